@@ -1,0 +1,1 @@
+"""The reasoning. No I/O; time is an argument."""

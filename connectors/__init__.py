@@ -1,0 +1,1 @@
+"""The outside world: DataHub, Slack, warehouses and files."""

@@ -1,0 +1,1 @@
+"""DataHub: its HTTP API and its metadata files."""

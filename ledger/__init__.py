@@ -1,0 +1,1 @@
+"""The database: findings, decisions, the hash chain, the queues and the catalog mirror."""
