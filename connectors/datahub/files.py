@@ -1,0 +1,233 @@
+"""Reads DataHub metadata files: the JSON that `datahub ingest` writes with its file sink."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from analysis import urns
+from analysis.errors import HeadwaterError
+from connectors.datahub import schemas
+from connectors.datahub.patches import PatchError, apply_patch
+
+MAX_FILE_BYTES = 512 * 2**20
+MAX_DEPTH = 64
+
+_AVRO_PREFIX = "com.linkedin.pegasus2avro."
+_FIX = "Export it again with `datahub ingest` and a sink of type `file`."
+
+
+class MetadataFileError(HeadwaterError):
+    """A file that cannot be read as DataHub metadata."""
+
+
+class RecordError(HeadwaterError):
+    """A record that is neither a proposal nor a snapshot."""
+
+
+class ChangeType(StrEnum):
+    UPSERT = "UPSERT"
+    UPDATE = "UPDATE"
+    RESTATE = "RESTATE"
+    CREATE = "CREATE"
+    CREATE_ENTITY = "CREATE_ENTITY"
+    PATCH = "PATCH"
+    DELETE = "DELETE"
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """One write. `value` is the aspect or the patch as sent to DataHub, and None for a DELETE.
+
+    `aspect` is empty when a DELETE takes the whole entity.
+    """
+
+    urn: str
+    entity_type: str
+    aspect: str
+    change_type: ChangeType
+    value: Any
+    system_metadata: dict[str, Any]
+
+
+def read_proposals(path: Path) -> list[Proposal]:
+    """Every write in the file, in order. A snapshot gives one for each of its aspects."""
+    proposals: list[Proposal] = []
+    for number, record in enumerate(_records(path), start=1):
+        try:
+            proposals += parse_record(record)
+        except RecordError as error:
+            raise MetadataFileError(f"{path}, record {number}: {error}. {_FIX}") from None
+    return proposals
+
+
+def load_entities(paths: Sequence[Path]) -> dict[str, dict[str, Any]]:
+    """URN to aspect name to value, as a DataHub would hold them after ingesting the files in order."""
+    entities: dict[str, dict[str, Any]] = {}
+    for path in paths:
+        for proposal in read_proposals(path):
+            try:
+                _apply(entities, proposal)
+            except PatchError as error:
+                raise MetadataFileError(
+                    f"{path}, patch to {proposal.aspect} of {proposal.urn}: {error}. {_FIX}"
+                ) from None
+    return entities
+
+
+def parse_record(record: Any) -> list[Proposal]:
+    """The writes in one proposal or snapshot, spelt as in a file or as on the wire."""
+    if not isinstance(record, dict):
+        raise RecordError("it is not a JSON object")
+    system_metadata = _wire_form(record.get("systemMetadata") or {})
+    if not isinstance(system_metadata, dict):
+        raise RecordError("its systemMetadata is not an object")
+    if "proposedSnapshot" in record:
+        return _from_snapshot(_wire_form(record["proposedSnapshot"]), system_metadata)
+    if "entityUrn" in record:
+        return [_from_proposal(record, system_metadata)]
+    raise RecordError("it has neither entityUrn nor proposedSnapshot, so this is not a metadata file")
+
+
+def _records(path: Path) -> list[Any]:
+    content = _content(path)
+    try:
+        document = json.loads(content)
+    except json.JSONDecodeError as error:
+        if not error.doc.strip():
+            raise MetadataFileError(f"{path} is empty. {_FIX}") from None
+        raise MetadataFileError(
+            f"{path}, line {error.lineno}, column {error.colno}: not valid JSON, or cut short "
+            f"({error.msg}). {_FIX}"
+        ) from None
+    except UnicodeDecodeError as error:
+        raise MetadataFileError(f"{path}, byte {error.start}: not UTF-8 or UTF-16 text. {_FIX}") from None
+    except ValueError:
+        raise MetadataFileError(f"{path} holds a number too long to read. {_FIX}") from None
+    except RecursionError:
+        raise MetadataFileError(f"{path} is nested more than {MAX_DEPTH} levels deep. {_FIX}") from None
+    if isinstance(document, dict) and document.keys() & {"entityUrn", "proposedSnapshot"}:
+        return [document]
+    if not isinstance(document, list):
+        raise MetadataFileError(f"{path} is not a metadata file: expected a JSON array of records. {_FIX}")
+    return document
+
+
+def _content(path: Path) -> bytes:
+    too_large = MetadataFileError(
+        f"{path} is over the limit of {MAX_FILE_BYTES // 2**20} MiB. Split it into several files."
+    )
+    try:
+        if path.is_dir():
+            raise MetadataFileError(f"{path} is a directory. Name the metadata files in it, one by one.")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise too_large
+        content = bytearray()
+        with path.open("rb") as file:
+            # A pipe reports no size, so the limit also holds while reading.
+            while chunk := file.read(2**20):
+                content += chunk
+                if len(content) > MAX_FILE_BYTES:
+                    raise too_large
+    except FileNotFoundError:
+        raise MetadataFileError(f"{path} does not exist. Check the path.") from None
+    except OSError as error:
+        raise MetadataFileError(
+            f"Cannot read {path} ({error.strerror}). Check its path and rights."
+        ) from None
+    return bytes(content)
+
+
+def _from_snapshot(wrapped: Any, system_metadata: dict[str, Any]) -> list[Proposal]:
+    _, snapshot = _only_member(wrapped, "its snapshot")
+    urn = _urn(snapshot.get("urn"))
+    if not isinstance(snapshot.get("aspects"), list):
+        raise RecordError(f"the snapshot of {urn} has no list of aspects")
+    proposals = []
+    for member in snapshot["aspects"]:
+        record, value = _only_member(member, f"an aspect of {urn}")
+        # An aspect newer than the SDK gets the name DataHub's convention gives it.
+        short = record.rpartition(".")[2]
+        name = schemas.aspect_of_record(record) or short[:1].lower() + short[1:]
+        proposals.append(
+            Proposal(urn, urns.entity_type(urn), name, ChangeType.UPSERT, value, system_metadata)
+        )
+    return proposals
+
+
+def _from_proposal(record: dict[str, Any], system_metadata: dict[str, Any]) -> Proposal:
+    urn = _urn(record["entityUrn"])
+    try:
+        change = ChangeType(record.get("changeType", "UPSERT"))
+    except ValueError:
+        raise RecordError(f"its changeType must be one of {', '.join(ChangeType)}") from None
+    name = record.get("aspectName") or ""
+    if not isinstance(name, str) or not (name or change is ChangeType.DELETE):
+        raise RecordError(f"the proposal for {urn} has no aspectName")
+    value = None
+    if change is not ChangeType.DELETE:
+        value = _payload(record.get("aspect"), f"{name} of {urn}")
+        if not isinstance(value, dict | list if change is ChangeType.PATCH else dict):
+            raise RecordError(f"{name} of {urn} is not a JSON object")
+    return Proposal(urn, urns.entity_type(urn), name, change, value, system_metadata)
+
+
+def _payload(aspect: Any, what: str) -> Any:
+    if isinstance(aspect, dict) and "json" in aspect:
+        return _wire_form(aspect["json"])
+    if not isinstance(aspect, dict) or not isinstance(aspect.get("value"), str):
+        raise RecordError(f"{what} has neither aspect.json nor JSON text in aspect.value")
+    try:
+        return _wire_form(json.loads(aspect["value"]))
+    except (ValueError, RecursionError) as error:
+        raise RecordError(f"the aspect.value of {what} is not valid JSON ({error})") from None
+
+
+def _urn(text: Any) -> str:
+    if not isinstance(text, str) or not urns.entity_type(text):
+        raise RecordError("its URN is missing or does not start with urn:li:")
+    return text
+
+
+def _only_member(union: Any, what: str) -> tuple[str, dict[str, Any]]:
+    if isinstance(union, dict) and len(union) == 1:
+        [(name, value)] = union.items()
+        if isinstance(value, dict):
+            return name, value
+    raise RecordError(f"{what} is not an object under a single class name")
+
+
+def _wire_form(node: Any, depth: int = 0) -> Any:
+    """Files spell unions the Avro way and may hold nulls; the server does neither."""
+    if depth > MAX_DEPTH:
+        raise RecordError(f"it is nested more than {MAX_DEPTH} levels deep")
+    if isinstance(node, list):
+        return [_wire_form(item, depth + 1) for item in node]
+    if not isinstance(node, dict):
+        return node
+    if isinstance(chosen := node.get("fieldDiscriminator"), str) and chosen in node:
+        node = {chosen: node[chosen]}
+    elif len(node) == 1 and (name := next(iter(node))).startswith(_AVRO_PREFIX):
+        node = {"com.linkedin." + name.removeprefix(_AVRO_PREFIX): node[name]}
+    return {key: _wire_form(value, depth + 1) for key, value in node.items() if value is not None}
+
+
+def _apply(entities: dict[str, dict[str, Any]], proposal: Proposal) -> None:
+    urn, name = proposal.urn, proposal.aspect
+    held = entities.get(urn, {})
+    match proposal.change_type:
+        case ChangeType.DELETE:
+            if not name or name in schemas.aspect_names(proposal.entity_type)[:1]:
+                entities.pop(urn, None)
+            else:
+                held.pop(name, None)
+        case ChangeType.CREATE if name in held:
+            return
+        case ChangeType.CREATE_ENTITY if urn in entities:
+            return
+        case ChangeType.PATCH:
+            entities.setdefault(urn, held)[name] = apply_patch(name, held.get(name), proposal.value)
+        case _:
+            entities.setdefault(urn, held)[name] = proposal.value
