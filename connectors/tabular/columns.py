@@ -1,0 +1,101 @@
+"""A named column of cells, from a file or a query, that can say where each cell came from."""
+
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Literal
+
+from analysis.errors import HeadwaterError
+
+_GAPS = frozenset(
+    {"", "-", "--", "–", "—", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "\\n"}
+    | {"null", "(null)", "[null]", "none", "nil"}
+)
+_SAMPLE_SIZE = 200
+
+
+@dataclass(frozen=True)
+class Column:
+    """Cells are text from a file, or whatever a database driver returns."""
+
+    source: str
+    name: str
+    cells: Sequence[object]
+    positions: Sequence[int]
+    position_word: Literal["line", "row"] = "line"
+    # Comma-separated files and databases write 1.234 for a decimal unless something shows otherwise.
+    point_is_decimal: bool = True
+
+    def error(self, index: int, problem: str) -> HeadwaterError:
+        """An error that locates the cell and quotes it; `problem` continues the sentence."""
+        cell = self.cells[index]
+        shown = "an empty cell" if cell in (None, "") else repr(_shortened(str(cell)))
+        return HeadwaterError(f"{self.source}, {self.place(index)}, column {self.name!r}: {shown} {problem}")
+
+    def place(self, index: int) -> str:
+        return f"{self.position_word} {self.positions[index]}"
+
+    def take(self, indexes: Sequence[int]) -> "Column":
+        cells = [self.cells[index] for index in indexes]
+        return replace(self, cells=cells, positions=[self.positions[index] for index in indexes])
+
+
+def is_gap(cell: object) -> bool:
+    if isinstance(cell, str):
+        return cell.strip().lower() in _GAPS
+    if isinstance(cell, Decimal):
+        return cell.is_nan()
+    return cell is None or (isinstance(cell, float) and cell != cell)
+
+
+def mostly(cells: Sequence[object], holds: Callable[[object], bool]) -> bool:
+    """Whether at least half of the filled cells pass, judged on a sample spread over the column."""
+    filled = [cell for cell in cells if not is_gap(cell)]
+    sample = filled[:: len(filled) // _SAMPLE_SIZE + 1]
+    return bool(sample) and 2 * sum(map(holds, sample)) >= len(sample)
+
+
+def setting(name: str) -> str:
+    """How a message names an option, which is both a setting and a flag."""
+    return f"`{name}` (--{name.replace('_', '-')})"
+
+
+def list_names(columns: Sequence[Column]) -> str:
+    names = ", ".join(repr(_shortened(column.name)) for column in columns[:20])
+    return f"{names} and {len(columns) - 20} more" if len(columns) > 20 else names
+
+
+def name_key(name: str) -> str:
+    """A column name without the differences people do not see: case, accents' encoding, spacing."""
+    return "_".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+def find_column(columns: Sequence[Column], name: str, option: str) -> Column:
+    """The column that `name` means. `option` is the setting that gave the name, for the message."""
+    found = [column for column in columns if column.name == name]
+    found = found or [column for column in columns if name_key(column.name) == name_key(name)]
+    if len(found) != 1:
+        count = "more than one column" if found else "no column"
+        raise HeadwaterError(
+            f"{columns[0].source} has {count} named {name!r}. "
+            f"Set {setting(option)} to one of: {list_names(columns)}."
+        )
+    return found[0]
+
+
+def distinct_names(names: Sequence[str]) -> tuple[str, ...]:
+    """Names that tell columns apart: a blank one becomes "column 3", a second "total" "total (2)"."""
+    distinct: dict[str, None] = {}
+    for number, name in enumerate(names, 1):
+        stem = candidate = " ".join(name.split()) or f"column {number}"
+        copy = 1
+        while candidate in distinct:
+            copy += 1
+            candidate = f"{stem} ({copy})"
+        distinct[candidate] = None
+    return tuple(distinct)
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= 60 else f"{text[:60]}…"

@@ -1,0 +1,141 @@
+"""Tells a table's header and data from what surrounds them: titles, export details, units, totals, notes."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from connectors.tabular.columns import is_gap, mostly
+from connectors.tabular.dates import is_time
+from connectors.tabular.numbers import CURRENCY, MEASURE, is_number
+
+_HEADER_WITHIN = 100
+_SAMPLE_ROWS = 400
+_TOTAL = re.compile(
+    r"(?:(?:grand|sub)[- ]?)?(?:totals?|totale|totaal|sum|summe|gesamt\w*|average|avg|mean|итого|合計|合计|합계)"
+    r"(?P<more>\b.+?)??:?",
+    re.IGNORECASE,
+)
+_UNIT = re.compile(
+    rf"{CURRENCY}|{MEASURE}|-|#|UTC|\(.*\)|\[.*\]|(?i:[ymdhs]{{2,4}}(?:[-/.: ][ymdhs]{{2,4}})+)"
+)
+_RULE = re.compile(r"[-=+:]{3,}")
+
+
+class Record(NamedTuple):
+    line: int
+    cells: tuple[str, ...]
+    after_blank: bool
+
+    def cell(self, index: int) -> str:
+        return self.cells[index] if index < len(self.cells) else ""
+
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+
+# The test that most of a column's cells pass, by column index. Text columns are absent.
+_Kinds = dict[int, Callable[[object], bool]]
+
+
+def split_header(records: Sequence[Record]) -> tuple[Record | None, list[Record]]:
+    """The header, if there is one, and the data rows. A row that may be faulty data stays, to be reported."""
+    sample = records[:: len(records) // _SAMPLE_ROWS + 1]
+    sample = [record for record in sample if any(map(is_time, record.cells))] or [
+        record for record in sample if any(map(is_number, record.cells))
+    ]
+    shapes = Counter(len(record.cells) for record in reversed(sample or records))
+    width = shapes.most_common(1)[0][0]
+    columns = {index: [record.cell(index) for record in reversed(sample)] for index in range(width)}
+    kinds: _Kinds = {
+        index: kind
+        for index, cells in columns.items()
+        for kind in (is_number, is_time)
+        if mostly(cells, kind)
+    }
+    used = sum(any(record.cell(index) for record in sample or records) for index in range(width))
+    position = _find_header(records[:_HEADER_WITHIN], kinds, used)
+    if position is None:
+        start = next((at for at, record in enumerate(records) if _fits(record, kinds)), 0)
+        header, body = None, list(records[start:])
+    else:
+        header, body = records[position], list(records[position + 1 :])
+        if body and _is_units(body[0]):
+            del body[0]
+    body = [row for row in body if not _is_aside(row, kinds) and not (header and row.cells == header.cells)]
+    return header, _without_footer(body, kinds, width)
+
+
+def _find_header(records: Sequence[Record], kinds: _Kinds, width: int) -> int | None:
+    ranks: dict[int, tuple[int, int, int]] = {}
+    for position, record in enumerate(records):
+        fits = _fits(record, kinds)
+        if fits and all(is_gap(record.cell(index)) or index in fits for index in kinds):
+            break
+        filled = record.filled()
+        # A data frame leaves its index column unnamed.
+        named = len(filled) + (not record.cells[0])
+        if 2 * named <= width or any(kinds[index] is is_time for index in fits):
+            continue
+        if (ranks and _is_units(record)) or all(map(_RULE.fullmatch, filled)) or _is_total(record, kinds):
+            continue
+        if words := sum(not is_number(cell) and not is_time(cell) for cell in filled):
+            # The header is the last line above the data; where all is text, the first full line is.
+            ranks[position] = (words + (not record.cells[0]), len(filled), position if kinds else -position)
+    return max(ranks, key=ranks.__getitem__, default=None)
+
+
+def _fits(record: Record, kinds: _Kinds) -> list[int]:
+    return [index for index, kind in kinds.items() if kind(record.cell(index))]
+
+
+def _is_units(record: Record) -> bool:
+    return all(map(_UNIT.fullmatch, record.filled()))
+
+
+def _is_total(record: Record, kinds: _Kinds) -> bool:
+    """A row labelled as a total, that holds numbers and has no time of its own."""
+    labels = [
+        index for index, cell in enumerate(record.cells) if cell[:1].isalpha() and _TOTAL.fullmatch(cell)
+    ]
+    if not labels or not any(map(is_number, record.cells)):
+        return False
+    times = [index for index, kind in kinds.items() if kind is is_time]
+    if times:
+        return not any(is_time(record.cell(index)) for index in times)
+    return labels[0] == 0 and 0 in kinds
+
+
+def _is_aside(record: Record, kinds: _Kinds) -> bool:
+    first = record.cells[0]
+    if first[:1].isdigit() and 0 in kinds:
+        return False
+    if first.startswith("# ") and 0 in kinds:
+        return True
+    return all(map(_RULE.fullmatch, record.filled())) or _is_total(record, kinds)
+
+
+def _without_footer(body: list[Record], kinds: _Kinds, width: int) -> list[Record]:
+    end = len(body)
+    for position in range(len(body) - 1, max(0, len(body) - _HEADER_WITHIN), -1):
+        record = body[position]
+        filled, fits = record.filled(), _fits(record, kinds)
+        label = _TOTAL.fullmatch(record.cells[0])
+        if label and not label["more"] and not any(kinds[index] is is_time for index in fits):
+            end = position
+        elif record.cells[0][:1].isdigit() and not re.fullmatch(r"\d+ rows?\b.*", record.cells[0]):
+            break
+        elif not fits and width > 1 and (0 in kinds or len(record.cells) == 1 or record.after_blank):
+            is_note = len(filled) == 1 or not any(map(is_number, filled))
+            end = position if is_note or record.after_blank else end
+        elif len(fits) == len(kinds) or any(kinds[index] is is_time for index in fits):
+            break
+        elif record.cells[0].endswith(":") or (record.after_blank and _is_labelled(record, kinds)):
+            end = position
+    return body[:end]
+
+
+def _is_labelled(record: Record, kinds: _Kinds) -> bool:
+    """Words, such as "Rows exported", where the table has its dates."""
+    first = record.cells[0]
+    return 0 in kinds and first[:1].isalpha() and not any(map(str.isdigit, first))

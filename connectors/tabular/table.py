@@ -1,0 +1,122 @@
+"""Reads a delimited file into a header and rows of text, each with its line number."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+from analysis.errors import HeadwaterError
+from connectors.tabular.columns import Column, distinct_names
+from connectors.tabular.dates import is_time
+from connectors.tabular.margins import Record, split_header
+from connectors.tabular.numbers import is_number
+from connectors.tabular.text import read_text
+
+MAX_COLUMNS = 2000
+
+# The comma comes last because it loses ties: it also turns up inside numbers.
+_DELIMITERS = "\t;|,"
+_SEP_LINE = re.compile(r'"?sep=([^\r\n"])"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)
+# Reading removes every NUL, so no file holds this line.
+_END = "\0"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows are as wide as the header, with cells trimmed. `lines` holds each row's line in the file."""
+
+    source: str
+    header: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+    lines: tuple[int, ...]
+    delimiter: str
+
+    def columns(self) -> list[Column]:
+        return [
+            Column(self.source, name, cells, self.lines, point_is_decimal=self.delimiter == ",")
+            for name, cells in zip(self.header, zip(*self.rows, strict=True), strict=True)
+        ]
+
+
+def read_table(path: str | Path) -> Table:
+    """The table in a CSV or TSV file, gzipped or not. Unnamed columns are "column 1", "column 2" and so on."""
+    source = str(path)
+    text = read_text(Path(path))
+    if declared := _SEP_LINE.match(text):
+        delimiter, text = declared[1], text[declared.end() :]
+    else:
+        delimiter = _find_delimiter(text[:65_536])
+    records = list(_records(source, text, delimiter))
+    if not records:
+        raise HeadwaterError(f"{source} is empty. Check the export that writes it.")
+    header, body = split_header(records)
+    if not body:
+        raise HeadwaterError(f"{source} has a header but no rows. Check the export that writes it.")
+    width = len(header.cells) if header else Counter(len(row.cells) for row in body).most_common(1)[0][0]
+    rows = [_fitted(source, record, width, delimiter) for record in body]
+    names = header.cells if header else ("",) * width
+    kept = [index for index, name in enumerate(names) if name or any(row[index] for row in rows)]
+    if len(kept) < width:
+        rows = [tuple(row[index] for index in kept) for row in rows]
+    names = distinct_names([names[index] for index in kept])
+    return Table(source, names, tuple(rows), tuple(record.line for record in body), delimiter)
+
+
+def _find_delimiter(sample: str) -> str:
+    scores = {delimiter: _plausibility(sample, delimiter) for delimiter in _DELIMITERS}
+    return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
+
+
+def _plausibility(sample: str, delimiter: str) -> float:
+    """How evenly the delimiter splits the rows, plus how many clean numbers and dates it leaves."""
+    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=True)
+    rows = list(islice(filter(None, reader), 100))
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    if not widths:
+        return 0
+    width, count = widths.most_common(1)[0]
+    cells = [cell.strip() for row in rows if len(row) == width for cell in row[:20]]
+    typed = sum(is_number(cell) or is_time(cell) for cell in cells)
+    return count / len(rows) * (1 + typed / len(cells))
+
+
+def _records(source: str, text: str, delimiter: str) -> Iterator[Record]:
+    lines = chain(io.StringIO(text, newline=""), [_END])
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    line, after_blank = 1, False
+    try:
+        for row in reader:
+            if row == [_END]:
+                return
+            if len(row) > MAX_COLUMNS and any(row[MAX_COLUMNS:]):
+                raise HeadwaterError(
+                    f"{source}, line {line} has more than the limit of {MAX_COLUMNS:,} columns. "
+                    "Export only the columns that are needed."
+                )
+            cells = tuple(map(str.strip, row[:MAX_COLUMNS]))
+            if row and row[-1].endswith(_END):
+                break
+            if any(cells):
+                yield Record(line, cells, after_blank)
+            line, after_blank = reader.line_num + 1, not any(cells)
+    except csv.Error:
+        raise HeadwaterError(
+            f"{source}, line {line}: a cell runs past {csv.field_size_limit():,} characters. "
+            "Check for a quote that is never closed."
+        ) from None
+    raise HeadwaterError(f"{source}, line {line}: a quote is never closed. Close it or remove it.")
+
+
+def _fitted(source: str, record: Record, width: int, delimiter: str) -> tuple[str, ...]:
+    if len(record.cells) == width:
+        return record.cells
+    if extra := [cell for cell in record.cells[width:] if cell]:
+        raise HeadwaterError(
+            f"{source}, line {record.line}: {extra[0][:60]!r} lies beyond the table's {width} columns. "
+            f"Put quotes around values that contain {delimiter!r}, or name every column in the header."
+        )
+    return (record.cells + ("",) * width)[:width]
