@@ -1,0 +1,21 @@
+"""A local Slack: a strict Web API, Socket Mode and signed HTTP delivery, a Python driver and a web page."""
+
+from sandbox.slack.blockkit import check_blocks, check_view
+from sandbox.slack.delivery import Ack
+from sandbox.slack.directory import APPROVER, CHANNEL, EXTERNAL, MEMBER, OTHER_CHANNEL, SECOND_APPROVER
+from sandbox.slack.errors import NotPossible
+from sandbox.slack.local import LocalSlack
+
+__all__ = [
+    "APPROVER",
+    "CHANNEL",
+    "EXTERNAL",
+    "MEMBER",
+    "OTHER_CHANNEL",
+    "SECOND_APPROVER",
+    "Ack",
+    "LocalSlack",
+    "NotPossible",
+    "check_blocks",
+    "check_view",
+]

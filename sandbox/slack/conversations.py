@@ -1,0 +1,146 @@
+"""The Web API methods that look things up: conversations, their history, and users."""
+
+import re
+from decimal import Decimal
+
+from sandbox.slack.arguments import Arguments
+from sandbox.slack.directory import (
+    BOT,
+    BOT_USER,
+    CHANNELS,
+    PEOPLE,
+    TEAM,
+    TEAM_NAME,
+    USERS,
+    Channel,
+    Json,
+    dm,
+)
+from sandbox.slack.errors import Refusal
+from sandbox.slack.workspace import Workspace
+
+RESTRICTED_PAGE = 15
+
+
+def known(channel: str) -> Channel:
+    if channel not in CHANNELS:
+        raise Refusal("channel_not_found")
+    return CHANNELS[channel]
+
+
+def joined(channel: str) -> Channel:
+    if BOT_USER not in known(channel).members:
+        raise Refusal("not_in_channel")
+    return CHANNELS[channel]
+
+
+def _page(name: str, items: list[Json], key: str, args: Arguments, most: int) -> Json:
+    """A cursor names the next item, not an offset, so that new messages do not shift the pages."""
+    cursors = [f"next:{item[key]}" for item in items]
+    if (cursor := args.text("cursor")) and cursor not in cursors:
+        raise Refusal("invalid_cursor")
+    start = cursors.index(cursor) if cursor else 0
+    end = start + min(args.count("limit", 100), most)
+    more = end < len(items)
+    return {
+        name: items[start:end],
+        "has_more": more,
+        "response_metadata": {"next_cursor": cursors[end] if more else ""},
+    }
+
+
+def _bound(args: Arguments, name: str, default: str) -> Decimal:
+    value = str(args.values.get(name) or "0")
+    if not re.fullmatch(r"\d+(\.\d+)?", value):
+        raise Refusal(f"invalid_ts_{name}")
+    return Decimal(value) or Decimal(default)
+
+
+def _within(messages: list[Json], args: Arguments) -> list[Json]:
+    oldest, latest = _bound(args, "oldest", "0"), _bound(args, "latest", "Infinity")
+    edges = (oldest, latest) if args.flag("inclusive") else ()
+    return [item for item in messages if oldest < (ts := Decimal(item["ts"])) < latest or ts in edges]
+
+
+def _messages(workspace: Workspace, messages: list[Json], args: Arguments) -> Json:
+    if not args.flag("include_all_metadata"):
+        messages = [
+            item | {"metadata": {"event_type": item["metadata"]["event_type"]}}
+            if "metadata" in item
+            else item
+            for item in messages
+        ]
+    return _page("messages", messages, "ts", args, RESTRICTED_PAGE if workspace.restricted_history else 999)
+
+
+def _readable(args: Arguments) -> str:
+    channel = known(args.required("channel"))
+    args.need_scope("im:history" if channel.is_im else "channels:history")
+    return joined(channel.id).id
+
+
+def history(workspace: Workspace, args: Arguments) -> Json:
+    return _messages(workspace, _within(workspace.top_level(_readable(args)), args)[::-1], args)
+
+
+def replies(workspace: Workspace, args: Arguments) -> Json:
+    channel = _readable(args)
+    if not (parent := workspace.find(channel, args.required("ts"))):
+        raise Refusal("thread_not_found")
+    return _messages(workspace, [parent, *_within(workspace.replies(channel, parent["ts"]), args)], args)
+
+
+def info(workspace: Workspace, args: Arguments) -> Json:
+    channel = known(args.required("channel"))
+    args.need_scope("im:read" if channel.is_im else "channels:read")
+    shared = channel.id in workspace.externally_shared
+    described: Json = {"id": channel.id, "is_im": channel.is_im, "is_archived": False}
+    if channel.is_im:
+        return {"channel": described | {"user": min(channel.members - {BOT_USER})}}
+    described |= {
+        "name": channel.name,
+        "is_channel": True,
+        "is_private": False,
+        "is_member": BOT_USER in channel.members,
+        "is_shared": shared,
+        "is_ext_shared": shared,
+        "topic": {"value": channel.topic},
+    }
+    return {"channel": described}
+
+
+def open_dm(_workspace: Workspace, args: Arguments) -> Json:
+    if args.required("users") not in PEOPLE:
+        raise Refusal("user_not_found")
+    return {"channel": {"id": dm(args.text("users"))}}
+
+
+def auth_test(workspace: Workspace, _args: Arguments) -> Json:
+    return {
+        "url": f"{workspace.origin}/",
+        "team": TEAM_NAME,
+        "team_id": TEAM,
+        "user": USERS[BOT_USER].handle,
+        "user_id": BOT_USER,
+        "bot_id": BOT,
+        "is_enterprise_install": False,
+    }
+
+
+def user_info(_workspace: Workspace, args: Arguments) -> Json:
+    if args.text("user") not in USERS:
+        raise Refusal("user_not_found")
+    return {"user": USERS[args.text("user")].as_json(with_email="users:read.email" in args.scopes)}
+
+
+def user_list(_workspace: Workspace, args: Arguments) -> Json:
+    with_email = "users:read.email" in args.scopes
+    members = [user.as_json(with_email=with_email) for user in USERS.values() if user.team == TEAM]
+    return _page("members", members, "id", args, 999)
+
+
+def user_by_email(_workspace: Workspace, args: Arguments) -> Json:
+    for user in PEOPLE.values():
+        if user.team == TEAM and user.email == args.required("email").lower():
+            return {"user": user.as_json(with_email=True)}
+    raise Refusal("users_not_found")

@@ -1,0 +1,220 @@
+"""What people do: click, submit, run a command, write. Each builds Slack's payload and waits for the ack."""
+
+import time
+from collections.abc import Mapping
+from copy import deepcopy
+from typing import Any
+
+from sandbox.slack import chat, controls
+from sandbox.slack.arguments import Arguments
+from sandbox.slack.delivery import Ack, Delivery, Kind
+from sandbox.slack.directory import (
+    APP,
+    BOT_USER,
+    TEAM,
+    TEAM_DOMAIN,
+    Json,
+    channel_of,
+    dm,
+    person,
+)
+from sandbox.slack.errors import NotPossible, Refusal
+from sandbox.slack.markup import as_delivered, escape
+from sandbox.slack.views import settle_submission
+from sandbox.slack.workspace import Workspace, is_reply, new_id
+
+
+def _interaction(kind: str, user: str) -> Json:
+    who = person(user)
+    return {
+        "type": kind,
+        "api_app_id": APP,
+        "team": {"id": TEAM, "domain": TEAM_DOMAIN},
+        "user": {"id": who.id, "username": who.handle, "name": who.handle, "team_id": who.team},
+        "enterprise": None,
+        "is_enterprise_install": False,
+    }
+
+
+def _unusable(ack: Ack, refusal: Refusal) -> Ack:
+    return Ack(False, ack.body, "; ".join([refusal.error, *refusal.messages]))
+
+
+class Interactions:
+    """The workspace's lock is never held while waiting: the app calls the Web API before it acks."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        delivery: Delivery,
+        scopes: frozenset[str],
+        command: str,
+        should_escape: bool,
+    ) -> None:
+        self.command_name = command
+        self._workspace = workspace
+        self._delivery = delivery
+        self._scopes = scopes
+        self._should_escape = should_escape
+
+    def click(
+        self,
+        user: str,
+        surface: Json,
+        label: str,
+        option: Any,
+        block_id: str | None,
+        entered: Mapping[str, Any],
+    ) -> Ack:
+        blocks = surface.get("blocks", [])
+        block, control, offered = controls.find(blocks, label, block_id)
+        action = controls.action(block, control, offered if option is None else option)
+        state = controls.state(blocks, entered)
+        if leaf := state["values"].get(block["block_id"], {}).get(control["action_id"]):
+            leaf |= {key: action[key] for key in leaf}
+        payload = _interaction("block_actions", user)
+        with self._workspace.lock:
+            payload["actions"] = [action | {"action_ts": self._workspace.next_ts()}]
+            payload["trigger_id"] = self._workspace.issue_trigger(user)
+            if surface["type"] == "message":
+                payload |= self._from_message(user, surface) | {"state": state}
+            else:
+                payload["container"] = {"type": "view", "view_id": surface["id"]}
+                payload["view"] = surface | {"state": state}
+        return self._delivery.send(Kind.INTERACTION, payload)
+
+    def _from_message(self, user: str, message: Json) -> Json:
+        channel = channel_of(user, message.get("channel", ""))
+        if message.get("visible_to", user) != user:
+            raise NotPossible(f"{person(user).name} cannot see that ephemeral message.")
+        ephemeral = "visible_to" in message
+        container = {
+            "type": "message",
+            "message_ts": message["ts"],
+            "channel_id": channel.id,
+            "is_ephemeral": ephemeral,
+        }
+        if is_reply(message):
+            container["thread_ts"] = message["thread_ts"]
+        origin: Json = {
+            "container": container,
+            "channel": {"id": channel.id, "name": channel.name},
+            "response_url": self._workspace.issue_response_url(user, channel.id, message["ts"]),
+        }
+        if not ephemeral:
+            origin["message"] = {key: value for key, value in message.items() if key != "channel"}
+        return origin
+
+    def _top_modal(self, user: str) -> Json:
+        name = person(user).name
+        if not self._workspace.modals[user]:
+            raise NotPossible(f"{name} has no modal open.")
+        return deepcopy(self._workspace.modals[user][-1])
+
+    def submit(self, user: str, entered: Mapping[str, Any]) -> Ack:
+        with self._workspace.lock:
+            view = self._top_modal(user)
+            trigger_id = self._workspace.issue_trigger(user)
+        if "submit" not in view:
+            raise NotPossible("This modal has no submit button.")
+        view["state"] = controls.state(view["blocks"], entered)
+        if errors := controls.input_errors(view["blocks"], entered):
+            return Ack(False, {"response_action": "errors", "errors": errors}, "invalid_input")
+        payload: Json = _interaction("view_submission", user) | {"view": view, "trigger_id": trigger_id}
+        # Slack does not promise the team here, so an app must not come to depend on it.
+        del payload["user"]["team_id"]
+        ack = self._delivery.send(Kind.INTERACTION, payload | {"response_urls": []})
+        if ack.ok:
+            try:
+                with self._workspace.lock:
+                    settle_submission(self._workspace, user, view["id"], ack.body)
+            except Refusal as refusal:
+                return _unusable(ack, refusal)
+        return ack
+
+    def close(self, user: str, *, everything: bool) -> Ack:
+        with self._workspace.lock:
+            view = self._top_modal(user)
+            cleared = everything or view.get("clear_on_close", False)
+            del self._workspace.modals[user][0 if cleared else -1 :]
+        if not view.get("notify_on_close"):
+            return Ack(True)
+        payload = _interaction("view_closed", user) | {"view": view, "is_cleared": cleared}
+        return self._delivery.send(Kind.INTERACTION, payload)
+
+    def command(self, user: str, text: str, channel: str, thread_ts: str | None) -> Ack:
+        who, room = person(user), channel_of(user, channel)
+        if thread_ts:
+            return Ack(False, error="not_supported_in_threads")
+        if who.team != TEAM or "commands" not in self._scopes:
+            return Ack(False, error="unknown_command")
+        with self._workspace.lock:
+            payload = {
+                "command": self.command_name,
+                "text": as_delivered(text.strip()) if self._should_escape else escape(text.strip()),
+                "user_id": who.id,
+                "user_name": who.handle,
+                "team_id": TEAM,
+                "team_domain": TEAM_DOMAIN,
+                "channel_id": room.id,
+                "channel_name": room.name,
+                "api_app_id": APP,
+                "is_enterprise_install": "false",
+                "response_url": self._workspace.issue_response_url(user, channel),
+                "trigger_id": self._workspace.issue_trigger(user),
+            }
+        ack = self._delivery.send(Kind.COMMAND, payload)
+        try:
+            with self._workspace.lock:
+                if ack.body.get("response_type") == "in_channel":
+                    typed = f"{self.command_name} {payload['text']}"
+                    self._workspace.post(channel, {"user": user, "team": who.team, "text": typed})
+                if ack.body.get("text") or ack.body.get("blocks"):
+                    chat.reply(self._workspace, user, channel, Arguments(ack.body))
+        except Refusal as refusal:
+            return _unusable(ack, refusal)
+        return ack
+
+    def say(
+        self, user: str, text: str, channel: str, thread_ts: str | None, deliveries: int
+    ) -> tuple[Json, Ack]:
+        who, room = person(user), channel_of(user, channel)
+        if not text.strip():
+            raise NotPossible("A message needs some text.")
+        if text.split()[0] == self.command_name:
+            raise NotPossible(f"{self.command_name} is a slash command, not a message, and not for threads.")
+        with self._workspace.lock:
+            if thread_ts and not self._workspace.find(channel, thread_ts):
+                raise NotPossible(f"There is no message {thread_ts} in {channel} to reply to.")
+            content = {"user": user, "team": who.team, "text": as_delivered(text.strip())}
+            message = self._workspace.post(channel, content, thread_ts) | {"channel": channel}
+        event = message | {"event_ts": message["ts"], "user_team": who.team, "source_team": who.team}
+        if room.is_im:
+            event, heard = event | {"channel_type": "im"}, "im:history" in self._scopes
+        else:
+            event["type"] = "app_mention"
+            mentioned = f"<@{BOT_USER}>" in message["text"]
+            heard = mentioned and BOT_USER in room.members and "app_mentions:read" in self._scopes
+        return message, self._announce(event, deliveries) if heard else Ack(True)
+
+    def open_home(self, user: str) -> Ack:
+        event: Json = {"type": "app_home_opened", "user": person(user).id, "channel": dm(user), "tab": "home"}
+        with self._workspace.lock:
+            event["event_ts"] = self._workspace.next_ts()
+            if user in self._workspace.homes:
+                event["view"] = deepcopy(self._workspace.homes[user])
+        return self._announce(event, 1)
+
+    def _announce(self, event: Json, deliveries: int) -> Ack:
+        installation = {"team_id": TEAM, "user_id": BOT_USER, "is_bot": True, "is_enterprise_install": False}
+        wrapper = {
+            "type": "event_callback",
+            "event_id": new_id("Ev"),
+            "event_time": int(time.time()),
+            "team_id": TEAM,
+            "api_app_id": APP,
+            "authorizations": [installation | {"enterprise_id": None}],
+            "is_ext_shared_channel": event["channel"] in self._workspace.externally_shared,
+            "event": event,
+        }
+        return self._delivery.send_event(wrapper, deliveries)

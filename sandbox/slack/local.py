@@ -1,0 +1,186 @@
+"""`LocalSlack`: assembles the server, and lets a test or a demo act in it from any thread."""
+
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from copy import deepcopy
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.routing import WebSocketRoute
+from starlette.types import ASGIApp
+
+from sandbox.slack.delivery import ACK_SECONDS, RETRY_DELAYS, Ack, Delivery
+from sandbox.slack.directory import BOT_USER, CHANNEL, CHANNELS, Json, dm, person
+from sandbox.slack.errors import NotPossible, Refusal
+from sandbox.slack.interactions import Interactions
+from sandbox.slack.loopback import LoopbackOnly
+from sandbox.slack.page import Page
+from sandbox.slack.sockets import Sockets
+from sandbox.slack.webapi import Call, Fault, WebApi
+from sandbox.slack.workspace import File, Workspace
+
+
+class LocalSlack:
+    """One workspace with one app installed. Serve `app`; the SDK's `base_url` is its address plus `/api/`.
+
+    `should_escape` is the slash command's manifest setting. `restricted_history` applies the limits that
+    Slack sets for apps sold outside its Marketplace. An upload is refused in image blocks for
+    `file_processing_seconds`. Messages and views are returned as copies, so they stay as they were when read.
+    """
+
+    bot_user_id = BOT_USER
+
+    def __init__(
+        self,
+        panel: ASGIApp | None = None,
+        rate_limits: bool = True,
+        scopes: Iterable[str] | None = None,
+        command: str = "/headwater",
+        *,
+        should_escape: bool = True,
+        ack_seconds: float = ACK_SECONDS,
+        retry_delays: Sequence[float] = RETRY_DELAYS,
+        restricted_history: bool = False,
+        file_processing_seconds: float = 0,
+        externally_shared: Iterable[str] = (),
+    ) -> None:
+        workspace = self._workspace = Workspace()
+        workspace.restricted_history = restricted_history
+        workspace.file_processing_seconds = file_processing_seconds
+        workspace.externally_shared = set(externally_shared)
+        self._sockets = Sockets()
+        self._delivery = Delivery(self._sockets, ack_seconds, retry_delays)
+        self._api = WebApi(workspace, self._sockets, scopes, rate_limits)
+        self._people = Interactions(workspace, self._delivery, self._api.scopes, command, should_escape)
+        page = Page(workspace, self._people, panel, lambda: self.connected or bool(self.request_url))
+        self.bot_token = self._api.bot_token
+        self.app_token = self._api.app_token
+        self.signing_secret = self._delivery.signing_secret
+        self.app = Starlette(
+            routes=[*self._api.routes, WebSocketRoute("/link", self._sockets.serve), *page.routes],
+            middleware=[Middleware(LoopbackOnly, workspace)],
+            lifespan=self._lifespan,
+        )
+
+    @asynccontextmanager
+    async def _lifespan(self, _app: Starlette) -> AsyncIterator[None]:
+        self._delivery.stopped.clear()
+        yield
+        self._delivery.stopped.set()
+
+    @property
+    def request_url(self) -> str | None:
+        """Where payloads are posted. While it is None they go by Socket Mode."""
+        return self._delivery.request_url
+
+    @request_url.setter
+    def request_url(self, url: str | None) -> None:
+        self._delivery.aim(url)
+
+    @property
+    def connected(self) -> bool:
+        return self._sockets.count > 0
+
+    @property
+    def pings(self) -> list[str]:
+        """Whom the app has mentioned: ids, "@here", "@channel", "@everyone". An edit adds only new ones."""
+        with self._workspace.lock:
+            return list(self._workspace.pings)
+
+    @property
+    def calls(self) -> list[Call]:
+        """Every Web API call so far. A post to a response URL is listed as "response_url"."""
+        with self._workspace.lock:
+            return list(self._api.calls)
+
+    @property
+    def files(self) -> list[File]:
+        with self._workspace.lock:
+            return [
+                deepcopy(file) for file in self._workspace.files.values() if file.completed_at is not None
+            ]
+
+    def dm(self, user: str) -> str:
+        return dm(person(user).id)
+
+    def messages(self, channel: str = CHANNEL, thread_ts: str | None = None) -> list[Json]:
+        """A conversation's top-level messages, or a thread's replies, oldest first."""
+        if channel not in CHANNELS:
+            raise NotPossible(f"There is no conversation {channel!r}. For a person's DM, pass dm(user).")
+        with self._workspace.lock:
+            space = self._workspace
+            found = space.replies(channel, thread_ts) if thread_ts else space.top_level(channel)
+            return [deepcopy(message) | {"channel": channel} for message in found]
+
+    def ephemerals(self, user: str) -> list[Json]:
+        with self._workspace.lock:
+            found = [
+                deepcopy(message) | {"channel": channel}
+                for channel, timeline in self._workspace.timelines.items()
+                for message in timeline
+                if message.get("visible_to") == user
+            ]
+        return sorted(found, key=lambda message: message["ts"])
+
+    def modal(self, user: str) -> Json | None:
+        with self._workspace.lock:
+            stack = self._workspace.modals[user]
+            return deepcopy(stack[-1]) if stack else None
+
+    def home(self, user: str) -> Json | None:
+        with self._workspace.lock:
+            return deepcopy(self._workspace.homes.get(user))
+
+    def click(
+        self, user: str, message_or_view: Json, label: str, *, option: Any = None, block_id: str | None = None
+    ) -> Ack:
+        """Use the first control with this label or action id in the copy given, confirming if asked."""
+        return self._people.click(user, message_or_view, label, option, block_id, {})
+
+    def submit(self, user: str, values: Mapping[str, Any] | None = None) -> Ack:
+        """Fill in the top modal by block id and submit it. With a required input empty, nothing is sent."""
+        return self._people.submit(user, values or {})
+
+    def close(self, user: str) -> Ack:
+        """Press the top modal's close button."""
+        return self._people.close(user, everything=False)
+
+    def open_home(self, user: str) -> Ack:
+        return self._people.open_home(user)
+
+    def command(self, user: str, text: str, channel: str = CHANNEL, thread_ts: str | None = None) -> Ack:
+        """Run the slash command; `text` is what follows its name."""
+        return self._people.command(user, text, channel, thread_ts)
+
+    def say(
+        self, user: str, text: str, channel: str = CHANNEL, thread_ts: str | None = None, deliveries: int = 1
+    ) -> Json:
+        """Post typed text. The app hears of it, `deliveries` times, if it is a mention or a DM."""
+        return self._people.say(user, text, channel, thread_ts, deliveries)[0]
+
+    def fail(
+        self,
+        method: str,
+        error: str = "internal_error",
+        *,
+        times: int = 1,
+        after_commit: bool = False,
+        status: int = 200,
+        retry_after: int | None = None,
+    ) -> None:
+        """Fail the next calls of a method or of "response_url". With `after_commit` they take effect."""
+        if status == 429 and retry_after is None:
+            retry_after = 1
+        fault = Fault(Refusal(error, status=status, retry_after=retry_after), after_commit)
+        with self._workspace.lock:
+            self._api.plan(method, fault, times)
+
+    def disconnect(self, reason: str = "refresh_requested") -> None:
+        """Tell every open socket to go. `connected` is false until the app opens another."""
+        self._sockets.disconnect(reason)
+
+    def advance(self, seconds: float) -> None:
+        """Age triggers, response URLs, uploads and rate limits without waiting."""
+        with self._workspace.lock:
+            self._workspace.clock_offset += seconds

@@ -1,0 +1,140 @@
+"""Everything the local Slack remembers. Whoever reads or changes it holds `lock`."""
+
+import secrets
+import threading
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from sandbox.slack.directory import APP, BOT, BOT_USER, CHANNELS, TEAM, Json
+from sandbox.slack.markup import pinged_by
+
+FROM_BOT = {"user": BOT_USER, "bot_id": BOT, "app_id": APP, "team": TEAM}
+
+
+def new_id(prefix: str) -> str:
+    return prefix + secrets.token_hex(5).upper()
+
+
+@dataclass
+class File:
+    id: str
+    name: str
+    title: str
+    url: str
+    alt_text: str = ""
+    content: bytes = field(default=b"", repr=False)
+    completed_at: float | None = None
+    channels: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Trigger:
+    user: str
+    issued_at: float
+    used: bool = False
+
+
+@dataclass
+class ResponseUrl:
+    user: str
+    channel: str
+    issued_at: float
+    source_ts: str | None
+    posts: int = 0
+
+
+class Workspace:
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.origin = ""
+        self.clock_offset = 0.0
+        self.file_processing_seconds = 0.0
+        self.restricted_history = False
+        self.externally_shared: set[str] = set()
+        # Ephemeral messages sit among the others, so that the page shows both in order.
+        self.timelines: dict[str, list[Json]] = {channel: [] for channel in CHANNELS}
+        self.modals: defaultdict[str, list[Json]] = defaultdict(list)
+        self.homes: dict[str, Json] = {}
+        self.files: dict[str, File] = {}
+        self.triggers: dict[str, Trigger] = {}
+        self.response_urls: dict[str, ResponseUrl] = {}
+        self.pings: list[str] = []
+        self._last_microsecond = 0
+
+    def now(self) -> float:
+        """The clock of deadlines and rate limits, which a test can move forward."""
+        return time.monotonic() + self.clock_offset
+
+    def next_ts(self) -> str:
+        self._last_microsecond = max(self._last_microsecond + 1, time.time_ns() // 1000)
+        seconds, fraction = divmod(self._last_microsecond, 1_000_000)
+        return f"{seconds}.{fraction:06d}"
+
+    def find(self, channel: str, ts: str | None, viewer: str | None = None) -> Json | None:
+        """A message by its `ts`. An ephemeral one is found only for its viewer."""
+        return next((message for message in self.seen_by(viewer, channel) if message["ts"] == ts), None)
+
+    def seen_by(self, viewer: str | None, channel: str) -> list[Json]:
+        return [item for item in self.timelines.get(channel, []) if item.get("visible_to") in (None, viewer)]
+
+    def top_level(self, channel: str) -> list[Json]:
+        return [
+            message
+            for message in self.seen_by(None, channel)
+            if not is_reply(message) or message.get("subtype") == "thread_broadcast"
+        ]
+
+    def replies(self, channel: str, thread_ts: str) -> list[Json]:
+        everything = self.seen_by(None, channel)
+        return [message for message in everything if is_reply(message) and message["thread_ts"] == thread_ts]
+
+    def post(
+        self, channel: str, content: Json, thread_ts: str | None = None, *, to: str | None = None
+    ) -> Json:
+        """Add a message, visible only to the user `to` if one is given."""
+        message = {"type": "message", **content, "ts": self.next_ts()}
+        # Slack puts a reply to a message it does not know in the channel itself, without complaint.
+        if parent := self.find(channel, thread_ts):
+            parent = self.find(channel, parent.get("thread_ts")) or parent
+            message |= {"thread_ts": parent["ts"], "parent_user_id": parent["user"]}
+        if to:
+            message["visible_to"] = to
+        elif parent:
+            parent |= {
+                "thread_ts": parent["ts"],
+                "reply_count": parent.get("reply_count", 0) + 1,
+                "reply_users": list(dict.fromkeys([*parent.get("reply_users", []), message["user"]])),
+                "latest_reply": message["ts"],
+            }
+        self.timelines[channel].append(message)
+        if message["user"] == BOT_USER:
+            self.pings.extend(pinged_by(message))
+        return message
+
+    def rewrite(self, message: Json, content: Json) -> None:
+        already = pinged_by(message)
+        message.pop("blocks", None)
+        message |= content
+        if "visible_to" not in message:
+            message["edited"] = {"user": BOT, "ts": self.next_ts()}
+        self.pings.extend(target for target in pinged_by(message) if target not in already)
+
+    def remove(self, channel: str, message: Json) -> None:
+        self.timelines[channel].remove(message)
+        if is_reply(message) and (parent := self.find(channel, message["thread_ts"])):
+            parent["reply_count"] = len(self.replies(channel, parent["ts"]))
+
+    def issue_trigger(self, user: str) -> str:
+        trigger_id = f"{self.next_ts()}.{secrets.token_hex(8)}"
+        self.triggers[trigger_id] = Trigger(user, self.now())
+        return trigger_id
+
+    def issue_response_url(self, user: str, channel: str, source_ts: str | None = None) -> str:
+        key = secrets.token_urlsafe(16)
+        self.response_urls[key] = ResponseUrl(user, channel, self.now(), source_ts)
+        return f"{self.origin}/respond/{key}"
+
+
+def is_reply(message: Json) -> bool:
+    return bool(message.get("thread_ts", message["ts"]) != message["ts"])
