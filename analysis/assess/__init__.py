@@ -1,0 +1,1 @@
+"""Turns observations into findings: one module for each kind."""

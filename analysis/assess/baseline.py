@@ -1,0 +1,41 @@
+"""The summary of the first sweep."""
+
+from collections import Counter
+from datetime import datetime
+
+from analysis import urns
+from analysis.assets import AssetType
+from analysis.catalog import Catalog
+from analysis.findings import BaselineFacts, Finding, Severity
+from analysis.impact import KEPT
+from analysis.reach import cut_off_models
+from analysis.serving import serving_models
+from analysis.twins import is_stand_in
+
+_NOUNS = {
+    AssetType.DATASET: "table",
+    AssetType.MODEL: "model",
+    AssetType.DEPLOYMENT: "deployment",
+    AssetType.FEATURE: "feature",
+    AssetType.DASHBOARD: "dashboard",
+    AssetType.CHART: "chart",
+    AssetType.JOB: "job",
+}
+
+
+def assess_baseline(catalog: Catalog, now: datetime) -> Finding:
+    nodes = [node for node in catalog.nodes if catalog.members(node) and not is_stand_in(node)]
+    counts = Counter(urns.entity_type(node) for node in nodes)
+    derived = {n for n in nodes if urns.entity_type(n) == AssetType.DATASET and catalog.upstreams(n)}
+    ends = ((catalog.node(edge.source), catalog.node(edge.target)) for _, edge in catalog.column_edges())
+    serving, blind = serving_models(catalog), cut_off_models(catalog)
+    facts = BaselineFacts(
+        counts=tuple((noun, counts[kind]) for kind, noun in _NOUNS.items() if counts[kind]),
+        serving=tuple(catalog.ref(model) for model in serving[:KEPT]),
+        serving_total=len(serving),
+        derived_tables=len(derived),
+        with_column_lineage=len(derived & {target for source, target in ends if source != target}),
+        blind_spots=tuple(spot.summary for spot in blind[:KEPT]),
+        blind_total=len(blind),
+    )
+    return Finding("baseline", "Headwater is watching your catalog", Severity.LOW, now, facts)

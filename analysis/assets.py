@@ -1,0 +1,96 @@
+"""One catalog entity, normalised: no stamps, no run ids and no meaningless order, so equal means unchanged."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class AssetType(StrEnum):
+    """DataHub's entity types that the mirror holds."""
+
+    DATASET = "dataset"
+    JOB = "dataJob"
+    RUN = "dataProcessInstance"
+    CHART = "chart"
+    DASHBOARD = "dashboard"
+    FEATURE = "mlFeature"
+    PRIMARY_KEY = "mlPrimaryKey"
+    FEATURE_TABLE = "mlFeatureTable"
+    MODEL = "mlModel"
+    MODEL_GROUP = "mlModelGroup"
+    DEPLOYMENT = "mlModelDeployment"
+    QUERY = "query"
+    FIELD = "schemaField"
+    USER = "corpuser"
+    GROUP = "corpGroup"
+    TAG = "tag"
+    TERM = "glossaryTerm"
+
+
+# These describe other assets; data does not flow through them.
+DESCRIPTIVE = frozenset(
+    {AssetType.QUERY, AssetType.FIELD, AssetType.USER, AssetType.GROUP, AssetType.TAG, AssetType.TERM}
+)
+
+
+class Edge(NamedTuple):
+    """Data flows from `source` to `target`."""
+
+    source: str
+    target: str
+
+
+class ColumnEdge(NamedTuple):
+    """`target_column` is empty where the target has no columns, as with a chart."""
+
+    source: str
+    source_column: str
+    target: str
+    target_column: str
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    name: str
+    path: str  # As DataHub stores it. A write must repeat it exactly.
+    type: str = ""
+    tags: tuple[str, ...] = ()
+    terms: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Sql:
+    text: str  # Compiled, where the catalog has that form.
+    written: str = ""  # What a person typed; empty for SQL that was recorded from a run.
+    language: str = "sql"
+
+
+@dataclass(frozen=True, slots=True)
+class Asset:
+    urn: str
+    name: str = ""
+    removed: bool = False
+    columns: tuple[Column, ...] = ()
+    edges: tuple[Edge, ...] = ()
+    column_edges: tuple[ColumnEdge, ...] = ()
+    has_computed_fields: bool = False  # A chart field that names no dataset could read any column.
+    sql: tuple[Sql, ...] = ()
+    queries: tuple[str, ...] = ()
+    owners: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    terms: tuple[str, ...] = ()
+    siblings: tuple[str, ...] = ()
+    template: str = ""  # The job or table of which a run is one execution.
+    aliases: tuple[str, ...] = ()
+    status: str = ""
+    email: str = ""
+    properties: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Ref:
+    """An asset as a card names it."""
+
+    urn: str
+    name: str
+    platform: str = ""

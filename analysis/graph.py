@@ -1,0 +1,189 @@
+"""The lineage graph over columns and assets, as sparse matrices, and the walk through it.
+
+Each node of the catalog has a point for every column and two more: *some* (at least one column is affected)
+and *all* (any column may be). A hop with no column lineage leads from one's *some* to the next one's *all*.
+"""
+
+from array import array
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from analysis import urns
+from analysis.assets import AssetType, Edge
+from analysis.catalog import Catalog
+
+Points = NDArray[np.int32]
+_UNSEEN, _CLOSED = -1, -2
+
+
+class Route(IntEnum):
+    """Strongest first. A walk along one route also takes every stronger one."""
+
+    COLUMN = 1
+    TABLE = 2
+    WHOLE = 3  # Every edge between assets, for a question that names no column.
+
+
+@dataclass(frozen=True)
+class Walk:
+    hops: Points  # Negative for a point that was not reached.
+    parent: Points
+
+    def trail(self, point: int) -> list[int]:
+        points = [point]
+        while (point := int(self.parent[point])) >= 0:
+            points.append(point)
+        return points[::-1]
+
+
+class Graph:
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self.nodes = catalog.nodes
+        self.opaque: set[Edge] = set()
+        self._index = {node: number for number, node in enumerate(self.nodes)}
+        self._owner = array("i", (number for number in range(len(self.nodes)) for _ in range(2)))
+        self._labels = [""] * len(self._owner)
+        self._columns: list[dict[str, list[int]]] = [{} for _ in self.nodes]
+        self._links = {route: array("i") for route in Route}
+        for node in self.nodes:
+            self._link(self.all(node), self.some(node), Route.COLUMN)
+            for column in catalog.columns(node):
+                self._add_column(node, column.name)
+        self._add_asset_edges(self._add_column_edges())
+        self._within, self._across = self._matrices()
+        del self._links
+
+    def __contains__(self, urn: str) -> bool:
+        return self.catalog.node(urn) in self._index
+
+    def some(self, urn: str) -> int:
+        return 2 * self._index[self.catalog.node(urn)]
+
+    def all(self, urn: str) -> int:
+        return self.some(urn) + 1
+
+    def points(self, urn: str, name: str) -> list[int]:
+        """The column of that exact name, or else those that differ from it only in case."""
+        alike = self._columns[self.some(urn) // 2].get(name.casefold(), [])
+        return [point for point in alike if self._labels[point] == name] or alike
+
+    def column_names(self, urn: str) -> list[str]:
+        """The columns that a schema or an edge names."""
+        return [self._labels[p] for alike in self._columns[self.some(urn) // 2].values() for p in alike]
+
+    def describe(self, point: int) -> tuple[str, str]:
+        """The point's node, and its column if it is one of a dataset."""
+        node = self.nodes[self._owner[point]]
+        return node, self._labels[point] if urns.entity_type(node) == AssetType.DATASET else ""
+
+    def reached_nodes(self, walk: Walk) -> list[str]:
+        return [self.nodes[number] for number in np.flatnonzero(walk.hops[: 2 * len(self.nodes) : 2] >= 0)]
+
+    def named_columns(self, walk: Walk, route: Route) -> Points:
+        """The columns that an edge from another asset names, as opposed to those behind a blind hop."""
+        links = self._across[np.flatnonzero(walk.hops >= 0)]
+        named = links.indices[(links.data <= route) & (links.indices >= 2 * len(self.nodes))]
+        return np.asarray(np.unique(named), dtype=np.int32)
+
+    def walk(self, starts: Sequence[int], route: Route, closed: Iterable[int] = ()) -> Walk:
+        """Breadth first, counting only steps from one asset to another as hops."""
+        size = len(self._owner)
+        walk = Walk(np.full(size, _UNSEEN, dtype=np.int32), np.full(size, _UNSEEN, dtype=np.int32))
+        walk.hops[list(closed)] = _CLOSED
+        frontier = np.array(starts, dtype=np.int32)
+        walk.hops[frontier] = hop = 0
+        while frontier.size:
+            level = []
+            while frontier.size:
+                level.append(frontier)
+                frontier = _step(self._within, frontier, route, walk, hop)
+            hop += 1
+            frontier = _step(self._across, np.concatenate(level), route, walk, hop)
+        return walk
+
+    def _link(self, source: int, target: int, route: Route) -> None:
+        self._links[route].extend((source, target))
+
+    def _add_column(self, urn: str, name: str) -> int:
+        point, some = len(self._owner), self.some(urn)
+        self._owner.append(some // 2)
+        self._labels.append(name)
+        self._columns[some // 2].setdefault(name.casefold(), []).append(point)
+        self._link(point, some, Route.COLUMN)
+        self._link(some + 1, point, Route.COLUMN)
+        return point
+
+    def _ensure(self, urn: str, name: str) -> list[int]:
+        if not name:
+            return [self.some(urn)]
+        return self.points(urn, name) or [self._add_column(urn, name)]
+
+    def _add_column_edges(self) -> set[Edge]:
+        """Returns the hops that have column lineage."""
+        covered: set[Edge] = set()
+        node = self.catalog.node
+        for job, edge in self.catalog.column_edges():
+            stops = [(node(edge.source), edge.source_column), (node(edge.target), edge.target_column)]
+            if job:
+                stops.insert(1, (job, f"{edge.target} {edge.target_column}"))
+            elif stops[0][0] == stops[1][0] and edge.source_column.casefold() == edge.target_column.casefold():
+                continue  # A copy between twins, which may outlive its column.
+            for (source, source_column), (target, target_column) in pairwise(stops):
+                covered.add(Edge(source, target))
+                for start in self._ensure(source, source_column):
+                    for end in self._ensure(target, target_column):
+                        self._link(start, end, Route.COLUMN)
+        return covered
+
+    def _add_asset_edges(self, covered: set[Edge]) -> None:
+        for edge in self.catalog.edges:
+            source, target = edge
+            self._link(self.some(source), self.all(target), Route.WHOLE)
+            if (urns.entity_type(source), urns.entity_type(target)) == (AssetType.CHART, AssetType.DASHBOARD):
+                self._link(self.some(source), self.some(target), Route.COLUMN)
+            elif not self._is_covered(edge, covered):
+                self._link(self.some(source), self.all(target), Route.TABLE)
+                self.opaque.add(edge)
+
+    def _is_covered(self, edge: Edge, covered: set[Edge]) -> bool:
+        if edge in covered:
+            return not any(asset.has_computed_fields for asset in self.catalog.members(edge.target))
+        if urns.entity_type(edge.source) not in (AssetType.JOB, AssetType.RUN):
+            return False
+        # The orchestrator knows no columns, but the warehouse may know them for the very same step.
+        inputs = [
+            node for node in self.catalog.upstreams(edge.source) if urns.entity_type(node) != AssetType.JOB
+        ]
+        return bool(inputs) and all(Edge(node, edge.target) in covered for node in inputs)
+
+    def _matrices(self) -> tuple[csr_array, csr_array]:
+        """Links within one asset and links across, each holding its strongest route."""
+        size = len(self._owner)
+        pairs = np.concatenate([np.array(links, dtype=np.int64) for links in self._links.values()])
+        routes = np.repeat(list(self._links), [len(links) // 2 for links in self._links.values()])
+        keys, first = np.unique(pairs[::2] * size + pairs[1::2], return_index=True)
+        sources, targets = (part.astype(np.int32) for part in np.divmod(keys, max(size, 1)))
+        owner = np.array(self._owner, dtype=np.int32)
+        within = owner[sources] == owner[targets]
+        strongest = routes[first].astype(np.int8)
+        inner, outer = (
+            csr_array((strongest[part], (sources[part], targets[part])), shape=(size, size))
+            for part in (within, ~within)
+        )
+        return inner, outer
+
+
+def _step(matrix: csr_array, frontier: Points, route: Route, walk: Walk, hop: int) -> Points:
+    links = matrix[frontier].tocoo()
+    fresh = (links.data <= route) & (walk.hops[links.col] == _UNSEEN)
+    points, first = np.unique(links.col[fresh], return_index=True)
+    walk.hops[points] = hop
+    walk.parent[points] = frontier[links.row[fresh][first]]
+    return np.asarray(points, dtype=np.int32)

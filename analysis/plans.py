@@ -1,0 +1,55 @@
+"""The DataHub writes that an approval permits, and the hash by which the approval names them."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+from analysis.assets import Ref
+
+
+@dataclass(frozen=True, slots=True)
+class RaiseIncident:
+    urn: str
+    asset: Ref
+    type: str
+    title: str
+    description: str
+    priority: int
+    kind: Literal["raise_incident"] = "raise_incident"
+
+
+@dataclass(frozen=True, slots=True)
+class DefineTag:
+    urn: str
+    description: str
+    kind: Literal["define_tag"] = "define_tag"
+
+
+@dataclass(frozen=True, slots=True)
+class AddTag:
+    asset: Ref
+    tag: str
+    field_path: str | None  # None tags the asset itself.
+    kind: Literal["add_tag"] = "add_tag"
+
+
+@dataclass(frozen=True, slots=True)
+class LinkCard:
+    """An institutional-memory link to the finding's card, whose address exists only once it is posted."""
+
+    asset: Ref
+    label: str
+    kind: Literal["link_card"] = "link_card"
+
+
+Step = RaiseIncident | DefineTag | AddTag | LinkCard
+
+
+def fingerprint(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def plan_hash(plan: Sequence[Step]) -> str:
+    return fingerprint([asdict(step) for step in plan])

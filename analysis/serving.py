@@ -1,0 +1,68 @@
+"""Whether a model is serving, and by which rule."""
+
+from typing import NamedTuple
+
+from analysis import urns
+from analysis.assets import Asset, AssetType
+from analysis.catalog import Catalog
+
+# An endpoint goes on answering while it is updated or rolled back.
+_LIVE = frozenset({"IN_SERVICE", "UPDATING", "ROLLING_BACK", ""})
+
+
+class Serving(NamedTuple):
+    serving: bool | None  # None: not a model or deployment, or the catalog cannot tell.
+    rule: str = ""
+
+
+def serving(catalog: Catalog, urn: str) -> Serving:
+    match urns.entity_type(urn):
+        case AssetType.MODEL:
+            return _model(catalog, urn)
+        case AssetType.DEPLOYMENT:
+            return _deployment(catalog, urn)
+    return Serving(None)
+
+
+def serving_models(catalog: Catalog) -> list[str]:
+    models = (node for node in catalog.nodes if urns.entity_type(node) == AssetType.MODEL)
+    return [model for model in models if serving(catalog, model).serving]
+
+
+def _model(catalog: Catalog, urn: str) -> Serving:
+    model = catalog.assets.get(urn)
+    if model is None:
+        return Serving(None, "not in the catalog")
+    deployments = [
+        _deployment(catalog, target)
+        for target in catalog.downstreams(urn)
+        if urns.entity_type(target) == AssetType.DEPLOYMENT
+    ]
+    if live := [found for found in deployments if found.serving]:
+        return live[0]
+    rules = catalog.serving_rules
+    tags = {name.casefold() for tag in model.tags for name in (urns.qualified_name(tag), catalog.name(tag))}
+    if tag := next((tag for tag in rules.tags if tag.casefold() in tags), None):
+        return Serving(True, f"tag {tag}")
+    aliases = {alias.casefold() for alias in model.aliases}
+    if alias := next((alias for alias in rules.aliases if alias.casefold() in aliases), None):
+        return Serving(True, f"alias {alias}")
+    unknown = [found for found in deployments if found.serving is None]
+    return next(iter(unknown or deployments), Serving(False))
+
+
+def _deployment(catalog: Catalog, urn: str) -> Serving:
+    name = f"deployment {catalog.name(urn)}"
+    found = catalog.assets.get(urn) or _by_arn(catalog, urn)
+    if found is None:
+        return Serving(None, f"{name} is not in the catalog")
+    if found.status in _LIVE:
+        return Serving(True, name)
+    return Serving(None if found.status == "UNKNOWN" else False, f"{name} is {found.status}")
+
+
+def _by_arn(catalog: Catalog, urn: str) -> Asset | None:
+    """SageMaker's models list an endpoint by ARN, while the entity goes by name and carries the ARN."""
+    arn = urns.qualified_name(urn)
+    found = catalog.assets.get(urn.replace(arn, arn.rpartition("/")[2]))
+    return found if found and not found.removed and ("EndpointArn", arn) in found.properties else None

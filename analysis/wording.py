@@ -1,0 +1,38 @@
+"""Counts, lists, numbers and spans of time in words."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 3, total: int | None = None) -> str:
+    """`a, b and c`, or `a, b, c and 4 more`."""
+    shown = list(names[:most])
+    if left := (len(names) if total is None else total) - len(shown):
+        shown.append(f"{left:,} more")
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def span(length: timedelta) -> str:
+    seconds = abs(length.total_seconds())
+    for unit, size, least in (("day", 86400, 0.95), ("hour", 3600, 1), ("minute", 60, 1)):
+        if seconds >= size * least:
+            return count(round(seconds / size), unit)
+    return "under a minute"
+
+
+def amount(value: float, unit: str = "") -> str:
+    """A currency sign goes in front, any other unit behind."""
+    size = abs(value)
+    digits = f"{size:,.0f}" if 1000 <= size < 1e15 else f"{size:.4g}"
+    sign = "-" if value < 0 else ""
+    if unit in ("$", "€", "£", "¥", "₹"):
+        return f"{sign}{unit}{digits}"
+    return f"{sign}{digits}{unit if unit in ('', '%') else ' ' + unit}"

@@ -1,0 +1,180 @@
+"""Turns an entity's aspects, as DataHub sends them, into a normalised Asset."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from analysis import urns
+from analysis.assets import Asset, AssetType, Column, ColumnEdge, Edge, Sql
+from analysis.errors import HeadwaterError
+
+Json = Mapping[str, Any]
+
+_GOVERNED = ("status", "ownership", "globalTags", "glossaryTerms")
+# The aspect that holds the name comes first. The key aspect is there because scroll drops an entity that
+# has none of the requested aspects; for fields that is wanted, since only the tagged ones matter.
+ASPECTS: Mapping[str, tuple[str, ...]] = {
+    AssetType.DATASET: (
+        *("datasetProperties", "datasetKey", "schemaMetadata", "editableSchemaMetadata"),
+        *("upstreamLineage", "viewProperties", "siblings", *_GOVERNED),
+    ),
+    AssetType.JOB: ("dataJobInfo", "dataJobKey", "dataJobInputOutput", "dataTransformLogic", *_GOVERNED),
+    AssetType.RUN: (
+        *("dataProcessInstanceProperties", "dataProcessInstanceKey", "dataProcessInstanceInput"),
+        *("dataProcessInstanceOutput", "dataProcessInstanceRelationships", "status"),
+    ),
+    AssetType.CHART: ("chartInfo", "chartKey", "inputFields", *_GOVERNED),
+    AssetType.DASHBOARD: ("dashboardInfo", "dashboardKey", "inputFields", *_GOVERNED),
+    AssetType.FEATURE: ("mlFeatureProperties", "mlFeatureKey", *_GOVERNED),
+    AssetType.PRIMARY_KEY: ("mlPrimaryKeyProperties", "mlPrimaryKeyKey", *_GOVERNED),
+    AssetType.FEATURE_TABLE: ("mlFeatureTableProperties", "mlFeatureTableKey", *_GOVERNED),
+    AssetType.MODEL: (
+        *("mlModelProperties", "mlModelKey", "mlModelTrainingData", "versionProperties", *_GOVERNED),
+    ),
+    AssetType.MODEL_GROUP: ("mlModelGroupProperties", "mlModelGroupKey", *_GOVERNED),
+    AssetType.DEPLOYMENT: (
+        *("mlModelDeploymentProperties", "mlModelDeploymentKey", "status", "ownership", "globalTags"),
+    ),
+    AssetType.QUERY: ("queryProperties", "queryKey", "status"),
+    AssetType.FIELD: ("globalTags", "glossaryTerms"),
+    AssetType.USER: ("corpUserInfo", "corpUserKey", "corpUserEditableInfo", "status"),
+    AssetType.GROUP: ("corpGroupInfo", "corpGroupKey", "status"),
+    AssetType.TAG: ("tagProperties", "tagKey", "status"),
+    AssetType.TERM: ("glossaryTermInfo", "glossaryTermKey", "status"),
+}
+
+# Aspect -> the fields that list what flows into the entity, and those that list what it flows to.
+# A plain list and its `*Edges` form are both read, because either can be present and empty.
+_MODEL_LINKS = (("trainingJobs", "mlFeatures"), ("downstreamJobs", "groups", "deployments"))
+_LINKS: Mapping[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "upstreamLineage": (("upstreams",), ()),
+    "dataJobInputOutput": (
+        ("inputDatasets", "inputDatasetEdges", "inputDatajobs", "inputDatajobEdges"),
+        ("outputDatasets", "outputDatasetEdges"),
+    ),
+    "dataProcessInstanceInput": (("inputs", "inputEdges"), ()),
+    "dataProcessInstanceOutput": ((), ("outputs", "outputEdges")),
+    "chartInfo": (("inputs", "inputEdges"), ()),
+    "dashboardInfo": (("charts", "chartEdges", "datasets", "datasetEdges"), ()),
+    "mlFeatureProperties": (("sources",), ()),
+    "mlPrimaryKeyProperties": (("sources",), ()),
+    "mlModelTrainingData": (("trainingData",), ()),
+    "mlModelProperties": _MODEL_LINKS,
+    "mlModelGroupProperties": _MODEL_LINKS,
+}
+
+
+def to_asset(urn: str, aspects: Mapping[str, Json]) -> Asset | None:
+    """None for an entity that the mirror has no use for."""
+    wanted = ASPECTS.get(urns.entity_type(urn))
+    if wanted is None:
+        return None
+    try:
+        asset = _normalise(urn, {name: aspects[name] for name in wanted if aspects.get(name)}, wanted[0])
+    except (KeyError, TypeError, AttributeError, ValueError) as error:
+        raise HeadwaterError(
+            f"The metadata of {urn} does not have DataHub's shape ({type(error).__name__}: {error}). "
+            "Ingest or export it again."
+        ) from None
+    return None if urns.entity_type(urn) == AssetType.FIELD and not (asset.tags or asset.terms) else asset
+
+
+def to_assets(entities: Mapping[str, Mapping[str, Json]]) -> list[Asset]:
+    return [asset for urn, aspects in entities.items() if (asset := to_asset(urn, aspects))]
+
+
+def _normalise(urn: str, aspects: Mapping[str, Json], main: str) -> Asset:
+    def value(aspect: str, field: str) -> Any:
+        return aspects.get(aspect, {}).get(field) or ()
+
+    info = {**aspects.get(main, {}), **{k: v for k, v in aspects.get("corpUserEditableInfo", {}).items() if v}}
+    lineages = [*value("upstreamLineage", "fineGrainedLineages")]
+    lineages += value("dataJobInputOutput", "fineGrainedLineages")
+    inputs = [urns.split_field(field["schemaFieldUrn"]) for field in value("inputFields", "fields")]
+    read = [field for field in inputs if field and urns.entity_type(field[0]) == AssetType.DATASET]
+    is_feature = urns.entity_type(urn) in (AssetType.FEATURE, AssetType.PRIMARY_KEY)
+    name = info.get("displayName") or info.get("name") or info.get("fullName") or info.get("title")
+    return Asset(
+        urn=urn,
+        name=urns.decoded(urns.key_parts(urn)[-1]) if is_feature else str(name or ""),
+        removed=bool(value("status", "removed")),
+        columns=_columns(
+            value("schemaMetadata", "fields"), value("editableSchemaMetadata", "editableSchemaFieldInfo")
+        ),
+        edges=_ordered(_edges(urn, aspects)),
+        column_edges=_ordered(
+            [*_column_edges(lineages), *(ColumnEdge(a, urns.column_name(c), urn, "") for a, c in read)]
+        ),
+        has_computed_fields=urns.entity_type(urn) == AssetType.CHART and len(read) < len(inputs),
+        sql=tuple(_sql(aspects)),
+        queries=_ordered(
+            link["query"] for link in (*value("upstreamLineage", "upstreams"), *lineages) if link.get("query")
+        ),
+        owners=_ordered(owner["owner"] for owner in value("ownership", "owners")),
+        tags=_ordered(_tags(aspects)),
+        terms=_ordered(_terms(aspects)),
+        siblings=_ordered(value("siblings", "siblings")),
+        template=value("dataProcessInstanceRelationships", "parentTemplate") or "",
+        aliases=_ordered(a["versionTag"] for a in value("versionProperties", "aliases") if a.get("versionTag")),
+        status=value("mlModelDeploymentProperties", "status") or "",
+        email=info.get("email") or "",
+        properties=_ordered((key, str(text)) for key, text in (info.get("customProperties") or {}).items()),
+    )
+
+
+def _ordered(items: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(sorted(set(items)))
+
+
+def _tags(holder: Json) -> list[str]:
+    return [tag["tag"] for tag in (holder.get("globalTags") or {}).get("tags") or ()]
+
+
+def _terms(holder: Json) -> list[str]:
+    return [term["urn"] for term in (holder.get("glossaryTerms") or {}).get("terms") or ()]
+
+
+def _columns(fields: Iterable[Json], edits: Iterable[Json]) -> tuple[Column, ...]:
+    edited = {urns.column_name(edit["fieldPath"]): edit for edit in edits}
+    columns = []
+    for field in fields:
+        name = urns.column_name(field["fieldPath"])
+        edit = edited.get(name, {})
+        tags, terms = _ordered(_tags(field) + _tags(edit)), _ordered(_terms(field) + _terms(edit))
+        columns.append(Column(name, field["fieldPath"], field.get("nativeDataType") or "", tags, terms))
+    return tuple(sorted(columns, key=lambda column: (column.name, column.path)))
+
+
+def _edges(urn: str, aspects: Mapping[str, Json]) -> Iterator[Edge]:
+    for name, aspect in aspects.items():
+        inward, outward = _LINKS.get(name, ((), ()))
+        yield from (Edge(_linked(item), urn) for field in inward for item in aspect.get(field) or ())
+        yield from (Edge(urn, _linked(item)) for field in outward for item in aspect.get(field) or ())
+
+
+def _linked(item: str | Json) -> str:
+    """The URN in a list item: bare, an edge, an upstream, or the union that a chart's inputs use."""
+    urn = item if isinstance(item, str) else item.get("destinationUrn") or item.get("dataset") or item["string"]
+    field = urns.split_field(urn)
+    return field[0] if field else urn
+
+
+def _column_edges(lineages: Iterable[Json]) -> Iterator[ColumnEdge]:
+    for lineage in lineages:
+        targets = [field for end in lineage.get("downstreams") or () if (field := urns.split_field(end))]
+        for upstream in lineage.get("upstreams") or ():
+            # A whole dataset as the upstream means any of its columns.
+            source, path = urns.split_field(upstream) or (upstream, "")
+            for target, target_path in targets:
+                yield ColumnEdge(source, urns.column_name(path), target, urns.column_name(target_path))
+
+
+def _sql(aspects: Mapping[str, Json]) -> Iterator[Sql]:
+    view = aspects.get("viewProperties", {})
+    if written := view.get("viewLogic") or view.get("formattedViewLogic"):
+        language = (view.get("viewLanguage") or "sql").lower()
+        yield Sql(view.get("formattedViewLogic") or written, written, language)
+    transforms = aspects.get("dataTransformLogic", {}).get("transforms") or ()
+    statements = [aspects.get("queryProperties", {}).get("statement")]
+    for statement in statements + [transform.get("queryStatement") for transform in transforms]:
+        if statement and statement.get("value"):
+            yield Sql(statement["value"], language=(statement.get("language") or "sql").lower())
