@@ -1,0 +1,92 @@
+"""The append-only SHA-256 chain of findings, decisions and writes."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+
+from sqlalchemy import Connection, insert, select, update
+
+from ledger.codec import encode
+from ledger.tables import chain_head, entries
+
+GENESIS = "0" * 64
+_FORMAT = "headwater-ledger-1"
+
+
+class Event(StrEnum):
+    FINDING_CREATED = "finding_created"
+    FINDING_REVISED = "finding_revised"
+    FINDING_WITHDRAWN = "finding_withdrawn"
+    DECISION = "decision"
+    INCIDENT_CONFIRMED = "incident_confirmed"
+    WRITE_VERIFIED = "write_verified"
+    WRITE_FAILED = "write_failed"
+    WRITE_RETRIED = "write_retried"
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    seq: int
+    at: str
+    kind: str
+    finding_id: int | None
+    payload: str
+    previous: str
+    hash: str
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    entries: int  # How many are sound.
+    head: str
+    first_altered: int | None = None
+    problem: str | None = None
+
+
+def entry_hash(seq: int, at: str, kind: str, finding_id: int | None, payload: str, previous: str) -> str:
+    """A JSON array delimits the fields, so no text can move from one into the next."""
+    fields = [_FORMAT, seq, at, kind, finding_id, payload, previous]
+    return hashlib.sha256(json.dumps(fields, separators=(",", ":"), default=repr).encode()).hexdigest()
+
+
+def append(
+    connection: Connection, kind: Event, finding_id: int | None, payload: Mapping[str, object], now: datetime
+) -> None:
+    claim = update(chain_head).values(seq=chain_head.c.seq + 1).returning(chain_head.c.seq, chain_head.c.hash)
+    seq, previous = connection.execute(claim).one()
+    fields = (seq, now.astimezone(UTC).isoformat(), kind.value, finding_id, encode(dict(payload)), previous)
+    entry = Entry(*fields, entry_hash(*fields))
+    connection.execute(insert(entries).values(asdict(entry)))
+    connection.execute(update(chain_head).values(hash=entry.hash))
+
+
+def read(connection: Connection) -> Iterator[Entry]:
+    with connection.execute(select(entries).order_by(entries.c.seq).execution_options(yield_per=1000)) as rows:
+        yield from (Entry(*row) for row in rows)
+
+
+def verify(connection: Connection) -> Verdict:
+    seq, head = connection.execute(select(chain_head.c.seq, chain_head.c.hash)).one()
+    verdict = verify_entries(read(connection))
+    if verdict.problem or (verdict.entries, verdict.head) == (seq, head):
+        return verdict
+    if verdict.entries < seq:
+        return Verdict(verdict.entries, verdict.head, verdict.entries + 1, "it is missing from the end")
+    return Verdict(verdict.entries, verdict.head, min(seq + 1, verdict.entries), "it is not the recorded head")
+
+
+def verify_entries(chain: Iterable[Entry]) -> Verdict:
+    sound, head = 0, GENESIS
+    for entry in chain:
+        fields = (entry.seq, entry.at, entry.kind, entry.finding_id, entry.payload, entry.previous)
+        if entry.seq != sound + 1:
+            return Verdict(sound, head, sound + 1, "it is missing")
+        if entry.hash != entry_hash(*fields):
+            return Verdict(sound, head, entry.seq, "its content does not match its hash")
+        if entry.previous != head:
+            return Verdict(sound, head, max(sound, 1), "the next entry was chained to a different one")
+        sound, head = entry.seq, entry.hash
+    return Verdict(sound, head)

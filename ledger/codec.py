@@ -1,0 +1,30 @@
+"""Frozen values to and from the JSON text that the database holds."""
+
+import json
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def plain(value: object) -> Any:
+    return _adapter(type(value)).dump_python(value, mode="json")
+
+
+def encode(value: object) -> str:
+    """Keys sorted and all but ASCII escaped: one spelling for each value, and one that any database takes."""
+    return json.dumps(plain(value), sort_keys=True, separators=(",", ":"))
+
+
+def decode(kind: Any, text: str) -> Any:
+    return _adapter(kind).validate_python(json.loads(text))
+
+
+def storable(text: str) -> str:
+    """PostgreSQL refuses NUL, and no database takes half a surrogate pair."""
+    return text.replace("\0", "").encode(errors="replace").decode()

@@ -1,0 +1,47 @@
+"""Questions from Slack, stored before they are acknowledged and answered afterwards."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection, select, update
+
+from ledger import queues
+from ledger.codec import decode
+from ledger.outbox import Address
+from ledger.queues import Progress
+from ledger.tables import inbox
+
+_CLAIM = timedelta(seconds=60)
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    text: str  # As the person typed it, with Slack's markup undone.
+    reply_to: Address
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    id: int
+    attempts: int
+    question: Question
+
+
+def receive(connection: Connection, key: str | None, question: Question, now: datetime) -> None:
+    queues.enqueue(connection, inbox, key, question, now)
+
+
+def next_due(connection: Connection, now: datetime) -> Item | None:
+    due = select(inbox).where(inbox.c.state == Progress.PENDING, inbox.c.due_at <= now)
+    row = connection.execute(due.order_by(inbox.c.id).limit(1)).first()
+    return Item(row.id, row.attempts, decode(Question, row.payload)) if row else None
+
+
+def claim(connection: Connection, item: Item, now: datetime) -> bool:
+    """Take the item from other replicas. If this process dies, it comes due again."""
+    unclaimed = update(inbox).where(inbox.c.id == item.id, inbox.c.attempts == item.attempts)
+    return bool(connection.execute(unclaimed.values(attempts=item.attempts + 1, due_at=now + _CLAIM)).rowcount)
+
+
+def finish(connection: Connection, item: Item, error: str | None = None) -> bool:
+    return queues.finish(connection, inbox, item.id, error)

@@ -1,0 +1,101 @@
+"""The stored copy of the catalog, and the changes seen in it."""
+
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+
+from analysis.assets import Asset
+from analysis.catalog import Catalog, ServingRules
+from analysis.changes import Change
+from analysis.graph import Graph
+from analysis.names import Names
+from analysis.precedent import PastChange
+from ledger.codec import decode, encode, storable
+from ledger.database import Database, conflict_aware_insert
+from ledger.tables import assets, changes, incidents, mirror
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    generation: int
+    swept_at: datetime | None  # When the last complete sweep began.
+    error: str | None  # Why the latest sweep was incomplete.
+    names: Names
+
+    @property
+    def graph(self) -> Graph:
+        return self.names.graph
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.names.graph.catalog
+
+
+class Mirror:
+    """Keeps the stored catalog in memory, and loads it again when any process has changed it."""
+
+    def __init__(self, database: Database, serving: ServingRules) -> None:
+        self._database = database
+        self._serving = serving
+        self._lock = threading.Lock()
+        self._loaded: Snapshot | None = None
+
+    def snapshot(self) -> Snapshot:
+        with self._lock, self._database.read() as connection:
+            row = connection.execute(select(mirror)).one()
+            if self._loaded is None or self._loaded.generation != row.generation:
+                stored = (decode(Asset, body) for body in connection.scalars(select(assets.c.body)))
+                self._loaded = Snapshot(row.generation, None, None, Names(Graph(Catalog(stored, self._serving))))
+            return replace(self._loaded, swept_at=row.swept_at, error=row.error)
+
+
+def advance(connection: Connection, generation: int, changed: Sequence[Asset], gone: Sequence[str]) -> bool:
+    """Store a sweep's differences. False, with nothing stored, if another sweep has moved the mirror on."""
+    claim = update(mirror).where(mirror.c.generation == generation).values(generation=generation + 1)
+    if not connection.execute(claim).rowcount:
+        return False
+    if changed:
+        upsert = conflict_aware_insert(connection, assets)
+        connection.execute(
+            upsert.on_conflict_do_update(index_elements=["urn"], set_={"body": upsert.excluded.body}),
+            [{"urn": storable(asset.urn), "body": encode(asset)} for asset in changed],
+        )
+    if gone:
+        removal = delete(assets).where(assets.c.urn == bindparam("gone"))
+        connection.execute(removal, [{"gone": storable(urn)} for urn in gone])
+    return True
+
+
+def mark_swept(connection: Connection, at: datetime) -> None:
+    connection.execute(update(mirror).values(swept_at=at, error=None))
+
+
+def mark_incomplete(connection: Connection, error: str) -> None:
+    connection.execute(update(mirror).values(error=storable(error)))
+
+
+def add_changes(
+    connection: Connection, seen: Iterable[Change], sweep: int, at: datetime, finding_id: int | None
+) -> None:
+    shared = {"sweep": sweep, "seen_at": at, "finding_id": finding_id}
+    rows = [{"urn": storable(c.urn), "kind": c.kind.value, "body": encode(c), **shared} for c in seen]
+    connection.execute(insert(changes), rows)
+
+
+def past_changes(
+    connection: Connection, since: datetime | None = None, until: datetime | None = None
+) -> list[PastChange]:
+    """Oldest first, each with the start of the first confirmed incident that it caused."""
+    caused = select(func.min(incidents.c.started_at)).where(incidents.c.cause_id == changes.c.id)
+    query = select(changes, caused.scalar_subquery().label("incident_at")).order_by(changes.c.id)
+    if since:
+        query = query.where(changes.c.seen_at >= since)
+    if until:
+        query = query.where(changes.c.seen_at <= until)
+    return [
+        PastChange(row.id, row.sweep, row.seen_at, decode(Change, row.body), row.incident_at)
+        for row in connection.execute(query)
+    ]

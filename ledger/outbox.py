@@ -1,0 +1,100 @@
+"""Posts and writes that are owed. Each is committed with its cause and delivered afterwards."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import Connection, select, update
+
+from ledger import queues
+from ledger.codec import decode, storable
+from ledger.queues import Progress
+from ledger.tables import outbox
+
+
+class Lane(StrEnum):
+    """Delivered apart, so that an outage on one side does not hold up the other."""
+
+    SLACK = "slack"
+    DATAHUB = "datahub"
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    """A channel or thread; with `user`, for their eyes only; or the response URL of a command or click."""
+
+    channel: str | None = None
+    thread_ts: str | None = None
+    user: str | None = None
+    response_url: str | None = None
+    replace: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    to: Address
+    message: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    id: int
+    attempts: int
+    created_at: datetime
+    finding_id: int | None
+    decision_id: int | None
+    reply: Reply | None
+    tried_at: datetime | None  # When a post with an unknown outcome began.
+
+
+def redraw(connection: Connection, finding_id: int, now: datetime) -> None:
+    """Have the finding's card posted, or brought up to date."""
+    queues.enqueue(connection, outbox, None, None, now, lane=Lane.SLACK, finding_id=finding_id)
+
+
+def reply(connection: Connection, to: Address, message: dict[str, Any], now: datetime) -> None:
+    queues.enqueue(connection, outbox, None, Reply(to, message), now, lane=Lane.SLACK)
+
+
+def write_back(connection: Connection, finding_id: int, decision_id: int, now: datetime) -> None:
+    queues.enqueue(
+        connection, outbox, None, None, now, lane=Lane.DATAHUB, finding_id=finding_id, decision_id=decision_id
+    )
+
+
+def next_due(connection: Connection, lane: Lane, now: datetime) -> Item | None:
+    """Replies first, since a person is waiting. A finding's items go in order: only its oldest can be due."""
+    waiting = (outbox.c.lane == lane) & (outbox.c.state == Progress.PENDING)
+    older = outbox.alias()
+    blocked = select(older.c.id).where(
+        older.c.finding_id == outbox.c.finding_id,
+        older.c.id < outbox.c.id,
+        older.c.lane == lane,
+        older.c.state == Progress.PENDING,
+    )
+    query = select(outbox).where(waiting, outbox.c.due_at <= now, ~blocked.exists())
+    row = connection.execute(query.order_by(outbox.c.finding_id.is_not(None), outbox.c.id).limit(1)).first()
+    if row is None:
+        return None
+    owed = decode(Reply | None, row.payload)
+    return Item(row.id, row.attempts, row.created_at, row.finding_id, row.decision_id, owed, row.tried_at)
+
+
+def waiting_redraws(connection: Connection, finding_id: int) -> list[int]:
+    """Read together with the finding, these are the items that one drawing of it settles."""
+    waiting = (outbox.c.lane == Lane.SLACK) & (outbox.c.state == Progress.PENDING)
+    return list(connection.scalars(select(outbox.c.id).where(waiting, outbox.c.finding_id == finding_id)))
+
+
+def mark_tried(connection: Connection, item: Item, at: datetime | None) -> None:
+    connection.execute(update(outbox).where(outbox.c.id == item.id).values(tried_at=at))
+
+
+def postpone(connection: Connection, item: Item, error: str, until: datetime) -> None:
+    values = {"attempts": item.attempts + 1, "due_at": until, "error": storable(error)}
+    connection.execute(update(outbox).where(outbox.c.id == item.id).values(values))
+
+
+def finish(connection: Connection, item_id: int, error: str | None = None) -> None:
+    queues.finish(connection, outbox, item_id, error)

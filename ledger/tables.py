@@ -1,0 +1,205 @@
+"""The schema. Every change to it needs a revision in `alembic/versions`."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import (
+    CheckConstraint,
+    Column,
+    DateTime,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
+
+
+class Instant(TypeDecorator[datetime]):
+    """Stored as UTC without a zone, since SQLite has none, and always read back with one."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+def _id() -> Column[int]:
+    return Column("id", Integer, primary_key=True)
+
+
+def _required(name: str, kind: Any, **options: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False, **options)
+
+
+def _queue_columns() -> list[Column[Any]]:
+    return [
+        _id(),
+        Column("key", Text, unique=True),
+        _required("payload", Text),
+        _required("state", Text),
+        _required("attempts", Integer),
+        _required("created_at", Instant),
+        _required("due_at", Instant),
+        Column("error", Text),
+    ]
+
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_name)s",
+    }
+)
+
+# Observations: stored freely.
+
+assets = Table(
+    "assets",
+    metadata,
+    Column("urn", Text, primary_key=True),
+    _required("body", Text),
+)
+
+# One row. `generation` rises whenever `assets` changes, and is 0 before the baseline.
+mirror = Table(
+    "mirror",
+    metadata,
+    _id(),
+    _required("generation", Integer),
+    Column("swept_at", Instant),
+    Column("error", Text),
+)
+
+findings = Table(
+    "findings",
+    metadata,
+    _id(),
+    _required("key", Text, unique=True),
+    _required("kind", Text),
+    _required("state", Text, index=True),
+    _required("version", Integer),
+    _required("body", Text),
+    _required("plan_hash", Text),
+    _required("note", Text),
+    Column("channel", Text),
+    Column("ts", Text),
+    Index("ix_findings_message", "channel", "ts"),
+)
+
+changes = Table(
+    "changes",
+    metadata,
+    _id(),
+    _required("sweep", Integer),
+    _required("seen_at", Instant, index=True),
+    _required("urn", Text, index=True),
+    _required("kind", Text),
+    _required("body", Text),
+    Column("finding_id", ForeignKey("findings.id")),
+)
+
+readings = Table(
+    "readings",
+    metadata,
+    Column("metric", Text, primary_key=True),
+    Column("at", Instant, primary_key=True),
+    _required("value", Double),
+)
+
+# Records: each needs a decision.
+
+decisions = Table(
+    "decisions",
+    metadata,
+    _id(),
+    Column("finding_id", ForeignKey("findings.id"), nullable=False),
+    _required("version", Integer),
+    _required("plan_hash", Text),
+    _required("outcome", Text),
+    _required("user_id", Text),
+    _required("user_name", Text),
+    _required("at", Instant),
+    _required("note", Text),
+    UniqueConstraint("finding_id", "version"),
+)
+
+incidents = Table(
+    "incidents",
+    metadata,
+    _id(),
+    Column("decision_id", ForeignKey("decisions.id"), nullable=False, unique=True),
+    _required("asset", Text),
+    _required("started_at", Instant),
+    Column("cause_id", ForeignKey("changes.id"), index=True),
+)
+
+writes = Table(
+    "writes",
+    metadata,
+    _id(),
+    Column("decision_id", ForeignKey("decisions.id"), nullable=False),
+    _required("position", Integer),
+    _required("step", Text),
+    _required("state", Text),
+    Column("replaced", Text),
+    Column("sent", Text),
+    _required("error", Text),
+    UniqueConstraint("decision_id", "position"),
+)
+
+entries = Table(
+    "entries",
+    metadata,
+    Column("seq", Integer, primary_key=True, autoincrement=False),
+    _required("at", Text),
+    _required("kind", Text),
+    Column("finding_id", ForeignKey("findings.id"), index=True),
+    _required("payload", Text),
+    _required("previous", Text),
+    _required("hash", Text),
+)
+
+# One row. Updating it is the lock that keeps appends in single file.
+chain_head = Table(
+    "chain_head",
+    metadata,
+    _id(),
+    _required("seq", Integer),
+    _required("hash", Text),
+)
+
+# Work.
+
+inbox = Table("inbox", metadata, *_queue_columns(), Index("ix_inbox_due", "state", "due_at"))
+
+outbox = Table(
+    "outbox",
+    metadata,
+    *_queue_columns(),
+    _required("lane", Text),
+    Column("finding_id", ForeignKey("findings.id"), index=True),
+    Column("decision_id", ForeignKey("decisions.id")),
+    Column("tried_at", Instant),
+    CheckConstraint("lane <> 'datahub' OR decision_id IS NOT NULL", name="ck_outbox_write_has_decision"),
+    Index("ix_outbox_due", "lane", "state", "due_at"),
+)
+
+leases = Table(
+    "leases",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("holder", Text),
+    _required("until", Instant),
+)

@@ -1,0 +1,79 @@
+"""The progress of each approved DataHub write, with what it replaced."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection, select, update
+
+from analysis.findings import WriteState
+from analysis.plans import Step
+from ledger import chain, outbox
+from ledger.chain import Event
+from ledger.codec import decode, encode, plain, storable
+from ledger.tables import decisions, writes
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    id: int
+    finding_id: int
+    decision_id: int
+    step: Step
+
+
+def pending(connection: Connection, decision_id: int) -> list[Write]:
+    query = select(writes.c.id, decisions.c.finding_id, writes.c.step).join(decisions)
+    query = query.where(writes.c.decision_id == decision_id, writes.c.state == WriteState.PENDING)
+    rows = connection.execute(query.order_by(writes.c.position))
+    return [Write(row.id, row.finding_id, decision_id, decode(Step, row.step)) for row in rows]
+
+
+def intend(connection: Connection, write: Write, replaced: object, sent: object) -> None:
+    """Stored before the request goes out, so that a crash cannot lose the earlier value."""
+    values = {"replaced": encode(replaced), "sent": encode(sent)}
+    connection.execute(update(writes).where(writes.c.id == write.id).values(values))
+
+
+def verified(connection: Connection, write: Write, read_back: object, now: datetime) -> None:
+    _finish(connection, write, WriteState.VERIFIED, "", {"read_back": read_back}, now)
+
+
+def failed(connection: Connection, write: Write, error: str, now: datetime) -> None:
+    _finish(connection, write, WriteState.FAILED, error, {"error": error}, now)
+
+
+def delayed(connection: Connection, write: Write, error: str, now: datetime) -> None:
+    """Still pending; the card says why."""
+    other = (writes.c.id == write.id) & (writes.c.error != storable(error))
+    if connection.execute(update(writes).where(other).values(error=storable(error))).rowcount:
+        outbox.redraw(connection, write.finding_id, now)
+
+
+def retry(connection: Connection, finding_id: int, user_id: str, now: datetime) -> None:
+    """Queue the failed writes again. They stand on the decision that first allowed them."""
+    made = select(decisions.c.id).where(decisions.c.finding_id == finding_id)
+    reset = update(writes).where(writes.c.decision_id.in_(made), writes.c.state == WriteState.FAILED)
+    reset = reset.values(state=WriteState.PENDING, error="")
+    for decision_id in set(connection.scalars(reset.returning(writes.c.decision_id))):
+        chain.append(connection, Event.WRITE_RETRIED, finding_id, {"decision_id": decision_id, "user_id": user_id}, now)
+        outbox.write_back(connection, finding_id, decision_id, now)
+        outbox.redraw(connection, finding_id, now)
+
+
+def _finish(
+    connection: Connection, write: Write, state: WriteState, error: str, outcome: dict[str, object], now: datetime
+) -> None:
+    unfinished = update(writes).where(writes.c.id == write.id, writes.c.state == WriteState.PENDING)
+    finish = unfinished.values(state=state, error=storable(error)).returning(writes.c.replaced, writes.c.sent)
+    if row := connection.execute(finish).first():
+        payload = {
+            "decision_id": write.decision_id,
+            "step": plain(write.step),
+            "replaced": json.loads(row.replaced or "null"),
+            "sent": json.loads(row.sent or "null"),
+            **outcome,
+        }
+        event = Event.WRITE_VERIFIED if state is WriteState.VERIFIED else Event.WRITE_FAILED
+        chain.append(connection, event, write.finding_id, payload, now)
+        outbox.redraw(connection, write.finding_id, now)
