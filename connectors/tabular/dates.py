@@ -40,7 +40,7 @@ def is_time(cell: object) -> bool:
             parse_moment(cell, order, UTC)
         except UnknownZoneError:
             return True
-        except ValueError:
+        except (ValueError, OverflowError):
             continue
         return True
     return False
@@ -93,7 +93,7 @@ def _parse_worded_date(text: str, order: FieldOrder) -> date:
     try:
         first, second = (
             parser.parse(text, default=default, ignoretz=True, yearfirst=order == "ymd").date()
-            for default in (datetime.min.replace(year=2000), datetime.min.replace(year=2004, month=3))
+            for default in (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 1, tzinfo=UTC))
         )
     except OverflowError:
         raise ValueError(text) from None

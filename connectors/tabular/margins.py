@@ -12,13 +12,13 @@ from connectors.tabular.numbers import CURRENCY, MEASURE, is_number
 _HEADER_WITHIN = 100
 _SAMPLE_ROWS = 400
 _TOTAL = re.compile(
-    r"(?:(?:grand|sub)[- ]?)?(?:totals?|totale|totaal|sum|summe|gesamt\w*|average|avg|mean|итого|合計|合计|합계)"
+    r"(?:(?:grand|sub)[- ]?)?"
+    r"(?:totals?|totale|totaal|sum|summe|gesamt\w*|average|avg|mean|итого|合計|合计|합계)"
     r"(?P<more>\b.+?)??:?",
     re.IGNORECASE,
 )
-_UNIT = re.compile(
-    rf"{CURRENCY}|{MEASURE}|-|#|UTC|\(.*\)|\[.*\]|(?i:[ymdhs]{{2,4}}(?:[-/.: ][ymdhs]{{2,4}})+)"
-)
+_DATE_PATTERN = r"(?i:[ymdhs]{2,4}(?:[-/.: ][ymdhs]{2,4})+)"
+_UNIT = re.compile(rf"{CURRENCY}|{MEASURE}|-|#|UTC|\(.*\)|\[.*\]|{_DATE_PATTERN}")
 _RULE = re.compile(r"[-=+:]{3,}")
 
 
@@ -72,7 +72,8 @@ def _find_header(records: Sequence[Record], kinds: _Kinds, width: int) -> int | 
         fits = _fits(record, kinds)
         if fits and all(is_gap(record.cell(index)) or index in fits for index in kinds):
             break
-        filled = record.filled()
+        # Commas in a title must not make it look fuller than the header.
+        filled = record.filled()[:width]
         # A data frame leaves its index column unnamed.
         named = len(filled) + (not record.cells[0])
         if 2 * named <= width or any(kinds[index] is is_time for index in fits):
@@ -117,25 +118,24 @@ def _is_aside(record: Record, kinds: _Kinds) -> bool:
 
 def _without_footer(body: list[Record], kinds: _Kinds, width: int) -> list[Record]:
     end = len(body)
-    for position in range(len(body) - 1, max(0, len(body) - _HEADER_WITHIN), -1):
-        record = body[position]
-        filled, fits = record.filled(), _fits(record, kinds)
-        label = _TOTAL.fullmatch(record.cells[0])
-        if label and not label["more"] and not any(kinds[index] is is_time for index in fits):
-            end = position
-        elif record.cells[0][:1].isdigit() and not re.fullmatch(r"\d+ rows?\b.*", record.cells[0]):
-            break
-        elif not fits and width > 1 and (0 in kinds or len(record.cells) == 1 or record.after_blank):
-            is_note = len(filled) == 1 or not any(map(is_number, filled))
-            end = position if is_note or record.after_blank else end
-        elif len(fits) == len(kinds) or any(kinds[index] is is_time for index in fits):
-            break
-        elif record.cells[0].endswith(":") or (record.after_blank and _is_labelled(record, kinds)):
-            end = position
+    set_apart = next((at for at in range(end - 1, 0, -1) if body[at].after_blank), end)
+    while end > 1 and _is_footer(body[end - 1], kinds, width, set_apart=end > set_apart):
+        end -= 1
     return body[:end]
 
 
-def _is_labelled(record: Record, kinds: _Kinds) -> bool:
-    """Words, such as "Rows exported", where the table has its dates."""
-    first = record.cells[0]
-    return 0 in kinds and first[:1].isalpha() and not any(map(str.isdigit, first))
+def _is_footer(record: Record, kinds: _Kinds, width: int, *, set_apart: bool) -> bool:
+    first, filled, fits = record.cells[0], record.filled(), _fits(record, kinds)
+    if first[:1].isdigit():
+        return re.fullmatch(r"\d+ rows?\b.*", first) is not None
+    if (label := _TOTAL.fullmatch(first)) and not label["more"]:
+        return bool(kinds) and not any(kinds[index] is is_time for index in fits)
+    if 0 not in kinds:
+        return not fits and (
+            len(record.cells) == 1 < width or (set_apart and bool(kinds) and len(filled) == 1)
+        )
+    if 0 in fits or is_gap(first) or any(kinds[index] is is_time for index in fits):
+        return False
+    # Words stand where the table has dates or numbers. With values beside them, they may be a typo.
+    is_note = width > 1 and not any(map(is_number, filled))
+    return is_note or first.endswith(":") or (set_apart and not any(map(str.isdigit, first)))

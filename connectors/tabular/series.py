@@ -82,7 +82,7 @@ def _readings(rows: list[tuple[datetime, int]], numbers: list[float | None]) -> 
 
 def _label(cell: object) -> str:
     # Not `is_gap`: as a segment, NA is North America.
-    return ("" if cell is None else str(cell).strip()) or "blank"
+    return ("" if cell is None else " ".join(str(cell).split())) or "blank"
 
 
 def _find_time(columns: Sequence[Column]) -> Column:

@@ -43,7 +43,7 @@ class Table:
 
 
 def read_table(path: str | Path) -> Table:
-    """The table in a CSV or TSV file, gzipped or not. Unnamed columns are "column 1", "column 2" and so on."""
+    """The table in a CSV or TSV file, gzipped or not. Unnamed columns are "column 1" and so on."""
     source = str(path)
     text = read_text(Path(path))
     if declared := _SEP_LINE.match(text):

@@ -2,8 +2,10 @@
 
 import gzip
 import io
+import re
 import unicodedata
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -27,6 +29,8 @@ _OTHER_FORMATS = {
     b"[{": "JSON",
     b"[\n": "JSON",
 }
+_CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
+_NOT_WESTERN = re.compile(r"[^\0-\x7fÀ-ÿœ€£¥¢°µ²ºª®™«»‘’“”–—…\xa0]|[À-ÿ]{3}")
 
 
 def read_text(path: Path) -> str:
@@ -34,11 +38,23 @@ def read_text(path: Path) -> str:
     for magic, kind in _OTHER_FORMATS.items():
         if data.startswith(magic):
             raise HeadwaterError(f"{path} is {kind}, not CSV. Save or export the table as CSV.")
-    decoded = from_bytes(data).best()
-    if decoded is None:
+    text = _decode(data)
+    if text is None or len(_CONTROL.findall(text, 0, 4096)) > min(len(text), 4096) / 20:
         raise HeadwaterError(f"{path} is not a text file. Save or export the table as CSV in UTF-8.")
     # Fixed-width exports pad with NULs, and joined exports keep each part's byte-order mark.
-    return unicodedata.normalize("NFC", str(decoded).replace("\0", "").replace("\ufeff", ""))
+    return unicodedata.normalize("NFC", text.replace("\0", "").replace("\ufeff", ""))
+
+
+def _decode(data: bytes) -> str | None:
+    # A table of numbers has too few words for detection, which takes £ for Ł and even misreads valid UTF-8.
+    if data.count(0, 0, 4096) <= min(len(data), 4096) / 4:
+        with suppress(UnicodeDecodeError):
+            return data.decode()
+        with suppress(UnicodeDecodeError):
+            if not _NOT_WESTERN.search(text := data.decode("cp1252")):
+                return text
+    detected = from_bytes(data).best()
+    return None if detected is None else str(detected)
 
 
 def _read_bytes(path: Path) -> bytes:

@@ -75,9 +75,8 @@ def _from_dates(column: Column, date_order: DateOrder | None, zone: tzinfo) -> l
     if len(best) < len(column.cells):
         if not is_time(column.cells[len(best)]):
             raise column.error(len(best), "is not a date or time. Write it like 2024-01-31 14:30.")
-        other = f"{setting('date_order')} is {date_order}" if date_order else "the dates above it"
-        problem = f"has day and month the other way round{', but' if date_order else ' from'} {other}."
-        raise column.error(len(best), f"{problem} Use one order throughout.")
+        other = f"that {setting('date_order')} sets" if date_order else "of the dates above it"
+        raise column.error(len(best), f"does not fit the day and month order {other}. Make them agree.")
     if date_order:
         return best
     if _year_comes_first(column, best, zone):
@@ -149,8 +148,8 @@ def _from_digits(number: Decimal) -> datetime:
     return datetime.fromisoformat(f"{digits[:8]}T{digits[8:]}")
 
 
-# The ranges do not overlap, except that yyyymmddhh and yyyymmddhhmm take precedence over epoch seconds in
-# the 2030s and epoch milliseconds in the 1970s, and only when every cell is a valid date that way.
+# Size tells the forms apart. Where yyyymmddhh and yyyymmddhhmm overlap epochs (of the 2030s and 1970s),
+# the calendar spelling wins.
 _NUMERIC_FORMS: tuple[tuple[float, float, Callable[[Decimal], datetime]], ...] = (
     *((1900 * 100**pairs, 2100 * 100**pairs, _from_digits) for pairs in range(6)),
     (20_000, 80_000, _from_serial),
@@ -176,8 +175,8 @@ def _from_numbers(column: Column) -> list[datetime | None]:
         else:
             return moments
         furthest = max(furthest, len(moments))
-        if convert is _from_digits and len(moments) > 100:
-            # So long a run of valid dates is no coincidence: what ended it is a typo, not an epoch.
+        if convert is _from_digits and 2 * len(moments) >= len(numbers) > 2:
+            # So many valid dates are no coincidence: what ended the run is a typo, not an epoch.
             break
     raise column.error(
         furthest,
