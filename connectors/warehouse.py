@@ -165,9 +165,9 @@ def _fetch(
     deadline: float, engine: Engine, sql: str, limit: int, cancels: list[Callable[[], object]]
 ) -> _Result:
     def note_cancels(_: Connection, cursor: object, *__: object) -> None:
-        for owner, method in ((cursor, "cancel"), (driver, "cancel"), (driver, "interrupt")):
-            if callable(cancel := getattr(owner, method, None)):
-                cancels.append(cancel)
+        # The database API has no standard way to cancel, so drivers name their own.
+        ways = ((driver, "cancel_safe"), (cursor, "cancel"), (driver, "cancel"), (driver, "interrupt"))
+        cancels[:] = [getattr(owner, method) for owner, method in ways if hasattr(owner, method)][:1]
 
     with engine.connect() as connection:
         if time.monotonic() >= deadline:
@@ -180,8 +180,10 @@ def _fetch(
                 with connection.exec_driver_sql(sql, execution_options=options) as result:
                     return list(result.keys()), result.fetchmany(limit)
         finally:
-            # The next user of this pooled connection must not receive the cancel.
+            # The next user of this pooled connection must not receive a cancel that is still on its way.
             cancels.clear()
+            if time.monotonic() >= deadline and engine.dialect.name != "sqlite":
+                connection.invalidate()
             connection.rollback()
 
 
