@@ -18,9 +18,15 @@ function section(block, send) {
     "div.section-body",
     {},
     text && el("div.text", {}, textObject(text)),
-    fields && el("div.fields", {}, fields.map((field) => el("div.text", {}, textObject(field)))),
+    fields &&
+      el(
+        "div.fields",
+        {},
+        fields.map((field) => el("div.text", {}, textObject(field))),
+      ),
   );
-  const beside = accessory && (accessory.type === "image" ? picture(accessory) : drawControl(accessory, send));
+  const beside =
+    accessory && (accessory.type === "image" ? picture(accessory) : drawControl(accessory, send));
   return el("div.section", {}, body, beside && el("div.accessory", {}, beside));
 }
 
@@ -45,7 +51,12 @@ function input(block, send) {
 
 function table({ rows }) {
   const content = (cell) => (cell.type === "rich_text" ? richText(cell) : (cell.text ?? String(cell.value)));
-  const row = (cells, index) => el("tr", {}, cells.map((cell) => el(index ? "td" : "th", {}, content(cell))));
+  const row = (cells, index) =>
+    el(
+      "tr",
+      {},
+      cells.map((cell) => el(index ? "td" : "th", {}, content(cell))),
+    );
   return el("div.table", {}, el("table", {}, rows.map(row)));
 }
 
@@ -54,8 +65,17 @@ const BLOCKS = {
   divider: () => el("hr"),
   section,
   context: ({ elements }) =>
-    el("div.context", {}, elements.map((item) => (item.type === "image" ? picture(item) : el("span.text", {}, textObject(item))))),
-  actions: ({ elements }, send) => el("div.actions", {}, elements.map((control) => drawControl(control, send))),
+    el(
+      "div.context",
+      {},
+      elements.map((item) => (item.type === "image" ? picture(item) : el("span.text", {}, textObject(item)))),
+    ),
+  actions: ({ elements }, send) =>
+    el(
+      "div.actions",
+      {},
+      elements.map((control) => drawControl(control, send)),
+    ),
   image: (block) => el("figure", {}, block.title && el("figcaption", {}, plain(block.title)), picture(block)),
   rich_text: richText,
   markdown: (block) => el("div.text", {}, block.text),

@@ -16,7 +16,12 @@ function confirmed({ confirm }) {
       { role: "alertdialog", "aria-label": confirm.title.text },
       el("header", {}, el("h2", {}, plain(confirm.title))),
       el("div.text", {}, textObject(confirm.text)),
-      el("footer", {}, answer("no", confirm.deny, ""), answer("yes", confirm.confirm, `.${confirm.style ?? "primary"}`)),
+      el(
+        "footer",
+        {},
+        answer("no", confirm.deny, ""),
+        answer("yes", confirm.confirm, `.${confirm.style ?? "primary"}`),
+      ),
     );
     dialog.addEventListener("close", () => {
       dialog.remove();
@@ -38,7 +43,9 @@ async function use(node, control, send, option, url) {
 
 function button(control, send) {
   const linked = isWebAddress(control.url) && !control.confirm;
-  const attributes = linked ? { href: control.url, target: "_blank", rel: "noopener noreferrer" } : { type: "button" };
+  const attributes = linked
+    ? { href: control.url, target: "_blank", rel: "noopener noreferrer" }
+    : { type: "button" };
   const node = el(linked ? "a.button" : "button.button", attributes, plain(control.text));
   if (control.style) node.classList.add(control.style);
   if (control.accessibility_label) node.setAttribute("aria-label", control.accessibility_label);
@@ -55,7 +62,12 @@ function overflow(control, send) {
     el("button", { type: "button", role: "menuitem", onclick: () => choose(option) }, plain(option.text)),
   );
   const menu = el("div.menu", { id: freshId(), role: "menu", popover: true }, items);
-  const attributes = { type: "button", "aria-label": "More options", "aria-haspopup": "menu", popovertarget: menu.id };
+  const attributes = {
+    type: "button",
+    "aria-label": "More options",
+    "aria-haspopup": "menu",
+    popovertarget: menu.id,
+  };
   const opener = el("button.button", attributes, "•••");
   menu.addEventListener("beforetoggle", () => {
     const box = opener.getBoundingClientRect();
@@ -68,13 +80,16 @@ function overflow(control, send) {
 }
 
 function select(control) {
-  const choices = (options) => options.map((option) => el("option", { value: option.value }, plain(option.text)));
+  const choices = (options) =>
+    options.map((option) => el("option", { value: option.value }, plain(option.text)));
   const prompt = control.placeholder ? plain(control.placeholder) : "Select an item";
   const node = el(
     "select.field",
     { "aria-label": prompt },
     el("option", { value: "", hidden: true }, prompt),
-    control.option_groups?.map((group) => el("optgroup", { label: plain(group.label) }, choices(group.options))),
+    control.option_groups?.map((group) =>
+      el("optgroup", { label: plain(group.label) }, choices(group.options)),
+    ),
     choices(control.options ?? []),
   );
   return Object.assign(node, { value: control.initial_option?.value ?? "" });
@@ -85,7 +100,12 @@ function ticks(control, type, initial) {
   const name = freshId();
   const boxes = control.options.map((option) => el("input", { type, name, value: option.value }));
   const rows = control.options.map(({ text, description }, index) =>
-    el("label", {}, boxes[index], el("span", {}, textObject(text), description && el("small", {}, textObject(description)))),
+    el(
+      "label",
+      {},
+      boxes[index],
+      el("span", {}, textObject(text), description && el("small", {}, textObject(description))),
+    ),
   );
   const node = el("div.ticks", { role: type === "radio" ? "radiogroup" : "group" }, rows);
   Object.defineProperty(node, "value", {
@@ -102,7 +122,9 @@ function ticks(control, type, initial) {
 
 function textInput(control) {
   const attributes = { placeholder: control.placeholder && plain(control.placeholder), autocomplete: "off" };
-  const node = control.multiline ? el("textarea.field", { ...attributes, rows: 3 }) : el("input.field", attributes);
+  const node = control.multiline
+    ? el("textarea.field", { ...attributes, rows: 3 })
+    : el("input.field", attributes);
   return Object.assign(node, { value: control.initial_value ?? "" });
 }
 
@@ -110,9 +132,18 @@ const FIELDS = {
   static_select: select,
   plain_text_input: textInput,
   radio_buttons: (control) => ticks(control, "radio", control.initial_option?.value),
-  checkboxes: (control) => ticks(control, "checkbox", control.initial_options?.map((option) => option.value)),
+  checkboxes: (control) =>
+    ticks(
+      control,
+      "checkbox",
+      control.initial_options?.map((option) => option.value),
+    ),
   datepicker: (control) =>
-    el("input.field", { type: "date", value: control.initial_date, "aria-label": control.placeholder?.text ?? "Date" }),
+    el("input.field", {
+      type: "date",
+      value: control.initial_date,
+      "aria-label": control.placeholder?.text ?? "Date",
+    }),
 };
 
 // Without `send`, a field only holds its value until the form is submitted.

@@ -53,8 +53,20 @@ function drawSidebar({ channels, bot, team, reachable }, current) {
     node.classList.toggle("unread", channel.messages.length > (readUpTo.get(channel.id) ?? 0));
   };
   const key = (channel) => channel.id;
-  sync(byId("channels"), channels.filter((channel) => !channel.is_im), key, build, refresh);
-  sync(byId("apps"), channels.filter((channel) => channel.is_im), key, build, refresh);
+  sync(
+    byId("channels"),
+    channels.filter((channel) => !channel.is_im),
+    key,
+    build,
+    refresh,
+  );
+  sync(
+    byId("apps"),
+    channels.filter((channel) => channel.is_im),
+    key,
+    build,
+    refresh,
+  );
   setText(byId("team"), team);
   const presence = reachable ? "Headwater is connected" : "Headwater is not connected";
   setText(byId("presence"), session.online ? presence : "The local Slack has stopped");
@@ -70,10 +82,16 @@ function drawChannel(channel, home) {
   byId("messages-tab").setAttribute("aria-selected", String(!atHome));
   byId("home").hidden = !atHome;
   byId("messages").hidden = byId("composer").hidden = atHome;
-  sync(byId("home"), [home], (view) => view?.id, () => el("div.blocks"), (node, view) =>
-    syncBlocks(node, view?.blocks ?? [], view?.id),
+  sync(
+    byId("home"),
+    [home],
+    (view) => view?.id,
+    () => el("div.blocks"),
+    (node, view) => syncBlocks(node, view?.blocks ?? [], view?.id),
   );
-  messages.show(withDays(channel.messages.filter((item) => !isReply(item) || item.subtype === "thread_broadcast")));
+  messages.show(
+    withDays(channel.messages.filter((item) => !isReply(item) || item.subtype === "thread_broadcast")),
+  );
   composer.moveTo({ channel: channel.id }, `Message ${titleOf(channel)}`);
 }
 
@@ -83,7 +101,11 @@ function drawThread(channel) {
   if (!parent) return replies.show([]);
   const answers = channel.messages.filter((message) => isReply(message) && message.thread_ts === parent.ts);
   setText(byId("thread-place"), titleOf(channel));
-  replies.show([parent, ...(parent.reply_count ? [{ rule: replyCount(parent.reply_count) }] : []), ...answers]);
+  replies.show([
+    parent,
+    ...(parent.reply_count ? [{ rule: replyCount(parent.reply_count) }] : []),
+    ...answers,
+  ]);
   threadComposer.moveTo({ channel: channel.id, thread_ts: parent.ts }, "Reply…");
 }
 

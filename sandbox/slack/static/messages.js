@@ -35,7 +35,10 @@ export const replyCount = (count) => `${count} ${count === 1 ? "reply" : "replie
 function frame(message, openThread) {
   const moment = momentOf(message.ts);
   const name = session.state.users[message.user];
-  const reply = { "aria-label": "Reply in thread", onclick: () => openThread(message.thread_ts ?? message.ts) };
+  const reply = {
+    "aria-label": "Reply in thread",
+    onclick: () => openThread(message.thread_ts ?? message.ts),
+  };
   return el(
     message.visible_to ? "article.message.ephemeral" : "article.message",
     { "data-ts": message.ts, "aria-label": `${name} at ${clock(moment)}` },
@@ -77,7 +80,8 @@ function fill(node, message, openThread) {
 }
 
 export function withDays(messages) {
-  const dayOf = ({ ts }) => nearbyDay(momentOf(ts)) ?? momentOf(ts).toLocaleDateString("en-US", { dateStyle: "full" });
+  const dayOf = ({ ts }) =>
+    nearbyDay(momentOf(ts)) ?? momentOf(ts).toLocaleDateString("en-US", { dateStyle: "full" });
   return messages.flatMap((message, index) =>
     index && dayOf(messages[index - 1]) === dayOf(message) ? [message] : [{ rule: dayOf(message) }, message],
   );
@@ -114,7 +118,9 @@ export class MessageList {
   }
 
   reveal(ts) {
-    const node = [...this.#scroller.querySelectorAll(".message")].find((message) => message.dataset.ts === ts);
+    const node = [...this.#scroller.querySelectorAll(".message")].find(
+      (message) => message.dataset.ts === ts,
+    );
     if (!node) return;
     this.#following = false;
     this.#scroller.querySelector(".linked")?.classList.remove("linked");

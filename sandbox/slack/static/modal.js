@@ -32,7 +32,13 @@ export function drawModal(stack) {
     node.hidden = view !== top;
     syncBlocks(node, view.blocks, view.id);
   };
-  sync(byId("modal-views"), stack, (view) => view.id, () => el("div.blocks"), refresh);
+  sync(
+    byId("modal-views"),
+    stack,
+    (view) => view.id,
+    () => el("div.blocks"),
+    refresh,
+  );
   if (!top) return dialog.close();
   setText(byId("modal-title"), plain(top.title));
   setText(byId("modal-close"), top.close ? plain(top.close) : top.submit ? "Cancel" : "Close");

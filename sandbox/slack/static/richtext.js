@@ -26,7 +26,8 @@ const spans = (part) => part.elements.map(drawSpan);
 
 function list(part) {
   const items = part.elements.map((item) => el("li", {}, spans(item)));
-  const node = part.style === "ordered" ? el("ol", { start: (part.offset ?? 0) + 1 }, items) : el("ul", {}, items);
+  const node =
+    part.style === "ordered" ? el("ol", { start: (part.offset ?? 0) + 1 }, items) : el("ul", {}, items);
   const indent = part.indent ?? 0;
   node.style.marginLeft = `${indent * 24}px`;
   node.style.listStyleType = MARKERS[part.style][indent % 3];
@@ -40,4 +41,9 @@ const PARTS = {
   rich_text_preformatted: (part) => el("pre", {}, spans(part)),
 };
 
-export const richText = (block) => el("div.text", {}, block.elements.map((part) => PARTS[part.type](part)));
+export const richText = (block) =>
+  el(
+    "div.text",
+    {},
+    block.elements.map((part) => PARTS[part.type](part)),
+  );

@@ -54,7 +54,9 @@ function ago(moment) {
   const seconds = (moment - Date.now()) / 1000;
   const units = { year: 31_536_000, month: 2_592_000, day: 86_400, hour: 3600, minute: 60 };
   const unit = Object.keys(units).find((name) => Math.abs(seconds) >= units[name]);
-  return unit ? new Intl.RelativeTimeFormat("en").format(Math.trunc(seconds / units[unit]), unit) : "just now";
+  return unit
+    ? new Intl.RelativeTimeFormat("en").format(Math.trunc(seconds / units[unit]), unit)
+    : "just now";
 }
 
 export function date(epoch, format, url, fallback) {

@@ -19,6 +19,7 @@ def test_tokens_and_scopes_are_checked(start):
     assert "email" not in rig.client.users_info(user=MEMBER)["user"]["profile"]
 
 
+@pytest.mark.filterwarnings("ignore:The top-level `text` argument is missing")
 def test_a_refused_post_names_its_reason_and_leaves_nothing(rig):
     for error, arguments in {
         "not_in_channel": {"channel": OTHER_CHANNEL},
