@@ -1,0 +1,151 @@
+"""What every request passes on its way to a route: the token check, planned faults and the write record."""
+
+import inspect
+import threading
+from dataclasses import dataclass
+from http import HTTPStatus
+from urllib.parse import unquote
+
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+
+from sandbox.datahub.calls import Call, Reader, Writer, answer
+from sandbox.datahub.catalog import Catalog
+from sandbox.datahub.writes import PreconditionError, RequestError, ValidationError, Write
+
+_UNAUTHORIZED_PAGE = "<html><body><h2>HTTP ERROR 401 Unauthorized to perform this action.</h2></body></html>"
+
+
+@dataclass
+class Grant:
+    actor: str
+    read_only: bool = False
+    valid: bool = True
+
+
+@dataclass
+class Fault:
+    path_contains: str
+    status: int
+    times: int
+    skip: int
+    after_commit: bool
+    retry_after: float | None
+    method: str | None
+
+
+class Gate:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._lock = threading.Lock()
+        self._grants: dict[str, Grant] = {}
+        self._faults: list[Fault] = []
+        self._writes: list[Write] = []
+
+    def grant(self, token: str, grant: Grant) -> None:
+        with self._lock:
+            self._grants[token] = grant
+
+    def revoke(self, token: str) -> None:
+        with self._lock:
+            # The actor is kept, so that the record names whose expired token tried to write.
+            self._grants[token].valid = False
+
+    def plan(self, fault: Fault) -> None:
+        with self._lock:
+            self._faults.append(fault)
+
+    def clear_faults(self) -> None:
+        with self._lock:
+            self._faults.clear()
+
+    def writes(self) -> list[Write]:
+        with self._lock:
+            return list(self._writes)
+
+    async def read(self, request: Request, route: Reader, *, public: bool = False) -> Response:
+        grant = self._grant_of(request)
+        if not (public or grant.valid):
+            return _failure(request, 401)
+        if fault := self._fault_for(request):
+            return _failure(request, fault.status, fault.retry_after)
+        try:
+            response = route(await self._call(request, grant))
+            return await response if inspect.isawaitable(response) else response
+        except RequestError as error:
+            return _refusal(request, error)
+
+    async def write(self, request: Request, route: Writer) -> Response:
+        grant = self._grant_of(request)
+        # The body is read before the token is judged, so that refused writes are on record too.
+        try:
+            submission = route(await self._call(request, grant))
+        except RequestError as error:
+            submission, response = None, _refusal(request, error)
+        with self._lock:
+            self._writes += submission.writes if submission else [Write(grant.actor, "", "")]
+        if not grant.valid or grant.read_only:
+            return _failure(request, 403 if grant.valid else 401)
+        fault = self._fault_for(request)
+        if submission and (fault is None or fault.after_commit):
+            try:
+                self._catalog.submit(submission.writes, queued=submission.queued)
+                response = submission.answer()
+            except RequestError as error:
+                response = _refusal(request, error)
+        return _failure(request, fault.status, fault.retry_after) if fault else response
+
+    async def _call(self, request: Request, grant: Grant) -> Call:
+        path = {name: unquote(text) for name, text in request.path_params.items()}
+        return Call(
+            self._catalog, grant.actor, request.method, path, request.query_params, await request.body()
+        )
+
+    def _grant_of(self, request: Request) -> Grant:
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        with self._lock:
+            grant = self._grants.get(token) if scheme.lower() == "bearer" else None
+        return grant or Grant("", valid=False)
+
+    def _fault_for(self, request: Request) -> Fault | None:
+        target = unquote(f"{request.url.path}?{request.url.query}")
+        with self._lock:
+            for fault in self._faults:
+                if fault.times <= 0 or fault.path_contains not in target:
+                    continue
+                if fault.method not in (None, request.method):
+                    continue
+                if fault.skip > 0:
+                    fault.skip -= 1
+                    continue
+                fault.times -= 1
+                return fault
+        return None
+
+
+def _is_restli(request: Request) -> bool:
+    return request.url.path.startswith(("/aspects", "/entities"))
+
+
+def _failure(request: Request, status: int, retry_after: float | None = None) -> Response:
+    headers = {} if retry_after is None else {"Retry-After": f"{retry_after:g}"}
+    phrase = HTTPStatus(status).phrase
+    if status == 401:
+        return HTMLResponse(_UNAUTHORIZED_PAGE, 401)
+    if request.url.path.endswith("/events/poll") and status in (403, 429, 503):
+        return (
+            Response(status_code=403) if status == 403 else answer({"errorMessage": phrase}, status, headers)
+        )
+    return answer(
+        {"status": status, "message": phrase} if _is_restli(request) else {"error": phrase}, status, headers
+    )
+
+
+def _refusal(request: Request, error: RequestError) -> Response:
+    invalid = isinstance(error, ValidationError)
+    status = 412 if isinstance(error, PreconditionError) else 422 if invalid and _is_restli(request) else 400
+    if _is_restli(request):
+        return answer({"status": status, "message": str(error)}, status)
+    if invalid or status == 412:
+        return answer({"error": "Validation Error", "message": str(error)}, status)
+    return answer({"error": str(error)}, status)

@@ -1,0 +1,118 @@
+"""The handle by which a test or the demo fills, inspects and upsets the local DataHub."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+from analysis import urns
+from connectors.datahub.files import read_proposals
+from sandbox.datahub.catalog import Catalog
+from sandbox.datahub.gate import Fault, Gate, Grant
+from sandbox.datahub.routes import build_app
+from sandbox.datahub.store import now_ms
+from sandbox.datahub.switches import SwitchArguments, Switches
+from sandbox.datahub.writes import Write
+
+_ADMIN = "urn:li:corpuser:datahub"
+
+
+class LocalDataHub:
+    """Run `app` with `sandbox.serving.serve`. Every method is safe to call from any thread."""
+
+    def __init__(
+        self,
+        token: str = "local-datahub-token",
+        *,
+        actor: str = "urn:li:corpuser:headwater",
+        **switches: Unpack[SwitchArguments],
+    ) -> None:
+        self.token = token
+        self.actor = actor
+        self.switches = Switches(**switches)
+        self._catalog = Catalog(self.switches)
+        self._gate = Gate(self._catalog)
+        self.app = build_app(self._gate, self.switches)
+        self.add_token(token, actor)
+
+    @property
+    def index_delay(self) -> float:
+        return self.switches.index_delay
+
+    @index_delay.setter
+    def index_delay(self, seconds: float) -> None:
+        self.switches.index_delay = seconds
+
+    @property
+    def writes(self) -> list[Write]:
+        """Every write item received over HTTP, accepted or not. An unreadable request has an empty URN."""
+        return self._gate.writes()
+
+    @property
+    def failed_in_queue(self) -> list[str]:
+        """Why asynchronous writes failed after their callers were told of success."""
+        return self._catalog.failed_in_queue()
+
+    def add_token(self, token: str, actor_urn: str, read_only: bool = False) -> None:
+        self._gate.grant(token, Grant(actor_urn, read_only))
+
+    def revoke_token(self, token: str) -> None:
+        self._gate.revoke(token)
+
+    def load(self, paths: Sequence[Path], *, actor: str = _ADMIN, restamp: bool = False) -> list[str]:
+        """Ingest metadata files in order, and return one line for each record that was refused.
+
+        Aspects and fields that the SDK does not know are dropped. `restamp` puts the current time on
+        every lineage edge, as connectors that parse SQL do on each run.
+        """
+        runs = [(path, [Write.of(actor, proposal) for proposal in read_proposals(path)]) for path in paths]
+        return [
+            f"{path}: {reason}"
+            for path, writes in runs
+            for reason in self._catalog.ingest([_restamped(write) for write in writes] if restamp else writes)
+        ]
+
+    def aspect(self, urn: str, name: str) -> dict[str, Any] | None:
+        rows = self._catalog.entity(urn).get(name)
+        return copy.deepcopy(rows[-1].value) if rows else None
+
+    def urns(self, entity_type: str) -> list[str]:
+        """What the primary database holds, sorted, whether or not it is indexed or soft-deleted."""
+        return [urn for urn in self._catalog.stored_urns() if urns.entity_type(urn) == entity_type]
+
+    def settle(self) -> None:
+        """Apply queued writes, and bring the index, siblings and incident summaries up to date."""
+        self._catalog.settle()
+
+    def fail(
+        self,
+        path_contains: str,
+        status: int,
+        *,
+        times: int = 1,
+        skip: int = 0,
+        after_commit: bool = False,
+        retry_after: float | None = None,
+        method: str | None = None,
+    ) -> None:
+        """Answer `status` to requests whose decoded path and query hold the text, once `skip` have passed."""
+        self._gate.plan(Fault(path_contains, status, times, skip, after_commit, retry_after, method))
+
+    def clear_faults(self) -> None:
+        self._gate.clear_faults()
+
+
+def _restamped(write: Write) -> Write:
+    if write.aspect != "upstreamLineage":
+        return write
+    stamp = {"time": now_ms(), "actor": "urn:li:corpuser:_ingestion"}
+
+    def visit(node: Any) -> Any:
+        if isinstance(node, list):
+            return [visit(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        return {**node, "auditStamp": stamp} if "dataset" in node else {key: visit(node[key]) for key in node}
+
+    return replace(write, value=visit(write.value))

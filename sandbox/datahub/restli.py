@@ -1,0 +1,87 @@
+"""The Rest.li routes that `datahub ingest` and the SDK use."""
+
+from typing import Any
+
+from starlette.responses import Response
+
+from analysis import urns
+from connectors.datahub import schemas
+from connectors.datahub.files import ChangeType, RecordError, parse_record
+from sandbox.datahub.calls import Call, Submission, answer, as_list, as_object, headers_of
+from sandbox.datahub.openapi_reads import checked_urn, row_at
+from sandbox.datahub.writes import RequestError, ValidationError, Write
+
+
+def ingest_proposals(call: Call) -> Submission:
+    body = as_object(call.json(), "The body")
+    match call.query.get("action"):
+        case "ingestProposal":
+            records = [body.get("proposal")]
+        case "ingestProposalBatch":
+            records = as_list(body.get("proposals"), "proposals")
+        case other:
+            raise RequestError(f"POST operation named {other} is not supported on /aspects")
+    writes = [write for record in records for write in _writes(call, record)]
+    return Submission(writes, str(body.get("async")).lower() == "true", lambda: answer({"value": "success"}))
+
+
+def change_entity(call: Call) -> Submission:
+    body = as_object(call.json(), "The body")
+    match call.query.get("action"):
+        case "ingest":
+            snapshot = as_object(body.get("entity"), "entity").get("value")
+            writes = _writes(
+                call, {"proposedSnapshot": snapshot, "systemMetadata": body.get("systemMetadata")}
+            )
+            return Submission(writes, False, Response)
+        case "delete":
+            urn = checked_urn(body.get("urn"))
+            result = {"urn": urn, "rows": len(call.catalog.entity(urn)), "timeseriesRows": 0}
+            deletion = Write(call.actor, urn, "", ChangeType.DELETE)
+            return Submission([deletion], False, lambda: answer({"value": result}))
+        case other:
+            raise RequestError(f"POST operation named {other} is not supported on /entities")
+
+
+def timeseries_values(_call: Call) -> Response:
+    return answer({"value": {"values": []}})
+
+
+def get_aspect(call: Call) -> Response:
+    name, version = call.query.get("aspect", ""), call.number("version", 0)
+    row = row_at(call.catalog.entity(checked_urn(call.path["urn"])), name, version)
+    if row is None:
+        return answer({"status": 404, "message": "Not Found"}, 404)
+    return answer({"version": version, "aspect": {schemas.record_name(name): row.value}})
+
+
+def get_entity(call: Call) -> Response:
+    urn = checked_urn(call.path["urn"])
+    wanted = call.query.get("aspects", "").removeprefix("List(").removesuffix(")")
+    aspects = {
+        name: {
+            "name": name,
+            "type": "VERSIONED",
+            "version": 0,
+            "value": rows[-1].value,
+            "created": rows[-1].audit_stamp,
+            "systemMetadata": rows[-1].system_metadata,
+        }
+        for name, rows in call.catalog.entity(urn).items()
+        if not wanted or name in wanted.split(",")
+    }
+    return answer({"entityName": urns.entity_type(urn), "urn": urn, "aspects": aspects})
+
+
+def _writes(call: Call, record: Any) -> list[Write]:
+    try:
+        proposals = parse_record(record)
+    except RecordError as error:
+        raise RequestError(f"Invalid proposal: {error}") from None
+    if "proposedSnapshot" not in record:
+        [proposal] = proposals
+        if proposal.value is not None and "value" not in record["aspect"]:
+            raise RequestError("aspect.value must hold JSON text; only files may use aspect.json")
+        if str(record.get("entityType")).lower() != proposal.entity_type.lower():
+            raise ValidationError(f"entityType does not match {proposal.urn}")
+    return [Write.of(call.actor, proposal, headers_of(record)) for proposal in proposals]

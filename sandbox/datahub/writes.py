@@ -1,0 +1,49 @@
+"""A write as the server receives it, and the ways the server turns a request down."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from connectors.datahub.files import ChangeType, Proposal
+
+SYSTEM_ACTOR = "urn:li:corpuser:__datahub_system"
+
+
+@dataclass(frozen=True)
+class Write:
+    """One item of a write request. `aspect` is empty when a DELETE takes the whole entity."""
+
+    actor: str
+    urn: str
+    aspect: str
+    change_type: ChangeType = ChangeType.UPSERT
+    value: Any = None
+    system_metadata: Mapping[str, Any] = field(default_factory=dict)
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, actor: str, proposal: Proposal, headers: Mapping[str, str] | None = None) -> "Write":
+        return cls(
+            actor,
+            proposal.urn,
+            proposal.aspect,
+            proposal.change_type,
+            proposal.value,
+            proposal.system_metadata,
+            headers or {},
+        )
+
+    def header(self, name: str) -> str | None:
+        return next((text for key, text in self.headers.items() if key.lower() == name.lower()), None)
+
+
+class RequestError(Exception):
+    """A bad URN, argument or body."""
+
+
+class ValidationError(RequestError):
+    """A value that the metadata model or a validator refuses."""
+
+
+class PreconditionError(RequestError):
+    """A conditional write whose condition does not hold."""
