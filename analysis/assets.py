@@ -1,4 +1,4 @@
-"""One catalog entity, normalised: no stamps, no run ids and no meaningless order, so equal means unchanged."""
+"""One catalog entity, normalised: no stamps, run ids or meaningless order, so equal means unchanged."""
 
 from dataclasses import dataclass
 from enum import StrEnum

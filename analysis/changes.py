@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from analysis import urns
-from analysis.assets import AssetType, Sql
+from analysis.assets import DESCRIPTIVE, AssetType, Sql
 from analysis.catalog import Catalog
 from analysis.twins import is_stand_in
 
+_UNWATCHED = DESCRIPTIVE | {AssetType.RUN}
 _TOKEN = re.compile(r"""'(?:[^']|'')*'|"[^"]*"|--[^\n]*|/\*.*?\*/|\w+|\S""", re.DOTALL)
 _RUN_VALUE = re.compile(r"\d{4}-?\d\d-?\d\d(?:[T ][\d:.+Z]+)?|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -47,7 +48,9 @@ def is_undone(change: Change, catalog: Catalog) -> bool:
         case Kind.COLUMN_ADDED:
             return catalog.locate(change.urn, change.column or "") is None
         case Kind.COLUMN_REMOVED:
-            return (change.column or "").casefold() in set.intersection(*_schemas(catalog, change.urn).values() or [set()])
+            return (change.column or "").casefold() in set.intersection(
+                *_schemas(catalog, change.urn).values() or [set()]
+            )
         case Kind.UPSTREAM_ADDED:
             return change.after not in upstreams
         case Kind.UPSTREAM_REMOVED:
@@ -67,7 +70,7 @@ def _with_dependants(before: Catalog, after: Catalog, touched: set[str]) -> set[
 def _node_changes(before: Catalog, after: Catalog, node: str) -> Iterator[Change]:
     earlier = next((twin for twin in after.twins(node) if before.members(twin)), None)
     # Runs come and go with every execution, and a stand-in's schema is that of whichever run wrote it last.
-    if not earlier or not after.members(node) or urns.entity_type(node) == AssetType.RUN or is_stand_in(node):
+    if not earlier or not after.members(node) or urns.entity_type(node) in _UNWATCHED or is_stand_in(node):
         return
     name = after.name(node)
     yield from _column_changes(before, after, earlier, node)
@@ -76,7 +79,9 @@ def _node_changes(before: Catalog, after: Catalog, node: str) -> Iterator[Change
         for catalog, urn in ((before, earlier), (after, node))
     )
     for up in sorted(old - new):
-        yield Change(node, Kind.UPSTREAM_REMOVED, None, up, None, f"{name}: no longer reads {before.name(up)}")
+        yield Change(
+            node, Kind.UPSTREAM_REMOVED, None, up, None, f"{name}: no longer reads {before.name(up)}"
+        )
     for up in sorted(new - old):
         yield Change(node, Kind.UPSTREAM_ADDED, None, None, up, f"{name}: now reads {after.name(up)}")
     old_sql, new_sql = before.sql(earlier), after.sql(node)
@@ -86,18 +91,22 @@ def _node_changes(before: Catalog, after: Catalog, node: str) -> Iterator[Change
 
 def _schemas(catalog: Catalog, urn: str) -> dict[str, set[str]]:
     members = catalog.members(urn)
-    return {asset.urn: {column.name.casefold() for column in asset.columns} for asset in members if asset.columns}
+    return {
+        asset.urn: {column.name.casefold() for column in asset.columns} for asset in members if asset.columns
+    }
 
 
 def _column_changes(before: Catalog, after: Catalog, earlier: str, node: str) -> Iterator[Change]:
-    """Twins are ingested at different times, so the first to show a change reports it and the other does not."""
+    """Twins are ingested at different times, so only the first to show a change reports it."""
     old, new = _schemas(before, earlier), _schemas(after, node)
     both = [twin for twin in new if twin in old]
     if not both:
         return
     name = after.name(node)
     added = set.union(*(new[twin] for twin in both)) - set.union(*old.values())
-    removed = set.intersection(*(old[twin] for twin in both)) - set.intersection(*(new[twin] for twin in both))
+    removed = set.intersection(*(old[twin] for twin in both)) - set.intersection(
+        *(new[twin] for twin in both)
+    )
     for column in before.columns(earlier):
         if column.name.casefold() in removed:
             summary = f"{name}: column `{column.name}` was removed"

@@ -133,7 +133,9 @@ class Graph:
             stops = [(node(edge.source), edge.source_column), (node(edge.target), edge.target_column)]
             if job:
                 stops.insert(1, (job, f"{edge.target} {edge.target_column}"))
-            elif stops[0][0] == stops[1][0] and edge.source_column.casefold() == edge.target_column.casefold():
+            elif (
+                stops[0][0] == stops[1][0] and edge.source_column.casefold() == edge.target_column.casefold()
+            ):
                 continue  # A copy between twins, which may outlive its column.
             for (source, source_column), (target, target_column) in pairwise(stops):
                 covered.add(Edge(source, target))

@@ -40,7 +40,7 @@ class Evidence:
 
 
 def weigh(change: Change, history: Iterable[PastChange], now: datetime, options: EvidenceOptions) -> Evidence:
-    """`history` must not hold the change itself. Like changes seen in one sweep are one deploy, so one sample.
+    """`history` must not hold the change itself. Like changes in one sweep are one deploy, so one sample.
 
     A change with no incident counts as harmless only once the waiting period has passed.
     """

@@ -75,14 +75,19 @@ def reach(graph: Graph, urn: str, columns: Sequence[str] = ()) -> Reach:
                     node, via, int(walk.hops[end]), tuple(sorted(named[node])), path, *serving(catalog, node)
                 )
     reached = sorted(found.values(), key=lambda item: (item.hops, item.urn))
-    blind = [*_gaps_on_the_way(graph, urn, reached), *(s for s in cut_off_models(catalog) if s.urn not in found)]
+    blind = [
+        *_gaps_on_the_way(graph, urn, reached),
+        *(s for s in cut_off_models(catalog) if s.urn not in found),
+    ]
     return Reach(urn, tuple(columns), tuple(reached), tuple(blind))
 
 
 def cut_off_models(catalog: Catalog) -> list[BlindSpot]:
     """Serving models that no walk can reach, because nothing records which table they learned from."""
     return [
-        BlindSpot(model, Gap.NO_UPSTREAM, f"{catalog.name(model)} is serving, but no table is recorded upstream")
+        BlindSpot(
+            model, Gap.NO_UPSTREAM, f"{catalog.name(model)} is serving, but no table is recorded upstream"
+        )
         for model in serving_models(catalog)
         if not _has_table_upstream(catalog, model)
     ]
@@ -120,7 +125,9 @@ def _gaps_on_the_way(graph: Graph, source: str, reached: Sequence[Reached]) -> I
             summary = f"{reader} does not record which columns of {catalog.name(before)} it reads"
             yield BlindSpot(item.urn, Gap.NO_COLUMN_LINEAGE, summary)
         if not catalog.members(item.urn) and item.serving is None:
-            yield BlindSpot(item.urn, Gap.NOT_IN_CATALOG, f"{name} is named in lineage but was never ingested")
+            yield BlindSpot(
+                item.urn, Gap.NOT_IN_CATALOG, f"{name} is named in lineage but was never ingested"
+            )
 
 
 def _has_table_upstream(catalog: Catalog, model: str) -> bool:

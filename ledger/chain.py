@@ -64,7 +64,9 @@ def append(
 
 
 def read(connection: Connection) -> Iterator[Entry]:
-    with connection.execute(select(entries).order_by(entries.c.seq).execution_options(yield_per=1000)) as rows:
+    with connection.execute(
+        select(entries).order_by(entries.c.seq).execution_options(yield_per=1000)
+    ) as rows:
         yield from (Entry(*row) for row in rows)
 
 
@@ -75,7 +77,9 @@ def verify(connection: Connection) -> Verdict:
         return verdict
     if verdict.entries < seq:
         return Verdict(verdict.entries, verdict.head, verdict.entries + 1, "it is missing from the end")
-    return Verdict(verdict.entries, verdict.head, min(seq + 1, verdict.entries), "it is not the recorded head")
+    return Verdict(
+        verdict.entries, verdict.head, min(seq + 1, verdict.entries), "it is not the recorded head"
+    )
 
 
 def verify_entries(chain: Iterable[Entry]) -> Verdict:

@@ -13,7 +13,8 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 
 
 def plain(value: object) -> Any:
-    return _adapter(type(value)).dump_python(value, mode="json")
+    kind: Any = type(value)
+    return _adapter(kind).dump_python(value, mode="json")
 
 
 def encode(value: object) -> str:

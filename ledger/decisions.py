@@ -28,9 +28,13 @@ def decide(connection: Connection, case: Case, decision: Decision) -> bool:
         **seen,
     )
     decision_id = connection.execute(row.returning(decisions.c.id)).scalar_one()
-    chain.append(connection, Event.DECISION, case.id, {"id": decision_id, **seen, **plain(decision)}, decision.at)
+    chain.append(
+        connection, Event.DECISION, case.id, {"id": decision_id, **seen, **plain(decision)}, decision.at
+    )
     if decision.outcome is State.CONFIRMED and isinstance(case.finding.facts, EpisodeFacts):
-        _record_incident(connection, replace(case, decision=decision), case.finding.facts, decision, decision_id)
+        _record_incident(
+            connection, replace(case, decision=decision), case.finding.facts, decision, decision_id
+        )
     if decision.outcome is not State.DISMISSED and case.finding.plan:
         pending = {"decision_id": decision_id, "state": WriteState.PENDING, "error": ""}
         steps = [{"position": n, "step": encode(step), **pending} for n, step in enumerate(case.finding.plan)]

@@ -1,4 +1,4 @@
-"""Stores findings and loads them as cases. Each change of state also enters the chain and redraws the card."""
+"""Stores findings and loads them as cases. Each change also enters the chain and redraws the card."""
 
 from datetime import datetime
 from typing import Any
@@ -51,8 +51,14 @@ def annotate(connection: Connection, case: Case, finding: Finding, now: datetime
 
 def move_on(connection: Connection, case: Case, **values: object) -> bool:
     """Compare and set: changes the finding only if it is still open and at the case's version."""
-    unmoved = (findings.c.id == case.id) & (findings.c.version == case.version) & (findings.c.state == State.OPEN)
-    return bool(connection.execute(update(findings).where(unmoved).values(version=case.version + 1, **values)).rowcount)
+    unmoved = (
+        (findings.c.id == case.id) & (findings.c.version == case.version) & (findings.c.state == State.OPEN)
+    )
+    return bool(
+        connection.execute(
+            update(findings).where(unmoved).values(version=case.version + 1, **values)
+        ).rowcount
+    )
 
 
 def place(connection: Connection, finding_id: int, channel: str, ts: str) -> None:
@@ -89,14 +95,26 @@ def _cases(connection: Connection, condition: ColumnElement[bool]) -> list[Case]
 
 
 def _case(connection: Connection, row: Row[Any]) -> Case:
-    latest = select(decisions, incidents.c.cause_id).outerjoin(incidents).where(decisions.c.finding_id == row.id)
+    latest = (
+        select(decisions, incidents.c.cause_id).outerjoin(incidents).where(decisions.c.finding_id == row.id)
+    )
     decision, progress = None, []
     if made := connection.execute(latest.order_by(decisions.c.id.desc())).first():
-        decision = Decision(State(made.outcome), made.user_id, made.user_name, made.at, made.note, made.cause_id)
+        decision = Decision(
+            State(made.outcome), made.user_id, made.user_name, made.at, made.note, made.cause_id
+        )
         steps = select(writes.c.state, writes.c.error).where(writes.c.decision_id == made.id)
         done = connection.execute(steps.order_by(writes.c.position))
         progress = [WriteProgress(WriteState(state), error) for state, error in done]
     finding = decode(Finding, row.body)
     return Case(
-        row.id, row.version, State(row.state), finding, row.note, decision, tuple(progress), row.channel, row.ts
+        row.id,
+        row.version,
+        State(row.state),
+        finding,
+        row.note,
+        decision,
+        tuple(progress),
+        row.channel,
+        row.ts,
     )

@@ -40,7 +40,9 @@ def next_due(connection: Connection, now: datetime) -> Item | None:
 def claim(connection: Connection, item: Item, now: datetime) -> bool:
     """Take the item from other replicas. If this process dies, it comes due again."""
     unclaimed = update(inbox).where(inbox.c.id == item.id, inbox.c.attempts == item.attempts)
-    return bool(connection.execute(unclaimed.values(attempts=item.attempts + 1, due_at=now + _CLAIM)).rowcount)
+    return bool(
+        connection.execute(unclaimed.values(attempts=item.attempts + 1, due_at=now + _CLAIM)).rowcount
+    )
 
 
 def finish(connection: Connection, item: Item, error: str | None = None) -> bool:

@@ -24,7 +24,9 @@ def is_current(database: Database) -> bool:
     with database.read() as connection:
         revision = MigrationContext.configure(connection).get_current_revision()
     if revision and revision not in {script.revision for script in scripts.walk_revisions()}:
-        raise HeadwaterError(f"The database was written by a newer Headwater (schema {revision}). Upgrade this one.")
+        raise HeadwaterError(
+            f"The database was written by a newer Headwater (schema {revision}). Upgrade this one."
+        )
     return revision == scripts.get_current_head()
 
 

@@ -48,7 +48,9 @@ class Mirror:
             row = connection.execute(select(mirror)).one()
             if self._loaded is None or self._loaded.generation != row.generation:
                 stored = (decode(Asset, body) for body in connection.scalars(select(assets.c.body)))
-                self._loaded = Snapshot(row.generation, None, None, Names(Graph(Catalog(stored, self._serving))))
+                self._loaded = Snapshot(
+                    row.generation, None, None, Names(Graph(Catalog(stored, self._serving)))
+                )
             return replace(self._loaded, swept_at=row.swept_at, error=row.error)
 
 

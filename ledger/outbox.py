@@ -22,11 +22,10 @@ class Lane(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Address:
-    """A channel or thread; with `user`, for their eyes only; or the response URL of a command or click."""
+    """A channel or thread, or the response URL of a command or click."""
 
     channel: str | None = None
     thread_ts: str | None = None
-    user: str | None = None
     response_url: str | None = None
     replace: bool = False
 

@@ -30,7 +30,11 @@ def finish(connection: Connection, table: Table, item_id: int, error: str | None
     """False if it was finished already. The payload goes, since it can hold a URL that lets anyone post."""
     state = Progress.ABANDONED if error else Progress.DONE
     waiting = update(table).where(table.c.id == item_id, table.c.state == Progress.PENDING)
-    return bool(connection.execute(waiting.values(state=state, payload="null", error=error and storable(error))).rowcount)
+    return bool(
+        connection.execute(
+            waiting.values(state=state, payload="null", error=error and storable(error))
+        ).rowcount
+    )
 
 
 def backoff(attempts: int) -> timedelta:

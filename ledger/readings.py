@@ -18,6 +18,8 @@ def store(connection: Connection, metric: str, fresh: Sequence[Reading]) -> None
     if fresh:
         upsert = conflict_aware_insert(connection, readings)
         connection.execute(
-            upsert.on_conflict_do_update(index_elements=["metric", "at"], set_={"value": upsert.excluded.value}),
+            upsert.on_conflict_do_update(
+                index_elements=["metric", "at"], set_={"value": upsert.excluded.value}
+            ),
             [{"metric": metric, "at": at, "value": value} for at, value in fresh],
         )

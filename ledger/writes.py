@@ -56,13 +56,20 @@ def retry(connection: Connection, finding_id: int, user_id: str, now: datetime) 
     reset = update(writes).where(writes.c.decision_id.in_(made), writes.c.state == WriteState.FAILED)
     reset = reset.values(state=WriteState.PENDING, error="")
     for decision_id in set(connection.scalars(reset.returning(writes.c.decision_id))):
-        chain.append(connection, Event.WRITE_RETRIED, finding_id, {"decision_id": decision_id, "user_id": user_id}, now)
+        chain.append(
+            connection, Event.WRITE_RETRIED, finding_id, {"decision_id": decision_id, "user_id": user_id}, now
+        )
         outbox.write_back(connection, finding_id, decision_id, now)
         outbox.redraw(connection, finding_id, now)
 
 
 def _finish(
-    connection: Connection, write: Write, state: WriteState, error: str, outcome: dict[str, object], now: datetime
+    connection: Connection,
+    write: Write,
+    state: WriteState,
+    error: str,
+    outcome: dict[str, object],
+    now: datetime,
 ) -> None:
     unfinished = update(writes).where(writes.c.id == write.id, writes.c.state == WriteState.PENDING)
     finish = unfinished.values(state=state, error=storable(error)).returning(writes.c.replaced, writes.c.sent)

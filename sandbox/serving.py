@@ -1,39 +1,14 @@
-"""Runs a sandbox app on loopback, in a thread."""
+"""The sandbox listens on loopback and nowhere else."""
 
-import socket
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
-import uvicorn
 from starlette.types import ASGIApp
 
-from analysis.errors import HeadwaterError
+from connectors.listening import listen
 
 HOST = "127.0.0.1"
 
 
-@contextmanager
-def serve(app: ASGIApp, port: int = 0) -> Iterator[str]:
-    """Yield the app's URL while it runs. Port 0 takes any free port."""
-    try:
-        listener = socket.create_server((HOST, port))
-    except (OSError, OverflowError) as error:
-        raise HeadwaterError(f"Cannot listen on {HOST}:{port} ({error}). Choose another port.") from None
-    # Accepted connections inherit this; without it every small answer waits 40 ms for an ACK.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1)
-    server = uvicorn.Server(config)
-    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-    thread.start()
-    try:
-        while not server.started:
-            if not thread.is_alive():
-                raise HeadwaterError("The sandbox server stopped while starting; see the log above.")
-            time.sleep(0.01)
-        yield f"http://{HOST}:{listener.getsockname()[1]}"
-    finally:
-        server.should_exit = True
-        thread.join()
-        listener.close()
+def serve(app: ASGIApp, port: int = 0) -> AbstractContextManager[str]:
+    """Gives the app's URL while it runs. Port 0 takes any free port."""
+    return listen(app, HOST, port)

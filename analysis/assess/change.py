@@ -85,6 +85,9 @@ def _planned(finding: Finding, facts: ChangeFacts, catalog: Catalog) -> Finding:
     title = first.summary + (f", and {count(len(rest), 'more change')}" if rest else "")
     titled = replace(finding, title=title, facts=facts)
     columns = [change.column for change in facts.changes if change.column]
-    lines = ["\n".join(f"- {change.summary}" for change in facts.changes[:KEPT]), reach_sentence(facts.impact)]
+    lines = [
+        "\n".join(f"- {change.summary}" for change in facts.changes[:KEPT]),
+        reach_sentence(facts.impact),
+    ]
     kind = "DATA_SCHEMA" if first.column else "OPERATIONAL"
     return replace(titled, plan=plan_writes(catalog, titled, facts.asset.urn, columns, kind, lines))

@@ -35,7 +35,11 @@ def assess_episode(
     graph: Graph, subject: Subject, episode: Episode, recent: Sequence[PastChange], now: datetime
 ) -> Finding:
     catalog, target = graph.catalog, subject.target
-    suspects = sorted(_suspects(graph, target, recent), key=lambda s: (-s.seen_at.timestamp(), s.hops)) if target else []
+    suspects = (
+        sorted(_suspects(graph, target, recent), key=lambda s: (-s.seen_at.timestamp(), s.hops))
+        if target
+        else []
+    )
     columns = [target.column] if target and target.column else []
     facts = EpisodeFacts(
         metric=subject.metric,
@@ -51,7 +55,9 @@ def assess_episode(
     moved = "fell" if episode.value < episode.expected else "rose"
     value, expected = amount(episode.value, subject.unit), amount(episode.expected, subject.unit)
     title = f"{subject.metric} {moved} to {value}, expected {expected}"
-    return replan_episode(Finding(episode_key(subject.metric, episode), title, Severity.HIGH, now, facts), facts, catalog)
+    return replan_episode(
+        Finding(episode_key(subject.metric, episode), title, Severity.HIGH, now, facts), facts, catalog
+    )
 
 
 def replan_episode(finding: Finding, facts: EpisodeFacts, catalog: Catalog) -> Finding:
@@ -61,7 +67,9 @@ def replan_episode(finding: Finding, facts: EpisodeFacts, catalog: Catalog) -> F
         reach_sentence(facts.impact),
     ]
     columns = [facts.column] if facts.column else []
-    return replace(finding, plan=plan_writes(catalog, finding, facts.asset.urn, columns, "OPERATIONAL", lines))
+    return replace(
+        finding, plan=plan_writes(catalog, finding, facts.asset.urn, columns, "OPERATIONAL", lines)
+    )
 
 
 def _suspects(graph: Graph, target: Target, recent: Sequence[PastChange]) -> Iterator[Suspect]:
@@ -74,4 +82,6 @@ def _suspects(graph: Graph, target: Target, recent: Sequence[PastChange]) -> Ite
         elif change.urn in graph:
             known = change.column and graph.points(change.urn, change.column)
             reached = reach(graph, change.urn, [change.column or ""] if known else []).reached
-            yield from (Suspect(past.id, change, past.seen_at, item.hops) for item in reached if item.urn == node)
+            yield from (
+                Suspect(past.id, change, past.seen_at, item.hops) for item in reached if item.urn == node
+            )

@@ -29,7 +29,9 @@ def plan_writes(
     if host := _incident_host(catalog, asset.urn):
         incident = f"urn:li:incident:headwater-{fingerprint(finding.key)[:32]}"
         title, description = shortened(finding.title, 250), "\n\n".join(filter(None, lines))
-        steps.append(RaiseIncident(incident, catalog.ref(host), kind, title, description, finding.severity.rank))
+        steps.append(
+            RaiseIncident(incident, catalog.ref(host), kind, title, description, finding.severity.rank)
+        )
     located = [found for name in dict.fromkeys(columns) if (found := catalog.locate(urn, name))]
     tags = [AddTag(catalog.ref(twin), TAG, column.path) for twin, column in located[:MAX_TAGGED_COLUMNS]]
     # MLflow and others rewrite a model's tags at each ingestion, so a tag there would not last.
@@ -42,10 +44,10 @@ def plan_writes(
 
 
 def reach_sentence(impact: Impact) -> str:
-    parts = [
-        f"{count(group.total, group.audience)} ({listed([hit.asset.name for hit in group.hits], 5, group.total)})"
-        for group in impact.groups
-    ]
+    parts = []
+    for group in impact.groups:
+        names = listed([hit.asset.name for hit in group.hits], 5, group.total)
+        parts.append(f"{count(group.total, group.audience)} ({names})")
     return f"Downstream: {'; '.join(parts)}." if parts else ""
 
 

@@ -86,7 +86,10 @@ def _normalise(urn: str, aspects: Mapping[str, Json], main: str) -> Asset:
     def value(aspect: str, field: str) -> Any:
         return aspects.get(aspect, {}).get(field) or ()
 
-    info = {**aspects.get(main, {}), **{k: v for k, v in aspects.get("corpUserEditableInfo", {}).items() if v}}
+    info = {
+        **aspects.get(main, {}),
+        **{k: v for k, v in aspects.get("corpUserEditableInfo", {}).items() if v},
+    }
     lineages = [*value("upstreamLineage", "fineGrainedLineages")]
     lineages += value("dataJobInputOutput", "fineGrainedLineages")
     inputs = [urns.split_field(field["schemaFieldUrn"]) for field in value("inputFields", "fields")]
@@ -114,7 +117,9 @@ def _normalise(urn: str, aspects: Mapping[str, Json], main: str) -> Asset:
         terms=_ordered(_terms(aspects)),
         siblings=_ordered(value("siblings", "siblings")),
         template=value("dataProcessInstanceRelationships", "parentTemplate") or "",
-        aliases=_ordered(a["versionTag"] for a in value("versionProperties", "aliases") if a.get("versionTag")),
+        aliases=_ordered(
+            a["versionTag"] for a in value("versionProperties", "aliases") if a.get("versionTag")
+        ),
         status=value("mlModelDeploymentProperties", "status") or "",
         email=info.get("email") or "",
         properties=_ordered((key, str(text)) for key, text in (info.get("customProperties") or {}).items()),
@@ -153,7 +158,9 @@ def _edges(urn: str, aspects: Mapping[str, Json]) -> Iterator[Edge]:
 
 def _linked(item: str | Json) -> str:
     """The URN in a list item: bare, an edge, an upstream, or the union that a chart's inputs use."""
-    urn = item if isinstance(item, str) else item.get("destinationUrn") or item.get("dataset") or item["string"]
+    urn = (
+        item if isinstance(item, str) else item.get("destinationUrn") or item.get("dataset") or item["string"]
+    )
     field = urns.split_field(urn)
     return field[0] if field else urn
 

@@ -1,0 +1,191 @@
+"""DataHub's OpenAPI v3 over HTTP. It never repeats a write: after a failure the caller reads first."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlsplit
+
+import requests
+
+from analysis import urns
+from analysis.errors import HeadwaterError
+from analysis.wording import shortened
+
+ABSENT = "-1"
+_BATCH = 100
+_READ_ATTEMPTS = 3
+_LONGEST_WAIT = 30.0
+
+Entity = tuple[str, dict[str, Any]]
+
+
+class DataHubError(HeadwaterError):
+    """DataHub refused, and will again unless something is put right."""
+
+
+class ForbiddenError(DataHubError):
+    pass
+
+
+class ConflictError(DataHubError):
+    """Someone else wrote the aspect first."""
+
+
+class UnavailableError(DataHubError):
+    """No usable answer. A write may have landed all the same."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+@dataclass(frozen=True)
+class DataHubOptions:
+    url: str
+    token: str = field(default="", repr=False)
+    timeout_seconds: float = 30
+    page_size: int = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Versioned:
+    value: dict[str, Any] | None
+    version: str = ABSENT
+
+
+class DataHub:
+    def __init__(self, options: DataHubOptions, session: requests.Session) -> None:
+        self._options = options
+        self._session = session
+        self._where = urlsplit(options.url)._replace(query="").geturl().rpartition("@")[2]
+
+    def check(self) -> None:
+        """Raises unless the server is there and the token may read."""
+        self._request("scroll", {"count": 1}, {"entities": ["dataset"], "aspects": ["datasetKey"]})
+
+    def scroll(self, entity_type: str, aspects: Sequence[str]) -> Iterator[Entity]:
+        """Every entity of the type, soft-deleted ones too. Pages may be short or empty before the end."""
+        query = {"count": self._options.page_size, "includeSoftDelete": "true", "skipCache": "true"}
+        while True:
+            page = self._read("scroll", query, {"entities": [entity_type], "aspects": list(aspects)})
+            if not isinstance(page, dict) or not isinstance(page.get("entities"), list):
+                raise self._not_datahub()
+            yield from map(_values, page["entities"])
+            if not page.get("scrollId"):
+                return
+            if page["scrollId"] == query.get("scrollId"):
+                raise UnavailableError("DataHub returned the same scroll cursor twice.")
+            query = {**query, "scrollId": page["scrollId"]}
+
+    def get_many(self, entity_type: str, wanted: Sequence[str], aspects: Sequence[str]) -> Iterator[Entity]:
+        """From the primary database, which has no index lag. Entities that do not exist are left out."""
+        for start in range(0, len(wanted), _BATCH):
+            yield from map(_values, self._batch(entity_type, wanted[start : start + _BATCH], aspects))
+
+    def get(self, urn: str, *aspects: str) -> dict[str, Versioned]:
+        found = next((e for e in self._batch(urns.entity_type(urn), [urn], aspects) if e["urn"] == urn), {})
+        return {
+            name: Versioned(
+                found[name]["value"], (found[name].get("systemMetadata") or {}).get("version") or "1"
+            )
+            if name in found
+            else Versioned(None)
+            for name in aspects
+        }
+
+    def put(self, urn: str, aspect: str, value: dict[str, Any], if_version: str) -> None:
+        body = [{"urn": urn, aspect: {"value": value, "headers": {"If-Version-Match": if_version}}}]
+        self._request(urns.entity_type(urn), {"async": "false"}, body)
+
+    def _batch(self, entity_type: str, wanted: Sequence[str], aspects: Sequence[str]) -> list[dict[str, Any]]:
+        body = [{"urn": urn, **{name: {} for name in aspects}} for urn in wanted]
+        found = self._read(f"{entity_type}/batchGet", {"systemMetadata": "true"}, body)
+        if not isinstance(found, list):
+            raise self._not_datahub()
+        return found
+
+    def _read(self, path: str, query: dict[str, Any], body: object) -> Any:
+        for attempt in range(1, _READ_ATTEMPTS):
+            try:
+                return self._request(path, query, body)
+            except UnavailableError as error:
+                time.sleep(
+                    min(0.25 * attempt if error.retry_after is None else error.retry_after, _LONGEST_WAIT)
+                )
+        return self._request(path, query, body)
+
+    def _request(self, path: str, query: dict[str, Any], body: object) -> Any:
+        options = self._options
+        try:
+            response = self._session.post(
+                f"{options.url.rstrip('/')}/openapi/v3/entity/{path}",
+                params=query,
+                json=body,
+                headers={"Authorization": f"Bearer {options.token}"} if options.token else {},
+                timeout=options.timeout_seconds,
+                allow_redirects=False,
+            )
+        except requests.RequestException as error:
+            # The exception's own text can quote the Authorization header.
+            raise UnavailableError(
+                f"Cannot reach DataHub at {self._where} ({_cause(error)}). "
+                "Check DATAHUB_GMS_URL and that the server is running."
+            ) from None
+        if response.status_code != 200:
+            raise self._refusal(response)
+        try:
+            return response.json()
+        except ValueError:
+            raise self._not_datahub() from None
+
+    def _refusal(self, response: requests.Response) -> DataHubError:
+        status = response.status_code
+        if status == 401:
+            fault = "has expired or is wrong" if self._options.token else "is not set"
+            return DataHubError(
+                f"DataHub wants a valid access token, and DATAHUB_GMS_TOKEN {fault}. Set a new one."
+            )
+        if status in (404, 405) or status < 400:
+            return self._not_datahub()
+        detail = _detail(response)
+        if status == 403:
+            return ForbiddenError(
+                f"DataHub refused: the token lacks a privilege ({detail}). Grant it in a policy."
+            )
+        if status == 412:
+            return ConflictError(f"Someone else changed it in DataHub at the same time ({detail}).")
+        if status == 429 or status >= 500:
+            wait = response.headers.get("Retry-After", "")
+            return UnavailableError(
+                f"DataHub answered {status} ({detail}).", int(wait) if wait.isdecimal() else None
+            )
+        return DataHubError(f"DataHub refused the request with {status} ({detail}).")
+
+    def _not_datahub(self) -> DataHubError:
+        return DataHubError(
+            f"{self._where} does not answer like DataHub's OpenAPI v3. Point DATAHUB_GMS_URL at the metadata "
+            "service: port 8080, the frontend's /api/gms, or /gms on DataHub Cloud."
+        )
+
+
+def _values(entity: dict[str, Any]) -> Entity:
+    return entity["urn"], {
+        name: aspect.get("value") for name, aspect in entity.items() if isinstance(aspect, dict)
+    }
+
+
+def _cause(error: requests.RequestException) -> str:
+    if isinstance(error, requests.exceptions.SSLError):
+        return "its TLS certificate is not trusted; REQUESTS_CA_BUNDLE names a private authority"
+    if isinstance(error, requests.Timeout):
+        return "timed out"
+    return "no connection" if isinstance(error, requests.ConnectionError) else type(error).__name__
+
+
+def _detail(response: requests.Response) -> str:
+    try:
+        body = response.json()
+        return shortened(str(body.get("message") or body["error"]), 300)
+    except (ValueError, AttributeError, KeyError):
+        return response.reason

@@ -1,0 +1,135 @@
+"""Carries out one approved step: read, merge with what people wrote, write conditionally, read back."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from analysis import urns
+from analysis.assets import Ref
+from analysis.plans import AddTag, DefineTag, LinkCard, RaiseIncident, Step
+from connectors.datahub.client import ConflictError, DataHub, DataHubError, UnavailableError
+from connectors.datahub.schemas import validate_aspect
+
+Json = dict[str, Any]
+_ATTEMPTS = 5
+
+
+@dataclass(frozen=True)
+class Approval:
+    """What the decision adds to its plan. DataHub itself records only the token's user."""
+
+    actor: str
+    at: datetime
+    signature: str
+    card_url: Callable[[], str]
+
+    @property
+    def stamp(self) -> Json:
+        return {"time": int(self.at.timestamp() * 1000), "actor": self.actor}
+
+
+@dataclass(frozen=True)
+class _Edit:
+    urn: str
+    aspect: str
+    # Returns the value unchanged if it holds the edit already. That makes it the read-back check too.
+    merge: Callable[[Json], Json]
+
+
+def carry_out(
+    datahub: DataHub, step: Step, approval: Approval, about_to_send: Callable[[Json | None, Json], None]
+) -> Json:
+    """Returns the aspect as read back. Safe to repeat: a step that has landed is not sent again."""
+    edit = _edit(datahub, step, approval)
+    sent = False
+    for _ in range(_ATTEMPTS):
+        stored = datahub.get(edit.urn, edit.aspect)[edit.aspect]
+        wanted = edit.merge(deepcopy(stored.value or {}))
+        if wanted == stored.value:
+            return wanted
+        if sent:
+            raise DataHubError(
+                f"DataHub accepted {edit.aspect} but does not return it; it may not support it."
+            )
+        validate_aspect(edit.urn, edit.aspect, wanted)
+        about_to_send(stored.value, wanted)
+        try:
+            datahub.put(edit.urn, edit.aspect, wanted, stored.version)
+            sent = True
+        except ConflictError:
+            continue
+    raise UnavailableError(f"Someone else keeps changing {edit.aspect} in DataHub.")
+
+
+def _edit(datahub: DataHub, step: Step, approval: Approval) -> _Edit:
+    if isinstance(step, DefineTag):
+        definition = {"name": urns.qualified_name(step.urn), "description": step.description}
+        return _Edit(step.urn, "tagProperties", lambda stored: stored or definition)
+    _require_target(datahub, step.asset, step.field_path if isinstance(step, AddTag) else None)
+    match step:
+        case RaiseIncident():
+            # An incident that exists is left alone: writing it again would reopen one that someone resolved.
+            return _Edit(step.urn, "incidentInfo", lambda stored: stored or _incident(step, approval))
+        case AddTag(field_path=None):
+            return _Edit(step.asset.urn, "globalTags", lambda stored: _with_tag(stored, step.tag))
+        case AddTag():
+            return _Edit(
+                step.asset.urn, "editableSchemaMetadata", lambda stored: _with_field_tag(stored, step)
+            )
+        case LinkCard():
+            link = {"url": approval.card_url(), "description": step.label, "createStamp": approval.stamp}
+            return _Edit(step.asset.urn, "institutionalMemory", lambda stored: _with_link(stored, link))
+
+
+def _require_target(datahub: DataHub, asset: Ref, field_path: str | None) -> None:
+    """DataHub checks neither: a write would create the asset anew, or tag a column that is not there."""
+    key = f"{urns.entity_type(asset.urn)}Key"
+    found = datahub.get(asset.urn, key, "status", *(["schemaMetadata"] if field_path else []))
+    if found[key].value is None or (found["status"].value or {}).get("removed"):
+        raise DataHubError(f"{asset.name} has been deleted from DataHub.")
+    if field_path:
+        fields = (found["schemaMetadata"].value or {}).get("fields", [])
+        if all(field["fieldPath"] != field_path for field in fields):
+            raise DataHubError(f"{asset.name} no longer has the column {urns.column_name(field_path)}.")
+
+
+def _incident(step: RaiseIncident, approval: Approval) -> Json:
+    return {
+        "type": step.type,
+        "title": step.title,
+        "description": f"{step.description}\n\n{approval.signature}",
+        "entities": [step.asset.urn],
+        "priority": step.priority,
+        "status": {"state": "ACTIVE", "stage": "TRIAGE", "lastUpdated": approval.stamp},
+        "source": {"type": "MANUAL"},
+        "created": approval.stamp,
+    }
+
+
+def _with_tag(holder: Json, tag: str) -> Json:
+    _entry(holder.setdefault("tags", []), "tag", {"tag": tag})
+    return holder
+
+
+def _with_field_tag(edits: Json, step: AddTag) -> Json:
+    field = _entry(
+        edits.setdefault("editableSchemaFieldInfo", []), "fieldPath", {"fieldPath": step.field_path}
+    )
+    _with_tag(field.setdefault("globalTags", {}), step.tag)
+    return edits
+
+
+def _with_link(memory: Json, link: Json) -> Json:
+    _entry(memory.setdefault("elements", []), "url", link)
+    return memory
+
+
+def _entry(entries: list[Json], key: str, new: Json) -> Json:
+    """The entry with the same key as `new`, which is added if there is none."""
+    for entry in entries:
+        if entry.get(key) == new[key]:
+            return entry
+    entries.append(new)
+    return new

@@ -1,0 +1,144 @@
+"""Sends to Slack, and sorts its failures into refused, busy and outcome unknown."""
+
+import json
+from collections.abc import Callable
+from datetime import datetime
+from http.client import HTTPException
+from typing import Any
+
+from slack_sdk import WebClient, WebhookClient
+from slack_sdk.errors import SlackApiError, SlackClientError
+from slack_sdk.web import SlackResponse
+
+from analysis.errors import HeadwaterError
+
+Message = dict[str, Any]
+
+_UNKNOWN = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+_BUSY = {"ratelimited", "rate_limited", "message_limit_exceeded"}
+_CLOCK_SKEW_SECONDS = 60
+_FIXES = {
+    "not_in_channel": "Invite the bot to the channel.",
+    "channel_not_found": "Set slack.channel to the channel's id, and invite the bot to it.",
+    "is_archived": "Unarchive the channel, or set another.",
+    "missing_scope": "Add the scopes in the manifest from `headwater init`, and reinstall the app.",
+    **dict.fromkeys(
+        ("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"),
+        "Check SLACK_BOT_TOKEN: it is the Bot User OAuth Token, which starts with xoxb-.",
+    ),
+}
+
+
+class SlackError(HeadwaterError):
+    pass
+
+
+class RefusedError(SlackError):
+    """Nothing was posted."""
+
+    def __init__(self, code: str) -> None:
+        super().__init__(f"Slack refused: {code}. {_FIXES.get(code, '')}".strip())
+        self.code = code
+
+
+class BusyError(SlackError):
+    def __init__(self, retry_after: float) -> None:
+        super().__init__(f"Slack asks to wait {retry_after:g} s.")
+        self.retry_after = retry_after
+
+
+class OutcomeUnknownError(SlackError):
+    """It may have been posted."""
+
+
+class Slack:
+    """The client must have no retry handlers: the SDK's default one can post twice."""
+
+    def __init__(self, client: WebClient) -> None:
+        self._client = client
+        self._bot_id: str | None = None
+
+    def check(self) -> None:
+        self._bot_id = _call(self._client.auth_test)["bot_id"]
+
+    def post(
+        self, channel: str, message: Message, marker: str, thread_ts: str | None = None
+    ) -> tuple[str, str]:
+        """Returns the channel id and ts. `marker` lets `find` recognise the post, in either of two places."""
+        first, *rest = message["blocks"]
+        response = _call(
+            self._client.chat_postMessage,
+            channel=channel,
+            thread_ts=thread_ts,
+            text=message["text"],
+            blocks=[{**first, "block_id": marker}, *rest],
+            metadata={"event_type": "headwater_post", "event_payload": {"key": marker}},
+            parse="none",
+            unfurl_links=False,
+            unfurl_media=False,
+        )
+        return response["channel"], response["ts"]
+
+    def find(self, channel: str, marker: str, since: datetime, thread_ts: str | None = None) -> str | None:
+        """The ts of our post with that marker, if it arrived."""
+        if self._bot_id is None:
+            self.check()
+        oldest = str(int(since.timestamp()) - _CLOCK_SKEW_SECONDS)
+        query = {"channel": channel, "oldest": oldest, "include_all_metadata": True}
+        while True:
+            if thread_ts:
+                page = _call(self._client.conversations_replies, ts=thread_ts, **query)
+            else:
+                page = _call(self._client.conversations_history, **query)
+            for message in page["messages"]:
+                marked = marker in json.dumps([message.get("metadata"), message.get("blocks")])
+                if marked and message.get("bot_id") == self._bot_id:
+                    return str(message["ts"])
+            query["cursor"] = (page["response_metadata"] or {}).get("next_cursor")
+            if not query["cursor"]:
+                return None
+
+    def update(self, channel: str, ts: str, message: Message) -> None:
+        _call(self._client.chat_update, channel=channel, ts=ts, parse="none", **message)
+
+    def respond(self, url: str, message: Message, replace: bool) -> None:
+        webhook = WebhookClient(
+            url, timeout=self._client.timeout, proxy=self._client.proxy, retry_handlers=[]
+        )
+        try:
+            response = webhook.send_dict({**message, "replace_original": replace})
+        except (OSError, HTTPException) as error:
+            raise _unreachable(error) from None
+        if response.status_code != 200:
+            raise _failure(response.status_code, response.body[:80], response.headers)
+
+    def permalink(self, channel: str, ts: str) -> str:
+        return str(_call(self._client.chat_getPermalink, channel=channel, message_ts=ts)["permalink"])
+
+
+def _call(method: Callable[..., SlackResponse], **arguments: Any) -> SlackResponse:
+    try:
+        return method(**arguments)
+    except SlackApiError as error:
+        response = error.response
+        if not isinstance(response, SlackResponse):
+            raise _unreachable(error) from None
+        code = response.data.get("error", "") if isinstance(response.data, dict) else ""
+        raise _failure(response.status_code, code[:80], response.headers) from None
+    except (OSError, HTTPException, SlackClientError) as error:
+        raise _unreachable(error) from None
+
+
+def _failure(status: int, code: str, headers: dict[str, Any]) -> SlackError:
+    if status == 429 or code in _BUSY:
+        wait = next((str(value) for name, value in headers.items() if name.lower() == "retry-after"), "")
+        return BusyError(int(wait) if wait.isdecimal() else 5)
+    if status >= 500 or code in _UNKNOWN:
+        return OutcomeUnknownError(f"Slack failed with {code or status}.")
+    return RefusedError(code or str(status))
+
+
+def _unreachable(error: Exception) -> OutcomeUnknownError:
+    return OutcomeUnknownError(
+        f"Cannot reach Slack ({type(error).__name__}). Check the network and any proxy."
+    )
