@@ -1,0 +1,32 @@
+"""The evidence label of a finding, with the counts behind it."""
+
+from analysis.findings import EpisodeFacts
+from analysis.precedent import Evidence, Tier
+from analysis.wording import amount, count, span
+from blocks import kit
+from blocks.kit import Json
+
+
+def label(tier: Tier, sentence: str) -> Json:
+    return kit.rich(kit.line(kit.bold(f"Evidence: {tier}"), " · ", *kit.worded(sentence)))
+
+
+def precedent(evidence: Evidence) -> Json:
+    if evidence.tier is Tier.BASELINE:
+        assumed = f"That {evidence.assumed_rate or 0:.0%} lead to an incident is an assumption."
+        return label(evidence.tier, f"No history of like changes yet. {assumed}")
+    counts = f"{evidence.harmful} of {count(evidence.samples, 'like change')}"
+    verb = "was" if 1 in (evidence.harmful, evidence.samples) else "were"
+    later = (
+        f", about {span(evidence.lag)} later" if evidence.lag and evidence.lag.total_seconds() >= 60 else ""
+    )
+    return label(evidence.tier, f"{counts} {verb} followed by a confirmed incident{later}.")
+
+
+def measured(facts: EpisodeFacts) -> Json:
+    episode = facts.episode
+    band = f"{amount(episode.low, facts.unit)} to {amount(episode.high, facts.unit)}"
+    return label(
+        Tier.MEASURED,
+        f"z = {episode.z:.1f}. The normal band is {band}, from {count(episode.history, 'earlier reading')}.",
+    )

@@ -1,0 +1,80 @@
+"""What something reaches: in brief for a card, and with paths for an answer."""
+
+from collections.abc import Sequence
+
+from analysis.impact import Audience, Group, Hit, Impact
+from analysis.reach import Via
+from analysis.wording import count, listed
+from blocks import kit
+from blocks.kit import Json, Part
+from blocks.links import Links
+
+_MODELS = (Audience.SERVING, Audience.MAYBE_SERVING, Audience.REGISTERED)
+_MINOR = (Audience.CHART, Audience.FEATURE, Audience.JOB)
+_VIA = {Via.COLUMN: "", Via.TABLE: "possibly"}
+_LONGEST_PATH = 8
+
+
+def brief(impact: Impact, links: Links, room: int) -> Json:
+    if not impact.groups:
+        return kit.rich(kit.line(kit.bold("Reaches"), " nothing further that the catalog records"))
+    lines = []
+    for group in impact.groups:
+        if group.audience not in _MINOR:
+            shown: list[list[Part]] = [
+                [links.to(hit.asset), _VIA[hit.via] and f" ({_VIA[hit.via]})"] for hit in group.hits[:room]
+            ]
+            label = count(group.total, group.audience)
+            heading = kit.bold(label) if group.audience is Audience.SERVING else label
+            lines.append(kit.line(heading, *([": ", *names(shown, group.total)] if shown else [])))
+    if minor := [count(group.total, group.audience) for group in impact.groups if group.audience in _MINOR]:
+        lines.append(kit.line(listed(minor)))
+    return kit.rich(kit.line(kit.bold("Reaches")), kit.bullets(lines))
+
+
+def full(impact: Impact, links: Links, room: int) -> list[Json]:
+    return [
+        *(_group(group, links, room) for group in impact.groups),
+        *blind(impact.blind_spots, impact.blind_total, room),
+    ]
+
+
+def blind(spots: Sequence[str], total: int, room: int) -> list[Json]:
+    if not total:
+        return []
+    lines = [kit.line(*kit.worded(spot)) for spot in spots[:room]]
+    return [kit.rich(kit.line(kit.bold(count(total, "blind spot"))), kit.bullets(with_rest(lines, total)))]
+
+
+def names(shown: Sequence[Sequence[Part]], total: int) -> list[Part]:
+    return [*kit.joined(shown), f" and {total - len(shown):,} more" if total > len(shown) else ""]
+
+
+def with_rest(lines: list[Json], total: int) -> list[Json]:
+    left = total - len(lines)
+    return [*lines, kit.line(kit.text(f"{left:,} more not shown", italic=True))] if left else lines
+
+
+def _group(group: Group, links: Links, room: int) -> Json:
+    heading = count(group.total, group.audience) + (
+        ", not serving" if group.audience is Audience.REGISTERED else ""
+    )
+    # Space goes to the serving models first.
+    shown = group.hits[: room if group.audience is Audience.SERVING else (room + 1) // 2]
+    if group.audience in _MINOR:
+        linked = names([[links.to(hit.asset)] for hit in shown], group.total)
+        return kit.rich(kit.line(kit.bold(heading), *([": ", *linked] if shown else [])))
+    lines = [_hit(hit, group.audience, links) for hit in shown]
+    return kit.rich(kit.line(kit.bold(heading)), kit.bullets(with_rest(lines, group.total)))
+
+
+def _hit(hit: Hit, audience: Audience, links: Links) -> Json:
+    where = hit.serving_rule if audience in _MODELS else hit.asset.platform
+    facts = " · ".join(filter(None, [where, count(hit.hops, "hop"), _VIA[hit.via]]))
+    parts: list[Part] = [links.to(hit.asset), f" · {facts}"]
+    if hit.columns:
+        parts += [" · ", kit.code(listed(hit.columns))]
+    if hit.hops > 1:
+        path = hit.path if len(hit.path) <= _LONGEST_PATH else (*hit.path[:4], "…", *hit.path[-3:])
+        parts.append(kit.text("\n" + " → ".join(path), italic=True))
+    return kit.line(*parts)

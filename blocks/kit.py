@@ -1,0 +1,175 @@
+"""Block Kit's pieces, with escaping and size limits. No other module builds a text object.
+
+Text from people or the catalog goes only into rich text and plain text, where Slack reads no markup.
+"""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+Json = dict[str, Any]
+Part = str | Json
+
+_MESSAGE_SIZE = 11_500  # Slack's threshold is undocumented; it is reported near 13,000.
+_VIEW_SIZE = 100_000
+_MESSAGE_BLOCKS, _VIEW_BLOCKS = 50, 100
+_NAME, _SENTENCE, _TEXT, _URL = 80, 400, 2900, 700
+
+
+def clip(value: str, most: int) -> str:
+    """At most `most` UTF-16 units, and never empty."""
+    units = value[: most + 1].replace("\0", "").encode("utf-16-le", errors="replace")
+    if len(units) <= 2 * most:
+        return units.decode("utf-16-le") or " "
+    return units[: 2 * most - 2].decode("utf-16-le", errors="ignore") + "…"
+
+
+def text(value: str, most: int = _SENTENCE, **style: bool) -> Json:
+    return {"type": "text", "text": clip(value, most), **({"style": style} if style else {})}
+
+
+def bold(value: str) -> Json:
+    return text(value, bold=True)
+
+
+def code(value: str) -> Json:
+    return text(value, 2 * _NAME, code=True)
+
+
+def link(label: str, url: str | None) -> Json:
+    if not url or len(url) > _URL:
+        return text(label, _NAME)
+    return {"type": "link", "url": url, "text": clip(label, _NAME)}
+
+
+def emoji(name: str) -> Json:
+    return {"type": "emoji", "name": name}
+
+
+def user(user_id: str) -> Json:
+    return {"type": "user", "user_id": user_id}
+
+
+def moment(at: datetime) -> Json:
+    """Shown in the reader's own time zone."""
+    fallback = f"{at:%Y-%m-%d %H:%M} UTC"
+    if at.timestamp() <= 0:
+        return text(fallback)
+    return {
+        "type": "date",
+        "timestamp": int(at.timestamp()),
+        "format": "{date_short} {time}",
+        "fallback": fallback,
+    }
+
+
+def worded(sentence: str, **style: bool) -> list[Part]:
+    """A summary from `analysis`, with what it puts between backticks shown as code."""
+    pieces = clip(sentence, _SENTENCE).split("`", 12)
+    return [code(piece) if n % 2 else text(piece, **style) for n, piece in enumerate(pieces) if piece] or [
+        " "
+    ]
+
+
+def joined(items: Iterable[Sequence[Part]], separator: str = ", ") -> list[Part]:
+    return [part for n, item in enumerate(items) for part in ([separator] if n else []) + list(item)]
+
+
+def line(*parts: Part) -> Json:
+    elements = [text(part) if isinstance(part, str) else part for part in parts if part]
+    return {"type": "rich_text_section", "elements": elements}
+
+
+def bullets(lines: Iterable[Json]) -> Json:
+    return {"type": "rich_text_list", "style": "bullet", "elements": list(lines)}
+
+
+def listing(value: str) -> Json:
+    return {"type": "rich_text_preformatted", "elements": [text(value, _TEXT)]}
+
+
+def rich(*elements: Json) -> Json:
+    return {"type": "rich_text", "elements": [element for element in elements if element["elements"]]}
+
+
+def plain(value: str, most: int) -> Json:
+    return {"type": "plain_text", "text": clip(value, most), "emoji": False}
+
+
+def footnote(value: str) -> Json:
+    return {"type": "context", "elements": [plain(value, 1000)]}
+
+
+def button(label: str, action_id: str, value: str, style: str | None = None) -> Json:
+    element = {"type": "button", "text": plain(label, 75), "action_id": action_id, "value": clip(value, 2000)}
+    return {**element, "style": style} if style else element
+
+
+def buttons(*elements: Json) -> Json:
+    return {"type": "actions", "elements": list(elements)}
+
+
+def row(label: str, accessory: Json) -> Json:
+    return {"type": "section", "text": plain(label, _SENTENCE), "accessory": accessory}
+
+
+def option(label: str, value: str, description: str = "") -> Json:
+    described = {"description": plain(description, 75)} if description else {}
+    return {"text": plain(label, 75), "value": value, **described}
+
+
+def field(name: str, label: str, element: Json, optional: bool = False) -> Json:
+    return {
+        "type": "input",
+        "block_id": name,
+        "label": plain(label, 2000),
+        "element": {**element, "action_id": name},
+        "optional": optional,
+    }
+
+
+def typed_text(placeholder: str) -> Json:
+    return {
+        "type": "plain_text_input",
+        "multiline": True,
+        "max_length": 1000,
+        "placeholder": plain(placeholder, 150),
+    }
+
+
+def message(summary: str, draw: Callable[[int], list[Json]], room: int = 1) -> Json:
+    """`draw(n)` lists up to n of anything, and n shrinks until the message fits."""
+    # The summary is what a notification or a screen reader shows, and Slack reads it as markup.
+    escaped = clip(summary, 700).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return {"text": escaped, "blocks": _fitted(draw, room, _MESSAGE_BLOCKS, _MESSAGE_SIZE)}
+
+
+def notice(*parts: Part) -> Json:
+    """A message of one line."""
+    summary = "".join(part if isinstance(part, str) else part.get("text", "") for part in parts)
+    return message(summary, lambda _: [rich(line(*parts))])
+
+
+def modal(title: str, draw: Callable[[int], list[Json]], room: int = 1) -> Json:
+    blocks = _fitted(draw, room, _VIEW_BLOCKS, _VIEW_SIZE)
+    return {"type": "modal", "title": plain(title, 24), "close": plain("Close", 24), "blocks": blocks}
+
+
+def form(title: str, submit: str, callback_id: str, metadata: str, blocks: list[Json]) -> Json:
+    return {
+        **modal(title, lambda _: blocks),
+        "submit": plain(submit, 24),
+        "close": plain("Cancel", 24),
+        "callback_id": callback_id,
+        "private_metadata": metadata,
+    }
+
+
+def _fitted(draw: Callable[[int], list[Json]], room: int, most_blocks: int, most_size: int) -> list[Json]:
+    while True:
+        blocks = draw(room)
+        size = len(json.dumps(blocks, ensure_ascii=False).encode("utf-16-le")) // 2
+        if room == 0 or (len(blocks) <= most_blocks and size <= most_size):
+            return blocks
+        room = min(room - 1, room * 3 // 4)

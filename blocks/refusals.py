@@ -1,0 +1,42 @@
+"""Why a click was not accepted. Only the person who clicked sees these."""
+
+from analysis.findings import Case, State
+from blocks import kit
+from blocks.kit import Json
+
+
+def not_an_approver(user_id: str, any_configured: bool) -> Json:
+    cause = (
+        "You are not an approver" if any_configured else "No approvers are configured, so nobody may decide"
+    )
+    return kit.notice(
+        f"{cause}. Nothing was recorded. To allow you, add your member id ",
+        kit.code(user_id),
+        " to ",
+        kit.code("approvers"),
+        " under ",
+        kit.code("[slack]"),
+        " in headwater.toml and restart Headwater.",
+    )
+
+
+def out_of_date(case: Case | None) -> Json:
+    if case is None:
+        return kit.notice("This card is not in Headwater’s database. Nothing was recorded.")
+    if case.decision:
+        who = kit.user(case.decision.user_id)
+        return kit.notice(
+            f"This was already {case.decision.outcome} by ", who, ". Nothing more was recorded."
+        )
+    if case.state is State.WITHDRAWN:
+        return kit.notice(*kit.worded(f"This finding was withdrawn: {case.note}. Nothing was recorded."))
+    changed = f"This finding has changed since that card was drawn: {case.note or 'it has a newer version'}."
+    return kit.notice(
+        *kit.worded(changed), " Nothing was recorded. Read the refreshed card and decide again."
+    )
+
+
+def broken(reference: str) -> Json:
+    return kit.notice(
+        "Something went wrong on Headwater’s side. Its log has the cause, under ", kit.code(reference), "."
+    )
