@@ -1,0 +1,79 @@
+"""Who may decide, and what becomes of their click."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from analysis.findings import Case, ChangeFacts, Decision, EpisodeFacts, State
+from blocks import actions, refusals
+from blocks.kit import Json
+from ledger import decisions, findings, outbox, writes
+from ledger.database import Database
+
+_ACCEPTS = {State.APPROVED: ChangeFacts, State.CONFIRMED: EpisodeFacts}
+
+
+@dataclass(frozen=True, slots=True)
+class Person:
+    id: str
+    name: str
+
+
+class RefusedError(Exception):
+    def __init__(self, notice: Json) -> None:
+        super().__init__(notice["text"])
+        self.notice = notice
+
+
+@dataclass(frozen=True)
+class Approvals:
+    """`value` is always what a button or form carried; it is only used to look things up."""
+
+    database: Database
+    approvers: frozenset[str]
+    clock: Callable[[], datetime]
+
+    def look_up(self, value: str) -> Case:
+        with self.database.read() as connection:
+            return _case(connection, value)
+
+    def open_case(self, person: Person, value: str) -> Case:
+        """The finding, if the person may decide it and saw its current version."""
+        self._require_approver(person)
+        case = self.look_up(value)
+        if case.state is not State.OPEN or actions.encode(case) != value:
+            with self.database.write() as connection:
+                outbox.redraw(connection, case.id, self.clock())
+            raise RefusedError(refusals.out_of_date(case))
+        return case
+
+    def decide(self, person: Person, value: str, outcome: State, note: str = "", cause: str = "") -> None:
+        case = self.open_case(person, value)
+        facts = case.finding.facts
+        if not isinstance(facts, _ACCEPTS.get(outcome, object)):
+            raise RefusedError(refusals.out_of_date(case))
+        suspects = facts.suspects if isinstance(facts, EpisodeFacts) else ()
+        cause_id = next((suspect.change_id for suspect in suspects if str(suspect.change_id) == cause), None)
+        decision = Decision(outcome, person.id, person.name, self.clock(), note, cause_id)
+        with self.database.write() as connection:
+            if not decisions.decide(connection, case, decision):
+                raise RefusedError(refusals.out_of_date(_case(connection, value)))
+
+    def retry(self, person: Person, value: str) -> None:
+        self._require_approver(person)
+        with self.database.write() as connection:
+            writes.retry(connection, _case(connection, value).id, person.id, self.clock())
+
+    def _require_approver(self, person: Person) -> None:
+        if person.id not in self.approvers:
+            raise RefusedError(refusals.not_an_approver(person.id, bool(self.approvers)))
+
+
+def _case(connection: Connection, value: str) -> Case:
+    seen = actions.decode(value)
+    case = findings.by_id(connection, seen.finding_id) if seen else None
+    if case is None:
+        raise RefusedError(refusals.out_of_date(None))
+    return case

@@ -1,0 +1,157 @@
+"""Slack's events, clicks and commands. Each is committed before it is acknowledged, within 3 seconds."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import uuid4
+
+from slack_bolt import Ack, App
+from slack_sdk import WebClient
+
+from analysis.findings import EpisodeFacts, State
+from blocks import modals, refusals
+from blocks.actions import Action, Field, Form
+from blocks.kit import Json
+from blocks.links import Links
+from bot.approvals import Approvals, Person, RefusedError
+from bot.typed import as_typed
+from ledger import inbox, outbox
+from ledger.database import Database
+from ledger.inbox import Question
+from ledger.outbox import Address
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Listeners:
+    database: Database
+    approvals: Approvals
+    links: Links
+    command: str
+    clock: Callable[[], datetime]
+
+    def register(self, app: App) -> None:
+        app.action(Action.APPROVE)(self.approve)
+        app.action(Action.CONFIRM)(self.open_confirm)
+        app.action(Action.DISMISS)(self.open_dismiss)
+        app.action(Action.DETAILS)(self.open_details)
+        app.action(Action.RETRY)(self.retry)
+        app.action(Action.ASK)(self.choice)
+        app.view(Form.CONFIRM)(self.confirm)
+        app.view(Form.DISMISS)(self.dismiss)
+        app.command(self.command)(self.slash_command)
+        app.event("app_mention")(self.mention)
+        app.event("message")(self.direct_message)
+
+    def approve(self, ack: Ack, body: Json, action: Json) -> None:
+        with self._click(ack, body):
+            self.approvals.decide(_person(body), action["value"], State.APPROVED)
+
+    def retry(self, ack: Ack, body: Json, action: Json) -> None:
+        with self._click(ack, body):
+            self.approvals.retry(_person(body), action["value"])
+
+    def open_confirm(self, ack: Ack, body: Json, action: Json, client: WebClient) -> None:
+        with self._click(ack, body):
+            case = self.approvals.open_case(_person(body), action["value"])
+            if isinstance(case.finding.facts, EpisodeFacts):
+                client.views_open(
+                    trigger_id=body["trigger_id"], view=modals.confirm(case, case.finding.facts)
+                )
+
+    def open_dismiss(self, ack: Ack, body: Json, action: Json, client: WebClient) -> None:
+        with self._click(ack, body):
+            case = self.approvals.open_case(_person(body), action["value"])
+            client.views_open(trigger_id=body["trigger_id"], view=modals.dismiss(case))
+
+    def open_details(self, ack: Ack, body: Json, action: Json, client: WebClient) -> None:
+        with self._click(ack, body):
+            case = self.approvals.look_up(action["value"])
+            client.views_open(trigger_id=body["trigger_id"], view=modals.details(case, self.links))
+
+    def confirm(self, ack: Ack, body: Json, view: Json) -> None:
+        note, cause = _entered(view, Field.NOTE), _entered(view, Field.CAUSE)
+        with _submission(ack):
+            self.approvals.decide(_person(body), view["private_metadata"], State.CONFIRMED, note, cause)
+
+    def dismiss(self, ack: Ack, body: Json, view: Json) -> None:
+        if not (reason := _entered(view, Field.REASON)):
+            ack(
+                response_action="errors",
+                errors={Field.REASON: "Give a reason, for whoever reads this later."},
+            )
+            return
+        with _submission(ack):
+            self.approvals.decide(_person(body), view["private_metadata"], State.DISMISSED, reason)
+
+    def slash_command(self, ack: Ack, command: Json) -> None:
+        self._ask(
+            command["trigger_id"],
+            as_typed(command.get("text", "")),
+            Address(response_url=command["response_url"]),
+        )
+        ack()
+
+    def choice(self, ack: Ack, body: Json, action: Json) -> None:
+        with self._click(ack, body):
+            self._ask(
+                body["trigger_id"], action["value"], Address(response_url=body["response_url"], replace=True)
+            )
+
+    def mention(self, event: Json) -> None:
+        self._ask_in_message(event, event.get("thread_ts") or event["ts"])
+
+    def direct_message(self, event: Json) -> None:
+        if event.get("channel_type") == "im" and not event.get("subtype"):
+            self._ask_in_message(event, event.get("thread_ts"))
+
+    def _ask_in_message(self, event: Json, thread_ts: str | None) -> None:
+        # A message's channel and ts cover both a redelivery and an edit, which comes with a new event id.
+        if not event.get("bot_id"):
+            key = f"{event['channel']}:{event['ts']}"
+            self._ask(key, as_typed(event.get("text", "")), Address(event["channel"], thread_ts))
+
+    def _ask(self, key: str, text: str, reply_to: Address) -> None:
+        with self.database.write() as connection:
+            inbox.receive(connection, key, Question(text, reply_to), self.clock())
+
+    @contextmanager
+    def _click(self, ack: Ack, body: Json) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            notice, to = _notice(error), Address(response_url=body["response_url"])
+            with self.database.write() as connection:
+                outbox.reply(connection, to, notice, self.clock())
+        ack()
+
+
+@contextmanager
+def _submission(ack: Ack) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        ack(response_action="update", view=modals.refusal(_notice(error)))
+    else:
+        ack()
+
+
+def _notice(error: Exception) -> Json:
+    if isinstance(error, RefusedError):
+        return error.notice
+    reference = uuid4().hex[:8]
+    log.error("A click failed (%s)", reference, exc_info=error)
+    return refusals.broken(reference)
+
+
+def _person(body: Json) -> Person:
+    user = body["user"]
+    return Person(user["id"], user.get("username") or user.get("name") or user["id"])
+
+
+def _entered(view: Json, name: Field) -> str:
+    leaf = view["state"]["values"].get(name, {}).get(name, {})
+    return str((leaf.get("selected_option") or leaf).get("value") or "").strip()

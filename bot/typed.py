@@ -1,0 +1,75 @@
+"""Undoes what Slack does to typed text, and reads the question in it."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+
+MAX_QUESTION_LENGTH = 2000
+
+_MENTION = re.compile(r"<@[UW]\w+(?:\|[^>]*)?>[:,]?")
+_LINK = re.compile(r"<(?:mailto:|https?://)?([^<>|]*)(?:\|([^<>]*))?>")
+_TYPOGRAPHY = str.maketrans(
+    {"\u00a0": " ", "\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"', "\u2014": "--"}
+)
+_GREETING = re.compile(r"^(?:(?:hey|hi|hello|please|so|and)\b[ ,]*)+", re.IGNORECASE)
+_REACH = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"reach(?: of| for)?(?: (?P<name>.+))?",
+        r"(?:what|who|which \w+) (?:would|does|will|could|can|might) (?P<name>.+) "
+        r"(?:reach|affect|impact|feed|break)",
+        r"what(?:'s| is)? (?:downstream of|depends on|reads|uses) (?P<name>.+)",
+    )
+]
+_HERE = re.compile(
+    r"it|th(?:is|at)(?: (?P<what>column|field|table|change|asset|model|one))?|the column", re.IGNORECASE
+)
+_COLUMN_OF = re.compile(
+    r"(\S+) (?:column )?(?:in|of|on|from) (?:the )?(?:table )?(\S+)(?: table)?", re.IGNORECASE
+)
+
+
+class Intent(StrEnum):
+    REACH = "reach"
+    REACH_THIS_COLUMN = "reach_this_column"
+    REACH_THIS_ASSET = "reach_this_asset"
+    HELP = "help"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True, slots=True)
+class Ask:
+    intent: Intent
+    names: tuple[str, ...] = ()  # Ways to read the name, the most literal first.
+
+
+def as_typed(delivered: str) -> str:
+    text = _MENTION.sub(" ", delivered[: 2 * MAX_QUESTION_LENGTH])
+    text = _LINK.sub(lambda link: link[2] or link[1], text)
+    text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+    return " ".join(text.translate(_TYPOGRAPHY).split())[:MAX_QUESTION_LENGTH]
+
+
+def parse(text: str) -> Ask:
+    question = _GREETING.sub("", text).rstrip("?!. ")
+    if question.casefold() in ("", "help"):
+        return Ask(Intent.HELP)
+    found = next((match for pattern in _REACH if (match := pattern.fullmatch(question))), None)
+    if found is None:
+        return Ask(Intent.UNKNOWN)
+    literal = (found["name"] or "this").replace("`", "")
+    name = _bare(literal)
+    if here := _HERE.fullmatch(name):
+        whole = (here["what"] or "").casefold() in ("table", "asset", "model")
+        return Ask(Intent.REACH_THIS_ASSET if whole else Intent.REACH_THIS_COLUMN)
+    short = _bare(re.sub(r"^(?:the )?(?:column |table )?| (?:column|table)$", "", name, flags=re.IGNORECASE))
+    if column_of := _COLUMN_OF.fullmatch(short):
+        short = f"{_bare(column_of[2])}.{_bare(column_of[1])}"
+    return Ask(Intent.REACH, tuple(dict.fromkeys((literal, name, short))))
+
+
+def _bare(name: str) -> str:
+    name = name.replace("`", "").replace('"', "").strip()
+    while len(name) > 2 and name[0] == name[-1] and name[0] in "'*_":
+        name = name[1:-1]
+    return name

@@ -1,0 +1,143 @@
+"""Delivers the outbox's Slack lane: cards, their updates, and replies."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+from analysis.findings import Case
+from analysis.plans import fingerprint
+from blocks import cards
+from blocks.links import Links
+from connectors.slack import BusyError, Message, OutcomeUnknownError, RefusedError, Slack, SlackError
+from ledger import findings, outbox
+from ledger.database import Database
+from ledger.outbox import Address, Item, Lane, Reply
+from ledger.queues import backoff
+
+log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+
+_BAD_BLOCKS = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
+_BEYOND_REPAIR = {
+    "message_not_found",
+    "cant_update_message",
+    "edit_window_closed",
+    "block_mismatch",
+    *_BAD_BLOCKS,
+}
+_REPLY_LIFE = timedelta(minutes=30)
+_HISTORY_LAG = timedelta(seconds=5)
+
+
+@dataclass
+class PostDelivery:
+    database: Database
+    slack: Slack
+    channel: str
+    links: Links
+    command: str
+    clock: Callable[[], datetime]
+    _paused_until: dict[str, datetime] = field(default_factory=dict)
+
+    def run(self) -> None:
+        while True:
+            with self.database.read() as connection:
+                item = outbox.next_due(connection, Lane.SLACK, self.clock())
+            if item is None:
+                return
+            try:
+                if item.reply:
+                    self._reply(item, item.reply)
+                else:
+                    self._redraw(item)
+            except Exception as error:
+                self._put_off(item, error)
+
+    def _redraw(self, item: Item) -> None:
+        with self.database.read() as connection:
+            case = findings.by_id(connection, item.finding_id or 0)
+            settled = outbox.waiting_redraws(connection, item.finding_id or 0)
+        if case:
+            try:
+                self._show(item, case, cards.card(case, self.links, self.command))
+            except RefusedError as error:
+                if error.code not in _BAD_BLOCKS:
+                    raise
+                log.warning(
+                    "Slack refused the card of finding %d (%s); sending a plain one.", case.id, error.code
+                )
+                self._show(item, case, cards.simplest(case))
+        with self.database.write() as connection:
+            for item_id in settled:
+                outbox.finish(connection, item_id)
+
+    def _show(self, item: Item, case: Case, card: Message) -> None:
+        channel, ts = case.channel, case.ts
+        if not (channel and ts):
+            channel, ts = self._post_once(item, Address(self.channel), card)
+            with self.database.write() as connection:
+                findings.place(connection, case.id, channel, ts)
+            if not item.tried_at:
+                return  # Otherwise it may be an earlier attempt's card, drawn from older state.
+        self._unless_paused("update", lambda: self.slack.update(channel, ts, card))
+
+    def _reply(self, item: Item, reply: Reply) -> None:
+        to = reply.to
+        if to.response_url:
+            self.slack.respond(to.response_url, reply.message, to.replace)
+        else:
+            self._post_once(item, to, reply.message)
+        with self.database.write() as connection:
+            outbox.finish(connection, item.id)
+
+    def _post_once(self, item: Item, to: Address, message: Message) -> tuple[str, str]:
+        """Slack has no idempotency key: after an unknown outcome, post only if a search finds nothing."""
+        channel, marker = to.channel or "", f"headwater-{fingerprint([item.id, item.created_at])[:24]}"
+        if (tried_at := item.tried_at) and (
+            ts := self._unless_paused(
+                "find", lambda: self.slack.find(channel, marker, tried_at, to.thread_ts)
+            )
+        ):
+            return channel, ts
+        with self.database.write() as connection:
+            outbox.mark_tried(connection, item, item.tried_at or self.clock())
+        try:
+            return self._unless_paused(
+                f"post {channel}", lambda: self.slack.post(channel, message, marker, to.thread_ts)
+            )
+        except (RefusedError, BusyError):
+            with self.database.write() as connection:
+                outbox.mark_tried(connection, item, item.tried_at)
+            raise
+
+    def _unless_paused(self, method: str, call: Callable[[], Result]) -> Result:
+        """A rate limit holds for the method, not just for the item that met it."""
+        now = self.clock()
+        if (wait := (self._paused_until.get(method, now) - now).total_seconds()) > 0:
+            raise BusyError(wait)
+        try:
+            return call()
+        except BusyError as error:
+            self._paused_until[method] = self.clock() + timedelta(seconds=error.retry_after)
+            raise
+
+    def _put_off(self, item: Item, error: Exception) -> None:
+        now, wait = self.clock(), backoff(item.attempts)
+        if isinstance(error, BusyError):
+            wait = timedelta(seconds=max(error.retry_after, 0.1))
+        else:
+            log.warning(
+                "A Slack message was not delivered. %s", error, exc_info=not isinstance(error, SlackError)
+            )
+        if isinstance(error, OutcomeUnknownError):
+            wait = max(wait, _HISTORY_LAG)
+        # A card waits for as long as it takes someone to invite the bot; an answer goes stale.
+        hopeless = isinstance(error, RefusedError) and (item.reply or error.code in _BEYOND_REPAIR)
+        with self.database.write() as connection:
+            if hopeless or (item.reply and now - item.created_at > _REPLY_LIFE):
+                outbox.finish(connection, item.id, str(error))
+            else:
+                outbox.postpone(connection, item, str(error), now + wait)
