@@ -1,0 +1,170 @@
+"""The commands and their flags. Each loads its code, and any heavy library, only when it runs."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from analysis.errors import HeadwaterError
+
+app = typer.Typer(
+    help="A Slack bot that watches DataHub lineage and business metrics. It writes only what people approve.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+ledger = typer.Typer(help="The hash chain of findings, decisions and writes.")
+app.add_typer(ledger, name="ledger")
+
+Config = Annotated[Path | None, Option("--config", help="The settings file.", show_default="headwater.toml")]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Catalogs = Annotated[
+    list[Path] | None,
+    Option("--catalog", help="A DataHub metadata file to use. Repeat it to load several in order."),
+]
+
+
+class Role(StrEnum):
+    ALL = "all"
+    WEB = "web"
+    WORKER = "worker"
+
+
+class DateOrder(StrEnum):
+    DMY = "dmy"
+    MDY = "mdy"
+
+
+class DecimalMark(StrEnum):
+    POINT = "."
+    COMMA = ","
+
+
+@app.command()
+def demo(
+    port: Annotated[
+        int | None, Option(help="The local Slack's port.", show_default="8765, or any free one")
+    ] = None,
+    catalog: Catalogs = None,
+    as_json: AsJson = False,
+) -> None:
+    """Try the bot against a local Slack and a local DataHub. Needs no account."""
+    from headwater.commands import demo
+
+    demo.run(port, catalog or [], as_json)
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, Argument(help="Where to write the two files.")] = Path(),
+    url: Annotated[
+        str | None, Option(help="The bot's public https address, for HTTP instead of Socket Mode.")
+    ] = None,
+    command: Annotated[str, Option(help="The slash command's name.")] = "/headwater",
+    as_json: AsJson = False,
+) -> None:
+    """Write a settings file and a Slack app manifest."""
+    from headwater.commands import init
+
+    init.run(folder, url, command, as_json)
+
+
+@app.command()
+def run(
+    role: Annotated[Role, Option(help="web listens to Slack; worker watches, posts and writes.")] = Role.ALL,
+    host: Annotated[
+        str, Option(help="The address that HTTP listens on. The port is PORT, or 3000.")
+    ] = "127.0.0.1",
+    config: Config = None,
+) -> None:
+    """Run the bot."""
+    from headwater.commands import run
+
+    run.run(config, web=role is not Role.WORKER, worker=role is not Role.WEB, host=host)
+
+
+@app.command()
+def migrate(config: Config = None, as_json: AsJson = False) -> None:
+    """Create the database, or bring it to the current schema."""
+    from headwater.commands import database
+
+    database.migrate(config, as_json)
+
+
+@ledger.command()
+def verify(config: Config = None, as_json: AsJson = False) -> None:
+    """Check every entry, and name the first that was altered. Exits 3 if one was."""
+    from headwater.commands import database
+
+    raise typer.Exit(database.verify(config, as_json))
+
+
+@app.command()
+def reach(
+    asset: Annotated[str, Argument(help="A URN, or a name such as orders or orders.amount.")],
+    column: Annotated[str | None, Option(help="One column of the asset.")] = None,
+    catalog: Catalogs = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """List what a table or column reaches, serving models first."""
+    from headwater.commands import reach
+
+    reach.run(asset, column, catalog or [], config, as_json)
+
+
+@app.command()
+def changes(
+    before: Annotated[list[Path], Option(help="A metadata file. Repeatable.")],
+    after: Annotated[list[Path], Option(help="A metadata file to load on top. Repeatable.")],
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say what differs between two states of a catalog."""
+    from headwater.commands import changes
+
+    changes.run(before, after, config, as_json)
+
+
+@app.command()
+def anomalies(
+    files: Annotated[list[Path], Argument(help="CSV or TSV files, gzipped or not.")],
+    time_column: Annotated[str | None, Option(help="The column that holds the time.")] = None,
+    value_column: Annotated[list[str] | None, Option(help="A column to score. Repeatable.")] = None,
+    segment_column: Annotated[str | None, Option(help="Score each of this column's values apart.")] = None,
+    timezone: Annotated[
+        str | None, Option(help="The zone of times that name none.", show_default="UTC")
+    ] = None,
+    date_order: Annotated[DateOrder | None, Option(help="How to read 01/02/2026.")] = None,
+    decimal: Annotated[DecimalMark | None, Option(help="The decimal mark.")] = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Replay metric files, and list the episodes that the bot would have posted."""
+    from connectors.tabular import SeriesLayout
+    from headwater.commands import anomalies
+    from headwater.configuration import load
+
+    layout = SeriesLayout(
+        time_column,
+        tuple(value_column or ()),
+        segment_column,
+        timezone or load(config).settings.timezone,
+        date_order.value if date_order else None,
+        decimal.value if decimal else None,
+    )
+    anomalies.run(files, layout, as_json)
+
+
+def main() -> None:
+    # Exit 2 means "could not tell" to a script, so a mistyped flag exits 1 like any other error.
+    try:
+        sys.exit(app(args=sys.argv[1:] or ["--help"], standalone_mode=False))
+    except HeadwaterError as error:
+        sys.exit(f"Error: {error}")
+    except typer.TyperException as error:
+        sys.exit(f"Error: {error.format_message()} See --help.")
+    except typer.Abort:
+        sys.exit(130)

@@ -1,0 +1,34 @@
+"""Where a command gets its catalog: metadata files, or else the mirror."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+
+from analysis.catalog import Catalog
+from analysis.errors import HeadwaterError
+from analysis.graph import Graph
+from analysis.names import Names
+from connectors.datahub.aspects import to_assets
+from connectors.datahub.files import load_entities
+from headwater.configuration import Configuration
+
+
+def from_files(paths: Sequence[Path], configuration: Configuration) -> Catalog:
+    return Catalog(to_assets(load_entities(paths)), configuration.serving)
+
+
+def chosen(paths: Sequence[Path], configuration: Configuration) -> tuple[Names, datetime | None]:
+    """With the time of the mirror's last sweep, if it is the mirror."""
+    if paths:
+        return Names(Graph(from_files(paths, configuration))), None
+    from headwater.engines import own_database
+    from ledger.mirror import Mirror
+
+    try:
+        with own_database(configuration) as database:
+            snapshot = Mirror(database, configuration.serving).snapshot()
+        if not snapshot.generation:
+            raise HeadwaterError("The mirror is empty until `headwater run` has swept DataHub.")
+    except HeadwaterError as error:
+        raise HeadwaterError(f"{error} Or read a metadata file with --catalog.") from None
+    return snapshot.names, snapshot.swept_at

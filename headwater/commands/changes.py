@@ -1,0 +1,19 @@
+"""`headwater changes`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from analysis.changes import diff
+from headwater.commands.catalogs import from_files
+from headwater.commands.output import emit, say
+from headwater.configuration import load
+
+
+def run(before: Sequence[Path], after: Sequence[Path], config: Path | None, as_json: bool) -> None:
+    configuration = load(config)
+    changes = diff(from_files(before, configuration), from_files([*before, *after], configuration))
+    if as_json:
+        emit({"changes": [asdict(change) for change in changes]})
+    else:
+        say(*[change.summary for change in changes] or ["No changes."])

@@ -1,0 +1,80 @@
+"""`headwater demo`: the real bot, talking HTTP to a local Slack and a local DataHub."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pydantic import SecretStr
+
+from analysis.errors import HeadwaterError
+from headwater import service
+from headwater.commands.init import SCOPES
+from headwater.commands.output import emit, say
+from headwater.configuration import Configuration, Environment
+from headwater.engines import own_database
+from headwater.settings import Settings
+from headwater.wiring import Headwater
+from ledger import migrations
+from sandbox.datahub import LocalDataHub
+from sandbox.serving import serve
+from sandbox.slack import APPROVER, CHANNEL, SECOND_APPROVER, LocalSlack
+from sandbox.story.panel import build_panel
+from sandbox.story.plot import INGESTION_TOKEN, Story, own_catalog, shop_story
+
+_USUAL_PORT = 8765
+_EVERY_MINUTES = 2 / 60
+
+
+def run(port: int | None, catalogs: Sequence[Path], as_json: bool) -> None:
+    service.start_logging(logging.WARNING)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="headwater-demo-")))
+        hub = LocalDataHub()
+        hub_url = stack.enter_context(serve(hub.app))
+        story = own_catalog(hub, hub_url, catalogs) if catalogs else shop_story(hub, folder)
+        slack = LocalSlack(panel=build_panel(story, hub), scopes=SCOPES)
+        try:
+            slack_url = stack.enter_context(serve(slack.app, _USUAL_PORT if port is None else port))
+        except HeadwaterError:
+            if port is not None:
+                raise
+            slack_url = stack.enter_context(serve(slack.app))
+        configuration = Configuration(
+            _settings(story), sandbox_environment(slack, slack_url, hub, hub_url), folder
+        )
+        database = stack.enter_context(own_database(configuration, create=True))
+        migrations.migrate(database)
+        stack.enter_context(service.running(Headwater(configuration, database, story.clock)))
+        if as_json:
+            found = {"slack_url": slack_url, "datahub_url": hub_url, "datahub_token": INGESTION_TOKEN}
+            emit({**found, "database_url": str(database.engine.url)})
+        else:
+            say(
+                f"Headwater's demo is running. Open {slack_url}",
+                f"The local DataHub is at {hub_url}. Ctrl-C stops both.",
+            )
+        service.wait_for_stop()
+
+
+def sandbox_environment(slack: LocalSlack, slack_url: str, hub: LocalDataHub, hub_url: str) -> Environment:
+    """Built without reading the real environment, so that no real token or database can take part."""
+    return Environment.model_construct(
+        slack_bot_token=SecretStr(slack.bot_token),
+        slack_app_token=SecretStr(slack.app_token),
+        slack_api_url=f"{slack_url}/api/",
+        datahub_gms_url=hub_url,
+        datahub_gms_token=SecretStr(hub.token),
+    )
+
+
+def _settings(story: Story) -> Settings:
+    return Settings.model_validate(
+        {
+            "slack": {"channel": CHANNEL, "approvers": [APPROVER, SECOND_APPROVER]},
+            "datahub": {"settle_seconds": 1},
+            "schedule": {"lineage_minutes": _EVERY_MINUTES, "metrics_minutes": _EVERY_MINUTES},
+            "metrics": story.metrics,
+        }
+    )

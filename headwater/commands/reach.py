@@ -1,0 +1,78 @@
+"""`headwater reach`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+
+from analysis import urns
+from analysis.catalog import Catalog
+from analysis.impact import Impact, summarise
+from analysis.reach import Reach, Via, reach
+from analysis.wording import count, span
+from headwater.commands import catalogs
+from headwater.commands.output import emit, say
+from headwater.configuration import load
+
+
+def run(asset: str, column: str | None, files: Sequence[Path], config: Path | None, as_json: bool) -> None:
+    names, swept_at = catalogs.chosen(files, load(config))
+    catalog, target = names.graph.catalog, names.one(asset, column)
+    answer = reach(names.graph, target.urn, [target.column] if target.column else [])
+    if as_json:
+        emit({**_as_json(catalog, answer, target.column), "swept_at": swept_at})
+        return
+    impact = summarise(catalog, answer, kept=len(answer.reached) + len(answer.blind_spots))
+    say(
+        f"{names.spell(target)} reaches{':' if impact.groups else ' nothing that the catalog records.'}",
+        *_lines(impact),
+    )
+    if swept_at:
+        say(f"\nFrom the mirror, swept {span(datetime.now(UTC) - swept_at)} ago.")
+
+
+def _as_json(catalog: Catalog, answer: Reach, column: str | None) -> dict[str, object]:
+    def named(urn: str) -> dict[str, object]:
+        return {"urn": urn, "twins": [t for t in catalog.twins(urn) if t != urn], "name": catalog.name(urn)}
+
+    return {
+        "source": {**named(answer.source), "column": column},
+        "reached": [
+            {
+                **named(item.urn),
+                "type": urns.entity_type(item.urn),
+                "via": item.via,
+                "hops": item.hops,
+                "columns": item.columns,
+                "serving": item.serving,
+                "serving_rule": item.serving_rule or None,
+                "path": [stop.urn for stop in item.path],
+                "path_columns": [stop.column or None for stop in item.path],
+            }
+            for item in sorted(answer.reached, key=lambda item: not item.serving)
+        ],
+        "blind_spots": [asdict(spot) for spot in answer.blind_spots],
+    }
+
+
+def _lines(impact: Impact) -> list[str]:
+    lines = []
+    for group in impact.groups:
+        lines.append(f"\n{count(group.total, group.audience)}")
+        for hit in group.hits:
+            facts = [
+                hit.serving_rule or hit.asset.platform,
+                count(hit.hops, "hop"),
+                "possibly" * (hit.via is Via.TABLE),
+            ]
+            columns = f": {', '.join(hit.columns)}" if hit.columns else ""
+            lines += [
+                f"  {hit.asset.name} ({', '.join(filter(None, facts))}){columns}",
+                f"    {' -> '.join(hit.path)}",
+            ]
+    if impact.blind_spots:
+        lines += [
+            f"\n{count(impact.blind_total, 'blind spot')}",
+            *(f"  {spot}" for spot in impact.blind_spots),
+        ]
+    return lines

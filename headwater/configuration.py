@@ -1,0 +1,68 @@
+"""The settings file together with the environment."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from analysis.catalog import ServingRules
+from analysis.errors import HeadwaterError
+from headwater.settings import DEFAULT_FILE, Settings, read_settings
+
+
+class Environment(BaseSettings):
+    model_config = SettingsConfigDict(frozen=True, env_ignore_empty=True, str_strip_whitespace=True)
+
+    slack_bot_token: SecretStr = SecretStr("")
+    slack_app_token: SecretStr = SecretStr("")
+    slack_signing_secret: SecretStr = SecretStr("")
+    slack_api_url: str = "https://slack.com/api/"
+    datahub_gms_url: str = ""
+    datahub_gms_token: SecretStr = SecretStr("")
+    database_url: SecretStr = SecretStr("")
+    port: int | None = None
+
+
+@dataclass(frozen=True)
+class Configuration:
+    settings: Settings
+    environment: Environment
+    folder: Path  # Where relative paths start.
+
+    @property
+    def serving(self) -> ServingRules:
+        return ServingRules(self.settings.serving.tags, self.settings.serving.aliases)
+
+    @property
+    def datahub_url(self) -> str:
+        url = self.environment.datahub_gms_url or self.settings.datahub.url or ""
+        if not re.match(r"https?://[^\s/]", url):
+            fault = "must start with http:// or https://" if url else "is not set"
+            raise HeadwaterError(
+                f"DATAHUB_GMS_URL {fault}. It is DataHub's metadata service, such as http://localhost:8080."
+            )
+        return url.rstrip("/")
+
+    @property
+    def datahub_ui_url(self) -> str:
+        if self.settings.datahub.ui_url:
+            return self.settings.datahub.ui_url
+        public = re.sub(r"//[^/]*@", "//", self.datahub_url)
+        return re.sub(r":8080$", ":9002", re.sub(r"(/api)?/gms$", "", public))
+
+
+def load(path: Path | None, required: bool = False) -> Configuration:
+    """A file that was named must exist. The default one need not, unless `required`."""
+    named = path or (Path(text) if (text := os.environ.get("HEADWATER_CONFIG")) else None)
+    path = named or DEFAULT_FILE
+    settings = read_settings(path) if named or required or path.exists() else Settings()
+    try:
+        return Configuration(settings, Environment(), path.resolve().parent)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise HeadwaterError(
+            f"{str(first['loc'][0]).upper()} in the environment is wrong: {first['msg']}."
+        ) from None

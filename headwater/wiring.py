@@ -1,0 +1,137 @@
+"""Builds the clients and joins the packages into one bot."""
+
+import logging
+import threading
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import cached_property
+
+import requests
+from pydantic import SecretStr
+from slack_bolt import App
+from slack_bolt.error import BoltError
+from slack_sdk import WebClient
+
+from analysis.errors import HeadwaterError
+from analysis.precedent import EvidenceOptions
+from blocks.links import Links
+from bot.approvals import Approvals
+from bot.listeners import Listeners
+from bot.questions import Questions
+from connectors.datahub.client import DataHub, DataHubOptions
+from connectors.slack import Slack
+from headwater.configuration import Configuration
+from headwater.metrics import build_metrics
+from jobs.deliver_posts import PostDelivery
+from jobs.deliver_writes import WriteDelivery
+from jobs.schedule import Job
+from jobs.watch_lineage import LineageWatch
+from jobs.watch_metrics import MetricWatch
+from ledger.database import Database
+from ledger.mirror import Mirror
+
+_POLL_SECONDS = 0.3
+
+
+def wall_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+class Headwater:
+    """Each part is built when first asked for, so a process builds only what its role needs."""
+
+    def __init__(
+        self, configuration: Configuration, database: Database, clock: Callable[[], datetime] = wall_clock
+    ) -> None:
+        self.configuration = configuration
+        self.database = database
+        self.clock = clock
+        self.settings = configuration.settings
+        self.environment = configuration.environment
+        self.mirror = Mirror(database, configuration.serving)
+        self.links = Links(configuration.datahub_ui_url)
+        self.stopping = threading.Event()
+
+    @property
+    def uses_socket_mode(self) -> bool:
+        return bool(self.environment.slack_app_token.get_secret_value())
+
+    @cached_property
+    def web_client(self) -> WebClient:
+        token = secret(self.environment.slack_bot_token, "SLACK_BOT_TOKEN")
+        return WebClient(token, base_url=self.environment.slack_api_url, timeout=15, retry_handlers=[])
+
+    @cached_property
+    def slack(self) -> Slack:
+        return Slack(self.web_client)
+
+    @cached_property
+    def datahub(self) -> DataHub:
+        token = secret(self.environment.datahub_gms_token, "DATAHUB_GMS_TOKEN")
+        tuning = self.settings.datahub
+        options = DataHubOptions(
+            self.configuration.datahub_url, token, tuning.timeout_seconds, tuning.page_size
+        )
+        return DataHub(options, requests.Session())
+
+    @cached_property
+    def slack_app(self) -> App:
+        try:
+            app = App(
+                client=self.web_client,
+                signing_secret=secret(self.environment.slack_signing_secret, "SLACK_SIGNING_SECRET"),
+                request_verification_enabled=not self.uses_socket_mode,
+                # Otherwise Bolt acknowledges an event before it is stored, and a crash loses it.
+                process_before_response=True,
+                logger=logging.getLogger("slack_bolt"),
+            )
+        except BoltError as error:
+            raise HeadwaterError(f"Slack did not accept the app: {error}") from None
+        slack = self.settings.slack
+        approvals = Approvals(self.database, frozenset(slack.approvers), self.clock)
+        Listeners(self.database, approvals, self.links, slack.command, self.clock).register(app)
+        return app
+
+    @cached_property
+    def questions(self) -> Questions:
+        return Questions(self.database, self.mirror, self.links, self.settings.slack.command, self.clock)
+
+    @cached_property
+    def lineage(self) -> LineageWatch:
+        evidence = EvidenceOptions(self.settings.evidence.baseline_rate, self.settings.evidence.waiting_days)
+        seconds = self.settings.datahub.settle_seconds
+        settle = (lambda: self.stopping.wait(seconds)) if seconds else None
+        return LineageWatch(self.database, self.mirror, self.datahub, evidence, self.clock, settle)
+
+    @cached_property
+    def metrics(self) -> MetricWatch:
+        return MetricWatch(self.database, self.mirror, build_metrics(self.configuration), self.clock)
+
+    @cached_property
+    def posts(self) -> PostDelivery:
+        slack = self.settings.slack
+        return PostDelivery(self.database, self.slack, slack.channel, self.links, slack.command, self.clock)
+
+    @cached_property
+    def writes(self) -> WriteDelivery:
+        return WriteDelivery(self.database, self.datahub, self.slack, self.settings.datahub.actor, self.clock)
+
+    def web_jobs(self) -> list[Job]:
+        return [Job("answer questions", _POLL_SECONDS, self.questions.answer_waiting, exclusive=False)]
+
+    def worker_jobs(self) -> list[Job]:
+        schedule = self.settings.schedule
+        return [
+            Job("watch lineage", schedule.lineage_minutes * 60, self.lineage.run),
+            Job("watch metrics", schedule.metrics_minutes * 60, self.metrics.run, after="watch lineage"),
+            Job("deliver posts", _POLL_SECONDS, self.posts.run),
+            Job("deliver writes", _POLL_SECONDS, self.writes.run),
+        ]
+
+
+def secret(value: SecretStr, name: str) -> str:
+    """An HTTP library that rejects a header quotes it in its error, so a malformed token stops here."""
+    text = value.get_secret_value().strip()
+    if not (text.isascii() and text.isprintable()):
+        raise HeadwaterError(f"{name} holds a line break or a character that no token has. Copy it again.")
+    return text

@@ -1,0 +1,1 @@
+"""The demo's story: a made-up shop, and the side panel that steps through it."""

@@ -1,0 +1,121 @@
+"""Builds metadata records in the shapes that DataHub's dbt, MLflow and Looker connectors emit."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from analysis import urns
+
+Record = dict[str, Any]
+
+WAREHOUSE = "postgres"
+_STAMP = {"time": 0, "actor": "urn:li:corpuser:unknown"}
+_CHANGED = {"created": _STAMP, "lastModified": _STAMP}
+
+
+def table(name: str, platform: str = WAREHOUSE) -> str:
+    return urns.dataset_urn(platform, f"shop.main.{name}")
+
+
+def model(name: str) -> str:
+    return f"urn:li:mlModel:(urn:li:dataPlatform:mlflow,{name},PROD)"
+
+
+def entity(urn: str, **aspects: Any) -> list[Record]:
+    kind = urns.entity_type(urn)
+    return [
+        {
+            "entityType": kind,
+            "entityUrn": urn,
+            "changeType": "UPSERT",
+            "aspectName": name,
+            "aspect": {"json": value},
+        }
+        for name, value in aspects.items()
+    ]
+
+
+def save(records: Iterable[Record], path: Path) -> Path:
+    path.write_text(json.dumps(list(records)), encoding="utf-8")
+    return path
+
+
+def schema(platform: str, columns: Iterable[str], types: Mapping[str, str] | None = None) -> Record:
+    kind: Record = {"type": {"com.linkedin.schema.NullType": {}}}
+    return {
+        "schemaName": "",
+        "platform": f"urn:li:dataPlatform:{platform}",
+        "version": 0,
+        "hash": "",
+        "platformSchema": {"com.linkedin.schema.OtherSchema": {"rawSchema": ""}},
+        "fields": [
+            {"fieldPath": c, "type": kind, "nativeDataType": (types or {}).get(c, "")} for c in columns
+        ],
+    }
+
+
+def lineage(target: str, upstreams: Iterable[str], kind: str, fed_by: Mapping[str, Sequence[str]]) -> Record:
+    """`fed_by` maps each column to the field URNs that feed it."""
+    return {
+        "upstreams": [{"dataset": urn, "type": kind, "auditStamp": _STAMP} for urn in upstreams],
+        "fineGrainedLineages": [
+            {
+                "upstreamType": "FIELD_SET",
+                "upstreams": list(sources),
+                "downstreamType": "FIELD",
+                "downstreams": [urns.field_urn(target, column)],
+            }
+            for column, sources in fed_by.items()
+            if sources
+        ],
+    }
+
+
+def dbt_model(name: str, columns: Mapping[str, str], sql: str = "", owner: str = "") -> list[Record]:
+    """A dbt node and its warehouse twin. Each column lists its sources as `table.column`, between spaces."""
+    node, twin = table(name, "dbt"), table(name)
+    sources = {column: [source.split(".") for source in text.split()] for column, text in columns.items()}
+    fed_by = {column: [urns.field_urn(table(t), c) for t, c in pairs] for column, pairs in sources.items()}
+    upstreams = sorted({table(t) for pairs in sources.values() for t, _ in pairs})
+    aspects = {
+        "datasetProperties": {"name": name, "customProperties": {"dbt_file_path": f"models/{name}.sql"}},
+        "schemaMetadata": schema("dbt", columns),
+        "upstreamLineage": lineage(node, upstreams, "TRANSFORMED", fed_by),
+        "ownership": {"owners": [{"owner": owner, "type": "TECHNICAL_OWNER"}] if owner else []},
+    }
+    if sql:
+        aspects["viewProperties"] = {"materialized": True, "viewLogic": sql, "viewLanguage": "SQL"}
+    copied = lineage(twin, [node], "COPY", {column: [urns.field_urn(node, column)] for column in columns})
+    return [*entity(node, **aspects), *entity(twin, upstreamLineage=copied)]
+
+
+def mlflow_model(name: str, stage: str, trained_on: str, inputs: Sequence[str]) -> list[Record]:
+    run, stand_in = f"urn:li:dataProcessInstance:train-{name}", table(trained_on, "mlflow")
+    copied = lineage(stand_in, [table(trained_on)], "COPY", {})
+    return [
+        *entity(stand_in, schemaMetadata=schema("mlflow", inputs), upstreamLineage=copied),
+        *entity(
+            run,
+            dataProcessInstanceProperties={"name": f"train-{name}", "created": _STAMP},
+            dataProcessInstanceInput={"inputs": [], "inputEdges": [{"destinationUrn": stand_in}]},
+        ),
+        *entity(
+            model(name),
+            mlModelProperties={"trainingJobs": [run]},
+            globalTags={"tags": [{"tag": f"urn:li:tag:mlflow_{stage}"}]},
+        ),
+    ]
+
+
+def dashboard(title: str, charts: Mapping[str, tuple[str, Sequence[str]]]) -> list[Record]:
+    """`charts` maps each chart's title to the table and the columns that it shows."""
+    ids = {name: f"urn:li:chart:(looker,{name.lower().replace(' ', '_')})" for name in charts}
+    info = {"description": "", "lastModified": _CHANGED}
+    urn = f"urn:li:dashboard:(looker,{title.lower().replace(' ', '_')})"
+    records = entity(urn, dashboardInfo={**info, "title": title, "charts": list(ids.values())})
+    for name, (source, columns) in charts.items():
+        fields = [{"schemaFieldUrn": urns.field_urn(table(source), column)} for column in columns]
+        chart = {**info, "title": name, "inputs": [{"string": table(source)}]}
+        records += entity(ids[name], chartInfo=chart, inputFields={"fields": fields})
+    return records

@@ -1,0 +1,104 @@
+"""A made-up shop: its dbt project as DataHub would hold it, and a warehouse that runs the same SQL."""
+
+import random
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from sandbox.story.records import Record, dashboard, dbt_model, entity, mlflow_model
+
+_TEAM = "urn:li:corpGroup:analytics-engineering"
+_STG_PAYMENTS = "select id as payment_id, order_id, amount\nfrom raw_payments\nwhere amount >= {}"
+_STG_ORDERS = "select id as order_id, customer_id, order_date\nfrom raw_orders\nwhere items <= {}"
+_ORDERS = """select o.order_id, o.customer_id, o.order_date, sum(p.amount) as amount
+from stg_orders as o
+join stg_payments as p on p.order_id = o.order_id
+group by o.order_id, o.customer_id, o.order_date"""
+_CUSTOMERS = """select c.id as customer_id, c.email, count(o.order_id) as order_count,
+  sum(o.amount) as lifetime_value
+from raw_customers as c
+left join orders as o on o.customer_id = c.id
+group by c.id, c.email"""
+
+
+@dataclass
+class Shop:
+    warehouse: Path
+    smallest_payment: int = 1
+    most_items: int = 500
+
+    @property
+    def stg_payments(self) -> str:
+        return _STG_PAYMENTS.format(self.smallest_payment)
+
+    @property
+    def stg_orders(self) -> str:
+        return _STG_ORDERS.format(self.most_items)
+
+    def catalog(self) -> list[Record]:
+        raw = {
+            "raw_customers": ("id", "email"),
+            "raw_orders": ("id", "customer_id", "order_date", "items"),
+            "raw_payments": ("id", "order_id", "amount"),
+        }
+        models = {
+            "stg_payments": (
+                self.stg_payments,
+                {"payment_id": "raw_payments.id", **_same("raw_payments", "order_id", "amount")},
+            ),
+            "stg_orders": (
+                self.stg_orders,
+                {"order_id": "raw_orders.id", **_same("raw_orders", "customer_id", "order_date")},
+            ),
+            "orders": (
+                _ORDERS,
+                {
+                    **_same("stg_orders", "order_id", "customer_id", "order_date"),
+                    "amount": "stg_payments.amount",
+                },
+            ),
+            "customers": (
+                _CUSTOMERS,
+                {
+                    "customer_id": "raw_customers.id",
+                    "email": "raw_customers.email",
+                    "order_count": "orders.order_id",
+                    "lifetime_value": "orders.amount",
+                },
+            ),
+        }
+        group = {"displayName": "Analytics Engineering", "admins": [], "members": [], "groups": []}
+        records = entity(_TEAM, corpGroupInfo=group)
+        for name, columns in raw.items():
+            records += dbt_model(name, dict.fromkeys(columns, ""), owner=_TEAM)
+        for name, (sql, sources) in models.items():
+            records += dbt_model(name, sources, sql, _TEAM)
+        for name, stage in (("churn_3", "production"), ("churn_4", "staging")):
+            records += mlflow_model(name, stage, "customers", ("order_count", "lifetime_value"))
+        records += dashboard("Revenue overview", {"Daily revenue": ("orders", ("order_date", "amount"))})
+        return records + dashboard(
+            "Customer health", {"Top customers": ("customers", ("email", "lifetime_value"))}
+        )
+
+    def trade(self, day: date) -> None:
+        """Take a day's orders, and add them to the `orders` table through the models as they stand."""
+        dice = random.Random(day.toordinal() % 365)
+        numbers = [day.toordinal() * 1000 + n for n in range(dice.randint(580, 620))]
+        orders = [(number, dice.randint(1, 900), day.isoformat(), dice.randint(1, 40)) for number in numbers]
+        payments = [(number, number, round(dice.uniform(5, 75), 2)) for number in numbers]
+        with closing(sqlite3.connect(self.warehouse)) as warehouse, warehouse:
+            warehouse.executescript(
+                "create table if not exists orders (order_id, customer_id, order_date, amount);"
+                "create temp table raw_orders (id, customer_id, order_date, items);"
+                "create temp table raw_payments (id, order_id, amount);"
+            )
+            warehouse.executemany("insert into raw_orders values (?, ?, ?, ?)", orders)
+            warehouse.executemany("insert into raw_payments values (?, ?, ?)", payments)
+            staging = f"with stg_payments as ({self.stg_payments}), stg_orders as ({self.stg_orders})"
+            warehouse.execute(f"insert into orders {staging} {_ORDERS}")
+
+
+def _same(source: str, *columns: str) -> dict[str, str]:
+    return {column: f"{source}.{column}" for column in columns}

@@ -1,0 +1,50 @@
+from pathlib import Path
+
+import pytest
+
+from analysis.errors import HeadwaterError
+from headwater.configuration import Configuration, Environment
+from headwater.settings import Settings, read_settings
+
+METRIC = '[[metrics]]\nname = "a"\nasset = "b"\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[slack]\naprovers = []", "slack has no setting 'aprovers'; did you mean approvers?"),
+        ('[slack]\napprovers = ["@sam"]', "slack.approvers #1 must be a member id"),
+        ('[slack]\napprovers = "U123"', "slack.approvers must be a list"),
+        ('[slack]\nchannel = "#alerts"', "slack.channel must be a channel id"),
+        ("[schedule]\nlineage_minutes = 0", "lineage_minutes should be greater than 0"),
+        ('timezone = "Mars"', "must be a time zone"),
+        (METRIC, "metrics #1 needs either file or sql"),
+        (METRIC + 'sql = "select 1"', "needs either url"),
+        ((METRIC + 'file = "a.csv"\n') * 2, "two metrics named 'a'"),
+        ('[[metrics]]\nname = "a"', "metrics #1.asset is missing"),
+        ('[slack]\ntoken = "xoxb-hunter2"', "has no setting 'token'"),
+    ],
+)
+def test_a_wrong_setting_is_named_without_its_value(tmp_path, text, message):
+    (tmp_path / "h.toml").write_text(text)
+    with pytest.raises(HeadwaterError) as caught:
+        read_settings(tmp_path / "h.toml")
+    assert message in str(caught.value) and "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_settings_saved_on_windows_read_like_any_other(tmp_path, encoding):
+    (tmp_path / "h.toml").write_bytes('[slack]\r\nchannel = "C123"\r\n'.encode(encoding))
+    assert read_settings(tmp_path / "h.toml").slack.channel == "C123"
+
+
+@pytest.mark.parametrize(
+    ("gms", "ui"),
+    [
+        ("http://localhost:8080/", "http://localhost:9002"),
+        ("https://me:secret@hub.example.com/api/gms", "https://hub.example.com"),
+        ("https://team.example.com/gms", "https://team.example.com"),
+    ],
+)
+def test_links_go_to_the_ui_that_belongs_to_the_server(gms, ui):
+    assert Configuration(Settings(), Environment(datahub_gms_url=gms), Path()).datahub_ui_url == ui
