@@ -7,7 +7,10 @@ from hypothesis import settings
 os.environ["DATAHUB_TELEMETRY_ENABLED"] = "false"
 # A developer's own tokens, database or proxy must never reach a test.
 for name in list(os.environ):
-    if name.startswith(("SLACK_", "DATAHUB_GMS_", "HEADWATER_", "OPENAI_")) or name in ("DATABASE_URL", "PORT"):
+    if name.startswith(("SLACK_", "DATAHUB_GMS_", "HEADWATER_", "OPENAI_")) or name in (
+        "DATABASE_URL",
+        "PORT",
+    ):
         del os.environ[name]
 os.environ["NO_PROXY"] = "127.0.0.1,localhost"
 

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: demo test lint browser screenshots pins
+
+demo: $(INSTALLED)
+	$(BIN)/headwater demo
+
+test: $(INSTALLED) browser
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Where there is no Chromium and none can be fetched, the browser tests skip and say so.
+browser: $(INSTALLED)
+	@test -n "$$CHROMIUM" || command -v chromium || command -v chromium-browser || command -v google-chrome \
+		|| $(BIN)/playwright install chromium || true
+
+screenshots: $(INSTALLED) browser
+	SCREENSHOTS=docs/images $(BIN)/pytest tests/journeys/test_demo_story.py
+
+pins: $(INSTALLED)
+	$(BIN)/pip install -q uv
+	$(BIN)/uv pip compile -q pyproject.toml --extra dev --universal --python-version 3.11 \
+		--no-header --no-annotate -o requirements-dev.txt
+
+$(INSTALLED): pyproject.toml requirements-dev.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Headwater needs Python 3.11 or later: make PYTHON=python3.11 ...")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install -q --disable-pip-version-check -r requirements-dev.txt -e .
+	touch $@

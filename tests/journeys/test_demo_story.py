@@ -1,0 +1,75 @@
+"""A person clicks through `headwater demo` in Chromium. `make screenshots` keeps what they see."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from sandbox.slack import APPROVER, MEMBER
+from tests.browser import chromium
+from tests.commands import headwater, started
+
+expect.set_options(timeout=30_000)
+
+
+def keep(target, name):
+    if folder := os.environ.get("SCREENSHOTS"):
+        target.screenshot(path=Path(folder) / f"{name}.png")
+
+
+def test_the_story_goes_from_a_threshold_to_a_precedent(tmp_path):
+    with started("demo", "--port", "0", "--json", cwd=tmp_path) as demo, chromium() as browser:
+        running = json.loads("".join(iter(demo.stdout.readline, "}\n")) + "}")
+        page = browser.new_page(viewport={"width": 1280, "height": 900}, timezone_id="UTC")
+        page.goto(f"{running['slack_url']}/?user={APPROVER}")
+        panel, cards = page.frame_locator("iframe[title=Story]"), page.locator("#messages .message")
+        expect(cards.first).to_contain_text("1 serving model: churn_3")
+
+        panel.get_by_role("button", name="Change the threshold").click()
+        change = cards.filter(has_text="Evidence: Baseline")
+        expect(change).to_contain_text(re.compile("stg_payments.*churn_3.*Analytics Engineering"))
+        keep(change, "card")
+        change.get_by_role("button", name="Details").click()
+        expect(page.get_by_role("dialog")).to_contain_text("amount >= 50")
+        keep(page.get_by_role("dialog"), "details")
+        page.keyboard.press("Escape")
+
+        page.get_by_label("You are:").select_option(MEMBER)
+        change.get_by_role("button", name="Approve").click()
+        expect(page.locator(".ephemeral")).to_contain_text("You are not an approver")
+        expect(panel.locator("#writes")).to_have_text("Writes received from Headwater: 0")
+        page.get_by_label("You are:").select_option(APPROVER)
+        change.get_by_role("button", name="Approve").click()
+        expect(change).to_contain_text(re.compile("read back: an incident.*a link to this card"))
+        expect(panel.locator("#added")).to_contain_text("Incident: stg_payments")
+
+        panel.get_by_role("button", name="Let two days pass").click()
+        candidate = cards.filter(has_text="Daily revenue fell")
+        expect(candidate).to_contain_text(re.compile("Evidence: Measured.*Suspects.*stg_payments"))
+        keep(candidate, "candidate")
+        candidate.get_by_role("button", name="Confirm").click()
+        page.get_by_role("dialog").get_by_label(re.compile("stg_payments")).check()
+        keep(page.get_by_role("dialog"), "confirm")
+        page.get_by_role("dialog").get_by_role("button", name="Confirm").click()
+        expect(candidate).to_contain_text(re.compile("Cause: stg_payments.*read back: an incident.*a link"))
+        expect(panel.locator("#added")).to_contain_text("headwater_flagged on shop.main.orders.amount")
+
+        panel.get_by_role("button", name="Change another threshold").click()
+        expect(cards.last).to_contain_text(
+            re.compile("stg_orders.*Evidence: Organisation · 1 of 1 like change")
+        )
+        keep(page, "demo")
+
+        page.get_by_label("Message #data-alerts").fill("/headwater reach orders.amount")
+        page.keyboard.press("Enter")
+        answer = page.locator(".ephemeral").last
+        expect(answer).to_contain_text(
+            re.compile("1 serving model.*churn_3.*registered.*Revenue overview", re.S)
+        )
+        keep(answer, "reach")
+
+        verified = headwater("ledger", "verify", cwd=tmp_path, env={"DATABASE_URL": running["database_url"]})
+        assert verified.returncode == 0, verified.stderr
+    assert (demo.returncode, demo.stderr.read()) == (0, "")
