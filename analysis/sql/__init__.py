@@ -1,0 +1,1 @@
+"""What SQL means: which columns it reads for what, and how two versions differ."""
