@@ -8,8 +8,8 @@ from enum import StrEnum
 from typing import NamedTuple
 
 _AUTOMATED = re.compile(
-    r"(?<![^\W_])(bot|dependabot|renovate|slackbot|jenkins|circleci|buildkite|automation"
-    r"|github.actions|gitlab.ci|dbt.cloud|service.account)(?![^\W_])|^(ci|svc)([-_]|$)|^(root|admin|github)$"
+    r"(?<![^\W_])(bot|dependabot|renovate|slackbot|circleci|buildkite|automation"
+    r"|github.actions|gitlab.ci|dbt.cloud|service.account)(?![^\W_])|^(ci|svc)([-_]|$)|^(root|admin|github|jenkins)$"
 )
 _TITLES = frozenset({"dr", "prof", "mr", "mrs", "ms", "jr", "sr", "ii", "iii", "phd"})
 # Unicode gives these letters no decomposition, yet a keyboard without them spells them so.
@@ -49,13 +49,13 @@ def match(
     name: str, email: str, people: Sequence[Person], aliases: Mapping[str, Sequence[str]]
 ) -> Match | None:
     """The first rule that finds anyone decides, and finding several is no match."""
+    if _is_bot(name, email):
+        return None
     email = email.strip().casefold()
     for key in filter(None, (email, name.strip().casefold())):
         ids = {id_ for alias, named in aliases.items() if alias.strip().casefold() == key for id_ in named}
         if found := [person for person in people if person.id in ids]:
             return _only(found, MatchRule.ALIAS)
-    if _is_bot(name, email):
-        return None
     humans = [person for person in people if not _is_bot(person.name, person.email)]
     if email and (found := [person for person in humans if person.email.strip().casefold() == email]):
         return _only(found, MatchRule.EMAIL)
@@ -69,7 +69,8 @@ def _only(found: Sequence[Person], rule: MatchRule) -> Match | None:
 
 
 def _is_bot(name: str, email: str) -> bool:
-    return any(_AUTOMATED.search(text.strip().casefold()) for text in (name, email.partition("@")[0]))
+    """By name, since a person may well commit from admin@ or github@ their own domain."""
+    return bool(_AUTOMATED.search(name.strip().casefold())) or "[bot]" in email.casefold()
 
 
 def _namesakes(name: str, email: str, people: Sequence[Person]) -> list[Person]:
