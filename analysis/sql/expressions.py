@@ -1,0 +1,186 @@
+"""An expression's syntax tree as a value, in which spelling, brackets and operand order no longer show."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from sqlglot import exp
+
+from analysis.sql.relations import Relation
+from analysis.sql.results import Role
+from analysis.sql.scopes import Aliases, Scope
+from analysis.sql.values import UNORDERED, Clause, Value, clause, computed, plainly
+
+_MIRRORED = {"gt": "lt", "gte": "lte"}
+_ROLES = {
+    ("window", "partition_by"): Role.GROUP,
+    ("window", "order"): Role.ORDER,
+    ("order", "expressions"): Role.ORDER,
+    ("in", "query"): Role.FILTER,
+}
+_ORDER_SENSITIVE = (exp.ArrayAgg, exp.GroupConcat, exp.First, exp.Last, exp.AnyValue, exp.Anonymous)
+# Arguments that record how a thing was written, not what it does.
+_SPELLING = frozenset({"quoted", "big_int"})
+
+
+def value_of(tree: exp.Expr, scope: Scope) -> Value:
+    # A long `a || b || c` leans left, and is climbed in a loop to spare the stack.
+    spine = []
+    tree = bare(tree)
+    while isinstance(tree, exp.Binary) and not isinstance(tree, exp.Connector | exp.Dot | exp.Func):
+        spine.append(tree)
+        tree = bare(tree.this)
+    value = _operand(tree, scope)
+    for parent in reversed(spine):
+        value = _call(parent, {**parent.args, "this": value}, scope)
+    return value
+
+
+def conditions(tree: exp.Expr | None, scope: Scope, role: Role) -> list[Clause]:
+    """The AND-ed parts of a condition, without the `true` and `1 = 1` that templates leave behind."""
+    parts = _connected(tree, exp.And) if tree else ()
+    return [clause(value_of(part, scope), part, role) for part in parts if not _is_always_true(part)]
+
+
+def bare(tree: exp.Expr) -> exp.Expr:
+    while isinstance(tree, exp.Paren):
+        tree = tree.this
+    return tree
+
+
+def path_of(tree: exp.Expr) -> list[str] | None:
+    """The parts of a dotted name, if the tree is one."""
+    if isinstance(tree, exp.Column) and isinstance(tree.this, exp.Identifier | exp.Star):
+        return [part.name for part in tree.parts]
+    if isinstance(tree, exp.Dot) and isinstance(tree.expression, exp.Identifier | exp.Star):
+        start = path_of(bare(tree.this))
+        return [*start, tree.expression.name] if start else None
+    return None
+
+
+def own_nodes(tree: exp.Expr) -> Iterator[exp.Expr]:
+    """An expression's nodes outside its subqueries."""
+    return tree.walk(prune=lambda node: isinstance(node, exp.Query))
+
+
+def aggregates(tree: exp.Expr) -> bool:
+    return any(isinstance(node, exp.AggFunc) and not _is_windowed(node) for node in own_nodes(tree))
+
+
+def _is_windowed(function: exp.Expr) -> bool:
+    wrappers = (exp.Filter, exp.IgnoreNulls, exp.RespectNulls, exp.WithinGroup)
+    while isinstance(function.parent, wrappers) and function.arg_key == "this":
+        function = function.parent
+    return isinstance(function.parent, exp.Window) and function.arg_key == "this"
+
+
+def _is_always_true(tree: exp.Expr) -> bool:
+    if isinstance(tree, exp.EQ):
+        return isinstance(tree.this, exp.Literal) and tree.this == tree.expression
+    return isinstance(tree, exp.Boolean) and bool(tree.this)
+
+
+def _connected(tree: exp.Expr, connector: type[exp.Expr]) -> Iterator[exp.Expr]:
+    pending = [tree]
+    while pending:
+        part = bare(pending.pop())
+        if isinstance(part, connector):
+            pending += [part.expression, part.this]
+        else:
+            yield part
+
+
+def _operand(tree: exp.Expr, scope: Scope) -> Value:
+    if (path := path_of(tree)) and not tree.is_star:
+        value = scope.column(path)
+        return computed("(+)", [value], tree) if tree.args.get("join_mark") else value
+    if isinstance(tree, exp.And | exp.Or):
+        return computed(tree.key, [value_of(part, scope) for part in _connected(tree, type(tree))], tree)
+    if isinstance(tree, exp.Exists) and isinstance(tree.this, exp.Query):
+        rows = scope.subquery(tree.this).rows
+        value = computed("exists", (), tree, rows=rows)
+        value.uses = plainly(rows)
+        return value
+    if isinstance(tree, exp.Query):
+        return _subquery(tree, scope.subquery(tree))
+    if isinstance(tree, exp.Columns) or (path and tree.is_star) or isinstance(tree, exp.Star):
+        return _many_columns(tree, path, scope)
+    if isinstance(tree, exp.Window):
+        return _window(tree, scope)
+    if isinstance(tree, exp.AggFunc) and not _is_windowed(tree):
+        inside = scope if scope.ranking is Aliases.LAST else replace(scope, ranking=Aliases.LAST)
+        return _over_rows(_call(tree, tree.args, inside), scope, isinstance(tree, _ORDER_SENSITIVE))
+    value = _call(tree, tree.args, scope)
+    if scope.grouped and isinstance(tree, exp.Anonymous):
+        # It may be an aggregate that sqlglot does not know.
+        value.uses += plainly(scope.merged.rows.repeats)
+    return value
+
+
+def _subquery(tree: exp.Expr, relation: Relation) -> Value:
+    operands = [field.value for field in relation.everything()]
+    roles = [Role.VALUE] * len(operands)
+    if relation.order and isinstance(tree.parent, exp.Array):
+        operands.append(relation.order.value)
+        roles.append(Role.ORDER)
+    return computed("subquery", operands, tree, roles=roles, rows=relation.rows)
+
+
+def _many_columns(tree: exp.Expr, path: list[str] | None, scope: Scope) -> Value:
+    if isinstance(tree, exp.Star) and isinstance(tree.parent, exp.Count):
+        return computed("star", (), tree)
+    if not path:
+        return _call(tree, {**tree.args, "row": scope.merged.whole_row()}, scope)
+    relation = scope.source(path[:-1])
+    row = relation.whole_row() if relation else scope.column(path[:-1])
+    star = tree.this if isinstance(tree, exp.Column) else tree.expression
+    return _call(star, {**star.args, "row": row}, scope)
+
+
+def _window(tree: exp.Window, scope: Scope) -> Value:
+    arguments = {key: each for key, each in tree.args.items() if each}
+    for _ in scope.windows:
+        name = arguments.get("alias")
+        if not name or name.name.lower() not in scope.windows:
+            break
+        del arguments["alias"]
+        shared = scope.windows[name.name.lower()].args
+        arguments = {key: each for key, each in shared.items() if each and key != "this"} | arguments
+    if keys := arguments.get("partition_by"):
+        arguments["partition_by"] = computed("set", [value_of(key, scope) for key in keys])
+    return _over_rows(_call(tree, arguments, scope), scope, "order" not in arguments)
+
+
+def _over_rows(call: Value, scope: Scope, follows_order: bool) -> Value:
+    operands, roles = list(call.operands), [role for _, role in call.uses]
+    if follows_order and scope.merged.order:
+        operands.append(scope.merged.order.value)
+        roles.append(Role.ORDER)
+    rows = scope.window_rows if isinstance(call.tree, exp.Window) else None
+    return computed(call.op, operands, call.tree, roles=roles, rows=rows or scope.merged.rows)
+
+
+def _call(tree: exp.Expr, arguments: Mapping[str, Any], scope: Scope) -> Value:
+    """Any node at all: its plain arguments go into the operator, and its subtrees are the operands."""
+    if isinstance(tree, exp.In) and tree.expressions:
+        members = computed("set", [value_of(each, scope) for each in tree.expressions])
+        arguments = {**arguments, "expressions": members}
+    ignores_case = isinstance(tree, exp.Identifier | exp.Var | exp.Anonymous | exp.WindowSpec | exp.Window)
+    shape: list[str] = []
+    operands: list[Value] = []
+    roles: list[Role] = []
+    for key in sorted(arguments.keys() - _SPELLING, key=lambda key: (key != "this", key)):
+        argument = arguments[key]
+        for item in argument if isinstance(argument, list) else [argument]:
+            if isinstance(item, exp.Expr | Value):
+                shape.append(key)
+                operands.append(item if isinstance(item, Value) else value_of(item, scope))
+                roles.append(_ROLES.get((tree.key, key), Role.VALUE))
+            elif item is not None and item is not False:
+                shape.append(f"{key}={str(item).lower() if ignores_case else item!r}")
+    op = tree.key
+    if op in _MIRRORED:
+        op, operands = _MIRRORED[op], operands[::-1]
+    if op not in UNORDERED or shape != ["this", "expression"]:
+        op = f"{op}({', '.join(shape)})"
+    return computed(op, operands, tree, roles=roles)

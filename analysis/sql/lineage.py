@@ -1,0 +1,36 @@
+"""Every input column that can change each output column of a query, and how."""
+
+from analysis.sql.flow import Flow
+from analysis.sql.parsing import reading
+from analysis.sql.relations import STAR
+from analysis.sql.results import Influence, Lineage, Role, Schemas
+from analysis.sql.statements import model_of
+from analysis.sql.values import Input, Value
+
+
+def lineage(sql: str, dialect: str | None, schemas: Schemas) -> Lineage:
+    """Raises UnreadableSqlError, and nothing else."""
+    with reading():
+        model = model_of(sql, dialect, schemas, link_ephemerals=True)
+        flow = Flow(model)
+    doubts = set(model.tables.ambiguous)
+    inputs = []
+    for node in flow.reached:
+        if isinstance(node, Value):
+            doubts |= node.doubts
+        if isinstance(node, Input) and node.table in model.tables.read and node.column != STAR:
+            inputs.append(node)
+    strongest: dict[tuple[str, str, str], Influence] = {}
+    for role in Role:
+        for each in inputs:
+            for output in flow.outputs(each, role):
+                key = (each.table, each.column.lower(), output)
+                strongest.setdefault(key, Influence(each.table, each.column, output, role))
+    doubts |= {table for table, _, output in strongest if output == STAR}
+    positions = {name: position for position, name in enumerate(model.outputs)}
+    return Lineage(
+        outputs=tuple(model.outputs),
+        influences=tuple(sorted(strongest.values(), key=lambda each: (positions[each.output], each))),
+        complete=tuple(table for table in model.tables.read if table not in doubts),
+        target=model.target,
+    )

@@ -1,0 +1,92 @@
+"""Text to syntax trees: within limits, once per text, and failing in one way only."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import lru_cache
+from itertools import pairwise
+
+from sqlglot import Dialect, exp
+from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.tokenizer_core import Token, TokenType
+
+from analysis.sql.results import UnreadableSqlError
+
+MAX_CHARACTERS = 500_000
+MAX_NESTING = 32  # Brackets and CASEs. The parser spends over twenty of Python's thousand frames on each.
+CACHED_TEXTS = 512
+
+_OPENS = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE)
+_CLOSES = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END)
+_reading = ContextVar("reading_sql", default=False)
+
+
+def _is_someone_elses(record: logging.LogRecord) -> bool:
+    return not _reading.get()
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """Silences sqlglot for this thread, and turns every failure into UnreadableSqlError."""
+    logging.getLogger("sqlglot").addFilter(_is_someone_elses)
+    token = _reading.set(True)
+    try:
+        yield
+    except UnreadableSqlError:
+        raise
+    except RecursionError:
+        raise UnreadableSqlError("is nested too deeply to follow") from None
+    except ParseError as error:
+        line = error.errors[0].get("line") if error.errors else None
+        raise UnreadableSqlError("could not be parsed" + (f" (line {line})" if line else "")) from error
+    except SqlglotError as error:
+        raise UnreadableSqlError("could not be parsed") from error
+    except Exception as error:
+        # sqlglot accepts malformed text as trees of any shape, and one odd view must not stop a sweep.
+        raise UnreadableSqlError("has a form that could not be followed") from error
+    finally:
+        _reading.reset(token)
+
+
+def parse(sql: str, dialect: str | None) -> tuple[exp.Expr, ...]:
+    """The statements of a text. The trees are shared between callers: copy one before changing it."""
+    if len(sql) > MAX_CHARACTERS:
+        raise UnreadableSqlError(f"is longer than {MAX_CHARACTERS:,} characters")
+    parsed = _statements_or_reason(sql, dialect)
+    if isinstance(parsed, str):
+        raise UnreadableSqlError(parsed)
+    return parsed
+
+
+@lru_cache(maxsize=CACHED_TEXTS)
+def _statements_or_reason(sql: str, dialect: str | None) -> tuple[exp.Expr, ...] | str:
+    try:
+        with reading():
+            grammar = Dialect.get_or_raise(dialect)
+            tokens = grammar.tokenize(sql)
+            _refuse_templates(tokens)
+            _refuse_deep_nesting(tokens)
+            trees = grammar.parser().parse(tokens, sql)
+    except UnreadableSqlError as error:
+        return str(error)
+    return tuple(tree for tree in trees if tree and not isinstance(tree, exp.Semicolon))
+
+
+def _refuse_templates(tokens: Sequence[Token]) -> None:
+    # Left to the parser, `{{ x }}` passes in some dialects as a struct within a struct.
+    for token, following in pairwise(tokens):
+        doubled = token.token_type is following.token_type is TokenType.L_BRACE
+        if doubled or token.token_type is TokenType.BLOCK_START:
+            raise UnreadableSqlError(f"is a template that has not been compiled (line {token.line})")
+
+
+def _refuse_deep_nesting(tokens: Sequence[Token]) -> None:
+    depth = 0
+    for token in tokens:
+        if token.token_type in _OPENS:
+            depth += 1
+            if depth > MAX_NESTING:
+                raise UnreadableSqlError(f"is nested more than {MAX_NESTING} levels deep")
+        elif token.token_type in _CLOSES:
+            depth = max(depth - 1, 0)

@@ -1,0 +1,138 @@
+"""Which rows a query has: a start, then filters, joins, groupings and limits. Select lists leave no trace."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from itertools import count
+
+from analysis.sql.values import Clause, Node, digest_of, plainly
+
+
+class Step(StrEnum):
+    TABLE = "table"
+    GENERATED = "generated"
+    UNION = "union"
+    FILTER = "filter"
+    JOIN = "join"
+    GROUP = "group"
+    LIMIT = "limit"
+    OTHER = "other"
+
+
+@dataclass(eq=False, repr=False, slots=True, kw_only=True)
+class Rows(Node):
+    """As a node, it stands for which rows are present; `repeats` stands for how often each one is."""
+
+    step: Step
+    detail: str  # A table's name, a join's type, a grouping's keyword.
+    digest: str
+    origin: str  # The table that the rows start from.
+    origins: frozenset[str]  # Those of everything joined to them, too.
+    tables: frozenset[str] = frozenset()  # The keys of the schemas beneath.
+    routes: frozenset[str] = frozenset()  # The names already given to sides of joins.
+    source: Rows | None = None
+    others: tuple[Rows, ...] = ()  # A join's right side, or a union's branches.
+    clauses: tuple[Clause, ...] = ()
+    repeats: Node = field(default_factory=Node)
+    match: Node = field(default_factory=Node)  # For a join: which rows find a partner.
+    title: str = ""  # For a join: the right side, as the author calls it.
+    route: str = ""  # For a join: the name of its right side, where values need one.
+
+
+def start(step: Step, detail: str, clauses: Sequence[Clause] = (), tables: Sequence[str] = ()) -> Rows:
+    return Rows(
+        step=step,
+        detail=detail,
+        digest=digest_of(step, detail, *_digests(clauses)),
+        origin=detail,
+        origins=frozenset({detail}),
+        tables=frozenset(tables),
+        clauses=tuple(clauses),
+        uses=plainly(*clauses),
+    )
+
+
+def after(source: Rows, step: Step, detail: str, clauses: Sequence[Clause]) -> Rows:
+    rows = Rows(
+        step=step,
+        detail=detail,
+        digest=digest_of(step, "" if step is Step.GROUP else detail, source.digest, *_digests(clauses)),
+        origin=source.origin,
+        origins=source.origins,
+        tables=source.tables,
+        routes=source.routes,
+        source=source,
+        clauses=tuple(clauses),
+        uses=plainly(source, *clauses),
+    )
+    if step is not Step.GROUP:
+        rows.repeats = source.repeats
+    if step in (Step.LIMIT, Step.OTHER):
+        rows.uses += plainly(source.repeats)
+    return rows
+
+
+def filtered(source: Rows, conditions: Sequence[Clause]) -> Rows:
+    if not conditions:
+        return source
+    source, earlier = _unfiltered(source)
+    return after(source, Step.FILTER, "", [*earlier, *conditions])
+
+
+def route_for(left: Rows, right: Rows, kind: str) -> str:
+    """A name for the right side, or none if its values mean the same after the join as before it."""
+    if kind == "inner" and left.origins.isdisjoint(right.origins):
+        return ""
+    return next(name for n in count() if (name := f"{right.origin}#{n}") not in left.routes)
+
+
+def joined(left: Rows, right: Rows, kind: str, keys: Sequence[Clause], match: Node, title: str) -> Rows:
+    """Filters that may as well follow the join do, so that it is no matter which CTE holds them."""
+    route = route_for(left, right, kind)
+    left, from_left = _unfiltered(left) if kind in ("inner", "left") else (left, ())
+    right, from_right = (right, ()) if route else _unfiltered(right)
+    kept = {"left": [left], "right": [right]}.get(kind, [left, right, match])
+    match.uses += plainly(*keys, *(side for side in (left, right) if [side] != kept))
+    sides = [left.digest, right.digest]
+    rows = Rows(
+        step=Step.JOIN,
+        detail=kind,
+        digest=digest_of(Step.JOIN, kind, *(sides if route else sorted(sides)), *_digests(keys)),
+        origin=left.origin,
+        origins=left.origins | right.origins,
+        tables=left.tables | right.tables,
+        routes=left.routes | ({route} if route else right.routes),
+        source=left,
+        others=(right,),
+        clauses=tuple(keys),
+        repeats=Node(uses=plainly(left.repeats, right.repeats, match)),
+        match=match,
+        title=title,
+        route=route,
+        uses=plainly(*kept),
+    )
+    return filtered(rows, [*from_left, *from_right])
+
+
+def stacked(branches: Sequence[Rows]) -> Rows:
+    return Rows(
+        step=Step.UNION,
+        detail="",
+        digest=digest_of(Step.UNION, *(branch.digest for branch in branches)),
+        origin=branches[0].origin,
+        origins=frozenset().union(*(branch.origins for branch in branches)),
+        tables=frozenset().union(*(branch.tables for branch in branches)),
+        others=tuple(branches),
+        repeats=Node(uses=plainly(*(branch.repeats for branch in branches))),
+        uses=plainly(*branches),
+    )
+
+
+def _unfiltered(rows: Rows) -> tuple[Rows, tuple[Clause, ...]]:
+    return (rows.source, rows.clauses) if rows.source and rows.step is Step.FILTER else (rows, ())
+
+
+def _digests(clauses: Sequence[Clause]) -> list[str]:
+    return sorted({each.value.digest for each in clauses})

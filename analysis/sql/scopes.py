@@ -1,0 +1,137 @@
+"""What a column's name means at one place in a query."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from analysis.sql.relations import Relation, member, unresolved
+from analysis.sql.rows import Rows
+from analysis.sql.tables import Tables
+from analysis.sql.values import Named, Value, either, routed
+
+
+class Aliases(Enum):
+    """How a select list's alias ranks against a source's column of the same name."""
+
+    LAST = auto()
+    BOTH = auto()
+    FIRST = auto()
+
+
+class Source(NamedTuple):
+    name: tuple[str, ...]  # Its alias, or its qualified name, in lower case.
+    relation: Relation
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a query inherits from the statement around it."""
+
+    tables: Tables
+    dialect: str | None
+    resolve: Callable[[exp.Expr, Context], Relation]  # Handed down, since queries and expressions nest.
+    spend: Callable[[int], None]
+    link_ephemerals: bool = False
+    ctes: Mapping[str, Relation] = field(default_factory=dict)
+    outer: Scope | None = None
+    place: str = ""
+
+
+@dataclass(frozen=True)
+class Scope:
+    context: Context
+    merged: Relation  # All the sources, joined.
+    sources: Sequence[Source] = ()
+    aliases: dict[str, Named] = field(default_factory=dict)
+    ranking: Aliases = Aliases.LAST
+    windows: Mapping[str, exp.Expr] = field(default_factory=dict)
+    grouped: bool = False
+    window_rows: Rows | None = None  # The rows after grouping, if there is any.
+
+    def subquery(self, query: exp.Expr) -> Relation:
+        return self.context.resolve(query, replace(self.context, outer=self))
+
+    def source(self, qualifier: Sequence[str]) -> Relation | None:
+        wanted = tuple(part.lower() for part in qualifier)
+        for name, relation in self.sources:
+            if name and name[-len(wanted) :] == wanted:
+                return relation
+        return next(
+            (relation for name, relation in self.sources if name and wanted[-len(name) :] == name), None
+        )
+
+    def column(self, path: Sequence[str]) -> Value:
+        """The nearest scope that lists the name has it, unless a nearer table with no schema does."""
+        candidates: list[Value] = []
+        doubts: frozenset[str] = frozenset()
+        scope: Scope | None = self
+        scopes = []
+        while scope:
+            scopes.append(scope)
+            scope = scope.context.outer
+        for depth, scope in enumerate(scopes):
+            if found := scope._qualified(path):
+                return _from_depth(found, depth)
+        for depth, scope in enumerate(scopes):
+            found, certain = scope._unqualified(path)
+            if found:
+                candidates.append(_from_depth(found, depth))
+            if certain:
+                break
+            if found and scope.merged.rest:
+                doubts |= scope.merged.rest.tables
+        if candidates:
+            return either(candidates, doubts)
+        return self.merged.guess(path) or unresolved(path, self.merged.rows.tables)
+
+    def _qualified(self, path: Sequence[str]) -> Value | None:
+        for length in range(len(path) - 1, 0, -1):
+            # A longer qualifier than the source's name is likelier to be a path into a struct.
+            if length > 1 and not any(name[-length:] == _lower(path[:length]) for name, _ in self.sources):
+                continue
+            if relation := self.source(path[:length]):
+                return relation.find(path[length:]) or self.merged.find(path) or relation.get(path[length:])
+        if len(path) > 2 and not self.merged.find(path) and (relation := self.source(path[:-1])):
+            return relation.get(path[-1:])
+        return None
+
+    def _unqualified(self, path: Sequence[str]) -> tuple[Value | None, bool]:
+        """The value, and whether the search can stop."""
+        name = path[0].lower()
+        listed = self.merged.find(path)
+        rest = self.merged.rest
+        guessed = self.merged.guess(path) if not listed and rest and rest.likely else None
+        if alias := self.aliases.get(name):
+            value = member(alias, path[1:])
+            own = listed or guessed
+            if self.ranking is Aliases.FIRST or not own:
+                return value, True
+            shadows = listed or mentions(alias, name)
+            if own.digest == value.digest or (shadows and self.ranking is Aliases.LAST):
+                return own, True
+            return either([own, value], rest.tables if rest and not shadows else frozenset()), True
+        if listed:
+            return listed, True
+        if len(path) == 1 and (relation := self.source(path)):
+            row = relation.whole_row()
+            return either([row, guessed] if guessed else [row]), True
+        return guessed, False
+
+
+def mentions(alias: Named, name: str) -> bool:
+    """Whether an item reads a column of its own name, which proves that a source has one."""
+    columns = alias.tree.find_all(exp.Column) if alias.tree else ()
+    return any(column.name.lower() == name for column in columns)
+
+
+def _lower(path: Sequence[str]) -> tuple[str, ...]:
+    return tuple(part.lower() for part in path)
+
+
+def _from_depth(value: Value, depth: int) -> Value:
+    return routed(f"outer {depth}", value) if depth else value

@@ -1,0 +1,257 @@
+"""One SELECT as a relation: its list, then its clauses in the order in which they take effect."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import cache
+
+from sqlglot import exp
+
+from analysis.sql.expressions import aggregates, bare, conditions, own_nodes, path_of, value_of
+from analysis.sql.relations import STAR, Field, Relation, Rest, any_of, member
+from analysis.sql.results import Role, UnreadableSqlError
+from analysis.sql.rows import Rows, Step, after, filtered
+from analysis.sql.scopes import Aliases, Context, Scope, mentions
+from analysis.sql.sources import modified, scope_of
+from analysis.sql.values import Clause, Named, Value, beneath, clause, computed, named
+
+_FOLLOWED = frozenset(
+    {"with_", "expressions", "from_", "joins", "laterals", "where", "prewhere", "group", "having", "windows"}
+    | {"qualify", "distinct", "order", "limit", "offset", "exclude"}
+)
+_NO_EFFECT = frozenset({"hint", "into", "locks", "distribute", "sort", "cluster", "format", "options"})
+_SET_RETURNING = (exp.Explode, exp.Unnest, exp.Inline, exp.ExplodingGenerateSeries)
+_ALIAS_FIRST = ("bigquery", "clickhouse")
+
+
+def selected(select: exp.Select, context: Context) -> Relation:
+    if select.args.get("match"):
+        raise UnreadableSqlError("uses MATCH_RECOGNIZE, which cannot be followed")
+    windows = {window.name.lower(): window for window in select.args.get("windows") or ()}
+    scope = replace(scope_of(select, context), windows=windows, grouped=bool(select.args.get("group")))
+    if context.dialect == "clickhouse":
+        scope = replace(scope, ranking=Aliases.BOTH)
+    for key in sorted(select.args.keys() - _FOLLOWED - _NO_EFFECT):
+        if select.args[key]:
+            scope = replace(scope, merged=modified(scope, key, select.args[key]))
+    scope = _on(scope, filtered(scope.merged.rows, _where(select, scope)))
+    # An aggregate ranges over the rows before grouping and a window over those after it. Giving a window
+    # the later rows has to wait for the keys, which may name items of the list.
+    result = _select_list(select, scope)
+    rows = _grouped(select, scope, result)
+    late = replace(scope, ranking=Aliases.BOTH)
+    rows = filtered(rows, conditions(_body(select, "having"), late, Role.FILTER))
+    if rows is not scope.merged.rows:
+        scope = replace(scope, window_rows=rows)
+        if any(isinstance(node, exp.Window) for item in select.expressions for node in own_nodes(item)):
+            scope = replace(scope, aliases={})
+            result = _with_windows(result, _select_list(select, scope))
+        late = replace(scope, ranking=Aliases.BOTH)
+    rows = filtered(rows, conditions(_body(select, "qualify"), late, Role.FILTER))
+    result = replace(result, rows=_multiplied(rows, result))
+    return limited(select, _distinct(select, ordered(select, result, scope), scope), scope)
+
+
+def _with_windows(first: Relation, second: Relation) -> Relation:
+    """The grouping keys point at the first reading of the list, so items without a window keep it."""
+    pairs = zip(first.fields, second.fields, strict=True)
+    return replace(
+        second, fields=[old if old.value.digest == new.value.digest else new for old, new in pairs]
+    )
+
+
+def _on(scope: Scope, rows: Rows) -> Scope:
+    return replace(scope, merged=replace(scope.merged, rows=rows))
+
+
+def _body(select: exp.Expr, key: str) -> exp.Expr | None:
+    holder = select.args.get(key)
+    return holder.this if holder else None
+
+
+def _where(select: exp.Select, scope: Scope) -> list[Clause]:
+    trees = [tree for key in ("prewhere", "where") if (tree := _body(select, key))]
+    used = {column.name.lower() for tree in trees for column in tree.find_all(exp.Column)}
+    aliased = [item for item in select.expressions if isinstance(item, exp.Alias)]
+    if any(item.alias.lower() in used for item in aliased):
+        # Several warehouses let WHERE name an item of the list.
+        scope = replace(scope, aliases={})
+        for item in aliased:
+            if not any(isinstance(node, exp.AggFunc | exp.Window) for node in own_nodes(item)):
+                scope.aliases[item.alias.lower()] = _item(item.alias, item.this, scope)
+    return [each for tree in trees for each in conditions(tree, scope, Role.FILTER)]
+
+
+def _item(name: str, tree: exp.Expr, scope: Scope) -> Named:
+    return named(name, value_of(tree, scope), tree, scope.context.place)
+
+
+def _select_list(select: exp.Select, scope: Scope) -> Relation:
+    fields: list[Field] = []
+    rests: list[Rest | None] = []
+    for position, item in enumerate(select.expressions):
+        if isinstance(item, exp.Star) or (isinstance(item, exp.Column | exp.Dot) and item.is_star):
+            expanded = _star(item, scope)
+            fields += expanded.fields
+            rests.append(expanded.rest)
+        elif any(isinstance(node, exp.Columns) for node in own_nodes(item)):
+            rests.append(_members_of(value_of(item, scope), scope.merged.rows.tables))
+        elif isinstance(item, exp.Aliases):
+            call = value_of(item.this, scope)
+            for i, alias in enumerate(item.aliases):
+                part = named(alias.name, computed(f"element {i}", [call]), item.this, scope.context.place)
+                fields.append(Field(alias.name, part))
+        else:
+            name = item.alias or bare(item).output_name
+            name = name if name not in ("", STAR) else f"_col_{position}"
+            scope.aliases[name.lower()] = value = _item(name, item.unalias(), scope)
+            fields.append(Field(name, value))
+    excluded = {column.name.lower() for column in select.args.get("exclude") or ()}
+    fields = [field for field in fields if field.name.lower() not in excluded]
+    rest = any_of(rests)
+    rest = rest.without(excluded) if rest and excluded else rest
+    return Relation(scope.merged.rows, fields, rest, scope.merged.order)
+
+
+def _members_of(value: Value, tables: frozenset[str] = frozenset()) -> Rest:
+    return Rest(cache(lambda name: member(value, [name])), tables, likely=True, open=True)
+
+
+def _star(item: exp.Expr, scope: Scope) -> Relation:
+    star, source = item, scope.merged
+    if not isinstance(item, exp.Star):
+        star = item.this if isinstance(item, exp.Column) else item.expression
+        path = (path_of(item) or [])[:-1]
+        if not path or not (table := scope.source(path)):
+            struct = scope.column(path) if path else value_of(item.this, scope)
+            table = Relation(source.rows, (), _members_of(struct))
+        source = table
+    dropped = {column.name.lower() for column in star.args.get("except_") or ()}
+    changes = {
+        each.alias.lower(): Field(each.alias, _item(each.alias, each.this, scope))
+        for each in star.args.get("replace") or ()
+    }
+    for each in star.args.get("rename") or ():
+        old = each.this.name.lower()
+        changes[old] = Field(each.alias, changes[old].value if old in changes else source.get([old]))
+    if not (dropped or changes or star.args.get("ilike")):
+        return source
+    gone = dropped | changes.keys()
+    fields = [
+        changes.pop(field.name.lower(), field)
+        for field in source.fields
+        if field.name.lower() not in dropped
+        and not (field.nested and field.name.lower().split(".")[0] in gone)
+    ]
+    if pattern := star.args.get("ilike"):
+        fields = [field for field in fields if _is_like(field.name, pattern.name)]
+        gone |= {pattern.name}
+    return Relation(
+        source.rows, [*fields, *changes.values()], source.rest.without(gone) if source.rest else None
+    )
+
+
+def _is_like(name: str, pattern: str) -> bool:
+    return fnmatchcase(name.lower(), pattern.lower().replace("[", "[[]").replace("%", "*").replace("_", "?"))
+
+
+def _key(tree: exp.Expr, scope: Scope, result: Relation) -> tuple[Value, exp.Expr]:
+    """A key of GROUP BY or ORDER BY: the item of the list that it numbers, names or repeats, if any."""
+    tree, listed = bare(tree), result.listed()
+    if isinstance(tree, exp.Literal) and tree.is_int:
+        if result.is_open or not 0 < int(tree.name) <= len(listed):
+            return computed(f"column {tree.name}", [result.whole_row()]), tree
+        name, value, _ = listed[int(tree.name) - 1]
+        return value, exp.column(name)
+    alias = scope.aliases.get(tree.name.lower()) if isinstance(tree, exp.Column) and not tree.table else None
+    if alias and not scope.merged.find([tree.name]) and not mentions(alias, tree.name.lower()):
+        return alias, tree
+    value = value_of(tree, scope)
+    return next((field.value for field in listed if field.value.digest == value.digest), value), tree
+
+
+def _grouped(select: exp.Select, scope: Scope, result: Relation) -> Rows:
+    rows, group = scope.merged.rows, select.args.get("group")
+    if not group:
+        parts = [*select.expressions, *filter(None, [select.args.get("having")])]
+        return after(rows, Step.GROUP, "GROUP BY", []) if any(map(aggregates, parts)) else rows
+    if scope.context.dialect in _ALIAS_FIRST:
+        scope = replace(scope, ranking=Aliases.FIRST)
+
+    def key_of(tree: exp.Expr) -> tuple[Value, exp.Expr]:
+        if isinstance(tree, exp.Rollup | exp.Cube | exp.GroupingSets | exp.Tuple):
+            return computed(tree.key, [key_of(each)[0] for each in tree.expressions], tree), tree
+        return _key(tree, scope, result)
+
+    sets = [tree for name in ("rollup", "cube", "grouping_sets") for tree in group.args.get(name) or ()]
+    keys = [key_of(tree) for tree in (*group.expressions, *sets)]
+    if group.args.get("totals") or any(not tree.expressions for tree in sets):
+        # In `a, b WITH ROLLUP` the order of the keys counts.
+        keys.append((computed(f"totals {bool(sets)}", [value for value, _ in keys]), exp.var("WITH TOTALS")))
+    implied = bool(group.args.get("all")) and not keys
+    if implied:
+        keys = [(value, exp.column(name)) for name, value, _ in result.everything() if _is_key(value, rows)]
+    clauses = [clause(value, tree, Role.GROUP) for value, tree in keys]
+    return after(rows, Step.GROUP, "GROUP BY ALL" if implied else "GROUP BY", clauses)
+
+
+def _is_key(value: Value, rows: Rows) -> bool:
+    return not any(each.rows is rows for each in beneath([value]))
+
+
+def _multiplied(rows: Rows, result: Relation) -> Rows:
+    """An UNNEST in the list gives each row as often as its array is long."""
+    items = [field.value for field in result.fields if field.value.serial > result.rows.serial]
+    clauses = [
+        clause(item, item.tree, Role.JOIN)
+        for item in items
+        if isinstance(item, Named) and item.tree and any(map(_returns_set, own_nodes(item.tree)))
+    ]
+    return after(rows, Step.OTHER, "unnest", clauses) if clauses else rows
+
+
+def _returns_set(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Anonymous):
+        return node.name.lower().endswith(("_elements", "_elements_text", "_each", "_each_text", "_to_table"))
+    return isinstance(node, _SET_RETURNING) and not isinstance(node.parent, exp.In)
+
+
+def ordered(query: exp.Expr, result: Relation, scope: Scope) -> Relation:
+    order = query.args.get("order")
+    if not order:
+        return result
+    scope, keys = replace(scope, ranking=Aliases.FIRST), []
+    for item in order.expressions:
+        by_all = isinstance(item.this, exp.Var | exp.Column) and item.this.name.upper() == "ALL"
+        value = result.whole_row() if by_all else _key(item.this, scope, result)[0]
+        keys.append(
+            computed(f"by {[bool(item.args.get(key)) for key in ('desc', 'nulls_first')]}", [value], item)
+        )
+    return replace(result, order=clause(computed("order", keys, order), order, Role.ORDER))
+
+
+def deduplicated(result: Relation, keyword: str) -> Relation:
+    keys = [clause(value, exp.column(name), Role.GROUP) for name, value, _ in result.everything()]
+    return replace(result, rows=after(result.rows, Step.GROUP, keyword, keys))
+
+
+def _distinct(select: exp.Select, result: Relation, scope: Scope) -> Relation:
+    distinct = select.args.get("distinct")
+    if not distinct:
+        return result
+    if not (on := distinct.args.get("on")):
+        return deduplicated(result, "DISTINCT")
+    scope = replace(scope, ranking=Aliases.FIRST)
+    trees: Sequence[exp.Expr] = on.expressions if isinstance(on, exp.Tuple) else [on]
+    keys = [clause(*_key(tree, scope, result), Role.GROUP) for tree in trees]
+    keys += [result.order] if result.order else []
+    return replace(result, rows=after(result.rows, Step.GROUP, "DISTINCT ON", keys))
+
+
+def limited(query: exp.Expr, result: Relation, scope: Scope) -> Relation:
+    trees = [tree for key in ("limit", "offset") if (tree := query.args.get(key))]
+    if not trees:
+        return result
+    clauses = [result.order] if result.order else []
+    clauses += [clause(value_of(tree, scope), tree, Role.ORDER) for tree in trees]
+    return replace(result, rows=after(result.rows, Step.LIMIT, "LIMIT", clauses))

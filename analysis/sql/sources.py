@@ -1,0 +1,183 @@
+"""A FROM clause as a scope: tables, subqueries, table functions, and the joins between them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+from sqlglot import exp
+
+from analysis.sql.expressions import conditions, value_of
+from analysis.sql.pivots import pivoted
+from analysis.sql.relations import Field, Relation, Rest, any_of
+from analysis.sql.results import Role
+from analysis.sql.rows import Step, after, joined, route_for, start
+from analysis.sql.scopes import Context, Scope, Source
+from analysis.sql.tables import name_of
+from analysis.sql.values import Clause, Node, Value, clause, computed, routed
+
+_TABLE_MODIFIERS = ("sample", "version", "when", "system_time", "changes", "partition", "only", "pattern")
+_FLATTEN_COLUMNS = ("seq", "key", "path", "index", "value", "this")
+
+
+def scope_of(select: exp.Expr, context: Context) -> Scope:
+    nothing = Scope(context, Relation(start(Step.GENERATED, "one row")))
+    first = select.args.get("from_")
+    return _with_joins(_item(first.this, nothing) if first else nothing, select)
+
+
+def _with_joins(scope: Scope, holder: exp.Expr) -> Scope:
+    for join in holder.args.get("joins") or ():
+        scope = _join(scope, join.this, join)
+        for pivot in join.args.get("pivots") or ():
+            scope = pivoted(scope, pivot)
+    for lateral in holder.args.get("laterals") or ():
+        scope = _join(scope, lateral, exp.Join())
+    return scope
+
+
+def _item(tree: exp.Expr, left: Scope) -> Scope:
+    """One thing to select from. `left` is what stands before it, which a lateral item may read."""
+    context = left.context
+    if isinstance(tree, exp.Subquery) and _is_bracketed_join(tree):
+        scope = _item(tree.this, left)
+        if tree.alias:
+            scope = Scope(context, scope.merged, [Source((tree.alias.lower(),), scope.merged)])
+    else:
+        relation = _relation(tree, left)
+        alias = tree.alias or (tree.this.alias if isinstance(tree, exp.Lateral) else "")
+        name = name_of(tree) if isinstance(tree, exp.Table) and not alias else alias
+        scope = Scope(context, relation, [Source(tuple(name.lower().split(".")) if name else (), relation)])
+    for key in _TABLE_MODIFIERS:
+        if modifier := tree.args.get(key):
+            scope = replace(scope, merged=modified(scope, key, modifier))
+    for pivot in tree.args.get("pivots") or ():
+        scope = pivoted(scope, pivot)
+    return _with_joins(scope, tree)
+
+
+def modified(scope: Scope, key: str, modifier: object) -> Relation:
+    """A clause with no rule of its own is taken to decide about every row."""
+    items = modifier if isinstance(modifier, list) else [modifier]
+    trees = [item if isinstance(item, exp.Expr) else exp.var(key.upper()) for item in items]
+    clauses = [clause(value_of(tree, scope), tree, Role.FILTER) for tree in trees]
+    return replace(scope.merged, rows=after(scope.merged.rows, Step.OTHER, key, clauses))
+
+
+def _is_bracketed_join(tree: exp.Subquery) -> bool:
+    inner = tree.this
+    if isinstance(inner, exp.Subquery):
+        return bool(inner.alias or inner.args.get("joins")) or _is_bracketed_join(inner)
+    return not isinstance(inner, exp.Query)
+
+
+def _relation(tree: exp.Expr, left: Scope) -> Relation:
+    context, names = left.context, tree.alias_column_names
+    if isinstance(tree, exp.Table) and isinstance(tree.this, exp.Identifier | exp.Dot):
+        name = name_of(tree)
+        if cte := context.ctes.get(name.lower()):
+            return cte.renamed(names)
+        if tree.db and not context.tables.keys_for(name) and left.source([tree.parts[0].name]):
+            # Redshift and BigQuery unnest an array that is named where a table belongs.
+            return _generated(tree, left.column(name.split(".")))
+        return context.tables.scan(name).renamed(names)
+    if isinstance(tree, exp.Lateral) and isinstance(tree.this, exp.Query):
+        return left.subquery(tree.this).renamed(names or tree.this.alias_column_names)
+    if isinstance(tree, exp.Query):
+        lateral = context.dialect == "duckdb" and left.sources
+        return (left.subquery(tree) if lateral else context.resolve(tree, context)).renamed(names)
+    if isinstance(tree, exp.Values):
+        return literal_rows(tree, left).renamed(names)
+    calls = tree.expressions if isinstance(tree, exp.Unnest) else tree.args.get("rows_from") or [tree.this]
+    if isinstance(tree, exp.Lateral) and isinstance(tree.this, exp.Unnest):
+        calls, tree = tree.this.expressions, tree if tree.args.get("alias") else tree.this
+    return _generated(tree, computed("arguments", [value_of(call, left) for call in calls]))
+
+
+def literal_rows(tree: exp.Values, scope: Scope) -> Relation:
+    table = [row.expressions if isinstance(row, exp.Tuple) else [row] for row in tree.expressions]
+    fields = [
+        Field(
+            f"column{i}", computed(f"values {i}", [value_of(cell.unalias(), scope) for cell in cells], tree)
+        )
+        for i, cells in enumerate(zip(*table, strict=True), 1)
+    ]
+    size = exp.Literal.number(len(table))
+    return Relation(start(Step.GENERATED, "values", [clause(value_of(size, scope), size, Role.JOIN)]), fields)
+
+
+def _generated(tree: exp.Expr, arguments: Value) -> Relation:
+    """The result of UNNEST, FLATTEN or a table function: every column comes from all the arguments."""
+    names = list(tree.alias_column_names)
+    is_open = not names
+    if not names and isinstance(tree, exp.TableFromRows) and isinstance(tree.this, exp.Explode):
+        names, is_open = list(_FLATTEN_COLUMNS), False
+    elif not names and tree.alias and isinstance(tree, exp.Unnest | exp.Table):
+        names = [tree.alias]
+    fields = [Field(name, computed(f"element {i}", [arguments])) for i, name in enumerate(names)]
+    if isinstance(offset := tree.args.get("offset"), exp.Expr):
+        fields.append(Field(offset.name, computed("offset", [arguments])))
+    pick = cache(lambda name: computed(f"element {name.lower()}", [arguments]))
+    rows = start(Step.GENERATED, "function", [clause(arguments, tree, Role.JOIN)])
+    return Relation(rows, fields, Rest(pick, frozenset(), likely=True, open=is_open))
+
+
+def _kind(join: exp.Expr, item: exp.Expr) -> str:
+    words = [join.text(key).lower() for key in ("method", "side", "kind")]
+    kind = " ".join(word for word in words if word not in ("", "natural", "inner", "outer", "cross"))
+    keeps_all = item.args.get("outer") or item.args.get("cross_apply") is False
+    return kind or ("left" if isinstance(item, exp.Lateral) and keeps_all else "inner")
+
+
+def _join(left: Scope, item: exp.Expr, join: exp.Expr) -> Scope:
+    right, kind, match = _item(item, left), _kind(join, item), Node()
+    left_rows, right_rows = left.merged.rows, right.merged.rows
+    if route := route_for(left_rows, right_rows, kind):
+        right = _through(right, route, match)
+    unpadded = left
+    if "right" in kind or "full" in kind:
+        left = _through(left, f"beside {route}", match)
+    shared = _shared_names(left.merged, right.merged, join)
+    scope = Scope(left.context, _side_by_side(left.merged, right.merged, shared, kind))
+    scope = replace(scope, sources=[*left.sources, *right.sources])
+    keys = [_equality(name, left.merged, right.merged) for name in shared]
+    for condition in (join.args.get("on"), join.args.get("match_condition"), join.args.get("nearest")):
+        keys += conditions(condition, scope, Role.JOIN)
+    if join.text("method").upper() == "NATURAL" and (left.merged.is_open or right.merged.is_open):
+        anything = computed("natural", [left.merged.whole_row(), right.merged.whole_row()])
+        keys.append(clause(anything, exp.var("NATURAL"), Role.JOIN))
+    title = item.name if isinstance(item, exp.Table) and item.name else item.alias or right_rows.origin
+    rows = joined(left_rows, right_rows, kind, keys, match, title)
+    if "semi" in kind or "anti" in kind:
+        scope = right if "right" in kind else unpadded
+    left.context.spend(len(scope.merged.fields))
+    return replace(scope, merged=replace(scope.merged, rows=rows))
+
+
+def _through(scope: Scope, route: str, match: Node) -> Scope:
+    change = cache(partial(_routed, route, match))
+    sources = [Source(name, relation.mapped(change)) for name, relation in scope.sources]
+    return Scope(scope.context, scope.merged.mapped(change), sources)
+
+
+def _routed(route: str, match: Node, value: Value) -> Value:
+    return routed(route, value, match)
+
+
+def _shared_names(left: Relation, right: Relation, join: exp.Expr) -> list[str]:
+    if join.text("method").upper() == "NATURAL":
+        return [field.name for field in left.listed() if right.find([field.name])]
+    return [name.name for name in join.args.get("using") or ()]
+
+
+def _equality(name: str, left: Relation, right: Relation) -> Clause:
+    return clause(computed("eq", [left.get([name]), right.get([name])]), exp.column(name), Role.JOIN)
+
+
+def _side_by_side(left: Relation, right: Relation, shared: Sequence[str], kind: str) -> Relation:
+    fields = []
+    for name in shared:
+        sides = [left.get([name]), right.get([name])]
+        fields.append(Field(name, computed("coalesce", sides) if "full" in kind else sides["right" in kind]))
+    merged = {name.lower() for name in shared}
+    fields += [field for field in (*left.fields, *right.fields) if field.name.lower() not in merged]
+    return Relation(left.rows, fields, any_of([left.rest, right.rest]), left.order)

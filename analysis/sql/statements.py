@@ -1,0 +1,111 @@
+"""A text as the one table that it defines or writes: SELECT, CREATE, INSERT, MERGE or UPDATE."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from sqlglot import exp
+
+from analysis.sql.parsing import parse
+from analysis.sql.queries import resolve, with_ctes
+from analysis.sql.relations import Field, Relation
+from analysis.sql.results import Schemas, UnreadableSqlError
+from analysis.sql.rows import Rows
+from analysis.sql.scopes import Context
+from analysis.sql.tables import Tables, name_of
+from analysis.sql.values import Value, computed, either
+from analysis.sql.writes import as_select
+
+MAX_CELLS = 2_000_000  # Columns, summed over every select and join.
+
+_INSERT_OPTIONS = ("overwrite", "alternative", "ignore", "conflict", "where", "partition")
+
+
+@dataclass(frozen=True)
+class Model:
+    outputs: dict[str, Value]
+    rows: Rows
+    tables: Tables
+    target: str | None
+    remainder: tuple[str, ...]  # What else the text says, which is compared but not followed.
+
+
+def model_of(sql: str, dialect: str | None, schemas: Schemas, *, link_ephemerals: bool = False) -> Model:
+    statements = parse(sql, dialect)
+    statement = _defining(statements)
+    spent = 0
+
+    def spend(cells: int) -> None:
+        nonlocal spent
+        spent += cells
+        if spent > MAX_CELLS:
+            raise UnreadableSqlError(f"passes more than {MAX_CELLS:,} columns between its parts")
+
+    context = Context(Tables(schemas), dialect, resolve, spend, link_ephemerals)
+    table = _target(statement)
+    target = name_of(table) if table else None
+    remainder = [_plain(each, dialect) for each in statements if each is not statement]
+    if isinstance(statement, exp.Merge | exp.Update):
+        relation = resolve(as_select(statement, context.tables.columns_of(target or "")), context)
+    elif isinstance(statement, exp.Create | exp.Insert):
+        relation = resolve(statement.expression, with_ctes(statement, context))
+        names = _column_list(statement.this)
+        if isinstance(statement, exp.Insert):
+            relation = _inserted(statement, relation, names or context.tables.columns_of(target or ""))
+            remainder += [
+                _plain(each, dialect) for key in _INSERT_OPTIONS if (each := statement.args.get(key))
+            ]
+        else:
+            relation = relation.renamed(names)
+    else:
+        relation = resolve(statement, context)
+    return Model(_outputs(relation.everything()), relation.rows, context.tables, target, tuple(remainder))
+
+
+def _defining(statements: Sequence[exp.Expr]) -> exp.Expr:
+    found = [
+        statement
+        for statement in statements
+        if isinstance(statement, exp.Query | exp.Values | exp.Pivot | exp.Merge | exp.Update)
+        or (_target(statement) and isinstance(statement.expression, exp.Query | exp.Values))
+    ]
+    if len(found) != 1:
+        raise UnreadableSqlError("holds more than one query" if found else "holds no query")
+    return found[0]
+
+
+def _target(statement: exp.Expr) -> exp.Table | None:
+    holder = statement.args.get("into") if isinstance(statement, exp.Select) else statement
+    if not isinstance(holder, exp.Into | exp.Create | exp.Insert | exp.Merge | exp.Update):
+        return None
+    table = holder.this.this if isinstance(holder.this, exp.Schema) else holder.this
+    return table if isinstance(table, exp.Table) else None
+
+
+def _column_list(target: exp.Expr) -> list[str]:
+    if not isinstance(target, exp.Schema):
+        return target.alias_column_names
+    columns = (exp.Identifier, exp.ColumnDef, exp.Column)
+    return [each.name for each in target.expressions if isinstance(each, columns)]
+
+
+def _inserted(insert: exp.Insert, relation: Relation, names: Sequence[str]) -> Relation:
+    """INSERT fills columns by position."""
+    if insert.args.get("by_name"):
+        return relation
+    if not names:
+        fields = [Field(f.name, computed(f"column {i}", [f.value])) for i, f in enumerate(relation.listed())]
+        return replace(relation, fields=fields)
+    if relation.is_open:
+        return replace(relation.renamed(names), rest=None)
+    return relation.renamed(names[: len(relation.listed())])
+
+
+def _outputs(fields: Sequence[Field]) -> dict[str, Value]:
+    namesakes: dict[str, list[Field]] = {}
+    for field in fields:
+        namesakes.setdefault(field.name.lower(), []).append(field)
+    return {same[0].name: either([field.value for field in same]) for same in namesakes.values()}
+
+
+def _plain(part: object, dialect: str | None) -> str:
+    return part.sql(dialect, comments=False, normalize=True) if isinstance(part, exp.Expr) else str(part)

@@ -1,0 +1,121 @@
+"""From a table's name in SQL to its key and columns in the schemas."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+from sqlglot import exp
+
+from analysis.sql.relations import STAR, Field, Relation, Rest
+from analysis.sql.results import Schemas
+from analysis.sql.rows import Step, start
+from analysis.sql.values import Input, Value, digest_of, either, plainly
+
+EPHEMERAL_PREFIX = "__dbt__cte__"
+
+
+def name_of(table: exp.Table) -> str:
+    return ".".join(part.name for part in table.parts)
+
+
+class Tables:
+    def __init__(self, schemas: Schemas) -> None:
+        self.schemas = schemas
+        self.read: dict[str, None] = {}
+        self.ambiguous: set[str] = set()
+        self._by_last_part: dict[str, list[str]] = {}
+        for key in schemas:
+            self._by_last_part.setdefault(_parts(key)[-1], []).append(key)
+
+    def keys_for(self, name: str) -> list[str]:
+        """The keys that share the longest tail with the name. An equal one beats a longer one."""
+        wanted = _parts(name)
+        ranks = {}
+        for key in self._by_last_part.get(wanted[-1], ()):
+            parts = _parts(key)
+            shared = min(len(parts), len(wanted))
+            if parts[-shared:] == wanted[-shared:]:
+                ranks[key] = (shared, parts == wanted)
+        best = max(ranks.values(), default=None)
+        return [key for key, rank in ranks.items() if rank == best]
+
+    def columns_of(self, name: str) -> list[str]:
+        """A table's top-level columns in order, without counting it as read."""
+        keys = self.keys_for(name)
+        return [field.name for field in self._relation(name, keys).listed()] if len(keys) == 1 else []
+
+    def scan(self, name: str) -> Relation:
+        keys = self.keys_for(name)
+        self._note(keys)
+        return self._relation(name, keys)
+
+    def with_ephemeral(self, cte: str, inlined: Relation) -> Relation:
+        """A model that dbt inlined is also an upstream table, under the name that the catalog gives it."""
+        name = cte.removeprefix(EPHEMERAL_PREFIX)
+        keys = [key for key in self.keys_for(name) if key not in inlined.rows.tables]
+        if name == cte or not keys:
+            return inlined
+        self._note(keys)
+        model = self._relation(name, keys)
+        fields = [Field(f.name, either([f.value, model.get([f.name])]), f.nested) for f in inlined.fields]
+        if not inlined.is_open:
+            return replace(inlined, fields=fields)
+        more = [field.name for field in model.listed() if not inlined.find([field.name])]
+        fields += [Field(each, either([inlined.get([each]), model.get([each])])) for each in more]
+        return replace(inlined, fields=fields, rest=model.rest)
+
+    def _note(self, keys: Sequence[str]) -> None:
+        self.read.update(dict.fromkeys(keys))
+        if len(keys) > 1:
+            self.ambiguous.update(keys)
+
+    def _relation(self, name: str, keys: Sequence[str]) -> Relation:
+        # The fuller of the two names, so that qualifying a table is no change but moving it is one.
+        spellings = [name, *keys] if len(keys) == 1 else [name]
+        identity = ".".join(_parts(max(spellings, key=lambda each: each.count("."))))
+        known = bool(keys) and all(self.schemas[key] for key in keys)
+
+        def column_of(table: str, column: str) -> Input:
+            digest = digest_of("input", identity, column.lower())
+            return Input(op="input", digest=digest, table=table, column=column)
+
+        @cache
+        def unlisted(column: str) -> Value:
+            value = either([column_of(key, column) for key in keys or [identity]])
+            if known or column == STAR:
+                value.doubts = frozenset(keys)
+            return value
+
+        columns: dict[str, list[Input]] = {}
+        for key in keys:
+            for column in dict.fromkeys(self.schemas[key]):
+                columns.setdefault(column.lower(), []).append(column_of(key, column))
+        rest = Rest(unlisted, frozenset(keys), likely=not known, open=not known)
+        return Relation(start(Step.TABLE, identity, tables=keys), _fields(columns), rest)
+
+
+def _fields(columns: dict[str, list[Input]]) -> list[Field]:
+    """Where a schema lists both a struct and its members, reading one reads the other."""
+    kin: dict[str, list[Input]] = {path: list(inputs) for path, inputs in columns.items()}
+    nested = set()
+    for path, inputs in columns.items():
+        parent = path
+        while parent := parent.rpartition(".")[0]:
+            if parent in columns:
+                nested.add(path)
+                kin[parent] += inputs
+                kin[path] += columns[parent]
+    fields = []
+    for path, inputs in columns.items():
+        value = either(inputs)
+        if len(kin[path]) > len(inputs):
+            # The digest stays the column's own: a new member upstream is not an edit to this SQL.
+            own = inputs[0]
+            value = Input(op=own.op, digest=own.digest, table=own.table, column=own.column)
+            value.uses = plainly(*kin[path])
+        fields.append(Field(inputs[0].column, value, path in nested))
+    return fields
+
+
+def _parts(name: str) -> list[str]:
+    return [part.strip('"`[]') for part in name.lower().split(".")]

@@ -1,0 +1,135 @@
+"""What a query computes, as a graph without CTE names or table aliases.
+
+Two values with one digest are computed alike. `uses` says what can change a node, and in which role.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from itertools import count
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from analysis.sql.results import Role
+
+if TYPE_CHECKING:
+    from analysis.sql.rows import Rows
+
+# Operators whose operands may stand in any order.
+UNORDERED = frozenset({"and", "or", "eq", "neq", "nullsafeeq", "nullsafeneq", "set", "either"})
+
+_serials = count()
+
+
+def digest_of(*parts: str) -> str:
+    return blake2b(repr(parts).encode(), digest_size=16).hexdigest()
+
+
+@dataclass(eq=False, repr=False, slots=True, kw_only=True)
+class Node:
+    uses: list[tuple[Node, Role]] = field(default_factory=list)
+    serial: int = field(default_factory=_serials.__next__)
+
+
+def plainly(*nodes: Node) -> list[tuple[Node, Role]]:
+    """Uses that pass on whatever role their user has."""
+    return [(node, Role.VALUE) for node in nodes]
+
+
+@dataclass(eq=False, repr=False, slots=True, kw_only=True)
+class Value(Node):
+    op: str
+    digest: str
+    operands: tuple[Value, ...] = ()
+    tree: exp.Expr | None = None
+    rows: Rows | None = None  # What an aggregate, a window, a subquery or a union ranges over.
+    doubts: frozenset[str] = frozenset()  # The tables about which this value is a guess.
+
+
+@dataclass(eq=False, repr=False, slots=True, kw_only=True)
+class Input(Value):
+    table: str
+    column: str
+
+
+@dataclass(eq=False, repr=False, slots=True, kw_only=True)
+class Named(Value):
+    """An item of a select list. It computes nothing, but is where an author makes an edit."""
+
+    name: str
+    place: str  # The CTE that holds it.
+
+
+@dataclass(eq=False, repr=False, slots=True, kw_only=True)
+class Routed(Value):
+    """A value seen through a join or from a subquery; `op` tells the two sides of a self-join apart."""
+
+
+@dataclass(eq=False, repr=False, slots=True, kw_only=True)
+class Clause(Node):
+    """One condition or key that decides about rows."""
+
+    value: Value
+    tree: exp.Expr
+
+
+def computed(
+    op: str,
+    operands: Sequence[Value] = (),
+    tree: exp.Expr | None = None,
+    *,
+    roles: Sequence[Role] = (),
+    rows: Rows | None = None,
+) -> Value:
+    digests = [operand.digest for operand in operands]
+    uses: list[tuple[Node, Role]] = list(zip(operands, roles, strict=True)) if roles else plainly(*operands)
+    if rows:
+        uses += plainly(rows, rows.repeats)
+    digest = digest_of(op, rows.digest if rows else "", *(sorted(digests) if op in UNORDERED else digests))
+    return Value(op=op, digest=digest, operands=tuple(operands), tree=tree, rows=rows, uses=uses)
+
+
+def either(candidates: Sequence[Value], doubts: frozenset[str] = frozenset()) -> Value:
+    """A name that may mean any of several values depends on all of them."""
+    if len(candidates) == 1:
+        return candidates[0]
+    value = computed("either", candidates)
+    value.doubts = doubts
+    return value
+
+
+def named(name: str, value: Value, tree: exp.Expr, place: str) -> Named:
+    return Named(
+        op="named",
+        digest=value.digest,
+        operands=(value,),
+        tree=tree,
+        uses=plainly(value),
+        name=name,
+        place=place,
+    )
+
+
+def routed(route: str, value: Value, *through: Node) -> Routed:
+    digest = digest_of(route, value.digest)
+    return Routed(op=route, digest=digest, operands=(value,), uses=plainly(value, *through))
+
+
+def clause(value: Value, tree: exp.Expr, role: Role) -> Clause:
+    return Clause(value=value, tree=tree, uses=[(value, role)])
+
+
+def beneath(values: Iterable[Value]) -> Iterator[Value]:
+    """The values and all their operands, each once."""
+    pending = list(values)
+    seen = set(pending)
+    while pending:
+        value = pending.pop()
+        yield value
+        for operand in value.operands:
+            if operand not in seen:
+                seen.add(operand)
+                pending.append(operand)
