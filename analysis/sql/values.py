@@ -101,7 +101,7 @@ def either(candidates: Sequence[Value], doubts: frozenset[str] = frozenset()) ->
     return value
 
 
-def named(name: str, value: Value, tree: exp.Expr, place: str) -> Named:
+def named(name: str, value: Value, tree: exp.Expr | None, place: str) -> Named:
     return Named(
         op="named",
         digest=value.digest,

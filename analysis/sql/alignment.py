@@ -1,0 +1,139 @@
+"""Walks two versions of one expression side by side, to the places where they themselves differ.
+
+A difference inside a column that the expression only reads is queued, to be told where it was made.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from analysis.sql.edits import Search
+from analysis.sql.pairing import paired
+from analysis.sql.rows import Rows
+from analysis.sql.values import UNORDERED, Input, Named, Routed, Value, beneath
+
+
+class Mismatch(NamedTuple):
+    old: Value
+    new: Value
+    within: tuple[tuple[Value, Value], ...]  # The pairs around it, outermost first.
+
+
+class Peeled(NamedTuple):
+    core: Value
+    items: list[Named]  # The select items that hand it on, outermost first.
+    routes: list[str]
+
+
+def peeled(value: Value) -> Peeled:
+    items, routes = [], []
+    while isinstance(value, Named | Routed):
+        if isinstance(value, Named):
+            items.append(value)
+        else:
+            routes.append(value.op)
+        value = value.operands[0]
+    return Peeled(value, items, routes)
+
+
+def inputs_of(values: Iterable[Value]) -> frozenset[tuple[str, str]]:
+    return frozenset((each.table, each.column) for each in beneath(values) if isinstance(each, Input))
+
+
+def mismatches(old: Value, new: Value, search: Search) -> list[Mismatch]:
+    found = []
+    pending = [Mismatch(old, new, ())]
+    seen = set()
+    while pending:
+        pair = pending.pop()
+        if pair.old.digest == pair.new.digest or pair[:2] in seen:
+            continue
+        seen.add(pair[:2])
+        was, now = peeled(pair.old), peeled(pair.new)
+        if was.routes != now.routes and not (search.rejoined or search.swapped_tables):
+            found.append(pair)
+        elif was.core.digest == now.core.digest:
+            continue
+        elif items := same_item(was.items, now.items, search):
+            search.compare_items(*items)
+        elif (operands := _operand_pairs(was.core, now.core, search)) is None:
+            found.append(pair)
+        else:
+            search.compare_rows(was.core.rows, now.core.rows)
+            within = (*pair.within, (was.core, now.core))
+            pending += [Mismatch(a, b, within) for a, b in reversed(operands)]
+    for each in found:
+        follow_reads([each.old], [each.new], search)
+    return found
+
+
+def same_item(old: Sequence[Named], new: Sequence[Named], search: Search) -> tuple[Named, Named] | None:
+    """The innermost select item that both versions pass through, by its CTE if that kept its name."""
+    by_place = {(item.name.lower(), item.place): item for item in new}
+    by_name = {item.name.lower(): item for item in new}
+    for item in reversed(old):
+        twin = by_place.get((item.name.lower(), item.place))
+        if twin and search.text(item.tree) != search.text(twin.tree):
+            return item, twin
+    return next(
+        ((item, by_name[name]) for item in reversed(old) if (name := item.name.lower()) in by_name), None
+    )
+
+
+def follow_reads(old: Iterable[Value], new: Iterable[Value], search: Search) -> None:
+    """Expressions that no longer line up may still read columns that were edited as well."""
+    pairs, _, _ = paired(
+        _items_read(old),
+        _items_read(new),
+        lambda item: item.digest,
+        lambda item: (item.name.lower(), item.place),
+    )
+    for was, now in pairs:
+        if was.digest != now.digest and (items := same_item(peeled(was).items, peeled(now).items, search)):
+            search.compare_items(*items)
+
+
+def branch_pairs(old: Rows, new: Rows) -> tuple[list[tuple[int, int]], list[int], list[int]]:
+    """The branches of two unions, by position."""
+    pairs, gone, added = paired(
+        enumerate(old.others),
+        enumerate(new.others),
+        lambda branch: branch[1].digest,
+        lambda branch: branch[1].origin,
+        last_two=True,
+    )
+    return [(a[0], b[0]) for a, b in pairs], [i for i, _ in gone], [i for i, _ in added]
+
+
+def _items_read(values: Iterable[Value]) -> Iterator[Named]:
+    pending = list(values)
+    seen = set(pending)
+    while pending:
+        value = pending.pop()
+        if isinstance(value, Named):
+            yield value
+        else:
+            pending += [operand for operand in value.operands if operand not in seen]
+            seen.update(value.operands)
+
+
+def _operand_pairs(old: Value, new: Value, search: Search) -> list[tuple[Value, Value]] | None:
+    """None if the two are different operations."""
+    if old.op != new.op:
+        return None
+    if isinstance(old, Input) and isinstance(new, Input):
+        moved = (old.table, new.table) in search.swapped_tables
+        return [] if moved and old.column.lower() == new.column.lower() else None
+    if old.op == "union" and old.rows and new.rows:
+        return [(old.operands[a], new.operands[b]) for a, b in branch_pairs(old.rows, new.rows)[0]]
+    if len(old.operands) != len(new.operands):
+        return None
+    if old.op not in UNORDERED:
+        return list(zip(old.operands, new.operands, strict=True))
+    pairs, gone, added = paired(
+        old.operands,
+        new.operands,
+        lambda each: each.digest,
+        lambda each: inputs_of([each]),
+        lambda each: peeled(each).core.op,
+    )
+    return [*pairs, *zip(gone, added, strict=True)]

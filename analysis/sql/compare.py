@@ -1,0 +1,178 @@
+"""What an edit to a query means, as differences in words."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from analysis.sql.alignment import inputs_of, peeled
+from analysis.sql.edits import Edit, Search
+from analysis.sql.flow import Flow
+from analysis.sql.item_edits import compare_items, definition, described
+from analysis.sql.pairing import paired
+from analysis.sql.parsing import reading
+from analysis.sql.relations import STAR
+from analysis.sql.results import Difference, Role, Schemas
+from analysis.sql.row_edits import compare_rows
+from analysis.sql.snippets import became, code, listing
+from analysis.sql.statements import Model, model_of
+from analysis.sql.values import Named, Node, Value, named
+
+Output = tuple[str, Value]
+
+
+def compare(
+    before: str, after: str, dialect: str | None, schemas_before: Schemas, schemas_after: Schemas
+) -> tuple[Difference, ...]:
+    """Empty only if both texts compute the same. Raises UnreadableSqlError, and nothing else."""
+    with reading():
+        then, now = _filled(schemas_before, schemas_after), _filled(schemas_after, schemas_before)
+        old, new = model_of(before, dialect, then), model_of(after, dialect, now)
+        if before == after or _same(old, new):
+            return ()
+        # What differs only because a table upstream does is that table's change, not this one's.
+        if (
+            then != now
+            and _same(old, model_of(after, dialect, then))
+            and _same(model_of(before, dialect, now), new)
+        ):
+            return ()
+        return _Comparison(old, new, dialect).differences()
+
+
+def _filled(own: Schemas, other: Schemas) -> Schemas:
+    """A table that only one version knows about is taken to be the same in both."""
+    spelt = {key.lower() for key in own}
+    missing = {key: columns for key, columns in other.items() if key.lower() not in spelt}
+    return missing | {key: columns or other.get(key, ()) for key, columns in own.items()}
+
+
+def _same(old: Model, new: Model) -> bool:
+    was, now = ({name.lower(): value.digest for name, value in model.outputs.items()} for model in (old, new))
+    return was == now and old.rows.digest == new.rows.digest and not _around(old, new)
+
+
+def _around(old: Model, new: Model) -> list[Difference]:
+    """Changes outside the query itself."""
+    found = []
+    if old.target and new.target and old.target.lower() != new.target.lower():
+        summary = f"it now writes to {code(new.target)}, not {code(old.target)}"
+        found.append(Difference("sql_changed", None, old.target, new.target, summary))
+    if old.remainder != new.remainder:
+        before, after = "; ".join(old.remainder) or None, "; ".join(new.remainder) or None
+        summary = became(before, after) if before and after else "the statements around its query changed"
+        found.append(Difference("sql_changed", None, before, after, summary))
+    return found
+
+
+class _Comparison:
+    def __init__(self, old: Model, new: Model, dialect: str | None) -> None:
+        self.old, self.new = old, new
+        self.search = Search(dialect)
+        self.kept, self.gone, self.added = paired(
+            old.outputs.items(),
+            new.outputs.items(),
+            lambda output: output[0].lower(),
+            lambda output: output[1].digest,
+            self._definition,
+        )
+        self.after_name = {was[0]: now[0] for was, now in self.kept}
+        # An item that only a star hands on gets a select item of its own, to which an edit can be tied.
+        self.old, self.new = (replace(model, outputs=_as_items(model)) for model in (old, new))
+        self.old_flow, self.new_flow = Flow(self.old), Flow(self.new)
+
+    def _definition(self, output: Output) -> object:
+        text = definition(output[1], self.search)
+        return (text, inputs_of([output[1]])) if text else output
+
+    def differences(self) -> tuple[Difference, ...]:
+        search = self.search
+        search.column_keys = {name.lower(): [] for name, _ in (*self.gone, *self.added)}
+        search.compare_rows(self.old.rows, self.new.rows)
+        for (was, _), (now, _) in self.kept:
+            old, new = self.old.outputs[was], self.new.outputs[now]
+            assert isinstance(old, Named) and isinstance(new, Named)
+            search.compare_items(old, new)
+        while search.rows or search.items:
+            if search.rows:
+                compare_rows(*search.rows.popleft(), search)
+            else:
+                compare_items(*search.items.popleft(), search)
+        edits = [*self._column_edits(), *search.edits]
+        found = self._merged(self._difference(edit) for edit in edits)
+        return (*found, *self._unexplained(edits, found), *_around(self.old, self.new))
+
+    def _column_edits(self) -> Iterable[Edit]:
+        search = self.search
+        for name, value in self.gone:
+            summary, keys = described(name, value, "removed", search), search.column_keys[name.lower()]
+            kind = "sql_changed" if name == STAR else "column_removed"
+            text = definition(value, search) or None
+            yield Edit(kind, text, None, summary, [self.old.outputs[name], *keys], (), name)
+        for name, value in self.added:
+            summary, keys = described(name, value, "added", search), search.column_keys[name.lower()]
+            kind = "sql_changed" if name == STAR else "column_added"
+            text = definition(value, search) or None
+            yield Edit(kind, None, text, summary, (), [self.new.outputs[name], *keys], name)
+        for was, now in self.after_name.items():
+            if was.lower() != now.lower():
+                summary = f"{code(was)} was renamed to {code(now)}"
+                yield Edit("column_renamed", was, now, summary, (), [self.new.outputs[now]], now)
+
+    def _reach(self, edit: Edit, role: Role | None = None) -> set[str]:
+        def names(flow: Flow, nodes: Sequence[Node]) -> set[str]:
+            return {name for node in nodes for name in flow.outputs(node, role)}
+
+        was = {self.after_name.get(name, name) for name in names(self.old_flow, edit.old)}
+        now = names(self.new_flow, edit.new)
+        if edit.of_item:
+            return was & now or now
+        # A column that is gone is affected by its removal only.
+        return now | {name for name in was if name in self.new.outputs or name == edit.column}
+
+    def _difference(self, edit: Edit) -> Difference:
+        column, summary = edit.column, edit.summary
+        if edit.of_item:
+            column = self._output_for(edit)
+            summary = code(column) + summary
+        affected = tuple(self._reach(edit))
+        return Difference(
+            edit.kind, None if column == STAR else column, edit.before, edit.after, summary, affected
+        )
+
+    def _output_for(self, edit: Edit) -> str:
+        """An item of a CTE goes by the name under which it leaves the model, where it has just one."""
+        own = edit.column or ""
+        fed = self._reach(edit, Role.VALUE)
+        carriers = [name for name in fed if edit.new[0] in peeled(self.new.outputs[name]).items]
+        namesakes = [name for name in fed if name.lower() == own.lower()]
+        return next((names[0] for names in (namesakes, carriers, list(fed)) if len(names) == 1), own)
+
+    def _merged(self, differences: Iterable[Difference]) -> list[Difference]:
+        """One edit is one difference, by however many routes it was found."""
+        reach: dict[Difference, list[tuple[str, ...]]] = {}
+        for each in differences:
+            reach.setdefault(replace(each, affected=()), []).append(each.affected)
+        order = list(dict.fromkeys([*self.new.outputs, *self.old.outputs]))
+        merged = []
+        for each, parts in reach.items():
+            names = set().union(*parts)
+            affected = () if STAR in names else tuple(name for name in order if name in names)
+            merged.append(replace(each, affected=affected))
+        return merged
+
+    def _unexplained(self, edits: Sequence[Edit], found: Sequence[Difference]) -> list[Difference]:
+        """Digests have the last word: whatever differs and has no edit to show for it is still told."""
+        keyed = any(self.search.column_keys.values())
+        if self.old.rows.digest != self.new.rows.digest and not (self.search.edits or keyed):
+            return [Difference("sql_changed", None, None, None, "its rows are chosen in another way")]
+        if any(not each.affected for each in found):
+            return []
+        told = {name for edit in edits if edit.kind != "column_renamed" for name in self._reach(edit)}
+        names = [now[0] for was, now in self.kept if was[1].digest != now[1].digest and now[0] not in told]
+        if not names:
+            return []
+        summary = f"the SQL behind {listing(names)} changed"
+        return [Difference("sql_changed", None, None, None, summary, () if STAR in names else tuple(names))]
+
+
+def _as_items(model: Model) -> dict[str, Value]:
+    return {name: named(name, value, None, STAR) for name, value in model.outputs.items()}

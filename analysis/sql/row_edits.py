@@ -1,0 +1,249 @@
+"""What happened to the rows of a query: its tables, filters, joins, groupings and limits."""
+
+from collections.abc import Iterable, Sequence
+
+from sqlglot import exp
+
+from analysis.sql.alignment import branch_pairs, follow_reads, inputs_of, mismatches
+from analysis.sql.edits import Edit, Search
+from analysis.sql.pairing import paired
+from analysis.sql.rows import Rows, Step
+from analysis.sql.snippets import became, code, short_names
+from analysis.sql.thresholds import thresholds
+from analysis.sql.values import Clause, Node
+
+_KINDS = {Step.JOIN: "join_changed", Step.GROUP: "grouping_changed", Step.LIMIT: "filter_changed"}
+_KEYED_BY_LIST = ("DISTINCT", "UNION", "EXCEPT", "INTERSECT", "GROUP BY ALL", "PIVOT")
+
+Pairs = list[tuple[Rows, Rows]]
+
+
+def compare_shapes(old: Rows, new: Rows, search: Search) -> None:
+    """Notes swapped tables and changed joins first, since they explain differences in many columns."""
+    pending, seen = [(old, new)], set()
+    while pending:
+        old, new = pair = pending.pop()
+        if old.digest == new.digest or pair in seen:
+            continue
+        seen.add(pair)
+        was, now = _steps(old), _steps(new)
+        pairs, gone, added = _join_pairs(was, now, search)
+        if gone or added or any((a.detail, a.route) != (b.detail, b.route) for a, b in pairs):
+            search.rejoined = True
+        pending += [(a.others[0], b.others[0]) for a, b in pairs]
+        first, second = was[0], now[0]
+        if first.step is second.step is Step.UNION:
+            pending += [(first.others[a], second.others[b]) for a, b in branch_pairs(first, second)[0]]
+        elif first.step is second.step is Step.TABLE and first.detail != second.detail:
+            keys = [rows.tables or {rows.detail} for rows in (first, second)]
+            search.swapped_tables |= {(a, b) for a in keys[0] for b in keys[1]}
+
+
+def compare_rows(old: Rows, new: Rows, search: Search) -> None:
+    compare_shapes(old, new, search)
+    was, now = _steps(old), _steps(new)
+    if _are_reordered(was, now):
+        search.edits.append(Edit("join_changed", None, None, "its joins were reordered", [old], [new]))
+        search.swapped_tables.clear()
+        _compare_filters(was, now, search)
+        return
+    _compare_starts(was[0], now[0], search)
+    pairs, gone, added = _join_pairs(was, now, search)
+    for step in (Step.GROUP, Step.LIMIT, Step.OTHER):
+        more = paired(
+            _only(was, step),
+            _only(now, step),
+            lambda rows: frozenset(each.value.digest for each in rows.clauses),
+            lambda rows: _wording(rows, search),
+            lambda rows: rows.detail,
+            last_two=True,
+        )
+        pairs, gone, added = pairs + more[0], gone + more[1], added + more[2]
+    for a, b in pairs:
+        _compare_steps(a, b, search)
+    for rows in gone:
+        _note_step(rows, None, search)
+    for rows in added:
+        _note_step(None, rows, search)
+    for a, b in _compare_filters(was, now, search):
+        _note_move(a, b, was, now, pairs, search)
+
+
+def _steps(rows: Rows) -> list[Rows]:
+    steps = [rows]
+    while source := steps[-1].source:
+        steps.append(source)
+    return steps[::-1]
+
+
+def _only(steps: Iterable[Rows], step: Step) -> list[Rows]:
+    return [rows for rows in steps if rows.step is step]
+
+
+def _are_reordered(was: Sequence[Rows], now: Sequence[Rows]) -> bool:
+    """The same tables, but starting from another one."""
+    old, new = (
+        [steps[0].origin, *(join.others[0].origin for join in _only(steps, Step.JOIN))]
+        for steps in (was, now)
+    )
+    return old[0] != new[0] and sorted(old) == sorted(new)
+
+
+def _join_pairs(
+    was: Sequence[Rows], now: Sequence[Rows], search: Search
+) -> tuple[Pairs, list[Rows], list[Rows]]:
+    return paired(
+        _only(was, Step.JOIN),
+        _only(now, Step.JOIN),
+        lambda join: (join.others[0].digest, _wording(join, search)),
+        lambda join: join.title.lower(),
+        lambda join: join.others[0].digest,
+        lambda join: join.others[0].origin,
+        lambda join: tuple(search.text(each.tree) for each in join.clauses) or join,
+    )
+
+
+def _clause_pairs(
+    old: Iterable[Clause], new: Iterable[Clause], search: Search
+) -> tuple[list[tuple[Clause, Clause]], list[Clause], list[Clause]]:
+    def names(each: Clause) -> frozenset[str]:
+        return frozenset(column.name.lower() for column in each.tree.find_all(exp.Column))
+
+    return paired(
+        {each.value.digest: each for each in old}.values(),
+        {each.value.digest: each for each in new}.values(),
+        lambda each: each.value.digest,
+        lambda each: search.text(each.tree),
+        lambda each: (each.value.op, names(each)),
+        names,
+        lambda each: inputs_of([each.value]),
+        last_two=True,
+    )
+
+
+def _compare_starts(old: Rows, new: Rows, search: Search) -> None:
+    if old.digest == new.digest:
+        return
+    if old.step is new.step is Step.UNION:
+        pairs, gone, added = branch_pairs(old, new)
+        for a, b in pairs:
+            search.compare_rows(old.others[a], new.others[b])
+        for rows, positions, verb in ((old, gone, "removed"), (new, added, "added")):
+            for name in (rows.others[i].origin.rpartition(".")[2] for i in positions):
+                before, after = (name, None) if rows is old else (None, name)
+                summary = f"a UNION branch that reads {code(name)} was {verb}"
+                search.edits.append(Edit("sql_changed", before, after, summary, [old], [new]))
+    elif old.step is new.step is Step.GENERATED and old.detail == new.detail:
+        _compare_steps(old, new, search)
+    else:
+        before, after = _start_name(old), _start_name(new)
+        if old.step is new.step:
+            before, after = short_names(old.detail, new.detail)
+        summary = f"it now reads {code(after)}, not {code(before)}"
+        search.edits.append(Edit("sql_changed", before, after, summary, [old], [new]))
+
+
+def _start_name(rows: Rows) -> str:
+    names = [each.origin.rpartition(".")[2] for each in rows.others or [rows]]
+    return " UNION ".join(names)
+
+
+def _compare_steps(old: Rows, new: Rows, search: Search) -> None:
+    if old.step is Step.JOIN:
+        search.compare_rows(old.others[0], new.others[0])
+    pairs, gone, added = _clause_pairs(old.clauses, new.clauses, search)
+    follow_list = old.detail in _KEYED_BY_LIST and new.detail in _KEYED_BY_LIST
+    for a, b in pairs:
+        if mismatches(a.value, b.value, search) and not (follow_list and a.tree == b.tree):
+            gone.append(a)
+            added.append(b)
+    if follow_list and all(each.tree.name.lower() in search.column_keys for each in (*gone, *added)):
+        for each in (*gone, *added):
+            search.column_keys[each.tree.name.lower()].append(each)
+    elif gone or added or (old.detail != new.detail and old.step is not Step.GROUP):
+        _note_step(old, new, search)
+
+
+def _wording(rows: Rows, search: Search) -> str:
+    parts = [search.text(each.tree) for each in rows.clauses]
+    if rows.step is Step.JOIN:
+        kind = "" if rows.detail == "inner" else f"{rows.detail.upper()} "
+        head = f"{kind if kind or parts else 'CROSS '}JOIN {rows.title.rpartition('.')[2]}"
+        if parts and all(
+            isinstance(each.tree, exp.Column) and each.value.op == "eq" for each in rows.clauses
+        ):
+            return f"{head} USING ({', '.join(parts)})"
+        return f"{head} ON {' AND '.join(parts)}" if parts else head
+    if rows.step is Step.GROUP:
+        if rows.detail == "GROUP BY":
+            return f"GROUP BY {', '.join(parts) or '()'}"
+        return f"{rows.detail} ({', '.join(parts)})"
+    return " ".join(parts)
+
+
+def _note_step(old: Rows | None, new: Rows | None, search: Search) -> None:
+    before, after = (_wording(rows, search) if rows else None for rows in (old, new))
+    if before is None or after is None:
+        summary = f"{code(before or after or '')} was {'added' if before is None else 'removed'}"
+    elif before == after:
+        summary = f"{code(after)} now works on other values"
+    else:
+        summary = became(before, after)
+    step = next(rows.step for rows in (old, new) if rows)
+    search.edits.append(Edit(_KINDS.get(step, "sql_changed"), before, after, summary, _seat(old), _seat(new)))
+
+
+def _seat(rows: Rows | None) -> list[Node]:
+    return [] if rows is None else [rows.match if rows.step is Step.JOIN else rows]
+
+
+def _compare_filters(was: Sequence[Rows], now: Sequence[Rows], search: Search) -> list[tuple[Clause, Clause]]:
+    """Returns the filters that both versions have."""
+    old, new = ([each for rows in _only(steps, Step.FILTER) for each in rows.clauses] for steps in (was, now))
+    pairs, gone, added = _clause_pairs(old, new, search)
+    kept = []
+    for a, b in pairs:
+        if not (found := mismatches(a.value, b.value, search)):
+            kept.append((a, b))
+            continue
+        moved = thresholds(found)
+        before, after = search.text(a.tree), search.text(b.tree)
+        summary = f"the filter {became(before, after)}"
+        if before == after:
+            summary = f"the filter {code(after)} now tests other values"
+        for each in moved:
+            low, high = map(search.text, each.literals)
+            search.edits.append(Edit("threshold_changed", low, high, summary, [a], [b], each.column))
+        if not moved:
+            search.edits.append(Edit("filter_changed", before, after, summary, [a], [b]))
+    follow_reads((each.value for each in gone), (each.value for each in added), search)
+    for each in gone:
+        text = search.text(each.tree)
+        search.edits.append(
+            Edit("filter_changed", text, None, f"the filter {code(text)} was removed", [each])
+        )
+    for each in added:
+        text = search.text(each.tree)
+        search.edits.append(
+            Edit("filter_changed", None, text, f"the filter {code(text)} was added", (), [each])
+        )
+    return kept
+
+
+def _note_move(
+    old: Clause, new: Clause, was: list[Rows], now: list[Rows], pairs: Pairs, search: Search
+) -> None:
+    """The same condition means something else on the other side of a limit, a grouping or a full join."""
+    above_old, above_new = _above(old, was), _above(new, now)
+    for a, b in pairs:
+        if (a in above_old) != (b in above_new):
+            before, after = search.text(old.tree), search.text(new.tree)
+            side = "before" if b in above_new else "after"
+            summary = f"the filter {code(after)} now applies {side} {code(_wording(b, search))}"
+            if a.step is not Step.JOIN or a.detail == b.detail:
+                search.edits.append(Edit("filter_changed", before, after, summary, [old], [new]))
+                return
+
+
+def _above(condition: Clause, steps: list[Rows]) -> set[Rows]:
+    return set(steps[next(i for i, rows in enumerate(steps) if condition in rows.clauses) :])

@@ -1,0 +1,53 @@
+"""Pieces of SQL for a sentence that is read on a phone."""
+
+from collections.abc import Iterable
+
+from sqlglot import exp
+from sqlglot.errors import ErrorLevel
+
+SNIPPET_LENGTH = 80
+_LEAD_IN = 30
+_LISTED = 3
+
+
+def text_of(tree: exp.Expr | None, dialect: str | None) -> str:
+    if tree is None:
+        return ""
+    return tree.sql(dialect, comments=False, unsupported_level=ErrorLevel.IGNORE).strip()
+
+
+def code(text: str, start: int = 0) -> str:
+    """Between backticks, which BigQuery's own would end early."""
+    text = _flat(text)
+    text = "…" + text[start:] if start else text
+    return f"`{text if len(text) <= SNIPPET_LENGTH else text[: SNIPPET_LENGTH - 1].rstrip() + '…'}`"
+
+
+def became(before: str, after: str) -> str:
+    """Long texts are clipped around the place where they first differ."""
+    old, new = _flat(before), _flat(after)
+    same = next(
+        (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new))
+    )
+    start = 0
+    if max(len(old), len(new)) > SNIPPET_LENGTH and same > SNIPPET_LENGTH - _LEAD_IN:
+        start = old.find(" ", same - _LEAD_IN, same) + 1 or same - _LEAD_IN
+    return f"{code(old, start)} became {code(new, start)}"
+
+
+def listing(names: Iterable[str]) -> str:
+    shown = [code(name) for name in names]
+    if len(shown) > _LISTED:
+        shown = [*shown[: _LISTED - 1], f"{len(shown) - _LISTED + 1} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]])) or "no column"
+
+
+def short_names(before: str, after: str) -> tuple[str, str]:
+    """Two tables' names, from the last part back to the first that tells them apart."""
+    old, new = before.split("."), after.split(".")
+    length = next((n for n in range(1, len(old) + 1) if old[-n:] != new[-n:]), len(new))
+    return ".".join(old[-length:]), ".".join(new[-length:])
+
+
+def _flat(text: str) -> str:
+    return " ".join(text.replace("`", "").split())
