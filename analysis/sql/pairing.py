@@ -12,7 +12,7 @@ def paired(
 ) -> tuple[list[tuple[T, T]], list[T], list[T]]:
     """The pairs, what is gone and what is new, by one key after another.
 
-    With `last_two`, a single item left on each side makes a pair too. Swapping the versions mirrors the result.
+    With `last_two`, a single item left on each side makes a pair too.
     """
     pairs: list[tuple[T, T]] = []
     gone, new = list(before), list(after)

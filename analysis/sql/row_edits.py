@@ -65,8 +65,8 @@ def compare_rows(old: Rows, new: Rows, search: Search) -> None:
         _note_step(rows, None, search)
     for rows in added:
         _note_step(None, rows, search)
-    for a, b in _compare_filters(was, now, search):
-        _note_move(a, b, was, now, pairs, search)
+    for earlier, later in _compare_filters(was, now, search):
+        _note_move(earlier, later, was, now, pairs, search)
 
 
 def _steps(rows: Rows) -> list[Rows]:
@@ -211,9 +211,9 @@ def _compare_filters(was: Sequence[Rows], now: Sequence[Rows], search: Search) -
         summary = f"the filter {became(before, after)}"
         if before == after:
             summary = f"the filter {code(after)} now tests other values"
-        for each in moved:
-            low, high = map(search.text, each.literals)
-            search.edits.append(Edit("threshold_changed", low, high, summary, [a], [b], each.column))
+        for threshold in moved:
+            low, high = map(search.text, threshold.literals)
+            search.edits.append(Edit("threshold_changed", low, high, summary, [a], [b], threshold.column))
         if not moved:
             search.edits.append(Edit("filter_changed", before, after, summary, [a], [b]))
     follow_reads((each.value for each in gone), (each.value for each in added), search)

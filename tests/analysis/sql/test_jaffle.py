@@ -20,10 +20,8 @@ def project(shared, run):
     (path,) = (shared / "data/catalogs/jaffle").glob(f"dbt_{run}_*.json")
     models = {}
     for record in json.loads(path.read_text()):
-        for snapshot in record.get("proposedSnapshot", {}).values():
-            for aspect in snapshot["aspects"]:
-                if sql := next(iter(aspect.values())).get("formattedViewLogic"):
-                    models[snapshot["urn"].split(",")[1]] = sql
+        if record.get("aspectName") == "viewProperties":
+            models[record["entityUrn"].split(",")[1]] = record["aspect"]["json"]["formattedViewLogic"]
     models = dict(sorted(models.items(), key=lambda model: "stg_" not in model[0]))
     schemas = dict(SEEDS)
     for name, sql in models.items():
