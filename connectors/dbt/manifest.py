@@ -1,0 +1,206 @@
+"""Reads the `manifest.json` that dbt writes."""
+
+import gzip
+import io
+import json
+import re
+import zlib
+from collections import defaultdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from analysis.errors import HeadwaterError
+
+MAX_BYTES = 512 * 2**20
+OLDEST_SCHEMA = 7  # dbt 1.3, the first to write `raw_code` and `compiled_code`.
+
+_TABLES = ("model", "seed", "snapshot")
+_FIX = "Give the target/manifest.json that `dbt compile` or `dbt parse` writes, or a DataHub metadata file."
+_CALL = re.compile(r"\b(\w+)\s*\(")
+_TAG = re.compile(r"\{[{%](.*?)(?:[%}]\}|\Z)", re.DOTALL)
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, given: Any) -> Any:
+        return {k: v for k, v in given.items() if v is not None} if isinstance(given, dict) else given
+
+
+class Dependencies(_Record):
+    nodes: tuple[str, ...] = ()
+    macros: tuple[str, ...] = ()
+
+
+class Macro(_Record):
+    name: str
+    package_name: str
+    macro_sql: str
+    depends_on: Dependencies = Dependencies()
+
+
+class InjectedCte(_Record):
+    id: str
+    sql: str = ""
+
+
+class Node(_Record):
+    """A model, seed, snapshot, source or exposure."""
+
+    unique_id: str
+    resource_type: str
+    name: str
+    package_name: str = ""
+    original_file_path: str = ""
+    database: str = ""
+    schema_name: str = Field(default="", alias="schema")
+    alias: str = ""
+    identifier: str = ""
+    source_name: str = ""
+    relation_name: str = ""
+    defer_relation: dict[str, Any] = {}
+    version: str = ""
+    latest_version: str = ""
+    language: str = "sql"
+    raw_code: str = ""
+    compiled_code: str = ""
+    extra_ctes: tuple[InjectedCte, ...] = ()
+    checksum: dict[str, str] = {}
+    config: dict[str, Any] = {}
+    unrendered_config: dict[str, Any] = {}
+    unrendered_database: str = ""
+    unrendered_schema: str = ""
+    depends_on: Dependencies = Dependencies()
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """Database, schema and table, in the target that the manifest was built for."""
+        return tuple(
+            filter(None, (self.database, self.schema_name, self.identifier or self.alias or self.name))
+        )
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}_v{self.version}" if self.version else self.name
+
+    @property
+    def is_ephemeral(self) -> bool:
+        return self.config.get("materialized") == "ephemeral"
+
+
+class Metadata(_Record):
+    adapter_type: str = ""
+    project_name: str = ""
+
+
+class Manifest(_Record):
+    metadata: Metadata
+    nodes: dict[str, Node]  # Only the enabled ones, with sources and exposures, and without tests.
+    macros: dict[str, Macro] = {}
+
+    def macros_used(self, node: Node) -> set[str]:
+        """At any depth. Names in the text count too, since `dbt parse` skips what is under `if execute`."""
+        used: set[str] = set()
+        waiting = [(node.raw_code, node.depends_on)]
+        while waiting:
+            text, declared = waiting.pop()
+            names = {name for tag in _TAG.findall(text) for name in _CALL.findall(tag)}
+            called = {*declared.macros, *(key for name in names for key in self._macro_ids.get(name, ()))}
+            for key in called - used:
+                if macro := self.macros.get(key):
+                    used.add(key)
+                    waiting.append((macro.macro_sql, macro.depends_on))
+        return used
+
+    @cached_property
+    def _macro_ids(self) -> dict[str, list[str]]:
+        ids = defaultdict(list)
+        for key, macro in self.macros.items():
+            ids[macro.name].append(key)
+        return ids
+
+
+def read_manifest(path: Path) -> Manifest | None:
+    """None for a file that has the outline of DataHub metadata, whose own reader judges the rest."""
+    document = _document(path)
+    if isinstance(document, list):
+        return None
+    if not isinstance(document, dict):
+        raise HeadwaterError(f"{path} is not a dbt manifest. {_FIX}")
+    if document.keys() & {"entityUrn", "proposedSnapshot"}:
+        return None
+    _require_manifest(path, document)
+    try:
+        nodes = {
+            key: node
+            for section in ("nodes", "sources", "exposures")
+            for key, node in (document.get(section) or {}).items()
+            if (section != "nodes" or node["resource_type"] in _TABLES)
+            and (node.get("config") or {}).get("enabled") is not False
+        }
+        return Manifest.model_validate({**document, "nodes": nodes})
+    except ValidationError as error:
+        first = error.errors()[0]
+        fault = f"{' > '.join(map(str, first['loc']))}: {first['msg']}"
+    except (AttributeError, KeyError, TypeError):
+        fault = "its nodes are not dbt's"
+    raise HeadwaterError(f"{path} does not have a manifest's shape ({fault}). {_FIX}")
+
+
+def _require_manifest(path: Path, document: dict[str, Any]) -> None:
+    metadata = document.get("metadata")
+    schema = metadata.get("dbt_schema_version") if isinstance(metadata, dict) else None
+    found = re.search(r"/([\w-]{1,40})/v(\d{1,4})\.json$", str(schema))
+    if not found:
+        raise HeadwaterError(f"{path} is not a dbt manifest: it names no dbt_schema_version. {_FIX}")
+    if found[1] != "manifest":
+        raise HeadwaterError(f"{path} is dbt's {found[1]} file, not its manifest. {_FIX}")
+    if int(found[2]) < OLDEST_SCHEMA:
+        raise HeadwaterError(
+            f"{path} has manifest schema v{found[2]}, and the oldest that can be read is v{OLDEST_SCHEMA}. "
+            "Write it again with dbt 1.3 or later."
+        )
+    if not isinstance(document.get("nodes"), dict):
+        raise HeadwaterError(f"{path} has no nodes. {_FIX}")
+
+
+def _document(path: Path) -> Any:
+    try:
+        return json.loads(_content(path))
+    except json.JSONDecodeError as error:
+        if not error.doc.strip():
+            raise HeadwaterError(f"{path} is empty. {_FIX}") from None
+        raise HeadwaterError(
+            f"{path}, line {error.lineno}, column {error.colno}: not valid JSON, or cut short "
+            f"({error.msg}). {_FIX}"
+        ) from None
+    except UnicodeDecodeError:
+        raise HeadwaterError(f"{path} is not UTF-8 or UTF-16 text. {_FIX}") from None
+    except (ValueError, RecursionError):
+        raise HeadwaterError(f"{path} is nested too deeply, or holds too long a number. {_FIX}") from None
+
+
+def _content(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if content.startswith(b"\x1f\x8b") and len(content) <= MAX_BYTES:
+            with gzip.open(io.BytesIO(content)) as unpacked:
+                content = unpacked.read(MAX_BYTES + 1)
+    except FileNotFoundError:
+        raise HeadwaterError(f"{path} does not exist. Check the path.") from None
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        raise HeadwaterError(f"{path} is a cut-off or damaged gzip file. Copy it again.") from None
+    except OSError as error:
+        raise HeadwaterError(f"Cannot read {path} ({error.strerror}). {_FIX}") from None
+    if len(content) > MAX_BYTES:
+        raise HeadwaterError(
+            f"{path} is over the limit of {MAX_BYTES // 2**20} MiB, uncompressed. "
+            "Check the project's packages one at a time."
+        )
+    return content

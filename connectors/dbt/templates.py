@@ -1,0 +1,206 @@
+"""Renders a dbt model to SQL without dbt or a warehouse. What needs either is unreadable."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+from sqlglot import exp
+
+from analysis.sql.results import UnreadableSqlError
+from connectors.dbt.jinja import Sandbox
+from connectors.dbt.manifest import Macro
+
+TARGET_NAME = "prod"
+
+_PARENT_ADAPTERS = {"redshift": "postgres", "databricks": "spark"}
+_REQUIRED: Any = object()
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A table as a template sees it."""
+
+    parts: tuple[str, ...]
+    dialect: str | None = None
+
+    def __str__(self) -> str:
+        return ".".join(exp.to_identifier(part, quoted=True).sql(self.dialect) for part in self.parts)
+
+    @property
+    def identifier(self) -> str:
+        return self.parts[-1]
+
+    name = table = identifier
+
+    @property
+    def schema(self) -> str:
+        return "".join(self.parts[-2:-1])
+
+    @property
+    def database(self) -> str:
+        return "".join(self.parts[-3:-2])
+
+    def include(self, **_parts: bool) -> "Relation":
+        return self
+
+    def render(self) -> str:
+        return str(self)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Where one model stands. By default a table goes by the name that the template gives it."""
+
+    this: Relation = Relation(("this",))
+    ref: Callable[[str, str, str], Relation] = lambda _package, name, _version: Relation((name,))
+    source: Callable[[str, str], Relation] = lambda source, table: Relation((source, table))
+    package: str = ""
+    config: Mapping[str, Any] = field(default_factory=dict)
+    incremental: bool = False
+
+
+class Renderer:
+    """Renders the models of one project, with its macros."""
+
+    def __init__(self, macros: Iterable[Macro] = (), project: str = "", adapter: str = "") -> None:
+        self.sandbox = Sandbox()
+        self.project = project
+        self.adapter = adapter
+        self.packages: dict[str, dict[str, str]] = defaultdict(dict)
+        for macro in macros:
+            self.packages[macro.package_name][macro.name] = macro.macro_sql
+
+    def render(self, template: str, scope: Scope | None = None) -> str:
+        """Raises UnreadableSqlError."""
+        scope = scope or Scope()
+        return self.sandbox.render(template, _Names(self, scope, scope.package))
+
+
+class _Returned(Exception):
+    """How dbt's `return` leaves a macro."""
+
+
+class _Config:
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self.get = lambda name, default=None: default if values.get(name) is None else values[name]
+        self.require = lambda name: values[name]
+
+    def __call__(self, *_values: Any, **_named: Any) -> str:
+        return ""
+
+
+class _Names(Mapping[str, Any]):
+    """What the templates of one package can name. A macro is compiled when it is first called."""
+
+    def __init__(self, renderer: Renderer, scope: Scope, package: str) -> None:
+        self._renderer = renderer
+        self._scope = scope
+        adapters = filter(None, (renderer.adapter, _PARENT_ADAPTERS.get(renderer.adapter)))
+        self._prefixes = [*adapters, "default"]
+        self._internal = [*(f"dbt_{adapter}" for adapter in self._prefixes[:-1]), "dbt"]
+        # dbt's own macros give way to the project's and the adapter's, even when they call each other.
+        own = [] if package in self._internal else [package]
+        self._search = [*own, renderer.project, *self._internal]
+        self._builtins = self._dbt_names()
+
+    def __getitem__(self, name: str) -> Any:
+        # dbt's own macro of this name asks the warehouse.
+        if name != "is_incremental" and (macro := self._find([name], self._search)):
+            return macro
+        if name in self._builtins:
+            return self._builtins[name]
+        if name in self._renderer.packages:
+            packages = self._internal if name == "dbt" else [name]
+            members = {member for package in packages for member in self._renderer.packages.get(package, ())}
+            return SimpleNamespace(**{member: self._find([member], packages) for member in members})
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._builtins)
+
+    def __len__(self) -> int:
+        return len(self._builtins)
+
+    def _dbt_names(self) -> dict[str, Any]:
+        scope, this = self._scope, self._scope.this
+        tables = {"ref": self._ref, "source": lambda source, table: scope.source(source, table)}
+        return {
+            **self._renderer.sandbox.globals,
+            **tables,
+            **dict.fromkeys(("log", "print"), lambda *_values, **_named: ""),
+            "builtins": SimpleNamespace(**tables),
+            "this": this,
+            "config": _Config(scope.config),
+            "execute": True,
+            # Fixed, so that two renderings differ only where their templates do.
+            "run_started_at": datetime(2000, 1, 1, tzinfo=UTC),
+            "invocation_id": "00000000-0000-0000-0000-000000000000",
+            "api": {"Column": {"translate_type": lambda name: {"string": "TEXT"}.get(name, name)}},
+            "is_incremental": lambda: scope.incremental,
+            "var": _variable,
+            "env_var": _variable,
+            "return": _return,
+            "target": {
+                "name": TARGET_NAME,
+                "type": self._renderer.adapter,
+                "database": this.database,
+                "schema": this.schema,
+            },
+            "adapter": _Adapter(self._dispatch, this.dialect),
+        }
+
+    def _ref(self, first: str, second: str = "", v: object = None, version: object = None) -> Relation:
+        wanted = version if v is None else v
+        return self._scope.ref(
+            first if second else "", second or first, "" if wanted is None else str(wanted)
+        )
+
+    def _dispatch(self, macro_name: str, macro_namespace: str = "") -> Callable[..., Any]:
+        packages = self._search if macro_namespace in ("", "dbt") else [macro_namespace]
+        if macro := self._find([f"{prefix}__{macro_name}" for prefix in self._prefixes], packages):
+            return macro
+        raise UnreadableSqlError(f"calls the macro {macro_name}, which has no version for this warehouse")
+
+    def _find(self, names: list[str], packages: list[str]) -> Callable[..., Any] | None:
+        for package in packages:
+            for name in names:
+                if name in self._renderer.packages.get(package, ()):
+                    return self._callable(package, name)
+        return None
+
+    def _callable(self, package: str, name: str) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            source, names = (
+                self._renderer.packages[package][name],
+                _Names(self._renderer, self._scope, package),
+            )
+            try:
+                return self._renderer.sandbox.macro(source, name, names)(*args, **kwargs)
+            except _Returned as returned:
+                return returned.args[0]
+
+        return call
+
+
+class _Adapter:
+    def __init__(self, dispatch: Callable[..., Any], dialect: str | None) -> None:
+        self.dispatch = dispatch
+        self.quote = lambda name: str(Relation((name,), dialect))
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        raise UnreadableSqlError(f"needs the warehouse to be rendered (adapter.{name})")
+
+
+def _variable(name: str, default: Any = _REQUIRED) -> Any:
+    if default is _REQUIRED:
+        raise UnreadableSqlError(f"needs the variable {name}, whose value a manifest does not hold")
+    return default
+
+
+def _return(value: Any) -> NoReturn:
+    raise _Returned(value)

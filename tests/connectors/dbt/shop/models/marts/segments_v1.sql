@@ -1,0 +1,1 @@
+select customer_id, lifetime_value > 50 as is_large from {{ ref('customers') }}
