@@ -49,6 +49,13 @@ class ColumnEdge(NamedTuple):
     target_column: str
 
 
+class Stop(NamedTuple):
+    """An asset, or one of its columns."""
+
+    urn: str
+    column: str
+
+
 @dataclass(frozen=True, slots=True)
 class Column:
     name: str
@@ -84,6 +91,8 @@ class Asset:
     aliases: tuple[str, ...] = ()
     status: str = ""
     email: str = ""
+    created: int = 0  # Epoch milliseconds, for models and runs; 0 if unknown.
+    metrics: tuple[tuple[str, str], ...] = ()
     properties: tuple[tuple[str, str], ...] = ()
 
 

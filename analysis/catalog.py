@@ -11,7 +11,11 @@ from itertools import pairwise
 
 from analysis import urns
 from analysis.assets import DESCRIPTIVE, Asset, AssetType, Column, ColumnEdge, Edge, Ref, Sql
-from analysis.twins import find_twins
+from analysis.sql.results import Lineage
+from analysis.twins import find_twins, same_table
+
+# What each SQL text was found to mean, or why it could not be read. Handed on, so that each is parsed once.
+SqlReadings = dict[str, Lineage | str]
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,13 @@ class ServingRules:
 
 
 class Catalog:
-    def __init__(self, assets: Iterable[Asset], serving: ServingRules | None = None) -> None:
+    def __init__(
+        self,
+        assets: Iterable[Asset],
+        serving: ServingRules | None = None,
+        sql_readings: SqlReadings | None = None,
+    ) -> None:
+        self.sql_readings = {} if sql_readings is None else sql_readings
         self.assets = {asset.urn: asset for asset in assets}
         self.serving_rules = serving or ServingRules()
         self._twins = find_twins(self.assets)
@@ -73,6 +83,21 @@ class Catalog:
     def owners(self, urn: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(owner for asset in self.members(urn) for owner in asset.owners))
 
+    def labels(self, urn: str) -> dict[str, set[str]]:
+        """Tags and terms on either twin: the table's under "", a column's under its lower-case name."""
+        labels: dict[str, set[str]] = defaultdict(set)
+        for asset in self.members(urn):
+            labels[""].update(asset.tags, asset.terms)
+            for column in asset.columns:
+                field = self.assets.get(urns.field_urn(asset.urn, column.path)) or column
+                labels[column.name.casefold()].update(column.tags, column.terms, field.tags, field.terms)
+        return dict(labels)
+
+    def property(self, urn: str, name: str) -> str:
+        return next(
+            (text for asset in self.members(urn) for key, text in asset.properties if key == name), ""
+        )
+
     def sql(self, urn: str) -> tuple[Sql, ...]:
         """What defines the asset: its own SQL, or else the queries recorded as writing to it."""
         members = self.members(urn)
@@ -107,21 +132,36 @@ class Catalog:
         for holder, edge in self.column_edges():
             stops = (edge.source, holder, edge.target) if holder else (edge.source, edge.target)
             pairs.update(pairwise(stops))
-        merged = {Edge(self.node(a), self.node(b)) for a, b in pairs if not (self._gone(a) or self._gone(b))}
+        merged = {
+            Edge(self.node(a), self.node(b))
+            for a, b in pairs
+            if not (self.is_removed(a) or self.is_removed(b))
+        }
         return sorted(edge for edge in merged if edge.source != edge.target)
+
+    @cached_property
+    def dangling(self) -> dict[str, list[str]]:
+        """Each soft-deleted asset that live ones still name as their upstream, with those readers."""
+        edges = {edge for asset in self._live() for edge in asset.edges if self.is_removed(edge.source)}
+        readers: list[tuple[str, str]] = []
+        for source, target in sorted(edges):
+            # A dbt model's readers name its warehouse table, which stays behind when the model is deleted.
+            direct = self.downstreams(target) if same_table(source, target) else [self.node(target)]
+            readers += [(source, node) for node in direct if urns.entity_type(node) != AssetType.RUN]
+        return _grouped(readers)
 
     def column_edges(self) -> Iterator[tuple[str, ColumnEdge]]:
         """Each recorded column edge, after the job that carries it out, if one does."""
         for asset in self._live():
             job = asset.urn if urns.entity_type(asset.urn) == AssetType.JOB else ""
             for edge in asset.column_edges:
-                if not (self._gone(edge.source) or self._gone(edge.target)):
+                if not (self.is_removed(edge.source) or self.is_removed(edge.target)):
                     yield job, edge
 
     def _live(self) -> Iterator[Asset]:
         return (asset for asset in self.assets.values() if not asset.removed)
 
-    def _gone(self, urn: str) -> bool:
+    def is_removed(self, urn: str) -> bool:
         """A soft delete leaves its edges behind in other assets."""
         return urn in self.assets and self.assets[urn].removed
 

@@ -1,6 +1,6 @@
 """A finding, and all that is stored about it. A card is drawn from these values alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Literal
@@ -9,8 +9,10 @@ from analysis.anomalies import Episode
 from analysis.assets import Ref
 from analysis.changes import Change
 from analysis.impact import Impact
+from analysis.origins import Origin
 from analysis.plans import Step
 from analysis.precedent import Evidence
+from analysis.suspects import Suspect, Window
 
 
 class Severity(StrEnum):
@@ -61,28 +63,25 @@ class ChangeFacts:
     evidence: Evidence
     impact: Impact
     owners: tuple[str, ...]
+    sql_diff: str = ""
+    origin: Origin | None = None
     kind: Literal["change"] = "change"
-
-
-@dataclass(frozen=True, slots=True)
-class Suspect:
-    change_id: int
-    change: Change
-    seen_at: datetime
-    hops: int
 
 
 @dataclass(frozen=True, slots=True)
 class EpisodeFacts:
     metric: str
     unit: str
-    asset: Ref
-    column: str | None
+    declared_asset: str
     episode: Episode
-    suspects: tuple[Suspect, ...]
-    suspects_total: int
-    impact: Impact
-    owners: tuple[str, ...]
+    window: Window
+    asset: Ref  # Has no URN if `declared_asset` names nothing in the catalog.
+    column: str | None = None
+    suspects: tuple[Suspect, ...] = ()
+    suspects_total: int = 0
+    impact: Impact = field(default_factory=Impact)
+    owners: tuple[str, ...] = ()
+    unknown: str = ""  # Why the suspects may be incomplete.
     kind: Literal["episode"] = "episode"
 
 
@@ -132,6 +131,6 @@ class Case:
     @property
     def cause(self) -> Suspect | None:
         facts = self.finding.facts
-        if self.decision and isinstance(facts, EpisodeFacts):
+        if self.decision and self.decision.cause_id and isinstance(facts, EpisodeFacts):
             return next((s for s in facts.suspects if s.change_id == self.decision.cause_id), None)
         return None

@@ -7,7 +7,8 @@ and *all* (any column may be). A hop with no column lineage leads from one's *so
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import IntFlag, auto
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -15,25 +16,36 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from analysis import urns
-from analysis.assets import AssetType, Edge
+from analysis.assets import AssetType, ColumnEdge, Edge
 from analysis.catalog import Catalog
+from analysis.derived import derive
+from analysis.sql.results import Role
 
 Points = NDArray[np.int32]
 _UNSEEN, _CLOSED = -1, -2
 
 
-class Route(IntEnum):
-    """Strongest first. A walk along one route also takes every stronger one."""
+class Link(IntFlag):
+    """Why one point leads to another, strongest first."""
 
-    COLUMN = 1
-    TABLE = 2
-    WHOLE = 3  # Every edge between assets, for a question that names no column.
+    COLUMN = auto()
+    TABLE = auto()
+    JOIN = auto()
+    FILTER = auto()
+    GROUP = auto()
+    ORDER = auto()
+    UNRECORDED = auto()  # The SQL computes one from the other, though the hop's recorded lineage omits it.
+    WHOLE = auto()  # Any edge between assets, for a question that names no column.
+
+
+INDIRECT = Link.JOIN | Link.FILTER | Link.GROUP | Link.ORDER | Link.UNRECORDED
 
 
 @dataclass(frozen=True)
 class Walk:
     hops: Points  # Negative for a point that was not reached.
     parent: Points
+    link: NDArray[np.uint8]  # The link by which each point was entered.
 
     def trail(self, point: int) -> list[int]:
         points = [point]
@@ -46,14 +58,15 @@ class Graph:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self.nodes = catalog.nodes
+        self.derivation = derive(catalog)
         self.opaque: set[Edge] = set()
         self._index = {node: number for number, node in enumerate(self.nodes)}
         self._owner = array("i", (number for number in range(len(self.nodes)) for _ in range(2)))
         self._labels = [""] * len(self._owner)
         self._columns: list[dict[str, list[int]]] = [{} for _ in self.nodes]
-        self._links = {route: array("i") for route in Route}
+        self._links = {link: array("i") for link in Link}
         for node in self.nodes:
-            self._link(self.all(node), self.some(node), Route.COLUMN)
+            self._link(self.all(node), self.some(node), Link.COLUMN)
             for column in catalog.columns(node):
                 self._add_column(node, column.name)
         self._add_asset_edges(self._add_column_edges())
@@ -86,16 +99,22 @@ class Graph:
     def reached_nodes(self, walk: Walk) -> list[str]:
         return [self.nodes[number] for number in np.flatnonzero(walk.hops[: 2 * len(self.nodes) : 2] >= 0)]
 
-    def named_columns(self, walk: Walk, route: Route) -> Points:
-        """The columns that an edge from another asset names, as opposed to those behind a blind hop."""
-        links = self._across[np.flatnonzero(walk.hops >= 0)]
-        named = links.indices[(links.data <= route) & (links.indices >= 2 * len(self.nodes))]
-        return np.asarray(np.unique(named), dtype=np.int32)
+    def reached_columns(self, walk: Walk) -> Points:
+        first = 2 * len(self.nodes)
+        return np.asarray(first + np.flatnonzero(walk.hops[first:] >= 0), dtype=np.int32)
 
-    def walk(self, starts: Sequence[int], route: Route, closed: Iterable[int] = ()) -> Walk:
-        """Breadth first, counting only steps from one asset to another as hops."""
-        size = len(self._owner)
-        walk = Walk(np.full(size, _UNSEEN, dtype=np.int32), np.full(size, _UNSEEN, dtype=np.int32))
+    def named_columns(self, walk: Walk) -> Points:
+        """The columns that an edge from another asset names, as opposed to those behind a blind hop."""
+        targets = self._across[np.flatnonzero(walk.hops >= 0)].indices
+        return np.asarray(np.unique(targets[targets >= 2 * len(self.nodes)]), dtype=np.int32)
+
+    def walk(
+        self, starts: Sequence[int], links: Link, closed: Iterable[int] = (), upstream: bool = False
+    ) -> Walk:
+        """Breadth first along the given links, counting only steps from one asset to another as hops."""
+        within, across = self._reversed if upstream else (self._within, self._across)
+        unseen = np.full(len(self._owner), _UNSEEN, dtype=np.int32)
+        walk = Walk(unseen, unseen.copy(), np.zeros(len(unseen), dtype=np.uint8))
         walk.hops[list(closed)] = _CLOSED
         frontier = np.array(starts, dtype=np.int32)
         walk.hops[frontier] = hop = 0
@@ -103,21 +122,25 @@ class Graph:
             level = []
             while frontier.size:
                 level.append(frontier)
-                frontier = _step(self._within, frontier, route, walk, hop)
+                frontier = _step(within, frontier, links, walk, hop)
             hop += 1
-            frontier = _step(self._across, np.concatenate(level), route, walk, hop)
+            frontier = _step(across, np.concatenate(level), links, walk, hop)
         return walk
 
-    def _link(self, source: int, target: int, route: Route) -> None:
-        self._links[route].extend((source, target))
+    @cached_property
+    def _reversed(self) -> tuple[csr_array, csr_array]:
+        return self._within.T.tocsr(), self._across.T.tocsr()
+
+    def _link(self, source: int, target: int, link: Link) -> None:
+        self._links[link].extend((source, target))
 
     def _add_column(self, urn: str, name: str) -> int:
         point, some = len(self._owner), self.some(urn)
         self._owner.append(some // 2)
         self._labels.append(name)
         self._columns[some // 2].setdefault(name.casefold(), []).append(point)
-        self._link(point, some, Route.COLUMN)
-        self._link(some + 1, point, Route.COLUMN)
+        self._link(point, some, Link.COLUMN)
+        self._link(some + 1, point, Link.COLUMN)
         return point
 
     def _ensure(self, urn: str, name: str) -> list[int]:
@@ -126,32 +149,39 @@ class Graph:
         return self.points(urn, name) or [self._add_column(urn, name)]
 
     def _add_column_edges(self) -> set[Edge]:
-        """Returns the hops that have column lineage."""
-        covered: set[Edge] = set()
-        node = self.catalog.node
+        """Returns the hops whose columns are known, from recorded lineage or from SQL."""
+        recorded: set[Edge] = set()
         for job, edge in self.catalog.column_edges():
-            stops = [(node(edge.source), edge.source_column), (node(edge.target), edge.target_column)]
-            if job:
-                stops.insert(1, (job, f"{edge.target} {edge.target_column}"))
-            elif (
-                stops[0][0] == stops[1][0] and edge.source_column.casefold() == edge.target_column.casefold()
-            ):
-                continue  # A copy between twins, which may outlive its column.
-            for (source, source_column), (target, target_column) in pairwise(stops):
-                covered.add(Edge(source, target))
-                for start in self._ensure(source, source_column):
-                    for end in self._ensure(target, target_column):
-                        self._link(start, end, Route.COLUMN)
-        return covered
+            recorded.update(self._connect(job, edge, Link.COLUMN))
+        for job, edge, role in self.derivation.edges:
+            direct = edge.source in self.catalog.upstreams(job or edge.target)
+            fills_gap = direct and Edge(edge.source, job or edge.target) not in recorded
+            value = Link.COLUMN if fills_gap else Link.UNRECORDED
+            self._connect(job, edge, value if role is Role.VALUE else Link[role.name])
+        return recorded | self.derivation.complete
+
+    def _connect(self, job: str, edge: ColumnEdge, link: Link) -> list[Edge]:
+        node = self.catalog.node
+        stops = [(node(edge.source), edge.source_column), (node(edge.target), edge.target_column)]
+        if job:
+            stops.insert(1, (job, f"{stops[1][0]} {edge.target_column}"))
+        elif stops[0][0] == stops[1][0] and edge.source_column.casefold() == edge.target_column.casefold():
+            return []  # A copy between twins, which may outlive its column.
+        for (source, source_column), (target, target_column) in pairwise(stops):
+            for start in self._ensure(source, source_column):
+                for end in self._ensure(target, target_column):
+                    self._link(start, end, link)
+            link = Link.COLUMN
+        return [Edge(source, target) for (source, _), (target, _) in pairwise(stops)]
 
     def _add_asset_edges(self, covered: set[Edge]) -> None:
         for edge in self.catalog.edges:
             source, target = edge
-            self._link(self.some(source), self.all(target), Route.WHOLE)
+            self._link(self.some(source), self.all(target), Link.WHOLE)
             if (urns.entity_type(source), urns.entity_type(target)) == (AssetType.CHART, AssetType.DASHBOARD):
-                self._link(self.some(source), self.some(target), Route.COLUMN)
+                self._link(self.some(source), self.some(target), Link.COLUMN)
             elif not self._is_covered(edge, covered):
-                self._link(self.some(source), self.all(target), Route.TABLE)
+                self._link(self.some(source), self.all(target), Link.TABLE)
                 self.opaque.add(edge)
 
     def _is_covered(self, edge: Edge, covered: set[Edge]) -> bool:
@@ -166,7 +196,7 @@ class Graph:
         return bool(inputs) and all(Edge(node, edge.target) in covered for node in inputs)
 
     def _matrices(self) -> tuple[csr_array, csr_array]:
-        """Links within one asset and links across, each holding its strongest route."""
+        """Links within one asset and links across, each holding the strongest of its kinds."""
         size = len(self._owner)
         pairs = np.concatenate([np.array(links, dtype=np.int64) for links in self._links.values()])
         routes = np.repeat(list(self._links), [len(links) // 2 for links in self._links.values()])
@@ -174,7 +204,7 @@ class Graph:
         sources, targets = (part.astype(np.int32) for part in np.divmod(keys, max(size, 1)))
         owner = np.array(self._owner, dtype=np.int32)
         within = owner[sources] == owner[targets]
-        strongest = routes[first].astype(np.int8)
+        strongest = routes[first].astype(np.uint8)
         inner, outer = (
             csr_array((strongest[part], (sources[part], targets[part])), shape=(size, size))
             for part in (within, ~within)
@@ -182,10 +212,11 @@ class Graph:
         return inner, outer
 
 
-def _step(matrix: csr_array, frontier: Points, route: Route, walk: Walk, hop: int) -> Points:
+def _step(matrix: csr_array, frontier: Points, allowed: Link, walk: Walk, hop: int) -> Points:
     links = matrix[frontier].tocoo()
-    fresh = (links.data <= route) & (walk.hops[links.col] == _UNSEEN)
+    fresh = np.flatnonzero((links.data & int(allowed) > 0) & (walk.hops[links.col] == _UNSEEN))
     points, first = np.unique(links.col[fresh], return_index=True)
     walk.hops[points] = hop
-    walk.parent[points] = frontier[links.row[fresh][first]]
+    walk.parent[points] = frontier[links.row[fresh[first]]]
+    walk.link[points] = links.data[fresh[first]]
     return np.asarray(points, dtype=np.int32)

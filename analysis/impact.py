@@ -1,13 +1,15 @@
 """A reach cut down to what a card shows: the first few of each kind of asset, with totals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from analysis import urns
 from analysis.assets import AssetType, Ref
 from analysis.catalog import Catalog
 from analysis.reach import Reach, Reached, Via
+from analysis.serving import serving
 from analysis.twins import is_stand_in
+from analysis.wording import listed
 
 KEPT = 20
 
@@ -44,6 +46,21 @@ class Hit:
     columns: tuple[str, ...]
     path: tuple[str, ...]
     serving_rule: str = ""
+    how: str = ""
+    certain: bool = True
+    reads: tuple[str, ...] = ()
+    inputs_known: bool = False
+
+    @property
+    def remark(self) -> str:
+        """How sure it is that this asset is affected, in a few words."""
+        if self.reads:
+            sureness = f"reads {listed(self.reads, 2)}"
+        elif self.certain:
+            sureness = ""
+        else:
+            sureness = "reads the table, not known to use this" if self.inputs_known else "possibly"
+        return ", ".join(filter(None, [sureness, self.how and f"through {self.how}"]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,8 +76,8 @@ class Impact:
     blind_spots: tuple[str, ...] = ()
     blind_total: int = 0
 
-    def includes(self, *audiences: Audience) -> bool:
-        return any(group.audience in audiences for group in self.groups)
+    def hits(self, *audiences: Audience) -> list[Hit]:
+        return [hit for group in self.groups if group.audience in audiences for hit in group.hits]
 
 
 def audience(item: Reached) -> Audience | None:
@@ -73,17 +90,32 @@ def audience(item: Reached) -> Audience | None:
 
 def summarise(catalog: Catalog, reach: Reach, kept: int = KEPT) -> Impact:
     members: dict[Audience | None, list[Reached]] = {}
-    for item in sorted(reach.reached, key=lambda item: list(Via).index(item.via)):
+    for item in sorted(reach.reached, key=lambda item: (not item.reads, not item.certain, item.inputs_known)):
         members.setdefault(audience(item), []).append(item)
     groups = tuple(
-        Group(group, len(members[group]), tuple(_hit(catalog, item) for item in members[group][:kept]))
+        Group(group, len(members[group]), tuple(to_hit(catalog, item) for item in members[group][:kept]))
         for group in Audience
         if group in members
     )
     return Impact(groups, tuple(spot.summary for spot in reach.blind_spots[:kept]), len(reach.blind_spots))
 
 
-def _hit(catalog: Catalog, item: Reached) -> Hit:
+def as_of(impact: Impact, catalog: Catalog) -> Impact:
+    """The same hits, with each model counted by whether it serves now."""
+    totals = {group.audience: group.total - len(group.hits) for group in impact.groups}
+    hits: dict[Audience, list[Hit]] = {}
+    for group in impact.groups:
+        for hit in group.hits:
+            if group.audience not in _BY_SERVING.values():
+                hits.setdefault(group.audience, []).append(hit)
+            elif catalog.members(hit.asset.urn):
+                state, rule = serving(catalog, hit.asset.urn)
+                hits.setdefault(_BY_SERVING[state], []).append(replace(hit, serving_rule=rule))
+    groups = (Group(a, totals.get(a, 0) + len(hits.get(a, ())), tuple(hits.get(a, ()))) for a in Audience)
+    return replace(impact, groups=tuple(group for group in groups if group.total))
+
+
+def to_hit(catalog: Catalog, item: Reached) -> Hit:
     path = []
     for urn, column in item.path:
         name = catalog.name(urn)
@@ -93,4 +125,7 @@ def _hit(catalog: Catalog, item: Reached) -> Hit:
             path.append(f"run {name}")
         else:
             path.append(f"{name}.{column}" if column else name)
-    return Hit(catalog.ref(item.urn), item.via, item.hops, item.columns, tuple(path), item.serving_rule)
+    return Hit(
+        *(catalog.ref(item.urn), item.via, item.hops, item.columns, tuple(path), item.serving_rule),
+        *(item.how, item.certain, tuple(stop.column for stop in item.reads), item.inputs_known),
+    )

@@ -20,6 +20,10 @@ class Target:
     urn: str
     column: str | None = None
 
+    @property
+    def columns(self) -> list[str]:
+        return [self.column] if self.column else []
+
 
 @dataclass(frozen=True, slots=True)
 class Lookup:

@@ -8,6 +8,8 @@ from typing import Literal
 
 from analysis.assets import Ref
 
+TAG = "urn:li:tag:headwater_flagged"
+
 
 @dataclass(frozen=True, slots=True)
 class RaiseIncident:

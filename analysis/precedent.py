@@ -7,9 +7,11 @@ from enum import StrEnum
 from statistics import median
 
 from analysis.changes import Change
+from analysis.origins import Origin
 
 
 class Tier(StrEnum):
+    PROVEN = "Proven"
     MEASURED = "Measured"
     ORGANISATION = "Organisation"
     BASELINE = "Baseline"
@@ -19,6 +21,7 @@ class Tier(StrEnum):
 class EvidenceOptions:
     baseline_rate: float = 0.2
     waiting_days: float = 14
+    suspect_days: float = 14
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +31,9 @@ class PastChange:
     seen_at: datetime
     change: Change
     incident_at: datetime | None = None  # When the first confirmed incident that it caused began.
+    origin: Origin | None = None
+    finding_id: int | None = None
+    is_repair: bool = False  # It undid a change that had been flagged, so it is no sample of risk.
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +43,7 @@ class Evidence:
     samples: int = 0
     lag: timedelta | None = None
     assumed_rate: float | None = None
+    proof: str = ""
 
 
 def weigh(change: Change, history: Iterable[PastChange], now: datetime, options: EvidenceOptions) -> Evidence:
@@ -47,7 +54,7 @@ def weigh(change: Change, history: Iterable[PastChange], now: datetime, options:
     lags: dict[int, timedelta] = {}
     settled: set[int] = set()
     for past in history:
-        if past.change.kind is not change.kind:
+        if past.change.kind is not change.kind or (past.is_repair and not past.incident_at):
             continue
         if past.incident_at:
             lag = max(past.incident_at - past.seen_at, timedelta())

@@ -30,10 +30,10 @@ def _pairs(assets: Mapping[str, Asset]) -> Iterator[tuple[str, str]]:
             continue
         yield from ((asset.urn, sibling) for sibling in asset.siblings)
         # DataHub writes `siblings` late, and a metadata file usually has none.
-        yield from (edge for edge in asset.edges if _same_table(*edge))
+        yield from (edge for edge in asset.edges if same_table(*edge))
 
 
-def _same_table(one: str, other: str) -> bool:
+def same_table(one: str, other: str) -> bool:
     on_dbt = [urn.startswith("urn:li:dataset:(urn:li:dataPlatform:dbt,") for urn in (one, other)]
     if on_dbt[0] == on_dbt[1] or is_stand_in(one) or is_stand_in(other):
         return False

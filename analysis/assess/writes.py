@@ -7,10 +7,9 @@ from analysis.assets import AssetType
 from analysis.catalog import Catalog
 from analysis.findings import Finding
 from analysis.impact import Impact
-from analysis.plans import AddTag, DefineTag, LinkCard, RaiseIncident, Step, fingerprint
+from analysis.plans import TAG, AddTag, DefineTag, LinkCard, RaiseIncident, Step, fingerprint
 from analysis.wording import count, listed, shortened
 
-TAG = "urn:li:tag:headwater_flagged"
 MAX_TAGGED_COLUMNS = 20
 
 # Older servers take incidents on nothing else, and one bad target fails the write.

@@ -2,10 +2,13 @@ from dataclasses import replace
 
 import pytest
 
+from analysis import urns
 from analysis.assets import Asset, Sql
 from analysis.catalog import Catalog
-from analysis.changes import Kind, diff
-from tests.catalogs import t, table
+from analysis.changes import Kind, untold
+from analysis.changes.diff import diff
+from analysis.plans import TAG
+from tests.catalogs import model, t, table
 
 
 def kinds(before, after):
@@ -20,8 +23,8 @@ def twins(dbt_columns, warehouse_columns):
 def test_columns_and_upstreams_that_come_and_go_are_named():
     changes = diff(Catalog([table("a", "x:int", ["b"])]), Catalog([table("a", "y:text", ["c"])]))
     assert {(c.kind, c.column, c.before, c.after) for c in changes} == {
-        (Kind.COLUMN_REMOVED, "x", "int", None),
-        (Kind.COLUMN_ADDED, "y", None, "text"),
+        (Kind.COLUMN_REMOVED, "x", None, None),
+        (Kind.COLUMN_ADDED, "y", None, None),
         (Kind.UPSTREAM_REMOVED, None, t("b"), None),
         (Kind.UPSTREAM_ADDED, None, None, t("c")),
     }
@@ -50,3 +53,92 @@ def test_a_recorded_query_changes_by_its_text_and_not_by_its_id_or_date():
     monday = recorded(1, "select x from b where day = '2026-01-05'")
     assert kinds(monday, recorded(2, "select x from b where day = '2026-01-06'")) == []
     assert len(kinds(monday, recorded(1, "select x from b where day < '2026-01-05'"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("after", "kind"),
+    [
+        ("select k, sum(x) as renamed from b where y > 1 group by k", Kind.COLUMN_RENAMED),
+        ("select k, sum(y) as total from b where y > 1 group by k", Kind.COLUMN_REWIRED),
+        ("select k, max(x) as total from b where y > 1 group by k", Kind.EXPRESSION_CHANGED),
+        ("select k, sum(x) as total from b where y > 2 group by k", Kind.THRESHOLD_CHANGED),
+        ("select k, sum(x) as total from b group by k", Kind.FILTER_CHANGED),
+        ("select k, sum(x) as total from b where y > 1 group by k, y", Kind.GROUPING_CHANGED),
+        ("select k, sum(x) as total from b join c on c.j = b.k where y > 1 group by k", Kind.JOIN_CHANGED),
+        ("select k, {{ total }} from", Kind.SQL_CHANGED),
+        (
+            "select k, sum(x) as total from b where y in (" + "1, " * 2_000_000 + "1) group by k",
+            Kind.SQL_CHANGED,
+        ),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_an_edit_to_the_sql_is_one_change_of_its_own_kind(after, kind):
+    def catalog(sql):
+        columns = "k renamed" if "renamed" in sql else "k total"
+        return [table("b", "k x y"), table("c", "j"), table("a", columns, ["b", "c"], sql=sql)]
+
+    before = catalog("select k, sum(x) as total from b where y > 1 group by k")
+    [change] = diff(Catalog(before), Catalog(catalog(after)))
+    assert change.kind is kind
+    assert bool(change.unreadable) == (kind is Kind.SQL_CHANGED)
+    assert diff(Catalog(catalog(after)), Catalog(before))[0].undoes(change)
+
+
+def test_a_schema_that_follows_its_sql_a_sweep_later_adds_nothing():
+    states = [("x y", "x, y"), ("x y", "x, z"), ("x z", "x, z")]
+    first, second, third = (
+        [table("b", "x y z"), table("a", c, ["b"], sql=f"select {s} from b")] for c, s in states
+    )
+    assert kinds(first, second) == [(Kind.COLUMN_REMOVED, "y"), (Kind.COLUMN_ADDED, "z")]
+    told, late = diff(Catalog(first), Catalog(second)), diff(Catalog(second), Catalog(third))
+    assert untold(late, told) == []
+    assert len(untold(late, [])) == 2
+
+
+@pytest.mark.parametrize(
+    ("after", "expected"),
+    [
+        ("key:int mail:text age:int", [(Kind.COLUMN_RENAMED, "key")]),
+        ("id:int mail:text ages:int", [(Kind.COLUMN_RENAMED, "ages")]),
+        ("id:int mail:text zip:int", [(Kind.COLUMN_REMOVED, "age"), (Kind.COLUMN_ADDED, "zip")]),
+        ("id:text mail:TEXT age:int", [(Kind.COLUMN_RETYPED, "id")]),
+        ("age:int id:int mail:text", []),
+    ],
+)
+def test_a_table_without_sql_is_compared_by_its_schema(after, expected):
+    assert kinds([table("a", "id:int mail:text age:int")], [table("a", after)]) == expected
+
+
+def test_recorded_lineage_tells_a_rename_and_a_rewiring():
+    before = [table("a", "p q", ["b"], {"p": "b.x", "q": "b.y"})]
+    after = [table("a", "p r", ["b"], {"p": "b.z", "r": "b.y"})]
+    assert kinds(before, after) == [(Kind.COLUMN_RENAMED, "r"), (Kind.COLUMN_REWIRED, "p")]
+
+
+def test_twins_that_are_deleted_in_turn_report_once_and_their_readers_not_at_all():
+    dbt, warehouse = twins("x", "x")
+    reader = table("b", "x", ["a"])
+    half, gone = (
+        [replace(dbt, removed=True), warehouse, reader],
+        [replace(a, removed=True) for a in (dbt, warehouse)],
+    )
+    assert kinds([dbt, warehouse, reader], half) == [(Kind.ASSET_REMOVED, None)]
+    assert kinds(half, [*gone, reader]) == []
+
+
+def test_a_table_that_comes_back_without_a_column_says_so():
+    expected = [(Kind.COLUMN_REMOVED, "y"), (Kind.ASSET_ADDED, None)]
+    assert kinds([table("a", "x y", removed=True)], [table("a", "x")]) == expected
+
+
+def test_owners_and_tags_are_compared_and_our_own_tag_is_not():
+    field = Asset(urns.field_urn(t("a"), "x"), tags=("urn:li:tag:pii",))
+    after = [table("a", "x", owners=("urn:li:corpGroup:finance",), tags=(TAG,)), field]
+    summaries = [change.summary for change in diff(Catalog([table("a", "x")]), Catalog(after))]
+    assert summaries == ["a: now owned by finance, not nobody", "a: `x` gained pii"]
+
+
+def test_a_model_that_learns_from_another_table_has_changed_inputs():
+    [change] = diff(Catalog([model("m", "a")]), Catalog([model("m", "b")]))
+    assert (change.kind, change.summary) == (Kind.INPUTS_CHANGED, "m: now reads `b` and no longer reads `a`")

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from analysis import urns
-from analysis.assets import Asset, Edge
+from analysis.assets import Asset, Edge, Sql
 from analysis.catalog import Catalog, ServingRules
 from analysis.reach import Gap, Via, reach
 from analysis.serving import serving
@@ -75,3 +75,50 @@ def test_only_a_configured_alias_makes_a_model_serving():
     aliased = replace(model("a", serving=False), aliases=("Live",))
     assert serving(Catalog([aliased]), m("a")).serving is False
     assert serving(Catalog([aliased], ServingRules(aliases=("live",))), m("a")) == (True, "alias live")
+
+
+def test_a_table_with_sql_and_no_column_lineage_gets_it_from_the_sql():
+    walked = graph(
+        table("a", "x y z"), table("b", "p", ["a"], sql="select x + 1 as p from db.main.a where y > 0")
+    )
+    assert reached(walked, "a", "x") == {"b": (Via.COLUMN, 1, ("p",))}
+    assert reached(walked, "a", "y") == {"b": (Via.INDIRECT, 1, ("p",))}
+    assert reached(walked, "a", "z") == {}
+    assert reach(walked, t("a"), ["y"]).reached[0].how == "a filter in b"
+
+
+def test_a_jobs_sql_gives_the_lineage_of_the_table_that_it_writes():
+    urn = "urn:li:dataJob:(urn:li:dataFlow:(airflow,f,prod),load)"
+    sql = Sql("insert into db.main.b (p) select x from db.main.a group by x, y")
+    walked = graph(
+        table("a", "x y z"),
+        table("b", "p"),
+        Asset(urn, edges=(Edge(t("a"), urn), Edge(urn, t("b"))), sql=(sql,)),
+    )
+    assert reached(walked, "a", "x")["b"] == (Via.COLUMN, 2, ("p",))
+    assert reached(walked, "a", "y")["b"] == (Via.INDIRECT, 2, ("p",))
+    assert reached(walked, "a", "z") == {}
+
+
+@pytest.mark.parametrize(
+    "sql", ["select {{ oops }} from", "select " + "(" * 5000 + "1" + ")" * 5000], ids=["jinja", "nested"]
+)
+def test_unreadable_sql_is_a_named_blind_spot_and_never_unaffected(sql):
+    answer = reach(graph(table("a", "x"), table("b", "p", ["a"], sql=sql)), t("a"), ["x"])
+    assert [item.via for item in answer.reached] == [Via.TABLE]
+    assert (t("b"), Gap.UNREADABLE_SQL) in [(spot.urn, spot.reason) for spot in answer.blind_spots]
+
+
+def test_a_feature_named_like_the_column_is_known_to_read_it():
+    feature = "urn:li:mlFeature:(store,x)"
+    fed = replace(model("m"), edges=(Edge(feature, m("m")),))
+    walked = graph(table("a", "x y"), Asset(feature, "x", edges=(Edge(t("a"), feature),)), fed)
+    assert reach(walked, t("a"), ["x"]).reached[-1].reads == ((t("a"), "x"),)
+    assert reach(walked, t("a"), ["y"]).reached[-1].reads == ()
+
+
+def test_a_deleted_table_that_is_still_read_is_a_blind_spot():
+    walked = graph(table("a", "x"), table("b", "x", ["a"], removed=True), table("c", "x", ["b"]))
+    assert [spot.summary for spot in reach(walked, t("a")).blind_spots] == [
+        "b was deleted, though c still reads it"
+    ]

@@ -1,0 +1,94 @@
+"""A change to one asset, in words. `analysis.changes.diff` finds them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    """In the order in which a card lists changes of equal severity."""
+
+    ASSET_REMOVED = "asset_removed"
+    COLUMN_REMOVED = "column_removed"
+    COLUMN_RENAMED = "column_renamed"
+    THRESHOLD_CHANGED = "threshold_changed"
+    FILTER_CHANGED = "filter_changed"
+    JOIN_CHANGED = "join_changed"
+    GROUPING_CHANGED = "grouping_changed"
+    COLUMN_REWIRED = "column_rewired"
+    EXPRESSION_CHANGED = "expression_changed"
+    COLUMN_RETYPED = "column_retyped"
+    SQL_CHANGED = "sql_changed"
+    INPUTS_CHANGED = "inputs_changed"
+    UPSTREAM_REMOVED = "upstream_removed"
+    SERVING_CHANGED = "serving_changed"
+    COLUMN_ADDED = "column_added"
+    UPSTREAM_ADDED = "upstream_added"
+    ASSET_ADDED = "asset_added"
+    OWNER_CHANGED = "owner_changed"
+    TAG_CHANGED = "tag_changed"
+
+    @property
+    def breaks(self) -> bool:
+        """It takes away something that a reader may name."""
+        return self in (Kind.ASSET_REMOVED, Kind.COLUMN_REMOVED, Kind.COLUMN_RENAMED)
+
+    @property
+    def adds(self) -> bool:
+        """What was there before is as it was."""
+        return self in (Kind.COLUMN_ADDED, Kind.UPSTREAM_ADDED, Kind.SERVING_CHANGED)
+
+    @property
+    def moves_data(self) -> bool:
+        return self not in (Kind.ASSET_ADDED, Kind.OWNER_CHANGED, Kind.TAG_CHANGED)
+
+
+_OPPOSITES = (
+    (Kind.ASSET_ADDED, Kind.ASSET_REMOVED),
+    (Kind.COLUMN_ADDED, Kind.COLUMN_REMOVED),
+    (Kind.UPSTREAM_ADDED, Kind.UPSTREAM_REMOVED),
+)
+_INVERSE = {**dict(_OPPOSITES), **{b: a for a, b in _OPPOSITES}}
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    urn: str
+    kind: Kind
+    column: str | None
+    before: str | None
+    after: str | None
+    summary: str
+    affected: tuple[str, ...] = ()  # The columns whose values can differ, or that are gone. Empty means any.
+    unreadable: str = ""  # Why its SQL could not be read.
+
+    def undoes(self, earlier: "Change") -> bool:
+        return (
+            self.kind is _INVERSE.get(earlier.kind, earlier.kind)
+            and self._same_place(earlier)
+            and (self.before, self.after) == (earlier.after, earlier.before)
+        )
+
+    def supersedes(self, earlier: "Change") -> bool:
+        """It moves on from where the earlier one left the same thing."""
+        continues = self.before is not None and self.before == earlier.after
+        return self.kind is earlier.kind and self._same_place(earlier) and continues
+
+    def _same_place(self, earlier: "Change") -> bool:
+        same_column = (self.column or "").casefold() == (earlier.column or "").casefold()
+        return self.urn == earlier.urn and (same_column or self.kind is Kind.COLUMN_RENAMED)
+
+
+def untold(changes: Iterable[Change], history: Iterable[Change]) -> list[Change]:
+    """Leave out a schema that only catches up with what the table's SQL showed at an earlier sweep."""
+    last_known = {place: present for past in history for place, present in _presence(past).items()}
+    return [c for c in changes if not (told := _presence(c).items()) or not told <= last_known.items()]
+
+
+def _presence(change: Change) -> dict[tuple[str, str], bool]:
+    names = {
+        Kind.COLUMN_ADDED: {change.column: True},
+        Kind.COLUMN_REMOVED: {change.column: False},
+        Kind.COLUMN_RENAMED: {change.before: False, change.after: True},
+    }.get(change.kind, {})
+    return {(change.urn, (name or "").casefold()): present for name, present in names.items()}

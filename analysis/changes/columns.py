@@ -1,0 +1,115 @@
+"""Changes to a table's schema and to its recorded column lineage."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+
+from analysis.assets import Column
+from analysis.catalog import Catalog
+from analysis.changes import Change, Kind
+from analysis.changes.pair import Pair
+from analysis.wording import listed
+
+_Schema = dict[str, Column]
+_ALIKE = 0.6
+
+
+def schema_changes(pair: Pair, in_sql: Sequence[Change]) -> Iterator[Change]:
+    """Twins are ingested at different times, so only the first to show a change reports it."""
+    old, new = _schemas(pair.before, pair.earlier), _schemas(pair.after, pair.node)
+    both = [twin for twin in new if twin in old]
+    if not both:
+        return
+    told = {
+        (name or "").casefold()
+        for c in in_sql
+        if c.kind.breaks or c.kind.adds
+        for name in (c.column, c.before)
+    }
+    gone = {key: column for twin in both[::-1] for key, column in old[twin].items() if key not in new[twin]}
+    come = {key: column for twin in both[::-1] for key, column in new[twin].items() if key not in old[twin]}
+    removed = {
+        k: column for k, column in gone.items() if k not in told and all(k in old[twin] for twin in both)
+    }
+    added = {
+        k: column for k, column in come.items() if k not in told and all(k not in s for s in old.values())
+    }
+    fed = _sources(pair.before, pair.earlier), _sources(pair.after, pair.node)
+    for key, column in removed.items():
+        successors = [k for k in added if _is_renamed(key, k, fed, [(old[twin], new[twin]) for twin in both])]
+        if len(successors) == 1:
+            name = added.pop(successors[0]).name
+            words = f"column `{column.name}` was renamed to `{name}`"
+            yield pair.change(Kind.COLUMN_RENAMED, words, name, column.name, name, (column.name,))
+        else:
+            yield pair.change(
+                Kind.COLUMN_REMOVED,
+                f"column `{column.name}` was removed",
+                column.name,
+                affected=(column.name,),
+            )
+    for column in added.values():
+        yield pair.change(
+            Kind.COLUMN_ADDED, f"column `{column.name}` was added", column.name, affected=(column.name,)
+        )
+    yield from _retyped(pair, [old[twin] for twin in both], [new[twin] for twin in both])
+    # Where there is SQL it is the better witness: edges also move when a connector's parser is upgraded.
+    if not pair.after.sql(pair.node):
+        yield from _rewired(pair, *fed)
+
+
+def _schemas(catalog: Catalog, urn: str) -> dict[str, _Schema]:
+    with_columns = (asset for asset in catalog.members(urn) if asset.columns)
+    return {asset.urn: {column.name.casefold(): column for column in asset.columns} for asset in with_columns}
+
+
+def _sources(catalog: Catalog, urn: str) -> dict[str, set[str]]:
+    sources = defaultdict(set)
+    for asset in catalog.members(urn):
+        for edge in asset.column_edges:
+            if catalog.node(edge.source) != catalog.node(urn):
+                sources[edge.target_column.casefold()].add(
+                    f"{catalog.name(edge.source)}.{edge.source_column}".casefold()
+                )
+    return dict(sources)
+
+
+def _is_renamed(
+    old: str,
+    new: str,
+    fed: tuple[dict[str, set[str]], dict[str, set[str]]],
+    twins: Sequence[tuple[_Schema, _Schema]],
+) -> bool:
+    if old in fed[0] and new in fed[1]:
+        return fed[0][old] == fed[1][new]
+    for was, now in twins:
+        if old in was and new in now and was[old].type == now[new].type:
+            place = list(was).index(old)
+            # A new column goes at the end, so there the same place proves nothing without a like name.
+            telling = place < len(was) - 1 or SequenceMatcher(None, old, new).ratio() >= _ALIKE
+            return telling and place == list(now).index(new) and was[old].type != ""
+    return False
+
+
+def _retyped(pair: Pair, old: Sequence[_Schema], new: Sequence[_Schema]) -> Iterator[Change]:
+    seen = {(key, column.type.casefold()) for schema in old for key, column in schema.items()}
+    done: set[str] = set()
+    for was, now in zip(old, new, strict=True):
+        for key, column in now.items():
+            earlier = was[key].type if key in was else ""
+            if earlier and column.type and (key, column.type.casefold()) not in seen and key not in done:
+                done.add(key)
+                words = f"`{column.name}` changed type from `{earlier}` to `{column.type}`"
+                yield pair.change(
+                    Kind.COLUMN_RETYPED, words, column.name, earlier, column.type, (column.name,)
+                )
+
+
+def _rewired(pair: Pair, old: dict[str, set[str]], new: dict[str, set[str]]) -> Iterator[Change]:
+    for column in pair.after.columns(pair.node):
+        was, now = (sorted(fed.get(column.name.casefold(), ())) for fed in (old, new))
+        if was and now and was != now:
+            words = f"`{column.name}` now comes from `{listed(now)}`, not `{listed(was)}`"
+            yield pair.change(
+                Kind.COLUMN_REWIRED, words, column.name, ", ".join(was), ", ".join(now), (column.name,)
+            )

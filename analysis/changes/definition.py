@@ -1,0 +1,99 @@
+"""Changes to the SQL that defines an asset."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from difflib import unified_diff
+
+from analysis.assets import AssetType, Sql
+from analysis.changes import Change, Kind
+from analysis.changes.pair import Pair
+from analysis.derived import sql_context
+from analysis.sql.results import UnreadableSqlError
+from analysis.urns import entity_type
+
+_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?(?:\*/|\Z)|\w+|\S""", re.DOTALL)
+_RUN_VALUE = re.compile(
+    r"\d{4}-\d\d-\d\d(?:[T ][\d:.+Z]+)?|20\d\d[01]\d[0-3]\d|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+)
+_MOST_LINES, _MOST_SHOWN = 5000, 3000
+
+
+def sql_changes(pair: Pair) -> Iterator[Change]:
+    old, new = pair.before.sql(pair.earlier), pair.after.sql(pair.node)
+    if not (old and new):
+        return
+    edited = [_tokens(sql.written) for sql in old if sql.written] != [
+        _tokens(sql.written) for sql in new if sql.written
+    ]
+    if not edited and any(sql.text == sql.written for sql in (*old, *new)):
+        return  # The text is the same, though one of the two ingestions may have lacked its compiled form.
+    # If nobody edited it, the dates and ids in it are those of the run.
+    old_shapes, new_shapes = (
+        {_tokens(sql.text if edited else _RUN_VALUE.sub("0", sql.text)): sql for sql in side}
+        for side in (old, new)
+    )
+    gone = [sql for shape, sql in old_shapes.items() if shape not in new_shapes]
+    come = [sql for shape, sql in new_shapes.items() if shape not in old_shapes]
+    if len(gone) == len(come) == 1 and come[0].language == "sql":
+        changes = _compared(pair, gone[0], come[0])
+        yield from (c for c in changes if edited or not _differs_by_run(c))
+    elif gone or come:
+        words = "SQL changed" if new[0].language == "sql" else "its definition changed"
+        yield pair.change(Kind.SQL_CHANGED, words, before=_joined(old), after=_joined(new))
+
+
+def sql_diff(old: Sequence[Sql], new: Sequence[Sql]) -> str:
+    """The lines that differ, as their author wrote them if that is where the difference is."""
+    for texts in ((_written(old), _written(new)), (_joined(old), _joined(new))):
+        before, after = (text.splitlines()[:_MOST_LINES] for text in texts)
+        if before and after and (lines := list(unified_diff(before, after, n=2, lineterm=""))[3:]):
+            return "\n".join("…" if line.startswith("@@") else line for line in lines)[:_MOST_SHOWN]
+    return ""
+
+
+def _compared(pair: Pair, old: Sql, new: Sql) -> list[Change]:
+    from analysis.sql.compare import compare
+
+    was, now = sql_context(pair.before, pair.earlier), sql_context(pair.after, pair.node)
+    try:
+        differences = compare(old.text, new.text, now.dialect, was.schemas, now.schemas)
+    except UnreadableSqlError as error:
+        vague = pair.change(Kind.SQL_CHANGED, f"SQL changed, and {error}", before=old.text, after=new.text)
+        return [replace(vague, unreadable=str(error))]
+    changes = []
+    for found in differences:
+        kind = Kind(found.kind)
+        lost = (found.before if kind is Kind.COLUMN_RENAMED else found.column) or ""
+        affected = (lost,) if kind.breaks or kind is Kind.COLUMN_ADDED else found.affected
+        before, after = (
+            (None, None) if kind in (Kind.COLUMN_ADDED, Kind.COLUMN_REMOVED) else (found.before, found.after)
+        )
+        # A job has no columns of its own: they are those of the tables that it writes.
+        own = affected if entity_type(pair.node) == AssetType.DATASET else ()
+        words = (
+            f"column {found.summary}"
+            if (kind.breaks or kind.adds) and found.summary[0] == "`"
+            else found.summary
+        )
+        changes.append(pair.change(kind, words, found.column, before, after, own))
+    return changes
+
+
+def _differs_by_run(change: Change) -> bool:
+    before, after = (_RUN_VALUE.sub("0", text or "") for text in (change.before, change.after))
+    return change.before != change.after and before == after
+
+
+def _written(statements: Sequence[Sql]) -> str:
+    return "\n".join(sql.written for sql in statements)
+
+
+def _joined(statements: Sequence[Sql]) -> str:
+    return ";\n".join(sql.text for sql in statements)
+
+
+def _tokens(text: str) -> tuple[str, ...]:
+    """Needs no parser, so it also clears a reformatting of SQL that cannot be parsed."""
+    tokens = (token for token in _TOKEN.findall(text) if not token.startswith(("--", "/*")))
+    return tuple(token if token[0] in "'\"" else token.casefold() for token in tokens)

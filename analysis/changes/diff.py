@@ -1,0 +1,91 @@
+"""What differs between two catalogs, once for each table however many twins it has."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from analysis import urns
+from analysis.assets import DESCRIPTIVE, AssetType
+from analysis.catalog import Catalog
+from analysis.changes import Change, Kind
+from analysis.changes.columns import schema_changes
+from analysis.changes.definition import sql_changes
+from analysis.changes.labels import label_changes
+from analysis.changes.models import model_changes
+from analysis.changes.pair import Pair
+from analysis.twins import is_stand_in, same_table
+
+# Runs come and go with every execution. Groups and deployments show as a change to their model.
+_UNWATCHED = DESCRIPTIVE | {AssetType.RUN, AssetType.MODEL_GROUP, AssetType.DEPLOYMENT}
+
+
+def diff(before: Catalog, after: Catalog, touched: Iterable[str] | None = None) -> list[Change]:
+    """`touched` names the assets whose stored form differs, if the caller knows them already."""
+    if touched is None:
+        every = before.assets.keys() | after.assets.keys()
+        touched = (urn for urn in every if before.assets.get(urn) != after.assets.get(urn))
+    watched = [
+        urn
+        for urn in _with_dependants(before, after, set(touched))
+        if urns.entity_type(urn) not in _UNWATCHED and not is_stand_in(urn)
+    ]
+    removed = {before.node(urn) for urn in watched if _is_lost(before, after, urn)}
+    changes = [
+        Change(node, Kind.ASSET_REMOVED, None, None, None, f"{before.name(node)}: removed from the catalog")
+        for node in removed
+    ]
+    for node in {after.node(urn) for urn in watched if before.node(urn) not in removed}:
+        if after.members(node):
+            changes += _node_changes(before, after, node)
+    return sorted(changes, key=lambda change: (change.urn, list(Kind).index(change.kind)))
+
+
+def _with_dependants(before: Catalog, after: Catalog, touched: set[str]) -> set[str]:
+    """Edges can be stored upstream, SQL on a query, tags on a field, and a model's inputs on its run's."""
+    held = (asset for catalog in (before, after) for urn in touched if (asset := catalog.assets.get(urn)))
+    targets = {edge.target for asset in held for edge in asset.edges}
+    readers = {urn for urn, asset in after.assets.items() if not touched.isdisjoint(asset.queries)}
+    parents = {field[0] for urn in touched if (field := urns.split_field(urn))}
+    near_models = any(is_stand_in(urn) or urns.entity_type(urn) == AssetType.DEPLOYMENT for urn in touched)
+    models = (
+        {urn for urn in after.assets if urns.entity_type(urn) == AssetType.MODEL} if near_models else set()
+    )
+    return touched | targets | readers | parents | models
+
+
+def _is_lost(before: Catalog, after: Catalog, urn: str) -> bool:
+    """The first twin to go reports it."""
+    was, now = before.assets.get(urn), after.assets.get(urn)
+    if was is None or was.removed or (now and not now.removed):
+        return False
+    twins = [*was.siblings, *(edge.source for edge in was.edges if same_table(*edge))]
+    return not any(before.is_removed(twin) for twin in twins)
+
+
+def _node_changes(before: Catalog, after: Catalog, node: str) -> Iterator[Change]:
+    earlier = next((twin for twin in after.twins(node) if before.members(twin)), None)
+    pair = Pair(before, after, earlier or node, node)
+    if earlier is None or before.is_removed(node):
+        yield pair.change(Kind.ASSET_ADDED, "added to the catalog")
+        # One that comes back from a soft delete may not come back whole.
+        last_seen = [
+            replace(before.assets[t], removed=False) for t in after.twins(node) if before.is_removed(t)
+        ]
+        if last_seen:
+            yield from schema_changes(Pair(Catalog(last_seen), after, last_seen[0].urn, node), [])
+    else:
+        in_sql = list(sql_changes(pair))
+        yield from in_sql
+        yield from schema_changes(pair, in_sql)
+        yield from label_changes(pair)
+        if urns.entity_type(node) != AssetType.MODEL:
+            yield from _upstream_changes(pair)
+    if urns.entity_type(node) == AssetType.MODEL:
+        yield from model_changes(pair)
+
+
+def _upstream_changes(pair: Pair) -> Iterator[Change]:
+    lost, gained = pair.upstreams()
+    for up in lost:
+        yield pair.change(Kind.UPSTREAM_REMOVED, f"no longer reads {pair.before.name(up)}", before=up)
+    for up in gained:
+        yield pair.change(Kind.UPSTREAM_ADDED, f"now reads {pair.after.name(up)}", after=up)

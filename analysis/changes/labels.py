@@ -1,0 +1,42 @@
+"""Changes to who owns an asset, and to its tags and terms."""
+
+from collections.abc import Iterable, Iterator
+
+from analysis.changes import Change, Kind
+from analysis.changes.pair import Pair
+from analysis.plans import TAG
+from analysis.serving import serving
+from analysis.wording import listed
+
+
+def label_changes(pair: Pair) -> Iterator[Change]:
+    before, after = pair.before, pair.after
+    owners = set(before.owners(pair.earlier)), set(after.owners(pair.node))
+    if owners[0] != owners[1]:
+        was, now = (_names(pair, side) or "nobody" for side in owners)
+        yield pair.change(
+            Kind.OWNER_CHANGED, f"now owned by {now}, not {was}", None, _joined(owners[0]), _joined(owners[1])
+        )
+    # A model's stage is a tag, and its promotion is reported as that.
+    if serving(before, pair.earlier).serving != serving(after, pair.node).serving:
+        return
+    old, new = before.labels(pair.earlier), after.labels(pair.node)
+    names = {column.name.casefold(): column.name for column in after.columns(pair.node)}
+    for key in sorted(old.keys() & new.keys()):
+        had, has = old[key] - {TAG}, new[key] - {TAG}
+        if had != has:
+            moves = [
+                f"{verb} {_names(pair, side)}"
+                for verb, side in (("gained", has - had), ("lost", had - has))
+                if side
+            ]
+            words = f"{f'`{names[key]}` ' if key else ''}{' and '.join(moves)}"
+            yield pair.change(Kind.TAG_CHANGED, words, names.get(key), _joined(had), _joined(has))
+
+
+def _names(pair: Pair, labels: Iterable[str]) -> str:
+    return listed(sorted(map(pair.after.name, labels)))
+
+
+def _joined(labels: Iterable[str]) -> str | None:
+    return ", ".join(sorted(labels)) or None

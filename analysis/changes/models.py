@@ -1,0 +1,48 @@
+"""Changes to whether a model serves, and to what it learns from."""
+
+from collections.abc import Iterator
+
+from analysis.catalog import Catalog
+from analysis.changes import Change, Kind
+from analysis.changes.pair import Pair
+from analysis.models import known_inputs, previous_version
+from analysis.serving import serving
+from analysis.wording import listed
+
+_STATES = {True: "serving", False: "not serving", None: "unknown"}
+
+
+def model_changes(pair: Pair) -> Iterator[Change]:
+    before, after, model = pair.before, pair.after, pair.node
+    existed = bool(before.members(model))
+    was = serving(before, model).serving if existed else False
+    now, rule = serving(after, model)
+    if was != now:
+        words = {True: "is now serving", False: "is no longer serving", None: "may or may not be serving"}[
+            now
+        ]
+        yield pair.change(
+            Kind.SERVING_CHANGED, words + (f" ({rule})" if rule else ""), None, _STATES[was], _STATES[now]
+        )
+    earlier = model if existed else previous_version(after, model)
+    if earlier is None:
+        return
+    old, new = _columns(before if existed else after, earlier), _columns(after, model)
+    lost, gained = (sorted(old - new), sorted(new - old)) if old and new else ([], [])
+    if existed:
+        gone, come = pair.upstreams()
+        lost, gained = sorted({*lost, *map(before.name, gone)}), sorted({*gained, *map(after.name, come)})
+    if lost or gained:
+        moves = [
+            f"{verb} `{listed(names)}`"
+            for verb, names in (("now reads", gained), ("no longer reads", lost))
+            if names
+        ]
+        words = " and ".join(moves) + ("" if existed else f", unlike {after.name(earlier)}")
+        yield pair.change(
+            Kind.INPUTS_CHANGED, words, None, ", ".join(lost) or None, ", ".join(gained) or None
+        )
+
+
+def _columns(catalog: Catalog, model: str) -> set[str]:
+    return {stop.column for stop in known_inputs(catalog, model)}

@@ -1,0 +1,48 @@
+"""One asset in two catalogs."""
+
+from dataclasses import dataclass
+
+from analysis import urns
+from analysis.assets import AssetType
+from analysis.catalog import Catalog
+from analysis.changes import Change, Kind
+
+
+@dataclass(frozen=True)
+class Pair:
+    before: Catalog
+    after: Catalog
+    earlier: str  # Its URN in `before`, which differs if it has gained a twin since.
+    node: str
+
+    def change(
+        self,
+        kind: Kind,
+        words: str,
+        column: str | None = None,
+        before: str | None = None,
+        after: str | None = None,
+        affected: tuple[str, ...] = (),
+    ) -> Change:
+        return Change(
+            self.node, kind, column, before, after, f"{self.after.name(self.node)}: {words}", affected
+        )
+
+    def upstreams(self) -> tuple[list[str], list[str]]:
+        """Those lost and those gained. One that was itself deleted or restored reports that on its own."""
+        old, new = (
+            {
+                self.after.node(up)
+                for up in catalog.upstreams(urn)
+                if urns.entity_type(up) != AssetType.RUN
+                and not any(other.is_removed(twin) for twin in catalog.twins(up))
+            }
+            - {self.node}
+            for catalog, urn, other in (
+                (self.before, self.earlier, self.after),
+                (self.after, self.node, self.before),
+            )
+        )
+        restored = {up for up in old if any(map(self.before.is_removed, self.after.twins(up)))}
+        orphaned = {up for up in new if any(map(self.after.is_removed, self.before.twins(up)))}
+        return sorted(old - new - restored), sorted(new - old - orphaned)

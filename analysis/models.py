@@ -1,0 +1,49 @@
+"""Which columns a model is known to read, and which version came before it."""
+
+from analysis import urns
+from analysis.assets import AssetType, Stop
+from analysis.catalog import Catalog
+from analysis.twins import is_stand_in
+
+
+def known_inputs(catalog: Catalog, model: str) -> list[Stop]:
+    """From the names of its features and the schema that its run logged. Empty if only tables are known.
+
+    The table may lack the column: a run can log one that it computed, or that has been dropped since.
+    """
+    inputs: list[Stop] = []
+    for node in catalog.upstreams(model):
+        if urns.entity_type(node) == AssetType.FEATURE:
+            inputs += [Stop(table, catalog.name(node)) for table in catalog.upstreams(node)]
+        elif urns.entity_type(node) == AssetType.RUN:
+            for logged in catalog.upstreams(node):
+                if is_stand_in(logged) and _wrote_schema(catalog, node, logged):
+                    tables = catalog.upstreams(logged) or [logged]
+                    inputs += [
+                        Stop(table, column.name) for table in tables for column in catalog.columns(logged)
+                    ]
+    return inputs
+
+
+def versions(catalog: Catalog, urn: str) -> list[str]:
+    """The models of a group, or of a model's groups, oldest first."""
+    groups = [
+        node for node in (urn, *catalog.downstreams(urn)) if urns.entity_type(node) == AssetType.MODEL_GROUP
+    ]
+    members = {node for group in groups for node in catalog.upstreams(group) if catalog.members(node)}
+    models = (node for node in members if urns.entity_type(node) == AssetType.MODEL)
+    return sorted(models, key=lambda model: (catalog.assets[model].created, len(model), model))
+
+
+def previous_version(catalog: Catalog, model: str) -> str | None:
+    line = versions(catalog, model)
+    return line[line.index(model) - 1] if model in line[1:] else None
+
+
+def _wrote_schema(catalog: Catalog, run: str, logged: str) -> bool:
+    """Runs that share an input's name overwrite one schema, newest first, so it is that of the oldest."""
+    times = {
+        other: asset.created if (asset := catalog.assets.get(other)) else 0
+        for other in catalog.downstreams(logged)
+    }
+    return all(0 < times[run] < time for other, time in times.items() if other != run)

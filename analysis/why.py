@@ -1,0 +1,131 @@
+"""Why a model, a metric or a table may have moved: what moved, and the suspects."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+from analysis import urns
+from analysis.assets import AssetType, Ref, Stop
+from analysis.catalog import Catalog
+from analysis.changes import Change, Kind
+from analysis.findings import EpisodeFacts, Finding
+from analysis.graph import Graph
+from analysis.models import known_inputs, previous_version, versions
+from analysis.names import Target
+from analysis.origins import Clue, Origin
+from analysis.precedent import EvidenceOptions, PastChange
+from analysis.reach import Via
+from analysis.serving import serving
+from analysis.suspects import Suspect, Window, headwaters, rank, spelled
+from analysis.wording import count, listed
+
+FindOrigin = Callable[[Clue], Origin]
+
+# A new input is certain to have reached the model, which no change upstream is.
+_NEW_INPUT_SCORE = 0.7
+
+
+@dataclass(frozen=True, slots=True)
+class Why:
+    subject: Ref
+    moved: tuple[str, ...]
+    suspects: tuple[Suspect, ...]
+    unknowns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    graph: Graph
+    history: Sequence[PastChange]
+    now: datetime
+    options: EvidenceOptions
+    find_origin: FindOrigin
+    timed: bool = True  # False where the changes come from files, which do not say when they happened.
+
+    def of_episode(self, finding: Finding, facts: EpisodeFacts) -> Why:
+        moved = (
+            f"{finding.title} (z = {facts.episode.z:.1f}), at {facts.episode.alerted_at:%Y-%m-%d %H:%M} UTC",
+        )
+        if facts.asset.urn not in self.graph:
+            return Why(facts.asset, moved, (), (f"{facts.asset.name} is not in the catalog",))
+        return Why(
+            facts.asset, moved, tuple(self._rank([Stop(facts.asset.urn, facts.column or "")], facts.window))
+        )
+
+    def of_asset(self, target: Target) -> Why:
+        catalog, urn = self.graph.catalog, target.urn
+        if urns.entity_type(urn) == AssetType.MODEL_GROUP and (line := versions(catalog, urn)):
+            urn = next((model for model in reversed(line) if serving(catalog, model).serving), line[-1])
+        if urns.entity_type(urn) == AssetType.MODEL and (earlier := previous_version(catalog, urn)):
+            return self._of_versions(earlier, urn)
+        days = count(round(self.options.suspect_days), "day")
+        moved = "Nothing earlier to compare with; looking at changes upstream"
+        moved += f" in the last {days}" if self.timed else ""
+        return Why(
+            catalog.ref(urn), (moved,), tuple(self._rank([Stop(urn, target.column or "")], self._recent()))
+        )
+
+    def _of_versions(self, earlier: str, model: str) -> Why:
+        catalog = self.graph.catalog
+        was, now = known_inputs(catalog, earlier), known_inputs(catalog, model)
+        moved, suspects = _metric_moves(catalog, earlier, model), []
+        unknown = [catalog.name(urn) for urn, inputs in ((earlier, was), (model, now)) if not inputs]
+        if was and now:
+            for inputs, others, verb in ((now, was, "now reads"), (was, now, "no longer reads")):
+                theirs = {stop.column.casefold() for stop in others}
+                for stop in (stop for stop in inputs if stop.column.casefold() not in theirs):
+                    moved.append(f"It {verb} `{stop.column}`")
+                    suspects.append(self._input(model, stop, verb))
+        times = [datetime.fromtimestamp(catalog.assets[urn].created / 1000, UTC) for urn in (earlier, model)]
+        window = Window(*times) if self.timed and catalog.assets[earlier].created > 0 else self._recent()
+        ends = [stop for stop in now if self.graph.points(*stop)]
+        # A run may compute inputs from any column, so the whole table stays in view, though weaker.
+        close = self._rank(ends, window) if ends else []
+        seen = {suspect.change_id for suspect in close}
+        suspects += close + [s for s in self._rank([Stop(model, "")], window) if s.change_id not in seen]
+        heading = f"From {catalog.name(earlier)} to {catalog.name(model)}"
+        return Why(
+            catalog.ref(model),
+            (heading + ("" if moved else ", no recorded metric or input differs"), *moved),
+            tuple(sorted(suspects, key=lambda suspect: -suspect.score)),
+            (f"The catalog does not say which columns {listed(unknown)} read",) if unknown else (),
+        )
+
+    def _input(self, model: str, stop: Stop, verb: str) -> Suspect:
+        graph, catalog = self.graph, self.graph.catalog
+        stops = headwaters(graph, stop)
+        summary = f"{catalog.name(model)}: {verb} `{stop.column}`"
+        change = Change(model, Kind.INPUTS_CHANGED, stop.column, None, None, summary)
+        origin = None
+        if file := catalog.property(stop.urn, "dbt_file_path"):
+            written = "\n".join(sql.written for sql in catalog.sql(stop.urn))
+            clue = Clue(file, "", written, (stop.column,), (), self.now)
+            origin = self.find_origin(clue) if verb == "now reads" else Origin(file)
+        names = spelled(graph, stops[0]), spelled(graph, stop)
+        return Suspect(None, change, None, len(stops) - 1, Via.COLUMN, *names, origin, _NEW_INPUT_SCORE)
+
+    def _rank(self, ends: Sequence[Stop], window: Window) -> list[Suspect]:
+        ranked = rank(self.graph, ends, self.history, window, self.options)
+        return ranked if self.timed else [replace(suspect, seen_at=None) for suspect in ranked]
+
+    def _recent(self) -> Window:
+        return Window(self.now - timedelta(days=self.options.suspect_days), self.now)
+
+
+def describe(suspect: Suspect) -> str:
+    """Where the suspect enters, what it is called on arrival, and how far that is."""
+    if not suspect.hops:
+        return f"In `{suspect.enters}` itself"
+    route = {Via.COLUMN: "", Via.TABLE: ", possibly", Via.INDIRECT: ", through a join, filter or grouping"}[
+        suspect.via
+    ]
+    arrival = f" and arrives as `{suspect.arrives}`" if suspect.arrives != suspect.enters else ""
+    return f"Enters as `{suspect.enters}`{arrival} ({count(suspect.hops, 'hop')}{route})"
+
+
+def _metric_moves(catalog: Catalog, earlier: str, model: str) -> list[str]:
+    was = dict(catalog.assets[earlier].metrics)
+    now = catalog.assets[model].metrics
+    return [
+        f"`{name}` went from {was[name]} to {value}" for name, value in now if was.get(name, value) != value
+    ]
