@@ -23,6 +23,7 @@ browser: $(INSTALLED)
 
 screenshots: $(INSTALLED) browser
 	SCREENSHOTS=docs/images $(BIN)/pytest tests/journeys/test_demo_story.py
+	for image in docs/images/*; do grep -qr "images/$${image##*/}" README.md docs/*.md || rm "$$image"; done
 
 pins: $(INSTALLED)
 	$(BIN)/pip install -q uv

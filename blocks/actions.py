@@ -13,6 +13,8 @@ class Action(StrEnum):
     DETAILS = "details"
     RETRY = "retry"
     ASK = "ask"
+    CSV = "csv"
+    PICTURE = "png"
 
 
 class Form(StrEnum):

@@ -6,7 +6,6 @@ from datetime import timedelta
 
 from analysis.assets import Ref
 from analysis.impact import KEPT, Audience, Impact
-from analysis.reach import Via
 from analysis.wording import count, listed, span
 from blocks import impact, kit
 from blocks.actions import Action
@@ -27,17 +26,25 @@ def age(since_sweep: timedelta, error: str | None) -> str:
     return f"From Headwater’s mirror of DataHub, swept {span(since_sweep)} ago.{warning}"
 
 
-def reach(asset: Ref, column: str | None, reached: Impact, links: Links, provenance: str) -> Json:
+def reach(
+    asset: Ref, column: str | None, reached: Impact, links: Links, provenance: str, question: str = ""
+) -> Json:
+    """`question` asks for the same thing again, for the buttons that export it."""
     totals = listed([count(group.total, group.audience) for group in reached.groups], len(Audience))
     verdict = f" reaches {totals}." if totals else " reaches nothing that the catalog records."
     hits = [hit for group in reached.groups for hit in group.hits]
     legend = "“Possibly”: a hop on the way has no column lineage. " * any(
-        hit.via is Via.TABLE for hit in hits
+        "possibly" in hit.remark for hit in hits
     )
+    exports = [
+        kit.button("Full list (CSV)", Action.CSV, question),
+        kit.button("Picture of the paths", Action.PICTURE, question),
+    ]
+    controls = [kit.buttons(*exports)] if question and totals else []
 
     def draw(room: int) -> list[Json]:
         headline = kit.rich(kit.line(*links.to_column(asset, column), kit.bold(verdict)))
-        return [headline, *impact.full(reached, links, room), kit.footnote(legend + provenance)]
+        return [headline, *impact.full(reached, links, room), kit.footnote(legend + provenance), *controls]
 
     return kit.message(f"{asset.name}{f'.{column}' if column else ''}{verdict}", draw, KEPT)
 
@@ -57,18 +64,23 @@ def no_mirror(error: str | None) -> Json:
     return kit.notice("I have not read the catalog yet. ", error or "Ask again once the first sweep is done.")
 
 
-def which_column(command: str) -> Json:
-    return kit.notice(
-        "Which one? Ask in a finding’s thread, or name it: ", kit.code(f"{command} reach orders.amount")
-    )
+def sent_privately() -> Json:
+    return kit.notice("I am sending it to your direct messages.")
+
+
+def which_one(command: str, example: str = "reach orders.amount") -> Json:
+    return kit.notice("Which one? Ask in a finding’s thread, or name it: ", kit.code(f"{command} {example}"))
 
 
 def help_text(command: str, understood: bool) -> Json:
-    opening = ("" if understood else "I did not understand that. ") + "Ask me what a table or column reaches:"
+    opening = (
+        "" if understood else "I did not understand that. "
+    ) + "Ask me what a table or column reaches, or why something moved:"
     examples = [
         kit.line(kit.code(f"{command} reach orders.amount")),
         kit.line(kit.code("what would orders.amount reach?"), " in a direct message, or after mentioning me"),
         kit.line(kit.code("what would this column reach?"), " after mentioning me in a finding’s thread"),
+        kit.line(kit.code(f"{command} why churn"), " for a model or a metric"),
     ]
     return kit.message(opening, lambda _: [kit.rich(kit.line(opening), kit.bullets(examples))])
 

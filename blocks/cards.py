@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
-from analysis.findings import BaselineFacts, Case, ChangeFacts, EpisodeFacts, Severity, Suspect
+from analysis.changes import Change
+from analysis.findings import BaselineFacts, Case, ChangeFacts, EpisodeFacts, Severity
 from analysis.impact import Impact
+from analysis.suspects import Suspect
 from analysis.wording import count, listed, span
-from blocks import decision, evidence, impact, kit
+from blocks import decision, evidence, impact, kit, origin
 from blocks.actions import Action
 from blocks.kit import Json, Part
 from blocks.links import Links
@@ -50,6 +52,10 @@ def recovery(facts: EpisodeFacts) -> Json:
     )
 
 
+def undone(change: Change) -> Json:
+    return kit.notice(kit.emoji("large_green_circle"), " Undone. ", *kit.worded(change.summary))
+
+
 def suspect_line(suspect: Suspect, facts: EpisodeFacts) -> Json:
     return kit.line(
         *kit.worded(suspect.change.summary), kit.text(f" ({suspect_place(suspect, facts)})", italic=True)
@@ -57,8 +63,18 @@ def suspect_line(suspect: Suspect, facts: EpisodeFacts) -> Json:
 
 
 def suspect_place(suspect: Suspect, facts: EpisodeFacts) -> str:
-    gap = facts.episode.alerted_at - suspect.seen_at
-    when = f"{span(gap)} before" if gap.total_seconds() > 0 else "during that reading"
+    seen, start, end = (
+        suspect.seen_at or facts.window.moved_at,
+        facts.episode.alerted_at,
+        facts.window.moved_at,
+    )
+    when = (
+        f"{span(start - seen)} before"
+        if seen < start
+        else f"seen {span(seen - end)} after"
+        if seen > end
+        else "during that reading"
+    )
     return f"{count(suspect.hops, 'hop')} upstream, {when}" if suspect.hops else f"same asset, {when}"
 
 
@@ -88,6 +104,7 @@ def _change(case: Case, facts: ChangeFacts, links: Links, room: int) -> list[Jso
         evidence.precedent(facts.evidence),
         impact.brief(facts.impact, links, room),
         _owners(facts.owners),
+        *([kit.rich(origin.line(facts.origin))] if facts.origin and facts.origin.commit else []),
         *decision.foot(case, Action.APPROVE),
     ]
 
@@ -98,7 +115,7 @@ def _episode(case: Case, facts: EpisodeFacts, links: Links, room: int) -> list[J
     if episode.ended_at:
         when += [". ", kit.bold("Recovered"), " ", kit.moment(episode.ended_at)]
     suspects = [suspect_line(suspect, facts) for suspect in facts.suspects[:room]]
-    none = "no recent change upstream" if facts.asset.urn else "unknown, as the asset is not in the catalog"
+    none = "unknown" if facts.unknown else "no recent change upstream"
     return [
         kit.rich(_headline(case, kit.bold(case.finding.title))),
         kit.rich(kit.line("Candidate incident on ", *links.to_column(facts.asset, facts.column), *when)),
@@ -107,6 +124,7 @@ def _episode(case: Case, facts: EpisodeFacts, links: Links, room: int) -> list[J
             kit.line(kit.bold("Suspects"), "" if facts.suspects else f": {none}"),
             kit.bullets(impact.with_rest(suspects, facts.suspects_total)),
         ),
+        *([kit.footnote(facts.unknown)] if facts.unknown else []),
         *([impact.brief(facts.impact, links, room)] if facts.asset.urn else []),
         _owners(facts.owners),
         *decision.foot(case, Action.CONFIRM),

@@ -38,7 +38,7 @@ def foot(case: Case, accept: Action) -> list[Json]:
 
 def will_write(verb: str, plan: Sequence[Step]) -> Json:
     if not plan:
-        return kit.line(kit.bold(f"{verb} writes nothing to DataHub"), ", which does not hold this asset.")
+        return kit.line(kit.bold(f"{verb} writes nothing to DataHub"), ": it has no asset there to write to.")
     return kit.line(kit.bold(f"{verb} writes to DataHub: "), *kit.worded(f"{in_words(plan)}."))
 
 

@@ -12,9 +12,11 @@ def label(tier: Tier, sentence: str) -> Json:
 
 
 def precedent(evidence: Evidence) -> Json:
+    if evidence.tier is Tier.PROVEN:
+        return label(evidence.tier, evidence.proof)
     if evidence.tier is Tier.BASELINE:
-        assumed = f"That {evidence.assumed_rate or 0:.0%} lead to an incident is an assumption."
-        return label(evidence.tier, f"No history of like changes yet. {assumed}")
+        assumed = f"Assumed: {evidence.assumed_rate or 0:.0%} of such changes lead to an incident."
+        return label(evidence.tier, f"No history yet. {assumed}")
     counts = f"{evidence.harmful} of {count(evidence.samples, 'like change')}"
     verb = "was" if 1 in (evidence.harmful, evidence.samples) else "were"
     later = (

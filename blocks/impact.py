@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from analysis.impact import Audience, Group, Hit, Impact
-from analysis.reach import Via
 from analysis.wording import count, listed
 from blocks import kit
 from blocks.kit import Json, Part
@@ -11,7 +10,6 @@ from blocks.links import Links
 
 _MODELS = (Audience.SERVING, Audience.MAYBE_SERVING, Audience.REGISTERED)
 _MINOR = (Audience.CHART, Audience.FEATURE, Audience.JOB)
-_VIA = {Via.COLUMN: "", Via.TABLE: "possibly"}
 _LONGEST_PATH = 8
 
 
@@ -22,7 +20,7 @@ def brief(impact: Impact, links: Links, room: int) -> Json:
     for group in impact.groups:
         if group.audience not in _MINOR:
             shown: list[list[Part]] = [
-                [links.to(hit.asset), _VIA[hit.via] and f" ({_VIA[hit.via]})"] for hit in group.hits[:room]
+                [links.to(hit.asset), hit.remark and f" ({hit.remark})"] for hit in group.hits[:room]
             ]
             label = count(group.total, group.audience)
             heading = kit.bold(label) if group.audience is Audience.SERVING else label
@@ -70,7 +68,7 @@ def _group(group: Group, links: Links, room: int) -> Json:
 
 def _hit(hit: Hit, audience: Audience, links: Links) -> Json:
     where = hit.serving_rule if audience in _MODELS else hit.asset.platform
-    facts = " · ".join(filter(None, [where, count(hit.hops, "hop"), _VIA[hit.via]]))
+    facts = " · ".join(filter(None, [where, count(hit.hops, "hop"), hit.remark]))
     parts: list[Part] = [links.to(hit.asset), f" · {facts}"]
     if hit.columns:
         parts += [" · ", kit.code(listed(hit.columns))]

@@ -1,6 +1,6 @@
 """An asset's name as a link to its page in DataHub."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import quote
 
 from analysis import urns
@@ -27,7 +27,7 @@ class Links:
     ui_url: str
 
     def to_column(self, asset: Ref, column: str | None) -> list[kit.Part]:
-        return [self.to(asset), " ", kit.code(column)] if column else [self.to(asset)]
+        return [self.to(replace(asset, name=f"{asset.name}.{column}") if column else asset)]
 
     def to(self, asset: Ref) -> kit.Json:
         page = _PAGES.get(urns.entity_type(asset.urn))

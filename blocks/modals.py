@@ -1,12 +1,9 @@
 """What a card's buttons open: the details, and the forms to confirm or dismiss."""
 
-from difflib import unified_diff
-
-from analysis.changes import Change, Kind
 from analysis.findings import Case, ChangeFacts, EpisodeFacts
 from analysis.impact import KEPT
 from analysis.plans import RaiseIncident
-from blocks import actions, cards, decision, evidence, impact, kit
+from blocks import actions, cards, decision, evidence, impact, kit, origin
 from blocks.actions import UNKNOWN_CAUSE, Field, Form
 from blocks.kit import Json
 from blocks.links import Links
@@ -19,9 +16,7 @@ def details(case: Case, links: Links) -> Json:
         blocks = [_title(case)]
         match facts := case.finding.facts:
             case ChangeFacts():
-                blocks += [evidence.precedent(facts.evidence), *map(_change, facts.changes[:room])]
-                if len(facts.changes) > room:
-                    blocks.append(kit.footnote(f"{len(facts.changes) - room:,} more changes not shown."))
+                blocks += _changes(facts, room)
             case EpisodeFacts():
                 lines = [cards.suspect_line(suspect, facts) for suspect in facts.suspects[:room]]
                 blocks.append(evidence.measured(facts))
@@ -81,13 +76,16 @@ def _title(case: Case) -> Json:
     return kit.rich(kit.line(*kit.worded(case.finding.title, bold=True)))
 
 
-def _change(change: Change) -> Json:
-    summary = kit.line(*kit.worded(change.summary))
-    if change.kind is not Kind.SQL_CHANGED:
-        return kit.rich(summary)
-    before, after = ((sql or "").splitlines()[:5000] for sql in (change.before, change.after))
-    lines = list(unified_diff(before, after, n=2, lineterm=""))[3:]
-    return kit.rich(summary, kit.listing("\n".join("…" if line.startswith("@@") else line for line in lines)))
+def _changes(facts: ChangeFacts, room: int) -> list[Json]:
+    lines = impact.with_rest(
+        [kit.line(*kit.worded(change.summary)) for change in facts.changes[:room]], len(facts.changes)
+    )
+    return [
+        *([kit.rich(kit.bullets(lines))] if len(lines) > 1 else []),
+        *([kit.rich(kit.listing(facts.sql_diff))] if facts.sql_diff else []),
+        *([kit.rich(*origin.particulars(facts.origin))] if facts.origin else []),
+        evidence.precedent(facts.evidence),
+    ]
 
 
 def _plan(case: Case) -> list[Json]:

@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from analysis import urns
-from analysis.assets import AssetType
+from analysis.assets import AssetType, Stop
 from analysis.catalog import Catalog
 from analysis.impact import Audience, audience
-from analysis.reach import Reach, Reached, Stop
+from analysis.reach import Reach, Reached
 from analysis.twins import is_stand_in
 from analysis.wording import count, listed
 

@@ -19,8 +19,8 @@ from bot.approvals import Approvals, Person, RefusedError
 from bot.typed import as_typed
 from ledger import inbox, outbox
 from ledger.database import Database
-from ledger.inbox import Question
-from ledger.outbox import Address
+from ledger.inbox import Export, Question
+from ledger.outbox import Address, Reply
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +40,8 @@ class Listeners:
         app.action(Action.DETAILS)(self.open_details)
         app.action(Action.RETRY)(self.retry)
         app.action(Action.ASK)(self.choice)
+        app.action(Action.CSV)(self.export)
+        app.action(Action.PICTURE)(self.export)
         app.view(Form.CONFIRM)(self.confirm)
         app.view(Form.DISMISS)(self.dismiss)
         app.command(self.command)(self.slash_command)
@@ -101,6 +103,16 @@ class Listeners:
                 body["trigger_id"], action["value"], Address(response_url=body["response_url"], replace=True)
             )
 
+    def export(self, ack: Ack, body: Json, action: Json) -> None:
+        # A file cannot be private within a channel, and the bot may not even be a member of this one.
+        if body["container"].get("is_ephemeral"):
+            to = Address(user=body["user"]["id"])
+        else:
+            to = Address(body["channel"]["id"], body["message"].get("thread_ts"))
+        with self._click(ack, body):
+            clicked = Address(response_url=body["response_url"])
+            self._ask(body["trigger_id"], action["value"], clicked, Export(action["action_id"], to))
+
     def mention(self, event: Json) -> None:
         self._ask_in_message(event, event.get("thread_ts") or event["ts"])
 
@@ -114,9 +126,9 @@ class Listeners:
             key = f"{event['channel']}:{event['ts']}"
             self._ask(key, as_typed(event.get("text", "")), Address(event["channel"], thread_ts))
 
-    def _ask(self, key: str, text: str, reply_to: Address) -> None:
+    def _ask(self, key: str, text: str, reply_to: Address, export: Export | None = None) -> None:
         with self.database.write() as connection:
-            inbox.receive(connection, key, Question(text, reply_to), self.clock())
+            inbox.receive(connection, key, Question(text, reply_to, export), self.clock())
 
     @contextmanager
     def _click(self, ack: Ack, body: Json) -> Iterator[None]:
@@ -125,7 +137,7 @@ class Listeners:
         except Exception as error:
             notice, to = _notice(error), Address(response_url=body["response_url"])
             with self.database.write() as connection:
-                outbox.reply(connection, to, notice, self.clock())
+                outbox.reply(connection, Reply(to, notice), self.clock())
         ack()
 
 

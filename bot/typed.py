@@ -21,6 +21,12 @@ _REACH = [
         r"what(?:'s| is)? (?:downstream of|depends on|reads|uses) (?P<name>.+)",
     )
 ]
+_WHY = re.compile(
+    r"why(?: (?:did|has|is|does|was))?(?: (?P<name>.+?))??"
+    r"(?: (?:drop(?:ped)?|fall(?:en)?|risen?|changed?|moved?|spiked?|jump(?:ed)?"
+    r"|happen|down|up|get worse|worse))?",
+    re.IGNORECASE,
+)
 _HERE = re.compile(
     r"it|th(?:is|at)(?: (?P<what>column|field|table|change|asset|model|one))?|the column", re.IGNORECASE
 )
@@ -33,6 +39,7 @@ class Intent(StrEnum):
     REACH = "reach"
     REACH_THIS_COLUMN = "reach_this_column"
     REACH_THIS_ASSET = "reach_this_asset"
+    WHY = "why"
     HELP = "help"
     UNKNOWN = "unknown"
 
@@ -54,6 +61,11 @@ def parse(text: str) -> Ask:
     question = _GREETING.sub("", text).rstrip("?!. ")
     if question.casefold() in ("", "help"):
         return Ask(Intent.HELP)
+    if why := _WHY.fullmatch(question):
+        name = _bare(why["name"] or "this")
+        return Ask(
+            Intent.WHY, () if _HERE.fullmatch(name) else tuple(dict.fromkeys((_bare(question[4:]), name)))
+        )
     found = next((match for pattern in _REACH if (match := pattern.fullmatch(question))), None)
     if found is None:
         return Ask(Intent.UNKNOWN)

@@ -11,6 +11,7 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web import SlackResponse
 
 from analysis.errors import HeadwaterError
+from analysis.people import Person
 
 Message = dict[str, Any]
 
@@ -23,7 +24,14 @@ _FIXES = {
     "is_archived": "Unarchive the channel, or set another.",
     "missing_scope": "Add the scopes in the manifest from `headwater init`, and reinstall the app.",
     **dict.fromkeys(
-        ("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"),
+        (
+            "invalid_auth",
+            "not_authed",
+            "token_revoked",
+            "token_expired",
+            "account_inactive",
+            "not_allowed_token_type",
+        ),
         "Check SLACK_BOT_TOKEN: it is the Bot User OAuth Token, which starts with xoxb-.",
     ),
 }
@@ -111,6 +119,33 @@ class Slack:
             raise _unreachable(error) from None
         if response.status_code != 200:
             raise _failure(response.status_code, response.body[:80], response.headers)
+
+    def upload(self, channel: str, name: str, title: str, content: bytes, thread_ts: str | None) -> None:
+        _call(
+            self._client.files_upload_v2,
+            channel=channel,
+            thread_ts=thread_ts,
+            filename=name,
+            title=title,
+            content=content,
+        )
+
+    def direct_channel(self, user: str) -> str:
+        return str(_call(self._client.conversations_open, users=user)["channel"]["id"])
+
+    def members(self) -> list[Person]:
+        people, cursor = [], None
+        while True:
+            page = _call(self._client.users_list, cursor=cursor, limit=500)
+            for member in page["members"]:
+                if not (member.get("is_bot") or member.get("deleted")):
+                    profile = member.get("profile") or {}
+                    name, *handles = filter(
+                        None, (profile.get("real_name"), profile.get("display_name"), member["name"])
+                    )
+                    people.append(Person(member["id"], name, profile.get("email", ""), tuple(handles)))
+            if not (cursor := (page["response_metadata"] or {}).get("next_cursor")):
+                return people
 
     def permalink(self, channel: str, ts: str) -> str:
         return str(_call(self._client.chat_getPermalink, channel=channel, message_ts=ts)["permalink"])

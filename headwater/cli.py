@@ -129,6 +129,39 @@ def changes(
 
 
 @app.command()
+def why(
+    subject: Annotated[str, Argument(help="A model, a metric's name, or a table or column.")],
+    catalog: Catalogs = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Walk upstream from what moved, and rank the suspects."""
+    from headwater.commands import why
+
+    why.run(subject, catalog or [], config, as_json)
+
+
+@app.command()
+def check(
+    files: Annotated[
+        list[Path] | None, Argument(help="BEFORE and AFTER: two dbt manifests, or two metadata files.")
+    ] = None,
+    before: Annotated[Path | None, Option(help="In place of the first argument.")] = None,
+    after: Annotated[Path | None, Option(help="In place of the second argument.")] = None,
+    catalog: Catalogs = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Report on a pull request in Markdown. Exits 0 (clear), 2 (could not tell) or 3 (blocked)."""
+    named = [path for path in (before, *(files or ()), after) if path]
+    if len(named) != 2:
+        raise HeadwaterError("Give two files: the one from before the change, and the one from after it.")
+    from headwater.commands import check
+
+    raise typer.Exit(check.run(named[0], named[1], catalog or [], config, as_json))
+
+
+@app.command()
 def anomalies(
     files: Annotated[list[Path], Argument(help="CSV or TSV files, gzipped or not.")],
     time_column: Annotated[str | None, Option(help="The column that holds the time.")] = None,

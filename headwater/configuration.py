@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,10 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from analysis.catalog import ServingRules
 from analysis.errors import HeadwaterError
+from analysis.people import Person
+from analysis.precedent import EvidenceOptions
+from connectors.authorship import Authorship
+from connectors.git import GitOptions
 from headwater.settings import DEFAULT_FILE, Settings, read_settings
 
 
@@ -37,10 +42,20 @@ class Configuration:
         return ServingRules(self.settings.serving.tags, self.settings.serving.aliases)
 
     @property
+    def evidence(self) -> EvidenceOptions:
+        return EvidenceOptions(**self.settings.evidence.model_dump())
+
+    def authorship(self, slack_members: Callable[[], list[Person]] = list) -> Authorship:
+        dbt = self.settings.dbt
+        clone = self.folder / Path(dbt.repository).expanduser() if dbt.repository else None
+        git = GitOptions(clone, dbt.ref, dbt.project_dir, dbt.fetch) if clone else None
+        return Authorship(git, self.settings.authors, slack_members)
+
+    @property
     def datahub_url(self) -> str:
         url = self.environment.datahub_gms_url or self.settings.datahub.url or ""
-        if not re.match(r"https?://[^\s/]", url):
-            fault = "must start with http:// or https://" if url else "is not set"
+        if not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[^\s?#]*)?", url):
+            fault = "must be a plain http(s) address, with no password" if url else "is not set"
             raise HeadwaterError(
                 f"DATAHUB_GMS_URL {fault}. It is DataHub's metadata service, such as http://localhost:8080."
             )
@@ -50,8 +65,7 @@ class Configuration:
     def datahub_ui_url(self) -> str:
         if self.settings.datahub.ui_url:
             return self.settings.datahub.ui_url
-        public = re.sub(r"//[^/]*@", "//", self.datahub_url)
-        return re.sub(r":8080$", ":9002", re.sub(r"(/api)?/gms$", "", public))
+        return re.sub(r":8080$", ":9002", re.sub(r"(/api)?/gms$", "", self.datahub_url))
 
 
 def load(path: Path | None, required: bool = False) -> Configuration:

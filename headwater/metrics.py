@@ -28,7 +28,6 @@ def build_metrics(configuration: Configuration) -> list[Metric]:
             read=partial(_named, declared, _source(declared, configuration, engines)),
             unit=declared.unit,
             delay=timedelta(minutes=declared.delay_minutes),
-            lookback=timedelta(days=configuration.settings.evidence.suspect_days),
             detector=DetectorOptions(threshold=declared.threshold),
         )
         for declared in configuration.settings.metrics

@@ -12,6 +12,7 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 
 from analysis.errors import HeadwaterError
 from connectors.datahub.client import UnavailableError
+from connectors.git import Repository
 from headwater.configuration import Configuration
 from headwater.wiring import Headwater, secret
 from jobs.schedule import Worker
@@ -42,6 +43,8 @@ def running(headwater: Headwater, web: bool = True, worker: bool = True) -> Iter
     jobs = [*(headwater.web_jobs() if web else []), *(headwater.worker_jobs() if worker else [])]
     if worker:
         _check_datahub(headwater)
+        if git := headwater.authorship.git:
+            Repository(git).check()
     headwater.slack.check()
     if web and not headwater.settings.slack.approvers:
         log.warning("slack.approvers is empty, so nobody can approve, confirm or dismiss.")

@@ -95,6 +95,13 @@ class EvidenceSettings(_Section):
     suspect_days: Positive = 14
 
 
+class DbtSettings(_Section):
+    repository: str | None = None
+    ref: str = "HEAD"
+    project_dir: str = ""
+    fetch: bool = False
+
+
 class MetricSettings(_Section):
     name: str = Field(min_length=1, max_length=100)
     asset: str = Field(min_length=1)
@@ -130,6 +137,8 @@ class Settings(_Section):
     schedule: ScheduleSettings = ScheduleSettings()
     serving: ServingSettings = ServingSettings()
     evidence: EvidenceSettings = EvidenceSettings()
+    dbt: DbtSettings = DbtSettings()
+    authors: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     metrics: tuple[MetricSettings, ...] = ()
 
     @model_validator(mode="after")

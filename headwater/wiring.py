@@ -13,11 +13,12 @@ from slack_bolt.error import BoltError
 from slack_sdk import WebClient
 
 from analysis.errors import HeadwaterError
-from analysis.precedent import EvidenceOptions
 from blocks.links import Links
+from bot.answering import Answerer
 from bot.approvals import Approvals
 from bot.listeners import Listeners
 from bot.questions import Questions
+from connectors.authorship import Authorship
 from connectors.datahub.client import DataHub, DataHubOptions
 from connectors.slack import Slack
 from headwater.configuration import Configuration
@@ -93,19 +94,28 @@ class Headwater:
         return app
 
     @cached_property
+    def authorship(self) -> Authorship:
+        return self.configuration.authorship(self.slack.members)
+
+    @cached_property
     def questions(self) -> Questions:
-        return Questions(self.database, self.mirror, self.links, self.settings.slack.command, self.clock)
+        sources = (self.database, self.mirror, self.authorship, self.configuration.evidence)
+        metrics = [metric.name for metric in self.settings.metrics]
+        answerer = Answerer(*sources, metrics, self.links, self.settings.slack.command, self.clock)
+        return Questions(self.database, answerer, self.clock)
 
     @cached_property
     def lineage(self) -> LineageWatch:
-        evidence = EvidenceOptions(self.settings.evidence.baseline_rate, self.settings.evidence.waiting_days)
-        seconds = self.settings.datahub.settle_seconds
+        seconds, evidence = self.settings.datahub.settle_seconds, self.configuration.evidence
         settle = (lambda: self.stopping.wait(seconds)) if seconds else None
-        return LineageWatch(self.database, self.mirror, self.datahub, evidence, self.clock, settle)
+        return LineageWatch(
+            self.database, self.mirror, self.datahub, self.authorship, evidence, self.clock, settle
+        )
 
     @cached_property
     def metrics(self) -> MetricWatch:
-        return MetricWatch(self.database, self.mirror, build_metrics(self.configuration), self.clock)
+        metrics = build_metrics(self.configuration)
+        return MetricWatch(self.database, self.mirror, metrics, self.configuration.evidence, self.clock)
 
     @cached_property
     def posts(self) -> PostDelivery:

@@ -1,6 +1,7 @@
 """Delivers the outbox's Slack lane: cards, their updates, and replies."""
 
 import logging
+from base64 import b64decode
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -86,7 +87,10 @@ class PostDelivery:
 
     def _reply(self, item: Item, reply: Reply) -> None:
         to = reply.to
-        if to.response_url:
+        if file := reply.file:
+            channel = self.slack.direct_channel(to.user) if to.user else to.channel or ""
+            self.slack.upload(channel, file.name, file.title, b64decode(file.base64), to.thread_ts)
+        elif to.response_url:
             self.slack.respond(to.response_url, reply.message, to.replace)
         else:
             self._post_once(item, to, reply.message)

@@ -1,14 +1,15 @@
 """Delivers the outbox's DataHub lane. This is the only code that writes to DataHub."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 
 from analysis.errors import HeadwaterError
 from analysis.findings import Case, Decision, State
 from connectors.datahub.client import DataHub, UnavailableError
-from connectors.datahub.writer import Approval, carry_out
+from connectors.datahub.writer import Approval, carry_out, require_targets
 from connectors.slack import BusyError, OutcomeUnknownError, Slack
 from ledger import findings, outbox, writes
 from ledger.database import Database
@@ -38,39 +39,53 @@ class WriteDelivery:
                     return
                 case = findings.by_id(connection, item.finding_id or 0)
                 owed = writes.pending(connection, item.decision_id or 0)
-            if case and case.decision:
-                approval = self._approval(case, case.decision)
-                if not all(self._settle(item, write, approval) for write in owed):
-                    continue
+            if (
+                case
+                and case.decision
+                and not self._write_all(item, owed, self._approval(case, case.decision))
+            ):
+                continue
             with self.database.write() as connection:
                 outbox.finish(connection, item.id)
 
-    def _settle(self, item: Item, write: Write, approval: Approval) -> bool:
-        """False if the write, and those after it, must wait for another attempt."""
-
-        def remember(replaced: object, sent: object) -> None:
-            with self.database.write() as connection:
-                writes.intend(connection, write, replaced, sent)
-
+    def _write_all(self, item: Item, owed: Sequence[Write], approval: Approval) -> bool:
+        """False if some must wait for another attempt. If one target has gone, the plan no longer holds."""
         try:
-            read_back = carry_out(self.datahub, write.step, approval, remember)
+            require_targets(self.datahub, [write.step for write in owed])
         except Exception as error:
-            known = isinstance(error, HeadwaterError)
-            log.warning("A write for finding %d failed. %s", write.finding_id, error, exc_info=not known)
-            reason = str(error) if known else "Headwater’s log has the cause."
-            passing = isinstance(error, UnavailableError | BusyError | OutcomeUnknownError)
-            with self.database.write() as connection:
-                now = self.clock()
-                if passing and item.attempts < _MOST_ATTEMPTS:
-                    asked = timedelta(seconds=getattr(error, "retry_after", None) or 0)
-                    writes.delayed(connection, write, reason, now)
-                    outbox.postpone(connection, item, reason, now + max(asked, backoff(item.attempts)))
+            return self._settle_failure(item, owed, error)
+        for write in owed:
+            try:
+                read_back = carry_out(self.datahub, write.step, approval, partial(self._remember, write))
+            except Exception as error:
+                if not self._settle_failure(item, [write], error):
                     return False
-                writes.failed(connection, write, reason, now)
-        else:
-            with self.database.write() as connection:
-                writes.verified(connection, write, read_back, self.clock())
+            else:
+                with self.database.write() as connection:
+                    writes.verified(connection, write, read_back, self.clock())
         return True
+
+    def _remember(self, write: Write, replaced: object, sent: object) -> None:
+        with self.database.write() as connection:
+            writes.intend(connection, write, replaced, sent)
+
+    def _settle_failure(self, item: Item, unwritten: Sequence[Write], error: Exception) -> bool:
+        """False if the failure may pass, so that the item is put off instead."""
+        known = isinstance(error, HeadwaterError)
+        log.warning("A write for finding %s failed. %s", item.finding_id, error, exc_info=not known)
+        reason = str(error) if known else "Headwater’s log has the cause."
+        passing = (
+            isinstance(error, UnavailableError | BusyError | OutcomeUnknownError)
+            and item.attempts < _MOST_ATTEMPTS
+        )
+        with self.database.write() as connection:
+            now = self.clock()
+            for write in unwritten:
+                (writes.delayed if passing else writes.failed)(connection, write, reason, now)
+            if passing:
+                asked = timedelta(seconds=getattr(error, "retry_after", None) or 0)
+                outbox.postpone(connection, item, reason, now + max(asked, backoff(item.attempts)))
+        return not passing
 
     def _approval(self, case: Case, decision: Decision) -> Approval:
         lines = [f"{decision.outcome.capitalize()} in Slack by {decision.user_name} ({decision.user_id})."]

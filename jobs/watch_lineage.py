@@ -10,20 +10,26 @@ from sqlalchemy import Connection
 
 from analysis import urns
 from analysis.assess.baseline import assess_baseline
-from analysis.assess.change import assess_changes, reaches_nothing, reassess_changes
-from analysis.assess.episode import replan_episode
+from analysis.assess.change import assess_changes, why_unposted
 from analysis.assets import DESCRIPTIVE, Asset, AssetType
 from analysis.catalog import Catalog
-from analysis.changes import Change, diff
+from analysis.changes import Change, untold
+from analysis.changes.clues import clue
+from analysis.changes.diff import diff
 from analysis.errors import HeadwaterError
-from analysis.findings import ChangeFacts, EpisodeFacts, Finding, State
+from analysis.findings import Finding, Severity, State
 from analysis.graph import Graph
-from analysis.precedent import EvidenceOptions
+from analysis.origins import Origin
+from analysis.precedent import EvidenceOptions, PastChange
+from blocks import cards
+from connectors.authorship import Authorship
 from connectors.datahub.client import DataHub
 from connectors.datahub.sweep import Differences, sweep
-from ledger import findings, mirror
+from jobs.refresh import refresh_open_findings
+from ledger import findings, mirror, outbox
 from ledger.database import Database
 from ledger.mirror import Mirror, Snapshot
+from ledger.outbox import Address, Reply
 
 log = logging.getLogger(__name__)
 
@@ -31,13 +37,22 @@ _MOST_REREADS = 3
 
 
 @dataclass(frozen=True)
+class _Assessed:
+    finding: Finding
+    origins: dict[Change, Origin | None]
+    unposted: str
+    repairs: dict[Change, PastChange]
+
+
+@dataclass(frozen=True)
 class LineageWatch:
     database: Database
     mirror: Mirror
     datahub: DataHub
+    authorship: Authorship
     evidence: EvidenceOptions
     clock: Callable[[], datetime]
-    settle: Callable[[], object] | None = None  # Waits for an ingestion that may be under way.
+    settle: Callable[[], object] | None = None  # Waits out an ingestion; true if the bot is stopping instead.
 
     def run(self) -> None:
         before = self.mirror.snapshot()
@@ -48,67 +63,82 @@ class LineageWatch:
             with self.database.write() as connection:
                 mirror.mark_incomplete(connection, str(error))
             return
+        if found is None:
+            return
         now = self.clock()
         # An empty DataHub is no baseline: all of its first ingestion would count as change.
-        if _lineage(found) if not before.generation else found.changed or found.gone:
+        if (found.changed or found.gone) if before.generation else _lineage(found):
             self._record(before, found, now)
         else:
             with self.database.write() as connection:
                 mirror.mark_swept(connection, now)
+        if before.error or found.changed or found.gone:
+            refresh_open_findings(self.database, self.mirror.snapshot(), self.evidence, now)
 
-    def _steady_sweep(self, known: Mapping[str, Asset]) -> Differences:
+    def _steady_sweep(self, known: Mapping[str, Asset]) -> Differences | None:
         """Ingestion writes aspect by aspect. Read until two sweeps agree, so that one change is one card."""
         found, earlier = sweep(self.datahub, known), _lineage(Differences())
         for _ in range(_MOST_REREADS):
             if self.settle is None or _lineage(found) == earlier:
                 break
-            self.settle()
+            if self.settle():
+                return None
             earlier, found = _lineage(found), sweep(self.datahub, known)
         return found
 
     def _record(self, before: Snapshot, found: Differences, now: datetime) -> None:
-        assets = {**before.catalog.assets, **found.changed}
-        after = Catalog(
-            (a for urn, a in assets.items() if urn not in found.gone), before.catalog.serving_rules
-        )
-        baseline = None if before.generation else assess_baseline(after, now)
-        assessed = [] if baseline else self._assess(before, after, found, now)
+        known = before.catalog
+        assets = (asset for urn, asset in {**known.assets, **found.changed}.items() if urn not in found.gone)
+        after = Graph(Catalog(assets, known.serving_rules, dict(known.sql_readings)))
+        baseline = None if before.generation else assess_baseline(after.catalog, now)
+        assessed = [] if baseline else self._assess(before.graph, after, found, now)
         with self.database.write() as connection:
             if not mirror.advance(
                 connection, before.generation, list(found.changed.values()), list(found.gone)
             ):
                 return
+            mirror.keep_sql_readings(
+                connection, {key: after.catalog.sql_readings[key] for key in after.derivation.keys}
+            )
             mirror.mark_swept(connection, now)
-            _refresh_open_findings(connection, after, now)
             if baseline:
                 findings.add(connection, baseline, State.NOTICE)
-            for changes, finding in assessed:
-                if reaches_nothing(finding, after):
-                    finding_id = findings.add(connection, finding, State.UNPOSTED, "it reaches nothing")
-                else:
-                    finding_id = findings.add(connection, finding, State.OPEN)
-                mirror.add_changes(connection, changes, before.generation + 1, now, finding_id)
+            for item in assessed:
+                _store(connection, item, before.generation + 1, now)
         log.info(
-            "Swept DataHub: %d entities stored, %d gone, %d findings.",
+            "Swept DataHub. Stored: %d, gone: %d, findings: %d.",
             len(found.changed),
             len(found.gone),
             len(assessed),
         )
 
-    def _assess(
-        self, before: Snapshot, after: Catalog, found: Differences, now: datetime
-    ) -> list[tuple[list[Change], Finding]]:
-        changes = diff(before.catalog, after, [*found.changed, *found.gone])
+    def _assess(self, before: Graph, after: Graph, found: Differences, now: datetime) -> list[_Assessed]:
+        changes = diff(before.catalog, after.catalog, [*found.changed, *found.gone])
         if not changes:
             return []
         with self.database.read() as connection:
             history = mirror.past_changes(connection)
-        graph = Graph(after)
-        by_asset = [list(group) for _, group in groupby(changes, key=lambda change: change.urn)]
-        assessed = [
-            (own, assess_changes(before.graph, graph, own, history, now, self.evidence)) for own in by_asset
+            flagged = findings.ids_in_state(connection, State.OPEN, State.APPROVED)
+        changes = untold(changes, (past.change for past in history))
+        latest = {(past.change.urn, past.change.kind, past.change.column): past for past in history}.values()
+        repairable = [
+            past
+            for past in latest
+            if (past.incident_at or past.finding_id in flagged)
+            and (now - past.seen_at).days < self.evidence.waiting_days
         ]
-        return sorted(assessed, key=lambda pair: pair[1].severity.rank)
+        find_origin, assessed = self.authorship.finder(after.catalog, fetch=True), []
+        for _, group in groupby(changes, key=lambda change: change.urn):
+            clues = {change: clue(before.catalog, after.catalog, change, now) for change in group}
+            origins = {change: find_origin(own) if own else None for change, own in clues.items()}
+            finding = assess_changes(before, after, list(origins), history, now, self.evidence, origins)
+            repairs = {
+                change: past for change in origins for past in repairable if change.undoes(past.change)
+            }
+            only_repairs = len(repairs) == len(origins) and finding.severity is not Severity.CRITICAL
+            unposted = "it undoes a flagged change" if only_repairs else why_unposted(finding, after.catalog)
+            assessed.append(_Assessed(finding, origins, unposted, repairs))
+        return sorted(assessed, key=lambda item: item.finding.severity.rank)
 
 
 def _lineage(found: Differences) -> dict[str, Asset | None]:
@@ -118,20 +148,15 @@ def _lineage(found: Differences) -> dict[str, Asset | None]:
     return {urn: asset for urn, asset in both.items() if urns.entity_type(urn) not in ignored}
 
 
-def _refresh_open_findings(connection: Connection, catalog: Catalog, now: datetime) -> None:
-    """What was shown is what is written: a finding whose plan no longer fits gets a new version."""
-    for case in findings.in_state(connection, State.OPEN):
-        match facts := case.finding.facts:
-            case ChangeFacts():
-                finding, note = reassess_changes(case.finding, facts, catalog)
-            case EpisodeFacts():
-                finding, note = (
-                    replan_episode(case.finding, facts, catalog),
-                    "its asset has changed in DataHub",
-                )
-            case _:
-                continue
-        if finding is None:
-            findings.withdraw(connection, case, note, now)
-        elif finding.plan != case.finding.plan:
-            findings.revise(connection, case, finding, note, now)
+def _store(connection: Connection, item: _Assessed, sweep_number: int, now: datetime) -> None:
+    state = State.UNPOSTED if item.unposted else State.OPEN
+    finding_id = findings.add(connection, item.finding, state, item.unposted)
+    seen = [
+        PastChange(0, sweep_number, now, change, None, origin, finding_id, change in item.repairs)
+        for change, origin in item.origins.items()
+    ]
+    mirror.add_changes(connection, seen)
+    for change, past in item.repairs.items():
+        case = findings.by_id(connection, past.finding_id or 0)
+        if case and case.ts and case.decision:
+            outbox.reply(connection, Reply(Address(case.channel, case.ts), cards.undone(change)), now)

@@ -9,20 +9,19 @@ from sqlalchemy import Connection
 
 from analysis import anomalies
 from analysis.anomalies import DetectorOptions, Episode
-from analysis.assess.episode import Subject, assess_episode, episode_key
+from analysis.assess.episode import Surroundings, assess_episode, episode_key
 from analysis.errors import HeadwaterError
-from analysis.findings import EpisodeFacts, Finding, State
+from analysis.findings import EpisodeFacts, State
+from analysis.precedent import EvidenceOptions
 from analysis.series import Series
 from blocks import cards
 from ledger import findings, mirror, outbox, readings
 from ledger.database import Database
 from ledger.mirror import Mirror
-from ledger.outbox import Address
+from ledger.outbox import Address, Reply
 
 log = logging.getLogger(__name__)
 
-# A change is seen only at the sweep after it was made.
-_SWEEP_LAG = timedelta(hours=1)
 _RECENT_EPISODES = 10
 
 
@@ -33,7 +32,6 @@ class Metric:
     read: Callable[[], list[Series]]
     unit: str = ""
     delay: timedelta = timedelta()
-    lookback: timedelta = timedelta(days=14)
     detector: DetectorOptions = field(default_factory=DetectorOptions)
 
 
@@ -42,6 +40,7 @@ class MetricWatch:
     database: Database
     mirror: Mirror
     metrics: Sequence[Metric]
+    evidence: EvidenceOptions
     clock: Callable[[], datetime]
 
     def run(self) -> None:
@@ -49,11 +48,14 @@ class MetricWatch:
             try:
                 for series in metric.read():
                     self._watch(metric, series)
-            except HeadwaterError as error:
-                log.warning("Metric %s was not read. %s", metric.name, error)
+                self.mirror.snapshot().names.one(metric.asset)
+            except Exception as error:
+                log.warning(
+                    "Metric %s: %s", metric.name, error, exc_info=not isinstance(error, HeadwaterError)
+                )
 
     def _watch(self, metric: Metric, series: Series) -> None:
-        now = self.clock()
+        now, snapshot = self.clock(), self.mirror.snapshot()
         with self.database.read() as connection:
             stored = readings.load(connection, series.name)
         fresh = sorted(set(anomalies.closed(series.readings, now, metric.delay)) - set(stored))
@@ -61,32 +63,28 @@ class MetricWatch:
             return
         history = sorted({reading.at: reading for reading in (*stored, *fresh)}.values())
         episodes = anomalies.detect(history, metric.detector)
+        with self.database.read() as connection:
+            latest = findings.latest_episode(connection, series.name)
+            around = Surroundings(
+                snapshot.names, mirror.past_changes(connection), self.evidence, snapshot.error
+            )
+        told = (
+            latest.finding.facts.episode
+            if latest and isinstance(latest.finding.facts, EpisodeFacts)
+            else None
+        )
         # The first read brings the metric's whole past, of which only what is still wrong is news.
-        new = [e for e in episodes if (e.alerted_at > stored[-1].at if stored else e.ended_at is None)]
-        assessed = [
-            self._assess(metric, series.name, episode, anomalies.step(history), now) for episode in new
-        ]
+        new = [e for e in episodes if stored and e.alerted_at > stored[-1].at]
+        if not new and episodes and episodes[-1].ended_at is None and (told is None or told.ended_at):
+            new = episodes[-1:]
+        step = anomalies.step(history)
+        assessed = [assess_episode(series.name, metric.unit, metric.asset, e, step, around, now) for e in new]
         with self.database.write() as connection:
             readings.store(connection, series.name, fresh)
             for finding in assessed:
                 findings.add(connection, finding, State.OPEN)
             for episode in episodes[-_RECENT_EPISODES:]:
                 _note_recovery(connection, series.name, episode, now)
-
-    def _assess(self, metric: Metric, name: str, episode: Episode, step: timedelta, now: datetime) -> Finding:
-        snapshot = self.mirror.snapshot()
-        try:
-            target = snapshot.names.one(metric.asset)
-        except HeadwaterError as error:
-            log.warning("Metric %s has no place in the catalog. %s", metric.name, error)
-            target = None
-        with self.database.read() as connection:
-            recent = mirror.past_changes(
-                connection, episode.alerted_at - metric.lookback, episode.alerted_at + step + _SWEEP_LAG
-            )
-        return assess_episode(
-            snapshot.graph, Subject(name, metric.unit, metric.asset, target), episode, recent, now
-        )
 
 
 def _note_recovery(connection: Connection, name: str, episode: Episode, now: datetime) -> None:
@@ -95,4 +93,4 @@ def _note_recovery(connection: Connection, name: str, episode: Episode, now: dat
         facts = replace(facts, episode=replace(facts.episode, ended_at=episode.ended_at))
         findings.annotate(connection, case, replace(case.finding, facts=facts), now)
         if case.ts:
-            outbox.reply(connection, Address(case.channel, case.ts), cards.recovery(facts), now)
+            outbox.reply(connection, Reply(Address(case.channel, case.ts), cards.recovery(facts)), now)

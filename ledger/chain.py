@@ -70,18 +70,6 @@ def read(connection: Connection) -> Iterator[Entry]:
         yield from (Entry(*row) for row in rows)
 
 
-def verify(connection: Connection) -> Verdict:
-    seq, head = connection.execute(select(chain_head.c.seq, chain_head.c.hash)).one()
-    verdict = verify_entries(read(connection))
-    if verdict.problem or (verdict.entries, verdict.head) == (seq, head):
-        return verdict
-    if verdict.entries < seq:
-        return Verdict(verdict.entries, verdict.head, verdict.entries + 1, "it is missing from the end")
-    return Verdict(
-        verdict.entries, verdict.head, min(seq + 1, verdict.entries), "it is not the recorded head"
-    )
-
-
 def verify_entries(chain: Iterable[Entry]) -> Verdict:
     sound, head = 0, GENESIS
     for entry in chain:

@@ -3,9 +3,18 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, select, update
+from sqlalchemy import ColumnElement, Connection, Row, func, select, update
 
-from analysis.findings import Case, Decision, Finding, State, WriteProgress, WriteState
+from analysis.findings import (
+    Case,
+    ChangeFacts,
+    Decision,
+    EpisodeFacts,
+    Finding,
+    State,
+    WriteProgress,
+    WriteState,
+)
 from analysis.plans import plan_hash
 from ledger import chain, outbox
 from ledger.chain import Event
@@ -17,7 +26,9 @@ from ledger.tables import decisions, findings, incidents, writes
 def add(connection: Connection, finding: Finding, state: State, note: str = "") -> int | None:
     """Returns the new id, or None if a finding with this key exists."""
     row = {"key": finding.key, "kind": finding.facts.kind, "state": state, "version": 1, "note": note}
-    statement = conflict_aware_insert(connection, findings).values(**row, **_content(finding))
+    statement = conflict_aware_insert(connection, findings).values(
+        subject=_subject(finding), **row, **_content(finding)
+    )
     finding_id: int | None = connection.scalar(statement.on_conflict_do_nothing().returning(findings.c.id))
     if finding_id is not None:
         payload = {"state": state, "note": note, **_entry(finding, 1)}
@@ -43,7 +54,7 @@ def withdraw(connection: Connection, case: Case, note: str, now: datetime) -> No
 
 def annotate(connection: Connection, case: Case, finding: Finding, now: datetime) -> None:
     """Update facts that change no write, such as a metric's recovery. The card's buttons stay good."""
-    unmoved = (findings.c.id == case.id) & (findings.c.plan_hash == plan_hash(finding.plan))
+    unmoved = (findings.c.id == case.id) & (findings.c.version == case.version)
     if connection.execute(update(findings).where(unmoved).values(body=encode(finding))).rowcount:
         chain.append(connection, Event.FINDING_REVISED, case.id, _entry(finding, case.version), now)
         outbox.redraw(connection, case.id, now)
@@ -79,6 +90,24 @@ def by_message(connection: Connection, channel: str, ts: str) -> Case | None:
 
 def in_state(connection: Connection, *states: State) -> list[Case]:
     return _cases(connection, findings.c.state.in_(states))
+
+
+def ids_in_state(connection: Connection, *states: State) -> set[int]:
+    return set(connection.scalars(select(findings.c.id).where(findings.c.state.in_(states))))
+
+
+def latest_episode(connection: Connection, metric: str) -> Case | None:
+    own = (findings.c.kind == "episode") & (findings.c.subject == storable(metric.casefold()))
+    return by_id(connection, connection.scalar(select(func.max(findings.c.id)).where(own)) or 0)
+
+
+def _subject(finding: Finding) -> str:
+    match facts := finding.facts:
+        case EpisodeFacts():
+            return storable(facts.metric.casefold())
+        case ChangeFacts():
+            return storable(facts.asset.urn)
+    return ""
 
 
 def _content(finding: Finding) -> dict[str, str]:

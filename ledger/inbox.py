@@ -15,9 +15,16 @@ _CLAIM = timedelta(seconds=60)
 
 
 @dataclass(frozen=True, slots=True)
+class Export:
+    format: str  # csv or png.
+    to: Address
+
+
+@dataclass(frozen=True, slots=True)
 class Question:
     text: str  # As the person typed it, with Slack's markup undone.
     reply_to: Address
+    export: Export | None = None
 
 
 @dataclass(frozen=True, slots=True)

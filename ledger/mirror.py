@@ -8,14 +8,16 @@ from datetime import datetime
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from analysis.assets import Asset
-from analysis.catalog import Catalog, ServingRules
+from analysis.catalog import Catalog, ServingRules, SqlReadings
 from analysis.changes import Change
 from analysis.graph import Graph
 from analysis.names import Names
+from analysis.origins import Origin
 from analysis.precedent import PastChange
+from analysis.sql.results import Lineage
 from ledger.codec import decode, encode, storable
 from ledger.database import Database, conflict_aware_insert
-from ledger.tables import assets, changes, incidents, mirror
+from ledger.tables import assets, changes, incidents, mirror, sql_readings
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,12 @@ class Mirror:
         with self._lock, self._database.read() as connection:
             row = connection.execute(select(mirror)).one()
             if self._loaded is None or self._loaded.generation != row.generation:
-                stored = (decode(Asset, body) for body in connection.scalars(select(assets.c.body)))
-                self._loaded = Snapshot(
-                    row.generation, None, None, Names(Graph(Catalog(stored, self._serving)))
-                )
+                stored = [decode(Asset, body) for body in connection.scalars(select(assets.c.body))]
+                read = {
+                    key: decode(Lineage | str, body) for key, body in connection.execute(select(sql_readings))
+                }
+                names = Names(Graph(Catalog(stored, self._serving, read)))
+                self._loaded = Snapshot(row.generation, None, None, names)
             return replace(self._loaded, swept_at=row.swept_at, error=row.error)
 
 
@@ -79,25 +83,37 @@ def mark_incomplete(connection: Connection, error: str) -> None:
     connection.execute(update(mirror).values(error=storable(error)))
 
 
-def add_changes(
-    connection: Connection, seen: Iterable[Change], sweep: int, at: datetime, finding_id: int | None
-) -> None:
-    shared = {"sweep": sweep, "seen_at": at, "finding_id": finding_id}
-    rows = [{"urn": storable(c.urn), "kind": c.kind.value, "body": encode(c), **shared} for c in seen]
+def keep_sql_readings(connection: Connection, needed: SqlReadings) -> None:
+    stored = set(connection.scalars(select(sql_readings.c.key)))
+    if new := [{"key": key, "body": encode(needed[key])} for key in needed.keys() - stored]:
+        connection.execute(insert(sql_readings), new)
+    if unused := [{"unused": key} for key in stored - needed.keys()]:
+        connection.execute(delete(sql_readings).where(sql_readings.c.key == bindparam("unused")), unused)
+
+
+def add_changes(connection: Connection, seen: Iterable[PastChange]) -> None:
+    """The database gives each its id."""
+    rows = [
+        {
+            **{name: getattr(past, name) for name in ("sweep", "seen_at", "finding_id", "is_repair")},
+            "urn": storable(past.change.urn),
+            "kind": past.change.kind.value,
+            "body": encode(past.change),
+            "origin": encode(past.origin),
+        }
+        for past in seen
+    ]
     connection.execute(insert(changes), rows)
 
 
-def past_changes(
-    connection: Connection, since: datetime | None = None, until: datetime | None = None
-) -> list[PastChange]:
+def past_changes(connection: Connection) -> list[PastChange]:
     """Oldest first, each with the start of the first confirmed incident that it caused."""
     caused = select(func.min(incidents.c.started_at)).where(incidents.c.cause_id == changes.c.id)
     query = select(changes, caused.scalar_subquery().label("incident_at")).order_by(changes.c.id)
-    if since:
-        query = query.where(changes.c.seen_at >= since)
-    if until:
-        query = query.where(changes.c.seen_at <= until)
     return [
-        PastChange(row.id, row.sweep, row.seen_at, decode(Change, row.body), row.incident_at)
+        PastChange(
+            *(row.id, row.sweep, row.seen_at, decode(Change, row.body), row.incident_at),
+            *(decode(Origin | None, row.origin), row.finding_id, row.is_repair),
+        )
         for row in connection.execute(query)
     ]

@@ -1,6 +1,6 @@
 """Posts and writes that are owed. Each is committed with its cause and delivered afterwards."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -22,18 +22,27 @@ class Lane(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Address:
-    """A channel or thread, or the response URL of a command or click."""
+    """A channel or thread, a person's direct messages, or the response URL of a command or click."""
 
     channel: str | None = None
     thread_ts: str | None = None
     response_url: str | None = None
     replace: bool = False
+    user: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    name: str
+    title: str
+    base64: str
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
     to: Address
-    message: dict[str, Any]
+    message: dict[str, Any] = field(default_factory=dict)
+    file: File | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,8 +61,8 @@ def redraw(connection: Connection, finding_id: int, now: datetime) -> None:
     queues.enqueue(connection, outbox, None, None, now, lane=Lane.SLACK, finding_id=finding_id)
 
 
-def reply(connection: Connection, to: Address, message: dict[str, Any], now: datetime) -> None:
-    queues.enqueue(connection, outbox, None, Reply(to, message), now, lane=Lane.SLACK)
+def reply(connection: Connection, owed: Reply, now: datetime) -> None:
+    queues.enqueue(connection, outbox, None, owed, now, lane=Lane.SLACK)
 
 
 def write_back(connection: Connection, finding_id: int, decision_id: int, now: datetime) -> None:

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import (
+    Boolean,
     CheckConstraint,
     Column,
     DateTime,
@@ -72,6 +73,14 @@ assets = Table(
     _required("body", Text),
 )
 
+# What each SQL text in the mirror means, so that only the sweep that first sees it parses it.
+sql_readings = Table(
+    "sql_readings",
+    metadata,
+    Column("key", Text, primary_key=True),
+    _required("body", Text),
+)
+
 # One row. `generation` rises whenever `assets` changes, and is 0 before the baseline.
 mirror = Table(
     "mirror",
@@ -88,6 +97,7 @@ findings = Table(
     _id(),
     _required("key", Text, unique=True),
     _required("kind", Text),
+    _required("subject", Text, index=True),  # An asset's URN, or a metric's name in lower case.
     _required("state", Text, index=True),
     _required("version", Integer),
     _required("body", Text),
@@ -108,6 +118,8 @@ changes = Table(
     _required("kind", Text),
     _required("body", Text),
     Column("finding_id", ForeignKey("findings.id")),
+    _required("origin", Text),
+    _required("is_repair", Boolean),
 )
 
 readings = Table(

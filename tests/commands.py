@@ -7,6 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 BIN = Path(sys.executable).parent
+# DataHub's own command, less its check for a newer release, which calls public hosts.
+DATAHUB = [
+    sys.executable,
+    "-c",
+    "from datahub.upgrade import upgrade; upgrade.check_upgrade_post = lambda **_: None;"
+    "from datahub.entrypoints import main; main()",
+]
 
 
 def headwater(*arguments, cwd=None, env=None):

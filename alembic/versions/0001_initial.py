@@ -26,6 +26,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
@@ -38,6 +39,7 @@ def upgrade() -> None:
     )
     op.create_index("ix_findings_message", "findings", ["channel", "ts"], unique=False)
     op.create_index(op.f("ix_findings_state"), "findings", ["state"], unique=False)
+    op.create_index(op.f("ix_findings_subject"), "findings", ["subject"], unique=False)
     op.create_table(
         "inbox",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -75,6 +77,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("metric", "at"),
     )
     op.create_table(
+        "sql_readings",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_table(
         "changes",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("sweep", sa.Integer(), nullable=False),
@@ -83,6 +91,8 @@ def upgrade() -> None:
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
         sa.Column("finding_id", sa.Integer(), nullable=True),
+        sa.Column("origin", sa.Text(), nullable=False),
+        sa.Column("is_repair", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["finding_id"], ["findings.id"]),
         sa.PrimaryKeyConstraint("id"),
     )

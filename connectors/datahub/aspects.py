@@ -95,6 +95,7 @@ def _normalise(urn: str, aspects: Mapping[str, Json], main: str) -> Asset:
     inputs = [urns.split_field(field["schemaFieldUrn"]) for field in value("inputFields", "fields")]
     read = [field for field in inputs if field and urns.entity_type(field[0]) == AssetType.DATASET]
     is_feature = urns.entity_type(urn) in (AssetType.FEATURE, AssetType.PRIMARY_KEY)
+    is_trained = urns.entity_type(urn) in (AssetType.MODEL, AssetType.RUN)
     name = info.get("displayName") or info.get("name") or info.get("fullName") or info.get("title")
     return Asset(
         urn=urn,
@@ -122,6 +123,10 @@ def _normalise(urn: str, aspects: Mapping[str, Json], main: str) -> Asset:
         ),
         status=value("mlModelDeploymentProperties", "status") or "",
         email=info.get("email") or "",
+        created=int((info.get("created") or {}).get("time") or info.get("date") or 0) if is_trained else 0,
+        metrics=_ordered(
+            (m["name"], str(m.get("value"))) for m in value("mlModelProperties", "trainingMetrics")
+        ),
         properties=_ordered((key, str(text)) for key, text in (info.get("customProperties") or {}).items()),
     )
 
@@ -146,7 +151,7 @@ def _columns(fields: Iterable[Json], edits: Iterable[Json]) -> tuple[Column, ...
         edit = edited.get(name, {})
         tags, terms = _ordered(_tags(field) + _tags(edit)), _ordered(_terms(field) + _terms(edit))
         columns.append(Column(name, field["fieldPath"], field.get("nativeDataType") or "", tags, terms))
-    return tuple(sorted(columns, key=lambda column: (column.name, column.path)))
+    return tuple(columns)
 
 
 def _edges(urn: str, aspects: Mapping[str, Json]) -> Iterator[Edge]:

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import urlsplit
 
 import requests
 
@@ -58,7 +57,6 @@ class DataHub:
     def __init__(self, options: DataHubOptions, session: requests.Session) -> None:
         self._options = options
         self._session = session
-        self._where = urlsplit(options.url)._replace(query="").geturl().rpartition("@")[2]
 
     def check(self) -> None:
         """Raises unless the server is there and the token may read."""
@@ -129,7 +127,7 @@ class DataHub:
         except requests.RequestException as error:
             # The exception's own text can quote the Authorization header.
             raise UnavailableError(
-                f"Cannot reach DataHub at {self._where} ({_cause(error)}). "
+                f"Cannot reach DataHub at {self._options.url} ({_cause(error)}). "
                 "Check DATAHUB_GMS_URL and that the server is running."
             ) from None
         if response.status_code != 200:
@@ -164,8 +162,8 @@ class DataHub:
 
     def _not_datahub(self) -> DataHubError:
         return DataHubError(
-            f"{self._where} does not answer like DataHub's OpenAPI v3. Point DATAHUB_GMS_URL at the metadata "
-            "service: port 8080, the frontend's /api/gms, or /gms on DataHub Cloud."
+            f"{self._options.url} does not answer like DataHub's OpenAPI v3. Point DATAHUB_GMS_URL at the "
+            "metadata service: port 8080, the frontend's /api/gms, or /gms on DataHub Cloud."
         )
 
 

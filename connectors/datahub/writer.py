@@ -1,6 +1,6 @@
 """Carries out one approved step: read, merge with what people wrote, write conditionally, read back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from copy import deepcopy
 from dataclasses import dataclass
 from datetime import datetime
@@ -63,11 +63,19 @@ def carry_out(
     raise UnavailableError(f"Someone else keeps changing {edit.aspect} in DataHub.")
 
 
+def require_targets(datahub: DataHub, steps: Iterable[Step]) -> None:
+    """Raises if an asset or column that the steps name has gone."""
+    named = (step for step in steps if not isinstance(step, DefineTag))
+    for asset, path in {
+        (step.asset, step.field_path if isinstance(step, AddTag) else None) for step in named
+    }:
+        _require_target(datahub, asset, path)
+
+
 def _edit(datahub: DataHub, step: Step, approval: Approval) -> _Edit:
     if isinstance(step, DefineTag):
         definition = {"name": urns.qualified_name(step.urn), "description": step.description}
         return _Edit(step.urn, "tagProperties", lambda stored: stored or definition)
-    _require_target(datahub, step.asset, step.field_path if isinstance(step, AddTag) else None)
     match step:
         case RaiseIncident():
             # An incident that exists is left alone: writing it again would reopen one that someone resolved.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from analysis.changes import diff
+from analysis.changes.diff import diff
 from headwater.commands.catalogs import from_files
 from headwater.commands.output import emit, say
 from headwater.configuration import load

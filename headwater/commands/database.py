@@ -6,7 +6,7 @@ from pathlib import Path
 from headwater.commands.output import emit, say
 from headwater.configuration import load
 from headwater.engines import own_database
-from ledger import chain, migrations
+from ledger import migrations, verification
 
 _BLOCKED = 3
 
@@ -22,7 +22,7 @@ def migrate(config: Path | None, as_json: bool) -> None:
 
 def verify(config: Path | None, as_json: bool) -> int:
     with own_database(load(config)) as database, database.read() as connection:
-        verdict = chain.verify(connection)
+        verdict = verification.verify(connection)
     if as_json:
         emit({"ok": verdict.problem is None, **asdict(verdict)})
     elif verdict.problem:

@@ -75,6 +75,7 @@ def _settings(story: Story) -> Settings:
             "slack": {"channel": CHANNEL, "approvers": [APPROVER, SECOND_APPROVER]},
             "datahub": {"settle_seconds": 1},
             "schedule": {"lineage_minutes": _EVERY_MINUTES, "metrics_minutes": _EVERY_MINUTES},
+            "dbt": {"repository": story.repository and str(story.repository)},
             "metrics": story.metrics,
         }
     )

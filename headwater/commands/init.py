@@ -13,7 +13,10 @@ from headwater.settings import DEFAULT_FILE, SlackSettings
 
 MANIFEST_FILE = "slack-manifest.json"
 # The history scopes let the bot look for a post whose outcome it never learned, instead of posting twice.
-SCOPES = ("app_mentions:read", "channels:history", "chat:write", "commands", "groups:history", "im:history")
+SCOPES = (
+    *("app_mentions:read", "channels:history", "chat:write", "commands", "files:write", "groups:history"),
+    *("im:history", "im:write", "users:read", "users:read.email"),
+)
 
 
 def run(folder: Path, url: str | None, command: str, as_json: bool) -> None:
@@ -59,8 +62,8 @@ def manifest(command: str, url: str | None) -> dict[str, object]:
 
     slash_command = {
         "command": command,
-        "description": "Ask what a table or column reaches",
-        "usage_hint": "reach orders.amount",
+        "description": "Ask what a column reaches, or why something moved",
+        "usage_hint": "reach orders.amount | why churn",
         "should_escape": False,
         **address("url"),
     }

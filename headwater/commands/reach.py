@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from analysis import urns
+from analysis.assets import AssetType
 from analysis.catalog import Catalog
 from analysis.impact import Impact, summarise
-from analysis.reach import Reach, Via, reach
+from analysis.reach import Reach, Reached, reach
 from analysis.wording import count, span
 from headwater.commands import catalogs
 from headwater.commands.output import emit, say
@@ -18,7 +19,7 @@ from headwater.configuration import load
 def run(asset: str, column: str | None, files: Sequence[Path], config: Path | None, as_json: bool) -> None:
     names, swept_at = catalogs.chosen(files, load(config))
     catalog, target = names.graph.catalog, names.one(asset, column)
-    answer = reach(names.graph, target.urn, [target.column] if target.column else [])
+    answer = reach(names.graph, target.urn, target.columns)
     if as_json:
         emit({**_as_json(catalog, answer, target.column), "swept_at": swept_at})
         return
@@ -46,6 +47,9 @@ def _as_json(catalog: Catalog, answer: Reach, column: str | None) -> dict[str, o
                 "columns": item.columns,
                 "serving": item.serving,
                 "serving_rule": item.serving_rule or None,
+                "how": item.how or None,
+                "reads": _reads(item),
+                "read_columns": [stop.column for stop in item.reads],
                 "path": [stop.urn for stop in item.path],
                 "path_columns": [stop.column or None for stop in item.path],
             }
@@ -53,6 +57,12 @@ def _as_json(catalog: Catalog, answer: Reach, column: str | None) -> dict[str, o
         ],
         "blind_spots": [asdict(spot) for spot in answer.blind_spots],
     }
+
+
+def _reads(item: Reached) -> str | None:
+    if urns.entity_type(item.urn) != AssetType.MODEL:
+        return None
+    return "column" if item.reads else "table"
 
 
 def _lines(impact: Impact) -> list[str]:
@@ -63,7 +73,7 @@ def _lines(impact: Impact) -> list[str]:
             facts = [
                 hit.serving_rule or hit.asset.platform,
                 count(hit.hops, "hop"),
-                "possibly" * (hit.via is Via.TABLE),
+                hit.remark,
             ]
             columns = f": {', '.join(hit.columns)}" if hit.columns else ""
             lines += [

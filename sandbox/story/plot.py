@@ -1,6 +1,7 @@
 """The steps of the demo. They change DataHub, the warehouse and the clock, and never touch the bot."""
 
 import logging
+import shutil
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from sandbox.datahub import LocalDataHub
 from sandbox.story.records import save, table
+from sandbox.story.repository import commit
 from sandbox.story.shop import Shop
 
 log = logging.getLogger(__name__)
@@ -40,6 +42,7 @@ class Story:
     intro: str
     steps: list[Step] = field(default_factory=list)
     metrics: list[dict[str, str]] = field(default_factory=list)
+    repository: Path | None = None
     behind: timedelta = timedelta()  # The clock starts in the past, so that days can pass.
     started_at: float = field(default_factory=time.monotonic)
 
@@ -62,8 +65,9 @@ def own_catalog(hub: LocalDataHub, hub_url: str, files: Sequence[Path]) -> Story
 def shop_story(hub: LocalDataHub, folder: Path) -> Story:
     shop = Shop(folder / "warehouse.db")
     story = Story(
-        "One threshold, twice",
+        "Two thresholds and a column",
         "A made-up shop with dbt, a churn model in production and two dashboards. The bot is the real one.",
+        repository=folder / "dbt" if shutil.which("git") else None,
         behind=timedelta(days=_DAYS_TO_PASS),
     )
     revenue = "select order_date, sum(amount) from orders group by order_date"
@@ -73,14 +77,16 @@ def shop_story(hub: LocalDataHub, folder: Path) -> Story:
     )
     today = story.clock().date()
 
-    def ingest() -> None:
+    def deploy(message: str) -> None:
+        if story.repository:
+            commit(story.repository, shop.files(), message, story.clock())
         if refused := hub.load([save(shop.catalog(), folder / "catalog.json")]):
             raise ValueError(refused[0])
         hub.settle()
 
     def raise_minimum() -> None:
         shop.smallest_payment = 50
-        ingest()
+        deploy("Ignore small payments")
 
     def pass_days() -> None:
         shop.trade(today + timedelta(days=1))
@@ -88,7 +94,11 @@ def shop_story(hub: LocalDataHub, folder: Path) -> Story:
 
     def lower_maximum() -> None:
         shop.most_items = 20
-        ingest()
+        deploy("Leave out bulk orders\n\nWholesale is reported apart from now on, as finance asked.")
+
+    def drop_column() -> None:
+        shop.has_lifetime_value = False
+        deploy("Tidy up customers")
 
     def has_incident(name: str) -> bool:
         incidents = (hub.aspect(urn, "incidentInfo") or {} for urn in hub.urns("incident"))
@@ -97,7 +107,7 @@ def shop_story(hub: LocalDataHub, folder: Path) -> Story:
     hub.add_token(INGESTION_TOKEN, "urn:li:corpuser:datahub")
     for days_ago in range(_HISTORY_DAYS, -1, -1):
         shop.trade(today - timedelta(days=days_ago))
-    ingest()
+    deploy("Start the project")
     story.steps = [
         Step(
             "A threshold changes",
@@ -126,6 +136,12 @@ def shop_story(hub: LocalDataHub, folder: Path) -> Story:
             "This time in stg_orders. The label now rests on the incident that you confirmed.",
             "Change another threshold",
             lower_maximum,
+        ),
+        Step(
+            "A model loses an input",
+            "This one is Proven. Also try /headwater why Daily revenue and /headwater reach raw_orders.items",
+            "Drop a column",
+            drop_column,
         ),
     ]
     return story

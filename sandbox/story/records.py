@@ -90,19 +90,28 @@ def dbt_model(name: str, columns: Mapping[str, str], sql: str = "", owner: str =
     return [*entity(node, **aspects), *entity(twin, upstreamLineage=copied)]
 
 
-def mlflow_model(name: str, stage: str, trained_on: str, inputs: Sequence[str]) -> list[Record]:
+def mlflow_model(
+    name: str, stage: str, trained_on: str, inputs: Sequence[str], created: int = 0, accuracy: float = 0.9
+) -> list[Record]:
+    """`name` ends in its version, as in churn_3. Runs on one table overwrite each other's logged inputs."""
+    group = f"urn:li:mlModelGroup:(urn:li:dataPlatform:mlflow,{name.rpartition('_')[0] or name},PROD)"
+    trained = {
+        "created": {"time": created},
+        "trainingMetrics": [{"name": "accuracy", "value": str(accuracy)}],
+    }
     run, stand_in = f"urn:li:dataProcessInstance:train-{name}", table(trained_on, "mlflow")
     copied = lineage(stand_in, [table(trained_on)], "COPY", {})
     return [
+        *entity(group, mlModelGroupProperties={}),
         *entity(stand_in, schemaMetadata=schema("mlflow", inputs), upstreamLineage=copied),
         *entity(
             run,
-            dataProcessInstanceProperties={"name": f"train-{name}", "created": _STAMP},
+            dataProcessInstanceProperties={"name": f"train-{name}", "created": {**_STAMP, "time": created}},
             dataProcessInstanceInput={"inputs": [], "inputEdges": [{"destinationUrn": stand_in}]},
         ),
         *entity(
             model(name),
-            mlModelProperties={"trainingJobs": [run]},
+            mlModelProperties={"trainingJobs": [run], "groups": [group], **trained},
             globalTags={"tags": [{"tag": f"urn:li:tag:mlflow_{stage}"}]},
         ),
     ]

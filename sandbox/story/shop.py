@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sandbox.story.records import Record, dashboard, dbt_model, entity, mlflow_model
 
+_TRAINED_AT = 1_767_225_600_000
 _TEAM = "urn:li:corpGroup:analytics-engineering"
 _STG_PAYMENTS = "select id as payment_id, order_id, amount\nfrom raw_payments\nwhere amount >= {}"
 _STG_ORDERS = "select id as order_id, customer_id, order_date\nfrom raw_orders\nwhere items <= {}"
@@ -16,8 +17,7 @@ _ORDERS = """select o.order_id, o.customer_id, o.order_date, sum(p.amount) as am
 from stg_orders as o
 join stg_payments as p on p.order_id = o.order_id
 group by o.order_id, o.customer_id, o.order_date"""
-_CUSTOMERS = """select c.id as customer_id, c.email, count(o.order_id) as order_count,
-  sum(o.amount) as lifetime_value
+_CUSTOMERS = """select c.id as customer_id, c.email, count(o.order_id) as order_count{}
 from raw_customers as c
 left join orders as o on o.customer_id = c.id
 group by c.id, c.email"""
@@ -28,6 +28,7 @@ class Shop:
     warehouse: Path
     smallest_payment: int = 1
     most_items: int = 500
+    has_lifetime_value: bool = True
 
     @property
     def stg_payments(self) -> str:
@@ -36,6 +37,22 @@ class Shop:
     @property
     def stg_orders(self) -> str:
         return _STG_ORDERS.format(self.most_items)
+
+    @property
+    def customers(self) -> str:
+        return _CUSTOMERS.format(",\n  sum(o.amount) as lifetime_value" if self.has_lifetime_value else "")
+
+    def files(self) -> dict[str, str]:
+        models = {
+            "stg_payments": self.stg_payments,
+            "stg_orders": self.stg_orders,
+            "orders": _ORDERS,
+            "customers": self.customers,
+        }
+        return {
+            "dbt_project.yml": "name: shop",
+            **{f"models/{name}.sql": sql for name, sql in models.items()},
+        }
 
     def catalog(self) -> list[Record]:
         raw = {
@@ -60,12 +77,12 @@ class Shop:
                 },
             ),
             "customers": (
-                _CUSTOMERS,
+                self.customers,
                 {
                     "customer_id": "raw_customers.id",
                     "email": "raw_customers.email",
                     "order_count": "orders.order_id",
-                    "lifetime_value": "orders.amount",
+                    **({"lifetime_value": "orders.amount"} if self.has_lifetime_value else {}),
                 },
             ),
         }
@@ -75,8 +92,9 @@ class Shop:
             records += dbt_model(name, dict.fromkeys(columns, ""), owner=_TEAM)
         for name, (sql, sources) in models.items():
             records += dbt_model(name, sources, sql, _TEAM)
-        for name, stage in (("churn_3", "production"), ("churn_4", "staging")):
-            records += mlflow_model(name, stage, "customers", ("order_count", "lifetime_value"))
+        inputs = ("order_count", "lifetime_value")
+        records += mlflow_model("churn_4", "staging", "customers", inputs, _TRAINED_AT + 1, 0.84)
+        records += mlflow_model("churn_3", "production", "customers", inputs, _TRAINED_AT, 0.86)
         records += dashboard("Revenue overview", {"Daily revenue": ("orders", ("order_date", "amount"))})
         return records + dashboard(
             "Customer health", {"Top customers": ("customers", ("email", "lifetime_value"))}

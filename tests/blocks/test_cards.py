@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from analysis.assess.change import assess_changes
 from analysis.assets import Column
-from analysis.changes import diff
+from analysis.changes.diff import diff
 from analysis.findings import Case, Decision, State, WriteProgress, WriteState
 from analysis.precedent import EvidenceOptions
 from blocks import answers, cards, modals
@@ -38,7 +38,7 @@ def test_any_text_makes_a_valid_card(name, column, state):
     decision = None if state is State.OPEN else Decision(state, "U1", name, NOW, column)
     case = Case(1, 1, state, finding, name, decision, writes)
 
-    answer = answers.reach(finding.facts.asset, column, finding.facts.impact, LINKS, name)
+    answer = answers.reach(finding.facts.asset, column, finding.facts.impact, LINKS, name, name)
     for message in (cards.card(case, LINKS, "/headwater"), cards.simplest(case), answer):
         assert check_blocks(message["blocks"]) == []
         assert len(message["text"].encode("utf-16-le")) <= 8000 and "<" not in message["text"]

@@ -42,7 +42,7 @@ def test_settings_saved_on_windows_read_like_any_other(tmp_path, encoding):
     ("gms", "ui"),
     [
         ("http://localhost:8080/", "http://localhost:9002"),
-        ("https://me:secret@hub.example.com/api/gms", "https://hub.example.com"),
+        ("https://hub.example.com/api/gms", "https://hub.example.com"),
         ("https://team.example.com/gms", "https://team.example.com"),
     ],
 )

@@ -7,6 +7,7 @@ import pytest
 from analysis import urns
 from sandbox.slack import APPROVER, EXTERNAL, MEMBER, SECOND_APPROVER
 from sandbox.story.records import entity, table
+from tests.commands import headwater
 from tests.journeys.world import buttons, words
 
 PAYMENTS = table("stg_payments", "dbt")
@@ -65,7 +66,7 @@ def test_a_stale_click_is_refused_with_what_changed_and_the_refreshed_card_works
     [card] = world.sweep(customers(world, "age", "city"))
     world.sweep(customers(world, "age"))
     world.click(APPROVER, card, "Approve")
-    assert "this was undone: customers: column city was added" in world.whispered(APPROVER)
+    assert "this no longer holds: customers: column city was added" in world.whispered(APPROVER)
     assert world.entries("decision") == world.our_writes == []
 
     world.click(APPROVER, world.current(card), "Approve")
@@ -148,3 +149,19 @@ def test_anyone_may_open_the_details(world, card):
     world.click(MEMBER, card, "Details")
     shown = words(world.slack.modal(MEMBER))
     assert "+where amount >= 50" in shown and "run train-churn_3 → churn_3" in shown
+
+
+def test_nothing_is_written_for_a_column_that_has_gone_since_the_last_sweep(world):
+    [card] = world.sweep(customers(world, "age"))
+    world.load(customers(world))
+    world.click(APPROVER, card, "Approve")
+    assert "no longer has the column age" in words(world.current(card))
+    assert world.our_writes == []
+
+
+def test_verify_notices_a_decision_that_was_rewritten_outside_the_chain(world, card):
+    world.click(APPROVER, card, "Approve")
+    with world.database.write() as connection:
+        connection.exec_driver_sql("UPDATE decisions SET user_id = 'U0OTHER'")
+    result = headwater("ledger", "verify", cwd=world.folder)
+    assert result.returncode == 3 and "entry 3: the stored decision" in result.stdout

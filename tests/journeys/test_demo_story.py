@@ -29,7 +29,9 @@ def test_the_story_goes_from_a_threshold_to_a_precedent(tmp_path):
 
         panel.get_by_role("button", name="Change the threshold").click()
         change = cards.filter(has_text="Evidence: Baseline")
-        expect(change).to_contain_text(re.compile("stg_payments.*churn_3.*Analytics Engineering"))
+        expect(change).to_contain_text(
+            re.compile("amount >= 1 became amount >= 50.*churn_3.*Ignore small payments")
+        )
         keep(change, "card")
         change.get_by_role("button", name="Details").click()
         expect(page.get_by_role("dialog")).to_contain_text("amount >= 50")
@@ -69,6 +71,19 @@ def test_the_story_goes_from_a_threshold_to_a_precedent(tmp_path):
             re.compile("1 serving model.*churn_3.*registered.*Revenue overview", re.S)
         )
         keep(answer, "reach")
+
+        answer.get_by_role("button", name="Picture of the paths").click()
+        expect(page.locator(".ephemeral").last).to_contain_text("direct messages")
+
+        page.get_by_label("Message #data-alerts").fill("/headwater why Daily revenue")
+        page.keyboard.press("Enter")
+        expect(answer).to_contain_text(re.compile("Suspect 1: stg_payments.*models/stg_payments.sql"))
+        keep(answer, "why")
+
+        panel.get_by_role("button", name="Drop a column").click()
+        expect(cards.last).to_contain_text(re.compile("Critical.*Proven.*churn_3 reads lifetime_value"))
+        page.set_viewport_size({"width": 390, "height": 900})
+        keep(cards.last, "proven")
 
         verified = headwater("ledger", "verify", cwd=tmp_path, env={"DATABASE_URL": running["database_url"]})
         assert verified.returncode == 0, verified.stderr

@@ -30,7 +30,7 @@ def test_an_added_column_is_one_card_and_is_written_only_on_approval(make_world,
     world.slack.say(MEMBER, "@Headwater what would this column reach?", thread_ts=card["ts"])
     world.deliver()
     assert words(world.slack.messages(thread_ts=card["ts"])[-1]).startswith(
-        "customers full_name reaches 1 serving"
+        "customers.full_name reaches 1 serving"
     )
     assert world.our_writes == []
 

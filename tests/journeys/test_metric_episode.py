@@ -135,3 +135,18 @@ def test_a_change_that_cannot_reach_the_metric_is_no_suspect(make_world):
 def test_a_metric_whose_asset_is_unknown_still_alerts_and_says_so(make_world):
     world = trading(make_world, asset="ordres.amount")
     assert "Confirm writes nothing to DataHub" in words(drop(world))
+
+
+def test_a_cause_that_is_ingested_after_its_effect_joins_the_open_card(make_world):
+    world = trading(make_world)
+    world.hub.revoke_token(world.hub.token)
+    world.shop.smallest_payment = 50
+    world.sweep(world.shop.catalog())
+    [card] = next_day(world)
+    assert "Suspects: unknown" in words(card) and "The last sweep failed" in words(card)
+    world.hub.add_token(world.hub.token, world.hub.actor)
+    world.sweep()
+    assert "Suspects\nstg_payments" in words(world.current(card))
+    world.click(APPROVER, card, "Confirm")
+    world.submit(APPROVER, {"cause": cause(world)})
+    assert world.entries("incident_confirmed")[0]["cause"]["kind"] == "threshold_changed"

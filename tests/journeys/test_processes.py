@@ -107,7 +107,8 @@ def test_release_web_and_two_workers_on_postgresql_over_http(team, tmp_path):
         ("DATAHUB_GMS_TOKEN", "hunter2", "DATAHUB_GMS_TOKEN has expired or is wrong"),
         ("DATAHUB_GMS_TOKEN", "hunter2\nmore", "line break"),
         ("DATAHUB_GMS_URL", "", "DATAHUB_GMS_URL is not set"),
-        ("DATAHUB_GMS_URL", "http://me:hunter2@127.0.0.1:{closed}", "Cannot reach DataHub at 127.0.0.1:"),
+        ("DATAHUB_GMS_URL", "http://127.0.0.1:{closed}", "Cannot reach DataHub at http://127.0.0.1:"),
+        ("DATAHUB_GMS_URL", "http://me:hunter2@127.0.0.1:{closed}", "with no password"),
         ("DATABASE_URL", "postgres://me:hunter2@127.0.0.1:{closed}/db", "Cannot use the database"),
     ],
 )

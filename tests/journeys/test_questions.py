@@ -30,7 +30,7 @@ def test_a_mention_delivered_twice_is_answered_once_in_its_thread(world):
     assert "<http" in asked["text"]
     world.deliver()
     [answer] = world.slack.messages(thread_ts=asked["ts"])
-    assert words(answer).startswith("raw_orders id reaches")
+    assert words(answer).startswith("raw_orders.id reaches")
 
 
 def test_a_direct_message_is_answered_even_after_a_restart(world):
@@ -60,7 +60,7 @@ def test_a_typo_gets_a_suggestion_that_can_be_clicked(world, typo):
     suggestion = world.command(f"reach {typo}", MEMBER)
     assert "Did you mean one of these?\n\norders.amount" in words(suggestion)
     world.click(MEMBER, suggestion, "This one")
-    assert world.whispered(MEMBER).startswith("orders amount reaches")
+    assert world.whispered(MEMBER).startswith("orders.amount reaches")
 
 
 def test_this_column_in_the_thread_of_its_removal_is_what_it_reached(world):
@@ -68,7 +68,7 @@ def test_this_column_in_the_thread_of_its_removal_is_what_it_reached(world):
     world.slack.say(MEMBER, "@Headwater what would this column reach", thread_ts=card["ts"])
     world.deliver()
     answer = words(world.slack.messages(thread_ts=card["ts"])[-1])
-    assert answer.startswith("raw_payments amount reaches 1 serving model") and "The column is gone" in answer
+    assert answer.startswith("raw_payments.amount reaches 1 serving model") and "It is gone" in answer
 
 
 @pytest.mark.parametrize(

@@ -16,13 +16,13 @@ from headwater.engines import own_database
 from headwater.routes import SLACK_PATH, build_routes
 from headwater.settings import Settings
 from headwater.wiring import Headwater
-from ledger import chain, migrations
+from ledger import chain, migrations, verification
 from sandbox.datahub import LocalDataHub
 from sandbox.serving import serve
 from sandbox.slack import APPROVER, CHANNEL, SECOND_APPROVER, LocalSlack
 from sandbox.story.records import save
 from sandbox.story.shop import Shop
-from tests.commands import BIN
+from tests.commands import DATAHUB
 
 
 class World(ExitStack):
@@ -79,7 +79,7 @@ class World(ExitStack):
             "sink": {"type": "datahub-rest", "config": {"server": self.hub_url, "token": "ingestion"}},
         }
         (self.folder / "recipe.yml").write_text(json.dumps(recipe))
-        command = [BIN / "datahub", "ingest", "-c", "recipe.yml", "--no-spinner"]
+        command = [*DATAHUB, "ingest", "-c", "recipe.yml", "--no-spinner"]
         done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=180)
         assert done.returncode == 0, done.stdout + done.stderr
         self.hub.settle()
@@ -130,7 +130,7 @@ class World(ExitStack):
 
     def entries(self, kind):
         with self.database.read() as connection:
-            assert chain.verify(connection).problem is None
+            assert verification.verify(connection).problem is None
             return [json.loads(entry.payload) for entry in chain.read(connection) if entry.kind == kind]
 
     @property

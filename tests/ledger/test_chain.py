@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 from sqlalchemy.exc import DBAPIError
 
-from ledger import chain
+from ledger import chain, verification
 from ledger.chain import Event
 from tests.commands import headwater
 
@@ -13,12 +13,12 @@ NOW = datetime(2026, 1, 1, tzinfo=UTC)
 
 def append(database, number):
     with database.write() as connection:
-        chain.append(connection, Event.DECISION, None, {"n": number, "odd": "\0\ud800é"}, NOW)
+        chain.append(connection, Event.FINDING_CREATED, None, {"n": number, "odd": "\0\ud800é"}, NOW)
 
 
 def verify(database):
     with database.read() as connection:
-        return chain.verify(connection)
+        return verification.verify(connection)
 
 
 def tamper(database, *statements):

@@ -1,7 +1,6 @@
 import json
 import os
 import subprocess
-import sys
 
 import pytest
 from datahub.emitter.mcp import MetadataChangeProposalWrapper
@@ -11,13 +10,9 @@ from datahub.metadata import schema_classes as models
 
 from analysis.urns import dataset_urn
 from connectors.datahub.files import load_entities
+from tests.commands import DATAHUB
 
 CUSTOMERS = dataset_urn("duckdb", "jaffle_shop.main.customers")
-# The real CLI, less its check for a newer release, which calls PyPI and GitHub.
-CLI = (
-    "from datahub.upgrade import upgrade; upgrade.check_upgrade_post = lambda **_: None;"
-    "from datahub.entrypoints import main; main()"
-)
 
 
 @pytest.fixture
@@ -40,7 +35,7 @@ def test_datahub_ingest_fills_the_server_patches_included(hub, api, catalogs, tm
     source = {"type": "file", "config": {"path": str(records)}}
     sink = {"type": "datahub-rest", "config": {"server": api.url, "token": "secret"}}
     recipe.write_text(json.dumps({"source": source, "sink": sink}))
-    command = [sys.executable, "-c", CLI, "ingest", "-c", recipe]
+    command = [*DATAHUB, "ingest", "-c", recipe]
     run = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "HOME": str(tmp_path)})
     assert run.returncode == 0, run.stdout + run.stderr
     assert hub.failed_in_queue == []

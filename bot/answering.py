@@ -1,0 +1,165 @@
+"""Answers a question from the mirror."""
+
+import re
+from base64 import b64encode
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from analysis import urns
+from analysis.findings import Case, ChangeFacts, EpisodeFacts
+from analysis.impact import summarise
+from analysis.names import Lookup, Target
+from analysis.precedent import EvidenceOptions
+from analysis.reach import reach
+from analysis.why import Inquiry
+from blocks import answers, why
+from blocks.answers import MAX_CHOICES, Choice
+from blocks.exports import reach_csv
+from blocks.kit import Json
+from blocks.links import Links
+from blocks.path_picture import paths_png
+from bot.typed import Ask, Intent, parse
+from connectors.authorship import Authorship
+from ledger import findings, mirror
+from ledger.database import Database
+from ledger.inbox import Export, Question
+from ledger.mirror import Mirror, Snapshot
+from ledger.outbox import File, Reply
+
+
+@dataclass(frozen=True)
+class Answerer:
+    database: Database
+    mirror: Mirror
+    authorship: Authorship
+    evidence: EvidenceOptions
+    metrics: Sequence[str]
+    links: Links
+    command: str
+    clock: Callable[[], datetime]
+
+    def replies(self, question: Question) -> list[Reply]:
+        ask = parse(question.text)
+        if ask.intent in (Intent.HELP, Intent.UNKNOWN):
+            return [Reply(question.reply_to, answers.help_text(self.command, ask.intent is Intent.HELP))]
+        snapshot = self.mirror.snapshot()
+        if not snapshot.generation:
+            return [Reply(question.reply_to, answers.no_mirror(snapshot.error))]
+        if question.export and (found := snapshot.names.find(ask.names[0]).matches):
+            return _exported(snapshot, question, question.export, found[0])
+        with self.database.read() as connection:
+            thread = findings.by_message(
+                connection, question.reply_to.channel or "", question.reply_to.thread_ts or ""
+            )
+        answer = self._why if ask.intent is Intent.WHY else self._reach
+        return [Reply(question.reply_to, answer(snapshot, ask, thread))]
+
+    def _reach(self, snapshot: Snapshot, ask: Ask, thread: Case | None) -> Json:
+        facts = thread.finding.facts if thread else None
+        about = facts if isinstance(facts, ChangeFacts | EpisodeFacts) else None
+        if ask.names:
+            typed, found = _look_up(snapshot, ask.names, about.asset.urn if about else "")
+        elif about is None:
+            return answers.which_one(self.command)
+        elif (
+            isinstance(about, ChangeFacts)
+            and ask.intent is Intent.REACH_THIS_COLUMN
+            and about.changes[0].kind.breaks
+        ):
+            lost = [name for change in about.changes for name in change.affected]
+            provenance = "It is gone, so this is what the change reached when it was seen."
+            return answers.reach(
+                about.asset, lost[0] if len(lost) == 1 else None, about.impact, self.links, provenance
+            )
+        else:
+            columns = _columns(about) if ask.intent is Intent.REACH_THIS_COLUMN else []
+            targets = tuple(Target(about.asset.urn, column) for column in columns) or (
+                Target(about.asset.urn),
+            )
+            typed, found = (
+                ("this column", Lookup(targets))
+                if about.asset.urn in snapshot.graph
+                else (about.asset.name, Lookup())
+            )
+        if len(found.matches) != 1:
+            return _unsettled(snapshot, "reach", typed, found)
+        [target] = found.matches
+        reached = summarise(snapshot.catalog, reach(snapshot.graph, target.urn, target.columns))
+        asset, again = snapshot.catalog.ref(target.urn), _question("reach", target)
+        return answers.reach(asset, target.column, reached, self.links, self._age(snapshot), again)
+
+    def _why(self, snapshot: Snapshot, ask: Ask, thread: Case | None) -> Json:
+        with self.database.read() as connection:
+            history = mirror.past_changes(connection)
+            episodes = [findings.latest_episode(connection, name) for name in ask.names]
+        case = next(filter(None, episodes), None) if ask.names else thread
+        inquiry = Inquiry(
+            snapshot.graph, history, self.clock(), self.evidence, self.authorship.finder(snapshot.catalog)
+        )
+        if case and isinstance(facts := case.finding.facts, EpisodeFacts):
+            return why.answer(inquiry.of_episode(case.finding, facts), self.links, self._age(snapshot))
+        if not ask.names:
+            return answers.which_one(self.command, "why churn")
+        asked = [name.casefold() for name in ask.names]
+        if metric := next((name for name in self.metrics if name.casefold() in asked), None):
+            return why.quiet_metric(metric)
+        typed, found = _look_up(snapshot, ask.names, "")
+        if len(found.matches) == 1:
+            return why.answer(inquiry.of_asset(found.matches[0]), self.links, self._age(snapshot))
+        near = [
+            Choice(f"{name}\nmetric", f"why {name}") for name in self.metrics if asked[-1] in name.casefold()
+        ]
+        return _unsettled(snapshot, "why", typed, found, near)
+
+    def _age(self, snapshot: Snapshot) -> str:
+        return answers.age(self.clock() - (snapshot.swept_at or self.clock()), snapshot.error)
+
+
+def _look_up(snapshot: Snapshot, names: Sequence[str], nearby: str) -> tuple[str, Lookup]:
+    """In a finding's thread, a name that fits its asset means that asset."""
+    for name in names:
+        found = snapshot.names.find(name)
+        if found.matches:
+            return name, Lookup(
+                tuple(target for target in found.matches if target.urn == nearby) or found.matches
+            )
+    return names[-1], found
+
+
+def _unsettled(snapshot: Snapshot, verb: str, typed: str, found: Lookup, more: Sequence[Choice] = ()) -> Json:
+    choices = []
+    for target in (found.matches or found.suggestions)[:MAX_CHOICES]:
+        urn, ref = target.urn, snapshot.catalog.ref(target.urn)
+        where = " · ".join(filter(None, [ref.platform, urns.qualified_name(urn), urns.environment(urn)]))
+        choices.append(Choice(f"{'.'.join([ref.name, *target.columns])}\n{where}", _question(verb, target)))
+    return (
+        answers.choose(typed, choices, len(found.matches))
+        if found.matches
+        else answers.not_found(typed, [*more, *choices])
+    )
+
+
+def _question(verb: str, target: Target) -> str:
+    return f"{verb} {urns.field_urn(target.urn, target.column) if target.column else target.urn}"
+
+
+def _columns(facts: ChangeFacts | EpisodeFacts) -> list[str]:
+    if isinstance(facts, EpisodeFacts):
+        return [facts.column] if facts.column else []
+    named = (change.column for change in facts.changes if len(change.affected) == 1)
+    return [column for column in dict.fromkeys(named) if column]
+
+
+def _exported(snapshot: Snapshot, question: Question, export: Export, target: Target) -> list[Reply]:
+    catalog = snapshot.catalog
+    draw = reach_csv if export.format == "csv" else paths_png
+    content = b64encode(draw(catalog, reach(snapshot.graph, target.urn, target.columns))).decode()
+    name = ".".join([catalog.name(target.urn), *target.columns])
+    file = File(
+        f"reach-{re.sub(r'[^A-Za-z0-9_.]+', '-', name)[:80]}.{export.format}",
+        f"What {name[:150]} reaches",
+        content,
+    )
+    told = [Reply(question.reply_to, answers.sent_privately())] if export.to.user else []
+    return [Reply(export.to, file=file), *told]

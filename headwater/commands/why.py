@@ -1,0 +1,111 @@
+"""`headwater why`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from itertools import pairwise
+from pathlib import Path
+
+from analysis.changes.clues import clue
+from analysis.changes.diff import diff
+from analysis.errors import HeadwaterError
+from analysis.findings import EpisodeFacts
+from analysis.graph import Graph
+from analysis.names import Names
+from analysis.origins import Origin
+from analysis.precedent import PastChange
+from analysis.suspects import Suspect
+from analysis.why import Inquiry, Why, describe
+from headwater.commands import catalogs
+from headwater.commands.output import emit, say
+from headwater.configuration import Configuration, load
+
+_SHOWN = 10
+
+
+def run(subject: str, files: Sequence[Path], config: Path | None, as_json: bool) -> None:
+    configuration, now = load(config), datetime.now(UTC)
+    why = (
+        _from_files(subject, files, configuration, now)
+        if files
+        else _from_mirror(subject, configuration, now)
+    )
+    if as_json:
+        suspects = [_as_json(suspect) for suspect in why.suspects]
+        emit(
+            {
+                "subject": asdict(why.subject),
+                "moved": why.moved,
+                "suspects": suspects,
+                "blind_spots": why.unknowns,
+            }
+        )
+        return
+    say(why.subject.name, *(f"  {text}" for text in why.moved))
+    for number, suspect in enumerate(why.suspects[:_SHOWN], 1):
+        say(
+            f"\nSuspect {number}: {suspect.change.summary}",
+            f"  {describe(suspect)}",
+            *_origin_lines(suspect.origin),
+        )
+    more = f" --json lists all {len(why.suspects)}." if len(why.suspects) > _SHOWN else ""
+    say("", f"These are suspects; none is proven.{more}" if why.suspects else "No suspect upstream.")
+    for unknown in why.unknowns:
+        say(f"Blind spot: {unknown}")
+
+
+def _from_files(subject: str, files: Sequence[Path], configuration: Configuration, now: datetime) -> Why:
+    """Each file's difference from those before it counts as a sweep's changes."""
+    states = [catalogs.from_files(files[: n + 1], configuration) for n in range(len(files))]
+    find_origin = configuration.authorship().finder(states[-1])
+    history: list[PastChange] = []
+    for sweep, (before, after) in enumerate(pairwise(states)):
+        for change in diff(before, after):
+            # The file that first brings an asset is its baseline.
+            if before.members(change.urn):
+                own = clue(before, after, change, now)
+                history.append(
+                    PastChange(len(history) + 1, sweep, now, change, origin=find_origin(own) if own else None)
+                )
+    names = Names(Graph(states[-1]))
+    return Inquiry(names.graph, history, now, configuration.evidence, find_origin, timed=False).of_asset(
+        names.one(subject)
+    )
+
+
+def _from_mirror(subject: str, configuration: Configuration, now: datetime) -> Why:
+    from headwater.engines import own_database
+    from ledger import findings, mirror
+
+    names, _ = catalogs.chosen((), configuration)
+    with own_database(configuration) as database, database.read() as connection:
+        history, case = mirror.past_changes(connection), findings.latest_episode(connection, subject)
+    find_origin = configuration.authorship().finder(names.graph.catalog)
+    inquiry = Inquiry(names.graph, history, now, configuration.evidence, find_origin)
+    if case and isinstance(case.finding.facts, EpisodeFacts):
+        return inquiry.of_episode(case.finding, case.finding.facts)
+    if any(metric.name.casefold() == subject.casefold() for metric in configuration.settings.metrics):
+        raise HeadwaterError(
+            f"{subject} has had no episode. Ask about its table to see the recent changes upstream."
+        )
+    return inquiry.of_asset(names.one(subject))
+
+
+def _as_json(suspect: Suspect) -> dict[str, object]:
+    change, origin = suspect.change, suspect.origin
+    return {
+        **{name: getattr(change, name) for name in ("urn", "kind", "column", "summary")},
+        **{name: getattr(suspect, name) for name in ("enters", "arrives", "hops", "via", "seen_at", "score")},
+        "origin": origin and asdict(origin),
+    }
+
+
+def _origin_lines(origin: Origin | None) -> list[str]:
+    if origin is None:
+        return []
+    if origin.commit is None:
+        return [f"  {origin.file}" + (f" (no commit found: {origin.why})" if origin.why else "")]
+    commit, user = origin.commit, origin.datahub_user
+    matched = f" (DataHub user {user.name}, by {user.rule})" if user else ""
+    state = "documented" if origin.documented else "undocumented"
+    return [f"  {origin.file}", f'  {commit.sha[:7]} "{commit.subject}" by {commit.author}{matched}, {state}']
