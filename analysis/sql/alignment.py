@@ -50,9 +50,14 @@ def mismatches(old: Value, new: Value, search: Search) -> list[Mismatch]:
         seen.add(pair[:2])
         was, now = peeled(pair.old), peeled(pair.new)
         if was.routes != now.routes and not (search.rejoined or search.swapped_tables):
-            found.append(pair)
+            if items := same_item(*_before_the_fork(pair.old, pair.new), search):
+                search.compare_items(*items)
+            else:
+                found.append(pair)
         elif was.core.digest == now.core.digest:
             continue
+        elif was.core.op != now.core.op and (branches := _lone_branches(was.core, now.core, search)):
+            pending.append(Mismatch(branches[0] or pair.old, branches[1] or pair.new, pair.within))
         elif items := same_item(was.items, now.items, search):
             search.compare_items(*items)
         elif (operands := _operand_pairs(was.core, now.core, search)) is None:
@@ -68,15 +73,13 @@ def mismatches(old: Value, new: Value, search: Search) -> list[Mismatch]:
 
 def same_item(old: Sequence[Named], new: Sequence[Named], search: Search) -> tuple[Named, Named] | None:
     """The innermost select item that both versions pass through, by its CTE if that kept its name."""
-    by_place = {(item.name.lower(), item.place): item for item in new}
+    was, now = ({(item.name.lower(), item.place): item for item in items} for items in (old, new))
+    for key, item in reversed(was.items()):
+        if key in now and search.text(item.tree) != search.text(now[key].tree):
+            return item, now[key]
     by_name = {item.name.lower(): item for item in new}
-    for item in reversed(old):
-        twin = by_place.get((item.name.lower(), item.place))
-        if twin and search.text(item.tree) != search.text(twin.tree):
-            return item, twin
-    return next(
-        ((item, by_name[name]) for item in reversed(old) if (name := item.name.lower()) in by_name), None
-    )
+    shared = [item for item in old if item.name.lower() in by_name]
+    return (shared[-1], by_name[shared[-1].name.lower()]) if shared else None
 
 
 def follow_reads(old: Iterable[Value], new: Iterable[Value], search: Search) -> None:
@@ -102,6 +105,31 @@ def branch_pairs(old: Rows, new: Rows) -> tuple[list[tuple[int, int]], list[int]
         last_two=True,
     )
     return [(a[0], b[0]) for a, b in pairs], [i for i, _ in gone], [i for i, _ in added]
+
+
+def _lone_branches(old: Value, new: Value, search: Search) -> list[Value | None]:
+    """For a column of a union that only one version has, its value in the branch that both have."""
+    branches = [
+        value.operands[search.lone_branches[value.rows]]
+        if value.op == "union" and value.rows in search.lone_branches
+        else None
+        for value in (old, new)
+    ]
+    return branches if any(branches) else []
+
+
+def _before_the_fork(old: Value, new: Value) -> tuple[list[Named], list[Named]]:
+    """The select items that two values pass through before they take different sides of a join."""
+    passed: tuple[list[Named], list[Named]] = ([], [])
+    values = [old, new]
+    while True:
+        for side, items in enumerate(passed):
+            while isinstance(item := values[side], Named):
+                items.append(item)
+                values[side] = item.operands[0]
+        if not isinstance(values[0], Routed) or values[0].op != values[1].op:
+            return passed
+        values = [value.operands[0] for value in values]
 
 
 def _items_read(values: Iterable[Value]) -> Iterator[Named]:

@@ -30,6 +30,9 @@ class Search:
     rows: deque[tuple[Rows, Rows]] = field(default_factory=deque)
     items: deque[tuple[Named, Named]] = field(default_factory=deque)
     swapped_tables: set[tuple[str, str]] = field(default_factory=set)
+    shaped: set[tuple[Rows, Rows]] = field(default_factory=set)
+    # Unions that only one version has, with the position of the branch that is the whole of the other.
+    lone_branches: dict[Rows, int] = field(default_factory=dict)
     rejoined: bool = False  # Whether joins differ, which explains why a value takes another route.
     # The keys of a DISTINCT follow the list: a column that comes or goes is one edit, not two.
     column_keys: dict[str, list[Clause]] = field(default_factory=dict)

@@ -20,7 +20,7 @@ _ROLES = {
 }
 _ORDER_SENSITIVE = (exp.ArrayAgg, exp.GroupConcat, exp.First, exp.Last, exp.AnyValue, exp.Anonymous)
 # Arguments that record how a thing was written, not what it does.
-_SPELLING = frozenset({"quoted", "big_int"})
+_SPELLING = frozenset({"quoted", "big_int", "variant_extract", "requires_json"})
 
 
 def value_of(tree: exp.Expr, scope: Scope) -> Value:

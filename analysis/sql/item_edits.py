@@ -19,7 +19,7 @@ def compare_items(old: Named, new: Named, search: Search) -> None:
 
     if moved := thresholds(found):
         for each in moved:
-            before, after = map(search.text, each.literals)
+            before, after = each.texts(search)
             note("threshold_changed", before, after, f": {became(*map(search.text, each.comparisons))}")
     elif _reads_other_columns(old, new, found):
         was, now = _labels(inputs_of([old]), inputs_of([new]))

@@ -15,6 +15,7 @@ from analysis.sql.results import UnreadableSqlError
 
 MAX_CHARACTERS = 500_000
 MAX_NESTING = 32  # Brackets and CASEs. The parser spends over twenty of Python's thousand frames on each.
+MAX_SPARE_NODES = 30_000  # What the parser may build beyond four nodes for each token.
 CACHED_TEXTS = 512
 
 _OPENS = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE)
@@ -67,10 +68,20 @@ def _statements_or_reason(sql: str, dialect: str | None) -> tuple[exp.Expr, ...]
             tokens = grammar.tokenize(sql)
             _refuse_templates(tokens)
             _refuse_deep_nesting(tokens)
-            trees = grammar.parser().parse(tokens, sql)
+            trees = _parse_within_budget(grammar, tokens, sql)
     except UnreadableSqlError as error:
         return str(error)
     return tuple(tree for tree in trees if tree and not isinstance(tree, exp.Semicolon))
+
+
+def _parse_within_budget(grammar: Dialect, tokens: list[Token], sql: str) -> Sequence[exp.Expr | None]:
+    # The parser backtracks, and takes exponential time over `date(date(...))` or joins without ON.
+    try:
+        return grammar.parser(max_nodes=4 * len(tokens) + MAX_SPARE_NODES).parse(tokens, sql)
+    except ParseError as error:
+        if "Maximum number of AST nodes" in str(error):
+            raise UnreadableSqlError("takes too long to parse") from error
+        raise
 
 
 def _refuse_templates(tokens: Sequence[Token]) -> None:

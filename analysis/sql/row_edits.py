@@ -4,12 +4,13 @@ from collections.abc import Iterable, Sequence
 
 from sqlglot import exp
 
-from analysis.sql.alignment import branch_pairs, follow_reads, inputs_of, mismatches
+from analysis.sql.alignment import branch_pairs, mismatches
 from analysis.sql.edits import Edit, Search
+from analysis.sql.filter_edits import clause_pairs, compare_filters, conjunction
 from analysis.sql.pairing import paired
 from analysis.sql.rows import Rows, Step
-from analysis.sql.snippets import became, code, short_names
-from analysis.sql.thresholds import thresholds
+from analysis.sql.snippets import became, code
+from analysis.sql.start_edits import compare_starts, grown_into_union
 from analysis.sql.values import Clause, Node
 
 _KINDS = {Step.JOIN: "join_changed", Step.GROUP: "grouping_changed", Step.LIMIT: "filter_changed"}
@@ -20,13 +21,16 @@ Pairs = list[tuple[Rows, Rows]]
 
 def compare_shapes(old: Rows, new: Rows, search: Search) -> None:
     """Notes swapped tables and changed joins first, since they explain differences in many columns."""
-    pending, seen = [(old, new)], set()
+    pending, seen = [(old, new)], search.shaped
     while pending:
         old, new = pair = pending.pop()
         if old.digest == new.digest or pair in seen:
             continue
         seen.add(pair)
         was, now = _steps(old), _steps(new)
+        if _are_reordered(was, now):
+            search.rejoined = True
+            continue
         pairs, gone, added = _join_pairs(was, now, search)
         if gone or added or any((a.detail, a.route) != (b.detail, b.route) for a, b in pairs):
             search.rejoined = True
@@ -43,11 +47,19 @@ def compare_rows(old: Rows, new: Rows, search: Search) -> None:
     compare_shapes(old, new, search)
     was, now = _steps(old), _steps(new)
     if _are_reordered(was, now):
-        search.edits.append(Edit("join_changed", None, None, "its joins were reordered", [old], [new]))
-        search.swapped_tables.clear()
-        _compare_filters(was, now, search)
+        before, after = (", ".join(name.rpartition(".")[2] for name in _origins(each)) for each in (was, now))
+        summary = f"the order of its joins {became(before, after)}"
+        search.edits.append(Edit("join_changed", before, after, summary, [old], [new]))
+        compare_filters(_filters(was), _filters(now), search)
         return
-    _compare_starts(was[0], now[0], search)
+    if grown := grown_into_union(was, now, search, is_added=True):
+        was, now = grown
+    elif shrunk := grown_into_union(now, was, search, is_added=False):
+        now, was = shrunk
+    elif was[0].step is now[0].step is Step.GENERATED and was[0].detail == now[0].detail:
+        _compare_steps(was[0], now[0], search)
+    else:
+        compare_starts(was[0], now[0], search)
     pairs, gone, added = _join_pairs(was, now, search)
     for step in (Step.GROUP, Step.LIMIT, Step.OTHER):
         more = paired(
@@ -61,11 +73,11 @@ def compare_rows(old: Rows, new: Rows, search: Search) -> None:
         pairs, gone, added = pairs + more[0], gone + more[1], added + more[2]
     for a, b in pairs:
         _compare_steps(a, b, search)
-    for rows in gone:
-        _note_step(rows, None, search)
-    for rows in added:
-        _note_step(None, rows, search)
-    for earlier, later in _compare_filters(was, now, search):
+    # An EXCEPT or INTERSECT that comes or goes is told as a filter; its removal of duplicates is part of it.
+    for rows in (*gone, *added):
+        if rows.detail not in ("EXCEPT", "INTERSECT"):
+            _note_step(rows if rows in gone else None, rows if rows in added else None, search)
+    for earlier, later in compare_filters(_filters(was), _filters(now), search):
         _note_move(earlier, later, was, now, pairs, search)
 
 
@@ -80,12 +92,17 @@ def _only(steps: Iterable[Rows], step: Step) -> list[Rows]:
     return [rows for rows in steps if rows.step is step]
 
 
+def _filters(steps: Iterable[Rows]) -> list[Clause]:
+    return [each for rows in _only(steps, Step.FILTER) for each in rows.clauses]
+
+
+def _origins(steps: Sequence[Rows]) -> list[str]:
+    return [steps[0].origin, *(join.others[0].origin for join in _only(steps, Step.JOIN))]
+
+
 def _are_reordered(was: Sequence[Rows], now: Sequence[Rows]) -> bool:
     """The same tables, but starting from another one."""
-    old, new = (
-        [steps[0].origin, *(join.others[0].origin for join in _only(steps, Step.JOIN))]
-        for steps in (was, now)
-    )
+    old, new = _origins(was), _origins(now)
     return old[0] != new[0] and sorted(old) == sorted(new)
 
 
@@ -103,55 +120,10 @@ def _join_pairs(
     )
 
 
-def _clause_pairs(
-    old: Iterable[Clause], new: Iterable[Clause], search: Search
-) -> tuple[list[tuple[Clause, Clause]], list[Clause], list[Clause]]:
-    def names(each: Clause) -> frozenset[str]:
-        return frozenset(column.name.lower() for column in each.tree.find_all(exp.Column))
-
-    return paired(
-        {each.value.digest: each for each in old}.values(),
-        {each.value.digest: each for each in new}.values(),
-        lambda each: each.value.digest,
-        lambda each: search.text(each.tree),
-        lambda each: (each.value.op, names(each)),
-        names,
-        lambda each: inputs_of([each.value]),
-        last_two=True,
-    )
-
-
-def _compare_starts(old: Rows, new: Rows, search: Search) -> None:
-    if old.digest == new.digest:
-        return
-    if old.step is new.step is Step.UNION:
-        pairs, gone, added = branch_pairs(old, new)
-        for a, b in pairs:
-            search.compare_rows(old.others[a], new.others[b])
-        for rows, positions, verb in ((old, gone, "removed"), (new, added, "added")):
-            for name in (rows.others[i].origin.rpartition(".")[2] for i in positions):
-                before, after = (name, None) if rows is old else (None, name)
-                summary = f"a UNION branch that reads {code(name)} was {verb}"
-                search.edits.append(Edit("sql_changed", before, after, summary, [old], [new]))
-    elif old.step is new.step is Step.GENERATED and old.detail == new.detail:
-        _compare_steps(old, new, search)
-    else:
-        before, after = _start_name(old), _start_name(new)
-        if old.step is new.step:
-            before, after = short_names(old.detail, new.detail)
-        summary = f"it now reads {code(after)}, not {code(before)}"
-        search.edits.append(Edit("sql_changed", before, after, summary, [old], [new]))
-
-
-def _start_name(rows: Rows) -> str:
-    names = [each.origin.rpartition(".")[2] for each in rows.others or [rows]]
-    return " UNION ".join(names)
-
-
 def _compare_steps(old: Rows, new: Rows, search: Search) -> None:
     if old.step is Step.JOIN:
         search.compare_rows(old.others[0], new.others[0])
-    pairs, gone, added = _clause_pairs(old.clauses, new.clauses, search)
+    pairs, gone, added = clause_pairs(old.clauses, new.clauses, search)
     follow_list = old.detail in _KEYED_BY_LIST and new.detail in _KEYED_BY_LIST
     for a, b in pairs:
         if mismatches(a.value, b.value, search) and not (follow_list and a.tree == b.tree):
@@ -173,7 +145,7 @@ def _wording(rows: Rows, search: Search) -> str:
             isinstance(each.tree, exp.Column) and each.value.op == "eq" for each in rows.clauses
         ):
             return f"{head} USING ({', '.join(parts)})"
-        return f"{head} ON {' AND '.join(parts)}" if parts else head
+        return f"{head} ON {conjunction(rows.clauses, search)}" if parts else head
     if rows.step is Step.GROUP:
         if rows.detail == "GROUP BY":
             return f"GROUP BY {', '.join(parts) or '()'}"
@@ -195,39 +167,6 @@ def _note_step(old: Rows | None, new: Rows | None, search: Search) -> None:
 
 def _seat(rows: Rows | None) -> list[Node]:
     return [] if rows is None else [rows.match if rows.step is Step.JOIN else rows]
-
-
-def _compare_filters(was: Sequence[Rows], now: Sequence[Rows], search: Search) -> list[tuple[Clause, Clause]]:
-    """Returns the filters that both versions have."""
-    old, new = ([each for rows in _only(steps, Step.FILTER) for each in rows.clauses] for steps in (was, now))
-    pairs, gone, added = _clause_pairs(old, new, search)
-    kept = []
-    for a, b in pairs:
-        if not (found := mismatches(a.value, b.value, search)):
-            kept.append((a, b))
-            continue
-        moved = thresholds(found)
-        before, after = search.text(a.tree), search.text(b.tree)
-        summary = f"the filter {became(before, after)}"
-        if before == after:
-            summary = f"the filter {code(after)} now tests other values"
-        for threshold in moved:
-            low, high = map(search.text, threshold.literals)
-            search.edits.append(Edit("threshold_changed", low, high, summary, [a], [b], threshold.column))
-        if not moved:
-            search.edits.append(Edit("filter_changed", before, after, summary, [a], [b]))
-    follow_reads((each.value for each in gone), (each.value for each in added), search)
-    for each in gone:
-        text = search.text(each.tree)
-        search.edits.append(
-            Edit("filter_changed", text, None, f"the filter {code(text)} was removed", [each])
-        )
-    for each in added:
-        text = search.text(each.tree)
-        search.edits.append(
-            Edit("filter_changed", None, text, f"the filter {code(text)} was added", (), [each])
-        )
-    return kept
 
 
 def _note_move(

@@ -72,14 +72,15 @@ def _is_bracketed_join(tree: exp.Subquery) -> bool:
 
 def _relation(tree: exp.Expr, left: Scope) -> Relation:
     context, names = left.context, tree.alias_column_names
-    if isinstance(tree, exp.Table) and isinstance(tree.this, exp.Identifier | exp.Dot):
-        name = name_of(tree)
+    if isinstance(tree, exp.Table) and (name := name_of(tree)):
         if cte := context.ctes.get(name.lower()):
             return cte.renamed(names)
         if tree.db and not context.tables.keys_for(name) and left.source([tree.parts[0].name]):
             # Redshift and BigQuery unnest an array that is named where a table belongs.
             return _generated(tree, left.column(name.split(".")))
         return context.tables.scan(name).renamed(names)
+    if isinstance(tree, exp.TableFromRows) and isinstance(tree.this, exp.Literal):
+        return context.tables.scan(tree.this.name).renamed(names)
     if isinstance(tree, exp.Lateral) and isinstance(tree.this, exp.Query):
         return left.subquery(tree.this).renamed(names or tree.this.alias_column_names)
     if isinstance(tree, exp.Query):
@@ -132,7 +133,7 @@ def _join(left: Scope, item: exp.Expr, join: exp.Expr) -> Scope:
     right, kind, match = _item(item, left), _kind(join, item), Node()
     left_rows, right_rows = left.merged.rows, right.merged.rows
     if route := route_for(left_rows, right_rows, kind):
-        right = _through(right, route, match)
+        right = _through(right, route, Node() if kind == "right" else match)
     unpadded = left
     if "right" in kind or "full" in kind:
         left = _through(left, f"beside {route}", match)

@@ -15,7 +15,11 @@ EPHEMERAL_PREFIX = "__dbt__cte__"
 
 
 def name_of(table: exp.Table) -> str:
-    return ".".join(part.name for part in table.parts)
+    """Empty for a table function."""
+    if isinstance(table.this, exp.DynamicIdentifier):
+        return str(table.this.this.name)
+    is_named = isinstance(table.this, exp.Identifier | exp.Dot)
+    return ".".join(part.name for part in table.parts) if is_named else ""
 
 
 class Tables:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from analysis.sql.alignment import Mismatch, peeled
+from analysis.sql.edits import Search
 from analysis.sql.expressions import bare
 
 _COMPARISONS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.EQ, exp.NEQ, exp.Between)
@@ -17,6 +18,11 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.+\-Z ]+)?")
 class Threshold(NamedTuple):
     literals: tuple[exp.Expr, exp.Expr]
     comparisons: tuple[exp.Expr, exp.Expr]
+
+    def texts(self, search: Search) -> tuple[str, str]:
+        """The two literals. A bare number loses the quotes that sqlglot puts around an interval's length."""
+        old, new = (tree.name if _is_length(tree) else search.text(tree) for tree in self.literals)
+        return old, new
 
     @property
     def column(self) -> str | None:
@@ -54,7 +60,15 @@ def _threshold(mismatch: Mismatch) -> Threshold | None:
 def _is_quantity(tree: exp.Expr) -> bool:
     if isinstance(tree, exp.Interval | exp.Neg):
         return not tree.find(exp.Column)
-    return isinstance(tree, exp.Literal) and (tree.is_number or bool(_DATE.fullmatch(tree.name)))
+    return isinstance(tree, exp.Literal) and (
+        tree.is_number or _is_length(tree) or bool(_DATE.fullmatch(tree.name))
+    )
+
+
+def _is_length(tree: exp.Expr) -> bool:
+    """sqlglot folds an interval into functions such as DATE_SUB, and leaves its length as a string."""
+    has_unit = bool(tree.parent and tree.parent.args.get("unit"))
+    return has_unit and isinstance(tree, exp.Literal) and tree.name.isdigit()
 
 
 def _scales_the_subject(operand: exp.Expr, comparison: exp.Expr) -> bool:

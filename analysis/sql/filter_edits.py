@@ -1,0 +1,85 @@
+"""What happened to the conditions of a query."""
+
+from collections.abc import Iterable, Sequence
+
+from sqlglot import exp
+
+from analysis.sql.alignment import follow_reads, inputs_of, mismatches
+from analysis.sql.edits import Edit, Search
+from analysis.sql.pairing import paired
+from analysis.sql.snippets import became, code
+from analysis.sql.thresholds import thresholds
+from analysis.sql.values import Clause
+
+Pairs = list[tuple[Clause, Clause]]
+
+
+def clause_pairs(
+    old: Iterable[Clause], new: Iterable[Clause], search: Search
+) -> tuple[Pairs, list[Clause], list[Clause]]:
+    return paired(
+        {each.value.digest: each for each in old}.values(),
+        {each.value.digest: each for each in new}.values(),
+        lambda each: each.value.digest,
+        lambda each: search.text(each.tree),
+        lambda each: (each.value.op, _names([each])),
+        lambda each: _names([each]),
+        lambda each: inputs_of([each.value]),
+        last_two=True,
+    )
+
+
+def compare_filters(old: Iterable[Clause], new: Iterable[Clause], search: Search) -> Pairs:
+    """Returns the filters that both versions have."""
+    pairs, gone, added = clause_pairs(old, new, search)
+    kept = []
+    for was, now in pairs:
+        if not (found := mismatches(was.value, now.value, search)):
+            kept.append((was, now))
+        elif moved := thresholds(found):
+            for threshold in moved:
+                before, after = threshold.texts(search)
+                # A literal in a column that the filter only names does not show in the filter's own text.
+                shown = (was.tree, now.tree) if was.tree != now.tree else threshold.comparisons
+                summary = f"the filter {became(*map(search.text, shown))}"
+                search.edits.append(
+                    Edit("threshold_changed", before, after, summary, [was], [now], threshold.column)
+                )
+        else:
+            _note([was], [now], search)
+    follow_reads((each.value for each in gone), (each.value for each in added), search)
+    if gone and added and _names(gone) == _names(added):
+        # The same columns in another number of parts, as when AND becomes OR.
+        _note(gone, added, search)
+    else:
+        for each in gone:
+            _note([each], [], search)
+        for each in added:
+            _note([], [each], search)
+    return kept
+
+
+def _names(clauses: Iterable[Clause]) -> frozenset[str]:
+    return frozenset(column.name.lower() for each in clauses for column in each.tree.find_all(exp.Column))
+
+
+def _note(old: Sequence[Clause], new: Sequence[Clause], search: Search) -> None:
+    before, after = conjunction(old, search), conjunction(new, search)
+    if before == after:
+        change = f"{code(after)} now tests other values"
+    elif before and after:
+        change = became(before, after)
+    else:
+        change = f"{code(before or after)} was {'added' if after else 'removed'}"
+    search.edits.append(
+        Edit("filter_changed", before or None, after or None, f"the filter {change}", old, new)
+    )
+
+
+def conjunction(clauses: Sequence[Clause], search: Search) -> str:
+    return " AND ".join(
+        f"({search.text(each.tree)})"
+        if len(clauses) > 1 and isinstance(each.tree, exp.Or)
+        else search.text(each.tree)
+        for each in clauses
+    )
