@@ -11,10 +11,12 @@ def known_inputs(catalog: Catalog, model: str) -> list[Stop]:
 
     The table may lack the column: a run can log one that it computed, or that has been dropped since.
     """
+    if urns.entity_type(model) == AssetType.FEATURE:
+        return [Stop(table, catalog.name(model)) for table in catalog.upstreams(model)]
     inputs: list[Stop] = []
     for node in catalog.upstreams(model):
         if urns.entity_type(node) == AssetType.FEATURE:
-            inputs += [Stop(table, catalog.name(node)) for table in catalog.upstreams(node)]
+            inputs += known_inputs(catalog, node)
         elif urns.entity_type(node) == AssetType.RUN:
             for logged in catalog.upstreams(node):
                 if is_stand_in(logged) and _wrote_schema(catalog, node, logged):

@@ -142,7 +142,7 @@ def cut_off_models(catalog: Catalog) -> list[BlindSpot]:
 
 
 def _model_reads(graph: Graph, node: str, sure: Walk, widest: Walk) -> tuple[tuple[Stop, ...], bool]:
-    if urns.entity_type(node) != AssetType.MODEL:
+    if urns.entity_type(node) not in (AssetType.MODEL, AssetType.FEATURE):
         return (), False
     inputs = {stop: graph.points(*stop) for stop in known_inputs(graph.catalog, node)}
     reads = tuple(stop for stop, points in inputs.items() if any(sure.hops[point] >= 0 for point in points))
@@ -159,10 +159,14 @@ def _blind_hops(graph: Graph, source: str, reached: Sequence[Reached]) -> Iterat
     explained -= {stop.urn for item in models if not item.inputs_known for stop in item.path}
     for item in reached:
         before = item.path[-2].urn
-        if not item.certain and before in certain and Edge(before, item.urn) in graph.opaque:
+        if (
+            not (item.certain or item.inputs_known)
+            and before in certain
+            and Edge(before, item.urn) in graph.opaque
+        ):
             table = catalog.name(before)
             if not is_stand_in(item.urn):
-                reader = f"{catalog.name(item.urn)} ({urns.platform(item.urn) or 'a run'})"
+                reader = f"{catalog.name(item.urn)} ({urns.platform(item.urn) or urns.entity_type(item.urn)})"
                 yield BlindSpot(
                     item.urn,
                     Gap.NO_COLUMN_LINEAGE,
