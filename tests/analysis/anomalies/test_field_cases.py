@@ -1,7 +1,8 @@
 import math
 from datetime import UTC, datetime, timedelta
 
-from analysis.anomalies import DetectorOptions, detect
+from analysis.anomalies import DetectorOptions
+from analysis.anomalies.detector import detect
 from analysis.series import Reading
 
 START = datetime(2026, 1, 5, tzinfo=UTC)
