@@ -32,7 +32,7 @@ def clause_pairs(
 def compare_filters(old: Iterable[Clause], new: Iterable[Clause], search: Search) -> Pairs:
     """Returns the filters that both versions have."""
     pairs, gone, added = clause_pairs(old, new, search)
-    kept = []
+    kept, altered = [], []
     for was, now in pairs:
         if not (found := mismatches(was.value, now.value, search)):
             kept.append((was, now))
@@ -46,12 +46,15 @@ def compare_filters(old: Iterable[Clause], new: Iterable[Clause], search: Search
                     Edit("threshold_changed", before, after, summary, [was], [now], threshold.column)
                 )
         else:
-            _note([was], [now], search)
+            altered.append((was, now))
     follow_reads((each.value for each in gone), (each.value for each in added), search)
-    if gone and added and _names(gone) == _names(added):
+    all_old, all_new = [was for was, _ in altered] + gone, [now for _, now in altered] + added
+    if all_old and all_new and (gone or added) and _names(all_old) == _names(all_new):
         # The same columns in another number of parts, as when AND becomes OR.
-        _note(gone, added, search)
+        _note(all_old, all_new, search)
     else:
+        for was, now in altered:
+            _note([was], [now], search)
         for each in gone:
             _note([each], [], search)
         for each in added:

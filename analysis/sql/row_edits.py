@@ -61,6 +61,12 @@ def compare_rows(old: Rows, new: Rows, search: Search) -> None:
     else:
         compare_starts(was[0], now[0], search)
     pairs, gone, added = _join_pairs(was, now, search)
+    # A filter lifted out of a join's right side stays with that join if the other version cannot lift it.
+    alone = [*gone, *added, *(join for pair in pairs if _lifts_once(*pair) for join in pair)]
+    lifted = {each for join in alone if join.written for each in join.written.clauses}
+    old_filters, new_filters = (
+        [each for each in _filters(steps) if each not in lifted] for steps in (was, now)
+    )
     for step in (Step.GROUP, Step.LIMIT, Step.OTHER):
         more = paired(
             _only(was, step),
@@ -77,7 +83,7 @@ def compare_rows(old: Rows, new: Rows, search: Search) -> None:
     for rows in (*gone, *added):
         if rows.detail not in ("EXCEPT", "INTERSECT"):
             _note_step(rows if rows in gone else None, rows if rows in added else None, search)
-    for earlier, later in compare_filters(_filters(was), _filters(now), search):
+    for earlier, later in compare_filters(old_filters, new_filters, search):
         _note_move(earlier, later, was, now, pairs, search)
 
 
@@ -120,18 +126,30 @@ def _join_pairs(
     )
 
 
+def _lifts_once(old: Rows, new: Rows) -> bool:
+    return bool(old.route) != bool(new.route)
+
+
+def _key_name(key: Clause) -> str:
+    return key.tree.name.lower()
+
+
 def _compare_steps(old: Rows, new: Rows, search: Search) -> None:
-    if old.step is Step.JOIN:
+    if old.step is Step.JOIN and _lifts_once(old, new):
+        search.compare_rows(old.written or old.others[0], new.written or new.others[0])
+    elif old.step is Step.JOIN:
         search.compare_rows(old.others[0], new.others[0])
-    pairs, gone, added = clause_pairs(old.clauses, new.clauses, search)
     follow_list = old.detail in _KEYED_BY_LIST and new.detail in _KEYED_BY_LIST
+    pairs, gone, added = paired(old.clauses, new.clauses, *([_key_name] if follow_list else []))
+    more, gone, added = clause_pairs(gone, added, search)
+    pairs += more
     for a, b in pairs:
-        if mismatches(a.value, b.value, search) and not (follow_list and a.tree == b.tree):
+        if mismatches(a.value, b.value, search) and not (follow_list and _key_name(a) == _key_name(b)):
             gone.append(a)
             added.append(b)
-    if follow_list and all(each.tree.name.lower() in search.column_keys for each in (*gone, *added)):
+    if follow_list and all(_key_name(each) in search.column_keys for each in (*gone, *added)):
         for each in (*gone, *added):
-            search.column_keys[each.tree.name.lower()].append(each)
+            search.column_keys[_key_name(each)].append(each)
     elif gone or added or (old.detail != new.detail and old.step is not Step.GROUP):
         _note_step(old, new, search)
 

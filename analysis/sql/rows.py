@@ -37,6 +37,7 @@ class Rows(Node):
     clauses: tuple[Clause, ...] = ()
     repeats: Node = field(default_factory=Node)
     match: Node = field(default_factory=Node)  # For a join: which rows find a partner.
+    written: Rows | None = None  # For a join: the right side with its filters, if they were lifted out.
     title: str = ""  # For a join: the right side, as the author calls it.
     route: str = ""  # For a join: the name of its right side, where values need one.
 
@@ -92,6 +93,7 @@ def joined(left: Rows, right: Rows, kind: str, keys: Sequence[Clause], match: No
     """Filters that may as well follow the join do, so that it is no matter which CTE holds them."""
     route = route_for(left, right, kind)
     left, from_left = _unfiltered(left) if kind in ("inner", "left") else (left, ())
+    written = right
     right, from_right = (right, ()) if route else _unfiltered(right)
     kept = {"left": [left], "right": [right]}.get(kind, [left, right, match])
     match.uses += plainly(*keys, *(side for side in (left, right) if [side] != kept))
@@ -109,6 +111,7 @@ def joined(left: Rows, right: Rows, kind: str, keys: Sequence[Clause], match: No
         clauses=tuple(keys),
         repeats=Node(uses=plainly(left.repeats, right.repeats, match)),
         match=match,
+        written=written if from_right else None,
         title=title,
         route=route,
         uses=plainly(*kept),

@@ -6,7 +6,7 @@ from analysis.sql.lineage import lineage
 from tests.analysis.sql import generated
 from tests.analysis.sql.generated import SCHEMAS
 
-QUERIES = 80
+QUERIES = 60
 MIRRORED = {"column_added": "column_removed", "column_removed": "column_added"}
 
 

@@ -121,6 +121,12 @@ EDITS = [
         "select b, sum(e) s from t {} join u on c = d group by b",
         *("left", "inner", "join_changed", None, "`LEFT JOIN u ON c = d` became `JOIN u ON c = d`", "b s"),
     ),
+    (
+        "with p as (select * from u where e > 0) select b, e from t {} join p on c = d",
+        *("left", "inner", "join_changed", None, "`LEFT JOIN p ON c = d` became `JOIN p ON c = d`", "b e"),
+    ),
+    ("select a from t where b > 1 {} b < 9", "or", "and", "filter_changed", None, None, "a"),
+    ("select distinct {} x, b from t", "a", "b", "column_rewired", "x", None, "x b"),
     ("select b, e from t left join u on c = {}", "d", "e", "join_changed", None, None, "e"),
     (
         "select b from t{}",

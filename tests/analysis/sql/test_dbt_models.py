@@ -38,7 +38,8 @@ MODELS = {
             select * except (note) replace (lower(status) as status) from `shop`.`raw`.`orders`
             where date(placed_at) >= date_sub(current_date(), interval 90 day)
         ), refunds as (
-            select order_id, array_agg(struct(amount, reason) order by amount desc limit 1)[safe_offset(0)] top
+            select order_id,
+                array_agg(struct(amount, reason) order by amount desc limit 1)[safe_offset(0)] top
             from `shop.raw.refunds` where amount > 25 group by order_id
         ), enriched as (
             select o.*, r.top.amount as refunded, u.profile.tier as tier,
@@ -80,7 +81,8 @@ MODELS = {
             select * exclude (note), list_sum(list_transform(items, x -> x.qty)) as units
             from "shop"."raw"."orders" where placed_at >= date '2023-01-01'
         ), refunds as (
-            from shop.raw.refunds select order_id as id, sum(amount) as refunded where amount > 25 group by all
+            from shop.raw.refunds select order_id as id, sum(amount) as refunded
+            where amount > 25 group by all
         ), users as (
             select id as user_id, profile.tier as tier from shop.raw.users where email not like '%@test.%'
         )
