@@ -12,7 +12,7 @@ from itertools import pairwise
 from analysis import urns
 from analysis.assets import DESCRIPTIVE, Asset, AssetType, Column, ColumnEdge, Edge, Ref, Sql
 from analysis.sql.results import Lineage
-from analysis.twins import find_twins, same_table
+from analysis.twins import find_twins, is_stand_in, same_table
 
 # What each SQL text was found to mean, or why it could not be read. Handed on, so that each is parsed once.
 SqlReadings = dict[str, Lineage | str]
@@ -149,6 +149,22 @@ class Catalog:
             direct = self.downstreams(target) if same_table(source, target) else [self.node(target)]
             readers += [(source, node) for node in direct if urns.entity_type(node) != AssetType.RUN]
         return _grouped(readers)
+
+    @cached_property
+    def schema_writers(self) -> dict[str, str]:
+        """For each of MLflow's stand-ins, the run whose inputs its schema shows, if that can be told.
+
+        Runs that share an input's name overwrite one schema, newest first, so it is that of the oldest.
+        """
+        writers = {}
+        for logged in filter(is_stand_in, self._downstreams):
+            runs = self._downstreams[logged]
+            (time, oldest), *rest = sorted(
+                (self.assets[r].created if r in self.assets else 0, r) for r in runs
+            )
+            if not rest or 0 < time < rest[0][0]:
+                writers[logged] = oldest
+        return writers
 
     def column_edges(self) -> Iterator[tuple[str, ColumnEdge]]:
         """Each recorded column edge, after the job that carries it out, if one does."""

@@ -47,6 +47,13 @@ def derive(catalog: Catalog) -> Derivation:
     return found
 
 
+def selected_columns(catalog: Catalog, urn: str) -> set[str]:
+    """What the table's own SQL selects, in lower case, as far as it can be read."""
+    texts = [sql.text for sql in catalog.sql(urn) if sql.written and sql.language == "sql"]
+    readings = [catalog.sql_readings[_read(catalog, text, sql_context(catalog, urn))] for text in texts]
+    return {name.casefold() for found in readings if isinstance(found, Lineage) for name in found.outputs}
+
+
 def sql_context(catalog: Catalog, urn: str) -> SqlContext:
     inputs = list(dict.fromkeys(_inputs(catalog, urn)))
     names = [urns.qualified_name(catalog.twins(table)[-1]) for table in inputs]
@@ -108,6 +115,8 @@ def _add(
         held = {column.name.casefold().partition(".")[0] for column in catalog.columns(target)}
         unplaced = {name for name in reading.outputs if name == "*" or (held and name.casefold() not in held)}
         whole.update(reading.complete)
+        # A bare count(*) names no column, yet whatever changes the table's rows changes it.
+        partial.update(set(reading.complete) - {influence.table for influence in reading.influences})
         for table, column, output, role in reading.influences:
             if output in unplaced or table not in reading.complete:
                 partial.add(table)

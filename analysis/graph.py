@@ -19,6 +19,7 @@ from analysis import urns
 from analysis.assets import AssetType, ColumnEdge, Edge
 from analysis.catalog import Catalog
 from analysis.derived import derive
+from analysis.models import cut_off
 from analysis.sql.results import Role
 
 Points = NDArray[np.int32]
@@ -126,6 +127,10 @@ class Graph:
             hop += 1
             frontier = _step(across, np.concatenate(level), links, walk, hop)
         return walk
+
+    @cached_property
+    def cut_off(self) -> list[str]:
+        return cut_off(self.catalog)
 
     @cached_property
     def _reversed(self) -> tuple[csr_array, csr_array]:

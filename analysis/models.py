@@ -3,6 +3,7 @@
 from analysis import urns
 from analysis.assets import AssetType, Stop
 from analysis.catalog import Catalog
+from analysis.serving import serving_models
 from analysis.twins import is_stand_in
 
 
@@ -19,7 +20,7 @@ def known_inputs(catalog: Catalog, model: str) -> list[Stop]:
             inputs += known_inputs(catalog, node)
         elif urns.entity_type(node) == AssetType.RUN:
             for logged in catalog.upstreams(node):
-                if is_stand_in(logged) and _wrote_schema(catalog, node, logged):
+                if catalog.schema_writers.get(logged) == node:
                     tables = catalog.upstreams(logged) or [logged]
                     inputs += [
                         Stop(table, column.name) for table in tables for column in catalog.columns(logged)
@@ -42,10 +43,18 @@ def previous_version(catalog: Catalog, model: str) -> str | None:
     return line[line.index(model) - 1] if model in line[1:] else None
 
 
-def _wrote_schema(catalog: Catalog, run: str, logged: str) -> bool:
-    """Runs that share an input's name overwrite one schema, newest first, so it is that of the oldest."""
-    times = {
-        other: asset.created if (asset := catalog.assets.get(other)) else 0
-        for other in catalog.downstreams(logged)
-    }
-    return all(0 < times[run] < time for other, time in times.items() if other != run)
+def cut_off(catalog: Catalog) -> list[str]:
+    """Serving models that no walk can reach, because nothing records which table they learned from."""
+    return [model for model in serving_models(catalog) if not _has_table_upstream(catalog, model)]
+
+
+def _has_table_upstream(catalog: Catalog, model: str) -> bool:
+    seen, waiting = {model}, [model]
+    while waiting:
+        for node in catalog.upstreams(waiting.pop()):
+            if urns.entity_type(node) == AssetType.DATASET and not is_stand_in(node):
+                return True
+            if node not in seen:
+                seen.add(node)
+                waiting.append(node)
+    return False

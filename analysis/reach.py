@@ -7,10 +7,9 @@ from enum import StrEnum
 
 from analysis import urns
 from analysis.assets import AssetType, Edge, Stop
-from analysis.catalog import Catalog
 from analysis.graph import INDIRECT, Graph, Link, Walk
 from analysis.models import known_inputs
-from analysis.serving import serving, serving_models
+from analysis.serving import serving
 from analysis.twins import is_stand_in
 
 
@@ -109,7 +108,7 @@ def reach(graph: Graph, urn: str, columns: Sequence[str] = ()) -> Reach:
                 )
     reached = sorted(found.values(), key=lambda item: (item.hops, item.urn))
     blind = [*_blind_hops(graph, urn, reached), *_unknown_assets(graph, urn, reached, bool(columns))]
-    blind += [spot for spot in cut_off_models(catalog) if spot.urn not in found]
+    blind += [spot for spot in cut_off_models(graph) if spot.urn not in found]
     return Reach(urn, tuple(columns), tuple(reached), tuple(blind))
 
 
@@ -130,14 +129,10 @@ def how(graph: Graph, walk: Walk, end: int) -> str:
     return ""
 
 
-def cut_off_models(catalog: Catalog) -> list[BlindSpot]:
-    """Serving models that no walk can reach, because nothing records which table they learned from."""
+def cut_off_models(graph: Graph) -> list[BlindSpot]:
+    said = "is serving, but no table is recorded upstream"
     return [
-        BlindSpot(
-            model, Gap.NO_UPSTREAM, f"{catalog.name(model)} is serving, but no table is recorded upstream"
-        )
-        for model in serving_models(catalog)
-        if not _has_table_upstream(catalog, model)
+        BlindSpot(model, Gap.NO_UPSTREAM, f"{graph.catalog.name(model)} {said}") for model in graph.cut_off
     ]
 
 
@@ -201,15 +196,3 @@ def _unknown_assets(
         if any(catalog.node(edge.source) in touched for edge in catalog.assets[urn].edges):
             summary = f"{catalog.name(urn)} was deleted, though {catalog.name(readers[0])} still reads it"
             yield BlindSpot(urn, Gap.DELETED, summary)
-
-
-def _has_table_upstream(catalog: Catalog, model: str) -> bool:
-    seen, waiting = {model}, [model]
-    while waiting:
-        for node in catalog.upstreams(waiting.pop()):
-            if urns.entity_type(node) == AssetType.DATASET and not is_stand_in(node):
-                return True
-            if node not in seen:
-                seen.add(node)
-                waiting.append(node)
-    return False

@@ -45,6 +45,7 @@ class Upstream:
     def __init__(self, graph: Graph, ends: Sequence[Stop]) -> None:
         self._graph = graph
         self._nodes = {graph.catalog.node(end.urn) for end in ends}
+        self._ends = {Stop(graph.catalog.node(urn), column.casefold()) for urn, column in ends}
         starts = [
             point
             for urn, column in ends
@@ -65,6 +66,9 @@ class Upstream:
         if points := [point for column in change.affected for point in graph.points(change.urn, column)]:
             return self._from(points)
         # The column is gone, and so are its edges.
+        for column in change.affected:
+            if Stop(catalog.node(change.urn), column.casefold()) in self._ends:
+                return Via.COLUMN, (Stop(change.urn, column),)
         found = None if catalog.node(change.urn) in self._nodes else self._from([graph.all(change.urn)])
         return found and (Via.TABLE, (Stop(change.urn, change.affected[0]), *found[1][1:]))
 
@@ -105,7 +109,7 @@ def rank(
                 * (0.25 + 0.75 * timing)
                 * (0.5 + rates[change.kind])
             )
-            score *= _ONLY_ADDS if change.kind is Kind.COLUMN_ADDED else 1
+            score *= _ONLY_ADDS if change.kind.adds else 1
             names = _names(graph, stops)
             suspects.append(
                 Suspect(past.id, change, at, len(stops) - 1, via, *names, past.origin, round(score, 4))

@@ -61,9 +61,10 @@ class Inquiry:
         days = count(round(self.options.suspect_days), "day")
         moved = "Nothing earlier to compare with; looking at changes upstream"
         moved += f" in the last {days}" if self.timed else ""
-        return Why(
-            catalog.ref(urn), (moved,), tuple(self._rank([Stop(urn, target.column or "")], self._recent()))
-        )
+        if urns.entity_type(urn) == AssetType.MODEL:
+            return Why(catalog.ref(urn), (moved,), tuple(self._rank_for_model(urn, self._recent())))
+        suspects = self._rank([Stop(urn, target.column or "")], self._recent())
+        return Why(catalog.ref(urn), (moved,), tuple(suspects))
 
     def _of_versions(self, earlier: str, model: str) -> Why:
         catalog = self.graph.catalog
@@ -78,15 +79,17 @@ class Inquiry:
                     suspects.append(self._input(model, stop, verb))
         times = [datetime.fromtimestamp(catalog.assets[urn].created / 1000, UTC) for urn in (earlier, model)]
         window = Window(*times) if self.timed and catalog.assets[earlier].created > 0 else self._recent()
-        ends = [stop for stop in now if self.graph.points(*stop)]
-        # A run may compute inputs from any column, so the whole table stays in view, though weaker.
-        close = self._rank(ends, window) if ends else []
-        seen = {suspect.change_id for suspect in close}
-        suspects += close + [s for s in self._rank([Stop(model, "")], window) if s.change_id not in seen]
+        suspects += self._rank_for_model(model, window)
         heading = f"From {catalog.name(earlier)} to {catalog.name(model)}"
+        heading += "" if moved else ", no recorded metric or input differs"
+        ranked = {suspect.change_id for suspect in suspects}
+        if since := [s for s in self._rank_for_model(model, self._recent()) if s.change_id not in ranked]:
+            moved.append(
+                f"{count(len(since), 'other recent change')} can reach it, first {since[0].change.summary}"
+            )
         return Why(
             catalog.ref(model),
-            (heading + ("" if moved else ", no recorded metric or input differs"), *moved),
+            (heading, *moved),
             tuple(sorted(suspects, key=lambda suspect: -suspect.score)),
             (f"The catalog does not say which columns {listed(unknown)} read",) if unknown else (),
         )
@@ -103,6 +106,14 @@ class Inquiry:
             origin = self.find_origin(clue) if verb == "now reads" else Origin(file)
         names = spelled(graph, stops[0]), spelled(graph, stop)
         return Suspect(None, change, None, len(stops) - 1, Via.COLUMN, *names, origin, _NEW_INPUT_SCORE)
+
+    def _rank_for_model(self, model: str, window: Window) -> list[Suspect]:
+        """A run may compute inputs from any column, so the whole table stays in view, though weaker."""
+        inputs = known_inputs(self.graph.catalog, model)
+        close = self._rank(inputs, window) if inputs else []
+        seen = {suspect.change_id for suspect in close}
+        far = [suspect for suspect in self._rank([Stop(model, "")], window) if suspect.change_id not in seen]
+        return sorted(close + far, key=lambda suspect: -suspect.score)
 
     def _rank(self, ends: Sequence[Stop], window: Window) -> list[Suspect]:
         ranked = rank(self.graph, ends, self.history, window, self.options)

@@ -5,8 +5,8 @@ from datetime import datetime
 
 from analysis import urns
 from analysis.assets import AssetType
-from analysis.catalog import Catalog
 from analysis.findings import BaselineFacts, Finding, Severity
+from analysis.graph import Graph
 from analysis.impact import KEPT
 from analysis.reach import cut_off_models
 from analysis.serving import serving_models
@@ -23,12 +23,13 @@ _NOUNS = {
 }
 
 
-def assess_baseline(catalog: Catalog, now: datetime) -> Finding:
+def assess_baseline(graph: Graph, now: datetime) -> Finding:
+    catalog = graph.catalog
     nodes = [node for node in catalog.nodes if catalog.members(node) and not is_stand_in(node)]
     counts = Counter(urns.entity_type(node) for node in nodes)
     derived = {n for n in nodes if urns.entity_type(n) == AssetType.DATASET and catalog.upstreams(n)}
     ends = ((catalog.node(edge.source), catalog.node(edge.target)) for _, edge in catalog.column_edges())
-    serving, blind = serving_models(catalog), cut_off_models(catalog)
+    serving, blind = serving_models(catalog), cut_off_models(graph)
     facts = BaselineFacts(
         counts=tuple((noun, counts[kind]) for kind, noun in _NOUNS.items() if counts[kind]),
         serving=tuple(catalog.ref(model) for model in serving[:KEPT]),

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from analysis import urns
+from analysis.assess.proof import proof
 from analysis.assess.writes import plan_writes, reach_sentence
 from analysis.assets import AssetType
 from analysis.catalog import Catalog
@@ -18,9 +19,9 @@ from analysis.models import versions
 from analysis.origins import Origin
 from analysis.plans import fingerprint
 from analysis.precedent import Evidence, EvidenceOptions, PastChange, Tier, weigh
-from analysis.reach import BlindSpot, Gap, Reach, Reached, reach
+from analysis.reach import BlindSpot, Gap, Reach, reach
 from analysis.serving import serving
-from analysis.wording import count, listed
+from analysis.wording import count
 
 
 class _Consequence(NamedTuple):
@@ -81,24 +82,29 @@ def why_unposted(finding: Finding, catalog: Catalog) -> str:
 
 
 def reassess_changes(
-    finding: Finding, facts: ChangeFacts, graph: Graph, later: Sequence[Change], options: EvidenceOptions
+    finding: Finding,
+    facts: ChangeFacts,
+    graph: Graph,
+    history: Sequence[PastChange],
+    options: EvidenceOptions,
 ) -> tuple[Finding | None, str]:
     """The finding as it stands after a later sweep, and why it differs. None if nothing is left of it."""
     catalog, urn = graph.catalog, facts.asset.urn
+    later = [past.change for past in history if past.seen_at > finding.found_at and past.change.urn == urn]
     undone = [own for own in facts.changes if any(change.undoes(own) for change in later)]
     replaced = [own for own in facts.changes if any(change.supersedes(own) for change in later)]
     standing = [own for own in facts.changes if own not in (*undone, *replaced)]
     if not any(change.kind.moves_data for change in standing):
         return None, "the change was undone" if undone else "a later change has replaced it"
-    if any(change.kind.breaks for change in standing):
-        # What is gone has no edges left to walk, but the models that it reached may have stopped serving.
+    if removals := [change for change in standing if change.kind.breaks]:
+        # What is gone has no edges left to walk, but the models that it reached may start or stop serving.
         facts = replace(facts, changes=tuple(standing), impact=as_of(facts.impact, catalog))
-        proven = facts.evidence.tier is Tier.PROVEN and any(
-            hit.reads for hit in facts.impact.hits(Audience.SERVING)
-        )
-        severity = Severity.CRITICAL if proven else _severity(standing[0], facts.impact, catalog)
-        if facts.evidence.tier is Tier.PROVEN and not proven:
-            facts = replace(facts, evidence=Evidence(Tier.BASELINE, assumed_rate=options.baseline_rate))
+        if proven := proof(removals, facts.impact, graph):
+            severity, facts = Severity.CRITICAL, replace(facts, evidence=Evidence(Tier.PROVEN, proof=proven))
+        else:
+            earlier = (past for past in history if past.seen_at < finding.found_at)
+            severity = _severity(standing[0], facts.impact, catalog)
+            facts = replace(facts, evidence=weigh(standing[0], earlier, finding.found_at, options))
     elif not catalog.members(urn):
         return None, f"{facts.asset.name} is no longer in the catalog"
     else:
@@ -130,12 +136,11 @@ def _consequences(before: Graph, after: Graph, changes: Sequence[Change]) -> lis
         quiet = not first.kind.moves_data or first.urn not in graph
         reached = Reach(first.urn, (), (), ()) if quiet else reach(graph, first.urn, columns)
         unread = tuple(BlindSpot(c.urn, Gap.UNREADABLE_SQL, c.summary) for c in group if c.unreadable)
-        proof = _proof(reached, after) if first.kind.breaks else ""
-        severity = (
-            Severity.CRITICAL if proof else _severity(first, summarise(graph.catalog, reached), graph.catalog)
-        )
+        impact = summarise(graph.catalog, reached)
+        proven = proof(group, impact, after) if first.kind.breaks else ""
+        severity = Severity.CRITICAL if proven else _severity(first, impact, graph.catalog)
         consequences.append(
-            _Consequence(severity, group, replace(reached, blind_spots=unread + reached.blind_spots), proof)
+            _Consequence(severity, group, replace(reached, blind_spots=unread + reached.blind_spots), proven)
         )
     return sorted(consequences, key=lambda part: part.severity.rank)
 
@@ -145,31 +150,6 @@ def _together(consequences: Sequence[_Consequence]) -> Reach:
     blind = dict.fromkeys(spot for part in consequences for spot in part.reach.blind_spots)
     nearest = sorted(reached.values(), key=lambda item: (item.hops, item.urn))
     return replace(consequences[0].reach, reached=tuple(nearest), blind_spots=tuple(blind))
-
-
-def _proof(lost: Reach, after: Graph) -> str:
-    """A serving model reads a column that is gone, or one that is still made from what is gone.
-
-    A deploy that drops a column and repairs every use of it proves nothing.
-    """
-    catalog, gone = after.catalog, {name.casefold() for name in lost.columns}
-    readers = [item for item in lost.reached if item.serving and item.reads]
-    for item in readers:
-        for urn, column in item.reads:
-            own = catalog.node(urn) == catalog.node(lost.source) or urn == lost.source
-            if own or (catalog.columns(urn) and not catalog.locate(urn, column)):
-                return f"The serving model {catalog.name(item.urn)} reads `{column}`, which is gone."
-    unrepaired: Sequence[Reached] = ()
-    if not gone:
-        unrepaired = readers if lost.source in catalog.dangling else ()
-    elif lost.source in after and (named := [name for name in gone if after.points(lost.source, name)]):
-        unrepaired = [
-            item for item in reach(after, lost.source, named).reached if item.serving and item.reads
-        ]
-    for item in unrepaired:
-        read = listed([f"`{stop.column}`" for stop in item.reads])
-        return f"The serving model {catalog.name(item.urn)} reads {read}, which depends on what is gone."
-    return ""
 
 
 def _severity(change: Change, impact: Impact, catalog: Catalog) -> Severity:

@@ -1,17 +1,26 @@
 """Changes to a table's schema and to its recorded column lineage."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
+from analysis import urns
 from analysis.assets import Column
 from analysis.catalog import Catalog
 from analysis.changes import Change, Kind
 from analysis.changes.pair import Pair
+from analysis.derived import selected_columns
 from analysis.wording import listed
 
 _Schema = dict[str, Column]
 _ALIKE = 0.6
+_FAMILIES = (
+    r"n?(var)?char|text|string",
+    r"(big|small|tiny)?int(eger|\d+)?\b|number|numeric|decimal|float|double|real",
+    r"timestamp|datetime",
+    r"bool",
+)
 
 
 def schema_changes(pair: Pair, in_sql: Sequence[Change]) -> Iterator[Change]:
@@ -28,9 +37,7 @@ def schema_changes(pair: Pair, in_sql: Sequence[Change]) -> Iterator[Change]:
     }
     gone = {key: column for twin in both[::-1] for key, column in old[twin].items() if key not in new[twin]}
     come = {key: column for twin in both[::-1] for key, column in new[twin].items() if key not in old[twin]}
-    removed = {
-        k: column for k, column in gone.items() if k not in told and all(k in old[twin] for twin in both)
-    }
+    removed = {k: column for k, column in gone.items() if k not in told and _is_news(pair, k, old, new)}
     added = {
         k: column for k, column in come.items() if k not in told and all(k not in s for s in old.values())
     }
@@ -39,7 +46,8 @@ def schema_changes(pair: Pair, in_sql: Sequence[Change]) -> Iterator[Change]:
         successors = [k for k in added if _is_renamed(key, k, fed, [(old[twin], new[twin]) for twin in both])]
         if len(successors) == 1:
             name = added.pop(successors[0]).name
-            words = f"column `{column.name}` was renamed to `{name}`"
+            is_sure = key in fed[0] or _alike(key, successors[0])
+            words = f"column `{column.name}` was {'' if is_sure else 'probably '}renamed to `{name}`"
             yield pair.change(Kind.COLUMN_RENAMED, words, name, column.name, name, (column.name,))
         else:
             yield pair.change(
@@ -61,6 +69,36 @@ def schema_changes(pair: Pair, in_sql: Sequence[Change]) -> Iterator[Change]:
 def _schemas(catalog: Catalog, urn: str) -> dict[str, _Schema]:
     with_columns = (asset for asset in catalog.members(urn) if asset.columns)
     return {asset.urn: {column.name.casefold(): column for column in asset.columns} for asset in with_columns}
+
+
+def _is_news(pair: Pair, key: str, old: dict[str, _Schema], new: dict[str, _Schema]) -> bool:
+    """Whether a twin's loss of this column is the first sign that the table has lost it."""
+    on_dbt = {twin for twin in old if urns.platform(twin) == "dbt"}
+    lacked = {twin for twin in old if key not in old[twin]}
+    # A dbt source may list only some columns, but a model's schema is whole, as is the warehouse's.
+    if lacked - on_dbt or (lacked and pair.before.sql(pair.earlier)):
+        return False
+    if key not in selected_columns(pair.after, pair.node):
+        return True
+    # The SQL still selects it. Without dbt's catalog.json, a schema shrinks to what the YAML documents.
+    still_held = any(key in schema for twin, schema in new.items() if twin not in on_dbt)
+    had, has = (
+        pair.before.property(pair.earlier, "catalog_type"),
+        pair.after.property(pair.node, "catalog_type"),
+    )
+    return not (still_held or (had and not has))
+
+
+def _alike(one: str, other: str) -> bool:
+    return SequenceMatcher(None, one, other).ratio() >= _ALIKE
+
+
+def _family(native_type: str) -> str:
+    """Twins spell one type differently, as `varchar` and `TEXT`."""
+    return next(
+        (family for family in _FAMILIES if re.match(family, native_type, re.IGNORECASE)),
+        native_type.casefold(),
+    )
 
 
 def _sources(catalog: Catalog, urn: str) -> dict[str, set[str]]:
@@ -86,7 +124,7 @@ def _is_renamed(
         if old in was and new in now and was[old].type == now[new].type:
             place = list(was).index(old)
             # A new column goes at the end, so there the same place proves nothing without a like name.
-            telling = place < len(was) - 1 or SequenceMatcher(None, old, new).ratio() >= _ALIKE
+            telling = place < len(was) - 1 or _alike(old, new)
             return telling and place == list(now).index(new) and was[old].type != ""
     return False
 
@@ -97,7 +135,9 @@ def _retyped(pair: Pair, old: Sequence[_Schema], new: Sequence[_Schema]) -> Iter
     for was, now in zip(old, new, strict=True):
         for key, column in now.items():
             earlier = was[key].type if key in was else ""
-            if earlier and column.type and (key, column.type.casefold()) not in seen and key not in done:
+            families = {_family(schema[key].type) for schema in old if key in schema} - {_family(earlier)}
+            follows_twin = (key, column.type.casefold()) in seen or _family(column.type) in families
+            if earlier and column.type and not follows_twin and key not in done:
                 done.add(key)
                 words = f"`{column.name}` changed type from `{earlier}` to `{column.type}`"
                 yield pair.change(

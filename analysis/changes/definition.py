@@ -12,7 +12,7 @@ from analysis.derived import sql_context
 from analysis.sql.results import UnreadableSqlError
 from analysis.urns import entity_type
 
-_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?(?:\*/|\Z)|\w+|\S""", re.DOTALL)
+_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|\{#.*?(?:#\}|\Z)|/\*.*?(?:\*/|\Z)|\w+|\S""", re.DOTALL)
 _RUN_VALUE = re.compile(
     r"\d{4}-\d\d-\d\d(?:[T ][\d:.+Z]+)?|20\d\d[01]\d[0-3]\d|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 )
@@ -37,7 +37,7 @@ def sql_changes(pair: Pair) -> Iterator[Change]:
     come = [sql for shape, sql in new_shapes.items() if shape not in old_shapes]
     if len(gone) == len(come) == 1 and come[0].language == "sql":
         changes = _compared(pair, gone[0], come[0])
-        yield from (c for c in changes if edited or not _differs_by_run(c))
+        yield from (c for c in changes if edited or not _differs_by_run(c, come[0]))
     elif gone or come:
         words = "SQL changed" if new[0].language == "sql" else "its definition changed"
         yield pair.change(Kind.SQL_CHANGED, words, before=_joined(old), after=_joined(new))
@@ -80,7 +80,14 @@ def _compared(pair: Pair, old: Sql, new: Sql) -> list[Change]:
     return changes
 
 
-def _differs_by_run(change: Change) -> bool:
+def _differs_by_run(change: Change, sql: Sql) -> bool:
+    # An incremental model compiles with its extra filter on most runs, and without it on a full refresh.
+    if (
+        change.kind is Kind.FILTER_CHANGED
+        and "is_incremental" in sql.written
+        and None in (change.before, change.after)
+    ):
+        return True
     before, after = (_RUN_VALUE.sub("0", text or "") for text in (change.before, change.after))
     return change.before != change.after and before == after
 
@@ -95,5 +102,5 @@ def _joined(statements: Sequence[Sql]) -> str:
 
 def _tokens(text: str) -> tuple[str, ...]:
     """Needs no parser, so it also clears a reformatting of SQL that cannot be parsed."""
-    tokens = (token for token in _TOKEN.findall(text) if not token.startswith(("--", "/*")))
+    tokens = (token for token in _TOKEN.findall(text) if not token.startswith(("--", "/*", "{#")))
     return tuple(token if token[0] in "'\"" else token.casefold() for token in tokens)

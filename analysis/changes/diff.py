@@ -33,6 +33,16 @@ def diff(before: Catalog, after: Catalog, touched: Iterable[str] | None = None) 
         Change(node, Kind.ASSET_REMOVED, None, None, None, f"{before.name(node)}: removed from the catalog")
         for node in removed
     ]
+    # What comes back from a soft delete is compared with how it was last seen.
+    if restored := {
+        urn for urn in watched if before.is_removed(urn) and after.members(urn) and not after.is_removed(urn)
+    }:
+        for node in {after.node(urn) for urn in restored}:
+            changes.append(
+                Change(node, Kind.ASSET_ADDED, None, None, None, f"{after.name(node)}: back in the catalog")
+            )
+        last_seen = (replace(a, removed=False) if a.urn in restored else a for a in before.assets.values())
+        before = Catalog(last_seen, before.serving_rules, before.sql_readings)
     for node in {after.node(urn) for urn in watched if before.node(urn) not in removed}:
         if after.members(node):
             changes += _node_changes(before, after, node)
@@ -64,19 +74,14 @@ def _is_lost(before: Catalog, after: Catalog, urn: str) -> bool:
 def _node_changes(before: Catalog, after: Catalog, node: str) -> Iterator[Change]:
     earlier = next((twin for twin in after.twins(node) if before.members(twin)), None)
     pair = Pair(before, after, earlier or node, node)
-    if earlier is None or before.is_removed(node):
+    if earlier is None:
         yield pair.change(Kind.ASSET_ADDED, "added to the catalog")
-        # One that comes back from a soft delete may not come back whole.
-        last_seen = [
-            replace(before.assets[t], removed=False) for t in after.twins(node) if before.is_removed(t)
-        ]
-        if last_seen:
-            yield from schema_changes(Pair(Catalog(last_seen), after, last_seen[0].urn, node), [])
     else:
         in_sql = list(sql_changes(pair))
-        yield from in_sql
-        yield from schema_changes(pair, in_sql)
-        yield from label_changes(pair)
+        structural = [*in_sql, *schema_changes(pair, in_sql)]
+        lost = {name.casefold() for change in structural if change.kind.breaks for name in change.affected}
+        yield from structural
+        yield from (change for change in label_changes(pair) if (change.column or "").casefold() not in lost)
         if urns.entity_type(node) != AssetType.MODEL:
             yield from _upstream_changes(pair)
     if urns.entity_type(node) == AssetType.MODEL:

@@ -15,8 +15,8 @@ def kinds(before, after):
     return [(change.kind, change.column) for change in diff(Catalog(before), Catalog(after))]
 
 
-def twins(dbt_columns, warehouse_columns):
-    dbt = table("a", dbt_columns, platform="dbt")
+def twins(dbt_columns, warehouse_columns, sql=None):
+    dbt = table("a", dbt_columns, platform="dbt", sql=sql)
     return [dbt, table("a", warehouse_columns, [dbt.urn])]
 
 
@@ -30,11 +30,48 @@ def test_columns_and_upstreams_that_come_and_go_are_named():
     }
 
 
-@pytest.mark.parametrize("middle", [twins("x y", "X"), twins("x", "X Y")])
-def test_twins_report_a_column_once_whichever_is_ingested_first(middle):
-    one, both = twins("x", "X"), twins("x y", "X Y")
-    assert [kind for kind, _ in kinds(one, middle) + kinds(middle, both)] == [Kind.COLUMN_ADDED]
-    assert [kind for kind, _ in kinds(both, middle) + kinds(middle, one)] == [Kind.COLUMN_REMOVED]
+@pytest.mark.parametrize("sql", [None, "select * from somewhere"], ids=["source", "model"])
+@pytest.mark.parametrize("first", ["dbt", "warehouse"])
+def test_twins_report_a_change_once_whichever_is_ingested_first(first, sql):
+    def told(*states):
+        old, new = states
+        middle = (new[0], old[1]) if first == "dbt" else (old[0], new[1])
+        one, two, three = (Catalog(twins(*state, sql)) for state in (old, middle, new))
+        early = diff(one, two)
+        return [change.kind for change in early + untold(diff(two, three), early)]
+
+    narrow, wide, retyped = ("x:int", "X:NUMBER"), ("x:int y", "X:NUMBER Y"), ("x:varchar", "X:TEXT")
+    assert told(narrow, wide) == [Kind.COLUMN_ADDED]
+    assert told(wide, narrow) == [Kind.COLUMN_REMOVED]
+    assert told(narrow, retyped) == [Kind.COLUMN_RETYPED]
+
+
+def test_a_column_that_the_dbt_source_never_listed_is_reported_by_the_warehouse():
+    assert kinds(twins("x", "x y"), twins("x", "x")) == [(Kind.COLUMN_REMOVED, "y")]
+
+
+def test_a_column_that_the_sql_and_the_warehouse_still_have_is_not_removed():
+    sql = "select x, y from b"
+    assert kinds(twins("x y", "x y", sql), twins("x", "x y", sql)) == []
+
+
+def test_an_incremental_models_own_filter_and_a_jinja_comment_are_no_change():
+    written = (
+        "select x from b {% if is_incremental() %} where x > (select max(x) from {{ this }}) {% endif %}"
+    )
+    full, partial = (
+        Sql(f"select x from b{rest}", written) for rest in ("", " where x > (select max(x) from a)")
+    )
+    assert kinds([replace(table("a"), sql=(full,))], [replace(table("a"), sql=(partial,))]) == []
+    assert kinds([table("a", sql=written)], [table("a", sql=f"{{# why #}} {written}")]) == []
+
+
+def test_a_table_that_comes_back_with_other_sql_says_so():
+    before, after = (
+        table("a", sql="select x from b where x > 1", removed=True),
+        table("a", sql="select x from b where x > 5"),
+    )
+    assert [kind for kind, _ in kinds([before], [after])] == [Kind.THRESHOLD_CHANGED, Kind.ASSET_ADDED]
 
 
 def test_a_schema_seen_for_the_first_time_is_no_change():

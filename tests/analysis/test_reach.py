@@ -122,3 +122,8 @@ def test_a_deleted_table_that_is_still_read_is_a_blind_spot():
     assert [spot.summary for spot in reach(walked, t("a")).blind_spots] == [
         "b was deleted, though c still reads it"
     ]
+
+
+def test_a_bare_row_count_is_not_taken_for_unaffected():
+    walked = graph(table("a", "x"), table("b", "n", ["a"], sql="select count(*) as n from db.main.a"))
+    assert reached(walked, "a", "x") == {"b": (Via.TABLE, 1, ())}
