@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint browser screenshots pins
+.PHONY: demo test lint bench browser screenshots pins
 
 demo: $(INSTALLED)
 	$(BIN)/headwater demo
@@ -15,6 +15,10 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: $(INSTALLED)
+	$(BIN)/python -m bench.detection
+	$(BIN)/python -m bench.scoring_speed
 
 # Where there is no Chromium and none can be fetched, the browser tests skip and say so.
 browser: $(INSTALLED)

@@ -25,11 +25,20 @@ class AssetType(StrEnum):
     GROUP = "corpGroup"
     TAG = "tag"
     TERM = "glossaryTerm"
+    ASSERTION = "assertion"
 
 
 # These describe other assets; data does not flow through them.
 DESCRIPTIVE = frozenset(
-    {AssetType.QUERY, AssetType.FIELD, AssetType.USER, AssetType.GROUP, AssetType.TAG, AssetType.TERM}
+    {
+        AssetType.QUERY,
+        AssetType.FIELD,
+        AssetType.USER,
+        AssetType.GROUP,
+        AssetType.TAG,
+        AssetType.TERM,
+        AssetType.ASSERTION,
+    }
 )
 
 
@@ -88,6 +97,7 @@ class Asset:
     terms: tuple[str, ...] = ()
     siblings: tuple[str, ...] = ()
     template: str = ""  # The job or table of which a run is one execution.
+    subject: str = ""  # The table that an assertion tests.
     aliases: tuple[str, ...] = ()
     status: str = ""
     email: str = ""

@@ -1,16 +1,16 @@
 """A finding, and all that is stored about it. A card is drawn from these values alone."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Literal
 
-from analysis.anomalies import Episode
+from analysis.anomalies import Episode, Verdict
 from analysis.assets import Ref
 from analysis.changes import Change
 from analysis.impact import Impact
 from analysis.origins import Origin
-from analysis.plans import Step
+from analysis.plans import RaiseIncident, ResolveIncident, Step
 from analysis.precedent import Evidence
 from analysis.suspects import Suspect, Window
 
@@ -33,6 +33,9 @@ class State(StrEnum):
     APPROVED = "approved"
     CONFIRMED = "confirmed"
     DISMISSED = "dismissed"
+    EXPECTED = "expected"
+    FALSE_ALARM = "false_alarm"
+    RESOLVED = "resolved"
     WITHDRAWN = "withdrawn"  # What it was about is gone, and nobody had decided.
     UNPOSTED = "unposted"
     NOTICE = "notice"  # Nothing to decide.
@@ -69,13 +72,22 @@ class ChangeFacts:
 
 
 @dataclass(frozen=True, slots=True)
-class EpisodeFacts:
-    metric: str
+class Watched:
+    """One series of a metric."""
+
+    name: str
     unit: str
-    declared_asset: str
+    asset: str  # As the settings name it.
+    timezone: str
+    step: timedelta
+
+
+@dataclass(frozen=True, slots=True)
+class EpisodeFacts:
+    metric: Watched
     episode: Episode
     window: Window
-    asset: Ref  # Has no URN if `declared_asset` names nothing in the catalog.
+    asset: Ref  # Has no URN if the metric's asset is not in the catalog.
     column: str | None = None
     suspects: tuple[Suspect, ...] = ()
     suspects_total: int = 0
@@ -99,6 +111,13 @@ class Finding:
 
 
 @dataclass(frozen=True, slots=True)
+class WriteProgress:
+    step: Step
+    state: WriteState
+    error: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class Decision:
     outcome: State
     user_id: str
@@ -106,12 +125,12 @@ class Decision:
     at: datetime
     note: str = ""
     cause_id: int | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class WriteProgress:
-    state: WriteState
-    error: str = ""
+    severity: Severity | None = None
+    cost: float | None = None
+    currency: str = ""
+    verdict: Verdict | None = None
+    id: int = 0
+    writes: tuple[WriteProgress, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,14 +142,43 @@ class Case:
     state: State
     finding: Finding
     note: str = ""  # Why it was last revised, withdrawn or left unposted.
-    decision: Decision | None = None
-    writes: tuple[WriteProgress, ...] = ()
+    decisions: tuple[Decision, ...] = ()
     channel: str | None = None
     ts: str | None = None
+    chart: str | None = None  # A file in Slack.
+
+    @property
+    def choices(self) -> tuple[State, ...]:
+        """What a person may decide now, the main choice first."""
+        if self.state is State.OPEN and isinstance(self.finding.facts, EpisodeFacts):
+            return State.CONFIRMED, State.EXPECTED, State.FALSE_ALARM
+        if self.state is State.OPEN:
+            return State.APPROVED, State.DISMISSED
+        return (State.RESOLVED,) if self.state is not State.RESOLVED and self.plan_for(State.RESOLVED) else ()
+
+    def plan_for(self, outcome: State) -> tuple[Step, ...]:
+        if outcome is State.RESOLVED:
+            written = (write.step for write in self.writes if write.state is WriteState.VERIFIED)
+            return tuple(
+                ResolveIncident(step.urn, step.asset) for step in written if isinstance(step, RaiseIncident)
+            )
+        return self.finding.plan if outcome in (State.APPROVED, State.CONFIRMED) else ()
+
+    @property
+    def writes(self) -> list[WriteProgress]:
+        return [write for decision in self.decisions for write in decision.writes]
+
+    @property
+    def severity(self) -> Severity:
+        return next((made.severity for made in self.decisions if made.severity), self.finding.severity)
+
+    @property
+    def ended_by_verdict(self) -> bool:
+        """Then the episode's end is no recovery."""
+        return any(made.verdict in (Verdict.NEW_NORMAL, Verdict.FALSE_ALARM) for made in self.decisions)
 
     @property
     def cause(self) -> Suspect | None:
-        facts = self.finding.facts
-        if self.decision and self.decision.cause_id and isinstance(facts, EpisodeFacts):
-            return next((s for s in facts.suspects if s.change_id == self.decision.cause_id), None)
-        return None
+        facts, named = self.finding.facts, {made.cause_id for made in self.decisions} - {None}
+        suspects = facts.suspects if isinstance(facts, EpisodeFacts) else ()
+        return next((suspect for suspect in suspects if suspect.change_id in named), None)

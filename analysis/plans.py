@@ -23,6 +23,13 @@ class RaiseIncident:
 
 
 @dataclass(frozen=True, slots=True)
+class ResolveIncident:
+    urn: str
+    asset: Ref
+    kind: Literal["resolve_incident"] = "resolve_incident"
+
+
+@dataclass(frozen=True, slots=True)
 class DefineTag:
     urn: str
     description: str
@@ -46,7 +53,7 @@ class LinkCard:
     kind: Literal["link_card"] = "link_card"
 
 
-Step = RaiseIncident | DefineTag | AddTag | LinkCard
+Step = RaiseIncident | ResolveIncident | DefineTag | AddTag | LinkCard
 
 
 def fingerprint(value: object) -> str:

@@ -1,15 +1,18 @@
-"""The names of buttons, forms and fields, and what a button carries."""
+"""The names of buttons and fields, and what a button carries."""
 
 from enum import StrEnum
 from typing import NamedTuple
 
-from analysis.findings import Case
+from analysis.findings import Case, State
 
 
 class Action(StrEnum):
     APPROVE = "approve"
     CONFIRM = "confirm"
     DISMISS = "dismiss"
+    EXPECTED = "expected"
+    FALSE_ALARM = "false_alarm"
+    RESOLVE = "resolve"
     DETAILS = "details"
     RETRY = "retry"
     ASK = "ask"
@@ -17,13 +20,22 @@ class Action(StrEnum):
     PICTURE = "png"
 
 
-class Form(StrEnum):
-    CONFIRM = "confirm_form"
-    DISMISS = "dismiss_form"
+# What each button decides. A form's callback id is its outcome.
+OUTCOMES = {
+    Action.APPROVE: State.APPROVED,
+    Action.CONFIRM: State.CONFIRMED,
+    Action.DISMISS: State.DISMISSED,
+    Action.EXPECTED: State.EXPECTED,
+    Action.FALSE_ALARM: State.FALSE_ALARM,
+    Action.RESOLVE: State.RESOLVED,
+}
 
 
 class Field(StrEnum):
     CAUSE = "cause"
+    SEVERITY = "severity"
+    COST = "cost"
+    VERDICT = "verdict"
     NOTE = "note"
     REASON = "reason"
 

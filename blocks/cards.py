@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from analysis.changes import Change
 from analysis.findings import BaselineFacts, Case, ChangeFacts, EpisodeFacts, Severity
 from analysis.impact import Impact
-from analysis.suspects import Suspect
-from analysis.wording import count, listed, span
-from blocks import decision, evidence, impact, kit, origin
-from blocks.actions import Action
+from analysis.wording import count, listed
+from blocks import decision, episode, evidence, impact, kit, origin
 from blocks.kit import Json, Part
 from blocks.links import Links
 
@@ -36,57 +34,27 @@ def card(case: Case, links: Links, command: str) -> Json:
 
 def simplest(case: Case) -> Json:
     """For a workspace that refuses the card's blocks: its summary and its buttons."""
-    accept = Action.CONFIRM if isinstance(case.finding.facts, EpisodeFacts) else Action.APPROVE
-    plan = decision.in_words(case.finding.plan)
+    plan = decision.in_words(case.plan_for(case.choices[0])) if case.choices else ""
     words = f"{case.finding.title}.{decision.status(case)}" + (
-        f" Its writes to DataHub: {plan}." if plan else ""
+        f" The first button writes {plan}." if plan else ""
     )
-    controls = [] if isinstance(case.finding.facts, BaselineFacts) else decision.foot(case, accept)[-1:]
+    controls = [] if isinstance(case.finding.facts, BaselineFacts) else [decision.controls(case)]
     return kit.message(words, lambda _: [{"type": "section", "text": kit.plain(words, 2000)}, *controls])
-
-
-def recovery(facts: EpisodeFacts) -> Json:
-    ended = facts.episode.ended_at or facts.episode.alerted_at
-    return kit.notice(
-        kit.emoji("large_green_circle"), f" {facts.metric} is back in its band since ", kit.moment(ended), "."
-    )
 
 
 def undone(change: Change) -> Json:
     return kit.notice(kit.emoji("large_green_circle"), " Undone. ", *kit.worded(change.summary))
 
 
-def suspect_line(suspect: Suspect, facts: EpisodeFacts) -> Json:
-    return kit.line(
-        *kit.worded(suspect.change.summary), kit.text(f" ({suspect_place(suspect, facts)})", italic=True)
-    )
-
-
-def suspect_place(suspect: Suspect, facts: EpisodeFacts) -> str:
-    seen, start, end = (
-        suspect.seen_at or facts.window.moved_at,
-        facts.episode.alerted_at,
-        facts.window.moved_at,
-    )
-    when = (
-        f"{span(start - seen)} before"
-        if seen < start
-        else f"seen {span(seen - end)} after"
-        if seen > end
-        else "during that reading"
-    )
-    return f"{count(suspect.hops, 'hop')} upstream, {when}" if suspect.hops else f"same asset, {when}"
-
-
 def _summary(case: Case, tier: str, reached: Impact) -> str:
     finding = case.finding
     reaches = listed([count(group.total, group.audience) for group in reached.groups[:3]])
     evidence_and_reach = f"Evidence: {tier}." + (f" Reaches {reaches}." if reaches else "")
-    return f"{finding.severity.capitalize()}: {finding.title}. {evidence_and_reach}{decision.status(case)}"
+    return f"{case.severity.capitalize()}: {finding.title}. {evidence_and_reach}{decision.status(case)}"
 
 
 def _headline(case: Case, *parts: Part) -> Json:
-    severity = case.finding.severity
+    severity = case.severity
     return kit.line(kit.emoji(_DOTS[severity]), kit.bold(f" {severity.capitalize()}"), " · ", *parts)
 
 
@@ -105,29 +73,20 @@ def _change(case: Case, facts: ChangeFacts, links: Links, room: int) -> list[Jso
         impact.brief(facts.impact, links, room),
         _owners(facts.owners),
         *([kit.rich(origin.line(facts.origin))] if facts.origin and facts.origin.commit else []),
-        *decision.foot(case, Action.APPROVE),
+        *decision.foot(case),
     ]
 
 
 def _episode(case: Case, facts: EpisodeFacts, links: Links, room: int) -> list[Json]:
-    episode = facts.episode
-    when: list[Part] = [", since ", kit.moment(episode.alerted_at)]
-    if episode.ended_at:
-        when += [". ", kit.bold("Recovered"), " ", kit.moment(episode.ended_at)]
-    suspects = [suspect_line(suspect, facts) for suspect in facts.suspects[:room]]
-    none = "unknown" if facts.unknown else "no recent change upstream"
     return [
         kit.rich(_headline(case, kit.bold(case.finding.title))),
-        kit.rich(kit.line("Candidate incident on ", *links.to_column(facts.asset, facts.column), *when)),
+        episode.since(case, facts, links),
         evidence.measured(facts),
-        kit.rich(
-            kit.line(kit.bold("Suspects"), "" if facts.suspects else f": {none}"),
-            kit.bullets(impact.with_rest(suspects, facts.suspects_total)),
-        ),
-        *([kit.footnote(facts.unknown)] if facts.unknown else []),
+        *episode.chart(case),
+        *episode.suspects(facts, room),
         *([impact.brief(facts.impact, links, room)] if facts.asset.urn else []),
         _owners(facts.owners),
-        *decision.foot(case, Action.CONFIRM),
+        *decision.foot(case),
     ]
 
 

@@ -3,37 +3,49 @@
 from collections.abc import Sequence
 
 from analysis import urns
-from analysis.findings import Case, State, WriteState
-from analysis.plans import AddTag, LinkCard, RaiseIncident, Step
-from analysis.wording import listed
+from analysis.anomalies import Verdict
+from analysis.findings import Case, Decision, State, WriteState
+from analysis.plans import AddTag, LinkCard, RaiseIncident, ResolveIncident, Step
+from analysis.wording import amount, listed
 from blocks import actions, kit
-from blocks.actions import Action
-from blocks.kit import Json, Part
+from blocks.actions import OUTCOMES, Action
+from blocks.kit import Json
 
-_ICONS = {
-    State.APPROVED: "white_check_mark",
-    State.CONFIRMED: "white_check_mark",
-    State.DISMISSED: "no_entry_sign",
+_SAID = {
+    State.APPROVED: ("white_check_mark", "Approved"),
+    State.CONFIRMED: ("white_check_mark", "Confirmed"),
+    State.RESOLVED: ("white_check_mark", "Resolved"),
+    State.DISMISSED: ("no_entry_sign", "Dismissed"),
+    State.EXPECTED: ("no_entry_sign", "Marked as expected"),
+    State.FALSE_ALARM: ("no_entry_sign", "Marked as a false alarm"),
+}
+EFFECTS = {
+    Verdict.ONCE: "It stays out of the baseline, and would alert again.",
+    Verdict.NEW_NORMAL: "The baseline restarts at this level.",
+    Verdict.FALSE_ALARM: "A move of this size will no longer alert.",
 }
 
 
-def foot(case: Case, accept: Action) -> list[Json]:
-    value = actions.encode(case)
-    details = kit.button("Details", Action.DETAILS, value)
-    if case.state is State.OPEN:
-        verb = accept.capitalize()
-        return [
-            *([kit.footnote(f"Updated: {case.note}.")] if case.note else []),
-            kit.rich(will_write(verb, case.finding.plan)),
-            kit.buttons(
-                kit.button(verb, accept, value, "primary"),
-                kit.button("Dismiss", Action.DISMISS, value),
-                details,
-            ),
-        ]
-    failed = any(write.state is WriteState.FAILED for write in case.writes)
-    retry = [kit.button("Retry", Action.RETRY, value)] if failed else []
-    return [*(kit.rich(line) for line in _outcome(case)), kit.buttons(*retry, details)]
+def foot(case: Case) -> list[Json]:
+    lines = [line for decision in case.decisions for line in _decided(case, decision)]
+    if case.state is State.WITHDRAWN:
+        lines.append(kit.line(kit.bold("Withdrawn: "), *kit.worded(f"{case.note}. Nothing was written.")))
+    if case.choices:
+        lines.append(will_write(_label(_action(case.choices[0])), case.plan_for(case.choices[0])))
+    revised = [kit.footnote(f"Updated: {case.note}.")] if case.note and case.state is State.OPEN else []
+    return [*revised, *map(kit.rich, lines), controls(case)]
+
+
+def controls(case: Case) -> Json:
+    offered = [_action(outcome) for outcome in case.choices]
+    offered += [Action.RETRY] * any(write.state is WriteState.FAILED for write in case.writes)
+    primary = offered[0] if case.state is State.OPEN else None
+    return kit.buttons(
+        *(
+            kit.button(_label(action), action, actions.encode(case), "primary" if action is primary else None)
+            for action in (*offered, Action.DETAILS)
+        )
+    )
 
 
 def will_write(verb: str, plan: Sequence[Step]) -> Json:
@@ -44,6 +56,11 @@ def will_write(verb: str, plan: Sequence[Step]) -> Json:
 
 def in_words(plan: Sequence[Step]) -> str:
     words = [f"an incident on {step.asset.name}" for step in plan if isinstance(step, RaiseIncident)]
+    words += [
+        f"the closing of the incident on {step.asset.name}"
+        for step in plan
+        if isinstance(step, ResolveIncident)
+    ]
     if tags := [step for step in plan if isinstance(step, AddTag)]:
         places = [
             f"`{urns.column_name(tag.field_path)}`" if tag.field_path else tag.asset.name for tag in tags
@@ -53,50 +70,65 @@ def in_words(plan: Sequence[Step]) -> str:
     return listed(words, len(words))
 
 
+def said(outcome: State) -> str:
+    return _SAID[outcome][1] if outcome in _SAID else outcome.capitalize()
+
+
 def status(case: Case) -> str:
     """For the notification text."""
     pending = any(write.state is WriteState.PENDING for write in case.writes)
-    return (
-        ""
-        if case.state is State.OPEN
-        else f" {case.state.capitalize()}{', write pending' if pending else ''}."
-    )
+    return "" if case.state is State.OPEN else f" {said(case.state)}{', write pending' if pending else ''}."
 
 
-def _outcome(case: Case) -> list[Json]:
-    decision = case.decision
-    if decision is None:
-        return [kit.line(kit.bold("Withdrawn: "), *kit.worded(f"{case.note}. Nothing was written."))]
-    who: list[Part] = [
-        kit.emoji(_ICONS[decision.outcome]),
-        kit.bold(f" {decision.outcome.capitalize()}"),
-        " by ",
+def _action(outcome: State) -> Action:
+    return next(action for action, own in OUTCOMES.items() if own is outcome)
+
+
+def _label(action: Action) -> str:
+    return action.replace("_", " ").capitalize()
+
+
+def _decided(case: Case, decision: Decision) -> list[Json]:
+    icon, verb = _SAID[decision.outcome]
+    lines = [
+        kit.line(
+            kit.emoji(icon),
+            kit.bold(f" {verb}"),
+            " by ",
+            kit.user(decision.user_id),
+            ", ",
+            kit.moment(decision.at),
+        )
     ]
-    lines = [kit.line(*who, kit.user(decision.user_id), ", ", kit.moment(decision.at))]
     if decision.outcome is State.CONFIRMED:
         lines.append(
             kit.line(kit.bold("Cause: "), *kit.worded(case.cause.change.summary if case.cause else "unknown"))
         )
+    if decision.cost is not None:
+        lines.append(kit.line(kit.bold("Cost: "), amount(decision.cost, decision.currency)))
     if decision.note:
+        is_reason = decision.outcome in (State.DISMISSED, State.FALSE_ALARM)
+        lines.append(kit.line(kit.bold("Reason: " if is_reason else "Note: "), decision.note))
+    if not decision.writes:
         lines.append(
-            kit.line(kit.bold("Reason: " if decision.outcome is State.DISMISSED else "Note: "), decision.note)
+            kit.line(
+                f"{EFFECTS[decision.verdict]} " if decision.verdict else "", "Nothing was written to DataHub."
+            )
         )
-    return [*lines, *_progress(case)]
+    return [*lines, *_progress(decision)]
 
 
-def _progress(case: Case) -> list[Json]:
-    if not case.writes:
-        return [kit.line("Nothing was written to DataHub.")]
+def _progress(decision: Decision) -> list[Json]:
     lines = []
     for state, icon, heading in (
         (WriteState.VERIFIED, "large_green_circle", "Written to DataHub and read back"),
-        (WriteState.PENDING, "hourglass_flowing_sand", f"{case.state.capitalize()}, write pending"),
+        (WriteState.PENDING, "hourglass_flowing_sand", f"{said(decision.outcome)}, write pending"),
         (WriteState.FAILED, "x", "Not written"),
     ):
-        pairs = [pair for pair in zip(case.finding.plan, case.writes, strict=True) if pair[1].state is state]
-        what = in_words([step for step, _ in pairs])
-        error = next((write.error for _, write in pairs if write.error), "")
+        own = [write for write in decision.writes if write.state is state]
+        what = in_words([write.step for write in own])
+        error = next((write.error for write in own if write.error), "")
         if what or error:
-            said = kit.worded(f"{what or 'the tag’s definition'}.")
-            lines.append(kit.line(kit.emoji(icon), kit.bold(f" {heading}: "), *said, error and f" {error}"))
+            words = kit.worded(f"{what or 'the tag’s definition'}.")
+            lines.append(kit.line(kit.emoji(icon), kit.bold(f" {heading}: "), *words, error and f" {error}"))
     return lines

@@ -26,9 +26,7 @@ def precedent(evidence: Evidence) -> Json:
 
 
 def measured(facts: EpisodeFacts) -> Json:
-    episode = facts.episode
-    band = f"{amount(episode.low, facts.unit)} to {amount(episode.high, facts.unit)}"
-    return label(
-        Tier.MEASURED,
-        f"z = {episode.z:.1f}. The normal band is {band}, from {count(episode.history, 'earlier reading')}.",
-    )
+    episode, unit = facts.episode, facts.metric.unit
+    slot = {"daily": " for this time of day", "weekly": " for this time of the week"}.get(episode.season, "")
+    band = f"The normal band{slot} is {amount(episode.low, unit)} to {amount(episode.high, unit)}"
+    return label(Tier.MEASURED, f"z = {episode.z:.1f}. {band}, after {count(episode.history, 'reading')}.")

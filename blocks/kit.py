@@ -81,8 +81,8 @@ def line(*parts: Part) -> Json:
     return {"type": "rich_text_section", "elements": elements}
 
 
-def bullets(lines: Iterable[Json]) -> Json:
-    return {"type": "rich_text_list", "style": "bullet", "elements": list(lines)}
+def bullets(lines: Iterable[Json], style: str = "bullet") -> Json:
+    return {"type": "rich_text_list", "style": style, "elements": list(lines)}
 
 
 def listing(value: str) -> Json:
@@ -99,6 +99,10 @@ def plain(value: str, most: int) -> Json:
 
 def footnote(value: str) -> Json:
     return {"type": "context", "elements": [plain(value, 1000)]}
+
+
+def image(file_id: str, description: str) -> Json:
+    return {"type": "image", "slack_file": {"id": file_id}, "alt_text": clip(description, 1000)}
 
 
 def button(label: str, action_id: str, value: str, style: str | None = None) -> Json:
@@ -129,10 +133,10 @@ def field(name: str, label: str, element: Json, optional: bool = False) -> Json:
     }
 
 
-def typed_text(placeholder: str) -> Json:
+def typed_text(placeholder: str, multiline: bool = True) -> Json:
     return {
         "type": "plain_text_input",
-        "multiline": True,
+        "multiline": multiline,
         "max_length": 1000,
         "placeholder": plain(placeholder, 150),
     }

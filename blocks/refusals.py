@@ -1,7 +1,7 @@
 """Why a click was not accepted. Only the person who clicked sees these."""
 
 from analysis.findings import Case, State
-from blocks import kit
+from blocks import decision, kit
 from blocks.kit import Json
 
 
@@ -23,11 +23,10 @@ def not_an_approver(user_id: str, any_configured: bool) -> Json:
 def out_of_date(case: Case | None) -> Json:
     if case is None:
         return kit.notice("This card is not in Headwater’s database. Nothing was recorded.")
-    if case.decision:
-        who = kit.user(case.decision.user_id)
-        return kit.notice(
-            f"This was already {case.decision.outcome} by ", who, ". Nothing more was recorded."
-        )
+    if case.decisions:
+        latest = case.decisions[-1]
+        done = f"This was already {decision.said(latest.outcome).lower()} by "
+        return kit.notice(done, kit.user(latest.user_id), ". Nothing more was recorded.")
     if case.state is State.WITHDRAWN:
         return kit.notice(*kit.worded(f"This finding was withdrawn: {case.note}. Nothing was recorded."))
     changed = f"This finding has changed since that card was drawn: {case.note or 'it has a newer version'}."

@@ -1,18 +1,18 @@
 """Who may decide, and what becomes of their click."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from sqlalchemy import Connection
 
-from analysis.findings import Case, ChangeFacts, Decision, EpisodeFacts, State
+from analysis.findings import Case, Decision, State
 from blocks import actions, refusals
+from blocks.actions import Field
 from blocks.kit import Json
+from bot.submissions import FieldError, filled_in
 from ledger import decisions, findings, outbox, writes
 from ledger.database import Database
-
-_ACCEPTS = {State.APPROVED: ChangeFacts, State.CONFIRMED: EpisodeFacts}
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,24 +39,22 @@ class Approvals:
         with self.database.read() as connection:
             return _case(connection, value)
 
-    def open_case(self, person: Person, value: str) -> Case:
-        """The finding, if the person may decide it and saw its current version."""
+    def open_case(self, person: Person, value: str, outcome: State) -> Case:
+        """The finding, if the person may decide it so and saw its current version."""
         self._require_approver(person)
         case = self.look_up(value)
-        if case.state is not State.OPEN or actions.encode(case) != value:
+        if outcome not in case.choices or actions.encode(case) != value:
             with self.database.write() as connection:
                 outbox.redraw(connection, case.id, self.clock())
             raise RefusedError(refusals.out_of_date(case))
         return case
 
-    def decide(self, person: Person, value: str, outcome: State, note: str = "", cause: str = "") -> None:
-        case = self.open_case(person, value)
-        facts = case.finding.facts
-        if not isinstance(facts, _ACCEPTS.get(outcome, object)):
-            raise RefusedError(refusals.out_of_date(case))
-        suspects = facts.suspects if isinstance(facts, EpisodeFacts) else ()
-        cause_id = next((suspect.change_id for suspect in suspects if str(suspect.change_id) == cause), None)
-        decision = Decision(outcome, person.id, person.name, self.clock(), note, cause_id)
+    def decide(self, person: Person, value: str, outcome: State, form: Json | None = None) -> None:
+        case = self.open_case(person, value, outcome)
+        decision = Decision(outcome, person.id, person.name, self.clock())
+        decision = filled_in(decision, form) if form else decision
+        if decision.cause_id and not replace(case, decisions=(decision,)).cause:
+            raise FieldError(Field.CAUSE, "This change is no longer a suspect. Choose another, or Unknown.")
         with self.database.write() as connection:
             if not decisions.decide(connection, case, decision):
                 raise RefusedError(refusals.out_of_date(_case(connection, value)))

@@ -10,12 +10,13 @@ from uuid import uuid4
 from slack_bolt import Ack, App
 from slack_sdk import WebClient
 
-from analysis.findings import EpisodeFacts, State
-from blocks import modals, refusals
-from blocks.actions import Action, Field, Form
+from analysis.findings import State
+from blocks import forms, modals, refusals
+from blocks.actions import OUTCOMES, Action
 from blocks.kit import Json
 from blocks.links import Links
 from bot.approvals import Approvals, Person, RefusedError
+from bot.submissions import FieldError
 from bot.typed import as_typed
 from ledger import inbox, outbox
 from ledger.database import Database
@@ -23,6 +24,8 @@ from ledger.inbox import Export, Question
 from ledger.outbox import Address, Reply
 
 log = logging.getLogger(__name__)
+
+_AT_ONE_CLICK = (State.APPROVED, State.RESOLVED)
 
 
 @dataclass(frozen=True)
@@ -34,60 +37,49 @@ class Listeners:
     clock: Callable[[], datetime]
 
     def register(self, app: App) -> None:
-        app.action(Action.APPROVE)(self.approve)
-        app.action(Action.CONFIRM)(self.open_confirm)
-        app.action(Action.DISMISS)(self.open_dismiss)
+        for action, outcome in OUTCOMES.items():
+            if outcome in _AT_ONE_CLICK:
+                app.action(action)(self.decide)
+            else:
+                app.action(action)(self.open_form)
+                app.view(outcome)(self.submit)
         app.action(Action.DETAILS)(self.open_details)
         app.action(Action.RETRY)(self.retry)
         app.action(Action.ASK)(self.choice)
         app.action(Action.CSV)(self.export)
         app.action(Action.PICTURE)(self.export)
-        app.view(Form.CONFIRM)(self.confirm)
-        app.view(Form.DISMISS)(self.dismiss)
         app.command(self.command)(self.slash_command)
         app.event("app_mention")(self.mention)
         app.event("message")(self.direct_message)
 
-    def approve(self, ack: Ack, body: Json, action: Json) -> None:
+    def decide(self, ack: Ack, body: Json, action: Json) -> None:
         with self._click(ack, body):
-            self.approvals.decide(_person(body), action["value"], State.APPROVED)
+            self.approvals.decide(_person(body), action["value"], OUTCOMES[action["action_id"]])
 
     def retry(self, ack: Ack, body: Json, action: Json) -> None:
         with self._click(ack, body):
             self.approvals.retry(_person(body), action["value"])
 
-    def open_confirm(self, ack: Ack, body: Json, action: Json, client: WebClient) -> None:
+    def open_form(self, ack: Ack, body: Json, action: Json, client: WebClient) -> None:
         with self._click(ack, body):
-            case = self.approvals.open_case(_person(body), action["value"])
-            if isinstance(case.finding.facts, EpisodeFacts):
-                client.views_open(
-                    trigger_id=body["trigger_id"], view=modals.confirm(case, case.finding.facts)
-                )
-
-    def open_dismiss(self, ack: Ack, body: Json, action: Json, client: WebClient) -> None:
-        with self._click(ack, body):
-            case = self.approvals.open_case(_person(body), action["value"])
-            client.views_open(trigger_id=body["trigger_id"], view=modals.dismiss(case))
+            outcome = OUTCOMES[action["action_id"]]
+            case = self.approvals.open_case(_person(body), action["value"], outcome)
+            client.views_open(trigger_id=body["trigger_id"], view=forms.form(case, outcome))
 
     def open_details(self, ack: Ack, body: Json, action: Json, client: WebClient) -> None:
         with self._click(ack, body):
             case = self.approvals.look_up(action["value"])
             client.views_open(trigger_id=body["trigger_id"], view=modals.details(case, self.links))
 
-    def confirm(self, ack: Ack, body: Json, view: Json) -> None:
-        note, cause = _entered(view, Field.NOTE), _entered(view, Field.CAUSE)
-        with _submission(ack):
-            self.approvals.decide(_person(body), view["private_metadata"], State.CONFIRMED, note, cause)
-
-    def dismiss(self, ack: Ack, body: Json, view: Json) -> None:
-        if not (reason := _entered(view, Field.REASON)):
-            ack(
-                response_action="errors",
-                errors={Field.REASON: "Give a reason, for whoever reads this later."},
-            )
-            return
-        with _submission(ack):
-            self.approvals.decide(_person(body), view["private_metadata"], State.DISMISSED, reason)
+    def submit(self, ack: Ack, body: Json, view: Json) -> None:
+        try:
+            self.approvals.decide(_person(body), view["private_metadata"], State(view["callback_id"]), view)
+        except FieldError as error:
+            ack(response_action="errors", errors=error.errors)
+        except Exception as error:
+            ack(response_action="update", view=forms.refusal(_notice(error)))
+        else:
+            ack()
 
     def slash_command(self, ack: Ack, command: Json) -> None:
         self._ask(
@@ -141,16 +133,6 @@ class Listeners:
         ack()
 
 
-@contextmanager
-def _submission(ack: Ack) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        ack(response_action="update", view=modals.refusal(_notice(error)))
-    else:
-        ack()
-
-
 def _notice(error: Exception) -> Json:
     if isinstance(error, RefusedError):
         return error.notice
@@ -162,8 +144,3 @@ def _notice(error: Exception) -> Json:
 def _person(body: Json) -> Person:
     user = body["user"]
     return Person(user["id"], user.get("username") or user.get("name") or user["id"])
-
-
-def _entered(view: Json, name: Field) -> str:
-    leaf = view["state"]["values"].get(name, {}).get(name, {})
-    return str((leaf.get("selected_option") or leaf).get("value") or "").strip()

@@ -120,14 +120,15 @@ class Slack:
         if response.status_code != 200:
             raise _failure(response.status_code, response.body[:80], response.headers)
 
-    def upload(self, channel: str, name: str, title: str, content: bytes, thread_ts: str | None) -> None:
-        _call(
-            self._client.files_upload_v2,
-            channel=channel,
-            thread_ts=thread_ts,
-            filename=name,
-            title=title,
-            content=content,
+    def upload(
+        self, channel: str | None, name: str, title: str, content: bytes, thread_ts: str | None = None
+    ) -> str:
+        """Returns the file's id. With no channel it stays private, for an image block to show."""
+        place = {"channel": channel, "thread_ts": thread_ts}
+        return str(
+            _call(self._client.files_upload_v2, filename=name, title=title, content=content, **place)["file"][
+                "id"
+            ]
         )
 
     def direct_channel(self, user: str) -> str:

@@ -1,9 +1,8 @@
 """The commands and their flags. Each loads its code, and any heavy library, only when it runs."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -24,22 +23,6 @@ Catalogs = Annotated[
     list[Path] | None,
     Option("--catalog", help="A DataHub metadata file to use. Repeat it to load several in order."),
 ]
-
-
-class Role(StrEnum):
-    ALL = "all"
-    WEB = "web"
-    WORKER = "worker"
-
-
-class DateOrder(StrEnum):
-    DMY = "dmy"
-    MDY = "mdy"
-
-
-class DecimalMark(StrEnum):
-    POINT = "."
-    COMMA = ","
 
 
 @app.command()
@@ -73,7 +56,10 @@ def init(
 
 @app.command()
 def run(
-    role: Annotated[Role, Option(help="web listens to Slack; worker watches, posts and writes.")] = Role.ALL,
+    role: Annotated[
+        Literal["all", "web", "worker"],
+        Option(help="web listens to Slack; worker watches, posts and writes."),
+    ] = "all",
     host: Annotated[
         str, Option(help="The address that HTTP listens on. The port is PORT, or 3000.")
     ] = "127.0.0.1",
@@ -82,7 +68,7 @@ def run(
     """Run the bot."""
     from headwater.commands import run
 
-    run.run(config, web=role is not Role.WORKER, worker=role is not Role.WEB, host=host)
+    run.run(config, web=role != "worker", worker=role != "web", host=host)
 
 
 @app.command()
@@ -163,32 +149,44 @@ def check(
 
 @app.command()
 def anomalies(
-    files: Annotated[list[Path], Argument(help="CSV or TSV files, gzipped or not.")],
+    sources: Annotated[
+        list[str], Argument(help="CSV or TSV files, gzipped or not, or names of configured metrics.")
+    ],
+    plot: Annotated[
+        bool, Option("--plot", help="Draw them, to the .png, .svg or .pdf named, or anomalies.png.")
+    ] = False,
+    season: Annotated[Literal["auto", "none", "daily", "weekly"] | None, Option(show_default="auto")] = None,
+    direction: Annotated[Literal["both", "up", "down"] | None, Option(show_default="both")] = None,
+    sensitivity: Annotated[Literal["low", "normal", "high"] | None, Option(show_default="normal")] = None,
+    min_effect: Annotated[
+        float | None, Option(min=0, help="The least move that alerts, in the metric's unit.")
+    ] = None,
+    min_effect_percent: Annotated[
+        float | None, Option(min=0, help="The same, in percent of expected.")
+    ] = None,
     time_column: Annotated[str | None, Option(help="The column that holds the time.")] = None,
     value_column: Annotated[list[str] | None, Option(help="A column to score. Repeatable.")] = None,
     segment_column: Annotated[str | None, Option(help="Score each of this column's values apart.")] = None,
     timezone: Annotated[
         str | None, Option(help="The zone of times that name none.", show_default="UTC")
     ] = None,
-    date_order: Annotated[DateOrder | None, Option(help="How to read 01/02/2026.")] = None,
-    decimal: Annotated[DecimalMark | None, Option(help="The decimal mark.")] = None,
+    date_order: Annotated[Literal["dmy", "mdy"] | None, Option(help="How to read 01/02/2026.")] = None,
+    decimal: Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")] = None,
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
-    """Replay metric files, and list the episodes that the bot would have posted."""
+    """Replay a metric's past, to see how often it would have alerted."""
     from connectors.tabular import SeriesLayout
     from headwater.commands import anomalies
     from headwater.configuration import load
 
-    layout = SeriesLayout(
-        time_column,
-        tuple(value_column or ()),
-        segment_column,
-        timezone or load(config).settings.timezone,
-        date_order.value if date_order else None,
-        decimal.value if decimal else None,
-    )
-    anomalies.run(files, layout, as_json)
+    configuration = load(config)
+    zone = timezone or configuration.settings.timezone
+    layout = SeriesLayout(time_column, tuple(value_column or ()), segment_column, zone, date_order, decimal)
+    effects = {"min_effect": min_effect, "min_effect_percent": min_effect_percent}
+    given = {"season": season, "direction": direction, "sensitivity": sensitivity, **effects}
+    tuning = {name: value for name, value in given.items() if value is not None}
+    anomalies.run(sources, configuration, layout, tuning, plot, as_json)
 
 
 def main() -> None:

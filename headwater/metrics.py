@@ -1,16 +1,22 @@
-"""Turns each declared metric into something that the job can read."""
+"""Turns each declared metric into something that can be read and scored."""
 
 import os
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import partial
 
 from sqlalchemy import Engine
 
+from analysis import urns
 from analysis.anomalies import DetectorOptions
+from analysis.assets import AssetType
+from analysis.buckets import Timing
 from analysis.errors import HeadwaterError
+from analysis.names import Names
 from analysis.series import Series
+from connectors.datahub import measures
+from connectors.datahub.client import DataHub
 from connectors.tabular import SeriesLayout, read_series
 from connectors.warehouse import query_series
 from headwater.configuration import Configuration
@@ -18,54 +24,90 @@ from headwater.engines import build_engine
 from headwater.settings import MetricSettings
 from jobs.watch_metrics import Metric
 
+# The profiler and the tests write their results over some minutes.
+_DATAHUB_DELAY = timedelta(minutes=10)
+_UNITS = {"row_count": "rows", "null_rate": "%"}
 
-def build_metrics(configuration: Configuration) -> list[Metric]:
-    engines: dict[str, Engine] = {}
-    return [
-        Metric(
+
+@dataclass
+class Sources:
+    """A source is opened when it is first read, so that one wrong metric stops no other."""
+
+    configuration: Configuration
+    datahub: Callable[[], DataHub]
+    names: Callable[[], Names]
+    _engines: dict[str, Engine] = field(default_factory=dict)
+
+    def metric(self, declared: MetricSettings) -> Metric:
+        zone = declared.timezone or self.configuration.settings.timezone
+        delay = None if declared.delay_minutes is None else timedelta(minutes=declared.delay_minutes)
+        if declared.datahub and delay is None:
+            delay = _DATAHUB_DELAY
+        direction = declared.direction or ("up" if declared.datahub == "failing_assertions" else "both")
+        return Metric(
             name=declared.name,
             asset=declared.asset,
-            read=partial(_named, declared, _source(declared, configuration, engines)),
-            unit=declared.unit,
-            delay=timedelta(minutes=declared.delay_minutes),
-            detector=DetectorOptions(threshold=declared.threshold),
+            read=partial(self._read, declared, zone),
+            unit=declared.unit or _UNITS.get(declared.datahub or "", ""),
+            timing=Timing(declared.buckets and not declared.datahub, delay, zone),
+            detector=DetectorOptions(
+                declared.season,
+                direction,
+                declared.min_effect,
+                declared.min_effect_percent,
+                declared.sensitivity,
+                zone,
+            ),
         )
-        for declared in configuration.settings.metrics
-    ]
 
-
-def _source(
-    declared: MetricSettings, configuration: Configuration, engines: dict[str, Engine]
-) -> Callable[[], list[Series]]:
-    layout = SeriesLayout(
-        time_column=declared.time_column,
-        value_columns=(declared.value_column,) if declared.value_column else (),
-        segment_column=declared.segment_column,
-        timezone=declared.timezone or configuration.settings.timezone,
-        date_order=declared.date_order,
-        decimal=declared.decimal,
-    )
-    if declared.file:
-        return partial(read_series, configuration.folder / declared.file, layout)
-    url = declared.url or os.environ.get(declared.url_env or "")
-    if not url:
-        raise HeadwaterError(
-            f"The metric {declared.name} takes its URL from the variable in url_env, which is not set."
+    def _read(self, declared: MetricSettings, zone: str) -> list[Series]:
+        if declared.datahub:
+            return [self._from_datahub(declared)]
+        columns = (declared.value_column,) if declared.value_column else ()
+        layout = SeriesLayout(
+            declared.time_column,
+            columns,
+            declared.segment_column,
+            zone,
+            declared.date_order,
+            declared.decimal,
         )
-    if url not in engines:
-        engines[url] = build_engine(url, configuration.folder, f"The URL of the metric {declared.name}")
-    return partial(
-        query_series,
-        engines[url],
-        declared.sql or "",
-        layout,
-        timeout_seconds=declared.timeout_seconds,
-        max_rows=declared.max_rows,
-    )
+        if declared.file:
+            found = read_series(self.configuration.folder / declared.file, layout)
+        else:
+            timeout, rows = declared.timeout_seconds, declared.max_rows
+            found = query_series(
+                self._engine(declared), declared.sql or "", layout, timeout_seconds=timeout, max_rows=rows
+            )
+        if len(found) == 1 and not declared.segment_column:
+            return [replace(found[0], name=declared.name)]
+        measured = list({series.name.partition(" (")[0] for series in found})
+        if declared.segment_column and len(measured) == 1:
+            return [replace(s, name=declared.name + s.name.removeprefix(measured[0])) for s in found]
+        return [replace(series, name=f"{declared.name}: {series.name}") for series in found]
 
+    def _engine(self, declared: MetricSettings) -> Engine:
+        url = declared.url or os.environ.get(declared.url_env or "")
+        if not url:
+            raise HeadwaterError("The variable that its url_env names is not set.")
+        if url not in self._engines:
+            self._engines[url] = build_engine(url, self.configuration.folder, "Its URL")
+        return self._engines[url]
 
-def _named(declared: MetricSettings, read: Callable[[], list[Series]]) -> list[Series]:
-    found = read()
-    if len(found) == 1 and not declared.segment_column:
-        return [replace(found[0], name=declared.name)]
-    return [replace(series, name=f"{declared.name}: {series.name}") for series in found]
+    def _from_datahub(self, declared: MetricSettings) -> Series:
+        names = self.names()
+        catalog, target = names.graph.catalog, names.one(declared.asset)
+        twins = catalog.twins(target.urn)
+        if declared.datahub == "row_count":
+            readings = measures.row_counts(self.datahub(), twins)
+        elif declared.datahub == "failing_assertions":
+            about = (
+                asset for asset in catalog.assets.values() if asset.subject in twins and not asset.removed
+            )
+            assertions = [asset.urn for asset in about if urns.entity_type(asset.urn) == AssetType.ASSERTION]
+            readings = measures.failing_assertions(self.datahub(), assertions)
+        elif target.column:
+            readings = measures.null_rates(self.datahub(), twins, target.column)
+        else:
+            raise HeadwaterError("A null rate needs a column as its asset, as in orders.amount.")
+        return Series(declared.name, tuple(readings))

@@ -108,6 +108,7 @@ class MetricSettings(_Section):
     unit: str = Field(default="", max_length=20)
     file: str | None = None
     sql: str | None = None
+    datahub: Literal["row_count", "null_rate", "failing_assertions"] | None = None
     url: str | None = Field(default=None, repr=False)
     url_env: str | None = None
     timeout_seconds: Positive = 60
@@ -118,13 +119,18 @@ class MetricSettings(_Section):
     timezone: Zone | None = None
     date_order: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None
-    delay_minutes: NotNegative = 0
-    threshold: Positive = 4
+    buckets: bool = True
+    delay_minutes: NotNegative | None = None
+    season: Literal["auto", "none", "daily", "weekly"] = "auto"
+    direction: Literal["both", "up", "down"] | None = None
+    sensitivity: Literal["low", "normal", "high"] = "normal"
+    min_effect: float = Field(default=0, ge=0)
+    min_effect_percent: NotNegative = 0
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if bool(self.file) == bool(self.sql):
-            raise ValueError("needs either file or sql, and not both")
+        if sum(map(bool, (self.file, self.sql, self.datahub))) != 1:
+            raise ValueError("needs just one of file, sql and datahub")
         if self.sql and bool(self.url) == bool(self.url_env):
             raise ValueError("needs either url, or url_env to name the variable that holds it")
         return self

@@ -22,9 +22,10 @@ from connectors.authorship import Authorship
 from connectors.datahub.client import DataHub, DataHubOptions
 from connectors.slack import Slack
 from headwater.configuration import Configuration
-from headwater.metrics import build_metrics
+from headwater.metrics import Sources
 from jobs.deliver_posts import PostDelivery
 from jobs.deliver_writes import WriteDelivery
+from jobs.draw_charts import ChartDelivery
 from jobs.schedule import Job
 from jobs.watch_lineage import LineageWatch
 from jobs.watch_metrics import MetricWatch
@@ -68,12 +69,7 @@ class Headwater:
 
     @cached_property
     def datahub(self) -> DataHub:
-        token = secret(self.environment.datahub_gms_token, "DATAHUB_GMS_TOKEN")
-        tuning = self.settings.datahub
-        options = DataHubOptions(
-            self.configuration.datahub_url, token, tuning.timeout_seconds, tuning.page_size
-        )
-        return DataHub(options, requests.Session())
+        return build_datahub(self.configuration)
 
     @cached_property
     def slack_app(self) -> App:
@@ -114,8 +110,18 @@ class Headwater:
 
     @cached_property
     def metrics(self) -> MetricWatch:
-        metrics = build_metrics(self.configuration)
-        return MetricWatch(self.database, self.mirror, metrics, self.configuration.evidence, self.clock)
+        sources = Sources(self.configuration, lambda: self.datahub, lambda: self.mirror.snapshot().names)
+        metrics, channel = (
+            [sources.metric(declared) for declared in self.settings.metrics],
+            self.settings.slack.channel,
+        )
+        return MetricWatch(
+            self.database, self.mirror, metrics, self.configuration.evidence, channel, self.clock
+        )
+
+    @cached_property
+    def charts(self) -> ChartDelivery:
+        return ChartDelivery(self.database, self.slack, self.clock)
 
     @cached_property
     def posts(self) -> PostDelivery:
@@ -136,7 +142,15 @@ class Headwater:
             Job("watch metrics", schedule.metrics_minutes * 60, self.metrics.run, after="watch lineage"),
             Job("deliver posts", _POLL_SECONDS, self.posts.run),
             Job("deliver writes", _POLL_SECONDS, self.writes.run),
+            Job("draw charts", _POLL_SECONDS, self.charts.run),
         ]
+
+
+def build_datahub(configuration: Configuration) -> DataHub:
+    token = secret(configuration.environment.datahub_gms_token, "DATAHUB_GMS_TOKEN")
+    tuning = configuration.settings.datahub
+    options = DataHubOptions(configuration.datahub_url, token, tuning.timeout_seconds, tuning.page_size)
+    return DataHub(options, requests.Session())
 
 
 def secret(value: SecretStr, name: str) -> str:

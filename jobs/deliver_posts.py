@@ -3,7 +3,7 @@
 import logging
 from base64 import b64decode
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import TypeVar
 
@@ -60,20 +60,28 @@ class PostDelivery:
     def _redraw(self, item: Item) -> None:
         with self.database.read() as connection:
             case = findings.by_id(connection, item.finding_id or 0)
-            settled = outbox.waiting_redraws(connection, item.finding_id or 0)
-        if case:
-            try:
-                self._show(item, case, cards.card(case, self.links, self.command))
-            except RefusedError as error:
-                if error.code not in _BAD_BLOCKS:
-                    raise
-                log.warning(
-                    "Slack refused the card of finding %d (%s); sending a plain one.", case.id, error.code
-                )
-                self._show(item, case, cards.simplest(case))
+            settled = outbox.waiting(connection, Lane.SLACK, item.finding_id or 0)
+        lost_chart = case is not None and self._show_best(item, case) > 0 and case.chart
         with self.database.write() as connection:
             for item_id in settled:
                 outbox.finish(connection, item_id)
+            if case and lost_chart:
+                findings.chart_refused(connection, case.id, self.clock())
+
+    def _show_best(self, item: Item, case: Case) -> int:
+        """Falls back to the card without its chart, then to a plain one. Returns how many Slack refused."""
+        forms = [case, replace(case, chart=None)] if case.chart else [case]
+        for refused, form in enumerate(forms):
+            try:
+                self._show(item, case, cards.card(form, self.links, self.command))
+            except RefusedError as error:
+                if error.code not in _BAD_BLOCKS:
+                    raise
+            else:
+                return refused
+        log.warning("Slack refused the blocks of finding %d; sending a plain card.", case.id)
+        self._show(item, case, cards.simplest(case))
+        return len(forms)
 
     def _show(self, item: Item, case: Case, card: Message) -> None:
         channel, ts = case.channel, case.ts
@@ -139,9 +147,10 @@ class PostDelivery:
         if isinstance(error, OutcomeUnknownError):
             wait = max(wait, _HISTORY_LAG)
         # A card waits for as long as it takes someone to invite the bot; an answer goes stale.
-        hopeless = isinstance(error, RefusedError) and (item.reply or error.code in _BEYOND_REPAIR)
+        perishable = item.reply is not None and not item.reply.lasting
+        hopeless = isinstance(error, RefusedError) and (perishable or error.code in _BEYOND_REPAIR)
         with self.database.write() as connection:
-            if hopeless or (item.reply and now - item.created_at > _REPLY_LIFE):
+            if hopeless or (perishable and now - item.created_at > _REPLY_LIFE):
                 outbox.finish(connection, item.id, str(error))
             else:
                 outbox.postpone(connection, item, str(error), now + wait)

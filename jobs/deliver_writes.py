@@ -8,6 +8,7 @@ from functools import partial
 
 from analysis.errors import HeadwaterError
 from analysis.findings import Case, Decision, State
+from analysis.wording import amount
 from connectors.datahub.client import DataHub, UnavailableError
 from connectors.datahub.writer import Approval, carry_out, require_targets
 from connectors.slack import BusyError, OutcomeUnknownError, Slack
@@ -39,11 +40,10 @@ class WriteDelivery:
                     return
                 case = findings.by_id(connection, item.finding_id or 0)
                 owed = writes.pending(connection, item.decision_id or 0)
-            if (
-                case
-                and case.decision
-                and not self._write_all(item, owed, self._approval(case, case.decision))
-            ):
+            decision = (
+                next((made for made in case.decisions if made.id == item.decision_id), None) if case else None
+            )
+            if case and decision and not self._write_all(item, owed, self._approval(case, decision)):
                 continue
             with self.database.write() as connection:
                 outbox.finish(connection, item.id)
@@ -91,6 +91,8 @@ class WriteDelivery:
         lines = [f"{decision.outcome.capitalize()} in Slack by {decision.user_name} ({decision.user_id})."]
         if decision.outcome is State.CONFIRMED:
             lines.append(f"Cause: {case.cause.change.summary if case.cause else 'unknown'}.")
+        if decision.cost is not None:
+            lines.append(f"Cost: {amount(decision.cost, decision.currency)}.")
         if decision.note:
             lines.append(f"Note: {decision.note}")
 
@@ -99,4 +101,10 @@ class WriteDelivery:
                 raise OutcomeUnknownError("Slack has not confirmed the card’s address yet.")
             return self.slack.permalink(case.channel, case.ts)
 
-        return Approval(self.actor, decision.at, "\n\n".join(lines), card_url)
+        return Approval(
+            self.actor,
+            decision.at,
+            "\n\n".join(lines),
+            card_url,
+            decision.severity.rank if decision.severity else None,
+        )

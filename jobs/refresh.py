@@ -21,8 +21,7 @@ def refresh_open_findings(
     for case in cases:
         match facts := case.finding.facts:
             case ChangeFacts():
-                later = [past.change for past in history if past.seen_at > case.finding.found_at]
-                finding, note = reassess_changes(case.finding, facts, snapshot.graph, later, options)
+                finding, note = reassess_changes(case.finding, facts, snapshot.graph, history, options)
             case EpisodeFacts():
                 finding, note = (
                     reassess_episode(case.finding, facts, around),
@@ -35,7 +34,5 @@ def refresh_open_findings(
         with database.write() as connection:
             if finding is None:
                 findings.withdraw(connection, case, note, now)
-            elif finding.plan != case.finding.plan:
-                findings.revise(connection, case, finding, note, now)
             else:
-                findings.annotate(connection, case, finding, now)
+                findings.bring_up_to_date(connection, case, finding, note, now)

@@ -90,7 +90,7 @@ class LineageWatch:
         known = before.catalog
         assets = (asset for urn, asset in {**known.assets, **found.changed}.items() if urn not in found.gone)
         after = Graph(Catalog(assets, known.serving_rules, dict(known.sql_readings)))
-        baseline = None if before.generation else assess_baseline(after.catalog, now)
+        baseline = None if before.generation else assess_baseline(after, now)
         assessed = [] if baseline else self._assess(before.graph, after, found, now)
         with self.database.write() as connection:
             if not mirror.advance(
@@ -158,5 +158,5 @@ def _store(connection: Connection, item: _Assessed, sweep_number: int, now: date
     mirror.add_changes(connection, seen)
     for change, past in item.repairs.items():
         case = findings.by_id(connection, past.finding_id or 0)
-        if case and case.ts and case.decision:
+        if case and case.ts and case.decisions:
             outbox.reply(connection, Reply(Address(case.channel, case.ts), cards.undone(change)), now)

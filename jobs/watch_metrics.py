@@ -1,28 +1,34 @@
-"""Reads each metric, scores its new readings, and posts each episode once."""
+"""Reads each metric and scores its new readings. Metrics are read one by one and stored in batches."""
 
 import logging
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cache
 
-from sqlalchemy import Connection
-
-from analysis import anomalies
-from analysis.anomalies import DetectorOptions, Episode
-from analysis.assess.episode import Surroundings, assess_episode, episode_key
+from analysis.anomalies import DetectorOptions, Feedback, Progress
+from analysis.anomalies.detector import advance, is_usable
+from analysis.assess.episode import Surroundings
+from analysis.buckets import Timing, compare, usual_step
 from analysis.errors import HeadwaterError
-from analysis.findings import EpisodeFacts, State
+from analysis.findings import Watched
 from analysis.precedent import EvidenceOptions
-from analysis.series import Series
-from blocks import cards
-from ledger import findings, mirror, outbox, readings
+from analysis.series import Reading, Series
+from blocks import troubles as notices
+from jobs.episodes import Scored, reconcile_episodes
+from ledger import mirror, outbox, readings, troubles
 from ledger.database import Database
-from ledger.mirror import Mirror
+from ledger.mirror import Mirror, Snapshot
 from ledger.outbox import Address, Reply
+from ledger.readings import Position
+from ledger.troubles import Kind, Trouble
 
 log = logging.getLogger(__name__)
 
-_RECENT_EPISODES = 10
+# A batch is also closed by time, so that a slow warehouse does not hold up what has been read.
+_BATCH_SERIES, _BATCH_SECONDS = 200, 2.0
+_CHARTED = 500
 
 
 @dataclass(frozen=True)
@@ -31,8 +37,26 @@ class Metric:
     asset: str
     read: Callable[[], list[Series]]
     unit: str = ""
-    delay: timedelta = timedelta()
+    timing: Timing = field(default_factory=Timing)
     detector: DetectorOptions = field(default_factory=DetectorOptions)
+
+
+@dataclass
+class _Batch:
+    read: list[tuple[Metric, Series]] = field(default_factory=list)
+    troubles: dict[Trouble, str] = field(default_factory=dict)
+    began: float = field(default_factory=time.monotonic)
+
+
+@dataclass(frozen=True)
+class _Step:
+    """What one series' new readings came to."""
+
+    position: Position
+    progress: Progress
+    changed: set[datetime]
+    gone: list[datetime]
+    scored: Scored
 
 
 @dataclass(frozen=True)
@@ -41,56 +65,149 @@ class MetricWatch:
     mirror: Mirror
     metrics: Sequence[Metric]
     evidence: EvidenceOptions
+    channel: str
     clock: Callable[[], datetime]
 
     def run(self) -> None:
+        told: dict[Trouble, str] = {}
+        for batch in self._batches():
+            self._score(batch)
+            told |= batch.troubles
+        with self.database.write() as connection:
+            begun, ended = troubles.reconcile(connection, told)
+            if begun or ended:
+                message = notices.notice(
+                    [(t.kind, t.name, told[t]) for t in begun], [(t.kind, t.name) for t in ended]
+                )
+                outbox.reply(connection, Reply(Address(self.channel), message, lasting=True), self.clock())
+        for trouble in begun:
+            log.warning("Metric %s: %s", trouble.name, told[trouble])
+
+    def _batches(self) -> Iterator[_Batch]:
+        batch, snapshot = _Batch(), self.mirror.snapshot()
+        unplaced = cache(lambda asset: _why_unplaced(snapshot, asset))
         for metric in self.metrics:
+            batch.troubles[Trouble(Kind.UNPLACED, metric.name)] = unplaced(metric.asset)
             try:
-                for series in metric.read():
-                    self._watch(metric, series)
-                self.mirror.snapshot().names.one(metric.asset)
+                batch.read += [(metric, series) for series in metric.read()]
+                batch.troubles[Trouble(Kind.UNREADABLE, metric.name)] = ""
             except Exception as error:
-                log.warning(
-                    "Metric %s: %s", metric.name, error, exc_info=not isinstance(error, HeadwaterError)
+                batch.troubles[Trouble(Kind.UNREADABLE, metric.name)] = _cause(metric, error)
+            if len(batch.read) >= _BATCH_SERIES or time.monotonic() - batch.began >= _BATCH_SECONDS:
+                yield batch
+                batch = _Batch()
+        yield batch
+
+    def _score(self, batch: _Batch) -> None:
+        now, steps = self.clock(), []
+        with self.database.read() as connection:
+            positions = readings.positions(connection, list({metric.name for metric, _ in batch.read}))
+            since = {series.name: series.readings[0].at for _, series in batch.read if series.readings}
+            stored, feedback = (
+                readings.load(connection, since),
+                readings.feedback_for(connection, list(since)),
+            )
+        for metric, series in (pair for pair in batch.read if pair[1].readings):
+            name = series.name
+            try:
+                if step := self._advance(
+                    metric, series, stored[name], positions.get(name), feedback[name], now
+                ):
+                    steps.append(step)
+                overdue = metric.timing.is_overdue(series.readings, now)
+                last = f"Its last reading is of {series.readings[-1].at:%Y-%m-%d %H:%M} UTC."
+                batch.troubles[Trouble(Kind.NO_DATA, name)] = last if overdue else ""
+            except Exception as error:
+                batch.troubles[Trouble(Kind.UNREADABLE, metric.name)] = _cause(metric, error)
+        if steps:
+            self._store(steps, now)
+
+    def _advance(
+        self,
+        metric: Metric,
+        series: Series,
+        stored: Sequence[Reading],
+        position: Position | None,
+        feedback: Sequence[Feedback],
+        now: datetime,
+    ) -> _Step | None:
+        """Goes on from the stored state, unless the past has changed; then it replays from the start."""
+        step = usual_step(
+            series.readings if len(series.readings) > 2 else self._history(series.name) or series.readings
+        )
+        update = compare(stored, metric.timing.closed(series.readings, now, step))
+        goes_on = (
+            position is not None
+            and is_usable(position.state, metric.detector)
+            and position.feedback_seen == len(feedback)
+            and not update.gone
+            and not (update.fresh and update.fresh[0].at <= position.last_at)
+        )
+        given = update.fresh
+        if not goes_on:
+            merged = {
+                reading.at: reading for reading in (*(self._history(series.name) if position else ()), *given)
+            }
+            given = sorted(merged[at] for at in merged.keys() - set(update.gone))
+        if not given:
+            return None
+        progress = advance(position.state if position and goes_on else None, given, metric.detector, feedback)
+        watched = Watched(series.name, metric.unit, metric.asset, metric.timing.timezone, step)
+        return _Step(
+            Position(series.name, metric.name, progress.state, given[-1].at, len(feedback)),
+            progress,
+            {reading.at for reading in update.fresh},
+            update.gone,
+            Scored(
+                watched,
+                metric.timing,
+                progress.episodes,
+                not goes_on,
+                position.last_at if position else None,
+                given[-1].at,
+            ),
+        )
+
+    def _history(self, name: str) -> list[Reading]:
+        with self.database.read() as connection:
+            return readings.load(connection, {name: None})[name]
+
+    def _store(self, steps: Sequence[_Step], now: datetime) -> None:
+        # After a replay the band may have moved everywhere, but only its recent end is ever drawn.
+        points = (
+            (step.position.name, point)
+            for step in steps
+            for age, point in enumerate(reversed(step.progress.points))
+            if age < _CHARTED or point.at in step.changed
+        )
+        eventful = [
+            s.scored for s in steps if s.scored.episodes or (s.scored.replayed and s.scored.previous_at)
+        ]
+        snapshot = self.mirror.snapshot()
+        with self.database.write() as connection:
+            gone = ((step.position.name, at) for step in steps for at in step.gone)
+            readings.store(connection, (step.position for step in steps), points, gone)
+            history = mirror.past_changes(connection) if eventful else []
+            for scored in eventful:
+                reconcile_episodes(
+                    connection,
+                    scored,
+                    Surroundings(snapshot.names, history, self.evidence, snapshot.error),
+                    now,
                 )
 
-    def _watch(self, metric: Metric, series: Series) -> None:
-        now, snapshot = self.clock(), self.mirror.snapshot()
-        with self.database.read() as connection:
-            stored = readings.load(connection, series.name)
-        fresh = sorted(set(anomalies.closed(series.readings, now, metric.delay)) - set(stored))
-        if not fresh:
-            return
-        history = sorted({reading.at: reading for reading in (*stored, *fresh)}.values())
-        episodes = anomalies.detect(history, metric.detector)
-        with self.database.read() as connection:
-            latest = findings.latest_episode(connection, series.name)
-            around = Surroundings(
-                snapshot.names, mirror.past_changes(connection), self.evidence, snapshot.error
-            )
-        told = (
-            latest.finding.facts.episode
-            if latest and isinstance(latest.finding.facts, EpisodeFacts)
-            else None
-        )
-        # The first read brings the metric's whole past, of which only what is still wrong is news.
-        new = [e for e in episodes if stored and e.alerted_at > stored[-1].at]
-        if not new and episodes and episodes[-1].ended_at is None and (told is None or told.ended_at):
-            new = episodes[-1:]
-        step = anomalies.step(history)
-        assessed = [assess_episode(series.name, metric.unit, metric.asset, e, step, around, now) for e in new]
-        with self.database.write() as connection:
-            readings.store(connection, series.name, fresh)
-            for finding in assessed:
-                findings.add(connection, finding, State.OPEN)
-            for episode in episodes[-_RECENT_EPISODES:]:
-                _note_recovery(connection, series.name, episode, now)
+
+def _why_unplaced(snapshot: Snapshot, asset: str) -> str:
+    try:
+        if snapshot.generation:
+            snapshot.names.one(asset)
+    except HeadwaterError as error:
+        return " ".join(str(error).split())
+    return ""
 
 
-def _note_recovery(connection: Connection, name: str, episode: Episode, now: datetime) -> None:
-    case = findings.by_key(connection, episode_key(name, episode)) if episode.ended_at else None
-    if case and isinstance(facts := case.finding.facts, EpisodeFacts) and facts.episode.ended_at is None:
-        facts = replace(facts, episode=replace(facts.episode, ended_at=episode.ended_at))
-        findings.annotate(connection, case, replace(case.finding, facts=facts), now)
-        if case.ts:
-            outbox.reply(connection, Reply(Address(case.channel, case.ts), cards.recovery(facts)), now)
+def _cause(metric: Metric, error: Exception) -> str:
+    if isinstance(error, HeadwaterError):
+        return str(error)
+    log.error("Metric %s failed.", metric.name, exc_info=error)
+    return "Headwater’s log has the cause."

@@ -3,24 +3,29 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, func, select, update
+from sqlalchemy import ColumnElement, Connection, Row, select, update
 
+from analysis.anomalies import Verdict
 from analysis.findings import (
     Case,
     ChangeFacts,
     Decision,
     EpisodeFacts,
     Finding,
+    Severity,
     State,
     WriteProgress,
     WriteState,
 )
-from analysis.plans import plan_hash
+from analysis.plans import Step, plan_hash
 from ledger import chain, outbox
 from ledger.chain import Event
 from ledger.codec import decode, encode, plain, storable
 from ledger.database import conflict_aware_insert
+from ledger.queues import backoff
 from ledger.tables import decisions, findings, incidents, writes
+
+_MOST_CHART_REFUSALS = 5
 
 
 def add(connection: Connection, finding: Finding, state: State, note: str = "") -> int | None:
@@ -34,16 +39,24 @@ def add(connection: Connection, finding: Finding, state: State, note: str = "") 
         payload = {"state": state, "note": note, **_entry(finding, 1)}
         chain.append(connection, Event.FINDING_CREATED, finding_id, payload, finding.found_at)
         if state is not State.UNPOSTED:
-            outbox.redraw(connection, finding_id, finding.found_at)
+            _show(connection, finding_id, finding, finding.found_at)
     return finding_id
 
 
-def revise(connection: Connection, case: Case, finding: Finding, note: str, now: datetime) -> None:
-    """Replace an open finding, so that the buttons of its earlier card stop working."""
-    if move_on(connection, case, note=storable(note), **_content(finding)):
-        payload = {"note": note, **_entry(finding, case.version + 1)}
-        chain.append(connection, Event.FINDING_REVISED, case.id, payload, now)
-        outbox.redraw(connection, case.id, now)
+def bring_up_to_date(connection: Connection, case: Case, finding: Finding, note: str, now: datetime) -> None:
+    """A new plan is a new version, so the earlier card's buttons stop working. Other facts leave them good.
+
+    Does nothing if the finding has changed since `case` was read.
+    """
+    replanned = finding.plan != case.finding.plan
+    version, note = (case.version + 1, storable(note)) if replanned else (case.version, case.note)
+    unmoved = (findings.c.id == case.id) & (findings.c.version == case.version)
+    change = update(findings).where(unmoved, findings.c.body == encode(case.finding))
+    if connection.execute(change.values(version=version, note=note, **_content(finding))).rowcount:
+        chain.append(
+            connection, Event.FINDING_REVISED, case.id, {"note": note, **_entry(finding, version)}, now
+        )
+        _show(connection, case.id, finding, now)
 
 
 def withdraw(connection: Connection, case: Case, note: str, now: datetime) -> None:
@@ -52,24 +65,27 @@ def withdraw(connection: Connection, case: Case, note: str, now: datetime) -> No
         outbox.redraw(connection, case.id, now)
 
 
-def annotate(connection: Connection, case: Case, finding: Finding, now: datetime) -> None:
-    """Update facts that change no write, such as a metric's recovery. The card's buttons stay good."""
-    unmoved = (findings.c.id == case.id) & (findings.c.version == case.version)
-    if connection.execute(update(findings).where(unmoved).values(body=encode(finding))).rowcount:
-        chain.append(connection, Event.FINDING_REVISED, case.id, _entry(finding, case.version), now)
-        outbox.redraw(connection, case.id, now)
-
-
 def move_on(connection: Connection, case: Case, **values: object) -> bool:
-    """Compare and set: changes the finding only if it is still open and at the case's version."""
-    unmoved = (
-        (findings.c.id == case.id) & (findings.c.version == case.version) & (findings.c.state == State.OPEN)
+    """Compare and set: changes the finding only if it is still at the case's version."""
+    unmoved = update(findings).where(findings.c.id == case.id, findings.c.version == case.version)
+    return bool(connection.execute(unmoved.values(version=case.version + 1, **values)).rowcount)
+
+
+def attach_chart(connection: Connection, finding_id: int, file_id: str, now: datetime) -> None:
+    connection.execute(
+        update(findings).where(findings.c.id == finding_id).values(chart=file_id, chart_refusals=0)
     )
-    return bool(
-        connection.execute(
-            update(findings).where(unmoved).values(version=case.version + 1, **values)
-        ).rowcount
-    )
+    outbox.redraw(connection, finding_id, now)
+
+
+def chart_refused(connection: Connection, finding_id: int, now: datetime) -> None:
+    """Slack refuses a file until it has processed it, so try again a few times before going without."""
+    own = update(findings).where(findings.c.id == finding_id)
+    counted = own.values(chart_refusals=findings.c.chart_refusals + 1).returning(findings.c.chart_refusals)
+    if (refusals := connection.execute(counted).scalar_one()) < _MOST_CHART_REFUSALS:
+        outbox.redraw(connection, finding_id, now + backoff(refusals))
+    else:
+        connection.execute(own.values(chart=None))
 
 
 def place(connection: Connection, finding_id: int, channel: str, ts: str) -> None:
@@ -78,10 +94,6 @@ def place(connection: Connection, finding_id: int, channel: str, ts: str) -> Non
 
 def by_id(connection: Connection, finding_id: int) -> Case | None:
     return next(iter(_cases(connection, findings.c.id == finding_id)), None)
-
-
-def by_key(connection: Connection, key: str) -> Case | None:
-    return next(iter(_cases(connection, findings.c.key == key)), None)
 
 
 def by_message(connection: Connection, channel: str, ts: str) -> Case | None:
@@ -96,15 +108,29 @@ def ids_in_state(connection: Connection, *states: State) -> set[int]:
     return set(connection.scalars(select(findings.c.id).where(findings.c.state.in_(states))))
 
 
-def latest_episode(connection: Connection, metric: str) -> Case | None:
-    own = (findings.c.kind == "episode") & (findings.c.subject == storable(metric.casefold()))
-    return by_id(connection, connection.scalar(select(func.max(findings.c.id)).where(own)) or 0)
+def of_metric(connection: Connection, name: str, most: int = 20) -> list[Case]:
+    """The series' latest findings, oldest first."""
+    own = (findings.c.kind == "episode") & (findings.c.subject == storable(name.casefold()))
+    latest = connection.scalars(
+        select(findings.c.id).where(own).order_by(findings.c.id.desc()).limit(most)
+    ).all()
+    return _cases(connection, findings.c.id.in_(latest)) if latest else []
+
+
+def latest_episode(connection: Connection, name: str) -> Case | None:
+    return next(iter(of_metric(connection, name, 1)), None)
+
+
+def _show(connection: Connection, finding_id: int, finding: Finding, now: datetime) -> None:
+    outbox.redraw(connection, finding_id, now)
+    if isinstance(finding.facts, EpisodeFacts):
+        outbox.chart(connection, finding_id, now)
 
 
 def _subject(finding: Finding) -> str:
     match facts := finding.facts:
         case EpisodeFacts():
-            return storable(facts.metric.casefold())
+            return storable(facts.metric.name.casefold())
         case ChangeFacts():
             return storable(facts.asset.urn)
     return ""
@@ -124,26 +150,27 @@ def _cases(connection: Connection, condition: ColumnElement[bool]) -> list[Case]
 
 
 def _case(connection: Connection, row: Row[Any]) -> Case:
-    latest = (
-        select(decisions, incidents.c.cause_id).outerjoin(incidents).where(decisions.c.finding_id == row.id)
+    own = select(decisions, incidents.c.cause_id).outerjoin(incidents).where(decisions.c.finding_id == row.id)
+    made = tuple(
+        _decision(connection, found) for found in connection.execute(own.order_by(decisions.c.id)).all()
     )
-    decision, progress = None, []
-    if made := connection.execute(latest.order_by(decisions.c.id.desc())).first():
-        decision = Decision(
-            State(made.outcome), made.user_id, made.user_name, made.at, made.note, made.cause_id
-        )
-        steps = select(writes.c.state, writes.c.error).where(writes.c.decision_id == made.id)
-        done = connection.execute(steps.order_by(writes.c.position))
-        progress = [WriteProgress(WriteState(state), error) for state, error in done]
     finding = decode(Finding, row.body)
     return Case(
-        row.id,
-        row.version,
-        State(row.state),
-        finding,
-        row.note,
-        decision,
-        tuple(progress),
-        row.channel,
-        row.ts,
+        row.id, row.version, State(row.state), finding, row.note, made, row.channel, row.ts, row.chart
+    )
+
+
+def _decision(connection: Connection, row: Row[Any]) -> Decision:
+    steps = select(writes.c.step, writes.c.state, writes.c.error).where(writes.c.decision_id == row.id)
+    done = connection.execute(steps.order_by(writes.c.position))
+    return Decision(
+        *(State(row.outcome), row.user_id, row.user_name, row.at, row.note, row.cause_id),
+        severity=row.severity and Severity(row.severity),
+        cost=row.cost,
+        currency=row.currency,
+        verdict=row.verdict and Verdict(row.verdict),
+        id=row.id,
+        writes=tuple(
+            WriteProgress(decode(Step, step), WriteState(state), error) for step, state, error in done
+        ),
     )

@@ -18,6 +18,7 @@ class Lane(StrEnum):
 
     SLACK = "slack"
     DATAHUB = "datahub"
+    CHART = "chart"
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,7 @@ class Reply:
     to: Address
     message: dict[str, Any] = field(default_factory=dict)
     file: File | None = None
+    lasting: bool = False  # Unlike an answer, it is worth delivering however late.
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +67,10 @@ def reply(connection: Connection, owed: Reply, now: datetime) -> None:
     queues.enqueue(connection, outbox, None, owed, now, lane=Lane.SLACK)
 
 
+def chart(connection: Connection, finding_id: int, now: datetime) -> None:
+    queues.enqueue(connection, outbox, None, None, now, lane=Lane.CHART, finding_id=finding_id)
+
+
 def write_back(connection: Connection, finding_id: int, decision_id: int, now: datetime) -> None:
     queues.enqueue(
         connection, outbox, None, None, now, lane=Lane.DATAHUB, finding_id=finding_id, decision_id=decision_id
@@ -72,16 +78,17 @@ def write_back(connection: Connection, finding_id: int, decision_id: int, now: d
 
 
 def next_due(connection: Connection, lane: Lane, now: datetime) -> Item | None:
-    """Replies first, since a person is waiting. A finding's items go in order: only its oldest can be due."""
-    waiting = (outbox.c.lane == lane) & (outbox.c.state == Progress.PENDING)
+    """Replies first, since a person is waiting. An item that failed holds up its finding's later ones."""
+    pending = (outbox.c.lane == lane) & (outbox.c.state == Progress.PENDING)
     older = outbox.alias()
     blocked = select(older.c.id).where(
         older.c.finding_id == outbox.c.finding_id,
         older.c.id < outbox.c.id,
         older.c.lane == lane,
+        older.c.attempts > 0,
         older.c.state == Progress.PENDING,
     )
-    query = select(outbox).where(waiting, outbox.c.due_at <= now, ~blocked.exists())
+    query = select(outbox).where(pending, outbox.c.due_at <= now, ~blocked.exists())
     row = connection.execute(query.order_by(outbox.c.finding_id.is_not(None), outbox.c.id).limit(1)).first()
     if row is None:
         return None
@@ -89,10 +96,10 @@ def next_due(connection: Connection, lane: Lane, now: datetime) -> Item | None:
     return Item(row.id, row.attempts, row.created_at, row.finding_id, row.decision_id, owed, row.tried_at)
 
 
-def waiting_redraws(connection: Connection, finding_id: int) -> list[int]:
+def waiting(connection: Connection, lane: Lane, finding_id: int) -> list[int]:
     """Read together with the finding, these are the items that one drawing of it settles."""
-    waiting = (outbox.c.lane == Lane.SLACK) & (outbox.c.state == Progress.PENDING)
-    return list(connection.scalars(select(outbox.c.id).where(waiting, outbox.c.finding_id == finding_id)))
+    pending = (outbox.c.lane == lane) & (outbox.c.state == Progress.PENDING)
+    return list(connection.scalars(select(outbox.c.id).where(pending, outbox.c.finding_id == finding_id)))
 
 
 def mark_tried(connection: Connection, item: Item, at: datetime | None) -> None:

@@ -1,25 +1,86 @@
-"""Each metric's readings, kept so that history outlives the source's own window."""
+"""Each series' readings, which outlive the source's own window, and where its detector stands."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Table, bindparam, delete, select
 
+from analysis.anomalies import Feedback, Point, Verdict
 from analysis.series import Reading
 from ledger.database import conflict_aware_insert
-from ledger.tables import readings
+from ledger.tables import feedback, readings, series
 
 
-def load(connection: Connection, metric: str) -> list[Reading]:
-    query = select(readings.c.at, readings.c.value).where(readings.c.metric == metric).order_by(readings.c.at)
-    return [Reading(at, value) for at, value in connection.execute(query)]
+@dataclass(frozen=True, slots=True)
+class Position:
+    name: str
+    metric: str
+    state: bytes
+    last_at: datetime
+    feedback_seen: int
 
 
-def store(connection: Connection, metric: str, fresh: Sequence[Reading]) -> None:
-    if fresh:
-        upsert = conflict_aware_insert(connection, readings)
+def positions(connection: Connection, metrics: Sequence[str]) -> dict[str, Position]:
+    return {
+        row.name: Position(*row)
+        for row in connection.execute(select(series).where(series.c.metric.in_(metrics)))
+    }
+
+
+def load(connection: Connection, since: Mapping[str, datetime | None]) -> dict[str, list[Reading]]:
+    """Each named series from its own time on, oldest first. Those that share a time share a query."""
+    groups: dict[datetime | None, list[str]] = defaultdict(list)
+    for name, start in since.items():
+        groups[start].append(name)
+    found: dict[str, list[Reading]] = {name: [] for name in since}
+    for start, names in groups.items():
+        query = select(readings.c.series, readings.c.at, readings.c.value).where(readings.c.series.in_(names))
+        query = query.where(readings.c.at >= start) if start else query
+        for name, at, value in connection.execute(query.order_by(readings.c.series, readings.c.at)):
+            found[name].append(Reading(at, value))
+    return found
+
+
+def points(connection: Connection, name: str, until: datetime, most: int) -> list[Point]:
+    columns = (readings.c[column] for column in ("at", "value", "expected", "low", "high"))
+    query = select(*columns).where(readings.c.series == name, readings.c.at <= until)
+    return [Point(*row) for row in connection.execute(query.order_by(readings.c.at.desc()).limit(most))][::-1]
+
+
+def feedback_for(connection: Connection, names: Sequence[str]) -> dict[str, list[Feedback]]:
+    given: dict[str, list[Feedback]] = {name: [] for name in names}
+    for row in connection.execute(
+        select(feedback).where(feedback.c.series.in_(names)).order_by(feedback.c.id)
+    ):
+        given[row.series].append(Feedback(row.alerted_at, Verdict(row.verdict), row.given_after))
+    return given
+
+
+def store(
+    connection: Connection,
+    moved: Iterable[Position],
+    scored: Iterable[tuple[str, Point]],
+    gone: Iterable[tuple[str, datetime]],
+) -> None:
+    _upsert(connection, series, [{c.name: getattr(position, c.name) for c in series.c} for position in moved])
+    rows = [
+        {"series": name, "at": p.at, "value": p.value, "expected": p.expected, "low": p.low, "high": p.high}
+        for name, p in scored
+    ]
+    _upsert(connection, readings, rows)
+    if removed := [{"name": name, "time": at} for name, at in gone]:
+        one = (readings.c.series == bindparam("name")) & (readings.c.at == bindparam("time"))
+        connection.execute(delete(readings).where(one), removed)
+
+
+def _upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, object]]) -> None:
+    if rows:
+        statement = conflict_aware_insert(connection, table)
+        values = {
+            column.name: statement.excluded[column.name] for column in table.c if not column.primary_key
+        }
         connection.execute(
-            upsert.on_conflict_do_update(
-                index_elements=["metric", "at"], set_={"value": upsert.excluded.value}
-            ),
-            [{"metric": metric, "at": at, "value": value} for at, value in fresh],
+            statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=values), rows
         )

@@ -13,6 +13,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -105,6 +106,8 @@ findings = Table(
     _required("note", Text),
     Column("channel", Text),
     Column("ts", Text),
+    Column("chart", Text),
+    _required("chart_refusals", Integer, default=0),
     Index("ix_findings_message", "channel", "ts"),
 )
 
@@ -125,9 +128,31 @@ changes = Table(
 readings = Table(
     "readings",
     metadata,
-    Column("metric", Text, primary_key=True),
+    Column("series", Text, primary_key=True),
     Column("at", Instant, primary_key=True),
     _required("value", Double),
+    Column("expected", Double),
+    Column("low", Double),
+    Column("high", Double),
+)
+
+# `state` is the detector's, after the reading at `last_at`. It can always be rebuilt from `readings`.
+series = Table(
+    "series",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("metric", Text, index=True),
+    _required("state", LargeBinary),
+    _required("last_at", Instant),
+    _required("feedback_seen", Integer),
+)
+
+troubles = Table(
+    "troubles",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    _required("cause", Text),
 )
 
 # Records: each needs a decision.
@@ -144,7 +169,22 @@ decisions = Table(
     _required("user_name", Text),
     _required("at", Instant),
     _required("note", Text),
+    Column("severity", Text),
+    Column("cost", Double),
+    _required("currency", Text),
+    Column("verdict", Text),
     UniqueConstraint("finding_id", "version"),
+)
+
+feedback = Table(
+    "feedback",
+    metadata,
+    _id(),
+    Column("decision_id", ForeignKey("decisions.id"), nullable=False, unique=True),
+    _required("series", Text, index=True),
+    _required("alerted_at", Instant),
+    _required("verdict", Text),
+    _required("given_after", Instant),
 )
 
 incidents = Table(

@@ -34,6 +34,8 @@ def upgrade() -> None:
         sa.Column("note", sa.Text(), nullable=False),
         sa.Column("channel", sa.Text(), nullable=True),
         sa.Column("ts", sa.Text(), nullable=True),
+        sa.Column("chart", sa.Text(), nullable=True),
+        sa.Column("chart_refusals", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("key"),
     )
@@ -71,16 +73,36 @@ def upgrade() -> None:
     )
     op.create_table(
         "readings",
-        sa.Column("metric", sa.Text(), nullable=False),
+        sa.Column("series", sa.Text(), nullable=False),
         sa.Column("at", sa.DateTime(), nullable=False),
         sa.Column("value", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("metric", "at"),
+        sa.Column("expected", sa.Double(), nullable=True),
+        sa.Column("low", sa.Double(), nullable=True),
+        sa.Column("high", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("series", "at"),
     )
+    op.create_table(
+        "series",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("metric", sa.Text(), nullable=False),
+        sa.Column("state", sa.LargeBinary(), nullable=False),
+        sa.Column("last_at", sa.DateTime(), nullable=False),
+        sa.Column("feedback_seen", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_index(op.f("ix_series_metric"), "series", ["metric"], unique=False)
     op.create_table(
         "sql_readings",
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_table(
+        "troubles",
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("cause", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("kind", "name"),
     )
     op.create_table(
         "changes",
@@ -109,6 +131,10 @@ def upgrade() -> None:
         sa.Column("user_name", sa.Text(), nullable=False),
         sa.Column("at", sa.DateTime(), nullable=False),
         sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("severity", sa.Text(), nullable=True),
+        sa.Column("cost", sa.Double(), nullable=True),
+        sa.Column("currency", sa.Text(), nullable=False),
+        sa.Column("verdict", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["finding_id"], ["findings.id"]),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("finding_id", "version"),
@@ -126,6 +152,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("seq"),
     )
     op.create_index(op.f("ix_entries_finding_id"), "entries", ["finding_id"], unique=False)
+    op.create_table(
+        "feedback",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("decision_id", sa.Integer(), nullable=False),
+        sa.Column("series", sa.Text(), nullable=False),
+        sa.Column("alerted_at", sa.DateTime(), nullable=False),
+        sa.Column("verdict", sa.Text(), nullable=False),
+        sa.Column("given_after", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["decision_id"], ["decisions.id"]),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("decision_id"),
+    )
+    op.create_index(op.f("ix_feedback_series"), "feedback", ["series"], unique=False)
     op.create_table(
         "incidents",
         sa.Column("id", sa.Integer(), nullable=False),

@@ -39,6 +39,7 @@ ASPECTS: Mapping[str, tuple[str, ...]] = {
     AssetType.USER: ("corpUserInfo", "corpUserKey", "corpUserEditableInfo", "status"),
     AssetType.GROUP: ("corpGroupInfo", "corpGroupKey", "status"),
     AssetType.TAG: ("tagProperties", "tagKey", "status"),
+    AssetType.ASSERTION: ("assertionInfo", "assertionKey", "status"),
     AssetType.TERM: ("glossaryTermInfo", "glossaryTermKey", "status"),
 }
 
@@ -118,6 +119,7 @@ def _normalise(urn: str, aspects: Mapping[str, Json], main: str) -> Asset:
         terms=_ordered(_terms(aspects)),
         siblings=_ordered(value("siblings", "siblings")),
         template=value("dataProcessInstanceRelationships", "parentTemplate") or "",
+        subject=_tested(aspects.get("assertionInfo", {})),
         aliases=_ordered(
             a["versionTag"] for a in value("versionProperties", "aliases") if a.get("versionTag")
         ),
@@ -133,6 +135,14 @@ def _normalise(urn: str, aspects: Mapping[str, Json], main: str) -> Asset:
 
 def _ordered(items: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(sorted(set(items)))
+
+
+def _tested(info: Json) -> str:
+    """Each type of assertion has a record of its own, and the oldest calls its table `dataset`."""
+    records = (record for name, record in info.items() if name.endswith("Assertion"))
+    return next(
+        (str(urn) for record in records if (urn := record.get("entity") or record.get("dataset"))), ""
+    )
 
 
 def _tags(holder: Json) -> list[str]:

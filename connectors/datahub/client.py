@@ -1,5 +1,6 @@
 """DataHub's OpenAPI v3 over HTTP. It never repeats a write: after a failure the caller reads first."""
 
+import json
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -54,6 +55,8 @@ class Versioned:
 
 
 class DataHub:
+    MOST_VALUES = 1000
+
     def __init__(self, options: DataHubOptions, session: requests.Session) -> None:
         self._options = options
         self._session = session
@@ -92,6 +95,15 @@ class DataHub:
             for name in aspects
         }
 
+    def timeseries(self, urn: str, aspect: str) -> list[dict[str, Any]]:
+        """The latest values of a time-series aspect, by the Rest.li action that the SDK uses."""
+        body = {"urn": urn, "entity": urns.entity_type(urn), "aspect": aspect, "limit": self.MOST_VALUES}
+        found = self._read("/aspects", {"action": "getTimeseriesAspectValues"}, body)
+        try:
+            return [json.loads(value["aspect"]["value"]) for value in found["value"].get("values") or ()]
+        except (KeyError, TypeError, AttributeError, ValueError):
+            raise self._not_datahub() from None
+
     def put(self, urn: str, aspect: str, value: dict[str, Any], if_version: str) -> None:
         body = [{"urn": urn, aspect: {"value": value, "headers": {"If-Version-Match": if_version}}}]
         self._request(urns.entity_type(urn), {"async": "false"}, body)
@@ -117,7 +129,7 @@ class DataHub:
         options = self._options
         try:
             response = self._session.post(
-                f"{options.url.rstrip('/')}/openapi/v3/entity/{path}",
+                options.url.rstrip("/") + (path if path.startswith("/") else f"/openapi/v3/entity/{path}"),
                 params=query,
                 json=body,
                 headers={"Authorization": f"Bearer {options.token}"} if options.token else {},

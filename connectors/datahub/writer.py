@@ -8,7 +8,7 @@ from typing import Any
 
 from analysis import urns
 from analysis.assets import Ref
-from analysis.plans import AddTag, DefineTag, LinkCard, RaiseIncident, Step
+from analysis.plans import AddTag, DefineTag, LinkCard, RaiseIncident, ResolveIncident, Step
 from connectors.datahub.client import ConflictError, DataHub, DataHubError, UnavailableError
 from connectors.datahub.schemas import validate_aspect
 
@@ -24,6 +24,7 @@ class Approval:
     at: datetime
     signature: str
     card_url: Callable[[], str]
+    priority: int | None = None
 
     @property
     def stamp(self) -> Json:
@@ -65,7 +66,7 @@ def carry_out(
 
 def require_targets(datahub: DataHub, steps: Iterable[Step]) -> None:
     """Raises if an asset or column that the steps name has gone."""
-    named = (step for step in steps if not isinstance(step, DefineTag))
+    named = (step for step in steps if not isinstance(step, DefineTag | ResolveIncident))
     for asset, path in {
         (step.asset, step.field_path if isinstance(step, AddTag) else None) for step in named
     }:
@@ -80,6 +81,8 @@ def _edit(datahub: DataHub, step: Step, approval: Approval) -> _Edit:
         case RaiseIncident():
             # An incident that exists is left alone: writing it again would reopen one that someone resolved.
             return _Edit(step.urn, "incidentInfo", lambda stored: stored or _incident(step, approval))
+        case ResolveIncident():
+            return _Edit(step.urn, "incidentInfo", lambda stored: _resolved(stored, approval))
         case AddTag(field_path=None):
             return _Edit(step.asset.urn, "globalTags", lambda stored: _with_tag(stored, step.tag))
         case AddTag():
@@ -109,11 +112,20 @@ def _incident(step: RaiseIncident, approval: Approval) -> Json:
         "title": step.title,
         "description": f"{step.description}\n\n{approval.signature}",
         "entities": [step.asset.urn],
-        "priority": step.priority,
+        "priority": step.priority if approval.priority is None else approval.priority,
         "status": {"state": "ACTIVE", "stage": "TRIAGE", "lastUpdated": approval.stamp},
         "source": {"type": "MANUAL"},
         "created": approval.stamp,
     }
+
+
+def _resolved(incident: Json, approval: Approval) -> Json:
+    if not incident:
+        raise DataHubError("The incident has been deleted from DataHub.")
+    if incident["status"]["state"] != "RESOLVED":
+        closed = {"state": "RESOLVED", "stage": "FIXED", "message": approval.signature}
+        incident["status"] |= {**closed, "lastUpdated": approval.stamp}
+    return incident
 
 
 def _with_tag(holder: Json, tag: str) -> Json:

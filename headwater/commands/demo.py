@@ -76,6 +76,6 @@ def _settings(story: Story) -> Settings:
             "datahub": {"settle_seconds": 1},
             "schedule": {"lineage_minutes": _EVERY_MINUTES, "metrics_minutes": _EVERY_MINUTES},
             "dbt": {"repository": story.repository and str(story.repository)},
-            "metrics": story.metrics,
+            "metrics": [{**metric, "delay_minutes": 0} for metric in story.metrics],
         }
     )

@@ -1,5 +1,6 @@
 """The Rest.li routes that `datahub ingest` and the SDK use."""
 
+import json
 from typing import Any
 
 from starlette.responses import Response
@@ -43,8 +44,20 @@ def change_entity(call: Call) -> Submission:
             raise RequestError(f"POST operation named {other} is not supported on /entities")
 
 
-def timeseries_values(_call: Call) -> Response:
-    return answer({"value": {"values": []}})
+def timeseries_values(call: Call) -> Response:
+    """Newest first. A value written again for the same time and partition replaces the earlier one."""
+    body = as_object(call.json(), "The body")
+    urn, aspect = checked_urn(body.get("urn")), str(body.get("aspect"))
+    if body.get("entity") != urns.entity_type(urn) or not schemas.is_timeseries(aspect):
+        raise RequestError(f"{aspect} is no time-series aspect of {body.get('entity')}")
+    changes = (change for change in call.catalog.changes() if (change.urn, change.aspect) == (urn, aspect))
+    values = (change.after.value for change in changes if change.after)
+    distinct = {(value["timestampMillis"], str(value.get("partitionSpec"))): value for value in values}
+    latest = [distinct[key] for key in sorted(distinct, reverse=True)][: body.get("limit", 10_000)]
+    wrapped = [
+        {"aspect": {"value": json.dumps(value), "contentType": "application/json"}} for value in latest
+    ]
+    return answer({"value": {"values": wrapped}})
 
 
 def get_aspect(call: Call) -> Response:

@@ -12,7 +12,7 @@ from analysis.assets import Column
 from analysis.changes.diff import diff
 from analysis.findings import Case, Decision, State, WriteProgress, WriteState
 from analysis.precedent import EvidenceOptions
-from blocks import answers, cards, modals
+from blocks import answers, cards, forms, modals
 from blocks.links import Links
 from sandbox.slack import check_blocks, check_view
 from tests.catalogs import graph, model, table
@@ -34,13 +34,15 @@ def test_any_text_makes_a_valid_card(name, column, state):
     new = replace(old, columns=tuple(Column(f"{column}{n}", f"{column}{n}") for n in range(25)))
     before, after = graph(old, *models), graph(new, *models)
     finding = assess_changes(before, after, diff(before.catalog, after.catalog), [], NOW, EvidenceOptions())
-    writes = tuple(WriteProgress(WriteState.FAILED, name) for _ in finding.plan if state is State.APPROVED)
-    decision = None if state is State.OPEN else Decision(state, "U1", name, NOW, column)
-    case = Case(1, 1, state, finding, name, decision, writes)
+    writes = tuple(
+        WriteProgress(step, WriteState.FAILED, name) for step in finding.plan if state is State.APPROVED
+    )
+    made = () if state is State.OPEN else (Decision(state, "U1", name, NOW, column, writes=writes),)
+    case = Case(1, 1, state, finding, name, made)
 
     answer = answers.reach(finding.facts.asset, column, finding.facts.impact, LINKS, name, name)
     for message in (cards.card(case, LINKS, "/headwater"), cards.simplest(case), answer):
         assert check_blocks(message["blocks"]) == []
         assert len(message["text"].encode("utf-16-le")) <= 8000 and "<" not in message["text"]
         assert '"mrkdwn"' not in json.dumps(message["blocks"])
-    assert check_view(modals.details(case, LINKS)) == check_view(modals.dismiss(case)) == []
+    assert check_view(modals.details(case, LINKS)) == check_view(forms.form(case, State.DISMISSED)) == []

@@ -18,7 +18,7 @@ METRIC = '[[metrics]]\nname = "a"\nasset = "b"\n'
         ('[slack]\nchannel = "#alerts"', "slack.channel must be a channel id"),
         ("[schedule]\nlineage_minutes = 0", "lineage_minutes should be greater than 0"),
         ('timezone = "Mars"', "must be a time zone"),
-        (METRIC, "metrics #1 needs either file or sql"),
+        (METRIC, "metrics #1 needs just one of file, sql and datahub"),
         (METRIC + 'sql = "select 1"', "needs either url"),
         ((METRIC + 'file = "a.csv"\n') * 2, "two metrics named 'a'"),
         ('[[metrics]]\nname = "a"', "metrics #1.asset is missing"),

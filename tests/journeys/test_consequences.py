@@ -131,3 +131,19 @@ def test_an_edge_that_returns_while_the_sweep_settles_posts_nothing(world):
     world.load(entity(table("orders", "dbt"), upstreamLineage={"upstreams": []}))
     world.bot.lineage = replace(world.bot.lineage, settle=lambda: world.load(world.shop.catalog()))
     assert world.sweep() == []
+
+
+def test_an_open_card_is_proven_once_the_model_that_reads_the_column_serves(world):
+    def stage(name):
+        return entity(model("churn_3"), globalTags={"tags": [{"tag": f"urn:li:tag:mlflow_{name}"}]})
+
+    world.sweep(stage("staging"))
+    world.shop.has_lifetime_value = False
+    [card] = world.sweep([*world.shop.catalog(), *stage("staging")])
+    assert "Proven" not in words(card)
+    world.sweep(stage("production"))
+    assert "Critical" in words(world.current(card)) and "Proven" in words(world.current(card))
+    assert (
+        "Suspect 1: customers: column lifetime_value was removed\nIn customers.lifetime_value itself"
+        in words(world.command("why churn_3"))
+    )

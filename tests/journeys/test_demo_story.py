@@ -50,6 +50,7 @@ def test_the_story_goes_from_a_threshold_to_a_precedent(tmp_path):
         panel.get_by_role("button", name="Let two days pass").click()
         candidate = cards.filter(has_text="Daily revenue fell")
         expect(candidate).to_contain_text(re.compile("Evidence: Measured.*Suspects.*stg_payments"))
+        expect(candidate.get_by_role("img", name="A chart against the normal band")).to_be_visible()
         keep(candidate, "candidate")
         candidate.get_by_role("button", name="Confirm").click()
         page.get_by_role("dialog").get_by_label(re.compile("stg_payments")).check()

@@ -61,12 +61,12 @@ def cause(world, number=0):
     return choice["element"]["options"][number]["value"]
 
 
-def trading(make_world, **metric):
+def trading(make_world, notices=0, **metric):
     world = make_world(metrics=[{**REVENUE, **metric}])
     for days_ago in range(45, 0, -1):
         world.shop.trade(date(2026, 3, 2) - timedelta(days=days_ago))
     world.sweep(world.shop.catalog())
-    assert world.read_metrics() == []
+    assert len(world.read_metrics()) == notices
     return world
 
 
@@ -86,7 +86,8 @@ def drop(world):
 def test_a_confirmed_cause_labels_the_next_like_change(make_world):
     world = trading(make_world)
     card = drop(world)
-    assert "Revenue fell to $" in words(card) and "Suspects\nstg_payments" in words(card)
+    assert "Revenue fell to $" in words(card) and "below expected since Mon 2 Mar" in words(card)
+    assert "Suspects\nstg_payments" in words(card)
     world.click(APPROVER, card, "Confirm")
     assert world.entries("incident_confirmed") == []
     world.submit(APPROVER, {"cause": cause(world)})
@@ -132,8 +133,9 @@ def test_a_change_that_cannot_reach_the_metric_is_no_suspect(make_world):
     assert "Suspects: no recent change upstream" in words(drop(world))
 
 
-def test_a_metric_whose_asset_is_unknown_still_alerts_and_says_so(make_world):
-    world = trading(make_world, asset="ordres.amount")
+def test_a_metric_whose_asset_is_unknown_says_so_at_once_and_still_alerts(make_world):
+    world = trading(make_world, notices=1, asset="ordres.amount")
+    assert "Did you mean orders.amount?" in words(world.slack.messages()[-1])
     assert "Confirm writes nothing to DataHub" in words(drop(world))
 
 

@@ -103,6 +103,7 @@ class World(ExitStack):
             self.bot.questions.answer_waiting,
             self.bot.posts.run,
             self.bot.writes.run,
+            self.bot.charts.run,
             self.bot.posts.run,
         ):
             job()
@@ -157,7 +158,10 @@ def words(shown):
         if not isinstance(node, dict):
             return node if isinstance(node, str) else ""
         inner = pieces(
-            [node.get(key) for key in ("text", "user_id", "label", "elements", "element", "options")]
+            [
+                node.get(key)
+                for key in ("text", "user_id", "label", "elements", "element", "options", "alt_text")
+            ]
         )
         return inner if node.get("type") in ("text", "link", "user", "emoji", "date") else inner + "\n"
 

@@ -1,0 +1,87 @@
+"""How the metric job's cost compares with reading its rows, and how a replay grows with the readings."""
+
+import random
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from sqlalchemy import create_engine, select
+
+from analysis.anomalies import DetectorOptions
+from analysis.anomalies.detector import advance
+from analysis.catalog import ServingRules
+from analysis.precedent import EvidenceOptions
+from analysis.series import Reading, Series
+from jobs.watch_metrics import Metric, MetricWatch
+from ledger import migrations
+from ledger.database import Database
+from ledger.mirror import Mirror
+from ledger.tables import readings
+
+START = datetime(2025, 1, 6, tzinfo=UTC)
+METRICS, ROUNDS = 1000, 5
+
+
+def seconds(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def seasonal(seed: int, length: int, step: timedelta) -> list[Reading]:
+    dice, times = random.Random(seed), (START + n * step for n in range(length))
+    return [Reading(at, (1000 if at.weekday() < 5 else 600) * dice.gauss(1, 0.03)) for at in times]
+
+
+def one_new_reading(history: int, folder: Path) -> tuple[float, float]:
+    """The whole job, on SQLite: each source returns its full history with one more reading."""
+    day = timedelta(days=1)
+    series = [seasonal(seed, history + ROUNDS, day) for seed in range(METRICS)]
+    database = Database(create_engine(f"sqlite:///{folder}/{history}.db"))
+    migrations.migrate(database)
+
+    def job(length: int) -> MetricWatch:
+        read = [[Series(f"metric {n}", tuple(own[:length]))] for n, own in enumerate(series)]
+        metrics = [Metric(own[0].name, "orders", own.copy) for own in read]
+        now = START + (length + 0.5) * day
+        return MetricWatch(
+            database, Mirror(database, ServingRules()), metrics, EvidenceOptions(), "C1", lambda: now
+        )
+
+    def read_rows() -> None:
+        with database.read() as connection:
+            connection.execute(select(readings.c.series, readings.c.at, readings.c.value)).all()
+
+    job(history).run()
+    rounds = [(seconds(job(history + n + 1).run), seconds(read_rows)) for n in range(ROUNDS)]
+    return median(scoring for scoring, _ in rounds), median(reading for _, reading in rounds)
+
+
+def replay(length: int, step: timedelta) -> float:
+    given = seasonal(1, length, step)
+    return median(seconds(lambda: advance(None, given, DetectorOptions())) for _ in range(3))
+
+
+def main() -> None:
+    with TemporaryDirectory() as folder:
+        for history in (90, 365):
+            scoring, reading = one_new_reading(history, Path(folder))
+            measured = f"job {scoring:.2f} s, reading the rows {reading:.2f} s"
+            print(
+                f"{METRICS:,} metrics of {history} readings: {measured}, ratio {scoring / reading:.1f} (target 10)"
+            )
+    for length, step in (
+        (90, timedelta(days=1)),
+        (3000, timedelta(minutes=5)),
+        (10_000, timedelta(minutes=5)),
+    ):
+        short, long = replay(length, step), replay(10 * length, step)
+        measured = f"{length:,} readings {short:.3f} s, {10 * length:,} readings {long:.3f} s"
+        print(f"Replay: {measured}, ratio {long / short:.1f} (target 12)")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,88 @@
+"""A metric against its band, with its alerts and the changes upstream, as a picture."""
+
+import io
+import threading
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from math import nan
+from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
+
+from analysis.anomalies import Episode, Point
+from analysis.wording import amount, shortened
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_LINE, _BAND, _ALERT, _CHANGE = "#1d1c1d", "#1264a3", "#d1242f", "#8250df"
+# Warning filters belong to the whole process.
+_DRAWING = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    unit: str
+    timezone: str
+    points: Sequence[Point]
+    episodes: Sequence[Episode]
+    markers: Sequence[tuple[datetime, str]] = ()
+
+
+def chart_png(panels: Sequence[Panel], width: float = 6.4, file_format: str = "png") -> bytes:
+    """The default width, in inches, keeps the text legible on a phone."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(width, 3.1 * len(panels)), dpi=140, layout="constrained")
+    for axes, panel in zip(figure.subplots(len(panels), squeeze=False)[:, 0], panels, strict=True):
+        _draw(axes, panel)
+    picture = io.BytesIO()
+    with _DRAWING, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(picture, format=file_format)
+    return picture.getvalue()
+
+
+def _draw(axes: "Axes", panel: Panel) -> None:
+    from matplotlib import dates
+
+    def day(at: datetime) -> float:
+        return at.timestamp() / 86400
+
+    times = [day(point.at) for point in panel.points]
+    expected, low, high = (
+        [nan if (value := getattr(point, name)) is None else value for point in panel.points]
+        for name in ("expected", "low", "high")
+    )
+    values = [point.value for point in panel.points]
+    axes.fill_between(times, low, high, color=_BAND, alpha=0.15, linewidth=0, label="normal band")
+    axes.plot(times, expected, color=_BAND, linewidth=0.9, linestyle="--", label="expected")
+    axes.plot(times, values, color=_LINE, linewidth=1.4 if len(times) < 500 else 0.6, label="actual")
+    if alerts := [episode for episode in panel.episodes if times and day(episode.alerted_at) >= times[0]]:
+        at = [day(episode.alerted_at) for episode in alerts]
+        axes.scatter(at, [episode.value for episode in alerts], color=_ALERT, s=45, zorder=3, label="alert")
+        for start, episode in zip(at, alerts, strict=True):
+            axes.axvspan(
+                start, day(episode.ended_at) if episode.ended_at else times[-1], color=_ALERT, alpha=0.08
+            )
+    visible = [(day(seen), label) for seen, label in panel.markers if times and day(seen) >= times[0]]
+    for number, (when, label) in enumerate(visible):
+        axes.axvline(when, color=_CHANGE, linewidth=1.2, linestyle=":", label=None if number else "suspect")
+        badge = {"boxstyle": "circle", "color": _CHANGE, "pad": 0.2}
+        place = axes.get_xaxis_transform()
+        axes.text(
+            when, 0.93 - 0.11 * number, label, transform=place, color="white", ha="center", size=9, bbox=badge
+        )
+    zone = ZoneInfo(panel.timezone)
+    locator = dates.AutoDateLocator(zone, minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone, show_offset=False))  # type: ignore[no-untyped-call]
+    axes.yaxis.set_major_formatter(lambda value, _: amount(value, panel.unit).replace("$", r"\$"))
+    axes.set_title(shortened(panel.title, 90), loc="left", size=12, weight="bold", parse_math=False)
+    axes.legend(
+        loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=5, frameon=False, fontsize=9, columnspacing=1.2
+    )
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(axis="y", alpha=0.25)

@@ -1,0 +1,80 @@
+"""The forms in which a person confirms, explains or dismisses a finding."""
+
+from analysis.anomalies import Verdict
+from analysis.findings import Case, EpisodeFacts, Severity, State
+from blocks import actions, decision, episode, kit
+from blocks.actions import UNKNOWN_CAUSE, Field
+from blocks.kit import Json
+
+_RADIO_OPTIONS = 10
+_NO_WRITE = "Nothing is written to DataHub."
+
+
+def form(case: Case, outcome: State) -> Json:
+    """Its callback id is the outcome that submitting it records."""
+    facts = case.finding.facts
+    note = kit.field(Field.NOTE, "Note", kit.typed_text("What you found"), optional=True)
+    if outcome is State.CONFIRMED and isinstance(facts, EpisodeFacts):
+        title, submit, blocks = (
+            "Confirm incident",
+            "Confirm",
+            [*_incident(case, facts), note, *_confirm_writes(case)],
+        )
+    elif outcome is State.EXPECTED:
+        options = [
+            kit.option("Just this once", Verdict.ONCE, decision.EFFECTS[Verdict.ONCE]),
+            kit.option("This is the new normal", Verdict.NEW_NORMAL, decision.EFFECTS[Verdict.NEW_NORMAL]),
+        ]
+        choice = kit.field(
+            Field.VERDICT, "It was real, and expected", {"type": "radio_buttons", "options": options}
+        )
+        title, submit, blocks = "Expected", "Save", [choice, note, kit.footnote(_NO_WRITE)]
+    elif outcome is State.FALSE_ALARM:
+        reason = kit.field(
+            Field.REASON, "Why is it a false alarm?", kit.typed_text("It often moves this much…")
+        )
+        effect = kit.footnote(f"{decision.EFFECTS[Verdict.FALSE_ALARM]} {_NO_WRITE}")
+        title, submit, blocks = "False alarm", "Save", [reason, effect]
+    else:
+        reason = kit.field(Field.REASON, "Why dismiss it?", kit.typed_text("It was planned…"))
+        effect = kit.footnote(f"The reason goes in Headwater’s ledger. {_NO_WRITE}")
+        title, submit, blocks = "Dismiss finding", "Dismiss", [reason, effect]
+    heading = kit.rich(kit.line(*kit.worded(case.finding.title, bold=True)))
+    return kit.form(title, submit, outcome, actions.encode(case), [heading, *blocks])
+
+
+def refusal(notice: Json) -> Json:
+    """Takes the place of a form that could not be accepted."""
+    return kit.modal("Not recorded", lambda _: notice["blocks"])
+
+
+def _incident(case: Case, facts: EpisodeFacts) -> list[Json]:
+    causes = [
+        kit.option(
+            suspect.change.summary.replace("`", ""), str(suspect.change_id), episode.place(suspect, facts)
+        )
+        for suspect in facts.suspects
+    ]
+    causes.append(kit.option("Unknown, or none of these" if causes else "Unknown", UNKNOWN_CAUSE))
+    cause: Json = {
+        "type": "radio_buttons" if len(causes) <= _RADIO_OPTIONS else "static_select",
+        "options": causes,
+    }
+    if not facts.suspects:
+        cause["initial_option"] = causes[0]
+    levels = [kit.option(level.capitalize(), level) for level in Severity]
+    severity = {"type": "static_select", "options": levels, "initial_option": levels[case.severity.rank]}
+    return [
+        kit.field(Field.CAUSE, "What caused it?", cause),
+        kit.field(Field.SEVERITY, "Severity", severity),
+        kit.field(Field.COST, "Cost", kit.typed_text("$12,500", multiline=False), optional=True),
+    ]
+
+
+def _confirm_writes(case: Case) -> list[Json]:
+    return [
+        kit.rich(decision.will_write("Confirm", case.finding.plan)),
+        kit.footnote(
+            "The incident carries these answers and your name. Like changes will cite it as precedent."
+        ),
+    ]

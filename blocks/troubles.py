@@ -1,0 +1,39 @@
+"""Says that a metric is not being watched, and that it is again."""
+
+from collections.abc import Sequence
+
+from analysis.wording import listed
+from blocks import impact, kit
+from blocks.kit import Json
+
+_BEGUN = {
+    "unreadable": "cannot be read, so it is not being watched",
+    "no_data": "has no data for its latest period",
+    "unplaced": "is not tied to one asset in DataHub, so its alerts will have no suspects",
+}
+_ENDED = {
+    "unreadable": "is being read again",
+    "no_data": "has data again",
+    "unplaced": "is now tied to its asset",
+}
+
+
+def notice(begun: Sequence[tuple[str, str, str]], ended: Sequence[tuple[str, str]]) -> Json:
+    """Each is a kind of trouble and a metric's name; one that has begun also has its cause."""
+    lines = [
+        kit.line(kit.emoji("warning"), kit.bold(f" {name}"), f" {_BEGUN[kind]}. ", cause)
+        for kind, name, cause in begun
+    ]
+    lines += [
+        kit.line(kit.emoji("large_green_circle"), kit.bold(f" {name}"), f" {_ENDED[kind]}.")
+        for kind, name in ended
+    ]
+    said = [
+        *(f"{name} {_BEGUN[kind]}" for kind, name, _ in begun),
+        *(f"{name} {_ENDED[kind]}" for kind, name in ended),
+    ]
+    return kit.message(
+        f"{listed(said)}.",
+        lambda room: [kit.rich(line) for line in impact.with_rest(lines[:room], len(lines))],
+        10,
+    )

@@ -1,0 +1,60 @@
+"""Reads what a person entered in a form."""
+
+import re
+from dataclasses import replace
+
+from analysis.anomalies import Verdict
+from analysis.findings import Decision, Severity, State
+from blocks.actions import Field
+from blocks.kit import Json
+
+_COST = re.compile(
+    r"(?P<sign>[$€£¥₹]|[A-Z]{3})? ?(?P<whole>\d{1,3}(?:[, ]\d{3}){1,4}|\d{1,15})(?P<cents>\.\d\d?)?"
+    r"(?P<scale>[kKmM])? ?(?P<code>[$€£¥₹]|[A-Z]{3})?"
+)
+_SCALES = {"k": 1e3, "m": 1e6}
+
+
+class FieldError(Exception):
+    """Shown under the field, with the form left open."""
+
+    def __init__(self, field: Field, message: str) -> None:
+        super().__init__(message)
+        self.errors = {field.value: message}
+
+
+def filled_in(decision: Decision, view: Json) -> Decision:
+    def entered(name: Field) -> str:
+        leaf = view["state"]["values"].get(name, {}).get(name, {})
+        return str((leaf.get("selected_option") or leaf).get("value") or "").strip()
+
+    if decision.outcome is State.CONFIRMED:
+        cause, (cost, currency) = entered(Field.CAUSE), _cost(entered(Field.COST))
+        return replace(
+            decision,
+            note=entered(Field.NOTE),
+            cause_id=int(cause) if cause.isdecimal() else None,
+            severity=Severity(entered(Field.SEVERITY)),
+            cost=cost,
+            currency=currency,
+        )
+    if decision.outcome is State.EXPECTED:
+        return replace(decision, note=entered(Field.NOTE), verdict=Verdict(entered(Field.VERDICT)))
+    if not (reason := entered(Field.REASON)):
+        raise FieldError(Field.REASON, "Give a reason, for whoever reads this later.")
+    return replace(
+        decision, note=reason, verdict=Verdict.FALSE_ALARM if decision.outcome is State.FALSE_ALARM else None
+    )
+
+
+def _cost(text: str) -> tuple[float | None, str]:
+    """`12.500` is refused, since it is twelve and a half to some and twelve thousand to others."""
+    if not text:
+        return None, ""
+    found = _COST.fullmatch(text)
+    if found is None:
+        raise FieldError(
+            Field.COST, "Give an amount such as $12,500, 12500.50 EUR or 12k, or leave it empty."
+        )
+    number = float(re.sub("[, ]", "", found["whole"]) + (found["cents"] or ""))
+    return number * _SCALES.get((found["scale"] or "").lower(), 1), found["sign"] or found["code"] or ""

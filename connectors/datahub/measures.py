@@ -1,0 +1,77 @@
+"""Metrics that DataHub itself holds: a table's profiles, and the results of its assertions."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from analysis import urns
+from analysis.errors import HeadwaterError
+from analysis.series import Reading
+from connectors.datahub.client import DataHub
+
+Json = dict[str, Any]
+
+# Tests that report within this time of the first are one run.
+_ONE_RUN = timedelta(minutes=10)
+
+
+def row_counts(datahub: DataHub, twins: Sequence[str]) -> list[Reading]:
+    counts = {
+        _time(p): float(p["rowCount"]) for p in _profiles(datahub, twins) if p.get("rowCount") is not None
+    }
+    return _found(counts, "no profile with a row count. Turn on profiling in its ingestion")
+
+
+def null_rates(datahub: DataHub, twins: Sequence[str], column: str) -> list[Reading]:
+    """In percent."""
+    rates = {}
+    for profile in _profiles(datahub, twins):
+        for field in profile.get("fieldProfiles") or ():
+            if urns.column_name(field["fieldPath"]).casefold() == column.casefold():
+                if field.get("nullProportion") is not None:
+                    rates[_time(profile)] = 100 * field["nullProportion"]
+                elif field.get("nullCount") is not None and profile.get("rowCount"):
+                    rates[_time(profile)] = 100 * field["nullCount"] / profile["rowCount"]
+    return _found(
+        rates, f"no profile that counts the nulls in {column}. Turn on column profiling in its ingestion"
+    )
+
+
+def failing_assertions(datahub: DataHub, assertions: Sequence[str]) -> list[Reading]:
+    """After each run, how many have a failure as their latest result."""
+    histories = {urn: datahub.timeseries(urn, "assertionRunEvent") for urn in assertions}
+    results = sorted(
+        (_time(event), urn, event["result"]["type"] == "FAILURE")
+        for urn, events in histories.items()
+        for event in events
+        if (event.get("result") or {}).get("type") in ("SUCCESS", "FAILURE")
+    )
+    # Before the oldest result of a history that was cut off, the count would be too low.
+    start = max(
+        (min(map(_time, own)) for own in histories.values() if len(own) >= datahub.MOST_VALUES), default=None
+    )
+    failing: dict[str, bool] = {}
+    counts: dict[datetime, float] = {}
+    run = None
+    for at, urn, failed in results:
+        run = at if run is None or at - run > _ONE_RUN else run
+        failing[urn] = failed
+        if start is None or run >= start:
+            counts[run] = float(sum(failing.values()))
+    return _found(counts, "no assertion results. Ingest its tests with their results")
+
+
+def _profiles(datahub: DataHub, twins: Sequence[str]) -> list[Json]:
+    """Those of the twin that has most. A partition's profile is never mixed with the whole table's."""
+    profiles = max((datahub.timeseries(twin, "datasetProfile") for twin in twins), key=len)
+    return [p for p in profiles if (p.get("partitionSpec") or {}).get("type") != "PARTITION"] or profiles
+
+
+def _time(value: Json) -> datetime:
+    return datetime.fromtimestamp(value["timestampMillis"] / 1000, UTC)
+
+
+def _found(values: dict[datetime, float], lack: str) -> list[Reading]:
+    if not values:
+        raise HeadwaterError(f"For this asset DataHub holds {lack}.")
+    return [Reading(at, value) for at, value in sorted(values.items())]

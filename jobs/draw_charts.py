@@ -1,0 +1,66 @@
+"""Delivers the outbox's chart lane: draws an episode, uploads it, and has its card redrawn with it."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from analysis.errors import HeadwaterError
+from analysis.findings import EpisodeFacts
+from blocks.chart import Panel, chart_png
+from connectors.slack import BusyError, OutcomeUnknownError, Slack
+from ledger import findings, outbox, readings
+from ledger.database import Database
+from ledger.outbox import Item, Lane
+from ledger.queues import backoff
+
+log = logging.getLogger(__name__)
+
+_MOST_ATTEMPTS = 5
+_FEWEST_POINTS, _MOST_POINTS, _SHOWN = 42, 400, timedelta(days=3)
+
+
+@dataclass(frozen=True)
+class ChartDelivery:
+    database: Database
+    slack: Slack
+    clock: Callable[[], datetime]
+
+    def run(self) -> None:
+        while True:
+            with self.database.read() as connection:
+                item = outbox.next_due(connection, Lane.CHART, self.clock())
+            if item is None:
+                return
+            try:
+                self._draw(item)
+            except Exception as error:
+                log.warning(
+                    "A card goes without its chart. %s", error, exc_info=not isinstance(error, HeadwaterError)
+                )
+                with self.database.write() as connection:
+                    if isinstance(error, BusyError | OutcomeUnknownError) and item.attempts < _MOST_ATTEMPTS:
+                        asked = timedelta(seconds=getattr(error, "retry_after", 0))
+                        outbox.postpone(
+                            connection, item, str(error), self.clock() + max(asked, backoff(item.attempts))
+                        )
+                    else:
+                        outbox.finish(connection, item.id, str(error) or type(error).__name__)
+
+    def _draw(self, item: Item) -> None:
+        with self.database.read() as connection:
+            case = findings.by_id(connection, item.finding_id or 0)
+            settled = outbox.waiting(connection, Lane.CHART, item.finding_id or 0)
+            if case is None or not isinstance(facts := case.finding.facts, EpisodeFacts):
+                raise HeadwaterError("Only a metric's episode has a chart.")
+            metric, episode = facts.metric, facts.episode
+            wanted = max(_FEWEST_POINTS, 3 * episode.span, _SHOWN // metric.step if metric.step else 0)
+            until = (episode.ended_at or episode.alerted_at) + 5 * metric.step
+            points = readings.points(connection, metric.name, until, min(wanted, _MOST_POINTS))
+        markers = [(s.seen_at, str(n)) for n, s in enumerate(facts.suspects[:3], 1) if s.seen_at]
+        picture = chart_png([Panel(metric.name, metric.unit, metric.timezone, points, [episode], markers)])
+        file_id = self.slack.upload(None, "chart.png", metric.name, picture)
+        with self.database.write() as connection:
+            findings.attach_chart(connection, case.id, file_id, self.clock())
+            for item_id in settled:
+                outbox.finish(connection, item_id)
