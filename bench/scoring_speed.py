@@ -71,7 +71,7 @@ def main() -> None:
             scoring, reading = one_new_reading(history, Path(folder))
             measured = f"job {scoring:.2f} s, reading the rows {reading:.2f} s"
             print(
-                f"{METRICS:,} metrics of {history} readings: {measured}, ratio {scoring / reading:.1f} (target 10)"
+                f"{METRICS:,} metrics of {history}: {measured}, ratio {scoring / reading:.1f} (target 10)"
             )
     for length, step in (
         (90, timedelta(days=1)),
