@@ -25,10 +25,11 @@ class EvidenceOptions:
     baseline_rate: float = 0.3
     documented_rate: float = 0.2
     departed_rate: float = 0.4
-    rates: Mapping[Kind, float] = field(default_factory=dict)  # Takes the place of the three for a kind.
+    rates: Mapping[Kind, float] = field(default_factory=dict)  # Takes the place of the others for a kind.
     waiting_days: float = 14
     suspect_days: float = 14
     same_author: bool = True
+    adding_rate: float = 0.15  # The most that is assumed of a kind that leaves existing data as it was.
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,12 +50,17 @@ class Observation:
 
 @dataclass(frozen=True, slots=True)
 class Count:
-    """One tier's deploys, and the rate after taking them in."""
+    """One tier's deploys, and the rate after taking them in. No deploy is in two counts of one working."""
 
     tier: Tier
     harmful: int
     samples: int
-    rate: float
+    rate: float  # (harmful + weight × the rate before) / (harmful + harmless + weight)
+    harmless: float = (
+        0  # The harmless samples, counted in like changes: one of a safer pattern is worth less.
+    )
+    weight: float = 0
+    scope: str = ""  # Which deploys these are, such as "like changes elsewhere".
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +73,7 @@ class Evidence:
     low: float = 0
     high: float = 0
     assumed_rate: float = 0
-    working: tuple[Count, ...] = ()  # From the widest tier to the narrowest.
+    working: tuple[Count, ...] = ()  # From the widest tier to the narrowest; a narrow label's comes last.
     precedents: tuple[int, ...] = ()  # One harmful change for each harmful deploy in the tier, latest first.
     pattern: str = ""  # Such as "undocumented threshold change".
     is_cause: bool = False  # This very change is the confirmed cause of an incident.

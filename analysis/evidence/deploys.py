@@ -1,0 +1,93 @@
+"""The deploys whose outcome is known, indexed by asset, author, source and pattern.
+
+A set of deploys is an integer with one bit for each, so counting a deploy twice cannot happen.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from analysis.evidence import Observation
+from analysis.evidence.patterns import Pattern
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """Some changes, as the deploys that hold them, by pattern. `harmful` holds those that were a cause."""
+
+    settled: dict[Pattern, int]
+    harmful: dict[Pattern, int]
+
+    def only(self, patterns: Sequence[Pattern]) -> "Group":
+        return Group(
+            {p: self.settled[p] for p in patterns if p in self.settled},
+            {p: self.harmful[p] for p in patterns if p in self.harmful},
+        )
+
+    @property
+    def all_settled(self) -> int:
+        return union(self.settled.values())
+
+    @property
+    def all_harmful(self) -> int:
+        return union(self.harmful.values())
+
+
+class Deploys:
+    def __init__(self, observations: Iterable[Observation], now: datetime, waiting: timedelta) -> None:
+        self.everything = _nothing()
+        self.by_asset: dict[str, Group] = defaultdict(_nothing)
+        self.by_author: dict[str, Group] = defaultdict(_nothing)
+        self._by_source: dict[str, Group] = defaultdict(_nothing)
+        self._fed_by: dict[frozenset[str], Group] = {}
+        self._bits: dict[str, int] = {}
+        self._causes: dict[int, list[Observation]] = {}
+        for change in observations:
+            harmful = change.incident_at is not None and max(change.at, change.incident_at) <= now
+            if harmful or change.at + waiting <= now:
+                self._add(change, harmful)
+
+    def _add(self, change: Observation, harmful: bool) -> None:
+        bit = self._bits.setdefault(change.deploy, 1 << len(self._bits))
+        pattern = Pattern.of(change)
+        groups = [self.everything, self.by_asset[change.asset], *(self._by_source[s] for s in change.sources)]
+        if change.author:
+            groups.append(self.by_author[change.author])
+        for group in groups:
+            group.settled[pattern] = group.settled.get(pattern, 0) | bit
+            if harmful:
+                group.harmful[pattern] = group.harmful.get(pattern, 0) | bit
+        if harmful:
+            self._causes.setdefault(bit.bit_length(), []).append(change)
+
+    def named(self, deploy: str) -> int:
+        return self._bits.get(deploy, 0)
+
+    def fed_by(self, sources: frozenset[str]) -> Group:
+        if sources not in self._fed_by:
+            merged = _nothing()
+            for group in (self._by_source[source] for source in sources):
+                for into, part in ((merged.settled, group.settled), (merged.harmful, group.harmful)):
+                    for pattern, deploys in part.items():
+                        into[pattern] = into.get(pattern, 0) | deploys
+            self._fed_by[sources] = merged
+        return self._fed_by[sources]
+
+    def causes(self, deploys: int) -> Iterator[list[Observation]]:
+        """The confirmed causes in each of these harmful deploys."""
+        while deploys:
+            place = deploys.bit_length()
+            yield self._causes[place]
+            deploys ^= 1 << (place - 1)
+
+
+def union(sets: Iterable[int]) -> int:
+    total = 0
+    for deploys in sets:
+        total |= deploys
+    return total
+
+
+def _nothing() -> Group:
+    return Group({}, {})

@@ -1,0 +1,162 @@
+"""Which tier of the team's history speaks about a change, at what rate, and what that does to a severity."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from math import floor
+from statistics import median
+
+from analysis.evidence import Count, Evidence, EvidenceOptions, Observation, Tier
+from analysis.evidence.deploys import Deploys, Group
+from analysis.evidence.patterns import Pattern
+from analysis.evidence.rates import Step, interval, odds, smooth, tally
+from analysis.severity import Severity
+
+KEEPS_FROM = 0.25
+LOW_UNDER = 0.15
+# Until a pattern has this many settled deploys, other patterns cannot vouch for it.
+BORROWS_FROM = 3
+
+_SCOPES = {
+    Tier.SHARED_SOURCE: "changes on assets fed by the same source",
+    Tier.SAME_AUTHOR: "changes by the same author",
+    Tier.THIS_ASSET: "changes to this asset",
+}
+
+
+class History:
+    """What was known at `now`, indexed for weighing many changes."""
+
+    def __init__(self, observations: Sequence[Observation], now: datetime, options: EvidenceOptions) -> None:
+        self.now = now
+        self.options = options
+        self._deploys = Deploys(observations, now, timedelta(days=options.waiting_days))
+        self._patterns = list(self._deploys.everything.settled)
+        self._assumed_odds = {p: odds(p.assumed_rate(options)) for p in self._patterns}
+        self._learned_odds: dict[int, dict[Pattern, float]] = {}
+
+    @cached_property
+    def lags(self) -> list[timedelta]:
+        """From each harmful deploy to its first incident."""
+        return [
+            min(map(_lag, causes)) for causes in self._deploys.causes(self._deploys.everything.all_harmful)
+        ]
+
+    def weigh(self, change: Observation) -> Evidence:
+        pattern = Pattern.of(change)
+        own = self._deploys.named(change.deploy)
+        like = [other for other in self._patterns if pattern.is_like(other)]
+        narrow = self._narrow(change)
+        tier, group = self._label(narrow, like, own)
+        assumed = pattern.assumed_rate(self.options)
+        working = self._working(pattern, like, narrow, tier, own)
+        rate = working[-1].rate if working else assumed
+        low, high = interval(rate, working)
+        evidence = Evidence(
+            tier, rate=rate, low=low, high=high, assumed_rate=assumed, working=working, pattern=pattern.words
+        )
+        if change.incident_at:
+            evidence = replace(evidence, tier=Tier.THIS_ASSET, is_cause=True)
+            return _with_causes(evidence, [change], 1)
+        causes = [
+            min((c for c in deploy if _in_tier(tier, c, change, like)), key=lambda c: (_lag(c), c.id))
+            for deploy in self._deploys.causes(group.all_harmful & ~own)
+        ]
+        return _with_causes(evidence, causes, (group.all_settled & ~own).bit_count())
+
+    def _narrow(self, change: Observation) -> dict[Tier, Group]:
+        groups = {Tier.SHARED_SOURCE: self._deploys.fed_by(change.sources)}
+        if self.options.same_author:
+            groups[Tier.SAME_AUTHOR] = self._deploys.by_author[change.author]
+        return {**groups, Tier.THIS_ASSET: self._deploys.by_asset[change.asset]}
+
+    def _label(self, narrow: dict[Tier, Group], like: list[Pattern], own: int) -> tuple[Tier, Group]:
+        for tier, group in reversed(narrow.items()):
+            counted = group if tier is Tier.SAME_AUTHOR else group.only(like)
+            if counted.all_harmful & ~own:
+                return tier, counted
+        counted = self._deploys.everything.only(like)
+        return Tier.ORGANISATION if counted.all_settled & ~own else Tier.BASELINE, counted
+
+    def _working(
+        self, pattern: Pattern, like: list[Pattern], narrow: dict[Tier, Group], label: Tier, own: int
+    ) -> tuple[Count, ...]:
+        """Narrow tiers count whether or not they hold an incident: picking those that do inflates every rate."""
+        wide = self._wide(pattern, like)
+        borrows = (wide[-1].group.all_settled & ~own).bit_count() >= BORROWS_FROM
+        if own not in self._learned_odds:
+            self._learned_odds[own] = {p: self._learn(p, own) for p in self._patterns}
+        learned = self._learned_odds[own]
+        mine = learned.get(pattern) or self._learn(pattern, own)
+        worth = {p: theirs / mine for p, theirs in learned.items() if p not in like}
+        steps = wide if borrows else wide[-1:]
+        for tier, group in narrow.items():
+            if borrows or tier is label is Tier.SAME_AUTHOR:
+                steps.append(Step(tier, _SCOPES[tier], group, worth))
+            else:
+                steps.append(Step(tier, f"like {_SCOPES[tier]}", group.only(like), {}))
+        # The incident that gives the label has the last word, so the card's label and rate tell one story.
+        tallies = sorted(tally(steps, own), key=lambda row: row.step.tier is label and label in narrow)
+        return smooth(pattern.assumed_rate(self.options), tallies)
+
+    def _wide(self, pattern: Pattern, like: list[Pattern]) -> list[Step]:
+        everything, assumed = self._deploys.everything, odds(pattern.assumed_rate(self.options))
+        worth = {p: theirs / assumed for p, theirs in self._assumed_odds.items() if p not in like}
+        same_kind = [p for p in worth if p.kind is pattern.kind]
+        other_kinds = [p for p in worth if p.kind is not pattern.kind]
+        return [
+            Step(Tier.ORGANISATION, "other kinds of change", everything.only(other_kinds), worth),
+            Step(Tier.ORGANISATION, "other changes of this kind", everything.only(same_kind), worth),
+            Step(Tier.ORGANISATION, "like changes", everything.only(like), {}),
+        ]
+
+    def _learn(self, pattern: Pattern, own: int) -> float:
+        """A pattern's odds of harm across the organisation."""
+        like = [other for other in self._patterns if pattern.is_like(other)]
+        assumed = pattern.assumed_rate(self.options)
+        working = smooth(assumed, tally(self._wide(pattern, like), own))
+        return odds(working[-1].rate if working else assumed)
+
+
+def resolve(provisional: Severity, evidence: Evidence) -> tuple[Severity, str]:
+    """The severity that the evidence supports, and the reason if that is lower."""
+    if evidence.tier in (Tier.PROVEN, Tier.MEASURED) or evidence.is_cause:
+        return provisional, ""
+    # A rate that is 15% by hand must not fall under it by a rounding error.
+    rate = round(evidence.rate, 9)
+    limit, ceiling = (LOW_UNDER, Severity.LOW) if rate < LOW_UNDER else (KEEPS_FROM, Severity.MEDIUM)
+    if rate >= KEEPS_FROM or provisional.rank >= ceiling.rank:
+        return provisional, ""
+    percent = min(floor(rate * 100 + 0.5), round(limit * 100) - 1)
+    if evidence.tier is Tier.BASELINE:
+        share = f"an assumed {percent}%"
+    else:
+        share = f"about {percent}%" if percent else "fewer than 1%"
+    return ceiling, f"{share} of like changes lead to an incident, under {limit:.0%}"
+
+
+def _in_tier(tier: Tier, other: Observation, change: Observation, like: list[Pattern]) -> bool:
+    if tier is Tier.SAME_AUTHOR:
+        return other.author == change.author
+    if tier is Tier.THIS_ASSET and other.asset != change.asset:
+        return False
+    if tier is Tier.SHARED_SOURCE and other.sources.isdisjoint(change.sources):
+        return False
+    return Pattern.of(other) in like
+
+
+def _with_causes(evidence: Evidence, causes: list[Observation], samples: int) -> Evidence:
+    latest_first = sorted(causes, key=lambda cause: (cause.at, cause.id), reverse=True)
+    return replace(
+        evidence,
+        harmful=len(causes),
+        samples=samples,
+        lag=timedelta(seconds=median(_lag(cause).total_seconds() for cause in causes)) if causes else None,
+        precedents=tuple(cause.id for cause in latest_first),
+    )
+
+
+def _lag(cause: Observation) -> timedelta:
+    """A sweep can notice a change after its incident began."""
+    return max((cause.incident_at or cause.at) - cause.at, timedelta())
