@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,8 +24,16 @@ class DataHubError(HeadwaterError):
     """DataHub refused, and will again unless something is put right."""
 
 
+class UnauthorizedError(DataHubError):
+    """The token is missing, wrong or expired, so nothing else will work either."""
+
+
 class ForbiddenError(DataHubError):
     pass
+
+
+class NoSuchRouteError(DataHubError):
+    """What answered is not DataHub, or is one that lacks this part of the API."""
 
 
 class ConflictError(DataHubError):
@@ -52,6 +60,23 @@ class DataHubOptions:
 class Versioned:
     value: dict[str, Any] | None
     version: str = ABSENT
+
+
+@dataclass(frozen=True, slots=True)
+class Stamped:
+    """One version of one aspect, with what DataHub recorded of its writing."""
+
+    urn: str
+    aspect: str
+    value: dict[str, Any]
+    system_metadata: dict[str, Any]
+    audit_stamp: dict[str, Any]
+
+    @property
+    def version(self) -> int:
+        """0 if the server does not say."""
+        text = str(self.system_metadata.get("version"))
+        return int(text) if text.isdecimal() else 0
 
 
 class DataHub:
@@ -95,6 +120,23 @@ class DataHub:
             for name in aspects
         }
 
+    def get_versions(self, entity_type: str, wanted: Mapping[str, Mapping[str, int]]) -> Iterator[Stamped]:
+        """`wanted` maps URN to aspect to version, 0 being the latest. What is not retained is left out."""
+        items = [
+            {
+                "urn": urn,
+                **{name: {"headers": {"If-Version-Match": str(n)}} if n else {} for name, n in asked.items()},
+            }
+            for urn, asked in wanted.items()
+            if asked
+        ]
+        for start in range(0, len(items), _BATCH):
+            for entity in self._batch_get(entity_type, items[start : start + _BATCH]):
+                for name in wanted.get(entity["urn"], ()):
+                    if held := entity.get(name):
+                        parts = (held.get(part) or {} for part in ("value", "systemMetadata", "auditStamp"))
+                        yield Stamped(entity["urn"], name, *parts)
+
     def timeseries(self, urn: str, aspect: str) -> list[dict[str, Any]]:
         """The latest values of a time-series aspect, by the Rest.li action that the SDK uses."""
         body = {"urn": urn, "entity": urns.entity_type(urn), "aspect": aspect, "limit": self.MOST_VALUES}
@@ -109,7 +151,11 @@ class DataHub:
         self._request(urns.entity_type(urn), {"async": "false"}, body)
 
     def _batch(self, entity_type: str, wanted: Sequence[str], aspects: Sequence[str]) -> list[dict[str, Any]]:
-        body = [{"urn": urn, **{name: {} for name in aspects}} for urn in wanted]
+        return self._batch_get(
+            entity_type, [{"urn": urn, **{name: {} for name in aspects}} for urn in wanted]
+        )
+
+    def _batch_get(self, entity_type: str, body: Sequence[object]) -> list[dict[str, Any]]:
         found = self._read(f"{entity_type}/batchGet", {"systemMetadata": "true"}, body)
         if not isinstance(found, list):
             raise self._not_datahub()
@@ -153,7 +199,7 @@ class DataHub:
         status = response.status_code
         if status == 401:
             fault = "has expired or is wrong" if self._options.token else "is not set"
-            return DataHubError(
+            return UnauthorizedError(
                 f"DataHub wants a valid access token, and DATAHUB_GMS_TOKEN {fault}. Set a new one."
             )
         if status in (404, 405) or status < 400:
@@ -173,7 +219,7 @@ class DataHub:
         return DataHubError(f"DataHub refused the request with {status} ({detail}).")
 
     def _not_datahub(self) -> DataHubError:
-        return DataHubError(
+        return NoSuchRouteError(
             f"{self._options.url} does not answer like DataHub's OpenAPI v3. Point DATAHUB_GMS_URL at the "
             "metadata service: port 8080, the frontend's /api/gms, or /gms on DataHub Cloud."
         )

@@ -1,0 +1,262 @@
+"""Reads a team's own list of past changes and incidents from one CSV file."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, time
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from analysis import urns
+from analysis.assets import AssetType
+from analysis.backlog import Backlog, OldChange, OldIncident
+from analysis.changes import Change, Kind
+from analysis.errors import HeadwaterError
+from analysis.names import Names, Target
+from analysis.wording import count, listed, shortened
+from connectors.backlog_words import Field, by_field, kind_of, says_no, yes_or_no
+from connectors.tabular import Column, Table, parse_times, read_table
+from connectors.tabular.columns import is_gap, list_names
+from connectors.tabular.text import read_text
+from connectors.tabular.times import DateOrder
+
+MOST_ROWS = 5000
+
+_LONGEST_TEXT = 200
+_REQUIRED = (Field.DATE, Field.ASSET, Field.KIND)
+
+
+def read_backlog(
+    path: Path, names: Names, now: datetime, timezone: str = "UTC", date_order: DateOrder | None = None
+) -> Backlog:
+    """Changes and incidents, each oldest first. Raises HeadwaterError for the first fault in the file."""
+    table = read_table(path)
+    if len(table.rows) > MOST_ROWS:
+        raise HeadwaterError(
+            f"{path}, line {table.lines[MOST_ROWS]}: its {len(table.rows):,} rows pass the limit of "
+            f"{MOST_ROWS:,}. Split the file by date, and import each part."
+        )
+    sheet = _Sheet(table, names, now, timezone, date_order)
+    _check_last_lines(path, table)
+    rows = [sheet.row(index) for index in range(len(table.rows))]
+    distinct = list(dict.fromkeys(rows))
+    changes, incidents = _numbered(distinct)
+    remarks = [*sheet.remarks(), *_balance(changes, incidents)]
+    if repeats := len(rows) - len(distinct):
+        remarks.append(f"Left out: {count(repeats, 'duplicate row')}.")
+    return Backlog(path.name, changes, incidents, tuple(remarks))
+
+
+@dataclass(frozen=True, slots=True)
+class _Row:
+    """Its deploy and its incident's cause get their numbers once every row is known."""
+
+    change: OldChange | None
+    deploy: Hashable
+    incident: OldIncident | None
+
+
+@dataclass(frozen=True)
+class _Stacked(Column):
+    """Columns end to end, so that a date in either settles the order of day and month for both."""
+
+    parts: Sequence[Column] = ()
+
+    def error(self, index: int, problem: str) -> HeadwaterError:
+        part, row = divmod(index, len(self.parts[0].cells))
+        return self.parts[part].error(row, problem)
+
+
+class _Sheet:
+    def __init__(
+        self, table: Table, names: Names, now: datetime, timezone: str, date_order: DateOrder | None
+    ) -> None:
+        columns = table.columns()
+        found = by_field(columns)
+        _check_header(found, columns)
+        blank = [""] * len(table.rows)
+        self._columns = {f: found.get(f) or Column(table.source, f.value, blank, table.lines) for f in Field}
+        self._unused = [column for column in columns if column not in found.values()]
+        self._names, self._now = names, now
+        self._targets: dict[str, Target] = {}
+        self._unknown: list[str] = []
+        dates = [self._columns[Field.DATE], self._columns[Field.INCIDENT_DATE]]
+        cells = [cell for column in dates for cell in column.cells]
+        both = _Stacked(table.source, Field.DATE, cells, table.lines * 2, parts=dates)
+        # Rows are no series: a time that repeats is one deploy, not the hour when clocks go back.
+        times = parse_times(both, timezone, date_order, groups=range(len(cells)))
+        self._times = {Field.DATE: times[: len(blank)], Field.INCIDENT_DATE: times[len(blank) :]}
+        self._zone = ZoneInfo("UTC" if timezone.upper() == "UTC" else timezone)
+
+    def row(self, row: int) -> _Row:
+        # In a list of incidents, the asset column says where each one struck.
+        is_change = any(self._text(field, row) for field in (Field.DATE, Field.KIND))
+        if not is_change and self._text(Field.INCIDENT_DATE, row):
+            return _Row(None, None, self._incident(row, None))
+        old = self._change(row)
+        author = old.author.casefold()
+        deploy = self._text(Field.DEPLOY, row).casefold() or (
+            old.at,
+            author,
+            "" if author else old.change.urn,
+        )
+        return _Row(old, deploy, self._incident(row, old))
+
+    def remarks(self) -> list[str]:
+        remarks = []
+        if self._unknown:
+            remarks.append(
+                f"Not in the catalog, and kept as written: {count(len(self._unknown), 'name')} "
+                f"({listed([shortened(name, 60) for name in self._unknown], 5)})."
+            )
+        if self._unused:
+            remarks.append(f"Columns that were not read: {list_names(self._unused)}.")
+        return remarks
+
+    def _change(self, row: int) -> OldChange:
+        for field in _REQUIRED:
+            if not self._text(field, row):
+                raise self._columns[field].error(
+                    row,
+                    f"leaves this change without its {field}. Fill it in, or for an incident of unknown "
+                    "cause fill in only the incident columns.",
+                )
+        at, target = self._time(Field.DATE, row), self._target(Field.ASSET, row)
+        kind = kind_of(self._text(Field.KIND, row))
+        if kind is None:
+            raise self._columns[Field.KIND].error(
+                row, f"is no kind of change. Use one of: {', '.join(Kind)}."
+            )
+        column = self._words(Field.COLUMN, row) or target.column
+        words = self._words(Field.DESCRIPTION, row) or _described(kind, column)
+        summary = f"{self._name(target.urn)}: {words}"
+        change = Change(target.urn, kind, column, None, None, summary, (column,) if column else ())
+        documented, left = (yes_or_no(self._columns[f], row) for f in (Field.DOCUMENTED, Field.AUTHOR_LEFT))
+        return OldChange(at, change, 0, self._words(Field.AUTHOR, row), documented, bool(left))
+
+    def _incident(self, row: int, cause: OldChange | None) -> OldIncident | None:
+        dates, title = self._columns[Field.INCIDENT_DATE], self._words(Field.INCIDENT_TITLE, row)
+        if not self._text(Field.INCIDENT_DATE, row):
+            if self._text(Field.INCIDENT_ASSET, row) or (title and not says_no(title)):
+                raise dates.error(row, "leaves this row's incident without a date. Fill it in.")
+            return None
+        at = self._time(Field.INCIDENT_DATE, row)
+        if cause and at < cause.at:
+            # A date without a time means some time that day.
+            if at != datetime.combine(cause.at.astimezone(self._zone), time(), self._zone):
+                changed = self._text(Field.DATE, row)
+                raise dates.error(
+                    row, f"is before the change that caused it ({changed}). Correct either date."
+                )
+            at = cause.at
+        place = next((f for f in (Field.INCIDENT_ASSET, Field.ASSET) if self._text(f, row)), None)
+        if place is None:
+            raise self._columns[Field.INCIDENT_ASSET].error(
+                row, "leaves this incident without an asset. Name the table, model or dashboard that failed."
+            )
+        asset = self._target(place, row).urn
+        title = title or ("" if cause else self._words(Field.DESCRIPTION, row))
+        return OldIncident(at, asset, title or f"Incident on {self._name(asset)}")
+
+    def _text(self, field: Field, row: int) -> str:
+        cell = self._columns[field].cells[row]
+        return "" if is_gap(cell) else " ".join(str(cell).split())
+
+    def _words(self, field: Field, row: int) -> str:
+        return shortened(self._text(field, row), _LONGEST_TEXT)
+
+    def _time(self, field: Field, row: int) -> datetime:
+        at = self._times[field][row]
+        if at is None or at > self._now:
+            raise self._columns[field].error(row, "is in the future. Correct it, or remove the row.")
+        return at
+
+    def _name(self, asset: str) -> str:
+        return self._names.graph.catalog.name(asset) if urns.is_urn(asset) else asset
+
+    def _target(self, field: Field, row: int) -> Target:
+        text = self._text(field, row)
+        if text.casefold() not in self._targets:
+            matches = _matches(self._names, text)
+            if len(matches) > 1:
+                choices = ", ".join(self._names.spell(target) for target in matches[:5])
+                raise self._columns[field].error(
+                    row, f"matches {len(matches)} assets. Use one of: {choices}."
+                )
+            if not matches:
+                self._unknown.append(text)
+            self._targets[text.casefold()] = matches[0] if matches else Target(text)
+        return self._targets[text.casefold()]
+
+
+def _check_header(found: dict[Field, Column], columns: list[Column]) -> None:
+    missing = [field.value for field in _REQUIRED if field not in found]
+    only_incidents = Field.INCIDENT_DATE in found and found.keys().isdisjoint((Field.DATE, Field.KIND))
+    if missing and not only_incidents:
+        raise HeadwaterError(
+            f"{columns[0].source} has no column for {listed(missing)}; it has {list_names(columns)}. "
+            "Name them date, asset and kind for changes, or incident_date and incident_asset for incidents."
+        )
+
+
+def _check_last_lines(path: Path, table: Table) -> None:
+    """A table's reader takes last rows with words for a date as footnotes, though here they are changes."""
+    end = table.lines[-1] + sum(cell.count("\n") for cell in table.rows[-1])
+    for number, line in enumerate(read_text(path).splitlines()[end:], end + 1):
+        cells = [cell.strip('" ') for cell in line.split(table.delimiter)]
+        is_header = cells[: len(table.header)] == list(table.header)
+        if not is_header and sum(map(bool, cells)) >= len(_REQUIRED) and any(map(kind_of, cells)):
+            raise HeadwaterError(
+                f"{path}, line {number}: {shortened(line, 60)!r} has no date. Write it like 2024-01-31 14:30."
+            )
+
+
+def _matches(names: Names, text: str) -> list[Target]:
+    matches = list(names.find(text).matches)
+    table, dot, column = text.rpartition(".")
+    if not urns.is_urn(text):
+        if not dot:
+            # A dropped table's name may live on as some other table's column.
+            matches = [target for target in matches if target.column is None]
+        elif not matches:
+            # The table may have lost the column since.
+            tables = (t for t in names.find(table).matches if urns.entity_type(t.urn) == AssetType.DATASET)
+            matches = [Target(t.urn, column) for t in tables if t.column is None]
+    return [replace(target, urn=names.graph.catalog.node(target.urn)) for target in matches]
+
+
+def _described(kind: Kind, column: str | None) -> str:
+    noun, verb = kind.replace("sql", "SQL").split("_")
+    if column is None:
+        return f"{noun} {verb}"
+    return f"column `{column}` was {verb}" if noun == "column" else f"{noun} {verb} on `{column}`"
+
+
+def _numbered(rows: Sequence[_Row]) -> tuple[tuple[OldChange, ...], tuple[OldIncident, ...]]:
+    """A change that caused two incidents is on two rows, and is one change."""
+    listed_changes = dict.fromkeys((row.change, row.deploy) for row in rows if row.change)
+    ordered = sorted(listed_changes, key=lambda pair: pair[0].at)
+    places: dict[Hashable, int] = {pair: index for index, pair in enumerate(ordered)}
+    numbers: dict[Hashable, int] = {}
+    changes = tuple(replace(old, deploy=numbers.setdefault(key, len(numbers))) for old, key in ordered)
+    explained = {row.incident for row in rows if row.change}
+    incidents = [
+        replace(row.incident, cause=places.get((row.change, row.deploy)))
+        for row in rows
+        if row.incident and (row.change or row.incident not in explained)
+    ]
+    return changes, tuple(sorted(incidents, key=lambda incident: incident.at))
+
+
+def _balance(changes: Sequence[OldChange], incidents: Sequence[OldIncident]) -> list[str]:
+    harmful = {changes[incident.cause].deploy for incident in incidents if incident.cause is not None}
+    if changes and harmful == {old.deploy for old in changes}:
+        return [
+            "Every change here led to an incident. A list of only the bad changes overstates the rates: "
+            "add the harmless ones from the same period."
+        ]
+    if changes and not harmful:
+        return [
+            "No change here led to an incident, so all will count as harmless. "
+            "If some did harm, fill in incident_date on their rows."
+        ]
+    return []

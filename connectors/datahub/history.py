@@ -1,0 +1,154 @@
+"""The past that DataHub itself remembers: changes between retained aspect versions, and its incidents."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from analysis import urns
+from analysis.assets import AssetType
+from analysis.backlog import Backlog, OldChange, OldIncident
+from analysis.changes import Change, Kind
+from analysis.graph import Graph, Link
+from analysis.reach import ROUTES, Via
+from analysis.twins import is_stand_in
+from analysis.wording import count, shortened
+from connectors.datahub.client import (
+    DataHub,
+    DataHubError,
+    NoSuchRouteError,
+    UnauthorizedError,
+    UnavailableError,
+)
+from connectors.datahub.replay import replay
+from connectors.datahub.versions import RETAINED, moment, read_versions
+
+MOST_CHANGES = 5000
+MOST_INCIDENTS = 5000
+
+_OWN_INCIDENT = "urn:li:incident:headwater-"
+_LONGEST_TITLE = 200
+
+
+@dataclass(frozen=True, slots=True)
+class _Raised:
+    at: datetime
+    assets: tuple[str, ...]
+    title: str
+
+
+def read_history(datahub: DataHub, graph: Graph, now: datetime, suspect_days: float = 14) -> Backlog:
+    """A part that the server refuses or lacks becomes a remark. An outage or a bad token raises."""
+    remarks: list[str] = []
+    changes: list[OldChange] = []
+    raised: list[_Raised] = []
+    is_cut = False
+    with _refusal_remarked("older versions of tables", remarks):
+        changes, is_cut = _read_changes(datahub, graph, remarks)
+    with _refusal_remarked("incidents", remarks):
+        raised = _read_incidents(datahub, graph, now, remarks)
+    window = timedelta(days=suspect_days)
+    # Where older changes were left unread, one of them could be the second suspect.
+    incidents = [
+        _with_cause(graph, item, [] if is_cut and item.at - window <= changes[0].at else changes, window)
+        for item in raised
+    ]
+    if incidents:
+        guesses = sum(incident.cause_is_guess for incident in incidents)
+        remarks.append(
+            f"DataHub records no causes. Guessed for {count(guesses, 'incident')}, as the only deploy that "
+            f"reached the asset in the {suspect_days:g} days before; "
+            f"none for {count(len(incidents) - guesses, 'incident')}."
+        )
+    return Backlog("DataHub", tuple(changes), tuple(incidents), tuple(remarks))
+
+
+@contextmanager
+def _refusal_remarked(what: str, remarks: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except (UnavailableError, UnauthorizedError):
+        raise
+    except DataHubError as error:
+        # The client takes a 404 for a wrong address, which the sweep has ruled out.
+        why = "This server does not offer them." if isinstance(error, NoSuchRouteError) else error
+        remarks.append(f"No {what} could be read. {why}")
+
+
+def _read_changes(datahub: DataHub, graph: Graph, remarks: list[str]) -> tuple[list[OldChange], bool]:
+    tables = [
+        urn
+        for urn, asset in graph.catalog.assets.items()
+        if urns.entity_type(urn) == AssetType.DATASET and not (asset.removed or is_stand_in(urn))
+    ]
+    changes, is_cut = replay(graph.catalog, read_versions(datahub, tables), MOST_CHANGES)
+    remarks.append(
+        f"DataHub retains only {RETAINED} versions of a table's schema, SQL and lineage, "
+        "so older changes are missing."
+    )
+    if is_cut:
+        remarks.append(f"Only the newest {count(len(changes), 'change')} were read.")
+    return changes, is_cut and bool(changes)
+
+
+def _read_incidents(datahub: DataHub, graph: Graph, now: datetime, remarks: list[str]) -> list[_Raised]:
+    """Oldest first."""
+    raised = []
+    left_out: Counter[str] = Counter()
+    for urn, aspects in datahub.scroll("incident", ("incidentInfo", "status")):
+        info = aspects.get("incidentInfo")
+        if not info or urn.startswith(_OWN_INCIDENT) or (aspects.get("status") or {}).get("removed"):
+            continue
+        times = map(moment, (info.get("startedAt"), (info.get("created") or {}).get("time")))
+        at = next((time for time in times if time and time <= now), None)
+        tables = ((urns.split_field(entity) or (entity,))[0] for entity in info.get("entities") or ())
+        assets = tuple(dict.fromkeys(map(graph.catalog.node, tables)))
+        if (info.get("status") or {}).get("stage") == "NO_ACTION_REQUIRED":
+            left_out["closed as needing no action"] += 1
+        elif at is None or not assets:
+            left_out["with no asset or no date in the past"] += 1
+        else:
+            kind = str(info.get("customType") or info.get("type") or "untitled").replace("_", " ")
+            title = info.get("title") or info.get("description") or f"{kind.capitalize()} incident"
+            raised.append(_Raised(at, assets, shortened(" ".join(title.split()), _LONGEST_TITLE)))
+    if len(raised) > MOST_INCIDENTS:
+        left_out[f"older than the newest {MOST_INCIDENTS:,}"] = len(raised) - MOST_INCIDENTS
+    remarks += [f"Left out: {count(number, 'incident')} {why}." for why, number in left_out.items()]
+    return sorted(raised, key=lambda item: item.at)[-MOST_INCIDENTS:]
+
+
+def _with_cause(
+    graph: Graph, raised: _Raised, changes: Sequence[OldChange], window: timedelta
+) -> OldIncident:
+    recent = range(
+        bisect_left(changes, raised.at - window, key=lambda old: old.at),
+        bisect_right(changes, raised.at, key=lambda old: old.at),
+    )
+    suspects = []
+    for asset in raised.assets:
+        if recent and asset in graph:
+            reaches = _reaching(graph, asset)
+            suspects += [(index, asset) for index in recent if reaches(changes[index].change)]
+    if len({changes[index].deploy for index, _ in suspects}) != 1:
+        return OldIncident(raised.at, raised.assets[0], raised.title)
+    index, asset = min(suspects, key=lambda suspect: list(Kind).index(changes[suspect[0]].change.kind))
+    return OldIncident(raised.at, asset, raised.title, index, cause_is_guess=True)
+
+
+def _reaching(graph: Graph, asset: str) -> Callable[[Change], bool]:
+    """Walks up from the asset once, in place of walking down from every change."""
+    by_column, by_table = (
+        graph.walk([graph.some(asset)], links, upstream=True).hops
+        for links in (ROUTES[Via.INDIRECT], ROUTES[Via.TABLE] | Link.WHOLE)
+    )
+
+    def reaches(change: Change) -> bool:
+        columns = [graph.points(change.urn, column) for column in change.affected]
+        if columns and all(columns):
+            return any(by_column[point] >= 0 for points in columns for point in points)
+        # Today's lineage cannot say who read a column that is gone.
+        return bool(by_table[graph.all(change.urn)] >= 0)
+
+    return reaches
