@@ -7,12 +7,12 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from analysis import urns
-from analysis.assets import AssetType
 from analysis.backlog import Backlog, OldChange, OldIncident
 from analysis.changes import Change, Kind
 from analysis.errors import HeadwaterError
 from analysis.names import Names, Target
 from analysis.wording import count, listed, shortened
+from connectors.backlog_names import assets_called, users_called
 from connectors.backlog_words import Field, by_field, kind_of, says_no, yes_or_no
 from connectors.tabular import Column, Table, parse_times, read_table
 from connectors.tabular.columns import is_gap, list_names
@@ -79,6 +79,8 @@ class _Sheet:
         self._names, self._now = names, now
         self._targets: dict[str, Target] = {}
         self._unknown: list[str] = []
+        authors = {self._words(Field.AUTHOR, row) for row in range(len(blank))}
+        self._users = users_called(names.graph.catalog, authors - {""})
         dates = [self._columns[Field.DATE], self._columns[Field.INCIDENT_DATE]]
         cells = [cell for column in dates for cell in column.cells]
         both = _Stacked(table.source, Field.DATE, cells, table.lines * 2, parts=dates)
@@ -131,7 +133,8 @@ class _Sheet:
         summary = f"{self._name(target.urn)}: {words}"
         change = Change(target.urn, kind, column, None, None, summary, (column,) if column else ())
         documented, left = (yes_or_no(self._columns[f], row) for f in (Field.DOCUMENTED, Field.AUTHOR_LEFT))
-        return OldChange(at, change, 0, self._words(Field.AUTHOR, row), documented, bool(left))
+        author = self._words(Field.AUTHOR, row)
+        return OldChange(at, change, 0, self._users.get(author, author), documented, bool(left))
 
     def _incident(self, row: int, cause: OldChange | None) -> OldIncident | None:
         dates, title = self._columns[Field.INCIDENT_DATE], self._words(Field.INCIDENT_TITLE, row)
@@ -176,7 +179,7 @@ class _Sheet:
     def _target(self, field: Field, row: int) -> Target:
         text = self._text(field, row)
         if text.casefold() not in self._targets:
-            matches = _matches(self._names, text)
+            matches = assets_called(self._names, text)
             if len(matches) > 1:
                 choices = ", ".join(self._names.spell(target) for target in matches[:5])
                 raise self._columns[field].error(
@@ -208,20 +211,6 @@ def _check_last_lines(path: Path, table: Table) -> None:
             raise HeadwaterError(
                 f"{path}, line {number}: {shortened(line, 60)!r} has no date. Write it like 2024-01-31 14:30."
             )
-
-
-def _matches(names: Names, text: str) -> list[Target]:
-    matches = list(names.find(text).matches)
-    table, dot, column = text.rpartition(".")
-    if not urns.is_urn(text):
-        if not dot:
-            # A dropped table's name may live on as some other table's column.
-            matches = [target for target in matches if target.column is None]
-        elif not matches:
-            # The table may have lost the column since.
-            tables = (t for t in names.find(table).matches if urns.entity_type(t.urn) == AssetType.DATASET)
-            matches = [Target(t.urn, column) for t in tables if t.column is None]
-    return [replace(target, urn=names.graph.catalog.node(target.urn)) for target in matches]
 
 
 def _described(kind: Kind, column: str | None) -> str:

@@ -140,5 +140,6 @@ def _deploys(versions: Sequence[Version]) -> list[int]:
 
 
 def _old_change(catalog: Catalog, version: Version, change: Change, deploy: int) -> OldChange:
-    author = catalog.name(version.person) if version.person else ""
-    return OldChange(version.at, change, deploy, author, author_left=catalog.is_removed(version.person))
+    return OldChange(
+        version.at, change, deploy, version.person, author_left=catalog.is_removed(version.person)
+    )

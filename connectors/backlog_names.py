@@ -1,0 +1,38 @@
+"""Which asset or DataHub user a name in a file of past changes means, though the catalog has moved on."""
+
+from dataclasses import replace
+
+from analysis import urns
+from analysis.assets import AssetType
+from analysis.catalog import Catalog
+from analysis.names import Names, Target
+from analysis.people import Person, match
+
+
+def assets_called(names: Names, text: str) -> list[Target]:
+    """Each under its node's URN. None for a name that the catalog does not hold."""
+    matches = list(names.find(text).matches)
+    table, dot, column = text.rpartition(".")
+    if not urns.is_urn(text):
+        if not dot:
+            # A dropped table's name may live on as some other table's column.
+            matches = [target for target in matches if target.column is None]
+        elif not matches:
+            # The table may have lost the column since.
+            tables = (t for t in names.find(table).matches if urns.entity_type(t.urn) == AssetType.DATASET)
+            matches = [Target(t.urn, column or None) for t in tables if t.column is None]
+    return [replace(target, urn=names.graph.catalog.node(target.urn)) for target in matches]
+
+
+def users_called(catalog: Catalog, authors: set[str]) -> dict[str, str]:
+    """The URN of each author who is one DataHub user, past or present. Live changes name authors so too."""
+    users = [
+        Person(urn, catalog.name(urn), asset.email, (urns.qualified_name(urn).partition("@")[0],))
+        for urn, asset in catalog.assets.items()
+        if urns.entity_type(urn) == AssetType.USER
+    ]
+    return {
+        author: found.id
+        for author in authors
+        if (found := match(author, author if "@" in author else "", users, {}))
+    }
