@@ -21,6 +21,8 @@ class Episode:
     """A run of unusual readings, with the numbers of the one that opened it.
 
     `value` is the mean of the last `span` readings, and `history` counts the readings before the alert.
+    `z` is (value − expected) / spread.
+    `superseded` is true when it ended without recovering, because the level it had moved to broke as well.
     """
 
     alerted_at: datetime
@@ -33,6 +35,8 @@ class Episode:
     ended_at: datetime | None = None
     span: int = 1
     season: str = ""
+    spread: float = 0.0
+    superseded: bool = False
 
 
 @dataclass(frozen=True, slots=True)
