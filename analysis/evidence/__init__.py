@@ -50,15 +50,13 @@ class Observation:
 
 @dataclass(frozen=True, slots=True)
 class Count:
-    """One tier's deploys, and the rate after taking them in. No deploy is in two counts of one working."""
+    """Some of a tier's deploys, and the rate after taking them in. No deploy is in two counts."""
 
     tier: Tier
     harmful: int
     samples: int
     rate: float  # (harmful + weight × the rate before) / (harmful + harmless + weight)
-    harmless: float = (
-        0  # The harmless samples, counted in like changes: one of a safer pattern is worth less.
-    )
+    harmless: float = 0  # The harmless samples in like changes: one of a safer pattern is worth less.
     weight: float = 0
     scope: str = ""  # Which deploys these are, such as "like changes elsewhere".
 
@@ -73,7 +71,7 @@ class Evidence:
     low: float = 0
     high: float = 0
     assumed_rate: float = 0
-    working: tuple[Count, ...] = ()  # From the widest tier to the narrowest; a narrow label's comes last.
+    working: tuple[Count, ...] = ()  # In the order applied: as a rule, from the widest tier to the narrowest.
     precedents: tuple[int, ...] = ()  # One harmful change for each harmful deploy in the tier, latest first.
     pattern: str = ""  # Such as "undocumented threshold change".
     is_cause: bool = False  # This very change is the confirmed cause of an incident.

@@ -40,13 +40,17 @@ class Deploys:
         self.by_asset: dict[str, Group] = defaultdict(_nothing)
         self.by_author: dict[str, Group] = defaultdict(_nothing)
         self._by_source: dict[str, Group] = defaultdict(_nothing)
+        self.young = 0  # Known to be harmful while the quiet ones of their age are still waiting.
         self._fed_by: dict[frozenset[str], Group] = {}
         self._bits: dict[str, int] = {}
         self._causes: dict[int, list[Observation]] = {}
         for change in observations:
             harmful = change.incident_at is not None and max(change.at, change.incident_at) <= now
-            if harmful or change.at + waiting <= now:
+            if change.at + waiting <= now:
                 self._add(change, harmful)
+            elif harmful:
+                self._add(change, harmful)
+                self.young |= self.named(change.deploy)
 
     def _add(self, change: Observation, harmful: bool) -> None:
         bit = self._bits.setdefault(change.deploy, 1 << len(self._bits))

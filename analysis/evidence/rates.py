@@ -1,14 +1,16 @@
-"""The Beta-binomial arithmetic: from an assumed rate, through ever narrower sets of deploys, to an estimate."""
+"""The Beta-binomial arithmetic: from an assumed rate, through ever narrower sets of deploys."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
+from analysis.changes import Kind
 from analysis.evidence import Count, Tier
-from analysis.evidence.deploys import Group
+from analysis.evidence.deploys import Group, union
 from analysis.evidence.patterns import Pattern
 
-# How many deploys the rate so far is worth when a step's own deploys are added to it.
-WEIGHTS = {Tier.ORGANISATION: 12, Tier.SHARED_SOURCE: 20, Tier.SAME_AUTHOR: 12, Tier.THIS_ASSET: 12}
+# The rate so far weighs as much as a record with this many incidents would: 12 deploys at 30%, 36 at 10%.
+PRIOR_INCIDENTS = 3.6
+LEAST_WEIGHT = 12
 COVERAGE = 0.9
 _EDGE = 1e-3
 
@@ -18,7 +20,14 @@ class Step:
     tier: Tier
     scope: str
     group: Group
-    worth: Mapping[Pattern, float]  # A harmless change of each unlike pattern, in like changes.
+    # A harmless change of each unlike pattern, in like changes.
+    worth: Mapping[Pattern, float] = field(default_factory=dict)
+    skips: int = 0  # Deploys whose unlike changes do not count here.
+
+    def counted(self, by_pattern: Mapping[Pattern, int]) -> Iterator[tuple[Pattern, int]]:
+        kept = ~self.skips
+        for pattern, deploys in by_pattern.items():
+            yield pattern, deploys & kept if pattern in self.worth else deploys
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,12 +43,12 @@ def tally(steps: Sequence[Step], left_out: int) -> list[Tally]:
     taken = left_out
     harmful = []
     for step in reversed(steps):
-        harmful.append(step.group.all_harmful & ~taken)
+        harmful.append(union(deploys for _, deploys in step.counted(step.group.harmful)) & ~taken)
         taken |= harmful[-1]
     tallies = []
     for step, causes in zip(reversed(steps), harmful, strict=True):
         free, quiet, like, harmless = ~taken, 0, 0, 0.0
-        for pattern, deploys in step.group.settled.items():
+        for pattern, deploys in step.counted(step.group.settled):
             if deploys := deploys & free:
                 quiet |= deploys
                 if pattern in step.worth:
@@ -55,7 +64,7 @@ def tally(steps: Sequence[Step], left_out: int) -> list[Tally]:
 def smooth(rate: float, tallies: Sequence[Tally]) -> tuple[Count, ...]:
     working = []
     for row in tallies:
-        weight = WEIGHTS[row.step.tier]
+        weight = _weight(rate, row.samples)
         rate = (row.harmful + weight * rate) / (row.harmful + row.harmless + weight)
         working.append(
             Count(row.step.tier, row.harmful, row.samples, rate, row.harmless, weight, row.step.scope)
@@ -63,11 +72,27 @@ def smooth(rate: float, tallies: Sequence[Tally]) -> tuple[Count, ...]:
     return tuple(working)
 
 
+def _weight(rate: float, samples: int) -> int:
+    """Capped for a short record, so that a first incident is heard however quiet the team has been."""
+    return min(max(round(PRIOR_INCIDENTS / _inside(rate)), LEAST_WEIGHT), LEAST_WEIGHT * samples)
+
+
+def kind_factors(group: Group, assumed_odds: Mapping[Pattern, float], left_out: int) -> dict[Kind, float]:
+    """How many times the assumed odds of harm each kind has shown, smoothed towards all kinds together."""
+    seen, expected = dict.fromkeys(Kind, 0), dict.fromkeys(Kind, 0.0)
+    for pattern, deploys in group.settled.items():
+        harmful = (group.harmful.get(pattern, 0) & ~left_out).bit_count()
+        seen[pattern.kind] += harmful
+        expected[pattern.kind] += assumed_odds[pattern] * ((deploys & ~left_out).bit_count() - harmful)
+    overall = (sum(seen.values()) + PRIOR_INCIDENTS) / (sum(expected.values()) + PRIOR_INCIDENTS)
+    return {k: (seen[k] + PRIOR_INCIDENTS) / (expected[k] + PRIOR_INCIDENTS / overall) for k in Kind}
+
+
 def interval(rate: float, working: Sequence[Count]) -> tuple[float, float]:
     """Of the last step's Beta distribution."""
     from scipy.special import betaincinv
 
-    size = WEIGHTS[Tier.ORGANISATION] + 0.0
+    size: float = LEAST_WEIGHT
     if working:
         size = working[-1].harmful + working[-1].harmless + working[-1].weight
     mean, tail = _inside(rate), (1 - COVERAGE) / 2

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from math import prod
+from statistics import median
 
 from analysis.evidence import Evidence, EvidenceOptions, Observation
 from analysis.evidence.tiers import History
@@ -58,6 +59,4 @@ def _half_life(history: History) -> float:
     waiting = max(history.options.waiting_days, 1)
     if len(history.lags) < _LEAST_LAGS:
         return waiting / 2
-    lags = sorted(history.lags)
-    middle = (lags[len(lags) // 2] + lags[~(len(lags) // 2)]) / 2
-    return min(max(round(middle / _DAY, 1), 1), waiting)
+    return min(max(round(median(lag / _DAY for lag in history.lags), 1), 1), waiting)

@@ -7,16 +7,17 @@ from functools import cached_property
 from math import floor
 from statistics import median
 
+from analysis.changes import Kind
 from analysis.evidence import Count, Evidence, EvidenceOptions, Observation, Tier
 from analysis.evidence.deploys import Deploys, Group
 from analysis.evidence.patterns import Pattern
-from analysis.evidence.rates import Step, interval, odds, smooth, tally
+from analysis.evidence.rates import Step, interval, kind_factors, odds, smooth, tally
 from analysis.severity import Severity
 
 KEEPS_FROM = 0.25
 LOW_UNDER = 0.15
-# Until a pattern has this many settled deploys, other patterns cannot vouch for it.
-BORROWS_FROM = 3
+# A record of fewer deploys is short. While a pattern's is, other patterns cannot vouch for it.
+SHORT_UNDER = 3
 
 _SCOPES = {
     Tier.SHARED_SOURCE: "changes on assets fed by the same source",
@@ -34,7 +35,7 @@ class History:
         self._deploys = Deploys(observations, now, timedelta(days=options.waiting_days))
         self._patterns = list(self._deploys.everything.settled)
         self._assumed_odds = {p: odds(p.assumed_rate(options)) for p in self._patterns}
-        self._learned_odds: dict[int, dict[Pattern, float]] = {}
+        self._factors: dict[int, dict[Kind, float]] = {}
 
     @cached_property
     def lags(self) -> list[timedelta]:
@@ -82,41 +83,58 @@ class History:
     def _working(
         self, pattern: Pattern, like: list[Pattern], narrow: dict[Tier, Group], label: Tier, own: int
     ) -> tuple[Count, ...]:
-        """Narrow tiers count whether or not they hold an incident: picking those that do inflates every rate."""
-        wide = self._wide(pattern, like)
-        borrows = (wide[-1].group.all_settled & ~own).bit_count() >= BORROWS_FROM
-        if own not in self._learned_odds:
-            self._learned_odds[own] = {p: self._learn(p, own) for p in self._patterns}
-        learned = self._learned_odds[own]
-        mine = learned.get(pattern) or self._learn(pattern, own)
-        worth = {p: theirs / mine for p, theirs in learned.items() if p not in like}
-        steps = wide if borrows else wide[-1:]
+        """Narrow tiers count with or without an incident: picking those with one inflates every rate."""
+        alike = self._deploys.everything.only(like)
+        borrows = (alike.all_settled & ~own).bit_count() >= SHORT_UNDER
+        steps = self._borrowed(pattern, like) if borrows else []
+        steps.append(Step(Tier.ORGANISATION, "like changes", alike))
+        worth = self._worth(pattern, like, own)
         for tier, group in narrow.items():
-            if borrows or tier is label is Tier.SAME_AUTHOR:
-                steps.append(Step(tier, _SCOPES[tier], group, worth))
+            if tier is label is Tier.SAME_AUTHOR or borrows:
+                steps.append(Step(tier, _SCOPES[tier], group, worth, self._skips(tier, narrow)))
             else:
-                steps.append(Step(tier, f"like {_SCOPES[tier]}", group.only(like), {}))
-        # The incident that gives the label has the last word, so the card's label and rate tell one story.
-        tallies = sorted(tally(steps, own), key=lambda row: row.step.tier is label and label in narrow)
+                steps.append(Step(tier, f"like {_SCOPES[tier]}", group.only(like)))
+        # A short record that gives the label goes last, or a long quiet one after it would drown it.
+        tallies = sorted(
+            tally(steps, own),
+            key=lambda row: label in narrow and row.step.tier is label and row.samples < SHORT_UNDER,
+        )
         return smooth(pattern.assumed_rate(self.options), tallies)
 
-    def _wide(self, pattern: Pattern, like: list[Pattern]) -> list[Step]:
-        everything, assumed = self._deploys.everything, odds(pattern.assumed_rate(self.options))
+    def _skips(self, tier: Tier, narrow: dict[Tier, Group]) -> int:
+        """A young incident counts at once only where it is a precedent: its harmless peers are not in yet.
+
+        The author's unlike changes to this asset are the author's record, as they are on the card.
+        """
+        if tier is Tier.SAME_AUTHOR:
+            return 0
+        by_author = narrow.get(Tier.SAME_AUTHOR)
+        return self._deploys.young | (by_author.all_settled if by_author else 0)
+
+    def _borrowed(self, pattern: Pattern, like: list[Pattern]) -> list[Step]:
+        assumed = odds(pattern.assumed_rate(self.options))
         worth = {p: theirs / assumed for p, theirs in self._assumed_odds.items() if p not in like}
-        same_kind = [p for p in worth if p.kind is pattern.kind]
-        other_kinds = [p for p in worth if p.kind is not pattern.kind]
+        scopes = {
+            "other kinds of change": [p for p in worth if p.kind is not pattern.kind],
+            "other changes of this kind": [p for p in worth if p.kind is pattern.kind],
+        }
         return [
-            Step(Tier.ORGANISATION, "other kinds of change", everything.only(other_kinds), worth),
-            Step(Tier.ORGANISATION, "other changes of this kind", everything.only(same_kind), worth),
-            Step(Tier.ORGANISATION, "like changes", everything.only(like), {}),
+            Step(
+                Tier.ORGANISATION, scope, self._deploys.everything.only(patterns), worth, self._deploys.young
+            )
+            for scope, patterns in scopes.items()
         ]
 
-    def _learn(self, pattern: Pattern, own: int) -> float:
-        """A pattern's odds of harm across the organisation."""
-        like = [other for other in self._patterns if pattern.is_like(other)]
-        assumed = pattern.assumed_rate(self.options)
-        working = smooth(assumed, tally(self._wide(pattern, like), own))
-        return odds(working[-1].rate if working else assumed)
+    def _worth(self, pattern: Pattern, like: list[Pattern], own: int) -> dict[Pattern, float]:
+        """Without it, whoever makes mostly safe kinds of change would look safe making a risky one."""
+        if own not in self._factors:
+            left_out = own | self._deploys.young
+            self._factors[own] = kind_factors(self._deploys.everything, self._assumed_odds, left_out)
+        factors = self._factors[own]
+        mine = factors[pattern.kind] * odds(pattern.assumed_rate(self.options))
+        return {
+            p: factors[p.kind] * theirs / mine for p, theirs in self._assumed_odds.items() if p not in like
+        }
 
 
 def resolve(provisional: Severity, evidence: Evidence) -> tuple[Severity, str]:
