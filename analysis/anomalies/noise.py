@@ -10,7 +10,7 @@ from analysis.anomalies.forecast import Model
 from analysis.anomalies.history import DAY
 from analysis.anomalies.robust import Flags, Floats
 
-SPANS = (1, 4, 16)
+SPANS = (1, 4, 16, 64)
 
 _LEAST_Z = 4.2
 _LEAST_SLOW_Z = 4.5

@@ -16,7 +16,7 @@ from analysis.anomalies.noise import Noise
 from analysis.anomalies.tracker import Alert, Tracker, Watch
 
 # Raise it whenever a stored field or the method changes, so that old states are replayed.
-_VERSION = 1
+_VERSION = 2
 
 
 @dataclass(slots=True)

@@ -81,7 +81,7 @@ def test_the_unit_and_the_step_do_not_change_the_answer(scale, step):
 
 @pytest.mark.parametrize(
     ("step", "count", "size"),
-    [(DAY, 1000, 3_000), (HOUR, 4000, 45_000), (timedelta(minutes=1), 12_000, 130_000)],
+    [(DAY, 1000, 4_000), (HOUR, 4000, 45_000), (timedelta(minutes=1), 12_000, 130_000)],
 )
 def test_the_state_stops_growing(step, count, size):
     assert len(advance(None, timed(noisy([100] * count, seed=0), step), DetectorOptions()).state) < size
