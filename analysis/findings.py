@@ -1,31 +1,23 @@
 """A finding, and all that is stored about it. A card is drawn from these values alone."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Literal
 
 from analysis.anomalies import Episode, Verdict
 from analysis.assets import Ref
+from analysis.backlog import Backlog
 from analysis.changes import Change
+from analysis.evidence import Evidence
 from analysis.impact import Impact
+from analysis.money import AtRisk
 from analysis.origins import Origin
-from analysis.plans import RaiseIncident, ResolveIncident, Step
-from analysis.precedent import Evidence
+from analysis.plans import LinkCard, RaiseIncident, ResolveIncident, Step
+from analysis.precedent import Cited
+from analysis.risk_pattern import pattern_writes
+from analysis.severity import Severity
 from analysis.suspects import Suspect, Window
-
-
-class Severity(StrEnum):
-    """Worst first; the position is DataHub's incident priority."""
-
-    CRITICAL = "critical"
-    HIGH = "high"
-    MEDIUM = "medium"
-    LOW = "low"
-
-    @property
-    def rank(self) -> int:
-        return list(Severity).index(self)
 
 
 class State(StrEnum):
@@ -37,6 +29,10 @@ class State(StrEnum):
     FALSE_ALARM = "false_alarm"
     RESOLVED = "resolved"
     WITHDRAWN = "withdrawn"  # What it was about is gone, and nobody had decided.
+    CORRECTED = (
+        "corrected"  # An outcome only: it takes back the earlier decisions, and the finding is open again.
+    )
+    QUIET = "quiet"  # Not posted while precedent rates it low.
     UNPOSTED = "unposted"
     NOTICE = "notice"  # Nothing to decide.
 
@@ -65,9 +61,14 @@ class ChangeFacts:
     changes: tuple[Change, ...]  # Worst first.
     evidence: Evidence
     impact: Impact
-    owners: tuple[str, ...]
+    owners: tuple[str, ...] = ()
     sql_diff: str = ""
     origin: Origin | None = None
+    precedents: tuple[Cited, ...] = ()
+    provisional: Severity = Severity.LOW  # From what it reaches alone.
+    lowered: str = ""  # Why precedent lowered that, if it did.
+    raised: str = ""  # Why a tag or term raised it, if one did.
+    at_risk: AtRisk | None = None
     kind: Literal["change"] = "change"
 
 
@@ -82,22 +83,48 @@ class Watched:
     step: timedelta
 
 
-@dataclass(frozen=True, slots=True)
-class EpisodeFacts:
-    metric: Watched
-    episode: Episode
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    """Something that may be an incident."""
+
     window: Window
-    asset: Ref  # Has no URN if the metric's asset is not in the catalog.
+    asset: Ref  # Has no URN if it is not in the catalog.
     column: str | None = None
     suspects: tuple[Suspect, ...] = ()
     suspects_total: int = 0
     impact: Impact = field(default_factory=Impact)
     owners: tuple[str, ...] = ()
     unknown: str = ""  # Why the suspects may be incomplete.
+
+
+@dataclass(frozen=True, kw_only=True)
+class EpisodeFacts(Candidate):
+    metric: Watched
+    episode: Episode
+    at_risk: AtRisk | None = None
     kind: Literal["episode"] = "episode"
 
+    @property
+    def began(self) -> datetime:
+        return self.episode.alerted_at
 
-Facts = BaselineFacts | ChangeFacts | EpisodeFacts
+
+@dataclass(frozen=True, kw_only=True)
+class ReportFacts(Candidate):
+    reporter: str
+    began: datetime
+    kind: Literal["report"] = "report"
+
+
+@dataclass(frozen=True, slots=True)
+class BacklogFacts:
+    backlog: Backlog
+    stored: tuple[int | None, ...]  # For each of its changes, the id of the same change if one was on record.
+    kind: Literal["backlog"] = "backlog"
+
+
+CandidateFacts = EpisodeFacts | ReportFacts
+Facts = BaselineFacts | ChangeFacts | EpisodeFacts | ReportFacts | BacklogFacts
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,39 +173,73 @@ class Case:
     channel: str | None = None
     ts: str | None = None
     chart: str | None = None  # A file in Slack.
+    url: str | None = None
 
     @property
     def choices(self) -> tuple[State, ...]:
         """What a person may decide now, the main choice first."""
-        if self.state is State.OPEN and isinstance(self.finding.facts, EpisodeFacts):
-            return State.CONFIRMED, State.EXPECTED, State.FALSE_ALARM
         if self.state is State.OPEN:
+            match self.finding.facts:
+                case EpisodeFacts():
+                    return State.CONFIRMED, State.EXPECTED, State.FALSE_ALARM
+                case ReportFacts():
+                    return State.CONFIRMED, State.DISMISSED
             return State.APPROVED, State.DISMISSED
-        return (State.RESOLVED,) if self.state is not State.RESOLVED and self.plan_for(State.RESOLVED) else ()
+        # A write that is still on its way could land after the correction that was meant to close it.
+        if not self.standing or any(write.state is WriteState.PENDING for write in self.writes):
+            return ()
+        return (State.RESOLVED, State.CORRECTED) if self.plan_for(State.RESOLVED) else (State.CORRECTED,)
 
-    def plan_for(self, outcome: State) -> tuple[Step, ...]:
-        if outcome is State.RESOLVED:
-            written = (write.step for write in self.writes if write.state is WriteState.VERIFIED)
-            return tuple(
-                ResolveIncident(step.urn, step.asset) for step in written if isinstance(step, RaiseIncident)
+    def plan_for(self, outcome: State, cause_id: int | None = None) -> tuple[Step, ...]:
+        if outcome in (State.RESOLVED, State.CORRECTED):
+            written = [write.step for write in self.writes if write.state is WriteState.VERIFIED]
+            stage = "FIXED" if outcome is State.RESOLVED else "NO_ACTION_REQUIRED"
+            raised = (
+                [] if self.state is State.RESOLVED else [s for s in written if isinstance(s, RaiseIncident)]
             )
-        return self.finding.plan if outcome in (State.APPROVED, State.CONFIRMED) else ()
+            return tuple(ResolveIncident(step.urn, step.asset, stage) for step in raised)
+        if outcome not in (State.APPROVED, State.CONFIRMED):
+            return ()
+        # The incident of a decision that was taken back stays closed, so the next one needs its own.
+        again = sum(made.outcome is State.CORRECTED for made in self.decisions)
+        plan = tuple(
+            replace(step, urn=f"{step.urn}-{again + 1}")
+            if again and isinstance(step, RaiseIncident)
+            else step
+            for step in self.finding.plan
+        )
+        return (*plan, *self._pattern_of(cause_id))
+
+    @property
+    def standing(self) -> tuple[Decision, ...]:
+        """The decisions since the last correction."""
+        corrections = (n + 1 for n, made in enumerate(self.decisions) if made.outcome is State.CORRECTED)
+        return self.decisions[max(corrections, default=0) :]
 
     @property
     def writes(self) -> list[WriteProgress]:
-        return [write for decision in self.decisions for write in decision.writes]
+        return [write for decision in self.standing for write in decision.writes]
 
     @property
     def severity(self) -> Severity:
-        return next((made.severity for made in self.decisions if made.severity), self.finding.severity)
+        return next((made.severity for made in self.standing if made.severity), self.finding.severity)
 
     @property
     def ended_by_verdict(self) -> bool:
         """Then the episode's end is no recovery."""
-        return any(made.verdict in (Verdict.NEW_NORMAL, Verdict.FALSE_ALARM) for made in self.decisions)
+        return any(made.verdict in (Verdict.NEW_NORMAL, Verdict.FALSE_ALARM) for made in self.standing)
 
-    @property
-    def cause(self) -> Suspect | None:
-        facts, named = self.finding.facts, {made.cause_id for made in self.decisions} - {None}
-        suspects = facts.suspects if isinstance(facts, EpisodeFacts) else ()
-        return next((suspect for suspect in suspects if suspect.change_id in named), None)
+    def suspect(self, change_id: int | None) -> Suspect | None:
+        suspects = facts.suspects if isinstance(facts := self.finding.facts, Candidate) and change_id else ()
+        return next((suspect for suspect in suspects if suspect.change_id == change_id), None)
+
+    def _pattern_of(self, cause_id: int | None) -> tuple[Step, ...]:
+        """What a confirmation teaches is written on the asset whose change caused it."""
+        cause, facts = self.suspect(cause_id), self.finding.facts
+        if not (
+            cause and cause.asset and cause.evidence and cause.seen_at and isinstance(facts, CandidateFacts)
+        ):
+            return ()
+        steps = pattern_writes(cause.asset, cause.evidence, facts.began - cause.seen_at)
+        link = LinkCard(cause.asset, f"Headwater: a change here was the cause of {self.finding.title}"[:250])
+        return (*steps, link) if steps and cause.asset.urn != facts.asset.urn else steps

@@ -2,20 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
 from enum import IntEnum, StrEnum
 
-from analysis.assess.change import assess_changes
+from analysis.assess.consequence import consequence
 from analysis.assets import Ref
 from analysis.catalog import Catalog
 from analysis.changes import Change, Kind
 from analysis.changes.diff import diff
-from analysis.findings import ChangeFacts, Severity
+from analysis.evidence import Tier
 from analysis.graph import Graph
 from analysis.impact import KEPT, Audience, Hit, Impact
 from analysis.models import known_inputs
 from analysis.overlay import Edit, overlay
-from analysis.precedent import EvidenceOptions, Tier
+from analysis.severity import Severity
 from analysis.wording import listed
 
 
@@ -64,7 +63,7 @@ class Review:
         return max((reason.verdict for reason in self.reasons), default=Verdict.CLEAR)
 
 
-def review(edit: Edit, catalog: Catalog, now: datetime, sees_consumers: bool = True) -> Review:
+def review(edit: Edit, catalog: Catalog, sees_consumers: bool = True) -> Review:
     """`sees_consumers` is false when neither the catalog nor the edit could hold a model or a dashboard."""
     laid = overlay(catalog, edit)
     changes = [*_with_renames_passed_on(diff(laid.before, laid.after), laid.after), *edit.changes]
@@ -73,9 +72,7 @@ def review(edit: Edit, catalog: Catalog, now: datetime, sees_consumers: bool = T
     before, after = Graph(laid.before), Graph(laid.after)
     # A removal harms only those who still read what it takes away.
     unrepaired = Graph(laid.unrepaired) if any(change.kind.breaks for change in changes) else before
-    assessed = [
-        _assessed(unrepaired if change.kind.breaks else before, after, change, now) for change in changes
-    ]
+    assessed = [_assessed(unrepaired if change.kind.breaks else before, after, change) for change in changes]
     assessed.sort(key=lambda item: (item.severity.rank, item.asset.name))
     reasons = [reason for item in assessed for reason in _reasons(item, laid.before)]
     if not sees_consumers:
@@ -109,14 +106,13 @@ def _with_renames_passed_on(changes: Sequence[Change], catalog: Catalog) -> list
     return [*(change for change in changes if change not in merged), *passed_on]
 
 
-def _assessed(before: Graph, after: Graph, change: Change, now: datetime) -> Assessed:
+def _assessed(before: Graph, after: Graph, change: Change) -> Assessed:
     """One change at a time, so that a harmless removal is not blamed for what its neighbour reaches."""
-    finding = assess_changes(before, after, [change], [], now, EvidenceOptions())
-    facts = finding.facts
-    assert isinstance(facts, ChangeFacts)
+    found = consequence(before, after, [change])
+    asset = (after if after.catalog.members(change.urn) else before).catalog.ref(change.urn)
     paths = (graph.catalog.property(change.urn, "dbt_file_path") for graph in (after, before))
-    file = next(filter(None, paths), "")
-    return Assessed(change, facts.asset, file, finding.severity, facts.evidence.tier, facts.impact)
+    tier = Tier.PROVEN if found.proof else Tier.BASELINE
+    return Assessed(change, asset, next(filter(None, paths), ""), found.severity, tier, found.impact)
 
 
 def _reasons(item: Assessed, before: Catalog) -> Iterator[Reason]:

@@ -26,6 +26,7 @@ class RaiseIncident:
 class ResolveIncident:
     urn: str
     asset: Ref
+    stage: str = "FIXED"
     kind: Literal["resolve_incident"] = "resolve_incident"
 
 
@@ -53,7 +54,24 @@ class LinkCard:
     kind: Literal["link_card"] = "link_card"
 
 
-Step = RaiseIncident | ResolveIncident | DefineTag | AddTag | LinkCard
+@dataclass(frozen=True, slots=True)
+class DefineProperty:
+    urn: str
+    value_type: str
+    description: str
+    entity_types: tuple[str, ...]
+    kind: Literal["define_property"] = "define_property"
+
+
+@dataclass(frozen=True, slots=True)
+class SetProperties:
+    asset: Ref
+    values: tuple[tuple[str, str | float | None], ...]  # None removes the property.
+    stamped: str  # The property that takes the time of the approval.
+    kind: Literal["set_properties"] = "set_properties"
+
+
+Step = RaiseIncident | ResolveIncident | DefineTag | AddTag | LinkCard | DefineProperty | SetProperties
 
 
 def fingerprint(value: object) -> str:

@@ -1,67 +1,109 @@
-"""What the team's own history says about a kind of change."""
+"""The stored changes, set in the catalog so that they can be weighed: their sources, and who has left."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from enum import StrEnum
-from statistics import median
+from datetime import datetime
+from functools import cached_property
 
+from analysis import urns
+from analysis.assets import AssetType
+from analysis.catalog import Catalog
 from analysis.changes import Change
+from analysis.evidence import Evidence, EvidenceOptions, Observation
+from analysis.evidence.tiers import History
 from analysis.origins import Origin
 
-
-class Tier(StrEnum):
-    PROVEN = "Proven"
-    MEASURED = "Measured"
-    ORGANISATION = "Organisation"
-    BASELINE = "Baseline"
-
-
-@dataclass(frozen=True)
-class EvidenceOptions:
-    baseline_rate: float = 0.2
-    waiting_days: float = 14
-    suspect_days: float = 14
+_MOST_CITED = 5
 
 
 @dataclass(frozen=True, slots=True)
 class PastChange:
     id: int
-    sweep: int
+    deploy: str
     seen_at: datetime
     change: Change
-    incident_at: datetime | None = None  # When the first confirmed incident that it caused began.
     origin: Origin | None = None
+    author: str = ""
+    documented: bool | None = None
+    author_left: bool = False
+    # False for a repair, a change that reaches nothing, and an import not yet approved.
+    is_sample: bool = True
     finding_id: int | None = None
-    is_repair: bool = False  # It undid a change that had been flagged, so it is no sample of risk.
+    incident_at: datetime | None = None  # When the first confirmed incident that it caused began.
+    incident_url: str | None = None  # That incident's card.
 
 
 @dataclass(frozen=True, slots=True)
-class Evidence:
-    tier: Tier
-    harmful: int = 0
-    samples: int = 0
-    lag: timedelta | None = None
-    assumed_rate: float | None = None
-    proof: str = ""
+class Cited:
+    summary: str
+    at: datetime
+    url: str | None
 
 
-def weigh(change: Change, history: Iterable[PastChange], now: datetime, options: EvidenceOptions) -> Evidence:
-    """`history` must not hold the change itself. Like changes in one sweep are one deploy, so one sample.
+def newly_seen(change: Change, deploy: str, now: datetime, origin: Origin | None) -> PastChange:
+    if origin is None or origin.commit is None:
+        return PastChange(0, deploy, now, change, origin)
+    # One person commits under several addresses, so their DataHub user is the better name for them.
+    author = origin.datahub_user.id if origin.datahub_user else origin.commit.email.casefold()
+    return PastChange(0, deploy, now, change, origin, author, origin.documented)
 
-    A change with no incident counts as harmless only once the waiting period has passed.
-    """
-    lags: dict[int, timedelta] = {}
-    settled: set[int] = set()
-    for past in history:
-        if past.change.kind is not change.kind or (past.is_repair and not past.incident_at):
-            continue
-        if past.incident_at:
-            lag = max(past.incident_at - past.seen_at, timedelta())
-            lags[past.sweep] = min(lag, lags.get(past.sweep, lag))
-        elif now - past.seen_at >= timedelta(days=options.waiting_days):
-            settled.add(past.sweep)
-    if not (lags or settled):
-        return Evidence(Tier.BASELINE, assumed_rate=options.baseline_rate)
-    typical = timedelta(seconds=median(lag.total_seconds() for lag in lags.values())) if lags else None
-    return Evidence(Tier.ORGANISATION, len(lags), len(settled | set(lags)), typical)
+
+class Precedent:
+    def __init__(
+        self,
+        catalog: Catalog,
+        changes: Sequence[PastChange],
+        now: datetime,
+        options: EvidenceOptions,
+        deactivated: frozenset[str] = frozenset(),
+    ) -> None:
+        """`deactivated` holds the ids and e-mail addresses of Slack's deactivated members."""
+        self.catalog = catalog
+        self.changes = changes
+        self.now = now
+        self.options = options
+        self._deactivated = deactivated
+        self._sources: dict[str, frozenset[str]] = {}
+
+    @cached_property
+    def history(self) -> History:
+        samples = (p for p in self.changes if p.incident_at or (p.is_sample and p.change.kind.moves_data))
+        return History([self.observe(past) for past in samples], self.now, self.options)
+
+    def weigh(self, past: PastChange) -> Evidence:
+        return self.history.weigh(self.observe(past))
+
+    def cite(self, evidence: Evidence) -> tuple[Cited, ...]:
+        cited = (self._by_id.get(number) for number in evidence.precedents[:_MOST_CITED])
+        return tuple(Cited(past.change.summary, past.seen_at, past.incident_url) for past in cited if past)
+
+    def observe(self, past: PastChange) -> Observation:
+        node, member = self.catalog.node(past.change.urn), past.origin and past.origin.slack_member
+        people = (past.author, member.id if member else "", *self.catalog.owners(node))
+        return Observation(
+            *(past.id, past.deploy, past.seen_at, node, past.change.kind, past.documented, past.author),
+            departed=past.author_left or any(self._has_left(person) for person in people if person),
+            sources=self._fed_by(node),
+            incident_at=past.incident_at,
+        )
+
+    @cached_property
+    def _by_id(self) -> dict[int, PastChange]:
+        return {past.id: past for past in self.changes}
+
+    def _has_left(self, person: str) -> bool:
+        user = self.catalog.assets.get(person) if urns.entity_type(person) == AssetType.USER else None
+        if user:
+            return user.removed or user.status == "SUSPENDED" or user.email.casefold() in self._deactivated
+        return person in self._deactivated
+
+    def _fed_by(self, node: str) -> frozenset[str]:
+        if node not in self._sources:
+            seen, waiting = {node}, [node]
+            while waiting:
+                fresh = set(self.catalog.upstreams(waiting.pop())) - seen
+                seen |= fresh
+                waiting += fresh
+            tables = (urn for urn in seen if urns.entity_type(urn) == AssetType.DATASET)
+            self._sources[node] = frozenset(urn for urn in tables if not self.catalog.upstreams(urn))
+        return self._sources[node]

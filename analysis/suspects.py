@@ -4,18 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from analysis.assets import Stop
-from analysis.changes import Change, Kind
+from analysis.assets import Ref, Stop
+from analysis.changes import Change
+from analysis.evidence import Evidence
 from analysis.graph import Graph, Link, Walk
 from analysis.origins import Origin
-from analysis.precedent import EvidenceOptions, PastChange, weigh
+from analysis.precedent import Precedent
 from analysis.reach import ROUTES, Via, path
 
 # The catalog learns of a change at its next ingestion, which is often nightly.
 CATALOG_LAG = timedelta(days=1)
 
 _BY_ROUTE = {Via.COLUMN: 1.0, Via.INDIRECT: 0.8, Via.TABLE: 0.5}
-_PER_HOP, _HALF_LIFE, _SEEN_LATE, _ONLY_ADDS, _PRIOR_SAMPLES = 0.85, timedelta(days=3), 0.6, 0.3, 2
+_PER_HOP, _HALF_LIFE, _SEEN_LATE, _ONLY_ADDS = 0.85, timedelta(days=3), 0.6, 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +38,8 @@ class Suspect:
     arrives: str  # The last table and column before what moved.
     origin: Origin | None = None
     score: float = 0
+    asset: Ref | None = None  # None if it is no longer in the catalog.
+    evidence: Evidence | None = None
 
 
 class Upstream:
@@ -79,18 +82,10 @@ class Upstream:
         return None
 
 
-def rank(
-    graph: Graph,
-    ends: Sequence[Stop],
-    history: Sequence[PastChange],
-    window: Window,
-    options: EvidenceOptions,
-) -> list[Suspect]:
+def rank(graph: Graph, ends: Sequence[Stop], precedent: Precedent, window: Window) -> list[Suspect]:
     """Likeliest first, by route, distance, timing and what like changes have done before."""
-    upstream, suspects = Upstream(graph, ends), []
-    earlier = [past for past in history if past.seen_at < window.since]
-    rates: dict[Kind, float] = {}
-    for past in history:
+    upstream, suspects, catalog = Upstream(graph, ends), [], graph.catalog
+    for past in precedent.changes:
         change, at = past.change, past.seen_at
         if not (change.kind.moves_data and window.since <= at <= window.moved_at + CATALOG_LAG):
             continue
@@ -98,21 +93,17 @@ def rank(
             continue  # It was written after the effect.
         if found := upstream.trace(change):
             via, stops = found
-            if change.kind not in rates:
-                evidence = weigh(change, earlier, window.moved_at, options)
-                prior = _PRIOR_SAMPLES * options.baseline_rate
-                rates[change.kind] = (evidence.harmful + prior) / (evidence.samples + _PRIOR_SAMPLES)
+            evidence = precedent.weigh(past)
             timing = _SEEN_LATE if at > window.moved_at else 0.5 ** ((window.moved_at - at) / _HALF_LIFE)
             score = (
-                _BY_ROUTE[via]
-                * _PER_HOP ** (len(stops) - 1)
-                * (0.25 + 0.75 * timing)
-                * (0.5 + rates[change.kind])
+                _BY_ROUTE[via] * _PER_HOP ** (len(stops) - 1) * (0.25 + 0.75 * timing) * (0.5 + evidence.rate)
             )
             score *= _ONLY_ADDS if change.kind.adds else 1
             names = _names(graph, stops)
+            asset = next((catalog.ref(held.urn) for held in catalog.members(change.urn)), None)
+            found_at = (at, len(stops) - 1, via, *names)
             suspects.append(
-                Suspect(past.id, change, at, len(stops) - 1, via, *names, past.origin, round(score, 4))
+                Suspect(past.id, change, *found_at, past.origin, round(score, 4), asset, evidence)
             )
     return sorted(suspects, key=lambda suspect: -suspect.score)
 

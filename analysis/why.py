@@ -13,7 +13,7 @@ from analysis.graph import Graph
 from analysis.models import known_inputs, previous_version, versions
 from analysis.names import Target
 from analysis.origins import Clue, Origin
-from analysis.precedent import EvidenceOptions, PastChange
+from analysis.precedent import Precedent
 from analysis.reach import Via
 from analysis.serving import serving
 from analysis.suspects import Suspect, Window, headwaters, rank, spelled
@@ -36,9 +36,7 @@ class Why:
 @dataclass(frozen=True)
 class Inquiry:
     graph: Graph
-    history: Sequence[PastChange]
-    now: datetime
-    options: EvidenceOptions
+    precedent: Precedent
     find_origin: FindOrigin
     timed: bool = True  # False where the changes come from files, which do not say when they happened.
 
@@ -58,7 +56,7 @@ class Inquiry:
             urn = next((model for model in reversed(line) if serving(catalog, model).serving), line[-1])
         if urns.entity_type(urn) == AssetType.MODEL and (earlier := previous_version(catalog, urn)):
             return self._of_versions(earlier, urn)
-        days = count(round(self.options.suspect_days), "day")
+        days = count(round(self.precedent.options.suspect_days), "day")
         moved = "Nothing earlier to compare with; looking at changes upstream"
         moved += f" in the last {days}" if self.timed else ""
         if urns.entity_type(urn) == AssetType.MODEL:
@@ -102,7 +100,7 @@ class Inquiry:
         origin = None
         if file := catalog.property(stop.urn, "dbt_file_path"):
             written = "\n".join(sql.written for sql in catalog.sql(stop.urn))
-            clue = Clue(file, "", written, (stop.column,), (), self.now)
+            clue = Clue(file, "", written, (stop.column,), (), self.precedent.now)
             origin = self.find_origin(clue) if verb == "now reads" else Origin(file)
         names = spelled(graph, stops[0]), spelled(graph, stop)
         return Suspect(None, change, None, len(stops) - 1, Via.COLUMN, *names, origin, _NEW_INPUT_SCORE)
@@ -116,11 +114,13 @@ class Inquiry:
         return sorted(close + far, key=lambda suspect: -suspect.score)
 
     def _rank(self, ends: Sequence[Stop], window: Window) -> list[Suspect]:
-        ranked = rank(self.graph, ends, self.history, window, self.options)
+        ranked = rank(self.graph, ends, self.precedent, window)
         return ranked if self.timed else [replace(suspect, seen_at=None) for suspect in ranked]
 
     def _recent(self) -> Window:
-        return Window(self.now - timedelta(days=self.options.suspect_days), self.now)
+        return Window(
+            self.precedent.now - timedelta(days=self.precedent.options.suspect_days), self.precedent.now
+        )
 
 
 def describe(suspect: Suspect) -> str:

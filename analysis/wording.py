@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
+CURRENCY_SIGNS = ("$", "€", "£", "¥", "₹")
+
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
@@ -33,6 +35,6 @@ def amount(value: float, unit: str = "") -> str:
     size = abs(value)
     digits = f"{size:,.0f}" if 1000 <= size < 1e15 else f"{size:.4g}"
     sign = "-" if value < 0 else ""
-    if unit in ("$", "€", "£", "¥", "₹"):
+    if unit in CURRENCY_SIGNS:
         return f"{sign}{unit}{digits}"
     return f"{sign}{digits}{unit if unit in ('', '%') else ' ' + unit}"

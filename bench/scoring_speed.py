@@ -13,12 +13,12 @@ from sqlalchemy import create_engine, select
 from analysis.anomalies import DetectorOptions
 from analysis.anomalies.detector import advance
 from analysis.catalog import ServingRules
-from analysis.precedent import EvidenceOptions
 from analysis.series import Reading, Series
 from jobs.watch_metrics import Metric, MetricWatch
 from ledger import migrations
 from ledger.database import Database
 from ledger.mirror import Mirror
+from ledger.surroundings import Weighing
 from ledger.tables import readings
 
 START = datetime(2025, 1, 6, tzinfo=UTC)
@@ -47,9 +47,7 @@ def one_new_reading(history: int, folder: Path) -> tuple[float, float]:
         read = [[Series(f"metric {n}", tuple(own[:length]))] for n, own in enumerate(series)]
         metrics = [Metric(own[0].name, "orders", own.copy) for own in read]
         now = START + (length + 0.5) * day
-        return MetricWatch(
-            database, Mirror(database, ServingRules()), metrics, EvidenceOptions(), "C1", lambda: now
-        )
+        return MetricWatch(database, Mirror(database, ServingRules()), metrics, Weighing(), "C1", lambda: now)
 
     def read_rows() -> None:
         with database.read() as connection:
@@ -70,9 +68,7 @@ def main() -> None:
         for history in (90, 365):
             scoring, reading = one_new_reading(history, Path(folder))
             measured = f"job {scoring:.2f} s, reading the rows {reading:.2f} s"
-            print(
-                f"{METRICS:,} metrics of {history}: {measured}, ratio {scoring / reading:.1f} (target 10)"
-            )
+            print(f"{METRICS:,} metrics of {history}: {measured}, ratio {scoring / reading:.1f} (target 10)")
     for length, step in (
         (90, timedelta(days=1)),
         (3000, timedelta(minutes=5)),

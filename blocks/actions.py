@@ -13,6 +13,7 @@ class Action(StrEnum):
     EXPECTED = "expected"
     FALSE_ALARM = "false_alarm"
     RESOLVE = "resolve"
+    CORRECT = "correct"
     DETAILS = "details"
     RETRY = "retry"
     ASK = "ask"
@@ -28,6 +29,7 @@ OUTCOMES = {
     Action.EXPECTED: State.EXPECTED,
     Action.FALSE_ALARM: State.FALSE_ALARM,
     Action.RESOLVE: State.RESOLVED,
+    Action.CORRECT: State.CORRECTED,
 }
 
 

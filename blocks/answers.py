@@ -81,6 +81,9 @@ def help_text(command: str, understood: bool) -> Json:
         kit.line(kit.code("what would orders.amount reach?"), " in a direct message, or after mentioning me"),
         kit.line(kit.code("what would this column reach?"), " after mentioning me in a finding’s thread"),
         kit.line(kit.code(f"{command} why churn"), " for a model or a metric"),
+        kit.line(kit.code(f"{command} risk"), " ranks the serving models"),
+        kit.line(kit.code(f"{command} history orders")),
+        kit.line(kit.code(f"{command} incident orders: what happened"), " for one that I missed"),
     ]
     return kit.message(opening, lambda _: [kit.rich(kit.line(opening), kit.bullets(examples))])
 

@@ -3,10 +3,19 @@
 from collections.abc import Sequence
 
 from analysis.changes import Change
-from analysis.findings import BaselineFacts, Case, ChangeFacts, EpisodeFacts, Severity
+from analysis.findings import (
+    BacklogFacts,
+    BaselineFacts,
+    CandidateFacts,
+    Case,
+    ChangeFacts,
+    EpisodeFacts,
+    ReportFacts,
+)
 from analysis.impact import Impact
+from analysis.severity import Severity
 from analysis.wording import count, listed
-from blocks import decision, episode, evidence, impact, kit, origin
+from blocks import decision, episode, evidence, impact, kit, origin, records
 from blocks.kit import Json, Part
 from blocks.links import Links
 
@@ -27,9 +36,16 @@ def card(case: Case, links: Links, command: str) -> Json:
         case ChangeFacts():
             summary = _summary(case, facts.evidence.tier, facts.impact)
             return kit.message(summary, lambda room: _change(case, facts, links, room), _ROOM)
-        case EpisodeFacts():
-            summary = _summary(case, "Measured", facts.impact)
-            return kit.message(summary, lambda room: _episode(case, facts, links, room), _ROOM)
+        case EpisodeFacts() | ReportFacts():
+            summary = _summary(
+                case, "Measured" if isinstance(facts, EpisodeFacts) else "a report", facts.impact
+            )
+            return kit.message(summary, lambda room: _candidate(case, facts, links, room), _ROOM)
+        case BacklogFacts():
+            summary = f"{case.finding.title}.{decision.status(case)}"
+            return kit.message(
+                summary, lambda room: [*records.backlog(case, facts, room), *decision.foot(case)], 5
+            )
 
 
 def simplest(case: Case) -> Json:
@@ -69,7 +85,7 @@ def _change(case: Case, facts: ChangeFacts, links: Links, room: int) -> list[Jso
         kit.rich(
             _headline(case, links.to(facts.asset), ": ", *kit.worded(first, bold=True)), kit.bullets(others)
         ),
-        evidence.precedent(facts.evidence),
+        *evidence.precedent(facts, room),
         impact.brief(facts.impact, links, room),
         _owners(facts.owners),
         *([kit.rich(origin.line(facts.origin))] if facts.origin and facts.origin.commit else []),
@@ -77,12 +93,20 @@ def _change(case: Case, facts: ChangeFacts, links: Links, room: int) -> list[Jso
     ]
 
 
-def _episode(case: Case, facts: EpisodeFacts, links: Links, room: int) -> list[Json]:
+def _candidate(case: Case, facts: CandidateFacts, links: Links, room: int) -> list[Json]:
+    if isinstance(facts, EpisodeFacts):
+        symptom = [episode.since(case, facts, links), *evidence.measured(facts), *episode.chart(case)]
+    else:
+        on: list[Part] = [
+            ", on ",
+            *links.to_column(facts.asset, facts.column),
+            ", from ",
+            kit.moment(facts.began),
+        ]
+        symptom = [kit.rich(kit.line("Reported by ", kit.user(facts.reporter), *on))]
     return [
         kit.rich(_headline(case, kit.bold(case.finding.title))),
-        episode.since(case, facts, links),
-        evidence.measured(facts),
-        *episode.chart(case),
+        *symptom,
         *episode.suspects(facts, room),
         *([impact.brief(facts.impact, links, room)] if facts.asset.urn else []),
         _owners(facts.owners),

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from analysis import urns
 from analysis.anomalies import Verdict
-from analysis.findings import Case, Decision, State, WriteState
-from analysis.plans import AddTag, LinkCard, RaiseIncident, ResolveIncident, Step
+from analysis.findings import BacklogFacts, Case, Decision, State, WriteState
+from analysis.plans import AddTag, LinkCard, RaiseIncident, ResolveIncident, SetProperties, Step
 from analysis.wording import amount, listed
 from blocks import actions, kit
 from blocks.actions import OUTCOMES, Action
@@ -15,6 +15,7 @@ _SAID = {
     State.APPROVED: ("white_check_mark", "Approved"),
     State.CONFIRMED: ("white_check_mark", "Confirmed"),
     State.RESOLVED: ("white_check_mark", "Resolved"),
+    State.CORRECTED: ("warning", "Taken back"),
     State.DISMISSED: ("no_entry_sign", "Dismissed"),
     State.EXPECTED: ("no_entry_sign", "Marked as expected"),
     State.FALSE_ALARM: ("no_entry_sign", "Marked as a false alarm"),
@@ -27,10 +28,15 @@ EFFECTS = {
 
 
 def foot(case: Case) -> list[Json]:
-    lines = [line for decision in case.decisions for line in _decided(case, decision)]
+    """From the last correction on: what it took back is in the ledger."""
+    lines = [line for decision in _shown(case) for line in _decided(case, decision)]
     if case.state is State.WITHDRAWN:
         lines.append(kit.line(kit.bold("Withdrawn: "), *kit.worded(f"{case.note}. Nothing was written.")))
-    if case.choices:
+    if case.state is State.OPEN and isinstance(case.finding.facts, BacklogFacts):
+        lines.append(
+            kit.line(kit.bold("Approve counts these as precedent"), ". Nothing is written to DataHub.")
+        )
+    elif case.choices and case.choices[0] is not State.CORRECTED:
         lines.append(will_write(_label(_action(case.choices[0])), case.plan_for(case.choices[0])))
     revised = [kit.footnote(f"Updated: {case.note}.")] if case.note and case.state is State.OPEN else []
     return [*revised, *map(kit.rich, lines), controls(case)]
@@ -38,7 +44,9 @@ def foot(case: Case) -> list[Json]:
 
 def controls(case: Case) -> Json:
     offered = [_action(outcome) for outcome in case.choices]
-    offered += [Action.RETRY] * any(write.state is WriteState.FAILED for write in case.writes)
+    offered += [Action.RETRY] * any(
+        write.state is WriteState.FAILED for made in _shown(case) for write in made.writes
+    )
     primary = offered[0] if case.state is State.OPEN else None
     return kit.buttons(
         *(
@@ -66,7 +74,8 @@ def in_words(plan: Sequence[Step]) -> str:
             f"`{urns.column_name(tag.field_path)}`" if tag.field_path else tag.asset.name for tag in tags
         ]
         words.append(f"the tag {urns.qualified_name(tags[0].tag)} on {listed(places)}")
-    words += ["a link to this card" for step in plan if isinstance(step, LinkCard)]
+    words += [f"the risk pattern on {step.asset.name}" for step in plan if isinstance(step, SetProperties)]
+    words += ["a link to this card"] * any(isinstance(step, LinkCard) for step in plan)
     return listed(words, len(words))
 
 
@@ -78,6 +87,10 @@ def status(case: Case) -> str:
     """For the notification text."""
     pending = any(write.state is WriteState.PENDING for write in case.writes)
     return "" if case.state is State.OPEN else f" {said(case.state)}{', write pending' if pending else ''}."
+
+
+def _shown(case: Case) -> tuple[Decision, ...]:
+    return case.decisions[max(len(case.decisions) - len(case.standing) - 1, 0) :]
 
 
 def _action(outcome: State) -> Action:
@@ -101,13 +114,12 @@ def _decided(case: Case, decision: Decision) -> list[Json]:
         )
     ]
     if decision.outcome is State.CONFIRMED:
-        lines.append(
-            kit.line(kit.bold("Cause: "), *kit.worded(case.cause.change.summary if case.cause else "unknown"))
-        )
+        cause = case.suspect(decision.cause_id)
+        lines.append(kit.line(kit.bold("Cause: "), *kit.worded(cause.change.summary if cause else "unknown")))
     if decision.cost is not None:
         lines.append(kit.line(kit.bold("Cost: "), amount(decision.cost, decision.currency)))
     if decision.note:
-        is_reason = decision.outcome in (State.DISMISSED, State.FALSE_ALARM)
+        is_reason = decision.outcome in (State.DISMISSED, State.FALSE_ALARM, State.CORRECTED)
         lines.append(kit.line(kit.bold("Reason: " if is_reason else "Note: "), decision.note))
     if not decision.writes:
         lines.append(
@@ -129,6 +141,6 @@ def _progress(decision: Decision) -> list[Json]:
         what = in_words([write.step for write in own])
         error = next((write.error for write in own if write.error), "")
         if what or error:
-            words = kit.worded(f"{what or 'the tag’s definition'}.")
+            words = kit.worded(f"{what or 'a definition'}.")
             lines.append(kit.line(kit.emoji(icon), kit.bold(f" {heading}: "), *words, error and f" {error}"))
     return lines

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from analysis.findings import Case, EpisodeFacts, State
+from analysis.findings import CandidateFacts, Case, EpisodeFacts, State
 from analysis.suspects import Suspect
 from analysis.wording import count, span
 from blocks import impact, kit
@@ -18,7 +18,9 @@ def since(case: Case, facts: EpisodeFacts, links: Links) -> Json:
     size = f"{share:.0%} {way} expected" if 0.01 <= share < 10 else f"{way.capitalize()} expected"
     parts: list[Part] = [f"{size} since ", _moment(episode.alerted_at, facts), ", on "]
     parts += [*links.to_column(facts.asset, facts.column), ". "]
-    if episode.ended_at and not case.ended_by_verdict:
+    if episode.superseded and episode.ended_at:
+        parts += ["It moved again on ", _moment(episode.ended_at, facts), ", which has a card of its own."]
+    elif episode.ended_at and not case.ended_by_verdict:
         parts += [
             kit.emoji("large_green_circle"),
             kit.bold(" Recovered "),
@@ -38,7 +40,7 @@ def chart(case: Case) -> list[Json]:
     )
 
 
-def suspects(facts: EpisodeFacts, room: int) -> list[Json]:
+def suspects(facts: CandidateFacts, room: int) -> list[Json]:
     """Numbered as the chart marks them."""
     lines = [
         kit.line(*kit.worded(suspect.change.summary), kit.text(f" ({place(suspect, facts)})", italic=True))
@@ -52,13 +54,13 @@ def suspects(facts: EpisodeFacts, room: int) -> list[Json]:
     ]
 
 
-def place(suspect: Suspect, facts: EpisodeFacts) -> str:
-    start, end = facts.episode.alerted_at, facts.window.moved_at
+def place(suspect: Suspect, facts: CandidateFacts) -> str:
+    start, end = facts.began, facts.window.moved_at
     seen = suspect.seen_at or end
     if seen < start:
         when = f"{span(start - seen)} before"
     else:
-        when = f"seen {span(seen - end)} after" if seen > end else "during that reading"
+        when = f"seen {span(seen - end)} after" if seen > end else "around then"
     return f"{count(suspect.hops, 'hop')} upstream, {when}" if suspect.hops else f"same asset, {when}"
 
 

@@ -1,32 +1,55 @@
-"""The evidence label of a finding, with the counts behind it."""
+"""The evidence label of a finding, with the counts behind it and what they did to its severity."""
 
-from analysis.findings import EpisodeFacts
-from analysis.precedent import Evidence, Tier
-from analysis.wording import amount, count, span
+from analysis.evidence import Evidence, Tier
+from analysis.evidence_words import counts, percent, working
+from analysis.findings import ChangeFacts, EpisodeFacts
+from analysis.money import AtRisk
+from analysis.wording import amount, count
 from blocks import kit
-from blocks.kit import Json
+from blocks.kit import Json, Part
 
 
-def label(tier: Tier, sentence: str) -> Json:
-    return kit.rich(kit.line(kit.bold(f"Evidence: {tier}"), " · ", *kit.worded(sentence)))
+def precedent(facts: ChangeFacts, room: int) -> list[Json]:
+    evidence = facts.evidence
+    cited = [
+        [kit.link(f"{c.summary.partition(':')[0]}, {c.at.day} {c.at:%b}", c.url)]
+        for c in facts.precedents[:room]
+    ]
+    lines = [_label(evidence.tier, counts(evidence), *([" See ", *kit.joined(cited), "."] if cited else []))]
+    if facts.lowered:
+        lines.append(kit.line(kit.bold(f"Lowered from {facts.provisional}: "), f"{facts.lowered}."))
+    if facts.raised:
+        lines.append(kit.line(kit.bold("Raised one level: "), *kit.worded(f"{facts.raised}.")))
+    return [*map(kit.rich, lines), *money(facts.at_risk)]
 
 
-def precedent(evidence: Evidence) -> Json:
+def worked(evidence: Evidence) -> list[Json]:
+    """Enough for a reader to recompute the rate."""
     if evidence.tier is Tier.PROVEN:
-        return label(evidence.tier, evidence.proof)
-    if evidence.tier is Tier.BASELINE:
-        assumed = f"Assumed: {evidence.assumed_rate or 0:.0%} of such changes lead to an incident."
-        return label(evidence.tier, f"No history yet. {assumed}")
-    counts = f"{evidence.harmful} of {count(evidence.samples, 'like change')}"
-    verb = "was" if 1 in (evidence.harmful, evidence.samples) else "were"
-    later = (
-        f", about {span(evidence.lag)} later" if evidence.lag and evidence.lag.total_seconds() >= 60 else ""
+        return []
+    result = (
+        f"Estimate: {percent(evidence.rate)}, between {percent(evidence.low)} and {percent(evidence.high)}"
     )
-    return label(evidence.tier, f"{counts} {verb} followed by a confirmed incident{later}.")
+    steps = [kit.line(text) for text in (*working(evidence), result)]
+    return [kit.rich(kit.line(kit.bold("The working"), f" for this {evidence.pattern}"), kit.bullets(steps))]
 
 
-def measured(facts: EpisodeFacts) -> Json:
+def measured(facts: EpisodeFacts) -> list[Json]:
     episode, unit = facts.episode, facts.metric.unit
     slot = {"daily": " for this time of day", "weekly": " for this time of the week"}.get(episode.season, "")
     band = f"The normal band{slot} is {amount(episode.low, unit)} to {amount(episode.high, unit)}"
-    return label(Tier.MEASURED, f"z = {episode.z:.1f}. {band}, after {count(episode.history, 'reading')}.")
+    said = f"z = {episode.z:.1f}. {band}, after {count(episode.history, 'reading')}."
+    return [kit.rich(_label(Tier.MEASURED, said)), *money(facts.at_risk)]
+
+
+def money(at_risk: AtRisk | None) -> list[Json]:
+    if at_risk is None or not at_risk.amount:
+        return []
+    whole = at_risk.baseline
+    part, whole_amount = (amount(number, whole.currency) for number in (at_risk.amount, whole.amount))
+    said = f"about {part} of {whole_amount} {whole.period} ({whole.source})"
+    return [kit.rich(kit.line(kit.bold("At risk: "), said))]
+
+
+def _label(tier: Tier, sentence: str, *more: Part) -> Json:
+    return kit.line(kit.bold(f"Evidence: {tier}"), " · ", *kit.worded(sentence), *more)

@@ -1,7 +1,8 @@
 """The forms in which a person confirms, explains or dismisses a finding."""
 
 from analysis.anomalies import Verdict
-from analysis.findings import Case, EpisodeFacts, Severity, State
+from analysis.findings import CandidateFacts, Case, State
+from analysis.severity import Severity
 from blocks import actions, decision, episode, kit
 from blocks.actions import UNKNOWN_CAUSE, Field
 from blocks.kit import Json
@@ -14,7 +15,7 @@ def form(case: Case, outcome: State) -> Json:
     """Its callback id is the outcome that submitting it records."""
     facts = case.finding.facts
     note = kit.field(Field.NOTE, "Note", kit.typed_text("What you found"), optional=True)
-    if outcome is State.CONFIRMED and isinstance(facts, EpisodeFacts):
+    if outcome is State.CONFIRMED and isinstance(facts, CandidateFacts):
         title, submit, blocks = (
             "Confirm incident",
             "Confirm",
@@ -29,6 +30,14 @@ def form(case: Case, outcome: State) -> Json:
             Field.VERDICT, "It was real, and expected", {"type": "radio_buttons", "options": options}
         )
         title, submit, blocks = "Expected", "Save", [choice, note, kit.footnote(_NO_WRITE)]
+    elif outcome is State.CORRECTED:
+        reason = kit.field(Field.REASON, "What was wrong?", kit.typed_text("It had another cause…"))
+        plan = case.plan_for(outcome)
+        closes = [kit.rich(decision.will_write("This", plan))] if plan else []
+        effect = kit.footnote(
+            "It stops counting, and can be decided again. Tags, links and patterns in DataHub stay."
+        )
+        title, submit, blocks = "Correct a decision", "Take it back", [reason, *closes, effect]
     elif outcome is State.FALSE_ALARM:
         reason = kit.field(
             Field.REASON, "Why is it a false alarm?", kit.typed_text("It often moves this much…")
@@ -48,7 +57,7 @@ def refusal(notice: Json) -> Json:
     return kit.modal("Not recorded", lambda _: notice["blocks"])
 
 
-def _incident(case: Case, facts: EpisodeFacts) -> list[Json]:
+def _incident(case: Case, facts: CandidateFacts) -> list[Json]:
     causes = [
         kit.option(
             suspect.change.summary.replace("`", ""), str(suspect.change_id), episode.place(suspect, facts)
@@ -75,6 +84,6 @@ def _confirm_writes(case: Case) -> list[Json]:
     return [
         kit.rich(decision.will_write("Confirm", case.finding.plan)),
         kit.footnote(
-            "The incident carries these answers and your name. Like changes will cite it as precedent."
+            "The incident has these answers and your name. A cause’s table gets the risk pattern and a link."
         ),
     ]

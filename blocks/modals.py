@@ -1,9 +1,9 @@
 """What a card's Details button opens."""
 
-from analysis.findings import Case, ChangeFacts, EpisodeFacts
+from analysis.findings import BacklogFacts, Case, ChangeFacts, EpisodeFacts, ReportFacts
 from analysis.impact import KEPT
 from analysis.plans import RaiseIncident
-from blocks import episode, evidence, impact, kit, origin
+from blocks import episode, evidence, impact, kit, origin, records
 from blocks.kit import Json
 from blocks.links import Links
 
@@ -15,7 +15,11 @@ def details(case: Case, links: Links) -> Json:
             case ChangeFacts():
                 blocks += _changes(facts, room)
             case EpisodeFacts():
-                blocks += [evidence.measured(facts), *episode.suspects(facts, room)]
+                blocks += [*evidence.measured(facts), *episode.suspects(facts, room)]
+            case ReportFacts():
+                blocks += episode.suspects(facts, room)
+            case BacklogFacts():
+                return records.backlog(case, facts, 10 * room)
             case _:
                 return blocks
         return [*blocks, *impact.full(facts.impact, links, room), *_plan(case)]
@@ -35,7 +39,8 @@ def _changes(facts: ChangeFacts, room: int) -> list[Json]:
         *([kit.rich(kit.bullets(lines))] if len(lines) > 1 else []),
         *([kit.rich(kit.listing(facts.sql_diff))] if facts.sql_diff else []),
         *([kit.rich(*origin.particulars(facts.origin))] if facts.origin else []),
-        evidence.precedent(facts.evidence),
+        *evidence.precedent(facts, room),
+        *evidence.worked(facts.evidence),
     ]
 
 

@@ -23,7 +23,7 @@ def not_an_approver(user_id: str, any_configured: bool) -> Json:
 def out_of_date(case: Case | None) -> Json:
     if case is None:
         return kit.notice("This card is not in Headwater’s database. Nothing was recorded.")
-    if case.decisions:
+    if case.standing:
         latest = case.decisions[-1]
         done = f"This was already {decision.said(latest.outcome).lower()} by "
         return kit.notice(done, kit.user(latest.user_id), ". Nothing more was recorded.")

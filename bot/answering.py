@@ -6,22 +6,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from analysis import urns
-from analysis.findings import Case, ChangeFacts, EpisodeFacts
+from analysis.findings import Candidate, Case, ChangeFacts, EpisodeFacts
 from analysis.impact import summarise
 from analysis.names import Lookup, Target
-from analysis.precedent import EvidenceOptions
 from analysis.reach import reach
 from analysis.why import Inquiry
 from blocks import answers, why
-from blocks.answers import MAX_CHOICES, Choice
+from blocks.answers import Choice
 from blocks.exports import reach_csv
 from blocks.kit import Json
 from blocks.links import Links
 from blocks.path_picture import paths_png
+from bot.records import Records
+from bot.targets import look_up, unsettled, urn_of
 from bot.typed import Ask, Intent, parse
 from connectors.authorship import Authorship
-from ledger import findings, mirror
+from ledger import findings
 from ledger.database import Database
 from ledger.inbox import Export, Question
 from ledger.mirror import Mirror, Snapshot
@@ -33,7 +33,7 @@ class Answerer:
     database: Database
     mirror: Mirror
     authorship: Authorship
-    evidence: EvidenceOptions
+    records: Records
     metrics: Sequence[str]
     links: Links
     command: str
@@ -48,18 +48,27 @@ class Answerer:
             return [Reply(question.reply_to, answers.no_mirror(snapshot.error))]
         if question.export and (found := snapshot.names.find(ask.names[0]).matches):
             return _exported(snapshot, question, question.export, found[0])
+        return [Reply(question.reply_to, self._answer(snapshot, question, ask))]
+
+    def _answer(self, snapshot: Snapshot, question: Question, ask: Ask) -> Json:
+        match ask.intent:
+            case Intent.RISK:
+                return self.records.risk(snapshot, self._age(snapshot))
+            case Intent.HISTORY:
+                return self.records.history(snapshot, ask, self._age(snapshot))
+            case Intent.INCIDENT:
+                return self.records.report(snapshot, ask, question.user)
         with self.database.read() as connection:
             thread = findings.by_message(
                 connection, question.reply_to.channel or "", question.reply_to.thread_ts or ""
             )
-        answer = self._why if ask.intent is Intent.WHY else self._reach
-        return [Reply(question.reply_to, answer(snapshot, ask, thread))]
+        return (self._why if ask.intent is Intent.WHY else self._reach)(snapshot, ask, thread)
 
     def _reach(self, snapshot: Snapshot, ask: Ask, thread: Case | None) -> Json:
         facts = thread.finding.facts if thread else None
-        about = facts if isinstance(facts, ChangeFacts | EpisodeFacts) else None
+        about = facts if isinstance(facts, ChangeFacts | Candidate) else None
         if ask.names:
-            typed, found = _look_up(snapshot, ask.names, about.asset.urn if about else "")
+            typed, found = look_up(snapshot.names, ask.names, about.asset.urn if about else "")
         elif about is None:
             return answers.which_one(self.command)
         elif (
@@ -83,20 +92,18 @@ class Answerer:
                 else (about.asset.name, Lookup())
             )
         if len(found.matches) != 1:
-            return _unsettled(snapshot, "reach", typed, found)
+            return unsettled(snapshot.names, "reach {}".format, typed, found)
         [target] = found.matches
         reached = summarise(snapshot.catalog, reach(snapshot.graph, target.urn, target.columns))
-        asset, again = snapshot.catalog.ref(target.urn), _question("reach", target)
+        asset, again = snapshot.catalog.ref(target.urn), f"reach {urn_of(target)}"
         return answers.reach(asset, target.column, reached, self.links, self._age(snapshot), again)
 
     def _why(self, snapshot: Snapshot, ask: Ask, thread: Case | None) -> Json:
         with self.database.read() as connection:
-            history = mirror.past_changes(connection)
+            around = self.records.weighing.load(connection, snapshot.names, self.clock())
             episodes = [findings.latest_episode(connection, name) for name in ask.names]
         case = next(filter(None, episodes), None) if ask.names else thread
-        inquiry = Inquiry(
-            snapshot.graph, history, self.clock(), self.evidence, self.authorship.finder(snapshot.catalog)
-        )
+        inquiry = Inquiry(snapshot.graph, around.precedent, self.authorship.finder(snapshot.catalog))
         if case and isinstance(facts := case.finding.facts, EpisodeFacts):
             return why.answer(inquiry.of_episode(case.finding, facts), self.links, self._age(snapshot))
         if not ask.names:
@@ -104,48 +111,20 @@ class Answerer:
         asked = [name.casefold() for name in ask.names]
         if metric := next((name for name in self.metrics if name.casefold() in asked), None):
             return why.quiet_metric(metric)
-        typed, found = _look_up(snapshot, ask.names, "")
+        typed, found = look_up(snapshot.names, ask.names)
         if len(found.matches) == 1:
             return why.answer(inquiry.of_asset(found.matches[0]), self.links, self._age(snapshot))
         near = [
             Choice(f"{name}\nmetric", f"why {name}") for name in self.metrics if asked[-1] in name.casefold()
         ]
-        return _unsettled(snapshot, "why", typed, found, near)
+        return unsettled(snapshot.names, "why {}".format, typed, found, near)
 
     def _age(self, snapshot: Snapshot) -> str:
         return answers.age(self.clock() - (snapshot.swept_at or self.clock()), snapshot.error)
 
 
-def _look_up(snapshot: Snapshot, names: Sequence[str], nearby: str) -> tuple[str, Lookup]:
-    """In a finding's thread, a name that fits its asset means that asset."""
-    for name in names:
-        found = snapshot.names.find(name)
-        if found.matches:
-            return name, Lookup(
-                tuple(target for target in found.matches if target.urn == nearby) or found.matches
-            )
-    return names[-1], found
-
-
-def _unsettled(snapshot: Snapshot, verb: str, typed: str, found: Lookup, more: Sequence[Choice] = ()) -> Json:
-    choices = []
-    for target in (found.matches or found.suggestions)[:MAX_CHOICES]:
-        urn, ref = target.urn, snapshot.catalog.ref(target.urn)
-        where = " · ".join(filter(None, [ref.platform, urns.qualified_name(urn), urns.environment(urn)]))
-        choices.append(Choice(f"{'.'.join([ref.name, *target.columns])}\n{where}", _question(verb, target)))
-    return (
-        answers.choose(typed, choices, len(found.matches))
-        if found.matches
-        else answers.not_found(typed, [*more, *choices])
-    )
-
-
-def _question(verb: str, target: Target) -> str:
-    return f"{verb} {urns.field_urn(target.urn, target.column) if target.column else target.urn}"
-
-
-def _columns(facts: ChangeFacts | EpisodeFacts) -> list[str]:
-    if isinstance(facts, EpisodeFacts):
+def _columns(facts: ChangeFacts | Candidate) -> list[str]:
+    if isinstance(facts, Candidate):
         return [facts.column] if facts.column else []
     named = (change.column for change in facts.changes if len(change.affected) == 1)
     return [column for column in dict.fromkeys(named) if column]

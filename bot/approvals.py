@@ -1,7 +1,7 @@
 """Who may decide, and what becomes of their click."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import Connection
@@ -53,7 +53,7 @@ class Approvals:
         case = self.open_case(person, value, outcome)
         decision = Decision(outcome, person.id, person.name, self.clock())
         decision = filled_in(decision, form) if form else decision
-        if decision.cause_id and not replace(case, decisions=(decision,)).cause:
+        if decision.cause_id and not case.suspect(decision.cause_id):
             raise FieldError(Field.CAUSE, "This change is no longer a suspect. Choose another, or Unknown.")
         with self.database.write() as connection:
             if not decisions.decide(connection, case, decision):

@@ -82,18 +82,14 @@ class Listeners:
             ack()
 
     def slash_command(self, ack: Ack, command: Json) -> None:
-        self._ask(
-            command["trigger_id"],
-            as_typed(command.get("text", "")),
-            Address(response_url=command["response_url"]),
-        )
+        to = Address(response_url=command["response_url"])
+        self._ask(command["trigger_id"], Question(as_typed(command.get("text", "")), to, command["user_id"]))
         ack()
 
     def choice(self, ack: Ack, body: Json, action: Json) -> None:
         with self._click(ack, body):
-            self._ask(
-                body["trigger_id"], action["value"], Address(response_url=body["response_url"], replace=True)
-            )
+            to = Address(response_url=body["response_url"], replace=True)
+            self._ask(body["trigger_id"], Question(action["value"], to, body["user"]["id"]))
 
     def export(self, ack: Ack, body: Json, action: Json) -> None:
         # A file cannot be private within a channel, and the bot may not even be a member of this one.
@@ -103,7 +99,8 @@ class Listeners:
             to = Address(body["channel"]["id"], body["message"].get("thread_ts"))
         with self._click(ack, body):
             clicked = Address(response_url=body["response_url"])
-            self._ask(body["trigger_id"], action["value"], clicked, Export(action["action_id"], to))
+            export = Export(action["action_id"], to)
+            self._ask(body["trigger_id"], Question(action["value"], clicked, body["user"]["id"], export))
 
     def mention(self, event: Json) -> None:
         self._ask_in_message(event, event.get("thread_ts") or event["ts"])
@@ -115,12 +112,14 @@ class Listeners:
     def _ask_in_message(self, event: Json, thread_ts: str | None) -> None:
         # A message's channel and ts cover both a redelivery and an edit, which comes with a new event id.
         if not event.get("bot_id"):
-            key = f"{event['channel']}:{event['ts']}"
-            self._ask(key, as_typed(event.get("text", "")), Address(event["channel"], thread_ts))
+            question = Question(
+                as_typed(event.get("text", "")), Address(event["channel"], thread_ts), event["user"]
+            )
+            self._ask(f"{event['channel']}:{event['ts']}", question)
 
-    def _ask(self, key: str, text: str, reply_to: Address, export: Export | None = None) -> None:
+    def _ask(self, key: str, question: Question) -> None:
         with self.database.write() as connection:
-            inbox.receive(connection, key, Question(text, reply_to, export), self.clock())
+            inbox.receive(connection, key, question, self.clock())
 
     @contextmanager
     def _click(self, ack: Ack, body: Json) -> Iterator[None]:

@@ -4,7 +4,8 @@ import re
 from dataclasses import replace
 
 from analysis.anomalies import Verdict
-from analysis.findings import Decision, Severity, State
+from analysis.findings import Decision, State
+from analysis.severity import Severity
 from blocks.actions import Field
 from blocks.kit import Json
 

@@ -27,6 +27,12 @@ _WHY = re.compile(
     r"|happen|down|up|get worse|worse))?",
     re.IGNORECASE,
 )
+_HISTORY = re.compile(r"history(?: of| for)?(?: (?P<name>.+))?", re.IGNORECASE)
+_INCIDENT = re.compile(
+    r"incident(?: (?:on |in )?(?P<name>.+?))??"
+    r"(?: (?:on )?(?P<day>\d{4}-\d\d-\d\d|today|yesterday))?(?:: (?P<note>.*))?",
+    re.IGNORECASE,
+)
 _HERE = re.compile(
     r"it|th(?:is|at)(?: (?P<what>column|field|table|change|asset|model|one))?|the column", re.IGNORECASE
 )
@@ -40,6 +46,9 @@ class Intent(StrEnum):
     REACH_THIS_COLUMN = "reach_this_column"
     REACH_THIS_ASSET = "reach_this_asset"
     WHY = "why"
+    RISK = "risk"
+    HISTORY = "history"
+    INCIDENT = "incident"
     HELP = "help"
     UNKNOWN = "unknown"
 
@@ -48,6 +57,8 @@ class Intent(StrEnum):
 class Ask:
     intent: Intent
     names: tuple[str, ...] = ()  # Ways to read the name, the most literal first.
+    day: str = ""
+    note: str = ""
 
 
 def as_typed(delivered: str) -> str:
@@ -61,6 +72,13 @@ def parse(text: str) -> Ask:
     question = _GREETING.sub("", text).rstrip("?!. ")
     if question.casefold() in ("", "help"):
         return Ask(Intent.HELP)
+    if question.casefold() in ("risk", "risks"):
+        return Ask(Intent.RISK)
+    for intent, pattern in ((Intent.HISTORY, _HISTORY), (Intent.INCIDENT, _INCIDENT)):
+        if told := pattern.fullmatch(question):
+            parts = told.groupdict("")
+            names = (_bare(parts["name"]),) if parts["name"] else ()
+            return Ask(intent, names, parts.get("day", "").casefold(), parts.get("note", ""))
     if why := _WHY.fullmatch(question):
         name = _bare(why["name"] or "this")
         return Ask(

@@ -25,7 +25,7 @@ class Authorship:
     def finder(self, catalog: Catalog, fetch: bool = False) -> Callable[[Clue], Origin]:
         """For one sweep or question, which reads the clone and the member list once, and only if it must."""
         repository, members = cache(lambda git: _opened(git, fetch)), cache(self._members)
-        users = cache(lambda: _datahub_users(catalog))
+        users = cache(lambda: datahub_users(catalog))
 
         def find(clue: Clue) -> Origin:
             origin = repository(self.git).origin(clue) if self.git else Origin(clue.file)
@@ -55,7 +55,7 @@ def _opened(git: GitOptions, fetch: bool) -> Repository:
     return repository
 
 
-def _datahub_users(catalog: Catalog) -> list[Person]:
+def datahub_users(catalog: Catalog) -> list[Person]:
     return [
         Person(urn, catalog.name(urn), asset.email, (urns.qualified_name(urn).partition("@")[0],))
         for urn, asset in catalog.assets.items()

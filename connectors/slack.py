@@ -134,12 +134,12 @@ class Slack:
     def direct_channel(self, user: str) -> str:
         return str(_call(self._client.conversations_open, users=user)["channel"]["id"])
 
-    def members(self) -> list[Person]:
+    def members(self, deactivated: bool = False) -> list[Person]:
         people, cursor = [], None
         while True:
             page = _call(self._client.users_list, cursor=cursor, limit=500)
             for member in page["members"]:
-                if not (member.get("is_bot") or member.get("deleted")):
+                if not member.get("is_bot") and bool(member.get("deleted")) == deactivated:
                     profile = member.get("profile") or {}
                     name, *handles = filter(
                         None, (profile.get("real_name"), profile.get("display_name"), member["name"])

@@ -19,6 +19,7 @@ app.add_typer(ledger, name="ledger")
 
 Config = Annotated[Path | None, Option("--config", help="The settings file.", show_default="headwater.toml")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
+DateOrder = Annotated[Literal["dmy", "mdy"] | None, Option(help="How to read 01/02/2026.")]
 Catalogs = Annotated[
     list[Path] | None,
     Option("--catalog", help="A DataHub metadata file to use. Repeat it to load several in order."),
@@ -80,11 +81,57 @@ def migrate(config: Config = None, as_json: AsJson = False) -> None:
 
 
 @ledger.command()
-def verify(config: Config = None, as_json: AsJson = False) -> None:
+def verify(
+    file: Annotated[Path | None, Argument(help="An export to check, in place of the database.")] = None,
+    head: Annotated[str | None, Option(help="A head that was published in Slack.")] = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
     """Check every entry, and name the first that was altered. Exits 3 if one was."""
     from headwater.commands import database
 
-    raise typer.Exit(database.verify(config, as_json))
+    raise typer.Exit(database.verify(file, head, config, as_json))
+
+
+@ledger.command()
+def export(
+    file: Annotated[Path | None, Argument(help="A new file.", show_default="standard output")] = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write the chain, and for each write who approved it and what they saw, as JSON."""
+    from headwater.commands import database
+
+    database.export_ledger(file, config, as_json)
+
+
+@app.command()
+def risk(config: Config = None, as_json: AsJson = False) -> None:
+    """Rank the serving models by their chance of an incident in the next 30 days."""
+    from headwater.commands import records
+
+    records.risk(config, as_json)
+
+
+@app.command()
+def history(asset: str, config: Config = None, as_json: AsJson = False) -> None:
+    """List an asset's changes, findings and incidents in time order."""
+    from headwater.commands import records
+
+    records.show_history(asset, config, as_json)
+
+
+@app.command("import")
+def import_file(
+    file: Annotated[Path, Argument(help="A CSV file of past changes and incidents.")],
+    date_order: DateOrder = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Propose a team's past as precedent, as one card for a person to approve."""
+    from headwater.commands import records
+
+    records.import_file(file, date_order, config, as_json)
 
 
 @app.command()
@@ -170,7 +217,7 @@ def anomalies(
     timezone: Annotated[
         str | None, Option(help="The zone of times that name none.", show_default="UTC")
     ] = None,
-    date_order: Annotated[Literal["dmy", "mdy"] | None, Option(help="How to read 01/02/2026.")] = None,
+    date_order: DateOrder = None,
     decimal: Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")] = None,
     config: Config = None,
     as_json: AsJson = False,

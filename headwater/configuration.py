@@ -5,17 +5,22 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from analysis.catalog import ServingRules
 from analysis.errors import HeadwaterError
+from analysis.evidence import EvidenceOptions
+from analysis.money import is_money
 from analysis.people import Person
-from analysis.precedent import EvidenceOptions
 from connectors.authorship import Authorship
 from connectors.git import GitOptions
 from headwater.settings import DEFAULT_FILE, Settings, read_settings
+
+if TYPE_CHECKING:
+    from ledger.surroundings import Weighing
 
 
 class Environment(BaseSettings):
@@ -44,6 +49,14 @@ class Configuration:
     @property
     def evidence(self) -> EvidenceOptions:
         return EvidenceOptions(**self.settings.evidence.model_dump())
+
+    @property
+    def weighing(self) -> "Weighing":
+        from ledger.surroundings import Weighing
+
+        money = self.settings.money
+        metrics = {m.name: (m.asset, m.unit) for m in self.settings.metrics if is_money(m.unit)}
+        return Weighing(self.evidence, metrics, money.monthly, money.currency)
 
     def authorship(self, slack_members: Callable[[], list[Person]] = list) -> Authorship:
         dbt = self.settings.dbt

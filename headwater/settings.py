@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from analysis.changes import Kind
 from analysis.errors import HeadwaterError
 
 DEFAULT_FILE = Path("headwater.toml")
@@ -41,6 +42,7 @@ Command = Annotated[str, _matching(r"/[a-z0-9_-]{1,31}", "must be a slash and up
 WebUrl = Annotated[str, _matching(r"https?://[^\s/]+\S*", "must start with http:// or https://")]
 Zone = Annotated[str, AfterValidator(_zone)]
 Positive = Annotated[float, Field(gt=0, le=100_000)]
+Rate = Annotated[float, Field(gt=0, lt=1)]
 NotNegative = Annotated[float, Field(ge=0, le=100_000)]
 
 
@@ -90,9 +92,18 @@ class ServingSettings(_Section):
 
 
 class EvidenceSettings(_Section):
-    baseline_rate: float = Field(default=0.2, ge=0, le=1)
+    baseline_rate: Rate = 0.3
+    documented_rate: Rate = 0.2
+    departed_rate: Rate = 0.4
+    rates: dict[Kind, Rate] = Field(default_factory=dict)
+    same_author: bool = True
     waiting_days: NotNegative = 14
     suspect_days: Positive = 14
+
+
+class MoneySettings(_Section):
+    currency: str = Field(default="$", min_length=1, max_length=5)
+    monthly: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
 
 
 class DbtSettings(_Section):
@@ -143,6 +154,7 @@ class Settings(_Section):
     schedule: ScheduleSettings = ScheduleSettings()
     serving: ServingSettings = ServingSettings()
     evidence: EvidenceSettings = EvidenceSettings()
+    money: MoneySettings = MoneySettings()
     dbt: DbtSettings = DbtSettings()
     authors: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     metrics: tuple[MetricSettings, ...] = ()

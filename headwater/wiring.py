@@ -18,6 +18,7 @@ from bot.answering import Answerer
 from bot.approvals import Approvals
 from bot.listeners import Listeners
 from bot.questions import Questions
+from bot.records import Records
 from connectors.authorship import Authorship
 from connectors.datahub.client import DataHub, DataHubOptions
 from connectors.slack import Slack
@@ -26,6 +27,8 @@ from headwater.metrics import Sources
 from jobs.deliver_posts import PostDelivery
 from jobs.deliver_writes import WriteDelivery
 from jobs.draw_charts import ChartDelivery
+from jobs.records import RecordKeeping
+from jobs.refresh import Refresh
 from jobs.schedule import Job
 from jobs.watch_lineage import LineageWatch
 from jobs.watch_metrics import MetricWatch
@@ -52,6 +55,7 @@ class Headwater:
         self.environment = configuration.environment
         self.mirror = Mirror(database, configuration.serving)
         self.links = Links(configuration.datahub_ui_url)
+        self.weighing = configuration.weighing
         self.stopping = threading.Event()
 
     @property
@@ -95,17 +99,20 @@ class Headwater:
 
     @cached_property
     def questions(self) -> Questions:
-        sources = (self.database, self.mirror, self.authorship, self.configuration.evidence)
-        metrics = [metric.name for metric in self.settings.metrics]
-        answerer = Answerer(*sources, metrics, self.links, self.settings.slack.command, self.clock)
+        command, metrics = self.settings.slack.command, [metric.name for metric in self.settings.metrics]
+        records = Records(
+            self.database, self.weighing, self.links, command, self.settings.timezone, self.clock
+        )
+        sources = (self.database, self.mirror, self.authorship, records)
+        answerer = Answerer(*sources, metrics, self.links, command, self.clock)
         return Questions(self.database, answerer, self.clock)
 
     @cached_property
     def lineage(self) -> LineageWatch:
-        seconds, evidence = self.settings.datahub.settle_seconds, self.configuration.evidence
+        seconds = self.settings.datahub.settle_seconds
         settle = (lambda: self.stopping.wait(seconds)) if seconds else None
         return LineageWatch(
-            self.database, self.mirror, self.datahub, self.authorship, evidence, self.clock, settle
+            self.database, self.mirror, self.datahub, self.authorship, self.weighing, self.clock, settle
         )
 
     @cached_property
@@ -115,9 +122,7 @@ class Headwater:
             [sources.metric(declared) for declared in self.settings.metrics],
             self.settings.slack.channel,
         )
-        return MetricWatch(
-            self.database, self.mirror, metrics, self.configuration.evidence, channel, self.clock
-        )
+        return MetricWatch(self.database, self.mirror, metrics, self.weighing, channel, self.clock)
 
     @cached_property
     def charts(self) -> ChartDelivery:
@@ -132,6 +137,15 @@ class Headwater:
     def writes(self) -> WriteDelivery:
         return WriteDelivery(self.database, self.datahub, self.slack, self.settings.datahub.actor, self.clock)
 
+    @cached_property
+    def refresh(self) -> Refresh:
+        return Refresh(self.database, self.mirror, self.weighing, self.clock)
+
+    @cached_property
+    def records(self) -> RecordKeeping:
+        channel, days = self.settings.slack.channel, self.settings.evidence.suspect_days
+        return RecordKeeping(self.database, self.mirror, self.datahub, self.slack, channel, days, self.clock)
+
     def web_jobs(self) -> list[Job]:
         return [Job("answer questions", _POLL_SECONDS, self.questions.answer_waiting, exclusive=False)]
 
@@ -143,6 +157,8 @@ class Headwater:
             Job("deliver posts", _POLL_SECONDS, self.posts.run),
             Job("deliver writes", _POLL_SECONDS, self.writes.run),
             Job("draw charts", _POLL_SECONDS, self.charts.run),
+            Job("refresh findings", _POLL_SECONDS, self.refresh.run_if_owed),
+            Job("keep records", schedule.lineage_minutes * 60, self.records.run, after="watch lineage"),
         ]
 
 

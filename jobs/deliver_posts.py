@@ -3,6 +3,7 @@
 import logging
 from base64 import b64decode
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import TypeVar
@@ -61,12 +62,22 @@ class PostDelivery:
         with self.database.read() as connection:
             case = findings.by_id(connection, item.finding_id or 0)
             settled = outbox.waiting(connection, Lane.SLACK, item.finding_id or 0)
+        # Later cards cite a decided one as precedent.
+        if case and case.decisions and not case.url:
+            self._keep_url(case)
         lost_chart = case is not None and self._show_best(item, case) > 0 and case.chart
         with self.database.write() as connection:
             for item_id in settled:
                 outbox.finish(connection, item_id)
             if case and lost_chart:
                 findings.chart_refused(connection, case.id, self.clock())
+
+    def _keep_url(self, case: Case) -> None:
+        with suppress(SlackError):
+            url = self.slack.permalink(case.channel or "", case.ts or "")
+            with self.database.write() as connection:
+                findings.keep_url(connection, case.id, url)
+                outbox.refresh(connection, self.clock())
 
     def _show_best(self, item: Item, case: Case) -> int:
         """Falls back to the card without its chart, then to a plain one. Returns how many Slack refused."""
@@ -88,7 +99,7 @@ class PostDelivery:
         if not (channel and ts):
             channel, ts = self._post_once(item, Address(self.channel), card)
             with self.database.write() as connection:
-                findings.place(connection, case.id, channel, ts)
+                findings.place(connection, case.id, channel, ts, self.clock())
             if not item.tried_at:
                 return  # Otherwise it may be an earlier attempt's card, drawn from older state.
         self._unless_paused("update", lambda: self.slack.update(channel, ts, card))

@@ -90,7 +90,8 @@ class WriteDelivery:
     def _approval(self, case: Case, decision: Decision) -> Approval:
         lines = [f"{decision.outcome.capitalize()} in Slack by {decision.user_name} ({decision.user_id})."]
         if decision.outcome is State.CONFIRMED:
-            lines.append(f"Cause: {case.cause.change.summary if case.cause else 'unknown'}.")
+            cause = case.suspect(decision.cause_id)
+            lines.append(f"Cause: {cause.change.summary if cause else 'unknown'}.")
         if decision.cost is not None:
             lines.append(f"Cost: {amount(decision.cost, decision.currency)}.")
         if decision.note:
@@ -99,7 +100,7 @@ class WriteDelivery:
         def card_url() -> str:
             if not (case.channel and case.ts):
                 raise OutcomeUnknownError("Slack has not confirmed the card’s address yet.")
-            return self.slack.permalink(case.channel, case.ts)
+            return case.url or self.slack.permalink(case.channel, case.ts)
 
         return Approval(
             self.actor,

@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection
 
 from analysis.anomalies import Episode
-from analysis.assess.episode import Surroundings, assess_episode, overlap, reassess_episode
+from analysis.assess.candidate import assess_episode, overlap, reassess_candidate
+from analysis.assess.surroundings import Surroundings
 from analysis.buckets import Timing
 from analysis.findings import Case, EpisodeFacts, State, Watched
 from blocks import episode as notes
@@ -44,7 +45,7 @@ def reconcile_episodes(connection: Connection, scored: Scored, around: Surroundi
     for episode in unmatched:
         if _is_news(episode, scored):
             findings.add(
-                connection, assess_episode(scored.metric, episode, scored.timing, around, now), State.OPEN
+                connection, assess_episode(scored.metric, episode, scored.timing, around), State.OPEN
             )
 
 
@@ -65,13 +66,16 @@ def _follow(
     now: datetime,
 ) -> None:
     if case.state is State.OPEN and episode != facts.episode:
-        finding = reassess_episode(case.finding, replace(facts, episode=episode), around)
+        finding = reassess_candidate(case.finding, replace(facts, episode=episode), around)
         findings.bring_up_to_date(connection, case, finding, "its readings were scored anew", now)
     elif episode.ended_at != facts.episode.ended_at:
         # What a person decided on stays as they saw it.
-        ended = replace(facts, episode=replace(facts.episode, ended_at=episode.ended_at))
+        ended = replace(
+            facts, episode=replace(facts.episode, ended_at=episode.ended_at, superseded=episode.superseded)
+        )
         findings.bring_up_to_date(connection, case, replace(case.finding, facts=ended), "", now)
-    if episode.ended_at and not facts.episode.ended_at and case.ts and not case.ended_by_verdict:
+    recovered = episode.ended_at and not (facts.episode.ended_at or episode.superseded)
+    if recovered and case.ts and not case.ended_by_verdict:
         note = notes.recovery(replace(facts, episode=episode), State.RESOLVED in case.choices)
         outbox.reply(connection, Reply(Address(case.channel, case.ts), note), now)
 

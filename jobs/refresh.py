@@ -1,38 +1,72 @@
-"""Brings open findings into line with the mirror, so that what a card shows is what a click would write."""
+"""Brings open findings into line with the mirror and the history: a card shows what a click would write."""
 
-from datetime import datetime
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
-from analysis.assess.change import reassess_changes
-from analysis.assess.episode import Surroundings, reassess_episode
-from analysis.findings import ChangeFacts, EpisodeFacts, State
-from analysis.precedent import EvidenceOptions
-from ledger import findings, mirror
+from sqlalchemy import Connection
+
+from analysis.assess.candidate import reassess_candidate
+from analysis.assess.change import RATED_LOW, reassess_changes, why_unposted
+from analysis.assess.surroundings import Surroundings
+from analysis.findings import Case, ChangeFacts, EpisodeFacts, Finding, ReportFacts, State
+from ledger import findings, outbox
 from ledger.database import Database
-from ledger.mirror import Snapshot
+from ledger.mirror import Mirror
+from ledger.outbox import Lane
+from ledger.surroundings import Weighing
 
 
-def refresh_open_findings(
-    database: Database, snapshot: Snapshot, options: EvidenceOptions, now: datetime
-) -> None:
-    with database.read() as connection:
-        cases = findings.in_state(connection, State.OPEN)
-        history = mirror.past_changes(connection) if cases else []
-    around = Surroundings(snapshot.names, history, options, snapshot.error)
-    for case in cases:
-        match facts := case.finding.facts:
-            case ChangeFacts():
-                finding, note = reassess_changes(case.finding, facts, snapshot.graph, history, options)
-            case EpisodeFacts():
-                finding, note = (
-                    reassess_episode(case.finding, facts, around),
-                    "what it reaches or would write has changed",
-                )
-            case _:
-                continue
-        if finding == case.finding:
-            continue
-        with database.write() as connection:
-            if finding is None:
-                findings.withdraw(connection, case, note, now)
-            else:
-                findings.bring_up_to_date(connection, case, finding, note, now)
+@dataclass(frozen=True)
+class Refresh:
+    database: Database
+    mirror: Mirror
+    weighing: Weighing
+    clock: Callable[[], datetime]
+
+    def run_if_owed(self) -> None:
+        """A decision that changes the history asks for it through the outbox."""
+        with self.database.read() as connection:
+            owed = outbox.waiting(connection, Lane.REFRESH, None)
+        if owed:
+            self.run()
+            with self.database.write() as connection:
+                for item_id in owed:
+                    outbox.finish(connection, item_id)
+
+    def run(self) -> None:
+        snapshot, now = self.mirror.snapshot(), self.clock()
+        with self.database.read() as connection:
+            if not (cases := findings.in_state(connection, State.OPEN, State.QUIET)):
+                return
+            around = self.weighing.load(connection, snapshot.names, now, snapshot.error)
+        for case in cases:
+            match facts := case.finding.facts:
+                case ChangeFacts():
+                    finding, note = reassess_changes(case.finding, facts, around)
+                case EpisodeFacts() | ReportFacts():
+                    finding = reassess_candidate(case.finding, facts, around)
+                    note = "what it reaches or would write has changed"
+                case _:
+                    continue
+            if case.state is State.QUIET:
+                with self.database.write() as connection:
+                    _review_quiet(connection, case, finding, around)
+            elif finding != case.finding:
+                with self.database.write() as connection:
+                    if finding is None:
+                        findings.withdraw(connection, case, note, now)
+                    else:
+                        findings.bring_up_to_date(connection, case, finding, note, now)
+
+
+def _review_quiet(connection: Connection, case: Case, finding: Finding | None, around: Surroundings) -> None:
+    """One that precedent kept quiet is posted after all if that changes within its waiting period."""
+    now, waiting = around.precedent.now, timedelta(days=around.precedent.options.waiting_days)
+    unposted = why_unposted(finding, around.graph.catalog) if finding else "it no longer holds"
+    if finding and not unposted:
+        findings.surface(
+            connection, case, finding, "it was kept quiet when it was seen, and its risk has risen since", now
+        )
+    elif unposted != RATED_LOW or now - case.finding.found_at > waiting:
+        findings.move_on(connection, case, state=State.UNPOSTED)

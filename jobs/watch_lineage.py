@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import groupby
 
@@ -10,26 +10,28 @@ from sqlalchemy import Connection
 
 from analysis import urns
 from analysis.assess.baseline import assess_baseline
-from analysis.assess.change import assess_changes, why_unposted
+from analysis.assess.change import RATED_LOW, assess_changes, why_unposted
 from analysis.assets import DESCRIPTIVE, Asset, AssetType
 from analysis.catalog import Catalog
 from analysis.changes import Change, untold
 from analysis.changes.clues import clue
 from analysis.changes.diff import diff
 from analysis.errors import HeadwaterError
-from analysis.findings import Finding, Severity, State
+from analysis.findings import Finding, State
 from analysis.graph import Graph
-from analysis.origins import Origin
-from analysis.precedent import EvidenceOptions, PastChange
+from analysis.names import Names
+from analysis.precedent import PastChange, newly_seen
+from analysis.severity import Severity
 from blocks import cards
 from connectors.authorship import Authorship
 from connectors.datahub.client import DataHub
 from connectors.datahub.sweep import Differences, sweep
-from jobs.refresh import refresh_open_findings
-from ledger import findings, mirror, outbox
+from jobs.refresh import Refresh
+from ledger import findings, history, mirror, outbox
 from ledger.database import Database
 from ledger.mirror import Mirror, Snapshot
 from ledger.outbox import Address, Reply
+from ledger.surroundings import Weighing
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +41,7 @@ _MOST_REREADS = 3
 @dataclass(frozen=True)
 class _Assessed:
     finding: Finding
-    origins: dict[Change, Origin | None]
+    seen: list[PastChange]
     unposted: str
     repairs: dict[Change, PastChange]
 
@@ -50,7 +52,7 @@ class LineageWatch:
     mirror: Mirror
     datahub: DataHub
     authorship: Authorship
-    evidence: EvidenceOptions
+    weighing: Weighing
     clock: Callable[[], datetime]
     settle: Callable[[], object] | None = None  # Waits out an ingestion; true if the bot is stopping instead.
 
@@ -72,8 +74,8 @@ class LineageWatch:
         else:
             with self.database.write() as connection:
                 mirror.mark_swept(connection, now)
-        if before.error or found.changed or found.gone:
-            refresh_open_findings(self.database, self.mirror.snapshot(), self.evidence, now)
+        # Even with nothing new, waiting periods run out.
+        Refresh(self.database, self.mirror, self.weighing, self.clock).run()
 
     def _steady_sweep(self, known: Mapping[str, Asset]) -> Differences | None:
         """Ingestion writes aspect by aspect. Read until two sweeps agree, so that one change is one card."""
@@ -91,7 +93,7 @@ class LineageWatch:
         assets = (asset for urn, asset in {**known.assets, **found.changed}.items() if urn not in found.gone)
         after = Graph(Catalog(assets, known.serving_rules, dict(known.sql_readings)))
         baseline = None if before.generation else assess_baseline(after, now)
-        assessed = [] if baseline else self._assess(before.graph, after, found, now)
+        assessed = [] if baseline else self._assess(before, after, found, now)
         with self.database.write() as connection:
             if not mirror.advance(
                 connection, before.generation, list(found.changed.values()), list(found.gone)
@@ -104,7 +106,7 @@ class LineageWatch:
             if baseline:
                 findings.add(connection, baseline, State.NOTICE)
             for item in assessed:
-                _store(connection, item, before.generation + 1, now)
+                _store(connection, item, now)
         log.info(
             "Swept DataHub. Stored: %d, gone: %d, findings: %d.",
             len(found.changed),
@@ -112,32 +114,33 @@ class LineageWatch:
             len(assessed),
         )
 
-    def _assess(self, before: Graph, after: Graph, found: Differences, now: datetime) -> list[_Assessed]:
+    def _assess(self, before: Snapshot, after: Graph, found: Differences, now: datetime) -> list[_Assessed]:
         changes = diff(before.catalog, after.catalog, [*found.changed, *found.gone])
         if not changes:
             return []
         with self.database.read() as connection:
-            history = mirror.past_changes(connection)
+            around = self.weighing.load(connection, Names(after), now)
             flagged = findings.ids_in_state(connection, State.OPEN, State.APPROVED)
-        changes = untold(changes, (past.change for past in history))
-        latest = {(past.change.urn, past.change.kind, past.change.column): past for past in history}.values()
-        repairable = [
-            past
-            for past in latest
-            if (past.incident_at or past.finding_id in flagged)
-            and (now - past.seen_at).days < self.evidence.waiting_days
-        ]
+        # An import may be stale or partial, so only what a sweep saw says where a column stands.
+        swept = [past for past in around.precedent.changes if past.deploy.startswith("sweep")]
+        latest = {(past.change.urn, past.change.kind, past.change.column): past for past in swept}.values()
+        recent = (past for past in latest if (now - past.seen_at).days < self.weighing.evidence.waiting_days)
+        repairable = [past for past in recent if past.incident_at or past.finding_id in flagged]
         find_origin, assessed = self.authorship.finder(after.catalog, fetch=True), []
-        for _, group in groupby(changes, key=lambda change: change.urn):
+        for _, group in groupby(
+            untold(changes, (past.change for past in swept)), key=lambda change: change.urn
+        ):
             clues = {change: clue(before.catalog, after.catalog, change, now) for change in group}
-            origins = {change: find_origin(own) if own else None for change, own in clues.items()}
-            finding = assess_changes(before, after, list(origins), history, now, self.evidence, origins)
-            repairs = {
-                change: past for change in origins for past in repairable if change.undoes(past.change)
-            }
-            only_repairs = len(repairs) == len(origins) and finding.severity is not Severity.CRITICAL
+            deploy = f"sweep {before.generation + 1}"
+            seen = [
+                newly_seen(change, deploy, now, find_origin(own) if own else None)
+                for change, own in clues.items()
+            ]
+            finding = assess_changes(before.graph, seen, around)
+            repairs = {change: past for change in clues for past in repairable if change.undoes(past.change)}
+            only_repairs = len(repairs) == len(seen) and finding.severity is not Severity.CRITICAL
             unposted = "it undoes a flagged change" if only_repairs else why_unposted(finding, after.catalog)
-            assessed.append(_Assessed(finding, origins, unposted, repairs))
+            assessed.append(_Assessed(finding, seen, unposted, repairs))
         return sorted(assessed, key=lambda item: item.finding.severity.rank)
 
 
@@ -148,14 +151,15 @@ def _lineage(found: Differences) -> dict[str, Asset | None]:
     return {urn: asset for urn, asset in both.items() if urns.entity_type(urn) not in ignored}
 
 
-def _store(connection: Connection, item: _Assessed, sweep_number: int, now: datetime) -> None:
-    state = State.UNPOSTED if item.unposted else State.OPEN
+def _store(connection: Connection, item: _Assessed, now: datetime) -> None:
+    state = {"": State.OPEN, RATED_LOW: State.QUIET}.get(item.unposted, State.UNPOSTED)
     finding_id = findings.add(connection, item.finding, state, item.unposted)
-    seen = [
-        PastChange(0, sweep_number, now, change, None, origin, finding_id, change in item.repairs)
-        for change, origin in item.origins.items()
-    ]
-    mirror.add_changes(connection, seen)
+    could_harm = state is not State.UNPOSTED
+    rows = (
+        replace(past, finding_id=finding_id, is_sample=could_harm and past.change not in item.repairs)
+        for past in item.seen
+    )
+    history.add_changes(connection, rows)
     for change, past in item.repairs.items():
         case = findings.by_id(connection, past.finding_id or 0)
         if case and case.ts and case.decisions:

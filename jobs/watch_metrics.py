@@ -9,19 +9,19 @@ from functools import cache
 
 from analysis.anomalies import DetectorOptions, Feedback, Progress
 from analysis.anomalies.detector import advance, is_usable
-from analysis.assess.episode import Surroundings
 from analysis.buckets import Timing, compare, usual_step
 from analysis.errors import HeadwaterError
 from analysis.findings import Watched
-from analysis.precedent import EvidenceOptions
+from analysis.plans import fingerprint
 from analysis.series import Reading, Series
 from blocks import troubles as notices
 from jobs.episodes import Scored, reconcile_episodes
-from ledger import mirror, outbox, readings, troubles
+from ledger import outbox, readings, troubles
 from ledger.database import Database
 from ledger.mirror import Mirror, Snapshot
 from ledger.outbox import Address, Reply
 from ledger.readings import Position
+from ledger.surroundings import Weighing
 from ledger.troubles import Kind, Trouble
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ class MetricWatch:
     database: Database
     mirror: Mirror
     metrics: Sequence[Metric]
-    evidence: EvidenceOptions
+    weighing: Weighing
     channel: str
     clock: Callable[[], datetime]
 
@@ -139,7 +139,7 @@ class MetricWatch:
         goes_on = (
             position is not None
             and is_usable(position.state, metric.detector)
-            and position.feedback_seen == len(feedback)
+            and position.feedback_seen == fingerprint(feedback)
             and not update.gone
             and not (update.fresh and update.fresh[0].at <= position.last_at)
         )
@@ -154,7 +154,7 @@ class MetricWatch:
         progress = advance(position.state if position and goes_on else None, given, metric.detector, feedback)
         watched = Watched(series.name, metric.unit, metric.asset, metric.timing.timezone, step)
         return _Step(
-            Position(series.name, metric.name, progress.state, given[-1].at, len(feedback)),
+            Position(series.name, metric.name, progress.state, given[-1].at, fingerprint(feedback)),
             progress,
             {reading.at for reading in update.fresh},
             update.gone,
@@ -187,14 +187,10 @@ class MetricWatch:
         with self.database.write() as connection:
             gone = ((step.position.name, at) for step in steps for at in step.gone)
             readings.store(connection, (step.position for step in steps), points, gone)
-            history = mirror.past_changes(connection) if eventful else []
-            for scored in eventful:
-                reconcile_episodes(
-                    connection,
-                    scored,
-                    Surroundings(snapshot.names, history, self.evidence, snapshot.error),
-                    now,
-                )
+            if eventful:
+                around = self.weighing.load(connection, snapshot.names, now, snapshot.error)
+                for scored in eventful:
+                    reconcile_episodes(connection, scored, around, now)
 
 
 def _why_unplaced(snapshot: Snapshot, asset: str) -> str:

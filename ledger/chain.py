@@ -20,6 +20,10 @@ class Event(StrEnum):
     FINDING_CREATED = "finding_created"
     FINDING_REVISED = "finding_revised"
     FINDING_WITHDRAWN = "finding_withdrawn"
+    SEVERITY_RESOLVED = "severity_resolved"
+    SEVERITY_DOWNGRADED = "severity_downgraded"
+    TAG_ADJUSTED = "severity_tag_adjusted"
+    ROUTED = "routed"
     DECISION = "decision"
     INCIDENT_CONFIRMED = "incident_confirmed"
     WRITE_VERIFIED = "write_verified"
@@ -70,15 +74,29 @@ def read(connection: Connection) -> Iterator[Entry]:
         yield from (Entry(*row) for row in rows)
 
 
-def verify_entries(chain: Iterable[Entry]) -> Verdict:
-    sound, head = 0, GENESIS
+def head(connection: Connection) -> tuple[int, str]:
+    seq, digest = connection.execute(select(chain_head.c.seq, chain_head.c.hash)).one()
+    return seq, digest
+
+
+def has_decision_after(connection: Connection, seq: int) -> bool:
+    later = select(entries.c.seq).where(entries.c.seq > seq, entries.c.kind == Event.DECISION)
+    return connection.scalar(later.limit(1)) is not None
+
+
+def verify_entries(chain: Iterable[Entry], published: str | None = None) -> Verdict:
+    """`published` is a head from any earlier time. It vouches for the entries up to its own."""
+    sound, last, holds_published = 0, GENESIS, published in (None, GENESIS)
     for entry in chain:
         fields = (entry.seq, entry.at, entry.kind, entry.finding_id, entry.payload, entry.previous)
         if entry.seq != sound + 1:
-            return Verdict(sound, head, sound + 1, "it is missing")
+            return Verdict(sound, last, sound + 1, "it is missing")
         if entry.hash != entry_hash(*fields):
-            return Verdict(sound, head, entry.seq, "its content does not match its hash")
-        if entry.previous != head:
-            return Verdict(sound, head, max(sound, 1), "the next entry was chained to a different one")
-        sound, head = entry.seq, entry.hash
-    return Verdict(sound, head)
+            return Verdict(sound, last, entry.seq, "its content does not match its hash")
+        if entry.previous != last:
+            return Verdict(sound, last, max(sound, 1), "the next entry was chained to a different one")
+        sound, last = entry.seq, entry.hash
+        holds_published |= last == published
+    return Verdict(
+        sound, last, None, None if holds_published else "no entry has that head, so it was cut or rewritten"
+    )

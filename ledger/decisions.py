@@ -1,25 +1,40 @@
 """The one way in for a person's decision, and so for every incident, verdict and DataHub write."""
 
+import json
 from dataclasses import replace
 
 from sqlalchemy import Connection, insert, select
 
-from analysis.findings import Case, Decision, EpisodeFacts, State, WriteState
+from analysis.findings import BacklogFacts, CandidateFacts, Case, Decision, EpisodeFacts, State, WriteState
 from analysis.plans import plan_hash
+from analysis.timeline import Incident
 from ledger import chain, findings, outbox
 from ledger.chain import Event
 from ledger.codec import encode, plain, storable
-from ledger.tables import decisions, feedback, incidents, series, writes
+from ledger.tables import changes, decisions, feedback, incidents, series, writes
 
-_COLUMNS = ("outcome", "user_id", "user_name", "at", "note", "severity", "cost", "currency", "verdict")
+_COLUMNS = (
+    "outcome",
+    "user_id",
+    "user_name",
+    "at",
+    "note",
+    "cause_id",
+    "severity",
+    "cost",
+    "currency",
+    "verdict",
+)
 
 
 def decide(connection: Connection, case: Case, decision: Decision) -> bool:
     """False, with nothing recorded, unless the finding is at the case's version and allows the outcome."""
-    if decision.outcome not in case.choices or not findings.move_on(connection, case, state=decision.outcome):
+    outcome = decision.outcome
+    state = State.OPEN if outcome is State.CORRECTED else outcome
+    if outcome not in case.choices or not findings.move_on(connection, case, state=state, note=""):
         return False
     decision = replace(decision, user_name=storable(decision.user_name), note=storable(decision.note))
-    plan = case.plan_for(decision.outcome)
+    plan = case.plan_for(outcome, decision.cause_id)
     seen = {"version": case.version, "plan_hash": plan_hash(plan)}
     row = insert(decisions).values(
         finding_id=case.id, **seen, **{name: getattr(decision, name) for name in _COLUMNS}
@@ -27,11 +42,14 @@ def decide(connection: Connection, case: Case, decision: Decision) -> bool:
     decision = replace(decision, id=connection.execute(row.returning(decisions.c.id)).scalar_one())
     entry = {name: value for name, value in plain(decision).items() if name != "writes"}
     chain.append(connection, Event.DECISION, case.id, {**seen, **entry}, decision.at)
-    if isinstance(facts := case.finding.facts, EpisodeFacts):
-        if decision.outcome is State.CONFIRMED:
-            _record_incident(connection, replace(case, decisions=(decision,)), facts, decision)
-        elif decision.verdict:
-            _record_verdict(connection, facts, decision)
+    facts = case.finding.facts
+    if outcome is State.CONFIRMED and isinstance(facts, CandidateFacts):
+        incident = Incident(facts.asset.urn, facts.began, case.finding.title, decision.cause_id, None)
+        _record_incident(connection, case, decision, incident)
+    elif outcome is State.APPROVED and isinstance(facts, BacklogFacts):
+        _record_backlog(connection, case, facts, decision)
+    elif decision.verdict and isinstance(facts, EpisodeFacts):
+        _record_verdict(connection, facts, decision)
     if plan:
         pending = {"decision_id": decision.id, "state": WriteState.PENDING, "error": ""}
         connection.execute(
@@ -39,19 +57,31 @@ def decide(connection: Connection, case: Case, decision: Decision) -> bool:
         )
         outbox.write_back(connection, case.id, decision.id, decision.at)
     outbox.redraw(connection, case.id, decision.at)
+    if outcome in (State.CONFIRMED, State.CORRECTED) or isinstance(facts, BacklogFacts):
+        outbox.refresh(connection, decision.at)
     return True
 
 
-def _record_incident(connection: Connection, case: Case, facts: EpisodeFacts, decision: Decision) -> None:
-    incident = {
-        "decision_id": decision.id,
-        "asset": facts.asset.urn,
-        "started_at": facts.episode.alerted_at,
-        "cause_id": case.cause.change_id if case.cause else None,
-    }
-    connection.execute(insert(incidents).values(incident))
-    payload = {**incident, "cause": plain(case.cause.change) if case.cause else None}
+def _record_incident(connection: Connection, case: Case, decision: Decision, incident: Incident) -> None:
+    row = {"decision_id": decision.id, "started_at": incident.started_at, "cause_id": incident.cause_id}
+    row |= {"asset": storable(incident.asset), "title": storable(incident.title)}
+    number = connection.scalar(insert(incidents).values(row).returning(incidents.c.id))
+    cause = connection.scalar(select(changes.c.body).where(changes.c.id == incident.cause_id))
+    payload = {"id": number, **row, "cause": json.loads(cause or "null")}
     chain.append(connection, Event.INCIDENT_CONFIRMED, case.id, payload, decision.at)
+
+
+def _record_backlog(connection: Connection, case: Case, facts: BacklogFacts, decision: Decision) -> None:
+    """Its new changes were stored with the finding, in order."""
+    added = iter(
+        connection.scalars(
+            select(changes.c.id).where(changes.c.finding_id == case.id).order_by(changes.c.id)
+        ).all()
+    )
+    ids = [stored or next(added) for stored in facts.stored]
+    for old in facts.backlog.incidents:
+        cause_id = None if old.cause is None else ids[old.cause]
+        _record_incident(connection, case, decision, Incident(old.asset, old.at, old.title, cause_id, None))
 
 
 def _record_verdict(connection: Connection, facts: EpisodeFacts, decision: Decision) -> None:

@@ -1,29 +1,32 @@
 """Stores findings and loads them as cases. Each change also enters the chain and redraws the card."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, select, update
 
 from analysis.anomalies import Verdict
+from analysis.evidence.tiers import resolve
 from analysis.findings import (
+    Candidate,
     Case,
     ChangeFacts,
     Decision,
     EpisodeFacts,
     Finding,
-    Severity,
     State,
     WriteProgress,
     WriteState,
 )
 from analysis.plans import Step, plan_hash
+from analysis.severity import Severity
 from ledger import chain, outbox
 from ledger.chain import Event
 from ledger.codec import decode, encode, plain, storable
 from ledger.database import conflict_aware_insert
 from ledger.queues import backoff
-from ledger.tables import decisions, findings, incidents, writes
+from ledger.tables import decisions, findings, writes
 
 _MOST_CHART_REFUSALS = 5
 
@@ -31,14 +34,13 @@ _MOST_CHART_REFUSALS = 5
 def add(connection: Connection, finding: Finding, state: State, note: str = "") -> int | None:
     """Returns the new id, or None if a finding with this key exists."""
     row = {"key": finding.key, "kind": finding.facts.kind, "state": state, "version": 1, "note": note}
-    statement = conflict_aware_insert(connection, findings).values(
-        subject=_subject(finding), **row, **_content(finding)
-    )
+    statement = conflict_aware_insert(connection, findings).values(**row, **_content(finding))
     finding_id: int | None = connection.scalar(statement.on_conflict_do_nothing().returning(findings.c.id))
     if finding_id is not None:
         payload = {"state": state, "note": note, **_entry(finding, 1)}
         chain.append(connection, Event.FINDING_CREATED, finding_id, payload, finding.found_at)
-        if state is not State.UNPOSTED:
+        _enter_severity(connection, finding_id, None, finding, finding.found_at)
+        if state not in (State.UNPOSTED, State.QUIET):
             _show(connection, finding_id, finding, finding.found_at)
     return finding_id
 
@@ -56,6 +58,21 @@ def bring_up_to_date(connection: Connection, case: Case, finding: Finding, note:
         chain.append(
             connection, Event.FINDING_REVISED, case.id, {"note": note, **_entry(finding, version)}, now
         )
+        _enter_severity(connection, case.id, case.finding, finding, now)
+        _show(connection, case.id, finding, now)
+
+
+def surface(connection: Connection, case: Case, finding: Finding, note: str, now: datetime) -> None:
+    """Post a finding that had been kept quiet."""
+    if move_on(connection, case, state=State.OPEN, note=note, **_content(finding)):
+        chain.append(
+            connection,
+            Event.FINDING_REVISED,
+            case.id,
+            {"note": note, **_entry(finding, case.version + 1)},
+            now,
+        )
+        _enter_severity(connection, case.id, case.finding, finding, now)
         _show(connection, case.id, finding, now)
 
 
@@ -88,8 +105,15 @@ def chart_refused(connection: Connection, finding_id: int, now: datetime) -> Non
         connection.execute(own.values(chart=None))
 
 
-def place(connection: Connection, finding_id: int, channel: str, ts: str) -> None:
+def place(connection: Connection, finding_id: int, channel: str, ts: str, now: datetime) -> None:
     connection.execute(update(findings).where(findings.c.id == finding_id).values(channel=channel, ts=ts))
+    chain.append(
+        connection, Event.ROUTED, finding_id, {"channel": channel, "ts": ts, "rule": "slack.channel"}, now
+    )
+
+
+def keep_url(connection: Connection, finding_id: int, url: str) -> None:
+    connection.execute(update(findings).where(findings.c.id == finding_id).values(url=url))
 
 
 def by_id(connection: Connection, finding_id: int) -> Case | None:
@@ -110,11 +134,15 @@ def ids_in_state(connection: Connection, *states: State) -> set[int]:
 
 def of_metric(connection: Connection, name: str, most: int = 20) -> list[Case]:
     """The series' latest findings, oldest first."""
-    own = (findings.c.kind == "episode") & (findings.c.subject == storable(name.casefold()))
+    own = (findings.c.kind == "episode") & (findings.c.metric == storable(name.casefold()))
     latest = connection.scalars(
         select(findings.c.id).where(own).order_by(findings.c.id.desc()).limit(most)
     ).all()
     return _cases(connection, findings.c.id.in_(latest)) if latest else []
+
+
+def of_asset(connection: Connection, twins: Sequence[str]) -> list[Case]:
+    return _cases(connection, findings.c.asset.in_(twins))
 
 
 def latest_episode(connection: Connection, name: str) -> Case | None:
@@ -127,17 +155,44 @@ def _show(connection: Connection, finding_id: int, finding: Finding, now: dateti
         outbox.chart(connection, finding_id, now)
 
 
-def _subject(finding: Finding) -> str:
-    match facts := finding.facts:
-        case EpisodeFacts():
-            return storable(facts.metric.name.casefold())
-        case ChangeFacts():
-            return storable(facts.asset.urn)
-    return ""
-
-
 def _content(finding: Finding) -> dict[str, str]:
-    return {"body": encode(finding), "plan_hash": plan_hash(finding.plan)}
+    facts = finding.facts
+    return {
+        "body": encode(finding),
+        "plan_hash": plan_hash(finding.plan),
+        "metric": storable(facts.metric.name.casefold()) if isinstance(facts, EpisodeFacts) else "",
+        "asset": storable(facts.asset.urn) if isinstance(facts, ChangeFacts | Candidate) else "",
+    }
+
+
+def _enter_severity(
+    connection: Connection, finding_id: int, earlier: Finding | None, finding: Finding, now: datetime
+) -> None:
+    """Each step from the provisional severity to the final one, when it is new."""
+    known = _severity_steps(earlier) if earlier else {}
+    for event, payload in _severity_steps(finding).items():
+        if known.get(event) != payload:
+            chain.append(connection, event, finding_id, payload, now)
+
+
+def _severity_steps(finding: Finding) -> dict[Event, dict[str, object]]:
+    if not isinstance(facts := finding.facts, ChangeFacts):
+        return {}
+    evidence = facts.evidence
+    counted = {"tier": evidence.tier, "harmful": evidence.harmful, "samples": evidence.samples}
+    resolved = resolve(facts.provisional, evidence)[0]
+    steps: dict[Event, dict[str, object]] = {
+        Event.SEVERITY_RESOLVED: {"provisional": facts.provisional, "severity": finding.severity, **counted}
+    }
+    if facts.lowered:
+        steps[Event.SEVERITY_DOWNGRADED] = {
+            "from": facts.provisional,
+            "to": resolved,
+            "reason": facts.lowered,
+        }
+    if facts.raised:
+        steps[Event.TAG_ADJUSTED] = {"from": resolved, "to": finding.severity, "reason": facts.raised}
+    return steps
 
 
 def _entry(finding: Finding, version: int) -> dict[str, object]:
@@ -150,13 +205,22 @@ def _cases(connection: Connection, condition: ColumnElement[bool]) -> list[Case]
 
 
 def _case(connection: Connection, row: Row[Any]) -> Case:
-    own = select(decisions, incidents.c.cause_id).outerjoin(incidents).where(decisions.c.finding_id == row.id)
+    own = select(decisions).where(decisions.c.finding_id == row.id)
     made = tuple(
         _decision(connection, found) for found in connection.execute(own.order_by(decisions.c.id)).all()
     )
     finding = decode(Finding, row.body)
     return Case(
-        row.id, row.version, State(row.state), finding, row.note, made, row.channel, row.ts, row.chart
+        row.id,
+        row.version,
+        State(row.state),
+        finding,
+        row.note,
+        made,
+        row.channel,
+        row.ts,
+        row.chart,
+        row.url,
     )
 
 

@@ -24,6 +24,7 @@ class Export:
 class Question:
     text: str  # As the person typed it, with Slack's markup undone.
     reply_to: Address
+    user: str
     export: Export | None = None
 
 

@@ -1,23 +1,20 @@
-"""The stored copy of the catalog, and the changes seen in it."""
+"""The stored copy of the catalog."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from analysis.assets import Asset
 from analysis.catalog import Catalog, ServingRules, SqlReadings
-from analysis.changes import Change
 from analysis.graph import Graph
 from analysis.names import Names
-from analysis.origins import Origin
-from analysis.precedent import PastChange
 from analysis.sql.results import Lineage
 from ledger.codec import decode, encode, storable
 from ledger.database import Database, conflict_aware_insert
-from ledger.tables import assets, changes, incidents, mirror, sql_readings
+from ledger.tables import assets, mirror, sql_readings
 
 
 @dataclass(frozen=True)
@@ -89,31 +86,3 @@ def keep_sql_readings(connection: Connection, needed: SqlReadings) -> None:
         connection.execute(insert(sql_readings), new)
     if unused := [{"unused": key} for key in stored - needed.keys()]:
         connection.execute(delete(sql_readings).where(sql_readings.c.key == bindparam("unused")), unused)
-
-
-def add_changes(connection: Connection, seen: Iterable[PastChange]) -> None:
-    """The database gives each its id."""
-    rows = [
-        {
-            **{name: getattr(past, name) for name in ("sweep", "seen_at", "finding_id", "is_repair")},
-            "urn": storable(past.change.urn),
-            "kind": past.change.kind.value,
-            "body": encode(past.change),
-            "origin": encode(past.origin),
-        }
-        for past in seen
-    ]
-    connection.execute(insert(changes), rows)
-
-
-def past_changes(connection: Connection) -> list[PastChange]:
-    """Oldest first, each with the start of the first confirmed incident that it caused."""
-    caused = select(func.min(incidents.c.started_at)).where(incidents.c.cause_id == changes.c.id)
-    query = select(changes, caused.scalar_subquery().label("incident_at")).order_by(changes.c.id)
-    return [
-        PastChange(
-            *(row.id, row.sweep, row.seen_at, decode(Change, row.body), row.incident_at),
-            *(decode(Origin | None, row.origin), row.finding_id, row.is_repair),
-        )
-        for row in connection.execute(query)
-    ]

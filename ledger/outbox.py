@@ -19,6 +19,7 @@ class Lane(StrEnum):
     SLACK = "slack"
     DATAHUB = "datahub"
     CHART = "chart"
+    REFRESH = "refresh"
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +72,11 @@ def chart(connection: Connection, finding_id: int, now: datetime) -> None:
     queues.enqueue(connection, outbox, None, None, now, lane=Lane.CHART, finding_id=finding_id)
 
 
+def refresh(connection: Connection, now: datetime) -> None:
+    """Have the open findings weighed again."""
+    queues.enqueue(connection, outbox, None, None, now, lane=Lane.REFRESH)
+
+
 def write_back(connection: Connection, finding_id: int, decision_id: int, now: datetime) -> None:
     queues.enqueue(
         connection, outbox, None, None, now, lane=Lane.DATAHUB, finding_id=finding_id, decision_id=decision_id
@@ -96,7 +102,7 @@ def next_due(connection: Connection, lane: Lane, now: datetime) -> Item | None:
     return Item(row.id, row.attempts, row.created_at, row.finding_id, row.decision_id, owed, row.tried_at)
 
 
-def waiting(connection: Connection, lane: Lane, finding_id: int) -> list[int]:
+def waiting(connection: Connection, lane: Lane, finding_id: int | None) -> list[int]:
     """Read together with the finding, these are the items that one drawing of it settles."""
     pending = (outbox.c.lane == lane) & (outbox.c.state == Progress.PENDING)
     return list(connection.scalars(select(outbox.c.id).where(pending, outbox.c.finding_id == finding_id)))

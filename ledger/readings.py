@@ -10,7 +10,8 @@ from sqlalchemy import Connection, Table, bindparam, delete, select
 from analysis.anomalies import Feedback, Point, Verdict
 from analysis.series import Reading
 from ledger.database import conflict_aware_insert
-from ledger.tables import feedback, readings, series
+from ledger.history import standing
+from ledger.tables import decisions, feedback, readings, series
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +20,7 @@ class Position:
     metric: str
     state: bytes
     last_at: datetime
-    feedback_seen: int
+    feedback_seen: str
 
 
 def positions(connection: Connection, metrics: Sequence[str]) -> dict[str, Position]:
@@ -51,9 +52,8 @@ def points(connection: Connection, name: str, until: datetime, most: int) -> lis
 
 def feedback_for(connection: Connection, names: Sequence[str]) -> dict[str, list[Feedback]]:
     given: dict[str, list[Feedback]] = {name: [] for name in names}
-    for row in connection.execute(
-        select(feedback).where(feedback.c.series.in_(names)).order_by(feedback.c.id)
-    ):
+    query = select(feedback).join(decisions).where(feedback.c.series.in_(names))
+    for row in connection.execute(standing(query).order_by(feedback.c.id)):
         given[row.series].append(Feedback(row.alerted_at, Verdict(row.verdict), row.given_after))
     return given
 

@@ -98,7 +98,8 @@ findings = Table(
     _id(),
     _required("key", Text, unique=True),
     _required("kind", Text),
-    _required("subject", Text, index=True),  # An asset's URN, or a metric's name in lower case.
+    _required("metric", Text, index=True),  # In lower case.
+    _required("asset", Text, index=True),
     _required("state", Text, index=True),
     _required("version", Integer),
     _required("body", Text),
@@ -106,6 +107,7 @@ findings = Table(
     _required("note", Text),
     Column("channel", Text),
     Column("ts", Text),
+    Column("url", Text),
     Column("chart", Text),
     _required("chart_refusals", Integer, default=0),
     Index("ix_findings_message", "channel", "ts"),
@@ -115,14 +117,17 @@ changes = Table(
     "changes",
     metadata,
     _id(),
-    _required("sweep", Integer),
+    _required("deploy", Text),
     _required("seen_at", Instant, index=True),
     _required("urn", Text, index=True),
     _required("kind", Text),
     _required("body", Text),
     Column("finding_id", ForeignKey("findings.id")),
     _required("origin", Text),
-    _required("is_repair", Boolean),
+    _required("author", Text),
+    Column("documented", Boolean),
+    _required("author_left", Boolean),
+    _required("is_sample", Boolean),
 )
 
 readings = Table(
@@ -144,7 +149,7 @@ series = Table(
     _required("metric", Text, index=True),
     _required("state", LargeBinary),
     _required("last_at", Instant),
-    _required("feedback_seen", Integer),
+    _required("feedback_seen", Text),
 )
 
 troubles = Table(
@@ -154,6 +159,8 @@ troubles = Table(
     Column("name", Text, primary_key=True),
     _required("cause", Text),
 )
+
+deactivated = Table("deactivated", metadata, Column("member", Text, primary_key=True))
 
 # Records: each needs a decision.
 
@@ -169,6 +176,7 @@ decisions = Table(
     _required("user_name", Text),
     _required("at", Instant),
     _required("note", Text),
+    Column("cause_id", ForeignKey("changes.id")),
     Column("severity", Text),
     Column("cost", Double),
     _required("currency", Text),
@@ -191,8 +199,9 @@ incidents = Table(
     "incidents",
     metadata,
     _id(),
-    Column("decision_id", ForeignKey("decisions.id"), nullable=False, unique=True),
+    Column("decision_id", ForeignKey("decisions.id"), nullable=False, index=True),
     _required("asset", Text),
+    _required("title", Text),
     _required("started_at", Instant),
     Column("cause_id", ForeignKey("changes.id"), index=True),
 )
@@ -246,6 +255,14 @@ outbox = Table(
     Column("tried_at", Instant),
     CheckConstraint("lane <> 'datahub' OR decision_id IS NOT NULL", name="ck_outbox_write_has_decision"),
     Index("ix_outbox_due", "lane", "state", "due_at"),
+)
+
+chores = Table(
+    "chores",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("done_at", Instant),
+    _required("mark", Integer),
 )
 
 leases = Table(

@@ -10,16 +10,16 @@ from ledger import chain
 from ledger.chain import Entry, Event, Verdict
 from ledger.tables import chain_head, decisions, incidents
 
-# For each kind of entry: the columns that its payload repeats, the first being the row's key.
+# For each kind of entry: the columns that its payload repeats.
 _RECORDS = {
     Event.DECISION: [
         decisions.c[name] for name in ("id", "version", "plan_hash", "outcome", "user_id", "note")
     ],
-    Event.INCIDENT_CONFIRMED: [incidents.c[name] for name in ("decision_id", "asset", "cause_id")],
+    Event.INCIDENT_CONFIRMED: [incidents.c[name] for name in ("id", "decision_id", "asset", "cause_id")],
 }
 
 
-def verify(connection: Connection) -> Verdict:
+def verify(connection: Connection, published: str | None = None) -> Verdict:
     rows = {
         kind.value: {tuple(row) for row in connection.execute(select(*own))} for kind, own in _RECORDS.items()
     }
@@ -35,7 +35,7 @@ def verify(connection: Connection) -> Verdict:
                 contradicted.extend([] if row in rows[entry.kind] else [entry.seq])
                 rows[entry.kind].discard(row)
 
-    verdict = chain.verify_entries(matched())
+    verdict = chain.verify_entries(matched(), published)
     seq, head = connection.execute(select(chain_head.c.seq, chain_head.c.hash)).first() or (
         verdict.entries,
         None,

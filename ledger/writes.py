@@ -11,6 +11,7 @@ from analysis.plans import Step
 from ledger import chain, outbox
 from ledger.chain import Event
 from ledger.codec import decode, encode, plain, storable
+from ledger.history import standing
 from ledger.tables import decisions, writes
 
 
@@ -52,7 +53,7 @@ def delayed(connection: Connection, write: Write, error: str, now: datetime) -> 
 
 def retry(connection: Connection, finding_id: int, user_id: str, now: datetime) -> None:
     """Queue the failed writes again. They stand on the decision that first allowed them."""
-    made = select(decisions.c.id).where(decisions.c.finding_id == finding_id)
+    made = standing(select(decisions.c.id).where(decisions.c.finding_id == finding_id))
     reset = update(writes).where(writes.c.decision_id.in_(made), writes.c.state == WriteState.FAILED)
     reset = reset.values(state=WriteState.PENDING, error="")
     for decision_id in set(connection.scalars(reset.returning(writes.c.decision_id))):

@@ -22,11 +22,22 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
+        "chores",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("done_at", sa.DateTime(), nullable=False),
+        sa.Column("mark", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "deactivated", sa.Column("member", sa.Text(), nullable=False), sa.PrimaryKeyConstraint("member")
+    )
+    op.create_table(
         "findings",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
-        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("metric", sa.Text(), nullable=False),
+        sa.Column("asset", sa.Text(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
@@ -34,14 +45,16 @@ def upgrade() -> None:
         sa.Column("note", sa.Text(), nullable=False),
         sa.Column("channel", sa.Text(), nullable=True),
         sa.Column("ts", sa.Text(), nullable=True),
+        sa.Column("url", sa.Text(), nullable=True),
         sa.Column("chart", sa.Text(), nullable=True),
         sa.Column("chart_refusals", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("key"),
     )
+    op.create_index(op.f("ix_findings_asset"), "findings", ["asset"], unique=False)
     op.create_index("ix_findings_message", "findings", ["channel", "ts"], unique=False)
+    op.create_index(op.f("ix_findings_metric"), "findings", ["metric"], unique=False)
     op.create_index(op.f("ix_findings_state"), "findings", ["state"], unique=False)
-    op.create_index(op.f("ix_findings_subject"), "findings", ["subject"], unique=False)
     op.create_table(
         "inbox",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -87,7 +100,7 @@ def upgrade() -> None:
         sa.Column("metric", sa.Text(), nullable=False),
         sa.Column("state", sa.LargeBinary(), nullable=False),
         sa.Column("last_at", sa.DateTime(), nullable=False),
-        sa.Column("feedback_seen", sa.Integer(), nullable=False),
+        sa.Column("feedback_seen", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_index(op.f("ix_series_metric"), "series", ["metric"], unique=False)
@@ -107,38 +120,22 @@ def upgrade() -> None:
     op.create_table(
         "changes",
         sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("sweep", sa.Integer(), nullable=False),
+        sa.Column("deploy", sa.Text(), nullable=False),
         sa.Column("seen_at", sa.DateTime(), nullable=False),
         sa.Column("urn", sa.Text(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
         sa.Column("finding_id", sa.Integer(), nullable=True),
         sa.Column("origin", sa.Text(), nullable=False),
-        sa.Column("is_repair", sa.Boolean(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("documented", sa.Boolean(), nullable=True),
+        sa.Column("author_left", sa.Boolean(), nullable=False),
+        sa.Column("is_sample", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["finding_id"], ["findings.id"]),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(op.f("ix_changes_seen_at"), "changes", ["seen_at"], unique=False)
     op.create_index(op.f("ix_changes_urn"), "changes", ["urn"], unique=False)
-    op.create_table(
-        "decisions",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("finding_id", sa.Integer(), nullable=False),
-        sa.Column("version", sa.Integer(), nullable=False),
-        sa.Column("plan_hash", sa.Text(), nullable=False),
-        sa.Column("outcome", sa.Text(), nullable=False),
-        sa.Column("user_id", sa.Text(), nullable=False),
-        sa.Column("user_name", sa.Text(), nullable=False),
-        sa.Column("at", sa.DateTime(), nullable=False),
-        sa.Column("note", sa.Text(), nullable=False),
-        sa.Column("severity", sa.Text(), nullable=True),
-        sa.Column("cost", sa.Double(), nullable=True),
-        sa.Column("currency", sa.Text(), nullable=False),
-        sa.Column("verdict", sa.Text(), nullable=True),
-        sa.ForeignKeyConstraint(["finding_id"], ["findings.id"]),
-        sa.PrimaryKeyConstraint("id"),
-        sa.UniqueConstraint("finding_id", "version"),
-    )
     op.create_table(
         "entries",
         sa.Column("seq", sa.Integer(), autoincrement=False, nullable=False),
@@ -152,6 +149,27 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("seq"),
     )
     op.create_index(op.f("ix_entries_finding_id"), "entries", ["finding_id"], unique=False)
+    op.create_table(
+        "decisions",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("finding_id", sa.Integer(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("plan_hash", sa.Text(), nullable=False),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=False),
+        sa.Column("user_name", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("cause_id", sa.Integer(), nullable=True),
+        sa.Column("severity", sa.Text(), nullable=True),
+        sa.Column("cost", sa.Double(), nullable=True),
+        sa.Column("currency", sa.Text(), nullable=False),
+        sa.Column("verdict", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["cause_id"], ["changes.id"]),
+        sa.ForeignKeyConstraint(["finding_id"], ["findings.id"]),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("finding_id", "version"),
+    )
     op.create_table(
         "feedback",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -170,14 +188,15 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("decision_id", sa.Integer(), nullable=False),
         sa.Column("asset", sa.Text(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
         sa.Column("started_at", sa.DateTime(), nullable=False),
         sa.Column("cause_id", sa.Integer(), nullable=True),
         sa.ForeignKeyConstraint(["cause_id"], ["changes.id"]),
         sa.ForeignKeyConstraint(["decision_id"], ["decisions.id"]),
         sa.PrimaryKeyConstraint("id"),
-        sa.UniqueConstraint("decision_id"),
     )
     op.create_index(op.f("ix_incidents_cause_id"), "incidents", ["cause_id"], unique=False)
+    op.create_index(op.f("ix_incidents_decision_id"), "incidents", ["decision_id"], unique=False)
     op.create_table(
         "outbox",
         sa.Column("id", sa.Integer(), nullable=False),

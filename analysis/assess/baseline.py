@@ -5,11 +5,12 @@ from datetime import datetime
 
 from analysis import urns
 from analysis.assets import AssetType
-from analysis.findings import BaselineFacts, Finding, Severity
+from analysis.findings import BaselineFacts, Finding
 from analysis.graph import Graph
 from analysis.impact import KEPT
 from analysis.reach import cut_off_models
 from analysis.serving import serving_models
+from analysis.severity import Severity
 from analysis.twins import is_stand_in
 
 _NOUNS = {

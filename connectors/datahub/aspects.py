@@ -36,7 +36,7 @@ ASPECTS: Mapping[str, tuple[str, ...]] = {
     ),
     AssetType.QUERY: ("queryProperties", "queryKey", "status"),
     AssetType.FIELD: ("globalTags", "glossaryTerms"),
-    AssetType.USER: ("corpUserInfo", "corpUserKey", "corpUserEditableInfo", "status"),
+    AssetType.USER: ("corpUserInfo", "corpUserKey", "corpUserEditableInfo", "corpUserStatus", "status"),
     AssetType.GROUP: ("corpGroupInfo", "corpGroupKey", "status"),
     AssetType.TAG: ("tagProperties", "tagKey", "status"),
     AssetType.ASSERTION: ("assertionInfo", "assertionKey", "status"),
@@ -96,6 +96,7 @@ def _normalise(urn: str, aspects: Mapping[str, Json], main: str) -> Asset:
     inputs = [urns.split_field(field["schemaFieldUrn"]) for field in value("inputFields", "fields")]
     read = [field for field in inputs if field and urns.entity_type(field[0]) == AssetType.DATASET]
     is_feature = urns.entity_type(urn) in (AssetType.FEATURE, AssetType.PRIMARY_KEY)
+    has_left = info.get("active") is False or value("corpUserStatus", "status") == "SUSPENDED"
     is_trained = urns.entity_type(urn) in (AssetType.MODEL, AssetType.RUN)
     name = info.get("displayName") or info.get("name") or info.get("fullName") or info.get("title")
     return Asset(
@@ -123,7 +124,7 @@ def _normalise(urn: str, aspects: Mapping[str, Json], main: str) -> Asset:
         aliases=_ordered(
             a["versionTag"] for a in value("versionProperties", "aliases") if a.get("versionTag")
         ),
-        status=value("mlModelDeploymentProperties", "status") or "",
+        status="SUSPENDED" if has_left else value("mlModelDeploymentProperties", "status") or "",
         email=info.get("email") or "",
         created=int((info.get("created") or {}).get("time") or info.get("date") or 0) if is_trained else 0,
         metrics=_ordered(

@@ -47,12 +47,15 @@ def read_history(datahub: DataHub, graph: Graph, now: datetime, suspect_days: fl
     is_cut = False
     with _refusal_remarked("older versions of tables", remarks):
         changes, is_cut = _read_changes(datahub, graph, remarks)
+        changes = [old for old in changes if old.at <= now]
     with _refusal_remarked("incidents", remarks):
         raised = _read_incidents(datahub, graph, now, remarks)
     window = timedelta(days=suspect_days)
     # Where older changes were left unread, one of them could be the second suspect.
     incidents = [
-        _with_cause(graph, item, [] if is_cut and item.at - window <= changes[0].at else changes, window)
+        _with_cause(
+            graph, item, [] if is_cut and changes and item.at - window <= changes[0].at else changes, window
+        )
         for item in raised
     ]
     if incidents:

@@ -8,7 +8,16 @@ from typing import Any
 
 from analysis import urns
 from analysis.assets import Ref
-from analysis.plans import AddTag, DefineTag, LinkCard, RaiseIncident, ResolveIncident, Step
+from analysis.plans import (
+    AddTag,
+    DefineProperty,
+    DefineTag,
+    LinkCard,
+    RaiseIncident,
+    ResolveIncident,
+    SetProperties,
+    Step,
+)
 from connectors.datahub.client import ConflictError, DataHub, DataHubError, UnavailableError
 from connectors.datahub.schemas import validate_aspect
 
@@ -66,7 +75,7 @@ def carry_out(
 
 def require_targets(datahub: DataHub, steps: Iterable[Step]) -> None:
     """Raises if an asset or column that the steps name has gone."""
-    named = (step for step in steps if not isinstance(step, DefineTag | ResolveIncident))
+    named = (step for step in steps if not isinstance(step, DefineTag | DefineProperty | ResolveIncident))
     for asset, path in {
         (step.asset, step.field_path if isinstance(step, AddTag) else None) for step in named
     }:
@@ -82,7 +91,14 @@ def _edit(datahub: DataHub, step: Step, approval: Approval) -> _Edit:
             # An incident that exists is left alone: writing it again would reopen one that someone resolved.
             return _Edit(step.urn, "incidentInfo", lambda stored: stored or _incident(step, approval))
         case ResolveIncident():
-            return _Edit(step.urn, "incidentInfo", lambda stored: _resolved(stored, approval))
+            return _Edit(step.urn, "incidentInfo", lambda stored: _resolved(stored, step, approval))
+        case DefineProperty():
+            return _Edit(step.urn, "propertyDefinition", lambda stored: stored or _definition(step))
+        case SetProperties():
+            values = {**dict(step.values), step.stamped: float(approval.stamp["time"])}
+            return _Edit(
+                step.asset.urn, "structuredProperties", lambda stored: _with_properties(stored, values)
+            )
         case AddTag(field_path=None):
             return _Edit(step.asset.urn, "globalTags", lambda stored: _with_tag(stored, step.tag))
         case AddTag():
@@ -119,13 +135,36 @@ def _incident(step: RaiseIncident, approval: Approval) -> Json:
     }
 
 
-def _resolved(incident: Json, approval: Approval) -> Json:
+def _resolved(incident: Json, step: ResolveIncident, approval: Approval) -> Json:
     if not incident:
         raise DataHubError("The incident has been deleted from DataHub.")
     if incident["status"]["state"] != "RESOLVED":
-        closed = {"state": "RESOLVED", "stage": "FIXED", "message": approval.signature}
+        closed = {"state": "RESOLVED", "stage": step.stage, "message": approval.signature}
         incident["status"] |= {**closed, "lastUpdated": approval.stamp}
     return incident
+
+
+def _definition(step: DefineProperty) -> Json:
+    name = urns.qualified_name(step.urn)
+    return {
+        "qualifiedName": name,
+        "displayName": name.partition(".")[2],
+        "description": step.description,
+        "valueType": f"urn:li:dataType:datahub.{step.value_type}",
+        "entityTypes": [f"urn:li:entityType:datahub.{kind}" for kind in step.entity_types],
+        "cardinality": "SINGLE",
+        "immutable": False,
+    }
+
+
+def _with_properties(holder: Json, values: dict[str, str | float | None]) -> Json:
+    cleared = {urn for urn, value in values.items() if value is None}
+    holder["properties"] = [own for own in holder.get("properties", []) if own["propertyUrn"] not in cleared]
+    for urn, value in values.items():
+        if value is not None:
+            typed = [{"string" if isinstance(value, str) else "double": value}]
+            _entry(holder["properties"], "propertyUrn", {"propertyUrn": urn})["values"] = typed
+    return holder
 
 
 def _with_tag(holder: Json, tag: str) -> Json:

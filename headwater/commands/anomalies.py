@@ -77,7 +77,7 @@ def _replays(
         from headwater.metrics import Sources
         from headwater.wiring import build_datahub
 
-        names = cache(lambda: catalogs.chosen((), configuration)[0])
+        names = cache(lambda: catalogs.mirrored(configuration)[0])
         metric = Sources(configuration, partial(build_datahub, configuration), names).metric(declared)
         found, unit, timing, options = metric.read(), metric.unit, metric.timing, metric.detector
     else:
@@ -127,7 +127,8 @@ def _line(episode: Episode, unit: str) -> str:
         amount(n, unit) for n in (episode.value, episode.expected, episode.low, episode.high)
     )
     mean = f" (mean of {episode.span})" if episode.span > 1 else ""
-    end = f"recovered {episode.ended_at.isoformat()}" if episode.ended_at else "still open"
+    fate = "moved again" if episode.superseded else "recovered"
+    end = f"{fate} {episode.ended_at.isoformat()}" if episode.ended_at else "still open"
     band = f"expected {expected} ({low} to {high}), z = {episode.z:.1f}"
     return f"{episode.alerted_at.isoformat()}  {value}{mean}, {band}; {end}"
 

@@ -21,14 +21,18 @@ def chosen(paths: Sequence[Path], configuration: Configuration) -> tuple[Names, 
     """With the time of the mirror's last sweep, if it is the mirror."""
     if paths:
         return Names(Graph(from_files(paths, configuration))), None
+    try:
+        return mirrored(configuration)
+    except HeadwaterError as error:
+        raise HeadwaterError(f"{error} Or read a metadata file with --catalog.") from None
+
+
+def mirrored(configuration: Configuration) -> tuple[Names, datetime | None]:
     from headwater.engines import own_database
     from ledger.mirror import Mirror
 
-    try:
-        with own_database(configuration) as database:
-            snapshot = Mirror(database, configuration.serving).snapshot()
-        if not snapshot.generation:
-            raise HeadwaterError("The mirror is empty until `headwater run` has swept DataHub.")
-    except HeadwaterError as error:
-        raise HeadwaterError(f"{error} Or read a metadata file with --catalog.") from None
+    with own_database(configuration) as database:
+        snapshot = Mirror(database, configuration.serving).snapshot()
+    if not snapshot.generation:
+        raise HeadwaterError("The mirror is empty until `headwater run` has swept DataHub.")
     return snapshot.names, snapshot.swept_at

@@ -32,7 +32,7 @@ def run(before: Path, after: Path, catalogs: Sequence[Path], config: Path | None
         edit = edit_between(old, new, catalog)
     else:
         edit = Edit(from_files([before], configuration).assets, from_files([after], configuration).assets)
-    result = review(edit, catalog, now, sees_consumers=bool(catalog.assets) or old is None)
+    result = review(edit, catalog, sees_consumers=bool(catalog.assets) or old is None)
     report = markdown(result, basis)
     if as_json:
         emit({**_as_json(result), "swept_at": swept_at, "markdown": report})

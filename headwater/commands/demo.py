@@ -12,6 +12,7 @@ from analysis.errors import HeadwaterError
 from headwater import service
 from headwater.commands.init import SCOPES
 from headwater.commands.output import emit, say
+from headwater.commands.records import propose_file
 from headwater.configuration import Configuration, Environment
 from headwater.engines import own_database
 from headwater.settings import Settings
@@ -46,6 +47,7 @@ def run(port: int | None, catalogs: Sequence[Path], as_json: bool) -> None:
         )
         database = stack.enter_context(own_database(configuration, create=True))
         migrations.migrate(database)
+        story.import_file = lambda path: propose_file(configuration, path, None, story.clock())
         stack.enter_context(service.running(Headwater(configuration, database, story.clock)))
         if as_json:
             found = {"slack_url": slack_url, "datahub_url": hub_url, "datahub_token": INGESTION_TOKEN}

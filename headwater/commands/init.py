@@ -63,7 +63,7 @@ def manifest(command: str, url: str | None) -> dict[str, object]:
     slash_command = {
         "command": command,
         "description": "Ask what a column reaches, or why something moved",
-        "usage_hint": "reach orders.amount | why churn",
+        "usage_hint": "reach orders.amount | why churn | risk | history orders | incident orders",
         "should_escape": False,
         **address("url"),
     }

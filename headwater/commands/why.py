@@ -13,7 +13,7 @@ from analysis.findings import EpisodeFacts
 from analysis.graph import Graph
 from analysis.names import Names
 from analysis.origins import Origin
-from analysis.precedent import PastChange
+from analysis.precedent import PastChange, Precedent
 from analysis.suspects import Suspect
 from analysis.why import Inquiry, Why, describe
 from headwater.commands import catalogs
@@ -64,24 +64,22 @@ def _from_files(subject: str, files: Sequence[Path], configuration: Configuratio
             # The file that first brings an asset is its baseline.
             if before.members(change.urn):
                 own = clue(before, after, change, now)
-                history.append(
-                    PastChange(len(history) + 1, sweep, now, change, origin=find_origin(own) if own else None)
-                )
-    names = Names(Graph(states[-1]))
-    return Inquiry(names.graph, history, now, configuration.evidence, find_origin, timed=False).of_asset(
-        names.one(subject)
-    )
+                origin = find_origin(own) if own else None
+                history.append(PastChange(len(history) + 1, str(sweep), now, change, origin))
+    names, precedent = Names(Graph(states[-1])), Precedent(states[-1], history, now, configuration.evidence)
+    return Inquiry(names.graph, precedent, find_origin, timed=False).of_asset(names.one(subject))
 
 
 def _from_mirror(subject: str, configuration: Configuration, now: datetime) -> Why:
     from headwater.engines import own_database
-    from ledger import findings, mirror
+    from ledger import findings
 
     names, _ = catalogs.chosen((), configuration)
     with own_database(configuration) as database, database.read() as connection:
-        history, case = mirror.past_changes(connection), findings.latest_episode(connection, subject)
+        around = configuration.weighing.load(connection, names, now)
+        case = findings.latest_episode(connection, subject)
     find_origin = configuration.authorship().finder(names.graph.catalog)
-    inquiry = Inquiry(names.graph, history, now, configuration.evidence, find_origin)
+    inquiry = Inquiry(names.graph, around.precedent, find_origin)
     if case and isinstance(case.finding.facts, EpisodeFacts):
         return inquiry.of_episode(case.finding, case.finding.facts)
     if any(metric.name.casefold() == subject.casefold() for metric in configuration.settings.metrics):

@@ -1,4 +1,4 @@
-"""The steps of the demo. They change DataHub, the warehouse and the clock, and never touch the bot."""
+"""The steps of the demo. They do what a team does: deploy, let time pass, and import a file."""
 
 import logging
 import shutil
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sandbox.datahub import LocalDataHub
 from sandbox.story.records import save, table
-from sandbox.story.repository import commit
+from sandbox.story.repository import ANALYST, DATA_LEAD, commit
 from sandbox.story.shop import Shop
 
 log = logging.getLogger(__name__)
@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 INGESTION_TOKEN = "local-ingestion-token"
 _HISTORY_DAYS = 45
 _DAYS_TO_PASS = 2
+_ROUTINE_EDITS = 28
 
 
 @dataclass
@@ -43,6 +44,7 @@ class Story:
     steps: list[Step] = field(default_factory=list)
     metrics: list[dict[str, str]] = field(default_factory=list)
     repository: Path | None = None
+    import_file: Callable[[Path], object] | None = None  # What `headwater import` does.
     behind: timedelta = timedelta()  # The clock starts in the past, so that days can pass.
     started_at: float = field(default_factory=time.monotonic)
 
@@ -63,10 +65,10 @@ def own_catalog(hub: LocalDataHub, hub_url: str, files: Sequence[Path]) -> Story
 
 
 def shop_story(hub: LocalDataHub, folder: Path) -> Story:
-    shop = Shop(folder / "warehouse.db")
+    shop = Shop(folder / "warehouse.db", item_weight=0.4)
     story = Story(
-        "Two thresholds and a column",
-        "A made-up shop with dbt, a churn model in production and two dashboards. The bot is the real one.",
+        "A shop learns from its incidents",
+        "A made-up shop with dbt, a churn model in production and dashboards. The bot is the real one.",
         repository=folder / "dbt" if shutil.which("git") else None,
         behind=timedelta(days=_DAYS_TO_PASS),
     )
@@ -77,9 +79,9 @@ def shop_story(hub: LocalDataHub, folder: Path) -> Story:
     )
     today = story.clock().date()
 
-    def deploy(message: str) -> None:
+    def deploy(message: str, author: dict[str, str] = ANALYST) -> None:
         if story.repository:
-            commit(story.repository, shop.files(), message, story.clock())
+            commit(story.repository, shop.files(), message, author, story.clock())
         if refused := hub.load([save(shop.catalog(), folder / "catalog.json")]):
             raise ValueError(refused[0])
         hub.settle()
@@ -94,15 +96,30 @@ def shop_story(hub: LocalDataHub, folder: Path) -> Story:
 
     def lower_maximum() -> None:
         shop.most_items = 20
-        deploy("Leave out bulk orders\n\nWholesale is reported apart from now on, as finance asked.")
+        deploy("Leave out bulk orders", DATA_LEAD)
 
     def drop_column() -> None:
         shop.has_lifetime_value = False
         deploy("Tidy up customers")
 
-    def has_incident(name: str) -> bool:
+    def round_totals() -> None:
+        shop.order_total = "round(sum(p.amount))"
+        deploy("Round totals", DATA_LEAD)
+        days = (today - timedelta(days=20 + 9 * n) for n in range(_ROUTINE_EDITS))
+        rows = (f"{day},{('customers', 'stg_payments')[n % 2]},expression,no" for n, day in enumerate(days))
+        (folder / "last-year.csv").write_text(
+            "\n".join(["date,asset,kind,documented", *rows]), encoding="utf-8"
+        )
+        if story.import_file:
+            story.import_file(folder / "last-year.csv")
+
+    def reweigh() -> None:
+        shop.item_weight = 0.5
+        deploy("Heavier items", DATA_LEAD)
+
+    def has_incident(name: str, title: str = "") -> bool:
         incidents = (hub.aspect(urn, "incidentInfo") or {} for urn in hub.urns("incident"))
-        return any(table(name, "dbt") in info.get("entities", ()) for info in incidents)
+        return any(table(name, "dbt") in info["entities"] and title in info["title"] for info in incidents)
 
     hub.add_token(INGESTION_TOKEN, "urn:li:corpuser:datahub")
     for days_ago in range(_HISTORY_DAYS, -1, -1):
@@ -142,6 +159,24 @@ def shop_story(hub: LocalDataHub, folder: Path) -> Story:
             "This one is Proven. Also try /headwater why Daily revenue and /headwater reach raw_orders.items",
             "Drop a column",
             drop_column,
+        ),
+        Step(
+            "History lowers a card",
+            "orders gets a routine edit, and last year's are imported. Approve that, and watch its card.",
+            "Edit orders and import",
+            round_totals,
+        ),
+        Step(
+            "The next edit stays quiet",
+            "The same author edits parcels. It is rated low and reaches no serving model: no card.",
+            "Edit parcels",
+            reweigh,
+        ),
+        Step(
+            "One incident, another card",
+            "Type /headwater incident orders and confirm the rounding as its cause. "
+            "The card on parcels appears. Then try /headwater risk",
+            happened=lambda: has_incident("orders", "an incident"),
         ),
     ]
     return story

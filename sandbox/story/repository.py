@@ -6,15 +6,18 @@ from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 
-# The local Slack has a member with this address.
-_AUTHOR = {"NAME": "Analyst", "EMAIL": "analyst@example.com"}
+# The local Slack has members with these addresses.
+ANALYST = {"NAME": "Analyst", "EMAIL": "analyst@example.com"}
+DATA_LEAD = {"NAME": "Data lead", "EMAIL": "datalead@example.com"}
 
 
-def commit(folder: Path, files: Mapping[str, str], message: str, at: datetime) -> None:
+def commit(
+    folder: Path, files: Mapping[str, str], message: str, author: Mapping[str, str], at: datetime
+) -> None:
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(f"{text}\n", encoding="utf-8")
-    stamp = {**_AUTHOR, "DATE": at.isoformat(timespec="seconds")}
+    stamp = {**author, "DATE": at.isoformat(timespec="seconds")}
     environment = {
         # The user's own hooks, signing and repository have no part in this one.
         **{name: value for name, value in os.environ.items() if not name.startswith("GIT_")},

@@ -13,7 +13,7 @@ _TRAINED_AT = 1_767_225_600_000
 _TEAM = "urn:li:corpGroup:analytics-engineering"
 _STG_PAYMENTS = "select id as payment_id, order_id, amount\nfrom raw_payments\nwhere amount >= {}"
 _STG_ORDERS = "select id as order_id, customer_id, order_date\nfrom raw_orders\nwhere items <= {}"
-_ORDERS = """select o.order_id, o.customer_id, o.order_date, sum(p.amount) as amount
+_ORDERS = """select o.order_id, o.customer_id, o.order_date, {} as amount
 from stg_orders as o
 join stg_payments as p on p.order_id = o.order_id
 group by o.order_id, o.customer_id, o.order_date"""
@@ -29,6 +29,8 @@ class Shop:
     smallest_payment: int = 1
     most_items: int = 500
     has_lifetime_value: bool = True
+    order_total: str = "sum(p.amount)"
+    item_weight: float | None = None  # With one, the shop also has a model of its parcels.
 
     @property
     def stg_payments(self) -> str:
@@ -42,12 +44,21 @@ class Shop:
     def customers(self) -> str:
         return _CUSTOMERS.format(",\n  sum(o.amount) as lifetime_value" if self.has_lifetime_value else "")
 
+    @property
+    def orders(self) -> str:
+        return _ORDERS.format(self.order_total)
+
+    @property
+    def parcels(self) -> str:
+        return f"select id as order_id, items * {self.item_weight} as weight\nfrom raw_orders"
+
     def files(self) -> dict[str, str]:
         models = {
             "stg_payments": self.stg_payments,
             "stg_orders": self.stg_orders,
-            "orders": _ORDERS,
+            "orders": self.orders,
             "customers": self.customers,
+            **({"parcels": self.parcels} if self.item_weight else {}),
         }
         return {
             "dbt_project.yml": "name: shop",
@@ -70,7 +81,7 @@ class Shop:
                 {"order_id": "raw_orders.id", **_same("raw_orders", "customer_id", "order_date")},
             ),
             "orders": (
-                _ORDERS,
+                self.orders,
                 {
                     **_same("stg_orders", "order_id", "customer_id", "order_date"),
                     "amount": "stg_payments.amount",
@@ -92,6 +103,12 @@ class Shop:
             records += dbt_model(name, dict.fromkeys(columns, ""), owner=_TEAM)
         for name, (sql, sources) in models.items():
             records += dbt_model(name, sources, sql, _TEAM)
+        if self.item_weight:
+            records += dbt_model(
+                "parcels", {"order_id": "raw_orders.id", "weight": "raw_orders.items"}, self.parcels, _TEAM
+            )
+            records += mlflow_model("shipping_1", "staging", "parcels", ("weight",))
+            records += dashboard("Logistics", {"Parcel weights": ("parcels", ("weight",))})
         inputs = ("order_count", "lifetime_value")
         records += mlflow_model("churn_4", "staging", "customers", inputs, _TRAINED_AT + 1, 0.84)
         records += mlflow_model("churn_3", "production", "customers", inputs, _TRAINED_AT, 0.86)
@@ -115,7 +132,7 @@ class Shop:
             warehouse.executemany("insert into raw_orders values (?, ?, ?, ?)", orders)
             warehouse.executemany("insert into raw_payments values (?, ?, ?)", payments)
             staging = f"with stg_payments as ({self.stg_payments}), stg_orders as ({self.stg_orders})"
-            warehouse.execute(f"insert into orders {staging} {_ORDERS}")
+            warehouse.execute(f"insert into orders {staging} {self.orders}")
 
 
 def _same(source: str, *columns: str) -> dict[str, str]:

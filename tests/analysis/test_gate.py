@@ -1,5 +1,4 @@
 from dataclasses import replace
-from datetime import UTC, datetime
 
 import pytest
 
@@ -29,7 +28,7 @@ def reviewed(after, readers, **options):
     before = [STAGED, USERS]
     edit = Edit(*({asset.urn: asset for asset in side} for side in (before, after)))
     catalog = Catalog([table("raw", "id age city"), *before, *readers])
-    return review(edit, catalog, datetime(2026, 1, 1, tzinfo=UTC), **options)
+    return review(edit, catalog, **options)
 
 
 def rules(result):

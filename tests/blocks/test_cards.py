@@ -8,10 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from analysis.assess.change import assess_changes
+from analysis.assess.surroundings import Surroundings
 from analysis.assets import Column
 from analysis.changes.diff import diff
+from analysis.evidence import EvidenceOptions
 from analysis.findings import Case, Decision, State, WriteProgress, WriteState
-from analysis.precedent import EvidenceOptions
+from analysis.names import Names
+from analysis.precedent import PastChange, Precedent
 from blocks import answers, cards, forms, modals
 from blocks.links import Links
 from sandbox.slack import check_blocks, check_view
@@ -33,7 +36,10 @@ def test_any_text_makes_a_valid_card(name, column, state):
     old = replace(table("a", "x"), name=name, owners=(f"urn:li:corpuser:{name}",))
     new = replace(old, columns=tuple(Column(f"{column}{n}", f"{column}{n}") for n in range(25)))
     before, after = graph(old, *models), graph(new, *models)
-    finding = assess_changes(before, after, diff(before.catalog, after.catalog), [], NOW, EvidenceOptions())
+    seen = [PastChange(0, "sweep", NOW, change) for change in diff(before.catalog, after.catalog)]
+    finding = assess_changes(
+        before, seen, Surroundings(Names(after), Precedent(after.catalog, (), NOW, EvidenceOptions()))
+    )
     writes = tuple(
         WriteProgress(step, WriteState.FAILED, name) for step in finding.plan if state is State.APPROVED
     )

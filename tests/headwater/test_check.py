@@ -8,10 +8,10 @@ from markdown_it import MarkdownIt
 from analysis.assets import Ref
 from analysis.changes import Change, Kind
 from analysis.errors import HeadwaterError
-from analysis.findings import Severity
+from analysis.evidence import Tier
 from analysis.gate import Assessed, Review
 from analysis.impact import Impact
-from analysis.precedent import Tier
+from analysis.severity import Severity
 from headwater.commands import check
 from headwater.commands.check_report import markdown
 from headwater.configuration import load

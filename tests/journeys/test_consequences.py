@@ -92,7 +92,7 @@ def test_an_open_card_follows_a_model_out_of_service(world, card):
     world.sweep(mlflow_model("churn_3", "archived", "customers", ["order_count"]))
     assert "Medium" in words(world.current(card)) and "serving model" not in words(world.current(card))
     world.click(APPROVER, card, "Approve")
-    assert "what it reaches or would write has changed" in world.whispered(APPROVER)
+    assert "its severity went from high to medium" in world.whispered(APPROVER)
     assert world.our_writes == []
 
 

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from sandbox.slack import APPROVER, MEMBER
 from tests.browser import chromium
 from tests.commands import headwater, started
+from tests.journeys.world import until
 
 expect.set_options(timeout=30_000)
 
@@ -22,13 +23,14 @@ def keep(target, name):
 def test_the_story_goes_from_a_threshold_to_a_precedent(tmp_path):
     with started("demo", "--port", "0", "--json", cwd=tmp_path) as demo, chromium() as browser:
         running = json.loads("".join(iter(demo.stdout.readline, "}\n")) + "}")
+        database = {"DATABASE_URL": running["database_url"]}
         page = browser.new_page(viewport={"width": 1280, "height": 900}, timezone_id="UTC")
         page.goto(f"{running['slack_url']}/?user={APPROVER}")
         panel, cards = page.frame_locator("iframe[title=Story]"), page.locator("#messages .message")
         expect(cards.first).to_contain_text("1 serving model: churn_3")
 
         panel.get_by_role("button", name="Change the threshold").click()
-        change = cards.filter(has_text="Evidence: Baseline")
+        change = cards.filter(has_text="Ignore small payments").first
         expect(change).to_contain_text(
             re.compile("amount >= 1 became amount >= 50.*churn_3.*Ignore small payments")
         )
@@ -83,9 +85,36 @@ def test_the_story_goes_from_a_threshold_to_a_precedent(tmp_path):
 
         panel.get_by_role("button", name="Drop a column").click()
         expect(cards.last).to_contain_text(re.compile("Critical.*Proven.*churn_3 reads lifetime_value"))
-        page.set_viewport_size({"width": 390, "height": 900})
         keep(cards.last, "proven")
 
-        verified = headwater("ledger", "verify", cwd=tmp_path, env={"DATABASE_URL": running["database_url"]})
+        panel.get_by_role("button", name="Edit orders and import").click()
+        edit, backlog = cards.filter(has_text="Round totals"), cards.filter(has_text="28 past changes")
+        expect(edit).to_contain_text("Medium")
+        keep(backlog, "import")
+        backlog.get_by_role("button", name="Approve").click()
+        expect(edit).to_contain_text(re.compile("Low.*0 of 28 like changes.*Lowered from medium"))
+        keep(edit, "lowered")
+
+        panel.get_by_role("button", name="Edit parcels").click()
+        until(lambda: "not posted" in headwater("history", "parcels", cwd=tmp_path, env=database).stdout)
+        parcels = cards.filter(has_text="Heavier items")
+        expect(parcels).to_have_count(0)
+        page.get_by_label("Message #data-alerts").fill("/headwater incident orders")
+        page.keyboard.press("Enter")
+        cards.filter(has_text="Reported by").get_by_role("button", name="Confirm").click()
+        page.get_by_role("dialog").get_by_label(re.compile("ROUND")).check()
+        page.get_by_role("dialog").get_by_role("button", name="Confirm").click()
+        expect(parcels).to_contain_text(re.compile("Evidence: Same author.*shipping_1.*kept quiet"))
+        keep(cards.filter(has_text="Reported by"), "report")
+
+        page.set_viewport_size({"width": 390, "height": 1400})
+        keep(parcels, "surfaced")
+        for question, expected in (("risk", "next 30 days.*churn_3"), ("history orders", "Incident.*Cause")):
+            page.get_by_label("Message #data-alerts").fill(f"/headwater {question}")
+            page.keyboard.press("Enter")
+            expect(answer).to_contain_text(re.compile(expected))
+            keep(answer, question.split()[0])
+
+        verified = headwater("ledger", "verify", cwd=tmp_path, env=database)
         assert verified.returncode == 0, verified.stderr
     assert (demo.returncode, demo.stderr.read()) == (0, "")

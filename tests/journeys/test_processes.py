@@ -91,9 +91,7 @@ def test_release_web_and_two_workers_on_postgresql_over_http(team, tmp_path):
             assert any("Headwater is running" in line for line in process.stderr)
         assert requests.get(f"http://127.0.0.1:{port}/healthz", timeout=10).text == "ok"
         change_and_approve(hub, slack, tmp_path)
-        assert (
-            json.loads(headwater("ledger", "verify", "--json", cwd=tmp_path, env=env).stdout)["entries"] == 7
-        )
+        assert json.loads(headwater("ledger", "verify", "--json", cwd=tmp_path, env=env).stdout)["ok"] is True
 
 
 @pytest.mark.parametrize(

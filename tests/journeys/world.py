@@ -104,6 +104,7 @@ class World(ExitStack):
             self.bot.posts.run,
             self.bot.writes.run,
             self.bot.charts.run,
+            self.bot.refresh.run_if_owed,
             self.bot.posts.run,
         ):
             job()

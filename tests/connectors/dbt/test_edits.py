@@ -1,4 +1,3 @@
-from datetime import UTC, datetime
 from itertools import product
 
 import pytest
@@ -18,7 +17,7 @@ def check(tmp_path):
     def reviewed(before, after, assets=None):
         catalog = Catalog(shop_assets("last_name") if assets is None else assets)
         old, new = (read_manifest(saved(tmp_path, *side)) for side in (("a", before), ("b", after)))
-        return review(edit_between(old, new, catalog), catalog, datetime(2026, 1, 1, tzinfo=UTC))
+        return review(edit_between(old, new, catalog), catalog)
 
     return reviewed
 

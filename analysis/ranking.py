@@ -1,0 +1,59 @@
+"""The serving models, by their chance of an incident from the changes that reach them."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from analysis.assets import Ref
+from analysis.evidence import Evidence
+from analysis.evidence.risk import chance, horizon
+from analysis.graph import Graph
+from analysis.precedent import PastChange, Precedent
+from analysis.reach import reach
+from analysis.serving import serving_models
+
+DAYS = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Behind:
+    past: PastChange
+    evidence: Evidence
+    chance: float
+
+
+@dataclass(frozen=True, slots=True)
+class Ranked:
+    model: Ref
+    chance: float | None  # None where no lineage leads to the model, so that no change can be seen to.
+    behind: tuple[Behind, ...]
+
+
+def rank_models(graph: Graph, precedent: Precedent) -> list[Ranked]:
+    catalog, since = graph.catalog, precedent.now - horizon(precedent.options)
+    recent = [past for past in precedent.changes if past.seen_at >= since and past.change.kind.moves_data]
+    on_asset: dict[str, list[PastChange]] = defaultdict(list)
+    for past in recent:
+        on_asset[past.change.urn].append(past)
+    reaching: dict[str, list[PastChange]] = defaultdict(list)
+    for past in (past for past in recent if past.is_sample):
+        later = (other.change for other in on_asset[past.change.urn] if other.seen_at > past.seen_at)
+        if not any(change.undoes(past.change) for change in later):
+            for node in _reached(graph, past):
+                reaching[node].append(past)
+    ranked = []
+    for model in serving_models(catalog):
+        by_id = {past.id: past for past in reaching[model]}
+        risk = chance(precedent.history, [precedent.observe(past) for past in by_id.values()], DAYS)
+        behind = tuple(Behind(by_id[part.change.id], part.evidence, part.chance) for part in risk.parts)
+        ranked.append(
+            Ranked(catalog.ref(model), None if model in graph.cut_off and not behind else risk.chance, behind)
+        )
+    return sorted(ranked, key=lambda item: (item.chance is None, -(item.chance or 0), item.model.name))
+
+
+def _reached(graph: Graph, past: PastChange) -> set[str]:
+    change = past.change
+    starts = [change.urn] if change.urn in graph else graph.catalog.dangling.get(change.urn, [])
+    columns = change.affected if change.urn in graph else ()
+    found = (item for urn in starts for item in reach(graph, urn, columns).reached)
+    return {*starts, *(item.urn for item in found if item.serving)}

@@ -1,0 +1,148 @@
+"""Messages about the team's record: the ranking, an asset's history, an import, and the ledger's head."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from analysis import urns
+from analysis.assets import Ref
+from analysis.evidence_words import percent
+from analysis.findings import BacklogFacts, Case
+from analysis.ranking import DAYS, Ranked
+from analysis.timeline import Happening, Moment
+from analysis.wording import count, listed
+from blocks import impact, kit
+from blocks.kit import Json, Part
+from blocks.links import Links
+
+_MOST_BEHIND = 3
+_ICONS = {Happening.CHANGE: "white_circle", Happening.FINDING: "mag", Happening.INCIDENT: "red_circle"}
+
+
+def risk(ranked: Sequence[Ranked], links: Links, provenance: str) -> Json:
+    if not ranked:
+        return kit.notice(
+            "No model in the catalog is serving. The rules for that are under [serving] in the settings."
+        )
+    title = f"Chance of an incident in the next {DAYS} days"
+    at_risk = [item for item in ranked if item.behind]
+    calm = {"No recent change reaches": [item for item in ranked if item.chance == 0 and not item.behind]}
+    calm["Unknown, with no table upstream:"] = [item for item in ranked if item.chance is None]
+
+    def draw(room: int) -> list[Json]:
+        blocks = [kit.rich(kit.line(kit.bold(title))), *(_ranked(item, links) for item in at_risk[:room])]
+        for words, items in calm.items():
+            if items:
+                linked = impact.names([[links.to(item.model)] for item in items[:room]], len(items))
+                blocks.append(kit.rich(kit.line(f"{words} ", *linked)))
+        left = f"{len(at_risk) - room:,} more at lower risk not shown. " if len(at_risk) > room else ""
+        return [
+            *blocks,
+            kit.footnote(f"{left}Only from the changes seen; a Baseline rate is an assumption. {provenance}"),
+        ]
+
+    first = f" First: {at_risk[0].model.name}, {percent(at_risk[0].chance or 0)}." if at_risk else ""
+    return kit.message(f"{title}.{first}", draw, 10)
+
+
+def history(asset: Ref, moments: Sequence[Moment], links: Links, provenance: str) -> Json:
+    tally = Counter(moment.kind for moment in moments)
+    summary = listed([count(tally[kind], kind) for kind in Happening]) if moments else "nothing on record"
+
+    def draw(room: int) -> list[Json]:
+        shown = moments[max(len(moments) - room, 0) :]
+        left = f"{len(moments) - len(shown):,} earlier not shown; `headwater history` lists all. " * (
+            len(shown) < len(moments)
+        )
+        heading = kit.rich(kit.line(links.to(asset), kit.bold(f": {summary}")))
+        return [heading, *(kit.rich(_moment(moment)) for moment in shown), kit.footnote(left + provenance)]
+
+    return kit.message(f"{asset.name}: {summary}.", draw, 25)
+
+
+def backlog(case: Case, facts: BacklogFacts, room: int) -> list[Json]:
+    changes, incidents = facts.backlog.changes, facts.backlog.incidents
+    times = [*(old.at for old in changes), *(old.at for old in incidents)]
+    kinds = Counter(
+        old.change.kind for old, stored in zip(changes, facts.stored, strict=True) if stored is None
+    )
+    lines = [kit.line(f"From {min(times):%Y-%m-%d} to {max(times):%Y-%m-%d}")]
+    if kinds:
+        lines.append(
+            kit.line(listed([f"{n:,} {kind.replace('_', ' ')}" for kind, n in kinds.most_common()], 4))
+        )
+    lines += [kit.line(remark) for remark in facts.backlog.remarks[: room + 2]]
+    listing = []
+    for old in incidents[-room:] if room else ():
+        cause = (
+            "unknown"
+            if old.cause is None
+            else changes[old.cause].change.summary + " (a guess)" * old.cause_is_guess
+        )
+        name = urns.qualified_name(old.asset).rpartition(".")[2] if urns.is_urn(old.asset) else old.asset
+        listing.append(
+            kit.line(f"{old.at:%Y-%m-%d}, {name}: {kit.clip(old.title, 100)}. Cause: ", *kit.worded(cause))
+        )
+    return [
+        kit.rich(kit.line(kit.emoji("mag"), kit.bold(f" {case.finding.title}")), kit.bullets(lines)),
+        *(
+            [
+                kit.rich(
+                    kit.line(kit.bold("Incidents")), kit.bullets(impact.with_rest(listing, len(incidents)))
+                )
+            ]
+            if incidents
+            else []
+        ),
+    ]
+
+
+def head(entries: int, digest: str) -> Json:
+    check = kit.code(f"headwater ledger verify --head {digest}")
+    return kit.notice(f"The ledger has {entries:,} entries. To check later that none was changed: ", check)
+
+
+def reported(is_new: bool) -> Json:
+    if is_new:
+        return kit.notice(
+            "I have posted it as a card. It is recorded once an approver confirms it and names the cause."
+        )
+    return kit.notice("That incident has been reported already.")
+
+
+def how_to_report(command: str, problem: str = "") -> Json:
+    example = kit.code(f"{command} incident orders.amount on 2026-03-02: refunds were counted twice")
+    return kit.notice(f"{problem}Name the asset, and if you like the day and what happened: ", example)
+
+
+def _ranked(item: Ranked, links: Links) -> Json:
+    lines = []
+    for part in item.behind[:_MOST_BEHIND]:
+        evidence = part.evidence
+        tier = (
+            f"{evidence.tier}, {evidence.harmful} of {evidence.samples}"
+            if evidence.samples
+            else evidence.tier
+        )
+        lines.append(
+            kit.line(
+                *kit.worded(part.past.change.summary),
+                kit.text(f" ({percent(part.chance)}; {tier})", italic=True),
+            )
+        )
+    heading = kit.line(kit.bold(f"{percent(item.chance or 0)} "), links.to(item.model))
+    return kit.rich(heading, kit.bullets(impact.with_rest(lines, len(item.behind))))
+
+
+def _moment(moment: Moment) -> Json:
+    kind: Part = (
+        kit.link(moment.kind.capitalize(), moment.url) if moment.url else kit.bold(moment.kind.capitalize())
+    )
+    return kit.line(
+        kit.emoji(_ICONS[moment.kind]),
+        " ",
+        kit.moment(moment.at),
+        " ",
+        kind,
+        " · ",
+        *kit.worded(moment.summary),
+    )
