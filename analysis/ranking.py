@@ -1,12 +1,15 @@
 """The serving models, by their chance of an incident from the changes that reach them."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from analysis.assets import Ref
-from analysis.evidence import Evidence
+from analysis.evidence import Evidence, Tier
 from analysis.evidence.risk import chance, horizon
+from analysis.findings import Case, ChangeFacts
 from analysis.graph import Graph
+from analysis.impact import Audience
 from analysis.precedent import PastChange, Precedent
 from analysis.reach import reach
 from analysis.serving import serving_models
@@ -28,7 +31,9 @@ class Ranked:
     behind: tuple[Behind, ...]
 
 
-def rank_models(graph: Graph, precedent: Precedent) -> list[Ranked]:
+def rank_models(graph: Graph, precedent: Precedent, undismissed: Sequence[Case]) -> list[Ranked]:
+    """A model that one of the `undismissed` findings proves broken is not a matter of chance."""
+    proven = _proven(undismissed, precedent)
     catalog, since = graph.catalog, precedent.now - horizon(precedent.options)
     recent = [past for past in precedent.changes if past.seen_at >= since and past.change.kind.moves_data]
     on_asset: dict[str, list[PastChange]] = defaultdict(list)
@@ -45,10 +50,34 @@ def rank_models(graph: Graph, precedent: Precedent) -> list[Ranked]:
         by_id = {past.id: past for past in reaching[model]}
         risk = chance(precedent.history, [precedent.observe(past) for past in by_id.values()], DAYS)
         behind = tuple(Behind(by_id[part.change.id], part.evidence, part.chance) for part in risk.parts)
-        ranked.append(
-            Ranked(catalog.ref(model), None if model in graph.cut_off and not behind else risk.chance, behind)
-        )
+        if certain := proven[model]:
+            told = {part.past.id for part in certain}
+            ranked.append(
+                Ranked(
+                    catalog.ref(model), 1, (*certain, *(part for part in behind if part.past.id not in told))
+                )
+            )
+        else:
+            ranked.append(
+                Ranked(
+                    catalog.ref(model), None if model in graph.cut_off and not behind else risk.chance, behind
+                )
+            )
     return sorted(ranked, key=lambda item: (item.chance is None, -(item.chance or 0), item.model.name))
+
+
+def _proven(cases: Sequence[Case], precedent: Precedent) -> dict[str, list[Behind]]:
+    proven: dict[str, list[Behind]] = defaultdict(list)
+    for case in cases:
+        if isinstance(facts := case.finding.facts, ChangeFacts) and facts.evidence.tier is Tier.PROVEN:
+            on_asset = [past for past in precedent.changes if past.change.urn == facts.asset.urn]
+            lead = next(
+                past for past in on_asset if past.finding_id == case.id and past.change == facts.changes[0]
+            )
+            if not any(past.change.undoes(lead.change) for past in on_asset if past.seen_at > lead.seen_at):
+                for hit in facts.impact.hits(Audience.SERVING):
+                    proven[hit.asset.urn] += [Behind(lead, facts.evidence, 1)] if hit.reads else []
+    return proven
 
 
 def _reached(graph: Graph, past: PastChange) -> set[str]:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from tempfile import TemporaryDirectory
 
 from sqlalchemy import create_engine, select
@@ -22,7 +22,8 @@ from ledger.surroundings import Weighing
 from ledger.tables import readings
 
 START = datetime(2025, 1, 6, tzinfo=UTC)
-METRICS, ROUNDS = 1000, 5
+METRICS = 1000
+ROUNDS = 7  # A daily series is refitted once a week, so the mean of seven rounds holds one refit.
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -55,7 +56,7 @@ def one_new_reading(history: int, folder: Path) -> tuple[float, float]:
 
     job(history).run()
     rounds = [(seconds(job(history + n + 1).run), seconds(read_rows)) for n in range(ROUNDS)]
-    return median(scoring for scoring, _ in rounds), median(reading for _, reading in rounds)
+    return mean(scoring for scoring, _ in rounds), mean(reading for _, reading in rounds)
 
 
 def replay(length: int, step: timedelta) -> float:

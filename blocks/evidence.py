@@ -42,6 +42,12 @@ def measured(facts: EpisodeFacts) -> list[Json]:
     return [kit.rich(_label(Tier.MEASURED, said)), *money(facts.at_risk)]
 
 
+def by_hand(facts: EpisodeFacts) -> Json:
+    episode = facts.episode
+    sums = f"({episode.value:.6g} − {episode.expected:.6g}) / {episode.spread:.4g} = {episode.z:.1f}"
+    return kit.footnote(f"z = (value − expected) / spread = {sums}")
+
+
 def money(at_risk: AtRisk | None) -> list[Json]:
     if at_risk is None or not at_risk.amount:
         return []

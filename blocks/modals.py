@@ -15,7 +15,7 @@ def details(case: Case, links: Links) -> Json:
             case ChangeFacts():
                 blocks += _changes(facts, room)
             case EpisodeFacts():
-                blocks += [*evidence.measured(facts), *episode.suspects(facts, room)]
+                blocks += [*evidence.measured(facts), evidence.by_hand(facts), *episode.suspects(facts, room)]
             case ReportFacts():
                 blocks += episode.suspects(facts, room)
             case BacklogFacts():

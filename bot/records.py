@@ -32,7 +32,8 @@ class Records:
     def risk(self, snapshot: Snapshot, provenance: str) -> Json:
         with self.database.read() as connection:
             around = self.weighing.load(connection, snapshot.names, self.clock())
-        return records.risk(rank_models(snapshot.graph, around.precedent), self.links, provenance)
+            cases = findings.in_state(connection, State.OPEN, State.APPROVED)
+        return records.risk(rank_models(snapshot.graph, around.precedent, cases), self.links, provenance)
 
     def history(self, snapshot: Snapshot, ask: Ask, provenance: str) -> Json:
         if not ask.names:

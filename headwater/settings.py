@@ -95,6 +95,7 @@ class EvidenceSettings(_Section):
     baseline_rate: Rate = 0.3
     documented_rate: Rate = 0.2
     departed_rate: Rate = 0.4
+    adding_rate: Rate = 0.15
     rates: dict[Kind, Rate] = Field(default_factory=dict)
     same_author: bool = True
     waiting_days: NotNegative = 14

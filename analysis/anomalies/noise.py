@@ -49,7 +49,7 @@ def measure(values: Floats, expected: Floats, usual: Flags, step: float, model: 
     )
     if noise.power:
         weights = np.maximum(expected / noise.typical, _SMALLEST_SHARE) ** noise.power
-    _floor(noise, values, errors, usual)
+    _floor(noise, values, errors, usual, bool(model.season or model.slope))
     spreads = np.maximum(noise.spread * weights, noise.least)
 
     if not spreads.all():
@@ -120,13 +120,14 @@ def _spread(errors: Floats, expected: Floats, varies: bool) -> Noise:
     return Noise(spread, typical, power, 0.0, [])
 
 
-def _floor(noise: Noise, values: Floats, errors: Floats, usual: Flags) -> None:
+def _floor(noise: Noise, values: Floats, errors: Floats, usual: Flags, varies: bool) -> None:
     """Keep the spread meaningful for small counts, and for series that seldom or never move."""
     size = float(np.abs(values[usual]).mean())
     sizes = np.abs(errors)
     moved = sizes > 1e-9 * size
     if noise.spread <= 1e-9 * size:
-        noise.least = 1e-3 * size
+        # A value that moves anyway, though in an exact pattern, is allowed more than one that never has.
+        noise.least = (1e-2 if varies else 1e-3) * size
     # Rare events on a floor of zero are the series' nature once they recur, even if each was reported.
     recurs = robust.median(values) == 0 and np.count_nonzero(moved[1:] & ~moved[:-1]) >= 2
     steps = np.sort(sizes[moved if recurs else moved & usual])

@@ -8,7 +8,7 @@ from typing import Literal
 from analysis.backlog import Backlog
 from analysis.evidence import Evidence
 from analysis.evidence_words import counts, percent
-from analysis.findings import Finding
+from analysis.findings import Finding, State
 from analysis.ranking import DAYS, Ranked, rank_models
 from analysis.timeline import timeline
 from connectors.backlog_file import read_backlog
@@ -24,7 +24,8 @@ def risk(config: Path | None, as_json: bool) -> None:
     names, swept_at = catalogs.mirrored(configuration)
     with own_database(configuration) as database, database.read() as connection:
         around = configuration.weighing.load(connection, names, datetime.now(UTC))
-    ranked = rank_models(names.graph, around.precedent)
+        cases = findings.in_state(connection, State.OPEN, State.APPROVED)
+    ranked = rank_models(names.graph, around.precedent, cases)
     if as_json:
         emit({"days": DAYS, "models": [_as_json(item) for item in ranked], "swept_at": swept_at})
         return

@@ -36,6 +36,9 @@ def test_dropping_a_column_that_a_serving_model_reads_is_proven_and_critical(wor
     assert "Evidence: Proven · The serving model churn_3 reads lifetime_value" in words(card)
     world.click(APPROVER, card, "Approve")
     assert world.incidents[0]["priority"] == 0
+    assert "100% churn_3\ncustomers: column lifetime_value was removed (100%; Proven)" in words(
+        world.command("risk")
+    )
 
 
 def test_dropping_one_that_it_is_not_known_to_read_is_neither(world):

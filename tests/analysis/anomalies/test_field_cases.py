@@ -134,3 +134,9 @@ def test_a_bad_reading_followed_by_a_normal_one_has_recovered(step, seed):
     values = noisy([100] * 260, seed)
     values[200] = 50
     assert spans(timed(values, step)) == [(200, 201)]
+
+
+@pytest.mark.parametrize("scale", [1, 0.01, 1000])
+def test_an_exact_pattern_that_slips_by_a_day_is_quiet(scale):
+    readings = timed([scale * value for value in (*CALM * 5, 100, *CALM)])
+    assert advance(None, readings, DetectorOptions()).episodes == ()
