@@ -81,6 +81,7 @@ class Watched:
     asset: str  # As the settings name it.
     timezone: str
     step: timedelta
+    is_whole: bool = True  # False for one segment or column of several.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,7 +120,6 @@ class ReportFacts(Candidate):
 @dataclass(frozen=True, slots=True)
 class BacklogFacts:
     backlog: Backlog
-    stored: tuple[int | None, ...]  # For each of its changes, the id of the same change if one was on record.
     kind: Literal["backlog"] = "backlog"
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from functools import cached_property
 
 from analysis import urns
 from analysis.assets import AssetType
 from analysis.catalog import Catalog
-from analysis.changes import Change
+from analysis.changes import Change, Kind
 from analysis.evidence import Evidence, EvidenceOptions, Observation
 from analysis.evidence.tiers import History
 from analysis.origins import Origin
@@ -31,6 +31,12 @@ class PastChange:
     finding_id: int | None = None
     incident_at: datetime | None = None  # When the first confirmed incident that it caused began.
     incident_url: str | None = None  # That incident's card.
+    is_pending: bool = False  # It is in an import that nobody has approved.
+
+    @property
+    def identity(self) -> tuple[str, Kind, date]:
+        """An import knows no more of a change than this, so two that share it are taken for the same."""
+        return self.change.urn, self.change.kind, self.seen_at.date()
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,3 +18,4 @@ class Series:
 
     name: str
     readings: tuple[Reading, ...]
+    timezone: str | None = None  # One that fits the offsets in its times, if they change with the seasons.

@@ -89,6 +89,8 @@ def rank(graph: Graph, ends: Sequence[Stop], precedent: Precedent, window: Windo
         change, at = past.change, past.seen_at
         if not (change.kind.moves_data and window.since <= at <= window.moved_at + CATALOG_LAG):
             continue
+        if past.is_pending:
+            continue
         if past.origin and past.origin.commit and past.origin.commit.at > window.moved_at:
             continue  # It was written after the effect.
         if found := upstream.trace(change):

@@ -13,8 +13,9 @@ from sqlalchemy import create_engine, select
 from analysis.anomalies import DetectorOptions
 from analysis.anomalies.detector import advance
 from analysis.catalog import ServingRules
+from analysis.metric import Metric
 from analysis.series import Reading, Series
-from jobs.watch_metrics import Metric, MetricWatch
+from jobs.watch_metrics import MetricWatch
 from ledger import migrations
 from ledger.database import Database
 from ledger.mirror import Mirror

@@ -25,7 +25,7 @@ def risk(ranked: Sequence[Ranked], links: Links, provenance: str) -> Json:
         )
     title = f"Chance of an incident in the next {DAYS} days"
     at_risk = [item for item in ranked if item.behind]
-    calm = {"No recent change reaches": [item for item in ranked if item.chance == 0 and not item.behind]}
+    calm = {"No pending change reaches": [item for item in ranked if item.chance == 0 and not item.behind]}
     calm["Unknown, with no table upstream:"] = [item for item in ranked if item.chance is None]
 
     def draw(room: int) -> list[Json]:
@@ -62,9 +62,7 @@ def history(asset: Ref, moments: Sequence[Moment], links: Links, provenance: str
 def backlog(case: Case, facts: BacklogFacts, room: int) -> list[Json]:
     changes, incidents = facts.backlog.changes, facts.backlog.incidents
     times = [*(old.at for old in changes), *(old.at for old in incidents)]
-    kinds = Counter(
-        old.change.kind for old, stored in zip(changes, facts.stored, strict=True) if stored is None
-    )
+    kinds = Counter(old.change.kind for old in changes)
     lines = [kit.line(f"From {min(times):%Y-%m-%d} to {max(times):%Y-%m-%d}")]
     if kinds:
         lines.append(

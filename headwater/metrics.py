@@ -13,6 +13,7 @@ from analysis.anomalies import DetectorOptions
 from analysis.assets import AssetType
 from analysis.buckets import Timing
 from analysis.errors import HeadwaterError
+from analysis.metric import Metric
 from analysis.names import Names
 from analysis.series import Series
 from connectors.datahub import measures
@@ -22,7 +23,6 @@ from connectors.warehouse import query_series
 from headwater.configuration import Configuration
 from headwater.engines import build_engine
 from headwater.settings import MetricSettings
-from jobs.watch_metrics import Metric
 
 # The profiler and the tests write their results over some minutes.
 _DATAHUB_DELAY = timedelta(minutes=10)

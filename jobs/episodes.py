@@ -1,6 +1,6 @@
 """Keeps a series' findings in step with its episodes: one card each, edited on recovery or restatement."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -15,7 +15,7 @@ from blocks import episode as notes
 from ledger import findings, outbox
 from ledger.outbox import Address, Reply
 
-_STILL_NEWS = timedelta(days=1)
+_STILL_NEWS = timedelta(days=14)
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Scored:
     replayed: bool  # Then `episodes` are all that the series has ever had.
     previous_at: datetime | None  # The latest reading before this round; None at the first.
     last_at: datetime
+    fresh: Collection[datetime]  # The readings that are new, late or restated.
 
 
 def reconcile_episodes(connection: Connection, scored: Scored, around: Surroundings, now: datetime) -> None:
@@ -34,6 +35,8 @@ def reconcile_episodes(connection: Connection, scored: Scored, around: Surroundi
         facts = case.finding.facts
         if not isinstance(facts, EpisodeFacts) or case.state is State.WITHDRAWN:
             continue
+        if facts.metric.name != scored.metric.name:
+            continue  # A segment that differs only in case.
         # An open card covers the readings that it has seen, not an episode that begins after them.
         seen_until = (scored.previous_at or scored.last_at) + timedelta(microseconds=1)
         posted = replace(facts.episode, ended_at=facts.episode.ended_at or seen_until)
@@ -53,8 +56,8 @@ def _is_news(episode: Episode, scored: Scored) -> bool:
     """Of a metric's past, read at once or scored anew, only what is still wrong is news."""
     if episode.ended_at is None:
         return True
-    is_recent = scored.last_at - episode.ended_at <= max(_STILL_NEWS, 2 * scored.metric.step)
-    return scored.previous_at is not None and episode.alerted_at > scored.previous_at and is_recent
+    is_recent = scored.last_at - episode.alerted_at <= max(_STILL_NEWS, 3 * scored.metric.step)
+    return scored.previous_at is not None and episode.alerted_at in scored.fresh and is_recent
 
 
 def _follow(

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
 
-from analysis.anomalies import DetectorOptions, Feedback, Progress
+from analysis.anomalies import Feedback, Progress
 from analysis.anomalies.detector import advance, is_usable
-from analysis.buckets import Timing, compare, usual_step
+from analysis.buckets import compare, usual_step
 from analysis.errors import HeadwaterError
 from analysis.findings import Watched
+from analysis.metric import Metric
 from analysis.plans import fingerprint
 from analysis.series import Reading, Series
 from blocks import troubles as notices
@@ -31,16 +32,6 @@ _BATCH_SERIES, _BATCH_SECONDS = 200, 2.0
 _CHARTED = 500
 
 
-@dataclass(frozen=True)
-class Metric:
-    name: str
-    asset: str
-    read: Callable[[], list[Series]]
-    unit: str = ""
-    timing: Timing = field(default_factory=Timing)
-    detector: DetectorOptions = field(default_factory=DetectorOptions)
-
-
 @dataclass
 class _Batch:
     read: list[tuple[Metric, Series]] = field(default_factory=list)
@@ -54,7 +45,6 @@ class _Step:
 
     position: Position
     progress: Progress
-    changed: set[datetime]
     gone: list[datetime]
     scored: Scored
 
@@ -89,7 +79,7 @@ class MetricWatch:
         for metric in self.metrics:
             batch.troubles[Trouble(Kind.UNPLACED, metric.name)] = unplaced(metric.asset)
             try:
-                batch.read += [(metric, series) for series in metric.read()]
+                batch.read += [(metric.local_to(series), series) for series in metric.read()]
                 batch.troubles[Trouble(Kind.UNREADABLE, metric.name)] = ""
             except Exception as error:
                 batch.troubles[Trouble(Kind.UNREADABLE, metric.name)] = _cause(metric, error)
@@ -152,11 +142,12 @@ class MetricWatch:
         if not given:
             return None
         progress = advance(position.state if position and goes_on else None, given, metric.detector, feedback)
-        watched = Watched(series.name, metric.unit, metric.asset, metric.timing.timezone, step)
+        watched = Watched(
+            series.name, metric.unit, metric.asset, metric.timing.timezone, step, series.name == metric.name
+        )
         return _Step(
             Position(series.name, metric.name, progress.state, given[-1].at, fingerprint(feedback)),
             progress,
-            {reading.at for reading in update.fresh},
             update.gone,
             Scored(
                 watched,
@@ -165,6 +156,7 @@ class MetricWatch:
                 not goes_on,
                 position.last_at if position else None,
                 given[-1].at,
+                {reading.at for reading in update.fresh},
             ),
         )
 
@@ -178,7 +170,7 @@ class MetricWatch:
             (step.position.name, point)
             for step in steps
             for age, point in enumerate(reversed(step.progress.points))
-            if age < _CHARTED or point.at in step.changed
+            if age < _CHARTED or point.at in step.scored.fresh
         )
         eventful = [
             s.scored for s in steps if s.scored.episodes or (s.scored.replayed and s.scored.previous_at)

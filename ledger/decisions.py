@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from datetime import UTC
 
 from sqlalchemy import Connection, insert, select
 
@@ -33,7 +34,12 @@ def decide(connection: Connection, case: Case, decision: Decision) -> bool:
     state = State.OPEN if outcome is State.CORRECTED else outcome
     if outcome not in case.choices or not findings.move_on(connection, case, state=state, note=""):
         return False
-    decision = replace(decision, user_name=storable(decision.user_name), note=storable(decision.note))
+    decision = replace(
+        decision,
+        at=decision.at.astimezone(UTC),
+        user_name=storable(decision.user_name),
+        note=storable(decision.note),
+    )
     plan = case.plan_for(outcome, decision.cause_id)
     seen = {"version": case.version, "plan_hash": plan_hash(plan)}
     row = insert(decisions).values(
@@ -41,7 +47,13 @@ def decide(connection: Connection, case: Case, decision: Decision) -> bool:
     )
     decision = replace(decision, id=connection.execute(row.returning(decisions.c.id)).scalar_one())
     entry = {name: value for name, value in plain(decision).items() if name != "writes"}
-    chain.append(connection, Event.DECISION, case.id, {**seen, **entry}, decision.at)
+    chain.append(
+        connection,
+        Event.DECISION,
+        case.id,
+        {**seen, **entry, "plan": [plain(step) for step in plan]},
+        decision.at,
+    )
     facts = case.finding.facts
     if outcome is State.CONFIRMED and isinstance(facts, CandidateFacts):
         incident = Incident(facts.asset.urn, facts.began, case.finding.title, decision.cause_id, None)
@@ -63,7 +75,11 @@ def decide(connection: Connection, case: Case, decision: Decision) -> bool:
 
 
 def _record_incident(connection: Connection, case: Case, decision: Decision, incident: Incident) -> None:
-    row = {"decision_id": decision.id, "started_at": incident.started_at, "cause_id": incident.cause_id}
+    row = {
+        "decision_id": decision.id,
+        "started_at": incident.started_at.astimezone(UTC),
+        "cause_id": incident.cause_id,
+    }
     row |= {"asset": storable(incident.asset), "title": storable(incident.title)}
     number = connection.scalar(insert(incidents).values(row).returning(incidents.c.id))
     cause = connection.scalar(select(changes.c.body).where(changes.c.id == incident.cause_id))
@@ -72,13 +88,10 @@ def _record_incident(connection: Connection, case: Case, decision: Decision, inc
 
 
 def _record_backlog(connection: Connection, case: Case, facts: BacklogFacts, decision: Decision) -> None:
-    """Its new changes were stored with the finding, in order."""
-    added = iter(
-        connection.scalars(
-            select(changes.c.id).where(changes.c.finding_id == case.id).order_by(changes.c.id)
-        ).all()
-    )
-    ids = [stored or next(added) for stored in facts.stored]
+    """Its changes were stored with the finding, in order."""
+    ids = connection.scalars(
+        select(changes.c.id).where(changes.c.finding_id == case.id).order_by(changes.c.id)
+    ).all()
     for old in facts.backlog.incidents:
         cause_id = None if old.cause is None else ids[old.cause]
         _record_incident(connection, case, decision, Incident(old.asset, old.at, old.title, cause_id, None))

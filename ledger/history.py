@@ -1,6 +1,8 @@
 """The changes that were seen or imported, and the confirmed incidents that still stand."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
+from datetime import date
 from typing import Any
 
 from sqlalchemy import Connection, Select, delete, insert, select
@@ -45,37 +47,56 @@ def add_changes(connection: Connection, seen: Iterable[PastChange]) -> None:
 
 
 def confirmed(connection: Connection) -> list[Incident]:
-    """Oldest first."""
+    """Oldest first. An import's repeat of an asset and day is left out, unless it adds the cause."""
     columns = (incidents.c[name] for name in ("asset", "started_at", "title", "cause_id"))
-    query = select(*columns, findings.c.url).select_from(incidents.join(decisions).join(findings))
-    return [Incident(*row) for row in connection.execute(standing(query).order_by(incidents.c.started_at))]
+    query = select(*columns, findings.c.url, findings.c.id, findings.c.kind)
+    query = standing(query.select_from(incidents.join(decisions).join(findings)))
+    told_by: dict[tuple[str, date, bool], int] = {}
+    kept = []
+    order = (findings.c.kind == "backlog", incidents.c.cause_id.is_(None), incidents.c.id)
+    for *fields, finding_id, kind in connection.execute(query.order_by(*order)):
+        incident = Incident(*fields)
+        day = (incident.asset, incident.started_at.date())
+        if kind != "backlog" or told_by.get((*day, bool(incident.cause_id)), finding_id) == finding_id:
+            kept.append(incident)
+            for with_cause in {False, bool(incident.cause_id)}:
+                told_by.setdefault((*day, with_cause), finding_id)
+    return sorted(kept, key=lambda incident: incident.started_at)
 
 
 def past_changes(connection: Connection) -> list[PastChange]:
-    """Oldest first. An import's changes are samples once it is approved, and are gone if it is dismissed."""
-    caused = {incident.cause_id: incident for incident in reversed(confirmed(connection))}
+    """Oldest first. An import's changes are samples only while a decision to approve it stands.
+
+    One that a sweep or another import has told already is left out, and that one takes its incident.
+    """
+    approved = set(
+        connection.scalars(
+            standing(select(decisions.c.finding_id).where(decisions.c.outcome == State.APPROVED))
+        )
+    )
     query = select(changes, findings.c.kind.label("finding_kind"), findings.c.state).outerjoin(findings)
-    found = []
-    for row in connection.execute(query.order_by(changes.c.seen_at, changes.c.id)):
-        is_imported, incident = row.finding_kind == "backlog", caused.get(row.id)
-        if incident or not (is_imported and row.state == State.DISMISSED):
-            found.append(
-                PastChange(
-                    *(
-                        row.id,
-                        row.deploy,
-                        row.seen_at,
-                        decode(Change, row.body),
-                        decode(Origin | None, row.origin),
-                    ),
-                    *(row.author, row.documented, row.author_left),
-                    is_sample=row.is_sample and (not is_imported or row.state == State.APPROVED),
-                    finding_id=row.finding_id,
-                    incident_at=incident.started_at if incident else None,
-                    incident_url=incident.url if incident else None,
-                )
-            )
-    return found
+    rows = [(row, row.finding_kind == "backlog") for row in connection.execute(query.order_by(changes.c.id))]
+    kept: dict[int, PastChange] = {}
+    first: dict[object, PastChange] = {}
+    told_as: dict[int, int] = {}
+    for row, is_imported in sorted(
+        rows, key=lambda pair: (pair[1], pair[1] and pair[0].finding_id not in approved)
+    ):
+        is_pending = is_imported and row.finding_id not in approved
+        past = PastChange(
+            *(row.id, row.deploy, row.seen_at, decode(Change, row.body), decode(Origin | None, row.origin)),
+            *(row.author, row.documented, row.author_left, row.is_sample and not is_pending, row.finding_id),
+            is_pending=is_pending,
+        )
+        same = first.setdefault(past.identity, past)
+        if is_imported and same.finding_id != past.finding_id:
+            told_as[past.id] = same.id
+        elif not is_pending or row.state == State.OPEN:
+            kept[past.id] = past
+    for incident in reversed(confirmed(connection)):
+        if cause := kept.get(told_as.get(incident.cause_id or 0, incident.cause_id or 0)):
+            kept[cause.id] = replace(cause, incident_at=incident.started_at, incident_url=incident.url)
+    return sorted(kept.values(), key=lambda past: (past.seen_at, past.id))
 
 
 def who_has_left(connection: Connection) -> frozenset[str]:

@@ -8,20 +8,20 @@ from sqlalchemy import Connection, select
 
 from ledger import chain
 from ledger.chain import Entry, Event, Verdict
+from ledger.codec import plain
 from ledger.tables import chain_head, decisions, incidents
 
 # For each kind of entry: the columns that its payload repeats.
 _RECORDS = {
-    Event.DECISION: [
-        decisions.c[name] for name in ("id", "version", "plan_hash", "outcome", "user_id", "note")
-    ],
-    Event.INCIDENT_CONFIRMED: [incidents.c[name] for name in ("id", "decision_id", "asset", "cause_id")],
+    Event.DECISION: [column for column in decisions.c if column.name != "finding_id"],
+    Event.INCIDENT_CONFIRMED: list(incidents.c),
 }
 
 
 def verify(connection: Connection, published: str | None = None) -> Verdict:
     rows = {
-        kind.value: {tuple(row) for row in connection.execute(select(*own))} for kind, own in _RECORDS.items()
+        kind.value: {tuple(map(plain, row)) for row in connection.execute(select(*own))}
+        for kind, own in _RECORDS.items()
     }
     contradicted: list[int] = []
 

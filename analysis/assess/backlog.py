@@ -1,4 +1,4 @@
-"""A team's past as one finding, less what is on record already."""
+"""A team's past as one finding."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,21 +16,20 @@ from analysis.wording import count
 def assess_backlog(
     backlog: Backlog, changes: Sequence[PastChange], incidents: Sequence[Incident], now: datetime
 ) -> Finding | None:
-    """None if there is nothing new in it. One asset's like changes on one day are taken for the same."""
-    known = {(past.change.urn, past.change.kind, past.seen_at.date()): past.id for past in changes}
-    stored = [known.get((old.change.urn, old.change.kind, old.at.date())) for old in backlog.changes]
-    on_record = {(incident.asset, incident.started_at.date()) for incident in incidents}
-    new_incidents = tuple(old for old in backlog.incidents if (old.asset, old.at.date()) not in on_record)
-    fresh = stored.count(None)
-    if not (fresh or new_incidents):
+    """None if it adds nothing. It keeps the rows that are on record, in case their own card is taken back."""
+    known = {past.identity for past in changes if not past.is_pending}
+    repeats = sum((old.change.urn, old.change.kind, old.at.date()) in known for old in backlog.changes)
+    with_cause = {(own.asset, own.started_at.date()) for own in incidents if own.cause_id}
+    any_cause = {(own.asset, own.started_at.date()) for own in incidents}
+    repeats += sum(
+        (old.asset, old.at.date()) in (any_cause if old.cause is None else with_cause)
+        for old in backlog.incidents
+    )
+    if repeats == len(backlog.changes) + len(backlog.incidents):
         return None
-    repeats = len(stored) - fresh + len(backlog.incidents) - len(new_incidents)
-    remarks = (
-        *backlog.remarks,
-        *([f"{count(repeats, 'row')} on record already, and left out."] if repeats else []),
+    remarks = [f"On record already, and counted once: {repeats:,} of these."] if repeats else []
+    sizes = f"{count(len(backlog.changes), 'past change')} and {count(len(backlog.incidents), 'incident')}"
+    facts = BacklogFacts(replace(backlog, remarks=(*backlog.remarks, *remarks)))
+    return Finding(
+        f"backlog:{fingerprint([now, backlog])}", f"{sizes}, from {backlog.source}", Severity.LOW, now, facts
     )
-    title = (
-        f"{count(fresh, 'past change')} and {count(len(new_incidents), 'incident')}, from {backlog.source}"
-    )
-    facts = BacklogFacts(replace(backlog, incidents=new_incidents, remarks=remarks), tuple(stored))
-    return Finding(f"backlog:{fingerprint([now, title])}", title, Severity.LOW, now, facts)

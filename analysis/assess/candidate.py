@@ -11,7 +11,7 @@ from analysis.buckets import Timing
 from analysis.errors import HeadwaterError
 from analysis.findings import EpisodeFacts, Finding, ReportFacts, Watched
 from analysis.impact import KEPT, Impact, summarise
-from analysis.money import at_risk
+from analysis.money import at_risk, is_money
 from analysis.names import Target
 from analysis.plans import fingerprint
 from analysis.reach import reach
@@ -76,7 +76,12 @@ def reassess_candidate(finding: Finding, facts: EpisodeFacts | ReportFacts, arou
         owners=tuple(catalog.name(owner) for owner in catalog.owners(target.urn)),
         unknown=failed if around.sweep_error else "",
     )
-    if isinstance(facts, EpisodeFacts) and (baseline := around.baselines.find([target.urn], catalog)):
+    is_takings = isinstance(facts, EpisodeFacts) and facts.metric.is_whole and is_money(facts.metric.unit)
+    if (
+        isinstance(facts, EpisodeFacts)
+        and is_takings
+        and (baseline := around.baselines.find([target.urn], catalog))
+    ):
         episode = facts.episode
         # Only a shortfall is money at risk, and only as the same share of the baseline.
         share = 1 - episode.value / episode.expected if episode.expected > max(episode.value, 0) else 0

@@ -15,6 +15,7 @@ from connectors.tabular.dates import CLOCK, is_time
 from connectors.tabular.numbers import DecimalMark, is_number, parse_numbers, possible_values
 from connectors.tabular.table import read_table
 from connectors.tabular.times import DateOrder, is_numeric_time, parse_times, runs_backwards
+from connectors.tabular.zones import zone_of
 
 _TIME_NAME = re.compile(r"timestamp|time|date_?time|date|ds|dt|ts|day|datum|fecha")
 _TIME_WORD = re.compile(
@@ -68,8 +69,11 @@ def series_from_columns(columns: Sequence[Column], layout: SeriesLayout) -> list
         if runs_backwards([moment for moment, _ in rows]):
             rows.reverse()
     _check_repeats(when, others, [[(at, timed[row]) for at, row in rows] for rows in groups.values()], layout)
+    zone = zone_of(when.cells, moments)
     return [
-        Series(f"{column.name} ({label})" if segment else column.name, _readings(groups[label], numbers))
+        Series(
+            f"{column.name} ({label})" if segment else column.name, _readings(groups[label], numbers), zone
+        )
         for column, numbers in zip(measures, values, strict=True)
         for label in sorted(groups)
     ]

@@ -11,6 +11,7 @@ from analysis.anomalies import DetectorOptions, Episode, Progress
 from analysis.anomalies.detector import advance
 from analysis.buckets import Timing, usual_step
 from analysis.errors import HeadwaterError
+from analysis.metric import Metric
 from analysis.series import Series
 from analysis.wording import amount, count, span
 from blocks.chart import Panel, chart_png
@@ -79,20 +80,21 @@ def _replays(
 
         names = cache(lambda: catalogs.mirrored(configuration)[0])
         metric = Sources(configuration, partial(build_datahub, configuration), names).metric(declared)
-        found, unit, timing, options = metric.read(), metric.unit, metric.timing, metric.detector
     else:
-        declared, found, unit = None, read_series(Path(name), layout), ""
-        timing, options = Timing(timezone=layout.timezone), DetectorOptions(timezone=layout.timezone)
+        zone, read = layout.timezone, partial(read_series, Path(name), layout)
+        declared, metric = (
+            None,
+            Metric(name, "", read, "", Timing(timezone=zone), DetectorOptions(timezone=zone)),
+        )
     now = datetime.now(UTC)
-    for series in found:
-        readings = series.readings
+    for series in metric.read():
+        readings, local = series.readings, metric.local_to(series)
         # A file that runs into the future is a simulation, and has no bucket that is still filling.
         is_made_up = not declared and readings and readings[-1].at > now
-        closed = readings if is_made_up else timing.closed(readings, now, usual_step(readings))
-        progress = advance(None, closed, replace(options, **tuning))
-        yield _Replay(
-            name, series, unit, timing.timezone, progress, bool(declared) and timing.is_overdue(readings, now)
-        )
+        closed = readings if is_made_up else local.timing.closed(readings, now, usual_step(readings))
+        progress = advance(None, closed, replace(local.detector, **tuning))
+        overdue = bool(declared) and local.timing.is_overdue(readings, now)
+        yield _Replay(name, series, metric.unit, local.timing.timezone, progress, overdue)
 
 
 def _as_json(replay: _Replay) -> dict[str, object]:

@@ -1,6 +1,9 @@
 import json
+import random
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -92,3 +95,12 @@ def test_the_command_line_loads_no_heavy_library_before_a_command_runs():
     code = "import sys, headwater.cli; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"numpy", "sqlalchemy", "datahub", "slack_sdk", "sqlglot", "pydantic"} & set(loaded.split())
+
+
+def test_a_new_york_peak_with_offsets_is_quiet_across_the_clock_change_with_no_zone_given(tmp_path):
+    start, zone, dice = datetime(2026, 2, 9, tzinfo=UTC), ZoneInfo("America/New_York"), random.Random(1)
+    times = [(start + timedelta(hours=n)).astimezone(zone) for n in range(24 * 40)]
+    rows = [f"{at.isoformat()},{(900 if at.hour == 9 else 100) * dice.gauss(1, 0.02):.1f}" for at in times]
+    (tmp_path / "m.csv").write_text("\n".join(["time,logins", *rows]))
+    [series] = json.loads(headwater("anomalies", "m.csv", "--json", cwd=tmp_path).stdout)["series"]
+    assert (series["scored"], series["episodes"]) == (960, [])

@@ -176,3 +176,26 @@ def test_a_configured_metric_can_be_plotted_before_it_is_turned_on(make_world):
     result = headwater("anomalies", "revenue", "--plot", "out.png", cwd=world.folder)
     assert result.stdout.startswith("Revenue: 1 episode in 45 days"), result
     assert (world.folder / "out.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_an_episode_that_is_over_when_its_readings_arrive_is_still_posted(make_world):
+    world = watching(make_world, {"name": "Orders", "file": "m.csv"})
+    write(world, CALM)
+    [card] = write(world, [*CALM, 0, *CALM[1:6]])
+    assert "Orders fell to 0" in words(card) and "Recovered" in words(card)
+
+
+def test_segments_that_differ_only_in_case_get_a_card_each_and_no_amount(make_world):
+    metric = {"name": "Sales", "asset": "orders", "file": "m.csv", "segment_column": "place", "unit": "$"}
+    world = make_world(metrics=[metric], money={"monthly": {"orders": 3_000_000}})
+    world.sweep(world.shop.catalog())
+    days = [(world.now - timedelta(days=len(CALM) + 1 - n)).date() for n in range(len(CALM) + 1)]
+    rows = [
+        f"{day},{place},{value}"
+        for place in ("US", "us")
+        for day, value in zip(days, [*CALM, 5], strict=True)
+    ]
+    (world.folder / "m.csv").write_text("\n".join(["day,place,sales", *rows]))
+    cards = [words(card) for card in world.read_metrics()]
+    assert [card.partition(" fell")[0] for card in cards] == [" High · Sales (US)", " High · Sales (us)"]
+    assert not any("At risk" in card for card in cards)

@@ -141,7 +141,9 @@ def test_models_are_ranked_with_the_changes_behind_each_figure(make_world):
     for world.shop.smallest_payment, world.shop.most_items in ((50, 500), (50, 20)):
         world.sweep(world.shop.catalog())
     answer = words(world.command("risk"))
-    assert answer.index("churn_3") < answer.index("fraud_1") < answer.index("No recent change reaches calm_1")
+    assert (
+        answer.index("churn_3") < answer.index("fraud_1") < answer.index("No pending change reaches calm_1")
+    )
     churn, fraud, calm = json.loads(headwater("risk", "--json", cwd=world.folder).stdout)["models"]
     first, second = (change["chance"] for change in churn["changes"])
     assert churn["chance"] == pytest.approx(1 - (1 - first) * (1 - second))
@@ -232,3 +234,34 @@ def test_a_tag_raises_severity_and_the_ledger_says_so(world):
         == "critical"
     )
     assert world.entries("routed")[-1]["ts"] == card["ts"]
+
+
+@pytest.mark.parametrize("first_card", ["Approve", "Dismiss"])
+def test_a_corrected_file_counts_each_row_once_whatever_became_of_the_first(world, card, first_card):
+    rows = harmless(world, 20)
+    first = import_rows(world, rows)
+    rows[-1] += str((world.now - timedelta(days=30)).date())
+    second = import_rows(world, rows)
+    world.click(APPROVER, first, first_card)
+    if first_card == "Dismiss":
+        world.submit(APPROVER, {"reason": "There is a better file"})
+    world.click(APPROVER, second, "Approve")
+    assert "1 of 20 like changes" in words(world.current(card))
+
+
+def test_an_import_can_name_the_cause_of_an_incident_that_had_none(world, card):
+    day = (world.now - timedelta(days=18)).date()
+    confirm(world, report(world, f"customers on {day}"), -1)
+    rows = harmless(world, 4)
+    rows[0] += str(day)
+    world.click(APPROVER, import_rows(world, rows), "Approve")
+    assert "1 of 4 like changes" in words(world.current(card))
+
+
+def test_an_import_is_no_evidence_and_no_suspect_without_a_decision(world, card):
+    import_rows(world, [*harmless(world, 30), f"{(world.now - timedelta(days=1)).date()},stg_orders,join,"])
+    assert "Suspects: no recent change" in words(report(world, "stg_orders"))
+    with world.database.write() as connection:
+        connection.exec_driver_sql("UPDATE findings SET state = 'approved' WHERE kind = 'backlog'")
+    world.sweep()
+    assert "Evidence: Baseline" in words(world.current(card))
