@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from statistics import mean, median
+from statistics import mean
 from tempfile import TemporaryDirectory
 
 from sqlalchemy import create_engine, select
@@ -60,9 +60,15 @@ def one_new_reading(history: int, folder: Path) -> tuple[float, float]:
     return mean(scoring for scoring, _ in rounds), mean(reading for _, reading in rounds)
 
 
-def replay(length: int, step: timedelta) -> float:
-    given = seasonal(1, length, step)
-    return median(seconds(lambda: advance(None, given, DetectorOptions())) for _ in range(3))
+def replays(length: int, step: timedelta) -> tuple[float, float]:
+    """Ten short ones and a long one take turns, so that a busy machine slows both alike."""
+    short, long = seasonal(1, length, step), seasonal(1, 10 * length, step)
+
+    def replay(given: list[Reading], times: int) -> float:
+        return seconds(lambda: [advance(None, given, DetectorOptions()) for _ in range(times)]) / times
+
+    rounds = [(replay(short, 10), replay(long, 1)) for _ in range(5)]
+    return mean(first for first, _ in rounds), mean(second for _, second in rounds)
 
 
 def main() -> None:
@@ -76,7 +82,7 @@ def main() -> None:
         (3000, timedelta(minutes=5)),
         (10_000, timedelta(minutes=5)),
     ):
-        short, long = replay(length, step), replay(10 * length, step)
+        short, long = replays(length, step)
         measured = f"{length:,} readings {short:.3f} s, {10 * length:,} readings {long:.3f} s"
         print(f"Replay: {measured}, ratio {long / short:.1f} (target 12)")
 

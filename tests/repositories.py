@@ -1,8 +1,11 @@
 """Real git repositories, written as briefly as a test can. Everyone in them is made up."""
 
 import os
+import shutil
 import subprocess
 from datetime import UTC, datetime, timedelta
+
+import pytest
 
 ADA = "Ada Example <ada@example.com>"
 BEN = "Ben Sample <ben@example.com>"
@@ -13,6 +16,8 @@ class Repo:
     """A repository on the branch `main`. Each commit is an hour later than the last; `now` is its time."""
 
     def __init__(self, path, start=datetime(2025, 3, 1, tzinfo=UTC)):
+        if not shutil.which("git"):
+            pytest.skip("git is not installed")
         self.path, self.now = path, start
         path.mkdir(parents=True, exist_ok=True)
         self.git("init", "--quiet", "--template=", "--initial-branch=main")

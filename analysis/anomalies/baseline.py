@@ -14,6 +14,7 @@ from analysis.anomalies.noise import SPANS, Noise, measure
 _WARM_UP = 14
 _LONGEST_WARM_UP = 28
 _LONGEST_REFIT = 144
+_LONG_HISTORY = 3000
 _ENOUGH_TO_JUDGE = 5
 
 
@@ -73,6 +74,8 @@ class Baseline:
         times, usual = np.array(history.times), np.array(history.unusual) == 0
         step = max(robust.median(np.diff(times[-64:])), 1e-6)
         self.due = min(len(history) // 7, max(round(DAY / step), 7), _LONGEST_REFIT)
+        # A refit costs in proportion to the history, so the longest histories are refitted less often.
+        self.due = max(self.due, (len(history) - _LONG_HISTORY) // 4)
         if usual.sum() < _WARM_UP or not _is_warm(history, step, season):
             self.due = 0
             self.clear_errors()

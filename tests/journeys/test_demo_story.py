@@ -3,8 +3,10 @@
 import json
 import os
 import re
+import shutil
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from sandbox.slack import APPROVER, MEMBER
@@ -21,6 +23,8 @@ def keep(target, name):
 
 
 def test_the_story_goes_from_a_threshold_to_a_precedent(tmp_path):
+    if not shutil.which("git"):
+        pytest.skip("git is not installed, so the story has no commits")
     with started("demo", "--port", "0", "--json", cwd=tmp_path) as demo, chromium() as browser:
         running = json.loads("".join(iter(demo.stdout.readline, "}\n")) + "}")
         database = {"DATABASE_URL": running["database_url"]}
