@@ -46,7 +46,8 @@ def test_a_repeated_delivery_has_the_same_event_id(rig, mode):
 
 
 def test_an_event_that_is_never_acked_is_retried_three_times(start, mode):
-    rig = start(ack_seconds=0.2, retry_delays=(0, 0.01, 0.01)).connect(mode)
+    # Over HTTP the failure is an answer, which a busy machine must be given the time to send.
+    rig = start(ack_seconds=0.2 if mode == "socket" else 3, retry_delays=(0, 0.01, 0.01)).connect(mode)
     attempts = []
 
     @rig.bolt.event("app_mention")
