@@ -55,9 +55,9 @@ def _opened(git: GitOptions, fetch: bool) -> Repository:
     return repository
 
 
-def datahub_users(catalog: Catalog) -> list[Person]:
+def datahub_users(catalog: Catalog, with_deleted: bool = False) -> list[Person]:
     return [
         Person(urn, catalog.name(urn), asset.email, (urns.qualified_name(urn).partition("@")[0],))
         for urn, asset in catalog.assets.items()
-        if urns.entity_type(urn) == AssetType.USER and not asset.removed
+        if urns.entity_type(urn) == AssetType.USER and (with_deleted or not asset.removed)
     ]

@@ -6,7 +6,8 @@ from analysis import urns
 from analysis.assets import AssetType
 from analysis.catalog import Catalog
 from analysis.names import Names, Target
-from analysis.people import Person, match
+from analysis.people import match
+from connectors.authorship import datahub_users
 
 
 def assets_called(names: Names, text: str) -> list[Target]:
@@ -26,11 +27,7 @@ def assets_called(names: Names, text: str) -> list[Target]:
 
 def users_called(catalog: Catalog, authors: set[str]) -> dict[str, str]:
     """The URN of each author who is one DataHub user, past or present. Live changes name authors so too."""
-    users = [
-        Person(urn, catalog.name(urn), asset.email, (urns.qualified_name(urn).partition("@")[0],))
-        for urn, asset in catalog.assets.items()
-        if urns.entity_type(urn) == AssetType.USER
-    ]
+    users = datahub_users(catalog, with_deleted=True)
     return {
         author: found.id
         for author in authors

@@ -44,7 +44,7 @@ def reconcile_episodes(connection: Connection, scored: Scored, around: Surroundi
             unmatched.remove(own[0])
             _follow(connection, case, facts, own[0], around, now)
         elif scored.replayed and facts.episode.ended_at is None:
-            _retract(connection, case, facts, scored.last_at, now)
+            _retract(connection, case, facts, scored.last_at, around, now)
     for episode in unmatched:
         if _is_news(episode, scored):
             findings.add(
@@ -84,15 +84,16 @@ def _follow(
 
 
 def _retract(
-    connection: Connection, case: Case, facts: EpisodeFacts, last_at: datetime, now: datetime
+    connection: Connection,
+    case: Case,
+    facts: EpisodeFacts,
+    last_at: datetime,
+    around: Surroundings,
+    now: datetime,
 ) -> None:
     if case.state is State.OPEN:
         findings.withdraw(
             connection, case, "after a restatement or a change of settings, it is inside the band", now
         )
-        return
-    ended = replace(facts, episode=replace(facts.episode, ended_at=last_at))
-    findings.bring_up_to_date(connection, case, replace(case.finding, facts=ended), "", now)
-    if case.ts and not case.ended_by_verdict:
-        note = notes.recovery(ended, State.RESOLVED in case.choices)
-        outbox.reply(connection, Reply(Address(case.channel, case.ts), note), now)
+    else:
+        _follow(connection, case, facts, replace(facts.episode, ended_at=last_at), around, now)
