@@ -13,7 +13,7 @@ from analysis.evidence import Evidence
 from analysis.impact import Impact
 from analysis.money import AtRisk
 from analysis.origins import Origin
-from analysis.plans import LinkCard, RaiseIncident, ResolveIncident, Step
+from analysis.plans import LinkCard, RaiseIncident, ResolveIncident, RetractProperties, SetProperties, Step
 from analysis.precedent import Cited
 from analysis.risk_pattern import pattern_writes
 from analysis.severity import Severity
@@ -197,7 +197,8 @@ class Case:
             raised = (
                 [] if self.state is State.RESOLVED else [s for s in written if isinstance(s, RaiseIncident)]
             )
-            return tuple(ResolveIncident(step.urn, step.asset, stage) for step in raised)
+            closing = (ResolveIncident(step.urn, step.asset, stage) for step in raised)
+            return (*closing, *(self._retractions() if outcome is State.CORRECTED else ()))
         if outcome not in (State.APPROVED, State.CONFIRMED):
             return ()
         # The incident of a decision that was taken back stays closed, so the next one needs its own.
@@ -232,6 +233,16 @@ class Case:
     def suspect(self, change_id: int | None) -> Suspect | None:
         suspects = facts.suspects if isinstance(facts := self.finding.facts, Candidate) and change_id else ()
         return next((suspect for suspect in suspects if suspect.change_id == change_id), None)
+
+    def _retractions(self) -> list[Step]:
+        return [
+            RetractProperties(
+                step.asset, tuple(dict(step.values)), step.stamped, int(made.at.timestamp() * 1000)
+            )
+            for made in self.standing
+            for write in made.writes
+            if write.state is WriteState.VERIFIED and isinstance(step := write.step, SetProperties)
+        ]
 
     def _pattern_of(self, cause_id: int | None) -> tuple[Step, ...]:
         """What a confirmation teaches is written on the asset whose change caused it."""

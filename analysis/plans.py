@@ -71,7 +71,27 @@ class SetProperties:
     kind: Literal["set_properties"] = "set_properties"
 
 
-Step = RaiseIncident | ResolveIncident | DefineTag | AddTag | LinkCard | DefineProperty | SetProperties
+@dataclass(frozen=True, slots=True)
+class RetractProperties:
+    """Takes back what one approval set, unless a later one has replaced it."""
+
+    asset: Ref
+    names: tuple[str, ...]
+    stamped: str
+    approved_ms: int
+    kind: Literal["retract_properties"] = "retract_properties"
+
+
+Step = (
+    RaiseIncident
+    | ResolveIncident
+    | DefineTag
+    | AddTag
+    | LinkCard
+    | DefineProperty
+    | SetProperties
+    | RetractProperties
+)
 
 
 def fingerprint(value: object) -> str:

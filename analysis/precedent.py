@@ -31,6 +31,7 @@ class PastChange:
     finding_id: int | None = None
     incident_at: datetime | None = None  # When the first confirmed incident that it caused began.
     incident_url: str | None = None  # That incident's card.
+    incident_asset: str = ""
     is_pending: bool = False  # It is in an import that nobody has approved.
 
     @property
@@ -87,7 +88,8 @@ class Precedent:
         node, member = self.catalog.node(past.change.urn), past.origin and past.origin.slack_member
         people = (past.author, member.id if member else "", *self.catalog.owners(node))
         return Observation(
-            *(past.id, past.deploy, past.seen_at, node, past.change.kind, past.documented, past.author),
+            *(past.id, self._samples.get(past.deploy, past.deploy), past.seen_at, node, past.change.kind),
+            *(past.documented, past.author),
             departed=past.author_left or any(self._has_left(person) for person in people if person),
             sources=self._fed_by(node),
             incident_at=past.incident_at,
@@ -96,6 +98,19 @@ class Precedent:
     @cached_property
     def _by_id(self) -> dict[int, PastChange]:
         return {past.id: past for past in self.changes}
+
+    @cached_property
+    def _samples(self) -> dict[str, str]:
+        """Deploys that are blamed for one incident go by one name, so that it counts once."""
+        first: dict[tuple[str, datetime], str] = {}
+        names: dict[str, str] = {}
+        for past in self.changes:
+            if past.incident_at:
+                own = names.setdefault(past.deploy, past.deploy)
+                other = names[first.setdefault((past.incident_asset, past.incident_at), past.deploy)]
+                if own != other:
+                    names = {deploy: other if name == own else name for deploy, name in names.items()}
+        return names
 
     def _has_left(self, person: str) -> bool:
         user = self.catalog.assets.get(person) if urns.entity_type(person) == AssetType.USER else None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from analysis.assets import Ref
 from analysis.evidence import Evidence, Tier
 from analysis.evidence.risk import chance, horizon
-from analysis.findings import Case, ChangeFacts
+from analysis.findings import Candidate, Case, ChangeFacts, State
 from analysis.graph import Graph
 from analysis.impact import Audience
 from analysis.precedent import PastChange, Precedent
@@ -15,6 +15,7 @@ from analysis.reach import reach
 from analysis.serving import serving_models
 
 DAYS = 30
+UNDISMISSED = (State.OPEN, State.APPROVED, State.CONFIRMED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,11 +30,12 @@ class Ranked:
     model: Ref
     chance: float | None  # None where no lineage leads to the model, so that no change can be seen to.
     behind: tuple[Behind, ...]
+    incidents: tuple[Case, ...] = ()  # Confirmed, not resolved, and on the model or upstream of it.
 
 
 def rank_models(graph: Graph, precedent: Precedent, undismissed: Sequence[Case]) -> list[Ranked]:
     """A model that one of the `undismissed` findings proves broken is not a matter of chance."""
-    proven = _proven(undismissed, precedent)
+    proven, ongoing = _proven(undismissed, precedent), _ongoing(undismissed)
     catalog, since = graph.catalog, precedent.now - horizon(precedent.options)
     recent = [past for past in precedent.changes if past.seen_at >= since and past.change.kind.moves_data]
     on_asset: dict[str, list[PastChange]] = defaultdict(list)
@@ -50,20 +52,24 @@ def rank_models(graph: Graph, precedent: Precedent, undismissed: Sequence[Case])
         by_id = {past.id: past for past in reaching[model]}
         risk = chance(precedent.history, [precedent.observe(past) for past in by_id.values()], DAYS)
         behind = tuple(Behind(by_id[part.change.id], part.evidence, part.chance) for part in risk.parts)
+        figure = None if model in graph.cut_off and not behind else risk.chance
         if certain := proven[model]:
             told = {part.past.id for part in certain}
-            ranked.append(
-                Ranked(
-                    catalog.ref(model), 1, (*certain, *(part for part in behind if part.past.id not in told))
-                )
-            )
-        else:
-            ranked.append(
-                Ranked(
-                    catalog.ref(model), None if model in graph.cut_off and not behind else risk.chance, behind
-                )
-            )
-    return sorted(ranked, key=lambda item: (item.chance is None, -(item.chance or 0), item.model.name))
+            figure, behind = 1, (*certain, *(part for part in behind if part.past.id not in told))
+        ranked.append(Ranked(catalog.ref(model), figure, behind, tuple(ongoing[model])))
+    return sorted(
+        ranked,
+        key=lambda item: (not item.incidents, item.chance is None, -(item.chance or 0), item.model.name),
+    )
+
+
+def _ongoing(cases: Sequence[Case]) -> dict[str, list[Case]]:
+    ongoing: dict[str, list[Case]] = defaultdict(list)
+    for case in cases:
+        if case.state is State.CONFIRMED and isinstance(facts := case.finding.facts, Candidate):
+            for urn in {facts.asset.urn, *(hit.asset.urn for hit in facts.impact.hits(Audience.SERVING))}:
+                ongoing[urn].append(case)
+    return ongoing
 
 
 def _proven(cases: Sequence[Case], precedent: Precedent) -> dict[str, list[Behind]]:

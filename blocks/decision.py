@@ -5,7 +5,15 @@ from collections.abc import Sequence
 from analysis import urns
 from analysis.anomalies import Verdict
 from analysis.findings import BacklogFacts, Case, Decision, State, WriteState
-from analysis.plans import AddTag, LinkCard, RaiseIncident, ResolveIncident, SetProperties, Step
+from analysis.plans import (
+    AddTag,
+    LinkCard,
+    RaiseIncident,
+    ResolveIncident,
+    RetractProperties,
+    SetProperties,
+    Step,
+)
 from analysis.wording import amount, listed
 from blocks import actions, kit
 from blocks.actions import OUTCOMES, Action
@@ -75,6 +83,11 @@ def in_words(plan: Sequence[Step]) -> str:
         ]
         words.append(f"the tag {urns.qualified_name(tags[0].tag)} on {listed(places)}")
     words += [f"the risk pattern on {step.asset.name}" for step in plan if isinstance(step, SetProperties)]
+    words += [
+        f"the removal of the risk pattern from {step.asset.name}"
+        for step in plan
+        if isinstance(step, RetractProperties)
+    ]
     words += ["a link to this card"] * any(isinstance(step, LinkCard) for step in plan)
     return listed(words, len(words))
 

@@ -24,9 +24,10 @@ def risk(ranked: Sequence[Ranked], links: Links, provenance: str) -> Json:
             "No model in the catalog is serving. The rules for that are under [serving] in the settings."
         )
     title = f"Chance of an incident in the next {DAYS} days"
-    at_risk = [item for item in ranked if item.behind]
-    calm = {"No pending change reaches": [item for item in ranked if item.chance == 0 and not item.behind]}
-    calm["Unknown, with no table upstream:"] = [item for item in ranked if item.chance is None]
+    at_risk = [item for item in ranked if item.behind or item.incidents]
+    rest = [item for item in ranked if not (item.behind or item.incidents)]
+    calm = {"No pending change reaches": [item for item in rest if item.chance == 0]}
+    calm["Unknown, with no table upstream:"] = [item for item in rest if item.chance is None]
 
     def draw(room: int) -> list[Json]:
         blocks = [kit.rich(kit.line(kit.bold(title))), *(_ranked(item, links) for item in at_risk[:room])]
@@ -127,8 +128,15 @@ def _ranked(item: Ranked, links: Links) -> Json:
                 kit.text(f" ({percent(part.chance)}; {tier})", italic=True),
             )
         )
-    heading = kit.line(kit.bold(f"{percent(item.chance or 0)} "), links.to(item.model))
-    return kit.rich(heading, kit.bullets(impact.with_rest(lines, len(item.behind))))
+    ongoing = [
+        kit.line(kit.bold("Open incident: "), kit.link(case.finding.title, case.url))
+        for case in item.incidents[:_MOST_BEHIND]
+    ]
+    heading = kit.line(
+        "" if item.chance is None else kit.bold(f"{percent(item.chance)} "), links.to(item.model)
+    )
+    total = len(item.incidents) + len(item.behind)
+    return kit.rich(heading, kit.bullets(impact.with_rest([*ongoing, *lines], total)))
 
 
 def _moment(moment: Moment) -> Json:

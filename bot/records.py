@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from analysis.assess.candidate import assess_report
 from analysis.findings import State
-from analysis.ranking import rank_models
+from analysis.ranking import UNDISMISSED, rank_models
 from analysis.timeline import timeline
 from blocks import answers, records
 from blocks.kit import Json
@@ -32,7 +32,7 @@ class Records:
     def risk(self, snapshot: Snapshot, provenance: str) -> Json:
         with self.database.read() as connection:
             around = self.weighing.load(connection, snapshot.names, self.clock())
-            cases = findings.in_state(connection, State.OPEN, State.APPROVED)
+            cases = findings.in_state(connection, *UNDISMISSED)
         return records.risk(rank_models(snapshot.graph, around.precedent, cases), self.links, provenance)
 
     def history(self, snapshot: Snapshot, ask: Ask, provenance: str) -> Json:

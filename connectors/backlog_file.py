@@ -1,6 +1,6 @@
 """Reads a team's own list of past changes and incidents from one CSV file."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, time
 from pathlib import Path
@@ -26,7 +26,12 @@ _REQUIRED = (Field.DATE, Field.ASSET, Field.KIND)
 
 
 def read_backlog(
-    path: Path, names: Names, now: datetime, timezone: str = "UTC", date_order: DateOrder | None = None
+    path: Path,
+    names: Names,
+    now: datetime,
+    timezone: str = "UTC",
+    date_order: DateOrder | None = None,
+    aliases: Mapping[str, Sequence[str]] | None = None,
 ) -> Backlog:
     """Changes and incidents, each oldest first. Raises HeadwaterError for the first fault in the file."""
     table = read_table(path)
@@ -35,7 +40,7 @@ def read_backlog(
             f"{path}, line {table.lines[MOST_ROWS]}: its {len(table.rows):,} rows pass the limit of "
             f"{MOST_ROWS:,}. Split the file by date, and import each part."
         )
-    sheet = _Sheet(table, names, now, timezone, date_order)
+    sheet = _Sheet(table, names, now, timezone, date_order, aliases or {})
     _check_last_lines(path, table)
     rows = [sheet.row(index) for index in range(len(table.rows))]
     distinct = list(dict.fromkeys(rows))
@@ -68,7 +73,13 @@ class _Stacked(Column):
 
 class _Sheet:
     def __init__(
-        self, table: Table, names: Names, now: datetime, timezone: str, date_order: DateOrder | None
+        self,
+        table: Table,
+        names: Names,
+        now: datetime,
+        timezone: str,
+        date_order: DateOrder | None,
+        aliases: Mapping[str, Sequence[str]],
     ) -> None:
         columns = table.columns()
         found = by_field(columns)
@@ -80,7 +91,7 @@ class _Sheet:
         self._targets: dict[str, Target] = {}
         self._unknown: list[str] = []
         authors = {self._words(Field.AUTHOR, row) for row in range(len(blank))}
-        self._users = users_called(names.graph.catalog, authors - {""})
+        self._users = users_called(names.graph.catalog, authors - {""}, aliases)
         dates = [self._columns[Field.DATE], self._columns[Field.INCIDENT_DATE]]
         cells = [cell for column in dates for cell in column.cells]
         both = _Stacked(table.source, Field.DATE, cells, table.lines * 2, parts=dates)

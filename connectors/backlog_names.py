@@ -1,5 +1,6 @@
 """Which asset or DataHub user a name in a file of past changes means, though the catalog has moved on."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from analysis import urns
@@ -25,11 +26,11 @@ def assets_called(names: Names, text: str) -> list[Target]:
     return [replace(target, urn=names.graph.catalog.node(target.urn)) for target in matches]
 
 
-def users_called(catalog: Catalog, authors: set[str]) -> dict[str, str]:
+def users_called(catalog: Catalog, authors: set[str], aliases: Mapping[str, Sequence[str]]) -> dict[str, str]:
     """The URN of each author who is one DataHub user, past or present. Live changes name authors so too."""
     users = datahub_users(catalog, with_deleted=True)
     return {
         author: found.id
         for author in authors
-        if (found := match(author, author if "@" in author else "", users, {}))
+        if (found := match(author, author if "@" in author else "", users, aliases))
     }

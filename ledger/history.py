@@ -95,7 +95,12 @@ def past_changes(connection: Connection) -> list[PastChange]:
             kept[past.id] = past
     for incident in reversed(confirmed(connection)):
         if cause := kept.get(told_as.get(incident.cause_id or 0, incident.cause_id or 0)):
-            kept[cause.id] = replace(cause, incident_at=incident.started_at, incident_url=incident.url)
+            kept[cause.id] = replace(
+                cause,
+                incident_at=incident.started_at,
+                incident_url=incident.url,
+                incident_asset=incident.asset,
+            )
     return sorted(kept.values(), key=lambda past: (past.seen_at, past.id))
 
 

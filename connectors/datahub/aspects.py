@@ -9,7 +9,8 @@ from analysis.errors import HeadwaterError
 
 Json = Mapping[str, Any]
 
-_GOVERNED = ("status", "ownership", "globalTags", "glossaryTerms")
+_GOVERNED = ("status", "ownership", "globalTags", "glossaryTerms", "structuredProperties")
+_OWN_PROPERTIES = "urn:li:structuredProperty:headwater."
 # The aspect that holds the name comes first. The key aspect is there because scroll drops an entity that
 # has none of the requested aspects; for fields that is wanted, since only the tagged ones matter.
 ASPECTS: Mapping[str, tuple[str, ...]] = {
@@ -99,6 +100,8 @@ def _normalise(urn: str, aspects: Mapping[str, Json], main: str) -> Asset:
     has_left = info.get("active") is False or value("corpUserStatus", "status") == "SUSPENDED"
     is_trained = urns.entity_type(urn) in (AssetType.MODEL, AssetType.RUN)
     name = info.get("displayName") or info.get("name") or info.get("fullName") or info.get("title")
+    properties = dict(_structured(value("structuredProperties", "properties")))
+    properties |= info.get("customProperties") or {}
     return Asset(
         urn=urn,
         name=urns.decoded(urns.key_parts(urn)[-1]) if is_feature else str(name or ""),
@@ -130,8 +133,17 @@ def _normalise(urn: str, aspects: Mapping[str, Json], main: str) -> Asset:
         metrics=_ordered(
             (m["name"], str(m.get("value"))) for m in value("mlModelProperties", "trainingMetrics")
         ),
-        properties=_ordered((key, str(text)) for key, text in (info.get("customProperties") or {}).items()),
+        properties=_ordered((key, str(text)) for key, text in properties.items()),
     )
+
+
+def _structured(assigned: Iterable[Json]) -> Iterator[tuple[str, object]]:
+    """Each by the last part of its qualified name, with its first value."""
+    for own in assigned:
+        if own["values"] and not own["propertyUrn"].startswith(_OWN_PROPERTIES):
+            [value] = own["values"][0].values()
+            whole = isinstance(value, float) and value.is_integer()
+            yield urns.qualified_name(own["propertyUrn"]).rpartition(".")[2], int(value) if whole else value
 
 
 def _ordered(items: Iterable[Any]) -> tuple[Any, ...]:

@@ -15,6 +15,7 @@ from analysis.plans import (
     LinkCard,
     RaiseIncident,
     ResolveIncident,
+    RetractProperties,
     SetProperties,
     Step,
 )
@@ -57,7 +58,7 @@ def carry_out(
     for _ in range(_ATTEMPTS):
         stored = datahub.get(edit.urn, edit.aspect)[edit.aspect]
         wanted = edit.merge(deepcopy(stored.value or {}))
-        if wanted == stored.value:
+        if wanted == (stored.value or {}):
             return wanted
         if sent:
             raise DataHubError(
@@ -75,7 +76,7 @@ def carry_out(
 
 def require_targets(datahub: DataHub, steps: Iterable[Step]) -> None:
     """Raises if an asset or column that the steps name has gone."""
-    named = (step for step in steps if not isinstance(step, DefineTag | DefineProperty | ResolveIncident))
+    named = (step for step in steps if isinstance(step, RaiseIncident | AddTag | LinkCard | SetProperties))
     for asset, path in {
         (step.asset, step.field_path if isinstance(step, AddTag) else None) for step in named
     }:
@@ -99,6 +100,8 @@ def _edit(datahub: DataHub, step: Step, approval: Approval) -> _Edit:
             return _Edit(
                 step.asset.urn, "structuredProperties", lambda stored: _with_properties(stored, values)
             )
+        case RetractProperties():
+            return _Edit(step.asset.urn, "structuredProperties", lambda stored: _retracted(stored, step))
         case AddTag(field_path=None):
             return _Edit(step.asset.urn, "globalTags", lambda stored: _with_tag(stored, step.tag))
         case AddTag():
@@ -165,6 +168,13 @@ def _with_properties(holder: Json, values: dict[str, str | float | None]) -> Jso
             typed = [{"string" if isinstance(value, str) else "double": value}]
             _entry(holder["properties"], "propertyUrn", {"propertyUrn": urn})["values"] = typed
     return holder
+
+
+def _retracted(holder: Json, step: RetractProperties) -> Json:
+    held = {own["propertyUrn"]: own["values"] for own in holder.get("properties", [])}
+    if held.get(step.stamped) != [{"double": float(step.approved_ms)}]:
+        return holder
+    return _with_properties(holder, dict.fromkeys((*step.names, step.stamped)))
 
 
 def _with_tag(holder: Json, tag: str) -> Json:

@@ -8,8 +8,8 @@ from typing import Literal
 from analysis.backlog import Backlog
 from analysis.evidence import Evidence
 from analysis.evidence_words import counts, percent
-from analysis.findings import Finding, State
-from analysis.ranking import DAYS, Ranked, rank_models
+from analysis.findings import Finding
+from analysis.ranking import DAYS, UNDISMISSED, Ranked, rank_models
 from analysis.timeline import timeline
 from connectors.backlog_file import read_backlog
 from headwater.commands import catalogs
@@ -24,7 +24,7 @@ def risk(config: Path | None, as_json: bool) -> None:
     names, swept_at = catalogs.mirrored(configuration)
     with own_database(configuration) as database, database.read() as connection:
         around = configuration.weighing.load(connection, names, datetime.now(UTC))
-        cases = findings.in_state(connection, State.OPEN, State.APPROVED)
+        cases = findings.in_state(connection, *UNDISMISSED)
     ranked = rank_models(names.graph, around.precedent, cases)
     if as_json:
         emit({"days": DAYS, "models": [_as_json(item) for item in ranked], "swept_at": swept_at})
@@ -36,7 +36,10 @@ def risk(config: Path | None, as_json: bool) -> None:
     )
     for item in ranked:
         figure = "unknown, with no table upstream" if item.chance is None else percent(item.chance)
-        say(f"\n{item.model.name}: {figure}")
+        say(
+            f"\n{item.model.name}: {figure}",
+            *(f"  Open incident: {case.finding.title}" for case in item.incidents),
+        )
         for part in item.behind:
             say(
                 f"  {percent(part.chance)}  {part.past.change.summary}",
@@ -63,7 +66,8 @@ def propose_file(
     configuration: Configuration, path: Path, date_order: Literal["dmy", "mdy"] | None, now: datetime
 ) -> tuple[Finding | None, Backlog]:
     names, _ = catalogs.mirrored(configuration)
-    backlog = read_backlog(path, names, now, configuration.settings.timezone, date_order)
+    settings = configuration.settings
+    backlog = read_backlog(path, names, now, settings.timezone, date_order, settings.authors)
     with own_database(configuration) as database, database.write() as connection:
         return backlogs.propose(connection, backlog, now), backlog
 
@@ -94,7 +98,13 @@ def _as_json(item: Ranked) -> dict[str, object]:
         }
         for part in item.behind
     ]
-    return {"urn": item.model.urn, "name": item.model.name, "chance": item.chance, "changes": changes}
+    return {
+        "urn": item.model.urn,
+        "name": item.model.name,
+        "chance": item.chance,
+        "changes": changes,
+        "open_incidents": [case.finding.title for case in item.incidents],
+    }
 
 
 def _evidence(evidence: Evidence) -> dict[str, object]:

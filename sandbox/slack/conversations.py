@@ -14,6 +14,7 @@ from sandbox.slack.directory import (
     USERS,
     Channel,
     Json,
+    User,
     dm,
 )
 from sandbox.slack.errors import Refusal
@@ -127,20 +128,29 @@ def auth_test(workspace: Workspace, _args: Arguments) -> Json:
     }
 
 
-def user_info(_workspace: Workspace, args: Arguments) -> Json:
+def user_info(workspace: Workspace, args: Arguments) -> Json:
     if args.text("user") not in USERS:
         raise Refusal("user_not_found")
-    return {"user": USERS[args.text("user")].as_json(with_email="users:read.email" in args.scopes)}
+    return {"user": _member(workspace, USERS[args.text("user")], args)}
 
 
-def user_list(_workspace: Workspace, args: Arguments) -> Json:
-    with_email = "users:read.email" in args.scopes
-    members = [user.as_json(with_email=with_email) for user in USERS.values() if user.team == TEAM]
+def user_list(workspace: Workspace, args: Arguments) -> Json:
+    members = [_member(workspace, user, args) for user in USERS.values() if user.team == TEAM]
     return _page("members", members, "id", args, 999)
 
 
-def user_by_email(_workspace: Workspace, args: Arguments) -> Json:
+def user_by_email(workspace: Workspace, args: Arguments) -> Json:
     for user in PEOPLE.values():
-        if user.team == TEAM and user.email == args.required("email").lower():
+        if (
+            user.team == TEAM
+            and user.email == args.required("email").lower()
+            and user.id not in workspace.deactivated
+        ):
             return {"user": user.as_json(with_email=True)}
     raise Refusal("users_not_found")
+
+
+def _member(workspace: Workspace, user: User, args: Arguments) -> Json:
+    return user.as_json(
+        with_email="users:read.email" in args.scopes, deleted=user.id in workspace.deactivated
+    )

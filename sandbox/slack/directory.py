@@ -35,7 +35,7 @@ class User:
     def email(self) -> str:
         return f"{self.handle}@example.com"
 
-    def as_json(self, *, with_email: bool) -> Json:
+    def as_json(self, *, with_email: bool, deleted: bool = False) -> Json:
         profile = {"real_name": self.name, "display_name": self.name, "team": self.team}
         if self.id == BOT_USER:
             profile |= {"bot_id": BOT, "api_app_id": APP}
@@ -46,7 +46,7 @@ class User:
             "team_id": self.team,
             "name": self.handle,
             "real_name": self.name,
-            "deleted": False,
+            "deleted": deleted,
             "is_bot": self.id == BOT_USER,
             "is_restricted": False,
             "is_ultra_restricted": False,

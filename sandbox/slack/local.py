@@ -176,6 +176,11 @@ class LocalSlack:
         with self._workspace.lock:
             self._api.plan(method, fault, times)
 
+    def deactivate(self, user: str) -> None:
+        """The directory lists the person as deleted from now on."""
+        with self._workspace.lock:
+            self._workspace.deactivated.add(person(user).id)
+
     def disconnect(self, reason: str = "refresh_requested") -> None:
         """Tell every open socket to go. `connected` is false until the app opens another."""
         self._sockets.disconnect(reason)

@@ -52,6 +52,7 @@ class Workspace:
         self.file_processing_seconds = 0.0
         self.restricted_history = False
         self.externally_shared: set[str] = set()
+        self.deactivated: set[str] = set()
         # Ephemeral messages sit among the others, so that the page shows both in order.
         self.timelines: dict[str, list[Json]] = {channel: [] for channel in CHANNELS}
         self.modals: defaultdict[str, list[Json]] = defaultdict(list)

@@ -265,3 +265,70 @@ def test_an_import_is_no_evidence_and_no_suspect_without_a_decision(world, card)
         connection.exec_driver_sql("UPDATE findings SET state = 'approved' WHERE kind = 'backlog'")
     world.sweep()
     assert "Evidence: Baseline" in words(world.current(card))
+
+
+def test_a_correction_takes_the_pattern_back_unless_a_later_approval_replaced_it(world, card):
+    def correct(message):
+        world.click(APPROVER, world.current(message), "Correct")
+        world.submit(APPROVER, {"reason": "A wrong click"})
+        return len(world.hub.aspect(PAYMENTS, "structuredProperties")["properties"])
+
+    first, second = report(world), report(world, "orders: it happened again")
+    for reported in (first, second):
+        world.wait(minutes=1)
+        confirm(world, reported)
+    assert (correct(first), correct(second)) == (9, 0)
+    assert "the removal of the risk pattern from stg_payments" in words(world.current(second))
+
+
+def test_one_incident_blamed_on_two_deploys_counts_once(world, card):
+    rows = harmless(world, 6)
+    rows[:2] = [row + str((world.now - timedelta(days=18)).date()) for row in rows[:2]]
+    world.click(APPROVER, import_rows(world, rows), "Approve")
+    assert "1 of 5 like changes" in words(world.current(card))
+
+
+def test_the_ranking_shows_a_confirmed_incident_until_it_is_resolved(world, card):
+    reported = report(world)
+    confirm(world, reported)
+    assert "Open incident: orders" in words(world.command("risk"))
+    [model] = json.loads(headwater("risk", "--json", cwd=world.folder).stdout)["models"]
+    assert len(model["open_incidents"]) == 1
+    world.click(APPROVER, world.current(reported), "Resolve")
+    assert "Open incident" not in words(world.command("risk"))
+
+
+def test_a_structured_property_gives_the_baseline(world):
+    urn = "urn:li:structuredProperty:com.example.monthly_arr"
+    definition = {
+        "qualifiedName": "com.example.monthly_arr",
+        "valueType": "urn:li:dataType:datahub.number",
+        "entityTypes": [],
+    }
+    assigned = {"properties": [{"propertyUrn": urn, "values": [{"double": 80_000.0}]}]}
+    world.shop.smallest_payment = 50
+    declared = [*entity(urn, propertyDefinition=definition), *entity(PAYMENTS, structuredProperties=assigned)]
+    [card] = world.sweep([*world.shop.catalog(), *declared])
+    assert "about $24,000 of $80,000 a month" in words(card)
+
+
+def test_an_owner_who_is_deactivated_in_slack_has_left(world):
+    owner = "urn:li:corpuser:analyst"
+    world.shop.smallest_payment = 50
+    owned = entity(PAYMENTS, ownership={"owners": [{"owner": owner, "type": "TECHNICAL_OWNER"}]})
+    user = entity(owner, corpUserInfo={"active": True, "email": "analyst@example.com"})
+    [card] = world.sweep([*world.shop.catalog(), *owned, *user])
+    assert "Assumed: 30%" in words(card)
+    world.slack.deactivate(MEMBER)
+    world.bot.records.run()
+    world.deliver()
+    assert "Assumed: 40%" in words(world.current(card))
+
+
+def test_an_imported_author_goes_by_a_configured_alias(make_world):
+    user = "urn:li:corpuser:analyst"
+    world = make_world(authors={"night owl": [user]})
+    world.sweep([*world.shop.catalog(), *entity(user, corpUserInfo={"active": True})])
+    (world.folder / "past.csv").write_text("date,asset,kind,author\n2026-01-05,orders,join,Night Owl")
+    _, backlog = propose_file(world.configuration, world.folder / "past.csv", None, world.now)
+    assert backlog.changes[0].author == user
