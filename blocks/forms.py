@@ -34,9 +34,7 @@ def form(case: Case, outcome: State) -> Json:
         reason = kit.field(Field.REASON, "What was wrong?", kit.typed_text("It had another cause…"))
         plan = case.plan_for(outcome)
         closes = [kit.rich(decision.will_write("This", plan))] if plan else []
-        effect = kit.footnote(
-            "It stops counting, and can be decided again. Tags, links and patterns in DataHub stay."
-        )
+        effect = kit.footnote("It stops counting, and can be decided again. Tags and links in DataHub stay.")
         title, submit, blocks = "Correct a decision", "Take it back", [reason, *closes, effect]
     elif outcome is State.FALSE_ALARM:
         reason = kit.field(

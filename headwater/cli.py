@@ -20,6 +20,10 @@ app.add_typer(ledger, name="ledger")
 Config = Annotated[Path | None, Option("--config", help="The settings file.", show_default="headwater.toml")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 DateOrder = Annotated[Literal["dmy", "mdy"] | None, Option(help="How to read 01/02/2026.")]
+Policies = Annotated[
+    list[str] | None,
+    Option("--policy", help="A policy pack's id or file, to apply to every model. Repeatable."),
+]
 Catalogs = Annotated[
     list[Path] | None,
     Option("--catalog", help="A DataHub metadata file to use. Repeat it to load several in order."),
@@ -138,6 +142,7 @@ def import_file(
 def reach(
     asset: Annotated[str, Argument(help="A URN, or a name such as orders or orders.amount.")],
     column: Annotated[str | None, Option(help="One column of the asset.")] = None,
+    policy: Policies = None,
     catalog: Catalogs = None,
     config: Config = None,
     as_json: AsJson = False,
@@ -145,7 +150,7 @@ def reach(
     """List what a table or column reaches, serving models first."""
     from headwater.commands import reach
 
-    reach.run(asset, column, catalog or [], config, as_json)
+    raise typer.Exit(reach.run(asset, column, policy or [], catalog or [], config, as_json))
 
 
 @app.command()
@@ -181,6 +186,7 @@ def check(
     ] = None,
     before: Annotated[Path | None, Option(help="In place of the first argument.")] = None,
     after: Annotated[Path | None, Option(help="In place of the second argument.")] = None,
+    policy: Policies = None,
     catalog: Catalogs = None,
     config: Config = None,
     as_json: AsJson = False,
@@ -191,7 +197,7 @@ def check(
         raise HeadwaterError("Give two files: the one from before the change, and the one from after it.")
     from headwater.commands import check
 
-    raise typer.Exit(check.run(named[0], named[1], catalog or [], config, as_json))
+    raise typer.Exit(check.run(named[0], named[1], policy or [], catalog or [], config, as_json))
 
 
 @app.command()

@@ -18,7 +18,14 @@ from headwater.commands.output import emit, say
 from headwater.configuration import Configuration, load
 
 
-def run(before: Path, after: Path, catalogs: Sequence[Path], config: Path | None, as_json: bool) -> int:
+def run(
+    before: Path,
+    after: Path,
+    packs: Sequence[str],
+    catalogs: Sequence[Path],
+    config: Path | None,
+    as_json: bool,
+) -> int:
     configuration, now = load(config), datetime.now(UTC)
     old, new = read_manifest(before), read_manifest(after)
     if (old is None) != (new is None):

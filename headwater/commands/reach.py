@@ -16,13 +16,20 @@ from headwater.commands.output import emit, say
 from headwater.configuration import load
 
 
-def run(asset: str, column: str | None, files: Sequence[Path], config: Path | None, as_json: bool) -> None:
+def run(
+    asset: str,
+    column: str | None,
+    packs: Sequence[str],
+    files: Sequence[Path],
+    config: Path | None,
+    as_json: bool,
+) -> int:
     names, swept_at = catalogs.chosen(files, load(config))
     catalog, target = names.graph.catalog, names.one(asset, column)
     answer = reach(names.graph, target.urn, target.columns)
     if as_json:
         emit({**_as_json(catalog, answer, target.column), "swept_at": swept_at})
-        return
+        return 0
     impact = summarise(catalog, answer, kept=len(answer.reached) + len(answer.blind_spots))
     say(
         f"{names.spell(target)} reaches{':' if impact.groups else ' nothing that the catalog records.'}",
@@ -30,6 +37,7 @@ def run(asset: str, column: str | None, files: Sequence[Path], config: Path | No
     )
     if swept_at:
         say(f"\nFrom the mirror, swept {span(datetime.now(UTC) - swept_at)} ago.")
+    return 0
 
 
 def _as_json(catalog: Catalog, answer: Reach, column: str | None) -> dict[str, object]:
