@@ -1,4 +1,4 @@
-"""Runs one read-only query, bounded in time and rows, and returns its result as metric series."""
+"""Runs one read-only query, bounded in time and rows, and returns its result as columns or metric series."""
 
 import re
 import threading
@@ -29,6 +29,12 @@ _WRITING_WORDS = re.compile(
     r"INSERT|UPDATE|DELETE|MERGE|INTO|CREATE|ALTER|DROP|TRUNCATE|GRANT|REVOKE|CALL|EXEC|EXECUTE|COMMIT", re.I
 )
 _SECRET_OPTION = re.compile(r"pass|pwd|secret|token|key|odbc_connect", re.I)
+_KNOWN_CAUSE = re.compile(
+    r"no such (?:table|column|function)|unknown column|does(?: not|n't) exist|syntax error|permission denied"
+    r"|access denied|authentication failed|connection (?:refused|failed)|invalid input syntax"
+    r"|division by zero",
+    re.I,
+)
 
 _Result = tuple[list[str], Sequence[Sequence[object]]]
 
@@ -41,7 +47,16 @@ def query_series(
     timeout_seconds: float = 60,
     max_rows: int = 200_000,
 ) -> list[Series]:
-    """The query's result under the column rules of a file. The timeout covers connecting and fetching."""
+    """The query's result under the column rules of a file."""
+    advice = "Group by time or select a shorter period."
+    columns = query_columns(engine, sql, timeout_seconds=timeout_seconds, max_rows=max_rows, to_shrink=advice)
+    return series_from_columns(columns, layout)
+
+
+def query_columns(
+    engine: Engine, sql: str, *, timeout_seconds: float, max_rows: int, to_shrink: str, private: bool = False
+) -> list[Column]:
+    """The timeout covers connecting and fetching. If the rows are `private`, no error quotes a cell."""
     _require_one_query(sql, engine.dialect.name)
     _require_sqlite_file(engine.url)
     deadline = time.monotonic() + timeout_seconds
@@ -54,20 +69,20 @@ def query_series(
                 f"The warehouse did not answer within {timeout_seconds:g} seconds. "
                 "Check that it can be reached, narrow the query, or allow more time."
             ) from None
+        cause = _cause(error, engine.url)
+        if private:
+            cause = _without_cells(cause, type(getattr(error, "orig", None) or error).__name__, sql)
         raise HeadwaterError(
-            f"The warehouse query failed: {_cause(error, engine.url)}. Check the query and the connection."
+            f"The warehouse query failed: {cause}. Check the query and the connection."
         ) from None
     if len(rows) > max_rows:
-        raise HeadwaterError(
-            f"The query returns more than {max_rows:,} rows. Group by time or select a shorter period."
-        )
+        raise HeadwaterError(f"The query returns more than {max_rows:,} rows. {to_shrink}")
     if not rows:
         raise HeadwaterError("The query returns no rows. Check its filters and that the table is loaded.")
-    columns = [
+    return [
         Column("The query's result", name, [_trimmed(cell) for cell in cells], range(1, len(rows) + 1), "row")
         for name, cells in zip(distinct_names(names), zip(*rows, strict=True), strict=True)
     ]
-    return series_from_columns(columns, layout)
 
 
 def _trimmed(cell: object) -> object:
@@ -243,3 +258,13 @@ def _cause(error: Exception, url: URL) -> str:
     # PostgreSQL echoes the statement inside the cursor declaration, which the user never wrote.
     text = re.sub(r"\nLINE \d+:.*\n *\^", "", text)
     return " ".join(text.split())[:500].rstrip(".")
+
+
+def _without_cells(cause: str, kind: str, sql: str) -> str:
+    """A failed cast quotes the value, so only stock phrases and the query's own names are repeated."""
+    known = _KNOWN_CAUSE.search(cause)
+    if not known:
+        return f"{kind} (the database's own words are withheld, since they can quote a row)"
+    named = re.search(r"""(?:["']|no such \w+: )([\w.]+)""", cause)
+    is_own = named and named[1].casefold() in re.findall(r"[\w.]+", sql.casefold())
+    return f"{known[0]} ({named[1]})" if named and is_own else known[0]

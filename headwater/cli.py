@@ -242,6 +242,27 @@ def anomalies(
     anomalies.run(sources, configuration, layout, tuning, plot, as_json)
 
 
+@app.command()
+def proxies(
+    protected: Annotated[list[str], Option(help="Protected columns, with commas or repeated.")],
+    features: Annotated[list[str], Option(help="The model's features, likewise.")],
+    file: Annotated[Path | None, Argument(help="A CSV, TSV or Parquet file with one row per person.")] = None,
+    added: Annotated[list[str] | None, Option(help="Features to try on top, likewise.")] = None,
+    reference: Annotated[
+        list[str] | None, Option(help="COL=VALUE: the group to compare with.", show_default="the largest")
+    ] = None,
+    label: Annotated[str | None, Option(help="The two-valued column that the model predicts.")] = None,
+    sql: Annotated[str | None, Option(help="A query, in place of the file.")] = None,
+    url_env: Annotated[str | None, Option(help="The variable that holds the warehouse's URL.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure how well a model's features give away each protected group."""
+    from headwater.commands import proxies
+
+    source = proxies.Source(file, sql, url_env)
+    proxies.run(source, protected, features, added or [], reference or [], label, as_json)
+
+
 def main() -> None:
     # Exit 2 means "could not tell" to a script, so a mistyped flag exits 1 like any other error.
     try:

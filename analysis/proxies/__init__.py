@@ -36,6 +36,7 @@ class Cause:
     feature: str
     auc_without: float
     confirmed: bool
+    left_out_with: tuple[str, ...] = ()  # Where others stand in for it, they are left out too.
 
 
 @dataclass(frozen=True, slots=True)

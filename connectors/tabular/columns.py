@@ -1,12 +1,12 @@
 """A named column of cells, from a file or a query, that can say where each cell came from."""
 
-import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Literal
 
 from analysis.errors import HeadwaterError
+from analysis.frames import name_key as name_key
 
 _GAPS = frozenset(
     {"", "-", "--", "–", "—", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "\\n"}
@@ -64,11 +64,6 @@ def setting(name: str) -> str:
 def list_names(columns: Sequence[Column]) -> str:
     names = ", ".join(repr(_shortened(column.name)) for column in columns[:20])
     return f"{names} and {len(columns) - 20} more" if len(columns) > 20 else names
-
-
-def name_key(name: str) -> str:
-    """A column name without the differences people do not see: case, accents' encoding, spacing."""
-    return "_".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def find_column(columns: Sequence[Column], name: str, option: str) -> Column:

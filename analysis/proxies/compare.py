@@ -1,0 +1,75 @@
+"""When a difference in AUC counts. It needs only recorded numbers, and no learner."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import hypot
+from statistics import NormalDist
+
+from analysis.proxies import Group, Measurement, Proxy, Recording
+
+LEAST_RISE = 0.02
+STRONG = 0.80
+CONFIDENCE = 0.99
+
+
+@dataclass(frozen=True, slots=True)
+class Interval:
+    value: float
+    low: float
+    high: float
+
+    def shows_rise(self, least: float = LEAST_RISE) -> bool:
+        return self.value >= least and self.low > 0
+
+
+def interval(value: float, spread: float, among: int) -> Interval:
+    """Wide enough to hold for all of `among` groups at once (Bonferroni)."""
+    margin = spread * NormalDist().inv_cdf(1 - (1 - CONFIDENCE) / 2 / among)
+    return Interval(value, value - margin, value + margin)
+
+
+def recorded_change(before: Measurement, after: Measurement, among: int) -> Interval:
+    return interval(after.auc - before.auc, hypot(before.spread, after.spread), among)
+
+
+def baselines(group: Group, earlier: Sequence[Recording]) -> list[tuple[Recording, Measurement]]:
+    """The group's last measurement, then the last one that was reported, or else its first."""
+    history = [(past, each) for past in earlier for each in past.measurements if each.group == group]
+    if not history:
+        return []
+    anchor = next((pair for pair in reversed(history) if pair[1].reported), history[0])
+    return [anchor] if anchor is history[-1] else [history[-1], anchor]
+
+
+def strong(now: Measurement, among: int) -> Proxy | None:
+    bounds = interval(now.auc, now.spread, among)
+    if bounds.low < STRONG:
+        return None
+    return Proxy(now.group, now.auc, None, None, bounds.low, min(bounds.high, 1.0), paired=False)
+
+
+def risen(before: Measurement, since: str, now: Measurement, among: int) -> Proxy | None:
+    change = recorded_change(before, now, among)
+    if not change.shows_rise():
+        return None
+    return Proxy(now.group, now.auc, since, before.auc, change.low, change.high, paired=False)
+
+
+def compare(recording: Recording, earlier: Sequence[Recording]) -> tuple[Proxy, ...]:
+    """The groups that rose since `earlier` (oldest first), or are strong at their first measurement."""
+    among = len(recording.measurements)
+    found: list[Proxy] = []
+    for now in recording.measurements:
+        rises = [risen(before, past.version, now, among) for past, before in baselines(now.group, earlier)]
+        if proxy := (next(filter(None, rises), None) if rises else strong(now, among)):
+            found.append(proxy)
+    return worst_first(found)
+
+
+def worst_first(proxies: Sequence[Proxy]) -> tuple[Proxy, ...]:
+    """Rises by their size, then what was strong from the start."""
+
+    def rank(proxy: Proxy) -> tuple[bool, float]:
+        return proxy.auc_before is None, (proxy.auc_before or 0) - proxy.auc
+
+    return tuple(sorted(proxies, key=rank))

@@ -1,0 +1,145 @@
+"""Splits a protected column into groups, each paired with the reference group."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analysis.errors import HeadwaterError
+from analysis.frames import Categories, Frame, Numbers, number_label
+from analysis.proxies import Group
+from analysis.wording import shortened
+
+LEAST_ROWS = 50
+LEAST_ROWS_TO_NAME = 5
+MOST_GROUPS = 60
+MOST_CODES = 20
+RARE = "rare values"
+
+_EDGE = re.compile(r"(?<=under )\S+$|^\S+(?= to under | and over$)")
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    group: Group
+    members: NDArray[np.intp]  # Row numbers.
+    others: NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Split:
+    pairs: tuple[Pair, ...]
+    too_small: tuple[Group, ...]
+    remarks: tuple[str, ...]
+
+
+def split(frame: Frame, attribute: str, reference: str | None, known: Sequence[Group] = ()) -> Split:
+    """The `known` groups of the last recording keep their bands and reference, so that versions compare."""
+    column = frame.column(attribute)
+    edges = _edges(attribute, column, known) if isinstance(column, Numbers) else []
+    groups = _grouped(column, edges) if isinstance(column, Numbers) else column
+    sizes = np.bincount(groups.codes[groups.codes >= 0], minlength=len(groups.labels))
+    if len(sizes) > MOST_GROUPS or 2 * sizes[sizes < LEAST_ROWS_TO_NAME].sum() > sizes.sum() > LEAST_ROWS:
+        raise _not_groups(attribute)
+    if not sizes.any():
+        raise HeadwaterError(f"The protected column {attribute!r} is empty. Check the export or the query.")
+    remarks = []
+    if edges:
+        remarks.append(f"{attribute} is taken as a quantity, and measured in bands.")
+    if (groups.codes < 0).any():
+        remarks.append(f"Rows with no {attribute} are left out of its measurements.")
+    if np.count_nonzero(sizes) == 1:
+        return Split((), (), (*remarks, f"{attribute} has only one value, so it cannot be measured."))
+
+    if reference is not None:
+        base = _named(groups.labels, edges, reference)
+        if base is None or sizes[base] < LEAST_ROWS:
+            raise HeadwaterError(
+                f"The reference group given for {attribute!r} is absent or has fewer than {LEAST_ROWS} rows. "
+                "Name another, or leave it out to compare with the largest."
+            )
+    else:
+        base = _named(groups.labels, [], known[0].against) if known else None
+        if base is None or sizes[base] < LEAST_ROWS:
+            base = int(sizes.argmax())
+    names = [
+        label if size >= LEAST_ROWS_TO_NAME else RARE
+        for label, size in zip(_short(groups.labels), sizes, strict=True)
+    ]
+    others = np.flatnonzero(groups.codes == base)
+    pairs, too_small = [], []
+    for code in np.flatnonzero(sizes):
+        group = Group(attribute, names[code], names[base])
+        if code != base and sizes[code] >= LEAST_ROWS:
+            pairs.append(Pair(group, np.flatnonzero(groups.codes == code), others))
+        elif code != base:
+            too_small.append(group)
+    # Its place among sorted names would hint at what a rare value is.
+    too_small = sorted(dict.fromkeys(too_small), key=lambda group: group.name == RARE)
+    return Split(tuple(pairs), tuple(too_small), tuple(remarks))
+
+
+def _short(labels: Sequence[str]) -> Sequence[str]:
+    short = [shortened(label, 80) for label in labels]
+    return short if len(set(short)) == len(short) else labels
+
+
+def _not_groups(attribute: str) -> HeadwaterError:
+    return HeadwaterError(
+        f"The protected column {attribute!r} looks like an id or free text: its values are too many, or "
+        f"nearly all different. Name a column of at most {MOST_GROUPS} groups, or a quantity such as age."
+    )
+
+
+def _edges(attribute: str, column: Numbers, known: Sequence[Group]) -> list[float]:
+    """Where a quantity is cut into bands. Empty if the numbers are codes."""
+    if column.are_times:
+        raise HeadwaterError(f"The protected column {attribute!r} holds dates. Give an age in their place.")
+    values = column.values[~np.isnan(column.values)]
+    distinct = np.unique(values)
+    if len(distinct) > max(0.95 * len(values), LEAST_ROWS * 2) and (distinct % 1 == 0).all():
+        raise _not_groups(attribute)
+    names = [name for group in known for name in (group.name, group.against)]
+    if len(distinct) <= MOST_CODES:
+        return []
+    # A column that was text before has names that hold no edge.
+    with suppress(ValueError):
+        if earlier := {float(edge) for name in names for edge in _EDGE.findall(name)}:
+            return sorted(earlier)
+    # Where one value fills most rows, the quartiles coincide with the lowest.
+    above = values[values > distinct[0]]
+    quartiles = np.quantile(values if 2 * len(above) > len(values) else above, [0.25, 0.5, 0.75])
+    quartiles = quartiles[quartiles > distinct[0]]
+    # Rounded, so that an edge is nobody's own value.
+    step = 10.0 ** np.floor(np.log10((np.ptp(quartiles) or np.ptp(distinct)) / 4))
+    return sorted({float(number_label(float(edge))) for edge in np.round(quartiles / step) * step})
+
+
+def _grouped(column: Numbers, edges: Sequence[float]) -> Categories:
+    filled = ~np.isnan(column.values)
+    if edges:
+        cuts = [number_label(edge) for edge in edges]
+        middle = [f"{low} to under {high}" for low, high in pairwise(cuts)]
+        labels = [f"under {cuts[0]}", *middle, f"{cuts[-1]} and over"]
+        codes = np.searchsorted(edges, column.values, side="right")
+    else:
+        distinct = np.unique(column.values[filled])
+        labels = [number_label(float(value)) for value in distinct]
+        codes = np.searchsorted(distinct, column.values)
+    return Categories(np.where(filled, codes, -1), tuple(labels))
+
+
+def _named(labels: Sequence[str], edges: Sequence[float], name: str) -> int | None:
+    """A group by its label, or a band by a number that falls in it."""
+    keys = [label.casefold() for label in labels]
+    key = " ".join(name.split()).casefold()
+    if key not in keys:
+        with suppress(ValueError):
+            if edges:
+                return int(np.searchsorted(edges, float(key), side="right"))
+            key = number_label(float(key))
+    return keys.index(key) if key in keys else None

@@ -1,0 +1,142 @@
+"""Tells two sets of rows apart from any subset of the features, always on the same sample and folds."""
+
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.ensemble import HistGradientBoostingClassifier
+from threadpoolctl import ThreadpoolController
+
+from analysis.proxies.auc import Floats, Placements, placements
+from analysis.proxies.inputs import Inputs
+
+MOST_ROWS_A_SIDE = 30_000
+_MOST_IMBALANCE = 10
+_FOLDS = 3
+_INNER_FOLDS = 5
+_SMOOTHING_ROWS = 10
+
+_Mask = NDArray[np.bool_]
+
+
+class Learner:
+    def __init__(
+        self, inputs: Inputs, members: NDArray[np.intp], others: NDArray[np.intp], keep_shares: bool = False
+    ) -> None:
+        """AUC does not depend on the sides' shares. Accuracy does, and needs `keep_shares`."""
+        smaller, larger = sorted((len(members), len(others)))
+        most = min(MOST_ROWS_A_SIDE, _MOST_IMBALANCE * smaller)
+        random = np.random.default_rng(0)
+        sides = []
+        for rows in (members, others):
+            size = max(len(rows) * MOST_ROWS_A_SIDE // larger, 2 * _FOLDS) if keep_shares else most
+            sides.append(random.permutation(rows[np.argsort(inputs.fingerprints[rows])])[:size])
+        self._inputs = inputs
+        self._rows = np.concatenate(sides)
+        self._is_member = np.arange(len(self._rows)) < len(sides[0])
+        self._folds = np.arange(len(self._rows)) % _FOLDS
+        # Large trees learn a small group's noise.
+        self._leaves = 4 if smaller < 1000 else 8 if smaller < 10_000 else 16
+        self._scored: dict[frozenset[str], Floats] = {}
+
+    @property
+    def rows(self) -> int:
+        return len(self._rows)
+
+    def measure(self, features: Collection[str]) -> Placements:
+        return placements(self._scores(features), self._is_member, self._folds)
+
+    def accuracy(self, features: Collection[str]) -> float:
+        return float(np.mean((self._scores(features) > 0) == self._is_member))
+
+    def most_used(self, features: Collection[str], candidates: Sequence[str]) -> list[str]:
+        """The candidates by what one model loses when each is shuffled, which takes no refit."""
+        train = self._folds != 0
+        model, matrix, owners = self._fit(features, train)
+        if model is None:
+            return list(candidates)
+        held_out, is_member, folds = matrix[~train], self._is_member[~train], self._folds[~train]
+        order = np.random.default_rng(0).permutation(len(held_out))
+
+        def auc_shuffled(name: str) -> float:
+            own = [at for at, owner in enumerate(owners) if owner == name]
+            kept = held_out[:, own]
+            held_out[:, own] = kept[order]
+            scores = model.decision_function(held_out)
+            held_out[:, own] = kept
+            return placements(scores, is_member, folds).auc
+
+        with _one_thread():
+            return sorted(candidates, key=auc_shuffled)
+
+    def _scores(self, features: Collection[str]) -> Floats:
+        """Each row's log-odds, from a model that has not seen it."""
+        key = frozenset(features)
+        if key not in self._scored:
+            share = self._is_member.mean()
+            scores = np.full(self.rows, np.log(share / (1 - share)))
+            for fold in range(_FOLDS):
+                train = self._folds != fold
+                model, matrix, _ = self._fit(key, train)
+                if model is not None:
+                    with _one_thread():
+                        scores[~train] = model.decision_function(matrix[~train])
+            self._scored[key] = scores
+        return self._scored[key]
+
+    def _fit(self, features: Collection[str], train: _Mask) -> tuple[Any, Floats, Sequence[str]]:
+        """The model, its inputs for all rows, and the feature behind each. No model if nothing varies."""
+        encoded = list(self._encoded(features, train))
+        if not encoded:
+            return None, np.empty(0), ()
+        owners, columns, categorical = zip(*encoded, strict=True)
+        matrix = np.column_stack(columns)
+        model = HistGradientBoostingClassifier(
+            max_iter=50,
+            learning_rate=0.2,
+            max_leaf_nodes=self._leaves,
+            l2_regularization=10,
+            categorical_features=list(categorical),
+            early_stopping=False,
+            random_state=0,
+        )
+        with _one_thread():
+            return model.fit(matrix[train], self._is_member[train]), matrix, owners
+
+    def _encoded(self, features: Collection[str], train: _Mask) -> Iterator[tuple[str, Floats, bool]]:
+        for name, column in self._inputs.columns.items():
+            if name not in features:
+                continue
+            codes = column.codes[self._rows]
+            if not np.ptp(codes[train]):
+                continue
+            if column.ordered:
+                yield name, np.where(codes > 0, codes, np.nan), False
+            if column.many_valued:
+                yield name, self._shares(codes, train), False
+            elif not column.ordered:
+                yield name, codes.astype(np.float64), True
+
+    def _shares(self, codes: NDArray[np.int64], train: _Mask) -> Floats:
+        """The group's share among training rows with the same value, never counting the row itself."""
+        overall = self._is_member[train].mean()
+        shares = np.empty(self.rows)
+        inner = np.where(train, np.arange(self.rows) % _INNER_FOLDS, -1)
+        for fold in range(-1, _INNER_FOLDS):
+            known, size = train & (inner != fold), int(codes.max()) + 1
+            members = np.bincount(codes[known], self._is_member[known], size) + _SMOOTHING_ROWS * overall
+            totals = np.bincount(codes[known], minlength=size) + _SMOOTHING_ROWS
+            shares[inner == fold] = (members / totals)[codes[inner == fold]]
+        return shares
+
+
+def _one_thread() -> Any:
+    # OpenMP's threads spin while they wait, which is many times slower on a machine that has other work.
+    return _threads().limit(limits=1, user_api="openmp")
+
+
+@cache
+def _threads() -> Any:
+    return ThreadpoolController()

@@ -1,0 +1,68 @@
+"""Checks what was asked against the data, and lists the groups to measure, before anything is fitted."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from analysis.errors import HeadwaterError
+from analysis.frames import Frame, Numbers, name_key
+from analysis.proxies import Group, Recording
+from analysis.proxies.groups import Pair, split
+from analysis.wording import listed
+
+MOST_PAIRS = 100
+
+
+@dataclass(frozen=True)
+class Plan:
+    features: tuple[str, ...]  # Those that the data has, in its spelling.
+    pairs: tuple[Pair, ...]
+    too_small: tuple[Group, ...]
+    remarks: tuple[str, ...]
+
+
+def plan(
+    frame: Frame,
+    protected: Sequence[str],
+    features: Sequence[str],
+    reference: Mapping[str, str],
+    earlier: Sequence[Recording] = (),
+) -> Plan:
+    if not protected or not features:
+        raise HeadwaterError("Name at least one protected column and one feature.")
+    attributes = {frame.require(name): name for name in protected}
+    references = {frame.require(name): value for name, value in reference.items()}
+    if stray := [name for name in references if name not in attributes]:
+        raise HeadwaterError(
+            f"{stray[0]!r} has a reference group but is not protected. Add it or drop the group."
+        )
+    found = tuple(dict.fromkeys(filter(None, map(frame.find, features))))
+    absent = [name for name in features if not frame.find(name)]
+    if not found:
+        raise HeadwaterError(f"The data has none of the features ({listed(absent)}). Check their names.")
+    remarks = [f"The data lacks {listed(absent, 10)}, so the AUCs may be too low."] if absent else []
+    for name in dict.fromkeys((*found, *attributes)):
+        if isinstance(column := frame.column(name), Numbers) and column.had_words:
+            remarks.append(f"{name} has some words among its numbers. They count as missing.")
+    pairs: list[Pair] = []
+    too_small: list[Group] = []
+    for own, name in attributes.items():
+        known = _last_groups(name, earlier)
+        groups = split(frame, known[0].attribute if known else name, references.get(own), known)
+        pairs += groups.pairs
+        too_small += groups.too_small
+        if own in found:
+            remarks.append(f"{name} is itself a feature. It is left out when {name} is measured.")
+        remarks += groups.remarks
+    if len(pairs) > MOST_PAIRS:
+        raise HeadwaterError(
+            f"{len(pairs)} groups are over the limit of {MOST_PAIRS}. Name fewer protected columns."
+        )
+    return Plan(found, tuple(pairs), tuple(too_small), tuple(remarks))
+
+
+def _last_groups(attribute: str, earlier: Sequence[Recording]) -> list[Group]:
+    for past in reversed(earlier):
+        groups = (*(each.group for each in past.measurements), *past.too_small)
+        if own := [group for group in groups if name_key(group.attribute) == name_key(attribute)]:
+            return own
+    return []

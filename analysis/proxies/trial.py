@@ -1,0 +1,110 @@
+"""Tries features before a model gains them: the same rows, with and without."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+
+from analysis.errors import HeadwaterError
+from analysis.frames import Frame
+from analysis.proxies import Cause, Group, Measurement
+from analysis.proxies.causes import find_causes
+from analysis.proxies.compare import Interval, interval, strong
+from analysis.proxies.groups import LEAST_ROWS, Pair, split
+from analysis.proxies.inputs import prepare
+from analysis.proxies.learner import Learner
+from analysis.proxies.plan import plan
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    group: Group
+    rows: int
+    auc_before: float | None  # None if nothing was added.
+    auc_after: float
+    change: Interval | None
+    moved: bool
+    strong: bool
+    causes: tuple[Cause, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """What the same features do for the prediction that they are meant for."""
+
+    label: str
+    accuracy_before: float | None
+    accuracy_after: float
+    auc_before: float | None
+    auc_after: float
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    results: tuple[Result, ...]
+    too_small: tuple[Group, ...]
+    task: Task | None
+    remarks: tuple[str, ...]
+
+
+def trial(
+    frame: Frame,
+    *,
+    protected: Sequence[str],
+    features: Sequence[str],
+    added: Sequence[str] = (),
+    reference: Mapping[str, str] = MappingProxyType({}),
+    label: str | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Trial:
+    new = list(dict.fromkeys(map(frame.require, added)))
+    planned = plan(frame, protected, [*features, *added], reference)
+    outcome = None if label is None else _outcome(frame, label, planned.features)
+    inputs = prepare(frame, planned.features)
+    among, total = len(planned.pairs), len(planned.pairs) + bool(outcome)
+    results = []
+    for number, pair in enumerate(planned.pairs):
+        progress(number, total)
+        own = [name for name in planned.features if name != frame.require(pair.group.attribute)]
+        results.append(_result(Learner(inputs, pair.members, pair.others), pair.group, own, new, among))
+    task = None
+    if outcome:
+        progress(among, total)
+        learner = Learner(inputs, outcome.members, outcome.others, keep_shares=True)
+        old = [name for name in planned.features if name not in new]
+        task = Task(
+            outcome.group.attribute,
+            learner.accuracy(old) if new else None,
+            learner.accuracy(planned.features),
+            learner.measure(old).auc if new else None,
+            learner.measure(planned.features).auc,
+        )
+    progress(total, total)
+    return Trial(tuple(results), planned.too_small, task, planned.remarks)
+
+
+def _result(learner: Learner, group: Group, own: Sequence[str], new: Sequence[str], among: int) -> Result:
+    after = learner.measure(own)
+    is_strong = strong(Measurement(group, learner.rows, after.auc, after.spread), among) is not None
+    if not new:
+        causes = find_causes(learner, own, own) if is_strong else ()
+        return Result(group, learner.rows, None, after.auc, None, False, is_strong, causes)
+    before = learner.measure([name for name in own if name not in new])
+    gain = after - before
+    change = interval(gain.auc, gain.spread, among)
+    causes = find_causes(learner, own, [name for name in new if name in own]) if change.shows_rise() else ()
+    return Result(group, learner.rows, before.auc, after.auc, change, change.shows_rise(), is_strong, causes)
+
+
+def _outcome(frame: Frame, label: str, features: Sequence[str]) -> Pair:
+    if frame.require(label) in features:
+        raise HeadwaterError(f"The label {label!r} is also a feature. Take it out of one of the two.")
+    problem = HeadwaterError(
+        f"The label {label!r} must have two values, each in at least {LEAST_ROWS} rows. Name another."
+    )
+    try:
+        groups = split(frame, label, None)
+    except HeadwaterError:
+        raise problem from None
+    if len(groups.pairs) != 1 or groups.too_small:
+        raise problem
+    return groups.pairs[0]
