@@ -28,6 +28,11 @@ def interval(value: float, spread: float, among: int) -> Interval:
     return Interval(value, value - margin, value + margin)
 
 
+def beats_chance(auc: float) -> bool:
+    """Held-out scores on matched rows can fall below chance, and a rise back towards it reveals nothing."""
+    return auc >= 0.5 + LEAST_RISE
+
+
 def recorded_change(before: Measurement, after: Measurement, among: int) -> Interval:
     return interval(after.auc - before.auc, hypot(before.spread, after.spread), among)
 
@@ -50,7 +55,7 @@ def strong(now: Measurement, among: int) -> Proxy | None:
 
 def risen(before: Measurement, since: str, now: Measurement, among: int) -> Proxy | None:
     change = recorded_change(before, now, among)
-    if not change.shows_rise():
+    if not change.shows_rise() or not beats_chance(now.auc):
         return None
     return Proxy(now.group, now.auc, since, before.auc, change.low, change.high, paired=False)
 

@@ -43,6 +43,8 @@ def plan(
     for name in dict.fromkeys((*found, *attributes)):
         if isinstance(column := frame.column(name), Numbers) and column.had_words:
             remarks.append(f"{name} has some words among its numbers. They count as missing.")
+        if name in found and not isinstance(column, Numbers) and not column.labels:
+            remarks.append(f"{name} is empty, so the AUCs may be too low.")
     pairs: list[Pair] = []
     too_small: list[Group] = []
     for own, name in attributes.items():

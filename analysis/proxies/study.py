@@ -7,7 +7,15 @@ from types import MappingProxyType
 from analysis.frames import Frame, Unusable, name_key
 from analysis.proxies import Measurement, Proxy, Recording, Study
 from analysis.proxies.causes import LEAST_DROP, MOST_TRIED, find_causes
-from analysis.proxies.compare import baselines, interval, recorded_change, risen, strong, worst_first
+from analysis.proxies.compare import (
+    baselines,
+    beats_chance,
+    interval,
+    recorded_change,
+    risen,
+    strong,
+    worst_first,
+)
 from analysis.proxies.inputs import prepare
 from analysis.proxies.learner import Learner
 from analysis.proxies.plan import plan
@@ -77,6 +85,8 @@ def _baseline(
 def _rise(
     learner: Learner, own: Sequence[str], past: _Baseline, now: Measurement, among: int
 ) -> Proxy | None:
+    if not beats_chance(now.auc):
+        return None
     recorded = risen(past.measurement, past.version, now, among)
     # A new feature that only takes over from an emptied one wins the paired test, though nothing has risen.
     if past.features is None or now.auc - past.measurement.auc < LEAST_DROP:

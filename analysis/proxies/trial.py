@@ -8,7 +8,7 @@ from analysis.errors import HeadwaterError
 from analysis.frames import Frame
 from analysis.proxies import Cause, Group, Measurement
 from analysis.proxies.causes import find_causes
-from analysis.proxies.compare import Interval, interval, strong
+from analysis.proxies.compare import Interval, beats_chance, interval, strong
 from analysis.proxies.groups import LEAST_ROWS, Pair, split
 from analysis.proxies.inputs import prepare
 from analysis.proxies.learner import Learner
@@ -91,8 +91,9 @@ def _result(learner: Learner, group: Group, own: Sequence[str], new: Sequence[st
     before = learner.measure([name for name in own if name not in new])
     gain = after - before
     change = interval(gain.auc, gain.spread, among)
-    causes = find_causes(learner, own, [name for name in new if name in own]) if change.shows_rise() else ()
-    return Result(group, learner.rows, before.auc, after.auc, change, change.shows_rise(), is_strong, causes)
+    moved = change.shows_rise() and beats_chance(after.auc)
+    causes = find_causes(learner, own, [name for name in new if name in own]) if moved else ()
+    return Result(group, learner.rows, before.auc, after.auc, change, moved, is_strong, causes)
 
 
 def _outcome(frame: Frame, label: str, features: Sequence[str]) -> Pair:

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection
 from pathlib import Path
-
-from sqlalchemy import Engine
+from typing import TYPE_CHECKING
 
 from analysis.frames import Frame, Unusable
 from connectors.frames.files import read_columns
 from connectors.frames.values import to_frame
-from connectors.warehouse import query_columns
+
+if TYPE_CHECKING:
+    from sqlalchemy import Engine
 
 __all__ = ["query_frame", "read_columns", "read_frame", "to_frame"]
 
@@ -20,8 +21,10 @@ def read_frame(path: Path, only: Collection[str] | None = None) -> Frame:
     return Frame({name: read.get(name, Unusable("was not read.")) for name in names})
 
 
-def query_frame(engine: Engine, sql: str, *, timeout_seconds: float, max_rows: int) -> Frame:
+def query_frame(engine: "Engine", sql: str, *, timeout_seconds: float, max_rows: int) -> Frame:
     """The result of one read-only query. No error quotes a cell."""
+    from connectors.warehouse import query_columns
+
     advice = "Select a random sample of them."
     return to_frame(
         query_columns(

@@ -71,17 +71,21 @@ def _numbers(column: Column, known: Mapping[object, float | None], had_words: bo
 
 
 def _categories(column: Column, counts: Mapping[object, int]) -> Categories:
-    """Spellings that differ in case or spacing are one category, under the commonest of them."""
+    """Spellings that differ in case, width, spacing or a full stop are one category, under the commonest of them."""
     spelled = {cell: _label(cell) for cell in counts}
     labels: dict[str, str] = {}
     for cell in sorted(counts, key=lambda cell: (-counts[cell], spelled[cell])):
-        labels.setdefault(spelled[cell].casefold(), spelled[cell])
+        labels.setdefault(_key(spelled[cell]), spelled[cell])
     order = {key: code for code, key in enumerate(sorted(labels))}
-    codes = {cell: order[label.casefold()] for cell, label in spelled.items()}
+    codes = {cell: order[_key(label)] for cell, label in spelled.items()}
     return Categories(
         np.array([codes.get(cell, -1) for cell in column.cells], dtype=np.int64),
         tuple(labels[key] for key in order),
     )
+
+
+def _key(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
 
 
 def _label(cell: object) -> str:
