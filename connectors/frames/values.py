@@ -71,7 +71,7 @@ def _numbers(column: Column, known: Mapping[object, float | None], had_words: bo
 
 
 def _categories(column: Column, counts: Mapping[object, int]) -> Categories:
-    """Spellings that differ in case, width, spacing or a full stop are one category, under the commonest of them."""
+    """Spellings that differ in case, width, spacing or a full stop are merged under the commonest."""
     spelled = {cell: _label(cell) for cell in counts}
     labels: dict[str, str] = {}
     for cell in sorted(counts, key=lambda cell: (-counts[cell], spelled[cell])):
