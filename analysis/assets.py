@@ -26,6 +26,7 @@ class AssetType(StrEnum):
     TAG = "tag"
     TERM = "glossaryTerm"
     ASSERTION = "assertion"
+    DOMAIN = "domain"
 
 
 # These describe other assets; data does not flow through them.
@@ -38,6 +39,7 @@ DESCRIPTIVE = frozenset(
         AssetType.TAG,
         AssetType.TERM,
         AssetType.ASSERTION,
+        AssetType.DOMAIN,
     }
 )
 
@@ -104,6 +106,7 @@ class Asset:
     created: int = 0  # Epoch milliseconds, for models and runs; 0 if unknown.
     metrics: tuple[tuple[str, str], ...] = ()
     properties: tuple[tuple[str, str], ...] = ()
+    domains: tuple[str, ...] = ()  # For a domain, its parent.
 
 
 @dataclass(frozen=True, slots=True)

@@ -83,6 +83,16 @@ class Catalog:
     def owners(self, urn: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(owner for asset in self.members(urn) for owner in asset.owners))
 
+    def domains(self, urn: str) -> set[str]:
+        """With the domains that hold those."""
+        found: set[str] = set()
+        waiting = [urn]
+        while waiting:
+            fresh = {domain for asset in self.members(waiting.pop()) for domain in asset.domains} - found
+            found |= fresh
+            waiting += fresh
+        return found
+
     def labels(self, urn: str) -> dict[str, set[str]]:
         """Tags and terms on either twin: the table's under "", a column's under its lower-case name."""
         labels: dict[str, set[str]] = defaultdict(set)

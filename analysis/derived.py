@@ -13,7 +13,7 @@ from analysis.sql.dialects import dialect_for
 from analysis.sql.results import Lineage, Role, Schemas, UnreadableSqlError
 
 # Part of the key of each stored reading. Raise it when the SQL analysis would answer differently.
-_ANALYSIS_VERSION = 1
+_ANALYSIS_VERSION = 2
 
 
 class SqlContext(NamedTuple):

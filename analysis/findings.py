@@ -14,7 +14,9 @@ from analysis.impact import Impact
 from analysis.money import AtRisk
 from analysis.origins import Origin
 from analysis.plans import LinkCard, RaiseIncident, ResolveIncident, RetractProperties, SetProperties, Step
+from analysis.policy import Exposure
 from analysis.precedent import Cited
+from analysis.proxies import Study
 from analysis.risk_pattern import pattern_writes
 from analysis.severity import Severity
 from analysis.suspects import Suspect, Window
@@ -123,8 +125,33 @@ class BacklogFacts:
     kind: Literal["backlog"] = "backlog"
 
 
+@dataclass(frozen=True, slots=True)
+class ExposureFacts:
+    exposures: tuple[Exposure, ...] = ()  # The worst ones, worst first.
+    total: int = 0
+    owners: tuple[str, ...] = ()
+    origin: Origin | None = None
+    gone: bool = False  # None of them reaches a serving model any more.
+    is_summary: bool = False  # Of what was there when the packs were first applied.
+    models_checked: int = 0
+    blind_spots: tuple[str, ...] = ()
+    blind_total: int = 0
+    kind: Literal["exposure"] = "exposure"
+
+
+@dataclass(frozen=True, slots=True)
+class ProxyFacts:
+    model: Ref
+    serving: bool | None
+    study: Study
+    quality: tuple[tuple[str, float, float], ...]  # Each training metric's name, earlier value and value.
+    suspects: tuple[Suspect, ...]
+    owners: tuple[str, ...]
+    kind: Literal["proxy"] = "proxy"
+
+
 CandidateFacts = EpisodeFacts | ReportFacts
-Facts = BaselineFacts | ChangeFacts | EpisodeFacts | ReportFacts | BacklogFacts
+Facts = BaselineFacts | ChangeFacts | EpisodeFacts | ReportFacts | BacklogFacts | ExposureFacts | ProxyFacts
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,6 +162,18 @@ class Finding:
     found_at: datetime
     facts: Facts
     plan: tuple[Step, ...] = ()
+
+    @property
+    def subject(self) -> str:
+        """The URN in whose history it stands. Empty if it is about no one asset."""
+        match facts := self.facts:
+            case ChangeFacts() | EpisodeFacts() | ReportFacts():
+                return facts.asset.urn
+            case ExposureFacts(is_summary=False):
+                return facts.exposures[0].model.urn
+            case ProxyFacts():
+                return facts.model.urn
+        return ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from enum import IntEnum, StrEnum
 
 from analysis.assess.consequence import consequence
 from analysis.assets import Ref
@@ -14,32 +13,12 @@ from analysis.graph import Graph
 from analysis.impact import KEPT, Audience, Hit, Impact
 from analysis.models import known_inputs
 from analysis.overlay import Edit, overlay
+from analysis.policy import Exposure
+from analysis.policy import verdict as policy_verdict
+from analysis.policy.scope import Policy
+from analysis.reasons import Reason, Rule, Verdict
 from analysis.severity import Severity
 from analysis.wording import listed
-
-
-class Verdict(IntEnum):
-    """The value is the exit code, and the highest wins."""
-
-    CLEAR = 0
-    COULD_NOT_TELL = 2
-    BLOCKED = 3
-
-
-class Rule(StrEnum):
-    BREAKS_SERVING_MODEL = "breaks_serving_model"
-    MAY_BREAK_SERVING_MODEL = "may_break_serving_model"
-    UNREADABLE_SQL = "unreadable_sql"
-    NOT_IN_CATALOG = "not_in_catalog"
-    NO_CATALOG = "no_catalog"
-
-
-@dataclass(frozen=True, slots=True)
-class Reason:
-    verdict: Verdict
-    rule: Rule
-    urn: str | None
-    summary: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,13 +36,14 @@ class Review:
     reasons: tuple[Reason, ...]  # Worst first, as are the changes.
     changes: tuple[Assessed, ...]
     blind_spots: tuple[str, ...]
+    exposures: tuple[Exposure, ...] = ()  # Those that the edit brings in.
 
     @property
     def verdict(self) -> Verdict:
         return max((reason.verdict for reason in self.reasons), default=Verdict.CLEAR)
 
 
-def review(edit: Edit, catalog: Catalog, sees_consumers: bool = True) -> Review:
+def review(edit: Edit, catalog: Catalog, sees_consumers: bool = True, policy: Policy | None = None) -> Review:
     """`sees_consumers` is false when neither the catalog nor the edit could hold a model or a dashboard."""
     laid = overlay(catalog, edit)
     changes = [*_with_renames_passed_on(diff(laid.before, laid.after), laid.after), *edit.changes]
@@ -83,8 +63,14 @@ def review(edit: Edit, catalog: Catalog, sees_consumers: bool = True) -> Review:
     spots = [*edit.blind_spots, *(spot for item in assessed for spot in item.impact.blind_spots)]
     if any(item.impact.blind_total > len(item.impact.blind_spots) for item in assessed):
         spots.append(f"Only the first {KEPT} of a change are listed; `headwater reach` lists them all")
+    exposures: tuple[Exposure, ...] = ()
+    if policy and policy.uses:
+        found = policy_verdict.brought_in(before, after, policy)
+        exposures = found.exposures
+        reasons += policy_verdict.reasons(exposures)
+        spots += found.blind_spots
     reasons.sort(key=lambda reason: -reason.verdict)
-    return Review(tuple(reasons), tuple(assessed), tuple(dict.fromkeys(spots)))
+    return Review(tuple(reasons), tuple(assessed), tuple(dict.fromkeys(spots)), exposures)
 
 
 def _with_renames_passed_on(changes: Sequence[Change], catalog: Catalog) -> list[Change]:

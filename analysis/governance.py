@@ -8,6 +8,7 @@ from analysis.catalog import Catalog
 from analysis.changes import Change
 from analysis.impact import Audience, Impact
 from analysis.severity import Severity
+from analysis.wording import plain_words
 
 _CRITICAL = re.compile(r"\b(critical|tier ?(1|one))\b")
 _PERSONAL = re.compile(r"\b(pii|sensitive|personal data)\b")
@@ -36,7 +37,7 @@ def adjust(
             return higher, f"`{column}` is marked {label}"
     if label := _matching(_PERSONAL, labels.get("", ()), catalog):
         return higher, f"{catalog.name(urn)} is marked {label}"
-    guessed = [column for column in columns if _PERSONAL_NAME.search(_words(column))]
+    guessed = [column for column in columns if _PERSONAL_NAME.search(plain_words(column))]
     if guessed and severity is Severity.LOW:
         return higher, f"`{guessed[0]}` may hold personal data (a guess from its name)"
     return severity, ""
@@ -45,11 +46,7 @@ def adjust(
 def _matching(pattern: re.Pattern[str], labels: Iterable[str], catalog: Catalog) -> str:
     for label in sorted(labels):
         name = catalog.name(label)
-        spellings = [_words(name), _words(urns.qualified_name(label))]
+        spellings = [plain_words(name), plain_words(urns.qualified_name(label))]
         if any(pattern.search(text) and not _DENIED.search(text) for text in spellings):
             return name
     return ""
-
-
-def _words(name: str) -> str:
-    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).casefold()

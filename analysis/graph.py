@@ -31,22 +31,24 @@ class Link(IntFlag):
 
     COLUMN = auto()
     TABLE = auto()
+    UNRECORDED = auto()  # The SQL computes one from the other, though the hop's recorded lineage omits it.
+    PARTITION = auto()
     JOIN = auto()
     FILTER = auto()
     GROUP = auto()
     ORDER = auto()
-    UNRECORDED = auto()  # The SQL computes one from the other, though the hop's recorded lineage omits it.
     WHOLE = auto()  # Any edge between assets, for a question that names no column.
 
 
-INDIRECT = Link.JOIN | Link.FILTER | Link.GROUP | Link.ORDER | Link.UNRECORDED
+VALUE = Link.COLUMN | Link.UNRECORDED | Link.PARTITION  # As DataHub's own parser would record them.
+INDIRECT = Link.JOIN | Link.FILTER | Link.GROUP | Link.ORDER | Link.UNRECORDED | Link.PARTITION
 
 
 @dataclass(frozen=True)
 class Walk:
     hops: Points  # Negative for a point that was not reached.
     parent: Points
-    link: NDArray[np.uint8]  # The link by which each point was entered.
+    link: NDArray[np.uint16]  # The link by which each point was entered.
 
     def trail(self, point: int) -> list[int]:
         points = [point]
@@ -90,7 +92,16 @@ class Graph:
 
     def column_names(self, urn: str) -> list[str]:
         """The columns that a schema or an edge names."""
-        return [self._labels[p] for alike in self._columns[self.some(urn) // 2].values() for p in alike]
+        return [self._labels[point] for point in self.column_points(urn)]
+
+    def column_points(self, urn: str) -> list[int]:
+        return [point for alike in self._columns[self.some(urn) // 2].values() for point in alike]
+
+    def sources(self, point: int, links: Link) -> list[int]:
+        """The points of other assets that lead straight to it."""
+        matrix = self._reversed[1]
+        row = slice(*matrix.indptr[point : point + 2])
+        return [int(source) for source in matrix.indices[row][matrix.data[row] & int(links) > 0]]
 
     def describe(self, point: int) -> tuple[str, str]:
         """The point's node, and its column if it is one of a dataset."""
@@ -99,6 +110,10 @@ class Graph:
 
     def reached_nodes(self, walk: Walk) -> list[str]:
         return [self.nodes[number] for number in np.flatnonzero(walk.hops[: 2 * len(self.nodes) : 2] >= 0)]
+
+    def nodes_touched(self, walk: Walk) -> list[str]:
+        """For a walk upstream, which passes through a node's columns without marking the node."""
+        return [self.nodes[number] for number in np.unique(np.asarray(self._owner)[walk.hops >= 0])]
 
     def reached_columns(self, walk: Walk) -> Points:
         first = 2 * len(self.nodes)
@@ -115,7 +130,7 @@ class Graph:
         """Breadth first along the given links, counting only steps from one asset to another as hops."""
         within, across = self._reversed if upstream else (self._within, self._across)
         unseen = np.full(len(self._owner), _UNSEEN, dtype=np.int32)
-        walk = Walk(unseen, unseen.copy(), np.zeros(len(unseen), dtype=np.uint8))
+        walk = Walk(unseen, unseen.copy(), np.zeros(len(unseen), dtype=np.uint16))
         walk.hops[list(closed)] = _CLOSED
         frontier = np.array(starts, dtype=np.int32)
         walk.hops[frontier] = hop = 0
@@ -209,7 +224,7 @@ class Graph:
         sources, targets = (part.astype(np.int32) for part in np.divmod(keys, max(size, 1)))
         owner = np.array(self._owner, dtype=np.int32)
         within = owner[sources] == owner[targets]
-        strongest = routes[first].astype(np.uint8)
+        strongest = routes[first].astype(np.uint16)
         inner, outer = (
             csr_array((strongest[part], (sources[part], targets[part])), shape=(size, size))
             for part in (within, ~within)

@@ -38,6 +38,27 @@ def versions(catalog: Catalog, urn: str) -> list[str]:
     return sorted(models, key=lambda model: (catalog.assets[model].created, len(model), model))
 
 
+def family(catalog: Catalog, model: str) -> str:
+    """Its group, or the model itself if it has none."""
+    groups = (node for node in catalog.downstreams(model) if urns.entity_type(node) == AssetType.MODEL_GROUP)
+    return next(groups, model)
+
+
+def training_tables(catalog: Catalog, model: str) -> list[str]:
+    """The nearest tables upstream on every route. MLflow's stand-in counts only if none is behind it."""
+    tables: list[str] = []
+    seen, waiting = {model}, [model]
+    while waiting:
+        for node in catalog.upstreams(waiting.pop()):
+            if node not in seen:
+                seen.add(node)
+                passes = urns.entity_type(node) != AssetType.DATASET or (
+                    is_stand_in(node) and catalog.upstreams(node)
+                )
+                (waiting if passes else tables).append(node)
+    return sorted(tables)
+
+
 def previous_version(catalog: Catalog, model: str) -> str | None:
     line = versions(catalog, model)
     return line[line.index(model) - 1] if model in line[1:] else None
@@ -45,16 +66,6 @@ def previous_version(catalog: Catalog, model: str) -> str | None:
 
 def cut_off(catalog: Catalog) -> list[str]:
     """Serving models that no walk can reach, because nothing records which table they learned from."""
-    return [model for model in serving_models(catalog) if not _has_table_upstream(catalog, model)]
-
-
-def _has_table_upstream(catalog: Catalog, model: str) -> bool:
-    seen, waiting = {model}, [model]
-    while waiting:
-        for node in catalog.upstreams(waiting.pop()):
-            if urns.entity_type(node) == AssetType.DATASET and not is_stand_in(node):
-                return True
-            if node not in seen:
-                seen.add(node)
-                waiting.append(node)
-    return False
+    return [
+        model for model in serving_models(catalog) if all(map(is_stand_in, training_tables(catalog, model)))
+    ]

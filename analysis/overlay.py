@@ -11,7 +11,7 @@ from analysis.changes import Change
 from analysis.twins import is_stand_in
 
 _Item = TypeVar("_Item")
-_LISTS = ("queries", "owners", "tags", "terms", "siblings", "aliases", "metrics")
+_LISTS = ("queries", "owners", "tags", "terms", "siblings", "aliases", "metrics", "domains")
 _VALUES = ("name", "has_computed_fields", "template", "status", "email", "created")
 
 

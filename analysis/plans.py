@@ -19,6 +19,7 @@ class RaiseIncident:
     title: str
     description: str
     priority: int
+    custom_type: str = ""  # For the type CUSTOM.
     kind: Literal["raise_incident"] = "raise_incident"
 
 

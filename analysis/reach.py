@@ -30,6 +30,7 @@ _HOW = {
     Link.JOIN: "a join key in {}",
     Link.FILTER: "a filter in {}",
     Link.GROUP: "a grouping key in {}",
+    Link.PARTITION: "a window's key in {}",
     Link.ORDER: "a sort key in {}",
     Link.UNRECORDED: "the SQL of {}",
 }

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
-from analysis import urns
+from analysis import proxy_words, urns
 from analysis.assets import AssetType, Ref, Stop
 from analysis.catalog import Catalog
 from analysis.changes import Change, Kind
-from analysis.findings import EpisodeFacts, Finding
+from analysis.findings import Case, EpisodeFacts, Finding, ProxyFacts
 from analysis.graph import Graph
-from analysis.models import known_inputs, previous_version, versions
+from analysis.models import known_inputs, previous_version, training_tables, versions
 from analysis.names import Target
 from analysis.origins import Clue, Origin
 from analysis.precedent import Precedent
@@ -63,6 +63,15 @@ class Inquiry:
             return Why(catalog.ref(urn), (moved,), tuple(self._rank_for_model(urn, self._recent())))
         suspects = self._rank([Stop(urn, target.column or "")], self._recent())
         return Why(catalog.ref(urn), (moved,), tuple(suspects))
+
+    def of_proxies(self, model: str, earlier: str | None, causes: Sequence[str]) -> list[Suspect]:
+        """Where each confirmed cause comes from. With none, the changes that can have moved its features."""
+        catalog = self.graph.catalog
+        if not causes:
+            return list(self._of_versions(earlier, model).suspects) if earlier else []
+        tables = training_tables(catalog, model)
+        stops = (Stop(table, name) for name in causes for table in tables if catalog.locate(table, name))
+        return [replace(self._input(model, stop, "now reads"), score=1) for stop in stops]
 
     def _of_versions(self, earlier: str, model: str) -> Why:
         catalog = self.graph.catalog
@@ -121,6 +130,17 @@ class Inquiry:
         return Window(
             self.precedent.now - timedelta(days=self.precedent.options.suspect_days), self.precedent.now
         )
+
+
+def with_proxies(why: Why, cases: Sequence[Case]) -> Why:
+    """`cases` are the subject's. A cause that was confirmed by leaving it out goes before every suspect."""
+    facts = next((own for case in reversed(cases) if isinstance(own := case.finding.facts, ProxyFacts)), None)
+    if facts is None:
+        return why
+    first = facts.suspects if proxy_words.confirmed(facts.study) else ()
+    rest = (suspect for suspect in why.suspects if all(suspect.change != own.change for own in first))
+    moved = (why.moved[0], *map(proxy_words.in_full, facts.study.proxies), *why.moved[1:])
+    return replace(why, moved=moved, suspects=(*first, *rest))
 
 
 def describe(suspect: Suspect) -> str:

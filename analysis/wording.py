@@ -1,5 +1,6 @@
 """Counts, lists, numbers and spans of time in words."""
 
+import re
 from collections.abc import Sequence
 from datetime import timedelta
 
@@ -20,6 +21,11 @@ def listed(names: Sequence[str], most: int = 3, total: int | None = None) -> str
 
 def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def plain_words(name: str) -> str:
+    """`MaritalStatus` and `marital_status` are both `marital status`."""
+    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).casefold().strip()
 
 
 def span(length: timedelta) -> str:

@@ -10,12 +10,15 @@ from analysis.findings import (
     Case,
     ChangeFacts,
     EpisodeFacts,
+    ExposureFacts,
+    ProxyFacts,
     ReportFacts,
+    State,
 )
 from analysis.impact import Impact
 from analysis.severity import Severity
 from analysis.wording import count, listed
-from blocks import decision, episode, evidence, impact, kit, origin, records
+from blocks import decision, episode, evidence, impact, kit, origin, policy, proxies, records
 from blocks.kit import Json, Part
 from blocks.links import Links
 
@@ -46,6 +49,13 @@ def card(case: Case, links: Links, command: str) -> Json:
             return kit.message(
                 summary, lambda room: [*records.backlog(case, facts, room), *decision.foot(case)], 5
             )
+        case ExposureFacts():
+            label = policy.label(facts.exposures[0]) if facts.exposures else ""
+            summary = _summary(case, label, Impact()) if label else f"{case.finding.title}."
+            return kit.message(summary, lambda room: _exposure(case, facts, links, room), _ROOM)
+        case ProxyFacts():
+            summary = _summary(case, "Measured", Impact())
+            return kit.message(summary, lambda room: _proxy(case, facts, links, room), _ROOM)
 
 
 def simplest(case: Case) -> Json:
@@ -54,7 +64,7 @@ def simplest(case: Case) -> Json:
     words = f"{case.finding.title}.{decision.status(case)}" + (
         f" The first button writes {plan}." if plan else ""
     )
-    controls = [] if isinstance(case.finding.facts, BaselineFacts) else [decision.controls(case)]
+    controls = [] if case.state is State.NOTICE else [decision.controls(case)]
     return kit.message(words, lambda _: [{"type": "section", "text": kit.plain(words, 2000)}, *controls])
 
 
@@ -112,6 +122,24 @@ def _candidate(case: Case, facts: CandidateFacts, links: Links, room: int) -> li
         _owners(facts.owners),
         *decision.foot(case),
     ]
+
+
+def _exposure(case: Case, facts: ExposureFacts, links: Links, room: int) -> list[Json]:
+    title, body = kit.worded(case.finding.title, bold=True), policy.body(facts, links, room)
+    if case.state is State.NOTICE:
+        return [kit.rich(kit.line(kit.emoji("mag"), " ", *title)), *body]
+    return [
+        kit.rich(_headline(case, *title)),
+        *body,
+        *([] if facts.is_summary else [_owners(facts.owners)]),
+        *([kit.rich(origin.line(facts.origin))] if facts.origin else []),
+        *decision.foot(case),
+    ]
+
+
+def _proxy(case: Case, facts: ProxyFacts, links: Links, room: int) -> list[Json]:
+    headline = kit.rich(_headline(case, kit.bold(case.finding.title)))
+    return [headline, *proxies.body(facts, links, room), _owners(facts.owners), *decision.foot(case)]
 
 
 def _counts(facts: BaselineFacts) -> str:

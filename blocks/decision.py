@@ -71,17 +71,18 @@ def will_write(verb: str, plan: Sequence[Step]) -> Json:
 
 
 def in_words(plan: Sequence[Step]) -> str:
-    words = [f"an incident on {step.asset.name}" for step in plan if isinstance(step, RaiseIncident)]
-    words += [
-        f"the closing of the incident on {step.asset.name}"
-        for step in plan
-        if isinstance(step, ResolveIncident)
-    ]
+    words = []
+    for kind, one, several in (
+        (RaiseIncident, "an incident on", "incidents on"),
+        (ResolveIncident, "the closing of the incident on", "the closing of the incidents on"),
+    ):
+        if hosts := [step.asset.name for step in plan if isinstance(step, kind)]:
+            words.append(f"{several if len(hosts) > 1 else one} {listed(hosts)}")
     if tags := [step for step in plan if isinstance(step, AddTag)]:
         places = [
             f"`{urns.column_name(tag.field_path)}`" if tag.field_path else tag.asset.name for tag in tags
         ]
-        words.append(f"the tag {urns.qualified_name(tags[0].tag)} on {listed(places)}")
+        words.append(f"the tag {urns.qualified_name(tags[0].tag)} on {listed(list(dict.fromkeys(places)))}")
     words += [f"the risk pattern on {step.asset.name}" for step in plan if isinstance(step, SetProperties)]
     words += [
         f"the removal of the risk pattern from {step.asset.name}"

@@ -53,6 +53,10 @@ def with_rest(lines: list[Json], total: int) -> list[Json]:
     return [*lines, kit.line(kit.text(f"{left:,} more not shown", italic=True))] if left else lines
 
 
+def abridged(path: Sequence[str]) -> Sequence[str]:
+    return path if len(path) <= _LONGEST_PATH else (*path[:4], "…", *path[-3:])
+
+
 def _group(group: Group, links: Links, room: int) -> Json:
     heading = count(group.total, group.audience) + (
         ", not serving" if group.audience is Audience.REGISTERED else ""
@@ -73,6 +77,5 @@ def _hit(hit: Hit, audience: Audience, links: Links) -> Json:
     if hit.columns:
         parts += [" · ", kit.code(listed(hit.columns))]
     if hit.hops > 1:
-        path = hit.path if len(hit.path) <= _LONGEST_PATH else (*hit.path[:4], "…", *hit.path[-3:])
-        parts.append(kit.text("\n" + " → ".join(path), italic=True))
+        parts.append(kit.text("\n" + " → ".join(abridged(hit.path)), italic=True))
     return kit.line(*parts)

@@ -101,6 +101,10 @@ def footnote(value: str) -> Json:
     return {"type": "context", "elements": [plain(value, 1000)]}
 
 
+def side_by_side(cells: Sequence[str]) -> Json:
+    return {"type": "section", "fields": [plain(cell, _SENTENCE) for cell in cells]}
+
+
 def image(file_id: str, description: str) -> Json:
     return {"type": "image", "slack_file": {"id": file_id}, "alt_text": clip(description, 1000)}
 

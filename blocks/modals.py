@@ -1,9 +1,17 @@
 """What a card's Details button opens."""
 
-from analysis.findings import BacklogFacts, Case, ChangeFacts, EpisodeFacts, ReportFacts
+from analysis.findings import (
+    BacklogFacts,
+    Case,
+    ChangeFacts,
+    EpisodeFacts,
+    ExposureFacts,
+    ProxyFacts,
+    ReportFacts,
+)
 from analysis.impact import KEPT
 from analysis.plans import RaiseIncident
-from blocks import episode, evidence, impact, kit, origin, records
+from blocks import episode, evidence, impact, kit, origin, policy, proxies, records
 from blocks.kit import Json
 from blocks.links import Links
 
@@ -20,6 +28,10 @@ def details(case: Case, links: Links) -> Json:
                 blocks += episode.suspects(facts, room)
             case BacklogFacts():
                 return records.backlog(case, facts, 10 * room)
+            case ExposureFacts():
+                return [*policy.details(facts, links, room), *_plan(case)[:room]]
+            case ProxyFacts():
+                return [*blocks, *proxies.details(facts, room), *_plan(case)]
             case _:
                 return blocks
         return [*blocks, *impact.full(facts.impact, links, room), *_plan(case)]

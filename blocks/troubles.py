@@ -1,4 +1,4 @@
-"""Says that a metric is not being watched, and that it is again."""
+"""Says that a metric or a model is not being watched, and that it is again."""
 
 from collections.abc import Sequence
 
@@ -10,11 +10,13 @@ _BEGUN = {
     "unreadable": "cannot be read, so it is not being watched",
     "no_data": "has no data for its latest period",
     "unplaced": "is not tied to one asset in DataHub, so its alerts will have no suspects",
+    "unmeasured": "cannot be measured for proxies",
 }
 _ENDED = {
     "unreadable": "is being read again",
     "no_data": "has data again",
     "unplaced": "is now tied to its asset",
+    "unmeasured": "is being measured for proxies again",
 }
 
 

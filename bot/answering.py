@@ -3,20 +3,22 @@
 import re
 from base64 import b64encode
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
-from analysis.findings import Candidate, Case, ChangeFacts, EpisodeFacts
+from analysis.findings import Candidate, Case, ChangeFacts, EpisodeFacts, ProxyFacts
 from analysis.impact import summarise
 from analysis.names import Lookup, Target
+from analysis.policy.scope import Policy
 from analysis.reach import reach
-from analysis.why import Inquiry
+from analysis.why import Inquiry, with_proxies
 from blocks import answers, why
 from blocks.answers import Choice
 from blocks.exports import reach_csv
 from blocks.kit import Json
 from blocks.links import Links
 from blocks.path_picture import paths_png
+from bot.judging import judge
 from bot.records import Records
 from bot.targets import look_up, unsettled, urn_of
 from bot.typed import Ask, Intent, parse
@@ -34,6 +36,7 @@ class Answerer:
     mirror: Mirror
     authorship: Authorship
     records: Records
+    policy: Policy
     metrics: Sequence[str]
     links: Links
     command: str
@@ -92,8 +95,11 @@ class Answerer:
                 else (about.asset.name, Lookup())
             )
         if len(found.matches) != 1:
-            return unsettled(snapshot.names, "reach {}".format, typed, found)
+            under = "" if ask.pack is None else f" policy {ask.pack}"
+            return unsettled(snapshot.names, lambda urn: f"reach {urn}{under}", typed, found)
         [target] = found.matches
+        if ask.pack is not None:
+            return judge(snapshot.graph, target, ask.pack, self.policy, self.links, self._age(snapshot))
         reached = summarise(snapshot.catalog, reach(snapshot.graph, target.urn, target.columns))
         asset, again = snapshot.catalog.ref(target.urn), f"reach {urn_of(target)}"
         return answers.reach(asset, target.column, reached, self.links, self._age(snapshot), again)
@@ -106,6 +112,8 @@ class Answerer:
         inquiry = Inquiry(snapshot.graph, around.precedent, self.authorship.finder(snapshot.catalog))
         if case and isinstance(facts := case.finding.facts, EpisodeFacts):
             return why.answer(inquiry.of_episode(case.finding, facts), self.links, self._age(snapshot))
+        if not ask.names and case and isinstance(case.finding.facts, ProxyFacts):
+            ask = replace(ask, names=(case.finding.subject,))
         if not ask.names:
             return answers.which_one(self.command, "why churn")
         asked = [name.casefold() for name in ask.names]
@@ -113,7 +121,10 @@ class Answerer:
             return why.quiet_metric(metric)
         typed, found = look_up(snapshot.names, ask.names)
         if len(found.matches) == 1:
-            return why.answer(inquiry.of_asset(found.matches[0]), self.links, self._age(snapshot))
+            told = inquiry.of_asset(found.matches[0])
+            with self.database.read() as connection:
+                told = with_proxies(told, findings.of_asset(connection, [told.subject.urn]))
+            return why.answer(told, self.links, self._age(snapshot))
         near = [
             Choice(f"{name}\nmetric", f"why {name}") for name in self.metrics if asked[-1] in name.casefold()
         ]

@@ -1,7 +1,7 @@
 """Undoes what Slack does to typed text, and reads the question in it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 MAX_QUESTION_LENGTH = 2000
@@ -25,6 +25,11 @@ _WHY = re.compile(
     r"why(?: (?:did|has|is|does|was))?(?: (?P<name>.+?))??"
     r"(?: (?:drop(?:ped)?|fall(?:en)?|risen?|changed?|moved?|spiked?|jump(?:ed)?"
     r"|happen|down|up|get worse|worse))?",
+    re.IGNORECASE,
+)
+_POLICY = re.compile(
+    r"(?P<question>.+?)(?<! in)(?<! of)(?<! on)(?<! from)(?<! the)"
+    r"(?: under| with)? (?:--)?policy(?:[ =](?P<pack>(?!reach|affect)\S+))?",
     re.IGNORECASE,
 )
 _HISTORY = re.compile(r"history(?: of| for)?(?: (?P<name>.+))?", re.IGNORECASE)
@@ -59,6 +64,7 @@ class Ask:
     names: tuple[str, ...] = ()  # Ways to read the name, the most literal first.
     day: str = ""
     note: str = ""
+    pack: str | None = None  # Empty for the configured packs.
 
 
 def as_typed(delivered: str) -> str:
@@ -70,6 +76,16 @@ def as_typed(delivered: str) -> str:
 
 def parse(text: str) -> Ask:
     question = _GREETING.sub("", text).rstrip("?!. ")
+    if judged := _POLICY.fullmatch(question):
+        ask = _parse(judged["question"].rstrip("?, "))
+        if ask.intent in (Intent.REACH, Intent.REACH_THIS_COLUMN, Intent.REACH_THIS_ASSET):
+            # "reach policy" may as well be about a table of that name.
+            is_name = not (judged["pack"] or ask.names) and judged["question"].casefold() == "reach"
+            return _parse(question) if is_name else replace(ask, pack=_bare(judged["pack"] or ""))
+    return _parse(question)
+
+
+def _parse(question: str) -> Ask:
     if question.casefold() in ("", "help"):
         return Ask(Intent.HELP)
     if question.casefold() in ("risk", "risks"):

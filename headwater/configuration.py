@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,8 +15,10 @@ from analysis.errors import HeadwaterError
 from analysis.evidence import EvidenceOptions
 from analysis.money import is_money
 from analysis.people import Person
+from analysis.policy.scope import Policy, Use
 from connectors.authorship import Authorship
 from connectors.git import GitOptions
+from connectors.packs import load_pack
 from headwater.settings import DEFAULT_FILE, Settings, read_settings
 
 if TYPE_CHECKING:
@@ -57,6 +59,14 @@ class Configuration:
         money = self.settings.money
         metrics = {m.name: (m.asset, m.unit) for m in self.settings.metrics if is_money(m.unit)}
         return Weighing(self.evidence, metrics, money.monthly, money.currency)
+
+    def policy(self, packs: Sequence[str] = ()) -> Policy:
+        """`packs`, if any, apply to every model in place of the configured ones."""
+        chosen = self.settings.policy
+        uses = [Use(load_pack(name, Path())) for name in packs] or [
+            Use(load_pack(own.pack, self.folder), own.domains, own.tags, own.models) for own in chosen.packs
+        ]
+        return Policy(tuple(uses), chosen.attributes)
 
     def authorship(self, slack_members: Callable[[], list[Person]] = list) -> Authorship:
         dbt = self.settings.dbt

@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from analysis.changes import Kind
 from analysis.errors import HeadwaterError
@@ -143,9 +151,55 @@ class MetricSettings(_Section):
     def _one_source(self) -> Self:
         if sum(map(bool, (self.file, self.sql, self.datahub))) != 1:
             raise ValueError("needs just one of file, sql and datahub")
-        if self.sql and bool(self.url) == bool(self.url_env):
-            raise ValueError("needs either url, or url_env to name the variable that holds it")
+        _require_url(self)
         return self
+
+
+class PackSettings(_Section):
+    pack: str = Field(min_length=1)
+    domains: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
+
+
+class PolicySettings(_Section):
+    packs: tuple[PackSettings, ...] = ()
+    attributes: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+
+    @field_validator("packs", mode="before")
+    @classmethod
+    def _bare_names(cls, given: Any) -> Any:
+        return (
+            [{"pack": own} if isinstance(own, str) else own for own in given]
+            if isinstance(given, list)
+            else given
+        )
+
+
+class ProxySettings(_Section):
+    model: str = Field(min_length=1)
+    protected: tuple[str, ...] = Field(min_length=1)
+    file: str | None = None
+    sql: str | None = None
+    url: str | None = Field(default=None, repr=False)
+    url_env: str | None = None
+    features: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    reference: dict[str, Annotated[str, Field(coerce_numbers_to_str=True)]] = Field(default_factory=dict)
+    timeout_minutes: Positive = 30
+    max_rows: int = Field(default=1_000_000, ge=1)
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if bool(self.file) == bool(self.sql):
+            raise ValueError("needs just one of file and sql")
+        _require_url(self)
+        return self
+
+
+def _require_url(source: MetricSettings | ProxySettings) -> None:
+    if source.sql and bool(source.url) == bool(source.url_env):
+        raise ValueError("needs either url, or url_env to name the variable that holds it")
 
 
 class Settings(_Section):
@@ -159,14 +213,18 @@ class Settings(_Section):
     dbt: DbtSettings = DbtSettings()
     authors: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     metrics: tuple[MetricSettings, ...] = ()
+    policy: PolicySettings = PolicySettings()
+    proxies: tuple[ProxySettings, ...] = ()
 
     @model_validator(mode="after")
-    def _distinct_metrics(self) -> Self:
+    def _distinct_names(self) -> Self:
         seen: set[str] = set()
         for metric in self.metrics:
             if metric.name in seen:
                 raise ValueError(f"has two metrics named '{metric.name}'; rename one")
             seen.add(metric.name)
+        if len({watched.model.casefold() for watched in self.proxies}) < len(self.proxies):
+            raise ValueError("names one model in two [[proxies]]; list its protected columns in one")
         return self
 
 

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 
 import requests
 from pydantic import SecretStr
@@ -24,6 +24,7 @@ from connectors.datahub.client import DataHub, DataHubOptions
 from connectors.slack import Slack
 from headwater.configuration import Configuration
 from headwater.metrics import Sources
+from headwater.proxy_sources import measure
 from jobs.deliver_posts import PostDelivery
 from jobs.deliver_writes import WriteDelivery
 from jobs.draw_charts import ChartDelivery
@@ -32,6 +33,8 @@ from jobs.refresh import Refresh
 from jobs.schedule import Job
 from jobs.watch_lineage import LineageWatch
 from jobs.watch_metrics import MetricWatch
+from jobs.watch_policy import PolicyWatch
+from jobs.watch_proxies import ProxyWatch, WatchedModel
 from ledger.database import Database
 from ledger.mirror import Mirror
 
@@ -56,6 +59,7 @@ class Headwater:
         self.mirror = Mirror(database, configuration.serving)
         self.links = Links(configuration.datahub_ui_url)
         self.weighing = configuration.weighing
+        self.policy = configuration.policy()
         self.stopping = threading.Event()
 
     @property
@@ -103,7 +107,7 @@ class Headwater:
         records = Records(
             self.database, self.weighing, self.links, command, self.settings.timezone, self.clock
         )
-        sources = (self.database, self.mirror, self.authorship, records)
+        sources = (self.database, self.mirror, self.authorship, records, self.policy)
         answerer = Answerer(*sources, metrics, self.links, command, self.clock)
         return Questions(self.database, answerer, self.clock)
 
@@ -111,8 +115,27 @@ class Headwater:
     def lineage(self) -> LineageWatch:
         seconds = self.settings.datahub.settle_seconds
         settle = (lambda: self.stopping.wait(seconds)) if seconds else None
+        audits = [PolicyWatch(self.database, self.mirror, self.policy, self.weighing, self.clock).run]
         return LineageWatch(
-            self.database, self.mirror, self.datahub, self.authorship, self.weighing, self.clock, settle
+            self.database,
+            self.mirror,
+            self.datahub,
+            self.authorship,
+            self.weighing,
+            self.clock,
+            settle,
+            audits,
+        )
+
+    @cached_property
+    def proxies(self) -> ProxyWatch:
+        folder, channel = self.configuration.folder, self.settings.slack.channel
+        models = [
+            WatchedModel(own.model, partial(measure, own, folder, self.stopping))
+            for own in self.settings.proxies
+        ]
+        return ProxyWatch(
+            self.database, self.mirror, models, self.authorship, self.weighing, channel, self.clock
         )
 
     @cached_property
@@ -154,6 +177,7 @@ class Headwater:
         return [
             Job("watch lineage", schedule.lineage_minutes * 60, self.lineage.run),
             Job("watch metrics", schedule.metrics_minutes * 60, self.metrics.run, after="watch lineage"),
+            Job("watch proxies", schedule.lineage_minutes * 60, self.proxies.run, after="watch lineage"),
             Job("deliver posts", _POLL_SECONDS, self.posts.run),
             Job("deliver writes", _POLL_SECONDS, self.writes.run),
             Job("draw charts", _POLL_SECONDS, self.charts.run),

@@ -1,7 +1,7 @@
 """Sweeps DataHub into the mirror, and turns what changed into findings."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import groupby
@@ -55,6 +55,7 @@ class LineageWatch:
     weighing: Weighing
     clock: Callable[[], datetime]
     settle: Callable[[], object] | None = None  # Waits out an ingestion; true if the bot is stopping instead.
+    audits: Sequence[Callable[[], None]] = ()  # Each reads the mirror that a complete sweep leaves.
 
     def run(self) -> None:
         before = self.mirror.snapshot()
@@ -76,6 +77,8 @@ class LineageWatch:
                 mirror.mark_swept(connection, now)
         # Even with nothing new, waiting periods run out.
         Refresh(self.database, self.mirror, self.weighing, self.clock).run()
+        for audit in self.audits:
+            audit()
 
     def _steady_sweep(self, known: Mapping[str, Asset]) -> Differences | None:
         """Ingestion writes aspect by aspect. Read until two sweeps agree, so that one change is one card."""

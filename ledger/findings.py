@@ -9,7 +9,6 @@ from sqlalchemy import ColumnElement, Connection, Row, select, update
 from analysis.anomalies import Verdict
 from analysis.evidence.tiers import resolve
 from analysis.findings import (
-    Candidate,
     Case,
     ChangeFacts,
     Decision,
@@ -128,6 +127,10 @@ def in_state(connection: Connection, *states: State) -> list[Case]:
     return _cases(connection, findings.c.state.in_(states))
 
 
+def of_kind(connection: Connection, kind: str, *states: State) -> list[Case]:
+    return _cases(connection, (findings.c.kind == kind) & findings.c.state.in_(states))
+
+
 def ids_in_state(connection: Connection, *states: State) -> set[int]:
     return set(connection.scalars(select(findings.c.id).where(findings.c.state.in_(states))))
 
@@ -161,7 +164,7 @@ def _content(finding: Finding) -> dict[str, str]:
         "body": encode(finding),
         "plan_hash": plan_hash(finding.plan),
         "metric": storable(facts.metric.name.casefold()) if isinstance(facts, EpisodeFacts) else "",
-        "asset": storable(facts.asset.urn) if isinstance(facts, ChangeFacts | Candidate) else "",
+        "asset": storable(finding.subject),
     }
 
 

@@ -160,6 +160,29 @@ troubles = Table(
     _required("cause", Text),
 )
 
+exposures = Table(
+    "exposures",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("finding_id", ForeignKey("findings.id"), primary_key=True),
+    _required("family", Text),
+    _required("level", Text),
+    _required("route", Text),
+)
+
+recordings = Table(
+    "recordings",
+    metadata,
+    _id(),
+    _required("watch", Text),
+    _required("model", Text),
+    _required("at", Instant),
+    _required("body", Text),
+    UniqueConstraint("watch", "model"),
+)
+
+marks = Table("marks", metadata, Column("name", Text, primary_key=True), _required("value", Text))
+
 deactivated = Table("deactivated", metadata, Column("member", Text, primary_key=True))
 
 # Records: each needs a decision.

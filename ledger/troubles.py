@@ -1,4 +1,4 @@
-"""What is wrong with watching a metric right now, kept so that each trouble is told once."""
+"""What is wrong with watching a metric or a model right now, kept so that each trouble is told once."""
 
 from collections.abc import Mapping
 from enum import StrEnum
@@ -14,11 +14,12 @@ class Kind(StrEnum):
     UNREADABLE = "unreadable"
     NO_DATA = "no_data"
     UNPLACED = "unplaced"
+    UNMEASURED = "unmeasured"
 
 
 class Trouble(NamedTuple):
     kind: Kind
-    name: str  # The metric's, or for missing data the series'.
+    name: str  # The metric's or model's, or for missing data the series'.
 
 
 def reconcile(connection: Connection, found: Mapping[Trouble, str]) -> tuple[list[Trouble], list[Trouble]]:

@@ -12,6 +12,7 @@ from analysis.wording import count, listed, shortened
 
 MAX_TAGGED_COLUMNS = 20
 
+_INCIDENT_TYPES = ("FRESHNESS", "VOLUME", "FIELD", "SQL", "DATA_SCHEMA", "OPERATIONAL")
 # Older servers take incidents on nothing else, and one bad target fails the write.
 _TAKES_INCIDENTS = (AssetType.DATASET, AssetType.JOB, AssetType.CHART, AssetType.DASHBOARD)
 
@@ -28,8 +29,11 @@ def plan_writes(
     if host := _incident_host(catalog, asset.urn):
         incident = f"urn:li:incident:headwater-{fingerprint(finding.key)[:32]}"
         title, description = shortened(finding.title, 250), "\n\n".join(filter(None, lines))
+        kind, custom = (kind, "") if kind in _INCIDENT_TYPES else ("CUSTOM", kind)
         steps.append(
-            RaiseIncident(incident, catalog.ref(host), kind, title, description, finding.severity.rank)
+            RaiseIncident(
+                incident, catalog.ref(host), kind, title, description, finding.severity.rank, custom
+            )
         )
     located = [found for name in dict.fromkeys(columns) if (found := catalog.locate(urn, name))]
     tags = [AddTag(catalog.ref(twin), TAG, column.path) for twin, column in located[:MAX_TAGGED_COLUMNS]]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from analysis.assets import Ref, Stop
 from analysis.severity import Severity
 
 
@@ -26,6 +27,9 @@ class Level(StrEnum):
 class Citation:
     text: str
     checked: bool = False  # Against the text of the law.
+
+    def __str__(self) -> str:
+        return self.text if self.checked else f"{self.text} (citation not checked)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,3 +59,85 @@ class Pack:
     # restriction that its own name suggests, and otherwise under the one here.
     watched: tuple[Restriction, ...] = ()
     applies_to: str = ""  # Whose decisions the law covers.
+
+
+class Route(StrEnum):
+    """How an attribute gets to a model, surest first."""
+
+    READ = "read"  # Column edges all the way to a known input.
+    IN_TABLE = "in_table"  # The same to the model's table, of which it may read any column.
+    BLIND = "blind"  # A hop has no column lineage.
+    JOINED = "joined"  # Only as a join key.
+    UNREAD = "unread"  # It is in the model's table, and not among its known inputs.
+
+    @property
+    def rank(self) -> int:
+        return list(Route).index(self)
+
+
+@dataclass(frozen=True, slots=True)
+class Exposure:
+    """A restricted attribute at one column of a model's feature table."""
+
+    model: Ref
+    family: str  # The model's group, or else the model.
+    pack: str
+    restriction: Restriction
+    is_generic: bool
+    route: Route
+    table: Ref
+    column: str  # Empty where it may be in any of them.
+    marked: str  # The nearest column on the way that is marked, and what marks it.
+    marked_by: str
+    stops: tuple[Stop, ...]
+    path: tuple[str, ...]
+    how: str = ""
+    others: tuple[tuple[str, Level], ...] = ()  # What other packs make of it.
+
+    @property
+    def attribute(self) -> str:
+        return self.restriction.attribute
+
+    @property
+    def level(self) -> Level:
+        return self.restriction.level
+
+    @property
+    def key(self) -> str:
+        """The same for every version of a model, so that retraining is no news."""
+        subject = "" if self.is_generic else self.attribute
+        column = self.column.casefold() or ("via " + self.marked.casefold()) * self.is_generic
+        return "|".join((self.family, subject, self.table.urn, column))
+
+    @property
+    def names(self) -> list[str]:
+        """What the column is called along the way."""
+        return list({stop.column.casefold(): stop.column for stop in self.stops if stop.column}.values())
+
+    @property
+    def summary(self) -> str:
+        what, model = self.attribute[:1].upper() + self.attribute[1:], self.model.name
+        match self.route:
+            case Route.READ:
+                return f"{what} reaches {model} as `{self.column}`"
+            case Route.IN_TABLE:
+                return f"{what} possibly reaches {model}, as `{self.column}`"
+            case Route.UNREAD:
+                return f"{what} is in {self.table.name} as `{self.column}`, which {model} does not read"
+        return f"{what} possibly reaches {model}, from `{self.marked}`"
+
+    @property
+    def standing(self) -> str:
+        return f"{self.level} under {self.pack}, {self.restriction.citation}"
+
+    @property
+    def evidence(self) -> str:
+        table, model = self.table.name, self.model.name
+        way = {
+            Route.READ: f"{model} is known to read `{self.column}`",
+            Route.IN_TABLE: f"{model} learns from {table}, but may not read every column",
+            Route.BLIND: f"a hop on the way to {table} has no column lineage",
+            Route.JOINED: f"it gets to {table} only as {self.how}",
+            Route.UNREAD: f"it is not among the known inputs of {model}",
+        }[self.route]
+        return f"`{self.marked}` is marked by {self.marked_by}, and {way}"

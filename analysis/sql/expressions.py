@@ -13,7 +13,7 @@ from analysis.sql.values import UNORDERED, Clause, Value, clause, computed, plai
 
 _MIRRORED = {"gt": "lt", "gte": "lte"}
 _ROLES = {
-    ("window", "partition_by"): Role.GROUP,
+    ("window", "partition_by"): Role.PARTITION,
     ("window", "order"): Role.ORDER,
     ("order", "expressions"): Role.ORDER,
     ("in", "query"): Role.FILTER,

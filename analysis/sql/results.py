@@ -20,6 +20,7 @@ class Role(StrEnum):
     JOIN = "join"
     FILTER = "filter"
     GROUP = "group"
+    PARTITION = "partition"  # Of a window.
     ORDER = "order"
 
 

@@ -9,7 +9,7 @@ from analysis.errors import HeadwaterError
 
 Json = Mapping[str, Any]
 
-_GOVERNED = ("status", "ownership", "globalTags", "glossaryTerms", "structuredProperties")
+_GOVERNED = ("status", "ownership", "globalTags", "glossaryTerms", "structuredProperties", "domains")
 _OWN_PROPERTIES = "urn:li:structuredProperty:headwater."
 # The aspect that holds the name comes first. The key aspect is there because scroll drops an entity that
 # has none of the requested aspects; for fields that is wanted, since only the tagged ones matter.
@@ -41,6 +41,7 @@ ASPECTS: Mapping[str, tuple[str, ...]] = {
     AssetType.GROUP: ("corpGroupInfo", "corpGroupKey", "status"),
     AssetType.TAG: ("tagProperties", "tagKey", "status"),
     AssetType.ASSERTION: ("assertionInfo", "assertionKey", "status"),
+    AssetType.DOMAIN: ("domainProperties", "domainKey"),
     AssetType.TERM: ("glossaryTermInfo", "glossaryTermKey", "status"),
 }
 
@@ -134,6 +135,7 @@ def _normalise(urn: str, aspects: Mapping[str, Json], main: str) -> Asset:
             (m["name"], str(m.get("value"))) for m in value("mlModelProperties", "trainingMetrics")
         ),
         properties=_ordered((key, str(text)) for key, text in properties.items()),
+        domains=_ordered(filter(None, (*value("domains", "domains"), info.get("parentDomain")))),
     )
 
 

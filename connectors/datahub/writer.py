@@ -128,6 +128,7 @@ def _require_target(datahub: DataHub, asset: Ref, field_path: str | None) -> Non
 def _incident(step: RaiseIncident, approval: Approval) -> Json:
     return {
         "type": step.type,
+        **({"customType": step.custom_type} if step.custom_type else {}),
         "title": step.title,
         "description": f"{step.description}\n\n{approval.signature}",
         "entities": [step.asset.urn],

@@ -147,10 +147,17 @@ class _Comparison:
             "materialization": "ephemeral" if node.is_ephemeral else "",
             "node_type": node.resource_type,
         }
+        # As DataHub's dbt connector names them by default.
+        tags = {
+            name.casefold(): tuple(sorted(f"urn:li:tag:dbt:{tag}" for tag in column.tags))
+            for name, column in node.columns.items()
+        }
         return Asset(
             urn,
             node.title,
-            columns=tuple(Column(name, name) for name in self._columns[side].of(urn)),
+            columns=tuple(
+                Column(name, name, tags=tags.get(name.casefold(), ())) for name in self._columns[side].of(urn)
+            ),
             edges=tuple(Edge(parent, urn) for parent in sorted(project.parents(urn))),
             sql=(Sql(text, text),) if text else (),
             properties=tuple(item for item in properties.items() if item[1]),

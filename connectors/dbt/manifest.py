@@ -49,6 +49,10 @@ class InjectedCte(_Record):
     sql: str = ""
 
 
+class DocumentedColumn(_Record):
+    tags: tuple[str, ...] = ()
+
+
 class Node(_Record):
     """A model, seed, snapshot, source or exposure."""
 
@@ -69,6 +73,7 @@ class Node(_Record):
     language: str = "sql"
     raw_code: str = ""
     compiled_code: str = ""
+    columns: dict[str, DocumentedColumn] = {}
     extra_ctes: tuple[InjectedCte, ...] = ()
     checksum: dict[str, str] = {}
     config: dict[str, Any] = {}

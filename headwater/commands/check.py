@@ -14,6 +14,7 @@ from connectors.dbt.edits import edit_between
 from connectors.dbt.manifest import read_manifest
 from headwater.commands.catalogs import from_files
 from headwater.commands.check_report import markdown
+from headwater.commands.exposures import exposure_json
 from headwater.commands.output import emit, say
 from headwater.configuration import Configuration, load
 
@@ -27,6 +28,7 @@ def run(
     as_json: bool,
 ) -> int:
     configuration, now = load(config), datetime.now(UTC)
+    policy = configuration.policy(packs)
     old, new = read_manifest(before), read_manifest(after)
     if (old is None) != (new is None):
         manifest, other = (before, after) if old else (after, before)
@@ -39,7 +41,7 @@ def run(
         edit = edit_between(old, new, catalog)
     else:
         edit = Edit(from_files([before], configuration).assets, from_files([after], configuration).assets)
-    result = review(edit, catalog, sees_consumers=bool(catalog.assets) or old is None)
+    result = review(edit, catalog, sees_consumers=bool(catalog.assets) or old is None, policy=policy)
     report = markdown(result, basis)
     if as_json:
         emit({**_as_json(result), "swept_at": swept_at, "markdown": report})
@@ -76,6 +78,7 @@ def _as_json(result: Review) -> dict[str, object]:
         "exit_code": result.verdict.value,
         "reasons": [{**asdict(reason), "verdict": reason.verdict.name.lower()} for reason in result.reasons],
         "changes": [_change(item) for item in result.changes],
+        "exposures": [exposure_json(exposure) for exposure in result.exposures],
         "blind_spots": result.blind_spots,
     }
 

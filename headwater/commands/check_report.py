@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from analysis.gate import Assessed, Review, Verdict
+from analysis.gate import Assessed, Review
 from analysis.impact import Group, Hit
+from analysis.reasons import Verdict
 from analysis.wording import count, listed, shortened
 
 MAX_BYTES = 60_000  # A GitHub comment holds 65,536 characters.
@@ -42,7 +43,7 @@ def _headline(review: Review) -> str:
     if review.verdict is Verdict.CLEAR:
         changes = review.changes
         return f"clear, with {count(len(changes), 'warning')}" if changes else "clear, no changes"
-    return "blocked" if review.verdict is Verdict.BLOCKED else "could not tell"
+    return review.verdict.words
 
 
 def _change(item: Assessed) -> str:

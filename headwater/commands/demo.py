@@ -15,6 +15,7 @@ from headwater.commands.output import emit, say
 from headwater.commands.records import propose_file
 from headwater.configuration import Configuration, Environment
 from headwater.engines import own_database
+from headwater.extras import has_audit
 from headwater.settings import Settings
 from headwater.wiring import Headwater
 from ledger import migrations
@@ -22,7 +23,8 @@ from sandbox.datahub import LocalDataHub
 from sandbox.serving import serve
 from sandbox.slack import APPROVER, CHANNEL, SECOND_APPROVER, LocalSlack
 from sandbox.story.panel import build_panel
-from sandbox.story.plot import INGESTION_TOKEN, Story, own_catalog, shop_story
+from sandbox.story.plot import own_catalog, shop_story
+from sandbox.story.stage import INGESTION_TOKEN, Story
 
 _USUAL_PORT = 8765
 _EVERY_MINUTES = 2 / 60
@@ -34,8 +36,10 @@ def run(port: int | None, catalogs: Sequence[Path], as_json: bool) -> None:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="headwater-demo-")))
         hub = LocalDataHub()
         hub_url = stack.enter_context(serve(hub.app))
-        story = own_catalog(hub, hub_url, catalogs) if catalogs else shop_story(hub, folder)
-        slack = LocalSlack(panel=build_panel(story, hub), scopes=SCOPES)
+        story = (
+            own_catalog(hub, hub_url, folder, catalogs) if catalogs else shop_story(hub, folder, has_audit())
+        )
+        slack = LocalSlack(panel=build_panel(story), scopes=SCOPES)
         try:
             slack_url = stack.enter_context(serve(slack.app, _USUAL_PORT if port is None else port))
         except HeadwaterError:
@@ -78,6 +82,6 @@ def _settings(story: Story) -> Settings:
             "datahub": {"settle_seconds": 1},
             "schedule": {"lineage_minutes": _EVERY_MINUTES, "metrics_minutes": _EVERY_MINUTES},
             "dbt": {"repository": story.repository and str(story.repository)},
-            "metrics": [{**metric, "delay_minutes": 0} for metric in story.metrics],
+            **{name: section for chapter in story.chapters for name, section in chapter.settings.items()},
         }
     )

@@ -9,9 +9,12 @@ from analysis import urns
 from analysis.assets import AssetType
 from analysis.catalog import Catalog
 from analysis.impact import Impact, summarise
+from analysis.policy.exposure import survey
+from analysis.policy.verdict import overall
 from analysis.reach import Reach, Reached, reach
 from analysis.wording import count, span
 from headwater.commands import catalogs
+from headwater.commands.exposures import survey_json, survey_lines
 from headwater.commands.output import emit, say
 from headwater.configuration import load
 
@@ -24,20 +27,25 @@ def run(
     config: Path | None,
     as_json: bool,
 ) -> int:
-    names, swept_at = catalogs.chosen(files, load(config))
+    configuration = load(config)
+    policy = configuration.policy(packs) if packs else None
+    names, swept_at = catalogs.chosen(files, configuration)
     catalog, target = names.graph.catalog, names.one(asset, column)
     answer = reach(names.graph, target.urn, target.columns)
+    found = survey(names.graph, policy, target) if policy else None
+    titles = [use.pack.name for use in policy.uses] if policy else []
     if as_json:
-        emit({**_as_json(catalog, answer, target.column), "swept_at": swept_at})
-        return 0
-    impact = summarise(catalog, answer, kept=len(answer.reached) + len(answer.blind_spots))
-    say(
-        f"{names.spell(target)} reaches{':' if impact.groups else ' nothing that the catalog records.'}",
-        *_lines(impact),
-    )
-    if swept_at:
-        say(f"\nFrom the mirror, swept {span(datetime.now(UTC) - swept_at)} ago.")
-    return 0
+        judged = {"policy": survey_json(titles, found)} if found else {}
+        emit({**_as_json(catalog, answer, target.column), **judged, "swept_at": swept_at})
+    else:
+        impact = summarise(catalog, answer, kept=len(answer.reached) + len(answer.blind_spots))
+        say(
+            f"{names.spell(target)} reaches{':' if impact.groups else ' nothing that the catalog records.'}",
+            *_lines(impact),
+            *(survey_lines(titles, found) if found else []),
+            *([f"\nFrom the mirror, swept {span(datetime.now(UTC) - swept_at)} ago."] if swept_at else []),
+        )
+    return overall(found.exposures).value if found else 0
 
 
 def _as_json(catalog: Catalog, answer: Reach, column: str | None) -> dict[str, object]:

@@ -15,7 +15,7 @@ from analysis.names import Names
 from analysis.origins import Origin
 from analysis.precedent import PastChange, Precedent
 from analysis.suspects import Suspect
-from analysis.why import Inquiry, Why, describe
+from analysis.why import Inquiry, Why, describe, with_proxies
 from headwater.commands import catalogs
 from headwater.commands.output import emit, say
 from headwater.configuration import Configuration, load
@@ -86,7 +86,9 @@ def _from_mirror(subject: str, configuration: Configuration, now: datetime) -> W
         raise HeadwaterError(
             f"{subject} has had no episode. Ask about its table to see the recent changes upstream."
         )
-    return inquiry.of_asset(names.one(subject))
+    why = inquiry.of_asset(names.one(subject))
+    with own_database(configuration) as database, database.read() as connection:
+        return with_proxies(why, findings.of_asset(connection, [why.subject.urn]))
 
 
 def _as_json(suspect: Suspect) -> dict[str, object]:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from itertools import count
 from pathlib import Path
 
 from starlette.applications import Starlette
@@ -12,27 +13,36 @@ from starlette.staticfiles import StaticFiles
 
 from analysis import urns
 from sandbox.datahub import LocalDataHub
-from sandbox.story.plot import Step, Story
+from sandbox.story.stage import Step, Story
 
 # Two steps inside one sweep would be seen as one change.
 _SWEEP_SECONDS = 4.0
 _SHOWN_TYPES = ("dataset", "dataJob", "chart", "dashboard", "mlModel")
 
 
-def build_panel(story: Story, hub: LocalDataHub) -> Starlette:
-    at_start = holdings(hub)
+def build_panel(story: Story) -> Starlette:
+    hub, at_start = story.hub, holdings(story.hub)
     playing = threading.Lock()
 
-    def playable() -> Step | None:
+    def playable() -> list[Step]:
         latest = max([story.started_at, *(step.played_at or 0 for step in story.steps)])
-        waiting = (step for step in story.steps if step.act and not step.done)
-        return next(waiting, None) if time.monotonic() - latest >= _SWEEP_SECONDS else None
+        waiting = (
+            [step for step in chapter.steps if step.act and not step.done] for chapter in story.chapters
+        )
+        return [steps[0] for steps in waiting if steps] if time.monotonic() - latest >= _SWEEP_SECONDS else []
 
     def state(_: Request) -> Response:
-        ready, now = playable(), holdings(hub)
-        steps = [
-            {"title": s.title, "text": s.text, "button": s.button, "done": s.done, "ready": s is ready}
-            for s in story.steps
+        ready, now, numbers = playable(), holdings(hub), count()
+        chapters = [
+            {
+                "title": chapter.title,
+                "steps": [
+                    {"title": s.title, "text": s.text, "button": s.button, "done": s.done}
+                    | {"ready": s in ready, "number": next(numbers)}
+                    for s in chapter.steps
+                ],
+            }
+            for chapter in story.chapters
         ]
         held = [
             {
@@ -45,13 +55,13 @@ def build_panel(story: Story, hub: LocalDataHub) -> Starlette:
         ]
         writes = sum(write.actor == hub.actor for write in hub.writes)
         return JSONResponse(
-            {"title": story.title, "intro": story.intro, "steps": steps, "held": held, "writes": writes}
+            {"title": story.title, "intro": story.intro, "chapters": chapters, "held": held, "writes": writes}
         )
 
     def play(request: Request) -> Response:
         with playing:
-            step = playable()
-            if not (step and step.act and story.steps.index(step) == request.path_params["number"]):
+            step = dict(enumerate(story.steps)).get(request.path_params["number"])
+            if not (step and step.act and step in playable()):
                 return Response(status_code=409)
             step.act()
             step.played_at = time.monotonic()

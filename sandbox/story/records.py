@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from analysis import urns
 Record = dict[str, Any]
 
 WAREHOUSE = "postgres"
+TEAM = "urn:li:corpGroup:analytics-engineering"
 _STAMP = {"time": 0, "actor": "urn:li:corpuser:unknown"}
 _CHANGED = {"created": _STAMP, "lastModified": _STAMP}
 
@@ -72,18 +74,27 @@ def lineage(target: str, upstreams: Iterable[str], kind: str, fed_by: Mapping[st
     }
 
 
-def dbt_model(name: str, columns: Mapping[str, str], sql: str = "", owner: str = "") -> list[Record]:
+def dbt_model(
+    name: str,
+    columns: Mapping[str, str],
+    sql: str = "",
+    owner: str = "",
+    tags: Mapping[str, str] | None = None,
+) -> list[Record]:
     """A dbt node and its warehouse twin. Each column lists its sources as `table.column`, between spaces."""
     node, twin = table(name, "dbt"), table(name)
     sources = {column: [source.split(".") for source in text.split()] for column, text in columns.items()}
     fed_by = {column: [urns.field_urn(table(t), c) for t, c in pairs] for column, pairs in sources.items()}
     upstreams = sorted({table(t) for pairs in sources.values() for t, _ in pairs})
-    aspects = {
+    aspects: Record = {
         "datasetProperties": {"name": name, "customProperties": {"dbt_file_path": f"models/{name}.sql"}},
         "schemaMetadata": schema("dbt", columns),
         "upstreamLineage": lineage(node, upstreams, "TRANSFORMED", fed_by),
         "ownership": {"owners": [{"owner": owner, "type": "TECHNICAL_OWNER"}] if owner else []},
     }
+    for field in aspects["schemaMetadata"]["fields"]:
+        if tag := (tags or {}).get(field["fieldPath"]):
+            field["globalTags"] = {"tags": [{"tag": f"urn:li:tag:{tag}"}]}
     if sql:
         aspects["viewProperties"] = {"materialized": True, "viewLogic": sql, "viewLanguage": "SQL"}
     copied = lineage(twin, [node], "COPY", {column: [urns.field_urn(node, column)] for column in columns})
@@ -94,24 +105,39 @@ def mlflow_model(
     name: str, stage: str, trained_on: str, inputs: Sequence[str], created: int = 0, accuracy: float = 0.9
 ) -> list[Record]:
     """`name` ends in its version, as in churn_3. Runs on one table overwrite each other's logged inputs."""
-    group = f"urn:li:mlModelGroup:(urn:li:dataPlatform:mlflow,{name.rpartition('_')[0] or name},PROD)"
-    trained = {
-        "created": {"time": created},
-        "trainingMetrics": [{"name": "accuracy", "value": str(accuracy)}],
-    }
     run, stand_in = f"urn:li:dataProcessInstance:train-{name}", table(trained_on, "mlflow")
     copied = lineage(stand_in, [table(trained_on)], "COPY", {})
     return [
-        *entity(group, mlModelGroupProperties={}),
         *entity(stand_in, schemaMetadata=schema("mlflow", inputs), upstreamLineage=copied),
         *entity(
             run,
             dataProcessInstanceProperties={"name": f"train-{name}", "created": {**_STAMP, "time": created}},
             dataProcessInstanceInput={"inputs": [], "inputEdges": [{"destinationUrn": stand_in}]},
         ),
+        *_version(name, stage, created, accuracy, trainingJobs=[run]),
+    ]
+
+
+def feature_model(
+    name: str, stage: str, trained_on: str, inputs: Sequence[str], created: int = 0, accuracy: float = 0.9
+) -> list[Record]:
+    """A version that lists its features, so that its inputs stay known beside other versions'."""
+    features = [f"urn:li:mlFeature:({trained_on},{column})" for column in inputs]
+    sourced = (entity(urn, mlFeatureProperties={"sources": [table(trained_on)]}) for urn in features)
+    return [*chain.from_iterable(sourced), *_version(name, stage, created, accuracy, mlFeatures=features)]
+
+
+def _version(name: str, stage: str, created: int, accuracy: float, **links: list[str]) -> list[Record]:
+    group = f"urn:li:mlModelGroup:(urn:li:dataPlatform:mlflow,{name.rpartition('_')[0] or name},PROD)"
+    trained = {
+        "created": {"time": created},
+        "trainingMetrics": [{"name": "accuracy", "value": str(accuracy)}],
+    }
+    return [
+        *entity(group, mlModelGroupProperties={}),
         *entity(
             model(name),
-            mlModelProperties={"trainingJobs": [run], "groups": [group], **trained},
+            mlModelProperties={**links, "groups": [group], **trained},
             globalTags={"tags": [{"tag": f"urn:li:tag:mlflow_{stage}"}]},
         ),
     ]

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from sandbox.story.records import Record, dashboard, dbt_model, entity, mlflow_model
+from sandbox.story.records import TEAM, Record, dashboard, dbt_model, entity, mlflow_model
 
 _TRAINED_AT = 1_767_225_600_000
-_TEAM = "urn:li:corpGroup:analytics-engineering"
 _STG_PAYMENTS = "select id as payment_id, order_id, amount\nfrom raw_payments\nwhere amount >= {}"
 _STG_ORDERS = "select id as order_id, customer_id, order_date\nfrom raw_orders\nwhere items <= {}"
 _ORDERS = """select o.order_id, o.customer_id, o.order_date, {} as amount
@@ -98,14 +97,14 @@ class Shop:
             ),
         }
         group = {"displayName": "Analytics Engineering", "admins": [], "members": [], "groups": []}
-        records = entity(_TEAM, corpGroupInfo=group)
+        records = entity(TEAM, corpGroupInfo=group)
         for name, columns in raw.items():
-            records += dbt_model(name, dict.fromkeys(columns, ""), owner=_TEAM)
+            records += dbt_model(name, dict.fromkeys(columns, ""), owner=TEAM)
         for name, (sql, sources) in models.items():
-            records += dbt_model(name, sources, sql, _TEAM)
+            records += dbt_model(name, sources, sql, TEAM)
         if self.item_weight:
             records += dbt_model(
-                "parcels", {"order_id": "raw_orders.id", "weight": "raw_orders.items"}, self.parcels, _TEAM
+                "parcels", {"order_id": "raw_orders.id", "weight": "raw_orders.items"}, self.parcels, TEAM
             )
             records += mlflow_model("shipping_1", "staging", "parcels", ("weight",))
             records += dashboard("Logistics", {"Parcel weights": ("parcels", ("weight",))})

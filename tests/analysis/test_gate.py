@@ -4,8 +4,9 @@ import pytest
 
 from analysis.assets import Asset, Edge
 from analysis.catalog import Catalog
-from analysis.gate import Rule, Verdict, review
+from analysis.gate import review
 from analysis.overlay import Edit
+from analysis.reasons import Rule, Verdict
 from tests.catalogs import m, model, t, table
 
 FEATURE = "urn:li:mlFeature:(user,age)"

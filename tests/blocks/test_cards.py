@@ -8,17 +8,25 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from analysis.assess.change import assess_changes
+from analysis.assess.policy import assess_exposures
+from analysis.assess.proxies import assess_proxies
 from analysis.assess.surroundings import Surroundings
 from analysis.assets import Column
 from analysis.changes.diff import diff
 from analysis.evidence import EvidenceOptions
-from analysis.findings import Case, Decision, State, WriteProgress, WriteState
+from analysis.findings import Case, Decision, ExposureFacts, Finding, State, WriteProgress, WriteState
 from analysis.names import Names
+from analysis.policy import Citation, Duty, Level, Pack, Restriction
+from analysis.policy.exposure import survey
+from analysis.policy.scope import Policy, Use
 from analysis.precedent import PastChange, Precedent
-from blocks import answers, cards, forms, modals
+from analysis.proxies import Cause, Group, Measurement, Proxy, Recording, Study
+from analysis.severity import Severity
+from analysis.why import Inquiry
+from blocks import answers, cards, forms, modals, policy
 from blocks.links import Links
 from sandbox.slack import check_blocks, check_view
-from tests.catalogs import graph, model, table
+from tests.catalogs import graph, m, model, table
 
 NOW, LINKS = datetime(2026, 1, 1, tzinfo=UTC), Links("https://datahub.example.com")
 hostile = st.builds(
@@ -52,3 +60,33 @@ def test_any_text_makes_a_valid_card(name, column, state):
         assert len(message["text"].encode("utf-16-le")) <= 8000 and "<" not in message["text"]
         assert '"mrkdwn"' not in json.dumps(message["blocks"])
     assert check_view(modals.details(case, LINKS)) == check_view(forms.form(case, State.DISMISSED)) == []
+
+
+@settings(max_examples=30)
+@given(hostile, hostile, st.booleans())
+def test_any_text_makes_a_valid_policy_or_proxy_card(name, column, is_summary):
+    law = Citation(name)
+    rule = Restriction(name, Level.PROHIBITED, law, (Duty(name, law),) * 9, ("urn:li:tag:x",), name)
+    columns = tuple(Column(f"{column}{n}", f"{column}{n}", tags=("urn:li:tag:x",)) for n in range(25))
+    found = graph(replace(table("a"), name=name, columns=columns), replace(model("m", "a"), name=name))
+    surveyed = survey(found, Policy((Use(Pack(name, name, (rule,))),)))
+    facts = ExposureFacts(is_summary=is_summary)
+    exposed = assess_exposures(
+        Finding("", "", Severity.LOW, NOW, facts), facts, surveyed.exposures, found.catalog
+    )
+    group = Group(name, column, name)
+    proxy = Proxy(group, 0.9, name, 0.7, 0.1, 0.3, True, (Cause(column, 0.7, True, (name,)),) * 9)
+    recording = Recording(name, (column,) * 99, (Measurement(group, 99, 0.9, 0.1),) * 99, (group,) * 99)
+    inquiry = Inquiry(found, Precedent(found.catalog, (), NOW, EvidenceOptions()), None)
+    rebuilt = assess_proxies(m("m"), {}, Study(recording, (proxy,) * 99, (name,)), inquiry, NOW)
+    assert (
+        check_blocks(
+            policy.answer(found.catalog.ref(m("m")), column, [name], surveyed, LINKS, name)["blocks"]
+        )
+        == []
+    )
+    for finding in (exposed, rebuilt):
+        case = Case(1, 1, State.OPEN, finding)
+        card = cards.card(case, LINKS, "/headwater")
+        assert check_blocks(card["blocks"]) == check_view(modals.details(case, LINKS)) == []
+        assert '"mrkdwn"' not in json.dumps(card["blocks"]) and "<" not in card["text"]

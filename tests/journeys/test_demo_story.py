@@ -22,103 +22,142 @@ def keep(target, name):
         target.screenshot(path=Path(folder) / f"{name}.png")
 
 
-def test_the_story_goes_from_a_threshold_to_a_precedent(tmp_path):
+@pytest.fixture
+def demo(tmp_path):
+    """The page, and the environment in which a command sees the demo's database."""
     if not shutil.which("git"):
         pytest.skip("git is not installed, so the story has no commits")
-    with started("demo", "--port", "0", "--json", cwd=tmp_path) as demo, chromium() as browser:
-        running = json.loads("".join(iter(demo.stdout.readline, "}\n")) + "}")
+    with started("demo", "--port", "0", "--json", cwd=tmp_path) as process, chromium() as browser:
+        running = json.loads("".join(iter(process.stdout.readline, "}\n")) + "}")
         database = {"DATABASE_URL": running["database_url"]}
         page = browser.new_page(viewport={"width": 1280, "height": 900}, timezone_id="UTC")
         page.goto(f"{running['slack_url']}/?user={APPROVER}")
-        panel, cards = page.frame_locator("iframe[title=Story]"), page.locator("#messages .message")
-        expect(cards.first).to_contain_text("1 serving model: churn_3")
-
-        panel.get_by_role("button", name="Change the threshold").click()
-        change = cards.filter(has_text="Ignore small payments").first
-        expect(change).to_contain_text(
-            re.compile("amount >= 1 became amount >= 50.*churn_3.*Ignore small payments")
-        )
-        keep(change, "card")
-        change.get_by_role("button", name="Details").click()
-        expect(page.get_by_role("dialog")).to_contain_text("amount >= 50")
-        keep(page.get_by_role("dialog"), "details")
-        page.keyboard.press("Escape")
-
-        page.get_by_label("You are:").select_option(MEMBER)
-        change.get_by_role("button", name="Approve").click()
-        expect(page.locator(".ephemeral")).to_contain_text("You are not an approver")
-        expect(panel.locator("#writes")).to_have_text("Writes received from Headwater: 0")
-        page.get_by_label("You are:").select_option(APPROVER)
-        change.get_by_role("button", name="Approve").click()
-        expect(change).to_contain_text(re.compile("read back: an incident.*a link to this card"))
-        expect(panel.locator("#added")).to_contain_text("Incident: stg_payments")
-
-        panel.get_by_role("button", name="Let two days pass").click()
-        candidate = cards.filter(has_text="Daily revenue fell")
-        expect(candidate).to_contain_text(re.compile("Evidence: Measured.*Suspects.*stg_payments"))
-        expect(candidate.get_by_role("img", name="A chart against the normal band")).to_be_visible()
-        keep(candidate, "candidate")
-        candidate.get_by_role("button", name="Confirm").click()
-        page.get_by_role("dialog").get_by_label(re.compile("stg_payments")).check()
-        keep(page.get_by_role("dialog"), "confirm")
-        page.get_by_role("dialog").get_by_role("button", name="Confirm").click()
-        expect(candidate).to_contain_text(re.compile("Cause: stg_payments.*read back: an incident.*a link"))
-        expect(panel.locator("#added")).to_contain_text("headwater_flagged on shop.main.orders.amount")
-
-        panel.get_by_role("button", name="Change another threshold").click()
-        expect(cards.last).to_contain_text(
-            re.compile("stg_orders.*Evidence: Organisation · 1 of 1 like change")
-        )
-        keep(page, "demo")
-
-        page.get_by_label("Message #data-alerts").fill("/headwater reach orders.amount")
-        page.keyboard.press("Enter")
-        answer = page.locator(".ephemeral").last
-        expect(answer).to_contain_text(
-            re.compile("1 serving model.*churn_3.*registered.*Revenue overview", re.S)
-        )
-        keep(answer, "reach")
-
-        answer.get_by_role("button", name="Picture of the paths").click()
-        expect(page.locator(".ephemeral").last).to_contain_text("direct messages")
-
-        page.get_by_label("Message #data-alerts").fill("/headwater why Daily revenue")
-        page.keyboard.press("Enter")
-        expect(answer).to_contain_text(re.compile("Suspect 1: stg_payments.*models/stg_payments.sql"))
-        keep(answer, "why")
-
-        panel.get_by_role("button", name="Drop a column").click()
-        expect(cards.last).to_contain_text(re.compile("Critical.*Proven.*churn_3 reads lifetime_value"))
-        keep(cards.last, "proven")
-
-        panel.get_by_role("button", name="Edit orders and import").click()
-        edit, backlog = cards.filter(has_text="Round totals"), cards.filter(has_text="28 past changes")
-        expect(edit).to_contain_text("Medium")
-        keep(backlog, "import")
-        backlog.get_by_role("button", name="Approve").click()
-        expect(edit).to_contain_text(re.compile("Low.*0 of 28 like changes.*Lowered from medium"))
-        keep(edit, "lowered")
-
-        panel.get_by_role("button", name="Edit parcels").click()
-        until(lambda: "not posted" in headwater("history", "parcels", cwd=tmp_path, env=database).stdout)
-        parcels = cards.filter(has_text="Heavier items")
-        expect(parcels).to_have_count(0)
-        page.get_by_label("Message #data-alerts").fill("/headwater incident orders")
-        page.keyboard.press("Enter")
-        cards.filter(has_text="Reported by").get_by_role("button", name="Confirm").click()
-        page.get_by_role("dialog").get_by_label(re.compile("ROUND")).check()
-        page.get_by_role("dialog").get_by_role("button", name="Confirm").click()
-        expect(parcels).to_contain_text(re.compile("Evidence: Same author.*shipping_1.*kept quiet"))
-        keep(cards.filter(has_text="Reported by"), "report")
-
-        page.set_viewport_size({"width": 390, "height": 1400})
-        keep(parcels, "surfaced")
-        for question, expected in (("risk", "next 30 days.*churn_3"), ("history orders", "Incident.*Cause")):
-            page.get_by_label("Message #data-alerts").fill(f"/headwater {question}")
-            page.keyboard.press("Enter")
-            expect(answer).to_contain_text(re.compile(expected))
-            keep(answer, question.split()[0])
-
+        yield page, database
         verified = headwater("ledger", "verify", cwd=tmp_path, env=database)
         assert verified.returncode == 0, verified.stderr
-    assert (demo.returncode, demo.stderr.read()) == (0, "")
+    assert (process.returncode, process.stderr.read()) == (0, "")
+
+
+def ask(page, question):
+    page.get_by_label("Message #data-alerts").fill(f"/headwater {question}")
+    page.keyboard.press("Enter")
+    return page.locator(".ephemeral").last
+
+
+def test_the_story_goes_from_a_threshold_to_a_precedent(demo, tmp_path):
+    page, database = demo
+    panel, cards = page.frame_locator("iframe[title=Story]"), page.locator("#messages .message")
+    expect(cards.first).to_contain_text(re.compile("serving models: .*churn_3"))
+
+    panel.get_by_role("button", name="Change the threshold").click()
+    change = cards.filter(has_text="Ignore small payments").first
+    expect(change).to_contain_text(
+        re.compile("amount >= 1 became amount >= 50.*churn_3.*Ignore small payments")
+    )
+    keep(change, "card")
+    change.get_by_role("button", name="Details").click()
+    expect(page.get_by_role("dialog")).to_contain_text("amount >= 50")
+    keep(page.get_by_role("dialog"), "details")
+    page.keyboard.press("Escape")
+
+    page.get_by_label("You are:").select_option(MEMBER)
+    change.get_by_role("button", name="Approve").click()
+    expect(page.locator(".ephemeral")).to_contain_text("You are not an approver")
+    expect(panel.locator("#writes")).to_have_text("Writes received from Headwater: 0")
+    page.get_by_label("You are:").select_option(APPROVER)
+    change.get_by_role("button", name="Approve").click()
+    expect(change).to_contain_text(re.compile("read back: an incident.*a link to this card"))
+    expect(panel.locator("#added")).to_contain_text("Incident: stg_payments")
+
+    panel.get_by_role("button", name="Let two days pass").click()
+    candidate = cards.filter(has_text="Daily revenue fell")
+    expect(candidate).to_contain_text(re.compile("Evidence: Measured.*Suspects.*stg_payments"))
+    expect(candidate.get_by_role("img", name="A chart against the normal band")).to_be_visible()
+    keep(candidate, "candidate")
+    candidate.get_by_role("button", name="Confirm").click()
+    page.get_by_role("dialog").get_by_label(re.compile("stg_payments")).check()
+    keep(page.get_by_role("dialog"), "confirm")
+    page.get_by_role("dialog").get_by_role("button", name="Confirm").click()
+    expect(candidate).to_contain_text(re.compile("Cause: stg_payments.*read back: an incident.*a link"))
+    expect(panel.locator("#added")).to_contain_text("headwater_flagged on shop.main.orders.amount")
+
+    panel.get_by_role("button", name="Change another threshold").click()
+    expect(cards.last).to_contain_text(re.compile("stg_orders.*Evidence: Organisation · 1 of 1 like change"))
+    keep(page, "demo")
+
+    ask(page, "reach orders.amount")
+    answer = page.locator(".ephemeral").last
+    expect(answer).to_contain_text(re.compile("1 serving model.*churn_3.*registered.*Revenue overview", re.S))
+    keep(answer, "reach")
+
+    answer.get_by_role("button", name="Picture of the paths").click()
+    expect(page.locator(".ephemeral").last).to_contain_text("direct messages")
+
+    ask(page, "why Daily revenue")
+    expect(answer).to_contain_text(re.compile("Suspect 1: stg_payments.*models/stg_payments.sql"))
+    keep(answer, "why")
+
+    panel.get_by_role("button", name="Drop a column").click()
+    expect(cards.last).to_contain_text(re.compile("Critical.*Proven.*churn_3 reads lifetime_value"))
+    keep(cards.last, "proven")
+
+    panel.get_by_role("button", name="Edit orders and import").click()
+    edit, backlog = cards.filter(has_text="Round totals"), cards.filter(has_text="28 past changes")
+    expect(edit).to_contain_text("Medium")
+    keep(backlog, "import")
+    backlog.get_by_role("button", name="Approve").click()
+    expect(edit).to_contain_text(re.compile("Low.*0 of 28 like changes.*Lowered from medium"))
+    keep(edit, "lowered")
+
+    panel.get_by_role("button", name="Edit parcels").click()
+    until(lambda: "not posted" in headwater("history", "parcels", cwd=tmp_path, env=database).stdout)
+    parcels = cards.filter(has_text="Heavier items")
+    expect(parcels).to_have_count(0)
+    ask(page, "incident orders")
+    cards.filter(has_text="Reported by").get_by_role("button", name="Confirm").click()
+    page.get_by_role("dialog").get_by_label(re.compile("ROUND")).check()
+    page.get_by_role("dialog").get_by_role("button", name="Confirm").click()
+    expect(parcels).to_contain_text(re.compile("Evidence: Same author.*shipping_1.*kept quiet"))
+    keep(cards.filter(has_text="Reported by"), "report")
+
+    page.set_viewport_size({"width": 390, "height": 1400})
+    keep(parcels, "surfaced")
+    for question, expected in (("risk", "next 30 days.*churn_3"), ("history orders", "Incident.*Cause")):
+        ask(page, question)
+        expect(answer).to_contain_text(re.compile(expected))
+        keep(answer, question.split()[0])
+
+
+def test_the_coverage_flag_goes_from_one_line_of_dbt_to_an_incident(demo):
+    page, _ = demo
+    panel, cards = page.frame_locator("iframe[title=Story]"), page.locator("#messages .message")
+    panel.get_by_text("A flag gives away disability").click()
+    panel.get_by_role("button", name="Add the flag").click()
+    panel.get_by_role("button", name="Retrain and promote").click()
+    path, proxy = cards.filter(has_text="Duty:").first, cards.filter(has_text="easier to rebuild")
+    expect(path).to_contain_text(
+        re.compile("Proven.*Examine under.*pubcov.*public_coverage_flag.*Add a coverage flag")
+    )
+    expect(proxy).to_contain_text(
+        re.compile("0.696 → 0.731.*Measured.*Enters as raw_person.pubcov.*Add a coverage flag", re.S)
+    )
+    keep(proxy, "proxy")
+    for name, card in (("policy", path), ("proxy", proxy)):
+        card.get_by_role("button", name="Details").click()
+        expect(page.get_by_role("dialog")).to_contain_text("The incident’s text")
+        keep(page.get_by_role("dialog"), f"{name}-details")
+        page.keyboard.press("Escape")
+    keep(path, "policy")
+    for card in (path, proxy):
+        card.get_by_role("button", name="Approve").click()
+        expect(card).to_contain_text(re.compile("read back: an incident on workforce_features.*a link"))
+    expect(panel.locator("#added")).to_contain_text("Incident: screening_2: disability became easier")
+    keep(page, "coverage")
+    answer = ask(page, "reach raw_person.pubcov policy eu_ai_act")
+    expect(answer).to_contain_text("Examine under")
+    keep(answer, "judged")
+    panel.get_by_role("button", name="Roll back").click()
+    expect(path).to_contain_text("no longer shows this path")
+    page.set_viewport_size({"width": 390, "height": 1400})
+    keep(path, "policy-phone")
+    keep(proxy, "proxy-phone")

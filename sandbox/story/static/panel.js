@@ -1,6 +1,7 @@
 // Draws the story's state, and draws it again only when it has changed.
 
 let drawn = "";
+const opened = [true];
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -12,13 +13,19 @@ function fill(id, ...children) {
   document.getElementById(id).replaceChildren(...children);
 }
 
-function step({ title, text, button, done, ready }, number) {
+function step({ title, text, button, done, ready, number }) {
   const play = async () => {
     await fetch(`steps/${number}`, { method: "POST" });
     await refresh();
   };
   const control = button && !done ? [element("button", { disabled: !ready, onclick: play }, button)] : [];
   return element("li", { className: done ? "done" : "" }, element("b", {}, title), element("p", {}, text), ...control);
+}
+
+function chapter({ title, steps }, place) {
+  const toggled = (event) => (opened[place] = event.target.open);
+  const list = element("ol", {}, ...steps.map(step));
+  return element("details", { open: opened[place], ontoggle: toggled }, element("summary", {}, title), list);
 }
 
 function counts({ name, before, now }) {
@@ -33,7 +40,7 @@ async function refresh() {
   const state = JSON.parse(text);
   fill("title", state.title);
   fill("intro", state.intro);
-  fill("steps", ...state.steps.map(step));
+  fill("chapters", ...state.chapters.map(chapter));
   fill("writes", `Writes received from Headwater: ${state.writes}`);
   fill("counts", ...state.held.map(counts));
   const label = (name) => element("b", {}, `${name.slice(0, -1)}: `);

@@ -1,12 +1,16 @@
 from itertools import product
+from pathlib import Path
 
 import pytest
 
 from analysis import urns
 from analysis.catalog import Catalog
-from analysis.gate import Rule, Verdict, review
+from analysis.gate import review
+from analysis.policy.scope import Policy, Use
+from analysis.reasons import Rule, Verdict
 from connectors.dbt.edits import edit_between
 from connectors.dbt.manifest import read_manifest
+from connectors.packs import load_pack
 from tests.connectors.dbt.manifests import document, edited, saved, shop_assets
 
 FORMS = list(product(("compiled", "parsed"), repeat=2))
@@ -14,10 +18,10 @@ FORMS = list(product(("compiled", "parsed"), repeat=2))
 
 @pytest.fixture
 def check(tmp_path):
-    def reviewed(before, after, assets=None):
+    def reviewed(before, after, assets=None, policy=None):
         catalog = Catalog(shop_assets("last_name") if assets is None else assets)
         old, new = (read_manifest(saved(tmp_path, *side)) for side in (("a", before), ("b", after)))
-        return review(edit_between(old, new, catalog), catalog)
+        return review(edit_between(old, new, catalog), catalog, policy=policy)
 
     return reviewed
 
@@ -171,3 +175,19 @@ def test_a_changed_seed_or_setting_is_a_warning(check):
     ]
     assert result.verdict is Verdict.CLEAR
     assert "A manifest does not say which columns the seed countries has" in result.blind_spots
+
+
+@pytest.mark.parametrize("form", ["compiled", "parsed"])
+@pytest.mark.parametrize("marked_in", ["manifest", "settings", "nowhere"])
+def test_a_new_column_made_from_a_prohibited_attribute_is_blocked(check, form, marked_in):
+    after = edited(
+        f"prod_{form}", customers=("as lifetime_value", "as lifetime_value, 1 as one, email as kind")
+    )
+    if marked_in == "manifest":
+        after["nodes"]["model.shop.customers"]["columns"]["Kind"] = {"name": "Kind", "tags": ["race"]}
+    declared = (
+        {"race": ["raw.customers.email", "main.stg_customers.email"]} if marked_in == "settings" else {}
+    )
+    result = check(f"prod_{form}", after, shop_assets(), Policy((Use(load_pack("ecoa", Path())),), declared))
+    blocked = (Verdict.CLEAR, []) if marked_in == "nowhere" else (Verdict.BLOCKED, ["kind"])
+    assert (result.verdict, [own.column for own in result.exposures]) == blocked

@@ -1,0 +1,206 @@
+"""Follows each restricted attribute to the serving models, by one walk from all the columns that hold it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from analysis import urns
+from analysis.assets import AssetType, Stop
+from analysis.graph import VALUE, Graph, Link, Walk
+from analysis.models import family, known_inputs, training_tables
+from analysis.names import Target
+from analysis.policy import Exposure, Pack, Restriction, Route
+from analysis.policy.marks import Marker
+from analysis.policy.scope import Policy
+from analysis.reach import how, path
+from analysis.serving import serving
+from analysis.suspects import spelled
+
+# A filter, a sort or a grouping picks rows, and does not put the attribute into their values.
+_WALKS = {Route.READ: VALUE, Route.BLIND: VALUE | Link.TABLE, Route.JOINED: VALUE | Link.TABLE | Link.JOIN}
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    exposures: tuple[Exposure, ...]  # Worst first, with those that the model is known not to read.
+    models: tuple[str, ...]  # The serving models that some pack applies to.
+    blind_spots: tuple[str, ...]
+
+    @property
+    def reaching(self) -> list[Exposure]:
+        return [exposure for exposure in self.exposures if exposure.route is not Route.UNREAD]
+
+
+@dataclass(frozen=True, slots=True)
+class _Inlet:
+    """A place at which data can enter a model."""
+
+    point: int
+    table: str
+    column: str
+    route: Route
+
+
+def survey(graph: Graph, policy: Policy, through: Target | None = None) -> Survey:
+    """With `through`, only what passes through that asset or column, or is made from it."""
+    catalog = graph.catalog
+    models = [
+        node
+        for node in graph.nodes
+        if urns.entity_type(node) == AssetType.MODEL
+        and catalog.members(node)
+        and serving(catalog, node).serving is not False
+    ]
+    if through and urns.entity_type(through.urn) in (AssetType.MODEL, AssetType.MODEL_GROUP):
+        models, through = [own for own in models if through.urn in (own, family(catalog, own))], None
+    covered = [(use, [model for model in models if use.covers(catalog, model)]) for use in policy.uses]
+    inlets = {model: _inlets(graph, model) for model in sorted({m for _, own in covered for m in own})}
+    marker, found = Marker(graph, policy.declared), []
+    for use, own in covered:
+        for restriction, marks in marker.marks(use.pack).items() if own else ():
+            for flow in _flows(graph, marks, through):
+                found += [
+                    e for m in own for e in _exposures(graph, flow, m, inlets[m], use.pack, restriction)
+                ]
+    spots = [f"{use.pack.name} applies to no serving model" for use, own in covered if not own]
+    spots += [f"`{text}`, in the settings, is no column in the catalog" for text in marker.unmatched]
+    spots += _unseen(graph, inlets)
+    return Survey(_distinct(found), tuple(inlets), tuple(spots))
+
+
+def _inlets(graph: Graph, model: str) -> list[_Inlet]:
+    catalog = graph.catalog
+    read = Route.READ if serving(catalog, model).serving else Route.IN_TABLE
+    inputs = {stop: graph.points(*stop) for stop in known_inputs(catalog, model)}
+    inlets = {p: _Inlet(p, *graph.describe(p), read) for points in inputs.values() for p in points}
+    for feature in (node for node in catalog.upstreams(model) if urns.entity_type(node) == AssetType.FEATURE):
+        table = next(iter(catalog.upstreams(feature)), feature)
+        inlets[graph.some(feature)] = _Inlet(graph.some(feature), table, catalog.name(feature), read)
+    # An input that is no column was computed, possibly from any of them.
+    computed = {stop.urn for stop, points in inputs.items() if not points}
+    for table in training_tables(catalog, model):
+        is_told = table not in computed and any(stop.urn == table for stop in inputs)
+        rest = Route.UNREAD if is_told else Route.IN_TABLE
+        for point in (graph.all(table), *graph.column_points(table)):
+            inlets.setdefault(point, _Inlet(point, *graph.describe(point), rest))
+    return list(inlets.values())
+
+
+@dataclass(frozen=True)
+class _Flow:
+    """Walks from some starts, with the way from a marked column to each start."""
+
+    walks: dict[Route, Walk]
+    leads: dict[int, tuple[list[int], str]]  # The points from the mark to the start, and what marks it.
+
+
+def _flows(graph: Graph, marks: dict[int, str], through: Target | None) -> Iterator[_Flow]:
+    def flow(leads: dict[int, tuple[list[int], str]], least: Route = Route.READ) -> _Flow:
+        routes = [route for route in _WALKS if route.rank >= least.rank]
+        return _Flow({route: graph.walk(list(leads), _WALKS[route]) for route in routes}, leads)
+
+    whole = flow({point: ([point], by) for point, by in marks.items()})
+    if through is None:
+        yield whole
+        return
+    asked = _points(graph, through)
+    below = graph.walk(asked, VALUE)
+    yield flow({point: ([point], by) for point, by in marks.items() if below.hops[point] >= 0})
+    for route, walk in whole.walks.items():
+        trails = (walk.trail(point) for point in asked if walk.hops[point] >= 0)
+        yield flow({trail[-1]: (trail, marks[trail[0]]) for trail in trails}, route)
+
+
+def _points(graph: Graph, target: Target) -> list[int]:
+    if urns.entity_type(target.urn) == AssetType.FEATURE:
+        stops = known_inputs(graph.catalog, target.urn)
+        return [graph.some(target.urn), *(point for stop in stops for point in graph.points(*stop))]
+    named = graph.points(target.urn, target.column) if target.column else []
+    return named or [graph.all(target.urn), *graph.column_points(target.urn)]
+
+
+def _exposures(
+    graph: Graph, flow: _Flow, model: str, inlets: Sequence[_Inlet], pack: Pack, restriction: Restriction
+) -> Iterator[Exposure]:
+    catalog, told = graph.catalog, set()
+    for inlet in inlets:
+        route = next((route for route, walk in flow.walks.items() if walk.hops[inlet.point] >= 0), None)
+        if route is None:
+            continue
+        walk = flow.walks[route]
+        trail = walk.trail(inlet.point)
+        is_feature = urns.entity_type(graph.describe(inlet.point)[0]) == AssetType.FEATURE
+        lead, by = flow.leads[trail[0]]
+        if route is not Route.READ:
+            # It then reaches every column of the table alike.
+            if is_feature or inlet.route is Route.UNREAD or (inlet.table, route, lead[0]) in told:
+                continue
+            told.add((inlet.table, route, lead[0]))
+        stops = [Stop(*graph.describe(point)) for point in (*_before(graph, lead[0]), *lead)]
+        way = list(dict.fromkeys([*stops, *path(graph, walk, inlet.point)]))
+        way = [stop for n, stop in enumerate(way) if not n or stop.urn != way[n - 1].urn]
+        yield Exposure(
+            *(catalog.ref(model), family(catalog, model), pack.name, restriction),
+            is_generic=restriction in pack.watched,
+            route=inlet.route if route is Route.READ else route,
+            table=catalog.ref(inlet.table),
+            column=inlet.column if route is Route.READ else "",
+            marked=spelled(graph, Stop(*graph.describe(lead[0]))),
+            marked_by=by,
+            stops=tuple(way),
+            path=(*(spelled(graph, stop) for stop in way), catalog.name(model)),
+            how=how(graph, walk, inlet.point) if route is Route.JOINED else "",
+        )
+
+
+def _before(graph: Graph, point: int) -> list[int]:
+    """The columns that it is made from, as far back as each has just one source. Furthest first."""
+    line = [point]
+    while len(sources := graph.sources(line[-1], Link.COLUMN)) == 1 and sources[0] not in line:
+        if not graph.describe(sources[0])[1]:
+            break
+        line += sources
+    return line[:0:-1]
+
+
+def _distinct(found: Sequence[Exposure]) -> tuple[Exposure, ...]:
+    """One for each model, attribute and column, under its strictest pack. A milder mark hides nothing."""
+    kept: dict[tuple[str, str], Exposure] = {}
+    covered: set[tuple[str, ...]] = set()
+    for own in sorted(
+        found,
+        key=lambda e: (
+            e.route is Route.UNREAD,
+            e.level.rank,
+            e.route.rank,
+            e.is_generic,
+            e.model.name,
+            e.key,
+        ),
+    ):
+        place = (own.model.urn, own.table.urn)
+        if first := kept.get((own.model.urn, own.key)):
+            if own.pack != first.pack and own.pack not in dict(first.others):
+                kept[own.model.urn, own.key] = replace(first, others=(*first.others, (own.pack, own.level)))
+            continue
+        # A named attribute says more of a column than a generic label, and a column more than its table.
+        says_less = (*place, own.column) if own.column else (*place, "", own.attribute)
+        if (own.is_generic or not own.column) and says_less in covered:
+            continue
+        kept[own.model.urn, own.key] = own
+        if own.route is not Route.UNREAD:
+            covered.add((*place, own.column))
+            covered.update([] if own.is_generic else [(*place, "", own.attribute)])
+    return tuple(kept.values())
+
+
+def _unseen(graph: Graph, inlets: dict[str, list[_Inlet]]) -> Iterator[str]:
+    catalog = graph.catalog
+    for model in (model for model in graph.cut_off if model in inlets):
+        yield f"{catalog.name(model)} is serving, but no table is recorded upstream"
+    starts = sorted(
+        {inlet.point for own in inlets.values() for inlet in own if inlet.route is not Route.UNREAD}
+    )
+    walk = graph.walk(starts, _WALKS[Route.BLIND], upstream=True)
+    for node in graph.nodes_touched(walk):
+        if urns.entity_type(node) == AssetType.DATASET and not catalog.members(node):
+            yield f"{catalog.name(node)} is named in lineage but was never ingested, so its tags are unknown"

@@ -1,0 +1,102 @@
+"""Which columns hold a restricted attribute, by their tags, their glossary terms or the settings."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+
+from analysis import urns
+from analysis.assets import AssetType
+from analysis.graph import Graph
+from analysis.names import Names
+from analysis.policy import Pack, Restriction
+from analysis.wording import plain_words
+
+_FILLER = re.compile(
+    r"\b(protected|attribute|class|characteristic|sensitive|special|category|pii|code|dbt)\b"
+)
+_LABEL_TYPES = (AssetType.TAG, AssetType.TERM)
+
+# For each restriction, the marked points of the graph, with what marks each.
+Marks = dict[Restriction, dict[int, str]]
+
+
+class Marker:
+    def __init__(self, graph: Graph, declared: Mapping[str, Sequence[str]]) -> None:
+        """`declared` gives each attribute more columns, or the URNs of more tags and terms."""
+        self._graph = graph
+        self._labels = dict(self._labelled())
+        self._meanings: dict[str, set[str]] = defaultdict(set)
+        self._declared: dict[int, set[str]] = defaultdict(set)
+        self.unmatched: list[str] = []
+        for label in {label for labels in self._labels.values() for label in labels}:
+            self._meanings[label] = {
+                label,
+                *_spellings(urns.qualified_name(label)),
+                *_spellings(graph.catalog.name(label)),
+            }
+        names = cache(lambda: Names(graph))
+        for attribute, text in ((a, text) for a, texts in declared.items() for text in texts):
+            if urns.entity_type(text) in _LABEL_TYPES:
+                self._meanings[text].add(plain_words(attribute))
+                continue
+            found = (target for target in names().find(text).matches if target.column)
+            points = [point for target in found for point in graph.points(target.urn, target.column or "")]
+            self.unmatched += [] if points else [text]
+            for point in points:
+                self._declared[point].add(plain_words(attribute))
+
+    def marks(self, pack: Pack) -> Marks:
+        named, watched = _by_label(pack.restrictions), _by_label(pack.watched)
+        marks: Marks = defaultdict(dict)
+        for point in sorted({*self._labels, *self._declared}):
+            said = dict.fromkeys(self._declared.get(point, ()), "the settings")
+            for label in sorted(self._labels.get(point, ())):
+                kind = "tag" if urns.entity_type(label) == AssetType.TAG else "term"
+                said |= dict.fromkeys(self._meanings[label], f"the {kind} {self._graph.catalog.name(label)}")
+            found = {named[meaning]: by for meaning, by in sorted(said.items()) if meaning in named}
+            generic = [(watched[meaning], by) for meaning, by in sorted(said.items()) if meaning in watched]
+            if generic and not found:
+                # A name is read only where a person has said that the column is sensitive.
+                restriction, by = min(
+                    generic, key=lambda pair: (pair[0].level.rank, pack.watched.index(pair[0]))
+                )
+                node, column = self._graph.describe(point)
+                name = f" {plain_words(column or self._graph.catalog.name(node))} "
+                said_so = [words for words in named if f" {words} " in name]
+                longest = (
+                    words
+                    for words in said_so
+                    if not any(f" {words} " in f" {w} " for w in said_so if w != words)
+                )
+                found = {named[words]: f"{by} and its name" for words in longest}
+                found = found or {restriction: by}
+            for restriction, by in found.items():
+                marks[restriction][point] = by
+        return marks
+
+    def _labelled(self) -> Iterator[tuple[int, set[str]]]:
+        graph = self._graph
+        for node in graph.nodes:
+            kind = urns.entity_type(node)
+            for column, labels in (
+                graph.catalog.labels(node).items() if kind in (AssetType.DATASET, AssetType.FEATURE) else ()
+            ):
+                if labels and column:
+                    yield from ((point, labels) for point in graph.points(node, column))
+                elif labels and kind == AssetType.FEATURE:
+                    yield graph.some(node), labels
+
+
+def _by_label(restrictions: Sequence[Restriction]) -> dict[str, Restriction]:
+    return {
+        label if urns.is_urn(label) else plain_words(label): restriction
+        for restriction in restrictions
+        for label in restriction.labels
+    }
+
+
+def _spellings(name: str) -> set[str]:
+    """`Demographics.Race`, `dbt:race` and `protected_race` all say race. `race_condition` does not."""
+    forms = {plain_words(name), plain_words(re.split(r"[.:/=]", name)[-1])}
+    return (forms | {" ".join(_FILLER.sub("", form).split()) for form in forms}) - {""}

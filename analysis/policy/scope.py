@@ -1,0 +1,53 @@
+"""Which packs a team has chosen, and which models each applies to."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+
+from analysis import urns
+from analysis.catalog import Catalog
+from analysis.models import family, training_tables
+from analysis.policy import Pack
+
+
+@dataclass(frozen=True)
+class Use:
+    """With no domain, tag or model, the pack applies to every model. Otherwise one match is enough."""
+
+    pack: Pack
+    domains: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
+
+    def covers(self, catalog: Catalog, model: str) -> bool:
+        if not (self.domains or self.tags or self.models):
+            return True
+        own = (model, family(catalog, model))
+        # Connectors rewrite a model's tags and give a new version no domain, so its tables speak for it too.
+        near = (*own, *training_tables(catalog, model))
+        return (
+            _any_called(catalog, own, self.models)
+            or _any_called(
+                catalog, (label for urn in near for label in catalog.labels(urn).get("", ())), self.tags
+            )
+            or _any_called(catalog, (domain for urn in near for domain in catalog.domains(urn)), self.domains)
+        )
+
+
+@dataclass(frozen=True)
+class Policy:
+    uses: tuple[Use, ...] = ()
+    declared: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    def only(self, packs: Sequence[Pack]) -> "Policy":
+        """These packs on every model, in place of the configured ones, if any are given."""
+        return replace(self, uses=tuple(map(Use, packs))) if packs else self
+
+
+def _any_called(catalog: Catalog, candidates: Iterable[str], patterns: Sequence[str]) -> bool:
+    return bool(patterns) and any(
+        name == pattern or fnmatchcase(name.casefold(), pattern.casefold())
+        for urn in candidates
+        for name in (urn, urns.qualified_name(urn), catalog.name(urn))
+        for pattern in patterns
+    )

@@ -1,0 +1,83 @@
+"""The body of a proxy's card: what the model gained, beside what it now gives away."""
+
+from analysis import proxy_words as words
+from analysis.evidence import Tier
+from analysis.findings import ProxyFacts
+from analysis.proxies import Proxy
+from analysis.why import describe
+from analysis.wording import listed
+from blocks import impact, kit, origin
+from blocks.kit import Json
+from blocks.links import Links
+
+_STATES = {True: "is serving", False: "is not serving yet", None: "may be serving"}
+
+
+def body(facts: ProxyFacts, links: Links, room: int) -> list[Json]:
+    first, *rest = facts.study.proxies
+    halves = [f"{name.capitalize()}\n{_move(was, now)}" for name, was, now in facts.quality[:1]]
+    halves.append(f"AUC for {words.group(first)}\n{_move(first.auc_before, first.auc)}")
+    others = [
+        kit.line(f"{words.group(proxy)}: {_move(proxy.auc_before, proxy.auc)}") for proxy in rest[:room]
+    ]
+    return [
+        kit.side_by_side(halves),
+        kit.rich(kit.line(kit.bold(f"Evidence: {Tier.MEASURED}"), " · ", words.measured(first))),
+        *(
+            [kit.rich(kit.line(kit.bold("Also")), kit.bullets(impact.with_rest(others, len(rest))))]
+            if rest
+            else []
+        ),
+        *_cause(first, facts, min(room, 2)),
+        kit.rich(kit.line(links.to(facts.model), f" {_STATES[facts.serving]}.")),
+        *_too_small(facts, room),
+    ]
+
+
+def details(facts: ProxyFacts, room: int) -> list[Json]:
+    study = facts.study
+    sections = {
+        "Reported": [kit.line(*kit.worded(words.in_full(p))) for p in study.proxies],
+        "Training metrics": [kit.line(f"{name}: {_move(was, now)}") for name, was, now in facts.quality],
+        "Every group": [
+            kit.line(
+                f"{m.group.attribute}, {m.group.name}: AUC {m.auc:.3f} ± {m.spread:.3f}, on {m.rows:,} rows"
+            )
+            for m in study.recording.measurements
+        ],
+        "Suspects": [kit.line(*kit.worded(f"{s.change.summary}. {describe(s)}")) for s in facts.suspects],
+        "Limits": [kit.line(*kit.worded(remark)) for remark in study.remarks],
+    }
+    return [
+        *(
+            kit.rich(kit.line(kit.bold(title)), kit.bullets(impact.with_rest(lines[:room], len(lines))))
+            for title, lines in sections.items()
+            if lines
+        ),
+        *_too_small(facts, room),
+        kit.footnote(
+            f"Features: {listed(study.recording.features, 2 * room)}. AUC: 0.5 is a guess, 1 is certain."
+        ),
+    ]
+
+
+def _move(before: float | None, after: float) -> str:
+    return f"{after:.3f}" if before is None else f"{before:.3f} → {after:.3f} ({after - before:+.3f})"
+
+
+def _cause(proxy: Proxy, facts: ProxyFacts, room: int) -> list[Json]:
+    if not (said := words.causes(proxy)):
+        return []
+    is_known = any(cause.confirmed for cause in proxy.causes)
+    lines = []
+    for suspect in facts.suspects[:room]:
+        lines.append(
+            kit.line(*kit.worded(describe(suspect) if is_known else f"Suspect: {suspect.change.summary}"))
+        )
+        lines += [origin.line(suspect.origin)] if suspect.origin and suspect.origin.commit else []
+    return [kit.rich(kit.line(kit.bold("Cause: "), *kit.worded(said)), kit.bullets(lines))]
+
+
+def _too_small(facts: ProxyFacts, room: int) -> list[Json]:
+    names = [f"{group.attribute} ({group.name})" for group in facts.study.recording.too_small]
+    return [kit.footnote(f"Too small to measure: {listed(names, max(room, 1))}.")] if names else []

@@ -1,0 +1,66 @@
+"""Runs heavy work in a process of its own, so that it cannot slow or bloat the bot."""
+
+import logging
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from tempfile import TemporaryFile
+from typing import TypeVar
+
+from analysis.errors import HeadwaterError
+
+Result = TypeVar("Result")
+
+
+def run_apart(work: Callable[[], Result], minutes: float, stopping: threading.Event) -> Result | None:
+    """`work` must pickle. None if the bot began to stop first."""
+    deadline = time.monotonic() + 60 * minutes
+    # -P keeps the working folder, which may hold a package called `analysis`, off the import path.
+    command = [sys.executable, "-P", "-m", __name__]
+    with (
+        TemporaryFile() as answer,
+        # In a session of its own, it does not get the terminal's Ctrl-C, and is stopped from here instead.
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=answer, start_new_session=True) as child,
+    ):
+        try:
+            assert child.stdin
+            with child.stdin:
+                pickle.dump((logging.getLogger().level, work), child.stdin)
+            while child.poll() is None:
+                if stopping.wait(0.05):
+                    return None
+                if time.monotonic() > deadline:
+                    raise HeadwaterError(
+                        f"It did not finish within {minutes:g} minutes. Give it fewer rows, or more time."
+                    )
+        finally:
+            child.kill()
+        if child.returncode:
+            raise HeadwaterError(
+                f"Its process ended with status {child.returncode}. Headwater’s log may have the cause."
+            )
+        answer.seek(0)
+        outcome: tuple[Result, str] = pickle.load(answer)
+    if outcome[1]:
+        raise HeadwaterError(outcome[1])
+    return outcome[0]
+
+
+def _serve() -> None:
+    level, work = pickle.load(sys.stdin.buffer)
+    logging.basicConfig(level=level, format="%(asctime)s %(levelname)s %(message)s")
+    with os.fdopen(os.dup(1), "wb") as answer:
+        os.dup2(2, 1)  # What a library prints must not mix with the answer.
+        try:
+            outcome = work(), ""
+        except HeadwaterError as error:
+            outcome = None, str(error)
+        pickle.dump(outcome, answer)
+
+
+if __name__ == "__main__":
+    _serve()

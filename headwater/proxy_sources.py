@@ -1,0 +1,74 @@
+"""Turns each watched model's settings into a measurement that runs outside the bot's process."""
+
+import logging
+import os
+import threading
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from analysis.errors import HeadwaterError
+from analysis.proxies import Recording, Study
+from headwater.apart import run_apart
+from headwater.settings import ProxySettings
+
+log = logging.getLogger(__name__)
+
+
+def measure(
+    declared: ProxySettings,
+    folder: Path,
+    stopping: threading.Event,
+    version: str,
+    inputs: Sequence[str],
+    earlier: Sequence[Recording],
+) -> Study | None:
+    work = partial(_study, declared, folder, version, inputs, earlier)
+    return run_apart(work, declared.timeout_minutes, stopping)
+
+
+def _study(
+    declared: ProxySettings, folder: Path, version: str, inputs: Sequence[str], earlier: Sequence[Recording]
+) -> Study:
+    from headwater.extras import require_audit
+
+    require_audit()
+    from analysis.proxies.study import study
+    from connectors.frames import query_frame, read_frame
+    from headwater.engines import build_engine
+
+    named = inputs or declared.features
+    needed = {*named, *declared.protected, *(name for recording in earlier for name in recording.features)}
+    if declared.file:
+        try:
+            frame = read_frame(folder / declared.file, needed if named else None)
+        except HeadwaterError as error:
+            # The reader's message can quote a row, and this one is posted.
+            raise HeadwaterError(
+                f"{declared.file} cannot be read. `headwater proxies` on that file says why."
+            ) from error
+    elif url := declared.url or os.environ.get(declared.url_env or ""):
+        engine = build_engine(url, folder, "Its URL")
+        frame = query_frame(
+            engine,
+            declared.sql or "",
+            timeout_seconds=60 * declared.timeout_minutes,
+            max_rows=declared.max_rows,
+        )
+    else:
+        raise HeadwaterError("The variable that its url_env names is not set.")
+    protected, ignored = (
+        {name.casefold() for name in names} for names in (declared.protected, declared.ignore)
+    )
+    features = (
+        inputs or declared.features or [name for name in frame.names if name.casefold() not in protected]
+    )
+    return study(
+        frame,
+        version=version,
+        protected=declared.protected,
+        features=[name for name in features if name.casefold() not in ignored],
+        earlier=earlier,
+        reference=declared.reference,
+        progress=lambda done, total: log.info("Measuring %s for proxies: %d of %d.", version, done, total),
+    )

@@ -1,0 +1,81 @@
+"""Measures each new version of a watched model for proxies, and posts what has become easier to rebuild."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from analysis.assess.proxies import assess_proxies, unmeasured
+from analysis.errors import HeadwaterError
+from analysis.findings import State
+from analysis.models import known_inputs
+from analysis.proxies import Recording, Study
+from analysis.why import Inquiry
+from blocks import troubles as notices
+from connectors.authorship import Authorship
+from ledger import findings, outbox, recordings, troubles
+from ledger.database import Database
+from ledger.mirror import Mirror, Snapshot
+from ledger.outbox import Address, Reply
+from ledger.surroundings import Weighing
+from ledger.troubles import Kind, Trouble
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class WatchedModel:
+    name: str
+    # Takes the version's name, its known inputs and the earlier recordings. None if the bot is stopping.
+    measure: Callable[[str, Sequence[str], Sequence[Recording]], Study | None]
+
+
+@dataclass(frozen=True)
+class ProxyWatch:
+    database: Database
+    mirror: Mirror
+    models: Sequence[WatchedModel]
+    authorship: Authorship
+    weighing: Weighing
+    channel: str
+    clock: Callable[[], datetime]
+
+    def run(self) -> None:
+        snapshot = self.mirror.snapshot()
+        for watched in self.models if snapshot.generation else ():
+            try:
+                self._catch_up(watched, snapshot)
+            except HeadwaterError as error:
+                log.warning("Could not measure %s for proxies. %s", watched.name, error)
+                self._note(watched, str(error))
+            else:
+                self._note(watched, "")
+
+    def _catch_up(self, watched: WatchedModel, snapshot: Snapshot) -> None:
+        catalog = snapshot.catalog
+        with self.database.read() as connection:
+            earlier = recordings.of_watch(connection, watched.name)
+        for model in unmeasured(snapshot.names, watched.name, set(earlier)):
+            inputs = list(dict.fromkeys(stop.column for stop in known_inputs(catalog, model)))
+            study = watched.measure(catalog.name(model), inputs, list(earlier.values()))
+            if study is None:
+                return
+            now, finding = self.clock(), None
+            if study.proxies:
+                with self.database.read() as connection:
+                    precedent = self.weighing.load(connection, snapshot.names, now).precedent
+                inquiry = Inquiry(snapshot.graph, precedent, self.authorship.finder(catalog))
+                finding = assess_proxies(
+                    model, {own.version: urn for urn, own in earlier.items()}, study, inquiry, now
+                )
+            with self.database.write() as connection:
+                if recordings.add(connection, watched.name, model, study.recording, now) and finding:
+                    findings.add(connection, finding, State.OPEN)
+            earlier[model] = study.recording
+
+    def _note(self, watched: WatchedModel, cause: str) -> None:
+        with self.database.write() as connection:
+            begun, ended = troubles.reconcile(connection, {Trouble(Kind.UNMEASURED, watched.name): cause})
+            if begun or ended:
+                notice = notices.notice([(*trouble, cause) for trouble in begun], ended)
+                outbox.reply(connection, Reply(Address(self.channel), notice, lasting=True), self.clock())

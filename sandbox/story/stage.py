@@ -1,0 +1,84 @@
+"""What the demo's chapters are made of, and what they play on."""
+
+import shutil
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from sandbox.datahub import LocalDataHub
+from sandbox.story.records import Record, save, table
+from sandbox.story.repository import ANALYST, commit
+
+INGESTION_TOKEN = "local-ingestion-token"
+
+
+@dataclass
+class Step:
+    """The panel's button plays `act`. A step without one is the person's; `happened` says if it has."""
+
+    title: str
+    text: str
+    button: str = ""
+    act: Callable[[], None] | None = None
+    happened: Callable[[], bool] | None = None
+    played_at: float | None = None
+
+    @property
+    def done(self) -> bool:
+        return self.happened() if self.happened else self.played_at is not None
+
+
+@dataclass
+class Chapter:
+    """Its steps are played in order. Chapters are played in any."""
+
+    title: str
+    steps: list[Step]
+    settings: dict[str, Any] = field(default_factory=dict)  # The sections of headwater.toml that it needs.
+
+
+@dataclass
+class Story:
+    hub: LocalDataHub
+    folder: Path
+    title: str
+    intro: str
+    chapters: list[Chapter] = field(default_factory=list)
+    import_file: Callable[[Path], object] | None = None  # What `headwater import` does.
+    behind: timedelta = timedelta()  # The clock starts in the past, so that days can pass.
+    started_at: float = field(default_factory=time.monotonic)
+
+    def __post_init__(self) -> None:
+        self.hub.add_token(INGESTION_TOKEN, "urn:li:corpuser:datahub")
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for chapter in self.chapters for step in chapter.steps]
+
+    @property
+    def repository(self) -> Path | None:
+        return self.folder / "dbt" if self.chapters and shutil.which("git") else None
+
+    def clock(self) -> datetime:
+        return datetime.now(UTC) - self.behind
+
+    def commit(self, files: Mapping[str, str], message: str, author: Mapping[str, str] = ANALYST) -> None:
+        if shutil.which("git"):
+            commit(self.folder / "dbt", files, message, author, self.clock())
+
+    def ingest(self, records: list[Record]) -> None:
+        if refused := self.hub.load([save(records, self.folder / "catalog.json")]):
+            raise ValueError(refused[0])
+        self.hub.settle()
+
+    def has_incident(self, name: str, title: str = "", state: str = "") -> bool:
+        incidents = (self.hub.aspect(urn, "incidentInfo") or {} for urn in self.hub.urns("incident"))
+        return any(
+            table(name, "dbt") in info["entities"]
+            and title in info["title"]
+            and state in info["status"]["state"]
+            for info in incidents
+        )

@@ -1,0 +1,175 @@
+"""A restricted attribute on its way to a model: before the merge, in a sweep, and when it has gone."""
+
+import json
+
+import pytest
+
+from sandbox.slack import APPROVER, MEMBER
+from sandbox.story.hiring import Hiring
+from sandbox.story.records import dbt_model, entity, feature_model, mlflow_model, save, table
+from tests.commands import headwater, only_error
+from tests.journeys.world import buttons, words
+
+PEOPLE = dbt_model("people", {"id": "", "rac1p": "", "agep": ""}, tags={"rac1p": "race", "agep": "age"})
+
+
+def features(*columns):
+    sources = {"id": "people.id", "segment": "people.rac1p", "years": "people.agep"}
+    return dbt_model("features", {name: sources[name] for name in ("id", *columns)})
+
+
+def version(number, *inputs, stage="production"):
+    return feature_model(f"loans_{number}", stage, "features", ("id", *inputs), number)
+
+
+def policy_cards(cards):
+    return [card for card in cards if "Duty:" in words(card)]
+
+
+@pytest.fixture
+def lender(make_world):
+    world = make_world(policy={"packs": ["ecoa"]})
+    _, summary = world.sweep([*PEOPLE, *features("segment", "years"), *version(1)])
+    assert "No restricted attribute" in words(summary) and buttons(summary) == []
+    return world
+
+
+def test_a_new_path_is_filed_on_the_feature_table_and_offered_for_resolving_when_it_goes(lender):
+    [card] = policy_cards(lender.sweep(version(1, "years", "segment")))
+    for said in (
+        "Critical",
+        "Race reaches loans_1 as segment",
+        "Evidence: Proven",
+        "1691",
+        "rac1p → segment",
+        "Conditional: Age",
+    ):
+        assert said in words(card)
+    assert lender.our_writes == []
+    lender.click(MEMBER, card, "Details")
+    assert "no legal advice" in words(lender.slack.modal(MEMBER))
+    lender.click(APPROVER, card, "Approve")
+    [incident] = lender.incidents
+    assert (incident["entities"], incident["priority"], incident["type"]) == (
+        [table("features", "dbt")],
+        0,
+        "CUSTOM",
+    )
+
+    lender.sweep(version(1, "years"))
+    assert lender.slack.messages(thread_ts=card["ts"]) == []
+    lender.sweep(version(1))
+    lender.sweep(entity("urn:li:tag:other", tagProperties={"name": "other"}))
+    [offer] = lender.slack.messages(thread_ts=card["ts"])
+    assert lender.incidents[0]["status"]["state"] == "ACTIVE"
+    lender.click(APPROVER, offer, "Resolve")
+    assert lender.incidents[0]["status"]["state"] == "RESOLVED"
+    assert len(policy_cards(lender.sweep(version(1, "segment")))) == 1
+
+
+def test_retraining_and_restarting_are_no_news_and_an_open_card_is_withdrawn(lender):
+    [card] = policy_cards(lender.sweep(version(1, "years")))
+    lender.restart()
+    assert policy_cards(lender.sweep([*version(1, "years", stage="archived"), *version(2, "years")])) == []
+    assert "High · Age reaches loans_2" in words(lender.current(card))
+    lender.sweep(version(2))
+    assert "Withdrawn" in words(lender.current(card))
+
+
+def test_a_model_that_loses_its_lineage_has_not_lost_the_attribute(lender):
+    [card] = policy_cards(lender.sweep(version(1, "segment")))
+    lender.sweep(feature_model("loans_1", "production", "features", (), 1))
+    assert "Approve" in buttons(lender.current(card))
+    assert policy_cards(lender.sweep(version(1, "segment"))) == []
+
+
+def test_a_possible_path_is_worded_so_and_told_again_once_it_is_proven(lender):
+    [possible] = policy_cards(lender.sweep(version(1, "computed")))
+    assert "Race possibly reaches loans_1" in words(possible) and "Proven" not in words(possible)
+    [proven] = policy_cards(lender.sweep(version(1, "segment")))
+    assert "Evidence: Proven" in words(proven) and "a later finding has replaced it" in words(
+        lender.current(possible)
+    )
+
+
+def test_what_was_there_at_the_first_sweep_is_one_summary(make_world):
+    world = make_world(policy={"packs": ["ecoa"]})
+    models = [
+        record
+        for n in range(30)
+        for record in feature_model(f"m{n}_1", "production", "features", ["segment"])
+    ]
+    _, summary = world.sweep([*PEOPLE, *features("segment"), *models])
+    assert "30 paths from restricted attributes to 30 serving models" in words(summary)
+    world.click(APPROVER, summary, "Approve")
+    assert len(world.incidents) == 1 and world.sweep() == []
+
+
+@pytest.mark.parametrize("place", ["edited", "field"])
+def test_a_term_added_in_datahub_is_seen(make_world, place):
+    world = make_world(policy={"packs": ["ecoa"]})
+    world.sweep([*dbt_model("features", {"id": "", "c": ""}), *version(1, "c")])
+    term, dbt = "urn:li:glossaryTerm:41d2", table("features", "dbt")
+    terms = {"terms": [{"urn": term}], "auditStamp": {"time": 0, "actor": "urn:li:corpuser:datahub"}}
+    marked = {
+        "edited": entity(
+            dbt,
+            editableSchemaMetadata={"editableSchemaFieldInfo": [{"fieldPath": "c", "glossaryTerms": terms}]},
+        ),
+        "field": entity(f"urn:li:schemaField:({dbt},c)", glossaryTerms=terms),
+    }[place]
+    named = entity(term, glossaryTermInfo={"name": "Religion", "definition": "", "termSource": "INTERNAL"})
+    [card] = world.sweep([*named, *marked])
+    assert "marked by the term Religion" in words(card)
+
+
+def test_a_question_in_slack_gets_the_verdict_of_the_pack_that_it_names(make_world):
+    world = make_world()
+    world.sweep(Hiring(True, 2, 2).catalog())
+    eu = words(world.command("reach raw_person.pubcov policy eu_ai_act"))
+    assert (
+        "examine under" in eu
+        and "Examine" in eu
+        and "pubcov → has_public_coverage → public_coverage_flag" in eu
+    )
+    assert "no restricted attribute" in words(
+        world.command("what would raw_person.pubcov reach under policy ECOA?")
+    )
+    assert "There is no pack ../x.yaml" in words(world.command("reach raw_person policy ../x.yaml"))
+
+
+@pytest.mark.parametrize(
+    ("model", "column", "checked", "reached"),
+    [
+        (version(1, "computed"), "segment", 3, 3),
+        (version(1, "segment"), "segment", 3, 3),
+        (version(1, "computed"), "years", 0, 0),
+        (version(1, "segment", stage="staging"), "segment", 0, 0),
+        (mlflow_model("loans_1", "production", "features", ["id"]), "segment", 2, 0),
+    ],
+)
+def test_check_judges_what_an_edit_brings_in_as_reach_does(tmp_path, model, column, checked, reached):
+    save([*PEOPLE, *features(), *model], tmp_path / "before.json")
+    save([*PEOPLE, *features(column), *model], tmp_path / "after.json")
+    check = headwater("check", "before.json", "after.json", "--policy", "ecoa", "--json", cwd=tmp_path)
+    reach = headwater(
+        "reach", f"features.{column}", "--policy", "ecoa", "--catalog", "after.json", "--json", cwd=tmp_path
+    )
+    assert (check.returncode, reach.returncode) == (checked, reached)
+    told = [
+        [(own["attribute"], own["tier"], own["route"]) for own in side["exposures"]]
+        for side in (json.loads(check.stdout), json.loads(reach.stdout)["policy"])
+    ]
+    assert told[0] == told[1]
+
+
+def test_check_uses_the_configured_packs_and_does_not_block_for_what_was_there(tmp_path):
+    (tmp_path / "headwater.toml").write_text('[policy]\npacks = ["ecoa"]')
+    for name, columns in (("clean", ()), ("race", ("segment",)), ("more", ("segment", "years"))):
+        save([*PEOPLE, *features(*columns), *version(1, "computed")], tmp_path / f"{name}.json")
+    blocked = headwater("check", "clean.json", "race.json", cwd=tmp_path)
+    assert blocked.returncode == 3 and "prohibited under" in blocked.stdout
+    assert headwater("check", "race.json", "more.json", cwd=tmp_path).returncode == 0
+    assert "ecoa" in only_error(
+        headwater("check", "clean.json", "race.json", "--policy", "ekoa", cwd=tmp_path)
+    )

@@ -1,0 +1,76 @@
+"""A watched model gets a new version, and is measured in a process of its own."""
+
+import sqlite3
+import threading
+import time
+from contextlib import closing
+from functools import partial
+
+import pytest
+
+from analysis.errors import HeadwaterError
+from headwater.apart import run_apart
+from sandbox.slack import APPROVER
+from sandbox.story.hiring import Hiring, write_people
+from sandbox.story.records import table
+from tests.commands import headwater
+from tests.journeys.world import words
+
+
+def measured(world):
+    seen = len(world.slack.messages())
+    world.bot.proxies.run()
+    world.deliver()
+    return world.slack.messages()[seen:]
+
+
+def test_a_new_version_that_gives_away_disability_is_told_once_with_its_cause(make_world, tmp_path):
+    header, *rows = (line.split(",") for line in write_people(tmp_path / "people.csv").read_text().split())
+    with closing(sqlite3.connect(tmp_path / "people.db")) as warehouse, warehouse:
+        warehouse.execute(f"create table people ({' numeric,'.join(header)})")
+        warehouse.executemany("insert into people values (?, ?, ?, ?)", rows)
+    source = {"url": "sqlite:///people.db", "sql": "select * from people"}
+    world = make_world(proxies=[{"model": "screening", "protected": ["disability"], **source}])
+    world.sweep(Hiring().catalog())
+    assert measured(world) == []
+    world.sweep(Hiring(has_flag=True, versions=2).catalog())
+    [card] = measured(world)
+    assert measured(world) == []
+    halves = [field["text"] for field in card["blocks"][1]["fields"]]
+    assert halves[0] == "Accuracy\n0.696 → 0.731 (+0.035)" and "disability (yes against no)" in halves[1]
+    for said in (
+        "Evidence: Measured",
+        "Without public_coverage_flag",
+        "Enters as raw_person.pubcov",
+        "not serving yet",
+    ):
+        assert said in words(card)
+    world.click(APPROVER, card, "Details")
+    assert "12,000 rows" in words(world.slack.modal(APPROVER))
+    world.click(APPROVER, card, "Approve")
+    assert [(i["entities"], i["priority"]) for i in world.incidents] == [
+        ([table("workforce_features", "dbt")], 1)
+    ]
+    for answer in (
+        words(world.command("why screening_2")),
+        headwater("why", "screening_2", cwd=tmp_path).stdout,
+    ):
+        assert "The AUC rose by" in answer and "Suspect 1: screening_2: now reads" in answer
+
+
+def test_data_that_cannot_be_read_is_told_once_without_its_rows(make_world, tmp_path):
+    (tmp_path / "people.csv").write_text("schooling,disability\n1,no\n2,no,Made-up Person")
+    world = make_world(proxies=[{"model": "screening", "protected": ["disability"], "file": "people.csv"}])
+    world.sweep(Hiring().catalog())
+    [notice] = measured(world)
+    assert "cannot be measured" in words(notice) and "Made-up" not in words(notice)
+    write_people(tmp_path / "people.csv")
+    assert ["measured for proxies again" in words(message) for message in measured(world)] == [True]
+
+
+def test_work_apart_ends_at_its_limit_or_when_the_bot_stops():
+    stopping, endless = threading.Event(), partial(time.sleep, 600)
+    with pytest.raises(HeadwaterError, match="did not finish"):
+        run_apart(endless, 0.001, stopping)
+    stopping.set()
+    assert run_apart(endless, 10, stopping) is None
