@@ -60,9 +60,7 @@ def _study(
     protected, ignored = (
         {name.casefold() for name in names} for names in (declared.protected, declared.ignore)
     )
-    features = (
-        inputs or declared.features or [name for name in frame.names if name.casefold() not in protected]
-    )
+    features = named or [name for name in frame.names if name.casefold() not in protected]
     return study(
         frame,
         version=version,

@@ -180,9 +180,7 @@ def test_a_changed_seed_or_setting_is_a_warning(check):
 @pytest.mark.parametrize("form", ["compiled", "parsed"])
 @pytest.mark.parametrize("marked_in", ["manifest", "settings", "nowhere"])
 def test_a_new_column_made_from_a_prohibited_attribute_is_blocked(check, form, marked_in):
-    after = edited(
-        f"prod_{form}", customers=("as lifetime_value", "as lifetime_value, 1 as one, email as kind")
-    )
+    after = edited(f"prod_{form}", customers=("s.lifetime_value", "s.lifetime_value, c.email as kind"))
     if marked_in == "manifest":
         after["nodes"]["model.shop.customers"]["columns"]["Kind"] = {"name": "Kind", "tags": ["race"]}
     declared = (
