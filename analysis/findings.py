@@ -150,8 +150,25 @@ class ProxyFacts:
     kind: Literal["proxy"] = "proxy"
 
 
+@dataclass(frozen=True, slots=True)
+class ClosingFacts:
+    of_finding: int
+    host: str
+    incident: str  # Its title.
+    kind: Literal["closing"] = "closing"
+
+
 CandidateFacts = EpisodeFacts | ReportFacts
-Facts = BaselineFacts | ChangeFacts | EpisodeFacts | ReportFacts | BacklogFacts | ExposureFacts | ProxyFacts
+Facts = (
+    BaselineFacts
+    | ChangeFacts
+    | EpisodeFacts
+    | ReportFacts
+    | BacklogFacts
+    | ExposureFacts
+    | ProxyFacts
+    | ClosingFacts
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -231,7 +248,7 @@ class Case:
 
     def plan_for(self, outcome: State, cause_id: int | None = None) -> tuple[Step, ...]:
         if outcome in (State.RESOLVED, State.CORRECTED):
-            written = [write.step for write in self.writes if write.state is WriteState.VERIFIED]
+            written = self.standing_steps
             stage = "FIXED" if outcome is State.RESOLVED else "NO_ACTION_REQUIRED"
             raised = (
                 [] if self.state is State.RESOLVED else [s for s in written if isinstance(s, RaiseIncident)]
@@ -259,6 +276,11 @@ class Case:
     @property
     def writes(self) -> list[WriteProgress]:
         return [write for decision in self.standing for write in decision.writes]
+
+    @property
+    def standing_steps(self) -> list[Step]:
+        """What was written and read back."""
+        return [write.step for write in self.writes if write.state is WriteState.VERIFIED]
 
     @property
     def severity(self) -> Severity:

@@ -9,6 +9,7 @@ from analysis.findings import (
     CandidateFacts,
     Case,
     ChangeFacts,
+    ClosingFacts,
     EpisodeFacts,
     ExposureFacts,
     ProxyFacts,
@@ -56,6 +57,9 @@ def card(case: Case, links: Links, command: str) -> Json:
         case ProxyFacts():
             summary = _summary(case, "Measured", Impact())
             return kit.message(summary, lambda room: _proxy(case, facts, links, room), _ROOM)
+        case ClosingFacts():
+            summary = f"{case.finding.title}.{decision.status(case)}"
+            return kit.message(summary, lambda _: _closing(case, facts))
 
 
 def simplest(case: Case) -> Json:
@@ -140,6 +144,15 @@ def _exposure(case: Case, facts: ExposureFacts, links: Links, room: int) -> list
 def _proxy(case: Case, facts: ProxyFacts, links: Links, room: int) -> list[Json]:
     headline = kit.rich(_headline(case, kit.bold(case.finding.title)))
     return [headline, *proxies.body(facts, links, room), _owners(facts.owners), *decision.foot(case)]
+
+
+def _closing(case: Case, facts: ClosingFacts) -> list[Json]:
+    headline = kit.line(kit.emoji("large_green_circle"), kit.bold(f" {case.finding.title}"))
+    return [
+        kit.rich(headline),
+        kit.rich(kit.line(kit.bold("Incident: "), *kit.worded(facts.incident))),
+        *decision.foot(case),
+    ]
 
 
 def _counts(facts: BaselineFacts) -> str:

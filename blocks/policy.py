@@ -63,7 +63,11 @@ def gone(case: Case) -> Json:
         if State.RESOLVED in case.choices
         else []
     )
-    return kit.message("The catalog no longer shows this path.", lambda _: [kit.rich(_gone()), *offer])
+    return kit.message("This path is no longer there.", lambda _: [kit.rich(_gone()), *offer])
+
+
+def back() -> Json:
+    return kit.notice(kit.emoji("warning"), " The path is back, so the incident still stands.")
 
 
 def answer(
@@ -122,6 +126,6 @@ def _in_brief(exposure: Exposure) -> Json:
 def _gone() -> Json:
     return kit.line(
         kit.emoji("large_green_circle"),
-        kit.bold(" The catalog no longer shows this path"),
-        " to a serving model.",
+        kit.bold(" This path is no longer there"),
+        ": nothing that Headwater sees takes the attribute to a serving model.",
     )

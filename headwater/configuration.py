@@ -18,7 +18,7 @@ from analysis.people import Person
 from analysis.policy.scope import Policy, Use
 from connectors.authorship import Authorship
 from connectors.git import GitOptions
-from connectors.packs import load_pack
+from connectors.packs import load_pack, shipped
 from headwater.settings import DEFAULT_FILE, Settings, read_settings
 
 if TYPE_CHECKING:
@@ -66,7 +66,18 @@ class Configuration:
         uses = [Use(load_pack(name, Path())) for name in packs] or [
             Use(load_pack(own.pack, self.folder), own.domains, own.tags, own.models) for own in chosen.packs
         ]
-        return Policy(tuple(uses), chosen.attributes)
+        policy = Policy(tuple(uses), chosen.attributes)
+        if policy.unknown_attributes(use.pack for use in uses):
+            # An attribute that these packs leave alone is no mistake if another pack knows it.
+            others = (
+                load_pack(name, self.folder) for name in (*shipped(), *(own.pack for own in chosen.packs))
+            )
+            if unknown := policy.unknown_attributes([*others, *(use.pack for use in uses)]):
+                raise HeadwaterError(
+                    f"policy.attributes names '{unknown[0]}', which no pack knows. "
+                    "Correct it, or add it to a pack of your own."
+                )
+        return policy
 
     def authorship(self, slack_members: Callable[[], list[Person]] = list) -> Authorship:
         dbt = self.settings.dbt

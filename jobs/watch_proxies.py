@@ -55,9 +55,11 @@ class ProxyWatch:
         catalog = snapshot.catalog
         with self.database.read() as connection:
             earlier = recordings.of_watch(connection, watched.name)
-        for model in unmeasured(snapshot.names, watched.name, set(earlier)):
+        for model, later in unmeasured(snapshot.names, watched.name, earlier).items():
             inputs = list(dict.fromkeys(stop.column for stop in known_inputs(catalog, model)))
-            study = watched.measure(catalog.name(model), inputs, list(earlier.values()))
+            study = watched.measure(
+                catalog.name(model), inputs, [own for urn, own in earlier.items() if urn not in later]
+            )
             if study is None:
                 return
             now, finding = self.clock(), None

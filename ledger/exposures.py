@@ -1,9 +1,9 @@
 """Which finding told of each restricted attribute that reaches a model, so that each is told once."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, insert, select
+from sqlalchemy import Connection, delete, insert, select
 
 from analysis.policy import Exposure, Level, Route
 from ledger.codec import storable
@@ -11,9 +11,10 @@ from ledger.tables import exposures
 
 
 class Told(NamedTuple):
-    key: str
+    topic: str
     finding_id: int
     family: str
+    host: str  # The feature table.
     level: Level
     route: Route
 
@@ -21,19 +22,27 @@ class Told(NamedTuple):
 def told(connection: Connection) -> list[Told]:
     """Oldest first. One that grew worse was told twice."""
     rows = connection.execute(select(exposures).order_by(exposures.c.finding_id))
-    return [Told(row.key, row.finding_id, row.family, Level(row.level), Route(row.route)) for row in rows]
+    return [Told(r.topic, r.finding_id, r.family, r.host, Level(r.level), Route(r.route)) for r in rows]
 
 
-def key_of(exposure: Exposure) -> str:
-    return storable(exposure.key)
+def topic_of(exposure: Exposure) -> str:
+    return storable(exposure.topic)
 
 
-def remember(connection: Connection, finding_id: int, found: Iterable[Exposure]) -> None:
-    if rows := [Told(key_of(e), finding_id, storable(e.family), e.level, e.route)._asdict() for e in found]:
-        connection.execute(insert(exposures), rows)
+def remember(connection: Connection, finding_id: int, found: Sequence[Exposure]) -> None:
+    """`found` is worst first. Each topic is kept at its worst tier and its surest route."""
+    rows: dict[str, Told] = {}
+    for own in found:
+        row = Told(
+            topic_of(own), finding_id, storable(own.family), storable(own.table.urn), own.level, own.route
+        )
+        first = rows.setdefault(row.topic, row)
+        rows[row.topic] = first._replace(route=min(first.route, own.route, key=lambda route: route.rank))
+    if rows:
+        connection.execute(insert(exposures), [row._asdict() for row in rows.values()])
 
 
-def forget(connection: Connection, keys: Collection[str]) -> None:
-    if keys:
-        removal = delete(exposures).where(exposures.c.key == bindparam("gone"))
-        connection.execute(removal, [{"gone": key} for key in keys])
+def forget(connection: Connection, row: Told) -> None:
+    connection.execute(
+        delete(exposures).where(exposures.c.topic == row.topic, exposures.c.finding_id == row.finding_id)
+    )

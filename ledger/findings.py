@@ -44,12 +44,13 @@ def add(connection: Connection, finding: Finding, state: State, note: str = "") 
     return finding_id
 
 
-def bring_up_to_date(connection: Connection, case: Case, finding: Finding, note: str, now: datetime) -> None:
-    """A new plan is a new version, so the earlier card's buttons stop working. Other facts leave them good.
-
-    Does nothing if the finding has changed since `case` was read.
+def bring_up_to_date(
+    connection: Connection, case: Case, finding: Finding, note: str, now: datetime, outdates: bool = False
+) -> None:
+    """A new plan is a new version, so the earlier card's buttons stop working. Other facts leave them good,
+    unless `outdates` is set. Does nothing if the finding has changed since `case` was read.
     """
-    replanned = finding.plan != case.finding.plan
+    replanned = outdates or finding.plan != case.finding.plan
     version, note = (case.version + 1, storable(note)) if replanned else (case.version, case.note)
     unmoved = (findings.c.id == case.id) & (findings.c.version == case.version)
     change = update(findings).where(unmoved, findings.c.body == encode(case.finding))

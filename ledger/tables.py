@@ -163,9 +163,10 @@ troubles = Table(
 exposures = Table(
     "exposures",
     metadata,
-    Column("key", Text, primary_key=True),
+    Column("topic", Text, primary_key=True),
     Column("finding_id", ForeignKey("findings.id"), primary_key=True),
     _required("family", Text),
+    _required("host", Text),
     _required("level", Text),
     _required("route", Text),
 )

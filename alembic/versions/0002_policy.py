@@ -10,9 +10,10 @@ down_revision = "0001"
 def upgrade() -> None:
     op.create_table(
         "exposures",
-        sa.Column("key", sa.Text(), primary_key=True),
+        sa.Column("topic", sa.Text(), primary_key=True),
         sa.Column("finding_id", sa.Integer(), sa.ForeignKey("findings.id"), primary_key=True),
         sa.Column("family", sa.Text(), nullable=False),
+        sa.Column("host", sa.Text(), nullable=False),
         sa.Column("level", sa.Text(), nullable=False),
         sa.Column("route", sa.Text(), nullable=False),
     )

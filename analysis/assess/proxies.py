@@ -1,6 +1,7 @@
 """A finding about a model whose features give away a protected group."""
 
 import math
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -21,17 +22,16 @@ from analysis.severity import Severity
 from analysis.why import Inquiry
 
 
-def unmeasured(names: Names, watched: str, recorded: set[str]) -> list[str]:
-    """The serving version and the newest, if they came after the last one on record. Oldest first."""
+def unmeasured(names: Names, watched: str, recorded: Collection[str]) -> dict[str, list[str]]:
+    """The serving version and the newest, if not on record, each with the versions that came after it."""
     catalog, urn = names.graph.catalog, names.one(watched).urn
     if urns.entity_type(urn) not in (AssetType.MODEL, AssetType.MODEL_GROUP):
         raise HeadwaterError(
             f"'{watched}' is no model or model group. Name the model, by its URN if need be."
         )
     line = versions(catalog, urn) or [urn] * (urns.entity_type(urn) == AssetType.MODEL)
-    line = line[max((n + 1 for n, model in enumerate(line) if model in recorded), default=0) :]
     live = [model for model in line if serving(catalog, model).serving]
-    return list(dict.fromkeys([*live[-1:], *line[-1:]]))
+    return {own: line[line.index(own) + 1 :] for own in (*live[-1:], *line[-1:]) if own not in recorded}
 
 
 def assess_proxies(

@@ -103,8 +103,15 @@ class Exposure:
         return self.restriction.level
 
     @property
+    def topic(self) -> str:
+        """The same for every version of a model and every name of the column, so that neither is news."""
+        urn, column = self.stops[0]
+        return "|".join(
+            (self.family, urn, column.casefold()) if self.is_generic else (self.family, self.attribute)
+        )
+
+    @property
     def key(self) -> str:
-        """The same for every version of a model, so that retraining is no news."""
         subject = "" if self.is_generic else self.attribute
         column = self.column.casefold() or ("via " + self.marked.casefold()) * self.is_generic
         return "|".join((self.family, subject, self.table.urn, column))

@@ -108,6 +108,7 @@ def _flows(graph: Graph, marks: dict[int, str], through: Target | None) -> Itera
     for route, walk in whole.walks.items():
         trails = (walk.trail(point) for point in asked if walk.hops[point] >= 0)
         yield flow({trail[-1]: (trail, marks[trail[0]]) for trail in trails}, route)
+        asked = [point for point in asked if walk.hops[point] < 0]
 
 
 def _points(graph: Graph, target: Target) -> list[int]:

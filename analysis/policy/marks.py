@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 
 from analysis import urns
@@ -56,24 +56,24 @@ class Marker:
                 said |= dict.fromkeys(self._meanings[label], f"the {kind} {self._graph.catalog.name(label)}")
             found = {named[meaning]: by for meaning, by in sorted(said.items()) if meaning in named}
             generic = [(watched[meaning], by) for meaning, by in sorted(said.items()) if meaning in watched]
-            if generic and not found:
-                # A name is read only where a person has said that the column is sensitive.
+            if generic:
                 restriction, by = min(
                     generic, key=lambda pair: (pair[0].level.rank, pack.watched.index(pair[0]))
                 )
-                node, column = self._graph.describe(point)
-                name = f" {plain_words(column or self._graph.catalog.name(node))} "
-                said_so = [words for words in named if f" {words} " in name]
-                longest = (
-                    words
-                    for words in said_so
-                    if not any(f" {words} " in f" {w} " for w in said_so if w != words)
-                )
-                found = {named[words]: f"{by} and its name" for words in longest}
-                found = found or {restriction: by}
+                # A name is read only where a person has said that the column is sensitive.
+                found = found or {named[words]: f"{by} and its name" for words in self._in_name(point, named)}
+                if all(restriction.level.rank < own.level.rank for own in found):
+                    found[restriction] = by
             for restriction, by in found.items():
                 marks[restriction][point] = by
         return marks
+
+    def _in_name(self, point: int, labels: Iterable[str]) -> list[str]:
+        """`gender_identity` says gender identity, and not also gender."""
+        node, column = self._graph.describe(point)
+        name = f" {plain_words(column or self._graph.catalog.name(node))} "
+        said = [words for words in labels if f" {words} " in name]
+        return [words for words in said if sum(f" {words} " in f" {other} " for other in said) == 1]
 
     def _labelled(self) -> Iterator[tuple[int, set[str]]]:
         graph = self._graph

@@ -8,6 +8,7 @@ from analysis import urns
 from analysis.catalog import Catalog
 from analysis.models import family, training_tables
 from analysis.policy import Pack
+from analysis.wording import plain_words
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,11 @@ class Use:
 class Policy:
     uses: tuple[Use, ...] = ()
     declared: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    def unknown_attributes(self, packs: Iterable[Pack]) -> list[str]:
+        rules = (rule for pack in packs for rule in (*pack.restrictions, *pack.watched))
+        known = {plain_words(label) for rule in rules for label in rule.labels}
+        return [name for name in self.declared if plain_words(name) not in known]
 
     def only(self, packs: Sequence[Pack]) -> "Policy":
         """These packs on every model, in place of the configured ones, if any are given."""

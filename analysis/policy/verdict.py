@@ -27,15 +27,19 @@ def in_words(found: Survey) -> str:
 
 def brought_in(before: Graph, after: Graph, policy: Policy) -> Survey:
     """What an edit adds. What was there already is no reason to stop it."""
-    known = {e.key: e for e in reversed(survey(before, policy).exposures)}
-    found = survey(after, policy)
-    fresh = (
-        own
-        for own in found.exposures
-        if not (was := known.get(own.key))
-        or own.level.rank < was.level.rank
-        or own.route.rank < was.route.rank
-    )
+    found, earlier = survey(after, policy), survey(before, policy).exposures
+    known, kept = {own.key: own for own in reversed(earlier)}, {own.key for own in found.exposures}
+    # A column that goes while another with the same attribute comes has only been renamed.
+    renamed = [own for own in earlier if own.key not in kept]
+    fresh = []
+    for own in found.exposures:
+        was = known.get(own.key) or next(
+            (old for old in renamed if (old.model, old.topic) == (own.model, own.topic)), None
+        )
+        if was in renamed:
+            renamed.remove(was)
+        if was is None or own.level.rank < was.level.rank or own.route.rank < was.route.rank:
+            fresh.append(own)
     return Survey(tuple(fresh), found.models, found.blind_spots)
 
 

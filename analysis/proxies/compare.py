@@ -38,11 +38,14 @@ def recorded_change(before: Measurement, after: Measurement, among: int) -> Inte
 
 
 def baselines(group: Group, earlier: Sequence[Recording]) -> list[tuple[Recording, Measurement]]:
-    """The group's last measurement, then the last one that was reported, or else its first."""
+    """The group's last measurement, then its first, its last reported, or the lowest since a repair."""
     history = [(past, each) for past in earlier for each in past.measurements if each.group == group]
     if not history:
         return []
     anchor = next((pair for pair in reversed(history) if pair[1].reported), history[0])
+    lowest = min(history[history.index(anchor) :], key=lambda pair: pair[1].auc)
+    if anchor[1].reported and anchor[1].auc - lowest[1].auc >= LEAST_RISE:
+        anchor = lowest
     return [anchor] if anchor is history[-1] else [history[-1], anchor]
 
 

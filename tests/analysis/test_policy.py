@@ -6,7 +6,7 @@ import pytest
 from analysis import urns
 from analysis.assets import Asset, Edge
 from analysis.names import Target
-from analysis.policy import Level, Route
+from analysis.policy import Level, Pack, Route
 from analysis.policy.exposure import survey
 from analysis.policy.scope import Policy, Use
 from connectors.packs import load_pack, shipped
@@ -204,3 +204,20 @@ def test_the_strictest_pack_decides_and_the_others_are_named():
 def test_what_cannot_be_seen_is_named():
     result = survey(graph(STAGED, model("hire", "staged"), model("loose")), under("ecoa"))
     assert result.exposures == () and [spot.split()[0] for spot in result.blind_spots] == ["loose", "people"]
+
+
+def test_a_named_attribute_does_not_soften_a_stricter_watched_label():
+    [age] = [own for own in load_pack("eu_ai_act", Path()).restrictions if own.attribute == "age"]
+    pack = Pack(
+        "own", "Own", (age,), (replace(age, attribute="secret", level=Level.PROHIBITED, labels=("secret",)),)
+    )
+    exposures = found([tagged(table("t", "c"), c="age secret"), model("hire", "t")], Policy((Use(pack),)))
+    assert [own.level for own in exposures] == [Level.PROHIBITED, Level.EXAMINE]
+
+
+def test_asking_about_a_column_invents_no_second_path():
+    features = table("features", "flag", ["people"], {"flag": "people.pubcov"})
+    exposures = found(
+        [PEOPLE, features, model("hire", "features")], under("eu_ai_act"), Target(t("features"), "flag")
+    )
+    assert [own.route for own in exposures] == [Route.IN_TABLE]

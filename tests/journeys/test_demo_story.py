@@ -157,7 +157,7 @@ def test_the_coverage_flag_goes_from_one_line_of_dbt_to_an_incident(demo):
     expect(answer).to_contain_text("Examine under")
     keep(answer, "judged")
     panel.get_by_role("button", name="Roll back").click()
-    expect(path).to_contain_text("no longer shows this path")
+    expect(path).to_contain_text("path is no longer there")
     page.set_viewport_size({"width": 390, "height": 1400})
     keep(path, "policy-phone")
     keep(proxy, "proxy-phone")

@@ -6,16 +6,16 @@ import pytest
 
 from sandbox.slack import APPROVER, MEMBER
 from sandbox.story.hiring import Hiring
-from sandbox.story.records import dbt_model, entity, feature_model, mlflow_model, save, table
+from sandbox.story.records import dbt_model, entity, feature_model, lineage, mlflow_model, save, table
 from tests.commands import headwater, only_error
 from tests.journeys.world import buttons, words
 
 PEOPLE = dbt_model("people", {"id": "", "rac1p": "", "agep": ""}, tags={"rac1p": "race", "agep": "age"})
 
 
-def features(*columns):
+def features(*columns, table_name="features"):
     sources = {"id": "people.id", "segment": "people.rac1p", "years": "people.agep"}
-    return dbt_model("features", {name: sources[name] for name in ("id", *columns)})
+    return dbt_model(table_name, {name: sources[name.rstrip("2")] for name in ("id", *columns)})
 
 
 def version(number, *inputs, stage="production"):
@@ -173,3 +173,67 @@ def test_check_uses_the_configured_packs_and_does_not_block_for_what_was_there(t
     assert "ecoa" in only_error(
         headwater("check", "clean.json", "race.json", "--policy", "ekoa", cwd=tmp_path)
     )
+
+
+@pytest.fixture
+def filed(lender):
+    [card] = policy_cards(lender.sweep(version(1, "segment")))
+    lender.click(APPROVER, card, "Approve")
+    return card
+
+
+def test_a_rename_or_lost_column_lineage_is_neither_news_nor_a_repair(lender, filed):
+    blind = entity(
+        table("features", "dbt"), upstreamLineage=lineage("", [table("people")], "TRANSFORMED", {})
+    )
+    for records in ([*features("segment2"), *version(1, "segment2")], blind, features("segment2")):
+        assert [card for card in policy_cards(lender.sweep(records)) if "Race" in words(card)] == []
+    assert lender.slack.messages(thread_ts=filed["ts"]) == []
+
+
+def test_an_offer_to_resolve_is_taken_back_when_the_next_version_serves(lender, filed):
+    lender.sweep(version(1, "segment", stage="archived"))
+    assert policy_cards(lender.sweep(version(2, "segment"))) == []
+    offer, back = lender.slack.messages(thread_ts=filed["ts"])
+    lender.click(APPROVER, offer, "Resolve")
+    assert "path is back" in words(back) and lender.incidents[0]["status"]["state"] == "ACTIVE"
+
+
+def test_a_dismissal_outlasts_a_gap_between_versions(lender):
+    [card] = policy_cards(lender.sweep(version(1, "years")))
+    lender.click(APPROVER, card, "Dismiss")
+    lender.submit(APPROVER, {"reason": "Our scoring system may use age"})
+    lender.sweep(version(1, "years", stage="archived"))
+    assert policy_cards(lender.sweep(version(2, "years"))) == []
+
+
+def test_one_table_is_one_card_however_many_models_read_it(lender):
+    models = [
+        record for n in range(8) for record in feature_model(f"m{n}_1", "production", "features", ["segment"])
+    ]
+    [card] = policy_cards(lender.sweep(models))
+    assert "and 7 more" in words(card)
+
+
+def test_each_incident_of_a_summary_is_offered_for_resolving_on_its_own(make_world):
+    world = make_world(policy={"packs": ["ecoa"]})
+    other = [
+        *features("segment", table_name="more"),
+        *feature_model("rates_1", "production", "more", ["segment"]),
+    ]
+    _, summary = world.sweep([*PEOPLE, *features("segment"), *version(1, "segment"), *other])
+    world.click(APPROVER, summary, "Approve")
+    [offer] = [card for card in world.sweep(version(1)) if "any more" in words(card)]
+    world.click(APPROVER, offer, "Approve")
+    states = {incident["entities"][0]: incident["status"]["state"] for incident in world.incidents}
+    assert states == {table("features", "dbt"): "RESOLVED", table("more", "dbt"): "ACTIVE"}
+    assert len(policy_cards(world.sweep(version(1, "segment")))) == 1
+
+
+def test_check_lets_a_rename_pass_and_refuses_a_mistyped_attribute(tmp_path):
+    for name in ("segment", "segment2"):
+        save([*PEOPLE, *features(name), *version(1, "computed")], tmp_path / f"{name}.json")
+    arguments = ("check", "segment.json", "segment2.json", "--policy", "ecoa", "--json")
+    assert json.loads(headwater(*arguments, cwd=tmp_path).stdout)["exposures"] == []
+    (tmp_path / "headwater.toml").write_text('[policy.attributes]\ndisability = ["x"]\nrase = ["people.id"]')
+    assert "'rase'" in only_error(headwater(*arguments, cwd=tmp_path))

@@ -8,11 +8,17 @@ from functools import partial
 
 import pytest
 
+from analysis.assess.proxies import unmeasured
+from analysis.catalog import Catalog
 from analysis.errors import HeadwaterError
+from analysis.graph import Graph
+from analysis.names import Names
+from connectors.datahub.aspects import to_assets
+from connectors.datahub.files import load_entities
 from headwater.apart import run_apart
 from sandbox.slack import APPROVER
 from sandbox.story.hiring import Hiring, write_people
-from sandbox.story.records import table
+from sandbox.story.records import model, save, table
 from tests.commands import headwater
 from tests.journeys.world import words
 
@@ -74,3 +80,12 @@ def test_work_apart_ends_at_its_limit_or_when_the_bot_stops():
         run_apart(endless, 0.001, stopping)
     stopping.set()
     assert run_apart(endless, 10, stopping) is None
+
+
+def test_a_version_that_serves_after_a_newer_one_was_measured_is_measured_too(tmp_path):
+    catalog = Catalog(
+        to_assets(load_entities([save(Hiring(True, 2, 1).catalog(), tmp_path / "catalog.json")]))
+    )
+    assert unmeasured(Names(Graph(catalog)), "screening", {model("screening_2")}) == {
+        model("screening_1"): [model("screening_2")]
+    }

@@ -89,3 +89,7 @@ def test_the_auc_counts_ties_as_half_and_its_spread_is_twice_the_sampling_varian
     assert measured[0].auc == pytest.approx(roc_auc_score(is_member, samples[0]))
     variance = np.var([each.auc for each in measured])
     assert np.mean([each.spread**2 for each in measured]) == pytest.approx(2 * variance, rel=0.15)
+
+
+def test_slow_growth_shows_again_after_a_reported_rise_was_repaired():
+    assert since(history(0.70, 0.80, 0.70, 0.715, 0.73, reported=[2])) == ["3"]
