@@ -8,6 +8,8 @@ import typer
 from typer import Argument, Option
 
 from analysis.errors import HeadwaterError
+from headwater.cli_audits import audits
+from headwater.flags import AsJson, Catalogs, Config, DateOrder, Policies
 
 app = typer.Typer(
     help="A Slack bot that watches DataHub lineage and business metrics. It writes only what people approve.",
@@ -15,19 +17,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 ledger = typer.Typer(help="The hash chain of findings, decisions and writes.")
+app.add_typer(audits)
 app.add_typer(ledger, name="ledger")
-
-Config = Annotated[Path | None, Option("--config", help="The settings file.", show_default="headwater.toml")]
-AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
-DateOrder = Annotated[Literal["dmy", "mdy"] | None, Option(help="How to read 01/02/2026.")]
-Policies = Annotated[
-    list[str] | None,
-    Option("--policy", help="A policy pack's id or file, to apply to every model. Repeatable."),
-]
-Catalogs = Annotated[
-    list[Path] | None,
-    Option("--catalog", help="A DataHub metadata file to use. Repeat it to load several in order."),
-]
 
 
 @app.command()
@@ -240,27 +231,6 @@ def anomalies(
     given = {"season": season, "direction": direction, "sensitivity": sensitivity, **effects}
     tuning = {name: value for name, value in given.items() if value is not None}
     anomalies.run(sources, configuration, layout, tuning, plot, as_json)
-
-
-@app.command()
-def proxies(
-    protected: Annotated[list[str], Option(help="Protected columns, with commas or repeated.")],
-    features: Annotated[list[str], Option(help="The model's features, likewise.")],
-    file: Annotated[Path | None, Argument(help="A CSV, TSV or Parquet file with one row per person.")] = None,
-    added: Annotated[list[str] | None, Option(help="Features to try on top, likewise.")] = None,
-    reference: Annotated[
-        list[str] | None, Option(help="COL=VALUE: the group to compare with.", show_default="the largest")
-    ] = None,
-    label: Annotated[str | None, Option(help="The two-valued column that the model predicts.")] = None,
-    sql: Annotated[str | None, Option(help="A query, in place of the file.")] = None,
-    url_env: Annotated[str | None, Option(help="The variable that holds the warehouse's URL.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Measure how well a model's features give away each protected group."""
-    from headwater.commands import proxies
-
-    source = proxies.Source(file, sql, url_env)
-    proxies.run(source, protected, features, added or [], reference or [], label, as_json)
 
 
 def main() -> None:
