@@ -1,6 +1,9 @@
 """From a CSV or Parquet file to raw columns: ids, times and text stay as they were saved."""
 
-from collections.abc import Collection, Sequence
+import gc
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +14,29 @@ from connectors.tabular.columns import distinct_names
 
 MAX_CELLS = 20_000_000
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
 
 def read_columns(path: Path, only: Collection[str] | None = None) -> tuple[tuple[str, ...], list[Column]]:
     """Every column's name, and the columns that `only` names, or all. The content tells the format."""
     if _is_parquet(path):
         return _read_parquet(path, only)
-    table = read_table(path)
-    wanted = _wanted(table.header, only)
-    return table.header, [column for column in table.columns() if column.name in wanted]
+    with _without_collection():
+        table = read_table(path)
+        wanted = _wanted(table.header, only)
+        return table.header, [column for column in table.columns() if column.name in wanted]
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Rows hold no cycles, and searching a million of them for some takes longer than reading them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _wanted(names: Sequence[str], only: Collection[str] | None) -> list[str]:
@@ -72,4 +90,8 @@ def _cells(array: Any) -> list[object]:
     if pyarrow.types.is_timestamp(array.type) and array.type.unit == "ns":
         # Python's times end at microseconds.
         array = array.cast(pyarrow.timestamp("us", array.type.tz), safe=False)
+    if pyarrow.types.is_timestamp(array.type) and array.type.tz:
+        # Arrow looks the zone up for each cell, which takes ten times as long.
+        spans = array.cast(pyarrow.int64()).cast(pyarrow.duration(array.type.unit)).to_numpy().tolist()
+        return [None if span is None else _EPOCH + span for span in spans]
     return [cell.strip() if isinstance(cell, str) else cell for cell in array.to_pylist()]

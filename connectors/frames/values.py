@@ -23,10 +23,10 @@ _INFINITE = frozenset({"inf", "+inf", "-inf", "infinity", "-infinity"})
 
 
 def to_frame(columns: Sequence[Column]) -> Frame:
-    return Frame({column.name: _values(column, columns) for column in columns})
+    return Frame({column.name: read_values(column, columns) for column in columns})
 
 
-def _values(column: Column, beside: Sequence[Column]) -> Numbers | Categories | Unusable:
+def read_values(column: Column, beside: Sequence[Column]) -> Numbers | Categories | Unusable:
     try:
         counts = Counter(column.cells)
     except TypeError:

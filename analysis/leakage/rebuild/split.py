@@ -1,0 +1,31 @@
+"""The rows to train on and to test on. Neither depends on the order of the rows."""
+
+import numpy as np
+
+from analysis.leakage.rebuild.inputs import Decisions, Mask, Whole
+
+MOST_ROWS_A_SIDE = 100_000
+
+_TEST_EVERY = 4
+
+
+def split(decisions: Decisions) -> tuple[Whole, Whole]:
+    train, test = decisions.split or _by_entity(decisions)
+    order = np.lexsort((decisions.labels, decisions.times, decisions.entities))
+    order = order[decisions.labels[order] >= 0]
+    return _sample(order[train[order]]), _sample(order[test[order]])
+
+
+def _by_entity(decisions: Decisions) -> tuple[Mask, Mask]:
+    """Entities are dealt out in order of their outcomes, so that a rare outcome reaches both sides."""
+    zeros, ones = (np.bincount(decisions.entities, decisions.labels == label) for label in (0, 1))
+    order = np.lexsort((np.random.default_rng(0).random(len(ones)), zeros, ones))
+    is_test = np.zeros(len(ones), dtype=np.bool_)
+    is_test[order[::_TEST_EVERY]] = True
+    return ~is_test[decisions.entities], is_test[decisions.entities]
+
+
+def _sample(rows: Whole) -> Whole:
+    if len(rows) <= MOST_ROWS_A_SIDE:
+        return rows
+    return np.random.default_rng(0).choice(rows, MOST_ROWS_A_SIDE, replace=False)
