@@ -63,6 +63,10 @@ class Sandbox(SandboxedEnvironment):
             reason = str(error) or type(error).__name__
         raise UnreadableSqlError(f"could not be rendered ({shortened(reason, 200)})")
 
+    def inner(self, source: str, names: Mapping[str, Any]) -> str:
+        """Renders during another rendering, and on its budget."""
+        return self._run(source, names)[0]
+
     def macro(self, source: str, name: str, names: Mapping[str, Any]) -> Any:
         """The macro that `source` defines, to be called during a rendering."""
         return self._run(source, names)[1].vars[name]
@@ -91,11 +95,14 @@ class Sandbox(SandboxedEnvironment):
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
         return attr not in _UNSAFE_METHODS and super().is_safe_attribute(obj, attr, value)
 
+    def _tree(self, source: str) -> nodes.Template:
+        return self.parse(source)
+
     def _run(self, source: str, names: Mapping[str, Any]) -> tuple[str, Context]:
         if len(source) > MAX_TEMPLATE:
             raise UnreadableSqlError(f"is a template of more than {MAX_TEMPLATE:,} characters")
         if source not in self._compiled:
-            tree = _Metering().visit(self.parse(source))
+            tree = _Metering().visit(self._tree(source))
             self._compiled[source] = self.from_string(tree.set_environment(self))
         template = self._compiled[source]
         context = template.new_context(cast("dict[str, Any]", names), shared=True)
@@ -155,16 +162,16 @@ class _Metering(NodeTransformer):
     def visit_For(self, node: nodes.For) -> nodes.Node:
         self.generic_visit(node)
         cost = sum(_STEP + len(text.data) for text in node.find_all(nodes.TemplateData))
-        node.iter = _filtered(node.iter, "counted", nodes.Const(_STEP + cost))
+        node.iter = filtered(node.iter, "counted", nodes.Const(_STEP + cost))
         return node
 
     def visit_Concat(self, node: nodes.Concat | nodes.Output) -> nodes.Node:
         self.generic_visit(node)
-        node.nodes = [_filtered(part, "weighed") for part in node.nodes]
+        node.nodes = [filtered(part, "weighed") for part in node.nodes]
         return node
 
     visit_Output = visit_Concat
 
 
-def _filtered(value: nodes.Node, name: str, *arguments: nodes.Expr) -> nodes.Filter:
+def filtered(value: nodes.Node, name: str, *arguments: nodes.Expr) -> nodes.Filter:
     return nodes.Filter(value, name, list(arguments), [], None, None, lineno=value.lineno)

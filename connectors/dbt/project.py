@@ -47,7 +47,7 @@ class Project:
     def compiled(self, urn: str, other: "Project") -> str:
         """Empty if dbt compiled none. With `--defer` it names the tables of the `other` manifest."""
         node = self.nodes[urn]
-        text = _without_injected_ctes(node)
+        text = without_injected_ctes(node)
         names: dict[str, str] = {}
         for project in (other, self):
             for table in sorted(self.parents(urn) | {urn}):
@@ -91,7 +91,7 @@ def _spellings(node: Node) -> list[str]:
     return [str(name) for name in (node.relation_name, node.defer_relation.get("relation_name")) if name]
 
 
-def _without_injected_ctes(node: Node) -> str:
+def without_injected_ctes(node: Node) -> str:
     """dbt pastes an ephemeral model into each reader. Taken out again, it changes once and not in each."""
     text = node.compiled_code
     if node.extra_ctes and (pasted := ", ".join(cte.sql for cte in node.extra_ctes)) in text:

@@ -25,9 +25,10 @@ class Relation:
 
     parts: tuple[str, ...]
     dialect: str | None = None
+    quoted: bool | None = True  # None quotes only the names that need it.
 
     def __str__(self) -> str:
-        return ".".join(exp.to_identifier(part, quoted=True).sql(self.dialect) for part in self.parts)
+        return ".".join(exp.to_identifier(part, quoted=self.quoted).sql(self.dialect) for part in self.parts)
 
     @property
     def identifier(self) -> str:
@@ -60,13 +61,21 @@ class Scope:
     package: str = ""
     config: Mapping[str, Any] = field(default_factory=dict)
     incremental: bool = False
+    names: Mapping[str, Any] = field(default_factory=dict)  # These go before dbt's own, and before macros.
+    missing: Callable[[str], Any] | None = None  # What a name that nothing defines stands for.
 
 
 class Renderer:
     """Renders the models of one project, with its macros."""
 
-    def __init__(self, macros: Iterable[Macro] = (), project: str = "", adapter: str = "") -> None:
-        self.sandbox = Sandbox()
+    def __init__(
+        self,
+        macros: Iterable[Macro] = (),
+        project: str = "",
+        adapter: str = "",
+        sandbox: Sandbox | None = None,
+    ) -> None:
+        self.sandbox = sandbox or Sandbox()
         self.project = project
         self.adapter = adapter
         self.packages: dict[str, dict[str, str]] = defaultdict(dict)
@@ -77,6 +86,10 @@ class Renderer:
         """Raises UnreadableSqlError."""
         scope = scope or Scope()
         return self.sandbox.render(template, _Names(self, scope, scope.package))
+
+    def inner(self, template: str, scope: Scope) -> str:
+        """For a variable whose value is itself a template."""
+        return self.sandbox.inner(template, _Names(self, scope, scope.package))
 
 
 class _Returned(Exception):
@@ -107,6 +120,8 @@ class _Names(Mapping[str, Any]):
         self._builtins = self._dbt_names()
 
     def __getitem__(self, name: str) -> Any:
+        if name in self._scope.names:
+            return self._scope.names[name]
         # dbt's own macro of this name asks the warehouse.
         if name != "is_incremental" and (macro := self._find([name], self._search)):
             return macro
@@ -116,6 +131,8 @@ class _Names(Mapping[str, Any]):
             packages = self._internal if name == "dbt" else [name]
             members = {member for package in packages for member in self._renderer.packages.get(package, ())}
             return SimpleNamespace(**{member: self._find([member], packages) for member in members})
+        if self._scope.missing:
+            return self._scope.missing(name)
         raise KeyError(name)
 
     def __iter__(self) -> Iterator[str]:
