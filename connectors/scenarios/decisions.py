@@ -41,7 +41,7 @@ def read_decisions(reading: Reading) -> Decided:
         raise HeadwaterError(f"The label {table.label!r} is among `base_features`. Take it out of them.")
     roles = [table.entity, table.time, table.label, table.split, table.control]
     names = [*filter(None, roles), *table.base_features, *table.trained_on.values()]
-    sheet = reading.sheet(table.path, names)
+    sheet = reading.sheet(table.path, table.time, names)
     for name in names:
         sheet.column(name)
     ids, rows = read_ids(sheet.column(table.entity))

@@ -41,7 +41,7 @@ class _Table:
         self._reading, self._decided, self._table = reading, decided, table
         entity = table.entity or reading.layout.decisions.entity
         named = [*filter(None, [table.name, table.value])] or table.features
-        self._sheet = reading.sheet(table.path, [entity, table.time, *named] if named else None)
+        self._sheet = reading.sheet(table.path, table.time, [entity, table.time, *named] if named else None)
         ids, times = self._sheet.column(entity), self._sheet.column(table.time)
         self._keys = [ids.name, times.name]
         self._entities, self._times = _entities(reading, decided, ids), reading.times(times)

@@ -9,6 +9,7 @@ from analysis.errors import HeadwaterError
 from analysis.frames import name_key
 from analysis.leakage.rebuild.inputs import Whole
 from connectors.frames import read_columns
+from connectors.scenarios.plain_csv import read_plain_csv
 from connectors.scenarios.shapes import Layout
 from connectors.scenarios.times import Style, read_times
 from connectors.tabular import Column
@@ -41,8 +42,9 @@ class Reading:
     remarks: list[str] = field(default_factory=list)
     _styles: set[Style] = field(default_factory=set)
 
-    def sheet(self, name: str, only: Collection[str] | None) -> Sheet:
-        names, columns = read_columns(self.paths[name], only)
+    def sheet(self, name: str, time: str, only: Collection[str] | None) -> Sheet:
+        path = self.paths[name]
+        names, columns = read_plain_csv(path, time, only) or read_columns(path, only)
         return Sheet(name, names, [replace(column, source=name) for column in columns])
 
     def is_categorical(self, name: str) -> bool:

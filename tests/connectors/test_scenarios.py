@@ -8,7 +8,9 @@ from pyarrow import parquet
 from analysis.errors import HeadwaterError
 from analysis.leakage.rebuild.as_of import pick
 from analysis.leakage.rebuild.inputs import differ, taken
+from connectors.frames import read_columns
 from connectors.scenarios import read_scenario
+from connectors.scenarios.plain_csv import read_plain_csv
 
 DECISIONS = "id,at,y\n7,2026-03-01T12:00Z,0\n8,2026-03-01T12:00Z,1\n"
 HISTORY = "id,at,f\n7,2026-02-01T00:00Z,1\n7,2026-04-01T00:00Z,2\n8,2026-02-01T00:00Z,3\n"
@@ -144,3 +146,30 @@ def test_a_file_that_is_no_scenario_is_refused(tmp_path, text, message):
     (tmp_path / "s.json").write_text(text)
     with pytest.raises(HeadwaterError, match=message):
         read_scenario(tmp_path / "s.json")
+
+
+@pytest.mark.parametrize(
+    ("text", "is_plain"),
+    [
+        (HISTORY, True),
+        (HISTORY.replace("\n", "\r\n").rstrip(), True),
+        (HISTORY + '"9",2026-02-01,"a,""b"""\n 10 ,2026-02-01,\n', True),
+        (HISTORY + '9,2026-02-01, "a"\n', False),
+        (HISTORY + '9,2026-02-01,"a\nb"\n', False),
+        (HISTORY + "Total,,6\n", False),
+        (HISTORY + HISTORY, False),
+        (HISTORY.replace("\n8", "\n\n8"), False),
+        ("id,at,f\n", False),
+        ("", False),
+    ],
+)
+def test_the_quick_reader_gives_the_same_cells_or_stands_aside(tmp_path, text, is_plain):
+    (path := tmp_path / "h.csv").write_bytes(text.encode())
+    quick = read_plain_csv(path, "at", None)
+    assert bool(quick) == is_plain
+    if quick:
+        found, expected = (
+            [(column.name, list(column.cells), list(column.positions)) for column in columns]
+            for _, columns in (quick, read_columns(path))
+        )
+        assert found == expected
