@@ -1,0 +1,195 @@
+"""From a table's name to its rows: a post-outcome source, a definition to follow, or a plain table."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import partial
+
+from analysis.leakage import Fault, PostOutcome, Question, SqlVerdict
+from analysis.leakage.proof.names import Index, parts, same_table, tables_read
+from analysis.leakage.proof.queries import query
+from analysis.leakage.proof.relations import SPARE, STAR, Column, Pending, Relation, Site, Stored, faults_in
+from analysis.leakage.proof.scopes import Context, Seen
+from analysis.leakage.proof.statements import Output, outputs_of
+from analysis.leakage.proof.terms import Read, column, serials
+from analysis.leakage.proof.unions import united
+from analysis.sql.parsing import parse, reading
+from analysis.sql.results import UnreadableSqlError
+
+
+class Catalog:
+    """Each definition is followed once, and before those that read it."""
+
+    def __init__(self, question: Question) -> None:
+        self.question = replace(
+            question, definitions=dict(question.definitions), schemas=dict(question.schemas)
+        )
+        self.decision_columns = tuple(parts(name)[-1] for name in question.decision_columns)
+        self._late = {each.table: each for each in question.post_outcome}
+        self._late_names = Index(self._late)
+        self._defined, self._described = Index(question.definitions), Index(question.schemas)
+        self._done: dict[str, tuple[Stored, Seen]] = {}
+        self._owners: dict[str, list[str]] = {}
+        for name, definition in question.definitions.items():
+            for variant in definition.variants:
+                self._owners.setdefault(variant, []).append(name)
+
+    def answers(self, question: Question) -> bool:
+        return replace(question, labels=self.question.labels) == self.question
+
+    def follow(self, sql: str, dialect: str | None, within: str = "") -> tuple[list[Output], Context]:
+        """Raises UnreadableSqlError."""
+        names = tables_read(sql, dialect)
+        own = [within] if within else self._owners.get(sql, [])
+        if not within:
+            self._prepare([key for name in names for key in self._definitions(name) if key not in own])
+        context = Context(
+            table=partial(self._table, own=own, within=within),
+            query=query,
+            is_source=lambda name: bool(self._late_names.closest(name)),
+            is_suspect=self._is_suspect,
+            decision_columns=self.decision_columns,
+            dialect=dialect,
+            within=within,
+            own_decisions=not within and len(names) == 1,
+            seen=Seen(),
+            deciding={
+                parts(name)[-1] for name in names if set(self._schema(name)) & set(self.decision_columns)
+            },
+        )
+        statements = parse(sql, dialect)
+        with reading():
+            outputs = outputs_of(statements, context)
+        return [replace(each, rows=_fed_back(each.rows, within)) for each in outputs], context
+
+    def _definitions(self, name: str) -> list[str]:
+        return [] if self._late_names.closest(name) else self._defined.closest(name)
+
+    def _needs(self, key: str) -> Iterator[str]:
+        definition = self.question.definitions[key]
+        for variant in definition.variants:
+            with suppress(UnreadableSqlError):
+                for name in tables_read(variant, definition.dialect):
+                    yield from self._definitions(name)
+
+    def _prepare(self, keys: list[str]) -> None:
+        stack: list[tuple[str | None, Iterator[str]]] = [(None, iter(keys))]
+        entered: set[str] = set()
+        while stack:
+            key, needs = stack[-1]
+            following = next((each for each in needs if each not in self._done and each not in entered), None)
+            if following is not None:
+                entered.add(following)
+                stack.append((following, self._needs(following)))
+                continue
+            stack.pop()
+            if key is not None:
+                self._done[key] = self._define(key)
+
+    def _define(self, key: str) -> tuple[Stored, Seen]:
+        definition, first, seen = self.question.definitions[key], next(serials), Seen()
+        variants = []
+        for sql in definition.variants:
+            try:
+                outputs, context = self.follow(sql, definition.dialect, key)
+            except UnreadableSqlError as error:
+                variants.append(self._doubtful(key, f"The SQL of `{key}` {error}.", key))
+                continue
+            seen.add(context.seen)
+            final = [each for each in outputs if each.target and same_table(each.target, key)]
+            final = final or [each for each in outputs if not each.is_read]
+            variants += [each.rows for each in final] or [self._plain(key)]
+        if not variants:
+            reason = f"`{key}` may hold post-outcome rows, and no SQL says how it is built."
+            variants.append(self._doubtful(key, reason, key))
+        rows = united(variants, by_name=True)
+        if not seen.late and not rows.pending and len(variants) > 1:
+            rows = self._one_table(key, rows, variants)
+        return Stored(rows, first), seen
+
+    def _one_table(self, key: str, rows: Relation, variants: list[Relation]) -> Relation:
+        """Variants that differ only in their filters are one table, with one identity for its decisions."""
+        shapes = {re.sub(r"serial=\d+", "", repr(each.terms)) for each in variants if _is_small(each)}
+        is_same = len(shapes) == 1 and all(map(_is_small, variants))
+        return replace(variants[0], facts=(), keys=None) if is_same else rows
+
+    def _table(self, name: str, seen: Seen, own: list[str], within: str) -> Relation:
+        if late := self._late_names.closest(name):
+            seen.late.update(late)
+            return united([self._source(self._late[key], name, within) for key in late], by_name=True)
+        keys = self._definitions(name)
+        if any(key in own for key in keys):
+            return self._plain(name, itself=True)
+        found = []
+        for key in keys:
+            if key in self._done:
+                found.append(self._done[key][0].use())
+                seen.late |= self._done[key][1].late
+            elif self._reaches_source(key):
+                found.append(self._doubtful(key, f"`{key}` is defined in terms of itself.", within))
+        rows = united(found, by_name=True) if found else self._plain(name)
+        seen.decisions |= any(
+            rows.exactly(each)
+            or any(not read.late for term in rows.perhaps(each) for read in term.reads if read.table)
+            for each in self.decision_columns
+        ) and not (keys and self._schema(name) and not set(self._schema(name)) & set(self.decision_columns))
+        return rows
+
+    def _reaches_source(self, key: str) -> bool:
+        stack, seen = [key], {key}
+        while stack:
+            definition = self.question.definitions[each := stack.pop()]
+            if not definition.variants or any(map(self._names_source, definition.variants)):
+                return True
+            fresh = set(self._needs(each)) - seen
+            seen |= fresh
+            stack += fresh
+        return False
+
+    def _names_source(self, text: str) -> bool:
+        return any(parts(name)[-1] in text.lower() for name in self._late)
+
+    def _is_suspect(self, text: str) -> bool:
+        pattern = parts(text)[-1]
+        names = [parts(name)[-1] for name in (*self._late, *self.question.definitions)]
+        return self._names_source(text) or any(fnmatchcase(name, pattern) for name in names)
+
+    def _schema(self, name: str) -> list[str]:
+        keys = self._described.closest(name)
+        return [each.lower() for each in self.question.schemas[keys[0]]] if len(keys) == 1 else []
+
+    def _columns(self, name: str, read: Read, known: tuple[str, ...] = ()) -> tuple[Column, ...]:
+        schema = self._schema(name)
+        names = dict.fromkeys([*schema, *known])
+        listed = [Column(each, column(read, each)) for each in names]
+        rest = Column(SPARE if schema else STAR, column(read, STAR), frozenset(names))
+        return (*listed, rest) if schema else (rest, *listed)
+
+    def _plain(self, name: str, itself: bool = False) -> Relation:
+        read = Read(parts(name)[-1], itself=itself, decision_columns=self.decision_columns)
+        return Relation(self._columns(name, read), reads=() if itself else (read,))
+
+    def _source(self, late: PostOutcome, name: str, within: str) -> Relation:
+        read = Read(late.table, late=True, decision_columns=self.decision_columns)
+        available = parts(late.available_column)[-1]
+        site = Site(late.table, within, None, late.available_column, next(iter(self.decision_columns), ""))
+        pending = Pending(site, column(read, available), frozenset([read]))
+        return Relation(self._columns(name, read, (available,)), (pending,))
+
+    def _doubtful(self, name: str, reason: str, within: str) -> Relation:
+        return self._plain(name).tainted(frozenset([Fault(SqlVerdict.UNCHECKED, reason, within=within)]))
+
+
+def _is_small(relation: Relation) -> bool:
+    return all(term.size < 50 for term in relation.terms)
+
+
+def _fed_back(rows: Relation, within: str) -> Relation:
+    """A model may consult its own rows to skip work. To hand them on is to mix rows of every age."""
+    own = {read.table for term in rows.terms for read in term.reads if read.itself}
+    if not own or not (rows.pending or faults_in(rows.terms)):
+        return rows
+    reason = f"`{min(own)}` takes values from its own earlier rows, which are not followed."
+    return rows.tainted(frozenset([Fault(SqlVerdict.UNCHECKED, reason, within=within)]))

@@ -1,0 +1,173 @@
+"""From an expression's syntax to its term."""
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from analysis.leakage.proof import calls, subqueries
+from analysis.leakage.proof.scopes import Aliases, Scope
+from analysis.leakage.proof.spans import number, span_of
+from analysis.leakage.proof.terms import (
+    FALSE,
+    NULL,
+    Op,
+    Term,
+    all_of,
+    any_of,
+    choice,
+    coalesce,
+    constant,
+    make,
+    opaque,
+)
+from analysis.leakage.proof.times import time_term
+
+_STRICT = (exp.Mul, exp.Div, exp.IntDiv, exp.Mod, exp.Neg, exp.Abs, exp.Round, exp.Floor, exp.Ceil, exp.Ln)
+_STRICT_TOO = (exp.Sqrt, exp.Pow, exp.Exp, exp.Lower, exp.Upper, exp.Like, exp.ILike, exp.SafeDivide)
+_NOW = (exp.CurrentTimestamp, exp.CurrentDate, exp.CurrentDatetime)
+_EVERYTHING = (exp.Star, exp.Columns, exp.PositionalColumn)
+_COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
+
+
+def evaluate(node: exp.Expr, scope: Scope) -> Term:
+    def of(child: exp.Expr | None) -> Term:
+        return NULL if child is None else evaluate(child, scope)
+
+    if isinstance(node, exp.Paren | exp.Alias | exp.Where | exp.Having | exp.Qualify | exp.Ordered):
+        return of(node.this)
+    if isinstance(node, exp.Column):
+        return _column(node, scope)
+    if isinstance(node, _EVERYTHING) or (isinstance(node, exp.Parameter) and node.name.isdigit()):
+        return make(Op.UNKNOWN, *scope.rows.terms, data=node.sql())
+    if (known := _literal(node)) is not None:
+        return known
+    if isinstance(node, exp.Query | exp.Exists):
+        return subqueries.value_of(node, scope)
+    if isinstance(node, exp.Window):
+        return calls.window(node, scope.windows, of, scope.context.dialect)
+    if calls.is_aggregate(node):
+        inner = replace(scope, ranking=Aliases.LAST) if scope.ranking is not Aliases.NEVER else scope
+        return calls.aggregate(node, lambda child: evaluate(child, inner), scope.context.dialect)
+    return _logic(node, scope) or _conditional(node, scope) or time_term(node, of) or _function(node, scope)
+
+
+def _column(node: exp.Column, scope: Scope) -> Term:
+    path = [part.name.lower() for part in node.parts]
+    if not isinstance(node.this, exp.Star):
+        return scope.resolve(path)
+    relation = scope.source(path[:-1])
+    terms = [scope.resolve(path[:-1])] if relation is None else relation.terms
+    return make(Op.UNKNOWN, *terms, data="row")
+
+
+def _literal(node: exp.Expr) -> Term | None:
+    if isinstance(node, exp.Null):
+        return NULL
+    if isinstance(node, exp.Boolean):
+        return constant(bool(node.this))
+    if isinstance(node, exp.Literal) and node.is_string:
+        return constant(node.name)
+    if isinstance(node, exp.Literal | exp.Neg | exp.Mul) and (value := number(node)) is not None:
+        return constant(value)
+    if isinstance(node, exp.Interval | exp.Cast) and (span := span_of(node)):
+        return make(Op.CONSTANT, data=span)
+    if isinstance(node, _NOW):
+        return make(Op.VALUE, data=node.key)
+    return opaque() if isinstance(node, exp.Rand | exp.Uuid) else None
+
+
+def _logic(node: exp.Expr, scope: Scope) -> Term | None:
+    def of(key: str) -> Term:
+        return evaluate(node.args[key], scope)
+
+    if isinstance(node, exp.And | exp.Or):
+        parts = [evaluate(part, scope) for part in node.flatten(unnest=False)]
+        return all_of(parts) if isinstance(node, exp.And) else any_of(parts)
+    if isinstance(node, exp.Not):
+        return make(Op.NOT, of("this"))
+    if isinstance(node, _COMPARISONS):
+        if isinstance(node.expression, exp.Any | exp.All):
+            return None
+        return _compared(type(node), of("this"), of("expression"))
+    if isinstance(node, exp.Between):
+        value, low, high = of("this"), of("low"), of("high")
+        orders = [(low, high), (high, low)] if node.args.get("symmetric") else [(low, high)]
+        return any_of(all_of([make(Op.LE, start, value), make(Op.LE, value, end)]) for start, end in orders)
+    if isinstance(node, exp.Is) and isinstance(node.expression, exp.Null | exp.Boolean):
+        test = _is(of("this"), of("expression"))
+        return make(Op.NOT, test) if node.args.get("negate") else test
+    if isinstance(node, exp.NullSafeEQ | exp.NullSafeNEQ):
+        left, right = of("this"), of("expression")
+        both_null = all_of([make(Op.IS_NULL, left), make(Op.IS_NULL, right)])
+        test = any_of([make(Op.IS_TRUE, make(Op.EQ, left, right)), both_null])
+        return test if isinstance(node, exp.NullSafeEQ) else make(Op.NOT, test)
+    if isinstance(node, exp.In) and node.args.get("query"):
+        return subqueries.membership(of("this"), node.args["query"], scope)
+    if isinstance(node, exp.In) and node.expressions:
+        value = of("this")
+        options = [evaluate(option, scope) for option in node.expressions]
+        if len(options) <= 8:
+            return any_of(make(Op.EQ, value, option) for option in options)
+        return choice(make(Op.IS_NULL, value), NULL, make(Op.UNKNOWN, value, opaque(options), data="in"))
+    return None
+
+
+def _compared(kind: type[exp.Expr], left: Term, right: Term) -> Term:
+    if kind in (exp.EQ, exp.NEQ):
+        equal = make(Op.EQ, left, right)
+        return equal if kind is exp.EQ else make(Op.NOT, equal)
+    op = Op.LT if kind in (exp.LT, exp.GT) else Op.LE
+    return make(op, left, right) if kind in (exp.LT, exp.LTE) else make(op, right, left)
+
+
+def _is(value: Term, what: Term) -> Term:
+    if what is NULL:
+        return make(Op.IS_NULL, value)
+    return make(Op.IS_TRUE, make(Op.NOT, value) if what is FALSE else value)
+
+
+def _conditional(node: exp.Expr, scope: Scope) -> Term | None:
+    def of(holder: exp.Expr, key: str) -> Term:
+        return NULL if holder.args.get(key) is None else evaluate(holder.args[key], scope)
+
+    if isinstance(node, exp.If):
+        return choice(of(node, "this"), of(node, "true"), of(node, "false"))
+    if isinstance(node, exp.Case):
+        subject, result = of(node, "this") if node.this else None, of(node, "default")
+        for branch in reversed(node.args["ifs"]):
+            test = of(branch, "this")
+            result = choice(make(Op.EQ, subject, test) if subject else test, of(branch, "true"), result)
+        return result
+    if isinstance(node, exp.Nvl2):
+        return choice(make(Op.IS_NULL, of(node, "this")), of(node, "false"), of(node, "true"))
+    if isinstance(node, exp.Nullif):
+        value = of(node, "this")
+        return choice(make(Op.EQ, value, of(node, "expression")), NULL, value)
+    if isinstance(node, exp.Coalesce | exp.Least | exp.Greatest):
+        args = [evaluate(each, scope) for each in (node.this, *node.expressions)]
+        if not isinstance(node, exp.Coalesce):
+            return make(Op.LEAST if isinstance(node, exp.Least) else Op.GREATEST, *args)
+        return make(Op.IS_TRUE, args[0]) if args[1:] == [FALSE] else coalesce(*args)
+    return None
+
+
+def _function(node: exp.Expr, scope: Scope) -> Term:
+    if isinstance(node, exp.Cast) and not node.args.get("format"):
+        is_numeric = node.to.is_type(*exp.DataType.NUMERIC_TYPES)
+        value = evaluate(node.this, scope)
+        if node.to.is_type("boolean"):
+            return value
+        if is_numeric and value.op is Op.CONSTANT and value.data not in (0, 1):
+            is_numeric = False
+        return make(Op.STRICT, value, data="number" if is_numeric else node.to.sql())
+    if isinstance(node, exp.Table):
+        return subqueries.value_of(exp.select("*").from_(node.copy()), scope)
+    args = [evaluate(child, scope) for child in node.iter_expressions()]
+    if isinstance(node, exp.Tuple):
+        return make(Op.LIST, *args)
+    if isinstance(node, _STRICT + _STRICT_TOO) and not node.args.get("negate"):
+        return make(Op.STRICT, *args, data=node.key)
+    words = tuple((key, str(value)) for key, value in node.args.items() if isinstance(value, str | bool))
+    shape = tuple(child.arg_key for child in node.iter_expressions())
+    label = node.sql() if isinstance(node, exp.DataType) else node.key
+    return make(Op.UNKNOWN, *args, data=(label, words, shape))

@@ -1,0 +1,189 @@
+"""GROUP BY and DISTINCT: what becomes of future rows when rows are combined."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from analysis.leakage.proof import decisions
+from analysis.leakage.proof.guards import LATE, Judge
+from analysis.leakage.proof.neutrality import alone, ignores_repeats, over_none
+from analysis.leakage.proof.relations import Pending, Relation, Site, faults_in, lost
+from analysis.leakage.proof.terms import (
+    DECIDED,
+    Faults,
+    Op,
+    Term,
+    choice,
+    column,
+    flag,
+    identity,
+    make,
+    opaque,
+    rewriter,
+    unpadded,
+    within,
+)
+
+_EXISTS = f"Whether a group exists depends on {LATE}"
+
+
+@dataclass(frozen=True)
+class Grouping:
+    keys: Sequence[Term]
+    line: int | None
+    partial: bool = False  # Some groups leave keys out, as with ROLLUP, or the keys are not certain.
+
+
+@dataclass
+class _Outcome:
+    """What one kind of future row does to the groups."""
+
+    pending: list[Pending] = field(default_factory=list)
+    faults: dict[Term, Faults] = field(default_factory=dict)  # By aggregate.
+    exact: dict[Term, Term] = field(default_factory=dict)  # Aggregates that stand for an availability.
+    cases: dict[Term, tuple[Term, Term]] = field(default_factory=dict)  # A flag, and the value if it holds.
+
+
+def grouped(rows: Relation, by: Grouping, terms: Sequence[Term], judge: Judge) -> tuple[Relation, list[Term]]:
+    """The groups, and the terms as they stand for a group."""
+    unmixed = [term for term in terms if term.unmixed]
+    calls = [each for each in within(*unmixed) if each.op is Op.AGGREGATE]
+    rows = rows.tainted(faults_in(by.keys))
+    outcomes = [_outcome(each, rows, by, calls, judge) for each in rows.pending]
+
+    def mixed(term: Term) -> Term | None:
+        if term.op is Op.AGGREGATE:
+            return _aggregated(term, rows, by, outcomes, judge)
+        if term.unmixed:
+            return None
+        if term in by.keys:
+            return choice(flag(), term) if by.partial else term
+        # A column that is neither a key nor aggregated sits in an aggregate that is not known as one.
+        loose = [each for each in rows.pending if _is_loose(term, by.keys, each)]
+        what = "A function that may be an aggregate takes in rows of `{table}` that are not yet bounded"
+        faults = frozenset().union(*(judge.doubt(each, what, by.line) for each in loose))
+        return opaque([term], faults) if faults else opaque([term], op=Op.UNKNOWN) if by.partial else term
+
+    values = list(map(rewriter(mixed), terms))
+    groups = replace(
+        rows,
+        pending=tuple(each for outcome in outcomes for each in outcome.pending),
+        facts=rows.facts if by.keys and not by.partial else (),
+        keys=None if by.partial else frozenset(by.keys),
+    )
+    return groups, values
+
+
+def regrained(rows: Relation, keys: Sequence[Term], outer: Relation) -> Relation:
+    above = frozenset(each for each in rows.anchors if not each.time.reads.isdisjoint(outer.reads))
+    return replace(rows, anchors=above | decisions.regrouped(rows.anchors - above, keys))
+
+
+def _is_loose(term: Term, keys: Sequence[Term], pending: Pending) -> bool:
+    stack, seen = [term], {term}
+    while stack:
+        each = stack.pop()
+        if each not in keys and each.reads & pending.marks:
+            if not each.args:
+                return True
+            stack += [arg for arg in each.args if arg not in seen]
+            seen.update(each.args)
+    return False
+
+
+def _outcome(pending: Pending, rows: Relation, by: Grouping, calls: Sequence[Term], judge: Judge) -> _Outcome:
+    if pending.single:
+        moved = judge.differences(pending, rows, by.keys)
+        faults = {call: judge.differences(pending, rows, call.args) for call in calls}
+        return _Outcome([lost(moved)] if moved else [], faults)
+    # Groups that are keyed by availability can still be bounded, each as a whole.
+    is_same = judge.indifference(pending, rows) if pending.pad and not pending.broken else None
+    keeps_groups = is_same is not None and all(map(is_same, by.keys))
+    if pending.time and not keeps_groups and not by.partial and pending.time in within(*by.keys):
+        return _Outcome([replace(pending, broken=bool(pending.pad))])
+    outcome, is_total = _Outcome(), not by.keys and not by.partial
+    only_future, real = flag(), flag()
+    future, absent = judge.future(pending, rows), judge.absent(pending)
+    for call in calls:
+        if keeps_groups and is_same and ignores_repeats(call) and all(map(is_same, call.args)):
+            continue
+        value = alone(call, future)
+        empty = alone(call, absent) if pending.pad else over_none(call)
+        if value is None or empty is None:
+            outcome.faults[call] = _mixing(call, pending, rows, judge, is_padding=value is not None)
+        elif value is not empty or not (keeps_groups or is_total):
+            outcome.cases[call] = (only_future, choice(real, value, empty))
+    judge.used |= future.used
+    if by.keys and not by.partial and not pending.pad and (earliest := _earliest(pending, rows, calls)):
+        time = opaque()
+        outcome.exact = dict.fromkeys(earliest, time)
+        outcome.pending.append(Pending(replace(pending.site, settled=False), time, time.reads))
+        outcome.faults |= {call: _mixing(call, pending, rows, judge) for call in outcome.cases}
+        return replace(outcome, cases={})
+    causes = judge.blame(pending, rows, _EXISTS, by.line)
+    ghost = Pending(pending.site, None, identity(only_future) | identity(real), causes)
+    ghost = replace(ghost, given=((only_future, True), (real, True)))
+    if keeps_groups or is_total:
+        if outcome.cases:
+            what = f"An aggregate tells a decision that has only {LATE} from one that has none"
+            causes = judge.blame(pending, rows, what, next(iter(outcome.cases)).data.line)
+            outcome.pending.append(replace(ghost, causes=causes, pad=real, single=True))
+    elif pending.pad or (pending.causes and not pending.given):
+        outcome.pending.append(lost(causes))
+    else:
+        outcome.pending.append(ghost)
+    return outcome
+
+
+def _earliest(pending: Pending, rows: Relation, calls: Sequence[Term]) -> list[Term]:
+    """A group exists from its earliest availability on, which later rows do not change."""
+    if len(rows.pending) > 1 or pending.given:
+        return []
+    return [
+        call
+        for call in calls
+        if call.data.name == "min" and call.args[0].op is Op.CONSTANT and call.args[1:] == (pending.time,)
+    ]
+
+
+def _mixing(call: Term, pending: Pending, rows: Relation, judge: Judge, is_padding: bool = False) -> Faults:
+    hope = judge.future(pending, rows, hopeful=True)
+    unsure = not is_padding and alone(call, hope, hopeful=True) is not None
+    if unsure and alone(call, judge.future(pending, rows), hopeful=True) is not None:
+        what = (
+            f"`{call.data.snippet}` puts a constant in place of {LATE}, which shows if other values are lower"
+        )
+        return judge.doubt(pending, what, call.data.line)
+    return judge.blame(pending, rows, f"`{call.data.snippet}` takes in {LATE}", call.data.line, unsure)
+
+
+def _aggregated(call: Term, rows: Relation, by: Grouping, outcomes: Sequence[_Outcome], judge: Judge) -> Term:
+    for outcome in outcomes:
+        if call in outcome.exact:
+            return outcome.exact[call]
+    faults = call.faults.union(*(outcome.faults.get(call, frozenset()) for outcome in outcomes))
+    marks = frozenset().union(*(each.marks for outcome in outcomes for each in outcome.pending if each.time))
+    sources = [column(read) for read in call.reads | marks if read in marks or read.table]
+    value = opaque([*sources, *([DECIDED] if judge.mentions_decision(call) else [])], faults)
+    if not faults and call.data.name in ("min", "max", "anyvalue") and len(call.args) > 1:
+        value = _bounded(call, value, rows, by, judge)
+    for outcome in outcomes:
+        if call in outcome.cases:
+            value = choice(*outcome.cases[call], value)
+    return value
+
+
+def _bounded(call: Term, value: Term, rows: Relation, by: Grouping, judge: Judge) -> Term:
+    """The latest of times that are all bounded is bounded, and so can bound another read."""
+    time = unpadded(call.args[1])
+    if judge.is_decision(time):
+        if time in by.keys or decisions.goes_with(time, [*map(unpadded, by.keys)]):
+            return make(Op.BELOW, time, value)
+        return make(Op.EARLIEST, value) if call.data.name == "min" else value
+    if not any(read.late for read in time.reads):
+        return value
+    probe = opaque()
+    facts = (*rows.facts, call.args[0], make(Op.LE, probe, call.args[1]))
+    world = judge.future(Pending(Site(""), probe), replace(rows, facts=facts))
+    if world.is_impossible() and len(world.used) == 1:
+        return make(Op.BELOW, world.used.pop(), value)
+    return value

@@ -1,0 +1,170 @@
+"""Decides whether the facts bound the rows that may be from the future, and words the fault if not."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from analysis.leakage import Fault, SqlVerdict
+from analysis.leakage.proof.relations import MAX_FACTS, MAX_PENDING, Pending, Relation, lost
+from analysis.leakage.proof.spans import in_words
+from analysis.leakage.proof.terms import Faults, Op, Term, conjuncts, links, make, within
+from analysis.leakage.proof.worlds import World
+
+LATE = "rows of `{table}` that became available after the decision"
+REACHES = f"Nothing keeps {LATE} from the output"
+VANISHES = (
+    "A decision whose only rows of `{table}` are later ones is dropped, while one with no rows is kept, "
+    "because the filter comes after the outer join"
+)
+
+
+@dataclass
+class Judge:
+    """One for each select."""
+
+    within: str
+    own_decisions: bool = False  # A post-outcome table's own decision column counts as one.
+    outer: Relation = field(default_factory=Relation)  # The row for which a subquery is run.
+    decisions: set[Term] = field(default_factory=set)
+    used: set[Term] = field(default_factory=set)  # The decision times on which its conclusions rest.
+
+    def is_decision(self, term: Term, hopeful: bool = False) -> bool:
+        if term.op is Op.COLUMN and term.decides:
+            return hopeful or self.own_decisions or not term.data[0].late
+        return term.op is Op.EARLIEST or term in self.decisions
+
+    def mentions_decision(self, term: Term) -> bool:
+        return term.decides or (bool(self.decisions) and not self.decisions.isdisjoint(within(term)))
+
+    def future(self, pending: Pending, rows: Relation, hopeful: bool = False) -> World:
+        """The world in which such a row is at hand."""
+        self.decisions |= rows.decisions
+        facts = (*self.outer.facts, *rows.facts)
+        return World(
+            dict(pending.given), pending.time, facts, lambda term: self.is_decision(term, hopeful), hopeful
+        )
+
+    def absent(self, pending: Pending) -> World:
+        """The world in which a row of nulls stands for it."""
+        flags = dict(pending.given) | ({pending.pad: False} if pending.pad else {})
+        return World(flags, None, (), self.is_decision)
+
+    def settle(self, rows: Relation, others: Sequence[Pending] = ()) -> Relation:
+        """Drops what the facts bound, by a decision or by another row that still needs a bound itself."""
+        left = list(rows.pending)
+        for pending in rows.pending:
+            world = self.future(pending, rows)
+            if not pending.broken and world.is_impossible():
+                self.used |= world.used
+                left.remove(pending)
+        for position in reversed(range(len(left))):
+            pending, rest = left[position], left[:position] + left[position + 1 :]
+            if self._follows(pending, [*rest, *others, *self.outer.pending], rows):
+                left = rest
+        if len(left) > MAX_PENDING:
+            reason = "`{table}` is read too many times over to follow"
+            left = [lost(frozenset().union(*(self.doubt(each, reason) for each in left)))]
+        return replace(rows, pending=tuple(left))
+
+    def _follows(self, pending: Pending, others: Sequence[Pending], rows: Relation) -> bool:
+        times = {each.time for each in others if not each.pad and set(each.given) <= set(pending.given)}
+        if pending.time is None or pending.pad or not times - {None}:
+            return False
+        facts = (*self.outer.facts, *rows.facts)
+        return World(dict(pending.given), pending.time, facts, times.__contains__).is_impossible()
+
+    def filter(self, rows: Relation, condition: Term, others: Sequence[Pending] = ()) -> Relation:
+        parts = conjuncts(condition)
+        pending = tuple(self._filtered(each, rows, parts) for each in rows.pending)
+        keys = rows.keys
+        for link in links(parts):
+            keys = _first_of_each(link) if _first_of_each(link) is not None else keys
+        rows = replace(rows, pending=pending, facts=(*rows.facts, *parts)[-MAX_FACTS:], keys=keys)
+        return self.settle(rows.tainted(condition.faults), others)
+
+    def _filtered(self, pending: Pending, rows: Relation, parts: Sequence[Term]) -> Pending:
+        touching = [make(Op.IS_TRUE, part) for part in parts if part.reads & pending.marks]
+        if not pending.pad or not touching:
+            return pending
+        if not all(map(self.absent(pending).allows, touching)):
+            return replace(pending, pad=None, broken=False, single=False)
+        if all(map(self.indifference(pending, rows), touching)):
+            return pending
+        return replace(pending, broken=True, single=False)
+
+    def indifference(self, pending: Pending, rows: Relation, hopeful: bool = False) -> Callable[[Term], bool]:
+        """Tests whether a term is the same for a future row as for the row of nulls."""
+        future, absent = self.future(pending, rows, hopeful), self.absent(pending)
+
+        def is_same(term: Term) -> bool:
+            if not term.reads & pending.marks:
+                return True
+            value = future.value(term)
+            same = value is absent.value(term) and not value.reads & pending.marks
+            self.used |= future.used if same and not hopeful else set()
+            return same
+
+        return is_same
+
+    def differences(self, pending: Pending, rows: Relation, terms: Iterable[Term]) -> Faults:
+        """The faults of values beside which there is always exactly one row, future or null."""
+        moved = [term for term in terms if term.reads & pending.marks]
+        if not moved or all(map(self.indifference(pending, rows), moved)):
+            return frozenset()
+        unsure = all(map(self.indifference(pending, rows, hopeful=True), moved))
+        return self.blame(pending, rows, f"A value is taken from {LATE}", unsure=unsure)
+
+    def blame(
+        self, pending: Pending, rows: Relation, what: str = "", line: int | None = None, unsure: bool = False
+    ) -> Faults:
+        """`what` happens to rows that the facts do not bound. It may name `{table}`."""
+        if pending.causes:
+            return pending.causes
+        site, hope = pending.site, self.future(pending, rows, hopeful=True)
+        excluded = hope.is_impossible()
+        if unsure or (excluded and not pending.broken):
+            reason = (
+                f"The condition on `{site.available}` takes a form that cannot be shown to exclude {LATE}"
+            )
+            return self.doubt(pending, reason, line)
+        if excluded:
+            what, line = VANISHES, None
+        elif hope.overshoot:
+            what = f"The guard on `{site.available}` lets in rows of `{{table}}` from up to "
+            what, line = what + f"{in_words(hope.overshoot)} after the decision", None
+        return self._fault(SqlVerdict.LEAK, pending, what or REACHES, line)
+
+    def doubt(self, pending: Pending, what: str, line: int | None = None) -> Faults:
+        return pending.causes or self._fault(SqlVerdict.UNCHECKED, pending, what, line)
+
+    def _fault(self, verdict: SqlVerdict, pending: Pending, what: str, line: int | None) -> Faults:
+        site = pending.site
+        within, line = (self.within, line) if line else (site.within, site.line)
+        guard = f"`{site.available} <= {site.decision}` {site.place}"
+        reason = what.replace("{table}", site.table) + "."
+        return frozenset([Fault(verdict, reason, site.table, within, line, guard)])
+
+    def closed(self, rows: Relation, what: str, line: int | None) -> tuple[Relation, Faults]:
+        """For rows that no later guard can reach: their values with faults, and the faults of the set."""
+        faults: Faults = frozenset()
+        for pending in rows.pending:
+            if not pending.single:
+                faults |= self.blame(pending, rows, what, line)
+        singles = [each for each in rows.pending if each.single]
+
+        def judged(term: Term) -> Term:
+            moved = frozenset().union(*(self.differences(each, rows, [term]) for each in singles))
+            return make(Op.VALUE, term, data=moved) if moved else term
+
+        return replace(rows.with_values(judged), pending=()), faults
+
+
+def _first_of_each(link: Term) -> frozenset[Term] | None:
+    """The partition, if the condition keeps only the row numbered 1."""
+    if link.op not in (Op.EQ, Op.LE, Op.LT):
+        return None
+    for numbered, bound in (link.args, link.args[::-1] if link.op is Op.EQ else link.args):
+        if numbered.op is Op.ROW_NUMBER and bound.op is Op.CONSTANT:
+            return frozenset(numbered.args[1:]) if bound.data == (2 if link.op is Op.LT else 1) else None
+    return None

@@ -1,0 +1,237 @@
+"""A FROM clause: which side a condition filters, and which rows an outer join makes up."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from analysis.leakage.proof import decisions, sites
+from analysis.leakage.proof.expressions import evaluate
+from analysis.leakage.proof.guards import LATE
+from analysis.leakage.proof.relations import Column, Pending, Relation, beside, lost, only_where, padded
+from analysis.leakage.proof.scopes import Scope, Source
+from analysis.leakage.proof.sources import reshaped, source_of
+from analysis.leakage.proof.terms import (
+    TRUE,
+    Op,
+    Term,
+    all_of,
+    choice,
+    coalesce,
+    column,
+    conjuncts,
+    flag,
+    identity,
+    make,
+)
+
+_PARTS = {"this", "on", "side", "kind", "using", "method", "hint", "match_condition", "global_", "directed"}
+_KINDS = ("", "INNER", "OUTER", "CROSS", "SEMI", "ANTI", "STRAIGHT_JOIN")
+
+
+def read_from(first: exp.Expr, joins: Sequence[exp.Expr], scope: Scope, items: Sequence[exp.Expr]) -> None:
+    """Fills the scope. The select's items are needed early, as one of them may name the decision time."""
+    scope.sources, scope.rows = _operand(first, scope, items)
+    for join in joins:
+        _join(join if isinstance(join, exp.Join) else exp.Join(this=join.copy()), scope, items)
+    decisions.name_in(items, scope)
+    scope.rows = sites.placed(scope.rows, scope, None)
+
+
+def _operand(node: exp.Expr, scope: Scope, items: Sequence[exp.Expr]) -> tuple[list[Source], Relation]:
+    nested = list(_joins_on(node))
+    if isinstance(node, exp.Subquery) and _is_bracketed(node):
+        inner = replace(scope, sources=[], rows=Relation())
+        inner.sources, inner.rows = _operand(node.this, inner, items)
+        sources = [Source(node.alias, inner.rows, inner.sources[0].line)] if node.alias else inner.sources
+        rows = inner.rows
+        for key in ("pivots", "sample"):
+            if clause := node.args.get(key):
+                rows = reshaped(rows, clause[-1] if isinstance(clause, list) else clause, scope.context)
+    else:
+        source = source_of(node, scope)
+        sources, rows = [source], source.relation
+    if not nested:
+        return sources, rows
+    inner = replace(scope, sources=sources, rows=rows)
+    for join in nested:
+        _join(join, inner, items)
+    return inner.sources, inner.rows
+
+
+def _is_bracketed(node: exp.Subquery) -> bool:
+    return not isinstance(node.this, exp.Query) or (
+        isinstance(node.this, exp.Subquery)
+        and (bool(node.this.args.get("joins")) or _is_bracketed(node.this))
+    )
+
+
+def _joins_on(node: exp.Expr) -> Iterator[exp.Join]:
+    yield from node.args.get("joins") or ()
+    yield from (exp.Join(this=each.copy()) for each in node.args.get("laterals") or ())
+
+
+def _join(join: exp.Join, scope: Scope, items: Sequence[exp.Expr]) -> None:
+    left, old = scope.rows, scope.sources
+    new, right = _operand(join.this, scope, items)
+    scope.sources, scope.rows = old + new, beside(left, right)
+    decisions.name_in(items, scope)
+    left, right = (sites.placed(each, scope, join if each is right else None) for each in (left, right))
+    shared = _shared(join, left, right)
+    pairs = [(scope.column_of(left, name), scope.column_of(right, name)) for name in shared]
+    tests = [make(Op.EQ, *pair) for pair in pairs]
+    if join.method == "ASOF" and pairs and not join.args.get("match_condition"):
+        tests[-1] = make(Op.LE, *pairs[-1][::-1])
+    tests += [evaluate(join.args[key], scope) for key in ("on", "match_condition") if join.args.get(key)]
+    condition, side = all_of(tests), _side(join)
+    is_known = join.kind in _KINDS and join.method in ("", "NATURAL", "ASOF")
+    if not is_known or any(value and key not in _PARTS for key, value in join.args.items()):
+        rows = reshaped(beside(left, right).tainted(condition.faults), join, scope.context)
+        scope.rows = replace(scope.rows, pending=rows.pending, keys=None)
+        return
+    if join.method == "NATURAL" and (left.is_open or right.is_open):
+        condition = all_of([condition, flag(left.terms + right.terms)])
+    if join.method == "ASOF":
+        right = _nearest(left, right, condition, scope, new[0].line)
+    if join.kind in ("SEMI", "ANTI"):
+        kept, tested = (right, left) if side == "RIGHT" else (left, right)
+        scope.sources = new if side == "RIGHT" else old
+        scope.rows = tested_by(kept, tested, condition, join.kind == "SEMI", scope, new[0].line)
+        return
+    flags: tuple[Term | None, Term | None]
+    if side in ("LEFT", "RIGHT"):
+        kept, optional = (left, right) if side == "LEFT" else (right, left)
+        rows, matched = _outer(kept, optional, condition, scope)
+        flags = (None, matched) if side == "LEFT" else (matched, None)
+    elif side == "FULL":
+        rows, flags = _full(left, right, condition, scope)
+    else:
+        rows, flags = scope.judge.filter(beside(left, right), condition), (None, None)
+        if _is_lookup(right, condition):
+            rows = replace(rows, keys=left.keys)
+    left, right = (padded(each, by) if by else each for each, by in zip((left, right), flags, strict=True))
+    scope.sources = [
+        replace(source, relation=padded(source.relation, by)) if by else source
+        for sources, by in zip((old, new), flags, strict=True)
+        for source in sources
+    ]
+    columns = _merged(left, right, shared, side, scope)
+    scope.rows = replace(rows, columns=columns, reads=left.reads + right.reads)
+
+
+def _side(join: exp.Join) -> str:
+    lateral = join.this if isinstance(join.this, exp.Lateral) else None
+    is_optional = lateral and (lateral.args.get("outer") or lateral.args.get("cross_apply") is False)
+    return "LEFT" if is_optional or join.args.get("match_condition") else join.side
+
+
+def _shared(join: exp.Join, left: Relation, right: Relation) -> list[str]:
+    if join.method == "NATURAL":
+        names = dict.fromkeys(each.name.lower() for each in left.columns if not each.is_open)
+        return [name for name in names if right.exactly(name)]
+    return [each.name.lower() for each in join.args.get("using") or ()]
+
+
+def _merged(
+    left: Relation, right: Relation, shared: list[str], side: str, scope: Scope
+) -> tuple[Column, ...]:
+    columns = []
+    for name in shared:
+        one, other = scope.column_of(left, name), scope.column_of(right, name)
+        columns.append(Column(name, {"RIGHT": other, "FULL": coalesce(one, other)}.get(side, one)))
+    rest = [
+        replace(each, hidden=each.hidden | set(shared)) if each.is_open else each
+        for each in left.columns + right.columns
+        if each.name.lower() not in shared
+    ]
+    # DuckDB leaves a shared column where it stood on the left, and the others move it to the front.
+    if scope.context.dialect == "duckdb" and not left.is_open:
+        order = [each.name.lower() for each in left.columns]
+        ahead = len(order) - sum(name in shared for name in order)
+        mine = sorted(columns + rest[:ahead], key=lambda each: (order + shared).index(each.name.lower()))
+        return (*mine, *rest[ahead:])
+    return (*columns, *rest)
+
+
+def _matching(kept: Relation, optional: Relation, condition: Term, scope: Scope) -> Relation:
+    """The rows of the optional side that meet the condition."""
+    scope.judge.decisions |= kept.decisions
+    rows = replace(optional, facts=kept.facts + optional.facts)
+    return scope.judge.filter(rows, condition, kept.pending)
+
+
+def _outer(kept: Relation, optional: Relation, condition: Term, scope: Scope) -> tuple[Relation, Term]:
+    is_lookup = _is_lookup(optional, condition)
+    matching = _matching(kept, optional, condition, scope)
+    marks = frozenset().union(*(each.marks for each in kept.pending))
+    matched = flag(map(column, marks & all_of([condition, *optional.facts]).reads))
+    pending = tuple(_padded(each, matched, is_lookup, matching, scope) for each in matching.pending)
+    optional = replace(optional, pending=pending, facts=(*optional.facts, condition))
+    if not is_lookup:
+        multiplied = (each.single and bool(each.marks & matched.reads) for each in kept.pending)
+        pending = tuple(
+            replace(each, single=False) if more else each
+            for each, more in zip(kept.pending, multiplied, strict=True)
+        )
+        kept = replace(kept, pending=pending)
+    rows = beside(kept, only_where(optional, matched))
+    return replace(rows, keys=kept.keys if is_lookup else None), matched
+
+
+def _padded(pending: Pending, matched: Term, is_lookup: bool, rows: Relation, scope: Scope) -> Pending:
+    if pending.broken:
+        pending = lost(scope.judge.blame(pending, rows))
+    if pending.pad:
+        return pending
+    return replace(pending, pad=matched, marks=pending.marks | identity(matched), single=is_lookup)
+
+
+def _full(
+    left: Relation, right: Relation, condition: Term, scope: Scope
+) -> tuple[Relation, tuple[Term | None, Term | None]]:
+    flags = (flag(), flag())
+    sides = []
+    for side, present in zip((left, right), flags, strict=True):
+        pending = (_padded(replace(each, single=False), present, False, side, scope) for each in side.pending)
+        side = replace(side, pending=tuple(replace(each, broken=True) for each in pending))
+        sides.append(only_where(side, present))
+    rows = beside(*sides).tainted(condition.faults)
+    joined = choice(flags[0], choice(flags[1], condition, TRUE), TRUE)
+    return replace(rows, facts=(*rows.facts, joined), keys=None), flags
+
+
+def _nearest(left: Relation, right: Relation, condition: Term, scope: Scope, line: int | None) -> Relation:
+    """ASOF picks one row, so that what its own condition does not bound is mixed."""
+    judge, matching = scope.judge, _matching(left, right, condition, scope)
+    matching, faults = judge.closed(matching, f"The ASOF join can pick {LATE}", line)
+    # With a second inequality, engines differ on which one picks and which filters.
+    if not faults and sum(part.op is not Op.EQ for part in conjuncts(condition)) > 1:
+        what = "The ASOF join on `{table}` has several inequalities, and it is not known which picks the row"
+        faults = faults.union(*(judge.doubt(each, what, line) for each in right.pending))
+    singles = tuple(each for each in right.pending if each.single)
+    return replace(right, pending=singles, keys=frozenset()).tainted(faults)
+
+
+def tested_by(
+    kept: Relation, tested: Relation, condition: Term, wanted: bool, scope: Scope, line: int | None
+) -> Relation:
+    """The rows for which the other side has a match, or has none."""
+    matching = _matching(kept, tested, condition, scope)
+    _, faults = scope.judge.closed(matching, f"Whether a row is kept depends on {LATE}", line)
+    found = make(Op.IS_TRUE, all_of([flag([condition, *tested.facts], faults), *tested.facts, condition]))
+    return scope.judge.filter(kept, found if wanted else make(Op.NOT, found))
+
+
+def _is_lookup(relation: Relation, condition: Term) -> bool:
+    """Whether at most one of its rows can match."""
+    if relation.keys is None:
+        return False
+    own = frozenset().union(*(term.reads for term in (*relation.keys, *relation.terms)))
+    fixed = {
+        one
+        for part in conjuncts(condition)
+        if part.op is Op.EQ
+        for one, other in (part.args, part.args[::-1])
+        if not other.reads & own
+    }
+    return all(key in fixed or not key.reads or decisions.goes_with(key, fixed) for key in relation.keys)

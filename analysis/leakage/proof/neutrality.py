@@ -1,0 +1,55 @@
+"""Whether a row counts for nothing in an aggregate."""
+
+from collections.abc import Iterator
+
+from analysis.leakage.proof.terms import FALSE, NULL, TRUE, Op, Term, constant, is_number
+from analysis.leakage.proof.worlds import World
+
+_COUNTS = ("count", "countif", "count_star", "approxdistinct")
+_IGNORE_REPEATS = ("min", "max", "logicalor", "logicaland", "anyvalue", "approxdistinct")
+
+
+def ignores_repeats(call: Term) -> bool:
+    return bool(call.data.distinct or call.data.name in _IGNORE_REPEATS)
+
+
+def over_none(call: Term) -> Term:
+    return constant(0) if call.data.name in _COUNTS else constant("") if call.data.empty else NULL
+
+
+def alone(call: Term, world: World, hopeful: bool = False) -> Term | None:
+    """The aggregate of that world's rows alone, or None if they would change the aggregate of others."""
+    name, (condition, *operands) = call.data.name, call.args
+    if not world.allows(condition) or any(world.value(operands[at]) is NULL for at in call.data.skipping):
+        return over_none(call)
+    if not operands:
+        return None
+    if name == "countif":
+        return None if world.allows(operands[0]) else over_none(call)
+    value = world.value(operands[0])
+    if name in ("logicalor", "max") and value.op in (Op.AND, Op.IS_TRUE) and not world.allows(operands[0]):
+        return value
+    if value.op is Op.IF and name == "sum" and set(_outcomes(value)) <= {NULL, constant(0)}:
+        return value
+    if (name, value) in (("sum", constant(0)), ("logicalor", FALSE), ("max", FALSE), ("logicaland", TRUE)):
+        return value
+    if name in ("min", "max") and is_number(value):
+        sign = 1 if name == "max" else -1
+        others = [each for each in _outcomes(operands[0]) if each is not NULL]
+        if all(is_number(each) and sign * each.data >= sign * value.data for each in others):
+            return value
+        # Zero is the least of amounts only if none is negative.
+        return value if hopeful and name == "max" and value.data <= 0 else None
+    return None
+
+
+def _outcomes(term: Term) -> Iterator[Term]:
+    stack = [term]
+    while stack:
+        each = stack.pop()
+        if each.op is Op.IF:
+            stack += each.args[1:]
+        elif each.op is Op.STRICT and each.data == "number" and each.args[0].op in (Op.AND, Op.LE, Op.LT):
+            yield from (constant(0), constant(1))
+        else:
+            yield each

@@ -1,0 +1,120 @@
+"""A query of any form: CTEs, set operations and brackets."""
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from analysis.leakage.proof.joins import read_from, tested_by
+from analysis.leakage.proof.names import is_recursive, line_of
+from analysis.leakage.proof.relations import Column, Relation, Stored, faults_in, renamed
+from analysis.leakage.proof.scopes import Context, Scope, Seen
+from analysis.leakage.proof.selects import distinct, limited, select
+from analysis.leakage.proof.sources import doubt, reshaped, unknown
+from analysis.leakage.proof.terms import DECIDED, Op, all_of, flag, make, opaque, serials
+from analysis.leakage.proof.unions import paired, united
+
+_OUTERMOST = {"with_", "order", "limit", "offset"}
+_FOLLOWED = _OUTERMOST | {"this", "expression", "distinct", "by_name", "side", "kind"}
+
+
+def query(node: exp.Expr, context: Context) -> Relation:
+    context = with_ctes(node, context)
+    if isinstance(node, exp.Select):
+        return select(node, context)
+    if isinstance(node, exp.Subquery):
+        return limited(query(node.this, context), node, context)
+    if isinstance(node, exp.SetOperation):
+        rows = _set_operation(node, context)
+        for key, value in node.args.items():
+            if value and key not in _FOLLOWED:
+                rows = reshaped(rows, value[-1] if isinstance(value, list) else value, context)
+        return limited(rows, node, context)
+    if isinstance(node, exp.Table | exp.Values):
+        scope = Scope(context, context.judge())
+        read_from(node, [], scope, [])
+        return scope.rows
+    if isinstance(node, exp.Pivot) and node.this:
+        clause = node.copy()
+        clause.set("this", None)
+        clause.set("with_", None)
+        return reshaped(query(node.this, context), clause, context)
+    return unknown(node, context)
+
+
+def with_ctes(node: exp.Expr, context: Context) -> Context:
+    with_ = node.args.get("with_")
+    if not with_:
+        return context
+    ctes = dict(context.ctes)
+    for position, cte in enumerate(with_.expressions):
+        first, seen = next(serials), Seen()
+        inner = replace(context, ctes=dict(ctes), seen=seen)
+        if is_recursive(cte, context.dialect):
+            rows = _recursive(cte, inner)
+        else:
+            rows = renamed(query(cte.this, inner), cte.alias_column_names)
+        if with_.args.get("recursive"):
+            later = {each.alias.lower() for each in with_.expressions[position + 1 :]}
+            for table in cte.find_all(exp.Table):
+                if table.name.lower() in later and not table.db:
+                    rows = rows.tainted(doubt(table, "is read before it is defined", context))
+        ctes[cte.alias.lower()] = (Stored(rows, first), seen)
+    return replace(context, ctes=ctes)
+
+
+def _set_operation(node: exp.SetOperation, context: Context) -> Relation:
+    scope, by_name = Scope(context, context.judge()), bool(node.args.get("by_name"))
+    if isinstance(node, exp.Union):
+        branches = [query(each, context) for each in _branches(node)]
+        rows = scope.judge.settle(united(branches, by_name))
+    else:
+        left, right = query(node.this, context), query(node.expression, context)
+        pairs = [(each.term, other) for each, other in paired(left, right, by_name)]
+        # Nulls match one another here, but a time that is null is not in the future.
+        times = {each.time for each in left.pending}
+        equal = [make(Op.EQ, *pair) for pair in pairs if pair[0] in times]
+        condition = all_of([flag(term for pair in pairs for term in pair), *equal])
+        rows = tested_by(
+            left, right, condition, isinstance(node, exp.Intersect), scope, line_of(node.expression)
+        )
+        if not node.args.get("distinct"):
+            return replace(rows, pending=distinct(rows, scope, line_of(node)).pending)
+    return distinct(rows, scope, line_of(node)) if node.args.get("distinct") else rows
+
+
+def _branches(node: exp.Union) -> list[exp.Expr]:
+    """A long chain of like unions is walked in a loop."""
+    branches = [node.expression]
+    while isinstance(left := node.this, exp.Union) and _options(left) == _options(node) - _OUTERMOST:
+        branches.append(left.expression)
+        node = left
+    return [node.this, *reversed(branches)]
+
+
+def _options(node: exp.Expr) -> set[str]:
+    return {key for key, value in node.args.items() if value}
+
+
+def _recursive(cte: exp.CTE, context: Context) -> Relation:
+    """Harmless if no step brings in a future row. A column that a step changes is no longer known."""
+    body = cte.this.unnest()
+    context = with_ctes(body, context)
+    start = renamed(query(body.this, context), cte.alias_column_names)
+    previous = Relation(tuple(replace(each, term=opaque()) for each in start.listed))
+    stored = Stored(previous, first_serial=next(serials))
+    step = query(
+        body.expression, replace(context, ctes={**context.ctes, cte.alias.lower(): (stored, Seen())})
+    )
+    columns, decisions = [], set(start.decisions)
+    for each, (before, after) in zip(start.listed, paired(previous, step, False), strict=False):
+        term = each.term
+        if after is not before.term:
+            term = opaque([DECIDED] if term.decides or after.decides else [], op=Op.UNKNOWN)
+            if each.term in start.decisions and not after.decides:
+                decisions.add(term)
+        columns.append(Column(each.name, term, each.hidden))
+    rows = Relation(tuple(columns), decisions=frozenset(decisions))
+    if start.pending or step.pending or faults_in(start.terms + step.terms):
+        what = "is recursive, and is not followed over rows that are not yet bounded"
+        return rows.tainted(doubt(cte.args["alias"].this, what, context))
+    return rows

@@ -1,0 +1,235 @@
+"""What is known of a set of rows: its columns, the facts that hold, and which rows may be from the future."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from analysis.leakage.proof.terms import (
+    DECIDED,
+    NULL,
+    TRUE,
+    Faults,
+    Op,
+    Read,
+    Term,
+    all_of,
+    choice,
+    column,
+    make,
+    opaque,
+    rewriter,
+    serials,
+)
+
+STAR = "*"  # The columns of a table whose schema is unknown.
+SPARE = "?"  # The columns that a known schema may have missed.
+MAX_FACTS = 40
+MAX_PENDING = 24
+MAX_STORED_SIZE = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    name: str  # As spelled.
+    term: Term
+    hidden: frozenset[str] = frozenset()  # The names that a STAR no longer holds.
+
+    @property
+    def is_open(self) -> bool:
+        return self.name in (STAR, SPARE)
+
+    def named(self, name: str) -> Term:
+        """One of the columns for which a STAR stands."""
+
+        def filled(term: Term) -> Term | None:
+            return column(term.data[0], name) if term.op is Op.COLUMN and term.data[1] == STAR else None
+
+        return rewriter(filled)(self.term)
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """Where a guard belongs, and how the two times are spelled there."""
+
+    table: str
+    within: str = ""
+    line: int | None = None
+    available: str = ""
+    decision: str = ""
+    place: str = ""
+    settled: bool = False  # The decision time is certainly in reach there.
+
+
+@dataclass(frozen=True, slots=True)
+class Pending:
+    """Some rows might not be there if the future were not."""
+
+    site: Site
+    time: Term | None  # Such a row's availability. None once that is lost, and `causes` says how.
+    marks: frozenset[Read] = frozenset()  # A term that reads any of these depends on such a row.
+    causes: Faults = frozenset()
+    given: tuple[tuple[Term, bool], ...] = ()  # The flags as they stand in such a row.
+    pad: Term | None = None  # Without such rows there is one of nulls, in which this flag is false.
+    broken: bool = False  # That row of nulls may have no counterpart left.
+    single: bool = False  # It has exactly one, so that only values can differ.
+
+
+@dataclass(frozen=True, slots=True)
+class Anchor:
+    """A decision time by which rows were bounded."""
+
+    time: Term
+    grain: frozenset[str] | None = None  # The decision's columns by which they were then grouped.
+
+
+@dataclass(frozen=True)
+class Relation:
+    columns: tuple[Column, ...] = ()
+    pending: tuple[Pending, ...] = ()
+    facts: tuple[Term, ...] = ()
+    keys: frozenset[Term] | None = None  # No two rows agree on all of these.
+    decisions: frozenset[Term] = frozenset()  # The terms that were given a decision column's name.
+    reads: tuple[Read, ...] = ()  # Of tables that may hold decisions, from left to right.
+    anchors: frozenset[Anchor] = frozenset()
+
+    @property
+    def is_open(self) -> bool:
+        return any(each.name == STAR for each in self.columns)
+
+    @property
+    def listed(self) -> list[Column]:
+        return [each for each in self.columns if each.name != SPARE]
+
+    @property
+    def terms(self) -> list[Term]:
+        return [each.term for each in self.columns]
+
+    def exactly(self, name: str) -> list[Term]:
+        return [each.term for each in self.columns if each.name.lower() == name]
+
+    def perhaps(self, name: str, kind: str = STAR) -> list[Term]:
+        return [each.named(name) for each in self.columns if each.name == kind and name not in each.hidden]
+
+    def with_values(self, change: Callable[[Term], Term]) -> Relation:
+        return replace(self, columns=tuple(replace(each, term=change(each.term)) for each in self.columns))
+
+    def tainted(self, faults: Faults) -> Relation:
+        """Which rows there are depends on the future."""
+        if not faults or any(each.causes >= faults and not each.given for each in self.pending):
+            return self
+        return replace(self, pending=(*self.pending, lost(faults)))
+
+
+def lost(faults: Faults) -> Pending:
+    return Pending(Site(min(fault.table for fault in faults)), None, causes=faults)
+
+
+def one_of(terms: Sequence[Term]) -> Term:
+    distinct = list(dict.fromkeys(terms))
+    return distinct[0] if len(distinct) == 1 else make(Op.UNKNOWN, *distinct, data="one of")
+
+
+def beside(left: Relation, right: Relation) -> Relation:
+    """Every pair of rows."""
+    return Relation(
+        left.columns + right.columns,
+        left.pending + right.pending,
+        (left.facts + right.facts)[-MAX_FACTS:],
+        None if left.keys is None or right.keys is None else left.keys | right.keys,
+        left.decisions | right.decisions,
+        left.reads + right.reads,
+        left.anchors | right.anchors,
+    )
+
+
+def only_where(relation: Relation, flag: Term, holds: bool = True) -> Relation:
+    """The same knowledge, for the rows in which a flag is as given."""
+    pending = tuple(replace(each, given=(*each.given, (flag, holds))) for each in relation.pending)
+    known = all_of(relation.facts)
+    fact = choice(flag, known, TRUE) if holds else choice(flag, TRUE, known)
+    return replace(relation, pending=pending, facts=(fact,) if relation.facts else ())
+
+
+def padded(relation: Relation, matched: Term) -> Relation:
+    return relation.with_values(lambda term: choice(matched, term, NULL))
+
+
+def renamed(relation: Relation, names: Sequence[str]) -> Relation:
+    """Applies a list of column aliases, which goes by position."""
+    if not names:
+        return relation
+    if relation.is_open:
+        anything = [make(Op.UNKNOWN, *relation.terms, data=("column", name)) for name in names]
+        unsure = relation.with_values(lambda term: make(Op.UNKNOWN, term, data="renamed")).columns
+        rest = tuple(each for each in unsure if each.name.lower() not in map(str.lower, names))
+        return replace(relation, columns=(*map(Column, names, anything), *rest))
+    listed = relation.listed
+    return replace(
+        relation, columns=(*map(Column, names, (each.term for each in listed)), *listed[len(names) :])
+    )
+
+
+class Stored:
+    """A CTE or a model. Each use of it reads its tables anew, and so needs guards of its own."""
+
+    def __init__(self, relation: Relation, first_serial: int) -> None:
+        self._first = first_serial
+        kept = frozenset().union(*(each.marks for each in relation.pending))
+
+        def summary(term: Term) -> Term:
+            if term.size <= MAX_STORED_SIZE:
+                return term
+            reads = (read for read in term.reads if read in kept or read.itself or read.serial < first_serial)
+            sources = [*map(column, reads), *([DECIDED] if term.decides else [])]
+            return opaque(sources, term.faults, Op.UNKNOWN)
+
+        self.relation = replace(
+            relation.with_values(summary),
+            facts=tuple(fact for fact in relation.facts if fact.size <= MAX_STORED_SIZE),
+            keys=relation.keys if all(key.size <= MAX_STORED_SIZE for key in relation.keys or ()) else None,
+            decisions=frozenset(sorted(relation.decisions, key=_age)[:MAX_FACTS]),
+        )
+
+    def use(self) -> Relation:
+        copies: dict[Read, Read] = {}
+
+        def copy(read: Read) -> Read:
+            if read.serial >= self._first and read not in copies:
+                copies[read] = replace(read, serial=next(serials))
+            return copies.get(read, read)
+
+        def leaf(term: Term) -> Term | None:
+            if term.op is Op.COLUMN:
+                return column(copy(term.data[0]), term.data[1])
+            return None if term.reads else term
+
+        source, again = self.relation, rewriter(leaf)
+        reads = tuple(map(copy, source.reads))
+        pending = tuple(
+            replace(
+                each,
+                time=each.time and again(each.time),
+                marks=frozenset(map(copy, each.marks)),
+                given=tuple((again(flag), holds) for flag, holds in each.given),
+                pad=each.pad and again(each.pad),
+            )
+            for each in source.pending
+        )
+        return Relation(
+            source.with_values(again).columns,
+            pending,
+            tuple(map(again, source.facts)),
+            None if source.keys is None else frozenset(map(again, source.keys)),
+            frozenset(map(again, source.decisions)),
+            reads,
+            frozenset(replace(anchor, time=again(anchor.time)) for anchor in source.anchors),
+        )
+
+
+def _age(term: Term) -> int:
+    return min((read.serial for read in term.reads), default=0)
+
+
+def faults_in(terms: Iterable[Term]) -> Faults:
+    return frozenset().union(*(term.faults for term in terms))

@@ -1,0 +1,154 @@
+"""What a name means at one place in a query, with or without schemas."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from sqlglot import exp
+
+from analysis.leakage.proof.guards import Judge
+from analysis.leakage.proof.relations import SPARE, STAR, Relation, Stored, one_of
+from analysis.leakage.proof.terms import Op, Term, make, within
+
+
+@dataclass
+class Seen:
+    """What a query reads, apart from what its unused CTEs do."""
+
+    late: set[str] = field(default_factory=set)  # The post-outcome tables.
+    decisions: bool = False  # Whether a table that it names may hold a decision column.
+    shadows: bool = False  # Whether it reads a CTE that has a post-outcome table's name.
+
+    def add(self, other: Seen) -> None:
+        self.shadows |= other.shadows
+        self.late |= other.late
+        self.decisions |= other.decisions
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a query inherits. The functions are handed down, since queries and expressions nest."""
+
+    table: Callable[[str, Seen], Relation]
+    query: Callable[[exp.Expr, Context], Relation]
+    is_source: Callable[[str], bool]  # Whether a table is post-outcome.
+    is_suspect: Callable[[str], bool]  # Whether free text names a table that may hold future rows.
+    decision_columns: tuple[str, ...]
+    dialect: str | None
+    within: str
+    own_decisions: bool
+    seen: Seen
+    deciding: set[str]  # The tables that are known to have a decision column.
+    ctes: Mapping[str, tuple[Stored, Seen]] = field(default_factory=dict)
+    outer: Scope | None = None
+
+    def judge(self) -> Judge:
+        if self.outer is None:
+            return Judge(self.within, self.own_decisions)
+        above, rows = self.outer.judge, self.outer.rows
+        outer = Relation(
+            pending=above.outer.pending + rows.pending,
+            facts=above.outer.facts + rows.facts,
+            reads=above.outer.reads + rows.reads,
+        )
+        return Judge(self.within, self.own_decisions, outer, above.decisions | rows.decisions)
+
+
+class Aliases(Enum):
+    """How a select list's alias ranks against a source's column of the same name."""
+
+    NEVER = auto()
+    LAST = auto()
+    EITHER = auto()
+    FIRST = auto()
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str  # Its alias, or the last part of its name, as spelled.
+    relation: Relation
+    line: int | None = None
+    qualified: tuple[str, ...] = ()
+
+
+@dataclass
+class Scope:
+    context: Context
+    judge: Judge
+    rows: Relation = field(default_factory=Relation)  # All the sources, joined.
+    sources: list[Source] = field(default_factory=list)
+    aliases: dict[str, Callable[[], Term | None]] = field(default_factory=dict)
+    ranking: Aliases = Aliases.NEVER
+    windows: dict[str, exp.Expr] = field(default_factory=dict)
+    spelled: set[tuple[str, str]] = field(default_factory=set)  # Each `source.column` in the select.
+    captured: list[Term] = field(default_factory=list)  # What subqueries took from here or from above.
+
+    def source(self, qualifier: Sequence[str]) -> Relation | None:
+        found = [each for each in self.sources if each.name.lower() == qualifier[-1]]
+        exact = [each for each in found if each.qualified[-len(qualifier) :] == tuple(qualifier)]
+        return (exact or found)[0].relation if found else None
+
+    def resolve(self, path: Sequence[str]) -> Term:
+        """A column, a member of one, or a whole row."""
+        found = self._qualified(path) or self._unqualified(path[0])
+        if found is None:
+            return make(Op.UNKNOWN, *self.rows.terms, data=tuple(path))
+        if found.op is Op.COLUMN and found.decides:
+            self.context.deciding.add(found.data[0].table)
+        is_member = len(path) > 1 and self._qualified(path) is None
+        return make(Op.STRICT, found, data=tuple(path[1:])) if is_member else found
+
+    def _qualified(self, path: Sequence[str]) -> Term | None:
+        for split in range(len(path) - 1, 0, -1):
+            if (relation := self.source(path[:split])) is not None:
+                found = self.column_of(relation, path[split])
+                return make(Op.STRICT, found, data=tuple(path[split + 1 :])) if path[split + 1 :] else found
+        outer = self.context.outer
+        return outer._lent(outer._qualified(path)) if outer else None
+
+    def column_of(self, relation: Relation, name: str) -> Term:
+        found = (
+            relation.exactly(name) or self._likely(relation.perhaps(name)) or relation.perhaps(name, SPARE)
+        )
+        return one_of(found) if found else make(Op.UNKNOWN, *relation.terms, data=name)
+
+    def _unqualified(self, name: str) -> Term | None:
+        certain = self.rows.exactly(name) or [
+            self.column_of(each.relation, name)
+            for each in self.sources
+            if (each.name.lower(), name) in self.spelled and self.rows.perhaps(name)
+        ]
+        hidden = self.ranking is Aliases.NEVER or (certain and self.ranking is Aliases.LAST)
+        if not hidden and name in self.aliases and (alias := self.aliases[name]()):
+            return one_of([alias, *certain]) if self.ranking is Aliases.EITHER else alias
+        if certain:
+            return one_of(certain)
+        possible = self._likely(self.rows.perhaps(name, STAR))
+        if (row := self.source([name])) is not None:
+            return make(Op.UNKNOWN, *row.terms, *possible, data="row")
+        outer = self.context.outer
+        above = outer._lent(outer._unqualified(name)) if outer else None
+        if name in self.context.decision_columns and (above or possible):
+            own = [term for term in possible if not _is_late(term)]
+            return own[0] if own else above or one_of(possible)
+        # A name that a subquery's own table may have is that table's, unless it is known to be the outer's.
+        if above and (not possible or _is_late(above) > any(map(_is_late, possible))):
+            possible.append(above)
+        possible = possible or self.rows.perhaps(name, SPARE)
+        return one_of(possible) if possible else None
+
+    def _likely(self, candidates: list[Term]) -> list[Term]:
+        """Only one table can have an unqualified decision column, and it is not the post-outcome one."""
+        deciding = [term for term in candidates if term.decides and not _is_late(term)]
+        known = [term for term in deciding if any(read.table in self.context.deciding for read in term.reads)]
+        return (known or deciding)[:1] or candidates
+
+    def _lent(self, term: Term | None) -> Term | None:
+        self.captured += [term] if term else []
+        return term
+
+
+def _is_late(term: Term) -> bool:
+    return any(each.op is Op.COLUMN and each.data[1] and each.data[0].late for each in within(term))

@@ -1,0 +1,201 @@
+"""One SELECT, clause by clause in the order in which they take effect."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from analysis.leakage.proof import decisions
+from analysis.leakage.proof.calls import first_rows
+from analysis.leakage.proof.expressions import evaluate
+from analysis.leakage.proof.grouping import Grouping, grouped, regrained
+from analysis.leakage.proof.joins import read_from
+from analysis.leakage.proof.names import line_of
+from analysis.leakage.proof.projections import columns_of, declare_aliases, lateral_ranking
+from analysis.leakage.proof.relations import SPARE, STAR, Column, Relation
+from analysis.leakage.proof.scopes import Aliases, Context, Scope
+from analysis.leakage.proof.sources import reshaped
+from analysis.leakage.proof.spans import number
+from analysis.leakage.proof.terms import TRUE, Op, Term, constant, flag, make, opaque, within
+from analysis.leakage.proof.windows import windowed
+
+_FOLLOWED = re.compile(
+    "with_|expressions|distinct|into|from_|laterals|joins|where|group|having|qualify|windows|order|limit|"
+    "offset|kind|hint|locks|distribute|sort|cluster|settings|format|options|operation_modifiers"
+)
+_SETS = (exp.Rollup, exp.Cube, exp.GroupingSets)
+_LATE_FILTERS = ("having", "qualify")
+
+
+def select(node: exp.Select, context: Context) -> Relation:
+    scope = _sourced(node, context)
+    judge, rows = scope.judge, scope.rows
+    columns = columns_of(node.expressions, scope)
+    by = _grouping(node, columns, scope)
+    scope.ranking = Aliases.FIRST if context.dialect == "bigquery" else Aliases.EITHER
+    having, qualify = (
+        evaluate(node.args[key], scope) if node.args.get(key) else TRUE for key in _LATE_FILTERS
+    )
+    picks = _picks(node, columns, scope)
+    terms = [having, qualify, *picks, *(each.term for each in columns)]
+    if by is None and any(each.op is Op.AGGREGATE for each in within(*(t for t in terms if t.unmixed))):
+        by = Grouping([], line_of(node))
+    if by is not None:
+        rows, terms = grouped(rows, by, terms, judge)
+    if terms[0] is not TRUE:
+        rows, (having,) = windowed(rows, terms[:1], judge)
+        rows = judge.filter(rows, having)
+    rows, (qualify, *terms) = _windows_but_picks(rows, terms[1:], len(picks), scope)
+    rows = judge.filter(rows, qualify) if qualify is not TRUE else rows
+    picks, terms = terms[: len(picks)], terms[len(picks) :]
+    rows = replace(rows, columns=tuple(replace(each, term=t) for each, t in zip(columns, terms, strict=True)))
+    rows = _multiplied(rows, node, scope)
+    rows = decisions.check(rows, terms, scope)
+    rows = regrained(rows, by.keys, judge.outer) if by else rows
+    if (distinct_ := node.args.get("distinct")) and not distinct_.args.get("on"):
+        rows = distinct(rows, scope, line_of(node))
+    for pick in picks:
+        rows = _picked(rows, pick, node, scope)
+    for each in rows.columns:
+        if each.name.lower() in context.decision_columns:
+            decisions.name(each.term, scope)
+    return replace(rows, decisions=frozenset(judge.decisions))
+
+
+def _sourced(node: exp.Select, context: Context) -> Scope:
+    """Up to and with the WHERE."""
+    scope = Scope(context, context.judge(), Relation(keys=frozenset()))
+    own = node.walk(prune=lambda each: isinstance(each, exp.With))
+    scope.spelled = {(each.table.lower(), each.name.lower()) for each in own if isinstance(each, exp.Column)}
+    scope.windows = {each.name.lower(): each for each in node.args.get("windows") or ()}
+    declare_aliases(node.expressions, scope)
+    if from_ := node.args.get("from_"):
+        joins = [*(node.args.get("joins") or ()), *(node.args.get("laterals") or ())]
+        read_from(from_.this, joins, scope, node.expressions)
+    for key, value in node.args.items():
+        if value and not _FOLLOWED.fullmatch(key):
+            clause = value[-1] if isinstance(value, list) else value
+            scope.rows = replace(scope.rows, pending=reshaped(scope.rows, clause, context).pending, keys=None)
+    scope.ranking = lateral_ranking(context.dialect)
+    if where := node.args.get("where"):
+        condition = evaluate(where, scope)
+        if condition.unmixed or any(each.args.get("join_mark") for each in where.find_all(exp.Column)):
+            scope.rows = replace(scope.rows, pending=reshaped(scope.rows, where, context).pending)
+            condition = opaque([condition])
+        scope.rows = scope.judge.filter(scope.rows, condition)
+    else:
+        scope.rows = scope.judge.settle(scope.rows)
+    return scope
+
+
+def _grouping(node: exp.Select, columns: Sequence[Column], scope: Scope) -> Grouping | None:
+    group = node.args.get("group")
+    if group is None:
+        return None
+    if group.args.get("all") and not group.expressions:
+        # A function that is not known may be an aggregate.
+        unknown = [each for each in node.expressions if each.find(exp.Anonymous)]
+        unsure = {evaluate(each, scope) for each in unknown} if scope.rows.pending else set()
+        keys = [each.term for each in columns if not each.term.unmixed and each.term not in unsure]
+        return Grouping(keys, line_of(node))
+    scope.ranking = Aliases.FIRST if scope.context.dialect == "bigquery" else Aliases.LAST
+    keys, stack = [], list(group.iter_expressions())
+    partial = bool(group.find(*_SETS) or group.args.get("totals"))
+    while stack:
+        each = stack.pop()
+        if isinstance(each, (*_SETS, exp.Tuple, exp.Paren)):
+            stack += each.iter_expressions()
+        else:
+            keys.append(_by_position(each, columns) or evaluate(each, scope))
+    return Grouping(keys, line_of(group), partial)
+
+
+def _by_position(node: exp.Expr, columns: Sequence[Column]) -> Term | None:
+    if not isinstance(node, exp.Literal) or not node.is_int:
+        return None
+    listed = [each for each in columns if each.name != SPARE]
+    position = int(node.name)
+    if not 0 < position <= len(listed) or any(each.name == STAR for each in listed[:position]):
+        return make(Op.UNKNOWN, *(each.term for each in listed if not each.term.unmixed), data=position)
+    return listed[position - 1].term
+
+
+def _picks(node: exp.Expr, columns: Sequence[Column], scope: Scope) -> list[Term]:
+    """The row numbers by which DISTINCT ON and LIMIT keep rows."""
+    on = node.args["distinct"].args.get("on") if isinstance(node.args.get("distinct"), exp.Distinct) else None
+    limit = node.args.get("limit") or node.args.get("offset")
+    if not on and not limit:
+        return []
+    scope.ranking = Aliases.FIRST
+
+    def key(each: exp.Expr) -> Term:
+        named = [
+            c.term for c in columns if isinstance(each, exp.Column) and c.name.lower() == each.sql().lower()
+        ]
+        if isinstance(each, exp.Var):
+            return opaque([c.term for c in columns if not c.term.unmixed])
+        return _by_position(each, columns) or (named[0] if named else evaluate(each, scope))
+
+    ordered = node.args["order"].expressions if node.args.get("order") else []
+    order = [key(each.this) for each in ordered]
+    picks = []
+    if on:
+        partition = [key(each) for each in (on.expressions if isinstance(on, exp.Tuple) else [on])]
+        picks.append(first_rows("DISTINCT ON", line_of(on), partition, order, ordered))
+    if limit:
+        counts = [node.args[name] for name in ("limit", "offset") if node.args.get(name)]
+        is_fixed = not any(each.find(exp.Query) or "PERCENT" in each.sql().upper() for each in counts)
+        amounts = [evaluate(query, scope) for each in counts for query in each.find_all(exp.Subquery)]
+        picks.append(first_rows("LIMIT", line_of(limit), [], *((order, ordered) if is_fixed else ([], []))))
+        picks += [first_rows("LIMIT", line_of(limit), amounts, [], [])] if amounts else []
+    return picks
+
+
+def _windows_but_picks(
+    rows: Relation, terms: list[Term], picks: int, scope: Scope
+) -> tuple[Relation, list[Term]]:
+    """A pick's own row number waits for QUALIFY and DISTINCT, but a window that it orders by does not."""
+    waiting = terms[1 : 1 + picks]
+    inner = [make(Op.LIST, *each.args) for each in waiting]
+    rows, values = windowed(rows, [terms[0], *inner, *terms[1 + picks :]], scope.judge)
+    for at, pick in enumerate(waiting, 1):
+        values[at] = make(Op.WINDOW, *values[at].args, data=pick.data)
+    return rows, values
+
+
+def _picked(rows: Relation, pick: Term, node: exp.Expr, scope: Scope) -> Relation:
+    rows, (position,) = windowed(rows, [pick], scope.judge)
+    limit = node.args.get("limit")
+    count = number(limit.expression or limit.args.get("count")) if limit else None
+    has_ties = limit is not None and "TIES" in limit.sql().upper()
+    is_first = pick.args[0].data.snippet != "LIMIT" or (count == 1 and not has_ties)
+    return scope.judge.filter(rows, make(Op.EQ, position, constant(1)) if is_first else flag([position]))
+
+
+def _multiplied(rows: Relation, node: exp.Select, scope: Scope) -> Relation:
+    """A function in the select list can give several rows for one, or none."""
+    expanding = (exp.Explode, exp.Unnest, exp.GenerateSeries, exp.Inline)
+    names = {
+        item.output_name
+        for item in node.expressions
+        if any(isinstance(each, expanding) for each in item.walk(prune=lambda n: isinstance(n, exp.Query)))
+    }
+    if not names:
+        return rows
+    terms = [each.term for each in rows.columns if each.name in names or "" in names]
+    return replace(scope.judge.filter(rows, flag(terms)), keys=None)
+
+
+def distinct(rows: Relation, scope: Scope, line: int | None) -> Relation:
+    keys = [each.term for each in rows.listed]
+    groups, _ = grouped(rows, Grouping(keys, line), [], scope.judge)
+    return replace(groups, keys=None) if rows.is_open else groups
+
+
+def limited(rows: Relation, node: exp.Expr, context: Context) -> Relation:
+    """The LIMIT of a set operation, or of a query in brackets."""
+    scope = Scope(context, context.judge(), rows)
+    for pick in _picks(node, rows.columns, scope):
+        rows = _picked(rows, pick, node, scope)
+    return rows

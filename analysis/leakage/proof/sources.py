@@ -1,0 +1,171 @@
+"""The rows of one item in a FROM, and of whatever is not understood."""
+
+import re
+from dataclasses import replace
+
+from sqlglot import exp
+
+from analysis.leakage import Fault, SqlVerdict
+from analysis.leakage.proof.calls import snippet
+from analysis.leakage.proof.expressions import evaluate
+from analysis.leakage.proof.names import line_of, parts, table_name
+from analysis.leakage.proof.relations import STAR, Column, Relation, beside, faults_in, renamed
+from analysis.leakage.proof.scopes import Context, Scope, Source
+from analysis.leakage.proof.subqueries import correlated
+from analysis.leakage.proof.terms import Faults, Op, Read, Term, choice, column, flag, make, opaque
+
+_PLAIN = {"this", "alias", "db", "catalog", "joins", "laterals", "hints", "only", "when", "version"}
+_PLAIN |= {"system_time", "partition", "ordinality", "indexed", "with_", "view", "outer", "cross_apply"}
+_QUERY_PARTS = {"order", "limit", "offset"}
+_GENERATES = re.compile(
+    r"jsonb?_\w+|\w*split_to_table|string_to_table|regexp_matches|generate_\w+|generator|range|unnest|flatten"
+)
+_FILE = re.compile(r"/|\.(parquet|csv|tsv|json|jsonl|gz)$|\*$", re.IGNORECASE)
+
+
+def source_of(node: exp.Expr, scope: Scope) -> Source:
+    context, name = scope.context, table_name(node)
+    inner = node.this if isinstance(node, exp.Lateral | exp.TableFromRows | exp.Table) else node
+    if name and len(parts(name)) > 1 and _is_column(parts(name), scope):
+        relation = _generated(node, [scope.resolve(parts(name))], context)
+    elif name:
+        relation = named(name, node, context)
+    elif isinstance(inner, exp.Query):
+        relation = _derived(inner, scope, is_lateral=isinstance(node, exp.Lateral))
+    else:
+        relation = _function(node, inner, scope)
+    aliased = node if node.args.get("alias") or not isinstance(inner, exp.Query) else inner
+    if name or isinstance(inner, exp.Query):
+        relation = renamed(relation, aliased.alias_column_names)
+    label = aliased.alias or name.rpartition(".")[2]
+    allowed = _PLAIN | (_QUERY_PARTS if isinstance(node, exp.Subquery) else set())
+    for key, value in node.args.items() if isinstance(node, exp.Table | exp.Subquery) else ():
+        if value and key not in allowed:
+            clause = value[-1] if isinstance(value, list) else value
+            relation = reshaped(relation, clause, context)
+            label = clause.alias or label if isinstance(clause, exp.Pivot) else label
+    return Source(label, relation, line_of(node), () if node.alias else parts(name))
+
+
+def named(name: str, node: exp.Expr, context: Context) -> Relation:
+    if cte := context.ctes.get(name.lower()):
+        context.seen.add(cte[1])
+        context.seen.shadows |= context.is_source(name)
+        return cte[0].use()
+    relation = context.table(name, context.seen)
+    if not relation.pending and _FILE.search(name) and context.is_suspect(name):
+        return relation.tainted(doubt(node, "may name a post-outcome table", context))
+    return relation
+
+
+def _is_column(path: tuple[str, ...], scope: Scope | None) -> bool:
+    """BigQuery unnests `alias.array` where a table could stand."""
+    while scope is not None and scope.context.dialect in ("bigquery", "redshift"):
+        if any(each.name.lower() == path[0] and not each.qualified for each in scope.sources):
+            return True
+        scope = scope.context.outer
+    return False
+
+
+def _derived(query: exp.Expr, scope: Scope, is_lateral: bool) -> Relation:
+    # DuckDB lets any derived table see the sources to its left.
+    names = {each.name.lower() for each in scope.sources}
+    inside = (
+        {each.alias_or_name.lower() for each in query.find_all(exp.Table, exp.Subquery)} if names else names
+    )
+    if not is_lateral and not (
+        names and any(c.table.lower() in names - inside for c in query.find_all(exp.Column))
+    ):
+        return scope.context.query(query, scope.context)
+    relation, captured = correlated(query, scope)
+    if not captured:
+        return relation
+    # Which rows it gives, and what they hold, depends on the row to the left.
+    present = flag(captured)
+    relation = relation.tainted(present.faults)
+    return replace(relation, facts=(*relation.facts, present))
+
+
+def _function(node: exp.Expr, function: exp.Expr, scope: Scope) -> Relation:
+    context = scope.context
+    if isinstance(function, exp.Values | exp.Unnest):
+        return _generated(node, [evaluate(each, scope) for each in function.expressions], context)
+    if not isinstance(function, exp.Func):
+        return unknown(node, context).tainted(doubt(node, "names a table that is not known", context))
+    relation = _generated(node, [evaluate(each, scope) for each in function.iter_expressions()], context)
+    name = function.name.lower() if isinstance(function, exp.Anonymous) else function.key
+    if name.startswith("read") or name.endswith("_scan"):
+        context.seen.decisions = True
+        paths = [each.name for each in function.find_all(exp.Literal) if each.is_string]
+        is_safe = bool(paths) and not any(map(context.is_suspect, paths))
+    else:
+        generators = (exp.Explode, exp.GenerateSeries, exp.GenerateDateArray, exp.Generator, exp.Inline)
+        is_safe = isinstance(function, generators) or bool(_GENERATES.fullmatch(name))
+    return relation if is_safe else relation.tainted(doubt(function, "may read any table", context))
+
+
+def _generated(node: exp.Expr, inputs: list[Term], context: Context) -> Relation:
+    """Rows that are computed from the row to the left."""
+    read = Read(decision_columns=() if any(each.decides for each in inputs) else context.decision_columns)
+    present = flag(inputs)
+
+    def value(name: str) -> Term:
+        own = column(read, name)
+        is_late = any(source.late for source in present.reads)
+        return make(Op.UNKNOWN, own, present) if is_late or present.faults else choice(present, own)
+
+    names = list(node.alias_column_names)
+    if isinstance(offset := node.args.get("offset"), exp.Identifier):
+        names.append(offset.name)
+    columns = [Column(name, value(name.lower())) for name in names]
+    if not names or (context.dialect == "bigquery" and node.find(exp.Struct)):
+        columns.append(Column(STAR, value(STAR)))
+    return Relation(tuple(columns), facts=(present,)).tainted(present.faults)
+
+
+def reshaped(relation: Relation, clause: exp.Expr, context: Context) -> Relation:
+    """After a clause that is not followed. Rows that are bounded already stay harmless."""
+    judge, text = context.judge(), snippet(clause, context.dialect)
+    what = f"`{text}` is applied to rows of `{{table}}` that are not yet bounded, and is not followed"
+    faults: Faults = frozenset().union(
+        *(judge.doubt(each, what, line_of(clause)) for each in relation.pending)
+    )
+    inner = unknown(clause, context)
+    if isinstance(clause, exp.TableSample):
+        return replace(relation, pending=inner.pending).tainted(faults)
+    if isinstance(clause, exp.Pivot):
+        used = {each.name.lower() for each in clause.find_all(exp.Column)}
+        kept = tuple(each for each in relation.columns if not each.is_open and each.name.lower() not in used)
+        rest = [each for each in relation.columns if each.is_open]
+        inner = replace(inner, columns=kept + tuple(rest or inner.columns), decisions=relation.decisions)
+    return inner.tainted(faults | _doubted(faults_in(relation.terms)))
+
+
+def unknown(node: exp.Expr, context: Context) -> Relation:
+    """The rows of something that is not understood, which matters only if it reads future rows."""
+    rows = Relation()
+    if node.args.get("with_"):
+        return rows.tainted(doubt(node, "is not followed", context))
+
+    def is_source(each: exp.Expr) -> bool:
+        return each is not node and (isinstance(each, exp.Query) or bool(table_name(each)))
+
+    for each in filter(is_source, node.walk(prune=is_source)):
+        name = table_name(each)
+        rows = beside(rows, named(name, each, context) if name else context.query(each, context))
+        if name and any(isinstance(child, exp.Join | exp.Pivot) for child in each.iter_expressions()):
+            rows = beside(rows, unknown(each, context))
+    what = f"`{snippet(node, context.dialect)}` reads `{{table}}` in a way that is not followed"
+    judge = context.judge()
+    faults = faults_in(rows.terms).union(*(judge.doubt(each, what, line_of(node)) for each in rows.pending))
+    anything = make(Op.UNKNOWN, column(Read(decision_columns=context.decision_columns), STAR), opaque())
+    return Relation((Column(STAR, anything),)).tainted(_doubted(faults))
+
+
+def doubt(node: exp.Expr, what: str, context: Context) -> Faults:
+    reason = f"`{snippet(node, context.dialect)}` {what}."
+    return frozenset([Fault(SqlVerdict.UNCHECKED, reason, within=context.within, line=line_of(node))])
+
+
+def _doubted(faults: Faults) -> Faults:
+    return frozenset(replace(fault, verdict=SqlVerdict.UNCHECKED) for fault in faults)

@@ -1,0 +1,146 @@
+"""A text of one or more statements: the rows that each of them gives or writes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from sqlglot import exp
+
+from analysis.leakage.proof.names import parts, same_table, table_name, written_by
+from analysis.leakage.proof.queries import query, with_ctes
+from analysis.leakage.proof.relations import Relation, Stored, faults_in, renamed
+from analysis.leakage.proof.scopes import Context, Seen
+from analysis.leakage.proof.sources import doubt, reshaped, unknown
+from analysis.leakage.proof.terms import serials
+from analysis.leakage.proof.unions import united
+
+_HARMLESS = (exp.Drop, exp.Use, exp.Comment, exp.Grant, exp.Transaction, exp.Commit, exp.Rollback)
+_HARMLESS_TOO = (exp.Pragma, exp.Analyze, exp.TruncateTable, exp.Describe)
+
+
+@dataclass
+class Output:
+    rows: Relation
+    target: str = ""
+    temporary: bool = False
+    is_read: bool = False  # A later statement reads it.
+
+
+def outputs_of(statements: Sequence[exp.Expr], context: Context) -> list[Output]:
+    outputs: list[Output] = []
+    written: dict[tuple[str, ...], list[tuple[Output, Stored]]] = {}
+    outside = context.table
+
+    def table(name: str, seen: Seen) -> Relation:
+        found = [
+            each for key, writes in written.items() if same_table(".".join(key), name) for each in writes
+        ]
+        if not found:
+            return outside(name, seen)
+        for output, _ in found:
+            output.is_read = True
+        rows = [stored.use() for _, stored in found]
+        # A post-outcome table is one whatever is written to it, and so is a table that is only added to.
+        if not any(parts(output.target) in created for output, _ in found) or context.is_source(name):
+            rows.append(outside(name, seen))
+        return united(rows, by_name=True)
+
+    created: dict[tuple[str, ...], list[str]] = {}
+    temporary: set[tuple[str, ...]] = set()
+    context = replace(context, table=table)
+    for statement in statements:
+        if isinstance(statement, _HARMLESS + _HARMLESS_TOO):
+            continue
+        first, node = next(serials), written_by(statement)
+        target = table_name(node) if node else ""
+        key = parts(target)
+        rows = _rows(statement, context, created.get(key, []))
+        if isinstance(statement, exp.Create) or statement.args.get("into"):
+            created[key] = _column_list(statement) or ([] if rows is None else [c.name for c in rows.listed])
+            temporary |= {key} if _is_temporary(statement) else set()
+            written.pop(key, None)
+        if rows is not None:
+            outputs.append(Output(rows, target, key in temporary))
+            if target:
+                written.setdefault(key, []).append((outputs[-1], Stored(rows, first)))
+    return outputs
+
+
+def _rows(statement: exp.Expr, context: Context, columns: list[str]) -> Relation | None:
+    if isinstance(statement, exp.Query | exp.Values | exp.Pivot | exp.Table):
+        return query(statement, context)
+    if isinstance(statement, exp.Command):
+        return Relation().tainted(doubt(statement, "could not be parsed", context))
+    context = with_ctes(statement, context)
+    body = statement.this if isinstance(statement, exp.Copy) else statement.args.get("expression")
+    if isinstance(statement, exp.Create | exp.Insert | exp.Copy) and isinstance(body, exp.Query | exp.Values):
+        names = _column_list(statement) or (columns if isinstance(statement, exp.Insert) else [])
+        rows = renamed(query(body, context), [] if statement.args.get("by_name") else names)
+        clauses = [statement.args[key] for key in ("conflict", "where") if statement.args.get(key)]
+        return _with(rows, clauses, context)
+    if isinstance(statement, exp.Merge):
+        return _merged(statement, context)
+    if isinstance(statement, exp.Update) and all(isinstance(each, exp.EQ) for each in statement.expressions):
+        return query(_update_as_select(statement), context)
+    rest = statement.copy()
+    rest.set("with_", None)
+    if isinstance(rest, exp.Create | exp.Insert) and (target := written_by(rest)):
+        target.pop()
+    rows = unknown(rest, context)
+    return replace(rows, columns=()) if rows.pending else None
+
+
+def _with(rows: Relation, clauses: Sequence[exp.Expr], context: Context) -> Relation:
+    for clause in clauses:
+        rows = replace(rows, pending=rows.pending + unknown(clause, context).pending)
+    return rows
+
+
+def _merged(merge: exp.Merge, context: Context) -> Relation:
+    """The source's rows, where the clauses only copy its columns under their own names."""
+    rows = query(exp.select("*").from_(merge.args["using"].copy()), context)
+    clauses = [merge.args[key] for key in ("on", "whens") if merge.args.get(key)]
+    if not all(map(_copies, merge.find_all(exp.When))) or _names_decision(merge.args.get("on"), context):
+        return _with(reshaped(rows, merge.args["whens"], context), clauses, context)
+    tested = {each.name.lower() for clause in clauses[:1] for each in clause.find_all(exp.Column)}
+    faults = faults_in(each.term for each in rows.columns if each.name.lower() in tested)
+    return _with(rows.tainted(faults), clauses, context)
+
+
+def _copies(when: exp.When) -> bool:
+    action = when.args.get("then")
+    pairs = []
+    if isinstance(action, exp.Update):
+        pairs = [(each.this, each.expression) for each in action.find_all(exp.EQ)]
+    elif isinstance(action, exp.Insert) and action.this and action.expression:
+        pairs = list(zip(action.this.expressions, action.expression.expressions, strict=False))
+    same = (isinstance(new, exp.Column) and new.name.lower() == old.name.lower() for old, new in pairs)
+    return not when.args.get("condition") and all(same)
+
+
+def _names_decision(on: exp.Expr | None, context: Context) -> bool:
+    tests = on.find_all(exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between) if on else ()
+    return any(
+        c.name.lower() in context.decision_columns for test in tests for c in test.find_all(exp.Column)
+    )
+
+
+def _update_as_select(update: exp.Update) -> exp.Select:
+    update = update.copy()
+    items = [exp.alias_(each.expression, each.this.name or "value") for each in update.expressions]
+    joins = [exp.Join(this=update.args["from_"].this)] if update.args.get("from_") else []
+    source = exp.From(this=update.this)
+    return exp.Select(expressions=items, from_=source, joins=joins, where=update.args.get("where"))
+
+
+def _column_list(statement: exp.Expr) -> list[str]:
+    schema = statement.this
+    kinds = (exp.Identifier, exp.ColumnDef, exp.Column)
+    listed = schema.expressions if isinstance(schema, exp.Schema) else []
+    return [each.name for each in listed if isinstance(each, kinds)]
+
+
+def _is_temporary(statement: exp.Expr) -> bool:
+    into, properties = statement.args.get("into"), statement.args.get("properties")
+    return bool(
+        (into and into.args.get("temporary")) or (properties and properties.find(exp.TemporaryProperty))
+    )

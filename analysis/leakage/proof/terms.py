@@ -1,0 +1,201 @@
+"""Symbolic values: what a column holds, in terms of the reads of tables that it comes from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from itertools import count
+from typing import Any
+from weakref import WeakValueDictionary
+
+from analysis.leakage import Fault
+
+Faults = frozenset[Fault]
+serials = count()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Read:
+    """One appearance of a table in a FROM. Without a table, it only gives a term an identity."""
+
+    table: str = ""
+    late: bool = False  # The table is post-outcome.
+    itself: bool = False  # The table is the one being defined.
+    decision_columns: tuple[str, ...] = ()
+    serial: int = field(default_factory=lambda: next(serials))
+
+
+class Op(Enum):
+    CONSTANT = auto()
+    COLUMN = auto()
+    FLAG = auto()  # True or false: an outer join matched, or the row came from a union's first branch.
+    VALUE = auto()  # Understood, and of no use as a guard. Its arguments are what it depends on.
+    UNKNOWN = auto()  # Not understood, so that it may be a guard for all we know.
+    STRICT = auto()  # As UNKNOWN, and null whenever an argument is.
+    AND = auto()
+    OR = auto()
+    NOT = auto()
+    IS_TRUE = auto()
+    IS_NULL = auto()
+    IF = auto()
+    LT = auto()
+    LE = auto()
+    EQ = auto()
+    SHIFT = auto()
+    TRUNCATE = auto()
+    EPOCH = auto()
+    GAP = auto()
+    LEAST = auto()
+    GREATEST = auto()
+    BELOW = auto()  # An aggregate that is no later than its first argument.
+    EARLIEST = auto()  # The earliest of several decision times.
+    ROW_NUMBER = auto()  # Its arguments are a value and then the partition.
+    LIST = auto()
+    CALL = auto()
+    AGGREGATE = auto()  # This and WINDOW last only until their select has mixed its rows.
+    WINDOW = auto()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Term:
+    """Made by `make`, so that equal terms are one object."""
+
+    op: Op
+    args: tuple[Term, ...]
+    data: Any
+    reads: frozenset[Read]
+    faults: Faults
+    size: int
+    unmixed: bool  # It holds an AGGREGATE or a WINDOW.
+    decides: bool  # It is computed from a decision column.
+
+    def __repr__(self) -> str:
+        return f"{self.op.name}({self.data!r}, {self.args})"
+
+
+_made: WeakValueDictionary[Hashable, Term] = WeakValueDictionary()
+
+
+def make(op: Op, *args: Term, data: Hashable = None) -> Term:
+    key = (op, args, data, isinstance(data, bool))
+    if (known := _made.get(key)) is not None:
+        return known
+    reads: frozenset[Read] = frozenset().union(*(arg.reads for arg in args))
+    faults: Faults = frozenset().union(*(arg.faults for arg in args))
+    decides = any(arg.decides for arg in args)
+    if op is Op.COLUMN and isinstance(data, tuple):
+        reads, decides = frozenset(data[:1]), data[1] in data[0].decision_columns
+    elif isinstance(data, frozenset):
+        faults |= data
+    size = 1 + sum(arg.size for arg in args)
+    unmixed = op in (Op.AGGREGATE, Op.WINDOW) or any(arg.unmixed for arg in args)
+    return _made.setdefault(key, Term(op, args, data, reads, faults, size, unmixed, decides))
+
+
+def constant(value: float | str | bool | None) -> Term:
+    return make(Op.CONSTANT, data=value)
+
+
+NULL, TRUE, FALSE = constant(None), constant(True), constant(False)
+# Stands in a summary for the decision time that went into it.
+DECIDED = Term(Op.VALUE, (), "decided", frozenset(), frozenset(), 1, False, True)
+
+
+def column(read: Read, name: str = "") -> Term:
+    return make(Op.COLUMN, data=(read, name))
+
+
+def opaque(sources: Iterable[Term] = (), faults: Faults = frozenset(), op: Op = Op.VALUE) -> Term:
+    """A new value that keeps only the dependencies and faults of its sources."""
+    sources = tuple(sources)
+    reads = {read for source in sources for read in source.reads}
+    marks = [column(read) for read in sorted(reads, key=lambda read: read.serial)]
+    marks += [DECIDED] if op is not Op.FLAG and any(source.decides for source in sources) else []
+    return make(op, column(Read()), *marks, data=faults.union(*(source.faults for source in sources)))
+
+
+def flag(sources: Iterable[Term] = (), faults: Faults = frozenset()) -> Term:
+    return opaque(sources, faults, Op.FLAG)
+
+
+def identity(term: Term) -> frozenset[Read]:
+    """What marks a term from `opaque` or `flag`, apart from its sources."""
+    return term.args[0].reads
+
+
+def all_of(terms: Iterable[Term]) -> Term:
+    return _connected(Op.AND, terms, TRUE, FALSE)
+
+
+def any_of(terms: Iterable[Term]) -> Term:
+    return _connected(Op.OR, terms, FALSE, TRUE)
+
+
+def _connected(op: Op, terms: Iterable[Term], neutral: Term, deciding: Term) -> Term:
+    flat = dict.fromkeys(part for term in terms for part in (term.args if term.op is op else (term,)))
+    flat.pop(neutral, None)
+    if deciding in flat:
+        return deciding
+    return make(op, *flat) if len(flat) > 1 else next(iter(flat), neutral)
+
+
+def conjuncts(term: Term) -> tuple[Term, ...]:
+    return term.args if term.op is Op.AND else (term,)
+
+
+def choice(condition: Term, then: Term, otherwise: Term = NULL) -> Term:
+    return make(Op.IF, condition, then, otherwise)
+
+
+def coalesce(first: Term, *others: Term) -> Term:
+    return choice(make(Op.IS_NULL, first), coalesce(*others), first) if others else first
+
+
+def is_number(term: Term) -> bool:
+    return term.op is Op.CONSTANT and isinstance(term.data, int | float) and not isinstance(term.data, bool)
+
+
+def unpadded(term: Term) -> Term:
+    """The value that a column has where its outer joins matched."""
+    while term.op is Op.IF and term.args[0].op is Op.FLAG and term.args[2] is NULL:
+        term = term.args[1]
+    return term
+
+
+def within(*terms: Term) -> Iterator[Term]:
+    seen, stack = set(terms), list(terms)
+    while stack:
+        term = stack.pop()
+        yield term
+        fresh = [arg for arg in term.args if arg not in seen]
+        seen.update(fresh)
+        stack += fresh
+
+
+def rewriter(replacement: Callable[[Term], Term | None]) -> Callable[[Term], Term]:
+    """Rewrites from the top, and descends wherever `replacement` gives None."""
+    done: dict[Term, Term] = {}
+
+    def rewrite(term: Term) -> Term:
+        if term not in done:
+            new = replacement(term)
+            if new is None:
+                new = make(term.op, *map(rewrite, term.args), data=term.data) if term.args else term
+            done[term] = new
+        return done[term]
+
+    return rewrite
+
+
+def links(facts: Iterable[Term]) -> Iterator[Term]:
+    """The conditions by which rows were joined and filtered, whether or not an outer join matched."""
+    stack = list(facts)
+    while stack:
+        fact = stack.pop()
+        if fact.op in (Op.AND, Op.IS_TRUE):
+            stack += fact.args
+        elif fact.op is Op.IF and fact.args[0].op is Op.FLAG:
+            stack += fact.args[1:]
+        else:
+            yield fact

@@ -1,0 +1,89 @@
+"""From the rows that a text gives to its verdict."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from analysis.leakage import Fault, Proof, SqlVerdict
+from analysis.leakage.proof.relations import Pending, Relation
+from analysis.leakage.proof.scopes import Context
+from analysis.leakage.proof.spans import Span
+from analysis.leakage.proof.statements import Output
+from analysis.leakage.proof.terms import Op, make, opaque, within
+from analysis.leakage.proof.times import shifted
+from analysis.leakage.proof.worlds import World
+
+_ORDER = list(SqlVerdict)
+
+
+def verdict(outputs: Sequence[Output], context: Context, labels: Sequence[str], names: set[str]) -> Proof:
+    reads = tuple(sorted(context.seen.late))
+    listed = ", ".join(f"`{table}`" for table in reads)
+    faults: list[Fault] = []
+    passes_on = True
+    for output in outputs:
+        found = list(_faults(output.rows, context, {label.lower() for label in labels}))
+        can_wait = bool(found) and _passes_on(output.rows, labels)
+        if not (output.is_read and (output.temporary or can_wait)):
+            faults += found
+            passes_on &= can_wait or not found
+    if not faults and not reads:
+        if context.seen.shadows:
+            return Proof(SqlVerdict.SAFE, "A CTE hides the post-outcome table, so that no row of it is read.")
+        return Proof(SqlVerdict.NOT_APPLICABLE, "It reads no post-outcome table.")
+    if not faults:
+        return Proof(
+            SqlVerdict.SAFE,
+            f"No row of {listed} that is later than the decision can move a feature.",
+            (),
+            reads,
+        )
+    if passes_on and names.isdisjoint(context.decision_columns) and not context.seen.decisions:
+        reason = f"It hands on rows of {listed} with their availability, for whatever reads it to bound."
+        return Proof(SqlVerdict.NOT_APPLICABLE, reason, (), reads, passes_on=True)
+    merged = _merged(faults)
+    return Proof(merged[0].verdict, merged[0].reason, merged, reads, passes_on)
+
+
+def _faults(rows: Relation, context: Context, labels: set[str]) -> Iterator[Fault]:
+    closed, of_rows = context.judge().closed(rows, "", None)
+    for each in closed.listed:
+        if each.name.lower() not in labels:
+            columns = None if each.is_open else (each.name,)
+            yield from (replace(fault, columns=columns) for fault in _in_order(each.term.faults))
+    yield from _in_order(of_rows)
+
+
+def _in_order(faults: frozenset[Fault]) -> list[Fault]:
+    return sorted(faults, key=lambda fault: (fault.within, fault.line or 0, fault.reason, fault.guard))
+
+
+def _merged(faults: Sequence[Fault]) -> tuple[Fault, ...]:
+    """Faults that one guard mends are one."""
+    merged: dict[object, Fault] = {}
+    for fault in faults:
+        key = (fault.verdict, fault.table, fault.within, fault.guard or fault.reason, fault.line)
+        first = merged.setdefault(key, fault)
+        both = None if first.columns is None or fault.columns is None else first.columns + fault.columns
+        merged[key] = replace(first, columns=both and tuple(dict.fromkeys(both)))
+    return tuple(sorted(merged.values(), key=lambda fault: _ORDER.index(fault.verdict)))
+
+
+def _passes_on(rows: Relation, labels: Sequence[str]) -> bool:
+    features = [each for each in rows.columns if each.name.lower() not in map(str.lower, labels)]
+    if any(each.term.faults for each in features):
+        return False
+    return all(_can_be_bounded(each, rows) for each in rows.pending)
+
+
+def _can_be_bounded(pending: Pending, rows: Relation) -> bool:
+    if pending.time is None:
+        return False
+    decision = opaque()
+    long_before = shifted(decision, Span(months=-24))
+    return any(
+        World(
+            dict(pending.given), pending.time, [make(Op.LT, term, long_before)], lambda each: each is decision
+        ).is_impossible()
+        for term in rows.terms
+        if pending.time in within(term)
+    )

@@ -1,0 +1,171 @@
+"""Windows over rows that are not yet bounded: harmless only if they look back along availability."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from analysis.leakage import Fault, SqlVerdict
+from analysis.leakage.proof import decisions
+from analysis.leakage.proof.guards import LATE, Judge
+from analysis.leakage.proof.neutrality import alone, over_none
+from analysis.leakage.proof.relations import Pending, Relation
+from analysis.leakage.proof.terms import (
+    DECIDED,
+    NULL,
+    Faults,
+    Op,
+    Term,
+    choice,
+    column,
+    flag,
+    identity,
+    make,
+    opaque,
+    rewriter,
+    unpadded,
+    within,
+)
+from analysis.leakage.proof.worlds import World
+
+Given = tuple[tuple[Term, bool], ...]
+_POSITIONAL = ("lag", "lead", "firstvalue", "lastvalue", "nthvalue")
+
+
+def windowed(rows: Relation, terms: Sequence[Term], judge: Judge) -> tuple[Relation, list[Term]]:
+    added: list[Pending] = []
+
+    def mixed(term: Term) -> Term | None:
+        if term.op is not Op.WINDOW:
+            return None if term.unmixed else term
+        return _value(make(Op.WINDOW, *map(rewrite, term.args), data=term.data), rows, judge, added)
+
+    rewrite = rewriter(mixed)
+    values = list(map(rewrite, terms))
+    return judge.settle(replace(rows, pending=rows.pending + tuple(added))) if added else rows, values
+
+
+def _value(window: Term, rows: Relation, judge: Judge, added: list[Pending]) -> Term:
+    call, partition, _ = window.args
+    if following := _next_availability(window, rows, added):
+        return following
+    faults = window.faults | _next_decision(window, rows, judge)
+    reads = {read for read in window.reads if read.table and not read.late}
+    for pending in rows.pending:
+        if pending.single:
+            faults |= judge.differences(pending, rows, [*call.args, *window.args[1:]])
+        elif (key := _backward_key(window, pending, rows, judge)) is not None:
+            reads |= pending.marks
+            added += _horizons(key, pending, rows)
+        elif _ignores(window, pending, rows, judge):
+            keys = make(Op.LIST, *window.args[1:])
+            reads |= keys.reads if pending.pad else pending.marks
+        else:
+            faults |= _mixing(window, pending, rows, judge)
+    decided = [DECIDED] if judge.mentions_decision(call) else []
+    value = opaque([*map(column, reads), *decided], faults)
+    return make(Op.ROW_NUMBER, value, *partition.args) if call.data.name == "rownumber" else value
+
+
+def _order(window: Term) -> tuple[Term, bool, bool] | None:
+    """The first key that orders a partition, whether it descends, and whether nulls come first."""
+    _, partition, order = window.args
+    keys = zip(order.args, window.data.descending, window.data.nulls_first, strict=True)
+    return next((key for key in keys if key[0] not in partition.args), None)
+
+
+def _backward_key(window: Term, pending: Pending, rows: Relation, judge: Judge) -> Term | None:
+    """The key by which no row that the window sees became available later than the current one."""
+    if pending.time is None:
+        return None
+    present = World(dict(pending.given), None, (), judge.is_decision)
+
+    available = pending.time
+
+    def is_availability(key: Term) -> bool:
+        time = present.value(key)
+        # Rows that were grouped by their day are bounded a whole day at a time.
+        while time.op is Op.TRUNCATE and key in (rows.keys or ()) and available not in within(*others(key)):
+            time = time.args[0]
+        return time is pending.time
+
+    def others(key: Term) -> list[Term]:
+        return [each for each in rows.keys or () if each is not key]
+
+    for key in window.args[1].args:
+        if is_availability(key) and not pending.pad:
+            return key
+    order = _order(window)
+    if order is None or not is_availability(order[0]):
+        return None
+    key, descending, nulls_first = order
+    sees_later = window.data.before if descending else window.data.after
+    sees_padding = pending.pad and nulls_first != descending and not window.args[1].reads & pending.marks
+    return None if sees_later or sees_padding else key
+
+
+def _horizons(key: Term, pending: Pending, rows: Relation) -> Iterator[Pending]:
+    """A row from a union's other branch sees what came before its own time, which then needs a bound too."""
+    times = {each.time for each in rows.pending}
+    stack: list[tuple[Term, Given]] = [(key, ())]
+    while stack:
+        time, given = stack.pop()
+        if time.op is Op.IF and time.args[0].op is Op.FLAG:
+            stack += [(time.args[1], (*given, (time.args[0], True)))]
+            stack += [(time.args[2], (*given, (time.args[0], False)))]
+        elif given and times.isdisjoint(within(time)) and (time is not NULL or not pending.pad):
+            yield Pending(pending.site, time, pending.marks, given=given)
+
+
+def _ignores(window: Term, pending: Pending, rows: Relation, judge: Judge) -> bool:
+    """Whether future rows count for nothing, as in a conditional aggregate."""
+    call = window.args[0]
+    if window.data.by_position and not (window.data.before and window.data.after and not window.args[2].args):
+        return False
+    future = judge.future(pending, rows)
+    value = alone(call, future)
+    empty = alone(call, judge.absent(pending)) if pending.pad else value
+    is_ignored = value is not None and value is empty and call.data.name not in _POSITIONAL
+    judge.used |= future.used if is_ignored else set()
+    return is_ignored and (value is over_none(call) or not window.args[2].args)
+
+
+def _next_availability(window: Term, rows: Relation, added: list[Pending]) -> Term | None:
+    """`LEAD(available_at)` ends a version. It is null without the future, and otherwise in the future."""
+    call, order = window.args[0], _order(window)
+    if len(rows.pending) != 1 or order is None or window.faults or len(call.args) < 2:
+        return None
+    pending = rows.pending[0]
+    if pending.pad or pending.given or not order[0] is call.args[1] is pending.time:
+        return None
+    if call.data.name != ("lag" if order[1] else "lead") or window.data.before == window.data.after:
+        return None
+    exists, time = flag(map(column, pending.marks)), opaque()
+    site = replace(pending.site, settled=False)
+    added.append(Pending(site, time, identity(exists), given=((exists, True),), pad=exists, single=True))
+    return choice(exists, time, call.args[3] if len(call.args) > 3 else NULL)
+
+
+def _next_decision(window: Term, rows: Relation, judge: Judge) -> Faults:
+    """Features that are bounded for a later decision are the future of an earlier one."""
+    call, order = window.args[0], _order(window)
+    times = {anchor.time for anchor in rows.anchors} | judge.used
+    if order is None or unpadded(order[0]) not in times or not any(read.late for read in call.reads):
+        return frozenset()
+    partition = [*map(unpadded, window.args[1].args)]
+    if decisions.goes_with(unpadded(order[0]), partition):
+        return frozenset()
+    if not (window.data.before if order[1] else window.data.after):
+        return frozenset()
+    table = min(read.table for read in call.reads if read.late)
+    reason = f"`{call.data.snippet}` takes rows of `{table}` from a later decision than the row's own."
+    return frozenset([Fault(SqlVerdict.LEAK, reason, table, judge.within, call.data.line)])
+
+
+def _mixing(window: Term, pending: Pending, rows: Relation, judge: Judge) -> Faults:
+    call, order = window.args[0].data, _order(window)
+    what = f"`{call.snippet}` runs before any guard, and so sees {LATE}"
+    if order and pending.time and not (window.data.before if order[1] else window.data.after):
+        key = unpadded(order[0])
+        if pending.time in within(key) and key.op not in (Op.TRUNCATE, Op.IF):
+            what = f"`{call.snippet}` runs before any guard, in an order that may let it see {LATE}"
+            return judge.doubt(pending, what, call.line)
+    return judge.blame(pending, rows, what, call.line or pending.site.line)
