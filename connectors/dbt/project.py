@@ -52,11 +52,8 @@ class Project:
         for project in (other, self):
             for table in sorted(self.parents(urn) | {urn}):
                 if read := project.nodes.get(table):
-                    names.update(dict.fromkeys(_spellings(read), str(self._relation(table))))
-        if not (text and names):
-            return text
-        spellings = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-        return re.sub(rf"(?<![\w.])(?:{spellings})(?!\w)", lambda found: names[found[0]], text)
+                    names.update(dict.fromkeys(spellings(read), str(self._relation(table))))
+        return respelt(text, names)
 
     @cached_property
     def _renderer(self) -> Renderer:
@@ -85,7 +82,14 @@ class Project:
         return [self.manifest.nodes[key] for key in node.depends_on.nodes if key in self.manifest.nodes]
 
 
-def _spellings(node: Node) -> list[str]:
+def respelt(text: str, names: Mapping[str, str]) -> str:
+    if not names:
+        return text
+    choices = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.sub(rf"(?<![\w.])(?:{choices})(?!\w)", lambda found: names[found[0]], text)
+
+
+def spellings(node: Node) -> list[str]:
     if node.is_ephemeral:
         return [f"__dbt__cte__{name}" for name in (node.name, node.parts[-1])]
     return [str(name) for name in (node.relation_name, node.defer_relation.get("relation_name")) if name]

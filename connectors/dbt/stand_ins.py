@@ -16,7 +16,8 @@ _DBT = {
     "datediff(first_date, second_date, datepart)": (
         "{% if sql_dialect in ('bigquery', 'postgres') %}"
         "date_diff({{ second_date }}, {{ first_date }}, {{ datepart }})"
-        "{% else %}date_diff('{{ datepart }}', {{ first_date }}, {{ second_date }}){% endif %}"
+        "{% else %}{{ 'date_diff' if sql_dialect in ('athena', 'presto', 'trino') else 'datediff' }}"
+        "('{{ datepart }}', {{ first_date }}, {{ second_date }}){% endif %}"
     ),
     "date_trunc(datepart, date)": (
         "{% if sql_dialect == 'bigquery' %}timestamp_trunc({{ date }}, {{ datepart }})"

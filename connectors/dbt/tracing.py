@@ -1,7 +1,7 @@
 """The sandbox, carrying unknown values through and noting which line each piece of text comes from."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial, wraps
 from types import SimpleNamespace
 from typing import Any
@@ -61,7 +61,7 @@ class TracingSandbox(Sandbox):
         tree = _Doubting().visit(self.parse(source))
         return _Marking().visit(tree) if source == self._model else tree  # type: ignore[no-any-return]
 
-    def _carrying(self, name: str, function: Any) -> Callable[..., Any]:
+    def _carrying(self, name: str, function: Any) -> Any:
         if name in ("weighed", "counted"):
             return function
 

@@ -7,6 +7,9 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
+from sqlglot import exp
+
+from analysis.sql.parsing import parse
 from analysis.sql.results import UnreadableSqlError
 from analysis.wording import shortened
 from connectors.dbt.manifest import Macro
@@ -24,6 +27,7 @@ _HARMLESS = re.compile(
     rf"""|'[^']*'|{HOLE.pattern}[\w-]*["`]?\.""",
     re.DOTALL | re.IGNORECASE,
 )
+_MARKED = "hwtable"
 _REFUSED = "is refused by its own template"
 
 
@@ -72,7 +76,7 @@ class Templates:
         branches = self._sandbox.branches = Branches()
         rendered = Rendered(holes=branches.holes)
         names: dict[str, Any] = {}
-        scope = replace(scope, this=self.relation("this"), names=names, missing=branches.unknown)
+        scope = replace(scope, names=names, missing=branches.unknown)
         names |= self._run_names(branches, rendered) | {"var": partial(self._variable, scope, variables)}
         template = _SNAPSHOT_TAG.sub(lambda tag: "\n" * tag[0].count("\n"), template)
         try:
@@ -132,13 +136,32 @@ def variants(template: str, dialect: str | None = None) -> tuple[str, ...]:
         return (template,)
     templates = Templates(dialect, stand_ins())
     scope = Scope(
-        ref=lambda _package, name, _version: templates.relation(name),
-        source=lambda _source, table: templates.relation(table),
+        this=templates.relation("this"),
+        ref=lambda _package, name, _version: templates.relation(_MARKED, name),
+        source=lambda _source, table: templates.relation(_MARKED, table),
     )
     whole, problem = templates.render(template, scope).finished()
     if problem:
         raise UnreadableSqlError(problem)
-    return tuple(whole)
+    return tuple(_with_bare_names(sql, dialect) for sql in whole)
+
+
+def _with_bare_names(sql: str, dialect: str | None) -> str:
+    """dbt qualifies a table's name, so a CTE never hides it. A bare name has no such protection."""
+    try:
+        statements = parse(sql, dialect)
+    except UnreadableSqlError:
+        statements = ()  # Whatever reads the SQL says so.
+    for with_ in (found for statement in statements for found in statement.find_all(exp.With)):
+        for at, cte in enumerate(with_.expressions):
+            beside = with_.parent.iter_expressions() if with_.parent else ()
+            later = [*with_.expressions[at + 1 :], *(part for part in beside if part is not with_)]
+            read = {(t.db, t.name.lower()) for part in later for t in part.find_all(exp.Table)}
+            if (_MARKED, cte.alias.lower()) in read:
+                raise UnreadableSqlError(
+                    f"reads both a table and a CTE named {cte.alias}, and is not compiled"
+                )
+    return sql.replace(f"{_MARKED}.", "")
 
 
 def _refuse(*_details: Any) -> NoReturn:

@@ -64,6 +64,10 @@ def test_a_branch_that_stops_dbt_builds_nothing():
     assert texts("{% if var('x') %}{{ exceptions.raise_compiler_error('no') }}{% endif %} a") == {"a"}
 
 
+def test_an_import_cte_may_have_the_name_of_its_table():
+    assert texts("with a as (from {{ ref('a') }}) from a", "duckdb") == {"with a as (from a) from a"}
+
+
 def test_defaults_are_printed():
     assert texts("{{ var('a', 3) + 1 }} {{ env_var('B', '5') | int * 2 }}") == {"4 10"}
 
@@ -83,6 +87,7 @@ def test_an_unknown_value_is_harmless_in_a_string_a_comment_or_a_schema():
         ("{% for c in run_query('x').columns %} {{ c }} {% endfor %}", "loops over `run_query('x').columns`"),
         ("{% for n in range(9) %}{% if var(n) %} a {% endif %}{% endfor %}", "more than 64 ways"),
         ("{{ dbt_utils.star(ref('a'), prefix='p_') }}", "needs `renamed_star("),
+        ("with a as (select 1) select * from a, {{ ref('a') }} b", "both a table and a CTE named a"),
         ("{% if %}", "could not be rendered (line 1"),
         ("{{ ''.__class__.__mro__ }}", "could not be rendered"),
     ],

@@ -1,0 +1,158 @@
+"""A project's models, which of them reads which, and the names by which they read a post-outcome table."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from analysis.leakage import Definition, PostOutcome, Question
+from analysis.leakage.proof import tables_read
+from analysis.sql.results import UnreadableSqlError
+
+REF = "dbt_ref"  # The schema in which a project's SQL finds its models.
+MAIN_DIALECTS = ("duckdb", "postgres", "snowflake", "bigquery")
+
+_SPLIT_DIFFERENTLY = re.compile(r'["#\\]|//')
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    name: str
+    path: str
+    aliases: tuple[str, ...] = ()
+    # Each text that it can run as, with the file's line for each of its lines. None are given if they agree.
+    variants: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    problem: str = ""  # Why some variant is missing. It completes "its SQL ...".
+    dialect: str | None = None
+    shown: bool = True
+
+    @property
+    def table(self) -> str:
+        return f"{REF}.{self.name}".lower()
+
+    @property
+    def names(self) -> set[str]:
+        return {bare(name) for name in (self.name, *self.aliases)}
+
+
+@dataclass(frozen=True)
+class Project:
+    models: tuple[Model, ...]
+    sources: Mapping[str, str] = field(default_factory=dict)  # Each one's name in the warehouse.
+    remarks: tuple[str, ...] = ()
+
+
+class Links:
+    def __init__(self, project: Project, question: Question) -> None:
+        self._project = project
+        self.dialects = {model: _dialects(model) for model in project.models}
+        self._tables = {model: _tables(model, self.dialects[model][0]) for model in project.models}
+        self._read = {table for tables in self._tables.values() for table in tables}
+        self._models: dict[str, list[Model]] = defaultdict(list)
+        for model in project.models:
+            self._models[model.table].append(model)
+        self._inputs = {
+            model: {table: self._models[table] for table in tables if table in self._models}
+            for model, tables in self._tables.items()
+        }
+        declared = (each for wanted in question.post_outcome for each in self._spellings(wanted))
+        self._question = replace(question, post_outcome=tuple(dict.fromkeys(declared)))
+        self._declared = {wanted.table for wanted in self._question.post_outcome}
+        self._link_named_tables()
+        self._definitions = {table: self._definition(built) for table, built in self._models.items()}
+
+    def question(self, model: Model) -> Question:
+        """Equal from one model to the next wherever it can be, so that each is followed only once."""
+        named = {t: self._definition(ms) for t, ms in self.inputs(model).items() if t not in self._models}
+        return replace(self._question, definitions=self._definitions | named)
+
+    def inputs(self, model: Model) -> dict[str, list[Model]]:
+        """At any depth, by the name that is read."""
+        return {table: built for m in self.upstream(model) for table, built in self._inputs[m].items()}
+
+    def upstream(self, model: Model) -> list[Model]:
+        """With the model itself."""
+        found, seen = [model], {model}
+        for reached in found:
+            fresh = dict.fromkeys(m for ms in self._inputs[reached].values() for m in ms if m not in seen)
+            found += fresh
+            seen.update(fresh)
+        return found
+
+    def readers(self, model: Model) -> list[Model]:
+        reading = (m for m, inputs in self._inputs.items() if any(model in ms for ms in inputs.values()))
+        return [reader for reader in reading if reader is not model]
+
+    def is_post_outcome(self, model: Model) -> bool:
+        return model.table in self._declared and bool(self.readers(model))
+
+    def names(self) -> set[str]:
+        """Every name of every table that is read."""
+        sources = {name for source, name in self._project.sources.items() if source.lower() in self._read}
+        built = {m for inputs in self._inputs.values() for ms in inputs.values() for m in ms}
+        return set(map(bare, self._read | sources)).union(*(model.names for model in built))
+
+    def _spellings(self, wanted: PostOutcome) -> Iterator[PostOutcome]:
+        name = bare(wanted.table)
+        groups = [set(map(bare, source)) for source in self._project.sources.items()]
+        groups += [model.names for model in self._project.models]
+        names = {name}.union(*(group for group in groups if name in group))
+        tables = {table for table in self._read if bare(table) in names}
+        followed = {table for table in tables if self._restages(table, tables, wanted.available_column)}
+        if not followed:
+            yield wanted
+        yield from (replace(wanted, table=table) for table in sorted(tables - followed))
+
+    def _restages(self, table: str, alike: set[str], column: str) -> bool:
+        """Whether it is a model over a source of the same name, which already has the availability column."""
+        if table not in self._models:
+            return False
+        upstream = self.upstream(self._models[table][0])
+        text = "\n".join(sql for model in upstream for sql in model.variants)
+        mentions = re.findall(rf"(?i)(\bas\s+[\"`]?)?\b{re.escape(column)}\b", text)
+        sources = alike - self._models.keys()
+        return any(sources.intersection(self._tables[m]) for m in upstream) and not (
+            mentions and all(mentions)
+        )
+
+    def _link_named_tables(self) -> None:
+        """A table that is named outright may be a model's, unless that model is built from it."""
+        by_name = defaultdict(list)
+        for model in self._project.models:
+            for name in model.names:
+                by_name[name].append(model)
+        settled = {*map(str.lower, self._project.sources), *self._models, *self._declared}
+        for model, tables in self._tables.items():
+            for table in (table for table in tables if table not in settled):
+                if built := [m for m in by_name[bare(table)] if model not in self.upstream(m)]:
+                    self._inputs[model][table] = built
+
+    def _definition(self, built: list[Model]) -> Definition:
+        variants = () if any(m.problem for m in built) else tuple(sql for m in built for sql in m.variants)
+        return Definition(variants, self.dialects[built[0]][0])
+
+
+def bare(table: str) -> str:
+    return table.rpartition(".")[2].strip(' "`[]').lower()
+
+
+def _dialects(model: Model) -> list[str | None]:
+    """Its own, or else those that can read it."""
+    able: list[str | None] = []
+    for dialect in () if model.dialect else MAIN_DIALECTS:
+        with suppress(UnreadableSqlError):
+            for sql in model.variants:
+                tables_read(sql, dialect)
+            able.append(dialect)
+    # Where dialects split a text differently, the wrong one can take a column for a string or a comment.
+    differs = any(_SPLIT_DIFFERENTLY.search(re.sub(r"(?m)^\s*--.*", "", sql)) for sql in model.variants)
+    return able[: 1 if differs else None] or [model.dialect]
+
+
+def _tables(model: Model, dialect: str | None) -> list[str]:
+    tables: set[str] = set()
+    for sql in model.variants:
+        with suppress(UnreadableSqlError):
+            tables.update(table.lower() for table in tables_read(sql, dialect))
+    return sorted(tables)

@@ -1,0 +1,144 @@
+"""Proves each model of a project with the models that it reads, and says which of them is to blame."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from functools import cache
+
+from analysis.leakage import Fault, Proof, Question, SqlVerdict
+from analysis.leakage.projects import REF, Links, Model, Project, bare
+from analysis.leakage.proof import prove
+from analysis.wording import listed
+
+_ORDER = list(SqlVerdict)
+_CLEAR = (SqlVerdict.SAFE, SqlVerdict.NOT_APPLICABLE)
+_CTE = re.compile(r"\b(\w+)[\"`]?\s+as\s*\(", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Judged:
+    path: str
+    verdict: SqlVerdict
+    reason: str
+    faults: tuple[Fault, ...] = ()  # `within` is the path of another file, and `line` is then in that one.
+
+
+@dataclass(frozen=True, slots=True)
+class Scan:
+    files: tuple[Judged, ...]
+    unmatched: Mapping[str, Sequence[str]]  # The tables that no SQL reads, each with the nearest names.
+
+
+def scan(projects: Sequence[Project], question: Question) -> Scan:
+    files: list[Judged] = []
+    names: set[str] = set()
+    for project in projects:
+        links = Links(project, question)
+        judge = _Judge(links)
+        files += [judge.judged(model) for model in project.models if model.shown]
+        names |= links.names()
+    worst = {file.path: file for file in sorted(files, key=_rank, reverse=True)}
+    unmatched = dict(_unmatched(projects, question, sorted(names)))
+    return Scan(tuple(worst[path] for path in sorted(worst)), unmatched)
+
+
+class _Judge:
+    def __init__(self, links: Links) -> None:
+        self._links = links
+        self._proof, self._is_bounded_later = cache(self._prove), cache(self._readers_bound)
+
+    def judged(self, model: Model) -> Judged:
+        proof = self._proof(model)
+        if proof.verdict is SqlVerdict.LEAK and self._links.is_post_outcome(model):
+            return Judged(model.path, SqlVerdict.NOT_APPLICABLE, "It builds a post-outcome table.")
+        if self._is_bounded_later(model):
+            readers = listed(sorted({f"`{reader.name}`" for reader in self._links.readers(model)}))
+            reason = f"It hands on future rows with their availability, and they are bounded in {readers}."
+            return Judged(model.path, SqlVerdict.NOT_APPLICABLE, reason)
+        return Judged(model.path, proof.verdict, proof.reason, proof.faults)
+
+    def _readers_bound(self, model: Model) -> bool:
+        proof = self._proof(model)
+        if proof.verdict is not SqlVerdict.LEAK or not proof.passes_on:
+            return False
+        readers, upstream = self._links.readers(model), self._links.upstream(model)
+        return bool(readers) and all(
+            reader not in upstream
+            and (self._proof(reader).verdict is SqlVerdict.SAFE or self._is_bounded_later(reader))
+            for reader in readers
+        )
+
+    def _prove(self, model: Model) -> Proof:
+        question, inputs = self._links.question(model), self._links.inputs(model)
+
+        def attempt(dialect: str | None) -> Proof:
+            proofs = [_placed(prove(sql, dialect, question), model, sql, inputs) for sql in model.variants]
+            return _worst(proofs, model.problem)
+
+        attempts = map(attempt, self._links.dialects[model])
+        first = next(attempts)
+        if first.verdict in _CLEAR:
+            return first
+        # Where the dialect is not known, the wrong one can fail to see a guard.
+        return next((proof for proof in attempts if proof.verdict is SqlVerdict.SAFE), first)
+
+
+def _placed(proof: Proof, model: Model, sql: str, inputs: Mapping[str, list[Model]]) -> Proof:
+    """In the lines and names that the files use."""
+    faults = []
+    for fault in proof.faults:
+        owner = inputs.get(fault.within, [model])[0]
+        variants = [model.variants[sql]] if owner is model else list(owner.variants.values())
+        # The proof does not say in which variant of another model the line is.
+        found = {_line(lines, fault.line) for lines in variants if fault.line}
+        reason, guard = (_worded(text, next(iter(variants), ())) for text in (fault.reason, fault.guard))
+        if owner is not model:
+            reason = f"Inherited from `{owner.name}`: " + (
+                f"Its SQL {owner.problem}." if owner.problem else reason
+            )
+        line, within = found.pop() if len(found) == 1 else None, "" if owner is model else owner.path
+        faults.append(replace(fault, reason=reason, guard=guard, within=within, line=line))
+    return replace(proof, reason=_worded(proof.reason, model.variants[sql]), faults=tuple(faults))
+
+
+def _worst(proofs: list[Proof], problem: str) -> Proof:
+    if problem:
+        reason = f"The SQL {problem}."
+        proofs = [*proofs, Proof(SqlVerdict.UNCHECKED, reason, (Fault(SqlVerdict.UNCHECKED, reason),))]
+    places: dict[object, Fault] = {}
+    for proof in proofs:
+        # Variants mostly repeat each other's faults.
+        known = {(fault.verdict, fault.within, fault.line) for fault in places.values() if fault.line}
+        places |= {f: f for f in proof.faults if (f.verdict, f.within, f.line) not in known}
+    faults = tuple(sorted(places.values(), key=lambda fault: (_rank(fault), bool(fault.within))))
+    worst = min(proofs, key=_rank)
+    passes_on = all(proof.passes_on or proof.verdict in _CLEAR for proof in proofs)
+    return replace(worst, reason=(faults[0] if faults else worst).reason, faults=faults, passes_on=passes_on)
+
+
+def _unmatched(
+    projects: Sequence[Project], question: Question, names: list[str]
+) -> Iterator[tuple[str, list[str]]]:
+    for wanted in question.post_outcome:
+        if (name := bare(wanted.table)) not in names:
+            near = [*(other for other in names if name in other), *get_close_matches(name, names, 3, 0.6)]
+            texts = (
+                sql.lower() for project in projects for model in project.models for sql in model.variants
+            )
+            # A CTE of that name is a match, unless it may only import a table of nearly the same.
+            if near or not any(name in _CTE.findall(text) for text in texts):
+                yield wanted.table, list(dict.fromkeys(near))[:5]
+
+
+def _line(lines: Sequence[int], line: int) -> int:
+    return lines[min(line, len(lines)) - 1] if lines else line
+
+
+def _worded(text: str, lines: Sequence[int]) -> str:
+    text = re.sub(r"\bline (\d+)", lambda found: f"line {_line(lines, int(found[1]))}", text)
+    return re.sub(rf"(?i)\b{REF}\.", "", text)
+
+
+def _rank(judged: Judged | Proof | Fault) -> int:
+    return _ORDER.index(judged.verdict)
