@@ -11,6 +11,7 @@ from analysis.backlog import Backlog
 from analysis.changes import Change
 from analysis.evidence import Evidence
 from analysis.impact import Impact
+from analysis.leakage.verdicts import Audit
 from analysis.money import AtRisk
 from analysis.origins import Origin
 from analysis.plans import LinkCard, RaiseIncident, ResolveIncident, RetractProperties, SetProperties, Step
@@ -158,6 +159,15 @@ class ClosingFacts:
     kind: Literal["closing"] = "closing"
 
 
+@dataclass(frozen=True, slots=True)
+class LeakageFacts:
+    audit: Audit
+    others: tuple[Ref, ...] = ()  # Models with the very same verdict.
+    others_total: int = 0
+    owners: tuple[str, ...] = ()
+    kind: Literal["leakage"] = "leakage"
+
+
 CandidateFacts = EpisodeFacts | ReportFacts
 Facts = (
     BaselineFacts
@@ -168,6 +178,7 @@ Facts = (
     | ExposureFacts
     | ProxyFacts
     | ClosingFacts
+    | LeakageFacts
 )
 
 
@@ -190,6 +201,8 @@ class Finding:
                 return facts.exposures[0].model.urn
             case ProxyFacts():
                 return facts.model.urn
+            case LeakageFacts():
+                return facts.audit.model.urn
         return ""
 
 
@@ -298,7 +311,7 @@ class Case:
     def _retractions(self) -> list[Step]:
         return [
             RetractProperties(
-                step.asset, tuple(dict(step.values)), step.stamped, int(made.at.timestamp() * 1000)
+                step.asset, tuple(dict(step.values)), step.stamped, int(made.at.timestamp() * 1000), step.what
             )
             for made in self.standing
             for write in made.writes

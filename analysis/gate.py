@@ -1,6 +1,6 @@
 """Whether an edit may be merged: what each of its changes reaches, and the verdict that follows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from analysis.assess.consequence import consequence
@@ -11,7 +11,9 @@ from analysis.changes.diff import diff
 from analysis.evidence import Tier
 from analysis.graph import Graph
 from analysis.impact import KEPT, Audience, Hit, Impact
-from analysis.models import known_inputs
+from analysis.leakage import gate as leakage
+from analysis.leakage.audit import Auditor
+from analysis.models import known_inputs, serving_or_newest
 from analysis.overlay import Edit, overlay
 from analysis.policy import Exposure
 from analysis.policy import verdict as policy_verdict
@@ -43,7 +45,13 @@ class Review:
         return max((reason.verdict for reason in self.reasons), default=Verdict.CLEAR)
 
 
-def review(edit: Edit, catalog: Catalog, sees_consumers: bool = True, policy: Policy | None = None) -> Review:
+def review(
+    edit: Edit,
+    catalog: Catalog,
+    sees_consumers: bool = True,
+    policy: Policy | None = None,
+    auditor: Callable[[Graph], Auditor] | None = None,
+) -> Review:
     """`sees_consumers` is false when neither the catalog nor the edit could hold a model or a dashboard."""
     laid = overlay(catalog, edit)
     changes = [*_with_renames_passed_on(diff(laid.before, laid.after), laid.after), *edit.changes]
@@ -69,6 +77,9 @@ def review(edit: Edit, catalog: Catalog, sees_consumers: bool = True, policy: Po
         exposures = found.exposures
         reasons += policy_verdict.reasons(exposures)
         spots += found.blind_spots
+    if auditor:
+        models = serving_or_newest(laid.after)
+        reasons += leakage.reasons(auditor(before), auditor(after), models, set(laid.before.nodes))
     reasons.sort(key=lambda reason: -reason.verdict)
     return Review(tuple(reasons), tuple(assessed), tuple(dict.fromkeys(spots)), exposures)
 

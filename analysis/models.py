@@ -3,7 +3,8 @@
 from analysis import urns
 from analysis.assets import AssetType, Stop
 from analysis.catalog import Catalog
-from analysis.serving import serving_models
+from analysis.errors import HeadwaterError
+from analysis.serving import serving, serving_models
 from analysis.twins import is_stand_in
 
 
@@ -69,3 +70,22 @@ def cut_off(catalog: Catalog) -> list[str]:
     return [
         model for model in serving_models(catalog) if all(map(is_stand_in, training_tables(catalog, model)))
     ]
+
+
+def serving_or_newest(catalog: Catalog) -> list[str]:
+    """Each serving version, and the newest of each model. Newest first."""
+    models = [
+        node for node in catalog.nodes if urns.entity_type(node) == AssetType.MODEL and catalog.members(node)
+    ]
+    newest = {(versions(catalog, own) or [own])[-1] for own in {family(catalog, model) for model in models}}
+    chosen = (model for model in models if model in newest or serving(catalog, model).serving)
+    return sorted(chosen, key=lambda model: (-catalog.assets[model].created, model))
+
+
+def version_of(catalog: Catalog, urn: str) -> str:
+    """A model as it is, or a group's newest version."""
+    if urns.entity_type(urn) == AssetType.MODEL:
+        return urn
+    if urns.entity_type(urn) == AssetType.MODEL_GROUP and (line := versions(catalog, urn)):
+        return line[-1]
+    raise HeadwaterError(f"{catalog.name(urn)} is no model, nor a group with a version. Name a model.")

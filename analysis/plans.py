@@ -69,6 +69,7 @@ class SetProperties:
     asset: Ref
     values: tuple[tuple[str, str | float | None], ...]  # None removes the property.
     stamped: str  # The property that takes the time of the approval.
+    what: str = "the risk pattern"
     kind: Literal["set_properties"] = "set_properties"
 
 
@@ -80,7 +81,18 @@ class RetractProperties:
     names: tuple[str, ...]
     stamped: str
     approved_ms: int
+    what: str
     kind: Literal["retract_properties"] = "retract_properties"
+
+
+@dataclass(frozen=True, slots=True)
+class PublishDocument:
+    urn: str
+    title: str
+    text: str  # Markdown.
+    related: tuple[str, ...]
+    what: str
+    kind: Literal["publish_document"] = "publish_document"
 
 
 Step = (
@@ -92,6 +104,7 @@ Step = (
     | DefineProperty
     | SetProperties
     | RetractProperties
+    | PublishDocument
 )
 
 

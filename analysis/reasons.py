@@ -24,6 +24,8 @@ class Rule(StrEnum):
     NO_CATALOG = "no_catalog"
     PROHIBITED_ATTRIBUTE = "prohibited_attribute"
     RESTRICTED_ATTRIBUTE = "restricted_attribute"
+    LEAKS = "target_leakage"
+    MAY_LEAK = "possible_target_leakage"
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,6 +19,7 @@ class Action(StrEnum):
     ASK = "ask"
     CSV = "csv"
     PICTURE = "png"
+    DOWNLOAD = "download"
 
 
 # What each button decides. A form's callback id is its outcome.

@@ -82,6 +82,7 @@ def help_text(command: str, understood: bool) -> Json:
         kit.line(kit.code("what would this column reach?"), " after mentioning me in a finding’s thread"),
         kit.line(kit.code(f"{command} reach people.race policy ecoa"), " for restricted attributes"),
         kit.line(kit.code(f"{command} why churn"), " for a model or a metric"),
+        kit.line(kit.code(f"{command} audit churn"), " looks for target leakage"),
         kit.line(kit.code(f"{command} risk"), " ranks the serving models"),
         kit.line(kit.code(f"{command} history orders")),
         kit.line(kit.code(f"{command} incident orders: what happened"), " for one that I missed"),

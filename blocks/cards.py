@@ -12,6 +12,7 @@ from analysis.findings import (
     ClosingFacts,
     EpisodeFacts,
     ExposureFacts,
+    LeakageFacts,
     ProxyFacts,
     ReportFacts,
     State,
@@ -19,7 +20,7 @@ from analysis.findings import (
 from analysis.impact import Impact
 from analysis.severity import Severity
 from analysis.wording import count, listed
-from blocks import decision, episode, evidence, impact, kit, origin, policy, proxies, records
+from blocks import decision, episode, evidence, impact, kit, leakage, origin, policy, proxies, records
 from blocks.kit import Json, Part
 from blocks.links import Links
 
@@ -57,6 +58,12 @@ def card(case: Case, links: Links, command: str) -> Json:
         case ProxyFacts():
             summary = _summary(case, "Measured", Impact())
             return kit.message(summary, lambda room: _proxy(case, facts, links, room), _ROOM)
+        case LeakageFacts():
+            is_alarm = facts.audit.standing.is_suspect
+            summary = (
+                _summary(case, leakage.label(facts.audit), Impact()) if is_alarm else f"{case.finding.title}."
+            )
+            return kit.message(summary, lambda room: _leakage(case, facts, links, room), _ROOM)
         case ClosingFacts():
             summary = f"{case.finding.title}.{decision.status(case)}"
             return kit.message(summary, lambda _: _closing(case, facts))
@@ -144,6 +151,14 @@ def _exposure(case: Case, facts: ExposureFacts, links: Links, room: int) -> list
 def _proxy(case: Case, facts: ProxyFacts, links: Links, room: int) -> list[Json]:
     headline = kit.rich(_headline(case, kit.bold(case.finding.title)))
     return [headline, *proxies.body(facts, links, room), _owners(facts.owners), *decision.foot(case)]
+
+
+def _leakage(case: Case, facts: LeakageFacts, links: Links, room: int) -> list[Json]:
+    body = leakage.body(facts, links, room)
+    if not facts.audit.standing.is_suspect:
+        return [leakage.heading(facts.audit), *body, *decision.foot(case)]
+    headline = kit.rich(_headline(case, *kit.worded(case.finding.title, bold=True)))
+    return [headline, *body, _owners(facts.owners), *decision.foot(case)]
 
 
 def _closing(case: Case, facts: ClosingFacts) -> list[Json]:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from analysis import urns
 from analysis.anomalies import Verdict
-from analysis.findings import BacklogFacts, Case, Decision, State, WriteState
+from analysis.findings import BacklogFacts, Case, Decision, LeakageFacts, State, WriteState
 from analysis.plans import (
     AddTag,
     LinkCard,
+    PublishDocument,
     RaiseIncident,
     ResolveIncident,
     RetractProperties,
@@ -55,11 +56,15 @@ def controls(case: Case) -> Json:
     offered += [Action.RETRY] * any(
         write.state is WriteState.FAILED for made in _shown(case) for write in made.writes
     )
-    primary = offered[0] if case.state is State.OPEN else None
+    primary = offered[0] if offered and case.state is State.OPEN else None
     return kit.buttons(
         *(
             kit.button(_label(action), action, actions.encode(case), "primary" if action is primary else None)
-            for action in (*offered, Action.DETAILS)
+            for action in (
+                *offered,
+                Action.DETAILS,
+                *[Action.DOWNLOAD] * isinstance(case.finding.facts, LeakageFacts),
+            )
         )
     )
 
@@ -83,12 +88,13 @@ def in_words(plan: Sequence[Step]) -> str:
             f"`{urns.column_name(tag.field_path)}`" if tag.field_path else tag.asset.name for tag in tags
         ]
         words.append(f"the tag {urns.qualified_name(tags[0].tag)} on {listed(list(dict.fromkeys(places)))}")
-    words += [f"the risk pattern on {step.asset.name}" for step in plan if isinstance(step, SetProperties)]
+    words += [f"{step.what} on {step.asset.name}" for step in plan if isinstance(step, SetProperties)]
     words += [
-        f"the removal of the risk pattern from {step.asset.name}"
+        f"the removal of {step.what} from {step.asset.name}"
         for step in plan
         if isinstance(step, RetractProperties)
     ]
+    words += [step.what for step in plan if isinstance(step, PublishDocument)]
     words += ["a link to this card"] * any(isinstance(step, LinkCard) for step in plan)
     return listed(words, len(words))
 
@@ -100,7 +106,11 @@ def said(outcome: State) -> str:
 def status(case: Case) -> str:
     """For the notification text."""
     pending = any(write.state is WriteState.PENDING for write in case.writes)
-    return "" if case.state is State.OPEN else f" {said(case.state)}{', write pending' if pending else ''}."
+    return (
+        ""
+        if case.state in (State.OPEN, State.NOTICE)
+        else f" {said(case.state)}{', write pending' if pending else ''}."
+    )
 
 
 def _shown(case: Case) -> tuple[Decision, ...]:

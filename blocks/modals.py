@@ -6,12 +6,13 @@ from analysis.findings import (
     ChangeFacts,
     EpisodeFacts,
     ExposureFacts,
+    LeakageFacts,
     ProxyFacts,
     ReportFacts,
 )
 from analysis.impact import KEPT
 from analysis.plans import RaiseIncident
-from blocks import episode, evidence, impact, kit, origin, policy, proxies, records
+from blocks import episode, evidence, impact, kit, leakage, origin, policy, proxies, records
 from blocks.kit import Json
 from blocks.links import Links
 
@@ -32,6 +33,8 @@ def details(case: Case, links: Links) -> Json:
                 return [*policy.details(facts, links, room), *_plan(case)[:room]]
             case ProxyFacts():
                 return [*blocks, *proxies.details(facts, room), *_plan(case)]
+            case LeakageFacts():
+                return [*blocks, *leakage.in_technical_words(facts.audit, room), *_plan(case)]
             case _:
                 return blocks
         return [*blocks, *impact.full(facts.impact, links, room), *_plan(case)]

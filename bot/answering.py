@@ -1,23 +1,22 @@
 """Answers a question from the mirror."""
 
-import re
-from base64 import b64encode
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from analysis.errors import HeadwaterError
 from analysis.findings import Candidate, Case, ChangeFacts, EpisodeFacts, ProxyFacts
 from analysis.impact import summarise
 from analysis.names import Lookup, Target
 from analysis.policy.scope import Policy
 from analysis.reach import reach
 from analysis.why import Inquiry, with_proxies
-from blocks import answers, why
+from blocks import actions, answers, kit, leakage, refusals, why
 from blocks.answers import Choice
-from blocks.exports import reach_csv
 from blocks.kit import Json
 from blocks.links import Links
-from blocks.path_picture import paths_png
+from bot import downloads
+from bot.audits import Audits
 from bot.judging import judge
 from bot.records import Records
 from bot.targets import look_up, unsettled, urn_of
@@ -37,12 +36,17 @@ class Answerer:
     authorship: Authorship
     records: Records
     policy: Policy
+    audits: Audits
     metrics: Sequence[str]
     links: Links
     command: str
     clock: Callable[[], datetime]
 
     def replies(self, question: Question) -> list[Reply]:
+        if question.export and (seen := actions.decode(question.text)):
+            with self.database.read() as connection:
+                case = findings.by_id(connection, seen.finding_id)
+            return _sent(question, question.export, downloads.of_case(case) if case else None)
         ask = parse(question.text)
         if ask.intent in (Intent.HELP, Intent.UNKNOWN):
             return [Reply(question.reply_to, answers.help_text(self.command, ask.intent is Intent.HELP))]
@@ -50,7 +54,15 @@ class Answerer:
         if not snapshot.generation:
             return [Reply(question.reply_to, answers.no_mirror(snapshot.error))]
         if question.export and (found := snapshot.names.find(ask.names[0]).matches):
-            return _exported(snapshot, question, question.export, found[0])
+            if ask.intent is Intent.AUDIT:
+                return _sent(
+                    question, question.export, downloads.of_audit(self.audits.audit(snapshot, found[0].urn))
+                )
+            return _sent(
+                question,
+                question.export,
+                downloads.of_reach(snapshot.graph, found[0], question.export.format),
+            )
         return [Reply(question.reply_to, self._answer(snapshot, question, ask))]
 
     def _answer(self, snapshot: Snapshot, question: Question, ask: Ask) -> Json:
@@ -61,11 +73,25 @@ class Answerer:
                 return self.records.history(snapshot, ask, self._age(snapshot))
             case Intent.INCIDENT:
                 return self.records.report(snapshot, ask, question.user)
+            case Intent.AUDIT:
+                return self._audit(snapshot, ask)
         with self.database.read() as connection:
             thread = findings.by_message(
                 connection, question.reply_to.channel or "", question.reply_to.thread_ts or ""
             )
         return (self._why if ask.intent is Intent.WHY else self._reach)(snapshot, ask, thread)
+
+    def _audit(self, snapshot: Snapshot, ask: Ask) -> Json:
+        if not ask.names:
+            return answers.which_one(self.command, "audit churn")
+        typed, found = look_up(snapshot.names, ask.names)
+        if len(found.matches) != 1:
+            return unsettled(snapshot.names, lambda urn: f"audit {urn} {ask.note}".strip(), typed, found)
+        try:
+            audit = self.audits.audit(snapshot, found.matches[0].urn)
+        except HeadwaterError as error:
+            return kit.notice(str(error))
+        return leakage.answer(audit, bool(ask.note), self._age(snapshot))
 
     def _reach(self, snapshot: Snapshot, ask: Ask, thread: Case | None) -> Json:
         facts = thread.finding.facts if thread else None
@@ -141,15 +167,8 @@ def _columns(facts: ChangeFacts | Candidate) -> list[str]:
     return [column for column in dict.fromkeys(named) if column]
 
 
-def _exported(snapshot: Snapshot, question: Question, export: Export, target: Target) -> list[Reply]:
-    catalog = snapshot.catalog
-    draw = reach_csv if export.format == "csv" else paths_png
-    content = b64encode(draw(catalog, reach(snapshot.graph, target.urn, target.columns))).decode()
-    name = ".".join([catalog.name(target.urn), *target.columns])
-    file = File(
-        f"reach-{re.sub(r'[^A-Za-z0-9_.]+', '-', name)[:80]}.{export.format}",
-        f"What {name[:150]} reaches",
-        content,
-    )
+def _sent(question: Question, export: Export, file: File | None) -> list[Reply]:
+    if file is None:
+        return [Reply(question.reply_to, refusals.out_of_date(None))]
     told = [Reply(question.reply_to, answers.sent_privately())] if export.to.user else []
     return [Reply(export.to, file=file), *told]

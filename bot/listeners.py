@@ -48,6 +48,7 @@ class Listeners:
         app.action(Action.ASK)(self.choice)
         app.action(Action.CSV)(self.export)
         app.action(Action.PICTURE)(self.export)
+        app.action(Action.DOWNLOAD)(self.export)
         app.command(self.command)(self.slash_command)
         app.event("app_mention")(self.mention)
         app.event("message")(self.direct_message)
@@ -96,7 +97,7 @@ class Listeners:
         if body["container"].get("is_ephemeral"):
             to = Address(user=body["user"]["id"])
         else:
-            to = Address(body["channel"]["id"], body["message"].get("thread_ts"))
+            to = Address(body["channel"]["id"], body["message"].get("thread_ts") or body["message"]["ts"])
         with self._click(ack, body):
             clicked = Address(response_url=body["response_url"])
             export = Export(action["action_id"], to)

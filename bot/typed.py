@@ -33,6 +33,9 @@ _POLICY = re.compile(
     re.IGNORECASE,
 )
 _HISTORY = re.compile(r"history(?: of| for)?(?: (?P<name>.+))?", re.IGNORECASE)
+_AUDIT = re.compile(
+    r"audit(?: (?P<name>.+?))??(?: (?:in |--)?(?P<note>technical)(?: words)?)?", re.IGNORECASE
+)
 _INCIDENT = re.compile(
     r"incident(?: (?:on |in )?(?P<name>.+?))??"
     r"(?: (?:on )?(?P<day>\d{4}-\d\d-\d\d|today|yesterday))?(?:: (?P<note>.*))?",
@@ -54,6 +57,7 @@ class Intent(StrEnum):
     RISK = "risk"
     HISTORY = "history"
     INCIDENT = "incident"
+    AUDIT = "audit"
     HELP = "help"
     UNKNOWN = "unknown"
 
@@ -90,7 +94,7 @@ def _parse(question: str) -> Ask:
         return Ask(Intent.HELP)
     if question.casefold() in ("risk", "risks"):
         return Ask(Intent.RISK)
-    for intent, pattern in ((Intent.HISTORY, _HISTORY), (Intent.INCIDENT, _INCIDENT)):
+    for intent, pattern in ((Intent.HISTORY, _HISTORY), (Intent.INCIDENT, _INCIDENT), (Intent.AUDIT, _AUDIT)):
         if told := pattern.fullmatch(question):
             parts = told.groupdict("")
             names = (_bare(parts["name"]),) if parts["name"] else ()

@@ -13,6 +13,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from analysis.catalog import ServingRules
 from analysis.errors import HeadwaterError
 from analysis.evidence import EvidenceOptions
+from analysis.leakage.declared import LeakageOptions
 from analysis.money import is_money
 from analysis.people import Person
 from analysis.policy.scope import Policy, Use
@@ -59,6 +60,17 @@ class Configuration:
         money = self.settings.money
         metrics = {m.name: (m.asset, m.unit) for m in self.settings.metrics if is_money(m.unit)}
         return Weighing(self.evidence, metrics, money.monthly, money.currency)
+
+    @property
+    def leakage(self) -> LeakageOptions:
+        own = self.settings.leakage
+        return LeakageOptions(own.post_outcome, own.decision_columns, own.labels)
+
+    @property
+    def has_database(self) -> bool:
+        return (
+            bool(self.environment.database_url.get_secret_value()) or (self.folder / "headwater.db").exists()
+        )
 
     def policy(self, packs: Sequence[str] = ()) -> Policy:
         """`packs`, if any, apply to every model in place of the configured ones."""

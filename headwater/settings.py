@@ -197,6 +197,14 @@ class ProxySettings(_Section):
         return self
 
 
+class LeakageSettings(_Section):
+    post_outcome: dict[str, str] = Field(default_factory=dict)
+    decision_columns: tuple[str, ...] = Field(default=("prediction_time",), min_length=1)
+    labels: tuple[str, ...] = ()
+    scenarios: dict[str, str] = Field(default_factory=dict)
+    timeout_minutes: Positive = 10
+
+
 def _require_url(source: MetricSettings | ProxySettings) -> None:
     if source.sql and bool(source.url) == bool(source.url_env):
         raise ValueError("needs either url, or url_env to name the variable that holds it")
@@ -215,6 +223,7 @@ class Settings(_Section):
     metrics: tuple[MetricSettings, ...] = ()
     policy: PolicySettings = PolicySettings()
     proxies: tuple[ProxySettings, ...] = ()
+    leakage: LeakageSettings = LeakageSettings()
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:

@@ -16,6 +16,7 @@ from analysis.errors import HeadwaterError
 from blocks.links import Links
 from bot.answering import Answerer
 from bot.approvals import Approvals
+from bot.audits import Audits
 from bot.listeners import Listeners
 from bot.questions import Questions
 from bot.records import Records
@@ -25,12 +26,14 @@ from connectors.slack import Slack
 from headwater.configuration import Configuration
 from headwater.metrics import Sources
 from headwater.proxy_sources import measure
+from headwater.scenarios import rebuild_apart
 from jobs.deliver_posts import PostDelivery
 from jobs.deliver_writes import WriteDelivery
 from jobs.draw_charts import ChartDelivery
 from jobs.records import RecordKeeping
 from jobs.refresh import Refresh
 from jobs.schedule import Job
+from jobs.watch_leakage import LeakageWatch
 from jobs.watch_lineage import LineageWatch
 from jobs.watch_metrics import MetricWatch
 from jobs.watch_policy import PolicyWatch
@@ -107,7 +110,14 @@ class Headwater:
         records = Records(
             self.database, self.weighing, self.links, command, self.settings.timezone, self.clock
         )
-        sources = (self.database, self.mirror, self.authorship, records, self.policy)
+        sources = (
+            self.database,
+            self.mirror,
+            self.authorship,
+            records,
+            self.policy,
+            Audits(self.database, self.configuration.leakage, self.clock),
+        )
         answerer = Answerer(*sources, metrics, self.links, command, self.clock)
         return Questions(self.database, answerer, self.clock)
 
@@ -115,7 +125,11 @@ class Headwater:
     def lineage(self) -> LineageWatch:
         seconds = self.settings.datahub.settle_seconds
         settle = (lambda: self.stopping.wait(seconds)) if seconds else None
-        audits = [PolicyWatch(self.database, self.mirror, self.policy, self.weighing, self.clock).run]
+        rebuild = partial(rebuild_apart, self.configuration, self.stopping)
+        audits = [
+            PolicyWatch(self.database, self.mirror, self.policy, self.weighing, self.clock).run,
+            LeakageWatch(self.database, self.mirror, self.configuration.leakage, rebuild, self.clock).run,
+        ]
         return LineageWatch(
             self.database,
             self.mirror,

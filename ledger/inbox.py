@@ -16,7 +16,7 @@ _CLAIM = timedelta(seconds=60)
 
 @dataclass(frozen=True, slots=True)
 class Export:
-    format: str  # csv or png.
+    format: str  # The id of the button: csv, png or download.
     to: Address
 
 

@@ -182,6 +182,17 @@ recordings = Table(
     UniqueConstraint("watch", "model"),
 )
 
+audits = Table(
+    "audits",
+    metadata,
+    Column("model", Text, primary_key=True),
+    _required("family", Text),
+    _required("signature", Text),
+    Column("finding_id", ForeignKey("findings.id"), nullable=False),
+    Column("first_finding_id", ForeignKey("findings.id"), nullable=False),
+    _required("rebuild", Text),
+)
+
 marks = Table("marks", metadata, Column("name", Text, primary_key=True), _required("value", Text))
 
 deactivated = Table("deactivated", metadata, Column("member", Text, primary_key=True))

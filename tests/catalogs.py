@@ -1,5 +1,7 @@
 """Small catalogs, written as briefly as a test can."""
 
+from dataclasses import replace
+
 from analysis import urns
 from analysis.assets import Asset, Column, ColumnEdge, Edge, Sql
 from analysis.catalog import Catalog
@@ -33,6 +35,19 @@ def table(name, columns="", reads=(), feeds=None, platform="snowflake", sql=None
 def model(name, *trained_on, serving=True, **more):
     tags = ("urn:li:tag:mlflow_production",) if serving else ()
     return Asset(m(name), edges=tuple(Edge(t(up), m(name)) for up in trained_on), tags=tags, **more)
+
+
+def reading(name, source, *columns, **more):
+    """A model that lists its features."""
+    features = [f"urn:li:mlFeature:({source},{column})" for column in columns]
+    own = replace(model(name, **more), edges=tuple(Edge(urn, m(name)) for urn in features))
+    return [
+        own,
+        *(
+            Asset(urn, column, edges=(Edge(t(source), urn),))
+            for urn, column in zip(features, columns, strict=True)
+        ),
+    ]
 
 
 def graph(*assets):

@@ -18,7 +18,13 @@ _TAKES_INCIDENTS = (AssetType.DATASET, AssetType.JOB, AssetType.CHART, AssetType
 
 
 def plan_writes(
-    catalog: Catalog, finding: Finding, urn: str, columns: Sequence[str], kind: str, lines: Sequence[str]
+    catalog: Catalog,
+    finding: Finding,
+    urn: str,
+    columns: Sequence[str],
+    kind: str,
+    lines: Sequence[str],
+    tag: tuple[str, str] = (TAG, "A person approved a Headwater finding about this."),
 ) -> tuple[Step, ...]:
     """Tags go on those of `columns` that exist, or else on the asset. Empty if the asset does not exist."""
     members = catalog.members(urn)
@@ -36,11 +42,11 @@ def plan_writes(
             )
         )
     located = [found for name in dict.fromkeys(columns) if (found := catalog.locate(urn, name))]
-    tags = [AddTag(catalog.ref(twin), TAG, column.path) for twin, column in located[:MAX_TAGGED_COLUMNS]]
+    tags = [AddTag(catalog.ref(twin), tag[0], column.path) for twin, column in located[:MAX_TAGGED_COLUMNS]]
     # MLflow and others rewrite a model's tags at each ingestion, so a tag there would not last.
     if urns.entity_type(urn) in _TAKES_INCIDENTS:
-        steps.append(DefineTag(TAG, "A person approved a Headwater finding about this."))
-        steps += tags or [AddTag(asset, TAG, None)]
+        steps.append(DefineTag(*tag))
+        steps += tags or [AddTag(asset, tag[0], None)]
     if urns.entity_type(urn) != AssetType.DEPLOYMENT:
         steps.append(LinkCard(asset, shortened(f"Headwater: {finding.title}", 250)))
     return tuple(steps)

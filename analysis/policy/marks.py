@@ -8,6 +8,7 @@ from functools import cache
 from analysis import urns
 from analysis.assets import AssetType
 from analysis.graph import Graph
+from analysis.labels import spellings
 from analysis.names import Names
 from analysis.policy import Pack, Restriction
 from analysis.wording import plain_words
@@ -30,11 +31,9 @@ class Marker:
         self._declared: dict[int, set[str]] = defaultdict(set)
         self.unmatched: list[str] = []
         for label in {label for labels in self._labels.values() for label in labels}:
-            self._meanings[label] = {
-                label,
-                *_spellings(urns.qualified_name(label)),
-                *_spellings(graph.catalog.name(label)),
-            }
+            said = spellings(graph.catalog, label)
+            # `protected_race` says race, and `race_condition` does not.
+            self._meanings[label] = {label, *said, *(" ".join(_FILLER.sub("", own).split()) for own in said)}
         names = cache(lambda: Names(graph))
         for attribute, text in ((a, text) for a, texts in declared.items() for text in texts):
             if urns.entity_type(text) in _LABEL_TYPES:
@@ -94,9 +93,3 @@ def _by_label(restrictions: Sequence[Restriction]) -> dict[str, Restriction]:
         for restriction in restrictions
         for label in restriction.labels
     }
-
-
-def _spellings(name: str) -> set[str]:
-    """`Demographics.Race`, `dbt:race` and `protected_race` all say race. `race_condition` does not."""
-    forms = {plain_words(name), plain_words(re.split(r"[.:/=]", name)[-1])}
-    return (forms | {" ".join(_FILLER.sub("", form).split()) for form in forms}) - {""}

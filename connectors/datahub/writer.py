@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from analysis import urns
+from analysis import markdown, urns
 from analysis.assets import Ref
 from analysis.plans import (
     AddTag,
     DefineProperty,
     DefineTag,
     LinkCard,
+    PublishDocument,
     RaiseIncident,
     ResolveIncident,
     RetractProperties,
@@ -93,6 +94,8 @@ def _edit(datahub: DataHub, step: Step, approval: Approval) -> _Edit:
             return _Edit(step.urn, "incidentInfo", lambda stored: stored or _incident(step, approval))
         case ResolveIncident():
             return _Edit(step.urn, "incidentInfo", lambda stored: _resolved(stored, step, approval))
+        case PublishDocument():
+            return _Edit(step.urn, "documentInfo", lambda stored: stored or _document(step, approval))
         case DefineProperty():
             return _Edit(step.urn, "propertyDefinition", lambda stored: stored or _definition(step))
         case SetProperties():
@@ -146,6 +149,20 @@ def _resolved(incident: Json, step: ResolveIncident, approval: Approval) -> Json
         closed = {"state": "RESOLVED", "stage": step.stage, "message": approval.signature}
         incident["status"] |= {**closed, "lastUpdated": approval.stamp}
     return incident
+
+
+def _document(step: PublishDocument, approval: Approval) -> Json:
+    signature = "\n\n".join(map(markdown.text, approval.signature.split("\n\n")))
+    return {
+        "title": step.title,
+        "status": {"state": "PUBLISHED"},
+        "contents": {"text": f"{step.text}\n{signature}"},
+        "source": {"sourceType": "NATIVE"},
+        "relatedAssets": [{"asset": urn} for urn in step.related],
+        "customProperties": {},
+        "created": approval.stamp,
+        "lastModified": approval.stamp,
+    }
 
 
 def _definition(step: DefineProperty) -> Json:

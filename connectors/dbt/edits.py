@@ -146,6 +146,8 @@ class _Comparison:
             "manifest_adapter": project.adapter,
             "materialization": "ephemeral" if node.is_ephemeral else "",
             "node_type": node.resource_type,
+            # `text` is one of its two branches.
+            "incremental_template": node.raw_code if "is_incremental" in node.raw_code else "",
         }
         # As DataHub's dbt connector names them by default.
         tags = {

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from analysis.catalog import Catalog
 from analysis.errors import HeadwaterError
@@ -11,6 +12,9 @@ from analysis.names import Names
 from connectors.datahub.aspects import to_assets
 from connectors.datahub.files import load_entities
 from headwater.configuration import Configuration
+
+if TYPE_CHECKING:
+    from ledger.mirror import Snapshot
 
 
 def from_files(paths: Sequence[Path], configuration: Configuration) -> Catalog:
@@ -28,11 +32,16 @@ def chosen(paths: Sequence[Path], configuration: Configuration) -> tuple[Names, 
 
 
 def mirrored(configuration: Configuration) -> tuple[Names, datetime | None]:
+    held = snapshot(configuration)
+    return held.names, held.swept_at
+
+
+def snapshot(configuration: Configuration) -> "Snapshot":
     from headwater.engines import own_database
     from ledger.mirror import Mirror
 
     with own_database(configuration) as database:
-        snapshot = Mirror(database, configuration.serving).snapshot()
-    if not snapshot.generation:
+        held = Mirror(database, configuration.serving).snapshot()
+    if not held.generation:
         raise HeadwaterError("The mirror is empty until `headwater run` has swept DataHub.")
-    return snapshot.names, snapshot.swept_at
+    return held

@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
+
+from connectors.dbt.variants import variants
 
 from analysis.catalog import Catalog
 from analysis.errors import HeadwaterError
 from analysis.gate import Assessed, Review, review
+from analysis.leakage.audit import Auditor
 from analysis.overlay import Edit
 from analysis.wording import listed, span
 from connectors.dbt.edits import edit_between
@@ -41,7 +45,13 @@ def run(
         edit = edit_between(old, new, catalog)
     else:
         edit = Edit(from_files([before], configuration).assets, from_files([after], configuration).assets)
-    result = review(edit, catalog, sees_consumers=bool(catalog.assets) or old is None, policy=policy)
+    result = review(
+        edit,
+        catalog,
+        sees_consumers=bool(catalog.assets) or old is None,
+        policy=policy,
+        auditor=partial(Auditor, options=configuration.leakage, render=variants),
+    )
     report = markdown(result, basis)
     if as_json:
         emit({**_as_json(result), "swept_at": swept_at, "markdown": report})
@@ -57,8 +67,7 @@ def _catalog(
     if paths:
         return from_files(paths, configuration), None, f"Checked against {listed([p.name for p in paths])}."
     # A database that was named and cannot be read is an error, never a quiet check against nothing.
-    named = configuration.environment.database_url.get_secret_value()
-    if named or (configuration.folder / "headwater.db").exists():
+    if configuration.has_database:
         from headwater.engines import own_database
         from ledger.mirror import Mirror
 

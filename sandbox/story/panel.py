@@ -89,4 +89,5 @@ def holdings(hub: LocalDataHub) -> dict[str, set[str]]:
             tags |= {f"{urns.qualified_name(tag['tag'])} on {place}" for tag in (held or {}).get("tags", [])}
         memory = hub.aspect(urn, "institutionalMemory") or {}
         links |= {f"{link['description']} (on {name})" for link in memory.get("elements", [])}
-    return {"Incidents": incidents, "Tags": tags, "Links": links}
+    documents = {(hub.aspect(urn, "documentInfo") or {}).get("title", urn) for urn in hub.urns("document")}
+    return {"Incidents": incidents, "Tags": tags, "Links": links, "Documents": documents}

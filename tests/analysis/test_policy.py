@@ -4,13 +4,13 @@ from pathlib import Path
 import pytest
 
 from analysis import urns
-from analysis.assets import Asset, Edge
+from analysis.assets import Asset
 from analysis.names import Target
 from analysis.policy import Level, Pack, Route
 from analysis.policy.exposure import survey
 from analysis.policy.scope import Policy, Use
 from connectors.packs import load_pack, shipped
-from tests.catalogs import graph, m, model, t, table
+from tests.catalogs import graph, model, reading, t, table
 
 
 def under(*packs, declared=None, **scope):
@@ -24,19 +24,6 @@ def tagged(asset, **tags):
         for c in asset.columns
     )
     return replace(asset, columns=tuple(marked))
-
-
-def reading(name, source, *columns, **more):
-    """A model that lists its features."""
-    features = [f"urn:li:mlFeature:({source},{column})" for column in columns]
-    own = replace(model(name, **more), edges=tuple(Edge(urn, m(name)) for urn in features))
-    return [
-        own,
-        *(
-            Asset(urn, column, edges=(Edge(t(source), urn),))
-            for urn, column in zip(features, columns, strict=True)
-        ),
-    ]
 
 
 def found(assets, policy=None, through=None):

@@ -161,3 +161,30 @@ def test_the_coverage_flag_goes_from_one_line_of_dbt_to_an_incident(demo):
     page.set_viewport_size({"width": 390, "height": 1400})
     keep(path, "policy-phone")
     keep(proxy, "proxy-phone")
+
+
+def test_a_leaking_model_is_blocked_and_its_repair_cleared(demo, tmp_path):
+    page, database = demo
+    panel, cards = page.frame_locator("iframe[title=Story]"), page.locator("#messages .message")
+    panel.get_by_text("A model learns from the future").click()
+    panel.get_by_role("button", name="Train on repayments").click()
+    leak = cards.filter(has_text="credit_2 learns from the future").first
+    expect(leak).to_contain_text(re.compile("Proven.*worst_days_late.*credit_features.sql, line"))
+    keep(leak, "leak")
+    assert headwater("audit", "credit", cwd=tmp_path, env=database).returncode == 3
+    leak.get_by_role("button", name="Details").click()
+    expect(page.get_by_role("dialog")).to_contain_text("sql_proof")
+    keep(page.get_by_role("dialog"), "leak-details")
+    page.keyboard.press("Escape")
+    leak.get_by_role("button", name="Approve").click()
+    expect(panel.locator("#added")).to_contain_text("Document: Leakage audit of credit_2")
+
+    panel.get_by_role("button", name="Add the guard and retrain").click()
+    repaired = cards.filter(has_text="credit_3 is clear").first
+    expect(repaired).to_contain_text("the closing of the incident on credit_features")
+    assert headwater("audit", "credit", cwd=tmp_path, env=database).returncode == 0
+    page.set_viewport_size({"width": 390, "height": 1400})
+    keep(repaired, "repaired")
+    answer = ask(page, "audit credit_2")
+    expect(answer).to_contain_text("does not retrain it")
+    keep(answer, "audit")

@@ -1,0 +1,76 @@
+"""Audits a model for target leakage, from the checks on its tables and the rebuild of its features."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from analysis.graph import Graph
+from analysis.leakage import Rebuild
+from analysis.leakage.declared import Declared, LeakageOptions
+from analysis.leakage.measured import with_rebuild
+from analysis.leakage.trace import Render
+from analysis.leakage.training import Inputs, TrainingTable
+from analysis.leakage.verdicts import Audit, Check, Route, Standing, missing, worst_first
+from analysis.models import known_inputs, training_tables
+from analysis.plans import fingerprint
+from analysis.serving import serving
+
+_UNDECLARED = "No table is declared as post-outcome. Tag one `post_outcome`, or list it in the settings."
+_NOT_RETRAINED = (
+    "This version was first seen while its features leaked. Repairing the SQL does not retrain it."
+)
+
+
+class Auditor:
+    """For one state of the catalog. Models that share a table share its proof."""
+
+    def __init__(self, graph: Graph, options: LeakageOptions, render: Render) -> None:
+        self._graph, self._catalog, self._render = graph, graph.catalog, render
+        self._declared = Declared(graph, options)
+        self._tables: dict[str, TrainingTable] = {}
+
+    @property
+    def is_in_use(self) -> bool:
+        return bool(self._declared.sources or self._declared.unmatched)
+
+    def audit(self, model: str, rebuild: Rebuild | None = None, leaked: Audit | None = None) -> Audit:
+        """`leaked` is the audit that confirmed a leak when this version was first seen, if one did."""
+        catalog = self._catalog
+        tables = {self._table(urn): self._inputs(model, urn) for urn in training_tables(catalog, model)}
+        checks = [check for table, inputs in tables.items() for check in table.checks(inputs)]
+        if not self.is_in_use:
+            checks = [missing(_UNDECLARED)]
+        checks += [] if tables else [missing(f"No table is recorded upstream of {catalog.name(model)}.")]
+        checks += [missing(f"`{name}`, in the settings, is no table.") for name in self._declared.unmatched]
+        rebuild = rebuild or Rebuild(())
+        checks = self._with_rebuild(checks, tables, rebuild)
+        if leaked and not any(check.standing.is_suspect for check in checks):
+            doubt = replace(leaked.checks[0], reason=_NOT_RETRAINED, place=None)
+            checks.append(replace(doubt, standing=Standing.NEEDS_REVIEW, route=Route.EARLIER_AUDIT))
+        return Audit(
+            *(catalog.ref(model), worst_first(checks), serving(catalog, model).serving),
+            basis=fingerprint([repr(table.definitions) for table in tables]),
+            remarks=rebuild.remarks,
+            files=rebuild.files,
+        )
+
+    def _table(self, urn: str) -> TrainingTable:
+        if urn not in self._tables:
+            self._tables[urn] = TrainingTable(self._graph, self._declared, self._render, urn)
+        return self._tables[urn]
+
+    def _inputs(self, model: str, table: str) -> Inputs:
+        named = [stop.column for stop in known_inputs(self._catalog, model) if stop.urn == table]
+        located = [found[1].name for name in named if (found := self._catalog.locate(table, name))]
+        features = {name for name in located if name.casefold() not in self._declared.labels(table)}
+        return Inputs(tuple(sorted(features)), bool(named) and len(located) == len(named))
+
+    def _with_rebuild(
+        self, checks: list[Check], tables: Mapping[TrainingTable, Inputs], rebuild: Rebuild
+    ) -> list[Check]:
+        read = {name.casefold() for inputs in tables.values() for name in inputs.features}
+        is_told = bool(tables) and all(inputs.is_told for inputs in tables.values())
+        measured = [own for own in rebuild.features if not is_told or own.name.casefold() in read]
+        hosts = {
+            own.name: t.ref for own in measured for t in tables if self._catalog.locate(t.ref.urn, own.name)
+        }
+        return with_rebuild(checks, measured, hosts)

@@ -1,0 +1,59 @@
+"""Which tables are post-outcome, and which columns hold times and labels: by tag, or in the settings."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from analysis import urns
+from analysis.assets import AssetType
+from analysis.graph import Graph
+from analysis.labels import spellings
+from analysis.names import Names
+
+_POST_OUTCOME = {"post outcome", "post outcome table"}
+_AVAILABLE = {"available at", "availability time"}
+_DECISION = {"prediction time", "decision time"}
+_LABEL = {"label", "ml label", "target", "ml target"}
+
+
+@dataclass(frozen=True)
+class LeakageOptions:
+    post_outcome: Mapping[str, str] = field(default_factory=dict)  # Each table's availability column.
+    decision_columns: tuple[str, ...] = ("prediction_time",)
+    labels: tuple[str, ...] = ()
+
+
+class Declared:
+    def __init__(self, graph: Graph, options: LeakageOptions) -> None:
+        self._catalog, self._options = graph.catalog, options
+        self.sources: dict[str, str] = {}  # The availability column is empty where none is known.
+        self.unmatched: list[str] = []
+        self.is_in_settings = bool(options.post_outcome)
+        for node in graph.nodes:
+            if urns.entity_type(node) == AssetType.DATASET and "" in self._marked(node, _POST_OUTCOME):
+                usual = ["available_at"] if self._catalog.locate(node, "available_at") else []
+                marked = [column for column in self._marked(node, _AVAILABLE) if column] or usual
+                self.sources[node] = marked[0] if len(marked) == 1 else ""
+        names = Names(graph) if options.post_outcome else None
+        for name, column in options.post_outcome.items():
+            found = [own.urn for own in (names.find(name).matches if names else ()) if not own.column]
+            self.unmatched += [] if found else [name]
+            for node in map(self._catalog.node, found):
+                is_held = self._catalog.locate(node, column) or not self._catalog.columns(node)
+                self.sources[node] = column if is_held else ""
+
+    def decision_columns(self, tables: Iterable[str]) -> tuple[str, ...]:
+        marked = (column for table in tables for column in self._marked(table, _DECISION) if column)
+        return tuple(sorted({*marked, *map(str.casefold, self._options.decision_columns)}))
+
+    def labels(self, table: str) -> tuple[str, ...]:
+        return tuple(
+            sorted({*filter(None, self._marked(table, _LABEL)), *map(str.casefold, self._options.labels)})
+        )
+
+    def _marked(self, table: str, meanings: set[str]) -> list[str]:
+        """The columns with such a tag or term, and "" if the table has one."""
+        return [
+            column
+            for column, labels in self._catalog.labels(table).items()
+            if any(not meanings.isdisjoint(spellings(self._catalog, label)) for label in labels)
+        ]

@@ -1,0 +1,25 @@
+"""What `check` makes of leakage: only what an edit brings in, or leaves undecided in SQL that it touches."""
+
+from collections.abc import Iterator
+
+from analysis.leakage.audit import Auditor
+from analysis.leakage.verdicts import Standing
+from analysis.leakage.words import fix, plain
+from analysis.reasons import Reason, Rule, Verdict
+
+
+def reasons(before: Auditor, after: Auditor, models: list[str], existing: set[str]) -> Iterator[Reason]:
+    for model in models if after.is_in_use else ():
+        audit, was = after.audit(model), before.audit(model) if model in existing else None
+        known = {check.identity for check in was.checks} if was else set()
+        is_edited = was is None or was.basis != audit.basis
+        for check in audit.checks:
+            verdict = check.standing.gate
+            is_new = check.identity not in known
+            if verdict is not Verdict.CLEAR and (
+                is_new or (is_edited and check.standing is Standing.NEEDS_REVIEW)
+            ):
+                summary = f"{audit.model.name}: {plain(check)} {fix(check)}".rstrip(". ")
+                yield Reason(
+                    verdict, Rule.LEAKS if verdict is Verdict.BLOCKED else Rule.MAY_LEAK, model, summary
+                )

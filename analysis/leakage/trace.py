@@ -1,0 +1,84 @@
+"""Follows a training table back to the post-outcome tables, and gathers the catalog's SQL on the way."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from analysis import urns
+from analysis.assets import AssetType, Sql
+from analysis.catalog import Catalog
+from analysis.derived import sql_context
+from analysis.leakage import Definition
+from analysis.sql.results import UnreadableSqlError
+
+# A dbt template, and its dialect, to every form that it can take. Raises UnreadableSqlError.
+Render = Callable[[str, str | None], tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Trace:
+    tables: tuple[str, ...]  # The training table and all above it, nearest first.
+    paths: dict[str, tuple[str, ...]]  # From each post-outcome table among them down to it.
+    between: frozenset[str]  # The tables that post-outcome rows can flow into.
+
+
+def trace(catalog: Catalog, table: str, sources: Collection[str]) -> Trace:
+    below, order = {table: ""}, [table]
+    for node in order:
+        fresh = [] if node in sources else [up for up in catalog.upstreams(node) if up not in below]
+        below |= dict.fromkeys(fresh, node)
+        order += fresh
+    paths, fed = {}, [node for node in order if node in sources]
+    for source in fed:
+        path = [source]
+        while below[path[-1]]:
+            path.append(below[path[-1]])
+        paths[source] = tuple(path)
+    seen = set(fed)
+    for node in fed:
+        fresh = [down for down in catalog.downstreams(node) if down in below and down not in seen]
+        seen.update(fresh)
+        fed += fresh
+    tables = tuple(node for node in order if urns.entity_type(node) == AssetType.DATASET)
+    return Trace(tables, paths, frozenset(seen.intersection(tables).difference(sources)))
+
+
+def sql_name(catalog: Catalog, table: str) -> str:
+    """Without the platform instance that DataHub may put in front."""
+    return ".".join(urns.qualified_name(catalog.twins(table)[-1]).split(".")[-3:])
+
+
+def definition(catalog: Catalog, table: str, render: Render) -> Definition:
+    holder, statements = _statements(catalog, table)
+    dialect = sql_context(catalog, holder).dialect if statements else None
+    if any(sql.language != "sql" for sql in statements):
+        return Definition((), dialect)
+    template = catalog.property(table, "incremental_template")
+    texts = (
+        text for sql in statements for text in _variants(sql.text, template or sql.written, dialect, render)
+    )
+    return Definition(tuple(dict.fromkeys(texts)), dialect)
+
+
+def _statements(catalog: Catalog, table: str) -> tuple[str, tuple[Sql, ...]]:
+    """Its own, or else those of the one job that writes it and nothing else."""
+    if own := catalog.sql(table):
+        return table, own
+    jobs = [node for node in catalog.upstreams(table) if urns.entity_type(node) == AssetType.JOB]
+    if len(jobs) == 1:
+        outputs = [
+            node for node in catalog.downstreams(jobs[0]) if urns.entity_type(node) == AssetType.DATASET
+        ]
+        return jobs[0], catalog.sql(jobs[0]) if outputs == [table] else ()
+    return table, ()
+
+
+def _variants(compiled: str, template: str, dialect: str | None, render: Render) -> tuple[str, ...]:
+    """Compiled SQL shows one branch of an incremental model. A template left as it is comes out unchecked."""
+    is_template = "{{" in compiled or "{%" in compiled
+    if not is_template and "is_incremental" not in template:
+        return (compiled,)
+    try:
+        rendered = render(template or compiled, dialect)
+    except UnreadableSqlError:
+        rendered = (template or compiled,)
+    return rendered if is_template else (compiled, *rendered)

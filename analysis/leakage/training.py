@@ -1,0 +1,160 @@
+"""The checks on one table that models learn from: its lineage, and the proof on the catalog's SQL."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from analysis.graph import VALUE, Graph
+from analysis.leakage import Definition, Fault, PostOutcome, Proof, Question, SqlVerdict
+from analysis.leakage.declared import Declared
+from analysis.leakage.trace import Render, definition, sql_name, trace
+from analysis.leakage.verdicts import Check, Place, Route, Standing, missing
+from analysis.twins import is_stand_in
+from analysis.wording import listed, shortened
+
+
+@dataclass(frozen=True, slots=True)
+class Inputs:
+    features: tuple[str, ...]  # The columns that a model is known to read, less its labels.
+    is_told: bool  # It reads no others.
+
+
+class TrainingTable:
+    def __init__(self, graph: Graph, declared: Declared, render: Render, urn: str) -> None:
+        self._graph, self._catalog, self._declared, self._render = graph, graph.catalog, declared, render
+        self._traced = trace(graph.catalog, urn, declared.sources)
+        self._named = {sql_name(graph.catalog, table): table for table in reversed(self._traced.tables)}
+        self.ref = graph.catalog.ref(urn)
+
+    def checks(self, inputs: Inputs) -> list[Check]:
+        gaps = list(self._gaps())
+        if not self._traced.paths:
+            reason = f"No lineage leads from a post-outcome table to {self.ref.name}."
+            return gaps or [Check(Standing.CLEAR_FOR_RELEASE, Route.NO_PATH, reason, self.ref)]
+        if inputs.is_told and not inputs.features:
+            reason = f"It takes only its label from {self.ref.name}."
+            return [Check(Standing.CLEAR_FOR_RELEASE, Route.LINEAGE, reason, self.ref)]
+        return [*gaps, *(self._without_proof(inputs) or self._by_proof(inputs))]
+
+    @cached_property
+    def definitions(self) -> dict[str, Definition]:
+        """SQL off the path matters too, where it renames or moves the decision's time."""
+        traced, found = self._traced, {}
+        for name, urn in self._named.items() if traced.paths else ():
+            own = definition(self._catalog, urn, self._render)
+            is_plain = own.variants and not any("{{" in text or "{%" in text for text in own.variants)
+            if urn in traced.between or (is_plain and urn not in traced.paths):
+                found[name] = own
+        return found
+
+    @cached_property
+    def _question(self) -> Question:
+        catalog, declared = self._catalog, self._declared
+        schemas = {
+            name: [column.name for column in catalog.columns(urn)] for name, urn in self._named.items()
+        }
+        return Question(
+            tuple(PostOutcome(sql_name(catalog, urn), declared.sources[urn]) for urn in self._traced.paths),
+            declared.decision_columns(self._traced.tables),
+            self.definitions,
+            {name: columns for name, columns in schemas.items() if columns},
+            declared.labels(self.ref.urn),
+        )
+
+    @cached_property
+    def _proofs(self) -> dict[str, Proof]:
+        """Of each form of the table's own SQL."""
+        from analysis.leakage.proof import prove
+
+        own = self.definitions[sql_name(self._catalog, self.ref.urn)]
+        return {text: prove(text, own.dialect, self._question) for text in own.variants}
+
+    def _gaps(self) -> Iterator[Check]:
+        catalog, urn = self._catalog, self.ref.urn
+        if urn not in self._declared.sources and (is_stand_in(urn) or not catalog.upstreams(urn)):
+            yield missing(f"No lineage is recorded above {self.ref.name}.", self.ref)
+        unseen = [catalog.name(table) for table in self._traced.tables if not catalog.members(table)]
+        if unseen and not self._declared.is_in_settings:
+            yield missing(f"Tags cannot be read on {listed(unseen)}: never ingested.", self.ref)
+
+    def _without_proof(self, inputs: Inputs) -> list[Check]:
+        """Empty if the proof has all that it needs."""
+        name, sources = self.ref.name, self._traced.paths
+        if self.ref.urn in sources:
+            return [self._by_lineage(inputs, f"It learns from {name} itself, which is post-outcome.")]
+        if untimed := [self._catalog.name(own) for own in sources if not self._declared.sources[own]]:
+            reason = f"The availability column of {listed(untimed)} is not known. Tag it `available_at`."
+            return [missing(reason, self.ref)]
+        if not self._has_decision_time():
+            times = listed([f"`{column}`" for column in self._question.decision_columns])
+            reason = f"No table on the way to {name} has {times}. Tag the decision's time `prediction_time`."
+            return [missing(reason, self.ref)]
+        if not (proofs := self._proofs.values()):
+            return [self._by_lineage(inputs, f"The catalog holds no SQL for {name}.")]
+        if any(proof.passes_on and not proof.faults for proof in proofs):
+            return [self._by_lineage(inputs, f"{name} hands on post-outcome rows with no guard.")]
+        if not any(proof.reads or proof.faults for proof in proofs):
+            reason = f"Lineage leads from a post-outcome table to {name}, but the SQL does not show how."
+            return [self._check(Standing.NEEDS_REVIEW, Route.LINEAGE, reason)]
+        return []
+
+    def _has_decision_time(self) -> bool:
+        texts = [text for own in self.definitions.values() for text in own.variants]
+        texts += [name for urn in self._traced.tables for name in self._graph.column_names(urn)]
+        return any(column in text.casefold() for text in texts for column in self._question.decision_columns)
+
+    def _by_proof(self, inputs: Inputs) -> list[Check]:
+        found: dict[object, Check] = {}
+        faults = [(text, fault) for text, proof in self._proofs.items() for fault in proof.faults]
+        for check in filter(None, (self._of_fault(inputs, *pair) for pair in faults)):
+            found.setdefault(check.identity, check)
+        sources = listed([self._catalog.name(own) for own in self._traced.paths])
+        spared = "No feature that it reads" if faults else f"Nothing in {self.ref.name}"
+        reason = f"{spared} depends on a row of {sources} from after the decision."
+        clear = self._check(Standing.CLEAR_FOR_RELEASE, Route.SQL_PROOF, reason)
+        return list(found.values()) or [replace(clear, features=inputs.features if faults else ())]
+
+    def _of_fault(self, inputs: Inputs, text: str, fault: Fault) -> Check | None:
+        source, within = self._named.get(fault.table), self._named.get(fault.within, self.ref.urn)
+        moved = None if fault.columns is None else {name.casefold() for name in fault.columns}
+        features = tuple(name for name in inputs.features if moved is None or name.casefold() in moved)
+        if inputs.is_told and not features:
+            return None
+        texts = self.definitions[fault.within].variants if fault.within in self.definitions else (text,)
+        name = self._catalog.name(within)
+        if not texts:
+            return self._by_lineage(
+                replace(inputs, features=features), f"The catalog holds no SQL for {name}.", source
+            )
+        standing, reason = Standing.CONFIRMED, fault.reason
+        if fault.verdict is not SqlVerdict.LEAK:
+            standing = Standing.NEEDS_REVIEW
+        elif moved is not None and not features:
+            standing = Standing.HIGH_CONFIDENCE
+            reason += " The catalog does not say whether the model reads it."
+        lines = texts[0].split("\n")[fault.line - 1 : fault.line] if len(texts) == 1 and fault.line else []
+        file, excerpt = (
+            self._catalog.property(within, "dbt_file_path"),
+            shortened("".join(lines).strip(), 300),
+        )
+        return replace(
+            self._check(standing, Route.SQL_PROOF, reason, source),
+            features=features or tuple(sorted(fault.columns or ())),
+            place=Place(name, file, fault.line, excerpt, fault.guard),
+        )
+
+    def _by_lineage(self, inputs: Inputs, why: str, source: str | None = None) -> Check:
+        """With no SQL to prove anything, column lineage into a known feature is all there is to go on."""
+        graph, urn = self._graph, self.ref.urn
+        for own in [source] if source else self._traced.paths:
+            hops = graph.walk([graph.all(own)], VALUE).hops
+            if made := tuple(name for name in inputs.features if (hops[graph.points(urn, name)] >= 0).any()):
+                why += " Its values come from post-outcome rows, and nothing shows a guard."
+                return replace(self._check(Standing.HIGH_CONFIDENCE, Route.LINEAGE, why, own), features=made)
+        unsure = self._check(Standing.NEEDS_REVIEW, Route.LINEAGE, why, source)
+        return replace(unsure, features=inputs.features if inputs.is_told else ())
+
+    def _check(self, standing: Standing, route: Route, reason: str, source: str | None = None) -> Check:
+        paths = self._traced.paths
+        path = tuple(map(self._catalog.name, paths[source or next(iter(paths))]))
+        return Check(standing, route, reason, self.ref, (), path[0], path)

@@ -1,0 +1,123 @@
+"""What an audit says of a model, and on which checks that stands."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from analysis.assets import Ref
+from analysis.leakage import Rebuilt
+from analysis.plans import fingerprint
+from analysis.reasons import Verdict
+
+
+class Standing(StrEnum):
+    """Worst first."""
+
+    CONFIRMED = "confirmed"
+    HIGH_CONFIDENCE = "high_confidence"
+    NEEDS_REVIEW = "needs_review"
+    INSUFFICIENT_METADATA = "insufficient_metadata"
+    CLEAR_FOR_RELEASE = "clear_for_release"
+
+    @property
+    def rank(self) -> int:
+        return list(Standing).index(self)
+
+    @property
+    def is_suspect(self) -> bool:
+        return self.rank <= Standing.NEEDS_REVIEW.rank
+
+    @property
+    def gate(self) -> Verdict:
+        if self in (Standing.CONFIRMED, Standing.HIGH_CONFIDENCE):
+            return Verdict.BLOCKED
+        return Verdict.CLEAR if self is Standing.CLEAR_FOR_RELEASE else Verdict.COULD_NOT_TELL
+
+
+class Route(StrEnum):
+    """What settled a check, the most telling first."""
+
+    SQL_PROOF = "sql_proof"
+    REBUILD = "rebuild"
+    LINEAGE = "lineage"
+    EARLIER_AUDIT = "earlier_audit"
+    CATALOG_UNREACHABLE = "catalog_unreachable"
+    METADATA = "metadata"
+    NO_PATH = "no_path"
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where in the SQL."""
+
+    table: str
+    file: str = ""
+    line: int | None = None  # In the SQL that was proved, which for dbt is the compiled form.
+    excerpt: str = ""
+    guard: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    standing: Standing
+    route: Route
+    reason: str
+    table: Ref | None = None  # The table that the model learns from.
+    features: tuple[str, ...] = ()  # Empty where it is about the table's rows, or any of its columns.
+    source: str = ""  # The post-outcome table.
+    path: tuple[str, ...] = ()
+    place: Place | None = None
+    rebuilt: tuple[Rebuilt, ...] = ()
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """What stays the same when lines move or a model is retrained."""
+        return self.standing, self.route, self.table and self.table.urn, self.source, self.features
+
+
+@dataclass(frozen=True, slots=True)
+class Audit:
+    model: Ref
+    checks: tuple[Check, ...]  # At least one, worst first.
+    serving: bool | None = None
+    basis: str = ""  # A hash of the SQL that it read.
+    remarks: tuple[str, ...] = ()
+    files: tuple[tuple[str, int, str], ...] = ()  # Those of the rebuild.
+
+    @property
+    def standing(self) -> Standing:
+        return self.checks[0].standing
+
+    @property
+    def route(self) -> Route:
+        return self.checks[0].route
+
+    @property
+    def signature(self) -> str:
+        return fingerprint([check.identity for check in self.checks])
+
+
+def worst_first(checks: list[Check]) -> tuple[Check, ...]:
+    return tuple(
+        sorted(dict.fromkeys(checks), key=lambda own: (own.standing.rank, list(Route).index(own.route)))
+    )
+
+
+def missing(reason: str, table: Ref | None = None) -> Check:
+    return Check(Standing.INSUFFICIENT_METADATA, Route.METADATA, reason, table)
+
+
+def unreachable(cause: str) -> Check:
+    return Check(
+        Standing.INSUFFICIENT_METADATA,
+        Route.CATALOG_UNREACHABLE,
+        f"The catalog could not be reached. {cause}",
+    )
+
+
+def doubted(audit: Audit, sweep_error: str | None) -> Audit:
+    """A mirror that has missed a sweep can still show a leak, but cannot clear a model."""
+    return (
+        replace(audit, checks=worst_first([*audit.checks, unreachable(sweep_error)]))
+        if sweep_error
+        else audit
+    )

@@ -1,0 +1,115 @@
+"""An audit in plain words, in technical ones, and as a document."""
+
+from analysis import markdown
+from analysis.leakage import Rebuilt
+from analysis.leakage.verdicts import Audit, Check, Route, Standing
+from analysis.reasons import Verdict
+from analysis.wording import count, listed
+
+_MOST_CHECKS = 50
+_HEADLINES = {
+    Standing.CONFIRMED: "learns from the future",
+    Standing.HIGH_CONFIDENCE: "very likely learns from the future",
+    Standing.NEEDS_REVIEW: "may learn from the future",
+    Standing.INSUFFICIENT_METADATA: "could not be checked for leakage",
+    Standing.CLEAR_FOR_RELEASE: "is clear of target leakage",
+}
+ROUTES = {
+    Route.SQL_PROOF: "the SQL proof",
+    Route.REBUILD: "rebuilding the feature",
+    Route.LINEAGE: "lineage alone",
+    Route.EARLIER_AUDIT: "an earlier audit",
+    Route.CATALOG_UNREACHABLE: "a catalog that could not be reached",
+    Route.METADATA: "missing metadata",
+    Route.NO_PATH: "finding no path",
+}
+
+
+def headline(audit: Audit) -> str:
+    first = audit.checks[0]
+    through = f", through {_names(first)}" if first.features and audit.standing.is_suspect else ""
+    return f"{audit.model.name} {_HEADLINES[audit.standing]}{through}"
+
+
+def plain(check: Check) -> str:
+    table = check.table.name if check.table else "its table"
+    subject = f"{_names(check)} in {table}" if check.features else table
+    if check.route is Route.SQL_PROOF and check.standing.gate is Verdict.BLOCKED:
+        unsure = " The model may not read that column." * (check.standing is Standing.HIGH_CONFIDENCE)
+        return (
+            f"{subject} can use rows of {check.source} that arrive after the decision. "
+            f"So the model will score better in tests than in use.{unsure}"
+        )
+    if check.route is Route.SQL_PROOF and check.standing is Standing.NEEDS_REVIEW:
+        return (
+            f"{subject} reads {check.source}, and whether its SQL keeps later rows out could not be decided."
+        )
+    if check.route is Route.REBUILD and check.standing is Standing.CONFIRMED:
+        return (
+            f"With only what was known at each decision, {_names(check)} loses most of its power to predict."
+        )
+    return f"{_names(check)}: {check.reason}" if check.route is Route.REBUILD else check.reason
+
+
+def technical(check: Check) -> list[str]:
+    lines = [f"`{check.standing}` by `{check.route}`: {check.reason}"]
+    lines += [f"Features: {_names(check, 20)}"] if check.features else []
+    lines += [f"Path: {' → '.join(check.path)}"] if len(check.path) > 1 else []
+    if place := check.place:
+        code = f": `{place.excerpt.replace('`', '')}`" if place.excerpt else ""
+        lines.append(f"Where: {where(check)}{code}")
+        lines += [f"Guard: {place.guard}"] if place.guard else []
+    return [*lines, *map(figures, check.rebuilt)]
+
+
+def fix(check: Check) -> str:
+    if check.place is None:
+        return ""
+    return (f"Add {check.place.guard}. " if check.place.guard else "") + f"See {where(check)}."
+
+
+def where(check: Check) -> str:
+    place = check.place
+    if place is None:
+        return ""
+    return (place.file or place.table) + (f", line {place.line} of its compiled SQL" if place.line else "")
+
+
+def figures(own: Rebuilt) -> str:
+    changed = f"{own.changed_values:,} of {count(own.decisions, 'value')} changed"
+    if own.lost is None:
+        return f"`{own.name}`: {changed}"
+    lost, low, high = own.lost
+    return (
+        f"`{own.name}`: AUC {own.observed_auc:.3f} as observed, {own.rebuilt_auc:.3f} rebuilt, "
+        f"{own.baseline_auc:.3f} without it. It loses {lost:.3f} ({low:.3f} to {high:.3f}); {changed}"
+    )
+
+
+def document(audit: Audit) -> str:
+    """Markdown."""
+    checks = audit.checks[:_MOST_CHECKS]
+    parts = [
+        f"# {markdown.text(headline(audit))}",
+        f"Verdict: `{audit.standing}`, settled by {ROUTES[audit.route]}.",
+    ]
+    parts += [f"Model: {markdown.code(audit.model.urn, 600)}", "## In plain words"]
+    parts.append("\n".join(f"- {markdown.text(words)}" for words in dict.fromkeys(map(plain, checks))))
+    parts.append("## In technical words")
+    for first, *rest in map(technical, checks):
+        parts.append(
+            "\n".join([f"- {markdown.text(first)}", *(f"  - {markdown.text(line)}" for line in rest)])
+        )
+    notes = [
+        *audit.remarks,
+        *(f"`{name}`: {size:,} bytes, SHA-256 `{digest}`" for name, size, digest in audit.files),
+    ]
+    notes += [f"{count(len(audit.checks) - len(checks), 'more check')} left out"] * (
+        len(audit.checks) > len(checks)
+    )
+    parts += ["## Notes", "\n".join(f"- {markdown.text(note)}" for note in notes)] if notes else []
+    return "\n\n".join(parts) + "\n"
+
+
+def _names(check: Check, most: int = 3) -> str:
+    return listed([f"`{name}`" for name in check.features], most)

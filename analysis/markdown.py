@@ -1,0 +1,36 @@
+"""Text from a catalog or from SQL as Markdown in which it stays text."""
+
+import re
+
+from analysis.wording import shortened
+
+LONGEST_NAME = 120
+_LONGEST_TEXT = 600
+_BREAK = "\u200b"
+_CODE = re.compile(r"`([^`]+)`")
+# An underscore inside a word is not emphasis, and is left readable.
+_MARKUP = re.compile(r"[\\`*\[\]~|$]|(?<![^\W_])_|_(?![^\W_])")
+_LINKING = re.compile(r"[@#]|:(?=\S)|www(?=\.)|\bGH(?=-\d)", re.IGNORECASE)
+_LIST_MARK = re.compile(r"^(\d*)([-+=.)])")
+
+
+def text(sentence: str) -> str:
+    """One line, in which only the code between backticks is markup."""
+    pieces = _CODE.split(shortened(_one_line(sentence), _LONGEST_TEXT))
+    marked = [code(piece, _LONGEST_TEXT) if n % 2 else _plain(piece) for n, piece in enumerate(pieces)]
+    # Two spans that touch would read as one with a double backtick.
+    marked[1:-1] = [piece or _BREAK for piece in marked[1:-1]]
+    return _LIST_MARK.sub(r"\1\\\2", "".join(marked))
+
+
+def _plain(text: str) -> str:
+    escaped = _LINKING.sub(lambda found: found[0] + _BREAK, _MARKUP.sub(r"\\\g<0>", text))
+    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def code(text: str, most: int = LONGEST_NAME) -> str:
+    return "`" + (shortened(_one_line(text), most).replace("`", "'") or " ") + "`"
+
+
+def _one_line(text: str) -> str:
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())

@@ -1,0 +1,49 @@
+"""Audits a model for leakage on demand."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from connectors.dbt.variants import variants
+
+from analysis.assess.leakage import assess_audit
+from analysis.findings import State
+from analysis.leakage.audit import Auditor
+from analysis.leakage.declared import LeakageOptions
+from analysis.leakage.verdicts import Audit, doubted
+from analysis.models import family, version_of
+from ledger import audits, findings
+from ledger.audits import Audited
+from ledger.database import Database
+from ledger.mirror import Snapshot
+
+
+@dataclass(frozen=True)
+class Audits:
+    database: Database
+    options: LeakageOptions
+    clock: Callable[[], datetime]
+
+    def audit(self, snapshot: Snapshot, urn: str) -> Audit:
+        """With its stored rebuild. A verdict that a person could file gets a card, if it has none."""
+        model, catalog = version_of(snapshot.catalog, urn), snapshot.catalog
+        with self.database.read() as connection:
+            rebuild, leaked = audits.known(connection, audits.latest(connection).get(model))
+        audit = Auditor(snapshot.graph, self.options, variants).audit(model, rebuild, leaked)
+        finding = assess_audit([audit], catalog, self.clock())
+        with self.database.write() as connection:
+            row = audits.latest(connection).get(model)
+            case = (
+                findings.by_id(connection, row.finding_id)
+                if row and row.signature == audit.signature
+                else None
+            )
+            if finding.plan and not (case and case.state is not State.UNPOSTED):
+                number = findings.add(connection, finding, State.OPEN)
+                own = (
+                    [Audited(model, family(catalog, model), audit.signature, number, number, rebuild)]
+                    if number
+                    else []
+                )
+                audits.record(connection, own)
+        return doubted(audit, snapshot.error)

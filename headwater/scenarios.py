@@ -1,0 +1,45 @@
+"""Rebuilds a model's features from its scenario, outside the bot's process."""
+
+import logging
+import threading
+from functools import partial
+from pathlib import Path
+
+from analysis.errors import HeadwaterError
+from analysis.leakage import Rebuild
+from analysis.models import family
+from analysis.names import Names
+from headwater.apart import run_apart
+from headwater.configuration import Configuration
+
+log = logging.getLogger(__name__)
+
+
+def scenario_of(configuration: Configuration, names: Names, model: str) -> Path | None:
+    """The version's own, or else its group's."""
+    declared = configuration.settings.leakage.scenarios
+    named = {target.urn: file for name, file in declared.items() for target in names.find(name).matches}
+    file = named.get(model) or named.get(family(names.graph.catalog, model))
+    return configuration.folder / file if file else None
+
+
+def rebuild_apart(
+    configuration: Configuration, stopping: threading.Event, names: Names, model: str
+) -> Rebuild | None:
+    if (path := scenario_of(configuration, names, model)) is None:
+        return None
+    try:
+        rebuild = run_apart(partial(_rebuild, path), configuration.settings.leakage.timeout_minutes, stopping)
+    except HeadwaterError as error:
+        # The reader's message can quote a row, so it goes to the log and not to Slack.
+        log.warning("Could not rebuild the features of %s. %s", names.graph.catalog.name(model), error)
+        rebuild = None
+    return rebuild or Rebuild(
+        (), remarks=(f"The rebuild did not run. `headwater audit-features {path.name}` says why.",)
+    )
+
+
+def _rebuild(path: Path) -> Rebuild:
+    from headwater.commands.audit_features import rebuild_scenario
+
+    return rebuild_scenario(path)

@@ -1,0 +1,57 @@
+"""A made-up credit model, whose features can read payments from after the loan was decided."""
+
+from dataclasses import dataclass
+
+from sandbox.story.records import TEAM, Record, dbt_model, entity, feature_model, table
+
+_TRAINED_AT = 1_767_225_600_000
+_STG_REPAYMENTS = "select loan_id, days_late, recorded_at\nfrom raw_repayments"
+_FEATURES = """select a.id as application_id, a.income, max(r.days_late) as worst_days_late
+from raw_applications as a
+left join stg_repayments as r
+  on r.loan_id = a.previous_loan_id{}
+group by a.id, a.income"""
+
+
+@dataclass
+class Lending:
+    is_guarded: bool = True
+    reads_repayments: bool = True
+    versions: int = 1  # The first serves, and reads only the income.
+
+    @property
+    def features(self) -> str:
+        if not self.reads_repayments:
+            return "select id as application_id, income\nfrom raw_applications"
+        return _FEATURES.format("\n  and r.recorded_at <= a.decided_at" * self.is_guarded)
+
+    def files(self) -> dict[str, str]:
+        return {"models/stg_repayments.sql": _STG_REPAYMENTS, "models/credit_features.sql": self.features}
+
+    def catalog(self) -> list[Record]:
+        repayments = ("loan_id", "days_late", "recorded_at")
+        applications = dict.fromkeys(("id", "previous_loan_id", "income", "decided_at"), "")
+        features = {"application_id": "raw_applications.id", "income": "raw_applications.income"}
+        features |= {"worst_days_late": "stg_repayments.days_late"} if self.reads_repayments else {}
+        records = [
+            *dbt_model("raw_applications", applications, "", TEAM, {"decided_at": "prediction_time"}),
+            *dbt_model(
+                "raw_repayments", dict.fromkeys(repayments, ""), "", TEAM, {"recorded_at": "available_at"}
+            ),
+            *entity(
+                table("raw_repayments", "dbt"), globalTags={"tags": [{"tag": "urn:li:tag:post_outcome"}]}
+            ),
+            *dbt_model(
+                "stg_repayments", {c: f"raw_repayments.{c}" for c in repayments}, _STG_REPAYMENTS, TEAM
+            ),
+            *dbt_model("credit_features", features, self.features, TEAM),
+        ]
+        for number in range(1, self.versions + 1):
+            stage, inputs = (
+                ("production", ["income"]) if number == 1 else ("staging", ["income", "worst_days_late"])
+            )
+            accuracy = {1: 0.82, 2: 0.99}.get(number, 0.84)
+            records += feature_model(
+                f"credit_{number}", stage, "credit_features", inputs, _TRAINED_AT + number, accuracy
+            )
+        return records
