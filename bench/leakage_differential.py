@@ -27,7 +27,8 @@ _COLUMNS = {
     "decisions": "decision_id INT, customer_id INT, prediction_time TIMESTAMP",
     "profiles": "customer_id INT, score INT, available_at TIMESTAMP",
     "payments": (
-        "payment_id INT, customer_id INT, amount INT, status TEXT, paid_at TIMESTAMP, available_at TIMESTAMP"
+        "payment_id INT, customer_id INT, amount BIGINT, status TEXT, "
+        "paid_at TIMESTAMP, available_at TIMESTAMP"
     ),
 }
 _SETTINGS = {"threads": 1, "autoinstall_known_extensions": False, "enable_external_access": False}
