@@ -1,6 +1,5 @@
 """From a table's name to its rows: a post-outcome source, a definition to follow, or a plain table."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +12,7 @@ from analysis.leakage.proof.queries import query
 from analysis.leakage.proof.relations import SPARE, STAR, Column, Pending, Relation, Site, Stored, faults_in
 from analysis.leakage.proof.scopes import Context, Seen
 from analysis.leakage.proof.statements import Output, outputs_of
-from analysis.leakage.proof.terms import Read, column, serials
+from analysis.leakage.proof.terms import Op, Read, column, constant, rewriter, serials
 from analysis.leakage.proof.unions import united
 from analysis.sql.parsing import parse, reading
 from analysis.sql.results import UnreadableSqlError
@@ -105,15 +104,10 @@ class Catalog:
             reason = f"`{key}` may hold post-outcome rows, and no SQL says how it is built."
             variants.append(self._doubtful(key, reason, key))
         rows = united(variants, by_name=True)
-        if not seen.late and not rows.pending and len(variants) > 1:
-            rows = self._one_table(key, rows, variants)
+        # Variants that differ only in their filters are one table, with one identity for its decisions.
+        if len(variants) > 1 and not rows.pending and len(set(map(_outline, variants))) == 1:
+            rows = replace(variants[0], facts=(), keys=())
         return Stored(rows, first), seen
-
-    def _one_table(self, key: str, rows: Relation, variants: list[Relation]) -> Relation:
-        """Variants that differ only in their filters are one table, with one identity for its decisions."""
-        shapes = {re.sub(r"serial=\d+", "", repr(each.terms)) for each in variants if _is_small(each)}
-        is_same = len(shapes) == 1 and all(map(_is_small, variants))
-        return replace(variants[0], facts=(), keys=None) if is_same else rows
 
     def _table(self, name: str, seen: Seen, own: list[str], within: str) -> Relation:
         if late := self._late_names.closest(name):
@@ -130,12 +124,15 @@ class Catalog:
             elif self._reaches_source(key):
                 found.append(self._doubtful(key, f"`{key}` is defined in terms of itself.", within))
         rows = united(found, by_name=True) if found else self._plain(name)
-        seen.decisions |= any(
-            rows.exactly(each)
-            or any(not read.late for term in rows.perhaps(each) for read in term.reads if read.table)
-            for each in self.decision_columns
-        ) and not (keys and self._schema(name) and not set(self._schema(name)) & set(self.decision_columns))
+        seen.decisions |= self._may_decide(name, rows)
         return rows
+
+    def _may_decide(self, name: str, rows: Relation) -> bool:
+        if schema := self._schema(name):
+            return not set(schema).isdisjoint(self.decision_columns)
+        unlisted = [term for each in self.decision_columns for term in rows.perhaps(each)]
+        is_open = any(read.table and not read.late for term in unlisted for read in term.reads)
+        return is_open or any(map(rows.exactly, self.decision_columns))
 
     def _reaches_source(self, key: str) -> bool:
         stack, seen = [key], {key}
@@ -182,8 +179,12 @@ class Catalog:
         return self._plain(name).tainted(frozenset([Fault(SqlVerdict.UNCHECKED, reason, within=within)]))
 
 
-def _is_small(relation: Relation) -> bool:
-    return all(term.size < 50 for term in relation.terms)
+def _outline(relation: Relation) -> tuple[object, ...]:
+    """Its columns, whichever reads of the tables they come from."""
+    anonymous = rewriter(
+        lambda term: constant(f"{term.data[0].table}.{term.data[1]}") if term.op is Op.COLUMN else None
+    )
+    return relation.with_values(anonymous).columns
 
 
 def _fed_back(rows: Relation, within: str) -> Relation:

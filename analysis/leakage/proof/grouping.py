@@ -68,14 +68,13 @@ def grouped(rows: Relation, by: Grouping, terms: Sequence[Term], judge: Judge) -
         rows,
         pending=tuple(each for outcome in outcomes for each in outcome.pending),
         facts=rows.facts if by.keys and not by.partial else (),
-        keys=None if by.partial else frozenset(by.keys),
+        keys=() if by.partial else (frozenset(by.keys),),
     )
     return groups, values
 
 
-def regrained(rows: Relation, keys: Sequence[Term], outer: Relation) -> Relation:
-    above = frozenset(each for each in rows.anchors if not each.time.reads.isdisjoint(outer.reads))
-    return replace(rows, anchors=above | decisions.regrouped(rows.anchors - above, keys))
+def _touches(terms: Sequence[Term], pending: Pending) -> bool:
+    return any(term.reads & pending.marks for term in terms)
 
 
 def _is_loose(term: Term, keys: Sequence[Term], pending: Pending) -> bool:
@@ -95,16 +94,17 @@ def _outcome(pending: Pending, rows: Relation, by: Grouping, calls: Sequence[Ter
         moved = judge.differences(pending, rows, by.keys)
         faults = {call: judge.differences(pending, rows, call.args) for call in calls}
         return _Outcome([lost(moved)] if moved else [], faults)
+    keeps_groups = bool(pending.pad) and not pending.broken and not _touches(by.keys, pending)
     # Groups that are keyed by availability can still be bounded, each as a whole.
-    is_same = judge.indifference(pending, rows) if pending.pad and not pending.broken else None
-    keeps_groups = is_same is not None and all(map(is_same, by.keys))
-    if pending.time and not keeps_groups and not by.partial and pending.time in within(*by.keys):
-        return _Outcome([replace(pending, broken=bool(pending.pad))])
+    timed = [key for key in dict.fromkeys(by.keys) if pending.time and pending.time in within(key)]
+    if timed and not by.partial:
+        grain = timed[0] if len(timed) == 1 else None
+        return _Outcome([replace(pending, broken=bool(pending.pad), grain=grain)])
     outcome, is_total = _Outcome(), not by.keys and not by.partial
     only_future, real = flag(), flag()
     future, absent = judge.future(pending, rows), judge.absent(pending)
     for call in calls:
-        if keeps_groups and is_same and ignores_repeats(call) and all(map(is_same, call.args)):
+        if keeps_groups and ignores_repeats(call) and not _touches(call.args, pending):
             continue
         value = alone(call, future)
         empty = alone(call, absent) if pending.pad else over_none(call)
@@ -116,7 +116,9 @@ def _outcome(pending: Pending, rows: Relation, by: Grouping, calls: Sequence[Ter
     if by.keys and not by.partial and not pending.pad and (earliest := _earliest(pending, rows, calls)):
         time = opaque()
         outcome.exact = dict.fromkeys(earliest, time)
-        outcome.pending.append(Pending(replace(pending.site, settled=False), time, time.reads))
+        outcome.pending.append(
+            Pending(replace(pending.site, meets_decision=False, settled=False), time, time.reads)
+        )
         outcome.faults |= {call: _mixing(call, pending, rows, judge) for call in outcome.cases}
         return replace(outcome, cases={})
     causes = judge.blame(pending, rows, _EXISTS, by.line)
@@ -153,7 +155,10 @@ def _mixing(call: Term, pending: Pending, rows: Relation, judge: Judge, is_paddi
             f"`{call.data.snippet}` puts a constant in place of {LATE}, which shows if other values are lower"
         )
         return judge.doubt(pending, what, call.data.line)
-    return judge.blame(pending, rows, f"`{call.data.snippet}` takes in {LATE}", call.data.line, unsure)
+    what = f"`{call.data.snippet}` takes in {LATE}"
+    if len(call.args) > 1 and not _touches(call.args, pending):
+        what = f"The rows of `{call.data.snippet}` are repeated or kept by a join to {LATE}"
+    return judge.blame(pending, rows, what, call.data.line, unsure)
 
 
 def _aggregated(call: Term, rows: Relation, by: Grouping, outcomes: Sequence[_Outcome], judge: Judge) -> Term:

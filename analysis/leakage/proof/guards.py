@@ -8,11 +8,13 @@ from dataclasses import dataclass, field, replace
 from analysis.leakage import Fault, SqlVerdict
 from analysis.leakage.proof.relations import MAX_FACTS, MAX_PENDING, Pending, Relation, lost
 from analysis.leakage.proof.spans import in_words
-from analysis.leakage.proof.terms import Faults, Op, Term, conjuncts, links, make, within
+from analysis.leakage.proof.terms import Faults, Op, Term, conjuncts, constant, make, within
 from analysis.leakage.proof.worlds import World
 
 LATE = "rows of `{table}` that became available after the decision"
-REACHES = f"Nothing keeps {LATE} from the output"
+REACHES = (
+    "Rows of `{table}` that became available after the decision reach the output, as no guard excludes them"
+)
 VANISHES = (
     "A decision whose only rows of `{table}` are later ones is dropped, while one with no rows is kept, "
     "because the filter comes after the outer join"
@@ -32,6 +34,8 @@ class Judge:
     def is_decision(self, term: Term, hopeful: bool = False) -> bool:
         if term.op is Op.COLUMN and term.decides:
             return hopeful or self.own_decisions or not term.data[0].late
+        if hopeful and perhaps(term) in self.decisions:
+            return True
         return term.op is Op.EARLIEST or term in self.decisions
 
     def mentions_decision(self, term: Term) -> bool:
@@ -77,9 +81,7 @@ class Judge:
     def filter(self, rows: Relation, condition: Term, others: Sequence[Pending] = ()) -> Relation:
         parts = conjuncts(condition)
         pending = tuple(self._filtered(each, rows, parts) for each in rows.pending)
-        keys = rows.keys
-        for link in links(parts):
-            keys = _first_of_each(link) if _first_of_each(link) is not None else keys
+        keys = tuple(key - pinned(parts) for key in rows.keys)
         rows = replace(rows, pending=pending, facts=(*rows.facts, *parts)[-MAX_FACTS:], keys=keys)
         return self.settle(rows.tainted(condition.faults), others)
 
@@ -89,7 +91,7 @@ class Judge:
             return pending
         if not all(map(self.absent(pending).allows, touching)):
             return replace(pending, pad=None, broken=False, single=False)
-        if all(map(self.indifference(pending, rows), touching)):
+        if pending.single and all(map(self.indifference(pending, rows), touching)):
             return pending
         return replace(pending, broken=True, single=False)
 
@@ -140,7 +142,8 @@ class Judge:
 
     def _fault(self, verdict: SqlVerdict, pending: Pending, what: str, line: int | None) -> Faults:
         site = pending.site
-        within, line = (self.within, line) if line else (site.within, site.line)
+        is_mixing = line and not (site.meets_decision and site.within == self.within)
+        within, line = (self.within, line) if is_mixing else (site.within, site.line)
         guard = f"`{site.available} <= {site.decision}` {site.place}"
         reason = what.replace("{table}", site.table) + "."
         return frozenset([Fault(verdict, reason, site.table, within, line, guard)])
@@ -160,11 +163,17 @@ class Judge:
         return replace(rows.with_values(judged), pending=()), faults
 
 
-def _first_of_each(link: Term) -> frozenset[Term] | None:
-    """The partition, if the condition keeps only the row numbered 1."""
-    if link.op not in (Op.EQ, Op.LE, Op.LT):
-        return None
-    for numbered, bound in (link.args, link.args[::-1] if link.op is Op.EQ else link.args):
-        if numbered.op is Op.ROW_NUMBER and bound.op is Op.CONSTANT:
-            return frozenset(numbered.args[1:]) if bound.data == (2 if link.op is Op.LT else 1) else None
-    return None
+def perhaps(time: Term) -> Term:
+    """Stands among the decision times for one that may only have been given their name."""
+    return make(Op.VALUE, time, data="perhaps")
+
+
+def pinned(conditions: Iterable[Term]) -> set[Term]:
+    """The terms that conditions hold to one value."""
+    found = set()
+    for each in conditions:
+        if each.op is Op.EQ:
+            found |= {one for one, other in (each.args, each.args[::-1]) if other.op is Op.CONSTANT}
+        elif each.op in (Op.LE, Op.LT) and each.args[0].op is Op.ROW_NUMBER:
+            found |= {each.args[0]} if each.args[1] is constant(1 if each.op is Op.LE else 2) else set()
+    return found

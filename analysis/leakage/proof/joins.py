@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from analysis.leakage.proof import decisions, sites
 from analysis.leakage.proof.expressions import evaluate
-from analysis.leakage.proof.guards import LATE
+from analysis.leakage.proof.guards import LATE, pinned
 from analysis.leakage.proof.relations import Column, Pending, Relation, beside, lost, only_where, padded
 from analysis.leakage.proof.scopes import Scope, Source
 from analysis.leakage.proof.sources import reshaped, source_of
@@ -87,7 +87,7 @@ def _join(join: exp.Join, scope: Scope, items: Sequence[exp.Expr]) -> None:
     is_known = join.kind in _KINDS and join.method in ("", "NATURAL", "ASOF")
     if not is_known or any(value and key not in _PARTS for key, value in join.args.items()):
         rows = reshaped(beside(left, right).tainted(condition.faults), join, scope.context)
-        scope.rows = replace(scope.rows, pending=rows.pending, keys=None)
+        scope.rows = replace(scope.rows, pending=rows.pending, keys=())
         return
     if join.method == "NATURAL" and (left.is_open or right.is_open):
         condition = all_of([condition, flag(left.terms + right.terms)])
@@ -106,7 +106,10 @@ def _join(join: exp.Join, scope: Scope, items: Sequence[exp.Expr]) -> None:
     elif side == "FULL":
         rows, flags = _full(left, right, condition, scope)
     else:
-        rows, flags = scope.judge.filter(beside(left, right), condition), (None, None)
+        # What a lateral source requires of the row to its left filters that row too.
+        marks = frozenset().union(*(each.marks for each in left.pending))
+        required = all_of([condition, *(fact for fact in right.facts if fact.reads & marks)])
+        rows, flags = scope.judge.filter(beside(left, right), required), (None, None)
         if _is_lookup(right, condition):
             rows = replace(rows, keys=left.keys)
     left, right = (padded(each, by) if by else each for each, by in zip((left, right), flags, strict=True))
@@ -175,7 +178,7 @@ def _outer(kept: Relation, optional: Relation, condition: Term, scope: Scope) ->
         )
         kept = replace(kept, pending=pending)
     rows = beside(kept, only_where(optional, matched))
-    return replace(rows, keys=kept.keys if is_lookup else None), matched
+    return replace(rows, keys=kept.keys if is_lookup else ()), matched
 
 
 def _padded(pending: Pending, matched: Term, is_lookup: bool, rows: Relation, scope: Scope) -> Pending:
@@ -197,7 +200,7 @@ def _full(
         sides.append(only_where(side, present))
     rows = beside(*sides).tainted(condition.faults)
     joined = choice(flags[0], choice(flags[1], condition, TRUE), TRUE)
-    return replace(rows, facts=(*rows.facts, joined), keys=None), flags
+    return replace(rows, facts=(*rows.facts, joined), keys=()), flags
 
 
 def _nearest(left: Relation, right: Relation, condition: Term, scope: Scope, line: int | None) -> Relation:
@@ -209,7 +212,7 @@ def _nearest(left: Relation, right: Relation, condition: Term, scope: Scope, lin
         what = "The ASOF join on `{table}` has several inequalities, and it is not known which picks the row"
         faults = faults.union(*(judge.doubt(each, what, line) for each in right.pending))
     singles = tuple(each for each in right.pending if each.single)
-    return replace(right, pending=singles, keys=frozenset()).tainted(faults)
+    return replace(right, pending=singles, keys=(frozenset(),)).tainted(faults)
 
 
 def tested_by(
@@ -224,14 +227,15 @@ def tested_by(
 
 def _is_lookup(relation: Relation, condition: Term) -> bool:
     """Whether at most one of its rows can match."""
-    if relation.keys is None:
-        return False
-    own = frozenset().union(*(term.reads for term in (*relation.keys, *relation.terms)))
-    fixed = {
+    own = frozenset().union(*(term.reads for term in relation.terms))
+    fixed = pinned(conjuncts(condition)) | {
         one
         for part in conjuncts(condition)
         if part.op is Op.EQ
         for one, other in (part.args, part.args[::-1])
         if not other.reads & own
     }
-    return all(key in fixed or not key.reads or decisions.goes_with(key, fixed) for key in relation.keys)
+    return any(
+        all(term in fixed or not term.reads or decisions.goes_with(term, fixed) for term in key)
+        for key in relation.keys
+    )

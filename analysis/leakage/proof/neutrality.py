@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from analysis.leakage.proof.terms import FALSE, NULL, TRUE, Op, Term, constant, is_number
+from analysis.leakage.proof.terms import FALSE, NULL, TRUE, Op, Term, constant, is_number, unpadded
 from analysis.leakage.proof.worlds import World
 
 _COUNTS = ("count", "countif", "count_star", "approxdistinct")
@@ -29,13 +29,16 @@ def alone(call: Term, world: World, hopeful: bool = False) -> Term | None:
     value = world.value(operands[0])
     if name in ("logicalor", "max") and value.op in (Op.AND, Op.IS_TRUE) and not world.allows(operands[0]):
         return value
-    if value.op is Op.IF and name == "sum" and set(_outcomes(value)) <= {NULL, constant(0)}:
+    # Known rows that all give null sum to null, which a zero would change.
+    if value is not NULL and NULL in _outcomes(operands[0]):
+        return None
+    if value.op is Op.IF and name == "sum" and set(_outcomes(value)) == {constant(0)}:
         return value
     if (name, value) in (("sum", constant(0)), ("logicalor", FALSE), ("max", FALSE), ("logicaland", TRUE)):
         return value
     if name in ("min", "max") and is_number(value):
         sign = 1 if name == "max" else -1
-        others = [each for each in _outcomes(operands[0]) if each is not NULL]
+        others = _outcomes(operands[0])
         if all(is_number(each) and sign * each.data >= sign * value.data for each in others):
             return value
         # Zero is the least of amounts only if none is negative.
@@ -46,7 +49,7 @@ def alone(call: Term, world: World, hopeful: bool = False) -> Term | None:
 def _outcomes(term: Term) -> Iterator[Term]:
     stack = [term]
     while stack:
-        each = stack.pop()
+        each = unpadded(stack.pop())
         if each.op is Op.IF:
             stack += each.args[1:]
         elif each.op is Op.STRICT and each.data == "number" and each.args[0].op in (Op.AND, Op.LE, Op.LT):

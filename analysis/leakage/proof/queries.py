@@ -52,7 +52,7 @@ def with_ctes(node: exp.Expr, context: Context) -> Context:
         if is_recursive(cte, context.dialect):
             rows = _recursive(cte, inner)
         else:
-            rows = renamed(query(cte.this, inner), cte.alias_column_names)
+            rows = renamed(query(cte.this, inner), cte.alias_column_names, context.decision_columns)
         if with_.args.get("recursive"):
             later = {each.alias.lower() for each in with_.expressions[position + 1 :]}
             for table in cte.find_all(exp.Table):
@@ -99,7 +99,7 @@ def _recursive(cte: exp.CTE, context: Context) -> Relation:
     """Harmless if no step brings in a future row. A column that a step changes is no longer known."""
     body = cte.this.unnest()
     context = with_ctes(body, context)
-    start = renamed(query(body.this, context), cte.alias_column_names)
+    start = renamed(query(body.this, context), cte.alias_column_names, context.decision_columns)
     previous = Relation(tuple(replace(each, term=opaque()) for each in start.listed))
     stored = Stored(previous, first_serial=next(serials))
     step = query(

@@ -20,11 +20,13 @@ from analysis.leakage.proof.terms import (
     opaque,
     rewriter,
     serials,
+    within,
 )
 
 STAR = "*"  # The columns of a table whose schema is unknown.
 SPARE = "?"  # The columns that a known schema may have missed.
 MAX_FACTS = 40
+MAX_KEYS = 6
 MAX_PENDING = 24
 MAX_STORED_SIZE = 300
 
@@ -58,6 +60,7 @@ class Site:
     available: str = ""
     decision: str = ""
     place: str = ""
+    meets_decision: bool = False
     settled: bool = False  # The decision time is certainly in reach there.
 
 
@@ -73,6 +76,7 @@ class Pending:
     pad: Term | None = None  # Without such rows there is one of nulls, in which this flag is false.
     broken: bool = False  # That row of nulls may have no counterpart left.
     single: bool = False  # It has exactly one, so that only values can differ.
+    grain: Term | None = None  # All that grouping has left of the availability.
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +92,7 @@ class Relation:
     columns: tuple[Column, ...] = ()
     pending: tuple[Pending, ...] = ()
     facts: tuple[Term, ...] = ()
-    keys: frozenset[Term] | None = None  # No two rows agree on all of these.
+    keys: tuple[frozenset[Term], ...] = ()  # No two rows agree on all the terms of any of these.
     decisions: frozenset[Term] = frozenset()  # The terms that were given a decision column's name.
     reads: tuple[Read, ...] = ()  # Of tables that may hold decisions, from left to right.
     anchors: frozenset[Anchor] = frozenset()
@@ -136,7 +140,7 @@ def beside(left: Relation, right: Relation) -> Relation:
         left.columns + right.columns,
         left.pending + right.pending,
         (left.facts + right.facts)[-MAX_FACTS:],
-        None if left.keys is None or right.keys is None else left.keys | right.keys,
+        tuple(one | other for one in left.keys for other in right.keys)[-MAX_KEYS:],
         left.decisions | right.decisions,
         left.reads + right.reads,
         left.anchors | right.anchors,
@@ -155,7 +159,7 @@ def padded(relation: Relation, matched: Term) -> Relation:
     return relation.with_values(lambda term: choice(matched, term, NULL))
 
 
-def renamed(relation: Relation, names: Sequence[str]) -> Relation:
+def renamed(relation: Relation, names: Sequence[str], decision_columns: Sequence[str] = ()) -> Relation:
     """Applies a list of column aliases, which goes by position."""
     if not names:
         return relation
@@ -165,9 +169,15 @@ def renamed(relation: Relation, names: Sequence[str]) -> Relation:
         rest = tuple(each for each in unsure if each.name.lower() not in map(str.lower, names))
         return replace(relation, columns=(*map(Column, names, anything), *rest))
     listed = relation.listed
-    return replace(
-        relation, columns=(*map(Column, names, (each.term for each in listed)), *listed[len(names) :])
-    )
+    columns = tuple(map(Column, names, (each.term for each in listed)))
+    named = {
+        each.term
+        for each in columns
+        if each.name.lower() in decision_columns
+        and not (each.term.decides or each.term.faults or any(read.late for read in each.term.reads))
+        and relation.decisions.isdisjoint(within(each.term))
+    }
+    return replace(relation, columns=(*columns, *listed[len(names) :]), decisions=relation.decisions | named)
 
 
 class Stored:
@@ -187,7 +197,7 @@ class Stored:
         self.relation = replace(
             relation.with_values(summary),
             facts=tuple(fact for fact in relation.facts if fact.size <= MAX_STORED_SIZE),
-            keys=relation.keys if all(key.size <= MAX_STORED_SIZE for key in relation.keys or ()) else None,
+            keys=tuple(key for key in relation.keys if all(term.size <= MAX_STORED_SIZE for term in key)),
             decisions=frozenset(sorted(relation.decisions, key=_age)[:MAX_FACTS]),
         )
 
@@ -213,6 +223,7 @@ class Stored:
                 marks=frozenset(map(copy, each.marks)),
                 given=tuple((again(flag), holds) for flag, holds in each.given),
                 pad=each.pad and again(each.pad),
+                grain=each.grain and again(each.grain),
             )
             for each in source.pending
         )
@@ -220,7 +231,7 @@ class Stored:
             source.with_values(again).columns,
             pending,
             tuple(map(again, source.facts)),
-            None if source.keys is None else frozenset(map(again, source.keys)),
+            tuple(frozenset(map(again, key)) for key in source.keys),
             frozenset(map(again, source.decisions)),
             reads,
             frozenset(replace(anchor, time=again(anchor.time)) for anchor in source.anchors),

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from analysis.leakage.proof.guards import Judge
 from analysis.leakage.proof.relations import SPARE, STAR, Relation, Stored, one_of
-from analysis.leakage.proof.terms import Op, Term, make, within
+from analysis.leakage.proof.terms import Op, Term, make, unpadded, within
 
 
 @dataclass
@@ -95,8 +95,8 @@ class Scope:
         found = self._qualified(path) or self._unqualified(path[0])
         if found is None:
             return make(Op.UNKNOWN, *self.rows.terms, data=tuple(path))
-        if found.op is Op.COLUMN and found.decides:
-            self.context.deciding.add(found.data[0].table)
+        if (plain := unpadded(found)).op is Op.COLUMN and plain.decides:
+            self.context.deciding.add(plain.data[0].table)
         is_member = len(path) > 1 and self._qualified(path) is None
         return make(Op.STRICT, found, data=tuple(path[1:])) if is_member else found
 
@@ -133,7 +133,9 @@ class Scope:
         if name in self.context.decision_columns and (above or possible):
             own = [term for term in possible if not _is_late(term)]
             return own[0] if own else above or one_of(possible)
-        # A name that a subquery's own table may have is that table's, unless it is known to be the outer's.
+        if above and above.op is not Op.UNKNOWN and self.judge.mentions_decision(above):
+            return above
+        # A name that a subquery's own table may have is that table's, unless the outer one is at risk.
         if above and (not possible or _is_late(above) > any(map(_is_late, possible))):
             possible.append(above)
         possible = possible or self.rows.perhaps(name, SPARE)

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from analysis.leakage.proof import decisions
+from analysis.leakage.proof import decisions, rivals
 from analysis.leakage.proof.calls import first_rows
 from analysis.leakage.proof.expressions import evaluate
-from analysis.leakage.proof.grouping import Grouping, grouped, regrained
+from analysis.leakage.proof.grouping import Grouping, grouped
 from analysis.leakage.proof.joins import read_from
 from analysis.leakage.proof.names import line_of
 from analysis.leakage.proof.projections import columns_of, declare_aliases, lateral_ranking
@@ -51,8 +51,8 @@ def select(node: exp.Select, context: Context) -> Relation:
     picks, terms = terms[: len(picks)], terms[len(picks) :]
     rows = replace(rows, columns=tuple(replace(each, term=t) for each, t in zip(columns, terms, strict=True)))
     rows = _multiplied(rows, node, scope)
-    rows = decisions.check(rows, terms, scope)
-    rows = regrained(rows, by.keys, judge.outer) if by else rows
+    rows = rivals.checked(rows, terms, scope)
+    rows = rivals.regrained(rows, by.keys, judge.outer) if by else rows
     if (distinct_ := node.args.get("distinct")) and not distinct_.args.get("on"):
         rows = distinct(rows, scope, line_of(node))
     for pick in picks:
@@ -65,7 +65,7 @@ def select(node: exp.Select, context: Context) -> Relation:
 
 def _sourced(node: exp.Select, context: Context) -> Scope:
     """Up to and with the WHERE."""
-    scope = Scope(context, context.judge(), Relation(keys=frozenset()))
+    scope = Scope(context, context.judge(), Relation(keys=(frozenset(),)))
     own = node.walk(prune=lambda each: isinstance(each, exp.With))
     scope.spelled = {(each.table.lower(), each.name.lower()) for each in own if isinstance(each, exp.Column)}
     scope.windows = {each.name.lower(): each for each in node.args.get("windows") or ()}
@@ -76,7 +76,7 @@ def _sourced(node: exp.Select, context: Context) -> Scope:
     for key, value in node.args.items():
         if value and not _FOLLOWED.fullmatch(key):
             clause = value[-1] if isinstance(value, list) else value
-            scope.rows = replace(scope.rows, pending=reshaped(scope.rows, clause, context).pending, keys=None)
+            scope.rows = replace(scope.rows, pending=reshaped(scope.rows, clause, context).pending, keys=())
     scope.ranking = lateral_ranking(context.dialect)
     if where := node.args.get("where"):
         condition = evaluate(where, scope)
@@ -184,13 +184,13 @@ def _multiplied(rows: Relation, node: exp.Select, scope: Scope) -> Relation:
     if not names:
         return rows
     terms = [each.term for each in rows.columns if each.name in names or "" in names]
-    return replace(scope.judge.filter(rows, flag(terms)), keys=None)
+    return replace(scope.judge.filter(rows, flag(terms)), keys=())
 
 
 def distinct(rows: Relation, scope: Scope, line: int | None) -> Relation:
     keys = [each.term for each in rows.listed]
     groups, _ = grouped(rows, Grouping(keys, line), [], scope.judge)
-    return replace(groups, keys=None) if rows.is_open else groups
+    return replace(groups, keys=()) if rows.is_open else groups
 
 
 def limited(rows: Relation, node: exp.Expr, context: Context) -> Relation:

@@ -30,10 +30,10 @@ def _placed(pending: Pending, scope: Scope, join: exp.Join | None, decision: str
     source, name = found
     available = f"{source.name}.{name}" if source.name else name
     if (site.available, site.line, site.within) == (available, source.line, scope.context.within) and (
-        not join and site.place != _JOIN_FIRST
+        not join and site.meets_decision
     ):
         return replace(pending, site=replace(site, decision=decision or site.decision, settled=settled))
-    if not decision and site.line and site.place != _JOIN_FIRST:
+    if not decision and site.meets_decision:
         return pending
     if not decision:
         return _moved(pending, scope, source, available, _JOIN_FIRST)
@@ -44,7 +44,7 @@ def _placed(pending: Pending, scope: Scope, join: exp.Join | None, decision: str
     elif join and has_on and join.side not in ("RIGHT", "FULL"):
         place = f"in the ON of the join to `{source.name}`"
     moved = _moved(pending, scope, source, available, place)
-    return replace(moved, site=replace(moved.site, decision=decision, settled=settled))
+    return replace(moved, site=replace(moved.site, decision=decision, meets_decision=True, settled=settled))
 
 
 def _moved(pending: Pending, scope: Scope, source: Source, available: str, place: str) -> Pending:

@@ -9,7 +9,16 @@ from analysis.leakage import Fault, SqlVerdict
 from analysis.leakage.proof.calls import snippet
 from analysis.leakage.proof.expressions import evaluate
 from analysis.leakage.proof.names import line_of, parts, table_name
-from analysis.leakage.proof.relations import STAR, Column, Relation, beside, faults_in, renamed
+from analysis.leakage.proof.relations import (
+    STAR,
+    Column,
+    Relation,
+    beside,
+    faults_in,
+    only_where,
+    padded,
+    renamed,
+)
 from analysis.leakage.proof.scopes import Context, Scope, Source
 from analysis.leakage.proof.subqueries import correlated
 from analysis.leakage.proof.terms import Faults, Op, Read, Term, choice, column, flag, make, opaque
@@ -36,7 +45,7 @@ def source_of(node: exp.Expr, scope: Scope) -> Source:
         relation = _function(node, inner, scope)
     aliased = node if node.args.get("alias") or not isinstance(inner, exp.Query) else inner
     if name or isinstance(inner, exp.Query):
-        relation = renamed(relation, aliased.alias_column_names)
+        relation = renamed(relation, aliased.alias_column_names, context.decision_columns)
     label = aliased.alias or name.rpartition(".")[2]
     allowed = _PLAIN | (_QUERY_PARTS if isinstance(node, exp.Subquery) else set())
     for key, value in node.args.items() if isinstance(node, exp.Table | exp.Subquery) else ():
@@ -82,8 +91,9 @@ def _derived(query: exp.Expr, scope: Scope, is_lateral: bool) -> Relation:
         return relation
     # Which rows it gives, and what they hold, depends on the row to the left.
     present = flag(captured)
-    relation = relation.tainted(present.faults)
-    return replace(relation, facts=(*relation.facts, present))
+    if any(each.marks & present.reads for each in scope.rows.pending):
+        relation = padded(only_where(relation, present), present)
+    return replace(relation, facts=(*relation.facts, present)).tainted(present.faults)
 
 
 def _function(node: exp.Expr, function: exp.Expr, scope: Scope) -> Relation:
@@ -106,13 +116,13 @@ def _function(node: exp.Expr, function: exp.Expr, scope: Scope) -> Relation:
 
 def _generated(node: exp.Expr, inputs: list[Term], context: Context) -> Relation:
     """Rows that are computed from the row to the left."""
-    read = Read(decision_columns=() if any(each.decides for each in inputs) else context.decision_columns)
-    present = flag(inputs)
+    is_derived = any(each.decides or any(read.late for read in each.reads) for each in inputs)
+    read, present = Read(decision_columns=() if is_derived else context.decision_columns), flag(inputs)
+    source = opaque(inputs)
 
     def value(name: str) -> Term:
         own = column(read, name)
-        is_late = any(source.late for source in present.reads)
-        return make(Op.UNKNOWN, own, present) if is_late or present.faults else choice(present, own)
+        return make(Op.UNKNOWN, own, source) if is_derived or source.faults else choice(present, own)
 
     names = list(node.alias_column_names)
     if isinstance(offset := node.args.get("offset"), exp.Identifier):

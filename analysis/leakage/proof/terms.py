@@ -50,7 +50,7 @@ class Op(Enum):
     GREATEST = auto()
     BELOW = auto()  # An aggregate that is no later than its first argument.
     EARLIEST = auto()  # The earliest of several decision times.
-    ROW_NUMBER = auto()  # Its arguments are a value and then the partition.
+    ROW_NUMBER = auto()
     LIST = auto()
     CALL = auto()
     AGGREGATE = auto()  # This and WINDOW last only until their select has mixed its rows.

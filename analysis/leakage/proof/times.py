@@ -43,6 +43,10 @@ def time_term(node: exp.Expr, evaluate: Evaluate) -> Term | None:
         if span is None:
             return _moved(evaluate(node.this), evaluate(node.expression), sign)
         return shifted(evaluate(node.this), span * sign)
+    if isinstance(node, exp.LastDay):
+        return make(
+            Op.STRICT, evaluate(node.this), evaluate(node.args.get("unit") or exp.true()), data="later"
+        )
     if isinstance(node, exp.AddMonths) and (span := counted(node.expression, "month")):
         return shifted(evaluate(node.this), span)
     if isinstance(node, _DIFFERENCES) and not node.args.get("zone"):

@@ -18,7 +18,7 @@ def united(branches: Sequence[Relation], by_name: bool = False) -> Relation:
     )
     rows = beside(only_where(left, first), only_where(right, first, holds=False))
     # Each branch has decisions of its own, so that neither is the other's rival.
-    return replace(rows, columns=columns, keys=None, reads=(), anchors=frozenset())
+    return replace(rows, columns=columns, keys=(), reads=(), anchors=frozenset())
 
 
 def paired(left: Relation, right: Relation, by_name: bool) -> list[tuple[Column, Term]]:

@@ -60,7 +60,8 @@ def _in_order(faults: frozenset[Fault]) -> list[Fault]:
 def _merged(faults: Sequence[Fault]) -> tuple[Fault, ...]:
     """Faults that one guard mends are one."""
     merged: dict[object, Fault] = {}
-    for fault in faults:
+    # A reason that opens with the code at fault says the most.
+    for fault in sorted(faults, key=lambda fault: not fault.reason.startswith("`")):
         key = (fault.verdict, fault.table, fault.within, fault.guard or fault.reason, fault.line)
         first = merged.setdefault(key, fault)
         both = None if first.columns is None or fault.columns is None else first.columns + fault.columns

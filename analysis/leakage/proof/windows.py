@@ -7,7 +7,7 @@ from analysis.leakage import Fault, SqlVerdict
 from analysis.leakage.proof import decisions
 from analysis.leakage.proof.guards import LATE, Judge
 from analysis.leakage.proof.neutrality import alone, over_none
-from analysis.leakage.proof.relations import Pending, Relation
+from analysis.leakage.proof.relations import MAX_KEYS, Pending, Relation
 from analysis.leakage.proof.terms import (
     DECIDED,
     NULL,
@@ -32,19 +32,25 @@ _POSITIONAL = ("lag", "lead", "firstvalue", "lastvalue", "nthvalue")
 
 def windowed(rows: Relation, terms: Sequence[Term], judge: Judge) -> tuple[Relation, list[Term]]:
     added: list[Pending] = []
+    keys = list(rows.keys)
 
     def mixed(term: Term) -> Term | None:
         if term.op is not Op.WINDOW:
             return None if term.unmixed else term
-        return _value(make(Op.WINDOW, *map(rewrite, term.args), data=term.data), rows, judge, added)
+        window = make(Op.WINDOW, *map(rewrite, term.args), data=term.data)
+        value = _value(window, rows, judge, added)
+        if value.op is Op.ROW_NUMBER:
+            keys.append(frozenset([value, *window.args[1].args]))
+        return value
 
     rewrite = rewriter(mixed)
     values = list(map(rewrite, terms))
-    return judge.settle(replace(rows, pending=rows.pending + tuple(added))) if added else rows, values
+    rows = replace(rows, pending=rows.pending + tuple(added), keys=tuple(keys[-MAX_KEYS:]))
+    return judge.settle(rows) if added else rows, values
 
 
 def _value(window: Term, rows: Relation, judge: Judge, added: list[Pending]) -> Term:
-    call, partition, _ = window.args
+    call = window.args[0]
     if following := _next_availability(window, rows, added):
         return following
     faults = window.faults | _next_decision(window, rows, judge)
@@ -52,7 +58,7 @@ def _value(window: Term, rows: Relation, judge: Judge, added: list[Pending]) -> 
     for pending in rows.pending:
         if pending.single:
             faults |= judge.differences(pending, rows, [*call.args, *window.args[1:]])
-        elif (key := _backward_key(window, pending, rows, judge)) is not None:
+        elif (key := _backward_key(window, pending, judge)) is not None:
             reads |= pending.marks
             added += _horizons(key, pending, rows)
         elif _ignores(window, pending, rows, judge):
@@ -62,7 +68,7 @@ def _value(window: Term, rows: Relation, judge: Judge, added: list[Pending]) -> 
             faults |= _mixing(window, pending, rows, judge)
     decided = [DECIDED] if judge.mentions_decision(call) else []
     value = opaque([*map(column, reads), *decided], faults)
-    return make(Op.ROW_NUMBER, value, *partition.args) if call.data.name == "rownumber" else value
+    return make(Op.ROW_NUMBER, value) if call.data.name == "rownumber" else value
 
 
 def _order(window: Term) -> tuple[Term, bool, bool] | None:
@@ -72,23 +78,19 @@ def _order(window: Term) -> tuple[Term, bool, bool] | None:
     return next((key for key in keys if key[0] not in partition.args), None)
 
 
-def _backward_key(window: Term, pending: Pending, rows: Relation, judge: Judge) -> Term | None:
+def _backward_key(window: Term, pending: Pending, judge: Judge) -> Term | None:
     """The key by which no row that the window sees became available later than the current one."""
     if pending.time is None:
         return None
     present = World(dict(pending.given), None, (), judge.is_decision)
 
-    available = pending.time
-
     def is_availability(key: Term) -> bool:
         time = present.value(key)
         # Rows that were grouped by their day are bounded a whole day at a time.
-        while time.op is Op.TRUNCATE and key in (rows.keys or ()) and available not in within(*others(key)):
+        is_grain = pending.grain is not None and time is present.value(pending.grain)
+        while (time.op is Op.TRUNCATE and is_grain) or (time.op is Op.SHIFT and not time.data.months):
             time = time.args[0]
         return time is pending.time
-
-    def others(key: Term) -> list[Term]:
-        return [each for each in rows.keys or () if each is not key]
 
     for key in window.args[1].args:
         if is_availability(key) and not pending.pad:
@@ -139,7 +141,7 @@ def _next_availability(window: Term, rows: Relation, added: list[Pending]) -> Te
     if call.data.name != ("lag" if order[1] else "lead") or window.data.before == window.data.after:
         return None
     exists, time = flag(map(column, pending.marks)), opaque()
-    site = replace(pending.site, settled=False)
+    site = replace(pending.site, meets_decision=False, settled=False)
     added.append(Pending(site, time, identity(exists), given=((exists, True),), pad=exists, single=True))
     return choice(exists, time, call.args[3] if len(call.args) > 3 else NULL)
 

@@ -1,6 +1,7 @@
 """Supposes that one row is from the future, and works out what conditions and values then come to."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from analysis.leakage.proof.bounds import Bounds, Edge, edges_of
@@ -9,6 +10,7 @@ from analysis.leakage.proof.terms import FALSE, NULL, TRUE, Op, Term, all_of, ch
 
 Goal = tuple[Term, bool | None]  # A condition, and what it must come to. None is SQL's null.
 MAX_STEPS = 20_000
+MAX_SPLITS = 4
 MAX_LIFTED = 600  # Nodes. Moving a CASE out of a comparison copies the other side.
 _SEALED = (Op.CONSTANT, Op.COLUMN, Op.FLAG, Op.VALUE, Op.BELOW, Op.EARLIEST, Op.ROW_NUMBER)
 _LIFTED = (*NULL_IF_ANY_IS, Op.IS_NULL, Op.LEAST, Op.GREATEST)
@@ -38,7 +40,7 @@ class World:
         self._values = {}
 
     def is_impossible(self) -> bool:
-        return not self._can([(self._facts, True)], [], {})
+        return not self._can([(self._facts, True)], [], {}, splits=MAX_SPLITS if self._future else 0)
 
     def allows(self, condition: Term) -> bool:
         return self._can([(self.value(condition), True)], self._edges, {})
@@ -97,10 +99,16 @@ class World:
         self._steps += 1
         return self._steps < MAX_STEPS
 
-    def _can(self, goals: list[Goal], edges: Sequence[Edge], settled: dict[Term, bool | None]) -> bool:
-        """Errs towards True. Alternatives are tried one choice at a time, never in combination."""
-        edges, settled = list(edges), dict(settled)
-        choices: list[list[list[Goal]]] = []
+    def _can(
+        self,
+        goals: list[Goal],
+        edges: Sequence[Edge],
+        settled: dict[Term, bool | None],
+        choices: Sequence[list[list[Goal]]] = (),
+        splits: int = 0,
+    ) -> bool:
+        """Errs towards True. Choices are tried one at a time, and together only where they share a flag."""
+        edges, settled, choices = list(edges), dict(settled), list(choices)
         while goals and self._spend():
             if not self._assume(goals, edges, settled, choices) or self._contradicts(edges):
                 return False
@@ -114,7 +122,11 @@ class World:
                 else:
                     still_open.append(possible)
             choices = still_open
-        return True
+        tests = Counter(each[0][0][0] for each in choices if splits and each[0][0][0].op is Op.FLAG)
+        shared = next((test for test, count in tests.items() if count > 1 and test not in settled), None)
+        return shared is None or any(
+            self._can([(shared, holds)], edges, settled, choices, splits - 1) for holds in (True, False)
+        )
 
     def _assume(
         self,
@@ -178,7 +190,11 @@ class World:
         if any(arg.op is Op.LIST for arg in term.args):
             unknown = [term]
         else:
-            unknown = [each for each in (term, *term.args) if each.op in (Op.UNKNOWN, Op.STRICT)]
+            unknown = [
+                each
+                for each in (term, *term.args)
+                if each.op in (Op.UNKNOWN, Op.STRICT) and each.data != "abs"
+            ]
         insides = (set(within(each)) for each in unknown)
         return any(self._future in inside and any(map(self._is_limit, inside)) for inside in insides)
 

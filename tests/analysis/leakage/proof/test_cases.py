@@ -1,0 +1,64 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from analysis.leakage import PostOutcome, Question
+from analysis.leakage.proof import prove
+
+HERE = Path(__file__).parent
+QUESTION = Question((PostOutcome("payments"), PostOutcome("refunds", "seen_at")))
+FRAGMENTS = {
+    "LEFTJOIN": "decisions d left join payments p on SAME",
+    "INNERJOIN": "decisions d join payments p on SAME",
+    "SAME": "p.customer_id = d.customer_id",
+    "GUARD": "A <= T",
+    "A": "p.available_at",
+    "T": "d.prediction_time",
+}
+
+
+def expanded(sql):
+    for name, fragment in FRAGMENTS.items():
+        sql = re.sub(rf"\b{name}\b", fragment, sql)
+    return sql
+
+
+def entries(name):
+    blocks = re.split(r"\n(?! )", (HERE / name).read_text().strip())
+    return [block.split(" ", 2) for block in blocks if not block.startswith("#")]
+
+
+@pytest.mark.parametrize(("expected", "dialect", "condition"), entries("guards.txt"))
+def test_a_condition_guards_only_if_it_excludes_every_later_row(expected, dialect, condition):
+    sql = f"select d.decision_id, sum(p.amount) as total from LEFTJOIN and ({condition}) group by 1"
+    proof = prove(expanded(sql), dialect, QUESTION)
+    assert proof.verdict == expected, proof.reason
+
+
+@pytest.mark.parametrize(
+    ("expected", "dialect", "sql"),
+    [
+        pytest.param(expected, dialect, text.partition("\n")[2], id=text.partition("\n")[0])
+        for expected, dialect, text in entries("shapes.txt")
+    ],
+)
+def test_rows_are_followed_through_every_shape_of_query(expected, dialect, sql):
+    proof = prove(expanded(sql), dialect, QUESTION)
+    assert proof.verdict == expected, proof.reason
+    assert "could not be followed" not in proof.reason
+
+
+@pytest.mark.parametrize("with_schemas", [False, True])
+def test_every_reference_case_is_right(shared, with_schemas):
+    data = json.loads((shared / "data/leakage/cases.json").read_text())
+    schemas = {table: list(columns) for table, columns in data["schema"].items()} if with_schemas else {}
+    question = Question((PostOutcome("payments"),), schemas=schemas)
+    verdicts = {
+        case["id"]: prove(case.get("rendered_sql", case["sql"]), case["dialect"], question).verdict
+        for case in data["cases"]
+    }
+    assert verdicts == {
+        case["id"]: case["expected"].replace("unknown", "unchecked") for case in data["cases"]
+    }
