@@ -54,7 +54,7 @@ class _Judge:
             return Judged(model.path, SqlVerdict.NOT_APPLICABLE, "It builds a post-outcome table.")
         if self._is_bounded_later(model):
             readers = listed(sorted({f"`{reader.name}`" for reader in self._links.readers(model)}))
-            reason = f"It hands on future rows with their availability, and they are bounded in {readers}."
+            reason = f"It hands on future rows with their availability to {readers}, where none leaks."
             return Judged(model.path, SqlVerdict.NOT_APPLICABLE, reason)
         return Judged(model.path, proof.verdict, proof.reason, proof.faults)
 
@@ -65,7 +65,7 @@ class _Judge:
         readers, upstream = self._links.readers(model), self._links.upstream(model)
         return bool(readers) and all(
             reader not in upstream
-            and (self._proof(reader).verdict is SqlVerdict.SAFE or self._is_bounded_later(reader))
+            and (self._proof(reader).verdict in _CLEAR or self._is_bounded_later(reader))
             for reader in readers
         )
 

@@ -62,7 +62,7 @@ class Reader:
         ]
         if self._absent:
             absent = listed(sorted(self._absent), 5)
-            self._remarks.append(f"No SQL was found for {absent}, so each is taken as a plain table.")
+            self._remarks.append(f"Not followed further, as no SQL is at hand: {absent}.")
         sources = self._compiled.sources | {
             f"{source}.{table}": name for (source, table), name in self._properties.sources.items()
         }

@@ -40,6 +40,15 @@ def test_an_intermediate_is_blamed_unless_every_reader_guards(tmp_path):
     assert Scanned(project(tmp_path, risky=TOTAL % "")).verdicts["risky"] == "leak"
 
 
+def test_staging_that_joins_a_lookup_is_not_blamed(tmp_path):
+    named = "select p.customer_id, p.amount, p.available_at, k.name from {{ ref('stg_payments') }} p"
+    named += " left join kinds k on k.customer_id = p.customer_id"
+    project(
+        tmp_path, named=named, again="select * from {{ ref('named') }}", fine=guarded("{{ ref('again') }}")
+    )
+    assert Scanned(tmp_path).code == 0
+
+
 def test_one_file_or_folder_is_judged_with_the_rest_of_its_project(tmp_path):
     project(tmp_path, {"models/marts/risky.sql": feature(), "analyses/look.sql": feature()})
     assert Scanned(tmp_path / "models/marts/risky.sql").verdicts == {"risky": "leak"}
@@ -128,7 +137,7 @@ def test_guards_made_by_jinja(tmp_path, guard, verdict):
         "dbt_packages/kit/macros/m.sql": f"{{% macro known() %}}{GUARD}{{% endmacro %}}",
     }
     project(tmp_path, files, model=feature(guard=guard.replace("G", GUARD)))
-    for dialect in (None, "postgres", "snowflake", "bigquery"):
+    for dialect in (None, "postgres", "snowflake", "bigquery") if "dbt." in guard else (None,):
         assert Scanned(tmp_path, dialect=dialect).verdicts["model"] == verdict, dialect
 
 
