@@ -12,7 +12,7 @@ STAGING = "select customer_id, amount, available_at from {{ source('raw', 'payme
 
 
 def feature(table="{{ ref('stg_payments') }}", guard=""):
-    """The rows are mixed on line 1."""
+    """The table is read on line 3."""
     return (
         "select d.decision_id, sum(p.amount) as f\nfrom decisions d\n"
         f"join {table} p on p.customer_id = d.customer_id\n{guard}\ngroup by 1\n"

@@ -26,7 +26,7 @@ def test_a_leak_is_printed_with_its_place_and_its_guard(tmp_path):
     project(tmp_path / "shop", risky=feature(), fine=guarded())
     result = headwater("scan-sql", "shop", "--post-outcome-table", "payments", cwd=tmp_path)
     assert (result.returncode, result.stderr) == (3, "")
-    assert result.stdout.startswith("shop/models/risky.sql:1: leak. ")
+    assert result.stdout.startswith("shop/models/risky.sql:3: leak. ")
     assert "Guard: " in result.stdout and "p.available_at <= d.prediction_time" in result.stdout
     assert result.stdout.endswith("3 files: 1 leak, 1 safe, 1 not applicable.\n")
 
@@ -110,7 +110,7 @@ def test_another_dialect_does_not_clear_a_leak_by_reading_a_column_as_a_string(t
 def test_files_read_alike_however_they_are_saved(tmp_path, encoding, newline):
     saved = f"-- Café, €\n{LEAK}".replace("\n", newline).encode(encoding)
     file = Scanned(write(tmp_path, {"f.SQL": saved})).files["f"]
-    assert (file["verdict"], file["line"]) == ("leak", 2)
+    assert (file["verdict"], file["line"]) == ("leak", 4)
 
 
 def test_a_file_that_cannot_be_read_stops_no_other(tmp_path):

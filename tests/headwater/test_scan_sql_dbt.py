@@ -103,7 +103,7 @@ def test_the_line_is_the_one_in_the_source(tmp_path):
     head = "{{ config(\n  materialized='table'\n) }}\n{#\n#}\n{%- set x = [\n1] -%}\n\n"
     project(tmp_path, risky=head + feature(), broken=head + "select 1\nfrom (")
     scanned = Scanned(tmp_path)
-    assert scanned.files["risky"]["line"] == 9 and GUARD in scanned.files["risky"]["guard"]
+    assert scanned.files["risky"]["line"] == 11 and GUARD in scanned.files["risky"]["guard"]
     assert "line 10" in scanned.files["broken"]["reason"]
 
 
@@ -220,7 +220,7 @@ def compiled(root, template, sql, where):
 def test_compiled_sql_stands_in_for_what_cannot_be_rendered(tmp_path, where, written, built, verdict):
     compiled(tmp_path, "{#\n#}\n" + feature(guard=written), feature(BUILT, built), where)
     file = Scanned(tmp_path).files["model"]
-    assert file["verdict"] == verdict and (verdict != "leak" or file["line"] == 3)
+    assert file["verdict"] == verdict and (verdict != "leak" or file["line"] == 5)
 
 
 @pytest.mark.parametrize("where", ["manifest", "folder"])
