@@ -12,6 +12,28 @@ from analysis.leakage.proof.terms import TRUE, Op, Term, all_of, make
 from analysis.leakage.proof.times import Evaluate
 
 MAX_SNIPPET = 70
+_BY_ORDER = (
+    "rownumber",
+    "rank",
+    "denserank",
+    "lag",
+    "lead",
+    "firstvalue",
+    "ntile",
+    "percentrank",
+    "cumedist",
+)
+_BY_FRAME = (
+    "lastvalue",
+    "nthvalue",
+    "first",
+    "last",
+    "anyvalue",
+    "argmax",
+    "argmin",
+    "arrayagg",
+    "count_star",
+)
 _WRAPPERS = (exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
 _UNPARSED = re.compile(
     "count_star|product|fsum|favg|kahan_sum|mad|geomean|entropy|histogram|every|arbitrary|mean|sem|"
@@ -34,6 +56,7 @@ class Call:
     distinct: bool = False
     skipping: tuple[int, ...] = ()  # A row counts for nothing if any of these operands is null.
     empty: bool = False  # Over no rows it gives an empty list or string, as in Snowflake, and not null.
+    is_ordered: bool = False  # It has an ORDER BY of its own.
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +68,7 @@ class Frame:
     before: bool = True  # It takes in rows that sort before the current one.
     after: bool = False
     by_position: bool = False
+    is_known: bool = True  # The function is known to keep to its frame or its order.
 
 
 def is_aggregate(node: exp.Expr) -> bool:
@@ -63,6 +87,7 @@ def aggregate(node: exp.Expr, evaluate: Evaluate, dialect: str | None, op: Op = 
         function = function.this
     name = function.name.lower() if isinstance(function, exp.Anonymous) else function.key
     operands: list[exp.Expr] = []
+    is_ordered = any(isinstance(each, exp.Order) for each in function.iter_expressions())
     distinct = False
     for operand in function.iter_expressions():
         while isinstance(operand, exp.Order | exp.Limit | exp.IgnoreNulls) and operand.this:
@@ -81,7 +106,7 @@ def aggregate(node: exp.Expr, evaluate: Evaluate, dialect: str | None, op: Op = 
     elif name in ("argmax", "argmin"):
         skipping = (0, 1) if dialect == "duckdb" else (1,)
     empty = dialect == "snowflake" and name in ("arrayagg", "groupconcat")
-    call = Call(name, snippet(node, dialect), line_of(node), distinct, skipping, empty)
+    call = Call(name, snippet(node, dialect), line_of(node), distinct, skipping, empty, is_ordered)
     return make(op, all_of(filters), *map(evaluate, operands + ordering), data=call)
 
 
@@ -120,14 +145,20 @@ def framed(
 ) -> Term:
     descending = tuple(bool(each.args.get("desc")) for each in ordered)
     nulls_first = tuple(bool(each.args.get("nulls_first")) for each in ordered)
-    frame = Frame(descending, nulls_first, *reach)
+    name = call.data.name
+    is_known = name in _BY_ORDER + _BY_FRAME or bool(_SKIPS_NULLS.fullmatch(name))
+    frame = Frame(descending, nulls_first, *reach, is_known)
     return make(Op.WINDOW, call, make(Op.LIST, *partition), make(Op.LIST, *order), data=frame)
 
 
 def _reach(call: Term, spec: exp.Expr | None, is_ordered: bool) -> tuple[bool, bool]:
     """Whether the function sees rows that sort before the current one, and after it."""
     name = call.data.name
-    if not is_ordered or name in ("ntile", "percentrank", "cumedist"):
+    if not is_ordered or name in ("ntile", "percentrank", "cumedist", "ratio_to_report"):
+        return True, True
+    if name in _BY_ORDER and (
+        call.data.is_ordered or (name.endswith(("rank", "rownumber")) and call.args[1:])
+    ):
         return True, True
     if name in ("rownumber", "rank", "denserank"):
         return True, False

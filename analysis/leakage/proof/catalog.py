@@ -9,10 +9,11 @@ from functools import partial
 from analysis.leakage import Fault, PostOutcome, Question, SqlVerdict
 from analysis.leakage.proof.names import Index, parts, same_table, tables_read
 from analysis.leakage.proof.queries import query
-from analysis.leakage.proof.relations import SPARE, STAR, Column, Pending, Relation, Site, Stored, faults_in
+from analysis.leakage.proof.relations import SPARE, STAR, Column, Pending, Relation, Site, faults_in
 from analysis.leakage.proof.scopes import Context, Seen
 from analysis.leakage.proof.statements import Output, outputs_of
-from analysis.leakage.proof.terms import Op, Read, column, constant, rewriter, serials
+from analysis.leakage.proof.stored import Stored, common
+from analysis.leakage.proof.terms import Read, column, serials
 from analysis.leakage.proof.unions import united
 from analysis.sql.parsing import parse, reading
 from analysis.sql.results import UnreadableSqlError
@@ -103,10 +104,7 @@ class Catalog:
         if not variants:
             reason = f"`{key}` may hold post-outcome rows, and no SQL says how it is built."
             variants.append(self._doubtful(key, reason, key))
-        rows = united(variants, by_name=True)
-        # Variants that differ only in their filters are one table, with one identity for its decisions.
-        if len(variants) > 1 and not rows.pending and len(set(map(_outline, variants))) == 1:
-            rows = replace(variants[0], facts=(), keys=())
+        rows = (len(variants) > 1 and common(variants)) or united(variants, by_name=True)
         return Stored(rows, first), seen
 
     def _table(self, name: str, seen: Seen, own: list[str], within: str) -> Relation:
@@ -177,14 +175,6 @@ class Catalog:
 
     def _doubtful(self, name: str, reason: str, within: str) -> Relation:
         return self._plain(name).tainted(frozenset([Fault(SqlVerdict.UNCHECKED, reason, within=within)]))
-
-
-def _outline(relation: Relation) -> tuple[object, ...]:
-    """Its columns, whichever reads of the tables they come from."""
-    anonymous = rewriter(
-        lambda term: constant(f"{term.data[0].table}.{term.data[1]}") if term.op is Op.COLUMN else None
-    )
-    return relation.with_values(anonymous).columns
 
 
 def _fed_back(rows: Relation, within: str) -> Relation:

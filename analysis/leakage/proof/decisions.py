@@ -1,22 +1,18 @@
 """Which times are decision times, and which columns tell one decision from another."""
 
-import re
 from collections.abc import Collection, Sequence
 
 from sqlglot import exp
 
 from analysis.leakage.proof.expressions import evaluate
 from analysis.leakage.proof.guards import perhaps
+from analysis.leakage.proof.names import is_key
 from analysis.leakage.proof.scopes import Scope
 from analysis.leakage.proof.terms import (
     NULL,
     Op,
     Term,
     unpadded,
-)
-
-_DECISION_KEY = re.compile(
-    r"((.*_)?(decision|prediction|application|scor|snapshot|spine|request)\w*_)?(id|key|sk)"
 )
 
 
@@ -60,7 +56,3 @@ def goes_with(key: Term, fixed: Collection[Term]) -> bool:
         each.op is Op.COLUMN and each.reads == key.reads and not each.data[0].late and is_key(each.data[1])
         for each in fixed
     )
-
-
-def is_key(name: str) -> bool:
-    return bool(_DECISION_KEY.fullmatch(name))

@@ -57,9 +57,10 @@ class Judge:
     def settle(self, rows: Relation, others: Sequence[Pending] = ()) -> Relation:
         """Drops what the facts bound, by a decision or by another row that still needs a bound itself."""
         left = list(rows.pending)
-        for pending in rows.pending:
+        self.decisions |= rows.decisions
+        for pending in rows.pending if rows.facts else ():
             world = self.future(pending, rows)
-            if not pending.broken and world.is_impossible():
+            if not pending.broken and world.is_impossible() and not self._admits_undated(pending, rows):
                 self.used |= world.used
                 left.remove(pending)
         for position in reversed(range(len(left))):
@@ -71,11 +72,19 @@ class Judge:
             left = [lost(frozenset().union(*(self.doubt(each, reason) for each in left)))]
         return replace(rows, pending=tuple(left))
 
-    def _follows(self, pending: Pending, others: Sequence[Pending], rows: Relation) -> bool:
-        times = {each.time for each in others if not each.pad and set(each.given) <= set(pending.given)}
-        if pending.time is None or pending.pad or not times - {None}:
+    def _admits_undated(self, pending: Pending, rows: Relation) -> bool:
+        if not pending.undated or pending.time is None:
             return False
+        flags = {**dict(pending.given), pending.time: None}
+        return not World(flags, None, rows.facts, self.is_decision).is_impossible()
+
+    def _follows(self, pending: Pending, others: Sequence[Pending], rows: Relation) -> bool:
+        if pending.time is None or pending.pad:
+            return False
+        times = {each.time for each in others if not each.pad and set(each.given) <= set(pending.given)}
         facts = (*self.outer.facts, *rows.facts)
+        if not times - {None} or not any(fact.reads >= pending.time.reads for fact in facts):
+            return False
         return World(dict(pending.given), pending.time, facts, times.__contains__).is_impossible()
 
     def filter(self, rows: Relation, condition: Term, others: Sequence[Pending] = ()) -> Relation:
@@ -125,6 +134,11 @@ class Judge:
             return pending.causes
         site, hope = pending.site, self.future(pending, rows, hopeful=True)
         excluded = hope.is_impossible()
+        if excluded and not pending.broken and self._admits_undated(pending, rows):
+            return self.doubt(
+                pending,
+                f"A row with a null `{site.available}` passes the guard, after a window gave it {LATE}",
+            )
         if unsure or (excluded and not pending.broken):
             reason = (
                 f"The condition on `{site.available}` takes a form that cannot be shown to exclude {LATE}"

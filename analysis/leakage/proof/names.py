@@ -1,5 +1,6 @@
 """Which tables a text reads, and when two names mean one table."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
@@ -8,6 +9,9 @@ from analysis.sql.parsing import parse, reading
 from analysis.sql.tables import name_of
 
 _RECURSIVE_UNASKED = ("snowflake", "tsql", "oracle", "sqlite")
+_DECISION_KEY = re.compile(
+    r"((.*_)?(decision|prediction|application|scor|snapshot|spine|request)\w*_)?(id|key|sk)"
+)
 
 
 def parts(name: str) -> tuple[str, ...]:
@@ -78,6 +82,11 @@ def written_by(statement: exp.Expr) -> exp.Table | None:
         return None
     table = holder.this.this if isinstance(holder.this, exp.Schema) else holder.this
     return table if isinstance(table, exp.Table) else None
+
+
+def is_key(column: str) -> bool:
+    """Whether a column is named like the key of a decision, rather than of an entity."""
+    return bool(_DECISION_KEY.fullmatch(column))
 
 
 def line_of(node: exp.Expr) -> int | None:

@@ -6,10 +6,11 @@ from sqlglot import exp
 
 from analysis.leakage.proof.joins import read_from, tested_by
 from analysis.leakage.proof.names import is_recursive, line_of
-from analysis.leakage.proof.relations import Column, Relation, Stored, faults_in, renamed
+from analysis.leakage.proof.relations import Column, Relation, faults_in, renamed
 from analysis.leakage.proof.scopes import Context, Scope, Seen
 from analysis.leakage.proof.selects import distinct, limited, select
 from analysis.leakage.proof.sources import doubt, reshaped, unknown
+from analysis.leakage.proof.stored import Stored
 from analysis.leakage.proof.terms import DECIDED, Op, all_of, flag, make, opaque, serials
 from analysis.leakage.proof.unions import paired, united
 

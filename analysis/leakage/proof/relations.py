@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from analysis.leakage.proof.terms import (
-    DECIDED,
     NULL,
     TRUE,
     Faults,
@@ -17,9 +16,7 @@ from analysis.leakage.proof.terms import (
     choice,
     column,
     make,
-    opaque,
     rewriter,
-    serials,
     within,
 )
 
@@ -27,8 +24,7 @@ STAR = "*"  # The columns of a table whose schema is unknown.
 SPARE = "?"  # The columns that a known schema may have missed.
 MAX_FACTS = 40
 MAX_KEYS = 6
-MAX_PENDING = 24
-MAX_STORED_SIZE = 300
+MAX_PENDING = 48
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +72,7 @@ class Pending:
     pad: Term | None = None  # Without such rows there is one of nulls, in which this flag is false.
     broken: bool = False  # That row of nulls may have no counterpart left.
     single: bool = False  # It has exactly one, so that only values can differ.
+    undated: bool = False  # A row with no availability has seen them all, and must be excluded too.
     grain: Term | None = None  # All that grouping has left of the availability.
 
 
@@ -178,68 +175,6 @@ def renamed(relation: Relation, names: Sequence[str], decision_columns: Sequence
         and relation.decisions.isdisjoint(within(each.term))
     }
     return replace(relation, columns=(*columns, *listed[len(names) :]), decisions=relation.decisions | named)
-
-
-class Stored:
-    """A CTE or a model. Each use of it reads its tables anew, and so needs guards of its own."""
-
-    def __init__(self, relation: Relation, first_serial: int) -> None:
-        self._first = first_serial
-        kept = frozenset().union(*(each.marks for each in relation.pending))
-
-        def summary(term: Term) -> Term:
-            if term.size <= MAX_STORED_SIZE:
-                return term
-            reads = (read for read in term.reads if read in kept or read.itself or read.serial < first_serial)
-            sources = [*map(column, reads), *([DECIDED] if term.decides else [])]
-            return opaque(sources, term.faults, Op.UNKNOWN)
-
-        self.relation = replace(
-            relation.with_values(summary),
-            facts=tuple(fact for fact in relation.facts if fact.size <= MAX_STORED_SIZE),
-            keys=tuple(key for key in relation.keys if all(term.size <= MAX_STORED_SIZE for term in key)),
-            decisions=frozenset(sorted(relation.decisions, key=_age)[:MAX_FACTS]),
-        )
-
-    def use(self) -> Relation:
-        copies: dict[Read, Read] = {}
-
-        def copy(read: Read) -> Read:
-            if read.serial >= self._first and read not in copies:
-                copies[read] = replace(read, serial=next(serials))
-            return copies.get(read, read)
-
-        def leaf(term: Term) -> Term | None:
-            if term.op is Op.COLUMN:
-                return column(copy(term.data[0]), term.data[1])
-            return None if term.reads else term
-
-        source, again = self.relation, rewriter(leaf)
-        reads = tuple(map(copy, source.reads))
-        pending = tuple(
-            replace(
-                each,
-                time=each.time and again(each.time),
-                marks=frozenset(map(copy, each.marks)),
-                given=tuple((again(flag), holds) for flag, holds in each.given),
-                pad=each.pad and again(each.pad),
-                grain=each.grain and again(each.grain),
-            )
-            for each in source.pending
-        )
-        return Relation(
-            source.with_values(again).columns,
-            pending,
-            tuple(map(again, source.facts)),
-            tuple(frozenset(map(again, key)) for key in source.keys),
-            frozenset(map(again, source.decisions)),
-            reads,
-            frozenset(replace(anchor, time=again(anchor.time)) for anchor in source.anchors),
-        )
-
-
-def _age(term: Term) -> int:
-    return min((read.serial for read in term.reads), default=0)
 
 
 def faults_in(terms: Iterable[Term]) -> Faults:

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from analysis.leakage import Fault, SqlVerdict
 from analysis.leakage.proof.bounds import Bounds, edges_of
-from analysis.leakage.proof.decisions import is_key
 from analysis.leakage.proof.folding import COMPARISONS
+from analysis.leakage.proof.names import is_key
 from analysis.leakage.proof.relations import Anchor, Relation
 from analysis.leakage.proof.scopes import Scope
 from analysis.leakage.proof.terms import (

@@ -9,7 +9,9 @@ from enum import Enum, auto
 from sqlglot import exp
 
 from analysis.leakage.proof.guards import Judge
-from analysis.leakage.proof.relations import SPARE, STAR, Relation, Stored, one_of
+from analysis.leakage.proof.names import is_key
+from analysis.leakage.proof.relations import SPARE, STAR, Relation, one_of
+from analysis.leakage.proof.stored import Stored
 from analysis.leakage.proof.terms import Op, Term, make, unpadded, within
 
 
@@ -43,6 +45,7 @@ class Context:
     deciding: set[str]  # The tables that are known to have a decision column.
     ctes: Mapping[str, tuple[Stored, Seen]] = field(default_factory=dict)
     outer: Scope | None = None
+    beside: tuple[Term, ...] = ()  # What a name that no source has may mean: a column to the left.
 
     def judge(self) -> Judge:
         if self.outer is None:
@@ -94,7 +97,7 @@ class Scope:
         """A column, a member of one, or a whole row."""
         found = self._qualified(path) or self._unqualified(path[0])
         if found is None:
-            return make(Op.UNKNOWN, *self.rows.terms, data=tuple(path))
+            return make(Op.UNKNOWN, *self.rows.terms, *self.context.beside, data=tuple(path))
         if (plain := unpadded(found)).op is Op.COLUMN and plain.decides:
             self.context.deciding.add(plain.data[0].table)
         is_member = len(path) > 1 and self._qualified(path) is None
@@ -110,7 +113,9 @@ class Scope:
 
     def column_of(self, relation: Relation, name: str) -> Term:
         found = (
-            relation.exactly(name) or self._likely(relation.perhaps(name)) or relation.perhaps(name, SPARE)
+            relation.exactly(name)
+            or self._likely(name, relation.perhaps(name))
+            or relation.perhaps(name, SPARE)
         )
         return one_of(found) if found else make(Op.UNKNOWN, *relation.terms, data=name)
 
@@ -125,7 +130,7 @@ class Scope:
             return one_of([alias, *certain]) if self.ranking is Aliases.EITHER else alias
         if certain:
             return one_of(certain)
-        possible = self._likely(self.rows.perhaps(name, STAR))
+        possible = self._likely(name, self.rows.perhaps(name, STAR))
         if (row := self.source([name])) is not None:
             return make(Op.UNKNOWN, *row.terms, *possible, data="row")
         outer = self.context.outer
@@ -141,9 +146,11 @@ class Scope:
         possible = possible or self.rows.perhaps(name, SPARE)
         return one_of(possible) if possible else None
 
-    def _likely(self, candidates: list[Term]) -> list[Term]:
-        """Only one table can have an unqualified decision column, and it is not the post-outcome one."""
-        deciding = [term for term in candidates if term.decides and not _is_late(term)]
+    def _likely(self, name: str, candidates: list[Term]) -> list[Term]:
+        """Of several tables, the one with a decision's time or key is not the post-outcome one."""
+        if name not in self.context.decision_columns and not (is_key(name) and "_" in name):
+            return candidates
+        deciding = [term for term in candidates if not _is_late(term)]
         known = [term for term in deciding if any(read.table in self.context.deciding for read in term.reads)]
         return (known or deciding)[:1] or candidates
 

@@ -85,7 +85,7 @@ def _derived(query: exp.Expr, scope: Scope, is_lateral: bool) -> Relation:
     if not is_lateral and not (
         names and any(c.table.lower() in names - inside for c in query.find_all(exp.Column))
     ):
-        return scope.context.query(query, scope.context)
+        return scope.context.query(query, replace(scope.context, beside=tuple(scope.rows.terms)))
     relation, captured = correlated(query, scope)
     if not captured:
         return relation

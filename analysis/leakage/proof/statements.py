@@ -7,9 +7,10 @@ from sqlglot import exp
 
 from analysis.leakage.proof.names import parts, same_table, table_name, written_by
 from analysis.leakage.proof.queries import query, with_ctes
-from analysis.leakage.proof.relations import Relation, Stored, faults_in, renamed
+from analysis.leakage.proof.relations import Relation, faults_in, renamed
 from analysis.leakage.proof.scopes import Context, Seen
 from analysis.leakage.proof.sources import doubt, reshaped, unknown
+from analysis.leakage.proof.stored import Stored
 from analysis.leakage.proof.terms import serials
 from analysis.leakage.proof.unions import united
 

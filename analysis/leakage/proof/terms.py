@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import IntEnum, auto
 from itertools import count
 from typing import Any
 from weakref import WeakValueDictionary
@@ -26,7 +26,7 @@ class Read:
     serial: int = field(default_factory=lambda: next(serials))
 
 
-class Op(Enum):
+class Op(IntEnum):
     CONSTANT = auto()
     COLUMN = auto()
     FLAG = auto()  # True or false: an outer join matched, or the row came from a union's first branch.
@@ -50,7 +50,7 @@ class Op(Enum):
     GREATEST = auto()
     BELOW = auto()  # An aggregate that is no later than its first argument.
     EARLIEST = auto()  # The earliest of several decision times.
-    ROW_NUMBER = auto()
+    ROW_NUMBER = auto()  # Its arguments are a value and, if it ascends, its partition and first key.
     LIST = auto()
     CALL = auto()
     AGGREGATE = auto()  # This and WINDOW last only until their select has mixed its rows.
@@ -81,15 +81,17 @@ def make(op: Op, *args: Term, data: Hashable = None) -> Term:
     key = (op, args, data, isinstance(data, bool))
     if (known := _made.get(key)) is not None:
         return known
-    reads: frozenset[Read] = frozenset().union(*(arg.reads for arg in args))
-    faults: Faults = frozenset().union(*(arg.faults for arg in args))
-    decides = any(arg.decides for arg in args)
+    reads: frozenset[Read] = frozenset()
+    faults: Faults = frozenset()
+    size, decides, unmixed = 1, False, op in (Op.AGGREGATE, Op.WINDOW)
+    for arg in args:
+        reads = reads | arg.reads if reads else arg.reads
+        faults = faults | arg.faults if faults else arg.faults
+        size, decides, unmixed = size + arg.size, decides or arg.decides, unmixed or arg.unmixed
     if op is Op.COLUMN and isinstance(data, tuple):
         reads, decides = frozenset(data[:1]), data[1] in data[0].decision_columns
     elif isinstance(data, frozenset):
         faults |= data
-    size = 1 + sum(arg.size for arg in args)
-    unmixed = op in (Op.AGGREGATE, Op.WINDOW) or any(arg.unmixed for arg in args)
     return _made.setdefault(key, Term(op, args, data, reads, faults, size, unmixed, decides))
 
 

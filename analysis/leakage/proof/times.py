@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from analysis.leakage.proof.spans import DAY, Span, counted, length, number, span_of, unit_of
-from analysis.leakage.proof.terms import Op, Term, make
+from analysis.leakage.proof.terms import Op, Term, is_number, make
 
 Evaluate = Callable[[exp.Expr], Term]
 
@@ -39,7 +39,7 @@ def time_term(node: exp.Expr, evaluate: Evaluate) -> Term | None:
     if isinstance(node, _ADDS + _SUBTRACTS):
         sign = 1 if isinstance(node, _ADDS) else -1
         unit = unit_of(node.args["unit"]) if node.args.get("unit") else "day"
-        span = span_of(node.expression) or counted(node.expression, unit)
+        span = span_of(node.expression) or _counted(node.expression, unit, evaluate)
         if span is None:
             return _moved(evaluate(node.this), evaluate(node.expression), sign)
         return shifted(evaluate(node.this), span * sign)
@@ -83,7 +83,20 @@ def time_term(node: exp.Expr, evaluate: Evaluate) -> Term | None:
 
 
 def shifted(time: Term, span: Span) -> Term:
+    if time.op is Op.SHIFT and not span.months and not time.data.months:
+        time, span = time.args[0], time.data + span
     return make(Op.SHIFT, time, data=span)
+
+
+def _counted(amount: exp.Expr, unit: str | None, evaluate: Evaluate) -> Span | None:
+    """The amount may be a column that holds a constant, as in a CTE of parameters."""
+    if isinstance(amount, exp.Interval) and amount.this:
+        return _counted(amount.this, unit_of(amount.args.get("unit")), evaluate)
+    if isinstance(amount, exp.Neg):
+        return (span := _counted(amount.this, unit, evaluate)) and span * -1
+    if unit and isinstance(amount.unnest(), exp.Column) and is_number(count := evaluate(amount)):
+        return length(unit) * float(count.data)
+    return counted(amount, unit)
 
 
 def _truncated(time: Term, unit: str) -> Term:
@@ -116,7 +129,7 @@ def _sum(node: exp.Add | exp.Sub, evaluate: Evaluate) -> Term:
     sign = 1 if isinstance(node, exp.Add) else -1
     if (folded := number(node)) is not None:
         return make(Op.CONSTANT, data=folded)
-    if span := span_of(node.expression):
+    if span := span_of(node.expression) or _counted(node.expression, None, evaluate):
         return shifted(evaluate(node.this), span * sign)
     if sign > 0 and (span := span_of(node.this)):
         return shifted(evaluate(node.expression), span)

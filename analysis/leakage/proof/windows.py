@@ -45,7 +45,8 @@ def windowed(rows: Relation, terms: Sequence[Term], judge: Judge) -> tuple[Relat
 
     rewrite = rewriter(mixed)
     values = list(map(rewrite, terms))
-    rows = replace(rows, pending=rows.pending + tuple(added), keys=tuple(keys[-MAX_KEYS:]))
+    pending = [each for each in rows.pending if each.undated or replace(each, undated=True) not in added]
+    rows = replace(rows, pending=tuple(dict.fromkeys(pending + added)), keys=tuple(keys[-MAX_KEYS:]))
     return judge.settle(rows) if added else rows, values
 
 
@@ -61,6 +62,9 @@ def _value(window: Term, rows: Relation, judge: Judge, added: list[Pending]) -> 
         elif (key := _backward_key(window, pending, judge)) is not None:
             reads |= pending.marks
             added += _horizons(key, pending, rows)
+            order = _order(window)
+            if order and key is order[0] and order[1] == order[2]:
+                added.append(replace(pending, undated=True))
         elif _ignores(window, pending, rows, judge):
             keys = make(Op.LIST, *window.args[1:])
             reads |= keys.reads if pending.pad else pending.marks
@@ -68,7 +72,11 @@ def _value(window: Term, rows: Relation, judge: Judge, added: list[Pending]) -> 
             faults |= _mixing(window, pending, rows, judge)
     decided = [DECIDED] if judge.mentions_decision(call) else []
     value = opaque([*map(column, reads), *decided], faults)
-    return make(Op.ROW_NUMBER, value) if call.data.name == "rownumber" else value
+    if call.data.name != "rownumber":
+        return value
+    order = _order(window)
+    rising = [order[0]] if order and not order[1] and rows.pending and not faults else []
+    return make(Op.ROW_NUMBER, value, *([window.args[1], *rising] if rising else []))
 
 
 def _order(window: Term) -> tuple[Term, bool, bool] | None:
@@ -85,6 +93,9 @@ def _backward_key(window: Term, pending: Pending, judge: Judge) -> Term | None:
     present = World(dict(pending.given), None, (), judge.is_decision)
 
     def is_availability(key: Term) -> bool:
+        # A row number follows its own order, within its own partition.
+        while key.op is Op.ROW_NUMBER and key.args[2:] and set(key.args[1].args) <= set(window.args[1].args):
+            key = key.args[2]
         time = present.value(key)
         # Rows that were grouped by their day are bounded a whole day at a time.
         is_grain = pending.grain is not None and time is present.value(pending.grain)
@@ -96,7 +107,7 @@ def _backward_key(window: Term, pending: Pending, judge: Judge) -> Term | None:
         if is_availability(key) and not pending.pad:
             return key
     order = _order(window)
-    if order is None or not is_availability(order[0]):
+    if order is None or not window.data.is_known or not is_availability(order[0]):
         return None
     key, descending, nulls_first = order
     sees_later = window.data.before if descending else window.data.after
@@ -167,7 +178,7 @@ def _mixing(window: Term, pending: Pending, rows: Relation, judge: Judge) -> Fau
     what = f"`{call.snippet}` runs before any guard, and so sees {LATE}"
     if order and pending.time and not (window.data.before if order[1] else window.data.after):
         key = unpadded(order[0])
-        if pending.time in within(key) and key.op not in (Op.TRUNCATE, Op.IF):
+        if pending.time in within(key) and key.op not in (Op.TRUNCATE, Op.IF, Op.ROW_NUMBER):
             what = f"`{call.snippet}` runs before any guard, in an order that may let it see {LATE}"
             return judge.doubt(pending, what, call.line)
     return judge.blame(pending, rows, what, call.line or pending.site.line)

@@ -6,7 +6,19 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from analysis.leakage.proof.bounds import Bounds, Edge, edges_of
 from analysis.leakage.proof.folding import COMPARISONS, NULL_IF_ANY_IS, folded, truth
-from analysis.leakage.proof.terms import FALSE, NULL, TRUE, Op, Term, all_of, choice, conjuncts, make, within
+from analysis.leakage.proof.terms import (
+    FALSE,
+    NULL,
+    TRUE,
+    Op,
+    Term,
+    all_of,
+    choice,
+    conjuncts,
+    constant,
+    make,
+    within,
+)
 
 Goal = tuple[Term, bool | None]  # A condition, and what it must come to. None is SQL's null.
 MAX_STEPS = 20_000
@@ -22,7 +34,7 @@ class World:
 
     def __init__(
         self,
-        flags: Mapping[Term, bool],
+        flags: Mapping[Term, bool | None],
         future: Term | None,
         facts: Iterable[Term],
         is_limit: Callable[[Term], bool],
@@ -52,7 +64,7 @@ class World:
 
     def _value(self, term: Term) -> Term:
         if term in self._flags:
-            return TRUE if self._flags[term] else FALSE
+            return constant(self._flags[term])
         if term.op in _SEALED or term is self._future or self._is_limit(term):
             return term
         if term.op is not Op.IF:

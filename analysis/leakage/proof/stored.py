@@ -1,0 +1,110 @@
+"""A CTE or a model, kept for use. Each use reads its tables anew, and so needs guards of its own."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from analysis.leakage.proof.folding import COMPARISONS
+from analysis.leakage.proof.relations import MAX_FACTS, Relation, Site
+from analysis.leakage.proof.terms import DECIDED, Op, Read, Term, column, opaque, rewriter, serials, within
+
+MAX_SIZE = 300  # Nodes in a term.
+
+
+class Stored:
+    """Reads from before `first_serial` belong to a query around it, and are shared by all uses."""
+
+    def __init__(self, relation: Relation, first_serial: int) -> None:
+        self._first = first_serial
+        kept = frozenset().union(*(each.marks for each in relation.pending))
+
+        def summary(term: Term) -> Term:
+            if term.size <= MAX_SIZE or (term.size <= 10 * MAX_SIZE and not times.isdisjoint(within(term))):
+                return term
+            reads = (read for read in term.reads if read in kept or read.itself or read.serial < first_serial)
+            sources = [*map(column, reads), *([DECIDED] if term.decides else [])]
+            return opaque(sources, term.faults, Op.UNKNOWN)
+
+        times = {each.time for each in relation.pending}
+        self._relation = replace(
+            relation.with_values(summary),
+            facts=tuple(fact for fact in relation.facts if fact.size <= MAX_SIZE and _may_matter(fact)),
+            keys=tuple(key for key in relation.keys if all(term.size <= MAX_SIZE for term in key)),
+            decisions=frozenset(sorted(relation.decisions, key=_age)[:MAX_FACTS]),
+        )
+
+    def use(self) -> Relation:
+        copies: dict[Read, Read] = {}
+
+        def copy(read: Read) -> Read:
+            if read.serial >= self._first and read not in copies:
+                copies[read] = replace(read, serial=next(serials))
+            return copies.get(read, read)
+
+        return _with_reads(self._relation, copy)
+
+
+def common(variants: list[Relation]) -> Relation | None:
+    """One relation for variants that differ only in their filters, as an incremental model's do."""
+    numbered: dict[tuple[int, str], Read] = {}
+
+    def outline(relation: Relation) -> Relation:
+        seen: dict[Read, Read] = {}
+
+        def number(read: Read) -> Read:
+            return seen.setdefault(read, numbered.setdefault((len(seen), read.table), read))
+
+        # Columns come first, since their order is the only one that two variants are sure to share.
+        _with_reads(Relation(relation.columns), number)
+        pending = tuple(replace(each, site=Site(each.site.table)) for each in relation.pending)
+        return _with_reads(replace(relation, pending=pending, facts=(), keys=(), anchors=frozenset()), number)
+
+    if any(outline(each) != outline(variants[0]) for each in variants[1:]):
+        return None
+    return replace(variants[0], facts=(), keys=())
+
+
+def _with_reads(relation: Relation, other: Callable[[Read], Read]) -> Relation:
+    def leaf(term: Term) -> Term | None:
+        if term.op is Op.COLUMN:
+            return column(other(term.data[0]), term.data[1])
+        return None if term.reads else term
+
+    again = rewriter(leaf)
+    reads = tuple(map(other, relation.reads))
+    pending = tuple(
+        replace(
+            each,
+            time=each.time and again(each.time),
+            marks=frozenset(map(other, each.marks)),
+            given=tuple((again(flag), holds) for flag, holds in each.given),
+            pad=each.pad and again(each.pad),
+            grain=each.grain and again(each.grain),
+        )
+        for each in relation.pending
+    )
+    return Relation(
+        relation.with_values(again).columns,
+        pending,
+        tuple(map(again, relation.facts)),
+        tuple(frozenset(map(again, key)) for key in relation.keys),
+        frozenset(map(again, relation.decisions)),
+        reads,
+        frozenset(replace(anchor, time=again(anchor.time)) for anchor in relation.anchors),
+    )
+
+
+def _may_matter(fact: Term) -> bool:
+    """A test of a value against a constant cannot help to bound a time later on."""
+    return any(
+        each.op is Op.FLAG or (each.op in COMPARISONS and (each.decides or _relates(each)))
+        for each in within(fact)
+    )
+
+
+def _relates(comparison: Term) -> bool:
+    left, right = comparison.args
+    return left is not right and (bool(left.reads and right.reads) or Op.GAP in (left.op, right.op))
+
+
+def _age(term: Term) -> int:
+    return min((read.serial for read in term.reads), default=0)
