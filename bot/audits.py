@@ -4,14 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from connectors.dbt.variants import variants
-
 from analysis.assess.leakage import assess_audit
 from analysis.findings import State
 from analysis.leakage.audit import Auditor
 from analysis.leakage.declared import LeakageOptions
 from analysis.leakage.verdicts import Audit, doubted
 from analysis.models import family, version_of
+from connectors.dbt.variants import variants
 from ledger import audits, findings
 from ledger.audits import Audited
 from ledger.database import Database
@@ -38,12 +37,10 @@ class Audits:
                 if row and row.signature == audit.signature
                 else None
             )
-            if finding.plan and not (case and case.state is not State.UNPOSTED):
-                number = findings.add(connection, finding, State.OPEN)
-                own = (
-                    [Audited(model, family(catalog, model), audit.signature, number, number, rebuild)]
-                    if number
-                    else []
+            is_untold = finding.plan and not (case and case.state is not State.UNPOSTED)
+            if is_untold and (number := findings.add(connection, finding, State.OPEN)):
+                audits.record(
+                    connection,
+                    Audited(model, family(catalog, model), audit.signature, number, number, rebuild),
                 )
-                audits.record(connection, own)
         return doubted(audit, snapshot.error)

@@ -1,4 +1,4 @@
-"""After a sweep: audits each serving or newest version for leakage, and posts the verdicts that are news."""
+"""After a sweep: audits serving and new model versions for leakage, and posts the verdicts that are news."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,14 +6,14 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
-from analysis.assess.leakage import assess_audit
+from analysis.assess.leakage import assess_audit, open_incidents
 from analysis.catalog import Catalog
 from analysis.findings import Case, LeakageFacts, State
 from analysis.leakage import Rebuild
 from analysis.leakage.audit import Auditor
 from analysis.leakage.declared import LeakageOptions
-from analysis.leakage.verdicts import Audit, Route
-from analysis.models import family, serving_or_newest
+from analysis.leakage.verdicts import Audit, Route, Standing
+from analysis.models import family, serving_or_newest, versions
 from analysis.names import Names
 from analysis.plans import fingerprint
 from analysis.reasons import Verdict
@@ -38,12 +38,13 @@ class LeakageWatch:
         snapshot, chosen = self.mirror.snapshot(), fingerprint(repr(self.options))
         with self.database.read() as connection:
             seen, stored = marks.read(connection, _MARK), audits.latest(connection)
+            waiting = {case.id for case in findings.of_kind(connection, "leakage", State.OPEN)}
         if not snapshot.generation or seen == (mark := f"{chosen} {snapshot.generation}"):
             return
-        auditor = Auditor(snapshot.graph, self.options, variants)
+        auditor, catalog = Auditor(snapshot.graph, self.options, variants), snapshot.catalog
         alike: dict[str, list[Audit]] = {}
         rebuilds: dict[str, Rebuild | None] = {}
-        for model in serving_or_newest(snapshot.catalog):
+        for model in _watched(catalog, stored):
             with self.database.read() as connection:
                 rebuild, leaked = audits.known(connection, stored.get(model))
             rebuilds[model] = rebuild if rebuild and rebuild.features else self.rebuild(snapshot.names, model)
@@ -51,12 +52,32 @@ class LeakageWatch:
                 audit = auditor.audit(model, rebuilds[model], leaked)
                 if model not in stored or stored[model].signature != audit.signature:
                     alike.setdefault(audit.signature, []).append(audit)
+        # Filing a superseded version's leak would open an incident on a table that is repaired.
+        superseded = (
+            row for row in stored.values() if row.finding_id in waiting and row.model not in rebuilds
+        )
+        moot = {
+            row.model
+            for row in superseded
+            if auditor.audit(row.model, row.rebuild).standing is Standing.CLEAR_FOR_RELEASE
+        }
         with self.database.write() as connection:
             if marks.advance(connection, _MARK, seen, mark):
                 is_first = not (stored and seen.startswith(chosen))
                 for own in alike.values():
-                    _tell(connection, own, stored, rebuilds, snapshot.catalog, is_first, self.clock())
-                _withdraw_replaced(connection, self.clock())
+                    _tell(connection, own, stored, rebuilds, catalog, is_first, self.clock())
+                _withdraw_replaced(connection, moot, self.clock())
+
+
+def _watched(catalog: Catalog, stored: Mapping[str, Audited]) -> list[str]:
+    """With the versions that came and were superseded between two sweeps."""
+    models = serving_or_newest(catalog)
+    lines = (versions(catalog, own) for own in sorted({row.family for row in stored.values()}))
+    since = (
+        line[max((n + 1 for n, own in enumerate(line) if own in stored), default=len(line)) :]
+        for line in lines
+    )
+    return list(dict.fromkeys([*models, *(model for line in since for model in line)]))
 
 
 def _tell(
@@ -69,31 +90,24 @@ def _tell(
     now: datetime,
 ) -> None:
     families = {own.model.urn: family(catalog, own.model.urn) for own in alike}
-    earlier = {
-        model: [
-            (row, case)
-            for row in stored.values()
-            if row.family == own and (case := findings.by_id(connection, row.finding_id))
-        ]
-        for model, own in families.items()
-    }
-    reasons = {own.model.urn: _why_unposted(own, earlier[own.model.urn], is_first) for own in alike}
+    reasons = {}
+    for own in alike:
+        kin = (row for row in stored.values() if row.family == families[own.model.urn])
+        earlier = [(row, case) for row in kin if (case := findings.by_id(connection, row.finding_id))]
+        reasons[own.model.urn] = _why_unposted(own, earlier, is_first)
     alike = sorted(alike, key=lambda own: bool(reasons[own.model.urn]))
-    lead = alike[0].model.urn
-    filed = next((case for _, case in reversed(earlier[lead]) if case.state is State.APPROVED), None)
+    filed = open_incidents(
+        findings.of_kind(connection, "leakage", State.APPROVED), set(families.values()), catalog
+    )
     finding = assess_audit(alike, catalog, now, filed)
     # A repair is worth telling wherever it closes an incident.
-    unposted = "" if finding.plan and not alike[0].standing.is_suspect else reasons[lead]
+    unposted = "" if finding.plan and not alike[0].standing.is_suspect else reasons[alike[0].model.urn]
     state = State.UNPOSTED if unposted else State.OPEN if finding.plan else State.NOTICE
     if number := findings.add(connection, finding, state, unposted):
-        signature = alike[0].signature
-        audits.record(
-            connection,
-            [
-                Audited(model, own, signature, number, number, rebuilds[model])
-                for model, own in families.items()
-            ],
-        )
+        for model, own_family in families.items():
+            audits.record(
+                connection, Audited(model, own_family, alike[0].signature, number, number, rebuilds[model])
+            )
 
 
 def _why_unposted(audit: Audit, earlier: Sequence[tuple[Audited, Case]], is_first: bool) -> str:
@@ -113,8 +127,17 @@ def _why_unposted(audit: Audit, earlier: Sequence[tuple[Audited, Case]], is_firs
     return "another version had the same verdict" if same and not is_proved else ""
 
 
-def _withdraw_replaced(connection: Connection, now: datetime) -> None:
-    current = {row.finding_id for row in audits.latest(connection).values()}
+def _withdraw_replaced(connection: Connection, moot: set[str], now: datetime) -> None:
+    rows = audits.latest(connection).values()
     for case in findings.of_kind(connection, "leakage", State.OPEN):
-        if case.id not in current:
+        models = {row.model for row in rows if row.finding_id == case.id}
+        if not models:
             findings.withdraw(connection, case, "a later audit has replaced it", now)
+        elif (
+            models <= moot
+            and isinstance(facts := case.finding.facts, LeakageFacts)
+            and facts.audit.standing.is_suspect
+        ):
+            findings.withdraw(
+                connection, case, "a later version has replaced it, and its table is repaired", now
+            )

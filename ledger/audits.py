@@ -1,13 +1,12 @@
 """The latest leakage audit of each model version, and what was known of it when it was first seen."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
 
 from analysis.findings import LeakageFacts, State
 from analysis.leakage import Rebuild
-from analysis.leakage.verdicts import Audit, Standing
+from analysis.leakage.verdicts import Audit, Route, Standing
 from ledger import findings
 from ledger.codec import decode, encode, storable
 from ledger.database import conflict_aware_insert
@@ -41,20 +40,30 @@ def latest(connection: Connection) -> dict[str, Audited]:
 
 
 def known(connection: Connection, own: Audited | None) -> tuple[Rebuild | None, Audit | None]:
-    """The version's rebuild, and its first audit if that confirmed a leak that nobody dismissed."""
-    case = findings.by_id(connection, own.first_finding_id) if own else None
-    facts = case.finding.facts if case and case.state is not State.DISMISSED else None
-    is_leaky = isinstance(facts, LeakageFacts) and facts.audit.standing is Standing.CONFIRMED
-    return own.rebuild if own else None, facts.audit if isinstance(facts, LeakageFacts) and is_leaky else None
+    """The version's rebuild, and its first proof if that confirmed a leak that nobody dismissed."""
+    first = _proof(connection, own.first_finding_id) if own else None
+    return own.rebuild if own else None, first if first and first.standing is Standing.CONFIRMED else None
 
 
-def record(connection: Connection, rows: Sequence[Audited]) -> None:
-    for own in rows:
-        told = {"signature": own.signature, "finding_id": own.finding_id, "rebuild": encode(own.rebuild)}
-        first = {
-            "model": storable(own.model),
-            "family": storable(own.family),
-            "first_finding_id": own.first_finding_id,
-        }
-        statement = conflict_aware_insert(connection, audits).values(**first, **told)
-        connection.execute(statement.on_conflict_do_update(index_elements=["model"], set_=told))
+def record(connection: Connection, own: Audited) -> None:
+    """An audit that settled nothing, as before the tables were tagged, gives way as the version's first."""
+    model = storable(own.model)
+    first = connection.scalar(select(audits.c.first_finding_id).where(audits.c.model == model))
+    told = {"signature": own.signature, "finding_id": own.finding_id, "rebuild": encode(own.rebuild)}
+    told["first_finding_id"] = first if first and _proof(connection, first) else own.first_finding_id
+    statement = conflict_aware_insert(connection, audits).values(
+        model=model, family=storable(own.family), **told
+    )
+    connection.execute(statement.on_conflict_do_update(index_elements=["model"], set_=told))
+
+
+def _proof(connection: Connection, finding_id: int) -> Audit | None:
+    case = findings.by_id(connection, finding_id)
+    if (
+        case is None
+        or case.state is State.DISMISSED
+        or not isinstance(facts := case.finding.facts, LeakageFacts)
+    ):
+        return None
+    is_cleared = facts.audit.standing is Standing.CLEAR_FOR_RELEASE and facts.audit.route is Route.SQL_PROOF
+    return facts.audit if is_cleared or facts.audit.standing is Standing.CONFIRMED else None

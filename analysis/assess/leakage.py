@@ -11,6 +11,7 @@ from analysis.findings import Case, Finding, LeakageFacts
 from analysis.impact import KEPT
 from analysis.leakage import words
 from analysis.leakage.verdicts import Audit, Route, Standing
+from analysis.models import family
 from analysis.plans import (
     DefineProperty,
     PublishDocument,
@@ -38,9 +39,9 @@ _SEVERITIES = {
 
 
 def assess_audit(
-    audits: Sequence[Audit], catalog: Catalog, now: datetime, repaired: Case | None = None
+    audits: Sequence[Audit], catalog: Catalog, now: datetime, filed: Sequence[RaiseIncident] = ()
 ) -> Finding:
-    """The `audits` have one signature. `repaired` is an approved finding on an earlier state of the model."""
+    """The `audits` have one signature. `filed` are the open incidents about earlier versions."""
     audit, *others = audits
     hosts = [check.table.urn for check in audit.checks if check.table and check.standing.is_suspect]
     hosts = list(dict.fromkeys(hosts))[:KEPT]
@@ -65,16 +66,16 @@ def assess_audit(
             catalog, replace(finding, key=finding.key + host), host, columns, "Target leakage", lines, TAG
         )
         steps += _verdict(catalog, host, checks[0].standing, audit)
-    if repaired and audit.standing is Standing.CLEAR_FOR_RELEASE:
+    if audit.standing is Standing.CLEAR_FOR_RELEASE:
         # A model that only leaves the column out has not repaired the table.
         read = {
             c.table.urn for c in audit.checks if c.table and not c.features and c.route is not Route.LINEAGE
         }
-        for filed in repaired.standing_steps:
-            if isinstance(filed, RaiseIncident) and (host := catalog.node(filed.asset.urn)) in read:
+        for incident in filed:
+            if (host := catalog.node(incident.asset.urn)) in read:
                 hosts.append(host)
                 steps += [
-                    ResolveIncident(filed.urn, filed.asset),
+                    ResolveIncident(incident.urn, incident.asset),
                     *_verdict(catalog, host, audit.standing, audit),
                 ]
     if steps or audit.standing.is_suspect:
@@ -84,6 +85,19 @@ def assess_audit(
             PublishDocument(urn, title, words.document(audit), (audit.model.urn, *hosts), "an audit document")
         )
     return replace(finding, plan=tuple(dict.fromkeys(steps)))
+
+
+def open_incidents(approved: Sequence[Case], families: set[str], catalog: Catalog) -> list[RaiseIncident]:
+    closed = {
+        step.urn for case in approved for step in case.standing_steps if isinstance(step, ResolveIncident)
+    }
+    steps = (
+        step
+        for case in approved
+        if family(catalog, case.finding.subject) in families
+        for step in case.standing_steps
+    )
+    return [step for step in steps if isinstance(step, RaiseIncident) and step.urn not in closed]
 
 
 def _verdict(catalog: Catalog, table: str, standing: Standing, audit: Audit) -> list[Step]:

@@ -1,8 +1,10 @@
 """Audits a model for target leakage, from the checks on its tables and the rebuild of its features."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from analysis import urns
+from analysis.assets import AssetType
 from analysis.graph import Graph
 from analysis.leakage import Rebuild
 from analysis.leakage.declared import Declared, LeakageOptions
@@ -15,9 +17,7 @@ from analysis.plans import fingerprint
 from analysis.serving import serving
 
 _UNDECLARED = "No table is declared as post-outcome. Tag one `post_outcome`, or list it in the settings."
-_NOT_RETRAINED = (
-    "This version was first seen while its features leaked. Repairing the SQL does not retrain it."
-)
+_NOT_RETRAINED = "This version’s features were found to leak. Repairing the SQL does not retrain it."
 
 
 class Auditor:
@@ -32,8 +32,13 @@ class Auditor:
     def is_in_use(self) -> bool:
         return bool(self._declared.sources or self._declared.unmatched)
 
+    def undeclared_since(self, earlier: "Auditor") -> list[str]:
+        """The tables that were post-outcome then, and are still there."""
+        lost = earlier._declared.sources.keys() - self._declared.sources.keys()
+        return sorted(urn for urn in lost if self._catalog.members(urn))
+
     def audit(self, model: str, rebuild: Rebuild | None = None, leaked: Audit | None = None) -> Audit:
-        """`leaked` is the audit that confirmed a leak when this version was first seen, if one did."""
+        """`leaked` is the audit that confirmed a leak in the first proof on this version, if one did."""
         catalog = self._catalog
         tables = {self._table(urn): self._inputs(model, urn) for urn in training_tables(catalog, model)}
         checks = [check for table, inputs in tables.items() for check in table.checks(inputs)]
@@ -41,6 +46,7 @@ class Auditor:
             checks = [missing(_UNDECLARED)]
         checks += [] if tables else [missing(f"No table is recorded upstream of {catalog.name(model)}.")]
         checks += [missing(f"`{name}`, in the settings, is no table.") for name in self._declared.unmatched]
+        checks += self._labels_as_features(model)
         rebuild = rebuild or Rebuild(())
         checks = self._with_rebuild(checks, tables, rebuild)
         if leaked and not any(check.standing.is_suspect for check in checks):
@@ -52,6 +58,15 @@ class Auditor:
             remarks=rebuild.remarks,
             files=rebuild.files,
         )
+
+    def _labels_as_features(self, model: str) -> Iterator[Check]:
+        """A run logs its label among its inputs, but a model's list of features must not hold it."""
+        catalog = self._catalog
+        features = (node for node in catalog.upstreams(model) if urns.entity_type(node) == AssetType.FEATURE)
+        for table, column in (stop for feature in features for stop in known_inputs(catalog, feature)):
+            if self.is_in_use and column.casefold() in self._declared.labels(table):
+                reason = f"`{column}` is declared as a label, yet the model lists it as a feature."
+                yield Check(Standing.NEEDS_REVIEW, Route.LINEAGE, reason, catalog.ref(table), (column,))
 
     def _table(self, urn: str) -> TrainingTable:
         if urn not in self._tables:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from analysis import urns
 from analysis.assets import AssetType
 from analysis.graph import Graph
 from analysis.labels import spellings
 from analysis.names import Names
+from analysis.twins import is_stand_in
 
 _POST_OUTCOME = {"post outcome", "post outcome table"}
 _AVAILABLE = {"available at", "availability time"}
@@ -40,6 +42,16 @@ class Declared:
             for node in map(self._catalog.node, found):
                 is_held = self._catalog.locate(node, column) or not self._catalog.columns(node)
                 self.sources[node] = column if is_held else ""
+
+    @cached_property
+    def carriers(self) -> set[str]:
+        """The post-outcome tables, and every table that lineage leads to from them."""
+        found, waiting = set(self.sources), list(self.sources)
+        while waiting:
+            fresh = set(self._catalog.downstreams(waiting.pop())) - found
+            found |= fresh
+            waiting += fresh
+        return {urn for urn in found if urns.entity_type(urn) == AssetType.DATASET and not is_stand_in(urn)}
 
     def decision_columns(self, tables: Iterable[str]) -> tuple[str, ...]:
         marked = (column for table in tables for column in self._marked(table, _DECISION) if column)

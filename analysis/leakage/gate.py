@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from analysis import urns
 from analysis.leakage.audit import Auditor
 from analysis.leakage.verdicts import Standing
 from analysis.leakage.words import fix, plain
@@ -9,6 +10,9 @@ from analysis.reasons import Reason, Rule, Verdict
 
 
 def reasons(before: Auditor, after: Auditor, models: list[str], existing: set[str]) -> Iterator[Reason]:
+    for urn in after.undeclared_since(before):
+        summary = f"`{urns.qualified_name(urn)}` is no longer post-outcome, so its readers go unproved"
+        yield Reason(Verdict.COULD_NOT_TELL, Rule.MAY_LEAK, urn, summary)
     for model in models if after.is_in_use else ():
         audit, was = after.audit(model), before.audit(model) if model in existing else None
         known = {check.identity for check in was.checks} if was else set()

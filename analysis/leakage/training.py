@@ -1,6 +1,8 @@
 """The checks on one table that models learn from: its lineage, and the proof on the catalog's SQL."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,6 +11,7 @@ from analysis.leakage import Definition, Fault, PostOutcome, Proof, Question, Sq
 from analysis.leakage.declared import Declared
 from analysis.leakage.trace import Render, definition, sql_name, trace
 from analysis.leakage.verdicts import Check, Place, Route, Standing, missing
+from analysis.sql.results import UnreadableSqlError
 from analysis.twins import is_stand_in
 from analysis.wording import listed, shortened
 
@@ -76,6 +79,34 @@ class TrainingTable:
         unseen = [catalog.name(table) for table in self._traced.tables if not catalog.members(table)]
         if unseen and not self._declared.is_in_settings:
             yield missing(f"Tags cannot be read on {listed(unseen)}: never ingested.", self.ref)
+        yield from self._unrecorded
+
+    @cached_property
+    def _unrecorded(self) -> list[Check]:
+        """Where the SQL reads post-outcome rows by an edge that the lineage lacks."""
+        from analysis.leakage.proof import same_table, tables_read
+
+        catalog, found = self._catalog, []
+        others = {sql_name(catalog, urn) for urn in self._declared.carriers.difference(self._traced.tables)}
+        short = {name.rpartition(".")[2].casefold() for name in others}
+        for table in (urn for urn in self._traced.tables if urn not in self._traced.paths):
+            if all(
+                short.isdisjoint(re.findall(r"[\w$-]+", sql.text.casefold())) for sql in catalog.sql(table)
+            ):
+                continue
+            own, read = definition(catalog, table, self._render), set[str]()
+            for text in own.variants:
+                with suppress(UnreadableSqlError):
+                    read.update(tables_read(text, own.dialect))
+            for name in sorted(read):
+                if any(same_table(name, other) for other in others) and not any(
+                    same_table(name, known) for known in self._named
+                ):
+                    reason = (
+                        f"The SQL of {catalog.name(table)} reads `{name}`, but its lineage does not say so."
+                    )
+                    found.append(missing(reason, self.ref))
+        return found
 
     def _without_proof(self, inputs: Inputs) -> list[Check]:
         """Empty if the proof has all that it needs."""

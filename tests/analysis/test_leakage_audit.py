@@ -104,3 +104,15 @@ def test_the_sql_of_the_job_that_writes_the_table_is_proved():
 )
 def test_a_rebuild_settles_what_sql_could_not_and_overrules_no_proof(sql, rebuilt, expected):
     assert verdict(features(sql), reads=("paid",), rebuilt=rebuilt) == expected
+
+
+def test_sql_that_reads_post_outcome_rows_by_an_unrecorded_edge_is_not_clear():
+    unlinked = table("features", "id income paid", ["decisions"], sql=JOIN.format(""))
+    assert verdict(unlinked) == "insufficient_metadata by metadata"
+
+
+def test_a_label_among_the_listed_features_is_not_clear():
+    assert (
+        verdict(features(JOIN.format("")), options=replace(OPTIONS, labels=("paid",)))
+        == "needs_review by lineage"
+    )

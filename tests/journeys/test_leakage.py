@@ -158,3 +158,34 @@ def test_a_scenario_confirms_what_the_catalog_has_no_sql_for(make_world, shared)
         assert said in words(card)
     assert "logins_30d" not in words(card)
     assert "Evidence: Measured" in words(world.command("audit churn"))
+
+
+def test_a_leak_that_is_proved_only_once_the_tables_are_tagged_still_holds_its_version(lender):
+    untagged = dbt_model("raw_repayments", dict.fromkeys(("loan_id", "days_late", "recorded_at"), ""))
+    lender.sweep([*LEAKY, *untagged])
+    lender.sweep(LEAKY)
+    lender.sweep(Lending(True, versions=2).catalog())
+    assert "earlier audit" in words(lender.command("audit credit_2"))
+
+
+def test_a_version_that_is_superseded_between_sweeps_is_audited_and_its_card_goes_with_the_leak(lender):
+    [card] = verdicts(lender.sweep(Lending(False, versions=3).catalog()))
+    assert "The same holds for credit_2" in words(card)
+    lender.sweep(Lending(True, versions=4).catalog())
+    assert "its table is repaired" in words(lender.current(card))
+    assert "earlier audit" in words(lender.command("audit credit_2"))
+
+
+def test_the_offer_to_close_the_incident_comes_again_with_the_next_repair(lender):
+    [card] = verdicts(lender.sweep(LEAKY))
+    lender.click(APPROVER, card, "Approve")
+    for is_guarded in (True, False):
+        lender.sweep(Lending(is_guarded, versions=3).catalog())
+    [cleared] = verdicts(lender.sweep(REPAIRED))
+    assert "the closing of the incident" in words(cleared)
+
+
+def test_check_notices_an_edit_that_takes_the_declaration_away(tmp_path):
+    save(Lending(versions=2).catalog(), tmp_path / "before.json")
+    save([*LEAKY, *entity(table("raw_repayments", "dbt"), globalTags={"tags": []})], tmp_path / "after.json")
+    assert headwater("check", "before.json", "after.json", cwd=tmp_path).returncode == 2
