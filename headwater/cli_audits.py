@@ -84,3 +84,30 @@ def audit(
     from headwater.commands import audit
 
     raise typer.Exit(audit.run(model, catalog or [], technical, config, as_json))
+
+
+@audits.command()
+def recall(
+    asset: Annotated[str, Argument(help="The source that was bad: a URN or a name.")],
+    start: Annotated[str, Option("--from", help="The first bad day or time, in ISO 8601.")],
+    end: Annotated[str | None, Option("--to", help="The last one.", show_default="still bad")] = None,
+    catalog: Catalogs = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say which deployments learned from a source while it was bad. Writes nothing."""
+    from headwater.commands import recall
+
+    recall.run(asset, start, end, catalog or [], config, as_json)
+
+
+@audits.command()
+def interlock(
+    deployment: Annotated[str, Argument(help="Its URN or its name.")],
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Ask whether a unit may arm. Exits 0 if so, and 3 if it is recalled or that cannot be told."""
+    from headwater.commands import interlock
+
+    raise typer.Exit(interlock.run(deployment, config, as_json))

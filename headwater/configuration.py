@@ -17,6 +17,7 @@ from analysis.leakage.declared import LeakageOptions
 from analysis.money import is_money
 from analysis.people import Person
 from analysis.policy.scope import Policy, Use
+from analysis.recall import RecallOptions
 from connectors.authorship import Authorship
 from connectors.git import GitOptions
 from connectors.packs import load_pack, shipped
@@ -37,6 +38,7 @@ class Environment(BaseSettings):
     datahub_gms_token: SecretStr = SecretStr("")
     database_url: SecretStr = SecretStr("")
     port: int | None = None
+    headwater_interlock_token: SecretStr = SecretStr("")
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,10 @@ class Configuration:
     def leakage(self) -> LeakageOptions:
         own = self.settings.leakage
         return LeakageOptions(own.post_outcome, own.decision_columns, own.labels)
+
+    @property
+    def recall(self) -> RecallOptions:
+        return RecallOptions(timezone=self.settings.timezone, **self.settings.recall.model_dump())
 
     @property
     def has_database(self) -> bool:

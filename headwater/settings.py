@@ -205,6 +205,14 @@ class LeakageSettings(_Section):
     timeout_minutes: Positive = 10
 
 
+class RecallSettings(_Section):
+    start_property: str = Field(default="data_start", min_length=1)
+    end_property: str = Field(default="data_end", min_length=1)
+    site_property: str = Field(default="site", min_length=1)
+    max_deployments: int = Field(default=25, ge=0)
+    max_site_share: float = Field(default=0.5, ge=0, le=1)
+
+
 def _require_url(source: MetricSettings | ProxySettings) -> None:
     if source.sql and bool(source.url) == bool(source.url_env):
         raise ValueError("needs either url, or url_env to name the variable that holds it")
@@ -224,6 +232,7 @@ class Settings(_Section):
     policy: PolicySettings = PolicySettings()
     proxies: tuple[ProxySettings, ...] = ()
     leakage: LeakageSettings = LeakageSettings()
+    recall: RecallSettings = RecallSettings()
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:

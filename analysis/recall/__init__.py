@@ -1,0 +1,71 @@
+"""A recall: which deployments learned from a source while it was bad. `kernel` decides it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from analysis.assets import Ref
+
+
+class Fate(StrEnum):
+    """Worst first."""
+
+    AFFECTED = "affected"
+    UNKNOWN = "unknown"
+    SPARED = "spared"
+
+
+@dataclass(frozen=True)
+class RecallOptions:
+    start_property: str = "data_start"
+    end_property: str = "data_end"
+    site_property: str = "site"
+    timezone: str = "UTC"  # For times that name no zone.
+    max_deployments: int = 25  # Past either limit, a recall needs a second approver.
+    max_site_share: float = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Period:
+    """Both ends are included."""
+
+    start: datetime
+    end: datetime | None  # None while it goes on.
+
+
+@dataclass(frozen=True, slots=True)
+class Judged:
+    asset: Ref
+    fate: Fate
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Unit:
+    """A deployment, or a serving model that stands in for one."""
+
+    asset: Ref  # By the URN of its entity where the catalog holds one, or else as its model lists it.
+    fate: Fate
+    reason: str
+    models: tuple[str, ...]  # Those downstream of the source that it runs.
+    site: str = ""
+    has_status: bool = True  # False for a stand-in, and for a deployment that was never ingested.
+
+
+@dataclass(frozen=True, slots=True)
+class Reckoning:
+    source: Ref
+    period: Period
+    units: tuple[Unit, ...]  # Each one downstream, once. Worst first.
+    models: tuple[Judged, ...]  # Likewise.
+    blind_spots: tuple[str, ...] = ()
+
+    def with_fate(self, *fates: Fate) -> list[Unit]:
+        return [unit for unit in self.units if unit.fate in fates]
+
+    @property
+    def counts(self) -> str:
+        each = (
+            f"{len(self.with_fate(fate)):,} {fate}" for fate in (Fate.AFFECTED, Fate.SPARED, Fate.UNKNOWN)
+        )
+        return f"{', '.join(each)}, of {len(self.units):,} downstream"
