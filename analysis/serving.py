@@ -29,6 +29,27 @@ def serving_models(catalog: Catalog) -> list[str]:
     return [model for model in models if serving(catalog, model).serving]
 
 
+def deployment_entity(catalog: Catalog, listed_urn: str) -> Asset | None:
+    """The entity behind the URN that a model lists. None if it was never ingested, or is deleted."""
+    found = catalog.assets.get(listed_urn) or _by_arn(catalog, listed_urn)
+    return found if found and not found.removed else None
+
+
+def deployment_urn(catalog: Catalog, listed_urn: str) -> str:
+    """Its entity's URN, or else the one listed."""
+    found = deployment_entity(catalog, listed_urn)
+    return found.urn if found else listed_urn
+
+
+def deployments_of(catalog: Catalog) -> dict[str, list[str]]:
+    """Each deployment that a model lists, by `deployment_urn`, with all the models that list it."""
+    models: dict[str, set[str]] = {}
+    for source, target in catalog.edges:
+        if urns.entity_type(target) == AssetType.DEPLOYMENT and urns.entity_type(source) == AssetType.MODEL:
+            models.setdefault(deployment_urn(catalog, target), set()).add(source)
+    return {deployment: sorted(listing) for deployment, listing in models.items()}
+
+
 def _model(catalog: Catalog, urn: str) -> Serving:
     model = catalog.assets.get(urn)
     if model is None:

@@ -1,0 +1,138 @@
+"""What the catalog says of when a dataset's data was captured, and of when a model was trained."""
+
+import re
+from datetime import datetime, timedelta, tzinfo
+from typing import NamedTuple
+
+from analysis import urns
+from analysis.assets import AssetType
+from analysis.catalog import Catalog
+from analysis.recall import Fate, Period, RecallOptions
+from analysis.recall.periods import Span, calendar_span, describe, from_millis, moment, read_span, zone_named
+from analysis.wording import shortened
+
+# A run records its start only. Where nothing bounds its end, it is taken to read data for this long.
+LONGEST_RUN = timedelta(days=7)
+
+_RUN_ENDS = ("end_time", "endTime", "finished_at")
+_PARTITION_PROPERTIES = ("partition", "partition_id", "partition_spec", "partition_date", "dt", "ds")
+_KEYED = re.compile(r"(?<![a-z0-9_])([a-z_]+)=['\"]?([0-9][0-9t:_-]*)")
+_DATE_KEY = re.compile(r"(?:\w+_)?(?:dt|ds|date|day|month|hour)")
+_STAMP = r"(?:19|20)\d\d(?:[-_/]?\d\d){1,2}|(?:19|20)\d\d(?:[-_/]?\d\d){2}[-_/t]?\d\d"
+_SUFFIX = re.compile(rf"(?:^|[$_/.-])({_STAMP})(?:(?:_to_|[_-])({_STAMP}))?/?(?:\.[a-z]+)?$")
+
+
+class Dated(NamedTuple):
+    fate: Fate
+    words: str  # Such as "2026-03-02 to 2026-03-04".
+    gap: timedelta = timedelta()  # How far outside the window it lies.
+
+
+class Trained(NamedTuple):
+    latest: datetime  # It read nothing after this.
+    words: str  # Such as "was trained by 2026-03-02".
+
+
+def dated(catalog: Catalog, urn: str, period: Period, options: RecallOptions) -> Dated | None:
+    """Where the asset's data lies against the window. None if it claims no dates at all."""
+    zone, properties = zone_named(options.timezone), _properties(catalog, urn)
+    names = (options.start_property, options.end_property)
+    texts = [properties.get(name, "").strip() for name in names]
+    if not any(texts):
+        span = _partition(catalog, urn, zone) if urns.entity_type(urn) == AssetType.DATASET else None
+        return span and _against(span, period, describe(Period(*span), options.timezone))
+    start, end = (read_span(text, zone) for text in texts)
+    if start and end:
+        if end[1] < start[0]:
+            return Dated(Fate.UNKNOWN, f"its dates are reversed: {texts[0]} to {texts[1]}")
+        return _against((start[0], end[1]), period, describe(Period(start[0], end[1]), options.timezone))
+    faults = " and ".join(
+        f"{name} '{shortened(text, 40)}' is unreadable" if text else f"{name} is missing"
+        for name, text, span in zip(names, texts, (start, end), strict=True)
+        if span is None
+    )
+    if start:
+        found = _against(start, period, f"from {moment(start[0], options.timezone)}, {faults}")
+        return found._replace(fate=Fate.UNKNOWN) if start[1] < period.start else found
+    if end:
+        found = _against(end, period, f"until {moment(end[1], options.timezone, closing=True)}, {faults}")
+        return found._replace(fate=Fate.UNKNOWN) if period.end and end[0] > period.end else found
+    return Dated(Fate.UNKNOWN, faults)
+
+
+def trained(catalog: Catalog, model: str, timezone: str) -> Trained | None:
+    """By the end of its runs, or else by its creation, which no run's reading outlasts."""
+    zone = zone_named(timezone)
+    runs = [node for node in catalog.upstreams(model) if urns.entity_type(node) == AssetType.RUN]
+    starts = [_created(catalog, run) for run in runs]
+    ends = [_finished(catalog, run, zone) for run in runs]
+    created = None if runs and all(ends) else _created(catalog, model)
+    known = [when for when in (*starts, *ends, created) if when]
+    if created or (runs and all(ends)):
+        return Trained(max(known), f"was trained by {moment(max(known), timezone)}")
+    if runs and all(start or end for start, end in zip(starts, ends, strict=True)):
+        began = max(start for start, end in zip(starts, ends, strict=True) if start and not end)
+        words = f"began training {moment(began, timezone)} (no end is recorded)"
+        return Trained(max(*known, began + LONGEST_RUN), words)
+    return None
+
+
+def _against(span: Span, period: Period, words: str) -> Dated:
+    if span[1] < period.start:
+        return Dated(Fate.SPARED, words, period.start - span[1])
+    if period.end and span[0] > period.end:
+        return Dated(Fate.SPARED, words, span[0] - period.end)
+    return Dated(Fate.AFFECTED, words)
+
+
+def _properties(catalog: Catalog, urn: str) -> dict[str, str]:
+    """A soft-deleted batch keeps its dates."""
+    twins = (catalog.assets.get(twin) for twin in reversed(catalog.twins(urn)))
+    return {key: text for asset in twins if asset for key, text in asset.properties if text}
+
+
+def _created(catalog: Catalog, urn: str) -> datetime | None:
+    return from_millis(catalog.assets[urn].created) if urn in catalog.assets else None
+
+
+def _finished(catalog: Catalog, run: str, zone: tzinfo) -> datetime | None:
+    properties = _properties(catalog, run)
+    spans = (read_span(properties.get(name, ""), zone) for name in _RUN_ENDS)
+    return max((span[1] for span in spans if span), default=None)
+
+
+def _partition(catalog: Catalog, urn: str, zone: tzinfo) -> Span | None:
+    properties = _properties(catalog, urn)
+    texts = [properties[name] for name in _PARTITION_PROPERTIES if name in properties]
+    texts += [*map(urns.qualified_name, catalog.twins(urn)), catalog.name(urn)]
+    spans = (_keyed(text, zone) or _suffixed(text, zone) for text in map(str.casefold, texts))
+    return next(filter(None, spans), None)
+
+
+def _keyed(text: str, zone: tzinfo) -> Span | None:
+    """`dt=2026-03-01/hour=14`, or `year=2026/month=3/day=1`."""
+    values = {key: value.rstrip("t:_-") for key, value in _KEYED.findall(text)}
+    stamps = (value for key, value in values.items() if _DATE_KEY.fullmatch(key) and re.match(_STAMP, value))
+    parts = _numbers(max(stamps, key=len, default=""))
+    for key in ("year", "month", "day", "hour")[len(parts) :]:
+        if not re.fullmatch(r"\d{1,4}", values.get(key, "")):
+            break
+        parts.append(int(values[key]))
+    return calendar_span(parts, zone) if parts else None
+
+
+def _suffixed(text: str, zone: tzinfo) -> Span | None:
+    """`events$20260301`, `events_202603`, or a range such as `events_20260301_20260331`."""
+    found = _SUFFIX.search(text)
+    if not found:
+        return None
+    first, last = _numbers(found[1]), _numbers(found[2] or found[1])
+    start, end = calendar_span(first, zone), calendar_span(last, zone)
+    return (start[0], end[1]) if start and end and len(first) == len(last) and start <= end else None
+
+
+def _numbers(stamp: str) -> list[int]:
+    """Year, month, day and hour, as far as the stamp goes."""
+    digits = re.sub(r"\D", "", stamp)
+    pieces = (digits[:4], digits[4:6], digits[6:8], digits[8:10])
+    return [int(piece) for piece in pieces if len(piece) > 1]

@@ -1,0 +1,104 @@
+"""Reads and words periods. Each is held in UTC, where comparing two times ignores no clock change."""
+
+import re
+from datetime import UTC, datetime, time, timedelta, tzinfo
+from zoneinfo import ZoneInfo
+
+from analysis.errors import HeadwaterError
+from analysis.recall import Period
+from analysis.wording import shortened
+
+Span = tuple[datetime, datetime]  # The first and last instant that a date or time can mean.
+
+_TICK = timedelta(microseconds=1)
+_DATE = re.compile(r"(\d{4})-(\d\d)(?:-(\d\d))?|(\d{4})(\d\d)(\d\d)")
+_TIME = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d")
+_EPOCH = re.compile(r"(\d{9,10}|\d{12,13})(\.\d+)?")
+
+
+def parse_period(start: str, end: str | None, timezone: str) -> Period:
+    zone = zone_named(timezone)
+    first = _required(start, zone)[0]
+    last = _required(end, zone)[1] if end and end.strip() else None
+    if last and last < first:
+        raise HeadwaterError(f"The window ends ({end}) before it starts ({start}). Swap the two.")
+    return Period(first, last)
+
+
+def describe(period: Period, timezone: str) -> str:
+    first = moment(period.start, timezone)
+    if period.end is None:
+        return f"since {first}"
+    last = moment(period.end, timezone, closing=True)
+    return first if first == last else f"{first} to {last}"
+
+
+def moment(when: datetime, timezone: str, closing: bool = False) -> str:
+    """A bare date for the instant that opens a day or, if `closing`, for the one that closes it."""
+    local = when.astimezone(zone_named(timezone))
+    if local.time() == (time.max if closing else time.min):
+        return local.date().isoformat()
+    seconds = f":{local:%S}" if local.second and local.microsecond != time.max.microsecond else ""
+    return f"{local:%Y-%m-%d %H:%M}{seconds} {local:%Z}"
+
+
+def zone_named(timezone: str) -> tzinfo:
+    try:
+        return ZoneInfo(timezone)
+    except (KeyError, ValueError, OSError):
+        raise HeadwaterError(f"'{timezone}' is no time zone. Name one such as Europe/Paris.") from None
+
+
+def read_span(text: str, zone: tzinfo) -> Span | None:
+    """An ISO 8601 month, day or time, or epoch seconds or milliseconds. None for anything else."""
+    text = text.strip().upper().replace(" UTC", "Z")
+    try:
+        if day := _DATE.fullmatch(text):
+            return calendar_span([int(part) for part in day.groups() if part], zone)
+        if epoch := _EPOCH.fullmatch(text):
+            when = from_millis(float(text) * (1000 if len(epoch[1]) <= 10 else 1))
+            return (when, when) if when else None
+        if _TIME.match(text):
+            when = datetime.fromisoformat(text)
+            return _instants(when if when.tzinfo else when.replace(tzinfo=zone))
+    except (ValueError, OverflowError):
+        pass
+    return None
+
+
+def calendar_span(parts: list[int], zone: tzinfo) -> Span | None:
+    """The whole of a year, month, day or hour, given as that many numbers."""
+    year, month, day, hour = [*parts, *(1, 1, 0)[len(parts) - 1 :]]
+    try:
+        first = datetime(year, month, day, hour, tzinfo=zone)
+        if len(parts) == 1:
+            after = first.replace(year=year + 1)
+        elif len(parts) == 2:
+            after = (first + timedelta(days=31)).replace(day=1)
+        else:
+            after = first + timedelta(hours=24 if len(parts) == 3 else 1)
+        opens = first.astimezone(UTC)
+        return (opens, max(opens, after.astimezone(UTC) - _TICK)) if 1 < year < 9999 else None
+    except (ValueError, OverflowError):
+        return None
+
+
+def from_millis(millis: float) -> datetime | None:
+    """None for 0, which connectors write where they have no time."""
+    return datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=millis) if 0 < millis < 1e14 else None
+
+
+def _instants(when: datetime) -> Span:
+    """A local time is two instants in the hour when clocks go back."""
+    first, last = sorted(when.replace(fold=fold).astimezone(UTC) for fold in (0, 1))
+    if not 1 < first.year < 9999:
+        raise OverflowError  # It could not be shown in every zone.
+    return first, last
+
+
+def _required(text: str, zone: tzinfo) -> Span:
+    if span := read_span(text, zone):
+        return span
+    raise HeadwaterError(
+        f"'{shortened(text, 60)}' is no date or time. Write it as 2026-03-02 or 2026-03-02T14:30+01:00."
+    )

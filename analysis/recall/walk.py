@@ -1,0 +1,138 @@
+"""Carries what is known of the source's data down every path, and judges each model that it reaches."""
+
+from collections import defaultdict, deque
+from datetime import timedelta
+from enum import Enum, auto
+from typing import NamedTuple
+
+from analysis import urns
+from analysis.assets import AssetType
+from analysis.catalog import Catalog
+from analysis.recall import Fate, Judged, Period, RecallOptions
+from analysis.recall.dates import Dated, Trained, dated, trained
+
+WORST_FIRST = list(Fate)
+
+
+class Kind(Enum):
+    UNDATED = auto()  # The source's data, before any date has spoken.
+    BATCH = auto()  # Data that a dated dataset has decided.
+    PARENT = auto()  # A model itself, on its way into a run or job.
+    OUTPUT = auto()  # What a model wrote to a dataset.
+
+
+class Flow(NamedTuple):
+    kind: Kind
+    fate: Fate
+    witness: str  # The dataset or model that decided it.
+    dates: str = ""
+
+
+class Walk:
+    """A node is entered once for each kind and fate of flow, so cycles end and the work is linear."""
+
+    def __init__(self, catalog: Catalog, source: str, period: Period, options: RecallOptions) -> None:
+        self._catalog, self._period, self._options = catalog, period, options
+        self._source = catalog.node(source)
+        self._deleted_links = _deleted_links(catalog)
+        self._times: dict[str, Trained | None] = {}
+        self._clean: list[tuple[timedelta, Flow]] = []
+        self.reached: dict[str, dict[tuple[Kind, Fate], Flow]] = defaultdict(dict)
+        self.models: dict[str, Judged] = {}
+
+        if urns.entity_type(source) == AssetType.MODEL:
+            reason = f"{catalog.name(source)} is itself the source."
+            self.models[source] = Judged(catalog.ref(source), Fate.AFFECTED, reason)
+            self._spread(source, Flow(Kind.PARENT, Fate.AFFECTED, source))
+        else:
+            self._spread(self._source, Flow(Kind.UNDATED, Fate.UNKNOWN, self._source))
+        # Nearest the window first, so that a reason cites the batch most worth checking.
+        for _, flow in sorted(self._clean, key=lambda pair: (pair[0], pair[1].witness)):
+            self._spread(flow.witness, flow)
+        for node, flows in self.reached.items():
+            if urns.entity_type(node) == AssetType.MODEL and not catalog.is_removed(node):
+                self.models[node] = self._judged(node, list(flows.values()))
+
+    def _spread(self, start: str, first: Flow) -> None:
+        waiting = deque([(start, first)])
+        while waiting:
+            node, flow = waiting.popleft()
+            for target in (*self._catalog.downstreams(node), *self._deleted_links.get(node, ())):
+                if target != self._source and (flow.kind, flow.fate) not in self.reached[target]:
+                    self.reached[target][flow.kind, flow.fate] = flow
+                    if onward := self._through(target, flow):
+                        waiting.append((target, onward))
+
+    def _through(self, node: str, flow: Flow) -> Flow | None:
+        match urns.entity_type(node), flow.kind:
+            case AssetType.MODEL_GROUP | AssetType.DEPLOYMENT, _:
+                return None
+            case AssetType.MODEL, _:
+                return Flow(Kind.PARENT, self._verdict(node, flow)[0], node)
+            case AssetType.DATASET, Kind.PARENT:
+                return flow._replace(kind=Kind.OUTPUT)
+            case AssetType.DATASET, Kind.UNDATED if found := self._dated(node):
+                decided = Flow(Kind.BATCH, found.fate, node, found.words)
+                if found.fate != Fate.SPARED:
+                    return decided
+                self._clean.append((found.gap, decided))
+                return None
+            case AssetType.DATASET, Kind.UNDATED if flow.witness == self._source:
+                return flow._replace(witness=node)
+        return flow
+
+    def _judged(self, model: str, flows: list[Flow]) -> Judged:
+        verdicts = [self._verdict(model, flow) for flow in sorted(flows, key=lambda flow: flow.kind.value)]
+        fate = min((fate for fate, _ in verdicts), key=WORST_FIRST.index)
+        clauses = list(dict.fromkeys(clause for found, clause in verdicts if found == fate))
+        # One path is enough to condemn a model, while sparing it takes them all.
+        reason = ", and ".join(clauses if fate == Fate.SPARED else clauses[:1])
+        return Judged(self._catalog.ref(model), fate, f"{self._catalog.name(model)} {reason}.")
+
+    def _verdict(self, model: str, flow: Flow) -> tuple[Fate, str]:
+        """The model's fate if this were its only path, with what a reason says after its name."""
+        name, source = self._catalog.name(flow.witness), self._catalog.name(self._source)
+        if flow.kind == Kind.PARENT:
+            state = "whose own fate is unknown" if flow.fate == Fate.UNKNOWN else f"which is {flow.fate}"
+            return flow.fate, f"was built from {name}, {state}"
+        time = self._trained(model)
+        early = time.words if time and time.latest < self._period.start else ""
+        despite = f", although the catalog says it {early}" if early else ""
+        own = self._dated(model) if flow.kind == Kind.UNDATED else None
+        if flow.kind == Kind.BATCH and flow.fate == Fate.AFFECTED:
+            return flow.fate, f"learned from {name} ({flow.dates}), which overlaps the window{despite}"
+        if own and own.fate == Fate.AFFECTED:
+            return own.fate, f"records training data ({own.words}) that overlaps the window{despite}"
+        if early:
+            return Fate.SPARED, f"{early}, before the window opened"
+        if own and own.fate == Fate.SPARED:
+            return own.fate, f"records training data ({own.words}) that lies outside the window"
+        if flow.kind == Kind.OUTPUT:
+            state = "whose own fate is unknown" if flow.fate == Fate.UNKNOWN else f"which is {flow.fate}"
+            return flow.fate, f"learned from the output of {name}, {state}"
+        if flow.fate == Fate.SPARED:
+            nearest = f"the nearest being {name} ({flow.dates})"
+            return flow.fate, f"learned from batches of {source} that all lie outside the window, {nearest}"
+        when = time.words if time else "has no training time"
+        if flow.kind == Kind.BATCH:
+            return flow.fate, f"{when} and learned from {name}, which may overlap the window ({flow.dates})"
+        through = "" if flow.witness == self._source else f" through {name}"
+        return Fate.UNKNOWN, f"{when} and learned from {source}{through}, with no usable dates for that data"
+
+    def _dated(self, node: str) -> Dated | None:
+        return dated(self._catalog, node, self._period, self._options)
+
+    def _trained(self, model: str) -> Trained | None:
+        if model not in self._times:
+            self._times[model] = trained(self._catalog, model, self._options.timezone)
+        return self._times[model]
+
+
+def _deleted_links(catalog: Catalog) -> dict[str, list[str]]:
+    """The edges that the catalog drops with a soft delete. Deleting a bad batch untrains nothing."""
+    links: dict[str, list[str]] = defaultdict(list)
+    if any(asset.removed for asset in catalog.assets.values()):
+        edges = {edge for asset in catalog.assets.values() for edge in asset.edges}
+        for source, target in sorted(edge for edge in edges if any(map(catalog.is_removed, edge))):
+            links[catalog.node(source)].append(catalog.node(target))
+    return links
