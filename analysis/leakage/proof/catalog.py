@@ -119,6 +119,7 @@ class Catalog:
             if key in self._done:
                 found.append(self._done[key][0].use())
                 seen.late |= self._done[key][1].late
+                seen.by_entity |= self._done[key][1].by_entity
             elif self._reaches_source(key):
                 found.append(self._doubtful(key, f"`{key}` is defined in terms of itself.", within))
         rows = united(found, by_name=True) if found else self._plain(name)
@@ -167,8 +168,8 @@ class Catalog:
         return Relation(self._columns(name, read), reads=() if itself else (read,))
 
     def _source(self, late: PostOutcome, name: str, within: str) -> Relation:
-        read = Read(late.table, late=True, decision_columns=self.decision_columns)
         available = parts(late.available_column)[-1]
+        read = Read(late.table, late=True, decision_columns=self.decision_columns, available=available)
         site = Site(late.table, within, None, late.available_column, next(iter(self.decision_columns), ""))
         pending = Pending(site, column(read, available), frozenset([read]))
         return Relation(self._columns(name, read, (available,)), (pending,))

@@ -26,6 +26,7 @@ _STRICT = (exp.Mul, exp.Div, exp.IntDiv, exp.Mod, exp.Neg, exp.Abs, exp.Round, e
 _STRICT_TOO = (exp.Sqrt, exp.Pow, exp.Exp, exp.Lower, exp.Upper, exp.Like, exp.ILike, exp.SafeDivide)
 _NOW = (exp.CurrentTimestamp, exp.CurrentDate, exp.CurrentDatetime)
 _EVERYTHING = (exp.Star, exp.Columns, exp.PositionalColumn)
+_RANGES = ("tsrange", "tstzrange", "daterange")
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
 
 
@@ -93,6 +94,10 @@ def _logic(node: exp.Expr, scope: Scope) -> Term | None:
         value, low, high = of("this"), of("low"), of("high")
         orders = [(low, high), (high, low)] if node.args.get("symmetric") else [(low, high)]
         return any_of(all_of([make(Op.LE, start, value), make(Op.LE, value, end)]) for start, end in orders)
+    if isinstance(node, exp.ArrayContainedBy):
+        return _in_range(node.this, node.expression, scope)
+    if isinstance(node, exp.ArrayContainsAll):
+        return _in_range(node.expression, node.this, scope)
     if isinstance(node, exp.Is) and isinstance(node.expression, exp.Null | exp.Boolean):
         test = _is(of("this"), of("expression"))
         return make(Op.NOT, test) if node.args.get("negate") else test
@@ -110,6 +115,21 @@ def _logic(node: exp.Expr, scope: Scope) -> Term | None:
             return any_of(make(Op.EQ, value, option) for option in options)
         return choice(make(Op.IS_NULL, value), NULL, make(Op.UNKNOWN, value, opaque(options), data="in"))
     return None
+
+
+def _in_range(element: exp.Expr, range_: exp.Expr, scope: Scope) -> Term | None:
+    """PostgreSQL's ranges, in which an end that is null is no limit."""
+    range_ = range_.unnest()
+    if not isinstance(range_, exp.Anonymous) or range_.name.lower() not in _RANGES:
+        return None
+    ends, options = range_.expressions[:2], range_.expressions[2:]
+    brackets = "".join(each.name if each.is_string else "?" for each in options) or "[)"
+    if len(ends) != 2 or brackets not in ("[)", "[]", "(]", "()") or element.find(exp.Anonymous):
+        return None
+    value, low, high = (evaluate(each, scope) for each in (element, *ends))
+    above = any_of([make(Op.IS_NULL, low), make(Op.LE if brackets[0] == "[" else Op.LT, low, value)])
+    below = any_of([make(Op.IS_NULL, high), make(Op.LE if brackets[1] == "]" else Op.LT, value, high)])
+    return choice(make(Op.IS_NULL, value), NULL, all_of([above, below]))
 
 
 def _compared(kind: type[exp.Expr], left: Term, right: Term) -> Term:

@@ -103,10 +103,13 @@ def _outcome(pending: Pending, rows: Relation, by: Grouping, calls: Sequence[Ter
     outcome, is_total = _Outcome(), not by.keys and not by.partial
     only_future, real = flag(), flag()
     future, absent = judge.future(pending, rows), judge.absent(pending)
+    undated = judge.undated(pending, rows)
     for call in calls:
         if keeps_groups and ignores_repeats(call) and not _touches(call.args, pending):
             continue
         value = alone(call, future)
+        if undated and alone(call, undated) is not value:
+            value = None
         empty = alone(call, absent) if pending.pad else over_none(call)
         if value is None or empty is None:
             outcome.faults[call] = _mixing(call, pending, rows, judge, is_padding=value is not None)

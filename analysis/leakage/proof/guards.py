@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from analysis.leakage import Fault, SqlVerdict
+from analysis.leakage.proof.names import is_key
 from analysis.leakage.proof.relations import MAX_FACTS, MAX_PENDING, Pending, Relation, lost
 from analysis.leakage.proof.spans import in_words
-from analysis.leakage.proof.terms import Faults, Op, Term, conjuncts, constant, make, within
+from analysis.leakage.proof.terms import Faults, Op, Term, conjuncts, constant, make, unpadded, within
 from analysis.leakage.proof.worlds import World
 
 LATE = "rows of `{table}` that became available after the decision"
@@ -30,6 +31,24 @@ class Judge:
     outer: Relation = field(default_factory=Relation)  # The row for which a subquery is run.
     decisions: set[Term] = field(default_factory=set)
     used: set[Term] = field(default_factory=set)  # The decision times on which its conclusions rest.
+    shows_decision: bool = False  # The select gives a decision's key or time.
+    pooled: set[Term] = field(default_factory=set)  # The decision times across which a window has looked.
+
+    def tells_apart(self, term: Term) -> bool:
+        """Whether a term is a decision's time or key, or a hash of columns that include the time."""
+        term = unpadded(term)
+        if self.is_time(term):
+            return True
+        if term.op is Op.UNKNOWN and _is_hash(term):
+            return any(map(self.is_time, within(term)))
+        return term.op is Op.COLUMN and not term.data[0].late and is_key(term.data[1])
+
+    def is_time(self, term: Term) -> bool:
+        """Whether a term is the time of the row's own decision."""
+        term = unpadded(term)
+        if term.op is Op.BELOW and not any(read.late for read in term.reads):
+            term = term.args[0]
+        return term.op is not Op.EARLIEST and self.is_decision(term)
 
     def is_decision(self, term: Term, hopeful: bool = False) -> bool:
         if term.op is Op.COLUMN and term.decides:
@@ -72,14 +91,18 @@ class Judge:
             left = [lost(frozenset().union(*(self.doubt(each, reason) for each in left)))]
         return replace(rows, pending=tuple(left))
 
-    def _admits_undated(self, pending: Pending, rows: Relation) -> bool:
+    def undated(self, pending: Pending, rows: Relation) -> World | None:
+        """The world in which a row with no availability is at hand, if one that saw future rows can be."""
         if not pending.undated or pending.time is None:
-            return False
-        flags = {**dict(pending.given), pending.time: None}
-        return not World(flags, None, rows.facts, self.is_decision).is_impossible()
+            return None
+        world = World({**dict(pending.given), pending.time: None}, None, rows.facts, self.is_decision)
+        return None if world.is_impossible() else world
+
+    def _admits_undated(self, pending: Pending, rows: Relation) -> bool:
+        return self.undated(pending, rows) is not None
 
     def _follows(self, pending: Pending, others: Sequence[Pending], rows: Relation) -> bool:
-        if pending.time is None or pending.pad:
+        if pending.time is None or pending.pad or self._admits_undated(pending, rows):
             return False
         times = {each.time for each in others if not each.pad and set(each.given) <= set(pending.given)}
         facts = (*self.outer.facts, *rows.facts)
@@ -107,12 +130,14 @@ class Judge:
     def indifference(self, pending: Pending, rows: Relation, hopeful: bool = False) -> Callable[[Term], bool]:
         """Tests whether a term is the same for a future row as for the row of nulls."""
         future, absent = self.future(pending, rows, hopeful), self.absent(pending)
+        undated = self.undated(pending, rows)
 
         def is_same(term: Term) -> bool:
             if not term.reads & pending.marks:
                 return True
             value = future.value(term)
             same = value is absent.value(term) and not value.reads & pending.marks
+            same = same and (undated is None or undated.value(term) is value)
             self.used |= future.used if same and not hopeful else set()
             return same
 
@@ -175,6 +200,11 @@ class Judge:
             return make(Op.VALUE, term, data=moved) if moved else term
 
         return replace(rows.with_values(judged), pending=()), faults
+
+
+def _is_hash(term: Term) -> bool:
+    label = term.data[0] if isinstance(term.data, tuple) else ""
+    return label in ("md5", "md5digest", "sha", "sha2", "farmfingerprint")
 
 
 def perhaps(time: Term) -> Term:

@@ -82,6 +82,8 @@ class Anchor:
 
     time: Term
     grain: frozenset[str] | None = None  # The decision's columns by which they were then grouped.
+    apart: bool = False  # The rows have been grouped by a decision's key or time, or have carried one.
+    pooled: bool = False  # The values of several decisions have since been mixed.
 
 
 @dataclass(frozen=True)

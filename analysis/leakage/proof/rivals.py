@@ -7,8 +7,9 @@ from dataclasses import replace
 from analysis.leakage import Fault, SqlVerdict
 from analysis.leakage.proof.bounds import Bounds, edges_of
 from analysis.leakage.proof.folding import COMPARISONS
+from analysis.leakage.proof.guards import Judge
 from analysis.leakage.proof.names import is_key
-from analysis.leakage.proof.relations import Anchor, Relation
+from analysis.leakage.proof.relations import STAR, Anchor, Relation
 from analysis.leakage.proof.scopes import Scope
 from analysis.leakage.proof.terms import (
     Faults,
@@ -29,18 +30,87 @@ _BY_ENTITY = (
     "for each decision and joined back by entity alone, which leaks if an entity has several decisions",
 )
 _UNLINKED = (SqlVerdict.UNCHECKED, "by a second read of the decisions, which no key ties to the first")
+_POOLED = (
+    SqlVerdict.UNCHECKED,
+    "for each decision, mixed across decisions and joined back, so that a later one may move an earlier one",
+)
 
 
-def regrained(rows: Relation, keys: Sequence[Term], outer: Relation) -> Relation:
-    """Once rows are grouped by nothing of a decision's, they belong to no decision."""
+def shows_decision(terms: Sequence[Term], rows: Relation, judge: Judge) -> bool:
+    """Whether there is a decision's key or time among some terms, if only behind a star."""
+    times = {anchor.time for anchor in rows.anchors} | judge.used
+    stars = {column(read, STAR) for time in times for read in time.reads}
+    return any(judge.tells_apart(term) or unpadded(term) in stars for term in terms)
+
+
+def regrained(rows: Relation, keys: Sequence[Term], judge: Judge) -> Relation:
+    """Rows that are grouped by nothing of a decision's belong to none, but may hold the values of many."""
     columns = [key.data for key in map(unpadded, keys) if key.op is Op.COLUMN]
+    is_mixing = not any(map(judge.tells_apart, keys)) and any(map(_may_be_feature, rows.terms))
     anchors = set()
     for anchor in rows.anchors:
-        if not anchor.time.reads.isdisjoint(outer.reads):
+        if not anchor.time.reads.isdisjoint(judge.outer.reads):
             anchors.add(anchor)
-        elif grain := frozenset(name for read, name in columns if read in anchor.time.reads):
-            anchors.add(replace(anchor, grain=grain))
+            continue
+        grain = frozenset(name for read, name in columns if read in anchor.time.reads)
+        pooled = anchor.pooled or anchor.time in judge.pooled or (anchor.apart and is_mixing)
+        if grain or pooled:
+            anchors.add(Anchor(anchor.time, grain, any(map(judge.tells_apart, keys)), pooled))
     return replace(rows, anchors=frozenset(anchors))
+
+
+def _may_be_feature(term: Term) -> bool:
+    """It comes from a post-outcome table or, as a count of rows does, from no table in particular."""
+    tables = [read for read in term.reads if read.table]
+    return any(read.late for read in tables) or (bool(term.reads) and not tables)
+
+
+def marked(rows: Relation, judge: Judge) -> Relation:
+    """Records what a select has done to the rows of each decision."""
+    anchors = (
+        replace(
+            each, apart=each.apart or judge.shows_decision, pooled=each.pooled or each.time in judge.pooled
+        )
+        for each in rows.anchors
+    )
+    return replace(rows, anchors=frozenset(anchors))
+
+
+def lent(inner: Relation, scope: Scope) -> Faults:
+    """The faults of a subquery that gives each decision a value that was mixed across decisions."""
+    tables = {read.table for read in (*scope.rows.reads, *scope.judge.outer.reads)}
+    for anchor in inner.anchors:
+        if anchor.pooled and any(read.table in tables for read in anchor.time.reads):
+            return _faults(_POOLED, anchor, scope)
+    return frozenset()
+
+
+def _faults(found: tuple[SqlVerdict, str], anchor: Anchor, scope: Scope) -> Faults:
+    table = min(scope.context.seen.late, default="")
+    reason = f"Rows of `{table}` are bounded {found[1]}."
+    return frozenset([Fault(found[0], reason, table, scope.context.within, _line(anchor, scope))])
+
+
+def _meets_decisions(anchor: Anchor, rows: Relation, shown: Sequence[Term], scope: Scope) -> bool:
+    """Whether pooled rows are joined to decisions that their own may be later than."""
+    pooled = {read for each in rows.anchors if each.pooled for read in each.time.reads}
+    tables = {read.table for read in anchor.time.reads}
+    others = [read for read in scope.rows.reads if read not in pooled and read.table in tables]
+    others += [
+        term.data[0]
+        for term in shown
+        if term.data[0] not in pooled and term.data[1] != "id" and scope.judge.tells_apart(term)
+    ]
+    own = _read_of(anchor.time)
+    return own is not None and any(
+        not _is_no_later(anchor.time, _as_read(anchor.time, own, other), scope) for other in others
+    )
+
+
+def _is_no_later(time: Term, theirs: Term, scope: Scope) -> bool:
+    conditions = map(_present, links((*scope.judge.outer.facts, *scope.rows.facts)))
+    edges = [edge for each in conditions if each.op in COMPARISONS for edge in edges_of(each)]
+    return Bounds(edges, lambda term: term is theirs).of(time).get(theirs, 1) <= 0
 
 
 def checked(rows: Relation, outputs: Sequence[Term], scope: Scope) -> Relation:
@@ -55,6 +125,9 @@ def checked(rows: Relation, outputs: Sequence[Term], scope: Scope) -> Relation:
     faults: Faults = frozenset()
     kept: dict[Term, Anchor] = {}
     for anchor in (*map(Anchor, fresh), *rows.anchors):
+        if anchor.pooled and _meets_decisions(anchor, rows, shown, scope):
+            faults |= _faults(_POOLED, anchor, scope)
+            continue
         read = _read_of(anchor.time)
         theirs = _as_read(anchor.time, read, subjects.get(read.table, read)) if read else anchor.time
         if anchor.time in fresh and named and theirs not in named and anchor.time not in named:
@@ -63,11 +136,9 @@ def checked(rows: Relation, outputs: Sequence[Term], scope: Scope) -> Relation:
         if theirs is anchor.time:
             kept[theirs] = anchor
             continue
-        kept.setdefault(theirs, Anchor(theirs))
+        kept.setdefault(theirs, Anchor(theirs, apart=anchor.apart, pooled=anchor.pooled and not named))
         if found := _compare(anchor, theirs, scope, anchor.time in fresh):
-            table = min(scope.context.seen.late, default="")
-            reason, line = f"Rows of `{table}` are bounded {found[1]}.", _line(anchor, scope)
-            faults |= {Fault(found[0], reason, table, scope.context.within, line)}
+            faults |= _faults(found, anchor, scope)
     reads = tuple(read for read in subjects.values() if read in scope.rows.reads)
     return replace(rows, anchors=frozenset(kept.values()), reads=reads).tainted(faults)
 
@@ -82,8 +153,7 @@ def _subject(table: str, candidates: Sequence[Read], shown: Sequence[Term], oute
 def _compare(anchor: Anchor, theirs: Term, scope: Scope, is_fresh: bool) -> tuple[SqlVerdict, str] | None:
     conditions = [*map(_present, links((*scope.judge.outer.facts, *scope.rows.facts)))]
     comparisons = [each for each in conditions if each.op in COMPARISONS]
-    edges = [edge for each in comparisons for edge in edges_of(each)]
-    if Bounds(edges, lambda term: term is theirs).of(anchor.time).get(theirs, 1) <= 0:
+    if _is_no_later(anchor.time, theirs, scope):
         return None
     read, subject = _read_of(anchor.time), _read_of(theirs)
     if not read or not subject or _as_read(anchor.time, read, subject) is not theirs:
@@ -106,7 +176,12 @@ def _compare(anchor: Anchor, theirs: Term, scope: Scope, is_fresh: bool) -> tupl
     if not shared:
         return _UNLINKED
     finer = any(is_key(each) or column(read, each) is anchor.time for each in anchor.grain or ())
-    return _BY_ENTITY if finer and names and names <= entities else None
+    if not names or not names <= entities:
+        return None
+    if finer or anchor.apart:
+        return _BY_ENTITY
+    scope.context.seen.by_entity = True
+    return None
 
 
 def _holds(term: Term, *parts: Term) -> bool:

@@ -22,9 +22,11 @@ class Seen:
     late: set[str] = field(default_factory=set)  # The post-outcome tables.
     decisions: bool = False  # Whether a table that it names may hold a decision column.
     shadows: bool = False  # Whether it reads a CTE that has a post-outcome table's name.
+    by_entity: bool = False  # Whether rows reach the decisions by entity alone.
 
     def add(self, other: Seen) -> None:
         self.shadows |= other.shadows
+        self.by_entity |= other.by_entity
         self.late |= other.late
         self.decisions |= other.decisions
 

@@ -38,6 +38,7 @@ def select(node: exp.Select, context: Context) -> Relation:
         evaluate(node.args[key], scope) if node.args.get(key) else TRUE for key in _LATE_FILTERS
     )
     picks = _picks(node, columns, scope)
+    judge.shows_decision = rivals.shows_decision([each.term for each in columns], rows, judge)
     terms = [having, qualify, *picks, *(each.term for each in columns)]
     if by is None and any(each.op is Op.AGGREGATE for each in within(*(t for t in terms if t.unmixed))):
         by = Grouping([], line_of(node))
@@ -52,11 +53,13 @@ def select(node: exp.Select, context: Context) -> Relation:
     rows = replace(rows, columns=tuple(replace(each, term=t) for each, t in zip(columns, terms, strict=True)))
     rows = _multiplied(rows, node, scope)
     rows = rivals.checked(rows, terms, scope)
-    rows = rivals.regrained(rows, by.keys, judge.outer) if by else rows
+    rows = rivals.regrained(rows, by.keys, judge) if by else rows
     if (distinct_ := node.args.get("distinct")) and not distinct_.args.get("on"):
         rows = distinct(rows, scope, line_of(node))
     for pick in picks:
         rows = _picked(rows, pick, node, scope)
+    rows = rivals.marked(rows, judge)
+    context.seen.by_entity |= any(each.apart and each.time in judge.pooled for each in rows.anchors)
     for each in rows.columns:
         if each.name.lower() in context.decision_columns:
             decisions.name(each.term, scope)

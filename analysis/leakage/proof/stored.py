@@ -21,7 +21,9 @@ class Stored:
             if term.size <= MAX_SIZE or (term.size <= 10 * MAX_SIZE and not times.isdisjoint(within(term))):
                 return term
             reads = (read for read in term.reads if read in kept or read.itself or read.serial < first_serial)
-            sources = [*map(column, reads), *([DECIDED] if term.decides else [])]
+            # One post-outcome read is enough to tell that the value is a feature.
+            late = sorted((read for read in term.reads if read.late), key=lambda read: read.serial)[:1]
+            sources = [*map(column, (*reads, *late)), *([DECIDED] if term.decides else [])]
             return opaque(sources, term.faults, Op.UNKNOWN)
 
         times = {each.time for each in relation.pending}

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from analysis.leakage.proof import rivals
 from analysis.leakage.proof.guards import LATE
 from analysis.leakage.proof.names import line_of
 from analysis.leakage.proof.relations import Relation, faults_in
@@ -49,6 +50,7 @@ def _run(query: exp.Expr, scope: Scope) -> tuple[Term, list[Term]]:
     relation, captured = correlated(query, scope)
     table = query.find(exp.Table)
     relation, faults = scope.judge.closed(relation, _MIXES, line_of(table or query))
+    faults |= rivals.lent(relation, scope)
     terms = [each.term for each in relation.listed]
     if relation.is_open:
         terms = [opaque(terms, op=Op.UNKNOWN)] * 2

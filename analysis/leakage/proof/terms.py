@@ -23,6 +23,7 @@ class Read:
     late: bool = False  # The table is post-outcome.
     itself: bool = False  # The table is the one being defined.
     decision_columns: tuple[str, ...] = ()
+    available: str = ""  # The availability column of a post-outcome table.
     serial: int = field(default_factory=lambda: next(serials))
 
 

@@ -21,6 +21,7 @@ _EPOCHS: dict[type[exp.Expr], str] = {
     exp.UnixMillis: "millisecond",
     exp.UnixMicros: "microsecond",
 }
+_BUCKETS = ("second", "minute", "hour", "day", "week", "month", "quarter", "year")
 _OPTIONS = ("zone", "format", "expression", "expressions")
 
 
@@ -54,6 +55,9 @@ def time_term(node: exp.Expr, evaluate: Evaluate) -> Term | None:
         return _gap(evaluate(node.expression), evaluate(node.this), unit)
     if isinstance(node, exp.Extract):
         return _part(node.name, node.expression, evaluate)
+    if isinstance(node, exp.DateBin):
+        is_plain = not any(value for key, value in node.args.items() if key not in ("this", "expression"))
+        return _bucket(node.this, node.expression, evaluate) if is_plain else None
     if isinstance(node, exp.Anonymous):
         return _named(node.name.lower(), node.expressions, evaluate)
     if isinstance(node, exp.Div) and (divisor := number(node.expression) or 0) > 0:
@@ -101,6 +105,12 @@ def _counted(amount: exp.Expr, unit: str | None, evaluate: Evaluate) -> Span | N
 
 def _truncated(time: Term, unit: str) -> Term:
     return time if unit == "microsecond" else make(Op.TRUNCATE, time, data=unit)
+
+
+def _bucket(width: exp.Expr, time: exp.Expr, evaluate: Evaluate) -> Term | None:
+    """With the default origin, a bucket that is one unit wide is a truncation to that unit."""
+    unit = next((unit for unit in _BUCKETS if length(unit) == span_of(width)), None)
+    return _truncated(evaluate(time), unit) if unit else None
 
 
 def _epoch(time: Term, unit: str) -> Term:
@@ -163,6 +173,8 @@ def _named(name: str, args: list[exp.Expr], evaluate: Evaluate) -> Term | None:
         return _gap(evaluate(args[1]), evaluate(args[2]), unit_of(args[0]))
     if name in ("date_part", "datepart") and len(args) == 2 and args[0].is_string:
         return _part(args[0].name, args[1], evaluate)
+    if name == "time_bucket" and len(args) == 2:
+        return _bucket(args[0], args[1], evaluate)
     if name in ("to_timestamp", "to_timestamp_ntz") and len(args) == 1:
         return evaluate(args[0])
     return None

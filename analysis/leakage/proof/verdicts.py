@@ -31,12 +31,10 @@ def verdict(outputs: Sequence[Output], context: Context, labels: Sequence[str], 
             return Proof(SqlVerdict.SAFE, "A CTE hides the post-outcome table, so that no row of it is read.")
         return Proof(SqlVerdict.NOT_APPLICABLE, "It reads no post-outcome table.")
     if not faults:
-        return Proof(
-            SqlVerdict.SAFE,
-            f"No row of {listed} that is later than the decision can move a feature.",
-            (),
-            reads,
-        )
+        reason = f"No row of {listed} that is later than the decision can move a feature."
+        if context.seen.by_entity:
+            reason += " Rows are matched by entity alone, so this assumes one decision for each entity."
+        return Proof(SqlVerdict.SAFE, reason, (), reads)
     if passes_on and names.isdisjoint(context.decision_columns) and not context.seen.decisions:
         reason = f"It hands on rows of {listed} with their availability, for whatever reads it to bound."
         return Proof(SqlVerdict.NOT_APPLICABLE, reason, (), reads, passes_on=True)

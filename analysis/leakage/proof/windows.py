@@ -55,7 +55,8 @@ def _value(window: Term, rows: Relation, judge: Judge, added: list[Pending]) -> 
     if following := _next_availability(window, rows, added):
         return following
     faults = window.faults | _next_decision(window, rows, judge)
-    reads = {read for read in window.reads if read.table and not read.late}
+    unbounded = {read for pending in rows.pending for read in pending.marks}
+    reads = {read for read in window.reads if read.table and not (read.late and read in unbounded)}
     for pending in rows.pending:
         if pending.single:
             faults |= judge.differences(pending, rows, [*call.args, *window.args[1:]])
@@ -70,6 +71,7 @@ def _value(window: Term, rows: Relation, judge: Judge, added: list[Pending]) -> 
             reads |= keys.reads if pending.pad else pending.marks
         else:
             faults |= _mixing(window, pending, rows, judge)
+    faults = faults or _other_decisions(window, rows, judge)
     decided = [DECIDED] if judge.mentions_decision(call) else []
     value = opaque([*map(column, reads), *decided], faults)
     if call.data.name != "rownumber":
@@ -99,7 +101,7 @@ def _backward_key(window: Term, pending: Pending, judge: Judge) -> Term | None:
         time = present.value(key)
         # Rows that were grouped by their day are bounded a whole day at a time.
         is_grain = pending.grain is not None and time is present.value(pending.grain)
-        while (time.op is Op.TRUNCATE and is_grain) or (time.op is Op.SHIFT and not time.data.months):
+        while (time.op is Op.TRUNCATE and is_grain) or _keeps_order(time):
             time = time.args[0]
         return time is pending.time
 
@@ -113,6 +115,10 @@ def _backward_key(window: Term, pending: Pending, judge: Judge) -> Term | None:
     sees_later = window.data.before if descending else window.data.after
     sees_padding = pending.pad and nulls_first != descending and not window.args[1].reads & pending.marks
     return None if sees_later or sees_padding else key
+
+
+def _keeps_order(time: Term) -> bool:
+    return time.op is Op.EPOCH or (time.op is Op.SHIFT and not time.data.months)
 
 
 def _horizons(key: Term, pending: Pending, rows: Relation) -> Iterator[Pending]:
@@ -137,6 +143,8 @@ def _ignores(window: Term, pending: Pending, rows: Relation, judge: Judge) -> bo
     value = alone(call, future)
     empty = alone(call, judge.absent(pending)) if pending.pad else value
     is_ignored = value is not None and value is empty and call.data.name not in _POSITIONAL
+    if undated := judge.undated(pending, rows):
+        is_ignored = is_ignored and alone(call, undated) is value
     judge.used |= future.used if is_ignored else set()
     return is_ignored and (value is over_none(call) or not window.args[2].args)
 
@@ -171,6 +179,51 @@ def _next_decision(window: Term, rows: Relation, judge: Judge) -> Faults:
     table = min(read.table for read in call.reads if read.late)
     reason = f"`{call.data.snippet}` takes rows of `{table}` from a later decision than the row's own."
     return frozenset([Fault(SqlVerdict.LEAK, reason, table, judge.within, call.data.line)])
+
+
+def _other_decisions(window: Term, rows: Relation, judge: Judge) -> Faults:
+    """Bounded rows may be mixed within one decision, or backwards in decision time."""
+    call, order = window.args[0], _order(window)
+    times = {anchor.time for anchor in rows.anchors} | judge.used
+    times = {
+        time for time in times if time.op is not Op.EARLIEST and time.reads.isdisjoint(judge.outer.reads)
+    }
+    late = [read.table for read in window.reads if read.late]
+    if not late and call.data.name == "count" and times & judge.used and not rows.keys:
+        late = [read.table for fact in rows.facts for read in fact.reads if read.late]
+    if not times or not late or any(map(judge.tells_apart, window.args[1].args)):
+        return frozenset()
+    if order and window.data.is_known and not (window.data.before if order[1] else window.data.after):
+        key = unpadded(order[0])
+        while _keeps_order(key):
+            key = unpadded(key.args[0])
+        if judge.is_time(key) or _follows_availability(window, order, rows):
+            return frozenset()
+    # To number an entity's own rows moves no value between its decisions until they are joined back.
+    is_numbering = call.data.name == "rownumber" and bool(window.args[1].args) and _is_raw(window)
+    if is_numbering or not (judge.shows_decision or any(anchor.apart for anchor in rows.anchors)):
+        judge.pooled |= times
+        return frozenset()
+    reason = (
+        f"`{call.data.snippet}` mixes rows of `{min(late)}` that are bounded for different decisions, "
+        "so that a later decision may move an earlier one."
+    )
+    return frozenset([Fault(SqlVerdict.UNCHECKED, reason, min(late), judge.within, call.data.line)])
+
+
+def _is_raw(window: Term) -> bool:
+    """Whether it takes the columns of post-outcome rows as they are, and nothing aggregated from them."""
+    return all(each.data[1] for each in within(window) if each.op is Op.COLUMN and each.data[0].late)
+
+
+def _follows_availability(window: Term, order: tuple[Term, bool, bool], rows: Relation) -> bool:
+    """What was available before a bounded row is bounded too, whichever decision it was joined to."""
+    key, descending, nulls_first = order
+    late = [read for read in window.reads if read.late]
+    if len(late) != 1 or not _is_raw(window) or unpadded(key) is not column(late[0], late[0].available):
+        return False
+    undated = World({unpadded(key): None}, None, rows.facts, lambda _: False)
+    return nulls_first != descending or (unpadded(key) is key and undated.is_impossible())
 
 
 def _mixing(window: Term, pending: Pending, rows: Relation, judge: Judge) -> Faults:

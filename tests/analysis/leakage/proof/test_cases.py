@@ -10,6 +10,9 @@ from analysis.leakage.proof import prove
 HERE = Path(__file__).parent
 QUESTION = Question((PostOutcome("payments"), PostOutcome("refunds", "seen_at")))
 FRAGMENTS = {
+    "FEATURES": "with f as (select d.decision_id, d.customer_id, T, sum(p.amount) s "
+    "from LEFTJOIN and GUARD group by 1, 2, 3)",
+    "LAGGED": "(select *, lag(amount) over (partition by customer_id order by available_at) w from payments)",
     "LEFTJOIN": "decisions d left join payments p on SAME",
     "INNERJOIN": "decisions d join payments p on SAME",
     "SAME": "p.customer_id = d.customer_id",
@@ -62,3 +65,12 @@ def test_every_reference_case_is_right(shared, with_schemas):
     assert verdicts == {
         case["id"]: case["expected"].replace("unknown", "unchecked") for case in data["cases"]
     }
+
+
+@pytest.mark.parametrize(("key", "assumes"), [("customer_id", True), ("decision_id", False)])
+def test_a_join_back_by_entity_states_its_assumption(key, assumes):
+    features = f"select d.{key}, sum(p.amount) s from INNERJOIN and GUARD group by 1"
+    joined = f"select d.decision_id, f.s from decisions d left join f using ({key})"
+    proof = prove(expanded(f"with f as ({features}), g as ({joined}) select * from g"), "duckdb", QUESTION)
+    assert proof.verdict == "safe"
+    assert ("assumes one decision for each entity" in proof.reason) == assumes
