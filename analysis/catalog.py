@@ -93,6 +93,10 @@ class Catalog:
             waiting += fresh
         return found
 
+    def assertions(self, urn: str) -> list[str]:
+        twins = self.twins(urn)
+        return [asset.urn for asset in self._live() if asset.subject in twins]
+
     def labels(self, urn: str) -> dict[str, set[str]]:
         """Tags and terms on either twin: the table's under "", a column's under its lower-case name."""
         labels: dict[str, set[str]] = defaultdict(set)

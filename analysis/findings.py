@@ -1,31 +1,34 @@
 """A finding, and all that is stored about it. A card is drawn from these values alone."""
 
-from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from dataclasses import dataclass, replace
+from datetime import datetime
 from enum import StrEnum
-from typing import Literal
 
-from analysis.anomalies import Episode, Verdict
-from analysis.assets import Ref
-from analysis.backlog import Backlog
-from analysis.changes import Change
-from analysis.evidence import Evidence
-from analysis.impact import Impact
-from analysis.leakage.verdicts import Audit
-from analysis.money import AtRisk
-from analysis.origins import Origin
+from analysis.anomalies import Verdict
+from analysis.facts import (
+    Candidate,
+    CandidateFacts,
+    ChangeFacts,
+    EpisodeFacts,
+    ExposureFacts,
+    Facts,
+    HoldFacts,
+    LeakageFacts,
+    ProxyFacts,
+    RecallFacts,
+    ReleaseFacts,
+    ReportFacts,
+)
 from analysis.plans import LinkCard, RaiseIncident, ResolveIncident, RetractProperties, SetProperties, Step
-from analysis.policy import Exposure
-from analysis.precedent import Cited
-from analysis.proxies import Study
 from analysis.risk_pattern import pattern_writes
 from analysis.severity import Severity
-from analysis.suspects import Suspect, Window
+from analysis.suspects import Suspect
 
 
 class State(StrEnum):
     OPEN = "open"
     APPROVED = "approved"
+    ENDORSED = "endorsed"  # Approved by one, of the two that it needs.
     CONFIRMED = "confirmed"
     DISMISSED = "dismissed"
     EXPECTED = "expected"
@@ -47,142 +50,6 @@ class WriteState(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class BaselineFacts:
-    counts: tuple[tuple[str, int], ...]
-    serving: tuple[Ref, ...]
-    serving_total: int
-    derived_tables: int
-    with_column_lineage: int
-    blind_spots: tuple[str, ...]
-    blind_total: int
-    kind: Literal["baseline"] = "baseline"
-
-
-@dataclass(frozen=True, slots=True)
-class ChangeFacts:
-    asset: Ref
-    changes: tuple[Change, ...]  # Worst first.
-    evidence: Evidence
-    impact: Impact
-    owners: tuple[str, ...] = ()
-    sql_diff: str = ""
-    origin: Origin | None = None
-    precedents: tuple[Cited, ...] = ()
-    provisional: Severity = Severity.LOW  # From what it reaches alone.
-    lowered: str = ""  # Why precedent lowered that, if it did.
-    raised: str = ""  # Why a tag or term raised it, if one did.
-    at_risk: AtRisk | None = None
-    kind: Literal["change"] = "change"
-
-
-@dataclass(frozen=True, slots=True)
-class Watched:
-    """One series of a metric."""
-
-    name: str
-    unit: str
-    asset: str  # As the settings name it.
-    timezone: str
-    step: timedelta
-    is_whole: bool = True  # False for one segment or column of several.
-
-
-@dataclass(frozen=True, kw_only=True)
-class Candidate:
-    """Something that may be an incident."""
-
-    window: Window
-    asset: Ref  # Has no URN if it is not in the catalog.
-    column: str | None = None
-    suspects: tuple[Suspect, ...] = ()
-    suspects_total: int = 0
-    impact: Impact = field(default_factory=Impact)
-    owners: tuple[str, ...] = ()
-    unknown: str = ""  # Why the suspects may be incomplete.
-
-
-@dataclass(frozen=True, kw_only=True)
-class EpisodeFacts(Candidate):
-    metric: Watched
-    episode: Episode
-    at_risk: AtRisk | None = None
-    kind: Literal["episode"] = "episode"
-
-    @property
-    def began(self) -> datetime:
-        return self.episode.alerted_at
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReportFacts(Candidate):
-    reporter: str
-    began: datetime
-    kind: Literal["report"] = "report"
-
-
-@dataclass(frozen=True, slots=True)
-class BacklogFacts:
-    backlog: Backlog
-    kind: Literal["backlog"] = "backlog"
-
-
-@dataclass(frozen=True, slots=True)
-class ExposureFacts:
-    exposures: tuple[Exposure, ...] = ()  # The worst ones, worst first.
-    total: int = 0
-    owners: tuple[str, ...] = ()
-    origin: Origin | None = None
-    gone: bool = False  # None of them reaches a serving model any more.
-    is_summary: bool = False  # Of what was there when the packs were first applied.
-    models_checked: int = 0
-    blind_spots: tuple[str, ...] = ()
-    blind_total: int = 0
-    kind: Literal["exposure"] = "exposure"
-
-
-@dataclass(frozen=True, slots=True)
-class ProxyFacts:
-    model: Ref
-    serving: bool | None
-    study: Study
-    quality: tuple[tuple[str, float, float], ...]  # Each training metric's name, earlier value and value.
-    suspects: tuple[Suspect, ...]
-    owners: tuple[str, ...]
-    kind: Literal["proxy"] = "proxy"
-
-
-@dataclass(frozen=True, slots=True)
-class ClosingFacts:
-    of_finding: int
-    host: str
-    incident: str  # Its title.
-    kind: Literal["closing"] = "closing"
-
-
-@dataclass(frozen=True, slots=True)
-class LeakageFacts:
-    audit: Audit
-    others: tuple[Ref, ...] = ()  # Models with the very same verdict.
-    others_total: int = 0
-    owners: tuple[str, ...] = ()
-    kind: Literal["leakage"] = "leakage"
-
-
-CandidateFacts = EpisodeFacts | ReportFacts
-Facts = (
-    BaselineFacts
-    | ChangeFacts
-    | EpisodeFacts
-    | ReportFacts
-    | BacklogFacts
-    | ExposureFacts
-    | ProxyFacts
-    | ClosingFacts
-    | LeakageFacts
-)
-
-
-@dataclass(frozen=True, slots=True)
 class Finding:
     key: str  # The same observation always has the same key.
     title: str
@@ -190,6 +57,7 @@ class Finding:
     found_at: datetime
     facts: Facts
     plan: tuple[Step, ...] = ()
+    thread_of: int | None = None  # The finding in whose thread its card goes.
 
     @property
     def subject(self) -> str:
@@ -203,6 +71,10 @@ class Finding:
                 return facts.model.urn
             case LeakageFacts():
                 return facts.audit.model.urn
+            case RecallFacts():
+                return facts.reckoning.source.urn
+            case ReleaseFacts():
+                return facts.source.urn
         return ""
 
 
@@ -227,6 +99,7 @@ class Decision:
     verdict: Verdict | None = None
     id: int = 0
     writes: tuple[WriteProgress, ...] = ()
+    with_unknown: bool = False  # A recall's unknown units are stopped too.
 
 
 @dataclass(frozen=True, slots=True)
@@ -247,19 +120,24 @@ class Case:
     @property
     def choices(self) -> tuple[State, ...]:
         """What a person may decide now, the main choice first."""
-        if self.state is State.OPEN:
+        if self.state in (State.OPEN, State.ENDORSED):
             match self.finding.facts:
                 case EpisodeFacts():
                     return State.CONFIRMED, State.EXPECTED, State.FALSE_ALARM
                 case ReportFacts():
                     return State.CONFIRMED, State.DISMISSED
             return State.APPROVED, State.DISMISSED
+        # A recall is taken back by a release, which knows what the other recalls hold.
+        if self.state is State.APPROVED and isinstance(self.finding.facts, HoldFacts):
+            return ()
         # A write that is still on its way could land after the correction that was meant to close it.
         if not self.standing or any(write.state is WriteState.PENDING for write in self.writes):
             return ()
         return (State.RESOLVED, State.CORRECTED) if self.plan_for(State.RESOLVED) else (State.CORRECTED,)
 
-    def plan_for(self, outcome: State, cause_id: int | None = None) -> tuple[Step, ...]:
+    def plan_for(
+        self, outcome: State, cause_id: int | None = None, with_unknown: bool = False
+    ) -> tuple[Step, ...]:
         if outcome in (State.RESOLVED, State.CORRECTED):
             written = self.standing_steps
             stage = "FIXED" if outcome is State.RESOLVED else "NO_ACTION_REQUIRED"
@@ -270,6 +148,8 @@ class Case:
             return (*closing, *(self._retractions() if outcome is State.CORRECTED else ()))
         if outcome not in (State.APPROVED, State.CONFIRMED):
             return ()
+        if with_unknown and isinstance(facts := self.finding.facts, RecallFacts):
+            return facts.wider_plan
         # The incident of a decision that was taken back stays closed, so the next one needs its own.
         again = sum(made.outcome is State.CORRECTED for made in self.decisions)
         plan = tuple(
@@ -279,6 +159,24 @@ class Case:
             for step in self.finding.plan
         )
         return (*plan, *self._pattern_of(cause_id))
+
+    def escalation(self, with_unknown: bool) -> tuple[str, ...]:
+        facts = self.finding.facts
+        if with_unknown and isinstance(facts, RecallFacts):
+            return facts.wider_escalation
+        return facts.escalation if isinstance(facts, HoldFacts) else ()
+
+    @property
+    def endorsement(self) -> Decision | None:
+        """The first approval, while it waits for the second."""
+        return self.decisions[-1] if self.state is State.ENDORSED else None
+
+    def endorser_of(self, decision: Decision) -> Decision | None:
+        earlier = [made for made in self.decisions if made.id < decision.id]
+        is_second = (
+            earlier and earlier[-1].outcome is State.ENDORSED and self.escalation(decision.with_unknown)
+        )
+        return earlier[-1] if is_second else None
 
     @property
     def standing(self) -> tuple[Decision, ...]:

@@ -95,6 +95,45 @@ class PublishDocument:
     kind: Literal["publish_document"] = "publish_document"
 
 
+@dataclass(frozen=True, slots=True)
+class RemoveTag:
+    asset: Ref
+    tag: str
+    kind: Literal["remove_tag"] = "remove_tag"
+
+
+@dataclass(frozen=True, slots=True)
+class SetBanner:
+    """A paragraph above a model's edited description."""
+
+    asset: Ref
+    text: str
+    kind: Literal["set_banner"] = "set_banner"
+
+
+@dataclass(frozen=True, slots=True)
+class RemoveBanner:
+    asset: Ref
+    text: str
+    kind: Literal["remove_banner"] = "remove_banner"
+
+
+@dataclass(frozen=True, slots=True)
+class SetStatus:
+    asset: Ref
+    status: str
+    kind: Literal["set_status"] = "set_status"
+
+
+@dataclass(frozen=True, slots=True)
+class RestoreStatus:
+    """Only if the deployment is still out of service."""
+
+    asset: Ref
+    status: str  # Empty if it had none.
+    kind: Literal["restore_status"] = "restore_status"
+
+
 Step = (
     RaiseIncident
     | ResolveIncident
@@ -105,6 +144,11 @@ Step = (
     | SetProperties
     | RetractProperties
     | PublishDocument
+    | RemoveTag
+    | SetBanner
+    | RemoveBanner
+    | SetStatus
+    | RestoreStatus
 )
 
 

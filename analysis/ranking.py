@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from analysis.assets import Ref
 from analysis.evidence import Evidence, Tier
 from analysis.evidence.risk import chance, horizon
-from analysis.findings import Candidate, Case, ChangeFacts, State
+from analysis.facts import Candidate, ChangeFacts
+from analysis.findings import Case, State
 from analysis.graph import Graph
 from analysis.impact import Audience
 from analysis.precedent import PastChange, Precedent

@@ -8,7 +8,8 @@ from analysis import proxy_words, urns
 from analysis.assets import AssetType, Ref, Stop
 from analysis.catalog import Catalog
 from analysis.changes import Change, Kind
-from analysis.findings import Case, EpisodeFacts, Finding, ProxyFacts
+from analysis.facts import EpisodeFacts, ProxyFacts
+from analysis.findings import Case, Finding
 from analysis.graph import Graph
 from analysis.models import known_inputs, previous_version, training_tables, versions
 from analysis.names import Target

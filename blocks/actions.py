@@ -8,6 +8,7 @@ from analysis.findings import Case, State
 
 class Action(StrEnum):
     APPROVE = "approve"
+    APPROVE_WITH_UNKNOWN = "approve_with_unknown"
     CONFIRM = "confirm"
     DISMISS = "dismiss"
     EXPECTED = "expected"
@@ -20,11 +21,14 @@ class Action(StrEnum):
     CSV = "csv"
     PICTURE = "png"
     DOWNLOAD = "download"
+    RECALL = "start_a_recall"
+    RELEASE = "propose_a_release"
 
 
 # What each button decides. A form's callback id is its outcome.
 OUTCOMES = {
     Action.APPROVE: State.APPROVED,
+    Action.APPROVE_WITH_UNKNOWN: State.APPROVED,
     Action.CONFIRM: State.CONFIRMED,
     Action.DISMISS: State.DISMISSED,
     Action.EXPECTED: State.EXPECTED,
@@ -41,6 +45,9 @@ class Field(StrEnum):
     VERDICT = "verdict"
     NOTE = "note"
     REASON = "reason"
+    SOURCE = "source"
+    FIRST = "first"
+    LAST = "last"
 
 
 UNKNOWN_CAUSE = "unknown"

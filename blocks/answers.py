@@ -83,6 +83,9 @@ def help_text(command: str, understood: bool) -> Json:
         kit.line(kit.code(f"{command} reach people.race policy ecoa"), " for restricted attributes"),
         kit.line(kit.code(f"{command} why churn"), " for a model or a metric"),
         kit.line(kit.code(f"{command} audit churn"), " looks for target leakage"),
+        kit.line(
+            kit.code(f"{command} recall dock_camera"), " finds what learned from a source while it was bad"
+        ),
         kit.line(kit.code(f"{command} risk"), " ranks the serving models"),
         kit.line(kit.code(f"{command} history orders")),
         kit.line(kit.code(f"{command} incident orders: what happened"), " for one that I missed"),

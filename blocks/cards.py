@@ -3,26 +3,29 @@
 from collections.abc import Sequence
 
 from analysis.changes import Change
-from analysis.findings import (
+from analysis.facts import (
     BacklogFacts,
     BaselineFacts,
     CandidateFacts,
-    Case,
     ChangeFacts,
     ClosingFacts,
     EpisodeFacts,
     ExposureFacts,
     LeakageFacts,
     ProxyFacts,
+    RecallFacts,
+    ReleaseFacts,
     ReportFacts,
-    State,
+    RewriteFacts,
 )
+from analysis.findings import Case, State
 from analysis.impact import Impact
 from analysis.severity import Severity
 from analysis.wording import count, listed
-from blocks import decision, episode, evidence, impact, kit, leakage, origin, policy, proxies, records
+from blocks import decision, episode, evidence, impact, kit, leakage, origin, policy, proxies, recall, records
 from blocks.kit import Json, Part
 from blocks.links import Links
+from blocks.plans import in_words
 
 _ROOM = 3
 _DOTS = {
@@ -64,6 +67,9 @@ def card(case: Case, links: Links, command: str) -> Json:
                 _summary(case, leakage.label(facts.audit), Impact()) if is_alarm else f"{case.finding.title}."
             )
             return kit.message(summary, lambda room: _leakage(case, facts, links, room), _ROOM)
+        case RecallFacts() | RewriteFacts() | ReleaseFacts():
+            summary = f"{case.finding.title}.{decision.status(case)}"
+            return kit.message(summary, lambda room: _recall(case, facts, links, room), _ROOM)
         case ClosingFacts():
             summary = f"{case.finding.title}.{decision.status(case)}"
             return kit.message(summary, lambda _: _closing(case, facts))
@@ -71,7 +77,7 @@ def card(case: Case, links: Links, command: str) -> Json:
 
 def simplest(case: Case) -> Json:
     """For a workspace that refuses the card's blocks: its summary and its buttons."""
-    plan = decision.in_words(case.plan_for(case.choices[0])) if case.choices else ""
+    plan = in_words(case.plan_for(case.choices[0])) if case.choices else ""
     words = f"{case.finding.title}.{decision.status(case)}" + (
         f" The first button writes {plan}." if plan else ""
     )
@@ -159,6 +165,16 @@ def _leakage(case: Case, facts: LeakageFacts, links: Links, room: int) -> list[J
         return [leakage.heading(facts.audit), *body, *decision.foot(case)]
     headline = kit.rich(_headline(case, *kit.worded(case.finding.title, bold=True)))
     return [headline, *body, _owners(facts.owners), *decision.foot(case)]
+
+
+def _recall(
+    case: Case, facts: RecallFacts | RewriteFacts | ReleaseFacts, links: Links, room: int
+) -> list[Json]:
+    if isinstance(facts, RecallFacts):
+        body = recall.body(facts, links, room)
+    else:
+        body = recall.release(facts, room) if isinstance(facts, ReleaseFacts) else recall.rewrite()
+    return [kit.rich(_headline(case, kit.bold(case.finding.title))), *body, *decision.foot(case)]
 
 
 def _closing(case: Case, facts: ClosingFacts) -> list[Json]:

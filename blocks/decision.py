@@ -2,26 +2,24 @@
 
 from collections.abc import Sequence
 
-from analysis import urns
 from analysis.anomalies import Verdict
-from analysis.findings import BacklogFacts, Case, Decision, LeakageFacts, State, WriteState
+from analysis.facts import BacklogFacts, CandidateFacts, HoldFacts, LeakageFacts, RecallFacts
+from analysis.findings import Case, Decision, State, WriteState
+from analysis.impact import Audience
 from analysis.plans import (
-    AddTag,
-    LinkCard,
-    PublishDocument,
-    RaiseIncident,
-    ResolveIncident,
-    RetractProperties,
-    SetProperties,
     Step,
 )
+from analysis.recall import Fate
 from analysis.wording import amount, listed
 from blocks import actions, kit
 from blocks.actions import OUTCOMES, Action
 from blocks.kit import Json
+from blocks.plans import in_words
 
+_MODELS = (Audience.SERVING, Audience.MAYBE_SERVING, Audience.REGISTERED)
 _SAID = {
     State.APPROVED: ("white_check_mark", "Approved"),
+    State.ENDORSED: ("hourglass_flowing_sand", "First approval"),
     State.CONFIRMED: ("white_check_mark", "Confirmed"),
     State.RESOLVED: ("white_check_mark", "Resolved"),
     State.CORRECTED: ("warning", "Taken back"),
@@ -45,6 +43,8 @@ def foot(case: Case) -> list[Json]:
         lines.append(
             kit.line(kit.bold("Approve counts these as precedent"), ". Nothing is written to DataHub.")
         )
+    elif State.APPROVED in case.choices and isinstance(case.finding.facts, HoldFacts):
+        lines += _terms(case)
     elif case.choices and case.choices[0] is not State.CORRECTED:
         lines.append(will_write(_label(_action(case.choices[0])), case.plan_for(case.choices[0])))
     revised = [kit.footnote(f"Updated: {case.note}.")] if case.note and case.state is State.OPEN else []
@@ -52,51 +52,62 @@ def foot(case: Case) -> list[Json]:
 
 
 def controls(case: Case) -> Json:
-    offered = [_action(outcome) for outcome in case.choices]
-    offered += [Action.RETRY] * any(
-        write.state is WriteState.FAILED for made in _shown(case) for write in made.writes
-    )
-    primary = offered[0] if offered and case.state is State.OPEN else None
+    facts, offered = case.finding.facts, dict[Action, str]()
+    for outcome in case.choices:
+        offered |= (
+            _approvals(case) if outcome is State.APPROVED else {_action(outcome): _label(_action(outcome))}
+        )
+    primary = next(iter(offered)) if case.state in (State.OPEN, State.ENDORSED) else None
+    is_incident = case.state in (State.CONFIRMED, State.RESOLVED) and isinstance(facts, CandidateFacts)
+    further = {
+        Action.RETRY: any(write.state is WriteState.FAILED for made in _shown(case) for write in made.writes),
+        Action.RECALL: is_incident and isinstance(facts, CandidateFacts) and facts.impact.hits(*_MODELS),
+        Action.RELEASE: case.state is State.APPROVED and isinstance(facts, RecallFacts),
+        Action.DETAILS: True,
+        Action.DOWNLOAD: isinstance(facts, LeakageFacts | RecallFacts),
+    }
+    offered |= {action: _label(action) for action, applies in further.items() if applies}
+    value = actions.encode(case)
     return kit.buttons(
         *(
-            kit.button(_label(action), action, actions.encode(case), "primary" if action is primary else None)
-            for action in (
-                *offered,
-                Action.DETAILS,
-                *[Action.DOWNLOAD] * isinstance(case.finding.facts, LeakageFacts),
-            )
+            kit.button(label, action, value, "primary" if action is primary else None)
+            for action, label in offered.items()
         )
     )
+
+
+def _approvals(case: Case) -> dict[Action, str]:
+    """With unknown units, the first approver chooses between two plans."""
+    facts = case.finding.facts
+    if case.endorsement or not (isinstance(facts, RecallFacts) and facts.wider_plan):
+        return {Action.APPROVE: "Approve"}
+    sure, unsure = (len(facts.reckoning.with_fate(fate)) for fate in (Fate.AFFECTED, Fate.UNKNOWN))
+    wider = {Action.APPROVE_WITH_UNKNOWN: f"Stop {sure + unsure:,}, with the unknown"}
+    return {**wider, Action.APPROVE: f"Stop only the {sure:,} affected"} if sure else wider
+
+
+def _terms(case: Case) -> list[Json]:
+    lines, first = [], case.endorsement
+    for action, label in _approvals(case).items():
+        with_unknown = first.with_unknown if first else action is Action.APPROVE_WITH_UNKNOWN
+        plan = case.plan_for(State.APPROVED, None, with_unknown)
+        verb = label if label == "Approve" else f"“{label}”"
+        lines.append(
+            will_write(verb, plan)
+            if plan
+            else kit.line(kit.bold("Approve lifts this recall’s hold"), ", and writes nothing.")
+        )
+        if reasons := case.escalation(with_unknown):
+            lines.append(
+                kit.line(kit.bold("It needs a second, different approver: "), f"{listed(reasons, 2)}.")
+            )
+    return lines
 
 
 def will_write(verb: str, plan: Sequence[Step]) -> Json:
     if not plan:
         return kit.line(kit.bold(f"{verb} writes nothing to DataHub"), ": it has no asset there to write to.")
     return kit.line(kit.bold(f"{verb} writes to DataHub: "), *kit.worded(f"{in_words(plan)}."))
-
-
-def in_words(plan: Sequence[Step]) -> str:
-    words = []
-    for kind, one, several in (
-        (RaiseIncident, "an incident on", "incidents on"),
-        (ResolveIncident, "the closing of the incident on", "the closing of the incidents on"),
-    ):
-        if hosts := [step.asset.name for step in plan if isinstance(step, kind)]:
-            words.append(f"{several if len(hosts) > 1 else one} {listed(hosts)}")
-    if tags := [step for step in plan if isinstance(step, AddTag)]:
-        places = [
-            f"`{urns.column_name(tag.field_path)}`" if tag.field_path else tag.asset.name for tag in tags
-        ]
-        words.append(f"the tag {urns.qualified_name(tags[0].tag)} on {listed(list(dict.fromkeys(places)))}")
-    words += [f"{step.what} on {step.asset.name}" for step in plan if isinstance(step, SetProperties)]
-    words += [
-        f"the removal of {step.what} from {step.asset.name}"
-        for step in plan
-        if isinstance(step, RetractProperties)
-    ]
-    words += [step.what for step in plan if isinstance(step, PublishDocument)]
-    words += ["a link to this card"] * any(isinstance(step, LinkCard) for step in plan)
-    return listed(words, len(words))
 
 
 def said(outcome: State) -> str:
@@ -145,7 +156,15 @@ def _decided(case: Case, decision: Decision) -> list[Json]:
     if decision.note:
         is_reason = decision.outcome in (State.DISMISSED, State.FALSE_ALARM, State.CORRECTED)
         lines.append(kit.line(kit.bold("Reason: " if is_reason else "Note: "), decision.note))
-    if not decision.writes:
+    if (
+        isinstance(facts := case.finding.facts, RecallFacts)
+        and facts.wider_plan
+        and decision.outcome is not State.DISMISSED
+    ):
+        lines.append(
+            kit.line(f"The unknown units are {'stopped too' if decision.with_unknown else 'left running'}.")
+        )
+    if not decision.writes and decision.outcome is not State.ENDORSED:
         lines.append(
             kit.line(
                 f"{EFFECTS[decision.verdict]} " if decision.verdict else "", "Nothing was written to DataHub."

@@ -3,7 +3,8 @@
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from analysis.findings import CandidateFacts, Case, EpisodeFacts, State
+from analysis.facts import CandidateFacts, EpisodeFacts
+from analysis.findings import Case, State
 from analysis.suspects import Suspect
 from analysis.wording import count, span
 from blocks import impact, kit

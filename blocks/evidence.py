@@ -2,7 +2,7 @@
 
 from analysis.evidence import Evidence, Tier
 from analysis.evidence_words import counts, percent, working
-from analysis.findings import ChangeFacts, EpisodeFacts
+from analysis.facts import ChangeFacts, EpisodeFacts
 from analysis.money import AtRisk
 from analysis.wording import amount, count
 from blocks import kit

@@ -2,11 +2,13 @@
 
 import csv
 import io
+from collections.abc import Sequence
 
 from analysis import urns
 from analysis.catalog import Catalog
 from analysis.impact import Audience, audience, to_hit
 from analysis.reach import Reach
+from analysis.recall import Reckoning
 
 _HEADER = ("what", "name", "platform", "via", "remark", "hops", "columns", "serving_rule", "path", "urn")
 
@@ -27,6 +29,15 @@ def reach_csv(catalog: Catalog, reach: Reach) -> bytes:
         rows.append((what, hit.asset.name, hit.asset.platform, *route, item.urn))
     for spot in reach.blind_spots:
         rows.append(("blind spot", catalog.name(spot.urn), "", "", spot.summary, "", "", "", "", spot.urn))
+    return _csv(rows)
+
+
+def recall_csv(reckoning: Reckoning) -> bytes:
+    rows = ((own.fate, own.asset.name, own.site, own.reason, own.asset.urn) for own in reckoning.units)
+    return _csv([("fate", "name", "site", "reason", "urn"), *rows])
+
+
+def _csv(rows: Sequence[tuple[object, ...]]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows(map(_inert, row) for row in rows)
     # Excel needs the byte-order mark to read UTF-8.

@@ -1,7 +1,8 @@
 """The forms in which a person confirms, explains or dismisses a finding."""
 
 from analysis.anomalies import Verdict
-from analysis.findings import CandidateFacts, Case, State
+from analysis.facts import CandidateFacts
+from analysis.findings import Case, State
 from analysis.severity import Severity
 from blocks import actions, decision, episode, kit
 from blocks.actions import UNKNOWN_CAUSE, Field

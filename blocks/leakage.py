@@ -1,7 +1,7 @@
 """A leakage audit: a card's body in plain words, its details in technical ones, and an answer in either."""
 
 from analysis.evidence import Tier
-from analysis.findings import LeakageFacts
+from analysis.facts import LeakageFacts
 from analysis.leakage import words
 from analysis.leakage.verdicts import Audit, Route, Standing
 from analysis.reasons import Verdict

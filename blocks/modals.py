@@ -1,18 +1,21 @@
 """What a card's Details button opens."""
 
-from analysis.findings import (
+from analysis.facts import (
     BacklogFacts,
-    Case,
     ChangeFacts,
     EpisodeFacts,
     ExposureFacts,
     LeakageFacts,
     ProxyFacts,
+    RecallFacts,
+    ReleaseFacts,
     ReportFacts,
+    RewriteFacts,
 )
+from analysis.findings import Case
 from analysis.impact import KEPT
 from analysis.plans import RaiseIncident
-from blocks import episode, evidence, impact, kit, leakage, origin, policy, proxies, records
+from blocks import episode, evidence, impact, kit, leakage, origin, policy, proxies, recall, records
 from blocks.kit import Json
 from blocks.links import Links
 
@@ -35,6 +38,12 @@ def details(case: Case, links: Links) -> Json:
                 return [*blocks, *proxies.details(facts, room), *_plan(case)]
             case LeakageFacts():
                 return [*blocks, *leakage.in_technical_words(facts.audit, room), *_plan(case)]
+            case RecallFacts():
+                return [*blocks, *recall.details(facts, room)]
+            case ReleaseFacts():
+                return [*blocks, *recall.release(facts, 5 * room)]
+            case RewriteFacts():
+                return [*blocks, recall.erased(case.finding.plan, 5 * room)]
             case _:
                 return blocks
         return [*blocks, *impact.full(facts.impact, links, room), *_plan(case)]

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from analysis.assets import Ref
-from analysis.findings import Case, ExposureFacts, State
+from analysis.facts import ExposureFacts
+from analysis.findings import Case, State
 from analysis.policy import Exposure, Route
 from analysis.policy.exposure import Survey
 from analysis.policy.verdict import in_words, overall

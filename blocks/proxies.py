@@ -2,7 +2,7 @@
 
 from analysis import proxy_words as words
 from analysis.evidence import Tier
-from analysis.findings import ProxyFacts
+from analysis.facts import ProxyFacts
 from analysis.proxies import Proxy
 from analysis.why import describe
 from analysis.wording import listed

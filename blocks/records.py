@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from analysis import urns
 from analysis.assets import Ref
 from analysis.evidence_words import percent
-from analysis.findings import BacklogFacts, Case
+from analysis.facts import BacklogFacts
+from analysis.findings import Case
 from analysis.ranking import DAYS, Ranked
 from analysis.timeline import Happening, Moment
 from analysis.wording import count, listed

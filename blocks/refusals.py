@@ -20,12 +20,19 @@ def not_an_approver(user_id: str, any_configured: bool) -> Json:
     )
 
 
+def same_approver() -> Json:
+    return kit.notice(
+        "You gave the first approval, so the second must be someone else’s. Nothing more was recorded."
+    )
+
+
 def out_of_date(case: Case | None) -> Json:
     if case is None:
         return kit.notice("This card is not in Headwater’s database. Nothing was recorded.")
-    if case.standing:
+    if case.standing and case.state is not State.OPEN:
         latest = case.decisions[-1]
-        done = f"This was already {decision.said(latest.outcome).lower()} by "
+        verb = "given its first approval" if case.endorsement else decision.said(latest.outcome).lower()
+        done = f"This was already {verb} by "
         return kit.notice(done, kit.user(latest.user_id), ". Nothing more was recorded.")
     if case.state is State.WITHDRAWN:
         return kit.notice(*kit.worded(f"This finding was withdrawn: {case.note}. Nothing was recorded."))

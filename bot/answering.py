@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from analysis.errors import HeadwaterError
-from analysis.findings import Candidate, Case, ChangeFacts, EpisodeFacts, ProxyFacts
+from analysis.facts import Candidate, ChangeFacts, EpisodeFacts, ProxyFacts
+from analysis.findings import Case
 from analysis.impact import summarise
 from analysis.names import Lookup, Target
 from analysis.policy.scope import Policy
@@ -18,6 +19,7 @@ from blocks.links import Links
 from bot import downloads
 from bot.audits import Audits
 from bot.judging import judge
+from bot.recalls import Recalls
 from bot.records import Records
 from bot.targets import look_up, unsettled, urn_of
 from bot.typed import Ask, Intent, parse
@@ -37,6 +39,7 @@ class Answerer:
     records: Records
     policy: Policy
     audits: Audits
+    recalls: Recalls
     metrics: Sequence[str]
     links: Links
     command: str
@@ -73,6 +76,10 @@ class Answerer:
                 return self.records.history(snapshot, ask, self._age(snapshot))
             case Intent.INCIDENT:
                 return self.records.report(snapshot, ask, question.user)
+            case Intent.RECALL:
+                return self.recalls.answer(snapshot, ask, question.user, bool(question.reply_to.view_id))
+            case Intent.RELEASE:
+                return self.recalls.release(snapshot, ask, question.user)
             case Intent.AUDIT:
                 return self._audit(snapshot, ask)
         with self.database.read() as connection:

@@ -49,9 +49,13 @@ class Approvals:
             raise RefusedError(refusals.out_of_date(case))
         return case
 
-    def decide(self, person: Person, value: str, outcome: State, form: Json | None = None) -> None:
+    def decide(
+        self, person: Person, value: str, outcome: State, form: Json | None = None, with_unknown: bool = False
+    ) -> None:
         case = self.open_case(person, value, outcome)
-        decision = Decision(outcome, person.id, person.name, self.clock())
+        if outcome is State.APPROVED and case.endorsement and case.endorsement.user_id == person.id:
+            raise RefusedError(refusals.same_approver())
+        decision = Decision(outcome, person.id, person.name, self.clock(), with_unknown=with_unknown)
         decision = filled_in(decision, form) if form else decision
         if decision.cause_id and not case.suspect(decision.cause_id):
             raise FieldError(Field.CAUSE, "This change is no longer a suspect. Choose another, or Unknown.")

@@ -3,13 +3,14 @@
 import re
 from base64 import b64encode
 
-from analysis.findings import Case, LeakageFacts
+from analysis.facts import LeakageFacts, RecallFacts
+from analysis.findings import Case
 from analysis.graph import Graph
 from analysis.leakage.verdicts import Audit
 from analysis.leakage.words import document
 from analysis.names import Target
 from analysis.reach import reach
-from blocks.exports import reach_csv
+from blocks.exports import reach_csv, recall_csv
 from blocks.path_picture import paths_png
 from ledger.outbox import File
 
@@ -31,6 +32,9 @@ def of_audit(audit: Audit) -> File:
 def of_case(case: Case) -> File | None:
     """From what the card was drawn from, whatever has changed since."""
     facts = case.finding.facts
+    if isinstance(facts, RecallFacts):
+        name = facts.reckoning.source.name
+        return _file(f"recall-{name}", "csv", f"Recall of {name[:150]}", recall_csv(facts.reckoning))
     return of_audit(facts.audit) if isinstance(facts, LeakageFacts) else None
 
 

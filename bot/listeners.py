@@ -2,22 +2,23 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from uuid import uuid4
 
 from slack_bolt import Ack, App
 from slack_sdk import WebClient
+from slack_sdk.errors import SlackApiError
 
 from analysis.findings import State
-from blocks import forms, modals, refusals
+from blocks import forms, modals, recall_form, refusals
 from blocks.actions import OUTCOMES, Action
 from blocks.kit import Json
 from blocks.links import Links
 from bot.approvals import Approvals, Person, RefusedError
-from bot.submissions import FieldError
-from bot.typed import as_typed
+from bot.submissions import FieldError, recall_question
+from bot.typed import Intent, as_typed, parse
 from ledger import inbox, outbox
 from ledger.database import Database
 from ledger.inbox import Export, Question
@@ -26,6 +27,8 @@ from ledger.outbox import Address, Reply
 log = logging.getLogger(__name__)
 
 _AT_ONE_CLICK = (State.APPROVED, State.RESOLVED)
+# An answer that reached the modal before the acknowledgement would be overwritten by it.
+_AFTER_ACK = timedelta(seconds=1)
 
 
 @dataclass(frozen=True)
@@ -49,13 +52,22 @@ class Listeners:
         app.action(Action.CSV)(self.export)
         app.action(Action.PICTURE)(self.export)
         app.action(Action.DOWNLOAD)(self.export)
+        app.action(Action.RECALL)(self.start_recall)
+        app.action(Action.RELEASE)(self.propose_release)
+        app.view(recall_form.CALLBACK)(self.submit_recall)
         app.command(self.command)(self.slash_command)
         app.event("app_mention")(self.mention)
         app.event("message")(self.direct_message)
 
     def decide(self, ack: Ack, body: Json, action: Json) -> None:
         with self._click(ack, body):
-            self.approvals.decide(_person(body), action["value"], OUTCOMES[action["action_id"]])
+            name = action["action_id"]
+            self.approvals.decide(
+                _person(body),
+                action["value"],
+                OUTCOMES[name],
+                with_unknown=name == Action.APPROVE_WITH_UNKNOWN,
+            )
 
     def retry(self, ack: Ack, body: Json, action: Json) -> None:
         with self._click(ack, body):
@@ -82,10 +94,33 @@ class Listeners:
         else:
             ack()
 
-    def slash_command(self, ack: Ack, command: Json) -> None:
-        to = Address(response_url=command["response_url"])
-        self._ask(command["trigger_id"], Question(as_typed(command.get("text", "")), to, command["user_id"]))
+    def slash_command(self, ack: Ack, command: Json, client: WebClient) -> None:
+        text, to = as_typed(command.get("text", "")), Address(response_url=command["response_url"])
+        if (ask := parse(text)).intent is Intent.RECALL and not ask.day:
+            # If the form cannot be opened now, the answer has a button for it.
+            with suppress(SlackApiError):
+                to = _waiting_modal(client, command["trigger_id"])
+        self._ask(command["trigger_id"], Question(text, to, command["user_id"]))
         ack()
+
+    def start_recall(self, ack: Ack, body: Json, action: Json, client: WebClient) -> None:
+        with self._click(ack, body):
+            to = _waiting_modal(client, body["trigger_id"])
+            self._ask(body["trigger_id"], Question(f"recall {action['value']}", to, body["user"]["id"]))
+
+    def submit_recall(self, ack: Ack, body: Json, view: Json) -> None:
+        try:
+            question = Question(recall_question(view), Address(view_id=view["id"]), body["user"]["id"])
+        except FieldError as error:
+            ack(response_action="errors", errors=error.errors)
+        else:
+            self._ask(body["trigger_id"], question, _AFTER_ACK)
+            ack(response_action="update", view=recall_form.waiting())
+
+    def propose_release(self, ack: Ack, body: Json, action: Json) -> None:
+        with self._click(ack, body):
+            to = Address(response_url=body["response_url"])
+            self._ask(body["trigger_id"], Question(f"release {action['value']}", to, body["user"]["id"]))
 
     def choice(self, ack: Ack, body: Json, action: Json) -> None:
         with self._click(ack, body):
@@ -118,9 +153,9 @@ class Listeners:
             )
             self._ask(f"{event['channel']}:{event['ts']}", question)
 
-    def _ask(self, key: str, question: Question) -> None:
+    def _ask(self, key: str, question: Question, delay: timedelta = timedelta()) -> None:
         with self.database.write() as connection:
-            inbox.receive(connection, key, question, self.clock())
+            inbox.receive(connection, key, question, self.clock() + delay)
 
     @contextmanager
     def _click(self, ack: Ack, body: Json) -> Iterator[None]:
@@ -131,6 +166,11 @@ class Listeners:
             with self.database.write() as connection:
                 outbox.reply(connection, Reply(to, notice), self.clock())
         ack()
+
+
+def _waiting_modal(client: WebClient, trigger_id: str) -> Address:
+    """A trigger lasts three seconds, so the form opens empty and is filled in from the inbox."""
+    return Address(view_id=client.views_open(trigger_id=trigger_id, view=recall_form.waiting())["view"]["id"])
 
 
 def _notice(error: Exception) -> Json:

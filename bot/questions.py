@@ -2,11 +2,11 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from uuid import uuid4
 
-from blocks import refusals
+from blocks import recall_form, refusals
 from bot.answering import Answerer
 from ledger import inbox, outbox
 from ledger.database import Database
@@ -38,4 +38,10 @@ class Questions:
                 replies = [Reply(item.question.reply_to, refusals.broken(reference))]
             with self.database.write() as connection:
                 for reply in replies if inbox.finish(connection, item) else ():
-                    outbox.reply(connection, reply, self.clock())
+                    outbox.reply(connection, _fitting(reply), self.clock())
+
+
+def _fitting(reply: Reply) -> Reply:
+    """A message that is owed to an open modal is shown inside it."""
+    is_message = reply.to.view_id and reply.message.get("type") != "modal"
+    return replace(reply, message=recall_form.outcome(reply.message)) if is_message else reply

@@ -55,7 +55,7 @@ class Records:
         today = now.astimezone(zone).date()
         try:
             day = (
-                {"": None, "today": today, "yesterday": today - timedelta(days=1)}[ask.day]
+                {"": None, "today": today, "yesterday": today - timedelta(days=1)}[ask.day.casefold()]
                 if not ask.day[:1].isdecimal()
                 else date.fromisoformat(ask.day)
             )

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 from analysis.anomalies import Verdict
 from analysis.findings import Decision, State
@@ -24,11 +25,23 @@ class FieldError(Exception):
         self.errors = {field.value: message}
 
 
-def filled_in(decision: Decision, view: Json) -> Decision:
-    def entered(name: Field) -> str:
-        leaf = view["state"]["values"].get(name, {}).get(name, {})
-        return str((leaf.get("selected_option") or leaf).get("value") or "").strip()
+def recall_question(view: Json) -> str:
+    """The form as the command that says the same."""
+    source, first, last = (_entered(view, name) for name in (Field.SOURCE, Field.FIRST, Field.LAST))
+    if not source:
+        raise FieldError(Field.SOURCE, "Name the table.")
+    if last and last < first:
+        raise FieldError(Field.LAST, "The last bad day is before the first.")
+    return f"recall {' '.join(source.split())} from {first}" + (f" to {last}" if last else "")
 
+
+def _entered(view: Json, name: Field) -> str:
+    leaf = view["state"]["values"].get(name, {}).get(name, {})
+    return str(leaf.get("selected_date") or (leaf.get("selected_option") or leaf).get("value") or "").strip()
+
+
+def filled_in(decision: Decision, view: Json) -> Decision:
+    entered = partial(_entered, view)
     if decision.outcome is State.CONFIRMED:
         cause, (cost, currency) = entered(Field.CAUSE), _cost(entered(Field.COST))
         return replace(

@@ -36,6 +36,12 @@ _HISTORY = re.compile(r"history(?: of| for)?(?: (?P<name>.+))?", re.IGNORECASE)
 _AUDIT = re.compile(
     r"audit(?: (?P<name>.+?))??(?: (?:in |--)?(?P<note>technical)(?: words)?)?", re.IGNORECASE
 )
+_RECALL = re.compile(
+    r"recall(?: (?P<name>.+?))??(?: (?:--)?(?:from|since) (?P<day>\S+)"
+    r"(?: (?:--)?(?:to|until) (?P<last>\S+))?)?",
+    re.IGNORECASE,
+)
+_RELEASE = re.compile(r"release (?P<name>\d+:\d+)")
 _INCIDENT = re.compile(
     r"incident(?: (?:on |in )?(?P<name>.+?))??"
     r"(?: (?:on )?(?P<day>\d{4}-\d\d-\d\d|today|yesterday))?(?:: (?P<note>.*))?",
@@ -58,6 +64,8 @@ class Intent(StrEnum):
     HISTORY = "history"
     INCIDENT = "incident"
     AUDIT = "audit"
+    RECALL = "recall"
+    RELEASE = "release"
     HELP = "help"
     UNKNOWN = "unknown"
 
@@ -69,6 +77,7 @@ class Ask:
     day: str = ""
     note: str = ""
     pack: str | None = None  # Empty for the configured packs.
+    last_day: str = ""
 
 
 def as_typed(delivered: str) -> str:
@@ -94,11 +103,19 @@ def _parse(question: str) -> Ask:
         return Ask(Intent.HELP)
     if question.casefold() in ("risk", "risks"):
         return Ask(Intent.RISK)
-    for intent, pattern in ((Intent.HISTORY, _HISTORY), (Intent.INCIDENT, _INCIDENT), (Intent.AUDIT, _AUDIT)):
+    for intent, pattern in (
+        (Intent.HISTORY, _HISTORY),
+        (Intent.INCIDENT, _INCIDENT),
+        (Intent.AUDIT, _AUDIT),
+        (Intent.RECALL, _RECALL),
+        (Intent.RELEASE, _RELEASE),
+    ):
         if told := pattern.fullmatch(question):
             parts = told.groupdict("")
             names = (_bare(parts["name"]),) if parts["name"] else ()
-            return Ask(intent, names, parts.get("day", "").casefold(), parts.get("note", ""))
+            return Ask(
+                intent, names, parts.get("day", ""), parts.get("note", ""), last_day=parts.get("last", "")
+            )
     if why := _WHY.fullmatch(question):
         name = _bare(why["name"] or "this")
         return Ask(

@@ -109,6 +109,9 @@ class Slack:
     def update(self, channel: str, ts: str, message: Message) -> None:
         _call(self._client.chat_update, channel=channel, ts=ts, parse="none", **message)
 
+    def update_view(self, view_id: str, view: Message) -> None:
+        _call(self._client.views_update, view_id=view_id, view=view)
+
     def respond(self, url: str, message: Message, replace: bool) -> None:
         webhook = WebhookClient(
             url, timeout=self._client.timeout, proxy=self._client.proxy, retry_handlers=[]

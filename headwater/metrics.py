@@ -8,9 +8,7 @@ from functools import partial
 
 from sqlalchemy import Engine
 
-from analysis import urns
 from analysis.anomalies import DetectorOptions
-from analysis.assets import AssetType
 from analysis.buckets import Timing
 from analysis.errors import HeadwaterError
 from analysis.metric import Metric
@@ -101,11 +99,7 @@ class Sources:
         if declared.datahub == "row_count":
             readings = measures.row_counts(self.datahub(), twins)
         elif declared.datahub == "failing_assertions":
-            about = (
-                asset for asset in catalog.assets.values() if asset.subject in twins and not asset.removed
-            )
-            assertions = [asset.urn for asset in about if urns.entity_type(asset.urn) == AssetType.ASSERTION]
-            readings = measures.failing_assertions(self.datahub(), assertions)
+            readings = measures.failing_assertions(self.datahub(), catalog.assertions(target.urn))
         elif target.column:
             readings = measures.null_rates(self.datahub(), twins, target.column)
         else:

@@ -1,21 +1,36 @@
-"""The HTTP routes: Slack's requests, and a health check."""
+"""The HTTP routes: Slack's requests, the interlock and a health check."""
+
+from dataclasses import asdict
+from hmac import compare_digest
 
 from slack_bolt import App, BoltRequest
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
+
+from headwater.interlock import Interlock
 
 SLACK_PATH = "/slack/events"
 MAX_BODY_BYTES = 1_000_000
 
 
-def build_routes(slack_app: App | None) -> Starlette:
-    """Without `slack_app`, as under Socket Mode, only the health check is served."""
+def build_routes(slack_app: App | None, interlock: Interlock | None = None, token: str = "") -> Starlette:
+    """Under Socket Mode there is no `slack_app`. With no token, the interlock lets nobody ask."""
 
     async def healthy(_: Request) -> Response:
         return PlainTextResponse("ok")
+
+    def may_arm(request: Request) -> Response:
+        given = request.headers.get("authorization", "").encode(errors="replace")
+        if not (interlock and token and compare_digest(given, f"Bearer {token}".encode())):
+            return PlainTextResponse(
+                "Send HEADWATER_INTERLOCK_TOKEN as a bearer token.", 401, {"WWW-Authenticate": "Bearer"}
+            )
+        answer = interlock.ask(request.query_params.get("deployment", ""))
+        status = 200 if answer.allowed else 503 if answer.rule == "cannot_tell" else 423
+        return JSONResponse(asdict(answer), status, {"Cache-Control": "no-store"})
 
     async def from_slack(request: Request) -> Response:
         body = bytearray()
@@ -33,4 +48,10 @@ def build_routes(slack_app: App | None) -> Starlette:
         answer = await run_in_threadpool(slack_app.dispatch, parsed)
         return Response(answer.body, answer.status, answer.first_headers())
 
-    return Starlette(routes=[Route("/healthz", healthy), Route(SLACK_PATH, from_slack, methods=["POST"])])
+    return Starlette(
+        routes=[
+            Route("/healthz", healthy),
+            Route("/interlock", may_arm),
+            Route(SLACK_PATH, from_slack, methods=["POST"]),
+        ]
+    )

@@ -19,11 +19,13 @@ from bot.approvals import Approvals
 from bot.audits import Audits
 from bot.listeners import Listeners
 from bot.questions import Questions
+from bot.recalls import Recalls
 from bot.records import Records
 from connectors.authorship import Authorship
 from connectors.datahub.client import DataHub, DataHubOptions
 from connectors.slack import Slack
 from headwater.configuration import Configuration
+from headwater.interlock import Interlock
 from headwater.metrics import Sources
 from headwater.proxy_sources import measure
 from headwater.scenarios import rebuild_apart
@@ -38,6 +40,7 @@ from jobs.watch_lineage import LineageWatch
 from jobs.watch_metrics import MetricWatch
 from jobs.watch_policy import PolicyWatch
 from jobs.watch_proxies import ProxyWatch, WatchedModel
+from jobs.watch_recalls import RecallWatch
 from ledger.database import Database
 from ledger.mirror import Mirror
 
@@ -110,14 +113,9 @@ class Headwater:
         records = Records(
             self.database, self.weighing, self.links, command, self.settings.timezone, self.clock
         )
-        sources = (
-            self.database,
-            self.mirror,
-            self.authorship,
-            records,
-            self.policy,
-            Audits(self.database, self.configuration.leakage, self.clock),
-        )
+        audits = Audits(self.database, self.configuration.leakage, self.clock)
+        recalls = Recalls(self.database, lambda: self.datahub, self.configuration.recall, self.clock)
+        sources = (self.database, self.mirror, self.authorship, records, self.policy, audits, recalls)
         answerer = Answerer(*sources, metrics, self.links, command, self.clock)
         return Questions(self.database, answerer, self.clock)
 
@@ -129,6 +127,7 @@ class Headwater:
         audits = [
             PolicyWatch(self.database, self.mirror, self.policy, self.weighing, self.clock).run,
             LeakageWatch(self.database, self.mirror, self.configuration.leakage, rebuild, self.clock).run,
+            self.recalls.run,
         ]
         return LineageWatch(
             self.database,
@@ -176,7 +175,15 @@ class Headwater:
 
     @cached_property
     def refresh(self) -> Refresh:
-        return Refresh(self.database, self.mirror, self.weighing, self.clock)
+        return Refresh(self.database, self.mirror, self.weighing, self.clock, [self.recalls.refresh])
+
+    @cached_property
+    def recalls(self) -> RecallWatch:
+        return RecallWatch(self.database, self.mirror, self.datahub, self.configuration.recall, self.clock)
+
+    @cached_property
+    def interlock(self) -> Interlock:
+        return Interlock(self.database, self.mirror, lambda: self.datahub)
 
     @cached_property
     def records(self) -> RecordKeeping:

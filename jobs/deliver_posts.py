@@ -97,18 +97,25 @@ class PostDelivery:
     def _show(self, item: Item, case: Case, card: Message) -> None:
         channel, ts = case.channel, case.ts
         if not (channel and ts):
-            channel, ts = self._post_once(item, Address(self.channel), card)
+            channel, ts = self._post_once(item, self._address(case), card)
             with self.database.write() as connection:
                 findings.place(connection, case.id, channel, ts, self.clock())
             if not item.tried_at:
                 return  # Otherwise it may be an earlier attempt's card, drawn from older state.
         self._unless_paused("update", lambda: self.slack.update(channel, ts, card))
 
+    def _address(self, case: Case) -> Address:
+        with self.database.read() as connection:
+            parent = findings.by_id(connection, case.finding.thread_of or 0)
+        return Address(parent.channel, parent.ts) if parent and parent.ts else Address(self.channel)
+
     def _reply(self, item: Item, reply: Reply) -> None:
         to = reply.to
         if file := reply.file:
             channel = self.slack.direct_channel(to.user) if to.user else to.channel or ""
             self.slack.upload(channel, file.name, file.title, b64decode(file.base64), to.thread_ts)
+        elif to.view_id:
+            self.slack.update_view(to.view_id, reply.message)
         elif to.response_url:
             self.slack.respond(to.response_url, reply.message, to.replace)
         else:

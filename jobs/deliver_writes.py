@@ -7,12 +7,15 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from analysis.errors import HeadwaterError
+from analysis.facts import HoldFacts, SequelFacts
 from analysis.findings import Case, Decision, State
+from analysis.plans import AddTag, SetBanner, SetStatus, Step
 from analysis.wording import amount
 from connectors.datahub.client import DataHub, UnavailableError
-from connectors.datahub.writer import Approval, carry_out, require_targets
+from connectors.datahub.edits import Approval
+from connectors.datahub.writer import carry_out, require_targets
 from connectors.slack import BusyError, OutcomeUnknownError, Slack
-from ledger import findings, outbox, writes
+from ledger import findings, holds, outbox, writes
 from ledger.database import Database
 from ledger.outbox import Item, Lane
 from ledger.queues import backoff
@@ -43,19 +46,25 @@ class WriteDelivery:
             decision = (
                 next((made for made in case.decisions if made.id == item.decision_id), None) if case else None
             )
-            if case and decision and not self._write_all(item, owed, self._approval(case, decision)):
+            if case and decision and not self._write_all(item, owed, case, decision):
                 continue
             with self.database.write() as connection:
                 outbox.finish(connection, item.id)
 
-    def _write_all(self, item: Item, owed: Sequence[Write], approval: Approval) -> bool:
+    def _write_all(self, item: Item, owed: Sequence[Write], case: Case, decision: Decision) -> bool:
         """False if some must wait for another attempt. If one target has gone, the plan no longer holds."""
+        approval = self._approval(case, decision)
+        # Except in a recall, where one scrapped unit must not leave the others running.
+        one_by_one = isinstance(case.finding.facts, HoldFacts)
         try:
-            require_targets(self.datahub, [write.step for write in owed])
+            require_targets(self.datahub, [] if one_by_one else [write.step for write in owed])
         except Exception as error:
             return self._settle_failure(item, owed, error)
         for write in owed:
             try:
+                if one_by_one:
+                    self._require_held(case, write.step)
+                    require_targets(self.datahub, [write.step])
                 read_back = carry_out(self.datahub, write.step, approval, partial(self._remember, write))
             except Exception as error:
                 if not self._settle_failure(item, [write], error):
@@ -64,6 +73,17 @@ class WriteDelivery:
                 with self.database.write() as connection:
                     writes.verified(connection, write, read_back, self.clock())
         return True
+
+    def _require_held(self, case: Case, step: Step) -> None:
+        """A write that was held up, or is retried, must not undo a release."""
+        if isinstance(step, SetStatus | SetBanner | AddTag):
+            facts = case.finding.facts
+            recall = facts.recall_id if isinstance(facts, SequelFacts) else case.id
+            with self.database.read() as connection:
+                if not holds.is_holding(
+                    connection, recall, step.asset.urn if isinstance(step, SetStatus) else None
+                ):
+                    raise HeadwaterError("It has been released since.")
 
     def _remember(self, write: Write, replaced: object, sent: object) -> None:
         with self.database.write() as connection:
@@ -89,6 +109,8 @@ class WriteDelivery:
 
     def _approval(self, case: Case, decision: Decision) -> Approval:
         lines = [f"{decision.outcome.capitalize()} in Slack by {decision.user_name} ({decision.user_id})."]
+        if first := case.endorser_of(decision):
+            lines.append(f"First approved by {first.user_name} ({first.user_id}).")
         if decision.outcome is State.CONFIRMED:
             cause = case.suspect(decision.cause_id)
             lines.append(f"Cause: {cause.change.summary if cause else 'unknown'}.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from analysis.errors import HeadwaterError
-from analysis.findings import EpisodeFacts
+from analysis.facts import EpisodeFacts
 from blocks.chart import Panel, chart_png
 from connectors.slack import BusyError, OutcomeUnknownError, Slack
 from ledger import findings, outbox, readings

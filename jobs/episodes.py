@@ -10,7 +10,8 @@ from analysis.anomalies import Episode
 from analysis.assess.candidate import assess_episode, overlap, reassess_candidate
 from analysis.assess.surroundings import Surroundings
 from analysis.buckets import Timing
-from analysis.findings import Case, EpisodeFacts, State, Watched
+from analysis.facts import EpisodeFacts, Watched
+from analysis.findings import Case, State
 from blocks import episode as notes
 from ledger import findings, outbox
 from ledger.outbox import Address, Reply

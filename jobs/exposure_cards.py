@@ -7,7 +7,8 @@ from sqlalchemy import Connection
 
 from analysis.assess.closing import assess_closing
 from analysis.assess.policy import assess_exposures
-from analysis.findings import Case, ClosingFacts, ExposureFacts, State
+from analysis.facts import ClosingFacts, ExposureFacts
+from analysis.findings import Case, State
 from analysis.graph import Graph
 from analysis.models import family
 from analysis.plans import RaiseIncident

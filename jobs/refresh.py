@@ -1,6 +1,6 @@
 """Brings open findings into line with the mirror and the history: a card shows what a click would write."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -9,7 +9,8 @@ from sqlalchemy import Connection
 from analysis.assess.candidate import reassess_candidate
 from analysis.assess.change import RATED_LOW, reassess_changes, why_unposted
 from analysis.assess.surroundings import Surroundings
-from analysis.findings import Case, ChangeFacts, EpisodeFacts, Finding, ReportFacts, State
+from analysis.facts import ChangeFacts, EpisodeFacts, ReportFacts
+from analysis.findings import Case, Finding, State
 from ledger import findings, outbox
 from ledger.database import Database
 from ledger.mirror import Mirror
@@ -23,13 +24,15 @@ class Refresh:
     mirror: Mirror
     weighing: Weighing
     clock: Callable[[], datetime]
+    also: Sequence[Callable[[], None]] = ()  # Findings that are kept true elsewhere.
 
     def run_if_owed(self) -> None:
         """A decision that changes the history asks for it through the outbox."""
         with self.database.read() as connection:
             owed = outbox.waiting(connection, Lane.REFRESH, None)
         if owed:
-            self.run()
+            for run in (*self.also, self.run):
+                run()
             with self.database.write() as connection:
                 for item_id in owed:
                     outbox.finish(connection, item_id)

@@ -8,7 +8,8 @@ from sqlalchemy import Connection
 
 from analysis.assess.leakage import assess_audit, open_incidents
 from analysis.catalog import Catalog
-from analysis.findings import Case, LeakageFacts, State
+from analysis.facts import LeakageFacts
+from analysis.findings import Case, State
 from analysis.leakage import Rebuild
 from analysis.leakage.audit import Auditor
 from analysis.leakage.declared import LeakageOptions

@@ -13,7 +13,7 @@ from analysis.assess.baseline import assess_baseline
 from analysis.assess.change import RATED_LOW, assess_changes, why_unposted
 from analysis.assets import DESCRIPTIVE, Asset, AssetType
 from analysis.catalog import Catalog
-from analysis.changes import Change, untold
+from analysis.changes import Change, Kind, untold
 from analysis.changes.clues import clue
 from analysis.changes.diff import diff
 from analysis.errors import HeadwaterError
@@ -21,13 +21,14 @@ from analysis.findings import Finding, State
 from analysis.graph import Graph
 from analysis.names import Names
 from analysis.precedent import PastChange, newly_seen
+from analysis.serving import deployments_of
 from analysis.severity import Severity
 from blocks import cards
 from connectors.authorship import Authorship
 from connectors.datahub.client import DataHub
 from connectors.datahub.sweep import Differences, sweep
 from jobs.refresh import Refresh
-from ledger import findings, history, mirror, outbox
+from ledger import findings, history, holds, mirror, outbox
 from ledger.database import Database
 from ledger.mirror import Mirror, Snapshot
 from ledger.outbox import Address, Reply
@@ -124,6 +125,9 @@ class LineageWatch:
         with self.database.read() as connection:
             around = self.weighing.load(connection, Names(after), now)
             flagged = findings.ids_in_state(connection, State.OPEN, State.APPROVED)
+            recalled = holds.touched_since(connection, before.swept_at or now)
+        units = deployments_of(before.catalog).items() if recalled else ()
+        stopped = {model for unit, models in units if unit in recalled for model in models}
         # An import may be stale or partial, so only what a sweep saw says where a column stands.
         swept = [past for past in around.precedent.changes if past.deploy.startswith("sweep")]
         latest = {(past.change.urn, past.change.kind, past.change.column): past for past in swept}.values()
@@ -143,6 +147,8 @@ class LineageWatch:
             repairs = {change: past for change in clues for past in repairable if change.undoes(past.change)}
             only_repairs = len(repairs) == len(seen) and finding.severity is not Severity.CRITICAL
             unposted = "it undoes a flagged change" if only_repairs else why_unposted(finding, after.catalog)
+            if all(change.kind is Kind.SERVING_CHANGED and change.urn in stopped for change in clues):
+                unposted = "a recall or its release did it"
             assessed.append(_Assessed(finding, seen, unposted, repairs))
         return sorted(assessed, key=lambda item: item.finding.severity.rank)
 

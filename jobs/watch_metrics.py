@@ -11,7 +11,7 @@ from analysis.anomalies import Feedback, Progress
 from analysis.anomalies.detector import advance, is_usable
 from analysis.buckets import compare, usual_step
 from analysis.errors import HeadwaterError
-from analysis.findings import Watched
+from analysis.facts import Watched
 from analysis.metric import Metric
 from analysis.plans import fingerprint
 from analysis.series import Reading, Series

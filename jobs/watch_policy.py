@@ -7,7 +7,8 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from analysis.assess.policy import assess_exposures, latest_origin
-from analysis.findings import ExposureFacts, Finding, State
+from analysis.facts import ExposureFacts
+from analysis.findings import Finding, State
 from analysis.impact import KEPT
 from analysis.plans import fingerprint
 from analysis.policy import Exposure, Route

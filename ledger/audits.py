@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
 
-from analysis.findings import LeakageFacts, State
+from analysis.facts import LeakageFacts
+from analysis.findings import State
 from analysis.leakage import Rebuild
 from analysis.leakage.verdicts import Audit, Route, Standing
 from ledger import findings

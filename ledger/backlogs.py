@@ -8,7 +8,8 @@ from sqlalchemy import Connection
 from analysis import urns
 from analysis.assess.backlog import assess_backlog
 from analysis.backlog import Backlog
-from analysis.findings import BacklogFacts, Finding, State
+from analysis.facts import BacklogFacts
+from analysis.findings import Finding, State
 from analysis.precedent import PastChange
 from ledger import findings, history
 

@@ -6,10 +6,11 @@ from datetime import UTC
 
 from sqlalchemy import Connection, insert, select
 
-from analysis.findings import BacklogFacts, CandidateFacts, Case, Decision, EpisodeFacts, State, WriteState
+from analysis.facts import BacklogFacts, CandidateFacts, EpisodeFacts, HoldFacts, RecallFacts
+from analysis.findings import Case, Decision, State, WriteState
 from analysis.plans import plan_hash
 from analysis.timeline import Incident
-from ledger import chain, findings, outbox
+from ledger import chain, findings, holds, outbox
 from ledger.chain import Event
 from ledger.codec import encode, plain, storable
 from ledger.tables import changes, decisions, feedback, incidents, series, writes
@@ -25,14 +26,18 @@ _COLUMNS = (
     "cost",
     "currency",
     "verdict",
+    "with_unknown",
 )
 
 
 def decide(connection: Connection, case: Case, decision: Decision) -> bool:
     """False, with nothing recorded, unless the finding is at the case's version and allows the outcome."""
-    outcome = decision.outcome
-    state = State.OPEN if outcome is State.CORRECTED else outcome
-    if outcome not in case.choices or not findings.move_on(connection, case, state=state, note=""):
+    if decision.outcome not in case.choices or not (counted := _as_counted(connection, case, decision)):
+        return False
+    decision, outcome = counted, counted.outcome
+    if not findings.move_on(
+        connection, case, state=State.OPEN if outcome is State.CORRECTED else outcome, note=""
+    ):
         return False
     decision = replace(
         decision,
@@ -40,7 +45,7 @@ def decide(connection: Connection, case: Case, decision: Decision) -> bool:
         user_name=storable(decision.user_name),
         note=storable(decision.note),
     )
-    plan = case.plan_for(outcome, decision.cause_id)
+    plan = case.plan_for(outcome, decision.cause_id, decision.with_unknown)
     seen = {"version": case.version, "plan_hash": plan_hash(plan)}
     row = insert(decisions).values(
         finding_id=case.id, **seen, **{name: getattr(decision, name) for name in _COLUMNS}
@@ -60,6 +65,8 @@ def decide(connection: Connection, case: Case, decision: Decision) -> bool:
         _record_incident(connection, case, decision, incident)
     elif outcome is State.APPROVED and isinstance(facts, BacklogFacts):
         _record_backlog(connection, case, facts, decision)
+    elif outcome is State.APPROVED and isinstance(facts, HoldFacts):
+        holds.apply(connection, case, decision)
     elif decision.verdict and isinstance(facts, EpisodeFacts):
         _record_verdict(connection, facts, decision)
     if plan:
@@ -69,9 +76,25 @@ def decide(connection: Connection, case: Case, decision: Decision) -> bool:
         )
         outbox.write_back(connection, case.id, decision.id, decision.at)
     outbox.redraw(connection, case.id, decision.at)
-    if outcome in (State.CONFIRMED, State.CORRECTED) or isinstance(facts, BacklogFacts):
+    if outcome in (State.CONFIRMED, State.CORRECTED) or isinstance(facts, BacklogFacts | HoldFacts):
         outbox.refresh(connection, decision.at)
     return True
+
+
+def _as_counted(connection: Connection, case: Case, decision: Decision) -> Decision | None:
+    """An approval that needs a second counts as an endorsement. None if it may not be made."""
+    facts, first = case.finding.facts, case.endorsement
+    if decision.outcome is not State.APPROVED or not isinstance(facts, HoldFacts):
+        return replace(decision, with_unknown=False)
+    # With the chain locked, no other recall can be approved between this count and the commit.
+    chain.lock(connection)
+    if facts.holds_mark != holds.mark(connection) or (first and first.user_id == decision.user_id):
+        return None
+    decision = replace(decision, with_unknown=first.with_unknown) if first else decision
+    if isinstance(facts, RecallFacts) and not case.plan_for(State.APPROVED, None, decision.with_unknown):
+        return None
+    is_first = first is None and case.escalation(decision.with_unknown)
+    return replace(decision, outcome=State.ENDORSED) if is_first else decision
 
 
 def _record_incident(connection: Connection, case: Case, decision: Decision, incident: Incident) -> None:

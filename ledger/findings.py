@@ -8,16 +8,8 @@ from sqlalchemy import ColumnElement, Connection, Row, select, update
 
 from analysis.anomalies import Verdict
 from analysis.evidence.tiers import resolve
-from analysis.findings import (
-    Case,
-    ChangeFacts,
-    Decision,
-    EpisodeFacts,
-    Finding,
-    State,
-    WriteProgress,
-    WriteState,
-)
+from analysis.facts import ChangeFacts, EpisodeFacts
+from analysis.findings import Case, Decision, Finding, State, WriteProgress, WriteState
 from analysis.plans import Step, plan_hash
 from analysis.severity import Severity
 from ledger import chain, outbox
@@ -54,7 +46,11 @@ def bring_up_to_date(
     version, note = (case.version + 1, storable(note)) if replanned else (case.version, case.note)
     unmoved = (findings.c.id == case.id) & (findings.c.version == case.version)
     change = update(findings).where(unmoved, findings.c.body == encode(case.finding))
-    if connection.execute(change.values(version=version, note=note, **_content(finding))).rowcount:
+    # A first approval was of the earlier version, so it lapses.
+    state = State.OPEN if replanned and case.state is State.ENDORSED else case.state
+    if connection.execute(
+        change.values(version=version, note=note, state=state, **_content(finding))
+    ).rowcount:
         chain.append(
             connection, Event.FINDING_REVISED, case.id, {"note": note, **_entry(finding, version)}, now
         )
@@ -238,6 +234,7 @@ def _decision(connection: Connection, row: Row[Any]) -> Decision:
         currency=row.currency,
         verdict=row.verdict and Verdict(row.verdict),
         id=row.id,
+        with_unknown=row.with_unknown,
         writes=tuple(
             WriteProgress(decode(Step, step), WriteState(state), error) for step, state, error in done
         ),

@@ -24,13 +24,14 @@ class Lane(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Address:
-    """A channel or thread, a person's direct messages, or the response URL of a command or click."""
+    """A channel or thread, a person's direct messages, an open modal, or a response URL."""
 
     channel: str | None = None
     thread_ts: str | None = None
     response_url: str | None = None
     replace: bool = False
     user: str | None = None
+    view_id: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

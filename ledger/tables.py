@@ -19,6 +19,7 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    false,
 )
 
 
@@ -216,6 +217,7 @@ decisions = Table(
     Column("cost", Double),
     _required("currency", Text),
     Column("verdict", Text),
+    _required("with_unknown", Boolean, server_default=false()),
     UniqueConstraint("finding_id", "version"),
 )
 
@@ -239,6 +241,16 @@ incidents = Table(
     _required("title", Text),
     _required("started_at", Instant),
     Column("cause_id", ForeignKey("changes.id"), index=True),
+)
+
+holds = Table(
+    "holds",
+    metadata,
+    _id(),
+    Column("decision_id", ForeignKey("decisions.id"), nullable=False),
+    Column("finding_id", ForeignKey("findings.id"), nullable=False),
+    _required("urn", Text, index=True),
+    Column("lifted_by", ForeignKey("decisions.id")),
 )
 
 writes = Table(

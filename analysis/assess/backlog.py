@@ -5,7 +5,8 @@ from dataclasses import replace
 from datetime import datetime
 
 from analysis.backlog import Backlog
-from analysis.findings import BacklogFacts, Finding
+from analysis.facts import BacklogFacts
+from analysis.findings import Finding
 from analysis.plans import fingerprint
 from analysis.precedent import PastChange
 from analysis.severity import Severity

@@ -5,7 +5,8 @@ from datetime import datetime
 
 from analysis import urns
 from analysis.assets import AssetType
-from analysis.findings import BaselineFacts, Finding
+from analysis.facts import BaselineFacts
+from analysis.findings import Finding
 from analysis.graph import Graph
 from analysis.impact import KEPT
 from analysis.reach import cut_off_models

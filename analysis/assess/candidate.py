@@ -9,7 +9,8 @@ from analysis.assess.writes import plan_writes, reach_sentence
 from analysis.assets import Ref, Stop
 from analysis.buckets import Timing
 from analysis.errors import HeadwaterError
-from analysis.findings import EpisodeFacts, Finding, ReportFacts, Watched
+from analysis.facts import EpisodeFacts, ReportFacts, Watched
+from analysis.findings import Finding
 from analysis.impact import KEPT, Impact, summarise
 from analysis.money import at_risk, is_money
 from analysis.names import Target

@@ -12,7 +12,8 @@ from analysis.changes import Kind
 from analysis.changes.definition import sql_diff
 from analysis.evidence import Evidence, Tier
 from analysis.evidence.tiers import resolve
-from analysis.findings import ChangeFacts, Finding
+from analysis.facts import ChangeFacts
+from analysis.findings import Finding
 from analysis.graph import Graph
 from analysis.impact import KEPT, Audience
 from analysis.models import versions

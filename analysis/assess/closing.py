@@ -2,7 +2,8 @@
 
 from datetime import datetime
 
-from analysis.findings import ClosingFacts, Finding
+from analysis.facts import ClosingFacts
+from analysis.findings import Finding
 from analysis.plans import RaiseIncident, ResolveIncident
 from analysis.severity import Severity
 

@@ -7,7 +7,8 @@ from datetime import datetime
 from analysis.assess.writes import plan_writes
 from analysis.assets import AssetType
 from analysis.catalog import Catalog
-from analysis.findings import Case, Finding, LeakageFacts
+from analysis.facts import LeakageFacts
+from analysis.findings import Case, Finding
 from analysis.impact import KEPT
 from analysis.leakage import words
 from analysis.leakage.verdicts import Audit, Route, Standing

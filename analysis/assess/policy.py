@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from analysis.assess.writes import plan_writes
 from analysis.catalog import Catalog
-from analysis.findings import ExposureFacts, Finding
+from analysis.facts import ExposureFacts
+from analysis.findings import Finding
 from analysis.impact import KEPT
 from analysis.origins import Origin
 from analysis.plans import Step

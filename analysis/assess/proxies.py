@@ -11,7 +11,8 @@ from analysis.assess.writes import plan_writes
 from analysis.assets import AssetType
 from analysis.catalog import Catalog
 from analysis.errors import HeadwaterError
-from analysis.findings import Finding, ProxyFacts
+from analysis.facts import ProxyFacts
+from analysis.findings import Finding
 from analysis.impact import KEPT
 from analysis.models import training_tables, versions
 from analysis.names import Names

@@ -1,10 +1,14 @@
 """A recall: which deployments learned from a source while it was bad. `kernel` decides it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
 from analysis.assets import Ref
+
+OUT_OF_SERVICE = "OUT_OF_SERVICE"
+RECALLED_TAG = "urn:li:tag:recalled"
 
 
 class Fate(StrEnum):
@@ -31,6 +35,33 @@ class Period:
 
     start: datetime
     end: datetime | None  # None while it goes on.
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    period: Period
+    start_evidence: str
+    end_evidence: str
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    period: Period  # The recall's, now with an end.
+    evidence: str
+
+
+@dataclass(frozen=True)
+class Holds:
+    """What the approved recalls hold, and what they have changed and not yet restored."""
+
+    mark: int
+    by_unit: Mapping[str, set[int]]
+    by_model: Mapping[str, set[int]]
+    statuses: Mapping[str, str]  # Each deployment's status before; empty if it had none.
+    tagged: frozenset[str]
+
+    def of_recall(self, finding_id: int) -> set[str]:
+        return {urn for urn, recalls in self.by_unit.items() if finding_id in recalls}
 
 
 @dataclass(frozen=True, slots=True)

@@ -38,6 +38,11 @@ def null_rates(datahub: DataHub, twins: Sequence[str], column: str) -> list[Read
 
 
 def failing_assertions(datahub: DataHub, assertions: Sequence[str]) -> list[Reading]:
+    counts = {own.at: own.value for own in assertion_runs(datahub, assertions)}
+    return _found(counts, "no assertion results. Ingest its tests with their results")
+
+
+def assertion_runs(datahub: DataHub, assertions: Sequence[str]) -> list[Reading]:
     """After each run, how many have a failure as their latest result."""
     histories = {urn: datahub.timeseries(urn, "assertionRunEvent") for urn in assertions}
     results = sorted(
@@ -58,7 +63,7 @@ def failing_assertions(datahub: DataHub, assertions: Sequence[str]) -> list[Read
         failing[urn] = failed
         if start is None or run >= start:
             counts[run] = float(sum(failing.values()))
-    return _found(counts, "no assertion results. Ingest its tests with their results")
+    return [Reading(at, value) for at, value in counts.items()]
 
 
 def _profiles(datahub: DataHub, twins: Sequence[str]) -> list[Json]:

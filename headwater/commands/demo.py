@@ -52,7 +52,9 @@ def run(port: int | None, catalogs: Sequence[Path], as_json: bool) -> None:
         database = stack.enter_context(own_database(configuration, create=True))
         migrations.migrate(database)
         story.import_file = lambda path: propose_file(configuration, path, None, story.clock())
-        stack.enter_context(service.running(Headwater(configuration, database, story.clock)))
+        bot = Headwater(configuration, database, story.clock)
+        story.ask_interlock = lambda name: f"{name}: {bot.interlock.ask(name)}"
+        stack.enter_context(service.running(bot))
         if as_json:
             found = {"slack_url": slack_url, "datahub_url": hub_url, "datahub_token": INGESTION_TOKEN}
             emit({**found, "database_url": str(database.engine.url)})
@@ -83,5 +85,8 @@ def _settings(story: Story) -> Settings:
             "schedule": {"lineage_minutes": _EVERY_MINUTES, "metrics_minutes": _EVERY_MINUTES},
             "dbt": {"repository": story.repository and str(story.repository)},
             **{name: section for chapter in story.chapters for name, section in chapter.settings.items()},
+            "metrics": [
+                metric for chapter in story.chapters for metric in chapter.settings.get("metrics", ())
+            ],
         }
     )

@@ -9,7 +9,7 @@ from headwater import service
 from headwater.configuration import load
 from headwater.engines import own_database
 from headwater.routes import SLACK_PATH, build_routes
-from headwater.wiring import Headwater
+from headwater.wiring import Headwater, secret
 from ledger import migrations
 
 log = logging.getLogger(__name__)
@@ -30,8 +30,9 @@ def run(config: Path | None, web: bool, worker: bool, host: str) -> None:
         migrations.require_current(database)
         stack.enter_context(service.running(headwater, web, worker))
         port, over_http = configuration.environment.port, web and not headwater.uses_socket_mode
-        if over_http or (web and port):
-            routes = build_routes(headwater.slack_app if over_http else None)
+        token = secret(configuration.environment.headwater_interlock_token, "HEADWATER_INTERLOCK_TOKEN")
+        if over_http or (web and (port or token)):
+            routes = build_routes(headwater.slack_app if over_http else None, headwater.interlock, token)
             url = stack.enter_context(listen(routes, host, port or _DEFAULT_PORT))
             log.info("Listening at %s", url + (SLACK_PATH if over_http else "/healthz"))
         log.info("Headwater is running.")

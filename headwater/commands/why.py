@@ -9,7 +9,7 @@ from pathlib import Path
 from analysis.changes.clues import clue
 from analysis.changes.diff import diff
 from analysis.errors import HeadwaterError
-from analysis.findings import EpisodeFacts
+from analysis.facts import EpisodeFacts
 from analysis.graph import Graph
 from analysis.names import Names
 from analysis.origins import Origin

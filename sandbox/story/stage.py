@@ -48,6 +48,7 @@ class Story:
     intro: str
     chapters: list[Chapter] = field(default_factory=list)
     import_file: Callable[[Path], object] | None = None  # What `headwater import` does.
+    ask_interlock: Callable[[str], str] = str  # What `headwater interlock` says.
     behind: timedelta = timedelta()  # The clock starts in the past, so that days can pass.
     started_at: float = field(default_factory=time.monotonic)
 

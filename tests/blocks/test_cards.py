@@ -14,7 +14,8 @@ from analysis.assess.surroundings import Surroundings
 from analysis.assets import Column
 from analysis.changes.diff import diff
 from analysis.evidence import EvidenceOptions
-from analysis.findings import Case, Decision, ExposureFacts, Finding, State, WriteProgress, WriteState
+from analysis.facts import ExposureFacts
+from analysis.findings import Case, Decision, Finding, State, WriteProgress, WriteState
 from analysis.names import Names
 from analysis.policy import Citation, Duty, Level, Pack, Restriction
 from analysis.policy.exposure import survey

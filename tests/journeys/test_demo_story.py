@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from sandbox.slack import APPROVER, MEMBER
+from sandbox.slack import APPROVER, MEMBER, SECOND_APPROVER
 from tests.browser import chromium
 from tests.commands import headwater, started
 from tests.journeys.world import until
@@ -188,3 +188,46 @@ def test_a_leaking_model_is_blocked_and_its_repair_cleared(demo, tmp_path):
     answer = ask(page, "audit credit_2")
     expect(answer).to_contain_text("does not retrain it")
     keep(answer, "audit")
+
+
+def test_a_recall_goes_from_bad_readings_through_two_approvals_to_recovery(demo):
+    page, _ = demo
+    panel, cards = page.frame_locator("iframe[title=Story]"), page.locator("#messages .message")
+    dialog = page.get_by_role("dialog")
+    panel.get_by_text("A camera goes out of focus").click()
+    panel.get_by_role("button", name="Send the readings").click()
+    episode = cards.filter(has_text="Camera sharpness fell").first
+    episode.get_by_role("button", name="Confirm").click()
+    dialog.get_by_role("button", name="Confirm").click()
+    expect(episode).to_contain_text("Resolve writes")
+    episode.get_by_role("button", name="Start a recall").click()
+    expect(dialog).to_contain_text("Evidence: Camera sharpness read")
+    keep(dialog, "recall-form")
+    dialog.get_by_role("button", name="Post the card").click()
+    expect(dialog).to_contain_text("I have posted it")
+    page.keyboard.press("Escape")
+
+    recall = cards.filter(has_text="5 affected, 7 spared, 0 unknown, of 12 downstream").first
+    expect(recall).to_contain_text("4 of 4 at Leeds")
+    keep(recall, "recall")
+    recall.get_by_role("button", name="Details").click()
+    expect(dialog).to_contain_text("Spared")
+    keep(dialog, "recall-details")
+    page.keyboard.press("Escape")
+    recall.get_by_role("button", name="Approve").click()
+    expect(recall).to_contain_text("First approval")
+    page.get_by_label("You are:").select_option(SECOND_APPROVER)
+    recall.get_by_role("button", name="Approve").click()
+    expect(recall).to_contain_text(
+        re.compile("read back: OUT_OF_SERVICE on 5 deployments.*a recall document")
+    )
+    panel.get_by_role("button", name="Ask the interlock").click()
+    expect(panel.locator("#chapters")).to_contain_text(re.compile("robot-00: Refused.*robot-02: May arm"))
+
+    panel.get_by_role("button", name="Repair and redeploy").click()
+    release = cards.filter(has_text="Release 5 units")
+    release.get_by_role("button", name="Approve").click()
+    expect(release).to_contain_text("read back: the earlier status on 5 deployments")
+    page.set_viewport_size({"width": 390, "height": 1400})
+    keep(recall, "recall-phone")
+    keep(release, "release")

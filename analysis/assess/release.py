@@ -1,0 +1,117 @@
+"""What follows an approved recall: writing again what was erased, and releasing its units."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from analysis.assets import Ref
+from analysis.catalog import Catalog
+from analysis.facts import RecallFacts, ReleaseFacts, RewriteFacts
+from analysis.findings import Case, Finding
+from analysis.models import training_tables, versions
+from analysis.plans import AddTag, RemoveBanner, RemoveTag, RestoreStatus, SetBanner, SetStatus, Step
+from analysis.recall import Fate, Health, Holds, RecallOptions, Unit
+from analysis.recall.kernel import reckon
+from analysis.serving import deployments_of, serving
+from analysis.severity import Severity
+from analysis.twins import is_stand_in
+from analysis.wording import count, listed
+
+
+def marks(recall: Case, holds: Holds) -> list[SetStatus | AddTag | SetBanner]:
+    """The writes of a recall that should stand now."""
+    held = holds.of_recall(recall.id)
+    steps = (step for step in recall.standing_steps if isinstance(step, SetStatus | AddTag | SetBanner))
+    return [step for step in steps if held and (not isinstance(step, SetStatus) or step.asset.urn in held)]
+
+
+def assess_rewrite(recall: Case, erased: Sequence[Step], holds: Holds, now: datetime) -> Finding | None:
+    if not (steps := tuple(step for step in marks(recall, holds) if step in erased)):
+        return None
+    title = f"DataHub no longer shows {count(len(steps), 'write')} of this recall"
+    facts = RewriteFacts(recall_id=recall.id, holds_mark=holds.mark)
+    return Finding(
+        f"rewrite:{now.isoformat()}:{recall.id}", title, Severity.HIGH, now, facts, steps, recall.id
+    )
+
+
+def assess_release(
+    recall: Case,
+    health: Health | None,
+    asked_by: str,
+    catalog: Catalog,
+    holds: Holds,
+    options: RecallOptions,
+    now: datetime,
+) -> Finding | None:
+    """Of the units that now run a clean model. If a person asked, of all that the recall holds."""
+    facts, held = recall.finding.facts, holds.of_recall(recall.id)
+    if not isinstance(facts, RecallFacts):
+        return None
+    units = [unit for unit in facts.reckoning.units if unit.asset.urn in held]
+    clean = _clean(units, facts.reckoning.source, health, catalog, options) if health else {}
+    if not (lifted := [unit for unit in units if asked_by or unit.asset.urn in clean]):
+        return None
+    free = [unit.asset for unit in lifted if holds.by_unit[unit.asset.urn] == {recall.id}]
+    steps: list[Step] = [
+        RestoreStatus(ref, holds.statuses[ref.urn]) for ref in free if ref.urn in holds.statuses
+    ]
+    if len(lifted) == len(units):
+        steps += _unmarking(recall, holds)
+    unclean = len(lifted) - len(clean)
+    release = ReleaseFacts(
+        recall_id=recall.id,
+        holds_mark=holds.mark,
+        escalation=("the recall needed two approvers, and not every unit is known to run a clean model",)
+        if unclean and len(recall.decisions) > 1
+        else (),
+        source=facts.reckoning.source,
+        units=tuple((unit.asset, clean.get(unit.asset.urn, "")) for unit in lifted),
+        still_held=len(units) - len(lifted),
+        held_elsewhere=len(lifted) - len(free),
+        health=health,
+        asked_by=asked_by,
+        recall_url=recall.url,
+    )
+    title = f"Release {count(len(lifted), 'unit')} from the recall of {release.source.name}"
+    key = f"release:{now.isoformat()}:{recall.id}:{asked_by}"
+    return Finding(key, title, Severity.HIGH if unclean else Severity.MEDIUM, now, release, tuple(steps))
+
+
+def _clean(
+    units: Sequence[Unit], source: Ref, health: Health, catalog: Catalog, options: RecallOptions
+) -> dict[str, str]:
+    """Each with the models that it runs now. A model with no lineage is not known to be clean."""
+    if not catalog.members(source.urn) and not catalog.downstreams(source.urn):
+        return {}
+    fates = {own.asset.urn: own.fate for own in reckon(catalog, source.urn, health.period, options).models}
+    running, clean = deployments_of(catalog), {}
+    for unit in units:
+        urn = unit.asset.urn
+        models = running.get(urn) or [
+            own for own in versions(catalog, urn) if urn in unit.models and serving(catalog, own).serving
+        ]
+        # A model that was recalled stays so, whatever has become of its lineage since.
+        is_traced = (own not in unit.models or own in fates for own in models)
+        is_spared = (
+            fates.get(own, Fate.SPARED) is Fate.SPARED
+            and not all(map(is_stand_in, training_tables(catalog, own)))
+            for own in models
+        )
+        if models and all(is_traced) and all(is_spared):
+            clean[urn] = listed([catalog.name(own) for own in models])
+    return clean
+
+
+def _unmarking(recall: Case, holds: Holds) -> list[Step]:
+    """A model's marks go with the last unit. Its tag stays if it was there before, or is another's too."""
+    steps: list[Step] = []
+    for step in recall.standing_steps:
+        if isinstance(step, SetBanner):
+            steps.append(RemoveBanner(step.asset, step.text))
+        elif (
+            isinstance(step, AddTag)
+            and step.asset.urn in holds.tagged
+            and holds.by_model.get(step.asset.urn) == {recall.id}
+        ):
+            steps.append(RemoveTag(step.asset, step.tag))
+    return steps

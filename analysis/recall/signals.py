@@ -1,0 +1,114 @@
+"""When a source was bad, by its metrics' episodes and its assertions, with the evidence for each end."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from analysis.facts import EpisodeFacts, ReportFacts
+from analysis.findings import Case, State
+from analysis.recall import Health, Period, Window
+from analysis.series import Reading
+from analysis.wording import amount, count
+
+_REAL = (State.OPEN, State.CONFIRMED, State.RESOLVED)
+_INSTANT = timedelta(microseconds=1)
+
+
+def of_cases(cases: Sequence[Case]) -> list[Window]:
+    """Each metric's latest spell, and each report that is not resolved. `cases` are oldest first."""
+    spells: dict[str, tuple[Window, bool]] = {}
+    reports = []
+    for case in (case for case in cases if case.state in _REAL):
+        if isinstance(facts := case.finding.facts, EpisodeFacts):
+            own, (earlier, goes_on) = _of_episode(facts), spells.get(facts.metric.name, (None, False))
+            spells[facts.metric.name] = (
+                _joined([earlier, own], own) if earlier and goes_on else own,
+                facts.episode.superseded,
+            )
+        elif isinstance(facts, ReportFacts) and case.state is State.CONFIRMED:
+            reports.append(
+                Window(
+                    Period(facts.began, None),
+                    f"reported: {case.finding.title}",
+                    "its incident is not resolved",
+                )
+            )
+    return [*(window for window, _ in spells.values()), *reports]
+
+
+def of_incident(case: Case) -> list[Window]:
+    facts = case.finding.facts
+    return [_of_episode(facts)] if isinstance(facts, EpisodeFacts) else of_cases([case])
+
+
+def of_assertions(failing: Sequence[Reading]) -> list[Window]:
+    """The latest run of failures. Each reading is the number of failing assertions after a test run."""
+    last = next((n for n in reversed(range(len(failing))) if failing[n].value), None)
+    if last is None:
+        return []
+    first = next((n + 1 for n in reversed(range(last)) if not failing[n].value), 0)
+    passed = f", after passing at {_when(failing[first - 1].at)}" if first else ", as far back as results go"
+    began = f"{count(int(failing[first].value), 'assertion')} failed at {_when(failing[first].at)}{passed}"
+    if last + 1 == len(failing):
+        return [
+            Window(
+                Period(failing[first].at, None),
+                began,
+                f"assertions still failed at {_when(failing[last].at)}",
+            )
+        ]
+    ended = (
+        f"assertions last failed at {_when(failing[last].at)}, and passed at {_when(failing[last + 1].at)}"
+    )
+    return [Window(Period(failing[first].at, failing[last].at), began, ended)]
+
+
+def propose(windows: Sequence[Window], around: Window | None = None) -> Window | None:
+    """`around`, or else the latest, widened by every signal that overlaps it."""
+    lead = around or max(windows, key=lambda window: window.period.start, default=None)
+    if lead is None:
+        return None
+    agreeing = [lead, *(own for own in windows if _overlap(own.period, lead.period))]
+    ongoing = [own for own in agreeing if own.period.end is None]
+    return _joined(
+        agreeing, ongoing[0] if ongoing else max(agreeing, key=lambda own: own.period.end or own.period.start)
+    )
+
+
+def health(period: Period, windows: Sequence[Window], now: datetime) -> Health | None:
+    """None while any signal is still bad, or nothing says when the window ended."""
+    if any(own.period.end is None for own in windows):
+        return None
+    ends = [
+        (own.period.end, own.end_evidence)
+        for own in windows
+        if own.period.end and own.period.end >= period.start
+    ]
+    end, evidence = max(
+        ends, default=(None, "its window has ended, and no metric or assertion says otherwise")
+    )
+    end = period.end or end
+    return Health(Period(period.start, end), evidence) if end and end < now else None
+
+
+def _of_episode(facts: EpisodeFacts) -> Window:
+    episode, metric = facts.episode, facts.metric
+    value, expected = (amount(number, metric.unit) for number in (episode.value, episode.expected))
+    began = f"{metric.name} read {value} at {_when(episode.alerted_at)}, expected {expected}"
+    start = episode.alerted_at - (episode.span - 1) * metric.step
+    if episode.ended_at is None or episode.superseded:
+        return Window(Period(start, None), began, f"{metric.name} is still outside its band")
+    ended = f"{metric.name} was back in its band at {_when(episode.ended_at)}"
+    return Window(Period(start, episode.ended_at - _INSTANT), began, ended)
+
+
+def _joined(windows: Sequence[Window], last: Window) -> Window:
+    first = min(windows, key=lambda own: own.period.start)
+    return Window(Period(first.period.start, last.period.end), first.start_evidence, last.end_evidence)
+
+
+def _overlap(one: Period, other: Period) -> bool:
+    return (one.end is None or other.start <= one.end) and (other.end is None or one.start <= other.end)
+
+
+def _when(at: datetime) -> str:
+    return f"{at:%Y-%m-%d %H:%M} UTC"

@@ -1,0 +1,60 @@
+"""A recall by site, and as a document."""
+
+from collections import Counter
+
+from analysis import markdown
+from analysis.recall import Fate, Reckoning, Window
+from analysis.wording import count
+
+_MOST_LISTED = 500
+
+
+def by_site(reckoning: Reckoning) -> list[tuple[str, str]]:
+    """Each site with its counts, the worst hit first. Empty if no unit has a site."""
+    tallies: dict[str, Counter[Fate]] = {}
+    for unit in reckoning.units:
+        tallies.setdefault(unit.site, Counter())[unit.fate] += 1
+    ordered = sorted(
+        tallies.items(), key=lambda item: (-item[1][Fate.AFFECTED], -item[1][Fate.UNKNOWN], item[0])
+    )
+    return [
+        (
+            site or "No site",
+            ", ".join(
+                f"{tally[fate]:,} {fate}"
+                for fate in (Fate.AFFECTED, Fate.SPARED, Fate.UNKNOWN)
+                if tally[fate]
+            ),
+        )
+        for site, tally in (ordered if any(tallies) else ())
+    ]
+
+
+def document(reckoning: Reckoning, window: Window, dates: str, stopped: tuple[Fate, ...]) -> str:
+    """Markdown."""
+    choice = (
+        "Those that are unknown were stopped too."
+        if Fate.UNKNOWN in stopped
+        else "Those that are unknown were left running."
+    )
+    facts = [f"Window: {dates}", f"First: {window.start_evidence}", f"Last: {window.end_evidence}"]
+    facts += [
+        f"{reckoning.counts}.",
+        *([choice] if reckoning.with_fate(Fate.UNKNOWN) else []),
+        *reckoning.blind_spots[:20],
+    ]
+    parts = [
+        f"# Recall of {markdown.text(reckoning.source.name)}",
+        "\n".join(f"- {markdown.text(fact)}" for fact in facts),
+    ]
+    for fate in Fate:
+        if units := reckoning.with_fate(fate):
+            lines = [
+                f"- {markdown.code(unit.asset.name)}: {markdown.text(unit.reason)}"
+                for unit in units[:_MOST_LISTED]
+            ]
+            lines += [f"- {count(len(units) - len(lines), 'more unit')}, in the card’s download"] * (
+                len(units) > len(lines)
+            )
+            parts += [f"## {fate.capitalize()}", "\n".join(lines)]
+    return "\n\n".join(parts) + "\n"

@@ -1,0 +1,217 @@
+"""What each step does to one aspect, as a merge with what is stored."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from analysis import markdown, urns
+from analysis.plans import (
+    AddTag,
+    DefineProperty,
+    DefineTag,
+    LinkCard,
+    PublishDocument,
+    RaiseIncident,
+    RemoveBanner,
+    RemoveTag,
+    ResolveIncident,
+    RestoreStatus,
+    RetractProperties,
+    SetBanner,
+    SetProperties,
+    SetStatus,
+    Step,
+)
+from analysis.recall import OUT_OF_SERVICE
+from connectors.datahub.client import DataHubError
+
+Json = dict[str, Any]
+_BANNER, _STATUS = "editableMlModelProperties", "mlModelDeploymentProperties"
+
+
+@dataclass(frozen=True)
+class Approval:
+    """What the decision adds to its plan. DataHub itself records only the token's user."""
+
+    actor: str
+    at: datetime
+    signature: str
+    card_url: Callable[[], str]
+    priority: int | None = None
+
+    @property
+    def stamp(self) -> Json:
+        return {"time": int(self.at.timestamp() * 1000), "actor": self.actor}
+
+
+@dataclass(frozen=True)
+class Edit:
+    urn: str
+    aspect: str
+    # Returns the value unchanged if it holds the edit already. That makes it the read-back check too.
+    merge: Callable[[Json], Json]
+
+
+def edit_for(step: Step, approval: Approval) -> Edit:
+    if isinstance(step, DefineTag):
+        definition = {"name": urns.qualified_name(step.urn), "description": step.description}
+        return Edit(step.urn, "tagProperties", lambda stored: stored or definition)
+    match step:
+        case RaiseIncident():
+            # An incident that exists is left alone: writing it again would reopen one that someone resolved.
+            return Edit(step.urn, "incidentInfo", lambda stored: stored or _incident(step, approval))
+        case ResolveIncident():
+            return Edit(step.urn, "incidentInfo", lambda stored: _resolved(stored, step, approval))
+        case PublishDocument():
+            return Edit(step.urn, "documentInfo", lambda stored: stored or _document(step, approval))
+        case DefineProperty():
+            return Edit(step.urn, "propertyDefinition", lambda stored: stored or _definition(step))
+        case SetProperties():
+            values = {**dict(step.values), step.stamped: float(approval.stamp["time"])}
+            return Edit(
+                step.asset.urn, "structuredProperties", lambda stored: _with_properties(stored, values)
+            )
+        case RetractProperties():
+            return Edit(step.asset.urn, "structuredProperties", lambda stored: _retracted(stored, step))
+        case LinkCard():
+            link = {"url": approval.card_url(), "description": step.label, "createStamp": approval.stamp}
+            return Edit(step.asset.urn, "institutionalMemory", lambda stored: _with_link(stored, link))
+        case RemoveTag():
+            return Edit(step.asset.urn, "globalTags", lambda stored: _without_tag(stored, step.tag))
+        case RemoveBanner():
+            return Edit(step.asset.urn, _BANNER, lambda stored: _without_banner(stored, step.text))
+        case RestoreStatus():
+            return Edit(step.asset.urn, _STATUS, lambda stored: _restored(stored, step.status))
+    return mark_for(step)
+
+
+def mark_for(step: AddTag | SetBanner | SetStatus) -> Edit:
+    """These hold nothing of the approval, so they can be looked for at any later time."""
+    urn = step.asset.urn
+    if isinstance(step, SetStatus):
+        return Edit(urn, _STATUS, lambda stored: {**stored, "status": step.status})
+    if isinstance(step, SetBanner):
+        return Edit(urn, _BANNER, lambda stored: _with_banner(stored, step.text))
+    if step.field_path is None:
+        return Edit(urn, "globalTags", lambda stored: _with_tag(stored, step.tag))
+    return Edit(urn, "editableSchemaMetadata", lambda stored: _with_field_tag(stored, step))
+
+
+def _incident(step: RaiseIncident, approval: Approval) -> Json:
+    return {
+        "type": step.type,
+        **({"customType": step.custom_type} if step.custom_type else {}),
+        "title": step.title,
+        "description": f"{step.description}\n\n{approval.signature}",
+        "entities": [step.asset.urn],
+        "priority": step.priority if approval.priority is None else approval.priority,
+        "status": {"state": "ACTIVE", "stage": "TRIAGE", "lastUpdated": approval.stamp},
+        "source": {"type": "MANUAL"},
+        "created": approval.stamp,
+    }
+
+
+def _resolved(incident: Json, step: ResolveIncident, approval: Approval) -> Json:
+    if not incident:
+        raise DataHubError("The incident has been deleted from DataHub.")
+    if incident["status"]["state"] != "RESOLVED":
+        closed = {"state": "RESOLVED", "stage": step.stage, "message": approval.signature}
+        incident["status"] |= {**closed, "lastUpdated": approval.stamp}
+    return incident
+
+
+def _document(step: PublishDocument, approval: Approval) -> Json:
+    signature = "\n\n".join(map(markdown.text, approval.signature.split("\n\n")))
+    return {
+        "title": step.title,
+        "status": {"state": "PUBLISHED"},
+        "contents": {"text": f"{step.text}\n{signature}"},
+        "source": {"sourceType": "NATIVE"},
+        "relatedAssets": [{"asset": urn} for urn in step.related],
+        "customProperties": {},
+        "created": approval.stamp,
+        "lastModified": approval.stamp,
+    }
+
+
+def _definition(step: DefineProperty) -> Json:
+    name = urns.qualified_name(step.urn)
+    return {
+        "qualifiedName": name,
+        "displayName": name.partition(".")[2],
+        "description": step.description,
+        "valueType": f"urn:li:dataType:datahub.{step.value_type}",
+        "entityTypes": [f"urn:li:entityType:datahub.{kind}" for kind in step.entity_types],
+        "cardinality": "SINGLE",
+        "immutable": False,
+    }
+
+
+def _with_properties(holder: Json, values: dict[str, str | float | None]) -> Json:
+    cleared = {urn for urn, value in values.items() if value is None}
+    holder["properties"] = [own for own in holder.get("properties", []) if own["propertyUrn"] not in cleared]
+    for urn, value in values.items():
+        if value is not None:
+            typed = [{"string" if isinstance(value, str) else "double": value}]
+            _entry(holder["properties"], "propertyUrn", {"propertyUrn": urn})["values"] = typed
+    return holder
+
+
+def _retracted(holder: Json, step: RetractProperties) -> Json:
+    held = {own["propertyUrn"]: own["values"] for own in holder.get("properties", [])}
+    if held.get(step.stamped) != [{"double": float(step.approved_ms)}]:
+        return holder
+    return _with_properties(holder, dict.fromkeys((*step.names, step.stamped)))
+
+
+def _with_tag(holder: Json, tag: str) -> Json:
+    _entry(holder.setdefault("tags", []), "tag", {"tag": tag})
+    return holder
+
+
+def _without_tag(holder: Json, tag: str) -> Json:
+    return holder and {**holder, "tags": [own for own in holder["tags"] if own["tag"] != tag]}
+
+
+def _with_banner(edited: Json, banner: str) -> Json:
+    text = edited.get("description") or ""
+    return edited if banner in text else {**edited, "description": "\n\n".join(filter(None, (banner, text)))}
+
+
+def _without_banner(edited: Json, banner: str) -> Json:
+    """With nothing left the field goes, so that the connector's description shows again."""
+    if banner in (text := edited.get("description") or ""):
+        edited["description"] = text.replace(f"{banner}\n\n", "").replace(banner, "")
+        if not edited["description"]:
+            del edited["description"]
+    return edited
+
+
+def _restored(properties: Json, status: str) -> Json:
+    if properties.get("status") == OUT_OF_SERVICE:
+        del properties["status"]
+        properties |= {"status": status} if status else {}
+    return properties
+
+
+def _with_field_tag(edits: Json, step: AddTag) -> Json:
+    field = _entry(
+        edits.setdefault("editableSchemaFieldInfo", []), "fieldPath", {"fieldPath": step.field_path}
+    )
+    _with_tag(field.setdefault("globalTags", {}), step.tag)
+    return edits
+
+
+def _with_link(memory: Json, link: Json) -> Json:
+    _entry(memory.setdefault("elements", []), "url", link)
+    return memory
+
+
+def _entry(entries: list[Json], key: str, new: Json) -> Json:
+    """The entry with the same key as `new`, which is added if there is none."""
+    for entry in entries:
+        if entry.get(key) == new[key]:
+            return entry
+    entries.append(new)
+    return new

@@ -1,0 +1,95 @@
+"""Whether a unit may arm. It refuses unless the ledger and DataHub have both answered, and both agree."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from analysis import urns
+from analysis.assets import AssetType
+from analysis.errors import HeadwaterError
+from analysis.recall import OUT_OF_SERVICE
+from analysis.serving import deployment_entity
+from connectors.datahub.client import DataHub
+from ledger import holds
+from ledger.database import Database
+from ledger.mirror import Mirror
+
+log = logging.getLogger(__name__)
+
+_UNITS = (AssetType.DEPLOYMENT, AssetType.MODEL)
+_PROPERTIES = "mlModelDeploymentProperties"
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    allowed: bool
+    rule: str  # clear, recalled, out_of_service or cannot_tell.
+    reason: str
+    urn: str | None = None
+
+    def __str__(self) -> str:
+        refusal = "Refused, as it cannot be told" if self.rule == "cannot_tell" else "Refused"
+        return f"{'May arm' if self.allowed else refusal}. {self.reason}"
+
+
+@dataclass(frozen=True)
+class Interlock:
+    database: Database
+    mirror: Mirror
+    datahub: Callable[[], DataHub]
+
+    def ask(self, name: str) -> Answer:
+        try:
+            return self._answer(self._unit(name.strip()))
+        except Exception as error:
+            return cannot_tell(error)
+
+    def _answer(self, urn: str) -> Answer:
+        with self.database.read() as connection:
+            if holds.is_holding(connection, None, urn):
+                return Answer(False, "recalled", "An approved recall holds it.", urn)
+        kind = urns.entity_type(urn)
+        found = self.datahub().get(
+            urn, f"{kind}Key", "status", *([_PROPERTIES] if kind == AssetType.DEPLOYMENT else [])
+        )
+        if found[f"{kind}Key"].value is None or (found["status"].value or {}).get("removed"):
+            raise HeadwaterError("DataHub does not hold it.")
+        status = (found[_PROPERTIES].value or {}).get("status") if _PROPERTIES in found else None
+        if status == OUT_OF_SERVICE:
+            return Answer(False, "out_of_service", "DataHub marks it out of service.", urn)
+        if status == "UNKNOWN":
+            raise HeadwaterError("DataHub gives its status as UNKNOWN.")
+        return Answer(True, "clear", "No recall holds it, and DataHub does not mark it out of service.", urn)
+
+    def _unit(self, name: str) -> str:
+        """A deployment goes before a model of the same name, which stands in only where there is none."""
+        if urns.entity_type(name) in _UNITS and "arn:" not in name:
+            return name
+        catalog = self.mirror.snapshot().catalog
+        named = {
+            urn
+            for urn in catalog.nodes
+            if urns.entity_type(urn) in _UNITS
+            and name.casefold()
+            in (urn.casefold(), urns.qualified_name(urn).casefold(), catalog.name(urn).casefold())
+        }
+        deployments = {
+            entity.urn if (entity := deployment_entity(catalog, urn)) else urn
+            for urn in named
+            if urns.entity_type(urn) == AssetType.DEPLOYMENT
+        }
+        if len(units := deployments or named) != 1:
+            raise HeadwaterError(
+                f"{'Several deployments are' if units else 'No deployment is'} called that. Give its URN."
+            )
+        return units.pop()
+
+
+def cannot_tell(error: Exception) -> Answer:
+    if not isinstance(error, HeadwaterError):
+        log.error("The interlock could not tell.", exc_info=error)
+    return Answer(
+        False,
+        "cannot_tell",
+        str(error) if isinstance(error, HeadwaterError) else "Headwater’s log has the cause.",
+    )
