@@ -30,7 +30,15 @@ def body(facts: RecallFacts, links: Links, room: int) -> list[Json]:
             kit.bullets(ends),
         )
     ]
-    blocks += [kit.rich(kit.bullets(impact.with_rest(sites[: 2 * room], len(sites))))] if sites else []
+    blocks += (
+        [
+            kit.rich(
+                kit.line(kit.bold("By site")), kit.bullets(impact.with_rest(sites[: 2 * room], len(sites)))
+            )
+        ]
+        if sites
+        else []
+    )
     if affected:
         blocks.append(
             kit.rich(
