@@ -1,5 +1,6 @@
 """Why a click was not accepted. Only the person who clicked sees these."""
 
+from analysis.facts import SequelFacts
 from analysis.findings import Case, State
 from blocks import decision, kit
 from blocks.kit import Json
@@ -36,6 +37,10 @@ def out_of_date(case: Case | None) -> Json:
         return kit.notice(done, kit.user(latest.user_id), ". Nothing more was recorded.")
     if case.state is State.WITHDRAWN:
         return kit.notice(*kit.worded(f"This finding was withdrawn: {case.note}. Nothing was recorded."))
+    if isinstance(case.finding.facts, SequelFacts) and not case.note:
+        return kit.notice(
+            "A recall’s writes are still landing, so nothing was recorded. Try again after them."
+        )
     changed = f"This finding has changed since that card was drawn: {case.note or 'it has a newer version'}."
     return kit.notice(
         *kit.worded(changed), " Nothing was recorded. Read the refreshed card and decide again."

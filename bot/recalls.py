@@ -10,7 +10,7 @@ from analysis.errors import HeadwaterError
 from analysis.facts import RecallFacts, ReleaseFacts
 from analysis.findings import Case, State
 from analysis.names import Target
-from analysis.recall import Period, RecallOptions, Window, signals
+from analysis.recall import Fate, Period, RecallOptions, Window, signals
 from analysis.recall.periods import parse_period
 from blocks import actions, kit, recall_form
 from blocks.kit import Json
@@ -107,6 +107,12 @@ class Recalls:
         with self.database.read() as connection:
             held = holds.load(connection)
         finding = assess_recall(source, window, user_id, snapshot.catalog, held, self.options, self.clock())
+        reckoned = (
+            finding.facts.reckoning.with_fate(Fate.AFFECTED, Fate.UNKNOWN)
+            if isinstance(finding.facts, RecallFacts)
+            else []
+        )
+        stopping = {unit.asset.urn for unit in reckoned}
         with self.database.write() as connection:
             for case in findings.of_kind(connection, "recall", State.OPEN, State.ENDORSED, State.APPROVED):
                 facts, is_open = case.finding.facts, case.state is not State.APPROVED
@@ -114,10 +120,7 @@ class Recalls:
                     source,
                     window.period,
                 )
-                if is_same and (is_open or (held.of_recall(case.id) and case.finding.title == finding.title)):
+                if is_same and (is_open or (stopping and stopping <= held.of_recall(case.id))):
                     return kit.notice("That recall has a card already.")
-            is_decidable = isinstance(finding.facts, RecallFacts) and (
-                finding.plan or finding.facts.wider_plan
-            )
-            findings.add(connection, finding, State.OPEN if is_decidable else State.NOTICE)
+            findings.add(connection, finding, State.OPEN if stopping else State.NOTICE)
         return kit.notice(f"{finding.title}. I have posted it as a card. Nothing stops until it is approved.")

@@ -45,10 +45,11 @@ class Interlock:
             return cannot_tell(error)
 
     def _answer(self, urn: str) -> Answer:
-        with self.database.read() as connection:
-            if holds.is_holding(connection, None, urn):
-                return Answer(False, "recalled", "An approved recall holds it.", urn)
         kind = urns.entity_type(urn)
+        with self.database.read() as connection:
+            is_marked = kind == AssetType.MODEL and holds.load(connection).by_model.get(urn)
+            if is_marked or holds.is_holding(connection, None, urn):
+                return Answer(False, "recalled", "An approved recall holds it.", urn)
         found = self.datahub().get(
             urn, f"{kind}Key", "status", *([_PROPERTIES] if kind == AssetType.DEPLOYMENT else [])
         )

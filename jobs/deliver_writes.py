@@ -50,6 +50,8 @@ class WriteDelivery:
                 continue
             with self.database.write() as connection:
                 outbox.finish(connection, item.id)
+                if case and isinstance(case.finding.facts, HoldFacts):
+                    outbox.refresh(connection, self.clock())
 
     def _write_all(self, item: Item, owed: Sequence[Write], case: Case, decision: Decision) -> bool:
         """False if some must wait for another attempt. If one target has gone, the plan no longer holds."""

@@ -13,6 +13,7 @@ from analysis.catalog import Catalog
 from analysis.errors import HeadwaterError
 from analysis.facts import RecallFacts, ReleaseFacts, RewriteFacts, SequelFacts
 from analysis.findings import Case, Finding, State
+from analysis.plans import SetStatus
 from analysis.recall import Health, Holds, RecallOptions, signals
 from connectors.datahub.client import DataHub
 from connectors.datahub.measures import assertion_runs
@@ -80,7 +81,13 @@ class RecallWatch:
 
     def _follow(self, recall: Case, held: Holds) -> None:
         catalog, now = self.mirror.snapshot().catalog, self.clock()
-        rewrite = assess_rewrite(recall, erased(self.datahub, marks(recall, held)), held, now)
+        lost = erased(self.datahub, marks(recall, held))
+        with self.database.write() as connection:
+            if holds.is_writing(connection):
+                return
+            holds.disown(connection, [step.asset.urn for step in lost if isinstance(step, SetStatus)])
+            held = holds.load(connection)
+        rewrite = assess_rewrite(recall, lost, held, now)
         release = assess_release(recall, self._health(recall, catalog), "", catalog, held, self.options, now)
         with self.database.write() as connection:
             for kind, finding in (("rewrite", rewrite), ("release", release)):

@@ -88,7 +88,7 @@ def _as_counted(connection: Connection, case: Case, decision: Decision) -> Decis
         return replace(decision, with_unknown=False)
     # With the chain locked, no other recall can be approved between this count and the commit.
     chain.lock(connection)
-    if facts.holds_mark != holds.mark(connection) or (first and first.user_id == decision.user_id):
+    if not holds.is_current(connection, facts) or (first and first.user_id == decision.user_id):
         return None
     decision = replace(decision, with_unknown=first.with_unknown) if first else decision
     if isinstance(facts, RecallFacts) and not case.plan_for(State.APPROVED, None, decision.with_unknown):

@@ -2,11 +2,12 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Collection
 from datetime import datetime
 
 from sqlalchemy import Connection, bindparam, func, insert, or_, select, update
 
-from analysis.facts import RecallFacts, ReleaseFacts
+from analysis.facts import HoldFacts, RecallFacts, ReleaseFacts, SequelFacts
 from analysis.findings import Case, Decision, WriteState
 from analysis.plans import AddTag, RemoveTag, RestoreStatus, SetStatus, Step
 from analysis.recall import Fate, Holds
@@ -33,9 +34,24 @@ def apply(connection: Connection, case: Case, decision: Decision) -> None:
         )
 
 
-def mark(connection: Connection) -> int:
-    """Rises whenever a hold is placed or lifted."""
+def _mark(connection: Connection) -> int:
     return int(connection.scalar(select(func.count(holds.c.id) + func.count(holds.c.lifted_by))) or 0)
+
+
+def is_current(connection: Connection, facts: HoldFacts) -> bool:
+    """A release or a rewrite is planned from what was written, so it waits for the writes on their way."""
+    if isinstance(facts, SequelFacts):
+        written = _count(connection, WriteState.VERIFIED)
+        return facts.holds_mark == _mark(connection) + written and not is_writing(connection)
+    return facts.holds_mark == _mark(connection)
+
+
+def disown(connection: Connection, units: Collection[str]) -> None:
+    """Someone has replaced these units' status, so whatever it is from now on is not ours to restore."""
+    latest = select(func.max(writes.c.id)).scalar_subquery()
+    if units:
+        own = update(holds).where(_ACTIVE, holds.c.urn == bindparam("unit")).values(disowned_up_to=latest)
+        connection.execute(own, [{"unit": storable(urn)} for urn in units])
 
 
 def is_holding(connection: Connection, recall: int | None, urn: str | None) -> bool:
@@ -51,6 +67,8 @@ def load(connection: Connection) -> Holds:
     for urn, recall in connection.execute(select(holds.c.urn, holds.c.finding_id).where(_ACTIVE)):
         by_unit[urn].add(recall)
     active = set[int]().union(*by_unit.values())
+    latest = select(holds.c.urn, func.max(holds.c.disowned_up_to)).group_by(holds.c.urn)
+    disowned = {urn: number or 0 for urn, number in connection.execute(latest)}
     statuses: dict[str, str] = {}
     tagged: set[str] = set()
     by_model: dict[str, set[int]] = defaultdict(set)
@@ -59,7 +77,7 @@ def load(connection: Connection) -> Holds:
     for row in connection.execute(query.order_by(writes.c.id)):
         # A write that found its value in place was never sent, and changed nothing.
         match step := decode(Step, row.step):
-            case SetStatus() if row.sent:
+            case SetStatus() if row.sent and row.id > disowned.get(step.asset.urn, 0):
                 statuses[step.asset.urn] = (json.loads(row.replaced) or {}).get("status", "")
             case AddTag():
                 tagged.update([step.asset.urn] if row.sent else [])
@@ -68,7 +86,14 @@ def load(connection: Connection) -> Holds:
                 statuses.pop(step.asset.urn, None)
             case RemoveTag() if row.state == WriteState.VERIFIED:
                 tagged.discard(step.asset.urn)
-    return Holds(mark(connection), dict(by_unit), dict(by_model), statuses, frozenset(tagged))
+    return Holds(
+        _mark(connection),
+        _count(connection, WriteState.VERIFIED),
+        dict(by_unit),
+        dict(by_model),
+        statuses,
+        frozenset(tagged),
+    )
 
 
 def touched_since(connection: Connection, since: datetime) -> set[str]:
@@ -79,6 +104,9 @@ def touched_since(connection: Connection, since: datetime) -> set[str]:
 
 def is_writing(connection: Connection) -> bool:
     """Whether some recall's writes are still on their way, so that DataHub is not yet as it will be."""
-    query = select(writes.c.id).select_from(writes.join(decisions).join(findings))
-    pending = (writes.c.state == WriteState.PENDING) & findings.c.kind.in_(_KINDS)
-    return connection.scalar(query.where(pending).limit(1)) is not None
+    return _count(connection, WriteState.PENDING) > 0
+
+
+def _count(connection: Connection, state: WriteState) -> int:
+    query = select(func.count()).select_from(writes.join(decisions).join(findings))
+    return int(connection.scalar(query.where(writes.c.state == state, findings.c.kind.in_(_KINDS))) or 0)

@@ -251,6 +251,7 @@ holds = Table(
     Column("finding_id", ForeignKey("findings.id"), nullable=False),
     _required("urn", Text, index=True),
     Column("lifted_by", ForeignKey("decisions.id")),
+    Column("disowned_up_to", Integer),  # The last write before its status was found replaced.
 )
 
 writes = Table(

@@ -18,4 +18,5 @@ def upgrade() -> None:
         sa.Column("finding_id", sa.Integer(), sa.ForeignKey("findings.id"), nullable=False),
         sa.Column("urn", sa.Text(), nullable=False, index=True),
         sa.Column("lifted_by", sa.Integer(), sa.ForeignKey("decisions.id")),
+        sa.Column("disowned_up_to", sa.Integer()),
     )

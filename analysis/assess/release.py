@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from analysis.assets import Ref
 from analysis.catalog import Catalog
 from analysis.facts import RecallFacts, ReleaseFacts, RewriteFacts
 from analysis.findings import Case, Finding
-from analysis.models import training_tables, versions
+from analysis.models import training_tables
 from analysis.plans import AddTag, RemoveBanner, RemoveTag, RestoreStatus, SetBanner, SetStatus, Step
-from analysis.recall import Fate, Health, Holds, RecallOptions, Unit
+from analysis.recall import Fate, Health, Holds, RecallOptions, Reckoning, Unit
 from analysis.recall.kernel import reckon
-from analysis.serving import deployments_of, serving
+from analysis.serving import deployments_of
 from analysis.severity import Severity
 from analysis.twins import is_stand_in
 from analysis.wording import count, listed
@@ -28,7 +27,7 @@ def assess_rewrite(recall: Case, erased: Sequence[Step], holds: Holds, now: date
     if not (steps := tuple(step for step in marks(recall, holds) if step in erased)):
         return None
     title = f"DataHub no longer shows {count(len(steps), 'write')} of this recall"
-    facts = RewriteFacts(recall_id=recall.id, holds_mark=holds.mark)
+    facts = RewriteFacts(recall_id=recall.id, holds_mark=holds.mark + holds.written)
     return Finding(
         f"rewrite:{now.isoformat()}:{recall.id}", title, Severity.HIGH, now, facts, steps, recall.id
     )
@@ -48,7 +47,7 @@ def assess_release(
     if not isinstance(facts, RecallFacts):
         return None
     units = [unit for unit in facts.reckoning.units if unit.asset.urn in held]
-    clean = _clean(units, facts.reckoning.source, health, catalog, options) if health else {}
+    clean = _clean(units, facts.reckoning, health, catalog, options) if health else {}
     if not (lifted := [unit for unit in units if asked_by or unit.asset.urn in clean]):
         return None
     free = [unit.asset for unit in lifted if holds.by_unit[unit.asset.urn] == {recall.id}]
@@ -60,7 +59,7 @@ def assess_release(
     unclean = len(lifted) - len(clean)
     release = ReleaseFacts(
         recall_id=recall.id,
-        holds_mark=holds.mark,
+        holds_mark=holds.mark + holds.written,
         escalation=("the recall needed two approvers, and not every unit is known to run a clean model",)
         if unclean and len(recall.decisions) > 1
         else (),
@@ -78,28 +77,32 @@ def assess_release(
 
 
 def _clean(
-    units: Sequence[Unit], source: Ref, health: Health, catalog: Catalog, options: RecallOptions
+    units: Sequence[Unit], recalled: Reckoning, health: Health, catalog: Catalog, options: RecallOptions
 ) -> dict[str, str]:
-    """Each with the models that it runs now. A model with no lineage is not known to be clean."""
-    if not catalog.members(source.urn) and not catalog.downstreams(source.urn):
-        return {}
-    fates = {own.asset.urn: own.fate for own in reckon(catalog, source.urn, health.period, options).models}
-    running, clean = deployments_of(catalog), {}
-    for unit in units:
-        urn = unit.asset.urn
-        models = running.get(urn) or [
-            own for own in versions(catalog, urn) if urn in unit.models and serving(catalog, own).serving
-        ]
-        # A model that was recalled stays so, whatever has become of its lineage since.
-        is_traced = (own not in unit.models or own in fates for own in models)
-        is_spared = (
-            fates.get(own, Fate.SPARED) is Fate.SPARED
-            and not all(map(is_stand_in, training_tables(catalog, own)))
-            for own in models
-        )
-        if models and all(is_traced) and all(is_spared):
-            clean[urn] = listed([catalog.name(own) for own in models])
-    return clean
+    """Each with the models that it runs now. A stand-in runs itself, so that a rollback to it is refused."""
+    fates = {
+        own.asset.urn: own.fate for own in reckon(catalog, recalled.source.urn, health.period, options).models
+    }
+    # A recalled model that has since lost its lineage is not thereby clean, and nor is what was built on it.
+    lost = [
+        own.asset.urn for own in recalled.models if own.fate is not Fate.SPARED and own.asset.urn not in fates
+    ]
+    doubtful = {own.asset.urn for urn in lost for own in reckon(catalog, urn, health.period, options).models}
+
+    def is_clean(model: str) -> bool:
+        has_lineage = not all(map(is_stand_in, training_tables(catalog, model)))
+        return has_lineage and model not in doubtful and fates.get(model, Fate.SPARED) is Fate.SPARED
+
+    running = deployments_of(catalog)
+    models = {
+        own.asset.urn: running.get(own.asset.urn) or [m for m in own.models if m == own.asset.urn]
+        for own in units
+    }
+    return {
+        urn: listed(list(map(catalog.name, own)))
+        for urn, own in models.items()
+        if own and all(map(is_clean, own))
+    }
 
 
 def _unmarking(recall: Case, holds: Holds) -> list[Step]:

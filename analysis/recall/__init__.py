@@ -54,7 +54,8 @@ class Health:
 class Holds:
     """What the approved recalls hold, and what they have changed and not yet restored."""
 
-    mark: int
+    mark: int  # Rises whenever a hold is placed or lifted.
+    written: int  # Rises whenever a write lands.
     by_unit: Mapping[str, set[int]]
     by_model: Mapping[str, set[int]]
     statuses: Mapping[str, str]  # Each deployment's status before; empty if it had none.

@@ -86,7 +86,8 @@ def health(period: Period, windows: Sequence[Window], now: datetime) -> Health |
     end, evidence = max(
         ends, default=(None, "its window has ended, and no metric or assertion says otherwise")
     )
-    end = period.end or end
+    # Where the source stayed bad for longer than the recall says, a model from those days is not clean.
+    end = max(filter(None, (period.end, end)), default=None)
     return Health(Period(period.start, end), evidence) if end and end < now else None
 
 

@@ -8,26 +8,30 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from analysis.assess.change import assess_changes
+from analysis.assess.leakage import assess_audit
 from analysis.assess.policy import assess_exposures
 from analysis.assess.proxies import assess_proxies
+from analysis.assess.recall import assess_recall
 from analysis.assess.surroundings import Surroundings
-from analysis.assets import Column
+from analysis.assets import Asset, Column, Edge
 from analysis.changes.diff import diff
 from analysis.evidence import EvidenceOptions
 from analysis.facts import ExposureFacts
 from analysis.findings import Case, Decision, Finding, State, WriteProgress, WriteState
+from analysis.leakage.verdicts import Audit, Check, Place, Route, Standing
 from analysis.names import Names
 from analysis.policy import Citation, Duty, Level, Pack, Restriction
 from analysis.policy.exposure import survey
 from analysis.policy.scope import Policy, Use
 from analysis.precedent import PastChange, Precedent
 from analysis.proxies import Cause, Group, Measurement, Proxy, Recording, Study
+from analysis.recall import Holds, Period, RecallOptions, Window
 from analysis.severity import Severity
 from analysis.why import Inquiry
-from blocks import answers, cards, forms, modals, policy
+from blocks import answers, cards, forms, modals, policy, recall_form
 from blocks.links import Links
 from sandbox.slack import check_blocks, check_view
-from tests.catalogs import graph, m, model, table
+from tests.catalogs import graph, m, model, t, table
 
 NOW, LINKS = datetime(2026, 1, 1, tzinfo=UTC), Links("https://datahub.example.com")
 hostile = st.builds(
@@ -87,6 +91,32 @@ def test_any_text_makes_a_valid_policy_or_proxy_card(name, column, is_summary):
         == []
     )
     for finding in (exposed, rebuilt):
+        case = Case(1, 1, State.OPEN, finding)
+        card = cards.card(case, LINKS, "/headwater")
+        assert check_blocks(card["blocks"]) == check_view(modals.details(case, LINKS)) == []
+        assert '"mrkdwn"' not in json.dumps(card["blocks"]) and "<" not in card["text"]
+
+
+@settings(max_examples=20)
+@given(hostile, hostile)
+def test_any_text_makes_a_valid_recall_or_leakage_card(name, other):
+    units = [f"urn:li:mlModelDeployment:(urn:li:dataPlatform:fleet,u{n},PROD)" for n in range(30)]
+    learner = model("m", "a")
+    catalog = graph(
+        replace(table("a"), name=name),
+        replace(learner, name=name, edges=(*learner.edges, *(Edge(m("m"), urn) for urn in units))),
+        *(Asset(urn, other, properties=(("site", f"{other}{n}"),)) for n, urn in enumerate(units)),
+    ).catalog
+    window, holds = Window(Period(NOW, None), name, other), Holds(0, 0, {}, {}, {}, frozenset())
+    recall = assess_recall(t("a"), window, "U1", catalog, holds, RecallOptions(), NOW)
+    check = Check(
+        Standing.CONFIRMED, Route.SQL_PROOF, name, catalog.ref(t("a")), (other,) * 30, name, (name,) * 30
+    )
+    audit = Audit(
+        catalog.ref(m("m")), (replace(check, place=Place(name, other, 1, name, other)),) * 30, remarks=(name,)
+    )
+    assert check_view(recall_form.form(recall_form.drafted(name, window, "UTC", other))) == []
+    for finding in (recall, assess_audit([audit], catalog, NOW)):
         case = Case(1, 1, State.OPEN, finding)
         card = cards.card(case, LINKS, "/headwater")
         assert check_blocks(card["blocks"]) == check_view(modals.details(case, LINKS)) == []

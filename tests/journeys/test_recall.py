@@ -294,3 +294,60 @@ def test_the_interlock_refuses_when_it_is_held_or_cannot_tell(make_fleet, tmp_pa
         assert ask("robot-02", "wrong") == ask("robot-02", "", unset) == 401
         world.hub.fail("/openapi", 503, times=10)
         assert ask("robot-02") == 503
+
+
+def test_a_model_from_the_days_after_the_window_is_not_clean_if_the_source_was_still_bad(make_fleet):
+    world = make_fleet(recall=LENIENT)
+    approve(world, propose(world, "from 2026-02-09 to 2026-02-15"))
+    late = {"trainingData": [{"dataset": CAMERA.replace("dock_camera", "captures_2026-02-16")}]}
+    moved = entity(model("late_1"), mlModelProperties={"deployments": [robot(0)]}, mlModelTrainingData=late)
+    bad_for_longer = failing_runs(world, *["FAILURE"] * 20, "SUCCESS")
+    assert releases(world.sweep([*bad_for_longer, *world.fleet.version(2, [1, 3, 6, 9]), *moved])) == []
+
+
+def test_a_fine_tune_of_a_recalled_model_that_lost_its_lineage_is_not_clean(make_fleet):
+    world = make_fleet(recall=LENIENT)
+    approve(world, propose(world))
+    run = "urn:li:dataProcessInstance:tune"
+    tuned = [
+        *world.fleet.retrained([0]),
+        *entity(BAD, mlModelTrainingData={"trainingData": []}),
+        *entity(run, dataProcessInstanceInput={"inputs": [BAD]}),
+        *entity(model("picker_3"), mlModelProperties={"deployments": [robot(0)], "trainingJobs": [run]}),
+    ]
+    assert releases(world.sweep(tuned)) == []
+    assert world.bot.interlock.ask("picker_2").rule == "recalled"
+
+
+def test_a_release_that_was_asked_for_during_the_writes_restores_all_of_them(make_fleet):
+    world = make_fleet(recall=LENIENT)
+    card = propose(world)
+    world.hub.fail("mlModelDeployment/batchGet", 503, skip=6, times=3)
+    approve(world, card)
+    world.click(MEMBER, world.current(card), "Propose a release")
+    release = world.slack.messages()[-1]
+    approve(world, release)
+    assert "still landing" in world.whispered(APPROVER)
+    world.wait(minutes=1)
+    world.deliver()
+    approve(world, release)
+    assert down(world) == [] and marks(world) == ([], None)
+
+
+def test_a_unit_that_gets_the_model_later_can_be_recalled_with_the_same_dates(make_fleet):
+    world = make_fleet(recall=LENIENT)
+    approve(world, propose(world))
+    assert "has a card already" in words(world.command("recall dock_camera from 2026-02-09 to 2026-02-22"))
+    world.sweep(world.fleet.version(2, [0, 1, 2, 3, 6]))
+    approve(world, propose(world))
+    assert 2 in down(world)
+
+
+def test_a_status_that_a_person_set_after_an_erasure_is_not_restored(make_fleet):
+    world = make_fleet(recall=LENIENT)
+    approve(world, propose(world))
+    world.sweep(world.fleet.robots())
+    world.sweep(entity(robot(0), mlModelDeploymentProperties={"status": "OUT_OF_SERVICE"}))
+    [release] = releases(world.sweep(world.fleet.retrained(world.fleet.on_bad_model())))
+    approve(world, release)
+    assert down(world) == [0]
