@@ -47,6 +47,19 @@ def deployments_of(catalog: Catalog) -> dict[str, list[str]]:
     for source, target in catalog.edges:
         if urns.entity_type(target) == AssetType.DEPLOYMENT and urns.entity_type(source) == AssetType.MODEL:
             models.setdefault(deployment_urn(catalog, target), set()).add(source)
+    # Deleting a model from the catalog does not stop what runs it.
+    taken = set(models)
+    for asset in catalog.assets.values():
+        for _, target in (
+            asset.edges if asset.removed and urns.entity_type(asset.urn) == AssetType.MODEL else ()
+        ):
+            entity = (
+                deployment_entity(catalog, target)
+                if urns.entity_type(target) == AssetType.DEPLOYMENT
+                else None
+            )
+            if entity and entity.urn not in taken:
+                models.setdefault(entity.urn, set()).add(asset.urn)
     return {deployment: sorted(listing) for deployment, listing in models.items()}
 
 

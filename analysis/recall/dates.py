@@ -16,6 +16,8 @@ LONGEST_RUN = timedelta(days=7)
 
 _RUN_ENDS = ("end_time", "endTime", "finished_at")
 _PARTITION_PROPERTIES = ("partition", "partition_id", "partition_spec", "partition_date", "dt", "ds")
+# The date in such a name is one end of the data, or the day of a copy.
+_CUMULATIVE = re.compile(r"(?<![a-z])(?:snapshots?|since|until|as_?of|backup|dump|full|cumulative)(?![a-z])")
 _KEYED = re.compile(r"(?<![a-z0-9_])([a-z_]+)=['\"]?([0-9][0-9t:_-]*)")
 _DATE_KEY = re.compile(r"(?:\w+_)?(?:dt|ds|date|day|month|hour)")
 _STAMP = r"(?:19|20)\d\d(?:[-_/]?\d\d){1,2}|(?:19|20)\d\d(?:[-_/]?\d\d){2}[-_/t]?\d\d"
@@ -104,7 +106,8 @@ def _finished(catalog: Catalog, run: str, zone: tzinfo) -> datetime | None:
 def _partition(catalog: Catalog, urn: str, zone: tzinfo) -> Span | None:
     properties = _properties(catalog, urn)
     texts = [properties[name] for name in _PARTITION_PROPERTIES if name in properties]
-    texts += [*map(urns.qualified_name, catalog.twins(urn)), catalog.name(urn)]
+    names = [*map(urns.qualified_name, catalog.twins(urn)), catalog.name(urn)]
+    texts += [] if any(_CUMULATIVE.search(name.casefold()) for name in names) else names
     spans = (_keyed(text, zone) or _suffixed(text, zone) for text in map(str.casefold, texts))
     return next(filter(None, spans), None)
 

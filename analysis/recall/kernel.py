@@ -42,7 +42,7 @@ def reckon(catalog: Catalog, source: str, period: Period, options: RecallOptions
     units += [
         Unit(judged.asset, judged.fate, judged.reason, (model,), has_status=False)
         for model, judged in walk.models.items()
-        if not _deployed(catalog, model) and serving(catalog, model).serving
+        if catalog.members(model) and not _deployed(catalog, model) and serving(catalog, model).serving
     ]
     return Reckoning(
         catalog.ref(source),

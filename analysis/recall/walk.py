@@ -10,6 +10,7 @@ from analysis.assets import AssetType
 from analysis.catalog import Catalog
 from analysis.recall import Fate, Judged, Period, RecallOptions
 from analysis.recall.dates import Dated, Trained, dated, trained
+from analysis.serving import deployments_of
 
 WORST_FIRST = list(Fate)
 
@@ -49,8 +50,11 @@ class Walk:
         # Nearest the window first, so that a reason cites the batch most worth checking.
         for _, flow in sorted(self._clean, key=lambda pair: (pair[0], pair[1].witness)):
             self._spread(flow.witness, flow)
+        running = {model for models in deployments_of(catalog).values() for model in models}
         for node, flows in self.reached.items():
-            if urns.entity_type(node) == AssetType.MODEL and not catalog.is_removed(node):
+            if urns.entity_type(node) == AssetType.MODEL and (
+                node in running or not catalog.is_removed(node)
+            ):
                 self.models[node] = self._judged(node, list(flows.values()))
 
     def _spread(self, start: str, first: Flow) -> None:
@@ -65,6 +69,9 @@ class Walk:
 
     def _through(self, node: str, flow: Flow) -> Flow | None:
         match urns.entity_type(node), flow.kind:
+            case AssetType.MODEL_GROUP, Kind.PARENT if flow.fate != Fate.SPARED:
+                # A run that reads the group may have loaded any version.
+                return Flow(Kind.PARENT, Fate.UNKNOWN, node)
             case AssetType.MODEL_GROUP | AssetType.DEPLOYMENT, _:
                 return None
             case AssetType.MODEL, _:
