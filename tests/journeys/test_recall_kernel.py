@@ -20,6 +20,7 @@ WINDOW = ("--from", fleets.WINDOW[0], "--to", fleets.WINDOW[1])
         (fleets.robots, fleets.CAMERA, "47 affected, 71 spared, 0 unknown, of 118 downstream", 0),
         (fleets.fraud, fleets.VENDOR, "31 affected, 23 spared, 0 unknown, of 54 downstream", 4),
     ],
+    ids=["robots", "fraud"],
 )
 def test_a_swept_fleet_is_decided_by_its_dates(make_world, records, source, counts, in_january):
     world = make_world(datahub={"settle_seconds": 0})

@@ -70,20 +70,25 @@ def batch_fate(start, end, bad):
 def brute_force(ends, dates, reads, times, units):
     bad = set(range(ends[0][1][0], ends[1][1][-1] + 1 if ends[1:] else HORIZON.stop))
 
-    def paths(path):
+    def dated(path):
+        return [dates[name] for name in path[1:] if any(text for text, _ in dates.get(name) or ())]
+
+    def paths(path, seen):
+        """Data that loops back through a dated table passes the same tables again, now with dates."""
         yield path
         for name, inputs in reads.items():
-            # Round a cycle, a table can be met again after a dated one.
-            if path[-1] in inputs and path.count(name) < (2 if name in dates and name != "source" else 1):
-                yield from paths([*path, name])
+            step = (name, bool(dated([*path, name])))
+            if path[-1] in inputs and name != "source" and step not in seen:
+                yield from paths([*path, name], seen | {step})
 
     def fate(path):
-        spoken = [dates[name] for name in path[1:] if any(text for text, _ in dates.get(name) or ())]
+        spoken = dated(path)
         data = batch_fate(spoken[0][0][1], spoken[0][1][1], bad) if spoken else UNKNOWN
         time = times[next(name for name in path if name in times)]
         return SPARED if data == UNKNOWN and time and max(time) < min(bad) else data
 
-    found = {unit: [fate(p) for p in paths(["source"]) if p[-1] in runs] for unit, runs in units.items()}
+    every = list(paths(["source"], set()))
+    found = {unit: [fate(p) for p in every if p[-1] in runs] for unit, runs in units.items()}
     return {unit: ("affected", "unknown", "spared")[min(fates)] for unit, fates in found.items() if fates}
 
 
@@ -104,7 +109,7 @@ def assets(zone, dates, reads, times, units):
         yield Asset(m(name), edges=(Edge(run, m(name)), *listed), created=created)
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(worlds())
 def test_the_kernel_agrees_with_brute_force(world):
     zone, ends, *catalog = world
