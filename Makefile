@@ -7,8 +7,9 @@ INSTALLED := .venv/.installed
 demo: $(INSTALLED)
 	$(BIN)/headwater demo
 
+# The journeys start hundreds of processes, and without bytecode each would compile all that it imports.
 test: $(INSTALLED) browser
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

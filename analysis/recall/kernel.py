@@ -123,7 +123,7 @@ def _blind_spots(catalog: Catalog, walk: Walk, groups: list[str], units: list[Un
             and node not in listed_anywhere
             and deployment_urn(catalog, node) == node
         ],
-        "Model groups that jobs use without naming a version, which the walk does not follow": [
+        "Model groups that jobs use without naming a version": [
             group
             for group in groups
             if any(urns.entity_type(to) != AssetType.DEPLOYMENT for to in catalog.downstreams(group))

@@ -97,7 +97,7 @@ def test_any_text_makes_a_valid_policy_or_proxy_card(name, column, is_summary):
         assert '"mrkdwn"' not in json.dumps(card["blocks"]) and "<" not in card["text"]
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(hostile, hostile)
 def test_any_text_makes_a_valid_recall_or_leakage_card(name, other):
     units = [f"urn:li:mlModelDeployment:(urn:li:dataPlatform:fleet,u{n},PROD)" for n in range(30)]

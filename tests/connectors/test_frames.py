@@ -39,7 +39,7 @@ def saved(tmp_path, **columns):
     "content",
     [
         CSV.encode(),
-        gzip.compress(CSV.replace(",", "\t").encode()),
+        gzip.compress(CSV.replace(",", "\t").encode(), mtime=0),
         CSV.replace(",", ";").replace("1.5", "1,5").replace("2000", "2.000,0").encode("utf-16"),
     ],
 )

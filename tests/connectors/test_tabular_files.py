@@ -42,7 +42,7 @@ SAVED_AS = {
     "notes": f"{CLEAN}Total,60\n\nSource: billing\nRows exported,3\nGenerated,2024-02-01\n",
     "psql": "date | revenue\n-----+-----\n" + BODY.replace(",", " | ") + "(3 rows)\n",
     "joined exports": CLEAN.replace("2024-01-03", "\ufeffdate,revenue\n2024-01-03"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
 }
 
 
@@ -102,7 +102,7 @@ def test_a_total_under_named_rows_is_dropped(read):
         (b"PK\x03\x04\x14\0", "Excel workbook"),
         (b'{"date": "2024-01-01"}', "JSON"),
         (random.Random(0).randbytes(2000), "not a text file"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut-off or damaged gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut-off or damaged gzip"),
         (f"{CLEAN}2024-01-04,1,200\n", r"line 5: '200' lies beyond the table's 2 columns"),
         (CLEAN.replace(",20\n", ',"20\n'), "line 3: a quote is never closed"),
         (f"{CLEAN}2024-01-04,{'9' * 200_000}\n", "line 5: a cell runs past"),

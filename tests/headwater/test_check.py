@@ -26,7 +26,7 @@ def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
     def checked(before, after, *catalogs, as_json=True):
-        code = check.run(before, after, catalogs, None, as_json)
+        code = check.run(before, after, [], catalogs, None, as_json)
         printed = capsys.readouterr().out
         return code, json.loads(printed) if as_json else printed
 
