@@ -13,7 +13,6 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from analysis.catalog import ServingRules
 from analysis.errors import HeadwaterError
 from analysis.evidence import EvidenceOptions
-from analysis.leakage.declared import LeakageOptions
 from analysis.money import is_money
 from analysis.people import Person
 from analysis.policy.scope import Policy, Use
@@ -24,6 +23,7 @@ from connectors.packs import load_pack, shipped
 from headwater.settings import DEFAULT_FILE, Settings, read_settings
 
 if TYPE_CHECKING:
+    from analysis.leakage.declared import LeakageOptions
     from ledger.surroundings import Weighing
 
 
@@ -64,7 +64,9 @@ class Configuration:
         return Weighing(self.evidence, metrics, money.monthly, money.currency)
 
     @property
-    def leakage(self) -> LeakageOptions:
+    def leakage(self) -> "LeakageOptions":
+        from analysis.leakage.declared import LeakageOptions
+
         own = self.settings.leakage
         return LeakageOptions(own.post_outcome, own.decision_columns, own.labels)
 

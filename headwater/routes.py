@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from hmac import compare_digest
+from typing import TYPE_CHECKING
 
 from slack_bolt import App, BoltRequest
 from starlette.applications import Starlette
@@ -10,13 +11,14 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from headwater.interlock import Interlock
+if TYPE_CHECKING:
+    from headwater.interlock import Interlock
 
 SLACK_PATH = "/slack/events"
 MAX_BODY_BYTES = 1_000_000
 
 
-def build_routes(slack_app: App | None, interlock: Interlock | None = None, token: str = "") -> Starlette:
+def build_routes(slack_app: App | None, interlock: "Interlock | None" = None, token: str = "") -> Starlette:
     """Under Socket Mode there is no `slack_app`. With no token, the interlock lets nobody ask."""
 
     async def healthy(_: Request) -> Response:

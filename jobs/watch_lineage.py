@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import groupby
@@ -78,8 +79,10 @@ class LineageWatch:
                 mirror.mark_swept(connection, now)
         # Even with nothing new, waiting periods run out.
         Refresh(self.database, self.mirror, self.weighing, self.clock).run()
-        for audit in self.audits:
-            audit()
+        # As callbacks, so that one that fails does not keep the others from running.
+        with ExitStack() as stack:
+            for audit in reversed(self.audits):
+                stack.callback(audit)
 
     def _steady_sweep(self, known: Mapping[str, Asset]) -> Differences | None:
         """Ingestion writes aspect by aspect. Read until two sweeps agree, so that one change is one card."""

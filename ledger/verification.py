@@ -16,6 +16,8 @@ _RECORDS = {
     Event.DECISION: [column for column in decisions.c if column.name != "finding_id"],
     Event.INCIDENT_CONFIRMED: list(incidents.c),
 }
+# Columns that older entries do not have, with the value that their migration gave the rows.
+_LATER = {"with_unknown": False}
 
 
 def verify(connection: Connection, published: str | None = None) -> Verdict:
@@ -31,7 +33,10 @@ def verify(connection: Connection, published: str | None = None) -> Verdict:
             # Only an entry whose hash was right gets here, so its payload is as it was written.
             if entry.kind in rows:
                 payload = json.loads(entry.payload)
-                row = tuple(payload.get(column.name) for column in _RECORDS[Event(entry.kind)])
+                row = tuple(
+                    payload.get(column.name, _LATER.get(column.name))
+                    for column in _RECORDS[Event(entry.kind)]
+                )
                 contradicted.extend([] if row in rows[entry.kind] else [entry.seq])
                 rows[entry.kind].discard(row)
 

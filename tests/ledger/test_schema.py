@@ -1,13 +1,15 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import insert
+from sqlalchemy import create_engine, insert
 from sqlalchemy.exc import IntegrityError
 
 from analysis.errors import HeadwaterError
-from ledger import leases, migrations, outbox, tables
+from ledger import chain, leases, migrations, outbox, tables, verification
+from ledger.database import Database
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -48,3 +50,18 @@ def test_a_lease_has_one_holder_until_it_lapses(database):
         assert not leases.acquire(connection, "job", "two", NOW + leases.TERM - timedelta(seconds=1))
         assert leases.acquire(connection, "job", "two", NOW + leases.TERM)
         assert not leases.acquire(connection, "job", "one", NOW + leases.TERM)
+
+
+def test_a_decision_from_the_first_schema_still_verifies(tmp_path):
+    database, config = Database(create_engine(f"sqlite:///{tmp_path}/old.db")), migrations.configuration()
+    texts = dict.fromkeys(("plan_hash", "outcome", "user_id", "user_name", "note", "currency"), "x")
+    with database.write() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "0001")
+        blank = dict.fromkeys(("key", "kind", "metric", "asset", "state", "body", "plan_hash", "note"), "")
+        connection.execute(insert(tables.findings).values(id=1, version=1, **blank))
+        connection.execute(insert(tables.decisions).values(id=1, finding_id=1, version=1, at=NOW, **texts))
+        chain.append(connection, chain.Event.DECISION, 1, {"id": 1, "version": 1, "at": NOW, **texts}, NOW)
+    assert migrations.migrate(database)
+    with database.read() as connection:
+        assert verification.verify(connection).problem is None
