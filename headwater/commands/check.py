@@ -6,8 +6,6 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from connectors.dbt.variants import variants
-
 from analysis.catalog import Catalog
 from analysis.errors import HeadwaterError
 from analysis.gate import Assessed, Review, review
@@ -16,6 +14,7 @@ from analysis.overlay import Edit
 from analysis.wording import listed, span
 from connectors.dbt.edits import edit_between
 from connectors.dbt.manifest import read_manifest
+from connectors.dbt.variants import variants
 from headwater.commands.catalogs import from_files
 from headwater.commands.check_report import markdown
 from headwater.commands.exposures import exposure_json
