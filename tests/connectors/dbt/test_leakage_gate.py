@@ -1,0 +1,45 @@
+"""`check` proves a pull request's manifests free of leakage."""
+
+from functools import partial
+
+import pytest
+
+from analysis.catalog import Catalog
+from analysis.gate import review
+from analysis.leakage.audit import Auditor
+from analysis.leakage.declared import LeakageOptions
+from analysis.reasons import Rule
+from connectors.dbt.edits import edit_between
+from connectors.dbt.manifest import read_manifest
+from connectors.dbt.variants import variants
+from tests.connectors.dbt.manifests import document, saved, shop_assets
+
+GUARD = "and o.ordered_on <= c.prediction_time"
+FEATURES = """select c.customer_id, count(o.id) as number_of_orders
+from (select customer_id, first_name as prediction_time from {{ ref('stg_customers') }}) as c
+left join {{ ref('orders') }} as o on o.customer_id = c.customer_id GUARD
+group by 1"""
+
+
+def manifest(folder, name, guard):
+    written = document("prod_parsed")
+    node = written["nodes"]["model.shop.customers"]
+    node["raw_code"] = FEATURES.replace("GUARD", guard)
+    node["config"]["materialized"] = "incremental"
+    return read_manifest(saved(folder, name, written))
+
+
+@pytest.mark.parametrize(
+    ("guard", "leaks"),
+    [
+        (GUARD.replace("<=", "<"), False),
+        ("", True),
+        ("{% if is_incremental() %}" + GUARD.replace("<=", "<") + "{% endif %}", True),
+    ],
+)
+def test_an_edit_that_loses_the_guard_in_either_branch_is_blocked(tmp_path, guard, leaks):
+    catalog = Catalog(shop_assets("number_of_orders"))
+    edit = edit_between(manifest(tmp_path, "a", GUARD), manifest(tmp_path, "b", guard), catalog)
+    auditor = partial(Auditor, options=LeakageOptions({"main.orders": "ordered_on"}), render=variants)
+    rules = [reason.rule for reason in review(edit, catalog, auditor=auditor).reasons]
+    assert rules == [Rule.LEAKS] * leaks
