@@ -83,6 +83,9 @@ class Catalog:
     def owners(self, urn: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(owner for asset in self.members(urn) for owner in asset.owners))
 
+    def owner_names(self, *assets: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.name(owner) for urn in assets for owner in self.owners(urn)))
+
     def domains(self, urn: str) -> set[str]:
         """With the domains that hold those."""
         found: set[str] = set()

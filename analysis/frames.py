@@ -1,7 +1,7 @@
 """Named columns in memory, as a learner takes them. They hold people's rows: never store or post one."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
@@ -51,10 +51,7 @@ class Frame:
     def require(self, name: str) -> str:
         if own := self.find(name):
             return own
-        # A list of all names would be a person's row, in a file that has no header.
-        keys = {name_key(own): own for own in self.columns}
-        close = get_close_matches(name_key(name), keys, 1, 0.75)
-        advice = f"Did you mean {keys[close[0]]!r}?" if close else "Check the name."
+        advice = suggestion(name, self.names) or "Check the name."
         raise HeadwaterError(f"The data has no column named {name!r}. {advice}")
 
     def column(self, name: str) -> Numbers | Categories:
@@ -62,6 +59,13 @@ class Frame:
         if isinstance(column, Unusable):
             raise HeadwaterError(f"The column {name!r} {column.problem}")
         return column
+
+
+def suggestion(name: str, names: Iterable[str]) -> str:
+    """Only the nearest: a list of all names would be a person's row, in a file that has no header."""
+    keys = {name_key(own): own for own in names}
+    close = get_close_matches(name_key(name), keys, 1, 0.75)
+    return f"Did you mean {keys[close[0]]!r}?" if close else ""
 
 
 def name_key(name: str) -> str:

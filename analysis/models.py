@@ -67,16 +67,23 @@ def previous_version(catalog: Catalog, model: str) -> str | None:
 
 def cut_off(catalog: Catalog) -> list[str]:
     """Serving models that no walk can reach, because nothing records which table they learned from."""
+    return [model for model in serving_models(catalog) if not has_lineage(catalog, model)]
+
+
+def has_lineage(catalog: Catalog, model: str) -> bool:
+    return not all(map(is_stand_in, training_tables(catalog, model)))
+
+
+def all_models(catalog: Catalog) -> list[str]:
+    """Those that the catalog describes."""
     return [
-        model for model in serving_models(catalog) if all(map(is_stand_in, training_tables(catalog, model)))
+        node for node in catalog.nodes if urns.entity_type(node) == AssetType.MODEL and catalog.members(node)
     ]
 
 
 def serving_or_newest(catalog: Catalog) -> list[str]:
     """Each serving version, and the newest of each model. Newest first."""
-    models = [
-        node for node in catalog.nodes if urns.entity_type(node) == AssetType.MODEL and catalog.members(node)
-    ]
+    models = all_models(catalog)
     newest = {(versions(catalog, own) or [own])[-1] for own in {family(catalog, model) for model in models}}
     chosen = (model for model in models if model in newest or serving(catalog, model).serving)
     return sorted(chosen, key=lambda model: (-catalog.assets[model].created, model))

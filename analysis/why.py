@@ -134,8 +134,9 @@ class Inquiry:
 
 
 def with_proxies(why: Why, cases: Sequence[Case]) -> Why:
-    """`cases` are the subject's. A cause that was confirmed by leaving it out goes before every suspect."""
-    facts = next((own for case in reversed(cases) if isinstance(own := case.finding.facts, ProxyFacts)), None)
+    """A cause that was confirmed by leaving it out goes before every suspect."""
+    about = (case.finding.facts for case in reversed(cases) if case.finding.subject == why.subject.urn)
+    facts = next((own for own in about if isinstance(own, ProxyFacts)), None)
     if facts is None:
         return why
     first = facts.suspects if proxy_words.confirmed(facts.study) else ()

@@ -58,7 +58,7 @@ def controls(case: Case) -> Json:
             _approvals(case) if outcome is State.APPROVED else {_action(outcome): _label(_action(outcome))}
         )
     primary = next(iter(offered)) if case.state in (State.OPEN, State.ENDORSED) else None
-    is_incident = case.state in (State.CONFIRMED, State.RESOLVED) and isinstance(facts, CandidateFacts)
+    is_incident = case.state in (State.CONFIRMED, State.RESOLVED)
     further = {
         Action.RETRY: any(write.state is WriteState.FAILED for made in _shown(case) for write in made.writes),
         Action.RECALL: is_incident and isinstance(facts, CandidateFacts) and facts.impact.hits(*_MODELS),

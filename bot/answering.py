@@ -6,7 +6,7 @@ from datetime import datetime
 
 from analysis.errors import HeadwaterError
 from analysis.facts import Candidate, ChangeFacts, EpisodeFacts, ProxyFacts
-from analysis.findings import Case
+from analysis.findings import Case, State
 from analysis.impact import summarise
 from analysis.names import Lookup, Target
 from analysis.policy.scope import Policy
@@ -141,6 +141,7 @@ class Answerer:
         with self.database.read() as connection:
             around = self.records.weighing.load(connection, snapshot.names, self.clock())
             episodes = [findings.latest_episode(connection, name) for name in ask.names]
+            proxies = findings.of_kind(connection, "proxy", *State)
         case = next(filter(None, episodes), None) if ask.names else thread
         inquiry = Inquiry(snapshot.graph, around.precedent, self.authorship.finder(snapshot.catalog))
         if case and isinstance(facts := case.finding.facts, EpisodeFacts):
@@ -154,9 +155,7 @@ class Answerer:
             return why.quiet_metric(metric)
         typed, found = look_up(snapshot.names, ask.names)
         if len(found.matches) == 1:
-            told = inquiry.of_asset(found.matches[0])
-            with self.database.read() as connection:
-                told = with_proxies(told, findings.of_asset(connection, [told.subject.urn]))
+            told = with_proxies(inquiry.of_asset(found.matches[0]), proxies)
             return why.answer(told, self.links, self._age(snapshot))
         near = [
             Choice(f"{name}\nmetric", f"why {name}") for name in self.metrics if asked[-1] in name.casefold()

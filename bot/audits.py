@@ -12,7 +12,6 @@ from analysis.leakage.verdicts import Audit, doubted
 from analysis.models import family, version_of
 from connectors.dbt.variants import variants
 from ledger import audits, findings
-from ledger.audits import Audited
 from ledger.database import Database
 from ledger.mirror import Snapshot
 
@@ -27,11 +26,11 @@ class Audits:
         """With its stored rebuild. A verdict that a person could file gets a card, if it has none."""
         model, catalog = version_of(snapshot.catalog, urn), snapshot.catalog
         with self.database.read() as connection:
-            rebuild, leaked = audits.known(connection, audits.latest(connection).get(model))
+            rebuild, leaked = audits.known(connection, audits.of_model(connection, model))
         audit = Auditor(snapshot.graph, self.options, variants).audit(model, rebuild, leaked)
         finding = assess_audit([audit], catalog, self.clock())
         with self.database.write() as connection:
-            row = audits.latest(connection).get(model)
+            row = audits.of_model(connection, model)
             case = (
                 findings.by_id(connection, row.finding_id)
                 if row and row.signature == audit.signature
@@ -39,8 +38,5 @@ class Audits:
             )
             is_untold = finding.plan and not (case and case.state is not State.UNPOSTED)
             if is_untold and (number := findings.add(connection, finding, State.OPEN)):
-                audits.record(
-                    connection,
-                    Audited(model, family(catalog, model), audit.signature, number, number, rebuild),
-                )
+                audits.record(connection, audit, family(catalog, model), number, rebuild)
         return doubted(audit, snapshot.error)

@@ -1,5 +1,6 @@
 """Builds database engines: Headwater's own, and the warehouses that metrics read."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError
 
 from analysis.errors import HeadwaterError
 from headwater.configuration import Configuration
+from headwater.settings import MetricSettings, ProxySettings
 from ledger import migrations
 from ledger.database import Database
 
@@ -23,6 +25,12 @@ def build_engine(text: str, folder: Path, setting: str) -> Engine:
             f"{setting} needs a SQLAlchemy driver for {url.drivername}, and none is installed. "
             "Add it to Headwater's environment, as with `pipx inject headwater DRIVER`."
         ) from None
+
+
+def warehouse_url(declared: MetricSettings | ProxySettings) -> str:
+    if url := declared.url or os.environ.get(declared.url_env or ""):
+        return url
+    raise HeadwaterError("The variable that its url_env names is not set.")
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from analysis import urns
 from analysis.assets import AssetType
 from analysis.errors import HeadwaterError
 from analysis.recall import OUT_OF_SERVICE
-from analysis.serving import deployment_entity
+from analysis.serving import deployment_urn
 from connectors.datahub.client import DataHub
 from ledger import holds
 from ledger.database import Database
@@ -75,9 +75,7 @@ class Interlock:
             in (urn.casefold(), urns.qualified_name(urn).casefold(), catalog.name(urn).casefold())
         }
         deployments = {
-            entity.urn if (entity := deployment_entity(catalog, urn)) else urn
-            for urn in named
-            if urns.entity_type(urn) == AssetType.DEPLOYMENT
+            deployment_urn(catalog, urn) for urn in named if urns.entity_type(urn) == AssetType.DEPLOYMENT
         }
         if len(units := deployments or named) != 1:
             raise HeadwaterError(

@@ -1,6 +1,5 @@
 """Turns each declared metric into something that can be read and scored."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -19,7 +18,7 @@ from connectors.datahub.client import DataHub
 from connectors.tabular import SeriesLayout, read_series
 from connectors.warehouse import query_series
 from headwater.configuration import Configuration
-from headwater.engines import build_engine
+from headwater.engines import build_engine, warehouse_url
 from headwater.settings import MetricSettings
 
 # The profiler and the tests write their results over some minutes.
@@ -85,9 +84,7 @@ class Sources:
         return [replace(series, name=f"{declared.name}: {series.name}") for series in found]
 
     def _engine(self, declared: MetricSettings) -> Engine:
-        url = declared.url or os.environ.get(declared.url_env or "")
-        if not url:
-            raise HeadwaterError("The variable that its url_env names is not set.")
+        url = warehouse_url(declared)
         if url not in self._engines:
             self._engines[url] = build_engine(url, self.configuration.folder, "Its URL")
         return self._engines[url]

@@ -1,7 +1,6 @@
 """Turns each watched model's settings into a measurement that runs outside the bot's process."""
 
 import logging
-import os
 import threading
 from collections.abc import Sequence
 from functools import partial
@@ -35,7 +34,7 @@ def _study(
     require_audit()
     from analysis.proxies.study import study
     from connectors.frames import query_frame, read_frame
-    from headwater.engines import build_engine
+    from headwater.engines import build_engine, warehouse_url
 
     named = inputs or declared.features
     needed = {*named, *declared.protected, *(name for recording in earlier for name in recording.features)}
@@ -47,16 +46,14 @@ def _study(
             raise HeadwaterError(
                 f"{declared.file} cannot be read. `headwater proxies` on that file says why."
             ) from error
-    elif url := declared.url or os.environ.get(declared.url_env or ""):
-        engine = build_engine(url, folder, "Its URL")
+    else:
+        engine = build_engine(warehouse_url(declared), folder, "Its URL")
         frame = query_frame(
             engine,
             declared.sql or "",
             timeout_seconds=60 * declared.timeout_minutes,
             max_rows=declared.max_rows,
         )
-    else:
-        raise HeadwaterError("The variable that its url_env names is not set.")
     protected, ignored = (
         {name.casefold() for name in names} for names in (declared.protected, declared.ignore)
     )

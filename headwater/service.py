@@ -13,8 +13,9 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 from analysis.errors import HeadwaterError
 from connectors.datahub.client import UnavailableError
 from connectors.git import Repository
+from headwater.clients import secret
 from headwater.configuration import Configuration
-from headwater.wiring import Headwater, secret
+from headwater.wiring import Headwater
 from jobs.schedule import Worker
 
 log = logging.getLogger(__name__)

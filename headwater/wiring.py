@@ -6,8 +6,6 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import cached_property, partial
 
-import requests
-from pydantic import SecretStr
 from slack_bolt import App
 from slack_bolt.error import BoltError
 from slack_sdk import WebClient
@@ -22,8 +20,9 @@ from bot.questions import Questions
 from bot.recalls import Recalls
 from bot.records import Records
 from connectors.authorship import Authorship
-from connectors.datahub.client import DataHub, DataHubOptions
+from connectors.datahub.client import DataHub
 from connectors.slack import Slack
+from headwater.clients import build_datahub, secret
 from headwater.configuration import Configuration
 from headwater.interlock import Interlock
 from headwater.metrics import Sources
@@ -205,18 +204,3 @@ class Headwater:
             Job("refresh findings", _POLL_SECONDS, self.refresh.run_if_owed),
             Job("keep records", schedule.lineage_minutes * 60, self.records.run, after="watch lineage"),
         ]
-
-
-def build_datahub(configuration: Configuration) -> DataHub:
-    token = secret(configuration.environment.datahub_gms_token, "DATAHUB_GMS_TOKEN")
-    tuning = configuration.settings.datahub
-    options = DataHubOptions(configuration.datahub_url, token, tuning.timeout_seconds, tuning.page_size)
-    return DataHub(options, requests.Session())
-
-
-def secret(value: SecretStr, name: str) -> str:
-    """An HTTP library that rejects a header quotes it in its error, so a malformed token stops here."""
-    text = value.get_secret_value().strip()
-    if not (text.isascii() and text.isprintable()):
-        raise HeadwaterError(f"{name} holds a line break or a character that no token has. Copy it again.")
-    return text

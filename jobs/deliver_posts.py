@@ -105,8 +105,10 @@ class PostDelivery:
         self._unless_paused("update", lambda: self.slack.update(channel, ts, card))
 
     def _address(self, case: Case) -> Address:
-        with self.database.read() as connection:
-            parent = findings.by_id(connection, case.finding.thread_of or 0)
+        parent = None
+        if case.finding.thread_of:
+            with self.database.read() as connection:
+                parent = findings.by_id(connection, case.finding.thread_of)
         return Address(parent.channel, parent.ts) if parent and parent.ts else Address(self.channel)
 
     def _reply(self, item: Item, reply: Reply) -> None:

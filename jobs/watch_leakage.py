@@ -37,11 +37,13 @@ class LeakageWatch:
 
     def run(self) -> None:
         snapshot, chosen = self.mirror.snapshot(), fingerprint(repr(self.options))
+        mark = f"{chosen} {snapshot.generation}"
         with self.database.read() as connection:
-            seen, stored = marks.read(connection, _MARK), audits.latest(connection)
+            seen = marks.read(connection, _MARK)
+            if seen == mark or not snapshot.generation:
+                return
+            stored = audits.latest(connection)
             waiting = {case.id for case in findings.of_kind(connection, "leakage", State.OPEN)}
-        if not snapshot.generation or seen == (mark := f"{chosen} {snapshot.generation}"):
-            return
         auditor, catalog = Auditor(snapshot.graph, self.options, variants), snapshot.catalog
         alike: dict[str, list[Audit]] = {}
         rebuilds: dict[str, Rebuild | None] = {}
@@ -105,10 +107,8 @@ def _tell(
     unposted = "" if finding.plan and not alike[0].standing.is_suspect else reasons[alike[0].model.urn]
     state = State.UNPOSTED if unposted else State.OPEN if finding.plan else State.NOTICE
     if number := findings.add(connection, finding, state, unposted):
-        for model, own_family in families.items():
-            audits.record(
-                connection, Audited(model, own_family, alike[0].signature, number, number, rebuilds[model])
-            )
+        for own in alike:
+            audits.record(connection, own, families[own.model.urn], number, rebuilds[own.model.urn])
 
 
 def _why_unposted(audit: Audit, earlier: Sequence[tuple[Audited, Case]], is_first: bool) -> str:

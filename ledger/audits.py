@@ -1,8 +1,9 @@
 """The latest leakage audit of each model version, and what was known of it when it was first seen."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Row, select
 
 from analysis.facts import LeakageFacts
 from analysis.findings import State
@@ -27,17 +28,12 @@ class Audited:
 def latest(connection: Connection) -> dict[str, Audited]:
     """By model, the least recently told first."""
     rows = connection.execute(select(audits).order_by(audits.c.finding_id))
-    return {
-        r.model: Audited(
-            r.model,
-            r.family,
-            r.signature,
-            r.finding_id,
-            r.first_finding_id,
-            decode(Rebuild | None, r.rebuild),
-        )
-        for r in rows
-    }
+    return {row.model: _audited(row) for row in rows}
+
+
+def of_model(connection: Connection, model: str) -> Audited | None:
+    row = connection.execute(select(audits).where(audits.c.model == storable(model))).first()
+    return _audited(row) if row else None
 
 
 def known(connection: Connection, own: Audited | None) -> tuple[Rebuild | None, Audit | None]:
@@ -46,16 +42,27 @@ def known(connection: Connection, own: Audited | None) -> tuple[Rebuild | None, 
     return own.rebuild if own else None, first if first and first.standing is Standing.CONFIRMED else None
 
 
-def record(connection: Connection, own: Audited) -> None:
+def record(
+    connection: Connection, audit: Audit, family: str, finding_id: int, rebuild: Rebuild | None
+) -> None:
     """An audit that settled nothing, as before the tables were tagged, gives way as the version's first."""
-    model = storable(own.model)
-    first = connection.scalar(select(audits.c.first_finding_id).where(audits.c.model == model))
-    told = {"signature": own.signature, "finding_id": own.finding_id, "rebuild": encode(own.rebuild)}
-    told["first_finding_id"] = first if first and _proof(connection, first) else own.first_finding_id
+    was = of_model(connection, audit.model.urn)
+    first = was.first_finding_id if was and _proof(connection, was.first_finding_id) else finding_id
+    told = {
+        "signature": audit.signature,
+        "finding_id": finding_id,
+        "first_finding_id": first,
+        "rebuild": encode(rebuild),
+    }
     statement = conflict_aware_insert(connection, audits).values(
-        model=model, family=storable(own.family), **told
+        model=storable(audit.model.urn), family=storable(family), **told
     )
     connection.execute(statement.on_conflict_do_update(index_elements=["model"], set_=told))
+
+
+def _audited(row: Row[Any]) -> Audited:
+    rebuild = decode(Rebuild | None, row.rebuild)
+    return Audited(row.model, row.family, row.signature, row.finding_id, row.first_finding_id, rebuild)
 
 
 def _proof(connection: Connection, finding_id: int) -> Audit | None:

@@ -46,12 +46,11 @@ def assess_audit(
     audit, *others = audits
     hosts = [check.table.urn for check in audit.checks if check.table and check.standing.is_suspect]
     hosts = list(dict.fromkeys(hosts))[:KEPT]
-    owners = (owner for urn in (*hosts[:1], audit.model.urn) for owner in catalog.owners(urn))
     facts = LeakageFacts(
         audit,
         tuple(own.model for own in others[:KEPT]),
         len(others),
-        tuple(dict.fromkeys(map(catalog.name, owners))),
+        catalog.owner_names(*hosts[:1], audit.model.urn),
     )
     is_live = audit.standing is Standing.CONFIRMED and any(own.serving for own in audits)
     severity = Severity.CRITICAL if is_live else _SEVERITIES.get(audit.standing, Severity.LOW)

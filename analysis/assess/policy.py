@@ -27,12 +27,11 @@ def assess_exposures(
         title = "No restricted attribute is known to reach a serving model"
         return replace(finding, title=title, severity=Severity.LOW, facts=facts)
     first = exposures[0]
-    owners = (*catalog.owners(first.table.urn), *catalog.owners(first.model.urn))
     facts = replace(
         facts,
         exposures=tuple(exposures[:_KEPT_EXPOSURES]),
         total=len(exposures),
-        owners=() if facts.is_summary else tuple(dict.fromkeys(map(catalog.name, owners))),
+        owners=() if facts.is_summary else catalog.owner_names(first.table.urn, first.model.urn),
     )
     title = _title(exposures)
     if facts.is_summary:

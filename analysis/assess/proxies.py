@@ -51,7 +51,7 @@ def assess_proxies(
         study=study,
         quality=_quality(catalog, compared, model) if compared else (),
         suspects=tuple(inquiry.of_proxies(model, compared, columns)[:KEPT]),
-        owners=tuple(dict.fromkeys(map(catalog.name, (*catalog.owners(host), *catalog.owners(model))))),
+        owners=catalog.owner_names(host, model),
     )
     title = f"{facts.model.name}: {headline(study)}"
     finding = Finding(

@@ -6,13 +6,12 @@ from datetime import datetime
 from analysis.catalog import Catalog
 from analysis.facts import RecallFacts, ReleaseFacts, RewriteFacts
 from analysis.findings import Case, Finding
-from analysis.models import training_tables
+from analysis.models import has_lineage
 from analysis.plans import AddTag, RemoveBanner, RemoveTag, RestoreStatus, SetBanner, SetStatus, Step
 from analysis.recall import Fate, Health, Holds, RecallOptions, Reckoning, Unit
 from analysis.recall.kernel import reckon
 from analysis.serving import deployments_of
 from analysis.severity import Severity
-from analysis.twins import is_stand_in
 from analysis.wording import count, listed
 
 
@@ -27,7 +26,7 @@ def assess_rewrite(recall: Case, erased: Sequence[Step], holds: Holds, now: date
     if not (steps := tuple(step for step in marks(recall, holds) if step in erased)):
         return None
     title = f"DataHub no longer shows {count(len(steps), 'write')} of this recall"
-    facts = RewriteFacts(recall_id=recall.id, holds_mark=holds.mark + holds.written)
+    facts = RewriteFacts(recall_id=recall.id, holds_mark=holds.sequel_mark)
     return Finding(
         f"rewrite:{now.isoformat()}:{recall.id}", title, Severity.HIGH, now, facts, steps, recall.id
     )
@@ -59,7 +58,7 @@ def assess_release(
     unclean = len(lifted) - len(clean)
     release = ReleaseFacts(
         recall_id=recall.id,
-        holds_mark=holds.mark + holds.written,
+        holds_mark=holds.sequel_mark,
         escalation=("the recall needed two approvers, and not every unit is known to run a clean model",)
         if unclean and len(recall.decisions) > 1
         else (),
@@ -90,8 +89,11 @@ def _clean(
     doubtful = {own.asset.urn for urn in lost for own in reckon(catalog, urn, health.period, options).models}
 
     def is_clean(model: str) -> bool:
-        has_lineage = not all(map(is_stand_in, training_tables(catalog, model)))
-        return has_lineage and model not in doubtful and fates.get(model, Fate.SPARED) is Fate.SPARED
+        return (
+            has_lineage(catalog, model)
+            and model not in doubtful
+            and fates.get(model, Fate.SPARED) is Fate.SPARED
+        )
 
     running = deployments_of(catalog)
     models = {

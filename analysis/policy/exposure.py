@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from analysis import urns
 from analysis.assets import AssetType, Stop
 from analysis.graph import VALUE, Graph, Link, Walk
-from analysis.models import family, known_inputs, training_tables
+from analysis.models import all_models, family, known_inputs, training_tables
 from analysis.names import Target
-from analysis.policy import Exposure, Pack, Restriction, Route
+from analysis.policy import Exposure, Level, Pack, Restriction, Route
 from analysis.policy.marks import Marker
 from analysis.policy.scope import Policy
 from analysis.reach import how, path
@@ -29,6 +29,11 @@ class Survey:
     def reaching(self) -> list[Exposure]:
         return [exposure for exposure in self.exposures if exposure.route is not Route.UNREAD]
 
+    @property
+    def tier(self) -> Level | None:
+        """The worst that reaches a model."""
+        return next((own.level for own in self.reaching), None)
+
 
 @dataclass(frozen=True, slots=True)
 class _Inlet:
@@ -43,13 +48,7 @@ class _Inlet:
 def survey(graph: Graph, policy: Policy, through: Target | None = None) -> Survey:
     """With `through`, only what passes through that asset or column, or is made from it."""
     catalog = graph.catalog
-    models = [
-        node
-        for node in graph.nodes
-        if urns.entity_type(node) == AssetType.MODEL
-        and catalog.members(node)
-        and serving(catalog, node).serving is not False
-    ]
+    models = [model for model in all_models(catalog) if serving(catalog, model).serving is not False]
     if through and urns.entity_type(through.urn) in (AssetType.MODEL, AssetType.MODEL_GROUP):
         models, through = [own for own in models if through.urn in (own, family(catalog, own))], None
     covered = [(use, [model for model in models if use.covers(catalog, model)]) for use in policy.uses]

@@ -21,7 +21,7 @@ def overall(exposures: Sequence[Exposure]) -> Verdict:
 
 def in_words(found: Survey) -> str:
     """The worst tier that reaches a model, as in "examine" or "prohibited (blocked)"."""
-    verdict, tier = overall(found.exposures), next((own.level for own in found.reaching), "clear")
+    verdict, tier = overall(found.exposures), found.tier or "clear"
     return tier if verdict is Verdict.CLEAR else f"{tier} ({verdict.words})"
 
 

@@ -61,6 +61,10 @@ class Holds:
     statuses: Mapping[str, str]  # Each deployment's status before; empty if it had none.
     tagged: frozenset[str]
 
+    @property
+    def sequel_mark(self) -> int:
+        return self.mark + self.written
+
     def of_recall(self, finding_id: int) -> set[str]:
         return {urn for urn, recalls in self.by_unit.items() if finding_id in recalls}
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
 from pathlib import Path
 
 from analysis.errors import HeadwaterError
-from analysis.frames import name_key
+from analysis.frames import name_key, suggestion
 from analysis.leakage.rebuild.inputs import Whole
 from connectors.frames import read_columns
 from connectors.scenarios.plain_csv import read_plain_csv
@@ -28,10 +27,7 @@ class Sheet:
             raise HeadwaterError(f"{self.source} has more than one column named {name!r}. Rename one.")
         if found:
             return found[0]
-        # A list of all names would be a person's row, in a file that has no header.
-        keys = {name_key(own): own for own in self.names}
-        close = get_close_matches(name_key(name), keys, 1, 0.75)
-        advice = f"Did you mean {keys[close[0]]!r}?" if close else "Check the scenario against its header."
+        advice = suggestion(name, self.names) or "Check the scenario against its header."
         raise HeadwaterError(f"{self.source} has no column named {name!r}. {advice}")
 
 

@@ -74,9 +74,9 @@ def _replays(
 ) -> Iterator[_Replay]:
     declared = next((m for m in configuration.settings.metrics if m.name.casefold() == name.casefold()), None)
     if declared and not Path(name).is_file():
+        from headwater.clients import build_datahub
         from headwater.commands import catalogs
         from headwater.metrics import Sources
-        from headwater.wiring import build_datahub
 
         names = cache(lambda: catalogs.mirrored(configuration)[0])
         metric = Sources(configuration, partial(build_datahub, configuration), names).metric(declared)

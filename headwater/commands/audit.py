@@ -61,7 +61,7 @@ def _audit(name: str, files: Sequence[Path], configuration: Configuration) -> Au
         names = Names(Graph(catalogs.from_files(files, configuration)))
     elif configuration.environment.datahub_gms_url or configuration.settings.datahub.url:
         from connectors.datahub.sweep import sweep
-        from headwater.wiring import build_datahub
+        from headwater.clients import build_datahub
 
         datahub = build_datahub(configuration)
         try:
@@ -78,7 +78,7 @@ def _audit(name: str, files: Sequence[Path], configuration: Configuration) -> Au
         from ledger import audits
 
         with own_database(configuration) as database, database.read() as connection:
-            _, leaked = audits.known(connection, audits.latest(connection).get(model))
+            _, leaked = audits.known(connection, audits.of_model(connection, model))
     if scenario := scenario_of(configuration, names, model):
         from headwater.commands.audit_features import rebuild_scenario
 

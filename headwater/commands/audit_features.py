@@ -1,21 +1,16 @@
 """`headwater audit-features`."""
 
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from analysis.leakage import FeatureVerdict, Rebuild, Rebuilt
+from analysis.leakage.verdicts import Standing
 from analysis.wording import count
-from headwater.commands.output import emit, say
+from headwater.commands.output import emit, say, show_progress, show_status
 from headwater.extras import require_audit
 
-_EXITS = {
-    FeatureVerdict.CONFIRMED: 3,
-    FeatureVerdict.NEEDS_REVIEW: 2,
-    FeatureVerdict.INSUFFICIENT_METADATA: 2,
-    FeatureVerdict.CLEAR_FOR_RELEASE: 0,
-}
 _WORDS = {
     FeatureVerdict.CONFIRMED: "leak confirmed",
     FeatureVerdict.NEEDS_REVIEW: "needs review",
@@ -26,16 +21,16 @@ _WORDS = {
 
 def run(scenario: Path, as_json: bool) -> int:
     try:
-        _show("Reading the files")
-        rebuild = rebuild_scenario(scenario, _show_progress)
+        show_status("Reading the files")
+        rebuild = rebuild_scenario(scenario, partial(show_progress, "Rebuilding"))
     finally:
-        _show("")
+        show_status("")
     if as_json:
         files = [{"path": name, "bytes": size, "sha256": digest} for name, size, digest in rebuild.files]
         emit({"features": list(map(_as_json, rebuild.features)), "files": files, "remarks": rebuild.remarks})
     else:
         say(*_lines(rebuild))
-    return max(_EXITS[feature.verdict] for feature in rebuild.features)
+    return max(Standing(feature.verdict).gate.value for feature in rebuild.features)
 
 
 def rebuild_scenario(path: Path, progress: Callable[[int, int], None] = lambda done, total: None) -> Rebuild:
@@ -48,15 +43,6 @@ def rebuild_scenario(path: Path, progress: Callable[[int, int], None] = lambda d
 
     rebuild = retest(scenario.decisions, scenario.histories, scenario.rule, progress)
     return replace(rebuild, files=scenario.files, remarks=(*rebuild.remarks, *scenario.remarks))
-
-
-def _show_progress(done: int, total: int) -> None:
-    _show(f"Rebuilding {done + 1} of {total}" if done < total else "")
-
-
-def _show(text: str) -> None:
-    if sys.stderr.isatty():
-        print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
 
 
 def _as_json(feature: Rebuilt) -> dict[str, object]:

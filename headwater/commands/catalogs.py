@@ -1,7 +1,7 @@
 """Where a command gets its catalog: metadata files, or else the mirror."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,6 +9,7 @@ from analysis.catalog import Catalog
 from analysis.errors import HeadwaterError
 from analysis.graph import Graph
 from analysis.names import Names
+from analysis.wording import span
 from connectors.datahub.aspects import to_assets
 from connectors.datahub.files import load_entities
 from headwater.configuration import Configuration
@@ -29,6 +30,11 @@ def chosen(paths: Sequence[Path], configuration: Configuration) -> tuple[Names, 
         return mirrored(configuration)
     except HeadwaterError as error:
         raise HeadwaterError(f"{error} Or read a metadata file with --catalog.") from None
+
+
+def provenance(swept_at: datetime | None) -> list[str]:
+    """The last line of an answer from the mirror."""
+    return [f"\nFrom the mirror, swept {span(datetime.now(UTC) - swept_at)} ago."] if swept_at else []
 
 
 def mirrored(configuration: Configuration) -> tuple[Names, datetime | None]:

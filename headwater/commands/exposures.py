@@ -32,7 +32,7 @@ def survey_json(packs: Sequence[str], found: Survey) -> dict[str, object]:
     return {
         "packs": packs,
         "verdict": overall(found.exposures).name.lower(),
-        "tier": next((own.level for own in found.reaching), None),
+        "tier": found.tier,
         "exposures": [exposure_json(own) for own in found.exposures],
         "blind_spots": found.blind_spots,
     }

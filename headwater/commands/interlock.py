@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 
 from analysis.reasons import Verdict
+from headwater.clients import build_datahub
 from headwater.commands.output import emit, say
 from headwater.configuration import load
 from headwater.engines import own_database
 from headwater.interlock import Interlock, cannot_tell
-from headwater.wiring import build_datahub
 from ledger.mirror import Mirror
 
 

@@ -1,9 +1,9 @@
 """`headwater proxies`."""
 
 import os
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ from analysis.proxies.compare import CONFIDENCE
 from analysis.proxies.groups import LEAST_ROWS
 from analysis.wording import listed, shortened
 from connectors.frames import query_frame, read_frame
-from headwater.commands.output import emit, say
+from headwater.commands.output import emit, say, show_progress
 from headwater.extras import require_audit
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def run(
         added=added,
         reference=reference,
         label=label,
-        progress=_show_progress,
+        progress=partial(show_progress, "Measuring"),
     )
     if as_json:
         too_small = [{"attribute": g.attribute, "group": g.name} for g in tried.too_small]
@@ -95,12 +95,6 @@ def _columns(frame: Frame, texts: Sequence[str]) -> list[str]:
         present = listed([shortened(name, 60) for name in frame.names], 40)
         raise HeadwaterError(f"The data has no column named {absent[0]!r}. Its columns are {present}.")
     return [frame.require(name) for name in names]
-
-
-def _show_progress(done: int, total: int) -> None:
-    if sys.stderr.isatty():
-        text = f"Measuring {done + 1} of {total}" if done < total else ""
-        print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
 
 
 def _as_json(result: "Result") -> dict[str, object]:

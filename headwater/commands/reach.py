@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from datetime import UTC, datetime
 from pathlib import Path
 
 from analysis import urns
@@ -12,7 +11,7 @@ from analysis.impact import Impact, summarise
 from analysis.policy.exposure import survey
 from analysis.policy.verdict import overall
 from analysis.reach import Reach, Reached, reach
-from analysis.wording import count, span
+from analysis.wording import count
 from headwater.commands import catalogs
 from headwater.commands.exposures import survey_json, survey_lines
 from headwater.commands.output import emit, say
@@ -43,7 +42,7 @@ def run(
             f"{names.spell(target)} reaches{':' if impact.groups else ' nothing that the catalog records.'}",
             *_lines(impact),
             *(survey_lines(titles, found) if found else []),
-            *([f"\nFrom the mirror, swept {span(datetime.now(UTC) - swept_at)} ago."] if swept_at else []),
+            *catalogs.provenance(swept_at),
         )
     return overall(found.exposures).value if found else 0
 

@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 
 from analysis.recall import Fate, Reckoning, Unit
 from analysis.recall.kernel import reckon
 from analysis.recall.periods import describe, parse_period
-from analysis.wording import count, span
+from analysis.wording import count
 from headwater.commands import catalogs
 from headwater.commands.output import emit, say
 from headwater.configuration import load
@@ -30,7 +29,7 @@ def run(
         say(
             f"{found.source.name}, {describe(period, options.timezone)}: {found.counts}",
             *_lines(found),
-            *([f"\nFrom the mirror, swept {span(datetime.now(UTC) - swept_at)} ago."] if swept_at else []),
+            *catalogs.provenance(swept_at),
         )
 
 

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from connectors.listening import listen
 from headwater import service
+from headwater.clients import secret
 from headwater.configuration import load
 from headwater.engines import own_database
 from headwater.routes import SLACK_PATH, build_routes
-from headwater.wiring import Headwater, secret
+from headwater.wiring import Headwater
 from ledger import migrations
 
 log = logging.getLogger(__name__)

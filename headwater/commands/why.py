@@ -10,6 +10,7 @@ from analysis.changes.clues import clue
 from analysis.changes.diff import diff
 from analysis.errors import HeadwaterError
 from analysis.facts import EpisodeFacts
+from analysis.findings import State
 from analysis.graph import Graph
 from analysis.names import Names
 from analysis.origins import Origin
@@ -78,6 +79,7 @@ def _from_mirror(subject: str, configuration: Configuration, now: datetime) -> W
     with own_database(configuration) as database, database.read() as connection:
         around = configuration.weighing.load(connection, names, now)
         case = findings.latest_episode(connection, subject)
+        proxies = findings.of_kind(connection, "proxy", *State)
     find_origin = configuration.authorship().finder(names.graph.catalog)
     inquiry = Inquiry(names.graph, around.precedent, find_origin)
     if case and isinstance(case.finding.facts, EpisodeFacts):
@@ -86,9 +88,7 @@ def _from_mirror(subject: str, configuration: Configuration, now: datetime) -> W
         raise HeadwaterError(
             f"{subject} has had no episode. Ask about its table to see the recent changes upstream."
         )
-    why = inquiry.of_asset(names.one(subject))
-    with own_database(configuration) as database, database.read() as connection:
-        return with_proxies(why, findings.of_asset(connection, [why.subject.urn]))
+    return with_proxies(inquiry.of_asset(names.one(subject)), proxies)
 
 
 def _as_json(suspect: Suspect) -> dict[str, object]:
