@@ -21,6 +21,7 @@ from analysis.facts import (
 )
 from analysis.plans import LinkCard, RaiseIncident, ResolveIncident, RetractProperties, SetProperties, Step
 from analysis.risk_pattern import pattern_writes
+from analysis.routing import Routing, Snooze, Unsent
 from analysis.severity import Severity
 from analysis.suspects import Suspect
 
@@ -77,6 +78,15 @@ class Finding:
                 return facts.source.urn
         return ""
 
+    @property
+    def is_alarm(self) -> bool:
+        """Headwater raised it unasked, about something that may be wrong. Only these are ever kept quiet."""
+        if isinstance(facts := self.facts, LeakageFacts):
+            return facts.audit.standing.is_suspect
+        if isinstance(facts, ExposureFacts):
+            return not facts.is_summary
+        return isinstance(facts, ChangeFacts | EpisodeFacts | ProxyFacts)
+
 
 @dataclass(frozen=True, slots=True)
 class WriteProgress:
@@ -116,6 +126,12 @@ class Case:
     ts: str | None = None
     chart: str | None = None  # A file in Slack.
     url: str | None = None
+    routing: Routing | None = None
+    held: Unsent | None = None  # Why an open finding has no card yet.
+    bundle: int | None = None  # The first finding of the deploy whose card it shares.
+    thread_ts: str | None = None  # Set if its own card is in another's thread.
+    snooze: Snooze | None = None  # The latest one that was set on its card, until that ends.
+    gloss: str = ""  # A language model's words about this version.
 
     @property
     def choices(self) -> tuple[State, ...]:

@@ -15,6 +15,14 @@ class Action(StrEnum):
     FALSE_ALARM = "false_alarm"
     RESOLVE = "resolve"
     CORRECT = "correct"
+    UNDO = "undo"
+    SNOOZE = "snooze"
+    UNSNOOZE = "end_snooze"
+    POST = "post_card"
+    REVIEW = "review"
+    PAGE = "page"
+    APPROVE_ALL = "approve_all"
+    DISMISS_ALL = "dismiss_all"
     DETAILS = "details"
     RETRY = "retry"
     ASK = "ask"
@@ -35,6 +43,7 @@ OUTCOMES = {
     Action.FALSE_ALARM: State.FALSE_ALARM,
     Action.RESOLVE: State.RESOLVED,
     Action.CORRECT: State.CORRECTED,
+    Action.UNDO: State.CORRECTED,
 }
 
 
@@ -48,6 +57,8 @@ class Field(StrEnum):
     SOURCE = "source"
     FIRST = "first"
     LAST = "last"
+    COVERS = "covers"
+    LENGTH = "length"
 
 
 UNKNOWN_CAUSE = "unknown"

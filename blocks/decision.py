@@ -11,7 +11,7 @@ from analysis.plans import (
 )
 from analysis.recall import Fate
 from analysis.wording import amount, listed
-from blocks import actions, kit
+from blocks import actions, kit, snoozes
 from blocks.actions import OUTCOMES, Action
 from blocks.kit import Json
 from blocks.plans import in_words
@@ -47,6 +47,8 @@ def foot(case: Case) -> list[Json]:
         lines += _terms(case)
     elif case.choices and case.choices[0] is not State.CORRECTED:
         lines.append(will_write(_label(_action(case.choices[0])), case.plan_for(case.choices[0])))
+    if case.snooze and case.state is State.OPEN:
+        lines.append(snoozes.line(case.snooze))
     revised = [kit.footnote(f"Updated: {case.note}.")] if case.note and case.state is State.OPEN else []
     return [*revised, *map(kit.rich, lines), controls(case)]
 
@@ -63,6 +65,10 @@ def controls(case: Case) -> Json:
         Action.RETRY: any(write.state is WriteState.FAILED for made in _shown(case) for write in made.writes),
         Action.RECALL: is_incident and isinstance(facts, CandidateFacts) and facts.impact.hits(*_MODELS),
         Action.RELEASE: case.state is State.APPROVED and isinstance(facts, RecallFacts),
+        Action.SNOOZE: case.routing
+        and case.state is State.OPEN
+        and case.finding.is_alarm
+        and not case.snooze,
         Action.DETAILS: True,
         Action.DOWNLOAD: isinstance(facts, LeakageFacts | RecallFacts),
     }

@@ -51,6 +51,11 @@ def user(user_id: str) -> Json:
     return {"type": "user", "user_id": user_id}
 
 
+def mention(slack_id: str) -> Json:
+    """A member, or a user group."""
+    return {"type": "usergroup", "usergroup_id": slack_id} if slack_id.startswith("S") else user(slack_id)
+
+
 def moment(at: datetime) -> Json:
     """Shown in the reader's own time zone."""
     fallback = f"{at:%Y-%m-%d %H:%M} UTC"
@@ -95,6 +100,14 @@ def rich(*elements: Json) -> Json:
 
 def plain(value: str, most: int) -> Json:
     return {"type": "plain_text", "text": clip(value, most), "emoji": False}
+
+
+def header(value: str) -> Json:
+    return {"type": "header", "text": plain(value, 150)}
+
+
+def divider() -> Json:
+    return {"type": "divider"}
 
 
 def footnote(value: str) -> Json:
@@ -162,6 +175,10 @@ def notice(*parts: Part) -> Json:
 def modal(title: str, draw: Callable[[int], list[Json]], room: int = 1) -> Json:
     blocks = _fitted(draw, room, _VIEW_BLOCKS, _VIEW_SIZE)
     return {"type": "modal", "title": plain(title, 24), "close": plain("Close", 24), "blocks": blocks}
+
+
+def home(draw: Callable[[int], list[Json]], room: int) -> Json:
+    return {"type": "home", "blocks": _fitted(draw, room, _VIEW_BLOCKS, _VIEW_SIZE)}
 
 
 def form(title: str, submit: str, callback_id: str, metadata: str, blocks: list[Json]) -> Json:

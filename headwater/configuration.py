@@ -37,6 +37,8 @@ class Environment(BaseSettings):
     datahub_gms_url: str = ""
     datahub_gms_token: SecretStr = SecretStr("")
     database_url: SecretStr = SecretStr("")
+    openai_api_key: SecretStr = SecretStr("")
+    openai_base_url: str = ""
     port: int | None = None
     headwater_interlock_token: SecretStr = SecretStr("")
 

@@ -10,7 +10,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError
 
 from analysis.errors import HeadwaterError
 from headwater.configuration import Configuration
-from headwater.settings import MetricSettings, ProxySettings
+from headwater.settings.watching import MetricSettings, ProxySettings
 from ledger import migrations
 from ledger.database import Database
 

@@ -19,7 +19,7 @@ from connectors.tabular import SeriesLayout, read_series
 from connectors.warehouse import query_series
 from headwater.configuration import Configuration
 from headwater.engines import build_engine, warehouse_url
-from headwater.settings import MetricSettings
+from headwater.settings.watching import MetricSettings
 
 # The profiler and the tests write their results over some minutes.
 _DATAHUB_DELAY = timedelta(minutes=10)

@@ -9,7 +9,7 @@ from pathlib import Path
 from analysis.errors import HeadwaterError
 from analysis.proxies import Recording, Study
 from headwater.apart import run_apart
-from headwater.settings import ProxySettings
+from headwater.settings.watching import ProxySettings
 
 log = logging.getLogger(__name__)
 

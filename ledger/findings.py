@@ -10,7 +10,8 @@ from analysis.anomalies import Verdict
 from analysis.evidence.tiers import resolve
 from analysis.facts import ChangeFacts, EpisodeFacts
 from analysis.findings import Case, Decision, Finding, State, WriteProgress, WriteState
-from analysis.plans import Step, plan_hash
+from analysis.plans import Step, fingerprint, plan_hash
+from analysis.routing import Routing, Snooze, Unsent
 from analysis.severity import Severity
 from ledger import chain, outbox
 from ledger.chain import Event
@@ -162,6 +163,7 @@ def _content(finding: Finding) -> dict[str, str]:
         "plan_hash": plan_hash(finding.plan),
         "metric": storable(facts.metric.name.casefold()) if isinstance(facts, EpisodeFacts) else "",
         "asset": storable(finding.subject),
+        "severity": finding.severity,
     }
 
 
@@ -221,6 +223,12 @@ def _case(connection: Connection, row: Row[Any]) -> Case:
         row.ts,
         row.chart,
         row.url,
+        decode(Routing | None, row.routing or "null"),
+        row.held and Unsent[row.held],
+        row.bundle,
+        row.thread_ts,
+        decode(Snooze | None, row.snooze or "null"),
+        row.gloss if row.glossed == fingerprint(row.body) else "",
     )
 
 

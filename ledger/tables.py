@@ -111,6 +111,17 @@ findings = Table(
     Column("url", Text),
     Column("chart", Text),
     _required("chart_refusals", Integer, default=0),
+    _required("severity", Text, server_default=""),
+    Column("routing", Text),
+    Column("held", Text, index=True),  # The name of the reason.
+    Column("route_at", Instant, index=True),  # When to weigh again whether, and where, it is posted.
+    Column("bundle", Integer, index=True),
+    Column("thread_ts", Text),
+    Column("shown_at", Instant),
+    _required("reminded", Boolean, server_default=false()),
+    Column("snooze", Text),
+    _required("gloss", Text, server_default=""),
+    Column("glossed", Text),  # The fingerprint of the body that `gloss` was asked for.
     Index("ix_findings_message", "channel", "ts"),
 )
 
@@ -197,6 +208,27 @@ audits = Table(
 marks = Table("marks", metadata, Column("name", Text, primary_key=True), _required("value", Text))
 
 deactivated = Table("deactivated", metadata, Column("member", Text, primary_key=True))
+
+# Slack's members by e-mail address, its user groups by handle, and each group's members.
+directory = Table(
+    "directory",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("slack_id", Text, primary_key=True),
+)
+
+# Assets that have lost edges in DataHub, and keep them in the mirror until the settling time is over.
+unsettled = Table("unsettled", metadata, Column("urn", Text, primary_key=True), _required("since", Instant))
+
+snoozes = Table(
+    "snoozes",
+    metadata,
+    _id(),
+    _required("body", Text),
+    _required("ends_at", Instant),
+    _required("is_over", Boolean, index=True),
+)
 
 # Records: each needs a decision.
 

@@ -9,13 +9,15 @@ from pydantic import ValidationError
 from analysis.errors import HeadwaterError
 from headwater.commands.output import emit, say
 from headwater.routes import SLACK_PATH
-from headwater.settings import DEFAULT_FILE, SlackSettings
+from headwater.settings import DEFAULT_FILE
+from headwater.settings.team import SlackSettings
 
 MANIFEST_FILE = "slack-manifest.json"
 # The history scopes let the bot look for a post whose outcome it never learned, instead of posting twice.
 SCOPES = (
     *("app_mentions:read", "channels:history", "chat:write", "commands", "files:write", "groups:history"),
     *("im:history", "im:write", "users:read", "users:read.email"),
+    *("channels:read", "groups:read", "usergroups:read"),
 )
 
 
@@ -73,13 +75,20 @@ def manifest(command: str, url: str | None) -> dict[str, object]:
             "description": "Watches DataHub lineage and business metrics. Writes only what people approve.",
         },
         "features": {
-            "app_home": {"messages_tab_enabled": True, "messages_tab_read_only_enabled": False},
+            "app_home": {
+                "home_tab_enabled": True,
+                "messages_tab_enabled": True,
+                "messages_tab_read_only_enabled": False,
+            },
             "bot_user": {"display_name": "Headwater", "always_online": True},
             "slash_commands": [slash_command],
         },
         "oauth_config": {"scopes": {"bot": SCOPES}},
         "settings": {
-            "event_subscriptions": {"bot_events": ["app_mention", "message.im"], **address("request_url")},
+            "event_subscriptions": {
+                "bot_events": ["app_home_opened", "app_mention", "message.im"],
+                **address("request_url"),
+            },
             "interactivity": {"is_enabled": True, **address("request_url")},
             "socket_mode_enabled": not url,
             "org_deploy_enabled": False,

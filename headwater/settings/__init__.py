@@ -1,0 +1,123 @@
+"""What `headwater.toml` may say. Secrets come from the environment instead."""
+
+import json
+import re
+import tomllib
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from analysis.changes import Kind
+from analysis.errors import HeadwaterError
+from headwater.settings.fields import (
+    ChannelId,
+    Command,
+    NotNegative,
+    Positive,
+    Rate,
+    Section,
+    SlackId,
+    WebUrl,
+    Zone,
+    matching,
+)
+from headwater.settings.team import (
+    LanguageModelSettings,
+    QuietSettings,
+    RouteSettings,
+    ScopeSettings,
+    SlackSettings,
+)
+from headwater.settings.watching import (
+    DataHubSettings,
+    DbtSettings,
+    EvidenceSettings,
+    LeakageSettings,
+    MetricSettings,
+    MoneySettings,
+    PackSettings,
+    PolicySettings,
+    ProxySettings,
+    RecallSettings,
+    ScheduleSettings,
+    ServingSettings,
+)
+
+DEFAULT_FILE = Path("headwater.toml")
+MAX_BYTES = 5_000_000
+
+
+class Settings(Section):
+    timezone: Zone = "UTC"
+    slack: SlackSettings = SlackSettings()
+    routes: tuple[RouteSettings, ...] = ()
+    owners: dict[str, SlackId] = Field(default_factory=dict)
+    scope: ScopeSettings = ScopeSettings()
+    quiet: QuietSettings = QuietSettings()
+    language_model: LanguageModelSettings = LanguageModelSettings()
+    datahub: DataHubSettings = DataHubSettings()
+    schedule: ScheduleSettings = ScheduleSettings()
+    serving: ServingSettings = ServingSettings()
+    evidence: EvidenceSettings = EvidenceSettings()
+    money: MoneySettings = MoneySettings()
+    dbt: DbtSettings = DbtSettings()
+    authors: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    metrics: tuple[MetricSettings, ...] = ()
+    policy: PolicySettings = PolicySettings()
+    proxies: tuple[ProxySettings, ...] = ()
+    leakage: LeakageSettings = LeakageSettings()
+    recall: RecallSettings = RecallSettings()
+
+    @model_validator(mode="after")
+    def _distinct_names(self) -> Self:
+        seen: set[str] = set()
+        for metric in self.metrics:
+            if metric.name in seen:
+                raise ValueError(f"has two metrics named '{metric.name}'; rename one")
+            seen.add(metric.name)
+        if len({watched.model.casefold() for watched in self.proxies}) < len(self.proxies):
+            raise ValueError("names one model in two [[proxies]]; list its protected columns in one")
+        return self
+
+
+def read_settings(path: Path) -> Settings:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+        if len(raw) > MAX_BYTES:
+            raise HeadwaterError(f"{path} is over {MAX_BYTES // 1_000_000} MB. Is it the settings file?")
+        return Settings.model_validate(tomllib.loads(raw.decode(json.detect_encoding(raw))))
+    except FileNotFoundError:
+        raise HeadwaterError(
+            f"{path} does not exist. Run `headwater init`, or name the file with --config."
+        ) from None
+    except OSError as error:
+        raise HeadwaterError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise HeadwaterError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise HeadwaterError(f"{path} is not valid TOML: {error}.") from None
+    except ValidationError as error:
+        raise HeadwaterError(f"{path}: {_problem(error)}") from None
+
+
+def _problem(error: ValidationError) -> str:
+    """The first problem, without the value, which may be a misplaced secret."""
+    first = error.errors()[0]
+    place = "".join(f" #{part + 1}" if isinstance(part, int) else f".{part}" for part in first["loc"]).lstrip(
+        "."
+    )
+    phrases = {"missing": "is missing", "tuple_type": "must be a list", "model_type": "must be a [section]"}
+    said = phrases.get(first["type"]) or first["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    return f"{place or 'the file'} {said}{'' if said.endswith('?') else '.'}"

@@ -1,0 +1,160 @@
+"""The sections on what is watched, and how."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    Field,
+    field_validator,
+    model_validator,
+)
+
+from analysis.changes import Kind
+from headwater.settings.fields import (
+    NotNegative,
+    Positive,
+    Rate,
+    Section,
+    WebUrl,
+    Zone,
+    matching,
+)
+
+
+class DataHubSettings(Section):
+    url: WebUrl | None = None
+    ui_url: WebUrl | None = None
+    actor: Annotated[str, matching(r"urn:li:corpuser:\S+", "must be a corpuser URN")] = (
+        "urn:li:corpuser:headwater"
+    )
+    settle_seconds: NotNegative = 15
+    timeout_seconds: Positive = 30
+    page_size: int = Field(default=200, ge=1, le=5000)
+
+
+class ScheduleSettings(Section):
+    lineage_minutes: Positive = 10
+    metrics_minutes: Positive = 15
+
+
+class ServingSettings(Section):
+    tags: tuple[str, ...] = ("mlflow_production",)
+    aliases: tuple[str, ...] = ("champion",)
+
+
+class EvidenceSettings(Section):
+    baseline_rate: Rate = 0.3
+    documented_rate: Rate = 0.2
+    departed_rate: Rate = 0.4
+    adding_rate: Rate = 0.15
+    rates: dict[Kind, Rate] = Field(default_factory=dict)
+    same_author: bool = True
+    waiting_days: NotNegative = 14
+    suspect_days: Positive = 14
+
+
+class MoneySettings(Section):
+    currency: str = Field(default="$", min_length=1, max_length=5)
+    monthly: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
+
+
+class DbtSettings(Section):
+    repository: str | None = None
+    ref: str = "HEAD"
+    project_dir: str = ""
+    fetch: bool = False
+
+
+class MetricSettings(Section):
+    name: str = Field(min_length=1, max_length=100)
+    asset: str = Field(min_length=1)
+    unit: str = Field(default="", max_length=20)
+    file: str | None = None
+    sql: str | None = None
+    datahub: Literal["row_count", "null_rate", "failing_assertions"] | None = None
+    url: str | None = Field(default=None, repr=False)
+    url_env: str | None = None
+    timeout_seconds: Positive = 60
+    max_rows: int = Field(default=200_000, ge=1)
+    time_column: str | None = None
+    value_column: str | None = None
+    segment_column: str | None = None
+    timezone: Zone | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    decimal: Literal[".", ","] | None = None
+    buckets: bool = True
+    delay_minutes: NotNegative | None = None
+    season: Literal["auto", "none", "daily", "weekly"] = "auto"
+    direction: Literal["both", "up", "down"] | None = None
+    sensitivity: Literal["low", "normal", "high"] = "normal"
+    min_effect: float = Field(default=0, ge=0)
+    min_effect_percent: NotNegative = 0
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if sum(map(bool, (self.file, self.sql, self.datahub))) != 1:
+            raise ValueError("needs just one of file, sql and datahub")
+        _require_url(self)
+        return self
+
+
+class PackSettings(Section):
+    pack: str = Field(min_length=1)
+    domains: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
+
+
+class PolicySettings(Section):
+    packs: tuple[PackSettings, ...] = ()
+    attributes: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+
+    @field_validator("packs", mode="before")
+    @classmethod
+    def _bare_names(cls, given: Any) -> Any:
+        return (
+            [{"pack": own} if isinstance(own, str) else own for own in given]
+            if isinstance(given, list)
+            else given
+        )
+
+
+class ProxySettings(Section):
+    model: str = Field(min_length=1)
+    protected: tuple[str, ...] = Field(min_length=1)
+    file: str | None = None
+    sql: str | None = None
+    url: str | None = Field(default=None, repr=False)
+    url_env: str | None = None
+    features: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    reference: dict[str, Annotated[str, Field(coerce_numbers_to_str=True)]] = Field(default_factory=dict)
+    timeout_minutes: Positive = 30
+    max_rows: int = Field(default=1_000_000, ge=1)
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if bool(self.file) == bool(self.sql):
+            raise ValueError("needs just one of file and sql")
+        _require_url(self)
+        return self
+
+
+class LeakageSettings(Section):
+    post_outcome: dict[str, str] = Field(default_factory=dict)
+    decision_columns: tuple[str, ...] = Field(default=("prediction_time",), min_length=1)
+    labels: tuple[str, ...] = ()
+    scenarios: dict[str, str] = Field(default_factory=dict)
+    timeout_minutes: Positive = 10
+
+
+class RecallSettings(Section):
+    start_property: str = Field(default="data_start", min_length=1)
+    end_property: str = Field(default="data_end", min_length=1)
+    site_property: str = Field(default="site", min_length=1)
+    max_deployments: int = Field(default=25, ge=0)
+    max_site_share: float = Field(default=0.5, ge=0, le=1)
+
+
+def _require_url(source: MetricSettings | ProxySettings) -> None:
+    if source.sql and bool(source.url) == bool(source.url_env):
+        raise ValueError("needs either url, or url_env to name the variable that holds it")
