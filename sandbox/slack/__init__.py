@@ -2,15 +2,30 @@
 
 from sandbox.slack.blockkit import check_blocks, check_view
 from sandbox.slack.delivery import Ack
-from sandbox.slack.directory import APPROVER, CHANNEL, EXTERNAL, MEMBER, OTHER_CHANNEL, SECOND_APPROVER
+from sandbox.slack.directory import (
+    APPROVER,
+    CHANNEL,
+    DATA_TEAM,
+    EXTERNAL,
+    FINANCE_CHANNEL,
+    MEMBER,
+    ML_CHANNEL,
+    ML_TEAM,
+    OTHER_CHANNEL,
+    SECOND_APPROVER,
+)
 from sandbox.slack.errors import NotPossible
 from sandbox.slack.local import LocalSlack
 
 __all__ = [
     "APPROVER",
     "CHANNEL",
+    "DATA_TEAM",
     "EXTERNAL",
+    "FINANCE_CHANNEL",
     "MEMBER",
+    "ML_CHANNEL",
+    "ML_TEAM",
     "OTHER_CHANNEL",
     "SECOND_APPROVER",
     "Ack",

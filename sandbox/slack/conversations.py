@@ -1,4 +1,4 @@
-"""The Web API methods that look things up: conversations, their history, and users."""
+"""The Web API methods that look things up: conversations, their history, users and user groups."""
 
 import re
 from decimal import Decimal
@@ -148,6 +148,29 @@ def user_by_email(workspace: Workspace, args: Arguments) -> Json:
         ):
             return {"user": user.as_json(with_email=True)}
     raise Refusal("users_not_found")
+
+
+def group_list(workspace: Workspace, args: Arguments) -> Json:
+    groups = []
+    for group in workspace.groups.values():
+        described: Json = {
+            "id": group.id,
+            "team_id": TEAM,
+            "is_usergroup": True,
+            "handle": group.handle,
+            "name": group.name,
+            "date_delete": 0,
+        }
+        if args.flag("include_users"):
+            described["users"] = list(group.members)
+        groups.append(described)
+    return {"usergroups": groups}
+
+
+def group_members(workspace: Workspace, args: Arguments) -> Json:
+    if not (group := workspace.groups.get(args.required("usergroup"))):
+        raise Refusal("no_such_subteam")
+    return {"users": list(group.members)}
 
 
 def _member(workspace: Workspace, user: User, args: Arguments) -> Json:

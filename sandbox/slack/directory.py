@@ -1,4 +1,4 @@
-"""Who and what exists in the workspace: the app, the people (named by role) and the channels."""
+"""Who and what exists in the workspace: the app, the people (named by role), groups and channels."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +22,11 @@ EXTERNAL = "U0PARTNER"
 
 CHANNEL = "C0DATAALERTS"
 OTHER_CHANNEL = "C0GENERAL"
+FINANCE_CHANNEL = "C0FINANCE"
+ML_CHANNEL = "C0MLALERTS"
+
+DATA_TEAM = "S0DATATEAM"
+ML_TEAM = "S0MLTEAM"
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,7 @@ class User:
         profile = {"real_name": self.name, "display_name": self.name, "team": self.team}
         if self.id == BOT_USER:
             profile |= {"bot_id": BOT, "api_app_id": APP}
-        elif with_email:
+        elif with_email and self.team == TEAM:  # No scope reveals an external person's address.
             profile["email"] = self.email
         return {
             "id": self.id,
@@ -67,6 +72,14 @@ class Channel:
         return self.id.startswith("D")
 
 
+@dataclass(frozen=True)
+class Group:
+    id: str
+    handle: str
+    name: str
+    members: tuple[str, ...]
+
+
 def dm(user: str) -> str:
     """The id of the conversation between a person and the bot."""
     return f"D{user[1:]}"
@@ -82,10 +95,16 @@ PEOPLE = {
     )
 }
 USERS = PEOPLE | {BOT_USER: User(BOT_USER, "headwater", "Headwater")}
+GROUPS = (
+    Group(DATA_TEAM, "data-team", "Data team", (APPROVER, MEMBER)),
+    Group(ML_TEAM, "ml-team", "ML team", (SECOND_APPROVER,)),
+)
 CHANNELS = {
     channel.id: channel
     for channel in (
         Channel(CHANNEL, "data-alerts", frozenset(USERS), "What changed upstream, and what it puts at risk"),
+        Channel(FINANCE_CHANNEL, "finance", frozenset(USERS) - {EXTERNAL}, "Revenue and its reports"),
+        Channel(ML_CHANNEL, "ml-alerts", frozenset(USERS) - {EXTERNAL}, "Models and their features"),
         Channel(OTHER_CHANNEL, "general", frozenset(PEOPLE) - {EXTERNAL}, "Headwater is not in this channel"),
         *(Channel(dm(user), "directmessage", frozenset({user, BOT_USER})) for user in PEOPLE),
     )

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 from starlette.applications import Starlette
@@ -11,7 +12,7 @@ from starlette.routing import WebSocketRoute
 from starlette.types import ASGIApp
 
 from sandbox.slack.delivery import ACK_SECONDS, RETRY_DELAYS, Ack, Delivery
-from sandbox.slack.directory import BOT_USER, CHANNEL, CHANNELS, Json, dm, person
+from sandbox.slack.directory import BOT_USER, CHANNEL, CHANNELS, TEAM, Json, dm, person
 from sandbox.slack.errors import NotPossible, Refusal
 from sandbox.slack.interactions import Interactions
 from sandbox.slack.loopback import LoopbackOnly
@@ -180,6 +181,27 @@ class LocalSlack:
         """The directory lists the person as deleted from now on."""
         with self._workspace.lock:
             self._workspace.deactivated.add(person(user).id)
+
+    def set_group(self, group_id: str, members: Iterable[str]) -> None:
+        """Replace the members of a user group."""
+        people = [person(user) for user in dict.fromkeys(members)]
+        if any(who.team != TEAM for who in people):
+            raise NotPossible("An external person cannot be in a user group.")
+        with self._workspace.lock:
+            groups = self._workspace.groups
+            if group_id not in groups:
+                raise NotPossible(f"There is no user group {group_id!r}. Choose one of {', '.join(groups)}.")
+            groups[group_id] = replace(groups[group_id], members=tuple(who.id for who in people))
+
+    def share(self, channel: str, shared: bool = True) -> None:
+        """Start or stop sharing a channel with another organisation. Its members stay as they are."""
+        if channel not in CHANNELS or CHANNELS[channel].is_im:
+            raise NotPossible(f"There is no channel {channel!r}.")
+        with self._workspace.lock:
+            if shared:
+                self._workspace.externally_shared.add(channel)
+            else:
+                self._workspace.externally_shared.discard(channel)
 
     def disconnect(self, reason: str = "refresh_requested") -> None:
         """Tell every open socket to go. `connected` is false until the app opens another."""

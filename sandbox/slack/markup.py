@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from sandbox.slack.directory import CHANNELS, USERS, Json
+from sandbox.slack.directory import CHANNELS, GROUPS, USERS, Json
 from sandbox.slack.shapes import objects
 
 # A sample of real top-level domains, leaning towards those that are also column names.
@@ -14,6 +14,7 @@ _DOMAINS = (
 _BROADCASTS = ("here", "channel", "everyone")
 _MENTIONS = (
     {f"@{name.lower()}": f"<@{user.id}>" for user in USERS.values() for name in (user.name, user.handle)}
+    | {f"@{group.handle}": f"<!subteam^{group.id}|@{group.handle}>" for group in GROUPS}
     | {f"#{room.name}": f"<#{room.id}|{room.name}>" for room in CHANNELS.values() if not room.is_im}
     | {f"@{name}": f"<!{name}>" for name in _BROADCASTS}
 )

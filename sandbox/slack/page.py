@@ -78,6 +78,10 @@ class Page:
             "reachable": self._reachable(),
             "panel": self._has_panel,
             "users": {member.id: member.name for member in USERS.values()},
+            "groups": {
+                group.id: {"handle": group.handle, "mine": user in group.members}
+                for group in self._workspace.groups.values()
+            },
             "channels": [
                 {
                     "id": channel.id,

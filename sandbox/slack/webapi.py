@@ -77,6 +77,8 @@ _METHODS = {
     "files.completeUploadExternal": Method(files.complete_upload, TIER_4, "files:write"),
     "files.getUploadURLExternal": Method(files.start_upload, TIER_4, "files:write"),
     "files.info": Method(files.info, TIER_4, "files:read"),
+    "usergroups.list": Method(conversations.group_list, TIER_2, "usergroups:read"),
+    "usergroups.users.list": Method(conversations.group_members, TIER_2, "usergroups:read"),
     "users.info": Method(conversations.user_info, TIER_4, "users:read"),
     "users.list": Method(conversations.user_list, TIER_2, "users:read"),
     "users.lookupByEmail": Method(conversations.user_by_email, TIER_3, "users:read.email"),

@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from sandbox.slack.directory import APP, BOT, BOT_USER, CHANNELS, TEAM, Json
+from sandbox.slack.directory import APP, BOT, BOT_USER, CHANNELS, GROUPS, TEAM, Json
 from sandbox.slack.markup import pinged_by
 
 FROM_BOT = {"user": BOT_USER, "bot_id": BOT, "app_id": APP, "team": TEAM}
@@ -53,6 +53,7 @@ class Workspace:
         self.restricted_history = False
         self.externally_shared: set[str] = set()
         self.deactivated: set[str] = set()
+        self.groups = {group.id: group for group in GROUPS}
         # Ephemeral messages sit among the others, so that the page shows both in order.
         self.timelines: dict[str, list[Json]] = {channel: [] for channel in CHANNELS}
         self.modals: defaultdict[str, list[Json]] = defaultdict(list)

@@ -24,7 +24,7 @@ function token(source) {
   if (target.startsWith("@")) return tokens.user(target.slice(1));
   if (target.startsWith("#")) return tokens.channel(target.slice(1));
   if (kind === "!date") return tokens.date(Number(details[0]), details[1] ?? "", details[2], label);
-  if (kind === "!subteam") return tokens.group(label ?? details[0] ?? "group");
+  if (kind === "!subteam") return tokens.group(details[0]);
   if (/^!(here|channel|everyone)$/.test(target)) return tokens.broadcast(target.slice(1));
   return link(target, label ?? target);
 }

@@ -18,6 +18,11 @@ const EMOJI = new Map(
     x: "❌",
     mag: "🔍",
     zzz: "💤",
+    bell: "🔔",
+    robot_face: "🤖",
+    sunrise: "🌅",
+    package: "📦",
+    leftwards_arrow_with_hook: "↩️",
     lock: "🔒",
     rotating_light: "🚨",
     information_source: "ℹ️",
@@ -30,7 +35,10 @@ export const withEmoji = (text) => text.replace(/:([a-z0-9_+-]+):/g, (_, name) =
 
 export const broadcast = (range) => el("span.mention.me", {}, `@${range}`);
 
-export const group = (name) => el("span.mention", {}, `@${name.replace(/^@/, "")}`);
+export function group(id) {
+  const found = session.state.groups[id];
+  return el(found?.mine ? "span.mention.me" : "span.mention", {}, `@${found?.handle ?? "unknown group"}`);
+}
 
 export function user(id) {
   const name = session.state.users[id] ?? "unknown user";

@@ -7,7 +7,7 @@ import requests
 from playwright.sync_api import expect
 from starlette.responses import HTMLResponse
 
-from sandbox.slack import APPROVER, CHANNEL, MEMBER
+from sandbox.slack import APPROVER, CHANNEL, DATA_TEAM, MEMBER
 from tests.browser import chromium
 from tests.sandbox.slack.kit import PNG, actions, button, field, modal, options, plain, rich, section, select
 
@@ -163,6 +163,48 @@ def test_the_home_tab_shows_what_the_app_publishes(rig, page):
     page.get_by_role("navigation").get_by_role("button", name="Headwater").click()
     page.get_by_role("tab", name="Home").click()
     expect(page.get_by_role("tabpanel")).to_have_text("Two open")
+
+
+def test_on_a_phone_a_button_in_home_opens_a_modal_whose_buttons_update_and_push(rig, page):
+    @rig.connect().bolt.event("app_home_opened")
+    def home(event, client):
+        blocks = [
+            {"type": "header", "text": plain(":sunrise: Today")},
+            {"type": "divider"},
+            section(f":zzz::bell::rotating_light::robot_face::package: `{'long_name_' * 9}`")
+            | {"accessory": button("Open")},
+            rich({"type": "usergroup", "usergroup_id": DATA_TEAM}),
+            section(f"Ask <!subteam^{DATA_TEAM}>"),
+        ]
+        client.views_publish(user_id=event["user"], view={"type": "home", "blocks": blocks})
+
+    @rig.bolt.action(re.compile("open|next|deeper"))
+    def step(ack, action, body, client):
+        if action["action_id"] == "open":
+            client.views_open(trigger_id=body["trigger_id"], view=modal(actions(button("Next"))))
+        elif action["action_id"] == "next":
+            client.views_update(view_id=body["view"]["id"], view=modal(actions(button("Deeper"))))
+        else:
+            client.views_push(trigger_id=body["trigger_id"], view=modal(section("Bottom"), title="Pushed"))
+        ack()
+
+    page.goto(rig.url)
+    page.get_by_role("navigation").get_by_role("button", name="Headwater").click()
+    page.get_by_role("tab", name="Home").click()
+    page.set_viewport_size({"width": 390, "height": 780})
+    panel = page.get_by_role("tabpanel")
+    expect(panel.get_by_role("heading")).to_have_text("🌅 Today")
+    expect(panel.get_by_role("separator")).to_be_visible()
+    expect(panel).to_contain_text("💤🔔🚨🤖📦")
+    expect(panel.locator(".mention.me")).to_have_text(["@data-team", "@data-team"])
+    for part in (panel.locator("code"), panel.get_by_role("button")):
+        box = part.bounding_box()
+        assert box["x"] + box["width"] <= 390
+
+    for label in ("Open", "Next", "Deeper"):
+        page.get_by_role("button", name=label, exact=True).click()
+    page.get_by_role("dialog", name="Pushed").get_by_role("button", name="Cancel").click()
+    expect(page.get_by_role("button", name="Deeper")).to_be_visible()
 
 
 def test_on_a_phone_a_permalink_opens_its_thread_and_the_story_is_behind_a_toggle(start, page):

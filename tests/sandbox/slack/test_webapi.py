@@ -1,7 +1,18 @@
 import pytest
 import requests
 
-from sandbox.slack import APPROVER, CHANNEL, EXTERNAL, MEMBER, OTHER_CHANNEL, NotPossible
+from sandbox.slack import (
+    APPROVER,
+    CHANNEL,
+    DATA_TEAM,
+    EXTERNAL,
+    FINANCE_CHANNEL,
+    MEMBER,
+    ML_CHANNEL,
+    ML_TEAM,
+    OTHER_CHANNEL,
+    NotPossible,
+)
 from tests.sandbox.slack.kit import PNG, rich, section
 
 
@@ -157,3 +168,39 @@ def test_people_and_channels_can_be_looked_up(start):
     assert rig.client.conversations_open(users=[MEMBER])["channel"]["id"] == rig.slack.dm(MEMBER)
     assert rig.client.conversations_info(channel=CHANNEL)["channel"]["is_ext_shared"]
     assert not rig.client.conversations_info(channel=OTHER_CHANNEL)["channel"]["is_member"]
+
+
+def test_user_groups_list_their_members_only_when_asked_and_can_be_pinged(start):
+    rig = start()
+    groups = rig.client.usergroups_list()["usergroups"]
+    assert [(group["handle"], "users" in group) for group in groups] == [
+        ("data-team", False),
+        ("ml-team", False),
+    ]
+    assert rig.client.usergroups_list(include_users=True)["usergroups"][0]["users"] == [APPROVER, MEMBER]
+    rig.slack.set_group(ML_TEAM, [MEMBER])
+    assert rig.client.usergroups_users_list(usergroup=ML_TEAM)["users"] == [MEMBER]
+    assert rig.refusal(rig.client.usergroups_users_list, usergroup="S0NONE")["error"] == "no_such_subteam"
+    assert rig.refusal(start(scopes=[]).client.usergroups_list)["needed"] == "usergroups:read"
+    with pytest.raises(NotPossible):
+        rig.slack.set_group(ML_TEAM, [EXTERNAL])
+
+    rig.post(rich({"type": "usergroup", "usergroup_id": DATA_TEAM}), section("@ml-team"))
+    assert rig.slack.pings == [DATA_TEAM, ML_TEAM]
+
+
+def test_a_channel_can_be_shared_and_unshared(rig):
+    def shared(channel):
+        return rig.client.conversations_info(channel=channel)["channel"]["is_ext_shared"]
+
+    rig.slack.share(FINANCE_CHANNEL)
+    assert (shared(FINANCE_CHANNEL), shared(ML_CHANNEL)) == (True, False)
+    rig.slack.share(FINANCE_CHANNEL, shared=False)
+    assert not shared(FINANCE_CHANNEL)
+
+
+def test_an_external_person_is_not_listed_and_shows_no_address(rig):
+    assert EXTERNAL not in [user["id"] for user in rig.client.users_list()["members"]]
+    user = rig.client.users_info(user=EXTERNAL)["user"]
+    assert user["team_id"] != rig.client.auth_test()["team_id"]
+    assert "email" not in user["profile"]
