@@ -26,7 +26,7 @@ def upgrade() -> None:
         op.add_column("findings", column)
     connection = op.get_bind()
     for number, body in connection.execute(sa.text("SELECT id, body FROM findings")).all():
-        values = {"id": number, "severity": json.loads(body).get("severity", "")}
+        values = {"id": number, "severity": json.loads(body)["severity"]}
         connection.execute(sa.text("UPDATE findings SET severity = :severity WHERE id = :id"), values)
     op.create_table(
         "directory",

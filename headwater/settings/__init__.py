@@ -1,36 +1,21 @@
 """What `headwater.toml` may say. Secrets come from the environment instead."""
 
 import json
-import re
 import tomllib
-from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
-from zoneinfo import ZoneInfo
+from typing import Self
 
 from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
     Field,
     ValidationError,
-    field_validator,
     model_validator,
 )
 
-from analysis.changes import Kind
 from analysis.errors import HeadwaterError
 from headwater.settings.fields import (
-    ChannelId,
-    Command,
-    NotNegative,
-    Positive,
-    Rate,
     Section,
     SlackId,
-    WebUrl,
     Zone,
-    matching,
 )
 from headwater.settings.team import (
     LanguageModelSettings,
@@ -46,7 +31,6 @@ from headwater.settings.watching import (
     LeakageSettings,
     MetricSettings,
     MoneySettings,
-    PackSettings,
     PolicySettings,
     ProxySettings,
     RecallSettings,

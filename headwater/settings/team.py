@@ -52,7 +52,7 @@ class RouteSettings(Section):
     def _known_kinds(cls, given: Names) -> Names:
         if unknown := [kind for kind in given if kind not in (*FINDING_KINDS, *Kind)]:
             raise ValueError(
-                f"has no kind '{unknown[0]}'; use {', '.join(FINDING_KINDS)}, or a change's such as column_removed"
+                f"has no kind '{unknown[0]}'; use {', '.join(FINDING_KINDS)}, or a kind of change"
             )
         return given
 

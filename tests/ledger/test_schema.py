@@ -59,7 +59,8 @@ def test_a_decision_from_the_first_schema_still_verifies(tmp_path):
         config.attributes["connection"] = connection
         command.upgrade(config, "0001")
         blank = dict.fromkeys(("key", "kind", "metric", "asset", "state", "body", "plan_hash", "note"), "")
-        connection.execute(insert(tables.findings).values(id=1, version=1, **blank))
+        row = {**blank, "body": '{"severity":"low"}'}
+        connection.execute(insert(tables.findings).values(id=1, version=1, **row))
         connection.execute(insert(tables.decisions).values(id=1, finding_id=1, version=1, at=NOW, **texts))
         chain.append(connection, chain.Event.DECISION, 1, {"id": 1, "version": 1, "at": NOW, **texts}, NOW)
     assert migrations.migrate(database)
