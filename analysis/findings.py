@@ -1,6 +1,6 @@
 """A finding, and all that is stored about it. A card is drawn from these values alone."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
@@ -19,11 +19,12 @@ from analysis.facts import (
     ReleaseFacts,
     ReportFacts,
 )
-from analysis.plans import LinkCard, RaiseIncident, ResolveIncident, RetractProperties, SetProperties, Step
+from analysis.plans import LinkCard, RaiseIncident, ResolveIncident, Step
 from analysis.risk_pattern import pattern_writes
 from analysis.routing import Routing, Snooze, Unsent
 from analysis.severity import Severity
 from analysis.suspects import Suspect
+from analysis.undo import PastWrite, anew, undo_plan
 
 
 class State(StrEnum):
@@ -93,6 +94,7 @@ class WriteProgress:
     step: Step
     state: WriteState
     error: str = ""
+    was_sent: bool = False  # Not if DataHub was found to be as the step wants it.
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,27 +156,17 @@ class Case:
     def plan_for(
         self, outcome: State, cause_id: int | None = None, with_unknown: bool = False
     ) -> tuple[Step, ...]:
-        if outcome in (State.RESOLVED, State.CORRECTED):
-            written = self.standing_steps
-            stage = "FIXED" if outcome is State.RESOLVED else "NO_ACTION_REQUIRED"
-            raised = (
-                [] if self.state is State.RESOLVED else [s for s in written if isinstance(s, RaiseIncident)]
-            )
-            closing = (ResolveIncident(step.urn, step.asset, stage) for step in raised)
-            return (*closing, *(self._retractions() if outcome is State.CORRECTED else ()))
+        if outcome is State.CORRECTED:
+            return self._undo_plan()
+        if outcome is State.RESOLVED:
+            raised = [] if self.state is State.RESOLVED else self.standing_steps
+            return tuple(ResolveIncident(s.urn, s.asset) for s in raised if isinstance(s, RaiseIncident))
         if outcome not in (State.APPROVED, State.CONFIRMED):
             return ()
         if with_unknown and isinstance(facts := self.finding.facts, RecallFacts):
             return facts.wider_plan
-        # The incident of a decision that was taken back stays closed, so the next one needs its own.
-        again = sum(made.outcome is State.CORRECTED for made in self.decisions)
-        plan = tuple(
-            replace(step, urn=f"{step.urn}-{again + 1}")
-            if again and isinstance(step, RaiseIncident)
-            else step
-            for step in self.finding.plan
-        )
-        return (*plan, *self._pattern_of(cause_id))
+        undos = sum(made.outcome is State.CORRECTED for made in self.decisions)
+        return (*anew(self.finding.plan, undos), *self._pattern_of(cause_id))
 
     def escalation(self, with_unknown: bool) -> tuple[str, ...]:
         facts = self.finding.facts
@@ -222,15 +214,17 @@ class Case:
         suspects = facts.suspects if isinstance(facts := self.finding.facts, Candidate) and change_id else ()
         return next((suspect for suspect in suspects if suspect.change_id == change_id), None)
 
-    def _retractions(self) -> list[Step]:
-        return [
-            RetractProperties(
-                step.asset, tuple(dict(step.values)), step.stamped, int(made.at.timestamp() * 1000), step.what
-            )
+    def _undo_plan(self) -> tuple[Step, ...]:
+        written = [
+            PastWrite(made.id, write.step, write.state is WriteState.VERIFIED)
             for made in self.standing
             for write in made.writes
-            if write.state is WriteState.VERIFIED and isinstance(step := write.step, SetProperties)
+            if write.state is WriteState.VERIFIED or write.was_sent
         ]
+        # This undo takes the previous one off the card, and its Retry with it.
+        previous = [made for made in self.decisions if made.outcome is State.CORRECTED][-1:]
+        left = [write.step for made in previous for write in made.writes if write.state is WriteState.FAILED]
+        return (*left, *undo_plan(written))
 
     def _pattern_of(self, cause_id: int | None) -> tuple[Step, ...]:
         """What a confirmation teaches is written on the asset whose change caused it."""

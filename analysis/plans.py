@@ -75,7 +75,7 @@ class SetProperties:
 
 @dataclass(frozen=True, slots=True)
 class RetractProperties:
-    """Takes back what one approval set, unless a later one has replaced it."""
+    """Removes what one approval set. Stored decisions hold it; new ones plan `TakeBack`."""
 
     asset: Ref
     names: tuple[str, ...]
@@ -134,7 +134,19 @@ class RestoreStatus:
     kind: Literal["restore_status"] = "restore_status"
 
 
-Step = (
+Reversible = AddTag | LinkCard | SetProperties | PublishDocument | ResolveIncident
+
+
+@dataclass(frozen=True, slots=True)
+class TakeBack:
+    """Restores what one decision's step replaced, where it is still ours and no other approval needs it."""
+
+    decision_id: int
+    step: Reversible
+    kind: Literal["take_back"] = "take_back"
+
+
+DirectStep = (
     RaiseIncident
     | ResolveIncident
     | DefineTag
@@ -150,6 +162,7 @@ Step = (
     | SetStatus
     | RestoreStatus
 )
+Step = DirectStep | TakeBack
 
 
 def fingerprint(value: object) -> str:

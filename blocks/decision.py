@@ -56,9 +56,8 @@ def foot(case: Case) -> list[Json]:
 def controls(case: Case) -> Json:
     facts, offered = case.finding.facts, dict[Action, str]()
     for outcome in case.choices:
-        offered |= (
-            _approvals(case) if outcome is State.APPROVED else {_action(outcome): _label(_action(outcome))}
-        )
+        action = Action.UNDO if outcome is State.CORRECTED and case.plan_for(outcome) else _action(outcome)
+        offered |= _approvals(case) if outcome is State.APPROVED else {action: _label(action)}
     primary = next(iter(offered)) if case.state in (State.OPEN, State.ENDORSED) else None
     is_incident = case.state in (State.CONFIRMED, State.RESOLVED)
     further = {
@@ -181,15 +180,21 @@ def _decided(case: Case, decision: Decision) -> list[Json]:
 
 def _progress(decision: Decision) -> list[Json]:
     lines = []
+    is_undo = decision.outcome is State.CORRECTED
+    skipped = [w for w in decision.writes if is_undo and w.state is WriteState.VERIFIED and not w.was_sent]
     for state, icon, heading in (
         (WriteState.VERIFIED, "large_green_circle", "Written to DataHub and read back"),
         (WriteState.PENDING, "hourglass_flowing_sand", f"{said(decision.outcome)}, write pending"),
         (WriteState.FAILED, "x", "Not written"),
     ):
-        own = [write for write in decision.writes if write.state is state]
+        own = [write for write in decision.writes if write.state is state and write not in skipped]
         what = in_words([write.step for write in own])
         error = next((write.error for write in own if write.error), "")
         if what or error:
             words = kit.worded(f"{what or 'a definition'}.")
             lines.append(kit.line(kit.emoji(icon), kit.bold(f" {heading}: "), *words, error and f" {error}"))
+    if skipped:
+        words = kit.worded(f"{in_words([write.step for write in skipped])}.")
+        why = " What is gone already, is someone else’s or is needed by another approval is left as it is."
+        lines.append(kit.line(kit.emoji("white_circle"), kit.bold(" Skipped: "), *words, why))
     return lines

@@ -10,6 +10,11 @@ from blocks.kit import Json
 
 _RADIO_OPTIONS = 10
 _NO_WRITE = "Nothing is written to DataHub."
+_REOPENS = "The decision stops counting, and the finding can be decided again."
+_RESTORES = (
+    "Values that Headwater replaced come back. What was there before, what people have changed since and "
+    "what another approval needs all stay."
+)
 
 
 def form(case: Case, outcome: State) -> Json:
@@ -33,10 +38,12 @@ def form(case: Case, outcome: State) -> Json:
         title, submit, blocks = "Expected", "Save", [choice, note, kit.footnote(_NO_WRITE)]
     elif outcome is State.CORRECTED:
         reason = kit.field(Field.REASON, "What was wrong?", kit.typed_text("It had another cause…"))
-        plan = case.plan_for(outcome)
-        closes = [kit.rich(decision.will_write("This", plan))] if plan else []
-        effect = kit.footnote("It stops counting, and can be decided again. Tags and links in DataHub stay.")
-        title, submit, blocks = "Correct a decision", "Take it back", [reason, *closes, effect]
+        if plan := case.plan_for(outcome):
+            effects = [kit.rich(decision.will_write("Undo", plan)), kit.footnote(f"{_RESTORES} {_REOPENS}")]
+            title, submit, blocks = "Undo a decision", "Undo", [reason, *effects]
+        else:
+            effect = kit.footnote(f"{_REOPENS} {_NO_WRITE}")
+            title, submit, blocks = "Correct a decision", "Take it back", [reason, effect]
     elif outcome is State.FALSE_ALARM:
         reason = kit.field(
             Field.REASON, "Why is it a false alarm?", kit.typed_text("It often moves this much…")

@@ -4,12 +4,13 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cache, partial
 
 from analysis.errors import HeadwaterError
 from analysis.facts import HoldFacts, SequelFacts
 from analysis.findings import Case, Decision, State
-from analysis.plans import AddTag, SetBanner, SetStatus, Step
+from analysis.plans import AddTag, LinkCard, SetBanner, SetStatus, Step
+from analysis.undo import PastWrite
 from analysis.wording import amount
 from connectors.datahub.client import DataHub, UnavailableError
 from connectors.datahub.edits import Approval
@@ -72,8 +73,9 @@ class WriteDelivery:
                 if not self._settle_failure(item, [write], error):
                     return False
             else:
+                link = approval.card_url() if isinstance(write.step, LinkCard) else ""
                 with self.database.write() as connection:
-                    writes.verified(connection, write, read_back, self.clock())
+                    writes.verified(connection, write, read_back, self.clock(), link)
         return True
 
     def _require_held(self, case: Case, step: Step) -> None:
@@ -86,6 +88,10 @@ class WriteDelivery:
                     connection, recall, step.asset.urn if isinstance(step, SetStatus) else None
                 ):
                     raise HeadwaterError("It has been released since.")
+
+    def _history(self, urn: str) -> list[PastWrite]:
+        with self.database.read() as connection:
+            return writes.history(connection, urn)
 
     def _remember(self, write: Write, replaced: object, sent: object) -> None:
         with self.database.write() as connection:
@@ -121,6 +127,7 @@ class WriteDelivery:
         if decision.note:
             lines.append(f"Note: {decision.note}")
 
+        @cache
         def card_url() -> str:
             if not (case.channel and case.ts):
                 raise OutcomeUnknownError("Slack has not confirmed the card’s address yet.")
@@ -131,5 +138,6 @@ class WriteDelivery:
             decision.at,
             "\n\n".join(lines),
             card_url,
+            self._history,
             decision.severity.rank if decision.severity else None,
         )

@@ -233,8 +233,8 @@ def _case(connection: Connection, row: Row[Any]) -> Case:
 
 
 def _decision(connection: Connection, row: Row[Any]) -> Decision:
-    steps = select(writes.c.step, writes.c.state, writes.c.error).where(writes.c.decision_id == row.id)
-    done = connection.execute(steps.order_by(writes.c.position))
+    steps = select(writes.c.step, writes.c.state, writes.c.error, writes.c.sent.is_not(None))
+    done = connection.execute(steps.where(writes.c.decision_id == row.id).order_by(writes.c.position))
     return Decision(
         *(State(row.outcome), row.user_id, row.user_name, row.at, row.note, row.cause_id),
         severity=row.severity and Severity(row.severity),
@@ -244,6 +244,7 @@ def _decision(connection: Connection, row: Row[Any]) -> Decision:
         id=row.id,
         with_unknown=row.with_unknown,
         writes=tuple(
-            WriteProgress(decode(Step, step), WriteState(state), error) for step, state, error in done
+            WriteProgress(decode(Step, step), WriteState(state), error, bool(sent))
+            for step, state, error, sent in done
         ),
     )

@@ -6,13 +6,14 @@ from datetime import datetime
 
 from sqlalchemy import Connection, select, update
 
-from analysis.findings import WriteState
+from analysis.findings import State, WriteState
 from analysis.plans import Step
+from analysis.undo import PastWrite
 from ledger import chain, outbox
 from ledger.chain import Event
 from ledger.codec import decode, encode, plain, storable
 from ledger.history import standing
-from ledger.tables import decisions, writes
+from ledger.tables import decisions, entries, findings, writes
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,14 +31,45 @@ def pending(connection: Connection, decision_id: int) -> list[Write]:
     return [Write(row.id, row.finding_id, decision_id, decode(Step, row.step)) for row in rows]
 
 
+def history(connection: Connection, urn: str) -> list[PastWrite]:
+    """The writes that mention the URN. They come from the chain, since a retry changes their order."""
+    query = select(entries.c.kind, entries.c.payload).where(
+        entries.c.kind.in_((Event.WRITE_VERIFIED, Event.WRITE_FAILED)),
+        entries.c.payload.contains(encode(urn), autoescape=True),
+    )
+    found = [(kind, json.loads(text)) for kind, text in connection.execute(query.order_by(entries.c.seq))]
+    made = select(decisions.c.id).where(decisions.c.id.in_({own["decision_id"] for _, own in found}))
+    # An undo is never itself undone.
+    stand = {
+        *connection.scalars(standing(made)),
+        *connection.scalars(made.where(decisions.c.outcome == State.CORRECTED)),
+    }
+    return [
+        PastWrite(
+            own["decision_id"],
+            decode(Step, json.dumps(own["step"])),
+            kind == Event.WRITE_VERIFIED,
+            own["decision_id"] in stand,
+            own["replaced"],
+            own["sent"],
+            own.get("read_back"),
+            own.get("link", ""),
+        )
+        for kind, own in found
+        if kind == Event.WRITE_VERIFIED or own["sent"]
+    ]
+
+
 def intend(connection: Connection, write: Write, replaced: object, sent: object) -> None:
     """Stored before the request goes out, so that a crash cannot lose the earlier value."""
     values = {"replaced": encode(replaced), "sent": encode(sent)}
     connection.execute(update(writes).where(writes.c.id == write.id).values(values))
 
 
-def verified(connection: Connection, write: Write, read_back: object, now: datetime) -> None:
-    _finish(connection, write, WriteState.VERIFIED, "", {"read_back": read_back}, now)
+def verified(connection: Connection, write: Write, read_back: object, now: datetime, link: str = "") -> None:
+    """`link` is the address that a link step wanted: one that was found in place leaves no other trace."""
+    outcome = {"read_back": read_back, **({"link": link} if link else {})}
+    _finish(connection, write, WriteState.VERIFIED, "", outcome, now)
 
 
 def failed(connection: Connection, write: Write, error: str, now: datetime) -> None:
@@ -56,7 +88,12 @@ def retry(connection: Connection, finding_id: int, user_id: str, now: datetime) 
     made = standing(select(decisions.c.id).where(decisions.c.finding_id == finding_id))
     reset = update(writes).where(writes.c.decision_id.in_(made), writes.c.state == WriteState.FAILED)
     reset = reset.values(state=WriteState.PENDING, error="")
-    for decision_id in set(connection.scalars(reset.returning(writes.c.decision_id))):
+    if retried := sorted(set(connection.scalars(reset.returning(writes.c.decision_id)))):
+        # What lands now changes what an undo would write, so a form that is open must not be accepted.
+        connection.execute(
+            update(findings).where(findings.c.id == finding_id).values(version=findings.c.version + 1)
+        )
+    for decision_id in retried:
         chain.append(
             connection, Event.WRITE_RETRIED, finding_id, {"decision_id": decision_id, "user_id": user_id}, now
         )

@@ -1,6 +1,6 @@
 """What each step does to one aspect, as a merge with what is stored."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -10,6 +10,7 @@ from analysis.plans import (
     AddTag,
     DefineProperty,
     DefineTag,
+    DirectStep,
     LinkCard,
     PublishDocument,
     RaiseIncident,
@@ -21,9 +22,9 @@ from analysis.plans import (
     SetBanner,
     SetProperties,
     SetStatus,
-    Step,
 )
 from analysis.recall import OUT_OF_SERVICE
+from analysis.undo import NO_ACTION, PastWrite
 from connectors.datahub.client import DataHubError
 
 Json = dict[str, Any]
@@ -38,6 +39,7 @@ class Approval:
     at: datetime
     signature: str
     card_url: Callable[[], str]
+    history: Callable[[str], Sequence[PastWrite]]  # The earlier writes that mention a URN, oldest first.
     priority: int | None = None
 
     @property
@@ -53,7 +55,7 @@ class Edit:
     merge: Callable[[Json], Json]
 
 
-def edit_for(step: Step, approval: Approval) -> Edit:
+def edit_for(step: DirectStep, approval: Approval) -> Edit:
     if isinstance(step, DefineTag):
         definition = {"name": urns.qualified_name(step.urn), "description": step.description}
         return Edit(step.urn, "tagProperties", lambda stored: stored or definition)
@@ -114,6 +116,8 @@ def _incident(step: RaiseIncident, approval: Approval) -> Json:
 
 def _resolved(incident: Json, step: ResolveIncident, approval: Approval) -> Json:
     if not incident:
+        if step.stage == NO_ACTION:  # An undo also closes an incident that may never have landed.
+            return incident
         raise DataHubError("The incident has been deleted from DataHub.")
     if incident["status"]["state"] != "RESOLVED":
         closed = {"state": "RESOLVED", "stage": step.stage, "message": approval.signature}

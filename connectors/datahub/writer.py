@@ -1,31 +1,44 @@
-"""Carries out one approved step: read, merge with what people wrote, write conditionally, read back."""
+"""Carries out one approved step: read, merge with what people wrote, write conditionally, read back.
 
-from collections.abc import Callable, Iterable, Sequence
+A step of an undo gets its merge from the record of what earlier writes replaced.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
+from dataclasses import replace
+from typing import Any
 
 from analysis import urns
 from analysis.assets import Ref
 from analysis.plans import (
     AddTag,
     LinkCard,
+    PublishDocument,
     RaiseIncident,
+    ResolveIncident,
+    Reversible,
     SetBanner,
     SetProperties,
     SetStatus,
     Step,
+    TakeBack,
 )
+from analysis.undo import PastWrite, alike, is_alike, layers, target
 from connectors.datahub.client import ConflictError, DataHub, DataHubError, UnavailableError
-from connectors.datahub.edits import Approval, Json, edit_for, mark_for
+from connectors.datahub.edits import Approval, Edit, Json, edit_for, mark_for
 from connectors.datahub.schemas import validate_aspect
 
 _ATTEMPTS = 5
+_DOCUMENT_PARTS = ("title", "contents", "relatedAssets", "status", "lastModified")
+
+Aspect = Mapping[str, Any] | None
 
 
 def carry_out(
     datahub: DataHub, step: Step, approval: Approval, about_to_send: Callable[[Json | None, Json], None]
 ) -> Json:
     """Returns the aspect as read back. Safe to repeat: a step that has landed is not sent again."""
-    edit = edit_for(step, approval)
+    edit = _reversal(step, approval) if isinstance(step, TakeBack) else edit_for(step, approval)
     sent = False
     for _ in range(_ATTEMPTS):
         stored = datahub.get(edit.urn, edit.aspect)[edit.aspect]
@@ -61,11 +74,11 @@ def require_targets(datahub: DataHub, steps: Iterable[Step]) -> None:
 
 def erased(datahub: DataHub, steps: Sequence[AddTag | SetBanner | SetStatus]) -> list[Step]:
     """Those that DataHub no longer holds, read by URN. An entity that has been deleted is not among them."""
-    alike: dict[tuple[str, str], list[AddTag | SetBanner | SetStatus]] = {}
+    batches: dict[tuple[str, str], list[AddTag | SetBanner | SetStatus]] = {}
     for step in steps:
-        alike.setdefault((urns.entity_type(step.asset.urn), mark_for(step).aspect), []).append(step)
+        batches.setdefault((urns.entity_type(step.asset.urn), mark_for(step).aspect), []).append(step)
     lost: list[Step] = []
-    for (kind, aspect), own in alike.items():
+    for (kind, aspect), own in batches.items():
         held = dict(
             datahub.get_many(kind, [step.asset.urn for step in own], [aspect, f"{kind}Key", "status"])
         )
@@ -86,3 +99,138 @@ def _require_target(datahub: DataHub, asset: Ref, field_path: str | None) -> Non
         fields = (found["schemaMetadata"].value or {}).get("fields", [])
         if all(field["fieldPath"] != field_path for field in fields):
             raise DataHubError(f"{asset.name} no longer has the column {urns.column_name(field_path)}.")
+
+
+def _reversal(undo: TakeBack, approval: Approval) -> Edit:
+    """No merge here adds to an empty aspect, so a deleted target is not created anew."""
+    step = undo.step
+    history = approval.history(target(step))
+    same = alike(history, step)
+
+    def merge(stored: Json) -> Json:
+        if not stored:
+            return stored
+        match step:
+            case AddTag():
+                return _untagged(stored, step, history)
+            case LinkCard():
+                mine = [own.link for own in same if (own.decision_id, own.step) == (undo.decision_id, step)]
+                return _unlinked(stored, next(filter(None, mine), "") or approval.card_url(), same)
+            case SetProperties():
+                return _unwound(stored, step, layers(history, step))
+            case PublishDocument():
+                return _unpublished(stored, same, approval)
+            case ResolveIncident():
+                return _reopened(stored, same, approval)
+
+    return Edit(target(step), _aspect(step), merge)
+
+
+def _aspect(step: Reversible) -> str:
+    if isinstance(step, AddTag):
+        return mark_for(step).aspect
+    return {
+        LinkCard: "institutionalMemory",
+        SetProperties: "structuredProperties",
+        PublishDocument: "documentInfo",
+        ResolveIncident: "incidentInfo",
+    }[type(step)]
+
+
+def _listed(aspect: Aspect, name: str, key: str) -> dict[str, Json]:
+    return {entry[key]: entry for entry in (aspect or {}).get(name, [])}
+
+
+def _field(aspect: Aspect, path: str) -> Json:
+    return _listed(aspect, "editableSchemaFieldInfo", "fieldPath").get(path, {})
+
+
+def _tags(aspect: Aspect, path: str | None) -> list[Json]:
+    holder = aspect if path is None else _field(aspect, path).get("globalTags")
+    tags: list[Json] = (holder or {}).get("tags", [])
+    return tags
+
+
+def _untagged(stored: Json, step: AddTag, history: Sequence[PastWrite]) -> Json:
+    """A tag has no stamp. It is ours from a write that sent it until an undo leaves it absent."""
+    path, entry, is_ours = step.field_path, {"tag": step.tag}, False
+    same = alike(history, step)
+    for past in history:
+        if past in same:
+            is_ours = is_ours or past.sent is not None
+        elif past.is_verified and isinstance(past.step, TakeBack) and is_alike(past.step.step, step):
+            is_ours = is_ours and entry in _tags(past.read_back, path)
+    if not is_ours or any(past.stands for past in same) or entry not in _tags(stored, path):
+        return stored
+    _tags(stored, path).remove(entry)
+    if path is not None:
+        # The column's entry may have been made for another of our tags.
+        before = [
+            _field(past.replaced, path)
+            for past in history
+            if past.sent
+            and isinstance(own := past.step, AddTag)
+            and is_alike(replace(own, tag=step.tag), step)
+        ]
+        field = _field(stored, path)
+        if field["globalTags"] == {"tags": []} and not all("globalTags" in found for found in before):
+            del field["globalTags"]
+        if field == {"fieldPath": path} and not all(before):
+            stored["editableSchemaFieldInfo"].remove(field)
+    return stored
+
+
+def _unlinked(stored: Json, url: str, same: Sequence[PastWrite]) -> Json:
+    added, is_needed = [], False
+    for past in same:
+        sent, before = (_listed(aspect, "elements", "url").get(url) for aspect in (past.sent, past.replaced))
+        added += [sent] if sent and not before else []
+        is_needed |= past.stands and (past.link == url or bool(sent and not before))
+    link = _listed(stored, "elements", "url").get(url)
+    if link and not is_needed and any(own.items() <= link.items() for own in added):
+        stored["elements"].remove(link)
+    return stored
+
+
+def _values(aspect: Aspect, name: str) -> Any:
+    return _listed(aspect, "properties", "propertyUrn").get(name, {}).get("values")
+
+
+def _unwound(stored: Json, step: SetProperties, stack: Sequence[PastWrite]) -> Json:
+    """Each property goes back through the undone writes, to one that stands or to a person's value."""
+    # A write that failed has landed only if its stamp has been seen since.
+    stamps = [_values(aspect, step.stamped) for aspect in (stored, *(past.replaced for past in stack))]
+    landed = [past for past in stack if past.is_verified or _values(past.sent, step.stamped) in stamps]
+    for name in (*dict(step.values), step.stamped):
+        held = entry = _listed(stored, "properties", "propertyUrn").get(name, {})
+        for past in reversed(landed):
+            if _values(past.sent or past.read_back, name) != entry.get("values"):
+                continue
+            if past.stands:
+                break
+            if past.sent:
+                entry = _listed(past.replaced, "properties", "propertyUrn").get(name, {})
+        if held and entry:
+            held["values"] = entry["values"]
+        elif held:
+            stored["properties"].remove(held)
+        elif entry:
+            stored["properties"].append(entry)
+    return stored
+
+
+def _unpublished(stored: Json, same: Sequence[PastWrite], approval: Approval) -> Json:
+    for past in same:
+        if past.sent and all(
+            (stored.get(part) or None) == (past.sent[part] or None) for part in _DOCUMENT_PARTS
+        ):
+            return stored | {"status": {"state": "UNPUBLISHED"}, "lastModified": approval.stamp}
+    return stored
+
+
+def _reopened(stored: Json, same: Sequence[PastWrite], approval: Approval) -> Json:
+    if not any(past.stands for past in same):
+        for past in reversed(same):
+            if past.sent and past.replaced and past.sent["status"] == stored["status"]:
+                return stored | {"status": past.replaced["status"] | {"lastUpdated": approval.stamp}}
+    return stored

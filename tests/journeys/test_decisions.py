@@ -135,7 +135,7 @@ def test_a_refused_write_shows_on_the_card_and_an_approver_can_retry(world, card
     assert world.incidents == []
     world.click(APPROVER, world.current(card), "Retry")
     assert len(world.incidents) == 1
-    assert buttons(world.current(card)) == ["Resolve", "Correct", "Details"]
+    assert buttons(world.current(card)) == ["Resolve", "Undo", "Details"]
 
 
 def test_nothing_is_written_to_a_table_deleted_since_the_last_sweep(world, card):

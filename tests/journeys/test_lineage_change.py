@@ -51,7 +51,7 @@ def test_an_added_column_is_one_card_and_is_written_only_on_approval(make_world,
     [link] = world.hub.aspect(CUSTOMERS, "institutionalMemory")["elements"]
     assert card["ts"].replace(".", "") in link["url"]
     assert "Written to DataHub and read back" in words(world.current(card))
-    assert buttons(world.current(card)) == ["Resolve", "Correct", "Details"]
+    assert buttons(world.current(card)) == ["Resolve", "Undo", "Details"]
     assert world.entries("write_verified")[0]["read_back"] == incident
     assert headwater("ledger", "verify", cwd=world.folder).returncode == 0
     assert world.sweep() == []

@@ -70,7 +70,7 @@ def test_confirming_takes_a_severity_and_a_cost_and_resolving_is_a_second_approv
     assert world.incidents == [{**incident, "status": world.incidents[0]["status"]}]
     assert world.incidents[0]["status"]["state"] == "RESOLVED"
     assert [entry["outcome"] for entry in world.entries("decision")] == ["confirmed", "resolved"]
-    assert buttons(world.current(card)) == ["Correct", "Start a recall", "Details"]
+    assert buttons(world.current(card)) == ["Undo", "Start a recall", "Details"]
 
 
 def test_an_incident_that_someone_has_resolved_in_datahub_keeps_their_words(world, card):

@@ -57,7 +57,7 @@ def test_a_wrong_click_is_corrected_by_a_new_entry_and_the_counts_follow(world, 
     [other] = world.sweep(world.shop.catalog())
     reported = report(world, "stg_payments")
     confirm(world, reported)
-    world.click(APPROVER, world.current(reported), "Correct")
+    world.click(APPROVER, world.current(reported), "Undo")
     world.submit(APPROVER, {"reason": "It was the payment provider"})
     assert "Evidence: Baseline" in words(world.current(other))
     assert [incident["status"]["stage"] for incident in world.incidents] == ["NO_ACTION_REQUIRED"]
@@ -269,7 +269,7 @@ def test_an_import_is_no_evidence_and_no_suspect_without_a_decision(world, card)
 
 def test_a_correction_takes_the_pattern_back_unless_a_later_approval_replaced_it(world, card):
     def correct(message):
-        world.click(APPROVER, world.current(message), "Correct")
+        world.click(APPROVER, world.current(message), "Undo")
         world.submit(APPROVER, {"reason": "A wrong click"})
         return len(world.hub.aspect(PAYMENTS, "structuredProperties")["properties"])
 
