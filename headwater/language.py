@@ -1,0 +1,53 @@
+"""Builds the two uses of the optional language model."""
+
+from collections.abc import Callable
+from datetime import datetime
+from urllib.parse import urlsplit
+
+from analysis.errors import HeadwaterError
+from bot.interpreting import Interpreter
+from connectors.language_model import LanguageModel, LanguageModelOptions
+from headwater.clients import secret
+from headwater.configuration import Configuration
+from jobs.word_cards import CardWording
+from ledger.database import Database
+
+_OPENAI = "https://api.openai.com/v1"
+
+
+def interpreter(configuration: Configuration) -> Interpreter | None:
+    settings = configuration.settings.language_model
+    return Interpreter(_model(configuration)) if settings.model and settings.questions else None
+
+
+def card_wording(
+    configuration: Configuration, database: Database, clock: Callable[[], datetime]
+) -> CardWording | None:
+    settings = configuration.settings.language_model
+    return CardWording(database, _model(configuration), clock) if settings.model and settings.cards else None
+
+
+def _model(configuration: Configuration) -> LanguageModel:
+    settings, environment = configuration.settings.language_model, configuration.environment
+    key, url = secret(environment.openai_api_key, "OPENAI_API_KEY"), environment.openai_base_url
+    if not (key or url):
+        raise HeadwaterError(
+            "language_model.model is set, but not where it runs. Set OPENAI_BASE_URL for a server of your "
+            "choice or OPENAI_API_KEY for OpenAI's, or remove the setting."
+        )
+    if url and not _is_address(url):
+        raise HeadwaterError("OPENAI_BASE_URL must be an address such as http://127.0.0.1:8080/v1.")
+    return LanguageModel(LanguageModelOptions(settings.model, url or _OPENAI, key, settings.timeout_seconds))
+
+
+def _is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return (
+            url.isprintable()
+            and parts.scheme in ("http", "https")
+            and bool(parts.hostname)
+            and parts.port != 0
+        )
+    except ValueError:
+        return False

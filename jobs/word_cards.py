@@ -1,0 +1,71 @@
+"""Adds a language model's sentence to cards that are already posted, so no card ever waits for one."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from analysis import briefing, grounding
+from analysis.errors import HeadwaterError
+from analysis.plans import fingerprint
+from connectors.language_model import LanguageModel
+from ledger import glosses
+from ledger.database import Database
+from ledger.glosses import Unworded
+
+log = logging.getLogger(__name__)
+
+MOST_ROUNDS = 5
+_MOST_TOKENS = 120
+_FIRST_PAUSE, _LONGEST_PAUSE = timedelta(minutes=1), timedelta(hours=1)
+
+
+@dataclass
+class CardWording:
+    database: Database
+    model: LanguageModel
+    clock: Callable[[], datetime]
+    _pause: timedelta = field(default=_FIRST_PAUSE, init=False)
+    _paused_until: datetime | None = field(default=None, init=False)
+
+    def run(self) -> None:
+        """Asks about one finding at most, so that a slow model does not hold up a shutdown for long."""
+        with self.database.read() as connection:
+            waiting = glosses.unworded(connection)
+        owed = []
+        for item in waiting:
+            evidence = briefing.evidence(item.finding)
+            is_same = item.answered == fingerprint(evidence)
+            if evidence and not is_same and item.rounds < MOST_ROUNDS:
+                owed.append((item, evidence))
+                continue
+            with self.database.write() as connection:
+                glosses.settle(connection, item, is_same and bool(item.gloss), self.clock())
+        if owed and (self._paused_until is None or self._paused_until <= self.clock()):
+            # The least tried goes first, so a finding that the endpoint refuses holds up no other.
+            self._ask(*min(owed, key=lambda pair: pair[0].rounds))
+
+    def _ask(self, item: Unworded, evidence: str) -> None:
+        with self.database.write() as connection:
+            if not glosses.begin_round(connection, item):
+                return
+        try:
+            gloss = self._grounded(item.id, evidence)
+        except HeadwaterError as error:
+            log.warning("%s Cards go without its words for now.", error)
+            self._paused_until = self.clock() + self._pause
+            self._pause = min(2 * self._pause, _LONGEST_PAUSE)
+            return
+        self._pause = _FIRST_PAUSE
+        with self.database.write() as connection:
+            glosses.end_round(connection, item, gloss, evidence, self.clock())
+
+    def _grounded(self, finding_id: int, evidence: str) -> str:
+        turns = [*grounding.EXAMPLE, evidence]
+        for outcome in ("asked again", "dropped"):
+            words = grounding.tidied(self.model.reply(grounding.INSTRUCTIONS, turns, _MOST_TOKENS))
+            if not (objected := grounding.objection(words, evidence)):
+                return words
+            log.info("The words for finding %d were refused, and %s. %s", finding_id, outcome, objected)
+            turns += [words or "…", grounding.correction(objected)]
+        return ""

@@ -1,0 +1,49 @@
+"""A local chat-completions endpoint that says what it is scripted to say."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+
+@dataclass(frozen=True)
+class Asked:
+    body: dict[str, Any]
+    authorization: str
+
+    @property
+    def text(self) -> str:
+        return "\n".join(message["content"] for message in self.body["messages"])
+
+
+class LocalLanguageModel:
+    """Serve `app`, and add /v1 to its URL."""
+
+    def __init__(self, *replies: str | Response) -> None:
+        self.replies = list(replies)  # Given in turn, and the last for ever. A response goes out as it is.
+        self.delay_seconds = 0.0
+        self.failure: int | None = None  # An HTTP status for every request.
+        self.requests: list[Asked] = []
+        self.app = Starlette(routes=[Route("/v1/chat/completions", self._complete, methods=["POST"])])
+
+    async def _complete(self, request: Request) -> Response:
+        asked = Asked(await request.json(), request.headers.get("authorization", ""))
+        self.requests.append(asked)
+        reply = self.replies.pop(0) if len(self.replies) > 1 else next(iter(self.replies), "")
+        loop = asyncio.get_running_loop()
+        began = loop.time()
+        # The delay is read anew, so that a test can hold a reply and then let it go.
+        while loop.time() - began < self.delay_seconds and not await request.is_disconnected():
+            await asyncio.sleep(0.01)
+        if self.failure:
+            # Real servers quote the key that they refuse.
+            return JSONResponse({"error": {"message": f"Refused {asked.authorization}"}}, self.failure)
+        if isinstance(reply, Response):
+            return reply
+        choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": reply}}
+        head = {"id": f"chatcmpl-{len(self.requests)}", "object": "chat.completion", "created": 0}
+        return JSONResponse({**head, "model": asked.body["model"], "choices": [choice]})
