@@ -16,7 +16,9 @@ class Unsent(StrEnum):
     DIGESTED = "it is low, and was in a daily digest"
     SHARED_CHANNEL = "its channel is shared with another organisation"
     UNDELIVERED = "Slack has not taken it yet"
-    # Settled when it was found.
+    # For good.
+    WITHDRAWN = "it was withdrawn while it was held back"
+    RECOVERED_IN_SILENCE = "the metric recovered before its snooze ended"
     OUT_OF_SCOPE = "it is out of scope"
     NEW_BASELINE = "its asset had only just come into scope"
     MOVES_NO_DATA = "it changes no data"

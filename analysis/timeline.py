@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from analysis.catalog import Catalog
 from analysis.findings import Case, State
+from analysis.overview import why_unposted
 from analysis.precedent import PastChange
 
 
@@ -53,6 +54,6 @@ def timeline(
 
 
 def _finding(case: Case) -> str:
-    unposted = case.state in (State.UNPOSTED, State.QUIET)
-    fate = f"not posted, as {case.note}" if unposted else case.state.replace("_", " ")
+    unposted = case.held or case.state in (State.UNPOSTED, State.QUIET)
+    fate = f"not posted, as {why_unposted(case)}" if unposted else case.state.replace("_", " ")
     return f"{case.severity.capitalize()}, {fate}: {case.finding.title}"

@@ -23,6 +23,8 @@ class Action(StrEnum):
     PAGE = "page"
     APPROVE_ALL = "approve_all"
     DISMISS_ALL = "dismiss_all"
+    UNDO_ALL = "undo_all"
+    REFRESH = "refresh"
     DETAILS = "details"
     RETRY = "retry"
     ASK = "ask"
@@ -44,6 +46,11 @@ OUTCOMES = {
     Action.RESOLVE: State.RESOLVED,
     Action.CORRECT: State.CORRECTED,
     Action.UNDO: State.CORRECTED,
+}
+TOGETHER = {
+    Action.APPROVE_ALL: State.APPROVED,
+    Action.DISMISS_ALL: State.DISMISSED,
+    Action.UNDO_ALL: State.CORRECTED,
 }
 
 

@@ -20,30 +20,37 @@ from analysis.facts import (
 )
 from analysis.findings import Case, State
 from analysis.impact import Impact
-from analysis.severity import Severity
 from analysis.wording import count, listed
-from blocks import decision, episode, evidence, impact, kit, leakage, origin, policy, proxies, recall, records
+from blocks import (
+    decision,
+    episode,
+    evidence,
+    impact,
+    kit,
+    leakage,
+    origin,
+    policy,
+    proxies,
+    recall,
+    records,
+    rows,
+)
+from blocks.actions import Action
 from blocks.kit import Json, Part
 from blocks.links import Links
 from blocks.plans import in_words
 
 _ROOM = 3
-_DOTS = {
-    Severity.CRITICAL: "red_circle",
-    Severity.HIGH: "large_orange_circle",
-    Severity.MEDIUM: "large_yellow_circle",
-    Severity.LOW: "white_circle",
-}
 
 
 def card(case: Case, links: Links, command: str) -> Json:
     match facts := case.finding.facts:
         case BaselineFacts():
-            summary = f"{case.finding.title}: {_counts(facts)}."
+            summary = f"{case.finding.title}: {counts(facts)}."
             return kit.message(summary, lambda room: _baseline(case, facts, links, command, room), 5)
         case ChangeFacts():
             summary = _summary(case, facts.evidence.tier, facts.impact)
-            return kit.message(summary, lambda room: _change(case, facts, links, room), _ROOM)
+            return kit.message(summary, lambda room: change(case, facts, links, room), _ROOM)
         case EpisodeFacts() | ReportFacts():
             summary = _summary(
                 case, "Measured" if isinstance(facts, EpisodeFacts) else "a report", facts.impact
@@ -75,13 +82,15 @@ def card(case: Case, links: Links, command: str) -> Json:
             return kit.message(summary, lambda _: _closing(case, facts))
 
 
-def simplest(case: Case) -> Json:
+def simplest(case: Case, sharing: int) -> Json:
     """For a workspace that refuses the card's blocks: its summary and its buttons."""
     plan = in_words(case.plan_for(case.choices[0])) if case.choices else ""
     words = f"{case.finding.title}.{decision.status(case)}" + (
         f" The first button writes {plan}." if plan else ""
     )
     controls = [] if case.state is State.NOTICE else [decision.controls(case)]
+    if sharing > 1:
+        controls.append(kit.buttons(kit.button(f"Review all {sharing:,}", Action.REVIEW, f"{case.bundle}:0")))
     return kit.message(words, lambda _: [{"type": "section", "text": kit.plain(words, 2000)}, *controls])
 
 
@@ -98,14 +107,16 @@ def _summary(case: Case, tier: str, reached: Impact) -> str:
 
 def _headline(case: Case, *parts: Part) -> Json:
     severity = case.severity
-    return kit.line(kit.emoji(_DOTS[severity]), kit.bold(f" {severity.capitalize()}"), " · ", *parts)
+    return kit.line(kit.emoji(rows.DOTS[severity]), kit.bold(f" {severity.capitalize()}"), " · ", *parts)
 
 
-def _owners(owners: Sequence[str]) -> Json:
-    return kit.rich(kit.line(kit.bold("Owner: "), listed(owners) or "none recorded in DataHub"))
+def _owners(case: Case, owners: Sequence[str]) -> Json:
+    called = rows.mentions(rows.called([case]))
+    names = listed(owners) or "none recorded in DataHub"
+    return kit.rich(kit.line(kit.bold("Owner: "), names, " · " * any(called), *called))
 
 
-def _change(case: Case, facts: ChangeFacts, links: Links, room: int) -> list[Json]:
+def change(case: Case, facts: ChangeFacts, links: Links, room: int) -> list[Json]:
     first, *rest = (change.summary.removeprefix(f"{facts.asset.name}: ") for change in facts.changes)
     others = impact.with_rest([kit.line(*kit.worded(summary)) for summary in rest[:room]], len(rest))
     return [
@@ -114,7 +125,7 @@ def _change(case: Case, facts: ChangeFacts, links: Links, room: int) -> list[Jso
         ),
         *evidence.precedent(facts, room),
         impact.brief(facts.impact, links, room),
-        _owners(facts.owners),
+        _owners(case, facts.owners),
         *([kit.rich(origin.line(facts.origin))] if facts.origin and facts.origin.commit else []),
         *decision.foot(case),
     ]
@@ -136,7 +147,7 @@ def _candidate(case: Case, facts: CandidateFacts, links: Links, room: int) -> li
         *symptom,
         *episode.suspects(facts, room),
         *([impact.brief(facts.impact, links, room)] if facts.asset.urn else []),
-        _owners(facts.owners),
+        _owners(case, facts.owners),
         *decision.foot(case),
     ]
 
@@ -148,7 +159,7 @@ def _exposure(case: Case, facts: ExposureFacts, links: Links, room: int) -> list
     return [
         kit.rich(_headline(case, *title)),
         *body,
-        *([] if facts.is_summary else [_owners(facts.owners)]),
+        *([] if facts.is_summary else [_owners(case, facts.owners)]),
         *([kit.rich(origin.line(facts.origin))] if facts.origin else []),
         *decision.foot(case),
     ]
@@ -156,7 +167,7 @@ def _exposure(case: Case, facts: ExposureFacts, links: Links, room: int) -> list
 
 def _proxy(case: Case, facts: ProxyFacts, links: Links, room: int) -> list[Json]:
     headline = kit.rich(_headline(case, kit.bold(case.finding.title)))
-    return [headline, *proxies.body(facts, links, room), _owners(facts.owners), *decision.foot(case)]
+    return [headline, *proxies.body(facts, links, room), _owners(case, facts.owners), *decision.foot(case)]
 
 
 def _leakage(case: Case, facts: LeakageFacts, links: Links, room: int) -> list[Json]:
@@ -164,7 +175,7 @@ def _leakage(case: Case, facts: LeakageFacts, links: Links, room: int) -> list[J
     if not facts.audit.standing.is_suspect:
         return [leakage.heading(facts.audit), *body, *decision.foot(case)]
     headline = kit.rich(_headline(case, *kit.worded(case.finding.title, bold=True)))
-    return [headline, *body, _owners(facts.owners), *decision.foot(case)]
+    return [headline, *body, _owners(case, facts.owners), *decision.foot(case)]
 
 
 def _recall(
@@ -186,24 +197,27 @@ def _closing(case: Case, facts: ClosingFacts) -> list[Json]:
     ]
 
 
-def _counts(facts: BaselineFacts) -> str:
+def counts(facts: BaselineFacts) -> str:
     return (
         listed([count(number, noun) for noun, number in facts.counts], len(facts.counts)) or "no assets yet"
     )
 
 
+def column_lineage(facts: BaselineFacts) -> list[Json]:
+    words = f"Column lineage is recorded for {facts.with_column_lineage:,} of {count(facts.derived_tables, 'derived table')}"
+    return [kit.line(words)] if facts.derived_tables else []
+
+
 def _baseline(case: Case, facts: BaselineFacts, links: Links, command: str, room: int) -> list[Json]:
     models = [[links.to(model)] for model in facts.serving[:room]]
     lines = [
-        kit.line(_counts(facts)),
+        kit.line(counts(facts)),
         kit.line(
             count(facts.serving_total, "serving model"),
             *([": ", *impact.names(models, facts.serving_total)] if models else []),
         ),
+        *column_lineage(facts),
     ]
-    if facts.derived_tables:
-        derived = count(facts.derived_tables, "derived table")
-        lines.append(kit.line(f"Column lineage is recorded for {facts.with_column_lineage:,} of {derived}"))
     return [
         kit.rich(kit.line(kit.emoji("mag"), kit.bold(f" {case.finding.title}")), kit.bullets(lines)),
         *impact.blind(facts.blind_spots, facts.blind_total, room),

@@ -131,8 +131,12 @@ def buttons(*elements: Json) -> Json:
     return {"type": "actions", "elements": list(elements)}
 
 
-def row(label: str, accessory: Json) -> Json:
-    return {"type": "section", "text": plain(label, _SENTENCE), "accessory": accessory}
+def row(label: str, accessory: Json | None) -> Json:
+    return {
+        "type": "section",
+        "text": plain(label, 2 * _SENTENCE),
+        **({"accessory": accessory} if accessory else {}),
+    }
 
 
 def option(label: str, value: str, description: str = "") -> Json:

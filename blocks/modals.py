@@ -48,7 +48,12 @@ def details(case: Case, links: Links) -> Json:
                 return blocks
         return [*blocks, *impact.full(facts.impact, links, room), *_plan(case)]
 
-    return kit.modal("Details", draw, KEPT)
+    return kit.modal("Details", lambda room: [*draw(room), *_routing(case)], KEPT)
+
+
+def _routing(case: Case) -> list[Json]:
+    own = case.routing
+    return [kit.footnote(f"Channel chosen by {own.rule}. Mentioned: {own.mention_rule}.")] if own else []
 
 
 def _title(case: Case) -> Json:

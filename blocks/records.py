@@ -1,4 +1,4 @@
-"""Messages about the team's record: the ranking, an asset's history, an import, and the ledger's head."""
+"""Messages about the team's record: the ranking, an asset's history and an import."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _MOST_BEHIND = 3
 _ICONS = {Happening.CHANGE: "white_circle", Happening.FINDING: "mag", Happening.INCIDENT: "red_circle"}
 
 
-def risk(ranked: Sequence[Ranked], links: Links, provenance: str) -> Json:
+def risk(ranked: Sequence[Ranked], links: Links, provenance: str, most: int = 10) -> Json:
     if not ranked:
         return kit.notice(
             "No model in the catalog is serving. The rules for that are under [serving] in the settings."
@@ -43,7 +43,7 @@ def risk(ranked: Sequence[Ranked], links: Links, provenance: str) -> Json:
         ]
 
     first = f" First: {at_risk[0].model.name}, {percent(at_risk[0].chance or 0)}." if at_risk else ""
-    return kit.message(f"{title}.{first}", draw, 10)
+    return kit.message(f"{title}.{first}", draw, most)
 
 
 def history(asset: Ref, moments: Sequence[Moment], links: Links, provenance: str) -> Json:
@@ -94,11 +94,6 @@ def backlog(case: Case, facts: BacklogFacts, room: int) -> list[Json]:
             else []
         ),
     ]
-
-
-def head(entries: int, digest: str) -> Json:
-    check = kit.code(f"headwater ledger verify --head {digest}")
-    return kit.notice(f"The ledger has {entries:,} entries. To check later that none was changed: ", check)
 
 
 def reported(is_new: bool) -> Json:

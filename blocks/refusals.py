@@ -11,13 +11,22 @@ def not_an_approver(user_id: str, any_configured: bool) -> Json:
         "You are not an approver" if any_configured else "No approvers are configured, so nobody may decide"
     )
     return kit.notice(
-        f"{cause}. Nothing was recorded. To allow you, add your member id ",
+        f"{cause}. Nothing was recorded. To allow you, add one of your user groups or your member id ",
         kit.code(user_id),
         " to ",
         kit.code("approvers"),
         " under ",
         kit.code("[slack]"),
         " in headwater.toml and restart Headwater.",
+    )
+
+
+def shared_channel() -> Json:
+    return kit.notice(
+        "This conversation is shared with another organisation, so Headwater shows and records nothing here. ",
+        "Its operator can list the channel under ",
+        kit.code("slack.shared_channels"),
+        ".",
     )
 
 
@@ -44,6 +53,16 @@ def out_of_date(case: Case | None) -> Json:
     changed = f"This finding has changed since that card was drawn: {case.note or 'it has a newer version'}."
     return kit.notice(
         *kit.worded(changed), " Nothing was recorded. Read the refreshed card and decide again."
+    )
+
+
+def card_asked_for(case: Case) -> Json:
+    if case.url:
+        return kit.notice("It has ", kit.link("a card", case.url), " already.")
+    if case.state is not State.OPEN:
+        return kit.notice("It is no longer open, so there is no card to post.")
+    return kit.notice(
+        "I am posting its card in its channel, unless that is shared with another organisation."
     )
 
 

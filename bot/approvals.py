@@ -1,4 +1,4 @@
-"""Who may decide, and what becomes of their click."""
+"""What becomes of a click on a card."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from analysis.findings import Case, Decision, State
 from blocks import actions, refusals
 from blocks.actions import Field
 from blocks.kit import Json
+from bot.approvers import Rights
 from bot.submissions import FieldError, filled_in
 from ledger import decisions, findings, outbox, writes
 from ledger.database import Database
@@ -39,10 +40,18 @@ class Approvals:
         with self.database.read() as connection:
             return _case(connection, value)
 
-    def open_case(self, person: Person, value: str, outcome: State) -> Case:
+    def rights(self, user_id: str) -> Rights:
+        with self.database.read() as connection:
+            return Rights.of(connection, user_id, self.approvers, self.clock())
+
+    def require_approver(self, user_id: str, case: Case) -> None:
+        if user_id not in self.approvers and not self.rights(user_id).may_decide(case):
+            raise RefusedError(refusals.not_an_approver(user_id, bool(self.approvers)))
+
+    def open_case(self, user_id: str, value: str, outcome: State) -> Case:
         """The finding, if the person may decide it so and saw its current version."""
-        self._require_approver(person)
         case = self.look_up(value)
+        self.require_approver(user_id, case)
         if outcome not in case.choices or actions.encode(case) != value:
             with self.database.write() as connection:
                 outbox.redraw(connection, case.id, self.clock())
@@ -52,10 +61,15 @@ class Approvals:
     def decide(
         self, person: Person, value: str, outcome: State, form: Json | None = None, with_unknown: bool = False
     ) -> None:
-        case = self.open_case(person, value, outcome)
-        if outcome is State.APPROVED and case.endorsement and case.endorsement.user_id == person.id:
+        self.record(
+            value, Decision(outcome, person.id, person.name, self.clock(), with_unknown=with_unknown), form
+        )
+
+    def record(self, value: str, decision: Decision, form: Json | None = None) -> None:
+        case = self.open_case(decision.user_id, value, decision.outcome)
+        first = case.endorsement
+        if decision.outcome is State.APPROVED and first and first.user_id == decision.user_id:
             raise RefusedError(refusals.same_approver())
-        decision = Decision(outcome, person.id, person.name, self.clock(), with_unknown=with_unknown)
         decision = filled_in(decision, form) if form else decision
         if decision.cause_id and not case.suspect(decision.cause_id):
             raise FieldError(Field.CAUSE, "This change is no longer a suspect. Choose another, or Unknown.")
@@ -64,13 +78,10 @@ class Approvals:
                 raise RefusedError(refusals.out_of_date(_case(connection, value)))
 
     def retry(self, person: Person, value: str) -> None:
-        self._require_approver(person)
+        case = self.look_up(value)
+        self.require_approver(person.id, case)
         with self.database.write() as connection:
-            writes.retry(connection, _case(connection, value).id, person.id, self.clock())
-
-    def _require_approver(self, person: Person) -> None:
-        if person.id not in self.approvers:
-            raise RefusedError(refusals.not_an_approver(person.id, bool(self.approvers)))
+            writes.retry(connection, case.id, person.id, self.clock())
 
 
 def _case(connection: Connection, value: str) -> Case:

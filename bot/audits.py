@@ -37,6 +37,6 @@ class Audits:
                 else None
             )
             is_untold = finding.plan and not (case and case.state is not State.UNPOSTED)
-            if is_untold and (number := findings.add(connection, finding, State.OPEN)):
+            if is_untold and (number := findings.add(connection, finding, State.OPEN, asked=True)):
                 audits.record(connection, audit, family(catalog, model), number, rebuild)
         return doubted(audit, snapshot.error)

@@ -1,24 +1,21 @@
 """Works through the inbox: each question gets its replies, once."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
-from uuid import uuid4
 
-from blocks import recall_form, refusals
-from bot.answering import Answerer
+from blocks import kit, recall_form
+from bot.desk import Desk
+from bot.intake import notice_of
 from ledger import inbox, outbox
 from ledger.database import Database
 from ledger.outbox import Reply
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Questions:
     database: Database
-    answerer: Answerer
+    desk: Desk
     clock: Callable[[], datetime]
 
     def answer_waiting(self) -> None:
@@ -31,17 +28,19 @@ class Questions:
                 if not inbox.claim(connection, item, self.clock()):
                     continue
             try:
-                replies = self.answerer.replies(item.question)
-            except Exception:
-                reference = uuid4().hex[:8]
-                log.exception("Could not answer a question (%s)", reference)
-                replies = [Reply(item.question.reply_to, refusals.broken(reference))]
+                replies = self.desk.replies(item.question)
+            except Exception as error:
+                replies = [Reply(item.question.reply_to, notice_of(error))]
             with self.database.write() as connection:
                 for reply in replies if inbox.finish(connection, item) else ():
                     outbox.reply(connection, _fitting(reply), self.clock())
 
 
 def _fitting(reply: Reply) -> Reply:
-    """A message that is owed to an open modal is shown inside it."""
-    is_message = reply.to.view_id and reply.message.get("type") != "modal"
-    return replace(reply, message=recall_form.outcome(reply.message)) if is_message else reply
+    """A message that is owed to an open modal or to Home is shown inside it."""
+    to, message = reply.to, reply.message
+    if "type" in message or not (to.view_id or to.home):
+        return reply
+    return replace(
+        reply, message=kit.home(lambda _: message["blocks"], 0) if to.home else recall_form.outcome(message)
+    )

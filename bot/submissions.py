@@ -27,7 +27,7 @@ class FieldError(Exception):
 
 def recall_question(view: Json) -> str:
     """The form as the command that says the same."""
-    source, first, last = (_entered(view, name) for name in (Field.SOURCE, Field.FIRST, Field.LAST))
+    source, first, last = (entered(view, name) for name in (Field.SOURCE, Field.FIRST, Field.LAST))
     if not source:
         raise FieldError(Field.SOURCE, "Name the table.")
     if last and last < first:
@@ -35,30 +35,36 @@ def recall_question(view: Json) -> str:
     return f"recall {' '.join(source.split())} from {first}" + (f" to {last}" if last else "")
 
 
-def _entered(view: Json, name: Field) -> str:
+def entered(view: Json, name: Field) -> str:
     leaf = view["state"]["values"].get(name, {}).get(name, {})
     return str(leaf.get("selected_date") or (leaf.get("selected_option") or leaf).get("value") or "").strip()
 
 
 def filled_in(decision: Decision, view: Json) -> Decision:
-    entered = partial(_entered, view)
+    own = partial(entered, view)
     if decision.outcome is State.CONFIRMED:
-        cause, (cost, currency) = entered(Field.CAUSE), _cost(entered(Field.COST))
+        cause, (cost, currency) = own(Field.CAUSE), _cost(own(Field.COST))
         return replace(
             decision,
-            note=entered(Field.NOTE),
+            note=own(Field.NOTE),
             cause_id=int(cause) if cause.isdecimal() else None,
-            severity=Severity(entered(Field.SEVERITY)),
+            severity=Severity(own(Field.SEVERITY)),
             cost=cost,
             currency=currency,
         )
     if decision.outcome is State.EXPECTED:
-        return replace(decision, note=entered(Field.NOTE), verdict=Verdict(entered(Field.VERDICT)))
-    if not (reason := entered(Field.REASON)):
-        raise FieldError(Field.REASON, "Give a reason, for whoever reads this later.")
+        return replace(decision, note=own(Field.NOTE), verdict=Verdict(own(Field.VERDICT)))
     return replace(
-        decision, note=reason, verdict=Verdict.FALSE_ALARM if decision.outcome is State.FALSE_ALARM else None
+        decision,
+        note=reason_in(view),
+        verdict=Verdict.FALSE_ALARM if decision.outcome is State.FALSE_ALARM else None,
     )
+
+
+def reason_in(view: Json) -> str:
+    if not (reason := entered(view, Field.REASON)):
+        raise FieldError(Field.REASON, "Give a reason, for whoever reads this later.")
+    return reason
 
 
 def _cost(text: str) -> tuple[float | None, str]:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from datetime import datetime
 from http.client import HTTPException
-from typing import Any
+from typing import Any, NamedTuple
 
 from slack_sdk import WebClient, WebhookClient
 from slack_sdk.errors import SlackApiError, SlackClientError
@@ -18,7 +18,9 @@ Message = dict[str, Any]
 _UNKNOWN = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 _BUSY = {"ratelimited", "rate_limited", "message_limit_exceeded"}
 _CLOCK_SKEW_SECONDS = 60
+SHARED = "shared_with_another_organisation"
 _FIXES = {
+    SHARED: "List the channel under slack.shared_channels, or set another.",
     "not_in_channel": "Invite the bot to the channel.",
     "channel_not_found": "Set slack.channel to the channel's id, and invite the bot to it.",
     "is_archived": "Unarchive the channel, or set another.",
@@ -35,6 +37,12 @@ _FIXES = {
         "Check SLACK_BOT_TOKEN: it is the Bot User OAuth Token, which starts with xoxb-.",
     ),
 }
+
+
+class UserGroup(NamedTuple):
+    id: str
+    handle: str
+    members: tuple[str, ...]
 
 
 class SlackError(HeadwaterError):
@@ -65,9 +73,12 @@ class Slack:
     def __init__(self, client: WebClient) -> None:
         self._client = client
         self._bot_id: str | None = None
+        self._home: set[str] = set()
 
     def check(self) -> None:
-        self._bot_id = _call(self._client.auth_test)["bot_id"]
+        own = _call(self._client.auth_test)
+        self._home = set(filter(None, (own["team_id"], own["enterprise_id"])))
+        self._bot_id = own["bot_id"]
 
     def post(
         self, channel: str, message: Message, marker: str, thread_ts: str | None = None
@@ -137,19 +148,42 @@ class Slack:
     def direct_channel(self, user: str) -> str:
         return str(_call(self._client.conversations_open, users=user)["channel"]["id"])
 
-    def members(self, deactivated: bool = False) -> list[Person]:
-        people, cursor = [], None
+    def publish_home(self, user: str, view: Message) -> None:
+        _call(self._client.views_publish, user_id=user, view=view)
+
+    def channel_info(self, channel: str) -> Message:
+        return dict(_call(self._client.conversations_info, channel=channel)["channel"])
+
+    def user_groups(self) -> list[UserGroup]:
+        groups = _call(self._client.usergroups_list, include_users=True)["usergroups"]
+        return [
+            UserGroup(own["id"], own.get("handle", ""), tuple(own.get("users") or ()))
+            for own in groups
+            if not own.get("date_delete")
+        ]
+
+    def members(self) -> list[Person]:
+        return self.colleagues()[0]
+
+    def colleagues(self) -> tuple[list[Person], list[Person]]:
+        """The people of this organisation: those who are active, and those who were deactivated."""
+        if self._bot_id is None:
+            self.check()
+        found: tuple[list[Person], list[Person]] = [], []
+        cursor = None
         while True:
             page = _call(self._client.users_list, cursor=cursor, limit=500)
             for member in page["members"]:
-                if not member.get("is_bot") and bool(member.get("deleted")) == deactivated:
+                grid = (member.get("enterprise_user") or {}).get("enterprise_id")
+                if not member.get("is_bot") and {member.get("team_id"), grid} & self._home:
                     profile = member.get("profile") or {}
                     name, *handles = filter(
                         None, (profile.get("real_name"), profile.get("display_name"), member["name"])
                     )
-                    people.append(Person(member["id"], name, profile.get("email", ""), tuple(handles)))
+                    person = Person(member["id"], name, profile.get("email", ""), tuple(handles))
+                    found[bool(member.get("deleted"))].append(person)
             if not (cursor := (page["response_metadata"] or {}).get("next_cursor")):
-                return people
+                return found
 
     def permalink(self, channel: str, ts: str) -> str:
         return str(_call(self._client.chat_getPermalink, channel=channel, message_ts=ts)["permalink"])

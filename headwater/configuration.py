@@ -17,6 +17,8 @@ from analysis.money import is_money
 from analysis.people import Person
 from analysis.policy.scope import Policy, Use
 from analysis.recall import RecallOptions
+from analysis.routes import Route, Router
+from analysis.scope import Filter, Scope
 from connectors.authorship import Authorship
 from connectors.git import GitOptions
 from connectors.packs import load_pack, shipped
@@ -75,6 +77,17 @@ class Configuration:
     @property
     def recall(self) -> RecallOptions:
         return RecallOptions(timezone=self.settings.timezone, **self.settings.recall.model_dump())
+
+    @property
+    def scope(self) -> Scope:
+        own = self.settings.scope
+        return Scope(Filter(**own.model_dump(exclude={"exclude"})), Filter(**own.exclude.model_dump()))
+
+    @property
+    def router(self) -> Router:
+        slack, routes = self.settings.slack, [Route(**own.model_dump()) for own in self.settings.routes]
+        mention_from = None if slack.mention_from == "never" else slack.mention_from
+        return Router(slack.channel, routes, slack.fallback, self.settings.owners, mention_from)
 
     @property
     def has_database(self) -> bool:

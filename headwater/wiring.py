@@ -3,9 +3,10 @@
 import logging
 import threading
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
 
+from bot.desk import Desk
 from slack_bolt import App
 from slack_bolt.error import BoltError
 from slack_sdk import WebClient
@@ -15,27 +16,37 @@ from blocks.links import Links
 from bot.answering import Answerer
 from bot.approvals import Approvals
 from bot.audits import Audits
+from bot.intake import Intake
 from bot.listeners import Listeners
+from bot.outsiders import Outsiders
+from bot.overviews import Overviews
 from bot.questions import Questions
 from bot.recalls import Recalls
 from bot.records import Records
+from bot.snoozing import Snoozing
+from bot.together import Together
+from bot.triage import Triage
 from connectors.authorship import Authorship
 from connectors.datahub.client import DataHub
 from connectors.slack import Slack
+from connectors.slack_channels import Channels
 from headwater.clients import build_datahub, secret
 from headwater.configuration import Configuration
 from headwater.interlock import Interlock
 from headwater.metrics import Sources
 from headwater.proxy_sources import measure
 from headwater.scenarios import rebuild_apart
+from jobs.backfill import Backfill
+from jobs.copy_directory import DirectoryCopy
 from jobs.deliver_posts import PostDelivery
 from jobs.deliver_writes import WriteDelivery
+from jobs.digest import Digest
+from jobs.dispatch import Dispatch, QuietOptions
 from jobs.draw_charts import ChartDelivery
-from jobs.records import RecordKeeping
 from jobs.refresh import Refresh
 from jobs.schedule import Job
 from jobs.watch_leakage import LeakageWatch
-from jobs.watch_lineage import LineageWatch
+from jobs.watch_lineage import LineageWatch, WatchOptions
 from jobs.watch_metrics import MetricWatch
 from jobs.watch_policy import PolicyWatch
 from jobs.watch_proxies import ProxyWatch, WatchedModel
@@ -97,10 +108,56 @@ class Headwater:
             )
         except BoltError as error:
             raise HeadwaterError(f"Slack did not accept the app: {error}") from None
-        slack = self.settings.slack
-        approvals = Approvals(self.database, frozenset(slack.approvers), self.clock)
-        Listeners(self.database, approvals, self.links, slack.command, self.clock).register(app)
+        slack, intake = self.settings.slack, Intake(self.database, self.clock)
+        app.use(Outsiders(self.database, frozenset(slack.shared_channels)).screen)
+        Listeners(intake, self.approvals, self.links, slack.command).register(app)
+        Triage(intake, Together(self.database, self.approvals), self.snoozing).register(app)
         return app
+
+    @cached_property
+    def approvals(self) -> Approvals:
+        return Approvals(self.database, frozenset(self.settings.slack.approvers), self.clock)
+
+    @cached_property
+    def snoozing(self) -> Snoozing:
+        slack, metrics = self.settings.slack, tuple(metric.name for metric in self.settings.metrics)
+        return Snoozing(
+            self.database, self.approvals, metrics, slack.channel, slack.command, self.settings.timezone
+        )
+
+    @cached_property
+    def channels(self) -> Channels:
+        return Channels(self.slack, frozenset(self.settings.slack.shared_channels), self.clock)
+
+    @cached_property
+    def directory(self) -> DirectoryCopy:
+        return DirectoryCopy(self.database, self.slack, self.clock)
+
+    @cached_property
+    def dispatch(self) -> Dispatch:
+        quiet, configuration = self.settings.quiet, self.configuration
+        group = (
+            1.5 * self.settings.schedule.lineage_minutes
+            if quiet.group_minutes is None
+            else quiet.group_minutes
+        )
+        low = None if quiet.digest_from == "never" else quiet.digest_from
+        options = QuietOptions(timedelta(minutes=group), timedelta(minutes=quiet.remind_minutes), low)
+        rules = (configuration.router, configuration.scope, options)
+        return Dispatch(self.database, self.mirror, *rules, self.channels, self.directory.run, self.clock)
+
+    @cached_property
+    def digest(self) -> Digest:
+        own, kept = self.settings, timedelta(days=self.settings.evidence.waiting_days)
+        return Digest(
+            self.database,
+            own.slack.channel,
+            own.quiet.digest_at,
+            own.timezone,
+            kept,
+            own.slack.command,
+            self.clock,
+        )
 
     @cached_property
     def authorship(self) -> Authorship:
@@ -116,7 +173,16 @@ class Headwater:
         recalls = Recalls(self.database, lambda: self.datahub, self.configuration.recall, self.clock)
         sources = (self.database, self.mirror, self.authorship, records, self.policy, audits, recalls)
         answerer = Answerer(*sources, metrics, self.links, command, self.clock)
-        return Questions(self.database, answerer, self.clock)
+        overviews = Overviews(self.database, self.approvals, self.weighing, metrics, self.links, command)
+        desk = Desk(
+            self.mirror,
+            answerer,
+            overviews,
+            self.snoozing,
+            Together(self.database, self.approvals),
+            interpreter(self.configuration),
+        )
+        return Questions(self.database, desk, self.clock)
 
     @cached_property
     def lineage(self) -> LineageWatch:
@@ -134,6 +200,11 @@ class Headwater:
             self.datahub,
             self.authorship,
             self.weighing,
+            WatchOptions(
+                self.settings.slack.channel,
+                self.configuration.scope,
+                timedelta(minutes=self.settings.quiet.settle_minutes),
+            ),
             self.clock,
             settle,
             audits,
@@ -166,7 +237,9 @@ class Headwater:
     @cached_property
     def posts(self) -> PostDelivery:
         slack = self.settings.slack
-        return PostDelivery(self.database, self.slack, slack.channel, self.links, slack.command, self.clock)
+        return PostDelivery(
+            self.database, self.slack, self.channels, slack.channel, self.links, slack.command, self.clock
+        )
 
     @cached_property
     def writes(self) -> WriteDelivery:
@@ -185,9 +258,10 @@ class Headwater:
         return Interlock(self.database, self.mirror, lambda: self.datahub)
 
     @cached_property
-    def records(self) -> RecordKeeping:
-        channel, days = self.settings.slack.channel, self.settings.evidence.suspect_days
-        return RecordKeeping(self.database, self.mirror, self.datahub, self.slack, channel, days, self.clock)
+    def backfill(self) -> Backfill:
+        return Backfill(
+            self.database, self.mirror, self.datahub, self.settings.evidence.suspect_days, self.clock
+        )
 
     def web_jobs(self) -> list[Job]:
         return [Job("answer questions", _POLL_SECONDS, self.questions.answer_waiting, exclusive=False)]
@@ -198,9 +272,17 @@ class Headwater:
             Job("watch lineage", schedule.lineage_minutes * 60, self.lineage.run),
             Job("watch metrics", schedule.metrics_minutes * 60, self.metrics.run, after="watch lineage"),
             Job("watch proxies", schedule.lineage_minutes * 60, self.proxies.run, after="watch lineage"),
+            Job("dispatch findings", _POLL_SECONDS, self.dispatch.run),
             Job("deliver posts", _POLL_SECONDS, self.posts.run),
             Job("deliver writes", _POLL_SECONDS, self.writes.run),
             Job("draw charts", _POLL_SECONDS, self.charts.run),
             Job("refresh findings", _POLL_SECONDS, self.refresh.run_if_owed),
-            Job("keep records", schedule.lineage_minutes * 60, self.records.run, after="watch lineage"),
+            Job(
+                "read DataHub's history",
+                schedule.lineage_minutes * 60,
+                self.backfill.run,
+                after="watch lineage",
+            ),
+            Job("copy the directory", 60, self.directory.run),
+            Job("post the digest", 60, self.digest.run),
         ]

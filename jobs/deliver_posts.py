@@ -2,18 +2,21 @@
 
 import logging
 from base64 import b64decode
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import TypeVar
 
-from analysis.findings import Case
+from analysis.bundles import worst_first
+from analysis.findings import Case, WriteState
 from analysis.plans import fingerprint
-from blocks import cards
+from analysis.routes import DEFAULT_RULE
+from blocks import bundles, cards
 from blocks.links import Links
 from connectors.slack import BusyError, Message, OutcomeUnknownError, RefusedError, Slack, SlackError
-from ledger import findings, outbox
+from connectors.slack_channels import Channels
+from ledger import findings, outbox, routing
 from ledger.database import Database
 from ledger.outbox import Address, Item, Lane, Reply
 from ledger.queues import backoff
@@ -32,12 +35,14 @@ _BEYOND_REPAIR = {
 }
 _REPLY_LIFE = timedelta(minutes=30)
 _HISTORY_LAG = timedelta(seconds=5)
+_BUSY_BUNDLE = timedelta(seconds=5)
 
 
 @dataclass
 class PostDelivery:
     database: Database
     slack: Slack
+    channels: Channels
     channel: str
     links: Links
     command: str
@@ -61,61 +66,99 @@ class PostDelivery:
     def _redraw(self, item: Item) -> None:
         with self.database.read() as connection:
             case = findings.by_id(connection, item.finding_id or 0)
+            sharing = routing.of_bundle(connection, case.id) if case and case.bundle == case.id else []
             settled = outbox.waiting(connection, Lane.SLACK, item.finding_id or 0)
-        # Later cards cite a decided one as precedent.
-        if case and case.decisions and not case.url:
-            self._keep_url(case)
-        lost_chart = case is not None and self._show_best(item, case) > 0 and case.chart
+        lost_chart = False
+        if sharing:
+            self._show_bundle(item, sharing)
+        if case and (case.thread_ts or not case.bundle):
+            forms = [case, replace(case, chart=None)] if case.chart else [case]
+            drawn = (cards.card(form, self.links, self.command) for form in forms)
+            refused = self._show_best(item, self._address(case), case.ts, [case], drawn)
+            lost_chart = bool(refused and case.chart)
         with self.database.write() as connection:
             for item_id in settled:
                 outbox.finish(connection, item_id)
             if case and lost_chart:
                 findings.chart_refused(connection, case.id, self.clock())
 
-    def _keep_url(self, case: Case) -> None:
-        with suppress(SlackError):
-            url = self.slack.permalink(case.channel or "", case.ts or "")
+    def _show_bundle(self, item: Item, sharing: Sequence[Case]) -> None:
+        first, now = sharing[0], self.clock()
+        # Hundreds of writes landing one by one would use up the rate limit that all cards share.
+        if len(sharing) > 1 and any(w.state is WriteState.PENDING for case in sharing for w in case.writes):
+            method = f"redraw {first.id}"
+            self._unless_paused(method, lambda: None)
+            self._paused_until[method] = now + _BUSY_BUNDLE
+        ts, folded = (
+            first.thread_ts or first.ts,
+            [case for case in worst_first(sharing) if not case.thread_ts],
+        )
+        card = bundles.card(sharing, self.links, self.command)
+        self._show_best(item, Address(self._address(first).channel), ts, folded or sharing, [card])
+        if ts and (joined := [case.id for case in folded if not case.ts]):
+            url = next((case.url for case in folded if case.url), None)
             with self.database.write() as connection:
-                findings.keep_url(connection, case.id, url)
-                outbox.refresh(connection, self.clock())
+                routing.place(connection, joined, first.channel or "", ts, url, now)
 
-    def _show_best(self, item: Item, case: Case) -> int:
-        """Falls back to the card without its chart, then to a plain one. Returns how many Slack refused."""
-        forms = [case, replace(case, chart=None)] if case.chart else [case]
-        for refused, form in enumerate(forms):
+    def _show_best(
+        self, item: Item, to: Address, ts: str | None, cases: Sequence[Case], forms: Iterable[Message]
+    ) -> int:
+        """Falls back from form to form, then to a plain card. Returns how many Slack refused."""
+        refused = 0
+        for form in forms:
             try:
-                self._show(item, case, cards.card(form, self.links, self.command))
+                self._show(item, to, ts, cases, form)
             except RefusedError as error:
                 if error.code not in _BAD_BLOCKS:
                     raise
+                refused += 1
             else:
                 return refused
-        log.warning("Slack refused the blocks of finding %d; sending a plain card.", case.id)
-        self._show(item, case, cards.simplest(case))
-        return len(forms)
+        log.warning("Slack refused the blocks of finding %d; sending a plain card.", cases[0].id)
+        self._show(item, to, ts, cases, cards.simplest(cases[0], len(cases)))
+        return refused
 
-    def _show(self, item: Item, case: Case, card: Message) -> None:
-        channel, ts = case.channel, case.ts
-        if not (channel and ts):
-            channel, ts = self._post_once(item, self._address(case), card)
+    def _show(self, item: Item, to: Address, ts: str | None, cases: Sequence[Case], card: Message) -> None:
+        channel = to.channel or ""
+        self.channels.require(channel)
+        if not ts:
+            channel, ts = self._post_once(item, to, card)
+            url = self._permalink(channel, ts)
             with self.database.write() as connection:
-                findings.place(connection, case.id, channel, ts, self.clock())
+                routing.place(connection, (case.id for case in cases), channel, ts, url, self.clock())
             if not item.tried_at:
                 return  # Otherwise it may be an earlier attempt's card, drawn from older state.
+        elif cases[0].ts and not cases[0].url and (url := self._permalink(channel, ts)):
+            with self.database.write() as connection:
+                findings.keep_url(connection, channel, ts, url)
         self._unless_paused("update", lambda: self.slack.update(channel, ts, card))
 
+    def _permalink(self, channel: str, ts: str) -> str | None:
+        with suppress(SlackError):
+            return self.slack.permalink(channel, ts)
+        return None
+
     def _address(self, case: Case) -> Address:
-        parent = None
+        if case.ts or case.thread_ts:
+            return Address(case.channel, case.thread_ts)
         if case.finding.thread_of:
             with self.database.read() as connection:
                 parent = findings.by_id(connection, case.finding.thread_of)
-        return Address(parent.channel, parent.ts) if parent and parent.ts else Address(self.channel)
+            if parent and parent.ts:
+                return Address(parent.channel, parent.thread_ts or parent.ts)
+        # The setting may have been corrected since the card was routed.
+        is_default = case.routing is None or case.routing.rule.startswith(DEFAULT_RULE)
+        return Address(self.channel if is_default else case.channel)
 
     def _reply(self, item: Item, reply: Reply) -> None:
         to = reply.to
+        if to.channel:
+            self.channels.require(to.channel)
         if file := reply.file:
             channel = self.slack.direct_channel(to.user) if to.user else to.channel or ""
             self.slack.upload(channel, file.name, file.title, b64decode(file.base64), to.thread_ts)
+        elif to.home:
+            self.slack.publish_home(to.home, reply.message)
         elif to.view_id:
             self.slack.update_view(to.view_id, reply.message)
         elif to.response_url:

@@ -14,7 +14,6 @@ from analysis.facts import EpisodeFacts, Watched
 from analysis.findings import Case, State
 from blocks import episode as notes
 from ledger import findings, outbox
-from ledger.outbox import Address, Reply
 
 _STILL_NEWS = timedelta(days=14)
 
@@ -79,9 +78,9 @@ def _follow(
         )
         findings.bring_up_to_date(connection, case, replace(case.finding, facts=ended), "", now)
     recovered = episode.ended_at and not (facts.episode.ended_at or episode.superseded)
-    if recovered and case.ts and not case.ended_by_verdict:
+    if recovered and not case.ended_by_verdict:
         note = notes.recovery(replace(facts, episode=episode), State.RESOLVED in case.choices)
-        outbox.reply(connection, Reply(Address(case.channel, case.ts), note), now)
+        outbox.tell_thread(connection, case, note, now)
 
 
 def _retract(

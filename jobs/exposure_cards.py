@@ -17,7 +17,6 @@ from analysis.serving import serving_models
 from blocks import policy as cards
 from ledger import exposures, findings, outbox
 from ledger.exposures import Told, topic_of
-from ledger.outbox import Address, Reply
 
 
 class FollowUp:
@@ -84,9 +83,8 @@ class FollowUp:
         findings.bring_up_to_date(
             connection, case, replace(case.finding, facts=facts), "", self._now, outdates=True
         )
-        if case.ts:
-            told = cards.gone(replace(case, version=case.version + 1)) if facts.gone else cards.back()
-            outbox.reply(connection, Reply(Address(case.channel, case.ts), told, lasting=True), self._now)
+        told = cards.gone(replace(case, version=case.version + 1)) if facts.gone else cards.back()
+        outbox.tell_thread(connection, case, told, self._now)
 
     def _offer_each(
         self, connection: Connection, case: Case, incidents: list[RaiseIncident], rows: list[Told]

@@ -7,10 +7,11 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection
 
 from analysis.assess.candidate import reassess_candidate
-from analysis.assess.change import RATED_LOW, reassess_changes, why_unposted
+from analysis.assess.change import reassess_changes, why_unposted
 from analysis.assess.surroundings import Surroundings
 from analysis.facts import ChangeFacts, EpisodeFacts, ReportFacts
 from analysis.findings import Case, Finding, State
+from analysis.routing import Unsent
 from ledger import findings, outbox
 from ledger.database import Database
 from ledger.mirror import Mirror
@@ -71,5 +72,5 @@ def _review_quiet(connection: Connection, case: Case, finding: Finding | None, a
         findings.surface(
             connection, case, finding, "it was kept quiet when it was seen, and its risk has risen since", now
         )
-    elif unposted != RATED_LOW or now - case.finding.found_at > waiting:
+    elif unposted != Unsent.RATED_LOW or now - case.finding.found_at > waiting:
         findings.move_on(connection, case, state=State.UNPOSTED)

@@ -18,6 +18,7 @@ from analysis.models import family, serving_or_newest, versions
 from analysis.names import Names
 from analysis.plans import fingerprint
 from analysis.reasons import Verdict
+from analysis.routing import Unsent
 from connectors.dbt.variants import variants
 from ledger import audits, findings, marks
 from ledger.audits import Audited
@@ -116,16 +117,16 @@ def _why_unposted(audit: Audit, earlier: Sequence[tuple[Audited, Case]], is_firs
     same = [case for row, case in earlier if row.signature == audit.signature]
     was = next((case.finding.facts for row, case in earlier if row.model == audit.model.urn), None)
     if any(case.state is State.DISMISSED for case in same) and audit.standing.is_suspect:
-        return "the same verdict was dismissed for another version"
+        return Unsent.DISMISSED_BEFORE
     if audit.standing.gate is Verdict.BLOCKED:
         return ""
     if is_first:
-        return "it stood so when leakage was first checked"
+        return Unsent.FIRST_AUDIT
     if isinstance(was, LeakageFacts):
         is_same = was.audit.standing is audit.standing and not audit.standing.is_suspect
-        return "its verdict is as it was" if is_same else ""
+        return Unsent.SAME_VERDICT if is_same else ""
     is_proved = audit.standing.gate is Verdict.CLEAR and audit.route is not Route.NO_PATH
-    return "another version had the same verdict" if same and not is_proved else ""
+    return Unsent.SAME_AS_OTHER_VERSION if same and not is_proved else ""
 
 
 def _withdraw_replaced(connection: Connection, moot: set[str], now: datetime) -> None:

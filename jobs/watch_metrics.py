@@ -15,12 +15,11 @@ from analysis.facts import Watched
 from analysis.metric import Metric
 from analysis.plans import fingerprint
 from analysis.series import Reading, Series
-from blocks import troubles as notices
 from jobs.episodes import Scored, reconcile_episodes
-from ledger import outbox, readings, troubles
+from jobs.notices import tell_troubles
+from ledger import readings
 from ledger.database import Database
 from ledger.mirror import Mirror, Snapshot
-from ledger.outbox import Address, Reply
 from ledger.readings import Position
 from ledger.surroundings import Weighing
 from ledger.troubles import Kind, Trouble
@@ -64,12 +63,7 @@ class MetricWatch:
             self._score(batch)
             told |= batch.troubles
         with self.database.write() as connection:
-            begun, ended = troubles.reconcile(connection, told)
-            if begun or ended:
-                message = notices.notice(
-                    [(t.kind, t.name, told[t]) for t in begun], [(t.kind, t.name) for t in ended]
-                )
-                outbox.reply(connection, Reply(Address(self.channel), message, lasting=True), self.clock())
+            begun = tell_troubles(connection, told, self.channel, self.clock())
         for trouble in begun:
             log.warning("Metric %s: %s", trouble.name, told[trouble])
 

@@ -11,12 +11,11 @@ from analysis.findings import State
 from analysis.models import known_inputs
 from analysis.proxies import Recording, Study
 from analysis.why import Inquiry
-from blocks import troubles as notices
 from connectors.authorship import Authorship
-from ledger import findings, outbox, recordings, troubles
+from jobs.notices import tell_troubles
+from ledger import findings, recordings
 from ledger.database import Database
 from ledger.mirror import Mirror, Snapshot
-from ledger.outbox import Address, Reply
 from ledger.surroundings import Weighing
 from ledger.troubles import Kind, Trouble
 
@@ -77,7 +76,6 @@ class ProxyWatch:
 
     def _note(self, watched: WatchedModel, cause: str) -> None:
         with self.database.write() as connection:
-            begun, ended = troubles.reconcile(connection, {Trouble(Kind.UNMEASURED, watched.name): cause})
-            if begun or ended:
-                notice = notices.notice([(*trouble, cause) for trouble in begun], ended)
-                outbox.reply(connection, Reply(Address(self.channel), notice, lasting=True), self.clock())
+            tell_troubles(
+                connection, {Trouble(Kind.UNMEASURED, watched.name): cause}, self.channel, self.clock()
+            )

@@ -11,18 +11,19 @@ from ledger.tables import chores
 
 class Chore(StrEnum):
     BACKFILL = "read DataHub's history"
-    MEMBERS = "list deactivated members"
-    HEAD = "publish the ledger's head"
+    MEMBERS = "list Slack's members"
+    GROUPS = "list Slack's user groups"
+    DIGEST = "post the digest"
 
 
-_EVERY = {Chore.BACKFILL: timedelta.max, Chore.MEMBERS: timedelta(days=1), Chore.HEAD: timedelta(days=1)}
+def last_done(connection: Connection, chore: Chore) -> datetime | None:
+    done_at: datetime | None = connection.scalar(select(chores.c.done_at).where(chores.c.name == chore.name))
+    return done_at
 
 
-def due(connection: Connection, now: datetime) -> list[Chore]:
-    last = {row.name: row.done_at for row in connection.execute(select(chores))}
-    return [
-        chore for chore, every in _EVERY.items() if chore.name not in last or now - last[chore.name] >= every
-    ]
+def is_due(connection: Connection, chore: Chore, every: timedelta, now: datetime) -> bool:
+    last = last_done(connection, chore)
+    return last is None or now - last >= every
 
 
 def mark(connection: Connection, chore: Chore) -> int:

@@ -1,5 +1,6 @@
 """Stores findings and loads them as cases. Each change also enters the chain and redraws the card."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -7,12 +8,14 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, select, update
 
 from analysis.anomalies import Verdict
+from analysis.bundles import worst_first
 from analysis.evidence.tiers import resolve
 from analysis.facts import ChangeFacts, EpisodeFacts
 from analysis.findings import Case, Decision, Finding, State, WriteProgress, WriteState
 from analysis.plans import Step, fingerprint, plan_hash
 from analysis.routing import Routing, Snooze, Unsent
 from analysis.severity import Severity
+from analysis.traits import rule_of
 from ledger import chain, outbox
 from ledger.chain import Event
 from ledger.codec import decode, encode, plain, storable
@@ -23,16 +26,20 @@ from ledger.tables import decisions, findings, writes
 _MOST_CHART_REFUSALS = 5
 
 
-def add(connection: Connection, finding: Finding, state: State, note: str = "") -> int | None:
-    """Returns the new id, or None if a finding with this key exists."""
+def add(
+    connection: Connection, finding: Finding, state: State, note: str = "", asked: bool = False
+) -> int | None:
+    """Returns the new id, or None if a finding with this key exists. One that was `asked` for is not kept quiet."""
+    is_shown = state not in (State.UNPOSTED, State.QUIET)
+    held = (Unsent.ASKED_FOR if asked else Unsent.QUEUED).name if is_shown else None
     row = {"key": finding.key, "kind": finding.facts.kind, "state": state, "version": 1, "note": note}
-    statement = conflict_aware_insert(connection, findings).values(**row, **_content(finding))
+    statement = conflict_aware_insert(connection, findings).values(**row, held=held, **_content(finding))
     finding_id: int | None = connection.scalar(statement.on_conflict_do_nothing().returning(findings.c.id))
     if finding_id is not None:
         payload = {"state": state, "note": note, **_entry(finding, 1)}
         chain.append(connection, Event.FINDING_CREATED, finding_id, payload, finding.found_at)
         _enter_severity(connection, finding_id, None, finding, finding.found_at)
-        if state not in (State.UNPOSTED, State.QUIET):
+        if is_shown:
             _show(connection, finding_id, finding, finding.found_at)
     return finding_id
 
@@ -61,7 +68,7 @@ def bring_up_to_date(
 
 def surface(connection: Connection, case: Case, finding: Finding, note: str, now: datetime) -> None:
     """Post a finding that had been kept quiet."""
-    if move_on(connection, case, state=State.OPEN, note=note, **_content(finding)):
+    if move_on(connection, case, state=State.OPEN, note=note, held=Unsent.QUEUED.name, **_content(finding)):
         chain.append(
             connection,
             Event.FINDING_REVISED,
@@ -102,31 +109,28 @@ def chart_refused(connection: Connection, finding_id: int, now: datetime) -> Non
         connection.execute(own.values(chart=None))
 
 
-def place(connection: Connection, finding_id: int, channel: str, ts: str, now: datetime) -> None:
-    connection.execute(update(findings).where(findings.c.id == finding_id).values(channel=channel, ts=ts))
-    chain.append(
-        connection, Event.ROUTED, finding_id, {"channel": channel, "ts": ts, "rule": "slack.channel"}, now
+def keep_url(connection: Connection, channel: str, ts: str, url: str) -> None:
+    connection.execute(
+        update(findings).where(findings.c.channel == channel, findings.c.ts == ts).values(url=url)
     )
 
 
-def keep_url(connection: Connection, finding_id: int, url: str) -> None:
-    connection.execute(update(findings).where(findings.c.id == finding_id).values(url=url))
-
-
 def by_id(connection: Connection, finding_id: int) -> Case | None:
-    return next(iter(_cases(connection, findings.c.id == finding_id)), None)
+    return next(iter(cases_where(connection, findings.c.id == finding_id)), None)
 
 
 def by_message(connection: Connection, channel: str, ts: str) -> Case | None:
-    return next(iter(_cases(connection, (findings.c.channel == channel) & (findings.c.ts == ts))), None)
+    """Of a deploy's card, the one that it shows in full."""
+    shown = (findings.c.channel == channel) & ((findings.c.ts == ts) | (findings.c.thread_ts == ts))
+    return next(iter(worst_first(cases_where(connection, shown))), None)
 
 
 def in_state(connection: Connection, *states: State) -> list[Case]:
-    return _cases(connection, findings.c.state.in_(states))
+    return cases_where(connection, findings.c.state.in_(states))
 
 
 def of_kind(connection: Connection, kind: str, *states: State) -> list[Case]:
-    return _cases(connection, (findings.c.kind == kind) & findings.c.state.in_(states))
+    return cases_where(connection, (findings.c.kind == kind) & findings.c.state.in_(states))
 
 
 def ids_in_state(connection: Connection, *states: State) -> set[int]:
@@ -139,11 +143,11 @@ def of_metric(connection: Connection, name: str, most: int = 20) -> list[Case]:
     latest = connection.scalars(
         select(findings.c.id).where(own).order_by(findings.c.id.desc()).limit(most)
     ).all()
-    return _cases(connection, findings.c.id.in_(latest)) if latest else []
+    return cases_where(connection, findings.c.id.in_(latest)) if latest else []
 
 
 def of_asset(connection: Connection, twins: Sequence[str]) -> list[Case]:
-    return _cases(connection, findings.c.asset.in_(twins))
+    return cases_where(connection, findings.c.asset.in_(twins))
 
 
 def latest_episode(connection: Connection, name: str) -> Case | None:
@@ -151,6 +155,7 @@ def latest_episode(connection: Connection, name: str) -> Case | None:
 
 
 def _show(connection: Connection, finding_id: int, finding: Finding, now: datetime) -> None:
+    connection.execute(update(findings).where(findings.c.id == finding_id).values(route_at=now))
     outbox.redraw(connection, finding_id, now)
     if isinstance(finding.facts, EpisodeFacts):
         outbox.chart(connection, finding_id, now)
@@ -164,6 +169,7 @@ def _content(finding: Finding) -> dict[str, str]:
         "metric": storable(facts.metric.name.casefold()) if isinstance(facts, EpisodeFacts) else "",
         "asset": storable(finding.subject),
         "severity": finding.severity,
+        "rule": rule_of(finding) if finding.is_alarm else "",
     }
 
 
@@ -201,16 +207,17 @@ def _entry(finding: Finding, version: int) -> dict[str, object]:
     return {"version": version, "plan_hash": plan_hash(finding.plan), "finding": plain(finding)}
 
 
-def _cases(connection: Connection, condition: ColumnElement[bool]) -> list[Case]:
+def cases_where(connection: Connection, condition: ColumnElement[bool]) -> list[Case]:
     rows = connection.execute(select(findings).where(condition).order_by(findings.c.id)).all()
-    return [_case(connection, row) for row in rows]
+    made: dict[int, list[Decision]] = defaultdict(list)
+    if rows:
+        own = select(decisions).where(decisions.c.finding_id.in_(select(findings.c.id).where(condition)))
+        for found in connection.execute(own.order_by(decisions.c.id)).all():
+            made[found.finding_id].append(_decision(connection, found))
+    return [_case(row, tuple(made[row.id])) for row in rows]
 
 
-def _case(connection: Connection, row: Row[Any]) -> Case:
-    own = select(decisions).where(decisions.c.finding_id == row.id)
-    made = tuple(
-        _decision(connection, found) for found in connection.execute(own.order_by(decisions.c.id)).all()
-    )
+def _case(row: Row[Any], made: tuple[Decision, ...]) -> Case:
     finding = decode(Finding, row.body)
     return Case(
         row.id,

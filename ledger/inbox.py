@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, select, update
 
+from analysis.findings import State
 from ledger import queues
 from ledger.codec import decode
 from ledger.outbox import Address
@@ -21,11 +22,23 @@ class Export:
 
 
 @dataclass(frozen=True, slots=True)
+class Batch:
+    """One person's decision on many findings, which takes longer to record than Slack waits."""
+
+    outcome: State
+    seen: tuple[str, ...]  # Each finding's id and version, as its own button carries them.
+    user_name: str
+    at: datetime
+    note: str
+
+
+@dataclass(frozen=True, slots=True)
 class Question:
     text: str  # As the person typed it, with Slack's markup undone.
     reply_to: Address
     user: str
     export: Export | None = None
+    batch: Batch | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,3 +17,8 @@ def advance(connection: Connection, name: str, seen: str, value: str) -> bool:
         index_elements=["name"], set_={"value": value}, where=marks.c.value == seen
     )
     return connection.scalar(moved.returning(marks.c.name)) is not None
+
+
+def put(connection: Connection, name: str, value: str) -> None:
+    statement = conflict_aware_insert(connection, marks).values(name=name, value=value)
+    connection.execute(statement.on_conflict_do_update(index_elements=["name"], set_={"value": value}))

@@ -1,7 +1,7 @@
 """The stored copy of the catalog."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -9,12 +9,18 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from analysis.assets import Asset
 from analysis.catalog import Catalog, ServingRules, SqlReadings
+from analysis.facts import BaselineFacts
 from analysis.graph import Graph
 from analysis.names import Names
+from analysis.overview import Health
+from analysis.scope import Scope
 from analysis.sql.results import Lineage
+from ledger import marks
 from ledger.codec import decode, encode, storable
 from ledger.database import Database, conflict_aware_insert
-from ledger.tables import assets, mirror, sql_readings
+from ledger.tables import assets, mirror, sql_readings, troubles, unsettled
+
+_COVERAGE, _SCOPE = "coverage", "scope"
 
 
 @dataclass(frozen=True)
@@ -78,6 +84,35 @@ def mark_swept(connection: Connection, at: datetime) -> None:
 
 def mark_incomplete(connection: Connection, error: str) -> None:
     connection.execute(update(mirror).values(error=storable(error)))
+
+
+def swept_scope(connection: Connection) -> Scope:
+    scope: Scope = decode(Scope, marks.read(connection, _SCOPE) or "{}")
+    return scope
+
+
+def keep_coverage(connection: Connection, scope: Scope, facts: BaselineFacts) -> None:
+    marks.put(connection, _SCOPE, encode(scope))
+    marks.put(connection, _COVERAGE, encode(facts))
+
+
+def health(connection: Connection) -> Health:
+    row = connection.execute(select(mirror.c.swept_at, mirror.c.error)).one()
+    coverage = decode(BaselineFacts | None, marks.read(connection, _COVERAGE) or "null")
+    named = select(troubles.c.name).distinct().order_by(troubles.c.name)
+    return Health(row.swept_at, row.error, coverage, tuple(connection.scalars(named)))
+
+
+def settling_since(connection: Connection) -> dict[str, datetime]:
+    return dict(connection.execute(select(unsettled.c.urn, unsettled.c.since)).tuples().all())
+
+
+def keep_settling(connection: Connection, since: Mapping[str, datetime]) -> None:
+    connection.execute(delete(unsettled))
+    if since:
+        connection.execute(
+            insert(unsettled), [{"urn": storable(urn), "since": at} for urn, at in since.items()]
+        )
 
 
 def keep_sql_readings(connection: Connection, needed: SqlReadings) -> None:

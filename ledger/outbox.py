@@ -1,5 +1,6 @@
 """Posts and writes that are owed. Each is committed with its cause and delivered afterwards."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -7,10 +8,11 @@ from typing import Any
 
 from sqlalchemy import Connection, select, update
 
+from analysis.findings import Case
 from ledger import queues
 from ledger.codec import decode, storable
 from ledger.queues import Progress
-from ledger.tables import outbox
+from ledger.tables import findings, outbox
 
 
 class Lane(StrEnum):
@@ -24,7 +26,7 @@ class Lane(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Address:
-    """A channel or thread, a person's direct messages, an open modal, or a response URL."""
+    """A channel or thread, a person's direct messages, their Home tab, an open modal, or a response URL."""
 
     channel: str | None = None
     thread_ts: str | None = None
@@ -32,6 +34,7 @@ class Address:
     replace: bool = False
     user: str | None = None
     view_id: str | None = None
+    home: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,8 +64,28 @@ class Item:
 
 
 def redraw(connection: Connection, finding_id: int, now: datetime) -> None:
-    """Have the finding's card posted, or brought up to date."""
-    queues.enqueue(connection, outbox, None, None, now, lane=Lane.SLACK, finding_id=finding_id)
+    """Have the finding's card posted, or brought up to date. A deploy's card goes by its first finding."""
+    columns = (findings.c[name] for name in ("routing", "ts", "bundle", "thread_ts"))
+    row = connection.execute(select(*columns).where(findings.c.id == finding_id)).first()
+    if row and (row.routing or row.ts):
+        for number in {row.bundle or finding_id, *([finding_id] if row.thread_ts else [])}:
+            queues.enqueue(connection, outbox, None, None, now, lane=Lane.SLACK, finding_id=number)
+
+
+def tell_thread(connection: Connection, case: Case, message: dict[str, Any], now: datetime) -> None:
+    """Nothing, if the finding has no card."""
+    if ts := case.thread_ts or case.ts:
+        reply(connection, Reply(Address(case.channel, ts), message, lasting=True), now)
+
+
+def refusals(connection: Connection, cases: Sequence[Case]) -> dict[int, str]:
+    """Why Slack has not taken these findings' cards."""
+    failed = select(outbox.c.finding_id, outbox.c.error).where(
+        outbox.c.lane == Lane.SLACK, outbox.c.error != ""
+    )
+    cards = {case.id: case.bundle or case.id for case in cases if case.routing}
+    errors = dict(connection.execute(failed.where(outbox.c.finding_id.in_(cards.values()))).tuples().all())
+    return {number: errors[card] for number, card in cards.items() if card in errors}
 
 
 def reply(connection: Connection, owed: Reply, now: datetime) -> None:

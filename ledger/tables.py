@@ -112,9 +112,10 @@ findings = Table(
     Column("chart", Text),
     _required("chart_refusals", Integer, default=0),
     _required("severity", Text, server_default=""),
+    _required("rule", Text, server_default=""),  # What raised it, if it is an alarm.
     Column("routing", Text),
     Column("held", Text, index=True),  # The name of the reason.
-    Column("route_at", Instant, index=True),  # When to weigh again whether, and where, it is posted.
+    Column("route_at", Instant, index=True),  # When to look again: to post it, or to remind.
     Column("bundle", Integer, index=True),
     Column("thread_ts", Text),
     Column("shown_at", Instant),

@@ -1,4 +1,4 @@
-"""What is wrong with watching a metric or a model right now, kept so that each trouble is told once."""
+"""What is wrong with watching DataHub, a metric or a model right now, kept so that each trouble is told once."""
 
 from collections.abc import Mapping
 from enum import StrEnum
@@ -11,6 +11,8 @@ from ledger.tables import troubles
 
 
 class Kind(StrEnum):
+    UNSWEPT = "unswept"
+    LOCKED_OUT = "locked_out"
     UNREADABLE = "unreadable"
     NO_DATA = "no_data"
     UNPLACED = "unplaced"

@@ -12,6 +12,7 @@ down_revision = "0004"
 def upgrade() -> None:
     for column in (
         sa.Column("severity", sa.Text(), nullable=False, server_default=""),
+        sa.Column("rule", sa.Text(), nullable=False, server_default=""),
         sa.Column("routing", sa.Text()),
         sa.Column("held", sa.Text(), index=True),
         sa.Column("route_at", sa.DateTime(), index=True),
@@ -28,6 +29,10 @@ def upgrade() -> None:
     for number, body in connection.execute(sa.text("SELECT id, body FROM findings")).all():
         values = {"id": number, "severity": json.loads(body)["severity"]}
         connection.execute(sa.text("UPDATE findings SET severity = :severity WHERE id = :id"), values)
+    op.execute(
+        "UPDATE findings SET held = 'QUEUED', route_at = '2000-01-01 00:00:00'"
+        " WHERE ts IS NULL AND state IN ('open', 'notice')"
+    )
     op.create_table(
         "directory",
         sa.Column("kind", sa.Text(), primary_key=True),

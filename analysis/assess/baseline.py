@@ -1,4 +1,4 @@
-"""The summary of the first sweep."""
+"""What is watched: the summary of the first sweep, and of the first after the scope has widened."""
 
 from collections import Counter
 from datetime import datetime
@@ -10,6 +10,7 @@ from analysis.findings import Finding
 from analysis.graph import Graph
 from analysis.impact import KEPT
 from analysis.reach import cut_off_models
+from analysis.scope import Scope
 from analysis.serving import serving_models
 from analysis.severity import Severity
 from analysis.twins import is_stand_in
@@ -25,14 +26,18 @@ _NOUNS = {
 }
 
 
-def assess_baseline(graph: Graph, now: datetime) -> Finding:
+def coverage(graph: Graph, scope: Scope) -> BaselineFacts:
     catalog = graph.catalog
-    nodes = [node for node in catalog.nodes if catalog.members(node) and not is_stand_in(node)]
+    nodes = [
+        node
+        for node in catalog.nodes
+        if catalog.members(node) and not is_stand_in(node) and scope.holds(catalog, node)
+    ]
     counts = Counter(urns.entity_type(node) for node in nodes)
     derived = {n for n in nodes if urns.entity_type(n) == AssetType.DATASET and catalog.upstreams(n)}
     ends = ((catalog.node(edge.source), catalog.node(edge.target)) for _, edge in catalog.column_edges())
     serving, blind = serving_models(catalog), cut_off_models(graph)
-    facts = BaselineFacts(
+    return BaselineFacts(
         counts=tuple((noun, counts[kind]) for kind, noun in _NOUNS.items() if counts[kind]),
         serving=tuple(catalog.ref(model) for model in serving[:KEPT]),
         serving_total=len(serving),
@@ -41,4 +46,9 @@ def assess_baseline(graph: Graph, now: datetime) -> Finding:
         blind_spots=tuple(spot.summary for spot in blind[:KEPT]),
         blind_total=len(blind),
     )
-    return Finding("baseline", "Headwater is watching your catalog", Severity.LOW, now, facts)
+
+
+def assess_baseline(facts: BaselineFacts, is_first: bool, now: datetime) -> Finding:
+    if is_first:
+        return Finding("baseline", "Headwater is watching your catalog", Severity.LOW, now, facts)
+    return Finding(f"baseline:{now.isoformat()}", "Headwater is now watching more", Severity.LOW, now, facts)

@@ -21,11 +21,10 @@ from analysis.money import at_risk
 from analysis.plans import fingerprint
 from analysis.precedent import PastChange
 from analysis.risk_pattern import pattern_writes
+from analysis.routing import Unsent
 from analysis.serving import serving
 from analysis.severity import Severity
 from analysis.wording import count
-
-RATED_LOW = "precedent rates it low, and it reaches no serving model"
 
 
 def assess_changes(before: Graph, seen: Sequence[PastChange], around: Surroundings) -> Finding:
@@ -74,18 +73,18 @@ def why_unposted(finding: Finding, catalog: Catalog) -> str:
         return ""
     urn = facts.asset.urn
     if not any(change.kind.moves_data for change in facts.changes):
-        return "it changes no data"
+        return Unsent.MOVES_NO_DATA
     if serving(catalog, urn).serving or facts.impact.hits(Audience.SERVING, Audience.MAYBE_SERVING):
         return ""
     if any(change.before == "serving" for change in facts.changes if change.kind is Kind.SERVING_CHANGED):
         return (
-            "another version serves"
+            Unsent.OTHER_VERSION_SERVES
             if any(serving(catalog, v).serving for v in versions(catalog, urn))
             else ""
         )
     if facts.lowered and finding.severity is Severity.LOW:
-        return RATED_LOW
-    return "" if facts.impact.groups or finding.severity is not Severity.LOW else "it reaches nothing"
+        return Unsent.RATED_LOW
+    return "" if facts.impact.groups or finding.severity is not Severity.LOW else Unsent.REACHES_NOTHING
 
 
 def _judged(

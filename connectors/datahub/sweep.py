@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from analysis import urns
 from analysis.assets import DESCRIPTIVE, Asset
@@ -16,6 +17,7 @@ log = logging.getLogger(__name__)
 class Differences:
     changed: dict[str, Asset] = field(default_factory=dict)
     gone: set[str] = field(default_factory=set)
+    settling: dict[str, datetime] = field(default_factory=dict)  # Since when each asset has lacked an edge.
 
 
 def sweep(datahub: DataHub, known: Mapping[str, Asset]) -> Differences:

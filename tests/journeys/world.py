@@ -4,6 +4,7 @@ import json
 import subprocess
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from pydantic import SecretStr
@@ -46,9 +47,11 @@ class World(ExitStack):
                 "slack_signing_secret": SecretStr(self.slack.signing_secret),
             }
         settings = {
-            "slack": {"channel": CHANNEL, "approvers": approvers},
+            # Most journeys are about one finding's card, whatever its severity or its neighbours.
+            "quiet": {"group_minutes": 0, "digest_from": "never"},
             "datahub": {"settle_seconds": 0, "page_size": 7},
             **settings,
+            "slack": {"channel": CHANNEL, "approvers": approvers, **settings.get("slack", {})},
         }
         self.configuration = Configuration(
             Settings(**settings), environment.model_copy(update=changed), folder
@@ -66,7 +69,10 @@ class World(ExitStack):
         else:
             self.slack.request_url = self.enter_context(serve(build_routes(self.bot.slack_app))) + SLACK_PATH
 
-    def restart(self):
+    def restart(self, **settings):
+        if settings:
+            changed = Settings(**{**self.configuration.settings.model_dump(), **settings})
+            self.configuration = replace(self.configuration, settings=changed)
         self.bot = Headwater(self.configuration, self.database, lambda: self.now)
 
     def wait(self, **length):
@@ -101,10 +107,12 @@ class World(ExitStack):
     def deliver(self):
         for job in (
             self.bot.questions.answer_waiting,
+            self.bot.dispatch.run,
             self.bot.posts.run,
             self.bot.writes.run,
             self.bot.charts.run,
             self.bot.refresh.run_if_owed,
+            self.bot.dispatch.run,
             self.bot.posts.run,
         ):
             job()

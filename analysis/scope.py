@@ -1,0 +1,48 @@
+"""Which assets may raise a finding. The mirror holds the others too, so that lineage can pass through them."""
+
+from dataclasses import dataclass
+
+from analysis import urns
+from analysis.catalog import Catalog
+from analysis.traits import domains_of, fits, spellings
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    platforms: tuple[str, ...] = ()
+    environments: tuple[str, ...] = ()
+    domains: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+
+    def verdicts(self, catalog: Catalog, urn: str) -> list[bool | None]:
+        """One for each key that is set. None where the asset cannot say, as a dashboard has no environment."""
+        twins = catalog.twins(urn)
+        verdicts: list[bool | None] = []
+        for patterns, part in ((self.platforms, urns.platform), (self.environments, urns.environment)):
+            if patterns:
+                own = [text.casefold() for twin in twins if (text := part(twin))]
+                verdicts.append(fits(patterns, own) if own else None)
+        if self.domains:
+            is_known = any(twin in catalog.assets for twin in twins)
+            domains = spellings(catalog, domains_of(catalog, twins))
+            verdicts.append(fits(self.domains, domains) if is_known else None)
+        if self.names:
+            names = (name for name in spellings(catalog, twins) if not urns.is_urn(name))
+            verdicts.append(fits(self.names, names))
+        return verdicts
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    include: Filter = Filter()
+    exclude: Filter = Filter()
+
+    def holds(self, catalog: Catalog, urn: str) -> bool:
+        """It must fit every key of `include`, and none of `exclude`."""
+        return self == EVERYTHING or (
+            False not in self.include.verdicts(catalog, urn)
+            and True not in self.exclude.verdicts(catalog, urn)
+        )
+
+
+EVERYTHING = Scope()

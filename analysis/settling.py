@@ -1,0 +1,49 @@
+"""Keeps edges that have vanished in the mirror for a while, since two ingestion sources often take turns."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from analysis import urns
+from analysis.assets import Asset, AssetType
+from analysis.catalog import Catalog
+
+_HOLD_LINEAGE = (AssetType.DATASET, AssetType.JOB, AssetType.CHART, AssetType.DASHBOARD)
+
+
+def only_lost_edges(known: Catalog, changed: Mapping[str, Asset]) -> set[str]:
+    """The assets that lost an edge, with no change to a schema or to SQL that would explain it."""
+    lost = {urn for urn, asset in changed.items() if _has_lost(known.assets.get(urn), asset)}
+    if not lost:
+        return lost
+    redefined = {
+        known.node(urn) for urn, asset in changed.items() if _is_redefined(known.assets.get(urn), asset)
+    }
+    return {
+        urn
+        for urn in lost
+        if known.node(urn) not in redefined and redefined.isdisjoint(_ends(known, urn, changed[urn]))
+    }
+
+
+def with_edges_of(was: Asset, now: Asset) -> Asset:
+    return replace(now, edges=was.edges, column_edges=was.column_edges, queries=was.queries)
+
+
+def _has_lost(was: Asset | None, now: Asset) -> bool:
+    if was is None or urns.entity_type(now.urn) not in _HOLD_LINEAGE:
+        return False
+    return not (set(was.edges) <= set(now.edges) and set(was.column_edges) <= set(now.column_edges))
+
+
+def _is_redefined(was: Asset | None, now: Asset) -> bool:
+    def definition(asset: Asset) -> object:
+        return asset.removed, asset.sql, [(column.name, column.type) for column in asset.columns]
+
+    return was is not None and definition(was) != definition(now)
+
+
+def _ends(known: Catalog, urn: str, now: Asset) -> set[str]:
+    """The assets at the far end of the edges that have gone."""
+    was = known.assets[urn]
+    edges = {*was.edges, *was.column_edges} - {*now.edges, *now.column_edges}
+    return {known.node(end) for edge in edges for end in (edge.source, edge.target)}

@@ -1,0 +1,55 @@
+"""A finding as one line of a list, and the people whom findings call on."""
+
+from collections.abc import Iterable, Sequence
+
+from analysis.facts import ChangeFacts
+from analysis.findings import Case, State, WriteState
+from analysis.severity import Severity
+from analysis.wording import count, listed
+from blocks import kit
+from blocks.actions import Action
+from blocks.kit import Json, Part
+
+DOTS = {
+    Severity.CRITICAL: "red_circle",
+    Severity.HIGH: "large_orange_circle",
+    Severity.MEDIUM: "large_yellow_circle",
+    Severity.LOW: "white_circle",
+}
+_MOST_MENTIONS = 10
+
+
+def line(case: Case, linked: bool = False, after: str = "") -> Json:
+    title = case.finding.title
+    words = (
+        [kit.link(title.replace("`", ""), case.url)]
+        if linked and case.url
+        else kit.worded(kit.clip(title, 160))
+    )
+    return kit.line(kit.emoji(DOTS[case.severity]), " ", *words, after)
+
+
+def with_button(case: Case, label: str, remark: str = "") -> Json:
+    """The button asks for the finding's own card."""
+    facts, about = case.finding.facts, [case.severity.capitalize()]
+    if isinstance(facts, ChangeFacts):
+        reaches = listed([count(group.total, group.audience) for group in facts.impact.groups[:2]])
+        about += [facts.evidence.tier, reaches and f"reaches {reaches}"]
+    about.append(
+        "" if case.state in (State.OPEN, State.UNPOSTED, State.QUIET) else case.state.replace("_", " ")
+    )
+    about.append("a write failed" * any(write.state is WriteState.FAILED for write in case.writes))
+    about.append("its card is in the thread" * bool(case.thread_ts))
+    title = kit.clip(case.finding.title.replace("`", ""), 160)
+    words = "\n".join(filter(None, [title, " · ".join(filter(None, about)), remark]))
+    return kit.row(words, kit.button(label, Action.POST, str(case.id)) if label else None)
+
+
+def called(cases: Iterable[Case]) -> list[str]:
+    return list(dict.fromkeys(own for case in cases if case.routing for own in case.routing.mentions))
+
+
+def mentions(ids: Sequence[str]) -> list[Part]:
+    own = list(dict.fromkeys(ids))
+    parts: list[Part] = [part for slack_id in own[:_MOST_MENTIONS] for part in (kit.mention(slack_id), " ")]
+    return [*parts, f"and {len(own) - _MOST_MENTIONS:,} more " * (len(own) > _MOST_MENTIONS)]

@@ -1,0 +1,87 @@
+"""Answers how things stand for one person: Home, what waits for them, and what was not posted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from analysis.bundles import worst_first
+from analysis.findings import State
+from analysis.overview import Home
+from analysis.plans import RaiseIncident
+from analysis.ranking import UNDISMISSED, rank_models
+from analysis.traits import covering, traits_of
+from blocks import overview
+from blocks.kit import Json
+from blocks.links import Links
+from bot.approvals import Approvals
+from bot.targets import look_up, unsettled
+from bot.typed import Ask
+from ledger import findings, holds, mirror, outbox, routing, snoozes
+from ledger.database import Database
+from ledger.mirror import Snapshot
+from ledger.surroundings import Weighing
+
+_MOST_UNPOSTED = 20
+
+
+@dataclass(frozen=True)
+class Overviews:
+    database: Database
+    approvals: Approvals
+    weighing: Weighing
+    metrics: Sequence[str]
+    links: Links
+    command: str
+
+    def home(self, snapshot: Snapshot, user_id: str) -> Json:
+        return overview.home(self._load(snapshot, user_id), self.links, self.command)
+
+    def waiting(self, snapshot: Snapshot, user_id: str) -> Json:
+        return overview.waiting(self._load(snapshot, user_id))
+
+    def unposted(self, snapshot: Snapshot, ask: Ask) -> Json:
+        asked = [name.casefold() for name in ask.names]
+        about = metric = next((name for name in self.metrics if name.casefold() in asked), "")
+        twins: Sequence[str] = ()
+        if ask.names and not metric:
+            typed, found = look_up(snapshot.names, ask.names)
+            if len(found.matches) != 1:
+                return unsettled(snapshot.names, "unposted {}".format, typed, found)
+            twins, about = (
+                snapshot.catalog.twins(found.matches[0].urn),
+                snapshot.catalog.name(found.matches[0].urn),
+            )
+        with self.database.read() as connection:
+            cases, total = routing.unposted(connection, twins, metric, _MOST_UNPOSTED)
+            errors = outbox.refusals(connection, cases)
+        return overview.unposted(cases, total, about, errors)
+
+    def _load(self, snapshot: Snapshot, user_id: str) -> Home:
+        rights, now = self.approvals.rights(user_id), self.approvals.clock()
+        with self.database.read() as connection:
+            undecided, muted = routing.waiting(connection), snoozes.standing(connection)
+            cases, held = findings.in_state(connection, *UNDISMISSED), holds.load(connection)
+            precedent = self.weighing.load(connection, snapshot.names, now).precedent
+            rules, health = routing.verdicts_by_rule(connection), mirror.health(connection)
+        mine = (
+            case
+            for case in worst_first(undecided)
+            if rights.may_decide(case) or rights.owns(case)
+            if not (case.endorsement and case.endorsement.user_id == user_id)
+            if not (
+                muted
+                and case.finding.is_alarm
+                and covering(muted, case.id, traits_of(case.finding, snapshot.catalog), now)
+            )
+        )
+        approved = [case for case in cases if case.state is State.APPROVED]
+        return Home(
+            sorted(mine, key=lambda case: not rights.owns(case)),
+            rights.is_listed,
+            rank_models(snapshot.graph, precedent, cases),
+            worst_first(case for case in cases if case.state is State.CONFIRMED),
+            sum(any(isinstance(step, RaiseIncident) for step in case.standing_steps) for case in approved),
+            [(case, len(units)) for case in approved if (units := held.of_recall(case.id))],
+            rules,
+            sum(own.starts_at <= now < own.ends_at for own in muted),
+            health,
+        )

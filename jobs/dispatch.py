@@ -1,0 +1,161 @@
+"""Takes each new finding through fixed stages: scope, snoozes, the digest, its channel, its deploy's card."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection
+
+from analysis.bundles import worst_first
+from analysis.catalog import Catalog
+from analysis.facts import ChangeFacts, ClosingFacts, EpisodeFacts, ReportFacts
+from analysis.findings import Case, State
+from analysis.routes import DEFAULT_RULE, Directory, Router
+from analysis.routing import Routing, Snooze, Unsent
+from analysis.scope import Scope
+from analysis.severity import Severity
+from analysis.traits import Traits, covering, traits_of
+from blocks import bundles as notes
+from connectors.slack import SHARED, SlackError
+from connectors.slack_channels import Channels
+from jobs.reminders import end_snoozes, remind
+from ledger import directory, findings, outbox, routing, snoozes
+from ledger.database import Database
+from ledger.mirror import Mirror
+
+log = logging.getLogger(__name__)
+
+_SLACK_PAUSE, _SHARED_PAUSE = timedelta(seconds=10), timedelta(minutes=10)
+
+
+@dataclass(frozen=True)
+class QuietOptions:
+    group: timedelta
+    remind: timedelta
+    digest_from: Severity | None
+
+
+@dataclass(frozen=True)
+class _Held:
+    why: Unsent
+    channel: str = ""
+    until: datetime | None = None
+    for_good: bool = False
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    database: Database
+    mirror: Mirror
+    router: Router
+    scope: Scope
+    options: QuietOptions
+    channels: Channels
+    copy_directory: Callable[[], None]
+    clock: Callable[[], datetime]
+
+    def run(self) -> None:
+        now = self.clock()
+        end_snoozes(self.database, now)
+        with self.database.read() as connection:
+            cases = routing.due(connection, now)
+        if not cases:
+            return
+        catalog = self.mirror.snapshot().catalog
+        if held := [case for case in cases if case.held]:
+            self._route(worst_first(held), catalog, now)
+        with self.database.write() as connection:
+            remind(connection, [case for case in cases if not case.held], catalog, self.options.remind, now)
+
+    def _route(self, cases: Sequence[Case], catalog: Catalog, now: datetime) -> None:
+        self.copy_directory()
+        with self.database.read() as connection:
+            people, muted = directory.load(connection), snoozes.standing(connection)
+        try:
+            fates = [self._fate(case, catalog, people, muted, now) for case in cases]
+        except SlackError as error:
+            log.warning("New findings wait, since their channels cannot be checked. %s", error)
+            with self.database.write() as connection:
+                for case in cases:
+                    routing.look_again(connection, case, now + _SLACK_PAUSE)
+            return
+        deploys: dict[str, list[tuple[Case, Routing]]] = {}
+        with self.database.write() as connection:
+            for case, fate in zip(cases, fates, strict=True):
+                if fate is None:
+                    routing.look_again(connection, case, None)
+                elif isinstance(fate, _Held) and fate.for_good:
+                    routing.drop(connection, case, fate.why, now)
+                elif isinstance(fate, _Held):
+                    routing.hold(connection, case, fate.why, fate.channel, fate.until, now)
+                elif self.options.group and _is_of_deploy(case):
+                    deploys.setdefault(fate.channel, []).append((case, fate))
+                else:
+                    routing.send(connection, case, fate, None, now)
+            for channel, own in deploys.items():
+                self._bundle(connection, channel, own, now)
+
+    def _fate(
+        self, case: Case, catalog: Catalog, people: Directory, muted: Sequence[Snooze], now: datetime
+    ) -> Routing | _Held | None:
+        """None for one that was withdrawn while it waited."""
+        if case.state is State.WITHDRAWN:
+            return None
+        finding, traits = case.finding, traits_of(case.finding, catalog)
+        calls = finding.is_alarm or isinstance(finding.facts, ReportFacts)
+        route = self._beside_parent(case) or self.router.route(traits, catalog, people, calls)
+        if route.channel != self.router.channel and (obstacle := self.channels.obstacle(route.channel)):
+            rule = f"{DEFAULT_RULE}, since {route.rule} met {obstacle}"
+            route = replace(route, channel=self.router.channel, rule=rule)
+        may_be_quiet = finding.is_alarm and case.held is not Unsent.ASKED_FOR
+        if may_be_quiet and (held := self._quieted(case, traits, catalog, muted, now)):
+            return replace(held, channel=route.channel)
+        if self.channels.obstacle(route.channel) == SHARED:
+            return _Held(Unsent.SHARED_CHANNEL, route.channel, now + _SHARED_PAUSE)
+        return route
+
+    def _quieted(
+        self, case: Case, traits: Traits, catalog: Catalog, muted: Sequence[Snooze], now: datetime
+    ) -> _Held | None:
+        facts, low = case.finding.facts, self.options.digest_from
+        # A metric is declared by name, so no scope takes it back.
+        if not (
+            isinstance(facts, EpisodeFacts) or any(self.scope.holds(catalog, urn) for urn in traits.assets)
+        ):
+            return _Held(Unsent.OUT_OF_SCOPE, for_good=True)
+        has_recovered = isinstance(facts, EpisodeFacts) and facts.episode.ended_at is not None
+        if snooze := covering(muted, case.id, traits, now):
+            return _Held(Unsent.SNOOZED, until=snooze.ends_at)
+        if has_recovered and case.held is Unsent.SNOOZED:
+            return _Held(Unsent.RECOVERED_IN_SILENCE, for_good=True)
+        if low and traits.severity.rank >= low.rank:
+            return _Held(Unsent.DIGESTED if case.held is Unsent.DIGESTED else Unsent.DIGEST)
+        return None
+
+    def _beside_parent(self, case: Case) -> Routing | None:
+        facts = case.finding.facts
+        if not (number := facts.of_finding if isinstance(facts, ClosingFacts) else case.finding.thread_of):
+            return None
+        with self.database.read() as connection:
+            parent = findings.by_id(connection, number)
+        own = parent.routing if parent else None
+        return own and Routing(own.channel, f"the channel of finding {number}", owners=own.owners)
+
+    def _bundle(
+        self, connection: Connection, channel: str, routed: Sequence[tuple[Case, Routing]], now: datetime
+    ) -> None:
+        bundle = routing.open_bundle(connection, channel, self.options.group, now)
+        earlier, joined = routing.of_bundle(connection, bundle) if bundle else [], []
+        for case, route in routed:
+            if routing.send(connection, case, route, bundle or case.id, now):
+                bundle = bundle or case.id
+                joined.append(replace(case, routing=route))
+        # An edit notifies nobody, so the thread tells those for whom the card is now another matter.
+        posted = next((case for case in earlier if case.ts), None)
+        if posted and (note := notes.joined(earlier, joined)):
+            outbox.tell_thread(connection, posted, note, now)
+
+
+def _is_of_deploy(case: Case) -> bool:
+    return isinstance(case.finding.facts, ChangeFacts) and case.held is not Unsent.ASKED_FOR

@@ -1,0 +1,56 @@
+"""Speaks up in a card's thread when a critical finding has no answer, or when its snooze runs out."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection
+
+from analysis.catalog import Catalog
+from analysis.findings import Case, State
+from analysis.severity import Severity
+from analysis.traits import covering, traits_of
+from blocks import snoozes as notes
+from ledger import outbox, routing, snoozes
+from ledger.database import Database
+
+
+def end_snoozes(database: Database, now: datetime) -> None:
+    with database.read() as connection:
+        over = [own for own in snoozes.standing(connection) if own.ends_at <= now]
+    for snooze in over:
+        with database.write() as connection:
+            waiting = [
+                case for case in snoozes.end(connection, snooze, None, now) if case.state is State.OPEN
+            ]
+            routing.mark_reminded(connection, [case.id for case in waiting])
+            for case in waiting:
+                outbox.tell_thread(connection, case, notes.ran_out(snooze, case), now)
+
+
+def remind(
+    connection: Connection, cases: Sequence[Case], catalog: Catalog, after: timedelta, now: datetime
+) -> None:
+    """Once for each card, however many findings share it."""
+    muted = snoozes.standing(connection)
+    for case in cases:
+        since = routing.unreminded_since(connection, case.id) if after and _is_urgent(case) else None
+        if since is None:
+            routing.look_again(connection, case, None)
+        elif now < since + after:
+            routing.look_again(connection, case, since + after)
+        elif snooze := covering(muted, case.id, traits_of(case.finding, catalog), now):
+            routing.look_again(connection, case, snooze.ends_at)
+        elif routing.look_again(connection, case, None):
+            sharing = routing.of_bundle(connection, case.bundle) if case.bundle else [case]
+            urgent = [
+                own
+                for own in sharing
+                if _is_urgent(own) and not covering(muted, own.id, traits_of(own.finding, catalog), now)
+            ]
+            routing.mark_reminded(connection, [own.id for own in urgent])
+            outbox.tell_thread(connection, case, notes.reminder(urgent, now - since), now)
+
+
+def _is_urgent(case: Case) -> bool:
+    is_undecided = case.state in (State.OPEN, State.ENDORSED)
+    return bool(case.ts) and is_undecided and case.finding.severity is Severity.CRITICAL

@@ -1,0 +1,144 @@
+"""Each finding's way to Slack: held back for a reason, or routed, and perhaps sharing a deploy's card."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection, Update, case, func, select, update
+
+from analysis.bundles import Member
+from analysis.findings import Case, State
+from analysis.routing import Routing, Unsent
+from analysis.severity import Severity
+from ledger import chain, outbox
+from ledger.chain import Event
+from ledger.codec import encode, plain
+from ledger.findings import cases_where, move_on
+from ledger.tables import findings
+
+_LONGEST_DEPLOY = 4  # Windows. Otherwise a busy catalog would feed one card for ever.
+
+
+def due(connection: Connection, now: datetime) -> list[Case]:
+    return cases_where(connection, findings.c.route_at <= now)
+
+
+def look_again(connection: Connection, seen: Case, at: datetime | None) -> bool:
+    """False, leaving it due, if it has changed since it was read."""
+    held = findings.c.held == (seen.held.name if seen.held else None)
+    unmoved = _own(seen.id).where(findings.c.version == seen.version, held)
+    return bool(connection.execute(unmoved.values(route_at=at)).rowcount)
+
+
+def hold(
+    connection: Connection, seen: Case, why: Unsent, channel: str, until: datetime | None, now: datetime
+) -> None:
+    if look_again(connection, seen, until):
+        connection.execute(_own(seen.id).values(held=why.name, channel=channel))
+        if why is not seen.held:
+            chain.append(connection, Event.HELD, seen.id, {"reason": why.name.lower()}, now)
+
+
+def drop(connection: Connection, seen: Case, why: Unsent, now: datetime) -> None:
+    """It will never be posted."""
+    if move_on(connection, seen, state=State.UNPOSTED, note=why.value, held=None, route_at=None):
+        chain.append(connection, Event.HELD, seen.id, {"reason": why.name.lower()}, now)
+
+
+def send(connection: Connection, seen: Case, routing: Routing, bundle: int | None, now: datetime) -> bool:
+    if not look_again(connection, seen, None):
+        return False
+    where = {"routing": encode(routing), "channel": routing.channel, "bundle": bundle}
+    connection.execute(_own(seen.id).values(held=None, shown_at=now, **where))
+    chain.append(connection, Event.ROUTED, seen.id, {**plain(routing), "bundle": bundle}, now)
+    outbox.redraw(connection, seen.id, now)
+    return True
+
+
+def place(
+    connection: Connection, ids: Iterable[int], channel: str, ts: str, url: str | None, now: datetime
+) -> None:
+    own = update(findings).where(findings.c.id.in_(list(ids)))
+    connection.execute(own.values(channel=channel, ts=ts, url=url, shown_at=now, route_at=now))
+
+
+def open_bundle(connection: Connection, channel: str, window: timedelta, now: datetime) -> int | None:
+    """The channel's latest deploy, if it is still arriving and someone still has to look at its card."""
+    sharing = (
+        (findings.c.channel == channel) & findings.c.bundle.is_not(None) & findings.c.thread_ts.is_(None)
+    )
+    bundle = connection.scalar(select(func.max(findings.c.bundle)).where(sharing))
+    waiting = func.count(case((findings.c.state == State.OPEN, 1)))
+    query = select(func.min(findings.c.shown_at), func.max(findings.c.shown_at), waiting)
+    first, last, open_now = connection.execute(query.where(sharing, findings.c.bundle == bundle)).one()
+    is_arriving = open_now and now - last <= window and now - first <= _LONGEST_DEPLOY * window
+    return bundle if is_arriving else None
+
+
+def members(connection: Connection, bundle: int) -> list[Member]:
+    """Worst first."""
+    columns = (findings.c[name] for name in Member._fields)
+    rows = connection.execute(select(*columns).where(findings.c.bundle == bundle))
+    found = (Member(number, version, State(state), Severity(level)) for number, version, state, level in rows)
+    return sorted(found, key=lambda member: member.place)
+
+
+def of_bundle(connection: Connection, bundle: int) -> list[Case]:
+    return cases_where(connection, findings.c.bundle == bundle)
+
+
+def ask_for_card(connection: Connection, seen: Case, now: datetime) -> None:
+    """One that is held back is posted after all. One that shares a card gets its own, in the thread."""
+    if seen.held:
+        own = _own(seen.id).where(findings.c.held.is_not(None))
+        connection.execute(own.values(held=Unsent.ASKED_FOR.name, route_at=now))
+    elif seen.bundle:
+        folded = _own(seen.id).where(findings.c.thread_ts.is_(None), findings.c.ts.is_not(None))
+        if connection.execute(folded.values(thread_ts=findings.c.ts, ts=None)).rowcount:
+            outbox.redraw(connection, seen.id, now)
+
+
+def unreminded_since(connection: Connection, finding_id: int) -> datetime | None:
+    query = select(findings.c.shown_at).where(findings.c.id == finding_id, ~findings.c.reminded)
+    since: datetime | None = connection.scalar(query)
+    return since
+
+
+def mark_reminded(connection: Connection, ids: Sequence[int]) -> None:
+    connection.execute(update(findings).where(findings.c.id.in_(ids)).values(reminded=True))
+
+
+def held_for(connection: Connection, why: Unsent) -> list[Case]:
+    return cases_where(connection, (findings.c.held == why.name) & (findings.c.state == State.OPEN))
+
+
+def waiting(connection: Connection) -> list[Case]:
+    """Those with a card that nobody has decided."""
+    undecided = findings.c.state.in_((State.OPEN, State.ENDORSED))
+    return cases_where(connection, undecided & findings.c.held.is_(None))
+
+
+def unposted(connection: Connection, assets: Sequence[str], metric: str, most: int) -> tuple[list[Case], int]:
+    """The latest first, and how many there are. With no assets and no metric, of any."""
+    condition = findings.c.ts.is_(None) & findings.c.thread_ts.is_(None)
+    if assets or metric:
+        condition &= findings.c.metric == metric.casefold() if metric else findings.c.asset.in_(assets)
+    latest = select(findings.c.id).where(condition).order_by(findings.c.id.desc()).limit(most)
+    total = connection.scalar(select(func.count()).select_from(findings).where(condition)) or 0
+    return cases_where(connection, findings.c.id.in_(latest))[::-1], total
+
+
+def verdicts_by_rule(connection: Connection) -> dict[str, tuple[int, int]]:
+    """For each rule, how many of its findings people upheld, and how many they turned down."""
+    tallies = (
+        func.count(case((findings.c.state.in_(states), 1)))
+        for states in (
+            (State.APPROVED, State.CONFIRMED, State.RESOLVED),
+            (State.DISMISSED, State.FALSE_ALARM, State.EXPECTED),
+        )
+    )
+    query = select(findings.c.rule, *tallies).where(findings.c.rule != "").group_by(findings.c.rule)
+    return {rule: (yes, no) for rule, yes, no in connection.execute(query) if yes or no}
+
+
+def _own(finding_id: int) -> Update:
+    return update(findings).where(findings.c.id == finding_id)

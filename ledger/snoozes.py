@@ -1,0 +1,46 @@
+"""Snoozes and planned silences. Setting and ending one both enter the chain."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from sqlalchemy import Connection, insert, select, update
+
+from analysis.findings import Case
+from analysis.routing import Snooze
+from ledger import chain, outbox
+from ledger.chain import Event
+from ledger.codec import decode, encode, plain
+from ledger.findings import cases_where
+from ledger.tables import findings, snoozes
+
+
+def add(connection: Connection, snooze: Snooze, card: int | None, now: datetime) -> Snooze:
+    """`card` is the finding on whose card it was set, which shows it."""
+    row = insert(snoozes).values(body=encode(snooze), ends_at=snooze.ends_at, is_over=False)
+    snooze = replace(snooze, id=connection.execute(row.returning(snoozes.c.id)).scalar_one())
+    chain.append(connection, Event.SNOOZED, card, plain(snooze), now)
+    if card:
+        connection.execute(update(findings).where(findings.c.id == card).values(snooze=encode(snooze)))
+        outbox.redraw(connection, card, now)
+    return snooze
+
+
+def standing(connection: Connection) -> list[Snooze]:
+    """Those that are planned or running, or have only just run out. The first to end comes first."""
+    query = select(snoozes.c.id, snoozes.c.body).where(~snoozes.c.is_over).order_by(snoozes.c.ends_at)
+    return [replace(decode(Snooze, body), id=number) for number, body in connection.execute(query)]
+
+
+def end(connection: Connection, snooze: Snooze, user_id: str | None, now: datetime) -> list[Case]:
+    """With no user, it has run out. Returns the findings whose cards showed it."""
+    running = update(snoozes).where(snoozes.c.id == snooze.id, ~snoozes.c.is_over)
+    if not connection.execute(running.values(is_over=True)).rowcount:
+        return []
+    chain.append(connection, Event.SNOOZE_ENDED, None, {"id": snooze.id, "user_id": user_id}, now)
+    showing = findings.c.snooze == encode(snooze)
+    cases = cases_where(connection, showing)
+    connection.execute(update(findings).where(showing).values(snooze=None))
+    connection.execute(update(findings).where(findings.c.route_at > now).values(route_at=now))
+    for case in cases:
+        outbox.redraw(connection, case.id, now)
+    return cases
