@@ -60,6 +60,16 @@ def not_found(typed: str, choices: Sequence[Choice]) -> Json:
     )
 
 
+def which_question(name: str, again: str) -> Json:
+    """For a question that was missed but names an asset. `again` names it for the buttons."""
+    choices = [
+        Choice("What it reaches", f"reach {again}"),
+        Choice("What changed upstream of it", f"why {again}"),
+        Choice("Its history", f"history {again}"),
+    ]
+    return _options(["I did not understand that, but I know ", kit.code(name), ". Do you want:"], choices, 3)
+
+
 def no_mirror(error: str | None) -> Json:
     return kit.notice("I have not read the catalog yet. ", error or "Ask again once the first sweep is done.")
 
@@ -70,27 +80,6 @@ def sent_privately() -> Json:
 
 def which_one(command: str, example: str = "reach orders.amount") -> Json:
     return kit.notice("Which one? Ask in a finding’s thread, or name it: ", kit.code(f"{command} {example}"))
-
-
-def help_text(command: str, understood: bool) -> Json:
-    opening = (
-        "" if understood else "I did not understand that. "
-    ) + "Ask me what a table or column reaches, or why something moved:"
-    examples = [
-        kit.line(kit.code(f"{command} reach orders.amount")),
-        kit.line(kit.code("what would orders.amount reach?"), " in a direct message, or after mentioning me"),
-        kit.line(kit.code("what would this column reach?"), " after mentioning me in a finding’s thread"),
-        kit.line(kit.code(f"{command} reach people.race policy ecoa"), " for restricted attributes"),
-        kit.line(kit.code(f"{command} why churn"), " for a model or a metric"),
-        kit.line(kit.code(f"{command} audit churn"), " looks for target leakage"),
-        kit.line(
-            kit.code(f"{command} recall dock_camera"), " finds what learned from a source while it was bad"
-        ),
-        kit.line(kit.code(f"{command} risk"), " ranks the serving models"),
-        kit.line(kit.code(f"{command} history orders")),
-        kit.line(kit.code(f"{command} incident orders: what happened"), " for one that I missed"),
-    ]
-    return kit.message(opening, lambda _: [kit.rich(kit.line(opening), kit.bullets(examples))])
 
 
 def _options(opening: list[Part], choices: Sequence[Choice], total: int) -> Json:

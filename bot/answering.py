@@ -14,6 +14,7 @@ from analysis.reach import reach
 from analysis.why import Inquiry, with_proxies
 from blocks import actions, answers, kit, leakage, refusals, why
 from blocks.answers import Choice
+from blocks.help import greeting, help_text, missed, welcome
 from blocks.kit import Json
 from blocks.links import Links
 from bot import downloads
@@ -21,7 +22,7 @@ from bot.audits import Audits
 from bot.judging import judge
 from bot.recalls import Recalls
 from bot.records import Records
-from bot.targets import look_up, unsettled, urn_of
+from bot.targets import guessed, look_up, unsettled, urn_of
 from bot.typed import Ask, Intent, parse
 from connectors.authorship import Authorship
 from ledger import findings
@@ -51,8 +52,8 @@ class Answerer:
                 case = findings.by_id(connection, seen.finding_id)
             return _sent(question, question.export, downloads.of_case(case) if case else None)
         ask = parse(question.text)
-        if ask.intent in (Intent.HELP, Intent.UNKNOWN):
-            return [Reply(question.reply_to, answers.help_text(self.command, ask.intent is Intent.HELP))]
+        if said := self._guidance(ask, question.text):
+            return [Reply(question.reply_to, said)]
         snapshot = self.mirror.snapshot()
         if not snapshot.generation:
             return [Reply(question.reply_to, answers.no_mirror(snapshot.error))]
@@ -67,6 +68,20 @@ class Answerer:
                 downloads.of_reach(snapshot.graph, found[0], question.export.format),
             )
         return [Reply(question.reply_to, self._answer(snapshot, question, ask))]
+
+    def _guidance(self, ask: Ask, typed: str) -> Json | None:
+        match ask.intent:
+            case Intent.HELP:
+                return help_text(self.command, ask.note)
+            case Intent.GREETING:
+                return greeting(self.command)
+            case Intent.THANKS:
+                return welcome()
+            case Intent.UNKNOWN:
+                return guessed(self.mirror.snapshot().names, ask.names) or missed(self.command, typed)
+            case Intent.SNOOZE | Intent.SNOOZES | Intent.UNSNOOZE | Intent.UNPOSTED | Intent.OPEN:
+                return missed(self.command, typed)
+        return None
 
     def _answer(self, snapshot: Snapshot, question: Question, ask: Ask) -> Json:
         match ask.intent:

@@ -11,13 +11,16 @@ from blocks.kit import Json
 
 def look_up(names: Names, spellings: Sequence[str], nearby: str = "") -> tuple[str, Lookup]:
     """In a finding's thread, a name that fits its asset, `nearby`, means that asset."""
+    nearest = spellings[-1], Lookup()
     for name in spellings:
         found = names.find(name)
         if found.matches:
             return name, Lookup(
                 tuple(target for target in found.matches if target.urn == nearby) or found.matches
             )
-    return spellings[-1], found
+        if found.suggestions:
+            nearest = name, found
+    return nearest
 
 
 def unsettled(
@@ -32,6 +35,12 @@ def unsettled(
     if found.matches:
         return answers.choose(typed, choices, len(found.matches))
     return answers.not_found(typed, [*more, *choices])
+
+
+def guessed(names: Names, spellings: Sequence[str]) -> Json | None:
+    """What can be asked about the asset that a missed question names, if it names one."""
+    found = look_up(names, spellings)[1].matches if spellings else ()
+    return answers.which_question(names.spell(found[0]), urn_of(found[0])) if len(found) == 1 else None
 
 
 def urn_of(target: Target) -> str:

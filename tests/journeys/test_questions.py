@@ -41,6 +41,26 @@ def test_a_direct_message_is_answered_even_after_a_restart(world):
     assert "churn_3" in words(world.slack.messages(channel)[-1])
 
 
+def test_a_question_in_ordinary_words_is_answered(world):
+    asked = world.slack.say(MEMBER, "hi @Headwater, what breaks if I drop amount from orders? thanks")
+    world.deliver()
+    [answer] = world.slack.messages(thread_ts=asked["ts"])
+    assert words(answer).startswith("orders.amount reaches 1 serving model")
+
+
+def test_a_missed_question_that_names_an_asset_gets_buttons(world):
+    offer = world.command("gimme the lowdown on orders.amount", MEMBER)
+    assert "I did not understand that, but I know orders.amount" in words(offer)
+    world.click(MEMBER, offer, "This one")
+    assert world.whispered(MEMBER).startswith("orders.amount reaches")
+
+
+def test_asking_about_an_incident_posts_no_card(world):
+    before = world.slack.messages()
+    assert "orders" in words(world.command("was there an incident on orders?", MEMBER))
+    assert world.slack.messages() == before
+
+
 def test_the_command_works_where_the_bot_is_no_member(world):
     world.slack.command(MEMBER, "reach customers", OTHER_CHANNEL)
     world.deliver()
@@ -74,7 +94,10 @@ def test_this_column_in_the_thread_of_its_removal_is_what_it_reached(world):
 @pytest.mark.parametrize(
     ("text", "reply"),
     [
-        ("", "Ask me what a table or column reaches"),
+        ("", "/headwater snooze orders for 2h"),
+        ("thanks!", "welcome"),
+        ("how do I report an incident?", "Like this"),
+        ("histroy", "/headwater history orders"),
         ("make tea", "I did not understand"),
         ("reach this column", "Ask in a finding’s thread"),
         ("reach " + "x." * 1500, "Nothing in the catalog is called"),

@@ -1,0 +1,29 @@
+"""Tells an order from a question, and small talk from both."""
+
+import re
+
+from bot.typed.ask import Ask, Intent
+from bot.typed.delivery import MAX_QUESTION_LENGTH
+from bot.typed.manners import Message, without_manners
+from bot.typed.orders import order, with_reason
+from bot.typed.queries import query
+from bot.typed.snoozing import snooze_after_reason, snooze_order
+
+_ENDS_IN_A_GLOB = re.compile(r"(?:un)?(?:snooze|mute|silence) [^\s_]\S*_", re.IGNORECASE)
+
+
+def parse(text: str) -> Ask:
+    message = without_manners(text[:MAX_QUESTION_LENGTH])
+    if not message.text:
+        return Ask(Intent.THANKS if message.thanks else Intent.GREETING if message.greets else Intent.HELP)
+    return _order(message) or query(message.text)
+
+
+def _order(message: Message) -> Ask | None:
+    ask = order(message.text) or snooze_order(message.text) or snooze_after_reason(message.text)
+    if ask is None or "?" not in message.tail or message.requests or with_reason(message.text)[1]:
+        return ask
+    if set(message.tail) == {"?"} and _ENDS_IN_A_GLOB.fullmatch(message.text):
+        return snooze_order(message.text + message.tail)
+    # "Incident on orders?" asks whether there was one.
+    return None
