@@ -4,9 +4,12 @@ Text from people or the catalog goes only into rich text and plain text, where S
 """
 
 import json
+import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any
+
+from analysis import agents
 
 Json = dict[str, Any]
 Part = str | Json
@@ -48,6 +51,9 @@ def emoji(name: str) -> Json:
 
 
 def user(user_id: str) -> Json:
+    """Slack refuses a mention of anything but a member, so an agent is named in words."""
+    if not re.fullmatch(r"[UW][A-Z0-9]+", user_id):
+        return text(agents.in_words(user_id), _NAME)
     return {"type": "user", "user_id": user_id}
 
 

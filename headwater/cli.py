@@ -68,6 +68,14 @@ def run(
 
 
 @app.command()
+def mcp(catalog: Catalogs = None, config: Config = None) -> None:
+    """Offer an agent the questions as MCP tools, over standard input and output."""
+    from headwater.agents import server
+
+    server.run(catalog or [], config)
+
+
+@app.command()
 def migrate(config: Config = None, as_json: AsJson = False) -> None:
     """Create the database, or bring it to the current schema."""
     from headwater.commands import database

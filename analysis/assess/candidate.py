@@ -1,8 +1,9 @@
-"""A candidate incident, from a metric's episode or a person's report, with its suspects."""
+"""A candidate incident, from a metric's episode or someone's report, with its suspects."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from analysis import agents
 from analysis.anomalies import Episode
 from analysis.assess.surroundings import Surroundings
 from analysis.assess.writes import plan_writes, reach_sentence
@@ -55,10 +56,9 @@ def reassess_candidate(finding: Finding, facts: EpisodeFacts | ReportFacts, arou
         )
         said = f"{finding.title}, at the reading of {facts.began.isoformat()} (z = {facts.episode.z:.1f})."
     else:
-        asked, said = (
-            (facts.asset.urn, facts.column),
-            f"{finding.title}. Reported in Slack, as of {facts.began:%Y-%m-%d}.",
-        )
+        asked, who = (facts.asset.urn, facts.column), facts.reporter
+        how = f"Proposed by {agents.in_words(who)}" if agents.is_agent(who) else "Reported in Slack"
+        said = f"{finding.title}. {how}, as of {facts.began:%Y-%m-%d}."
     try:
         target = around.names.one(*(asked if asked[0] else (facts.asset.name, facts.column)))
     except HeadwaterError as error:

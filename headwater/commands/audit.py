@@ -1,31 +1,31 @@
 """`headwater audit`: the release gate."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from analysis.assets import Ref
 from analysis.catalog import Catalog
 from analysis.errors import HeadwaterError
 from analysis.graph import Graph
-from analysis.leakage import words
+from analysis.leakage import Rebuild, words
 from analysis.leakage.audit import Auditor
 from analysis.leakage.verdicts import Audit, Check, doubted, unreachable
 from analysis.models import version_of
 from analysis.names import Names
 from connectors.dbt.variants import variants
-from headwater.commands import catalogs
+from headwater.commands.catalogs import Source, View
 from headwater.commands.output import emit, say
 from headwater.configuration import Configuration, load
 from headwater.scenarios import scenario_of
 
 
 def run(model: str, files: Sequence[Path], technical: bool, config: Path | None, as_json: bool) -> int:
-    audit = _audit(model, files, load(config))
+    with Source(load(config), files) as source:
+        audit = _audit(source, model)
     if as_json:
-        verdict = {"verdict": audit.standing, "route": audit.route, "exit_code": audit.standing.gate.value}
-        evidence = {"checks": list(map(_as_json, audit.checks)), "remarks": audit.remarks}
-        emit({"model": asdict(audit.model), **verdict, **evidence, "markdown": words.document(audit)})
+        emit(to_json(audit))
     else:
         say(
             f"{words.headline(audit)}.", f"Verdict: {audit.standing}, settled by {words.ROUTES[audit.route]}."
@@ -44,6 +44,25 @@ def run(model: str, files: Sequence[Path], technical: bool, config: Path | None,
     return audit.standing.gate.value
 
 
+def examine(source: Source, view: View, name: str, rebuild: Callable[[Names, str], Rebuild | None]) -> Audit:
+    """Stores nothing, so no card follows."""
+    configuration, names = source.configuration, view.names
+    model, leaked = version_of(names.graph.catalog, names.one(name).urn), None
+    if not source.files and configuration.has_database:
+        from ledger import audits
+
+        with source.database.read() as connection:
+            _, leaked = audits.known(connection, audits.of_model(connection, model))
+    auditor = Auditor(names.graph, configuration.leakage, variants)
+    return doubted(auditor.audit(model, rebuild(names, model), leaked), view.sweep_error)
+
+
+def to_json(audit: Audit) -> dict[str, object]:
+    verdict = {"verdict": audit.standing, "route": audit.route, "exit_code": audit.standing.gate.value}
+    evidence = {"checks": list(map(_as_json, audit.checks)), "remarks": audit.remarks}
+    return {"model": asdict(audit.model), **verdict, **evidence, "markdown": words.document(audit)}
+
+
 def _as_json(check: Check) -> dict[str, object]:
     fields = asdict(check)
     return {
@@ -54,11 +73,11 @@ def _as_json(check: Check) -> dict[str, object]:
     }
 
 
-def _audit(name: str, files: Sequence[Path], configuration: Configuration) -> Audit:
+def _audit(source: Source, name: str) -> Audit:
     """A version is often registered just before its gate, so DataHub itself is read where it can be."""
-    stale = None
-    if files:
-        names = Names(Graph(catalogs.from_files(files, configuration)))
+    configuration = source.configuration
+    if source.files:
+        view = source.view()
     elif configuration.environment.datahub_gms_url or configuration.settings.datahub.url:
         from connectors.datahub.sweep import sweep
         from headwater.clients import build_datahub
@@ -68,19 +87,15 @@ def _audit(name: str, files: Sequence[Path], configuration: Configuration) -> Au
             assets = sweep(datahub, {}).changed.values()
         except HeadwaterError as error:
             return Audit(Ref("", name), (unreachable(str(error)),))
-        names = Names(Graph(Catalog(assets, configuration.serving)))
+        view = View(Names(Graph(Catalog(assets, configuration.serving))))
     else:
-        snapshot = catalogs.snapshot(configuration)
-        names, stale = snapshot.names, snapshot.error
-    model, rebuild, leaked = version_of(names.graph.catalog, names.one(name).urn), None, None
-    if not files and configuration.has_database:
-        from headwater.engines import own_database
-        from ledger import audits
+        view = source.mirrored()
+    return examine(source, view, name, partial(_rebuild_here, configuration))
 
-        with own_database(configuration) as database, database.read() as connection:
-            _, leaked = audits.known(connection, audits.of_model(connection, model))
-    if scenario := scenario_of(configuration, names, model):
-        from headwater.commands.audit_features import rebuild_scenario
 
-        rebuild = rebuild_scenario(scenario)
-    return doubted(Auditor(names.graph, configuration.leakage, variants).audit(model, rebuild, leaked), stale)
+def _rebuild_here(configuration: Configuration, names: Names, model: str) -> Rebuild | None:
+    if (scenario := scenario_of(configuration, names, model)) is None:
+        return None
+    from headwater.commands.audit_features import rebuild_scenario
+
+    return rebuild_scenario(scenario)

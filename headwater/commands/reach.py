@@ -1,21 +1,31 @@
 """`headwater reach`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from analysis import urns
 from analysis.assets import AssetType
 from analysis.catalog import Catalog
 from analysis.impact import Impact, summarise
-from analysis.policy.exposure import survey
+from analysis.names import Target
+from analysis.policy.exposure import Survey, survey
+from analysis.policy.scope import Policy
 from analysis.policy.verdict import overall
 from analysis.reach import Reach, Reached, reach
 from analysis.wording import count
-from headwater.commands import catalogs
+from headwater.commands.catalogs import Source, View, provenance
 from headwater.commands.exposures import survey_json, survey_lines
 from headwater.commands.output import emit, say
 from headwater.configuration import load
+
+
+@dataclass(frozen=True)
+class Traced:
+    target: Target
+    answer: Reach
+    packs: Sequence[str]
+    exposed: Survey | None
 
 
 def run(
@@ -28,23 +38,40 @@ def run(
 ) -> int:
     configuration = load(config)
     policy = configuration.policy(packs) if packs else None
-    names, swept_at = catalogs.chosen(files, configuration)
-    catalog, target = names.graph.catalog, names.one(asset, column)
-    answer = reach(names.graph, target.urn, target.columns)
-    found = survey(names.graph, policy, target) if policy else None
-    titles = [use.pack.name for use in policy.uses] if policy else []
+    with Source(configuration, files) as source:
+        view = source.view()
+    traced = trace(view, asset, column, policy)
+    answer, found = traced.answer, traced.exposed
     if as_json:
-        judged = {"policy": survey_json(titles, found)} if found else {}
-        emit({**_as_json(catalog, answer, target.column), **judged, "swept_at": swept_at})
+        emit(to_json(view, traced))
     else:
-        impact = summarise(catalog, answer, kept=len(answer.reached) + len(answer.blind_spots))
+        impact = summarise(
+            view.names.graph.catalog, answer, kept=len(answer.reached) + len(answer.blind_spots)
+        )
+        ending = ":" if impact.groups else " nothing that the catalog records."
         say(
-            f"{names.spell(target)} reaches{':' if impact.groups else ' nothing that the catalog records.'}",
+            f"{view.names.spell(traced.target)} reaches{ending}",
             *_lines(impact),
-            *(survey_lines(titles, found) if found else []),
-            *catalogs.provenance(swept_at),
+            *(survey_lines(traced.packs, found) if found else []),
+            *provenance(view.swept_at),
         )
     return overall(found.exposures).value if found else 0
+
+
+def trace(view: View, asset: str, column: str | None, policy: Policy | None) -> Traced:
+    graph, target = view.names.graph, view.names.one(asset, column)
+    return Traced(
+        target,
+        reach(graph, target.urn, target.columns),
+        [use.pack.name for use in policy.uses] if policy else [],
+        survey(graph, policy, target) if policy else None,
+    )
+
+
+def to_json(view: View, traced: Traced) -> dict[str, object]:
+    judged = {"policy": survey_json(traced.packs, traced.exposed)} if traced.exposed else {}
+    reached = _as_json(view.names.graph.catalog, traced.answer, traced.target.column)
+    return {**reached, **judged, "swept_at": view.swept_at}
 
 
 def _as_json(catalog: Catalog, answer: Reach, column: str | None) -> dict[str, object]:
@@ -68,10 +95,14 @@ def _as_json(catalog: Catalog, answer: Reach, column: str | None) -> dict[str, o
                 "path": [stop.urn for stop in item.path],
                 "path_columns": [stop.column or None for stop in item.path],
             }
-            for item in sorted(answer.reached, key=lambda item: not item.serving)
+            for item in sorted(answer.reached, key=_serving_models_first)
         ],
         "blind_spots": [asdict(spot) for spot in answer.blind_spots],
     }
+
+
+def _serving_models_first(item: Reached) -> tuple[bool, bool]:
+    return not item.serving, bool(item.serving) and urns.entity_type(item.urn) != AssetType.MODEL
 
 
 def _reads(item: Reached) -> str | None:

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from analysis.recall import Fate, Reckoning, Unit
+from analysis.recall import Fate, Period, RecallOptions, Reckoning, Unit
 from analysis.recall.kernel import reckon
 from analysis.recall.periods import describe, parse_period
 from analysis.wording import count
-from headwater.commands import catalogs
+from headwater.commands.catalogs import Source, View, provenance
 from headwater.commands.output import emit, say
 from headwater.configuration import load
 
@@ -21,19 +21,24 @@ def run(
     configuration = load(config)
     options = configuration.recall
     period = parse_period(start, end, options.timezone)
-    names, swept_at = catalogs.chosen(files, configuration)
-    found = reckon(names.graph.catalog, names.one(asset).urn, period, options)
+    with Source(configuration, files) as source:
+        view = source.view()
+    found = preview(view, asset, period, options)
     if as_json:
-        emit({**_as_json(found), "swept_at": swept_at})
+        emit(to_json(view, found))
     else:
         say(
             f"{found.source.name}, {describe(period, options.timezone)}: {found.counts}",
             *_lines(found),
-            *catalogs.provenance(swept_at),
+            *provenance(view.swept_at),
         )
 
 
-def _as_json(found: Reckoning) -> dict[str, object]:
+def preview(view: View, asset: str, period: Period, options: RecallOptions) -> Reckoning:
+    return reckon(view.names.graph.catalog, view.names.one(asset).urn, period, options)
+
+
+def to_json(view: View, found: Reckoning) -> dict[str, object]:
     def entry(unit: Unit) -> dict[str, object]:
         return {
             "urn": unit.asset.urn,
@@ -44,6 +49,7 @@ def _as_json(found: Reckoning) -> dict[str, object]:
             "has_status": unit.has_status,
         }
 
+    running = {model for unit in found.units for model in unit.models}
     return {
         "source": {"urn": found.source.urn, "name": found.source.name},
         "window": {"start": found.period.start, "end": found.period.end},
@@ -51,9 +57,10 @@ def _as_json(found: Reckoning) -> dict[str, object]:
         **{fate.value: [entry(unit) for unit in found.with_fate(fate)] for fate in _AS_COUNTED},
         "models": [
             {"urn": model.asset.urn, "name": model.asset.name, "fate": model.fate, "reason": model.reason}
-            for model in found.models
+            for model in sorted(found.models, key=lambda model: model.asset.urn not in running)
         ],
         "blind_spots": found.blind_spots,
+        "swept_at": view.swept_at,
     }
 
 

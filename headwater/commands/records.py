@@ -1,5 +1,6 @@
 """`headwater risk`, `history` and `import`."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -10,24 +11,31 @@ from analysis.evidence import Evidence
 from analysis.evidence_words import counts, percent
 from analysis.findings import Finding
 from analysis.ranking import DAYS, UNDISMISSED, Ranked, rank_models
-from analysis.timeline import timeline
+from analysis.timeline import Moment, timeline
 from connectors.backlog_file import read_backlog
-from headwater.commands import catalogs
+from headwater.commands.catalogs import Source, View
 from headwater.commands.output import emit, say
 from headwater.configuration import Configuration, load
-from headwater.engines import own_database
 from ledger import backlogs, findings, history
 
 
-def risk(config: Path | None, as_json: bool) -> None:
-    configuration = load(config)
-    names, swept_at = catalogs.mirrored(configuration)
-    with own_database(configuration) as database, database.read() as connection:
-        around = configuration.weighing.load(connection, names, datetime.now(UTC))
+def rank(source: Source, view: View) -> Sequence[Ranked]:
+    with source.database.read() as connection:
+        around = source.configuration.weighing.load(connection, view.names, datetime.now(UTC))
         cases = findings.in_state(connection, *UNDISMISSED)
-    ranked = rank_models(names.graph, around.precedent, cases)
+    return rank_models(view.names.graph, around.precedent, cases)
+
+
+def risk_json(view: View, ranked: Sequence[Ranked]) -> dict[str, object]:
+    return {"days": DAYS, "models": [_as_json(item) for item in ranked], "swept_at": view.swept_at}
+
+
+def risk(config: Path | None, as_json: bool) -> None:
+    with Source(load(config)) as source:
+        view = source.mirrored()
+        ranked = rank(source, view)
     if as_json:
-        emit({"days": DAYS, "models": [_as_json(item) for item in ranked], "swept_at": swept_at})
+        emit(risk_json(view, ranked))
         return
     say(
         f"Chance of an incident in the next {DAYS} days, from the changes seen:"
@@ -47,17 +55,24 @@ def risk(config: Path | None, as_json: bool) -> None:
             )
 
 
-def show_history(asset: str, config: Path | None, as_json: bool) -> None:
-    configuration = load(config)
-    names, _ = catalogs.mirrored(configuration)
-    catalog, urn = names.graph.catalog, names.one(asset).urn
-    with own_database(configuration) as database, database.read() as connection:
+def recount(source: Source, view: View, asset: str) -> tuple[str, list[Moment]]:
+    """The asset's URN, and its history."""
+    catalog, urn = view.names.graph.catalog, view.names.one(asset).urn
+    with source.database.read() as connection:
         cases = findings.of_asset(connection, catalog.twins(urn))
-        moments = timeline(
-            catalog, urn, history.past_changes(connection), cases, history.confirmed(connection)
-        )
+        changes, incidents = history.past_changes(connection), history.confirmed(connection)
+    return urn, timeline(catalog, urn, changes, cases, incidents)
+
+
+def history_json(urn: str, moments: Sequence[Moment]) -> dict[str, object]:
+    return {"urn": urn, "events": [asdict(moment) for moment in moments]}
+
+
+def show_history(asset: str, config: Path | None, as_json: bool) -> None:
+    with Source(load(config)) as source:
+        urn, moments = recount(source, source.mirrored(), asset)
     if as_json:
-        emit({"urn": urn, "events": [asdict(moment) for moment in moments]})
+        emit(history_json(urn, moments))
     else:
         say(*[f"{m.at:%Y-%m-%d %H:%M}  {m.kind:8}  {m.summary}" for m in moments] or ["Nothing on record."])
 
@@ -65,11 +80,12 @@ def show_history(asset: str, config: Path | None, as_json: bool) -> None:
 def propose_file(
     configuration: Configuration, path: Path, date_order: Literal["dmy", "mdy"] | None, now: datetime
 ) -> tuple[Finding | None, Backlog]:
-    names, _ = catalogs.mirrored(configuration)
     settings = configuration.settings
-    backlog = read_backlog(path, names, now, settings.timezone, date_order, settings.authors)
-    with own_database(configuration) as database, database.write() as connection:
-        return backlogs.propose(connection, backlog, now), backlog
+    with Source(configuration) as source:
+        names = source.mirrored().names
+        backlog = read_backlog(path, names, now, settings.timezone, date_order, settings.authors)
+        with source.database.write() as connection:
+            return backlogs.propose(connection, backlog, now), backlog
 
 
 def import_file(

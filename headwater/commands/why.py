@@ -11,36 +11,23 @@ from analysis.changes.diff import diff
 from analysis.errors import HeadwaterError
 from analysis.facts import EpisodeFacts
 from analysis.findings import State
-from analysis.graph import Graph
 from analysis.names import Names
 from analysis.origins import Origin
 from analysis.precedent import PastChange, Precedent
 from analysis.suspects import Suspect
 from analysis.why import Inquiry, Why, describe, with_proxies
-from headwater.commands import catalogs
+from headwater.commands.catalogs import Source, View
 from headwater.commands.output import emit, say
-from headwater.configuration import Configuration, load
+from headwater.configuration import load
 
 _SHOWN = 10
 
 
 def run(subject: str, files: Sequence[Path], config: Path | None, as_json: bool) -> None:
-    configuration, now = load(config), datetime.now(UTC)
-    why = (
-        _from_files(subject, files, configuration, now)
-        if files
-        else _from_mirror(subject, configuration, now)
-    )
+    with Source(load(config), files) as source:
+        why = inquire(source, source.view(), subject)
     if as_json:
-        suspects = [_as_json(suspect) for suspect in why.suspects]
-        emit(
-            {
-                "subject": asdict(why.subject),
-                "moved": why.moved,
-                "suspects": suspects,
-                "blind_spots": why.unknowns,
-            }
-        )
+        emit(to_json(why))
         return
     say(why.subject.name, *(f"  {text}" for text in why.moved))
     for number, suspect in enumerate(why.suspects[:_SHOWN], 1):
@@ -55,9 +42,22 @@ def run(subject: str, files: Sequence[Path], config: Path | None, as_json: bool)
         say(f"Blind spot: {unknown}")
 
 
-def _from_files(subject: str, files: Sequence[Path], configuration: Configuration, now: datetime) -> Why:
+def inquire(source: Source, view: View, subject: str) -> Why:
+    return (_from_files if source.files else _from_mirror)(source, view.names, subject, datetime.now(UTC))
+
+
+def to_json(why: Why) -> dict[str, object]:
+    return {
+        "subject": asdict(why.subject),
+        "moved": why.moved,
+        "suspects": [_as_json(suspect) for suspect in why.suspects],
+        "blind_spots": why.unknowns,
+    }
+
+
+def _from_files(source: Source, names: Names, subject: str, now: datetime) -> Why:
     """Each file's difference from those before it counts as a sweep's changes."""
-    states = [catalogs.from_files(files[: n + 1], configuration) for n in range(len(files))]
+    configuration, states = source.configuration, source.states
     find_origin = configuration.authorship().finder(states[-1])
     history: list[PastChange] = []
     for sweep, (before, after) in enumerate(pairwise(states)):
@@ -67,16 +67,15 @@ def _from_files(subject: str, files: Sequence[Path], configuration: Configuratio
                 own = clue(before, after, change, now)
                 origin = find_origin(own) if own else None
                 history.append(PastChange(len(history) + 1, str(sweep), now, change, origin))
-    names, precedent = Names(Graph(states[-1])), Precedent(states[-1], history, now, configuration.evidence)
+    precedent = Precedent(states[-1], history, now, configuration.evidence)
     return Inquiry(names.graph, precedent, find_origin, timed=False).of_asset(names.one(subject))
 
 
-def _from_mirror(subject: str, configuration: Configuration, now: datetime) -> Why:
-    from headwater.engines import own_database
+def _from_mirror(source: Source, names: Names, subject: str, now: datetime) -> Why:
     from ledger import findings
 
-    names, _ = catalogs.chosen((), configuration)
-    with own_database(configuration) as database, database.read() as connection:
+    configuration = source.configuration
+    with source.database.read() as connection:
         around = configuration.weighing.load(connection, names, now)
         case = findings.latest_episode(connection, subject)
         proxies = findings.of_kind(connection, "proxy", *State)

@@ -1,0 +1,20 @@
+"""How an agent is named in a field that otherwise holds a Slack member's id."""
+
+import re
+
+_PREFIX = "agent:"
+_LONGEST_NAME = 40
+
+
+def agent_id(client: str) -> str:
+    """A client chooses its own name, so only what can be neither markup nor the end of a bracket is kept."""
+    name = " ".join(re.sub(r"[^A-Za-z0-9._-]", " ", client).split())[:_LONGEST_NAME].strip()
+    return _PREFIX + (name or "unnamed")
+
+
+def is_agent(who: str) -> bool:
+    return who.startswith(_PREFIX)
+
+
+def in_words(who: str) -> str:
+    return f"an agent ({who.removeprefix(_PREFIX)})" if is_agent(who) else who

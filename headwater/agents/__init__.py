@@ -1,0 +1,1 @@
+"""What agents may do, over the Model Context Protocol: ask, and propose."""

@@ -1,0 +1,66 @@
+"""Cuts an answer down to what an agent's context can hold, and counts what was cut."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+MOST_CHARACTERS = 40_000
+
+_IN_TIME_ORDER = ("events",)  # Every other list has what matters most at its start.
+
+
+@dataclass(frozen=True)
+class _Room:
+    records: int
+    values: int = 50  # Of a plain list, such as a path or a table's columns.
+    characters: int = 8000
+
+
+def bounded(answer: Mapping[str, object], limit: int) -> dict[str, object]:
+    """Plain JSON values, with `left_out`: how many items or characters each place is missing."""
+    for room in _shrinking(_Room(limit)):
+        left_out: Counter[str] = Counter()
+        kept = {key: _cut(value, key, room, left_out) for key, value in answer.items()}
+        kept["left_out"] = dict(left_out)
+        if len(as_text(kept)) <= MOST_CHARACTERS:
+            break
+    return kept
+
+
+def as_text(answer: Mapping[str, object]) -> str:
+    return json.dumps(answer, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+
+
+def sendable(text: str) -> str:
+    """A metadata file can hold half a surrogate pair, which UTF-8 cannot."""
+    return text.encode(errors="replace").decode()
+
+
+def _shrinking(room: _Room) -> Iterator[_Room]:
+    yield room
+    while room.records > 1:
+        yield (room := replace(room, records=room.records * 3 // 4))
+    while room.values > 1:
+        yield (room := replace(room, values=room.values // 2, characters=room.characters // 2))
+
+
+def _cut(value: object, place: str, room: _Room, left_out: Counter[str]) -> object:
+    match value:
+        case dict():
+            return {key: _cut(inner, f"{place}.{key}", room, left_out) for key, inner in value.items()}
+        case list() | tuple():
+            most = room.records if value and isinstance(value[0], dict) else room.values
+            if len(value) > most:
+                left_out[place] += len(value) - most
+            items = value[-most:] if place in _IN_TIME_ORDER else value[:most]
+            return [_cut(item, f"{place}[]", room, left_out) for item in items]
+        case str() if len(value) > room.characters:
+            left_out[f"{place} (characters)"] += len(value) - room.characters
+            return sendable(value[: room.characters]) + "…"
+        case str():
+            return sendable(value)
+        case datetime():
+            return value.isoformat()
+    return value
