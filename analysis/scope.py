@@ -1,4 +1,4 @@
-"""Which assets may raise a finding. The mirror holds the others too, so that lineage can pass through them."""
+"""Which assets may raise a finding. The mirror holds the others too, for lineage to pass through."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ class Filter:
     names: tuple[str, ...] = ()
 
     def verdicts(self, catalog: Catalog, urn: str) -> list[bool | None]:
-        """One for each key that is set. None where the asset cannot say, as a dashboard has no environment."""
+        """One for each key that is set. None where the asset cannot say: a chart has no environment."""
         twins = catalog.twins(urn)
         verdicts: list[bool | None] = []
         for patterns, part in ((self.platforms, urns.platform), (self.environments, urns.environment)):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from analysis import urns
-from analysis.assets import Asset, AssetType
+from analysis.assets import Asset, AssetType, ColumnEdge, Edge
 from analysis.catalog import Catalog
 
 _HOLD_LINEAGE = (AssetType.DATASET, AssetType.JOB, AssetType.CHART, AssetType.DASHBOARD)
@@ -45,5 +45,6 @@ def _is_redefined(was: Asset | None, now: Asset) -> bool:
 def _ends(known: Catalog, urn: str, now: Asset) -> set[str]:
     """The assets at the far end of the edges that have gone."""
     was = known.assets[urn]
-    edges = {*was.edges, *was.column_edges} - {*now.edges, *now.column_edges}
+    edges: set[Edge | ColumnEdge] = {*was.edges, *was.column_edges}
+    edges -= {*now.edges, *now.column_edges}
     return {known.node(end) for edge in edges for end in (edge.source, edge.target)}

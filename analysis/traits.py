@@ -1,5 +1,6 @@
 """What routes, scope and snoozes can tell a finding by. Names are compared without regard to case."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from analysis import urns
 from analysis.catalog import Catalog
-from analysis.facts import ChangeFacts, EpisodeFacts
+from analysis.facts import ChangeFacts, EpisodeFacts, Watched
 from analysis.findings import Finding
 from analysis.plans import RaiseIncident
 from analysis.routing import Snooze
@@ -54,16 +55,22 @@ def traits_of(finding: Finding, catalog: Catalog) -> Traits:
     on_columns = (
         tag for urn in assets for name, own in catalog.labels(urn).items() if name in columns for tag in own
     )
-    metric = {facts.metric.name.casefold()} if isinstance(facts, EpisodeFacts) else set()
     return Traits(
         assets,
-        spellings(catalog, assets) | metric,
+        spellings(catalog, assets)
+        | (_metric_names(facts.metric) if isinstance(facts, EpisodeFacts) else set()),
         spellings(catalog, domains_of(catalog, assets)),
         tuple(dict.fromkeys(owner for asset in held for owner in asset.owners)),
         spellings(catalog, {*on_columns, *(tag for asset in held for tag in (*asset.tags, *asset.terms))}),
         frozenset({_CALLED.get(facts.kind, facts.kind), *(change.kind.value for change in changes)}),
         finding.severity,
     )
+
+
+def _metric_names(series: Watched) -> set[str]:
+    """A segment's name is its metric's, and more after a bracket or a colon."""
+    name = series.name.casefold()
+    return {name, *(() if series.is_whole else (name[: cut.start()] for cut in re.finditer(r" \(|: ", name)))}
 
 
 def domains_of(catalog: Catalog, assets: Iterable[str]) -> set[str]:

@@ -64,7 +64,8 @@ def review(shown: Sequence[Case], page: int, total: int) -> Json:
     ]
     blocks = [
         kit.footnote(
-            f"{first + 1:,} to {first + len(shown):,} of {total:,}, worst first. Open puts a finding’s own card in the thread."
+            f"{first + 1:,} to {first + len(shown):,} of {total:,}, worst first. "
+            "Open puts a finding’s own card in the thread."
         ),
         *(rows.with_button(case, "Open" if case.thread_ts is None else "") for case in shown),
         *([kit.buttons(*turns)] if turns else []),
@@ -75,9 +76,9 @@ def review(shown: Sequence[Case], page: int, total: int) -> Json:
 def form(outcome: State, value: str, members: Sequence[Member]) -> Json:
     verb, number = _VERBS[outcome], count(len(members), "finding")
     effect = {
-        State.APPROVED: "Each gets its own decision in the ledger, and writes to DataHub what the card lists.",
+        State.APPROVED: "Each is its own decision, and writes to DataHub what the card lists.",
         State.DISMISSED: "The reason goes in Headwater’s ledger. Nothing is written to DataHub.",
-        State.CORRECTED: "What each approval wrote to DataHub is taken back, and the findings are open again.",
+        State.CORRECTED: "What they wrote to DataHub is taken back, and they are open again.",
     }[outcome]
     blocks = [
         kit.rich(kit.line(kit.bold(f"{verb} {number}"), f": {_tally(own.severity for own in members)}.")),

@@ -82,7 +82,7 @@ def card(case: Case, links: Links, command: str) -> Json:
             return kit.message(summary, lambda _: _closing(case, facts))
 
 
-def simplest(case: Case, sharing: int) -> Json:
+def simplest(case: Case, sharing: int = 1) -> Json:
     """For a workspace that refuses the card's blocks: its summary and its buttons."""
     plan = in_words(case.plan_for(case.choices[0])) if case.choices else ""
     words = f"{case.finding.title}.{decision.status(case)}" + (
@@ -204,7 +204,8 @@ def counts(facts: BaselineFacts) -> str:
 
 
 def column_lineage(facts: BaselineFacts) -> list[Json]:
-    words = f"Column lineage is recorded for {facts.with_column_lineage:,} of {count(facts.derived_tables, 'derived table')}"
+    derived = count(facts.derived_tables, "derived table")
+    words = f"Column lineage is recorded for {facts.with_column_lineage:,} of {derived}"
     return [kit.line(words)] if facts.derived_tables else []
 
 

@@ -11,7 +11,7 @@ from analysis.plans import (
 )
 from analysis.recall import Fate
 from analysis.wording import amount, listed
-from blocks import actions, kit, snoozes
+from blocks import actions, gloss, kit, snoozes
 from blocks.actions import OUTCOMES, Action
 from blocks.kit import Json
 from blocks.plans import in_words
@@ -50,7 +50,7 @@ def foot(case: Case) -> list[Json]:
     if case.snooze and case.state is State.OPEN:
         lines.append(snoozes.line(case.snooze))
     revised = [kit.footnote(f"Updated: {case.note}.")] if case.note and case.state is State.OPEN else []
-    return [*revised, *map(kit.rich, lines), controls(case)]
+    return [*gloss.lines(case), *revised, *map(kit.rich, lines), controls(case)]
 
 
 def controls(case: Case) -> Json:

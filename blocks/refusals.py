@@ -11,7 +11,7 @@ def not_an_approver(user_id: str, any_configured: bool) -> Json:
         "You are not an approver" if any_configured else "No approvers are configured, so nobody may decide"
     )
     return kit.notice(
-        f"{cause}. Nothing was recorded. To allow you, add one of your user groups or your member id ",
+        f"{cause}. Nothing was recorded. To allow you, add your member id ",
         kit.code(user_id),
         " to ",
         kit.code("approvers"),
@@ -23,7 +23,7 @@ def not_an_approver(user_id: str, any_configured: bool) -> Json:
 
 def shared_channel() -> Json:
     return kit.notice(
-        "This conversation is shared with another organisation, so Headwater shows and records nothing here. ",
+        "This is shared with another organisation, so Headwater shows and records nothing here. ",
         "Its operator can list the channel under ",
         kit.code("slack.shared_channels"),
         ".",

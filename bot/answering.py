@@ -23,13 +23,13 @@ from bot.judging import judge
 from bot.recalls import Recalls
 from bot.records import Records
 from bot.targets import guessed, look_up, unsettled, urn_of
-from bot.typed import Ask, Intent, parse
+from bot.typed import Ask, Intent
 from connectors.authorship import Authorship
 from ledger import findings
 from ledger.database import Database
 from ledger.inbox import Export, Question
 from ledger.mirror import Mirror, Snapshot
-from ledger.outbox import File, Reply
+from ledger.outbox import Address, File, Reply
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,11 @@ class Answerer:
     command: str
     clock: Callable[[], datetime]
 
-    def replies(self, question: Question) -> list[Reply]:
+    def replies(self, question: Question, ask: Ask) -> list[Reply]:
         if question.export and (seen := actions.decode(question.text)):
             with self.database.read() as connection:
                 case = findings.by_id(connection, seen.finding_id)
             return _sent(question, question.export, downloads.of_case(case) if case else None)
-        ask = parse(question.text)
         if said := self._guidance(ask, question.text):
             return [Reply(question.reply_to, said)]
         snapshot = self.mirror.snapshot()
@@ -69,6 +68,11 @@ class Answerer:
             )
         return [Reply(question.reply_to, self._answer(snapshot, question, ask))]
 
+    def thread(self, to: Address) -> Case | None:
+        """The finding in whose thread it was asked."""
+        with self.database.read() as connection:
+            return findings.by_message(connection, to.channel or "", to.thread_ts or "")
+
     def _guidance(self, ask: Ask, typed: str) -> Json | None:
         match ask.intent:
             case Intent.HELP:
@@ -79,8 +83,6 @@ class Answerer:
                 return welcome()
             case Intent.UNKNOWN:
                 return guessed(self.mirror.snapshot().names, ask.names) or missed(self.command, typed)
-            case Intent.SNOOZE | Intent.SNOOZES | Intent.UNSNOOZE | Intent.UNPOSTED | Intent.OPEN:
-                return missed(self.command, typed)
         return None
 
     def _answer(self, snapshot: Snapshot, question: Question, ask: Ask) -> Json:
@@ -97,10 +99,7 @@ class Answerer:
                 return self.recalls.release(snapshot, ask, question.user)
             case Intent.AUDIT:
                 return self._audit(snapshot, ask)
-        with self.database.read() as connection:
-            thread = findings.by_message(
-                connection, question.reply_to.channel or "", question.reply_to.thread_ts or ""
-            )
+        thread = self.thread(question.reply_to)
         return (self._why if ask.intent is Intent.WHY else self._reach)(snapshot, ask, thread)
 
     def _audit(self, snapshot: Snapshot, ask: Ask) -> Json:

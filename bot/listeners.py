@@ -1,4 +1,4 @@
-"""Slack's questions, and the clicks on one finding's card. Each is committed before it is acknowledged, within 3 seconds."""
+"""Questions, and the clicks on one finding's card. Each is committed before Slack is acknowledged."""
 
 from contextlib import suppress
 from dataclasses import dataclass

@@ -23,7 +23,10 @@ class Outsiders:
         """Bolt middleware. Slack itself lets anyone who sees a button click it."""
         event, clicker = body.get("event") or {}, body.get("user") or {}
         channel = event.get("channel") or (body.get("channel") or {}).get("id")
-        user, team = event.get("user") or clicker.get("id"), event.get("user_team") or clicker.get("team_id")
+        user, team = (
+            event.get("user") or clicker.get("id", ""),
+            event.get("user_team") or clicker.get("team_id"),
+        )
         home = body.get("team_id") or (body.get("team") or {}).get("id")
         is_shared = event.get("type") == "app_mention" and body.get("is_ext_shared_channel")
         # A modal has no channel, and was opened by a click that has been screened.

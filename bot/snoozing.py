@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 
-from analysis.spans import parse_span
-
 from analysis.errors import HeadwaterError
 from analysis.facts import ChangeFacts, EpisodeFacts
 from analysis.findings import Case, State
 from analysis.routing import Snooze
+from analysis.spans import parse_span
 from analysis.traits import rule_of
 from blocks import actions, answers, kit, refusals
 from blocks import snoozes as notes
@@ -70,11 +69,10 @@ class Snoozing:
             return notes.begun(snooze, now)
         self._require_listed(user_id)
         asked = [name.casefold() for name in ask.names]
+        glob = next((name[:_LONGEST_PATTERN] for name in ask.names if {*name} & {*"*?"}), None)
         if metric := next((name for name in self.metrics if name.casefold() in asked), None):
-            snooze = replace(snooze, label=f"the metric {metric}", pattern=f"{metric}*", kind="metric")
-        elif glob := next(
-            (name[:_LONGEST_PATTERN] for name in reversed(ask.names) if {*name} & {*"*?"}), None
-        ):
+            snooze = replace(snooze, label=f"the metric {metric}", pattern=metric, kind="metric")
+        elif glob and (glob == ask.names[0] or not snapshot.names.find(ask.names[0]).matches):
             snooze = (
                 snooze if glob == "*" else replace(snooze, label=f"everything named {glob}", pattern=glob)
             )

@@ -124,6 +124,18 @@ def history(asset: str, config: Config = None, as_json: AsJson = False) -> None:
     records.show_history(asset, config, as_json)
 
 
+@app.command()
+def unposted(
+    name: Annotated[str | None, Argument(help="An asset or a metric.", show_default="all")] = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the findings that have no card, each with its reason."""
+    from headwater.commands import unposted
+
+    unposted.run(name, config, as_json)
+
+
 @app.command("import")
 def import_file(
     file: Annotated[Path, Argument(help="A CSV file of past changes and incidents.")],

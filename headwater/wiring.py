@@ -6,7 +6,6 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
 
-from bot.desk import Desk
 from slack_bolt import App
 from slack_bolt.error import BoltError
 from slack_sdk import WebClient
@@ -16,6 +15,7 @@ from blocks.links import Links
 from bot.answering import Answerer
 from bot.approvals import Approvals
 from bot.audits import Audits
+from bot.desk import Desk
 from bot.intake import Intake
 from bot.listeners import Listeners
 from bot.outsiders import Outsiders
@@ -33,6 +33,7 @@ from connectors.slack_channels import Channels
 from headwater.clients import build_datahub, secret
 from headwater.configuration import Configuration
 from headwater.interlock import Interlock
+from headwater.language import card_wording, interpreter
 from headwater.metrics import Sources
 from headwater.proxy_sources import measure
 from headwater.scenarios import rebuild_apart
@@ -264,11 +265,17 @@ class Headwater:
         )
 
     def web_jobs(self) -> list[Job]:
-        return [Job("answer questions", _POLL_SECONDS, self.questions.answer_waiting, exclusive=False)]
+        """Several, so that a slow answer or a long batch does not keep the next person waiting."""
+        answer = self.questions.answer_waiting
+        return [Job(f"answer questions {n}", _POLL_SECONDS, answer, exclusive=False) for n in (1, 2, 3)]
 
     def worker_jobs(self) -> list[Job]:
-        schedule = self.settings.schedule
+        schedule, wording = (
+            self.settings.schedule,
+            card_wording(self.configuration, self.database, self.clock),
+        )
         return [
+            *([Job("word cards", 5, wording.run)] if wording else []),
             Job("watch lineage", schedule.lineage_minutes * 60, self.lineage.run),
             Job("watch metrics", schedule.metrics_minutes * 60, self.metrics.run, after="watch lineage"),
             Job("watch proxies", schedule.lineage_minutes * 60, self.proxies.run, after="watch lineage"),

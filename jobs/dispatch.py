@@ -64,7 +64,8 @@ class Dispatch:
             return
         catalog = self.mirror.snapshot().catalog
         if held := [case for case in cases if case.held]:
-            self._route(worst_first(held), catalog, now)
+            in_order = sorted(worst_first(held), key=lambda case: case.finding.facts.kind != "baseline")
+            self._route(in_order, catalog, now)
         with self.database.write() as connection:
             remind(connection, [case for case in cases if not case.held], catalog, self.options.remind, now)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from uuid import uuid4
 
+from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from ledger import leases
@@ -37,7 +38,9 @@ class Worker:
         self._has_run = {job.name: threading.Event() for job in jobs}
         # A stalled process runs a job late and once, instead of skipping it or catching up.
         defaults = {"coalesce": True, "misfire_grace_time": None, "max_instances": 1}
-        self._scheduler = BackgroundScheduler(job_defaults=defaults, timezone=UTC)
+        self._scheduler = BackgroundScheduler(
+            job_defaults=defaults, executors={"default": ThreadPoolExecutor(len(jobs) + 1)}, timezone=UTC
+        )
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -25,7 +25,7 @@ def replace_all(connection: Connection, kind: Listed, pairs: Iterable[tuple[str,
 def load(connection: Connection) -> Directory:
     query = select(directory.c.key, directory.c.slack_id)
     emails, handles = (
-        {key: slack_id for key, slack_id in connection.execute(query.where(directory.c.kind == kind))}
+        dict(connection.execute(query.where(directory.c.kind == kind)).all())
         for kind in (Listed.EMAIL, Listed.HANDLE)
     )
     return Directory(emails, handles)

@@ -29,7 +29,7 @@ _MOST_CHART_REFUSALS = 5
 def add(
     connection: Connection, finding: Finding, state: State, note: str = "", asked: bool = False
 ) -> int | None:
-    """Returns the new id, or None if a finding with this key exists. One that was `asked` for is not kept quiet."""
+    """The new id, or None if a finding has this key. One that was `asked` for is not kept quiet."""
     is_shown = state not in (State.UNPOSTED, State.QUIET)
     held = (Unsent.ASKED_FOR if asked else Unsent.QUEUED).name if is_shown else None
     row = {"key": finding.key, "kind": finding.facts.kind, "state": state, "version": 1, "note": note}

@@ -25,7 +25,8 @@ class Unworded:
 
     @property
     def finding(self) -> Finding:
-        return decode(Finding, self.body)
+        finding: Finding = decode(Finding, self.body)
+        return finding
 
 
 def unworded(connection: Connection) -> list[Unworded]:

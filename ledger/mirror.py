@@ -104,7 +104,7 @@ def health(connection: Connection) -> Health:
 
 
 def settling_since(connection: Connection) -> dict[str, datetime]:
-    return dict(connection.execute(select(unsettled.c.urn, unsettled.c.since)).tuples().all())
+    return dict(connection.execute(select(unsettled.c.urn, unsettled.c.since)).all())
 
 
 def keep_settling(connection: Connection, since: Mapping[str, datetime]) -> None:

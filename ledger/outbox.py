@@ -84,7 +84,7 @@ def refusals(connection: Connection, cases: Sequence[Case]) -> dict[int, str]:
         outbox.c.lane == Lane.SLACK, outbox.c.error != ""
     )
     cards = {case.id: case.bundle or case.id for case in cases if case.routing}
-    errors = dict(connection.execute(failed.where(outbox.c.finding_id.in_(cards.values()))).tuples().all())
+    errors = dict(connection.execute(failed.where(outbox.c.finding_id.in_(cards.values()))).all())
     return {number: errors[card] for number, card in cards.items() if card in errors}
 
 

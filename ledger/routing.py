@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import Connection, Update, case, func, select, update
+from sqlalchemy import Connection, Update, case, func, or_, select, update
 
 from analysis.bundles import Member
 from analysis.findings import Case, State
@@ -120,8 +120,11 @@ def waiting(connection: Connection) -> list[Case]:
 def unposted(connection: Connection, assets: Sequence[str], metric: str, most: int) -> tuple[list[Case], int]:
     """The latest first, and how many there are. With no assets and no metric, of any."""
     condition = findings.c.ts.is_(None) & findings.c.thread_ts.is_(None)
-    if assets or metric:
-        condition &= findings.c.metric == metric.casefold() if metric else findings.c.asset.in_(assets)
+    if name := metric.casefold():
+        segments = (findings.c.metric.startswith(name + mark, autoescape=True) for mark in (" (", ": "))
+        condition &= or_(findings.c.metric == name, *segments)
+    elif assets:
+        condition &= findings.c.asset.in_(assets)
     latest = select(findings.c.id).where(condition).order_by(findings.c.id.desc()).limit(most)
     total = connection.scalar(select(func.count()).select_from(findings).where(condition)) or 0
     return cases_where(connection, findings.c.id.in_(latest))[::-1], total

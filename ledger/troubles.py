@@ -1,4 +1,4 @@
-"""What is wrong with watching DataHub, a metric or a model right now, kept so that each trouble is told once."""
+"""What is wrong with watching DataHub, a metric or a model, kept so that each trouble is told once."""
 
 from collections.abc import Mapping
 from enum import StrEnum

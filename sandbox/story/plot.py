@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sandbox.datahub import LocalDataHub
 from sandbox.story.chapter_coverage import coverage
+from sandbox.story.chapter_deploy import deploy
 from sandbox.story.chapter_leakage import leakage
 from sandbox.story.chapter_precedent import DAYS_TO_PASS, precedent
 from sandbox.story.chapter_recall import recall
@@ -29,5 +30,11 @@ def own_catalog(hub: LocalDataHub, hub_url: str, folder: Path, files: Sequence[P
 def shop_story(hub: LocalDataHub, folder: Path, has_audit: bool) -> Story:
     intro = "A made-up company with dbt, models in production and dashboards. The bot is the real one."
     story = Story(hub, folder, "Headwater's demo", intro, behind=timedelta(days=DAYS_TO_PASS))
-    story.chapters = [precedent(story), coverage(story, has_audit), leakage(story), recall(story)]
+    story.chapters = [
+        precedent(story),
+        coverage(story, has_audit),
+        leakage(story),
+        recall(story),
+        deploy(story),
+    ]
     return story

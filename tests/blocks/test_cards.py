@@ -2,11 +2,12 @@
 
 import json
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from analysis.assess.baseline import coverage
 from analysis.assess.change import assess_changes
 from analysis.assess.leakage import assess_audit
 from analysis.assess.policy import assess_exposures
@@ -20,29 +21,35 @@ from analysis.facts import ExposureFacts
 from analysis.findings import Case, Decision, Finding, State, WriteProgress, WriteState
 from analysis.leakage.verdicts import Audit, Check, Place, Route, Standing
 from analysis.names import Names
+from analysis.overview import Health, Home
 from analysis.policy import Citation, Duty, Level, Pack, Restriction
 from analysis.policy.exposure import survey
 from analysis.policy.scope import Policy, Use
 from analysis.precedent import PastChange, Precedent
 from analysis.proxies import Cause, Group, Measurement, Proxy, Recording, Study
 from analysis.recall import Holds, Period, RecallOptions, Window
+from analysis.routing import Snooze, Unsent
+from analysis.scope import Scope
 from analysis.severity import Severity
 from analysis.why import Inquiry
-from blocks import answers, cards, forms, modals, policy, recall_form
+from blocks import answers, bundles, cards, forms, modals, overview, policy, recall_form, snoozes, troubles
 from blocks.links import Links
 from sandbox.slack import check_blocks, check_view
+from sandbox.slack.markup import pinged_by
 from tests.catalogs import graph, m, model, t, table
 
 NOW, LINKS = datetime(2026, 1, 1, tzinfo=UTC), Links("https://datahub.example.com")
 hostile = st.builds(
     lambda piece, times: piece * times,
     st.text(min_size=1, max_size=5)
-    | st.sampled_from(["<!channel>", "@here ", "`", "&", "😀", "\n", "\ud83d"]),
+    | st.sampled_from(
+        ["<!channel>", "@here ", "<@U0ANALYST>", "<!subteam^S0MLTEAM>", "`", "&", "😀", "\n", "\ud83d"]
+    ),
     st.sampled_from([1, 2, 3001]),
 )
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(hostile, hostile, st.sampled_from([State.OPEN, State.APPROVED, State.DISMISSED]))
 def test_any_text_makes_a_valid_card(name, column, state):
     models = [replace(model(f"m{n}", "a"), name=name) for n in range(25)]
@@ -60,8 +67,35 @@ def test_any_text_makes_a_valid_card(name, column, state):
     case = Case(1, 1, state, finding, name, made)
 
     answer = answers.reach(finding.facts.asset, column, finding.facts.impact, LINKS, name, name)
-    for message in (cards.card(case, LINKS, "/headwater"), cards.simplest(case), answer):
+    many = [
+        replace(case, id=n, bundle=1, gloss=name, url="https://x.example", held=Unsent.DIGEST)
+        for n in range(1, 31)
+    ]
+    snooze, health = (
+        Snooze(NOW, NOW, "U1", name, column),
+        Health(NOW, name, coverage(after, Scope()), (name,) * 9),
+    )
+    home = Home(many, True, (), many, 1, [(case, 1)] * 30, {name: (1, 2)}, 1, health)
+    views = [
+        overview.home(home, LINKS, "/headwater"),
+        bundles.review(many[:25], 0, 30),
+        snoozes.form(case, [name]),
+    ]
+    assert [check_view(view) for view in views] == [[]] * 3 and '"mrkdwn"' not in json.dumps(views)
+    for message in (
+        *(cards.card(replace(case, snooze=snooze), LINKS, "/headwater"), cards.simplest(case), answer),
+        *(bundles.card(many, LINKS, "/headwater"), snoozes.reminder(many, timedelta(hours=1))),
+        *(
+            overview.digest(many, many, health, (1, "0"), "/headwater"),
+            overview.unposted(many, 99, name, {1: name}),
+        ),
+        *(
+            snoozes.listing([snooze] * 30, "/headwater", NOW),
+            troubles.notice([("unswept", name, column)] * 30, []),
+        ),
+    ):
         assert check_blocks(message["blocks"]) == []
+        assert set(pinged_by(message)) <= {"U1"} and len(json.dumps(message, ensure_ascii=False)) < 13_000
         assert len(message["text"].encode("utf-16-le")) <= 8000 and "<" not in message["text"]
         assert '"mrkdwn"' not in json.dumps(message["blocks"])
     assert check_view(modals.details(case, LINKS)) == check_view(forms.form(case, State.DISMISSED)) == []

@@ -17,8 +17,8 @@ def approved(world, card):
 
 
 def test_a_published_head_catches_a_cut_that_the_chain_alone_misses(approved):
-    for _ in range(2):
-        approved.bot.records.run()
+    for _ in range(3):
+        approved.bot.digest.run()
         approved.deliver()
         approved.wait(days=1)
     [head] = [words(m).split()[-1] for m in approved.slack.messages() if "ledger verify --head" in words(m)]

@@ -46,10 +46,10 @@ def test_two_people_clicking_at_once_make_one_decision(world, card):
 @pytest.mark.parametrize("label", ["Approve", "Dismiss"])
 def test_an_outsiders_click_records_nothing(world, card, user, label):
     world.click(user, card, label)
-    assert "You are not an approver" in world.whispered(user)
+    assert ("not an approver" if user == MEMBER else "another organisation") in world.whispered(user)
     assert world.slack.modal(user) is None
     assert world.entries("decision") == world.our_writes == []
-    assert buttons(world.current(card)) == ["Approve", "Dismiss", "Details"]
+    assert buttons(world.current(card)) == ["Approve", "Dismiss", "Snooze", "Details"]
 
 
 def test_with_no_approvers_nobody_may_and_the_refusal_says_how_to_fix_it(make_world):

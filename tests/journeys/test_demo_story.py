@@ -231,3 +231,27 @@ def test_a_recall_goes_from_bad_readings_through_two_approvals_to_recovery(demo)
     page.set_viewport_size({"width": 390, "height": 1400})
     keep(recall, "recall-phone")
     keep(release, "release")
+
+
+def test_a_deploy_is_one_card_and_home_shows_it(demo):
+    page, _ = demo
+    panel, dialog = page.frame_locator("iframe[title=Story]"), page.get_by_role("dialog")
+    panel.get_by_text("A deploy touches many models").click()
+    panel.get_by_role("button", name="Deploy the marts").click()
+    card = page.locator("#messages .message").filter(has_text="12 assets changed together")
+    expect(card).to_contain_text(re.compile("region_012.*Proven.*The other 11", re.S))
+    keep(card, "deploy")
+    card.get_by_role("button", name="Review all 12").click()
+    expect(dialog).to_contain_text("1 to 12 of 12")
+    page.keyboard.press("Escape")
+    page.get_by_role("button", name="Headwater").first.click()
+    page.get_by_role("tab", name="Home").click()
+    expect(page.locator("#home")).to_contain_text(
+        re.compile("Waiting for you.*with 11 more.*Last good", re.S)
+    )
+    keep(page.locator("#home"), "home")
+    page.get_by_role("button", name="data-alerts").first.click()
+    card.get_by_role("button", name="Approve all 12").click()
+    dialog.get_by_role("button", name="Approve 12").click()
+    expect(dialog).to_contain_text("Approved: 12 of 12")
+    expect(card).to_contain_text("So far: 12 approved.")

@@ -23,9 +23,10 @@ def test_the_card_comes_first_and_the_chart_joins_it(make_world):
     world.shop.trade(world.now.date())
     world.wait(days=1)
     world.bot.metrics.run()
+    world.bot.dispatch.run()
     world.bot.posts.run()
     card = world.slack.messages()[-1]
-    assert (buttons(card), images(card)) == (["Confirm", "Expected", "False alarm", "Details"], [])
+    assert (buttons(card), images(card)) == (["Confirm", "Expected", "False alarm", "Snooze", "Details"], [])
     world.deliver()
     [image] = images(world.current(card))
     assert image["slack_file"]["id"] == world.slack.files[-1].id and "Revenue fell" in image["alt_text"]

@@ -121,7 +121,7 @@ def test_the_first_start_offers_what_datahub_remembers(make_world):
         )
     )
     for _ in range(2):
-        world.bot.records.run()
+        world.bot.backfill.run()
         world.deliver()
     [_, backlog] = world.slack.messages()
     assert "1 past change and 1 incident" in words(backlog) and "(a guess)" in words(backlog)
@@ -233,7 +233,7 @@ def test_a_tag_raises_severity_and_the_ledger_says_so(world):
         == world.entries("severity_resolved")[0]["severity"]
         == "critical"
     )
-    assert world.entries("routed")[-1]["ts"] == card["ts"]
+    assert world.entries("routed")[-1]["channel"] == card["channel"]
 
 
 @pytest.mark.parametrize("first_card", ["Approve", "Dismiss"])
@@ -320,7 +320,8 @@ def test_an_owner_who_is_deactivated_in_slack_has_left(world):
     [card] = world.sweep([*world.shop.catalog(), *owned, *user])
     assert "Assumed: 30%" in words(card)
     world.slack.deactivate(MEMBER)
-    world.bot.records.run()
+    world.wait(days=1)
+    world.bot.directory.run()
     world.deliver()
     assert "Assumed: 40%" in words(world.current(card))
 

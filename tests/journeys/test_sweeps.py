@@ -16,12 +16,13 @@ def test_a_failed_page_changes_nothing_and_the_change_is_seen_later(world, statu
     before = world.bot.mirror.snapshot().catalog.assets
     world.shop.smallest_payment = 50
     world.hub.fail("scroll", status, skip=skip, times=3, retry_after=0)
-    assert world.sweep(world.shop.catalog()) == []
+    notices = world.sweep(world.shop.catalog())
+    assert len(notices) == (status in (401, 403))
     assert world.bot.mirror.snapshot().catalog.assets == before
     answer = words(world.command("reach orders.amount"))
     assert "churn_3" in answer and "swept 10 minutes ago" in answer and "sweep was incomplete" in answer
     world.hub.clear_faults()
-    assert len(world.sweep()) == 1
+    assert len(world.sweep()) == 1 + len(notices)
     assert "incomplete" not in words(world.command("reach orders.amount"))
 
 
@@ -44,7 +45,7 @@ def test_an_ingestion_caught_half_way_is_one_card(world):
     columns = {"payment_id": "raw_payments.id", "order_id": "raw_payments.order_id"}
     records = dbt_model("stg_payments", columns, "select id as payment_id, order_id from raw_payments")
     world.load([record for record in records if record["aspectName"] == "schemaMetadata"])
-    world.bot.lineage = replace(world.bot.lineage, settle=lambda: world.load(records))
+    world.bot.lineage = replace(world.bot.lineage, pause=lambda: world.load(records))
     [card] = world.sweep()
     assert "column amount was removed" in words(card) and "churn_3" in words(card)
     assert world.sweep() == []
@@ -102,7 +103,7 @@ def test_refused_blocks_give_way_to_a_plain_card(world):
     world.shop.smallest_payment = 50
     [card] = world.sweep(world.shop.catalog())
     assert "an incident on stg_payments" in words(card)
-    assert buttons(card) == ["Approve", "Dismiss", "Details"]
+    assert buttons(card) == ["Approve", "Dismiss", "Snooze", "Details"]
 
 
 def test_three_hundred_models_fit_and_the_card_says_what_it_left_out(make_world):

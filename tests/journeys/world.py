@@ -133,7 +133,9 @@ class World(ExitStack):
         return self.slack.ephemerals(user)[-1]
 
     def current(self, card):
-        return next(message for message in self.slack.messages() if message["ts"] == card["ts"])
+        return next(
+            message for message in self.slack.messages(card["channel"]) if message["ts"] == card["ts"]
+        )
 
     def whispered(self, user):
         return words(self.slack.ephemerals(user)[-1])
@@ -169,10 +171,23 @@ def words(shown):
         inner = pieces(
             [
                 node.get(key)
-                for key in ("text", "user_id", "label", "elements", "element", "options", "alt_text")
+                for key in (
+                    "text",
+                    "user_id",
+                    "usergroup_id",
+                    "label",
+                    "elements",
+                    "element",
+                    "options",
+                    "alt_text",
+                )
             ]
         )
-        return inner if node.get("type") in ("text", "link", "user", "emoji", "date") else inner + "\n"
+        return (
+            inner
+            if node.get("type") in ("text", "link", "user", "usergroup", "emoji", "date")
+            else inner + "\n"
+        )
 
     return pieces(shown["blocks"])
 
