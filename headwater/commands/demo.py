@@ -81,8 +81,8 @@ def _settings(story: Story) -> Settings:
     return Settings.model_validate(
         {
             "slack": {"channel": CHANNEL, "approvers": [APPROVER, SECOND_APPROVER]},
-            # Chapters are played seconds apart, and are no one deploy.
-            "quiet": {"group_minutes": 0.01},
+            # Chapters are played seconds apart, and are no one deploy. Nobody waits a day for a digest.
+            "quiet": {"group_minutes": 0.01, "digest_from": "never"},
             "datahub": {"settle_seconds": 1},
             "schedule": {"lineage_minutes": _EVERY_MINUTES, "metrics_minutes": _EVERY_MINUTES},
             "dbt": {"repository": story.repository and str(story.repository)},
