@@ -36,6 +36,15 @@ class BaselineFacts:
 
 
 @dataclass(frozen=True, slots=True)
+class Belonging:
+    """An asset's domains, owners and labels, by URN."""
+
+    domains: tuple[str, ...] = ()
+    owners: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class ChangeFacts:
     asset: Ref
     changes: tuple[Change, ...]  # Worst first.
@@ -49,6 +58,7 @@ class ChangeFacts:
     lowered: str = ""  # Why precedent lowered that, if it did.
     raised: str = ""  # Why a tag or term raised it, if one did.
     at_risk: AtRisk | None = None
+    before: Belonging = Belonging()  # What is removed can no longer say whose it was.
     kind: Literal["change"] = "change"
 
 

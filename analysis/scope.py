@@ -1,5 +1,6 @@
 """Which assets may raise a finding. The mirror holds the others too, for lineage to pass through."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from analysis import urns
@@ -14,7 +15,7 @@ class Filter:
     domains: tuple[str, ...] = ()
     names: tuple[str, ...] = ()
 
-    def verdicts(self, catalog: Catalog, urn: str) -> list[bool | None]:
+    def verdicts(self, catalog: Catalog, urn: str, was_in: Collection[str]) -> list[bool | None]:
         """One for each key that is set. None where the asset cannot say: a chart has no environment."""
         twins = catalog.twins(urn)
         verdicts: list[bool | None] = []
@@ -24,8 +25,9 @@ class Filter:
                 verdicts.append(fits(patterns, own) if own else None)
         if self.domains:
             is_known = any(twin in catalog.assets for twin in twins)
-            domains = spellings(catalog, domains_of(catalog, twins))
-            verdicts.append(fits(self.domains, domains) if is_known else None)
+            verdicts.append(
+                fits(self.domains, spellings(catalog, domains_of(catalog, twins)) if is_known else was_in)
+            )
         if self.names:
             names = (name for name in spellings(catalog, twins) if not urns.is_urn(name))
             verdicts.append(fits(self.names, names))
@@ -37,11 +39,11 @@ class Scope:
     include: Filter = Filter()
     exclude: Filter = Filter()
 
-    def holds(self, catalog: Catalog, urn: str) -> bool:
-        """It must fit every key of `include`, and none of `exclude`."""
+    def holds(self, catalog: Catalog, urn: str, was_in: Collection[str] = ()) -> bool:
+        """It must fit all of `include`, and none of `exclude`. `was_in` has a deleted one’s domains."""
         return self == EVERYTHING or (
-            False not in self.include.verdicts(catalog, urn)
-            and True not in self.exclude.verdicts(catalog, urn)
+            False not in self.include.verdicts(catalog, urn, was_in)
+            and True not in self.exclude.verdicts(catalog, urn, was_in)
         )
 
 

@@ -1,14 +1,15 @@
 """What routes, scope and snoozes can tell a finding by. Names are compared without regard to case."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from fnmatch import fnmatchcase
 
 from analysis import urns
 from analysis.catalog import Catalog
-from analysis.facts import ChangeFacts, EpisodeFacts, Watched
+from analysis.changes import Change
+from analysis.facts import Belonging, ChangeFacts, EpisodeFacts, Watched
 from analysis.findings import Finding
 from analysis.plans import RaiseIncident
 from analysis.routing import Snooze
@@ -49,22 +50,32 @@ def traits_of(finding: Finding, catalog: Catalog) -> Traits:
     assets = tuple(
         dict.fromkeys(twin for urn in (finding.subject, *hosts) if urn for twin in catalog.twins(urn))
     )
-    # Not the catalog's members: a table that has just been deleted still has owners to tell.
-    held = [catalog.assets[urn] for urn in assets if urn in catalog.assets]
-    columns = {(change.column or "").casefold() for change in changes}
-    on_columns = (
-        tag for urn in assets for name, own in catalog.labels(urn).items() if name in columns for tag in own
-    )
+    now = belonging(catalog, assets, changes)
+    was = facts.before if isinstance(facts, ChangeFacts) else now
     return Traits(
         assets,
         spellings(catalog, assets)
         | (_metric_names(facts.metric) if isinstance(facts, EpisodeFacts) else set()),
-        spellings(catalog, domains_of(catalog, assets)),
-        tuple(dict.fromkeys(owner for asset in held for owner in asset.owners)),
-        spellings(catalog, {*on_columns, *(tag for asset in held for tag in (*asset.tags, *asset.terms))}),
+        spellings(catalog, now.domains or was.domains),
+        now.owners or was.owners,
+        spellings(catalog, {*now.labels, *was.labels}),
         frozenset({_CALLED.get(facts.kind, facts.kind), *(change.kind.value for change in changes)}),
         finding.severity,
     )
+
+
+def belonging(catalog: Catalog, assets: Sequence[str], changes: Sequence[Change]) -> Belonging:
+    """Its labels are the assets' own, and those of the changed columns."""
+    held = [catalog.assets[urn] for urn in assets if urn in catalog.assets]
+    places = {
+        "",
+        *((name or "").casefold() for change in changes for name in (change.column, *change.affected)),
+    }
+    labels = {
+        label for urn in assets for at, own in catalog.labels(urn).items() if at in places for label in own
+    }
+    owners = dict.fromkeys(owner for asset in held for owner in asset.owners)
+    return Belonging(tuple(sorted(domains_of(catalog, assets))), tuple(owners), tuple(sorted(labels)))
 
 
 def _metric_names(series: Watched) -> set[str]:

@@ -25,6 +25,7 @@ from ledger.mirror import Snapshot
 from ledger.outbox import Address, Reply
 
 _LONGEST_PATTERN = 200
+_EVERYTHING = "everything"
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Snoozing:
             start, end = parse_span(ask.day, ask.last_day, now, self.timezone)
         except HeadwaterError as error:
             return kit.notice(str(error))
-        snooze = Snooze(start, end, user_id, "everything", ask.note)
+        snooze = Snooze(start, end, user_id, _EVERYTHING, ask.note)
         if not ask.names:
             if thread is None:
                 return answers.which_one(self.command, "snooze orders for 2h")
@@ -103,6 +104,8 @@ class Snoozing:
         numbers |= {thread.snooze.id} if thread and thread.snooze and not ask.names else set()
         endings = tuple(f" {name.casefold()}" for name in ask.names)
         chosen = [own for own in standing if own.id in numbers or own.label.casefold().endswith(endings)]
+        if ask.names in ((), ("*",)) and not chosen:
+            chosen = [own for own in standing if own.label == _EVERYTHING] or standing
         if len(chosen) != 1:
             return self.listing()
         if chosen[0].user_id != user_id:

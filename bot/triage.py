@@ -7,6 +7,7 @@ from slack_bolt import Ack, App
 from slack_sdk import WebClient
 
 from analysis.findings import State
+from analysis.routing import Unsent
 from blocks import bundles, refusals, snoozes
 from blocks.actions import TOGETHER, Action
 from blocks.kit import Json
@@ -67,9 +68,13 @@ class Triage:
 
     def post_card(self, ack: Ack, body: Json, action: Json, client: WebClient) -> None:
         with self.intake.click(ack, body):
+            with self.intake.database.read() as connection:
+                case = findings.by_id(connection, number_in(action["value"]))
+            if case is None:
+                raise RefusedError(refusals.out_of_date(None))
+            if case.held in (Unsent.SNOOZED, Unsent.OUT_OF_SCOPE):
+                self.together.approvals.require_approver(body["user"]["id"], case)
             with self.intake.database.write() as connection:
-                if (case := findings.by_id(connection, number_in(action["value"]))) is None:
-                    raise RefusedError(refusals.out_of_date(None))
                 routing.ask_for_card(connection, case, self.intake.clock())
             if "view" in body:
                 client.views_update(

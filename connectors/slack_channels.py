@@ -33,8 +33,6 @@ class Channels:
         try:
             info = self.slack.channel_info(channel)
         except RefusedError as error:
-            if error.code != "channel_not_found":
-                raise
             return error.code
         if (info.get("is_ext_shared") or info.get("is_pending_ext_shared")) and channel not in self.opted_in:
             return SHARED

@@ -150,14 +150,9 @@ class Headwater:
     @cached_property
     def digest(self) -> Digest:
         own, kept = self.settings, timedelta(days=self.settings.evidence.waiting_days)
+        where = (self.channels, own.slack.channel, {route.channel for route in own.routes})
         return Digest(
-            self.database,
-            own.slack.channel,
-            own.quiet.digest_at,
-            own.timezone,
-            kept,
-            own.slack.command,
-            self.clock,
+            self.database, *where, own.quiet.digest_at, own.timezone, kept, own.slack.command, self.clock
         )
 
     @cached_property

@@ -94,8 +94,15 @@ class PostDelivery:
             [case for case in worst_first(sharing) if not case.thread_ts],
         )
         card = bundles.card(sharing, self.links, self.command)
-        self._show_best(item, Address(self._address(first).channel), ts, folded or sharing, [card])
-        if ts and (joined := [case.id for case in folded if not case.ts]):
+        joined = [case.id for case in folded if ts and not case.ts]
+        try:
+            self._show_best(item, Address(self._address(first).channel), ts, folded or sharing, [card])
+        except RefusedError as error:
+            if joined and error.code in _BEYOND_REPAIR:
+                with self.database.write() as connection:
+                    routing.split_off(connection, joined, now)
+            raise
+        if ts and joined:
             url = next((case.url for case in folded if case.url), None)
             with self.database.write() as connection:
                 routing.place(connection, joined, first.channel or "", ts, url, now)

@@ -26,7 +26,7 @@ from ledger.mirror import Mirror
 
 log = logging.getLogger(__name__)
 
-_SLACK_PAUSE, _SHARED_PAUSE = timedelta(seconds=10), timedelta(minutes=10)
+_SLACK_PAUSE, _SHARED_PAUSE, _SCOPE_PAUSE = timedelta(seconds=10), timedelta(minutes=10), timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Dispatch:
 
     def run(self) -> None:
         now = self.clock()
-        end_snoozes(self.database, now)
+        end_snoozes(self.database, self.mirror, now)
         with self.database.read() as connection:
             cases = routing.due(connection, now)
         if not cases:
@@ -122,9 +122,13 @@ class Dispatch:
         facts, low = case.finding.facts, self.options.digest_from
         # A metric is declared by name, so no scope takes it back.
         if not (
-            isinstance(facts, EpisodeFacts) or any(self.scope.holds(catalog, urn) for urn in traits.assets)
+            isinstance(facts, EpisodeFacts)
+            or any(self.scope.holds(catalog, urn, traits.domains) for urn in traits.assets)
         ):
-            return _Held(Unsent.OUT_OF_SCOPE, for_good=True)
+            # A change is over. A restricted attribute or a leak is still there when the scope widens.
+            return _Held(
+                Unsent.OUT_OF_SCOPE, until=now + _SCOPE_PAUSE, for_good=isinstance(facts, ChangeFacts)
+            )
         has_recovered = isinstance(facts, EpisodeFacts) and facts.episode.ended_at is not None
         if snooze := covering(muted, case.id, traits, now):
             return _Held(Unsent.SNOOZED, until=snooze.ends_at)

@@ -12,19 +12,21 @@ from analysis.traits import covering, traits_of
 from blocks import snoozes as notes
 from ledger import outbox, routing, snoozes
 from ledger.database import Database
+from ledger.mirror import Mirror
 
 
-def end_snoozes(database: Database, now: datetime) -> None:
+def end_snoozes(database: Database, mirror: Mirror, now: datetime) -> None:
     with database.read() as connection:
-        over = [own for own in snoozes.standing(connection) if own.ends_at <= now]
-    for snooze in over:
+        standing = snoozes.standing(connection)
+    for snooze in (own for own in standing if own.ends_at <= now):
+        catalog = mirror.snapshot().catalog
         with database.write() as connection:
-            waiting = [
-                case for case in snoozes.end(connection, snooze, None, now) if case.state is State.OPEN
-            ]
-            routing.mark_reminded(connection, [case.id for case in waiting])
-            for case in waiting:
-                outbox.tell_thread(connection, case, notes.ran_out(snooze, case), now)
+            for case in snoozes.end(connection, snooze, None, now):
+                if case.state is State.OPEN and not covering(
+                    standing, case.id, traits_of(case.finding, catalog), now
+                ):
+                    routing.mark_reminded(connection, [case.id])
+                    outbox.tell_thread(connection, case, notes.ran_out(snooze, case), now)
 
 
 def remind(

@@ -59,11 +59,6 @@ def entry_hash(seq: int, at: str, kind: str, finding_id: int | None, payload: st
     return hashlib.sha256(json.dumps(fields, separators=(",", ":"), default=repr).encode()).hexdigest()
 
 
-def lock(connection: Connection) -> None:
-    """Until the transaction ends."""
-    connection.execute(update(chain_head).values(seq=chain_head.c.seq))
-
-
 def append(
     connection: Connection, kind: Event, finding_id: int | None, payload: Mapping[str, object], now: datetime
 ) -> None:

@@ -7,6 +7,12 @@ from typing import Any
 from sqlalchemy import Connection, Engine, Table, event
 from sqlalchemy.dialects import postgresql, sqlite
 
+# Nearly every writer appends to the chain. Queueing first, as on SQLite, leaves no lock order to get wrong.
+# The timeout frees the lock if its holder freezes or its machine vanishes.
+_ONE_WRITER = (
+    "SELECT set_config('idle_in_transaction_session_timeout', '60s', true), pg_advisory_xact_lock(7268)"
+)
+
 
 class Database:
     def __init__(self, engine: Engine) -> None:
@@ -17,8 +23,10 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """Commits on leaving. No network call belongs inside."""
+        """Commits on leaving. Writers go one at a time, so no network call or long work belongs inside."""
         with self.engine.connect() as connection, connection.execution_options(writes=True).begin():
+            if self.engine.dialect.name == "postgresql":
+                connection.exec_driver_sql(_ONE_WRITER)
             yield connection
 
     @contextmanager

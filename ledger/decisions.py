@@ -86,8 +86,6 @@ def _as_counted(connection: Connection, case: Case, decision: Decision) -> Decis
     facts, first = case.finding.facts, case.endorsement
     if decision.outcome is not State.APPROVED or not isinstance(facts, HoldFacts):
         return replace(decision, with_unknown=False)
-    # With the chain locked, no other recall can be approved between this count and the commit.
-    chain.lock(connection)
     if not holds.is_current(connection, facts) or (first and first.user_id == decision.user_id):
         return None
     decision = replace(decision, with_unknown=first.with_unknown) if first else decision

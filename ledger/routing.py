@@ -74,6 +74,12 @@ def open_bundle(connection: Connection, channel: str, window: timedelta, now: da
     return bundle if is_arriving else None
 
 
+def split_off(connection: Connection, ids: Sequence[int], now: datetime) -> None:
+    """They get a card of their own, since the one that they joined can no longer be edited."""
+    connection.execute(update(findings).where(findings.c.id.in_(ids)).values(bundle=min(ids)))
+    outbox.redraw(connection, min(ids), now)
+
+
 def members(connection: Connection, bundle: int) -> list[Member]:
     """Worst first."""
     columns = (findings.c[name] for name in Member._fields)
@@ -108,7 +114,9 @@ def mark_reminded(connection: Connection, ids: Sequence[int]) -> None:
 
 
 def held_for(connection: Connection, why: Unsent) -> list[Case]:
-    return cases_where(connection, (findings.c.held == why.name) & (findings.c.state == State.OPEN))
+    """Not those that have changed since, and are yet to be weighed again."""
+    settled = (findings.c.state == State.OPEN) & findings.c.route_at.is_(None)
+    return cases_where(connection, (findings.c.held == why.name) & settled)
 
 
 def waiting(connection: Connection) -> list[Case]:

@@ -24,6 +24,7 @@ from analysis.risk_pattern import pattern_writes
 from analysis.routing import Unsent
 from analysis.serving import serving
 from analysis.severity import Severity
+from analysis.traits import belonging
 from analysis.wording import count
 
 
@@ -33,7 +34,10 @@ def assess_changes(before: Graph, seen: Sequence[PastChange], around: Surroundin
     found = consequence(before, after, [past.change for past in seen])
     asset = (after if after.catalog.members(urn) else before).catalog.ref(urn)
     diff = sql_diff(before.catalog.sql(urn), after.catalog.sql(urn))
-    facts = ChangeFacts(asset, found.changes, Evidence(Tier.BASELINE), found.impact, sql_diff=diff)
+    was = belonging(before.catalog, before.catalog.twins(urn), found.changes)
+    facts = ChangeFacts(
+        asset, found.changes, Evidence(Tier.BASELINE), found.impact, sql_diff=diff, before=was
+    )
     key = f"change:{fingerprint([now, [astuple(change) for change in found.changes]])}"
     return _judged(Finding(key, "", found.severity, now, facts), facts, found, seen, around)
 

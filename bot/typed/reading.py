@@ -8,6 +8,7 @@ from bot.typed.manners import Message, without_manners
 from bot.typed.orders import order, with_reason
 from bot.typed.queries import query
 from bot.typed.snoozing import snooze_after_reason, snooze_order
+from bot.typed.vocabulary import ASKING
 
 _ENDS_IN_A_GLOB = re.compile(r"(?:un)?(?:snooze|mute|silence) [^\s_]\S*_", re.IGNORECASE)
 
@@ -21,7 +22,9 @@ def parse(text: str) -> Ask:
 
 def _order(message: Message) -> Ask | None:
     ask = order(message.text) or snooze_order(message.text) or snooze_after_reason(message.text)
-    if ask is None or "?" not in message.tail or message.requests or with_reason(message.text)[1]:
+    # A note may end in a question mark, as in "incident orders: refunds doubled?", but not ask something.
+    note = re.findall(r"[\w']+", with_reason(message.text)[1].casefold())
+    if ask is None or "?" not in message.tail or message.requests or (note and note[0] not in ASKING):
         return ask
     if set(message.tail) == {"?"} and _ENDS_IN_A_GLOB.fullmatch(message.text):
         return snooze_order(message.text + message.tail)

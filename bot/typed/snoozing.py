@@ -65,7 +65,8 @@ def snooze_order(text: str) -> Ask | None:
     name, start, end = _clauses(_SUBJECT.sub("", rest))
     if asks(name) or name.casefold() in ("list", "status"):
         return None
-    if not end and (verb["vague"] or re.match(r"no (?!more)", head, re.IGNORECASE)):
+    is_complaint = re.match(r"no (?!more)", head, re.IGNORECASE) and not re.search(r" (?:until|till?) ", head)
+    if is_complaint or (verb["vague"] and not end):
         return None  # "Ignore that" takes back a question, and "no alerts on orders" may be a complaint.
     is_silence = (verb["verb"] or "").casefold().startswith("silenc")
     names = ("*",) if is_silence and not name else _names(_TRAILING.sub("", name))

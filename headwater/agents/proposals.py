@@ -14,7 +14,7 @@ from analysis.recall import Fate, Window
 from analysis.recall.periods import parse_period, zone_named
 from analysis.wording import shortened, span
 from headwater.commands.catalogs import Source, View
-from ledger import chain, findings, holds, outbox
+from ledger import findings, holds, outbox
 
 MOST_AN_HOUR = 5
 MOST_WAITING = 10
@@ -97,7 +97,6 @@ class Proposals:
     def _add(self, finding: Finding, is_same: Callable[[Case], bool]) -> Proposed:
         with self.source.database.write() as connection:
             # Agents in other processes wait here, so that no two pass the same count.
-            chain.lock(connection)
             cases = [
                 case for kind in ("report", "recall") for case in findings.of_kind(connection, kind, *State)
             ]

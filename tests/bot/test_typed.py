@@ -80,3 +80,17 @@ def test_long_repetitive_text_is_read_quickly(opening):
         began = time.process_time()
         parse(as_typed(opening + piece * 4000))
         assert time.process_time() - began < 0.1, piece
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "silence for 2 days - is that normal?",
+        "no alerts on stg_payments for 3 days -- why?",
+        "incident on orders - who approved it?",
+        "mute orders for 2h: would that hide the critical one?",
+        "revenue dropped, no alerts on Revenue for 2 days",
+    ],
+)
+def test_a_question_or_a_complaint_is_no_order(text):
+    assert parse(text).intent not in (Intent.SNOOZE, Intent.INCIDENT)

@@ -129,3 +129,11 @@ def test_unanswered_critical_findings_get_one_reminder_in_their_thread(start):
         world.deliver()
         assert len(replies := world.slack.messages(thread_ts=card["ts"])) == expected
     assert f"{SECOND_APPROVER} Critical, and unanswered after 1 hour" in words(replies[0])
+
+
+def test_findings_that_join_a_deleted_card_get_a_new_one(start):
+    world, marts = start(3)
+    deploy(world, marts, 1)
+    world.slack.fail("chat.update", "message_not_found")
+    [card] = deploy(world, marts, 3)
+    assert "2 assets changed together: 1 critical" in words(card)

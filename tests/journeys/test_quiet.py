@@ -9,6 +9,7 @@ from sandbox.story.marts import Marts
 from sandbox.story.records import entity, lineage, table
 from tests.commands import headwater
 from tests.journeys.test_metric_episode import trading
+from tests.journeys.test_policy import PEOPLE, features, policy_cards, version
 from tests.journeys.world import buttons, words
 
 
@@ -52,7 +53,9 @@ def test_only_an_approver_may_snooze_or_end_one(world):
     change(world)
     world.click(MEMBER, world.command("snoozes", MEMBER), "End snooze 1")
     assert "not an approver" in world.whispered(MEMBER)
-    world.click(SECOND_APPROVER, world.command("snoozes", SECOND_APPROVER), "End snooze 1")
+    world.click(MEMBER, world.command("unposted", MEMBER), "Post its card")
+    assert "not an approver" in world.whispered(MEMBER)
+    world.command("unmute everything", SECOND_APPROVER)
     assert "amount >= 50" in words(world.slack.messages()[-1])
 
 
@@ -168,3 +171,12 @@ def test_being_blind_is_said_once_and_so_is_the_recovery(world, monkeypatch, sta
     assert said in words(posted[at_sweep][0])
     back, card = change(world)
     assert "again" in words(back) and "amount >= 50" in words(card) and world.sweep() == []
+
+
+def test_a_restricted_attribute_is_told_once_its_model_comes_into_scope(make_world):
+    world = make_world(policy={"packs": ["ecoa"]}, scope={"names": ["orders"]})
+    world.sweep([*PEOPLE, *features("segment"), *version(1)])
+    assert world.sweep(version(1, "segment")) == []
+    world.restart(scope={})
+    world.wait(hours=1)
+    assert len(policy_cards(world.sweep())) == 1

@@ -15,7 +15,7 @@ from sandbox.slack import (
     SECOND_APPROVER,
 )
 from sandbox.story.marts import Marts
-from sandbox.story.records import entity, table
+from sandbox.story.records import dbt_model, entity, feature_model, table
 from tests.journeys.world import words
 
 FIRST = table("region_001", "dbt")
@@ -155,3 +155,32 @@ def test_home_shows_what_waits_the_risk_incidents_rules_and_coverage(make_world)
     world.click(APPROVER, card_on(world, "region_002"), "Approve")
     world.click(APPROVER, world.slack.home(APPROVER), "Refresh")
     assert "column removed: 1 confirmed to 0 dismissed" in words(world.slack.home(APPROVER))
+
+
+def test_a_removed_column_still_has_the_tag_by_which_it_is_routed(make_world):
+    world = make_world(routes=[{"channel": ML_CHANNEL, "tags": ["pii"]}])
+    model = feature_model("mailer_1", "production", "people", ["email"])
+    world.sweep([*dbt_model("people", {"id": "", "email": ""}, tags={"email": "pii"}), *model])
+    assert world.sweep(dbt_model("people", {"id": ""})) == []
+    assert "email was removed" in words(world.slack.messages(ML_CHANNEL)[0])
+
+
+def test_a_channel_that_slack_will_not_describe_holds_up_no_card(make_world):
+    world = make_world(routes=[{"channel": FINANCE_CHANNEL, "domains": ["finance"], "kinds": ["change"]}])
+    world.sweep(Marts(2).catalog())
+    world.bot.channels.obstacle(CHANNEL)
+    world.load(Marts(2, 2).catalog())
+    world.bot.lineage.run()
+    world.slack.fail("conversations.info", "missing_scope")
+    world.deliver()
+    assert card_on(world, "region_001") and card_on(world, "region_002")
+
+
+def test_the_digest_of_a_channel_that_has_become_shared_goes_to_the_main_one(make_world):
+    world = deployed(make_world, routes=[{"channel": FINANCE_CHANNEL}], quiet={"digest_from": "medium"})
+    world.bot.digest.run()
+    world.slack.share(FINANCE_CHANNEL)
+    world.wait(days=1)
+    world.bot.digest.run()
+    world.deliver()
+    assert "region_001" in words(world.slack.messages()[-1])
