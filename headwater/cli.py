@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from analysis.errors import HeadwaterError
 from headwater.cli_audits import audits
+from headwater.cli_database import storage
 from headwater.flags import AsJson, Catalogs, Config, DateOrder, Policies
 
 app = typer.Typer(
@@ -16,9 +17,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-ledger = typer.Typer(help="The hash chain of findings, decisions and writes.")
 app.add_typer(audits)
-app.add_typer(ledger, name="ledger")
+app.add_typer(storage)
 
 
 @app.command()
@@ -73,39 +73,6 @@ def mcp(catalog: Catalogs = None, config: Config = None) -> None:
     from headwater.agents import server
 
     server.run(catalog or [], config)
-
-
-@app.command()
-def migrate(config: Config = None, as_json: AsJson = False) -> None:
-    """Create the database, or bring it to the current schema."""
-    from headwater.commands import database
-
-    database.migrate(config, as_json)
-
-
-@ledger.command()
-def verify(
-    file: Annotated[Path | None, Argument(help="An export to check, in place of the database.")] = None,
-    head: Annotated[str | None, Option(help="A head that was published in Slack.")] = None,
-    config: Config = None,
-    as_json: AsJson = False,
-) -> None:
-    """Check every entry, and name the first that was altered. Exits 3 if one was."""
-    from headwater.commands import database
-
-    raise typer.Exit(database.verify(file, head, config, as_json))
-
-
-@ledger.command()
-def export(
-    file: Annotated[Path | None, Argument(help="A new file.", show_default="standard output")] = None,
-    config: Config = None,
-    as_json: AsJson = False,
-) -> None:
-    """Write the chain, and for each write who approved it and what they saw, as JSON."""
-    from headwater.commands import database
-
-    database.export_ledger(file, config, as_json)
 
 
 @app.command()

@@ -34,6 +34,7 @@ from headwater.settings.watching import (
     PolicySettings,
     ProxySettings,
     RecallSettings,
+    RetentionSettings,
     ScheduleSettings,
     ServingSettings,
 )
@@ -52,6 +53,7 @@ class Settings(Section):
     language_model: LanguageModelSettings = LanguageModelSettings()
     datahub: DataHubSettings = DataHubSettings()
     schedule: ScheduleSettings = ScheduleSettings()
+    retention: RetentionSettings = RetentionSettings()
     serving: ServingSettings = ServingSettings()
     evidence: EvidenceSettings = EvidenceSettings()
     money: MoneySettings = MoneySettings()

@@ -26,6 +26,7 @@ class DataHubSettings(Section):
     actor: Annotated[str, matching(r"urn:li:corpuser:\S+", "must be a corpuser URN")] = (
         "urn:li:corpuser:headwater"
     )
+    events: bool = True
     settle_seconds: NotNegative = 15
     timeout_seconds: Positive = 30
     page_size: int = Field(default=200, ge=1, le=5000)
@@ -34,6 +35,11 @@ class DataHubSettings(Section):
 class ScheduleSettings(Section):
     lineage_minutes: Positive = 10
     metrics_minutes: Positive = 15
+
+
+class RetentionSettings(Section):
+    readings_days: Positive = 1100
+    queue_days: Annotated[float, Field(ge=2, le=100_000)] = 14
 
 
 class ServingSettings(Section):
