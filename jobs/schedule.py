@@ -24,6 +24,7 @@ class Job:
     run: Callable[[], None]
     exclusive: bool = True
     after: str | None = None  # Its first run waits for that job's first.
+    lease: str | None = None  # The name of a job whose lease it shares, so that both run on one worker.
 
 
 class Worker:
@@ -72,8 +73,11 @@ class Worker:
         """Take or renew what leases can be had. Returns the new ones."""
         with self._database.write() as connection:
             now = self._clock()
-            names = [job.name for job in self._jobs if job.exclusive]
-            held = {name for name in names if leases.acquire(connection, name, self._holder, now)}
+            needs = {job.name: job.lease or job.name for job in self._jobs if job.exclusive}
+            ours = {
+                name for name in set(needs.values()) if leases.acquire(connection, name, self._holder, now)
+            }
+        held = {name for name, lease in needs.items() if lease in ours}
         gained = {name for name in held if self._held_until.get(name, now) <= now}
         self._held_until = dict.fromkeys(held, now + leases.TERM)
         return gained
