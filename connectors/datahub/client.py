@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
 import requests
 
 from analysis import urns
@@ -16,6 +17,7 @@ ABSENT = "-1"
 _BATCH = 100
 _READ_ATTEMPTS = 3
 _LONGEST_WAIT = 30.0
+_EVENTS = {"topic": "MetadataChangeLog_Versioned_v1", "limit": 5000}
 
 Entity = tuple[str, dict[str, Any]]
 
@@ -146,6 +148,17 @@ class DataHub:
         except (KeyError, TypeError, AttributeError, ValueError):
             raise self._not_datahub() from None
 
+    def poll_events(self, offset: str | None, wait_seconds: int) -> tuple[str, list[tuple[str, str]]]:
+        """The next offset, and the URN and aspect of each change since `offset`, or else from now on."""
+        query = {**_EVENTS, "offsetId": offset, "pollTimeoutSeconds": wait_seconds}
+        page = self._request("/openapi/v1/events/poll", query, None, wait_seconds)
+        if not isinstance(page, dict):
+            raise self._not_datahub()
+        following, events = page.get("offsetId") or offset, page.get("events") or []
+        if not isinstance(following, str) or not isinstance(events, list):
+            raise self._not_datahub()
+        return following, [change for event in events if (change := _change(event))]
+
     def put(self, urn: str, aspect: str, value: dict[str, Any], if_version: str) -> None:
         body = [{"urn": urn, aspect: {"value": value, "headers": {"If-Version-Match": if_version}}}]
         self._request(urns.entity_type(urn), {"async": "false"}, body)
@@ -171,15 +184,17 @@ class DataHub:
                 )
         return self._request(path, query, body)
 
-    def _request(self, path: str, query: dict[str, Any], body: object) -> Any:
+    def _request(self, path: str, query: dict[str, Any], body: object, wait_seconds: int = 0) -> Any:
+        """A GET if there is no body. `wait_seconds` is how long the server was asked to hold the call."""
         options = self._options
+        send = self._session.get if body is None else self._session.post
         try:
-            response = self._session.post(
+            response = send(
                 options.url.rstrip("/") + (path if path.startswith("/") else f"/openapi/v3/entity/{path}"),
                 params=query,
                 json=body,
                 headers={"Authorization": f"Bearer {options.token}"} if options.token else {},
-                timeout=options.timeout_seconds,
+                timeout=options.timeout_seconds + wait_seconds,
                 allow_redirects=False,
             )
         except requests.RequestException as error:
@@ -191,7 +206,7 @@ class DataHub:
         if response.status_code != 200:
             raise self._refusal(response)
         try:
-            return response.json()
+            return _decode(response.content)
         except ValueError:
             raise self._not_datahub() from None
 
@@ -223,6 +238,28 @@ class DataHub:
             f"{self._options.url} does not answer like DataHub's OpenAPI v3. Point DATAHUB_GMS_URL at the "
             "metadata service: port 8080, the frontend's /api/gms, or /gms on DataHub Cloud."
         )
+
+
+def _decode(content: bytes | str) -> Any:
+    """msgspec is the faster, but refuses half a surrogate pair and NaN, which a catalog can hold."""
+    try:
+        return msgspec.json.decode(content)
+    except (msgspec.DecodeError, ValueError):
+        # As in requests, a byte that is not UTF-8 spoils one character and not the page.
+        return json.loads(content if isinstance(content, str) else content.decode("utf-8-sig", "replace"))
+
+
+def _change(event: Any) -> tuple[str, str] | None:
+    """None if it changed nothing or cannot be read. Avro's JSON wraps an optional value in its type."""
+    try:
+        log = _decode(event["value"])
+        urn, aspect = (
+            v["string"] if isinstance(v, dict) else v for v in (log["entityUrn"], log["aspectName"])
+        )
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return None
+    is_change = isinstance(urn, str) and isinstance(aspect, str) and log.get("changeType") != "RESTATE"
+    return (urn, aspect) if is_change else None
 
 
 def _values(entity: dict[str, Any]) -> Entity:
