@@ -1,7 +1,7 @@
 """Sends to Slack, and sorts its failures into refused, busy and outcome unknown."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from http.client import HTTPException
 from typing import Any, NamedTuple
@@ -45,6 +45,11 @@ class UserGroup(NamedTuple):
     members: tuple[str, ...]
 
 
+class Installation(NamedTuple):
+    is_bot: bool
+    scopes: frozenset[str] | None  # None if Slack does not say.
+
+
 class SlackError(HeadwaterError):
     pass
 
@@ -52,9 +57,10 @@ class SlackError(HeadwaterError):
 class RefusedError(SlackError):
     """Nothing was posted."""
 
-    def __init__(self, code: str) -> None:
+    def __init__(self, code: str, details: Sequence[object] = ()) -> None:
         super().__init__(f"Slack refused: {code}. {_FIXES.get(code, '')}".strip())
         self.code = code
+        self.details = details
 
 
 class BusyError(SlackError):
@@ -79,6 +85,29 @@ class Slack:
         own = _call(self._client.auth_test)
         self._home = set(filter(None, (own["team_id"], own["enterprise_id"])))
         self._bot_id = own["bot_id"]
+
+    def installation(self) -> Installation:
+        own = _call(self._client.auth_test)
+        listed = _header(own.headers, "x-oauth-scopes")
+        return Installation(
+            bool(own["bot_id"]), frozenset(map(str.strip, listed.split(","))) if listed else None
+        )
+
+    def socket_url(self, app_token: str) -> str:
+        try:
+            return str(_call(self._client.apps_connections_open, app_token=app_token)["url"])
+        except RefusedError as error:
+            raise SlackError(socket_advice(error.code)) from None
+
+    def validate(self, shown: Message) -> str:
+        """What Slack's own checker finds wrong with a message or a view, or nothing. It posts nothing."""
+        try:
+            _call(self._client.blocks_validate, **{"view" if "type" in shown else "message": shown})
+        except RefusedError as error:
+            if error.code not in ("invalid_blocks", "invalid_message", "invalid_view"):
+                raise
+            return str(error.details[0])[:300] if error.details else error.code
+        return ""
 
     def post(
         self, channel: str, message: Message, marker: str, thread_ts: str | None = None
@@ -189,6 +218,13 @@ class Slack:
         return str(_call(self._client.chat_getPermalink, channel=channel, message_ts=ts)["permalink"])
 
 
+def socket_advice(cause: str) -> str:
+    return (
+        f"Slack did not open a Socket Mode connection ({cause}). Check SLACK_APP_TOKEN: "
+        "it is an app-level token (xapp-…) with the scope connections:write."
+    )
+
+
 def _call(method: Callable[..., SlackResponse], **arguments: Any) -> SlackResponse:
     try:
         return method(**arguments)
@@ -196,19 +232,24 @@ def _call(method: Callable[..., SlackResponse], **arguments: Any) -> SlackRespon
         response = error.response
         if not isinstance(response, SlackResponse):
             raise _unreachable(error) from None
-        code = response.data.get("error", "") if isinstance(response.data, dict) else ""
-        raise _failure(response.status_code, code[:80], response.headers) from None
+        data = response.data if isinstance(response.data, dict) else {}
+        details = data.get("errors") or (data.get("response_metadata") or {}).get("messages") or ()
+        raise _failure(response.status_code, data.get("error", "")[:80], response.headers, details) from None
     except (OSError, HTTPException, SlackClientError) as error:
         raise _unreachable(error) from None
 
 
-def _failure(status: int, code: str, headers: dict[str, Any]) -> SlackError:
+def _failure(status: int, code: str, headers: dict[str, Any], details: Sequence[object] = ()) -> SlackError:
     if status == 429 or code in _BUSY:
-        wait = next((str(value) for name, value in headers.items() if name.lower() == "retry-after"), "")
+        wait = _header(headers, "retry-after")
         return BusyError(int(wait) if wait.isdecimal() else 5)
     if status >= 500 or code in _UNKNOWN:
         return OutcomeUnknownError(f"Slack failed with {code or status}.")
-    return RefusedError(code or str(status))
+    return RefusedError(code or str(status), details)
+
+
+def _header(headers: dict[str, Any], wanted: str) -> str:
+    return next((str(value) for name, value in headers.items() if name.lower() == wanted), "")
 
 
 def _unreachable(error: Exception) -> OutcomeUnknownError:

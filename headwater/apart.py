@@ -1,6 +1,5 @@
 """Runs heavy work in a process of its own, so that it cannot slow or bloat the bot."""
 
-import logging
 import os
 import pickle
 import subprocess
@@ -12,6 +11,7 @@ from tempfile import TemporaryFile
 from typing import TypeVar
 
 from analysis.errors import HeadwaterError
+from headwater import logs
 
 Result = TypeVar("Result")
 
@@ -29,7 +29,8 @@ def run_apart(work: Callable[[], Result], minutes: float, stopping: threading.Ev
         try:
             assert child.stdin
             with child.stdin:
-                pickle.dump((logging.getLogger().level, work), child.stdin)
+                pickle.dump(logs.current(), child.stdin)
+                pickle.dump(work, child.stdin)
             while child.poll() is None:
                 if stopping.wait(0.05):
                     return None
@@ -51,8 +52,9 @@ def run_apart(work: Callable[[], Result], minutes: float, stopping: threading.Ev
 
 
 def _serve() -> None:
-    level, work = pickle.load(sys.stdin.buffer)
-    logging.basicConfig(level=level, format="%(asctime)s %(levelname)s %(message)s")
+    logs.start(pickle.load(sys.stdin.buffer))
+    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
+    work = pickle.load(sys.stdin.buffer)
     with os.fdopen(os.dup(1), "wb") as answer:
         os.dup2(2, 1)  # What a library prints must not mix with the answer.
         try:
@@ -60,6 +62,13 @@ def _serve() -> None:
         except HeadwaterError as error:
             outcome = None, str(error)
         pickle.dump(outcome, answer)
+
+
+def _end_with(parent: int) -> None:
+    """A bot that is killed cannot stop its child, whose job another worker is about to take over."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from analysis.errors import HeadwaterError
 from headwater.cli_audits import audits
 from headwater.cli_database import storage
 from headwater.flags import AsJson, Catalogs, Config, DateOrder, Policies
+from headwater.signals import stoppable
 
 app = typer.Typer(
     help="A Slack bot that watches DataHub lineage and business metrics. It writes only what people approve.",
@@ -30,9 +31,10 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Try the bot against a local Slack and a local DataHub. Needs no account."""
-    from headwater.commands import demo
+    with stoppable() as stop:
+        from headwater.commands import demo
 
-    demo.run(port, catalog or [], as_json)
+        demo.run(port, catalog or [], as_json, stop)
 
 
 @app.command()
@@ -59,12 +61,34 @@ def run(
     host: Annotated[
         str, Option(help="The address that HTTP listens on. The port is PORT, or 3000.")
     ] = "127.0.0.1",
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Print what would be posted. Post, write and keep nothing.")
+    ] = False,
+    local_slack: Annotated[
+        bool, Option("--local-slack", help="Try it on your DataHub, read-only, with a local Slack.")
+    ] = False,
+    log_format: Annotated[
+        Literal["text", "json"], Option(envvar="HEADWATER_LOG_FORMAT", help="json is one object a line.")
+    ] = "text",
     config: Config = None,
 ) -> None:
     """Run the bot."""
-    from headwater.commands import run
+    if dry_run + local_slack + (role != "all") > 1:
+        raise HeadwaterError("Give only one of --dry-run, --local-slack and --role.")
+    # Entered first, since loading the libraries takes seconds and a signal may come meanwhile.
+    with stoppable() as stop:
+        from headwater.commands import run
 
-    run.run(config, web=role != "worker", worker=role != "web", host=host)
+        trial: run.Trial | None = "dry run" if dry_run else "local Slack" if local_slack else None
+        run.run(config, role, host, trial, log_format == "json", stop)
+
+
+@app.command()
+def doctor(config: Config = None, as_json: AsJson = False) -> None:
+    """Check the setup and name each fix. Exits 0 (clear), 2 (could not tell) or 3 (something is wrong)."""
+    from headwater.commands import doctor
+
+    raise typer.Exit(doctor.run(config, as_json))
 
 
 @app.command()

@@ -43,6 +43,7 @@ class Environment(BaseSettings):
     openai_base_url: str = ""
     port: int | None = None
     headwater_interlock_token: SecretStr = SecretStr("")
+    headwater_metrics_token: SecretStr = SecretStr("")
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Configuration:
     settings: Settings
     environment: Environment
     folder: Path  # Where relative paths start.
+    read_only: str = ""  # Why nothing may be written to DataHub, if nothing may.
 
     @property
     def serving(self) -> ServingRules:

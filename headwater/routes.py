@@ -1,4 +1,4 @@
-"""The HTTP routes: Slack's requests, the interlock and a health check."""
+"""The HTTP routes: Slack's requests, the interlock, health and metrics."""
 
 from dataclasses import asdict
 from hmac import compare_digest
@@ -13,23 +13,39 @@ from starlette.routing import Route
 
 if TYPE_CHECKING:
     from headwater.interlock import Interlock
+    from headwater.vitals import Vitals
 
 SLACK_PATH = "/slack/events"
 MAX_BODY_BYTES = 1_000_000
+_METRICS_TYPE = "text/plain; version=0.0.4"
 
 
-def build_routes(slack_app: App | None, interlock: "Interlock | None" = None, token: str = "") -> Starlette:
+def build_routes(
+    slack_app: App | None,
+    interlock: "Interlock | None" = None,
+    token: str = "",
+    vitals: "Vitals | None" = None,
+    metrics_token: str = "",
+) -> Starlette:
     """Under Socket Mode there is no `slack_app`. With no token, the interlock lets nobody ask."""
 
     async def healthy(_: Request) -> Response:
         return PlainTextResponse("ok")
 
+    def ready(_: Request) -> Response:
+        problems = vitals.problems() if vitals else {}
+        is_ready = not any(problems.values())
+        checks = {name: problem or "ok" for name, problem in problems.items()}
+        return JSONResponse({"ready": is_ready, "checks": checks}, 200 if is_ready else 503)
+
+    def metrics(request: Request) -> Response:
+        if metrics_token and not _bears(request, metrics_token):
+            return _wants("HEADWATER_METRICS_TOKEN")
+        return Response(vitals.metrics() if vitals else b"", media_type=_METRICS_TYPE)
+
     def may_arm(request: Request) -> Response:
-        given = request.headers.get("authorization", "").encode(errors="replace")
-        if not (interlock and token and compare_digest(given, f"Bearer {token}".encode())):
-            return PlainTextResponse(
-                "Send HEADWATER_INTERLOCK_TOKEN as a bearer token.", 401, {"WWW-Authenticate": "Bearer"}
-            )
+        if not (interlock and token and _bears(request, token)):
+            return _wants("HEADWATER_INTERLOCK_TOKEN")
         answer = interlock.ask(request.query_params.get("deployment", ""))
         status = 200 if answer.allowed else 503 if answer.rule == "cannot_tell" else 423
         return JSONResponse(asdict(answer), status, {"Cache-Control": "no-store"})
@@ -41,7 +57,12 @@ def build_routes(slack_app: App | None, interlock: "Interlock | None" = None, to
             if len(body) > MAX_BODY_BYTES:
                 return PlainTextResponse("The request is too large.", 413)
         if slack_app is None:
-            return PlainTextResponse("This process uses Socket Mode.", 404)
+            return PlainTextResponse("This process takes no requests from Slack over HTTP.", 404)
+        # Bolt reads the timestamp as a number before it checks anything.
+        stamp = request.headers.get("x-slack-request-timestamp", "")
+        signature = request.headers.get("x-slack-signature", "")
+        if not (stamp.isascii() and stamp.isdecimal() and len(stamp) < 20 and signature.isascii()):
+            return PlainTextResponse("The request is not signed.", 401)
         try:
             parsed = BoltRequest(body=body.decode(), query=request.url.query, headers=dict(request.headers))
         except (ValueError, AttributeError, TypeError, RecursionError):
@@ -53,7 +74,18 @@ def build_routes(slack_app: App | None, interlock: "Interlock | None" = None, to
     return Starlette(
         routes=[
             Route("/healthz", healthy),
+            Route("/readyz", ready),
+            Route("/metrics", metrics),
             Route("/interlock", may_arm),
             Route(SLACK_PATH, from_slack, methods=["POST"]),
         ]
     )
+
+
+def _bears(request: Request, token: str) -> bool:
+    given = request.headers.get("authorization", "").encode(errors="replace")
+    return compare_digest(given, f"Bearer {token}".encode())
+
+
+def _wants(name: str) -> Response:
+    return PlainTextResponse(f"Send {name} as a bearer token.", 401, {"WWW-Authenticate": "Bearer"})

@@ -1,20 +1,22 @@
 """Starts and stops the running bot, after checking what a first start tends to get wrong."""
 
 import logging
-import signal
-import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from http.client import HTTPException
+from urllib.parse import urlsplit
 
 from slack_bolt.adapter.socket_mode import SocketModeHandler
-from slack_sdk.errors import SlackApiError, SlackClientError
+from slack_sdk.errors import SlackClientError
 
 from analysis.errors import HeadwaterError
 from connectors.datahub.client import UnavailableError
 from connectors.git import Repository
-from headwater.clients import secret
+from connectors.slack import socket_advice
+from headwater.clients import require_inbound, require_token, secret
 from headwater.configuration import Configuration
+from headwater.signals import Stop
+from headwater.vitals import Vitals
 from headwater.wiring import Headwater
 from jobs.schedule import Worker
 
@@ -22,17 +24,9 @@ log = logging.getLogger(__name__)
 
 
 def require_settings(configuration: Configuration, web: bool) -> None:
-    environment = configuration.environment
-    if not environment.slack_bot_token.get_secret_value():
-        raise HeadwaterError(
-            "SLACK_BOT_TOKEN is not set. It is the Slack app's Bot User OAuth Token (xoxb-…)."
-        )
-    if web and not (
-        environment.slack_app_token.get_secret_value() or environment.slack_signing_secret.get_secret_value()
-    ):
-        raise HeadwaterError(
-            "Set SLACK_APP_TOKEN (xapp-…) for Socket Mode, or SLACK_SIGNING_SECRET for HTTP."
-        )
+    require_token(configuration)
+    if web:
+        require_inbound(configuration)
     if not configuration.settings.slack.channel:
         raise HeadwaterError(
             "slack.channel is not set in the settings file. It is the id of the channel for cards."
@@ -40,7 +34,9 @@ def require_settings(configuration: Configuration, web: bool) -> None:
 
 
 @contextmanager
-def running(headwater: Headwater, web: bool = True, worker: bool = True) -> Iterator[None]:
+def running(
+    headwater: Headwater, web: bool = True, worker: bool = True, stop: Stop | None = None
+) -> Iterator[Vitals]:
     jobs = [*(headwater.web_jobs() if web else []), *(headwater.worker_jobs() if worker else [])]
     if worker:
         _check_datahub(headwater)
@@ -49,29 +45,18 @@ def running(headwater: Headwater, web: bool = True, worker: bool = True) -> Iter
     headwater.slack.check()
     if web and not headwater.settings.slack.approvers:
         log.warning("slack.approvers is empty, so nobody can approve, confirm or dismiss.")
+    vitals = Vitals(headwater, web)
     with ExitStack() as stack:
+        if web:
+            vitals.time_acks(headwater.slack_app)
         if web and headwater.uses_socket_mode:
-            stack.enter_context(_socket_mode(headwater))
-        stack.enter_context(Worker(headwater.database, jobs, headwater.clock).running())
+            vitals.is_connected = stack.enter_context(_socket_mode(headwater))
+        if stop:
+            stop.defer()
+        supervised = [vitals.supervisor.wrap(job) for job in (*jobs, *vitals.jobs())]
+        stack.enter_context(Worker(headwater.database, supervised, headwater.clock).running())
         stack.callback(headwater.stopping.set)
-        yield
-
-
-def wait_for_stop() -> None:
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    stop.wait()
-
-
-def start_logging(level: int) -> None:
-    logging.basicConfig(level=level, format="%(asctime)s %(levelname)s %(message)s")
-    # The scheduler warns each time a poll finds the previous one still at work.
-    logging.getLogger("apscheduler").setLevel(logging.ERROR)
-    for name in ("alembic", "slack_bolt", "slack_sdk", "uvicorn"):
-        logging.getLogger(name).setLevel(logging.WARNING)
-    # Bolt finds SLACK_BOT_TOKEN by itself, then warns that it was also given a client that holds it.
-    logging.getLogger("slack_bolt").addFilter(lambda record: "`token` will be unused" not in str(record.msg))
+        yield vitals
 
 
 def _check_datahub(headwater: Headwater) -> None:
@@ -84,20 +69,19 @@ def _check_datahub(headwater: Headwater) -> None:
 
 
 @contextmanager
-def _socket_mode(headwater: Headwater) -> Iterator[None]:
+def _socket_mode(headwater: Headwater) -> Iterator[Callable[[], bool]]:
+    """Gives a way to ask whether the connection is up."""
     token = secret(headwater.environment.slack_app_token, "SLACK_APP_TOKEN")
     handler = SocketModeHandler(headwater.slack_app, token, web_client=headwater.web_client)
     try:
+        # Asked for here because the SDK's own request logs a second error message.
+        url = handler.client.wss_uri = headwater.slack.socket_url(token)
+        if urlsplit(url).hostname == "127.0.0.1":
+            handler.client.proxy = None  # The socket client does not heed NO_PROXY.
         try:
-            # Asked for here because the SDK's own request logs a second error message.
-            handler.client.wss_uri = headwater.web_client.apps_connections_open(app_token=token)["url"]
             handler.connect()  # type: ignore[no-untyped-call]
         except (SlackClientError, OSError, HTTPException) as error:
-            cause = error.response["error"] if isinstance(error, SlackApiError) else type(error).__name__
-            raise HeadwaterError(
-                f"Slack did not open a Socket Mode connection ({cause}). Check SLACK_APP_TOKEN: "
-                "it is an app-level token (xapp-…) with the scope connections:write."
-            ) from None
-        yield
+            raise HeadwaterError(socket_advice(type(error).__name__)) from None
+        yield handler.client.is_connected
     finally:
         handler.close()  # type: ignore[no-untyped-call]

@@ -56,6 +56,7 @@ class DataHubOptions:
     token: str = field(default="", repr=False)
     timeout_seconds: float = 30
     page_size: int = 200
+    read_only: str = ""  # Why no write may be sent, if none may.
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +92,13 @@ class DataHub:
     def check(self) -> None:
         """Raises unless the server is there and the token may read."""
         self._request("scroll", {"count": 1}, {"entities": ["dataset"], "aspects": ["datasetKey"]})
+
+    def version(self) -> str:
+        """Empty if the server does not say."""
+        match self._request("/config", {}, None):
+            case {"versions": {"acryldata/datahub": {"version": str(version)}}}:
+                return shortened(version, 80)
+        return ""
 
     def scroll(self, entity_type: str, aspects: Sequence[str]) -> Iterator[Entity]:
         """Every entity of the type, soft-deleted ones too. Pages may be short or empty before the end."""
@@ -160,8 +168,15 @@ class DataHub:
         return following, [change for event in events if (change := _change(event))]
 
     def put(self, urn: str, aspect: str, value: dict[str, Any], if_version: str) -> None:
+        if self._options.read_only:
+            raise ForbiddenError(self._options.read_only)
         body = [{"urn": urn, aspect: {"value": value, "headers": {"If-Version-Match": if_version}}}]
-        self._request(urns.entity_type(urn), {"async": "false"}, body)
+        try:
+            self._request(urns.entity_type(urn), {"async": "false"}, body)
+        except ForbiddenError as error:
+            raise ForbiddenError(
+                f"{error} If the token is read-only, set one that may write. Then retry."
+            ) from None
 
     def _batch(self, entity_type: str, wanted: Sequence[str], aspects: Sequence[str]) -> list[dict[str, Any]]:
         return self._batch_get(

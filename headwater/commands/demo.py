@@ -8,8 +8,7 @@ from tempfile import TemporaryDirectory
 
 from pydantic import SecretStr
 
-from analysis.errors import HeadwaterError
-from headwater import service
+from headwater import logs, service
 from headwater.commands.init import SCOPES
 from headwater.commands.output import emit, say
 from headwater.commands.records import propose_file
@@ -17,6 +16,8 @@ from headwater.configuration import Configuration, Environment
 from headwater.engines import own_database
 from headwater.extras import has_audit
 from headwater.settings import Settings
+from headwater.signals import Stop
+from headwater.trials import serve_slack
 from headwater.wiring import Headwater
 from ledger import migrations
 from sandbox.datahub import LocalDataHub
@@ -26,12 +27,11 @@ from sandbox.story.panel import build_panel
 from sandbox.story.plot import own_catalog, shop_story
 from sandbox.story.stage import INGESTION_TOKEN, Story
 
-_USUAL_PORT = 8765
 _EVERY_MINUTES = 2 / 60
 
 
-def run(port: int | None, catalogs: Sequence[Path], as_json: bool) -> None:
-    service.start_logging(logging.WARNING)
+def run(port: int | None, catalogs: Sequence[Path], as_json: bool, stop: Stop) -> None:
+    logs.start(logs.LogOptions(logging.WARNING))
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="headwater-demo-")))
         hub = LocalDataHub()
@@ -40,12 +40,7 @@ def run(port: int | None, catalogs: Sequence[Path], as_json: bool) -> None:
             own_catalog(hub, hub_url, folder, catalogs) if catalogs else shop_story(hub, folder, has_audit())
         )
         slack = LocalSlack(panel=build_panel(story), scopes=SCOPES)
-        try:
-            slack_url = stack.enter_context(serve(slack.app, _USUAL_PORT if port is None else port))
-        except HeadwaterError:
-            if port is not None:
-                raise
-            slack_url = stack.enter_context(serve(slack.app))
+        slack_url = stack.enter_context(serve_slack(slack, port))
         configuration = Configuration(
             _settings(story), sandbox_environment(slack, slack_url, hub, hub_url), folder
         )
@@ -54,7 +49,7 @@ def run(port: int | None, catalogs: Sequence[Path], as_json: bool) -> None:
         story.import_file = lambda path: propose_file(configuration, path, None, story.clock())
         bot = Headwater(configuration, database, story.clock)
         story.ask_interlock = lambda name: f"{name}: {bot.interlock.ask(name)}"
-        stack.enter_context(service.running(bot))
+        stack.enter_context(service.running(bot, stop=stop))
         if as_json:
             found = {"slack_url": slack_url, "datahub_url": hub_url, "datahub_token": INGESTION_TOKEN}
             emit({**found, "database_url": str(database.engine.url)})
@@ -63,7 +58,7 @@ def run(port: int | None, catalogs: Sequence[Path], as_json: bool) -> None:
                 f"Headwater's demo is running. Open {slack_url}",
                 f"The local DataHub is at {hub_url}. Ctrl-C stops both.",
             )
-        service.wait_for_stop()
+        stop.wait()
 
 
 def sandbox_environment(slack: LocalSlack, slack_url: str, hub: LocalDataHub, hub_url: str) -> Environment:

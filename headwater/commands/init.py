@@ -54,7 +54,7 @@ def run(folder: Path, url: str | None, command: str, as_json: bool) -> None:
         f"1. At https://api.slack.com/apps, create an app from {MANIFEST_FILE} and install it.",
         f"2. Set SLACK_BOT_TOKEN, {inbound},\n   DATAHUB_GMS_URL and DATAHUB_GMS_TOKEN.",
         f"3. Put the channel and the approvers in {DEFAULT_FILE}, and invite the bot to the channel.",
-        "4. headwater run",
+        "4. headwater doctor, then headwater run",
     )
 
 

@@ -1,0 +1,43 @@
+"""Cards and forms for Slack to validate, drawn by the code that draws the real ones."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+
+from analysis.anomalies import Episode
+from analysis.assets import Ref
+from analysis.changes import Change, Kind
+from analysis.evidence import Evidence, Tier
+from analysis.facts import BaselineFacts, ChangeFacts, EpisodeFacts, Watched
+from analysis.findings import Case, Finding, State
+from analysis.impact import Impact
+from analysis.plans import RaiseIncident
+from analysis.severity import Severity
+from analysis.suspects import Window
+from blocks import cards, forms, modals
+from blocks.help import help_text
+from blocks.kit import Json
+from blocks.links import Links
+
+_ORDERS = Ref("urn:li:dataset:(urn:li:dataPlatform:dbt,shop.orders,PROD)", "orders", "dbt")
+
+
+def drawn(links: Links, command: str) -> Iterator[tuple[str, Json]]:
+    now, hour = datetime.now(UTC), timedelta(hours=1)
+    removal = Change(_ORDERS.urn, Kind.COLUMN_REMOVED, "amount", "amount", None, "column amount was removed")
+    plan = (RaiseIncident("urn:li:incident:sample", _ORDERS, "DATA_SCHEMA", removal.summary, "A sample.", 1),)
+    changed = ChangeFacts(_ORDERS, (removal,), Evidence(Tier.BASELINE), Impact(), sql_diff="-amount")
+    moved = EpisodeFacts(
+        window=Window(now - hour, now),
+        asset=_ORDERS,
+        metric=Watched("revenue", "$", "orders.amount", "UTC", hour),
+        episode=Episode(now, 40, 100, 85, 115, -12, 500, spread=5),
+    )
+    counted = BaselineFacts((("table", 1),), (), 0, 0, 0, (), 0)
+    baseline = Case(1, 1, State.NOTICE, Finding("baseline", "Watching", Severity.LOW, now, counted))
+    change = Case(2, 1, State.OPEN, Finding("change", removal.summary, Severity.HIGH, now, changed, plan))
+    episode = Case(3, 1, State.OPEN, Finding("episode", "revenue fell", Severity.HIGH, now, moved, plan))
+    for case in (baseline, change, episode):
+        yield f"the {case.finding.key} card", cards.card(case, links, command)
+    yield "the details", modals.details(change, links)
+    yield "the form that confirms", forms.form(episode, State.CONFIRMED)
+    yield "the help", help_text(command)

@@ -1,0 +1,143 @@
+"""Checks the Slack app, its channels and the people whom the settings name."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property, partial
+
+from analysis.errors import HeadwaterError
+from analysis.people import Person
+from analysis.wording import count
+from blocks.links import Links
+from bot.approvers import OWNERS
+from connectors.slack import RefusedError, Slack, UserGroup
+from connectors.slack_channels import Channels
+from headwater.clients import build_web_client, require_inbound, require_token, secret
+from headwater.commands.init import SCOPES
+from headwater.configuration import Configuration
+from headwater.doctor import samples
+from headwater.doctor.checks import CannotTell, Caveat, Check, Status, after, attempt
+
+
+def examine(configuration: Configuration) -> Iterator[Check]:
+    settings, app = configuration.settings, _App(configuration)
+    yield (token := attempt("Slack token", app.token))
+    yield after(token, "Slack scopes", app.scopes)
+    yield attempt("Slack delivery", app.delivery)
+    if not settings.slack.channel:
+        yield Check("Channel", Status.FAILED, "Set slack.channel to the id of the channel for cards.")
+    places = {route.channel: f"routes #{n}" for n, route in reversed(list(enumerate(settings.routes, 1)))}
+    places[settings.slack.channel] = "slack.channel"
+    for channel in dict.fromkeys(
+        filter(None, (settings.slack.channel, *(r.channel for r in settings.routes)))
+    ):
+        yield after(token, f"Channel {channel}", partial(app.channel, channel, places[channel]))
+    yield after(token, "Cards", app.cards)
+    yield after(token, "Approvers", app.approvers)
+    fallbacks = (*settings.slack.fallback, *(who for route in settings.routes for who in route.fallback))
+    if mentioned := (*fallbacks, *settings.owners.values()):
+        yield after(token, "Owners and fallbacks", partial(app.mentioned, mentioned))
+
+
+@dataclass
+class _App:
+    configuration: Configuration
+
+    @cached_property
+    def _slack(self) -> Slack:
+        return Slack(build_web_client(self.configuration))
+
+    @cached_property
+    def _people(self) -> tuple[set[str], dict[str, Person]]:
+        active, gone = self._slack.colleagues()
+        return {person.id for person in active}, {person.id: person for person in gone}
+
+    @cached_property
+    def _groups(self) -> dict[str, UserGroup]:
+        return {group.id: group for group in self._slack.user_groups()}
+
+    def token(self) -> str:
+        require_token(self.configuration)
+        if not self._slack.installation().is_bot:
+            raise RefusedError("not_allowed_token_type")
+        return "Slack accepts SLACK_BOT_TOKEN."
+
+    def scopes(self) -> str:
+        if (granted := self._slack.installation().scopes) is None:
+            raise CannotTell("Slack did not list them. Compare them with the manifest from `headwater init`.")
+        if missing := [scope for scope in SCOPES if scope not in granted]:
+            raise HeadwaterError(
+                f"Add {', '.join(missing)} under OAuth & Permissions, and reinstall the app."
+            )
+        return f"All {len(SCOPES)} are granted."
+
+    def delivery(self) -> str:
+        require_inbound(self.configuration)
+        if not (token := secret(self.configuration.environment.slack_app_token, "SLACK_APP_TOKEN")):
+            return "HTTP mode. Only a request from Slack can show that SLACK_SIGNING_SECRET is right."
+        # The address is not connected to, so no click of the running bot's comes here.
+        self._slack.socket_url(token)
+        return "Socket Mode. Slack accepts SLACK_APP_TOKEN."
+
+    def channel(self, channel: str, setting: str) -> str:
+        opted_in = frozenset(self.configuration.settings.slack.shared_channels)
+        code = Channels(self._slack, opted_in, lambda: datetime.now(UTC)).obstacle(channel)
+        if code == "channel_not_found":
+            raise HeadwaterError(
+                f"Not found. Correct the id in {setting} or, if it is private, invite the bot."
+            )
+        if code:
+            raise RefusedError(code)
+        return "The bot is a member" + (", and sharing is allowed." if channel in opted_in else ".")
+
+    def cards(self) -> str:
+        try:
+            links = Links(self.configuration.datahub_ui_url)
+        except HeadwaterError:
+            links = Links("https://datahub.example.com")
+        drawn = list(samples.drawn(links, self.configuration.settings.slack.command))
+        for name, shown in drawn:
+            try:
+                problem = self._slack.validate(shown)
+            except RefusedError as error:
+                raise CannotTell(f"blocks.validate is not available ({error.code}).") from None
+            if problem:
+                raise HeadwaterError(
+                    f"Slack refuses {name}: {problem}. Check datahub.ui_url; if it is right, "
+                    "upgrade Headwater or report this. A refused card is posted in a plain form."
+                )
+        return f"blocks.validate accepts {len(drawn)} sample cards and forms."
+
+    def approvers(self) -> str:
+        listed = self.configuration.settings.slack.approvers
+        people, faults = self._resolve([who for who in listed if who != OWNERS])
+        fix = "Correct slack.approvers: it takes the ids of members and user groups."
+        if not people and OWNERS not in listed:
+            raise HeadwaterError(" ".join(["Nobody can approve.", *faults, fix]))
+        found = f"{count(len(people), 'member')}{' and the owners' * (OWNERS in listed)} can approve."
+        if faults:
+            raise Caveat(" ".join([found, *faults, fix]))
+        return found
+
+    def mentioned(self, ids: Sequence[str]) -> str:
+        if faults := self._resolve(ids)[1]:
+            raise Caveat(" ".join([*faults, "Correct [owners] or the fallback that names them."]))
+        return "All are active."
+
+    def _resolve(self, ids: Sequence[str]) -> tuple[set[str], list[str]]:
+        """The active people behind the ids, and what is wrong with the rest."""
+        (active, gone), people, faults = self._people, set(), []
+        for who in dict.fromkeys(ids):
+            if who in active:
+                people.add(who)
+            elif who in gone:
+                faults.append(f"{who} ({gone[who].name}) is deactivated.")
+            elif not who.startswith("S"):
+                faults.append(f"{who} is no member of this organisation.")
+            elif who not in self._groups:
+                faults.append(f"{who} is no user group here, or is disabled.")
+            elif members := active.intersection(self._groups[who].members):
+                people |= members
+            else:
+                faults.append(f"The group {who} has no active member.")
+        return people, faults

@@ -1,0 +1,170 @@
+"""Checks DataHub, the database, and what else the settings say to read."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property, partial
+from pathlib import Path
+
+from analysis.assets import DESCRIPTIVE
+from analysis.catalog import Catalog
+from analysis.errors import HeadwaterError
+from analysis.graph import Graph
+from analysis.metric import Metric
+from analysis.names import Names
+from analysis.wording import count
+from connectors.datahub.aspects import ASPECTS, to_asset
+from connectors.datahub.client import DataHub, DataHubError, ForbiddenError
+from connectors.git import GitOptions, Repository
+from headwater.clients import build_datahub
+from headwater.configuration import Configuration
+from headwater.doctor.checks import CannotTell, Caveat, Check, after, attempt
+from headwater.engines import own_database
+from headwater.extras import require_audit
+from headwater.language import _model as language_model
+from headwater.metrics import Sources
+from headwater.trials import has_schema
+from ledger import migrations
+from ledger.mirror import Mirror
+
+
+def examine(configuration: Configuration) -> Iterator[Check]:
+    settings, own = configuration.settings, _Sources(configuration)
+    yield (access := attempt("DataHub access", own.access))
+    yield after(access, "DataHub privileges", own.privileges)
+    yield after(access, "DataHub version", own.version)
+    if settings.datahub.events:
+        yield after(access, "DataHub events", own.events)
+    yield attempt("Database", own.database)
+    sources = Sources(configuration, lambda: own.datahub, own.names)
+    for declared in settings.metrics:
+        yield attempt(f"Metric {declared.name}", partial(own.metric, sources.metric(declared)))
+    if git := configuration.authorship().git:
+        yield attempt("dbt clone", partial(_clone, git))
+    if settings.policy.packs:
+        yield attempt("Policy packs", lambda: f"{count(len(configuration.policy().uses), 'pack')} loaded.")
+    if settings.proxies or settings.leakage.scenarios:
+        yield attempt("The audit extra", _audit_extra)
+    if settings.language_model.model:
+        yield attempt("Language model", own.language)
+
+
+@dataclass
+class _Sources:
+    configuration: Configuration
+
+    @cached_property
+    def datahub(self) -> DataHub:
+        return build_datahub(self.configuration)
+
+    def access(self) -> str:
+        self.datahub.check()
+        return "The token reads. Whether it may write shows only at the first approval."
+
+    def privileges(self) -> str:
+        if refused := [kind for kind in ASPECTS if not self._may_read(kind)]:
+            fault = HeadwaterError if set(refused).difference(DESCRIPTIVE) else Caveat
+            raise fault(f"The token may not read {', '.join(refused)}. Grant that in a DataHub policy.")
+        return f"It reads all {len(ASPECTS)} entity types of a sweep."
+
+    def version(self) -> str:
+        try:
+            version = self.datahub.version()
+        except DataHubError:
+            version = ""
+        if not version:
+            raise Caveat(
+                "DataHub does not tell it at /config. If a proxy stands between, let that path pass."
+            )
+        return f"{version}, with OpenAPI v3."
+
+    def events(self) -> str:
+        try:
+            self.datahub.poll_events(None, 1)
+        except DataHubError as error:
+            fix = (
+                "Grant the token GET_METADATA_CHANGE_LOG_EVENTS"
+                if isinstance(error, ForbiddenError)
+                else "Run a DataHub that has the events API, with EVENTS_API_ENABLED"
+            )
+            raise Caveat(
+                f"Not available, so changes wait for the next sweep. {fix}, or set datahub.events = false."
+            ) from None
+        return "The events API answers."
+
+    def database(self) -> str:
+        with own_database(self.configuration, create=True) as database:
+            url = database.engine.url
+        if url.get_backend_name() == "sqlite":
+            return self._sqlite(Path(url.database or ""))
+        with own_database(self.configuration):
+            return "PostgreSQL, at the current schema."
+
+    def _sqlite(self, file: Path) -> str:
+        if not (os.access(file.parent, os.W_OK) and (not file.exists() or os.access(file, os.W_OK))):
+            raise HeadwaterError(
+                f"Cannot write {file}. Make it and its folder writable, or set DATABASE_URL."
+            )
+        if not file.exists():
+            return f"There is none yet. `headwater run` makes {file}."
+        with own_database(self.configuration, create=True) as database:
+            if not migrations.is_current(database):
+                raise Caveat(
+                    "Its schema is older. Back it up; `headwater migrate` or the next run upgrades it."
+                )
+        return "SQLite, at the current schema."
+
+    def metric(self, metric: Metric) -> str:
+        found = [series for series in metric.read() if series.readings]
+        if not found:
+            raise Caveat("It has no readings. Check its query, its file, or that DataHub profiles its asset.")
+        self.names().one(metric.asset)
+        last, now = max(series.readings[-1].at for series in found), datetime.now(UTC)
+        readings = count(sum(len(series.readings) for series in found), "reading")
+        summary = f"{readings} in {len(found):,} series, the last of {last:%Y-%m-%d %H:%M} UTC."
+        if all(metric.local_to(series).timing.is_overdue(series.readings, now) for series in found):
+            raise Caveat(f"{summary} The next is overdue. Check its source, or raise delay_minutes.")
+        return summary
+
+    def names(self) -> Names:
+        if self._names is None:
+            raise CannotTell("Its asset was not looked up: neither a mirror nor DataHub could be read.")
+        return self._names
+
+    @cached_property
+    def _names(self) -> Names | None:
+        """The mirror's or, before the first sweep, DataHub's."""
+        with suppress(HeadwaterError):
+            if has_schema(self.configuration):
+                with own_database(self.configuration) as database:
+                    if (snapshot := Mirror(database, self.configuration.serving).snapshot()).generation:
+                        return snapshot.names
+        with suppress(HeadwaterError):
+            kinds = [kind for kind in ASPECTS if kind not in DESCRIPTIVE or self._may_read(kind)]
+            entities = (entity for kind in kinds for entity in self.datahub.scroll(kind, ASPECTS[kind]))
+            assets = [asset for entity in entities if (asset := to_asset(*entity))]
+            return Names(Graph(Catalog(assets, self.configuration.serving)))
+        return None
+
+    def _may_read(self, entity_type: str) -> bool:
+        try:
+            next(self.datahub.scroll(entity_type, ASPECTS[entity_type]), None)
+        except ForbiddenError:
+            return False
+        return True
+
+    def language(self) -> str:
+        language_model(self.configuration).reply("Answer with one word.", ["Say yes."], 5)
+        return f"{self.configuration.settings.language_model.model} answers."
+
+
+def _clone(git: GitOptions) -> str:
+    Repository(git).check()
+    return f"{git.path} has {git.ref}." + " Fetching was not tried." * git.fetch
+
+
+def _audit_extra() -> str:
+    require_audit()
+    return "It is installed."

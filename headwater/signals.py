@@ -1,0 +1,68 @@
+"""Turns SIGTERM and Ctrl-C into an orderly stop, at any moment of a long-running command."""
+
+import logging
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+log = logging.getLogger(__name__)
+
+LAST_SECONDS = 20  # Kubernetes and Heroku kill a process after 30.
+
+
+class _Interrupted(BaseException):
+    """Not an Exception, so that no retry or fallback takes it for a failure."""
+
+
+class Stop:
+    """A signal breaks off the start-up wherever it is. After `defer` it only ends `wait`."""
+
+    def __init__(self) -> None:
+        # Plain flags: a handler runs inside whatever the main thread was doing, which may hold any lock.
+        self.is_asked = False
+        self.is_deferred = False
+
+    def defer(self) -> None:
+        """To be called before taking anything that must be given back, such as a lease."""
+        self.is_deferred = True
+
+    def wait(self) -> None:
+        self.defer()
+        while not self.is_asked:
+            time.sleep(0.1)
+
+    def _ask(self, *_: object) -> None:
+        was_asked, self.is_asked = self.is_asked, True
+        if not (was_asked or self.is_deferred):
+            raise _Interrupted
+
+
+@contextmanager
+def stoppable() -> Iterator[Stop]:
+    stop, ended = Stop(), threading.Event()
+    threading.Thread(target=_enforce, args=(stop, ended), daemon=True).start()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop._ask)
+    try:
+        yield stop
+    except BaseException:
+        # A library that is interrupted, above all while it is imported, may raise an error of its own.
+        if stop.is_deferred or not stop.is_asked:
+            raise
+    finally:
+        stop.defer()
+        ended.set()
+
+
+def _enforce(stop: Stop, ended: threading.Event) -> None:
+    while not stop.is_asked:
+        if ended.wait(0.5):
+            return
+    if not ended.wait(LAST_SECONDS):
+        log.error(
+            "Could not stop in order within %d seconds. The leases run out by themselves.", LAST_SECONDS
+        )
+        os._exit(1)

@@ -1,0 +1,118 @@
+"""The two ways to try the bot on a real DataHub. Neither writes there, to Slack or to the real database."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pydantic import SecretStr
+from sqlalchemy import delete, insert, inspect, select
+
+from analysis.errors import HeadwaterError
+from headwater.commands.init import SCOPES
+from headwater.configuration import Configuration
+from headwater.engines import own_database
+from headwater.settings import Settings
+from ledger import migrations, tables
+from ledger.database import Database
+from sandbox.serving import HOST, serve
+from sandbox.slack import APPROVER, CHANNEL, MEMBER, SECOND_APPROVER, LocalSlack
+
+_USUAL_PORT = 8765
+_ROWS = 1000
+
+
+@contextmanager
+def serve_slack(slack: LocalSlack, port: int | None) -> Iterator[str]:
+    """With no port given, on the usual one or else on any."""
+    # Slack's SDK would send even calls to loopback through a company's proxy.
+    direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    if direct != "*":
+        os.environ["no_proxy"] = f"{direct},{HOST}" if direct else HOST
+    with ExitStack() as stack:
+        try:
+            url = stack.enter_context(serve(slack.app, _USUAL_PORT if port is None else port))
+        except HeadwaterError:
+            if port is not None:
+                raise
+            url = stack.enter_context(serve(slack.app))
+        yield url
+
+
+@contextmanager
+def with_local_slack(real: Configuration) -> Iterator[tuple[Configuration, LocalSlack, str]]:
+    """Gives the Slack's address too. Its messages last as long as the process, and so does the database."""
+    slack = LocalSlack(scopes=SCOPES, command=real.settings.slack.command)
+    with _set_apart(real, "--local-slack") as apart, serve_slack(slack, real.environment.port) as url:
+        local = {
+            "slack_bot_token": SecretStr(slack.bot_token),
+            "slack_app_token": SecretStr(slack.app_token),
+            "slack_signing_secret": SecretStr(""),
+            "slack_api_url": f"{url}/api/",
+        }
+        environment = apart.environment.model_copy(update=local)
+        yield replace(apart, settings=_with_local_ids(real.settings), environment=environment), slack, url
+
+
+@contextmanager
+def for_dry_run(real: Configuration) -> Iterator[Configuration]:
+    """Starts from a copy of the real database, if there is one, to show what a real run would do next."""
+    with _set_apart(real, "--dry-run") as apart:
+        if has_schema(real):
+            with own_database(real) as source, own_database(apart, create=True) as target:
+                migrations.migrate(target)
+                _copy(source, target)
+        yield apart
+
+
+def has_schema(configuration: Configuration) -> bool:
+    """Whether anything has ever been stored in the configured database. It creates no file."""
+    with own_database(configuration, create=True) as database:
+        url = database.engine.url
+        if url.get_backend_name() == "sqlite" and not Path(url.database or "").exists():
+            return False
+        return inspect(database.engine).has_table(tables.findings.name)
+
+
+@contextmanager
+def _set_apart(real: Configuration, flag: str) -> Iterator[Configuration]:
+    with TemporaryDirectory(prefix="headwater-trial-", ignore_cleanup_errors=True) as folder:
+        # The port and the interlock belong to the real bot, which may be running beside this one.
+        own = {
+            "database_url": SecretStr(f"sqlite:///{Path(folder, 'headwater.db')}"),
+            "headwater_interlock_token": SecretStr(""),
+            "port": None,
+        }
+        reason = f"Headwater was started with {flag}, so it is read-only and sends DataHub no write."
+        yield replace(real, environment=real.environment.model_copy(update=own), read_only=reason)
+
+
+def _with_local_ids(real: Settings) -> Settings:
+    """The local Slack knows none of the team's channels or people. Each route still shows in Details."""
+    slack = {
+        "channel": CHANNEL,
+        "approvers": (APPROVER, SECOND_APPROVER),
+        "fallback": (APPROVER,) if real.slack.fallback else (),
+        "shared_channels": (),
+    }
+    routes = tuple(
+        route.model_copy(update={"channel": CHANNEL, "fallback": (APPROVER,) if route.fallback else ()})
+        for route in real.routes
+    )
+    owners = dict.fromkeys(real.owners, MEMBER)
+    return real.model_copy(
+        update={"slack": real.slack.model_copy(update=slack), "routes": routes, "owners": owners}
+    )
+
+
+def _copy(source: Database, target: Database) -> None:
+    """All but the leases, which a worker of the real bot may hold."""
+    with source.read() as reading, target.write() as writing:
+        for table in tables.metadata.sorted_tables:
+            if table is not tables.leases:
+                writing.execute(delete(table))  # A migration fills some with a first row.
+                rows = reading.execute(select(table).execution_options(yield_per=_ROWS))
+                for part in rows.mappings().partitions():
+                    writing.execute(insert(table), [dict(row) for row in part])

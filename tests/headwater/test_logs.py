@@ -1,0 +1,44 @@
+"""No secret reaches the log, from the bot or from its child processes."""
+
+import json
+import logging
+import threading
+from functools import partial
+
+import pytest
+
+from analysis.errors import HeadwaterError
+from headwater import logs
+from headwater.apart import run_apart
+
+ENVIRONMENT = {"DATAHUB_GMS_TOKEN": "plain-hunter2\n", "WAREHOUSE": "mysql://me:p%40ss-hunter2@db/x"}
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "plain-hunter2",
+        "wrong password p@ss-hunter2",
+        "postgresql://me:a@hunter2@db/x",
+        "xoxb-1-hunter2",
+        "Authorization: Bearer hunter2",
+        "eyJhbGciOi.eyJhunter2.signed",
+        "https://hooks.slack.com/actions/T1/2/hunter2",
+        "host=db password=hunter2",
+    ],
+)
+def test_a_secret_is_taken_out_of_the_message_and_the_traceback(text, as_json):
+    failure = (ValueError, ValueError(text), None)
+    record = logging.LogRecord("bot", logging.ERROR, "", 0, "Failed with %s", (text,), failure)
+    line = logs.Formatter(as_json, logs.Redactor(ENVIRONMENT)).format(record)
+    assert "hunter2" not in line and line.count("[redacted]") == 2 and "ValueError" in line
+
+
+def test_a_child_that_crashes_logs_as_its_parent_does(monkeypatch, capfd):
+    monkeypatch.setenv("DATAHUB_GMS_TOKEN", "plain-hunter2")
+    monkeypatch.setattr(logs, "current", lambda: logs.LogOptions(logging.INFO, True, "watch lineage"))
+    with pytest.raises(HeadwaterError, match="status 1"):
+        run_apart(partial(int, "plain-hunter2"), 1, threading.Event())
+    entry = json.loads(capfd.readouterr().err)
+    assert entry["job"] == "watch lineage" and entry["traceback"].endswith("'[redacted]'")
