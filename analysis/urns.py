@@ -2,6 +2,8 @@
 
 _PREFIX = "urn:li:"
 _FIELD_PREFIX = "urn:li:schemaField:("
+_DATASET_PREFIX = "urn:li:dataset:("
+_OF_A_DATASET = _FIELD_PREFIX + _DATASET_PREFIX
 _RESERVED = {",": "%2C", "(": "%28", ")": "%29"}
 
 
@@ -11,6 +13,8 @@ def is_urn(text: str) -> bool:
 
 def entity_type(urn: str) -> str:
     """`dataset` for a dataset's URN; empty for text that is no URN."""
+    if urn.startswith(_DATASET_PREFIX):
+        return "dataset"
     return urn[len(_PREFIX) :].partition(":")[0] if is_urn(urn) else ""
 
 
@@ -51,6 +55,11 @@ def platform(urn: str) -> str:
 
 def qualified_name(urn: str) -> str:
     """The name inside the URN, such as `shop.main.orders`."""
+    if urn.startswith(_DATASET_PREFIX) and urn[-1] == ")" and urn.count("(") == 1:
+        # No inner bracket opens, so every comma splits.
+        pieces = urn.split(",")
+        if len(pieces) > 2:
+            return decoded(pieces[1])
     parts = key_parts(urn)
     if entity_type(urn) in ("mlFeature", "mlPrimaryKey"):
         return decoded(".".join(parts))
@@ -74,6 +83,10 @@ def split_field(urn: str) -> tuple[str, str] | None:
     """A schemaField URN's parent and field path; None for any other URN."""
     if not urn.startswith(_FIELD_PREFIX):
         return None
+    # A sweep splits millions of these, nearly all of a dataset with no bracket in its name.
+    head, closed, path = urn.partition(")")
+    if path[:1] == "," and path[-1] == ")" and head.startswith(_OF_A_DATASET) and head.count("(") == 2:
+        return head[len(_FIELD_PREFIX) :] + closed, decoded(path[1:-1])
     parts = key_parts(urn)
     return (parts[0], decoded(",".join(parts[1:]))) if len(parts) > 1 else None
 
@@ -87,4 +100,4 @@ def column_name(path: str) -> str:
 
 
 def _encoded(part: str) -> str:
-    return "".join(_RESERVED.get(character, character) for character in part)
+    return part.replace(",", "%2C").replace("(", "%28").replace(")", "%29")

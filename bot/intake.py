@@ -9,11 +9,11 @@ from uuid import uuid4
 
 from slack_bolt import Ack
 
-from blocks import forms, refusals
+from blocks import forms, kit, refusals
 from blocks.kit import Json
 from bot.approvals import Person, RefusedError
 from bot.submissions import FieldError
-from ledger import inbox, outbox
+from ledger import inbox, outbox, rates
 from ledger.database import Database
 from ledger.inbox import Question
 from ledger.outbox import Address, Reply
@@ -22,16 +22,40 @@ log = logging.getLogger(__name__)
 
 # An answer that reached the modal before the acknowledgement would be overwritten by it.
 AFTER_ACK = timedelta(seconds=1)
+QUESTIONS_A_MINUTE = 60
 
 
 @dataclass(frozen=True)
 class Intake:
     database: Database
     clock: Callable[[], datetime]
+    questions_a_minute: int = QUESTIONS_A_MINUTE
 
     def ask(self, key: str, question: Question, delay: timedelta = timedelta()) -> None:
+        """Past the person's rate it is dropped, unless it is a decision or only draws their Home tab."""
+        now, to = self.clock(), question.reply_to
         with self.database.write() as connection:
-            inbox.receive(connection, key, question, self.clock() + delay)
+            asked = 0
+            if not (question.batch or to.home):
+                asked = rates.count_question(connection, question.user, key, timedelta(minutes=1), now)
+            if asked <= self.questions_a_minute:
+                inbox.receive(connection, key, question, now + delay)
+            # A modal says that it is waiting until it is told otherwise.
+            elif asked == self.questions_a_minute + 1 or to.view_id:
+                outbox.reply(connection, self._too_many(question), now + delay)
+
+    def _too_many(self, question: Question) -> Reply:
+        to = question.reply_to
+        notice = kit.notice(
+            f"That is over {self.questions_a_minute} questions in a minute, so I am skipping the rest. "
+            "Ask again in a minute. Decisions still count."
+        )
+        if to.view_id:
+            return Reply(to, forms.refusal(notice))
+        if to.response_url:
+            return Reply(Address(response_url=to.response_url), notice)
+        is_direct = (to.channel or "").startswith("D")
+        return Reply(to if is_direct else Address(user=question.user), notice)
 
     def tell(self, body: Json, notice: Json) -> None:
         """Privately, or in the modal where the click was."""

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -20,7 +21,7 @@ from jobs.notices import tell_troubles
 from ledger import readings
 from ledger.database import Database
 from ledger.mirror import Mirror, Snapshot
-from ledger.readings import Position
+from ledger.readings import Past, Position
 from ledger.surroundings import Weighing
 from ledger.troubles import Kind, Trouble
 
@@ -91,11 +92,12 @@ class MetricWatch:
                 readings.load(connection, since),
                 readings.feedback_for(connection, list(since)),
             )
+            pruned = readings.pruned_until(connection, since)
         for metric, series in (pair for pair in batch.read if pair[1].readings):
             name = series.name
             try:
                 if step := self._advance(
-                    metric, series, stored[name], positions.get(name), feedback[name], now
+                    metric, series, stored[name], pruned.get(name), positions.get(name), feedback[name], now
                 ):
                     steps.append(step)
                 overdue = metric.timing.is_overdue(series.readings, now)
@@ -111,15 +113,16 @@ class MetricWatch:
         metric: Metric,
         series: Series,
         stored: Sequence[Reading],
+        pruned_until: datetime | None,
         position: Position | None,
         feedback: Sequence[Feedback],
         now: datetime,
     ) -> _Step | None:
         """Goes on from the stored state, unless the past has changed; then it replays from the start."""
-        step = usual_step(
-            series.readings if len(series.readings) > 2 else self._history(series.name) or series.readings
-        )
-        update = compare(stored, metric.timing.closed(series.readings, now, step))
+        recent = series.readings if len(series.readings) > 2 else self._past(series.name).readings
+        step = usual_step(recent or series.readings)
+        # The source may still hold what was pruned, which would pass for late readings at every poll.
+        update = compare(stored, _after(pruned_until, metric.timing.closed(series.readings, now, step)))
         goes_on = (
             position is not None
             and is_usable(position.state, metric.detector)
@@ -127,15 +130,16 @@ class MetricWatch:
             and not update.gone
             and not (update.fresh and update.fresh[0].at <= position.last_at)
         )
-        given = update.fresh
-        if not goes_on:
-            merged = {
-                reading.at: reading for reading in (*(self._history(series.name) if position else ()), *given)
-            }
-            given = sorted(merged[at] for at in merged.keys() - set(update.gone))
+        given: Sequence[Reading] = update.fresh
+        state = position.state if position else None
+        if position and not goes_on:
+            past = self._past(series.name)
+            merged = {reading.at: reading for reading in (*past.readings, *given)}
+            given = _after(past.pruned_until, sorted(merged[at] for at in merged.keys() - set(update.gone)))
+            state = past.state if is_usable(past.state, metric.detector) else None
         if not given:
             return None
-        progress = advance(position.state if position and goes_on else None, given, metric.detector, feedback)
+        progress = advance(state, given, metric.detector, feedback)
         watched = Watched(
             series.name, metric.unit, metric.asset, metric.timing.timezone, step, series.name == metric.name
         )
@@ -154,9 +158,9 @@ class MetricWatch:
             ),
         )
 
-    def _history(self, name: str) -> list[Reading]:
+    def _past(self, name: str) -> Past:
         with self.database.read() as connection:
-            return readings.load(connection, {name: None})[name]
+            return readings.past(connection, name)
 
     def _store(self, steps: Sequence[_Step], now: datetime) -> None:
         # After a replay the band may have moved everywhere, but only its recent end is ever drawn.
@@ -177,6 +181,10 @@ class MetricWatch:
                 around = self.weighing.load(connection, snapshot.names, now, snapshot.error)
                 for scored in eventful:
                     reconcile_episodes(connection, scored, around, now)
+
+
+def _after(start: datetime | None, ordered: Sequence[Reading]) -> Sequence[Reading]:
+    return ordered[bisect_right(ordered, start, key=lambda reading: reading.at) :] if start else ordered
 
 
 def _why_unplaced(snapshot: Snapshot, asset: str) -> str:

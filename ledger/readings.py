@@ -1,5 +1,6 @@
 """Each series' readings, which outlive the source's own window, and where its detector stands."""
 
+from base64 import b64decode, b64encode
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,9 +10,13 @@ from sqlalchemy import Connection, Table, bindparam, delete, select
 
 from analysis.anomalies import Feedback, Point, Verdict
 from analysis.series import Reading
+from ledger import marks
 from ledger.database import conflict_aware_insert
 from ledger.history import standing
 from ledger.tables import decisions, feedback, readings, series
+from ledger.tables import marks as marks_table
+
+_PRUNED, _LEARNT = "pruned until: ", "learnt before pruning: "
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +26,19 @@ class Position:
     state: bytes
     last_at: datetime
     feedback_seen: str
+
+
+@dataclass(frozen=True, slots=True)
+class Past:
+    """What a replay starts from. `state` is the detector's after the pruned readings, or empty."""
+
+    pruned_until: datetime | None
+    state: bytes
+    readings: list[Reading]
+
+
+def position(connection: Connection, name: str) -> Position:
+    return Position(*connection.execute(select(series).where(series.c.name == name)).one())
 
 
 def positions(connection: Connection, metrics: Sequence[str]) -> dict[str, Position]:
@@ -44,6 +62,32 @@ def load(connection: Connection, since: Mapping[str, datetime | None]) -> dict[s
     return found
 
 
+def pruned_until(connection: Connection, names: Iterable[str]) -> dict[str, datetime]:
+    """The time of the last pruned reading, for each series that has one."""
+    query = select(marks_table).where(marks_table.c.name.in_([_PRUNED + name for name in names]))
+    return {name.removeprefix(_PRUNED): datetime.fromisoformat(at) for name, at in connection.execute(query)}
+
+
+def past(connection: Connection, name: str, until: datetime | None = None) -> Past:
+    """Without the readings that are pruned and still wait to be deleted."""
+    start = pruned_until(connection, [name]).get(name)
+    query = select(readings.c.at, readings.c.value).where(readings.c.series == name)
+    query = query.where(readings.c.at > start) if start else query
+    query = query.where(readings.c.at <= until) if until else query
+    kept = [Reading(*row) for row in connection.execute(query.order_by(readings.c.at))]
+    return Past(start, b64decode(marks.read(connection, _LEARNT + name)), kept)
+
+
+def move_start(
+    connection: Connection, name: str, seen: datetime | None, until: datetime, state: bytes
+) -> bool:
+    """Compare and set: false if another worker has pruned the series since `seen` was read."""
+    is_moved = marks.advance(connection, _PRUNED + name, seen.isoformat() if seen else "", until.isoformat())
+    if is_moved:
+        marks.put(connection, _LEARNT + name, b64encode(state).decode())
+    return is_moved
+
+
 def points(connection: Connection, name: str, until: datetime, most: int) -> list[Point]:
     columns = (readings.c[column] for column in ("at", "value", "expected", "low", "high"))
     query = select(*columns).where(readings.c.series == name, readings.c.at <= until)
@@ -64,7 +108,7 @@ def store(
     scored: Iterable[tuple[str, Point]],
     gone: Iterable[tuple[str, datetime]],
 ) -> None:
-    _upsert(connection, series, [{c.name: getattr(position, c.name) for c in series.c} for position in moved])
+    _upsert(connection, series, [{c.name: getattr(own, c.name) for c in series.c} for own in moved])
     rows = [
         {"series": name, "at": p.at, "value": p.value, "expected": p.expected, "low": p.low, "high": p.high}
         for name, p in scored

@@ -1,20 +1,26 @@
 """Reads DataHub metadata files: the JSON that `datahub ingest` writes with its file sink."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from sys import intern
 from typing import Any
 
 from analysis import urns
 from analysis.errors import HeadwaterError
+from connectors.bounded import MIB, FileError, read_bounded
 from connectors.datahub import schemas
 from connectors.datahub.patches import PatchError, apply_patch
 
-MAX_FILE_BYTES = 512 * 2**20
+MAX_FILE_BYTES = 512 * MIB
 MAX_DEPTH = 64
 
+Progress = Callable[[Path, float], None]  # Is told what share of the file has been read.
+
+_OPENING, _COMMA, _CLOSING = (re.compile(rf"[ \t\r\n]*\{mark}[ \t\r\n]*") for mark in "[,]")
 _AVRO_PREFIX = "com.linkedin.pegasus2avro."
 _FIX = "Export it again with `datahub ingest` and a sink of type `file`."
 
@@ -52,22 +58,20 @@ class Proposal:
     system_metadata: dict[str, Any]
 
 
+def _unwatched(path: Path, share: float) -> None:
+    pass
+
+
 def read_proposals(path: Path) -> list[Proposal]:
     """Every write in the file, in order. A snapshot gives one for each of its aspects."""
-    proposals: list[Proposal] = []
-    for number, record in enumerate(_records(path), start=1):
-        try:
-            proposals += parse_record(record)
-        except RecordError as error:
-            raise MetadataFileError(f"{path}, record {number}: {error}. {_FIX}") from None
-    return proposals
+    return list(_proposals(path, _unwatched))
 
 
-def load_entities(paths: Sequence[Path]) -> dict[str, dict[str, Any]]:
+def load_entities(paths: Sequence[Path], progress: Progress = _unwatched) -> dict[str, dict[str, Any]]:
     """URN to aspect name to value, as a DataHub would hold them after ingesting the files in order."""
     entities: dict[str, dict[str, Any]] = {}
     for path in paths:
-        for proposal in read_proposals(path):
+        for proposal in _proposals(path, progress):
             try:
                 _apply(entities, proposal)
             except PatchError as error:
@@ -91,10 +95,23 @@ def parse_record(record: Any) -> list[Proposal]:
     raise RecordError("it has neither entityUrn nor proposedSnapshot, so this is not a metadata file")
 
 
-def _records(path: Path) -> list[Any]:
-    content = _content(path)
+def _proposals(path: Path, progress: Progress) -> Iterator[Proposal]:
+    for number, (record, share) in enumerate(_records(path), start=1):
+        progress(path, share)
+        try:
+            yield from parse_record(record)
+        except RecordError as error:
+            raise MetadataFileError(f"{path}, record {number}: {error}. {_FIX}") from None
+
+
+def _records(path: Path) -> Iterator[tuple[Any, float]]:
+    """Each with the share of the file that has been read."""
     try:
-        document = json.loads(content)
+        text = _text(path)
+        if opened := _OPENING.match(text):
+            yield from _items(text, opened.end())
+            return
+        document = json.loads(text)
     except json.JSONDecodeError as error:
         if not error.doc.strip():
             raise MetadataFileError(f"{path} is empty. {_FIX}") from None
@@ -108,36 +125,30 @@ def _records(path: Path) -> list[Any]:
         raise MetadataFileError(f"{path} holds a number too long to read. {_FIX}") from None
     except RecursionError:
         raise MetadataFileError(f"{path} is nested more than {MAX_DEPTH} levels deep. {_FIX}") from None
-    if isinstance(document, dict) and document.keys() & {"entityUrn", "proposedSnapshot"}:
-        return [document]
-    if not isinstance(document, list):
+    if not (isinstance(document, dict) and document.keys() & {"entityUrn", "proposedSnapshot"}):
         raise MetadataFileError(f"{path} is not a metadata file: expected a JSON array of records. {_FIX}")
-    return document
+    yield document, 1.0
 
 
-def _content(path: Path) -> bytes:
-    too_large = MetadataFileError(
-        f"{path} is over the limit of {MAX_FILE_BYTES // 2**20} MiB. Split it into several files."
-    )
+def _text(path: Path) -> str:
     try:
-        if path.is_dir():
-            raise MetadataFileError(f"{path} is a directory. Name the metadata files in it, one by one.")
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise too_large
-        content = bytearray()
-        with path.open("rb") as file:
-            # A pipe reports no size, so the limit also holds while reading.
-            while chunk := file.read(2**20):
-                content += chunk
-                if len(content) > MAX_FILE_BYTES:
-                    raise too_large
-    except FileNotFoundError:
-        raise MetadataFileError(f"{path} does not exist. Check the path.") from None
-    except OSError as error:
-        raise MetadataFileError(
-            f"Cannot read {path} ({error.strerror}). Check its path and rights."
-        ) from None
-    return bytes(content)
+        content = read_bounded(path, MAX_FILE_BYTES, to_shrink="Split it into several files.")
+    except FileError as error:
+        raise MetadataFileError(str(error)) from None
+    return content.decode(json.detect_encoding(content), "surrogatepass")
+
+
+def _items(text: str, at: int) -> Iterator[tuple[Any, float]]:
+    """One by one, so that the file is never in memory as objects twice, and a wrong one is refused early."""
+    decode, more = json.JSONDecoder().raw_decode, not text.startswith("]", at)
+    while more:
+        item, at = decode(text, at)
+        yield item, at / len(text)
+        if comma := _COMMA.match(text, at):
+            at = comma.end()
+        more = bool(comma)
+    if not _CLOSING.fullmatch(text, at):
+        raise json.JSONDecodeError("Expecting ',' or the end of the array", text, at)
 
 
 def _from_snapshot(wrapped: Any, system_metadata: dict[str, Any]) -> list[Proposal]:
@@ -211,7 +222,8 @@ def _wire_form(node: Any, depth: int = 0) -> Any:
         node = {chosen: node[chosen]}
     elif len(node) == 1 and (name := next(iter(node))).startswith(_AVRO_PREFIX):
         node = {"com.linkedin." + name.removeprefix(_AVRO_PREFIX): node[name]}
-    return {key: _wire_form(value, depth + 1) for key, value in node.items() if value is not None}
+    # Records are decoded apart, so each comes with its own copy of every key.
+    return {intern(key): _wire_form(value, depth + 1) for key, value in node.items() if value is not None}
 
 
 def _apply(entities: dict[str, dict[str, Any]], proposal: Proposal) -> None:

@@ -1,10 +1,7 @@
 """Reads the `manifest.json` that dbt writes."""
 
-import gzip
-import io
 import json
 import re
-import zlib
 from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
@@ -13,8 +10,9 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from analysis.errors import HeadwaterError
+from connectors.bounded import MIB, read_bounded
 
-MAX_BYTES = 512 * 2**20
+MAX_BYTES = 512 * MIB
 OLDEST_SCHEMA = 7  # dbt 1.3, the first to write `raw_code` and `compiled_code`.
 
 _TABLES = ("model", "seed", "snapshot")
@@ -175,8 +173,9 @@ def _require_manifest(path: Path, document: dict[str, Any]) -> None:
 
 
 def _document(path: Path) -> Any:
+    to_shrink = "Check the project's packages one at a time."
     try:
-        return json.loads(_content(path))
+        return json.loads(read_bounded(path, MAX_BYTES, to_shrink=to_shrink, unpack=True))
     except json.JSONDecodeError as error:
         if not error.doc.strip():
             raise HeadwaterError(f"{path} is empty. {_FIX}") from None
@@ -188,24 +187,3 @@ def _document(path: Path) -> Any:
         raise HeadwaterError(f"{path} is not UTF-8 or UTF-16 text. {_FIX}") from None
     except (ValueError, RecursionError):
         raise HeadwaterError(f"{path} is nested too deeply, or holds too long a number. {_FIX}") from None
-
-
-def _content(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if content.startswith(b"\x1f\x8b") and len(content) <= MAX_BYTES:
-            with gzip.open(io.BytesIO(content)) as unpacked:
-                content = unpacked.read(MAX_BYTES + 1)
-    except FileNotFoundError:
-        raise HeadwaterError(f"{path} does not exist. Check the path.") from None
-    except (EOFError, gzip.BadGzipFile, zlib.error):
-        raise HeadwaterError(f"{path} is a cut-off or damaged gzip file. Copy it again.") from None
-    except OSError as error:
-        raise HeadwaterError(f"Cannot read {path} ({error.strerror}). {_FIX}") from None
-    if len(content) > MAX_BYTES:
-        raise HeadwaterError(
-            f"{path} is over the limit of {MAX_BYTES // 2**20} MiB, uncompressed. "
-            "Check the project's packages one at a time."
-        )
-    return content

@@ -9,11 +9,14 @@ from typing import Any
 
 from analysis.errors import HeadwaterError
 from analysis.frames import name_key
+from connectors.bounded import MIB
 from connectors.tabular import Column, read_table
 from connectors.tabular.columns import distinct_names
 
 MAX_CELLS = 20_000_000
+MAX_UNPACKED_BYTES = 1024 * MIB  # Parquet saves a repeated text once, so its size says little.
 
+_BATCH_ROWS = 8192
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -71,17 +74,31 @@ def _read_parquet(path: Path, only: Collection[str] | None) -> tuple[tuple[str, 
                     f"{path} has {rows:,} rows in {len(wanted):,} columns, over the limit of "
                     f"{MAX_CELLS:,} cells. Export a random sample of the rows."
                 )
-            columns = []
+            columns, size = [], 0
             for name in wanted:
-                at = names.index(name)
-                # Columns that were saved under one name come back together.
-                cells = file.read([saved[at]]).column(saved[:at].count(saved[at]))
-                columns.append(Column(str(path), name, _cells(cells), range(1, rows + 1), "row"))
+                cells: list[object] = []
+                for array in _arrays(file, saved, names.index(name)):
+                    if (size := size + array.nbytes) > MAX_UNPACKED_BYTES:
+                        raise HeadwaterError(
+                            f"{path} is over the limit of {MAX_UNPACKED_BYTES // MIB:,} MiB, uncompressed. "
+                            "Export a random sample of the rows, or leave out long texts."
+                        )
+                    cells += _cells(array)
+                columns.append(Column(str(path), name, cells, range(1, rows + 1), "row"))
             return names, columns
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError):
         raise HeadwaterError(
             f"{path} is a cut-off or damaged Parquet file. Export or copy it again."
         ) from None
+
+
+def _arrays(file: Any, saved: Sequence[str], at: int) -> Iterator[Any]:
+    import pyarrow
+
+    for batch in file.iter_batches(_BATCH_ROWS, columns=[saved[at]]):
+        # Columns that were saved under one name come back together.
+        array = batch.column(saved[:at].count(saved[at]))
+        yield array.dictionary_decode() if pyarrow.types.is_dictionary(array.type) else array
 
 
 def _cells(array: Any) -> list[object]:

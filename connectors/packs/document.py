@@ -9,6 +9,7 @@ import yaml
 from yaml.reader import ReaderError
 
 from analysis.errors import HeadwaterError
+from connectors.bounded import read_bounded
 from connectors.packs.spelling import fold, hint
 
 MAX_BYTES = 100_000
@@ -117,15 +118,7 @@ def read_document(path: Path) -> Value:
 
 
 def _read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
-    except (FileNotFoundError, ValueError):
-        raise HeadwaterError(f"The policy pack {path} does not exist. Check the path.") from None
-    except OSError as error:
-        raise HeadwaterError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(raw) > MAX_BYTES:
-        raise HeadwaterError(f"{path} is over the limit of {MAX_BYTES // 1000} kB. Split it into two packs.")
+    raw = read_bounded(path, MAX_BYTES, to_shrink="Split it into two packs.")
     try:
         return raw.decode(json.detect_encoding(raw))
     except UnicodeDecodeError as error:

@@ -5,9 +5,10 @@ from collections.abc import Collection
 from pathlib import Path
 
 from analysis.frames import name_key
+from connectors.bounded import FileError, read_bounded
 from connectors.tabular import Column
 from connectors.tabular.columns import distinct_names
-from connectors.tabular.table import MAX_COLUMNS
+from connectors.tabular.table import MAX_COLUMNS, MAX_LINES
 from connectors.tabular.text import MAX_BYTES
 
 
@@ -20,9 +21,9 @@ def read_plain_csv(
     from pyarrow import csv as arrow_csv
 
     try:
-        if path.stat().st_size > MAX_BYTES:
+        data = read_bounded(path, MAX_BYTES, to_shrink="")
+        if data.count(b"\n") > MAX_LINES:
             return None
-        data = path.read_bytes()
         if not data.isascii() or b"\0" in data or b' "' in data or data.count(b'"') % 2:
             return None
         names = tuple(next(csv.reader([data[: data.find(b"\n")].decode()])))
@@ -36,7 +37,7 @@ def read_plain_csv(
         # An Arrow thread that still holds Python's bytes when the program exits aborts it.
         table = arrow_csv.read_csv(str(path), arrow_csv.ReadOptions(use_threads=False), None, as_text)
         is_iso = compute.match_substring_regex(table[time], r"^\d{4}-\d\d-\d\d")
-    except (OSError, csv.Error, pyarrow.ArrowException):
+    except (FileError, OSError, csv.Error, pyarrow.ArrowException):
         return None
     lines = range(2, data.count(b"\n") + (not data.endswith(b"\n")) + 1)
     if len(lines) != table.num_rows or not compute.all(is_iso).as_py():

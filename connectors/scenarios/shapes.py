@@ -8,10 +8,10 @@ from typing import Annotated, Literal, Self
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
 from analysis.errors import HeadwaterError
+from connectors.bounded import MIB, read_bounded
 
 MOST_FEATURES = 500
-
-_MOST_BYTES = 1024 * 1024
+MAX_BYTES = MIB
 
 _one_or_more = BeforeValidator(lambda given: given if isinstance(given, list) else [given])
 Name = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
@@ -138,15 +138,7 @@ def read_layout(path: Path) -> Layout:
 
 def _json(path: Path) -> object:
     try:
-        with path.open("rb") as file:
-            data = file.read(_MOST_BYTES + 1)
-        if len(data) > _MOST_BYTES:
-            raise HeadwaterError(f"{path} is over a scenario's limit of 1 MiB. Name the JSON file.")
-        return json.loads(data)
-    except FileNotFoundError:
-        raise HeadwaterError(f"{path} does not exist. Check the path.") from None
-    except OSError as error:
-        raise HeadwaterError(f"{path} cannot be read: {error.strerror}. Name a JSON file.") from None
+        return json.loads(read_bounded(path, MAX_BYTES, to_shrink="Name the scenario's JSON file."))
     except json.JSONDecodeError as error:
         raise HeadwaterError(
             f"{path}, line {error.lineno}, column {error.colno} is not valid JSON: {error.msg}. "

@@ -1,6 +1,7 @@
 """One file's text, however its editor saved it."""
 
 import codecs
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -8,22 +9,20 @@ from typing import Any
 import yaml
 
 from analysis.sql.results import UnreadableSqlError
+from connectors.bounded import MIB, FileError, read_bounded
 
-MAX_BYTES = 2 * 2**20
+MAX_BYTES = 2 * MIB
 
 
 def read_text(path: Path) -> str:
     """Raises UnreadableSqlError."""
     try:
         # Opening a pipe would wait for ever.
-        if path.exists() and not path.is_file():
+        if os.path.exists(path) and not path.is_file():  # noqa: PTH110  (It never raises.)
             raise UnreadableSqlError("is not in a regular file")
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UnreadableSqlError(f"cannot be read ({error.strerror})") from None
-    if len(data) > MAX_BYTES:
-        raise UnreadableSqlError(f"is larger than the limit of {MAX_BYTES // 2**20} MiB")
+        data = read_bounded(path, MAX_BYTES, to_shrink="")
+    except FileError as error:
+        raise UnreadableSqlError(error.problem) from None
     text = _decoded(data).replace("\ufeff", "").rstrip("\0\x1a")
     if "\0" in text:
         raise UnreadableSqlError("is not text")
@@ -34,7 +33,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
     """Raises UnreadableSqlError."""
     try:
         return mapping(yaml.safe_load(read_text(path)))
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    # PyYAML lets a value that does not fit its tag, such as `!!bool x`, fail as it may.
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         raise UnreadableSqlError("is not valid YAML" + (f" (line {mark.line + 1})" if mark else "")) from None
 

@@ -1,9 +1,9 @@
 """A named column of cells, from a file or a query, that can say where each cell came from."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from typing import Literal
+from typing import Any, Literal
 
 from analysis.errors import HeadwaterError
 from analysis.frames import name_key as name_key
@@ -26,6 +26,8 @@ class Column:
     position_word: Literal["line", "row"] = "line"
     # Comma-separated files and databases write 1.234 for a decimal unless something shows otherwise.
     point_is_decimal: bool = True
+    # What has been worked out from the cells, for what every other column of a wide table asks of this one.
+    known: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def error(self, index: int, problem: str) -> HeadwaterError:
         """An error that locates the cell and quotes it; `problem` continues the sentence."""

@@ -146,8 +146,7 @@ def _decide_mark(column: Column, spellings: dict[int, _Spelling], beside: Sequen
     doubtful = {index: each for index, each in spellings.items() if "." in each.digits or "," in each.digits}
     if not doubtful:
         return "."
-    neighbours = [other for other in beside if other is not column and mostly(other.cells, is_number)]
-    marks = {mark for other in neighbours if (mark := _shown_mark(_spellings(other)))}
+    marks = {mark for other in beside if other is not column and (mark := _mark_of_neighbour(other))}
     has_comma = any("," in each.digits for each in doubtful.values())
     if column.point_is_decimal and not has_comma and marks != {","}:
         return "."
@@ -160,6 +159,13 @@ def _decide_mark(column: Column, spellings: dict[int, _Spelling], beside: Sequen
         "may hold a decimal mark or a thousands separator, and nothing else settles it. "
         f"Set {setting('decimal')} to '.' or ','.",
     )
+
+
+def _mark_of_neighbour(column: Column) -> DecimalMark | None:
+    if "mark" not in column.known:
+        column.known["mark"] = _shown_mark(_spellings(column)) if mostly(column.cells, is_number) else None
+    mark: DecimalMark | None = column.known["mark"]
+    return mark
 
 
 def _shown_mark(spellings: dict[int, _Spelling]) -> DecimalMark | None:

@@ -14,9 +14,11 @@ from connectors.tabular.columns import Column, distinct_names
 from connectors.tabular.dates import is_time
 from connectors.tabular.margins import Record, split_header
 from connectors.tabular.numbers import is_number
-from connectors.tabular.text import read_text
+from connectors.tabular.text import TO_SHRINK, read_text
 
 MAX_COLUMNS = 2000
+MAX_LINES = 4_000_000
+MAX_CELLS = 40_000_000  # With short rows filled up, which the size of the file does not bound.
 
 # The comma comes last because it loses ties: it also turns up inside numbers.
 _DELIMITERS = "\t;|,"
@@ -46,6 +48,8 @@ def read_table(path: str | Path) -> Table:
     """The table in a CSV or TSV file, gzipped or not. Unnamed columns are "column 1" and so on."""
     source = str(path)
     text = read_text(Path(path))
+    if max(text.count("\n"), text.count("\r")) > MAX_LINES:
+        raise HeadwaterError(f"{source} is over the limit of {MAX_LINES:,} lines. {TO_SHRINK}")
     if declared := _SEP_LINE.match(text):
         delimiter, text = declared[1], text[declared.end() :]
     else:
@@ -57,6 +61,11 @@ def read_table(path: str | Path) -> Table:
     if not body:
         raise HeadwaterError(f"{source} has a header but no rows. Check the export that writes it.")
     width = len(header.cells) if header else Counter(len(row.cells) for row in body).most_common(1)[0][0]
+    if width * len(body) > MAX_CELLS:
+        raise HeadwaterError(
+            f"{source} has {len(body):,} rows in {width:,} columns, over the limit of {MAX_CELLS:,} cells. "
+            f"{TO_SHRINK}"
+        )
     rows = [_fitted(source, record, width, delimiter) for record in body]
     names = header.cells if header else ("",) * width
     kept = [index for index, name in enumerate(names) if name or any(row[index] for row in rows)]

@@ -16,7 +16,7 @@ from analysis.series import Series
 from analysis.wording import amount, count, span
 from blocks.chart import Panel, chart_png
 from connectors.tabular import SeriesLayout, read_series
-from headwater.commands.output import emit, say
+from headwater.commands.output import Status, emit, say, working
 from headwater.configuration import Configuration
 
 _PICTURES = (".png", ".svg", ".pdf")
@@ -55,8 +55,10 @@ def run(
     named = [name for name in sources if Path(name) not in pictures]
     if not named:
         raise HeadwaterError("Name a file, or a metric in the settings.")
-    replays = [replay for name in named for replay in _replays(name, configuration, layout, tuning)]
-    picture = _plot(replays, pictures[-1] if pictures else _DEFAULT_PICTURE) if plot else None
+    with working("Reading") as status:
+        replays = [own for name in named for own in _replays(name, configuration, layout, tuning, status)]
+        status.text = "Drawing"
+        picture = _plot(replays, pictures[-1] if pictures else _DEFAULT_PICTURE) if plot else None
     if as_json:
         emit({"series": [_as_json(replay) for replay in replays], "plot": picture and str(picture)})
         return
@@ -70,8 +72,9 @@ def run(
 
 
 def _replays(
-    name: str, configuration: Configuration, layout: SeriesLayout, tuning: dict[str, Any]
+    name: str, configuration: Configuration, layout: SeriesLayout, tuning: dict[str, Any], status: Status
 ) -> Iterator[_Replay]:
+    status.text = f"Reading {Path(name).name}"
     declared = next((m for m in configuration.settings.metrics if m.name.casefold() == name.casefold()), None)
     if declared and not Path(name).is_file():
         from headwater.clients import build_datahub
@@ -87,7 +90,9 @@ def _replays(
             Metric(name, "", read, "", Timing(timezone=zone), DetectorOptions(timezone=zone)),
         )
     now = datetime.now(UTC)
-    for series in metric.read():
+    found = metric.read()
+    for done, series in enumerate(found):
+        status.count(f"{Path(name).name}: scoring series", done, len(found))
         readings, local = series.readings, metric.local_to(series)
         # A file that runs into the future is a simulation, and has no bucket that is still filling.
         is_made_up = not declared and readings and readings[-1].at > now

@@ -8,7 +8,7 @@ from pathlib import Path
 from analysis.leakage import FeatureVerdict, Rebuild, Rebuilt
 from analysis.leakage.verdicts import Standing
 from analysis.wording import count
-from headwater.commands.output import emit, say, show_progress, show_status
+from headwater.commands.output import emit, say, working
 from headwater.extras import require_audit
 
 _WORDS = {
@@ -20,11 +20,8 @@ _WORDS = {
 
 
 def run(scenario: Path, as_json: bool) -> int:
-    try:
-        show_status("Reading the files")
-        rebuild = rebuild_scenario(scenario, partial(show_progress, "Rebuilding"))
-    finally:
-        show_status("")
+    with working("Reading the files") as status:
+        rebuild = rebuild_scenario(scenario, partial(status.count, "Rebuilding"))
     if as_json:
         files = [{"path": name, "bytes": size, "sha256": digest} for name, size, digest in rebuild.files]
         emit({"features": list(map(_as_json, rebuild.features)), "files": files, "remarks": rebuild.remarks})

@@ -17,6 +17,7 @@ from analysis.names import Names
 from analysis.wording import span
 from connectors.datahub.aspects import to_assets
 from connectors.datahub.files import load_entities
+from headwater.commands.output import working
 from headwater.configuration import Configuration
 
 if TYPE_CHECKING:
@@ -73,14 +74,16 @@ class Source:
             raise HeadwaterError(f"{error} Or read a metadata file with --catalog.") from None
 
     def mirrored(self) -> View:
-        held = self._open()[1].snapshot()
+        with working("Reading the mirror"):
+            held = self._open()[1].snapshot()
         if not held.generation:
             raise HeadwaterError("The mirror is empty until `headwater run` has swept DataHub.")
         return View(held.names, held.swept_at, held.error)
 
     @cached_property
     def _of_files(self) -> View:
-        return View(Names(Graph(from_files(self.files, self.configuration))))
+        with working("Following the lineage"):
+            return View(Names(Graph(from_files(self.files, self.configuration))))
 
     def _open(self) -> "tuple[Database, Mirror]":
         if self.files:
@@ -99,7 +102,14 @@ class Source:
 
 
 def from_files(paths: Sequence[Path], configuration: Configuration) -> Catalog:
-    return Catalog(to_assets(load_entities(paths)), configuration.serving)
+    with working("Reading the catalog") as status:
+
+        def progress(path: Path, share: float) -> None:
+            status.text, status.share = f"Reading {path.name}", share
+
+        entities = load_entities(paths, progress)
+        status.text, status.share = f"Indexing {len(entities):,} entities", None
+        return Catalog(to_assets(entities), configuration.serving)
 
 
 def provenance(swept_at: datetime | None) -> list[str]:

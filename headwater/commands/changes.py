@@ -6,13 +6,14 @@ from pathlib import Path
 
 from analysis.changes.diff import diff
 from headwater.commands.catalogs import from_files
-from headwater.commands.output import emit, say
+from headwater.commands.output import emit, say, working
 from headwater.configuration import load
 
 
 def run(before: Sequence[Path], after: Sequence[Path], config: Path | None, as_json: bool) -> None:
     configuration = load(config)
-    changes = diff(from_files(before, configuration), from_files([*before, *after], configuration))
+    with working("Comparing"):
+        changes = diff(from_files(before, configuration), from_files([*before, *after], configuration))
     if as_json:
         emit({"changes": [asdict(change) for change in changes]})
     else:

@@ -13,7 +13,7 @@ from analysis.proxies.compare import CONFIDENCE
 from analysis.proxies.groups import LEAST_ROWS
 from analysis.wording import listed, shortened
 from connectors.frames import query_frame, read_frame
-from headwater.commands.output import emit, say, show_progress
+from headwater.commands.output import emit, say, working
 from headwater.extras import require_audit
 
 if TYPE_CHECKING:
@@ -58,19 +58,20 @@ def run(
     require_audit()
     reference = dict(map(_reference, references))
     typed = [*protected, *features, *added, *([label] if label else [])]
-    frame = source.read([*typed, *(name for text in typed for name in text.split(","))])
-    protected, features, added = (_columns(frame, texts) for texts in (protected, features, added))
-    from analysis.proxies.trial import trial
+    with working("Reading the data") as status:
+        frame = source.read([*typed, *(name for text in typed for name in text.split(","))])
+        protected, features, added = (_columns(frame, texts) for texts in (protected, features, added))
+        from analysis.proxies.trial import trial
 
-    tried = trial(
-        frame,
-        protected=protected,
-        features=features,
-        added=added,
-        reference=reference,
-        label=label,
-        progress=partial(show_progress, "Measuring"),
-    )
+        tried = trial(
+            frame,
+            protected=protected,
+            features=features,
+            added=added,
+            reference=reference,
+            label=label,
+            progress=partial(status.count, "Measuring"),
+        )
     if as_json:
         too_small = [{"attribute": g.attribute, "group": g.name} for g in tried.too_small]
         task = tried.task and asdict(tried.task)

@@ -14,7 +14,7 @@ from analysis.ranking import DAYS, UNDISMISSED, Ranked, rank_models
 from analysis.timeline import Moment, timeline
 from connectors.backlog_file import read_backlog
 from headwater.commands.catalogs import Source, View
-from headwater.commands.output import emit, say
+from headwater.commands.output import emit, say, working
 from headwater.configuration import Configuration, load
 from ledger import backlogs, findings, history
 
@@ -31,7 +31,7 @@ def risk_json(view: View, ranked: Sequence[Ranked]) -> dict[str, object]:
 
 
 def risk(config: Path | None, as_json: bool) -> None:
-    with Source(load(config)) as source:
+    with working("Ranking the models"), Source(load(config)) as source:
         view = source.mirrored()
         ranked = rank(source, view)
     if as_json:
@@ -91,7 +91,8 @@ def propose_file(
 def import_file(
     path: Path, date_order: Literal["dmy", "mdy"] | None, config: Path | None, as_json: bool
 ) -> None:
-    finding, backlog = propose_file(load(config), path, date_order, datetime.now(UTC))
+    with working(f"Importing {path.name}"):
+        finding, backlog = propose_file(load(config), path, date_order, datetime.now(UTC))
     if as_json:
         emit({"proposed": finding and finding.title, "remarks": backlog.remarks})
     elif finding:

@@ -14,7 +14,7 @@ from analysis.leakage.scan import Judged, Scan, scan
 from analysis.sql.dialects import dialect_for
 from analysis.wording import count, listed
 from connectors.sql_files import read_projects
-from headwater.commands.output import emit, say
+from headwater.commands.output import emit, say, working
 
 _WORDS = {verdict: verdict.replace("_", " ") for verdict in SqlVerdict}
 
@@ -32,8 +32,11 @@ def run(
     decisions = tuple(_split(decision_columns))
     if not declared or not decisions:
         raise HeadwaterError("--post-outcome-table and --prediction-column each need a name.")
-    projects = read_projects(path, _dialect(dialect) if dialect else None)
-    found = scan(projects, Question(declared, decisions, labels=tuple(_split(labels))))
+    with working("Reading the SQL") as status:
+        projects = read_projects(path, _dialect(dialect) if dialect else None)
+        shown = sum(model.shown for project in projects for model in project.models)
+        status.text = f"Checking {count(shown, 'model')}"
+        found = scan(projects, Question(declared, decisions, labels=tuple(_split(labels))))
     doubts = list(_doubts(found, path))
     remarks = [*(remark for project in projects for remark in project.remarks), *doubts]
     verdicts = Counter(file.verdict for file in found.files)

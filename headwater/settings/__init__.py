@@ -1,6 +1,7 @@
 """What `headwater.toml` may say. Secrets come from the environment instead."""
 
 import json
+import re
 import tomllib
 from pathlib import Path
 from typing import Self
@@ -12,6 +13,7 @@ from pydantic import (
 )
 
 from analysis.errors import HeadwaterError
+from connectors.bounded import read_bounded
 from headwater.settings.fields import (
     Section,
     SlackId,
@@ -41,6 +43,9 @@ from headwater.settings.watching import (
 
 DEFAULT_FILE = Path("headwater.toml")
 MAX_BYTES = 5_000_000
+MAX_KEY_PARTS = 32  # The parser's time and memory grow with their square.
+
+_LONG_KEY = re.compile(rf"""^[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+') *\. *){{{MAX_KEY_PARTS}}}""", re.M)
 
 
 class Settings(Section):
@@ -78,24 +83,21 @@ class Settings(Section):
 
 
 def read_settings(path: Path) -> Settings:
+    to_find = "Run `headwater init`, or name the file with --config."
+    raw = read_bounded(path, MAX_BYTES, to_shrink="Is it the settings file?", to_find=to_find)
     try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
-        if len(raw) > MAX_BYTES:
-            raise HeadwaterError(f"{path} is over {MAX_BYTES // 1_000_000} MB. Is it the settings file?")
-        return Settings.model_validate(tomllib.loads(raw.decode(json.detect_encoding(raw))))
-    except FileNotFoundError:
-        raise HeadwaterError(
-            f"{path} does not exist. Run `headwater init`, or name the file with --config."
-        ) from None
-    except OSError as error:
-        raise HeadwaterError(f"Cannot read {path}: {error.strerror}.") from None
+        text = raw.decode(json.detect_encoding(raw))
+        if _LONG_KEY.search(text):
+            raise HeadwaterError(f"{path} has a key of over {MAX_KEY_PARTS} parts. Is it the settings file?")
+        return Settings.model_validate(tomllib.loads(text))
     except UnicodeDecodeError:
         raise HeadwaterError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise HeadwaterError(f"{path} is not valid TOML: {error}.") from None
     except ValidationError as error:
         raise HeadwaterError(f"{path}: {_problem(error)}") from None
+    except ValueError:
+        raise HeadwaterError(f"{path} holds a number too long to read. Correct it.") from None
 
 
 def _problem(error: ValidationError) -> str:

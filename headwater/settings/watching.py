@@ -38,7 +38,8 @@ class ScheduleSettings(Section):
 
 
 class RetentionSettings(Section):
-    readings_days: Positive = 1100
+    readings_days: Annotated[float, Field(gt=0, le=100_000)] = 1100
+    # Slack redelivers an event for up to a day, and only its row in the inbox tells that it came before.
     queue_days: Annotated[float, Field(ge=2, le=100_000)] = 14
 
 

@@ -102,7 +102,7 @@ def test_a_missing_file_or_a_folder_is_named(tmp_path: Path) -> None:
     with pytest.raises(HeadwaterError, match=r"gone\.yml does not exist"):
         load_pack("gone.yml", tmp_path)
     (tmp_path / "folder.yaml").mkdir()
-    with pytest.raises(HeadwaterError, match=r"Cannot read .*folder\.yaml"):
+    with pytest.raises(HeadwaterError, match=r"folder\.yaml is a directory"):
         load_pack("folder.yaml", tmp_path)
 
 

@@ -118,7 +118,7 @@ def test_an_unusable_file_is_named_with_the_cause(read, content, message):
 def test_a_missing_file_and_a_folder_are_errors(tmp_path):
     with pytest.raises(HeadwaterError, match=r"absent\.csv does not exist"):
         read_table(tmp_path / "absent.csv")
-    with pytest.raises(HeadwaterError, match="cannot be read: Is a directory"):
+    with pytest.raises(HeadwaterError, match="is a directory"):
         read_table(tmp_path)
 
 

@@ -1,0 +1,30 @@
+"""Reads an input as far as its command does before the analysis, for `bench.limits`."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+from analysis import urns
+from analysis.catalog import Catalog, ServingRules
+from analysis.graph import Graph
+from analysis.leakage import PostOutcome, Question
+from analysis.leakage.proof import prove
+from analysis.names import Names
+from analysis.sql.lineage import lineage
+from connectors.backlog_file import read_backlog
+from connectors.datahub.aspects import to_assets
+from connectors.datahub.files import load_entities
+
+
+def catalog(path: Path) -> object:
+    return Names(Graph(Catalog(to_assets(load_entities([path])), ServingRules())))
+
+
+def backlog(path: Path) -> object:
+    entities = {urns.dataset_urn("dbt", "shop.orders"): {"datasetProperties": {"name": "orders"}}}
+    return read_backlog(path, Names(Graph(Catalog(to_assets(entities), ServingRules()))), datetime.now(UTC))
+
+
+def sql(path: Path) -> object:
+    """Both for its lineage and for leakage."""
+    text = path.read_text()
+    return lineage(text, None, {}), prove(text, None, Question((PostOutcome("t", "loaded_at"),), ("at",)))

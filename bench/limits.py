@@ -1,0 +1,217 @@
+"""Tries each limit just under and just over: `python -m bench.limits [WORD...]`.
+
+Words choose cases by name. Each input is read in its own process, under a cap on memory and time. Linux only.
+"""
+
+import gzip
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from analysis import urns
+from analysis.errors import HeadwaterError
+from analysis.sql import parsing
+from analysis.sql.results import UnreadableSqlError
+from bench import limit_readers as read
+from connectors import backlog_file
+from connectors.datahub import files
+from connectors.dbt import manifest
+from connectors.frames import files as frames
+from connectors.frames import read_frame
+from connectors.packs import document
+from connectors.scenarios import shapes
+from connectors.sql_files import text as sql_text
+from connectors.tabular import read_series, table, text
+from headwater import settings
+
+MEMORY, SECONDS = 6 * 2**30, 300
+START = datetime(2000, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Case:
+    limit: int
+    make: Callable[[int], bytes]  # An input of that size, in the limit's own unit.
+    read: Callable[[Path], object]
+
+
+def filled(size: int, item: Callable[[int], str], head: str = "", between: str = "", tail: str = "") -> bytes:
+    """As many items as fit, then spaces up to the byte."""
+    data, number = bytearray((head + item(0)).encode()), 1
+    while len(data) + len(piece := between + item(number)) + len(tail) <= size:
+        data += piece.encode()
+        number += 1
+    return bytes(data + tail.encode()).ljust(size)
+
+
+def metadata(size: int) -> bytes:
+    source, target = (urns.dataset_urn("snowflake", f"shop.main.{name}_#") for name in ("raw", "table"))
+    edges = [
+        {"upstreams": [urns.field_urn(source, f"c{n}")], "downstreams": [urns.field_urn(target, f"c{n}")]}
+        for n in range(20)
+    ]
+    aspects = {
+        "schemaMetadata": {"fields": [{"fieldPath": f"c{n}", "nativeDataType": "INT"} for n in range(20)]},
+        "upstreamLineage": {"upstreams": [{"dataset": source}], "fineGrainedLineages": edges},
+    }
+    records = ",".join(
+        json.dumps({"entityUrn": target, "aspectName": name, "aspect": {"json": value}})
+        for name, value in aspects.items()
+    )
+    return filled(size, lambda n: records.replace("#", str(n)), "[", ",", "]")
+
+
+def nested_metadata(depth: int) -> bytes:
+    value = '{"a":' * depth + "1" + "}" * depth
+    return f'[{{"entityUrn": "urn:li:tag:a", "aspectName": "a", "aspect": {{"json": {value}}}}}]'.encode()
+
+
+def dbt_manifest(size: int) -> bytes:
+    columns = {f"c{n}": {"name": f"c{n}", "description": "words " * 10, "meta": {}} for n in range(20)}
+    sql = f"select {', '.join(columns)} from raw\n" + "-- a comment\n" * 100
+    node = {"unique_id": "model.shop.m#", "resource_type": "model", "name": "m#", "package_name": "shop"}
+    entry = '"model.shop.m#": ' + json.dumps(
+        {**node, "columns": columns, "raw_code": sql, "compiled_code": sql}
+    )
+    head = '{"metadata": {"dbt_schema_version": "/manifest/v12.json"}, "nodes": {'
+    return filled(size, lambda n: entry.replace("#", str(n)), head, ",", "}}")
+
+
+def readings(size: int) -> bytes:
+    return filled(size, lambda n: f"{(START + timedelta(minutes=n)).isoformat()},{n % 997}.25\n", "at,n\n")
+
+
+def columns(count: int) -> bytes:
+    return (",".join(f"c{n}" for n in range(count)) + "\n").encode()
+
+
+def parquet(rows: int, width: int, cell: object) -> bytes:
+    import pyarrow
+    from pyarrow import parquet
+
+    saved = pyarrow.BufferOutputStream()
+    chunks = [pyarrow.array([cell] * min(1000, rows - done)) for done in range(0, rows, 1000)]
+    parquet.write_table(pyarrow.table({f"c{n}": pyarrow.chunked_array(chunks) for n in range(width)}), saved)
+    return saved.getvalue().to_pybytes()
+
+
+def select(size: int) -> bytes:
+    return filled(size, lambda n: f"coalesce(t.column_{n}, 0) + 1 as output_{n}", "select ", ",\n", " from t")
+
+
+def union(size: int) -> bytes:
+    return filled(size, lambda n: f"select id, amount from t{n} where id > {n}", between="\nunion all ")
+
+
+def metric(number: int) -> str:
+    return f'[[metrics]]\nname = "m{number}"\nasset = "orders"\nfile = "m{number}.csv"\n'
+
+
+def properties(size: int) -> bytes:
+    return filled(size, lambda n: f"  - name: m{n}\n    description: What the model holds.\n", "models:\n")
+
+
+def history(rows: int) -> bytes:
+    lines = (f"{START + timedelta(hours=n):%Y-%m-%d %H:%M},orders,filter\n" for n in range(rows))
+    return ("date,asset,kind\n" + "".join(lines)).encode()
+
+
+_SCENARIO = {
+    "decisions": {"path": "d.csv", "entity": "id", "time": "at", "label": "y"},
+    "history": {"path": "h.csv", "time": "at"},
+}
+
+CASES = {
+    "Metadata file, bytes": Case(files.MAX_FILE_BYTES, metadata, read.catalog),
+    "Metadata file, levels": Case(files.MAX_DEPTH, nested_metadata, read.catalog),
+    "Manifest, bytes": Case(manifest.MAX_BYTES, dbt_manifest, manifest.read_manifest),
+    "Manifest in gzip, bytes": Case(
+        manifest.MAX_BYTES, lambda n: gzip.compress(dbt_manifest(n), 1), manifest.read_manifest
+    ),
+    "CSV, bytes": Case(text.MAX_BYTES, readings, read_series),
+    "CSV in gzip, bytes": Case(text.MAX_BYTES, lambda n: gzip.compress(readings(n), 1), read_frame),
+    "CSV, lines": Case(table.MAX_LINES, lambda n: b"a,b\n" + b"10,20\n" * (n - 1), read_frame),
+    "CSV, columns": Case(
+        table.MAX_COLUMNS, lambda n: columns(n) + (b"1.234," * (n - 1) + b"1\n") * 100, read_frame
+    ),
+    "CSV, rows of 1,000 cells": Case(
+        table.MAX_CELLS // 1000, lambda n: columns(1000) + (b"1," * 599 + b"1\n") * n, read_frame
+    ),
+    "Parquet, rows of 20 cells": Case(frames.MAX_CELLS // 20, lambda n: parquet(n, 20, 1.5), read_frame),
+    "Parquet, texts of 8 KiB": Case(
+        frames.MAX_UNPACKED_BYTES // 8192 - 1, lambda n: parquet(n, 1, "x" * 8188), read_frame
+    ),
+    "Imported history, rows": Case(backlog_file.MOST_ROWS, history, read.backlog),
+    "SQL file, bytes": Case(sql_text.MAX_BYTES, select, sql_text.read_text),
+    "dbt YAML, bytes": Case(sql_text.MAX_BYTES, properties, sql_text.read_yaml),
+    "SQL select, characters": Case(parsing.MAX_CHARACTERS, select, read.sql),
+    "SQL union, characters": Case(parsing.MAX_CHARACTERS, union, read.sql),
+    "SQL subqueries, levels": Case(
+        parsing.MAX_NESTING, lambda n: b"select a from (" * n + b"select a from t" + b") s" * n, read.sql
+    ),
+    "SQL calls, levels": Case(
+        parsing.MAX_NESTING, lambda n: b"select " + b"abs(" * n + b"a" + b")" * n + b" as b from t", read.sql
+    ),
+    "Policy pack, bytes": Case(
+        document.MAX_BYTES, lambda size: filled(size, lambda n: f"a{n}: some words\n"), document.read_document
+    ),
+    "Policy pack, levels": Case(document.MAX_DEPTH, lambda n: b"[" * n + b"]" * n, document.read_document),
+    "Scenario, bytes": Case(
+        shapes.MAX_BYTES, lambda n: json.dumps(_SCENARIO).encode().ljust(n), shapes.read_layout
+    ),
+    "Settings, bytes": Case(settings.MAX_BYTES, lambda n: filled(n, metric), settings.read_settings),
+}
+
+
+def attempt(name: str, path: Path) -> None:
+    """In the child."""
+    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
+    began, refusal = time.perf_counter(), ""
+    try:
+        CASES[name].read(path)
+    except (HeadwaterError, UnreadableSqlError) as error:
+        refusal = str(error).replace(str(path), "FILE")
+    # `ru_maxrss` would count the parent's peak too.
+    peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    print(json.dumps([refusal, f"{time.perf_counter() - began:.1f} s, {int(peak) // 1024:,} MiB"]))
+
+
+def measure(name: str, size: int) -> tuple[str | None, str]:
+    """The refusal, empty if it was read and None if it crashed; and what it took."""
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "input")).write_bytes(CASES[name].make(size))
+        command = [sys.executable, "-m", "bench.limits", "--attempt", name, str(path)]
+        try:
+            done = subprocess.run(command, capture_output=True, text=True, timeout=SECONDS)
+        except subprocess.TimeoutExpired:
+            return None, f"over {SECONDS} s"
+    if done.returncode:
+        return None, done.stderr.strip().rpartition("\n")[2] or f"exit {done.returncode}"
+    refusal, took = json.loads(done.stdout)
+    return refusal, took
+
+
+def main(words: list[str]) -> int:
+    print("| Input | Limit | At the limit | One over | Refusal |\n|---|---|---|---|---|")
+    failures = 0
+    for name, case in CASES.items():
+        if not words or any(word.casefold() in name.casefold() for word in words):
+            (wrong, under), (refusal, over) = measure(name, case.limit), measure(name, case.limit + 1)
+            if wrong != "" or not refusal:
+                failures, refusal = failures + 1, f"FAILED: {wrong or refusal}"
+            print(f"| {name} | {case.limit:,} | {under} | {over} | {refusal} |", flush=True)
+    return bool(failures)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--attempt"]:
+        attempt(sys.argv[2], Path(sys.argv[3]))
+    else:
+        sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,94 @@
+"""Applies the retention settings to readings, the inbox and the outbox. The ledger is never pruned."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from zoneinfo import available_timezones
+
+from sqlalchemy import Table
+
+from analysis.anomalies import DetectorOptions
+from analysis.anomalies.detector import advance, is_usable
+from analysis.metric import Metric
+from ledger import readings, retention
+from ledger.database import Database
+from ledger.readings import Position
+
+# A change of settings has the detector learn anew, and a monthly series has few readings to learn from.
+SPARED_READINGS = 100
+
+
+@dataclass(frozen=True)
+class Prune:
+    database: Database
+    metrics: Sequence[Metric]
+    readings_days: float
+    queue_days: float
+    clock: Callable[[], datetime]
+    stopping: threading.Event = field(default_factory=threading.Event)
+    batch: int = 500
+    pause_seconds: float = 0.1  # A writer that waits on SQLite looks again only this often.
+
+    def run(self) -> None:
+        for _ in self._batches(self.clock()):
+            if self.stopping.wait(self.pause_seconds):
+                return
+
+    def _batches(self, now: datetime) -> Iterator[None]:
+        """Yields after each write, outside its transaction."""
+        for queue in retention.QUEUES:
+            yield from self._prune_queue(queue, now - timedelta(days=self.queue_days))
+        # By whole days, so that a series is worked on once a day however often this runs.
+        cutoff = (now - timedelta(days=self.readings_days)).replace(hour=0, minute=0, second=0, microsecond=0)
+        with self.database.read() as connection:
+            names = retention.series_before(connection, cutoff)
+        for name in names:
+            until, deleted = self._move_start(name, cutoff), self.batch
+            while until and deleted == self.batch:
+                with self.database.write() as connection:
+                    deleted = retention.delete_readings(connection, name, until, self.batch)
+                yield
+
+    def _prune_queue(self, queue: Table, cutoff: datetime) -> Iterator[None]:
+        after = 0
+        while True:
+            with self.database.read() as connection:
+                ids = retention.finished_before(connection, queue, cutoff, after, self.batch)
+            if not ids:
+                return
+            with self.database.write() as connection:
+                retention.delete_items(connection, queue, ids)
+            after = ids[-1]
+            yield
+
+    def _move_start(self, name: str, cutoff: datetime) -> datetime | None:
+        """Keeps what the detector learnt from the readings that go, so that a replay ends the same.
+
+        Returns the time of the last one that goes.
+        """
+        with self.database.read() as connection:
+            until = retention.last_to_go(connection, name, cutoff, SPARED_READINGS)
+            if until is None:
+                return None
+            past = readings.past(connection, name, until)
+            position = readings.position(connection, name)
+            feedback = readings.feedback_for(connection, [name])[name]
+        if not past.readings:
+            return until  # An earlier run was stopped while it deleted.
+        state = b""
+        if options := self._options(position):
+            start = past.state if is_usable(past.state, options) else None
+            state = advance(start, past.readings, options, feedback).state
+        with self.database.write() as connection:
+            is_moved = readings.move_start(connection, name, past.pruned_until, until, state)
+        return until if is_moved else None
+
+    def _options(self, position: Position) -> DetectorOptions | None:
+        """What the series was scored under. None if its metric has been removed or set otherwise since."""
+        options = next((metric.detector for metric in self.metrics if metric.name == position.metric), None)
+        if options is None or is_usable(position.state, options):
+            return options
+        # With no zone configured it follows the source's, which only the state tells.
+        local = (replace(options, timezone=zone) for zone in available_timezones())
+        return next((own for own in local if is_usable(position.state, own)), None)
