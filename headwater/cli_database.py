@@ -21,6 +21,18 @@ def migrate(config: Config = None, as_json: AsJson = False) -> None:
     database.migrate(config, as_json)
 
 
+@storage.command()
+def copy_database(
+    file: Annotated[Path, Argument(help="The SQLite file, with the bot stopped.")],
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Copy a SQLite database into the empty PostgreSQL one at DATABASE_URL, and verify its ledger."""
+    from headwater.commands import database
+
+    database.copy_database(file, config, as_json)
+
+
 @ledger.command()
 def verify(
     file: Annotated[Path | None, Argument(help="An export to check, in place of the database.")] = None,

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import TypeVar
 
+from sqlalchemy import Connection
+
 from analysis.bundles import worst_first
 from analysis.findings import Case, WriteState
 from analysis.plans import fingerprint
@@ -16,8 +18,9 @@ from blocks import bundles, cards
 from blocks.links import Links
 from connectors.slack import BusyError, Message, OutcomeUnknownError, RefusedError, Slack, SlackError
 from connectors.slack_channels import Channels
-from ledger import findings, outbox, routing
+from ledger import findings, leases, outbox, routing
 from ledger.database import Database
+from ledger.leases import LeaseLostError
 from ledger.outbox import Address, Item, Lane, Reply
 from ledger.queues import backoff
 
@@ -53,13 +56,15 @@ class PostDelivery:
         while True:
             with self.database.read() as connection:
                 item = outbox.next_due(connection, Lane.SLACK, self.clock())
-            if item is None:
-                return
+                if item is None or not leases.may_go_on(connection):
+                    return
             try:
                 if item.reply:
                     self._reply(item, item.reply)
                 else:
                     self._redraw(item)
+            except LeaseLostError:
+                raise
             except Exception as error:
                 self._put_off(item, error)
 
@@ -77,10 +82,16 @@ class PostDelivery:
             refused = self._show_best(item, self._address(case), case.ts, [case], drawn)
             lost_chart = bool(refused and case.chart)
         with self.database.write() as connection:
+            self._yield_card(connection, item)
             for item_id in settled:
                 outbox.finish(connection, item_id)
             if case and lost_chart:
                 findings.chart_refused(connection, case.id, self.clock())
+
+    def _yield_card(self, connection: Connection, item: Item) -> None:
+        """A stalled worker's edit can land after its successor's, so the card is drawn once more."""
+        if item.finding_id and leases.is_lost(connection):
+            outbox.redraw(connection, item.finding_id, self.clock())
 
     def _show_bundle(self, item: Item, sharing: Sequence[Case]) -> None:
         first, now = sharing[0], self.clock()
@@ -185,14 +196,16 @@ class PostDelivery:
         ):
             return channel, ts
         with self.database.write() as connection:
-            outbox.mark_tried(connection, item, item.tried_at or self.clock())
+            now = self.clock()
+            if leases.is_lost(connection) or not outbox.begin_post(connection, item, now, now + _HISTORY_LAG):
+                raise LeaseLostError
         try:
             return self._unless_paused(
                 f"post {channel}", lambda: self.slack.post(channel, message, marker, to.thread_ts)
             )
         except (RefusedError, BusyError):
             with self.database.write() as connection:
-                outbox.mark_tried(connection, item, item.tried_at)
+                outbox.cancel_post(connection, item)
             raise
 
     def _unless_paused(self, method: str, call: Callable[[], Result]) -> Result:
@@ -220,6 +233,7 @@ class PostDelivery:
         perishable = item.reply is not None and not item.reply.lasting
         hopeless = isinstance(error, RefusedError) and (perishable or error.code in _BEYOND_REPAIR)
         with self.database.write() as connection:
+            self._yield_card(connection, item)
             if hopeless or (perishable and now - item.created_at > _REPLY_LIFE):
                 outbox.finish(connection, item.id, str(error))
             else:

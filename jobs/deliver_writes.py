@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache, partial
 
+from sqlalchemy import exc
+
 from analysis.errors import HeadwaterError
 from analysis.facts import HoldFacts, SequelFacts
 from analysis.findings import Case, Decision, State
@@ -16,7 +18,7 @@ from connectors.datahub.client import DataHub, UnavailableError
 from connectors.datahub.edits import Approval
 from connectors.datahub.writer import carry_out, require_targets
 from connectors.slack import BusyError, OutcomeUnknownError, Slack
-from ledger import findings, holds, outbox, writes
+from ledger import findings, holds, leases, outbox, writes
 from ledger.database import Database
 from ledger.outbox import Item, Lane
 from ledger.queues import backoff
@@ -26,6 +28,15 @@ log = logging.getLogger(__name__)
 
 # With the outbox's pauses, about an hour. Then the card offers Retry.
 _MOST_ATTEMPTS = 20
+# The last three are Headwater's own database: restarting, ending a stalled session, or out of connections.
+_PASSING = (
+    UnavailableError,
+    BusyError,
+    OutcomeUnknownError,
+    exc.OperationalError,
+    exc.InternalError,
+    exc.TimeoutError,
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +51,7 @@ class WriteDelivery:
         while True:
             with self.database.read() as connection:
                 item = outbox.next_due(connection, Lane.DATAHUB, self.clock())
-                if item is None:
+                if item is None or not leases.may_go_on(connection):
                     return
                 case = findings.by_id(connection, item.finding_id or 0)
                 owed = writes.pending(connection, item.decision_id or 0)
@@ -95,18 +106,19 @@ class WriteDelivery:
 
     def _remember(self, write: Write, replaced: object, sent: object) -> None:
         with self.database.write() as connection:
-            writes.intend(connection, write, replaced, sent)
+            if leases.is_lost(connection) or not writes.intend(connection, write, replaced, sent):
+                raise leases.LeaseLostError
 
     def _settle_failure(self, item: Item, unwritten: Sequence[Write], error: Exception) -> bool:
         """False if the failure may pass, so that the item is put off instead."""
+        if isinstance(error, leases.LeaseLostError):
+            raise error
         known = isinstance(error, HeadwaterError)
         log.warning("A write for finding %s failed. %s", item.finding_id, error, exc_info=not known)
         reason = str(error) if known else "Headwater’s log has the cause."
-        passing = (
-            isinstance(error, UnavailableError | BusyError | OutcomeUnknownError)
-            and item.attempts < _MOST_ATTEMPTS
-        )
+        passing = isinstance(error, _PASSING) and item.attempts < _MOST_ATTEMPTS
         with self.database.write() as connection:
+            leases.fence(connection)
             now = self.clock()
             for write in unwritten:
                 (writes.delayed if passing else writes.failed)(connection, write, reason, now)

@@ -1,20 +1,26 @@
 """Runs the jobs on time, each on one worker however many there are."""
 
 import logging
+import os
+import socket
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
+from sqlalchemy.exc import OperationalError
 
 from ledger import leases
 from ledger.database import Database
 
 log = logging.getLogger(__name__)
+
+_BEAT_SECONDS = 0.5
+_RENEW_WITHIN = leases.TERM * 5 / 6
 
 
 @dataclass(frozen=True)
@@ -34,9 +40,13 @@ class Worker:
         self._database = database
         self._jobs = jobs
         self._clock = clock
-        self._holder = uuid4().hex
-        self._held_until: dict[str, datetime] = {}
+        self._holder = f"{socket.gethostname()} {os.getpid()} {uuid4().hex}"
+        self._presence = leases.Presence(database, self._holder)
+        self._needs = {job.name: job.lease or job.name for job in jobs if job.exclusive}
+        self._held: set[str] = set()
         self._has_run = {job.name: threading.Event() for job in jobs}
+        self._ending, self._ended = threading.Event(), threading.Event()
+        self._rescheduling = threading.Lock()
         # A stalled process runs a job late and once, instead of skipping it or catching up.
         defaults = {"coalesce": True, "misfire_grace_time": None, "max_instances": 1}
         self._scheduler = BackgroundScheduler(
@@ -55,41 +65,75 @@ class Worker:
                 seconds=job.every_seconds,
                 next_run_time=datetime.now(UTC),
             )
-        self._scheduler.add_job(self._heartbeat, "interval", seconds=leases.TERM.total_seconds() / 3)
         self._scheduler.start()
+        # Not one of the scheduler's jobs, since it must go on while the last of them finishes.
+        heart = threading.Thread(target=self._beat, name="leases", daemon=True)
+        heart.start()
         try:
             yield
         finally:
+            with self._rescheduling:
+                self._ending.set()
             self._scheduler.shutdown()
-            with self._database.write() as connection:
+            self._ended.set()
+            heart.join()
+            self._presence.end()
+            # Without the database they lapse by themselves.
+            with suppress(OperationalError), self._database.write() as connection:
                 leases.release(connection, self._holder)
 
-    def _heartbeat(self) -> None:
-        """A job taken over from a dead worker runs at once, since nobody knows when it last did."""
-        for name in self._claim():
-            self._scheduler.modify_job(name, next_run_time=datetime.now(UTC))
+    def _beat(self) -> None:
+        while not self._ended.wait(_BEAT_SECONDS):
+            try:
+                gained = self._claim()
+            except Exception as error:
+                log.warning("The leases could not be renewed (%s).", type(error).__name__)
+                continue
+            # A job taken over from a dead worker runs at once, since nobody knows when it last did.
+            with self._rescheduling:
+                for name, lease in self._needs.items():
+                    if lease in gained and not self._ending.is_set():
+                        self._scheduler.modify_job(name, next_run_time=datetime.now(UTC))
 
     def _claim(self) -> set[str]:
         """Take or renew what leases can be had. Returns the new ones."""
-        with self._database.write() as connection:
-            now = self._clock()
-            needs = {job.name: job.lease or job.name for job in self._jobs if job.exclusive}
-            ours = {
-                name for name in set(needs.values()) if leases.acquire(connection, name, self._holder, now)
-            }
-        held = {name for name, lease in needs.items() if lease in ours}
-        gained = {name for name in held if self._held_until.get(name, now) <= now}
-        self._held_until = dict.fromkeys(held, now + leases.TERM)
+        if not (wanted := self._held if self._ending.is_set() else set(self._needs.values())):
+            return set()
+        self._presence.keep()
+        with self._database.read() as connection:
+            seen = {name: lease for name, lease in leases.standing(connection).items() if name in wanted}
+        now = self._clock()
+        held = {name for name, lease in seen.items() if lease.holder == self._holder}
+        due = {
+            name
+            for name in wanted
+            if name not in seen or seen[name].until <= now + (_RENEW_WITHIN if name in held else timedelta())
+        }
+        gone = {own.holder for own in seen.values() if own.is_deserted and own.until > now + leases.NOTICE}
+        # Most beats have nothing to write, and so keep out of the writers' queue.
+        if due or gone:
+            with self._database.write() as connection:
+                now = self._clock()
+                leases.give_notice(connection, gone, now)
+                taken = {name for name in due if leases.acquire(connection, name, self._holder, now)}
+            held = (held - due) | taken
+        gained, self._held = held - self._held, held
         return gained
 
     def _run(self, job: Job) -> None:
         try:
             if job.after:
                 self._has_run[job.after].wait()
-            if job.name in self._held_until and self._held_until[job.name] <= self._clock():
-                self._claim()
-            if not job.exclusive or job.name in self._held_until:
+            if not job.exclusive:
                 job.run()
+            elif (lease := self._needs[job.name]) in self._held:
+                with leases.under(leases.Tenure(lease, self._holder, self._ending)):
+                    # After a stall, what this process remembers is out of date.
+                    with self._database.read() as connection:
+                        leases.fence(connection)
+                    job.run()
+        except leases.LeaseLostError:
+            log.warning("Another worker has taken over the job %s.", job.name)
         except Exception:
             log.exception("The job %s failed; it will run again.", job.name)
         finally:

@@ -2,18 +2,21 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, func, insert, select, update
 
 from ledger.codec import encode
 from ledger.tables import chain_head, entries
 
 GENESIS = "0" * 64
+PAGE = 1000
 _FORMAT = "headwater-ledger-1"
+
+Progress = Callable[[int, int], None]  # How many are done, and of how many.
 
 
 class Event(StrEnum):
@@ -70,11 +73,14 @@ def append(
     connection.execute(update(chain_head).values(hash=entry.hash))
 
 
-def read(connection: Connection) -> Iterator[Entry]:
-    with connection.execute(
-        select(entries).order_by(entries.c.seq).execution_options(yield_per=1000)
-    ) as rows:
-        yield from (Entry(*row) for row in rows)
+def read(connection: Connection, progress: Progress | None = None) -> Generator[Entry, None, None]:
+    total = (progress and connection.scalar(select(func.max(entries.c.seq)))) or 0
+    in_order = select(entries).order_by(entries.c.seq).execution_options(yield_per=PAGE)
+    with connection.execute(in_order) as rows:
+        for number, page in enumerate(rows.partitions()):
+            if progress:
+                progress(number * PAGE, total)
+            yield from (Entry(*row) for row in page)
 
 
 def head(connection: Connection) -> tuple[int, str]:

@@ -132,8 +132,19 @@ def waiting(connection: Connection, lane: Lane, finding_id: int | None) -> list[
     return list(connection.scalars(select(outbox.c.id).where(pending, outbox.c.finding_id == finding_id)))
 
 
-def mark_tried(connection: Connection, item: Item, at: datetime | None) -> None:
-    connection.execute(update(outbox).where(outbox.c.id == item.id).values(tried_at=at))
+def begin_post(connection: Connection, item: Item, now: datetime, again_at: datetime) -> bool:
+    """False if someone has attempted it since it was read. After a crash it comes due at `again_at`."""
+    unmoved = update(outbox).where(
+        outbox.c.id == item.id, outbox.c.state == Progress.PENDING, outbox.c.attempts == item.attempts
+    )
+    begun = unmoved.values(attempts=item.attempts + 1, tried_at=item.tried_at or now, due_at=again_at)
+    return bool(connection.execute(begun).rowcount)
+
+
+def cancel_post(connection: Connection, item: Item) -> None:
+    """Slack has said that it posted nothing, so there will be nothing to search for."""
+    begun = update(outbox).where(outbox.c.id == item.id, outbox.c.attempts == item.attempts + 1)
+    connection.execute(begun.values(attempts=item.attempts, tried_at=item.tried_at))
 
 
 def postpone(connection: Connection, item: Item, error: str, until: datetime) -> None:

@@ -1,46 +1,67 @@
 """Checks the chain, and that the tables which cards and precedent read still say what it says."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, RowMapping, select
 
 from ledger import chain
-from ledger.chain import Entry, Event, Verdict
+from ledger.chain import Entry, Event, Progress, Verdict
 from ledger.codec import plain
 from ledger.tables import chain_head, decisions, incidents
 
-# For each kind of entry: the columns that its payload repeats.
-_RECORDS = {
-    Event.DECISION: [column for column in decisions.c if column.name != "finding_id"],
-    Event.INCIDENT_CONFIRMED: list(incidents.c),
-}
+# For each kind of entry: the table whose row it repeats.
+_RECORDS = {Event.DECISION: decisions, Event.INCIDENT_CONFIRMED: incidents}
 # Columns that older entries do not have, with the value that their migration gave the rows.
 _LATER = {"with_unknown": False}
 
 
-def verify(connection: Connection, published: str | None = None) -> Verdict:
-    rows = {
-        kind.value: {tuple(map(plain, row)) for row in connection.execute(select(*own))}
-        for kind, own in _RECORDS.items()
-    }
-    contradicted: list[int] = []
+class _Records:
+    """A table's rows, walked in step with the chain. Writers go one at a time, so ids rise along it."""
 
-    def matched() -> Iterator[Entry]:
-        for entry in chain.read(connection):
+    def __init__(self, rows: Iterable[RowMapping]) -> None:
+        self._rows = iter(rows)
+        self._next = next(self._rows, None)
+        self._has_skipped = False
+
+    @property
+    def has_strays(self) -> bool:
+        return self._has_skipped or self._next is not None
+
+    def holds(self, said: dict[str, Any]) -> bool:
+        if not isinstance(said.get("id"), int):
+            return False
+        while self._next is not None and self._next["id"] < said["id"]:
+            self._next, self._has_skipped = next(self._rows, None), True
+        if self._next is None or self._next["id"] != said["id"]:
+            return False
+        row, self._next = self._next, next(self._rows, None)
+        return all(plain(value) == said.get(name) for name, value in row.items())
+
+
+def verify(connection: Connection, published: str | None = None, progress: Progress | None = None) -> Verdict:
+    """Holds a page of each table at a time, however long the chain."""
+    contradicted: int | None = None
+
+    def matched(entries: Iterable[Entry]) -> Iterator[Entry]:
+        nonlocal contradicted
+        for entry in entries:
             yield entry
             # Only an entry whose hash was right gets here, so its payload is as it was written.
-            if entry.kind in rows:
-                payload = json.loads(entry.payload)
-                row = tuple(
-                    payload.get(column.name, _LATER.get(column.name))
-                    for column in _RECORDS[Event(entry.kind)]
-                )
-                contradicted.extend([] if row in rows[entry.kind] else [entry.seq])
-                rows[entry.kind].discard(row)
+            if entry.kind in records and contradicted is None:
+                said = {**_LATER, **json.loads(entry.payload), "finding_id": entry.finding_id}
+                contradicted = None if records[entry.kind].holds(said) else entry.seq
 
-    verdict = chain.verify_entries(matched(), published)
+    with ExitStack() as cursors:
+        records: dict[str, _Records] = {}
+        for kind, table in _RECORDS.items():
+            in_order = select(table).order_by(table.c.id).execution_options(yield_per=chain.PAGE)
+            records[kind] = _Records(cursors.enter_context(connection.execute(in_order)).mappings())
+        entries = cursors.enter_context(closing(chain.read(connection, progress)))
+        verdict = chain.verify_entries(matched(entries), published)
     seq, head = connection.execute(select(chain_head.c.seq, chain_head.c.hash)).first() or (
         verdict.entries,
         None,
@@ -55,9 +76,9 @@ def verify(connection: Connection, published: str | None = None) -> Verdict:
         )
     if contradicted:
         return replace(
-            verdict, first_altered=contradicted[0], problem="the stored decision or incident differs from it"
+            verdict, first_altered=contradicted, problem="the stored decision or incident differs from it"
         )
-    if any(rows.values()):
+    if any(own.has_strays for own in records.values()):
         return replace(
             verdict, first_altered=seq + 1, problem="it is missing for a stored decision or incident"
         )

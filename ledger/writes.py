@@ -60,10 +60,11 @@ def history(connection: Connection, urn: str) -> list[PastWrite]:
     ]
 
 
-def intend(connection: Connection, write: Write, replaced: object, sent: object) -> None:
-    """Stored before the request goes out, so that a crash cannot lose the earlier value."""
+def intend(connection: Connection, write: Write, replaced: object, sent: object) -> bool:
+    """Stored before the request goes out, so that a crash cannot lose the earlier value. False if settled."""
     values = {"replaced": encode(replaced), "sent": encode(sent)}
-    connection.execute(update(writes).where(writes.c.id == write.id).values(values))
+    unfinished = update(writes).where(writes.c.id == write.id, writes.c.state == WriteState.PENDING)
+    return bool(connection.execute(unfinished.values(values)).rowcount)
 
 
 def verified(connection: Connection, write: Write, read_back: object, now: datetime, link: str = "") -> None:

@@ -6,17 +6,32 @@ import shutil
 import socket
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pytest
 from sqlalchemy import URL
 
 
+@dataclass(frozen=True)
+class Server:
+    url: URL  # Of an empty database, as its superuser.
+    start: Callable[[], None]
+    crash: Callable[[], None]  # Stops with no checkpoint, so that the next start replays the log.
+
+
 @contextmanager
 def temporary_postgres() -> Iterator[URL]:
-    """Yields the URL of an empty database, as its superuser. Skips the test if PostgreSQL is absent."""
+    with temporary_server() as server:
+        yield server.url
+
+
+@contextmanager
+def temporary_server() -> Iterator[Server]:
+    """Skips the test if PostgreSQL is absent."""
     binaries = _find_binaries()
     # PostgreSQL refuses to run as root.
     account = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
@@ -40,16 +55,21 @@ def temporary_postgres() -> Iterator[URL]:
                 )
 
         run("initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
-        port = _free_port()
+        port = free_port()
         with (data / "postgresql.conf").open("a") as settings:
             settings.write(f"listen_addresses = '127.0.0.1'\nport = {port}\nunix_socket_directories = ''\n")
             settings.write("fsync = off\ntimezone = 'UTC'\n")
+        server = Server(
+            URL.create("postgresql+psycopg", "postgres", None, "127.0.0.1", port, "postgres"),
+            partial(run, "pg_ctl", "start", "--wait", f"--log={log}"),
+            partial(run, "pg_ctl", "stop", "--wait", "--mode=immediate"),
+        )
         try:
-            run("pg_ctl", "start", "--wait", f"--log={log}")
-            yield URL.create("postgresql+psycopg", "postgres", None, "127.0.0.1", port, "postgres")
+            server.start()
+            yield server
         finally:
             if (data / "postmaster.pid").exists():
-                run("pg_ctl", "stop", "--wait", "--mode=immediate")
+                server.crash()
 
 
 def _find_binaries() -> Path:
@@ -67,7 +87,7 @@ def _find_binaries() -> Path:
     pytest.skip("the PostgreSQL server is not installed (no initdb on PATH or under /usr/lib/postgresql)")
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]

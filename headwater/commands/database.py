@@ -1,15 +1,22 @@
-"""`headwater migrate`, `ledger verify` and `ledger export`."""
+"""`headwater migrate`, `copy-database`, `ledger verify` and `ledger export`."""
 
-import json
 import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
+from sqlalchemy import URL, create_engine
+from sqlalchemy.exc import DBAPIError
+
 from analysis.errors import HeadwaterError
-from headwater.commands.output import emit, say
+from headwater.commands.output import emit, say, show_progress, show_status
 from headwater.configuration import load
 from headwater.engines import own_database
-from ledger import chain, export, migrations, verification
+from ledger import chain, export, migrations, transfer, verification
+from ledger.database import Database
 
 _BLOCKED = 3
 
@@ -28,10 +35,15 @@ def verify(file: Path | None, head: str | None, config: Path | None, as_json: bo
     if head is not None and not re.fullmatch("[0-9a-f]{64}", head):
         raise HeadwaterError("--head takes the whole hash, 64 hexadecimal digits, as it was posted in Slack.")
     if file:
-        verdict = export.verify_file(file, head)
+        with _progress("Verifying megabyte") as progress:
+            verdict = export.verify_file(file, head, progress)
     else:
-        with own_database(load(config)) as database, database.read() as connection:
-            verdict = verification.verify(connection, head)
+        with (
+            own_database(load(config)) as database,
+            database.read() as connection,
+            _progress("Verifying entry") as progress,
+        ):
+            verdict = verification.verify(connection, head, progress)
     if as_json:
         emit({"ok": verdict.problem is None, **asdict(verdict)})
     elif verdict.problem:
@@ -44,17 +56,50 @@ def verify(file: Path | None, head: str | None, config: Path | None, as_json: bo
 
 def export_ledger(file: Path | None, config: Path | None, as_json: bool) -> None:
     with own_database(load(config)) as database, database.read() as connection:
-        document = export.exported(chain.read(connection))
-    if file is None:
-        emit(document)
-        return
-    try:
-        with file.open("x", encoding="utf-8") as out:
-            json.dump(document, out, indent=2)
-    except OSError as error:
-        raise HeadwaterError(f"Cannot write {file}: {error.strerror}. Name a new file.") from None
-    summary = {"file": str(file), "entries": len(document["entries"]), "writes": len(document["writes"])}
+        if file is None:
+            export.write(chain.read(connection), sys.stdout)
+            return
+        try:
+            with file.open("x", encoding="utf-8") as out, _progress("Exporting entry") as progress:
+                summary = export.write(chain.read(connection, progress), out)
+        except OSError as error:
+            raise HeadwaterError(f"Cannot write {file}: {error.strerror}. Name a new file.") from None
     if as_json:
-        emit({**summary, "head": document["head"]})
+        emit({"file": str(file), **asdict(summary)})
     else:
-        say("Wrote {file}. Entries: {entries:,}. Writes: {writes:,}.".format(**summary))
+        say(f"Wrote {file}. Entries: {summary.entries:,}. Writes: {summary.writes:,}.")
+
+
+def copy_database(file: Path, config: Path | None, as_json: bool) -> None:
+    """The target comes from the environment, which keeps its password out of the list of processes."""
+    configuration = load(config)
+    if not configuration.environment.database_url.get_secret_value().startswith("postgres"):
+        raise HeadwaterError("Set DATABASE_URL to the empty PostgreSQL database that is to take the copy.")
+    if not file.is_file():
+        raise HeadwaterError(f"There is no file {file}. Name the SQLite database, usually headwater.db.")
+    source = Database(create_engine(URL.create("sqlite", database=str(file)), hide_parameters=True))
+    try:
+        if not migrations.is_current(source):
+            raise HeadwaterError(f"{file} has an older schema. Run `headwater migrate` on it first.")
+        with own_database(configuration, create=True) as target:
+            copied = transfer.copy(source, target, lambda part, *done: show_progress(f"{part}: row", *done))
+    except DBAPIError as error:
+        raise HeadwaterError(f"Cannot read {file}: {error.orig}.") from None
+    finally:
+        show_status("")
+        source.engine.dispose()
+    if as_json:
+        emit(asdict(copied))
+    else:
+        say(
+            f"Copied {sum(copied.rows.values()):,} rows. "
+            f"The ledger verifies there. Entries: {copied.entries:,}. Head: {copied.head}"
+        )
+
+
+@contextmanager
+def _progress(verb: str) -> Iterator[chain.Progress]:
+    try:
+        yield partial(show_progress, verb)
+    finally:
+        show_status("")

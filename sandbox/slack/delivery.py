@@ -39,6 +39,7 @@ class Ack:
     body: Json = field(default_factory=dict)
     error: str | None = None
     retryable: bool = field(default=False, repr=False, compare=False)
+    response_url: str = field(default="", repr=False, compare=False)  # Of a click on a message.
 
 
 def _encode(kind: Kind, payload: Json) -> tuple[str, bytes]:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 from sandbox.slack import chat, controls
@@ -81,7 +82,8 @@ class Interactions:
             else:
                 payload["container"] = {"type": "view", "view_id": surface["id"]}
                 payload["view"] = surface | {"state": state}
-        return self._delivery.send(Kind.INTERACTION, payload)
+        ack = self._delivery.send(Kind.INTERACTION, payload)
+        return replace(ack, response_url=payload.get("response_url", ""))
 
     def _from_message(self, user: str, message: Json) -> Json:
         channel = channel_of(user, message.get("channel", ""))

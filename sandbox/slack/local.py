@@ -105,14 +105,21 @@ class LocalSlack:
     def dm(self, user: str) -> str:
         return dm(person(user).id)
 
-    def messages(self, channel: str = CHANNEL, thread_ts: str | None = None) -> list[Json]:
-        """A conversation's top-level messages, or a thread's replies, oldest first."""
+    def messages(self, channel: str = CHANNEL, thread_ts: str | None = None, since: str = "") -> list[Json]:
+        """A conversation's top-level messages or a thread's replies, oldest first.
+
+        With `since`, a ts, only those that were posted or edited later.
+        """
         if channel not in CHANNELS:
             raise NotPossible(f"There is no conversation {channel!r}. For a person's DM, pass dm(user).")
         with self._workspace.lock:
             space = self._workspace
             found = space.replies(channel, thread_ts) if thread_ts else space.top_level(channel)
-            return [deepcopy(message) | {"channel": channel} for message in found]
+            return [
+                deepcopy(message) | {"channel": channel}
+                for message in found
+                if message.get("edited", message)["ts"] > since
+            ]
 
     def ephemerals(self, user: str) -> list[Json]:
         with self._workspace.lock:
@@ -159,6 +166,10 @@ class LocalSlack:
     ) -> Json:
         """Post typed text. The app hears of it, `deliveries` times, if it is a mention or a DM."""
         return self._people.say(user, text, channel, thread_ts, deliveries)[0]
+
+    def say_and_wait(self, user: str, text: str, channel: str, deliveries: int = 1) -> tuple[Json, Ack]:
+        """As `say`, with the app's answer to the last delivery."""
+        return self._people.say(user, text, channel, None, deliveries)
 
     def fail(
         self,

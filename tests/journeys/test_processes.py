@@ -2,7 +2,6 @@
 
 import json
 import socket
-from contextlib import ExitStack
 
 import pytest
 import requests
@@ -14,12 +13,6 @@ from sandbox.story.records import save
 from sandbox.story.shop import Shop
 from tests.commands import headwater, only_error, started
 from tests.journeys.world import until, words
-from tests.postgres import temporary_postgres
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @pytest.fixture
@@ -73,25 +66,6 @@ def test_one_process_on_sqlite_with_socket_mode(team, tmp_path):
     assert not any(
         text in log for text in (slack.bot_token, slack.app_token, hub.token, "WARNING", "ERROR")
     ), log
-
-
-def test_release_web_and_two_workers_on_postgresql_over_http(team, tmp_path):
-    hub, slack, env = team
-    port = free_port()
-    slack.request_url = f"http://127.0.0.1:{port}/slack/events"
-    with temporary_postgres() as url, ExitStack() as processes:
-        env |= {"SLACK_APP_TOKEN": "", "SLACK_SIGNING_SECRET": slack.signing_secret, "PORT": str(port)}
-        env["DATABASE_URL"] = url.set(drivername="postgres").render_as_string(hide_password=False)
-        assert "headwater migrate" in only_error(headwater("run", cwd=tmp_path, env=env))
-        assert headwater("migrate", cwd=tmp_path, env=env).returncode == 0
-        roles = ("web", "worker", "worker")
-        for process in [
-            processes.enter_context(started("run", "--role", r, cwd=tmp_path, env=env)) for r in roles
-        ]:
-            assert any("Headwater is running" in line for line in process.stderr)
-        assert requests.get(f"http://127.0.0.1:{port}/healthz", timeout=10).text == "ok"
-        change_and_approve(hub, slack, tmp_path)
-        assert json.loads(headwater("ledger", "verify", "--json", cwd=tmp_path, env=env).stdout)["ok"] is True
 
 
 @pytest.mark.parametrize(

@@ -14,16 +14,20 @@ def postgres_server():
         yield url
 
 
+@pytest.fixture
+def empty_postgres(postgres_server):
+    name, admin = f"test_{uuid4().hex}", create_engine(postgres_server, isolation_level="AUTOCOMMIT")
+    with admin.connect() as connection:
+        connection.exec_driver_sql(f"CREATE DATABASE {name}")
+    admin.dispose()
+    return postgres_server.set(database=name)
+
+
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database(request, tmp_path):
     url = f"sqlite:///{tmp_path}/headwater.db"
     if request.param == "postgresql":
-        server, name = request.getfixturevalue("postgres_server"), f"test_{uuid4().hex}"
-        admin = create_engine(server, isolation_level="AUTOCOMMIT")
-        with admin.connect() as connection:
-            connection.exec_driver_sql(f"CREATE DATABASE {name}")
-        admin.dispose()
-        url = server.set(database=name)
+        url = request.getfixturevalue("empty_postgres")
     database = Database(create_engine(url))
     migrations.migrate(database)
     yield database
