@@ -1,6 +1,7 @@
 """One catalog entity, normalised: no stamps, run ids or meaningless order, so equal means unchanged."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -88,9 +89,9 @@ class Asset:
     urn: str
     name: str = ""
     removed: bool = False
-    columns: tuple[Column, ...] = ()
+    columns: Sequence[Column] = ()  # A tuple, or packed.
     edges: tuple[Edge, ...] = ()
-    column_edges: tuple[ColumnEdge, ...] = ()
+    column_edges: Sequence[ColumnEdge] = ()
     has_computed_fields: bool = False  # A chart field that names no dataset could read any column.
     sql: tuple[Sql, ...] = ()
     queries: tuple[str, ...] = ()
@@ -107,6 +108,7 @@ class Asset:
     metrics: tuple[tuple[str, str], ...] = ()
     properties: tuple[tuple[str, str], ...] = ()
     domains: tuple[str, ...] = ()  # For a domain, its parent.
+    digest: int = field(default=0, compare=False)  # Of the aspects that a sweep made it from.
 
 
 @dataclass(frozen=True, slots=True)

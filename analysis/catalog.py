@@ -3,16 +3,22 @@
 A *node* is an asset that data flows through, known by its first twin's URN.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+import numpy as np
 
 from analysis import urns
-from analysis.assets import DESCRIPTIVE, Asset, AssetType, Column, ColumnEdge, Edge, Ref, Sql
+from analysis.assets import DESCRIPTIVE, Asset, AssetType, Column, Edge, Ref, Sql
+from analysis.links import Links
+from analysis.packed import ColumnEdges, Columns
 from analysis.sql.results import Lineage
-from analysis.twins import find_twins, is_stand_in, same_table
+from analysis.twins import STAND_IN, find_twins, same_table
 
 # What each SQL text was found to mean, or why it could not be read. Handed on, so that each is parsed once.
 SqlReadings = dict[str, Lineage | str]
@@ -26,20 +32,29 @@ class ServingRules:
     aliases: tuple[str, ...] = ("champion",)
 
 
+class Layout(NamedTuple):
+    nodes: list[str]  # In order. A node's number is its place here.
+    flows: Links
+
+
 class Catalog:
     def __init__(
         self,
         assets: Iterable[Asset],
         serving: ServingRules | None = None,
         sql_readings: SqlReadings | None = None,
+        layout: Layout | None = None,
     ) -> None:
+        """`layout` is one that was worked out for these very assets."""
+        self._layout = layout
         self.sql_readings = {} if sql_readings is None else sql_readings
         self.assets = {asset.urn: asset for asset in assets}
         self.serving_rules = serving or ServingRules()
         self._twins = find_twins(self.assets)
+        self._removed = frozenset(asset.urn for asset in self.assets.values() if asset.removed)
 
     def node(self, urn: str) -> str:
-        return self.twins(urn)[0]
+        return twins[0] if (twins := self._twins.get(urn)) else urn
 
     def twins(self, urn: str) -> tuple[str, ...]:
         """Every URN of the table, `urn` among them."""
@@ -98,14 +113,15 @@ class Catalog:
 
     def assertions(self, urn: str) -> list[str]:
         twins = self.twins(urn)
-        return [asset.urn for asset in self._live() if asset.subject in twins]
+        return [asset.urn for asset in self.live() if asset.subject in twins]
 
     def labels(self, urn: str) -> dict[str, set[str]]:
         """Tags and terms on either twin: the table's under "", a column's under its lower-case name."""
         labels: dict[str, set[str]] = defaultdict(set)
         for asset in self.members(urn):
             labels[""].update(asset.tags, asset.terms)
-            for column in asset.columns:
+            has_any = Columns.of(asset.columns).any_labelled or asset.urn in self._tagged_fields
+            for column in asset.columns if has_any else ():
                 field = self.assets.get(urns.field_urn(asset.urn, column.path)) or column
                 labels[column.name.casefold()].update(column.tags, column.terms, field.tags, field.terms)
         return dict(labels)
@@ -125,41 +141,49 @@ class Catalog:
         return tuple(sorted({sql for query in queries if query for sql in query.sql}, key=lambda s: s.text))
 
     def upstreams(self, urn: str) -> list[str]:
-        return self._upstreams.get(self.node(urn), [])
+        return self._beside(self.backflows, urn)
 
     def downstreams(self, urn: str) -> list[str]:
-        return self._downstreams.get(self.node(urn), [])
+        return self._beside(self.flows, urn)
+
+    def of_type(self, kind: str) -> list[str]:
+        return self.nodes[self.starting(f"urn:li:{kind}:")]
+
+    def starting(self, prefix: str) -> slice:
+        """The numbers of the nodes whose URN starts so."""
+        beyond = prefix[:-1] + chr(ord(prefix[-1]) + 1)
+        return slice(bisect_left(self.nodes, prefix), bisect_left(self.nodes, beyond))
+
+    @cached_property
+    def layout(self) -> Layout:
+        return self._layout or self._lay_out()
 
     @cached_property
     def nodes(self) -> list[str]:
-        described = (
-            self.node(asset.urn)
-            for asset in self._live()
-            if urns.entity_type(asset.urn) not in DESCRIPTIVE and asset.urn not in self._repeat_runs
-        )
-        return sorted({*described, *(end for edge in self.edges for end in edge)})
+        return self.layout.nodes
 
     @cached_property
-    def edges(self) -> list[Edge]:
+    def numbers(self) -> dict[str, int]:
+        return {node: number for number, node in enumerate(self.nodes)}
+
+    @cached_property
+    def flows(self) -> Links:
+        return self.layout.flows
+
+    @cached_property
+    def backflows(self) -> Links:
+        return self.flows.reversed()
+
+    def edges(self) -> Iterator[Edge]:
         """Every flow between two nodes, a column edge counting as one."""
-        pairs: set[tuple[str, str]] = set()
-        for asset in self._live():
-            if asset.urn not in self._repeat_runs:
-                pairs.update(asset.edges)
-        for holder, edge in self.column_edges():
-            stops = (edge.source, holder, edge.target) if holder else (edge.source, edge.target)
-            pairs.update(pairwise(stops))
-        merged = {
-            Edge(self.node(a), self.node(b))
-            for a, b in pairs
-            if not (self.is_removed(a) or self.is_removed(b))
-        }
-        return sorted(edge for edge in merged if edge.source != edge.target)
+        ends = (map(self.nodes.__getitem__, own.tolist()) for own in (self.flows.sources, self.flows.targets))
+        return map(Edge, *ends)
 
     @cached_property
     def dangling(self) -> dict[str, list[str]]:
         """Each soft-deleted asset that live ones still name as their upstream, with those readers."""
-        edges = {edge for asset in self._live() for edge in asset.edges if self.is_removed(edge.source)}
+        holders = self.live() if self._removed else ()
+        edges = {edge for asset in holders for edge in asset.edges if edge.source in self._removed}
         readers: list[tuple[str, str]] = []
         for source, target in sorted(edges):
             # A dbt model's readers name its warehouse table, which stays behind when the model is deleted.
@@ -174,8 +198,8 @@ class Catalog:
         Runs that share an input's name overwrite one schema, newest first, so it is that of the oldest.
         """
         writers = {}
-        for logged in filter(is_stand_in, self._downstreams):
-            runs = self._downstreams[logged]
+        for logged in filter(self.downstreams, self.nodes[self.starting(STAND_IN)]):
+            runs = self.downstreams(logged)
             (time, oldest), *rest = sorted(
                 (self.assets[r].created if r in self.assets else 0, r) for r in runs
             )
@@ -183,28 +207,46 @@ class Catalog:
                 writers[logged] = oldest
         return writers
 
-    def column_edges(self) -> Iterator[tuple[str, ColumnEdge]]:
-        """Each recorded column edge, after the job that carries it out, if one does."""
-        for asset in self._live():
-            job = asset.urn if urns.entity_type(asset.urn) == AssetType.JOB else ""
-            for edge in asset.column_edges:
-                if not (self.is_removed(edge.source) or self.is_removed(edge.target)):
-                    yield job, edge
-
-    def _live(self) -> Iterator[Asset]:
+    def live(self) -> Iterator[Asset]:
         return (asset for asset in self.assets.values() if not asset.removed)
 
     def is_removed(self, urn: str) -> bool:
         """A soft delete leaves its edges behind in other assets."""
-        return urn in self.assets and self.assets[urn].removed
+        return urn in self._removed
+
+    def _beside(self, links: Links, urn: str) -> list[str]:
+        number = self.numbers.get(self.node(urn))
+        return (
+            [] if number is None else [self.nodes[own] for own in links.targets[links.row(number)].tolist()]
+        )
+
+    def _lay_out(self) -> Layout:
+        pairs: set[tuple[str, str]] = set()
+        described = set()
+        for asset in self.live():
+            kind = urns.entity_type(asset.urn)
+            if asset.urn not in self._repeat_runs:
+                pairs.update(asset.edges)
+                described.update([] if kind in DESCRIPTIVE else [self.node(asset.urn)])
+            ends, sources, targets, _, _ = ColumnEdges.of(asset.column_edges).parts()
+            for source, target in ((ends[a], ends[b]) for a, b in set(zip(sources, targets, strict=True))):
+                if not (source in self._removed or target in self._removed):
+                    # A job carries out the column edges that it holds.
+                    pairs.update(
+                        pairwise((source, asset.urn, target) if kind == AssetType.JOB else (source, target))
+                    )
+        live = [pair for pair in pairs if self._removed.isdisjoint(pair)] if self._removed else pairs
+        merged = [(self.node(a), self.node(b)) for a, b in live] if self._twins else live
+        flows = [pair for pair in merged if pair[0] != pair[1]]
+        nodes = sorted(described.union(*flows))
+        numbers = {node: number for number, node in enumerate(nodes)}
+        numbered = np.fromiter(map(numbers.__getitem__, chain.from_iterable(flows)), dtype=np.int32)
+        return Layout(nodes, Links.of(len(nodes), numbered[::2], numbered[1::2]))
 
     @cached_property
-    def _upstreams(self) -> dict[str, list[str]]:
-        return _grouped((target, source) for source, target in self.edges)
-
-    @cached_property
-    def _downstreams(self) -> dict[str, list[str]]:
-        return _grouped(self.edges)
+    def _tagged_fields(self) -> frozenset[str]:
+        """The tables that have a column whose labels are on an entity of its own."""
+        return frozenset(field[0] for urn in self.assets if (field := urns.split_field(urn)))
 
     @cached_property
     def _repeat_runs(self) -> frozenset[str]:
@@ -212,9 +254,11 @@ class Catalog:
 
         A run that trains or uses a model is kept, as is one whose job records no lineage of its own.
         """
+        if not any(asset.template for asset in self.assets.values()):
+            return frozenset()
         near_models: set[str] = set()
         with_lineage: set[str] = set()
-        for asset in self._live():
+        for asset in self.live():
             for edge in asset.edges:
                 types = [urns.entity_type(end) for end in edge]
                 if AssetType.MODEL in types or AssetType.MODEL_GROUP in types:
@@ -222,7 +266,7 @@ class Catalog:
                 elif AssetType.RUN not in types:
                     with_lineage.update(edge)
         return frozenset(
-            run.urn for run in self._live() if run.template in with_lineage and run.urn not in near_models
+            run.urn for run in self.live() if run.template in with_lineage and run.urn not in near_models
         )
 
 

@@ -12,7 +12,7 @@ from analysis.plans import fingerprint
 from analysis.sql.dialects import dialect_for
 from analysis.sql.results import Lineage, Role, Schemas, UnreadableSqlError
 
-# Part of the key of each stored reading. Raise it when the SQL analysis would answer differently.
+# Part of the key of each stored reading. Raise it, and INDEX_VERSION, when SQL would read differently.
 _ANALYSIS_VERSION = 2
 
 
@@ -38,7 +38,9 @@ class Derivation:
 
 def derive(catalog: Catalog) -> Derivation:
     found = Derivation()
-    for node in catalog.nodes:
+    for node in sorted({catalog.node(asset.urn) for asset in catalog.live() if asset.sql or asset.queries}):
+        if node not in catalog.numbers:
+            continue
         statements = [sql.text for sql in catalog.sql(node) if sql.language == "sql"]
         if statements and (context := sql_context(catalog, node)).tables:
             keys = [_read(catalog, text, context) for text in statements]

@@ -1,14 +1,21 @@
 """A reach cut down to what a card shows: the first few of each kind of asset, with totals."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import islice
+
+import numpy as np
 
 from analysis import urns
 from analysis.assets import AssetType, Ref
 from analysis.catalog import Catalog
+from analysis.graph import Graph
+from analysis.links import Numbers
 from analysis.reach import Reach, Reached, Via
 from analysis.serving import serving
-from analysis.twins import is_stand_in
+from analysis.twins import STAND_IN, is_stand_in
 from analysis.wording import listed
 
 KEPT = 20
@@ -88,16 +95,48 @@ def audience(item: Reached) -> Audience | None:
     return None if is_stand_in(item.urn) else _BY_TYPE.get(kind)
 
 
-def summarise(catalog: Catalog, reach: Reach, kept: int = KEPT) -> Impact:
-    members: dict[Audience | None, list[Reached]] = {}
-    for item in sorted(reach.reached, key=lambda item: (not item.reads, not item.certain, item.inputs_known)):
-        members.setdefault(audience(item), []).append(item)
+def summarise(catalog: Catalog, *reaches: Reach, kept: int = KEPT, unread: Sequence[str] = ()) -> Impact:
+    """What several reach is told as the first of them has it. `unread` are more blind spots."""
+    totals: Counter[Audience] = Counter()
+    members: dict[Audience, list[Reached]] = {group: [] for group in Audience}
+    told: set[str] = set()
+    for own in reaches:
+        nodes, numbers = own.graph.nodes, own.numbers
+        if told:
+            numbers = numbers[[nodes[number] not in told for number in numbers.tolist()]]
+        if own is not reaches[-1]:
+            told.update(nodes[number] for number in numbers.tolist())
+        audiences = _audiences(own.graph)[numbers]
+        for code, group in enumerate(Audience):
+            found = numbers[audiences == code]
+            doubt = (
+                ~own.reads[found] * np.uint8(4) + ~own.certain[found] * np.uint8(2) + own.inputs_known[found]
+            )
+            totals[group] += len(found)
+            members[group] += map(own.item, found[np.argsort(doubt, kind="stable")[:kept]].tolist())
     groups = tuple(
-        Group(group, len(members[group]), tuple(to_hit(catalog, item) for item in members[group][:kept]))
-        for group in Audience
-        if group in members
+        Group(group, totals[group], tuple(to_hit(catalog, item) for item in sorted(items, key=_order)[:kept]))
+        for group, items in members.items()
+        if totals[group]
     )
-    return Impact(groups, tuple(spot.summary for spot in reach.blind_spots[:kept]), len(reach.blind_spots))
+    unseen = {spot: own for own in reaches for spot in own.unseen}
+    worded = (spot.worded(own.graph.catalog).summary for spot, own in islice(unseen.items(), kept))
+    return Impact(groups, (*unread, *worded)[:kept], len(unread) + len(unseen))
+
+
+def _order(item: Reached) -> tuple[object, ...]:
+    return not item.reads, not item.certain, item.inputs_known, item.hops, item.urn
+
+
+def _audiences(graph: Graph) -> Numbers:
+    """What `audience` says of each node, as its place in Audience, or -1."""
+    codes, order = np.full(len(graph.nodes), -1, dtype=np.int8), list(Audience)
+    for kind, group in _BY_TYPE.items():
+        codes[graph.catalog.starting(f"urn:li:{kind}:")] = order.index(group)
+    codes[graph.catalog.starting(STAND_IN)] = -1
+    for serves, group in _BY_SERVING.items():
+        codes[[number for number, own in graph.serving.items() if own is serves]] = order.index(group)
+    return codes
 
 
 def as_of(impact: Impact, catalog: Catalog) -> Impact:

@@ -76,9 +76,7 @@ def has_lineage(catalog: Catalog, model: str) -> bool:
 
 def all_models(catalog: Catalog) -> list[str]:
     """Those that the catalog describes."""
-    return [
-        node for node in catalog.nodes if urns.entity_type(node) == AssetType.MODEL and catalog.members(node)
-    ]
+    return [node for node in catalog.of_type(AssetType.MODEL) if catalog.members(node)]
 
 
 def serving_or_newest(catalog: Catalog) -> list[str]:

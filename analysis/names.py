@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cached_property
 
 from analysis import urns
 from analysis.assets import AssetType
@@ -36,11 +37,17 @@ class Lookup:
 class Names:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self._by_name: dict[str, list[str]] = defaultdict(list)
-        for node in graph.nodes:
-            if urns.entity_type(node) != AssetType.RUN:
-                for name in self._spellings(node):
-                    self._by_name[name].append(node)
+
+    @cached_property
+    def _by_last_part(self) -> dict[str, list[str]]:
+        """Every spelling of a node ends in one of its keys here."""
+        catalog, found = self.graph.catalog, defaultdict(list)
+        runs = catalog.starting(f"urn:li:{AssetType.RUN}:")
+        for node in self.graph.nodes[: runs.start] + self.graph.nodes[runs.stop :]:
+            names = (catalog.name(node), *map(urns.qualified_name, catalog.twins(node)))
+            for part in {*map(_last_part, names)}:
+                found[part].append(node)
+        return dict(found)
 
     def find(self, text: str, column: str | None = None) -> Lookup:
         """`text` is a URN, or any tail of a qualified name, with `platform:` in front or `.column` behind."""
@@ -93,6 +100,11 @@ class Names:
             spellings.update(name[at:] for at in range(len(name)) if at == 0 or name[at - 1] in "./")
         return spellings
 
+    def _called(self, name: str) -> list[str]:
+        return [
+            node for node in self._by_last_part.get(_last_part(name), ()) if name in self._spellings(node)
+        ]
+
     def _assets(self, name: str) -> list[str]:
         if urns.is_urn(name):
             if name in self.graph:
@@ -100,12 +112,12 @@ class Names:
             twins = (twin for node in self.graph.nodes for twin in self.graph.catalog.twins(node))
             return [twin for twin in twins if twin.casefold() == name.casefold()]
         name = name.casefold()
-        if name in self._by_name:
-            return self._by_name[name]
+        if found := self._called(name):
+            return found
         platform, _, rest = name.partition(":")
         return [
             node
-            for node in self._by_name.get(rest, [])
+            for node in self._called(rest)
             if platform in (urns.platform(twin).casefold() for twin in self.graph.catalog.twins(node))
         ]
 
@@ -120,8 +132,7 @@ class Names:
         return [Target(node, self.graph.describe(point)[1]) for point in self.graph.points(node, wanted)]
 
     def _columns_anywhere(self, name: str) -> list[Target]:
-        tables = (node for node in self.graph.nodes if self.graph.points(node, name))
-        return [target for node in tables for target in self._columns(node, name)]
+        return [target for node in self.graph.having_column(name) for target in self._columns(node, name)]
 
     def _near_columns(self, tables: list[tuple[str, str | None]]) -> list[Target]:
         near = []
@@ -134,11 +145,22 @@ class Names:
     def _near_assets(self, readings: list[tuple[str, str | None]]) -> list[Target]:
         for name, wanted in readings[:3]:
             typed = (urns.qualified_name(name) if urns.is_urn(name) else name).casefold()
-            alike = (known for known in self._by_name if known.count(".") == typed.count("."))
+            parts = get_close_matches(_last_part(typed), self._by_last_part, 20, cutoff=0.7)
+            near = {
+                known
+                for part in parts
+                for node in self._by_last_part[part]
+                for known in self._spellings(node)
+            }
+            alike = (known for known in near if known.count(".") == typed.count("."))
             close = get_close_matches(typed, alike, cutoff=0.75)
-            if tables := [(node, wanted) for known in close for node in self._by_name[known]]:
+            if tables := [(node, wanted) for known in close for node in self._called(known)]:
                 return [t for table in tables for t in self._columns(*table)] or self._near_columns(tables)
         return []
+
+
+def _last_part(name: str) -> str:
+    return name.rpartition(".")[2].rpartition("/")[2].casefold()
 
 
 def _splits(text: str) -> Iterator[tuple[str, str | None]]:

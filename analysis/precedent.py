@@ -120,11 +120,12 @@ class Precedent:
 
     def _fed_by(self, node: str) -> frozenset[str]:
         if node not in self._sources:
-            seen, waiting = {node}, [node]
-            while waiting:
-                fresh = set(self.catalog.upstreams(waiting.pop())) - seen
-                seen |= fresh
-                waiting += fresh
-            tables = (urn for urn in seen if urns.entity_type(urn) == AssetType.DATASET)
-            self._sources[node] = frozenset(urn for urn in tables if not self.catalog.upstreams(urn))
+            catalog, roots = self.catalog, [node]
+            if node in catalog.numbers:
+                above = catalog.backflows.reachable(catalog.numbers[node])
+                starts = catalog.backflows.starts
+                roots = [catalog.nodes[own] for own in above[starts[above] == starts[above + 1]].tolist()]
+            self._sources[node] = frozenset(
+                urn for urn in roots if urns.entity_type(urn) == AssetType.DATASET
+            )
         return self._sources[node]

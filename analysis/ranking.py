@@ -91,5 +91,7 @@ def _reached(graph: Graph, past: PastChange) -> set[str]:
     change = past.change
     starts = [change.urn] if change.urn in graph else graph.catalog.dangling.get(change.urn, [])
     columns = change.affected if change.urn in graph else ()
-    found = (item for urn in starts for item in reach(graph, urn, columns).reached)
-    return {*starts, *(item.urn for item in found if item.serving)}
+    return {
+        *starts,
+        *(graph.nodes[own] for urn in starts for own in reach(graph, urn, columns).serving_models),
+    }

@@ -25,8 +25,7 @@ def serving(catalog: Catalog, urn: str) -> Serving:
 
 
 def serving_models(catalog: Catalog) -> list[str]:
-    models = (node for node in catalog.nodes if urns.entity_type(node) == AssetType.MODEL)
-    return [model for model in models if serving(catalog, model).serving]
+    return [model for model in catalog.of_type(AssetType.MODEL) if serving(catalog, model).serving]
 
 
 def deployment_entity(catalog: Catalog, listed_urn: str) -> Asset | None:
@@ -44,9 +43,10 @@ def deployment_urn(catalog: Catalog, listed_urn: str) -> str:
 def deployments_of(catalog: Catalog) -> dict[str, list[str]]:
     """Each deployment that a model lists, by `deployment_urn`, with all the models that list it."""
     models: dict[str, set[str]] = {}
-    for source, target in catalog.edges:
-        if urns.entity_type(target) == AssetType.DEPLOYMENT and urns.entity_type(source) == AssetType.MODEL:
-            models.setdefault(deployment_urn(catalog, target), set()).add(source)
+    for source in catalog.of_type(AssetType.MODEL):
+        for target in catalog.downstreams(source):
+            if urns.entity_type(target) == AssetType.DEPLOYMENT:
+                models.setdefault(deployment_urn(catalog, target), set()).add(source)
     # Deleting a model from the catalog does not stop what runs it.
     taken = set(models)
     for asset in catalog.assets.values():

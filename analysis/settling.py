@@ -26,7 +26,7 @@ def only_lost_edges(known: Catalog, changed: Mapping[str, Asset]) -> set[str]:
 
 
 def with_edges_of(was: Asset, now: Asset) -> Asset:
-    return replace(now, edges=was.edges, column_edges=was.column_edges, queries=was.queries)
+    return replace(now, edges=was.edges, column_edges=was.column_edges, queries=was.queries, digest=0)
 
 
 def _has_lost(was: Asset | None, now: Asset) -> bool:

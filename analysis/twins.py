@@ -5,6 +5,9 @@ from collections.abc import Iterator, Mapping
 from analysis import urns
 from analysis.assets import Asset, AssetType
 
+STAND_IN = "urn:li:dataset:(urn:li:dataPlatform:mlflow,"
+_ON_DBT = "urn:li:dataset:(urn:li:dataPlatform:dbt,"
+
 
 def find_twins(assets: Mapping[str, Asset]) -> dict[str, tuple[str, ...]]:
     """Map each twin to all the URNs of its table, the dbt one first."""
@@ -14,14 +17,14 @@ def find_twins(assets: Mapping[str, Asset]) -> dict[str, tuple[str, ...]]:
             merged = frozenset(pair).union(*(tables.get(urn, ()) for urn in pair))
             tables.update(dict.fromkeys(merged, merged))
     return {
-        urn: tuple(sorted(table, key=lambda twin: (urns.platform(twin) != "dbt", twin)))
+        urn: tuple(sorted(table, key=lambda twin: (not twin.startswith(_ON_DBT), twin)))
         for urn, table in tables.items()
     }
 
 
 def is_stand_in(urn: str) -> bool:
     """MLflow records a run's input as a dataset of its own, named like the table that it was read from."""
-    return urn.startswith("urn:li:dataset:(urn:li:dataPlatform:mlflow,")
+    return urn.startswith(STAND_IN)
 
 
 def _pairs(assets: Mapping[str, Asset]) -> Iterator[tuple[str, str]]:
@@ -34,8 +37,7 @@ def _pairs(assets: Mapping[str, Asset]) -> Iterator[tuple[str, str]]:
 
 
 def same_table(one: str, other: str) -> bool:
-    on_dbt = [urn.startswith("urn:li:dataset:(urn:li:dataPlatform:dbt,") for urn in (one, other)]
-    if on_dbt[0] == on_dbt[1] or is_stand_in(one) or is_stand_in(other):
+    if one.startswith(_ON_DBT) == other.startswith(_ON_DBT) or is_stand_in(one) or is_stand_in(other):
         return False
     # Each side may put its own platform instance in front of database.schema.table.
     names = [urns.qualified_name(urn).casefold().split(".")[-3:] for urn in (one, other)]

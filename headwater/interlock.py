@@ -69,9 +69,9 @@ class Interlock:
         catalog = self.mirror.snapshot().catalog
         named = {
             urn
-            for urn in catalog.nodes
-            if urns.entity_type(urn) in _UNITS
-            and name.casefold()
+            for kind in _UNITS
+            for urn in catalog.of_type(kind)
+            if name.casefold()
             in (urn.casefold(), urns.qualified_name(urn).casefold(), catalog.name(urn).casefold())
         }
         deployments = {

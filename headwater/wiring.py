@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
 
@@ -30,12 +30,15 @@ from connectors.authorship import Authorship
 from connectors.datahub.client import DataHub
 from connectors.slack import Slack
 from connectors.slack_channels import Channels
+from headwater.apart import run_apart
 from headwater.clients import build_datahub, secret
 from headwater.configuration import Configuration
+from headwater.engines import own_database
 from headwater.interlock import Interlock
 from headwater.language import card_wording, interpreter
 from headwater.metrics import Sources
 from headwater.proxy_sources import measure
+from headwater.runtime import tune_for_large_catalogs
 from headwater.scenarios import rebuild_apart
 from jobs.backfill import Backfill
 from jobs.copy_directory import DirectoryCopy
@@ -44,10 +47,12 @@ from jobs.deliver_writes import WriteDelivery
 from jobs.digest import Digest
 from jobs.dispatch import Dispatch, QuietOptions
 from jobs.draw_charts import ChartDelivery
+from jobs.follow_events import EventFollower
+from jobs.read_catalog import CatalogReader
 from jobs.refresh import Refresh
 from jobs.schedule import Job
 from jobs.watch_leakage import LeakageWatch
-from jobs.watch_lineage import LineageWatch, WatchOptions
+from jobs.watch_lineage import LineageWatch
 from jobs.watch_metrics import MetricWatch
 from jobs.watch_policy import PolicyWatch
 from jobs.watch_proxies import ProxyWatch, WatchedModel
@@ -56,6 +61,7 @@ from ledger.database import Database
 from ledger.mirror import Mirror
 
 _POLL_SECONDS = 0.3
+_SMALL_CATALOG, _LONGEST_MINUTES = 2000, 24 * 60
 
 
 def wall_clock() -> datetime:
@@ -78,6 +84,8 @@ class Headwater:
         self.weighing = configuration.weighing
         self.policy = configuration.policy()
         self.stopping = threading.Event()
+        self.lineage_apart = False  # A process of its own has the wall clock, whatever `clock` is.
+        self._sweeping = threading.Lock()
 
     @property
     def uses_socket_mode(self) -> bool:
@@ -190,21 +198,32 @@ class Headwater:
             LeakageWatch(self.database, self.mirror, self.configuration.leakage, rebuild, self.clock).run,
             self.recalls.run,
         ]
-        return LineageWatch(
-            self.database,
-            self.mirror,
-            self.datahub,
-            self.authorship,
-            self.weighing,
-            WatchOptions(
-                self.settings.slack.channel,
-                self.configuration.scope,
-                timedelta(minutes=self.settings.quiet.settle_minutes),
-            ),
-            self.clock,
-            settle,
-            audits,
+        reader = CatalogReader(
+            self.datahub, timedelta(minutes=self.settings.quiet.settle_minutes), self.clock, settle
         )
+        sources = (self.database, self.mirror, reader, self.authorship, self.weighing)
+        return LineageWatch(
+            *sources, self.configuration.scope, self.settings.slack.channel, self.clock, audits
+        )
+
+    @cached_property
+    def events(self) -> EventFollower:
+        return EventFollower(self.datahub, self.sweep, self.clock)
+
+    def sweep(self, only: Collection[str] | None = None) -> None:
+        with self._sweeping:
+            self._run_heavy("lineage", only)
+
+    def read_history(self) -> None:
+        if self.backfill.is_due:
+            self._run_heavy("backfill")
+
+    def _run_heavy(self, job: str, *arguments: object) -> None:
+        """For a small catalog, starting a process would be most of the work."""
+        if self.lineage_apart and not 0 < len(self.mirror.snapshot().catalog.assets) < _SMALL_CATALOG:
+            run_apart(partial(_run_job, self.configuration, job, *arguments), _LONGEST_MINUTES, self.stopping)
+        else:
+            getattr(self, job).run(*arguments)
 
     @cached_property
     def proxies(self) -> ProxyWatch:
@@ -271,7 +290,20 @@ class Headwater:
         )
         return [
             *([Job("word cards", 5, wording.run)] if wording else []),
-            Job("watch lineage", schedule.lineage_minutes * 60, self.lineage.run),
+            Job("watch lineage", schedule.lineage_minutes * 60, self.sweep),
+            *(
+                [
+                    Job(
+                        "follow events",
+                        _POLL_SECONDS,
+                        self.events.run,
+                        after="watch lineage",
+                        lease="watch lineage",
+                    )
+                ]
+                if self.settings.datahub.events
+                else []
+            ),
             Job("watch metrics", schedule.metrics_minutes * 60, self.metrics.run, after="watch lineage"),
             Job("watch proxies", schedule.lineage_minutes * 60, self.proxies.run, after="watch lineage"),
             Job("dispatch findings", _POLL_SECONDS, self.dispatch.run),
@@ -282,9 +314,15 @@ class Headwater:
             Job(
                 "read DataHub's history",
                 schedule.lineage_minutes * 60,
-                self.backfill.run,
+                self.read_history,
                 after="watch lineage",
             ),
             Job("copy the directory", 60, self.directory.run),
             Job("post the digest", 60, self.digest.run),
         ]
+
+
+def _run_job(configuration: Configuration, job: str, *arguments: object) -> None:
+    tune_for_large_catalogs()
+    with own_database(configuration) as database:
+        getattr(Headwater(configuration, database), job).run(*arguments)

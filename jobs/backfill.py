@@ -8,7 +8,7 @@ from datetime import datetime
 from analysis.errors import HeadwaterError
 from connectors.datahub.client import DataHub
 from connectors.datahub.history import read_history
-from ledger import backlogs, chores
+from ledger import backlogs, chores, mirror
 from ledger.chores import Chore
 from ledger.database import Database
 from ledger.mirror import Mirror
@@ -24,13 +24,17 @@ class Backfill:
     suspect_days: float
     clock: Callable[[], datetime]
 
-    def run(self) -> None:
+    @property
+    def is_due(self) -> bool:
         with self.database.read() as connection:
-            if chores.last_done(connection, Chore.BACKFILL):
-                return
+            return mirror.health(connection).coverage is not None and not chores.last_done(
+                connection, Chore.BACKFILL
+            )
+
+    def run(self) -> None:
         # What happened after the last sweep is for the next one to report.
         snapshot = self.mirror.snapshot()
-        if snapshot.swept_at is None or not snapshot.generation:
+        if snapshot.swept_at is None or not self.is_due:
             return
         try:
             backlog = read_history(self.datahub, snapshot.graph, snapshot.swept_at, self.suspect_days)

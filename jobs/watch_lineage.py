@@ -1,18 +1,16 @@
 """Sweeps DataHub into the mirror, and turns what changed into findings."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import groupby
 
 from sqlalchemy import Connection
 
-from analysis import urns
 from analysis.assess.baseline import assess_baseline, coverage
 from analysis.assess.change import assess_changes, why_unposted
-from analysis.assets import DESCRIPTIVE, Asset, AssetType
 from analysis.catalog import Catalog
 from analysis.changes import Change, Kind, untold
 from analysis.changes.clues import clue
@@ -25,13 +23,13 @@ from analysis.precedent import PastChange, newly_seen
 from analysis.routing import Unsent
 from analysis.scope import Scope
 from analysis.serving import deployments_of
-from analysis.settling import only_lost_edges, with_edges_of
 from analysis.severity import Severity
 from blocks import cards
 from connectors.authorship import Authorship
-from connectors.datahub.client import DataHub, ForbiddenError, UnauthorizedError
-from connectors.datahub.sweep import Differences, sweep
+from connectors.datahub.client import ForbiddenError, UnauthorizedError
+from connectors.datahub.sweep import Differences
 from jobs.notices import tell_troubles
+from jobs.read_catalog import CatalogReader, lineage_in
 from jobs.refresh import Refresh
 from ledger import findings, history, holds, mirror, outbox
 from ledger.database import Database
@@ -41,8 +39,6 @@ from ledger.troubles import Kind as Blind
 from ledger.troubles import Trouble
 
 log = logging.getLogger(__name__)
-
-_MOST_REREADS = 3
 
 
 @dataclass(frozen=True)
@@ -54,52 +50,49 @@ class _Assessed:
 
 
 @dataclass(frozen=True)
-class WatchOptions:
-    channel: str
-    scope: Scope
-    settling: timedelta  # How long an edge must stay away to count as gone.
-
-
-@dataclass(frozen=True)
 class LineageWatch:
     database: Database
     mirror: Mirror
-    datahub: DataHub
+    reader: CatalogReader
     authorship: Authorship
     weighing: Weighing
-    options: WatchOptions
+    scope: Scope
+    channel: str
     clock: Callable[[], datetime]
-    pause: Callable[[], object] | None = None  # Waits out an ingestion; true if the bot is stopping instead.
     audits: Sequence[Callable[[], None]] = ()  # Each reads the mirror that a complete sweep leaves.
 
-    def run(self) -> None:
-        before = self.mirror.snapshot()
+    def run(self, only: Collection[str] | None = None) -> None:
+        """With `only`, just those entities are read, and that does not count as a sweep."""
+        if self._update(only):
+            # Even with nothing new, waiting periods run out.
+            Refresh(self.database, self.mirror, self.weighing, self.clock).run()
+            # As callbacks, so that one that fails does not keep the others from running.
+            with ExitStack() as stack:
+                for audit in reversed(self.audits):
+                    stack.callback(audit)
+
+    def _update(self, only: Collection[str] | None) -> bool:
+        before, is_sweep = self.mirror.snapshot(), only is None
+        if not (is_sweep or before.generation):
+            return False
         with self.database.read() as connection:
             since, scope = mirror.settling_since(connection), mirror.swept_scope(connection)
         try:
-            found = self._steady_sweep(before.catalog, since)
+            found = self.reader.read(before.catalog, since, only)
         except HeadwaterError as error:
-            self._note_failure(before, error)
-            return
+            if is_sweep:
+                self._note_failure(before, error)
+            return False
         if found is None:
-            return
-        now = self.clock()
+            return False
+        now, has_news = self.clock(), bool(found.changed or found.gone or scope != self.scope)
         # An empty DataHub is no baseline: all of its first ingestion would count as change.
-        if (
-            (found.changed or found.gone or scope != self.options.scope)
-            if before.generation
-            else _lineage(found)
-        ):
-            self._record(before, found, scope, now)
+        if has_news if before.generation else lineage_in(found):
+            self._record(before, found, scope, is_sweep, now)
         else:
             with self.database.write() as connection:
-                self._note_success(connection, found, now)
-        # Even with nothing new, waiting periods run out.
-        Refresh(self.database, self.mirror, self.weighing, self.clock).run()
-        # As callbacks, so that one that fails does not keep the others from running.
-        with ExitStack() as stack:
-            for audit in reversed(self.audits):
-                stack.callback(audit)
+                self._note_success(connection, found, is_sweep, now)
+        return is_sweep or has_news
 
     def _note_failure(self, before: Snapshot, error: HeadwaterError) -> None:
         """One failed sweep may be a restart of DataHub, but a token does not come back by itself."""
@@ -109,37 +102,23 @@ class LineageWatch:
             mirror.mark_incomplete(connection, str(error))
             if is_token or before.error:
                 trouble = Trouble(Blind.LOCKED_OUT if is_token else Blind.UNSWEPT, "DataHub")
-                tell_troubles(connection, {trouble: str(error)}, self.options.channel, self.clock())
+                tell_troubles(connection, {trouble: str(error)}, self.channel, self.clock())
 
-    def _note_success(self, connection: Connection, found: Differences, now: datetime) -> None:
-        mirror.mark_swept(connection, now)
+    def _note_success(
+        self, connection: Connection, found: Differences, is_sweep: bool, now: datetime
+    ) -> None:
         mirror.keep_settling(connection, found.settling)
-        over = {Trouble(kind, "DataHub"): "" for kind in (Blind.UNSWEPT, Blind.LOCKED_OUT)}
-        tell_troubles(connection, over, self.options.channel, now)
+        if is_sweep:
+            mirror.mark_swept(connection, now)
+            over = {Trouble(kind, "DataHub"): "" for kind in (Blind.UNSWEPT, Blind.LOCKED_OUT)}
+            tell_troubles(connection, over, self.channel, now)
 
-    def _steady_sweep(self, known: Catalog, since: Mapping[str, datetime]) -> Differences | None:
-        """Ingestion writes aspect by aspect. Read until two sweeps agree, so that one change is one card."""
-        found, earlier = self._settled_sweep(known, since), _lineage(Differences())
-        for _ in range(_MOST_REREADS):
-            if self.pause is None or _lineage(found) == earlier:
-                break
-            if self.pause():
-                return None
-            earlier, found = _lineage(found), self._settled_sweep(known, since)
-        return found
-
-    def _settled_sweep(self, known: Catalog, since: Mapping[str, datetime]) -> Differences:
-        found, now = sweep(self.datahub, known.assets), self.clock()
-        for urn in only_lost_edges(known, found.changed):
-            if now - since.get(urn, now) < self.options.settling:
-                found.settling[urn] = since.get(urn, now)
-                found.changed[urn] = with_edges_of(known.assets[urn], found.changed[urn])
-                if found.changed[urn] == known.assets[urn]:
-                    del found.changed[urn]
-        return found
-
-    def _record(self, before: Snapshot, found: Differences, was: Scope, now: datetime) -> None:
-        known, scope = before.catalog, self.options.scope
+    def _record(
+        self, before: Snapshot, found: Differences, was: Scope, is_sweep: bool, now: datetime
+    ) -> None:
+        known, scope = before.catalog, self.scope
+        with self.database.read() as connection:
+            known.sql_readings.update(mirror.stored_readings(connection))
         assets = (asset for urn, asset in {**known.assets, **found.changed}.items() if urn not in found.gone)
         after = Graph(Catalog(assets, known.serving_rules, dict(known.sql_readings)))
         watched, is_first = coverage(after, scope), not before.generation
@@ -149,21 +128,18 @@ class LineageWatch:
             if scope.holds(after.catalog, node) and not was.holds(after.catalog, node)
         }
         assessed = [] if is_first else self._assess(before, after, found, now)
+        manifest = self.mirror.stage(before, after, [*found.changed, *found.gone])
         with self.database.write() as connection:
-            if not mirror.advance(
-                connection, before.generation, list(found.changed.values()), list(found.gone)
-            ):
+            if not mirror.advance(connection, before.generation, manifest):
                 return
-            mirror.keep_sql_readings(
-                connection, {key: after.catalog.sql_readings[key] for key in after.derivation.keys}
-            )
             mirror.keep_coverage(connection, scope, watched)
-            self._note_success(connection, found, now)
+            self._note_success(connection, found, is_sweep, now)
             if is_first or joined:
                 findings.add(connection, assess_baseline(watched, is_first, now), State.NOTICE)
             for item in assessed:
                 is_new = item.finding.subject in joined
                 _store(connection, replace(item, unposted=Unsent.NEW_BASELINE) if is_new else item, now)
+        self.mirror.adopt(before.generation + 1, manifest, after)
         log.info(
             "Swept DataHub. Stored: %d, gone: %d, findings: %d.",
             len(found.changed),
@@ -204,13 +180,6 @@ class LineageWatch:
                 unposted = Unsent.BY_RECALL
             assessed.append(_Assessed(finding, seen, unposted, repairs))
         return sorted(assessed, key=lambda item: item.finding.severity.rank)
-
-
-def _lineage(found: Differences) -> dict[str, Asset | None]:
-    """The differences that could become a finding. Runs and people change all day long."""
-    both = {**dict.fromkeys(found.gone), **found.changed}
-    ignored = (DESCRIPTIVE - {AssetType.QUERY}) | {AssetType.RUN}
-    return {urn: asset for urn, asset in both.items() if urns.entity_type(urn) not in ignored}
 
 
 def _store(connection: Connection, item: _Assessed, now: datetime) -> None:

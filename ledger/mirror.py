@@ -1,16 +1,19 @@
 """The stored copy of the catalog."""
 
 import threading
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import chain
+from uuid import uuid4
 
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, delete, insert, select, update
 
 from analysis.assets import Asset
 from analysis.catalog import Catalog, ServingRules, SqlReadings
 from analysis.facts import BaselineFacts
 from analysis.graph import Graph
+from analysis.graph.index import INDEX_VERSION
 from analysis.names import Names
 from analysis.overview import Health
 from analysis.scope import Scope
@@ -18,8 +21,10 @@ from analysis.sql.results import Lineage
 from ledger import marks
 from ledger.codec import decode, encode, storable
 from ledger.database import Database, conflict_aware_insert
-from ledger.tables import assets, mirror, sql_readings, troubles, unsettled
+from ledger.mirror_parts import PART_BYTES, bucket_of, pack_assets, pack_graph, unpack_assets, unpack_graph
+from ledger.tables import mirror, mirror_parts, sql_readings, troubles, unsettled
 
+_PARTS_AT_ONCE, _READINGS_AT_ONCE = 16, 500
 _COVERAGE, _SCOPE = "coverage", "scope"
 
 
@@ -29,6 +34,7 @@ class Snapshot:
     swept_at: datetime | None  # When the last complete sweep began.
     error: str | None  # Why the latest sweep was incomplete.
     names: Names
+    manifest: "Manifest"
 
     @property
     def graph(self) -> Graph:
@@ -39,8 +45,17 @@ class Snapshot:
         return self.names.graph.catalog
 
 
+@dataclass(frozen=True)
+class Manifest:
+    """The ids of one generation's parts."""
+
+    assets: dict[int, str] = field(default_factory=dict)  # By bucket.
+    graph: tuple[str, ...] = ()
+    graph_version: int = 0
+
+
 class Mirror:
-    """Keeps the stored catalog in memory, and loads it again when any process has changed it."""
+    """Keeps the stored catalog in memory, and loads what any process has changed in it."""
 
     def __init__(self, database: Database, serving: ServingRules) -> None:
         self._database = database
@@ -50,32 +65,103 @@ class Mirror:
 
     def snapshot(self) -> Snapshot:
         with self._lock, self._database.read() as connection:
-            row = connection.execute(select(mirror)).one()
+            row = connection.execute(select(mirror.c.generation, mirror.c.swept_at, mirror.c.error)).one()
             if self._loaded is None or self._loaded.generation != row.generation:
-                stored = [decode(Asset, body) for body in connection.scalars(select(assets.c.body))]
-                read = {
-                    key: decode(Lineage | str, body) for key, body in connection.execute(select(sql_readings))
-                }
-                names = Names(Graph(Catalog(stored, self._serving, read)))
-                self._loaded = Snapshot(row.generation, None, None, names)
+                self._loaded = self._load(connection, row.generation)
             return replace(self._loaded, swept_at=row.swept_at, error=row.error)
 
-
-def advance(connection: Connection, generation: int, changed: Sequence[Asset], gone: Sequence[str]) -> bool:
-    """Store a sweep's differences. False, with nothing stored, if another sweep has moved the mirror on."""
-    claim = update(mirror).where(mirror.c.generation == generation).values(generation=generation + 1)
-    if not connection.execute(claim).rowcount:
-        return False
-    if changed:
-        upsert = conflict_aware_insert(connection, assets)
-        connection.execute(
-            upsert.on_conflict_do_update(index_elements=["urn"], set_={"body": upsert.excluded.body}),
-            [{"urn": storable(asset.urn), "body": encode(asset)} for asset in changed],
+    def stage(self, before: Snapshot, after: Graph, touched: Iterable[str]) -> Manifest:
+        """Writes the next generation's parts unseen, a few at a time so that clicks get their turn."""
+        buckets: dict[int, list[Asset]] = {bucket_of(urn): [] for urn in touched}
+        for urn, asset in after.catalog.assets.items():
+            if (own := buckets.get(bucket_of(urn))) is not None:
+                own.append(asset)
+        generation = before.generation + 1
+        ids = self._write(generation, map(pack_assets, buckets.values()))
+        graph = self._write(generation, pack_graph(after))
+        with self._database.read() as connection:
+            stored = set(connection.scalars(select(sql_readings.c.key)))
+        for keys in _batches(sorted(set(after.index.readings) - stored), _READINGS_AT_ONCE):
+            rows = [{"key": key, "body": encode(after.catalog.sql_readings[key])} for key in keys]
+            with self._database.write() as connection:
+                connection.execute(
+                    conflict_aware_insert(connection, sql_readings).on_conflict_do_nothing(), rows
+                )
+        return Manifest(
+            before.manifest.assets | dict(zip(buckets, ids, strict=True)), tuple(graph), INDEX_VERSION
         )
-    if gone:
-        removal = delete(assets).where(assets.c.urn == bindparam("gone"))
-        connection.execute(removal, [{"gone": storable(urn)} for urn in gone])
-    return True
+
+    def adopt(self, generation: int, manifest: Manifest, graph: Graph) -> None:
+        """Once `advance` is committed: keeps the graph, and deletes what is no longer needed."""
+        with self._lock:
+            self._loaded = Snapshot(generation, None, None, Names(graph), manifest)
+        with self._database.read() as connection:
+            older = set(
+                connection.scalars(select(mirror_parts.c.id).where(mirror_parts.c.generation <= generation))
+            )
+            unread = set(connection.scalars(select(sql_readings.c.key))) - set(graph.index.readings)
+        for key, unused, at_once in (
+            (mirror_parts.c.id, older - {*manifest.assets.values(), *manifest.graph}, _PARTS_AT_ONCE),
+            (sql_readings.c.key, unread, _READINGS_AT_ONCE),
+        ):
+            for batch in _batches(sorted(unused), at_once):
+                with self._database.write() as connection:
+                    connection.execute(delete(key.table).where(key.in_(batch)))
+
+    def _write(self, generation: int, parts: Iterable[bytes]) -> list[str]:
+        ids: list[str] = []
+        waiting, size = [], 0
+        for body in chain(parts, [b""]):
+            if body:
+                ids.append(uuid4().hex)
+                waiting.append({"id": ids[-1], "generation": generation, "body": body})
+                size += len(body)
+            if waiting and (size >= PART_BYTES or not body):
+                with self._database.write() as connection:
+                    connection.execute(insert(mirror_parts), waiting)
+                waiting, size = [], 0
+        return ids
+
+    def _load(self, connection: Connection, generation: int) -> Snapshot:
+        manifest: Manifest = decode(Manifest, connection.execute(select(mirror.c.manifest)).scalar_one())
+        held, assets = self._loaded.manifest.assets if self._loaded else {}, list[Asset]()
+        same = {bucket for bucket, part in manifest.assets.items() if held.get(bucket) == part}
+        if self._loaded:
+            assets = [asset for urn, asset in self._loaded.catalog.assets.items() if bucket_of(urn) in same]
+        self._loaded = None  # Its graph can go before the next one comes.
+        for body in _parts(
+            connection, [part for bucket, part in manifest.assets.items() if bucket not in same]
+        ):
+            assets += unpack_assets(body)
+        if manifest.graph_version == INDEX_VERSION:
+            layout, index = unpack_graph(_parts(connection, manifest.graph))
+            graph = Graph(Catalog(assets, self._serving, layout=layout), index)
+        else:
+            graph = Graph(Catalog(assets, self._serving, stored_readings(connection)))
+        return Snapshot(generation, None, None, Names(graph), manifest)
+
+
+def _parts(connection: Connection, ids: Sequence[str]) -> Iterator[bytes]:
+    query = select(mirror_parts.c.id, mirror_parts.c.body)
+    for batch in _batches(ids, _PARTS_AT_ONCE):
+        yield from map(dict(connection.execute(query.where(mirror_parts.c.id.in_(batch))).all()).pop, batch)
+
+
+def _batches(keys: Sequence[str], size: int) -> Iterator[Sequence[str]]:
+    return (keys[start : start + size] for start in range(0, len(keys), size))
+
+
+def stored_readings(connection: Connection) -> SqlReadings:
+    """A snapshot comes without them, since only building a graph needs them."""
+    return {key: decode(Lineage | str, body) for key, body in connection.execute(select(sql_readings))}
+
+
+def advance(connection: Connection, generation: int, manifest: Manifest) -> bool:
+    """Makes what was staged the mirror. False if another sweep has moved it on from `generation`."""
+    claim = update(mirror).where(mirror.c.generation == generation)
+    return bool(
+        connection.execute(claim.values(generation=generation + 1, manifest=encode(manifest))).rowcount
+    )
 
 
 def mark_swept(connection: Connection, at: datetime) -> None:
@@ -113,11 +199,3 @@ def keep_settling(connection: Connection, since: Mapping[str, datetime]) -> None
         connection.execute(
             insert(unsettled), [{"urn": storable(urn), "since": at} for urn, at in since.items()]
         )
-
-
-def keep_sql_readings(connection: Connection, needed: SqlReadings) -> None:
-    stored = set(connection.scalars(select(sql_readings.c.key)))
-    if new := [{"key": key, "body": encode(needed[key])} for key in needed.keys() - stored]:
-        connection.execute(insert(sql_readings), new)
-    if unused := [{"unused": key} for key in stored - needed.keys()]:
-        connection.execute(delete(sql_readings).where(sql_readings.c.key == bindparam("unused")), unused)

@@ -68,11 +68,13 @@ metadata = MetaData(
 
 # Observations: stored freely.
 
-assets = Table(
-    "assets",
+# The catalog and its graph, in pieces that never change. `mirror.manifest` names those that are current.
+mirror_parts = Table(
+    "mirror_parts",
     metadata,
-    Column("urn", Text, primary_key=True),
-    _required("body", Text),
+    Column("id", Text, primary_key=True),
+    _required("generation", Integer),  # The one that it was written for.
+    _required("body", LargeBinary),
 )
 
 # What each SQL text in the mirror means, so that only the sweep that first sees it parses it.
@@ -83,12 +85,13 @@ sql_readings = Table(
     _required("body", Text),
 )
 
-# One row. `generation` rises whenever `assets` changes, and is 0 before the baseline.
+# One row. `generation` rises whenever the catalog changes, and is 0 before the baseline.
 mirror = Table(
     "mirror",
     metadata,
     _id(),
     _required("generation", Integer),
+    _required("manifest", Text, server_default="{}"),
     Column("swept_at", Instant),
     Column("error", Text),
 )

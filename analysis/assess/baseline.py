@@ -3,13 +3,15 @@
 from collections import Counter
 from datetime import datetime
 
+import numpy as np
+
 from analysis import urns
 from analysis.assets import AssetType
+from analysis.blind_spots import Gap, Unseen
 from analysis.facts import BaselineFacts
 from analysis.findings import Finding
 from analysis.graph import Graph
 from analysis.impact import KEPT
-from analysis.reach import cut_off_models
 from analysis.scope import Scope
 from analysis.serving import serving_models
 from analysis.severity import Severity
@@ -34,16 +36,17 @@ def coverage(graph: Graph, scope: Scope) -> BaselineFacts:
         if catalog.members(node) and not is_stand_in(node) and scope.holds(catalog, node)
     ]
     counts = Counter(urns.entity_type(node) for node in nodes)
-    derived = {n for n in nodes if urns.entity_type(n) == AssetType.DATASET and catalog.upstreams(n)}
-    ends = ((catalog.node(edge.source), catalog.node(edge.target)) for _, edge in catalog.column_edges())
-    serving, blind = serving_models(catalog), cut_off_models(graph)
+    has_upstream = (np.diff(catalog.backflows.starts) > 0).tolist()
+    numbers = (catalog.numbers[node] for node in nodes if urns.entity_type(node) == AssetType.DATASET)
+    derived = {number for number in numbers if has_upstream[number]}
+    serving, blind = serving_models(catalog), graph.cut_off
     return BaselineFacts(
         counts=tuple((noun, counts[kind]) for kind, noun in _NOUNS.items() if counts[kind]),
         serving=tuple(catalog.ref(model) for model in serving[:KEPT]),
         serving_total=len(serving),
         derived_tables=len(derived),
-        with_column_lineage=len(derived & {target for source, target in ends if source != target}),
-        blind_spots=tuple(spot.summary for spot in blind[:KEPT]),
+        with_column_lineage=len(derived.intersection(graph.index.recorded.tolist())),
+        blind_spots=tuple(Unseen(model, Gap.NO_UPSTREAM).worded(catalog).summary for model in blind[:KEPT]),
         blind_total=len(blind),
     )
 

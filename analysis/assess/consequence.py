@@ -1,7 +1,6 @@
 """What one asset's changes reach, and the provisional severity that follows."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from analysis import urns
@@ -11,7 +10,7 @@ from analysis.catalog import Catalog
 from analysis.changes import Change, Kind
 from analysis.graph import Graph
 from analysis.impact import Audience, Impact, as_of, summarise
-from analysis.reach import BlindSpot, Gap, Reach, reach
+from analysis.reach import Reach, reach
 from analysis.serving import serving
 from analysis.severity import Severity
 
@@ -31,13 +30,13 @@ def consequence(before: Graph, after: Graph, changes: Sequence[Change]) -> Conse
     parts = sorted(
         (_of_group(before, after, group) for group in alike.values()), key=lambda p: p[0].severity.rank
     )
-    reached = {item.urn: item for _, walked in reversed(parts) for item in walked.reached}
-    blind = dict.fromkeys(spot for _, walked in parts for spot in walked.blind_spots)
-    nearest = sorted(reached.values(), key=lambda item: (item.hops, item.urn))
-    together = Reach(changes[0].urn, (), tuple(nearest), tuple(blind))
     catalog = after.catalog if after.catalog.members(changes[0].urn) else before.catalog
     ordered = tuple(change for part, _ in parts for change in part.changes)
-    return parts[0][0]._replace(changes=ordered, impact=summarise(catalog, together))
+    reaches, unread = [own for _, own in parts if own], [own.summary for own in ordered if own.unreadable]
+    worst = parts[0][0]._replace(changes=ordered)
+    return (
+        worst._replace(impact=summarise(catalog, *reaches, unread=unread)) if parts[1:] or unread else worst
+    )
 
 
 def of_old_removal(changes: Sequence[Change], reached: Impact, graph: Graph) -> Consequence:
@@ -48,20 +47,17 @@ def of_old_removal(changes: Sequence[Change], reached: Impact, graph: Graph) -> 
     return Consequence(severity, tuple(changes), impact, proven)
 
 
-def _of_group(before: Graph, after: Graph, group: Sequence[Change]) -> tuple[Consequence, Reach]:
+def _of_group(before: Graph, after: Graph, group: Sequence[Change]) -> tuple[Consequence, Reach | None]:
     first = group[0]
     # What a removed column fed is recorded only in the catalog that still had it.
     graph = before if first.kind.breaks and first.urn in before else after
     columns = [name for change in group for name in change.affected] if all(c.affected for c in group) else []
     quiet = not first.kind.moves_data or first.urn not in graph
-    reached = Reach(first.urn, (), (), ()) if quiet else reach(graph, first.urn, columns)
-    unread = tuple(BlindSpot(c.urn, Gap.UNREADABLE_SQL, c.summary) for c in group if c.unreadable)
-    impact = summarise(graph.catalog, reached)
+    reached = None if quiet else reach(graph, first.urn, columns)
+    impact = summarise(graph.catalog, reached) if reached else Impact()
     proven = proof(group, impact, after) if first.kind.breaks else ""
     severity = Severity.CRITICAL if proven else _severity(first, impact, graph.catalog)
-    return Consequence(severity, tuple(group), impact, proven), replace(
-        reached, blind_spots=unread + reached.blind_spots
-    )
+    return Consequence(severity, tuple(group), impact, proven), reached
 
 
 def _severity(change: Change, impact: Impact, catalog: Catalog) -> Severity:

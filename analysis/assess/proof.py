@@ -6,7 +6,7 @@ from analysis import urns
 from analysis.catalog import Catalog
 from analysis.changes import Change
 from analysis.graph import Graph
-from analysis.impact import Audience, Impact
+from analysis.impact import Audience, Impact, summarise
 from analysis.models import known_inputs
 from analysis.reach import reach
 from analysis.wording import listed
@@ -41,10 +41,8 @@ def proof(removals: Sequence[Change], reached: Impact, graph: Graph) -> str:
                 return f"The serving model {hit.asset.name} reads `{column}`, which is gone."
     # A column that is gone has a point in the graph only while an edge still names it.
     named = sorted(name for name in gone if urn in graph and graph.points(urn, name))
-    for item in reach(graph, urn, named).reached if named else ():
-        if item.serving and item.reads:
-            return _depends(catalog.name(item.urn), [stop.column for stop in item.reads])
-    return ""
+    still = summarise(catalog, reach(graph, urn, named), kept=1).hits(Audience.SERVING) if named else []
+    return _depends(still[0].asset.name, still[0].reads) if still and still[0].reads else ""
 
 
 def _survives(catalog: Catalog, urn: str, name: str) -> bool:

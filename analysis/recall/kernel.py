@@ -97,7 +97,9 @@ def _blind_spots(catalog: Catalog, walk: Walk, groups: list[str], units: list[Un
     inputs = {up for node in clean for up in catalog.upstreams(node) if up not in walk.reached}
     on_the_way = (node for node in walk.reached if urns.entity_type(node) != AssetType.DEPLOYMENT)
     listed_anywhere = {
-        deployment_urn(catalog, to) for _, to in catalog.edges if urns.entity_type(to) == AssetType.DEPLOYMENT
+        deployment_urn(catalog, unit)
+        for unit in catalog.of_type(AssetType.DEPLOYMENT)
+        if catalog.upstreams(unit)
     }
     spots = {
         "Serving, with no lineage to a table, so the source may have fed them unseen": [
@@ -118,10 +120,8 @@ def _blind_spots(catalog: Catalog, walk: Walk, groups: list[str], units: list[Un
         ],
         "Deployments that no model lists, so what they run is not known": [
             node
-            for node in catalog.nodes
-            if urns.entity_type(node) == AssetType.DEPLOYMENT
-            and node not in listed_anywhere
-            and deployment_urn(catalog, node) == node
+            for node in catalog.of_type(AssetType.DEPLOYMENT)
+            if node not in listed_anywhere and deployment_urn(catalog, node) == node
         ],
         "Model groups that jobs use without naming a version": [
             group

@@ -1,14 +1,21 @@
 """Turns an entity's aspects, as DataHub sends them, into a normalised Asset."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from hashlib import sha1
+from sys import intern
 from typing import Any
 
 from analysis import urns
-from analysis.assets import Asset, AssetType, Column, ColumnEdge, Edge, Sql
+from analysis.assets import Asset, AssetType, Edge, Sql
 from analysis.errors import HeadwaterError
+from analysis.packed import ColumnEdges, ColumnRow, Columns, dumps
 
 Json = Mapping[str, Any]
 
+# Raise it when the same aspects would give another Asset, so that the next sweep makes each anew.
+_VERSION = 1
 _GOVERNED = ("status", "ownership", "globalTags", "glossaryTerms", "structuredProperties", "domains")
 _OWN_PROPERTIES = "urn:li:structuredProperty:headwater."
 # The aspect that holds the name comes first. The key aspect is there because scroll drops an entity that
@@ -66,13 +73,15 @@ _LINKS: Mapping[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
 }
 
 
-def to_asset(urn: str, aspects: Mapping[str, Json]) -> Asset | None:
+def to_asset(urn: str, aspects: Mapping[str, Json], digest: int = 0) -> Asset | None:
     """None for an entity that the mirror has no use for."""
     wanted = ASPECTS.get(urns.entity_type(urn))
     if wanted is None:
         return None
     try:
-        asset = _normalise(urn, {name: aspects[name] for name in wanted if aspects.get(name)}, wanted[0])
+        asset = _normalise(
+            urn, {name: aspects[name] for name in wanted if aspects.get(name)}, wanted[0], digest
+        )
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise HeadwaterError(
             f"The metadata of {urn} does not have DataHub's shape ({type(error).__name__}: {error}). "
@@ -81,11 +90,20 @@ def to_asset(urn: str, aspects: Mapping[str, Json]) -> Asset | None:
     return None if urns.entity_type(urn) == AssetType.FIELD and not (asset.tags or asset.terms) else asset
 
 
+def digest_of(aspects: Mapping[str, Json]) -> int:
+    """Tells an unchanged entity far sooner than `to_asset`. Drops the stamps that each run renews."""
+    with suppress(AttributeError, TypeError):  # `to_asset` says what is wrong with it.
+        for upstream in (aspects.get("upstreamLineage") or {}).get("upstreams") or ():
+            upstream.pop("auditStamp", None)
+            upstream.pop("created", None)
+    return int.from_bytes(sha1(dumps([_VERSION, aspects]), usedforsecurity=False).digest()[:7]) + 1
+
+
 def to_assets(entities: Mapping[str, Mapping[str, Json]]) -> list[Asset]:
     return [asset for urn, aspects in entities.items() if (asset := to_asset(urn, aspects))]
 
 
-def _normalise(urn: str, aspects: Mapping[str, Json], main: str) -> Asset:
+def _normalise(urn: str, aspects: Mapping[str, Json], main: str, digest: int) -> Asset:
     def value(aspect: str, field: str) -> Any:
         return aspects.get(aspect, {}).get(field) or ()
 
@@ -104,15 +122,15 @@ def _normalise(urn: str, aspects: Mapping[str, Json], main: str) -> Asset:
     properties = dict(_structured(value("structuredProperties", "properties")))
     properties |= info.get("customProperties") or {}
     return Asset(
-        urn=urn,
+        urn=intern(urn),
         name=urns.decoded(urns.key_parts(urn)[-1]) if is_feature else str(name or ""),
         removed=bool(value("status", "removed")),
         columns=_columns(
             value("schemaMetadata", "fields"), value("editableSchemaMetadata", "editableSchemaFieldInfo")
         ),
         edges=_ordered(_edges(urn, aspects)),
-        column_edges=_ordered(
-            [*_column_edges(lineages), *(ColumnEdge(a, urns.column_name(c), urn, "") for a, c in read)]
+        column_edges=ColumnEdges.of(
+            _ordered([*_column_edges(lineages), *((a, urns.column_name(c), urn, "") for a, c in read)])
         ),
         has_computed_fields=urns.entity_type(urn) == AssetType.CHART and len(read) < len(inputs),
         sql=tuple(_sql(aspects)),
@@ -136,6 +154,7 @@ def _normalise(urn: str, aspects: Mapping[str, Json], main: str) -> Asset:
         ),
         properties=_ordered((key, str(text)) for key, text in properties.items()),
         domains=_ordered(filter(None, (*value("domains", "domains"), info.get("parentDomain")))),
+        digest=digest,
     )
 
 
@@ -168,22 +187,34 @@ def _terms(holder: Json) -> list[str]:
     return [term["urn"] for term in (holder.get("glossaryTerms") or {}).get("terms") or ()]
 
 
-def _columns(fields: Iterable[Json], edits: Iterable[Json]) -> tuple[Column, ...]:
+def _columns(fields: Iterable[Json], edits: Iterable[Json]) -> Columns:
     edited = {urns.column_name(edit["fieldPath"]): edit for edit in edits}
-    columns = []
+    rows: list[ColumnRow] = []
     for field in fields:
-        name = urns.column_name(field["fieldPath"])
-        edit = edited.get(name, {})
-        tags, terms = _ordered(_tags(field) + _tags(edit)), _ordered(_terms(field) + _terms(edit))
-        columns.append(Column(name, field["fieldPath"], field.get("nativeDataType") or "", tags, terms))
-    return tuple(columns)
+        path, kind = field["fieldPath"], field.get("nativeDataType") or ""
+        name = urns.column_name(path)
+        if name in edited or "globalTags" in field or "glossaryTerms" in field:
+            edit = edited.get(name, {})
+            rows.append(
+                (
+                    name,
+                    path,
+                    kind,
+                    _ordered(_tags(field) + _tags(edit)),
+                    _ordered(_terms(field) + _terms(edit)),
+                )
+            )
+        else:
+            rows.append((name, path, kind, (), ()))
+    return Columns.of_rows(rows)
 
 
 def _edges(urn: str, aspects: Mapping[str, Json]) -> Iterator[Edge]:
     for name, aspect in aspects.items():
-        inward, outward = _LINKS.get(name, ((), ()))
-        yield from (Edge(_linked(item), urn) for field in inward for item in aspect.get(field) or ())
-        yield from (Edge(urn, _linked(item)) for field in outward for item in aspect.get(field) or ())
+        if name in _LINKS:
+            inward, outward = _LINKS[name]
+            yield from (Edge(_linked(item), urn) for field in inward for item in aspect.get(field) or ())
+            yield from (Edge(urn, _linked(item)) for field in outward for item in aspect.get(field) or ())
 
 
 def _linked(item: str | Json) -> str:
@@ -192,17 +223,33 @@ def _linked(item: str | Json) -> str:
         item if isinstance(item, str) else item.get("destinationUrn") or item.get("dataset") or item["string"]
     )
     field = urns.split_field(urn)
-    return field[0] if field else urn
+    return intern(field[0] if field else urn)
 
 
-def _column_edges(lineages: Iterable[Json]) -> Iterator[ColumnEdge]:
+def _column_edges(lineages: Iterable[Json]) -> list[tuple[str, str, str, str]]:
+    edges: list[Any] = []
     for lineage in lineages:
-        targets = [field for end in lineage.get("downstreams") or () if (field := urns.split_field(end))]
-        for upstream in lineage.get("upstreams") or ():
-            # A whole dataset as the upstream means any of its columns.
-            source, path = urns.split_field(upstream) or (upstream, "")
-            for target, target_path in targets:
-                yield ColumnEdge(source, urns.column_name(path), target, urns.column_name(target_path))
+        for end in lineage.get("downstreams") or ():
+            if target := _column(end):
+                for upstream in lineage.get("upstreams") or ():
+                    # A whole dataset as the upstream means any of its columns.
+                    edges.append((_column(upstream) or (upstream, "")) + target)
+    return edges
+
+
+def _column(urn: str) -> tuple[str, str] | None:
+    """A field's parent and name. Millions pass through here, and nearly all repeat a parent."""
+    head, _, tail = urn.rpartition(",")
+    if (parent := _parent(head)) and tail[-1:] == ")" and tail[0] != "[" and "%" not in tail:
+        return parent, tail[:-1]
+    field = urns.split_field(urn)
+    return field and (field[0], urns.column_name(field[1]))
+
+
+@lru_cache(maxsize=1024)
+def _parent(head: str) -> str | None:
+    field = urns.split_field(f"{head},x)")
+    return field[0] if field and field[1] == "x" else None
 
 
 def _sql(aspects: Mapping[str, Json]) -> Iterator[Sql]:

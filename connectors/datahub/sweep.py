@@ -1,16 +1,18 @@
-"""Reads the whole catalog and says how it differs from the mirror."""
+"""Reads the whole catalog, or some of its entities, and says how it differs from the mirror."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import count
 
-from analysis import urns
 from analysis.assets import DESCRIPTIVE, Asset
-from connectors.datahub.aspects import ASPECTS, to_asset
+from connectors.datahub.aspects import ASPECTS, digest_of, to_asset
 from connectors.datahub.client import DataHub, Entity, ForbiddenError
 
 log = logging.getLogger(__name__)
+
+_TOLD_EVERY = 1000
 
 
 @dataclass
@@ -20,22 +22,31 @@ class Differences:
     settling: dict[str, datetime] = field(default_factory=dict)  # Since when each asset has lacked an edge.
 
 
-def sweep(datahub: DataHub, known: Mapping[str, Asset]) -> Differences:
+def sweep(
+    datahub: DataHub,
+    known: Mapping[str, Asset],
+    only: Collection[str] | None = None,
+    progress: Callable[[int], None] = lambda _: None,
+) -> Differences:
     """Raises if any page fails: part of a catalog says nothing about what was deleted."""
-    found = Differences(gone=set(known))
+    found, seen = Differences(gone=set(known if only is None else only)), count(1)
 
     def see(entity: Entity) -> None:
-        if asset := to_asset(*entity):
-            found.gone.discard(asset.urn)
-            if asset != known.get(asset.urn):
+        urn, aspects = entity
+        was, digest = known.get(urn), digest_of(aspects)
+        if asset := was if was and was.digest == digest else to_asset(urn, aspects, digest):
+            found.gone.discard(urn)
+            if asset is not was and asset != was:
                 found.changed[asset.urn] = asset
+        if (number := next(seen)) % _TOLD_EVERY == 0:
+            progress(number)
 
     def unseen(entity_type: str) -> list[str]:
-        return sorted(urn for urn in found.gone if urns.entity_type(urn) == entity_type)
+        return sorted(urn for urn in found.gone if urn.startswith(f"urn:li:{entity_type}:"))
 
     for entity_type, aspects in ASPECTS.items():
         try:
-            for entity in datahub.scroll(entity_type, aspects):
+            for entity in datahub.scroll(entity_type, aspects) if only is None else ():
                 see(entity)
             # Scroll lists from the search index, which lags; only the database can say what is gone.
             for entity in datahub.get_many(entity_type, unseen(entity_type), aspects):
@@ -45,4 +56,5 @@ def sweep(datahub: DataHub, known: Mapping[str, Asset]) -> Differences:
                 raise
             log.warning("Keeping the %s entities as they were. %s", entity_type, error)
             found.gone.difference_update(unseen(entity_type))
+    found.gone = {urn for urn in found.gone if urn in known}
     return found

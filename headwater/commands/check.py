@@ -68,10 +68,12 @@ def _catalog(
     # A database that was named and cannot be read is an error, never a quiet check against nothing.
     if configuration.has_database:
         from headwater.engines import own_database
-        from ledger.mirror import Mirror
+        from ledger.mirror import Mirror, stored_readings
 
         with own_database(configuration) as database:
             snapshot = Mirror(database, configuration.serving).snapshot()
+            with database.read() as connection:
+                snapshot.catalog.sql_readings.update(stored_readings(connection))
         if snapshot.generation:
             age = f", swept {span(now - snapshot.swept_at)} ago" if snapshot.swept_at else ""
             failed = " A later sweep was incomplete." if snapshot.error else ""

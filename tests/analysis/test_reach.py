@@ -4,8 +4,9 @@ import pytest
 
 from analysis import urns
 from analysis.assets import Asset, Edge, Sql
+from analysis.blind_spots import Gap
 from analysis.catalog import Catalog, ServingRules
-from analysis.reach import Gap, Via, reach
+from analysis.reach import Via, reach
 from analysis.serving import serving
 from tests.catalogs import graph, m, model, t, table
 

@@ -132,7 +132,10 @@ def test_a_restart_answers_without_parsing_any_sql(world, monkeypatch):
 
 def test_an_edge_that_returns_while_the_sweep_settles_posts_nothing(world):
     world.load(entity(table("orders", "dbt"), upstreamLineage={"upstreams": []}))
-    world.bot.lineage = replace(world.bot.lineage, pause=lambda: world.load(world.shop.catalog()))
+    world.bot.lineage = replace(
+        world.bot.lineage,
+        reader=replace(world.bot.lineage.reader, pause=lambda: world.load(world.shop.catalog())),
+    )
     assert world.sweep() == []
 
 

@@ -45,7 +45,9 @@ def test_an_ingestion_caught_half_way_is_one_card(world):
     columns = {"payment_id": "raw_payments.id", "order_id": "raw_payments.order_id"}
     records = dbt_model("stg_payments", columns, "select id as payment_id, order_id from raw_payments")
     world.load([record for record in records if record["aspectName"] == "schemaMetadata"])
-    world.bot.lineage = replace(world.bot.lineage, pause=lambda: world.load(records))
+    world.bot.lineage = replace(
+        world.bot.lineage, reader=replace(world.bot.lineage.reader, pause=lambda: world.load(records))
+    )
     [card] = world.sweep()
     assert "column amount was removed" in words(card) and "churn_3" in words(card)
     assert world.sweep() == []

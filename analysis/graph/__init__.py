@@ -1,0 +1,149 @@
+"""The lineage graph over columns and assets. `index` describes its points, and `walks` goes through them."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from analysis import urns
+from analysis.assets import AssetType
+from analysis.catalog import Catalog
+from analysis.graph.building import build
+from analysis.graph.index import INDIRECT, VALUE, Index, Link
+from analysis.graph.walks import Walk, Ways, walk
+from analysis.links import Numbers
+from analysis.models import cut_off, known_inputs
+from analysis.serving import serving
+
+__all__ = ["INDIRECT", "VALUE", "Graph", "Link", "Walk"]
+
+
+class Graph:
+    def __init__(self, catalog: Catalog, index: Index | None = None) -> None:
+        """`index` is one that was built for this very catalog."""
+        self.catalog = catalog
+        self.nodes = catalog.nodes
+        self.index = index or build(catalog)
+        self._first = 2 * len(self.nodes)
+        numbers = np.arange(len(self.nodes), dtype=np.int32)
+        self.owner = np.concatenate([numbers.repeat(2), numbers.repeat(np.diff(self.index.first_column))])
+
+    def __contains__(self, urn: str) -> bool:
+        return self.catalog.node(urn) in self.catalog.numbers
+
+    def number(self, urn: str) -> int:
+        return self.catalog.numbers[self.catalog.node(urn)]
+
+    def some(self, urn: str) -> int:
+        return 2 * self.number(urn)
+
+    def all(self, urn: str) -> int:
+        return self.some(urn) + 1
+
+    def points(self, urn: str, name: str) -> list[int]:
+        """The column of that exact name, or else those that differ from it only in case."""
+        points, names, folded = self.column_points(urn), self.column_names(urn), name.casefold()
+        if name in names:
+            return [points[names.index(name)]]
+        return [point for point, own in zip(points, names, strict=True) if own.casefold() == folded]
+
+    def column_names(self, urn: str) -> list[str]:
+        """The columns that a schema or an edge names."""
+        points, index = self.column_points(urn), self.index
+        own = index.name_of[points.start - self._first : points.stop - self._first]
+        return list(map(index.names.__getitem__, own.tolist()))
+
+    def column_points(self, urn: str) -> range:
+        number, first = self.number(urn), self.index.first_column
+        return range(self._first + first[number], self._first + first[number + 1])
+
+    def having_column(self, name: str) -> list[str]:
+        folded = name.casefold()
+        spellings = [number for number, own in enumerate(self.index.names) if own.casefold() == folded]
+        return self._nodes_of(self._first + np.flatnonzero(np.isin(self.index.name_of, spellings)))
+
+    def sources(self, point: int, links: Link) -> list[int]:
+        """The points of other assets that lead straight to it."""
+        back = self._upwards.across
+        row = back.row(point)
+        return [int(source) for source in back.targets[row][back.kinds[row] & (int(links) & 255) > 0]]
+
+    def describe(self, point: int) -> tuple[str, str]:
+        """The point's node, and its column if it is one of a dataset."""
+        node = self.nodes[self.owner[point]]
+        is_column = point >= self._first and urns.entity_type(node) == AssetType.DATASET
+        return node, self.index.names[self.index.name_of[point - self._first]] if is_column else ""
+
+    def reached_nodes(self, walked: Walk) -> Numbers:
+        """By number."""
+        points = walked.points
+        numbers: Numbers = points[(points < self._first) & (points & 1 == 0)] >> 1
+        return numbers
+
+    def nodes_touched(self, walked: Walk) -> list[str]:
+        """For a walk upstream, which passes through a node's columns without marking the node."""
+        return self._nodes_of(walked.points)
+
+    def reached_columns(self, walked: Walk) -> Numbers:
+        return np.sort(walked.points[walked.points >= self._first])
+
+    def named_points(self, walked: Walk) -> Numbers:
+        """Whether an edge from another asset names each point, as opposed to a blind hop covering it."""
+        named, across = np.zeros(len(self.owner), dtype=bool), self.index.across
+        named[across.targets.take(across.leaving(walked.points)[0])] = True
+        return named
+
+    def walk(
+        self, starts: Sequence[int], links: Link, closed: Iterable[int] = (), upstream: bool = False
+    ) -> Walk:
+        return walk(self._upwards if upstream else self._downwards, starts, links, closed)
+
+    @cached_property
+    def link_kinds(self) -> Link:
+        """Those that occur. Walks that differ only in others are the same."""
+        held = (np.bitwise_or.reduce(own.kinds) for own in (self.index.across, self.index.within) if own)
+        return Link(int(np.bitwise_or.reduce(list(held)))) | Link.COLUMN | Link.WHOLE
+
+    @cached_property
+    def cut_off(self) -> list[str]:
+        return cut_off(self.catalog)
+
+    @cached_property
+    def serving(self) -> dict[int, bool | None]:
+        """For each model, by number."""
+        models = self.catalog.of_type(AssetType.MODEL)
+        return {self.number(model): serving(self.catalog, model).serving for model in models}
+
+    @cached_property
+    def inputs(self) -> tuple[Numbers, Numbers]:
+        """Each column that a model or a feature is known to read: the reader's number, and the point."""
+        pairs = [
+            (self.number(reader), point)
+            for kind in (AssetType.MODEL, AssetType.FEATURE)
+            for reader in self.catalog.of_type(kind)
+            for stop in known_inputs(self.catalog, reader)
+            for point in self.points(*stop)
+        ]
+        readers, points = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
+        return readers, points
+
+    @cached_property
+    def never_ingested(self) -> list[int]:
+        assets = self.catalog.assets
+        return [
+            n for n, node in enumerate(self.nodes) if node not in assets and not self.catalog.members(node)
+        ]
+
+    @cached_property
+    def _downwards(self) -> Ways:
+        own = self.index
+        return Ways(own.across, own.within, self.catalog.flows, self.owner, own.first_column, 1)
+
+    @cached_property
+    def _upwards(self) -> Ways:
+        own = self.index
+        within = own.within and own.within.reversed()
+        return Ways(own.across.reversed(), within, self.catalog.backflows, self.owner, own.first_column, 0)
+
+    def _nodes_of(self, points: Numbers) -> list[str]:
+        return [self.nodes[number] for number in np.unique(self.owner[points]).tolist()]

@@ -1,0 +1,201 @@
+"""Works out a catalog's index. Column edges are handled as arrays, since there can be millions."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import count, pairwise
+
+import numpy as np
+
+from analysis import urns
+from analysis.assets import AssetType, ColumnEdge, Edge
+from analysis.catalog import Catalog
+from analysis.derived import Derivation, derive
+from analysis.graph.index import Index, Link, pair
+from analysis.links import Links, Numbers, spans
+from analysis.packed import ColumnEdges, Columns
+from analysis.sql.results import Role
+
+
+class _Edges:
+    """Column edges by the numbers of their nodes and names. The name 0 is the empty one."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self.names: dict[str, int] = defaultdict(count().__next__)
+        self.names[""]
+        self.sources, self.targets, self.read, self.made = (array("i") for _ in range(4))
+        self.kinds = array("B")
+        self.recorded: set[Edge] = set()
+        self.fed: set[str] = set()
+
+    def add_recorded(self) -> None:
+        catalog, name = self.catalog, self.names.__getitem__
+        for asset in catalog.live():
+            if not asset.column_edges:
+                continue
+            ends, sources, targets, read, made = ColumnEdges.of(asset.column_edges).parts()
+            nodes = list(map(catalog.node, ends))
+            job = asset.urn if urns.entity_type(asset.urn) == AssetType.JOB else ""
+            if (
+                job
+                or len(set(nodes)) < len(nodes)
+                or any(map(catalog.is_removed, ends))
+                or not {*sources}.isdisjoint(targets)
+            ):
+                self._add_each(job, asset.column_edges)
+                continue
+            number = [catalog.numbers[node] for node in nodes].__getitem__
+            self.sources.extend(map(number, sources))
+            self.targets.extend(map(number, targets))
+            self.read.extend(map(name, read))
+            self.made.extend(map(name, made))
+            self.kinds.frombytes(bytes([Link.COLUMN]) * len(sources))
+            self.recorded.update(Edge(nodes[a], nodes[b]) for a, b in set(zip(sources, targets, strict=True)))
+            self.fed.update(nodes[at] for at in set(targets))
+
+    def add_derived(self, derivation: Derivation) -> None:
+        for job, edge, role in derivation.edges:
+            direct = edge.source in self.catalog.upstreams(job or edge.target)
+            fills_gap = direct and Edge(edge.source, job or edge.target) not in self.recorded
+            value = Link.COLUMN if fills_gap else Link.UNRECORDED
+            self._connect(job, edge, value if role is Role.VALUE else Link[role.name])
+
+    def _add_each(self, job: str, edges: Iterable[ColumnEdge]) -> None:
+        node = self.catalog.node
+        for edge in edges:
+            if not (self.catalog.is_removed(edge.source) or self.catalog.is_removed(edge.target)):
+                self.recorded.update(self._connect(job, edge, Link.COLUMN))
+                self.fed.update({node(edge.target)} - {node(edge.source)})
+
+    def _connect(self, job: str, edge: ColumnEdge, link: Link) -> list[Edge]:
+        node, number = self.catalog.node, self.catalog.numbers
+        stops = [(node(edge.source), edge.source_column), (node(edge.target), edge.target_column)]
+        if job:
+            stops.insert(1, (job, f"{stops[1][0]} {edge.target_column}"))
+        elif stops[0][0] == stops[1][0] and edge.source_column.casefold() == edge.target_column.casefold():
+            return []  # A copy between twins, which may outlive its column.
+        for (source, read), (target, made) in pairwise(stops):
+            self.sources.append(number[source])
+            self.targets.append(number[target])
+            self.read.append(self.names[read])
+            self.made.append(self.names[made])
+            self.kinds.append(link)
+            link = Link.COLUMN
+        return [Edge(source, target) for (source, _), (target, _) in pairwise(stops)]
+
+
+class _Points:
+    """Gives each column of a schema a point, and each that only an edge names."""
+
+    def __init__(self, edges: _Edges) -> None:
+        catalog, counts, declared = edges.catalog, array("i"), array("i")
+        for node in catalog.nodes:
+            members = catalog.members(node)
+            names = Columns.of(members[0].columns).names if len(members) == 1 else []
+            if len(members) > 1 or len(set(names)) < len(names):
+                names = [column.name for column in catalog.columns(node)]
+            counts.append(len(names))
+            declared.extend(map(edges.names.__getitem__, names))
+        folded: dict[str, int] = defaultdict(count().__next__)
+        self._fold = np.array([folded[name.casefold()] for name in edges.names], dtype=np.int32)
+        self._size = len(catalog.nodes)
+        self.owner = np.repeat(np.arange(self._size, dtype=np.int32), np.asarray(counts, dtype=np.int32))
+        self.name_of = np.asarray(declared, dtype=np.int32)
+        self._sort()
+        for nodes, names_read in ((edges.sources, edges.read), (edges.targets, edges.made)):
+            self._add_missing(np.asarray(nodes, dtype=np.int32), np.asarray(names_read, dtype=np.int32))
+
+    @property
+    def first_column(self) -> Numbers:
+        return np.searchsorted(self.owner, np.arange(self._size + 1, dtype=np.int32)).astype(np.int32)
+
+    def find(self, nodes: Numbers, names: Numbers) -> tuple[Numbers, Numbers]:
+        """The points that they name, and for each the place of what named it.
+
+        That is the column of that name, or else all that differ from it only in case. No name is *some*.
+        """
+        unnamed, named = np.flatnonzero(names == 0), np.flatnonzero(names)
+        groups = np.searchsorted(self._keys, pair(nodes[named], self._fold[names[named]]))
+        alike, places = spans(self._groups, groups)
+        columns, places = self._order[alike], named[places]
+        if len(places) > len(named):
+            is_exact = self.name_of[columns] == names[places]
+            kept = is_exact | ~np.isin(places, places[is_exact])
+            columns, places = columns[kept], places[kept]
+        points = np.concatenate([columns + 2 * self._size, 2 * nodes[unnamed]]).astype(np.int32)
+        return points, np.concatenate([places, unnamed]).astype(np.int32)
+
+    def _sort(self) -> None:
+        keys = pair(self.owner, self._fold[self.name_of])
+        self._order = np.argsort(keys, kind="stable").astype(np.int32)
+        keys = keys[self._order]
+        self._groups = np.append(np.flatnonzero(np.diff(keys, prepend=-1)), len(keys)).astype(np.int32)
+        self._keys = keys[self._groups[:-1]]
+
+    def _add_missing(self, nodes: Numbers, names: Numbers) -> None:
+        keys = pair(nodes, self._fold[names])
+        missing = np.flatnonzero(
+            (names != 0) & (np.append(self._keys, -1)[np.searchsorted(self._keys, keys)] != keys)
+        )
+        if missing.size:
+            fresh = missing[np.sort(np.unique(keys[missing], return_index=True)[1])]
+            owner, name_of = np.append(self.owner, nodes[fresh]), np.append(self.name_of, names[fresh])
+            order = np.argsort(owner, kind="stable")
+            self.owner, self.name_of = owner[order], name_of[order]
+            self._sort()
+
+
+def build(catalog: Catalog) -> Index:
+    derivation, edges = derive(catalog), _Edges(catalog)
+    edges.add_recorded()
+    edges.add_derived(derivation)
+    points, numbers = _Points(edges), catalog.numbers
+    size = 2 * len(catalog.nodes) + len(points.owner)
+    source_nodes, target_nodes, read, made = (
+        np.asarray(own, dtype=np.int32) for own in (edges.sources, edges.targets, edges.read, edges.made)
+    )
+    sources, places = points.find(source_nodes, read)
+    targets, chosen = points.find(target_nodes[places], made[places])
+    sources, places = sources[chosen], places[chosen]
+    kinds, inside = np.asarray(edges.kinds, dtype=np.uint8)[places], (source_nodes == target_nodes)[places]
+    within = Links.of(size, sources[inside], targets[inside], kinds[inside]) if inside.any() else None
+    hops = np.array(
+        list(_hops_without_columns(catalog, edges.recorded | derivation.complete)), dtype=np.int32
+    )
+    hop_sources, hop_targets, hop_kinds = hops.reshape(-1, 3).T
+    is_opaque = hop_kinds == Link.TABLE
+    across = Links.of(
+        size,
+        np.append(sources[~inside], 2 * hop_sources),
+        np.append(targets[~inside], 2 * hop_targets + is_opaque),
+        np.append(kinds[~inside], hop_kinds.astype(np.uint8)),
+    )
+    return Index(
+        *(list(edges.names), points.name_of, points.first_column, across, within),
+        opaque=np.sort(pair(hop_sources[is_opaque], hop_targets[is_opaque])),
+        recorded=np.array(sorted(numbers[node] for node in edges.fed), dtype=np.int32),
+        unreadable=derivation.unreadable,
+        readings=sorted(derivation.keys),
+    )
+
+
+def _hops_without_columns(catalog: Catalog, covered: set[Edge]) -> Iterable[tuple[int, int, int]]:
+    """A chart that is affected affects its dashboard for certain. Any other such hop is blind."""
+    computed = {catalog.node(asset.urn) for asset in catalog.live() if asset.has_computed_fields}
+    for edge in catalog.edges():
+        if edge in covered and edge.target not in computed:
+            continue
+        types = urns.entity_type(edge.source), urns.entity_type(edge.target)
+        if types == (AssetType.CHART, AssetType.DASHBOARD):
+            yield catalog.numbers[edge.source], catalog.numbers[edge.target], Link.COLUMN
+        elif edge in covered or not _is_covered_beside(catalog, edge, covered):
+            yield catalog.numbers[edge.source], catalog.numbers[edge.target], Link.TABLE
+
+
+def _is_covered_beside(catalog: Catalog, edge: Edge, covered: set[Edge]) -> bool:
+    """The orchestrator knows no columns, but the warehouse may know them for the very same step."""
+    if urns.entity_type(edge.source) not in (AssetType.JOB, AssetType.RUN):
+        return False
+    inputs = [node for node in catalog.upstreams(edge.source) if urns.entity_type(node) != AssetType.JOB]
+    return bool(inputs) and all(Edge(node, edge.target) in covered for node in inputs)

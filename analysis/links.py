@@ -1,0 +1,69 @@
+"""Directed links between numbered things, in compressed sparse rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Numbers = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Links:
+    starts: Numbers  # Where each source's row begins in `targets`, and at the end where the last one stops.
+    targets: Numbers
+    kinds: Numbers
+
+    @classmethod
+    def of(cls, size: int, sources: Numbers, targets: Numbers, kinds: Numbers | None = None) -> "Links":
+        """Of the links between one pair, the lowest kind is kept. Kinds are under 256."""
+        keys = sources.astype(np.int64)
+        keys *= size
+        keys += targets
+        keys <<= 8
+        if kinds is not None:
+            keys |= kinds
+        keys.sort()
+        lowest = (keys & 255).astype(np.uint8)
+        keys >>= 8
+        first = np.ones(len(keys), dtype=bool)
+        np.not_equal(keys[1:], keys[:-1], out=first[1:])
+        rows, columns = np.divmod(keys[first], max(size, 1))
+        starts = np.zeros(size + 1, dtype=np.int32)
+        np.cumsum(np.bincount(rows, minlength=size), out=starts[1:])
+        return cls(starts, columns.astype(np.int32), lowest[first])
+
+    @property
+    def sources(self) -> Numbers:
+        return np.repeat(np.arange(len(self.starts) - 1, dtype=np.int32), np.diff(self.starts))
+
+    def reversed(self) -> "Links":
+        return Links.of(len(self.starts) - 1, self.targets, self.sources, self.kinds)
+
+    def row(self, source: int) -> slice:
+        return slice(self.starts[source], self.starts[source + 1])
+
+    def reachable(self, source: int) -> Numbers:
+        """With the source itself."""
+        seen = np.zeros(len(self.starts) - 1, dtype=bool)
+        levels = [np.array([source])]
+        while len(levels[-1]):
+            seen[levels[-1]] = True
+            beside = self.targets.take(self.leaving(levels[-1])[0])
+            levels.append(np.unique(beside[~seen[beside]]))
+        return np.concatenate(levels)
+
+    def leaving(self, sources: Numbers) -> tuple[Numbers, Numbers]:
+        """The places in `targets` of all their links, and for each the place of its source in `sources`."""
+        return spans(self.starts, sources)
+
+
+def spans(starts: Numbers, chosen: Numbers) -> tuple[Numbers, Numbers]:
+    """Every number from `starts[n]` up to `starts[n + 1]` for each chosen n, and n's place in `chosen`."""
+    ends = starts[1:].take(chosen)
+    counts = ends - starts.take(chosen)
+    places = np.arange(len(chosen)).repeat(counts)
+    numbers = (ends - counts.cumsum()).take(places)
+    numbers += np.arange(len(places))
+    return numbers, places

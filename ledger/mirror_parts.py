@@ -1,0 +1,96 @@
+"""The catalog and its graph as bytes.
+
+A part of the catalog is MessagePack: JSON of its assets' fields, and each asset's packed columns and column
+edges. The graph is a JSON head followed by little-endian arrays. It is a cache, which the assets can rebuild.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import astuple, fields
+from operator import attrgetter
+from sys import intern
+from typing import Any
+from zlib import crc32
+
+import msgspec
+import numpy as np
+
+from analysis.assets import Asset, Edge, Sql
+from analysis.catalog import Layout
+from analysis.graph import Graph
+from analysis.graph.index import Index
+from analysis.links import Links
+from analysis.packed import ColumnEdges, Columns, dumps, loads
+
+PART_BYTES = 4_000_000
+_BUCKETS = 1024
+_FIELDS = [own.name for own in fields(Asset) if own.name not in ("columns", "column_edges")]
+_VALUES = attrgetter(*_FIELDS)
+
+
+def _texts(texts: list[str]) -> tuple[str, ...]:
+    return tuple(map(intern, texts))
+
+
+def _pairs(pairs: list[list[str]]) -> tuple[tuple[str, ...], ...]:
+    return tuple([(intern(key), value) for key, value in pairs])
+
+
+_READERS: dict[str, Callable[[Any], object]] = {
+    "urn": intern,
+    "edges": lambda edges: tuple([Edge(intern(source), intern(target)) for source, target in edges]),
+    "sql": lambda statements: tuple(Sql(*own) for own in statements),
+    **dict.fromkeys(("metrics", "properties"), _pairs),
+    **dict.fromkeys(("queries", "owners", "tags", "terms", "siblings", "aliases", "domains"), _texts),
+}
+
+
+def bucket_of(urn: str) -> int:
+    return crc32(urn.encode(errors="replace")) % _BUCKETS
+
+
+def pack_assets(assets: Sequence[Asset]) -> bytes:
+    rows = []
+    for asset in assets:
+        row = {name: value for name, value in zip(_FIELDS, _VALUES(asset), strict=True) if value}
+        rows.append(row | {"sql": list(map(astuple, asset.sql))} if asset.sql else row)
+    columns = [Columns.of(asset.columns).data for asset in assets]
+    return msgspec.msgpack.encode(
+        [dumps(rows), columns, [ColumnEdges.of(own.column_edges).data for own in assets]]
+    )
+
+
+def unpack_assets(part: bytes) -> Iterator[Asset]:
+    text, columns, edges = msgspec.msgpack.decode(part)
+    for row, own_columns, own_edges in zip(loads(text), columns, edges, strict=True):
+        for name in row.keys() & _READERS.keys():
+            row[name] = _READERS[name](row[name])
+        yield Asset(**row, columns=Columns(own_columns), column_edges=ColumnEdges(own_edges))
+
+
+def pack_graph(graph: Graph) -> Iterator[bytes]:
+    index = graph.index
+    links = (graph.catalog.flows, index.across, index.within)
+    arrays = [index.name_of, index.first_column, index.opaque, index.recorded]
+    arrays += [array for own in links if own for array in (own.starts, own.targets, own.kinds)]
+    arrays = [array.astype(array.dtype.newbyteorder("<"), copy=False) for array in arrays]
+    shapes = [(array.dtype.str, len(array)) for array in arrays]
+    yield dumps([graph.nodes, index.names, index.unreadable, index.readings, shapes])
+    for array in arrays:
+        whole = array.view(np.uint8)
+        yield from (whole[start : start + PART_BYTES].tobytes() for start in range(0, len(whole), PART_BYTES))
+
+
+def unpack_graph(parts: Iterable[bytes]) -> tuple[Layout, Index]:
+    parts = iter(parts)
+    nodes, names, unreadable, readings, shapes = loads(next(parts))
+    arrays = [np.empty(length, dtype=kind) for kind, length in shapes]
+    for array in arrays:
+        whole = array.view(np.uint8)
+        for start in range(0, len(whole), PART_BYTES):
+            whole[start : start + PART_BYTES] = np.frombuffer(next(parts), dtype=np.uint8)
+    name_of, first_column, opaque, recorded = arrays[:4]
+    flows, across, *within = (Links(*arrays[start : start + 3]) for start in range(4, len(arrays), 3))
+    index = Index(
+        names, name_of, first_column, across, next(iter(within), None), opaque, recorded, unreadable, readings
+    )
+    return Layout(list(map(intern, nodes)), flows), index
