@@ -116,7 +116,7 @@ class Catalog:
         return [asset.urn for asset in self.live() if asset.subject in twins]
 
     def labels(self, urn: str) -> dict[str, set[str]]:
-        """Tags and terms on either twin: the table's under "", a column's under its lower-case name."""
+        """Tags and terms on either twin: the table's under "", a column's, if any, by lower-case name."""
         labels: dict[str, set[str]] = defaultdict(set)
         for asset in self.members(urn):
             labels[""].update(asset.tags, asset.terms)

@@ -119,7 +119,11 @@ class LineageWatch:
         known, scope = before.catalog, self.scope
         with self.database.read() as connection:
             known.sql_readings.update(mirror.stored_readings(connection))
-        assets = (asset for urn, asset in {**known.assets, **found.changed}.items() if urn not in found.gone)
+        assets = (
+            asset
+            for urn, asset in {**known.assets, **found.respelt, **found.changed}.items()
+            if urn not in found.gone
+        )
         after = Graph(Catalog(assets, known.serving_rules, dict(known.sql_readings)))
         watched, is_first = coverage(after, scope), not before.generation
         joined = {
@@ -128,7 +132,7 @@ class LineageWatch:
             if scope.holds(after.catalog, node) and not was.holds(after.catalog, node)
         }
         assessed = [] if is_first else self._assess(before, after, found, now)
-        manifest = self.mirror.stage(before, after, [*found.changed, *found.gone])
+        manifest = self.mirror.stage(before, after, [*found.changed, *found.respelt, *found.gone])
         with self.database.write() as connection:
             if not mirror.advance(connection, before.generation, manifest):
                 return

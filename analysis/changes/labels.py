@@ -22,8 +22,10 @@ def label_changes(pair: Pair) -> Iterator[Change]:
         return
     old, new = before.labels(pair.earlier), after.labels(pair.node)
     names = {column.name.casefold(): column.name for column in after.columns(pair.node)}
-    for key in sorted(old.keys() & new.keys()):
-        had, has = old[key] - {TAG}, new[key] - {TAG}
+    for key in sorted(
+        {"", *(column.name.casefold() for column in before.columns(pair.earlier))} & {"", *names}
+    ):
+        had, has = (side.get(key, set()) - {TAG} for side in (old, new))
         if had != has:
             moves = [
                 f"{verb} {_names(pair, side)}"

@@ -1,21 +1,22 @@
 """Turns an entity's aspects, as DataHub sends them, into a normalised Asset."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from functools import lru_cache
-from hashlib import sha1
+from hashlib import blake2b
 from sys import intern
 from typing import Any
 
 from analysis import urns
 from analysis.assets import Asset, AssetType, Edge, Sql
 from analysis.errors import HeadwaterError
-from analysis.packed import ColumnEdges, ColumnRow, Columns, dumps
+from analysis.packed import ColumnEdges, ColumnRow, Columns
 
 Json = Mapping[str, Any]
 
 # Raise it when the same aspects would give another Asset, so that the next sweep makes each anew.
-_VERSION = 1
+_VERSION = b"1"
+_STAMP = re.compile(rb'Stamp": ?\{[^{}]*\}')
 _GOVERNED = ("status", "ownership", "globalTags", "glossaryTerms", "structuredProperties", "domains")
 _OWN_PROPERTIES = "urn:li:structuredProperty:headwater."
 # The aspect that holds the name comes first. The key aspect is there because scroll drops an entity that
@@ -90,13 +91,9 @@ def to_asset(urn: str, aspects: Mapping[str, Json], digest: int = 0) -> Asset | 
     return None if urns.entity_type(urn) == AssetType.FIELD and not (asset.tags or asset.terms) else asset
 
 
-def digest_of(aspects: Mapping[str, Json]) -> int:
-    """Tells an unchanged entity far sooner than `to_asset`. Drops the stamps that each run renews."""
-    with suppress(AttributeError, TypeError):  # `to_asset` says what is wrong with it.
-        for upstream in (aspects.get("upstreamLineage") or {}).get("upstreams") or ():
-            upstream.pop("auditStamp", None)
-            upstream.pop("created", None)
-    return int.from_bytes(sha1(dumps([_VERSION, aspects]), usedforsecurity=False).digest()[:7]) + 1
+def digest_of(entity: bytes) -> int:
+    """Tells an unchanged entity from its JSON. The stamps that each ingestion renews do not count."""
+    return int.from_bytes(blake2b(_STAMP.sub(b"", entity), digest_size=8, salt=_VERSION).digest()) >> 1
 
 
 def to_assets(entities: Mapping[str, Mapping[str, Json]]) -> list[Asset]:

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +19,7 @@ _READ_ATTEMPTS = 3
 _LONGEST_WAIT = 30.0
 _EVENTS = {"topic": "MetadataChangeLog_Versioned_v1", "limit": 5000}
 
+Decoder = Callable[[bytes], Any]
 Entity = tuple[str, dict[str, Any]]
 
 
@@ -101,13 +102,18 @@ class DataHub:
         return ""
 
     def scroll(self, entity_type: str, aspects: Sequence[str]) -> Iterator[Entity]:
-        """Every entity of the type, soft-deleted ones too. Pages may be short or empty before the end."""
+        return map(decode_entity, self.scroll_undecoded(entity_type, aspects))
+
+    def scroll_undecoded(self, entity_type: str, aspects: Sequence[str]) -> Iterator[bytes]:
+        """The JSON of every entity of the type, soft-deleted ones too. Pages may be short or empty."""
         query = {"count": self._options.page_size, "includeSoftDelete": "true", "skipCache": "true"}
         while True:
-            page = self._read("scroll", query, {"entities": [entity_type], "aspects": list(aspects)})
+            page = self._read(
+                "scroll", query, {"entities": [entity_type], "aspects": list(aspects)}, _split_page
+            )
             if not isinstance(page, dict) or not isinstance(page.get("entities"), list):
                 raise self._not_datahub()
-            yield from map(_values, page["entities"])
+            yield from page["entities"]
             if not page.get("scrollId"):
                 return
             if page["scrollId"] == query.get("scrollId"):
@@ -189,17 +195,24 @@ class DataHub:
             raise self._not_datahub()
         return found
 
-    def _read(self, path: str, query: dict[str, Any], body: object) -> Any:
+    def _read(self, path: str, query: dict[str, Any], body: object, decode: Decoder | None = None) -> Any:
         for attempt in range(1, _READ_ATTEMPTS):
             try:
-                return self._request(path, query, body)
+                return self._request(path, query, body, decode=decode)
             except UnavailableError as error:
                 time.sleep(
                     min(0.25 * attempt if error.retry_after is None else error.retry_after, _LONGEST_WAIT)
                 )
-        return self._request(path, query, body)
+        return self._request(path, query, body, decode=decode)
 
-    def _request(self, path: str, query: dict[str, Any], body: object, wait_seconds: int = 0) -> Any:
+    def _request(
+        self,
+        path: str,
+        query: dict[str, Any],
+        body: object,
+        wait_seconds: int = 0,
+        decode: Decoder | None = None,
+    ) -> Any:
         """A GET if there is no body. `wait_seconds` is how long the server was asked to hold the call."""
         options = self._options
         send = self._session.get if body is None else self._session.post
@@ -221,7 +234,7 @@ class DataHub:
         if response.status_code != 200:
             raise self._refusal(response)
         try:
-            return _decode(response.content)
+            return (decode or _decode)(response.content)
         except ValueError:
             raise self._not_datahub() from None
 
@@ -262,6 +275,27 @@ def _decode(content: bytes | str) -> Any:
     except (msgspec.DecodeError, ValueError):
         # As in requests, a byte that is not UTF-8 spoils one character and not the page.
         return json.loads(content if isinstance(content, str) else content.decode("utf-8-sig", "replace"))
+
+
+class _Page(msgspec.Struct):
+    entities: list[msgspec.Raw]
+    cursor: str | None = msgspec.field(default=None, name="scrollId")
+
+
+def _split_page(content: bytes) -> Any:
+    """Finding where each entity ends is far quicker than decoding it."""
+    try:
+        page = msgspec.json.decode(content, type=_Page)
+        return {"entities": list(map(bytes, page.entities)), "scrollId": page.cursor}
+    except (msgspec.DecodeError, ValueError):
+        whole = _decode(content)
+        if isinstance(whole, dict) and isinstance(whole.get("entities"), list):
+            whole["entities"] = [json.dumps(entity).encode() for entity in whole["entities"]]
+        return whole
+
+
+def decode_entity(text: bytes) -> Entity:
+    return _values(_decode(text))
 
 
 def _change(event: Any) -> tuple[str, str] | None:

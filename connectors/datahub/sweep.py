@@ -8,7 +8,7 @@ from itertools import count
 
 from analysis.assets import DESCRIPTIVE, Asset
 from connectors.datahub.aspects import ASPECTS, digest_of, to_asset
-from connectors.datahub.client import DataHub, Entity, ForbiddenError
+from connectors.datahub.client import DataHub, Entity, ForbiddenError, decode_entity
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +19,7 @@ _TOLD_EVERY = 1000
 class Differences:
     changed: dict[str, Asset] = field(default_factory=dict)
     gone: set[str] = field(default_factory=set)
+    respelt: dict[str, Asset] = field(default_factory=dict)  # The same as before, but for their digest.
     settling: dict[str, datetime] = field(default_factory=dict)  # Since when each asset has lacked an edge.
 
 
@@ -31,23 +32,28 @@ def sweep(
     """Raises if any page fails: part of a catalog says nothing about what was deleted."""
     found, seen = Differences(gone=set(known if only is None else only)), count(1)
 
-    def see(entity: Entity) -> None:
-        urn, aspects = entity
-        was, digest = known.get(urn), digest_of(aspects)
-        if asset := was if was and was.digest == digest else to_asset(urn, aspects, digest):
-            found.gone.discard(urn)
-            if asset is not was and asset != was:
+    by_digest = {asset.digest: urn for urn, asset in known.items()} if only is None else {}
+
+    def see(entity: Entity, digest: int = 0) -> None:
+        if asset := to_asset(*entity, digest):
+            found.gone.discard(asset.urn)
+            if asset != known.get(asset.urn):
                 found.changed[asset.urn] = asset
-        if (number := next(seen)) % _TOLD_EVERY == 0:
-            progress(number)
+            elif digest:
+                found.respelt[asset.urn] = asset
 
     def unseen(entity_type: str) -> list[str]:
         return sorted(urn for urn in found.gone if urn.startswith(f"urn:li:{entity_type}:"))
 
     for entity_type, aspects in ASPECTS.items():
         try:
-            for entity in datahub.scroll(entity_type, aspects) if only is None else ():
-                see(entity)
+            for text in datahub.scroll_undecoded(entity_type, aspects) if only is None else ():
+                if (digest := digest_of(text)) in by_digest:
+                    found.gone.discard(by_digest[digest])
+                else:
+                    see(decode_entity(text), digest)
+                if (number := next(seen)) % _TOLD_EVERY == 0:
+                    progress(number)
             # Scroll lists from the search index, which lags; only the database can say what is gone.
             for entity in datahub.get_many(entity_type, unseen(entity_type), aspects):
                 see(entity)
