@@ -48,6 +48,7 @@ from jobs.digest import Digest
 from jobs.dispatch import Dispatch, QuietOptions
 from jobs.draw_charts import ChartDelivery
 from jobs.follow_events import EventFollower
+from jobs.prune import Prune
 from jobs.read_catalog import CatalogReader
 from jobs.refresh import Refresh
 from jobs.schedule import Job
@@ -278,6 +279,18 @@ class Headwater:
             self.database, self.mirror, self.datahub, self.settings.evidence.suspect_days, self.clock
         )
 
+    @cached_property
+    def prune(self) -> Prune:
+        kept = self.settings.retention
+        return Prune(
+            self.database,
+            self.metrics.metrics,
+            kept.readings_days,
+            kept.queue_days,
+            self.clock,
+            self.stopping,
+        )
+
     def web_jobs(self) -> list[Job]:
         """Several, so that a slow answer or a long batch does not keep the next person waiting."""
         answer = self.questions.answer_waiting
@@ -288,22 +301,13 @@ class Headwater:
             self.settings.schedule,
             card_wording(self.configuration, self.database, self.clock),
         )
+        events = Job(
+            "follow events", _POLL_SECONDS, self.events.run, after="watch lineage", lease="watch lineage"
+        )
         return [
             *([Job("word cards", 5, wording.run)] if wording else []),
             Job("watch lineage", schedule.lineage_minutes * 60, self.sweep),
-            *(
-                [
-                    Job(
-                        "follow events",
-                        _POLL_SECONDS,
-                        self.events.run,
-                        after="watch lineage",
-                        lease="watch lineage",
-                    )
-                ]
-                if self.settings.datahub.events
-                else []
-            ),
+            *([events] if self.settings.datahub.events else []),
             Job("watch metrics", schedule.metrics_minutes * 60, self.metrics.run, after="watch lineage"),
             Job("watch proxies", schedule.lineage_minutes * 60, self.proxies.run, after="watch lineage"),
             Job("dispatch findings", _POLL_SECONDS, self.dispatch.run),
@@ -319,6 +323,7 @@ class Headwater:
             ),
             Job("copy the directory", 60, self.directory.run),
             Job("post the digest", 60, self.digest.run),
+            Job("prune", 3600, self.prune.run, after="watch metrics"),
         ]
 
 

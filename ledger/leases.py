@@ -113,7 +113,8 @@ def is_lost(connection: Connection) -> bool:
     """In a write transaction the answer holds until the commit. Work under no lease has none to lose."""
     if (tenure := _tenure.get()) is None:
         return False
-    return connection.scalar(select(leases.c.holder).where(leases.c.name == tenure.name)) != tenure.holder
+    holder: str | None = connection.scalar(select(leases.c.holder).where(leases.c.name == tenure.name))
+    return holder != tenure.holder
 
 
 def may_go_on(connection: Connection) -> bool:

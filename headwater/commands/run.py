@@ -16,6 +16,7 @@ from headwater.commands.output import say
 from headwater.configuration import Configuration, load
 from headwater.engines import own_database
 from headwater.routes import SLACK_PATH, build_routes
+from headwater.runtime import tune_for_large_catalogs
 from headwater.signals import Stop
 from headwater.wiring import Headwater
 from ledger import migrations
@@ -31,6 +32,7 @@ _NO_CHANNEL = "CUNSET"
 
 def run(config: Path | None, role: Role, host: str, trial: Trial | None, json_logs: bool, stop: Stop) -> None:
     logs.start(logs.LogOptions(logging.INFO, json_logs))
+    tune_for_large_catalogs()
     try:
         configuration = load(config, required=trial is None)
         with ExitStack() as stack:
@@ -106,7 +108,7 @@ def _start_dry_run(stack: ExitStack, real: Configuration, stop: Stop) -> None:
 def _build(stack: ExitStack, configuration: Configuration) -> Headwater:
     database = stack.enter_context(own_database(configuration, create=True))
     headwater = Headwater(configuration, database)
-    headwater.lineage_apart = True  # type: ignore[attr-defined, unused-ignore]
+    headwater.lineage_apart = True
     # Replicas share a PostgreSQL database, so there the release step migrates it.
     if database.engine.dialect.name == "sqlite":
         migrations.migrate(database)
