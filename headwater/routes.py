@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from slack_bolt import App, BoltRequest
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
@@ -52,20 +52,24 @@ def build_routes(
 
     async def from_slack(request: Request) -> Response:
         body = bytearray()
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MAX_BODY_BYTES:
-                return PlainTextResponse("The request is too large.", 413)
+        try:
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > MAX_BODY_BYTES:
+                    return PlainTextResponse("The request is too large.", 413)
+        except ClientDisconnect:
+            return PlainTextResponse("The request broke off.", 400)
         if slack_app is None:
             return PlainTextResponse("This process takes no requests from Slack over HTTP.", 404)
-        # Bolt reads the timestamp as a number before it checks anything.
-        stamp = request.headers.get("x-slack-request-timestamp", "")
+        # Bolt reads the timestamp as a number before it checks anything. With none it still answers
+        # Slack's check of the certificate (`ssl_check`), and refuses the rest.
+        stamp = request.headers.get("x-slack-request-timestamp", "0")
         signature = request.headers.get("x-slack-signature", "")
         if not (stamp.isascii() and stamp.isdecimal() and len(stamp) < 20 and signature.isascii()):
             return PlainTextResponse("The request is not signed.", 401)
         try:
             parsed = BoltRequest(body=body.decode(), query=request.url.query, headers=dict(request.headers))
-        except (ValueError, AttributeError, TypeError, RecursionError):
+        except (ValueError, AttributeError, TypeError, LookupError, RecursionError):
             return PlainTextResponse("The request is not one of Slack's.", 400)
         # Bolt's own adapter would run the listener on the event loop, one request at a time.
         answer = await run_in_threadpool(slack_app.dispatch, parsed)

@@ -7,6 +7,7 @@ import threading
 import time
 from dataclasses import replace
 from functools import partial
+from urllib.parse import urlsplit
 
 import pytest
 import requests
@@ -19,7 +20,7 @@ from sqlalchemy import select
 from connectors.slack_dry_run import DryRunSlack
 from headwater import service, supervision, trials
 from headwater.engines import own_database
-from headwater.routes import build_routes
+from headwater.routes import MAX_BODY_BYTES, SLACK_PATH, build_routes
 from headwater.settings import Settings
 from headwater.vitals import Vitals
 from headwater.wiring import Headwater, wall_clock
@@ -56,6 +57,26 @@ def test_only_a_fresh_request_with_slacks_signature_is_taken(make_world):
     assert {status(stamp) for stamp in (now - 900, now + 900, "soon", "9" * 400)} == {401}
     assert status(now, signature="v0=é") == 401
     assert status(now, sent=(b"x" * 100_000 for _ in range(11))) == 413
+
+
+def test_a_strangers_request_is_refused_with_nothing_stored_and_no_traceback(make_world, caplog):
+    world = make_world()
+    url = world.enter_context(serve(build_routes(world.bot.slack_app)))
+
+    def status(body, path=SLACK_PATH):
+        return requests.post(url + path, body, timeout=10).status_code
+
+    with socket.create_connection(("127.0.0.1", urlsplit(url).port)) as broken_off:
+        broken_off.sendall(f"POST {SLACK_PATH} HTTP/1.1\r\nHost: bot\r\nContent-Length: 9\r\n\r\nx".encode())
+    assert status("command=/headwater&text=help&user_id=U0APPROVER&trigger_id=1&response_url=x") == 401
+    assert {status(body) for body in ('{"authorizations": {"a": 1}}', "payload=1", b"\xff")} == {400}
+    assert status("ssl_check=1&token=any") == 200
+    assert (status("x" * MAX_BODY_BYTES), status("x" * (MAX_BODY_BYTES + 1))) == (401, 413)
+    others = {route.path for route in build_routes(None).routes} - {SLACK_PATH}
+    assert {status("x" * (MAX_BODY_BYTES + 1), path) for path in others} == {405}
+    assert not [record for record in caplog.records if record.exc_info]
+    with world.database.read() as connection:
+        assert connection.execute(select(tables.inbox)).all() == []
 
 
 def test_readiness_follows_the_token_and_the_schema_but_not_datahub(world):
