@@ -10,6 +10,8 @@ from starlette.websockets import WebSocketClose
 from sandbox.slack.workspace import Workspace
 
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
+MAX_BODY_BYTES = 1_000_000
+MAX_UPLOAD_BYTES = 100_000_000
 
 
 def _is_welcome(headers: Headers, method: str) -> bool:
@@ -22,8 +24,18 @@ def _is_welcome(headers: Headers, method: str) -> bool:
     return follows_a_link or headers.get("sec-fetch-site", "none") in ("none", "same-origin")
 
 
+def _size_refusal(headers: Headers, path: str) -> ASGIApp | None:
+    """The SDK and the page always state a length, and the server reads no more than is stated."""
+    if "transfer-encoding" in headers:
+        return PlainTextResponse("State the request's length.", 411)
+    most = MAX_UPLOAD_BYTES if path.startswith("/upload/") else MAX_BODY_BYTES
+    if int(headers.get("content-length", 0)) > most:
+        return PlainTextResponse("The request is too large.", 413)
+    return None
+
+
 class LoopbackOnly:
-    """Refuses foreign hosts and origins, and tells the workspace the address it is served at."""
+    """Refuses foreign hosts, foreign origins and oversized bodies, and tells the workspace its address."""
 
     def __init__(self, app: ASGIApp, workspace: Workspace) -> None:
         self._app = app
@@ -35,6 +47,7 @@ class LoopbackOnly:
             if _is_welcome(Headers(scope=scope), scope.get("method", "")):
                 host, port = scope["server"]
                 self._workspace.origin = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+                app = _size_refusal(Headers(scope=scope), scope["path"]) or app
             elif scope["type"] == "http":
                 app = PlainTextResponse("The local Slack answers only its own page, on loopback.", 403)
             else:
