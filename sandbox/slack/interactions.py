@@ -76,7 +76,7 @@ class Interactions:
         payload = _interaction("block_actions", user)
         with self._workspace.lock:
             payload["actions"] = [action | {"action_ts": self._workspace.next_ts()}]
-            payload["trigger_id"] = self._workspace.issue_trigger(user)
+            payload["trigger_id"] = self._workspace.issue_trigger(user, surface["type"] == "modal")
             if surface["type"] == "message":
                 payload |= self._from_message(user, surface) | {"state": state}
             else:
@@ -116,7 +116,7 @@ class Interactions:
     def submit(self, user: str, entered: Mapping[str, Any]) -> Ack:
         with self._workspace.lock:
             view = self._top_modal(user)
-            trigger_id = self._workspace.issue_trigger(user)
+            trigger_id = self._workspace.issue_trigger(user, is_from_modal=True)
         if "submit" not in view:
             raise NotPossible("This modal has no submit button.")
         view["state"] = controls.state(view["blocks"], entered)

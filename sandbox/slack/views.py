@@ -8,7 +8,7 @@ from sandbox.slack.blockkit import VIEW_TOO_LARGE, check_view, with_ids
 from sandbox.slack.directory import APP, BOT, PEOPLE, TEAM, Json
 from sandbox.slack.errors import Refusal
 from sandbox.slack.files import unusable_images
-from sandbox.slack.workspace import Workspace, new_id
+from sandbox.slack.workspace import Trigger, Workspace, new_id
 
 TRIGGER_SECONDS = 3
 STACK_DEPTH = 3
@@ -43,8 +43,8 @@ def _stored(workspace: Workspace, view: Any, kind: str, view_id: str | None = No
     }
 
 
-def _exchange(workspace: Workspace, args: Arguments) -> str:
-    """Spend the call's trigger, and say whose it was."""
+def _exchange(workspace: Workspace, args: Arguments) -> Trigger:
+    """Spend the call's trigger."""
     if not (trigger := workspace.triggers.get(args.required("trigger_id"))):
         raise Refusal("invalid_trigger_id")
     if trigger.used:
@@ -52,7 +52,7 @@ def _exchange(workspace: Workspace, args: Arguments) -> str:
     if workspace.now() - trigger.issued_at > TRIGGER_SECONDS:
         raise Refusal("expired_trigger_id")
     trigger.used = True
-    return trigger.user
+    return trigger
 
 
 def _push(stack: list[Json], view: Json) -> None:
@@ -75,13 +75,15 @@ def _replace(workspace: Workspace, current: Json, view: Any, expected_hash: str 
 def open_modal(workspace: Workspace, args: Arguments) -> Json:
     view = _stored(workspace, args.structure("view"), "modal")
     view |= {"root_view_id": view["id"], "previous_view_id": None}
-    workspace.modals[_exchange(workspace, args)] = [view]
+    workspace.modals[_exchange(workspace, args).user] = [view]
     return {"view": view}
 
 
 def push(workspace: Workspace, args: Arguments) -> Json:
     view = _stored(workspace, args.structure("view"), "modal")
-    stack = workspace.modals[_exchange(workspace, args)]
+    if not (trigger := _exchange(workspace, args)).is_from_modal:
+        raise Refusal("not_found")
+    stack = workspace.modals[trigger.user]
     _push(stack, view)
     return {"view": stack[-1]}
 

@@ -32,6 +32,7 @@ class File:
 class Trigger:
     user: str
     issued_at: float
+    is_from_modal: bool = False
     used: bool = False
 
 
@@ -127,9 +128,9 @@ class Workspace:
         if is_reply(message) and (parent := self.find(channel, message["thread_ts"])):
             parent["reply_count"] = len(self.replies(channel, parent["ts"]))
 
-    def issue_trigger(self, user: str) -> str:
+    def issue_trigger(self, user: str, is_from_modal: bool = False) -> str:
         trigger_id = f"{self.next_ts()}.{secrets.token_hex(8)}"
-        self.triggers[trigger_id] = Trigger(user, self.now())
+        self.triggers[trigger_id] = Trigger(user, self.now(), is_from_modal)
         return trigger_id
 
     def issue_response_url(self, user: str, channel: str, source_ts: str | None = None) -> str:
