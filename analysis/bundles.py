@@ -16,10 +16,11 @@ class Member(NamedTuple):
     version: int
     state: State
     severity: Severity
+    key: str
 
     @classmethod
     def of(cls, case: Case) -> "Member":
-        return cls(case.id, case.version, case.state, case.finding.severity)
+        return cls(case.id, case.version, case.state, case.finding.severity, case.finding.key)
 
     @property
     def place(self) -> tuple[bool, int, int]:
@@ -37,4 +38,4 @@ def covered(members: Iterable[Member], outcome: State) -> list[Member]:
 
 def seal(members: Sequence[Member]) -> str:
     """Names these versions of these findings, as a button on one card names one."""
-    return fingerprint(sorted((member.id, member.version) for member in members))[:24]
+    return fingerprint(sorted((member.id, member.version, member.key) for member in members))[:24]

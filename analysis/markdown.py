@@ -11,6 +11,7 @@ _CODE = re.compile(r"`([^`]+)`")
 # An underscore inside a word is not emphasis, and is left readable.
 _MARKUP = re.compile(r"[\\`*\[\]~|$]|(?<![^\W_])_|_(?![^\W_])")
 _LINKING = re.compile(r"[@#]|:(?=\S)|www(?=\.)|\bGH(?=-\d)", re.IGNORECASE)
+_OPENING = re.compile(r"\](?=[(:])|<(?=[A-Za-z/!?])")
 _LIST_MARK = re.compile(r"^(\d*)([-+=.)])")
 
 
@@ -21,6 +22,11 @@ def text(sentence: str) -> str:
     # Two spans that touch would read as one with a double backtick.
     marked[1:-1] = [piece or _BREAK for piece in marked[1:-1]]
     return _LIST_MARK.sub(r"\1\\\2", "".join(marked))
+
+
+def inert(prose: str) -> str:
+    """With no link behind a label, image or HTML. It adds nothing visible, so it also reads as plain text."""
+    return _OPENING.sub(lambda found: found[0] + _BREAK, prose)
 
 
 def _plain(text: str) -> str:

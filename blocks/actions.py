@@ -3,7 +3,9 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from analysis.bundles import Member
 from analysis.findings import Case, State
+from analysis.plans import fingerprint
 
 
 class Action(StrEnum):
@@ -76,14 +78,24 @@ class Seen(NamedTuple):
 
     finding_id: int
     version: int
+    mark: str  # Of its key. A database that was restored from a backup gives out the same ids again.
+
+    def confirm(self, case: Case | None) -> Case | None:
+        """The finding of that id, unless it is another one."""
+        return case if case and _mark(case.finding.key) == self.mark else None
 
 
-def encode(case: Case) -> str:
-    return f"{case.id}:{case.version}"
+def encode(shown: Case | Member) -> str:
+    key = shown.key if isinstance(shown, Member) else shown.finding.key
+    return f"{shown.id}:{shown.version}:{_mark(key)}"
 
 
 def decode(value: str) -> Seen | None:
-    parts = value.split(":")
-    if len(parts) == 2 and all(part.isdecimal() and len(part) < 10 for part in parts):
-        return Seen(int(parts[0]), int(parts[1]))
+    *numbers, mark = value.split(":")
+    if len(numbers) == 2 and all(part.isdecimal() and len(part) < 10 for part in numbers):
+        return Seen(int(numbers[0]), int(numbers[1]), mark)
     return None
+
+
+def _mark(key: str) -> str:
+    return fingerprint(key)[:8]

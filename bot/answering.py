@@ -49,7 +49,7 @@ class Answerer:
     def replies(self, question: Question, ask: Ask) -> list[Reply]:
         if question.export and (seen := actions.decode(question.text)):
             with self.database.read() as connection:
-                case = findings.by_id(connection, seen.finding_id)
+                case = seen.confirm(findings.by_id(connection, seen.finding_id))
             return _sent(question, question.export, downloads.of_case(case) if case else None)
         if said := self._guidance(ask, question.text):
             return [Reply(question.reply_to, said)]

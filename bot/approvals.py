@@ -86,7 +86,7 @@ class Approvals:
 
 def _case(connection: Connection, value: str) -> Case:
     seen = actions.decode(value)
-    case = findings.by_id(connection, seen.finding_id) if seen else None
+    case = seen.confirm(findings.by_id(connection, seen.finding_id)) if seen else None
     if case is None:
         raise RefusedError(refusals.out_of_date(None))
     return case

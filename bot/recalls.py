@@ -81,7 +81,7 @@ class Recalls:
         """The finding on whose card the button was."""
         seen = actions.decode(ask.names[0]) if ask.names else None
         with self.database.read() as connection:
-            return findings.by_id(connection, seen.finding_id) if seen else None
+            return seen.confirm(findings.by_id(connection, seen.finding_id)) if seen else None
 
     def _proposed(self, snapshot: Snapshot, source: str, incident: Case | None) -> tuple[Window | None, str]:
         with self.database.read() as connection:

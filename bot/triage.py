@@ -8,7 +8,7 @@ from slack_sdk import WebClient
 
 from analysis.findings import State
 from analysis.routing import Unsent
-from blocks import bundles, refusals, snoozes
+from blocks import actions, bundles, refusals, snoozes
 from blocks.actions import TOGETHER, Action
 from blocks.kit import Json
 from bot.approvals import RefusedError
@@ -50,7 +50,7 @@ class Triage:
         with submission(ack):
             person, outcome = person_in(body), State(view["callback_id"].removeprefix("all_"))
             members = self.together.shown(person, view["private_metadata"], outcome)
-            seen = tuple(f"{member.id}:{member.version}" for member in members)
+            seen = tuple(map(actions.encode, members))
             note = "" if outcome is State.APPROVED else reason_in(view)
             batch = Batch(outcome, seen, person.name, self.intake.clock(), note)
             question = Question("", Address(view_id=view["id"]), person.id, batch=batch)

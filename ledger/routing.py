@@ -84,7 +84,10 @@ def members(connection: Connection, bundle: int) -> list[Member]:
     """Worst first."""
     columns = (findings.c[name] for name in Member._fields)
     rows = connection.execute(select(*columns).where(findings.c.bundle == bundle))
-    found = (Member(number, version, State(state), Severity(level)) for number, version, state, level in rows)
+    found = (
+        Member(number, version, State(state), Severity(level), key)
+        for number, version, state, level, key in rows
+    )
     return sorted(found, key=lambda member: member.place)
 
 

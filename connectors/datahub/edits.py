@@ -105,7 +105,7 @@ def _incident(step: RaiseIncident, approval: Approval) -> Json:
         "type": step.type,
         **({"customType": step.custom_type} if step.custom_type else {}),
         "title": step.title,
-        "description": f"{step.description}\n\n{approval.signature}",
+        "description": markdown.inert(f"{step.description}\n\n{approval.signature}"),
         "entities": [step.asset.urn],
         "priority": step.priority if approval.priority is None else approval.priority,
         "status": {"state": "ACTIVE", "stage": "TRIAGE", "lastUpdated": approval.stamp},
@@ -120,7 +120,7 @@ def _resolved(incident: Json, step: ResolveIncident, approval: Approval) -> Json
             return incident
         raise DataHubError("The incident has been deleted from DataHub.")
     if incident["status"]["state"] != "RESOLVED":
-        closed = {"state": "RESOLVED", "stage": step.stage, "message": approval.signature}
+        closed = {"state": "RESOLVED", "stage": step.stage, "message": markdown.inert(approval.signature)}
         incident["status"] |= {**closed, "lastUpdated": approval.stamp}
     return incident
 

@@ -1,8 +1,11 @@
 """Who may decide, and what two clicks, old clicks and failed writes come to."""
 
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
+from markdown_it import MarkdownIt
 
 from analysis import urns
 from sandbox.slack import APPROVER, EXTERNAL, MEMBER, SECOND_APPROVER
@@ -165,3 +168,29 @@ def test_verify_notices_a_decision_that_was_rewritten_outside_the_chain(world, c
         connection.exec_driver_sql("UPDATE decisions SET user_id = 'U0OTHER'")
     result = headwater("ledger", "verify", cwd=world.folder)
     assert result.returncode == 3 and ": the stored decision" in result.stdout
+
+
+def test_after_a_restore_a_lost_card_cannot_decide_the_finding_that_took_its_number(world):
+    with (
+        closing(sqlite3.connect(world.folder / "headwater.db")) as live,
+        closing(sqlite3.connect("")) as backup,
+    ):
+        live.backup(backup)
+        world.shop.smallest_payment = 50
+        [lost] = world.sweep(world.shop.catalog())
+        backup.backup(live)
+    world.restart()
+    world.shop.smallest_payment = 9000
+    [new] = world.sweep(world.shop.catalog())
+    for label in ("Approve", "Details"):
+        world.click(APPROVER, lost, label)
+    assert len(world.slack.ephemerals(APPROVER)) == 2
+    assert world.entries("decision") == world.our_writes == []
+    assert "amount >= 50" in words(world.current(lost)) and "Approve" in buttons(world.current(new))
+
+
+def test_markdown_in_a_column_name_adds_no_link_or_image_to_the_incident(world):
+    [card] = world.sweep(customers(world, "age", "![a](http://x/y)", "<img src=x>", "[b]: http://x"))
+    world.click(APPROVER, card, "Approve")
+    html = MarkdownIt().render(world.incidents[0]["description"])
+    assert "http://x/y" in html and "src=x" in html and "<img" not in html and "<a " not in html
