@@ -24,6 +24,8 @@ bench: $(INSTALLED)
 	$(BIN)/python -m bench.leakage_differential
 	$(BIN)/python -m bench.leakage_sweep
 	$(BIN)/python -m bench.scoring_speed
+	$(BIN)/python -m bench.ledger
+	$(BIN)/python -m bench.scale
 
 # Where there is no Chromium and none can be fetched, the browser tests skip and say so.
 browser: $(INSTALLED)
@@ -42,5 +44,5 @@ pins: $(INSTALLED)
 $(INSTALLED): pyproject.toml requirements-dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Headwater needs Python 3.11 or later: make PYTHON=python3.11 ...")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install -q --disable-pip-version-check -r requirements-dev.txt -e .
+	$(BIN)/pip install -q --disable-pip-version-check --no-compile -r requirements-dev.txt -e .
 	touch $@

@@ -23,9 +23,9 @@ def headwater(*arguments, cwd=None, env=None):
 
 
 @contextmanager
-def started(*arguments, cwd=None, env=None):
+def started(*arguments, cwd=None, env=None, installed_in=BIN):
     """A command that runs until it is stopped, which happens on leaving."""
-    command, pipe = [BIN / "headwater", *arguments], subprocess.PIPE
+    command, pipe = [installed_in / "headwater", *arguments], subprocess.PIPE
     process = subprocess.Popen(
         command, cwd=cwd, env={**os.environ, **(env or {})}, stdout=pipe, stderr=pipe, text=True
     )

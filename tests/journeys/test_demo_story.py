@@ -11,10 +11,12 @@ from playwright.sync_api import expect
 
 from sandbox.slack import APPROVER, MEMBER, SECOND_APPROVER
 from tests.browser import chromium
-from tests.commands import headwater, started
+from tests.commands import BIN, headwater, started
 from tests.journeys.world import until
 
 expect.set_options(timeout=30_000)
+# The environment in which `.ci/release` has installed the wheel, without the audit extra.
+RELEASED = Path(os.environ["RELEASE"], "bin") if "RELEASE" in os.environ else BIN
 
 
 def keep(target, name):
@@ -23,11 +25,14 @@ def keep(target, name):
 
 
 @pytest.fixture
-def demo(tmp_path):
+def demo(request, tmp_path):
     """The page, and the environment in which a command sees the demo's database."""
     if not shutil.which("git"):
         pytest.skip("git is not installed, so the story has no commits")
-    with started("demo", "--port", "0", "--json", cwd=tmp_path) as process, chromium() as browser:
+    command = started(
+        "demo", "--port", "0", "--json", cwd=tmp_path, installed_in=getattr(request, "param", BIN)
+    )
+    with command as process, chromium() as browser:
         running = json.loads("".join(iter(process.stdout.readline, "}\n")) + "}")
         database = {"DATABASE_URL": running["database_url"]}
         page = browser.new_page(viewport={"width": 1280, "height": 900}, timezone_id="UTC")
@@ -44,6 +49,7 @@ def ask(page, question):
     return page.locator(".ephemeral").last
 
 
+@pytest.mark.parametrize("demo", [RELEASED], indirect=True, ids=["release"])
 def test_the_story_goes_from_a_threshold_to_a_precedent(demo, tmp_path):
     page, database = demo
     panel, cards = page.frame_locator("iframe[title=Story]"), page.locator("#messages .message")
