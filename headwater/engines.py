@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import URL, Engine, create_engine, make_url
@@ -45,6 +45,9 @@ def own_database(configuration: Configuration, create: bool = False) -> Iterator
         raise HeadwaterError(
             f"There is no database at {url.database}. `headwater run` makes it at its first start."
         )
+    if url.get_backend_name() == "sqlite" and not Path(url.database or "").exists():
+        with suppress(OSError):  # SQLite then says what is wrong with the path.
+            Path(url.database or "").touch(0o600)  # It holds members' addresses.
     database = Database(engine)
     try:
         if not create:

@@ -16,6 +16,7 @@ from connectors.slack import socket_advice
 from headwater.clients import require_inbound, require_token, secret
 from headwater.configuration import Configuration
 from headwater.signals import Stop
+from headwater.timetable import web_jobs, worker_jobs
 from headwater.vitals import Vitals
 from headwater.wiring import Headwater
 from jobs.schedule import Worker
@@ -37,7 +38,7 @@ def require_settings(configuration: Configuration, web: bool) -> None:
 def running(
     headwater: Headwater, web: bool = True, worker: bool = True, stop: Stop | None = None
 ) -> Iterator[Vitals]:
-    jobs = [*(headwater.web_jobs() if web else []), *(headwater.worker_jobs() if worker else [])]
+    jobs = [*(web_jobs(headwater) if web else []), *(worker_jobs(headwater) if worker else [])]
     if worker:
         _check_datahub(headwater)
         if git := headwater.authorship.git:

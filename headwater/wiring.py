@@ -31,11 +31,11 @@ from connectors.datahub.client import DataHub
 from connectors.slack import Slack
 from connectors.slack_channels import Channels
 from headwater.apart import run_apart
-from headwater.clients import build_datahub, secret
+from headwater.clients import build_datahub, build_web_client, secret
 from headwater.configuration import Configuration
 from headwater.engines import own_database
 from headwater.interlock import Interlock
-from headwater.language import card_wording, interpreter
+from headwater.language import interpreter
 from headwater.metrics import Sources
 from headwater.proxy_sources import measure
 from headwater.runtime import tune_for_large_catalogs
@@ -51,7 +51,6 @@ from jobs.follow_events import EventFollower
 from jobs.prune import Prune
 from jobs.read_catalog import CatalogReader
 from jobs.refresh import Refresh
-from jobs.schedule import Job
 from jobs.watch_leakage import LeakageWatch
 from jobs.watch_lineage import LineageWatch
 from jobs.watch_metrics import MetricWatch
@@ -61,7 +60,6 @@ from jobs.watch_recalls import RecallWatch
 from ledger.database import Database
 from ledger.mirror import Mirror
 
-_POLL_SECONDS = 0.3
 _SMALL_CATALOG, _LONGEST_MINUTES = 2000, 24 * 60
 
 
@@ -94,8 +92,7 @@ class Headwater:
 
     @cached_property
     def web_client(self) -> WebClient:
-        token = secret(self.environment.slack_bot_token, "SLACK_BOT_TOKEN")
-        return WebClient(token, base_url=self.environment.slack_api_url, timeout=15, retry_handlers=[])
+        return build_web_client(self.configuration)
 
     @cached_property
     def slack(self) -> Slack:
@@ -290,41 +287,6 @@ class Headwater:
             self.clock,
             self.stopping,
         )
-
-    def web_jobs(self) -> list[Job]:
-        """Several, so that a slow answer or a long batch does not keep the next person waiting."""
-        answer = self.questions.answer_waiting
-        return [Job(f"answer questions {n}", _POLL_SECONDS, answer, exclusive=False) for n in (1, 2, 3)]
-
-    def worker_jobs(self) -> list[Job]:
-        schedule, wording = (
-            self.settings.schedule,
-            card_wording(self.configuration, self.database, self.clock),
-        )
-        events = Job(
-            "follow events", _POLL_SECONDS, self.events.run, after="watch lineage", lease="watch lineage"
-        )
-        return [
-            *([Job("word cards", 5, wording.run)] if wording else []),
-            Job("watch lineage", schedule.lineage_minutes * 60, self.sweep),
-            *([events] if self.settings.datahub.events else []),
-            Job("watch metrics", schedule.metrics_minutes * 60, self.metrics.run, after="watch lineage"),
-            Job("watch proxies", schedule.lineage_minutes * 60, self.proxies.run, after="watch lineage"),
-            Job("dispatch findings", _POLL_SECONDS, self.dispatch.run),
-            Job("deliver posts", _POLL_SECONDS, self.posts.run),
-            Job("deliver writes", _POLL_SECONDS, self.writes.run),
-            Job("draw charts", _POLL_SECONDS, self.charts.run),
-            Job("refresh findings", _POLL_SECONDS, self.refresh.run_if_owed),
-            Job(
-                "read DataHub's history",
-                schedule.lineage_minutes * 60,
-                self.read_history,
-                after="watch lineage",
-            ),
-            Job("copy the directory", 60, self.directory.run),
-            Job("post the digest", 60, self.digest.run),
-            Job("prune", 3600, self.prune.run, after="watch metrics"),
-        ]
 
 
 def _run_job(configuration: Configuration, job: str, *arguments: object) -> None:

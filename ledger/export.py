@@ -97,12 +97,6 @@ def write(chain: Iterable[Entry], out: TextIO) -> Summary:
     return Summary(*counts, head)
 
 
-def exported(chain: Iterable[Entry]) -> Any:
-    """The whole export in memory."""
-    write(chain, out := io.StringIO())
-    return json.loads(out.getvalue())
-
-
 def verify_file(path: Path, head: str | None, progress: Progress | None = None) -> Verdict:
     """`progress` counts megabytes."""
     try:

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 import requests
 
+from bench.scale.catalog import table
 from bench.scale.load import acknowledgements
 from bench.scale.probes import Figures
 
@@ -39,6 +40,8 @@ def measure(tables: int, under_load: bool) -> Run:
             assert run["networkx"]["reached"] == run["bot"]["reached"]
             requests.get(f"{url}/change", timeout=60)
             run["changed"] = probe("sweep", url, folder)
+            requests.get(f"{url}/change", timeout=60)
+            run["event"] = probe("sweep", url, folder, table(tables - 100))
             if under_load:
                 print(f"  acknowledgements: {acknowledgements(url, Path(folder), tables)}", flush=True)
         finally:

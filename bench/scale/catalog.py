@@ -149,8 +149,11 @@ class _Handler(BaseHTTPRequestHandler):
         if url.path.endswith("/scroll"):
             start, count = int(query.get("scrollId", 0)), int(query["count"])
             self._answer(200, self.server.page(body["entities"][0], start, count))
+        elif url.path.endswith("/dataset/batchGet"):
+            numbers = (int(urns.qualified_name(item["urn"])[-6:]) for item in body)
+            self._answer(200, b"[%s]" % b",".join(self.server.tables[number] for number in numbers))
         else:
-            self._answer(403, b'{"error": "This replay only scrolls."}')
+            self._answer(403, b'{"error": "This replay only reads."}')
 
     def log_message(self, *_: object) -> None:
         pass

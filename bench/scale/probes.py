@@ -71,11 +71,11 @@ def download(url: str, decoder: str) -> Figures:
     return {"seconds": seconds(scroll)}
 
 
-def sweep(url: str, folder: str) -> Figures:
+def sweep(url: str, folder: str, *only: str) -> Figures:
     """The whole job, from loading the mirror to the audits."""
     with bot(url, folder) as headwater:
         before, job = requests.get(f"{url}/requests", timeout=60).json(), headwater.lineage
-        took, snapshot = seconds(job.run), headwater.mirror.snapshot()
+        took, snapshot = seconds(lambda: job.run(only or None)), headwater.mirror.snapshot()
         assert snapshot.swept_at and not snapshot.error
         asked = requests.get(f"{url}/requests", timeout=60).json() - before
         return {"seconds": took, "peak": megabytes("VmHWM"), "requests": asked}

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import msgspec
 import requests
 
 from analysis import urns
 from analysis.errors import HeadwaterError
 from analysis.wording import shortened
+from connectors.datahub import wire
+from connectors.datahub.wire import Entity
 
 ABSENT = "-1"
 _BATCH = 100
@@ -20,7 +21,6 @@ _LONGEST_WAIT = 30.0
 _EVENTS = {"topic": "MetadataChangeLog_Versioned_v1", "limit": 5000}
 
 Decoder = Callable[[bytes], Any]
-Entity = tuple[str, dict[str, Any]]
 
 
 class DataHubError(HeadwaterError):
@@ -102,14 +102,14 @@ class DataHub:
         return ""
 
     def scroll(self, entity_type: str, aspects: Sequence[str]) -> Iterator[Entity]:
-        return map(decode_entity, self.scroll_undecoded(entity_type, aspects))
+        return map(wire.decode_entity, self.scroll_undecoded(entity_type, aspects))
 
     def scroll_undecoded(self, entity_type: str, aspects: Sequence[str]) -> Iterator[bytes]:
         """The JSON of every entity of the type, soft-deleted ones too. Pages may be short or empty."""
         query = {"count": self._options.page_size, "includeSoftDelete": "true", "skipCache": "true"}
         while True:
             page = self._read(
-                "scroll", query, {"entities": [entity_type], "aspects": list(aspects)}, _split_page
+                "scroll", query, {"entities": [entity_type], "aspects": list(aspects)}, wire.split_page
             )
             if not isinstance(page, dict) or not isinstance(page.get("entities"), list):
                 raise self._not_datahub()
@@ -123,7 +123,7 @@ class DataHub:
     def get_many(self, entity_type: str, wanted: Sequence[str], aspects: Sequence[str]) -> Iterator[Entity]:
         """From the primary database, which has no index lag. Entities that do not exist are left out."""
         for start in range(0, len(wanted), _BATCH):
-            yield from map(_values, self._batch(entity_type, wanted[start : start + _BATCH], aspects))
+            yield from map(wire.values_of, self._batch(entity_type, wanted[start : start + _BATCH], aspects))
 
     def get(self, urn: str, *aspects: str) -> dict[str, Versioned]:
         found = next((e for e in self._batch(urns.entity_type(urn), [urn], aspects) if e["urn"] == urn), {})
@@ -171,7 +171,7 @@ class DataHub:
         following, events = page.get("offsetId") or offset, page.get("events") or []
         if not isinstance(following, str) or not isinstance(events, list):
             raise self._not_datahub()
-        return following, [change for event in events if (change := _change(event))]
+        return following, [change for event in events if (change := wire.change_in(event))]
 
     def put(self, urn: str, aspect: str, value: dict[str, Any], if_version: str) -> None:
         if self._options.read_only:
@@ -234,7 +234,7 @@ class DataHub:
         if response.status_code != 200:
             raise self._refusal(response)
         try:
-            return (decode or _decode)(response.content)
+            return (decode or wire.decode)(response.content)
         except ValueError:
             raise self._not_datahub() from None
 
@@ -266,55 +266,6 @@ class DataHub:
             f"{self._options.url} does not answer like DataHub's OpenAPI v3. Point DATAHUB_GMS_URL at the "
             "metadata service: port 8080, the frontend's /api/gms, or /gms on DataHub Cloud."
         )
-
-
-def _decode(content: bytes | str) -> Any:
-    """msgspec is the faster, but refuses half a surrogate pair and NaN, which a catalog can hold."""
-    try:
-        return msgspec.json.decode(content)
-    except (msgspec.DecodeError, ValueError):
-        # As in requests, a byte that is not UTF-8 spoils one character and not the page.
-        return json.loads(content if isinstance(content, str) else content.decode("utf-8-sig", "replace"))
-
-
-class _Page(msgspec.Struct):
-    entities: list[msgspec.Raw]
-    cursor: str | None = msgspec.field(default=None, name="scrollId")
-
-
-def _split_page(content: bytes) -> Any:
-    """Finding where each entity ends is far quicker than decoding it."""
-    try:
-        page = msgspec.json.decode(content, type=_Page)
-        return {"entities": list(map(bytes, page.entities)), "scrollId": page.cursor}
-    except (msgspec.DecodeError, ValueError):
-        whole = _decode(content)
-        if isinstance(whole, dict) and isinstance(whole.get("entities"), list):
-            whole["entities"] = [json.dumps(entity).encode() for entity in whole["entities"]]
-        return whole
-
-
-def decode_entity(text: bytes) -> Entity:
-    return _values(_decode(text))
-
-
-def _change(event: Any) -> tuple[str, str] | None:
-    """None if it changed nothing or cannot be read. Avro's JSON wraps an optional value in its type."""
-    try:
-        log = _decode(event["value"])
-        urn, aspect = (
-            v["string"] if isinstance(v, dict) else v for v in (log["entityUrn"], log["aspectName"])
-        )
-    except (ValueError, TypeError, KeyError, RecursionError):
-        return None
-    is_change = isinstance(urn, str) and isinstance(aspect, str) and log.get("changeType") != "RESTATE"
-    return (urn, aspect) if is_change else None
-
-
-def _values(entity: dict[str, Any]) -> Entity:
-    return entity["urn"], {
-        name: aspect.get("value") for name, aspect in entity.items() if isinstance(aspect, dict)
-    }
 
 
 def _cause(error: requests.RequestException) -> str:

@@ -8,7 +8,8 @@ from itertools import count
 
 from analysis.assets import DESCRIPTIVE, Asset
 from connectors.datahub.aspects import ASPECTS, digest_of, to_asset
-from connectors.datahub.client import DataHub, Entity, ForbiddenError, decode_entity
+from connectors.datahub.client import DataHub, ForbiddenError
+from connectors.datahub.wire import Entity, decode_entity
 
 log = logging.getLogger(__name__)
 

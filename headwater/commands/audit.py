@@ -16,7 +16,7 @@ from analysis.models import version_of
 from analysis.names import Names
 from connectors.dbt.variants import variants
 from headwater.commands.catalogs import Source, View
-from headwater.commands.output import emit, say, show_status
+from headwater.commands.output import emit, say, working
 from headwater.configuration import Configuration, load
 from headwater.scenarios import scenario_of
 
@@ -84,14 +84,11 @@ def _audit(source: Source, name: str) -> Audit:
 
         datahub = build_datahub(configuration)
         try:
-            assets = sweep(
-                datahub, {}, progress=lambda n: show_status(f"Read {n:,} entities")
-            ).changed.values()
+            with working("Reading DataHub") as status:
+                found = sweep(datahub, {}, progress=lambda n: status.tell(f"Read {n:,} entities"))
         except HeadwaterError as error:
             return Audit(Ref("", name), (unreachable(str(error)),))
-        finally:
-            show_status("")
-        view = View(Names(Graph(Catalog(assets, configuration.serving))))
+        view = View(Names(Graph(Catalog(found.changed.values(), configuration.serving))))
     else:
         view = source.mirrored()
     return examine(source, view, name, partial(_rebuild_here, configuration))

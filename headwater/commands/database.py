@@ -12,7 +12,7 @@ from sqlalchemy import URL, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from analysis.errors import HeadwaterError
-from headwater.commands.output import emit, say, show_progress, show_status
+from headwater.commands.output import emit, say, working
 from headwater.configuration import load
 from headwater.engines import own_database
 from ledger import chain, export, migrations, transfer, verification
@@ -81,12 +81,11 @@ def copy_database(file: Path, config: Path | None, as_json: bool) -> None:
     try:
         if not migrations.is_current(source):
             raise HeadwaterError(f"{file} has an older schema. Run `headwater migrate` on it first.")
-        with own_database(configuration, create=True) as target:
-            copied = transfer.copy(source, target, lambda part, *done: show_progress(f"{part}: row", *done))
+        with own_database(configuration, create=True) as target, working("Copying") as status:
+            copied = transfer.copy(source, target, lambda part, *done: status.count(f"{part}: row", *done))
     except DBAPIError as error:
         raise HeadwaterError(f"Cannot read {file}: {error.orig}.") from None
     finally:
-        show_status("")
         source.engine.dispose()
     if as_json:
         emit(asdict(copied))
@@ -99,7 +98,5 @@ def copy_database(file: Path, config: Path | None, as_json: bool) -> None:
 
 @contextmanager
 def _progress(verb: str) -> Iterator[chain.Progress]:
-    try:
-        yield partial(show_progress, verb)
-    finally:
-        show_status("")
+    with working(verb) as status:
+        yield partial(status.count, verb)

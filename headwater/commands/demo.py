@@ -78,7 +78,8 @@ def _settings(story: Story) -> Settings:
             "slack": {"channel": CHANNEL, "approvers": [APPROVER, SECOND_APPROVER]},
             # Chapters are played seconds apart, and are no one deploy. Nobody waits a day for a digest.
             "quiet": {"group_minutes": 0.01, "digest_from": "never"},
-            "datahub": {"settle_seconds": 1},
+            # Sweeps come sooner here than events would.
+            "datahub": {"settle_seconds": 1, "events": False},
             "schedule": {"lineage_minutes": _EVERY_MINUTES, "metrics_minutes": _EVERY_MINUTES},
             "dbt": {"repository": story.repository and str(story.repository)},
             **{name: section for chapter in story.chapters for name, section in chapter.settings.items()},

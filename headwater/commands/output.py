@@ -29,10 +29,6 @@ def show_status(text: str) -> None:
         print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
 
 
-def show_progress(verb: str, done: int, total: int) -> None:
-    show_status(f"{verb} {done + 1} of {total}" if done < total else "")
-
-
 @dataclass
 class Status:
     """What a command is doing. Setting it costs nothing, since it is drawn on a timer."""
@@ -43,8 +39,11 @@ class Status:
     def __str__(self) -> str:
         return self.text if self.share is None else f"{self.text}, {self.share:.0%}"
 
+    def tell(self, text: str) -> None:
+        self.text = text
+
     def count(self, verb: str, done: int, total: int) -> None:
-        self.text = f"{verb} {min(done + 1, total)} of {total}"
+        self.text = f"{verb} {min(done + 1, total):,} of {total:,}"
 
 
 @contextmanager

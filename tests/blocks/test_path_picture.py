@@ -46,15 +46,17 @@ def test_the_path_to_a_serving_model_comes_first():
 def test_a_detour_through_a_table_is_not_drawn_as_certain():
     catalog, found = shop()
     detour = tuple(Stop(urn, "") for urn in (t("raw"), t("audit"), t("orders"), m("churn")))
-    reached = tuple(replace(item, path=detour) if item.serving else item for item in found.reached)
-    rows, _ = outline(catalog, replace(found, reached=reached))
+    found.reached = tuple(replace(item, path=detour) if item.serving else item for item in found.reached)
+    rows, _ = outline(catalog, found)
     assert [(row.depth, row.via) for row in rows if row.name == "orders"] == [(2, "table"), (1, "column")]
 
 
 def test_each_route_has_a_line_of_its_own():
     catalog, found = answer(table("raw", "x"), fed("orders", "raw"))
-    variants = [replace(found.reached[0], via=via) for via in ("column", "table", "indirect")]
-    images = [Image.open(io.BytesIO(paths_png(catalog, replace(found, reached=(v,))))) for v in variants]
+    images = []
+    for via in ("column", "table", "indirect"):
+        found.reached = (replace(found.reached[0], via=via),)
+        images.append(Image.open(io.BytesIO(paths_png(catalog, found))))
     assert len({image.crop((0, 0, 150, 240)).tobytes() for image in images}) == 3
 
 

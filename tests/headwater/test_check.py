@@ -6,10 +6,12 @@ import pytest
 from markdown_it import MarkdownIt
 
 from analysis.assets import Ref
+from analysis.catalog import Catalog, ServingRules
 from analysis.changes import Change, Kind
 from analysis.errors import HeadwaterError
 from analysis.evidence import Tier
 from analysis.gate import Assessed, Review
+from analysis.graph import Graph
 from analysis.impact import Impact
 from analysis.severity import Severity
 from headwater.commands import check
@@ -42,8 +44,10 @@ def jaffle(shared):
 def test_the_mirror_blocks_a_dropped_feature_and_is_left_as_it_was(run, tmp_path):
     with own_database(load(None), create=True) as database:
         migrations.migrate(database)
+        held, catalog = mirror.Mirror(database, ServingRules()), Catalog(shop_assets("last_name"))
+        manifest = held.stage(held.snapshot(), Graph(catalog), catalog.assets)
         with database.write() as connection:
-            mirror.advance(connection, 0, shop_assets("last_name"), [])
+            mirror.advance(connection, 0, manifest)
             mirror.mark_swept(connection, datetime.now(UTC) - timedelta(hours=3))
     stored = {file: file.read_bytes() for file in tmp_path.iterdir()}
     result = headwater("check", path("prod_compiled"), path("dropped_parsed"), cwd=tmp_path)

@@ -5,6 +5,9 @@ from dataclasses import replace
 
 import pytest
 
+from connectors.datahub import sweep
+from connectors.datahub.wire import decode_entity
+from headwater import wiring
 from sandbox.slack import APPROVER, CHANNEL, OTHER_CHANNEL
 from sandbox.story.records import dbt_model, mlflow_model
 from tests.commands import headwater
@@ -28,9 +31,31 @@ def test_a_failed_page_changes_nothing_and_the_change_is_seen_later(world, statu
 
 def test_what_the_search_index_has_lost_is_not_deleted(world, monkeypatch):
     before = world.bot.mirror.snapshot().catalog.assets
-    monkeypatch.setattr(world.bot.datahub, "scroll", lambda *_: iter(()))
-    assert world.sweep() == []
+    emptied = []
+    monkeypatch.setattr(world.bot.datahub, "scroll_undecoded", lambda kind, _: emptied.append(kind) or ())
+    assert world.sweep() == [] and "dataset" in emptied
     assert world.bot.mirror.snapshot().catalog.assets == before
+
+
+def test_an_unchanged_entity_is_not_decoded_again_though_its_stamps_are_new(world, monkeypatch):
+    decoded = []
+    monkeypatch.setattr(sweep, "decode_entity", lambda text: decoded.append(text) or decode_entity(text))
+    world.hub.load([world.folder / "catalog.json"], restamp=True)
+    assert (world.sweep(), decoded) == ([], [])
+    world.shop.smallest_payment = 50
+    assert len(world.sweep(world.shop.catalog())) == 1
+    assert decoded and all(b"stg_payments" in text for text in decoded)
+
+
+def test_a_large_catalog_is_swept_in_another_process(world, monkeypatch):
+    monkeypatch.setattr(wiring, "_SMALL_CATALOG", 5)
+    world.bot.lineage_apart, world.bot.lineage, world.now = True, None, wiring.wall_clock()
+    world.shop.smallest_payment = 50
+    world.load(world.shop.catalog())
+    world.bot.sweep()
+    world.wait(minutes=5)
+    world.deliver()
+    assert "amount >= 50" in words(world.slack.messages()[-1])
 
 
 def test_an_empty_datahub_is_no_baseline(make_world):

@@ -98,11 +98,10 @@ def test_an_undo_is_a_decision_that_is_shown_written_read_back_and_can_be_follow
     assert marks(world) == (0, 0) and world.incidents[1]["status"]["stage"] == "FIXED"
 
     assert len(world.entries("decision")) == 5
-    with world.database.read() as connection:
-        exported = export.exported(chain.read(connection))
-    (world.folder / "export.json").write_text(json.dumps(exported))
-    assert export.verify_file(world.folder / "export.json", None).problem is None
-    last = exported["writes"][-1]
+    with world.database.read() as connection, (file := world.folder / "export.json").open("w") as out:
+        export.write(chain.read(connection), out)
+    assert export.verify_file(file, None).problem is None
+    last = json.loads(file.read_text())["writes"][-1]
     assert (last["decision"]["outcome"], last["step"]["kind"]) == ("corrected", "take_back")
 
 
