@@ -22,14 +22,13 @@ log = logging.getLogger(__name__)
 
 # An answer that reached the modal before the acknowledgement would be overwritten by it.
 AFTER_ACK = timedelta(seconds=1)
-QUESTIONS_A_MINUTE = 60
 
 
 @dataclass(frozen=True)
 class Intake:
     database: Database
     clock: Callable[[], datetime]
-    questions_a_minute: int = QUESTIONS_A_MINUTE
+    questions_a_minute: int
 
     def ask(self, key: str, question: Question, delay: timedelta = timedelta()) -> None:
         """Past the person's rate it is dropped, unless it is a decision or only draws their Home tab."""

@@ -23,8 +23,8 @@ def run_apart(work: Callable[[], Result], minutes: float, stopping: threading.Ev
     command = [sys.executable, "-P", "-m", __name__]
     with (
         TemporaryFile() as answer,
-        # In a session of its own, it does not get the terminal's Ctrl-C, and is stopped from here instead.
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=answer, start_new_session=True) as child,
+        # In a group of its own, it does not get the terminal's Ctrl-C, and is stopped from here instead.
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=answer, process_group=0) as child,
     ):
         try:
             assert child.stdin
@@ -52,6 +52,8 @@ def run_apart(work: Callable[[], Result], minutes: float, stopping: threading.Ev
 
 
 def _serve() -> None:
+    if hasattr(os, "nice"):
+        os.nice(10)  # Where cores are few, the bot's answers come first.
     logs.start(pickle.load(sys.stdin.buffer))
     threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
     work = pickle.load(sys.stdin.buffer)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sqlalchemy import URL, Engine, create_engine, make_url
+from sqlalchemy import URL, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError
 
 from analysis.errors import HeadwaterError
@@ -19,7 +19,7 @@ def build_engine(text: str, folder: Path, setting: str) -> Engine:
     """`setting` names where the URL came from, since an error must not show the URL itself."""
     url = _url(text, folder, setting)
     try:
-        return create_engine(url, pool_pre_ping=True, hide_parameters=True)
+        return create_engine(url, pool_pre_ping=url.get_backend_name() != "sqlite", hide_parameters=True)
     except (NoSuchModuleError, ImportError):
         raise HeadwaterError(
             f"{setting} needs a SQLAlchemy driver for {url.drivername}, and none is installed. "
@@ -45,9 +45,8 @@ def own_database(configuration: Configuration, create: bool = False) -> Iterator
         raise HeadwaterError(
             f"There is no database at {url.database}. `headwater run` makes it at its first start."
         )
-    if url.get_backend_name() == "sqlite" and not Path(url.database or "").exists():
-        with suppress(OSError):  # SQLite then says what is wrong with the path.
-            Path(url.database or "").touch(0o600)  # It holds members' addresses.
+    if url.get_backend_name() == "sqlite":
+        event.listen(engine, "do_connect", lambda *_: _create_private(Path(url.database or "")))
     database = Database(engine)
     try:
         if not create:
@@ -59,6 +58,12 @@ def own_database(configuration: Configuration, create: bool = False) -> Iterator
         raise HeadwaterError(f"Cannot use the database {place}: {cause}. Check DATABASE_URL.") from None
     finally:
         engine.dispose()
+
+
+def _create_private(file: Path) -> None:
+    """It will hold members' addresses. If it cannot be made, SQLite says why."""
+    with suppress(OSError):
+        file.touch(0o600, exist_ok=False)
 
 
 def _url(text: str, folder: Path, setting: str) -> URL:

@@ -1,8 +1,10 @@
-"""Wraps each job so that it is timed, and so that a stop neither waits long for it nor tears its work."""
+"""Wraps each job so that it is timed, gives way to Slack's requests, and stops soon but whole."""
 
 import logging
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
@@ -17,6 +19,8 @@ from ledger.database import Database
 log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 5.0
+# With this many of Slack's requests under way, a job waits before each read, but never for long.
+_RUSH, _GIVE_WAY_SECONDS = 2, 1.0
 _BUCKETS = (0.01, 0.1, 1, 5, 15, 60, 300, 900, 3600)
 
 
@@ -47,7 +51,22 @@ class Supervisor:
         self._running = Gauge(
             "headwater_job_running_seconds", "The age of the run under way.", ["job_name"], registry=registry
         )
+        self._requests, self._calmer = 0, threading.Condition()
         event.listen(database.engine, "begin", self._halt)
+        database.before_read = self._give_way
+
+    @contextmanager
+    def ahead_of_jobs(self) -> Iterator[None]:
+        """Slack waits three seconds for an acknowledgement. What a job does is stored, and can wait."""
+        with self._calmer:
+            self._requests += 1
+        try:
+            yield
+        finally:
+            with self._calmer:
+                self._requests -= 1
+                if self._requests < _RUSH:
+                    self._calmer.notify()
 
     def wrap(self, job: Job) -> Job:
         self._failures.labels(job.name)
@@ -60,6 +79,11 @@ class Supervisor:
     def _age(self, name: str) -> float:
         now = time.monotonic()
         return now - self._began.get(name, now)
+
+    def _give_way(self) -> None:
+        if hasattr(self._own, "left_behind"):
+            with self._calmer:
+                self._calmer.wait_for(lambda: self._requests < _RUSH, _GIVE_WAY_SECONDS)
 
     def _halt(self, connection: Connection) -> None:
         left_behind: threading.Event | None = getattr(self._own, "left_behind", None)

@@ -57,7 +57,8 @@ class Vitals:
         def timed(req: BoltRequest) -> BoltResponse:
             began, status = time.monotonic(), 500
             try:
-                response = dispatch(req)
+                with self.supervisor.ahead_of_jobs():
+                    response = dispatch(req)
                 status = response.status
                 return response
             finally:

@@ -115,7 +115,8 @@ class Headwater:
             )
         except BoltError as error:
             raise HeadwaterError(f"Slack did not accept the app: {error}") from None
-        slack, intake = self.settings.slack, Intake(self.database, self.clock)
+        slack = self.settings.slack
+        intake = Intake(self.database, self.clock, slack.questions_a_minute)
         app.use(Outsiders(self.database, frozenset(slack.shared_channels)).screen)
         Listeners(intake, self.approvals, self.links, slack.command).register(app)
         Triage(intake, Together(self.database, self.approvals), self.snoozing).register(app)

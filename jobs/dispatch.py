@@ -27,6 +27,7 @@ from ledger.mirror import Mirror
 log = logging.getLogger(__name__)
 
 _SLACK_PAUSE, _SHARED_PAUSE, _SCOPE_PAUSE = timedelta(seconds=10), timedelta(minutes=10), timedelta(hours=1)
+_AT_ONCE = 10
 
 
 @dataclass(frozen=True)
@@ -82,19 +83,19 @@ class Dispatch:
                     routing.look_again(connection, case, now + _SLACK_PAUSE)
             return
         deploys: dict[str, list[tuple[Case, Routing]]] = {}
-        with self.database.write() as connection:
-            for case, fate in zip(cases, fates, strict=True):
-                if fate is None:
-                    routing.look_again(connection, case, None)
-                elif isinstance(fate, _Held) and fate.for_good:
-                    routing.drop(connection, case, fate.why, now)
-                elif isinstance(fate, _Held):
-                    routing.hold(connection, case, fate.why, fate.channel, fate.until, now)
-                elif self.options.group and _is_of_deploy(case):
-                    deploys.setdefault(fate.channel, []).append((case, fate))
-                else:
-                    routing.send(connection, case, fate, None, now)
-            for channel, own in deploys.items():
+        alone: list[tuple[Case, Routing | _Held | None]] = []
+        for case, fate in zip(cases, fates, strict=True):
+            if isinstance(fate, Routing) and self.options.group and _is_of_deploy(case):
+                deploys.setdefault(fate.channel, []).append((case, fate))
+            else:
+                alone.append((case, fate))
+        # In short transactions, since a click waits for the one that is under way.
+        for start in range(0, len(alone), _AT_ONCE):
+            with self.database.write() as connection:
+                for case, fate in alone[start : start + _AT_ONCE]:
+                    _settle(connection, case, fate, now)
+        for channel, own in deploys.items():
+            with self.database.write() as connection:
                 self._bundle(connection, channel, own, now)
 
     def _fate(
@@ -160,6 +161,17 @@ class Dispatch:
         posted = next((case for case in earlier if case.ts), None)
         if posted and (note := notes.joined(earlier, joined)):
             outbox.tell_thread(connection, posted, note, now)
+
+
+def _settle(connection: Connection, case: Case, fate: Routing | _Held | None, now: datetime) -> None:
+    if fate is None:
+        routing.look_again(connection, case, None)
+    elif isinstance(fate, Routing):
+        routing.send(connection, case, fate, None, now)
+    elif fate.for_good:
+        routing.drop(connection, case, fate.why, now)
+    else:
+        routing.hold(connection, case, fate.why, fate.channel, fate.until, now)
 
 
 def _is_of_deploy(case: Case) -> bool:

@@ -15,6 +15,9 @@ from ledger.tables import chain_head, entries
 GENESIS = "0" * 64
 PAGE = 1000
 _FORMAT = "headwater-ledger-1"
+# Building a statement takes longer than running it, and every other writer is waiting.
+_CLAIM = update(chain_head).values(seq=chain_head.c.seq + 1).returning(chain_head.c.seq, chain_head.c.hash)
+_ENTER, _MOVE_HEAD = insert(entries), update(chain_head)
 
 Progress = Callable[[int, int], None]  # How many are done, and of how many.
 
@@ -65,12 +68,11 @@ def entry_hash(seq: int, at: str, kind: str, finding_id: int | None, payload: st
 def append(
     connection: Connection, kind: Event, finding_id: int | None, payload: Mapping[str, object], now: datetime
 ) -> None:
-    claim = update(chain_head).values(seq=chain_head.c.seq + 1).returning(chain_head.c.seq, chain_head.c.hash)
-    seq, previous = connection.execute(claim).one()
+    seq, previous = connection.execute(_CLAIM).one()
     fields = (seq, now.astimezone(UTC).isoformat(), kind.value, finding_id, encode(dict(payload)), previous)
     entry = Entry(*fields, entry_hash(*fields))
-    connection.execute(insert(entries).values(asdict(entry)))
-    connection.execute(update(chain_head).values(hash=entry.hash))
+    connection.execute(_ENTER, asdict(entry))
+    connection.execute(_MOVE_HEAD, {"hash": entry.hash})
 
 
 def read(connection: Connection, progress: Progress | None = None) -> Generator[Entry, None, None]:

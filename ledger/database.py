@@ -1,6 +1,7 @@
 """Transactions that behave alike on SQLite and PostgreSQL."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,6 +18,9 @@ _ONE_WRITER = (
 class Database:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
+        self.before_read: Callable[[], None] = lambda: None
+        # Here a thread waits without holding a connection, and without SQLite's ever longer sleeps.
+        self._writing = threading.Lock()
         if engine.dialect.name == "sqlite":
             event.listen(engine, "connect", _prepare_sqlite)
             event.listen(engine, "begin", _begin_sqlite)
@@ -24,7 +28,11 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """Commits on leaving. Writers go one at a time, so no network call or long work belongs inside."""
-        with self.engine.connect() as connection, connection.execution_options(writes=True).begin():
+        with (
+            self._writing,
+            self.engine.connect() as connection,
+            connection.execution_options(writes=True).begin(),
+        ):
             if self.engine.dialect.name == "postgresql":
                 connection.exec_driver_sql(_ONE_WRITER)
             yield connection
@@ -32,6 +40,7 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """Every query inside sees the same moment."""
+        self.before_read()
         with self.engine.connect() as connection:
             if self.engine.dialect.name == "postgresql":
                 connection.execution_options(isolation_level="REPEATABLE READ")

@@ -33,8 +33,8 @@ def add(
     is_shown = state not in (State.UNPOSTED, State.QUIET)
     held = (Unsent.ASKED_FOR if asked else Unsent.QUEUED).name if is_shown else None
     row = {"key": finding.key, "kind": finding.facts.kind, "state": state, "version": 1, "note": note}
-    statement = conflict_aware_insert(connection, findings).values(**row, held=held, **_content(finding))
-    finding_id: int | None = connection.scalar(statement.on_conflict_do_nothing().returning(findings.c.id))
+    statement = conflict_aware_insert(connection, findings).on_conflict_do_nothing().returning(findings.c.id)
+    finding_id: int | None = connection.scalar(statement, {**row, "held": held, **_content(finding)})
     if finding_id is not None:
         payload = {"state": state, "note": note, **_entry(finding, 1)}
         chain.append(connection, Event.FINDING_CREATED, finding_id, payload, finding.found_at)

@@ -20,5 +20,6 @@ def advance(connection: Connection, name: str, seen: str, value: str) -> bool:
 
 
 def put(connection: Connection, name: str, value: str) -> None:
-    statement = conflict_aware_insert(connection, marks).values(name=name, value=value)
-    connection.execute(statement.on_conflict_do_update(index_elements=["name"], set_={"value": value}))
+    statement = conflict_aware_insert(connection, marks)
+    upsert = statement.on_conflict_do_update(index_elements=["name"], set_={"value": value})
+    connection.execute(upsert, {"name": name, "value": value})

@@ -22,8 +22,8 @@ def enqueue(
 ) -> None:
     """A key that the queue has seen before adds nothing."""
     row = {"key": key, "payload": encode(payload), "state": Progress.PENDING, "attempts": 0, **more}
-    statement = conflict_aware_insert(connection, table).values(**row, created_at=now, due_at=now)
-    connection.execute(statement.on_conflict_do_nothing())
+    statement = conflict_aware_insert(connection, table).on_conflict_do_nothing()
+    connection.execute(statement, {**row, "created_at": now, "due_at": now})
 
 
 def finish(connection: Connection, table: Table, item_id: int, error: str | None = None) -> bool:

@@ -54,6 +54,7 @@ def ratios(run: Run) -> dict[str, float]:
     return {
         "networkx's walk / ours (at least 10)": peer["walk"] / bot["walk"],
         "the whole answer / networkx's walk (at most 1)": bot["answer"] / peer["walk"],
+        "the same, from all the hub's columns": bot["whole_table"] / peer["whole_table"],
         "the bot's memory / networkx's graph (at most 0.5)": bot["memory"] / peer["memory"],
         "a sweep's peak / networkx's graph (under 1)": max(first["peak"], run["changed"]["peak"])
         / peer["memory"],
@@ -62,6 +63,8 @@ def ratios(run: Run) -> dict[str, float]:
         "the same, with msgspec": same["seconds"] / run["msgspec"]["seconds"],
         "the first sweep / downloading, with json (at most 4)": first["seconds"] / run["json"]["seconds"],
         "the first, with msgspec": first["seconds"] / run["msgspec"]["seconds"],
+        "reading one table again after an event / the first sweep": run["event"]["seconds"]
+        / first["seconds"],
         "a restart / the first sweep (under 0.1)": bot["restart"] / first["seconds"],
     }
 

@@ -20,7 +20,9 @@ from sandbox.slack import APPROVER, CHANNEL, MEMBER, SECOND_APPROVER, LocalSlack
 
 RATE, SECONDS = 50, 60
 _SETTINGS = f"""
-slack = {{ channel = "{CHANNEL}", approvers = ["{APPROVER}", "{SECOND_APPROVER}"] }}
+slack.channel = "{CHANNEL}"
+slack.approvers = ["{APPROVER}", "{SECOND_APPROVER}"]
+slack.questions_a_minute = 9999
 quiet = {{ group_minutes = 0, digest_from = "never" }}
 datahub = {{ settle_seconds = 0, events = false }}
 schedule = {{ lineage_minutes = 0.01 }}

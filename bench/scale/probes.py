@@ -121,9 +121,11 @@ def networkx(tables: str, start: str) -> Figures:
     before = megabytes("VmRSS")
     for number in range(catalog.size):
         graph.add_edges_from((a * COLUMNS + b, number * COLUMNS + c) for a, b, c in catalog.edges(number))
+    every_column = [int(start) // COLUMNS * COLUMNS + at for at in range(COLUMNS)]
     return {
         "memory": megabytes("VmRSS") - before,
         "walk": seconds(lambda: nx.descendants(graph, int(start)), 15),
+        "whole_table": seconds(lambda: list(nx.bfs_layers(graph, every_column)), 3),
         "reached": len(nx.descendants(graph, int(start))),
         "edges": graph.number_of_edges(),
     }

@@ -3,7 +3,7 @@
 from datetime import time
 from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, PositiveInt, field_validator
 
 from analysis.changes import Kind
 from analysis.severity import Severity
@@ -36,6 +36,7 @@ class SlackSettings(Section):
     fallback: tuple[SlackId, ...] = ()
     mention_from: Severity | Literal["never"] = Severity.MEDIUM
     shared_channels: tuple[Channel, ...] = ()
+    questions_a_minute: PositiveInt = 60
 
 
 class RouteSettings(Section):

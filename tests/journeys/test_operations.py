@@ -176,6 +176,22 @@ def test_the_local_slack_takes_real_ids_and_an_approval_sends_datahub_nothing(ma
     assert world.our_writes == [] and world.entries("finding_created") == []
 
 
+@pytest.mark.parametrize("longest_wait", [0.01, 60])
+def test_a_job_gives_way_to_a_rush_of_requests_but_not_for_ever(make_world, monkeypatch, longest_wait):
+    monkeypatch.setattr(supervision, "_GIVE_WAY_SECONDS", longest_wait)
+    database, has_read = make_world().database, threading.Event()
+    supervisor = supervision.Supervisor(database, threading.Event(), CollectorRegistry())
+
+    def read():
+        with database.read():
+            has_read.set()
+
+    with supervisor.ahead_of_jobs(), supervisor.ahead_of_jobs():
+        threading.Thread(target=supervisor.wrap(Job("read", 1, read)).run).start()
+        assert has_read.wait(0.2 if longest_wait == 60 else 30) == (longest_wait < 60)
+    assert has_read.wait(30)
+
+
 def test_a_stop_ends_a_batch_between_items_and_leaves_a_hanging_job_unable_to_store(make_world, monkeypatch):
     monkeypatch.setattr(supervision, "GRACE_SECONDS", 1)
     database, stopping = make_world().database, threading.Event()

@@ -62,7 +62,7 @@ def test_one_process_on_sqlite_with_socket_mode(team, tmp_path):
         until(lambda: slack.connected)
         change_and_approve(hub, slack, tmp_path)
     log = process.stderr.read()
-    assert process.returncode == 0
+    assert process.returncode == 0 and (tmp_path / "headwater.db").stat().st_mode & 0o077 == 0
     assert not any(
         text in log for text in (slack.bot_token, slack.app_token, hub.token, "WARNING", "ERROR")
     ), log
