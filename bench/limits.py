@@ -146,7 +146,7 @@ CASES = {
     ),
     "Parquet, rows of 20 cells": Case(frames.MAX_CELLS // 20, lambda n: parquet(n, 20, 1.5), read_frame),
     "Parquet, texts of 8 KiB": Case(
-        frames.MAX_UNPACKED_BYTES // 8192 - 1, lambda n: parquet(n, 1, "x" * 8188), read_frame
+        frames.MAX_UNPACKED_BYTES // 8192, lambda n: parquet(n, 1, "x" * 8188), read_frame
     ),
     "Imported history, rows": Case(backlog_file.MOST_ROWS, history, read.backlog),
     "SQL file, bytes": Case(sql_text.MAX_BYTES, select, sql_text.read_text),

@@ -95,7 +95,7 @@ def _parse_worded_date(text: str, order: FieldOrder) -> date:
             parser.parse(text, default=default, ignoretz=True, yearfirst=order == "ymd").date()
             for default in (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 1, tzinfo=UTC))
         )
-    except OverflowError:
+    except ArithmeticError:
         raise ValueError(text) from None
     if first != second:
         raise ValueError(text)

@@ -81,3 +81,7 @@ def test_a_yaml_value_that_does_not_fit_its_tag_is_not_valid(path, text):
     path.write_text(text)
     with pytest.raises(UnreadableSqlError, match="not valid YAML"):
         read_yaml(path)
+
+
+def test_minutes_of_too_many_digits_are_no_time():
+    fuzz.cells(b"Feb 1:2 4:01" + b"6" * 45 + b"am Feb'")
