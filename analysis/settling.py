@@ -25,6 +25,22 @@ def only_lost_edges(known: Catalog, changed: Mapping[str, Asset]) -> set[str]:
     }
 
 
+def ahead_of_their_query(known: Catalog, changed: Mapping[str, Asset]) -> set[str]:
+    """Edited SQL is a new query, which is ingested after the lineage that names it.
+
+    With no SQL in between, the old text would never be compared with the new.
+    """
+    return {
+        urn
+        for urn, now in changed.items()
+        if (was := known.assets.get(urn))
+        and any(query in known.assets for query in was.queries)
+        and any(
+            query not in known.assets and query not in changed for query in {*now.queries} - {*was.queries}
+        )
+    }
+
+
 def with_edges_of(was: Asset, now: Asset) -> Asset:
     return replace(now, edges=was.edges, column_edges=was.column_edges, queries=was.queries, digest=0)
 

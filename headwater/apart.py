@@ -15,6 +15,12 @@ from headwater import logs
 
 Result = TypeVar("Result")
 
+_KILLED = -9
+
+
+class ProcessFailedError(HeadwaterError):
+    """The process died or ran out of time, so the work could not report on itself."""
+
 
 def run_apart(work: Callable[[], Result], minutes: float, stopping: threading.Event) -> Result | None:
     """`work` must pickle. None if the bot began to stop first."""
@@ -35,13 +41,15 @@ def run_apart(work: Callable[[], Result], minutes: float, stopping: threading.Ev
                 if stopping.wait(0.05):
                     return None
                 if time.monotonic() > deadline:
-                    raise HeadwaterError(
+                    raise ProcessFailedError(
                         f"It did not finish within {minutes:g} minutes. Give it fewer rows, or more time."
                     )
         finally:
             child.kill()
+        if child.returncode == _KILLED:
+            raise ProcessFailedError("Its process was killed, most likely for lack of memory.")
         if child.returncode:
-            raise HeadwaterError(
+            raise ProcessFailedError(
                 f"Its process ended with status {child.returncode}. Headwater’s log may have the cause."
             )
         answer.seek(0)

@@ -30,7 +30,7 @@ from connectors.authorship import Authorship
 from connectors.datahub.client import DataHub
 from connectors.slack import Slack
 from connectors.slack_channels import Channels
-from headwater.apart import run_apart
+from headwater.apart import ProcessFailedError, run_apart
 from headwater.clients import build_datahub, build_web_client, secret
 from headwater.configuration import Configuration
 from headwater.engines import own_database
@@ -164,7 +164,8 @@ class Headwater:
 
     @cached_property
     def authorship(self) -> Authorship:
-        return self.configuration.authorship(self.slack.members)
+        has_slack = self.environment.slack_bot_token.get_secret_value()  # A dry run may have none.
+        return self.configuration.authorship(self.slack.members if has_slack else list)
 
     @cached_property
     def questions(self) -> Questions:
@@ -207,11 +208,17 @@ class Headwater:
 
     @cached_property
     def events(self) -> EventFollower:
-        return EventFollower(self.datahub, self.sweep, self.clock)
+        quiet = timedelta(seconds=max(self.settings.datahub.settle_seconds, 1))
+        return EventFollower(self.datahub, self.sweep, quiet, self.clock)
 
     def sweep(self, only: Collection[str] | None = None) -> None:
         with self._sweeping:
-            self._run_heavy("lineage", only)
+            try:
+                self._run_heavy("lineage", only)
+            except ProcessFailedError as error:
+                if only is None:
+                    self.lineage.note_failure(HeadwaterError(f"The sweep did not finish. {error}"))
+                raise
 
     def read_history(self) -> None:
         if self.backfill.is_due:

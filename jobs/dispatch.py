@@ -19,8 +19,9 @@ from analysis.traits import Traits, covering, traits_of
 from blocks import bundles as notes
 from connectors.slack import SHARED, SlackError
 from connectors.slack_channels import Channels
+from jobs.file_findings import file_waiting
 from jobs.reminders import end_snoozes, remind
-from ledger import directory, findings, outbox, routing, snoozes
+from ledger import directory, findings, outbox, routing, snoozes, unfiled
 from ledger.database import Database
 from ledger.mirror import Mirror
 
@@ -28,6 +29,8 @@ log = logging.getLogger(__name__)
 
 _SLACK_PAUSE, _SHARED_PAUSE, _SCOPE_PAUSE = timedelta(seconds=10), timedelta(minutes=10), timedelta(hours=1)
 _AT_ONCE = 10
+# A card waits this long for the rest of its deploy, which only a crash keeps from coming sooner.
+_PART_PAUSE = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,10 @@ class Dispatch:
     def run(self) -> None:
         now = self.clock()
         end_snoozes(self.database, self.mirror, now)
+        file_waiting(self.database, now)
         with self.database.read() as connection:
-            cases = routing.due(connection, now)
+            # Half of a sweep's findings would make a deploy's card that is out of date at once.
+            cases = routing.due(connection, now) if unfiled.is_empty(connection) else []
         if not cases:
             return
         catalog = self.mirror.snapshot().catalog
@@ -95,8 +100,7 @@ class Dispatch:
                 for case, fate in alone[start : start + _AT_ONCE]:
                     _settle(connection, case, fate, now)
         for channel, own in deploys.items():
-            with self.database.write() as connection:
-                self._bundle(connection, channel, own, now)
+            self._bundle(channel, own, now)
 
     def _fate(
         self, case: Case, catalog: Catalog, people: Directory, muted: Sequence[Snooze], now: datetime
@@ -148,19 +152,23 @@ class Dispatch:
         own = parent.routing if parent else None
         return own and Routing(own.channel, f"the channel of finding {number}", owners=own.owners)
 
-    def _bundle(
-        self, connection: Connection, channel: str, routed: Sequence[tuple[Case, Routing]], now: datetime
-    ) -> None:
-        bundle = routing.open_bundle(connection, channel, self.options.group, now)
-        earlier, joined = routing.of_bundle(connection, bundle) if bundle else [], []
-        for case, route in routed:
-            if routing.send(connection, case, route, bundle or case.id, now):
-                bundle = bundle or case.id
-                joined.append(replace(case, routing=route))
-        # An edit notifies nobody, so the thread tells those for whom the card is now another matter.
-        posted = next((case for case in earlier if case.ts), None)
-        if posted and (note := notes.joined(earlier, joined)):
-            outbox.tell_thread(connection, posted, note, now)
+    def _bundle(self, channel: str, routed: Sequence[tuple[Case, Routing]], now: datetime) -> None:
+        with self.database.read() as connection:
+            bundle = routing.open_bundle(connection, channel, self.options.group, now)
+            earlier, joined = routing.of_bundle(connection, bundle) if bundle else [], []
+        for start in range(0, len(routed), _AT_ONCE):
+            with self.database.write() as connection:
+                for case, route in routed[start : start + _AT_ONCE]:
+                    if routing.send(connection, case, route, bundle or case.id, now):
+                        bundle = bundle or case.id
+                        joined.append(replace(case, routing=route))
+                is_last = start + _AT_ONCE >= len(routed)
+                if bundle and joined:
+                    outbox.redraw(connection, bundle, now if is_last else now + _PART_PAUSE)
+                # An edit notifies nobody, so the thread tells those for whom the card is now another matter.
+                posted = next((case for case in earlier if case.ts), None) if is_last else None
+                if posted and (note := notes.joined(earlier, joined)):
+                    outbox.tell_thread(connection, posted, note, now)
 
 
 def _settle(connection: Connection, case: Case, fate: Routing | _Held | None, now: datetime) -> None:

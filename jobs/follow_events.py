@@ -15,20 +15,19 @@ from jobs.read_catalog import BACKGROUND
 
 log = logging.getLogger(__name__)
 
-# An ingestion is waited out, so that half of it is not taken for a change.
-_QUIET, _LONGEST_WAIT = timedelta(seconds=3), timedelta(minutes=1)
 _PAUSE, _MOST_WAITING = timedelta(minutes=10), 10_000
 
 
 @dataclass
 class EventFollower:
     datahub: DataHub
-    reread: Callable[[Collection[str]], None]
+    reread: Callable[[Collection[str] | None], None]  # None for all, which is quicker than very many.
+    quiet: timedelta  # An ingestion is waited out, so that half of it is not taken for a change.
     clock: Callable[[], datetime]
     poll_seconds: int = 2
     _offset: str | None = None
     _named: set[str] = field(default_factory=set)
-    _span: tuple[datetime, datetime] | None = None  # Of the events that wait, and could make a finding.
+    _last_at: datetime | None = None  # Of the events that wait, and could make a finding.
     _failed_at: datetime | None = None
 
     def run(self) -> None:
@@ -45,9 +44,9 @@ class EventFollower:
         named = {urn for urn, aspect in events if aspect in ASPECTS.get(urns.entity_type(urn), ())}
         self._named |= named
         if any(urns.entity_type(urn) not in BACKGROUND for urn in named):
-            self._span = self._span[0] if self._span else now, now
-        if self._span is None and len(self._named) > _MOST_WAITING:
+            self._last_at = now
+        if self._last_at and now - self._last_at >= self.quiet:
+            named, self._named, self._last_at = self._named, set(), None
+            self.reread(named if len(named) <= _MOST_WAITING else None)
+        elif self._last_at is None and len(self._named) > _MOST_WAITING:
             self._named.clear()
-        if self._span and (now - self._span[1] >= _QUIET or now - self._span[0] >= _LONGEST_WAIT):
-            named, self._named, self._span = self._named, set(), None
-            self.reread(named)

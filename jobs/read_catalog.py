@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from analysis import urns
 from analysis.assets import DESCRIPTIVE, Asset, AssetType
 from analysis.catalog import Catalog
-from analysis.settling import only_lost_edges, with_edges_of
+from analysis.settling import ahead_of_their_query, only_lost_edges, with_edges_of
 from connectors.datahub.client import DataHub
 from connectors.datahub.sweep import Differences, sweep
 
@@ -30,6 +30,7 @@ class CatalogReader:
         self, known: Catalog, since: Mapping[str, datetime], only: Collection[str] | None
     ) -> Differences | None:
         """Ingestion writes aspect by aspect. Read until two sweeps agree, so that one change is one card."""
+        only = None if only is None else {*only, *since}
         found, earlier = self._settled(known, since, only), lineage_in(Differences())
         for _ in range(_MOST_REREADS if known.assets and only is None else 0):
             if self.pause is None or lineage_in(found) == earlier:
@@ -43,8 +44,7 @@ class CatalogReader:
         self, known: Catalog, since: Mapping[str, datetime], only: Collection[str] | None
     ) -> Differences:
         found, now = sweep(self.datahub, known.assets, only, _log_progress), self.clock()
-        found.settling = {urn: at for urn, at in since.items() if only is not None and urn not in only}
-        for urn in only_lost_edges(known, found.changed):
+        for urn in only_lost_edges(known, found.changed) | ahead_of_their_query(known, found.changed):
             if now - since.get(urn, now) < self.settling:
                 found.settling[urn] = since.get(urn, now)
                 found.changed[urn] = with_edges_of(known.assets[urn], found.changed[urn])

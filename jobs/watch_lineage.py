@@ -12,26 +12,27 @@ from sqlalchemy import Connection
 from analysis.assess.baseline import assess_baseline, coverage
 from analysis.assess.change import assess_changes, why_unposted
 from analysis.catalog import Catalog
-from analysis.changes import Change, Kind, untold
+from analysis.changes import Kind, untold
 from analysis.changes.clues import clue
 from analysis.changes.diff import diff
 from analysis.errors import HeadwaterError
-from analysis.findings import Finding, State
+from analysis.findings import State
 from analysis.graph import Graph
 from analysis.names import Names
-from analysis.precedent import PastChange, newly_seen
+from analysis.precedent import newly_seen
 from analysis.routing import Unsent
 from analysis.scope import Scope
 from analysis.serving import deployments_of
 from analysis.severity import Severity
-from blocks import cards
 from connectors.authorship import Authorship
 from connectors.datahub.client import ForbiddenError, UnauthorizedError
 from connectors.datahub.sweep import Differences
+from jobs.file_findings import Assessed, file_waiting
 from jobs.notices import tell_troubles
 from jobs.read_catalog import CatalogReader, lineage_in
 from jobs.refresh import Refresh
-from ledger import findings, history, holds, mirror, outbox
+from ledger import findings, holds, mirror, unfiled
+from ledger.codec import encode
 from ledger.database import Database
 from ledger.mirror import Mirror, Snapshot
 from ledger.surroundings import Weighing
@@ -39,14 +40,6 @@ from ledger.troubles import Kind as Blind
 from ledger.troubles import Trouble
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class _Assessed:
-    finding: Finding
-    seen: list[PastChange]
-    unposted: str
-    repairs: dict[Change, PastChange]
 
 
 @dataclass(frozen=True)
@@ -72,6 +65,7 @@ class LineageWatch:
                     stack.callback(audit)
 
     def _update(self, only: Collection[str] | None) -> bool:
+        file_waiting(self.database, self.clock())  # What a crash left.
         before, is_sweep = self.mirror.snapshot(), only is None
         if not (is_sweep or before.generation):
             return False
@@ -81,7 +75,7 @@ class LineageWatch:
             found = self.reader.read(before.catalog, since, only)
         except HeadwaterError as error:
             if is_sweep:
-                self._note_failure(before, error)
+                self.note_failure(error)
             return False
         if found is None:
             return False
@@ -94,13 +88,14 @@ class LineageWatch:
                 self._note_success(connection, found, is_sweep, now)
         return is_sweep or has_news
 
-    def _note_failure(self, before: Snapshot, error: HeadwaterError) -> None:
+    def note_failure(self, error: HeadwaterError) -> None:
         """One failed sweep may be a restart of DataHub, but a token does not come back by itself."""
         log.warning("The sweep was incomplete, so the mirror stays as it was. %s", error)
         is_token = isinstance(error, UnauthorizedError | ForbiddenError)
         with self.database.write() as connection:
+            has_failed_before = mirror.health(connection).error
             mirror.mark_incomplete(connection, str(error))
-            if is_token or before.error:
+            if is_token or has_failed_before:
                 trouble = Trouble(Blind.LOCKED_OUT if is_token else Blind.UNSWEPT, "DataHub")
                 tell_troubles(connection, {trouble: str(error)}, self.channel, self.clock())
 
@@ -132,6 +127,10 @@ class LineageWatch:
             if scope.holds(after.catalog, node) and not was.holds(after.catalog, node)
         }
         assessed = [] if is_first else self._assess(before, after, found, now)
+        bodies = [
+            encode(replace(item, unposted=Unsent.NEW_BASELINE) if item.finding.subject in joined else item)
+            for item in assessed
+        ]
         manifest = self.mirror.stage(before, after, [*found.changed, *found.respelt, *found.gone])
         with self.database.write() as connection:
             if not mirror.advance(connection, before.generation, manifest):
@@ -140,9 +139,8 @@ class LineageWatch:
             self._note_success(connection, found, is_sweep, now)
             if is_first or joined:
                 findings.add(connection, assess_baseline(watched, is_first, now), State.NOTICE)
-            for item in assessed:
-                is_new = item.finding.subject in joined
-                _store(connection, replace(item, unposted=Unsent.NEW_BASELINE) if is_new else item, now)
+            unfiled.add(connection, bodies)
+        file_waiting(self.database, now)
         self.mirror.adopt(before.generation + 1, manifest, after)
         log.info(
             "Swept DataHub. Stored: %d, gone: %d, findings: %d.",
@@ -151,7 +149,7 @@ class LineageWatch:
             len(assessed),
         )
 
-    def _assess(self, before: Snapshot, after: Graph, found: Differences, now: datetime) -> list[_Assessed]:
+    def _assess(self, before: Snapshot, after: Graph, found: Differences, now: datetime) -> list[Assessed]:
         changes = diff(before.catalog, after.catalog, [*found.changed, *found.gone])
         if not changes:
             return []
@@ -182,20 +180,6 @@ class LineageWatch:
             unposted = Unsent.REPAIR if only_repairs else why_unposted(finding, after.catalog)
             if all(change.kind is Kind.SERVING_CHANGED and change.urn in stopped for change in clues):
                 unposted = Unsent.BY_RECALL
-            assessed.append(_Assessed(finding, seen, unposted, repairs))
+            undone = tuple((change, past.finding_id) for change, past in repairs.items())
+            assessed.append(Assessed(finding, tuple(seen), unposted, undone))
         return sorted(assessed, key=lambda item: item.finding.severity.rank)
-
-
-def _store(connection: Connection, item: _Assessed, now: datetime) -> None:
-    state = {"": State.OPEN, Unsent.RATED_LOW: State.QUIET}.get(item.unposted, State.UNPOSTED)
-    finding_id = findings.add(connection, item.finding, state, item.unposted)
-    could_harm = state is not State.UNPOSTED
-    rows = (
-        replace(past, finding_id=finding_id, is_sample=could_harm and past.change not in item.repairs)
-        for past in item.seen
-    )
-    history.add_changes(connection, rows)
-    for change, past in item.repairs.items():
-        case = findings.by_id(connection, past.finding_id or 0)
-        if case and case.decisions:
-            outbox.tell_thread(connection, case, cards.undone(change), now)

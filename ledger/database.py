@@ -38,9 +38,10 @@ class Database:
             yield connection
 
     @contextmanager
-    def read(self) -> Iterator[Connection]:
-        """Every query inside sees the same moment."""
-        self.before_read()
+    def read(self, at_once: bool = False) -> Iterator[Connection]:
+        """Every query inside sees the same moment. `at_once` is for a caller whom others are waiting for."""
+        if not at_once:
+            self.before_read()
         with self.engine.connect() as connection:
             if self.engine.dialect.name == "postgresql":
                 connection.execution_options(isolation_level="REPEATABLE READ")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, delete, select, text, update
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import SQLAlchemyError
 
 from ledger.database import Database, conflict_aware_insert
 from ledger.tables import leases
@@ -60,7 +60,7 @@ class Presence:
             try:
                 self._session.exec_driver_sql("SELECT 1")
                 return
-            except DBAPIError:
+            except SQLAlchemyError:  # Also if it broke while it was taking the lock.
                 self.end()
         self._session = self._engine.connect().execution_options(isolation_level="AUTOCOMMIT")
         self._session.exec_driver_sql(f"SELECT pg_advisory_lock_shared({_PRESENCE}, {self._key})")

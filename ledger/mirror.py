@@ -7,7 +7,7 @@ from datetime import datetime
 from itertools import chain
 from uuid import uuid4
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from analysis.assets import Asset
 from analysis.catalog import Catalog, ServingRules, SqlReadings
@@ -64,7 +64,8 @@ class Mirror:
         self._loaded: Snapshot | None = None
 
     def snapshot(self) -> Snapshot:
-        with self._lock, self._database.read() as connection:
+        self._database.before_read()
+        with self._lock, self._database.read(at_once=True) as connection:
             row = connection.execute(select(mirror.c.generation, mirror.c.swept_at, mirror.c.error)).one()
             if self._loaded is None or self._loaded.generation != row.generation:
                 self._loaded = self._load(connection, row.generation)
@@ -77,6 +78,7 @@ class Mirror:
             if (own := buckets.get(bucket_of(urn))) is not None:
                 own.append(asset)
         generation = before.generation + 1
+        self._drop_staged(before.generation)
         ids = self._write(generation, map(pack_assets, buckets.values()))
         graph = self._write(generation, pack_graph(after))
         with self._database.read() as connection:
@@ -107,6 +109,12 @@ class Mirror:
             for batch in _batches(sorted(unused), at_once):
                 with self._database.write() as connection:
                     connection.execute(delete(key.table).where(key.in_(batch)))
+
+    def _drop_staged(self, generation: int) -> None:
+        """What sweeps that died have left. If one of them lives after all, `advance` refuses it."""
+        is_current = select(mirror.c.id).where(mirror.c.generation == generation).exists()
+        with self._database.write() as connection:
+            connection.execute(delete(mirror_parts).where(mirror_parts.c.generation > generation, is_current))
 
     def _write(self, generation: int, parts: Iterable[bytes]) -> list[str]:
         ids: list[str] = []
@@ -157,8 +165,10 @@ def stored_readings(connection: Connection) -> SqlReadings:
 
 
 def advance(connection: Connection, generation: int, manifest: Manifest) -> bool:
-    """Makes what was staged the mirror. False if another sweep has moved it on from `generation`."""
-    claim = update(mirror).where(mirror.c.generation == generation)
+    """Makes what was staged the mirror. False if another sweep has got in between."""
+    ids = [*manifest.assets.values(), *manifest.graph]
+    stored = select(func.count()).where(mirror_parts.c.id.in_(ids)).scalar_subquery()
+    claim = update(mirror).where(mirror.c.generation == generation, stored == len(ids))
     return bool(
         connection.execute(claim.values(generation=generation + 1, manifest=encode(manifest))).rowcount
     )

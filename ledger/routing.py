@@ -45,12 +45,14 @@ def drop(connection: Connection, seen: Case, why: Unsent, now: datetime) -> None
 
 
 def send(connection: Connection, seen: Case, routing: Routing, bundle: int | None, now: datetime) -> bool:
+    """Drawing a deploy's card is left to the caller, who knows when it is whole."""
     if not look_again(connection, seen, None):
         return False
     where = {"routing": encode(routing), "channel": routing.channel, "bundle": bundle}
     connection.execute(_own(seen.id).values(held=None, shown_at=now, **where))
     chain.append(connection, Event.ROUTED, seen.id, {**plain(routing), "bundle": bundle}, now)
-    outbox.redraw(connection, seen.id, now)
+    if not bundle:
+        outbox.redraw(connection, seen.id, now)
     return True
 
 

@@ -77,6 +77,8 @@ mirror_parts = Table(
     _required("body", LargeBinary),
 )
 
+unfiled = Table("unfiled", metadata, _id(), _required("body", Text))
+
 # What each SQL text in the mirror means, so that only the sweep that first sees it parses it.
 sql_readings = Table(
     "sql_readings",

@@ -14,6 +14,11 @@ def upgrade() -> None:
         sa.Column("generation", sa.Integer(), nullable=False),
         sa.Column("body", sa.LargeBinary(), nullable=False),
     )
+    op.create_table(
+        "unfiled",
+        sa.Column("id", sa.Integer(), primary_key=True),
+        sa.Column("body", sa.Text(), nullable=False),
+    )
     op.add_column("mirror", sa.Column("manifest", sa.Text(), nullable=False, server_default="{}"))
     op.drop_table("assets")
     op.execute("UPDATE mirror SET generation = 0, swept_at = NULL")

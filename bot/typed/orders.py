@@ -6,7 +6,7 @@ from bot.typed.ask import Ask, Intent
 from bot.typed.naming import bare, thing_named, words
 from bot.typed.vocabulary import ASKING
 
-_RELEASE = re.compile(r"release (\d+:\d+)")
+_RELEASE = re.compile(r"release (\d+:\d+:\w+)")
 _INCIDENT = re.compile(
     r"(?:(?:report|log|record|file|raise|create|declare|add|open(?= an? )|(?:we had|there was)(?= an? )) "
     r"(?:an? )?(?:new )?)?incident(?: (?:on|in|for|with|about|against))?(?= |$)",

@@ -1,11 +1,19 @@
 """DataHub's events bring a change forward. The sweep stays the truth, and is enough without them."""
 
 import logging
+from datetime import timedelta
+from itertools import chain
 
 import pytest
 
-from sandbox.story.records import dbt_model
+from sandbox.story.records import dbt_model, entity, lineage, mlflow_model, schema, table
 from tests.journeys.world import words
+
+
+@pytest.fixture
+def world(world):
+    world.bot.events.quiet = timedelta(seconds=3)
+    return world
 
 
 def follow(world, **waited):
@@ -46,14 +54,36 @@ def test_an_ingestion_in_two_halves_is_one_card(world):
     assert "column amount was removed" in words(card)
 
 
-def test_a_catalog_that_never_rests_is_still_read_within_a_minute(world):
+def logged_query(threshold):
+    """A warehouse table with its lineage, and the query that this names."""
+    urn, query, stamp = (
+        table("large"),
+        f"urn:li:query:q{threshold}",
+        {"time": 1, "actor": "urn:li:corpuser:x"},
+    )
+    upstream = lineage(urn, [table("orders")], "TRANSFORMED", {})
+    upstream["upstreams"][0]["query"] = query
+    statement = {
+        "value": f"select amount from shop.main.orders where amount > {threshold}",
+        "language": "SQL",
+    }
+    properties = {"statement": statement, "source": "SYSTEM", "created": stamp, "lastModified": stamp}
+    return (
+        entity(urn, schemaMetadata=schema("snowflake", ["amount"]), upstreamLineage=upstream),
+        entity(query, queryProperties=properties),
+    )
+
+
+@pytest.mark.parametrize("by_events", [True, False])
+def test_a_read_between_lineage_and_its_new_query_does_not_lose_the_edit(world, by_events):
+    world.sweep([*chain(*logged_query(1)), *mlflow_model("fraud_1", "production", "large", ["amount"])])
     follow(world)
-    for threshold in (10, 20):
-        change(world, threshold)
-        assert follow(world, seconds=30) == []
-    change(world, 30)
-    [card] = follow(world, seconds=30)
-    assert "amount >= 30" in words(card)
+    posted = []
+    for part in logged_query(50):
+        world.load(part)
+        posted.append(follow(world) + follow(world, seconds=3) if by_events else world.sweep())
+    [[], [card]] = posted
+    assert "amount > 1 became amount > 50" in words(card)
 
 
 @pytest.mark.parametrize("state", ["absent", "disabled", "forbidden"])

@@ -1,13 +1,17 @@
 """An incomplete sweep deletes nothing, and an unreliable Slack gets each card once."""
 
 import json
+import signal
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
+from analysis.errors import HeadwaterError
 from connectors.datahub import sweep
 from connectors.datahub.wire import decode_entity
 from headwater import wiring
+from jobs import file_findings
 from sandbox.slack import APPROVER, CHANNEL, OTHER_CHANNEL
 from sandbox.story.records import dbt_model, mlflow_model
 from tests.commands import headwater
@@ -56,6 +60,28 @@ def test_a_large_catalog_is_swept_in_another_process(world, monkeypatch):
     world.wait(minutes=5)
     world.deliver()
     assert "amount >= 50" in words(world.slack.messages()[-1])
+
+
+def test_a_sweep_whose_process_keeps_being_killed_is_told_once(world, monkeypatch):
+    monkeypatch.setattr(wiring, "_SMALL_CATALOG", 5)
+    monkeypatch.setattr(wiring, "partial", lambda *_: partial(signal.raise_signal, signal.SIGKILL))
+    world.bot.lineage_apart, seen = True, len(world.slack.messages())
+    for _ in range(3):
+        with pytest.raises(HeadwaterError):
+            world.bot.sweep()
+    world.deliver()
+    [notice] = world.slack.messages()[seen:]
+    assert "lack of memory" in words(notice)
+
+
+def test_findings_survive_a_crash_just_after_the_mirror_has_moved_on(world, monkeypatch):
+    world.shop.smallest_payment = 50
+    with monkeypatch.context() as crashing, pytest.raises(ZeroDivisionError):
+        crashing.setattr(file_findings, "_file", lambda *_: 1 / 0)
+        world.sweep(world.shop.catalog())
+    world.restart()
+    world.deliver()
+    assert "amount >= 50" in words(world.slack.messages()[-1]) and world.sweep() == []
 
 
 def test_an_empty_datahub_is_no_baseline(make_world):

@@ -62,12 +62,15 @@ def test_a_replica_loads_only_what_changed_and_answers_alike(database, monkeypat
 
 def test_of_two_sweeps_one_wins_and_the_others_parts_are_cleared_away(database):
     one, two = replica(database), replica(database)
-    winning, losing = stage(one, ASSETS), stage(two, ASSETS[:1])
-    assert (commit(database, one, *winning), commit(database, two, *losing)) == (True, False)
+    late = two.snapshot()
+    overtaken, winning = stage(two, ASSETS[:1]), stage(one, ASSETS)
+    assert (commit(database, two, *overtaken), commit(database, one, *winning)) == (False, True)
     assert len(two.snapshot().catalog.assets) == 4
     with database.read() as connection:
         stored = connection.scalar(select(func.count()).select_from(tables.mirror_parts))
     assert stored == len(winning[1].assets) + len(winning[1].graph)
+    assert not commit(database, two, 0, two.stage(late, overtaken[2], [t("raw")]), overtaken[2])
+    assert len(replica(database).snapshot().catalog.assets) == 4
 
 
 def test_a_graph_stored_by_another_release_is_rebuilt_from_the_assets(database):
