@@ -56,7 +56,7 @@ class Learner:
         scores, taught = np.zeros(len(self.test)), len(self.train)
         if any(inputs.size for inputs in encoded):
             matrix = np.hstack(encoded)
-            model = make_pipeline(StandardScaler(), LogisticRegression(C=1.0, max_iter=500))
+            model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=500))
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 scores = model.fit(matrix[:taught], self._taught).decision_function(matrix[taught:])
         return placements(scores, self._tested, np.zeros(len(scores), dtype=np.intp))
