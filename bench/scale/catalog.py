@@ -118,6 +118,11 @@ class Replay(ThreadingHTTPServer):
         self.catalog, self.edition, self.requests = catalog, 0, 0
         self.tables = [msgspec.json.encode(catalog.dataset(number)) for number in range(catalog.size)]
 
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        # The bot is stopped in the middle of a sweep.
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, client_address)
+
     def change(self) -> None:
         self.edition += 1
         for number in self.catalog.changing:
