@@ -114,13 +114,13 @@ def _waiting(own: Home, room: int) -> list[Json]:
 
 
 def _listed(heading: str, cases: Sequence[Case], room: int) -> Json:
-    """One line for each card."""
+    """One line for each card, in the order given. A shared card is named, as it is led, by its worst."""
     sharing: dict[int, list[Case]] = {}
     for case in cases:
         sharing.setdefault(case.bundle or case.id, []).append(case)
     lines = [
         rows.line(first, True, f", with {len(rest):,} more" * bool(rest))
-        for first, *rest in list(sharing.values())[:room]
+        for first, *rest in map(worst_first, list(sharing.values())[:room])
     ]
     return kit.rich(kit.line(kit.bold(heading)), kit.bullets(impact.with_rest(lines, len(sharing))))
 
