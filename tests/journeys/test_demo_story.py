@@ -35,7 +35,7 @@ def demo(request, tmp_path):
     with command as process, chromium() as browser:
         running = json.loads("".join(iter(process.stdout.readline, "}\n")) + "}")
         database = {"DATABASE_URL": running["database_url"]}
-        page = browser.new_page(viewport={"width": 1280, "height": 900}, timezone_id="UTC")
+        page = browser.new_page(viewport={"width": 1280, "height": 1100}, timezone_id="UTC")
         page.goto(f"{running['slack_url']}/?user={APPROVER}")
         yield page, database
         verified = headwater("ledger", "verify", cwd=tmp_path, env=database)
