@@ -119,7 +119,7 @@ def _listed(heading: str, cases: Sequence[Case], room: int) -> Json:
     for case in cases:
         sharing.setdefault(case.bundle or case.id, []).append(case)
     lines = [
-        rows.line(first, True, f", with {len(rest):,} more" * bool(rest))
+        rows.line(first, True, f" · one of {len(rest) + 1:,} on its card" * bool(rest))
         for first, *rest in map(worst_first, list(sharing.values())[:room])
     ]
     return kit.rich(kit.line(kit.bold(heading)), kit.bullets(impact.with_rest(lines, len(sharing))))

@@ -27,7 +27,7 @@ _ENDED = {
 def notice(begun: Sequence[tuple[str, str, str]], ended: Sequence[tuple[str, str]]) -> Json:
     """Each is a kind of trouble and a name; one that has begun also has its cause."""
     lines = [
-        kit.line(kit.emoji("warning"), kit.bold(f" {name}"), f" {_BEGUN[kind]}. ", cause)
+        kit.line(kit.emoji("warning"), kit.bold(f" {name}"), f" {_BEGUN[kind]}. ", *kit.worded(cause))
         for kind, name, cause in begun
     ]
     lines += [

@@ -155,3 +155,9 @@ def test_any_text_makes_a_valid_recall_or_leakage_card(name, other):
         card = cards.card(case, LINKS, "/headwater")
         assert check_blocks(card["blocks"]) == check_view(modals.details(case, LINKS)) == []
         assert '"mrkdwn"' not in json.dumps(card["blocks"]) and "<" not in card["text"]
+
+
+def test_a_command_in_the_cause_of_a_trouble_is_shown_as_code():
+    notice = troubles.notice([("unreadable", "Revenue", "Run `headwater migrate`.")], [])
+    parts = notice["blocks"][0]["elements"][0]["elements"]
+    assert [part["text"] for part in parts if part.get("style", {}).get("code")] == ["headwater migrate"]

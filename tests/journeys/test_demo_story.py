@@ -253,8 +253,9 @@ def test_a_deploy_is_one_card_and_home_shows_it(demo):
     page.get_by_role("button", name="Headwater").first.click()
     page.get_by_role("tab", name="Home").click()
     expect(page.locator("#home")).to_contain_text(
-        re.compile("Waiting for you.*region_012.*with 11 more.*Last good", re.S)
+        re.compile("Waiting for you.*region_012.*one of 12 on its card.*Last good", re.S)
     )
+    page.set_viewport_size({"width": 1280, "height": 780})
     keep(page.locator("#home"), "home")
     page.get_by_role("button", name="data-alerts").first.click()
     card.get_by_role("button", name="Approve all 12").click()
