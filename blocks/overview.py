@@ -91,7 +91,7 @@ def unposted(cases: Sequence[Case], total: int, about: str, errors: dict[int, st
                 rows.with_button(case, "Post its card" * bool(case.held and case.state is State.OPEN), remark)
             )
         left = total - len(cases[:room])
-        rest = f"{left:,} earlier not shown. Name an asset, or list all with `headwater unposted`."
+        rest = f"{left:,} earlier not shown. Name an asset, or list all with “headwater unposted”."
         return [*blocks, *([kit.footnote(rest)] if left else [])]
 
     return kit.message(f"{summary}.", draw, 20)

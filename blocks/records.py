@@ -52,7 +52,7 @@ def history(asset: Ref, moments: Sequence[Moment], links: Links, provenance: str
 
     def draw(room: int) -> list[Json]:
         shown = moments[max(len(moments) - room, 0) :]
-        left = f"{len(moments) - len(shown):,} earlier not shown; `headwater history` lists all. " * (
+        left = f"{len(moments) - len(shown):,} earlier not shown; “headwater history” lists all. " * (
             len(shown) < len(moments)
         )
         heading = kit.rich(kit.line(links.to(asset), kit.bold(f": {summary}")))
