@@ -37,6 +37,21 @@ def find(blocks: list[Json], label: str, block_id: str | None) -> tuple[Json, Js
     raise NotPossible(f"There is no {label!r} to click. The controls are: {present or 'none'}.")
 
 
+def holder(blocks: list[Json], block_id: str, action_id: str, value: Any) -> str:
+    """The id of the block that now holds a control seen in `block_id`, as an update gives blocks new ids."""
+    same: list[str] = [
+        block["block_id"]
+        for block in blocks
+        for control in controls_of(block)
+        if (control["action_id"], control.get("value")) == (action_id, value)
+    ]
+    if block_id in same:
+        return block_id
+    if len(same) != 1:
+        raise NotPossible("That changed as you clicked. Look at it again.")
+    return same[0]
+
+
 def _option(control: Json, wanted: Any) -> Json:
     offered = options_of(control)
     matches = [option for option in offered if option["value"] == wanted]

@@ -14,6 +14,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
+from sandbox.slack.controls import holder
 from sandbox.slack.delivery import Ack
 from sandbox.slack.directory import APPROVER, BOT_USER, CHANNELS, PEOPLE, TEAM_NAME, USERS, Json
 from sandbox.slack.errors import NotPossible
@@ -120,6 +121,7 @@ class Page:
                 "values": dict(values),
             }:
                 target = self._surface(user, surface)
+                block_id = holder(target.get("blocks", []), block_id, action_id, deed.get("value"))
                 return self._people.click(user, target, action_id, deed.get("option"), block_id, values)
             case {"do": "submit", "user": str(user), "values": dict(values)}:
                 return self._people.submit(user, values)

@@ -115,6 +115,7 @@ export function syncBlocks(container, blocks, surface) {
         on: surface,
         block_id: node.dataset.blockId,
         action_id: control.action_id,
+        value: control.value,
         option,
         values: valuesOf(container),
       });

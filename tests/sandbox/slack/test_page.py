@@ -122,6 +122,29 @@ def test_menus_reach_the_app_and_survive_an_update_of_their_card(rig, page):
     assert sorted(chosen) == ["a_day", "mute"]
 
 
+@pytest.mark.parametrize(("value", "arrives"), [("7:1", True), ("7:2", False)])
+def test_a_click_that_crosses_an_update_counts_if_its_button_is_still_the_same(rig, page, value, arrives):
+    clicked = []
+    rig.connect().bolt.action("open")(lambda ack, action: (clicked.append(action["value"]), ack()))
+
+    def rows(*values):
+        return [actions(button(own, action_id="open", value=own)) for own in values]
+
+    card = rig.post(*rows("6:1", "7:1"))
+    page.goto(rig.url)
+    seen = page.get_by_role("button", name="7:1")
+    expect(seen).to_be_visible()
+    page.route("**/page/state*", lambda route: route.fulfill(status=204))
+    page.wait_for_event("response", lambda response: response.status == 204)
+    rig.client.chat_update(channel=CHANNEL, ts=card["ts"], text="A card", blocks=rows("6:1", value))
+
+    with page.expect_response("**/page/act") as answer:
+        seen.click()
+    assert (answer.value.ok, clicked) == (arrives, ["7:1"] * arrives)
+    if not arrives:
+        expect(page.get_by_role("alert")).to_contain_text("changed as you clicked")
+
+
 def test_the_composer_runs_commands_and_mentions_and_keeps_a_draft(rig, page):
     rig.connect().bolt.command("/headwater")(lambda ack, command: ack(f"Ran {command['text']}"))
     rig.bolt.event("app_mention")(lambda event, say: say("Because", thread_ts=event["ts"]))
