@@ -153,6 +153,13 @@ class Case:
             return ()
         return (State.RESOLVED, State.CORRECTED) if self.plan_for(State.RESOLVED) else (State.CORRECTED,)
 
+    @property
+    def needs_card(self) -> bool:
+        """Someone has yet to decide it, or to see one of its writes through."""
+        latest = self.decisions[-1].writes if self.decisions else ()
+        is_unwritten = any(write.state is not WriteState.VERIFIED for write in (*self.writes, *latest))
+        return is_unwritten or self.state in (State.OPEN, State.ENDORSED)
+
     def plan_for(
         self, outcome: State, cause_id: int | None = None, with_unknown: bool = False
     ) -> tuple[Step, ...]:

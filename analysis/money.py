@@ -12,6 +12,7 @@ PROPERTIES = ("monthly_financial_volume", "monthly_arr", "monthly_arr_usd", "rev
 _CODES = frozenset(
     {"USD", "EUR", "GBP", "JPY", "INR", "CAD", "AUD", "CHF", "SEK", "NOK", "DKK", "PLN", "BRL", "CNY"}
 )
+_MEDIAN_OF = "the median of "
 _PERIODS = {"an hour": 1 / 24, "a day": 1, "a week": 7, "a month": 30}
 
 
@@ -21,6 +22,11 @@ class Baseline:
     currency: str
     period: str  # Such as "a month".
     source: str
+
+    @property
+    def metric(self) -> str | None:
+        """The name of the metric that it comes from, if it comes from one."""
+        return self.source.removeprefix(_MEDIAN_OF) if self.source.startswith(_MEDIAN_OF) else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +74,7 @@ def is_money(unit: str) -> bool:
 def of_metric(name: str, unit: str, median: float, step: timedelta) -> Baseline:
     days = step / timedelta(days=1)
     period = next((words for words, length in _PERIODS.items() if abs(days / length - 1) < 0.1), "a reading")
-    return Baseline(_rounded(median), unit, period, f"the median of {name}")
+    return Baseline(_rounded(median), unit, period, _MEDIAN_OF + name)
 
 
 def at_risk(amount: float, baseline: Baseline) -> AtRisk:

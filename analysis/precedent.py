@@ -72,6 +72,9 @@ class Precedent:
         self._deactivated = deactivated
         self._sources: dict[str, frozenset[str]] = {}
 
+    def with_changes(self, changes: Sequence[PastChange]) -> "Precedent":
+        return Precedent(self.catalog, changes, self.now, self.options, self._deactivated)
+
     @cached_property
     def history(self) -> History:
         samples = (p for p in self.changes if p.incident_at or (p.is_sample and p.change.kind.moves_data))

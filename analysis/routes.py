@@ -53,9 +53,8 @@ class Router:
     mention_from: Severity | None = Severity.MEDIUM
 
     def route(self, traits: Traits, catalog: Catalog, directory: Directory, calls: bool) -> Routing:
-        """The first route that takes it wins. Unless it `calls` for someone, nobody is mentioned."""
-        taken = ((f"routes #{n}", own) for n, own in enumerate(self.routes, 1) if own.takes(traits, catalog))
-        rule, route = next(taken, (DEFAULT_RULE, Route(self.channel)))
+        """Unless it `calls` for someone, nobody is mentioned."""
+        rule, route = self._first_route(traits, catalog)
         known = (self._in_slack(owner, catalog, directory) for owner in traits.owners)
         owners = tuple(dict.fromkeys(filter(None, known)))
         tiers = {
@@ -68,6 +67,13 @@ class Router:
                 if mentions:
                     return Routing(route.channel, rule, mentions[:_MOST_MENTIONS], by, owners)
         return Routing(route.channel, rule, owners=owners)
+
+    def channel_for(self, traits: Traits, catalog: Catalog) -> str:
+        return self._first_route(traits, catalog)[1].channel
+
+    def _first_route(self, traits: Traits, catalog: Catalog) -> tuple[str, Route]:
+        taken = ((f"routes #{n}", own) for n, own in enumerate(self.routes, 1) if own.takes(traits, catalog))
+        return next(taken, (DEFAULT_RULE, Route(self.channel)))
 
     def _in_slack(self, owner: str, catalog: Catalog, directory: Directory) -> str | None:
         """Never by a likeness of people's names, since an owner may be allowed to approve."""

@@ -15,7 +15,10 @@ class Unsent(StrEnum):
     DIGEST = "it is low, so it waits for the daily digest"
     DIGESTED = "it is low, and was in a daily digest"
     SHARED_CHANNEL = "its channel is shared with another organisation"
+    CLOSED_CHANNEL = "the bot cannot post in its channel, which may be private"
     UNDELIVERED = "Slack has not taken it yet"
+    # Until someone asks for it. The finding has been decided.
+    CARD_DELETED = "its card was deleted in Slack"
     # For good.
     WITHDRAWN = "it was withdrawn while it was held back"
     RECOVERED_IN_SILENCE = "the metric recovered before its snooze ended"

@@ -9,6 +9,7 @@ from analysis.catalog import Catalog
 from analysis.findings import Case, State
 from analysis.overview import why_unposted
 from analysis.precedent import PastChange
+from analysis.routing import Unsent
 
 
 class Happening(StrEnum):
@@ -24,6 +25,7 @@ class Incident:
     title: str
     cause_id: int | None
     url: str | None
+    finding_id: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +56,6 @@ def timeline(
 
 
 def _finding(case: Case) -> str:
-    unposted = case.held or case.state in (State.UNPOSTED, State.QUIET)
+    unposted = case.held not in (None, Unsent.CARD_DELETED) or case.state in (State.UNPOSTED, State.QUIET)
     fate = f"not posted, as {why_unposted(case)}" if unposted else case.state.replace("_", " ")
     return f"{case.severity.capitalize()}, {fate}: {case.finding.title}"

@@ -64,6 +64,15 @@ def traits_of(finding: Finding, catalog: Catalog) -> Traits:
     )
 
 
+def traits_of_metric(urn: str, catalog: Catalog) -> Traits:
+    """What routes would see in an episode of a metric that is measured on this asset."""
+    assets = tuple(catalog.twins(urn))
+    now = belonging(catalog, assets, ())
+    domains, labels = spellings(catalog, now.domains), spellings(catalog, now.labels)
+    kinds = frozenset({_CALLED["episode"]})
+    return Traits(assets, spellings(catalog, assets), domains, now.owners, labels, kinds, Severity.HIGH)
+
+
 def belonging(catalog: Catalog, assets: Sequence[str], changes: Sequence[Change]) -> Belonging:
     """Its labels are the assets' own, and those of the changed columns."""
     held = [catalog.assets[urn] for urn in assets if urn in catalog.assets]

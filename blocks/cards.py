@@ -82,8 +82,8 @@ def card(case: Case, links: Links, command: str) -> Json:
             return kit.message(summary, lambda _: _closing(case, facts))
 
 
-def simplest(case: Case, sharing: int = 1) -> Json:
-    """For a workspace that refuses the card's blocks: its summary and its buttons."""
+def simplest(case: Case, sharing: int = 1, as_rich_text: bool = False) -> Json:
+    """For when Slack refuses the card's blocks: its summary and its buttons."""
     plan = in_words(case.plan_for(case.choices[0])) if case.choices else ""
     words = f"{case.finding.title}.{decision.status(case)}" + (
         f" The first button writes {plan}." if plan else ""
@@ -91,7 +91,8 @@ def simplest(case: Case, sharing: int = 1) -> Json:
     controls = [] if case.state is State.NOTICE else [decision.controls(case)]
     if sharing > 1:
         controls.append(kit.buttons(kit.button(f"Review all {sharing:,}", Action.REVIEW, f"{case.bundle}:0")))
-    return kit.message(words, lambda _: [{"type": "section", "text": kit.plain(words, 2000)}, *controls])
+    summary = kit.rich(kit.line(kit.text(words, 2000))) if as_rich_text else kit.row(words, None, 2000)
+    return kit.message(words, lambda _: [summary, *controls])
 
 
 def undone(change: Change) -> Json:

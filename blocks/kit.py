@@ -137,10 +137,10 @@ def buttons(*elements: Json) -> Json:
     return {"type": "actions", "elements": list(elements)}
 
 
-def row(label: str, accessory: Json | None) -> Json:
+def row(label: str, accessory: Json | None, most: int = 2 * _SENTENCE) -> Json:
     return {
         "type": "section",
-        "text": plain(label, 2 * _SENTENCE),
+        "text": plain(label, most),
         **({"accessory": accessory} if accessory else {}),
     }
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from analysis.bundles import worst_first
 from analysis.findings import Case, State
 from analysis.overview import Health, Home, why_unposted
+from analysis.routing import Unsent
 from analysis.wording import count, listed
 from blocks import cards, impact, kit, records, rows
 from blocks.actions import Action
@@ -87,9 +88,8 @@ def unposted(cases: Sequence[Case], total: int, about: str, errors: dict[int, st
             remark = (
                 f"{case.finding.found_at:%Y-%m-%d} · {why.name.lower()}: {why}. {errors.get(case.id, '')}"
             )
-            blocks.append(
-                rows.with_button(case, "Post its card" * bool(case.held and case.state is State.OPEN), remark)
-            )
+            can_post = case.held and (case.state is State.OPEN or why is Unsent.CARD_DELETED)
+            blocks.append(rows.with_button(case, "Post its card" if can_post else "", remark))
         left = total - len(cases[:room])
         rest = f"{left:,} earlier not shown. Name an asset, or list all with “headwater unposted”."
         return [*blocks, *([kit.footnote(rest)] if left else [])]

@@ -2,6 +2,7 @@
 
 from analysis.facts import SequelFacts
 from analysis.findings import Case, State
+from analysis.routing import Unsent
 from blocks import decision, kit
 from blocks.kit import Json
 
@@ -18,6 +19,29 @@ def not_an_approver(user_id: str, any_configured: bool) -> Json:
         " under ",
         kit.code("[slack]"),
         " in headwater.toml and restart Headwater.",
+    )
+
+
+def not_an_asker(user_id: str) -> Json:
+    return kit.notice(
+        "Headwater does not answer you here, and has recorded nothing. To allow you, its operator can add ",
+        kit.code(user_id),
+        " to ",
+        kit.code("askers"),
+        " under ",
+        kit.code("[slack]"),
+        " in headwater.toml. Guests are not allowed by default.",
+    )
+
+
+def not_recognised() -> Json:
+    return kit.notice("Slack did not say whether you are a member here, so nothing was done. Try again soon.")
+
+
+def private() -> Json:
+    return kit.notice(
+        "That finding went to a private channel, and is shown only to its members. "
+        "If you are one, ask me there or in a direct message."
     )
 
 
@@ -59,11 +83,9 @@ def out_of_date(case: Case | None) -> Json:
 def card_asked_for(case: Case) -> Json:
     if case.url:
         return kit.notice("It has ", kit.link("a card", case.url), " already.")
-    if case.state is not State.OPEN:
+    if case.state is not State.OPEN and case.held is not Unsent.CARD_DELETED:
         return kit.notice("It is no longer open, so there is no card to post.")
-    return kit.notice(
-        "I am posting its card in its channel, unless that is shared with another organisation."
-    )
+    return kit.notice("I am posting its card in its channel, if I may post there.")
 
 
 def broken(reference: str) -> Json:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from analysis import redaction
 from analysis.errors import HeadwaterError
 from analysis.facts import Candidate, ChangeFacts, EpisodeFacts, ProxyFacts
 from analysis.findings import Case, State
@@ -30,6 +31,7 @@ from ledger.database import Database
 from ledger.inbox import Export, Question
 from ledger.mirror import Mirror, Snapshot
 from ledger.outbox import Address, File, Reply
+from ledger.privacy import Viewer
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Answerer:
     command: str
     clock: Callable[[], datetime]
 
-    def replies(self, question: Question, ask: Ask) -> list[Reply]:
+    def replies(self, question: Question, ask: Ask, viewer: Viewer) -> list[Reply]:
         if question.export and (seen := actions.decode(question.text)):
             with self.database.read() as connection:
                 case = seen.confirm(findings.by_id(connection, seen.finding_id))
@@ -58,6 +60,8 @@ class Answerer:
             return [Reply(question.reply_to, answers.no_mirror(snapshot.error))]
         if question.export and (found := snapshot.names.find(ask.names[0]).matches):
             if ask.intent is Intent.AUDIT:
+                if self.audits.is_hidden(snapshot, found[0].urn, viewer):
+                    return [Reply(question.reply_to, refusals.private())]
                 return _sent(
                     question, question.export, downloads.of_audit(self.audits.audit(snapshot, found[0].urn))
                 )
@@ -66,7 +70,7 @@ class Answerer:
                 question.export,
                 downloads.of_reach(snapshot.graph, found[0], question.export.format),
             )
-        return [Reply(question.reply_to, self._answer(snapshot, question, ask))]
+        return [Reply(question.reply_to, self._answer(snapshot, question, ask, viewer))]
 
     def thread(self, to: Address) -> Case | None:
         """The finding in whose thread it was asked."""
@@ -85,12 +89,12 @@ class Answerer:
                 return guessed(self.mirror.snapshot().names, ask.names) or missed(self.command, typed)
         return None
 
-    def _answer(self, snapshot: Snapshot, question: Question, ask: Ask) -> Json:
+    def _answer(self, snapshot: Snapshot, question: Question, ask: Ask, viewer: Viewer) -> Json:
         match ask.intent:
             case Intent.RISK:
-                return self.records.risk(snapshot, self._age(snapshot))
+                return self.records.risk(snapshot, viewer, self._age(snapshot))
             case Intent.HISTORY:
-                return self.records.history(snapshot, ask, self._age(snapshot))
+                return self.records.history(snapshot, ask, viewer, self._age(snapshot))
             case Intent.INCIDENT:
                 return self.records.report(snapshot, ask, question.user)
             case Intent.RECALL:
@@ -98,17 +102,21 @@ class Answerer:
             case Intent.RELEASE:
                 return self.recalls.release(snapshot, ask, question.user)
             case Intent.AUDIT:
-                return self._audit(snapshot, ask)
+                return self._audit(snapshot, ask, viewer)
         thread = self.thread(question.reply_to)
-        return (self._why if ask.intent is Intent.WHY else self._reach)(snapshot, ask, thread)
+        if ask.intent is Intent.WHY:
+            return self._why(snapshot, ask, thread, viewer)
+        return self._reach(snapshot, ask, thread)
 
-    def _audit(self, snapshot: Snapshot, ask: Ask) -> Json:
+    def _audit(self, snapshot: Snapshot, ask: Ask, viewer: Viewer) -> Json:
         if not ask.names:
             return answers.which_one(self.command, "audit churn")
         typed, found = look_up(snapshot.names, ask.names)
         if len(found.matches) != 1:
             return unsettled(snapshot.names, lambda urn: f"audit {urn} {ask.note}".strip(), typed, found)
         try:
+            if self.audits.is_hidden(snapshot, found.matches[0].urn, viewer):
+                return refusals.private()
             audit = self.audits.audit(snapshot, found.matches[0].urn)
         except HeadwaterError as error:
             return kit.notice(str(error))
@@ -151,13 +159,17 @@ class Answerer:
         asset, again = snapshot.catalog.ref(target.urn), f"reach {urn_of(target)}"
         return answers.reach(asset, target.column, reached, self.links, self._age(snapshot), again)
 
-    def _why(self, snapshot: Snapshot, ask: Ask, thread: Case | None) -> Json:
+    def _why(self, snapshot: Snapshot, ask: Ask, thread: Case | None, viewer: Viewer) -> Json:
         with self.database.read() as connection:
             around = self.records.weighing.load(connection, snapshot.names, self.clock())
             episodes = [findings.latest_episode(connection, name) for name in ask.names]
             proxies = findings.of_kind(connection, "proxy", *State)
         case = next(filter(None, episodes), None) if ask.names else thread
-        inquiry = Inquiry(snapshot.graph, around.precedent, self.authorship.finder(snapshot.catalog))
+        if case and not viewer.may_see(case):
+            return refusals.private()
+        inquiry = Inquiry(
+            snapshot.graph, viewer.precedent(around.precedent), self.authorship.finder(snapshot.catalog)
+        )
         if case and isinstance(facts := case.finding.facts, EpisodeFacts):
             return why.answer(inquiry.of_episode(case.finding, facts), self.links, self._age(snapshot))
         if not ask.names and case and isinstance(case.finding.facts, ProxyFacts):
@@ -169,7 +181,12 @@ class Answerer:
             return why.quiet_metric(metric)
         typed, found = look_up(snapshot.names, ask.names)
         if len(found.matches) == 1:
-            told = with_proxies(inquiry.of_asset(found.matches[0]), proxies)
+            told = inquiry.of_asset(found.matches[0])
+            about = [case for case in proxies if case.finding.subject == told.subject.urn][-1:]
+            if viewer.hidden(about):
+                told = replace(told, unknowns=(*told.unknowns, f"{redaction.FINDING} may explain it"))
+            else:
+                told = with_proxies(told, [viewer.card(case) for case in about])
             return why.answer(told, self.links, self._age(snapshot))
         near = [
             Choice(f"{name}\nmetric", f"why {name}") for name in self.metrics if asked[-1] in name.casefold()

@@ -9,7 +9,7 @@ from analysis.findings import Case
 from ledger import chores, directory
 from ledger.chores import Chore
 
-OWNERS = "owners"
+OWNERS, MEMBERS, GUESTS = "owners", "members", "guests"
 # A copy of the groups that is older than this may still list someone who was removed.
 _TRUSTED = timedelta(hours=1)
 

@@ -14,6 +14,7 @@ from connectors.dbt.variants import variants
 from ledger import audits, findings
 from ledger.database import Database
 from ledger.mirror import Snapshot
+from ledger.privacy import Viewer
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,13 @@ class Audits:
     database: Database
     options: LeakageOptions
     clock: Callable[[], datetime]
+
+    def is_hidden(self, snapshot: Snapshot, urn: str, viewer: Viewer) -> bool:
+        """Whether the model's verdict went to a channel that the viewer cannot read."""
+        with self.database.read() as connection:
+            row = audits.of_model(connection, version_of(snapshot.catalog, urn))
+            case = findings.by_id(connection, row.finding_id) if row else None
+        return case is not None and not viewer.may_see(case)
 
     def audit(self, snapshot: Snapshot, urn: str) -> Audit:
         """With its stored rebuild. A verdict that a person could file gets a card, if it has none."""

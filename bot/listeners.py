@@ -18,6 +18,7 @@ from bot.submissions import FieldError, recall_question
 from bot.typed import Intent, as_typed, parse
 from ledger.inbox import Export, Question
 from ledger.outbox import Address
+from ledger.privacy import Privacy
 
 _AT_ONE_CLICK = (State.APPROVED, State.RESOLVED)
 
@@ -26,6 +27,7 @@ _AT_ONE_CLICK = (State.APPROVED, State.RESOLVED)
 class Listeners:
     intake: Intake
     approvals: Approvals
+    privacy: Privacy
     links: Links
     command: str
 
@@ -67,12 +69,14 @@ class Listeners:
         with self.intake.click(ack, body):
             outcome = OUTCOMES[action["action_id"]]
             case = self.approvals.open_case(body["user"]["id"], action["value"], outcome)
-            client.views_open(trigger_id=body["trigger_id"], view=forms.form(case, outcome))
+            shown = self.privacy.for_modal(body["user"]["id"]).card(case)
+            client.views_open(trigger_id=body["trigger_id"], view=forms.form(shown, outcome))
 
     def open_details(self, ack: Ack, body: Json, action: Json, client: WebClient) -> None:
         with self.intake.click(ack, body):
             case = self.approvals.look_up(action["value"])
-            client.views_open(trigger_id=body["trigger_id"], view=modals.details(case, self.links))
+            shown = self.privacy.for_modal(body["user"]["id"]).card(case)
+            client.views_open(trigger_id=body["trigger_id"], view=modals.details(shown, self.links))
 
     def submit(self, ack: Ack, body: Json, view: Json) -> None:
         with submission(ack):
@@ -111,7 +115,9 @@ class Listeners:
 
     def choice(self, ack: Ack, body: Json, action: Json) -> None:
         with self.intake.click(ack, body):
-            to = Address(response_url=body["response_url"], replace=True)
+            # The answer replaces the clicked message, so the whole channel reads it unless that was private.
+            channel = None if body["container"].get("is_ephemeral") else body["channel"]["id"]
+            to = Address(channel, response_url=body["response_url"], replace=True)
             self.intake.ask(body["trigger_id"], Question(action["value"], to, body["user"]["id"]))
 
     def export(self, ack: Ack, body: Json, action: Json) -> None:
@@ -131,16 +137,14 @@ class Listeners:
         self._ask_in_message(event, event.get("thread_ts") or event["ts"])
 
     def direct_message(self, event: Json) -> None:
-        if event.get("channel_type") == "im" and not event.get("subtype"):
-            self._ask_in_message(event, event.get("thread_ts"))
+        self._ask_in_message(event, event.get("thread_ts"))
 
     def _ask_in_message(self, event: Json, thread_ts: str | None) -> None:
         # A message's channel and ts cover both a redelivery and an edit, which comes with a new event id.
-        if not event.get("bot_id"):
-            question = Question(
-                as_typed(event.get("text", "")), Address(event["channel"], thread_ts), event["user"]
-            )
-            self.intake.ask(f"{event['channel']}:{event['ts']}", question)
+        question = Question(
+            as_typed(event.get("text", "")), Address(event["channel"], thread_ts), event["user"]
+        )
+        self.intake.ask(f"{event['channel']}:{event['ts']}", question)
 
 
 def _waiting_modal(client: WebClient, trigger_id: str) -> Address:

@@ -1,6 +1,6 @@
 """Answers how things stand for one person: Home, what waits for them, and what was not posted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from analysis.bundles import worst_first
@@ -18,6 +18,7 @@ from bot.typed import Ask
 from ledger import findings, holds, mirror, outbox, routing, snoozes
 from ledger.database import Database
 from ledger.mirror import Snapshot
+from ledger.privacy import Viewer
 from ledger.surroundings import Weighing
 
 _MOST_UNPOSTED = 20
@@ -28,17 +29,18 @@ class Overviews:
     database: Database
     approvals: Approvals
     weighing: Weighing
+    notice_deleted_cards: Callable[[Sequence[str], str], None]  # Of these assets, or of this metric.
     metrics: Sequence[str]
     links: Links
     command: str
 
-    def home(self, snapshot: Snapshot, user_id: str) -> Json:
-        return overview.home(self._load(snapshot, user_id), self.links, self.command)
+    def home(self, snapshot: Snapshot, user_id: str, viewer: Viewer) -> Json:
+        return overview.home(self._load(snapshot, user_id, viewer), self.links, self.command)
 
-    def waiting(self, snapshot: Snapshot, user_id: str) -> Json:
-        return overview.waiting(self._load(snapshot, user_id))
+    def waiting(self, snapshot: Snapshot, user_id: str, viewer: Viewer) -> Json:
+        return overview.waiting(self._load(snapshot, user_id, viewer))
 
-    def unposted(self, snapshot: Snapshot, ask: Ask) -> Json:
+    def unposted(self, snapshot: Snapshot, ask: Ask, viewer: Viewer) -> Json:
         asked = [name.casefold() for name in ask.names]
         about = metric = next((name for name in self.metrics if name.casefold() in asked), "")
         twins: Sequence[str] = ()
@@ -50,21 +52,24 @@ class Overviews:
                 snapshot.catalog.twins(found.matches[0].urn),
                 snapshot.catalog.name(found.matches[0].urn),
             )
+        if about:
+            self.notice_deleted_cards(twins, metric)
         with self.database.read() as connection:
             cases, total = routing.unposted(connection, twins, metric, _MOST_UNPOSTED)
             errors = outbox.refusals(connection, cases)
-        return overview.unposted(cases, total, about, errors)
+        return overview.unposted(viewer.listed(cases), total, about, errors)
 
-    def _load(self, snapshot: Snapshot, user_id: str) -> Home:
+    def _load(self, snapshot: Snapshot, user_id: str, viewer: Viewer) -> Home:
         rights, now = self.approvals.rights(user_id), self.approvals.clock()
         with self.database.read() as connection:
             undecided, muted = routing.waiting(connection), snoozes.standing(connection)
             cases, held = findings.in_state(connection, *UNDISMISSED), holds.load(connection)
             precedent = self.weighing.load(connection, snapshot.names, now).precedent
             rules, health = routing.verdicts_by_rule(connection), mirror.health(connection)
+        cases, precedent = viewer.listed(cases), viewer.precedent(precedent)
         mine = (
             case
-            for case in worst_first(undecided)
+            for case in worst_first(viewer.listed(undecided))
             if rights.may_decide(case) or rights.owns(case)
             if not (case.endorsement and case.endorsement.user_id == user_id)
             if not (

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from analysis import redaction
 from analysis.assess.recall import assess_recall
 from analysis.assess.release import assess_release
 from analysis.errors import HeadwaterError
@@ -21,6 +22,7 @@ from connectors.datahub.measures import assertion_runs
 from ledger import findings, holds
 from ledger.database import Database
 from ledger.mirror import Snapshot
+from ledger.privacy import Privacy
 
 _BY_HAND = "set by the person who proposed it"
 
@@ -28,6 +30,7 @@ _BY_HAND = "set by the person who proposed it"
 @dataclass(frozen=True)
 class Recalls:
     database: Database
+    privacy: Privacy
     datahub: Callable[[], DataHub]
     options: RecallOptions
     clock: Callable[[], datetime]
@@ -84,9 +87,10 @@ class Recalls:
             return seen.confirm(findings.by_id(connection, seen.finding_id)) if seen else None
 
     def _proposed(self, snapshot: Snapshot, source: str, incident: Case | None) -> tuple[Window | None, str]:
+        """Its evidence goes on a card whose channel is not known yet, so it quotes nothing private."""
         with self.database.read() as connection:
-            windows = signals.of_cases(findings.of_asset(connection, snapshot.catalog.twins(source)))
-        remark = ""
+            cases = findings.of_asset(connection, snapshot.catalog.twins(source))
+        windows, remark = signals.of_cases(cases), ""
         try:
             windows += signals.of_assertions(
                 assertion_runs(self.datahub(), snapshot.catalog.assertions(source))
@@ -94,7 +98,8 @@ class Recalls:
         except HeadwaterError as error:
             remark = f"Its assertions could not be read. {error}"
         around = next(iter(signals.of_incident(incident)), None) if incident else None
-        return signals.propose(windows, around), remark
+        proposed = signals.propose(windows, around)
+        return proposed and redaction.window(proposed, self.privacy.for_channel(None).hidden(cases)), remark
 
     def _window(self, period: Period, proposed: Window | None, ask: Ask) -> Window:
         """An end keeps its evidence only if the person left it as proposed."""

@@ -17,6 +17,7 @@ from bot.typed import Ask
 from ledger import findings, history
 from ledger.database import Database
 from ledger.mirror import Snapshot
+from ledger.privacy import Viewer
 from ledger.surroundings import Weighing
 
 
@@ -29,13 +30,14 @@ class Records:
     timezone: str
     clock: Callable[[], datetime]
 
-    def risk(self, snapshot: Snapshot, provenance: str) -> Json:
+    def risk(self, snapshot: Snapshot, viewer: Viewer, provenance: str) -> Json:
         with self.database.read() as connection:
             around = self.weighing.load(connection, snapshot.names, self.clock())
             cases = findings.in_state(connection, *UNDISMISSED)
-        return records.risk(rank_models(snapshot.graph, around.precedent, cases), self.links, provenance)
+        ranked = rank_models(snapshot.graph, viewer.precedent(around.precedent), viewer.listed(cases))
+        return records.risk(ranked, self.links, provenance)
 
-    def history(self, snapshot: Snapshot, ask: Ask, provenance: str) -> Json:
+    def history(self, snapshot: Snapshot, ask: Ask, viewer: Viewer, provenance: str) -> Json:
         if not ask.names:
             return answers.which_one(self.command, "history orders")
         typed, found = look_up(snapshot.names, ask.names)
@@ -44,9 +46,10 @@ class Records:
         catalog, urn = snapshot.catalog, found.matches[0].urn
         with self.database.read() as connection:
             cases = findings.of_asset(connection, catalog.twins(urn))
-            moments = timeline(
-                catalog, urn, history.past_changes(connection), cases, history.confirmed(connection)
-            )
+            changes, incidents = history.past_changes(connection), history.confirmed(connection)
+        moments = timeline(
+            catalog, urn, viewer.changes(changes), viewer.listed(cases), viewer.incidents(incidents)
+        )
         return records.history(catalog.ref(urn), moments, self.links, provenance)
 
     def report(self, snapshot: Snapshot, ask: Ask, user_id: str) -> Json:

@@ -23,6 +23,7 @@ from ledger import outbox, snoozes
 from ledger.database import Database
 from ledger.mirror import Snapshot
 from ledger.outbox import Address, Reply
+from ledger.privacy import Viewer
 
 _LONGEST_PATTERN = 200
 _EVERYTHING = "everything"
@@ -91,12 +92,12 @@ class Snoozing:
                 outbox.reply(connection, Reply(Address(self.channel), told, lasting=True), now)
         return told
 
-    def listing(self) -> Json:
+    def listing(self, viewer: Viewer) -> Json:
         with self.database.read() as connection:
             running = [own for own in snoozes.standing(connection) if own.ends_at > self._now]
-        return notes.listing(running, self.command, self._now)
+        return notes.listing(viewer.snoozes(running), self.command, self._now)
 
-    def end(self, ask: Ask, user_id: str, thread: Case | None) -> Json:
+    def end(self, ask: Ask, user_id: str, thread: Case | None, viewer: Viewer) -> Json:
         """By its number, by a name in its label, or in the thread of the card that shows it."""
         with self.database.read() as connection:
             standing = snoozes.standing(connection)
@@ -107,12 +108,13 @@ class Snoozing:
         if ask.names in ((), ("*",)) and not chosen:
             chosen = [own for own in standing if own.label == _EVERYTHING] or standing
         if len(chosen) != 1:
-            return self.listing()
+            return self.listing(viewer)
         if chosen[0].user_id != user_id:
             self._require_listed(user_id)
+        [shown] = viewer.snoozes(chosen)
         with self.database.write() as connection:
             snoozes.end(connection, chosen[0], user_id, self._now)
-        return notes.ended(chosen[0], user_id)
+        return notes.ended(shown, user_id)
 
     @property
     def _now(self) -> datetime:

@@ -106,8 +106,7 @@ class Triage:
         ack()
 
     def home_opened(self, body: Json, event: Json) -> None:
-        if event.get("tab") == "home":
-            self._draw_home(body["event_id"], event["user"])
+        self._draw_home(body["event_id"], event["user"])
 
     def _draw_home(self, key: str, user_id: str) -> None:
         self.intake.ask(key, Question("", Address(home=user_id), user_id))

@@ -24,7 +24,7 @@ class Authorship:
 
     def finder(self, catalog: Catalog, fetch: bool = False) -> Callable[[Clue], Origin]:
         """For one sweep or question, which reads the clone and the member list once, and only if it must."""
-        repository, members = cache(lambda git: _opened(git, fetch)), cache(self._members)
+        repository, members = cache(lambda git: _opened(git, fetch)), cache(self.slack_members)
         users = cache(lambda: datahub_users(catalog))
 
         def find(clue: Clue) -> Origin:
@@ -36,13 +36,6 @@ class Authorship:
             return replace(origin, datahub_user=in_datahub, slack_member=in_slack)
 
         return find
-
-    def _members(self) -> list[Person]:
-        try:
-            return self.slack_members()
-        except HeadwaterError as error:
-            log.warning("Authors are not matched to Slack members. %s", error)
-            return []
 
 
 def _opened(git: GitOptions, fetch: bool) -> Repository:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from enum import Enum, auto
 from http.client import HTTPException
 from typing import Any, NamedTuple
 
@@ -16,13 +17,14 @@ from analysis.people import Person
 Message = dict[str, Any]
 
 _UNKNOWN = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
-_BUSY = {"ratelimited", "rate_limited", "message_limit_exceeded"}
+# Nothing was done, and it will work later. The last two come while a workspace moves to Enterprise Grid.
+_BUSY = {"ratelimited", "rate_limited", "message_limit_exceeded", "team_added_to_org", "org_login_required"}
 _CLOCK_SKEW_SECONDS = 60
 SHARED = "shared_with_another_organisation"
 _FIXES = {
     SHARED: "List the channel under slack.shared_channels, or set another.",
     "not_in_channel": "Invite the bot to the channel.",
-    "channel_not_found": "Set slack.channel to the channel's id, and invite the bot to it.",
+    "channel_not_found": "Check the channel's id in the settings, and invite the bot to it.",
     "is_archived": "Unarchive the channel, or set another.",
     "missing_scope": "Add the scopes in the manifest from `headwater init`, and reinstall the app.",
     **dict.fromkeys(
@@ -43,6 +45,18 @@ class UserGroup(NamedTuple):
     id: str
     handle: str
     members: tuple[str, ...]
+
+
+class Standing(Enum):
+    MEMBER = auto()  # Of this workspace, or on Enterprise Grid of any in the organisation.
+    GUEST = auto()
+    OUTSIDER = auto()  # Of another organisation, or a bot.
+
+
+class Account(NamedTuple):
+    person: Person
+    standing: Standing
+    is_deactivated: bool = False
 
 
 class Installation(NamedTuple):
@@ -142,12 +156,26 @@ class Slack:
                 marked = marker in json.dumps([message.get("metadata"), message.get("blocks")])
                 if marked and message.get("bot_id") == self._bot_id:
                     return str(message["ts"])
-            query["cursor"] = (page["response_metadata"] or {}).get("next_cursor")
+            query["cursor"] = _next_cursor(page)
             if not query["cursor"]:
                 return None
 
     def update(self, channel: str, ts: str, message: Message) -> None:
         _call(self._client.chat_update, channel=channel, ts=ts, parse="none", **message)
+
+    def remove_blocks(self, channel: str, ts: str, text: str) -> None:
+        _call(self._client.chat_update, channel=channel, ts=ts, parse="none", text=text)
+
+    def has_message(self, channel: str, ts: str) -> bool:
+        """False once it has been deleted. One that has replies leaves a tombstone."""
+        only = {"ts": ts, "oldest": ts, "latest": ts, "inclusive": True, "limit": 2}
+        try:
+            found = _call(self._client.conversations_replies, channel=channel, **only)["messages"]
+        except RefusedError as error:
+            if error.code != "thread_not_found":
+                raise
+            return False
+        return not any(message["ts"] == ts and message.get("subtype") == "tombstone" for message in found)
 
     def update_view(self, view_id: str, view: Message) -> None:
         _call(self._client.views_update, view_id=view_id, view=view)
@@ -183,6 +211,18 @@ class Slack:
     def channel_info(self, channel: str) -> Message:
         return dict(_call(self._client.conversations_info, channel=channel)["channel"])
 
+    def channel_members(self, channel: str) -> set[str]:
+        members: set[str] = set()
+        cursor = None
+        while True:
+            page = _call(self._client.conversations_members, channel=channel, cursor=cursor, limit=1000)
+            members.update(page["members"])
+            if not (cursor := _next_cursor(page)):
+                return members
+
+    def whisper(self, channel: str, user: str, message: Message) -> None:
+        _call(self._client.chat_postEphemeral, channel=channel, user=user, **message)
+
     def user_groups(self) -> list[UserGroup]:
         groups = _call(self._client.usergroups_list, include_users=True)["usergroups"]
         return [
@@ -191,28 +231,35 @@ class Slack:
             if not own.get("date_delete")
         ]
 
-    def members(self) -> list[Person]:
-        return self.colleagues()[0]
+    def account(self, user: str) -> Account:
+        """Unlike the list of accounts, this also knows the people of sibling workspaces."""
+        try:
+            return self._account(_call(self._client.users_info, user=user)["user"])
+        except RefusedError as error:
+            if error.code not in ("user_not_found", "user_not_visible"):
+                raise
+            return Account(Person(user, user), Standing.OUTSIDER)
 
-    def colleagues(self) -> tuple[list[Person], list[Person]]:
-        """The people of this organisation: those who are active, and those who were deactivated."""
+    def accounts(self, cursor: str | None) -> tuple[list[Account], str | None]:
+        """One page of this workspace's members and guests, and the cursor of the next if there is one."""
+        page = _call(self._client.users_list, cursor=cursor, limit=500)
+        found = map(self._account, page["members"])
+        return [account for account in found if account.standing is not Standing.OUTSIDER], _next_cursor(page)
+
+    def _account(self, user: Message) -> Account:
         if self._bot_id is None:
             self.check()
-        found: tuple[list[Person], list[Person]] = [], []
-        cursor = None
-        while True:
-            page = _call(self._client.users_list, cursor=cursor, limit=500)
-            for member in page["members"]:
-                grid = (member.get("enterprise_user") or {}).get("enterprise_id")
-                if not member.get("is_bot") and {member.get("team_id"), grid} & self._home:
-                    profile = member.get("profile") or {}
-                    name, *handles = filter(
-                        None, (profile.get("real_name"), profile.get("display_name"), member["name"])
-                    )
-                    person = Person(member["id"], name, profile.get("email", ""), tuple(handles))
-                    found[bool(member.get("deleted"))].append(person)
-            if not (cursor := (page["response_metadata"] or {}).get("next_cursor")):
-                return found
+        profile, grid = user.get("profile") or {}, (user.get("enterprise_user") or {}).get("enterprise_id")
+        names = (profile.get("real_name"), profile.get("display_name"), user.get("name") or user["id"])
+        name, *other_names = filter(None, names)
+        if user.get("is_bot") or user.get("is_stranger") or not {user.get("team_id"), grid} & self._home:
+            standing = Standing.OUTSIDER
+        elif user.get("is_restricted") or user.get("is_ultra_restricted"):
+            standing = Standing.GUEST
+        else:
+            standing = Standing.MEMBER
+        person = Person(user["id"], name, profile.get("email") or "", tuple(other_names))
+        return Account(person, standing, bool(user.get("deleted")))
 
     def permalink(self, channel: str, ts: str) -> str:
         return str(_call(self._client.chat_getPermalink, channel=channel, message_ts=ts)["permalink"])
@@ -223,6 +270,10 @@ def socket_advice(cause: str) -> str:
         f"Slack did not open a Socket Mode connection ({cause}). Check SLACK_APP_TOKEN: "
         "it is an app-level token (xapp-…) with the scope connections:write."
     )
+
+
+def _next_cursor(page: SlackResponse) -> str | None:
+    return (page["response_metadata"] or {}).get("next_cursor") or None
 
 
 def _call(method: Callable[..., SlackResponse], **arguments: Any) -> SlackResponse:

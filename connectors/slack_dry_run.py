@@ -8,8 +8,7 @@ from typing import Any
 
 from slack_sdk import WebClient
 
-from analysis.people import Person
-from connectors.slack import Message, Slack, UserGroup
+from connectors.slack import Account, Message, Slack, UserGroup
 
 _INLINE = ("rich_text_section", "rich_text_preformatted", "rich_text_quote")
 
@@ -33,8 +32,11 @@ class DryRunSlack(Slack):
     def user_groups(self) -> list[UserGroup]:
         return super().user_groups() if self._reads else []
 
-    def colleagues(self) -> tuple[list[Person], list[Person]]:
-        return super().colleagues() if self._reads else ([], [])
+    def accounts(self, cursor: str | None) -> tuple[list[Account], str | None]:
+        return super().accounts(cursor) if self._reads else ([], None)
+
+    def has_message(self, channel: str, ts: str) -> bool:
+        return True
 
     def post(
         self, channel: str, message: Message, marker: str, thread_ts: str | None = None

@@ -11,6 +11,7 @@ from pydantic import SecretStr
 from sqlalchemy import delete, insert, inspect, select
 
 from analysis.errors import HeadwaterError
+from bot.approvers import MEMBERS
 from headwater.commands.init import SCOPES
 from headwater.configuration import Configuration
 from headwater.engines import own_database
@@ -43,8 +44,8 @@ def serve_slack(slack: LocalSlack, port: int | None) -> Iterator[str]:
 
 @contextmanager
 def with_local_slack(real: Configuration) -> Iterator[tuple[Configuration, LocalSlack, str]]:
-    """Gives the Slack's address too. Its messages last as long as the process, and so does the database."""
-    slack = LocalSlack(scopes=SCOPES, command=real.settings.slack.command)
+    """Gives the page's address too. Its messages last as long as the process, and so does the database."""
+    slack = LocalSlack(scopes=SCOPES, command=real.settings.slack.command, login=True)
     with _set_apart(real, "--local-slack") as apart, serve_slack(slack, real.environment.port) as url:
         local = {
             "slack_bot_token": SecretStr(slack.bot_token),
@@ -53,7 +54,8 @@ def with_local_slack(real: Configuration) -> Iterator[tuple[Configuration, Local
             "slack_api_url": f"{url}/api/",
         }
         environment = apart.environment.model_copy(update=local)
-        yield replace(apart, settings=_with_local_ids(real.settings), environment=environment), slack, url
+        settings = _with_local_ids(real.settings)
+        yield replace(apart, settings=settings, environment=environment), slack, slack.page_url(url)
 
 
 @contextmanager
@@ -95,6 +97,7 @@ def _with_local_ids(real: Settings) -> Settings:
         "channel": CHANNEL,
         "approvers": (APPROVER, SECOND_APPROVER),
         "fallback": (APPROVER,) if real.slack.fallback else (),
+        "askers": (MEMBERS,),
         "shared_channels": (),
     }
     routes = tuple(

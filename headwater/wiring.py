@@ -1,6 +1,7 @@
 """Builds the clients and joins the packages into one bot."""
 
 import logging
+import os
 import threading
 from collections.abc import Callable, Collection
 from datetime import UTC, datetime, timedelta
@@ -11,14 +12,15 @@ from slack_bolt.error import BoltError
 from slack_sdk import WebClient
 
 from analysis.errors import HeadwaterError
+from analysis.people import Person
 from blocks.links import Links
+from bot.access import Access, AccessRules
 from bot.answering import Answerer
 from bot.approvals import Approvals
 from bot.audits import Audits
 from bot.desk import Desk
 from bot.intake import Intake
 from bot.listeners import Listeners
-from bot.outsiders import Outsiders
 from bot.overviews import Overviews
 from bot.questions import Questions
 from bot.recalls import Recalls
@@ -41,6 +43,7 @@ from headwater.proxy_sources import measure
 from headwater.runtime import tune_for_large_catalogs
 from headwater.scenarios import rebuild_apart
 from jobs.backfill import Backfill
+from jobs.check_cards import CardCheck
 from jobs.copy_directory import DirectoryCopy
 from jobs.deliver_posts import PostDelivery
 from jobs.deliver_writes import WriteDelivery
@@ -57,10 +60,13 @@ from jobs.watch_metrics import MetricWatch
 from jobs.watch_policy import PolicyWatch
 from jobs.watch_proxies import ProxyWatch, WatchedModel
 from jobs.watch_recalls import RecallWatch
+from ledger import directory
 from ledger.database import Database
 from ledger.mirror import Mirror
+from ledger.privacy import Privacy
 
 _SMALL_CATALOG, _LONGEST_MINUTES = 2000, 24 * 60
+_SCREENING_SECONDS = 1
 
 
 def wall_clock() -> datetime:
@@ -104,6 +110,9 @@ class Headwater:
 
     @cached_property
     def slack_app(self) -> App:
+        # Where Bolt finds these, it ignores the bot token and looks for OAuth installations instead.
+        for name in ("SLACK_CLIENT_ID", "SLACK_CLIENT_SECRET"):
+            os.environ.pop(name, None)
         try:
             app = App(
                 client=self.web_client,
@@ -117,8 +126,11 @@ class Headwater:
             raise HeadwaterError(f"Slack did not accept the app: {error}") from None
         slack = self.settings.slack
         intake = Intake(self.database, self.clock, slack.questions_a_minute)
-        app.use(Outsiders(self.database, frozenset(slack.shared_channels)).screen)
-        Listeners(intake, self.approvals, self.links, slack.command).register(app)
+        hurried = build_web_client(self.configuration)
+        hurried.timeout = _SCREENING_SECONDS
+        rules = AccessRules(*map(frozenset, (slack.askers, slack.approvers, slack.shared_channels)))
+        app.use(Access(self.database, Slack(hurried), rules, self.clock).screen)
+        Listeners(intake, self.approvals, self.privacy, self.links, slack.command).register(app)
         Triage(intake, Together(self.database, self.approvals), self.snoozing).register(app)
         return app
 
@@ -136,6 +148,18 @@ class Headwater:
     @cached_property
     def channels(self) -> Channels:
         return Channels(self.slack, frozenset(self.settings.slack.shared_channels), self.clock)
+
+    @cached_property
+    def privacy(self) -> Privacy:
+        metrics, router = (
+            {metric.name: metric.asset for metric in self.settings.metrics},
+            self.configuration.router,
+        )
+        return Privacy(self.database, self.channels, router, metrics, lambda: self.mirror.snapshot().names)
+
+    @cached_property
+    def card_check(self) -> CardCheck:
+        return CardCheck(self.database, self.slack, self.clock)
 
     @cached_property
     def directory(self) -> DirectoryCopy:
@@ -157,15 +181,18 @@ class Headwater:
     @cached_property
     def digest(self) -> Digest:
         own, kept = self.settings, timedelta(days=self.settings.evidence.waiting_days)
-        where = (self.channels, own.slack.channel, {route.channel for route in own.routes})
+        where = (self.channels, own.slack.channel)
         return Digest(
             self.database, *where, own.quiet.digest_at, own.timezone, kept, own.slack.command, self.clock
         )
 
     @cached_property
     def authorship(self) -> Authorship:
-        has_slack = self.environment.slack_bot_token.get_secret_value()  # A dry run may have none.
-        return self.configuration.authorship(self.slack.members if has_slack else list)
+        return self.configuration.authorship(self._slack_members)
+
+    def _slack_members(self) -> list[Person]:
+        with self.database.read() as connection:
+            return directory.people(connection)
 
     @cached_property
     def questions(self) -> Questions:
@@ -174,12 +201,24 @@ class Headwater:
             self.database, self.weighing, self.links, command, self.settings.timezone, self.clock
         )
         audits = Audits(self.database, self.configuration.leakage, self.clock)
-        recalls = Recalls(self.database, lambda: self.datahub, self.configuration.recall, self.clock)
+        recalls = Recalls(
+            self.database, self.privacy, lambda: self.datahub, self.configuration.recall, self.clock
+        )
         sources = (self.database, self.mirror, self.authorship, records, self.policy, audits, recalls)
         answerer = Answerer(*sources, metrics, self.links, command, self.clock)
-        overviews = Overviews(self.database, self.approvals, self.weighing, metrics, self.links, command)
+        overviews = Overviews(
+            self.database,
+            self.approvals,
+            self.weighing,
+            self.card_check.check_now,
+            metrics,
+            self.links,
+            command,
+        )
         desk = Desk(
             self.mirror,
+            self.channels,
+            self.privacy,
             answerer,
             overviews,
             self.snoozing,
@@ -259,7 +298,14 @@ class Headwater:
     def posts(self) -> PostDelivery:
         slack = self.settings.slack
         return PostDelivery(
-            self.database, self.slack, self.channels, slack.channel, self.links, slack.command, self.clock
+            self.database,
+            self.slack,
+            self.channels,
+            self.privacy,
+            slack.channel,
+            self.links,
+            slack.command,
+            self.clock,
         )
 
     @cached_property

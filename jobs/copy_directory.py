@@ -1,40 +1,44 @@
 """Keeps the copy of Slack's members and user groups fresh."""
 
-import logging
+import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from analysis.wording import plain_words
-from connectors.slack import RefusedError, Slack, SlackError
+from connectors.slack import Account, BusyError, RefusedError, Slack, Standing
 from ledger import chores, directory, history, outbox
 from ledger.chores import Chore
 from ledger.database import Database
 from ledger.directory import Listed
 
-log = logging.getLogger(__name__)
-
 _NO_GROUPS = {"paid_only", "paid_teams_only", "plan_upgrade_required"}
 
 
-@dataclass(frozen=True)
+@dataclass
 class DirectoryCopy:
+    """A large workspace has more pages than Slack gives out in a minute, so a listing spans several runs."""
+
     database: Database
     slack: Slack
     clock: Callable[[], datetime]
+    _listed: list[Account] = field(default_factory=list)
+    _cursor: str | None = None
+    _running: threading.Lock = field(default_factory=threading.Lock)
 
     def run(self) -> None:
-        for chore, every, work in (
-            (Chore.GROUPS, timedelta(minutes=5), self._copy_groups),
-            (Chore.MEMBERS, timedelta(days=1), self._copy_members),
-        ):
+        with self._running:
+            now = self.clock()
             with self.database.read() as connection:
-                is_due = chores.is_due(connection, chore, every, self.clock())
+                groups_due = chores.is_due(connection, Chore.GROUPS, timedelta(minutes=5), now)
+                every = timedelta(days=1) if directory.has_people(connection) else timedelta(minutes=5)
+                members_due = chores.is_due(connection, Chore.MEMBERS, every, now)
             try:
-                if is_due:
-                    work()
-            except SlackError as error:
-                log.warning("Could not %s; it will be tried again. %s", chore, error)
+                if groups_due:
+                    self._copy_groups()
+            finally:
+                if members_due and self._list_members():
+                    self._store_members()
 
     def _copy_groups(self) -> None:
         try:
@@ -48,12 +52,32 @@ class DirectoryCopy:
             directory.replace_all(connection, Listed.MEMBER, ((m, g.id) for g in groups for m in g.members))
             chores.done(connection, Chore.GROUPS, self.clock())
 
-    def _copy_members(self) -> None:
-        present, left = self.slack.colleagues()
+    def _list_members(self) -> bool:
+        """Goes on from the last page that was read. False if the rate limit ends this run first."""
+        began_at = self._cursor
+        try:
+            while True:
+                page, following = self.slack.accounts(self._cursor)
+                self._listed = [*self._listed, *page] if self._cursor else page
+                self._cursor = following
+                if following is None:
+                    return True
+        except BusyError:
+            if self._cursor == began_at:
+                raise
+            return False
+        except RefusedError:
+            self._cursor = None  # A cursor expires.
+            raise
+
+    def _store_members(self) -> None:
+        accounts, self._listed = self._listed, []
+        active = [account.person for account in accounts if not account.is_deactivated]
+        guests = {account.person.id for account in accounts if account.standing is Standing.GUEST}
+        left = (account.person for account in accounts if account.is_deactivated)
         gone = {key for person in left for key in (person.id, person.email.casefold()) if key}
         with self.database.write() as connection:
-            addresses = ((person.email.casefold() or person.id, person.id) for person in present)
-            directory.replace_all(connection, Listed.EMAIL, addresses)
+            directory.replace_people(connection, active, guests)
             if gone != history.who_has_left(connection):
                 history.keep_who_has_left(connection, gone)
                 outbox.refresh(connection, self.clock())

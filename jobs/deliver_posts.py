@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from itertools import chain
 from typing import TypeVar
 
 from sqlalchemy import Connection
@@ -14,6 +15,7 @@ from analysis.bundles import worst_first
 from analysis.findings import Case, WriteState
 from analysis.plans import fingerprint
 from analysis.routes import DEFAULT_RULE
+from analysis.routing import Unsent
 from blocks import bundles, cards
 from blocks.links import Links
 from connectors.slack import BusyError, Message, OutcomeUnknownError, RefusedError, Slack, SlackError
@@ -22,6 +24,7 @@ from ledger import findings, leases, outbox, routing
 from ledger.database import Database
 from ledger.leases import LeaseLostError
 from ledger.outbox import Address, Item, Lane, Reply
+from ledger.privacy import Privacy
 from ledger.queues import backoff
 
 log = logging.getLogger(__name__)
@@ -29,16 +32,17 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 _BAD_BLOCKS = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
-_BEYOND_REPAIR = {
-    "message_not_found",
-    "cant_update_message",
-    "edit_window_closed",
-    "block_mismatch",
-    *_BAD_BLOCKS,
-}
+# The message is deleted, or is as good as deleted since it can never be brought up to date.
+_CARD_LOST = {"message_not_found", "cant_update_message", "edit_window_closed"}
+_BEYOND_REPAIR = {"block_mismatch", *_BAD_BLOCKS}
 _REPLY_LIFE = timedelta(minutes=30)
 _HISTORY_LAG = timedelta(seconds=5)
 _BUSY_BUNDLE = timedelta(seconds=5)
+
+
+class _CardLostError(Exception):
+    def __init__(self, channel: str, ts: str) -> None:
+        self.channel, self.ts = channel, ts
 
 
 @dataclass
@@ -46,6 +50,7 @@ class PostDelivery:
     database: Database
     slack: Slack
     channels: Channels
+    privacy: Privacy
     channel: str
     links: Links
     command: str
@@ -73,20 +78,33 @@ class PostDelivery:
             case = findings.by_id(connection, item.finding_id or 0)
             sharing = routing.of_bundle(connection, case.id) if case and case.bundle == case.id else []
             settled = outbox.waiting(connection, Lane.SLACK, item.finding_id or 0)
-        lost_chart = False
-        if sharing:
-            self._show_bundle(item, sharing)
-        if case and (case.thread_ts or not case.bundle):
-            forms = [case, replace(case, chart=None)] if case.chart else [case]
-            drawn = (cards.card(form, self.links, self.command) for form in forms)
-            refused = self._show_best(item, self._address(case), case.ts, [case], drawn)
-            lost_chart = bool(refused and case.chart)
+        lost_chart, lost_card = False, None
+        if case and case.held is not Unsent.CARD_DELETED:
+            try:
+                if sharing:
+                    self._show_bundle(item, sharing)
+                if case.thread_ts or not case.bundle:
+                    lost_chart = self._show_single(item, case)
+            except _CardLostError as lost:
+                lost_card = lost
         with self.database.write() as connection:
             self._yield_card(connection, item)
             for item_id in settled:
                 outbox.finish(connection, item_id)
-            if case and lost_chart:
+            if lost_card:
+                routing.lose_card(connection, lost_card.channel, lost_card.ts, self.clock())
+            elif case and lost_chart:
                 findings.chart_refused(connection, case.id, self.clock())
+            elif case and case.held is Unsent.CARD_DELETED and any(c.needs_card for c in sharing or [case]):
+                routing.restore_card(connection, case, self.clock())
+
+    def _show_single(self, item: Item, case: Case) -> bool:
+        """Returns whether the card had to go without its chart."""
+        to = self._address(case)
+        case = self.privacy.for_channel(to.channel).card(case)
+        forms = [case, replace(case, chart=None)] if case.chart else [case]
+        drawn = (cards.card(form, self.links, self.command) for form in forms)
+        return bool(self._show_best(item, to, case.ts, [case], drawn) and case.chart)
 
     def _yield_card(self, connection: Connection, item: Item) -> None:
         """A stalled worker's edit can land after its successor's, so the card is drawn once more."""
@@ -104,15 +122,12 @@ class PostDelivery:
             first.thread_ts or first.ts,
             [case for case in worst_first(sharing) if not case.thread_ts],
         )
-        card = bundles.card(sharing, self.links, self.command)
+        to, (lead, *rest) = Address(self._address(first).channel), worst_first(sharing)
+        card = bundles.card(
+            [self.privacy.for_channel(to.channel).card(lead), *rest], self.links, self.command
+        )
         joined = [case.id for case in folded if ts and not case.ts]
-        try:
-            self._show_best(item, Address(self._address(first).channel), ts, folded or sharing, [card])
-        except RefusedError as error:
-            if joined and error.code in _BEYOND_REPAIR:
-                with self.database.write() as connection:
-                    routing.split_off(connection, joined, now)
-            raise
+        self._show_best(item, to, ts, folded or sharing, [card])
         if ts and joined:
             url = next((case.url for case in folded if case.url), None)
             with self.database.write() as connection:
@@ -123,7 +138,9 @@ class PostDelivery:
     ) -> int:
         """Falls back from form to form, then to a plain card. Returns how many Slack refused."""
         refused = 0
-        for form in forms:
+        # Slack lets only rich text replace rich text.
+        plain_edit = [cards.simplest(cases[0], len(cases), as_rich_text=True)] if ts else []
+        for form in chain(forms, plain_edit):
             try:
                 self._show(item, to, ts, cases, form)
             except RefusedError as error:
@@ -149,7 +166,18 @@ class PostDelivery:
         elif cases[0].ts and not cases[0].url and (url := self._permalink(channel, ts)):
             with self.database.write() as connection:
                 findings.keep_url(connection, channel, ts, url)
-        self._unless_paused("update", lambda: self.slack.update(channel, ts, card))
+        self._unless_paused("update", lambda: self._edit(channel, ts, card))
+
+    def _edit(self, channel: str, ts: str, card: Message) -> None:
+        try:
+            self.slack.update(channel, ts, card)
+        except RefusedError as error:
+            if error.code in _CARD_LOST:
+                raise _CardLostError(channel, ts) from None
+            if error.code != "block_mismatch":
+                raise
+            self.slack.remove_blocks(channel, ts, card["text"])
+            self.slack.update(channel, ts, card)
 
     def _permalink(self, channel: str, ts: str) -> str | None:
         with suppress(SlackError):
@@ -172,9 +200,10 @@ class PostDelivery:
         to = reply.to
         if to.channel:
             self.channels.require(to.channel)
+        elif to.user:
+            to = Address(self.slack.direct_channel(to.user))
         if file := reply.file:
-            channel = self.slack.direct_channel(to.user) if to.user else to.channel or ""
-            self.slack.upload(channel, file.name, file.title, b64decode(file.base64), to.thread_ts)
+            self.slack.upload(to.channel, file.name, file.title, b64decode(file.base64), to.thread_ts)
         elif to.home:
             self.slack.publish_home(to.home, reply.message)
         elif to.view_id:

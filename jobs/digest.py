@@ -1,6 +1,6 @@
 """Once a day, in each channel: the low findings, what is still open, coverage, and the ledger's head."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
@@ -8,7 +8,6 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import Connection
 
 from analysis.bundles import worst_first
-from analysis.findings import Case
 from analysis.routing import Unsent
 from blocks import overview
 from connectors.slack_channels import Channels
@@ -23,7 +22,6 @@ class Digest:
     database: Database
     channels: Channels
     channel: str
-    routes: Collection[str]
     at: time
     timezone: str
     kept: timedelta  # How long a low finding stays open for someone to ask for its card.
@@ -38,30 +36,45 @@ class Digest:
         with self.database.read() as connection:
             last = chores.last_done(connection, Chore.DIGEST)
         if last is None or last < latest:
-            usable = {route for route in self.routes if not self.channels.obstacle(route)}
+            destinations = self._destinations() if last else {}
             with self.database.write() as connection:
                 if last is None:
                     chores.done(connection, Chore.DIGEST, now)
                 elif last == chores.last_done(connection, Chore.DIGEST):
-                    self._post(connection, usable, now)
+                    self._post(connection, destinations, now)
 
-    def _post(self, connection: Connection, usable: Collection[str], now: datetime) -> None:
-        def channel_of(case: Case) -> str:
-            return case.channel if case.channel and case.channel in usable else self.channel
+    def _destinations(self) -> dict[str | None, str]:
+        """Where each channel's digest goes. A private channel that the bot cannot post in gets none."""
+        with self.database.read() as connection:
+            used = routing.channels_in_use(connection) - {self.channel}
+        destinations: dict[str | None, str] = {self.channel: self.channel}
+        for channel in used:
+            if not self.channels.obstacle(channel):
+                destinations[channel] = channel
+            elif self.channels.is_public(channel):
+                destinations[channel] = self.channel
+        return destinations
 
+    def _post(self, connection: Connection, destinations: Mapping[str | None, str], now: datetime) -> None:
         for case in routing.held_for(connection, Unsent.DIGESTED):
             if now - case.finding.found_at > self.kept:
                 routing.drop(connection, case, Unsent.DIGESTED, now)
-        low, waiting = worst_first(routing.held_for(connection, Unsent.DIGEST)), routing.waiting(connection)
+        low, waiting = (
+            [case for case in cases if case.channel in destinations]
+            for cases in (
+                worst_first(routing.held_for(connection, Unsent.DIGEST)),
+                routing.waiting(connection),
+            )
+        )
         for case in low:
-            routing.hold(connection, case, Unsent.DIGESTED, channel_of(case), None, now)
+            routing.hold(connection, case, Unsent.DIGESTED, destinations[case.channel], None, now)
         head, health = chain.head(connection), mirror.health(connection)
-        channels = {channel_of(case) for case in (*low, *waiting)}
+        channels = {destinations[case.channel] for case in (*low, *waiting)}
         # The head is a copy that the database's owner cannot rewrite, so each day with a decision has one.
         if chain.has_decision_after(connection, chores.mark(connection, Chore.DIGEST)):
             channels.add(self.channel)
         for channel in sorted(channels):
-            own = ([c for c in cases if channel_of(c) == channel] for cases in (low, waiting))
-            message = overview.digest(next(own), next(own), health, head, self.command)
+            here = ([c for c in cases if destinations[c.channel] == channel] for cases in (low, waiting))
+            message = overview.digest(next(here), next(here), health, head, self.command)
             outbox.reply(connection, Reply(Address(channel), message, lasting=True), now)
         chores.done(connection, Chore.DIGEST, now, head[0])

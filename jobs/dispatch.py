@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cache
 
 from sqlalchemy import Connection
 
@@ -28,6 +30,7 @@ from ledger.mirror import Mirror
 log = logging.getLogger(__name__)
 
 _SLACK_PAUSE, _SHARED_PAUSE, _SCOPE_PAUSE = timedelta(seconds=10), timedelta(minutes=10), timedelta(hours=1)
+_CLOSED_PAUSE = timedelta(minutes=1)
 _AT_ONCE = 10
 # A card waits this long for the rest of its deploy, which only a crash keeps from coming sooner.
 _PART_PAUSE = timedelta(minutes=1)
@@ -46,6 +49,7 @@ class _Held:
     channel: str = ""
     until: datetime | None = None
     for_good: bool = False
+    obstacle: str = ""  # What Slack has against its channel.
 
 
 @dataclass(frozen=True)
@@ -76,17 +80,12 @@ class Dispatch:
             remind(connection, [case for case in cases if not case.held], catalog, self.options.remind, now)
 
     def _route(self, cases: Sequence[Case], catalog: Catalog, now: datetime) -> None:
-        self.copy_directory()
+        with suppress(SlackError):  # Its own job tells of that. A card does not wait for its mentions.
+            self.copy_directory()
         with self.database.read() as connection:
             people, muted = directory.load(connection), snoozes.standing(connection)
-        try:
-            fates = [self._fate(case, catalog, people, muted, now) for case in cases]
-        except SlackError as error:
-            log.warning("New findings wait, since their channels cannot be checked. %s", error)
-            with self.database.write() as connection:
-                for case in cases:
-                    routing.look_again(connection, case, now + _SLACK_PAUSE)
-            return
+        obstacle = cache(self._obstacle)
+        fates = [self._fate(case, catalog, people, muted, obstacle, now) for case in cases]
         deploys: dict[str, list[tuple[Case, Routing]]] = {}
         alone: list[tuple[Case, Routing | _Held | None]] = []
         for case, fate in zip(cases, fates, strict=True):
@@ -102,22 +101,42 @@ class Dispatch:
         for channel, own in deploys.items():
             self._bundle(channel, own, now)
 
-    def _fate(
-        self, case: Case, catalog: Catalog, people: Directory, muted: Sequence[Snooze], now: datetime
-    ) -> Routing | _Held | None:
-        """None for one that was withdrawn while it waited."""
-        if case.state is State.WITHDRAWN:
+    def _obstacle(self, channel: str) -> str | None:
+        """None if Slack cannot say just now."""
+        try:
+            return self.channels.obstacle(channel)
+        except SlackError as error:
+            log.warning("New findings wait, since their channel cannot be checked. %s", error)
             return None
-        finding, traits = case.finding, traits_of(case.finding, catalog)
+
+    def _fate(
+        self,
+        case: Case,
+        catalog: Catalog,
+        people: Directory,
+        muted: Sequence[Snooze],
+        obstacle: Callable[[str], str | None],
+        now: datetime,
+    ) -> Routing | _Held | None:
+        """None for one that needs no card: it was withdrawn while it waited, or its card was deleted."""
+        if case.state is State.WITHDRAWN or case.held is Unsent.CARD_DELETED:
+            return None
+        finding, traits, main = case.finding, traits_of(case.finding, catalog), self.router.channel
         calls = finding.is_alarm or isinstance(finding.facts, ReportFacts)
         route = self._beside_parent(case) or self.router.route(traits, catalog, people, calls)
-        if route.channel != self.router.channel and (obstacle := self.channels.obstacle(route.channel)):
-            rule = f"{DEFAULT_RULE}, since {route.rule} met {obstacle}"
-            route = replace(route, channel=self.router.channel, rule=rule)
+        # Only from a public channel: the main one has readers whom a private one keeps out.
+        if route.channel != main and obstacle(route.channel) and self.channels.is_public(route.channel):
+            rule = f"{DEFAULT_RULE}, since {route.rule} met {obstacle(route.channel)}"
+            route = replace(route, channel=main, rule=rule)
         may_be_quiet = finding.is_alarm and case.held is not Unsent.ASKED_FOR
         if may_be_quiet and (held := self._quieted(case, traits, catalog, muted, now)):
             return replace(held, channel=route.channel)
-        if self.channels.obstacle(route.channel) == SHARED:
+        if (code := obstacle(route.channel)) is None:
+            return _Held(case.held or Unsent.QUEUED, route.channel, now + _SLACK_PAUSE)
+        if code and route.channel != main:
+            why = Unsent.SHARED_CHANNEL if code == SHARED else Unsent.CLOSED_CHANNEL
+            return _Held(why, route.channel, now + _CLOSED_PAUSE, obstacle=code)
+        if code == SHARED:
             return _Held(Unsent.SHARED_CHANNEL, route.channel, now + _SHARED_PAUSE)
         return route
 

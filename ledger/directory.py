@@ -1,17 +1,20 @@
 """A copy of who is who in Slack, so that a click is judged without a call to Slack."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from enum import StrEnum
 
 from sqlalchemy import Connection, delete, insert, select
 
+from analysis.people import Person
 from analysis.routes import Directory
-from ledger.codec import storable
+from ledger.codec import decode, encode, storable
 from ledger.tables import directory
 
 
 class Listed(StrEnum):
     EMAIL = "email"  # A colleague's address, and their id.
+    PERSON = "person"  # A colleague's names and address, as JSON, and their id.
+    FULL_MEMBER = "full_member"  # The id, twice, of a colleague who is no guest.
     HANDLE = "handle"  # A user group's handle, and its id.
     MEMBER = "member"  # A member's id, and that of a group that has them.
 
@@ -20,6 +23,22 @@ def replace_all(connection: Connection, kind: Listed, pairs: Iterable[tuple[str,
     connection.execute(delete(directory).where(directory.c.kind == kind))
     if rows := [{"kind": kind, "key": storable(key), "slack_id": slack_id} for key, slack_id in set(pairs)]:
         connection.execute(insert(directory), rows)
+
+
+def replace_people(connection: Connection, active: Sequence[Person], guests: Collection[str]) -> None:
+    replace_all(connection, Listed.EMAIL, ((who.email.casefold() or who.id, who.id) for who in active))
+    replace_all(connection, Listed.PERSON, ((encode(who), who.id) for who in active))
+    replace_all(connection, Listed.FULL_MEMBER, ((who.id, who.id) for who in active if who.id not in guests))
+
+
+def people(connection: Connection) -> list[Person]:
+    query = select(directory.c.key).where(directory.c.kind == Listed.PERSON).order_by(directory.c.slack_id)
+    return [decode(Person, text) for text in connection.scalars(query)]
+
+
+def has_people(connection: Connection) -> bool:
+    query = select(directory.c.key).where(directory.c.kind == Listed.PERSON)
+    return connection.scalar(query.limit(1)) is not None
 
 
 def load(connection: Connection) -> Directory:
@@ -36,6 +55,6 @@ def groups_of(connection: Connection, user_id: str) -> set[str]:
     return set(connection.scalars(query))
 
 
-def is_colleague(connection: Connection, user_id: str) -> bool:
-    query = select(directory.c.key).where(directory.c.kind == Listed.EMAIL, directory.c.slack_id == user_id)
-    return connection.scalar(query.limit(1)) is not None
+def is_full_member(connection: Connection, user_id: str) -> bool:
+    listed = (directory.c.kind == Listed.FULL_MEMBER) & (directory.c.key == user_id)
+    return connection.scalar(select(directory.c.key).where(listed)) is not None

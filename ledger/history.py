@@ -55,7 +55,7 @@ def confirmed(connection: Connection) -> list[Incident]:
     kept = []
     order = (findings.c.kind == "backlog", incidents.c.cause_id.is_(None), incidents.c.id)
     for *fields, finding_id, kind in connection.execute(query.order_by(*order)):
-        incident = Incident(*fields)
+        incident = replace(Incident(*fields), finding_id=finding_id)
         day = (incident.asset, incident.started_at.date())
         if kind != "backlog" or told_by.get((*day, bool(incident.cause_id)), finding_id) == finding_id:
             kept.append(incident)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Update, case, func, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Select, Update, case, func, or_, select, true, update
 
 from analysis.bundles import Member
 from analysis.findings import Case, State
@@ -16,6 +17,12 @@ from ledger.findings import cases_where, move_on
 from ledger.tables import findings
 
 _LONGEST_DEPLOY = 4  # Windows. Otherwise a busy catalog would feed one card for ever.
+
+
+class Card(NamedTuple):
+    finding_id: int
+    channel: str
+    ts: str
 
 
 def due(connection: Connection, now: datetime) -> list[Case]:
@@ -76,10 +83,51 @@ def open_bundle(connection: Connection, channel: str, window: timedelta, now: da
     return bundle if is_arriving else None
 
 
-def split_off(connection: Connection, ids: Sequence[int], now: datetime) -> None:
-    """They get a card of their own, since the one that they joined can no longer be edited."""
-    connection.execute(update(findings).where(findings.c.id.in_(ids)).values(bundle=min(ids)))
-    outbox.redraw(connection, min(ids), now)
+def lose_card(connection: Connection, channel: str, ts: str, now: datetime) -> None:
+    """Forgets a message that was deleted. It is posted again if one of its findings still needs someone."""
+    here = findings.c.channel == channel
+    lost = here & ((findings.c.ts == ts) | (findings.c.thread_ts == ts))
+    cases = cases_where(connection, lost)
+    if len(cases) == 1 and cases[0].thread_ts not in (None, ts):
+        # A finding's own card, in the thread of its deploy's. That one still shows it.
+        folded = {} if cases[0].needs_card else {"thread_ts": None}
+        connection.execute(
+            _own(cases[0].id).values(ts=cases[0].thread_ts if folded else None, url=None, **folded)
+        )
+    elif cases:
+        ids = [lost_case.id for lost_case in cases]
+        connection.execute(update(findings).where(lost).values(ts=None, thread_ts=None, url=None))
+        sharing = of_bundle(connection, cases[0].bundle) if cases[0].bundle else cases
+        if not any(member.needs_card for member in sharing):
+            gone = update(findings).where(findings.c.id.in_(ids))
+            connection.execute(gone.values(held=Unsent.CARD_DELETED.name, route_at=None))
+            return
+    if cases:
+        outbox.redraw(connection, cases[0].id, now)
+
+
+def restore_card(connection: Connection, seen: Case, now: datetime) -> None:
+    """Has a deleted card posted again, with all the findings that shared it."""
+    sharing = findings.c.bundle == seen.bundle if seen.bundle else findings.c.id == seen.id
+    deleted = update(findings).where(sharing, findings.c.held == Unsent.CARD_DELETED.name)
+    if connection.execute(deleted.values(held=None)).rowcount:
+        outbox.redraw(connection, seen.id, now)
+
+
+def cards_after(connection: Connection, states: Sequence[State], after: int, most: int) -> list[Card]:
+    """The posted cards of findings in these states, in the order of their first such finding."""
+    posted = findings.c.ts.is_not(None) & findings.c.state.in_(states)
+    first = func.min(findings.c.id)
+    return list(
+        map(Card._make, connection.execute(_cards(posted).having(first > after).order_by(first).limit(most)))
+    )
+
+
+def latest_cards(connection: Connection, assets: Sequence[str], metric: str, most: int) -> list[Card]:
+    query = _cards(findings.c.ts.is_not(None) & _about(assets, metric))
+    return list(
+        map(Card._make, connection.execute(query.order_by(func.max(findings.c.id).desc()).limit(most)))
+    )
 
 
 def members(connection: Connection, bundle: int) -> list[Member]:
@@ -99,7 +147,9 @@ def of_bundle(connection: Connection, bundle: int) -> list[Case]:
 
 def ask_for_card(connection: Connection, seen: Case, now: datetime) -> None:
     """One that is held back is posted after all. One that shares a card gets its own, in the thread."""
-    if seen.held:
+    if seen.held is Unsent.CARD_DELETED:
+        restore_card(connection, seen, now)
+    elif seen.held:
         own = _own(seen.id).where(findings.c.held.is_not(None))
         connection.execute(own.values(held=Unsent.ASKED_FOR.name, route_at=now))
     elif seen.bundle:
@@ -130,14 +180,17 @@ def waiting(connection: Connection) -> list[Case]:
     return cases_where(connection, undecided & findings.c.held.is_(None))
 
 
+def channels_in_use(connection: Connection) -> set[str]:
+    """Those that an undecided finding was routed to."""
+    undecided = findings.c.state.in_((State.OPEN, State.ENDORSED))
+    return set(
+        connection.scalars(select(findings.c.channel).where(undecided, findings.c.channel != "").distinct())
+    )
+
+
 def unposted(connection: Connection, assets: Sequence[str], metric: str, most: int) -> tuple[list[Case], int]:
     """The latest first, and how many there are. With no assets and no metric, of any."""
-    condition = findings.c.ts.is_(None) & findings.c.thread_ts.is_(None)
-    if name := metric.casefold():
-        segments = (findings.c.metric.startswith(name + mark, autoescape=True) for mark in (" (", ": "))
-        condition &= or_(findings.c.metric == name, *segments)
-    elif assets:
-        condition &= findings.c.asset.in_(assets)
+    condition = findings.c.ts.is_(None) & findings.c.thread_ts.is_(None) & _about(assets, metric)
     latest = select(findings.c.id).where(condition).order_by(findings.c.id.desc()).limit(most)
     total = connection.scalar(select(func.count()).select_from(findings).where(condition)) or 0
     return cases_where(connection, findings.c.id.in_(latest))[::-1], total
@@ -154,6 +207,18 @@ def verdicts_by_rule(connection: Connection) -> dict[str, tuple[int, int]]:
     )
     query = select(findings.c.rule, *tallies).where(findings.c.rule != "").group_by(findings.c.rule)
     return {rule: (yes, no) for rule, yes, no in connection.execute(query) if yes or no}
+
+
+def _about(assets: Sequence[str], metric: str) -> ColumnElement[bool]:
+    if name := metric.casefold():
+        segments = (findings.c.metric.startswith(name + mark, autoescape=True) for mark in (" (", ": "))
+        return or_(findings.c.metric == name, *segments)
+    return findings.c.asset.in_(assets) if assets else true()
+
+
+def _cards(condition: ColumnElement[bool]) -> Select[Any, Any, Any]:
+    query = select(func.min(findings.c.id), findings.c.channel, findings.c.ts).where(condition)
+    return query.group_by(findings.c.channel, findings.c.ts)
 
 
 def _own(finding_id: int) -> Update:

@@ -1,6 +1,7 @@
 """`headwater demo`: the real bot, talking HTTP to a local Slack and a local DataHub."""
 
 import logging
+import secrets
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -25,7 +26,7 @@ from sandbox.serving import serve
 from sandbox.slack import APPROVER, CHANNEL, SECOND_APPROVER, LocalSlack
 from sandbox.story.panel import build_panel
 from sandbox.story.plot import own_catalog, shop_story
-from sandbox.story.stage import INGESTION_TOKEN, Story
+from sandbox.story.stage import Story
 
 _EVERY_MINUTES = 2 / 60
 
@@ -34,12 +35,12 @@ def run(port: int | None, catalogs: Sequence[Path], as_json: bool, stop: Stop) -
     logs.start(logs.LogOptions(logging.WARNING))
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="headwater-demo-")))
-        hub = LocalDataHub()
+        hub = LocalDataHub(token=secrets.token_urlsafe(24))
         hub_url = stack.enter_context(serve(hub.app))
         story = (
             own_catalog(hub, hub_url, folder, catalogs) if catalogs else shop_story(hub, folder, has_audit())
         )
-        slack = LocalSlack(panel=build_panel(story), scopes=SCOPES)
+        slack = LocalSlack(panel=build_panel(story), scopes=SCOPES, login=bool(catalogs))
         slack_url = stack.enter_context(serve_slack(slack, port))
         configuration = Configuration(
             _settings(story), sandbox_environment(slack, slack_url, hub, hub_url), folder
@@ -50,12 +51,13 @@ def run(port: int | None, catalogs: Sequence[Path], as_json: bool, stop: Stop) -
         bot = Headwater(configuration, database, story.clock)
         story.ask_interlock = lambda name: f"{name}: {bot.interlock.ask(name)}"
         stack.enter_context(service.running(bot, stop=stop))
+        page_url = slack.page_url(slack_url)
         if as_json:
-            found = {"slack_url": slack_url, "datahub_url": hub_url, "datahub_token": INGESTION_TOKEN}
+            found = {"slack_url": page_url, "datahub_url": hub_url, "datahub_token": story.ingestion_token}
             emit({**found, "database_url": str(database.engine.url)})
         else:
             say(
-                f"Headwater's demo is running. Open {slack_url}",
+                f"Headwater's demo is running. Open {page_url}",
                 f"The local DataHub is at {hub_url}. Ctrl-C stops both.",
             )
         stop.wait()

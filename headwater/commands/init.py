@@ -13,11 +13,13 @@ from headwater.settings import DEFAULT_FILE
 from headwater.settings.team import SlackSettings
 
 MANIFEST_FILE = "slack-manifest.json"
+GROUP_DM_SCOPES = ("mpim:history", "mpim:read")
 # The history scopes let the bot look for a post whose outcome it never learned, instead of posting twice.
 SCOPES = (
     *("app_mentions:read", "channels:history", "chat:write", "commands", "files:write", "groups:history"),
     *("im:history", "im:write", "users:read", "users:read.email"),
     *("channels:read", "groups:read", "usergroups:read"),
+    *GROUP_DM_SCOPES,
 )
 
 
@@ -86,7 +88,7 @@ def manifest(command: str, url: str | None) -> dict[str, object]:
         "oauth_config": {"scopes": {"bot": SCOPES}},
         "settings": {
             "event_subscriptions": {
-                "bot_events": ["app_home_opened", "app_mention", "message.im"],
+                "bot_events": ["app_home_opened", "app_mention", "message.im", "message.mpim"],
                 **address("request_url"),
             },
             "interactivity": {"is_enabled": True, **address("request_url")},

@@ -56,6 +56,11 @@ def run(config: Path | None, role: Role, host: str, trial: Trial | None, json_lo
 def _start(stack: ExitStack, configuration: Configuration, role: Role, host: str, stop: Stop) -> None:
     web, worker, environment = role != "worker", role != "web", configuration.environment
     service.require_settings(configuration, web)
+    if role != "all" and not environment.database_url.get_secret_value():
+        raise HeadwaterError(
+            f"--role {role} needs DATABASE_URL, since the web and worker processes must share one database. "
+            "Set it to a PostgreSQL URL, or run one process with no --role."
+        )
     token = secret(environment.headwater_interlock_token, "HEADWATER_INTERLOCK_TOKEN") if web else ""
     metrics_token = secret(environment.headwater_metrics_token, "HEADWATER_METRICS_TOKEN")
     headwater = _build(stack, configuration)

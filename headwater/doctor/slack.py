@@ -1,22 +1,24 @@
 """Checks the Slack app, its channels and the people whom the settings name."""
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property, partial
 
 from analysis.errors import HeadwaterError
-from analysis.people import Person
 from analysis.wording import count
 from blocks.links import Links
-from bot.approvers import OWNERS
-from connectors.slack import RefusedError, Slack, UserGroup
+from bot.approvers import GUESTS, MEMBERS, OWNERS
+from connectors.slack import BusyError, RefusedError, Slack, Standing, UserGroup
 from connectors.slack_channels import Channels
 from headwater.clients import build_web_client, require_inbound, require_token, secret
-from headwater.commands.init import SCOPES
+from headwater.commands.init import GROUP_DM_SCOPES, SCOPES
 from headwater.configuration import Configuration
 from headwater.doctor import samples
 from headwater.doctor.checks import CannotTell, Caveat, Check, Status, after, attempt
+
+_MOST_WAITS, _LONGEST_WAIT_SECONDS = 3, 60
 
 
 def examine(configuration: Configuration) -> Iterator[Check]:
@@ -34,9 +36,15 @@ def examine(configuration: Configuration) -> Iterator[Check]:
         yield after(token, f"Channel {channel}", partial(app.channel, channel, places[channel]))
     yield after(token, "Cards", app.cards)
     yield after(token, "Approvers", app.approvers)
+    if askers := [who for who in settings.slack.askers if who not in (MEMBERS, GUESTS)]:
+        yield after(token, "Askers", partial(app.named, askers, "Correct slack.askers."))
     fallbacks = (*settings.slack.fallback, *(who for route in settings.routes for who in route.fallback))
     if mentioned := (*fallbacks, *settings.owners.values()):
-        yield after(token, "Owners and fallbacks", partial(app.mentioned, mentioned))
+        yield after(
+            token,
+            "Owners and fallbacks",
+            partial(app.named, mentioned, "Correct [owners] or the fallback that names them."),
+        )
 
 
 @dataclass
@@ -48,9 +56,22 @@ class _App:
         return Slack(build_web_client(self.configuration))
 
     @cached_property
-    def _people(self) -> tuple[set[str], dict[str, Person]]:
-        active, gone = self._slack.colleagues()
-        return {person.id for person in active}, {person.id: person for person in gone}
+    def _deactivated(self) -> set[str]:
+        """A large workspace's list takes longer than Slack's rate limit allows, so this waits."""
+        gone: set[str] = set()
+        cursor, waits = None, 0
+        while True:
+            try:
+                page, cursor = self._slack.accounts(cursor)
+            except BusyError as error:
+                if (waits := waits + 1) > _MOST_WAITS or error.retry_after > _LONGEST_WAIT_SECONDS:
+                    raise
+                time.sleep(error.retry_after)
+                continue
+            gone |= {account.person.id for account in page if account.is_deactivated}
+            if cursor is None:
+                return gone
+            waits = 0
 
     @cached_property
     def _groups(self) -> dict[str, UserGroup]:
@@ -66,9 +87,10 @@ class _App:
         if (granted := self._slack.installation().scopes) is None:
             raise CannotTell("Slack did not list them. Compare them with the manifest from `headwater init`.")
         if missing := [scope for scope in SCOPES if scope not in granted]:
-            raise HeadwaterError(
-                f"Add {', '.join(missing)} under OAuth & Permissions, and reinstall the app."
-            )
+            fix = f"Add {', '.join(missing)} under OAuth & Permissions, and reinstall the app."
+            if set(missing) <= set(GROUP_DM_SCOPES):
+                raise Caveat(f"Group DMs get no answer. Subscribe to the event message.mpim. {fix}")
+            raise HeadwaterError(fix)
         return f"All {len(SCOPES)} are granted."
 
     def delivery(self) -> str:
@@ -119,25 +141,26 @@ class _App:
             raise Caveat(" ".join([found, *faults, fix]))
         return found
 
-    def mentioned(self, ids: Sequence[str]) -> str:
+    def named(self, ids: Sequence[str], fix: str) -> str:
         if faults := self._resolve(ids)[1]:
-            raise Caveat(" ".join([*faults, "Correct [owners] or the fallback that names them."]))
+            raise Caveat(" ".join([*faults, fix]))
         return "All are active."
 
     def _resolve(self, ids: Sequence[str]) -> tuple[set[str], list[str]]:
         """The active people behind the ids, and what is wrong with the rest."""
-        (active, gone), people, faults = self._people, set(), []
+        people, faults = set(), []
         for who in dict.fromkeys(ids):
-            if who in active:
-                people.add(who)
-            elif who in gone:
-                faults.append(f"{who} ({gone[who].name}) is deactivated.")
-            elif not who.startswith("S"):
+            if who.startswith("S"):
+                if who not in self._groups:
+                    faults.append(f"{who} is no user group here, or is disabled.")
+                elif members := set(self._groups[who].members) - self._deactivated:
+                    people |= members
+                else:
+                    faults.append(f"The group {who} has no active member.")
+            elif (account := self._slack.account(who)).standing is Standing.OUTSIDER:
                 faults.append(f"{who} is no member of this organisation.")
-            elif who not in self._groups:
-                faults.append(f"{who} is no user group here, or is disabled.")
-            elif members := active.intersection(self._groups[who].members):
-                people |= members
+            elif account.is_deactivated:
+                faults.append(f"{who} ({account.person.name}) is deactivated.")
             else:
-                faults.append(f"The group {who} has no active member.")
+                people.add(who)
         return people, faults

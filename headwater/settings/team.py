@@ -26,12 +26,20 @@ Approver = Annotated[
         'must be a member id such as U012AB3CD, a user group id or "owners", not a name',
     ),
 ]
+Asker = Annotated[
+    str,
+    matching(
+        r"[UWS][A-Z0-9]{2,}|members|guests",
+        'must be a member id such as U012AB3CD, a user group id, "members" or "guests", not a name',
+    ),
+]
 Names = tuple[Annotated[str, Field(min_length=1, max_length=500)], ...]
 
 
 class SlackSettings(Section):
     channel: ChannelId = ""
     approvers: tuple[Approver, ...] = ()
+    askers: tuple[Asker, ...] = ("members",)
     command: Command = "/headwater"
     fallback: tuple[SlackId, ...] = ()
     mention_from: Severity | Literal["never"] = Severity.MEDIUM

@@ -6,7 +6,7 @@ import re
 from sandbox.slack.arguments import Arguments
 from sandbox.slack.blockkit import BLOCKS_TOO_LONG, check_blocks, check_view, with_ids
 from sandbox.slack.conversations import joined, known
-from sandbox.slack.directory import BOT_USER, CHANNELS, PEOPLE, Json, dm
+from sandbox.slack.directory import BOT_USER, PEOPLE, Json, dm
 from sandbox.slack.errors import Refusal
 from sandbox.slack.files import unusable_images
 from sandbox.slack.markup import link_names
@@ -57,15 +57,15 @@ def _metadata(args: Arguments) -> tuple[Json, Json]:
     return {}, {"warning": warning, "response_metadata": {"warnings": [warning]}}
 
 
-def _destination(args: Arguments) -> str:
+def _destination(workspace: Workspace, args: Arguments) -> str:
     """Posting, unlike updating, also accepts a channel's name or a person's id."""
     named = args.required("channel")
-    by_name = {channel.name: channel.id for channel in CHANNELS.values() if not channel.is_im}
-    return joined(dm(named) if named in PEOPLE else by_name.get(named.removeprefix("#"), named)).id
+    by_name = {channel.name: channel.id for channel in workspace.channels.values() if not channel.is_im}
+    return joined(workspace, dm(named) if named in PEOPLE else by_name.get(named.removeprefix("#"), named)).id
 
 
 def post_message(workspace: Workspace, args: Arguments) -> Json:
-    channel, content = _destination(args), _content(workspace, args)
+    channel, content = _destination(workspace, args), _content(workspace, args)
     metadata, warnings = _metadata(args)
     message = workspace.post(channel, FROM_BOT | content | metadata, args.text("thread_ts"))
     if args.flag("reply_broadcast") and is_reply(message):
@@ -74,8 +74,8 @@ def post_message(workspace: Workspace, args: Arguments) -> Json:
 
 
 def post_ephemeral(workspace: Workspace, args: Arguments) -> Json:
-    channel, user = _destination(args), args.required("user")
-    if user not in CHANNELS[channel].members:
+    channel, user = _destination(workspace, args), args.required("user")
+    if user not in workspace.channels[channel].members:
         raise Refusal("user_not_in_channel")
     message = workspace.post(channel, FROM_BOT | _content(workspace, args), args.text("thread_ts"), to=user)
     return {"message_ts": message["ts"]}
@@ -86,7 +86,7 @@ def _has_rich_text(content: Json) -> bool:
 
 
 def update(workspace: Workspace, args: Arguments) -> Json:
-    channel = joined(args.required("channel")).id
+    channel = joined(workspace, args.required("channel")).id
     if not (message := workspace.find(channel, args.required("ts"))):
         raise Refusal("message_not_found")
     if message["user"] != BOT_USER:
@@ -102,7 +102,7 @@ def update(workspace: Workspace, args: Arguments) -> Json:
 
 
 def permalink(workspace: Workspace, args: Arguments) -> Json:
-    channel = known(args.required("channel")).id
+    channel = known(workspace, args.required("channel")).id
     if not (message := workspace.find(channel, args.required("message_ts"))):
         raise Refusal("message_not_found")
     url = f"{workspace.origin}/archives/{channel}/p{message['ts'].replace('.', '')}"

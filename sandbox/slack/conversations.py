@@ -7,7 +7,8 @@ from sandbox.slack.arguments import Arguments
 from sandbox.slack.directory import (
     BOT,
     BOT_USER,
-    CHANNELS,
+    ENTERPRISE,
+    PARTNER_TEAM,
     PEOPLE,
     TEAM,
     TEAM_NAME,
@@ -23,16 +24,18 @@ from sandbox.slack.workspace import Workspace
 RESTRICTED_PAGE = 15
 
 
-def known(channel: str) -> Channel:
-    if channel not in CHANNELS:
+def known(workspace: Workspace, channel_id: str) -> Channel:
+    """To an app that is not in it, a private channel does not exist."""
+    channel = workspace.channels.get(channel_id)
+    if channel is None or (channel.is_private and BOT_USER not in channel.members):
         raise Refusal("channel_not_found")
-    return CHANNELS[channel]
+    return channel
 
 
-def joined(channel: str) -> Channel:
-    if BOT_USER not in known(channel).members:
+def joined(workspace: Workspace, channel_id: str) -> Channel:
+    if BOT_USER not in (channel := known(workspace, channel_id)).members:
         raise Refusal("not_in_channel")
-    return CHANNELS[channel]
+    return channel
 
 
 def _page(name: str, items: list[Json], key: str, args: Arguments, most: int) -> Json:
@@ -74,26 +77,26 @@ def _messages(workspace: Workspace, messages: list[Json], args: Arguments) -> Js
     return _page("messages", messages, "ts", args, RESTRICTED_PAGE if workspace.restricted_history else 999)
 
 
-def _readable(args: Arguments) -> str:
-    channel = known(args.required("channel"))
-    args.need_scope("im:history" if channel.is_im else "channels:history")
-    return joined(channel.id).id
+def _readable(workspace: Workspace, args: Arguments) -> str:
+    channel = known(workspace, args.required("channel"))
+    args.need_scope(f"{channel.kind}:history")
+    return joined(workspace, channel.id).id
 
 
 def history(workspace: Workspace, args: Arguments) -> Json:
-    return _messages(workspace, _within(workspace.top_level(_readable(args)), args)[::-1], args)
+    return _messages(workspace, _within(workspace.top_level(_readable(workspace, args)), args)[::-1], args)
 
 
 def replies(workspace: Workspace, args: Arguments) -> Json:
-    channel = _readable(args)
+    channel = _readable(workspace, args)
     if not (parent := workspace.find(channel, args.required("ts"))):
         raise Refusal("thread_not_found")
     return _messages(workspace, [parent, *_within(workspace.replies(channel, parent["ts"]), args)], args)
 
 
 def info(workspace: Workspace, args: Arguments) -> Json:
-    channel = known(args.required("channel"))
-    args.need_scope("im:read" if channel.is_im else "channels:read")
+    channel = known(workspace, args.required("channel"))
+    args.need_scope(f"{channel.kind}:read")
     shared = channel.id in workspace.externally_shared
     described: Json = {"id": channel.id, "is_im": channel.is_im, "is_archived": False}
     if channel.is_im:
@@ -101,13 +104,21 @@ def info(workspace: Workspace, args: Arguments) -> Json:
     described |= {
         "name": channel.name,
         "is_channel": True,
-        "is_private": False,
+        "is_mpim": channel.is_mpim,
+        "is_private": channel.is_private,
         "is_member": BOT_USER in channel.members,
         "is_shared": shared,
         "is_ext_shared": shared,
         "topic": {"value": channel.topic},
     }
     return {"channel": described}
+
+
+def members(workspace: Workspace, args: Arguments) -> Json:
+    channel = known(workspace, args.required("channel"))
+    args.need_scope(f"{channel.kind}:read")
+    page = _page("members", [{"id": member} for member in sorted(channel.members)], "id", args, 1000)
+    return page | {"members": [member["id"] for member in page["members"]]}
 
 
 def open_dm(_workspace: Workspace, args: Arguments) -> Json:
@@ -125,22 +136,25 @@ def auth_test(workspace: Workspace, _args: Arguments) -> Json:
         "user_id": BOT_USER,
         "bot_id": BOT,
         "is_enterprise_install": False,
+        **({"enterprise_id": ENTERPRISE} if workspace.is_in_grid else {}),
     }
 
 
 def user_info(workspace: Workspace, args: Arguments) -> Json:
-    if args.text("user") not in USERS:
+    if args.text("user") not in workspace.users:
         raise Refusal("user_not_found")
-    return {"user": _member(workspace, USERS[args.text("user")], args)}
+    return {"user": _member(workspace, workspace.users[args.text("user")], args)}
 
 
 def user_list(workspace: Workspace, args: Arguments) -> Json:
-    members = [_member(workspace, user, args) for user in USERS.values() if user.team == TEAM]
-    return _page("members", members, "id", args, 999)
+    """Only this workspace's accounts: on Enterprise Grid, not those of a sibling workspace."""
+    listed = [{"id": user.id} for user in workspace.users.values() if user.team == TEAM]
+    page = _page("members", listed, "id", args, 999)
+    return page | {"members": [_member(workspace, workspace.users[m["id"]], args) for m in page["members"]]}
 
 
 def user_by_email(workspace: Workspace, args: Arguments) -> Json:
-    for user in PEOPLE.values():
+    for user in map(workspace.person, PEOPLE):
         if (
             user.team == TEAM
             and user.email == args.required("email").lower()
@@ -174,6 +188,9 @@ def group_members(workspace: Workspace, args: Arguments) -> Json:
 
 
 def _member(workspace: Workspace, user: User, args: Arguments) -> Json:
-    return user.as_json(
+    described = user.as_json(
         with_email="users:read.email" in args.scopes, deleted=user.id in workspace.deactivated
     )
+    if workspace.is_in_grid and user.team != PARTNER_TEAM:
+        described["enterprise_user"] = {"id": user.id, "enterprise_id": ENTERPRISE, "teams": [user.team]}
+    return described

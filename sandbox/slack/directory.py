@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sandbox.slack.errors import NotPossible
-
 Json = dict[str, Any]
 
 TEAM = "T0SANDBOX"
 TEAM_NAME = "Sandbox"
 TEAM_DOMAIN = "sandbox"
 PARTNER_TEAM = "T0PARTNER"
+SIBLING_TEAM = "T0SIBLING"
+ENTERPRISE = "E0SANDBOX"
 APP = "A0HEADWATER"
 BOT = "B0HEADWATER"
 BOT_USER = "U0HEADWATER"
@@ -18,12 +18,14 @@ BOT_USER = "U0HEADWATER"
 APPROVER = "U0APPROVER"
 SECOND_APPROVER = "U0DATALEAD"
 MEMBER = "U0ANALYST"
+GUEST = "U0CONTRACTOR"
 EXTERNAL = "U0PARTNER"
 
 CHANNEL = "C0DATAALERTS"
 OTHER_CHANNEL = "C0GENERAL"
 FINANCE_CHANNEL = "C0FINANCE"
 ML_CHANNEL = "C0MLALERTS"
+GROUP_DM = "C0GROUPDM"
 
 DATA_TEAM = "S0DATATEAM"
 ML_TEAM = "S0MLTEAM"
@@ -35,6 +37,7 @@ class User:
     handle: str
     name: str
     team: str = TEAM
+    is_guest: bool = False
 
     @property
     def email(self) -> str:
@@ -44,7 +47,7 @@ class User:
         profile = {"real_name": self.name, "display_name": self.name, "team": self.team}
         if self.id == BOT_USER:
             profile |= {"bot_id": BOT, "api_app_id": APP}
-        elif with_email and self.team == TEAM:  # No scope reveals an external person's address.
+        elif with_email and self.team != PARTNER_TEAM:  # No scope reveals an external person's address.
             profile["email"] = self.email
         return {
             "id": self.id,
@@ -53,7 +56,7 @@ class User:
             "real_name": self.name,
             "deleted": deleted,
             "is_bot": self.id == BOT_USER,
-            "is_restricted": False,
+            "is_restricted": self.is_guest,
             "is_ultra_restricted": False,
             "tz": "UTC",
             "profile": profile,
@@ -66,10 +69,20 @@ class Channel:
     name: str
     members: frozenset[str]
     topic: str = ""
+    is_private: bool = False
 
     @property
     def is_im(self) -> bool:
         return self.id.startswith("D")
+
+    @property
+    def is_mpim(self) -> bool:
+        return self.id == GROUP_DM
+
+    @property
+    def kind(self) -> str:
+        """What its scopes are named after, as in `groups:history`."""
+        return "im" if self.is_im else "mpim" if self.is_mpim else "groups" if self.is_private else "channels"
 
 
 @dataclass(frozen=True)
@@ -91,10 +104,12 @@ PEOPLE = {
         User(APPROVER, "oncall", "On-call (approver)"),
         User(SECOND_APPROVER, "datalead", "Data lead (approver)"),
         User(MEMBER, "analyst", "Analyst (member)"),
+        User(GUEST, "contractor", "Contractor (guest)", is_guest=True),
         User(EXTERNAL, "partner", "Partner (external)", PARTNER_TEAM),
     )
 }
 USERS = PEOPLE | {BOT_USER: User(BOT_USER, "headwater", "Headwater")}
+_COLLEAGUES = frozenset(USERS) - {GUEST, EXTERNAL}
 GROUPS = (
     Group(DATA_TEAM, "data-team", "Data team", (APPROVER, MEMBER)),
     Group(ML_TEAM, "ml-team", "ML team", (SECOND_APPROVER,)),
@@ -103,23 +118,10 @@ CHANNELS = {
     channel.id: channel
     for channel in (
         Channel(CHANNEL, "data-alerts", frozenset(USERS), "What changed upstream, and what it puts at risk"),
-        Channel(FINANCE_CHANNEL, "finance", frozenset(USERS) - {EXTERNAL}, "Revenue and its reports"),
-        Channel(ML_CHANNEL, "ml-alerts", frozenset(USERS) - {EXTERNAL}, "Models and their features"),
-        Channel(OTHER_CHANNEL, "general", frozenset(PEOPLE) - {EXTERNAL}, "Headwater is not in this channel"),
+        Channel(FINANCE_CHANNEL, "finance", _COLLEAGUES, "Revenue and its reports"),
+        Channel(ML_CHANNEL, "ml-alerts", _COLLEAGUES, "Models and their features"),
+        Channel(OTHER_CHANNEL, "general", _COLLEAGUES - {BOT_USER}, "Headwater is not in this channel"),
+        Channel(GROUP_DM, "mpdm-oncall--analyst", frozenset({APPROVER, MEMBER, BOT_USER}), is_private=True),
         *(Channel(dm(user), "directmessage", frozenset({user, BOT_USER})) for user in PEOPLE),
     )
 }
-
-
-def person(user: str) -> User:
-    if user not in PEOPLE:
-        raise NotPossible(f"There is no person {user!r}. Choose one of {', '.join(PEOPLE)}.")
-    return PEOPLE[user]
-
-
-def channel_of(user: str, channel: str) -> Channel:
-    """A conversation that this person can see."""
-    name = person(user).name
-    if channel not in CHANNELS or user not in CHANNELS[channel].members:
-        raise NotPossible(f"{name} is not in a conversation {channel!r}.")
-    return CHANNELS[channel]

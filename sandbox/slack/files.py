@@ -69,7 +69,7 @@ def complete_upload(workspace: Workspace, args: Arguments) -> Json:
     if not (isinstance(entries, list) and entries and all(isinstance(entry, dict) for entry in entries)):
         raise Refusal("invalid_arguments", ["must provide an array of objects [json-pointer:/files]"])
     named = args.text("channel_id") or args.text("channels")
-    channels = [joined(channel).id for channel in named.split(",") if channel]
+    channels = [joined(workspace, channel).id for channel in named.split(",") if channel]
     comment, thread_ts = args.text("initial_comment"), args.text("thread_ts")
     files = []
     for entry in entries:

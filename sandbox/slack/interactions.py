@@ -12,12 +12,12 @@ from sandbox.slack.delivery import Ack, Delivery, Kind
 from sandbox.slack.directory import (
     APP,
     BOT_USER,
+    PARTNER_TEAM,
     TEAM,
     TEAM_DOMAIN,
     Json,
-    channel_of,
+    User,
     dm,
-    person,
 )
 from sandbox.slack.errors import NotPossible, Refusal
 from sandbox.slack.markup import as_delivered, escape
@@ -25,8 +25,7 @@ from sandbox.slack.views import settle_submission
 from sandbox.slack.workspace import Workspace, is_reply, new_id
 
 
-def _interaction(kind: str, user: str) -> Json:
-    who = person(user)
+def _interaction(kind: str, who: User) -> Json:
     return {
         "type": kind,
         "api_app_id": APP,
@@ -73,7 +72,7 @@ class Interactions:
         state = controls.state(blocks, entered)
         if leaf := state["values"].get(block["block_id"], {}).get(control["action_id"]):
             leaf |= {key: action[key] for key in leaf}
-        payload = _interaction("block_actions", user)
+        payload = _interaction("block_actions", self._workspace.person(user))
         with self._workspace.lock:
             payload["actions"] = [action | {"action_ts": self._workspace.next_ts()}]
             payload["trigger_id"] = self._workspace.issue_trigger(user, surface["type"] == "modal")
@@ -86,9 +85,9 @@ class Interactions:
         return replace(ack, response_url=payload.get("response_url", ""))
 
     def _from_message(self, user: str, message: Json) -> Json:
-        channel = channel_of(user, message.get("channel", ""))
+        channel = self._workspace.channel_of(user, message.get("channel", ""))
         if message.get("visible_to", user) != user:
-            raise NotPossible(f"{person(user).name} cannot see that ephemeral message.")
+            raise NotPossible(f"{self._workspace.person(user).name} cannot see that ephemeral message.")
         ephemeral = "visible_to" in message
         container = {
             "type": "message",
@@ -108,7 +107,7 @@ class Interactions:
         return origin
 
     def _top_modal(self, user: str) -> Json:
-        name = person(user).name
+        name = self._workspace.person(user).name
         if not self._workspace.modals[user]:
             raise NotPossible(f"{name} has no modal open.")
         return deepcopy(self._workspace.modals[user][-1])
@@ -122,7 +121,10 @@ class Interactions:
         view["state"] = controls.state(view["blocks"], entered)
         if errors := controls.input_errors(view["blocks"], entered):
             return Ack(False, {"response_action": "errors", "errors": errors}, "invalid_input")
-        payload: Json = _interaction("view_submission", user) | {"view": view, "trigger_id": trigger_id}
+        payload: Json = _interaction("view_submission", self._workspace.person(user)) | {
+            "view": view,
+            "trigger_id": trigger_id,
+        }
         # Slack does not promise the team here, so an app must not come to depend on it.
         del payload["user"]["team_id"]
         ack = self._delivery.send(Kind.INTERACTION, payload | {"response_urls": []})
@@ -141,14 +143,17 @@ class Interactions:
             del self._workspace.modals[user][0 if cleared else -1 :]
         if not view.get("notify_on_close"):
             return Ack(True)
-        payload = _interaction("view_closed", user) | {"view": view, "is_cleared": cleared}
+        payload = _interaction("view_closed", self._workspace.person(user)) | {
+            "view": view,
+            "is_cleared": cleared,
+        }
         return self._delivery.send(Kind.INTERACTION, payload)
 
     def command(self, user: str, text: str, channel: str, thread_ts: str | None) -> Ack:
-        who, room = person(user), channel_of(user, channel)
+        who, room = self._workspace.person(user), self._workspace.channel_of(user, channel)
         if thread_ts:
             return Ack(False, error="not_supported_in_threads")
-        if who.team != TEAM or "commands" not in self._scopes:
+        if who.team == PARTNER_TEAM or "commands" not in self._scopes:
             return Ack(False, error="unknown_command")
         with self._workspace.lock:
             payload = {
@@ -180,7 +185,7 @@ class Interactions:
     def say(
         self, user: str, text: str, channel: str, thread_ts: str | None, deliveries: int
     ) -> tuple[Json, Ack]:
-        who, room = person(user), channel_of(user, channel)
+        who, room = self._workspace.person(user), self._workspace.channel_of(user, channel)
         if not text.strip():
             raise NotPossible("A message needs some text.")
         if text.split()[0] == self.command_name:
@@ -191,8 +196,9 @@ class Interactions:
             content = {"user": user, "team": who.team, "text": as_delivered(text.strip())}
             message = self._workspace.post(channel, content, thread_ts) | {"channel": channel}
         event = message | {"event_ts": message["ts"], "user_team": who.team, "source_team": who.team}
-        if room.is_im:
-            event, heard = event | {"channel_type": "im"}, "im:history" in self._scopes
+        if room.is_im or room.is_mpim:
+            # In a group DM the app hears every message, and a mention is no event of its own.
+            event, heard = event | {"channel_type": room.kind}, f"{room.kind}:history" in self._scopes
         else:
             event["type"] = "app_mention"
             mentioned = f"<@{BOT_USER}>" in message["text"]
@@ -200,7 +206,12 @@ class Interactions:
         return message, self._announce(event, deliveries) if heard else Ack(True)
 
     def open_home(self, user: str) -> Ack:
-        event: Json = {"type": "app_home_opened", "user": person(user).id, "channel": dm(user), "tab": "home"}
+        event: Json = {
+            "type": "app_home_opened",
+            "user": self._workspace.person(user).id,
+            "channel": dm(user),
+            "tab": "home",
+        }
         with self._workspace.lock:
             event["event_ts"] = self._workspace.next_ts()
             if user in self._workspace.homes:

@@ -1,5 +1,6 @@
 """`LocalSlack`: assembles the server, and lets a test or a demo act in it from any thread."""
 
+import secrets
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from copy import deepcopy
@@ -12,9 +13,10 @@ from starlette.routing import WebSocketRoute
 from starlette.types import ASGIApp
 
 from sandbox.slack.delivery import ACK_SECONDS, RETRY_DELAYS, Ack, Delivery
-from sandbox.slack.directory import BOT_USER, CHANNEL, CHANNELS, TEAM, Json, dm, person
+from sandbox.slack.directory import BOT_USER, CHANNEL, CHANNELS, PARTNER_TEAM, SIBLING_TEAM, Json, User, dm
 from sandbox.slack.errors import NotPossible, Refusal
 from sandbox.slack.interactions import Interactions
+from sandbox.slack.login import Login
 from sandbox.slack.loopback import LoopbackOnly
 from sandbox.slack.page import Page
 from sandbox.slack.sockets import Sockets
@@ -27,7 +29,8 @@ class LocalSlack:
 
     `should_escape` is the slash command's manifest setting. `restricted_history` applies the limits that
     Slack sets for apps sold outside its Marketplace. An upload is refused in image blocks for
-    `file_processing_seconds`. Messages and views are returned as copies, so they stay as they were when read.
+    `file_processing_seconds`. With `login`, the page opens only at the address that `page_url` gives.
+    Messages and views are returned as copies, so they stay as they were when read.
     """
 
     bot_user_id = BOT_USER
@@ -45,6 +48,7 @@ class LocalSlack:
         restricted_history: bool = False,
         file_processing_seconds: float = 0,
         externally_shared: Iterable[str] = (),
+        login: bool = False,
     ) -> None:
         workspace = self._workspace = Workspace()
         workspace.restricted_history = restricted_history
@@ -58,9 +62,11 @@ class LocalSlack:
         self.bot_token = self._api.bot_token
         self.app_token = self._api.app_token
         self.signing_secret = self._delivery.signing_secret
+        self._page_token = secrets.token_urlsafe(24) if login else ""
+        guards = [Middleware(Login, self._page_token)] if login else []
         self.app = Starlette(
             routes=[*self._api.routes, WebSocketRoute("/link", self._sockets.serve), *page.routes],
-            middleware=[Middleware(LoopbackOnly, workspace)],
+            middleware=[Middleware(LoopbackOnly, workspace), *guards],
             lifespan=self._lifespan,
         )
 
@@ -69,6 +75,10 @@ class LocalSlack:
         self._delivery.stopped.clear()
         yield
         self._delivery.stopped.set()
+
+    def page_url(self, served_at: str) -> str:
+        """The address for a person to open."""
+        return f"{served_at}/?token={self._page_token}" if self._page_token else served_at
 
     @property
     def request_url(self) -> str | None:
@@ -103,7 +113,7 @@ class LocalSlack:
             ]
 
     def dm(self, user: str) -> str:
-        return dm(person(user).id)
+        return dm(self._workspace.person(user).id)
 
     def messages(self, channel: str = CHANNEL, thread_ts: str | None = None, since: str = "") -> list[Json]:
         """A conversation's top-level messages or a thread's replies, oldest first.
@@ -191,12 +201,12 @@ class LocalSlack:
     def deactivate(self, user: str) -> None:
         """The directory lists the person as deleted from now on."""
         with self._workspace.lock:
-            self._workspace.deactivated.add(person(user).id)
+            self._workspace.deactivated.add(self._workspace.person(user).id)
 
     def set_group(self, group_id: str, members: Iterable[str]) -> None:
         """Replace the members of a user group."""
-        people = [person(user) for user in dict.fromkeys(members)]
-        if any(who.team != TEAM for who in people):
+        people = [self._workspace.person(user) for user in dict.fromkeys(members)]
+        if any(who.team == PARTNER_TEAM for who in people):
             raise NotPossible("An external person cannot be in a user group.")
         with self._workspace.lock:
             groups = self._workspace.groups
@@ -213,6 +223,31 @@ class LocalSlack:
                 self._workspace.externally_shared.add(channel)
             else:
                 self._workspace.externally_shared.discard(channel)
+
+    def make_private(self, channel: str, members: Iterable[str]) -> None:
+        """Make a channel private, with just these members. The bot is one only if it is listed."""
+        with self._workspace.lock:
+            channels = self._workspace.channels
+            channels[channel] = replace(channels[channel], is_private=True, members=frozenset(members))
+
+    def move_to_sibling_workspace(self, user: str) -> None:
+        """Put the workspace in an Enterprise Grid organisation, and the person in another one of it."""
+        with self._workspace.lock:
+            self._workspace.is_in_grid = True
+            self._workspace.users[user] = replace(self._workspace.person(user), team=SIBLING_TEAM)
+
+    def add_accounts(self, number: int) -> None:
+        """Fill the directory with members who never act. They are listed before the others."""
+        added = {f"U1{n:07d}": User(f"U1{n:07d}", f"member{n}", f"Member {n}") for n in range(number)}
+        with self._workspace.lock:
+            self._workspace.users = added | self._workspace.users
+
+    def delete(self, message: Json) -> None:
+        """Remove a message, as an admin or a retention policy does. The app is not told."""
+        with self._workspace.lock:
+            if not (stored := self._workspace.find(message["channel"], message["ts"])):
+                raise NotPossible("That message is gone already.")
+            self._workspace.remove(message["channel"], stored)
 
     def disconnect(self, reason: str = "refresh_requested") -> None:
         """Tell every open socket to go. `connected` is false until the app opens another."""

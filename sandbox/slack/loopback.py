@@ -1,4 +1,4 @@
-"""Keeps other web sites out: the local Slack has no login, so a browser must not be used against it."""
+"""Keeps other web sites out, so that a person's browser cannot be used against the local Slack."""
 
 import re
 

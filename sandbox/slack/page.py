@@ -16,7 +16,7 @@ from starlette.types import ASGIApp
 
 from sandbox.slack.controls import holder
 from sandbox.slack.delivery import Ack
-from sandbox.slack.directory import APPROVER, BOT_USER, CHANNELS, PEOPLE, TEAM_NAME, USERS, Json
+from sandbox.slack.directory import APPROVER, BOT_USER, PEOPLE, TEAM_NAME, USERS, Json
 from sandbox.slack.errors import NotPossible
 from sandbox.slack.files import image_type
 from sandbox.slack.interactions import Interactions
@@ -91,7 +91,7 @@ class Page:
                     "is_im": channel.is_im,
                     "messages": self._workspace.seen_by(user, channel.id),
                 }
-                for channel in CHANNELS.values()
+                for channel in self._workspace.channels.values()
                 if user in channel.members
             ],
             "modals": self._workspace.modals[user],
@@ -145,7 +145,7 @@ class Page:
             for view in (*self._workspace.modals.get(user, []), self._workspace.homes.get(user)):
                 if view and view["id"] == key:
                     return deepcopy(view)
-            for channel in CHANNELS:
+            for channel in self._workspace.channels:
                 if message := self._workspace.find(channel, key, user):
                     return deepcopy(message) | {"channel": channel}
         raise NotPossible("That message or view is gone.")

@@ -6,7 +6,20 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from sandbox.slack.directory import APP, BOT, BOT_USER, CHANNELS, GROUPS, TEAM, Json
+from sandbox.slack.directory import (
+    APP,
+    BOT,
+    BOT_USER,
+    CHANNELS,
+    GROUPS,
+    PEOPLE,
+    TEAM,
+    USERS,
+    Channel,
+    Json,
+    User,
+)
+from sandbox.slack.errors import NotPossible
 from sandbox.slack.markup import pinged_by
 
 FROM_BOT = {"user": BOT_USER, "bot_id": BOT, "app_id": APP, "team": TEAM}
@@ -54,6 +67,9 @@ class Workspace:
         self.restricted_history = False
         self.externally_shared: set[str] = set()
         self.deactivated: set[str] = set()
+        self.is_in_grid = False
+        self.users = dict(USERS)
+        self.channels = dict(CHANNELS)
         self.groups = {group.id: group for group in GROUPS}
         # Ephemeral messages sit among the others, so that the page shows both in order.
         self.timelines: dict[str, list[Json]] = {channel: [] for channel in CHANNELS}
@@ -68,6 +84,18 @@ class Workspace:
     def now(self) -> float:
         """The clock of deadlines and rate limits, which a test can move forward."""
         return time.monotonic() + self.clock_offset
+
+    def person(self, user: str) -> User:
+        if user not in PEOPLE:
+            raise NotPossible(f"There is no person {user!r}. Choose one of {', '.join(PEOPLE)}.")
+        return self.users[user]
+
+    def channel_of(self, user: str, channel: str) -> Channel:
+        """A conversation that this person can see."""
+        name = self.person(user).name
+        if channel not in self.channels or user not in self.channels[channel].members:
+            raise NotPossible(f"{name} is not in a conversation {channel!r}.")
+        return self.channels[channel]
 
     def next_ts(self) -> str:
         self._last_microsecond = max(self._last_microsecond + 1, time.time_ns() // 1000)

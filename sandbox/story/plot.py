@@ -1,6 +1,7 @@
 """The demo's story. Its chapters do what a team does: deploy, retrain, let time pass, and import a file."""
 
 import logging
+import secrets
 from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
@@ -11,7 +12,7 @@ from sandbox.story.chapter_deploy import deploy
 from sandbox.story.chapter_leakage import leakage
 from sandbox.story.chapter_precedent import DAYS_TO_PASS, precedent
 from sandbox.story.chapter_recall import recall
-from sandbox.story.stage import INGESTION_TOKEN, Story
+from sandbox.story.stage import Story
 
 log = logging.getLogger(__name__)
 
@@ -20,11 +21,12 @@ def own_catalog(hub: LocalDataHub, hub_url: str, folder: Path, files: Sequence[P
     if refused := hub.load(files):
         log.warning("The local DataHub refused %d records. The first: %s", len(refused), refused[0])
     hub.settle()
+    token = secrets.token_urlsafe(24)  # The catalog is a real one, and the machine may have other users.
     intro = (
         f"Type /headwater reach and a table or column. To see a card, ingest a changed file with DataHub's "
-        f"datahub-rest sink: server {hub_url}, token {INGESTION_TOKEN}."
+        f"datahub-rest sink: server {hub_url}, token {token}."
     )
-    return Story(hub, folder, "Your catalog", intro)
+    return Story(hub, folder, "Your catalog", intro, ingestion_token=token)
 
 
 def shop_story(hub: LocalDataHub, folder: Path, has_audit: bool) -> Story:

@@ -12,8 +12,6 @@ from sandbox.datahub import LocalDataHub
 from sandbox.story.records import Record, save, table
 from sandbox.story.repository import ANALYST, commit
 
-INGESTION_TOKEN = "local-ingestion-token"
-
 
 @dataclass
 class Step:
@@ -49,11 +47,12 @@ class Story:
     chapters: list[Chapter] = field(default_factory=list)
     import_file: Callable[[Path], object] | None = None  # What `headwater import` does.
     ask_interlock: Callable[[str], str] = str  # What `headwater interlock` says.
+    ingestion_token: str = "local-ingestion-token"
     behind: timedelta = timedelta()  # The clock starts in the past, so that days can pass.
     started_at: float = field(default_factory=time.monotonic)
 
     def __post_init__(self) -> None:
-        self.hub.add_token(INGESTION_TOKEN, "urn:li:corpuser:datahub")
+        self.hub.add_token(self.ingestion_token, "urn:li:corpuser:datahub")
 
     @property
     def steps(self) -> list[Step]:

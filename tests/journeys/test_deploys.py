@@ -136,4 +136,4 @@ def test_findings_that_join_a_deleted_card_get_a_new_one(start):
     deploy(world, marts, 1)
     world.slack.fail("chat.update", "message_not_found")
     [card] = deploy(world, marts, 3)
-    assert "2 assets changed together: 1 critical" in words(card)
+    assert "3 assets changed together: 1 critical" in words(card)

@@ -26,7 +26,7 @@ from sandbox.slack import (
 )
 
 READS = {"auth.test", "apps.connections.open", "blocks.validate", "conversations.info"}
-READS |= {"users.list", "usergroups.list"}
+READS |= {"users.info", "users.list", "usergroups.list"}
 REVENUE = {"name": "revenue", "asset": "orders.amount", "file": "revenue.csv"}
 
 

@@ -161,10 +161,13 @@ def test_the_local_slack_takes_real_ids_and_an_approval_sends_datahub_nothing(ma
         update={"slack_bot_token": SecretStr(""), "port": 0}
     )
     real = replace(world.configuration, settings=settings, environment=environment)
-    with trials.with_local_slack(real) as (apart, slack, _), own_database(apart, create=True) as database:
+    with trials.with_local_slack(real) as (apart, slack, url), own_database(apart, create=True) as database:
         migrations.migrate(database)
         with service.running(Headwater(apart, database)) as vitals:
             until(slack.messages)
+            state, browser = url.partition("?")[0] + "page/state", requests.Session()
+            assert browser.get(state, timeout=10).status_code == 403
+            assert browser.get(url, timeout=10).ok and "churn_3" in browser.get(state, timeout=10).text
             world.shop.smallest_payment = 50
             world.load(world.shop.catalog())
             card = until(lambda: slack.messages()[1:])[0]
@@ -243,7 +246,9 @@ def test_a_worker_answers_on_its_port_logs_json_and_stops_in_the_middle_of_a_swe
     world, port = make_world(), free_port()
     # The check at the start passes; the sweep is then told to wait.
     world.hub.fail("scroll", 503, skip=1, times=100, retry_after=30)
-    env = environment_of(world, PORT=str(port), HEADWATER_LOG_FORMAT="json")
+    env = environment_of(
+        world, PORT=str(port), HEADWATER_LOG_FORMAT="json", DATABASE_URL="sqlite:///headwater.db"
+    )
     with started("run", "--role", "worker", cwd=world.folder, env=env) as process:
         assert any(json.loads(line)["message"] == "Headwater is running." for line in process.stderr)
         assert requests.get(f"http://127.0.0.1:{port}/readyz", timeout=10).json()["ready"]

@@ -97,5 +97,17 @@ def test_the_demo_starts_from_any_metadata_file(shared, tmp_path):
     catalog = shared / "data/catalogs/upstream/sagemaker.json"
     with started("demo", "--port", "0", "--catalog", catalog, cwd=tmp_path) as demo:
         url = demo.stdout.readline().split()[-1]
-        assert requests.get(f"{url}/story/state", timeout=10).json()["title"] == "Your catalog"
+        site, browser = url.partition("/?")[0], requests.Session()
+        for path in ("/", "/page/state", "/story/state", "/files/F1/chart.png", "/?token=guess"):
+            assert browser.get(site + path, timeout=10).status_code == 403
+        assert browser.get(url, timeout=10).ok
+        assert browser.get(f"{site}/story/state", timeout=10).json()["title"] == "Your catalog"
     assert (demo.returncode, demo.stderr.read()) == (0, "")
+
+
+@pytest.mark.parametrize("role", ["web", "worker"])
+def test_a_role_does_not_start_on_a_database_of_its_own(tmp_path, role):
+    (tmp_path / "headwater.toml").write_text('[slack]\nchannel = "C0DATAALERTS"\n')
+    env = {"SLACK_BOT_TOKEN": "xoxb-1", "SLACK_SIGNING_SECRET": "1", "SLACK_API_URL": "http://127.0.0.1:9/"}
+    assert "needs DATABASE_URL" in only_error(headwater("run", "--role", role, cwd=tmp_path, env=env))
+    assert not (tmp_path / "headwater.db").exists()

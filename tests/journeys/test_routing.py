@@ -104,8 +104,8 @@ def test_owners_decide_only_what_they_own_also_when_they_approve_all(make_world)
     assert [incident["entities"] for incident in world.incidents] == [[FIRST]]
 
 
-@pytest.mark.parametrize("channel", [FINANCE_CHANNEL, OTHER_CHANNEL, "C0MISSPELT"])
-def test_a_route_to_a_shared_or_closed_channel_falls_back(make_world, channel):
+@pytest.mark.parametrize("channel", [FINANCE_CHANNEL, OTHER_CHANNEL])
+def test_a_route_to_a_public_channel_that_is_shared_or_lacks_the_bot_falls_back(make_world, channel):
     world = make_world(routes=[{"channel": channel}])
     world.slack.share(FINANCE_CHANNEL)
     [baseline] = world.sweep(world.shop.catalog())
@@ -165,7 +165,7 @@ def test_a_removed_column_still_has_the_tag_by_which_it_is_routed(make_world):
     assert "email was removed" in words(world.slack.messages(ML_CHANNEL)[0])
 
 
-def test_a_channel_that_slack_will_not_describe_holds_up_no_card(make_world):
+def test_a_channel_that_slack_will_not_describe_holds_up_only_its_own_cards(make_world):
     world = make_world(routes=[{"channel": FINANCE_CHANNEL, "domains": ["finance"], "kinds": ["change"]}])
     world.sweep(Marts(2).catalog())
     world.bot.channels.obstacle(CHANNEL)
@@ -173,7 +173,10 @@ def test_a_channel_that_slack_will_not_describe_holds_up_no_card(make_world):
     world.bot.lineage.run()
     world.slack.fail("conversations.info", "missing_scope")
     world.deliver()
-    assert card_on(world, "region_001") and card_on(world, "region_002")
+    assert card_on(world, "region_002") and "region_001" not in str(world.slack.messages())
+    world.wait(minutes=1)
+    world.deliver()
+    assert card_on(world, "region_001", FINANCE_CHANNEL)
 
 
 def test_the_digest_of_a_channel_that_has_become_shared_goes_to_the_main_one(make_world):

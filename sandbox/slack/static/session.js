@@ -14,6 +14,8 @@ const EXPLANATIONS = {
 export const session = { state: null, online: true };
 
 let user = new URLSearchParams(location.search).get("user") ?? sessionStorage.getItem("user") ?? "";
+// The token has become a cookie, and need not stay in the address bar or the history.
+if (new URLSearchParams(location.search).has("token")) history.replaceState(null, "", location.pathname);
 let onChange = () => {};
 let asked = 0;
 let shown = 0;

@@ -1,0 +1,80 @@
+"""Looks for cards that were deleted in Slack, by a person or by retention. Slack tells the bot of neither."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from analysis.findings import State
+from connectors.slack import BusyError, RefusedError, Slack, SlackError
+from ledger import outbox, routing
+from ledger.database import Database
+from ledger.routing import Card
+
+_AT_ONCE = 10  # For each of two rounds. A minute's runs then use less than half of Slack's rate limit.
+_UNDECIDED = (State.OPEN, State.ENDORSED)
+_DECIDED = (
+    State.APPROVED,
+    State.CONFIRMED,
+    State.RESOLVED,
+    State.DISMISSED,
+    State.EXPECTED,
+    State.FALSE_ALARM,
+)
+
+
+@dataclass
+class _Round:
+    """One pass over the cards in some states, a few at each run."""
+
+    states: Sequence[State]
+    rest: timedelta  # Between one pass and the next.
+    after: int = 0
+    ended_at: datetime | None = None
+
+
+@dataclass
+class CardCheck:
+    database: Database
+    slack: Slack
+    clock: Callable[[], datetime]
+    _rounds: Sequence[_Round] = field(
+        default_factory=lambda: (
+            _Round(_UNDECIDED, timedelta(minutes=10)),
+            _Round(_DECIDED, timedelta(hours=6)),
+        )
+    )
+
+    def run(self) -> None:
+        now = self.clock()
+        for round_ in self._rounds:
+            if round_.ended_at is None or abs(now - round_.ended_at) >= round_.rest:
+                with suppress(BusyError):
+                    self._go_on(round_, now)
+
+    def check_now(self, assets: Sequence[str], metric: str) -> None:
+        """Checks the latest cards of some assets or of a metric, for a person who has asked about them."""
+        with self.database.read() as connection:
+            cards = routing.latest_cards(connection, assets, metric, _AT_ONCE)
+        with suppress(SlackError):
+            for card in filter(self._is_deleted, cards):
+                with self.database.write() as connection:
+                    routing.lose_card(connection, card.channel, card.ts, self.clock())
+
+    def _go_on(self, round_: _Round, now: datetime) -> None:
+        with self.database.read() as connection:
+            cards = routing.cards_after(connection, round_.states, round_.after, _AT_ONCE)
+        for card in cards:
+            if self._is_deleted(card):
+                # The edit's refusal is what posts it again, so one wrong answer here cannot repeat a card.
+                with self.database.write() as connection:
+                    outbox.redraw(connection, card.finding_id, now)
+            round_.after = card.finding_id
+        if len(cards) < _AT_ONCE:
+            round_.after, round_.ended_at = 0, now
+
+    def _is_deleted(self, card: Card) -> bool:
+        try:
+            return not self.slack.has_message(card.channel, card.ts)
+        except RefusedError:
+            return False  # The bot cannot read that channel, and so could not post there either.

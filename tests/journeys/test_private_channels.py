@@ -1,0 +1,202 @@
+"""What is routed to a private channel is shown to its members and to nobody else."""
+
+import json
+import re
+from datetime import timedelta
+
+import pytest
+
+from sandbox.slack import APPROVER, CHANNEL, FINANCE_CHANNEL, GROUP_DM, MEMBER, SECOND_APPROVER, LocalSlack
+from tests.journeys.test_metric_episode import REVENUE
+from tests.journeys.world import buttons, words
+
+BOT = LocalSlack.bot_user_id
+FIGURE = re.compile(r"\$\d")
+QUESTIONS = ("why Revenue", "history orders", "history stg_orders", "risk", "open", "unposted", "snoozes")
+
+
+def trade(world, days):
+    for _ in range(days):
+        world.shop.trade(world.now.date())
+        world.wait(days=1)
+
+
+def shop_with(make_world, private_kind, members=(APPROVER, BOT), **settings):
+    """Findings of one kind go to a private channel, which only the first approver is in."""
+    routes = [{"channel": FINANCE_CHANNEL, "kinds": [private_kind]}]
+    world = make_world(metrics=[REVENUE], routes=routes, **settings)
+    world.slack.make_private(FINANCE_CHANNEL, members)
+    trade(world, 45)
+    world.sweep(world.shop.catalog())
+    world.read_metrics()
+    return world
+
+
+def break_revenue(world):
+    world.shop.most_items = 20
+    world.sweep(world.shop.catalog())
+    trade(world, 1)
+    world.wait(hours=12)
+    world.read_metrics()
+
+
+def home(world, user):
+    assert world.slack.open_home(user).ok
+    world.deliver()
+    return json.dumps(world.slack.home(user))
+
+
+def all_answers(world, user):
+    return json.dumps([world.command(question, user) for question in QUESTIONS]) + home(world, user)
+
+
+def answer_in(world, channel, text):
+    asked = world.slack.say(APPROVER, f"@Headwater {text}", channel)
+    world.deliver()
+    return json.dumps([*world.slack.messages(channel, asked["ts"]), world.slack.messages(channel)[-1]])
+
+
+@pytest.mark.parametrize("decision", ["none", "Snooze", "Confirm"])
+def test_only_members_of_its_channel_are_told_a_metrics_figures(make_world, decision):
+    world = shop_with(make_world, "metric")
+    break_revenue(world)
+    [card] = world.slack.messages(FINANCE_CHANNEL)
+    if decision != "none":
+        world.click(APPROVER, card, decision)
+        world.submit(APPROVER, {"note": "We lost $9"} | ({"cause": "1"} if decision == "Confirm" else {}))
+    assert "Revenue fell to $" in all_answers(world, APPROVER)
+    for user in (MEMBER, SECOND_APPROVER):
+        assert not FIGURE.search(all_answers(world, user))
+    assert "private channel" in words(world.command("why Revenue", MEMBER))
+    assert "private channel" in words(world.command("history orders", MEMBER))
+
+
+def test_a_member_who_asks_in_front_of_others_is_not_answered_with_them(make_world):
+    world = shop_with(make_world, "metric")
+    break_revenue(world)
+    for question in ("why Revenue", "history orders", "open"):
+        for channel in (CHANNEL, GROUP_DM):
+            answer = answer_in(world, channel, question)
+            assert "private channel" in answer and not FIGURE.search(answer)
+        for channel in (FINANCE_CHANNEL, world.slack.dm(APPROVER)):
+            assert "Revenue fell to $" in answer_in(world, channel, question)
+
+
+def test_someone_who_leaves_the_channel_or_whom_slack_will_not_vouch_for_is_told_nothing(make_world):
+    world = shop_with(make_world, "metric", members=(APPROVER, MEMBER, BOT))
+    break_revenue(world)
+    assert FIGURE.search(words(world.command("why Revenue", MEMBER)))
+    world.slack.make_private(FINANCE_CHANNEL, (APPROVER, BOT))
+    world.wait(seconds=30)
+    assert not FIGURE.search(words(world.command("why Revenue", MEMBER)))
+    world.wait(seconds=30)
+    world.slack.fail("conversations.members", "ratelimited", status=429)
+    assert not FIGURE.search(words(world.command("why Revenue", APPROVER)))
+
+
+def test_a_finding_is_private_before_it_has_been_routed(make_world):
+    world = shop_with(make_world, "metric")
+    world.shop.most_items = 20
+    trade(world, 1)
+    world.wait(hours=12)
+    world.bot.metrics.run()
+    for user in (MEMBER, APPROVER):
+        assert world.slack.command(user, "why Revenue").ok
+    world.bot.questions.answer_waiting()
+    world.deliver()
+    assert FIGURE.search(world.whispered(APPROVER)) and not FIGURE.search(world.whispered(MEMBER))
+
+
+@pytest.mark.parametrize("private_kind", ["metric", "proxy"])
+def test_a_public_card_gives_no_amount_from_a_private_metric(make_world, private_kind):
+    world = shop_with(make_world, private_kind)
+    world.shop.most_items = 20
+    [card] = world.sweep(world.shop.catalog())
+    assert ("the median of Revenue" in words(card)) == (private_kind != "metric")
+    if private_kind == "metric":
+        world.click(MEMBER, card, "Details")
+        assert not FIGURE.search(json.dumps([card, world.slack.modal(MEMBER)]))
+
+
+def test_a_private_change_is_a_suspect_and_a_risk_without_being_quoted(make_world):
+    world = shop_with(make_world, "change")
+    break_revenue(world)
+    quoted = "items <= 20"
+    card = world.slack.messages()[-1]
+    assert "stg_orders: a change that went to a private channel" in words(card)
+    world.click(SECOND_APPROVER, card, "Confirm")
+    world.click(MEMBER, card, "Details")
+    seen = [card, world.slack.modal(SECOND_APPROVER), world.slack.modal(MEMBER)]
+    assert quoted not in json.dumps(seen) + all_answers(world, MEMBER)
+    assert quoted in all_answers(world, APPROVER)
+    chances = {re.search(r"\d+% churn_3", words(world.command("risk", who)))[0] for who in (MEMBER, APPROVER)}
+    assert len(chances) == 1
+
+
+def test_a_recall_that_starts_from_a_private_metric_does_not_quote_it(make_world):
+    world = shop_with(make_world, "metric")
+    break_revenue(world)
+    world.slack.command(MEMBER, "recall orders")
+    world.deliver()
+    form = json.dumps(world.slack.modal(MEMBER))
+    assert "private channel" in form
+    world.submit(MEMBER, {})
+    world.wait(seconds=2)
+    world.deliver()
+    assert "private channel" in words(world.slack.messages()[-1])
+    assert not FIGURE.search(form + json.dumps(world.slack.messages()))
+
+
+@pytest.mark.parametrize("method", ["conversations.info", "chat.postMessage"])
+@pytest.mark.parametrize("code", ["team_added_to_org", "org_login_required", "a_code_of_tomorrow"])
+def test_a_passing_refusal_delays_a_private_card_and_does_not_move_it(make_world, method, code):
+    world = shop_with(make_world, "change")
+    world.wait(minutes=1)
+    world.shop.most_items = 20
+    world.load(world.shop.catalog())
+    world.bot.lineage.run()
+    world.slack.fail(method, code)
+    for _ in range(2):
+        world.deliver()
+        world.wait(minutes=1)
+    assert len(world.slack.messages(FINANCE_CHANNEL)) == 1
+    assert "stg_orders" not in json.dumps(world.slack.messages())
+
+
+def test_a_card_whose_private_channel_lacks_the_bot_is_held_with_one_notice_and_no_figures(make_world):
+    world = shop_with(make_world, "metric", members=[APPROVER])
+    break_revenue(world)
+    for _ in range(3):
+        world.wait(minutes=10)
+        world.deliver()
+    [notice] = [message for message in world.slack.messages() if FINANCE_CHANNEL in json.dumps(message)]
+    assert "nvite the bot" in words(notice) and not FIGURE.search(json.dumps(world.slack.messages()))
+    assert "closed_channel" in words(world.command("unposted", MEMBER))
+
+    world.slack.make_private(FINANCE_CHANNEL, (APPROVER, BOT))
+    world.wait(minutes=1)
+    world.deliver()
+    [card] = world.slack.messages(FINANCE_CHANNEL)
+    assert "Confirm" in buttons(card) and "again" in words(world.slack.messages()[-1])
+
+
+@pytest.mark.parametrize("trouble", ["bot removed", "shared", "route removed"])
+def test_a_private_channels_digest_never_goes_to_the_main_one(make_world, trouble):
+    world = shop_with(make_world, "change", quiet={"digest_from": "high"})
+    world.bot.digest.run()
+    world.shop.most_items = 20
+    world.sweep(world.shop.catalog())
+    if trouble == "bot removed":
+        world.slack.make_private(FINANCE_CHANNEL, [APPROVER])
+    elif trouble == "shared":
+        world.slack.share(FINANCE_CHANNEL)
+    else:
+        world.restart(routes=[])
+    for _ in range(2):
+        world.now += timedelta(days=1)
+        world.bot.digest.run()
+        world.deliver()
+        world.slack.make_private(FINANCE_CHANNEL, (APPROVER, BOT))
+        world.slack.share(FINANCE_CHANNEL, False)
+    assert "stg_orders" not in json.dumps(world.slack.messages())
+    assert "stg_orders" in words(world.slack.messages(FINANCE_CHANNEL)[0])
