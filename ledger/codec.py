@@ -18,12 +18,21 @@ def plain(value: object) -> Any:
 
 
 def encode(value: object) -> str:
-    """Keys sorted and all but ASCII escaped: one spelling for each value, and one that any database takes."""
+    """Keys sorted and all but ASCII escaped: a spelling that any database takes."""
     return json.dumps(plain(value), sort_keys=True, separators=(",", ":"))
 
 
 def decode(kind: Any, text: str) -> Any:
     return _adapter(kind).validate_python(json.loads(text))
+
+
+def encodes(text: str, value: object) -> bool:
+    """Whether the stored text stands for this value.
+
+    Never compare stored text with `encode(value)`: text from an earlier release lacks the fields that the
+    class has gained since, so `{"a":1}` and `{"a":1,"b":false}` can be the same value.
+    """
+    return encode(decode(type(value), text)) == encode(value)
 
 
 def storable(text: str) -> str:

@@ -18,7 +18,7 @@ from analysis.severity import Severity
 from analysis.traits import rule_of
 from ledger import chain, outbox
 from ledger.chain import Event
-from ledger.codec import decode, encode, plain, storable
+from ledger.codec import decode, encode, encodes, plain, storable
 from ledger.database import conflict_aware_insert
 from ledger.queues import backoff
 from ledger.tables import decisions, findings, writes
@@ -53,7 +53,10 @@ def bring_up_to_date(
     replanned = outdates or finding.plan != case.finding.plan
     version, note = (case.version + 1, storable(note)) if replanned else (case.version, case.note)
     unmoved = (findings.c.id == case.id) & (findings.c.version == case.version)
-    change = update(findings).where(unmoved, findings.c.body == encode(case.finding))
+    stored = connection.scalar(select(findings.c.body).where(unmoved))
+    if stored is None or not encodes(stored, case.finding):
+        return
+    change = update(findings).where(unmoved, findings.c.body == stored)
     # A first approval was of the earlier version, so it lapses.
     state = State.OPEN if replanned and case.state is State.ENDORSED else case.state
     if connection.execute(
