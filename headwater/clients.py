@@ -1,5 +1,7 @@
 """Builds the clients apart from the bot, so that a command loads only the one that it uses."""
 
+from collections.abc import Callable
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 import requests
@@ -7,19 +9,36 @@ from pydantic import SecretStr
 
 from analysis.errors import HeadwaterError
 from connectors.datahub.client import DataHub, DataHubOptions
+from connectors.datahub.cooldown import Cooldown
 from headwater.configuration import Configuration
 
 if TYPE_CHECKING:
     from slack_sdk import WebClient
 
+    from ledger.database import Database
 
-def build_datahub(configuration: Configuration) -> DataHub:
-    token = secret(configuration.environment.datahub_gms_token, "DATAHUB_GMS_TOKEN")
-    tuning = configuration.settings.datahub
+
+def build_datahub(configuration: Configuration, cooldown: Cooldown | None = None) -> DataHub:
+    login, tuning = configuration.datahub_login, configuration.settings.datahub
     options = DataHubOptions(
-        configuration.datahub_url, token, tuning.timeout_seconds, tuning.page_size, configuration.read_only
+        login.url,
+        secret(SecretStr(login.token), login.token_source),
+        tuning.timeout_seconds,
+        tuning.page_size,
+        configuration.read_only,
+        login.url_source,
+        login.token_source,
     )
-    return DataHub(options, requests.Session())
+    return DataHub(options, requests.Session(), cooldown)
+
+
+def build_shared_datahub(
+    configuration: Configuration, database: "Database", clock: Callable[[], datetime]
+) -> DataHub:
+    """The running bot's client, which shares DataHub's Retry-After with the bot's other processes."""
+    from ledger.cooldowns import StoredCooldown
+
+    return build_datahub(configuration, Cooldown(StoredCooldown(database, configuration.datahub_url), clock))
 
 
 def build_web_client(configuration: Configuration) -> "WebClient":

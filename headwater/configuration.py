@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,7 @@ from analysis.recall import RecallOptions
 from analysis.routes import Route, Router
 from analysis.scope import Filter, Scope
 from connectors.authorship import Authorship
+from connectors.datahub.login import Login, find_login
 from connectors.git import GitOptions
 from connectors.packs import load_pack, shipped
 from headwater.settings import DEFAULT_FILE, Settings, read_settings
@@ -122,15 +124,15 @@ class Configuration:
         git = GitOptions(clone, dbt.ref, dbt.project_dir, dbt.fetch) if clone else None
         return Authorship(git, self.settings.authors, slack_members)
 
+    @cached_property
+    def datahub_login(self) -> Login:
+        """Found at first use, so that a command which needs no DataHub never reads ~/.datahubenv."""
+        token = self.environment.datahub_gms_token.get_secret_value()
+        return find_login(self.environment.datahub_gms_url, token, self.settings.datahub.url or "")
+
     @property
     def datahub_url(self) -> str:
-        url = self.environment.datahub_gms_url or self.settings.datahub.url or ""
-        if not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[^\s?#]*)?", url):
-            fault = "must be a plain http(s) address, with no password" if url else "is not set"
-            raise HeadwaterError(
-                f"DATAHUB_GMS_URL {fault}. It is DataHub's metadata service, such as http://localhost:8080."
-            )
-        return url.rstrip("/")
+        return self.datahub_login.url
 
     @property
     def datahub_ui_url(self) -> str:

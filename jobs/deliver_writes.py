@@ -28,15 +28,9 @@ log = logging.getLogger(__name__)
 
 # With the outbox's pauses, about an hour. Then the card offers Retry.
 _MOST_ATTEMPTS = 20
-# The last three are Headwater's own database: restarting, ending a stalled session, or out of connections.
-_PASSING = (
-    UnavailableError,
-    BusyError,
-    OutcomeUnknownError,
-    exc.OperationalError,
-    exc.InternalError,
-    exc.TimeoutError,
-)
+# Headwater's own database: restarting, ending a stalled session, or out of connections.
+_DATABASE_OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
+_OUTAGES = (UnavailableError, BusyError, OutcomeUnknownError, *_DATABASE_OUTAGES)
 
 
 @dataclass(frozen=True)
@@ -113,10 +107,8 @@ class WriteDelivery:
         """False if the failure may pass, so that the item is put off instead."""
         if isinstance(error, leases.LeaseLostError):
             raise error
-        known = isinstance(error, HeadwaterError)
-        log.warning("A write for finding %s failed. %s", item.finding_id, error, exc_info=not known)
-        reason = str(error) if known else "Headwater’s log has the cause."
-        passing = isinstance(error, _PASSING) and item.attempts < _MOST_ATTEMPTS
+        passing = isinstance(error, _OUTAGES) and item.attempts < _MOST_ATTEMPTS
+        reason = _log_failure(item, error, passing)
         with self.database.write() as connection:
             leases.fence(connection)
             now = self.clock()
@@ -153,3 +145,21 @@ class WriteDelivery:
             self._history,
             decision.severity.rank if decision.severity else None,
         )
+
+
+def _log_failure(item: Item, error: Exception, will_retry: bool) -> str:
+    """Logs why a write failed, and returns that in words for the card. Only a bug gets a traceback."""
+    if isinstance(error, _DATABASE_OUTAGES):
+        # The driver's own text quotes the statement and its values.
+        reason = f"Headwater’s database did not answer ({type(error).__name__})."
+    elif isinstance(error, HeadwaterError):
+        reason = str(error)
+    else:
+        log.warning("A write for finding %s failed. %s", item.finding_id, error, exc_info=error)
+        return "Headwater’s log has the cause."
+    if will_retry:
+        level = logging.DEBUG if item.attempts else logging.WARNING
+        log.log(level, "A write for finding %s is put off. %s", item.finding_id, reason)
+    else:
+        log.warning("A write for finding %s failed. %s", item.finding_id, reason)
+    return reason

@@ -12,6 +12,7 @@ for name in list(os.environ):
         "PORT",
     ):
         del os.environ[name]
+os.environ["DATAHUB_SKIP_CONFIG"] = "true"  # Nor must the token in their ~/.datahubenv.
 os.environ["NO_PROXY"] = "127.0.0.1,localhost"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

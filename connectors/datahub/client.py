@@ -1,63 +1,51 @@
 """DataHub's OpenAPI v3 over HTTP. It never repeats a write: after a failure the caller reads first."""
 
-import json
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import requests
 
 from analysis import urns
-from analysis.errors import HeadwaterError
 from analysis.wording import shortened
-from connectors.datahub import wire
+from connectors.datahub import policy, wire
+from connectors.datahub.cooldown import Cooldown
+from connectors.datahub.errors import (
+    ConflictError,
+    DataHubError,
+    ForbiddenError,
+    NoSuchRouteError,
+    TooOldError,
+    UnauthorizedError,
+    UnavailableError,
+    UnreachableError,
+)
+from connectors.datahub.release import MINIMUM, Release, dotted
+from connectors.datahub.transport import DataHubOptions, Request, Transport
 from connectors.datahub.wire import Entity
 
+__all__ = [
+    "ABSENT",
+    "ConflictError",
+    "DataHub",
+    "DataHubError",
+    "DataHubOptions",
+    "ForbiddenError",
+    "NoSuchRouteError",
+    "Stamped",
+    "UnauthorizedError",
+    "UnavailableError",
+    "Versioned",
+]
+
 ABSENT = "-1"
+_ENTITIES = "/openapi/v3/entity"
 _BATCH = 100
-_READ_ATTEMPTS = 3
-_LONGEST_WAIT = 30.0
 _EVENTS = {"topic": "MetadataChangeLog_Versioned_v1", "limit": 5000}
-
-Decoder = Callable[[bytes], Any]
-
-
-class DataHubError(HeadwaterError):
-    """DataHub refused, and will again unless something is put right."""
-
-
-class UnauthorizedError(DataHubError):
-    """The token is missing, wrong or expired, so nothing else will work either."""
-
-
-class ForbiddenError(DataHubError):
-    pass
-
-
-class NoSuchRouteError(DataHubError):
-    """What answered is not DataHub, or is one that lacks this part of the API."""
-
-
-class ConflictError(DataHubError):
-    """Someone else wrote the aspect first."""
-
-
-class UnavailableError(DataHubError):
-    """No usable answer. A write may have landed all the same."""
-
-    def __init__(self, message: str, retry_after: float | None = None) -> None:
-        super().__init__(message)
-        self.retry_after = retry_after
-
-
-@dataclass(frozen=True)
-class DataHubOptions:
-    url: str
-    token: str = field(default="", repr=False)
-    timeout_seconds: float = 30
-    page_size: int = 200
-    read_only: str = ""  # Why no write may be sent, if none may.
+# DataHub's rate limiter asks for a minute. A scroll that gave up at that would start over, and never finish.
+_LONGEST_SCROLL_WAIT = 120
+_MOST_IDLE_PAGES = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,39 +74,73 @@ class Stamped:
 class DataHub:
     MOST_VALUES = 1000
 
-    def __init__(self, options: DataHubOptions, session: requests.Session) -> None:
+    def __init__(
+        self, options: DataHubOptions, session: requests.Session, cooldown: Cooldown | None = None
+    ) -> None:
         self._options = options
-        self._session = session
+        self._transport = Transport(options, session, cooldown or Cooldown())
 
     def check(self) -> None:
-        """Raises unless the server is there and the token may read."""
-        self._request("scroll", {"count": 1}, {"entities": ["dataset"], "aspects": ["datasetKey"]})
+        """Raises unless the server is there, is new enough, and the token may read.
 
-    def version(self) -> str:
-        """Empty if the server does not say."""
-        match self._request("/config", {}, None):
-            case {"versions": {"acryldata/datahub": {"version": str(version)}}}:
-                return shortened(version, 80)
-        return ""
+        A server that can scroll is new enough, whatever it calls itself. Another is asked its version.
+        """
+        try:
+            self._transport.send(_scroll_request("dataset", ["datasetKey"], 1))
+        except (UnreachableError, UnauthorizedError):
+            raise
+        except DataHubError:
+            if (release := self.release()).is_before(MINIMUM):
+                raise TooOldError(
+                    f"DataHub {release.name} is too old: Headwater needs {dotted(MINIMUM)} or later."
+                ) from None
+            raise
+
+    def release(self) -> Release:
+        """What the server says of its version, which may be nothing."""
+        with suppress(DataHubError):
+            return Release.from_config(self._transport.send(Request("/config")))
+        return Release()
+
+    def is_empty(self) -> bool:
+        """Whether it lists no table, model or deployment, as one does that has lost its storage."""
+        return not any(
+            self._page(_scroll_request(kind, [f"{kind}Key"], _BATCH))["entities"]
+            for kind in ("dataset", "mlModel", "mlModelDeployment")
+        )
 
     def scroll(self, entity_type: str, aspects: Sequence[str]) -> Iterator[Entity]:
         return map(wire.decode_entity, self.scroll_undecoded(entity_type, aspects))
 
     def scroll_undecoded(self, entity_type: str, aspects: Sequence[str]) -> Iterator[bytes]:
-        """The JSON of every entity of the type, soft-deleted ones too. Pages may be short or empty."""
-        query = {"count": self._options.page_size, "includeSoftDelete": "true", "skipCache": "true"}
+        """The JSON of every entity of the type, soft-deleted ones too. Raises if the pages lead nowhere."""
+        request = _scroll_request(entity_type, aspects, self._options.page_size)
+        cursors: set[str] = set()
+        page_ends: set[str | None] = {None}  # The last URN of each page; an empty one has none.
+        idle_pages = 0
         while True:
-            page = self._read(
-                "scroll", query, {"entities": [entity_type], "aspects": list(aspects)}, wire.split_page
-            )
-            if not isinstance(page, dict) or not isinstance(page.get("entities"), list):
-                raise self._not_datahub()
+            page = self._page(request)
             yield from page["entities"]
-            if not page.get("scrollId"):
+            if not (cursor := page.get("scrollId")):
                 return
-            if page["scrollId"] == query.get("scrollId"):
+            if str(cursor) in cursors:
                 raise UnavailableError("DataHub returned the same scroll cursor twice.")
-            query = {**query, "scrollId": page["scrollId"]}
+            cursors.add(str(cursor))
+            end = wire.last_urn(page["entities"])
+            idle_pages = idle_pages + 1 if end in page_ends else 0
+            if idle_pages == _MOST_IDLE_PAGES:
+                # Entities with none of the aspects are left out, so any number of pages can rightly be empty.
+                # Asked for no aspects, DataHub lists the page's URNs, which show whether the cursor moves.
+                end = wire.last_urn(
+                    self._page(replace(request, body={"entities": [entity_type]}))["entities"]
+                )
+                if end in page_ends:
+                    raise UnavailableError(
+                        f"DataHub's scroll of the type {entity_type} goes on without listing anything new."
+                    )
+                idle_pages = 0
+            page_ends.add(end)
+            request = replace(request, query={**request.query, "scrollId": cursor})
 
     def get_many(self, entity_type: str, wanted: Sequence[str], aspects: Sequence[str]) -> Iterator[Entity]:
         """From the primary database, which has no index lag. Entities that do not exist are left out."""
@@ -155,34 +177,60 @@ class DataHub:
 
     def timeseries(self, urn: str, aspect: str) -> list[dict[str, Any]]:
         """The latest values of a time-series aspect, by the Rest.li action that the SDK uses."""
-        body = {"urn": urn, "entity": urns.entity_type(urn), "aspect": aspect, "limit": self.MOST_VALUES}
-        found = self._read("/aspects", {"action": "getTimeseriesAspectValues"}, body)
+        kind = urns.entity_type(urn)
+        body = {"urn": urn, "entity": kind, "aspect": aspect, "limit": self.MOST_VALUES}
+        needs = f"{policy.TIMESERIES} on the type {kind}"
+        found = self._transport.read(
+            Request("/aspects", {"action": "getTimeseriesAspectValues"}, body, needs)
+        )
         try:
-            return [json.loads(value["aspect"]["value"]) for value in found["value"].get("values") or ()]
+            return [
+                wire.decode_bytes(value["aspect"]["value"]) for value in found["value"].get("values") or ()
+            ]
         except (KeyError, TypeError, AttributeError, ValueError):
-            raise self._not_datahub() from None
+            raise self._transport.not_datahub() from None
 
     def poll_events(self, offset: str | None, wait_seconds: int) -> tuple[str, list[tuple[str, str]]]:
         """The next offset, and the URN and aspect of each change since `offset`, or else from now on."""
         query = {**_EVENTS, "offsetId": offset, "pollTimeoutSeconds": wait_seconds}
-        page = self._request("/openapi/v1/events/poll", query, None, wait_seconds)
+        page = self._transport.send(
+            Request("/openapi/v1/events/poll", query, needs=str(policy.EVENTS), held_seconds=wait_seconds)
+        )
         if not isinstance(page, dict):
-            raise self._not_datahub()
+            raise self._transport.not_datahub()
         following, events = page.get("offsetId") or offset, page.get("events") or []
         if not isinstance(following, str) or not isinstance(events, list):
-            raise self._not_datahub()
+            raise self._transport.not_datahub()
         return following, [change for event in events if (change := wire.change_in(event))]
+
+    def graphql(self, query: str, variables: Mapping[str, Any]) -> Any:
+        """The data of a GraphQL query. A resolver that fails answers 200, and raises here."""
+        match self._transport.read(Request("/api/graphql", body={"query": query, "variables": variables})):
+            case {"errors": [{"message": message}, *_]}:
+                raise DataHubError(f"DataHub's GraphQL refused ({shortened(str(message), 300)}).")
+            case {"data": data}:
+                return data
+        raise self._transport.not_datahub()
 
     def put(self, urn: str, aspect: str, value: dict[str, Any], if_version: str) -> None:
         if self._options.read_only:
             raise ForbiddenError(self._options.read_only)
+        kind = urns.entity_type(urn)
         body = [{"urn": urn, aspect: {"value": value, "headers": {"If-Version-Match": if_version}}}]
         try:
-            self._request(urns.entity_type(urn), {"async": "false"}, body)
+            self._transport.send(
+                Request(f"{_ENTITIES}/{kind}", {"async": "false"}, body, policy.to_write(kind))
+            )
         except ForbiddenError as error:
             raise ForbiddenError(
                 f"{error} If the token is read-only, set one that may write. Then retry."
             ) from None
+
+    def _page(self, request: Request) -> dict[str, Any]:
+        page = self._transport.read(request, _LONGEST_SCROLL_WAIT)
+        if not isinstance(page, dict) or not isinstance(page.get("entities"), list):
+            raise self._transport.not_datahub()
+        return page
 
     def _batch(self, entity_type: str, wanted: Sequence[str], aspects: Sequence[str]) -> list[dict[str, Any]]:
         return self._batch_get(
@@ -190,95 +238,18 @@ class DataHub:
         )
 
     def _batch_get(self, entity_type: str, body: Sequence[object]) -> list[dict[str, Any]]:
-        found = self._read(f"{entity_type}/batchGet", {"systemMetadata": "true"}, body)
+        path, needs = f"{_ENTITIES}/{entity_type}/batchGet", policy.to_read(entity_type)
+        found = self._transport.read(Request(path, {"systemMetadata": "true"}, body, needs))
         if not isinstance(found, list):
-            raise self._not_datahub()
+            raise self._transport.not_datahub()
         return found
 
-    def _read(self, path: str, query: dict[str, Any], body: object, decode: Decoder | None = None) -> Any:
-        for attempt in range(1, _READ_ATTEMPTS):
-            try:
-                return self._request(path, query, body, decode=decode)
-            except UnavailableError as error:
-                time.sleep(
-                    min(0.25 * attempt if error.retry_after is None else error.retry_after, _LONGEST_WAIT)
-                )
-        return self._request(path, query, body, decode=decode)
 
-    def _request(
-        self,
-        path: str,
-        query: dict[str, Any],
-        body: object,
-        wait_seconds: int = 0,
-        decode: Decoder | None = None,
-    ) -> Any:
-        """A GET if there is no body. `wait_seconds` is how long the server was asked to hold the call."""
-        options = self._options
-        send = self._session.get if body is None else self._session.post
-        try:
-            response = send(
-                options.url.rstrip("/") + (path if path.startswith("/") else f"/openapi/v3/entity/{path}"),
-                params=query,
-                json=body,
-                headers={"Authorization": f"Bearer {options.token}"} if options.token else {},
-                timeout=options.timeout_seconds + wait_seconds,
-                allow_redirects=False,
-            )
-        except requests.RequestException as error:
-            # The exception's own text can quote the Authorization header.
-            raise UnavailableError(
-                f"Cannot reach DataHub at {self._options.url} ({_cause(error)}). "
-                "Check DATAHUB_GMS_URL and that the server is running."
-            ) from None
-        if response.status_code != 200:
-            raise self._refusal(response)
-        try:
-            return (decode or wire.decode)(response.content)
-        except ValueError:
-            raise self._not_datahub() from None
-
-    def _refusal(self, response: requests.Response) -> DataHubError:
-        status = response.status_code
-        if status == 401:
-            fault = "has expired or is wrong" if self._options.token else "is not set"
-            return UnauthorizedError(
-                f"DataHub wants a valid access token, and DATAHUB_GMS_TOKEN {fault}. Set a new one."
-            )
-        if status in (404, 405) or status < 400:
-            return self._not_datahub()
-        detail = _detail(response)
-        if status == 403:
-            return ForbiddenError(
-                f"DataHub refused: the token lacks a privilege ({detail}). Grant it in a policy."
-            )
-        if status == 412:
-            return ConflictError(f"Someone else changed it in DataHub at the same time ({detail}).")
-        if status == 429 or status >= 500:
-            wait = response.headers.get("Retry-After", "")
-            return UnavailableError(
-                f"DataHub answered {status} ({detail}).", int(wait) if wait.isdecimal() else None
-            )
-        return DataHubError(f"DataHub refused the request with {status} ({detail}).")
-
-    def _not_datahub(self) -> DataHubError:
-        return NoSuchRouteError(
-            f"{self._options.url} does not answer like DataHub's OpenAPI v3. Point DATAHUB_GMS_URL at the "
-            "metadata service: port 8080, the frontend's /api/gms, or /gms on DataHub Cloud."
-        )
-
-
-def _cause(error: requests.RequestException) -> str:
-    if isinstance(error, requests.exceptions.SSLError):
-        return "its TLS certificate is not trusted; REQUESTS_CA_BUNDLE names a private authority"
-    if isinstance(error, requests.Timeout):
-        return "timed out"
-    return "no connection" if isinstance(error, requests.ConnectionError) else type(error).__name__
-
-
-def _detail(response: requests.Response) -> str:
-    try:
-        body = response.json()
-        return shortened(str(body.get("message") or body["error"]), 300)
-    except (ValueError, AttributeError, KeyError):
-        return response.reason
+def _scroll_request(entity_type: str, aspects: Sequence[str], count: int) -> Request:
+    return Request(
+        f"{_ENTITIES}/scroll",
+        {"count": count, "includeSoftDelete": "true", "skipCache": "true"},
+        {"entities": [entity_type], "aspects": list(aspects)},
+        policy.to_read(entity_type),
+        decode=wire.split_page,
+    )

@@ -24,8 +24,9 @@ from analysis.plans import (
     SetStatus,
 )
 from analysis.recall import OUT_OF_SERVICE
-from analysis.undo import NO_ACTION, PastWrite
-from connectors.datahub.client import DataHubError
+from analysis.undo import NO_ACTION, PastWrite, alike
+from connectors.datahub import tags
+from connectors.datahub.client import DataHub, DataHubError
 
 Json = dict[str, Any]
 _BANNER, _STATUS = "editableMlModelProperties", "mlModelDeploymentProperties"
@@ -55,7 +56,7 @@ class Edit:
     merge: Callable[[Json], Json]
 
 
-def edit_for(step: DirectStep, approval: Approval) -> Edit:
+def edit_for(datahub: DataHub, step: DirectStep, approval: Approval) -> Edit:
     if isinstance(step, DefineTag):
         definition = {"name": urns.qualified_name(step.urn), "description": step.description}
         return Edit(step.urn, "tagProperties", lambda stored: stored or definition)
@@ -80,7 +81,11 @@ def edit_for(step: DirectStep, approval: Approval) -> Edit:
             link = {"url": approval.card_url(), "description": step.label, "createStamp": approval.stamp}
             return Edit(step.asset.urn, "institutionalMemory", lambda stored: _with_link(stored, link))
         case RemoveTag():
-            return Edit(step.asset.urn, "globalTags", lambda stored: _without_tag(stored, step.tag))
+            added = AddTag(step.asset, step.tag, None)
+            writes = alike(approval.history(step.asset.urn), added)
+            return Edit(
+                step.asset.urn, "globalTags", lambda stored: _without_tag(datahub, stored, added, writes)
+            )
         case RemoveBanner():
             return Edit(step.asset.urn, _BANNER, lambda stored: _without_banner(stored, step.text))
         case RestoreStatus():
@@ -170,12 +175,14 @@ def _retracted(holder: Json, step: RetractProperties) -> Json:
 
 
 def _with_tag(holder: Json, tag: str) -> Json:
-    _entry(holder.setdefault("tags", []), "tag", {"tag": tag})
+    _entry(holder.setdefault("tags", []), "tag", tags.signed(tag))
     return holder
 
 
-def _without_tag(holder: Json, tag: str) -> Json:
-    return holder and {**holder, "tags": [own for own in holder["tags"] if own["tag"] != tag]}
+def _without_tag(datahub: DataHub, holder: Json, step: AddTag, writes: Sequence[PastWrite]) -> Json:
+    if association := tags.our_association(datahub, holder, step, writes):
+        holder["tags"].remove(association)
+    return holder
 
 
 def _with_banner(edited: Json, banner: str) -> Json:

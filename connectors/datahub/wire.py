@@ -17,6 +17,14 @@ def decode(content: bytes | str) -> Any:
         return json.loads(content if isinstance(content, str) else content.decode("utf-8-sig", "replace"))
 
 
+def decode_bytes(text: str) -> Any:
+    """Decodes JSON from a Rest.li `bytes` field, which has one character for each byte of UTF-8."""
+    try:
+        return decode(text.encode("latin-1").decode())
+    except UnicodeError:  # It was text already.
+        return json.loads(text)
+
+
 class _Page(msgspec.Struct):
     entities: list[msgspec.Raw]
     cursor: str | None = msgspec.field(default=None, name="scrollId")
@@ -32,6 +40,11 @@ def split_page(content: bytes) -> Any:
         if isinstance(whole, dict) and isinstance(whole.get("entities"), list):
             whole["entities"] = [json.dumps(entity).encode() for entity in whole["entities"]]
         return whole
+
+
+def last_urn(entities: list[bytes]) -> str | None:
+    last = decode(entities[-1]) if entities else None
+    return str(last.get("urn")) if isinstance(last, dict) else None
 
 
 def decode_entity(text: bytes) -> Entity:

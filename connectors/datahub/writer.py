@@ -24,6 +24,7 @@ from analysis.plans import (
     TakeBack,
 )
 from analysis.undo import PastWrite, alike, is_alike, layers, target
+from connectors.datahub import tags
 from connectors.datahub.client import ConflictError, DataHub, DataHubError, UnavailableError
 from connectors.datahub.edits import Approval, Edit, Json, edit_for, mark_for
 from connectors.datahub.schemas import validate_aspect
@@ -38,12 +39,18 @@ def carry_out(
     datahub: DataHub, step: Step, approval: Approval, about_to_send: Callable[[Json | None, Json], None]
 ) -> Json:
     """Returns the aspect as read back. Safe to repeat: a step that has landed is not sent again."""
-    edit = _reversal(step, approval) if isinstance(step, TakeBack) else edit_for(step, approval)
+    edit = (
+        _reversal(datahub, step, approval)
+        if isinstance(step, TakeBack)
+        else edit_for(datahub, step, approval)
+    )
     sent = False
     for _ in range(_ATTEMPTS):
         stored = datahub.get(edit.urn, edit.aspect)[edit.aspect]
         wanted = edit.merge(deepcopy(stored.value or {}))
         if wanted == (stored.value or {}):
+            if stored.value is None:
+                _require_catalog(datahub)
             return wanted
         if sent:
             raise DataHubError(
@@ -94,6 +101,7 @@ def _require_target(datahub: DataHub, asset: Ref, field_path: str | None) -> Non
     key = f"{urns.entity_type(asset.urn)}Key"
     found = datahub.get(asset.urn, key, "status", *(["schemaMetadata"] if field_path else []))
     if found[key].value is None or (found["status"].value or {}).get("removed"):
+        _require_catalog(datahub)
         raise DataHubError(f"{asset.name} has been deleted from DataHub.")
     if field_path:
         fields = (found["schemaMetadata"].value or {}).get("fields", [])
@@ -101,7 +109,13 @@ def _require_target(datahub: DataHub, asset: Ref, field_path: str | None) -> Non
             raise DataHubError(f"{asset.name} no longer has the column {urns.column_name(field_path)}.")
 
 
-def _reversal(undo: TakeBack, approval: Approval) -> Edit:
+def _require_catalog(datahub: DataHub) -> None:
+    """Raises if the whole catalog is missing: that is an outage, and proves nothing about one entity."""
+    if datahub.is_empty():
+        raise UnavailableError("DataHub answers with an empty catalog.")
+
+
+def _reversal(datahub: DataHub, undo: TakeBack, approval: Approval) -> Edit:
     """No merge here adds to an empty aspect, so a deleted target is not created anew."""
     step = undo.step
     history = approval.history(target(step))
@@ -112,7 +126,7 @@ def _reversal(undo: TakeBack, approval: Approval) -> Edit:
             return stored
         match step:
             case AddTag():
-                return _untagged(stored, step, history)
+                return _untagged(datahub, stored, step, history)
             case LinkCard():
                 mine = [own.link for own in same if (own.decision_id, own.step) == (undo.decision_id, step)]
                 return _unlinked(stored, next(filter(None, mine), "") or approval.card_url(), same)
@@ -141,38 +155,30 @@ def _listed(aspect: Aspect, name: str, key: str) -> dict[str, Json]:
     return {entry[key]: entry for entry in (aspect or {}).get(name, [])}
 
 
-def _field(aspect: Aspect, path: str) -> Json:
-    return _listed(aspect, "editableSchemaFieldInfo", "fieldPath").get(path, {})
-
-
-def _tags(aspect: Aspect, path: str | None) -> list[Json]:
-    holder = aspect if path is None else _field(aspect, path).get("globalTags")
-    tags: list[Json] = (holder or {}).get("tags", [])
-    return tags
-
-
-def _untagged(stored: Json, step: AddTag, history: Sequence[PastWrite]) -> Json:
-    """A tag has no stamp. It is ours from a write that sent it until an undo leaves it absent."""
-    path, entry, is_ours = step.field_path, {"tag": step.tag}, False
+def _untagged(datahub: DataHub, stored: Json, step: AddTag, history: Sequence[PastWrite]) -> Json:
+    """Removes the tag if a write of ours put it there, no approval still needs it, and nobody has since."""
+    path, was_sent = step.field_path, False
     same = alike(history, step)
     for past in history:
         if past in same:
-            is_ours = is_ours or past.sent is not None
+            was_sent = was_sent or past.sent is not None
         elif past.is_verified and isinstance(past.step, TakeBack) and is_alike(past.step.step, step):
-            is_ours = is_ours and entry in _tags(past.read_back, path)
-    if not is_ours or any(past.stands for past in same) or entry not in _tags(stored, path):
+            was_sent = was_sent and bool(tags.associations(past.read_back, step))
+    if not was_sent or any(past.stands for past in same):
         return stored
-    _tags(stored, path).remove(entry)
+    if (association := tags.our_association(datahub, stored, step, same)) is None:
+        return stored
+    tags.all_tags(stored, path).remove(association)
     if path is not None:
         # The column's entry may have been made for another of our tags.
         before = [
-            _field(past.replaced, path)
+            tags.column_entry(past.replaced, path)
             for past in history
             if past.sent
             and isinstance(own := past.step, AddTag)
             and is_alike(replace(own, tag=step.tag), step)
         ]
-        field = _field(stored, path)
+        field = tags.column_entry(stored, path)
         if field["globalTags"] == {"tags": []} and not all("globalTags" in found for found in before):
             del field["globalTags"]
         if field == {"fieldPath": path} and not all(before):

@@ -16,11 +16,12 @@ from analysis.metric import Metric
 from analysis.names import Names
 from analysis.wording import count
 from connectors.datahub.aspects import ASPECTS, to_asset
-from connectors.datahub.client import DataHub, DataHubError, ForbiddenError
+from connectors.datahub.client import DataHub
 from connectors.git import GitOptions, Repository
 from headwater.clients import build_datahub
 from headwater.configuration import Configuration
-from headwater.doctor.checks import CannotTell, Caveat, Check, after, attempt
+from headwater.doctor import datahub as datahub_checks
+from headwater.doctor.checks import CannotTell, Caveat, Check, attempt
 from headwater.engines import own_database
 from headwater.extras import require_audit
 from headwater.language import _model as language_model
@@ -32,11 +33,7 @@ from ledger.mirror import Mirror
 
 def examine(configuration: Configuration) -> Iterator[Check]:
     settings, own = configuration.settings, _Sources(configuration)
-    yield (access := attempt("DataHub access", own.access))
-    yield after(access, "DataHub privileges", own.privileges)
-    yield after(access, "DataHub version", own.version)
-    if settings.datahub.events:
-        yield after(access, "DataHub events", own.events)
+    yield from datahub_checks.examine(configuration, lambda: own.datahub)
     yield attempt("Database", own.database)
     sources = Sources(configuration, lambda: own.datahub, own.names)
     for declared in settings.metrics:
@@ -58,41 +55,6 @@ class _Sources:
     @cached_property
     def datahub(self) -> DataHub:
         return build_datahub(self.configuration)
-
-    def access(self) -> str:
-        self.datahub.check()
-        return "The token reads. Whether it may write shows only at the first approval."
-
-    def privileges(self) -> str:
-        if refused := [kind for kind in ASPECTS if not self._may_read(kind)]:
-            fault = HeadwaterError if set(refused).difference(DESCRIPTIVE) else Caveat
-            raise fault(f"The token may not read {', '.join(refused)}. Grant that in a DataHub policy.")
-        return f"It reads all {len(ASPECTS)} entity types of a sweep."
-
-    def version(self) -> str:
-        try:
-            version = self.datahub.version()
-        except DataHubError:
-            version = ""
-        if not version:
-            raise Caveat(
-                "DataHub does not tell it at /config. If a proxy stands between, let that path pass."
-            )
-        return f"{version}, with OpenAPI v3."
-
-    def events(self) -> str:
-        try:
-            self.datahub.poll_events(None, 1)
-        except DataHubError as error:
-            fix = (
-                "Grant the token GET_METADATA_CHANGE_LOG_EVENTS"
-                if isinstance(error, ForbiddenError)
-                else "Run a DataHub that has the events API, with EVENTS_API_ENABLED"
-            )
-            raise Caveat(
-                f"Not available, so changes wait for the next sweep. {fix}, or set datahub.events = false."
-            ) from None
-        return "The events API answers."
 
     def database(self) -> str:
         with own_database(self.configuration, create=True) as database:
@@ -142,18 +104,15 @@ class _Sources:
                     if (snapshot := Mirror(database, self.configuration.serving).snapshot()).generation:
                         return snapshot.names
         with suppress(HeadwaterError):
-            kinds = [kind for kind in ASPECTS if kind not in DESCRIPTIVE or self._may_read(kind)]
+            kinds = [
+                kind
+                for kind in ASPECTS
+                if kind not in DESCRIPTIVE or datahub_checks.may_read(self.datahub, kind)
+            ]
             entities = (entity for kind in kinds for entity in self.datahub.scroll(kind, ASPECTS[kind]))
             assets = [asset for entity in entities if (asset := to_asset(*entity))]
             return Names(Graph(Catalog(assets, self.configuration.serving)))
         return None
-
-    def _may_read(self, entity_type: str) -> bool:
-        try:
-            next(self.datahub.scroll(entity_type, ASPECTS[entity_type]), None)
-        except ForbiddenError:
-            return False
-        return True
 
     def language(self) -> str:
         language_model(self.configuration).reply("Answer with one word.", ["Say yes."], 5)

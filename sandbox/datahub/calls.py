@@ -8,6 +8,7 @@ from typing import Any
 from starlette.datastructures import QueryParams
 from starlette.responses import Response
 
+from sandbox.datahub.access import Grant
 from sandbox.datahub.catalog import Catalog
 from sandbox.datahub.writes import RequestError, Write
 
@@ -15,11 +16,15 @@ from sandbox.datahub.writes import RequestError, Write
 @dataclass(frozen=True)
 class Call:
     catalog: Catalog
-    actor: str
+    grant: Grant
     method: str
     path: Mapping[str, str]
     query: QueryParams
     body: bytes
+
+    @property
+    def actor(self) -> str:
+        return self.grant.actor
 
     def json(self) -> Any:
         try:

@@ -1,9 +1,9 @@
-"""What the server says about itself: its version, its metadata model, and that it resolves no GraphQL."""
+"""What the server says about itself: its version and its metadata model."""
 
 from starlette.responses import Response
 
 from connectors.datahub import schemas
-from sandbox.datahub.calls import Call, answer, as_object
+from sandbox.datahub.calls import Call, answer
 
 
 def config(call: Call) -> Response:
@@ -13,8 +13,8 @@ def config(call: Call) -> Response:
             "noCode": "true",
             "patchCapable": True,
             "statefulIngestionCapable": True,
-            "versions": {"acryldata/datahub": {"version": f"v{call.catalog.switches.incident_targets}.0"}},
-            "datahub": {"serverEnv": "core"},
+            "versions": {"acryldata/datahub": {"version": call.catalog.switches.release.name}},
+            "datahub": {"serverEnv": call.catalog.switches.server_env},
         }
     )
 
@@ -31,15 +31,3 @@ def entity_specifications(call: Call) -> Response:
         for kind in types[start : start + call.number("count", 100)]
     ]
     return answer({"elements": elements, "start": start, "count": len(elements), "total": len(types)})
-
-
-def graphql(call: Call) -> Response:
-    """Every query fails the way a resolver does: with HTTP 200."""
-    as_object(call.json(), "The body")
-    error = {
-        "message": "The local DataHub resolves no GraphQL fields. Use OpenAPI v3.",
-        "path": [],
-        "locations": [],
-        "extensions": {"code": 400, "type": "BAD_REQUEST"},
-    }
-    return answer({"data": None, "errors": [error]})

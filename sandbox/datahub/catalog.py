@@ -33,7 +33,10 @@ class Catalog:
     def submit(self, writes: Sequence[Write], *, queued: bool) -> None:
         """Take a whole request or, with a RequestError, none of it."""
         with self._up_to_date():
-            admitted = [kept for write in writes if (kept := validators.admitted(write, self.switches))]
+            admitted: list[Write] = []
+            for write in writes:
+                with _blaming(write):
+                    admitted += filter(None, [validators.admitted(write, self.switches)])
             if queued:
                 self._queued.extend((time.monotonic(), write) for write in admitted)
             else:
@@ -42,7 +45,7 @@ class Catalog:
 
     def ingest(self, writes: Sequence[Write]) -> list[str]:
         """Commit each write by itself, as an ingestion run does, and return why any were refused."""
-        lenient = replace(self.switches, unknown_aspects="drop")
+        lenient = replace(self.switches, unknown_aspects="drop", unknown_fields="drop")
         refused = []
         with self._up_to_date():
             for write in writes:
@@ -89,7 +92,10 @@ class Catalog:
         for write in writes:
             if write.change_type is ChangeType.DELETE:
                 transaction.delete(write)
-            elif (value := validators.value_to_store(write, transaction, self.switches)) is not None:
+                continue
+            with _blaming(write):
+                value = validators.value_to_store(write, transaction, self.switches)
+            if value is not None:
                 transaction.put(write, value, committed_by or write.actor)
         changes = transaction.commit()
         self._log += changes
@@ -127,3 +133,12 @@ class Catalog:
         if self.switches.sibling_hook:
             derived += hooks.siblings(change, stored)
         self._commit(derived)
+
+
+@contextmanager
+def _blaming(write: Write) -> Iterator[None]:
+    try:
+        yield
+    except RequestError as error:
+        error.write = write
+        raise

@@ -9,6 +9,8 @@ from starlette.responses import Response
 
 from analysis import urns
 from connectors.datahub import schemas
+from connectors.datahub.release import EVENTS_SINCE
+from sandbox.datahub.access import READ_EVENTS
 from sandbox.datahub.calls import Call, answer, whole_number
 from sandbox.datahub.store import Change, Row, now_ms
 from sandbox.datahub.writes import RequestError
@@ -24,7 +26,9 @@ _OFFSET = "offset-"
 
 
 async def poll(call: Call) -> Response:
-    match call.catalog.switches.events:
+    switches = call.catalog.switches
+    is_allowed = call.grant.has_any(READ_EVENTS) and not switches.release.is_before(EVENTS_SINCE)
+    match switches.events if is_allowed else "forbidden":
         case "forbidden":
             return Response(status_code=403)
         case "absent":

@@ -1,4 +1,4 @@
-"""What every request passes on its way to a route: the token check, planned faults and the write record."""
+"""What comes before a route: the token and its policies, planned faults and the write record."""
 
 import inspect
 import threading
@@ -9,18 +9,14 @@ from urllib.parse import unquote
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
+from analysis import urns
+from connectors.datahub.files import ChangeType
+from sandbox.datahub.access import Grant, Operation
 from sandbox.datahub.calls import Call, Reader, Writer, answer
 from sandbox.datahub.catalog import Catalog
-from sandbox.datahub.writes import PreconditionError, RequestError, ValidationError, Write
+from sandbox.datahub.writes import ForbiddenError, PreconditionError, RequestError, ValidationError, Write
 
 _UNAUTHORIZED_PAGE = "<html><body><h2>HTTP ERROR 401 Unauthorized to perform this action.</h2></body></html>"
-
-
-@dataclass
-class Grant:
-    actor: str
-    read_only: bool = False
-    valid: bool = True
 
 
 @dataclass
@@ -30,7 +26,7 @@ class Fault:
     times: int
     skip: int
     after_commit: bool
-    retry_after: float | None
+    retry_after: float | str | None
     method: str | None
 
 
@@ -84,8 +80,13 @@ class Gate:
             submission, response = None, _refusal(request, error)
         with self._lock:
             self._writes += submission.writes if submission else [Write(grant.actor, "", "")]
-        if not grant.valid or grant.read_only:
-            return _failure(request, 403 if grant.valid else 401)
+        if not grant.valid:
+            return _failure(request, 401)
+        try:
+            for write in submission.writes if submission else ():
+                grant.require(_operation(request, write), urns.entity_type(write.urn))
+        except ForbiddenError as error:
+            return _refusal(request, error)
         fault = self._fault_for(request)
         if submission and (fault is None or fault.after_commit):
             try:
@@ -97,9 +98,7 @@ class Gate:
 
     async def _call(self, request: Request, grant: Grant) -> Call:
         path = {name: unquote(text) for name, text in request.path_params.items()}
-        return Call(
-            self._catalog, grant.actor, request.method, path, request.query_params, await request.body()
-        )
+        return Call(self._catalog, grant, request.method, path, request.query_params, await request.body())
 
     def _grant_of(self, request: Request) -> Grant:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
@@ -127,8 +126,16 @@ def _is_restli(request: Request) -> bool:
     return request.url.path.startswith(("/aspects", "/entities"))
 
 
-def _failure(request: Request, status: int, retry_after: float | None = None) -> Response:
-    headers = {} if retry_after is None else {"Retry-After": f"{retry_after:g}"}
+def _operation(request: Request, write: Write) -> Operation:
+    """OpenAPI takes every POST for a creation, whether or not the entity exists."""
+    if write.change_type is ChangeType.DELETE:
+        return Operation.DELETE
+    return Operation.UPDATE if _is_restli(request) or request.method == "PATCH" else Operation.CREATE
+
+
+def _failure(request: Request, status: int, retry_after: float | str | None = None) -> Response:
+    wait = f"{retry_after:g}" if isinstance(retry_after, float) else str(retry_after)
+    headers = {} if retry_after is None else {"Retry-After": wait}
     phrase = HTTPStatus(status).phrase
     if status == 401:
         return HTMLResponse(_UNAUTHORIZED_PAGE, 401)
@@ -142,10 +149,29 @@ def _failure(request: Request, status: int, retry_after: float | None = None) ->
 
 
 def _refusal(request: Request, error: RequestError) -> Response:
-    invalid = isinstance(error, ValidationError)
-    status = 412 if isinstance(error, PreconditionError) else 422 if invalid and _is_restli(request) else 400
+    if isinstance(error, ForbiddenError):
+        status, heading = 403, ""
+    elif isinstance(error, PreconditionError):
+        status, heading = 412, "Precondition Error"
+    elif isinstance(error, ValidationError):
+        status, heading = 422 if _is_restli(request) else 400, "Validation Error"
+    else:
+        status, heading = 400, ""
     if _is_restli(request):
         return answer({"status": status, "message": str(error)}, status)
-    if invalid or status == 412:
-        return answer({"error": "Validation Error", "message": str(error)}, status)
-    return answer({"error": str(error)}, status)
+    return answer(
+        {"error": heading, "message": _as_java_prints(error)} if heading else {"error": str(error)}, status
+    )
+
+
+def _as_java_prints(error: RequestError) -> str:
+    """A validator's exception shows the whole item, and only then the reason."""
+    if (write := error.write) is None:
+        return str(error)
+    what = f"changeType={write.change_type}, entityUrn={write.urn}, aspectName={write.aspect}"
+    kind = "PRECONDITION" if isinstance(error, PreconditionError) else "VALIDATION"
+    return (
+        f"ValidationExceptionCollection{{EntityAspect:({write.urn},{write.aspect}) Exceptions: "
+        f"[AspectValidationException(item=ChangeMCP{{{what}, recordTemplate={write.value}}}, {what}, "
+        f"subType={kind}, msg={error})]}}"
+    )

@@ -8,8 +8,9 @@ from typing import Any, Unpack
 
 from analysis import urns
 from connectors.datahub.files import read_proposals
+from sandbox.datahub.access import ADMIN, DOCUMENTED, READER, Grant, Policy
 from sandbox.datahub.catalog import Catalog
-from sandbox.datahub.gate import Fault, Gate, Grant
+from sandbox.datahub.gate import Fault, Gate
 from sandbox.datahub.routes import build_app
 from sandbox.datahub.store import now_ms
 from sandbox.datahub.switches import SwitchArguments, Switches
@@ -54,8 +55,13 @@ class LocalDataHub:
         """Why asynchronous writes failed after their callers were told of success."""
         return self._catalog.failed_in_queue()
 
-    def add_token(self, token: str, actor_urn: str, read_only: bool = False) -> None:
-        self._gate.grant(token, Grant(actor_urn, read_only))
+    def add_token(
+        self, token: str, actor_urn: str, read_only: bool = False, policies: Sequence[Policy] | None = None
+    ) -> None:
+        """By default it holds the policy in Headwater's docs, or if it is the root user's, the Admin role."""
+        if policies is None:
+            policies = READER if read_only else ADMIN if actor_urn == _ADMIN else DOCUMENTED
+        self._gate.grant(token, Grant(actor_urn, policies))
 
     def revoke_token(self, token: str) -> None:
         self._gate.revoke(token)
@@ -93,7 +99,7 @@ class LocalDataHub:
         times: int = 1,
         skip: int = 0,
         after_commit: bool = False,
-        retry_after: float | None = None,
+        retry_after: float | str | None = None,
         method: str | None = None,
     ) -> None:
         """Answer `status` to requests whose decoded path and query hold the text, once `skip` have passed."""

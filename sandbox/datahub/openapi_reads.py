@@ -8,8 +8,11 @@ from starlette.responses import Response
 
 from analysis import urns
 from connectors.datahub import schemas
+from connectors.datahub.release import MINIMUM
+from sandbox.datahub.access import Operation
 from sandbox.datahub.calls import Call, answer, as_list, as_object, headers_of, not_found, whole_number
 from sandbox.datahub.store import Entity, Row
+from sandbox.datahub.switches import Switches
 from sandbox.datahub.writes import RequestError
 
 MAX_PAGE = 10_000
@@ -21,6 +24,8 @@ def scroll_one_type(call: Call) -> Response:
 
 
 def scroll_many_types(call: Call) -> Response:
+    if call.catalog.switches.release.is_before(MINIMUM):
+        known_type("scroll")  # An older server takes this path for a write to a type of that name.
     body = as_object(call.json(), "The body")
     if body.get("filter") or body.get("sortCriteria"):
         raise RequestError("The local DataHub does not imitate filter or sortCriteria")
@@ -38,7 +43,7 @@ def batch_get(call: Call) -> Response:
 
 
 def get_entity(call: Call) -> Response:
-    urn = checked_urn(call.path["urn"], call.path["type"])
+    urn = readable_urn(call, call.path["urn"], call.path["type"])
     entity = entity_json(call, urn, dict.fromkeys(call.names("aspects"), 0))
     if entity is None:
         return not_found()
@@ -46,7 +51,7 @@ def get_entity(call: Call) -> Response:
 
 
 def get_aspect(call: Call) -> Response:
-    urn = checked_urn(call.path["urn"], call.path["type"])
+    urn = readable_urn(call, call.path["urn"], call.path["type"])
     row = row_at(call.catalog.entity(urn), aspect_named(urn, call.path["aspect"]), call.number("version", 0))
     if row is None:
         return not_found()
@@ -88,11 +93,25 @@ def checked_urn(urn: Any, kind: str | None = None) -> str:
         raise RequestError("Each item needs a urn")
     try:
         schemas.validate_urn(urn)
+    except schemas.UnknownAspectError:
+        raise RequestError(f"Invalid urn!: {urn}") from None
     except schemas.InvalidAspectError as error:
         raise RequestError(str(error)) from None
     if kind and urns.entity_type(urn) != known_type(kind):
         raise RequestError(f"{urn} is not a {kind}")
     return urn
+
+
+def readable_urn(call: Call, urn: Any, kind: str | None = None) -> str:
+    checked = checked_urn(urn, kind)
+    _require_readable(call, urns.entity_type(checked))
+    return checked
+
+
+def _require_readable(call: Call, kind: str) -> None:
+    if not call.catalog.switches.has_type(kind):
+        raise RequestError(f"Failed to find entity with name {kind} in EntityRegistry")
+    call.grant.require(Operation.READ, kind)
 
 
 def _envelope(call: Call, row: Row) -> dict[str, Any]:
@@ -105,7 +124,7 @@ def _batch(call: Call, kind: str, items: Any) -> list[dict[str, Any]]:
     known = schemas.aspect_names(known_type(kind))
     found = {}
     for item in as_list(items, "The body"):
-        urn = checked_urn(as_object(item, "Each item").get("urn"), kind)
+        urn = readable_urn(call, as_object(item, "Each item").get("urn"), kind)
         versions = {
             name: whole_number(headers_of(as_object(asked, name)).get("If-Version-Match", "0"), "A version")
             for name, asked in item.items()
@@ -113,23 +132,30 @@ def _batch(call: Call, kind: str, items: Any) -> list[dict[str, Any]]:
         }
         if entity := entity_json(call, urn, versions):
             found[urn] = entity
-    return list(found.values())
+    return [] if call.catalog.switches.empty_catalog else list(found.values())
 
 
 def _scroll(call: Call, types: Sequence[str], aspects: Sequence[str] | None) -> Response:
     if {call.query.get("sort", "urn"), *call.names("sortCriteria")} != {"urn"} or "sliceId" in call.query:
         raise RequestError("The local DataHub sorts only by urn, and does not imitate slices")
+    for kind in types:
+        call.grant.require(Operation.READ, kind)
+    switches = call.catalog.switches
+    if switches.empty_catalog:
+        return answer({"entities": [], "totalCount": 0})
+    if list(types) == ["dataHubPolicy"]:
+        return answer({"entities": _policies(call)})
     count = call.number("count", 10)
     count = _PAGE_WHEN_OVER if count > MAX_PAGE else count
-    text = call.query.get("query", "*").strip("*").lower()
+    text = call.query.get("query", "*").strip("*").replace("\\", "").lower()
     matches = [
         urn
         for urn in call.catalog.indexed_urns(with_soft_deleted=call.flag("includeSoftDelete"))
-        if urns.entity_type(urn) in types and text in urn.lower()
+        if urns.entity_type(urn) in types and _is_match(call, urn, text)
     ]
     descending = call.query.get("sortOrder") == "DESCENDING"
     ahead = matches[::-1] if descending else matches
-    if cursor := call.query.get("scrollId"):
+    if (cursor := call.query.get("scrollId")) and switches.scroll == "sound":
         last = _urn_of(cursor)
         ahead = [urn for urn in ahead if (urn < last if descending else urn > last)]
     page = ahead[:count]
@@ -144,7 +170,31 @@ def _scroll(call: Call, types: Sequence[str], aspects: Sequence[str] | None) -> 
     # A full index page gets a cursor whatever is left of it, and whether or not more follows.
     if page and len(page) == count:
         body["scrollId"] = _cursor_after(page[-1])
+    if switches.scroll != "sound":
+        body["scrollId"] = _faulty_cursor(cursor or "", switches)
+        body["entities"] = [] if switches.scroll == "endless_empty" else entities
     return answer(body)
+
+
+def _is_match(call: Call, urn: str, text: str) -> bool:
+    """Of DataHub's query language there is only a part of the URN, or `qualifiedName:` and a prefix."""
+    if not text.startswith("qualifiedname:"):
+        return text in urn.lower()
+    row = row_at(call.catalog.entity(urn), "datasetProperties", 0)
+    return bool(row and row.value.get("qualifiedName", "").lower().startswith(text.partition(":")[2]))
+
+
+def _policies(call: Call) -> list[dict[str, Any]]:
+    """The caller's own policies, which are kept with the token and not in the catalog."""
+    return [
+        {"urn": f"urn:li:dataHubPolicy:{number}", "dataHubPolicyInfo": {"value": held.as_aspect(call.actor)}}
+        for number, held in enumerate(call.grant.policies)
+    ]
+
+
+def _faulty_cursor(given: str, switches: Switches) -> str:
+    page = int(number) + 1 if (number := given.removeprefix("page-")).isdecimal() else 0
+    return f"page-{page % switches.cycle_length if switches.scroll == 'cycle' else page}"
 
 
 def _cursor_after(urn: str) -> str:

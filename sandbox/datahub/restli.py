@@ -8,9 +8,10 @@ from starlette.responses import Response
 from analysis import urns
 from connectors.datahub import schemas
 from connectors.datahub.files import ChangeType, RecordError, parse_record
+from sandbox.datahub.access import READ_TIMESERIES
 from sandbox.datahub.calls import Call, Submission, answer, as_list, as_object, headers_of
-from sandbox.datahub.openapi_reads import checked_urn, row_at
-from sandbox.datahub.writes import RequestError, ValidationError, Write
+from sandbox.datahub.openapi_reads import checked_urn, readable_urn, row_at
+from sandbox.datahub.writes import ForbiddenError, RequestError, ValidationError, Write
 
 
 def ingest_proposals(call: Call) -> Submission:
@@ -50,26 +51,26 @@ def timeseries_values(call: Call) -> Response:
     urn, aspect = checked_urn(body.get("urn")), str(body.get("aspect"))
     if body.get("entity") != urns.entity_type(urn) or not schemas.is_timeseries(aspect):
         raise RequestError(f"{aspect} is no time-series aspect of {body.get('entity')}")
+    if not call.grant.has_any(READ_TIMESERIES, urns.entity_type(urn)):
+        raise ForbiddenError(f"User is unauthorized to get timeseries aspect for {urn}")
     changes = (change for change in call.catalog.changes() if (change.urn, change.aspect) == (urn, aspect))
     values = (change.after.value for change in changes if change.after)
     distinct = {(value["timestampMillis"], str(value.get("partitionSpec"))): value for value in values}
     latest = [distinct[key] for key in sorted(distinct, reverse=True)][: body.get("limit", 10_000)]
-    wrapped = [
-        {"aspect": {"value": json.dumps(value), "contentType": "application/json"}} for value in latest
-    ]
+    wrapped = [{"aspect": {"value": _as_bytes(value), "contentType": "application/json"}} for value in latest]
     return answer({"value": {"values": wrapped}})
 
 
 def get_aspect(call: Call) -> Response:
     name, version = call.query.get("aspect", ""), call.number("version", 0)
-    row = row_at(call.catalog.entity(checked_urn(call.path["urn"])), name, version)
+    row = row_at(call.catalog.entity(readable_urn(call, call.path["urn"])), name, version)
     if row is None:
         return answer({"status": 404, "message": "Not Found"}, 404)
     return answer({"version": version, "aspect": {schemas.record_name(name): row.value}})
 
 
 def get_entity(call: Call) -> Response:
-    urn = checked_urn(call.path["urn"])
+    urn = readable_urn(call, call.path["urn"])
     wanted = call.query.get("aspects", "").removeprefix("List(").removesuffix(")")
     aspects = {
         name: {
@@ -84,6 +85,11 @@ def get_entity(call: Call) -> Response:
         if not wanted or name in wanted.split(",")
     }
     return answer({"entityName": urns.entity_type(urn), "urn": urn, "aspects": aspects})
+
+
+def _as_bytes(value: Any) -> str:
+    """Rest.li sends a `bytes` field as text with one character for each byte."""
+    return json.dumps(value, ensure_ascii=False).encode(errors="replace").decode("latin-1")
 
 
 def _writes(call: Call, record: Any) -> list[Write]:

@@ -8,10 +8,11 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from sandbox.datahub import capabilities, events, openapi_reads, openapi_writes, pages, restli
+from sandbox.datahub import capabilities, events, graphql, openapi_reads, openapi_writes, pages, restli
 from sandbox.datahub.calls import Reader, Writer, answer
 from sandbox.datahub.gate import Gate
 from sandbox.datahub.switches import Switches
+from sandbox.datahub.trickle import TrickleBodies
 
 _ENTITIES = "/openapi/v3/entity"
 
@@ -54,11 +55,13 @@ def build_app(gate: Gate, switches: Switches) -> Starlette:
         reads("GET", "/entitiesV2/{urn}", restli.get_entity),
         reads("GET", "/openapi/v1/events/poll", events.poll),
         reads("GET", "/openapi/v1/registry/models/entity/specifications", capabilities.entity_specifications),
-        reads("POST", "/api/graphql", capabilities.graphql),
+        reads("POST", "/api/graphql", graphql.resolve),
         *(reads("GET", f"/{path}/{{rest:path}}", pages.entity_page, public=True) for path in pages.UI_PATHS),
     ]
     return Starlette(
-        routes=routes, middleware=[Middleware(_RouteUndecoded)], exception_handlers={HTTPException: _no_route}
+        routes=routes,
+        middleware=[Middleware(TrickleBodies, switches), Middleware(_RouteUndecoded)],
+        exception_handlers={HTTPException: _no_route},
     )
 
 

@@ -1,11 +1,15 @@
-"""The ways in which real DataHub servers differ from one another."""
+"""The ways in which real DataHub servers differ from one another, and in which one goes wrong."""
 
 from dataclasses import dataclass
 from typing import Literal, TypedDict
 
+from connectors.datahub.release import DOCUMENTS_SINCE, Release
+
 UnknownAspects = Literal["drop", "refuse"]
 IncidentTargets = Literal["1.6", "1.7"]
 Events = Literal["on", "forbidden", "absent", "disabled"]
+Trickle = Literal["off", "body", "headers"]
+Scroll = Literal["sound", "cycle", "endless_empty", "endless_repeat"]
 
 
 @dataclass
@@ -16,8 +20,13 @@ class Switches:
     index_delay: float = 0.0
     # Seconds that an asynchronous write waits in the queue.
     async_delay: float = 0.0
-    # Container deployments drop unknown aspects and fields, and answer with success.
-    unknown_aspects: UnknownAspects = "drop"
+    # DataHub's own tests expect a refusal, though some servers have been seen to drop one with success.
+    unknown_aspects: UnknownAspects = "refuse"
+    # Container deployments drop unknown fields, and answer with success.
+    unknown_fields: UnknownAspects = "drop"
+    # What /config says; by default the release of `incident_targets`. An older one lacks what came later.
+    version: str = ""
+    server_env: str = "core"
     # The release whose list of incident targets applies. 1.7 adds models and features.
     incident_targets: IncidentTargets = "1.6"
     # Older servers patch only the aspects they have a template for.
@@ -26,6 +35,26 @@ class Switches:
     events: Events = "on"
     # Whether /config answers without a token.
     open_config: bool = False
+    # Scroll and batchGet answer 200 with no entities. Nothing is lost.
+    empty_catalog: bool = False
+    # "cycle" goes round `cycle_length` cursors. The endless ones give fresh cursors and nothing new.
+    scroll: Scroll = "sound"
+    cycle_length: int = 2
+    # From where on a reply comes a byte every `trickle_seconds`. "headers" needs `trickle.relay` in front.
+    trickle: Trickle = "off"
+    trickle_seconds: float = 1.0
+
+    @property
+    def release(self) -> Release:
+        name = self.version or f"v{self.incident_targets}.0"
+        config = {
+            "versions": {"acryldata/datahub": {"version": name}},
+            "datahub": {"serverEnv": self.server_env},
+        }
+        return Release(name, Release.from_config(config).number)
+
+    def has_type(self, entity_type: str) -> bool:
+        return entity_type != "document" or not self.release.is_before(DOCUMENTS_SINCE)
 
 
 class SwitchArguments(TypedDict, total=False):
@@ -37,3 +66,11 @@ class SwitchArguments(TypedDict, total=False):
     sibling_hook: bool
     events: Events
     open_config: bool
+    unknown_fields: UnknownAspects
+    version: str
+    server_env: str
+    empty_catalog: bool
+    scroll: Scroll
+    cycle_length: int
+    trickle: Trickle
+    trickle_seconds: float

@@ -15,6 +15,7 @@ from sandbox.datahub.switches import Switches
 from sandbox.datahub.writes import PreconditionError, RequestError, ValidationError, Write
 
 _INCIDENT_TARGETS_1_6 = ("dataset", "chart", "dashboard", "dataFlow", "dataJob", "schemaField")
+_DATA_TYPES = ("string", "number", "urn", "rich_text", "date")
 _DATE = re.compile(r"\d{4}-\d{2}-\d{2}")
 
 
@@ -75,7 +76,7 @@ def _conforming(write: Write, given: Any, switches: Switches) -> dict[str, Any]:
         value, unknown = schemas.known_part(write.urn, write.aspect, given)
     except schemas.InvalidAspectError as error:
         raise ValidationError(str(error)) from None
-    if unknown and switches.unknown_aspects == "refuse":
+    if unknown and switches.unknown_fields == "refuse":
         raise ValidationError(f"Unrecognized field {unknown[0]}")
     if write.aspect == "incidentInfo":
         _check_incident(value, switches)
@@ -83,7 +84,18 @@ def _conforming(write: Write, given: Any, switches: Switches) -> dict[str, Any]:
         _check_unique((column["fieldPath"] for column in value["editableSchemaFieldInfo"]), "field path")
     elif write.aspect == "structuredProperties":
         _check_unique((assigned["propertyUrn"] for assigned in value["properties"]), "property")
+    elif write.aspect == "propertyDefinition":
+        _check_definition(value)
     return value
+
+
+def _check_definition(definition: dict[str, Any]) -> None:
+    """The data type and the entity types must be entities that exist."""
+    existing = {f"urn:li:dataType:datahub.{name}" for name in _DATA_TYPES}
+    existing |= {f"urn:li:entityType:datahub.{name}" for name in schemas.entity_types()}
+    for urn in (definition["valueType"], *definition["entityTypes"]):
+        if urn not in existing:
+            raise ValidationError(f"Urn validation failure. Urn does not exist: {urn}")
 
 
 def _check_conditions(write: Write, before: Row | None) -> None:

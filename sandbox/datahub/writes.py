@@ -40,6 +40,12 @@ class Write:
 class RequestError(Exception):
     """A bad URN, argument or body."""
 
+    write: Write | None = None  # The item at fault, where a validator refused one.
+
+
+class ForbiddenError(RequestError):
+    """The token's policies do not allow it."""
+
 
 class ValidationError(RequestError):
     """A value that the metadata model or a validator refuses."""

@@ -5,6 +5,7 @@ import requests
 
 from analysis.urns import entity_type
 from sandbox.datahub import LocalDataHub
+from sandbox.datahub.access import ADMIN
 from sandbox.serving import serve
 
 
@@ -53,7 +54,9 @@ def hub_server():
 
 @pytest.fixture
 def hub():
-    return LocalDataHub(token="secret")
+    hub = LocalDataHub(token="secret")
+    hub.add_token(hub.token, hub.actor, policies=ADMIN)
+    return hub
 
 
 @pytest.fixture

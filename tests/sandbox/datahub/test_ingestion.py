@@ -70,7 +70,7 @@ def test_an_old_style_snapshot_is_stored_and_an_invalid_one_is_a_422(hub, api):
 
 
 def test_load_drops_what_a_newer_server_added_even_on_a_strict_hub(hub, catalogs):
-    hub.switches.unknown_aspects = "refuse"
+    hub.switches.unknown_aspects = hub.switches.unknown_fields = "refuse"
     assert hub.load(sorted((catalogs / "showcase_ecommerce").glob("*.json"))) == []
     assert len(hub.urns("dataset")) == 67
     assert hub.writes == []

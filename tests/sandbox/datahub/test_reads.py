@@ -111,5 +111,5 @@ def test_events_can_be_unavailable(hub, api, switch, status):
 
 
 def test_graphql_fails_under_200(api):
-    response = api.send("POST", "/api/graphql", {"query": "{ me { corpUser { urn } } }"})
+    response = api.send("POST", "/api/graphql", {"query": "{ listDomains { total } }"})
     assert (response.status_code, response.json()["errors"][0]["extensions"]["code"]) == (200, 400)

@@ -95,7 +95,7 @@ def test_a_single_aspect_write_is_create_only_by_default(hub, api):
 
 @pytest.mark.parametrize(("switch", "status", "stored"), [("drop", 200, {}), ("refuse", 400, None)])
 def test_unknown_aspects_and_fields_are_dropped_or_refused(hub, api, switch, status, stored):
-    hub.switches.unknown_aspects = switch
+    hub.switches.unknown_aspects = hub.switches.unknown_fields = switch
     assert api.upsert(MODEL, "upstreamLineage", {"upstreams": []}).status_code == status
     assert api.upsert(TABLE, "status", {"gone": True}).status_code == status
     assert (hub.urns("mlModel"), hub.aspect(TABLE, "status")) == ([], stored)

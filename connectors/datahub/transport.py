@@ -1,0 +1,159 @@
+"""Sends one request to DataHub, and turns whatever goes wrong into an error that names the cause."""
+
+import math
+import re
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import requests
+from urllib3.exceptions import ReadTimeoutError
+
+from analysis.wording import shortened
+from connectors.datahub import wire
+from connectors.datahub.cooldown import Cooldown, retry_after
+from connectors.datahub.deadline import DeadlineAdapter
+from connectors.datahub.errors import (
+    ConflictError,
+    DataHubError,
+    ForbiddenError,
+    NoSuchRouteError,
+    UnauthorizedError,
+    UnavailableError,
+    UnreachableError,
+)
+from connectors.datahub.release import DOCUMENTS_SINCE, dotted
+
+_READ_ATTEMPTS = 3
+
+
+@dataclass(frozen=True)
+class DataHubOptions:
+    url: str
+    token: str = field(default="", repr=False)
+    timeout_seconds: float = 30  # For a whole request, from connecting to the reply's last byte.
+    page_size: int = 200
+    read_only: str = ""  # Why no write may be sent, if none may.
+    url_source: str = "DATAHUB_GMS_URL"  # Where the user set each, for error messages.
+    token_source: str = "DATAHUB_GMS_TOKEN"
+
+
+@dataclass(frozen=True)
+class Request:
+    path: str
+    query: Mapping[str, Any] = field(default_factory=dict)
+    body: object = None  # A GET if there is none.
+    needs: str = ""  # The privilege, in words.
+    held_seconds: int = 0  # How long the server is asked to hold the call.
+    decode: Callable[[bytes], Any] = wire.decode
+
+
+class Transport:
+    def __init__(self, options: DataHubOptions, session: requests.Session, cooldown: Cooldown) -> None:
+        self._options = options
+        self._session = session
+        self._cooldown = cooldown
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, DeadlineAdapter())
+
+    def read(self, request: Request, longest_wait: float = 30) -> Any:
+        """Sends a request that is safe to repeat. If told to wait longer than `longest_wait`, it gives up."""
+        if 0 < (left := self._cooldown.seconds_left()) <= longest_wait:
+            time.sleep(left)
+        for attempt in range(1, _READ_ATTEMPTS):
+            try:
+                return self.send(request)
+            except UnavailableError as error:
+                wait = 0.25 * attempt if error.retry_after is None else error.retry_after
+                if wait > longest_wait:
+                    raise
+                time.sleep(wait)
+        return self.send(request)
+
+    def send(self, request: Request) -> Any:
+        """Sends it once, or not at all while DataHub has asked to be left alone."""
+        if left := self._cooldown.seconds_left():
+            raise UnavailableError(f"DataHub has asked to wait, for another {math.ceil(left):,} s.", left)
+        options = self._options
+        try:
+            response = self._session.request(
+                "GET" if request.body is None else "POST",
+                options.url.rstrip("/") + request.path,
+                params=request.query,
+                json=request.body,
+                headers={"Authorization": f"Bearer {options.token}"} if options.token else {},
+                timeout=options.timeout_seconds + request.held_seconds,
+                allow_redirects=False,
+            )
+        except requests.RequestException as error:
+            # The exception's own text can quote the Authorization header.
+            raise UnreachableError(
+                f"Cannot reach DataHub at {options.url} ({_cause(error)}). "
+                f"Check {options.url_source} and that the server is running."
+            ) from None
+        if response.status_code == 429 or response.status_code >= 500:
+            raise self._unavailable(response)
+        if response.status_code != 200:
+            raise self._refusal(request, response)
+        try:
+            return request.decode(response.content)
+        except ValueError:
+            raise self.not_datahub() from None
+
+    def not_datahub(self) -> DataHubError:
+        return NoSuchRouteError(
+            f"{self._options.url} does not answer like DataHub's OpenAPI v3. "
+            f"Point {self._options.url_source} at the metadata service: "
+            "port 8080, the frontend's /api/gms, or /gms on DataHub Cloud."
+        )
+
+    def _unavailable(self, response: requests.Response) -> UnavailableError:
+        message = f"DataHub answered {response.status_code} ({_reason(response)})."
+        if wait := retry_after(response.headers):
+            self._cooldown.start(wait)
+            message += f" It asks to wait {math.ceil(wait):,} s."
+        return UnavailableError(message, wait)
+
+    def _refusal(self, request: Request, response: requests.Response) -> DataHubError:
+        status = response.status_code
+        if status == 401:
+            fault = "has expired or is wrong" if self._options.token else "is not set"
+            return UnauthorizedError(
+                f"DataHub wants a valid access token, and {self._options.token_source} {fault}. "
+                "Set a new one."
+            )
+        if status in (404, 405) or status < 400:
+            return self.not_datahub()
+        reason = _reason(response)
+        if status == 403:
+            needs = f" This needs {request.needs}." if request.needs else ""
+            return ForbiddenError(
+                f"DataHub refused: the token lacks a privilege ({reason}).{needs} Grant it in a policy."
+            )
+        if status == 412:
+            return ConflictError(f"Someone else changed it in DataHub at the same time ({reason}).")
+        if "Failed to find entity with name document " in reason:
+            return DataHubError(f"This DataHub has no documents. They came with {dotted(DOCUMENTS_SINCE)}.")
+        return DataHubError(f"DataHub refused the request with {status} ({reason}).")
+
+
+def _cause(error: requests.RequestException) -> str:
+    if isinstance(error, requests.exceptions.SSLError):
+        return "its TLS certificate is not trusted; REQUESTS_CA_BUNDLE names a private authority"
+    # A timeout in the middle of the body comes wrapped in a ConnectionError.
+    if isinstance(error, requests.Timeout) or any(isinstance(arg, ReadTimeoutError) for arg in error.args):
+        return "timed out"
+    return "no connection" if isinstance(error, requests.ConnectionError) else type(error).__name__
+
+
+def _reason(response: requests.Response) -> str:
+    """Why DataHub says that it refused. A validator prints the whole item first, and then `msg=REASON)]}`."""
+    try:
+        body = response.json()
+        text = str(body.get("message") or body["error"])
+    except (ValueError, AttributeError, KeyError):
+        return response.reason
+    if "msg=" in text:
+        text = re.sub(r"\)\]\}\s*$", "", text.rpartition("msg=")[2])
+    return shortened(" ".join(text.split()), 300)
