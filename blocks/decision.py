@@ -7,6 +7,7 @@ from analysis.facts import BacklogFacts, CandidateFacts, HoldFacts, LeakageFacts
 from analysis.findings import Case, Decision, State, WriteState
 from analysis.impact import Audience
 from analysis.plans import (
+    RemoveTag,
     Step,
 )
 from analysis.recall import Fate
@@ -181,7 +182,8 @@ def _decided(case: Case, decision: Decision) -> list[Json]:
 def _progress(decision: Decision) -> list[Json]:
     lines = []
     is_undo = decision.outcome is State.CORRECTED
-    skipped = [w for w in decision.writes if is_undo and w.state is WriteState.VERIFIED and not w.was_sent]
+    unsent = [w for w in decision.writes if w.state is WriteState.VERIFIED and not w.was_sent]
+    skipped = [write for write in unsent if is_undo or isinstance(write.step, RemoveTag)]
     for state, icon, heading in (
         (WriteState.VERIFIED, "large_green_circle", "Written to DataHub and read back"),
         (WriteState.PENDING, "hourglass_flowing_sand", f"{said(decision.outcome)}, write pending"),

@@ -33,7 +33,7 @@ from connectors.datahub.client import DataHub
 from connectors.slack import Slack
 from connectors.slack_channels import Channels
 from headwater.apart import ProcessFailedError, run_apart
-from headwater.clients import build_datahub, build_web_client, secret
+from headwater.clients import build_shared_datahub, build_web_client, secret
 from headwater.configuration import Configuration
 from headwater.engines import own_database
 from headwater.interlock import Interlock
@@ -106,7 +106,7 @@ class Headwater:
 
     @cached_property
     def datahub(self) -> DataHub:
-        return build_datahub(self.configuration)
+        return build_shared_datahub(self.configuration, self.database, self.clock)
 
     @cached_property
     def slack_app(self) -> App:

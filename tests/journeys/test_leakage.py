@@ -40,7 +40,7 @@ def test_a_leak_is_filed_in_four_places_and_its_repair_closes_the_incident(lende
     [document] = [lender.hub.aspect(urn, "documentInfo") for urn in lender.hub.urns("document")]
     assert (field["fieldPath"], field["globalTags"]["tags"]) == (
         "worst_days_late",
-        [{"tag": "urn:li:tag:headwater_leakage"}],
+        [{"tag": "urn:li:tag:headwater_leakage", "context": '{"addedBy":"headwater"}'}],
     )
     assert document["status"]["state"] == "PUBLISHED" and APPROVER in document["contents"]["text"]
     assert [incident["customType"] for incident in lender.incidents] == ["Target leakage"]

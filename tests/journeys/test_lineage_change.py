@@ -46,7 +46,9 @@ def test_an_added_column_is_one_card_and_is_written_only_on_approval(make_world,
     [field] = world.hub.aspect(CUSTOMERS, "editableSchemaMetadata")["editableSchemaFieldInfo"]
     assert field == {
         "fieldPath": "full_name",
-        "globalTags": {"tags": [{"tag": "urn:li:tag:headwater_flagged"}]},
+        "globalTags": {
+            "tags": [{"tag": "urn:li:tag:headwater_flagged", "context": '{"addedBy":"headwater"}'}]
+        },
     }
     [link] = world.hub.aspect(CUSTOMERS, "institutionalMemory")["elements"]
     assert card["ts"].replace(".", "") in link["url"]
