@@ -22,6 +22,8 @@ _LINE, _LISTED = 300, 3
 _ADDRESS = re.compile(r"[^\s@`]+@[^\s@`]+|\w+://[^\s`]+|\bwww\.[^\s`]+")
 _CODE = re.compile(r"`([^`]*)(?:`|$)")
 _STRING = re.compile(r"'(?:\\.|[^'\\])*(?:'|\\?$)")
+# What follows a metric's name in the name of one of its series: "Revenue (EU)", "Sales: net (EU)".
+_SEGMENT = re.compile(r" \(|: ")
 _SERVING = {True: "is serving", False: "is not serving yet", None: "may be serving"}
 
 
@@ -40,6 +42,14 @@ def without_addresses(text: str) -> str:
     return _ADDRESS.sub("…", text)
 
 
+def without_segments(text: str, metrics: Sequence[str]) -> str:
+    """Shortens the name of a series of one of these metrics, such as "Revenue (EU)", to the metric's."""
+    for metric in metrics:
+        series = rf"({re.escape(metric)})(?::[^(]*|\s*)\((?:.*\)|.*)"
+        text = re.sub(series, r"\1", text, flags=re.IGNORECASE | re.DOTALL)
+    return text
+
+
 def _lines(finding: Finding) -> Iterator[str]:
     match facts := finding.facts:
         case ChangeFacts():
@@ -50,7 +60,7 @@ def _lines(finding: Finding) -> Iterator[str]:
             yield from _consequences(facts.impact, facts.at_risk)
         case EpisodeFacts():
             episode, unit = facts.episode, facts.metric.unit
-            yield f"Metric: {finding.title}"
+            yield f"Metric: {_movement(facts)}"
             yield f"Normal band: {amount(episode.low, unit)} to {amount(episode.high, unit)}"
             yield f"Measured on: {facts.asset.name}"
             if episode.ended_at:
@@ -65,7 +75,10 @@ def _lines(finding: Finding) -> Iterator[str]:
                 yield "The path is no longer there."
         case ProxyFacts():
             yield f"Proxy: {finding.title}"
-            yield from map(proxy_words.in_full, facts.study.proxies[:_LISTED])
+            for proxy in facts.study.proxies[:_LISTED]:
+                # A group's name is a cell of the protected column.
+                measured, causes = proxy_words.measured(proxy), proxy_words.causes(proxy)
+                yield f"A group of {proxy.group.attribute}: {measured} {causes}"
             yield f"The model {_SERVING[facts.serving]}."
             yield from _suspects(facts.suspects)
         case LeakageFacts():
@@ -75,6 +88,16 @@ def _lines(finding: Finding) -> Iterator[str]:
                 if check.standing.is_suspect and check.table and check.source:
                     yield f"{check.table.name} reads {check.source}, which is filled after the decision."
             yield f"The model {_SERVING[facts.audit.serving]}."
+
+
+def _movement(facts: EpisodeFacts) -> str:
+    """What the finding's title says, without the segment's name, which is a cell."""
+    metric, episode = facts.metric, facts.episode
+    name = metric.name if metric.is_whole else f"One segment of {_SEGMENT.split(metric.name)[0]}"
+    moved = "fell" if episode.value < episode.expected else "rose"
+    mean = f" on average over {episode.span} readings" if episode.span > 1 else ""
+    value, expected = amount(episode.value, metric.unit), amount(episode.expected, metric.unit)
+    return f"{name} {moved} to {value}{mean}, expected {expected}"
 
 
 def _told(change: Change) -> str:

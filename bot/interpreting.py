@@ -3,10 +3,10 @@
 import logging
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from analysis.briefing import without_addresses
+from analysis.briefing import without_addresses, without_segments
 from analysis.errors import HeadwaterError
 from bot.typed import parse
 from connectors.language_model import LanguageModel
@@ -42,13 +42,14 @@ _NAMELESS = ("risk", "snoozes", "open")
 class Interpreter:
     model: LanguageModel
     seconds: Callable[[], float] = time.monotonic
+    segmented_metrics: Sequence[str] = ()
     _paused_until: float = field(default=float("-inf"), init=False)
 
     def rephrase(self, text: str) -> str | None:
         """The command as a person would type it, or None."""
         if not 0 < len(text.strip()) <= _LONGEST_QUESTION or self.seconds() < self._paused_until:
             return None
-        question = without_addresses(text)
+        question = without_addresses(without_segments(text, self.segmented_metrics))
         try:
             reply = self.model.reply(_INSTRUCTIONS, [*_EXAMPLES, question], _MOST_TOKENS)
         except HeadwaterError as error:

@@ -1,5 +1,6 @@
 """Chat completions from any endpoint that speaks OpenAI's protocol."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,7 +12,10 @@ if TYPE_CHECKING:
     from openai import OpenAI
 
 _MOST_CHARACTERS = 2000
-_ROOM_TO_REASON = 2000
+# Tokens allowed on top of the answer's. A model that runs out while it reasons gets the next amount.
+_ROOM_TO_REASON = (0, 2000, 8000)
+# A chat template may open the block itself, and a reply that is cut off never closes it.
+_THINKING = re.compile(r"\A.*</think(?:ing)?>|<think(?:ing)?>.*\Z", re.DOTALL | re.IGNORECASE)
 _FIXES = {
     401: "Check OPENAI_API_KEY.",
     403: "Check OPENAI_API_KEY.",
@@ -28,21 +32,33 @@ class LanguageModelOptions:
     timeout_seconds: float = 20
 
 
+@dataclass(frozen=True)
+class _Answer:
+    text: str
+    needs_room: bool  # The model spent its tokens on reasoning.
+
+
 class LanguageModel:
+    """Learns from an endpoint's refusals and empty replies how it has to be asked."""
+
     def __init__(self, options: LanguageModelOptions) -> None:
         self._options = options
-        self._reasons = False
+        self._limit_name = "max_tokens"
+        self._takes_temperature = True
+        self._least_room = 0
 
     def reply(self, instructions: str, turns: Sequence[str], most_tokens: int) -> str:
-        """`turns` alternate between us and the model, and ours are first and last."""
+        """The model's answer without its reasoning. No answer is an error.
+
+        `turns` alternate between us and the model, and ours are first and last.
+        """
         import openai
 
         messages = [{"role": "system", "content": instructions}]
         messages += [{"role": "assistant" if n % 2 else "user", "content": t} for n, t in enumerate(turns)]
         # The SDK's errors quote the server, which may quote the key, so none of their text is passed on.
         try:
-            content = self._complete(messages, most_tokens).choices[0].message.content or ""
-            return content[:_MOST_CHARACTERS].strip()
+            return self._answer(messages, most_tokens)[:_MOST_CHARACTERS].strip()
         except openai.APITimeoutError:
             problem = (
                 f"did not answer in {self._options.timeout_seconds:g} s. "
@@ -56,19 +72,43 @@ class LanguageModel:
             problem = "did not answer with a chat completion. Check OPENAI_BASE_URL."
         raise HeadwaterError(f"The language model {problem}")
 
-    def _complete(self, messages: Any, most_tokens: int) -> Any:
-        """Most servers heed only `max_tokens`. Reasoning models refuse it by name, and a temperature too."""
+    def _answer(self, messages: Any, most_tokens: int) -> str:
+        room = self._least_room
+        while True:
+            answer = _read(self._complete(messages, most_tokens + room))
+            if not answer.needs_room or room == _ROOM_TO_REASON[-1]:
+                break
+            room = next(more for more in _ROOM_TO_REASON if more > room)
+        if answer.text:
+            self._least_room = room
+            return answer.text
+        if answer.needs_room:
+            raise HeadwaterError(
+                f"The language model spent {most_tokens + room:,} tokens on reasoning and gave no answer. "
+                "Turn its reasoning down, or set language_model.model to another."
+            )
+        raise HeadwaterError("The language model gave an empty reply. Check language_model.model.")
+
+    def _complete(self, messages: Any, tokens: int) -> Any:
+        """Most servers heed only `max_tokens`. Reasoning models refuse it, or a temperature, by name."""
         import openai
 
-        create, model = self._client.chat.completions.create, self._options.model
-        if not self._reasons:
+        while True:
+            options: dict[str, Any] = {self._limit_name: tokens}
+            if self._takes_temperature:
+                options["temperature"] = 0
             try:
-                return create(model=model, messages=messages, max_tokens=most_tokens, temperature=0)
-            except openai.BadRequestError as error:
-                if "max_completion_tokens" not in error.message:
+                return self._client.chat.completions.create(
+                    model=self._options.model, messages=messages, **options
+                )
+            except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+                refusal = error.message.lower()
+                if "max_tokens" in options and "max_completion_tokens" in refusal:
+                    self._limit_name = "max_completion_tokens"
+                elif "temperature" in options and "temperature" in refusal:
+                    self._takes_temperature = False
+                else:
                     raise
-                self._reasons = True
-        return create(model=model, messages=messages, max_completion_tokens=most_tokens + _ROOM_TO_REASON)
 
     @cached_property
     def _client(self) -> "OpenAI":
@@ -82,3 +122,23 @@ class LanguageModel:
             # A redirect would take the evidence to a host that nobody chose.
             http_client=openai.DefaultHttpxClient(follow_redirects=False),
         )
+
+
+def _read(completion: Any) -> _Answer:
+    """Servers put reasoning in a field of its own, in the content, or only in the count of tokens."""
+    choice = completion.choices[0]
+    content = choice.message.content or ""
+    if isinstance(content, list):
+        content = "".join(part["text"] for part in content if part["type"] == "text")
+    text, blocks = _THINKING.subn("", content)
+    counts = getattr(completion.usage, "completion_tokens_details", None)
+    has_reasoned = bool(
+        blocks
+        or getattr(choice.message, "reasoning_content", None)
+        or getattr(choice.message, "reasoning", None)
+        or getattr(counts, "reasoning_tokens", None)
+    )
+    is_cut_off = choice.finish_reason == "length"
+    if text := text.strip():
+        return _Answer(text, needs_room=has_reasoned and is_cut_off)
+    return _Answer("", needs_room=has_reasoned or is_cut_off)

@@ -17,7 +17,10 @@ _OPENAI = "https://api.openai.com/v1"
 
 def interpreter(configuration: Configuration) -> Interpreter | None:
     settings = configuration.settings.language_model
-    return Interpreter(_model(configuration)) if settings.model and settings.questions else None
+    if not (settings.model and settings.questions):
+        return None
+    segmented = [metric.name for metric in configuration.settings.metrics if metric.segment_column]
+    return Interpreter(_model(configuration), segmented_metrics=segmented)
 
 
 def card_wording(

@@ -27,9 +27,13 @@ class CardWording:
     clock: Callable[[], datetime]
     _pause: timedelta = field(default=_FIRST_PAUSE, init=False)
     _paused_until: datetime | None = field(default=None, init=False)
+    _failure: str = field(default="", init=False)
 
     def run(self) -> None:
-        """Asks about one finding at most, so that a slow model does not hold up a shutdown for long."""
+        """Asks about one finding at most, so that a slow model does not hold up a shutdown for long.
+
+        After a failed call every run raises, paused or not, until a call succeeds or nothing is owed.
+        """
         with self.database.read() as connection:
             waiting = glosses.unworded(connection)
         owed = []
@@ -41,9 +45,13 @@ class CardWording:
                 continue
             with self.database.write() as connection:
                 glosses.settle(connection, item, is_same and bool(item.gloss), self.clock())
-        if owed and (self._paused_until is None or self._paused_until <= self.clock()):
+        if not owed:
+            return
+        if self._paused_until is None or self._paused_until <= self.clock():
             # The least tried goes first, so a finding that the endpoint refuses holds up no other.
             self._ask(*min(owed, key=lambda pair: pair[0].rounds))
+        if self._failure:
+            raise HeadwaterError(self._failure)
 
     def _ask(self, item: Unworded, evidence: str) -> None:
         with self.database.write() as connection:
@@ -52,11 +60,11 @@ class CardWording:
         try:
             gloss = self._grounded(item.id, evidence)
         except HeadwaterError as error:
-            log.warning("%s Cards go without its words for now.", error)
+            self._failure = f"{error} Cards go without its words for now."
             self._paused_until = self.clock() + self._pause
             self._pause = min(2 * self._pause, _LONGEST_PAUSE)
             return
-        self._pause = _FIRST_PAUSE
+        self._pause, self._failure = _FIRST_PAUSE, ""
         with self.database.write() as connection:
             glosses.end_round(connection, item, gloss, evidence, self.clock())
 

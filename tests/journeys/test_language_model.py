@@ -3,6 +3,7 @@
 import threading
 from contextlib import ExitStack
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,7 @@ from sandbox.serving import serve
 from sandbox.slack import APPROVER
 from sandbox.story.lending import Lending
 from sandbox.story.records import entity, table
+from tests.journeys.test_metric_sources import CALM
 from tests.journeys.world import buttons, until, words
 
 GOOD = "The filter in stg_payments changed, which may affect churn_3."
@@ -41,6 +43,7 @@ def endpoint():
 def model(endpoint):
     local, _ = endpoint
     local.replies, local.requests, local.failure, local.delay_seconds = [GOOD], [], None, 0
+    local.reasoning_tokens, local.refused = 0, ()
     return local
 
 
@@ -123,17 +126,61 @@ def test_a_slow_model_holds_up_no_card_and_its_late_words_are_not_shown(world, c
     assert case_of(world, card).gloss == ""
 
 
-def test_a_failing_model_is_asked_less_and_less_and_then_not_at_all(world, card, model, wording, caplog):
+def test_a_failing_model_is_asked_less_and_less_and_then_not_at_all(world, card, model, wording):
     model.failure = 401
-    asked = []
+    asked, failures = [], {}
     for minute in range(40):
         seen = len(model.requests)
-        wording.run()
+        try:
+            wording.run()
+        except HeadwaterError as error:
+            failures[minute] = str(error)
         asked += [minute] * (len(model.requests) - seen)
         world.wait(minutes=1)
     assert asked == [0, 1, 3, 7, 15]
+    assert list(failures) == list(range(16))
     assert model.requests[0].authorization == f"Bearer {KEY}"
-    assert "Check OPENAI_API_KEY" in caplog.text and KEY not in caplog.text
+    assert all("Check OPENAI_API_KEY" in failure and KEY not in failure for failure in failures.values())
+
+
+def test_the_job_fails_until_a_call_succeeds(world, card, model, wording):
+    model.replies = ["", GOOD]
+    for _ in range(2):
+        with pytest.raises(HeadwaterError, match="empty reply"):
+            wording.run()
+    world.wait(minutes=1)
+    wording.run()
+    assert (case_of(world, card).gloss, len(model.requests)) == (GOOD, 2)
+
+
+@pytest.mark.parametrize("columns", [["sales"], ["sales", "refunds"]])
+def test_a_segments_name_is_on_its_card_and_in_no_prompt(make_world, model, configured, caplog, columns):
+    caplog.set_level("INFO")
+    metric = {"name": "Sales", "asset": "orders", "file": "m.csv", "segment_column": "customer"}
+    world = make_world(metrics=[metric])
+    world.sweep(world.shop.catalog())
+    values = [*CALM, 5]
+    rows = [
+        f"{(world.now - timedelta(days=len(values) - n)).date()},Zelda (VIP): Quux,{value}"
+        + ",7" * (len(columns) - 1)
+        for n, value in enumerate(values)
+    ]
+    (world.folder / "m.csv").write_text("\n".join([f"day,customer,{','.join(columns)}", *rows]))
+    [card] = world.read_metrics()
+    model.replies = [INVENTED, "One segment of Sales fell to 5."]
+    language.card_wording(configured(), world.database, lambda: world.now).run()
+    world.deliver()
+    assert "(Zelda (VIP): Quux) fell" in words(card)
+    assert "model: One segment of Sales fell to 5." in words(world.current(card))
+
+    settings = Settings(language_model={"model": "small"}, metrics=[metric])
+    interpreter = language.interpreter(replace(configured(), settings=settings))
+    model.replies = ["why Sales"]
+    series = case_of(world, card).finding.facts.metric.name
+    assert interpreter.rephrase(f"{series} looks odd, any idea?") == "why Sales"
+    assert len(model.requests) == 3
+    for text in (*(asked.text for asked in model.requests), caplog.text):
+        assert not any(part in text for part in ("Zelda", "VIP", "Quux"))
 
 
 def test_a_deploy_costs_one_call_and_one_more_for_each_card_of_its_own(world, card, model, wording):
@@ -180,9 +227,7 @@ def test_a_question_is_read_only_as_a_query_about_a_name_in_it(model, configured
         "unposted customers": "unposted customers",
         **{verb: verb for verb in ("risk", "open", "snoozes", "unposted")},
         **{f"{verb} customers": None for verb in ("audit", "incident", "recall", "snooze", "risk")},
-        **dict.fromkeys(
-            ("release 1:2", "reach orders", "reach customer", "reach customers.phone", "none", "")
-        ),
+        **dict.fromkeys(("release 1:2", "reach orders", "reach customer", "reach customers.phone", "none")),
         **dict.fromkeys(("reach customers\nincident customers", "Sure: reach customers", "reach <!here>")),
         "reach Daily revenue policy ecoa": None,
         "history": None,
@@ -220,14 +265,50 @@ def test_a_question_waits_no_longer_than_the_timeout(model, configured, caplog):
     assert "did not answer in 0.1 s" in caplog.text
 
 
-def test_a_reasoning_model_gets_the_limit_under_the_name_it_asks_for(model, configured):
-    model.replies = [
-        JSONResponse({"error": {"message": "Use 'max_completion_tokens' instead."}}, 400),
-        "risk",
-    ]
+@pytest.mark.parametrize("refused", [("temperature",), ("max_tokens",), ("max_tokens", "temperature")])
+def test_a_parameter_that_is_refused_by_name_is_not_sent_again(model, configured, refused):
+    model.replies, model.refused = ["risk"], refused
     interpreter = language.interpreter(configured())
     assert [interpreter.rephrase("how bad?") for _ in range(2)] == ["risk", "risk"]
-    assert ["max_completion_tokens" in asked.body for asked in model.requests] == [False, True, True]
+    assert len(model.requests) == len(refused) + 2
+
+
+def test_a_refusal_that_nothing_mends_is_an_error(model, configured):
+    model.replies = [JSONResponse({"error": {"message": "Bad temperature or max_completion_tokens."}}, 400)]
+    with pytest.raises(HeadwaterError, match="HTTP 400"):
+        language.interpreter(configured()).model.reply("Answer.", ["Say yes."], 5)
+    assert len(model.requests) == 3
+
+
+@pytest.mark.parametrize("place", ["reasoning_content", "content", "nowhere"])
+@pytest.mark.parametrize(("tokens", "calls"), [(500, 3), (5000, 4)])
+def test_a_thinking_model_gets_room_and_keeps_it(model, configured, place, tokens, calls):
+    model.replies, model.reasoning_tokens, model.reasoning_in = ["risk"], tokens, place
+    interpreter = language.interpreter(configured())
+    assert [interpreter.rephrase("how bad?") for _ in range(2)] == ["risk", "risk"]
+    assert len(model.requests) == calls
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "The template opened this block.</think>\nrisk",
+        [
+            {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]},
+            {"type": "text", "text": "risk"},
+        ],
+    ],
+)
+def test_reasoning_is_no_part_of_the_answer(model, configured, content):
+    model.replies = [JSONResponse({"choices": [{"finish_reason": "stop", "message": {"content": content}}]})]
+    assert language.interpreter(configured()).rephrase("how bad?") == "risk"
+
+
+@pytest.mark.parametrize(("tokens", "cause"), [(0, "an empty reply"), (50_000, "8,005 tokens on reasoning")])
+def test_a_model_that_says_nothing_is_an_error(model, configured, tokens, cause):
+    model.replies, model.reasoning_tokens = [" \n"], tokens
+    with pytest.raises(HeadwaterError, match=cause):
+        language.interpreter(configured()).model.reply("Answer.", ["Say yes."], 5)
 
 
 def test_it_is_off_unless_set_and_never_guesses_a_host(configured):
