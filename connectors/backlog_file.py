@@ -14,8 +14,9 @@ from analysis.names import Names, Target
 from analysis.wording import count, listed, shortened
 from connectors.backlog_names import assets_called, users_called
 from connectors.backlog_words import Field, by_field, kind_of, says_no, yes_or_no
+from connectors.privacy import withholding_cells
 from connectors.tabular import Column, Table, parse_times, read_table
-from connectors.tabular.columns import is_gap, list_names
+from connectors.tabular.columns import is_gap, list_names, with_header_confirmed
 from connectors.tabular.text import read_text
 from connectors.tabular.times import DateOrder
 
@@ -25,6 +26,7 @@ _LONGEST_TEXT = 200
 _REQUIRED = (Field.DATE, Field.ASSET, Field.KIND)
 
 
+@withholding_cells()
 def read_backlog(
     path: Path,
     names: Names,
@@ -83,6 +85,9 @@ class _Sheet:
     ) -> None:
         columns = table.columns()
         found = by_field(columns)
+        if len(found) > 1:
+            columns = with_header_confirmed(columns)
+            found = by_field(columns)
         _check_header(found, columns)
         blank = [""] * len(table.rows)
         self._columns = {f: found.get(f) or Column(table.source, f.value, blank, table.lines) for f in Field}
@@ -157,10 +162,7 @@ class _Sheet:
         if cause and at < cause.at:
             # A date without a time means some time that day.
             if at != datetime.combine(cause.at.astimezone(self._zone), time(), self._zone):
-                changed = self._text(Field.DATE, row)
-                raise dates.error(
-                    row, f"is before the change that caused it ({changed}). Correct either date."
-                )
+                raise dates.error(row, "is before the change that caused it. Correct either date.")
             at = cause.at
         place = next((f for f in (Field.INCIDENT_ASSET, Field.ASSET) if self._text(f, row)), None)
         if place is None:
@@ -220,7 +222,7 @@ def _check_last_lines(path: Path, table: Table) -> None:
         is_header = cells[: len(table.header)] == list(table.header)
         if not is_header and sum(map(bool, cells)) >= len(_REQUIRED) and any(map(kind_of, cells)):
             raise HeadwaterError(
-                f"{path}, line {number}: {shortened(line, 60)!r} has no date. Write it like 2024-01-31 14:30."
+                f"{path}, line {number}: the row has no date. Write it like 2024-01-31 14:30."
             )
 
 

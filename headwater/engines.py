@@ -1,36 +1,100 @@
 """Builds database engines: Headwater's own, and the warehouses that metrics read."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import URL, Engine, create_engine, event, make_url
+from sqlalchemy import URL, Engine, NullPool, create_engine, event, make_url
+from sqlalchemy.dialects import registry
 from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError
 
 from analysis.errors import HeadwaterError
+from connectors.bounded import MIB, FileError, read_bounded
 from headwater.configuration import Configuration
-from headwater.settings.watching import MetricSettings, ProxySettings
+from headwater.settings.watching import WarehouseSource, is_reference
 from ledger import migrations
 from ledger.database import Database
 
 
 def build_engine(text: str, folder: Path, setting: str) -> Engine:
     """`setting` names where the URL came from, since an error must not show the URL itself."""
+    return _create(_url(text, folder, setting), setting)
+
+
+def warehouse_engine(
+    text: str, folder: Path, setting: str, connect_args: Mapping[str, Any] | None = None
+) -> Engine:
+    """An engine for reading. A file is open only during a query, so that its writers are not locked out."""
+    from connectors.warehouse.files import is_in_memory
+
     url = _url(text, folder, setting)
+    arguments = dict(connect_args or {})
+    options: dict[str, Any] = {"connect_args": arguments}
+    if url.drivername == "postgresql+psycopg":
+        registry.register("postgresql.warehouse", "connectors.warehouse.postgres", "PostgresOrRedshift")
+        url = url.set(drivername="postgresql+warehouse")
+    if url.get_backend_name() in ("sqlite", "duckdb"):
+        options["poolclass"] = NullPool
+    if url.get_backend_name() == "duckdb" and not is_in_memory(url):
+        url = url.difference_update_query(["access_mode"])
+        arguments["read_only"] = True
     try:
-        return create_engine(url, pool_pre_ping=url.get_backend_name() != "sqlite", hide_parameters=True)
+        return _create(url, setting, **options)
+    except HeadwaterError:
+        raise
+    except Exception as error:
+        # BigQuery's dialect looks for credentials here already. Its message may quote them.
+        raise HeadwaterError(
+            f"The driver for {url.get_backend_name()} could not be set up ({type(error).__name__}). "
+            "Check the options in the URL, and the driver's credentials."
+        ) from None
+
+
+def warehouse_url(declared: WarehouseSource) -> str:
+    if url := declared.url or os.environ.get(declared.url_env or ""):
+        return url
+    raise HeadwaterError("The variable that its url_env names is not set.")
+
+
+def warehouse_arguments(declared: WarehouseSource, folder: Path) -> dict[str, Any]:
+    """Its `connect_args`, with the secrets that they refer to read from the environment or from files."""
+    return {
+        name: _resolved(value, f"connect_args.{name}", folder)
+        for name, value in declared.connect_args.items()
+    }
+
+
+def _resolved(value: Any, setting: str, folder: Path) -> Any:
+    """No error repeats the variable's or file's name, since people paste the secret itself there."""
+    if not isinstance(value, dict):
+        return value
+    if not is_reference(value):
+        return {name: _resolved(inner, f"{setting}.{name}", folder) for name, inner in value.items()}
+    if "env" in value:
+        if secret := os.environ.get(value["env"]):
+            return secret
+        raise HeadwaterError(f"The variable that {setting} names is not set.")
+    try:
+        content = read_bounded(folder / value["file"], MIB, to_shrink="")
+    except FileError as error:
+        raise HeadwaterError(f"The file that {setting} names {error.problem}.") from None
+    try:
+        return content.decode("utf-8-sig").rstrip("\r\n")
+    except UnicodeDecodeError:
+        return content  # Such as a key in DER form.
+
+
+def _create(url: URL, setting: str, **options: Any) -> Engine:
+    is_server = url.get_backend_name() not in ("sqlite", "duckdb")
+    try:
+        return create_engine(url, pool_pre_ping=is_server, hide_parameters=True, **options)
     except (NoSuchModuleError, ImportError):
         raise HeadwaterError(
             f"{setting} needs a SQLAlchemy driver for {url.drivername}, and none is installed. "
             "Add it to Headwater's environment, as with `pipx inject headwater DRIVER`."
         ) from None
-
-
-def warehouse_url(declared: MetricSettings | ProxySettings) -> str:
-    if url := declared.url or os.environ.get(declared.url_env or ""):
-        return url
-    raise HeadwaterError("The variable that its url_env names is not set.")
 
 
 @contextmanager

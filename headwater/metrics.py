@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import partial
+from typing import Any
 
 from sqlalchemy import Engine
 
@@ -18,7 +19,7 @@ from connectors.datahub.client import DataHub
 from connectors.tabular import SeriesLayout, read_series
 from connectors.warehouse import query_series
 from headwater.configuration import Configuration
-from headwater.engines import build_engine, warehouse_url
+from headwater.engines import warehouse_arguments, warehouse_engine, warehouse_url
 from headwater.settings.watching import MetricSettings
 
 # The profiler and the tests write their results over some minutes.
@@ -33,7 +34,7 @@ class Sources:
     configuration: Configuration
     datahub: Callable[[], DataHub]
     names: Callable[[], Names]
-    _engines: dict[str, Engine] = field(default_factory=dict)
+    _engines: dict[str, tuple[dict[str, Any], Engine]] = field(default_factory=dict, repr=False)
 
     def metric(self, declared: MetricSettings) -> Metric:
         zone = declared.timezone or self.configuration.settings.timezone
@@ -84,10 +85,16 @@ class Sources:
         return [replace(series, name=f"{declared.name}: {series.name}") for series in found]
 
     def _engine(self, declared: MetricSettings) -> Engine:
-        url = warehouse_url(declared)
-        if url not in self._engines:
-            self._engines[url] = build_engine(url, self.configuration.folder, "Its URL")
-        return self._engines[url]
+        """Metrics that sign in alike share an engine, until a file with one of their secrets changes."""
+        folder, url = self.configuration.folder, warehouse_url(declared)
+        key, arguments = f"{url} {declared.connect_args}", warehouse_arguments(declared, folder)
+        built_with, engine = self._engines.get(key, (None, None))
+        if engine is None or built_with != arguments:
+            if engine:
+                engine.dispose()
+            engine = warehouse_engine(url, folder, "Its URL", arguments)
+            self._engines[key] = arguments, engine
+        return engine
 
     def _from_datahub(self, declared: MetricSettings) -> Series:
         names = self.names()

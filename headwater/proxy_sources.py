@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from analysis.errors import HeadwaterError
 from analysis.proxies import Recording, Study
+from connectors.privacy import withholding_cells
 from headwater.apart import run_apart
 from headwater.settings.watching import ProxySettings
 
@@ -26,6 +26,7 @@ def measure(
     return run_apart(work, declared.timeout_minutes, stopping)
 
 
+@withholding_cells()
 def _study(
     declared: ProxySettings, folder: Path, version: str, inputs: Sequence[str], earlier: Sequence[Recording]
 ) -> Study:
@@ -34,20 +35,16 @@ def _study(
     require_audit()
     from analysis.proxies.study import study
     from connectors.frames import query_frame, read_frame
-    from headwater.engines import build_engine, warehouse_url
+    from headwater.engines import warehouse_arguments, warehouse_engine, warehouse_url
 
     named = inputs or declared.features
     needed = {*named, *declared.protected, *(name for recording in earlier for name in recording.features)}
     if declared.file:
-        try:
-            frame = read_frame(folder / declared.file, needed if named else None)
-        except HeadwaterError as error:
-            # The reader's message can quote a row, and this one is posted.
-            raise HeadwaterError(
-                f"{declared.file} cannot be read. `headwater proxies` on that file says why."
-            ) from error
+        frame = read_frame(folder / declared.file, needed if named else None)
     else:
-        engine = build_engine(warehouse_url(declared), folder, "Its URL")
+        engine = warehouse_engine(
+            warehouse_url(declared), folder, "Its URL", warehouse_arguments(declared, folder)
+        )
         frame = query_frame(
             engine,
             declared.sql or "",

@@ -9,6 +9,7 @@ from analysis.errors import HeadwaterError
 from analysis.leakage import Rebuild
 from analysis.models import family
 from analysis.names import Names
+from connectors.privacy import withholding_cells
 from headwater.apart import run_apart
 from headwater.configuration import Configuration
 
@@ -31,7 +32,6 @@ def rebuild_apart(
     try:
         rebuild = run_apart(partial(_rebuild, path), configuration.settings.leakage.timeout_minutes, stopping)
     except HeadwaterError as error:
-        # The reader's message can quote a row, so it goes to the log and not to Slack.
         log.warning("Could not rebuild the features of %s. %s", names.graph.catalog.name(model), error)
         rebuild = None
     return rebuild or Rebuild(
@@ -39,6 +39,7 @@ def rebuild_apart(
     )
 
 
+@withholding_cells()
 def _rebuild(path: Path) -> Rebuild:
     from headwater.commands.audit_features import rebuild_scenario
 

@@ -10,6 +10,7 @@ from typing import Any
 from analysis.errors import HeadwaterError
 from analysis.frames import name_key
 from connectors.bounded import MIB
+from connectors.privacy import withholding_cells
 from connectors.tabular import Column, read_table
 from connectors.tabular.columns import distinct_names
 
@@ -20,6 +21,7 @@ _BATCH_ROWS = 8192
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
+@withholding_cells()
 def read_columns(path: Path, only: Collection[str] | None = None) -> tuple[tuple[str, ...], list[Column]]:
     """Every column's name, and the columns that `only` names, or all. The content tells the format."""
     if _is_parquet(path):

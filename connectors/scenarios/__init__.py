@@ -7,6 +7,7 @@ from pathlib import Path
 from analysis.errors import HeadwaterError
 from analysis.frames import name_key
 from analysis.leakage.rebuild.inputs import Decisions, History, Rule, Unreadable
+from connectors.privacy import withholding_cells
 from connectors.scenarios.decisions import read_decisions
 from connectors.scenarios.histories import read_histories
 from connectors.scenarios.shapes import read_layout
@@ -22,6 +23,7 @@ class Scenario:
     remarks: tuple[str, ...]
 
 
+@withholding_cells()
 def read_scenario(path: Path) -> Scenario:
     layout = read_layout(path)
     named = [layout.decisions.path, *(table.path for table in layout.history)]

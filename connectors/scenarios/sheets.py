@@ -41,7 +41,8 @@ class Reading:
     def sheet(self, name: str, time: str, only: Collection[str] | None) -> Sheet:
         path = self.paths[name]
         names, columns = read_plain_csv(path, time, only) or read_columns(path, only)
-        return Sheet(name, names, [replace(column, source=name) for column in columns])
+        # A sheet is only read if it has the columns that the scenario names, so its first line is a header.
+        return Sheet(name, names, [replace(column, source=name, number=None) for column in columns])
 
     def is_categorical(self, name: str) -> bool:
         return name_key(name) in map(name_key, self.layout.categorical)

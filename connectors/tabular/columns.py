@@ -26,14 +26,20 @@ class Column:
     position_word: Literal["line", "row"] = "line"
     # Comma-separated files and databases write 1.234 for a decimal unless something shows otherwise.
     point_is_decimal: bool = True
+    # Set if the name may itself be a cell, as in a file without a header. Messages then give this number.
+    number: int | None = None
     # What has been worked out from the cells, for what every other column of a wide table asks of this one.
     known: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
+    @property
+    def label(self) -> str:
+        """What a message calls the column: its name in quotes, or its number."""
+        return str(self.number) if self.number else repr(_shortened(self.name))
+
     def error(self, index: int, problem: str) -> HeadwaterError:
-        """An error that locates the cell and quotes it; `problem` continues the sentence."""
-        cell = self.cells[index]
-        shown = "an empty cell" if cell in (None, "") else repr(_shortened(str(cell)))
-        return HeadwaterError(f"{self.source}, {self.place(index)}, column {self.name!r}: {shown} {problem}")
+        """An error that locates the cell without quoting it; `problem` continues the sentence."""
+        cell = "an empty cell" if self.cells[index] in (None, "") else "the cell"
+        return HeadwaterError(f"{self.source}, {self.place(index)}, column {self.label}: {cell} {problem}")
 
     def place(self, index: int) -> str:
         return f"{self.position_word} {self.positions[index]}"
@@ -64,14 +70,21 @@ def setting(name: str) -> str:
 
 
 def list_names(columns: Sequence[Column]) -> str:
-    names = ", ".join(repr(_shortened(column.name)) for column in columns[:20])
+    """The columns as a setting can name them."""
+    names = ", ".join(f"'column {each.number}'" if each.number else each.label for each in columns[:20])
     return f"{names} and {len(columns) - 20} more" if len(columns) > 20 else names
+
+
+def with_header_confirmed(columns: Sequence[Column]) -> list[Column]:
+    """The columns, with messages free to name them, once their first line is known to be a header."""
+    return [replace(column, number=None) for column in columns]
 
 
 def find_column(columns: Sequence[Column], name: str, option: str) -> Column:
     """The column that `name` means. `option` is the setting that gave the name, for the message."""
     found = [column for column in columns if column.name == name]
     found = found or [column for column in columns if name_key(column.name) == name_key(name)]
+    found = found or [column for column in columns if name_key(name) == f"column_{column.number}"]
     if len(found) != 1:
         count = "more than one column" if found else "no column"
         raise HeadwaterError(

@@ -19,6 +19,11 @@ _TOTAL = re.compile(
 )
 _DATE_PATTERN = r"(?i:[ymdhs]{2,4}(?:[-/.: ][ymdhs]{2,4})+)"
 _UNIT = re.compile(rf"{CURRENCY}|{MEASURE}|-|#|UTC|\(.*\)|\[.*\]|{_DATE_PATTERN}")
+_HEADER_WORD = re.compile(
+    r"(?<![a-z])(?:(?:date|time)\w*|ds|dt|ts|at|when|day|hour|week|month|year|period|datum|fecha|zeit"
+    r"|value|amount|count|total|revenue|sales|price|score|id|age)(?![a-z])",
+    re.IGNORECASE,
+)
 _RULE = re.compile(r"[-=+:]{3,}")
 
 
@@ -38,7 +43,13 @@ class Record(NamedTuple):
 _Kinds = dict[int, Callable[[object], bool]]
 
 
-def split_header(records: Sequence[Record]) -> tuple[Record | None, list[Record]]:
+class Split(NamedTuple):
+    header: Record | None
+    body: list[Record]
+    is_surely_header: bool  # False if the header could be the first row of a table that has none.
+
+
+def split_header(records: Sequence[Record]) -> Split:
     """The header, if there is one, and the data rows. A row that may be faulty data stays, to be reported."""
     sample = records[:: len(records) // _SAMPLE_ROWS + 1]
     sample = [record for record in sample if any(map(is_time, record.cells))] or [
@@ -63,7 +74,16 @@ def split_header(records: Sequence[Record]) -> tuple[Record | None, list[Record]
         if body and _is_units(body[0]):
             del body[0]
     body = [row for row in body if not _is_aside(row, kinds) and not (header and row.cells == header.cells)]
-    return header, _without_footer(body, kinds, width)
+    is_sure = header is None or _is_surely_header(header, kinds)
+    return Split(header, _without_footer(body, kinds, width), is_sure)
+
+
+def _is_surely_header(header: Record, kinds: _Kinds) -> bool:
+    """No column of times or numbers has a value for its name, and one has a word that headers use."""
+    names = [name for index in kinds if (name := header.cell(index))]
+    if any(is_gap(name) or is_number(name) or is_time(name) for name in names):
+        return False
+    return any(_HEADER_WORD.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)) for name in names)
 
 
 def _find_header(records: Sequence[Record], kinds: _Kinds, width: int) -> int | None:

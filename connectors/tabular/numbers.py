@@ -135,7 +135,7 @@ def _check_units(column: Column, spellings: dict[int, _Spelling]) -> None:
         if spelling.unit != unit and (spelling.unit or not unmarked_is_fine):
             raise column.error(
                 index,
-                f"is not in the unit of {column.cells[first]!r} on {column.place(first)}. "
+                f"is not in the unit of the cell on {column.place(first)}. "
                 "Use one unit throughout the column.",
             )
 

@@ -10,7 +10,17 @@ from pathlib import Path
 
 from analysis.errors import HeadwaterError
 from analysis.series import Reading, Series
-from connectors.tabular.columns import Column, find_column, is_gap, list_names, mostly, name_key, setting
+from connectors.privacy import withholding_cells
+from connectors.tabular.columns import (
+    Column,
+    find_column,
+    is_gap,
+    list_names,
+    mostly,
+    name_key,
+    setting,
+    with_header_confirmed,
+)
 from connectors.tabular.dates import CLOCK, is_time
 from connectors.tabular.numbers import DecimalMark, is_number, parse_numbers, possible_values
 from connectors.tabular.table import read_table
@@ -45,8 +55,15 @@ def read_series(path: str | Path, layout: SeriesLayout = DEFAULT_LAYOUT) -> list
     return series_from_columns(read_table(path).columns(), layout)
 
 
+@withholding_cells()
 def series_from_columns(columns: Sequence[Column], layout: SeriesLayout) -> list[Series]:
     """One series per value column, in column order; with segments, one each, named like "revenue (EU)"."""
+    asked = set(
+        map(name_key, filter(None, (layout.time_column, layout.segment_column, *layout.value_columns)))
+    )
+    # "column 2" is what an unnamed column is called, under a header or not.
+    if any(name_key(column.name) in asked and column.name != f"column {column.number}" for column in columns):
+        columns = with_header_confirmed(columns)
     segment = find_column(columns, layout.segment_column, "segment_column") if layout.segment_column else None
     others = [column for column in columns if column is not segment]
     when = find_column(columns, layout.time_column, "time_column") if layout.time_column else None
@@ -184,7 +201,7 @@ def _check_repeats(
     first, index = next(iter(clashes.items()))
     differing = [column for column in others if column.cells[first] != column.cells[index]]
     likely = [column for column in differing if not is_number(column.cells[index])]
-    hint = f", probably {likely[0].name!r}" if likely else ""
+    hint = f", probably {list_names(likely[:1])}" if likely else ""
     within = f" within each {layout.segment_column!r}" if layout.segment_column else ""
     raise when.error(
         index,

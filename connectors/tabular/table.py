@@ -10,6 +10,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from analysis.errors import HeadwaterError
+from connectors.privacy import withholding_cells
 from connectors.tabular.columns import Column, distinct_names
 from connectors.tabular.dates import is_time
 from connectors.tabular.margins import Record, split_header
@@ -36,14 +37,24 @@ class Table:
     rows: tuple[tuple[str, ...], ...]
     lines: tuple[int, ...]
     delimiter: str
+    is_surely_header: bool = True  # False if `header` could be a row of cells.
 
     def columns(self) -> list[Column]:
+        named = zip(self.header, zip(*self.rows, strict=True), strict=True)
         return [
-            Column(self.source, name, cells, self.lines, point_is_decimal=self.delimiter == ",")
-            for name, cells in zip(self.header, zip(*self.rows, strict=True), strict=True)
+            Column(
+                self.source,
+                name,
+                cells,
+                self.lines,
+                point_is_decimal=self.delimiter == ",",
+                number=None if self.is_surely_header else number,
+            )
+            for number, (name, cells) in enumerate(named, 1)
         ]
 
 
+@withholding_cells()
 def read_table(path: str | Path) -> Table:
     """The table in a CSV or TSV file, gzipped or not. Unnamed columns are "column 1" and so on."""
     source = str(path)
@@ -57,7 +68,7 @@ def read_table(path: str | Path) -> Table:
     records = list(_records(source, text, delimiter))
     if not records:
         raise HeadwaterError(f"{source} is empty. Check the export that writes it.")
-    header, body = split_header(records)
+    header, body, is_sure = split_header(records)
     if not body:
         raise HeadwaterError(f"{source} has a header but no rows. Check the export that writes it.")
     width = len(header.cells) if header else Counter(len(row.cells) for row in body).most_common(1)[0][0]
@@ -72,7 +83,7 @@ def read_table(path: str | Path) -> Table:
     if len(kept) < width:
         rows = [tuple(row[index] for index in kept) for row in rows]
     names = distinct_names([names[index] for index in kept])
-    return Table(source, names, tuple(rows), tuple(record.line for record in body), delimiter)
+    return Table(source, names, tuple(rows), tuple(record.line for record in body), delimiter, is_sure)
 
 
 def _find_delimiter(sample: str) -> str:
@@ -123,9 +134,9 @@ def _records(source: str, text: str, delimiter: str) -> Iterator[Record]:
 def _fitted(source: str, record: Record, width: int, delimiter: str) -> tuple[str, ...]:
     if len(record.cells) == width:
         return record.cells
-    if extra := [cell for cell in record.cells[width:] if cell]:
+    if extra := [number for number, cell in enumerate(record.cells, 1) if cell and number > width]:
         raise HeadwaterError(
-            f"{source}, line {record.line}: {extra[0][:60]!r} lies beyond the table's {width} columns. "
+            f"{source}, line {record.line}: cell {extra[0]} lies beyond the table's {width} columns. "
             f"Put quotes around values that contain {delimiter!r}, or name every column in the header."
         )
     return (record.cells + ("",) * width)[:width]

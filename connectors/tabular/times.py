@@ -89,7 +89,7 @@ def _from_dates(column: Column, date_order: DateOrder | None, zone: tzinfo) -> l
             if day_first != month_first:
                 raise column.error(
                     index,
-                    f"may be {day_first:%d %B} or {month_first:%d %B}, and no other date settles it. "
+                    "may have its day or its month first, and no other date settles it. "
                     f"Set {setting('date_order')} to dmy or mdy.",
                 )
     return best
@@ -105,9 +105,9 @@ def _read_until_failure(column: Column, order: FieldOrder, zone: tzinfo) -> list
         else:
             try:
                 moments.append(parse_moment(str(cell), order, zone))
-            except UnknownZoneError as error:
+            except UnknownZoneError:
                 raise column.error(
-                    index, f"names the zone {error}. Set `timezone` to the place that uses it."
+                    index, "names its zone by an abbreviation. Set `timezone` to the place that uses it."
                 ) from None
             except (ValueError, OverflowError):
                 break

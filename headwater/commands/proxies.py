@@ -13,6 +13,7 @@ from analysis.proxies.compare import CONFIDENCE
 from analysis.proxies.groups import LEAST_ROWS
 from analysis.wording import listed, shortened
 from connectors.frames import query_frame, read_frame
+from connectors.privacy import withholding_cells
 from headwater.commands.output import emit, say, working
 from headwater.extras import require_audit
 
@@ -37,15 +38,16 @@ class Source:
         if not (url := os.environ.get(self.url_env)):
             # Its text is not repeated, since people paste the URL itself here, password and all.
             raise HeadwaterError("The variable that --url-env names is not set. Put the database URL in it.")
-        from headwater.engines import build_engine
+        from headwater.engines import warehouse_engine
 
-        engine = build_engine(url, Path.cwd(), self.url_env)
+        engine = warehouse_engine(url, Path.cwd(), self.url_env)
         try:
             return query_frame(engine, self.sql, timeout_seconds=_QUERY_SECONDS, max_rows=_QUERY_ROWS)
         finally:
             engine.dispose()
 
 
+@withholding_cells()
 def run(
     source: Source,
     protected: Sequence[str],
@@ -59,8 +61,12 @@ def run(
     reference = dict(map(_reference, references))
     typed = [*protected, *features, *added, *([label] if label else [])]
     with working("Reading the data") as status:
-        frame = source.read([*typed, *(name for text in typed for name in text.split(","))])
-        protected, features, added = (_columns(frame, texts) for texts in (protected, features, added))
+        wanted = [*typed, *(name for text in typed for name in text.split(","))]
+        frame = source.read(wanted)
+        has_header = any(frame.find(name.strip()) for name in wanted)
+        protected, features, added = (
+            _columns(frame, texts, has_header) for texts in (protected, features, added)
+        )
         from analysis.proxies.trial import trial
 
         tried = trial(
@@ -88,11 +94,12 @@ def _reference(text: str) -> tuple[str, str]:
     return name, value
 
 
-def _columns(frame: Frame, texts: Sequence[str]) -> list[str]:
+def _columns(frame: Frame, texts: Sequence[str], has_header: bool) -> list[str]:
     """A name that the data lacks is a typo here, where measuring without it would mislead."""
     split = [[text] if frame.find(text) else text.split(",") for text in texts]
     names = [name.strip() for parts in split for name in parts if name.strip()]
-    if absent := [name for name in names if not frame.find(name)]:
+    # Where none of the names is found, the first line may be a person's row, and is not listed.
+    if has_header and (absent := [name for name in names if not frame.find(name)]):
         present = listed([shortened(name, 60) for name in frame.names], 40)
         raise HeadwaterError(f"The data has no column named {absent[0]!r}. Its columns are {present}.")
     return [frame.require(name) for name in names]

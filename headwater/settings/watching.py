@@ -1,5 +1,6 @@
 """The sections on what is watched, and how."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -17,6 +18,11 @@ from headwater.settings.fields import (
     WebUrl,
     Zone,
     matching,
+)
+
+_SECRET_ARGUMENT = re.compile(
+    r"(pass(word|wd|phrase|code)|pwd|secret|token|(private|secret_access|api)_key|credentials_base64)$",
+    re.IGNORECASE,
 )
 
 
@@ -71,15 +77,33 @@ class DbtSettings(Section):
     fetch: bool = False
 
 
-class MetricSettings(Section):
+class WarehouseSource(Section):
+    """A query, and how to reach the warehouse that it runs on."""
+
+    sql: str | None = None
+    url: str | None = Field(default=None, repr=False)
+    url_env: str | None = None
+    connect_args: dict[str, Any] = Field(default_factory=dict, repr=False)
+
+    @field_validator("connect_args")
+    @classmethod
+    def _no_secrets(cls, given: dict[str, Any]) -> dict[str, Any]:
+        _refuse_secrets(given)
+        return given
+
+    def _require_url(self) -> None:
+        if self.sql and bool(self.url) == bool(self.url_env):
+            raise ValueError("needs either url, or url_env to name the variable that holds it")
+        if self.connect_args and not self.sql:
+            raise ValueError("has connect_args, which only go with sql")
+
+
+class MetricSettings(WarehouseSource):
     name: str = Field(min_length=1, max_length=100)
     asset: str = Field(min_length=1)
     unit: str = Field(default="", max_length=20)
     file: str | None = None
-    sql: str | None = None
     datahub: Literal["row_count", "null_rate", "failing_assertions"] | None = None
-    url: str | None = Field(default=None, repr=False)
-    url_env: str | None = None
     timeout_seconds: Positive = 60
     max_rows: int = Field(default=200_000, ge=1)
     time_column: str | None = None
@@ -100,7 +124,7 @@ class MetricSettings(Section):
     def _one_source(self) -> Self:
         if sum(map(bool, (self.file, self.sql, self.datahub))) != 1:
             raise ValueError("needs just one of file, sql and datahub")
-        _require_url(self)
+        self._require_url()
         return self
 
 
@@ -125,13 +149,10 @@ class PolicySettings(Section):
         )
 
 
-class ProxySettings(Section):
+class ProxySettings(WarehouseSource):
     model: str = Field(min_length=1)
     protected: tuple[str, ...] = Field(min_length=1)
     file: str | None = None
-    sql: str | None = None
-    url: str | None = Field(default=None, repr=False)
-    url_env: str | None = None
     features: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     reference: dict[str, Annotated[str, Field(coerce_numbers_to_str=True)]] = Field(default_factory=dict)
@@ -142,7 +163,7 @@ class ProxySettings(Section):
     def _one_source(self) -> Self:
         if bool(self.file) == bool(self.sql):
             raise ValueError("needs just one of file and sql")
-        _require_url(self)
+        self._require_url()
         return self
 
 
@@ -162,6 +183,19 @@ class RecallSettings(Section):
     max_site_share: float = Field(default=0.5, ge=0, le=1)
 
 
-def _require_url(source: MetricSettings | ProxySettings) -> None:
-    if source.sql and bool(source.url) == bool(source.url_env):
-        raise ValueError("needs either url, or url_env to name the variable that holds it")
+def is_reference(value: object) -> bool:
+    """Whether a value of `connect_args` is `{ env = "NAME" }` or `{ file = "path" }`."""
+    return isinstance(value, dict) and list(value) in (["env"], ["file"])
+
+
+def _refuse_secrets(arguments: dict[str, Any]) -> None:
+    for name, value in arguments.items():
+        if is_reference(value):
+            if not all(isinstance(place, str) and place for place in value.values()):
+                raise ValueError(f"needs the name of a variable or a file, in quotes, for {name}")
+        elif _SECRET_ARGUMENT.search(name) and not isinstance(value, bool):
+            raise ValueError(
+                f'must not hold a secret; write {name} = {{ env = "VARIABLE" }} or {{ file = "path" }}'
+            )
+        elif isinstance(value, dict):
+            _refuse_secrets(value)

@@ -157,23 +157,23 @@ def test_date_order_settles_what_the_file_cannot(read):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("2026-04-01,events,filter,", "line 3.*'events' matches 2 assets.*kafka:events"),
-        ("2026-04-01,orders,retrain,", "line 3.*'retrain' is no kind.*threshold_changed"),
-        ("2026-04-01,orders,removed,", "line 3.*'removed' is no kind"),
-        ("2027-04-01,orders,filter,", "line 3.*'2027-04-01' is in the future"),
+        ("2026-04-01,events,filter,", "line 3.*'asset': the cell matches 2 assets.*kafka:events"),
+        ("2026-04-01,orders,retrain,", "line 3.*'kind': the cell is no kind.*threshold_changed"),
+        ("2026-04-01,orders,removed,", "line 3.*'kind': the cell is no kind"),
+        ("2027-04-01,orders,filter,", "line 3.*'date': the cell is in the future"),
         ("2026-04-01,orders,filter,2027-04-01", "line 3.*'incident_date'.*in the future"),
-        ("2026-04-02,orders,filter,2026-04-01", r"line 3.*'2026-04-01' is before.*\(2026-04-02\)"),
-        ("2026-04-01,orders,filter,soon", "line 3.*'incident_date'.*'soon' is not a date"),
+        ("2026-04-02,orders,filter,2026-04-01", r"line 3.*'incident_date': the cell is before"),
+        ("2026-04-01,orders,filter,soon", "line 3.*'incident_date'.*the cell is not a date"),
         ("03/04/2026,orders,filter,", "line 3.*--date-order"),
         ("13/04/2026,orders,filter,04/14/2026", "line 3.*day and month order"),
-        ("last spring,orders,filter,", "line 3.*last spring.*date"),
+        ("last spring,orders,filter,", "line 3.*the row has no date"),
         (",orders,filter,", "line 3.*without its date"),
         ("2026-04-01,,filter,", "line 3.*without its asset"),
         (",,,2026-04-01", "line 3.*incident without an asset"),
         pytest.param("2026-04-01,orders,filter,\n" * 5000, "line 5002.*limit of 5,000", id="too long"),
     ],
 )
-def test_a_faulty_row_is_named_with_its_line_and_value(read, row, message):
+def test_a_faulty_row_is_named_with_its_line_and_column(read, row, message):
     with pytest.raises(HeadwaterError, match=message):
         read(f"{HEADER}2026-01-01,orders,join,\n{row}")
 
@@ -185,7 +185,7 @@ def test_a_faulty_row_is_named_with_its_line_and_value(read, row, message):
         ("date,table,model,kind\n2026-04-01,orders,churn,join", "'table', 'model' could each be the asset"),
         (
             "date,asset,kind,documented\n2026-04-01,orders,join,partly",
-            "line 2.*'partly' is neither yes nor no",
+            "line 2.*'documented': the cell is neither yes nor no",
         ),
         (
             "date,asset,kind,incident\n2026-04-01,orders,join,no\n2026-04-02,orders,join,yes",

@@ -109,8 +109,8 @@ def test_a_query_gives_a_frame_within_its_limit(query):
     ("sql", "problem"),
     [
         ("DELETE FROM people", "was not run"),
-        ("SELECT pay FROM people", r"no such column \(pay\)"),
-        ("SELECT json_extract('{}', name) FROM people", "withheld"),
+        ("SELECT pay FROM people", "a column does not exist, at `pay`"),
+        ("SELECT json_extract('{}', name) FROM people", "not valid JSON"),
     ],
 )
 def test_a_failed_query_says_why_without_quoting_a_cell(query, sql, problem):

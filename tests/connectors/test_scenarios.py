@@ -106,7 +106,7 @@ def test_a_faulty_column_is_reported_and_stops_nothing(read, given, reason):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"recorded": HISTORY + "8,soon,3\n"}, "h.csv, line 5, column 'at': 'soon' is not a date"),
+        ({"recorded": HISTORY + "8,soon,3\n"}, "h.csv, line 5, column 'at': the cell is not a date"),
         ({"recorded": HISTORY + "8,,3\n"}, "h.csv, line 5, column 'at': an empty cell is no time"),
         ({"recorded": "id,at,f\n7,01/02/2026,1\n"}, "Set `date_order` to dmy or mdy"),
         ({"recorded": HISTORY + ",2026-02-01,3\n"}, "h.csv, line 5, column 'id' is empty"),
@@ -115,7 +115,7 @@ def test_a_faulty_column_is_reported_and_stops_nothing(read, given, reason):
         ({"recorded": "id,at,f\n1,2026-02-01,1\n"}, "No id in h.csv"),
         ({"decided": DECISIONS.replace(",1\n", ",0\n")}, "one value only"),
         ({"decided": DECISIONS + "9,2026-03-01,2\n"}, "the label has 3 different values"),
-        ({"decisions": {"split": "y"}}, "d.csv, line 2, column 'y': '0' is not train, test"),
+        ({"decisions": {"split": "y"}}, "d.csv, line 2, column 'y': the cell is not train, test"),
         ({"decisions": {"base_features": ["Y"]}}, "The label 'y' is among `base_features`"),
         ({"decisions": {"trained_on": {"g": "y"}}}, "`trained_on` names 'g'"),
         ({"decisions": {"lable": "y"}}, "`decisions.lable` is not a known key. Did you mean `label`?"),

@@ -42,7 +42,9 @@ def test_any_float_survives_a_comma_separated_file(numbers):
 
 def test_an_ambiguous_mark_is_settled_by_the_setting_the_delimiter_or_a_neighbour():
     doubtful = column("1.234", "12")
-    with pytest.raises(HeadwaterError, match=r"line 2, column 'x': '1\.234'.*`decimal` \(--decimal\)"):
+    with pytest.raises(
+        HeadwaterError, match=r"line 2, column 'x': the cell may hold.*`decimal` \(--decimal\)"
+    ):
         parse_numbers(doubtful)
     assert parse_numbers(doubtful, ",") == [1234, 12]
     assert parse_numbers(doubtful, beside=[column("0,5", "2")]) == [1234, 12]
@@ -54,7 +56,7 @@ def test_an_ambiguous_mark_is_settled_by_the_setting_the_delimiter_or_a_neighbou
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["1.5", "2.5", "3,5"], "line 4.*'3,5' does not fit the decimal mark"),
+        (["1.5", "2.5", "3,5"], "line 4.*the cell does not fit the decimal mark"),
         (["1", "#DIV/0!"], "line 3.*not a number"),
         (["1", "SKU-12"], "line 3.*not a number"),
         (["1", "(2"], "line 3.*not a number"),
@@ -116,14 +118,14 @@ def test_one_date_or_the_setting_settles_the_day_order_for_all():
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["01/01/2024", "01/02/2024"], r"line 3.*01 February or 02 January.*`date_order` \(--date-order\)"),
+        (["01/01/2024", "01/02/2024"], r"line 3.*its day or its month first.*`date_order` \(--date-order\)"),
         (["13/01/2024", "01/13/2024"], "line 3.*order of the dates above"),
         (["24/01/15", "24/01/16"], "line 2.*start or end with its year"),
         (["2024-02-28", "2024-02-30"], "line 3.*not a date"),
         (["Jan 5"], "line 2.*not a date"),
         (["1706711400", "1706711400000"], "line 3.*form of the rest"),
         (["2024013100", "2024013101", "2024013299"], "line 4.*form of the rest"),
-        (["2024-01-31 14:30 CST"], "line 2.*zone CST.*`timezone`"),
+        (["2024-01-31 14:30 CST"], "line 2.*zone by an abbreviation.*`timezone`"),
     ],
 )
 def test_a_doubtful_time_is_never_guessed(cells, message):

@@ -103,7 +103,7 @@ def test_a_total_under_named_rows_is_dropped(read):
         (b'{"date": "2024-01-01"}', "JSON"),
         (random.Random(0).randbytes(2000), "not a text file"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut-off or damaged gzip"),
-        (f"{CLEAN}2024-01-04,1,200\n", r"line 5: '200' lies beyond the table's 2 columns"),
+        (f"{CLEAN}2024-01-04,1,200\n", r"line 5: cell 3 lies beyond the table's 2 columns"),
         (CLEAN.replace(",20\n", ',"20\n'), "line 3: a quote is never closed"),
         (f"{CLEAN}2024-01-04,{'9' * 200_000}\n", "line 5: a cell runs past"),
         ("1," * 3000, "limit of 2,000 columns"),

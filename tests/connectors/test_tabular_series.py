@@ -75,13 +75,19 @@ def test_each_segment_passes_through_the_repeated_hour_on_its_own(read):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("date,a,b\n2024-01-01,1,oops\n2024-01-02,2,5\n2024-01-03,3,6\n", "line 2, column 'b': 'oops'"),
-        ("2024-01-01,oops\n2024-01-02,2\n2024-01-03,3\n", "line 1, column 'column 2': 'oops'"),
-        ("date,n\nsoon,1\n2024-01-02,2\n2024-01-03,3\n", "line 2, column 'date': 'soon'"),
-        ("date,n\n2024-01-01,1\n2024-01-02,2\ntoday,3\n", "line 4, column 'date': 'today'"),
+        (
+            "date,a,b\n2024-01-01,1,oops\n2024-01-02,2,5\n2024-01-03,3,6\n",
+            "line 2, column 'b': the cell is not a number",
+        ),
+        (
+            "2024-01-01,oops\n2024-01-02,2\n2024-01-03,3\n",
+            "line 1, column 'column 2': the cell is not a number",
+        ),
+        ("date,n\nsoon,1\n2024-01-02,2\n2024-01-03,3\n", "line 2, column 'date': the cell is not a date"),
+        ("date,n\n2024-01-01,1\n2024-01-02,2\ntoday,3\n", "line 4, column 'date': the cell is not a date"),
         ("date,n\n2024-01-01,1\n2024-01-02,2\n,7\n", "line 4.*without a time"),
         ("date,shop,n\n2024-01-01,a,1\n2024-01-01,b,2\n", r"line 3.*--segment-column.*probably 'shop'"),
-        ("opened,closed,n\n2024-01-01,2024-01-02,1\n", r"several.*--time-column.*'opened', 'closed'"),
+        ("opened,closed,n\n2024-01-01,2024-01-02,1\n", r"several.*--time-column.*'column 1', 'column 2'"),
         ("price,n\n45000,1\n45001,2\n", r"no column of dates.*--time-column"),
         ("date,shop\n2024-01-01,a\n", r"no column of numbers.*--value-column"),
     ],

@@ -2,9 +2,7 @@ import socket
 import sqlite3
 import threading
 import time
-import traceback
 from contextlib import closing
-from datetime import UTC, datetime
 
 import pytest
 from sqlalchemy import URL, create_engine, event
@@ -13,57 +11,16 @@ from analysis.errors import HeadwaterError
 from analysis.series import Reading, Series
 from connectors.tabular import SeriesLayout
 from connectors.warehouse import query_series
-from tests.postgres import temporary_postgres
+from tests.connectors.warehouse.databases import day, execute
+from tests.journeys.world import until
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)"
+MARIADB_NUMBERS = "seq_1_to_1000000000000"  # MariaDB ends a recursion after 1,000 rounds.
 
 
-def day(number, hour=0):
-    return datetime(2024, 1, number, hour, tzinfo=UTC)
-
-
-def execute(engine, sql):
-    with engine.begin() as connection:
-        result = connection.exec_driver_sql(sql)
-        return result.scalar() if result.returns_rows else None
-
-
-def with_sales(engine):
-    execute(engine, "DROP TABLE IF EXISTS sales")
-    execute(engine, "CREATE TABLE sales (day date, region text, revenue numeric(10, 3))")
-    execute(
-        engine,
-        "INSERT INTO sales VALUES ('2024-01-02', 'EU', 2.5), ('2024-01-01', 'EU', 1.234),"
-        " ('2024-01-03', 'EU', NULL), ('2024-01-01', 'NA', 7), ('2024-01-02', 'NA', 8)",
-    )
-    yield engine
-    engine.dispose()
-
-
-@pytest.fixture(scope="module")
-def postgres_url():
-    with temporary_postgres() as url:
-        yield url
-
-
-@pytest.fixture
-def postgres(postgres_url):
-    yield from with_sales(create_engine(postgres_url))
-
-
-@pytest.fixture
-def sqlite(tmp_path):
-    yield from with_sales(create_engine(f"sqlite:///{tmp_path / 'sales.db'}"))
-
-
-@pytest.fixture
-def memory():
-    yield from with_sales(create_engine("sqlite://"))
-
-
-@pytest.fixture(params=["sqlite", "memory", "postgres"])
-def engine(request):
-    return request.getfixturevalue(request.param)
+def endless(engine):
+    numbers = f"WITH n(i) AS (SELECT seq FROM {MARIADB_NUMBERS} WHERE seq % 7)"
+    return numbers if engine.dialect.name == "mysql" else ENDLESS
 
 
 def test_rows_become_readings_oldest_first_and_null_is_a_gap(engine):
@@ -149,7 +106,7 @@ def test_the_engine_can_write_again_afterwards(engine):
 def test_too_many_rows_is_an_error_without_fetching_them_all(engine):
     assert query_series(engine, "SELECT * FROM sales WHERE region = 'EU'", max_rows=3)
     with pytest.raises(HeadwaterError, match="more than 3 rows"):
-        query_series(engine, f"{ENDLESS} SELECT i, i FROM n", max_rows=3)
+        query_series(engine, f"{endless(engine)} SELECT i, i FROM n", max_rows=3)
 
 
 def test_no_rows_is_an_error(engine):
@@ -159,7 +116,7 @@ def test_no_rows_is_an_error(engine):
 
 def test_an_endless_query_times_out_and_leaves_the_engine_usable(engine):
     with pytest.raises(HeadwaterError, match=r"within 0\.2 seconds"):
-        query_series(engine, f"{ENDLESS} SELECT max(i) FROM n", timeout_seconds=0.2)
+        query_series(engine, f"{endless(engine)} SELECT max(i) FROM n", timeout_seconds=0.2)
     assert execute(engine, "SELECT count(*) FROM sales") == 5
 
 
@@ -192,19 +149,20 @@ def test_a_timeout_ends_the_wait_for_a_server_that_never_answers():
             query_series(create_engine(url), "SELECT 1", timeout_seconds=0.2)
 
 
-def test_a_failure_gives_the_databases_reason(engine):
-    with pytest.raises(HeadwaterError, match=r"query failed: .*profit") as caught:
-        query_series(engine, "SELECT day, profit FROM sales")
-    assert "DECLARE" not in str(caught.value)
+def test_mariadb_refuses_a_write_inside_a_function(mariadb):
+    execute(mariadb, "CREATE OR REPLACE FUNCTION wipe() RETURNS int BEGIN DELETE FROM sales; RETURN 1; END")
+    with pytest.raises(HeadwaterError, match="read-only transaction"):
+        query_series(mariadb, "SELECT now(), wipe()")
+    assert execute(mariadb, "SELECT count(*) FROM sales") == 5
 
 
-def test_a_failure_never_shows_the_password(postgres_url):
-    secret = "s3cr@t/word"
-    # The server repeats an unknown database's name, which stands in for a driver that quotes its URL.
-    engine = create_engine(postgres_url.set(password=secret, database=secret))
-    with pytest.raises(HeadwaterError, match=r'database "\*\*\*" does not exist') as caught:
-        query_series(engine, "SELECT 1")
-    assert secret not in "".join(traceback.format_exception(caught.value))
+def test_a_timeout_ends_the_query_on_mariadb(mariadb):
+    with pytest.raises(HeadwaterError, match="did not answer"):
+        query_series(
+            mariadb, f"SELECT now(), count(*) FROM {MARIADB_NUMBERS} WHERE rand() < 2", timeout_seconds=0.3
+        )
+    running = "SELECT count(*) FROM information_schema.processlist WHERE info LIKE 'SELECT now()%'"
+    until(lambda: not execute(mariadb, running))
 
 
 @pytest.mark.parametrize("spelling", ["sqlite:///{}", "sqlite:///file:{}?uri=true"])

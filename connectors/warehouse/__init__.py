@@ -1,0 +1,57 @@
+"""Runs one read-only query, bounded in time and rows, and returns its result as columns or metric series."""
+
+import re
+
+from sqlalchemy import Engine
+
+from analysis.errors import HeadwaterError
+from analysis.series import Series
+from connectors.privacy import withholding_cells
+from connectors.tabular import Column, SeriesLayout, series_from_columns
+from connectors.tabular.columns import distinct_names
+from connectors.tabular.series import DEFAULT_LAYOUT
+from connectors.warehouse.fetching import fetch
+from connectors.warehouse.files import require_file
+from connectors.warehouse.statements import require_one_query
+
+
+def query_series(
+    engine: Engine,
+    sql: str,
+    layout: SeriesLayout = DEFAULT_LAYOUT,
+    *,
+    timeout_seconds: float = 60,
+    max_rows: int = 200_000,
+) -> list[Series]:
+    """The query's result under the column rules of a file."""
+    advice = "Group by time or select a shorter period."
+    columns = query_columns(engine, sql, timeout_seconds=timeout_seconds, max_rows=max_rows, to_shrink=advice)
+    return series_from_columns(columns, layout)
+
+
+@withholding_cells()
+def query_columns(
+    engine: Engine, sql: str, *, timeout_seconds: float, max_rows: int, to_shrink: str
+) -> list[Column]:
+    """The query's result. The timeout covers connecting and fetching, and no error quotes a cell."""
+    require_one_query(sql, engine.dialect.name)
+    require_file(engine.url)
+    names, rows = fetch(engine, sql, timeout_seconds, max_rows + 1)
+    if len(rows) > max_rows:
+        raise HeadwaterError(f"The query returns more than {max_rows:,} rows. {to_shrink}")
+    if not rows:
+        raise HeadwaterError("The query returns no rows. Check its filters and that the table is loaded.")
+    # A pivot names its columns after cells.
+    pivots = re.search(r"\bpivot", sql, re.IGNORECASE) is not None
+    named = zip(distinct_names(names), zip(*rows, strict=True), strict=True)
+    return [
+        Column(
+            "The query's result",
+            name,
+            [cell.strip() if isinstance(cell, str) else cell for cell in cells],
+            range(1, len(rows) + 1),
+            "row",
+            number=number if pivots and name.casefold() not in sql.casefold() else None,
+        )
+        for number, (name, cells) in enumerate(named, 1)
+    ]

@@ -1,0 +1,136 @@
+"""Has each kind of database itself stop a query at the deadline and, where it can, refuse writes."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+from sqlalchemy import Connection
+
+Result = tuple[list[str], Sequence[Sequence[object]]]
+
+_MOST_FETCHED_FROM_REDSHIFT = 1000  # A cluster of one node refuses more at a time.
+
+
+@dataclass(frozen=True)
+class Query:
+    sql: str
+    most_rows: int
+    deadline: float  # On the monotonic clock.
+
+    @property
+    def is_overdue(self) -> bool:
+        return time.monotonic() >= self.deadline
+
+    @property
+    def milliseconds_left(self) -> int:
+        """A little over, so that the server's refusal comes when the query is overdue. Zero is no limit."""
+        return min(max(1, round((self.deadline - time.monotonic()) * 1000) + 10), 2**31 - 1)
+
+    @property
+    def seconds_left(self) -> int:
+        return math.ceil(self.milliseconds_left / 1000)
+
+
+def run(connection: Connection, query: Query) -> Result:
+    """The names of the result's columns, and its first rows. The caller rolls back."""
+    dialect = connection.dialect
+    match "redshift" if getattr(dialect, "is_redshift", False) else dialect.name:
+        case "sqlite":
+            with _sqlite_limits(connection, query):
+                return _rows(connection, query)
+        case "mysql" | "mariadb":
+            return _on_mysql(connection, query)
+        case "redshift":
+            return _on_redshift(connection, query)
+        case "bigquery":
+            return _on_bigquery(connection, query)
+        case "clickhousedb":
+            return _rows(connection, query, settings=_clickhouse_settings(connection, query))
+        case "postgresql":
+            # An engine in autocommit would end the read-only transaction as soon as it began.
+            connection.execution_options(isolation_level="READ COMMITTED")
+            connection.exec_driver_sql("SET TRANSACTION READ ONLY")
+            connection.exec_driver_sql(f"SET LOCAL statement_timeout = {query.milliseconds_left}")
+        case "duckdb":
+            connection.exec_driver_sql(f"SET SESSION max_execution_time = {query.milliseconds_left}")
+        case "snowflake":
+            connection.exec_driver_sql(
+                f"ALTER SESSION SET STATEMENT_TIMEOUT_IN_SECONDS = {query.seconds_left}"
+            )
+    return _rows(connection, query)
+
+
+def _rows(connection: Connection, query: Query, **options: object) -> Result:
+    options = {"no_parameters": True, "stream_results": True, **options}
+    with connection.exec_driver_sql(query.sql, execution_options=options) as result:
+        return list(result.keys()), result.fetchmany(query.most_rows)
+
+
+@contextmanager
+def _sqlite_limits(connection: Connection, query: Query) -> Iterator[None]:
+    driver: Any = connection.connection.driver_connection
+    wanted = {"query_only": 1, "busy_timeout": query.milliseconds_left}
+    before = {name: driver.execute(f"PRAGMA {name}").fetchone()[0] for name in wanted}
+    try:
+        for name, value in wanted.items():
+            driver.execute(f"PRAGMA {name} = {value}")
+        driver.set_progress_handler(lambda: query.is_overdue, 10_000)
+        yield
+    finally:
+        driver.set_progress_handler(None, 0)
+        for name, value in before.items():
+            driver.execute(f"PRAGMA {name} = {value}")
+
+
+def _on_mysql(connection: Connection, query: Query) -> Result:
+    try:
+        if getattr(connection.dialect, "is_mariadb", False):
+            connection.exec_driver_sql(f"SET SESSION max_statement_time = {query.milliseconds_left / 1000}")
+        else:
+            connection.exec_driver_sql(f"SET SESSION max_execution_time = {query.milliseconds_left}")
+        # The driver cannot close a result without reading it to its end.
+        connection.exec_driver_sql(f"SET SESSION sql_select_limit = {query.most_rows}")
+        connection.exec_driver_sql("START TRANSACTION READ ONLY")
+        return _rows(connection, query)
+    finally:
+        # Closing rolls back, and keeps the session's limits out of the pool.
+        connection.invalidate()
+
+
+def _on_redshift(connection: Connection, query: Query) -> Result:
+    """Reads through a cursor in plain SQL, which works alike under each of Redshift's drivers."""
+    if connection.dialect.driver.startswith("psycopg"):
+        connection.execution_options(postgresql_readonly=True)
+    connection.exec_driver_sql(f"SET statement_timeout TO {query.milliseconds_left}")
+    declare = f"DECLARE headwater CURSOR FOR {query.sql}"
+    connection.exec_driver_sql(declare, execution_options={"no_parameters": True})
+    rows: list[Sequence[object]] = []
+    while not query.is_overdue:
+        wanted = min(_MOST_FETCHED_FROM_REDSHIFT, query.most_rows - len(rows))
+        result = connection.exec_driver_sql(f"FETCH FORWARD {wanted} FROM headwater")
+        names, batch = list(result.keys()), result.all()
+        rows += batch
+        if len(batch) < wanted or len(rows) == query.most_rows:
+            return names, rows
+    raise TimeoutError
+
+
+def _on_bigquery(connection: Connection, query: Query) -> Result:
+    """The dialect passes a job's settings on only with a statement in its parameter style, where % is %%."""
+    job = import_module("google.cloud.bigquery").QueryJobConfig(job_timeout_ms=query.milliseconds_left)
+    escaped = Query(query.sql.replace("%", "%%"), query.most_rows, query.deadline)
+    return _rows(connection, escaped, no_parameters=False, job_config=job)
+
+
+def _clickhouse_settings(connection: Connection, query: Query) -> dict[str, int]:
+    """A user's profile can fix or cap the time limit, and then a query that asks for another is refused."""
+    asked = connection.exec_driver_sql("SELECT * FROM system.settings WHERE name = 'max_execution_time'")
+    setting = asked.mappings().one()
+    if setting.get("readonly"):
+        return {}
+    cap = int(float(setting.get("max") or 0))
+    return {"max_execution_time": min(query.seconds_left, cap or query.seconds_left)}
