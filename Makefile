@@ -36,10 +36,15 @@ screenshots: $(INSTALLED) browser
 	SCREENSHOTS=docs/images $(BIN)/pytest tests/journeys/test_demo_story.py
 	for image in docs/images/*; do grep -qr "images/$${image##*/}" README.md docs/*.md || rm "$$image"; done
 
+# requirements.txt is what a Procfile host installs: the same versions without the tools, then Headwater itself.
 pins: $(INSTALLED)
 	$(BIN)/pip install -q uv
 	$(BIN)/uv pip compile -q pyproject.toml --extra dev --universal --python-version 3.11 \
 		--no-header --no-annotate -o requirements-dev.txt
+	rm -f requirements.txt
+	$(BIN)/uv pip compile -q pyproject.toml --extra audit --universal --python-version 3.11 \
+		--no-header --no-annotate --constraint requirements-dev.txt -o requirements.txt
+	echo '.[audit]' >> requirements.txt
 
 $(INSTALLED): pyproject.toml requirements-dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Headwater needs Python 3.11 or later: make PYTHON=python3.11 ...")'
