@@ -12,7 +12,7 @@ class PostgresOrRedshift(PGDialect_psycopg):
 
     def __init__(self, **options: Any) -> None:
         # The search for the hstore type needs a savepoint, and Redshift has none.
-        super().__init__(use_native_hstore=False, **options)
+        super().__init__(use_native_hstore=False, **options)  # type: ignore[no-untyped-call]
 
     def create_connect_args(self, url: URL) -> Any:
         arguments, options = super().create_connect_args(url)  # type: ignore[no-untyped-call]

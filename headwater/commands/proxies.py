@@ -47,7 +47,6 @@ class Source:
             engine.dispose()
 
 
-@withholding_cells()
 def run(
     source: Source,
     protected: Sequence[str],
@@ -60,7 +59,7 @@ def run(
     require_audit()
     reference = dict(map(_reference, references))
     typed = [*protected, *features, *added, *([label] if label else [])]
-    with working("Reading the data") as status:
+    with working("Reading the data") as status, withholding_cells():
         wanted = [*typed, *(name for text in typed for name in text.split(","))]
         frame = source.read(wanted)
         has_header = any(frame.find(name.strip()) for name in wanted)

@@ -8,6 +8,7 @@ from functools import partial
 
 import pytest
 
+from analysis import briefing
 from analysis.assess.proxies import unmeasured
 from analysis.catalog import Catalog
 from analysis.errors import HeadwaterError
@@ -20,6 +21,7 @@ from sandbox.slack import APPROVER
 from sandbox.story.hiring import Hiring, write_people
 from sandbox.story.records import model, save, table
 from tests.commands import headwater
+from tests.journeys.test_language_model import case_of
 from tests.journeys.world import words
 
 
@@ -44,6 +46,8 @@ def test_a_new_version_that_gives_away_disability_is_told_once_with_its_cause(ma
     assert measured(world) == []
     halves = [field["text"] for field in card["blocks"][1]["fields"]]
     assert halves[0] == "Accuracy\n0.696 → 0.731 (+0.035)" and "disability (yes against no)" in halves[1]
+    told = briefing.evidence(case_of(world, card).finding)
+    assert "A group of disability: The AUC rose" in told and "yes" not in told
     for said in (
         "Evidence: Measured",
         "Without public_coverage_flag",
@@ -70,6 +74,7 @@ def test_data_that_cannot_be_read_is_told_once_without_its_rows(make_world, tmp_
     world.sweep(Hiring().catalog())
     [notice] = measured(world)
     assert "cannot be measured" in words(notice) and "Made-up" not in words(notice)
+    assert "line 3: cell 3" in words(notice)
     write_people(tmp_path / "people.csv")
     assert ["measured for proxies again" in words(message) for message in measured(world)] == [True]
 
