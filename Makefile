@@ -1,4 +1,5 @@
 PYTHON ?= python3
+FULL_PYTHON := $(if $(findstring /,$(PYTHON)),$(abspath $(PYTHON)),$(PYTHON))
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
@@ -46,8 +47,9 @@ pins: $(INSTALLED)
 		--no-header --no-annotate --constraint requirements-dev.txt -o requirements.txt
 	echo '.[audit]' >> requirements.txt
 
+# Python is started outside the checkout, where pyenv would insist on the buildpack's .python-version.
 $(INSTALLED): pyproject.toml requirements-dev.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Headwater needs Python 3.11 or later: make PYTHON=python3.11 ...")'
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@cd / && $(FULL_PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Headwater needs Python 3.11 or later: make PYTHON=python3.11 ...")'
+	test -x $(BIN)/pip || (cd / && $(FULL_PYTHON) -m venv "$(CURDIR)/.venv")
 	$(BIN)/pip install -q --disable-pip-version-check --no-compile -r requirements-dev.txt -e .
 	touch $@

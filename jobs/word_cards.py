@@ -1,7 +1,8 @@
 """Adds a language model's sentence to cards that are already posted, so no card ever waits for one."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -32,7 +33,7 @@ class CardWording:
     def run(self) -> None:
         """Asks about one finding at most, so that a slow model does not hold up a shutdown for long.
 
-        After a failed call every run raises, paused or not, until a call succeeds or nothing is owed.
+        After a failed call every run raises, paused or not, until a call succeeds.
         """
         with self.database.read() as connection:
             waiting = glosses.unworded(connection)
@@ -45,11 +46,14 @@ class CardWording:
                 continue
             with self.database.write() as connection:
                 glosses.settle(connection, item, is_same and bool(item.gloss), self.clock())
-        if not owed:
-            return
         if self._paused_until is None or self._paused_until <= self.clock():
-            # The least tried goes first, so a finding that the endpoint refuses holds up no other.
-            self._ask(*min(owed, key=lambda pair: pair[0].rounds))
+            if owed:
+                # The least tried goes first, so a finding that the endpoint refuses holds up no other.
+                self._ask(*min(owed, key=lambda pair: pair[0].rounds))
+            elif self._failure:
+                # No card is left to show whether it is back.
+                with self._noting_failure():
+                    self.model.reply("Answer with one word.", ["Say yes."], _MOST_TOKENS)
         if self._failure:
             raise HeadwaterError(self._failure)
 
@@ -57,16 +61,21 @@ class CardWording:
         with self.database.write() as connection:
             if not glosses.begin_round(connection, item):
                 return
-        try:
+        with self._noting_failure():
             gloss = self._grounded(item.id, evidence)
+            with self.database.write() as connection:
+                glosses.end_round(connection, item, gloss, evidence, self.clock())
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
         except HeadwaterError as error:
             self._failure = f"{error} Cards go without its words for now."
             self._paused_until = self.clock() + self._pause
             self._pause = min(2 * self._pause, _LONGEST_PAUSE)
-            return
-        self._pause, self._failure = _FIRST_PAUSE, ""
-        with self.database.write() as connection:
-            glosses.end_round(connection, item, gloss, evidence, self.clock())
+        else:
+            self._pause, self._failure = _FIRST_PAUSE, ""
 
     def _grounded(self, finding_id: int, evidence: str) -> str:
         turns = [*grounding.EXAMPLE, evidence]

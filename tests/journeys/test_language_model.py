@@ -126,7 +126,7 @@ def test_a_slow_model_holds_up_no_card_and_its_late_words_are_not_shown(world, c
     assert case_of(world, card).gloss == ""
 
 
-def test_a_failing_model_is_asked_less_and_less_and_then_not_at_all(world, card, model, wording):
+def test_a_failing_model_is_asked_less_and_less_and_never_looks_recovered(world, card, model, wording):
     model.failure = 401
     asked, failures = [], {}
     for minute in range(40):
@@ -137,8 +137,8 @@ def test_a_failing_model_is_asked_less_and_less_and_then_not_at_all(world, card,
             failures[minute] = str(error)
         asked += [minute] * (len(model.requests) - seen)
         world.wait(minutes=1)
-    assert asked == [0, 1, 3, 7, 15]
-    assert list(failures) == list(range(16))
+    assert asked == [0, 1, 3, 7, 15, 31] and model.requests[-1].text.endswith("Say yes.")
+    assert list(failures) == list(range(40))
     assert model.requests[0].authorization == f"Bearer {KEY}"
     assert all("Check OPENAI_API_KEY" in failure and KEY not in failure for failure in failures.values())
 
