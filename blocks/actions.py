@@ -35,6 +35,7 @@ class Action(StrEnum):
     DOWNLOAD = "download"
     RECALL = "start_a_recall"
     RELEASE = "propose_a_release"
+    ACCEPT_CATALOG = "accept_catalog"
 
 
 # What each button decides. A form's callback id is its outcome.

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
+from analysis.assess.change import must_share_card
 from analysis.changes import Change
 from analysis.findings import Finding, State
 from analysis.precedent import PastChange
@@ -44,7 +45,8 @@ def _file(connection: Connection, item: Assessed, now: datetime) -> None:
         for past in item.seen
     )
     history.add_changes(connection, rows)
-    for change, undone in item.repairs:
+    # A mass return is told once, and not in the thread for each asset.
+    for change, undone in () if must_share_card(item.finding) else item.repairs:
         case = findings.by_id(connection, undone or 0)
         if case and case.decisions:
             outbox.tell_thread(connection, case, cards.undone(change), now)

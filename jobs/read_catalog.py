@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from analysis import urns
 from analysis.assets import DESCRIPTIVE, Asset, AssetType
 from analysis.catalog import Catalog
+from analysis.losses import find_losses, needs_second_look
 from analysis.settling import ahead_of_their_query, only_lost_edges, with_edges_of
 from connectors.datahub.client import DataHub
 from connectors.datahub.sweep import Differences, sweep
@@ -27,23 +28,33 @@ class CatalogReader:
     pause: Callable[[], object] | None = None  # Waits out an ingestion; true if the bot is stopping instead.
 
     def read(
-        self, known: Catalog, since: Mapping[str, datetime], only: Collection[str] | None
+        self,
+        known: Catalog,
+        since: Mapping[str, datetime],
+        only: Collection[str] | None,
+        recheck: bool = False,
     ) -> Differences | None:
-        """Ingestion writes aspect by aspect. Read until two sweeps agree, so that one change is one card."""
+        """Reads until two sweeps agree.
+
+        Ingestion writes aspect by aspect, and one change should be one card. And a sweep during which an
+        outage begins or ends sees only a few of the losses, which would pass for deletions.
+        """
         only = None if only is None else {*only, *since}
-        found, earlier = self._settled(known, since, only), lineage_in(Differences())
+        found, earlier = self._settled(known, since, only, recheck), Differences()
         for _ in range(_MOST_REREADS if known.assets and only is None else 0):
-            if self.pause is None or lineage_in(found) == earlier:
+            is_changing = self.pause is not None and lineage_in(found) != lineage_in(earlier)
+            losses, lost_before = (find_losses(known.assets, d.changed, d.gone) for d in (found, earlier))
+            if not (is_changing or (losses != lost_before and needs_second_look(known.assets, losses))):
                 break
-            if self.pause():
+            if self.pause and self.pause():
                 return None
-            earlier, found = lineage_in(found), self._settled(known, since, only)
+            earlier, found = found, self._settled(known, since, only, recheck)
         return found
 
     def _settled(
-        self, known: Catalog, since: Mapping[str, datetime], only: Collection[str] | None
+        self, known: Catalog, since: Mapping[str, datetime], only: Collection[str] | None, recheck: bool
     ) -> Differences:
-        found, now = sweep(self.datahub, known.assets, only, _log_progress), self.clock()
+        found, now = sweep(self.datahub, known.assets, only, _log_progress, recheck), self.clock()
         for urn in only_lost_edges(known, found.changed) | ahead_of_their_query(known, found.changed):
             if now - since.get(urn, now) < self.settling:
                 found.settling[urn] = since.get(urn, now)

@@ -31,7 +31,7 @@ class Refresh:
         """A decision that changes the history asks for it through the outbox."""
         with self.database.read() as connection:
             owed = outbox.waiting(connection, Lane.REFRESH, None)
-        if owed:
+        if owed and not self.mirror.snapshot().damage.lost:
             for run in (*self.also, self.run):
                 run()
             with self.database.write() as connection:
@@ -40,6 +40,8 @@ class Refresh:
 
     def run(self) -> None:
         snapshot, now = self.mirror.snapshot(), self.clock()
+        if snapshot.damage.lost:
+            return  # What the mirror has lost would be taken for deleted.
         with self.database.read() as connection:
             if not (cases := findings.in_state(connection, State.OPEN, State.QUIET)):
                 return

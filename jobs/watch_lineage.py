@@ -1,40 +1,38 @@
 """Sweeps DataHub into the mirror, and turns what changed into findings."""
 
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import groupby
 
 from sqlalchemy import Connection
 
 from analysis.assess.baseline import assess_baseline, coverage
-from analysis.assess.change import assess_changes, why_unposted
 from analysis.catalog import Catalog
-from analysis.changes import Kind, untold
-from analysis.changes.clues import clue
-from analysis.changes.diff import diff
+from analysis.changes.mass import is_mass, returned_together, tombstone
 from analysis.errors import HeadwaterError
 from analysis.findings import State
 from analysis.graph import Graph
-from analysis.names import Names
-from analysis.precedent import newly_seen
+from analysis.losses import carries_data, find_losses
 from analysis.routing import Unsent
 from analysis.scope import Scope
-from analysis.serving import deployments_of
-from analysis.severity import Severity
+from blocks import catalog_notices
 from connectors.authorship import Authorship
 from connectors.datahub.client import ForbiddenError, UnauthorizedError
 from connectors.datahub.sweep import Differences
-from jobs.file_findings import Assessed, file_waiting
+from jobs.assess_sweep import SweepAssessment
+from jobs.file_findings import file_waiting
+from jobs.guard_catalog import Believed, CatalogGuard
 from jobs.notices import tell_troubles
 from jobs.read_catalog import CatalogReader, lineage_in
 from jobs.refresh import Refresh
-from ledger import findings, holds, mirror, unfiled
+from jobs.repair_mirror import MirrorRepair, refill
+from ledger import catalog_outages, findings, mirror, outbox, unfiled
 from ledger.codec import encode
 from ledger.database import Database
 from ledger.mirror import Mirror, Snapshot
+from ledger.outbox import Address, Reply
 from ledger.surroundings import Weighing
 from ledger.troubles import Kind as Blind
 from ledger.troubles import Trouble
@@ -64,29 +62,60 @@ class LineageWatch:
                 for audit in reversed(self.audits):
                     stack.callback(audit)
 
+    def repair_mirror(self) -> Snapshot:
+        return MirrorRepair(self.database, self.mirror, self.channel).run(self.clock())
+
+    @property
+    def _guard(self) -> CatalogGuard:
+        return CatalogGuard(self.database, self.channel)
+
     def _update(self, only: Collection[str] | None) -> bool:
         file_waiting(self.database, self.clock())  # What a crash left.
-        before, is_sweep = self.mirror.snapshot(), only is None
-        if not (is_sweep or before.generation):
-            return False
+        is_sweep = only is None
+        before = self.repair_mirror() if is_sweep else self.mirror.as_stored()
         with self.database.read() as connection:
             since, scope = mirror.settling_since(connection), mirror.swept_scope(connection)
-        try:
-            found = self.reader.read(before.catalog, since, only)
-        except HeadwaterError as error:
-            if is_sweep:
-                self.note_failure(error)
+            in_outage = catalog_outages.current(connection) is not None
+        # Only a whole sweep can make a baseline, end an outage or repair the mirror.
+        if not is_sweep and (in_outage or before.damage or not before.generation):
             return False
-        if found is None:
+        if (found := self._read(before, since, only)) is None:
             return False
-        now, has_news = self.clock(), bool(found.changed or found.gone or scope != self.scope)
+        if not is_sweep:
+            # From a few entities, a deletion cannot be told from an outage.
+            losses = find_losses(before.catalog.assets, found.changed, found.gone, with_labels=True)
+            if any(map(carries_data, losses.unexplained)):
+                return self._update(None)
+            found.gone -= losses.vanished
+        now = self.clock()
+        if (believed := self._guard.check(before.catalog.assets, found, now)) is None:
+            return False
+        has_news = bool(found.changed or found.gone or scope != self.scope)
+        has_news |= is_sweep and bool(before.damage or before.manifest.without_checksum)
         # An empty DataHub is no baseline: all of its first ingestion would count as change.
         if has_news if before.generation else lineage_in(found):
-            self._record(before, found, scope, is_sweep, now)
+            self._record(before, found, believed, scope, is_sweep, now)
         else:
             with self.database.write() as connection:
-                self._note_success(connection, found, is_sweep, now)
+                self._note_success(connection, found, believed, is_sweep, now)
         return is_sweep or has_news
+
+    def _read(
+        self, before: Snapshot, since: Mapping[str, datetime], only: Collection[str] | None
+    ) -> Differences | None:
+        """None if the reading failed, or the bot is stopping."""
+        try:
+            found = self.reader.read(before.catalog, since, only, bool(before.manifest.without_checksum))
+        except HeadwaterError as error:
+            if only is None:
+                self.note_failure(error)
+            return None
+        if found and before.damage.lost and not (before.catalog.assets or lineage_in(found)):
+            self.note_failure(
+                HeadwaterError("Its catalog is empty, so the damaged mirror cannot be rebuilt.")
+            )
+            return None
+        return found
 
     def note_failure(self, error: HeadwaterError) -> None:
         """One failed sweep may be a restart of DataHub, but a token does not come back by itself."""
@@ -100,20 +129,39 @@ class LineageWatch:
                 tell_troubles(connection, {trouble: str(error)}, self.channel, self.clock())
 
     def _note_success(
-        self, connection: Connection, found: Differences, is_sweep: bool, now: datetime
+        self, connection: Connection, found: Differences, believed: Believed, is_sweep: bool, now: datetime
     ) -> None:
         mirror.keep_settling(connection, found.settling)
+        self._guard.note_success(connection, believed, is_sweep, now)
         if is_sweep:
             mirror.mark_swept(connection, now)
-            over = {Trouble(kind, "DataHub"): "" for kind in (Blind.UNSWEPT, Blind.LOCKED_OUT)}
-            tell_troubles(connection, over, self.channel, now)
 
     def _record(
-        self, before: Snapshot, found: Differences, was: Scope, is_sweep: bool, now: datetime
+        self,
+        before: Snapshot,
+        found: Differences,
+        believed: Believed,
+        was: Scope,
+        is_sweep: bool,
+        now: datetime,
     ) -> None:
-        known, scope = before.catalog, self.scope
         with self.database.read() as connection:
-            known.sql_readings.update(mirror.stored_readings(connection))
+            before.catalog.sql_readings.update(mirror.stored_readings(connection))
+            is_return_expected = catalog_outages.is_return_expected(connection)
+        notices = []
+        if before.damage.lost:
+            before, found, notice = refill(before, found)
+            notices.append(notice)
+        known, scope = before.catalog, self.scope
+        losses = find_losses(known.assets, found.changed, found.gone)
+        is_mass_deletion = believed.takes_loss or is_mass(losses.vanished | losses.soft_deleted)
+        if is_mass_deletion:
+            tombstones = {urn: tombstone(known.assets[urn]) for urn in losses.vanished}
+            found = replace(found, changed=found.changed | tombstones, gone=found.gone - losses.vanished)
+        returned = returned_together(known.assets, found.changed, is_return_expected)
+        if is_return_expected and (back := sum(map(carries_data, returned))):
+            notices.append(catalog_notices.returned(back))
+            is_return_expected = False
         assets = (
             asset
             for urn, asset in {**known.assets, **found.respelt, **found.changed}.items()
@@ -126,17 +174,22 @@ class LineageWatch:
             for node in (after.nodes if was != scope else ())
             if scope.holds(after.catalog, node) and not was.holds(after.catalog, node)
         }
-        assessed = [] if is_first else self._assess(before, after, found, now)
+        assessment = SweepAssessment(self.database, self.authorship, self.weighing, before, after, now)
+        touched = [*found.changed, *found.gone]
+        assessed = [] if is_first else assessment.findings(touched, returned, is_mass_deletion)
         bodies = [
             encode(replace(item, unposted=Unsent.NEW_BASELINE) if item.finding.subject in joined else item)
             for item in assessed
         ]
-        manifest = self.mirror.stage(before, after, [*found.changed, *found.respelt, *found.gone])
+        manifest = self.mirror.stage(before, after, [*touched, *found.respelt])
         with self.database.write() as connection:
             if not mirror.advance(connection, before.generation, manifest):
                 return
             mirror.keep_coverage(connection, scope, watched)
-            self._note_success(connection, found, is_sweep, now)
+            self._note_success(connection, found, believed, is_sweep, now)
+            catalog_outages.expect_return(connection, is_return_expected or is_mass_deletion)
+            for notice in notices:
+                outbox.reply(connection, Reply(Address(self.channel), notice, lasting=True), now)
             if is_first or joined:
                 findings.add(connection, assess_baseline(watched, is_first, now), State.NOTICE)
             unfiled.add(connection, bodies)
@@ -148,38 +201,3 @@ class LineageWatch:
             len(found.gone),
             len(assessed),
         )
-
-    def _assess(self, before: Snapshot, after: Graph, found: Differences, now: datetime) -> list[Assessed]:
-        changes = diff(before.catalog, after.catalog, [*found.changed, *found.gone])
-        if not changes:
-            return []
-        with self.database.read() as connection:
-            around = self.weighing.load(connection, Names(after), now)
-            flagged = findings.ids_in_state(connection, State.OPEN, State.APPROVED)
-            recalled = holds.touched_since(connection, before.swept_at or now)
-        units = deployments_of(before.catalog).items() if recalled else ()
-        stopped = {model for unit, models in units if unit in recalled for model in models}
-        # An import may be stale or partial, so only what a sweep saw says where a column stands.
-        swept = [past for past in around.precedent.changes if past.deploy.startswith("sweep")]
-        latest = {(past.change.urn, past.change.kind, past.change.column): past for past in swept}.values()
-        recent = (past for past in latest if (now - past.seen_at).days < self.weighing.evidence.waiting_days)
-        repairable = [past for past in recent if past.incident_at or past.finding_id in flagged]
-        find_origin, assessed = self.authorship.finder(after.catalog, fetch=True), []
-        for _, group in groupby(
-            untold(changes, (past.change for past in swept)), key=lambda change: change.urn
-        ):
-            clues = {change: clue(before.catalog, after.catalog, change, now) for change in group}
-            deploy = f"sweep {before.generation + 1}"
-            seen = [
-                newly_seen(change, deploy, now, find_origin(own) if own else None)
-                for change, own in clues.items()
-            ]
-            finding = assess_changes(before.graph, seen, around)
-            repairs = {change: past for change in clues for past in repairable if change.undoes(past.change)}
-            only_repairs = len(repairs) == len(seen) and finding.severity is not Severity.CRITICAL
-            unposted = Unsent.REPAIR if only_repairs else why_unposted(finding, after.catalog)
-            if all(change.kind is Kind.SERVING_CHANGED and change.urn in stopped for change in clues):
-                unposted = Unsent.BY_RECALL
-            undone = tuple((change, past.finding_id) for change, past in repairs.items())
-            assessed.append(Assessed(finding, tuple(seen), unposted, undone))
-        return sorted(assessed, key=lambda item: item.finding.severity.rank)

@@ -1,40 +1,66 @@
 """The stored copy of the catalog."""
 
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain
-from uuid import uuid4
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from analysis.assets import Asset
-from analysis.catalog import Catalog, ServingRules, SqlReadings
+from analysis.catalog import Catalog, ServingRules
+from analysis.errors import HeadwaterError
 from analysis.facts import BaselineFacts
 from analysis.graph import Graph
 from analysis.graph.index import INDEX_VERSION
 from analysis.names import Names
 from analysis.overview import Health
 from analysis.scope import Scope
-from analysis.sql.results import Lineage
-from ledger import marks
+from analysis.wording import count, listed
+from ledger import marks, mirror_rows
 from ledger.codec import decode, encode, storable
 from ledger.database import Database, conflict_aware_insert
-from ledger.mirror_parts import PART_BYTES, bucket_of, pack_assets, pack_graph, unpack_assets, unpack_graph
+from ledger.mirror_parts import BUCKETS, PART_BYTES, bucket_of, pack_assets, pack_graph
+from ledger.mirror_rows import PARTS_AT_ONCE, SPARE_MANIFEST, Manifest, batches, part_id, with_checksum
+from ledger.mirror_rows import stored_readings as stored_readings
 from ledger.tables import mirror, mirror_parts, sql_readings, troubles, unsettled
 
-_PARTS_AT_ONCE, _READINGS_AT_ONCE = 16, 500
+_READINGS_AT_ONCE = 500
 _COVERAGE, _SCOPE = "coverage", "scope"
+DAMAGED = (
+    "Headwater’s mirror of DataHub is damaged, so assets and lineage may be missing from it. "
+    "The next sweep rebuilds it."
+)
+
+
+@dataclass(frozen=True)
+class Damage:
+    """What is wrong with the stored rows."""
+
+    buckets: frozenset[int] = frozenset()  # Those whose part must be written again.
+    lost: frozenset[int] = frozenset()  # Those of them that are not in memory either.
+    graph: bool = False
+    manifest: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.buckets) or self.graph or self.manifest
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    generation: int
+    generation: int  # 0 while there is no whole catalog to answer from.
     swept_at: datetime | None  # When the last complete sweep began.
     error: str | None  # Why the latest sweep was incomplete.
     names: Names
-    manifest: "Manifest"
+    manifest: Manifest
+    damage: Damage = Damage()
+
+    def whole(self) -> "Snapshot":
+        """Itself, for a reader that would draw a wrong conclusion from part of the catalog."""
+        if self.damage.lost:
+            raise HeadwaterError(DAMAGED)
+        return self
 
     @property
     def graph(self) -> Graph:
@@ -43,15 +69,6 @@ class Snapshot:
     @property
     def catalog(self) -> Catalog:
         return self.names.graph.catalog
-
-
-@dataclass(frozen=True)
-class Manifest:
-    """The ids of one generation's parts."""
-
-    assets: dict[int, str] = field(default_factory=dict)  # By bucket.
-    graph: tuple[str, ...] = ()
-    graph_version: int = 0
 
 
 class Mirror:
@@ -64,16 +81,32 @@ class Mirror:
         self._loaded: Snapshot | None = None
 
     def snapshot(self) -> Snapshot:
+        """The catalog to answer from.
+
+        A mirror that has lost assets counts as not yet swept, and `error` says why. It still holds the
+        other assets, so that metrics are read and their alerts routed meanwhile.
+        """
+        held = self.as_stored()
+        return replace(held, generation=0, swept_at=None, error=DAMAGED) if held.damage.lost else held
+
+    def as_stored(self, verify: bool = False) -> Snapshot:
+        """The catalog for a sweep to go on from. `verify` checks again the rows that were loaded earlier."""
         self._database.before_read()
         with self._lock, self._database.read(at_once=True) as connection:
             row = connection.execute(select(mirror.c.generation, mirror.c.swept_at, mirror.c.error)).one()
+            verify = verify and self._loaded is not None
             if self._loaded is None or self._loaded.generation != row.generation:
                 self._loaded = self._load(connection, row.generation)
-            return replace(self._loaded, swept_at=row.swept_at, error=row.error)
+            held = replace(self._loaded, swept_at=row.swept_at, error=row.error)
+        return self._verified(held) if verify else held
 
     def stage(self, before: Snapshot, after: Graph, touched: Iterable[str]) -> Manifest:
-        """Writes the next generation's parts unseen, a few at a time so that clicks get their turn."""
-        buckets: dict[int, list[Asset]] = {bucket_of(urn): [] for urn in touched}
+        """Writes the next generation's parts unseen, a few at a time so that clicks get their turn.
+
+        Besides the parts that hold `touched`, it writes those that are damaged or have no checksum.
+        """
+        stale = {*map(bucket_of, touched), *before.damage.buckets, *before.manifest.without_checksum}
+        buckets: dict[int, list[Asset]] = {bucket: [] for bucket in stale}
         for urn, asset in after.catalog.assets.items():
             if (own := buckets.get(bucket_of(urn))) is not None:
                 own.append(asset)
@@ -83,8 +116,9 @@ class Mirror:
         graph = self._write(generation, pack_graph(after))
         with self._database.read() as connection:
             stored = set(connection.scalars(select(sql_readings.c.key)))
-        for keys in _batches(sorted(set(after.index.readings) - stored), _READINGS_AT_ONCE):
-            rows = [{"key": key, "body": encode(after.catalog.sql_readings[key])} for key in keys]
+        parsed = after.catalog.sql_readings.keys() & after.index.readings
+        for keys in batches(sorted(parsed - stored), _READINGS_AT_ONCE):
+            rows = [{"key": key, "body": with_checksum(after.catalog.sql_readings[key])} for key in keys]
             with self._database.write() as connection:
                 connection.execute(
                     conflict_aware_insert(connection, sql_readings).on_conflict_do_nothing(), rows
@@ -103,12 +137,35 @@ class Mirror:
             )
             unread = set(connection.scalars(select(sql_readings.c.key))) - set(graph.index.readings)
         for key, unused, at_once in (
-            (mirror_parts.c.id, older - {*manifest.assets.values(), *manifest.graph}, _PARTS_AT_ONCE),
+            (mirror_parts.c.id, older - {*manifest.assets.values(), *manifest.graph}, PARTS_AT_ONCE),
             (sql_readings.c.key, unread, _READINGS_AT_ONCE),
         ):
-            for batch in _batches(sorted(unused), at_once):
+            for batch in batches(sorted(unused), at_once):
                 with self._database.write() as connection:
                     connection.execute(delete(key.table).where(key.in_(batch)))
+
+    def mend_readings(self) -> int:
+        """Deletes the damaged SQL readings and says how many. The others get a checksum if they lack one."""
+        with self._database.read() as connection:
+            unverified = mirror_rows.unverified_readings(connection)
+        for keys in batches(sorted(unverified), _READINGS_AT_ONCE):
+            intact = (key for key in keys if unverified[key] is not None)
+            rows = [{"key": key, "body": with_checksum(unverified[key])} for key in intact]
+            with self._database.write() as connection:
+                connection.execute(delete(sql_readings).where(sql_readings.c.key.in_(keys)))
+                if rows:
+                    connection.execute(insert(sql_readings), rows)
+        return sum(reading is None for reading in unverified.values())
+
+    def _verified(self, held: Snapshot) -> Snapshot:
+        """Outside the lock, since questions can be answered from memory meanwhile."""
+        with self._database.read() as connection:
+            if connection.scalar(select(mirror.c.generation)) != held.generation:
+                return held
+            _, is_intact = mirror_rows.read_manifest(connection, held.generation)
+            buckets, graph = mirror_rows.damaged_parts(connection, held.manifest)
+        lost = held.damage.lost
+        return replace(held, damage=Damage(lost | buckets, lost, graph, not is_intact))
 
     def _drop_staged(self, generation: int) -> None:
         """What sweeps that died have left. If one of them lives after all, `advance` refuses it."""
@@ -121,7 +178,7 @@ class Mirror:
         waiting, size = [], 0
         for body in chain(parts, [b""]):
             if body:
-                ids.append(uuid4().hex)
+                ids.append(part_id(body))
                 waiting.append({"id": ids[-1], "generation": generation, "body": body})
                 size += len(body)
             if waiting and (size >= PART_BYTES or not body):
@@ -131,37 +188,44 @@ class Mirror:
         return ids
 
     def _load(self, connection: Connection, generation: int) -> Snapshot:
-        manifest: Manifest = decode(Manifest, connection.execute(select(mirror.c.manifest)).scalar_one())
-        held, assets = self._loaded.manifest.assets if self._loaded else {}, list[Asset]()
-        same = {bucket for bucket, part in manifest.assets.items() if held.get(bucket) == part}
-        if self._loaded:
-            assets = [asset for urn, asset in self._loaded.catalog.assets.items() if bucket_of(urn) in same]
+        manifest, is_intact = mirror_rows.read_manifest(connection, generation)
+        lost = set[int]() if manifest else set(range(BUCKETS))
+        manifest = manifest or Manifest()
+        same, assets = self._unchanged_in(manifest)
         self._loaded = None  # Its graph can go before the next one comes.
-        for body in _parts(
-            connection, [part for bucket, part in manifest.assets.items() if bucket not in same]
-        ):
-            assets += unpack_assets(body)
-        if manifest.graph_version == INDEX_VERSION:
-            layout, index = unpack_graph(_parts(connection, manifest.graph))
-            graph = Graph(Catalog(assets, self._serving, layout=layout), index)
-        else:
-            graph = Graph(Catalog(assets, self._serving, stored_readings(connection)))
-        return Snapshot(generation, None, None, Names(graph), manifest)
+        wanted = {bucket: part for bucket, part in manifest.assets.items() if bucket not in same}
+        for bucket, stored in mirror_rows.read_assets(connection, wanted):
+            if stored is None:
+                lost.add(bucket)
+            assets += stored or ()
+        is_usable = manifest.graph_version == INDEX_VERSION and not lost
+        built = mirror_rows.read_graph(connection, manifest, assets, self._serving) if is_usable else None
+        graph = built or Graph(Catalog(assets, self._serving, stored_readings(connection)))
+        damage = Damage(frozenset(lost), frozenset(lost), is_usable and not built, not is_intact)
+        return Snapshot(generation, None, None, Names(graph), manifest, damage)
+
+    def _unchanged_in(self, manifest: Manifest) -> tuple[set[int], list[Asset]]:
+        """The buckets that are in memory just as the manifest has them, and their assets."""
+        if (held := self._loaded) is None:
+            return set(), []
+        same = {bucket for bucket, _ in manifest.assets.items() & held.manifest.assets.items()}
+        same -= held.damage.lost
+        return same, [asset for urn, asset in held.catalog.assets.items() if bucket_of(urn) in same]
 
 
-def _parts(connection: Connection, ids: Sequence[str]) -> Iterator[bytes]:
-    query = select(mirror_parts.c.id, mirror_parts.c.body)
-    for batch in _batches(ids, _PARTS_AT_ONCE):
-        yield from map(dict(connection.execute(query.where(mirror_parts.c.id.in_(batch))).all()).pop, batch)
-
-
-def _batches(keys: Sequence[str], size: int) -> Iterator[Sequence[str]]:
-    return (keys[start : start + size] for start in range(0, len(keys), size))
-
-
-def stored_readings(connection: Connection) -> SqlReadings:
-    """A snapshot comes without them, since only building a graph needs them."""
-    return {key: decode(Lineage | str, body) for key, body in connection.execute(select(sql_readings))}
+def stored_damage(connection: Connection) -> str:
+    """Which of the mirror's rows are damaged, in words. Empty if none is. It only reads."""
+    generation = connection.execute(select(mirror.c.generation)).scalar_one()
+    manifest, is_intact = mirror_rows.read_manifest(connection, generation)
+    buckets, graph = mirror_rows.damaged_parts(connection, manifest or Manifest())
+    readings = sum(reading is None for reading in mirror_rows.unverified_readings(connection).values())
+    found = {
+        "its list of parts": not is_intact,
+        f"{count(len(buckets), 'part')} of its catalog": buckets,
+        "its lineage graph": graph,
+        count(readings, "parsed SQL text"): readings,
+    }
+    return listed([words for words, is_damaged in found.items() if is_damaged], len(found))
 
 
 def advance(connection: Connection, generation: int, manifest: Manifest) -> bool:
@@ -169,9 +233,11 @@ def advance(connection: Connection, generation: int, manifest: Manifest) -> bool
     ids = [*manifest.assets.values(), *manifest.graph]
     stored = select(func.count()).where(mirror_parts.c.id.in_(ids)).scalar_subquery()
     claim = update(mirror).where(mirror.c.generation == generation, stored == len(ids))
-    return bool(
-        connection.execute(claim.values(generation=generation + 1, manifest=encode(manifest))).rowcount
-    )
+    claim = claim.values(generation=generation + 1, manifest=with_checksum(manifest))
+    if not connection.execute(claim).rowcount:
+        return False
+    marks.put(connection, SPARE_MANIFEST, with_checksum((generation + 1, manifest)))
+    return True
 
 
 def mark_swept(connection: Connection, at: datetime) -> None:

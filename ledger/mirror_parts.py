@@ -22,7 +22,7 @@ from analysis.links import Links
 from analysis.packed import ColumnEdges, Columns, dumps, loads
 
 PART_BYTES = 4_000_000
-_BUCKETS = 1024
+BUCKETS = 1024
 _FIELDS = [own.name for own in fields(Asset) if own.name not in ("columns", "column_edges")]
 _VALUES = attrgetter(*_FIELDS)
 
@@ -45,7 +45,7 @@ _READERS: dict[str, Callable[[Any], object]] = {
 
 
 def bucket_of(urn: str) -> int:
-    return crc32(urn.encode(errors="replace")) % _BUCKETS
+    return crc32(urn.encode(errors="replace")) % BUCKETS
 
 
 def pack_assets(assets: Sequence[Asset]) -> bytes:

@@ -27,6 +27,8 @@ from analysis.severity import Severity
 from analysis.traits import belonging
 from analysis.wording import count
 
+_ON_ONE_CARD = ":together"
+
 
 def assess_changes(before: Graph, seen: Sequence[PastChange], around: Surroundings) -> Finding:
     """`seen` are the changes of one asset in one sweep."""
@@ -40,6 +42,15 @@ def assess_changes(before: Graph, seen: Sequence[PastChange], around: Surroundin
     )
     key = f"change:{fingerprint([now, [astuple(change) for change in found.changes]])}"
     return _judged(Finding(key, "", found.severity, now, facts), facts, found, seen, around)
+
+
+def on_one_card(finding: Finding) -> Finding:
+    """Marks a finding of a mass deletion or return, which shares a card whatever the settings say."""
+    return replace(finding, key=finding.key + _ON_ONE_CARD)
+
+
+def must_share_card(finding: Finding) -> bool:
+    return finding.key.endswith(_ON_ONE_CARD)
 
 
 def reassess_changes(

@@ -1,7 +1,6 @@
 """What differs between two catalogs, once for each table however many twins it has."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from analysis import urns
 from analysis.assets import DESCRIPTIVE, AssetType
@@ -10,8 +9,10 @@ from analysis.changes import Change, Kind
 from analysis.changes.columns import schema_changes
 from analysis.changes.definition import sql_changes
 from analysis.changes.labels import label_changes
+from analysis.changes.mass import as_last_seen
 from analysis.changes.models import model_changes
 from analysis.changes.pair import Pair
+from analysis.serving import serving
 from analysis.twins import is_stand_in, same_table
 
 # Runs come and go with every execution. Groups and deployments show as a change to their model.
@@ -29,10 +30,7 @@ def diff(before: Catalog, after: Catalog, touched: Iterable[str] | None = None) 
         if urns.entity_type(urn) not in _UNWATCHED and not is_stand_in(urn)
     ]
     removed = {before.node(urn) for urn in watched if _is_lost(before, after, urn)}
-    changes = [
-        Change(node, Kind.ASSET_REMOVED, None, None, None, f"{before.name(node)}: removed from the catalog")
-        for node in removed
-    ]
+    changes = [_removal(before, node) for node in removed]
     # What comes back from a soft delete is compared with how it was last seen.
     if restored := {
         urn for urn in watched if before.is_removed(urn) and after.members(urn) and not after.is_removed(urn)
@@ -41,12 +39,17 @@ def diff(before: Catalog, after: Catalog, touched: Iterable[str] | None = None) 
             changes.append(
                 Change(node, Kind.ASSET_ADDED, None, None, None, f"{after.name(node)}: back in the catalog")
             )
-        last_seen = (replace(a, removed=False) if a.urn in restored else a for a in before.assets.values())
-        before = Catalog(last_seen, before.serving_rules, before.sql_readings)
+        before = as_last_seen(before, restored)
     for node in {after.node(urn) for urn in watched if before.node(urn) not in removed}:
         if after.members(node):
             changes += _node_changes(before, after, node)
     return sorted(changes, key=lambda change: (change.urn, list(Kind).index(change.kind)))
+
+
+def _removal(before: Catalog, node: str) -> Change:
+    served = urns.entity_type(node) == AssetType.MODEL and serving(before, node).serving
+    words = "removed from the catalog" + (" while serving" if served else "")
+    return Change(node, Kind.ASSET_REMOVED, None, None, None, f"{before.name(node)}: {words}")
 
 
 def _with_dependants(before: Catalog, after: Catalog, touched: set[str]) -> set[str]:

@@ -7,6 +7,7 @@ from datetime import datetime
 from itertools import count
 
 from analysis.assets import DESCRIPTIVE, Asset
+from analysis.changes.mass import is_tombstone
 from connectors.datahub.aspects import ASPECTS, digest_of, to_asset
 from connectors.datahub.client import DataHub, ForbiddenError
 from connectors.datahub.wire import Entity, decode_entity
@@ -20,7 +21,7 @@ _TOLD_EVERY = 1000
 class Differences:
     changed: dict[str, Asset] = field(default_factory=dict)
     gone: set[str] = field(default_factory=set)
-    respelt: dict[str, Asset] = field(default_factory=dict)  # The same as before, but for their digest.
+    respelt: dict[str, Asset] = field(default_factory=dict)  # To be stored again, though nothing changed.
     settling: dict[str, datetime] = field(default_factory=dict)  # Since when each asset has lacked an edge.
 
 
@@ -29,16 +30,23 @@ def sweep(
     known: Mapping[str, Asset],
     only: Collection[str] | None = None,
     progress: Callable[[int], None] = lambda _: None,
+    recheck: bool = False,
 ) -> Differences:
-    """Raises if any page fails: part of a catalog says nothing about what was deleted."""
-    found, seen = Differences(gone=set(known if only is None else only)), count(1)
+    """Raises if any page fails: part of a catalog says nothing about what was deleted.
 
-    by_digest = {asset.digest: urn for urn, asset in known.items()} if only is None else {}
+    `recheck` decodes the unchanged entities too, so that a garbled copy of one is replaced.
+    """
+    # A tombstone is known to be gone, so it is not looked up again. Scroll lists it if it returns.
+    expected = (urn for urn, asset in known.items() if not is_tombstone(asset))
+    found, seen = Differences(gone=set(expected if only is None else only)), count(1)
+
+    by_digest = {asset.digest: urn for urn, asset in known.items()} if only is None and not recheck else {}
 
     def see(entity: Entity, digest: int = 0) -> None:
         if asset := to_asset(*entity, digest):
             found.gone.discard(asset.urn)
-            if asset != known.get(asset.urn):
+            was = known.get(asset.urn)
+            if asset != was and not (was and digest and digest == was.digest):
                 found.changed[asset.urn] = asset
             elif digest:
                 found.respelt[asset.urn] = asset
@@ -63,5 +71,5 @@ def sweep(
                 raise
             log.warning("Keeping the %s entities as they were. %s", entity_type, error)
             found.gone.difference_update(unseen(entity_type))
-    found.gone = {urn for urn in found.gone if urn in known}
+    found.gone = {urn for urn in found.gone if urn in known and not is_tombstone(known[urn])}
     return found

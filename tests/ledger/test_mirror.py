@@ -1,18 +1,22 @@
 """What one process stores is what every other loads, whole, on both engines."""
 
 from dataclasses import replace
+from functools import partial
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlalchemy import func, select
 
 from analysis.assets import Asset, Column, ColumnEdge, Edge, Sql
 from analysis.catalog import Catalog, ServingRules
+from analysis.errors import HeadwaterError
 from analysis.graph import Graph
 from analysis.reach import reach
 from ledger import mirror, mirror_parts, tables
 from ledger.mirror import Mirror
 from tests.catalogs import model, t, table
+from tests.ledger.damage import damage_part, drop_checksums, flipped, missing, rewrite, truncated
 
 ASSETS = [
     table("raw", "id:int Amount:int"),
@@ -106,3 +110,70 @@ def test_any_asset_comes_back_as_it_was_packed(asset):
     [back] = mirror_parts.unpack_assets(mirror_parts.pack_assets([asset]))
     assert (back, back.digest) == (asset, asset.digest)
     assert back.columns.any_labelled == any(own.tags or own.terms for own in asset.columns)
+
+
+def stored_damage(database):
+    with database.read() as connection:
+        return mirror.stored_damage(connection)
+
+
+def test_every_damaged_part_is_found_and_only_its_own_assets_are_lost(database):
+    writer = replica(database)
+    for change in (truncated, flipped, missing):
+        commit(database, writer, *stage(writer, ASSETS))
+        whole = writer.snapshot()
+        assert stored_damage(database) == ""
+        damage_part(database, whole.manifest.graph[-1], change)
+        assert stored_damage(database) == "its lineage graph"
+        assert held(replica(database).snapshot().whole()) == held(whole)
+
+        damage_part(database, whole.manifest.assets[mirror_parts.bucket_of(t("paid"))], change)
+        assert stored_damage(database) == "1 part of its catalog and its lineage graph"
+        rest = replica(database).snapshot()
+        assert whole.catalog.assets.keys() - rest.catalog.assets.keys() == {t("paid")}
+        assert (rest.generation, rest.error) == (0, mirror.DAMAGED)
+        with pytest.raises(HeadwaterError, match="damaged"):
+            rest.whole()
+
+
+def test_a_reader_of_a_damaged_mirror_is_whole_again_once_another_process_has_repaired_it(database):
+    writer, reader = replica(database), replica(database)
+    commit(database, writer, *stage(writer, ASSETS))
+    damage_part(database, writer.snapshot().manifest.assets[mirror_parts.bucket_of(t("paid"))], flipped)
+    assert reader.snapshot().error == mirror.DAMAGED
+    found = writer.as_stored(verify=True)
+    commit(database, writer, found.generation, writer.stage(found, found.graph, ()), found.graph)
+    assert held(reader.snapshot().whole()) == held(found)
+
+
+def test_no_flipped_bit_in_the_manifest_passes_and_its_spare_copy_stands_in(database):
+    writer = replica(database)
+    commit(database, writer, *stage(writer, ASSETS))
+    for at in range(0, 200, 7):
+        rewrite(database, tables.mirror.c.manifest, partial(flipped, at=at))
+        found = replica(database).snapshot()
+        assert found.damage.manifest and held(found.whole()) == held(writer.snapshot())
+        rewrite(database, tables.mirror.c.manifest, partial(flipped, at=at))
+
+
+def test_rows_without_checksums_load_and_show_their_damage_when_decoded(database):
+    writer = replica(database)
+    commit(database, writer, *stage(writer, ASSETS))
+    drop_checksums(database)
+    old = replica(database).snapshot()
+    assert held(old) == held(writer.snapshot()) and not old.damage and stored_damage(database) == ""
+    damage_part(database, old.manifest.assets[mirror_parts.bucket_of(t("paid"))], truncated)
+    assert stored_damage(database) == "1 part of its catalog"
+    rewrite(database, tables.mirror.c.manifest, lambda text: text.replace("assets", "assetr"))
+    assert replica(database).snapshot().error == mirror.DAMAGED
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_text_that_is_no_longer_utf8_is_damage_like_any_other(database):
+    writer = replica(database)
+    commit(database, writer, *stage(writer, ASSETS))
+    with database.write() as connection:
+        connection.exec_driver_sql("UPDATE mirror SET manifest = CAST(x'7bff' AS TEXT)")
+        connection.exec_driver_sql("UPDATE sql_readings SET body = CAST(x'7bff' AS TEXT)")
+    assert stored_damage(database) == "its list of parts and 1 parsed SQL text"
+    assert held(replica(database).snapshot()) == held(writer.snapshot())

@@ -1,0 +1,98 @@
+"""Notices about the catalog as a whole: it has shrunk, it is taken as it is, or its mirror was repaired."""
+
+from collections.abc import Sequence
+
+from analysis.losses import Shrinkage
+from analysis.outage import Outage, patience
+from analysis.wording import count, listed, span
+from blocks import kit
+from blocks.actions import Action
+from blocks.kit import Json, Part
+
+
+def shortfall(shrinkage: Shrinkage) -> str:
+    """Such as `610 of 612 assets are missing`. Groups inside one that is named are left out."""
+    groups = [short.group for short in shrinkage.shortfalls]
+    widest = [
+        str(short)
+        for number, short in enumerate(shrinkage.shortfalls)
+        if not any(wider.type in ("", short.group.type) and not wider.platform for wider in groups[:number])
+    ]
+    return f"{listed(widest)} are {'marked as deleted' if shrinkage.is_explicit else 'missing or incomplete'}"
+
+
+def shrunk(shrinkage: Shrinkage, outage: Outage) -> Json:
+    heading = "DataHub’s catalog is empty" if shrinkage.is_empty else "DataHub’s catalog has shrunk"
+    kept = (
+        "Headwater takes this for an outage. It keeps its mirror and answers from that, "
+        "and reports no change until they are back."
+    )
+    if wait := patience(shrinkage):
+        otherwise = f"If they stay away for {span(wait)}, they are reported as deleted, on one card."
+    else:
+        otherwise = (
+            "An empty catalog is taken as deleted only if an approver says so. "
+            "If part of it returns, the rest is reported as deleted once it has stayed away for some hours."
+        )
+    blocks = [
+        kit.rich(kit.line(kit.emoji("warning"), kit.bold(f" {heading}"), f": {shortfall(shrinkage)}.")),
+        kit.rich(kit.line(kept)),
+        kit.footnote(otherwise),
+        kit.buttons(kit.button("They were deleted on purpose", Action.ACCEPT_CATALOG, outage.id)),
+    ]
+    return kit.message(f"{heading}: {shortfall(shrinkage)}. Headwater keeps its mirror.", lambda _: blocks)
+
+
+def will_accept() -> Json:
+    return kit.notice("The next sweep takes the catalog as it is, and reports what is still missing.")
+
+
+def outage_is_over() -> Json:
+    return kit.notice("That notice is out of date: the outage is over, or a later notice has replaced it.")
+
+
+def accepted(shrinkage: Shrinkage, outage: Outage) -> Json:
+    why: list[Part] = [f"That has not changed for {span(wait)}."] if (wait := patience(shrinkage)) else []
+    if outage.accepted_by:
+        why = [kit.user(outage.accepted_by), " said that this was on purpose."]
+    heading = "Headwater now takes DataHub’s catalog as it is"
+    line = kit.line(
+        kit.emoji("mag"),
+        kit.bold(f" {heading}"),
+        f": {shortfall(shrinkage)}. ",
+        *why,
+        " Changes are reported again, and whatever the loss breaks shares one card.",
+    )
+    return kit.message(f"{heading}: {shortfall(shrinkage)}.", lambda _: [kit.rich(line)])
+
+
+def returned(number: int) -> Json:
+    return kit.notice(
+        kit.emoji("large_green_circle"),
+        kit.bold(" Assets that were reported as deleted are back in DataHub"),
+        f": {number:,} so far. Their open findings of deletion are withdrawn, "
+        "and only what differs from before is reported.",
+    )
+
+
+def repaired() -> Json:
+    return kit.notice(
+        kit.emoji("large_green_circle"),
+        kit.bold(" Headwater’s mirror of DataHub was damaged, and is repaired."),
+        " Nothing was lost, and no change was missed. Check the database’s storage if this happens again.",
+    )
+
+
+def rebuilt(names: Sequence[str], total: int) -> Json:
+    """`names` are the first of the `total` entities that were read again with nothing to compare them to."""
+    if total:
+        entities = count(total, "asset")
+        unseen = f"Changes since the last sweep could not be seen for {entities}: {listed(names, 5, total)}."
+    else:
+        unseen = "Nothing that DataHub now lists was in the damaged part."
+    return kit.notice(
+        kit.emoji("warning"),
+        kit.bold(" Headwater’s mirror of DataHub was damaged, and is rebuilt."),
+        f" {unseen}",
+        " A deletion in that part would have gone unseen too. All other changes are reported as usual.",
+    )

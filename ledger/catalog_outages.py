@@ -1,0 +1,80 @@
+"""What is remembered of DataHub's catalog shrinking: the outage that is on, and the recent losses."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection
+
+from analysis.losses import Group
+from analysis.outage import GRADUAL, Outage
+from ledger import marks
+from ledger.codec import decode, encode
+
+_OUTAGE, _LOSSES, _RETURN = "catalog outage", "catalog losses", "catalog return"
+
+
+@dataclass(frozen=True)
+class _Loss:
+    at: datetime
+    net: tuple[tuple[str, str, int], ...]  # A group's type and platform, and how much it shrank by.
+
+
+def current(connection: Connection) -> Outage | None:
+    outage: Outage | None = _read(connection, _OUTAGE, Outage | None)
+    return outage
+
+
+def keep(connection: Connection, outage: Outage | None) -> None:
+    marks.put(connection, _OUTAGE, encode(outage))
+
+
+def accept(connection: Connection, outage_id: str, user_id: str) -> bool:
+    """Has the next sweep take the catalog as it is. False if that outage is over."""
+    outage = current(connection)
+    if outage is None or outage.id != outage_id:
+        return False
+    keep(connection, replace(outage, accepted_by=outage.accepted_by or user_id))
+    return True
+
+
+def recent_losses(connection: Connection, now: datetime) -> Counter[Group]:
+    total = Counter[Group]()
+    for loss in _recent(connection, now):
+        total.update({Group(kind, platform): number for kind, platform, number in loss.net})
+    return total
+
+
+def add_losses(connection: Connection, net: Mapping[Group, int], now: datetime) -> None:
+    """Growth is kept only as far as it makes up for recent losses."""
+    earlier = recent_losses(connection, now)
+    capped = ((group, max(number, -max(earlier[group], 0))) for group, number in net.items())
+    if rows := tuple((group.type, group.platform, number) for group, number in capped if number):
+        marks.put(connection, _LOSSES, encode([*_recent(connection, now), _Loss(now, rows)]))
+
+
+def forget_losses(connection: Connection) -> None:
+    marks.put(connection, _LOSSES, "")
+
+
+def expect_return(connection: Connection, is_expected: bool) -> None:
+    """Set by a mass deletion and cleared by the one notice of its return, which may take many sweeps."""
+    marks.put(connection, _RETURN, "expected" if is_expected else "")
+
+
+def is_return_expected(connection: Connection) -> bool:
+    return bool(marks.read(connection, _RETURN))
+
+
+def _recent(connection: Connection, now: datetime) -> list[_Loss]:
+    return [loss for loss in _read(connection, _LOSSES, list[_Loss]) or () if abs(now - loss.at) < GRADUAL]
+
+
+def _read(connection: Connection, name: str, kind: Any) -> Any:
+    """None for a mark that is unset or unreadable. The next sweep works it out again."""
+    try:
+        return decode(kind, marks.read(connection, name))
+    except ValueError:
+        return None

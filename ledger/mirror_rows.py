@@ -1,0 +1,178 @@
+"""Reads the mirror's rows, and tells the damaged ones by their checksums.
+
+A part's id ends in the checksum of its body. The manifest and each SQL reading start with theirs. A row that
+was stored without a checksum counts as intact if it can be decoded.
+"""
+
+import json
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, fields
+from uuid import uuid4
+
+from sqlalchemy import Column, ColumnElement, Connection, LargeBinary, cast, func, select
+
+from analysis.assets import Asset
+from analysis.catalog import Catalog, ServingRules, SqlReadings
+from analysis.graph import Graph
+from analysis.packed import ColumnEdges
+from analysis.sql.results import Lineage
+from ledger.codec import decode, encode
+from ledger.mirror_parts import bucket_of, unpack_assets, unpack_graph
+from ledger.tables import marks, mirror, mirror_parts, sql_readings
+
+PARTS_AT_ONCE = 16
+SPARE_MANIFEST = "mirror manifest"  # The mark that holds a second copy.
+# What the decoders raise for bytes that are not what was written.
+_UNDECODABLE = (ValueError, TypeError, LookupError, AttributeError, StopIteration, MemoryError, zlib.error)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """The ids of one generation's parts."""
+
+    assets: dict[int, str] = field(default_factory=dict)  # By bucket.
+    graph: tuple[str, ...] = ()
+    graph_version: int = 0
+
+    @property
+    def without_checksum(self) -> set[int]:
+        return {bucket for bucket, part in self.assets.items() if not _has_checksum(part)}
+
+
+def part_id(body: bytes) -> str:
+    return f"{uuid4().hex}-{_checksum(body)}"
+
+
+def with_checksum(value: object) -> str:
+    text = encode(value)
+    return f"{_checksum(text.encode())} {text}"
+
+
+def read_manifest(connection: Connection, generation: int) -> tuple[Manifest | None, bool]:
+    """The manifest, from its spare copy if need be, and whether the first copy is intact."""
+    if not generation:
+        return Manifest(), True
+    try:
+        text = _checked(connection.execute(select(_bytes(connection, mirror.c.manifest))).scalar_one())
+        # Every field has a default, so a garbled key would pass for a mirror without assets.
+        if json.loads(text).keys() == {known.name for known in fields(Manifest)}:
+            return decode(Manifest, text), True
+    except _UNDECODABLE:
+        pass
+    spare = select(_bytes(connection, marks.c.value)).where(marks.c.name == SPARE_MANIFEST)
+    try:
+        written_for, manifest = decode(tuple[int, Manifest], _checked(connection.scalar(spare) or b""))
+    except _UNDECODABLE:
+        return None, False
+    return manifest if written_for == generation else None, False
+
+
+def read_parts(connection: Connection, ids: Sequence[str]) -> Iterator[bytes | None]:
+    """The body of each part in turn. None for one that is missing or fails its checksum."""
+    query = select(mirror_parts.c.id, cast(mirror_parts.c.body, LargeBinary))
+    for batch in batches(ids, PARTS_AT_ONCE):
+        bodies = dict(connection.execute(query.where(mirror_parts.c.id.in_(batch))).all())
+        for part in batch:
+            body = bodies.get(part)
+            yield None if not body or (_has_checksum(part) and not part.endswith(_checksum(body))) else body
+
+
+def read_assets(connection: Connection, parts: dict[int, str]) -> Iterator[tuple[int, list[Asset] | None]]:
+    """Each bucket with its assets, or with None if its part is damaged."""
+    for (bucket, part), body in zip(parts.items(), read_parts(connection, [*parts.values()]), strict=True):
+        try:
+            assets = list(unpack_assets(body)) if body else None
+            if assets and not _has_checksum(part):
+                _decode_fully(assets, bucket)
+        except _UNDECODABLE:
+            assets = None
+        yield bucket, assets
+
+
+def read_graph(
+    connection: Connection, manifest: Manifest, assets: Sequence[Asset], serving: ServingRules
+) -> Graph | None:
+    """The stored graph of these assets. None if one of its parts is damaged."""
+    try:
+        layout, index = unpack_graph(map(_required, read_parts(connection, manifest.graph)))
+        return Graph(Catalog(assets, serving, layout=layout), index)
+    except _UNDECODABLE:
+        return None
+
+
+def damaged_parts(connection: Connection, manifest: Manifest) -> tuple[set[int], bool]:
+    """The buckets whose part is damaged, and whether the graph is. Decodes only what has no checksum."""
+    if manifest.without_checksum:
+        buckets = {bucket for bucket, assets in read_assets(connection, manifest.assets) if assets is None}
+        return buckets, bool(manifest.graph) and not read_graph(connection, manifest, (), ServingRules())
+    bodies = read_parts(connection, [*manifest.assets.values()])
+    buckets = {bucket for bucket, body in zip(manifest.assets, bodies, strict=True) if body is None}
+    return buckets, not all(read_parts(connection, manifest.graph))
+
+
+def stored_readings(connection: Connection) -> SqlReadings:
+    """What each SQL text was found to mean. A damaged row is left out, so its text is parsed again."""
+    readings = ((key, _reading(body)) for key, body in _reading_rows(connection))
+    return {key: reading for key, reading in readings if reading is not None}
+
+
+def unverified_readings(connection: Connection) -> dict[str, Lineage | str | None]:
+    """The rows that no checksum vouches for: each with its reading, or with None if it is damaged."""
+    return {key: _reading(body) for key, body in _reading_rows(connection) if not _is_verified(body)}
+
+
+def batches(keys: Sequence[str], size: int) -> Iterator[Sequence[str]]:
+    return (keys[start : start + size] for start in range(0, len(keys), size))
+
+
+def _reading_rows(connection: Connection) -> Iterator[tuple[str, bytes]]:
+    query = select(sql_readings.c.key, _bytes(connection, sql_readings.c.body))
+    yield from connection.execute(query)
+
+
+def _reading(body: bytes) -> Lineage | str | None:
+    try:
+        reading: Lineage | str = decode(Lineage | str, _checked(body))
+    except _UNDECODABLE:
+        return None
+    return reading
+
+
+def _bytes(connection: Connection, column: Column[str]) -> ColumnElement[bytes]:
+    """A text column as bytes, since SQLite's driver raises on a row that is no longer UTF-8."""
+    if connection.dialect.name == "postgresql":
+        return func.convert_to(column, "UTF8", type_=LargeBinary)
+    return cast(column, LargeBinary)
+
+
+def _checksum(body: bytes) -> str:
+    return f"{zlib.crc32(body):08x}"
+
+
+def _has_checksum(part: str) -> bool:
+    return "-" in part
+
+
+def _is_verified(stored: bytes) -> bool:
+    return stored[:9] == f"{_checksum(stored[9:])} ".encode()
+
+
+def _checked(stored: bytes) -> str:
+    """The JSON in a row. One that fails its checksum keeps that in front, and so is not JSON."""
+    return (stored[9:] if _is_verified(stored) else stored).decode()
+
+
+def _required(body: bytes | None) -> bytes:
+    if body is None:
+        raise ValueError("The part is damaged.")
+    return body
+
+
+def _decode_fully(assets: Sequence[Asset], bucket: int) -> None:
+    """Raises now what packed columns and edges would raise only when something reads them."""
+    for asset in assets:
+        list(iter(asset.columns))
+        ColumnEdges.of(asset.column_edges).parts()
+        if bucket_of(asset.urn) != bucket:
+            raise ValueError("The asset is not of this bucket.")
