@@ -188,6 +188,7 @@ class LineageWatch:
             mirror.keep_coverage(connection, scope, watched)
             self._note_success(connection, found, believed, is_sweep, now)
             catalog_outages.expect_return(connection, is_return_expected or is_mass_deletion)
+            catalog_outages.reopen_findings(connection, returned, now)
             for notice in notices:
                 outbox.reply(connection, Reply(Address(self.channel), notice, lasting=True), now)
             if is_first or joined:

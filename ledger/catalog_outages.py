@@ -1,16 +1,18 @@
 """What is remembered of DataHub's catalog shrinking: the outage that is on, and the recent losses."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Connection
 
+from analysis.assess.change import NO_LONGER_IN_CATALOG
+from analysis.findings import State
 from analysis.losses import Group
 from analysis.outage import GRADUAL, Outage
-from ledger import marks
+from ledger import findings, marks, tables
 from ledger.codec import decode, encode
 
 _OUTAGE, _LOSSES, _RETURN = "catalog outage", "catalog losses", "catalog return"
@@ -66,6 +68,17 @@ def expect_return(connection: Connection, is_expected: bool) -> None:
 
 def is_return_expected(connection: Connection) -> bool:
     return bool(marks.read(connection, _RETURN))
+
+
+def reopen_findings(connection: Connection, returned: Collection[str], now: datetime) -> None:
+    """Opens again the findings that were withdrawn only because one of these assets was deleted."""
+    row = tables.findings.c
+    of_deleted = (row.state == State.WITHDRAWN) & row.note.endswith(NO_LONGER_IN_CATALOG)
+    for case in findings.cases_where(connection, of_deleted) if returned else ():
+        if case.finding.subject in returned and findings.move_on(connection, case, state=State.OPEN):
+            reopened = replace(case, version=case.version + 1, state=State.OPEN)
+            note = "its asset is back in the catalog"
+            findings.bring_up_to_date(connection, reopened, case.finding, note, now, outdates=True)
 
 
 def _recent(connection: Connection, now: datetime) -> list[_Loss]:

@@ -27,6 +27,7 @@ from analysis.severity import Severity
 from analysis.traits import belonging
 from analysis.wording import count
 
+NO_LONGER_IN_CATALOG = "is no longer in the catalog"
 _ON_ONE_CARD = ":together"
 
 
@@ -70,7 +71,7 @@ def reassess_changes(
     elif graph.catalog.members(urn):
         found = consequence(graph, graph, standing)
     else:
-        return None, f"{facts.asset.name} is no longer in the catalog"
+        return None, f"{facts.asset.name} {NO_LONGER_IN_CATALOG}"
     seen = [past for past in on_asset if past.seen_at == finding.found_at]
     judged = _judged(finding, facts, found, seen, around)
     if undone or replaced:

@@ -232,6 +232,19 @@ def test_an_approver_lands_a_mass_deletion_as_one_card_and_its_return_is_one_not
     assert not any("is now serving" in case.finding.title for case in cases(world))
 
 
+def test_a_finding_that_a_mass_deletion_withdrew_is_open_again_when_its_asset_returns(world, card):
+    world.wait(hours=1)
+    [notice] = world.sweep(deleted(urns_in(everything(world), "urn:li:dataset:")))
+    world.click(APPROVER, notice, ON_PURPOSE)
+    _, deletion = world.sweep()
+    assert "Withdrawn" in words(world.current(card))
+    world.click(APPROVER, deletion, "Approve")
+    [back] = world.sweep(everything(world))
+    world.click(APPROVER, world.current(card), "Approve")
+    assert "are back" in words(back) and "read back" in words(world.current(card))
+    assert any("back in the catalog" in entry["note"] for entry in world.entries("finding_revised"))
+
+
 def test_a_click_does_not_cover_a_loss_larger_than_its_notice_told_of(world):
     [notice] = world.sweep(deleted(urns_in(everything(world), "urn:li:mlModel:")))
     world.click(APPROVER, notice, ON_PURPOSE)
