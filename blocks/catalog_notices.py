@@ -43,6 +43,14 @@ def shrunk(shrinkage: Shrinkage, outage: Outage) -> Json:
     return kit.message(f"{heading}: {shortfall(shrinkage)}. Headwater keeps its mirror.", lambda _: blocks)
 
 
+def recovered() -> Json:
+    return kit.notice(
+        kit.emoji("large_green_circle"),
+        kit.bold(" DataHub’s catalog is back"),
+        ", and what changed meanwhile is reported now.",
+    )
+
+
 def will_accept() -> Json:
     return kit.notice("The next sweep takes the catalog as it is, and reports what is still missing.")
 

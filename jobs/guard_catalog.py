@@ -80,9 +80,10 @@ class CatalogGuard:
         else:
             catalog_outages.add_losses(connection, believed.net_losses, now)
         over = {_UNSWEPT: "", _LOCKED_OUT: ""}
-        if believed.ends and believed.despite:
+        if believed.ends:
             troubles.reconcile(connection, over)
-            notice = catalog_notices.accepted(believed.despite, believed.ends)
+            loss = believed.despite
+            notice = catalog_notices.accepted(loss, believed.ends) if loss else catalog_notices.recovered()
             outbox.reply(connection, Reply(Address(self.channel), notice, lasting=True), now)
         elif is_sweep:
             tell_troubles(connection, over, self.channel, now)

@@ -14,7 +14,7 @@ from sandbox.story.records import dbt_model, entity, mlflow_model, model, table
 from tests.journeys.world import buttons, words
 
 ON_PURPOSE = "They were deleted on purpose"
-RECOVERED = "DataHub is being read again"
+RECOVERED = "DataHub’s catalog is back"
 MODELS = [mlflow_model(f"m{n}_1", "production", "orders", ["amount"]) for n in range(12)]
 
 
