@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import groupby
+from operator import attrgetter
 
 from analysis.assess.change import assess_changes, on_one_card, why_unposted
 from analysis.changes import Change, Kind, untold
@@ -39,19 +40,21 @@ class SweepAssessment:
     ) -> list[Assessed]:
         """Worst first. Assets that `returned` from a mass deletion are compared with how they were before."""
         earlier, after = self.before.graph, self.after.catalog
-        changes = diff(earlier.catalog, after, touched)
+        changes, by_return = diff(earlier.catalog, after, touched), list[Change]()
         if returned:
             earlier = Graph(as_last_seen(earlier.catalog, returned))
-            arrivals = [change for change in changes if change.kind is Kind.ASSET_ADDED]
-            differences = diff(earlier.catalog, after, touched)
-            changes = arrivals + [change for change in differences if change.kind is not Kind.ASSET_ADDED]
-            changes.sort(key=lambda change: change.urn)
-        assessed = self._assess(earlier, changes) if changes else []
+            real = diff(earlier.catalog, after, touched)
+            by_return = sorted(set(changes) - set(real), key=lambda change: change.summary)
+            changes = real
+        assessed = self._assess(earlier, changes, by_return) if changes or by_return else []
         if is_mass_deletion or is_mass(returned):
             return [replace(item, finding=on_one_card(item.finding)) for item in assessed]
         return assessed
 
-    def _assess(self, earlier: Graph, changes: Sequence[Change]) -> list[Assessed]:
+    def _assess(
+        self, earlier: Graph, changes: Sequence[Change], by_return: Sequence[Change]
+    ) -> list[Assessed]:
+        """Of the changes that only a return makes, those count that take back what the deletion raised."""
         before, after, now = earlier.catalog, self.after.catalog, self.now
         with self.database.read() as connection:
             around = self.weighing.load(connection, Names(self.after), now)
@@ -64,10 +67,14 @@ class SweepAssessment:
         latest = {(past.change.urn, past.change.kind, past.change.column): past for past in swept}.values()
         recent = (past for past in latest if (now - past.seen_at).days < self.weighing.evidence.waiting_days)
         repairable = [past for past in recent if past.incident_at or past.finding_id in flagged]
+        reversals = (
+            change
+            for change in by_return
+            if change.kind is Kind.ASSET_ADDED or any(change.undoes(past.change) for past in repairable)
+        )
+        news = sorted(untold([*changes, *reversals], (past.change for past in swept)), key=attrgetter("urn"))
         find_origin, assessed = self.authorship.finder(after, fetch=True), []
-        for _, group in groupby(
-            untold(changes, (past.change for past in swept)), key=lambda change: change.urn
-        ):
+        for _, group in groupby(news, key=attrgetter("urn")):
             clues = {change: clue(before, after, change, now) for change in group}
             deploy = f"sweep {self.before.generation + 1}"
             seen = [

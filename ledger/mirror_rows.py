@@ -22,6 +22,7 @@ from ledger.mirror_parts import bucket_of, unpack_assets, unpack_graph
 from ledger.tables import marks, mirror, mirror_parts, sql_readings
 
 PARTS_AT_ONCE = 16
+_BUCKETS_AT_ONCE = 128  # A part of the catalog is far smaller than one of the graph.
 SPARE_MANIFEST = "mirror manifest"  # The mark that holds a second copy.
 # What the decoders raise for bytes that are not what was written.
 _UNDECODABLE = (ValueError, TypeError, LookupError, AttributeError, StopIteration, MemoryError, zlib.error)
@@ -68,10 +69,12 @@ def read_manifest(connection: Connection, generation: int) -> tuple[Manifest | N
     return manifest if written_for == generation else None, False
 
 
-def read_parts(connection: Connection, ids: Sequence[str]) -> Iterator[bytes | None]:
+def read_parts(
+    connection: Connection, ids: Sequence[str], at_once: int = PARTS_AT_ONCE
+) -> Iterator[bytes | None]:
     """The body of each part in turn. None for one that is missing or fails its checksum."""
     query = select(mirror_parts.c.id, cast(mirror_parts.c.body, LargeBinary))
-    for batch in batches(ids, PARTS_AT_ONCE):
+    for batch in batches(ids, at_once):
         bodies = dict(connection.execute(query.where(mirror_parts.c.id.in_(batch))).all())
         for part in batch:
             body = bodies.get(part)
@@ -106,7 +109,7 @@ def damaged_parts(connection: Connection, manifest: Manifest) -> tuple[set[int],
     if manifest.without_checksum:
         buckets = {bucket for bucket, assets in read_assets(connection, manifest.assets) if assets is None}
         return buckets, bool(manifest.graph) and not read_graph(connection, manifest, (), ServingRules())
-    bodies = read_parts(connection, [*manifest.assets.values()])
+    bodies = read_parts(connection, [*manifest.assets.values()], _BUCKETS_AT_ONCE)
     buckets = {bucket for bucket, body in zip(manifest.assets, bodies, strict=True) if body is None}
     return buckets, not all(read_parts(connection, manifest.graph))
 

@@ -245,6 +245,24 @@ def test_a_finding_that_a_mass_deletion_withdrew_is_open_again_when_its_asset_re
     assert any("back in the catalog" in entry["note"] for entry in world.entries("finding_revised"))
 
 
+def test_models_that_lost_their_deployments_serve_again_without_a_card(make_world):
+    world = make_world(quiet={})
+    units = {n: f"urn:li:mlModelDeployment:(urn:li:dataPlatform:sagemaker,d{n},PROD)" for n in range(3)}
+    deployed = flat(
+        entity(urn, mlModelDeploymentProperties={"status": "IN_SERVICE"}) for urn in units.values()
+    )
+    models = flat(
+        entity(model(f"d{n}_1"), mlModelProperties={"deployments": [urn]}) for n, urn in units.items()
+    )
+    world.sweep(models + deployed)
+    world.sweep(deleted(units.values()))
+    world.wait(hours=6)
+    _, card = world.sweep()
+    assert "is no longer serving" in words(card)
+    [back] = world.sweep(deployed)
+    assert "are back" in words(back) and "3 withdrawn" in words(world.current(card))
+
+
 def test_a_click_does_not_cover_a_loss_larger_than_its_notice_told_of(world):
     [notice] = world.sweep(deleted(urns_in(everything(world), "urn:li:mlModel:")))
     world.click(APPROVER, notice, ON_PURPOSE)
