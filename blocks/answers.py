@@ -71,7 +71,10 @@ def which_question(name: str, again: str) -> Json:
 
 
 def no_mirror(error: str | None) -> Json:
-    return kit.notice("I have not read the catalog yet. ", error or "Ask again once the first sweep is done.")
+    return kit.notice(
+        "I have no catalog to answer from. " if error else "I have not read the catalog yet. ",
+        error or "Ask again once the first sweep is done.",
+    )
 
 
 def sent_privately() -> Json:

@@ -1,7 +1,7 @@
 """Answers how things stand for one person: Home, what waits for them, and what was not posted."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from analysis.bundles import worst_first
 from analysis.findings import State
@@ -67,6 +67,7 @@ class Overviews:
             precedent = self.weighing.load(connection, snapshot.names, now).precedent
             rules, health = routing.verdicts_by_rule(connection), mirror.health(connection)
         cases, precedent = viewer.listed(cases), viewer.precedent(precedent)
+        health = replace(health, error=snapshot.error)
         mine = (
             case
             for case in worst_first(viewer.listed(undecided))

@@ -66,7 +66,7 @@ class Interlock:
         """A deployment goes before a model of the same name, which stands in only where there is none."""
         if urns.entity_type(name) in _UNITS and "arn:" not in name:
             return name
-        catalog = self.mirror.snapshot().catalog
+        catalog = self.mirror.snapshot().whole().catalog
         named = {
             urn
             for kind in _UNITS

@@ -18,6 +18,7 @@ from bot.access import Access, AccessRules
 from bot.answering import Answerer
 from bot.approvals import Approvals
 from bot.audits import Audits
+from bot.catalog_outage import CatalogOutage
 from bot.desk import Desk
 from bot.intake import Intake
 from bot.listeners import Listeners
@@ -54,6 +55,7 @@ from jobs.follow_events import EventFollower
 from jobs.prune import Prune
 from jobs.read_catalog import CatalogReader
 from jobs.refresh import Refresh
+from jobs.repair_mirror import MirrorRepair
 from jobs.watch_leakage import LeakageWatch
 from jobs.watch_lineage import LineageWatch
 from jobs.watch_metrics import MetricWatch
@@ -132,6 +134,7 @@ class Headwater:
         app.use(Access(self.database, Slack(hurried), rules, self.clock).screen)
         Listeners(intake, self.approvals, self.privacy, self.links, slack.command).register(app)
         Triage(intake, Together(self.database, self.approvals), self.snoozing).register(app)
+        CatalogOutage(intake, self.approvals).register(app)
         return app
 
     @cached_property
@@ -266,6 +269,9 @@ class Headwater:
     def _run_heavy(self, job: str, *arguments: object) -> None:
         """For a small catalog, starting a process would be most of the work."""
         if self.lineage_apart and not 0 < len(self.mirror.snapshot().catalog.assets) < _SMALL_CATALOG:
+            if job == "lineage" and arguments == (None,):
+                # Only this process has the copy in memory from which a damaged part can be written again.
+                MirrorRepair(self.database, self.mirror, self.settings.slack.channel).run(self.clock())
             run_apart(partial(_run_job, self.configuration, job, *arguments), _LONGEST_MINUTES, self.stopping)
         else:
             getattr(self, job).run(*arguments)

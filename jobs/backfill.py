@@ -34,7 +34,7 @@ class Backfill:
     def run(self) -> None:
         # What happened after the last sweep is for the next one to report.
         snapshot = self.mirror.snapshot()
-        if snapshot.swept_at is None or not self.is_due:
+        if snapshot.swept_at is None or snapshot.error or not self.is_due:
             return
         try:
             backlog = read_history(self.datahub, snapshot.graph, snapshot.swept_at, self.suspect_days)

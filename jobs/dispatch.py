@@ -9,6 +9,7 @@ from functools import cache
 
 from sqlalchemy import Connection
 
+from analysis.assess.change import must_share_card
 from analysis.bundles import worst_first
 from analysis.catalog import Catalog
 from analysis.facts import ChangeFacts, ClosingFacts, EpisodeFacts, ReportFacts
@@ -72,7 +73,13 @@ class Dispatch:
             cases = routing.due(connection, now) if unfiled.is_empty(connection) else []
         if not cases:
             return
-        catalog = self.mirror.snapshot().catalog
+        snapshot = self.mirror.snapshot()
+        catalog = snapshot.catalog
+        if snapshot.damage.lost:
+            # Scope and routes are read from the catalog, so all but a metric's alert waits for the rebuild.
+            cases = [case for case in cases if isinstance(case.finding.facts, EpisodeFacts)]
+            if not cases:
+                return
         if held := [case for case in cases if case.held]:
             in_order = sorted(worst_first(held), key=lambda case: case.finding.facts.kind != "baseline")
             self._route(in_order, catalog, now)
@@ -89,7 +96,8 @@ class Dispatch:
         deploys: dict[str, list[tuple[Case, Routing]]] = {}
         alone: list[tuple[Case, Routing | _Held | None]] = []
         for case, fate in zip(cases, fates, strict=True):
-            if isinstance(fate, Routing) and self.options.group and _is_of_deploy(case):
+            may_share = self.options.group or must_share_card(case.finding)
+            if isinstance(fate, Routing) and may_share and _is_of_deploy(case):
                 deploys.setdefault(fate.channel, []).append((case, fate))
             else:
                 alone.append((case, fate))

@@ -75,7 +75,7 @@ class Source:
 
     def mirrored(self) -> View:
         with working("Reading the mirror"):
-            held = self._open()[1].snapshot()
+            held = self._open()[1].snapshot().whole()
         if not held.generation:
             raise HeadwaterError("The mirror is empty until `headwater run` has swept DataHub.")
         return View(held.names, held.swept_at, held.error)

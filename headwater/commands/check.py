@@ -71,7 +71,7 @@ def _catalog(
         from ledger.mirror import Mirror, stored_readings
 
         with own_database(configuration) as database:
-            snapshot = Mirror(database, configuration.serving).snapshot()
+            snapshot = Mirror(database, configuration.serving).snapshot().whole()
             with database.read() as connection:
                 snapshot.catalog.sql_readings.update(stored_readings(connection))
         if snapshot.generation:

@@ -18,7 +18,7 @@ def run(name: str | None, config: Path | None, as_json: bool) -> None:
     with own_database(configuration) as database:
         twins: tuple[str, ...] = ()
         if name and not metric:
-            snapshot = Mirror(database, configuration.serving).snapshot()
+            snapshot = Mirror(database, configuration.serving).snapshot().whole()
             twins = snapshot.catalog.twins(snapshot.names.one(name).urn)
         with database.read() as connection:
             cases, _ = routing.unposted(connection, twins, metric, sys.maxsize)

@@ -28,13 +28,14 @@ from headwater.language import _model as language_model
 from headwater.metrics import Sources
 from headwater.trials import has_schema
 from ledger import migrations
-from ledger.mirror import Mirror
+from ledger.mirror import Mirror, stored_damage
 
 
 def examine(configuration: Configuration) -> Iterator[Check]:
     settings, own = configuration.settings, _Sources(configuration)
     yield from datahub_checks.examine(configuration, lambda: own.datahub)
     yield attempt("Database", own.database)
+    yield attempt("Mirror", own.mirror)
     sources = Sources(configuration, lambda: own.datahub, own.names)
     for declared in settings.metrics:
         yield attempt(f"Metric {declared.name}", partial(own.metric, sources.metric(declared)))
@@ -63,6 +64,16 @@ class _Sources:
             return self._sqlite(Path(url.database or ""))
         with own_database(self.configuration):
             return "PostgreSQL, at the current schema."
+
+    def mirror(self) -> str:
+        if not has_schema(self.configuration):
+            return "There is none yet."
+        with own_database(self.configuration) as database, database.read() as connection:
+            if damage := stored_damage(connection):
+                raise HeadwaterError(
+                    f"It is damaged: {damage}. The next sweep of `headwater run` repairs it."
+                )
+        return "Its stored rows are intact."
 
     def _sqlite(self, file: Path) -> str:
         if not (os.access(file.parent, os.W_OK) and (not file.exists() or os.access(file, os.W_OK))):

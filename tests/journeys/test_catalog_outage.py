@@ -6,8 +6,6 @@ import pytest
 
 from analysis import urns
 from analysis.findings import State
-from bot.catalog_outage import CatalogOutage
-from bot.intake import Intake
 from ledger import findings
 from sandbox.slack import APPROVER, MEMBER
 from sandbox.story.records import dbt_model, entity, mlflow_model, model, table
@@ -47,10 +45,8 @@ def cases(world, *states):
 
 @pytest.fixture
 def world(make_world):
-    """The shop with a dozen more serving models, and the default grouping of findings."""
-    world = make_world(quiet={"digest_from": "never"}, datahub={"settle_seconds": 0})
-    bot = world.bot
-    CatalogOutage(Intake(world.database, bot.clock, 10), bot.approvals).register(bot.slack_app)
+    """The shop with a dozen more serving models. Findings share no card unless they must."""
+    world = make_world(datahub={"settle_seconds": 0})
     world.sweep(everything(world))
     return world
 

@@ -6,6 +6,8 @@ import pytest
 from sqlalchemy import select
 
 from analysis.findings import State
+from headwater import wiring
+from headwater.doctor import sources
 from ledger import mirror, outbox, tables
 from ledger.mirror_parts import bucket_of
 from sandbox.story.records import model, table
@@ -35,7 +37,10 @@ def test_lost_assets_are_read_again_and_changes_to_the_others_are_still_reported
         outbox.refresh(connection, world.now)
     assert "mirror of DataHub is damaged" in words(world.command("reach raw_payments.amount"))
     refused = headwater("reach", "raw_payments.amount", cwd=world.folder)
-    assert refused.returncode == 1 and "mirror" in refused.stderr and "Traceback" not in refused.stderr
+    assert refused.returncode == 1 and "is damaged" in refused.stderr and "Traceback" not in refused.stderr
+    assert "is damaged" in str(world.bot.interlock.ask("churn_4"))
+    [check] = (check for check in sources.examine(world.configuration) if check.name == "Mirror")
+    assert check.status == "failed" and "2 parts of its catalog" in check.detail
     world.bot.lineage.run([PAYMENTS])
 
     world.shop.has_lifetime_value = False
@@ -68,6 +73,16 @@ def test_what_memory_or_other_rows_still_hold_is_repaired_with_nothing_lost(worl
     assert "Nothing was lost" in words(notice) and "amount >= 50" in words(card)
     world.restart()
     assert stored_damage(world) == "" and world.sweep() == []
+
+
+def test_a_large_catalog_is_repaired_from_memory_before_another_process_sweeps_it(world, monkeypatch):
+    monkeypatch.setattr(wiring, "_SMALL_CATALOG", 5)
+    world.bot.lineage_apart, seen = True, len(world.slack.messages())
+    damage_part(world.database, part_of(world, PAYMENTS), flipped)
+    world.bot.sweep()
+    world.deliver()
+    [notice] = world.slack.messages()[seen:]
+    assert "Nothing was lost" in words(notice) and stored_damage(world) == ""
 
 
 def test_a_mirror_that_is_wholly_lost_is_not_rebuilt_from_an_empty_datahub(world, card):
