@@ -1,4 +1,4 @@
-"""Says that DataHub, a metric or a model is not being watched, and that it is again."""
+"""Says that DataHub, a metric or a model is not being watched, or a job not done, and that it is again."""
 
 from collections.abc import Sequence
 
@@ -22,24 +22,43 @@ _ENDED = {
     "unplaced": "is now tied to its asset",
     "unmeasured": "is being measured for proxies again",
 }
+_FLAPPING = "This keeps coming back, so its end will be told only after an hour without it."
 
 
-def notice(begun: Sequence[tuple[str, str, str]], ended: Sequence[tuple[str, str]]) -> Json:
+def notice(
+    begun: Sequence[tuple[str, str, str]], ended: Sequence[tuple[str, str]], is_flapping: bool = False
+) -> Json:
     """Each is a kind of trouble and a name; one that has begun also has its cause."""
+    return _message(
+        [(name, _BEGUN[kind], cause) for kind, name, cause in begun],
+        [(name, _ENDED[kind]) for kind, name in ended],
+        is_flapping,
+    )
+
+
+def outage(begun: Sequence[tuple[str, str, str]], ended: Sequence[str], is_flapping: bool = False) -> Json:
+    """Each is the name of a duty; one that has stopped also has what is lost, and the cause."""
+    return _message(
+        [(name, f"has stopped working, so {loss}", cause) for name, loss, cause in begun],
+        [(name, "is working again") for name in ended],
+        is_flapping,
+    )
+
+
+def _message(
+    begun: Sequence[tuple[str, str, str]], ended: Sequence[tuple[str, str]], is_flapping: bool
+) -> Json:
     lines = [
-        kit.line(kit.emoji("warning"), kit.bold(f" {name}"), f" {_BEGUN[kind]}. ", *kit.worded(cause))
-        for kind, name, cause in begun
+        kit.line(kit.emoji("warning"), kit.bold(f" {name}"), f" {state}. ", *kit.worded(cause))
+        for name, state, cause in begun
     ]
     lines += [
-        kit.line(kit.emoji("large_green_circle"), kit.bold(f" {name}"), f" {_ENDED[kind]}.")
-        for kind, name in ended
+        kit.line(kit.emoji("large_green_circle"), kit.bold(f" {name}"), f" {state}.") for name, state in ended
     ]
-    said = [
-        *(f"{name} {_BEGUN[kind]}" for kind, name, _ in begun),
-        *(f"{name} {_ENDED[kind]}" for kind, name in ended),
-    ]
+    note = [kit.line(kit.text(_FLAPPING, italic=True))] if is_flapping else []
+    said = [f"{name} {state}" for name, state, *_ in (*begun, *ended)]
     return kit.message(
         f"{listed(said)}.",
-        lambda room: [kit.rich(line) for line in impact.with_rest(lines[:room], len(lines))],
+        lambda room: [kit.rich(line) for line in (*impact.with_rest(lines[:room], len(lines)), *note)],
         10,
     )

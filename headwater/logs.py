@@ -6,14 +6,19 @@ import os
 import re
 import sys
 import threading
+import time
+import traceback
 from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from urllib.parse import unquote
 
+from ledger.availability import outage_behind
+
 job: ContextVar[str] = ContextVar("job", default="")
 
+_SHOWN_FOR_SECONDS = 3600
 _HIDDEN = "[redacted]"
 _SECRET_NAME = re.compile(r"(TOKEN|SECRET|PASSWORD|_KEY)$")
 _SHORTEST_SECRET = 6  # Anything shorter, such as a placeholder "none", would garble ordinary words.
@@ -68,6 +73,31 @@ class Formatter(logging.Formatter):
         return json.dumps({key: value for key, value in entry.items() if value or key == "message"})
 
 
+class Repeats(logging.Filter):
+    """Drops what an outage of the database causes, and shows any other traceback once an hour."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown_until: dict[object, float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        error = record.exc_info[1] if record.exc_info else None
+        arguments = record.args if isinstance(record.args, tuple) else ()
+        errors = [given for given in (error, *arguments) if isinstance(given, BaseException)]
+        # The outage's start and end are logged by its watch. What ends a thread or the process always shows.
+        if record.levelno < logging.CRITICAL and any(map(outage_behind, errors)):
+            return False
+        if error:
+            frames = list(traceback.walk_tb(error.__traceback__))
+            key, now = (type(error), *((f.f_code, line) for f, line in frames[-3:])), time.monotonic()
+            if now < self._shown_until.get(key, now):
+                record.msg = f"{record.msg} (The same {type(error).__name__} as before.)"
+                record.exc_info = record.exc_text = None
+            else:
+                self._shown_until[key] = now + _SHOWN_FOR_SECONDS
+        return True
+
+
 class _Handler(logging.StreamHandler):  # type: ignore[type-arg]
     def handleError(self, record: logging.LogRecord) -> None:
         """The usual report prints the record's arguments as they are."""
@@ -92,14 +122,16 @@ def current() -> LogOptions:
 def start(options: LogOptions) -> None:
     handler = _Handler()
     handler.setFormatter(Formatter(options.as_json, Redactor(os.environ)))
+    handler.addFilter(Repeats())
     logging.basicConfig(level=options.level, handlers=[handler])
     job.set(options.job)
     # Python would print these three itself, unredacted.
     logging.captureWarnings(True)
     sys.excepthook = lambda _kind, error, _trace: _uncaught(error)
     threading.excepthook = lambda failure: _uncaught(failure.exc_value)
-    # The scheduler warns each time a poll finds the previous one still at work.
-    logging.getLogger("apscheduler").setLevel(logging.ERROR)
+    # These two complain of each connection that an outage has broken.
+    for name in ("psycopg", "sqlalchemy.pool"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     for name in ("alembic", "httpx", "slack_bolt", "slack_sdk", "uvicorn"):
         logging.getLogger(name).setLevel(logging.WARNING)
     # Bolt finds SLACK_BOT_TOKEN by itself, then warns that it was also given a client that holds it.

@@ -33,8 +33,7 @@ def build_routes(
         return PlainTextResponse("ok")
 
     def ready(_: Request) -> Response:
-        problems = vitals.problems() if vitals else {}
-        is_ready = not any(problems.values())
+        is_ready, problems = vitals.readiness() if vitals else (True, {})
         checks = {name: problem or "ok" for name, problem in problems.items()}
         return JSONResponse({"ready": is_ready, "checks": checks}, 200 if is_ready else 503)
 

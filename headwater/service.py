@@ -1,25 +1,23 @@
 """Starts and stops the running bot, after checking what a first start tends to get wrong."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from http.client import HTTPException
-from urllib.parse import urlsplit
-
-from slack_bolt.adapter.socket_mode import SocketModeHandler
-from slack_sdk.errors import SlackClientError
 
 from analysis.errors import HeadwaterError
 from connectors.datahub.client import UnavailableError
 from connectors.git import Repository
-from connectors.slack import socket_advice
-from headwater.clients import require_inbound, require_token, secret
+from headwater import socket_mode
+from headwater.clients import require_inbound, require_token
 from headwater.configuration import Configuration
+from headwater.outage_reports import OutageReports
 from headwater.signals import Stop
-from headwater.timetable import web_jobs, worker_jobs
+from headwater.supervision import Patience
+from headwater.timetable import socket_job, web_jobs, worker_jobs
 from headwater.vitals import Vitals
 from headwater.wiring import Headwater
-from jobs.schedule import Worker
+from jobs.schedule import Job, Worker
+from ledger import troubles
 
 log = logging.getLogger(__name__)
 
@@ -36,28 +34,64 @@ def require_settings(configuration: Configuration, web: bool) -> None:
 
 @contextmanager
 def running(
-    headwater: Headwater, web: bool = True, worker: bool = True, stop: Stop | None = None
+    headwater: Headwater,
+    web: bool = True,
+    worker: bool = True,
+    stop: Stop | None = None,
+    patience: Patience | None = None,
 ) -> Iterator[Vitals]:
     jobs = [*(web_jobs(headwater) if web else []), *(worker_jobs(headwater) if worker else [])]
     if worker:
         _check_datahub(headwater)
         if git := headwater.authorship.git:
             Repository(git).check()
+        _forget_unwatched(headwater)
     headwater.slack.check()
     if web and not headwater.settings.slack.approvers:
         log.warning("slack.approvers is empty, so nobody can approve, confirm or dismiss.")
-    vitals = Vitals(headwater, web)
+    vitals = Vitals(headwater, web, patience)
     with ExitStack() as stack:
         if web:
             vitals.time_acks(headwater.slack_app)
         if web and headwater.uses_socket_mode:
-            vitals.is_connected = stack.enter_context(_socket_mode(headwater))
+            connection = stack.enter_context(socket_mode.connected(headwater))
+            vitals.is_connected = connection.is_up
+            jobs.append(socket_job(connection))
         if stop:
             stop.defer()
-        supervised = [vitals.supervisor.wrap(job) for job in (*jobs, *vitals.jobs())]
-        stack.enter_context(Worker(headwater.database, supervised, headwater.clock).running())
+        stack.enter_context(_supervised(headwater, vitals, jobs).running())
         stack.callback(headwater.stopping.set)
         yield vitals
+
+
+def _supervised(headwater: Headwater, vitals: Vitals, jobs: list[Job]) -> Worker:
+    """The watchers are three jobs, since the one that reports the database must not hang with it."""
+    supervisor, every = vitals.supervisor, vitals.supervisor.patience.check_seconds
+    reports = OutageReports(headwater, supervisor, lambda job: worker.runs(job))
+
+    def report_jobs() -> None:
+        if not vitals.database.problem:
+            reports.run()
+
+    watchers = [
+        Job("report outages", every, report_jobs, exclusive=False),
+        Job("check the database", every, vitals.database.probe, exclusive=False),
+        Job(
+            "report the database", every, lambda: vitals.database.report(worker.holds_leases), exclusive=False
+        ),
+    ]
+    wrapped = [supervisor.wrap(job) for job in (*jobs, *vitals.jobs(), *watchers)]
+    worker: Worker = Worker(headwater.database, wrapped, headwater.clock, supervisor.has_overrun)
+    vitals.runs_here = worker.runs
+    return worker
+
+
+def _forget_unwatched(headwater: Headwater) -> None:
+    settings = headwater.settings
+    with headwater.database.write() as connection:
+        troubles.forget_unwatched(
+            connection, {metric.name for metric in settings.metrics}, {p.model for p in settings.proxies}
+        )
 
 
 def _check_datahub(headwater: Headwater) -> None:
@@ -67,22 +101,3 @@ def _check_datahub(headwater: Headwater) -> None:
         if not headwater.mirror.snapshot().generation:
             raise
         log.warning("%s Until it is back, questions are answered from the mirror.", error)
-
-
-@contextmanager
-def _socket_mode(headwater: Headwater) -> Iterator[Callable[[], bool]]:
-    """Gives a way to ask whether the connection is up."""
-    token = secret(headwater.environment.slack_app_token, "SLACK_APP_TOKEN")
-    handler = SocketModeHandler(headwater.slack_app, token, web_client=headwater.web_client)
-    try:
-        # Asked for here because the SDK's own request logs a second error message.
-        url = handler.client.wss_uri = headwater.slack.socket_url(token)
-        if urlsplit(url).hostname == "127.0.0.1":
-            handler.client.proxy = None  # The socket client does not heed NO_PROXY.
-        try:
-            handler.connect()  # type: ignore[no-untyped-call]
-        except (SlackClientError, OSError, HTTPException) as error:
-            raise HeadwaterError(socket_advice(type(error).__name__)) from None
-        yield handler.client.is_connected
-    finally:
-        handler.close()  # type: ignore[no-untyped-call]

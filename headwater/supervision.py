@@ -1,20 +1,27 @@
-"""Wraps each job so that it is timed, gives way to Slack's requests, and stops soon but whole."""
+"""Wraps each job so that it is timed and judged, gives way to Slack's requests, and stops soon but whole."""
 
 import logging
 import threading
 import time
-from collections.abc import Iterator
+import traceback
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 from sqlalchemy import Connection, event
 
+from analysis.wording import span
 from headwater import logs
+from jobs import deadlines, failures
+from jobs.deadlines import Deadline
 from jobs.schedule import Job
 from ledger.database import Database
+from ledger.leases import LeaseLostError
+from ledger.outages import Failure
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +29,32 @@ GRACE_SECONDS = 5.0
 # With this many of Slack's requests under way, a job waits before each read, but never for long.
 _RUSH, _GIVE_WAY_SECONDS = 2, 1.0
 _BUCKETS = (0.01, 0.1, 1, 5, 15, 60, 300, 900, 3600)
+
+
+@dataclass(frozen=True)
+class Patience:
+    """What sets an outage apart from a blip."""
+
+    failures: int = 3
+    seconds: float = 60  # From the first of those failures to the last.
+    calm_seconds: float = 15  # A job that pauses between attempts has not recovered by doing nothing.
+    check_seconds: float = 2
+    database_seconds: float = 30  # How long the database may be out before Slack is told.
+    write_seconds: float = 30  # How long a test write may take.
+
+
+@dataclass(frozen=True)
+class Streak:
+    """A job's failures since it last worked. The times are monotonic."""
+
+    error: Exception
+    count: int
+    first_at: float
+    last_at: float
+
+    @property
+    def age(self) -> float:
+        return time.monotonic() - self.first_at
 
 
 class _Halted(BaseException):
@@ -34,9 +67,19 @@ class Supervisor:
     One that waits on the network for longer than the grace is left behind, and can store nothing more.
     """
 
-    def __init__(self, database: Database, stopping: threading.Event, registry: CollectorRegistry) -> None:
+    def __init__(
+        self,
+        database: Database,
+        stopping: threading.Event,
+        registry: CollectorRegistry,
+        patience: Patience | None = None,
+    ) -> None:
+        self.patience = patience or Patience()
+        self.jobs: list[Job] = []
+        self._deadlines: dict[str, Deadline] = {}
+        self._streaks: dict[str, Streak | None] = {}  # None if it works. Absent until a run has ended.
         self._stopping = stopping
-        self._own = threading.local()
+        self._thread = threading.local()
         self._began: dict[str, float] = {}
         self._seconds = Histogram(
             "headwater_job_seconds",
@@ -53,6 +96,7 @@ class Supervisor:
         )
         self._requests, self._calmer = 0, threading.Condition()
         event.listen(database.engine, "begin", self._halt)
+        event.listen(database.engine, "commit", lambda _: deadlines.renew())
         database.before_read = self._give_way
 
     @contextmanager
@@ -69,24 +113,70 @@ class Supervisor:
                     self._calmer.notify()
 
     def wrap(self, job: Job) -> Job:
+        self.jobs.append(job)
         self._failures.labels(job.name)
         self._running.labels(job.name).set_function(lambda: self._age(job.name))
         return replace(job, run=lambda: self._run(job))
 
-    def running_longer_than(self, seconds: float) -> list[str]:
-        return [name for name in list(self._began) if self._age(name) > seconds]
+    def verdicts(self, jobs: Iterable[Job]) -> dict[str, Failure | None]:
+        """The failure of each job that is hung or keeps failing, and None for each that works.
+
+        A job is left out while it is too early to say.
+        """
+        found: dict[str, Failure | None] = {}
+        streaks, patience = dict(self._streaks), self.patience
+        for job in jobs:
+            if (deadline := self._deadlines.get(job.name)) and deadline.has_passed:
+                cause = (
+                    f"It has made no progress for {span(timedelta(seconds=deadline.seconds))}. "
+                    "If that goes on, restart Headwater."
+                )
+                found[job.name] = Failure(job.duty, cause, f"hung {job.lease or job.name}", is_hung=True)
+            elif streak := streaks.get(job.name):
+                if streak.count >= patience.failures and streak.last_at - streak.first_at >= patience.seconds:
+                    error = streak.error
+                    found[job.name] = Failure(job.duty, failures.cause(error), failures.signature(error))
+            elif job.name in streaks:
+                found[job.name] = None
+        return found
+
+    def has_overrun(self, name: str) -> bool:
+        deadline = self._deadlines.get(name)
+        return deadline is not None and deadline.has_passed
+
+    def streak(self, name: str) -> Streak | None:
+        return self._streaks.get(name)
+
+    def excuse(self, name: str) -> None:
+        """Counts the job's failures afresh, since another notice covers those so far."""
+        if streak := self._streaks.get(name):
+            self._streaks[name] = replace(streak, count=0)
+
+    def excuse_failures_since(self, moment: float) -> None:
+        for name, streak in list(self._streaks.items()):
+            if streak and streak.first_at >= moment:
+                self.excuse(name)
+
+    def _note(self, name: str, error: Exception | None) -> None:
+        before, now = self._streaks.get(name), time.monotonic()
+        if error:
+            count, first_at = (before.count, before.first_at) if before and before.count else (0, now)
+            traceback.clear_frames(error.__traceback__)  # A failed sweep's frames hold a whole catalog.
+            self._streaks[name] = Streak(error, count + 1, first_at, now)
+        elif before is None or now - before.last_at >= self.patience.calm_seconds:
+            self._streaks[name] = None
 
     def _age(self, name: str) -> float:
         now = time.monotonic()
         return now - self._began.get(name, now)
 
     def _give_way(self) -> None:
-        if hasattr(self._own, "left_behind"):
+        if hasattr(self._thread, "left_behind"):
             with self._calmer:
                 self._calmer.wait_for(lambda: self._requests < _RUSH, _GIVE_WAY_SECONDS)
 
     def _halt(self, connection: Connection) -> None:
-        left_behind: threading.Event | None = getattr(self._own, "left_behind", None)
+        left_behind: threading.Event | None = getattr(self._thread, "left_behind", None)
         if left_behind is None or not self._stopping.is_set():
             return
         if left_behind.is_set() or not connection.get_execution_options().get("writes"):
@@ -97,7 +187,7 @@ class Supervisor:
             return
         left_behind = threading.Event()
         errors: list[Exception] = []
-        # The scheduler's own threads would keep the process from exiting. The context holds the job's lease.
+        # In a thread that can be left behind. The context holds the job's lease.
         work = partial(copy_context().run, self._work, job, left_behind, errors)
         thread = threading.Thread(target=work, name=job.name, daemon=True)
         thread.start()
@@ -112,14 +202,20 @@ class Supervisor:
             raise errors.pop()
 
     def _work(self, job: Job, left_behind: threading.Event, errors: list[Exception]) -> None:
-        self._own.left_behind = left_behind
+        self._thread.left_behind = left_behind
         logs.job.set(job.name)
         self._began[job.name] = time.monotonic()
+        self._deadlines[job.name] = deadline = Deadline(job.deadline_seconds)
+        deadlines.current.set(deadline)
         try:
             job.run()
+            self._note(job.name, None)
         except _Halted:
             pass
         except Exception as error:
             errors.append(error)
+            if not isinstance(error, LeaseLostError):
+                self._note(job.name, error)
         finally:
+            del self._deadlines[job.name]
             self._seconds.labels(job.name).observe(time.monotonic() - self._began.pop(job.name))

@@ -1,38 +1,184 @@
-"""Which jobs each role runs, and how often."""
+"""Which jobs each role runs, how often, how long each may go without progress, and what it is for."""
 
+import logging
+from dataclasses import dataclass, replace
+from functools import partial
+
+from analysis.errors import HeadwaterError
+from analysis.metric import Metric
+from headwater import problems
 from headwater.language import card_wording
+from headwater.socket_mode import Connection
 from headwater.wiring import Headwater
+from jobs import deadlines
 from jobs.schedule import Job
+from ledger import clock_changes, leases
+from ledger.outages import SWEEP, Duty
 
-_POLL_SECONDS = 0.3
-_SWEEP = "watch lineage"
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS, _CHECK_SECONDS = 0.3, 5.0
+_MINUTE = 60.0
+SWEEP_SECONDS, FIRST_SWEEP_SECONDS, _SECONDS_AN_ASSET = 10 * _MINUTE, 60 * _MINUTE, 0.02
+_MOST_METRIC_JOBS = 16
+_METRICS = "watch metrics"
+
+_ANSWERING = Duty("Answering questions", "questions go unanswered")
+_SOCKET = Duty("The Socket Mode connection to Slack", "buttons and questions do not work")
+_WORKERS = Duty("Headwater’s worker", "nothing is being watched, posted or written", posts=True)
+_SWEEPING = Duty("Watching DataHub", "changes in it may go unreported")
+_WATCHING_METRICS = Duty("Watching metrics", "a metric can move without an alert")
+_PROXIES = Duty("Watching models for proxies", "new model versions are not being measured")
+_RECALLS = Duty(
+    "Checking on recalls", "an erased hold would go unnoticed, and no release is proposed", reads_datahub=True
+)
+_HISTORY = Duty(
+    "Reading DataHub’s history",
+    "its past incidents are not used as precedent",
+    is_optional=True,
+    reads_datahub=True,
+)
+_DISPATCH = Duty("Routing new findings", "they get no card yet")
+_POSTING = Duty("Posting to Slack", "cards, notices and answers are held up", posts=True)
+_WRITING = Duty("Writing to DataHub", "approved writes are held up")
+_CHARTS = Duty("Drawing charts", "metric cards come without one", is_optional=True)
+_REFRESH = Duty("Updating open cards", "they may be out of date")
+_DIRECTORY = Duty("Reading Slack’s members and groups", "changes to approvers and owners are not seen")
+_DIGEST = Duty("The daily digest", "low findings go unreported")
+_PRUNING = Duty("Deleting old readings and queue items", "the database keeps growing", is_optional=True)
+_EVENTS = Duty("Following DataHub’s events", "changes wait for the next sweep", is_optional=True)
+_WORDING = Duty("The language model", "cards come without its summary", is_optional=True)
+_CLOCK = Duty("Checking the clock", "a change of the clock could hold up cards", is_optional=True)
 
 
 def web_jobs(bot: Headwater) -> list[Job]:
-    """Several, so that a slow answer or a long batch does not keep the next person waiting."""
+    """Several answer, so that a slow answer or a long batch does not keep the next person waiting."""
     answer = bot.questions.answer_waiting
-    return [Job(f"answer questions {n}", _POLL_SECONDS, answer, exclusive=False) for n in (1, 2, 3)]
+    return [
+        *(Job(f"answer questions {n}", _POLL_SECONDS, answer, False, duty=_ANSWERING) for n in (1, 2, 3)),
+        Job("check the workers", _CHECK_SECONDS, partial(_require_worker, bot), False, duty=_WORKERS),
+    ]
+
+
+def socket_job(connection: Connection) -> Job:
+    return Job("check Socket Mode", _CHECK_SECONDS, connection.check, False, duty=_SOCKET)
 
 
 def worker_jobs(bot: Headwater) -> list[Job]:
-    schedule = bot.settings.schedule
-    sweep_seconds = schedule.lineage_minutes * 60
+    """A job that names no deadline has five minutes, counted from its last commit."""
+    every_sweep = bot.settings.schedule.lineage_minutes * _MINUTE
+    measuring = max((proxy.timeout_minutes for proxy in bot.settings.proxies), default=0) * _MINUTE
+    after_sweep = partial(Job, after=SWEEP, deadline_seconds=SWEEP_SECONDS)
+    sweeps = _Sweeps(bot, every_sweep)
     jobs = [
-        Job(_SWEEP, sweep_seconds, bot.sweep),
-        Job("watch metrics", schedule.metrics_minutes * 60, bot.metrics.run, after=_SWEEP),
-        Job("watch proxies", sweep_seconds, bot.proxies.run, after=_SWEEP),
-        Job("read DataHub's history", sweep_seconds, bot.read_history, after=_SWEEP),
-        Job("dispatch findings", _POLL_SECONDS, bot.dispatch.run),
-        Job("deliver posts", _POLL_SECONDS, bot.posts.run),
-        Job("deliver writes", _POLL_SECONDS, bot.writes.run),
-        Job("draw charts", _POLL_SECONDS, bot.charts.run),
-        Job("refresh findings", _POLL_SECONDS, bot.refresh.run_if_owed),
-        Job("copy the directory", 60, bot.directory.run),
-        Job("post the digest", 60, bot.digest.run),
-        Job("prune", 3600, bot.prune.run, after="watch metrics"),
+        Job(SWEEP, every_sweep, sweeps.sweep, deadline_seconds=SWEEP_SECONDS, duty=_SWEEPING),
+        *_metric_jobs(bot),
+        after_sweep(
+            "watch proxies",
+            every_sweep,
+            bot.proxies.run,
+            deadline_seconds=measuring + SWEEP_SECONDS,
+            duty=_PROXIES,
+        ),
+        after_sweep("read DataHub's history", every_sweep, sweeps.read_history, duty=_HISTORY),
+        after_sweep("check on recalls", every_sweep, bot.recalls.raise_if_failing, duty=_RECALLS),
+        Job("dispatch findings", _POLL_SECONDS, bot.dispatch.run, deadline_seconds=900, duty=_DISPATCH),
+        Job("deliver posts", _POLL_SECONDS, bot.posts.run, duty=_POSTING),
+        Job("check the Slack queue", _CHECK_SECONDS, partial(_require_delivery, bot), duty=_POSTING),
+        Job("deliver writes", _POLL_SECONDS, bot.writes.run, deadline_seconds=900, duty=_WRITING),
+        Job("draw charts", _POLL_SECONDS, partial(_draw_charts, bot), duty=_CHARTS),
+        Job("refresh findings", _POLL_SECONDS, bot.refresh.run_if_owed, deadline_seconds=900, duty=_REFRESH),
+        Job("copy the directory", 60, bot.directory.run, deadline_seconds=1800, duty=_DIRECTORY),
+        Job("post the digest", 60, bot.digest.run, duty=_DIGEST),
+        Job("check the clock", _CHECK_SECONDS, partial(_follow_clock, bot), duty=_CLOCK),
+        Job("prune", 3600, bot.prune.run, after=_METRICS, duty=_PRUNING),
     ]
     if bot.settings.datahub.events:
-        jobs.append(Job("follow events", _POLL_SECONDS, bot.events.run, after=_SWEEP, lease=_SWEEP))
+        follow = sweeps.follow_events
+        jobs.append(after_sweep("follow events", _POLL_SECONDS, follow, lease=SWEEP, duty=_EVENTS))
     if wording := card_wording(bot.configuration, bot.database, bot.clock):
-        jobs.append(Job("word cards", 5, wording.run))
+        jobs.append(Job("word cards", 5, wording.run, duty=_WORDING))
     return jobs
+
+
+def _metric_jobs(bot: Headwater) -> list[Job]:
+    """One for each source, so that a warehouse that hangs holds up only its own metrics."""
+    declared, sources = bot.settings.metrics, dict[object, int]()
+    groups: dict[int, list[Metric]] = {0: []}
+    for settings, metric in zip(declared, bot.metrics.metrics, strict=True):
+        source = (settings.url, settings.url_env, bool(settings.datahub))
+        groups.setdefault(sources.setdefault(source, len(sources) % _MOST_METRIC_JOBS), []).append(metric)
+    deadline = max((settings.timeout_seconds for settings in declared), default=0) + 5 * _MINUTE
+    return [
+        Job(
+            f"{_METRICS} {number + 1}" if number else _METRICS,
+            bot.settings.schedule.metrics_minutes * _MINUTE,
+            replace(bot.metrics, metrics=metrics).run,
+            after=SWEEP,
+            lease=_METRICS,
+            deadline_seconds=deadline,
+            duty=_WATCHING_METRICS,
+        )
+        for number, metrics in groups.items()
+    ]
+
+
+@dataclass
+class _Sweeps:
+    """The jobs that read the whole catalog, with deadlines that grow with it."""
+
+    bot: Headwater
+    every_seconds: float
+    seconds: float = FIRST_SWEEP_SECONDS
+
+    def sweep(self) -> None:
+        self.seconds = self._allowance()
+        deadlines.renew(self.seconds)
+        self.bot.sweep()
+
+    def read_history(self) -> None:
+        deadlines.renew(max(2 * self.seconds, FIRST_SWEEP_SECONDS))
+        self.bot.read_history()
+
+    def follow_events(self) -> None:
+        """It takes turns with the sweep. Whichever hangs, the sweep overruns first, and tells for both."""
+        deadlines.renew(2 * self.seconds + self.every_seconds)
+        self.bot.events.run()
+
+    def _allowance(self) -> float:
+        """A first sweep is of a size that nobody knows, and parses all the SQL."""
+        try:
+            assets = len(self.bot.mirror.snapshot().catalog.assets)
+        except HeadwaterError:  # A mirror that cannot be read is for the sweep to deal with.
+            assets = 0
+        leakage = self.bot.settings.leakage
+        rebuilding = len(leakage.scenarios) * leakage.timeout_minutes * _MINUTE
+        return rebuilding + (SWEEP_SECONDS + assets * _SECONDS_AN_ASSET if assets else FIRST_SWEEP_SECONDS)
+
+
+def _draw_charts(bot: Headwater) -> None:
+    bot.charts.run()
+    bot.charts.raise_if_failing()
+
+
+def _require_worker(bot: Headwater) -> None:
+    with bot.database.read() as connection:
+        if not leases.any_held(connection, bot.clock()):
+            raise HeadwaterError(
+                "None is running. Decisions are kept until one does. Start `headwater run --role worker`."
+            )
+
+
+def _require_delivery(bot: Headwater) -> None:
+    with bot.database.read() as connection:
+        if stuck := problems.stuck_posts(connection, bot.clock()):
+            raise HeadwaterError(f"{stuck.summary} {stuck.detail}")
+
+
+def _follow_clock(bot: Headwater) -> None:
+    with bot.database.read() as connection:
+        if not clock_changes.needs_attention(connection, bot.clock()):
+            return
+    with bot.database.write() as connection:
+        if clock_changes.pull_back(connection, bot.clock()):
+            log.warning("The clock has gone back, so what was due at a later time is due now.")

@@ -1,7 +1,10 @@
 """What a running process says of itself: whether it is ready, and its Prometheus metrics."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -11,28 +14,39 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from analysis.errors import HeadwaterError
 from connectors.slack import RefusedError, SlackError
-from headwater.supervision import Supervisor
+from headwater import problems
+from headwater.database_watch import DatabaseWatch
+from headwater.problems import Problem
+from headwater.supervision import Patience, Supervisor
 from headwater.wiring import Headwater
 from jobs.schedule import Job
-from ledger import migrations, mirror, tallies
+from ledger import availability, migrations, mirror, tallies, troubles
+from ledger.outages import SWEEP
+from ledger.troubles import Kind
 
 _PULSE_SECONDS = 5
 _SILENT_SECONDS = 60
-_STUCK_SECONDS = 3600
 _ACK_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 3, 10)
 
 
-class Vitals:
-    """DataHub has no say in readiness: questions and decisions need only the database."""
+class Readiness(NamedTuple):
+    is_ready: bool
+    checks: dict[str, str]  # What is wrong, or nothing. Anyone may read it, so it names no host.
 
-    def __init__(self, headwater: Headwater, web: bool) -> None:
+
+class Vitals:
+    """A failing job makes a process unready, unless that would cut it off from Slack's requests."""
+
+    def __init__(self, headwater: Headwater, web: bool, patience: Patience | None = None) -> None:
         self._headwater = headwater
-        self._web = web
+        self._is_behind_balancer = web and not headwater.uses_socket_mode
         self._registry = CollectorRegistry()
         self._pulse = time.monotonic()
         self._refusal = ""
         self.is_connected: Callable[[], bool] = lambda: True
-        self.supervisor = Supervisor(headwater.database, headwater.stopping, self._registry)
+        self.runs_here: Callable[[Job], bool] = lambda _: True
+        self.supervisor = Supervisor(headwater.database, headwater.stopping, self._registry, patience)
+        self.database = DatabaseWatch(headwater, self.supervisor)
         self._acks = Histogram(
             "headwater_slack_ack_seconds",
             "From taking up a request of Slack's to its acknowledgement.",
@@ -40,7 +54,7 @@ class Vitals:
             buckets=_ACK_BUCKETS,
             registry=self._registry,
         )
-        self._registry.register(_Stored(headwater))
+        self._registry.register(_Stored(headwater, self))
         ProcessCollector(registry=self._registry)
 
     def jobs(self) -> list[Job]:
@@ -75,10 +89,26 @@ class Vitals:
         except SlackError:
             pass  # An outage says nothing about the token.
 
-    def problems(self) -> dict[str, str]:
-        """Each check, with what is wrong or nothing. Anyone may read it, so it names no host."""
+    def readiness(self) -> Readiness:
         disconnected = "" if self.is_connected() else "The Socket Mode connection is down."
-        return {**self._storage(), "slack": self._refusal or disconnected, "jobs": self._jobs()}
+        checks = {**self._storage(), "slack": self._refusal or disconnected, "jobs": self._scheduler()}
+        failing = self.failing(with_stored=not checks["migrations"])
+        has_outage = not self._is_behind_balancer and any(not problem.is_minor for problem in failing)
+        is_ready = not (any(checks.values()) or has_outage)
+        checks["jobs"] = checks["jobs"] or " ".join(dict.fromkeys(problem.summary for problem in failing))
+        return Readiness(is_ready, checks)
+
+    def problems(self) -> dict[str, str]:
+        return self.readiness().checks
+
+    def failing(self, with_stored: bool) -> list[Problem]:
+        """What this process has seen of its jobs, and what any other has stored."""
+        seen = self.supervisor.verdicts(filter(self.runs_here, self.supervisor.jobs))
+        found = [problems.of_job(name, failure) for name, failure in seen.items() if failure]
+        if with_stored:
+            with suppress(SQLAlchemyError), self._headwater.database.read() as connection:
+                found += problems.stored(connection, self._headwater.clock())
+        return found
 
     def metrics(self) -> bytes:
         return generate_latest(self._registry)
@@ -87,44 +117,59 @@ class Vitals:
         self._pulse = time.monotonic()
 
     def _storage(self) -> dict[str, str]:
+        outage = self.database.problem
         try:
-            migrations.require_current(self._headwater.database)
-        except SQLAlchemyError:
-            return {"database": "It does not answer.", "migrations": "Unknown without the database."}
+            # Asking a database that is known not to answer could take as long as the network likes.
+            if outage != availability.UNREACHABLE:
+                migrations.require_current(self._headwater.database)
+                return {"database": outage, "migrations": ""}
+        except SQLAlchemyError as error:
+            outage = availability.outage_behind(error) or availability.UNREACHABLE
         except HeadwaterError as error:
-            return {"database": "", "migrations": str(error)}
-        return {"database": "", "migrations": ""}
+            return {"database": outage, "migrations": str(error)}
+        return {"database": outage, "migrations": "Unknown without the database."}
 
-    def _jobs(self) -> str:
+    def _scheduler(self) -> str:
         if self._headwater.stopping.is_set():
             return "The process is stopping."
         if time.monotonic() - self._pulse > _SILENT_SECONDS:
             return "The scheduler has stopped running jobs."
-        # A job may be stuck on DataHub, which must not keep Slack's requests from this process.
-        stuck = [] if self._web else self.supervisor.running_longer_than(_STUCK_SECONDS)
-        return f"Running for over an hour: {', '.join(stuck)}." if stuck else ""
+        return ""
 
 
 class _Stored(Collector):
     """Read at each scrape, so every replica reports the same."""
 
-    def __init__(self, headwater: Headwater) -> None:
-        self._headwater = headwater
+    def __init__(self, headwater: Headwater, vitals: Vitals) -> None:
+        self._headwater, self._vitals = headwater, vitals
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        try:
-            gauges = self._read()
-        except SQLAlchemyError:
-            gauges = []
-        yield GaugeMetricFamily("headwater_database_up", "Whether the database answered.", bool(gauges))
+        gauges, has_sweep_failed, vitals = list[GaugeMetricFamily](), False, self._vitals
+        if vitals.database.problem != availability.UNREACHABLE:
+            with suppress(SQLAlchemyError):
+                gauges, has_sweep_failed = self._read()
+        is_up = bool(gauges) and not vitals.database.problem
+        failing = {problem.job: 1 for problem in vitals.failing(with_stored=bool(gauges)) if problem.job}
+        yield GaugeMetricFamily(
+            "headwater_database_up", "Whether the database can be read and written.", is_up
+        )
+        yield GaugeMetricFamily(
+            "headwater_sweep_failing",
+            "Whether the latest sweep failed, or none can succeed.",
+            has_sweep_failed or not is_up or SWEEP in failing or bool(vitals.supervisor.streak(SWEEP)),
+        )
+        jobs = {job.name: 0 for job in vitals.supervisor.jobs} | failing
+        yield _gauge("headwater_job_failing", "Whether it keeps failing or has overrun.", "job_name", jobs)
         yield from gauges
 
-    def _read(self) -> list[GaugeMetricFamily]:
+    def _read(self) -> tuple[list[GaugeMetricFamily], bool]:
+        """The gauges, and whether the latest sweep failed."""
         with self._headwater.database.read() as connection:
             health, queues = mirror.health(connection), tallies.queues(connection)
             findings = tallies.findings_by_state(connection)
             decisions = tallies.decisions_by_outcome(connection)
             writes = tallies.writes_by_state(connection)
+            kinds = Counter(trouble.kind for trouble in troubles.standing(connection))
         now, swept = self._headwater.clock(), health.swept_at.timestamp() if health.swept_at else 0
         depths = {name: queue.items for name, queue in queues.items()}
         ages = {name: (now - (queue.oldest or now)).total_seconds() for name, queue in queues.items()}
@@ -132,15 +177,15 @@ class _Stored(Collector):
             GaugeMetricFamily(
                 "headwater_last_sweep_timestamp_seconds", "The last complete sweep, or 0.", swept
             ),
-            GaugeMetricFamily(
-                "headwater_sweep_failing", "Whether the latest sweep failed.", bool(health.error)
+            _gauge(
+                "headwater_troubles", "What cannot be watched.", "kind", {k.value: kinds[k] for k in Kind}
             ),
             _gauge("headwater_queue_depth", "Items that wait.", "queue", depths),
             _gauge("headwater_queue_oldest_seconds", "The age of the oldest item that waits.", "queue", ages),
             _gauge("headwater_findings", "Findings.", "state", findings),
             _gauge("headwater_decisions", "Decisions that people have made.", "outcome", decisions),
             _gauge("headwater_writes", "Approved writes to DataHub.", "state", writes),
-        ]
+        ], bool(health.error)
 
 
 def _gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:

@@ -1,19 +1,15 @@
 """Reads, once, what history DataHub itself has, and proposes it as precedent."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from analysis.errors import HeadwaterError
 from connectors.datahub.client import DataHub
 from connectors.datahub.history import read_history
 from ledger import backlogs, chores, mirror
 from ledger.chores import Chore
 from ledger.database import Database
 from ledger.mirror import Mirror
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -36,11 +32,7 @@ class Backfill:
         snapshot = self.mirror.snapshot()
         if snapshot.swept_at is None or not self.is_due:
             return
-        try:
-            backlog = read_history(self.datahub, snapshot.graph, snapshot.swept_at, self.suspect_days)
-        except HeadwaterError as error:
-            log.warning("Could not %s; it will be tried again. %s", Chore.BACKFILL, error)
-            return
+        backlog = read_history(self.datahub, snapshot.graph, snapshot.swept_at, self.suspect_days)
         with self.database.write() as connection:
             backlogs.propose(connection, backlog, self.clock())
             chores.done(connection, Chore.BACKFILL, self.clock())

@@ -9,14 +9,15 @@ from analysis.errors import HeadwaterError
 from analysis.facts import EpisodeFacts
 from blocks.chart import Panel, chart_png
 from connectors.slack import BusyError, OutcomeUnknownError, Slack
-from ledger import findings, outbox, readings
+from jobs.failures import cause
+from ledger import availability, findings, outbox, readings, tallies
 from ledger.database import Database
 from ledger.outbox import Item, Lane
 from ledger.queues import backoff
 
 log = logging.getLogger(__name__)
 
-_MOST_ATTEMPTS = 5
+_MOST_ATTEMPTS, _IN_A_ROW = 5, 2
 _FEWEST_POINTS, _MOST_POINTS, _SHOWN = 42, 400, timedelta(days=3)
 
 
@@ -35,6 +36,8 @@ class ChartDelivery:
             try:
                 self._draw(item)
             except Exception as error:
+                if availability.outage_behind(error):
+                    raise
                 log.warning(
                     "A card goes without its chart. %s", error, exc_info=not isinstance(error, HeadwaterError)
                 )
@@ -42,10 +45,19 @@ class ChartDelivery:
                     if isinstance(error, BusyError | OutcomeUnknownError) and item.attempts < _MOST_ATTEMPTS:
                         asked = timedelta(seconds=getattr(error, "retry_after", 0))
                         outbox.postpone(
-                            connection, item, str(error), self.clock() + max(asked, backoff(item.attempts))
+                            connection, item, cause(error), self.clock() + max(asked, backoff(item.attempts))
                         )
                     else:
-                        outbox.finish(connection, item.id, str(error) or type(error).__name__)
+                        outbox.finish(connection, item.id, cause(error))
+
+    def raise_if_failing(self) -> None:
+        """One card without its chart is no outage. This one lasts until a chart is drawn again."""
+        with self.database.read() as connection:
+            if tallies.failed_charts(connection, _IN_A_ROW) == _IN_A_ROW:
+                raise HeadwaterError(
+                    "The latest charts could not be drawn or uploaded. Headwater’s log has the cause, "
+                    "and `headwater doctor` checks the scopes."
+                )
 
     def _draw(self, item: Item) -> None:
         with self.database.read() as connection:

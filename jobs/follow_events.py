@@ -31,7 +31,7 @@ class EventFollower:
     _failed_at: datetime | None = None
 
     def run(self) -> None:
-        if self._failed_at and self.clock() - self._failed_at < _PAUSE:
+        if self._failed_at and timedelta() <= self.clock() - self._failed_at < _PAUSE:
             return
         try:
             self._offset, events = self.datahub.poll_events(self._offset, self.poll_seconds)
@@ -45,7 +45,7 @@ class EventFollower:
         self._named |= named
         if any(urns.entity_type(urn) not in BACKGROUND for urn in named):
             self._last_at = now
-        if self._last_at and now - self._last_at >= self.quiet:
+        if self._last_at and abs(now - self._last_at) >= self.quiet:
             named, self._named, self._last_at = self._named, set(), None
             self.reread(named if len(named) <= _MOST_WAITING else None)
         elif self._last_at is None and len(self._named) > _MOST_WAITING:

@@ -6,17 +6,22 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from blocks import troubles as notices
-from ledger import outbox, troubles
+from ledger import outages, outbox, troubles
 from ledger.outbox import Address, Reply
-from ledger.troubles import Trouble
+from ledger.troubles import OF_THE_SWEEP, Trouble
 
 
 def tell_troubles(
     connection: Connection, found: Mapping[Trouble, str], channel: str, now: datetime
 ) -> list[Trouble]:
     """`found` has each trouble looked for: its cause, or "" if absent. Returns those that have begun."""
-    begun, ended = troubles.reconcile(connection, found)
+    news = troubles.reconcile(connection, found, now)
+    begun, ended = news.begun, news.ended
+    if (begun or ended) and outages.is_announced(connection, outages.SWEEP):
+        # The channel has heard that the sweep fails, and will hear of its recovery from the same source.
+        begun, ended = ([t for t in told if t.kind not in OF_THE_SWEEP] for told in (begun, ended))
     if begun or ended:
-        notice = notices.notice([(*trouble, found[trouble]) for trouble in begun], ended)
+        is_flapping = any(trouble in begun for trouble in news.flapping)
+        notice = notices.notice([(*trouble, found[trouble]) for trouble in begun], ended, is_flapping)
         outbox.reply(connection, Reply(Address(channel), notice, lasting=True), now)
-    return begun
+    return news.begun

@@ -11,12 +11,14 @@ from sqlalchemy import Table
 from analysis.anomalies import DetectorOptions
 from analysis.anomalies.detector import advance, is_usable
 from analysis.metric import Metric
-from ledger import readings, retention
+from ledger import chores, readings, retention, tallies
+from ledger.chores import Chore
 from ledger.database import Database
 from ledger.readings import Position
 
 # A change of settings has the detector learn anew, and a monthly series has few readings to learn from.
 SPARED_READINGS = 100
+_LONGEST_STEP, _FIRST_STEP = timedelta(hours=6), timedelta(days=2)
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,24 @@ class Prune:
     pause_seconds: float = 0.1  # A writer that waits on SQLite looks again only this often.
 
     def run(self) -> None:
-        for _ in self._batches(self.clock()):
+        for _ in self._batches(self._trusted_time()):
             if self.stopping.wait(self.pause_seconds):
                 return
+
+    def _trusted_time(self) -> datetime:
+        """The clock's time, but only so much later than the last run's, since a deletion cannot be undone.
+
+        A clock that is a year ahead costs hours of data a run. After a long stop, pruning catches up in days.
+        """
+        now = self.clock()
+        with self.database.write() as connection:
+            last = chores.last_done(connection, Chore.PRUNE)
+            if last:
+                trusted = min(now, last + _LONGEST_STEP)
+            else:
+                trusted = min(now, (tallies.known_past(connection) or now) + _FIRST_STEP)
+            chores.done(connection, Chore.PRUNE, trusted)
+        return trusted
 
     def _batches(self, now: datetime) -> Iterator[None]:
         """Yields after each write, outside its transaction."""

@@ -4,23 +4,27 @@ import logging
 import os
 import socket
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from uuid import uuid4
 
-from apscheduler.executors.pool import ThreadPoolExecutor
-from apscheduler.schedulers.background import BackgroundScheduler
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DBAPIError
 
-from ledger import leases
+from analysis.errors import HeadwaterError
+from jobs.failures import signature
+from ledger import availability, leases
 from ledger.database import Database
+from ledger.outages import Duty
 
 log = logging.getLogger(__name__)
 
+RETRY_SECONDS = 60.0
 _BEAT_SECONDS = 0.5
 _RENEW_WITHIN = leases.TERM * 5 / 6
+_LOGGED_FOR_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -29,71 +33,95 @@ class Job:
     every_seconds: float
     run: Callable[[], None]
     exclusive: bool = True
-    after: str | None = None  # Its first run waits for that job's first.
+    after: str | None = None  # Its first run waits until that job's first has ended or overrun.
     lease: str | None = None  # The name of a job whose lease it shares, so that both run on one worker.
+    deadline_seconds: float = 300  # How long a run may go without progress. See jobs/deadlines.py.
+    duty: Duty = field(default=Duty("One of Headwater’s jobs", "some of its work is not being done"))
 
 
 class Worker:
-    """Holds a lease for each exclusive job that it runs, for as long as it lives."""
+    """Runs each job in a thread of its own, and holds a lease for each exclusive one while it lives.
 
-    def __init__(self, database: Database, jobs: Sequence[Job], clock: Callable[[], datetime]) -> None:
+    Intervals go by the monotonic clock, so that setting the time neither stalls nor hurries a job.
+    """
+
+    def __init__(
+        self,
+        database: Database,
+        jobs: Sequence[Job],
+        clock: Callable[[], datetime],
+        has_overrun: Callable[[str], bool] = lambda _: False,
+    ) -> None:
         self._database = database
         self._jobs = jobs
         self._clock = clock
+        self._has_overrun = has_overrun
         self._holder = f"{socket.gethostname()} {os.getpid()} {uuid4().hex}"
         self._presence = leases.Presence(database, self._holder)
         self._needs = {job.name: job.lease or job.name for job in jobs if job.exclusive}
         self._held: set[str] = set()
         self._has_run = {job.name: threading.Event() for job in jobs}
+        self._wake = {job.name: threading.Event() for job in jobs}
         self._ending, self._ended = threading.Event(), threading.Event()
-        self._rescheduling = threading.Lock()
-        # A stalled process runs a job late and once, instead of skipping it or catching up.
-        defaults = {"coalesce": True, "misfire_grace_time": None, "max_instances": 1}
-        self._scheduler = BackgroundScheduler(
-            job_defaults=defaults, executors={"default": ThreadPoolExecutor(len(jobs) + 1)}, timezone=UTC
-        )
+        self._logged: dict[str, float] = {}
+
+    def runs(self, job: Job) -> bool:
+        """Whether the job is this worker's at present."""
+        return not job.exclusive or self._needs[job.name] in self._held
+
+    def holds_leases(self) -> bool:
+        return bool(self._held)
 
     @contextmanager
     def running(self) -> Iterator[None]:
         self._claim()
-        for job in self._jobs:
-            self._scheduler.add_job(
-                self._run,
-                "interval",
-                [job],
-                id=job.name,
-                seconds=job.every_seconds,
-                next_run_time=datetime.now(UTC),
-            )
-        self._scheduler.start()
-        # Not one of the scheduler's jobs, since it must go on while the last of them finishes.
+        loops = [threading.Thread(target=self._loop, args=[j], name=j.name, daemon=True) for j in self._jobs]
+        # Not one of the jobs, since it must go on while the last of them finishes.
         heart = threading.Thread(target=self._beat, name="leases", daemon=True)
-        heart.start()
+        for thread in (*loops, heart):
+            thread.start()
         try:
             yield
         finally:
-            with self._rescheduling:
-                self._ending.set()
-            self._scheduler.shutdown()
+            self._ending.set()
+            for wake in self._wake.values():
+                wake.set()
+            for loop in loops:
+                loop.join()
             self._ended.set()
             heart.join()
             self._presence.end()
             # Without the database they lapse by themselves.
-            with suppress(OperationalError), self._database.write() as connection:
+            with suppress(DBAPIError), self._database.write() as connection:
                 leases.release(connection, self._holder)
+
+    def _loop(self, job: Job) -> None:
+        """A run that is late happens once. One that failed is tried again early, after ever longer pauses."""
+        while job.after and not self._has_run[job.after].wait(0.1):
+            if self._ending.is_set() or self._has_overrun(job.after):
+                break
+        wake, retry = self._wake[job.name], RETRY_SECONDS
+        while not self._ending.is_set():
+            began = time.monotonic()
+            if self._run(job):
+                due, retry = began + job.every_seconds, RETRY_SECONDS
+            else:
+                due = min(began + job.every_seconds, time.monotonic() + retry)
+                retry = min(2 * retry, job.every_seconds)
+            if wake.wait(min(max(due - time.monotonic(), 0.01), threading.TIMEOUT_MAX)):
+                wake.clear()
 
     def _beat(self) -> None:
         while not self._ended.wait(_BEAT_SECONDS):
             try:
                 gained = self._claim()
             except Exception as error:
-                log.warning("The leases could not be renewed (%s).", type(error).__name__)
+                self._log_once("Renewing the leases", error)
                 continue
             # A job taken over from a dead worker runs at once, since nobody knows when it last did.
-            with self._rescheduling:
-                for name, lease in self._needs.items():
-                    if lease in gained and not self._ending.is_set():
-                        self._scheduler.modify_job(name, next_run_time=datetime.now(UTC))
+            for name, lease in self._needs.items():
+                if lease in gained:
+                    self._wake[name].set()
 
     def _claim(self) -> set[str]:
         """Take or renew what leases can be had. Returns the new ones."""
@@ -107,9 +135,12 @@ class Worker:
         due = {
             name
             for name in wanted
-            if name not in seen or seen[name].until <= now + (_RENEW_WITHIN if name in held else timedelta())
+            if name not in seen
+            or not seen[name].is_valid(now, _RENEW_WITHIN if name in held else timedelta())
         }
-        gone = {own.holder for own in seen.values() if own.is_deserted and own.until > now + leases.NOTICE}
+        gone = {
+            lease.holder for lease in seen.values() if lease.is_deserted and lease.until > now + leases.NOTICE
+        }
         # Most beats have nothing to write, and so keep out of the writers' queue.
         if due or gone:
             with self._database.write() as connection:
@@ -120,10 +151,9 @@ class Worker:
         gained, self._held = held - self._held, held
         return gained
 
-    def _run(self, job: Job) -> None:
+    def _run(self, job: Job) -> bool:
+        """False if it failed."""
         try:
-            if job.after:
-                self._has_run[job.after].wait()
             if not job.exclusive:
                 job.run()
             elif (lease := self._needs[job.name]) in self._held:
@@ -134,7 +164,20 @@ class Worker:
                     job.run()
         except leases.LeaseLostError:
             log.warning("Another worker has taken over the job %s.", job.name)
-        except Exception:
-            log.exception("The job %s failed; it will run again.", job.name)
+        except Exception as error:
+            self._log_once(f"The job {job.name}", error)
+            return False
         finally:
             self._has_run[job.name].set()
+        return True
+
+    def _log_once(self, what: str, error: Exception) -> None:
+        """Once an hour for each distinct failure. An outage of the database is logged by its own watch."""
+        key, now = f"{what} {signature(error)}", time.monotonic()
+        if availability.outage_behind(error) or now < self._logged.get(key, now):
+            return
+        self._logged[key] = now + _LOGGED_FOR_SECONDS
+        if isinstance(error, HeadwaterError):
+            log.warning("%s failed; it will run again. %s", what, error)
+        else:
+            log.error("%s failed; it will run again.", what, exc_info=error)

@@ -2,8 +2,11 @@
 
 import logging
 import time
+import traceback
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
@@ -16,20 +19,25 @@ from analysis.facts import Watched
 from analysis.metric import Metric
 from analysis.plans import fingerprint
 from analysis.series import Reading, Series
+from connectors.datahub.client import DataHubError
+from jobs import deadlines
 from jobs.episodes import Scored, reconcile_episodes
-from jobs.notices import tell_troubles
-from ledger import readings
+from jobs.failures import cause
+from jobs.metric_notices import MetricNotices, missing_data
+from ledger import availability, readings, troubles
 from ledger.database import Database
 from ledger.mirror import Mirror, Snapshot
 from ledger.readings import Past, Position
 from ledger.surroundings import Weighing
-from ledger.troubles import Kind, Trouble
+from ledger.troubles import OF_THE_SWEEP, Kind, Trouble
 
 log = logging.getLogger(__name__)
 
 # A batch is also closed by time, so that a slow warehouse does not hold up what has been read.
 _BATCH_SERIES, _BATCH_SECONDS = 200, 2.0
 _CHARTED = 500
+# What a round may spend on metrics that failed before, so that they do not hold up the next round.
+RETRY_SECONDS = 120.0
 
 
 @dataclass
@@ -37,6 +45,7 @@ class _Batch:
     read: list[tuple[Metric, Series]] = field(default_factory=list)
     troubles: dict[Trouble, str] = field(default_factory=dict)
     began: float = field(default_factory=time.monotonic)
+    unread: int = 0  # The metrics that come after it.
 
 
 @dataclass(frozen=True)
@@ -57,34 +66,51 @@ class MetricWatch:
     weighing: Weighing
     channel: str
     clock: Callable[[], datetime]
+    _failed_at: dict[str, float] = field(default_factory=dict)
 
     def run(self) -> None:
-        told: dict[Trouble, str] = {}
+        notices = MetricNotices(self.database, self.channel, self.clock)
         for batch in self._batches():
-            self._score(batch)
-            told |= batch.troubles
-        with self.database.write() as connection:
-            begun = tell_troubles(connection, told, self.channel, self.clock())
-        for trouble in begun:
-            log.warning("Metric %s: %s", trouble.name, told[trouble])
+            with _without_values("Scoring the metrics"):
+                self._score(batch)
+            notices.add(batch.troubles, batch.unread)
+        notices.tell()
 
     def _batches(self) -> Iterator[_Batch]:
         batch, snapshot = _Batch(), self.mirror.snapshot()
         unplaced = cache(lambda asset: _why_unplaced(snapshot, asset))
-        for metric in self.metrics:
+        with self.database.read() as connection:
+            known = troubles.standing(connection)
+        failing = {trouble.name for trouble in known if trouble.kind is Kind.UNREADABLE}
+        is_datahub_told = any(trouble.kind in OF_THE_SWEEP for trouble in known)
+        # Those that failed go last, and take turns.
+        queue = sorted(self.metrics, key=lambda m: (m.name in failing, self._failed_at.get(m.name, 0)))
+        retried_for = 0.0
+        for position, metric in enumerate(queue, 1):
+            if retried_for > RETRY_SECONDS:
+                break
+            began, unreadable = time.monotonic(), Trouble(Kind.UNREADABLE, metric.name)
             batch.troubles[Trouble(Kind.UNPLACED, metric.name)] = unplaced(metric.asset)
             try:
                 batch.read += [(metric.local_to(series), series) for series in metric.read()]
-                batch.troubles[Trouble(Kind.UNREADABLE, metric.name)] = ""
+                batch.troubles[unreadable] = ""
+                self._failed_at.pop(metric.name, None)
             except Exception as error:
-                batch.troubles[Trouble(Kind.UNREADABLE, metric.name)] = _cause(metric, error)
+                if not (is_datahub_told and isinstance(error, DataHubError)):
+                    batch.troubles[unreadable] = _cause(metric, error, metric.name in failing)
+                self._failed_at[metric.name] = time.monotonic()
+                retried_for += time.monotonic() - began if metric.name in failing else 0
+            deadlines.renew()
             if len(batch.read) >= _BATCH_SERIES or time.monotonic() - batch.began >= _BATCH_SECONDS:
+                batch.unread = len(queue) - position
                 yield batch
                 batch = _Batch()
         yield batch
 
     def _score(self, batch: _Batch) -> None:
         now, steps = self.clock(), []
+        scored: dict[str, list[Series]] = defaultdict(list)
+        overdue: dict[str, list[Series]] = defaultdict(list)
         with self.database.read() as connection:
             positions = readings.positions(connection, list({metric.name for metric, _ in batch.read}))
             since = {series.name: series.readings[0].at for _, series in batch.read if series.readings}
@@ -93,6 +119,7 @@ class MetricWatch:
                 readings.feedback_for(connection, list(since)),
             )
             pruned = readings.pruned_until(connection, since)
+            known = troubles.standing(connection)
         for metric, series in (pair for pair in batch.read if pair[1].readings):
             name = series.name
             try:
@@ -100,11 +127,15 @@ class MetricWatch:
                     metric, series, stored[name], pruned.get(name), positions.get(name), feedback[name], now
                 ):
                     steps.append(step)
-                overdue = metric.timing.is_overdue(series.readings, now)
-                last = f"Its last reading is of {series.readings[-1].at:%Y-%m-%d %H:%M} UTC."
-                batch.troubles[Trouble(Kind.NO_DATA, name)] = last if overdue else ""
+                scored[metric.name].append(series)
+                if metric.timing.is_overdue(series.readings, now):
+                    overdue[metric.name].append(series)
             except Exception as error:
-                batch.troubles[Trouble(Kind.UNREADABLE, metric.name)] = _cause(metric, error)
+                unreadable = Trouble(Kind.UNREADABLE, metric.name)
+                is_logged = unreadable in known or bool(batch.troubles[unreadable])
+                batch.troubles[unreadable] = _cause(metric, error, is_logged)
+        for name, all_series in scored.items():
+            batch.troubles[Trouble(Kind.NO_DATA, name)] = missing_data(overdue[name], len(all_series))
         if steps:
             self._store(steps, now)
 
@@ -196,8 +227,28 @@ def _why_unplaced(snapshot: Snapshot, asset: str) -> str:
     return ""
 
 
-def _cause(metric: Metric, error: Exception) -> str:
+def _cause(metric: Metric, error: Exception, is_logged: bool) -> str:
+    if availability.outage_behind(error):
+        raise error
     if isinstance(error, HeadwaterError):
         return str(error)
-    log.error("Metric %s failed.", metric.name, exc_info=error)
+    if not is_logged:
+        log.error("Metric %s failed. %s", metric.name, _trace(error))
     return "Headwater’s log has the cause."
+
+
+@contextmanager
+def _without_values(work: str) -> Iterator[None]:
+    """Replaces an unexpected exception, whose message may quote a cell, with one that is safe to log."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, HeadwaterError) or availability.outage_behind(error):
+            raise
+        log.error("%s failed. %s", work, _trace(error))
+        raise HeadwaterError(cause(error)) from None
+
+
+def _trace(error: Exception) -> str:
+    """Where it was raised, without its message."""
+    return f"{type(error).__name__} at:\n{''.join(traceback.format_tb(error.__traceback__)).rstrip()}"

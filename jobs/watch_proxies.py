@@ -43,14 +43,16 @@ class ProxyWatch:
         snapshot = self.mirror.snapshot()
         for watched in self.models if snapshot.generation else ():
             try:
-                self._catch_up(watched, snapshot)
+                if not self._catch_up(watched, snapshot):
+                    return
             except HeadwaterError as error:
                 log.warning("Could not measure %s for proxies. %s", watched.name, error)
                 self._note(watched, str(error))
             else:
                 self._note(watched, "")
 
-    def _catch_up(self, watched: WatchedModel, snapshot: Snapshot) -> None:
+    def _catch_up(self, watched: WatchedModel, snapshot: Snapshot) -> bool:
+        """False if the bot began to stop first."""
         catalog = snapshot.catalog
         with self.database.read() as connection:
             earlier = recordings.of_watch(connection, watched.name)
@@ -60,7 +62,7 @@ class ProxyWatch:
                 catalog.name(model), inputs, [own for urn, own in earlier.items() if urn not in later]
             )
             if study is None:
-                return
+                return False
             now, finding = self.clock(), None
             if study.proxies:
                 with self.database.read() as connection:
@@ -73,6 +75,7 @@ class ProxyWatch:
                 if recordings.add(connection, watched.name, model, study.recording, now) and finding:
                     findings.add(connection, finding, State.OPEN)
             earlier[model] = study.recording
+        return True
 
     def _note(self, watched: WatchedModel, cause: str) -> None:
         with self.database.write() as connection:

@@ -19,12 +19,15 @@ from connectors.datahub.client import DataHub
 from connectors.datahub.measures import assertion_runs
 from connectors.datahub.writer import erased
 from ledger import findings, holds
+from ledger import marks as checkpoints
+from ledger.codec import decode, encode
 from ledger.database import Database
 from ledger.mirror import Mirror
 
 log = logging.getLogger(__name__)
 
 _UNDECIDED = (State.OPEN, State.ENDORSED)
+_FAILURES, _FAILED_ROUNDS = "failed checks on recalls", 2
 
 
 @dataclass(frozen=True)
@@ -43,12 +46,30 @@ class RecallWatch:
                 for case in findings.of_kind(connection, "recall", State.APPROVED)
                 if held.of_recall(case.id)
             ]
+        failure = ""
         for recall in () if is_writing else active:
             try:
                 self._follow(recall, held)
             except HeadwaterError as error:
                 log.warning("Could not check on %s. %s", recall.finding.title, error)
+                failure = str(error)
+        if not is_writing:
+            self._note(failure)
         self.refresh()
+
+    def raise_if_failing(self) -> None:
+        """`run` is a step of the sweep, perhaps in another process, so its failures are passed on here."""
+        with self.database.read() as connection:
+            rounds, failure = _failures(connection)
+        if rounds >= _FAILED_ROUNDS:
+            raise HeadwaterError(failure)
+
+    def _note(self, failure: str) -> None:
+        with self.database.read() as connection:
+            rounds, _ = _failures(connection)
+        if failure or rounds:
+            with self.database.write() as connection:
+                checkpoints.put(connection, _FAILURES, encode((rounds + 1 if failure else 0, failure)))
 
     def refresh(self) -> None:
         """From the mirror alone. A click is refused until its card is drawn from the present holds."""
@@ -131,6 +152,12 @@ class RecallWatch:
             findings.bring_up_to_date(
                 connection, case, finding, note, self.clock(), _terms(finding) != _terms(case.finding)
             )
+
+
+def _failures(connection: Connection) -> tuple[int, str]:
+    """How many rounds in a row have failed, and why the last one did."""
+    rounds, failure = decode(tuple[int, str], checkpoints.read(connection, _FAILURES) or '[0, ""]')
+    return rounds, failure
 
 
 def _terms(finding: Finding) -> object:

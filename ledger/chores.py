@@ -8,12 +8,15 @@ from sqlalchemy import Connection, select
 from ledger.database import conflict_aware_insert
 from ledger.tables import chores
 
+_SKEW = timedelta(minutes=1)
+
 
 class Chore(StrEnum):
     BACKFILL = "read DataHub's history"
     MEMBERS = "list Slack's members"
     GROUPS = "list Slack's user groups"
     DIGEST = "post the digest"
+    PRUNE = "prune"
 
 
 def last_done(connection: Connection, chore: Chore) -> datetime | None:
@@ -22,8 +25,9 @@ def last_done(connection: Connection, chore: Chore) -> datetime | None:
 
 
 def is_due(connection: Connection, chore: Chore, every: timedelta, now: datetime) -> bool:
+    """Also if it was last done in the future, by a clock that has since been set back."""
     last = last_done(connection, chore)
-    return last is None or now - last >= every
+    return last is None or not -_SKEW <= now - last < every
 
 
 def mark(connection: Connection, chore: Chore) -> int:

@@ -53,7 +53,9 @@ def receive(connection: Connection, key: str | None, question: Question, now: da
 
 
 def next_due(connection: Connection, now: datetime) -> Item | None:
-    due = select(inbox).where(inbox.c.state == Progress.PENDING, inbox.c.due_at <= now)
+    # No claim lasts that long, unless the clock has been set back.
+    is_due = (inbox.c.due_at <= now) | (inbox.c.due_at > now + 2 * _CLAIM)
+    due = select(inbox).where(inbox.c.state == Progress.PENDING, is_due)
     row = connection.execute(due.order_by(inbox.c.id).limit(1)).first()
     return Item(row.id, row.attempts, decode(Question, row.payload)) if row else None
 

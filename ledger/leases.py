@@ -17,6 +17,8 @@ from ledger.tables import leases
 TERM = timedelta(seconds=30)
 # What is left to a holder whose session has ended: enough for a live one to connect again and renew.
 NOTICE = timedelta(seconds=2)
+# A lease that ends later than this was written before the clock was set back.
+_LONGEST = 2 * TERM
 
 _PRESENCE = 7269
 _PRESENT = text(
@@ -34,6 +36,9 @@ class Lease:
     holder: str
     until: datetime
     is_deserted: bool  # Its holder has no session. Only PostgreSQL can tell.
+
+    def is_valid(self, now: datetime, margin: timedelta = timedelta()) -> bool:
+        return now + margin < self.until <= now + _LONGEST
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,11 +86,16 @@ def standing(connection: Connection) -> dict[str, Lease]:
     }
 
 
+def any_held(connection: Connection, now: datetime) -> bool:
+    """Whether any worker is alive."""
+    return any(lease.is_valid(now) for lease in standing(connection).values())
+
+
 def acquire(connection: Connection, name: str, holder: str, now: datetime) -> bool:
     """Take the lease if it is free, or renew it if it is ours."""
     held = {"holder": holder, "until": now + TERM}
     statement = conflict_aware_insert(connection, leases).values(name=name, **held)
-    free = (leases.c.holder == holder) | (leases.c.until <= now)
+    free = (leases.c.holder == holder) | (leases.c.until <= now) | (leases.c.until > now + _LONGEST)
     taken = statement.on_conflict_do_update(index_elements=["name"], set_=held, where=free)
     return connection.scalar(taken.returning(leases.c.name)) is not None
 

@@ -1,14 +1,16 @@
 """Counts of what the database holds, for monitoring. No key is a name from the catalog."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from analysis.findings import State, WriteState
 from ledger.outbox import Lane
 from ledger.queues import Progress
-from ledger.tables import decisions, findings, inbox, outbox, writes
+from ledger.tables import decisions, findings, inbox, outbox, series, writes
+
+_REFUSED_FOR, _WAITED_FOR = timedelta(minutes=5), timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,33 @@ def queues(connection: Connection) -> dict[str, Waiting]:
         **{lane.value: Waiting() for lane in Lane},
         **{lane: Waiting(items, oldest) for lane, items, oldest in lanes},
     }
+
+
+def slack_queue_stuck_since(connection: Connection, now: datetime) -> datetime | None:
+    """When the oldest overdue message for Slack was queued. One that only waits its turn is given longer."""
+    has_failed = outbox.c.error.not_like("Slack asks to wait%") & (outbox.c.created_at < now - _REFUSED_FOR)
+    since: datetime | None = connection.scalar(
+        select(func.min(outbox.c.created_at)).where(
+            outbox.c.lane == Lane.SLACK,
+            outbox.c.state == Progress.PENDING,
+            has_failed | (outbox.c.created_at < now - _WAITED_FOR),
+        )
+    )
+    return since
+
+
+def failed_charts(connection: Connection, latest: int) -> int:
+    """How many of the latest charts were given up."""
+    finished = select(outbox.c.state).where(outbox.c.lane == Lane.CHART, outbox.c.state != Progress.PENDING)
+    return list(connection.scalars(finished.order_by(outbox.c.id.desc()).limit(latest))).count(
+        Progress.ABANDONED
+    )
+
+
+def known_past(connection: Connection) -> datetime | None:
+    """A time that no wrong clock has touched: the newest reading's, or else the oldest queued message's."""
+    newest: datetime | None = connection.scalar(select(func.max(series.c.last_at)))
+    return newest or connection.scalar(select(func.min(outbox.c.created_at)))
 
 
 def findings_by_state(connection: Connection) -> dict[str, int]:

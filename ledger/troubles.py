@@ -1,13 +1,18 @@
 """What is wrong with watching DataHub, a metric or a model, kept so that each trouble is told once."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, insert, select
 
-from ledger.codec import storable
+from ledger import marks, tables
+from ledger.codec import decode, encode, storable
+from ledger.flapping import Announced
 from ledger.tables import troubles
+
+_ANNOUNCED = "announced: "
 
 
 class Kind(StrEnum):
@@ -19,21 +24,67 @@ class Kind(StrEnum):
     UNMEASURED = "unmeasured"
 
 
+OF_THE_SWEEP = (Kind.UNSWEPT, Kind.LOCKED_OUT)
+OF_A_METRIC = (Kind.UNREADABLE, Kind.NO_DATA, Kind.UNPLACED)
+
+
 class Trouble(NamedTuple):
     kind: Kind
-    name: str  # The metric's or model's, or for missing data the series'.
+    name: str  # The metric's or the model's, or "DataHub".
 
 
-def reconcile(connection: Connection, found: Mapping[Trouble, str]) -> tuple[list[Trouble], list[Trouble]]:
-    """`found` has each trouble looked for: its cause, or "" if absent. Returns those begun and ended."""
-    known = {
-        Trouble(Kind(kind), name)
-        for kind, name in connection.execute(select(troubles.c.kind, troubles.c.name))
-    }
-    begun = [trouble for trouble, cause in found.items() if cause and trouble not in known]
-    ended = [trouble for trouble, cause in found.items() if not cause and trouble in known]
-    for trouble in begun:
-        connection.execute(insert(troubles).values(**trouble._asdict(), cause=storable(found[trouble])))
-    for kind, name in ended:
-        connection.execute(delete(troubles).where(troubles.c.kind == kind, troubles.c.name == name))
-    return begun, ended
+class News(NamedTuple):
+    begun: list[Trouble]
+    ended: list[Trouble]
+    flapping: list[Trouble]  # Those of `begun` whose end will be told late.
+
+
+def standing(connection: Connection) -> dict[Trouble, str]:
+    """Each present trouble, with the cause that it began with."""
+    rows = connection.execute(select(troubles).order_by(troubles.c.kind, troubles.c.name))
+    return {Trouble(Kind(row.kind), row.name): row.cause for row in rows}
+
+
+def reconcile(connection: Connection, found: Mapping[Trouble, str], now: datetime) -> News:
+    """`found` has each trouble looked for: its cause, or "" if absent. Returns what is to be told."""
+    known, news = standing(connection), News([], [], [])
+    noted = select(tables.marks).where(tables.marks.c.name.startswith(_ANNOUNCED))
+    history = {row.name: decode(Announced, row.value) for row in connection.execute(noted)}
+    for trouble, cause in found.items():
+        if cause and trouble not in known:
+            connection.execute(insert(troubles).values(**trouble._asdict(), cause=storable(cause)))
+        elif not cause and trouble in known:
+            _delete(connection, trouble)
+        before = history.get(_mark(trouble)) or Announced(is_down=trouble in known)
+        after = before.failed(now) if cause else before.worked(now)
+        if after != before:
+            marks.put(connection, _mark(trouble), encode(after))
+        if after.is_down != before.is_down:
+            (news.begun if after.is_down else news.ended).append(trouble)
+            if after.is_down and after.is_flapping:
+                news.flapping.append(trouble)
+    return news
+
+
+def forget(connection: Connection, trouble: Trouble) -> None:
+    """Drops a trouble without a word. If it is found again, it is told as new."""
+    _delete(connection, trouble)
+    connection.execute(delete(tables.marks).where(tables.marks.c.name == _mark(trouble)))
+
+
+def forget_unwatched(connection: Connection, metrics: Collection[str], models: Collection[str]) -> None:
+    """Drops the troubles of what has left the settings, which nothing would ever end."""
+    watched = {**dict.fromkeys(OF_A_METRIC, metrics), Kind.UNMEASURED: models}
+    for trouble in standing(connection):
+        if trouble.kind in watched and trouble.name not in watched[trouble.kind]:
+            forget(connection, trouble)
+
+
+def _delete(connection: Connection, trouble: Trouble) -> None:
+    connection.execute(
+        delete(troubles).where(troubles.c.kind == trouble.kind, troubles.c.name == trouble.name)
+    )
+
+
+def _mark(trouble: Trouble) -> str:
+    return f"{_ANNOUNCED}{trouble.kind} {trouble.name}"

@@ -14,6 +14,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from sandbox.slack.directory import APP, Json
 
 MOST_CONNECTIONS = 10
+_CUT: Json = {}
 
 
 @dataclass(eq=False)
@@ -33,6 +34,7 @@ class Sockets:
         self._open: list[_Connection] = []
         self._awaited: dict[str, Future[Json]] = {}
         self._sent = 0
+        self._is_blocked = False
 
     @property
     def count(self) -> int:
@@ -50,6 +52,14 @@ class Sockets:
             for connection in self._open:
                 connection.leaving = True
                 connection.send({"type": "disconnect", "reason": reason, "debug_info": {"host": "sandbox"}})
+
+    def block(self, is_blocked: bool = True) -> None:
+        """As a firewall would: cuts the connections and refuses new ones, while the Web API still works."""
+        with self._lock:
+            self._is_blocked = is_blocked
+            for connection in self._open if is_blocked else ():
+                connection.leaving = True
+                connection.send(_CUT)
 
     def exchange(self, envelope: Json, seconds: float) -> Json:
         """The payload of the app's ack. Raises ConnectionError or TimeoutError."""
@@ -69,7 +79,7 @@ class Sockets:
                 self._awaited.pop(envelope_id, None)
 
     async def serve(self, socket: WebSocket) -> None:
-        if (ticket := socket.query_params.get("ticket", "")) not in self._tickets:
+        if (ticket := socket.query_params.get("ticket", "")) not in self._tickets or self._is_blocked:
             await socket.close()
             return
         self._tickets.remove(ticket)
@@ -110,8 +120,9 @@ class Sockets:
         with suppress(WebSocketDisconnect, RuntimeError):
             while True:
                 frame = await connection.outbox.get()
-                await socket.send_text(json.dumps(frame))
-                if frame.get("reason") in ("link_disabled", "too_many_websockets"):
+                if frame is not _CUT:
+                    await socket.send_text(json.dumps(frame))
+                if frame is _CUT or frame.get("reason") in ("link_disabled", "too_many_websockets"):
                     await socket.close()
                     return
 

@@ -42,3 +42,15 @@ def test_a_child_that_crashes_logs_as_its_parent_does(monkeypatch, capfd):
         run_apart(partial(int, "plain-hunter2"), 1, threading.Event())
     entry = json.loads(capfd.readouterr().err)
     assert entry["job"] == "watch lineage" and entry["traceback"].endswith("'[redacted]'")
+
+
+def test_a_traceback_is_shown_once_for_each_distinct_failure():
+    repeats, shown = logs.Repeats(), []
+    for work in (lambda: 1 / 0, lambda: [][0]) * 2:
+        try:
+            work()
+        except Exception as error:
+            record = logging.LogRecord("bot", logging.ERROR, "", 0, "Failed.", (), (type(error), error, None))
+        assert repeats.filter(record)
+        shown.append(bool(record.exc_info))
+    assert shown == [True, True, False, False]

@@ -87,15 +87,16 @@ def test_readiness_follows_the_token_and_the_schema_but_not_datahub(world):
         vitals.check_token()
         answer = requests.get(f"{url}/readyz", timeout=10)
         names = [name for name, state in answer.json()["checks"].items() if state != "ok"]
-        assert answer.status_code == (503 if names else 200)
+        assert answer.status_code == (200 if names in ([], ["jobs"]) else 503)
         return names
 
-    world.hub.revoke_token(world.hub.token)
-    world.sweep()
     world.slack.fail("auth.test", "service_unavailable")
     assert failing() == []
     world.slack.fail("auth.test", "token_revoked")
     assert (failing(), failing()) == (["slack"], [])
+    world.hub.revoke_token(world.hub.token)
+    world.sweep()
+    assert failing() == ["jobs"]
     with world.database.write() as connection:
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = 'newer'")
     vitals.is_connected = lambda: False

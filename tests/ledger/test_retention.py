@@ -100,3 +100,18 @@ def test_only_old_and_finished_queue_items_go(database):
     asked, owed = shop.rows("inbox", "outbox")
     assert [row.key for row in asked] == ["pending", "recent", "newest"]
     assert [row.finding_id for row in owed] == [case.id, None]
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("has_run", [False, True])
+def test_a_run_with_the_clock_a_year_ahead_deletes_no_more_than_a_day_too_much(database, has_run):
+    shop = Shop(database)
+    with database.write() as connection:
+        for key in ("recent", "newest"):
+            inbox.receive(connection, key, Question("help", Address("C1"), "U1"), NOW)
+        connection.execute(update(tables.inbox).values(state="done"))
+    if has_run:
+        shop.prune.run()
+    replace(shop.prune, clock=lambda: NOW + 365 * DAY).run()
+    kept, asked = shop.rows("readings", "inbox")
+    assert len(kept) >= 149 and len(asked) == 2

@@ -1,0 +1,66 @@
+"""What the database says is not being watched or done. /readyz, /metrics and `doctor` all read this."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection
+
+from analysis.wording import count, listed, span
+from ledger import outages, tallies, troubles
+from ledger.outages import SWEEP, Failure
+from ledger.troubles import OF_THE_SWEEP, Kind
+
+_UNREPORTED = timedelta(minutes=2)
+_TROUBLES = {
+    Kind.UNREADABLE: ("metric", "cannot be read"),
+    Kind.UNMEASURED: ("model", "cannot be measured for proxies"),
+    Kind.NO_DATA: ("metric", "without data for the latest period"),
+    Kind.UNPLACED: ("metric", "not tied to an asset"),
+}
+_STILL_WATCHED = (Kind.NO_DATA, Kind.UNPLACED)
+
+
+@dataclass(frozen=True)
+class Problem:
+    summary: str  # Anyone may read it, so it names no host and nothing from the catalog.
+    detail: str
+    is_minor: bool = False
+    job: str = ""
+
+
+def stored(connection: Connection, now: datetime) -> list[Problem]:
+    found = [
+        of_job(name, outage.failure)
+        for name, outage in outages.load(connection).items()
+        # A job that every replica runs has stopped failing if the replica on which it failed has gone.
+        if outage.is_failing and (outage.is_exclusive or abs(now - outage.seen_at) < _UNREPORTED)
+    ]
+    standing = troubles.standing(connection)
+    for kind in Kind:
+        causes = {trouble.name: cause for trouble, cause in standing.items() if trouble.kind is kind}
+        if not causes:
+            continue
+        first = next(iter(causes.values()))
+        if kind in OF_THE_SWEEP:
+            found.append(Problem("DataHub cannot be read.", first, job=SWEEP))
+        else:
+            noun, state = _TROUBLES[kind]
+            summary = f"{count(len(causes), noun)} {state}."
+            found.append(Problem(summary, f"{listed(list(causes))}: {first}", kind in _STILL_WATCHED))
+    if stuck := stuck_posts(connection, now):
+        found.append(stuck)
+    return found
+
+
+def of_job(name: str, failure: Failure) -> Problem:
+    summary = f"The job “{name}” {'has overrun its deadline' if failure.is_hung else 'keeps failing'}."
+    return Problem(summary, f"So {failure.duty.loss}. {failure.cause}", failure.duty.is_optional, name)
+
+
+def stuck_posts(connection: Connection, now: datetime) -> Problem | None:
+    if not (since := tallies.slack_queue_stuck_since(connection, now)):
+        return None
+    return Problem(
+        f"A card or notice has waited {span(now - since)} for Slack.",
+        "Check that the bot is in each channel and that its token works, as `headwater doctor` does.",
+    )

@@ -1,0 +1,69 @@
+"""Gathers the troubles of one round of metrics into few notices, without waiting for a slow round to end."""
+
+import logging
+import re
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from analysis.series import Series
+from analysis.wording import count
+from jobs.notices import tell_troubles
+from ledger import troubles
+from ledger.database import Database
+from ledger.troubles import Kind, Trouble
+
+log = logging.getLogger(__name__)
+
+# A round that lasts this long tells what it has found. Each further notice waits much longer.
+FIRST_WAIT_SECONDS = 10.0
+_SECOND_WAIT_SECONDS, _GROWTH = 900.0, 4
+_SILENT = re.compile(r"(\d+) of its \d+ segments")
+
+
+@dataclass
+class MetricNotices:
+    database: Database
+    channel: str
+    clock: Callable[[], datetime]
+    _found: dict[Trouble, str] = field(default_factory=dict)
+    _due_at: float = field(default_factory=lambda: time.monotonic() + FIRST_WAIT_SECONDS)
+    _wait: float = _SECOND_WAIT_SECONDS
+
+    def add(self, found: Mapping[Trouble, str], unread: int) -> None:
+        """`unread` is how many metrics the round has yet to read."""
+        self._found |= found
+        if unread and time.monotonic() >= self._due_at and self.tell(unread):
+            self._due_at, self._wait = time.monotonic() + self._wait, self._wait * _GROWTH
+
+    def tell(self, unread: int = 0) -> bool:
+        """Returns whether there was any news."""
+        found, self._found = self._found, {}
+        with self.database.write() as connection:
+            known = troubles.standing(connection)
+            new = [t for t, cause in found.items() if cause and t.kind is Kind.UNREADABLE and t not in known]
+            if new and unread:
+                found[new[0]] += f" {count(unread, 'more metric')} of its source may be held up."
+            for trouble in known.keys() & found.keys():
+                # Otherwise a segment that has gone for good would hide every later silence.
+                if trouble.kind is Kind.NO_DATA and _silent(found[trouble]) > _silent(known[trouble]):
+                    troubles.forget(connection, trouble)
+            begun = tell_troubles(connection, found, self.channel, self.clock())
+        for trouble in begun:
+            log.warning("Metric %s: %s", trouble.name, found[trouble])
+        return bool(begun) or any(not found[trouble] for trouble in known.keys() & found.keys())
+
+
+def missing_data(overdue: Sequence[Series], total: int) -> str:
+    """Why a metric lacks data, or nothing. A segment's name is a cell's value, so they are only counted."""
+    if not overdue:
+        return ""
+    last = f"{max(series.readings[-1].at for series in overdue):%Y-%m-%d %H:%M} UTC"
+    if total == 1:
+        return f"Its last reading is of {last}."
+    return f"That holds for {len(overdue)} of its {total} segments, last heard from at {last}."
+
+
+def _silent(cause: str) -> int:
+    return int(found[1]) if (found := _SILENT.search(cause)) else 0

@@ -1,0 +1,227 @@
+"""A job that keeps failing or hangs: one notice, one on recovery, and /readyz, /metrics and doctor agree."""
+
+import threading
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+import pytest
+import requests
+
+from analysis.errors import HeadwaterError
+from blocks import kit
+from headwater import timetable
+from headwater.apart import ProcessFailedError
+from headwater.routes import build_routes
+from jobs.schedule import Job
+from ledger import marks, outbox
+from ledger.outages import Duty
+from ledger.outbox import Address, Reply
+from sandbox.serving import serve
+from sandbox.slack import OTHER_CHANNEL
+from tests.journeys.outages import QUICK, after_runs, examined, gauge, notices, running, told
+from tests.journeys.world import until
+
+COUNTING = Duty("Counting sheep", "none is counted")
+
+
+@pytest.fixture
+def world(make_world):
+    world = make_world(datahub={"settle_seconds": 0, "events": False}, schedule={"lineage_minutes": 0.005})
+    world.now = datetime.now(UTC) - timedelta(minutes=10)
+    world.sweep(world.shop.catalog())
+    return world
+
+
+class Fault:
+    def __init__(self, error=None):
+        self.is_on, self.error = True, error
+
+    def __call__(self, *_):
+        if self.is_on:
+            raise self.error or KeyError("Ada Lovelace at db.internal")
+
+
+def test_a_failing_job_is_told_once_across_replicas_and_restarts_and_shows_everywhere(world, caplog):
+    fault = Fault()
+    jobs = [Job("count", 600, fault, duty=COUNTING)]
+    with running(world, more=jobs) as vitals, running(world, more=jobs) as standby:
+        [notice] = told(world, 1)
+        assert notice.startswith(
+            "Counting sheep has stopped working, so none is counted. It met an unexpected"
+        )
+        for process in (vitals, standby):
+            with serve(build_routes(None, vitals=process)) as url:
+                answer = requests.get(f"{url}/readyz", timeout=10)
+            assert (answer.status_code, answer.json()["checks"]["jobs"]) == (
+                503,
+                "The job “count” keeps failing.",
+            )
+            assert gauge(process, "job_failing", "count") == 1 and gauge(process, "job_failing", "prune") == 0
+        assert examined(world)["Jobs"].startswith(
+            "failed: The job “count” keeps failing. So none is counted."
+        )
+        assert "Lovelace" not in notice + examined(world)["Jobs"] + vitals.metrics().decode()
+    assert len([record for record in caplog.records if record.exc_info]) == 1
+    assert examined(world)["Jobs"].startswith("warning: No worker is running")
+    with running(world, more=[replace(jobs[0], every_seconds=0.05)]) as vitals:
+        assert not vitals.readiness().is_ready
+        after_runs(vitals, "count", 15)
+        fault.is_on = False
+        assert told(world, 2)[1:] == ["Counting sheep is working again."]
+        assert vitals.readiness().is_ready and examined(world)["Jobs"].startswith("ok")
+
+
+def test_a_blip_and_a_long_run_that_makes_progress_are_no_outage(world):
+    errors, done = [KeyError(), KeyError()], threading.Event()
+
+    def blip():
+        if errors:
+            raise errors.pop()
+
+    def busy():
+        for item in range(30):
+            done.wait(0.1)
+            with world.database.write() as connection:
+                marks.put(connection, "item", str(item))
+        done.set()
+
+    with running(world, more=[Job("blip", 600, blip), Job("busy", 600, busy, deadline_seconds=2)]) as vitals:
+        until(done.is_set)
+        assert vitals.readiness().is_ready and not errors and notices(world) == []
+
+
+def test_one_cause_in_many_jobs_is_one_notice_and_another_cause_has_its_own(world):
+    shared, other = Fault(), Fault(HeadwaterError("The gate is shut."))
+    other.is_on = False
+    jobs = [Job(f"count {n}", 0.05 * n, shared, duty=Duty(f"Flock {n}", "it strays")) for n in (1, 2, 9)]
+    with running(world, more=[*jobs, Job("graze", 0.05, other, duty=COUNTING)]) as vitals:
+        until(lambda: all(job.name in examined(world)["Jobs"] for job in jobs))
+        other.is_on = True
+        assert "The gate is shut." in told(world, 2)[1]
+        shared.is_on = False
+        assert told(world, 3)[2].count("is working again") == 3
+        after_runs(vitals)
+        assert len(notices(world)) == 3 and not vitals.readiness().is_ready
+
+
+def test_a_hung_sweep_is_told_and_the_jobs_that_wait_for_it_go_ahead(world, monkeypatch):
+    monkeypatch.setattr(timetable, "SWEEP_SECONDS", 1)
+    monkeypatch.setattr(timetable, "_SECONDS_AN_ASSET", 0)
+    answered, has_run = threading.Event(), threading.Event()
+    waiting = Job("count", 600, has_run.set, after="watch lineage")
+    with running(world, lambda bot: setattr(bot, "sweep", answered.wait), more=[waiting]) as vitals:
+        [notice] = told(world, 1)
+        assert "Watching DataHub has stopped working" in notice and "no progress" in notice
+        assert "overrun" in vitals.problems()["jobs"] and gauge(vitals, "sweep_failing") == 1
+        until(has_run.is_set)
+        answered.set()
+        assert told(world, 2)[1:] == ["Watching DataHub is working again."]
+
+
+def test_a_sweep_that_tells_of_its_own_failure_gets_no_second_notice(world):
+    killed = Fault(ProcessFailedError("Its process was killed."))
+
+    def prepare(bot):
+        run = bot._run_heavy
+        bot._run_heavy = lambda *arguments: killed() or run(*arguments)
+
+    with running(world, prepare) as vitals:
+        after_runs(vitals, "watch lineage")
+        [notice] = told(world, 1)
+        assert "DataHub cannot be read" in notice
+        assert not vitals.readiness().is_ready and gauge(vitals, "troubles", "unswept") == 1
+        killed.is_on = False
+        told(world, 2)
+        after_runs(vitals, "watch lineage", 3)
+        assert [text[:27] for text in notices(world)[1:]] == ["DataHub is being read again"]
+
+
+def test_a_sweep_that_crashes_and_then_cannot_read_datahub_is_one_outage_with_no_false_recovery(world):
+    crash = Fault()
+
+    def prepare(bot):
+        sweep = bot.sweep
+        bot.sweep = lambda: crash() or sweep()
+
+    with running(world, prepare) as vitals:
+        told(world, 1)
+        world.hub.revoke_token(world.hub.token)
+        crash.is_on = False
+        after_runs(vitals, "watch lineage", 5)
+        assert len(notices(world)) == 1
+        world.hub.add_token(world.hub.token, world.hub.actor)
+        told(world, 2)
+        after_runs(vitals)
+        assert notices(world)[1:] == ["Watching DataHub is working again."]
+
+
+def test_a_job_that_flaps_makes_no_stream(world):
+    fault, ahead = Fault(), [timedelta()]
+    job = Job("count", 0.02, fault, duty=COUNTING)
+    with running(world, more=[job], clock=lambda: datetime.now(UTC) + ahead[0]) as vitals:
+        for _ in range(5):
+            for fault.is_on, state in ((True, "failed"), (False, "ok")):
+                until(lambda state=state: examined(world)["Jobs"].startswith(state))
+        after_runs(vitals, "deliver posts", 2)
+        assert len(notices(world)) == 5 and "keeps coming back" in notices(world)[-1]
+        ahead[0] = timedelta(minutes=61)
+        assert told(world, 6)[5:] == ["Counting sheep is working again."]
+
+
+@pytest.mark.parametrize(("is_optional", "over_http"), [(True, False), (False, True)])
+def test_a_nicety_or_a_process_behind_a_load_balancer_stays_ready(world, is_optional, over_http):
+    job = Job("count", 0.05, Fault(), duty=replace(COUNTING, is_optional=is_optional))
+    with running(world, more=[job], web=over_http) as vitals:
+        told(world, 1)
+        is_ready, checks = vitals.readiness()
+        assert is_ready and "count" in checks["jobs"]
+        assert examined(world)["Jobs"].startswith("warning" if is_optional else "failed")
+
+
+def test_a_broken_delivery_is_told_without_the_outbox(world):
+    with running(world, lambda bot: setattr(bot.posts, "run", Fault())):
+        assert told(world, 1)[0].startswith("Posting to Slack has stopped working")
+
+
+def test_a_message_that_slack_keeps_refusing_shows(world):
+    with world.database.write() as connection:
+        reply = Reply(Address(OTHER_CHANNEL), kit.notice("Hello"), lasting=True)
+        outbox.reply(connection, reply, datetime.now(UTC) - timedelta(minutes=6))
+    with running(world) as vitals:
+        assert "has waited 6 minutes for Slack" in told(world, 1)[0]
+        is_ready, checks = vitals.readiness()
+        assert not is_ready and "has waited 6 minutes" in checks["jobs"] and OTHER_CHANNEL not in str(checks)
+        assert "the bot is in each channel" in examined(world)["Jobs"]
+
+
+def test_web_processes_say_once_that_no_worker_is_left(world):
+    web = partial(running, world, web=True, worker=False, patience=replace(QUICK, calm_seconds=1))
+    with ExitStack() as stack:
+        first, _ = stack.enter_context(web()), stack.enter_context(web())
+        assert "nothing is being watched, posted or written" in told(world, 1)[0]
+        assert first.readiness().is_ready and "check the workers" in first.problems()["jobs"]
+        stack.enter_context(running(world))
+        assert told(world, 2)[1:] == ["Headwater’s worker is working again."]
+
+
+def test_history_that_cannot_be_read_is_told_unless_datahub_is_down_altogether(world):
+    refused = Fault(HeadwaterError("The timeline is refused."))
+    world.hub.revoke_token(world.hub.token)
+
+    def prepare(bot):
+        bot.read_history, bot.datahub.check = refused, lambda: None
+
+    with running(world, prepare) as vitals:
+        after_runs(vitals, "read DataHub's history", 8)
+        assert len(told(world, 1)) == 1
+        world.hub.add_token(world.hub.token, world.hub.actor)
+        assert "The timeline is refused." in told(world, 3)[2]
+
+
+def test_doctor_passes_before_the_first_run(make_world):
+    assert examined(make_world()) == {
+        "Database writes": "ok: A test row was stored and deleted.",
+        "Jobs": "ok: None has run yet.",
+    }
