@@ -40,7 +40,7 @@ def running(
     stop: Stop | None = None,
     patience: Patience | None = None,
 ) -> Iterator[Vitals]:
-    jobs = [*(web_jobs(headwater) if web else []), *(worker_jobs(headwater) if worker else [])]
+    jobs = [*(web_jobs(headwater, worker) if web else []), *(worker_jobs(headwater) if worker else [])]
     if worker:
         _check_datahub(headwater)
         if git := headwater.authorship.git:

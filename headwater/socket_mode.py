@@ -43,7 +43,7 @@ class Connection:
         """Raises if no process is connected. Slack sends each click to whichever is."""
         if not self.is_up():
             if not self._is_up_elsewhere():
-                raise HeadwaterError(f"Cards are still posted, and can be decided once it is back. {_ADVICE}")
+                raise HeadwaterError(f"No connection is open. Cards can be decided once one is. {_ADVICE}")
         elif time.monotonic() - self._noted_at >= PING_SECONDS:
             with self._bot.database.write() as connection:
                 marks.put(connection, _MARK, f"{self._id} {self._bot.clock().isoformat()}")

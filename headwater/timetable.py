@@ -51,12 +51,14 @@ _WORDING = Duty("The language model", "cards come without its summary", is_optio
 _CLOCK = Duty("Checking the clock", "a change of the clock could hold up cards", is_optional=True)
 
 
-def web_jobs(bot: Headwater) -> list[Job]:
+def web_jobs(bot: Headwater, is_worker_too: bool) -> list[Job]:
     """Several answer, so that a slow answer or a long batch does not keep the next person waiting."""
     answer = bot.questions.answer_waiting
+    # Listed either way, so that a process with both roles ends an outage that a web process began.
+    check = (lambda: None) if is_worker_too else partial(_require_worker, bot)
     return [
         *(Job(f"answer questions {n}", _POLL_SECONDS, answer, False, duty=_ANSWERING) for n in (1, 2, 3)),
-        Job("check the workers", _CHECK_SECONDS, partial(_require_worker, bot), False, duty=_WORKERS),
+        Job("check the workers", _CHECK_SECONDS, check, False, duty=_WORKERS),
     ]
 
 
@@ -89,7 +91,7 @@ def worker_jobs(bot: Headwater) -> list[Job]:
         Job("draw charts", _POLL_SECONDS, partial(_draw_charts, bot), duty=_CHARTS),
         Job("refresh findings", _POLL_SECONDS, bot.refresh.run_if_owed, deadline_seconds=900, duty=_REFRESH),
         Job("copy the directory", 60, bot.directory.run, deadline_seconds=1800, duty=_DIRECTORY),
-        Job("post the digest", 60, bot.digest.run, duty=_DIGEST),
+        Job("post the digest", 60, bot.digest.run, after="check the clock", duty=_DIGEST),
         Job("check the clock", _CHECK_SECONDS, partial(_follow_clock, bot), duty=_CLOCK),
         Job("prune", 3600, bot.prune.run, after=_METRICS, duty=_PRUNING),
     ]

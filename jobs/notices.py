@@ -15,7 +15,7 @@ def tell_troubles(
     connection: Connection, found: Mapping[Trouble, str], channel: str, now: datetime
 ) -> list[Trouble]:
     """`found` has each trouble looked for: its cause, or "" if absent. Returns those that have begun."""
-    news = troubles.reconcile(connection, found, now)
+    news = troubles.announce(connection, found, now)
     begun, ended = news.begun, news.ended
     if (begun or ended) and outages.is_announced(connection, outages.SWEEP):
         # The channel has heard that the sweep fails, and will hear of its recovery from the same source.

@@ -71,8 +71,9 @@ class MetricWatch:
     def run(self) -> None:
         notices = MetricNotices(self.database, self.channel, self.clock)
         for batch in self._batches():
-            with _without_values("Scoring the metrics"):
-                self._score(batch)
+            if batch.read:
+                with _without_values("Scoring the metrics"):
+                    self._score(batch)
             notices.add(batch.troubles, batch.unread)
         notices.tell()
 

@@ -1,6 +1,7 @@
 """What is wrong with watching DataHub, a metric or a model, kept so that each trouble is told once."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
@@ -45,17 +46,29 @@ def standing(connection: Connection) -> dict[Trouble, str]:
     return {Trouble(Kind(row.kind), row.name): row.cause for row in rows}
 
 
-def reconcile(connection: Connection, found: Mapping[Trouble, str], now: datetime) -> News:
-    """`found` has each trouble looked for: its cause, or "" if absent. Returns what is to be told."""
+def reconcile(connection: Connection, found: Mapping[Trouble, str]) -> tuple[list[Trouble], list[Trouble]]:
+    """`found` has each trouble looked for: its cause, or "" if absent. Returns those begun and ended."""
+    known = standing(connection)
+    begun = [trouble for trouble, cause in found.items() if cause and trouble not in known]
+    ended = [trouble for trouble, cause in found.items() if not cause and trouble in known]
+    for trouble in begun:
+        connection.execute(insert(troubles).values(**trouble._asdict(), cause=storable(found[trouble])))
+    for trouble in ended:
+        _delete(connection, trouble)
+    return begun, ended
+
+
+def announce(connection: Connection, found: Mapping[Trouble, str], now: datetime) -> News:
+    """Reconciles, and returns what is to be told, which is less for a trouble that comes and goes."""
     known, news = standing(connection), News([], [], [])
+    reconcile(connection, found)
     noted = select(tables.marks).where(tables.marks.c.name.startswith(_ANNOUNCED))
     history = {row.name: decode(Announced, row.value) for row in connection.execute(noted)}
     for trouble, cause in found.items():
-        if cause and trouble not in known:
-            connection.execute(insert(troubles).values(**trouble._asdict(), cause=storable(cause)))
-        elif not cause and trouble in known:
-            _delete(connection, trouble)
-        before = history.get(_mark(trouble)) or Announced(is_down=trouble in known)
+        before = history.get(_mark(trouble)) or Announced()
+        # The table has the last word, since a caller of `reconcile` gives notices of its own.
+        is_end_owed = before.is_down and before.well_since is not None
+        before = replace(before, is_down=trouble in known or is_end_owed)
         after = before.failed(now) if cause else before.worked(now)
         if after != before:
             marks.put(connection, _mark(trouble), encode(after))

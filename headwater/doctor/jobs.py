@@ -10,7 +10,7 @@ from sqlalchemy.exc import DBAPIError
 from analysis.errors import HeadwaterError
 from headwater import problems
 from headwater.configuration import Configuration
-from headwater.doctor.checks import Caveat, Check, attempt
+from headwater.doctor.checks import Caveat, Check, after, attempt
 from headwater.engines import own_database
 from headwater.trials import has_schema
 from ledger import availability, clock_changes, leases, migrations, mirror
@@ -18,8 +18,8 @@ from ledger import availability, clock_changes, leases, migrations, mirror
 
 def examine(configuration: Configuration) -> Iterator[Check]:
     if _is_in_use(configuration):
-        yield attempt("Database writes", lambda: _writes(configuration))
-        yield attempt("Jobs", lambda: _jobs(configuration))
+        yield (writes := attempt("Database writes", lambda: _writes(configuration)))
+        yield after(writes, "Jobs", lambda: _jobs(configuration))
 
 
 def _is_in_use(configuration: Configuration) -> bool:

@@ -11,7 +11,7 @@ from ledger import chores, clock_changes, inbox, leases, outbox, tables
 from ledger.chores import Chore
 from ledger.inbox import Question
 from ledger.outbox import Address, Reply
-from sandbox.slack import CHANNEL
+from sandbox.slack import APPROVER, CHANNEL
 from tests.journeys.outages import notices, running
 from tests.journeys.world import until
 
@@ -24,6 +24,7 @@ def follow_clock(world):
 
 
 def test_after_a_round_a_year_ahead_and_a_restart_the_digest_and_the_queues_go_on(world, card):
+    world.click(APPROVER, card, "Approve")  # A day with a decision always has a digest.
     world.now += YEAR
     world.bot.digest.run()
     world.shop.smallest_payment = 70
@@ -35,7 +36,7 @@ def test_after_a_round_a_year_ahead_and_a_restart_the_digest_and_the_queues_go_o
         )
     world.now -= YEAR
     with running(world, clock=lambda: world.now):
-        for words in ("Queued ahead.", "amount >= 70", "Last good sweep"):
+        for words in ("Queued ahead.", "amount >= 70", "Daily digest"):
             until(lambda words=words: words in "".join(notices(world)))
 
 
@@ -54,7 +55,6 @@ def test_what_waits_comes_due_when_the_clock_goes_back(world, card, back):
 
 
 def test_a_clock_set_back_an_hour_does_not_repeat_the_digest_and_a_snooze_is_no_clock_change(world, card):
-    world.command("snooze orders for 7d")
     world.shop.smallest_payment = 70
     world.command("snooze stg_payments for 7d")
     assert world.sweep(world.shop.catalog()) == [] and not follow_clock(world)

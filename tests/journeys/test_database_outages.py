@@ -1,6 +1,7 @@
 """The database is full or down: Slack hears of it without the outbox, and the log says it once."""
 
 import logging
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -9,9 +10,11 @@ from sqlalchemy.engine import Engine
 from sqlalchemy.exc import OperationalError
 
 from headwater import logs
+from headwater.routes import SLACK_PATH, build_routes
 from ledger import marks
+from sandbox.serving import serve
 from sandbox.slack import APPROVER, CHANNEL
-from tests.journeys.outages import after_runs, examined, gauge, notices, running, told
+from tests.journeys.outages import QUICK, after_runs, examined, gauge, notices, running, told
 from tests.journeys.world import World, until
 from tests.postgres import temporary_server
 
@@ -55,7 +58,8 @@ def world(make_world):
 
 
 def test_a_full_disk_is_told_once_by_two_replicas_and_so_is_its_end(world):
-    with running(world) as vitals, running(world, web=True, worker=False) as web:
+    later = replace(QUICK, database_seconds=1)
+    with running(world) as vitals, running(world, web=True, worker=False, patience=later) as web:
         world.disk.fill()
         assert "disk is full" in told(world, 1)[0]
         for process in (vitals, web):
@@ -64,7 +68,7 @@ def test_a_full_disk_is_told_once_by_two_replicas_and_so_is_its_end(world):
             assert not is_ready and "disk is full" in checks["database"]
             assert (gauge(process, "database_up"), gauge(process, "sweep_failing")) == (0, 1)
         assert examined(world)["Database writes"].startswith("failed: The database’s disk is full")
-        after_runs(web, "report the database", 20)
+        until(lambda: web.database._announced.is_down)
         world.disk.enlarge()
         told(world, 2)
         until(lambda: vitals.readiness().is_ready and gauge(vitals, "sweep_failing") == 0)
@@ -94,12 +98,13 @@ def test_an_outage_of_postgresql_is_logged_once_and_told_once(tmp_path, caplog):
     caplog.set_level(logging.INFO, "headwater.database_watch")
     caplog.handler.addFilter(repeats := logs.Repeats())
     with temporary_server() as server:
-        url = server.url.render_as_string()
+        url, bots = server.url.render_as_string(), []
         with (
             World(tmp_path, database_url=url, **SETTINGS) as world,
-            running(swept(world), web=True) as vitals,
+            running(swept(world), bots.append, web=True) as vitals,
         ):
             world.callback(caplog.handler.removeFilter, repeats)
+            world.slack.request_url = world.enter_context(serve(build_routes(bots[0].slack_app))) + SLACK_PATH
             after_runs(vitals, "watch lineage", 1)
             caplog.clear()
             server.crash()
@@ -107,7 +112,7 @@ def test_an_outage_of_postgresql_is_logged_once_and_told_once(tmp_path, caplog):
             assert "does not answer" in told(world, 1)[0]
             is_ready, checks = vitals.readiness()
             assert not is_ready and "127.0.0.1" not in str(checks) and gauge(vitals, "database_up") == 0
-            after_runs(vitals, "deliver posts", 4)
+            after_runs(vitals, "answer questions 1", 4)
             server.start()
             told(world, 2)
             after_runs(vitals)

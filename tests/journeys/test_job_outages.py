@@ -14,13 +14,17 @@ from blocks import kit
 from headwater import timetable
 from headwater.apart import ProcessFailedError
 from headwater.routes import build_routes
+from jobs import watch_recalls
 from jobs.schedule import Job
-from ledger import marks, outbox
+from ledger import findings, marks, outages, outbox
 from ledger.outages import Duty
 from ledger.outbox import Address, Reply
 from sandbox.serving import serve
 from sandbox.slack import OTHER_CHANNEL
+from sandbox.story.fleet import Fleet
 from tests.journeys.outages import QUICK, after_runs, examined, gauge, notices, running, told
+from tests.journeys.test_metric_episode import next_day, trading
+from tests.journeys.test_recall import LENIENT, approve, propose
 from tests.journeys.world import until
 
 COUNTING = Duty("Counting sheep", "none is counted")
@@ -32,6 +36,11 @@ def world(make_world):
     world.now = datetime.now(UTC) - timedelta(minutes=10)
     world.sweep(world.shop.catalog())
     return world
+
+
+def failing(world):
+    with world.database.read() as connection:
+        return {name for name, outage in outages.load(connection).items() if outage.is_failing}
 
 
 class Fault:
@@ -74,7 +83,7 @@ def test_a_failing_job_is_told_once_across_replicas_and_restarts_and_shows_every
 
 
 def test_a_blip_and_a_long_run_that_makes_progress_are_no_outage(world):
-    errors, done = [KeyError(), KeyError()], threading.Event()
+    errors, done, bots = [KeyError(), KeyError()], threading.Event(), []
 
     def blip():
         if errors:
@@ -83,11 +92,13 @@ def test_a_blip_and_a_long_run_that_makes_progress_are_no_outage(world):
     def busy():
         for item in range(30):
             done.wait(0.1)
-            with world.database.write() as connection:
+            with bots[0].database.write() as connection:
                 marks.put(connection, "item", str(item))
         done.set()
 
-    with running(world, more=[Job("blip", 600, blip), Job("busy", 600, busy, deadline_seconds=2)]) as vitals:
+    with running(
+        world, bots.append, more=[Job("blip", 600, blip), Job("busy", 600, busy, deadline_seconds=2)]
+    ) as vitals:
         until(done.is_set)
         assert vitals.readiness().is_ready and not errors and notices(world) == []
 
@@ -97,7 +108,7 @@ def test_one_cause_in_many_jobs_is_one_notice_and_another_cause_has_its_own(worl
     other.is_on = False
     jobs = [Job(f"count {n}", 0.05 * n, shared, duty=Duty(f"Flock {n}", "it strays")) for n in (1, 2, 9)]
     with running(world, more=[*jobs, Job("graze", 0.05, other, duty=COUNTING)]) as vitals:
-        until(lambda: all(job.name in examined(world)["Jobs"] for job in jobs))
+        until(lambda: failing(world) == {job.name for job in jobs})
         other.is_on = True
         assert "The gate is shut." in told(world, 2)[1]
         shared.is_on = False
@@ -161,9 +172,8 @@ def test_a_job_that_flaps_makes_no_stream(world):
     fault, ahead = Fault(), [timedelta()]
     job = Job("count", 0.02, fault, duty=COUNTING)
     with running(world, more=[job], clock=lambda: datetime.now(UTC) + ahead[0]) as vitals:
-        for _ in range(5):
-            for fault.is_on, state in ((True, "failed"), (False, "ok")):
-                until(lambda state=state: examined(world)["Jobs"].startswith(state))
+        for fault.is_on in (True, False) * 4:
+            until(lambda: ("count" in failing(world)) == fault.is_on)
         after_runs(vitals, "deliver posts", 2)
         assert len(notices(world)) == 5 and "keeps coming back" in notices(world)[-1]
         ahead[0] = timedelta(minutes=61)
@@ -225,3 +235,43 @@ def test_doctor_passes_before_the_first_run(make_world):
         "Database writes": "ok: A test row was stored and deleted.",
         "Jobs": "ok: None has run yet.",
     }
+
+
+def test_a_failure_to_read_history_is_raised(world):
+    world.hub.revoke_token(world.hub.token)
+    with pytest.raises(HeadwaterError):
+        world.bot.backfill.run()
+
+
+def test_two_charts_given_up_in_a_row_are_a_failure_until_one_is_drawn(make_world):
+    world = trading(make_world)
+    world.shop.smallest_payment = 50
+    next_day(world)
+
+    def draw(is_refused):
+        if is_refused:
+            world.slack.fail("files.getUploadURLExternal", "missing_scope")
+        with world.database.write() as connection:
+            outbox.chart(connection, findings.of_metric(connection, "Revenue")[0].id, world.now)
+        world.bot.charts.run()
+        world.bot.charts.raise_if_failing()
+
+    draw(is_refused=True)
+    with pytest.raises(HeadwaterError, match="latest charts"):
+        draw(is_refused=True)
+    draw(is_refused=False)
+
+
+def test_two_failed_checks_on_a_recall_are_a_failure_until_one_succeeds(make_world, monkeypatch):
+    world = make_world(recall=LENIENT)
+    world.sweep(Fleet(world.now.date()).catalog())
+    approve(world, propose(world))
+    with monkeypatch.context() as broken:
+        broken.setattr(watch_recalls, "assertion_runs", Fault(HeadwaterError("Assertions are refused.")))
+        world.sweep()
+        world.bot.recalls.raise_if_failing()
+        world.sweep()
+        with pytest.raises(HeadwaterError, match="Assertions are refused"):
+            world.bot.recalls.raise_if_failing()
+    world.sweep()
+    world.bot.recalls.raise_if_failing()
