@@ -22,7 +22,7 @@ from ledger import marks
 PING_SECONDS, OPENING_SECONDS = 10.0, 10.0
 _MISSED_PINGS = 3
 _MARK = "last connected to Slack"
-_ADVICE = "Check that the firewall and any proxy let WebSockets through to Slack, and SLACK_APP_TOKEN."
+_ADVICE = "Check SLACK_APP_TOKEN, and that the firewall and any proxy let WebSockets through to Slack."
 
 
 class Connection:

@@ -39,7 +39,7 @@ _HISTORY = Duty(
     reads_datahub=True,
 )
 _DISPATCH = Duty("Routing new findings", "they get no card yet")
-_POSTING = Duty("Posting to Slack", "cards, notices and answers are held up", posts=True)
+_POSTING = Duty("Posting to Slack", "some or all cards, notices and answers are held up", posts=True)
 _WRITING = Duty("Writing to DataHub", "approved writes are held up")
 _CHARTS = Duty("Drawing charts", "metric cards come without one", is_optional=True)
 _REFRESH = Duty("Updating open cards", "they may be out of date")

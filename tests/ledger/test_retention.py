@@ -43,7 +43,7 @@ class Shop:
 
 def test_old_readings_go_and_the_source_does_not_bring_them_back(database):
     shop = Shop(database)
-    others = [name for name in tables.metadata.tables if name not in ("readings", "marks")]
+    others = [name for name in tables.metadata.tables if name not in ("readings", "marks", "chores")]
     before = shop.rows(*others)
     shop.prune.run()
     [kept] = shop.rows("readings")
