@@ -12,7 +12,7 @@ from headwater.socket_mode import Connection
 from headwater.wiring import Headwater
 from jobs import deadlines
 from jobs.schedule import Job
-from ledger import clock_changes, leases
+from ledger import clock_changes, leases, outages
 from ledger.outages import SWEEP, Duty
 
 log = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ _POLL_SECONDS, _CHECK_SECONDS = 0.3, 5.0
 _MINUTE = 60.0
 SWEEP_SECONDS, FIRST_SWEEP_SECONDS, _SECONDS_AN_ASSET = 10 * _MINUTE, 60 * _MINUTE, 0.02
 _MOST_METRIC_JOBS = 16
-_METRICS = "watch metrics"
+_METRICS, _QUEUE = "watch metrics", "check the Slack queue"
 
 _ANSWERING = Duty("Answering questions", "questions go unanswered")
 _SOCKET = Duty("The Socket Mode connection to Slack", "buttons and questions do not work")
@@ -86,7 +86,7 @@ def worker_jobs(bot: Headwater) -> list[Job]:
         after_sweep("check on recalls", every_sweep, bot.recalls.raise_if_failing, duty=_RECALLS),
         Job("dispatch findings", _POLL_SECONDS, bot.dispatch.run, deadline_seconds=900, duty=_DISPATCH),
         Job("deliver posts", _POLL_SECONDS, bot.posts.run, duty=_POSTING),
-        Job("check the Slack queue", _CHECK_SECONDS, partial(_require_delivery, bot), duty=_POSTING),
+        Job(_QUEUE, _CHECK_SECONDS, _SlackQueue(bot).check, duty=_POSTING),
         Job("deliver writes", _POLL_SECONDS, bot.writes.run, deadline_seconds=900, duty=_WRITING),
         Job("draw charts", _POLL_SECONDS, partial(_draw_charts, bot), duty=_CHARTS),
         Job("refresh findings", _POLL_SECONDS, bot.refresh.run_if_owed, deadline_seconds=900, duty=_REFRESH),
@@ -171,9 +171,19 @@ def _require_worker(bot: Headwater) -> None:
             )
 
 
-def _require_delivery(bot: Headwater) -> None:
-    with bot.database.read() as connection:
-        if stuck := problems.stuck_posts(connection, bot.clock()):
+@dataclass
+class _SlackQueue:
+    bot: Headwater
+    was_stuck: bool = False
+
+    def check(self) -> None:
+        """Only at the second look, since after a long stop all that waits is old and about to go out."""
+        with self.bot.database.read() as connection:
+            stuck = problems.stuck_posts(connection, self.bot.clock())
+            # After a restart, a first look that passed would be taken for the end of the outage.
+            was_stuck = self.was_stuck or outages.is_announced(connection, _QUEUE)
+        self.was_stuck = stuck is not None
+        if stuck and was_stuck:
             raise HeadwaterError(f"{stuck.summary} {stuck.detail}")
 
 

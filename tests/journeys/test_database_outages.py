@@ -86,6 +86,14 @@ def test_the_end_is_told_after_a_restart(world):
         assert told(world, 2)[1:] == ["Headwater’s database is working again."]
 
 
+def test_a_database_that_hangs_is_told_and_readiness_does_not_wait_for_it(world):
+    bots = []
+    with running(world, bots.append, patience=replace(QUICK, write_seconds=1)) as vitals:
+        with bots[0].database.write():
+            assert "does not answer" in told(world, 1)[0] and not vitals.readiness().is_ready
+        assert told(world, 2)[1] == "Headwater’s database is working again."
+
+
 def test_a_shared_channel_is_not_told(world):
     world.slack.share(CHANNEL)
     with running(world) as vitals:

@@ -204,6 +204,9 @@ def test_a_message_that_slack_keeps_refusing_shows(world):
         is_ready, checks = vitals.readiness()
         assert not is_ready and "has waited 6 minutes" in checks["jobs"] and OTHER_CHANNEL not in str(checks)
         assert "the bot is in each channel" in examined(world)["Jobs"]
+    with running(world) as vitals:
+        after_runs(vitals)
+        assert len(notices(world)) == 1
 
 
 def test_web_processes_say_once_that_no_worker_is_left(world):
