@@ -71,6 +71,17 @@ class Router:
     def channel_for(self, traits: Traits, catalog: Catalog) -> str:
         return self._first_route(traits, catalog)[1].channel
 
+    def channels_by_asset(self, traits: Traits) -> list[str]:
+        """The channels that a finding could be bound for, if its asset's domains, owners and tags were known."""
+        channels = []
+        for route in self.routes:
+            wanted = ((route.kinds, traits.kinds), (route.severities, {traits.severity.value}))
+            if all(fits(patterns, names) for patterns, names in wanted if patterns):
+                if not (route.domains or route.owners or route.tags):
+                    break
+                channels.append(route.channel)
+        return channels
+
     def _first_route(self, traits: Traits, catalog: Catalog) -> tuple[str, Route]:
         taken = ((f"routes #{n}", own) for n, own in enumerate(self.routes, 1) if own.takes(traits, catalog))
         return next(taken, (DEFAULT_RULE, Route(self.channel)))

@@ -16,6 +16,7 @@ class Unsent(StrEnum):
     DIGESTED = "it is low, and was in a daily digest"
     SHARED_CHANNEL = "its channel is shared with another organisation"
     CLOSED_CHANNEL = "the bot cannot post in its channel, which may be private"
+    ROUTE_UNKNOWN = "its asset is not in the catalog, so it may belong in a private channel"
     UNDELIVERED = "Slack has not taken it yet"
     # Until someone asks for it. The finding has been decided.
     CARD_DELETED = "its card was deleted in Slack"

@@ -13,6 +13,7 @@ _BEGUN = {
     "no_data": "has no data for its latest period",
     "unplaced": "is not tied to one asset in DataHub, so its alerts will have no suspects",
     "unmeasured": "cannot be measured for proxies",
+    "cards_held": "has cards that are held back, and shown nowhere else",
 }
 _ENDED = {
     "unswept": "is being read again, and what changed meanwhile is reported now",
@@ -21,6 +22,7 @@ _ENDED = {
     "no_data": "has data again",
     "unplaced": "is now tied to its asset",
     "unmeasured": "is being measured for proxies again",
+    "cards_held": "has no cards held back any more",
 }
 _FLAPPING = "This keeps coming back, so its end will be told only after an hour without it."
 

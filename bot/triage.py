@@ -72,7 +72,7 @@ class Triage:
                 case = findings.by_id(connection, number_in(action["value"]))
             if case is None:
                 raise RefusedError(refusals.out_of_date(None))
-            if case.held in (Unsent.SNOOZED, Unsent.OUT_OF_SCOPE):
+            if case.held in (Unsent.SNOOZED, Unsent.OUT_OF_SCOPE, Unsent.ROUTE_UNKNOWN):
                 self.together.approvals.require_approver(body["user"]["id"], case)
             with self.intake.database.write() as connection:
                 routing.ask_for_card(connection, case, self.intake.clock())

@@ -14,6 +14,7 @@ _UNREPORTED = timedelta(minutes=2)
 _TROUBLES = {
     Kind.UNREADABLE: ("metric", "cannot be read"),
     Kind.UNMEASURED: ("model", "cannot be measured for proxies"),
+    Kind.CARDS_HELD: ("channel", "with cards held back"),
     Kind.NO_DATA: ("metric", "without data for the latest period"),
     Kind.UNPLACED: ("metric", "not tied to an asset"),
 }

@@ -44,6 +44,7 @@ _WRITING = Duty("Writing to DataHub", "approved writes are held up")
 _CHARTS = Duty("Drawing charts", "metric cards come without one", is_optional=True)
 _REFRESH = Duty("Updating open cards", "they may be out of date")
 _DIRECTORY = Duty("Reading Slack’s members and groups", "changes to approvers and owners are not seen")
+_CARDS = Duty("Looking for deleted cards", "a card that is deleted does not come back", is_optional=True)
 _DIGEST = Duty("The daily digest", "low findings go unreported")
 _PRUNING = Duty("Deleting old readings and queue items", "the database keeps growing", is_optional=True)
 _EVENTS = Duty("Following DataHub’s events", "changes wait for the next sweep", is_optional=True)
@@ -91,6 +92,7 @@ def worker_jobs(bot: Headwater) -> list[Job]:
         Job("draw charts", _POLL_SECONDS, partial(_draw_charts, bot), duty=_CHARTS),
         Job("refresh findings", _POLL_SECONDS, bot.refresh.run_if_owed, deadline_seconds=900, duty=_REFRESH),
         Job("copy the directory", 60, bot.directory.run, deadline_seconds=1800, duty=_DIRECTORY),
+        Job("check the cards", 60, bot.card_check.run, duty=_CARDS),
         Job("post the digest", 60, bot.digest.run, after="check the clock", duty=_DIGEST),
         Job("check the clock", _CHECK_SECONDS, partial(_follow_clock, bot), duty=_CLOCK),
         Job("prune", 3600, bot.prune.run, after=_METRICS, duty=_PRUNING),

@@ -158,7 +158,9 @@ class Headwater:
             {metric.name: metric.asset for metric in self.settings.metrics},
             self.configuration.router,
         )
-        return Privacy(self.database, self.channels, router, metrics, lambda: self.mirror.snapshot().names)
+        return Privacy(
+            self.database, self.channels, router, metrics, lambda: self.mirror.snapshot().whole().names
+        )
 
     @cached_property
     def card_check(self) -> CardCheck:

@@ -20,18 +20,23 @@ from analysis.scope import Scope
 from analysis.severity import Severity
 from analysis.traits import Traits, covering, traits_of
 from blocks import bundles as notes
-from connectors.slack import SHARED, SlackError
+from connectors.slack import SHARED, RefusedError, SlackError
 from connectors.slack_channels import Channels
 from jobs.file_findings import file_waiting
+from jobs.held_cards import tell_of_held_cards
 from jobs.reminders import end_snoozes, remind
 from ledger import directory, findings, outbox, routing, snoozes, unfiled
 from ledger.database import Database
-from ledger.mirror import Mirror
+from ledger.mirror import Mirror, Snapshot
 
 log = logging.getLogger(__name__)
 
-_SLACK_PAUSE, _SHARED_PAUSE, _SCOPE_PAUSE = timedelta(seconds=10), timedelta(minutes=10), timedelta(hours=1)
-_CLOSED_PAUSE = timedelta(minutes=1)
+_SLACK_PAUSE, _SCOPE_PAUSE = timedelta(seconds=10), timedelta(hours=1)
+_CLOSED_PAUSE, _SLACK_PATIENCE = timedelta(minutes=1), timedelta(minutes=10)
+_UNKNOWN_ROUTE = (
+    "A metric’s alert may belong there, but its asset is not in the catalog. Correct the metric’s `asset`, "
+    "or have an approver post it here from `unposted`."
+)
 _AT_ONCE = 10
 # A card waits this long for the rest of its deploy, which only a crash keeps from coming sooner.
 _PART_PAUSE = timedelta(minutes=1)
@@ -50,7 +55,7 @@ class _Held:
     channel: str = ""
     until: datetime | None = None
     for_good: bool = False
-    obstacle: str = ""  # What Slack has against its channel.
+    cause: str = ""  # For the notice, if someone has to act before it can be posted.
 
 
 @dataclass(frozen=True)
@@ -82,17 +87,17 @@ class Dispatch:
                 return
         if held := [case for case in cases if case.held]:
             in_order = sorted(worst_first(held), key=lambda case: case.finding.facts.kind != "baseline")
-            self._route(in_order, catalog, now)
+            self._route(in_order, snapshot, now)
         with self.database.write() as connection:
             remind(connection, [case for case in cases if not case.held], catalog, self.options.remind, now)
 
-    def _route(self, cases: Sequence[Case], catalog: Catalog, now: datetime) -> None:
+    def _route(self, cases: Sequence[Case], snapshot: Snapshot, now: datetime) -> None:
         with suppress(SlackError):  # Its own job tells of that. A card does not wait for its mentions.
             self.copy_directory()
         with self.database.read() as connection:
             people, muted = directory.load(connection), snoozes.standing(connection)
         obstacle = cache(self._obstacle)
-        fates = [self._fate(case, catalog, people, muted, obstacle, now) for case in cases]
+        fates = [self._fate(case, snapshot, people, muted, obstacle, now) for case in cases]
         deploys: dict[str, list[tuple[Case, Routing]]] = {}
         alone: list[tuple[Case, Routing | _Held | None]] = []
         for case, fate in zip(cases, fates, strict=True):
@@ -108,6 +113,8 @@ class Dispatch:
                     _settle(connection, case, fate, now)
         for channel, own in deploys.items():
             self._bundle(channel, own, now)
+        causes = {fate.channel: fate.cause for fate in fates if isinstance(fate, _Held) and fate.cause}
+        tell_of_held_cards(self.database, causes, self.router.channel, now)
 
     def _obstacle(self, channel: str) -> str | None:
         """None if Slack cannot say just now."""
@@ -120,7 +127,7 @@ class Dispatch:
     def _fate(
         self,
         case: Case,
-        catalog: Catalog,
+        snapshot: Snapshot,
         people: Directory,
         muted: Sequence[Snooze],
         obstacle: Callable[[str], str | None],
@@ -129,6 +136,7 @@ class Dispatch:
         """None for one that needs no card: it was withdrawn while it waited, or its card was deleted."""
         if case.state is State.WITHDRAWN or case.held is Unsent.CARD_DELETED:
             return None
+        catalog = snapshot.catalog
         finding, traits, main = case.finding, traits_of(case.finding, catalog), self.router.channel
         calls = finding.is_alarm or isinstance(finding.facts, ReportFacts)
         route = self._beside_parent(case) or self.router.route(traits, catalog, people, calls)
@@ -136,17 +144,36 @@ class Dispatch:
         if route.channel != main and obstacle(route.channel) and self.channels.is_public(route.channel):
             rule = f"{DEFAULT_RULE}, since {route.rule} met {obstacle(route.channel)}"
             route = replace(route, channel=main, rule=rule)
+        private = self._unknown_private_route(case, traits, snapshot)
         may_be_quiet = finding.is_alarm and case.held is not Unsent.ASKED_FOR
         if may_be_quiet and (held := self._quieted(case, traits, catalog, muted, now)):
-            return replace(held, channel=route.channel)
-        if (code := obstacle(route.channel)) is None:
-            return _Held(case.held or Unsent.QUEUED, route.channel, now + _SLACK_PAUSE)
-        if code and route.channel != main:
-            why = Unsent.SHARED_CHANNEL if code == SHARED else Unsent.CLOSED_CHANNEL
-            return _Held(why, route.channel, now + _CLOSED_PAUSE, obstacle=code)
-        if code == SHARED:
-            return _Held(Unsent.SHARED_CHANNEL, route.channel, now + _SHARED_PAUSE)
-        return route
+            return replace(held, channel=private or route.channel)
+        if private:
+            return _Held(Unsent.ROUTE_UNKNOWN, private, now + _CLOSED_PAUSE, cause=_UNKNOWN_ROUTE)
+        return self._held_by_channel(case, route.channel, obstacle(route.channel), now) or route
+
+    def _unknown_private_route(self, case: Case, traits: Traits, snapshot: Snapshot) -> str | None:
+        """A private channel that may be a metric's, where the catalog cannot say whose its asset is."""
+        if not isinstance(case.finding.facts, EpisodeFacts) or case.held is Unsent.ASKED_FOR:
+            return None
+        if case.finding.subject in snapshot.graph and not snapshot.damage.lost:
+            return None
+        channels = (
+            channel for channel in self.router.channels_by_asset(traits) if channel != self.router.channel
+        )
+        return next((channel for channel in channels if not self.channels.is_public(channel)), None)
+
+    def _held_by_channel(self, case: Case, channel: str, obstacle: str | None, now: datetime) -> _Held | None:
+        """A card for the main channel waits in the outbox instead, for someone to invite the bot."""
+        if obstacle is None:
+            if now - case.finding.found_at < _SLACK_PATIENCE or case.held is not Unsent.QUEUED:
+                return _Held(case.held or Unsent.QUEUED, channel, now + _SLACK_PAUSE)
+            cause = "Slack does not say whether the bot may post there."
+            return _Held(Unsent.CLOSED_CHANNEL, channel, now + _CLOSED_PAUSE, cause=cause)
+        if obstacle == SHARED or (obstacle and channel != self.router.channel):
+            why = Unsent.SHARED_CHANNEL if obstacle == SHARED else Unsent.CLOSED_CHANNEL
+            return _Held(why, channel, now + _CLOSED_PAUSE, cause=str(RefusedError(obstacle)))
+        return None
 
     def _quieted(
         self, case: Case, traits: Traits, catalog: Catalog, muted: Sequence[Snooze], now: datetime

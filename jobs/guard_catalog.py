@@ -81,7 +81,8 @@ class CatalogGuard:
             catalog_outages.add_losses(connection, believed.net_losses, now)
         over = {_UNSWEPT: "", _LOCKED_OUT: ""}
         if believed.ends:
-            troubles.reconcile(connection, over)
+            for trouble in over:
+                troubles.forget(connection, trouble)
             loss = believed.despite
             notice = catalog_notices.accepted(loss, believed.ends) if loss else catalog_notices.recovered()
             outbox.reply(connection, Reply(Address(self.channel), notice, lasting=True), now)

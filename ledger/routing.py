@@ -180,6 +180,12 @@ def waiting(connection: Connection) -> list[Case]:
     return cases_where(connection, undecided & findings.c.held.is_(None))
 
 
+def channels_held_for(connection: Connection, reasons: Iterable[Unsent]) -> set[str]:
+    """The channels of the findings that are held back for one of these reasons."""
+    held = findings.c.held.in_([why.name for why in reasons]) & (findings.c.state != State.WITHDRAWN)
+    return set(connection.scalars(select(findings.c.channel).where(held).distinct()))
+
+
 def channels_in_use(connection: Connection) -> set[str]:
     """Those that an undecided finding was routed to."""
     undecided = findings.c.state.in_((State.OPEN, State.ENDORSED))

@@ -1,4 +1,4 @@
-"""What is wrong with watching DataHub, a metric or a model, kept so that each trouble is told once."""
+"""What is wrong with watching DataHub, a metric or a model, or with a channel, kept so that each trouble is told once."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -23,6 +23,7 @@ class Kind(StrEnum):
     NO_DATA = "no_data"
     UNPLACED = "unplaced"
     UNMEASURED = "unmeasured"
+    CARDS_HELD = "cards_held"
 
 
 OF_THE_SWEEP = (Kind.UNSWEPT, Kind.LOCKED_OUT)
@@ -31,7 +32,7 @@ OF_A_METRIC = (Kind.UNREADABLE, Kind.NO_DATA, Kind.UNPLACED)
 
 class Trouble(NamedTuple):
     kind: Kind
-    name: str  # The metric's or the model's, or "DataHub".
+    name: str  # The metric's, the model's or the channel's, or "DataHub".
 
 
 class News(NamedTuple):

@@ -7,6 +7,8 @@ from datetime import timedelta
 import pytest
 
 from sandbox.slack import APPROVER, CHANNEL, FINANCE_CHANNEL, GROUP_DM, MEMBER, SECOND_APPROVER, LocalSlack
+from sandbox.story.records import dbt_model
+from sandbox.story.shop import TEAM
 from tests.journeys.test_metric_episode import REVENUE
 from tests.journeys.world import buttons, words
 
@@ -177,7 +179,7 @@ def test_a_card_whose_private_channel_lacks_the_bot_is_held_with_one_notice_and_
     world.wait(minutes=1)
     world.deliver()
     [card] = world.slack.messages(FINANCE_CHANNEL)
-    assert "Confirm" in buttons(card) and "again" in words(world.slack.messages()[-1])
+    assert "Confirm" in buttons(card) and "any more" in words(world.slack.messages()[-1])
 
 
 @pytest.mark.parametrize("trouble", ["bot removed", "shared", "route removed"])
@@ -200,3 +202,22 @@ def test_a_private_channels_digest_never_goes_to_the_main_one(make_world, troubl
         world.slack.share(FINANCE_CHANNEL, False)
     assert "stg_orders" not in json.dumps(world.slack.messages())
     assert "stg_orders" in words(world.slack.messages(FINANCE_CHANNEL)[0])
+
+
+@pytest.mark.parametrize("way_out", ["the asset appears", "an approver posts it"])
+def test_a_metric_whose_asset_is_unknown_waits_if_its_route_may_be_private(make_world, way_out):
+    routes = [{"channel": FINANCE_CHANNEL, "owners": ["*"], "kinds": ["metric"]}]
+    world = make_world(metrics=[{**REVENUE, "asset": "takings"}], routes=routes)
+    world.slack.make_private(FINANCE_CHANNEL, (APPROVER, BOT))
+    trade(world, 45)
+    world.sweep(world.shop.catalog())
+    world.read_metrics()
+    break_revenue(world)
+    assert "held back" in words(world.slack.messages()[-1]) and world.slack.messages(FINANCE_CHANNEL) == []
+    assert not FIGURE.search(json.dumps(world.slack.messages()) + all_answers(world, MEMBER))
+    if way_out == "the asset appears":
+        world.sweep([*world.shop.catalog(), *dbt_model("takings", {"amount": ""}, owner=TEAM)])
+    else:
+        world.click(APPROVER, world.command("unposted Revenue"), "Post its card")
+    told = world.slack.messages(FINANCE_CHANNEL if way_out == "the asset appears" else CHANNEL)
+    assert sum("Confirm" in buttons(message) for message in told) == 1
