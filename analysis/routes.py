@@ -72,7 +72,7 @@ class Router:
         return self._first_route(traits, catalog)[1].channel
 
     def channels_by_asset(self, traits: Traits) -> list[str]:
-        """The channels that a finding could be bound for, if its asset's domains, owners and tags were known."""
+        """The channels that a finding could be bound for, were its asset's domains, owners and tags known."""
         channels = []
         for route in self.routes:
             wanted = ((route.kinds, traits.kinds), (route.severities, {traits.severity.value}))

@@ -1,4 +1,4 @@
-"""Says once that a channel's cards are held back, and once that they no longer are. It quotes none of them."""
+"""Says once that a channel's cards are held back, and once that they no longer are. It quotes no card."""
 
 from collections.abc import Mapping
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""What is wrong with watching DataHub, a metric or a model, or with a channel, kept so that each trouble is told once."""
+"""What is wrong with DataHub, a metric, a model or a channel, kept so that each trouble is told once."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
