@@ -19,7 +19,7 @@ from analysis.facts import (
     ReleaseFacts,
     ReportFacts,
 )
-from analysis.plans import LinkCard, RaiseIncident, ResolveIncident, Step
+from analysis.plans import LinkCard, RaiseIncident, ResolveIncident, Step, without_figures
 from analysis.risk_pattern import pattern_writes
 from analysis.routing import Routing, Snooze, Unsent
 from analysis.severity import Severity
@@ -154,6 +154,10 @@ class Case:
         return (State.RESOLVED, State.CORRECTED) if self.plan_for(State.RESOLVED) else (State.CORRECTED,)
 
     @property
+    def is_private(self) -> bool:
+        return self.routing is not None and self.routing.is_private
+
+    @property
     def needs_card(self) -> bool:
         """Someone has yet to decide it, or to see one of its writes through."""
         latest = self.decisions[-1].writes if self.decisions else ()
@@ -173,7 +177,9 @@ class Case:
         if with_unknown and isinstance(facts := self.finding.facts, RecallFacts):
             return facts.wider_plan
         undos = sum(made.outcome is State.CORRECTED for made in self.decisions)
-        return (*anew(self.finding.plan, undos), *self._pattern_of(cause_id))
+        plan = (*anew(self.finding.plan, undos), *self._pattern_of(cause_id))
+        hides_figures = self.is_private and isinstance(self.finding.facts, EpisodeFacts)
+        return tuple(map(without_figures, plan)) if hides_figures else plan
 
     def escalation(self, with_unknown: bool) -> tuple[str, ...]:
         facts = self.finding.facts

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
 from analysis.assets import Ref
@@ -163,6 +163,16 @@ DirectStep = (
     | RestoreStatus
 )
 Step = DirectStep | TakeBack
+
+
+def without_figures(step: Step) -> Step:
+    """For a metric's alert in a private channel, since everyone who can read DataHub sees what is written."""
+    if isinstance(step, RaiseIncident):
+        title = f"A metric that is measured on {step.asset.name} left its usual range"[:250]
+        return replace(step, title=title, description="Its figures are in a private Slack channel.")
+    if isinstance(step, LinkCard):
+        return replace(step, label="Headwater: a metric’s alert, in a private Slack channel")
+    return step
 
 
 def fingerprint(value: object) -> str:

@@ -53,6 +53,7 @@ class Routing:
     mentions: tuple[str, ...] = ()  # Slack's ids of members (U, W) and user groups (S).
     mention_rule: MentionRule = MentionRule.NOBODY
     owners: tuple[str, ...] = ()  # Every owner that Slack knows, mentioned or not.
+    is_private: bool = False  # As the channel was when the finding was routed.
 
 
 @dataclass(frozen=True, slots=True)

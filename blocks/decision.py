@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from analysis.anomalies import Verdict
-from analysis.facts import BacklogFacts, CandidateFacts, HoldFacts, LeakageFacts, RecallFacts
+from analysis.facts import BacklogFacts, CandidateFacts, EpisodeFacts, HoldFacts, LeakageFacts, RecallFacts
 from analysis.findings import Case, Decision, State, WriteState
 from analysis.impact import Audience
 from analysis.plans import (
@@ -28,6 +28,8 @@ _SAID = {
     State.EXPECTED: ("no_entry_sign", "Marked as expected"),
     State.FALSE_ALARM: ("no_entry_sign", "Marked as a false alarm"),
 }
+_PUBLISHES = "Everyone who can read DataHub will see that."
+_PUBLISHES_NO_FIGURES = "The metric’s name and figures stay in this channel."
 EFFECTS = {
     Verdict.ONCE: "It stays out of the baseline, and would alert again.",
     Verdict.NEW_NORMAL: "The baseline restarts at this level.",
@@ -48,6 +50,10 @@ def foot(case: Case) -> list[Json]:
         lines += _terms(case)
     elif case.choices and case.choices[0] is not State.CORRECTED:
         lines.append(will_write(_label(_action(case.choices[0])), case.plan_for(case.choices[0])))
+    if case.is_private and case.finding.plan and case.state in (State.OPEN, State.ENDORSED):
+        lines.append(
+            kit.line(_PUBLISHES_NO_FIGURES if isinstance(case.finding.facts, EpisodeFacts) else _PUBLISHES)
+        )
     if case.snooze and case.state is State.OPEN:
         lines.append(snoozes.line(case.snooze))
     revised = [kit.footnote(f"Updated: {case.note}.")] if case.note and case.state is State.OPEN else []

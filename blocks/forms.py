@@ -90,6 +90,7 @@ def _confirm_writes(case: Case) -> list[Json]:
     return [
         kit.rich(decision.will_write("Confirm", case.finding.plan)),
         kit.footnote(
-            "The incident has these answers and your name. A cause’s table gets the risk pattern and a link."
+            "The incident has these answers and your name, for everyone who can read DataHub. "
+            "A cause’s table gets the risk pattern and a link."
         ),
     ]

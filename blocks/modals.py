@@ -12,7 +12,7 @@ from analysis.facts import (
     ReportFacts,
     RewriteFacts,
 )
-from analysis.findings import Case
+from analysis.findings import Case, State
 from analysis.impact import KEPT
 from analysis.plans import RaiseIncident
 from blocks import episode, evidence, impact, kit, leakage, origin, policy, proxies, recall, records
@@ -79,6 +79,6 @@ def _plan(case: Case) -> list[Json]:
             kit.line(kit.bold(f"The incident’s text, on {step.asset.name}")),
             kit.listing(f"{step.title}\n\n{step.description}"),
         )
-        for step in case.finding.plan
+        for step in case.plan_for(State.APPROVED)
         if isinstance(step, RaiseIncident)
     ]

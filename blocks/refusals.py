@@ -45,6 +45,10 @@ def private() -> Json:
     )
 
 
+def slack_is_silent() -> Json:
+    return kit.notice("Slack did not tell me who may see that. Try again in a moment.")
+
+
 def shared_channel() -> Json:
     return kit.notice(
         "This is shared with another organisation, so Headwater shows and records nothing here. ",

@@ -60,11 +60,9 @@ class Answerer:
             return [Reply(question.reply_to, answers.no_mirror(snapshot.error))]
         if question.export and (found := snapshot.names.find(ask.names[0]).matches):
             if ask.intent is Intent.AUDIT:
-                if self.audits.is_hidden(snapshot, found[0].urn, viewer):
+                if not (audit := self.audits.audit(snapshot, found[0].urn, viewer)):
                     return [Reply(question.reply_to, refusals.private())]
-                return _sent(
-                    question, question.export, downloads.of_audit(self.audits.audit(snapshot, found[0].urn))
-                )
+                return _sent(question, question.export, downloads.of_audit(audit))
             return _sent(
                 question,
                 question.export,
@@ -98,7 +96,9 @@ class Answerer:
             case Intent.INCIDENT:
                 return self.records.report(snapshot, ask, question.user)
             case Intent.RECALL:
-                return self.recalls.answer(snapshot, ask, question.user, bool(question.reply_to.view_id))
+                return self.recalls.answer(
+                    snapshot, ask, question.user, viewer, bool(question.reply_to.view_id)
+                )
             case Intent.RELEASE:
                 return self.recalls.release(snapshot, ask, question.user)
             case Intent.AUDIT:
@@ -115,12 +115,10 @@ class Answerer:
         if len(found.matches) != 1:
             return unsettled(snapshot.names, lambda urn: f"audit {urn} {ask.note}".strip(), typed, found)
         try:
-            if self.audits.is_hidden(snapshot, found.matches[0].urn, viewer):
-                return refusals.private()
-            audit = self.audits.audit(snapshot, found.matches[0].urn)
+            audit = self.audits.audit(snapshot, found.matches[0].urn, viewer)
         except HeadwaterError as error:
             return kit.notice(str(error))
-        return leakage.answer(audit, bool(ask.note), self._age(snapshot))
+        return leakage.answer(audit, bool(ask.note), self._age(snapshot)) if audit else refusals.private()
 
     def _reach(self, snapshot: Snapshot, ask: Ask, thread: Case | None) -> Json:
         facts = thread.finding.facts if thread else None

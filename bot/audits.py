@@ -23,20 +23,20 @@ class Audits:
     options: LeakageOptions
     clock: Callable[[], datetime]
 
-    def is_hidden(self, snapshot: Snapshot, urn: str, viewer: Viewer) -> bool:
-        """Whether the model's verdict went to a channel that the viewer cannot read."""
-        with self.database.read() as connection:
-            row = audits.of_model(connection, version_of(snapshot.catalog, urn))
-            case = findings.by_id(connection, row.finding_id) if row else None
-        return case is not None and not viewer.may_see(case)
+    def audit(self, snapshot: Snapshot, urn: str, viewer: Viewer) -> Audit | None:
+        """With its stored rebuild. A verdict that a person could file gets a card, if it has none.
 
-    def audit(self, snapshot: Snapshot, urn: str) -> Audit:
-        """With its stored rebuild. A verdict that a person could file gets a card, if it has none."""
+        None if the model's verdict went, or would go, to a channel that the viewer cannot read.
+        """
         model, catalog = version_of(snapshot.catalog, urn), snapshot.catalog
         with self.database.read() as connection:
-            rebuild, leaked = audits.known(connection, audits.of_model(connection, model))
+            row = audits.of_model(connection, model)
+            rebuild, leaked = audits.known(connection, row)
+            case = findings.by_id(connection, row.finding_id) if row else None
         audit = Auditor(snapshot.graph, self.options, variants).audit(model, rebuild, leaked)
         finding = assess_audit([audit], catalog, self.clock())
+        if not (viewer.may_see_unrouted(finding) and (case is None or viewer.may_see(case))):
+            return None
         with self.database.write() as connection:
             row = audits.of_model(connection, model)
             case = (

@@ -13,6 +13,7 @@ from blocks import forms, kit, refusals
 from blocks.kit import Json
 from bot.approvals import Person, RefusedError
 from bot.submissions import FieldError
+from connectors.slack import SlackError
 from ledger import inbox, outbox, rates
 from ledger.database import Database
 from ledger.inbox import Question
@@ -88,6 +89,9 @@ def submission(ack: Ack) -> Iterator[None]:
 def notice_of(error: Exception) -> Json:
     if isinstance(error, RefusedError):
         return error.notice
+    if isinstance(error, SlackError):
+        log.warning("A request could not be answered. %s", error)
+        return refusals.slack_is_silent()
     reference = uuid4().hex[:8]
     log.error("A request from Slack failed (%s)", reference, exc_info=error)
     return refusals.broken(reference)

@@ -14,11 +14,11 @@ from blocks.kit import Json
 from blocks.links import Links
 from bot.approvals import Approvals
 from bot.intake import AFTER_ACK, Intake, person_in, submission
+from bot.opening import Opener
 from bot.submissions import FieldError, recall_question
 from bot.typed import Intent, as_typed, parse
 from ledger.inbox import Export, Question
 from ledger.outbox import Address
-from ledger.privacy import Privacy
 
 _AT_ONE_CLICK = (State.APPROVED, State.RESOLVED)
 
@@ -27,7 +27,7 @@ _AT_ONE_CLICK = (State.APPROVED, State.RESOLVED)
 class Listeners:
     intake: Intake
     approvals: Approvals
-    privacy: Privacy
+    opener: Opener
     links: Links
     command: str
 
@@ -69,14 +69,12 @@ class Listeners:
         with self.intake.click(ack, body):
             outcome = OUTCOMES[action["action_id"]]
             case = self.approvals.open_case(body["user"]["id"], action["value"], outcome)
-            shown = self.privacy.for_modal(body["user"]["id"]).card(case)
-            client.views_open(trigger_id=body["trigger_id"], view=forms.form(shown, outcome))
+            self.opener.open(client, body, case, lambda shown: forms.form(shown, outcome))
 
     def open_details(self, ack: Ack, body: Json, action: Json, client: WebClient) -> None:
         with self.intake.click(ack, body):
             case = self.approvals.look_up(action["value"])
-            shown = self.privacy.for_modal(body["user"]["id"]).card(case)
-            client.views_open(trigger_id=body["trigger_id"], view=modals.details(shown, self.links))
+            self.opener.open(client, body, case, lambda shown: modals.details(shown, self.links))
 
     def submit(self, ack: Ack, body: Json, view: Json) -> None:
         with submission(ack):

@@ -22,7 +22,7 @@ from connectors.datahub.measures import assertion_runs
 from ledger import findings, holds
 from ledger.database import Database
 from ledger.mirror import Snapshot
-from ledger.privacy import Privacy
+from ledger.privacy import Privacy, Viewer
 
 _BY_HAND = "set by the person who proposed it"
 
@@ -35,7 +35,7 @@ class Recalls:
     options: RecallOptions
     clock: Callable[[], datetime]
 
-    def answer(self, snapshot: Snapshot, ask: Ask, user_id: str, in_modal: bool) -> Json:
+    def answer(self, snapshot: Snapshot, ask: Ask, user_id: str, viewer: Viewer, in_modal: bool) -> Json:
         """With no dates, the form or a button for it. With dates, the card is posted."""
         typed, incident = ask.names[0] if ask.names else "", self._case(ask)
         draft = Draft(typed, ask.day, ask.last_day)
@@ -45,7 +45,7 @@ class Recalls:
             if not typed:
                 return recall_form.form(draft)
             source = snapshot.names.one(incident.finding.subject if incident else typed).urn
-            proposed, remark = self._proposed(snapshot, source, incident)
+            proposed, remark = self._proposed(snapshot, source, incident, viewer)
             if not ask.day:
                 draft = recall_form.drafted(
                     snapshot.names.spell(Target(source)), proposed, self.options.timezone, remark
@@ -86,8 +86,9 @@ class Recalls:
         with self.database.read() as connection:
             return seen.confirm(findings.by_id(connection, seen.finding_id)) if seen else None
 
-    def _proposed(self, snapshot: Snapshot, source: str, incident: Case | None) -> tuple[Window | None, str]:
-        """Its evidence goes on a card whose channel is not known yet, so it quotes nothing private."""
+    def _proposed(
+        self, snapshot: Snapshot, source: str, incident: Case | None, viewer: Viewer
+    ) -> tuple[Window | None, str]:
         with self.database.read() as connection:
             cases = findings.of_asset(connection, snapshot.catalog.twins(source))
         windows, remark = signals.of_cases(cases), ""
@@ -99,7 +100,7 @@ class Recalls:
             remark = f"Its assertions could not be read. {error}"
         around = next(iter(signals.of_incident(incident)), None) if incident else None
         proposed = signals.propose(windows, around)
-        return proposed and redaction.window(proposed, self.privacy.for_channel(None).hidden(cases)), remark
+        return proposed and redaction.window(proposed, viewer.hidden(cases)), remark
 
     def _window(self, period: Period, proposed: Window | None, ask: Ask) -> Window:
         """An end keeps its evidence only if the person left it as proposed."""
@@ -110,8 +111,17 @@ class Recalls:
 
     def _post(self, snapshot: Snapshot, source: str, window: Window, user_id: str) -> Json:
         with self.database.read() as connection:
-            held = holds.load(connection)
+            held, cases = (
+                holds.load(connection),
+                findings.of_asset(connection, snapshot.catalog.twins(source)),
+            )
         finding = assess_recall(source, window, user_id, snapshot.catalog, held, self.options, self.clock())
+        # The card's readers may be allowed less than the person who proposes it.
+        shown = redaction.window(window, self.privacy.for_destination(finding).hidden(cases))
+        if shown != window:
+            finding = assess_recall(
+                source, shown, user_id, snapshot.catalog, held, self.options, self.clock()
+            )
         reckoned = (
             finding.facts.reckoning.with_fate(Fate.AFFECTED, Fate.UNKNOWN)
             if isinstance(finding.facts, RecallFacts)

@@ -23,7 +23,7 @@ from ledger import outbox, snoozes
 from ledger.database import Database
 from ledger.mirror import Snapshot
 from ledger.outbox import Address, Reply
-from ledger.privacy import Viewer
+from ledger.privacy import Privacy, Viewer
 
 _LONGEST_PATTERN = 200
 _EVERYTHING = "everything"
@@ -33,6 +33,7 @@ _EVERYTHING = "everything"
 class Snoozing:
     database: Database
     approvals: Approvals
+    privacy: Privacy
     metrics: tuple[str, ...]
     channel: str
     command: str
@@ -86,11 +87,14 @@ class Snoozing:
                 return unsettled(snapshot.names, lambda urn: f"snooze {urn} {rest}", typed, found)
             urn = found.matches[0].urn
             snooze = replace(snooze, label=f"everything on {snapshot.catalog.name(urn)}", asset=urn)
+        [announced] = self.privacy.for_channel(self.channel).snoozes([snooze])
         with self.database.write() as connection:
-            told = notes.begun(snoozes.add(connection, snooze, None, now), now)
+            snoozes.add(connection, snooze, None, now)
             if here != Address(self.channel):
-                outbox.reply(connection, Reply(Address(self.channel), told, lasting=True), now)
-        return told
+                outbox.reply(
+                    connection, Reply(Address(self.channel), notes.begun(announced, now), lasting=True), now
+                )
+        return notes.begun(snooze, now)
 
     def listing(self, viewer: Viewer) -> Json:
         with self.database.read() as connection:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from connectors.slack import SHARED, RefusedError, Slack, SlackError
+from connectors.slack import SHARED, RefusedError, Slack
 
 _REMEMBERED = timedelta(seconds=30)
 
@@ -37,20 +37,17 @@ class Channels:
         self._known.pop(channel, None)
 
     def is_public(self, channel: str) -> bool:
-        """Whether it is known to be public."""
-        try:
-            return self._look_up(channel).is_public
-        except SlackError:
-            return False
+        """Raises if Slack cannot say."""
+        return self._look_up(channel).is_public
 
     def is_open_to(self, channel: str, user: str) -> bool:
-        """Whether it is known to be public, or to have this member."""
-        try:
-            known = self._look_up(channel)
-            if not known.is_public and known.members is None:
+        """Whether it is public, or has this member. Raises if Slack cannot say."""
+        known = self._look_up(channel)
+        if not known.is_public and known.members is None:
+            try:
                 known.members = self.slack.channel_members(channel)
-        except SlackError:
-            return False
+            except RefusedError:
+                known.members = set()
         return known.is_public or user in (known.members or ())
 
     def _look_up(self, channel: str) -> _Channel:

@@ -22,6 +22,7 @@ from bot.catalog_outage import CatalogOutage
 from bot.desk import Desk
 from bot.intake import Intake
 from bot.listeners import Listeners
+from bot.opening import Opener
 from bot.overviews import Overviews
 from bot.questions import Questions
 from bot.recalls import Recalls
@@ -132,7 +133,8 @@ class Headwater:
         hurried.timeout = _SCREENING_SECONDS
         rules = AccessRules(*map(frozenset, (slack.askers, slack.approvers, slack.shared_channels)))
         app.use(Access(self.database, Slack(hurried), rules, self.clock).screen)
-        Listeners(intake, self.approvals, self.privacy, self.links, slack.command).register(app)
+        opener = Opener(intake, self.privacy)
+        Listeners(intake, self.approvals, opener, self.links, slack.command).register(app)
         Triage(intake, Together(self.database, self.approvals), self.snoozing).register(app)
         CatalogOutage(intake, self.approvals).register(app)
         return app
@@ -145,7 +147,13 @@ class Headwater:
     def snoozing(self) -> Snoozing:
         slack, metrics = self.settings.slack, tuple(metric.name for metric in self.settings.metrics)
         return Snoozing(
-            self.database, self.approvals, metrics, slack.channel, slack.command, self.settings.timezone
+            self.database,
+            self.approvals,
+            self.privacy,
+            metrics,
+            slack.channel,
+            slack.command,
+            self.settings.timezone,
         )
 
     @cached_property

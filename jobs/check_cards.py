@@ -5,10 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from sqlalchemy import Connection
+
 from analysis.findings import State
+from blocks import kit
 from connectors.slack import BusyError, RefusedError, Slack, SlackError
-from ledger import outbox, routing
+from ledger import lost_cards, outbox, routing
 from ledger.database import Database
+from ledger.outbox import Address, Reply
 from ledger.routing import Card
 
 _AT_ONCE = 10  # For each of two rounds. A minute's runs then use less than half of Slack's rate limit.
@@ -21,6 +25,15 @@ _DECIDED = (
     State.EXPECTED,
     State.FALSE_ALARM,
 )
+
+
+def lose_card(connection: Connection, channel: str, ts: str, now: datetime, is_deleted: bool = True) -> None:
+    """Forgets the card, and takes the buttons off the cards that outlive it in its thread."""
+    moved = kit.notice(
+        "This card went with its deploy’s card. If it still needs someone, it is in the channel again."
+    )
+    for in_thread in lost_cards.forget(connection, channel, ts, now, is_deleted):
+        outbox.reply(connection, Reply(Address(channel, ts=in_thread), moved), now)
 
 
 @dataclass
@@ -59,7 +72,7 @@ class CardCheck:
         with suppress(SlackError):
             for card in filter(self._is_deleted, cards):
                 with self.database.write() as connection:
-                    routing.lose_card(connection, card.channel, card.ts, self.clock())
+                    lose_card(connection, card.channel, card.ts, self.clock())
 
     def _go_on(self, round_: _Round, now: datetime) -> None:
         with self.database.read() as connection:

@@ -20,7 +20,8 @@ from blocks import bundles, cards
 from blocks.links import Links
 from connectors.slack import BusyError, Message, OutcomeUnknownError, RefusedError, Slack, SlackError
 from connectors.slack_channels import Channels
-from ledger import findings, leases, outbox, routing
+from jobs.check_cards import lose_card
+from ledger import findings, leases, lost_cards, outbox, routing
 from ledger.database import Database
 from ledger.leases import LeaseLostError
 from ledger.outbox import Address, Item, Lane, Reply
@@ -32,17 +33,18 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 _BAD_BLOCKS = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
-# The message is deleted, or is as good as deleted since it can never be brought up to date.
-_CARD_LOST = {"message_not_found", "cant_update_message", "edit_window_closed"}
+_DELETED = "message_not_found"
+_CARD_LOST = {_DELETED, "cant_update_message", "edit_window_closed"}
 _BEYOND_REPAIR = {"block_mismatch", *_BAD_BLOCKS}
 _REPLY_LIFE = timedelta(minutes=30)
 _HISTORY_LAG = timedelta(seconds=5)
 _BUSY_BUNDLE = timedelta(seconds=5)
+_LONGEST_PAUSE_SECONDS = 3600
 
 
 class _CardLostError(Exception):
-    def __init__(self, channel: str, ts: str) -> None:
-        self.channel, self.ts = channel, ts
+    def __init__(self, channel: str, ts: str, is_deleted: bool) -> None:
+        self.channel, self.ts, self.is_deleted = channel, ts, is_deleted
 
 
 @dataclass
@@ -92,11 +94,11 @@ class PostDelivery:
             for item_id in settled:
                 outbox.finish(connection, item_id)
             if lost_card:
-                routing.lose_card(connection, lost_card.channel, lost_card.ts, self.clock())
+                lose_card(connection, lost_card.channel, lost_card.ts, self.clock(), lost_card.is_deleted)
             elif case and lost_chart:
                 findings.chart_refused(connection, case.id, self.clock())
             elif case and case.held is Unsent.CARD_DELETED and any(c.needs_card for c in sharing or [case]):
-                routing.restore_card(connection, case, self.clock())
+                lost_cards.restore(connection, case, self.clock())
 
     def _show_single(self, item: Item, case: Case) -> bool:
         """Returns whether the card had to go without its chart."""
@@ -173,7 +175,7 @@ class PostDelivery:
             self.slack.update(channel, ts, card)
         except RefusedError as error:
             if error.code in _CARD_LOST:
-                raise _CardLostError(channel, ts) from None
+                raise _CardLostError(channel, ts, error.code == _DELETED) from None
             if error.code != "block_mismatch":
                 raise
             self.slack.remove_blocks(channel, ts, card["text"])
@@ -194,7 +196,10 @@ class PostDelivery:
                 return Address(parent.channel, parent.thread_ts or parent.ts)
         # The setting may have been corrected since the card was routed.
         is_default = case.routing is None or case.routing.rule.startswith(DEFAULT_RULE)
-        return Address(self.channel if is_default else case.channel)
+        if is_default or not case.channel:
+            return Address(self.channel)
+        is_closed = self.channels.obstacle(case.channel) and self.channels.is_public(case.channel)
+        return Address(self.channel if is_closed else case.channel)
 
     def _reply(self, item: Item, reply: Reply) -> None:
         to = reply.to
@@ -204,6 +209,8 @@ class PostDelivery:
             to = Address(self.slack.direct_channel(to.user))
         if file := reply.file:
             self.slack.upload(to.channel, file.name, file.title, b64decode(file.base64), to.thread_ts)
+        elif to.channel and to.ts:
+            self.slack.update(to.channel, to.ts, reply.message)
         elif to.home:
             self.slack.publish_home(to.home, reply.message)
         elif to.view_id:
@@ -240,7 +247,12 @@ class PostDelivery:
     def _unless_paused(self, method: str, call: Callable[[], Result]) -> Result:
         """A rate limit holds for the method, not just for the item that met it."""
         now = self.clock()
-        if (wait := (self._paused_until.get(method, now) - now).total_seconds()) > 0:
+        # A longer pause than Slack ever asks for was set by a clock that was ahead.
+        if (
+            0
+            < (wait := (self._paused_until.get(method, now) - now).total_seconds())
+            <= _LONGEST_PAUSE_SECONDS
+        ):
             raise BusyError(wait)
         try:
             return call()

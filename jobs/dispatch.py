@@ -35,7 +35,7 @@ _SLACK_PAUSE, _SCOPE_PAUSE = timedelta(seconds=10), timedelta(hours=1)
 _CLOSED_PAUSE, _SLACK_PATIENCE = timedelta(minutes=1), timedelta(minutes=10)
 _UNKNOWN_ROUTE = (
     "A metric’s alert may belong there, but its asset is not in the catalog. Correct the metric’s `asset`, "
-    "or have an approver post it here from `unposted`."
+    "or have an approver post it there from `unposted`."
 )
 _AT_ONCE = 10
 # A card waits this long for the rest of its deploy, which only a crash keeps from coming sooner.
@@ -96,8 +96,8 @@ class Dispatch:
             self.copy_directory()
         with self.database.read() as connection:
             people, muted = directory.load(connection), snoozes.standing(connection)
-        obstacle = cache(self._obstacle)
-        fates = [self._fate(case, snapshot, people, muted, obstacle, now) for case in cases]
+        obstacle, is_public = cache(self._obstacle), cache(self._is_public)
+        fates = [self._fate(case, snapshot, people, muted, obstacle, is_public, now) for case in cases]
         deploys: dict[str, list[tuple[Case, Routing]]] = {}
         alone: list[tuple[Case, Routing | _Held | None]] = []
         for case, fate in zip(cases, fates, strict=True):
@@ -124,6 +124,12 @@ class Dispatch:
             log.warning("New findings wait, since their channel cannot be checked. %s", error)
             return None
 
+    def _is_public(self, channel: str) -> bool | None:
+        """None if Slack cannot say just now."""
+        with suppress(SlackError):
+            return self.channels.is_public(channel)
+        return None
+
     def _fate(
         self,
         case: Case,
@@ -131,6 +137,7 @@ class Dispatch:
         people: Directory,
         muted: Sequence[Snooze],
         obstacle: Callable[[str], str | None],
+        is_public: Callable[[str], bool | None],
         now: datetime,
     ) -> Routing | _Held | None:
         """None for one that needs no card: it was withdrawn while it waited, or its card was deleted."""
@@ -141,27 +148,32 @@ class Dispatch:
         calls = finding.is_alarm or isinstance(finding.facts, ReportFacts)
         route = self._beside_parent(case) or self.router.route(traits, catalog, people, calls)
         # Only from a public channel: the main one has readers whom a private one keeps out.
-        if route.channel != main and obstacle(route.channel) and self.channels.is_public(route.channel):
+        if route.channel != main and obstacle(route.channel) and is_public(route.channel):
             rule = f"{DEFAULT_RULE}, since {route.rule} met {obstacle(route.channel)}"
             route = replace(route, channel=main, rule=rule)
-        private = self._unknown_private_route(case, traits, snapshot)
+        private = self._unknown_private_route(case, traits, snapshot, is_public)
+        if private and case.held is Unsent.ASKED_FOR and is_public(private) is not None:
+            route, private = replace(route, channel=private, rule="a route that its asset may fit"), None
         may_be_quiet = finding.is_alarm and case.held is not Unsent.ASKED_FOR
         if may_be_quiet and (held := self._quieted(case, traits, catalog, muted, now)):
             return replace(held, channel=private or route.channel)
         if private:
             return _Held(Unsent.ROUTE_UNKNOWN, private, now + _CLOSED_PAUSE, cause=_UNKNOWN_ROUTE)
-        return self._held_by_channel(case, route.channel, obstacle(route.channel), now) or route
+        held = self._held_by_channel(case, route.channel, obstacle(route.channel), now)
+        return held or replace(route, is_private=not is_public(route.channel))
 
-    def _unknown_private_route(self, case: Case, traits: Traits, snapshot: Snapshot) -> str | None:
+    def _unknown_private_route(
+        self, case: Case, traits: Traits, snapshot: Snapshot, is_public: Callable[[str], bool | None]
+    ) -> str | None:
         """A private channel that may be a metric's, where the catalog cannot say whose its asset is."""
-        if not isinstance(case.finding.facts, EpisodeFacts) or case.held is Unsent.ASKED_FOR:
+        if not isinstance(case.finding.facts, EpisodeFacts):
             return None
         if case.finding.subject in snapshot.graph and not snapshot.damage.lost:
             return None
         channels = (
             channel for channel in self.router.channels_by_asset(traits) if channel != self.router.channel
         )
-        return next((channel for channel in channels if not self.channels.is_public(channel)), None)
+        return next((channel for channel in channels if not is_public(channel)), None)
 
     def _held_by_channel(self, case: Case, channel: str, obstacle: str | None, now: datetime) -> _Held | None:
         """A card for the main channel waits in the outbox instead, for someone to invite the bot."""

@@ -13,7 +13,7 @@ from analysis.buckets import Timing
 from analysis.facts import EpisodeFacts, Watched
 from analysis.findings import Case, State
 from blocks import episode as notes
-from ledger import findings, outbox
+from ledger import findings, lost_cards
 
 _STILL_NEWS = timedelta(days=14)
 
@@ -80,7 +80,7 @@ def _follow(
     recovered = episode.ended_at and not (facts.episode.ended_at or episode.superseded)
     if recovered and not case.ended_by_verdict:
         note = notes.recovery(replace(facts, episode=episode), State.RESOLVED in case.choices)
-        outbox.tell_thread(connection, case, note, now)
+        lost_cards.follow_up(connection, case, note, now)
 
 
 def _retract(

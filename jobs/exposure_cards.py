@@ -15,7 +15,7 @@ from analysis.plans import RaiseIncident
 from analysis.policy.exposure import Survey
 from analysis.serving import serving_models
 from blocks import policy as cards
-from ledger import exposures, findings, outbox
+from ledger import exposures, findings, lost_cards
 from ledger.exposures import Told, topic_of
 
 
@@ -84,7 +84,7 @@ class FollowUp:
             connection, case, replace(case.finding, facts=facts), "", self._now, outdates=True
         )
         told = cards.gone(replace(case, version=case.version + 1)) if facts.gone else cards.back()
-        outbox.tell_thread(connection, case, told, self._now)
+        lost_cards.follow_up(connection, case, told, self._now)
 
     def _offer_each(
         self, connection: Connection, case: Case, incidents: list[RaiseIncident], rows: list[Told]

@@ -11,7 +11,7 @@ from analysis.findings import Finding, State
 from analysis.precedent import PastChange
 from analysis.routing import Unsent
 from blocks import cards
-from ledger import findings, history, outbox, unfiled
+from ledger import findings, history, lost_cards, unfiled
 from ledger.codec import decode
 from ledger.database import Database
 
@@ -49,4 +49,4 @@ def _file(connection: Connection, item: Assessed, now: datetime) -> None:
     for change, undone in () if must_share_card(item.finding) else item.repairs:
         case = findings.by_id(connection, undone or 0)
         if case and case.decisions:
-            outbox.tell_thread(connection, case, cards.undone(change), now)
+            lost_cards.follow_up(connection, case, cards.undone(change), now)

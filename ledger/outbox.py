@@ -26,7 +26,10 @@ class Lane(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Address:
-    """A channel or thread, a person's direct messages, their Home tab, an open modal, or a response URL."""
+    """A channel or thread, a person's direct messages, their Home tab, an open modal, or a response URL.
+
+    With `ts`, the message takes the place of that one in the channel.
+    """
 
     channel: str | None = None
     thread_ts: str | None = None
@@ -35,6 +38,7 @@ class Address:
     user: str | None = None
     view_id: str | None = None
     home: str | None = None
+    ts: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,28 +8,27 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Protocol
 
-from sqlalchemy import select
+from sqlalchemy import false, func, select
 
 from analysis import redaction
 from analysis.errors import HeadwaterError
 from analysis.facts import Candidate, ChangeFacts, EpisodeFacts, Facts, ProxyFacts, ReleaseFacts
-from analysis.findings import Case, State
+from analysis.findings import Case, Finding
 from analysis.names import Names
 from analysis.precedent import PastChange, Precedent
 from analysis.routes import Router
 from analysis.routing import Snooze
 from analysis.suspects import Suspect
 from analysis.timeline import Incident
-from analysis.traits import Traits, traits_of, traits_of_metric
+from analysis.traits import traits_of, traits_of_metric
 from ledger import tables
 from ledger.database import Database
 from ledger.findings import cases_where
 
-# These were never routed, and will not be as they stand.
-_NEVER_ROUTED = (State.UNPOSTED, State.QUIET)
-
 
 class Membership(Protocol):
+    """Both raise when Slack cannot say, so that its silence is taken for neither answer."""
+
     def is_public(self, channel: str) -> bool: ...
 
     def is_open_to(self, channel: str, user: str) -> bool: ...
@@ -47,12 +46,19 @@ class Privacy:
         """For what only they will read."""
         return Viewer(self, cache(lambda channel: self.channels.is_open_to(channel, user)))
 
-    def for_modal(self, user: str) -> "Viewer":
-        """There is no time to load the catalog, so what only the catalog could clear stays hidden."""
-        return replace(self.for_person(user), may_load_catalog=False)
+    def for_reader_of(self, case: Case, user: str) -> "Viewer":
+        """For someone who has clicked on the finding's card, and so can read its channel."""
+        return Viewer(
+            self, cache(lambda channel: channel == case.channel or self.channels.is_open_to(channel, user))
+        )
+
+    def for_destination(self, finding: Finding) -> "Viewer":
+        """For what a new finding's card will hold."""
+        catalog = self.names().graph.catalog
+        return self.for_channel(self.router.channel_for(traits_of(finding, catalog), catalog))
 
     def for_channel(self, here: str | None) -> "Viewer":
-        """For what a whole channel will read. With none, for what any channel may come to read."""
+        """For what a whole channel will read."""
         return Viewer(self, cache(lambda channel: channel == here or self.channels.is_public(channel)))
 
 
@@ -62,13 +68,21 @@ class Viewer:
 
     privacy: Privacy
     may_read: Callable[[str], bool]  # Takes a channel.
-    may_load_catalog: bool = True
 
     def may_see(self, case: Case) -> bool:
-        """A finding that is still on its way counts as being in the channel that it is bound for."""
-        if case.channel or case.state in _NEVER_ROUTED:
-            return not case.channel or self.may_read(case.channel)
-        return self._may_read_route(lambda names: traits_of(case.finding, names.graph.catalog))
+        return self.may_read(case.channel) if case.channel else self.may_see_unrouted(case.finding)
+
+    def may_see_unrouted(self, finding: Finding) -> bool:
+        """One that is on its way, or was never posted, counts as being where the routes would send it."""
+        if self._reads_every_route:
+            return True
+        if not (names := self._names):
+            return False
+        router, catalog = self.privacy.router, names.graph.catalog
+        traits = traits_of(finding, catalog)
+        is_unplaced = isinstance(finding.facts, EpisodeFacts) and finding.subject not in names.graph
+        others = router.channels_by_asset(traits) if is_unplaced else []
+        return all(map(self.may_read, (router.channel_for(traits, catalog), *others)))
 
     def listed(self, cases: Sequence[Case]) -> list[Case]:
         return [case if self.may_see(case) else redaction.case(case) for case in cases]
@@ -91,16 +105,19 @@ class Viewer:
         ]
 
     def snoozes(self, snoozes: Sequence[Snooze]) -> list[Snooze]:
-        """One that was set on a card can quote it, in its label or in its reason."""
+        """One that was set on a card can quote it, and a reason can quote whatever is being snoozed."""
         with self.privacy.database.read() as connection:
             showing = cases_where(connection, tables.findings.c.snooze.is_not(None))
-        on_hidden_cards = {case.snooze.id for case in self.hidden(showing) if case.snooze}
-        return [
-            replace(snooze, label=redaction.FINDING.lower(), reason="")
-            if snooze.id in on_hidden_cards or snooze.finding_id in self._hidden_ids
-            else snooze
-            for snooze in snoozes
-        ]
+        cards = {case.snooze.id: case for case in showing if case.snooze}
+        return [self._snooze(snooze, cards.get(snooze.id)) for snooze in snoozes]
+
+    def _snooze(self, snooze: Snooze, card: Case | None) -> Snooze:
+        if (card and not self.may_see(card)) or (snooze.finding_id and snooze.finding_id in self._hidden_ids):
+            return replace(snooze, label=redaction.FINDING.lower(), reason="")
+        is_open = card or snooze.finding_id or self._reads_every_route
+        if is_open or (snooze.kind == "metric" and self._may_see_metric(snooze.pattern)):
+            return snooze
+        return replace(snooze, reason="")
 
     def card(self, case: Case) -> Case:
         """The finding, less what it quotes from others: suspects, a metric's median, a source's health."""
@@ -137,30 +154,37 @@ class Viewer:
         )
 
     def _may_see_metric(self, name: str) -> bool:
-        asset = self.privacy.metric_assets.get(name, "")
-        return self._may_read_route(lambda names: traits_of_metric(names.one(asset).urn, names.graph.catalog))
-
-    def _may_read_route(self, traits: Callable[[Names], Traits]) -> bool:
-        router = self.privacy.router
-        if all(map(self.may_read, {router.channel, *(route.channel for route in router.routes)})):
+        if self._reads_every_route:
             return True
-        if not self.may_load_catalog:
+        names, asset = self._names, self.privacy.metric_assets.get(name, "")
+        if names is None:
             return False
         try:
-            names = self.privacy.names()
-            return self.may_read(router.channel_for(traits(names), names.graph.catalog))
+            traits = traits_of_metric(names.one(asset).urn, names.graph.catalog)
         except HeadwaterError:
             return False
+        return self.may_read(self.privacy.router.channel_for(traits, names.graph.catalog))
+
+    @cached_property
+    def _reads_every_route(self) -> bool:
+        router = self.privacy.router
+        return all(map(self.may_read, {router.channel, *(route.channel for route in router.routes)}))
+
+    @cached_property
+    def _names(self) -> Names | None:
+        """None while the mirror is damaged, when no route can be told."""
+        try:
+            return self.privacy.names()
+        except HeadwaterError:
+            return None
 
     @cached_property
     def _hidden_ids(self) -> set[int]:
         findings = tables.findings
+        is_routed = func.coalesce(findings.c.channel, "") != ""
+        unrouted = false() if self._reads_every_route else ~is_routed
         with self.privacy.database.read() as connection:
-            routed = connection.execute(
-                select(findings.c.id, findings.c.channel).where(findings.c.channel != "")
-            ).all()
-            on_their_way = cases_where(
-                connection, findings.c.channel.is_(None) & findings.c.state.not_in(_NEVER_ROUTED)
-            )
+            routed = connection.execute(select(findings.c.id, findings.c.channel).where(is_routed)).all()
+            others = cases_where(connection, unrouted)
         hidden = {number for number, channel in routed if not self.may_read(channel)}
-        return hidden | {case.id for case in self.hidden(on_their_way)}
+        return hidden | {case.id for case in self.hidden(others)}

@@ -10,7 +10,7 @@ from analysis.bundles import Member
 from analysis.findings import Case, State
 from analysis.routing import Routing, Unsent
 from analysis.severity import Severity
-from ledger import chain, outbox
+from ledger import chain, lost_cards, outbox
 from ledger.chain import Event
 from ledger.codec import encode, plain
 from ledger.findings import cases_where, move_on
@@ -83,37 +83,6 @@ def open_bundle(connection: Connection, channel: str, window: timedelta, now: da
     return bundle if is_arriving else None
 
 
-def lose_card(connection: Connection, channel: str, ts: str, now: datetime) -> None:
-    """Forgets a message that was deleted. It is posted again if one of its findings still needs someone."""
-    here = findings.c.channel == channel
-    lost = here & ((findings.c.ts == ts) | (findings.c.thread_ts == ts))
-    cases = cases_where(connection, lost)
-    if len(cases) == 1 and cases[0].thread_ts not in (None, ts):
-        # A finding's own card, in the thread of its deploy's. That one still shows it.
-        folded = {} if cases[0].needs_card else {"thread_ts": None}
-        connection.execute(
-            _own(cases[0].id).values(ts=cases[0].thread_ts if folded else None, url=None, **folded)
-        )
-    elif cases:
-        ids = [lost_case.id for lost_case in cases]
-        connection.execute(update(findings).where(lost).values(ts=None, thread_ts=None, url=None))
-        sharing = of_bundle(connection, cases[0].bundle) if cases[0].bundle else cases
-        if not any(member.needs_card for member in sharing):
-            gone = update(findings).where(findings.c.id.in_(ids))
-            connection.execute(gone.values(held=Unsent.CARD_DELETED.name, route_at=None))
-            return
-    if cases:
-        outbox.redraw(connection, cases[0].id, now)
-
-
-def restore_card(connection: Connection, seen: Case, now: datetime) -> None:
-    """Has a deleted card posted again, with all the findings that shared it."""
-    sharing = findings.c.bundle == seen.bundle if seen.bundle else findings.c.id == seen.id
-    deleted = update(findings).where(sharing, findings.c.held == Unsent.CARD_DELETED.name)
-    if connection.execute(deleted.values(held=None)).rowcount:
-        outbox.redraw(connection, seen.id, now)
-
-
 def cards_after(connection: Connection, states: Sequence[State], after: int, most: int) -> list[Card]:
     """The posted cards of findings in these states, in the order of their first such finding."""
     posted = findings.c.ts.is_not(None) & findings.c.state.in_(states)
@@ -148,7 +117,7 @@ def of_bundle(connection: Connection, bundle: int) -> list[Case]:
 def ask_for_card(connection: Connection, seen: Case, now: datetime) -> None:
     """One that is held back is posted after all. One that shares a card gets its own, in the thread."""
     if seen.held is Unsent.CARD_DELETED:
-        restore_card(connection, seen, now)
+        lost_cards.restore(connection, seen, now)
     elif seen.held:
         own = _own(seen.id).where(findings.c.held.is_not(None))
         connection.execute(own.values(held=Unsent.ASKED_FOR.name, route_at=now))

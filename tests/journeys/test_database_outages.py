@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from uuid import uuid4
 
 import pytest
 from sqlalchemy import event
@@ -40,9 +41,9 @@ class Disk:
         self.pages = 1
         for size in (20_000, 500, 0):
             with pytest.raises(OperationalError, match="full"):
-                for number in range(10_000):
+                for _ in range(10_000):
                     with self.database.write() as connection:
-                        marks.put(connection, f"write test {size} {number}", "x" * size)
+                        marks.put(connection, f"write test {uuid4()}", "x" * size)
 
     def enlarge(self):
         self.pages = 2**30
@@ -60,7 +61,8 @@ def world(make_world):
 def test_a_full_disk_is_told_once_by_two_replicas_and_so_is_its_end(world):
     later = replace(QUICK, database_seconds=1)
     with running(world) as vitals, running(world, web=True, worker=False, patience=later) as web:
-        world.disk.fill()
+        # A job that deletes a row makes room again, and then nothing fails.
+        until(lambda: world.disk.fill() or notices(world))
         assert "disk is full" in told(world, 1)[0]
         for process in (vitals, web):
             until(lambda process=process: process.problems()["database"])
@@ -79,8 +81,7 @@ def test_a_full_disk_is_told_once_by_two_replicas_and_so_is_its_end(world):
 
 def test_the_end_is_told_after_a_restart(world):
     with running(world):
-        world.disk.fill()
-        told(world, 1)
+        until(lambda: world.disk.fill() or notices(world))
     world.disk.enlarge()
     with running(world):
         assert told(world, 2)[1:] == ["Headwater’s database is working again."]

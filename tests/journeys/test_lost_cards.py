@@ -4,6 +4,7 @@ import pytest
 
 from sandbox.slack import APPROVER
 from sandbox.story.marts import Marts
+from tests.journeys.test_private_channels import break_revenue, shop_with, trade
 from tests.journeys.world import buttons, words
 
 
@@ -85,6 +86,44 @@ def test_a_card_that_slack_will_no_longer_edit_is_replaced_while_it_is_open(worl
     world.click(APPROVER, card, "Snooze")
     world.submit(APPROVER, {})
     assert "Snoozed" in words(world.slack.messages()[-1])
+
+
+def test_a_decided_card_that_slack_will_no_longer_edit_is_replaced_too(world, card):
+    world.slack.fail("chat.update", "edit_window_closed")
+    world.click(APPROVER, card, "Dismiss")
+    world.submit(APPROVER, {"reason": "Planned"})
+    assert "Dismissed" in words(world.slack.messages()[-1]) and "deleted" not in words(
+        world.command("unposted")
+    )
+
+
+def test_a_card_that_outlives_its_deploys_card_loses_its_buttons(make_world):
+    world = make_world(quiet={})
+    world.sweep(Marts(3).catalog())
+    [card] = world.sweep(Marts(3, 3).catalog())
+    world.click(APPROVER, card, "Review all 3")
+    world.click(APPROVER, world.slack.modal(APPROVER), "Open")
+    world.slack.delete(card)
+    [back] = check_cards(world, minutes=10)
+    [left] = world.slack.messages(thread_ts=card["ts"])
+    assert "Approve all 3" in buttons(back) and not buttons(left)
+
+
+def test_a_metrics_recovery_brings_back_its_deleted_card_to_be_resolved(make_world):
+    world = shop_with(make_world, "proxy")
+    usual = world.shop.most_items
+    break_revenue(world)
+    card = world.slack.messages()[-1]
+    world.click(APPROVER, card, "Confirm")
+    world.submit(APPROVER, {"cause": "1"})
+    world.slack.delete(card)
+    earlier = check_cards(world, hours=6)
+    world.shop.most_items = usual
+    for _ in range(4):
+        trade(world, 1)
+        world.read_metrics()
+    note, back = world.slack.messages()[1 + len(earlier) :]
+    assert "back in its band" in words(note) and "Resolve" in buttons(back)
 
 
 @pytest.mark.parametrize("refusals", [1, 2])

@@ -2,15 +2,17 @@
 
 import json
 import re
+import threading
 from datetime import timedelta
 
 import pytest
 
 from sandbox.slack import APPROVER, CHANNEL, FINANCE_CHANNEL, GROUP_DM, MEMBER, SECOND_APPROVER, LocalSlack
+from sandbox.story.lending import Lending
 from sandbox.story.records import dbt_model
 from sandbox.story.shop import TEAM
 from tests.journeys.test_metric_episode import REVENUE
-from tests.journeys.world import buttons, words
+from tests.journeys.world import buttons, until, words
 
 BOT = LocalSlack.bot_user_id
 FIGURE = re.compile(r"\$\d")
@@ -138,11 +140,12 @@ def test_a_private_change_is_a_suspect_and_a_risk_without_being_quoted(make_worl
 def test_a_recall_that_starts_from_a_private_metric_does_not_quote_it(make_world):
     world = shop_with(make_world, "metric")
     break_revenue(world)
-    world.slack.command(MEMBER, "recall orders")
+    for user in (MEMBER, APPROVER):
+        world.slack.command(user, "recall orders")
     world.deliver()
     form = json.dumps(world.slack.modal(MEMBER))
-    assert "private channel" in form
-    world.submit(MEMBER, {})
+    assert "private channel" in form and FIGURE.search(json.dumps(world.slack.modal(APPROVER)))
+    world.submit(APPROVER, {})
     world.wait(seconds=2)
     world.deliver()
     assert "private channel" in words(world.slack.messages()[-1])
@@ -219,5 +222,136 @@ def test_a_metric_whose_asset_is_unknown_waits_if_its_route_may_be_private(make_
         world.sweep([*world.shop.catalog(), *dbt_model("takings", {"amount": ""}, owner=TEAM)])
     else:
         world.click(APPROVER, world.command("unposted Revenue"), "Post its card")
-    told = world.slack.messages(FINANCE_CHANNEL if way_out == "the asset appears" else CHANNEL)
-    assert sum("Confirm" in buttons(message) for message in told) == 1
+    assert ["Confirm" in buttons(message) for message in world.slack.messages(FINANCE_CHANNEL)] == [True]
+    assert not FIGURE.search(json.dumps(world.slack.messages()))
+
+
+def test_a_metric_whose_asset_is_unknown_is_private_before_it_has_been_routed(make_world):
+    routes = [{"channel": FINANCE_CHANNEL, "owners": ["*"], "kinds": ["metric"]}]
+    world = make_world(metrics=[{**REVENUE, "asset": "takings"}], routes=routes)
+    world.slack.make_private(FINANCE_CHANNEL, (APPROVER, BOT))
+    trade(world, 45)
+    world.sweep(world.shop.catalog())
+    world.read_metrics()
+    world.shop.most_items = 20
+    trade(world, 1)
+    world.wait(hours=12)
+    world.bot.metrics.run()
+    for question in ("why Revenue", "unposted Revenue"):
+        assert world.slack.command(MEMBER, question).ok
+    world.bot.questions.answer_waiting()
+    world.bot.posts.run()
+    world.click(MEMBER, world.slack.ephemerals(MEMBER)[-1], "Post its card")
+    assert not FIGURE.search(world.whispered(MEMBER) + json.dumps(world.slack.messages()))
+    assert "Revenue fell" in words(world.slack.messages(FINANCE_CHANNEL)[0])
+
+
+def test_a_finding_that_was_never_posted_is_as_private_as_its_route(make_world):
+    world = shop_with(make_world, "change")
+    for most_items in (20, world.shop.most_items):
+        world.shop.most_items = most_items
+        world.sweep(world.shop.catalog())
+    for question in ("history stg_orders", "unposted", "why orders"):
+        assert "items <= 20" not in words(world.command(question, MEMBER))
+    assert "items <= 20 became" in words(world.command("unposted"))
+
+
+def test_an_audit_that_has_no_card_is_as_private_as_its_route(make_world):
+    world = make_world(routes=[{"channel": FINANCE_CHANNEL, "kinds": ["leakage"]}])
+    world.slack.make_private(FINANCE_CHANNEL, (APPROVER, BOT))
+    for versions in (1, 2):
+        world.sweep(Lending(False, versions=versions).catalog())
+    world.click(APPROVER, world.slack.messages(FINANCE_CHANNEL)[-1], "Dismiss")
+    world.submit(APPROVER, {"reason": "Known"})
+    world.sweep(Lending(False, versions=3).catalog())
+    seen = words(world.command("unposted", MEMBER)) + answer_in(world, CHANNEL, "audit credit_3")
+    assert "learns from the future" not in seen and "private channel" in seen
+    assert "learns from the future" in words(world.command("audit credit_3"))
+
+
+def private_main_channel(make_world):
+    world = make_world(metrics=[REVENUE], slack={"channel": FINANCE_CHANNEL})
+    world.slack.make_private(FINANCE_CHANNEL, (APPROVER, BOT))
+    trade(world, 45)
+    world.sweep(world.shop.catalog())
+    world.read_metrics()
+    break_revenue(world)
+    return world, world.slack.messages(FINANCE_CHANNEL)[-1]
+
+
+def test_a_deleted_card_returns_to_its_private_channel_after_the_main_one_has_moved(make_world):
+    world, card = private_main_channel(make_world)
+    world.restart(slack={"channel": CHANNEL, "approvers": [APPROVER]})
+    world.slack.delete(card)
+    world.wait(minutes=10)
+    world.bot.card_check.run()
+    world.deliver()
+    assert "Revenue fell" in words(world.slack.messages(FINANCE_CHANNEL)[-1])
+    assert not FIGURE.search(json.dumps(world.slack.messages()))
+
+
+def test_a_recall_keeps_the_evidence_that_its_own_channel_may_see(make_world):
+    world, _ = private_main_channel(make_world)
+    world.slack.command(APPROVER, "recall orders", FINANCE_CHANNEL)
+    world.deliver()
+    world.submit(APPROVER, {})
+    world.wait(seconds=2)
+    world.deliver()
+    assert "First: Revenue" in words(world.slack.messages(FINANCE_CHANNEL)[-1])
+
+
+def test_confirming_a_private_metrics_alert_writes_neither_its_name_nor_its_figures(make_world):
+    world = shop_with(make_world, "metric")
+    break_revenue(world)
+    [card] = world.slack.messages(FINANCE_CHANNEL)
+    assert "figures stay in this channel" in words(card)
+    world.click(APPROVER, card, "Confirm")
+    world.submit(APPROVER, {"cause": "1"})
+    links = [world.hub.aspect(urn, "institutionalMemory") for urn in world.hub.urns("dataset")]
+    assert len(world.incidents) == 1 and len(list(filter(None, links))) == 2
+    assert not re.search(r"\$\d|Revenue", json.dumps([world.incidents, links]))
+    world.click(APPROVER, world.current(card), "Undo")
+    world.submit(APPROVER, {"reason": "Too soon"})
+    assert "Not written" not in words(world.current(card)) and "Skipped" not in words(world.current(card))
+
+
+def test_the_reason_for_snoozing_a_private_metric_stays_with_its_members(make_world):
+    world = shop_with(make_world, "metric")
+    world.slack.say(APPROVER, "@Headwater snooze Revenue for 2h: we are $10,500 short", FINANCE_CHANNEL)
+    world.deliver()
+    public = words(world.slack.messages()[-1]) + words(world.command("snoozes", MEMBER))
+    assert public.count("the metric Revenue") == 2 and not FIGURE.search(public)
+    assert "$10,500" in words(world.command("snoozes"))
+
+
+def test_slacks_silence_is_not_taken_for_a_private_channel(make_world):
+    world = make_world(metrics=[REVENUE], routes=[{"channel": FINANCE_CHANNEL, "kinds": ["change"]}])
+    trade(world, 45)
+    world.sweep(world.shop.catalog())
+    world.read_metrics()
+    break_revenue(world)
+    card = world.slack.messages()[-1]
+    world.wait(minutes=1)
+    world.slack.fail("conversations.info", "ratelimited", status=429)
+    assert "Try again in a moment" in words(world.command("why Revenue"))
+    world.click(APPROVER, card, "Confirm")
+    world.bot.channels.forget(FINANCE_CHANNEL)
+    world.slack.fail("conversations.info", "ratelimited", status=429)
+    world.submit(APPROVER, {"cause": "1"})
+    assert "private channel" not in words(world.current(card))
+    world.wait(minutes=2)
+    world.deliver()
+    assert "Cause: stg_orders: the filter" in words(world.current(card))
+
+
+def test_a_form_opens_at_once_and_is_filled_in_when_slack_is_slow(make_world, monkeypatch):
+    world = shop_with(make_world, "proxy")
+    world.shop.most_items = 20
+    [card] = world.sweep(world.shop.catalog())
+    world.wait(minutes=1)
+    answers, channel_info = threading.Event(), world.bot.slack.channel_info
+    monkeypatch.setattr(world.bot.slack, "channel_info", lambda one: answers.wait(60) and channel_info(one))
+    assert world.slack.click(MEMBER, card, "Details").ok
+    assert "One moment" in words(world.slack.modal(MEMBER))
+    answers.set()
+    until(lambda: world.deliver() or "At risk" in words(world.slack.modal(MEMBER)))
