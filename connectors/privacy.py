@@ -19,6 +19,13 @@ _is_reading: ContextVar[bool] = ContextVar("is_reading", default=False)
 class WithheldError(RuntimeError):
     """Stands in for an unexpected error. It has that error's type name and traceback, but not its message."""
 
+    def __init__(self, type_name: str) -> None:
+        super().__init__(type_name)
+        self.type_name = type_name
+
+    def __str__(self) -> str:
+        return f"{self.type_name}, whose message is withheld because it can quote a cell."
+
 
 @contextmanager
 def withholding_cells() -> Iterator[None]:
@@ -32,8 +39,7 @@ def withholding_cells() -> Iterator[None]:
         # A traceback would also print the error that led to this one.
         raise error from None
     except Exception as error:
-        message = f"{type(error).__name__}, whose message is withheld because it can quote a cell."
-        raise WithheldError(message).with_traceback(error.__traceback__) from None
+        raise WithheldError(type(error).__name__).with_traceback(error.__traceback__) from None
     finally:
         _is_reading.reset(token)
 

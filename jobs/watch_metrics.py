@@ -20,6 +20,7 @@ from analysis.metric import Metric
 from analysis.plans import fingerprint
 from analysis.series import Reading, Series
 from connectors.datahub.client import DataHubError
+from connectors.privacy import WithheldError
 from jobs import deadlines
 from jobs.episodes import Scored, reconcile_episodes
 from jobs.failures import cause
@@ -252,4 +253,5 @@ def _without_values(work: str) -> Iterator[None]:
 
 def _trace(error: Exception) -> str:
     """Where it was raised, without its message."""
-    return f"{type(error).__name__} at:\n{''.join(traceback.format_tb(error.__traceback__)).rstrip()}"
+    name = error.type_name if isinstance(error, WithheldError) else type(error).__name__
+    return f"{name} at:\n{''.join(traceback.format_tb(error.__traceback__)).rstrip()}"
