@@ -1,5 +1,6 @@
 """Runs heavy work in a process of its own, so that it cannot slow or bloat the bot."""
 
+import math
 import os
 import pickle
 import subprocess
@@ -7,11 +8,14 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from tempfile import TemporaryFile
 from typing import TypeVar
 
 from analysis.errors import HeadwaterError
 from headwater import logs
+from jobs import deadlines
 
 Result = TypeVar("Result")
 
@@ -23,14 +27,23 @@ class ProcessFailedError(HeadwaterError):
 
 
 def run_apart(work: Callable[[], Result], minutes: float, stopping: threading.Event) -> Result | None:
-    """`work` must pickle. None if the bot began to stop first."""
+    """`work` must pickle. None if the bot began to stop first.
+
+    When the work renews its job's deadline, the child writes a byte to a pipe, and it is renewed here.
+    """
     deadline = time.monotonic() + 60 * minutes
+    receiving, sending = os.pipe()
+    os.set_blocking(receiving, False)
     # -P keeps the working folder, which may hold a package called `analysis`, off the import path.
-    command = [sys.executable, "-P", "-m", __name__]
+    command = [sys.executable, "-P", "-m", __name__, str(sending)]
     with (
+        os.fdopen(receiving, "rb", buffering=0) as renewals,
+        os.fdopen(sending, "wb"),
         TemporaryFile() as answer,
         # In a group of its own, it does not get the terminal's Ctrl-C, and is stopped from here instead.
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=answer, process_group=0) as child,
+        subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=answer, process_group=0, pass_fds=[sending]
+        ) as child,
     ):
         try:
             assert child.stdin
@@ -40,6 +53,8 @@ def run_apart(work: Callable[[], Result], minutes: float, stopping: threading.Ev
             while child.poll() is None:
                 if stopping.wait(0.05):
                     return None
+                if renewals.read():
+                    deadlines.renew()
                 if time.monotonic() > deadline:
                     raise ProcessFailedError(
                         f"It did not finish within {minutes:g} minutes. Give it fewer rows, or more time."
@@ -64,6 +79,7 @@ def _serve() -> None:
         os.nice(10)  # Where cores are few, the bot's answers come first.
     logs.start(pickle.load(sys.stdin.buffer))
     threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
+    deadlines.current.set(deadlines.Deadline(math.inf, on_renewal=partial(_tell_parent, int(sys.argv[1]))))
     work = pickle.load(sys.stdin.buffer)
     with os.fdopen(os.dup(1), "wb") as answer:
         os.dup2(2, 1)  # What a library prints must not mix with the answer.
@@ -72,6 +88,11 @@ def _serve() -> None:
         except HeadwaterError as error:
             outcome = None, str(error)
         pickle.dump(outcome, answer)
+
+
+def _tell_parent(pipe: int) -> None:
+    with suppress(BrokenPipeError):
+        os.write(pipe, b".")
 
 
 def _end_with(parent: int) -> None:

@@ -9,8 +9,9 @@ from pydantic import SecretStr
 
 from analysis.errors import HeadwaterError
 from connectors.datahub.client import DataHub, DataHubOptions
-from connectors.datahub.cooldown import Cooldown
+from connectors.datahub.cooldown import Cooldown, Cooldowns
 from headwater.configuration import Configuration
+from jobs import deadlines
 
 if TYPE_CHECKING:
     from slack_sdk import WebClient
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from ledger.database import Database
 
 
-def build_datahub(configuration: Configuration, cooldown: Cooldown | None = None) -> DataHub:
+def build_datahub(configuration: Configuration, cooldowns: Cooldowns | None = None) -> DataHub:
     login, tuning = configuration.datahub_login, configuration.settings.datahub
     options = DataHubOptions(
         login.url,
@@ -29,7 +30,7 @@ def build_datahub(configuration: Configuration, cooldown: Cooldown | None = None
         login.url_source,
         login.token_source,
     )
-    return DataHub(options, requests.Session(), cooldown)
+    return DataHub(options, requests.Session(), cooldowns, deadlines.renew)
 
 
 def build_shared_datahub(
@@ -38,7 +39,10 @@ def build_shared_datahub(
     """The running bot's client, which shares DataHub's Retry-After with the bot's other processes."""
     from ledger.cooldowns import StoredCooldown
 
-    return build_datahub(configuration, Cooldown(StoredCooldown(database, configuration.datahub_url), clock))
+    def stored(path: str) -> Cooldown:
+        return Cooldown(StoredCooldown(database, configuration.datahub_url + path), clock)
+
+    return build_datahub(configuration, Cooldowns(stored))
 
 
 def build_web_client(configuration: Configuration) -> "WebClient":

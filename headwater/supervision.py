@@ -141,8 +141,9 @@ class Supervisor:
         return found
 
     def has_overrun(self, name: str) -> bool:
+        """Whether the run has outlasted its deadline, with or without progress. None should wait longer."""
         deadline = self._deadlines.get(name)
-        return deadline is not None and deadline.has_passed
+        return deadline is not None and self._age(name) > deadline.seconds
 
     def streak(self, name: str) -> Streak | None:
         return self._streaks.get(name)

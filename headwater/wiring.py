@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from slack_bolt import App
 from slack_bolt.error import BoltError
 from slack_sdk import WebClient
+from sqlalchemy import event
 
 from analysis.errors import HeadwaterError
 from analysis.people import Person
@@ -43,6 +44,7 @@ from headwater.metrics import Sources
 from headwater.proxy_sources import measure
 from headwater.runtime import tune_for_large_catalogs
 from headwater.scenarios import rebuild_apart
+from jobs import deadlines
 from jobs.backfill import Backfill
 from jobs.check_cards import CardCheck
 from jobs.copy_directory import DirectoryCopy
@@ -92,7 +94,7 @@ class Headwater:
         self.policy = configuration.policy()
         self.stopping = threading.Event()
         self.lineage_apart = False  # A process of its own has the wall clock, whatever `clock` is.
-        self._sweeping = threading.Lock()
+        self._sweeping = deadlines.Turns()
 
     @property
     def uses_socket_mode(self) -> bool:
@@ -256,7 +258,7 @@ class Headwater:
         return EventFollower(self.datahub, self.sweep, quiet, self.clock)
 
     def sweep(self, only: Collection[str] | None = None) -> None:
-        with self._sweeping:
+        with self._sweeping.take():
             try:
                 self._run_heavy("lineage", only)
             except ProcessFailedError as error:
@@ -354,4 +356,5 @@ class Headwater:
 def _run_job(configuration: Configuration, job: str, *arguments: object) -> None:
     tune_for_large_catalogs()
     with own_database(configuration) as database:
+        event.listen(database.engine, "commit", lambda _: deadlines.renew())
         getattr(Headwater(configuration, database), job).run(*arguments)

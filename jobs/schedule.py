@@ -33,7 +33,7 @@ class Job:
     every_seconds: float
     run: Callable[[], None]
     exclusive: bool = True
-    after: str | None = None  # Its first run waits until that job's first has ended or overrun.
+    after: str | None = None  # Its first run waits until that job's first has ended or taken too long.
     lease: str | None = None  # The name of a job whose lease it shares, so that both run on one worker.
     deadline_seconds: float = 300  # How long a run may go without progress. See jobs/deadlines.py.
     duty: Duty = field(default=Duty("One of Headwater’s jobs", "some of its work is not being done"))

@@ -1,4 +1,4 @@
-"""How long a service has asked to be left alone, stored so that every process keeps to it."""
+"""How long an endpoint has asked to be left alone, stored so that every process keeps to it."""
 
 from contextlib import suppress
 from dataclasses import dataclass

@@ -1,6 +1,6 @@
 """DataHub's OpenAPI v3 over HTTP. It never repeats a write: after a failure the caller reads first."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +10,7 @@ import requests
 from analysis import urns
 from analysis.wording import shortened
 from connectors.datahub import policy, wire
-from connectors.datahub.cooldown import Cooldown
+from connectors.datahub.cooldown import Cooldowns
 from connectors.datahub.errors import (
     ConflictError,
     DataHubError,
@@ -22,7 +22,13 @@ from connectors.datahub.errors import (
     UnreachableError,
 )
 from connectors.datahub.release import MINIMUM, Release, dotted
-from connectors.datahub.transport import DataHubOptions, Request, Transport
+from connectors.datahub.transport import (
+    LONG_WAIT_SECONDS,
+    SHORT_WAIT_SECONDS,
+    DataHubOptions,
+    Request,
+    Transport,
+)
 from connectors.datahub.wire import Entity
 
 __all__ = [
@@ -43,9 +49,8 @@ ABSENT = "-1"
 _ENTITIES = "/openapi/v3/entity"
 _BATCH = 100
 _EVENTS = {"topic": "MetadataChangeLog_Versioned_v1", "limit": 5000}
-# DataHub's rate limiter asks for a minute. A scroll that gave up at that would start over, and never finish.
-_LONGEST_SCROLL_WAIT = 120
 _MOST_IDLE_PAGES = 20
+_MOST_SCROLLED = 5_000_000  # Of one type. It ends a scroll that lists something new for ever.
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,10 +80,15 @@ class DataHub:
     MOST_VALUES = 1000
 
     def __init__(
-        self, options: DataHubOptions, session: requests.Session, cooldown: Cooldown | None = None
+        self,
+        options: DataHubOptions,
+        session: requests.Session,
+        cooldowns: Cooldowns | None = None,
+        on_progress: Callable[[], None] = lambda: None,
     ) -> None:
+        """`on_progress` is called for each whole reply, and all through a wait that DataHub asked for."""
         self._options = options
-        self._transport = Transport(options, session, cooldown or Cooldown())
+        self._transport = Transport(options, session, cooldowns or Cooldowns(), on_progress)
 
     def check(self) -> None:
         """Raises unless the server is there, is new enough, and the token may read.
@@ -126,6 +136,10 @@ class DataHub:
             if str(cursor) in cursors:
                 raise UnavailableError("DataHub returned the same scroll cursor twice.")
             cursors.add(str(cursor))
+            if len(cursors) * self._options.page_size > _MOST_SCROLLED:
+                raise UnavailableError(
+                    f"DataHub's scroll of the type {entity_type} goes on past {_MOST_SCROLLED:,} entities."
+                )
             end = wire.last_urn(page["entities"])
             idle_pages = idle_pages + 1 if end in page_ends else 0
             if idle_pages == _MOST_IDLE_PAGES:
@@ -142,13 +156,21 @@ class DataHub:
             page_ends.add(end)
             request = replace(request, query={**request.query, "scrollId": cursor})
 
-    def get_many(self, entity_type: str, wanted: Sequence[str], aspects: Sequence[str]) -> Iterator[Entity]:
+    def get_many(
+        self,
+        entity_type: str,
+        wanted: Sequence[str],
+        aspects: Sequence[str],
+        longest_wait: float = SHORT_WAIT_SECONDS,
+    ) -> Iterator[Entity]:
         """From the primary database, which has no index lag. Entities that do not exist are left out."""
         for start in range(0, len(wanted), _BATCH):
-            yield from map(wire.values_of, self._batch(entity_type, wanted[start : start + _BATCH], aspects))
+            batch = _asking_for(wanted[start : start + _BATCH], aspects)
+            yield from map(wire.values_of, self._batch_get(entity_type, batch, longest_wait))
 
     def get(self, urn: str, *aspects: str) -> dict[str, Versioned]:
-        found = next((e for e in self._batch(urns.entity_type(urn), [urn], aspects) if e["urn"] == urn), {})
+        entities = self._batch_get(urns.entity_type(urn), _asking_for([urn], aspects), SHORT_WAIT_SECONDS)
+        found = next((entity for entity in entities if entity["urn"] == urn), {})
         return {
             name: Versioned(
                 found[name]["value"], (found[name].get("systemMetadata") or {}).get("version") or "1"
@@ -169,7 +191,7 @@ class DataHub:
             if asked
         ]
         for start in range(0, len(items), _BATCH):
-            for entity in self._batch_get(entity_type, items[start : start + _BATCH]):
+            for entity in self._batch_get(entity_type, items[start : start + _BATCH], LONG_WAIT_SECONDS):
                 for name in wanted.get(entity["urn"], ()):
                     if held := entity.get(name):
                         parts = (held.get(part) or {} for part in ("value", "systemMetadata", "auditStamp"))
@@ -181,7 +203,7 @@ class DataHub:
         body = {"urn": urn, "entity": kind, "aspect": aspect, "limit": self.MOST_VALUES}
         needs = f"{policy.TIMESERIES} on the type {kind}"
         found = self._transport.read(
-            Request("/aspects", {"action": "getTimeseriesAspectValues"}, body, needs)
+            Request("/aspects", {"action": "getTimeseriesAspectValues"}, body, needs), LONG_WAIT_SECONDS
         )
         try:
             return [
@@ -227,22 +249,23 @@ class DataHub:
             ) from None
 
     def _page(self, request: Request) -> dict[str, Any]:
-        page = self._transport.read(request, _LONGEST_SCROLL_WAIT)
+        page = self._transport.read(request, LONG_WAIT_SECONDS)
         if not isinstance(page, dict) or not isinstance(page.get("entities"), list):
             raise self._transport.not_datahub()
         return page
 
-    def _batch(self, entity_type: str, wanted: Sequence[str], aspects: Sequence[str]) -> list[dict[str, Any]]:
-        return self._batch_get(
-            entity_type, [{"urn": urn, **{name: {} for name in aspects}} for urn in wanted]
-        )
-
-    def _batch_get(self, entity_type: str, body: Sequence[object]) -> list[dict[str, Any]]:
+    def _batch_get(
+        self, entity_type: str, body: Sequence[object], longest_wait: float
+    ) -> list[dict[str, Any]]:
         path, needs = f"{_ENTITIES}/{entity_type}/batchGet", policy.to_read(entity_type)
-        found = self._transport.read(Request(path, {"systemMetadata": "true"}, body, needs))
+        found = self._transport.read(Request(path, {"systemMetadata": "true"}, body, needs), longest_wait)
         if not isinstance(found, list):
             raise self._transport.not_datahub()
         return found
+
+
+def _asking_for(wanted: Sequence[str], aspects: Sequence[str]) -> list[dict[str, Any]]:
+    return [{"urn": urn, **{name: {} for name in aspects}} for urn in wanted]
 
 
 def _scroll_request(entity_type: str, aspects: Sequence[str], count: int) -> Request:

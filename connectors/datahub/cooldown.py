@@ -1,4 +1,4 @@
-"""Keeps to DataHub's Retry-After, for every caller and not only for the one that was told."""
+"""Keeps to DataHub's Retry-After for an endpoint, for every caller and not only the one that was told."""
 
 import re
 import threading
@@ -59,6 +59,21 @@ class Cooldown:
             if period[0] <= now + _CLOCK_SKEW and (known is None or period[1] > known[1]):
                 self._period = period
                 self._ends = time.monotonic() + (period[1] - max(now, period[0])).total_seconds()
+
+
+class Cooldowns:
+    """One cooldown for each endpoint.
+
+    DataHub's rate limits are rules by path, its ingest throttle refuses only writes, and its events API
+    answers 429 whenever its own consumers are busy. So a wait for one path says nothing of another.
+    """
+
+    def __init__(self, build: Callable[[str], Cooldown] = lambda _path: Cooldown()) -> None:
+        self._build = build
+        self._by_path: dict[str, Cooldown] = {}
+
+    def of(self, path: str) -> Cooldown:
+        return self._by_path.get(path) or self._by_path.setdefault(path, self._build(path))
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

@@ -10,6 +10,7 @@ from analysis.assets import DESCRIPTIVE, Asset
 from analysis.changes.mass import is_tombstone
 from connectors.datahub.aspects import ASPECTS, digest_of, to_asset
 from connectors.datahub.client import DataHub, ForbiddenError
+from connectors.datahub.transport import LONG_WAIT_SECONDS
 from connectors.datahub.wire import Entity, decode_entity
 
 log = logging.getLogger(__name__)
@@ -64,7 +65,7 @@ def sweep(
                 if (number := next(seen)) % _TOLD_EVERY == 0:
                     progress(number)
             # Scroll lists from the search index, which lags; only the database can say what is gone.
-            for entity in datahub.get_many(entity_type, unseen(entity_type), aspects):
+            for entity in datahub.get_many(entity_type, unseen(entity_type), aspects, LONG_WAIT_SECONDS):
                 see(entity)
         except ForbiddenError as error:
             if entity_type not in DESCRIPTIVE:

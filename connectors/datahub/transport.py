@@ -12,7 +12,7 @@ from urllib3.exceptions import ReadTimeoutError
 
 from analysis.wording import shortened
 from connectors.datahub import wire
-from connectors.datahub.cooldown import Cooldown, retry_after
+from connectors.datahub.cooldown import Cooldowns, retry_after
 from connectors.datahub.deadline import DeadlineAdapter
 from connectors.datahub.errors import (
     ConflictError,
@@ -26,6 +26,11 @@ from connectors.datahub.errors import (
 from connectors.datahub.release import DOCUMENTS_SINCE, dotted
 
 _READ_ATTEMPTS = 3
+# How long a read sits out a Retry-After. DataHub's rate limiter asks for a minute or more, and a sweep
+# that gave up at that would start over and never finish. A person or an approved write should not wait so.
+SHORT_WAIT_SECONDS, LONG_WAIT_SECONDS = 30.0, 120.0
+# With a 5xx, Retry-After is only a guess at when the server is back, often a proxy's fixed one.
+_LONGEST_OUTAGE_WAIT_SECONDS = 300.0
 
 
 @dataclass(frozen=True)
@@ -50,30 +55,39 @@ class Request:
 
 
 class Transport:
-    def __init__(self, options: DataHubOptions, session: requests.Session, cooldown: Cooldown) -> None:
+    def __init__(
+        self,
+        options: DataHubOptions,
+        session: requests.Session,
+        cooldowns: Cooldowns,
+        on_progress: Callable[[], None],
+    ) -> None:
         self._options = options
         self._session = session
-        self._cooldown = cooldown
+        self._cooldowns = cooldowns
+        self._on_progress = on_progress
         for scheme in ("http://", "https://"):
             session.mount(scheme, DeadlineAdapter())
 
-    def read(self, request: Request, longest_wait: float = 30) -> Any:
+    def read(self, request: Request, longest_wait: float = SHORT_WAIT_SECONDS) -> Any:
         """Sends a request that is safe to repeat. If told to wait longer than `longest_wait`, it gives up."""
-        if 0 < (left := self._cooldown.seconds_left()) <= longest_wait:
-            time.sleep(left)
+        if 0 < (left := self._cooldowns.of(request.path).seconds_left()) <= longest_wait:
+            self._wait(left)
         for attempt in range(1, _READ_ATTEMPTS):
             try:
                 return self.send(request)
             except UnavailableError as error:
-                wait = 0.25 * attempt if error.retry_after is None else error.retry_after
-                if wait > longest_wait:
+                if error.retry_after is None:
+                    time.sleep(0.25 * attempt)
+                elif error.retry_after <= longest_wait:
+                    self._wait(error.retry_after)
+                else:
                     raise
-                time.sleep(wait)
         return self.send(request)
 
     def send(self, request: Request) -> Any:
-        """Sends it once, or not at all while DataHub has asked to be left alone."""
-        if left := self._cooldown.seconds_left():
+        """Sends it once, or not at all while DataHub has asked that its endpoint be left alone."""
+        if left := self._cooldowns.of(request.path).seconds_left():
             raise UnavailableError(f"DataHub has asked to wait, for another {math.ceil(left):,} s.", left)
         options = self._options
         try:
@@ -93,9 +107,10 @@ class Transport:
                 f"Check {options.url_source} and that the server is running."
             ) from None
         if response.status_code == 429 or response.status_code >= 500:
-            raise self._unavailable(response)
+            raise self._unavailable(request, response)
         if response.status_code != 200:
             raise self._refusal(request, response)
+        self._on_progress()
         try:
             return request.decode(response.content)
         except ValueError:
@@ -108,11 +123,20 @@ class Transport:
             "port 8080, the frontend's /api/gms, or /gms on DataHub Cloud."
         )
 
-    def _unavailable(self, response: requests.Response) -> UnavailableError:
+    def _wait(self, seconds: float) -> None:
+        """Waiting as long as DataHub has asked counts as progress, since the wait is known to end."""
+        while seconds > 0:
+            self._on_progress()
+            time.sleep(step := min(seconds, 0.5))
+            seconds -= step
+
+    def _unavailable(self, request: Request, response: requests.Response) -> UnavailableError:
         message = f"DataHub answered {response.status_code} ({_reason(response)})."
         if wait := retry_after(response.headers):
-            self._cooldown.start(wait)
             message += f" It asks to wait {math.ceil(wait):,} s."
+            if response.status_code != 429:
+                wait = min(wait, _LONGEST_OUTAGE_WAIT_SECONDS)
+            self._cooldowns.of(request.path).start(wait)
         return UnavailableError(message, wait)
 
     def _refusal(self, request: Request, response: requests.Response) -> DataHubError:

@@ -1,23 +1,26 @@
 """The client against a DataHub that trickles, goes in circles, asks to wait, refuses, or is old."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
+from itertools import pairwise
 
 import pytest
 import requests
 
 from analysis.urns import dataset_urn
-from connectors.datahub import measures, transport
+from connectors.datahub import client, measures, transport
 from connectors.datahub.client import DataHub, DataHubError, DataHubOptions, ForbiddenError, UnavailableError
-from connectors.datahub.cooldown import Cooldown, retry_after
+from connectors.datahub.cooldown import Cooldown, Cooldowns, retry_after
 from connectors.datahub.errors import TooOldError
 from connectors.datahub.release import Release
+from connectors.datahub.sweep import sweep
 from sandbox.datahub import LocalDataHub
 from sandbox.datahub.access import Policy
 from sandbox.datahub.trickle import relay
 from sandbox.serving import serve
-from sandbox.story.records import entity, save
+from sandbox.story.records import entity, model, save
 
 TABLES = [dataset_urn("dbt", f"shop.table_{n:02}") for n in range(50)]
 KEY = ["datasetKey"]
@@ -31,6 +34,7 @@ class Site(ExitStack):
         self.hub, self.folder = LocalDataHub(), folder
         self.url = self.enter_context(serve(self.hub.app))
         self.now, self.slept, self.replies = datetime(2026, 3, 2, tzinfo=UTC), 0, []
+        self.progress_at = []  # In seconds slept.
         self.load([record for urn in TABLES for record in entity(urn, status={"removed": False})])
 
     def load(self, records):
@@ -40,7 +44,8 @@ class Site(ExitStack):
         session = self.enter_context(requests.Session())
         session.hooks["response"].append(lambda reply, **_: self.replies.append(reply.status_code))
         options = DataHubOptions(url or self.url, self.hub.token, **options)
-        return DataHub(options, session, Cooldown(clock=lambda: self.now))
+        cooldowns = Cooldowns(lambda _: Cooldown(clock=lambda: self.now))
+        return DataHub(options, session, cooldowns, lambda: self.progress_at.append(self.slept))
 
     def sleep(self, seconds):
         self.slept += seconds
@@ -64,6 +69,7 @@ def test_a_reply_that_trickles_ends_at_the_deadline(site, part):
         list(hurried.scroll("dataset", KEY))
     with pytest.raises(UnavailableError, match="timed out"):
         hurried.put(TABLES[0], "globalTags", {"tags": []}, "-1")
+    assert site.progress_at == []
     site.hub.switches.trickle_seconds = 0.0001
     assert site.client(url).get(TABLES[0], "status")["status"].value == {"removed": False}
 
@@ -101,35 +107,73 @@ def test_an_empty_catalog_is_empty_by_scroll_and_by_urn_and_comes_back(site):
         assert datahub.is_empty() == (not tables)
 
 
-@pytest.mark.parametrize("as_date", [False, True])
-def test_after_a_long_retry_after_nothing_is_asked_until_it_is_over_and_nobody_sleeps(site, as_date):
+CALLS = {
+    "scroll": lambda datahub: list(datahub.scroll("dataset", KEY)),
+    "dataset/batchGet": lambda datahub: datahub.get(TABLES[0], "status"),
+    "mlModel/batchGet": lambda datahub: datahub.get(model("churn_3"), "status"),
+    "events/poll": lambda datahub: datahub.poll_events(None, 0),
+    "dataset?async": lambda datahub: datahub.put(TABLES[0], "globalTags", {"tags": []}, "-1"),
+    "getTimeseries": lambda datahub: datahub.timeseries(TABLES[0], "datasetProfile"),
+}
+
+
+@pytest.mark.parametrize(("endpoint", "as_date"), [*((name, False) for name in CALLS), ("scroll", True)])
+def test_a_long_retry_after_holds_its_own_endpoint_and_no_other_and_nobody_sleeps(site, endpoint, as_date):
     hour = format_datetime(datetime.now(UTC) + timedelta(hours=1), usegmt=True) if as_date else 3600
-    site.hub.fail("scroll", 429, retry_after=hour)
+    site.hub.fail(endpoint, 429, retry_after=hour)
     datahub = site.client()
-    calls = [
-        lambda: list(datahub.scroll("dataset", KEY)),
-        lambda: datahub.get(TABLES[0], "status"),
-        lambda: datahub.poll_events(None, 0),
-        lambda: datahub.put(TABLES[0], "globalTags", {"tags": []}, "-1"),
-        lambda: datahub.timeseries(TABLES[0], "datasetProfile"),
-        datahub.check,
-    ]
     for _ in range(2):
-        for call in calls:
-            with pytest.raises(UnavailableError, match="to wait") as refusal:
-                call()
-            assert refusal.value.retry_after > 20 * 60
-        site.now += timedelta(minutes=31)
-    assert (site.replies, site.slept) == ([429], 0)
-    for call in calls:
-        call()
-    assert site.replies == [429] + [200] * len(calls)
+        with pytest.raises(UnavailableError, match="to wait") as refusal:
+            CALLS[endpoint](datahub)
+        assert refusal.value.retry_after > 20 * 60
+        site.now += timedelta(minutes=25)
+    for other in CALLS.keys() - {endpoint}:
+        CALLS[other](datahub)
+    site.now += timedelta(minutes=11)
+    CALLS[endpoint](datahub)
+    assert (site.replies, site.slept) == ([429] + [200] * len(CALLS), 0)
+
+
+def test_a_server_error_is_waited_out_for_five_minutes_at_most(site):
+    site.hub.fail("scroll", 503, retry_after=86_400)
+    datahub = site.client()
+    for seconds_left in (300, 150):
+        with pytest.raises(UnavailableError) as refusal:
+            CALLS["scroll"](datahub)
+        assert refusal.value.retry_after == seconds_left
+        site.now += timedelta(seconds=150)
+    assert len(CALLS["scroll"](datahub)) == len(TABLES) and site.replies == [503, 200]
 
 
 def test_a_scroll_sits_out_the_rate_limiters_minute_and_keeps_its_place(site):
     site.hub.fail("scroll", 429, skip=1, retry_after=60)
     assert [urn for urn, _ in site.client(page_size=30).scroll("dataset", KEY)] == TABLES
     assert (site.replies, site.slept) == ([200, 429, 200], 60)
+    moments = [0, *site.progress_at]
+    assert moments[-1] == 60 and max(later - earlier for earlier, later in pairwise(moments)) <= 1
+
+
+def test_every_read_of_a_watch_sits_out_that_minute_and_the_interlocks_does_not(site):
+    datahub = site.client()
+    known = sweep(datahub, {}).changed
+    deleted = dataset_urn("dbt", "shop.deleted")
+    known[deleted] = replace(known[TABLES[0]], urn=deleted, digest=1)
+    site.hub.fail("batchGet", 429, retry_after=60)
+    assert sweep(datahub, known).gone == {deleted}
+    site.hub.fail("batchGet", 429, retry_after=60)
+    assert len(list(datahub.get_versions("dataset", {TABLES[0]: {"status": 0}}))) == 1
+    site.hub.fail("getTimeseries", 429, retry_after=60)
+    assert CALLS["getTimeseries"](datahub) == []
+    site.hub.fail("batchGet", 429, retry_after=60)
+    with pytest.raises(UnavailableError):
+        datahub.get(TABLES[0], "status")
+    assert site.slept == 180
+
+
+def test_a_scroll_that_always_lists_something_new_ends(site, monkeypatch):
+    monkeypatch.setattr(client, "_MOST_SCROLLED", 30)
+    with pytest.raises(UnavailableError, match="goes on past 30 entities"):
+        list(site.client(page_size=5).scroll("dataset", KEY))
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from headwater.doctor import datahub as doctor
 from ledger import writes
 from sandbox.datahub.access import ADMIN, DOCUMENTED, EDITOR, READER, Policy
 from sandbox.slack import APPROVER
+from sandbox.story.records import model
 from tests.journeys.test_undo import approve, marks, undo
 from tests.journeys.world import buttons, words
 
@@ -126,6 +127,18 @@ def test_one_process_keeps_to_the_wait_that_another_was_told(make_world):
     told_to_wait()
     world.wait(days=-365)
     new_process().check()
+
+
+def test_a_busy_events_api_holds_up_no_write_sweep_or_interlock(world, card):
+    world.hub.fail("events/poll", 429, retry_after=3600)
+    world.bot.events.run()
+    world.restart()
+    approve(world, card)
+    assert world.incidents and world.bot.interlock.ask(model("churn_3")).allowed
+    world.shop.has_lifetime_value = False
+    assert len(world.sweep(world.shop.catalog())) == 1
+    with pytest.raises(UnavailableError, match="has asked to wait"):
+        world.bot.datahub.poll_events(None, 0)
 
 
 def test_an_undo_waits_out_an_empty_catalog_and_is_not_taken_for_done(world, card):

@@ -2,6 +2,7 @@
 
 import json
 import signal
+from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
 
@@ -11,7 +12,7 @@ from analysis.errors import HeadwaterError
 from connectors.datahub import sweep
 from connectors.datahub.wire import decode_entity
 from headwater import wiring
-from jobs import file_findings
+from jobs import deadlines, file_findings
 from sandbox.slack import APPROVER, CHANNEL, OTHER_CHANNEL
 from sandbox.story.records import dbt_model, mlflow_model
 from tests.commands import headwater
@@ -60,6 +61,23 @@ def test_a_large_catalog_is_swept_in_another_process(world, monkeypatch):
     world.wait(minutes=5)
     world.deliver()
     assert "amount >= 50" in words(world.slack.messages()[-1])
+
+
+def test_the_pages_that_another_process_reads_renew_the_deadline_here(world, monkeypatch):
+    monkeypatch.setattr(wiring, "_SMALL_CATALOG", 5)
+    world.bot.lineage_apart, renewals = True, []
+    # The sweep is stopped while it waits for its fourth page.
+    world.hub.fail("scroll", 429, skip=3, retry_after=100)
+
+    def note():
+        renewals.append(True)
+        if len(renewals) == 8:
+            world.bot.stopping.set()
+
+    context = copy_context()
+    context.run(deadlines.current.set, deadlines.Deadline(600, on_renewal=note))
+    context.run(world.bot.sweep)
+    assert len(renewals) == 8 and world.bot.mirror.snapshot().swept_at == world.now
 
 
 def test_a_sweep_whose_process_keeps_being_killed_is_told_once(world, monkeypatch):
