@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from openai import OpenAI
 
 _MOST_CHARACTERS = 2000
-# Tokens allowed on top of the answer's. A model that runs out while it reasons gets the next amount.
+# Tokens allowed on top of the answer's. A model that runs out of them gets the next amount.
 _ROOM_TO_REASON = (0, 2000, 8000)
-# A chat template may open the block itself, and a reply that is cut off never closes it.
+# A chat template may open the block itself, and a model may stop without closing it.
 _THINKING = re.compile(r"\A.*</think(?:ing)?>|<think(?:ing)?>.*\Z", re.DOTALL | re.IGNORECASE)
 _FIXES = {
     401: "Check OPENAI_API_KEY.",
@@ -35,7 +35,7 @@ class LanguageModelOptions:
 @dataclass(frozen=True)
 class _Answer:
     text: str
-    needs_room: bool  # The model spent its tokens on reasoning.
+    needs_room: bool  # There is no text, since the model was cut off or did nothing but reason.
 
 
 class LanguageModel:
@@ -84,7 +84,7 @@ class LanguageModel:
             return answer.text
         if answer.needs_room:
             raise HeadwaterError(
-                f"The language model spent {most_tokens + room:,} tokens on reasoning and gave no answer. "
+                f"The language model spent {most_tokens + room:,} tokens without finishing an answer. "
                 "Turn its reasoning down, or set language_model.model to another."
             )
         raise HeadwaterError("The language model gave an empty reply. Check language_model.model.")
@@ -127,6 +127,9 @@ class LanguageModel:
 def _read(completion: Any) -> _Answer:
     """Servers put reasoning in a field of its own, in the content, or only in the count of tokens."""
     choice = completion.choices[0]
+    if choice.finish_reason == "length":
+        # Reasoning that the chat template opened has no tag until it ends, so it would pass for an answer.
+        return _Answer("", needs_room=True)
     content = choice.message.content or ""
     if isinstance(content, list):
         content = "".join(part["text"] for part in content if part["type"] == "text")
@@ -138,7 +141,5 @@ def _read(completion: Any) -> _Answer:
         or getattr(choice.message, "reasoning", None)
         or getattr(counts, "reasoning_tokens", None)
     )
-    is_cut_off = choice.finish_reason == "length"
-    if text := text.strip():
-        return _Answer(text, needs_room=has_reasoned and is_cut_off)
-    return _Answer("", needs_room=has_reasoned or is_cut_off)
+    text = text.strip()
+    return _Answer(text, needs_room=has_reasoned and not text)

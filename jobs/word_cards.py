@@ -10,7 +10,7 @@ from analysis import briefing, grounding
 from analysis.errors import HeadwaterError
 from analysis.plans import fingerprint
 from connectors.language_model import LanguageModel
-from ledger import glosses
+from ledger import glosses, marks
 from ledger.database import Database
 from ledger.glosses import Unworded
 
@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 MOST_ROUNDS = 5
 _MOST_TOKENS = 120
 _FIRST_PAUSE, _LONGEST_PAUSE = timedelta(minutes=1), timedelta(hours=1)
+_FAILURE = "language model failure"  # Stored, so that a restart is not taken for a recovery.
 
 
 @dataclass
@@ -28,7 +29,6 @@ class CardWording:
     clock: Callable[[], datetime]
     _pause: timedelta = field(default=_FIRST_PAUSE, init=False)
     _paused_until: datetime | None = field(default=None, init=False)
-    _failure: str = field(default="", init=False)
 
     def run(self) -> None:
         """Asks about one finding at most, so that a slow model does not hold up a shutdown for long.
@@ -46,16 +46,25 @@ class CardWording:
                 continue
             with self.database.write() as connection:
                 glosses.settle(connection, item, is_same and bool(item.gloss), self.clock())
-        if self._paused_until is None or self._paused_until <= self.clock():
+        if not self._is_paused():
             if owed:
                 # The least tried goes first, so a finding that the endpoint refuses holds up no other.
                 self._ask(*min(owed, key=lambda pair: pair[0].rounds))
-            elif self._failure:
+            elif self._failure():
                 # No card is left to show whether it is back.
                 with self._noting_failure():
                     self.model.reply("Answer with one word.", ["Say yes."], _MOST_TOKENS)
-        if self._failure:
-            raise HeadwaterError(self._failure)
+        if failure := self._failure():
+            raise HeadwaterError(failure)
+
+    def _is_paused(self) -> bool:
+        """A pause with more left than the longest was set by a clock that has since gone back."""
+        now = self.clock()
+        return self._paused_until is not None and now < self._paused_until <= now + _LONGEST_PAUSE
+
+    def _failure(self) -> str:
+        with self.database.read() as connection:
+            return marks.read(connection, _FAILURE)
 
     def _ask(self, item: Unworded, evidence: str) -> None:
         with self.database.write() as connection:
@@ -71,11 +80,14 @@ class CardWording:
         try:
             yield
         except HeadwaterError as error:
-            self._failure = f"{error} Cards go without its words for now."
+            failure = f"{error} Cards go without its words for now."
             self._paused_until = self.clock() + self._pause
             self._pause = min(2 * self._pause, _LONGEST_PAUSE)
         else:
-            self._pause, self._failure = _FIRST_PAUSE, ""
+            self._pause, failure = _FIRST_PAUSE, ""
+        if failure != self._failure():
+            with self.database.write() as connection:
+                marks.put(connection, _FAILURE, failure)
 
     def _grounded(self, finding_id: int, evidence: str) -> str:
         turns = [*grounding.EXAMPLE, evidence]

@@ -28,7 +28,9 @@ class LocalLanguageModel:
         self.delay_seconds = 0.0
         self.failure: int | None = None  # An HTTP status for every request.
         self.reasoning_tokens = 0  # Spent before each reply, out of the request's limit.
-        self.reasoning_in: Literal["reasoning_content", "content", "nowhere"] = "reasoning_content"
+        self.reasoning_in: Literal["reasoning_content", "content", "opened_by_template", "nowhere"] = (
+            "reasoning_content"
+        )
         self.refused: tuple[str, ...] = ()  # Parameters that get a 400, one at a time.
         self.requests: list[Asked] = []
         self.app = Starlette(routes=[Route("/v1/chat/completions", self._complete, methods=["POST"])])
@@ -61,6 +63,7 @@ class LocalLanguageModel:
         thought = "Let me think about that."
         if self.reasoning_tokens and self.reasoning_in == "reasoning_content":
             message["reasoning_content"] = thought
-        elif self.reasoning_tokens and self.reasoning_in == "content":
-            message["content"] = f"<think>{thought}" + ("" if is_cut_off else f"</think>\n\n{reply}")
+        elif self.reasoning_tokens and self.reasoning_in != "nowhere":
+            opening = "<think>" if self.reasoning_in == "content" else ""
+            message["content"] = opening + thought + ("" if is_cut_off else f"</think>\n\n{reply}")
         return {"index": 0, "finish_reason": "length" if is_cut_off else "stop", "message": message}

@@ -153,6 +153,31 @@ def test_the_job_fails_until_a_call_succeeds(world, card, model, wording):
     assert (case_of(world, card).gloss, len(model.requests)) == (GOOD, 2)
 
 
+def test_a_pause_that_a_wrong_clock_set_ends_when_the_clock_is_put_right(world, card, model, wording):
+    model.replies = ["", GOOD]
+    world.wait(days=365)
+    with pytest.raises(HeadwaterError):
+        wording.run()
+    world.wait(days=-365)
+    wording.run()
+    assert case_of(world, card).gloss == GOOD
+
+
+def test_a_restart_is_no_recovery_though_no_card_waits_for_words(world, card, model, wording):
+    model.failure = 401
+    with pytest.raises(HeadwaterError):
+        wording.run()
+    world.click(APPROVER, card, "Approve")
+    restarted = replace(wording)
+    with pytest.raises(HeadwaterError, match="HTTP 401"):
+        restarted.run()
+    assert model.requests[-1].text.endswith("Say yes.")
+    model.failure = None
+    replace(wording).run()
+    restarted.run()
+    assert len(model.requests) == 3
+
+
 @pytest.mark.parametrize("columns", [["sales"], ["sales", "refunds"]])
 def test_a_segments_name_is_on_its_card_and_in_no_prompt(make_world, model, configured, caplog, columns):
     caplog.set_level("INFO")
@@ -280,7 +305,7 @@ def test_a_refusal_that_nothing_mends_is_an_error(model, configured):
     assert len(model.requests) == 3
 
 
-@pytest.mark.parametrize("place", ["reasoning_content", "content", "nowhere"])
+@pytest.mark.parametrize("place", ["reasoning_content", "content", "opened_by_template", "nowhere"])
 @pytest.mark.parametrize(("tokens", "calls"), [(500, 3), (5000, 4)])
 def test_a_thinking_model_gets_room_and_keeps_it(model, configured, place, tokens, calls):
     model.replies, model.reasoning_tokens, model.reasoning_in = ["risk"], tokens, place
@@ -304,11 +329,19 @@ def test_reasoning_is_no_part_of_the_answer(model, configured, content):
     assert language.interpreter(configured()).rephrase("how bad?") == "risk"
 
 
-@pytest.mark.parametrize(("tokens", "cause"), [(0, "an empty reply"), (50_000, "8,005 tokens on reasoning")])
+@pytest.mark.parametrize(("tokens", "cause"), [(0, "an empty reply"), (50_000, "8,005 tokens without")])
 def test_a_model_that_says_nothing_is_an_error(model, configured, tokens, cause):
     model.replies, model.reasoning_tokens = [" \n"], tokens
     with pytest.raises(HeadwaterError, match=cause):
         language.interpreter(configured()).model.reply("Answer.", ["Say yes."], 5)
+
+
+def test_a_reply_that_is_cut_off_is_never_an_answer(model, configured):
+    choice = {"finish_reason": "length", "message": {"content": "Okay, the user wants"}}
+    model.replies = [JSONResponse({"choices": [choice]})]
+    with pytest.raises(HeadwaterError, match="without finishing an answer"):
+        language.interpreter(configured()).model.reply("Answer.", ["Say yes."], 5)
+    assert [asked.body["max_tokens"] for asked in model.requests] == [5, 2005, 8005]
 
 
 def test_it_is_off_unless_set_and_never_guesses_a_host(configured):
