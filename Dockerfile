@@ -18,7 +18,8 @@ USER 10001
 WORKDIR /data
 VOLUME /data
 EXPOSE 3000
+# Not /readyz, which also fails for other systems' outages. No restart mends those.
 HEALTHCHECK --start-period=60s --timeout=10s CMD ["python", "-I", "-c", \
-    "import http.client, os; c = http.client.HTTPConnection('127.0.0.1', int(os.environ['PORT']), timeout=8); c.request('GET', '/readyz'); raise SystemExit(c.getresponse().status != 200)"]
+    "import http.client, os; c = http.client.HTTPConnection('127.0.0.1', int(os.environ['PORT']), timeout=8); c.request('GET', '/healthz'); raise SystemExit(c.getresponse().status != 200)"]
 ENTRYPOINT ["headwater"]
 CMD ["run", "--host", "0.0.0.0"]

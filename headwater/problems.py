@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection
 
 from analysis.wording import count, listed, span
-from ledger import outages, tallies, troubles
+from ledger import outages, stuck_posts, troubles
 from ledger.outages import SWEEP, Failure
 from ledger.troubles import OF_THE_SWEEP, Kind
 
@@ -48,7 +48,7 @@ def stored(connection: Connection, now: datetime) -> list[Problem]:
             noun, state = _TROUBLES[kind]
             summary = f"{count(len(causes), noun)} {state}."
             found.append(Problem(summary, f"{listed(list(causes))}: {first}", kind in _STILL_WATCHED))
-    if stuck := stuck_posts(connection, now):
+    if stuck := stuck_post(connection, now):
         found.append(stuck)
     return found
 
@@ -58,10 +58,15 @@ def of_job(name: str, failure: Failure) -> Problem:
     return Problem(summary, f"So {failure.duty.loss}. {failure.cause}", failure.duty.is_optional, name)
 
 
-def stuck_posts(connection: Connection, now: datetime) -> Problem | None:
-    if not (since := tallies.slack_queue_stuck_since(connection, now)):
+def stuck_post(connection: Connection, now: datetime) -> Problem | None:
+    if not (stuck := stuck_posts.oldest(connection, now)):
         return None
-    return Problem(
-        f"A card or notice has waited {span(now - since)} for Slack.",
-        "Check that the bot is in each channel and that its token works, as `headwater doctor` does.",
+    where = "the main channel (slack.channel)" if stuck.channel is None else f"channel {stuck.channel}"
+    detail = (
+        "" if stuck.channel == "" else f"It is for {where}.",
+        # Any other error is a bug's own text, which may quote anything.
+        stuck.error if stuck.error.startswith("Slack ") else "",
+        "`headwater doctor` checks the token and each channel.",
     )
+    summary = f"A card or notice has waited {span(now - stuck.queued_at)} for Slack."
+    return Problem(summary, " ".join(filter(None, detail)))

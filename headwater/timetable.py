@@ -10,7 +10,7 @@ from headwater import problems
 from headwater.language import card_wording
 from headwater.socket_mode import Connection
 from headwater.wiring import Headwater
-from jobs import deadlines
+from jobs import deadlines, stranded_notices
 from jobs.schedule import Job
 from ledger import clock_changes, leases, outages
 from ledger.outages import SWEEP, Duty
@@ -68,7 +68,7 @@ def socket_job(connection: Connection) -> Job:
 
 
 def worker_jobs(bot: Headwater) -> list[Job]:
-    """A job that names no deadline has five minutes, counted from its last commit."""
+    """A job that names no deadline has five minutes, counted from its last progress."""
     every_sweep = bot.settings.schedule.lineage_minutes * _MINUTE
     measuring = max((proxy.timeout_minutes for proxy in bot.settings.proxies), default=0) * _MINUTE
     after_sweep = partial(Job, after=SWEEP, deadline_seconds=SWEEP_SECONDS)
@@ -180,8 +180,9 @@ class _SlackQueue:
 
     def check(self) -> None:
         """Only at the second look, since after a long stop all that waits is old and about to go out."""
+        stranded_notices.follow_settings(self.bot.database, self.bot.configuration.router, self.bot.clock())
         with self.bot.database.read() as connection:
-            stuck = problems.stuck_posts(connection, self.bot.clock())
+            stuck = problems.stuck_post(connection, self.bot.clock())
             # After a restart, a first look that passed would be taken for the end of the outage.
             was_stuck = self.was_stuck or outages.is_announced(connection, _QUEUE)
         self.was_stuck = stuck is not None

@@ -1,7 +1,7 @@
 """Counts of what the database holds, for monitoring. No key is a name from the catalog."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
@@ -9,8 +9,6 @@ from analysis.findings import State, WriteState
 from ledger.outbox import Lane
 from ledger.queues import Progress
 from ledger.tables import decisions, findings, inbox, outbox, series, writes
-
-_REFUSED_FOR, _WAITED_FOR = timedelta(minutes=5), timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -29,19 +27,6 @@ def queues(connection: Connection) -> dict[str, Waiting]:
         **{lane.value: Waiting() for lane in Lane},
         **{lane: Waiting(items, oldest) for lane, items, oldest in lanes},
     }
-
-
-def slack_queue_stuck_since(connection: Connection, now: datetime) -> datetime | None:
-    """When the oldest overdue message for Slack was queued. One that only waits its turn is given longer."""
-    has_failed = outbox.c.error.not_like("Slack asks to wait%") & (outbox.c.created_at < now - _REFUSED_FOR)
-    since: datetime | None = connection.scalar(
-        select(func.min(outbox.c.created_at)).where(
-            outbox.c.lane == Lane.SLACK,
-            outbox.c.state == Progress.PENDING,
-            has_failed | (outbox.c.created_at < now - _WAITED_FOR),
-        )
-    )
-    return since
 
 
 def failed_charts(connection: Connection, latest: int) -> int:

@@ -40,6 +40,10 @@ def test_all_that_the_project_needs_to_run_is_pinned_and_nothing_else():
     assert {name for name, _ in seen} == set(pins)
 
 
+def test_the_image_is_not_restarted_for_another_systems_outage():
+    assert re.findall(r"'GET', '(.*?)'", (ROOT / "Dockerfile").read_text()) == ["/healthz"]
+
+
 def test_the_host_gets_the_python_of_the_image():
     version = (ROOT / ".python-version").read_text().strip()
     assert f"FROM python:{version}-" in (ROOT / "Dockerfile").read_text()

@@ -11,16 +11,16 @@ import requests
 
 from analysis.errors import HeadwaterError
 from blocks import kit
-from headwater import timetable
+from headwater import problems, timetable
 from headwater.apart import ProcessFailedError
 from headwater.routes import build_routes
-from jobs import watch_recalls
+from jobs import stranded_notices, watch_recalls
 from jobs.schedule import Job
 from ledger import findings, marks, outages, outbox
 from ledger.outages import Duty
 from ledger.outbox import Address, Reply
 from sandbox.serving import serve
-from sandbox.slack import OTHER_CHANNEL
+from sandbox.slack import CHANNEL, OTHER_CHANNEL
 from sandbox.story.fleet import Fleet
 from tests.journeys.outages import QUICK, after_runs, examined, gauge, notices, running, told
 from tests.journeys.test_metric_episode import next_day, trading
@@ -131,6 +131,18 @@ def test_a_hung_sweep_is_told_and_the_jobs_that_wait_for_it_go_ahead(world, monk
         assert told(world, 2)[1:] == ["Watching DataHub is working again."]
 
 
+def test_a_slow_sweep_is_no_outage_and_the_jobs_that_wait_for_it_go_ahead(world, monkeypatch):
+    monkeypatch.setattr(timetable, "SWEEP_SECONDS", 2)
+    monkeypatch.setattr(timetable, "_SECONDS_AN_ASSET", 0)
+    has_run = threading.Event()
+    world.hub.fail("scroll", 429, skip=1, retry_after=4)  # The check at the start passes.
+    with running(world, more=[Job("count", 600, has_run.set, after="watch lineage")]) as vitals:
+        until(has_run.is_set)
+        assert gauge(vitals, "last_sweep_timestamp_seconds") == world.now.timestamp()
+        after_runs(vitals, "watch lineage", 1)
+        assert notices(world) == [] and failing(world) == set()
+
+
 def test_a_sweep_that_tells_of_its_own_failure_gets_no_second_notice(world):
     killed = Fault(ProcessFailedError("Its process was killed."))
 
@@ -195,18 +207,47 @@ def test_a_broken_delivery_is_told_without_the_outbox(world):
         assert told(world, 1)[0].startswith("Posting to Slack has stopped working")
 
 
-def test_a_message_that_slack_keeps_refusing_shows(world):
+def test_a_notice_that_slack_keeps_refusing_names_its_channel_and_ends_with_its_route(world):
+    world.restart(routes=[{"channel": OTHER_CHANNEL, "kinds": ["metric"]}])
     with world.database.write() as connection:
         reply = Reply(Address(OTHER_CHANNEL), kit.notice("Hello"), lasting=True)
         outbox.reply(connection, reply, datetime.now(UTC) - timedelta(minutes=6))
     with running(world) as vitals:
-        assert "has waited 6 minutes for Slack" in told(world, 1)[0]
+        [notice] = told(world, 1)
+        assert "has waited 6 minutes for Slack" in notice
         is_ready, checks = vitals.readiness()
         assert not is_ready and "has waited 6 minutes" in checks["jobs"] and OTHER_CHANNEL not in str(checks)
-        assert "the bot is in each channel" in examined(world)["Jobs"]
+        for text in (notice, examined(world)["Jobs"]):
+            assert f"channel {OTHER_CHANNEL}" in text and "Invite the bot" in text
     with running(world) as vitals:
         after_runs(vitals)
         assert len(notices(world)) == 1
+    world.restart(routes=[])
+    with running(world) as vitals:
+        assert told(world, 2)[1:] == ["Posting to Slack is working again."]
+        assert vitals.readiness().is_ready
+
+
+@pytest.mark.parametrize("is_a_route_too", [False, True])
+def test_notices_for_a_wrong_main_channel_follow_the_setting(make_world, is_a_route_too):
+    routes = [{"channel": OTHER_CHANNEL, "kinds": ["metric"]}] if is_a_route_too else []
+    world = make_world(slack={"channel": OTHER_CHANNEL}, routes=routes)
+
+    def problem():
+        stranded_notices.follow_settings(world.database, world.configuration.router, world.now)
+        world.deliver()
+        with world.database.read() as connection:
+            return problems.stuck_post(connection, world.now)
+
+    world.sweep(world.shop.catalog())
+    world.hub.revoke_token(world.hub.token)
+    world.sweep()
+    world.wait(minutes=6)
+    assert "Invite the bot" in problem().detail
+    world.restart(slack={"channel": CHANNEL}, routes=[])
+    world.wait(minutes=5 * is_a_route_too)
+    assert problem() is None
+    assert ["DataHub" in text for text in notices(world)] == ([] if is_a_route_too else [True])
 
 
 def test_web_processes_say_once_that_no_worker_is_left(world):

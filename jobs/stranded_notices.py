@@ -1,0 +1,47 @@
+"""Deals with the notices that wait for a channel which the settings no longer name."""
+
+import logging
+from datetime import datetime
+
+from analysis.routes import Router
+from connectors.slack import SHARED, RefusedError
+from ledger import marks, outbox, stuck_posts
+from ledger.database import Database
+
+log = logging.getLogger(__name__)
+
+_MAIN_CHANNEL = "main channel"
+_CLOSED = {
+    str(RefusedError(code))
+    for code in (
+        SHARED,
+        "channel_not_found",
+        "not_in_channel",
+        "is_archived",
+        "restricted_action",
+        "restricted_action_read_only_channel",
+    )
+}
+
+
+def follow_settings(database: Database, router: Router, now: datetime) -> None:
+    """The main channel's notices follow `slack.channel`. Any other is given up once Slack refuses it.
+
+    A route's channel may be private, so what waits for one never moves, even if it is the main one too.
+    """
+    routed = {route.channel for route in router.routes}
+    movable = "" if router.channel in routed else router.channel
+    with database.read() as connection:
+        before = marks.read(connection, _MAIN_CHANNEL)
+    if before != movable:
+        with database.write() as connection:
+            if before and before not in routed:
+                stuck_posts.readdress(connection, before, router.channel, now)
+            marks.put(connection, _MAIN_CHANNEL, movable)
+    with database.read() as connection:
+        refused = stuck_posts.refused_notices(connection)
+    for item_id, channel, error in refused:
+        if error in _CLOSED and channel not in {router.channel, *routed}:
+            with database.write() as connection:
+                outbox.finish(connection, item_id, error)
+            log.warning("A notice is given up, since its channel %s is closed and no longer set.", channel)

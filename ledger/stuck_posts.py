@@ -1,0 +1,66 @@
+"""What Slack has not taken, and the notices that are addressed to a channel that is no longer in use."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection, select, update
+
+from analysis.routes import DEFAULT_RULE
+from ledger import findings
+from ledger.codec import decode, encode
+from ledger.outbox import Address, Lane, Reply
+from ledger.queues import Progress
+from ledger.tables import outbox
+
+_REFUSED_FOR, _WAITED_FOR = timedelta(minutes=5), timedelta(hours=1)
+_PENDING = (outbox.c.lane == Lane.SLACK) & (outbox.c.state == Progress.PENDING)
+_REPLIES = select(outbox.c.id, outbox.c.payload, outbox.c.error).where(
+    _PENDING, outbox.c.finding_id.is_(None)
+)
+
+
+@dataclass(frozen=True, slots=True)
+class StuckPost:
+    queued_at: datetime
+    channel: str | None  # None for a card that goes to the main channel, whichever that is by then.
+    error: str  # Of its last attempt.
+
+
+def oldest(connection: Connection, now: datetime) -> StuckPost | None:
+    """The oldest overdue message. One that only waits its turn is given longer."""
+    has_failed = outbox.c.error.not_like("Slack asks to wait%") & (outbox.c.created_at < now - _REFUSED_FOR)
+    overdue = select(outbox).where(_PENDING, has_failed | (outbox.c.created_at < now - _WAITED_FOR))
+    if (
+        row := connection.execute(overdue.order_by(outbox.c.created_at, outbox.c.id).limit(1)).first()
+    ) is None:
+        return None
+    if case := row.finding_id and findings.by_id(connection, row.finding_id):
+        is_default = case.routing is None or case.routing.rule.startswith(DEFAULT_RULE)
+        channel = None if is_default and not (case.ts or case.thread_ts) else case.channel
+    else:
+        reply = decode(Reply | None, row.payload)
+        channel = (reply and reply.to.channel) or ""
+    return StuckPost(row.created_at, channel, row.error or "")
+
+
+def refused_notices(connection: Connection) -> list[tuple[int, str, str]]:
+    """The id, channel and last error of each lasting reply that has failed."""
+    rows = connection.execute(_REPLIES.where(outbox.c.error != ""))
+    replies = ((row, decode(Reply | None, row.payload)) for row in rows)
+    return [
+        (row.id, reply.to.channel, row.error)
+        for row, reply in replies
+        if reply and reply.lasting and reply.to.channel
+    ]
+
+
+def readdress(connection: Connection, old: str, new: str, now: datetime) -> None:
+    """Sends the notices that wait for one channel to another, and has all that failed tried again at once."""
+    for row in connection.execute(_REPLIES).all():
+        reply = decode(Reply | None, row.payload)
+        if reply and reply.lasting and reply.to == Address(old):
+            moved = {"payload": encode(replace(reply, to=Address(new))), "error": None, "due_at": now}
+            connection.execute(update(outbox).where(outbox.c.id == row.id).values(moved))
+    connection.execute(
+        update(outbox).where(_PENDING, outbox.c.error.like("Slack refused%")).values(due_at=now)
+    )
