@@ -10,7 +10,7 @@ from headwater import problems
 from headwater.language import card_wording
 from headwater.socket_mode import Connection
 from headwater.wiring import Headwater
-from jobs import deadlines, stranded_notices
+from jobs import deadlines, stranded_posts
 from jobs.schedule import Job
 from ledger import clock_changes, leases, outages
 from ledger.outages import SWEEP, Duty
@@ -180,7 +180,7 @@ class _SlackQueue:
 
     def check(self) -> None:
         """Only at the second look, since after a long stop all that waits is old and about to go out."""
-        stranded_notices.follow_settings(self.bot.database, self.bot.configuration.router, self.bot.clock())
+        stranded_posts.follow_settings(self.bot.database, self.bot.configuration.router, self.bot.clock())
         with self.bot.database.read() as connection:
             stuck = problems.stuck_post(connection, self.bot.clock())
             # After a restart, a first look that passed would be taken for the end of the outage.

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection, select, update
 
 from analysis.routes import DEFAULT_RULE
-from ledger import findings
+from ledger import findings, tables
 from ledger.codec import decode, encode
 from ledger.outbox import Address, Lane, Reply
 from ledger.queues import Progress
@@ -52,6 +52,14 @@ def refused_notices(connection: Connection) -> list[tuple[int, str, str]]:
         for row, reply in replies
         if reply and reply.lasting and reply.to.channel
     ]
+
+
+def refused_edits(connection: Connection) -> list[tuple[int, str, str]]:
+    """The id, channel and last error of each failed update of a card that is posted already."""
+    card = tables.findings
+    failed = select(outbox.c.id, card.c.channel, outbox.c.error).join(card, card.c.id == outbox.c.finding_id)
+    posted = card.c.ts.is_not(None)
+    return list(connection.execute(failed.where(_PENDING, outbox.c.error != "", posted)).tuples())
 
 
 def readdress(connection: Connection, old: str, new: str, now: datetime) -> None:

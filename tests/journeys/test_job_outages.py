@@ -10,17 +10,18 @@ import pytest
 import requests
 
 from analysis.errors import HeadwaterError
+from analysis.findings import State
 from blocks import kit
 from headwater import problems, timetable
 from headwater.apart import ProcessFailedError
 from headwater.routes import build_routes
-from jobs import stranded_notices, watch_recalls
+from jobs import stranded_posts, watch_recalls
 from jobs.schedule import Job
 from ledger import findings, marks, outages, outbox
 from ledger.outages import Duty
 from ledger.outbox import Address, Reply
 from sandbox.serving import serve
-from sandbox.slack import CHANNEL, OTHER_CHANNEL
+from sandbox.slack import CHANNEL, FINANCE_CHANNEL, OTHER_CHANNEL
 from sandbox.story.fleet import Fleet
 from tests.journeys.outages import QUICK, after_runs, examined, gauge, notices, running, told
 from tests.journeys.test_metric_episode import next_day, trading
@@ -228,25 +229,38 @@ def test_a_notice_that_slack_keeps_refusing_names_its_channel_and_ends_with_its_
         assert vitals.readiness().is_ready
 
 
+def stuck_post(world):
+    stranded_posts.follow_settings(world.database, world.configuration.router, world.now)
+    world.deliver()
+    with world.database.read() as connection:
+        return problems.stuck_post(connection, world.now)
+
+
+def test_a_card_that_cannot_be_updated_is_stuck_until_its_channel_is_no_longer_set(world, card):
+    world.slack.share(CHANNEL)
+    world.wait(minutes=1)
+    with world.database.write() as connection:
+        outbox.redraw(connection, findings.in_state(connection, State.OPEN)[0].id, world.now)
+    world.deliver()
+    world.wait(minutes=6)
+    assert f"channel {CHANNEL}" in stuck_post(world).detail
+    world.restart(slack={"channel": FINANCE_CHANNEL})
+    assert stuck_post(world) is None
+
+
 @pytest.mark.parametrize("is_a_route_too", [False, True])
 def test_notices_for_a_wrong_main_channel_follow_the_setting(make_world, is_a_route_too):
     routes = [{"channel": OTHER_CHANNEL, "kinds": ["metric"]}] if is_a_route_too else []
     world = make_world(slack={"channel": OTHER_CHANNEL}, routes=routes)
 
-    def problem():
-        stranded_notices.follow_settings(world.database, world.configuration.router, world.now)
-        world.deliver()
-        with world.database.read() as connection:
-            return problems.stuck_post(connection, world.now)
-
     world.sweep(world.shop.catalog())
     world.hub.revoke_token(world.hub.token)
     world.sweep()
     world.wait(minutes=6)
-    assert "Invite the bot" in problem().detail
+    assert "Invite the bot" in stuck_post(world).detail
     world.restart(slack={"channel": CHANNEL}, routes=[])
     world.wait(minutes=5 * is_a_route_too)
-    assert problem() is None
+    assert stuck_post(world) is None
     assert ["DataHub" in text for text in notices(world)] == ([] if is_a_route_too else [True])
 
 
