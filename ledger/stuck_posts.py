@@ -59,7 +59,8 @@ def refused_edits(connection: Connection) -> list[tuple[int, str, str]]:
     card = tables.findings
     failed = select(outbox.c.id, card.c.channel, outbox.c.error).join(card, card.c.id == outbox.c.finding_id)
     posted = card.c.ts.is_not(None)
-    return list(connection.execute(failed.where(_PENDING, outbox.c.error != "", posted)).tuples())
+    rows = connection.execute(failed.where(_PENDING, outbox.c.error != "", posted))
+    return [(row.id, row.channel, row.error) for row in rows]
 
 
 def readdress(connection: Connection, old: str, new: str, now: datetime) -> None:

@@ -67,7 +67,7 @@ def test_the_pages_that_another_process_reads_renew_the_deadline_here(world, mon
     monkeypatch.setattr(wiring, "_SMALL_CATALOG", 5)
     world.bot.lineage_apart, renewals = True, []
     # The sweep is stopped while it waits for its fourth page.
-    world.hub.fail("scroll", 429, skip=3, retry_after=100)
+    world.hub.fail("scroll", 429, skip=3, retry_after=10)
 
     def note():
         renewals.append(True)
