@@ -76,5 +76,7 @@ class Digest:
         for channel in sorted(channels):
             here = ([c for c in cases if destinations[c.channel] == channel] for cases in (low, waiting))
             message = overview.digest(next(here), next(here), health, head, self.command)
-            outbox.reply(connection, Reply(Address(channel), message, lasting=True), now)
+            outbox.reply(
+                connection, Reply(Address(channel), message, lasting=True, quotes_findings=True), now
+            )
         chores.done(connection, Chore.DIGEST, now, head[0])

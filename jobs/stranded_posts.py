@@ -1,4 +1,4 @@
-"""Deals with the notices and card updates that wait for a channel which the settings no longer name."""
+"""Deals with the notices and cards that wait for a channel which the settings no longer name."""
 
 import logging
 from datetime import datetime
@@ -27,6 +27,7 @@ _CLOSED = {
 def follow_settings(database: Database, router: Router, now: datetime) -> None:
     """The main channel's notices follow `slack.channel`. All else is given up once Slack refuses it.
 
+    A card that was never posted is routed again instead.
     A route's channel may be private, so what waits for one never moves, even if it is the main one too.
     """
     routed = {route.channel for route in router.routes}
@@ -39,10 +40,12 @@ def follow_settings(database: Database, router: Router, now: datetime) -> None:
                 stuck_posts.readdress(connection, before, router.channel, now)
             marks.put(connection, _MAIN_CHANNEL, movable)
     with database.read() as connection:
-        refused = stuck_posts.refused_notices(connection) + stuck_posts.refused_edits(connection)
+        refused = stuck_posts.refused_notices(connection) + stuck_posts.refused_cards(connection)
     for item_id, channel, error in refused:
         if error in _CLOSED and channel not in {router.channel, *routed}:
             with database.write() as connection:
+                if stuck_posts.route_again(connection, item_id, now):
+                    continue
                 outbox.finish(connection, item_id, error)
             log.warning(
                 "A notice or card update is given up: channel %s is closed and no longer set.", channel

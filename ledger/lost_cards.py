@@ -14,7 +14,7 @@ from ledger.findings import cases_where
 from ledger.outbox import Address, Reply
 from ledger.tables import findings
 
-_SAME_CHANNEL = "the channel of its first card"
+SAME_CHANNEL = "the channel of its first card"
 
 
 def forget(
@@ -45,7 +45,7 @@ def forget(
     held = {} if is_needed else {"held": Unsent.CARD_DELETED.name, "route_at": None}
     for case in cases:
         # The settings may name another channel by now, with other readers.
-        routing = replace(case.routing or Routing(channel, ""), channel=channel, rule=_SAME_CHANNEL)
+        routing = replace(case.routing or Routing(channel, ""), channel=channel, rule=SAME_CHANNEL)
         unposted = {"ts": None, "thread_ts": None, "url": None, "routing": encode(routing), **held}
         connection.execute(update(findings).where(findings.c.id == case.id).values(unposted))
     if is_needed:
@@ -64,7 +64,9 @@ def restore(connection: Connection, seen: Case, now: datetime) -> None:
 def follow_up(connection: Connection, case: Case, message: dict[str, Any], now: datetime) -> None:
     """Replies in the card's thread. A deleted card is brought back, and the reply goes in the channel."""
     if case.held is Unsent.CARD_DELETED:
-        outbox.reply(connection, Reply(Address(case.channel), message, lasting=True), now)
+        outbox.reply(
+            connection, Reply(Address(case.channel), message, lasting=True, quotes_findings=True), now
+        )
         restore(connection, case, now)
     else:
         outbox.tell_thread(connection, case, message, now)

@@ -54,6 +54,7 @@ class Reply:
     message: dict[str, Any] = field(default_factory=dict)
     file: File | None = None
     lasting: bool = False  # Unlike an answer, it is worth delivering however late.
+    quotes_findings: bool = False  # Then it is for its channel's readers alone, and never goes to another.
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,8 +6,10 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection, select, update
 
 from analysis.routes import DEFAULT_RULE
-from ledger import findings, tables
+from analysis.routing import Unsent
+from ledger import findings, queues, tables
 from ledger.codec import decode, encode
+from ledger.lost_cards import SAME_CHANNEL
 from ledger.outbox import Address, Lane, Reply
 from ledger.queues import Progress
 from ledger.tables import outbox
@@ -54,20 +56,36 @@ def refused_notices(connection: Connection) -> list[tuple[int, str, str]]:
     ]
 
 
-def refused_edits(connection: Connection) -> list[tuple[int, str, str]]:
-    """The id, channel and last error of each failed update of a card that is posted already."""
+def refused_cards(connection: Connection) -> list[tuple[int, str, str]]:
+    """The id, channel and last error of each card that could not be posted or updated."""
     card = tables.findings
     failed = select(outbox.c.id, card.c.channel, outbox.c.error).join(card, card.c.id == outbox.c.finding_id)
-    posted = card.c.ts.is_not(None)
-    rows = connection.execute(failed.where(_PENDING, outbox.c.error != "", posted))
+    rows = connection.execute(failed.where(_PENDING, outbox.c.error != ""))
     return [(row.id, row.channel, row.error) for row in rows]
+
+
+def route_again(connection: Connection, item_id: int, now: datetime) -> bool:
+    """Hands the item's findings back to be routed. False if it is no card, or one that was ever posted."""
+    card = tables.findings
+    number = connection.scalar(select(outbox.c.finding_id).where(outbox.c.id == item_id))
+    sharing = (card.c.id == number) | (card.c.bundle == number)
+    cases = findings.cases_where(connection, sharing) if number else []
+    if not cases or any(c.ts or c.thread_ts or (c.routing and c.routing.rule == SAME_CHANNEL) for c in cases):
+        return False
+    queued = {"routing": None, "bundle": None, "held": Unsent.QUEUED.name, "route_at": now}
+    connection.execute(update(card).where(sharing).values(queued))
+    for waiting in connection.scalars(
+        select(outbox.c.id).where(_PENDING, outbox.c.finding_id == number)
+    ).all():
+        queues.finish(connection, outbox, waiting, None)
+    return True
 
 
 def readdress(connection: Connection, old: str, new: str, now: datetime) -> None:
     """Sends the notices that wait for one channel to another, and has all that failed tried again at once."""
     for row in connection.execute(_REPLIES).all():
         reply = decode(Reply | None, row.payload)
-        if reply and reply.lasting and reply.to == Address(old):
+        if reply and reply.lasting and not reply.quotes_findings and reply.to == Address(old):
             moved = {"payload": encode(replace(reply, to=Address(new))), "error": None, "due_at": now}
             connection.execute(update(outbox).where(outbox.c.id == row.id).values(moved))
     connection.execute(

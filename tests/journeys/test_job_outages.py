@@ -26,7 +26,7 @@ from sandbox.story.fleet import Fleet
 from tests.journeys.outages import QUICK, after_runs, examined, gauge, notices, running, told
 from tests.journeys.test_metric_episode import next_day, trading
 from tests.journeys.test_recall import LENIENT, approve, propose
-from tests.journeys.world import until
+from tests.journeys.world import until, words
 
 COUNTING = Duty("Counting sheep", "none is counted")
 
@@ -246,6 +246,32 @@ def test_a_card_that_cannot_be_updated_is_stuck_until_its_channel_is_no_longer_s
     assert f"channel {CHANNEL}" in stuck_post(world).detail
     world.restart(slack={"channel": FINANCE_CHANNEL})
     assert stuck_post(world) is None
+
+
+def test_a_card_that_its_channel_refuses_is_routed_again_once_the_route_is_corrected(make_world):
+    world = make_world(routes=[{"channel": FINANCE_CHANNEL, "kinds": ["change"]}], quiet={})
+    world.sweep(world.shop.catalog())
+    world.slack.fail("chat.postMessage", "restricted_action")
+    world.shop.smallest_payment = 50
+    assert world.sweep(world.shop.catalog()) == []
+    world.restart(routes=[])
+    assert stuck_post(world) is None
+    assert "amount >= 50" in words(world.slack.messages()[-1]) and world.slack.messages(FINANCE_CHANNEL) == []
+
+
+def test_a_digest_does_not_follow_the_main_channel(make_world):
+    world = make_world(slack={"channel": FINANCE_CHANNEL}, quiet={"digest_from": "high"})
+    world.slack.make_private(FINANCE_CHANNEL, [world.slack.bot_user_id])
+    world.sweep(world.shop.catalog())
+    stuck_post(world)
+    world.bot.digest.run()
+    world.shop.smallest_payment = 50
+    world.sweep(world.shop.catalog())
+    world.wait(days=1)
+    world.bot.digest.run()
+    world.restart(slack={"channel": CHANNEL})
+    stuck_post(world)
+    assert "stg_payments" in words(world.slack.messages(FINANCE_CHANNEL)[-1]) and world.slack.messages() == []
 
 
 @pytest.mark.parametrize("is_a_route_too", [False, True])

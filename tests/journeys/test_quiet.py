@@ -164,7 +164,7 @@ def test_widening_the_scope_is_a_new_baseline(make_world):
 
 @pytest.mark.parametrize(("status", "at_sweep", "said"), [(401, 0, "token"), (503, 1, "cannot be read")])
 def test_being_blind_is_said_once_and_so_is_the_recovery(world, monkeypatch, status, at_sweep, said):
-    monkeypatch.setattr("connectors.datahub.client._READ_ATTEMPTS", 1)
+    monkeypatch.setattr("connectors.datahub.transport._READ_ATTEMPTS", 1)
     world.hub.fail("scroll", status, times=3)
     posted = [world.sweep() for _ in range(3)]
     assert [len(own) for own in posted] == [n == at_sweep for n in range(3)]
