@@ -15,7 +15,6 @@ from pydantic import SecretStr
 
 from analysis.graph import Link
 from bench.scale.catalog import COLUMNS, PAGE, Generated, table
-from bot.typed import parse
 from connectors.datahub.aspects import ASPECTS
 from headwater.configuration import Configuration, Environment
 from headwater.engines import own_database
@@ -84,10 +83,10 @@ def sweep(url: str, folder: str, *only: str) -> Figures:
 def answers(url: str, folder: str, tables: str) -> Figures:
     """From a restart to the first answer, and then the worst hub's column again and again."""
     with bot(url, folder) as headwater:
-        answerer = headwater.questions.desk.answerer
+        desk = headwater.questions.desk
 
         def ask(name: str) -> object:
-            [reply] = answerer.replies(Question(f"reach {name}", Address(), "U1"), parse(f"reach {name}"))
+            [reply] = desk.replies(Question(f"reach {name}", Address(), "U1"))
             assert "reaches" in reply.message["text"], reply.message["text"]
             return json.dumps(reply.message)
 
