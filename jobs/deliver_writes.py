@@ -8,6 +8,7 @@ from functools import cache, partial
 
 from sqlalchemy import exc
 
+from analysis.assets import Asset
 from analysis.errors import HeadwaterError
 from analysis.facts import HoldFacts, SequelFacts
 from analysis.findings import Case, Decision, State
@@ -16,9 +17,9 @@ from analysis.undo import PastWrite
 from analysis.wording import amount
 from connectors.datahub.client import DataHub, UnavailableError
 from connectors.datahub.edits import Approval
-from connectors.datahub.writer import carry_out, require_targets
+from connectors.datahub.writer import LastSweep, MissingError, carry_out, require_targets
 from connectors.slack import BusyError, OutcomeUnknownError, Slack
-from ledger import findings, holds, leases, outbox, writes
+from ledger import catalog_outages, findings, holds, leases, mirror, outbox, writes
 from ledger.database import Database
 from ledger.outbox import Item, Lane
 from ledger.queues import backoff
@@ -61,19 +62,23 @@ class WriteDelivery:
 
     def _write_all(self, item: Item, owed: Sequence[Write], case: Case, decision: Decision) -> bool:
         """False if some must wait for another attempt. If one target has gone, the plan no longer holds."""
-        approval = self._approval(case, decision)
+        approval, sweep = self._approval(case, decision), self._last_sweep(decision)
         # Except in a recall, where one scrapped unit must not leave the others running.
         one_by_one = isinstance(case.finding.facts, HoldFacts)
         try:
-            require_targets(self.datahub, [] if one_by_one else [write.step for write in owed])
+            require_targets(self.datahub, [] if one_by_one else [write.step for write in owed], sweep)
         except Exception as error:
             return self._settle_failure(item, owed, error)
+        missing: list[tuple[Write, Exception]] = []
         for write in owed:
             try:
                 if one_by_one:
                     self._require_held(case, write.step)
-                    require_targets(self.datahub, [write.step])
-                read_back = carry_out(self.datahub, write.step, approval, partial(self._remember, write))
+                    require_targets(self.datahub, [write.step], sweep)
+                remember = partial(self._remember, write)
+                read_back = carry_out(self.datahub, write.step, approval, sweep, remember)
+            except MissingError as error:
+                missing.append((write, error))
             except Exception as error:
                 if not self._settle_failure(item, [write], error):
                     return False
@@ -81,7 +86,17 @@ class WriteDelivery:
                 link = approval.card_url() if isinstance(write.step, LinkCard) else ""
                 with self.database.write() as connection:
                     writes.verified(connection, write, read_back, self.clock(), link)
-        return True
+        # These wait together, so that an asset that is missing does not hold up the writes to the others.
+        return not missing or self._settle_failure(item, [write for write, _ in missing], missing[0][1])
+
+    def _last_sweep(self, decision: Decision) -> LastSweep:
+        with self.database.read() as connection:
+            outage, swept_at = catalog_outages.current(connection), mirror.health(connection).swept_at
+        return LastSweep(outage is not None, bool(swept_at and swept_at > decision.at), self._live_asset)
+
+    def _live_asset(self, urn: str) -> Asset | None:
+        with self.database.read() as connection:
+            return mirror.live_asset(connection, urn)
 
     def _require_held(self, case: Case, step: Step) -> None:
         """A write that was held up, or is retried, must not undo a release."""

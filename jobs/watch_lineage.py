@@ -6,18 +6,13 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from sqlalchemy import Connection
-
 from analysis.assess.baseline import assess_baseline, coverage
-from analysis.catalog import Catalog
-from analysis.changes.mass import is_mass, returned_together, tombstone
 from analysis.errors import HeadwaterError
 from analysis.findings import State
 from analysis.graph import Graph
 from analysis.losses import carries_data, find_losses
 from analysis.routing import Unsent
 from analysis.scope import Scope
-from blocks import catalog_notices
 from connectors.authorship import Authorship
 from connectors.datahub.client import ForbiddenError, UnauthorizedError
 from connectors.datahub.sweep import Differences
@@ -27,6 +22,7 @@ from jobs.guard_catalog import Believed, CatalogGuard
 from jobs.notices import tell_troubles
 from jobs.read_catalog import CatalogReader, lineage_in
 from jobs.refresh import Refresh
+from jobs.remember_deleted import Deletions
 from jobs.repair_mirror import MirrorRepair, refill
 from ledger import catalog_outages, findings, mirror, outbox, unfiled
 from ledger.codec import encode
@@ -38,6 +34,8 @@ from ledger.troubles import Kind as Blind
 from ledger.troubles import Trouble
 
 log = logging.getLogger(__name__)
+
+_EMPTY = "Its catalog is empty. Check DataHub’s address, that ingestion has run, and what the token may view."
 
 
 @dataclass(frozen=True)
@@ -54,9 +52,11 @@ class LineageWatch:
 
     def run(self, only: Collection[str] | None = None) -> None:
         """With `only`, just those entities are read, and that does not count as a sweep."""
-        if self._update(only):
-            # Even with nothing new, waiting periods run out.
-            Refresh(self.database, self.mirror, self.weighing, self.clock).run()
+        if (believed := self._update(only)) is None:
+            return
+        # Even with nothing new, waiting periods run out.
+        Refresh(self.database, self.mirror, self.weighing, self.clock).run()
+        if not believed.is_partial:
             # As callbacks, so that one that fails does not keep the others from running.
             with ExitStack() as stack:
                 for audit in reversed(self.audits):
@@ -69,7 +69,8 @@ class LineageWatch:
     def _guard(self) -> CatalogGuard:
         return CatalogGuard(self.database, self.channel)
 
-    def _update(self, only: Collection[str] | None) -> bool:
+    def _update(self, only: Collection[str] | None) -> Believed | None:
+        """What was stored. None if that is no reason to look at the open findings again."""
         file_waiting(self.database, self.clock())  # What a crash left.
         is_sweep = only is None
         before = self.repair_mirror() if is_sweep else self.mirror.as_stored()
@@ -78,9 +79,9 @@ class LineageWatch:
             in_outage = catalog_outages.current(connection) is not None
         # Only a whole sweep can make a baseline, end an outage or repair the mirror.
         if not is_sweep and (in_outage or before.damage or not before.generation):
-            return False
+            return None
         if (found := self._read(before, since, only)) is None:
-            return False
+            return None
         if not is_sweep:
             # From a few entities, a deletion cannot be told from an outage.
             losses = find_losses(before.catalog.assets, found.changed, found.gone, with_labels=True)
@@ -88,17 +89,16 @@ class LineageWatch:
                 return self._update(None)
             found.gone -= losses.vanished
         now = self.clock()
-        if (believed := self._guard.check(before.catalog.assets, found, now)) is None:
-            return False
-        has_news = bool(found.changed or found.gone or scope != self.scope)
+        if (believed := self._guard.check(before, found, now)) is None:
+            return None
+        has_news = bool(believed.found.changed or believed.found.gone or scope != self.scope)
         has_news |= is_sweep and bool(before.damage or before.manifest.without_checksum)
-        # An empty DataHub is no baseline: all of its first ingestion would count as change.
-        if has_news if before.generation else lineage_in(found):
-            self._record(before, found, believed, scope, is_sweep, now)
+        if has_news:
+            self._record(before, believed, scope, is_sweep, now)
         else:
             with self.database.write() as connection:
-                self._note_success(connection, found, believed, is_sweep, now)
-        return is_sweep or has_news
+                self._guard.note_success(connection, believed, is_sweep, now)
+        return believed if is_sweep or has_news else None
 
     def _read(
         self, before: Snapshot, since: Mapping[str, datetime], only: Collection[str] | None
@@ -115,6 +115,10 @@ class LineageWatch:
                 HeadwaterError("Its catalog is empty, so the damaged mirror cannot be rebuilt.")
             )
             return None
+        # An empty DataHub is no baseline: all of its first ingestion would count as change.
+        if found and not (before.generation or lineage_in(found)):
+            self.note_failure(HeadwaterError(_EMPTY))
+            return None
         return found
 
     def note_failure(self, error: HeadwaterError) -> None:
@@ -128,68 +132,39 @@ class LineageWatch:
                 trouble = Trouble(Blind.LOCKED_OUT if is_token else Blind.UNSWEPT, "DataHub")
                 tell_troubles(connection, {trouble: str(error)}, self.channel, self.clock())
 
-    def _note_success(
-        self, connection: Connection, found: Differences, believed: Believed, is_sweep: bool, now: datetime
-    ) -> None:
-        mirror.keep_settling(connection, found.settling)
-        self._guard.note_success(connection, believed, is_sweep, now)
-        if is_sweep:
-            mirror.mark_swept(connection, now)
-
     def _record(
-        self,
-        before: Snapshot,
-        found: Differences,
-        believed: Believed,
-        was: Scope,
-        is_sweep: bool,
-        now: datetime,
+        self, before: Snapshot, believed: Believed, was: Scope, is_sweep: bool, now: datetime
     ) -> None:
         with self.database.read() as connection:
             before.catalog.sql_readings.update(mirror.stored_readings(connection))
-            is_return_expected = catalog_outages.is_return_expected(connection)
-        notices = []
+        found, scope, notices = believed.found, self.scope, []
         if before.damage.lost:
             before, found, notice = refill(before, found)
             notices.append(notice)
-        known, scope = before.catalog, self.scope
-        losses = find_losses(known.assets, found.changed, found.gone)
-        is_mass_deletion = believed.takes_loss or is_mass(losses.vanished | losses.soft_deleted)
-        if is_mass_deletion:
-            tombstones = {urn: tombstone(known.assets[urn]) for urn in losses.vanished}
-            found = replace(found, changed=found.changed | tombstones, gone=found.gone - losses.vanished)
-        returned = returned_together(known.assets, found.changed, is_return_expected)
-        if is_return_expected and (back := sum(map(carries_data, returned))):
-            notices.append(catalog_notices.returned(back))
-            is_return_expected = False
-        assets = (
-            asset
-            for urn, asset in {**known.assets, **found.respelt, **found.changed}.items()
-            if urn not in found.gone
-        )
-        after = Graph(Catalog(assets, known.serving_rules, dict(known.sql_readings)))
+        deletions = Deletions.find(self.database, before, found, believed.takes_loss, now)
+        after = Graph(deletions.catalog_after)
         watched, is_first = coverage(after, scope), not before.generation
         joined = {
             node
             for node in (after.nodes if was != scope else ())
             if scope.holds(after.catalog, node) and not was.holds(after.catalog, node)
         }
-        assessment = SweepAssessment(self.database, self.authorship, self.weighing, before, after, now)
+        last_seen = deletions.last_seen
+        assessment = SweepAssessment(self.database, self.authorship, self.weighing, last_seen, after, now)
         touched = [*found.changed, *found.gone]
-        assessed = [] if is_first else assessment.findings(touched, returned, is_mass_deletion)
+        assessed = [] if is_first else assessment.findings(touched, deletions.returned, deletions.is_mass)
         bodies = [
             encode(replace(item, unposted=Unsent.NEW_BASELINE) if item.finding.subject in joined else item)
             for item in assessed
         ]
-        manifest = self.mirror.stage(before, after, [*touched, *found.respelt])
+        manifest = self.mirror.stage(before, after, [*touched, *found.respelt, *deletions.forgotten])
         with self.database.write() as connection:
             if not mirror.advance(connection, before.generation, manifest):
                 return
             mirror.keep_coverage(connection, scope, watched)
-            self._note_success(connection, found, believed, is_sweep, now)
-            catalog_outages.expect_return(connection, is_return_expected or is_mass_deletion)
-            catalog_outages.reopen_findings(connection, returned, now)
-            for notice in notices:
+            self._guard.note_success(connection, believed, is_sweep, now)
+            deletions.store(connection, now)
+            for notice in (*notices, *deletions.notices):
                 outbox.reply(connection, Reply(Address(self.channel), notice, lasting=True), now)
             if is_first or joined:
                 findings.add(connection, assess_baseline(watched, is_first, now), State.NOTICE)

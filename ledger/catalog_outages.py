@@ -1,5 +1,6 @@
 """What is remembered of DataHub's catalog shrinking: the outage that is on, and the recent losses."""
 
+from base64 import b64decode, b64encode
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -9,13 +10,17 @@ from typing import Any
 from sqlalchemy import Connection
 
 from analysis.assess.change import NO_LONGER_IN_CATALOG
+from analysis.assets import Asset
 from analysis.findings import State
 from analysis.losses import Group
 from analysis.outage import GRADUAL, Outage
 from ledger import findings, marks, tables
 from ledger.codec import decode, encode
+from ledger.mirror_parts import pack_assets
+from ledger.mirror_rows import assets_in
 
 _OUTAGE, _LOSSES, _RETURN = "catalog outage", "catalog losses", "catalog return"
+_DEFINITIONS = "lost definitions"
 
 
 @dataclass(frozen=True)
@@ -61,13 +66,27 @@ def forget_losses(connection: Connection) -> None:
     marks.put(connection, _LOSSES, "")
 
 
-def expect_return(connection: Connection, is_expected: bool) -> None:
+def expect_return(connection: Connection, deleted_at: datetime | None) -> None:
     """Set by a mass deletion and cleared by the one notice of its return, which may take many sweeps."""
-    marks.put(connection, _RETURN, "expected" if is_expected else "")
+    marks.put(connection, _RETURN, encode(deleted_at))
 
 
-def is_return_expected(connection: Connection) -> bool:
-    return bool(marks.read(connection, _RETURN))
+def last_mass_deletion(connection: Connection) -> datetime | None:
+    """None if there has been none, or its return has been told."""
+    deleted_at: datetime | None = _read(connection, _RETURN, datetime | None)
+    return deleted_at
+
+
+def lost_definitions(connection: Connection) -> list[Asset]:
+    """The last schema and SQL of each asset that DataHub has without them. Empty if the mark is damaged."""
+    try:
+        return assets_in(b64decode(marks.read(connection, _DEFINITIONS))) or []
+    except ValueError:
+        return []
+
+
+def keep_lost_definitions(connection: Connection, assets: list[Asset]) -> None:
+    marks.put(connection, _DEFINITIONS, b64encode(pack_assets(assets)).decode() if assets else "")
 
 
 def reopen_findings(connection: Connection, returned: Collection[str], now: datetime) -> None:

@@ -228,6 +228,17 @@ def stored_damage(connection: Connection) -> str:
     return listed([words for words, is_damaged in found.items() if is_damaged], len(found))
 
 
+def live_asset(connection: Connection, urn: str) -> Asset | None:
+    """One asset that is not deleted, read without loading the catalog. None also if its part is damaged."""
+    generation = connection.execute(select(mirror.c.generation)).scalar_one()
+    manifest, _ = mirror_rows.read_manifest(connection, generation)
+    parts = {
+        bucket: part for bucket, part in (manifest or Manifest()).assets.items() if bucket == bucket_of(urn)
+    }
+    stored = (asset for _, assets in mirror_rows.read_assets(connection, parts) for asset in assets or ())
+    return next((asset for asset in stored if asset.urn == urn and not asset.removed), None)
+
+
 def advance(connection: Connection, generation: int, manifest: Manifest) -> bool:
     """Makes what was staged the mirror. False if another sweep has got in between."""
     ids = [*manifest.assets.values(), *manifest.graph]

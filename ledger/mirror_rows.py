@@ -93,6 +93,14 @@ def read_assets(connection: Connection, parts: dict[int, str]) -> Iterator[tuple
         yield bucket, assets
 
 
+def assets_in(body: bytes) -> list[Asset] | None:
+    """None if it is empty or damaged."""
+    try:
+        return list(unpack_assets(body)) if body else None
+    except _UNDECODABLE:
+        return None
+
+
 def read_graph(
     connection: Connection, manifest: Manifest, assets: Sequence[Asset], serving: ServingRules
 ) -> Graph | None:

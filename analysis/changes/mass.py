@@ -1,39 +1,97 @@
-"""The deletion of many assets at once, and their return."""
+"""Remembers deleted assets, so that one that returns is compared with how it was last seen."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from datetime import datetime, timedelta
 
-from analysis.assets import Asset
+from analysis import urns
+from analysis.assets import Asset, AssetType
 from analysis.catalog import Catalog
-from analysis.losses import carries_data, is_refilled
+from analysis.losses import carries_data, is_refilled, named_by
 
 _MASS = 10
-_TOMBSTONE = -1  # In place of a digest, which is never negative.
+_REMEMBERED = timedelta(days=30)
 
 
 def is_mass(assets: Collection[str]) -> bool:
     return sum(map(carries_data, assets)) >= _MASS
 
 
-def tombstone(asset: Asset) -> Asset:
-    """Keeps an asset that DataHub no longer has as if soft-deleted, to compare it with should it return."""
-    return replace(asset, removed=True, digest=_TOMBSTONE)
+def tombstone(asset: Asset, now: datetime) -> Asset:
+    """Keeps an asset that DataHub no longer has as if soft-deleted.
+
+    A digest is never negative, so a negative one marks the tombstone, and is the time of the deletion.
+    """
+    return replace(asset, removed=True, digest=-int(now.timestamp()))
 
 
 def is_tombstone(asset: Asset) -> bool:
-    return asset.digest == _TOMBSTONE
+    return asset.digest < 0
 
 
-def returned_together(known: Mapping[str, Asset], changed: Mapping[str, Asset], after_loss: bool) -> set[str]:
-    """The assets that are back from a mass deletion. `after_loss` adds those whose schema or lineage is."""
-    back = {
-        urn
-        for urn, now in changed.items()
-        if (was := known.get(urn))
-        and not now.removed
-        and (was.removed or (after_loss and is_refilled(was, now)))
-    }
-    return back if is_mass(back) else {urn for urn in back if is_tombstone(known[urn])}
+def is_expired(asset: Asset, now: datetime) -> bool:
+    return is_tombstone(asset) and now.timestamp() + asset.digest > _REMEMBERED.total_seconds()
+
+
+def worth_remembering(known: Mapping[str, Asset], gone: Collection[str]) -> set[str]:
+    """Of a few deleted entities, those that carry data, with the runs, queries and deployments they name.
+
+    A deployment that vanishes without its model leaves no tombstone, which would say that the model has
+    stopped serving when that is unknown.
+    """
+    assets = {urn for urn in gone if carries_data(urn) and urns.entity_type(urn) != AssetType.DEPLOYMENT}
+    return assets | {other for urn in assets for other in named_by(known[urn]) if other in gone}
+
+
+def forgettable(assets: Mapping[str, Asset], now: datetime) -> set[str]:
+    """The expired tombstones that no live asset names, so that nothing changes when they go."""
+    expired = {urn for urn, asset in assets.items() if is_expired(asset, now)}
+    for asset in assets.values() if expired else ():
+        if not asset.removed:
+            expired -= named_by(asset)
+    return expired
+
+
+def returning(known: Mapping[str, Asset], changed: Mapping[str, Asset], after_loss: bool) -> set[str]:
+    """The assets that are back from a deletion. `after_loss` adds those whose schema or lineage is."""
+    pairs = [(known[urn], now) for urn, now in changed.items() if urn in known and not now.removed]
+    undeleted = {now.urn for was, now in pairs if was.removed}
+    back = undeleted | {now.urn for was, now in pairs if after_loss and is_refilled(was, now)}
+    return back if is_mass(back) else undeleted
+
+
+def is_mass_return(known: Mapping[str, Asset], returned: Collection[str], deleted_at: datetime) -> bool:
+    """Whether many are back, or the first of those that were deleted at that time."""
+    buried = (known[urn].digest for urn in returned if carries_data(urn))
+    return is_mass(returned) or -int(deleted_at.timestamp()) in buried
+
+
+def with_definition_of(was: Asset, now: Asset) -> Asset:
+    """Fills in the schema or SQL that an asset lacks."""
+    return replace(now, columns=now.columns or was.columns, sql=now.sql or was.sql)
+
+
+def lost_definitions(
+    earlier: Mapping[str, Asset],
+    known: Mapping[str, Asset],
+    after: Mapping[str, Asset],
+    changed: Iterable[str],
+    now: datetime,
+) -> dict[str, Asset]:
+    """Tombstones with the last schema and SQL of the assets that are in the catalog without them.
+
+    To lose either whole is no change, so a column dropped meanwhile shows only against these.
+    """
+    lost = dict(earlier)
+    for urn in changed:
+        if (was := known.get(urn)) and _lacks_definition(was, after[urn]):
+            was = with_definition_of(lost.get(urn, was), was)
+            lost[urn] = tombstone(Asset(urn, columns=was.columns, sql=was.sql), now)
+    return {urn: was for urn, was in lost.items() if urn in after and _lacks_definition(was, after[urn])}
+
+
+def _lacks_definition(was: Asset, now: Asset) -> bool:
+    return bool((was.columns and not now.columns) or (was.sql and not now.sql))
 
 
 def as_last_seen(catalog: Catalog, returned: Collection[str]) -> Catalog:

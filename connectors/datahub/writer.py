@@ -5,11 +5,11 @@ A step of an undo gets its merge from the record of what earlier writes replaced
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from analysis import urns
-from analysis.assets import Ref
+from analysis.assets import Asset, Ref
 from analysis.plans import (
     AddTag,
     LinkCard,
@@ -35,8 +35,28 @@ _DOCUMENT_PARTS = ("title", "contents", "relatedAssets", "status", "lastModified
 Aspect = Mapping[str, Any] | None
 
 
+class MissingError(UnavailableError):
+    """DataHub lacks an entity or an aspect that may yet come back. Others can be written meanwhile."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"DataHub lacks all or part of {name} for now, and may be having an outage.")
+
+
+@dataclass(frozen=True)
+class LastSweep:
+    """What the sweeps know of the catalog. Only they can tell a deletion from an outage."""
+
+    in_outage: bool
+    follows_decision: bool  # A complete one has run since the decision that is being carried out.
+    live_asset: Callable[[str], Asset | None]
+
+
 def carry_out(
-    datahub: DataHub, step: Step, approval: Approval, about_to_send: Callable[[Json | None, Json], None]
+    datahub: DataHub,
+    step: Step,
+    approval: Approval,
+    sweep: LastSweep,
+    about_to_send: Callable[[Json | None, Json], None],
 ) -> Json:
     """Returns the aspect as read back. Safe to repeat: a step that has landed is not sent again."""
     edit = (
@@ -50,7 +70,7 @@ def carry_out(
         wanted = edit.merge(deepcopy(stored.value or {}))
         if wanted == (stored.value or {}):
             if stored.value is None:
-                _require_catalog(datahub)
+                _require_absence(datahub, edit, step, approval, sweep)
             return wanted
         if sent:
             raise DataHubError(
@@ -66,7 +86,7 @@ def carry_out(
     raise UnavailableError(f"Someone else keeps changing {edit.aspect} in DataHub.")
 
 
-def require_targets(datahub: DataHub, steps: Iterable[Step]) -> None:
+def require_targets(datahub: DataHub, steps: Iterable[Step], sweep: LastSweep) -> None:
     """Raises if an asset or column that the steps name has gone."""
     named = (
         step
@@ -76,7 +96,7 @@ def require_targets(datahub: DataHub, steps: Iterable[Step]) -> None:
     for asset, path in {
         (step.asset, step.field_path if isinstance(step, AddTag) else None) for step in named
     }:
-        _require_target(datahub, asset, path)
+        _require_target(datahub, asset, path, sweep)
 
 
 def erased(datahub: DataHub, steps: Sequence[AddTag | SetBanner | SetStatus]) -> list[Step]:
@@ -96,17 +116,38 @@ def erased(datahub: DataHub, steps: Sequence[AddTag | SetBanner | SetStatus]) ->
     return lost
 
 
-def _require_target(datahub: DataHub, asset: Ref, field_path: str | None) -> None:
+def _require_target(datahub: DataHub, asset: Ref, field_path: str | None, sweep: LastSweep) -> None:
     """DataHub checks neither: a write would create the asset anew, or tag a column that is not there."""
     key = f"{urns.entity_type(asset.urn)}Key"
     found = datahub.get(asset.urn, key, "status", *(["schemaMetadata"] if field_path else []))
     if found[key].value is None or (found["status"].value or {}).get("removed"):
         _require_catalog(datahub)
+        # A soft deletion is somebody's word, unless so many came at once that they are an outage.
+        if (sweep.in_outage or found[key].value is None) and sweep.live_asset(asset.urn):
+            raise MissingError(asset.name)
         raise DataHubError(f"{asset.name} has been deleted from DataHub.")
     if field_path:
         fields = (found["schemaMetadata"].value or {}).get("fields", [])
+        if not fields and (mirrored := sweep.live_asset(asset.urn)) and mirrored.columns:
+            raise MissingError(asset.name)
         if all(field["fieldPath"] != field_path for field in fields):
             raise DataHubError(f"{asset.name} no longer has the column {urns.column_name(field_path)}.")
+
+
+def _require_absence(datahub: DataHub, edit: Edit, step: Step, approval: Approval, sweep: LastSweep) -> None:
+    """Raises unless an aspect that DataHub lacks is gone for good, so that there is nothing to take out."""
+    _require_catalog(datahub)
+    written = approval.history(edit.urn) if isinstance(step, TakeBack | ResolveIncident) else ()
+    if isinstance(step, TakeBack):
+        written = alike(written, step.step)
+    was_there = any(past.is_verified for past in written)
+    mirrored, key = sweep.live_asset(edit.urn), f"{urns.entity_type(edit.urn)}Key"
+    if (
+        sweep.in_outage
+        or (was_there and not sweep.follows_decision)
+        or (mirrored and datahub.get(edit.urn, key)[key].value is None)
+    ):
+        raise MissingError((mirrored and mirrored.name) or f"the {urns.entity_type(edit.urn)}")
 
 
 def _require_catalog(datahub: DataHub) -> None:

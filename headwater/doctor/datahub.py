@@ -19,7 +19,7 @@ _SEE_POLICY = "docs/datahub.md has the policy."
 def examine(configuration: Configuration, datahub: Callable[[], DataHub]) -> Iterator[Check]:
     """`datahub` builds the client, which can fail, and so belongs inside a check."""
     yield (access := attempt("DataHub access", lambda: _access(datahub(), configuration)))
-    yield after(access, "DataHub privileges", lambda: _read_privileges(datahub()))
+    yield after(access, "DataHub privileges", lambda: _reads(datahub(), bool(configuration.settings.metrics)))
     yield after(access, "DataHub write privileges", lambda: _write_privileges(datahub()))
     yield after(access, "DataHub version", lambda: _version(datahub()))
     if configuration.settings.datahub.events:
@@ -39,10 +39,19 @@ def _access(datahub: DataHub, configuration: Configuration) -> str:
     return f"The token reads {configuration.datahub_url}."
 
 
-def _read_privileges(datahub: DataHub) -> str:
-    if refused := [kind for kind in ASPECTS if not may_read(datahub, kind)]:
-        fault = HeadwaterError if set(refused).difference(DESCRIPTIVE) else Caveat
-        raise fault(f"The token may not read {', '.join(refused)}. Grant {policy.VIEW} in a DataHub policy.")
+def _reads(datahub: DataHub, has_metrics: bool) -> str:
+    refused = [kind for kind in ASPECTS if not may_read(datahub, kind)]
+    refusal = f"The token may not read {', '.join(refused)}. Grant {policy.VIEW} in a DataHub policy."
+    if set(refused).difference(DESCRIPTIVE):
+        raise HeadwaterError(refusal)
+    if datahub.is_empty():
+        # A team that watches only metrics may have nothing in DataHub.
+        raise (Caveat if has_metrics else HeadwaterError)(
+            "The token sees no table, model or deployment, so no lineage is watched. "
+            "Check DataHub's address, that ingestion has run, and what the token may view."
+        )
+    if refused:
+        raise Caveat(refusal)
     return f"It reads all {len(ASPECTS)} entity types of a sweep."
 
 

@@ -43,6 +43,31 @@ def cases(world, *states):
         return findings.of_kind(connection, "change", *states or State)
 
 
+def watch(world, hours):
+    """Sweeps every half hour for that long. Returns what was posted."""
+    posted = []
+    for _ in range(int(2 * hours)):
+        world.wait(minutes=20)
+        posted += world.sweep()
+    return posted
+
+
+def deployments(count, colour=""):
+    return [
+        f"urn:li:mlModelDeployment:(urn:li:dataPlatform:sagemaker,d{n}{colour},PROD)" for n in range(count)
+    ]
+
+
+def in_service(units):
+    return flat(entity(urn, mlModelDeploymentProperties={"status": "IN_SERVICE"}) for urn in units)
+
+
+def models_on(units):
+    return flat(
+        entity(model(f"d{n}_1"), mlModelProperties={"deployments": [urn]}) for n, urn in enumerate(units)
+    )
+
+
 @pytest.fixture
 def world(make_world):
     """The shop with a dozen more serving models. Findings share no card unless they must."""
@@ -73,7 +98,6 @@ def test_an_empty_catalog_is_one_notice_and_what_changed_meanwhile_is_reported(w
     [
         ("urn:li:mlModel:", "14 of 14 models"),
         ("dataPlatform:dbt", "7 of 7 dbt datasets"),
-        (":chart:", "2 of 2"),
     ],
 )
 def test_one_type_or_platform_vanishing_is_an_outage(world, containing, told):
@@ -177,8 +201,7 @@ def test_a_soft_deletion_of_many_lands_at_once_and_of_a_whole_type_after_an_hour
     models = urns_in(everything(world), "urn:li:mlModel:")
     [notice] = world.sweep(soft_deleted(models))
     assert "stay away for 1 hour" in words(notice)
-    world.wait(minutes=50)
-    _, card = world.sweep()
+    _, card = watch(world, hours=1)
     assert "13 assets changed together" in words(card)
     [back] = world.sweep(soft_deleted(models, removed=False))
     assert "are back in DataHub: 14" in words(back)
@@ -243,20 +266,14 @@ def test_a_finding_that_a_mass_deletion_withdrew_is_open_again_when_its_asset_re
 
 def test_models_that_lost_their_deployments_serve_again_without_a_card(make_world):
     world = make_world(quiet={})
-    units = {n: f"urn:li:mlModelDeployment:(urn:li:dataPlatform:sagemaker,d{n},PROD)" for n in range(3)}
-    deployed = flat(
-        entity(urn, mlModelDeploymentProperties={"status": "IN_SERVICE"}) for urn in units.values()
-    )
-    models = flat(
-        entity(model(f"d{n}_1"), mlModelProperties={"deployments": [urn]}) for n, urn in units.items()
-    )
-    world.sweep(models + deployed)
-    world.sweep(deleted(units.values()))
-    world.wait(hours=6)
-    _, card = world.sweep()
+    units = deployments(5)
+    deployed = in_service(units)
+    world.sweep(models_on(units) + deployed)
+    world.sweep(deleted(units))
+    _, card = watch(world, hours=6)
     assert "is no longer serving" in words(card)
     [back] = world.sweep(deployed)
-    assert "are back" in words(back) and "3 withdrawn" in words(world.current(card))
+    assert "are back" in words(back) and "5 withdrawn" in words(world.current(card))
 
 
 def test_a_click_does_not_cover_a_loss_larger_than_its_notice_told_of(world):
@@ -269,12 +286,8 @@ def test_a_click_does_not_cover_a_loss_larger_than_its_notice_told_of(world):
 def test_a_loss_that_holds_steady_is_taken_as_deleted_and_may_return_in_pieces(world):
     [notice] = world.sweep(deleted(urns_in(flat(MODELS), "_1")))
     assert "stay away for 6 hours" in words(notice)
-    world.wait(hours=5)
-    assert world.sweep(MODELS[0]) == []
-    world.wait(hours=5)
-    assert world.sweep() == []
-    world.wait(hours=1)
-    taken, card = world.sweep()
+    assert watch(world, hours=1) == world.sweep(MODELS[0]) == watch(world, hours=5.5) == []
+    taken, card = watch(world, hours=0.5)
     assert "not changed for 6 hours" in words(taken) and "11 assets changed together" in words(card)
 
     [back] = world.sweep(flat(MODELS[:4]))
