@@ -65,7 +65,7 @@ def test_an_undo_on_a_table_that_was_really_deleted_ends_with_the_next_sweep(wor
     world.sweep()
     shown = words(world.current(card))
     assert "gone already" in shown and "outage" not in shown and "Not written" not in shown
-    assert PAYMENTS not in world.hub.urns("dataset")
+    assert world.hub.aspect(PAYMENTS, "globalTags") is None
 
 
 def test_an_approval_waits_for_its_table_to_return(world, card):
