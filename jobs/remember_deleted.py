@@ -81,11 +81,11 @@ def _with_definitions(
 ) -> Snapshot:
     known = before.catalog
     filled = {
-        urn: mass.with_definition_of(was, known.assets[urn])
-        for urn, was in definitions.items()
+        urn: mass.before_refill(lost, known.assets[urn], changed[urn])
+        for urn, lost in definitions.items()
         if urn in changed and urn in known.assets
     }
-    if not filled:
+    if all(asset == known.assets[urn] for urn, asset in filled.items()):
         return before
     catalog = Catalog((known.assets | filled).values(), known.serving_rules, known.sql_readings)
     return replace(before, names=Names(Graph(catalog)))

@@ -35,7 +35,7 @@ from ledger.troubles import Trouble
 
 log = logging.getLogger(__name__)
 
-_EMPTY = "Its catalog is empty. Check DataHub’s address, that ingestion has run, and what the token may view."
+_EMPTY = "DataHub’s catalog is empty. Check its address, that ingestion has run, and what the token may view."
 
 
 @dataclass(frozen=True)

@@ -66,9 +66,10 @@ def is_mass_return(known: Mapping[str, Asset], returned: Collection[str], delete
     return is_mass(returned) or -int(deleted_at.timestamp()) in buried
 
 
-def with_definition_of(was: Asset, now: Asset) -> Asset:
-    """Fills in the schema or SQL that an asset lacks."""
-    return replace(now, columns=now.columns or was.columns, sql=now.sql or was.sql)
+def before_refill(lost: Asset, was: Asset, now: Asset) -> Asset:
+    """What to compare `now` with: as it `was`, but with the `lost` schema or SQL where one is back."""
+    columns = was.columns or (lost.columns if now.columns else ())
+    return replace(was, columns=columns, sql=was.sql or (lost.sql if now.sql else ()))
 
 
 def lost_definitions(
@@ -85,8 +86,9 @@ def lost_definitions(
     lost = dict(earlier)
     for urn in changed:
         if (was := known.get(urn)) and _lacks_definition(was, after[urn]):
-            was = with_definition_of(lost.get(urn, was), was)
-            lost[urn] = tombstone(Asset(urn, columns=was.columns, sql=was.sql), now)
+            older = lost.get(urn, was)
+            last = Asset(urn, columns=was.columns or older.columns, sql=was.sql or older.sql)
+            lost[urn] = tombstone(last, now)
     return {urn: was for urn, was in lost.items() if urn in after and _lacks_definition(was, after[urn])}
 
 

@@ -86,8 +86,9 @@ def test_findings_survive_a_crash_just_after_the_mirror_has_moved_on(world, monk
 
 def test_an_empty_datahub_is_no_baseline(make_world):
     world = make_world()
-    assert world.sweep() == []
     assert "not read the catalog yet" in words(world.command("reach orders"))
+    assert world.sweep() == []
+    assert "catalog is empty" in words(world.command("reach orders"))
     [baseline] = world.sweep(world.shop.catalog())
     assert "7 tables, 2 models, 2 dashboards and 2 charts" in words(baseline)
 

@@ -3,9 +3,11 @@
 import pytest
 
 from sandbox.slack import APPROVER
+from sandbox.story.fleet import Fleet, robot
 from sandbox.story.records import entity
 from tests.journeys.test_catalog_outage import deleted, flat
 from tests.journeys.test_decisions import PAYMENTS
+from tests.journeys.test_recall import LENIENT, down, propose
 from tests.journeys.test_undo import approve, marks, states, undo
 from tests.journeys.world import buttons, words
 
@@ -74,3 +76,14 @@ def test_an_approval_waits_for_its_table_to_return(world, card):
     assert world.our_writes == []
     world.sweep(world.shop.catalog())
     assert marks(world) == (1, 1) and states(world) == ["ACTIVE"]
+
+
+def test_a_unit_that_is_missing_does_not_hold_up_the_rest_of_a_recall(make_world):
+    world = make_world(recall=LENIENT)
+    world.sweep(Fleet(world.now.date()).catalog())
+    card = propose(world)
+    world.load(deleted([robot(0)]))
+    approve(world, card)
+    assert "read back: OUT_OF_SERVICE on 4 deployments" in words(world.current(card))
+    world.sweep(entity(robot(0), mlModelDeploymentProperties={"status": "IN_SERVICE"}))
+    assert down(world) == [0, 1, 3, 6, 9]
