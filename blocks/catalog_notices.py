@@ -23,9 +23,10 @@ def shortfall(shrinkage: Shrinkage) -> str:
 
 def shrunk(shrinkage: Shrinkage, outage: Outage) -> Json:
     heading = "DataHub’s catalog is empty" if shrinkage.is_empty else "DataHub’s catalog has shrunk"
-    kept = (
-        "Headwater takes this for an outage. It keeps its mirror and answers from that, "
-        "and reports no change until they are back."
+    kept = "Headwater takes this for an outage. It keeps its mirror and answers from that, " + (
+        "and reports no change until most are back."
+        if outage.stops_reports
+        else "and goes on reporting changes to the other assets. Audits wait."
     )
     if wait := patience(shrinkage):
         otherwise = f"If they stay away for {span(wait)}, they are reported as deleted, on one card."
@@ -69,7 +70,7 @@ def accepted(shrinkage: Shrinkage, outage: Outage) -> Json:
         kit.bold(f" {heading}"),
         f": {shortfall(shrinkage)}. ",
         *why,
-        " Changes are reported again, and whatever the loss breaks shares one card.",
+        " Whatever the loss breaks shares one card.",
     )
     return kit.message(f"{heading}: {shortfall(shrinkage)}.", lambda _: [kit.rich(line)])
 

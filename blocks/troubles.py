@@ -9,6 +9,7 @@ from blocks.kit import Json
 _BEGUN = {
     "unswept": "cannot be read, so no change in it is being seen",
     "locked_out": "refuses Headwater’s token, so no change in it is being seen",
+    "empty_catalog": "has an empty catalog, so only metrics are being watched",
     "unreadable": "cannot be read, so it is not being watched",
     "no_data": "has no data for its latest period",
     "unplaced": "is not tied to one asset in DataHub, so its alerts will have no suspects",
@@ -18,6 +19,7 @@ _BEGUN = {
 _ENDED = {
     "unswept": "is being read again, and what changed meanwhile is reported now",
     "locked_out": "accepts Headwater’s token again, and what changed meanwhile is reported now",
+    "empty_catalog": "has a catalog now",
     "unreadable": "is being read again",
     "no_data": "has data again",
     "unplaced": "is now tied to its asset",

@@ -15,10 +15,11 @@ _TROUBLES = {
     Kind.UNREADABLE: ("metric", "cannot be read"),
     Kind.UNMEASURED: ("model", "cannot be measured for proxies"),
     Kind.CARDS_HELD: ("channel", "with cards held back"),
+    Kind.EMPTY_CATALOG: ("catalog", "is empty"),
     Kind.NO_DATA: ("metric", "without data for the latest period"),
     Kind.UNPLACED: ("metric", "not tied to an asset"),
 }
-_STILL_WATCHED = (Kind.NO_DATA, Kind.UNPLACED)
+_STILL_WATCHED = (Kind.EMPTY_CATALOG, Kind.NO_DATA, Kind.UNPLACED)
 
 
 @dataclass(frozen=True)

@@ -256,9 +256,8 @@ class Headwater:
             self.datahub, timedelta(minutes=self.settings.quiet.settle_minutes), self.clock, settle
         )
         sources = (self.database, self.mirror, reader, self.authorship, self.weighing)
-        return LineageWatch(
-            *sources, self.configuration.scope, self.settings.slack.channel, self.clock, audits
-        )
+        where = (self.configuration.scope, self.settings.slack.channel)
+        return LineageWatch(*sources, *where, self.clock, audits, has_metrics=bool(self.settings.metrics))
 
     @cached_property
     def events(self) -> EventFollower:

@@ -95,7 +95,7 @@ class CatalogGuard:
             return
         if is_sweep:
             mirror.mark_swept(connection, now)
-        over = {_UNSWEPT: "", _LOCKED_OUT: ""}
+        over = {_UNSWEPT: "", _LOCKED_OUT: "", Trouble(Kind.EMPTY_CATALOG, "DataHub"): ""}
         if believed.ends:
             catalog_outages.keep(connection, None)
             catalog_outages.forget_losses(connection)

@@ -30,12 +30,12 @@ from ledger.database import Database
 from ledger.mirror import Mirror, Snapshot
 from ledger.outbox import Address, Reply
 from ledger.surroundings import Weighing
+from ledger.troubles import OF_THE_SWEEP, Trouble
 from ledger.troubles import Kind as Blind
-from ledger.troubles import Trouble
 
 log = logging.getLogger(__name__)
 
-_EMPTY = "DataHub’s catalog is empty. Check its address, that ingestion has run, and what the token may view."
+_CHECK = "Check its address, that ingestion has run, and what the token may view."
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ class LineageWatch:
     channel: str
     clock: Callable[[], datetime]
     audits: Sequence[Callable[[], None]] = ()  # Each reads the mirror that a complete sweep leaves.
+    has_metrics: bool = False
 
     def run(self, only: Collection[str] | None = None) -> None:
         """With `only`, just those entities are read, and that does not count as a sweep."""
@@ -117,9 +118,20 @@ class LineageWatch:
             return None
         # An empty DataHub is no baseline: all of its first ingestion would count as change.
         if found and not (before.generation or lineage_in(found)):
-            self.note_failure(HeadwaterError(_EMPTY))
+            self._note_empty()
             return None
         return found
+
+    def _note_empty(self) -> None:
+        """A team that watches only metrics may have nothing in DataHub, so there the sweep has not failed."""
+        if not self.has_metrics:
+            self.note_failure(HeadwaterError(f"DataHub’s catalog is empty. {_CHECK}"))
+            return
+        found = {Trouble(kind, "DataHub"): "" for kind in OF_THE_SWEEP}
+        found[Trouble(Blind.EMPTY_CATALOG, "DataHub")] = f"If that is not intended: {_CHECK}"
+        with self.database.write() as connection:
+            mirror.mark_swept(connection, self.clock())
+            tell_troubles(connection, found, self.channel, self.clock())
 
     def note_failure(self, error: HeadwaterError) -> None:
         """One failed sweep may be a restart of DataHub, but a token does not come back by itself."""

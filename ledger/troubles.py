@@ -19,6 +19,7 @@ _ANNOUNCED = "announced: "
 class Kind(StrEnum):
     UNSWEPT = "unswept"
     LOCKED_OUT = "locked_out"
+    EMPTY_CATALOG = "empty_catalog"
     UNREADABLE = "unreadable"
     NO_DATA = "no_data"
     UNPLACED = "unplaced"

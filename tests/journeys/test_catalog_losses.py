@@ -3,6 +3,7 @@
 import pytest
 
 from analysis.findings import State
+from headwater import problems
 from headwater.doctor import datahub as doctor
 from ledger import catalog_outages
 from sandbox.slack import APPROVER
@@ -110,7 +111,7 @@ def test_a_model_whose_deployment_vanishes_is_not_said_to_have_stopped_serving(w
 
 def test_an_outage_of_one_platform_does_not_delay_a_change_elsewhere(world):
     [notice] = world.sweep(deleted(map(IDLE.format, "abcdef")))
-    assert "6 of 6 s3 datasets" in words(notice)
+    assert "6 of 6 s3 datasets" in words(notice) and "goes on reporting" in words(notice)
     [dropped] = world.sweep(without_lifetime_value(world))
     assert CRITICAL in words(dropped)
     assert "keeps the mirror from before" in words(world.command("reach orders.amount"))
@@ -239,3 +240,14 @@ def test_a_catalog_that_is_empty_from_the_start_does_not_look_healthy(make_world
         world.load(world.shop.catalog())
         until(lambda: vitals.readiness().is_ready)
         assert len(told(world, 2)) == 2 and privileges(world).startswith("ok")
+
+
+def test_a_team_that_watches_only_metrics_hears_once_of_its_empty_catalog(make_world):
+    world = make_world(metrics=[{"name": "Rows", "asset": "orders", "datahub": "row_count"}])
+    [notice] = world.sweep() + world.sweep() + world.sweep()
+    assert "only metrics are being watched" in words(notice) and privileges(world).startswith("warning")
+    with world.database.read() as connection:
+        [problem] = problems.stored(connection, world.now)
+    assert problem.is_minor and world.bot.mirror.snapshot().error is None
+    recovered, _ = world.sweep(world.shop.catalog())
+    assert "has a catalog now" in words(recovered)

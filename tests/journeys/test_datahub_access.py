@@ -30,6 +30,7 @@ def grant(world, policies):
 
 
 def examine(world):
+    world.load(world.shop.catalog())
     datahub = build_datahub(world.configuration)
     checks = doctor.examine(world.configuration, lambda: datahub)
     found = {check.name.removeprefix("DataHub "): f"{check.status}: {check.detail}" for check in checks}
