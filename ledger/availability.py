@@ -33,7 +33,8 @@ _POSTGRESQL = {
     "57P": UNREACHABLE,
 }
 _LABEL, _PROBE = "headwater_outage", "write test"
-_PROBE_BYTES = 256_000
+# Even the smaller needs new pages, as a finding would. A few bytes fit on a full disk.
+_PROBE_BYTES, _ROOM_BYTES = 6_000, 256_000
 
 
 def label_outage(context: ExceptionContext) -> str:
@@ -62,8 +63,8 @@ def outage_behind(error: BaseException | None) -> str:
 
 
 def try_writing(database: Database, with_room: bool) -> None:
-    """Stores a row and deletes it. A small one can fit on a full disk, so `with_room` makes it large."""
+    """Stores a row and deletes it. `with_room` makes it large enough to show that work can go on."""
     with database.write() as connection:
-        marks.put(connection, _PROBE, secrets.token_urlsafe(_PROBE_BYTES if with_room else 8))
+        marks.put(connection, _PROBE, secrets.token_urlsafe(_ROOM_BYTES if with_room else _PROBE_BYTES))
     with database.write() as connection:
         connection.execute(delete(tables.marks).where(tables.marks.c.name == _PROBE))

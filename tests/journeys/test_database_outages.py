@@ -98,7 +98,7 @@ def test_a_database_that_hangs_is_told_and_readiness_does_not_wait_for_it(world)
 def test_a_shared_channel_is_not_told(world):
     world.slack.share(CHANNEL)
     with running(world) as vitals:
-        world.disk.fill()
+        until(lambda: world.disk.fill() or vitals.problems()["database"])
         after_runs(vitals, "report the database", 20)
         assert not vitals.readiness().is_ready and notices(world) == []
 
