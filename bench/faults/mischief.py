@@ -135,11 +135,7 @@ class Mischief:
         self.done.update(["kill -9", f"kill -9 {which}"])
 
     def _holder(self, job: str) -> Replica | None:
-        with suppress(DBAPIError), self._database.connect() as connection:
-            holder = connection.scalar(text("SELECT holder FROM leases WHERE name = :job"), {"job": job})
-            workers = self.deployment.up("worker")
-            return next((own for own in workers if f" {own.process.pid} " in (holder or "")), None)
-        return None
+        return self.deployment.holder(self._database, job)
 
     def _require_decision(self, incident: str) -> None:
         query = text("SELECT count(*) FROM entries WHERE kind = 'decision' AND strpos(payload, :urn) > 0")

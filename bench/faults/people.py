@@ -11,7 +11,7 @@ from typing import Any
 
 from sandbox.datahub import LocalDataHub
 from sandbox.slack import FINANCE_CHANNEL, MEMBER, LocalSlack
-from sandbox.story.records import dashboard, dbt_model, entity, save, table
+from sandbox.story.records import dashboard, dbt_model, entity, mlflow_model, save, table
 
 Json = dict[str, Any]
 
@@ -98,14 +98,27 @@ class Warehouse:
         source = dbt_model("raw_sales", {"id": "", "total": ""})
         self._load([*source, *dashboard("Sales", charts)], names)
 
+    def serve_models(self, names: list[str]) -> None:
+        """Puts a model that was trained on each table into production."""
+        for name in names:
+            self._load(mlflow_model(f"forecast_{name}_1", "production", name, ["total"]), [])
+
+    def delete(self, names: list[str]) -> None:
+        """Deletes the tables outright, as if DataHub had never had them."""
+        urns = (urn for name in names for urn in (self.urn(name), table(name)))
+        self._load([{**entity(urn, datasetKey={})[0], "changeType": "DELETE"} for urn in urns], [])
+
     def deploy(self, names: list[str]) -> None:
         for name in names:
             self.deploys[name] += 1
         self._load([], names)
 
+    def condition(self, name: str) -> str:
+        return f"total >= {1 + 10 * self.deploys[name]}"
+
     def _load(self, records: list[Json], names: list[str]) -> None:
         for name in names:
-            sql = f"select id, total from shop.main.raw_sales where total >= {1 + 10 * self.deploys[name]}"
+            sql = f"select id, total from shop.main.raw_sales where {self.condition(name)}"
             records += dbt_model(name, {"id": "raw_sales.id", "total": "raw_sales.total"}, sql)
         if refused := self.hub.load([save(records, self.folder / "deploy.json")]):
             raise RuntimeError(refused[0])

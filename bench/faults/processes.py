@@ -3,14 +3,23 @@
 import multiprocessing
 import os
 import sys
+from collections.abc import Mapping
 from contextlib import closing, suppress
+from ctypes import c_double
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException
 from multiprocessing import forkserver
 from multiprocessing.process import BaseProcess
 from pathlib import Path
+from typing import NamedTuple
 
-from tests.postgres import free_port
+from sqlalchemy import Engine, text
+from sqlalchemy.exc import DBAPIError
+
+from bench.faults import clock
+from sandbox.datahub import LocalDataHub
+from sandbox.slack import LocalSlack
+from tests.postgres import Server, free_port
 
 _ROOT = Path(__file__).parents[2]
 # Nothing of the caller's own tokens, database or proxy reaches the bot.
@@ -26,10 +35,17 @@ _IMPORTED = (
 _READY = b"Headwater is running"
 
 
+class Result(NamedTuple):
+    exit_code: int | None  # None if it had to be killed.
+    stdout: str
+    stderr: str
+
+
 @dataclass
 class Replica:
     role: str
-    port: int | None  # A web process without one uses Socket Mode.
+    port: int
+    over_http: bool  # Any other web process uses Socket Mode.
     process: BaseProcess
     log: Path
     is_killed: bool = False
@@ -38,20 +54,27 @@ class Replica:
 
     @property
     def has_started(self) -> bool:
-        self._has_started = self._has_started or (_READY in self.log.read_bytes() and self._is_healthy())
+        self._has_started = self._has_started or (
+            _READY in self.log.read_bytes() and self.get("/healthz")[0] == 200
+        )
         return self._has_started
 
     @property
     def is_up(self) -> bool:
         return self.has_started and not (self.is_killed or self.is_stalled)
 
-    def _is_healthy(self) -> bool:
-        if self.port is None:
-            return True
+    @property
+    def request_url(self) -> str | None:
+        """Where Slack sends it clicks, or None for Socket Mode."""
+        return f"http://127.0.0.1:{self.port}/slack/events" if self.over_http else None
+
+    def get(self, path: str) -> tuple[int, str]:
+        """The status and body of a health route. The status is 0 if it does not answer."""
         with suppress(OSError, HTTPException), closing(HTTPConnection("127.0.0.1", self.port, 3)) as web:
-            web.request("GET", "/healthz")
-            return web.getresponse().status == 200
-        return False
+            web.request("GET", path)
+            response = web.getresponse()
+            return response.status, response.read().decode()
+        return 0, ""
 
     def signal(self, number: int) -> None:
         if self.process.pid:
@@ -63,30 +86,57 @@ class Replica:
 
 
 class Deployment:
-    def __init__(self, folder: Path, environment: dict[str, str], app_token: str) -> None:
+    def __init__(self, folder: Path, environment: dict[str, str]) -> None:
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        own = {"PYTHONPATH": str(_ROOT), "DATAHUB_TELEMETRY_ENABLED": "false", "NO_PROXY": "127.0.0.1"}
-        self._folder, self._environment, self._app_token = folder, inherited | own | environment, app_token
-        self._starts = 0
+        fixed = {"PYTHONPATH": str(_ROOT), "DATAHUB_TELEMETRY_ENABLED": "false", "NO_PROXY": "127.0.0.1"}
+        self._folder, self._starts = folder, 0
+        self.environment = inherited | fixed | environment
+        self.seconds_ahead = multiprocessing.RawValue(c_double)  # The error of these processes' clock.
         self.replicas: list[Replica] = []
         self.crashes: list[str] = []
 
-    def command(self, *arguments: str) -> str:
-        process = self._spawn(arguments, {}, output := self._folder / "command.out")
+    def run(self, *arguments: str, without: str = "", seconds: float = 600) -> Result:
+        """Runs a command to its end, `without` one of the environment's variables."""
+        stdout, stderr = self._folder / "command.out", self._folder / "command.err"
+        environment = {name: value for name, value in self.environment.items() if name != without}
+        process = self._spawn(arguments, environment, stdout, stderr)
+        process.join(seconds)
+        exit_code = process.exitcode
+        process.kill()
         process.join()
-        if process.exitcode not in (0, 3):
-            raise RuntimeError(output.read_text())
-        return output.read_text()
+        return Result(exit_code, stdout.read_text(), stderr.read_text())
+
+    def command(self, *arguments: str) -> str:
+        """The output of a command that must not fail."""
+        result = self.run(*arguments)
+        if result.exit_code not in (0, 3):
+            raise RuntimeError(result.stdout + result.stderr)
+        return result.stdout
 
     def start(self, role: str, over_http: bool = False) -> None:
         self._starts += 1
-        port, log = free_port() if over_http else None, self._folder / f"{self._starts:03}-{role}.log"
-        way = {"PORT": str(port)} if port else {"SLACK_APP_TOKEN": self._app_token}
-        replica = Replica(role, port, self._spawn(("run", "--role", role), way, log), log)
-        self.replicas = [*self.replicas, replica]
+        port, log = free_port(), self._folder / f"{self._starts:03}-{role}.log"
+        environment = self.environment | {"PORT": str(port)}
+        if over_http:
+            del environment["SLACK_APP_TOKEN"]
+        process = self._spawn(("run", "--role", role), environment, log, log)
+        self.replicas = [*self.replicas, Replica(role, port, over_http, process, log)]
+
+    def start_replicas(self, each: int) -> None:
+        """That many of each role. Every second web process takes Slack's requests over HTTP."""
+        for number in range(each):
+            self.start("worker")
+            self.start("web", over_http=number % 2 == 1)
 
     def up(self, role: str) -> list[Replica]:
         return [replica for replica in self.replicas if replica.role == role and replica.is_up]
+
+    def holder(self, database: Engine, job: str) -> Replica | None:
+        """The worker that holds a job's lease."""
+        with suppress(DBAPIError), database.connect() as connection:
+            holder = connection.scalar(text("SELECT holder FROM leases WHERE name = :job"), {"job": job})
+            return next((one for one in self.up("worker") if f" {one.process.pid} " in (holder or "")), None)
+        return None
 
     def revive(self) -> None:
         """One that cannot start in an outage is right to exit. One that was running is not."""
@@ -95,7 +145,7 @@ class Deployment:
                 if replica.has_started and not replica.is_killed:
                     self.crashes.append(f"{replica.log.name} exited with {code}")
                 self.replicas = [other for other in self.replicas if other is not replica]
-                self.start(replica.role, replica.port is not None)
+                self.start(replica.role, replica.over_http)
 
     def stop(self) -> None:
         running = [replica for replica in self.replicas if replica.is_up]
@@ -109,12 +159,29 @@ class Deployment:
                 self.crashes.append(f"{replica.log.name} did not stop cleanly")
         self.replicas = []
 
-    def _spawn(self, arguments: tuple[str, ...], more: dict[str, str], output: Path) -> BaseProcess:
-        output.write_bytes(b"")
-        given = (arguments, self._environment | more, self._folder, output)
+    def _spawn(
+        self, arguments: tuple[str, ...], environment: Mapping[str, str], stdout: Path, stderr: Path
+    ) -> BaseProcess:
+        for output in (stdout, stderr):
+            output.write_bytes(b"")
+        given = (arguments, environment, self._folder, (stdout, stderr), self.seconds_ahead)
         process = multiprocessing.get_context("forkserver").Process(target=_headwater, args=given)
         process.start()
         return process
+
+
+def environment_for(
+    slack: LocalSlack, slack_url: str, hub: LocalDataHub, hub_url: str, postgres: Server
+) -> dict[str, str]:
+    return {
+        "SLACK_API_URL": f"{slack_url}/api/",
+        "SLACK_BOT_TOKEN": slack.bot_token,
+        "SLACK_APP_TOKEN": slack.app_token,
+        "SLACK_SIGNING_SECRET": slack.signing_secret,
+        "DATAHUB_GMS_URL": hub_url,
+        "DATAHUB_GMS_TOKEN": hub.token,
+        "DATABASE_URL": postgres.url.set(drivername="postgres").render_as_string(),
+    }
 
 
 def prepare() -> None:
@@ -123,14 +190,21 @@ def prepare() -> None:
     forkserver.ensure_running()
 
 
-def _headwater(arguments: tuple[str, ...], environment: dict[str, str], folder: Path, output: Path) -> None:
+def _headwater(
+    arguments: tuple[str, ...],
+    environment: Mapping[str, str],
+    folder: Path,
+    outputs: tuple[Path, Path],
+    seconds_ahead: c_double,
+) -> None:
     from headwater.cli import main
 
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
-    with output.open("ab") as out:
-        for stream in (1, 2):
+    for stream, output in enumerate(outputs, 1):
+        with output.open("ab") as out:
             os.dup2(out.fileno(), stream)
+    clock.shift(seconds_ahead)
     sys.argv = ["headwater", *arguments]
     main()

@@ -18,7 +18,7 @@ from bench.faults.checks import Outcome
 from bench.faults.mischief import Mischief
 from bench.faults.network import Unreliable
 from bench.faults.people import REFUSING, UNAPPROVED, Card, Steward, Team, Warehouse
-from bench.faults.processes import Deployment, prepare
+from bench.faults.processes import Deployment, environment_for, prepare
 from headwater.commands.init import SCOPES
 from sandbox.datahub import LocalDataHub
 from sandbox.serving import serve
@@ -113,24 +113,16 @@ class Trial(ExitStack):
         self.mischief = mischief
         self.to_slack = Unreliable(self.slack.app, mischief.before_slack, mischief.after_slack)
         self.to_hub = Unreliable(self.hub.app, mischief.before_datahub, mischief.after_datahub)
-        environment = {
-            "SLACK_API_URL": self.enter_context(serve(self.to_slack)) + "/api/",
-            "SLACK_BOT_TOKEN": self.slack.bot_token,
-            "SLACK_SIGNING_SECRET": self.slack.signing_secret,
-            "DATAHUB_GMS_URL": self.enter_context(serve(self.to_hub)),
-            "DATAHUB_GMS_TOKEN": self.hub.token,
-            "DATABASE_URL": self.postgres.url.set(drivername="postgres").render_as_string(),
-        }
+        slack_url, hub_url = (self.enter_context(serve(app)) for app in (self.to_slack, self.to_hub))
+        environment = environment_for(self.slack, slack_url, self.hub, hub_url, self.postgres)
         schedule = f"schedule = {{ lineage_minutes = {0.02 if self.plan.quick else 0.1} }}"
         (self.folder / "headwater.toml").write_text(_SETTINGS + schedule)
-        self.deployment = mischief.deployment = Deployment(self.folder, environment, self.slack.app_token)
+        self.deployment = mischief.deployment = Deployment(self.folder, environment)
         self.callback(self.deployment.stop)
         self.pool = self.enter_context(ThreadPoolExecutor(_CLICKERS))
         self.warehouse.create([*self.marts, UNAPPROVED, REFUSING])
         self.deployment.command("migrate")
-        for number in range(self.plan.replicas):
-            self.deployment.start("worker")
-            self.deployment.start("web", over_http=number % 2 == 1)
+        self.deployment.start_replicas(self.plan.replicas)
 
     def _storm(self) -> None:
         plan, mischief = self.plan, self.mischief
@@ -227,11 +219,8 @@ class Trial(ExitStack):
 
     def _reach(self, act: Callable[[], object]) -> object:
         """Through any web process that is up, as a load balancer would."""
-        ports = [
-            replica.port for replica in self.deployment.up("web") if replica.port or self.slack.connected
-        ]
-        port = self.random.choice(ports or [None])
-        self.slack.request_url = f"http://127.0.0.1:{port}/slack/events" if port else None
+        urls = [web.request_url for web in self.deployment.up("web") if web.over_http or self.slack.connected]
+        self.slack.request_url = self.random.choice(urls or [None])
         return act()
 
     def _restart_database(self) -> bool:

@@ -1,0 +1,50 @@
+"""Drills in which the processes' host is at fault: its environment variables, or its clock."""
+
+from bench.faults.installation import Installation
+
+_HOUR, _YEAR = 3600, 365 * 24 * 3600
+_DIGEST = "Daily digest"
+
+
+def oauth_variables(site: Installation) -> None:
+    """Slack's library takes these two as a wish for OAuth. Clicks must work by either transport."""
+    site.deployment.environment |= {"SLACK_CLIENT_ID": "1111.2222", "SLACK_CLIENT_SECRET": "made-up-secret"}
+    site.start()
+    for web in site.deployment.up("web"):
+        site.slack.request_url = web.request_url
+        site.approve(site.change())
+
+
+def no_database_url(site: Installation) -> None:
+    """Each role must refuse to start, since a SQLite file of its own would lose decisions."""
+    site.start()
+    for role in ("web", "worker"):
+        result = site.deployment.run("run", "--role", role, without="DATABASE_URL", seconds=20)
+        site.require(result.exit_code, f"--role {role} did not refuse to start")
+        site.require("DATABASE_URL" in result.stderr, f"--role {role} did not name DATABASE_URL")
+    site.require(not list(site.folder.glob("*.db")), "a SQLite file was made")
+
+
+def clock_a_year_ahead(site: Installation) -> None:
+    """It is wrong until a digest and a card have been posted. Digests must go on once it is right again."""
+    table = site.start()
+    site.deployment.seconds_ahead.value = _YEAR
+    changed = site.change()
+    site.card(changed)
+    site.hear(_DIGEST)
+    site.deployment.seconds_ahead.value = 0
+    site.hear(_DIGEST, times=2)
+    for decided in (table, changed):
+        site.route_anywhere()
+        site.approve(decided)
+
+
+def clock_set_back(site: Installation) -> None:
+    """It has been an hour ahead. As it is put right, the working worker dies with leases from the future."""
+    site.deployment.seconds_ahead.value = _HOUR
+    table = site.start()
+    site.kill_working_worker()
+    site.deployment.seconds_ahead.value = 0
+    site.card(site.change())
+    site.route_anywhere()
+    site.approve(table)
