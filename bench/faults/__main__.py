@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from contextlib import ExitStack
 from pathlib import Path
 
 os.environ["DATAHUB_TELEMETRY_ENABLED"] = "false"
@@ -39,7 +40,9 @@ def _storm(plan: Plan, folder: Path) -> bool:
 def _drills(names: list[str], plan: Plan, folder: Path, at_once: int) -> bool:
     """Runs the drills and prints each verdict as it comes. Returns whether all passed."""
     began, passed = time.monotonic(), 0
-    with ProcessPoolExecutor(at_once, multiprocessing.get_context("spawn")) as pool:
+    with ExitStack() as stack:
+        pool = ProcessPoolExecutor(at_once, multiprocessing.get_context("spawn"))
+        stack.callback(pool.shutdown, cancel_futures=True)
         running = {pool.submit(run_drill, name, plan, folder / name): name for name in names}
         for future in as_completed(running):
             verdict = future.result()
@@ -61,7 +64,7 @@ def main() -> int:
     parser.add_argument("--logs", type=Path, help="a new folder in which to keep each process's log")
     parts = [*DRILLS, _STORM]
     parser.add_argument("--only", nargs="+", choices=parts, default=parts, metavar="NAME", help="%(choices)s")
-    parser.add_argument("--at-once", type=int, default=4, help="how many drills run at the same time")
+    parser.add_argument("--at-once", type=int, default=2, help="how many drills run at the same time")
     options = vars(parser.parse_args())
     logs, only, at_once = (options.pop(name) for name in ("logs", "only", "at_once"))
     plan = Plan(**options)

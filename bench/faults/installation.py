@@ -27,7 +27,7 @@ _SETTINGS = """
 slack = {{ channel = "{channel}", approvers = ["{approver}"] }}
 quiet = {{ group_minutes = 0, digest_from = "never", digest_at = "{digest_at:%H:%M}" }}
 datahub = {{ settle_seconds = 1, timeout_seconds = 3 }}
-schedule = {{ lineage_minutes = 0.03, metrics_minutes = 0.05 }}
+schedule = {{ lineage_minutes = 0.08, metrics_minutes = 0.08 }}
 """
 _SWEEP = "watch lineage"
 _SYMPTOM_SECONDS = 30  # An idle process tries its database every 15 seconds.
@@ -63,8 +63,10 @@ class Installation(ExitStack):
         settings = _SETTINGS.format(channel=CHANNEL, approver=APPROVER, digest_at=digest_at)
         (self.folder / "headwater.toml").write_text(settings + more_settings)
         self.deployment.command("migrate")
-        self.deployment.start_replicas(self.plan.replicas)
+        # The first sweep runs at low priority, and on busy cores would wait for all the others.
+        self.deployment.start("worker")
         self.hear("Headwater is watching")
+        self.deployment.start_replicas(self.plan.replicas)
         self.revive()
         self.card(table := self.change())
         return table

@@ -123,9 +123,10 @@ class Deployment:
         self.replicas = [*self.replicas, Replica(role, port, over_http, process, log)]
 
     def start_replicas(self, each: int) -> None:
-        """That many of each role. Every second web process takes Slack's requests over HTTP."""
-        for number in range(each):
+        """Makes it that many of each role. Every second web process takes Slack's requests over HTTP."""
+        for _ in range(each - sum(replica.role == "worker" for replica in self.replicas)):
             self.start("worker")
+        for number in range(each):
             self.start("web", over_http=number % 2 == 1)
 
     def up(self, role: str) -> list[Replica]:
