@@ -1,5 +1,6 @@
 """Drills in which Headwater cannot watch, and must say so once, show it, and take up its work again."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -9,11 +10,11 @@ from sqlalchemy import text
 from bench.faults.health import Symptoms
 from bench.faults.installation import MARTS, Installation
 from sandbox.slack import APPROVER
-from tests.journeys.world import words
 
 _UNSWEPT = Symptoms("jobs", "sweep_failing", "Jobs")
 _UNREADABLE = ("DataHub cannot be read", "DataHub is being read again")
 _SHRUNKEN = ("DataHub’s catalog (is empty|has shrunk)", "DataHub’s catalog is back")
+_ABOUT_LEASES = re.compile("Another worker has taken over|check the workers failed")
 _METRICS = [f"metric_{number}" for number in range(8)]
 
 
@@ -93,11 +94,10 @@ def hung_metrics(site: Installation) -> None:
         began = time.monotonic()
         site.until("a notice", lambda: site.channel.saying("cannot be read"))
         site.figures["seconds to the notice"] = round(time.monotonic() - began)
-        first = words(site.channel.saying("cannot be read")[0])
-        site.require(first.count("cannot be read") < len(_METRICS), "the notice waited for the whole round")
         site.card(site.change())
         for metric in _METRICS:
             site.hear(f"{metric} cannot be read")
+        site.require(site.channel.saying("may be held up"), "no notice came before the end of its round")
         site.kill_working_worker()
         site.require_symptoms(Symptoms("jobs", "troubles unreadable", "Jobs"))
     for metric in _METRICS:
@@ -108,7 +108,10 @@ def hung_metrics(site: Installation) -> None:
 
 
 def database_down(site: Installation) -> None:
-    """Fifteen seconds are too few for a notice. Each process logs the start and the end, and no more."""
+    """Fifteen seconds are too few for a notice. Each process logs the start and the end.
+
+    The outage also ends the workers' sessions, so the leases may change hands, which is logged too.
+    """
     table = site.start()
     site.linger(5)
     before = site.logs()
@@ -123,7 +126,8 @@ def database_down(site: Installation) -> None:
     logged = {name: lines[len(before[name]) :] for name, lines in site.logs().items()}
     site.figures["lines logged"] = sum(map(len, logged.values()))
     for name, lines in logged.items():
-        site.require(len(lines) == 2, f"{name} logged {len(lines)} lines: {lines[:4]}")
+        others = [line for line in lines if not _ABOUT_LEASES.search(line)]
+        site.require(len(others) == 2, f"{name} logged {len(others)} lines: {others[:4]}")
     site.approve(table)
 
 
