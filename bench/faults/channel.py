@@ -8,6 +8,9 @@ from bench.faults.people import Json
 from sandbox.slack import LocalSlack
 from tests.journeys.world import words
 
+# Posted if Headwater's first reading of DataHub's history comes after the drill's first change.
+_HISTORY = re.compile(r"past changes? and \d+ incidents?, from DataHub")
+
 
 @dataclass
 class Channel:
@@ -30,5 +33,5 @@ class Channel:
             if len(found) != times:
                 yield f"“{pattern}” was said {len(found)} times, not {times}"
         for message in self.slack.messages():
-            if message["ts"] not in accounted_for:
+            if message["ts"] not in accounted_for and not _HISTORY.search(message["text"]):
                 yield f"nothing called for “{message['text'][:200]}”"

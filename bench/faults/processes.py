@@ -70,7 +70,7 @@ class Replica:
 
     def get(self, path: str) -> tuple[int, str]:
         """The status and body of a health route. The status is 0 if it does not answer."""
-        with suppress(OSError, HTTPException), closing(HTTPConnection("127.0.0.1", self.port, 3)) as web:
+        with suppress(OSError, HTTPException), closing(HTTPConnection("127.0.0.1", self.port, 10)) as web:
             web.request("GET", path)
             response = web.getresponse()
             return response.status, response.read().decode()

@@ -1,4 +1,4 @@
-"""One run: deploy, click and break things until every change is approved, then let it settle and judge."""
+"""The storm: deploy, click and break things until every change is approved, then let it settle and judge."""
 
 import json
 import logging
