@@ -17,6 +17,7 @@ from ledger.outages import SWEEP, Duty
 
 log = logging.getLogger(__name__)
 
+_WORKER_CHECK = "check the workers"
 _POLL_SECONDS, _CHECK_SECONDS = 0.3, 5.0
 _MINUTE = 60.0
 SWEEP_SECONDS, FIRST_SWEEP_SECONDS, _SECONDS_AN_ASSET = 10 * _MINUTE, 60 * _MINUTE, 0.02
@@ -56,10 +57,10 @@ def web_jobs(bot: Headwater, is_worker_too: bool) -> list[Job]:
     """Several answer, so that a slow answer or a long batch does not keep the next person waiting."""
     answer = bot.questions.answer_waiting
     # Listed either way, so that a process with both roles ends an outage that a web process began.
-    check = (lambda: None) if is_worker_too else partial(_require_worker, bot)
+    check = (lambda: None) if is_worker_too else _Workers(bot).check
     return [
         *(Job(f"answer questions {n}", _POLL_SECONDS, answer, False, duty=_ANSWERING) for n in (1, 2, 3)),
-        Job("check the workers", _CHECK_SECONDS, check, False, duty=_WORKERS),
+        Job(_WORKER_CHECK, _CHECK_SECONDS, check, False, duty=_WORKERS),
     ]
 
 
@@ -165,9 +166,17 @@ def _draw_charts(bot: Headwater) -> None:
     bot.charts.raise_if_failing()
 
 
-def _require_worker(bot: Headwater) -> None:
-    with bot.database.read() as connection:
-        if not leases.any_held(connection, bot.clock()):
+@dataclass
+class _Workers:
+    bot: Headwater
+    were_absent: bool = False
+
+    def check(self) -> None:
+        """Only at the second look, since nobody holds a lease at a start or while it changes hands."""
+        with self.bot.database.read() as connection:
+            were_absent = self.were_absent or outages.is_announced(connection, _WORKER_CHECK)
+            self.were_absent = not leases.any_held(connection, self.bot.clock())
+        if self.were_absent and were_absent:
             raise HeadwaterError(
                 "None is running. Decisions are kept until one does. Start `headwater run --role worker`."
             )
