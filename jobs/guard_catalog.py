@@ -68,7 +68,7 @@ class CatalogGuard:
         missing = find_missing(known, found.changed, found.gone, found.settling, shrinkage, outage)
         if outage and (
             (not shrinkage and is_only_clean_up(known, missing.awaited))
-            or _is_confirmed(outage, missing, shrinkage, is_mass(missing.counted & losses.unexplained), now)
+            or _is_confirmed(outage, missing, shrinkage, is_mass(missing.counted - losses.soft_deleted), now)
         ):
             return whole
         # A damaged mirror cannot be rebuilt from part of a catalog.

@@ -107,13 +107,16 @@ def test_one_type_or_platform_vanishing_is_an_outage(world, containing, told):
     assert RECOVERED in words(recovered) and cases(world) == []
 
 
-def test_a_catalog_that_refills_an_aspect_at_a_time_is_one_outage(world):
+@pytest.mark.parametrize("is_backwards", [False, True])
+def test_a_catalog_that_refills_an_aspect_at_a_time_is_one_outage(world, is_backwards):
     records = everything(world)
     assert len(world.sweep(deleted(urns_in(records)))) == 1
     assert world.sweep(soft_deleted(urns_in(records), removed=False)) == []
-    *early, last = sorted({record["aspectName"] for record in records}, key=lambda name: name == "globalTags")
-    for aspect in early:
+    last = "globalTags"
+    for aspect in sorted({record["aspectName"] for record in records} - {last}, reverse=is_backwards):
         assert world.sweep([record for record in records if record["aspectName"] == aspect]) == []
+    # Without their tags, all the models would seem to have stopped serving.
+    assert [world.sweep() for _ in range(4)] == [[]] * 4
     *most, straggler = (record for record in records if record["aspectName"] == last)
     assert world.sweep(most) == []
     [recovered] = world.sweep([straggler])
