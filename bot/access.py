@@ -72,6 +72,8 @@ class Access:
         now, known = self.clock(), self._standings.get(user)
         if known and abs(now - known[0]) < _REMEMBERED:
             return known[1]
+        if known:
+            self._standings[user] = now, known[1]  # So that one request asks, and the others do not wait.
         try:
             standing = self.slack.account(user).standing
         except SlackError:

@@ -12,7 +12,7 @@ from blocks.kit import Json
 from bot.intake import Intake, notice_of
 from ledger import outbox
 from ledger.outbox import Address, Reply
-from ledger.privacy import Privacy
+from ledger.privacy import Privacy, quotes_others
 
 _PATIENCE_SECONDS = 1.0
 
@@ -25,6 +25,9 @@ class Opener:
 
     def open(self, client: WebClient, body: Json, case: Case, draw: Callable[[Case], Json]) -> None:
         """If Slack or the catalog is slow, the modal opens empty and is filled in afterwards."""
+        if not quotes_others(case.finding.facts):
+            client.views_open(trigger_id=body["trigger_id"], view=draw(case))
+            return
         shown = self._pool.submit(self.privacy.for_reader_of(case, body["user"]["id"]).card, case)
         if wait([shown], _PATIENCE_SECONDS).done:
             client.views_open(trigger_id=body["trigger_id"], view=draw(shown.result()))

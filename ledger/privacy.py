@@ -62,6 +62,15 @@ class Privacy:
         return Viewer(self, cache(lambda channel: channel == here or self.channels.is_public(channel)))
 
 
+def quotes_others(facts: Facts) -> bool:
+    """Whether `Viewer.card` could find anything to hide."""
+    return bool(
+        (isinstance(facts, Candidate | ProxyFacts) and facts.suspects)
+        or (isinstance(facts, ChangeFacts | EpisodeFacts) and facts.at_risk)
+        or (isinstance(facts, ReleaseFacts) and facts.health)
+    )
+
+
 @dataclass(frozen=True)
 class Viewer:
     """It asks Slack, so none of its methods belongs inside a transaction."""
@@ -122,6 +131,8 @@ class Viewer:
     def card(self, case: Case) -> Case:
         """The finding, less what it quotes from others: suspects, a metric's median, a source's health."""
         facts: Facts = case.finding.facts
+        if not quotes_others(facts):
+            return case
         if isinstance(facts, Candidate | ProxyFacts) and facts.suspects:
             facts = replace(facts, suspects=self._suspects(facts.suspects))
         if isinstance(facts, ChangeFacts | EpisodeFacts) and facts.at_risk:
