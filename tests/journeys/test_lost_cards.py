@@ -56,12 +56,17 @@ def test_a_deleted_card_does_not_come_back_to_say_that_it_is_withdrawn(world, ca
     assert world.sweep(world.shop.catalog()) == [] and len(world.entries("finding_withdrawn")) == 1
 
 
-def test_a_deploys_card_and_a_card_in_its_thread_both_come_back(make_world):
+def deploy_with_a_card_in_its_thread(make_world):
     world = make_world(quiet={})
     world.sweep(Marts(3).catalog())
     [card] = world.sweep(Marts(3, 3).catalog())
     world.click(APPROVER, card, "Review all 3")
     world.click(APPROVER, world.slack.modal(APPROVER), "Open")
+    return world, card
+
+
+def test_a_deploys_card_and_a_card_in_its_thread_both_come_back(make_world):
+    world, card = deploy_with_a_card_in_its_thread(make_world)
     world.slack.delete(*world.slack.messages(thread_ts=card["ts"]))
     check_cards(world, minutes=10)
     [in_thread] = world.slack.messages(thread_ts=card["ts"])
@@ -98,11 +103,7 @@ def test_a_decided_card_that_slack_will_no_longer_edit_is_replaced_too(world, ca
 
 
 def test_a_card_that_outlives_its_deploys_card_loses_its_buttons(make_world):
-    world = make_world(quiet={})
-    world.sweep(Marts(3).catalog())
-    [card] = world.sweep(Marts(3, 3).catalog())
-    world.click(APPROVER, card, "Review all 3")
-    world.click(APPROVER, world.slack.modal(APPROVER), "Open")
+    world, card = deploy_with_a_card_in_its_thread(make_world)
     world.slack.delete(card)
     [back] = check_cards(world, minutes=10)
     [left] = world.slack.messages(thread_ts=card["ts"])

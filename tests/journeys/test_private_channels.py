@@ -207,14 +207,19 @@ def test_a_private_channels_digest_never_goes_to_the_main_one(make_world, troubl
     assert "stg_orders" in words(world.slack.messages(FINANCE_CHANNEL)[0])
 
 
-@pytest.mark.parametrize("way_out", ["the asset appears", "an approver posts it"])
-def test_a_metric_whose_asset_is_unknown_waits_if_its_route_may_be_private(make_world, way_out):
+def shop_with_an_unknown_asset(make_world):
     routes = [{"channel": FINANCE_CHANNEL, "owners": ["*"], "kinds": ["metric"]}]
     world = make_world(metrics=[{**REVENUE, "asset": "takings"}], routes=routes)
     world.slack.make_private(FINANCE_CHANNEL, (APPROVER, BOT))
     trade(world, 45)
     world.sweep(world.shop.catalog())
     world.read_metrics()
+    return world
+
+
+@pytest.mark.parametrize("way_out", ["the asset appears", "an approver posts it"])
+def test_a_metric_whose_asset_is_unknown_waits_if_its_route_may_be_private(make_world, way_out):
+    world = shop_with_an_unknown_asset(make_world)
     break_revenue(world)
     assert "held back" in words(world.slack.messages()[-1]) and world.slack.messages(FINANCE_CHANNEL) == []
     assert not FIGURE.search(json.dumps(world.slack.messages()) + all_answers(world, MEMBER))
@@ -227,12 +232,7 @@ def test_a_metric_whose_asset_is_unknown_waits_if_its_route_may_be_private(make_
 
 
 def test_a_metric_whose_asset_is_unknown_is_private_before_it_has_been_routed(make_world):
-    routes = [{"channel": FINANCE_CHANNEL, "owners": ["*"], "kinds": ["metric"]}]
-    world = make_world(metrics=[{**REVENUE, "asset": "takings"}], routes=routes)
-    world.slack.make_private(FINANCE_CHANNEL, (APPROVER, BOT))
-    trade(world, 45)
-    world.sweep(world.shop.catalog())
-    world.read_metrics()
+    world = shop_with_an_unknown_asset(make_world)
     world.shop.most_items = 20
     trade(world, 1)
     world.wait(hours=12)
