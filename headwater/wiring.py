@@ -363,5 +363,6 @@ class Headwater:
 def _run_job(configuration: Configuration, job: str, *arguments: object) -> None:
     tune_for_large_catalogs()
     with own_database(configuration) as database:
+        database.shares_write_lock = True
         event.listen(database.engine, "commit", lambda _: deadlines.renew())
         getattr(Headwater(configuration, database), job).run(*arguments)

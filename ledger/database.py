@@ -1,6 +1,7 @@
 """Transactions that behave alike on SQLite and PostgreSQL."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,12 +14,14 @@ from sqlalchemy.dialects import postgresql, sqlite
 _ONE_WRITER = (
     "SELECT set_config('idle_in_transaction_session_timeout', '60s', true), pg_advisory_xact_lock(7268)"
 )
+_LONGEST_REST_SECONDS = 0.2
 
 
 class Database:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.before_read: Callable[[], None] = lambda: None
+        self.shares_write_lock = False  # For a process whose long run of writes must let the bot's through.
         # Here a thread waits without holding a connection, and without SQLite's ever longer sleeps.
         self._writing = threading.Lock()
         if engine.dialect.name == "sqlite":
@@ -35,7 +38,11 @@ class Database:
         ):
             if self.engine.dialect.name == "postgresql":
                 connection.exec_driver_sql(_ONE_WRITER)
+            began = time.monotonic()
             yield connection
+        if self.shares_write_lock and self.engine.dialect.name == "sqlite":
+            # SQLite keeps no queue: another process only polls, and never finds the gap between two writes.
+            time.sleep(min(2 * (time.monotonic() - began), _LONGEST_REST_SECONDS))
 
     @contextmanager
     def read(self, at_once: bool = False) -> Iterator[Connection]:
