@@ -7,9 +7,9 @@ from datetime import datetime
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from analysis.anomalies import DetectorOptions
-from analysis.anomalies.detector import detect
-from analysis.series import Reading
+from analysis.metrics import DetectorOptions
+from analysis.metrics.detector import detect
+from analysis.metrics.series import Reading
 from bench import daily, nab
 
 # Parameters were chosen on seeds below 1,000.

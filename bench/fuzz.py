@@ -22,12 +22,13 @@ if __name__ == "__main__":
 with (
     atheris.instrument_imports(["analysis", "bot", "connectors"]) if __name__ == "__main__" else nullcontext()
 ):
-    from analysis import spans, urns
-    from analysis.catalog import Catalog, ServingRules
+    from analysis.catalog import urns
+    from analysis.catalog.catalog import Catalog, ServingRules
     from analysis.errors import HeadwaterError
+    from analysis.findings import durations
     from analysis.graph import Graph
-    from analysis.names import Names
-    from bot.typed import as_typed, parse
+    from analysis.graph.names import Names
+    from bot.parser import as_typed, parse
     from connectors.backlog_file import read_backlog
     from connectors.datahub.aspects import to_assets
     from connectors.datahub.files import load_entities
@@ -104,14 +105,14 @@ def metadata(data: bytes) -> None:
 def question(data: bytes) -> None:
     ask = parse(as_typed(data.decode(errors="replace")))
     with suppress(HeadwaterError):
-        spans.parse_span(ask.day, ask.last_day, NOW, ZONES[len(data) % len(ZONES)])
+        durations.parse_span(ask.day, ask.last_day, NOW, ZONES[len(data) % len(ZONES)])
 
 
 def span(data: bytes) -> None:
     start, _, end = data.decode(errors="replace").partition("|")
     with suppress(HeadwaterError):
-        first, last = spans.parse_span(start, end, NOW, ZONES[len(data) % len(ZONES)])
-        assert max(first, NOW) < last <= first + spans.LONGEST
+        first, last = durations.parse_span(start, end, NOW, ZONES[len(data) % len(ZONES)])
+        assert max(first, NOW) < last <= first + durations.LONGEST
 
 
 def cells(data: bytes) -> None:

@@ -16,7 +16,7 @@ from pyarrow import parquet
 
 from analysis.leakage import FeatureVerdict, PostOutcome, Question, SqlVerdict
 from analysis.leakage.proof import prove
-from headwater.commands.audit_features import rebuild_scenario
+from headwater.cli.commands.audit_features import rebuild_scenario
 
 REACHES = (1.0, 0.7, 0.4, 0.25, 0.15, 0.08, 0.02)
 SEEDS = (20260727, 20260801, 20260815)

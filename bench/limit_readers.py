@@ -3,12 +3,12 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from analysis import urns
-from analysis.catalog import Catalog, ServingRules
+from analysis.catalog import urns
+from analysis.catalog.catalog import Catalog, ServingRules
 from analysis.graph import Graph
+from analysis.graph.names import Names
 from analysis.leakage import PostOutcome, Question
 from analysis.leakage.proof import prove
-from analysis.names import Names
 from analysis.sql.lineage import lineage
 from connectors.backlog_file import read_backlog
 from connectors.datahub.aspects import to_assets

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from analysis import urns
+from analysis.catalog import urns
 from analysis.errors import HeadwaterError
 from analysis.sql import parsing
 from analysis.sql.results import UnreadableSqlError

@@ -10,16 +10,16 @@ from tempfile import TemporaryDirectory
 
 from sqlalchemy import create_engine, select
 
-from analysis.anomalies import DetectorOptions
-from analysis.anomalies.detector import advance
-from analysis.catalog import ServingRules
-from analysis.metric import Metric
-from analysis.series import Reading, Series
-from jobs.watch_metrics import MetricWatch
+from analysis.catalog.catalog import ServingRules
+from analysis.metrics import DetectorOptions
+from analysis.metrics.detector import advance
+from analysis.metrics.metric import Metric
+from analysis.metrics.series import Reading, Series
+from jobs.watches.metrics import MetricWatch
 from ledger import migrations
+from ledger.context import ContextLoader
 from ledger.database import Database
 from ledger.mirror import Mirror
-from ledger.surroundings import Weighing
 from ledger.tables import readings
 
 START = datetime(2025, 1, 6, tzinfo=UTC)
@@ -49,7 +49,9 @@ def one_new_reading(history: int, folder: Path) -> tuple[float, float]:
         read = [[Series(f"metric {n}", tuple(own[:length]))] for n, own in enumerate(series)]
         metrics = [Metric(own[0].name, "orders", own.copy) for own in read]
         now = START + (length + 0.5) * day
-        return MetricWatch(database, Mirror(database, ServingRules()), metrics, Weighing(), "C1", lambda: now)
+        return MetricWatch(
+            database, Mirror(database, ServingRules()), metrics, ContextLoader(), "C1", lambda: now
+        )
 
     def read_rows() -> None:
         with database.read() as connection:

@@ -3,9 +3,9 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from analysis.bundles import Member
-from analysis.findings import Case, State
-from analysis.plans import fingerprint
+from analysis.findings.bundles import Member
+from analysis.findings.finding import Case, State
+from analysis.findings.plans import fingerprint
 
 
 class Action(StrEnum):

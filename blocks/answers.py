@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from analysis.assets import Ref
-from analysis.impact import KEPT, Audience, Impact
+from analysis.catalog.assets import Ref
+from analysis.graph.impact import KEPT, Audience, Impact
 from analysis.wording import count, listed, span
 from blocks import impact, kit
 from blocks.actions import Action
@@ -42,9 +42,14 @@ def reach(
     ]
     controls = [kit.buttons(*exports)] if question and totals else []
 
-    def draw(room: int) -> list[Json]:
+    def draw(max_items: int) -> list[Json]:
         headline = kit.rich(kit.line(*links.to_column(asset, column), kit.bold(verdict)))
-        return [headline, *impact.full(reached, links, room), kit.footnote(legend + provenance), *controls]
+        return [
+            headline,
+            *impact.full(reached, links, max_items),
+            kit.footnote(legend + provenance),
+            *controls,
+        ]
 
     return kit.message(f"{asset.name}{f'.{column}' if column else ''}{verdict}", draw, KEPT)
 
@@ -86,10 +91,10 @@ def which_one(command: str, example: str = "reach orders.amount") -> Json:
 
 
 def _options(opening: list[Part], choices: Sequence[Choice], total: int) -> Json:
-    def draw(room: int) -> list[Json]:
+    def draw(max_items: int) -> list[Json]:
         rows = [
             kit.row(choice.label, kit.button("This one", Action.ASK, choice.question))
-            for choice in choices[:room]
+            for choice in choices[:max_items]
         ]
         rest = f"{total - len(rows):,} more not shown. Narrow it down, as in snowflake:schema.table.column"
         return [kit.rich(kit.line(*opening)), *rows, *([kit.footnote(rest)] if total > len(rows) else [])]

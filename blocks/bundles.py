@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from analysis.bundles import Member, covered, seal, worst_first
-from analysis.facts import ChangeFacts
-from analysis.findings import Case, State, WriteState
-from analysis.impact import Audience
-from analysis.plans import AddTag, LinkCard, RaiseIncident, SetProperties
-from analysis.severity import Severity
+from analysis.findings.bundles import Member, covered, seal, worst_first
+from analysis.findings.facts import ChangeFacts
+from analysis.findings.finding import Case, State, WriteState
+from analysis.findings.plans import AddTag, LinkCard, RaiseIncident, SetProperties
+from analysis.findings.severity import Severity
+from analysis.graph.impact import Audience
 from analysis.wording import count, listed
 from blocks import cards, decision, impact, kit, rows
 from blocks.actions import TOGETHER, Action, Field
@@ -27,12 +27,12 @@ def card(cases: Sequence[Case], links: Links, command: str) -> Json:
     heading = f"{len(cases):,} assets changed together"
     tally = _tally(case.finding.severity for case in cases)
 
-    def draw(room: int) -> list[Json]:
+    def draw(max_items: int) -> list[Json]:
         return [
             kit.rich(kit.line(kit.emoji("package"), kit.bold(f" {heading}"), f": {tally}. The worst:")),
-            *cards.change(lead, facts, links, room),
+            *cards.change(lead, facts, links, max_items),
             kit.divider(),
-            *_rest(lead, rest, links, room),
+            *_rest(lead, rest, links, max_items),
             *_together(cases),
         ]
 
@@ -119,14 +119,14 @@ def _tally(severities: Iterable[Severity]) -> str:
     return listed([f"{counts[level]:,} {level}" for level in Severity if counts[level]], len(Severity))
 
 
-def _rest(lead: Case, rest: Sequence[Case], links: Links, room: int) -> list[Json]:
+def _rest(lead: Case, rest: Sequence[Case], links: Links, max_items: int) -> list[Json]:
     reached = (facts.impact for case in rest if isinstance(facts := case.finding.facts, ChangeFacts))
     models = list(dict.fromkeys(hit.asset for own in reached for hit in own.hits(Audience.SERVING)))
     lines = [kit.line(kit.bold(f"The other {len(rest):,}" if len(rest) > 1 else "The other one"))]
     if models:
-        names = impact.names([[links.to(model)] for model in models[:room]], len(models))
+        names = impact.names([[links.to(model)] for model in models[:max_items]], len(models))
         lines = [kit.line(*lines[0]["elements"], f" reach{'es' * (len(rest) == 1)} serving ", *names)]
-    lines.append(kit.bullets(impact.with_rest([rows.line(case) for case in rest[:room]], len(rest))))
+    lines.append(kit.bullets(impact.with_rest([rows.line(case) for case in rest[:max_items]], len(rest))))
     if others := [own for own in rows.called(rest) if own not in rows.called([lead])]:
         lines.append(kit.line(kit.bold("Also for "), *rows.mentions(others)))
     return [kit.rich(*lines)]

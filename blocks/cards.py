@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from analysis.changes import Change
-from analysis.facts import (
+from analysis.findings.facts import (
     BacklogFacts,
     BaselineFacts,
     CandidateFacts,
@@ -18,8 +18,8 @@ from analysis.facts import (
     ReportFacts,
     RewriteFacts,
 )
-from analysis.findings import Case, State
-from analysis.impact import Impact
+from analysis.findings.finding import Case, State
+from analysis.graph.impact import Impact
 from analysis.wording import count, listed
 from blocks import (
     decision,
@@ -40,43 +40,49 @@ from blocks.kit import Json, Part
 from blocks.links import Links
 from blocks.plans import in_words
 
-_ROOM = 3
+_MAX_ITEMS = 3
 
 
 def card(case: Case, links: Links, command: str) -> Json:
     match facts := case.finding.facts:
         case BaselineFacts():
             summary = f"{case.finding.title}: {counts(facts)}."
-            return kit.message(summary, lambda room: _baseline(case, facts, links, command, room), 5)
+            return kit.message(
+                summary, lambda max_items: _baseline(case, facts, links, command, max_items), 5
+            )
         case ChangeFacts():
             summary = _summary(case, facts.evidence.tier, facts.impact)
-            return kit.message(summary, lambda room: change(case, facts, links, room), _ROOM)
+            return kit.message(summary, lambda max_items: change(case, facts, links, max_items), _MAX_ITEMS)
         case EpisodeFacts() | ReportFacts():
             summary = _summary(
                 case, "Measured" if isinstance(facts, EpisodeFacts) else "a report", facts.impact
             )
-            return kit.message(summary, lambda room: _candidate(case, facts, links, room), _ROOM)
+            return kit.message(
+                summary, lambda max_items: _candidate(case, facts, links, max_items), _MAX_ITEMS
+            )
         case BacklogFacts():
             summary = f"{case.finding.title}.{decision.status(case)}"
             return kit.message(
-                summary, lambda room: [*records.backlog(case, facts, room), *decision.foot(case)], 5
+                summary, lambda max_items: [*records.backlog(case, facts, max_items), *decision.foot(case)], 5
             )
         case ExposureFacts():
             label = policy.label(facts.exposures[0]) if facts.exposures else ""
             summary = _summary(case, label, Impact()) if label else f"{case.finding.title}."
-            return kit.message(summary, lambda room: _exposure(case, facts, links, room), _ROOM)
+            return kit.message(
+                summary, lambda max_items: _exposure(case, facts, links, max_items), _MAX_ITEMS
+            )
         case ProxyFacts():
             summary = _summary(case, "Measured", Impact())
-            return kit.message(summary, lambda room: _proxy(case, facts, links, room), _ROOM)
+            return kit.message(summary, lambda max_items: _proxy(case, facts, links, max_items), _MAX_ITEMS)
         case LeakageFacts():
             is_alarm = facts.audit.standing.is_suspect
             summary = (
                 _summary(case, leakage.label(facts.audit), Impact()) if is_alarm else f"{case.finding.title}."
             )
-            return kit.message(summary, lambda room: _leakage(case, facts, links, room), _ROOM)
+            return kit.message(summary, lambda max_items: _leakage(case, facts, links, max_items), _MAX_ITEMS)
         case RecallFacts() | RewriteFacts() | ReleaseFacts():
             summary = f"{case.finding.title}.{decision.status(case)}"
-            return kit.message(summary, lambda room: _recall(case, facts, links, room), _ROOM)
+            return kit.message(summary, lambda max_items: _recall(case, facts, links, max_items), _MAX_ITEMS)
         case ClosingFacts():
             summary = f"{case.finding.title}.{decision.status(case)}"
             return kit.message(summary, lambda _: _closing(case, facts))
@@ -117,22 +123,22 @@ def _owners(case: Case, owners: Sequence[str]) -> Json:
     return kit.rich(kit.line(kit.bold("Owner: "), names, " · " * any(called), *called))
 
 
-def change(case: Case, facts: ChangeFacts, links: Links, room: int) -> list[Json]:
+def change(case: Case, facts: ChangeFacts, links: Links, max_items: int) -> list[Json]:
     first, *rest = (change.summary.removeprefix(f"{facts.asset.name}: ") for change in facts.changes)
-    others = impact.with_rest([kit.line(*kit.worded(summary)) for summary in rest[:room]], len(rest))
+    others = impact.with_rest([kit.line(*kit.worded(summary)) for summary in rest[:max_items]], len(rest))
     return [
         kit.rich(
             _headline(case, links.to(facts.asset), ": ", *kit.worded(first, bold=True)), kit.bullets(others)
         ),
-        *evidence.precedent(facts, room),
-        impact.brief(facts.impact, links, room),
+        *evidence.precedent(facts, max_items),
+        impact.brief(facts.impact, links, max_items),
         _owners(case, facts.owners),
         *([kit.rich(origin.line(facts.origin))] if facts.origin and facts.origin.commit else []),
         *decision.foot(case),
     ]
 
 
-def _candidate(case: Case, facts: CandidateFacts, links: Links, room: int) -> list[Json]:
+def _candidate(case: Case, facts: CandidateFacts, links: Links, max_items: int) -> list[Json]:
     if isinstance(facts, EpisodeFacts):
         symptom = [episode.since(case, facts, links), *evidence.measured(facts), *episode.chart(case)]
     else:
@@ -146,15 +152,15 @@ def _candidate(case: Case, facts: CandidateFacts, links: Links, room: int) -> li
     return [
         kit.rich(_headline(case, kit.bold(case.finding.title))),
         *symptom,
-        *episode.suspects(facts, room),
-        *([impact.brief(facts.impact, links, room)] if facts.asset.urn else []),
+        *episode.suspects(facts, max_items),
+        *([impact.brief(facts.impact, links, max_items)] if facts.asset.urn else []),
         _owners(case, facts.owners),
         *decision.foot(case),
     ]
 
 
-def _exposure(case: Case, facts: ExposureFacts, links: Links, room: int) -> list[Json]:
-    title, body = kit.worded(case.finding.title, bold=True), policy.body(facts, links, room)
+def _exposure(case: Case, facts: ExposureFacts, links: Links, max_items: int) -> list[Json]:
+    title, body = kit.worded(case.finding.title, bold=True), policy.body(facts, links, max_items)
     if case.state is State.NOTICE:
         return [kit.rich(kit.line(kit.emoji("mag"), " ", *title)), *body]
     return [
@@ -166,13 +172,18 @@ def _exposure(case: Case, facts: ExposureFacts, links: Links, room: int) -> list
     ]
 
 
-def _proxy(case: Case, facts: ProxyFacts, links: Links, room: int) -> list[Json]:
+def _proxy(case: Case, facts: ProxyFacts, links: Links, max_items: int) -> list[Json]:
     headline = kit.rich(_headline(case, kit.bold(case.finding.title)))
-    return [headline, *proxies.body(facts, links, room), _owners(case, facts.owners), *decision.foot(case)]
+    return [
+        headline,
+        *proxies.body(facts, links, max_items),
+        _owners(case, facts.owners),
+        *decision.foot(case),
+    ]
 
 
-def _leakage(case: Case, facts: LeakageFacts, links: Links, room: int) -> list[Json]:
-    body = leakage.body(facts, links, room)
+def _leakage(case: Case, facts: LeakageFacts, links: Links, max_items: int) -> list[Json]:
+    body = leakage.body(facts, links, max_items)
     if not facts.audit.standing.is_suspect:
         return [leakage.heading(facts.audit), *body, *decision.foot(case)]
     headline = kit.rich(_headline(case, *kit.worded(case.finding.title, bold=True)))
@@ -180,12 +191,12 @@ def _leakage(case: Case, facts: LeakageFacts, links: Links, room: int) -> list[J
 
 
 def _recall(
-    case: Case, facts: RecallFacts | RewriteFacts | ReleaseFacts, links: Links, room: int
+    case: Case, facts: RecallFacts | RewriteFacts | ReleaseFacts, links: Links, max_items: int
 ) -> list[Json]:
     if isinstance(facts, RecallFacts):
-        body = recall.body(facts, links, room)
+        body = recall.body(facts, links, max_items)
     else:
-        body = recall.release(facts, room) if isinstance(facts, ReleaseFacts) else recall.rewrite()
+        body = recall.release(facts, max_items) if isinstance(facts, ReleaseFacts) else recall.rewrite()
     return [kit.rich(_headline(case, kit.bold(case.finding.title))), *body, *decision.foot(case)]
 
 
@@ -210,8 +221,8 @@ def column_lineage(facts: BaselineFacts) -> list[Json]:
     return [kit.line(words)] if facts.derived_tables else []
 
 
-def _baseline(case: Case, facts: BaselineFacts, links: Links, command: str, room: int) -> list[Json]:
-    models = [[links.to(model)] for model in facts.serving[:room]]
+def _baseline(case: Case, facts: BaselineFacts, links: Links, command: str, max_items: int) -> list[Json]:
+    models = [[links.to(model)] for model in facts.serving[:max_items]]
     lines = [
         kit.line(counts(facts)),
         kit.line(
@@ -222,7 +233,7 @@ def _baseline(case: Case, facts: BaselineFacts, links: Links, command: str, room
     ]
     return [
         kit.rich(kit.line(kit.emoji("mag"), kit.bold(f" {case.finding.title}")), kit.bullets(lines)),
-        *impact.blind(facts.blind_spots, facts.blind_total, room),
+        *impact.blind(facts.blind_spots, facts.blind_total, max_items),
         kit.footnote(
             f"This is the baseline: only what changes from now on is posted. Try {command} reach table.column"
         ),

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from analysis.losses import Shrinkage
-from analysis.outage import Outage, patience
+from analysis.catalog.losses import Shrinkage
+from analysis.catalog.outage import Outage, patience
 from analysis.wording import count, listed, span
 from blocks import kit
 from blocks.actions import Action

@@ -10,7 +10,7 @@ from math import nan
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
-from analysis.anomalies import Episode, Point
+from analysis.metrics import Episode, Point
 from analysis.wording import amount, shortened
 
 if TYPE_CHECKING:

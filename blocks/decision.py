@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 
-from analysis.anomalies import Verdict
-from analysis.facts import BacklogFacts, CandidateFacts, EpisodeFacts, HoldFacts, LeakageFacts, RecallFacts
-from analysis.findings import Case, Decision, State, WriteState
-from analysis.impact import Audience
-from analysis.plans import (
-    RemoveTag,
-    Step,
+from analysis.findings.facts import (
+    BacklogFacts,
+    CandidateFacts,
+    EpisodeFacts,
+    HoldFacts,
+    LeakageFacts,
+    RecallFacts,
 )
+from analysis.findings.finding import Case, Decision, State, WriteState
+from analysis.findings.plans import RemoveTag, Step
+from analysis.graph.impact import Audience
+from analysis.metrics import Verdict
 from analysis.recall import Fate
 from analysis.wording import amount, listed
 from blocks import actions, gloss, kit, snoozes

@@ -3,9 +3,9 @@
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from analysis.facts import CandidateFacts, EpisodeFacts
-from analysis.findings import Case, State
-from analysis.suspects import Suspect
+from analysis.findings.facts import CandidateFacts, EpisodeFacts
+from analysis.findings.finding import Case, State
+from analysis.incidents.suspects import Suspect
 from analysis.wording import count, span
 from blocks import impact, kit
 from blocks.kit import Json, Part
@@ -41,11 +41,11 @@ def chart(case: Case) -> list[Json]:
     )
 
 
-def suspects(facts: CandidateFacts, room: int) -> list[Json]:
+def suspects(facts: CandidateFacts, max_items: int) -> list[Json]:
     """Numbered as the chart marks them."""
     lines = [
         kit.line(*kit.worded(suspect.change.summary), kit.text(f" ({place(suspect, facts)})", italic=True))
-        for suspect in facts.suspects[:room]
+        for suspect in facts.suspects[:max_items]
     ]
     none = "" if facts.suspects else ": unknown" if facts.unknown else ": no recent change upstream"
     ranked = kit.bullets(impact.with_rest(lines, facts.suspects_total), "ordered")

@@ -1,19 +1,19 @@
 """The evidence label of a finding, with the counts behind it and what they did to its severity."""
 
 from analysis.evidence import Evidence, Tier
-from analysis.evidence_words import counts, percent, working
-from analysis.facts import ChangeFacts, EpisodeFacts
-from analysis.money import AtRisk
+from analysis.evidence.money import AtRisk
+from analysis.evidence.words import counts, percent, working
+from analysis.findings.facts import ChangeFacts, EpisodeFacts
 from analysis.wording import amount, count
 from blocks import kit
 from blocks.kit import Json, Part
 
 
-def precedent(facts: ChangeFacts, room: int) -> list[Json]:
+def precedent(facts: ChangeFacts, max_items: int) -> list[Json]:
     evidence = facts.evidence
     cited = [
         [kit.link(f"{c.summary.partition(':')[0]}, {c.at.day} {c.at:%b}", c.url)]
-        for c in facts.precedents[:room]
+        for c in facts.precedents[:max_items]
     ]
     lines = [_label(evidence.tier, counts(evidence), *([" See ", *kit.joined(cited), "."] if cited else []))]
     if facts.lowered:

@@ -4,11 +4,11 @@ import csv
 import io
 from collections.abc import Sequence
 
-from analysis import urns
-from analysis.catalog import Catalog
-from analysis.impact import Audience, audience, to_hit
-from analysis.reach import Reach
-from analysis.recall import Reckoning
+from analysis.catalog import urns
+from analysis.catalog.catalog import Catalog
+from analysis.graph.impact import Audience, audience, to_hit
+from analysis.graph.reach import Reach
+from analysis.recall import RecallScope
 
 _HEADER = ("what", "name", "platform", "via", "remark", "hops", "columns", "serving_rule", "path", "urn")
 
@@ -32,7 +32,7 @@ def reach_csv(catalog: Catalog, reach: Reach) -> bytes:
     return _csv(rows)
 
 
-def recall_csv(reckoning: Reckoning) -> bytes:
+def recall_csv(reckoning: RecallScope) -> bytes:
     rows = ((own.fate, own.asset.name, own.site, own.reason, own.asset.urn) for own in reckoning.units)
     return _csv([("fate", "name", "site", "reason", "urn"), *rows])
 

@@ -1,9 +1,9 @@
 """The forms in which a person confirms, explains or dismisses a finding."""
 
-from analysis.anomalies import Verdict
-from analysis.facts import CandidateFacts
-from analysis.findings import Case, State
-from analysis.severity import Severity
+from analysis.findings.facts import CandidateFacts
+from analysis.findings.finding import Case, State
+from analysis.findings.severity import Severity
+from analysis.metrics import Verdict
 from blocks import actions, decision, episode, kit
 from blocks.actions import UNKNOWN_CAUSE, Field
 from blocks.kit import Json

@@ -1,6 +1,6 @@
 """A language model's words on a card, marked as generated."""
 
-from analysis.findings import Case
+from analysis.findings.finding import Case
 from blocks import kit
 from blocks.kit import Json
 

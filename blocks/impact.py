@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from analysis.impact import Audience, Group, Hit, Impact
+from analysis.graph.impact import Audience, Group, Hit, Impact
 from analysis.wording import count, listed
 from blocks import kit
 from blocks.kit import Json, Part
@@ -13,14 +13,14 @@ _MINOR = (Audience.CHART, Audience.FEATURE, Audience.JOB)
 _LONGEST_PATH = 8
 
 
-def brief(impact: Impact, links: Links, room: int) -> Json:
+def brief(impact: Impact, links: Links, max_items: int) -> Json:
     if not impact.groups:
         return kit.rich(kit.line(kit.bold("Reaches"), " nothing further that the catalog records"))
     lines = []
     for group in impact.groups:
         if group.audience not in _MINOR:
             shown: list[list[Part]] = [
-                [links.to(hit.asset), hit.remark and f" ({hit.remark})"] for hit in group.hits[:room]
+                [links.to(hit.asset), hit.remark and f" ({hit.remark})"] for hit in group.hits[:max_items]
             ]
             label = count(group.total, group.audience)
             heading = kit.bold(label) if group.audience is Audience.SERVING else label
@@ -30,17 +30,17 @@ def brief(impact: Impact, links: Links, room: int) -> Json:
     return kit.rich(kit.line(kit.bold("Reaches")), kit.bullets(lines))
 
 
-def full(impact: Impact, links: Links, room: int) -> list[Json]:
+def full(impact: Impact, links: Links, max_items: int) -> list[Json]:
     return [
-        *(_group(group, links, room) for group in impact.groups),
-        *blind(impact.blind_spots, impact.blind_total, room),
+        *(_group(group, links, max_items) for group in impact.groups),
+        *blind(impact.blind_spots, impact.blind_total, max_items),
     ]
 
 
-def blind(spots: Sequence[str], total: int, room: int) -> list[Json]:
+def blind(spots: Sequence[str], total: int, max_items: int) -> list[Json]:
     if not total:
         return []
-    lines = [kit.line(*kit.worded(spot)) for spot in spots[:room]]
+    lines = [kit.line(*kit.worded(spot)) for spot in spots[:max_items]]
     return [kit.rich(kit.line(kit.bold(count(total, "blind spot"))), kit.bullets(with_rest(lines, total)))]
 
 
@@ -57,12 +57,12 @@ def abridged(path: Sequence[str]) -> Sequence[str]:
     return path if len(path) <= _LONGEST_PATH else (*path[:4], "…", *path[-3:])
 
 
-def _group(group: Group, links: Links, room: int) -> Json:
+def _group(group: Group, links: Links, max_items: int) -> Json:
     heading = count(group.total, group.audience) + (
         ", not serving" if group.audience is Audience.REGISTERED else ""
     )
     # Space goes to the serving models first.
-    shown = group.hits[: room if group.audience is Audience.SERVING else (room + 1) // 2]
+    shown = group.hits[: max_items if group.audience is Audience.SERVING else (max_items + 1) // 2]
     if group.audience in _MINOR:
         linked = names([[links.to(hit.asset)] for hit in shown], group.total)
         return kit.rich(kit.line(kit.bold(heading), *([": ", *linked] if shown else [])))

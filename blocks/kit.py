@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
-from analysis import agents
+from analysis.findings import agents
 
 Json = dict[str, Any]
 Part = str | Json
@@ -169,11 +169,11 @@ def typed_text(placeholder: str, multiline: bool = True) -> Json:
     }
 
 
-def message(summary: str, draw: Callable[[int], list[Json]], room: int = 1) -> Json:
+def message(summary: str, draw: Callable[[int], list[Json]], max_items: int = 1) -> Json:
     """`draw(n)` lists up to n of anything, and n shrinks until the message fits."""
     # The summary is what a notification or a screen reader shows, and Slack reads it as markup.
     escaped = clip(summary, 700).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return {"text": escaped, "blocks": _fitted(draw, room, _MESSAGE_BLOCKS, _MESSAGE_SIZE)}
+    return {"text": escaped, "blocks": _fitted(draw, max_items, _MESSAGE_BLOCKS, _MESSAGE_SIZE)}
 
 
 def notice(*parts: Part) -> Json:
@@ -182,13 +182,13 @@ def notice(*parts: Part) -> Json:
     return message(summary, lambda _: [rich(line(*parts))])
 
 
-def modal(title: str, draw: Callable[[int], list[Json]], room: int = 1) -> Json:
-    blocks = _fitted(draw, room, _VIEW_BLOCKS, _VIEW_SIZE)
+def modal(title: str, draw: Callable[[int], list[Json]], max_items: int = 1) -> Json:
+    blocks = _fitted(draw, max_items, _VIEW_BLOCKS, _VIEW_SIZE)
     return {"type": "modal", "title": plain(title, 24), "close": plain("Close", 24), "blocks": blocks}
 
 
-def home(draw: Callable[[int], list[Json]], room: int) -> Json:
-    return {"type": "home", "blocks": _fitted(draw, room, _VIEW_BLOCKS, _VIEW_SIZE)}
+def home(draw: Callable[[int], list[Json]], max_items: int) -> Json:
+    return {"type": "home", "blocks": _fitted(draw, max_items, _VIEW_BLOCKS, _VIEW_SIZE)}
 
 
 def form(title: str, submit: str, callback_id: str, metadata: str, blocks: list[Json]) -> Json:
@@ -201,10 +201,12 @@ def form(title: str, submit: str, callback_id: str, metadata: str, blocks: list[
     }
 
 
-def _fitted(draw: Callable[[int], list[Json]], room: int, most_blocks: int, most_size: int) -> list[Json]:
+def _fitted(
+    draw: Callable[[int], list[Json]], max_items: int, most_blocks: int, most_size: int
+) -> list[Json]:
     while True:
-        blocks = draw(room)
+        blocks = draw(max_items)
         size = len(json.dumps(blocks, ensure_ascii=False).encode("utf-16-le")) // 2
-        if room == 0 or (len(blocks) <= most_blocks and size <= most_size):
+        if max_items == 0 or (len(blocks) <= most_blocks and size <= most_size):
             return blocks
-        room = min(room - 1, room * 3 // 4)
+        max_items = min(max_items - 1, max_items * 3 // 4)

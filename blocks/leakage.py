@@ -1,10 +1,10 @@
 """A leakage audit: a card's body in plain words, its details in technical ones, and an answer in either."""
 
 from analysis.evidence import Tier
-from analysis.facts import LeakageFacts
+from analysis.findings.facts import LeakageFacts
+from analysis.gate.reasons import Verdict
 from analysis.leakage import words
 from analysis.leakage.verdicts import Audit, Route, Standing
-from analysis.reasons import Verdict
 from blocks import impact, kit
 from blocks.actions import Action
 from blocks.kit import Json, Part
@@ -34,24 +34,24 @@ def heading(audit: Audit) -> Json:
     )
 
 
-def body(facts: LeakageFacts, links: Links, room: int) -> list[Json]:
+def body(facts: LeakageFacts, links: Links, max_items: int) -> list[Json]:
     audit = facts.audit
-    others = [[links.to(model)] for model in facts.others[:room]]
+    others = [[links.to(model)] for model in facts.others[:max_items]]
     also: list[Part] = (
         [". The same holds for ", *impact.names(others, facts.others_total)] if facts.others_total else []
     )
     return [
-        *_in_plain_words(audit, room),
+        *_in_plain_words(audit, max_items),
         kit.rich(kit.line(kit.bold("Model: "), links.to(audit.model), f" ({_STATES[audit.serving]})", *also)),
     ]
 
 
-def in_technical_words(audit: Audit, room: int) -> list[Json]:
+def in_technical_words(audit: Audit, max_items: int) -> list[Json]:
     blocks = []
-    for first, *rest in map(words.technical, audit.checks[:room]):
-        lines = [kit.line(*kit.worded(line)) for line in rest[: 4 + room]]
+    for first, *rest in map(words.technical, audit.checks[:max_items]):
+        lines = [kit.line(*kit.worded(line)) for line in rest[: 4 + max_items]]
         blocks.append(kit.rich(kit.line(*kit.worded(first)), kit.bullets(lines)))
-    left = [f"{len(audit.checks) - room:,} more in the download."] * (len(audit.checks) > room)
+    left = [f"{len(audit.checks) - max_items:,} more in the download."] * (len(audit.checks) > max_items)
     return [*blocks, *([kit.footnote(" ".join(notes))] if (notes := [*left, *audit.remarks]) else [])]
 
 
@@ -64,26 +64,26 @@ def answer(audit: Audit, is_technical: bool, provenance: str) -> Json:
     draw = in_technical_words if is_technical else _in_plain_words
     return kit.message(
         f"{words.headline(audit)}.",
-        lambda room: [heading(audit), *draw(audit, room), kit.footnote(provenance), controls],
+        lambda max_items: [heading(audit), *draw(audit, max_items), kit.footnote(provenance), controls],
         5,
     )
 
 
-def _in_plain_words(audit: Audit, room: int) -> list[Json]:
+def _in_plain_words(audit: Audit, max_items: int) -> list[Json]:
     first, *rest = audit.checks
     settled: list[Part] = [kit.code(audit.standing), f", settled by {words.ROUTES[audit.route]}."]
     lines = [
         kit.line(kit.bold(f"Evidence: {label(audit)}"), " · ", *settled),
         kit.line(*kit.worded(words.plain(first))),
-        *(kit.line(*kit.worded(f"{words.figures(own)}.")) for own in first.rebuilt[:room]),
+        *(kit.line(*kit.worded(f"{words.figures(own)}.")) for own in first.rebuilt[:max_items]),
     ]
     if first.place:
         lines.append(kit.line(kit.bold("Fix: "), *kit.worded(words.fix(first))))
     more = list(dict.fromkeys(words.plain(own) for own in rest if own.standing.gate is not Verdict.CLEAR))
-    shown = impact.with_rest([kit.line(*kit.worded(said)) for said in more[:room]], len(more))
+    shown = impact.with_rest([kit.line(*kit.worded(said)) for said in more[:max_items]], len(more))
     is_blocked = audit.standing.gate is Verdict.BLOCKED and first.features
     notes = [
-        *audit.remarks[:room],
+        *audit.remarks[:max_items],
         *(["If that column is the model’s label, tag it label in DataHub."] if is_blocked else []),
     ]
     return [

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from urllib.parse import quote
 
-from analysis import urns
-from analysis.assets import AssetType, Ref
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType, Ref
 from blocks import kit
 
 # Deployments have no page.

@@ -1,7 +1,7 @@
 """The file, commit and author behind a change."""
 
-from analysis.origins import Origin
-from analysis.people import MatchRule
+from analysis.evidence.origins import Origin
+from analysis.evidence.people import MatchRule
 from blocks import kit
 from blocks.kit import Json, Part
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from analysis.bundles import worst_first
-from analysis.findings import Case, State
-from analysis.overview import Health, Home, why_unposted
-from analysis.routing import Unsent
+from analysis.findings.bundles import worst_first
+from analysis.findings.delivery import Unsent
+from analysis.findings.finding import Case, State
+from analysis.findings.overview import Health, Home, why_unposted
 from analysis.wording import count, listed
 from blocks import cards, impact, kit, records, rows
 from blocks.actions import Action
@@ -18,14 +18,18 @@ def digest(
 ) -> Json:
     summary = f"Daily digest: {count(len(low), 'low finding')}, {len(open_cases):,} still open"
 
-    def draw(room: int) -> list[Json]:
-        left = [kit.footnote(f"{len(low) - room:,} more: {command} unposted")] if len(low) > room else []
+    def draw(max_items: int) -> list[Json]:
+        left = (
+            [kit.footnote(f"{len(low) - max_items:,} more: {command} unposted")]
+            if len(low) > max_items
+            else []
+        )
         check = kit.code(f"headwater ledger verify --head {head[1]}")
         return [
             kit.rich(kit.line(kit.emoji("sunrise"), kit.bold(f" {summary}"))),
-            *(rows.with_button(case, "Post its card") for case in low[:room]),
+            *(rows.with_button(case, "Post its card") for case in low[:max_items]),
             *left,
-            *([_listed("Still open", worst_first(open_cases), room // 2)] if open_cases else []),
+            *([_listed("Still open", worst_first(open_cases), max_items // 2)] if open_cases else []),
             kit.rich(kit.line(kit.bold("Coverage")), kit.bullets(_health(health))),
             kit.rich(
                 kit.line(
@@ -40,11 +44,12 @@ def digest(
 
 
 def home(own: Home, links: Links, command: str) -> Json:
-    def draw(room: int) -> list[Json]:
+    def draw(max_items: int) -> list[Json]:
         recalls = [
-            rows.line(case, True, f" · holds {count(units, 'unit')}") for case, units in own.recalls[:room]
+            rows.line(case, True, f" · holds {count(units, 'unit')}")
+            for case, units in own.recalls[:max_items]
         ]
-        ongoing = [*(rows.line(case, True) for case in own.incidents[:room]), *recalls]
+        ongoing = [*(rows.line(case, True) for case in own.incidents[:max_items]), *recalls]
         ongoing = impact.with_rest(ongoing, len(own.incidents) + len(own.recalls))
         flagged = f"{count(own.flagged, 'approved finding')} with an incident still open in DataHub"
         rules = [
@@ -53,9 +58,9 @@ def home(own: Home, links: Links, command: str) -> Json:
         ]
         return [
             kit.header("Waiting for you"),
-            *_waiting(own, room),
+            *_waiting(own, max_items),
             kit.header("Risk"),
-            *records.risk(own.ranked, links, "", room // 2)["blocks"],
+            *records.risk(own.ranked, links, "", max_items // 2)["blocks"],
             kit.header("Open incidents and recalls"),
             _or(ongoing + [kit.line(flagged)] * bool(own.flagged), "None."),
             kit.header("How each rule has done"),
@@ -70,7 +75,9 @@ def home(own: Home, links: Links, command: str) -> Json:
 
 
 def waiting(own: Home) -> Json:
-    return kit.message(f"Waiting for you: {len(own.waiting):,}.", lambda room: _waiting(own, room), 15)
+    return kit.message(
+        f"Waiting for you: {len(own.waiting):,}.", lambda max_items: _waiting(own, max_items), 15
+    )
 
 
 def unposted(cases: Sequence[Case], total: int, about: str, errors: dict[int, str]) -> Json:
@@ -81,16 +88,16 @@ def unposted(cases: Sequence[Case], total: int, about: str, errors: dict[int, st
             f"Every finding{' about ' + about if about else ''} so far, if there was one, has a card."
         )
 
-    def draw(room: int) -> list[Json]:
+    def draw(max_items: int) -> list[Json]:
         blocks = [kit.rich(kit.line(kit.bold(summary)))]
-        for case in cases[:room]:
+        for case in cases[:max_items]:
             why = why_unposted(case)
             remark = (
                 f"{case.finding.found_at:%Y-%m-%d} · {why.name.lower()}: {why}. {errors.get(case.id, '')}"
             )
             can_post = case.held and (case.state is State.OPEN or why is Unsent.CARD_DELETED)
             blocks.append(rows.with_button(case, "Post its card" if can_post else "", remark))
-        left = total - len(cases[:room])
+        left = total - len(cases[:max_items])
         rest = f"{left:,} earlier not shown. Name an asset, or list all with “headwater unposted”."
         return [*blocks, *([kit.footnote(rest)] if left else [])]
 
@@ -101,26 +108,26 @@ def _or(lines: list[Json], otherwise: str) -> Json:
     return kit.rich(kit.bullets(lines) if lines else kit.line(otherwise))
 
 
-def _waiting(own: Home, room: int) -> list[Json]:
+def _waiting(own: Home, max_items: int) -> list[Json]:
     snoozed = (
         [kit.footnote(f"Not counting what {count(own.snoozes, 'snooze')} may cover.")] if own.snoozes else []
     )
     if own.waiting:
-        return [_listed(count(len(own.waiting), "finding"), own.waiting, room), *snoozed]
+        return [_listed(count(len(own.waiting), "finding"), own.waiting, max_items), *snoozed]
     return [
         kit.rich(kit.line("Nothing." if own.may_decide else "Nothing. You are not a listed approver.")),
         *snoozed,
     ]
 
 
-def _listed(heading: str, cases: Sequence[Case], room: int) -> Json:
+def _listed(heading: str, cases: Sequence[Case], max_items: int) -> Json:
     """One line for each card, in the order given. A shared card is named, as it is led, by its worst."""
     sharing: dict[int, list[Case]] = {}
     for case in cases:
         sharing.setdefault(case.bundle or case.id, []).append(case)
     lines = [
         rows.line(first, True, f" · one of {len(rest) + 1:,} on its card" * bool(rest))
-        for first, *rest in map(worst_first, list(sharing.values())[:room])
+        for first, *rest in map(worst_first, list(sharing.values())[:max_items])
     ]
     return kit.rich(kit.line(kit.bold(heading)), kit.bullets(impact.with_rest(lines, len(sharing))))
 

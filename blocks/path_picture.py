@@ -11,12 +11,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from analysis import urns
-from analysis.assets import AssetType, Stop
-from analysis.catalog import Catalog
-from analysis.impact import Audience, audience
-from analysis.reach import Reach, Reached
-from analysis.twins import is_stand_in
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType, Stop
+from analysis.catalog.catalog import Catalog
+from analysis.catalog.twins import is_stand_in
+from analysis.graph.impact import Audience, audience
+from analysis.graph.reach import Reach, Reached
 from analysis.wording import count, listed
 
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from analysis import urns
-from analysis.plans import (
+from analysis.catalog import urns
+from analysis.findings.plans import (
     AddTag,
     LinkCard,
     PublishDocument,

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from analysis.assets import Ref
-from analysis.facts import ExposureFacts
-from analysis.findings import Case, State
+from analysis.catalog.assets import Ref
+from analysis.findings.facts import ExposureFacts
+from analysis.findings.finding import Case, State
+from analysis.gate.reasons import Verdict
 from analysis.policy import Exposure, Route
 from analysis.policy.exposure import Survey
 from analysis.policy.verdict import in_words, overall
-from analysis.reasons import Verdict
 from analysis.wording import count, listed
 from blocks import actions, impact, kit
 from blocks.actions import Action
@@ -22,28 +22,28 @@ def label(exposure: Exposure) -> str:
     return "Proven" if exposure.route is Route.READ else "Possible"
 
 
-def body(facts: ExposureFacts, links: Links, room: int) -> list[Json]:
+def body(facts: ExposureFacts, links: Links, max_items: int) -> list[Json]:
     if facts.is_summary:
-        lines = [_in_brief(exposure) for exposure in facts.exposures[: 2 * room]]
+        lines = [_in_brief(exposure) for exposure in facts.exposures[: 2 * max_items]]
         checked = (
             f"{count(facts.models_checked, 'serving model')} checked. From now on, only new paths are posted."
         )
         blocks = [
             *([kit.rich(kit.bullets(impact.with_rest(lines, facts.total)))] if facts.total else []),
-            *impact.blind(facts.blind_spots, facts.blind_total, room),
+            *impact.blind(facts.blind_spots, facts.blind_total, max_items),
             kit.footnote(f"{checked} {_CAUTION}"),
         ]
     else:
         first, *rest = facts.exposures
-        others = impact.with_rest([_in_brief(exposure) for exposure in rest[:room]], facts.total - 1)
+        others = impact.with_rest([_in_brief(exposure) for exposure in rest[:max_items]], facts.total - 1)
         blocks = [kit.rich(line) for line in _particulars(first, links)]
         blocks += [kit.rich(kit.line(kit.bold("Also")), kit.bullets(others))] if others else []
     return [*blocks, *([kit.rich(_gone())] if facts.gone else [])]
 
 
-def details(facts: ExposureFacts, links: Links, room: int) -> list[Json]:
+def details(facts: ExposureFacts, links: Links, max_items: int) -> list[Json]:
     blocks = []
-    for exposure in facts.exposures[:room]:
+    for exposure in facts.exposures[:max_items]:
         rule = exposure.restriction
         lines = _particulars(exposure, links)[:-1]
         lines += [
@@ -55,7 +55,11 @@ def details(facts: ExposureFacts, links: Links, room: int) -> list[Json]:
     left = f"{facts.total - len(blocks):,} more not shown; reach with a policy lists a table’s. " * (
         facts.total > len(blocks)
     )
-    return [*blocks, *impact.blind(facts.blind_spots, facts.blind_total, room), kit.footnote(left + _CAUTION)]
+    return [
+        *blocks,
+        *impact.blind(facts.blind_spots, facts.blind_total, max_items),
+        kit.footnote(left + _CAUTION),
+    ]
 
 
 def gone(case: Case) -> Json:
@@ -83,15 +87,15 @@ def answer(
         else [kit.rich(kit.line("It takes no restricted attribute to a serving model."))]
     )
 
-    def draw(room: int) -> list[Json]:
+    def draw(max_items: int) -> list[Json]:
         told = [
             kit.rich(kit.line(*kit.worded(own.summary, bold=True)), kit.bullets(_particulars(own, links)))
-            for own in found.exposures[:room]
+            for own in found.exposures[:max_items]
         ]
-        left = f"{len(found.exposures) - room:,} more not shown. " * (len(found.exposures) > room)
+        left = f"{len(found.exposures) - max_items:,} more not shown. " * (len(found.exposures) > max_items)
         return [
             kit.rich(kit.line(kit.emoji(dot), " ", *links.to_column(asset, column), kit.bold(said))),
-            *(*quiet, *told, *impact.blind(found.blind_spots, len(found.blind_spots), room)),
+            *(*quiet, *told, *impact.blind(found.blind_spots, len(found.blind_spots), max_items)),
             kit.footnote(f"{left}{_CAUTION} {provenance}"),
         ]
 

@@ -1,10 +1,9 @@
 """The body of a proxy's card: what the model gained, beside what it now gives away."""
 
-from analysis import proxy_words as words
 from analysis.evidence import Tier
-from analysis.facts import ProxyFacts
-from analysis.proxies import Proxy
-from analysis.why import describe
+from analysis.findings.facts import ProxyFacts
+from analysis.incidents.why import describe
+from analysis.proxies import Proxy, words
 from analysis.wording import listed
 from blocks import impact, kit, origin
 from blocks.kit import Json
@@ -13,12 +12,12 @@ from blocks.links import Links
 _STATES = {True: "is serving", False: "is not serving yet", None: "may be serving"}
 
 
-def body(facts: ProxyFacts, links: Links, room: int) -> list[Json]:
+def body(facts: ProxyFacts, links: Links, max_items: int) -> list[Json]:
     first, *rest = facts.study.proxies
     halves = [f"{name.capitalize()}\n{_move(was, now)}" for name, was, now in facts.quality[:1]]
     halves.append(f"AUC for {words.group(first)}\n{_move(first.auc_before, first.auc)}")
     others = [
-        kit.line(f"{words.group(proxy)}: {_move(proxy.auc_before, proxy.auc)}") for proxy in rest[:room]
+        kit.line(f"{words.group(proxy)}: {_move(proxy.auc_before, proxy.auc)}") for proxy in rest[:max_items]
     ]
     return [
         kit.side_by_side(halves),
@@ -28,13 +27,13 @@ def body(facts: ProxyFacts, links: Links, room: int) -> list[Json]:
             if rest
             else []
         ),
-        *_cause(first, facts, min(room, 2)),
+        *_cause(first, facts, min(max_items, 2)),
         kit.rich(kit.line(links.to(facts.model), f" {_STATES[facts.serving]}.")),
-        *_too_small(facts, room),
+        *_too_small(facts, max_items),
     ]
 
 
-def details(facts: ProxyFacts, room: int) -> list[Json]:
+def details(facts: ProxyFacts, max_items: int) -> list[Json]:
     study = facts.study
     sections = {
         "Reported": [kit.line(*kit.worded(words.in_full(p))) for p in study.proxies],
@@ -50,13 +49,13 @@ def details(facts: ProxyFacts, room: int) -> list[Json]:
     }
     return [
         *(
-            kit.rich(kit.line(kit.bold(title)), kit.bullets(impact.with_rest(lines[:room], len(lines))))
+            kit.rich(kit.line(kit.bold(title)), kit.bullets(impact.with_rest(lines[:max_items], len(lines))))
             for title, lines in sections.items()
             if lines
         ),
-        *_too_small(facts, room),
+        *_too_small(facts, max_items),
         kit.footnote(
-            f"Features: {listed(study.recording.features, 2 * room)}. AUC: 0.5 is a guess, 1 is certain."
+            f"Features: {listed(study.recording.features, 2 * max_items)}. AUC: 0.5 is a guess, 1 is certain."
         ),
     ]
 
@@ -65,12 +64,12 @@ def _move(before: float | None, after: float) -> str:
     return f"{after:.3f}" if before is None else f"{before:.3f} → {after:.3f} ({after - before:+.3f})"
 
 
-def _cause(proxy: Proxy, facts: ProxyFacts, room: int) -> list[Json]:
+def _cause(proxy: Proxy, facts: ProxyFacts, max_items: int) -> list[Json]:
     if not (said := words.causes(proxy)):
         return []
     is_known = any(cause.confirmed for cause in proxy.causes)
     lines = []
-    for suspect in facts.suspects[:room]:
+    for suspect in facts.suspects[:max_items]:
         lines.append(
             kit.line(*kit.worded(describe(suspect) if is_known else f"Suspect: {suspect.change.summary}"))
         )
@@ -78,6 +77,6 @@ def _cause(proxy: Proxy, facts: ProxyFacts, room: int) -> list[Json]:
     return [kit.rich(kit.line(kit.bold("Cause: "), *kit.worded(said)), kit.bullets(lines))]
 
 
-def _too_small(facts: ProxyFacts, room: int) -> list[Json]:
+def _too_small(facts: ProxyFacts, max_items: int) -> list[Json]:
     names = [f"{group.attribute} ({group.name})" for group in facts.study.recording.too_small]
-    return [kit.footnote(f"Too small to measure: {listed(names, max(room, 1))}.")] if names else []
+    return [kit.footnote(f"Too small to measure: {listed(names, max(max_items, 1))}.")] if names else []

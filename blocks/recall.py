@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from analysis.facts import RecallFacts, ReleaseFacts
-from analysis.plans import AddTag, SetBanner, SetStatus, Step
+from analysis.findings.facts import RecallFacts, ReleaseFacts
+from analysis.findings.plans import AddTag, SetBanner, SetStatus, Step
 from analysis.recall import Fate
 from analysis.recall.words import by_site
 from analysis.wording import count
@@ -13,7 +13,7 @@ from blocks.links import Links
 from blocks.plans import in_words
 
 
-def body(facts: RecallFacts, links: Links, room: int) -> list[Json]:
+def body(facts: RecallFacts, links: Links, max_items: int) -> list[Json]:
     reckoning, window = facts.reckoning, facts.window
     sites = [kit.line(kit.bold(f"{kit.clip(site, 80)}: "), said) for site, said in by_site(reckoning)]
     affected = [[links.to(own.asset)] for own in reckoning.models if own.fate is Fate.AFFECTED]
@@ -33,7 +33,8 @@ def body(facts: RecallFacts, links: Links, room: int) -> list[Json]:
     blocks += (
         [
             kit.rich(
-                kit.line(kit.bold("By site")), kit.bullets(impact.with_rest(sites[: 2 * room], len(sites)))
+                kit.line(kit.bold("By site")),
+                kit.bullets(impact.with_rest(sites[: 2 * max_items], len(sites))),
             )
         ]
         if sites
@@ -44,18 +45,20 @@ def body(facts: RecallFacts, links: Links, room: int) -> list[Json]:
             kit.rich(
                 kit.line(
                     kit.bold(f"{count(len(affected), 'affected model')}: "),
-                    *impact.names(affected[:room], len(affected)),
+                    *impact.names(affected[:max_items], len(affected)),
                 )
             )
         )
     if unknown:
-        lines = impact.with_rest([kit.line(*kit.worded(reason)) for reason in unknown[:room]], len(unknown))
+        lines = impact.with_rest(
+            [kit.line(*kit.worded(reason)) for reason in unknown[:max_items]], len(unknown)
+        )
         blocks.append(kit.rich(kit.line(kit.bold("Unknown, so the approver decides")), kit.bullets(lines)))
-    blocks += impact.blind(reckoning.blind_spots, len(reckoning.blind_spots), min(room, 2))
+    blocks += impact.blind(reckoning.blind_spots, len(reckoning.blind_spots), min(max_items, 2))
     return [*blocks, kit.rich(kit.line("Proposed by ", kit.user(facts.proposer)))]
 
 
-def details(facts: RecallFacts, room: int) -> list[Json]:
+def details(facts: RecallFacts, max_items: int) -> list[Json]:
     blocks = []
     for fate in Fate:
         alike: dict[str, list[list[Part]]] = {}
@@ -63,7 +66,7 @@ def details(facts: RecallFacts, room: int) -> list[Json]:
             alike.setdefault(unit.reason, []).append([kit.text(unit.asset.name, 80)])
         lines = [
             kit.line(*impact.names(own[:3], len(own)), ": ", *kit.worded(reason))
-            for reason, own in list(alike.items())[:room]
+            for reason, own in list(alike.items())[:max_items]
         ]
         if alike:
             blocks.append(
@@ -72,7 +75,7 @@ def details(facts: RecallFacts, room: int) -> list[Json]:
                 )
             )
     spots = facts.reckoning.blind_spots
-    return [*blocks, *impact.blind(spots, len(spots), room), kit.footnote("Download has every unit.")]
+    return [*blocks, *impact.blind(spots, len(spots), max_items), kit.footnote("Download has every unit.")]
 
 
 def rewrite() -> list[Json]:
@@ -86,16 +89,16 @@ def rewrite() -> list[Json]:
     ]
 
 
-def erased(plan: Sequence[Step], room: int) -> Json:
+def erased(plan: Sequence[Step], max_items: int) -> Json:
     lines = [
         kit.line(f"{step.asset.name}: {in_words([step])}")
-        for step in plan[:room]
+        for step in plan[:max_items]
         if isinstance(step, AddTag | SetBanner | SetStatus)
     ]
     return kit.rich(kit.bullets(impact.with_rest(lines, len(plan))))
 
 
-def release(facts: ReleaseFacts, room: int) -> list[Json]:
+def release(facts: ReleaseFacts, max_items: int) -> list[Json]:
     why: list[Part] = [
         kit.bold("Asked for by "),
         kit.user(facts.asked_by),
@@ -105,7 +108,7 @@ def release(facts: ReleaseFacts, room: int) -> list[Json]:
         why = [kit.bold("The source is healthy: "), f"{facts.health.evidence}."]
     units = [
         kit.line(kit.text(ref.name, 80), models and f" now runs {models}")
-        for ref, models in facts.units[:room]
+        for ref, models in facts.units[:max_items]
     ]
     rest = [f"{facts.still_held:,} more stay held until they run a clean model."] * bool(facts.still_held)
     rest += [

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from analysis import urns
-from analysis.assets import Ref
-from analysis.evidence_words import percent
-from analysis.facts import BacklogFacts
-from analysis.findings import Case
-from analysis.ranking import DAYS, Ranked
-from analysis.timeline import Happening, Moment
+from analysis.catalog import urns
+from analysis.catalog.assets import Ref
+from analysis.evidence.ranking import DAYS, Ranked
+from analysis.evidence.words import percent
+from analysis.findings.facts import BacklogFacts
+from analysis.findings.finding import Case
+from analysis.findings.timeline import Happening, Moment
 from analysis.wording import count, listed
 from blocks import impact, kit
 from blocks.kit import Json, Part
@@ -30,13 +30,18 @@ def risk(ranked: Sequence[Ranked], links: Links, provenance: str, most: int = 10
     calm = {"No pending change reaches": [item for item in rest if item.chance == 0]}
     calm["Unknown, with no table upstream:"] = [item for item in rest if item.chance is None]
 
-    def draw(room: int) -> list[Json]:
-        blocks = [kit.rich(kit.line(kit.bold(title))), *(_ranked(item, links) for item in at_risk[:room])]
+    def draw(max_items: int) -> list[Json]:
+        blocks = [
+            kit.rich(kit.line(kit.bold(title))),
+            *(_ranked(item, links) for item in at_risk[:max_items]),
+        ]
         for words, items in calm.items():
             if items:
-                linked = impact.names([[links.to(item.model)] for item in items[:room]], len(items))
+                linked = impact.names([[links.to(item.model)] for item in items[:max_items]], len(items))
                 blocks.append(kit.rich(kit.line(f"{words} ", *linked)))
-        left = f"{len(at_risk) - room:,} more at lower risk not shown. " if len(at_risk) > room else ""
+        left = (
+            f"{len(at_risk) - max_items:,} more at lower risk not shown. " if len(at_risk) > max_items else ""
+        )
         return [
             *blocks,
             kit.footnote(f"{left}Only from the changes seen; a Baseline rate is an assumption. {provenance}"),
@@ -50,8 +55,8 @@ def history(asset: Ref, moments: Sequence[Moment], links: Links, provenance: str
     tally = Counter(moment.kind for moment in moments)
     summary = listed([count(tally[kind], kind) for kind in Happening]) if moments else "nothing on record"
 
-    def draw(room: int) -> list[Json]:
-        shown = moments[max(len(moments) - room, 0) :]
+    def draw(max_items: int) -> list[Json]:
+        shown = moments[max(len(moments) - max_items, 0) :]
         left = f"{len(moments) - len(shown):,} earlier not shown; “headwater history” lists all. " * (
             len(shown) < len(moments)
         )
@@ -61,7 +66,7 @@ def history(asset: Ref, moments: Sequence[Moment], links: Links, provenance: str
     return kit.message(f"{asset.name}: {summary}.", draw, 25)
 
 
-def backlog(case: Case, facts: BacklogFacts, room: int) -> list[Json]:
+def backlog(case: Case, facts: BacklogFacts, max_items: int) -> list[Json]:
     changes, incidents = facts.backlog.changes, facts.backlog.incidents
     times = [*(old.at for old in changes), *(old.at for old in incidents)]
     kinds = Counter(old.change.kind for old in changes)
@@ -70,9 +75,9 @@ def backlog(case: Case, facts: BacklogFacts, room: int) -> list[Json]:
         lines.append(
             kit.line(listed([f"{n:,} {kind.replace('_', ' ')}" for kind, n in kinds.most_common()], 4))
         )
-    lines += [kit.line(remark) for remark in facts.backlog.remarks[: room + 2]]
+    lines += [kit.line(remark) for remark in facts.backlog.remarks[: max_items + 2]]
     listing = []
-    for old in incidents[-room:] if room else ():
+    for old in incidents[-max_items:] if max_items else ():
         cause = (
             "unknown"
             if old.cause is None

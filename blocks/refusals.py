@@ -1,8 +1,8 @@
 """Why a click was not accepted. Only the person who clicked sees these."""
 
-from analysis.facts import SequelFacts
-from analysis.findings import Case, State
-from analysis.routing import Unsent
+from analysis.findings.delivery import Unsent
+from analysis.findings.facts import SequelFacts
+from analysis.findings.finding import Case, State
 from blocks import decision, kit
 from blocks.kit import Json
 

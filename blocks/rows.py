@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from analysis.facts import ChangeFacts
-from analysis.findings import Case, State, WriteState
-from analysis.severity import Severity
+from analysis.findings.facts import ChangeFacts
+from analysis.findings.finding import Case, State, WriteState
+from analysis.findings.severity import Severity
 from analysis.wording import count, listed
 from blocks import kit
 from blocks.actions import Action

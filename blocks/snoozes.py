@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from analysis.findings import Case
-from analysis.routing import Snooze
+from analysis.findings.delivery import Snooze
+from analysis.findings.finding import Case
 from analysis.wording import span
 from blocks import actions, kit, rows
 from blocks.actions import Action, Field
@@ -50,12 +50,12 @@ def listing(snoozes: Sequence[Snooze], command: str, now: datetime) -> Json:
     if not snoozes:
         return kit.notice("Nothing is snoozed. To snooze: ", kit.code(f"{command} snooze orders for 2h"))
 
-    def draw(room: int) -> list[Json]:
+    def draw(max_items: int) -> list[Json]:
         blocks = []
-        for own in snoozes[:room]:
+        for own in snoozes[:max_items]:
             end = kit.button(f"End snooze {own.id}", Action.UNSNOOZE, str(own.id))
             blocks += [kit.rich(kit.line(*_words(own, now))), kit.buttons(end)]
-        left = len(snoozes) - room
+        left = len(snoozes) - max_items
         return [
             *blocks,
             *([kit.footnote(f"{left:,} more that end later are not shown.")] if left > 0 else []),

@@ -11,7 +11,7 @@ from blocks import forms, kit, refusals
 from blocks.kit import Json
 from bot.approvers import GUESTS, MEMBERS, OWNERS, Rights
 from bot.origins import Origin, origin_of
-from connectors.slack import Slack, SlackError, Standing
+from connectors.slack.client import Slack, SlackError, Standing
 from ledger import directory
 from ledger.database import Database
 

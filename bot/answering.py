@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from analysis import redaction
 from analysis.errors import HeadwaterError
-from analysis.facts import Candidate, ChangeFacts, EpisodeFacts, ProxyFacts
-from analysis.findings import Case, State
-from analysis.impact import summarise
-from analysis.names import Lookup, Target
+from analysis.findings import redaction
+from analysis.findings.facts import Candidate, ChangeFacts, EpisodeFacts, ProxyFacts
+from analysis.findings.finding import Case, State
+from analysis.graph.impact import summarise
+from analysis.graph.names import Lookup, Target
+from analysis.graph.reach import reach
+from analysis.incidents.why import Inquiry, with_proxies
 from analysis.policy.scope import Policy
-from analysis.reach import reach
-from analysis.why import Inquiry, with_proxies
 from blocks import actions, answers, kit, leakage, refusals, why
 from blocks.answers import Choice
 from blocks.help import greeting, help_text, missed, welcome
@@ -21,10 +21,10 @@ from blocks.links import Links
 from bot import downloads
 from bot.audits import Audits
 from bot.judging import judge
+from bot.parser import Ask, Intent
 from bot.recalls import Recalls
 from bot.records import Records
 from bot.targets import guessed, look_up, unsettled, urn_of
-from bot.typed import Ask, Intent
 from connectors.authorship import Authorship
 from ledger import findings
 from ledger.database import Database
@@ -159,7 +159,7 @@ class Answerer:
 
     def _why(self, snapshot: Snapshot, ask: Ask, thread: Case | None, viewer: Viewer) -> Json:
         with self.database.read() as connection:
-            around = self.records.weighing.load(connection, snapshot.names, self.clock())
+            around = self.records.context_loader.load(connection, snapshot.names, self.clock())
             episodes = [findings.latest_episode(connection, name) for name in ask.names]
             proxies = findings.of_kind(connection, "proxy", *State)
         case = next(filter(None, episodes), None) if ask.names else thread

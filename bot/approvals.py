@@ -6,7 +6,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
-from analysis.findings import Case, Decision, State
+from analysis.findings.finding import Case, Decision, State
 from blocks import actions, refusals
 from blocks.actions import Field
 from blocks.kit import Json

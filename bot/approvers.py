@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
-from analysis.findings import Case
+from analysis.findings.finding import Case
 from ledger import chores, directory
 from ledger.chores import Chore
 

@@ -4,15 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from analysis.assess.leakage import assess_audit
-from analysis.findings import State
+from analysis.catalog.models import family, version_of
+from analysis.findings.finding import State
+from analysis.leakage.assess import assess_audit
 from analysis.leakage.audit import Auditor
 from analysis.leakage.declared import LeakageOptions
 from analysis.leakage.verdicts import Audit, doubted
-from analysis.models import family, version_of
 from connectors.dbt.variants import variants
-from ledger import audits, findings
+from ledger import findings
 from ledger.database import Database
+from ledger.features import leakage as audits
 from ledger.mirror import Snapshot
 from ledger.privacy import Viewer
 

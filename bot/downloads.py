@@ -3,13 +3,13 @@
 import re
 from base64 import b64encode
 
-from analysis.facts import LeakageFacts, RecallFacts
-from analysis.findings import Case
+from analysis.findings.facts import LeakageFacts, RecallFacts
+from analysis.findings.finding import Case
 from analysis.graph import Graph
+from analysis.graph.names import Target
+from analysis.graph.reach import reach
 from analysis.leakage.verdicts import Audit
 from analysis.leakage.words import document
-from analysis.names import Target
-from analysis.reach import reach
 from blocks.exports import reach_csv, recall_csv
 from blocks.path_picture import paths_png
 from ledger.outbox import File

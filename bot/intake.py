@@ -13,7 +13,7 @@ from blocks import forms, kit, refusals
 from blocks.kit import Json
 from bot.approvals import Person, RefusedError
 from bot.submissions import FieldError
-from connectors.slack import SlackError
+from connectors.slack.client import SlackError
 from ledger import inbox, outbox, rates
 from ledger.database import Database
 from ledger.inbox import Question

@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from analysis.briefing import without_addresses, without_segments
 from analysis.errors import HeadwaterError
-from bot.typed import parse
+from analysis.summaries.briefing import without_addresses, without_segments
+from bot.parser import parse
 from connectors.language_model import LanguageModel
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from analysis.errors import HeadwaterError
 from analysis.graph import Graph
-from analysis.names import Target
+from analysis.graph.names import Target
 from analysis.policy import Pack
 from analysis.policy.exposure import survey
 from analysis.policy.scope import Policy

@@ -7,7 +7,7 @@ from slack_bolt import Ack, App
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
 
-from analysis.findings import State
+from analysis.findings.finding import State
 from blocks import forms, modals, recall_form
 from blocks.actions import OUTCOMES, Action
 from blocks.kit import Json
@@ -15,8 +15,8 @@ from blocks.links import Links
 from bot.approvals import Approvals
 from bot.intake import AFTER_ACK, Intake, person_in, submission
 from bot.opening import Opener
+from bot.parser import Intent, as_typed, parse
 from bot.submissions import FieldError, recall_question
-from bot.typed import Intent, as_typed, parse
 from ledger.inbox import Export, Question
 from ledger.outbox import Address
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from slack_sdk import WebClient
 
-from analysis.findings import Case
+from analysis.findings.finding import Case
 from blocks import forms, kit
 from blocks.kit import Json
 from bot.intake import Intake, notice_of

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from analysis.findings import State
+from analysis.findings.finding import State
 from blocks import snoozes
 from blocks.actions import OUTCOMES, TOGETHER, Action
 from blocks.kit import Json

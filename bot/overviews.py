@@ -3,23 +3,24 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from analysis.bundles import worst_first
-from analysis.findings import State
-from analysis.overview import Home
-from analysis.plans import RaiseIncident
-from analysis.ranking import UNDISMISSED, rank_models
-from analysis.traits import covering, traits_of
+from analysis.evidence.ranking import UNDISMISSED, rank_models
+from analysis.findings.bundles import worst_first
+from analysis.findings.finding import State
+from analysis.findings.overview import Home
+from analysis.findings.plans import RaiseIncident
+from analysis.findings.traits import covering, traits_of
 from blocks import overview
 from blocks.kit import Json
 from blocks.links import Links
 from bot.approvals import Approvals
+from bot.parser import Ask
 from bot.targets import look_up, unsettled
-from bot.typed import Ask
-from ledger import findings, holds, mirror, outbox, routing, snoozes
+from ledger import findings, mirror, outbox, routing, snoozes
+from ledger.context import ContextLoader
 from ledger.database import Database
+from ledger.features import recall as holds
 from ledger.mirror import Snapshot
 from ledger.privacy import Viewer
-from ledger.surroundings import Weighing
 
 _MOST_UNPOSTED = 20
 
@@ -28,7 +29,7 @@ _MOST_UNPOSTED = 20
 class Overviews:
     database: Database
     approvals: Approvals
-    weighing: Weighing
+    context_loader: ContextLoader
     notice_deleted_cards: Callable[[Sequence[str], str], None]  # Of these assets, or of this metric.
     metrics: Sequence[str]
     links: Links
@@ -64,7 +65,7 @@ class Overviews:
         with self.database.read() as connection:
             undecided, muted = routing.waiting(connection), snoozes.standing(connection)
             cases, held = findings.in_state(connection, *UNDISMISSED), holds.load(connection)
-            precedent = self.weighing.load(connection, snapshot.names, now).precedent
+            precedent = self.context_loader.load(connection, snapshot.names, now).precedent
             rules, health = routing.verdicts_by_rule(connection), mirror.health(connection)
         cases, precedent = viewer.listed(cases), viewer.precedent(precedent)
         health = replace(health, error=snapshot.error)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from blocks import kit, recall_form
-from bot.desk import Desk
 from bot.intake import notice_of
+from bot.question_router import QuestionRouter
 from ledger import inbox, outbox
 from ledger.database import Database
 from ledger.outbox import Reply
@@ -15,7 +15,7 @@ from ledger.outbox import Reply
 @dataclass(frozen=True)
 class Questions:
     database: Database
-    desk: Desk
+    desk: QuestionRouter
     clock: Callable[[], datetime]
 
     def answer_waiting(self) -> None:

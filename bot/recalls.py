@@ -4,23 +4,24 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from analysis import redaction
-from analysis.assess.recall import assess_recall
-from analysis.assess.release import assess_release
 from analysis.errors import HeadwaterError
-from analysis.facts import RecallFacts, ReleaseFacts
-from analysis.findings import Case, State
-from analysis.names import Target
+from analysis.findings import redaction
+from analysis.findings.facts import RecallFacts, ReleaseFacts
+from analysis.findings.finding import Case, State
+from analysis.graph.names import Target
 from analysis.recall import Fate, Period, RecallOptions, Window, signals
+from analysis.recall.assess import assess_recall
 from analysis.recall.periods import parse_period
+from analysis.recall.release import assess_release
 from blocks import actions, kit, recall_form
 from blocks.kit import Json
 from blocks.recall_form import Draft
-from bot.typed import Ask
+from bot.parser import Ask
 from connectors.datahub.client import DataHub
 from connectors.datahub.measures import assertion_runs
-from ledger import findings, holds
+from ledger import findings
 from ledger.database import Database
+from ledger.features import recall as holds
 from ledger.mirror import Snapshot
 from ledger.privacy import Privacy, Viewer
 

@@ -5,26 +5,26 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from analysis.assess.candidate import assess_report
-from analysis.findings import State
-from analysis.ranking import UNDISMISSED, rank_models
-from analysis.timeline import timeline
+from analysis.evidence.ranking import UNDISMISSED, rank_models
+from analysis.findings.finding import State
+from analysis.findings.timeline import timeline
+from analysis.incidents.assess import assess_report
 from blocks import answers, records
 from blocks.kit import Json
 from blocks.links import Links
+from bot.parser import Ask
 from bot.targets import look_up, unsettled
-from bot.typed import Ask
 from ledger import findings, history
+from ledger.context import ContextLoader
 from ledger.database import Database
 from ledger.mirror import Snapshot
 from ledger.privacy import Viewer
-from ledger.surroundings import Weighing
 
 
 @dataclass(frozen=True)
 class Records:
     database: Database
-    weighing: Weighing
+    context_loader: ContextLoader
     links: Links
     command: str
     timezone: str
@@ -32,7 +32,7 @@ class Records:
 
     def risk(self, snapshot: Snapshot, viewer: Viewer, provenance: str) -> Json:
         with self.database.read() as connection:
-            around = self.weighing.load(connection, snapshot.names, self.clock())
+            around = self.context_loader.load(connection, snapshot.names, self.clock())
             cases = findings.in_state(connection, *UNDISMISSED)
         ranked = rank_models(snapshot.graph, viewer.precedent(around.precedent), viewer.listed(cases))
         return records.risk(ranked, self.links, provenance)
@@ -73,7 +73,7 @@ class Records:
             rest = (f" on {ask.day}" if ask.day else "") + (f": {ask.note}" if ask.note else "")
             return unsettled(snapshot.names, lambda urn: f"incident {urn}{rest}", typed, found)
         with self.database.read() as connection:
-            around = self.weighing.load(connection, snapshot.names, now, snapshot.error)
+            around = self.context_loader.load(connection, snapshot.names, now, snapshot.error)
         began = datetime.combine(day, time(), zone) if day else None
         finding = assess_report(found.matches[0], began, ask.note, user_id, around)
         with self.database.write() as connection:

@@ -5,20 +5,20 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from analysis.errors import HeadwaterError
-from analysis.facts import ChangeFacts, EpisodeFacts
-from analysis.findings import Case, State
-from analysis.routing import Snooze
-from analysis.spans import parse_span
-from analysis.traits import rule_of
+from analysis.findings.delivery import Snooze
+from analysis.findings.durations import parse_span
+from analysis.findings.facts import ChangeFacts, EpisodeFacts
+from analysis.findings.finding import Case, State
+from analysis.findings.traits import rule_of
 from blocks import actions, answers, kit, refusals
 from blocks import snoozes as notes
 from blocks.actions import Field
 from blocks.kit import Json
 from bot.approvals import Approvals, Person, RefusedError
+from bot.bulk_decisions import number_in
+from bot.parser import Ask
 from bot.submissions import entered
 from bot.targets import look_up, unsettled
-from bot.together import number_in
-from bot.typed import Ask
 from ledger import outbox, snoozes
 from ledger.database import Database
 from ledger.mirror import Snapshot

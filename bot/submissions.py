@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 from functools import partial
 
-from analysis.anomalies import Verdict
-from analysis.findings import Decision, State
-from analysis.severity import Severity
+from analysis.findings.finding import Decision, State
+from analysis.findings.severity import Severity
+from analysis.metrics import Verdict
 from blocks.actions import Field
 from blocks.kit import Json
 

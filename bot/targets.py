@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from analysis import urns
-from analysis.names import Lookup, Names, Target
+from analysis.catalog import urns
+from analysis.graph.names import Lookup, Names, Target
 from blocks import answers
 from blocks.answers import MAX_CHOICES, Choice
 from blocks.kit import Json

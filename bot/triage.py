@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from slack_bolt import Ack, App
 from slack_sdk import WebClient
 
-from analysis.findings import State
-from analysis.routing import Unsent
+from analysis.findings.delivery import Unsent
+from analysis.findings.finding import State
 from blocks import actions, bundles, refusals, snoozes
 from blocks.actions import TOGETHER, Action
 from blocks.kit import Json
 from bot.approvals import RefusedError
+from bot.bulk_decisions import BulkDecisions, number_in
 from bot.intake import AFTER_ACK, Intake, person_in, submission
 from bot.snoozing import Snoozing
 from bot.submissions import reason_in
-from bot.together import Together, number_in
 from ledger import findings, routing
 from ledger.inbox import Batch, Question
 from ledger.outbox import Address
@@ -24,7 +24,7 @@ from ledger.outbox import Address
 @dataclass(frozen=True)
 class Triage:
     intake: Intake
-    together: Together
+    together: BulkDecisions
     snoozing: Snoozing
 
     def register(self, app: App) -> None:

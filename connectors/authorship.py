@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from analysis import urns
-from analysis.assets import AssetType
-from analysis.catalog import Catalog
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType
+from analysis.catalog.catalog import Catalog
 from analysis.errors import HeadwaterError
-from analysis.origins import Clue, Origin
-from analysis.people import Person, match
+from analysis.evidence.origins import Clue, Origin
+from analysis.evidence.people import Person, match
 from connectors.git import GitOptions, Repository
 
 log = logging.getLogger(__name__)

@@ -6,11 +6,11 @@ from datetime import datetime, time
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from analysis import urns
-from analysis.backlog import Backlog, OldChange, OldIncident
+from analysis.catalog import urns
 from analysis.changes import Change, Kind
 from analysis.errors import HeadwaterError
-from analysis.names import Names, Target
+from analysis.graph.names import Names, Target
+from analysis.incidents.backlog import Backlog, OldChange, OldIncident
 from analysis.wording import count, listed, shortened
 from connectors.backlog_names import assets_called, users_called
 from connectors.backlog_words import Field, by_field, kind_of, says_no, yes_or_no

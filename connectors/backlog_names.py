@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from analysis import urns
-from analysis.assets import AssetType
-from analysis.catalog import Catalog
-from analysis.names import Names, Target
-from analysis.people import match
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType
+from analysis.catalog.catalog import Catalog
+from analysis.evidence.people import match
+from analysis.graph.names import Names, Target
 from connectors.authorship import datahub_users
 
 

@@ -11,9 +11,9 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
 
-from analysis import origins
 from analysis.errors import HeadwaterError
-from analysis.origins import Clue, Commit, Edit, Miss, Origin
+from analysis.evidence import origins
+from analysis.evidence.origins import Clue, Commit, Edit, Miss, Origin
 
 READ_SECONDS = 20
 FETCH_SECONDS = 120

@@ -1,5 +1,5 @@
 """`python -m headwater`."""
 
-from headwater.cli import main
+from headwater.cli.app import main
 
 main()

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING
 from pydantic import SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from analysis.catalog import ServingRules
+from analysis.catalog.catalog import ServingRules
 from analysis.errors import HeadwaterError
 from analysis.evidence import EvidenceOptions
-from analysis.money import is_money
-from analysis.people import Person
+from analysis.evidence.money import is_money
+from analysis.evidence.people import Person
+from analysis.findings.router import Route, Router
+from analysis.findings.scope import Filter, Scope
 from analysis.policy.scope import Policy, Use
 from analysis.recall import RecallOptions
-from analysis.routes import Route, Router
-from analysis.scope import Filter, Scope
 from connectors.authorship import Authorship
 from connectors.datahub.login import Login, find_login
 from connectors.git import GitOptions
@@ -28,7 +28,7 @@ from headwater.settings import DEFAULT_FILE, Settings, read_settings
 
 if TYPE_CHECKING:
     from analysis.leakage.declared import LeakageOptions
-    from ledger.surroundings import Weighing
+    from ledger.context import ContextLoader
 
 
 class Environment(BaseSettings):
@@ -64,12 +64,12 @@ class Configuration:
         return EvidenceOptions(**self.settings.evidence.model_dump())
 
     @property
-    def weighing(self) -> "Weighing":
-        from ledger.surroundings import Weighing
+    def context_loader(self) -> "ContextLoader":
+        from ledger.context import ContextLoader
 
         money = self.settings.money
         metrics = {m.name: (m.asset, m.unit) for m in self.settings.metrics if is_money(m.unit)}
-        return Weighing(self.evidence, metrics, money.monthly, money.currency)
+        return ContextLoader(self.evidence, metrics, money.monthly, money.currency)
 
     @property
     def leakage(self) -> "LeakageOptions":

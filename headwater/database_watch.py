@@ -13,14 +13,14 @@ from sqlalchemy import event
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import SQLAlchemyError
 
-from blocks import troubles as notices
-from connectors.slack import RefusedError, SlackError
+from blocks import outages as notices
+from connectors.slack.client import RefusedError, SlackError
 from headwater.outage_reports import post_directly
 from headwater.supervision import Supervisor
 from headwater.wiring import Headwater
 from ledger import availability, marks, outbox
 from ledger.flapping import Announced
-from ledger.outages import Duty
+from ledger.job_outages import Duty
 from ledger.outbox import Address, Reply
 
 log = logging.getLogger(__name__)

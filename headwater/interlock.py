@@ -4,14 +4,14 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from analysis import urns
-from analysis.assets import AssetType
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType
+from analysis.catalog.serving import deployment_urn
 from analysis.errors import HeadwaterError
 from analysis.recall import OUT_OF_SERVICE
-from analysis.serving import deployment_urn
 from connectors.datahub.client import DataHub
-from ledger import holds
 from ledger.database import Database
+from ledger.features import recall as holds
 from ledger.mirror import Mirror
 
 log = logging.getLogger(__name__)

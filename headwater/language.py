@@ -9,7 +9,7 @@ from bot.interpreting import Interpreter
 from connectors.language_model import LanguageModel, LanguageModelOptions
 from headwater.clients import secret
 from headwater.configuration import Configuration
-from jobs.word_cards import CardWording
+from jobs.summarise_cards import CardSummaries
 from ledger.database import Database
 
 _OPENAI = "https://api.openai.com/v1"
@@ -23,11 +23,13 @@ def interpreter(configuration: Configuration) -> Interpreter | None:
     return Interpreter(_model(configuration), segmented_metrics=segmented)
 
 
-def card_wording(
+def card_summaries(
     configuration: Configuration, database: Database, clock: Callable[[], datetime]
-) -> CardWording | None:
+) -> CardSummaries | None:
     settings = configuration.settings.language_model
-    return CardWording(database, _model(configuration), clock) if settings.model and settings.cards else None
+    return (
+        CardSummaries(database, _model(configuration), clock) if settings.model and settings.cards else None
+    )
 
 
 def _model(configuration: Configuration) -> LanguageModel:

@@ -8,12 +8,12 @@ from typing import Any
 
 from sqlalchemy import Engine
 
-from analysis.anomalies import DetectorOptions
-from analysis.buckets import Timing
 from analysis.errors import HeadwaterError
-from analysis.metric import Metric
-from analysis.names import Names
-from analysis.series import Series
+from analysis.graph.names import Names
+from analysis.metrics import DetectorOptions
+from analysis.metrics.buckets import Timing
+from analysis.metrics.metric import Metric
+from analysis.metrics.series import Series
 from connectors.datahub import measures
 from connectors.datahub.client import DataHub
 from connectors.tabular import SeriesLayout, read_series

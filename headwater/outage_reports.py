@@ -8,15 +8,15 @@ from uuid import uuid4
 
 from sqlalchemy import Connection
 
-from blocks import troubles as notices
+from blocks import outages as notices
 from blocks.kit import Json
-from connectors.slack import SlackError
+from connectors.slack.client import SlackError
 from headwater.supervision import Supervisor
 from headwater.wiring import Headwater
-from jobs.outages import Update, reconcile
+from jobs.job_outages import Update, reconcile
 from jobs.schedule import Job
-from ledger import mirror, outages, outbox, troubles
-from ledger.outages import SWEEP, Failure
+from ledger import job_outages, mirror, outages, outbox
+from ledger.job_outages import SWEEP, Failure
 from ledger.outbox import Address, Reply
 
 log = logging.getLogger(__name__)
@@ -32,11 +32,11 @@ class OutageReports:
 
     def run(self) -> None:
         with self.bot.database.read() as connection:
-            if self._update(connection).outages == outages.load(connection):
+            if self._update(connection).outages == job_outages.load(connection):
                 return
         with self.bot.database.write() as connection:
             update = self._update(connection)
-            outages.store(connection, update.outages)
+            job_outages.store(connection, update.outages)
             notice = _notice(update)
             is_stuck = any(o.is_failing and o.failure.duty.posts for o in update.outages.values())
             if notice and not is_stuck:
@@ -51,7 +51,7 @@ class OutageReports:
                     self._enqueue(connection, notice)
 
     def _update(self, connection: Connection) -> Update:
-        known, jobs = outages.load(connection), self.supervisor.jobs
+        known, jobs = job_outages.load(connection), self.supervisor.jobs
         seen = self.supervisor.verdicts([job for job in jobs if self.runs_here(job)])
         self._leave_datahub_to_the_sweep(connection, seen, jobs)
         calm = timedelta(seconds=self.supervisor.patience.calm_seconds)
@@ -62,10 +62,10 @@ class OutageReports:
     ) -> None:
         """The sweep tells of DataHub's outages itself, and then returns as if it had worked."""
         health = mirror.health(connection)
-        is_told = any(trouble.kind in troubles.OF_THE_SWEEP for trouble in troubles.standing(connection))
+        is_told = any(trouble.kind in outages.OF_THE_SWEEP for trouble in outages.standing(connection))
         if SWEEP in seen and seen[SWEEP] is None and health.error:
             del seen[SWEEP]
-        if is_told and not outages.is_announced(connection, SWEEP):
+        if is_told and not job_outages.is_announced(connection, SWEEP):
             for job in (job for job in jobs if SWEEP in (job.name, job.lease)):
                 self.supervisor.excuse(job.name)
                 seen.pop(job.name, None)

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection
 
 from analysis.wording import count, listed, span
-from ledger import outages, stuck_posts, troubles
-from ledger.outages import SWEEP, Failure
-from ledger.troubles import OF_THE_SWEEP, Kind
+from ledger import job_outages, outages, stuck_posts
+from ledger.job_outages import SWEEP, Failure
+from ledger.outages import OF_THE_SWEEP, Kind
 
 _UNREPORTED = timedelta(minutes=2)
 _TROUBLES = {
@@ -33,11 +33,11 @@ class Problem:
 def stored(connection: Connection, now: datetime) -> list[Problem]:
     found = [
         of_job(name, outage.failure)
-        for name, outage in outages.load(connection).items()
+        for name, outage in job_outages.load(connection).items()
         # A job that every replica runs has stopped failing if the replica on which it failed has gone.
         if outage.is_failing and (outage.is_exclusive or abs(now - outage.seen_at) < _UNREPORTED)
     ]
-    standing = troubles.standing(connection)
+    standing = outages.standing(connection)
     for kind in Kind:
         causes = {trouble.name: cause for trouble, cause in standing.items() if trouble.kind is kind}
         if not causes:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from analysis.proxies import Recording, Study
 from connectors.privacy import withholding_cells
-from headwater.apart import run_apart
 from headwater.settings.watching import ProxySettings
+from headwater.subprocesses import run_in_subprocess
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ def measure(
     earlier: Sequence[Recording],
 ) -> Study | None:
     work = partial(_study, declared, folder, version, inputs, earlier)
-    return run_apart(work, declared.timeout_minutes, stopping)
+    return run_in_subprocess(work, declared.timeout_minutes, stopping)
 
 
 @withholding_cells()

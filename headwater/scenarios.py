@@ -5,13 +5,13 @@ import threading
 from functools import partial
 from pathlib import Path
 
+from analysis.catalog.models import family
 from analysis.errors import HeadwaterError
+from analysis.graph.names import Names
 from analysis.leakage import Rebuild
-from analysis.models import family
-from analysis.names import Names
 from connectors.privacy import withholding_cells
-from headwater.apart import run_apart
 from headwater.configuration import Configuration
+from headwater.subprocesses import run_in_subprocess
 
 log = logging.getLogger(__name__)
 
@@ -24,13 +24,15 @@ def scenario_of(configuration: Configuration, names: Names, model: str) -> Path 
     return configuration.folder / file if file else None
 
 
-def rebuild_apart(
+def rebuild_in_subprocess(
     configuration: Configuration, stopping: threading.Event, names: Names, model: str
 ) -> Rebuild | None:
     if (path := scenario_of(configuration, names, model)) is None:
         return None
     try:
-        rebuild = run_apart(partial(_rebuild, path), configuration.settings.leakage.timeout_minutes, stopping)
+        rebuild = run_in_subprocess(
+            partial(_rebuild, path), configuration.settings.leakage.timeout_minutes, stopping
+        )
     except HeadwaterError as error:
         log.warning("Could not rebuild the features of %s. %s", names.graph.catalog.name(model), error)
         rebuild = None
@@ -41,6 +43,6 @@ def rebuild_apart(
 
 @withholding_cells()
 def _rebuild(path: Path) -> Rebuild:
-    from headwater.commands.audit_features import rebuild_scenario
+    from headwater.cli.commands.audit_features import rebuild_scenario
 
     return rebuild_scenario(path)

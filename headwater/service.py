@@ -17,7 +17,7 @@ from headwater.timetable import socket_job, web_jobs, worker_jobs
 from headwater.vitals import Vitals
 from headwater.wiring import Headwater
 from jobs.schedule import Job, Worker
-from ledger import troubles
+from ledger import outages
 
 log = logging.getLogger(__name__)
 
@@ -89,7 +89,7 @@ def _supervised(headwater: Headwater, vitals: Vitals, jobs: list[Job]) -> Worker
 def _forget_unwatched(headwater: Headwater) -> None:
     settings = headwater.settings
     with headwater.database.write() as connection:
-        troubles.forget_unwatched(
+        outages.forget_unwatched(
             connection, {metric.name for metric in settings.metrics}, {p.model for p in settings.proxies}
         )
 

@@ -14,7 +14,7 @@ from slack_sdk.errors import SlackClientError
 from slack_sdk.socket_mode.builtin import SocketModeClient
 
 from analysis.errors import HeadwaterError
-from connectors.slack import socket_advice
+from connectors.slack.client import socket_advice
 from headwater.clients import secret
 from headwater.wiring import Headwater
 from ledger import marks

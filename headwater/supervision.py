@@ -20,8 +20,8 @@ from jobs import deadlines, failures
 from jobs.deadlines import Deadline
 from jobs.schedule import Job
 from ledger.database import Database
+from ledger.job_outages import Failure
 from ledger.leases import LeaseLostError
-from ledger.outages import Failure
 
 log = logging.getLogger(__name__)
 

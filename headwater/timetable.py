@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from analysis.errors import HeadwaterError
-from analysis.metric import Metric
+from analysis.metrics.metric import Metric
 from headwater import problems
-from headwater.language import card_wording
+from headwater.language import card_summaries
 from headwater.socket_mode import Connection
 from headwater.wiring import Headwater
 from jobs import deadlines, stranded_posts
 from jobs.schedule import Job
-from ledger import clock_changes, leases, outages
-from ledger.outages import SWEEP, Duty
+from ledger import clock_changes, job_outages, leases
+from ledger.job_outages import SWEEP, Duty
 
 log = logging.getLogger(__name__)
 
@@ -101,7 +101,7 @@ def worker_jobs(bot: Headwater) -> list[Job]:
     if bot.settings.datahub.events:
         follow = sweeps.follow_events
         jobs.append(after_sweep("follow events", _POLL_SECONDS, follow, lease=SWEEP, duty=_EVENTS))
-    if wording := card_wording(bot.configuration, bot.database, bot.clock):
+    if wording := card_summaries(bot.configuration, bot.database, bot.clock):
         jobs.append(Job("word cards", 5, wording.run, duty=_WORDING))
     return jobs
 
@@ -174,7 +174,7 @@ class _Workers:
     def check(self) -> None:
         """Only at the second look, since nobody holds a lease at a start or while it changes hands."""
         with self.bot.database.read() as connection:
-            were_absent = self.were_absent or outages.is_announced(connection, _WORKER_CHECK)
+            were_absent = self.were_absent or job_outages.is_announced(connection, _WORKER_CHECK)
             self.were_absent = not leases.any_held(connection, self.bot.clock())
         if self.were_absent and were_absent:
             raise HeadwaterError(
@@ -193,7 +193,7 @@ class _SlackQueue:
         with self.bot.database.read() as connection:
             stuck = problems.stuck_post(connection, self.bot.clock())
             # After a restart, a first look that passed would be taken for the end of the outage.
-            was_stuck = self.was_stuck or outages.is_announced(connection, _QUEUE)
+            was_stuck = self.was_stuck or job_outages.is_announced(connection, _QUEUE)
         self.was_stuck = stuck is not None
         if stuck and was_stuck:
             raise HeadwaterError(f"{stuck.summary} {stuck.detail}")

@@ -12,7 +12,7 @@ from sqlalchemy import delete, insert, inspect, select
 
 from analysis.errors import HeadwaterError
 from bot.approvers import MEMBERS
-from headwater.commands.init import SCOPES
+from headwater.cli.commands.init import SCOPES
 from headwater.configuration import Configuration
 from headwater.engines import own_database
 from headwater.settings import Settings

@@ -13,16 +13,16 @@ from slack_bolt import App, BoltRequest, BoltResponse
 from sqlalchemy.exc import SQLAlchemyError
 
 from analysis.errors import HeadwaterError
-from connectors.slack import RefusedError, SlackError
+from connectors.slack.client import RefusedError, SlackError
 from headwater import problems
 from headwater.database_watch import DatabaseWatch
 from headwater.problems import Problem
 from headwater.supervision import Patience, Supervisor
 from headwater.wiring import Headwater
 from jobs.schedule import Job
-from ledger import availability, migrations, mirror, tallies, troubles
-from ledger.outages import SWEEP
-from ledger.troubles import Kind
+from ledger import availability, migrations, mirror, outages, tallies
+from ledger.job_outages import SWEEP
+from ledger.outages import Kind
 
 _PULSE_SECONDS = 5
 _SILENT_SECONDS = 60
@@ -169,7 +169,7 @@ class _Stored(Collector):
             findings = tallies.findings_by_state(connection)
             decisions = tallies.decisions_by_outcome(connection)
             writes = tallies.writes_by_state(connection)
-            kinds = Counter(trouble.kind for trouble in troubles.standing(connection))
+            kinds = Counter(trouble.kind for trouble in outages.standing(connection))
         now, swept = self._headwater.clock(), health.swept_at.timestamp() if health.swept_at else 0
         depths = {name: queue.items for name, queue in queues.items()}
         ages = {name: (now - (queue.oldest or now)).total_seconds() for name, queue in queues.items()}

@@ -13,29 +13,28 @@ from slack_sdk import WebClient
 from sqlalchemy import event
 
 from analysis.errors import HeadwaterError
-from analysis.people import Person
+from analysis.evidence.people import Person
 from blocks.links import Links
 from bot.access import Access, AccessRules
 from bot.answering import Answerer
 from bot.approvals import Approvals
 from bot.audits import Audits
+from bot.bulk_decisions import BulkDecisions
 from bot.catalog_outage import CatalogOutage
-from bot.desk import Desk
 from bot.intake import Intake
 from bot.listeners import Listeners
 from bot.opening import Opener
 from bot.overviews import Overviews
+from bot.question_router import QuestionRouter
 from bot.questions import Questions
 from bot.recalls import Recalls
 from bot.records import Records
 from bot.snoozing import Snoozing
-from bot.together import Together
 from bot.triage import Triage
 from connectors.authorship import Authorship
 from connectors.datahub.client import DataHub
-from connectors.slack import Slack
-from connectors.slack_channels import Channels
-from headwater.apart import ProcessFailedError, run_apart
+from connectors.slack.channels import Channels
+from connectors.slack.client import Slack
 from headwater.clients import build_shared_datahub, build_web_client, secret
 from headwater.configuration import Configuration
 from headwater.engines import own_database
@@ -44,7 +43,8 @@ from headwater.language import interpreter
 from headwater.metrics import Sources
 from headwater.proxy_sources import measure
 from headwater.runtime import tune_for_large_catalogs
-from headwater.scenarios import rebuild_apart
+from headwater.scenarios import rebuild_in_subprocess
+from headwater.subprocesses import ProcessFailedError, run_in_subprocess
 from jobs import deadlines
 from jobs.backfill import Backfill
 from jobs.check_cards import CardCheck
@@ -54,17 +54,17 @@ from jobs.deliver_writes import WriteDelivery
 from jobs.digest import Digest
 from jobs.dispatch import Dispatch, QuietOptions
 from jobs.draw_charts import ChartDelivery
-from jobs.follow_events import EventFollower
 from jobs.prune import Prune
-from jobs.read_catalog import CatalogReader
 from jobs.refresh import Refresh
-from jobs.repair_mirror import MirrorRepair
-from jobs.watch_leakage import LeakageWatch
-from jobs.watch_lineage import LineageWatch
-from jobs.watch_metrics import MetricWatch
-from jobs.watch_policy import PolicyWatch
-from jobs.watch_proxies import ProxyWatch, WatchedModel
-from jobs.watch_recalls import RecallWatch
+from jobs.sweep.follow_events import EventFollower
+from jobs.sweep.read_catalog import CatalogReader
+from jobs.sweep.repair_mirror import MirrorRepair
+from jobs.sweep.sweep import Sweep
+from jobs.watches.leakage import LeakageWatch
+from jobs.watches.metrics import MetricWatch
+from jobs.watches.policy import PolicyWatch
+from jobs.watches.proxies import ProxyWatch, WatchedModel
+from jobs.watches.recall import RecallWatch
 from ledger import directory
 from ledger.database import Database
 from ledger.mirror import Mirror
@@ -91,10 +91,10 @@ class Headwater:
         self.environment = configuration.environment
         self.mirror = Mirror(database, configuration.serving)
         self.links = Links(configuration.datahub_ui_url)
-        self.weighing = configuration.weighing
+        self.context_loader = configuration.context_loader
         self.policy = configuration.policy()
         self.stopping = threading.Event()
-        self.lineage_apart = False  # A process of its own has the wall clock, whatever `clock` is.
+        self.sweeps_in_subprocess = False  # A process of its own has the wall clock, whatever `clock` is.
         self._sweeping = deadlines.Turns()
 
     @property
@@ -137,7 +137,7 @@ class Headwater:
         app.use(Access(self.database, Slack(hurried), rules, self.clock).screen)
         opener = Opener(intake, self.privacy)
         Listeners(intake, self.approvals, opener, self.links, slack.command).register(app)
-        Triage(intake, Together(self.database, self.approvals), self.snoozing).register(app)
+        Triage(intake, BulkDecisions(self.database, self.approvals), self.snoozing).register(app)
         CatalogOutage(intake, self.approvals).register(app)
         return app
 
@@ -213,7 +213,7 @@ class Headwater:
     def questions(self) -> Questions:
         command, metrics = self.settings.slack.command, [metric.name for metric in self.settings.metrics]
         records = Records(
-            self.database, self.weighing, self.links, command, self.settings.timezone, self.clock
+            self.database, self.context_loader, self.links, command, self.settings.timezone, self.clock
         )
         audits = Audits(self.database, self.configuration.leakage, self.clock)
         recalls = Recalls(
@@ -224,40 +224,40 @@ class Headwater:
         overviews = Overviews(
             self.database,
             self.approvals,
-            self.weighing,
+            self.context_loader,
             self.card_check.check_now,
             metrics,
             self.links,
             command,
         )
-        desk = Desk(
+        desk = QuestionRouter(
             self.mirror,
             self.channels,
             self.privacy,
             answerer,
             overviews,
             self.snoozing,
-            Together(self.database, self.approvals),
+            BulkDecisions(self.database, self.approvals),
             interpreter(self.configuration),
         )
         return Questions(self.database, desk, self.clock)
 
     @cached_property
-    def lineage(self) -> LineageWatch:
+    def lineage(self) -> Sweep:
         seconds = self.settings.datahub.settle_seconds
         settle = (lambda: self.stopping.wait(seconds)) if seconds else None
-        rebuild = partial(rebuild_apart, self.configuration, self.stopping)
+        rebuild = partial(rebuild_in_subprocess, self.configuration, self.stopping)
         audits = [
-            PolicyWatch(self.database, self.mirror, self.policy, self.weighing, self.clock).run,
+            PolicyWatch(self.database, self.mirror, self.policy, self.context_loader, self.clock).run,
             LeakageWatch(self.database, self.mirror, self.configuration.leakage, rebuild, self.clock).run,
             self.recalls.run,
         ]
         reader = CatalogReader(
             self.datahub, timedelta(minutes=self.settings.quiet.settle_minutes), self.clock, settle
         )
-        sources = (self.database, self.mirror, reader, self.authorship, self.weighing)
+        sources = (self.database, self.mirror, reader, self.authorship, self.context_loader)
         where = (self.configuration.scope, self.settings.slack.channel)
-        return LineageWatch(*sources, *where, self.clock, audits, has_metrics=bool(self.settings.metrics))
+        return Sweep(*sources, *where, self.clock, audits, has_metrics=bool(self.settings.metrics))
 
     @cached_property
     def events(self) -> EventFollower:
@@ -279,11 +279,13 @@ class Headwater:
 
     def _run_heavy(self, job: str, *arguments: object) -> None:
         """For a small catalog, starting a process would be most of the work."""
-        if self.lineage_apart and not 0 < len(self.mirror.snapshot().catalog.assets) < _SMALL_CATALOG:
+        if self.sweeps_in_subprocess and not 0 < len(self.mirror.snapshot().catalog.assets) < _SMALL_CATALOG:
             if job == "lineage" and arguments == (None,):
                 # Only this process has the copy in memory from which a damaged part can be written again.
                 MirrorRepair(self.database, self.mirror, self.settings.slack.channel).run(self.clock())
-            run_apart(partial(_run_job, self.configuration, job, *arguments), _LONGEST_MINUTES, self.stopping)
+            run_in_subprocess(
+                partial(_run_job, self.configuration, job, *arguments), _LONGEST_MINUTES, self.stopping
+            )
         else:
             getattr(self, job).run(*arguments)
 
@@ -295,7 +297,7 @@ class Headwater:
             for own in self.settings.proxies
         ]
         return ProxyWatch(
-            self.database, self.mirror, models, self.authorship, self.weighing, channel, self.clock
+            self.database, self.mirror, models, self.authorship, self.context_loader, channel, self.clock
         )
 
     @cached_property
@@ -305,7 +307,7 @@ class Headwater:
             [sources.metric(declared) for declared in self.settings.metrics],
             self.settings.slack.channel,
         )
-        return MetricWatch(self.database, self.mirror, metrics, self.weighing, channel, self.clock)
+        return MetricWatch(self.database, self.mirror, metrics, self.context_loader, channel, self.clock)
 
     @cached_property
     def charts(self) -> ChartDelivery:
@@ -331,7 +333,7 @@ class Headwater:
 
     @cached_property
     def refresh(self) -> Refresh:
-        return Refresh(self.database, self.mirror, self.weighing, self.clock, [self.recalls.refresh])
+        return Refresh(self.database, self.mirror, self.context_loader, self.clock, [self.recalls.refresh])
 
     @cached_property
     def recalls(self) -> RecallWatch:

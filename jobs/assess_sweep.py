@@ -6,31 +6,32 @@ from datetime import datetime
 from itertools import groupby
 from operator import attrgetter
 
-from analysis.assess.change import assess_changes, on_one_card, why_unposted
+from analysis.catalog.serving import deployments_of
 from analysis.changes import Change, Kind, untold
+from analysis.changes.assess import assess_changes, on_one_card, why_unposted
 from analysis.changes.clues import clue
 from analysis.changes.diff import diff
 from analysis.changes.mass import as_last_seen, is_mass
-from analysis.findings import State
+from analysis.evidence.precedent import newly_seen
+from analysis.findings.delivery import Unsent
+from analysis.findings.finding import State
+from analysis.findings.severity import Severity
 from analysis.graph import Graph
-from analysis.names import Names
-from analysis.precedent import newly_seen
-from analysis.routing import Unsent
-from analysis.serving import deployments_of
-from analysis.severity import Severity
+from analysis.graph.names import Names
 from connectors.authorship import Authorship
 from jobs.file_findings import Assessed
-from ledger import findings, holds
+from ledger import findings
+from ledger.context import ContextLoader
 from ledger.database import Database
+from ledger.features import recall as holds
 from ledger.mirror import Snapshot
-from ledger.surroundings import Weighing
 
 
 @dataclass(frozen=True)
 class SweepAssessment:
     database: Database
     authorship: Authorship
-    weighing: Weighing
+    context_loader: ContextLoader
     before: Snapshot
     after: Graph
     now: datetime
@@ -57,7 +58,7 @@ class SweepAssessment:
         """Of the changes that only a return makes, those count that take back what the deletion raised."""
         before, after, now = earlier.catalog, self.after.catalog, self.now
         with self.database.read() as connection:
-            around = self.weighing.load(connection, Names(self.after), now)
+            around = self.context_loader.load(connection, Names(self.after), now)
             flagged = findings.ids_in_state(connection, State.OPEN, State.APPROVED)
             recalled = holds.touched_since(connection, self.before.swept_at or now)
         units = deployments_of(before).items() if recalled else ()
@@ -65,7 +66,9 @@ class SweepAssessment:
         # An import may be stale or partial, so only what a sweep saw says where a column stands.
         swept = [past for past in around.precedent.changes if past.deploy.startswith("sweep")]
         latest = {(past.change.urn, past.change.kind, past.change.column): past for past in swept}.values()
-        recent = (past for past in latest if (now - past.seen_at).days < self.weighing.evidence.waiting_days)
+        recent = (
+            past for past in latest if (now - past.seen_at).days < self.context_loader.evidence.waiting_days
+        )
         repairable = [past for past in recent if past.incident_at or past.finding_id in flagged]
         reversals = (
             change

@@ -6,9 +6,10 @@ from datetime import datetime
 
 from connectors.datahub.client import DataHub
 from connectors.datahub.history import read_history
-from ledger import backlogs, chores, mirror
+from ledger import chores, mirror
 from ledger.chores import Chore
 from ledger.database import Database
+from ledger.features import incidents as backlogs
 from ledger.mirror import Mirror
 
 

@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
-from analysis.findings import State
+from analysis.findings.finding import State
 from blocks import kit
-from connectors.slack import BusyError, RefusedError, Slack, SlackError
+from connectors.slack.client import BusyError, RefusedError, Slack, SlackError
 from ledger import lost_cards, outbox, routing
 from ledger.database import Database
 from ledger.outbox import Address, Reply

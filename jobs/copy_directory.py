@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from analysis.wording import plain_words
-from connectors.slack import Account, BusyError, RefusedError, Slack, Standing
+from connectors.slack.client import Account, BusyError, RefusedError, Slack, Standing
 from ledger import chores, directory, history, outbox
 from ledger.chores import Chore
 from ledger.database import Database

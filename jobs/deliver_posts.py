@@ -11,15 +11,15 @@ from typing import TypeVar
 
 from sqlalchemy import Connection
 
-from analysis.bundles import worst_first
-from analysis.findings import Case, WriteState
-from analysis.plans import fingerprint
-from analysis.routes import DEFAULT_RULE
-from analysis.routing import Unsent
+from analysis.findings.bundles import worst_first
+from analysis.findings.delivery import Unsent
+from analysis.findings.finding import Case, WriteState
+from analysis.findings.plans import fingerprint
+from analysis.findings.router import DEFAULT_RULE
 from blocks import bundles, cards
 from blocks.links import Links
-from connectors.slack import BusyError, Message, OutcomeUnknownError, RefusedError, Slack, SlackError
-from connectors.slack_channels import Channels
+from connectors.slack.channels import Channels
+from connectors.slack.client import BusyError, Message, OutcomeUnknownError, RefusedError, Slack, SlackError
 from jobs.check_cards import lose_card
 from ledger import findings, leases, lost_cards, outbox, routing
 from ledger.database import Database

@@ -8,19 +8,20 @@ from functools import cache, partial
 
 from sqlalchemy import exc
 
-from analysis.assets import Asset
+from analysis.catalog.assets import Asset
 from analysis.errors import HeadwaterError
-from analysis.facts import HoldFacts, SequelFacts
-from analysis.findings import Case, Decision, State
-from analysis.plans import AddTag, LinkCard, SetBanner, SetStatus, Step
-from analysis.undo import PastWrite
+from analysis.findings.facts import HoldFacts, SequelFacts
+from analysis.findings.finding import Case, Decision, State
+from analysis.findings.plans import AddTag, LinkCard, SetBanner, SetStatus, Step
+from analysis.findings.undo import PastWrite
 from analysis.wording import amount
 from connectors.datahub.client import DataHub, UnavailableError
 from connectors.datahub.edits import Approval
 from connectors.datahub.writer import LastSweep, MissingError, carry_out, require_targets
-from connectors.slack import BusyError, OutcomeUnknownError, Slack
-from ledger import catalog_outages, findings, holds, leases, mirror, outbox, writes
+from connectors.slack.client import BusyError, OutcomeUnknownError, Slack
+from ledger import catalog_outages, findings, leases, mirror, outbox, writes
 from ledger.database import Database
+from ledger.features import recall as holds
 from ledger.outbox import Item, Lane
 from ledger.queues import backoff
 from ledger.writes import Write

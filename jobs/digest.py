@@ -7,10 +7,10 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection
 
-from analysis.bundles import worst_first
-from analysis.routing import Unsent
+from analysis.findings.bundles import worst_first
+from analysis.findings.delivery import Unsent
 from blocks import overview
-from connectors.slack_channels import Channels
+from connectors.slack.channels import Channels
 from ledger import chain, chores, mirror, outbox, routing
 from ledger.chores import Chore
 from ledger.database import Database

@@ -9,24 +9,25 @@ from functools import cache
 
 from sqlalchemy import Connection
 
-from analysis.assess.change import must_share_card
-from analysis.bundles import worst_first
-from analysis.catalog import Catalog
-from analysis.facts import ChangeFacts, ClosingFacts, EpisodeFacts, ReportFacts
-from analysis.findings import Case, State
-from analysis.routes import DEFAULT_RULE, Directory, Router
-from analysis.routing import Routing, Snooze, Unsent
-from analysis.scope import Scope
-from analysis.severity import Severity
-from analysis.traits import Traits, covering, traits_of
+from analysis.catalog.catalog import Catalog
+from analysis.changes.assess import must_share_card
+from analysis.findings.bundles import worst_first
+from analysis.findings.delivery import Routing, Snooze, Unsent
+from analysis.findings.facts import ChangeFacts, ClosingFacts, EpisodeFacts, ReportFacts
+from analysis.findings.finding import Case, State
+from analysis.findings.router import DEFAULT_RULE, Directory, Router
+from analysis.findings.scope import Scope
+from analysis.findings.severity import Severity
+from analysis.findings.traits import Traits, covering, traits_of
 from blocks import bundles as notes
-from connectors.slack import SHARED, RefusedError, SlackError
-from connectors.slack_channels import Channels
+from connectors.slack.channels import Channels
+from connectors.slack.client import SHARED, RefusedError, SlackError
 from jobs.file_findings import file_waiting
 from jobs.held_cards import tell_of_held_cards
 from jobs.reminders import end_snoozes, remind
-from ledger import directory, findings, outbox, routing, snoozes, unfiled
+from ledger import directory, findings, outbox, routing, snoozes
 from ledger.database import Database
+from ledger.features import changes as unfiled
 from ledger.mirror import Mirror, Snapshot
 
 log = logging.getLogger(__name__)

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from analysis.errors import HeadwaterError
-from analysis.facts import EpisodeFacts
+from analysis.findings.facts import EpisodeFacts
 from blocks.chart import Panel, chart_png
-from connectors.slack import BusyError, OutcomeUnknownError, Slack
+from connectors.slack.client import BusyError, OutcomeUnknownError, Slack
 from jobs.failures import cause
-from ledger import availability, findings, outbox, readings, tallies
+from ledger import availability, findings, outbox, tallies
 from ledger.database import Database
+from ledger.features import metrics as readings
 from ledger.outbox import Item, Lane
 from ledger.queues import backoff
 

@@ -6,12 +6,12 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
-from analysis.anomalies import Episode
-from analysis.assess.candidate import assess_episode, overlap, reassess_candidate
-from analysis.assess.surroundings import Surroundings
-from analysis.buckets import Timing
-from analysis.facts import EpisodeFacts, Watched
-from analysis.findings import Case, State
+from analysis.findings.context import AssessmentContext
+from analysis.findings.facts import EpisodeFacts, Watched
+from analysis.findings.finding import Case, State
+from analysis.incidents.assess import assess_episode, overlap, reassess_candidate
+from analysis.metrics import Episode
+from analysis.metrics.buckets import Timing
 from blocks import episode as notes
 from ledger import findings, lost_cards
 
@@ -29,7 +29,9 @@ class Scored:
     fresh: Collection[datetime]  # The readings that are new, late or restated.
 
 
-def reconcile_episodes(connection: Connection, scored: Scored, around: Surroundings, now: datetime) -> None:
+def reconcile_episodes(
+    connection: Connection, scored: Scored, around: AssessmentContext, now: datetime
+) -> None:
     unmatched = list(scored.episodes)
     for case in findings.of_metric(connection, scored.metric.name):
         facts = case.finding.facts
@@ -65,7 +67,7 @@ def _follow(
     case: Case,
     facts: EpisodeFacts,
     episode: Episode,
-    around: Surroundings,
+    around: AssessmentContext,
     now: datetime,
 ) -> None:
     if case.state is State.OPEN and episode != facts.episode:
@@ -88,7 +90,7 @@ def _retract(
     case: Case,
     facts: EpisodeFacts,
     last_at: datetime,
-    around: Surroundings,
+    around: AssessmentContext,
     now: datetime,
 ) -> None:
     if case.state is State.OPEN:

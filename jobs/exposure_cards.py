@@ -5,18 +5,19 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
-from analysis.assess.closing import assess_closing
-from analysis.assess.policy import assess_exposures
-from analysis.facts import ClosingFacts, ExposureFacts
-from analysis.findings import Case, State
+from analysis.catalog.models import family
+from analysis.catalog.serving import serving_models
+from analysis.findings.facts import ClosingFacts, ExposureFacts
+from analysis.findings.finding import Case, State
+from analysis.findings.plans import RaiseIncident
 from analysis.graph import Graph
-from analysis.models import family
-from analysis.plans import RaiseIncident
+from analysis.policy.assess import assess_exposures
+from analysis.policy.closing import assess_closing
 from analysis.policy.exposure import Survey
-from analysis.serving import serving_models
 from blocks import policy as cards
-from ledger import exposures, findings, lost_cards
-from ledger.exposures import Told, topic_of
+from ledger import findings, lost_cards
+from ledger.features import policy as exposures
+from ledger.features.policy import Told, topic_of
 
 
 class FollowUp:

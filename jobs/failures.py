@@ -3,7 +3,7 @@
 import traceback
 
 from analysis.errors import HeadwaterError
-from connectors.slack import SlackError
+from connectors.slack.client import SlackError
 from ledger import availability
 
 

@@ -5,15 +5,16 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
-from analysis.assess.change import must_share_card
 from analysis.changes import Change
-from analysis.findings import Finding, State
-from analysis.precedent import PastChange
-from analysis.routing import Unsent
+from analysis.changes.assess import must_share_card
+from analysis.evidence.precedent import PastChange
+from analysis.findings.delivery import Unsent
+from analysis.findings.finding import Finding, State
 from blocks import cards
-from ledger import findings, history, lost_cards, unfiled
+from ledger import findings, history, lost_cards
 from ledger.codec import decode
 from ledger.database import Database
+from ledger.features import changes as unfiled
 
 _AT_ONCE = 20
 

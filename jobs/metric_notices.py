@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from analysis.series import Series
+from analysis.metrics.series import Series
 from analysis.wording import count
 from jobs.notices import tell_troubles
-from ledger import troubles
+from ledger import outages
 from ledger.database import Database
-from ledger.troubles import Kind, Trouble
+from ledger.outages import Kind, Trouble
 
 log = logging.getLogger(__name__)
 
@@ -41,14 +41,14 @@ class MetricNotices:
         """Returns whether there was any news."""
         found, self._found = self._found, {}
         with self.database.write() as connection:
-            known = troubles.standing(connection)
+            known = outages.standing(connection)
             new = [t for t, cause in found.items() if cause and t.kind is Kind.UNREADABLE and t not in known]
             if new and unread:
                 found[new[0]] += f" {count(unread, 'more metric')} of its source may be held up."
             for trouble in known.keys() & found.keys():
                 # Otherwise a segment that has gone for good would hide every later silence.
                 if trouble.kind is Kind.NO_DATA and _silent(found[trouble]) > _silent(known[trouble]):
-                    troubles.forget(connection, trouble)
+                    outages.forget(connection, trouble)
             begun = tell_troubles(connection, found, self.channel, self.clock())
         for trouble in begun:
             log.warning("Metric %s: %s", trouble.name, found[trouble])

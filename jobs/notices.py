@@ -5,19 +5,19 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
-from blocks import troubles as notices
-from ledger import outages, outbox, troubles
+from blocks import outages as notices
+from ledger import job_outages, outages, outbox
+from ledger.outages import OF_THE_SWEEP, Trouble
 from ledger.outbox import Address, Reply
-from ledger.troubles import OF_THE_SWEEP, Trouble
 
 
 def tell_troubles(
     connection: Connection, found: Mapping[Trouble, str], channel: str, now: datetime
 ) -> list[Trouble]:
     """`found` has each trouble looked for: its cause, or "" if absent. Returns those that have begun."""
-    news = troubles.announce(connection, found, now)
+    news = outages.announce(connection, found, now)
     begun, ended = news.begun, news.ended
-    if (begun or ended) and outages.is_announced(connection, outages.SWEEP):
+    if (begun or ended) and job_outages.is_announced(connection, job_outages.SWEEP):
         # The channel has heard that the sweep fails, and will hear of its recovery from the same source.
         begun, ended = ([t for t in told if t.kind not in OF_THE_SWEEP] for told in (begun, ended))
     if begun or ended:

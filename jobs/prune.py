@@ -8,13 +8,14 @@ from zoneinfo import available_timezones
 
 from sqlalchemy import Table
 
-from analysis.anomalies import DetectorOptions
-from analysis.anomalies.detector import advance, is_usable
-from analysis.metric import Metric
-from ledger import chores, readings, retention, tallies
+from analysis.metrics import DetectorOptions
+from analysis.metrics.detector import advance, is_usable
+from analysis.metrics.metric import Metric
+from ledger import chores, retention, tallies
 from ledger.chores import Chore
 from ledger.database import Database
-from ledger.readings import Position
+from ledger.features import metrics as readings
+from ledger.features.metrics import Position
 
 # A change of settings has the detector learn anew, and a monthly series has few readings to learn from.
 SPARED_READINGS = 100

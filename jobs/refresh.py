@@ -6,24 +6,24 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
-from analysis.assess.candidate import reassess_candidate
-from analysis.assess.change import reassess_changes, why_unposted
-from analysis.assess.surroundings import Surroundings
-from analysis.facts import ChangeFacts, EpisodeFacts, ReportFacts
-from analysis.findings import Case, Finding, State
-from analysis.routing import Unsent
+from analysis.changes.assess import reassess_changes, why_unposted
+from analysis.findings.context import AssessmentContext
+from analysis.findings.delivery import Unsent
+from analysis.findings.facts import ChangeFacts, EpisodeFacts, ReportFacts
+from analysis.findings.finding import Case, Finding, State
+from analysis.incidents.assess import reassess_candidate
 from ledger import findings, outbox
+from ledger.context import ContextLoader
 from ledger.database import Database
 from ledger.mirror import Mirror
 from ledger.outbox import Lane
-from ledger.surroundings import Weighing
 
 
 @dataclass(frozen=True)
 class Refresh:
     database: Database
     mirror: Mirror
-    weighing: Weighing
+    context_loader: ContextLoader
     clock: Callable[[], datetime]
     also: Sequence[Callable[[], None]] = ()  # Findings that are kept true elsewhere.
 
@@ -45,7 +45,7 @@ class Refresh:
         with self.database.read() as connection:
             if not (cases := findings.in_state(connection, State.OPEN, State.QUIET)):
                 return
-            around = self.weighing.load(connection, snapshot.names, now, snapshot.error)
+            around = self.context_loader.load(connection, snapshot.names, now, snapshot.error)
         for case in cases:
             match facts := case.finding.facts:
                 case ChangeFacts():
@@ -66,7 +66,9 @@ class Refresh:
                         findings.bring_up_to_date(connection, case, finding, note, now)
 
 
-def _review_quiet(connection: Connection, case: Case, finding: Finding | None, around: Surroundings) -> None:
+def _review_quiet(
+    connection: Connection, case: Case, finding: Finding | None, around: AssessmentContext
+) -> None:
     """One that precedent kept quiet is posted after all if that changes within its waiting period."""
     now, waiting = around.precedent.now, timedelta(days=around.precedent.options.waiting_days)
     unposted = why_unposted(finding, around.graph.catalog) if finding else "it no longer holds"
@@ -75,4 +77,4 @@ def _review_quiet(connection: Connection, case: Case, finding: Finding | None, a
             connection, case, finding, "it was kept quiet when it was seen, and its risk has risen since", now
         )
     elif unposted != Unsent.RATED_LOW or now - case.finding.found_at > waiting:
-        findings.move_on(connection, case, state=State.UNPOSTED)
+        findings.compare_and_set(connection, case, state=State.UNPOSTED)

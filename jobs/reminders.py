@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
-from analysis.catalog import Catalog
-from analysis.findings import Case, State
-from analysis.severity import Severity
-from analysis.traits import covering, traits_of
+from analysis.catalog.catalog import Catalog
+from analysis.findings.finding import Case, State
+from analysis.findings.severity import Severity
+from analysis.findings.traits import covering, traits_of
 from blocks import snoozes as notes
 from ledger import outbox, routing, snoozes
 from ledger.database import Database

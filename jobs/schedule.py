@@ -17,7 +17,7 @@ from analysis.errors import HeadwaterError
 from jobs.failures import signature
 from ledger import availability, leases
 from ledger.database import Database
-from ledger.outages import Duty
+from ledger.job_outages import Duty
 
 log = logging.getLogger(__name__)
 

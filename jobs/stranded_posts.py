@@ -3,8 +3,8 @@
 import logging
 from datetime import datetime
 
-from analysis.routes import Router
-from connectors.slack import SHARED, RefusedError
+from analysis.findings.router import Router
+from connectors.slack.client import SHARED, RefusedError
 from ledger import marks, outbox, stuck_posts
 from ledger.database import Database
 

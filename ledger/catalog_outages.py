@@ -9,11 +9,11 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from analysis.assess.change import NO_LONGER_IN_CATALOG
-from analysis.assets import Asset
-from analysis.findings import State
-from analysis.losses import Group
-from analysis.outage import GRADUAL, Outage
+from analysis.catalog.assets import Asset
+from analysis.catalog.losses import Group
+from analysis.catalog.outage import GRADUAL, Outage
+from analysis.changes.assess import NO_LONGER_IN_CATALOG
+from analysis.findings.finding import State
 from ledger import findings, marks, tables
 from ledger.codec import decode, encode
 from ledger.mirror_parts import pack_assets
@@ -94,7 +94,7 @@ def reopen_findings(connection: Connection, returned: Collection[str], now: date
     row = tables.findings.c
     of_deleted = (row.state == State.WITHDRAWN) & row.note.endswith(NO_LONGER_IN_CATALOG)
     for case in findings.cases_where(connection, of_deleted) if returned else ():
-        if case.finding.subject in returned and findings.move_on(connection, case, state=State.OPEN):
+        if case.finding.subject in returned and findings.compare_and_set(connection, case, state=State.OPEN):
             reopened = replace(case, version=case.version + 1, state=State.OPEN)
             note = "its asset is back in the catalog"
             findings.bring_up_to_date(connection, reopened, case.finding, note, now, outdates=True)

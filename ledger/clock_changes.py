@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, or_, select, update
 
-from analysis.routing import Unsent
+from analysis.findings.delivery import Unsent
 from ledger import marks
 from ledger.queues import Progress
 from ledger.tables import chores, findings, inbox, outbox, unsettled

@@ -6,13 +6,14 @@ from datetime import UTC
 
 from sqlalchemy import Connection, insert, select
 
-from analysis.facts import BacklogFacts, CandidateFacts, EpisodeFacts, HoldFacts, RecallFacts
-from analysis.findings import Case, Decision, State, WriteState
-from analysis.plans import plan_hash
-from analysis.timeline import Incident
-from ledger import chain, findings, holds, outbox
+from analysis.findings.facts import BacklogFacts, CandidateFacts, EpisodeFacts, HoldFacts, RecallFacts
+from analysis.findings.finding import Case, Decision, State, WriteState
+from analysis.findings.plans import plan_hash
+from analysis.findings.timeline import Incident
+from ledger import chain, findings, outbox
 from ledger.chain import Event
 from ledger.codec import encode, plain, storable
+from ledger.features import recall as holds
 from ledger.tables import changes, decisions, feedback, incidents, series, writes
 
 _COLUMNS = (
@@ -35,7 +36,7 @@ def decide(connection: Connection, case: Case, decision: Decision) -> bool:
     if decision.outcome not in case.choices or not (counted := _as_counted(connection, case, decision)):
         return False
     decision, outcome = counted, counted.outcome
-    if not findings.move_on(
+    if not findings.compare_and_set(
         connection, case, state=State.OPEN if outcome is State.CORRECTED else outcome, note=""
     ):
         return False

@@ -5,8 +5,8 @@ from enum import StrEnum
 
 from sqlalchemy import Connection, delete, insert, select
 
-from analysis.people import Person
-from analysis.routes import Directory
+from analysis.evidence.people import Person
+from analysis.findings.router import Directory
 from ledger.codec import decode, encode, storable
 from ledger.tables import directory
 

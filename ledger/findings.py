@@ -7,15 +7,15 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, select, update
 
-from analysis.anomalies import Verdict
-from analysis.bundles import worst_first
 from analysis.evidence.tiers import resolve
-from analysis.facts import ChangeFacts, EpisodeFacts
-from analysis.findings import Case, Decision, Finding, State, WriteProgress, WriteState
-from analysis.plans import Step, fingerprint, plan_hash
-from analysis.routing import Routing, Snooze, Unsent
-from analysis.severity import Severity
-from analysis.traits import rule_of
+from analysis.findings.bundles import worst_first
+from analysis.findings.delivery import Routing, Snooze, Unsent
+from analysis.findings.facts import ChangeFacts, EpisodeFacts
+from analysis.findings.finding import Case, Decision, Finding, State, WriteProgress, WriteState
+from analysis.findings.plans import Step, fingerprint, plan_hash
+from analysis.findings.severity import Severity
+from analysis.findings.traits import rule_of
+from analysis.metrics import Verdict
 from ledger import chain, outbox
 from ledger.chain import Event
 from ledger.codec import decode, encode, encodes, plain, storable
@@ -71,7 +71,9 @@ def bring_up_to_date(
 
 def surface(connection: Connection, case: Case, finding: Finding, note: str, now: datetime) -> None:
     """Post a finding that had been kept quiet."""
-    if move_on(connection, case, state=State.OPEN, note=note, held=Unsent.QUEUED.name, **_content(finding)):
+    if compare_and_set(
+        connection, case, state=State.OPEN, note=note, held=Unsent.QUEUED.name, **_content(finding)
+    ):
         chain.append(
             connection,
             Event.FINDING_REVISED,
@@ -84,12 +86,12 @@ def surface(connection: Connection, case: Case, finding: Finding, note: str, now
 
 
 def withdraw(connection: Connection, case: Case, note: str, now: datetime) -> None:
-    if move_on(connection, case, state=State.WITHDRAWN, note=storable(note)):
+    if compare_and_set(connection, case, state=State.WITHDRAWN, note=storable(note)):
         chain.append(connection, Event.FINDING_WITHDRAWN, case.id, {"note": note}, now)
         outbox.redraw(connection, case.id, now)
 
 
-def move_on(connection: Connection, case: Case, **values: object) -> bool:
+def compare_and_set(connection: Connection, case: Case, **values: object) -> bool:
     """Compare and set: changes the finding only if it is still at the case's version."""
     unmoved = update(findings).where(findings.c.id == case.id, findings.c.version == case.version)
     return bool(connection.execute(unmoved.values(version=case.version + 1, **values)).rowcount)

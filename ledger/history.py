@@ -8,10 +8,10 @@ from typing import Any
 from sqlalchemy import Connection, Select, delete, insert, select
 
 from analysis.changes import Change
-from analysis.findings import State
-from analysis.origins import Origin
-from analysis.precedent import PastChange
-from analysis.timeline import Incident
+from analysis.evidence.origins import Origin
+from analysis.evidence.precedent import PastChange
+from analysis.findings.finding import State
+from analysis.findings.timeline import Incident
 from ledger.codec import decode, encode, storable
 from ledger.tables import changes, deactivated, decisions, findings, incidents
 

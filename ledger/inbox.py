@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, select, update
 
-from analysis.findings import State
+from analysis.findings.finding import State
 from ledger import queues
 from ledger.codec import decode
 from ledger.outbox import Address

@@ -6,8 +6,8 @@ from typing import Any
 
 from sqlalchemy import Connection, update
 
-from analysis.findings import Case
-from analysis.routing import Routing, Unsent
+from analysis.findings.delivery import Routing, Unsent
+from analysis.findings.finding import Case
 from ledger import outbox
 from ledger.codec import encode
 from ledger.findings import cases_where

@@ -8,15 +8,15 @@ from itertools import chain
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
-from analysis.assets import Asset
-from analysis.catalog import Catalog, ServingRules
+from analysis.catalog.assets import Asset
+from analysis.catalog.catalog import Catalog, ServingRules
 from analysis.errors import HeadwaterError
-from analysis.facts import BaselineFacts
+from analysis.findings.facts import BaselineFacts
+from analysis.findings.overview import Health
+from analysis.findings.scope import Scope
 from analysis.graph import Graph
 from analysis.graph.index import INDEX_VERSION
-from analysis.names import Names
-from analysis.overview import Health
-from analysis.scope import Scope
+from analysis.graph.names import Names
 from analysis.wording import count, listed
 from ledger import marks, mirror_rows
 from ledger.codec import decode, encode, storable

@@ -14,12 +14,12 @@ from zlib import crc32
 import msgspec
 import numpy as np
 
-from analysis.assets import Asset, Edge, Sql
-from analysis.catalog import Layout
+from analysis.catalog.assets import Asset, Edge, Sql
+from analysis.catalog.catalog import Layout
+from analysis.catalog.links import Links
+from analysis.catalog.packed import ColumnEdges, Columns, dumps, loads
 from analysis.graph import Graph
 from analysis.graph.index import Index
-from analysis.links import Links
-from analysis.packed import ColumnEdges, Columns, dumps, loads
 
 PART_BYTES = 4_000_000
 BUCKETS = 1024

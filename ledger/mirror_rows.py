@@ -12,10 +12,10 @@ from uuid import uuid4
 
 from sqlalchemy import Column, ColumnElement, Connection, LargeBinary, cast, func, select
 
-from analysis.assets import Asset
-from analysis.catalog import Catalog, ServingRules, SqlReadings
+from analysis.catalog.assets import Asset
+from analysis.catalog.catalog import Catalog, ServingRules, SqlReadings
+from analysis.catalog.packed import ColumnEdges
 from analysis.graph import Graph
-from analysis.packed import ColumnEdges
 from analysis.sql.results import Lineage
 from ledger.codec import decode, encode
 from ledger.mirror_parts import bucket_of, unpack_assets, unpack_graph

@@ -1,58 +1,105 @@
-"""The jobs that are failing or hung, and what Slack has been told of them. Every process shares this."""
+"""What is wrong with DataHub, a metric, a model or a channel, kept so that each trouble is told once."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from datetime import datetime
+from enum import StrEnum
+from typing import NamedTuple
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, delete, insert, select
 
-from ledger import marks
-from ledger.codec import decode, encode
+from ledger import marks, tables
+from ledger.codec import decode, encode, storable
 from ledger.flapping import Announced
+from ledger.tables import troubles
 
-SWEEP = "watch lineage"
-_MARK = "job outages"
-
-
-@dataclass(frozen=True, slots=True)
-class Duty:
-    """What a job is for, in the words of its notices."""
-
-    name: str  # "Watching metrics"
-    loss: str  # "no metric can alert"
-    is_optional: bool = False  # Its failure is told, but leaves the process ready.
-    posts: bool = False  # While it fails, a notice in the outbox would not be delivered.
-    reads_datahub: bool = False  # While the sweep fails too, the sweep's notice covers it.
+_ANNOUNCED = "announced: "
 
 
-@dataclass(frozen=True, slots=True)
-class Failure:
-    duty: Duty
-    cause: str
-    signature: str  # Failures with the same one share a notice.
-    is_hung: bool = False
+class Kind(StrEnum):
+    UNSWEPT = "unswept"
+    LOCKED_OUT = "locked_out"
+    EMPTY_CATALOG = "empty_catalog"
+    UNREADABLE = "unreadable"
+    NO_DATA = "no_data"
+    UNPLACED = "unplaced"
+    UNMEASURED = "unmeasured"
+    CARDS_HELD = "cards_held"
 
 
-@dataclass(frozen=True, slots=True)
-class Outage:
-    failure: Failure
-    notice: str  # The job whose notice covers it, which may be itself.
-    is_exclusive: bool
-    seen_at: datetime  # When a process last saw it fail.
-    is_failing: bool
-    announced: Announced
+OF_THE_SWEEP = (Kind.UNSWEPT, Kind.LOCKED_OUT)
+OF_A_METRIC = (Kind.UNREADABLE, Kind.NO_DATA, Kind.UNPLACED)
 
 
-def load(connection: Connection) -> dict[str, Outage]:
-    """By job. One that has ended stays for some hours, in case it comes back."""
-    found: dict[str, Outage] = decode(dict[str, Outage], marks.read(connection, _MARK) or "{}")
-    return found
+class Trouble(NamedTuple):
+    kind: Kind
+    name: str  # The metric's, the model's or the channel's, or "DataHub".
 
 
-def store(connection: Connection, outages: Mapping[str, Outage]) -> None:
-    marks.put(connection, _MARK, encode(dict(outages)))
+class News(NamedTuple):
+    begun: list[Trouble]
+    ended: list[Trouble]
+    flapping: list[Trouble]  # Those of `begun` whose end will be told late.
 
 
-def is_announced(connection: Connection, job: str) -> bool:
-    outage = load(connection).get(job)
-    return outage is not None and outage.announced.is_down
+def standing(connection: Connection) -> dict[Trouble, str]:
+    """Each present trouble, with the cause that it began with."""
+    rows = connection.execute(select(troubles).order_by(troubles.c.kind, troubles.c.name))
+    return {Trouble(Kind(row.kind), row.name): row.cause for row in rows}
+
+
+def reconcile(connection: Connection, found: Mapping[Trouble, str]) -> tuple[list[Trouble], list[Trouble]]:
+    """`found` has each trouble looked for: its cause, or "" if absent. Returns those begun and ended."""
+    known = standing(connection)
+    begun = [trouble for trouble, cause in found.items() if cause and trouble not in known]
+    ended = [trouble for trouble, cause in found.items() if not cause and trouble in known]
+    for trouble in begun:
+        connection.execute(insert(troubles).values(**trouble._asdict(), cause=storable(found[trouble])))
+    for trouble in ended:
+        _delete(connection, trouble)
+    return begun, ended
+
+
+def announce(connection: Connection, found: Mapping[Trouble, str], now: datetime) -> News:
+    """Reconciles, and returns what is to be told, which is less for a trouble that comes and goes."""
+    known, news = standing(connection), News([], [], [])
+    reconcile(connection, found)
+    noted = select(tables.marks).where(tables.marks.c.name.startswith(_ANNOUNCED))
+    history = {row.name: decode(Announced, row.value) for row in connection.execute(noted)}
+    for trouble, cause in found.items():
+        before = history.get(_mark(trouble)) or Announced()
+        # The table has the last word, since a caller of `reconcile` gives notices of its own.
+        is_end_owed = before.is_down and before.well_since is not None
+        before = replace(before, is_down=trouble in known or is_end_owed)
+        after = before.failed(now) if cause else before.worked(now)
+        if after != before:
+            marks.put(connection, _mark(trouble), encode(after))
+        if after.is_down != before.is_down:
+            (news.begun if after.is_down else news.ended).append(trouble)
+            if after.is_down and after.is_flapping:
+                news.flapping.append(trouble)
+    return news
+
+
+def forget(connection: Connection, trouble: Trouble) -> None:
+    """Drops a trouble without a word. If it is found again, it is told as new."""
+    _delete(connection, trouble)
+    connection.execute(delete(tables.marks).where(tables.marks.c.name == _mark(trouble)))
+
+
+def forget_unwatched(connection: Connection, metrics: Collection[str], models: Collection[str]) -> None:
+    """Drops the troubles of what has left the settings, which nothing would ever end."""
+    watched = {**dict.fromkeys(OF_A_METRIC, metrics), Kind.UNMEASURED: models}
+    for trouble in standing(connection):
+        if trouble.kind in watched and trouble.name not in watched[trouble.kind]:
+            forget(connection, trouble)
+
+
+def _delete(connection: Connection, trouble: Trouble) -> None:
+    connection.execute(
+        delete(troubles).where(troubles.c.kind == trouble.kind, troubles.c.name == trouble.name)
+    )
+
+
+def _mark(trouble: Trouble) -> str:
+    return f"{_ANNOUNCED}{trouble.kind} {trouble.name}"

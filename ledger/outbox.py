@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, select, update
 
-from analysis.findings import Case
+from analysis.findings.finding import Case
 from ledger import queues
 from ledger.codec import decode, storable
 from ledger.queues import Progress

@@ -10,17 +10,17 @@ from typing import Protocol
 
 from sqlalchemy import false, func, select
 
-from analysis import redaction
 from analysis.errors import HeadwaterError
-from analysis.facts import Candidate, ChangeFacts, EpisodeFacts, Facts, ProxyFacts, ReleaseFacts
-from analysis.findings import Case, Finding
-from analysis.names import Names
-from analysis.precedent import PastChange, Precedent
-from analysis.routes import Router
-from analysis.routing import Snooze
-from analysis.suspects import Suspect
-from analysis.timeline import Incident
-from analysis.traits import traits_of, traits_of_metric
+from analysis.evidence.precedent import PastChange, Precedent
+from analysis.findings import redaction
+from analysis.findings.delivery import Snooze
+from analysis.findings.facts import Candidate, ChangeFacts, EpisodeFacts, Facts, ProxyFacts, ReleaseFacts
+from analysis.findings.finding import Case, Finding
+from analysis.findings.router import Router
+from analysis.findings.timeline import Incident
+from analysis.findings.traits import traits_of, traits_of_metric
+from analysis.graph.names import Names
+from analysis.incidents.suspects import Suspect
 from ledger import tables
 from ledger.database import Database
 from ledger.findings import cases_where

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Select, Update, case, func, or_, select, true, update
 
-from analysis.bundles import Member
-from analysis.findings import Case, State
-from analysis.routing import Routing, Unsent
-from analysis.severity import Severity
+from analysis.findings.bundles import Member
+from analysis.findings.delivery import Routing, Unsent
+from analysis.findings.finding import Case, State
+from analysis.findings.severity import Severity
 from ledger import chain, lost_cards, outbox
 from ledger.chain import Event
 from ledger.codec import encode, plain
-from ledger.findings import cases_where, move_on
+from ledger.findings import cases_where, compare_and_set
 from ledger.tables import findings
 
 _LONGEST_DEPLOY = 4  # Windows. Otherwise a busy catalog would feed one card for ever.
@@ -47,7 +47,7 @@ def hold(
 
 def drop(connection: Connection, seen: Case, why: Unsent, now: datetime) -> None:
     """It will never be posted."""
-    if move_on(connection, seen, state=State.UNPOSTED, note=why.value, held=None, route_at=None):
+    if compare_and_set(connection, seen, state=State.UNPOSTED, note=why.value, held=None, route_at=None):
         chain.append(connection, Event.HELD, seen.id, {"reason": why.name.lower()}, now)
 
 

@@ -5,8 +5,8 @@ from datetime import datetime
 
 from sqlalchemy import Connection, insert, select, update
 
-from analysis.findings import Case
-from analysis.routing import Snooze
+from analysis.findings.delivery import Snooze
+from analysis.findings.finding import Case
 from ledger import chain, outbox
 from ledger.chain import Event
 from ledger.codec import decode, encode, plain

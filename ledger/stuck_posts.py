@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, select, update
 
-from analysis.routes import DEFAULT_RULE
-from analysis.routing import Unsent
+from analysis.findings.delivery import Unsent
+from analysis.findings.router import DEFAULT_RULE
 from ledger import findings, queues, tables
 from ledger.codec import decode, encode
 from ledger.lost_cards import SAME_CHANNEL

@@ -6,9 +6,9 @@ from datetime import datetime
 
 from sqlalchemy import Connection, select, update
 
-from analysis.findings import State, WriteState
-from analysis.plans import Step
-from analysis.undo import PastWrite
+from analysis.findings.finding import State, WriteState
+from analysis.findings.plans import Step
+from analysis.findings.undo import PastWrite
 from ledger import chain, outbox
 from ledger.chain import Event
 from ledger.codec import decode, encode, plain, storable

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from analysis import urns
-from analysis.assets import Asset, Column, ColumnEdge, Edge, Sql
-from analysis.catalog import Catalog
+from analysis.catalog import urns
+from analysis.catalog.assets import Asset, Column, ColumnEdge, Edge, Sql
+from analysis.catalog.catalog import Catalog
 from analysis.graph import Graph
 
 

@@ -5,7 +5,7 @@ import json
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from headwater.commands import scan_sql
+from headwater.cli.commands import scan_sql
 
 GUARD = "p.available_at <= d.prediction_time"
 STAGING = "select customer_id, amount, available_at from {{ source('raw', 'payments') }}"

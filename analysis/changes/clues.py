@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
-from analysis.catalog import Catalog
+from analysis.catalog.catalog import Catalog
 from analysis.changes import Change, Kind
-from analysis.origins import Clue
+from analysis.evidence.origins import Clue
 
 
 def clue(before: Catalog, after: Catalog, change: Change, seen_at: datetime) -> Clue | None:

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
-from analysis import urns
-from analysis.assets import Column
-from analysis.catalog import Catalog
+from analysis.catalog import urns
+from analysis.catalog.assets import Column
+from analysis.catalog.catalog import Catalog
 from analysis.changes import Change, Kind
 from analysis.changes.pair import Pair
-from analysis.derived import selected_columns
+from analysis.graph.derived import selected_columns
 from analysis.wording import listed
 
 _Schema = dict[str, Column]

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from difflib import unified_diff
 
-from analysis.assets import AssetType, Sql
+from analysis.catalog.assets import AssetType, Sql
+from analysis.catalog.urns import entity_type
 from analysis.changes import Change, Kind
 from analysis.changes.pair import Pair
-from analysis.derived import sql_context
+from analysis.graph.derived import sql_context
 from analysis.sql.results import UnreadableSqlError
-from analysis.urns import entity_type
 
 _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|\{#.*?(?:#\}|\Z)|/\*.*?(?:\*/|\Z)|\w+|\S""", re.DOTALL)
 _RUN_VALUE = re.compile(

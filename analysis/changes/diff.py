@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from analysis import urns
-from analysis.assets import DESCRIPTIVE, AssetType
-from analysis.catalog import Catalog
+from analysis.catalog import urns
+from analysis.catalog.assets import DESCRIPTIVE, AssetType
+from analysis.catalog.catalog import Catalog
+from analysis.catalog.serving import serving
+from analysis.catalog.twins import is_stand_in, same_table
 from analysis.changes import Change, Kind
 from analysis.changes.columns import schema_changes
 from analysis.changes.definition import sql_changes
@@ -12,8 +14,6 @@ from analysis.changes.labels import label_changes
 from analysis.changes.mass import as_last_seen
 from analysis.changes.models import model_changes
 from analysis.changes.pair import Pair
-from analysis.serving import serving
-from analysis.twins import is_stand_in, same_table
 
 # Runs come and go with every execution. Groups and deployments show as a change to their model.
 _UNWATCHED = DESCRIPTIVE | {AssetType.RUN, AssetType.MODEL_GROUP, AssetType.DEPLOYMENT}

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
+from analysis.catalog.serving import serving
 from analysis.changes import Change, Kind
 from analysis.changes.pair import Pair
-from analysis.plans import TAG
-from analysis.serving import serving
+from analysis.findings.plans import TAG
 from analysis.wording import listed
 
 

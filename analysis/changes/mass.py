@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from analysis import urns
-from analysis.assets import Asset, AssetType
-from analysis.catalog import Catalog
-from analysis.losses import carries_data, is_refilled, named_by
+from analysis.catalog import urns
+from analysis.catalog.assets import Asset, AssetType
+from analysis.catalog.catalog import Catalog
+from analysis.catalog.losses import carries_data, is_refilled, named_by
 
 _MASS = 10
 _REMEMBERED = timedelta(days=30)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from analysis.catalog import Catalog
+from analysis.catalog.catalog import Catalog
+from analysis.catalog.models import known_inputs, previous_version
+from analysis.catalog.serving import serving
 from analysis.changes import Change, Kind
 from analysis.changes.pair import Pair
-from analysis.models import known_inputs, previous_version
-from analysis.serving import serving
 from analysis.wording import listed
 
 _STATES = {True: "serving", False: "not serving", None: "unknown"}

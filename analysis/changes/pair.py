@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from analysis import urns
-from analysis.assets import AssetType
-from analysis.catalog import Catalog
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType
+from analysis.catalog.catalog import Catalog
 from analysis.changes import Change, Kind
 
 

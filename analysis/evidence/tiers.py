@@ -12,7 +12,7 @@ from analysis.evidence import Count, Evidence, EvidenceOptions, Observation, Tie
 from analysis.evidence.deploys import Deploys, Group
 from analysis.evidence.patterns import Pattern
 from analysis.evidence.rates import Step, interval, kind_factors, odds, smooth, tally
-from analysis.severity import Severity
+from analysis.findings.severity import Severity
 
 KEEPS_FROM = 0.25
 LOW_UNDER = 0.15

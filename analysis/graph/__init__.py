@@ -5,15 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from analysis import urns
-from analysis.assets import AssetType
-from analysis.catalog import Catalog
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType
+from analysis.catalog.catalog import Catalog
+from analysis.catalog.links import Numbers
+from analysis.catalog.models import cut_off, known_inputs
+from analysis.catalog.serving import serving
 from analysis.graph.building import build
 from analysis.graph.index import INDIRECT, VALUE, Index, Link
 from analysis.graph.walks import Walk, Ways, walk
-from analysis.links import Numbers
-from analysis.models import cut_off, known_inputs
-from analysis.serving import serving
 
 __all__ = ["INDIRECT", "VALUE", "Graph", "Link", "Walk"]
 

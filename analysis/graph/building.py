@@ -7,13 +7,13 @@ from itertools import count, pairwise
 
 import numpy as np
 
-from analysis import urns
-from analysis.assets import AssetType, ColumnEdge, Edge
-from analysis.catalog import Catalog
-from analysis.derived import Derivation, derive
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType, ColumnEdge, Edge
+from analysis.catalog.catalog import Catalog
+from analysis.catalog.links import Links, Numbers, spans
+from analysis.catalog.packed import ColumnEdges, Columns
+from analysis.graph.derived import Derivation, derive
 from analysis.graph.index import Index, Link, pair
-from analysis.links import Links, Numbers, spans
-from analysis.packed import ColumnEdges, Columns
 from analysis.sql.results import Role
 
 

@@ -7,7 +7,7 @@ The columns' points follow, node by node. A hop with no column lineage leads fro
 from dataclasses import dataclass
 from enum import IntFlag, auto
 
-from analysis.links import Links, Numbers
+from analysis.catalog.links import Links, Numbers
 
 # Raise it when a catalog would give another index than before, as when the SQL analysis answers differently.
 INDEX_VERSION = 1

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from analysis.catalog.links import Links, Numbers, spans
 from analysis.graph.index import Link
-from analysis.links import Links, Numbers, spans
 
 # The first two places of a walk stand for the points that it has not reached, and those that it may not.
 _CLOSED, _FIRST = 1, 2

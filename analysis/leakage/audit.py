@@ -3,8 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from analysis import urns
-from analysis.assets import AssetType
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType
+from analysis.catalog.models import known_inputs, training_tables
+from analysis.catalog.serving import serving
+from analysis.findings.plans import fingerprint
 from analysis.graph import Graph
 from analysis.leakage import Rebuild
 from analysis.leakage.declared import Declared, LeakageOptions
@@ -12,9 +15,6 @@ from analysis.leakage.measured import with_rebuild
 from analysis.leakage.trace import Render
 from analysis.leakage.training import Inputs, TrainingTable
 from analysis.leakage.verdicts import Audit, Check, Route, Standing, missing, worst_first
-from analysis.models import known_inputs, training_tables
-from analysis.plans import fingerprint
-from analysis.serving import serving
 
 _UNDECLARED = "No table is declared as post-outcome. Tag one `post_outcome`, or list it in the settings."
 _NOT_RETRAINED = "This version’s features were found to leak. Repairing the SQL does not retrain it."

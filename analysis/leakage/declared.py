@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from analysis import urns
-from analysis.assets import AssetType
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType
+from analysis.catalog.labels import spellings
+from analysis.catalog.twins import is_stand_in
 from analysis.graph import Graph
-from analysis.labels import spellings
-from analysis.names import Names
-from analysis.twins import is_stand_in
+from analysis.graph.names import Names
 
 _POST_OUTCOME = {"post outcome", "post outcome table"}
 _AVAILABLE = {"available at", "availability time"}

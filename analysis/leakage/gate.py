@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from analysis import urns
+from analysis.catalog import urns
+from analysis.gate.reasons import Reason, Rule, Verdict
 from analysis.leakage.audit import Auditor
 from analysis.leakage.verdicts import Standing
 from analysis.leakage.words import fix, plain
-from analysis.reasons import Reason, Rule, Verdict
 
 
 def reasons(before: Auditor, after: Auditor, models: list[str], existing: set[str]) -> Iterator[Reason]:

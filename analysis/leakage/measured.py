@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from analysis.assets import Ref
+from analysis.catalog.assets import Ref
 from analysis.leakage import FeatureVerdict, Rebuilt
 from analysis.leakage.verdicts import Check, Route, Standing
 

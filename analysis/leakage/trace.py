@@ -3,10 +3,10 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from analysis import urns
-from analysis.assets import AssetType, Sql
-from analysis.catalog import Catalog
-from analysis.derived import sql_context
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType, Sql
+from analysis.catalog.catalog import Catalog
+from analysis.graph.derived import sql_context
 from analysis.leakage import Definition
 from analysis.sql.results import UnreadableSqlError
 

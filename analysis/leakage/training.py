@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from analysis.catalog.twins import is_stand_in
 from analysis.graph import VALUE, Graph
 from analysis.leakage import Definition, Fault, PostOutcome, Proof, Question, SqlVerdict
 from analysis.leakage.declared import Declared
 from analysis.leakage.trace import Render, definition, sql_name, trace
 from analysis.leakage.verdicts import Check, Place, Route, Standing, missing
 from analysis.sql.results import UnreadableSqlError
-from analysis.twins import is_stand_in
 from analysis.wording import listed, shortened
 
 

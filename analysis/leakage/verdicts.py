@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from analysis.assets import Ref
+from analysis.catalog.assets import Ref
+from analysis.findings.plans import fingerprint
+from analysis.gate.reasons import Verdict
 from analysis.leakage import Rebuilt
-from analysis.plans import fingerprint
-from analysis.reasons import Verdict
 
 
 class Standing(StrEnum):

@@ -1,9 +1,9 @@
 """An audit in plain words, in technical ones, and as a document."""
 
 from analysis import markdown
+from analysis.gate.reasons import Verdict
 from analysis.leakage import Rebuilt
 from analysis.leakage.verdicts import Audit, Check, Route, Standing
-from analysis.reasons import Verdict
 from analysis.wording import count, listed
 
 _MOST_CHECKS = 50

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from analysis.assets import Ref, Stop
-from analysis.severity import Severity
+from analysis.catalog.assets import Ref, Stop
+from analysis.findings.severity import Severity
 
 
 class Level(StrEnum):

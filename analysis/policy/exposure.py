@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from analysis import urns
-from analysis.assets import AssetType, Stop
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType, Stop
+from analysis.catalog.models import all_models, family, known_inputs, training_tables
+from analysis.catalog.serving import serving
 from analysis.graph import VALUE, Graph, Link, Walk
-from analysis.models import all_models, family, known_inputs, training_tables
-from analysis.names import Target
+from analysis.graph.names import Target
+from analysis.graph.reach import how, path
+from analysis.incidents.suspects import spelled
 from analysis.policy import Exposure, Level, Pack, Restriction, Route
 from analysis.policy.marks import Marker
 from analysis.policy.scope import Policy
-from analysis.reach import how, path
-from analysis.serving import serving
-from analysis.suspects import spelled
 
 # A filter, a sort or a grouping picks rows, and does not put the attribute into their values.
 _WALKS = {Route.READ: VALUE, Route.BLIND: VALUE | Link.TABLE, Route.JOINED: VALUE | Link.TABLE | Link.JOIN}

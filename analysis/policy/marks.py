@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 
-from analysis import urns
-from analysis.assets import AssetType
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType
+from analysis.catalog.labels import spellings
 from analysis.graph import Graph
-from analysis.labels import spellings
-from analysis.names import Names
+from analysis.graph.names import Names
 from analysis.policy import Pack, Restriction
 from analysis.wording import plain_words
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
-from analysis import urns
-from analysis.catalog import Catalog
-from analysis.models import family, training_tables
+from analysis.catalog import urns
+from analysis.catalog.catalog import Catalog
+from analysis.catalog.models import family, training_tables
 from analysis.policy import Pack
 from analysis.wording import plain_words
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from analysis.gate.reasons import Reason, Rule, Verdict
 from analysis.graph import Graph
 from analysis.policy import Exposure, Level, Route
 from analysis.policy.exposure import Survey, survey
 from analysis.policy.scope import Policy
-from analysis.reasons import Reason, Rule, Verdict
 
 
 def verdict_on(exposure: Exposure) -> Verdict:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from analysis.assets import Ref
+from analysis.catalog.assets import Ref
 
 OUT_OF_SERVICE = "OUT_OF_SERVICE"
 RECALLED_TAG = "urn:li:tag:recalled"
@@ -89,7 +89,7 @@ class Unit:
 
 
 @dataclass(frozen=True, slots=True)
-class Reckoning:
+class RecallScope:
     source: Ref
     period: Period
     units: tuple[Unit, ...]  # Each one downstream, once. Worst first.

@@ -4,9 +4,9 @@ import re
 from datetime import datetime, timedelta, tzinfo
 from typing import NamedTuple
 
-from analysis import urns
-from analysis.assets import AssetType
-from analysis.catalog import Catalog
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType
+from analysis.catalog.catalog import Catalog
 from analysis.recall import Fate, Period, RecallOptions
 from analysis.recall.periods import Span, calendar_span, describe, from_millis, moment, read_span, zone_named
 from analysis.wording import shortened

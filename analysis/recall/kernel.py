@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator, Mapping
 
-from analysis import urns
-from analysis.assets import AssetType
-from analysis.catalog import Catalog
-from analysis.models import cut_off, versions
-from analysis.recall import Fate, Judged, Period, RecallOptions, Reckoning, Unit
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType
+from analysis.catalog.catalog import Catalog
+from analysis.catalog.models import cut_off, versions
+from analysis.catalog.serving import deployment_entity, deployment_urn, deployments_of, serving
+from analysis.catalog.twins import is_stand_in
+from analysis.recall import Fate, Judged, Period, RecallOptions, RecallScope, Unit
 from analysis.recall.walk import WORST_FIRST, Walk
-from analysis.serving import deployment_entity, deployment_urn, deployments_of, serving
-from analysis.twins import is_stand_in
 from analysis.wording import listed
 
 
-def reckon(catalog: Catalog, source: str, period: Period, options: RecallOptions) -> Reckoning:
+def reckon(catalog: Catalog, source: str, period: Period, options: RecallOptions) -> RecallScope:
     walk = Walk(catalog, source, period, options)
     listings = deployments_of(catalog)
     groups = [
@@ -44,7 +44,7 @@ def reckon(catalog: Catalog, source: str, period: Period, options: RecallOptions
         for model, judged in walk.models.items()
         if catalog.members(model) and not _deployed(catalog, model) and serving(catalog, model).serving
     ]
-    return Reckoning(
+    return RecallScope(
         catalog.ref(source),
         period,
         tuple(sorted(units, key=_order)),

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from analysis import urns
-from analysis.assets import AssetType
-from analysis.catalog import Catalog
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType
+from analysis.catalog.catalog import Catalog
 from analysis.recall import OUT_OF_SERVICE, RecallOptions, Unit
 from analysis.wording import count
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from analysis.facts import EpisodeFacts, ReportFacts
-from analysis.findings import Case, State
+from analysis.findings.facts import EpisodeFacts, ReportFacts
+from analysis.findings.finding import Case, State
+from analysis.metrics.series import Reading
 from analysis.recall import Health, Period, Window
-from analysis.series import Reading
 from analysis.wording import amount, count
 
 _REAL = (State.OPEN, State.CONFIRMED, State.RESOLVED)

@@ -5,12 +5,12 @@ from datetime import timedelta
 from enum import Enum, auto
 from typing import NamedTuple
 
-from analysis import urns
-from analysis.assets import AssetType
-from analysis.catalog import Catalog
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType
+from analysis.catalog.catalog import Catalog
+from analysis.catalog.serving import deployments_of
 from analysis.recall import Fate, Judged, Period, RecallOptions
 from analysis.recall.dates import Dated, Trained, dated, trained
-from analysis.serving import deployments_of
 
 WORST_FIRST = list(Fate)
 

@@ -3,13 +3,13 @@
 from collections import Counter
 
 from analysis import markdown
-from analysis.recall import Fate, Reckoning, Window
+from analysis.recall import Fate, RecallScope, Window
 from analysis.wording import count
 
 _MOST_LISTED = 500
 
 
-def by_site(reckoning: Reckoning) -> list[tuple[str, str]]:
+def by_site(reckoning: RecallScope) -> list[tuple[str, str]]:
     """Each site with its counts, the worst hit first. Empty if no unit has a site."""
     tallies: dict[str, Counter[Fate]] = {}
     for unit in reckoning.units:
@@ -30,7 +30,7 @@ def by_site(reckoning: Reckoning) -> list[tuple[str, str]]:
     ]
 
 
-def document(reckoning: Reckoning, window: Window, dates: str, stopped: tuple[Fate, ...]) -> str:
+def document(reckoning: RecallScope, window: Window, dates: str, stopped: tuple[Fate, ...]) -> str:
     """Markdown."""
     choice = (
         "Those that are unknown were stopped too."

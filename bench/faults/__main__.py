@@ -14,7 +14,7 @@ os.environ["DATAHUB_TELEMETRY_ENABLED"] = "false"
 
 from bench.faults.drills import DRILLS, run_drill
 from bench.faults.trial import Plan, Trial
-from headwater.commands.output import show_status
+from headwater.cli.commands.output import show_status
 
 _STORM = "storm"
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import text
 
-from analysis.plans import TAG
+from analysis.findings.plans import TAG
 from bench.faults.installation import Installation
 from sandbox.slack import APPROVER
 from sandbox.story.records import entity, save

@@ -15,7 +15,7 @@ from bench.faults.channel import Channel
 from bench.faults.people import Json, Warehouse
 from bench.faults.processes import Deployment, environment_for, prepare
 from bench.faults.trial import Plan, StuckError
-from headwater.commands.init import SCOPES
+from headwater.cli.commands.init import SCOPES
 from sandbox.datahub import LocalDataHub
 from sandbox.serving import serve
 from sandbox.slack import APPROVER, CHANNEL, LocalSlack

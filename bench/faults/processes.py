@@ -25,9 +25,9 @@ _ROOT = Path(__file__).parents[2]
 # Nothing of the caller's own tokens, database or proxy reaches the bot.
 _INHERITED = ("PATH", "HOME", "LANG", "TMPDIR", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX")
 _IMPORTED = (
-    "headwater.cli",
-    "headwater.commands.run",
-    "headwater.commands.database",
+    "headwater.cli.app",
+    "headwater.cli.commands.run",
+    "headwater.cli.commands.database",
     "sqlalchemy.dialects.postgresql.psycopg",
     "psycopg",
     "datahub.metadata.schema_classes",
@@ -198,7 +198,7 @@ def _headwater(
     outputs: tuple[Path, Path],
     seconds_ahead: c_double,
 ) -> None:
-    from headwater.cli import main
+    from headwater.cli.app import main
 
     os.chdir(folder)
     os.environ.clear()

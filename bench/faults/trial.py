@@ -19,7 +19,7 @@ from bench.faults.mischief import Mischief
 from bench.faults.network import Unreliable
 from bench.faults.people import REFUSING, UNAPPROVED, Card, Steward, Team, Warehouse
 from bench.faults.processes import Deployment, environment_for, prepare
-from headwater.commands.init import SCOPES
+from headwater.cli.commands.init import SCOPES
 from sandbox.datahub import LocalDataHub
 from sandbox.serving import serve
 from sandbox.slack import APPROVER, CHANNEL, MEMBER, SECOND_APPROVER, LocalSlack

@@ -14,7 +14,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import msgspec
 
-from analysis import urns
+from analysis.catalog import urns
 from sandbox.story.records import schema
 
 COLUMNS, PAGE, CHANGED = 20, 200, 300

@@ -13,7 +13,7 @@ import requests
 
 from bench.scale.catalog import CHANGED
 from bench.scale.probes import Figures, megabytes
-from headwater.commands.init import SCOPES
+from headwater.cli.commands.init import SCOPES
 from headwater.routes import SLACK_PATH
 from sandbox.serving import serve
 from sandbox.slack import APPROVER, CHANNEL, MEMBER, SECOND_APPROVER, LocalSlack

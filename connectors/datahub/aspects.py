@@ -7,10 +7,10 @@ from hashlib import blake2b
 from sys import intern
 from typing import Any
 
-from analysis import urns
-from analysis.assets import Asset, AssetType, Edge, Sql
+from analysis.catalog import urns
+from analysis.catalog.assets import Asset, AssetType, Edge, Sql
+from analysis.catalog.packed import ColumnEdges, ColumnRow, Columns
 from analysis.errors import HeadwaterError
-from analysis.packed import ColumnEdges, ColumnRow, Columns
 
 Json = Mapping[str, Any]
 

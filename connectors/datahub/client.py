@@ -7,7 +7,7 @@ from typing import Any
 
 import requests
 
-from analysis import urns
+from analysis.catalog import urns
 from analysis.wording import shortened
 from connectors.datahub import policy, wire
 from connectors.datahub.cooldown import Cooldowns

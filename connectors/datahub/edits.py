@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from analysis import markdown, urns
-from analysis.plans import (
+from analysis import markdown
+from analysis.catalog import urns
+from analysis.findings.plans import (
     AddTag,
     DefineProperty,
     DefineTag,
@@ -23,8 +24,8 @@ from analysis.plans import (
     SetProperties,
     SetStatus,
 )
+from analysis.findings.undo import NO_ACTION, PastWrite, alike
 from analysis.recall import OUT_OF_SERVICE
-from analysis.undo import NO_ACTION, PastWrite, alike
 from connectors.datahub import tags
 from connectors.datahub.client import DataHub, DataHubError
 

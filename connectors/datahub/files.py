@@ -9,7 +9,7 @@ from pathlib import Path
 from sys import intern
 from typing import Any
 
-from analysis import urns
+from analysis.catalog import urns
 from analysis.errors import HeadwaterError
 from connectors.bounded import MIB, FileError, read_bounded
 from connectors.datahub import schemas

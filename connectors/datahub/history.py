@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from analysis import urns
-from analysis.assets import AssetType
-from analysis.backlog import Backlog, OldChange, OldIncident
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType
+from analysis.catalog.twins import is_stand_in
 from analysis.changes import Change, Kind
 from analysis.graph import Graph, Link
-from analysis.reach import ROUTES, Via
-from analysis.twins import is_stand_in
+from analysis.graph.reach import ROUTES, Via
+from analysis.incidents.backlog import Backlog, OldChange, OldIncident
 from analysis.wording import count, shortened
 from connectors.datahub.client import (
     DataHub,

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from analysis import urns
+from analysis.catalog import urns
 from analysis.errors import HeadwaterError
-from analysis.series import Reading
+from analysis.metrics.series import Reading
 from connectors.datahub.client import DataHub
 
 Json = dict[str, Any]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from analysis import urns
+from analysis.catalog import urns
 from analysis.errors import HeadwaterError
 
 Keys = tuple[str, ...]

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import groupby
 
-from analysis.assets import Asset
-from analysis.backlog import OldChange
-from analysis.catalog import Catalog
+from analysis.catalog.assets import Asset
+from analysis.catalog.catalog import Catalog
 from analysis.changes import Change, untold
 from analysis.changes.diff import diff
+from analysis.incidents.backlog import OldChange
 from connectors.datahub.versions import Version
 
 _LONGEST_PAUSE = timedelta(minutes=10)

@@ -10,7 +10,7 @@ from importlib import resources
 from typing import Any
 from urllib.parse import quote_plus
 
-from analysis import urns
+from analysis.catalog import urns
 from analysis.errors import HeadwaterError
 
 MAX_URN_BYTES = 512

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import count
 
-from analysis.assets import DESCRIPTIVE, Asset
+from analysis.catalog.assets import DESCRIPTIVE, Asset
 from analysis.changes.mass import is_tombstone
 from connectors.datahub.aspects import ASPECTS, digest_of, to_asset
 from connectors.datahub.client import DataHub, ForbiddenError

@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from analysis import urns
-from analysis.plans import AddTag
-from analysis.undo import PastWrite
+from analysis.catalog import urns
+from analysis.findings.plans import AddTag
+from analysis.findings.undo import PastWrite
 from connectors.datahub.client import DataHub
 
 Json = dict[str, Any]

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from analysis import urns
-from analysis.assets import Asset, AssetType
+from analysis.catalog import urns
+from analysis.catalog.assets import Asset, AssetType
 from analysis.errors import HeadwaterError
 from connectors.datahub.aspects import to_asset
 from connectors.datahub.client import DataHub, Stamped

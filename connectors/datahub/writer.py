@@ -8,9 +8,9 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
-from analysis import urns
-from analysis.assets import Asset, Ref
-from analysis.plans import (
+from analysis.catalog import urns
+from analysis.catalog.assets import Asset, Ref
+from analysis.findings.plans import (
     AddTag,
     LinkCard,
     PublishDocument,
@@ -23,7 +23,7 @@ from analysis.plans import (
     Step,
     TakeBack,
 )
-from analysis.undo import PastWrite, alike, is_alike, layers, target
+from analysis.findings.undo import PastWrite, alike, is_alike, layers, target
 from connectors.datahub import tags
 from connectors.datahub.client import ConflictError, DataHub, DataHubError, UnavailableError
 from connectors.datahub.edits import Approval, Edit, Json, edit_for, mark_for

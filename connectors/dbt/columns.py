@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from analysis import urns
+from analysis.catalog import urns
 from analysis.sql.lineage import lineage
 from connectors.dbt.project import Project
 

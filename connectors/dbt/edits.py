@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 
-from analysis.assets import Asset, Column, Edge, Sql
-from analysis.catalog import Catalog
+from analysis.catalog.assets import Asset, Column, Edge, Sql
+from analysis.catalog.catalog import Catalog
 from analysis.changes import Change, Kind
 from analysis.errors import HeadwaterError
-from analysis.overlay import Edit
+from analysis.gate.overlay import Edit
 from analysis.sql.results import UnreadableSqlError
 from connectors.dbt.columns import Columns, stars
 from connectors.dbt.manifest import Manifest, Node

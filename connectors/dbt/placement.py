@@ -3,10 +3,10 @@
 import re
 from collections import defaultdict
 
-from analysis import urns
-from analysis.assets import AssetType
-from analysis.catalog import Catalog
-from analysis.twins import is_stand_in
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType
+from analysis.catalog.catalog import Catalog
+from analysis.catalog.twins import is_stand_in
 from connectors.dbt.manifest import Manifest, Node
 
 _BY_TARGET = re.compile(r"\btarget\s*[.\[]|\benv_var\b")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import cached_property
 
-from analysis import urns
+from analysis.catalog import urns
 from analysis.sql.dialects import dialect_for
 from analysis.sql.results import UnreadableSqlError
 from connectors.dbt.manifest import Manifest, Node

@@ -5,7 +5,7 @@ import re
 from sqlalchemy import Engine
 
 from analysis.errors import HeadwaterError
-from analysis.series import Series
+from analysis.metrics.series import Series
 from connectors.privacy import withholding_cells
 from connectors.tabular import Column, SeriesLayout, series_from_columns
 from connectors.tabular.columns import distinct_names

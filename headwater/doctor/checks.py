@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from analysis.errors import HeadwaterError
 from connectors.datahub.client import UnavailableError
-from connectors.slack import BusyError, OutcomeUnknownError
+from connectors.slack.client import BusyError, OutcomeUnknownError
 
 
 class Status(StrEnum):

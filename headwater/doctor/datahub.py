@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from analysis.assets import DESCRIPTIVE
+from analysis.catalog.assets import DESCRIPTIVE
 from analysis.errors import HeadwaterError
 from analysis.wording import listed
 from connectors.datahub import grants, policy

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
-from analysis.anomalies import Episode
-from analysis.assets import Ref
+from analysis.catalog.assets import Ref
 from analysis.changes import Change, Kind
 from analysis.evidence import Evidence, Tier
-from analysis.facts import BaselineFacts, ChangeFacts, EpisodeFacts, Watched
-from analysis.findings import Case, Finding, State
-from analysis.impact import Impact
-from analysis.plans import RaiseIncident
-from analysis.severity import Severity
-from analysis.suspects import Window
+from analysis.findings.facts import BaselineFacts, ChangeFacts, EpisodeFacts, Watched
+from analysis.findings.finding import Case, Finding, State
+from analysis.findings.plans import RaiseIncident
+from analysis.findings.severity import Severity
+from analysis.graph.impact import Impact
+from analysis.incidents.suspects import Window
+from analysis.metrics import Episode
 from blocks import cards, forms, modals
 from blocks.help import help_text
 from blocks.kit import Json

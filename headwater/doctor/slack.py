@@ -10,10 +10,10 @@ from analysis.errors import HeadwaterError
 from analysis.wording import count
 from blocks.links import Links
 from bot.approvers import GUESTS, MEMBERS, OWNERS
-from connectors.slack import BusyError, RefusedError, Slack, Standing, UserGroup
-from connectors.slack_channels import Channels
+from connectors.slack.channels import Channels
+from connectors.slack.client import BusyError, RefusedError, Slack, Standing, UserGroup
+from headwater.cli.commands.init import GROUP_DM_SCOPES, SCOPES
 from headwater.clients import build_web_client, require_inbound, require_token, secret
-from headwater.commands.init import GROUP_DM_SCOPES, SCOPES
 from headwater.configuration import Configuration
 from headwater.doctor import samples
 from headwater.doctor.checks import CannotTell, Caveat, Check, Status, after, attempt

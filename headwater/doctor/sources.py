@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
 
-from analysis.assets import DESCRIPTIVE
-from analysis.catalog import Catalog
+from analysis.catalog.assets import DESCRIPTIVE
+from analysis.catalog.catalog import Catalog
 from analysis.errors import HeadwaterError
 from analysis.graph import Graph
-from analysis.metric import Metric
-from analysis.names import Names
+from analysis.graph.names import Names
+from analysis.metrics.metric import Metric
 from analysis.wording import count
 from connectors.datahub.aspects import ASPECTS, to_asset
 from connectors.datahub.client import DataHub

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from pydantic import Field, PositiveInt, field_validator
 
 from analysis.changes import Kind
-from analysis.severity import Severity
-from analysis.traits import FINDING_KINDS
+from analysis.findings.severity import Severity
+from analysis.findings.traits import FINDING_KINDS
 from headwater.settings.fields import (
     ChannelId,
     Command,

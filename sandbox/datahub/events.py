@@ -7,7 +7,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from analysis import urns
+from analysis.catalog import urns
 from connectors.datahub import schemas
 from connectors.datahub.release import EVENTS_SINCE
 from sandbox.datahub.access import READ_EVENTS

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from analysis import urns
+from analysis.catalog import urns
 from connectors.datahub.files import ChangeType
 from sandbox.datahub.access import Grant, Operation
 from sandbox.datahub.calls import Call, Reader, Writer, answer

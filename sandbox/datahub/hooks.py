@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from analysis import urns
+from analysis.catalog import urns
 from connectors.datahub import schemas
 from sandbox.datahub.store import Change, Transaction
 from sandbox.datahub.writes import SYSTEM_ACTOR, Write

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
-from analysis import urns
+from analysis.catalog import urns
 from connectors.datahub.files import read_proposals
 from sandbox.datahub.access import ADMIN, DOCUMENTED, READER, Grant, Policy
 from sandbox.datahub.catalog import Catalog

@@ -6,7 +6,7 @@ from typing import Any
 
 from starlette.responses import HTMLResponse, Response
 
-from analysis import urns
+from analysis.catalog import urns
 from sandbox.datahub.calls import Call
 from sandbox.datahub.catalog import Catalog
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from analysis import urns
+from analysis.catalog import urns
 from connectors.datahub import schemas
 from connectors.datahub.files import ChangeType, RecordError, parse_record
 from sandbox.datahub.access import READ_TIMESERIES

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from analysis import urns
+from analysis.catalog import urns
 from connectors.datahub import schemas
 from connectors.datahub.files import ChangeType
 from connectors.datahub.patches import PatchError, apply_patch, has_template

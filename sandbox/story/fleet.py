@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 
-from analysis import urns
+from analysis.catalog import urns
 from sandbox.story.records import Record, entity, lineage, model
 
 CAMERA = urns.dataset_urn("s3", "robots/dock_camera")

@@ -11,7 +11,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from analysis import urns
+from analysis.catalog import urns
 from sandbox.datahub import LocalDataHub
 from sandbox.story.stage import Step, Story
 

@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from analysis import urns
+from analysis.catalog import urns
 
 Record = dict[str, Any]
 

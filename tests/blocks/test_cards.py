@@ -7,32 +7,32 @@ from datetime import UTC, datetime, timedelta
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from analysis.assess.baseline import coverage
-from analysis.assess.change import assess_changes
-from analysis.assess.leakage import assess_audit
-from analysis.assess.policy import assess_exposures
-from analysis.assess.proxies import assess_proxies
-from analysis.assess.recall import assess_recall
-from analysis.assess.surroundings import Surroundings
-from analysis.assets import Asset, Column, Edge
+from analysis.catalog.assets import Asset, Column, Edge
+from analysis.changes.assess import assess_changes
+from analysis.changes.coverage import coverage
 from analysis.changes.diff import diff
 from analysis.evidence import EvidenceOptions
-from analysis.facts import ExposureFacts
-from analysis.findings import Case, Decision, Finding, State, WriteProgress, WriteState
+from analysis.evidence.precedent import PastChange, Precedent
+from analysis.findings.context import AssessmentContext
+from analysis.findings.delivery import Snooze, Unsent
+from analysis.findings.facts import ExposureFacts
+from analysis.findings.finding import Case, Decision, Finding, State, WriteProgress, WriteState
+from analysis.findings.overview import Health, Home
+from analysis.findings.scope import Scope
+from analysis.findings.severity import Severity
+from analysis.graph.names import Names
+from analysis.incidents.why import Inquiry
+from analysis.leakage.assess import assess_audit
 from analysis.leakage.verdicts import Audit, Check, Place, Route, Standing
-from analysis.names import Names
-from analysis.overview import Health, Home
 from analysis.policy import Citation, Duty, Level, Pack, Restriction
+from analysis.policy.assess import assess_exposures
 from analysis.policy.exposure import survey
 from analysis.policy.scope import Policy, Use
-from analysis.precedent import PastChange, Precedent
 from analysis.proxies import Cause, Group, Measurement, Proxy, Recording, Study
+from analysis.proxies.assess import assess_proxies
 from analysis.recall import Holds, Period, RecallOptions, Window
-from analysis.routing import Snooze, Unsent
-from analysis.scope import Scope
-from analysis.severity import Severity
-from analysis.why import Inquiry
-from blocks import answers, bundles, cards, forms, modals, overview, policy, recall_form, snoozes, troubles
+from analysis.recall.assess import assess_recall
+from blocks import answers, bundles, cards, forms, modals, outages, overview, policy, recall_form, snoozes
 from blocks.links import Links
 from sandbox.slack import check_blocks, check_view
 from sandbox.slack.markup import pinged_by
@@ -58,7 +58,7 @@ def test_any_text_makes_a_valid_card(name, column, state):
     before, after = graph(old, *models), graph(new, *models)
     seen = [PastChange(0, "sweep", NOW, change) for change in diff(before.catalog, after.catalog)]
     finding = assess_changes(
-        before, seen, Surroundings(Names(after), Precedent(after.catalog, (), NOW, EvidenceOptions()))
+        before, seen, AssessmentContext(Names(after), Precedent(after.catalog, (), NOW, EvidenceOptions()))
     )
     writes = tuple(
         WriteProgress(step, WriteState.FAILED, name) for step in finding.plan if state is State.APPROVED
@@ -91,7 +91,7 @@ def test_any_text_makes_a_valid_card(name, column, state):
         ),
         *(
             snoozes.listing([snooze] * 30, "/headwater", NOW),
-            troubles.notice([("unswept", name, column)] * 30, []),
+            outages.notice([("unswept", name, column)] * 30, []),
         ),
     ):
         assert check_blocks(message["blocks"]) == []
@@ -158,6 +158,6 @@ def test_any_text_makes_a_valid_recall_or_leakage_card(name, other):
 
 
 def test_a_command_in_the_cause_of_a_trouble_is_shown_as_code():
-    notice = troubles.notice([("unreadable", "Revenue", "Run `headwater migrate`.")], [])
+    notice = outages.notice([("unreadable", "Revenue", "Run `headwater migrate`.")], [])
     parts = notice["blocks"][0]["elements"][0]["elements"]
     assert [part["text"] for part in parts if part.get("style", {}).get("code")] == ["headwater migrate"]

@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 from PIL import Image
 
-from analysis.assets import Stop
-from analysis.reach import reach
+from analysis.catalog.assets import Stop
+from analysis.graph.reach import reach
 from blocks.path_picture import MOST_ROWS, outline, paths_png
 from tests.catalogs import graph, m, model, t, table
 

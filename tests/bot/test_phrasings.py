@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from analysis.names import Names
+from analysis.graph.names import Names
 from blocks.help import EXAMPLES
+from bot.parser import Intent, as_typed, parse
 from bot.targets import look_up
-from bot.typed import Intent, as_typed, parse
 from tests.catalogs import graph, model, table
 
 METRICS = ("revenue", "weekly_signups", "failed_logins")

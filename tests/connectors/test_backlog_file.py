@@ -2,11 +2,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from analysis.assets import Asset
-from analysis.backlog import OldChange, OldIncident
+from analysis.catalog.assets import Asset
 from analysis.changes import Change, Kind
 from analysis.errors import HeadwaterError
-from analysis.names import Names
+from analysis.graph.names import Names
+from analysis.incidents.backlog import OldChange, OldIncident
 from connectors.backlog_file import read_backlog
 from tests.catalogs import graph, m, model, t, table
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 import pytest
 import requests
 
-from analysis.urns import dataset_urn
+from analysis.catalog.urns import dataset_urn
 from connectors.datahub import client, measures, transport
 from connectors.datahub.client import DataHub, DataHubError, DataHubOptions, ForbiddenError, UnavailableError
 from connectors.datahub.cooldown import Cooldown, Cooldowns, retry_after

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from analysis.urns import dataset_urn, field_urn
+from analysis.catalog.urns import dataset_urn, field_urn
 from connectors.datahub import files
 from connectors.datahub.files import MetadataFileError, load_entities, read_proposals
 

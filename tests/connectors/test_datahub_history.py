@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import requests
 
-from analysis import urns
-from analysis.catalog import Catalog
+from analysis.catalog import urns
+from analysis.catalog.catalog import Catalog
 from analysis.changes import Kind
 from analysis.graph import Graph
 from connectors.datahub import history

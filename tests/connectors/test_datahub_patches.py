@@ -8,7 +8,7 @@ from datahub.specific.dashboard import DashboardPatchBuilder
 from datahub.specific.datajob import DataJobPatchBuilder
 from datahub.specific.dataset import DatasetPatchBuilder
 
-from analysis.urns import dataset_urn, field_urn
+from analysis.catalog.urns import dataset_urn, field_urn
 from connectors.datahub.patches import PatchError, apply_patch
 from connectors.datahub.schemas import validate_aspect
 

@@ -2,7 +2,7 @@ import pytest
 from datahub.emitter.serialization_helper import pre_json_transform
 from datahub.metadata import schema_classes as models
 
-from analysis.urns import dataset_urn, field_urn
+from analysis.catalog.urns import dataset_urn, field_urn
 from connectors.datahub import schemas
 from connectors.datahub.files import read_proposals
 

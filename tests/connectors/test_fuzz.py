@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from analysis import spans
+from analysis.findings import durations
 from analysis.sql.results import UnreadableSqlError
 from bench import fuzz
 from connectors.datahub.files import MetadataFileError, load_entities
@@ -55,7 +55,10 @@ def test_a_patch_that_adds_a_tag_is_undone_by_removing_it(tag):
 @given(st.integers(1, 90 * 1440), st.sampled_from(fuzz.ZONES))
 def test_a_length_comes_back_as_typed(minutes, zone):
     typed = f"{minutes // 1440}d {minutes % 1440 // 60} hours and {minutes % 60}m"
-    assert spans.parse_span("", typed, fuzz.NOW, zone) == (fuzz.NOW, fuzz.NOW + timedelta(minutes=minutes))
+    assert durations.parse_span("", typed, fuzz.NOW, zone) == (
+        fuzz.NOW,
+        fuzz.NOW + timedelta(minutes=minutes),
+    )
 
 
 @few

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from analysis.errors import HeadwaterError
-from analysis.origins import Clue, Commit, Miss, Origin
+from analysis.evidence.origins import Clue, Commit, Miss, Origin
 from connectors import git
 from connectors.git import GitOptions, Repository
 from tests.repositories import ADA, BEN, CLEO, Repo

@@ -9,7 +9,7 @@ from analysis.errors import HeadwaterError
 from connectors.frames import read_frame, values
 from connectors.privacy import WithheldError, withholding_cells
 from connectors.tabular import SeriesLayout, read_series, series
-from headwater.commands import proxies
+from headwater.cli.commands import proxies
 
 CELL = "Zelda Quux"
 ROWS = "2024-01-02,Bo,2\n2024-01-03,Cy,3\n2024-01-04,Di,4\n"

@@ -4,7 +4,7 @@ import json
 import pytest
 from pyarrow import csv, parquet
 
-from headwater.commands.audit_features import rebuild_scenario, run
+from headwater.cli.commands.audit_features import rebuild_scenario, run
 from tests.commands import headwater, only_error
 
 

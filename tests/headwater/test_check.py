@@ -5,17 +5,17 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from markdown_it import MarkdownIt
 
-from analysis.assets import Ref
-from analysis.catalog import Catalog, ServingRules
+from analysis.catalog.assets import Ref
+from analysis.catalog.catalog import Catalog, ServingRules
 from analysis.changes import Change, Kind
 from analysis.errors import HeadwaterError
 from analysis.evidence import Tier
-from analysis.gate import Assessed, Review
+from analysis.findings.severity import Severity
+from analysis.gate.review import Assessed, Review
 from analysis.graph import Graph
-from analysis.impact import Impact
-from analysis.severity import Severity
-from headwater.commands import check
-from headwater.commands.check_report import markdown
+from analysis.graph.impact import Impact
+from headwater.cli.commands import check
+from headwater.cli.commands.check_report import markdown
 from headwater.configuration import load
 from headwater.engines import own_database
 from ledger import migrations, mirror

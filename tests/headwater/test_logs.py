@@ -9,7 +9,7 @@ import pytest
 
 from analysis.errors import HeadwaterError
 from headwater import logs
-from headwater.apart import run_apart
+from headwater.subprocesses import run_in_subprocess
 
 ENVIRONMENT = {"DATAHUB_GMS_TOKEN": "plain-hunter2\n", "WAREHOUSE": "mysql://me:p%40ss-hunter2@db/x"}
 
@@ -39,7 +39,7 @@ def test_a_child_that_crashes_logs_as_its_parent_does(monkeypatch, capfd):
     monkeypatch.setenv("DATAHUB_GMS_TOKEN", "plain-hunter2")
     monkeypatch.setattr(logs, "current", lambda: logs.LogOptions(logging.INFO, True, "watch lineage"))
     with pytest.raises(HeadwaterError, match="status 1"):
-        run_apart(partial(int, "plain-hunter2"), 1, threading.Event())
+        run_in_subprocess(partial(int, "plain-hunter2"), 1, threading.Event())
     entry = json.loads(capfd.readouterr().err)
     assert entry["job"] == "watch lineage" and entry["traceback"].endswith("'[redacted]'")
 

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from analysis.errors import HeadwaterError
-from headwater.commands import output
+from headwater.cli.commands import output
 from tests.journeys.world import until
 
 

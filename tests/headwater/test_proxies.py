@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from analysis.errors import HeadwaterError
-from headwater.cli import app
+from headwater.cli.app import app
 from headwater.extras import has_audit
 from tests.commands import headwater
 

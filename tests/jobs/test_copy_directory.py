@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from slack_sdk import WebClient
 
-from connectors.slack import Slack
+from connectors.slack.client import Slack
 from jobs.copy_directory import DirectoryCopy
 from ledger import directory
 from sandbox.serving import serve

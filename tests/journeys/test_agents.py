@@ -16,10 +16,10 @@ from sqlalchemy import text
 from analysis.errors import HeadwaterError
 from analysis.evidence import Tier
 from connectors.packs import shipped
-from headwater.agents.bounds import MOST_CHARACTERS, as_text, bounded
-from headwater.agents.proposals import MOST_AN_HOUR, MOST_WAITING, Proposals
-from headwater.commands import audit, reach, recall, records, why
-from headwater.commands.catalogs import Source
+from headwater.cli.commands import audit, reach, recall, records, why
+from headwater.cli.commands.catalogs import Source
+from headwater.mcp.bounds import MOST_CHARACTERS, as_text, bounded
+from headwater.mcp.proposals import MOST_AN_HOUR, MOST_WAITING, Proposals
 from ledger import chain, mirror
 from sandbox.slack import APPROVER, SECOND_APPROVER
 from sandbox.story.fleet import Fleet

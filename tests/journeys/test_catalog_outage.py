@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from analysis import urns
-from analysis.findings import State
+from analysis.catalog import urns
+from analysis.findings.finding import State
 from ledger import findings
 from sandbox.slack import APPROVER, MEMBER
 from sandbox.story.records import dbt_model, entity, mlflow_model, model, table

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import pytest
 from sqlalchemy import select
 
-from analysis.findings import State
+from analysis.findings.finding import State
 from headwater import wiring
 from headwater.doctor import sources
 from ledger import mirror, outbox, tables
@@ -77,7 +77,7 @@ def test_what_memory_or_other_rows_still_hold_is_repaired_with_nothing_lost(worl
 
 def test_a_large_catalog_is_repaired_from_memory_before_another_process_sweeps_it(world, monkeypatch):
     monkeypatch.setattr(wiring, "_SMALL_CATALOG", 5)
-    world.bot.lineage_apart, seen = True, len(world.slack.messages())
+    world.bot.sweeps_in_subprocess, seen = True, len(world.slack.messages())
     damage_part(world.database, part_of(world, PAYMENTS), flipped)
     world.bot.sweep()
     world.deliver()

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy.exc import OperationalError
 
-from analysis.assets import DESCRIPTIVE
+from analysis.catalog.assets import DESCRIPTIVE
 from connectors.datahub import schemas
 from connectors.datahub.aspects import ASPECTS
 from connectors.datahub.client import UnavailableError

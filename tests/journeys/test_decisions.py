@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from markdown_it import MarkdownIt
 
-from analysis import urns
+from analysis.catalog import urns
 from sandbox.slack import APPROVER, EXTERNAL, MEMBER, SECOND_APPROVER
 from sandbox.story.records import entity, table
 from tests.commands import headwater

@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from pydantic import SecretStr
 
-from headwater.commands import doctor
-from headwater.commands.init import SCOPES
+from headwater.cli.commands import doctor
+from headwater.cli.commands.init import SCOPES
 from headwater.settings import Settings
 from sandbox.language_model import LocalLanguageModel
 from sandbox.serving import serve

@@ -10,15 +10,16 @@ import pytest
 import requests
 
 from analysis.errors import HeadwaterError
-from analysis.findings import State
+from analysis.findings.finding import State
 from blocks import kit
 from headwater import problems, timetable
-from headwater.apart import ProcessFailedError
 from headwater.routes import build_routes
-from jobs import stranded_posts, watch_recalls
+from headwater.subprocesses import ProcessFailedError
+from jobs import stranded_posts
 from jobs.schedule import Job
-from ledger import findings, marks, outages, outbox
-from ledger.outages import Duty
+from jobs.watches import recall as watch_recalls
+from ledger import findings, job_outages, marks, outbox
+from ledger.job_outages import Duty
 from ledger.outbox import Address, Reply
 from sandbox.serving import serve
 from sandbox.slack import CHANNEL, FINANCE_CHANNEL, OTHER_CHANNEL
@@ -41,7 +42,7 @@ def world(make_world):
 
 def failing(world):
     with world.database.read() as connection:
-        return {name for name, outage in outages.load(connection).items() if outage.is_failing}
+        return {name for name, outage in job_outages.load(connection).items() if outage.is_failing}
 
 
 class Fault:

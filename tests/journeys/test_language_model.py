@@ -10,14 +10,14 @@ import pytest
 from sqlalchemy import update
 from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse
 
-from analysis import briefing
 from analysis.errors import HeadwaterError
-from analysis.findings import State
+from analysis.findings.finding import State
+from analysis.summaries import briefing
 from blocks import gloss
 from headwater import language
 from headwater.configuration import Configuration, Environment
 from headwater.settings import Settings
-from jobs.word_cards import MOST_ROUNDS
+from jobs.summarise_cards import MOST_ROUNDS
 from ledger import findings, tables
 from sandbox.language_model import LocalLanguageModel
 from sandbox.serving import serve
@@ -58,7 +58,7 @@ def configured(endpoint):
 
 @pytest.fixture
 def wording(world, configured):
-    return language.card_wording(configured(key=KEY), world.database, lambda: world.now)
+    return language.card_summaries(configured(key=KEY), world.database, lambda: world.now)
 
 
 def case_of(world, card):
@@ -193,7 +193,7 @@ def test_a_segments_name_is_on_its_card_and_in_no_prompt(make_world, model, conf
     (world.folder / "m.csv").write_text("\n".join([f"day,customer,{','.join(columns)}", *rows]))
     [card] = world.read_metrics()
     model.replies = [INVENTED, "One segment of Sales fell to 5."]
-    language.card_wording(configured(), world.database, lambda: world.now).run()
+    language.card_summaries(configured(), world.database, lambda: world.now).run()
     world.deliver()
     assert "(Zelda (VIP): Quux) fell" in words(card)
     assert "model: One segment of Sales fell to 5." in words(world.current(card))
@@ -346,7 +346,7 @@ def test_a_reply_that_is_cut_off_is_never_an_answer(model, configured):
 
 def test_it_is_off_unless_set_and_never_guesses_a_host(configured):
     for off in (configured(url="", model=""), configured(questions=False, cards=False)):
-        assert language.interpreter(off) is None and language.card_wording(off, None, None) is None
+        assert language.interpreter(off) is None and language.card_summaries(off, None, None) is None
     with pytest.raises(HeadwaterError, match=r"OPENAI_BASE_URL .* or OPENAI_API_KEY"):
         language.interpreter(configured(url=""))
     for url in ("127.0.0.1:8080", "http://127.0.0.1:port", "http://"):

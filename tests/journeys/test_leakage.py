@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from analysis.assess.leakage import PREFIX
+from analysis.leakage.assess import PREFIX
 from sandbox.slack import APPROVER, MEMBER
 from sandbox.story.lending import Lending
 from sandbox.story.records import dbt_model, entity, feature_model, save, table

@@ -7,10 +7,11 @@ from datetime import timedelta
 import pytest
 
 from analysis.errors import HeadwaterError
-from analysis.metric import Metric
-from analysis.series import Reading, Series
-from jobs import metric_notices, watch_metrics
-from ledger import troubles
+from analysis.metrics.metric import Metric
+from analysis.metrics.series import Reading, Series
+from jobs import metric_notices
+from jobs.watches import metrics as watch_metrics
+from ledger import outages
 from tests.journeys.outages import after_runs, examined, gauge, notices, running, told
 from tests.journeys.world import until
 
@@ -115,6 +116,6 @@ def test_a_metric_that_fails_every_other_round_makes_no_stream(world):
         read(world, Metric("Sales", "orders", work))
     assert len(notices(world)) == 5
     with world.database.read() as connection:
-        assert troubles.standing(connection) == {}
+        assert outages.standing(connection) == {}
     world.wait(hours=1)
     assert read(world, Metric("Sales", "orders", list)) == ["Sales is being read again."]

@@ -17,7 +17,7 @@ from pydantic import SecretStr
 from slack_sdk.signature import SignatureVerifier
 from sqlalchemy import select
 
-from connectors.slack_dry_run import DryRunSlack
+from connectors.slack.dry_run import DryRunSlack
 from headwater import service, supervision, trials
 from headwater.engines import own_database
 from headwater.routes import MAX_BODY_BYTES, SLACK_PATH, build_routes

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from analysis.risk_pattern import PREFIX
-from headwater.commands.records import propose_file
+from analysis.evidence.risk_pattern import PREFIX
+from headwater.cli.commands.records import propose_file
 from sandbox.slack import APPROVER, MEMBER
 from sandbox.story.records import entity, mlflow_model, table
 from tests.commands import headwater

@@ -8,15 +8,15 @@ from functools import partial
 
 import pytest
 
-from analysis import briefing
-from analysis.assess.proxies import unmeasured
-from analysis.catalog import Catalog
+from analysis.catalog.catalog import Catalog
 from analysis.errors import HeadwaterError
 from analysis.graph import Graph
-from analysis.names import Names
+from analysis.graph.names import Names
+from analysis.proxies.assess import unmeasured
+from analysis.summaries import briefing
 from connectors.datahub.aspects import to_assets
 from connectors.datahub.files import load_entities
-from headwater.apart import run_apart
+from headwater.subprocesses import run_in_subprocess
 from sandbox.slack import APPROVER
 from sandbox.story.hiring import Hiring, write_people
 from sandbox.story.records import model, save, table
@@ -82,9 +82,9 @@ def test_data_that_cannot_be_read_is_told_once_without_its_rows(make_world, tmp_
 def test_work_apart_ends_at_its_limit_or_when_the_bot_stops():
     stopping, endless = threading.Event(), partial(time.sleep, 600)
     with pytest.raises(HeadwaterError, match="did not finish"):
-        run_apart(endless, 0.001, stopping)
+        run_in_subprocess(endless, 0.001, stopping)
     stopping.set()
-    assert run_apart(endless, 10, stopping) is None
+    assert run_in_subprocess(endless, 10, stopping) is None
 
 
 def test_a_version_that_serves_after_a_newer_one_was_measured_is_measured_too(tmp_path):

@@ -3,7 +3,7 @@
 import pytest
 import requests
 
-from analysis import urns
+from analysis.catalog import urns
 from sandbox.slack import MEMBER, OTHER_CHANNEL
 from sandbox.story.records import dbt_model, entity, schema
 from tests.journeys.world import words

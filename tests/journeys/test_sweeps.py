@@ -54,7 +54,7 @@ def test_an_unchanged_entity_is_not_decoded_again_though_its_stamps_are_new(worl
 
 def test_a_large_catalog_is_swept_in_another_process(world, monkeypatch):
     monkeypatch.setattr(wiring, "_SMALL_CATALOG", 5)
-    world.bot.lineage_apart, world.bot.lineage, world.now = True, None, wiring.wall_clock()
+    world.bot.sweeps_in_subprocess, world.bot.lineage, world.now = True, None, wiring.wall_clock()
     world.shop.smallest_payment = 50
     world.load(world.shop.catalog())
     world.bot.sweep()
@@ -65,7 +65,7 @@ def test_a_large_catalog_is_swept_in_another_process(world, monkeypatch):
 
 def test_the_pages_that_another_process_reads_renew_the_deadline_here(world, monkeypatch):
     monkeypatch.setattr(wiring, "_SMALL_CATALOG", 5)
-    world.bot.lineage_apart, renewals = True, []
+    world.bot.sweeps_in_subprocess, renewals = True, []
     # The sweep is stopped while it waits for its fourth page.
     world.hub.fail("scroll", 429, skip=3, retry_after=10)
 
@@ -83,7 +83,7 @@ def test_the_pages_that_another_process_reads_renew_the_deadline_here(world, mon
 def test_a_sweep_whose_process_keeps_being_killed_is_told_once(world, monkeypatch):
     monkeypatch.setattr(wiring, "_SMALL_CATALOG", 5)
     monkeypatch.setattr(wiring, "partial", lambda *_: partial(signal.raise_signal, signal.SIGKILL))
-    world.bot.lineage_apart, seen = True, len(world.slack.messages())
+    world.bot.sweeps_in_subprocess, seen = True, len(world.slack.messages())
     for _ in range(3):
         with pytest.raises(HeadwaterError):
             world.bot.sweep()

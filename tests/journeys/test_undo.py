@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from analysis.assess.leakage import PREFIX
-from analysis.plans import TAG
+from analysis.findings.plans import TAG
+from analysis.leakage.assess import PREFIX
 from ledger import chain, export
 from ledger.tables import findings
 from sandbox.slack import APPROVER, MEMBER

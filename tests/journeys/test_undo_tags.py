@@ -2,7 +2,7 @@
 
 import pytest
 
-from analysis.plans import TAG
+from analysis.findings.plans import TAG
 from analysis.recall import RECALLED_TAG
 from connectors.datahub import tags
 from sandbox.story.fleet import Fleet

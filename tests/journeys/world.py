@@ -10,8 +10,8 @@ from datetime import UTC, datetime, timedelta
 from pydantic import SecretStr
 from slack_bolt.adapter.socket_mode import SocketModeHandler
 
-from headwater.commands.demo import sandbox_environment
-from headwater.commands.init import SCOPES
+from headwater.cli.commands.demo import sandbox_environment
+from headwater.cli.commands.init import SCOPES
 from headwater.configuration import Configuration
 from headwater.engines import own_database
 from headwater.routes import SLACK_PATH, build_routes

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlalchemy import func, select
 
-from analysis.assets import Asset, Column, ColumnEdge, Edge, Sql
-from analysis.catalog import Catalog, ServingRules
+from analysis.catalog.assets import Asset, Column, ColumnEdge, Edge, Sql
+from analysis.catalog.catalog import Catalog, ServingRules
 from analysis.errors import HeadwaterError
 from analysis.graph import Graph
-from analysis.reach import reach
+from analysis.graph.reach import reach
 from ledger import mirror, mirror_parts, tables
 from ledger.mirror import Mirror
 from tests.catalogs import model, t, table

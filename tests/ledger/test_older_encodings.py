@@ -7,11 +7,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import Column, Integer, MetaData, Text, select, update
 
-from analysis.facts import ClosingFacts
-from analysis.findings import Decision, Finding, State
-from analysis.routing import Routing, Snooze
-from analysis.severity import Severity
-from ledger import decisions, findings, glosses, routing, snoozes, tables, verification
+from analysis.findings.delivery import Routing, Snooze
+from analysis.findings.facts import ClosingFacts
+from analysis.findings.finding import Decision, Finding, State
+from analysis.findings.severity import Severity
+from ledger import decisions, findings, routing, snoozes, summaries, tables, verification
 from ledger.chain import Event
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -66,12 +66,12 @@ def test_an_older_routing_and_body_keep_their_channel_and_take_a_sentence(connec
     routing.place(connection, [1], "C1", "1.000001", None, NOW)
     drop_field(connection, tables.findings.c.routing, "owners")
     drop_field(connection, tables.findings.c.body, "thread_of")
-    [item] = glosses.unworded(connection)
+    [item] = summaries.unworded(connection)
     connection.execute(update(tables.findings).values(gloss="A sentence."))
-    glosses.settle(connection, item, True, NOW)
+    summaries.settle(connection, item, True, NOW)
     case = findings.by_id(connection, 1)
     assert (case.routing, case.gloss) == (Routing("C1", "routes #1"), "A sentence.")
-    assert glosses.unworded(connection) == []
+    assert summaries.unworded(connection) == []
 
 
 @pytest.mark.parametrize(("kind", "default", "forged"), [(Text, "slack", "api"), (Integer, "1", "2")])

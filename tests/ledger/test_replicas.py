@@ -11,13 +11,13 @@ from sqlalchemy import create_engine, inspect, select
 from sqlalchemy.exc import DBAPIError
 
 from analysis.errors import HeadwaterError
-from headwater.agents.proposals import Proposals
-from headwater.commands.catalogs import Source
+from headwater.cli.commands.catalogs import Source
 from headwater.engines import own_database
+from headwater.mcp.proposals import Proposals
 from headwater.routes import SLACK_PATH, build_routes
 from headwater.wiring import Headwater
 from jobs.schedule import Job, Worker
-from ledger import chain, glosses, leases, migrations, tables, transfer
+from ledger import chain, leases, migrations, summaries, tables, transfer
 from ledger.database import Database
 from sandbox.serving import serve
 from sandbox.slack import APPROVER, DATA_TEAM, MEMBER
@@ -116,9 +116,9 @@ def go_on(world, card):
     assert "region_003" in world.slack.messages()[-1]["text"] and len(world.entries("snooze_ended")) == 1
 
     with world.database.write() as connection:
-        worst = glosses.unworded(connection)[0]
-        assert glosses.begin_round(connection, worst)
-        glosses.end_round(connection, worst, "In plain words.", "evidence", world.now)
+        worst = summaries.unworded(connection)[0]
+        assert summaries.begin_round(connection, worst)
+        summaries.end_round(connection, worst, "In plain words.", "evidence", world.now)
     with Source(world.configuration) as source:
         desk = Proposals(source, source.view(), "agent:scout", world.now)
         assert [desk.incident("raw_sales", "counted twice", None).is_new for _ in range(2)] == [True, False]

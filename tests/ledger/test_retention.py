@@ -5,16 +5,17 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import event, select, update
 
-from analysis.catalog import ServingRules
-from analysis.metric import Metric
-from analysis.series import Reading, Series
+from analysis.catalog.catalog import ServingRules
+from analysis.metrics.metric import Metric
+from analysis.metrics.series import Reading, Series
 from jobs.prune import SPARED_READINGS, Prune
-from jobs.watch_metrics import MetricWatch
-from ledger import findings, inbox, outbox, readings, tables
+from jobs.watches.metrics import MetricWatch
+from ledger import findings, inbox, outbox, tables
+from ledger.context import ContextLoader
+from ledger.features import metrics as readings
 from ledger.inbox import Question
 from ledger.mirror import Mirror
 from ledger.outbox import Address, Reply
-from ledger.surroundings import Weighing
 
 START, DAY = datetime(2025, 1, 6, tzinfo=UTC), timedelta(days=1)
 NOW = START + 200.5 * DAY
@@ -28,7 +29,7 @@ class Shop:
         self.readings = [Reading(START + n * DAY, dice.gauss(1000, 20) - 500 * (n > 196)) for n in range(200)]
         metrics = [Metric("sales", "orders", lambda: [Series("sales", tuple(self.readings), timezone)])]
         self.database, mirror = database, Mirror(database, ServingRules())
-        self.watch = MetricWatch(database, mirror, metrics, Weighing(), "C1", lambda: NOW)
+        self.watch = MetricWatch(database, mirror, metrics, ContextLoader(), "C1", lambda: NOW)
         self.prune = Prune(database, metrics, 150, 14, lambda: NOW, batch=20, pause_seconds=0)
         self.watch.run()
 

@@ -9,12 +9,12 @@ from collections import Counter
 import pytest
 
 from analysis.changes import Change
-from analysis.findings import Finding
+from analysis.evidence.origins import Origin
+from analysis.findings.delivery import Routing, Snooze
+from analysis.findings.finding import Finding
+from analysis.findings.plans import Step
 from analysis.leakage import Rebuild
-from analysis.origins import Origin
-from analysis.plans import Step
 from analysis.proxies import Recording
-from analysis.routing import Routing, Snooze
 from analysis.sql.results import Lineage
 from jobs.file_findings import Assessed
 from ledger.codec import decode, plain

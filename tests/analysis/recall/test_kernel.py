@@ -3,8 +3,8 @@ from datetime import datetime
 
 import pytest
 
-from analysis.assets import Asset, Edge
-from analysis.catalog import Catalog
+from analysis.catalog.assets import Asset, Edge
+from analysis.catalog.catalog import Catalog
 from analysis.errors import HeadwaterError
 from analysis.recall import RecallOptions
 from analysis.recall.dates import dated

@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from analysis.assets import Asset, Edge
-from analysis.catalog import Catalog
+from analysis.catalog.assets import Asset, Edge
+from analysis.catalog.catalog import Catalog
 from analysis.recall import RecallOptions
 from analysis.recall.kernel import reckon
 from analysis.recall.periods import parse_period

@@ -4,8 +4,8 @@ import gzip
 import json
 from pathlib import Path
 
-from analysis import urns
-from analysis.assets import Asset, Column, Edge
+from analysis.catalog import urns
+from analysis.catalog.assets import Asset, Column, Edge
 
 FOLDER = Path(__file__).with_name("written")
 CHURN = "urn:li:mlModel:(urn:li:dataPlatform:mlflow,churn,PROD)"

@@ -3,11 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from analysis import urns
-from analysis.catalog import Catalog
-from analysis.gate import review
+from analysis.catalog import urns
+from analysis.catalog.catalog import Catalog
+from analysis.gate.reasons import Rule, Verdict
+from analysis.gate.review import review
 from analysis.policy.scope import Policy, Use
-from analysis.reasons import Rule, Verdict
 from connectors.dbt.edits import edit_between
 from connectors.dbt.manifest import read_manifest
 from connectors.packs import load_pack

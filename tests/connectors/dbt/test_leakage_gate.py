@@ -4,11 +4,11 @@ from functools import partial
 
 import pytest
 
-from analysis.catalog import Catalog
-from analysis.gate import review
+from analysis.catalog.catalog import Catalog
+from analysis.gate.reasons import Rule
+from analysis.gate.review import review
 from analysis.leakage.audit import Auditor
 from analysis.leakage.declared import LeakageOptions
-from analysis.reasons import Rule
 from connectors.dbt.edits import edit_between
 from connectors.dbt.manifest import read_manifest
 from connectors.dbt.variants import variants

@@ -1,6 +1,6 @@
 import pytest
 
-from analysis.catalog import Catalog
+from analysis.catalog.catalog import Catalog
 from analysis.sql.results import UnreadableSqlError
 from connectors.dbt.manifest import Macro, read_manifest
 from connectors.dbt.placement import place

@@ -11,11 +11,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
+from headwater.commands.records import propose_file
 from keep import keep
 
 from analysis.findings import State
 from headwater import language
-from headwater.commands.records import propose_file
 from ledger import findings
 from sandbox.language_model import LocalLanguageModel
 from sandbox.serving import serve

@@ -3,7 +3,7 @@ from urllib.parse import quote
 import pytest
 import requests
 
-from analysis.urns import entity_type
+from analysis.catalog.urns import entity_type
 from sandbox.datahub import LocalDataHub
 from sandbox.datahub.access import ADMIN
 from sandbox.serving import serve

@@ -1,6 +1,6 @@
 import pytest
 
-from analysis.urns import dataset_urn
+from analysis.catalog.urns import dataset_urn
 
 TABLE = dataset_urn("snowflake", "shop.orders")
 

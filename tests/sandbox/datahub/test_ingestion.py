@@ -8,7 +8,7 @@ from datahub.ingestion.graph.client import DataHubGraph
 from datahub.ingestion.graph.config import DatahubClientConfig
 from datahub.metadata import schema_classes as models
 
-from analysis.urns import dataset_urn
+from analysis.catalog.urns import dataset_urn
 from connectors.datahub.files import load_entities
 from tests.commands import DATAHUB
 

@@ -1,6 +1,6 @@
 from urllib.parse import quote
 
-from analysis.urns import dataset_urn
+from analysis.catalog.urns import dataset_urn
 
 TABLE = dataset_urn("s3", "lake/orders")
 PATH = f"/dataset/{quote(TABLE, safe='')}"

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from analysis.urns import dataset_urn
+from analysis.catalog.urns import dataset_urn
 
 A, B, C, D = (dataset_urn("s3", name) for name in ("a/100%2C raw", "b", "c", "d"))
 EVENTS = "/openapi/v1/events/poll"

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import requests
 
-from analysis.urns import dataset_urn
+from analysis.catalog.urns import dataset_urn
 
 TABLE = dataset_urn("snowflake", "shop.orders")
 DBT = dataset_urn("dbt", "shop.orders")

@@ -1,1 +1,0 @@
-"""Turns observations into findings: one module for each kind."""

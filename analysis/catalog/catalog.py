@@ -1,0 +1,277 @@
+"""The catalog at one moment, with twins counted as one table.
+
+A *node* is an asset that data flows through, known by its first twin's URN.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from analysis.catalog import urns
+from analysis.catalog.assets import DESCRIPTIVE, Asset, AssetType, Column, Edge, Ref, Sql
+from analysis.catalog.links import Links
+from analysis.catalog.packed import ColumnEdges, Columns
+from analysis.catalog.twins import STAND_IN, find_twins, same_table
+from analysis.sql.results import Lineage
+
+# What each SQL text was found to mean, or why it could not be read. Handed on, so that each is parsed once.
+SqlReadings = dict[str, Lineage | str]
+
+
+@dataclass(frozen=True)
+class ServingRules:
+    """What marks a model as serving, apart from a deployment."""
+
+    tags: tuple[str, ...] = ("mlflow_production",)
+    aliases: tuple[str, ...] = ("champion",)
+
+
+class Layout(NamedTuple):
+    nodes: list[str]  # In order. A node's number is its place here.
+    flows: Links
+
+
+class Catalog:
+    def __init__(
+        self,
+        assets: Iterable[Asset],
+        serving: ServingRules | None = None,
+        sql_readings: SqlReadings | None = None,
+        layout: Layout | None = None,
+    ) -> None:
+        """`layout` is one that was worked out for these very assets."""
+        self._layout = layout
+        self.sql_readings = {} if sql_readings is None else sql_readings
+        self.assets = {asset.urn: asset for asset in assets}
+        self.serving_rules = serving or ServingRules()
+        self._twins = find_twins(self.assets)
+        self._removed = frozenset(asset.urn for asset in self.assets.values() if asset.removed)
+
+    def node(self, urn: str) -> str:
+        return twins[0] if (twins := self._twins.get(urn)) else urn
+
+    def twins(self, urn: str) -> tuple[str, ...]:
+        """Every URN of the table, `urn` among them."""
+        return self._twins.get(urn) or (urn,)
+
+    def members(self, urn: str) -> list[Asset]:
+        """The twins that the catalog describes. None for a URN that is only the end of an edge."""
+        found = (self.assets.get(twin) for twin in self.twins(urn))
+        return [asset for asset in found if asset and not asset.removed]
+
+    def ref(self, urn: str) -> Ref:
+        platforms = [urns.platform(twin) for twin in self.twins(urn)]
+        return Ref(urn, self.name(urn), platforms[-1])
+
+    def name(self, urn: str) -> str:
+        for twin in self.twins(urn):
+            if (asset := self.assets.get(twin)) and asset.name:
+                return asset.name
+        name = urns.qualified_name(urn)
+        if "/" in name:
+            return name.rstrip("/").rpartition("/")[2] or name
+        return name.rpartition(".")[2] if urns.entity_type(urn) == AssetType.DATASET else name
+
+    def columns(self, urn: str) -> list[Column]:
+        """The columns of all twins. One that twins spell in different case is listed once."""
+        columns: dict[str, Column] = {}
+        for asset in self.members(urn):
+            taken = {name.casefold() for name in columns}
+            for column in asset.columns:
+                if column.name.casefold() not in taken:
+                    columns.setdefault(column.name, column)
+        return list(columns.values())
+
+    def locate(self, urn: str, name: str) -> tuple[str, Column] | None:
+        """The twin whose schema holds the column, which is where a tag on it belongs."""
+        held = [(asset.urn, column) for asset in self.members(urn) for column in asset.columns]
+        exact = [pair for pair in held if pair[1].name == name]
+        folded = [pair for pair in held if pair[1].name.casefold() == name.casefold()]
+        return next(iter(exact or folded), None)
+
+    def owners(self, urn: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(owner for asset in self.members(urn) for owner in asset.owners))
+
+    def owner_names(self, *assets: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.name(owner) for urn in assets for owner in self.owners(urn)))
+
+    def domains(self, urn: str) -> set[str]:
+        """With the domains that hold those."""
+        found: set[str] = set()
+        waiting = [urn]
+        while waiting:
+            fresh = {domain for asset in self.members(waiting.pop()) for domain in asset.domains} - found
+            found |= fresh
+            waiting += fresh
+        return found
+
+    def assertions(self, urn: str) -> list[str]:
+        twins = self.twins(urn)
+        return [asset.urn for asset in self.live() if asset.subject in twins]
+
+    def labels(self, urn: str) -> dict[str, set[str]]:
+        """Tags and terms on either twin: the table's under "", a column's, if any, by lower-case name."""
+        labels: dict[str, set[str]] = defaultdict(set)
+        for asset in self.members(urn):
+            labels[""].update(asset.tags, asset.terms)
+            has_any = Columns.of(asset.columns).any_labelled or asset.urn in self._tagged_fields
+            for column in asset.columns if has_any else ():
+                field = self.assets.get(urns.field_urn(asset.urn, column.path)) or column
+                labels[column.name.casefold()].update(column.tags, column.terms, field.tags, field.terms)
+        return dict(labels)
+
+    def property(self, urn: str, name: str) -> str:
+        return next(
+            (text for asset in self.members(urn) for key, text in asset.properties if key == name), ""
+        )
+
+    def sql(self, urn: str) -> tuple[Sql, ...]:
+        """What defines the asset: its own SQL, or else the queries recorded as writing to it."""
+        members = self.members(urn)
+        for asset in members:
+            if asset.sql:
+                return asset.sql
+        queries = (self.assets.get(query) for asset in members for query in asset.queries)
+        return tuple(sorted({sql for query in queries if query for sql in query.sql}, key=lambda s: s.text))
+
+    def upstreams(self, urn: str) -> list[str]:
+        return self._beside(self.backflows, urn)
+
+    def downstreams(self, urn: str) -> list[str]:
+        return self._beside(self.flows, urn)
+
+    def of_type(self, kind: str) -> list[str]:
+        return self.nodes[self.starting(f"urn:li:{kind}:")]
+
+    def starting(self, prefix: str) -> slice:
+        """The numbers of the nodes whose URN starts so."""
+        beyond = prefix[:-1] + chr(ord(prefix[-1]) + 1)
+        return slice(bisect_left(self.nodes, prefix), bisect_left(self.nodes, beyond))
+
+    @cached_property
+    def layout(self) -> Layout:
+        return self._layout or self._lay_out()
+
+    @cached_property
+    def nodes(self) -> list[str]:
+        return self.layout.nodes
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {node: number for number, node in enumerate(self.nodes)}
+
+    @cached_property
+    def flows(self) -> Links:
+        return self.layout.flows
+
+    @cached_property
+    def backflows(self) -> Links:
+        return self.flows.reversed()
+
+    def edges(self) -> Iterator[Edge]:
+        """Every flow between two nodes, a column edge counting as one."""
+        ends = (map(self.nodes.__getitem__, own.tolist()) for own in (self.flows.sources, self.flows.targets))
+        return map(Edge, *ends)
+
+    @cached_property
+    def dangling(self) -> dict[str, list[str]]:
+        """Each soft-deleted asset that live ones still name as their upstream, with those readers."""
+        holders = self.live() if self._removed else ()
+        edges = {edge for asset in holders for edge in asset.edges if edge.source in self._removed}
+        readers: list[tuple[str, str]] = []
+        for source, target in sorted(edges):
+            # A dbt model's readers name its warehouse table, which stays behind when the model is deleted.
+            direct = self.downstreams(target) if same_table(source, target) else [self.node(target)]
+            readers += [(source, node) for node in direct if urns.entity_type(node) != AssetType.RUN]
+        return _grouped(readers)
+
+    @cached_property
+    def schema_writers(self) -> dict[str, str]:
+        """For each of MLflow's stand-ins, the run whose inputs its schema shows, if that can be told.
+
+        Runs that share an input's name overwrite one schema, newest first, so it is that of the oldest.
+        """
+        writers = {}
+        for logged in filter(self.downstreams, self.nodes[self.starting(STAND_IN)]):
+            runs = self.downstreams(logged)
+            (time, oldest), *rest = sorted(
+                (self.assets[r].created if r in self.assets else 0, r) for r in runs
+            )
+            if not rest or 0 < time < rest[0][0]:
+                writers[logged] = oldest
+        return writers
+
+    def live(self) -> Iterator[Asset]:
+        return (asset for asset in self.assets.values() if not asset.removed)
+
+    def is_removed(self, urn: str) -> bool:
+        """A soft delete leaves its edges behind in other assets."""
+        return urn in self._removed
+
+    def _beside(self, links: Links, urn: str) -> list[str]:
+        number = self.numbers.get(self.node(urn))
+        return (
+            [] if number is None else [self.nodes[own] for own in links.targets[links.row(number)].tolist()]
+        )
+
+    def _lay_out(self) -> Layout:
+        pairs: set[tuple[str, str]] = set()
+        described = set()
+        for asset in self.live():
+            kind = urns.entity_type(asset.urn)
+            if asset.urn not in self._repeat_runs:
+                pairs.update(asset.edges)
+                described.update([] if kind in DESCRIPTIVE else [self.node(asset.urn)])
+            ends, sources, targets, _, _ = ColumnEdges.of(asset.column_edges).parts()
+            for source, target in ((ends[a], ends[b]) for a, b in set(zip(sources, targets, strict=True))):
+                if not (source in self._removed or target in self._removed):
+                    # A job carries out the column edges that it holds.
+                    pairs.update(
+                        pairwise((source, asset.urn, target) if kind == AssetType.JOB else (source, target))
+                    )
+        live = [pair for pair in pairs if self._removed.isdisjoint(pair)] if self._removed else pairs
+        merged = [(self.node(a), self.node(b)) for a, b in live] if self._twins else live
+        flows = [pair for pair in merged if pair[0] != pair[1]]
+        nodes = sorted(described.union(*flows))
+        numbers = {node: number for number, node in enumerate(nodes)}
+        numbered = np.fromiter(map(numbers.__getitem__, chain.from_iterable(flows)), dtype=np.int32)
+        return Layout(nodes, Links.of(len(nodes), numbered[::2], numbered[1::2]))
+
+    @cached_property
+    def _tagged_fields(self) -> frozenset[str]:
+        """The tables that have a column whose labels are on an entity of its own."""
+        return frozenset(field[0] for urn in self.assets if (field := urns.split_field(urn)))
+
+    @cached_property
+    def _repeat_runs(self) -> frozenset[str]:
+        """Executions of a job or dbt model, which only repeat its lineage without the columns.
+
+        A run that trains or uses a model is kept, as is one whose job records no lineage of its own.
+        """
+        if not any(asset.template for asset in self.assets.values()):
+            return frozenset()
+        near_models: set[str] = set()
+        with_lineage: set[str] = set()
+        for asset in self.live():
+            for edge in asset.edges:
+                types = [urns.entity_type(end) for end in edge]
+                if AssetType.MODEL in types or AssetType.MODEL_GROUP in types:
+                    near_models.update(edge)
+                elif AssetType.RUN not in types:
+                    with_lineage.update(edge)
+        return frozenset(
+            run.urn for run in self.live() if run.template in with_lineage and run.urn not in near_models
+        )
+
+
+def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = defaultdict(list)
+    for key, value in pairs:
+        groups[key].append(value)
+    return dict(groups)

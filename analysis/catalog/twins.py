@@ -1,0 +1,45 @@
+"""Finds the datasets that are one table: its dbt node and its warehouse table."""
+
+from collections.abc import Iterator, Mapping
+
+from analysis.catalog import urns
+from analysis.catalog.assets import Asset, AssetType
+
+STAND_IN = "urn:li:dataset:(urn:li:dataPlatform:mlflow,"
+_ON_DBT = "urn:li:dataset:(urn:li:dataPlatform:dbt,"
+
+
+def find_twins(assets: Mapping[str, Asset]) -> dict[str, tuple[str, ...]]:
+    """Map each twin to all the URNs of its table, the dbt one first."""
+    tables: dict[str, frozenset[str]] = {}
+    for pair in _pairs(assets):
+        if not any(urn in assets and assets[urn].removed for urn in pair):
+            merged = frozenset(pair).union(*(tables.get(urn, ()) for urn in pair))
+            tables.update(dict.fromkeys(merged, merged))
+    return {
+        urn: tuple(sorted(table, key=lambda twin: (not twin.startswith(_ON_DBT), twin)))
+        for urn, table in tables.items()
+    }
+
+
+def is_stand_in(urn: str) -> bool:
+    """MLflow records a run's input as a dataset of its own, named like the table that it was read from."""
+    return urn.startswith(STAND_IN)
+
+
+def _pairs(assets: Mapping[str, Asset]) -> Iterator[tuple[str, str]]:
+    for asset in assets.values():
+        if urns.entity_type(asset.urn) != AssetType.DATASET:
+            continue
+        yield from ((asset.urn, sibling) for sibling in asset.siblings)
+        # DataHub writes `siblings` late, and a metadata file usually has none.
+        yield from (edge for edge in asset.edges if same_table(*edge))
+
+
+def same_table(one: str, other: str) -> bool:
+    if one.startswith(_ON_DBT) == other.startswith(_ON_DBT) or is_stand_in(one) or is_stand_in(other):
+        return False
+    # Each side may put its own platform instance in front of database.schema.table.
+    names = [urns.qualified_name(urn).casefold().split(".")[-3:] for urn in (one, other)]
+    shared = min(map(len, names))
+    return names[0][-shared:] == names[1][-shared:] and (shared > 1 or names[0] == names[1])

@@ -1,0 +1,57 @@
+"""What is watched: the summary of the first sweep, and of the first after the scope has widened."""
+
+from collections import Counter
+from datetime import datetime
+
+import numpy as np
+
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType
+from analysis.catalog.serving import serving_models
+from analysis.catalog.twins import is_stand_in
+from analysis.findings.facts import BaselineFacts
+from analysis.findings.finding import Finding
+from analysis.findings.scope import Scope
+from analysis.findings.severity import Severity
+from analysis.graph import Graph
+from analysis.graph.blind_spots import Gap, Unseen
+from analysis.graph.impact import KEPT
+
+_NOUNS = {
+    AssetType.DATASET: "table",
+    AssetType.MODEL: "model",
+    AssetType.DEPLOYMENT: "deployment",
+    AssetType.FEATURE: "feature",
+    AssetType.DASHBOARD: "dashboard",
+    AssetType.CHART: "chart",
+    AssetType.JOB: "job",
+}
+
+
+def coverage(graph: Graph, scope: Scope) -> BaselineFacts:
+    catalog = graph.catalog
+    nodes = [
+        node
+        for node in catalog.nodes
+        if catalog.members(node) and not is_stand_in(node) and scope.holds(catalog, node)
+    ]
+    counts = Counter(urns.entity_type(node) for node in nodes)
+    has_upstream = (np.diff(catalog.backflows.starts) > 0).tolist()
+    numbers = (catalog.numbers[node] for node in nodes if urns.entity_type(node) == AssetType.DATASET)
+    derived = {number for number in numbers if has_upstream[number]}
+    serving, blind = serving_models(catalog), graph.cut_off
+    return BaselineFacts(
+        counts=tuple((noun, counts[kind]) for kind, noun in _NOUNS.items() if counts[kind]),
+        serving=tuple(catalog.ref(model) for model in serving[:KEPT]),
+        serving_total=len(serving),
+        derived_tables=len(derived),
+        with_column_lineage=len(derived.intersection(graph.index.recorded.tolist())),
+        blind_spots=tuple(Unseen(model, Gap.NO_UPSTREAM).worded(catalog).summary for model in blind[:KEPT]),
+        blind_total=len(blind),
+    )
+
+
+def assess_baseline(facts: BaselineFacts, is_first: bool, now: datetime) -> Finding:
+    if is_first:
+        return Finding("baseline", "Headwater is watching your catalog", Severity.LOW, now, facts)
+    return Finding(f"baseline:{now.isoformat()}", "Headwater is now watching more", Severity.LOW, now, facts)

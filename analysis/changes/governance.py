@@ -1,0 +1,52 @@
+"""How tags and glossary terms raise a finding's severity."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from analysis.catalog import urns
+from analysis.catalog.catalog import Catalog
+from analysis.changes import Change
+from analysis.findings.severity import Severity
+from analysis.graph.impact import Audience, Impact
+from analysis.wording import plain_words
+
+_CRITICAL = re.compile(r"\b(critical|tier ?(1|one))\b")
+_PERSONAL = re.compile(r"\b(pii|sensitive|personal data)\b")
+_DENIED = re.compile(r"\b(no|non|not|free)\b")
+_PERSONAL_NAME = re.compile(
+    r"\b(e ?mail|phone|ssn|passport|iban|dob|birth ?date|date of birth|(first|last|full) ?name)\b"
+)
+
+
+def adjust(
+    severity: Severity, changes: Sequence[Change], impact: Impact, catalog: Catalog
+) -> tuple[Severity, str]:
+    """At most one level, however many rules apply. Returns the reason if it was raised."""
+    if severity is Severity.CRITICAL or not impact.groups:
+        return severity, ""
+    urn, higher = changes[0].urn, list(Severity)[severity.rank - 1]
+    watched = (hit.asset.urn for hit in impact.hits(Audience.SERVING, Audience.DASHBOARD))
+    for asset in (urn, *watched):
+        if label := _matching(_CRITICAL, catalog.labels(asset).get("", ()), catalog):
+            return higher, f"{catalog.name(asset)} is marked {label}"
+    labels = catalog.labels(urn)
+    # A filter or a join moves rows, not personal data, so only a column that is itself changed counts.
+    columns = [change.column for change in changes if change.column and len(change.affected) == 1]
+    for column in columns:
+        if label := _matching(_PERSONAL, labels.get(column.casefold(), ()), catalog):
+            return higher, f"`{column}` is marked {label}"
+    if label := _matching(_PERSONAL, labels.get("", ()), catalog):
+        return higher, f"{catalog.name(urn)} is marked {label}"
+    guessed = [column for column in columns if _PERSONAL_NAME.search(plain_words(column))]
+    if guessed and severity is Severity.LOW:
+        return higher, f"`{guessed[0]}` may hold personal data (a guess from its name)"
+    return severity, ""
+
+
+def _matching(pattern: re.Pattern[str], labels: Iterable[str], catalog: Catalog) -> str:
+    for label in sorted(labels):
+        name = catalog.name(label)
+        spellings = [plain_words(name), plain_words(urns.qualified_name(label))]
+        if any(pattern.search(text) and not _DENIED.search(text) for text in spellings):
+            return name
+    return ""

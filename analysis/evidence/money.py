@@ -1,0 +1,86 @@
+"""The money that passes through an asset, and how much of it a finding puts at risk."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from analysis.catalog.catalog import Catalog
+from analysis.wording import CURRENCY_SIGNS
+
+PROPERTIES = ("monthly_financial_volume", "monthly_arr", "monthly_arr_usd", "revenue_scope")
+_CODES = frozenset(
+    {"USD", "EUR", "GBP", "JPY", "INR", "CAD", "AUD", "CHF", "SEK", "NOK", "DKK", "PLN", "BRL", "CNY"}
+)
+_MEDIAN_OF = "the median of "
+_PERIODS = {"an hour": 1 / 24, "a day": 1, "a week": 7, "a month": 30}
+
+
+@dataclass(frozen=True, slots=True)
+class Baseline:
+    amount: float
+    currency: str
+    period: str  # Such as "a month".
+    source: str
+
+    @property
+    def metric(self) -> str | None:
+        """The name of the metric that it comes from, if it comes from one."""
+        return self.source.removeprefix(_MEDIAN_OF) if self.source.startswith(_MEDIAN_OF) else None
+
+
+@dataclass(frozen=True, slots=True)
+class AtRisk:
+    amount: float
+    baseline: Baseline
+
+
+@dataclass(frozen=True)
+class Baselines:
+    """Those that do not come from the catalog, by node."""
+
+    of_metrics: Mapping[str, Baseline]
+    of_settings: Mapping[str, Baseline]
+    currency: str = "$"
+
+    def find(self, nodes: Sequence[str], catalog: Catalog) -> Baseline | None:
+        """The best source wins, and within it the first of `nodes`."""
+        return next(self._candidates([catalog.node(node) for node in nodes], catalog), None)
+
+    def _candidates(self, nodes: Sequence[str], catalog: Catalog) -> Iterator[Baseline]:
+        for node in nodes:
+            for name in PROPERTIES:
+                if found := self._declared(catalog.property(node, name), name):
+                    yield Baseline(*found, "a month", f"DataHub’s {name} on {catalog.name(node)}")
+        for known in (self.of_metrics, self.of_settings):
+            yield from (known[node] for node in nodes if node in known)
+
+    def _declared(self, text: str, name: str) -> tuple[float, str] | None:
+        """None for what is not plainly an amount, as `1.200,50` is not."""
+        text = text.strip()
+        sign = text[0] if text[:1] in CURRENCY_SIGNS else "$" if name.endswith("usd") else self.currency
+        whole, _, cents = text.removeprefix(sign).partition(".")
+        first, *groups = whole.split(",")
+        if not (first.isdecimal() and all(len(g) == 3 and g.isdecimal() for g in groups) and len(text) < 20):
+            return None
+        amount = float(whole.replace(",", "")) if not cents or (cents.isdecimal() and len(cents) < 3) else 0
+        return (amount, sign) if amount else None
+
+
+def is_money(unit: str) -> bool:
+    return unit in CURRENCY_SIGNS or unit in _CODES
+
+
+def of_metric(name: str, unit: str, median: float, step: timedelta) -> Baseline:
+    days = step / timedelta(days=1)
+    period = next((words for words, length in _PERIODS.items() if abs(days / length - 1) < 0.1), "a reading")
+    return Baseline(_rounded(median), unit, period, _MEDIAN_OF + name)
+
+
+def at_risk(amount: float, baseline: Baseline) -> AtRisk:
+    return AtRisk(min(_rounded(amount), baseline.amount), baseline)
+
+
+def _rounded(amount: float) -> float:
+    """Two digits are all that such an estimate has, and they do not move with each new reading."""
+    return round(amount, 1 - math.floor(math.log10(amount))) if amount > 0 else 0

@@ -1,0 +1,97 @@
+"""The serving models, by their chance of an incident from the changes that reach them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from analysis.catalog.assets import Ref
+from analysis.catalog.serving import serving_models
+from analysis.evidence import Evidence, Tier
+from analysis.evidence.precedent import PastChange, Precedent
+from analysis.evidence.risk import chance, horizon
+from analysis.findings.facts import Candidate, ChangeFacts
+from analysis.findings.finding import Case, State
+from analysis.graph import Graph
+from analysis.graph.impact import Audience
+from analysis.graph.reach import reach
+
+DAYS = 30
+UNDISMISSED = (State.OPEN, State.APPROVED, State.CONFIRMED)
+
+
+@dataclass(frozen=True, slots=True)
+class Behind:
+    past: PastChange
+    evidence: Evidence
+    chance: float
+
+
+@dataclass(frozen=True, slots=True)
+class Ranked:
+    model: Ref
+    chance: float | None  # None where no lineage leads to the model, so that no change can be seen to.
+    behind: tuple[Behind, ...]
+    incidents: tuple[Case, ...] = ()  # Confirmed, not resolved, and on the model or upstream of it.
+
+
+def rank_models(graph: Graph, precedent: Precedent, undismissed: Sequence[Case]) -> list[Ranked]:
+    """A model that one of the `undismissed` findings proves broken is not a matter of chance."""
+    proven, ongoing = _proven(undismissed, precedent), _ongoing(undismissed)
+    catalog, since = graph.catalog, precedent.now - horizon(precedent.options)
+    recent = [past for past in precedent.changes if past.seen_at >= since and past.change.kind.moves_data]
+    on_asset: dict[str, list[PastChange]] = defaultdict(list)
+    for past in recent:
+        on_asset[past.change.urn].append(past)
+    reaching: dict[str, list[PastChange]] = defaultdict(list)
+    for past in (past for past in recent if past.is_sample):
+        later = (other.change for other in on_asset[past.change.urn] if other.seen_at > past.seen_at)
+        if not any(change.undoes(past.change) for change in later):
+            for node in _reached(graph, past):
+                reaching[node].append(past)
+    ranked = []
+    for model in serving_models(catalog):
+        by_id = {past.id: past for past in reaching[model]}
+        risk = chance(precedent.history, [precedent.observe(past) for past in by_id.values()], DAYS)
+        behind = tuple(Behind(by_id[part.change.id], part.evidence, part.chance) for part in risk.parts)
+        figure = None if model in graph.cut_off and not behind else risk.chance
+        if certain := proven[model]:
+            told = {part.past.id for part in certain}
+            figure, behind = 1, (*certain, *(part for part in behind if part.past.id not in told))
+        ranked.append(Ranked(catalog.ref(model), figure, behind, tuple(ongoing[model])))
+    return sorted(
+        ranked,
+        key=lambda item: (not item.incidents, item.chance is None, -(item.chance or 0), item.model.name),
+    )
+
+
+def _ongoing(cases: Sequence[Case]) -> dict[str, list[Case]]:
+    ongoing: dict[str, list[Case]] = defaultdict(list)
+    for case in cases:
+        if case.state is State.CONFIRMED and isinstance(facts := case.finding.facts, Candidate):
+            for urn in {facts.asset.urn, *(hit.asset.urn for hit in facts.impact.hits(Audience.SERVING))}:
+                ongoing[urn].append(case)
+    return ongoing
+
+
+def _proven(cases: Sequence[Case], precedent: Precedent) -> dict[str, list[Behind]]:
+    proven: dict[str, list[Behind]] = defaultdict(list)
+    for case in cases:
+        if isinstance(facts := case.finding.facts, ChangeFacts) and facts.evidence.tier is Tier.PROVEN:
+            on_asset = [past for past in precedent.changes if past.change.urn == facts.asset.urn]
+            lead = next(
+                past for past in on_asset if past.finding_id == case.id and past.change == facts.changes[0]
+            )
+            if not any(past.change.undoes(lead.change) for past in on_asset if past.seen_at > lead.seen_at):
+                for hit in facts.impact.hits(Audience.SERVING):
+                    proven[hit.asset.urn] += [Behind(lead, facts.evidence, 1)] if hit.reads else []
+    return proven
+
+
+def _reached(graph: Graph, past: PastChange) -> set[str]:
+    change = past.change
+    starts = [change.urn] if change.urn in graph else graph.catalog.dangling.get(change.urn, [])
+    columns = change.affected if change.urn in graph else ()
+    return {
+        *starts,
+        *(graph.nodes[own] for urn in starts for own in reach(graph, urn, columns).serving_models),
+    }

@@ -1,0 +1,54 @@
+"""What stands in for a finding, a change or a figure that went to a private channel.
+
+They are replaced and not left out, so that counts and chances stay true and no answer is a false all-clear.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from analysis.changes import Change
+from analysis.evidence.precedent import PastChange
+from analysis.findings.facts import ChangeFacts, EpisodeFacts, ReportFacts
+from analysis.findings.finding import Case
+from analysis.incidents.suspects import Suspect
+from analysis.recall import Window
+
+FINDING = "A finding that went to a private channel"
+_EVIDENCE = "set by a finding that went to a private channel"
+
+
+def change(hidden: Change) -> Change:
+    """It keeps its asset's name, which the catalog tells anyone."""
+    name, colon, _ = hidden.summary.partition(": ")
+    return replace(hidden, summary=f"{name + colon if colon else ''}a change that went to a private channel")
+
+
+def past_change(hidden: PastChange) -> PastChange:
+    return replace(hidden, change=change(hidden.change), origin=None)
+
+
+def suspect(hidden: Suspect) -> Suspect:
+    return replace(hidden, change=change(hidden.change), origin=None)
+
+
+def case(hidden: Case) -> Case:
+    """For a line in a list. Its facts are still there, so no card may be drawn from it."""
+    facts = hidden.finding.facts
+    if isinstance(facts, ChangeFacts):
+        facts = replace(facts, changes=tuple(map(change, facts.changes)))
+    return replace(hidden, finding=replace(hidden.finding, title=FINDING, facts=facts), url=None)
+
+
+def evidence(sentence: str, hidden: Sequence[Case]) -> str:
+    """A sentence on when a source was bad, unless it is about one of these findings."""
+    for finding in (one.finding for one in hidden):
+        is_reading = isinstance(finding.facts, EpisodeFacts) and sentence.startswith(
+            finding.facts.metric.name
+        )
+        if is_reading or (isinstance(finding.facts, ReportFacts) and finding.title in sentence):
+            return _EVIDENCE
+    return sentence
+
+
+def window(shown: Window, hidden: Sequence[Case]) -> Window:
+    return Window(shown.period, evidence(shown.start_evidence, hidden), evidence(shown.end_evidence, hidden))

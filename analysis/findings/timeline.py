@@ -1,0 +1,61 @@
+"""An asset's changes, findings and incidents, in time order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from analysis.catalog.catalog import Catalog
+from analysis.evidence.precedent import PastChange
+from analysis.findings.delivery import Unsent
+from analysis.findings.finding import Case, State
+from analysis.findings.overview import why_unposted
+
+
+class Happening(StrEnum):
+    CHANGE = "change"
+    FINDING = "finding"
+    INCIDENT = "incident"
+
+
+@dataclass(frozen=True, slots=True)
+class Incident:
+    asset: str
+    started_at: datetime
+    title: str
+    cause_id: int | None
+    url: str | None
+    finding_id: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    at: datetime
+    kind: Happening
+    summary: str
+    url: str | None = None
+
+
+def timeline(
+    catalog: Catalog,
+    urn: str,
+    changes: Sequence[PastChange],
+    cases: Sequence[Case],
+    incidents: Sequence[Incident],
+) -> list[Moment]:
+    """With the incidents that its changes caused elsewhere."""
+    twins, summaries = catalog.twins(urn), {past.id: past.change.summary for past in changes}
+    own = {past.id: past for past in changes if past.change.urn in twins}
+    moments = [Moment(past.seen_at, Happening.CHANGE, past.change.summary) for past in own.values()]
+    moments += [Moment(case.finding.found_at, Happening.FINDING, _finding(case), case.url) for case in cases]
+    for incident in incidents:
+        if incident.asset in twins or incident.cause_id in own:
+            summary = f"{incident.title}. Cause: {summaries.get(incident.cause_id or 0, 'unknown')}"
+            moments.append(Moment(incident.started_at, Happening.INCIDENT, summary, incident.url))
+    return sorted(moments, key=lambda moment: (moment.at, list(Happening).index(moment.kind)))
+
+
+def _finding(case: Case) -> str:
+    unposted = case.held not in (None, Unsent.CARD_DELETED) or case.state in (State.UNPOSTED, State.QUIET)
+    fate = f"not posted, as {why_unposted(case)}" if unposted else case.state.replace("_", " ")
+    return f"{case.severity.capitalize()}, {fate}: {case.finding.title}"

@@ -1,0 +1,124 @@
+"""What routes, scope and snoozes can tell a finding by. Names are compared without regard to case."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from fnmatch import fnmatchcase
+
+from analysis.catalog import urns
+from analysis.catalog.catalog import Catalog
+from analysis.changes import Change
+from analysis.findings.delivery import Snooze
+from analysis.findings.facts import Belonging, ChangeFacts, EpisodeFacts, Watched
+from analysis.findings.finding import Finding
+from analysis.findings.plans import RaiseIncident
+from analysis.findings.severity import Severity
+
+FINDING_KINDS = ("change", "metric", "incident", "policy", "proxy", "leakage", "recall")
+_CALLED = {
+    "episode": "metric",
+    "report": "incident",
+    "exposure": "policy",
+    "rewrite": "recall",
+    "release": "recall",
+}
+
+
+@dataclass(frozen=True)
+class Traits:
+    assets: tuple[str, ...]  # With their twins.
+    names: frozenset[str]
+    domains: frozenset[str]
+    owners: tuple[str, ...]
+    tags: frozenset[str]
+    kinds: frozenset[str]
+    severity: Severity
+
+
+def rule_of(finding: Finding) -> str:
+    """What raised it: the worst change's kind, or else the finding's."""
+    facts = finding.facts
+    return facts.changes[0].kind if isinstance(facts, ChangeFacts) else _CALLED.get(facts.kind, facts.kind)
+
+
+def traits_of(finding: Finding, catalog: Catalog) -> Traits:
+    """A finding about a model is also about the table that would carry its incident."""
+    facts = finding.facts
+    changes = facts.changes if isinstance(facts, ChangeFacts) else ()
+    hosts = [] if changes else [step.asset.urn for step in finding.plan if isinstance(step, RaiseIncident)]
+    assets = tuple(
+        dict.fromkeys(twin for urn in (finding.subject, *hosts) if urn for twin in catalog.twins(urn))
+    )
+    now = belonging(catalog, assets, changes)
+    was = facts.before if isinstance(facts, ChangeFacts) else now
+    return Traits(
+        assets,
+        spellings(catalog, assets)
+        | (_metric_names(facts.metric) if isinstance(facts, EpisodeFacts) else set()),
+        spellings(catalog, now.domains or was.domains),
+        now.owners or was.owners,
+        spellings(catalog, {*now.labels, *was.labels}),
+        frozenset({_CALLED.get(facts.kind, facts.kind), *(change.kind.value for change in changes)}),
+        finding.severity,
+    )
+
+
+def traits_of_metric(urn: str, catalog: Catalog) -> Traits:
+    """What routes would see in an episode of a metric that is measured on this asset."""
+    assets = tuple(catalog.twins(urn))
+    now = belonging(catalog, assets, ())
+    domains, labels = spellings(catalog, now.domains), spellings(catalog, now.labels)
+    kinds = frozenset({_CALLED["episode"]})
+    return Traits(assets, spellings(catalog, assets), domains, now.owners, labels, kinds, Severity.HIGH)
+
+
+def belonging(catalog: Catalog, assets: Sequence[str], changes: Sequence[Change]) -> Belonging:
+    """Its labels are the assets' own, and those of the changed columns."""
+    held = [catalog.assets[urn] for urn in assets if urn in catalog.assets]
+    places = {
+        "",
+        *((name or "").casefold() for change in changes for name in (change.column, *change.affected)),
+    }
+    labels = {
+        label for urn in assets for at, own in catalog.labels(urn).items() if at in places for label in own
+    }
+    owners = dict.fromkeys(owner for asset in held for owner in asset.owners)
+    return Belonging(tuple(sorted(domains_of(catalog, assets))), tuple(owners), tuple(sorted(labels)))
+
+
+def _metric_names(series: Watched) -> set[str]:
+    """A segment's name is its metric's, and more after a bracket or a colon."""
+    name = series.name.casefold()
+    return {name, *(() if series.is_whole else (name[: cut.start()] for cut in re.finditer(r" \(|: ", name)))}
+
+
+def domains_of(catalog: Catalog, assets: Iterable[str]) -> set[str]:
+    own = {domain for urn in assets if urn in catalog.assets for domain in catalog.assets[urn].domains}
+    return own.union(*map(catalog.domains, own))
+
+
+def spellings(catalog: Catalog, named: Iterable[str]) -> frozenset[str]:
+    """The ways in which a person may write each URN in the settings."""
+    ways = ((urn, urns.qualified_name(urn), catalog.name(urn)) for urn in named)
+    return frozenset(text.casefold() for own in ways for text in own)
+
+
+def fits(patterns: Iterable[str], names: Iterable[str]) -> bool:
+    """Only * and ? are special."""
+    globs = [pattern.casefold().replace("[", "[[]") for pattern in patterns]
+    return any(fnmatchcase(name, glob) for name in names for glob in globs)
+
+
+def covering(snoozes: Iterable[Snooze], finding_id: int, traits: Traits, now: datetime) -> Snooze | None:
+    """Of those that cover the finding now, the one that lasts longest."""
+    found = (
+        own
+        for own in snoozes
+        if own.starts_at <= now < own.ends_at
+        and own.finding_id in (None, finding_id)
+        and (not own.asset or own.asset in traits.assets)
+        and (not own.pattern or fits([own.pattern], (n for n in traits.names if not urns.is_urn(n))))
+        and (not own.kind or own.kind in traits.kinds)
+    )
+    return max(found, key=lambda own: own.ends_at, default=None)

@@ -1,0 +1,1 @@
+"""Decides whether an edit may be merged."""

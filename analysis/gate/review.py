@@ -1,0 +1,155 @@
+"""Whether an edit may be merged: what each of its changes reaches, and the verdict that follows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from analysis.catalog.assets import Ref
+from analysis.catalog.catalog import Catalog
+from analysis.catalog.models import known_inputs, serving_or_newest
+from analysis.changes import Change, Kind
+from analysis.changes.consequence import consequence
+from analysis.changes.diff import diff
+from analysis.evidence import Tier
+from analysis.findings.severity import Severity
+from analysis.gate.overlay import Edit, overlay
+from analysis.gate.reasons import Reason, Rule, Verdict
+from analysis.graph import Graph
+from analysis.graph.impact import KEPT, Audience, Hit, Impact
+from analysis.leakage import gate as leakage
+from analysis.leakage.audit import Auditor
+from analysis.policy import Exposure
+from analysis.policy import verdict as policy_verdict
+from analysis.policy.scope import Policy
+from analysis.wording import listed
+
+
+@dataclass(frozen=True, slots=True)
+class Assessed:
+    change: Change
+    asset: Ref
+    file: str
+    severity: Severity
+    tier: Tier
+    impact: Impact
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    reasons: tuple[Reason, ...]  # Worst first, as are the changes.
+    changes: tuple[Assessed, ...]
+    blind_spots: tuple[str, ...]
+    exposures: tuple[Exposure, ...] = ()  # Those that the edit brings in.
+
+    @property
+    def verdict(self) -> Verdict:
+        return max((reason.verdict for reason in self.reasons), default=Verdict.CLEAR)
+
+
+def review(
+    edit: Edit,
+    catalog: Catalog,
+    sees_consumers: bool = True,
+    policy: Policy | None = None,
+    auditor: Callable[[Graph], Auditor] | None = None,
+) -> Review:
+    """`sees_consumers` is false when neither the catalog nor the edit could hold a model or a dashboard."""
+    laid = overlay(catalog, edit)
+    changes = [*_with_renames_passed_on(diff(laid.before, laid.after), laid.after), *edit.changes]
+    if not changes:
+        return Review((), (), edit.blind_spots)
+    before, after = Graph(laid.before), Graph(laid.after)
+    # A removal harms only those who still read what it takes away.
+    unrepaired = Graph(laid.unrepaired) if any(change.kind.breaks for change in changes) else before
+    assessed = [_assessed(unrepaired if change.kind.breaks else before, after, change) for change in changes]
+    assessed.sort(key=lambda item: (item.severity.rank, item.asset.name))
+    reasons = [reason for item in assessed for reason in _reasons(item, laid.before)]
+    if not sees_consumers:
+        summary = "There is no catalog, so models and dashboards outside the dbt project could not be checked"
+        reasons.append(Reason(Verdict.COULD_NOT_TELL, Rule.NO_CATALOG, None, summary))
+    elif catalog.assets:
+        reasons += _not_held(assessed, laid.missing)
+    spots = [*edit.blind_spots, *(spot for item in assessed for spot in item.impact.blind_spots)]
+    if any(item.impact.blind_total > len(item.impact.blind_spots) for item in assessed):
+        spots.append(f"Only the first {KEPT} of a change are listed; `headwater reach` lists them all")
+    exposures: tuple[Exposure, ...] = ()
+    if policy and policy.uses:
+        found = policy_verdict.brought_in(before, after, policy)
+        exposures = found.exposures
+        reasons += policy_verdict.reasons(exposures)
+        spots += found.blind_spots
+    if auditor:
+        models = serving_or_newest(laid.after)
+        reasons += leakage.reasons(auditor(before), auditor(after), models, set(laid.before.nodes))
+    reasons.sort(key=lambda reason: -reason.verdict)
+    return Review(tuple(reasons), tuple(assessed), tuple(dict.fromkeys(spots)), exposures)
+
+
+def _with_renames_passed_on(changes: Sequence[Change], catalog: Catalog) -> list[Change]:
+    """Below a rename, a `select *` loses the old name and gains the new one with no edit of its own."""
+    found = {(c.urn, c.kind, (c.column or "").casefold()): c for c in changes}
+    renames = [change for change in changes if change.kind is Kind.COLUMN_RENAMED]
+    merged: set[Change] = set()
+    passed_on = []
+    while renames:
+        rename = renames.pop()
+        for urn in catalog.downstreams(rename.urn):
+            lost = found.get((urn, Kind.COLUMN_REMOVED, (rename.before or "").casefold()))
+            gained = found.get((urn, Kind.COLUMN_ADDED, (rename.after or "").casefold()))
+            if lost and gained and merged.isdisjoint((lost, gained)):
+                merged |= {lost, gained}
+                summary = f"{catalog.name(urn)}: column `{lost.column}` was renamed to `{gained.column}`"
+                passed_on.append(replace(rename, urn=urn, summary=summary, affected=lost.affected))
+                renames.append(passed_on[-1])
+    return [*(change for change in changes if change not in merged), *passed_on]
+
+
+def _assessed(before: Graph, after: Graph, change: Change) -> Assessed:
+    """One change at a time, so that a harmless removal is not blamed for what its neighbour reaches."""
+    found = consequence(before, after, [change])
+    asset = (after if after.catalog.members(change.urn) else before).catalog.ref(change.urn)
+    paths = (graph.catalog.property(change.urn, "dbt_file_path") for graph in (after, before))
+    tier = Tier.PROVEN if found.proof else Tier.BASELINE
+    return Assessed(change, asset, next(filter(None, paths), ""), found.severity, tier, found.impact)
+
+
+def _reasons(item: Assessed, before: Catalog) -> Iterator[Reason]:
+    change = item.change
+    models = item.impact.hits(Audience.SERVING, Audience.MAYBE_SERVING)
+    if item.severity is Severity.CRITICAL and item.tier is Tier.PROVEN:
+        readers = [hit for hit in models if hit.reads] or models
+        summary = f"{change.summary}. That breaks {_named(readers)}"
+        yield Reason(Verdict.BLOCKED, Rule.BREAKS_SERVING_MODEL, change.urn, summary)
+    elif change.kind.breaks and (exposed := _not_spared(models, before)):
+        summary = f"{change.summary}. That may break {_named(exposed)}"
+        yield Reason(Verdict.COULD_NOT_TELL, Rule.MAY_BREAK_SERVING_MODEL, change.urn, summary)
+    if change.unreadable:
+        summary = f"{item.asset.name}: its SQL {change.unreadable}"
+        yield Reason(Verdict.COULD_NOT_TELL, Rule.UNREADABLE_SQL, change.urn, summary)
+
+
+def _not_spared(models: Sequence[Hit], catalog: Catalog) -> list[Hit]:
+    """A model is spared if each of its inputs is a column that the change does not reach.
+
+    An input that is no column was computed, possibly from the one that is gone.
+    """
+    if len(models) >= KEPT:
+        return list(models)  # There may be more than the impact lists.
+    return [
+        hit
+        for hit in models
+        if hit.reads
+        or not hit.inputs_known
+        or not all(catalog.locate(*stop) for stop in known_inputs(catalog, hit.asset.urn))
+    ]
+
+
+def _not_held(assessed: Sequence[Assessed], missing: frozenset[str]) -> Iterator[Reason]:
+    for urn, name in {item.change.urn: item.asset.name for item in assessed}.items():
+        if urn in missing:
+            summary = f"{name} is not in the catalog, so what reads it outside this project is not known"
+            yield Reason(Verdict.COULD_NOT_TELL, Rule.NOT_IN_CATALOG, urn, summary)
+
+
+def _named(models: Sequence[Hit]) -> str:
+    names = listed([hit.asset.name for hit in models])
+    return f"the serving model{'s' if len(models) > 1 else ''} {names}"

@@ -1,0 +1,170 @@
+"""A reach cut down to what a card shows: the first few of each kind of asset, with totals."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from itertools import islice
+
+import numpy as np
+
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType, Ref
+from analysis.catalog.catalog import Catalog
+from analysis.catalog.links import Numbers
+from analysis.catalog.serving import serving
+from analysis.catalog.twins import STAND_IN, is_stand_in
+from analysis.graph import Graph
+from analysis.graph.reach import Reach, Reached, Via
+from analysis.wording import listed
+
+KEPT = 20
+
+
+class Audience(StrEnum):
+    """In the order of a card. The value is the noun that it counts them with."""
+
+    SERVING = "serving model"
+    MAYBE_SERVING = "possibly serving model"
+    REGISTERED = "registered model"
+    DASHBOARD = "dashboard"
+    TABLE = "table"
+    CHART = "chart"
+    FEATURE = "feature"
+    JOB = "job"
+
+
+_BY_TYPE: dict[str, Audience] = {
+    AssetType.DASHBOARD: Audience.DASHBOARD,
+    AssetType.DATASET: Audience.TABLE,
+    AssetType.CHART: Audience.CHART,
+    AssetType.FEATURE: Audience.FEATURE,
+    AssetType.PRIMARY_KEY: Audience.FEATURE,
+    AssetType.JOB: Audience.JOB,
+}
+_BY_SERVING = {True: Audience.SERVING, None: Audience.MAYBE_SERVING, False: Audience.REGISTERED}
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    asset: Ref
+    via: Via
+    hops: int
+    columns: tuple[str, ...]
+    path: tuple[str, ...]
+    serving_rule: str = ""
+    how: str = ""
+    certain: bool = True
+    reads: tuple[str, ...] = ()
+    inputs_known: bool = False
+
+    @property
+    def remark(self) -> str:
+        """How sure it is that this asset is affected, in a few words."""
+        if self.reads:
+            sureness = f"reads {listed(self.reads, 2)}"
+        elif self.certain:
+            sureness = ""
+        else:
+            sureness = "reads the table, not known to use this" if self.inputs_known else "possibly"
+        return ", ".join(filter(None, [sureness, self.how and f"through {self.how}"]))
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    audience: Audience
+    total: int
+    hits: tuple[Hit, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Impact:
+    groups: tuple[Group, ...] = ()
+    blind_spots: tuple[str, ...] = ()
+    blind_total: int = 0
+
+    def hits(self, *audiences: Audience) -> list[Hit]:
+        return [hit for group in self.groups if group.audience in audiences for hit in group.hits]
+
+
+def audience(item: Reached) -> Audience | None:
+    """None for what only connects others: runs, stand-ins, model groups and deployments."""
+    kind = urns.entity_type(item.urn)
+    if kind == AssetType.MODEL:
+        return _BY_SERVING[item.serving]
+    return None if is_stand_in(item.urn) else _BY_TYPE.get(kind)
+
+
+def summarise(catalog: Catalog, *reaches: Reach, kept: int = KEPT, unread: Sequence[str] = ()) -> Impact:
+    """What several reach is told as the first of them has it. `unread` are more blind spots."""
+    totals: Counter[Audience] = Counter()
+    members: dict[Audience, list[Reached]] = {group: [] for group in Audience}
+    told: set[str] = set()
+    for own in reaches:
+        nodes, numbers = own.graph.nodes, own.numbers
+        if told:
+            numbers = numbers[[nodes[number] not in told for number in numbers.tolist()]]
+        if own is not reaches[-1]:
+            told.update(nodes[number] for number in numbers.tolist())
+        audiences = _audiences(own.graph)[numbers]
+        for code, group in enumerate(Audience):
+            found = numbers[audiences == code]
+            doubt = (
+                ~own.reads[found] * np.uint8(4) + ~own.certain[found] * np.uint8(2) + own.inputs_known[found]
+            )
+            totals[group] += len(found)
+            members[group] += map(own.item, found[np.argsort(doubt, kind="stable")[:kept]].tolist())
+    groups = tuple(
+        Group(group, totals[group], tuple(to_hit(catalog, item) for item in sorted(items, key=_order)[:kept]))
+        for group, items in members.items()
+        if totals[group]
+    )
+    unseen = {spot: own for own in reaches for spot in own.unseen}
+    worded = (spot.worded(own.graph.catalog).summary for spot, own in islice(unseen.items(), kept))
+    return Impact(groups, (*unread, *worded)[:kept], len(unread) + len(unseen))
+
+
+def _order(item: Reached) -> tuple[object, ...]:
+    return not item.reads, not item.certain, item.inputs_known, item.hops, item.urn
+
+
+def _audiences(graph: Graph) -> Numbers:
+    """What `audience` says of each node, as its place in Audience, or -1."""
+    codes, order = np.full(len(graph.nodes), -1, dtype=np.int8), list(Audience)
+    for kind, group in _BY_TYPE.items():
+        codes[graph.catalog.starting(f"urn:li:{kind}:")] = order.index(group)
+    codes[graph.catalog.starting(STAND_IN)] = -1
+    for serves, group in _BY_SERVING.items():
+        codes[[number for number, own in graph.serving.items() if own is serves]] = order.index(group)
+    return codes
+
+
+def as_of(impact: Impact, catalog: Catalog) -> Impact:
+    """The same hits, with each model counted by whether it serves now."""
+    totals = {group.audience: group.total - len(group.hits) for group in impact.groups}
+    hits: dict[Audience, list[Hit]] = {}
+    for group in impact.groups:
+        for hit in group.hits:
+            if group.audience not in _BY_SERVING.values():
+                hits.setdefault(group.audience, []).append(hit)
+            elif catalog.members(hit.asset.urn):
+                state, rule = serving(catalog, hit.asset.urn)
+                hits.setdefault(_BY_SERVING[state], []).append(replace(hit, serving_rule=rule))
+    groups = (Group(a, totals.get(a, 0) + len(hits.get(a, ())), tuple(hits.get(a, ()))) for a in Audience)
+    return replace(impact, groups=tuple(group for group in groups if group.total))
+
+
+def to_hit(catalog: Catalog, item: Reached) -> Hit:
+    path = []
+    for urn, column in item.path:
+        name = catalog.name(urn)
+        if is_stand_in(urn):
+            path.append(f"{name} (MLflow input)")
+        elif urns.entity_type(urn) == AssetType.RUN:
+            path.append(f"run {name}")
+        else:
+            path.append(f"{name}.{column}" if column else name)
+    return Hit(
+        *(catalog.ref(item.urn), item.via, item.hops, item.columns, tuple(path), item.serving_rule),
+        *(item.how, item.certain, tuple(stop.column for stop in item.reads), item.inputs_known),
+    )

@@ -1,0 +1,176 @@
+"""Finds the asset and column that a person means by `orders.amount`."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property
+
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType
+from analysis.catalog.twins import is_stand_in
+from analysis.errors import HeadwaterError
+from analysis.graph import Graph
+
+MAX_NAME_LENGTH = 1000
+_MAX_SUGGESTIONS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    urn: str
+    column: str | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column] if self.column else []
+
+
+@dataclass(frozen=True, slots=True)
+class Lookup:
+    """One match is the answer, several are a choice, and with none there may be suggestions."""
+
+    matches: tuple[Target, ...] = ()
+    suggestions: tuple[Target, ...] = ()
+
+
+class Names:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+
+    @cached_property
+    def _by_last_part(self) -> dict[str, list[str]]:
+        """Every spelling of a node ends in one of its keys here."""
+        catalog, found = self.graph.catalog, defaultdict(list)
+        runs = catalog.starting(f"urn:li:{AssetType.RUN}:")
+        for node in self.graph.nodes[: runs.start] + self.graph.nodes[runs.stop :]:
+            names = (catalog.name(node), *map(urns.qualified_name, catalog.twins(node)))
+            for part in {*map(_last_part, names)}:
+                found[part].append(node)
+        return dict(found)
+
+    def find(self, text: str, column: str | None = None) -> Lookup:
+        """`text` is a URN, or any tail of a qualified name, with `platform:` in front or `.column` behind."""
+        text = text.strip()
+        if len(text) + len(column or "") > MAX_NAME_LENGTH:
+            return Lookup()
+        if field := urns.split_field(text):
+            text, column = field[0], column or urns.column_name(field[1])
+        readings = [(text, column)] if column or urns.is_urn(text) else list(_splits(text))
+        tables = [(node, wanted) for name, wanted in readings for node in self._assets(name)]
+        matches = [target for node, wanted in tables for target in self._columns(node, wanted)]
+        if any(target.column is None for target in matches):
+            matches = [target for target in matches if target.column is None]
+        if not tables and not column:
+            matches = self._columns_anywhere(text)
+        if matches:
+            return Lookup(_without_stand_ins(matches))
+        near = self._near_columns(tables) if tables else self._near_assets(readings)
+        return Lookup(suggestions=_without_stand_ins(near)[:_MAX_SUGGESTIONS])
+
+    def one(self, text: str, column: str | None = None) -> Target:
+        """The only match, or an error that lists the choices or suggestions."""
+        found = self.find(text, column)
+        asked = f"{text}.{column}" if column else text
+        if len(found.matches) == 1:
+            return found.matches[0]
+        if found.matches:
+            choices = "".join(f"\n  {self.spell(target)}" for target in found.matches[:20])
+            raise HeadwaterError(f"'{asked}' matches {len(found.matches)} assets. Use one of:{choices}")
+        hints = " or ".join(self.spell(target) for target in found.suggestions)
+        fix = f"Did you mean {hints}?" if hints else "Give a table's name, table.column or a URN."
+        raise HeadwaterError(f"Nothing in the catalog is called '{asked[:200]}'. {fix}")
+
+    def spell(self, target: Target) -> str:
+        """The shortest text that finds just this target."""
+        catalog = self.graph.catalog
+        qualified, platform = urns.qualified_name(target.urn), catalog.ref(target.urn).platform
+        name = catalog.name(target.urn)
+        for spelling in (name, f"{platform}:{name}", qualified, f"{platform}:{qualified}"):
+            found = _without_stand_ins([Target(node) for node in self._assets(spelling)])
+            if found == (Target(catalog.node(target.urn)),):
+                return f"{spelling}.{target.column}" if target.column else spelling
+        return urns.field_urn(target.urn, target.column) if target.column else target.urn
+
+    def _spellings(self, node: str) -> set[str]:
+        catalog = self.graph.catalog
+        spellings = {catalog.name(node).casefold()}
+        for twin in catalog.twins(node):
+            name = urns.qualified_name(twin).casefold()
+            spellings.update(name[at:] for at in range(len(name)) if at == 0 or name[at - 1] in "./")
+        return spellings
+
+    def _called(self, name: str) -> list[str]:
+        return [
+            node for node in self._by_last_part.get(_last_part(name), ()) if name in self._spellings(node)
+        ]
+
+    def _assets(self, name: str) -> list[str]:
+        if urns.is_urn(name):
+            if name in self.graph:
+                return [name]
+            twins = (twin for node in self.graph.nodes for twin in self.graph.catalog.twins(node))
+            return [twin for twin in twins if twin.casefold() == name.casefold()]
+        name = name.casefold()
+        if found := self._called(name):
+            return found
+        platform, _, rest = name.partition(":")
+        return [
+            node
+            for node in self._called(rest)
+            if platform in (urns.platform(twin).casefold() for twin in self.graph.catalog.twins(node))
+        ]
+
+    def _columns(self, node: str, wanted: str | None) -> list[Target]:
+        if wanted is None:
+            return [Target(node)]
+        if urns.entity_type(node) != AssetType.DATASET:
+            return []
+        wanted = urns.column_name(wanted)
+        if not self.graph.column_names(node):
+            return [Target(node, wanted)]  # With no schema, the table may well have it.
+        return [Target(node, self.graph.describe(point)[1]) for point in self.graph.points(node, wanted)]
+
+    def _columns_anywhere(self, name: str) -> list[Target]:
+        return [target for node in self.graph.having_column(name) for target in self._columns(node, name)]
+
+    def _near_columns(self, tables: list[tuple[str, str | None]]) -> list[Target]:
+        near = []
+        for node, wanted in tables:
+            if urns.entity_type(node) == AssetType.DATASET:
+                names = {name.casefold(): name for name in self.graph.column_names(node)}
+                near += [Target(node, names[n]) for n in get_close_matches((wanted or "").casefold(), names)]
+        return near or [Target(node) for node, _ in tables]
+
+    def _near_assets(self, readings: list[tuple[str, str | None]]) -> list[Target]:
+        for name, wanted in readings[:3]:
+            typed = (urns.qualified_name(name) if urns.is_urn(name) else name).casefold()
+            parts = get_close_matches(_last_part(typed), self._by_last_part, 20, cutoff=0.7)
+            near = {
+                known
+                for part in parts
+                for node in self._by_last_part[part]
+                for known in self._spellings(node)
+            }
+            alike = (known for known in near if known.count(".") == typed.count("."))
+            close = get_close_matches(typed, alike, cutoff=0.75)
+            if tables := [(node, wanted) for known in close for node in self._called(known)]:
+                return [t for table in tables for t in self._columns(*table)] or self._near_columns(tables)
+        return []
+
+
+def _last_part(name: str) -> str:
+    return name.rpartition(".")[2].rpartition("/")[2].casefold()
+
+
+def _splits(text: str) -> Iterator[tuple[str, str | None]]:
+    """The whole text as an asset, then each way to read it as table.column."""
+    yield text, None
+    for at in range(len(text) - 2, 0, -1):
+        if text[at] == ".":
+            yield text[:at], text[at + 1 :]
+
+
+def _without_stand_ins(targets: list[Target]) -> tuple[Target, ...]:
+    real = [target for target in targets if not is_stand_in(target.urn)]
+    return tuple(dict.fromkeys(real or targets))

@@ -1,0 +1,197 @@
+"""What a table or a column reaches, by which route, and where the catalog cannot tell."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache, cached_property
+
+import numpy as np
+
+from analysis.catalog.assets import Stop
+from analysis.catalog.links import Numbers
+from analysis.catalog.models import known_inputs
+from analysis.catalog.serving import serving
+from analysis.catalog.twins import is_stand_in
+from analysis.graph import INDIRECT, Graph, Link, Walk
+from analysis.graph.blind_spots import BlindSpot, Gap, Unseen
+from analysis.graph.index import pair
+
+
+class Via(StrEnum):
+    """Strongest first."""
+
+    COLUMN = "column"
+    TABLE = "table"
+    INDIRECT = "indirect"
+
+
+ROUTES = {
+    Via.COLUMN: Link.COLUMN,
+    Via.TABLE: Link.COLUMN | Link.TABLE,
+    Via.INDIRECT: Link.COLUMN | Link.TABLE | INDIRECT,
+}
+_HOW = {
+    Link.JOIN: "a join key in {}",
+    Link.FILTER: "a filter in {}",
+    Link.GROUP: "a grouping key in {}",
+    Link.PARTITION: "a window's key in {}",
+    Link.ORDER: "a sort key in {}",
+    Link.UNRECORDED: "the SQL of {}",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Reached:
+    urn: str
+    via: Via
+    hops: int
+    columns: tuple[str, ...]
+    path: tuple[Stop, ...]
+    serving: bool | None
+    serving_rule: str
+    how: str = ""  # For an indirect route: "a join key in customers".
+    certain: bool = True  # False if every route has a hop on which no column is known.
+    reads: tuple[Stop, ...] = ()  # The reached columns that a model is known to read.
+    inputs_known: bool = False  # The model's inputs are known, and the reached columns can be told from them.
+
+
+class Reach:
+    """Worked out as arrays over the nodes' numbers. A hub reaches more nodes than anyone reads about."""
+
+    def __init__(self, graph: Graph, source: str, columns: Sequence[str]) -> None:
+        self.graph, self.source, self.columns = graph, source, tuple(columns)
+        # A column that nothing describes still reaches whatever reads the table blindly.
+        points = [point for column in columns for point in graph.points(source, column)] or [
+            graph.some(source)
+        ]
+        # A cycle back to the table must not turn a question about one column into one about all of them.
+        starts, closed = (points, [graph.all(source)]) if columns else ([graph.all(source)], [])
+        walked = cache(lambda links: graph.walk(starts, links, closed))
+        routes = ROUTES if columns else {Via.COLUMN: ROUTES[Via.TABLE] | Link.WHOLE}
+        self._walks = [walked(links & graph.link_kinds) for links in routes.values()]
+        self._sure, self._widest = (
+            walked(links & graph.link_kinds) for links in (Link.COLUMN | INDIRECT, ROUTES[Via.INDIRECT])
+        )
+        size = len(graph.nodes)
+        self._via, self._hops = np.zeros(size, dtype=np.int8), np.zeros(size, dtype=np.int32)
+        for via, walk in reversed(list(enumerate(self._walks))):
+            if not via or walk is not self._walks[via - 1]:
+                nodes = graph.reached_nodes(walk)
+                self._via[nodes], self._hops[nodes] = via, walk.hops[2 * nodes]
+        self._hops[graph.number(source)] = 0
+        nodes = np.flatnonzero(self._hops)
+        self.numbers = np.sort(pair(self._hops[nodes], nodes)) & 0xFFFFFFFF  # Nearest first.
+        readers, inputs = graph.inputs
+        self.reads, self.inputs_known = np.zeros(size, dtype=bool), np.zeros(size, dtype=bool)
+        self.inputs_known[readers] = True
+        self.inputs_known[readers[self._widest.hops[inputs] >= 0]] = False
+        self.reads[readers[self._sure.hops[inputs] >= 0]] = True
+        self.inputs_known |= self.reads
+        self.certain = self.reads | (not columns)
+        self.certain[graph.reached_nodes(self._sure)] = True
+
+    @cached_property
+    def reached(self) -> tuple[Reached, ...]:
+        return tuple(map(self.item, self.numbers.tolist()))
+
+    @cached_property
+    def blind_spots(self) -> tuple[BlindSpot, ...]:
+        return tuple(own.worded(self.graph.catalog) for own in self.unseen)
+
+    @cached_property
+    def unseen(self) -> list[Unseen]:
+        cut_off = (Unseen(model, Gap.NO_UPSTREAM) for model in self.graph.cut_off if not self._has(model))
+        return [*self._blind_hops(), *self._unknown_assets(), *cut_off]
+
+    @property
+    def serving_models(self) -> list[int]:
+        return [number for number, serves in self.graph.serving.items() if serves and self._hops[number]]
+
+    def item(self, number: int) -> Reached:
+        graph, node, end = self.graph, self.graph.nodes[number], 2 * number
+        via, walk = list(Via)[self._via[number]], self._walks[self._via[number]]
+        named = (graph.describe(point)[1] for point in graph.column_points(node) if self._named[point])
+        inputs = dict.fromkeys(known_inputs(graph.catalog, node)) if self.reads[number] else ()
+        return Reached(
+            *(node, via, int(self._hops[number]), tuple(sorted(filter(None, named))), path(graph, walk, end)),
+            *serving(graph.catalog, node),
+            how=how(graph, walk, end) if via is Via.INDIRECT else "",
+            certain=bool(self.certain[number]),
+            reads=tuple(stop for stop in inputs if (self._sure.hops[graph.points(*stop)] >= 0).any()),
+            inputs_known=bool(self.inputs_known[number]),
+        )
+
+    @cached_property
+    def _named(self) -> Numbers:
+        return self.graph.named_points(self._widest)
+
+    def _has(self, urn: str) -> bool:
+        return urn in self.graph and bool(self._hops[self.graph.number(urn)])
+
+    def _touches(self, urn: str) -> bool:
+        return self._has(urn) or self.graph.catalog.node(urn) == self.graph.catalog.node(self.source)
+
+    def _blind_hops(self) -> Iterator[Unseen]:
+        """Only the first such hop on a path, and none behind which every model's inputs are known."""
+        graph, unsure = self.graph, self.numbers[~(self.certain | self.inputs_known)[self.numbers]]
+        before = np.zeros(len(unsure), dtype=np.int64)
+        for via, walk in enumerate(self._walks):
+            own = self._via[unsure] == via
+            before[own] = _nodes_before(graph, walk, unsure[own])
+        is_first = (self.certain & ~self.reads)[before] | (before == graph.number(self.source))
+        blind = is_first & np.isin(pair(before, unsure), graph.index.opaque)
+        for number, table in zip(unsure[blind].tolist(), before[blind].tolist(), strict=True):
+            if not (is_stand_in(urn := graph.nodes[number]) and number in self._explained):
+                yield Unseen(urn, Gap.NO_COLUMN_LINEAGE, graph.nodes[table])
+
+    @cached_property
+    def _explained(self) -> set[int]:
+        """The nodes that lie on paths only to models whose inputs are known."""
+        on_paths: tuple[set[int], set[int]] = set(), set()
+        for model in filter(self._hops.__getitem__, self.graph.serving):
+            trail = self._walks[self._via[model]].trail(2 * model)
+            on_paths[bool(self.inputs_known[model])].update(self.graph.owner[trail].tolist())
+        return on_paths[True] - on_paths[False]
+
+    def _unknown_assets(self) -> Iterator[Unseen]:
+        graph, catalog = self.graph, self.graph.catalog
+        for node, reason in graph.index.unreadable.items() if self.columns else ():
+            if any(map(self._touches, catalog.upstreams(node))):
+                yield Unseen(node, Gap.UNREADABLE_SQL, reason)
+        for number in self.numbers[np.isin(self.numbers, graph.never_ingested)].tolist():
+            if serving(catalog, graph.nodes[number]).serving is None:
+                yield Unseen(graph.nodes[number], Gap.NOT_IN_CATALOG)
+        for urn, readers in catalog.dangling.items():
+            if any(self._touches(edge.source) for edge in catalog.assets[urn].edges):
+                yield Unseen(urn, Gap.DELETED, readers[0])
+
+
+def reach(graph: Graph, urn: str, columns: Sequence[str] = ()) -> Reach:
+    """Walk down from the given columns of `urn`, or from all of it."""
+    return Reach(graph, urn, columns)
+
+
+def path(graph: Graph, walk: Walk, end: int) -> tuple[Stop, ...]:
+    stops: list[Stop] = []
+    for point in walk.trail(end):
+        stop = Stop(*graph.describe(point))
+        if not stops or stops[-1].urn != stop.urn:
+            stops.append(stop)
+    return tuple(stops)
+
+
+def how(graph: Graph, walk: Walk, end: int) -> str:
+    """The first step of a downstream walk's path that is not a recorded one."""
+    for point in walk.trail(end):
+        if (link := walk.link_into(point)) in _HOW:
+            return _HOW[link].format(graph.catalog.name(graph.describe(point)[0]))
+    return ""
+
+
+def _nodes_before(graph: Graph, walk: Walk, nodes: Numbers) -> Numbers:
+    """The node from which the walk came to each."""
+    places = walk.hops.place[2 * nodes]
+    while (inside := (owners := graph.owner[walk.visited[places]]) == nodes).any():
+        places[inside] = walk.parents[places[inside]]
+    found: Numbers = owners
+    return found

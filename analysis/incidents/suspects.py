@@ -1,0 +1,136 @@
+"""Walks upstream from what moved, and ranks the changes that could have moved it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from analysis.catalog.assets import Ref, Stop
+from analysis.changes import Change
+from analysis.evidence import Evidence
+from analysis.evidence.origins import Origin
+from analysis.evidence.precedent import Precedent
+from analysis.graph import Graph, Link, Walk
+from analysis.graph.reach import ROUTES, Via, path
+
+# The catalog learns of a change at its next ingestion, which is often nightly.
+CATALOG_LAG = timedelta(days=1)
+
+_BY_ROUTE = {Via.COLUMN: 1.0, Via.INDIRECT: 0.8, Via.TABLE: 0.5}
+_PER_HOP, _HALF_LIFE, _SEEN_LATE, _ONLY_ADDS = 0.85, timedelta(days=3), 0.6, 0.3
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """What moved did so by `moved_at`, and was still right at `since`."""
+
+    since: datetime
+    moved_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Suspect:
+    change_id: int | None  # None for what was worked out from two model versions, not seen in a sweep.
+    change: Change
+    seen_at: datetime | None
+    hops: int
+    via: Via
+    enters: str  # The table and column where it starts, by their names there.
+    arrives: str  # The last table and column before what moved.
+    origin: Origin | None = None
+    score: float = 0
+    asset: Ref | None = None  # None if it is no longer in the catalog.
+    evidence: Evidence | None = None
+
+
+class Upstream:
+    """Everything that can move the given columns, or any of an asset given with no column."""
+
+    def __init__(self, graph: Graph, ends: Sequence[Stop]) -> None:
+        self._graph = graph
+        self._nodes = {graph.catalog.node(end.urn) for end in ends}
+        self._ends = {Stop(graph.catalog.node(urn), column.casefold()) for urn, column in ends}
+        starts = [
+            point
+            for urn, column in ends
+            for point in (graph.points(urn, column) or [graph.all(urn)] if column else [graph.some(urn)])
+        ]
+        self._walks = {via: graph.walk(starts, ROUTES[via], upstream=True) for via in Via}
+
+    def trace(self, change: Change) -> tuple[Via, tuple[Stop, ...]] | None:
+        """The strongest route from the change to what moved, if there is one."""
+        graph, catalog = self._graph, self._graph.catalog
+        if change.urn not in graph:
+            for reader in catalog.dangling.get(change.urn, ()):
+                if found := self._from([graph.all(reader)]):
+                    return found[0], (Stop(change.urn, ""), *found[1])
+            return None
+        if not change.affected:
+            return self._from([graph.all(change.urn)])
+        if points := [point for column in change.affected for point in graph.points(change.urn, column)]:
+            return self._from(points)
+        # The column is gone, and so are its edges.
+        for column in change.affected:
+            if Stop(catalog.node(change.urn), column.casefold()) in self._ends:
+                return Via.COLUMN, (Stop(change.urn, column),)
+        found = None if catalog.node(change.urn) in self._nodes else self._from([graph.all(change.urn)])
+        return found and (Via.TABLE, (Stop(change.urn, change.affected[0]), *found[1][1:]))
+
+    def _from(self, points: Sequence[int]) -> tuple[Via, tuple[Stop, ...]] | None:
+        for via, walk in self._walks.items():
+            if reached := [point for point in points if walk.hops[point] >= 0]:
+                return via, _downstream_path(self._graph, walk, min(reached, key=walk.hops.__getitem__))
+        return None
+
+
+def rank(graph: Graph, ends: Sequence[Stop], precedent: Precedent, window: Window) -> list[Suspect]:
+    """Likeliest first, by route, distance, timing and what like changes have done before."""
+    upstream, suspects, catalog = Upstream(graph, ends), [], graph.catalog
+    for past in precedent.changes:
+        change, at = past.change, past.seen_at
+        if not (change.kind.moves_data and window.since <= at <= window.moved_at + CATALOG_LAG):
+            continue
+        if past.is_pending:
+            continue
+        if past.origin and past.origin.commit and past.origin.commit.at > window.moved_at:
+            continue  # It was written after the effect.
+        if found := upstream.trace(change):
+            via, stops = found
+            evidence = precedent.weigh(past)
+            timing = _SEEN_LATE if at > window.moved_at else 0.5 ** ((window.moved_at - at) / _HALF_LIFE)
+            score = (
+                _BY_ROUTE[via] * _PER_HOP ** (len(stops) - 1) * (0.25 + 0.75 * timing) * (0.5 + evidence.rate)
+            )
+            score *= _ONLY_ADDS if change.kind.adds else 1
+            names = _names(graph, stops)
+            asset = next((catalog.ref(held.urn) for held in catalog.members(change.urn)), None)
+            found_at = (at, len(stops) - 1, via, *names)
+            suspects.append(
+                Suspect(past.id, change, *found_at, past.origin, round(score, 4), asset, evidence)
+            )
+    return sorted(suspects, key=lambda suspect: -suspect.score)
+
+
+def headwaters(graph: Graph, end: Stop) -> tuple[Stop, ...]:
+    """The longest path of recorded or derived column edges that leads to the column."""
+    points = graph.points(*end)
+    if not points:
+        return (end,)
+    walk = graph.walk(points, Link.COLUMN, upstream=True)
+    columns = graph.reached_columns(walk)
+    return _downstream_path(graph, walk, int(columns[walk.hops[columns].argmax()]))
+
+
+def spelled(graph: Graph, stop: Stop) -> str:
+    name = graph.catalog.name(stop.urn)
+    return f"{name}.{stop.column}" if stop.column else name
+
+
+def _downstream_path(graph: Graph, walk: Walk, start: int) -> tuple[Stop, ...]:
+    stops = path(graph, walk, start)[::-1]
+    node, column = graph.describe(start)
+    return (Stop(node, column or stops[0].column), *stops[1:])
+
+
+def _names(graph: Graph, stops: Sequence[Stop]) -> tuple[str, str]:
+    with_columns = [stop for stop in stops if stop.column]
+    return spelled(graph, stops[0]), spelled(graph, with_columns[-1] if with_columns else stops[-1])

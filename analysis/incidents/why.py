@@ -1,0 +1,165 @@
+"""Why a model, a metric or a table may have moved: what moved, and the suspects."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType, Ref, Stop
+from analysis.catalog.catalog import Catalog
+from analysis.catalog.models import known_inputs, previous_version, training_tables, versions
+from analysis.catalog.serving import serving
+from analysis.changes import Change, Kind
+from analysis.evidence.origins import Clue, Origin
+from analysis.evidence.precedent import Precedent
+from analysis.findings.facts import EpisodeFacts, ProxyFacts
+from analysis.findings.finding import Case, Finding
+from analysis.graph import Graph
+from analysis.graph.names import Target
+from analysis.graph.reach import Via
+from analysis.incidents.suspects import Suspect, Window, headwaters, rank, spelled
+from analysis.proxies import words
+from analysis.wording import count, listed
+
+FindOrigin = Callable[[Clue], Origin]
+
+# A new input is certain to have reached the model, which no change upstream is.
+_NEW_INPUT_SCORE = 0.7
+
+
+@dataclass(frozen=True, slots=True)
+class Why:
+    subject: Ref
+    moved: tuple[str, ...]
+    suspects: tuple[Suspect, ...]
+    unknowns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    graph: Graph
+    precedent: Precedent
+    find_origin: FindOrigin
+    timed: bool = True  # False where the changes come from files, which do not say when they happened.
+
+    def of_episode(self, finding: Finding, facts: EpisodeFacts) -> Why:
+        moved = (
+            f"{finding.title} (z = {facts.episode.z:.1f}), at {facts.episode.alerted_at:%Y-%m-%d %H:%M} UTC",
+        )
+        if facts.asset.urn not in self.graph:
+            return Why(facts.asset, moved, (), (f"{facts.asset.name} is not in the catalog",))
+        return Why(
+            facts.asset, moved, tuple(self._rank([Stop(facts.asset.urn, facts.column or "")], facts.window))
+        )
+
+    def of_asset(self, target: Target) -> Why:
+        catalog, urn = self.graph.catalog, target.urn
+        if urns.entity_type(urn) == AssetType.MODEL_GROUP and (line := versions(catalog, urn)):
+            urn = next((model for model in reversed(line) if serving(catalog, model).serving), line[-1])
+        if urns.entity_type(urn) == AssetType.MODEL and (earlier := previous_version(catalog, urn)):
+            return self._of_versions(earlier, urn)
+        days = count(round(self.precedent.options.suspect_days), "day")
+        moved = "Nothing earlier to compare with; looking at changes upstream"
+        moved += f" in the last {days}" if self.timed else ""
+        if urns.entity_type(urn) == AssetType.MODEL:
+            return Why(catalog.ref(urn), (moved,), tuple(self._rank_for_model(urn, self._recent())))
+        suspects = self._rank([Stop(urn, target.column or "")], self._recent())
+        return Why(catalog.ref(urn), (moved,), tuple(suspects))
+
+    def of_proxies(self, model: str, earlier: str | None, causes: Sequence[str]) -> list[Suspect]:
+        """Where each confirmed cause comes from. With none, the changes that can have moved its features."""
+        catalog = self.graph.catalog
+        if not causes:
+            return list(self._of_versions(earlier, model).suspects) if earlier else []
+        tables = training_tables(catalog, model)
+        stops = (Stop(table, name) for name in causes for table in tables if catalog.locate(table, name))
+        return [replace(self._input(model, stop, "now reads"), score=1) for stop in stops]
+
+    def _of_versions(self, earlier: str, model: str) -> Why:
+        catalog = self.graph.catalog
+        was, now = known_inputs(catalog, earlier), known_inputs(catalog, model)
+        moved, suspects = _metric_moves(catalog, earlier, model), []
+        unknown = [catalog.name(urn) for urn, inputs in ((earlier, was), (model, now)) if not inputs]
+        if was and now:
+            for inputs, others, verb in ((now, was, "now reads"), (was, now, "no longer reads")):
+                theirs = {stop.column.casefold() for stop in others}
+                for stop in (stop for stop in inputs if stop.column.casefold() not in theirs):
+                    moved.append(f"It {verb} `{stop.column}`")
+                    suspects.append(self._input(model, stop, verb))
+        times = [datetime.fromtimestamp(catalog.assets[urn].created / 1000, UTC) for urn in (earlier, model)]
+        window = Window(*times) if self.timed and catalog.assets[earlier].created > 0 else self._recent()
+        suspects += self._rank_for_model(model, window)
+        heading = f"From {catalog.name(earlier)} to {catalog.name(model)}"
+        heading += "" if moved else ", no recorded metric or input differs"
+        ranked = {suspect.change_id for suspect in suspects}
+        if since := [s for s in self._rank_for_model(model, self._recent()) if s.change_id not in ranked]:
+            moved.append(
+                f"{count(len(since), 'other recent change')} can reach it, first {since[0].change.summary}"
+            )
+        return Why(
+            catalog.ref(model),
+            (heading, *moved),
+            tuple(sorted(suspects, key=lambda suspect: -suspect.score)),
+            (f"The catalog does not say which columns {listed(unknown)} read",) if unknown else (),
+        )
+
+    def _input(self, model: str, stop: Stop, verb: str) -> Suspect:
+        graph, catalog = self.graph, self.graph.catalog
+        stops = headwaters(graph, stop)
+        summary = f"{catalog.name(model)}: {verb} `{stop.column}`"
+        change = Change(model, Kind.INPUTS_CHANGED, stop.column, None, None, summary)
+        origin = None
+        if file := catalog.property(stop.urn, "dbt_file_path"):
+            written = "\n".join(sql.written for sql in catalog.sql(stop.urn))
+            clue = Clue(file, "", written, (stop.column,), (), self.precedent.now)
+            origin = self.find_origin(clue) if verb == "now reads" else Origin(file)
+        names = spelled(graph, stops[0]), spelled(graph, stop)
+        return Suspect(None, change, None, len(stops) - 1, Via.COLUMN, *names, origin, _NEW_INPUT_SCORE)
+
+    def _rank_for_model(self, model: str, window: Window) -> list[Suspect]:
+        """A run may compute inputs from any column, so the whole table stays in view, though weaker."""
+        inputs = known_inputs(self.graph.catalog, model)
+        close = self._rank(inputs, window) if inputs else []
+        seen = {suspect.change_id for suspect in close}
+        far = [suspect for suspect in self._rank([Stop(model, "")], window) if suspect.change_id not in seen]
+        return sorted(close + far, key=lambda suspect: -suspect.score)
+
+    def _rank(self, ends: Sequence[Stop], window: Window) -> list[Suspect]:
+        ranked = rank(self.graph, ends, self.precedent, window)
+        return ranked if self.timed else [replace(suspect, seen_at=None) for suspect in ranked]
+
+    def _recent(self) -> Window:
+        return Window(
+            self.precedent.now - timedelta(days=self.precedent.options.suspect_days), self.precedent.now
+        )
+
+
+def with_proxies(why: Why, cases: Sequence[Case]) -> Why:
+    """A cause that was confirmed by leaving it out goes before every suspect."""
+    about = (case.finding.facts for case in reversed(cases) if case.finding.subject == why.subject.urn)
+    facts = next((own for own in about if isinstance(own, ProxyFacts)), None)
+    if facts is None:
+        return why
+    first = facts.suspects if words.confirmed(facts.study) else ()
+    rest = (suspect for suspect in why.suspects if all(suspect.change != own.change for own in first))
+    moved = (why.moved[0], *map(words.in_full, facts.study.proxies), *why.moved[1:])
+    return replace(why, moved=moved, suspects=(*first, *rest))
+
+
+def describe(suspect: Suspect) -> str:
+    """Where the suspect enters, what it is called on arrival, and how far that is."""
+    if not suspect.hops:
+        return f"In `{suspect.enters}` itself"
+    route = {Via.COLUMN: "", Via.TABLE: ", possibly", Via.INDIRECT: ", through a join, filter or grouping"}[
+        suspect.via
+    ]
+    arrival = f" and arrives as `{suspect.arrives}`" if suspect.arrives != suspect.enters else ""
+    return f"Enters as `{suspect.enters}`{arrival} ({count(suspect.hops, 'hop')}{route})"
+
+
+def _metric_moves(catalog: Catalog, earlier: str, model: str) -> list[str]:
+    was = dict(catalog.assets[earlier].metrics)
+    now = catalog.assets[model].metrics
+    return [
+        f"`{name}` went from {was[name]} to {value}" for name, value in now if was.get(name, value) != value
+    ]

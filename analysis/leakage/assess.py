@@ -1,0 +1,113 @@
+"""An audit's verdict as a finding. Approval files a leak, or records that a filed one is repaired."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from analysis.catalog.assets import AssetType
+from analysis.catalog.catalog import Catalog
+from analysis.catalog.models import family
+from analysis.findings.facts import LeakageFacts
+from analysis.findings.finding import Case, Finding
+from analysis.findings.planning import plan_writes
+from analysis.findings.plans import (
+    DefineProperty,
+    PublishDocument,
+    RaiseIncident,
+    ResolveIncident,
+    SetProperties,
+    Step,
+    fingerprint,
+)
+from analysis.findings.severity import Severity
+from analysis.graph.impact import KEPT
+from analysis.leakage import words
+from analysis.leakage.verdicts import Audit, Route, Standing
+
+PREFIX = "urn:li:structuredProperty:headwater.leakage."
+TAG = ("urn:li:tag:headwater_leakage", "A person approved a finding that this can leak the target.")
+
+_PROPERTIES = {
+    "verdict": ("string", "What the latest approved leakage audit found."),
+    "model": ("string", "The URN of the model that was audited."),
+    "approvedAt": ("number", "When a person approved it, in epoch milliseconds."),
+}
+_SEVERITIES = {
+    Standing.CONFIRMED: Severity.HIGH,
+    Standing.HIGH_CONFIDENCE: Severity.HIGH,
+    Standing.NEEDS_REVIEW: Severity.MEDIUM,
+}
+
+
+def assess_audit(
+    audits: Sequence[Audit], catalog: Catalog, now: datetime, filed: Sequence[RaiseIncident] = ()
+) -> Finding:
+    """The `audits` have one signature. `filed` are the open incidents about earlier versions."""
+    audit, *others = audits
+    hosts = [check.table.urn for check in audit.checks if check.table and check.standing.is_suspect]
+    hosts = list(dict.fromkeys(hosts))[:KEPT]
+    facts = LeakageFacts(
+        audit,
+        tuple(own.model for own in others[:KEPT]),
+        len(others),
+        catalog.owner_names(*hosts[:1], audit.model.urn),
+    )
+    is_live = audit.standing is Standing.CONFIRMED and any(own.serving for own in audits)
+    severity = Severity.CRITICAL if is_live else _SEVERITIES.get(audit.standing, Severity.LOW)
+    finding = Finding(
+        f"leakage:{now.isoformat()}:{audit.model.urn}", words.headline(audit), severity, now, facts
+    )
+    steps: list[Step] = []
+    for host in hosts:
+        checks = [c for c in audit.checks if c.table and c.table.urn == host and c.standing.is_suspect]
+        lines = [line for check in checks[:KEPT] for line in (words.plain(check), *words.technical(check))]
+        columns = [name for check in checks for name in check.features]
+        steps += plan_writes(
+            catalog, replace(finding, key=finding.key + host), host, columns, "Target leakage", lines, TAG
+        )
+        steps += _verdict(catalog, host, checks[0].standing, audit)
+    if audit.standing is Standing.CLEAR_FOR_RELEASE:
+        # A model that only leaves the column out has not repaired the table.
+        read = {
+            c.table.urn for c in audit.checks if c.table and not c.features and c.route is not Route.LINEAGE
+        }
+        for incident in filed:
+            if (host := catalog.node(incident.asset.urn)) in read:
+                hosts.append(host)
+                steps += [
+                    ResolveIncident(incident.urn, incident.asset),
+                    *_verdict(catalog, host, audit.standing, audit),
+                ]
+    if steps or audit.standing.is_suspect:
+        urn = f"urn:li:document:headwater-{fingerprint(finding.key)[:32]}"
+        title = f"Leakage audit of {audit.model.name}"[:250]
+        steps.append(
+            PublishDocument(urn, title, words.document(audit), (audit.model.urn, *hosts), "an audit document")
+        )
+    return replace(finding, plan=tuple(dict.fromkeys(steps)))
+
+
+def open_incidents(approved: Sequence[Case], families: set[str], catalog: Catalog) -> list[RaiseIncident]:
+    closed = {
+        step.urn for case in approved for step in case.standing_steps if isinstance(step, ResolveIncident)
+    }
+    steps = (
+        step
+        for case in approved
+        if family(catalog, case.finding.subject) in families
+        for step in case.standing_steps
+    )
+    return [step for step in steps if isinstance(step, RaiseIncident) and step.urn not in closed]
+
+
+def _verdict(catalog: Catalog, table: str, standing: Standing, audit: Audit) -> list[Step]:
+    if not (members := catalog.members(table)):
+        return []
+    values = ((PREFIX + "verdict", standing.value), (PREFIX + "model", audit.model.urn))
+    return [
+        *(
+            DefineProperty(PREFIX + name, *about, (AssetType.DATASET.value,))
+            for name, about in _PROPERTIES.items()
+        ),
+        SetProperties(catalog.ref(members[0].urn), values, PREFIX + "approvedAt", "the verdict"),
+    ]

@@ -1,0 +1,142 @@
+"""What a series normally does: refitted now and then, with a level that follows every reading."""
+
+from array import array
+from dataclasses import dataclass, field
+from statistics import median
+
+import numpy as np
+
+from analysis.metrics import robust
+from analysis.metrics.forecast import PERIODS, Model, hindcast
+from analysis.metrics.history import DAY, History, Sample
+from analysis.metrics.noise import SPANS, Noise, measure
+
+_WARM_UP = 14
+_LONGEST_WARM_UP = 28
+_LONGEST_REFIT = 144
+_LONG_HISTORY = 3000
+_ENOUGH_TO_JUDGE = 5
+
+
+@dataclass(slots=True)
+class Fit:
+    """`levels` are those that the latest usual readings imply, and `level` is their median."""
+
+    model: Model
+    noise: Noise
+    step: float
+    level: float
+    levels: "array[float]"
+
+    def expect(self, sample: Sample) -> tuple[float, float]:
+        expected = self.model.expected(self.level, sample)
+        if self.model.multiplies:
+            expected = max(expected, 0.0)
+        return expected, self.noise.at(expected)
+
+
+@dataclass(slots=True)
+class Baseline:
+    """`errors` and `variances` are the latest readings'. The level draws on none before `restarted`."""
+
+    history: History = field(default_factory=History)
+    fit: Fit | None = None
+    due: int = 0
+    restarted: float | None = None
+    errors: "array[float]" = field(default_factory=lambda: array("d"))
+    variances: "array[float]" = field(default_factory=lambda: array("d"))
+
+    def note(self, error: float, spread: float) -> None:
+        self.errors.append(error)
+        self.variances.append(spread * spread)
+        del self.errors[: -SPANS[-1]], self.variances[: -SPANS[-1]]
+
+    def clear_errors(self) -> None:
+        """Readings that have been reported must not alert again as part of a mean."""
+        del self.errors[:], self.variances[:]
+
+    def learn(self, sample: Sample, season: str) -> None:
+        self.history.append(sample, unusual=False)
+        self.due -= 1
+        if self.due <= 0:
+            self.refit(season)
+        elif (fit := self.fit) and (level := fit.model.level_of(sample)) is not None:
+            fit.levels.append(level)
+            del fit.levels[: -fit.model.memory]
+            if self.due % (1 + len(fit.levels) // 32) == 0:
+                fit.level = median(fit.levels)
+
+    def refit(self, season: str) -> None:
+        previous, self.fit, self.due = self.fit, None, 0
+        if len(self.history) < _WARM_UP:
+            return
+        history = self.history = self.history.trimmed()
+        times, usual = np.array(history.times), np.array(history.unusual) == 0
+        step = max(robust.median(np.diff(times[-64:])), 1e-6)
+        self.due = min(len(history) // 7, max(round(DAY / step), 7), _LONGEST_REFIT)
+        # A refit costs in proportion to the history, so the longest histories are refitted less often.
+        self.due = max(self.due, (len(history) - _LONG_HISTORY) // 4)
+        if usual.sum() < _WARM_UP or not _is_warm(history, step, season):
+            self.due = 0
+            self.clear_errors()
+            return
+        model, expected, levels, informative, usual = hindcast(history, step, season)
+        history.unusual = array("b", (~usual).tobytes())
+        if previous and previous.model.season != model.season:
+            self.clear_errors()
+        noise = measure(np.array(history.values), expected, usual, step, model)
+        if self.restarted is not None and (since := informative & (times >= self.restarted)).any():
+            informative = since
+        levels = levels[informative][-model.memory :]
+        self.fit = Fit(model, noise, step, robust.median(levels), array("d", levels.tobytes()))
+
+    def moved_to(self, start: float, season: str) -> "Baseline":
+        """A baseline at the level of the readings since `start`, with the earlier ones carried over to it."""
+        samples = self.history.since(start)
+        carried = self._carried(start, samples, season) if samples else self.history
+        for sample in samples:
+            carried.append(sample, unusual=False)
+        moved = Baseline(carried, restarted=start)
+        moved.refit(season)
+        return moved
+
+    def _carried(self, start: float, samples: list[Sample], season: str) -> History:
+        """The history before `start`, carried to the new level; empty if the pattern broke too."""
+        earlier = self.history.without(start, np.inf)
+        if self.fit is None or earlier.unusual.count(0) < _WARM_UP:
+            return History()
+        values = np.array([sample.value for sample in samples])
+        expected, spreads = np.array([self.fit.expect(sample) for sample in samples]).T
+        offset = robust.median(values - expected)
+        ratio = (
+            robust.median(values[expected > 0] / expected[expected > 0]) if self.fit.model.multiplies else 0.0
+        )
+        shifted, scaled = robust.spread(values - expected - offset), robust.spread(values - expected * ratio)
+        judged = len(samples) >= _ENOUGH_TO_JUDGE
+        # Only readings from both busy and quiet slots can tell an offset from a ratio.
+        is_offset = judged and np.ptp(expected) > 0.2 * expected.mean() and shifted < 0.7 * scaled
+        scales = 0 < ratio < 1e9 and not is_offset
+
+        # Until the new level shows its own noise, assume the larger of the old and the proportional one.
+        louder = max(ratio, 1.0) if scales else 1.0
+        if judged and (usual := float(spreads.mean())):
+            heard = (scaled if scales else shifted) / usual
+            if heard > 3 * louder:
+                return History()
+            louder = min(louder, max(1.5 * heard, min(ratio, 1.0) if scales else 1.0))
+        elif self.fit.model.season and self.fit.model.multiplies and ratio < 0.02:
+            return History()
+        fitted = hindcast(earlier, self.fit.step, season).expected
+        errors = np.array(earlier.values) - fitted
+        carried = (fitted * ratio if scales else fitted + offset) + louder * errors
+        if self.fit.model.multiplies and values.min() >= 0:
+            carried = np.maximum(carried, 0)
+        earlier.values = array("d", carried.clip(-1e60, 1e60).tobytes())
+        return earlier
+
+
+def _is_warm(history: History, step: float, season: str) -> bool:
+    period = PERIODS.get(season, 0)
+    if step <= min(period / 2, 1.5 * DAY):
+        return history.duration + 1.5 * step >= 2 * period
+    return len(history) >= _LONGEST_WARM_UP or history.duration + step >= DAY

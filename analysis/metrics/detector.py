@@ -1,0 +1,114 @@
+"""A rolling Z-score that uses no later reading, and gives the same episodes however readings are batched."""
+
+import math
+import sys
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+from statistics import median
+from zoneinfo import ZoneInfo
+
+from analysis.metrics import DetectorOptions, Episode, Feedback, Point, Progress
+from analysis.metrics.history import Sample
+from analysis.metrics.series import Reading
+from analysis.metrics.state import State, matches, restore, save
+from analysis.metrics.tracker import Alert
+
+_LARGEST = sys.float_info.max
+_MINUTE = timedelta(minutes=1)
+_STEP_READINGS = 16
+
+
+def is_usable(state: bytes, options: DetectorOptions) -> bool:
+    """False for a state that is damaged, of another version or saved under other options."""
+    return matches(state, options)
+
+
+def detect(readings: Sequence[Reading], options: DetectorOptions) -> list[Episode]:
+    return list(advance(None, readings, options).episodes)
+
+
+def advance(
+    state: bytes | None,
+    readings: Sequence[Reading],
+    options: DetectorOptions,
+    feedback: Sequence[Feedback] = (),
+) -> Progress:
+    """Score the readings that follow those `state` has seen. `feedback` is always the complete list."""
+    memory = State() if state is None else restore(state, options)
+    tracker, zone = memory.tracker, ZoneInfo(options.timezone)
+    waiting = deque(sorted(feedback, key=lambda given: (given.given_after, given.alerted_at, given.verdict)))
+    touched = {alert.time: alert for alert in tracker.alerts[-1:] if alert.ended is None}
+    points = []
+    for at, value in readings:
+        time = at.timestamp()
+        if memory.times and time < memory.times[-1]:
+            raise ValueError(f"The reading at {at.isoformat()} is earlier than one already scored.")
+        while waiting and waiting[0].given_after < at:
+            _apply(memory, waiting.popleft(), options)
+        memory.times.append(time)
+        del memory.times[:-_STEP_READINGS]
+        offset = (at.astimezone(zone).utcoffset() or timedelta()) // _MINUTE
+        sample = Sample(time, offset, _tracked(memory, value))
+        score = tracker.observe(sample, _in_units(options, memory.unit))
+        if tracker.watch:
+            touched[tracker.alerts[-1].time] = tracker.alerts[-1]
+        if score is None:
+            points.append(Point(at, value, None, None, None))
+        else:
+            points.append(Point(at, value, *_band(score.expected, score.below, score.above, memory.unit)))
+    while waiting and memory.times and waiting[0].given_after.timestamp() <= memory.times[-1]:
+        _apply(memory, waiting.popleft(), options)
+
+    gaps = [later - earlier for earlier, later in pairwise(memory.times)]
+    return Progress(
+        save(memory, options),
+        tuple(_episode(alert, memory.unit) for alert in touched.values()),
+        tuple(points),
+        tracker.baseline.fit is None,
+        timedelta(seconds=median(gaps) if gaps else 0),
+    )
+
+
+def _apply(memory: State, given: Feedback, options: DetectorOptions) -> None:
+    opened, after = given.alerted_at.timestamp(), given.given_after.timestamp()
+    for alert in memory.tracker.alerts:
+        if alert.time == opened <= after and given.verdict not in alert.verdicts:
+            memory.tracker.apply(alert, given.verdict, after, options)
+
+
+def _tracked(memory: State, value: float) -> float:
+    """The value in a range where squares and ratios stay finite. Ordinary magnitudes pass unchanged."""
+    if value and not memory.unit:
+        memory.unit = 1.0 if 1e-30 < abs(value) < 1e30 else math.ldexp(0.5, math.frexp(value)[1])
+    value /= memory.unit or 1.0
+    return max(-1e60, min(value, 1e60)) if abs(value) > 1e-60 else 0.0
+
+
+def _in_units(options: DetectorOptions, unit: float) -> DetectorOptions:
+    return options if unit in (0, 1) else replace(options, min_effect=min(options.min_effect / unit, 1e100))
+
+
+def _reported(value: float, unit: float) -> float:
+    return max(-_LARGEST, min(value * (unit or 1.0), _LARGEST))
+
+
+def _band(expected: float, below: float, above: float, unit: float) -> tuple[float, float, float]:
+    return _reported(expected, unit), _reported(expected - below, unit), _reported(expected + above, unit)
+
+
+def _episode(alert: Alert, unit: float) -> Episode:
+    return Episode(
+        datetime.fromtimestamp(alert.time, UTC),
+        _reported(alert.value, unit),
+        *_band(alert.expected, alert.below, alert.above, unit),
+        z=(alert.value - alert.expected) / alert.spread,
+        history=alert.history,
+        ended_at=None if alert.ended is None else datetime.fromtimestamp(alert.ended, UTC),
+        span=alert.span,
+        season=alert.season,
+        spread=_reported(alert.spread, unit),
+        superseded=alert.superseded,
+    )

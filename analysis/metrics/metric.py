@@ -1,0 +1,27 @@
+"""A metric as it is declared: where it sits, how it is read, and how it is scored."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from analysis.metrics import DetectorOptions
+from analysis.metrics.buckets import Timing
+from analysis.metrics.series import Series
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    asset: str
+    read: Callable[[], list[Series]]
+    unit: str = ""
+    timing: Timing = field(default_factory=Timing)
+    detector: DetectorOptions = field(default_factory=DetectorOptions)
+
+    def local_to(self, series: Series) -> "Metric":
+        """With no zone configured, days and seasons follow the one that the series' own times imply."""
+        if series.timezone is None or self.timing.timezone != "UTC":
+            return self
+        zone = series.timezone
+        return replace(
+            self, timing=replace(self.timing, timezone=zone), detector=replace(self.detector, timezone=zone)
+        )

@@ -1,0 +1,84 @@
+"""The detector's memory as bytes: a header, a checksum, a line of JSON, then the arrays it refers to."""
+
+import json
+import sys
+import zlib
+from array import array
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from analysis.metrics import DetectorOptions
+from analysis.metrics.baseline import Baseline, Fit
+from analysis.metrics.forecast import Model
+from analysis.metrics.history import History
+from analysis.metrics.noise import Noise
+from analysis.metrics.tracker import Alert, Tracker, Watch
+
+# Raise it whenever a stored field or the method changes, so that old states are replayed.
+_VERSION = 2
+
+
+@dataclass(slots=True)
+class State:
+    """`times` are those of the latest readings. Values are tracked in multiples of `unit`, 0 until known."""
+
+    tracker: Tracker = field(default_factory=Tracker)
+    times: "array[float]" = field(default_factory=lambda: array("d"))
+    unit: float = 0.0
+
+
+_KINDS = {
+    kind.__name__: kind for kind in (State, Tracker, Alert, Watch, Baseline, Fit, Model, Noise, History)
+}
+
+
+def matches(saved: bytes, options: DetectorOptions) -> bool:
+    header = _header(options)
+    body = len(header) + 4
+    return len(saved) > body and saved[:body] == header + _checksum(saved[body:])
+
+
+def save(state: State, options: DetectorOptions) -> bytes:
+    arrays: list[bytes] = []
+
+    def encode(value: Any) -> dict[str, Any]:
+        if isinstance(value, array):
+            arrays.append(value.tobytes())
+            return {value.typecode: len(arrays[-1])}
+        return {type(value).__name__: [getattr(value, name) for name in value.__slots__]}
+
+    outline = json.dumps(state, default=encode, separators=(",", ":"), check_circular=False)
+    body = b"".join([outline.encode(), b"\n", *arrays])
+    return _header(options) + _checksum(body) + body
+
+
+def restore(saved: bytes, options: DetectorOptions) -> State:
+    if not matches(saved, options):
+        raise ValueError(
+            "The detector's state is damaged or was saved under other options: replay from the start."
+        )
+    outline, _, arrays = saved[len(_header(options)) + 4 :].partition(b"\n")
+    position = 0
+
+    def decode(pairs: list[tuple[str, Any]]) -> Any:
+        nonlocal position
+        [(kind, content)] = pairs
+        if kind in _KINDS:
+            return _KINDS[kind](*content)
+        position += content
+        return array(kind, arrays[position - content : position])
+
+    state: State = json.loads(outline.decode(), object_pairs_hook=decode)
+    return state
+
+
+@lru_cache(maxsize=256)
+def _header(options: DetectorOptions) -> bytes:
+    # 5 and 5.0 are the same option.
+    chosen = [value if isinstance(value, str) else float(value) for value in vars(options).values()]
+    return json.dumps([_VERSION, sys.byteorder, *chosen], separators=(",", ":")).encode()
+
+
+def _checksum(body: bytes) -> bytes:
+    return zlib.crc32(body).to_bytes(4)

@@ -1,0 +1,77 @@
+"""A finding about restricted attributes that reach serving models, with an incident for each table."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from analysis.catalog.catalog import Catalog
+from analysis.evidence.origins import Origin
+from analysis.evidence.precedent import Precedent
+from analysis.findings.facts import ExposureFacts
+from analysis.findings.finding import Finding
+from analysis.findings.planning import plan_writes
+from analysis.findings.plans import Step
+from analysis.findings.severity import Severity
+from analysis.graph.impact import KEPT
+from analysis.policy import Exposure
+from analysis.wording import count
+
+_KEPT_EXPOSURES = 50
+_INCIDENT_TYPE = "Restricted attribute"
+
+
+def assess_exposures(
+    finding: Finding, facts: ExposureFacts, exposures: Sequence[Exposure], catalog: Catalog
+) -> Finding:
+    """`exposures` are worst first."""
+    if not exposures:
+        title = "No restricted attribute is known to reach a serving model"
+        return replace(finding, title=title, severity=Severity.LOW, facts=facts)
+    first = exposures[0]
+    facts = replace(
+        facts,
+        exposures=tuple(exposures[:_KEPT_EXPOSURES]),
+        total=len(exposures),
+        owners=() if facts.is_summary else catalog.owner_names(first.table.urn, first.model.urn),
+    )
+    title = _title(exposures)
+    if facts.is_summary:
+        models = count(len({exposure.model.urn for exposure in exposures}), "serving model")
+        title = f"Already there: {count(len(exposures), 'path')} from restricted attributes to {models}"
+    finding = replace(finding, title=title, severity=first.level.severity, facts=facts)
+    return replace(finding, plan=_plan(finding, exposures, catalog))
+
+
+def latest_origin(exposure: Exposure, precedent: Precedent) -> Origin | None:
+    """The commit of the latest recent change to a column on the path."""
+    places = {(stop.urn, stop.column.casefold()) for stop in exposure.stops}
+    for past in reversed(precedent.changes):
+        place = (precedent.catalog.node(past.change.urn), (past.change.column or "").casefold())
+        is_recent = (precedent.now - past.seen_at).days < precedent.options.suspect_days
+        if place in places and is_recent and past.origin and past.origin.commit:
+            return past.origin
+    return None
+
+
+def _title(exposures: Sequence[Exposure]) -> str:
+    rest = len(exposures) - 1
+    return exposures[0].summary + (f", and {rest:,} more" if rest else "")
+
+
+def _plan(finding: Finding, exposures: Sequence[Exposure], catalog: Catalog) -> tuple[Step, ...]:
+    by_table: dict[str, list[Exposure]] = {}
+    for exposure in exposures:
+        by_table.setdefault(exposure.table.urn, []).append(exposure)
+    steps: list[Step] = []
+    for table, own in list(by_table.items())[:KEPT]:
+        part = replace(finding, key=finding.key + table, title=_title(own), severity=own[0].level.severity)
+        columns = [exposure.column for exposure in own if exposure.column]
+        steps += plan_writes(catalog, part, table, columns, _INCIDENT_TYPE, [_told(e) for e in own[:KEPT]])
+    return tuple(dict.fromkeys(steps))
+
+
+def _told(exposure: Exposure) -> str:
+    rule = exposure.restriction
+    return (
+        f"{exposure.summary}: {exposure.evidence}. Path: {' → '.join(exposure.path)}. "
+        f"{exposure.level.capitalize()} under {exposure.pack}, {rule.citation}. Duty: {rule.duties[0].text}"
+    )

@@ -1,0 +1,84 @@
+"""A finding about a model whose features give away a protected group."""
+
+import math
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType
+from analysis.catalog.catalog import Catalog
+from analysis.catalog.models import training_tables, versions
+from analysis.catalog.serving import serving
+from analysis.errors import HeadwaterError
+from analysis.findings.facts import ProxyFacts
+from analysis.findings.finding import Finding
+from analysis.findings.planning import plan_writes
+from analysis.findings.severity import Severity
+from analysis.graph.impact import KEPT
+from analysis.graph.names import Names
+from analysis.incidents.why import Inquiry
+from analysis.proxies import Study
+from analysis.proxies.words import confirmed, headline, in_full
+
+
+def unmeasured(names: Names, watched: str, recorded: Collection[str]) -> dict[str, list[str]]:
+    """The serving version and the newest, if not on record, each with the versions that came after it."""
+    catalog, urn = names.graph.catalog, names.one(watched).urn
+    if urns.entity_type(urn) not in (AssetType.MODEL, AssetType.MODEL_GROUP):
+        raise HeadwaterError(
+            f"'{watched}' is no model or model group. Name the model, by its URN if need be."
+        )
+    line = versions(catalog, urn) or [urn] * (urns.entity_type(urn) == AssetType.MODEL)
+    live = [model for model in line if serving(catalog, model).serving]
+    return {own: line[line.index(own) + 1 :] for own in (*live[-1:], *line[-1:]) if own not in recorded}
+
+
+def assess_proxies(
+    model: str, earlier: dict[str, str], study: Study, inquiry: Inquiry, now: datetime
+) -> Finding:
+    """`earlier` gives the URN of each recorded version, by name."""
+    catalog, first = inquiry.graph.catalog, study.proxies[0]
+    compared = earlier.get(first.since or "")
+    tables, columns = training_tables(catalog, model), confirmed(study)
+    host = next(
+        (t for column in columns for t in tables if catalog.locate(t, column)), next(iter(tables), model)
+    )
+    facts = ProxyFacts(
+        model=catalog.ref(model),
+        serving=serving(catalog, model).serving,
+        study=study,
+        quality=_quality(catalog, compared, model) if compared else (),
+        suspects=tuple(inquiry.of_proxies(model, compared, columns)[:KEPT]),
+        owners=catalog.owner_names(host, model),
+    )
+    title = f"{facts.model.name}: {headline(study)}"
+    finding = Finding(
+        f"proxy:{now.isoformat()}:{model}",
+        title,
+        Severity.HIGH if first.since else Severity.MEDIUM,
+        now,
+        facts,
+    )
+    lines = [in_full(proxy) for proxy in study.proxies[:KEPT]]
+    plan = plan_writes(catalog, finding, host, columns, "Proxy for a protected attribute", lines)
+    return replace(finding, plan=plan)
+
+
+def _quality(catalog: Catalog, earlier: str, model: str) -> tuple[tuple[str, float, float], ...]:
+    """The training metrics that both versions logged, accuracy first."""
+    was, now = (_numbers(catalog, urn) for urn in (earlier, model))
+    shared = sorted(
+        was.keys() & now.keys(),
+        key=lambda name: ("accuracy" not in name.casefold(), "auc" not in name.casefold(), name),
+    )
+    return tuple((name, was[name], now[name]) for name in shared[:KEPT])
+
+
+def _numbers(catalog: Catalog, model: str) -> dict[str, float]:
+    numbers = {}
+    for name, text in (metric for asset in catalog.members(model) for metric in asset.metrics):
+        with suppress(ValueError):
+            numbers[name] = float(text)
+    return {name: number for name, number in numbers.items() if math.isfinite(number)}

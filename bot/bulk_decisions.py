@@ -1,0 +1,60 @@
+"""Decides all the findings of a deploy's card. Each is its own decision, on the version that was shown."""
+
+from dataclasses import dataclass
+
+from analysis.findings.bundles import Member, covered, seal
+from analysis.findings.finding import Decision, State
+from blocks import bundles, refusals
+from blocks.kit import Json
+from bot.approvals import Approvals, Person, RefusedError
+from ledger import findings, outbox, routing
+from ledger.database import Database
+from ledger.inbox import Batch
+
+
+@dataclass(frozen=True)
+class BulkDecisions:
+    database: Database
+    approvals: Approvals
+
+    def shown(self, person: Person, value: str, outcome: State) -> list[Member]:
+        """The findings that the button covered, if they are as they were and the person may decide any."""
+        number, _, sealed = value.partition(":")
+        bundle, rights = number_in(number), self.approvals.rights(person.id)
+        with self.database.read() as connection:
+            members = covered(routing.members(connection, bundle), outcome)
+            if not (rights.is_listed or any(map(rights.may_decide, routing.of_bundle(connection, bundle)))):
+                raise RefusedError(refusals.not_an_approver(person.id, bool(rights.approvers)))
+        if members and seal(members) == sealed:
+            return members
+        with self.database.write() as connection:
+            outbox.redraw(connection, bundle, self.approvals.clock())
+        raise RefusedError(bundles.moved_on())
+
+    def decide(self, user_id: str, batch: Batch) -> Json:
+        """Safe to repeat after a crash: what was decided has moved on to another version."""
+        done, refusal = 0, None
+        for value in batch.seen:
+            try:
+                self.approvals.record(
+                    value, Decision(batch.outcome, user_id, batch.user_name, batch.at, batch.note)
+                )
+                done += 1
+            except RefusedError as error:
+                refusal = refusal or error.notice
+        return bundles.recorded(batch.outcome, done, refusal, len(batch.seen))
+
+    def page(self, bundle: int, page: int, holding: int | None = None) -> Json:
+        """A page of the list, or the one that holds that finding."""
+        with self.database.read() as connection:
+            ids = [member.id for member in routing.members(connection, bundle)]
+            page = ids.index(holding) // bundles.PAGE if holding in ids else page
+            shown = [findings.by_id(connection, own) for own in ids[page * bundles.PAGE :][: bundles.PAGE]]
+        if not shown:
+            raise RefusedError(refusals.out_of_date(None))
+        return bundles.review([case for case in shown if case], page, len(ids))
+
+
+def number_in(text: str) -> int:
+    """0, which is no id, for anything else that a button may carry."""
+    return int(text) if text.isascii() and text.isdecimal() and len(text) < 10 else 0

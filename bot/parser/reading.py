@@ -1,0 +1,32 @@
+"""Tells an order from a question, and small talk from both."""
+
+import re
+
+from bot.parser.ask import Ask, Intent
+from bot.parser.delivery import MAX_QUESTION_LENGTH
+from bot.parser.filler import Message, without_manners
+from bot.parser.orders import order, with_reason
+from bot.parser.queries import query
+from bot.parser.snoozing import snooze_after_reason, snooze_order
+from bot.parser.vocabulary import ASKING
+
+_ENDS_IN_A_GLOB = re.compile(r"(?:un)?(?:snooze|mute|silence) [^\s_]\S*_", re.IGNORECASE)
+
+
+def parse(text: str) -> Ask:
+    message = without_manners(text[:MAX_QUESTION_LENGTH])
+    if not message.text:
+        return Ask(Intent.THANKS if message.thanks else Intent.GREETING if message.greets else Intent.HELP)
+    return _order(message) or query(message.text)
+
+
+def _order(message: Message) -> Ask | None:
+    ask = order(message.text) or snooze_order(message.text) or snooze_after_reason(message.text)
+    # A note may end in a question mark, as in "incident orders: refunds doubled?", but not ask something.
+    note = re.findall(r"[\w']+", with_reason(message.text)[1].casefold())
+    if ask is None or "?" not in message.tail or message.requests or (note and note[0] not in ASKING):
+        return ask
+    if set(message.tail) == {"?"} and _ENDS_IN_A_GLOB.fullmatch(message.text):
+        return snooze_order(message.text + message.tail)
+    # "Incident on orders?" asks whether there was one.
+    return None

@@ -1,0 +1,152 @@
+"""`headwater anomalies`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from analysis.errors import HeadwaterError
+from analysis.metrics import DetectorOptions, Episode, Progress
+from analysis.metrics.buckets import Timing, usual_step
+from analysis.metrics.detector import advance
+from analysis.metrics.metric import Metric
+from analysis.metrics.series import Series
+from analysis.wording import amount, count, span
+from blocks.chart import Panel, chart_png
+from connectors.tabular import SeriesLayout, read_series
+from headwater.cli.commands.output import Status, emit, say, working
+from headwater.configuration import Configuration
+
+_PICTURES = (".png", ".svg", ".pdf")
+_DEFAULT_PICTURE = Path("anomalies.png")
+_MOST_PANELS = 12
+
+
+@dataclass(frozen=True)
+class _Replay:
+    source: str
+    series: Series
+    unit: str
+    timezone: str
+    progress: Progress
+    overdue: bool
+
+    @property
+    def state(self) -> str:
+        if self.overdue:
+            return "no_data"
+        if self.progress.warming_up:
+            return "warming_up"
+        return "alerting" if any(episode.ended_at is None for episode in self.progress.episodes) else "normal"
+
+
+def run(
+    sources: Sequence[str],
+    configuration: Configuration,
+    layout: SeriesLayout,
+    tuning: dict[str, Any],
+    plot: bool,
+    as_json: bool,
+) -> None:
+    """`sources` are files and configured metrics. With `plot`, a picture's name may be among them."""
+    pictures = [Path(name) for name in sources if plot and Path(name).suffix.lower() in _PICTURES]
+    named = [name for name in sources if Path(name) not in pictures]
+    if not named:
+        raise HeadwaterError("Name a file, or a metric in the settings.")
+    with working("Reading") as status:
+        replays = [own for name in named for own in _replays(name, configuration, layout, tuning, status)]
+        status.text = "Drawing"
+        picture = _plot(replays, pictures[-1] if pictures else _DEFAULT_PICTURE) if plot else None
+    if as_json:
+        emit({"series": [_as_json(replay) for replay in replays], "plot": picture and str(picture)})
+        return
+    for replay in replays:
+        say(
+            f"{_heading(replay)}",
+            *(f"  {_line(episode, replay.unit)}" for episode in replay.progress.episodes),
+        )
+    if picture:
+        say(f"Drew {f'the first {_MOST_PANELS} series in ' if len(replays) > _MOST_PANELS else ''}{picture}")
+
+
+def _replays(
+    name: str, configuration: Configuration, layout: SeriesLayout, tuning: dict[str, Any], status: Status
+) -> Iterator[_Replay]:
+    status.text = f"Reading {Path(name).name}"
+    declared = next((m for m in configuration.settings.metrics if m.name.casefold() == name.casefold()), None)
+    if declared and not Path(name).is_file():
+        from headwater.cli.commands import catalogs
+        from headwater.clients import build_datahub
+        from headwater.metrics import Sources
+
+        names = cache(lambda: catalogs.mirrored(configuration)[0])
+        metric = Sources(configuration, partial(build_datahub, configuration), names).metric(declared)
+    else:
+        zone, read = layout.timezone, partial(read_series, Path(name), layout)
+        declared, metric = (
+            None,
+            Metric(name, "", read, "", Timing(timezone=zone), DetectorOptions(timezone=zone)),
+        )
+    now = datetime.now(UTC)
+    found = metric.read()
+    for done, series in enumerate(found):
+        status.count(f"{Path(name).name}: scoring series", done, len(found))
+        readings, local = series.readings, metric.local_to(series)
+        # A file that runs into the future is a simulation, and has no bucket that is still filling.
+        is_made_up = not declared and readings and readings[-1].at > now
+        closed = readings if is_made_up else local.timing.closed(readings, now, usual_step(readings))
+        progress = advance(None, closed, replace(local.detector, **tuning))
+        overdue = bool(declared) and local.timing.is_overdue(readings, now)
+        yield _Replay(name, series, metric.unit, local.timing.timezone, progress, overdue)
+
+
+def _as_json(replay: _Replay) -> dict[str, object]:
+    return {
+        "name": replay.series.name,
+        "source": replay.source,
+        "state": replay.state,
+        "readings": len(replay.series.readings),
+        "scored": len(replay.progress.points),
+        "episodes": [asdict(episode) for episode in replay.progress.episodes],
+    }
+
+
+def _heading(replay: _Replay) -> str:
+    points, name = replay.progress.points, replay.series.name
+    period = f" in {span(points[-1].at - points[0].at)}" if len(points) > 1 else ""
+    waiting = len(replay.series.readings) - len(points)
+    notes = {"no_data": "; no data for its latest period", "warming_up": "; still warming up"}.get(
+        replay.state, ""
+    )
+    notes += f"; {count(waiting, 'reading')} not final yet" if waiting else ""
+    label = (
+        name
+        if name.casefold().startswith(replay.source.casefold())
+        else f"{Path(replay.source).name}, {name}"
+    )
+    return f"{label}: {count(len(replay.progress.episodes), 'episode')}{period}{notes}"
+
+
+def _line(episode: Episode, unit: str) -> str:
+    value, expected, low, high = (
+        amount(n, unit) for n in (episode.value, episode.expected, episode.low, episode.high)
+    )
+    mean = f" (mean of {episode.span})" if episode.span > 1 else ""
+    fate = "moved again" if episode.superseded else "recovered"
+    end = f"{fate} {episode.ended_at.isoformat()}" if episode.ended_at else "still open"
+    band = f"expected {expected} ({low} to {high}), z = {episode.z:.1f}"
+    return f"{episode.alerted_at.isoformat()}  {value}{mean}, {band}; {end}"
+
+
+def _plot(replays: Sequence[_Replay], path: Path) -> Path:
+    panels = [
+        Panel(_heading(r), r.unit, r.timezone, r.progress.points, r.progress.episodes)
+        for r in replays[:_MOST_PANELS]
+    ]
+    try:
+        path.write_bytes(chart_png(panels, width=11, file_format=path.suffix.lower()[1:]))
+    except OSError as error:
+        raise HeadwaterError(f"Cannot write {path}: {error.strerror}.") from None
+    return path

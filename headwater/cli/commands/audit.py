@@ -1,0 +1,102 @@
+"""`headwater audit`: the release gate."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+from analysis.catalog.assets import Ref
+from analysis.catalog.catalog import Catalog
+from analysis.catalog.models import version_of
+from analysis.errors import HeadwaterError
+from analysis.graph import Graph
+from analysis.graph.names import Names
+from analysis.leakage import Rebuild, words
+from analysis.leakage.audit import Auditor
+from analysis.leakage.verdicts import Audit, Check, doubted, unreachable
+from connectors.dbt.variants import variants
+from headwater.cli.commands.catalogs import Source, View
+from headwater.cli.commands.output import emit, say, working
+from headwater.configuration import Configuration, load
+from headwater.scenarios import scenario_of
+
+
+def run(model: str, files: Sequence[Path], technical: bool, config: Path | None, as_json: bool) -> int:
+    with Source(load(config), files) as source:
+        audit = _audit(source, model)
+    if as_json:
+        emit(to_json(audit))
+    else:
+        say(
+            f"{words.headline(audit)}.", f"Verdict: {audit.standing}, settled by {words.ROUTES[audit.route]}."
+        )
+        for check in audit.checks:
+            say(
+                "",
+                *(
+                    words.technical(check)
+                    if technical
+                    else filter(None, (words.plain(check), words.fix(check)))
+                ),
+            )
+        if audit.remarks:
+            say("", *audit.remarks)
+    return audit.standing.gate.value
+
+
+def examine(source: Source, view: View, name: str, rebuild: Callable[[Names, str], Rebuild | None]) -> Audit:
+    """Stores nothing, so no card follows."""
+    configuration, names = source.configuration, view.names
+    model, leaked = version_of(names.graph.catalog, names.one(name).urn), None
+    if not source.files and configuration.has_database:
+        from ledger.features import leakage as audits
+
+        with source.database.read() as connection:
+            _, leaked = audits.known(connection, audits.of_model(connection, model))
+    auditor = Auditor(names.graph, configuration.leakage, variants)
+    return doubted(auditor.audit(model, rebuild(names, model), leaked), view.sweep_error)
+
+
+def to_json(audit: Audit) -> dict[str, object]:
+    verdict = {"verdict": audit.standing, "route": audit.route, "exit_code": audit.standing.gate.value}
+    evidence = {"checks": list(map(_as_json, audit.checks)), "remarks": audit.remarks}
+    return {"model": asdict(audit.model), **verdict, **evidence, "markdown": words.document(audit)}
+
+
+def _as_json(check: Check) -> dict[str, object]:
+    fields = asdict(check)
+    return {
+        "verdict": fields.pop("standing"),
+        **fields,
+        "plain": words.plain(check),
+        "technical": words.technical(check),
+    }
+
+
+def _audit(source: Source, name: str) -> Audit:
+    """A version is often registered just before its gate, so DataHub itself is read where it can be."""
+    configuration = source.configuration
+    if source.files:
+        view = source.view()
+    elif configuration.environment.datahub_gms_url or configuration.settings.datahub.url:
+        from connectors.datahub.sweep import sweep
+        from headwater.clients import build_datahub
+
+        datahub = build_datahub(configuration)
+        try:
+            with working("Reading DataHub") as status:
+                found = sweep(datahub, {}, progress=lambda n: status.tell(f"Read {n:,} entities"))
+        except HeadwaterError as error:
+            return Audit(Ref("", name), (unreachable(str(error)),))
+        view = View(Names(Graph(Catalog(found.changed.values(), configuration.serving))))
+    else:
+        view = source.mirrored()
+    return examine(source, view, name, partial(_rebuild_here, configuration))
+
+
+def _rebuild_here(configuration: Configuration, names: Names, model: str) -> Rebuild | None:
+    if (scenario := scenario_of(configuration, names, model)) is None:
+        return None
+    from headwater.cli.commands.audit_features import rebuild_scenario
+
+    return rebuild_scenario(scenario)

@@ -1,0 +1,79 @@
+"""`headwater audit-features`."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from analysis.leakage import FeatureVerdict, Rebuild, Rebuilt
+from analysis.leakage.verdicts import Standing
+from analysis.wording import count
+from headwater.cli.commands.output import emit, say, working
+from headwater.extras import require_audit
+
+_WORDS = {
+    FeatureVerdict.CONFIRMED: "leak confirmed",
+    FeatureVerdict.NEEDS_REVIEW: "needs review",
+    FeatureVerdict.INSUFFICIENT_METADATA: "could not be evaluated",
+    FeatureVerdict.CLEAR_FOR_RELEASE: "clear",
+}
+
+
+def run(scenario: Path, as_json: bool) -> int:
+    with working("Reading the files") as status:
+        rebuild = rebuild_scenario(scenario, partial(status.count, "Rebuilding"))
+    if as_json:
+        files = [{"path": name, "bytes": size, "sha256": digest} for name, size, digest in rebuild.files]
+        emit({"features": list(map(_as_json, rebuild.features)), "files": files, "remarks": rebuild.remarks})
+    else:
+        say(*_lines(rebuild))
+    return max(Standing(feature.verdict).gate.value for feature in rebuild.features)
+
+
+def rebuild_scenario(path: Path, progress: Callable[[int, int], None] = lambda done, total: None) -> Rebuild:
+    """`progress` is told how many features are done, and of how many."""
+    require_audit()
+    from connectors.scenarios import read_scenario
+
+    scenario = read_scenario(path)
+    from analysis.leakage.rebuild.retest import retest
+
+    rebuild = retest(scenario.decisions, scenario.histories, scenario.rule, progress)
+    return replace(rebuild, files=scenario.files, remarks=(*rebuild.remarks, *scenario.remarks))
+
+
+def _as_json(feature: Rebuilt) -> dict[str, object]:
+    return {
+        "name": feature.name,
+        "baseline_auc": feature.baseline_auc,
+        "observed_auc": feature.observed_auc,
+        "rebuilt_auc": feature.rebuilt_auc,
+        "advantage_lost": feature.lost and dict(zip(("value", "low", "high"), feature.lost, strict=True)),
+        "excluded_records": feature.excluded_records,
+        "changed_values": feature.changed_values,
+        "decisions": feature.decisions,
+        "verdict": feature.verdict,
+        "reason": feature.reason,
+    }
+
+
+def _lines(rebuild: Rebuild) -> Iterator[str]:
+    from analysis.leakage.rebuild.learner import CONFIDENCE
+
+    for feature in rebuild.features:
+        yield f"{feature.name}: {_WORDS[feature.verdict]}"
+        yield f"  {feature.reason}"
+        if feature.lost and feature.changed_values:
+            lost, low, high = feature.lost
+            excluded = count(feature.excluded_records, "record")
+            yield (
+                f"  AUC {feature.baseline_auc:.3f} without it, {feature.observed_auc:.3f} as observed, "
+                f"{feature.rebuilt_auc:.3f} rebuilt with {excluded} excluded."
+            )
+            yield f"  Advantage lost: {lost:.3f} ({CONFIDENCE:.0%} interval {low:.3f} to {high:.3f})."
+        elif feature.lost:
+            yield f"  AUC {feature.baseline_auc:.3f} without it, {feature.observed_auc:.3f} with it."
+    yield ""
+    yield from rebuild.remarks
+    for name, size, digest in rebuild.files:
+        yield f"{name}: {count(size, 'byte')}, SHA-256 {digest}"

@@ -1,0 +1,123 @@
+"""Where a command gets its catalog: metadata files, or else the mirror."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from types import TracebackType
+from typing import TYPE_CHECKING, Self
+
+from analysis.catalog.catalog import Catalog
+from analysis.errors import HeadwaterError
+from analysis.graph import Graph
+from analysis.graph.names import Names
+from analysis.wording import span
+from connectors.datahub.aspects import to_assets
+from connectors.datahub.files import load_entities
+from headwater.cli.commands.output import working
+from headwater.configuration import Configuration
+
+if TYPE_CHECKING:
+    from ledger.database import Database
+    from ledger.mirror import Mirror
+
+
+@dataclass(frozen=True)
+class View:
+    """One state of the catalog. Only the mirror's has a sweep."""
+
+    names: Names
+    swept_at: datetime | None = None
+    sweep_error: str | None = None
+
+
+class Source:
+    """Opens the database or reads the files when first asked to, and keeps them for later questions."""
+
+    def __init__(self, configuration: Configuration, files: Sequence[Path] = ()) -> None:
+        self.configuration = configuration
+        self.files = files
+        self._lock = threading.Lock()
+        self._stack = ExitStack()
+        self._opened: tuple[Database, Mirror] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        """Closes the database, and words a failure of it. The next question opens it again."""
+        with self._lock:
+            self._opened = None
+            self._stack.__exit__(kind, error, trace)
+
+    @property
+    def database(self) -> "Database":
+        return self._open()[0]
+
+    @cached_property
+    def states(self) -> list[Catalog]:
+        """The catalog after each of the files."""
+        earlier = (from_files(self.files[:n], self.configuration) for n in range(1, len(self.files)))
+        return [*earlier, self._of_files.names.graph.catalog]
+
+    def view(self) -> View:
+        if self.files:
+            return self._of_files
+        try:
+            return self.mirrored()
+        except HeadwaterError as error:
+            raise HeadwaterError(f"{error} Or read a metadata file with --catalog.") from None
+
+    def mirrored(self) -> View:
+        with working("Reading the mirror"):
+            held = self._open()[1].snapshot().whole()
+        if not held.generation:
+            raise HeadwaterError("The mirror is empty until `headwater run` has swept DataHub.")
+        return View(held.names, held.swept_at, held.error)
+
+    @cached_property
+    def _of_files(self) -> View:
+        with working("Following the lineage"):
+            return View(Names(Graph(from_files(self.files, self.configuration))))
+
+    def _open(self) -> "tuple[Database, Mirror]":
+        if self.files:
+            raise HeadwaterError(
+                "That needs the bot's database, and metadata files were given in its place. "
+                "Start Headwater without --catalog."
+            )
+        from headwater.engines import own_database
+        from ledger.mirror import Mirror
+
+        with self._lock:
+            if self._opened is None:
+                database = self._stack.enter_context(own_database(self.configuration))
+                self._opened = database, Mirror(database, self.configuration.serving)
+            return self._opened
+
+
+def from_files(paths: Sequence[Path], configuration: Configuration) -> Catalog:
+    with working("Reading the catalog") as status:
+
+        def progress(path: Path, share: float) -> None:
+            status.text, status.share = f"Reading {path.name}", share
+
+        entities = load_entities(paths, progress)
+        status.text, status.share = f"Indexing {len(entities):,} entities", None
+        return Catalog(to_assets(entities), configuration.serving)
+
+
+def provenance(swept_at: datetime | None) -> list[str]:
+    """The last line of an answer from the mirror."""
+    return [f"\nFrom the mirror, swept {span(datetime.now(UTC) - swept_at)} ago."] if swept_at else []
+
+
+def mirrored(configuration: Configuration) -> tuple[Names, datetime | None]:
+    with Source(configuration) as source:
+        view = source.mirrored()
+    return view.names, view.swept_at

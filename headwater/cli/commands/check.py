@@ -1,0 +1,119 @@
+"""`headwater check`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from analysis.catalog.catalog import Catalog
+from analysis.errors import HeadwaterError
+from analysis.gate.overlay import Edit
+from analysis.gate.review import Assessed, Review, review
+from analysis.leakage.audit import Auditor
+from analysis.wording import listed, span
+from connectors.dbt.edits import edit_between
+from connectors.dbt.manifest import read_manifest
+from connectors.dbt.variants import variants
+from headwater.cli.commands.catalogs import from_files
+from headwater.cli.commands.check_report import markdown
+from headwater.cli.commands.exposures import exposure_json
+from headwater.cli.commands.output import emit, say
+from headwater.configuration import Configuration, load
+
+
+def run(
+    before: Path,
+    after: Path,
+    packs: Sequence[str],
+    catalogs: Sequence[Path],
+    config: Path | None,
+    as_json: bool,
+) -> int:
+    configuration, now = load(config), datetime.now(UTC)
+    policy = configuration.policy(packs)
+    old, new = read_manifest(before), read_manifest(after)
+    if (old is None) != (new is None):
+        manifest, other = (before, after) if old else (after, before)
+        raise HeadwaterError(
+            f"{manifest} is a dbt manifest and {other} is not. "
+            "Give two manifests, or two DataHub metadata files."
+        )
+    catalog, swept_at, basis = _catalog(catalogs, configuration, now)
+    if old and new:
+        edit = edit_between(old, new, catalog)
+    else:
+        edit = Edit(from_files([before], configuration).assets, from_files([after], configuration).assets)
+    result = review(
+        edit,
+        catalog,
+        sees_consumers=bool(catalog.assets) or old is None,
+        policy=policy,
+        auditor=partial(Auditor, options=configuration.leakage, render=variants),
+    )
+    report = markdown(result, basis)
+    if as_json:
+        emit({**_as_json(result), "swept_at": swept_at, "markdown": report})
+    else:
+        say(report)
+    return result.verdict.value
+
+
+def _catalog(
+    paths: Sequence[Path], configuration: Configuration, now: datetime
+) -> tuple[Catalog, datetime | None, str]:
+    """With the time of the mirror's last sweep, and a sentence on where it came from."""
+    if paths:
+        return from_files(paths, configuration), None, f"Checked against {listed([p.name for p in paths])}."
+    # A database that was named and cannot be read is an error, never a quiet check against nothing.
+    if configuration.has_database:
+        from headwater.engines import own_database
+        from ledger.mirror import Mirror, stored_readings
+
+        with own_database(configuration) as database:
+            snapshot = Mirror(database, configuration.serving).snapshot().whole()
+            with database.read() as connection:
+                snapshot.catalog.sql_readings.update(stored_readings(connection))
+        if snapshot.generation:
+            age = f", swept {span(now - snapshot.swept_at)} ago" if snapshot.swept_at else ""
+            failed = " A later sweep was incomplete." if snapshot.error else ""
+            return snapshot.catalog, snapshot.swept_at, f"Checked against the mirror{age}.{failed}"
+    basis = "Checked against the two files alone. To see what else reads them, set DATABASE_URL or --catalog."
+    return Catalog((), configuration.serving), None, basis
+
+
+def _as_json(result: Review) -> dict[str, object]:
+    return {
+        "verdict": result.verdict.name.lower(),
+        "exit_code": result.verdict.value,
+        "reasons": [{**asdict(reason), "verdict": reason.verdict.name.lower()} for reason in result.reasons],
+        "changes": [_change(item) for item in result.changes],
+        "exposures": [exposure_json(exposure) for exposure in result.exposures],
+        "blind_spots": result.blind_spots,
+    }
+
+
+def _change(item: Assessed) -> dict[str, object]:
+    change, groups = item.change, item.impact.groups
+    return {
+        **{key: getattr(change, key) for key in ("urn", "kind", "column", "before", "after", "summary")},
+        "name": item.asset.name,
+        "file": item.file or None,
+        "severity": item.severity,
+        "evidence": item.tier,
+        "unreadable": change.unreadable or None,
+        "reached": [
+            {
+                "urn": hit.asset.urn,
+                "name": hit.asset.name,
+                "audience": group.audience,
+                "via": hit.via,
+                "hops": hit.hops,
+                "columns": hit.columns,
+                "reads": hit.reads,
+            }
+            for group in groups
+            for hit in group.hits
+        ],
+        "reached_total": sum(group.total for group in groups),
+    }

@@ -1,0 +1,28 @@
+"""`headwater interlock`. Even an error is a refusal, so that no unit arms by accident."""
+
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+from analysis.gate.reasons import Verdict
+from headwater.cli.commands.output import emit, say
+from headwater.clients import build_datahub
+from headwater.configuration import load
+from headwater.engines import own_database
+from headwater.interlock import Interlock, cannot_tell
+from ledger.mirror import Mirror
+
+
+def run(deployment: str, config: Path | None, as_json: bool) -> int:
+    try:
+        configuration = load(config)
+        with own_database(configuration) as database:
+            mirror = Mirror(database, configuration.serving)
+            answer = Interlock(database, mirror, partial(build_datahub, configuration)).ask(deployment)
+    except Exception as error:
+        answer = cannot_tell(error)
+    if as_json:
+        emit(asdict(answer))
+    else:
+        say(str(answer))
+    return (Verdict.CLEAR if answer.allowed else Verdict.BLOCKED).value

@@ -1,0 +1,134 @@
+"""`headwater reach`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType
+from analysis.catalog.catalog import Catalog
+from analysis.graph.impact import Impact, summarise
+from analysis.graph.names import Target
+from analysis.graph.reach import Reach, Reached, reach
+from analysis.policy.exposure import Survey, survey
+from analysis.policy.scope import Policy
+from analysis.policy.verdict import overall
+from analysis.wording import count
+from headwater.cli.commands.catalogs import Source, View, provenance
+from headwater.cli.commands.exposures import survey_json, survey_lines
+from headwater.cli.commands.output import emit, say
+from headwater.configuration import load
+
+
+@dataclass(frozen=True)
+class Traced:
+    target: Target
+    answer: Reach
+    packs: Sequence[str]
+    exposed: Survey | None
+
+
+def run(
+    asset: str,
+    column: str | None,
+    packs: Sequence[str],
+    files: Sequence[Path],
+    config: Path | None,
+    as_json: bool,
+) -> int:
+    configuration = load(config)
+    policy = configuration.policy(packs) if packs else None
+    with Source(configuration, files) as source:
+        view = source.view()
+    traced = trace(view, asset, column, policy)
+    answer, found = traced.answer, traced.exposed
+    if as_json:
+        emit(to_json(view, traced))
+    else:
+        impact = summarise(
+            view.names.graph.catalog, answer, kept=len(answer.reached) + len(answer.blind_spots)
+        )
+        ending = ":" if impact.groups else " nothing that the catalog records."
+        say(
+            f"{view.names.spell(traced.target)} reaches{ending}",
+            *_lines(impact),
+            *(survey_lines(traced.packs, found) if found else []),
+            *provenance(view.swept_at),
+        )
+    return overall(found.exposures).value if found else 0
+
+
+def trace(view: View, asset: str, column: str | None, policy: Policy | None) -> Traced:
+    graph, target = view.names.graph, view.names.one(asset, column)
+    return Traced(
+        target,
+        reach(graph, target.urn, target.columns),
+        [use.pack.name for use in policy.uses] if policy else [],
+        survey(graph, policy, target) if policy else None,
+    )
+
+
+def to_json(view: View, traced: Traced) -> dict[str, object]:
+    judged = {"policy": survey_json(traced.packs, traced.exposed)} if traced.exposed else {}
+    reached = _as_json(view.names.graph.catalog, traced.answer, traced.target.column)
+    return {**reached, **judged, "swept_at": view.swept_at}
+
+
+def _as_json(catalog: Catalog, answer: Reach, column: str | None) -> dict[str, object]:
+    def named(urn: str) -> dict[str, object]:
+        return {"urn": urn, "twins": [t for t in catalog.twins(urn) if t != urn], "name": catalog.name(urn)}
+
+    return {
+        "source": {**named(answer.source), "column": column},
+        "reached": [
+            {
+                **named(item.urn),
+                "type": urns.entity_type(item.urn),
+                "via": item.via,
+                "hops": item.hops,
+                "columns": item.columns,
+                "serving": item.serving,
+                "serving_rule": item.serving_rule or None,
+                "how": item.how or None,
+                "reads": _reads(item),
+                "read_columns": [stop.column for stop in item.reads],
+                "path": [stop.urn for stop in item.path],
+                "path_columns": [stop.column or None for stop in item.path],
+            }
+            for item in sorted(answer.reached, key=_serving_models_first)
+        ],
+        "blind_spots": [asdict(spot) for spot in answer.blind_spots],
+    }
+
+
+def _serving_models_first(item: Reached) -> tuple[bool, bool]:
+    return not item.serving, bool(item.serving) and urns.entity_type(item.urn) != AssetType.MODEL
+
+
+def _reads(item: Reached) -> str | None:
+    if urns.entity_type(item.urn) != AssetType.MODEL:
+        return None
+    return "column" if item.reads else "table"
+
+
+def _lines(impact: Impact) -> list[str]:
+    lines = []
+    for group in impact.groups:
+        lines.append(f"\n{count(group.total, group.audience)}")
+        for hit in group.hits:
+            facts = [
+                hit.serving_rule or hit.asset.platform,
+                count(hit.hops, "hop"),
+                hit.remark,
+            ]
+            columns = f": {', '.join(hit.columns)}" if hit.columns else ""
+            lines += [
+                f"  {hit.asset.name} ({', '.join(filter(None, facts))}){columns}",
+                f"    {' -> '.join(hit.path)}",
+            ]
+    if impact.blind_spots:
+        lines += [
+            f"\n{count(impact.blind_total, 'blind spot')}",
+            *(f"  {spot}" for spot in impact.blind_spots),
+        ]
+    return lines

@@ -1,0 +1,86 @@
+"""`headwater recall`."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from analysis.recall import Fate, Period, RecallOptions, RecallScope, Unit
+from analysis.recall.kernel import reckon
+from analysis.recall.periods import describe, parse_period
+from analysis.wording import count
+from headwater.cli.commands.catalogs import Source, View, provenance
+from headwater.cli.commands.output import emit, say
+from headwater.configuration import load
+
+_AS_COUNTED = (Fate.AFFECTED, Fate.SPARED, Fate.UNKNOWN)
+
+
+def run(
+    asset: str, start: str, end: str | None, files: Sequence[Path], config: Path | None, as_json: bool
+) -> None:
+    configuration = load(config)
+    options = configuration.recall
+    period = parse_period(start, end, options.timezone)
+    with Source(configuration, files) as source:
+        view = source.view()
+    found = preview(view, asset, period, options)
+    if as_json:
+        emit(to_json(view, found))
+    else:
+        say(
+            f"{found.source.name}, {describe(period, options.timezone)}: {found.counts}",
+            *_lines(found),
+            *provenance(view.swept_at),
+        )
+
+
+def preview(view: View, asset: str, period: Period, options: RecallOptions) -> RecallScope:
+    return reckon(view.names.graph.catalog, view.names.one(asset).urn, period, options)
+
+
+def to_json(view: View, found: RecallScope) -> dict[str, object]:
+    def entry(unit: Unit) -> dict[str, object]:
+        return {
+            "urn": unit.asset.urn,
+            "name": unit.asset.name,
+            "reason": unit.reason,
+            "site": unit.site or None,
+            "models": unit.models,
+            "has_status": unit.has_status,
+        }
+
+    running = {model for unit in found.units for model in unit.models}
+    return {
+        "source": {"urn": found.source.urn, "name": found.source.name},
+        "window": {"start": found.period.start, "end": found.period.end},
+        "downstream": len(found.units),
+        **{fate.value: [entry(unit) for unit in found.with_fate(fate)] for fate in _AS_COUNTED},
+        "models": [
+            {"urn": model.asset.urn, "name": model.asset.name, "fate": model.fate, "reason": model.reason}
+            for model in sorted(found.models, key=lambda model: model.asset.urn not in running)
+        ],
+        "blind_spots": found.blind_spots,
+        "swept_at": view.swept_at,
+    }
+
+
+def _lines(found: RecallScope) -> Iterator[str]:
+    tally = Counter((unit.site, unit.fate) for unit in found.units)
+    sites = sorted({unit.site for unit in found.units}, key=lambda site: (not site, site))
+    if any(sites):
+        yield "\nBy site"
+        for site in sites:
+            counts = ", ".join(f"{tally[site, fate]:,} {fate}" for fate in _AS_COUNTED)
+            yield f"  {site or 'no site'}: {counts}"
+    for fate in Fate:
+        if units := found.with_fate(fate):
+            yield f"\n{len(units):,} {fate}"
+            for unit in units:
+                yield f"  {unit.asset.name}{f' ({unit.site})' if unit.site else ''}: {unit.reason}"
+    running = {model for unit in found.units for model in unit.models}
+    if idle := [m for m in found.models if m.fate != Fate.SPARED and m.asset.urn not in running]:
+        yield f"\n{count(len(idle), 'model')} not serving, and not cleared"
+        yield from (f"  {model.fate}: {model.reason}" for model in idle)
+    if found.blind_spots:
+        yield f"\n{count(len(found.blind_spots), 'blind spot')}"
+        yield from (f"  {spot}" for spot in found.blind_spots)

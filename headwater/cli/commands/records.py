@@ -1,0 +1,135 @@
+"""`headwater risk`, `history` and `import`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Literal
+
+from analysis.evidence import Evidence
+from analysis.evidence.ranking import DAYS, UNDISMISSED, Ranked, rank_models
+from analysis.evidence.words import counts, percent
+from analysis.findings.finding import Finding
+from analysis.findings.timeline import Moment, timeline
+from analysis.incidents.backlog import Backlog
+from connectors.backlog_file import read_backlog
+from headwater.cli.commands.catalogs import Source, View
+from headwater.cli.commands.output import emit, say, working
+from headwater.configuration import Configuration, load
+from ledger import findings, history
+from ledger.features import incidents as backlogs
+
+
+def rank(source: Source, view: View) -> Sequence[Ranked]:
+    with source.database.read() as connection:
+        around = source.configuration.context_loader.load(connection, view.names, datetime.now(UTC))
+        cases = findings.in_state(connection, *UNDISMISSED)
+    return rank_models(view.names.graph, around.precedent, cases)
+
+
+def risk_json(view: View, ranked: Sequence[Ranked]) -> dict[str, object]:
+    return {"days": DAYS, "models": [_as_json(item) for item in ranked], "swept_at": view.swept_at}
+
+
+def risk(config: Path | None, as_json: bool) -> None:
+    with working("Ranking the models"), Source(load(config)) as source:
+        view = source.mirrored()
+        ranked = rank(source, view)
+    if as_json:
+        emit(risk_json(view, ranked))
+        return
+    say(
+        f"Chance of an incident in the next {DAYS} days, from the changes seen:"
+        if ranked
+        else "No model is serving."
+    )
+    for item in ranked:
+        figure = "unknown, with no table upstream" if item.chance is None else percent(item.chance)
+        say(
+            f"\n{item.model.name}: {figure}",
+            *(f"  Open incident: {case.finding.title}" for case in item.incidents),
+        )
+        for part in item.behind:
+            say(
+                f"  {percent(part.chance)}  {part.past.change.summary}",
+                f"      {part.evidence.tier}: {counts(part.evidence)}",
+            )
+
+
+def recount(source: Source, view: View, asset: str) -> tuple[str, list[Moment]]:
+    """The asset's URN, and its history."""
+    catalog, urn = view.names.graph.catalog, view.names.one(asset).urn
+    with source.database.read() as connection:
+        cases = findings.of_asset(connection, catalog.twins(urn))
+        changes, incidents = history.past_changes(connection), history.confirmed(connection)
+    return urn, timeline(catalog, urn, changes, cases, incidents)
+
+
+def history_json(urn: str, moments: Sequence[Moment]) -> dict[str, object]:
+    return {"urn": urn, "events": [asdict(moment) for moment in moments]}
+
+
+def show_history(asset: str, config: Path | None, as_json: bool) -> None:
+    with Source(load(config)) as source:
+        urn, moments = recount(source, source.mirrored(), asset)
+    if as_json:
+        emit(history_json(urn, moments))
+    else:
+        say(*[f"{m.at:%Y-%m-%d %H:%M}  {m.kind:8}  {m.summary}" for m in moments] or ["Nothing on record."])
+
+
+def propose_file(
+    configuration: Configuration, path: Path, date_order: Literal["dmy", "mdy"] | None, now: datetime
+) -> tuple[Finding | None, Backlog]:
+    settings = configuration.settings
+    with Source(configuration) as source:
+        names = source.mirrored().names
+        backlog = read_backlog(path, names, now, settings.timezone, date_order, settings.authors)
+        with source.database.write() as connection:
+            return backlogs.propose(connection, backlog, now), backlog
+
+
+def import_file(
+    path: Path, date_order: Literal["dmy", "mdy"] | None, config: Path | None, as_json: bool
+) -> None:
+    with working(f"Importing {path.name}"):
+        finding, backlog = propose_file(load(config), path, date_order, datetime.now(UTC))
+    if as_json:
+        emit({"proposed": finding and finding.title, "remarks": backlog.remarks})
+    elif finding:
+        say(
+            f"Proposed {finding.title}.",
+            *backlog.remarks,
+            "The bot posts it as one card. It counts once that is approved.",
+        )
+    else:
+        say("All of it is on record already, or waiting for approval.")
+
+
+def _as_json(item: Ranked) -> dict[str, object]:
+    changes = [
+        {
+            **{name: getattr(part.past.change, name) for name in ("urn", "kind", "summary")},
+            "seen_at": part.past.seen_at,
+            "chance": part.chance,
+            "evidence": _evidence(part.evidence),
+        }
+        for part in item.behind
+    ]
+    return {
+        "urn": item.model.urn,
+        "name": item.model.name,
+        "chance": item.chance,
+        "changes": changes,
+        "open_incidents": [case.finding.title for case in item.incidents],
+    }
+
+
+def _evidence(evidence: Evidence) -> dict[str, object]:
+    names = ("tier", "pattern", "harmful", "samples", "rate", "low", "high", "assumed_rate")
+    lag = None if evidence.lag is None else evidence.lag / timedelta(days=1)
+    return {
+        **{name: getattr(evidence, name) for name in names},
+        "lag_days": lag,
+        "working": [asdict(c) for c in evidence.working],
+    }

@@ -1,0 +1,110 @@
+"""`headwater why`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from itertools import pairwise
+from pathlib import Path
+
+from analysis.changes.clues import clue
+from analysis.changes.diff import diff
+from analysis.errors import HeadwaterError
+from analysis.evidence.origins import Origin
+from analysis.evidence.precedent import PastChange, Precedent
+from analysis.findings.facts import EpisodeFacts
+from analysis.findings.finding import State
+from analysis.graph.names import Names
+from analysis.incidents.suspects import Suspect
+from analysis.incidents.why import Inquiry, Why, describe, with_proxies
+from headwater.cli.commands.catalogs import Source, View
+from headwater.cli.commands.output import emit, say
+from headwater.configuration import load
+
+_SHOWN = 10
+
+
+def run(subject: str, files: Sequence[Path], config: Path | None, as_json: bool) -> None:
+    with Source(load(config), files) as source:
+        why = inquire(source, source.view(), subject)
+    if as_json:
+        emit(to_json(why))
+        return
+    say(why.subject.name, *(f"  {text}" for text in why.moved))
+    for number, suspect in enumerate(why.suspects[:_SHOWN], 1):
+        say(
+            f"\nSuspect {number}: {suspect.change.summary}",
+            f"  {describe(suspect)}",
+            *_origin_lines(suspect.origin),
+        )
+    more = f" --json lists all {len(why.suspects)}." if len(why.suspects) > _SHOWN else ""
+    say("", f"These are suspects; none is proven.{more}" if why.suspects else "No suspect upstream.")
+    for unknown in why.unknowns:
+        say(f"Blind spot: {unknown}")
+
+
+def inquire(source: Source, view: View, subject: str) -> Why:
+    return (_from_files if source.files else _from_mirror)(source, view.names, subject, datetime.now(UTC))
+
+
+def to_json(why: Why) -> dict[str, object]:
+    return {
+        "subject": asdict(why.subject),
+        "moved": why.moved,
+        "suspects": [_as_json(suspect) for suspect in why.suspects],
+        "blind_spots": why.unknowns,
+    }
+
+
+def _from_files(source: Source, names: Names, subject: str, now: datetime) -> Why:
+    """Each file's difference from those before it counts as a sweep's changes."""
+    configuration, states = source.configuration, source.states
+    find_origin = configuration.authorship().finder(states[-1])
+    history: list[PastChange] = []
+    for sweep, (before, after) in enumerate(pairwise(states)):
+        for change in diff(before, after):
+            # The file that first brings an asset is its baseline.
+            if before.members(change.urn):
+                own = clue(before, after, change, now)
+                origin = find_origin(own) if own else None
+                history.append(PastChange(len(history) + 1, str(sweep), now, change, origin))
+    precedent = Precedent(states[-1], history, now, configuration.evidence)
+    return Inquiry(names.graph, precedent, find_origin, timed=False).of_asset(names.one(subject))
+
+
+def _from_mirror(source: Source, names: Names, subject: str, now: datetime) -> Why:
+    from ledger import findings
+
+    configuration = source.configuration
+    with source.database.read() as connection:
+        around = configuration.context_loader.load(connection, names, now)
+        case = findings.latest_episode(connection, subject)
+        proxies = findings.of_kind(connection, "proxy", *State)
+    find_origin = configuration.authorship().finder(names.graph.catalog)
+    inquiry = Inquiry(names.graph, around.precedent, find_origin)
+    if case and isinstance(case.finding.facts, EpisodeFacts):
+        return inquiry.of_episode(case.finding, case.finding.facts)
+    if any(metric.name.casefold() == subject.casefold() for metric in configuration.settings.metrics):
+        raise HeadwaterError(
+            f"{subject} has had no episode. Ask about its table to see the recent changes upstream."
+        )
+    return with_proxies(inquiry.of_asset(names.one(subject)), proxies)
+
+
+def _as_json(suspect: Suspect) -> dict[str, object]:
+    change, origin = suspect.change, suspect.origin
+    return {
+        **{name: getattr(change, name) for name in ("urn", "kind", "column", "summary")},
+        **{name: getattr(suspect, name) for name in ("enters", "arrives", "hops", "via", "seen_at", "score")},
+        "origin": origin and asdict(origin),
+    }
+
+
+def _origin_lines(origin: Origin | None) -> list[str]:
+    if origin is None:
+        return []
+    if origin.commit is None:
+        return [f"  {origin.file}" + (f" (no commit found: {origin.why})" if origin.why else "")]
+    commit, user = origin.commit, origin.datahub_user
+    matched = f" (DataHub user {user.name}, by {user.rule})" if user else ""
+    state = "documented" if origin.documented else "undocumented"
+    return [f"  {origin.file}", f'  {commit.sha[:7]} "{commit.subject}" by {commit.author}{matched}, {state}']

@@ -1,0 +1,182 @@
+"""The tools. Their signatures and docstrings are what an agent reads."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+from typing import Annotated, Literal
+
+from mcp.server.mcpserver import Context
+from mcp.types import CallToolResult, TextContent
+from pydantic import Field
+from sqlalchemy.exc import DBAPIError
+
+from analysis.errors import HeadwaterError
+from analysis.findings.agents import agent_id
+from analysis.policy.scope import Policy
+from analysis.recall.periods import parse_period
+from analysis.wording import listed, shortened, span
+from connectors.packs import shipped
+from headwater.cli.commands import audit, reach, recall, records, why
+from headwater.cli.commands.catalogs import Source, View
+from headwater.mcp import proposals
+from headwater.mcp.bounds import as_text, bounded, sendable
+from headwater.scenarios import rebuild_in_subprocess
+
+_LIMIT = 25
+_LONGEST_NAME, _LONGEST_ERROR = 1000, 4000
+
+Name = Annotated[str, Field(min_length=1, max_length=_LONGEST_NAME)]
+Asset = Annotated[Name, Field(description="A URN, or a name such as orders or orders.amount.")]
+Limit = Annotated[int, Field(ge=1, le=200, description="The most records in each list.")]
+When = Annotated[str, Field(max_length=60)]
+Question = Callable[[View], dict[str, object]]
+
+
+@dataclass(frozen=True)
+class Tools:
+    source: Source
+    stopping: threading.Event = field(default_factory=threading.Event)
+
+    def reach(
+        self,
+        asset: Asset,
+        column: Annotated[Name | None, Field(description="One column of the asset.")] = None,
+        policy: Annotated[
+            Name | None, Field(description=f"A policy pack to judge by: {', '.join(shipped())}.")
+        ] = None,
+        limit: Limit = _LIMIT,
+    ) -> CallToolResult:
+        """List what a table or column reaches downstream, serving models first.
+
+        `via` is column (recorded), table (possible: a hop has no column lineage) or indirect (through a
+        join, filter or grouping). What lies behind `blind_spots` is unknown, not unaffected.
+        """
+        return self._answer(
+            lambda view: reach.to_json(view, reach.trace(view, asset, column, self._policy(policy))), limit
+        )
+
+    def why(
+        self,
+        subject: Annotated[Name, Field(description="A model, a metric's name, or a table or column.")],
+        limit: Limit = _LIMIT,
+    ) -> CallToolResult:
+        """Walk upstream from what moved, and rank the changes that may be the cause. None is proven."""
+        return self._answer(lambda view: why.to_json(why.inquire(self.source, view, subject)), limit)
+
+    def risk(self, limit: Limit = _LIMIT) -> CallToolResult:
+        """Rank the serving models by their chance of an incident in the next 30 days, with the evidence.
+
+        A `chance` of null is unknown, not zero.
+        """
+        return self._answer(
+            lambda view: records.risk_json(view, records.rank(self.source, view)), limit, needs_database=True
+        )
+
+    def history(self, asset: Asset, limit: Limit = _LIMIT) -> CallToolResult:
+        """List an asset's changes, findings and incidents in time order. The limit keeps the latest."""
+        return self._answer(
+            lambda view: records.history_json(*records.recount(self.source, view, asset)),
+            limit,
+            needs_database=True,
+        )
+
+    def audit(
+        self,
+        model: Annotated[Name, Field(description="A model version, or a group for its newest.")],
+        limit: Limit = _LIMIT,
+    ) -> CallToolResult:
+        """Trace a model's features back and look for target leakage. Posts no card.
+
+        Only the verdict clear_for_release clears it.
+        """
+        rebuild = partial(rebuild_in_subprocess, self.source.configuration, self.stopping)
+        return self._answer(
+            lambda view: audit.to_json(audit.examine(self.source, view, model, rebuild)), limit
+        )
+
+    def recall_preview(
+        self,
+        asset: Annotated[Name, Field(description="The source that was bad: a URN or a name.")],
+        start: Annotated[When, Field(description="The first bad day or time, in ISO 8601.")],
+        end: Annotated[
+            When | None, Field(description="The last one. Leave it out if it is still bad.")
+        ] = None,
+        limit: Limit = _LIMIT,
+    ) -> CallToolResult:
+        """Say which deployments learned from a source while it was bad. Stops nothing and posts no card.
+
+        Those under `unknown` are not spared.
+        """
+
+        def question(view: View) -> dict[str, object]:
+            options = self.source.configuration.recall
+            period = parse_period(start, end, options.timezone)
+            return recall.to_json(view, recall.preview(view, asset, period, options))
+
+        return self._answer(question, limit)
+
+    def propose(
+        self,
+        context: Context,
+        kind: Literal["incident", "recall"],
+        asset: Asset,
+        note: Annotated[
+            str, Field(max_length=150, description="What is wrong, in a sentence. An incident needs one.")
+        ] = "",
+        start: Annotated[
+            When | None,
+            Field(description="The day an incident began, or a recall's first bad day or time. ISO 8601."),
+        ] = None,
+        end: Annotated[When | None, Field(description="A recall's last bad day or time, if any.")] = None,
+    ) -> CallToolResult:
+        """Put a candidate incident or a recall before the team, as a Slack card that names you as an agent.
+
+        It records no incident, stops nothing and writes nothing to DataHub: only a person's approval does.
+        Repeating a proposal posts nothing, and returns its state. Only a few are taken each hour.
+        """
+        client = context.session.client_params
+        agent, said = agent_id(client.client_info.name if client else ""), " ".join(note.split())
+
+        def question(view: View) -> dict[str, object]:
+            desk = proposals.Proposals(self.source, view, agent, datetime.now(UTC))
+            if kind == "recall":
+                return proposals.to_json(desk.recall(asset, said, start, end))
+            if end:
+                raise HeadwaterError("An incident takes no `end`. Give only the day it began, as `start`.")
+            return proposals.to_json(desk.incident(asset, said, start))
+
+        return self._answer(question, _LIMIT, needs_database=True)
+
+    def _policy(self, pack: str | None) -> Policy | None:
+        """The command also takes a pack's file, which an agent may not name."""
+        if pack and pack not in (known := shipped()):
+            raise HeadwaterError(f"`policy` must be a shipped pack's id: {listed(known, len(known))}.")
+        return self.source.configuration.policy([pack]) if pack else None
+
+    def _answer(self, question: Question, limit: int, needs_database: bool = False) -> CallToolResult:
+        try:
+            try:
+                view = self.source.mirrored() if needs_database else self.source.view()
+                mirror = None if self.source.files else _age(view)
+                answer = bounded({**question(view), "mirror": mirror}, limit)
+            except DBAPIError:
+                # Leaving the source words the failure without the password, and drops the connections.
+                with self.source:
+                    raise
+        except HeadwaterError as error:
+            message = sendable(shortened(str(error), _LONGEST_ERROR))
+            return CallToolResult(content=[TextContent(type="text", text=message)], is_error=True)
+        return CallToolResult(
+            content=[TextContent(type="text", text=as_text(answer))], structured_content=answer
+        )
+
+
+def _age(view: View) -> dict[str, object]:
+    age = datetime.now(UTC) - view.swept_at if view.swept_at else None
+    return {
+        "swept_at": view.swept_at,
+        "age": None if age is None else span(age),
+        "sweep_error": view.sweep_error,
+    }

@@ -1,0 +1,78 @@
+"""Turns what a process has seen of its jobs into the shared record of outages, and into news for Slack."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from jobs.schedule import Job
+from ledger.flapping import Announced
+from ledger.job_outages import Failure, Outage
+
+_ABANDONED = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Update:
+    outages: dict[str, Outage]
+    begun: list[Outage]
+    ended: list[Outage]
+
+
+def reconcile(
+    known: Mapping[str, Outage],
+    seen: Mapping[str, Failure | None],
+    jobs: Sequence[Job],
+    calm: timedelta,
+    now: datetime,
+) -> Update:
+    """`seen` has each job that this process can speak for: its failure, or None if it works.
+
+    A job that fails like one that is announced already joins that notice. The recovery is told when the last
+    job of a notice works again.
+    """
+    is_exclusive = {job.name: job.exclusive for job in jobs}
+    outages = {name: old for name, old in known.items() if not _is_obsolete(name, old, is_exclusive, now)}
+    notices = {outage.notice for outage in outages.values() if outage.announced.is_down}
+    failing = {name: failure for name, failure in seen.items() if failure}
+    for name, failure in sorted(failing.items(), key=lambda item: item[1].duty.is_optional):
+        old = outages.get(name)
+        # Not written at every look, but often enough to outweigh a replica on which the job works.
+        if old and old.is_failing and abs(now - old.seen_at) < calm / 2:
+            continue
+        before = old.announced if old else Announced()
+        notice = old.notice if old and before.is_down else _notice_like(failure, outages) or name
+        outages[name] = Outage(failure, notice, is_exclusive[name], now, True, before.failed(now))
+    for name in seen.keys() & outages.keys() - failing.keys():
+        if outages[name].is_exclusive or abs(now - outages[name].seen_at) >= calm:
+            outages[name] = replace(outages[name], is_failing=False)
+    down = {name: outage for name, outage in outages.items() if outage.announced.is_down}
+    begun = [outage for outage in down.values() if outage.notice not in notices]
+    ended: list[Outage] = []
+    for notice in sorted(notices):
+        covered = {name: outage for name, outage in down.items() if outage.notice == notice}
+        if any(outage.is_failing for outage in covered.values()):
+            continue
+        after = {name: replace(old, announced=old.announced.worked(now)) for name, old in covered.items()}
+        outages |= after
+        if not any(outage.announced.is_down for outage in after.values()):
+            ended += after.values()
+    return Update(outages, begun, ended)
+
+
+def _notice_like(failure: Failure, outages: Mapping[str, Outage]) -> str | None:
+    """A notice about a nicety does not stand in for one about a watch."""
+    for outage in outages.values():
+        other = outage.failure
+        is_alike = other.signature == failure.signature or other.duty == failure.duty
+        if outage.announced.is_down and is_alike and (failure.duty.is_optional or not other.duty.is_optional):
+            return outage.notice
+    return None
+
+
+def _is_obsolete(name: str, outage: Outage, is_exclusive: Mapping[str, bool], now: datetime) -> bool:
+    """Whether it is long over, or of a job that the settings no longer have."""
+    if outage.announced.is_forgotten(now):
+        return True
+    if name in is_exclusive:
+        return False
+    return any(is_exclusive.values()) if outage.is_exclusive else abs(now - outage.seen_at) > _ABANDONED

@@ -1,0 +1,1 @@
+"""Reads DataHub into the mirror."""

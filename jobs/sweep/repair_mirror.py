@@ -1,0 +1,66 @@
+"""Finds damage to the stored mirror, repairs it, and says once what could not be seen."""
+
+import logging
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from analysis.catalog.catalog import Catalog
+from analysis.catalog.losses import carries_data
+from analysis.graph import Graph
+from analysis.graph.names import Names
+from blocks import catalog_notices
+from blocks.kit import Json
+from connectors.datahub.sweep import Differences
+from ledger import mirror, outbox
+from ledger.database import Database
+from ledger.mirror import Mirror, Snapshot
+from ledger.mirror_parts import bucket_of
+from ledger.outbox import Address, Reply
+
+log = logging.getLogger(__name__)
+
+_NAMED = 5
+
+
+@dataclass(frozen=True)
+class MirrorRepair:
+    database: Database
+    mirror: Mirror
+    channel: str
+
+    def run(self, now: datetime) -> Snapshot:
+        """Checks every stored row, and writes again what memory or the other rows still hold.
+
+        Assets that are lost need a sweep, and the snapshot that is returned says which buckets they were in.
+        """
+        held, bad_readings = self.mirror.as_stored(verify=True), self.mirror.mend_readings()
+        if held.damage.lost or not (held.damage or bad_readings):
+            return held
+        manifest = self.mirror.stage(held, held.graph, ())
+        with self.database.write() as connection:
+            if is_stored := mirror.advance(connection, held.generation, manifest):
+                notice = catalog_notices.repaired()
+                outbox.reply(connection, Reply(Address(self.channel), notice, lasting=True), now)
+        if is_stored:
+            log.warning("The stored mirror was damaged, and is repaired with nothing lost.")
+            self.mirror.adopt(held.generation + 1, manifest, held.graph)
+        return self.mirror.as_stored()
+
+
+def refill(before: Snapshot, found: Differences) -> tuple[Snapshot, Differences, Json]:
+    """Puts the lost assets back as DataHub has them now, so that they do not count as new.
+
+    Returns the filled mirror, the differences that are left, and the notice to post.
+    """
+    known = before.catalog
+    reread = {urn: asset for urn, asset in found.changed.items() if bucket_of(urn) in before.damage.lost}
+    filled = Catalog([*known.assets.values(), *reread.values()], known.serving_rules, known.sql_readings)
+    rest = {urn: asset for urn, asset in found.changed.items() if urn not in reread}
+    log.warning("The stored mirror was damaged. Entities read again from DataHub: %d.", len(reread))
+    return replace(before, names=Names(Graph(filled))), replace(found, changed=rest), _notice(filled, reread)
+
+
+def _notice(catalog: Catalog, reread: Collection[str]) -> Json:
+    nodes = sorted({catalog.node(urn) for urn in reread}, key=lambda urn: (not carries_data(urn), urn))
+    return catalog_notices.rebuilt([catalog.name(urn) for urn in nodes[:_NAMED]], len(nodes))

@@ -1,0 +1,194 @@
+"""Sweeps DataHub into the mirror, and turns what changed into findings."""
+
+import logging
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from analysis.catalog.losses import carries_data, find_losses
+from analysis.changes.coverage import assess_baseline, coverage
+from analysis.errors import HeadwaterError
+from analysis.findings.delivery import Unsent
+from analysis.findings.finding import State
+from analysis.findings.scope import Scope
+from analysis.graph import Graph
+from connectors.authorship import Authorship
+from connectors.datahub.client import ForbiddenError, UnauthorizedError
+from connectors.datahub.sweep import Differences
+from jobs.assess_sweep import SweepAssessment
+from jobs.file_findings import file_waiting
+from jobs.notices import tell_troubles
+from jobs.refresh import Refresh
+from jobs.sweep.guard_catalog import Believed, CatalogGuard
+from jobs.sweep.read_catalog import CatalogReader, lineage_in
+from jobs.sweep.remember_deleted import Deletions
+from jobs.sweep.repair_mirror import MirrorRepair, refill
+from ledger import catalog_outages, findings, mirror, outbox
+from ledger.codec import encode
+from ledger.context import ContextLoader
+from ledger.database import Database
+from ledger.features import changes as unfiled
+from ledger.mirror import Mirror, Snapshot
+from ledger.outages import OF_THE_SWEEP, Trouble
+from ledger.outages import Kind as Blind
+from ledger.outbox import Address, Reply
+
+log = logging.getLogger(__name__)
+
+_CHECK = "Check its address, that ingestion has run, and what the token may view."
+
+
+@dataclass(frozen=True)
+class Sweep:
+    database: Database
+    mirror: Mirror
+    reader: CatalogReader
+    authorship: Authorship
+    context_loader: ContextLoader
+    scope: Scope
+    channel: str
+    clock: Callable[[], datetime]
+    audits: Sequence[Callable[[], None]] = ()  # Each reads the mirror that a complete sweep leaves.
+    has_metrics: bool = False
+
+    def run(self, only: Collection[str] | None = None) -> None:
+        """With `only`, just those entities are read, and that does not count as a sweep."""
+        if (believed := self._update(only)) is None:
+            return
+        # Even with nothing new, waiting periods run out.
+        Refresh(self.database, self.mirror, self.context_loader, self.clock).run()
+        if not believed.is_partial:
+            # As callbacks, so that one that fails does not keep the others from running.
+            with ExitStack() as stack:
+                for audit in reversed(self.audits):
+                    stack.callback(audit)
+
+    def repair_mirror(self) -> Snapshot:
+        return MirrorRepair(self.database, self.mirror, self.channel).run(self.clock())
+
+    @property
+    def _guard(self) -> CatalogGuard:
+        return CatalogGuard(self.database, self.channel)
+
+    def _update(self, only: Collection[str] | None) -> Believed | None:
+        """What was stored. None if that is no reason to look at the open findings again."""
+        file_waiting(self.database, self.clock())  # What a crash left.
+        is_sweep = only is None
+        before = self.repair_mirror() if is_sweep else self.mirror.as_stored()
+        with self.database.read() as connection:
+            since, scope = mirror.settling_since(connection), mirror.swept_scope(connection)
+            in_outage = catalog_outages.current(connection) is not None
+        # Only a whole sweep can make a baseline, end an outage or repair the mirror.
+        if not is_sweep and (in_outage or before.damage or not before.generation):
+            return None
+        if (found := self._read(before, since, only)) is None:
+            return None
+        if not is_sweep:
+            # From a few entities, a deletion cannot be told from an outage.
+            losses = find_losses(before.catalog.assets, found.changed, found.gone, with_labels=True)
+            if any(map(carries_data, losses.unexplained)):
+                return self._update(None)
+            found.gone -= losses.vanished
+        now = self.clock()
+        if (believed := self._guard.check(before, found, now)) is None:
+            return None
+        has_news = bool(believed.found.changed or believed.found.gone or scope != self.scope)
+        has_news |= is_sweep and bool(before.damage or before.manifest.without_checksum)
+        if has_news:
+            self._record(before, believed, scope, is_sweep, now)
+        else:
+            with self.database.write() as connection:
+                self._guard.note_success(connection, believed, is_sweep, now)
+        return believed if is_sweep or has_news else None
+
+    def _read(
+        self, before: Snapshot, since: Mapping[str, datetime], only: Collection[str] | None
+    ) -> Differences | None:
+        """None if the reading failed, or the bot is stopping."""
+        try:
+            found = self.reader.read(before.catalog, since, only, bool(before.manifest.without_checksum))
+        except HeadwaterError as error:
+            if only is None:
+                self.note_failure(error)
+            return None
+        if found and before.damage.lost and not (before.catalog.assets or lineage_in(found)):
+            self.note_failure(
+                HeadwaterError("Its catalog is empty, so the damaged mirror cannot be rebuilt.")
+            )
+            return None
+        # An empty DataHub is no baseline: all of its first ingestion would count as change.
+        if found and not (before.generation or lineage_in(found)):
+            self._note_empty()
+            return None
+        return found
+
+    def _note_empty(self) -> None:
+        """A team that watches only metrics may have nothing in DataHub, so there the sweep has not failed."""
+        if not self.has_metrics:
+            self.note_failure(HeadwaterError(f"DataHub’s catalog is empty. {_CHECK}"))
+            return
+        found = {Trouble(kind, "DataHub"): "" for kind in OF_THE_SWEEP}
+        found[Trouble(Blind.EMPTY_CATALOG, "DataHub")] = f"If that is not intended: {_CHECK}"
+        with self.database.write() as connection:
+            mirror.mark_swept(connection, self.clock())
+            tell_troubles(connection, found, self.channel, self.clock())
+
+    def note_failure(self, error: HeadwaterError) -> None:
+        """One failed sweep may be a restart of DataHub, but a token does not come back by itself."""
+        log.warning("The sweep was incomplete, so the mirror stays as it was. %s", error)
+        is_token = isinstance(error, UnauthorizedError | ForbiddenError)
+        with self.database.write() as connection:
+            has_failed_before = mirror.health(connection).error
+            mirror.mark_incomplete(connection, str(error))
+            if is_token or has_failed_before:
+                trouble = Trouble(Blind.LOCKED_OUT if is_token else Blind.UNSWEPT, "DataHub")
+                tell_troubles(connection, {trouble: str(error)}, self.channel, self.clock())
+
+    def _record(
+        self, before: Snapshot, believed: Believed, was: Scope, is_sweep: bool, now: datetime
+    ) -> None:
+        with self.database.read() as connection:
+            before.catalog.sql_readings.update(mirror.stored_readings(connection))
+        found, scope, notices = believed.found, self.scope, []
+        if before.damage.lost:
+            before, found, notice = refill(before, found)
+            notices.append(notice)
+        deletions = Deletions.find(self.database, before, found, believed.takes_loss, now)
+        after = Graph(deletions.catalog_after)
+        watched, is_first = coverage(after, scope), not before.generation
+        joined = {
+            node
+            for node in (after.nodes if was != scope else ())
+            if scope.holds(after.catalog, node) and not was.holds(after.catalog, node)
+        }
+        last_seen = deletions.last_seen
+        assessment = SweepAssessment(
+            self.database, self.authorship, self.context_loader, last_seen, after, now
+        )
+        touched = [*found.changed, *found.gone]
+        assessed = [] if is_first else assessment.findings(touched, deletions.returned, deletions.is_mass)
+        bodies = [
+            encode(replace(item, unposted=Unsent.NEW_BASELINE) if item.finding.subject in joined else item)
+            for item in assessed
+        ]
+        manifest = self.mirror.stage(before, after, [*touched, *found.respelt, *deletions.forgotten])
+        with self.database.write() as connection:
+            if not mirror.advance(connection, before.generation, manifest):
+                return
+            mirror.keep_coverage(connection, scope, watched)
+            self._guard.note_success(connection, believed, is_sweep, now)
+            deletions.store(connection, now)
+            for notice in (*notices, *deletions.notices):
+                outbox.reply(connection, Reply(Address(self.channel), notice, lasting=True), now)
+            if is_first or joined:
+                findings.add(connection, assess_baseline(watched, is_first, now), State.NOTICE)
+            unfiled.add(connection, bodies)
+        file_waiting(self.database, now)
+        self.mirror.adopt(before.generation + 1, manifest, after)
+        log.info(
+            "Swept DataHub. Stored: %d, gone: %d, findings: %d.",
+            len(found.changed),
+            len(found.gone),
+            len(assessed),
+        )

@@ -1,0 +1,1 @@
+"""One watch for each feature. A watch observes, and the reconciler applies its updates."""

@@ -1,0 +1,259 @@
+"""Reads each metric and scores its new readings. Metrics are read one by one and stored in batches."""
+
+import logging
+import time
+import traceback
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cache
+
+from analysis.errors import HeadwaterError
+from analysis.findings.facts import Watched
+from analysis.findings.plans import fingerprint
+from analysis.metrics import Feedback, Progress
+from analysis.metrics.buckets import compare, usual_step
+from analysis.metrics.detector import advance, is_usable
+from analysis.metrics.metric import Metric
+from analysis.metrics.series import Reading, Series
+from connectors.datahub.client import DataHubError
+from connectors.privacy import WithheldError
+from jobs import deadlines
+from jobs.episodes import Scored, reconcile_episodes
+from jobs.failures import cause
+from jobs.metric_notices import MetricNotices, missing_data
+from ledger import availability
+from ledger import outages as troubles
+from ledger.context import ContextLoader
+from ledger.database import Database
+from ledger.features import metrics as readings
+from ledger.features.metrics import Past, Position
+from ledger.mirror import Mirror, Snapshot
+from ledger.outages import OF_THE_SWEEP, Kind, Trouble
+
+log = logging.getLogger(__name__)
+
+# A batch is also closed by time, so that a slow warehouse does not hold up what has been read.
+_BATCH_SERIES, _BATCH_SECONDS = 200, 2.0
+_CHARTED = 500
+# What a round may spend on metrics that failed before, so that they do not hold up the next round.
+RETRY_SECONDS = 120.0
+
+
+@dataclass
+class _Batch:
+    read: list[tuple[Metric, Series]] = field(default_factory=list)
+    troubles: dict[Trouble, str] = field(default_factory=dict)
+    began: float = field(default_factory=time.monotonic)
+    unread: int = 0  # The metrics that come after it.
+
+
+@dataclass(frozen=True)
+class _Step:
+    """What one series' new readings came to."""
+
+    position: Position
+    progress: Progress
+    gone: list[datetime]
+    scored: Scored
+
+
+@dataclass(frozen=True)
+class MetricWatch:
+    database: Database
+    mirror: Mirror
+    metrics: Sequence[Metric]
+    context_loader: ContextLoader
+    channel: str
+    clock: Callable[[], datetime]
+    _failed_at: dict[str, float] = field(default_factory=dict)
+
+    def run(self) -> None:
+        notices = MetricNotices(self.database, self.channel, self.clock)
+        for batch in self._batches():
+            if batch.read:
+                with _without_values("Scoring the metrics"):
+                    self._score(batch)
+            notices.add(batch.troubles, batch.unread)
+        notices.tell()
+
+    def _batches(self) -> Iterator[_Batch]:
+        batch, snapshot = _Batch(), self.mirror.snapshot()
+        unplaced = cache(lambda asset: _why_unplaced(snapshot, asset))
+        with self.database.read() as connection:
+            known = troubles.standing(connection)
+        failing = {trouble.name for trouble in known if trouble.kind is Kind.UNREADABLE}
+        is_datahub_told = any(trouble.kind in OF_THE_SWEEP for trouble in known)
+        # Those that failed go last, and take turns.
+        queue = sorted(self.metrics, key=lambda m: (m.name in failing, self._failed_at.get(m.name, 0)))
+        retried_for = 0.0
+        for position, metric in enumerate(queue, 1):
+            if retried_for > RETRY_SECONDS:
+                break
+            began, unreadable = time.monotonic(), Trouble(Kind.UNREADABLE, metric.name)
+            batch.troubles[Trouble(Kind.UNPLACED, metric.name)] = unplaced(metric.asset)
+            try:
+                batch.read += [(metric.local_to(series), series) for series in metric.read()]
+                batch.troubles[unreadable] = ""
+                self._failed_at.pop(metric.name, None)
+            except Exception as error:
+                if not (is_datahub_told and isinstance(error, DataHubError)):
+                    batch.troubles[unreadable] = _cause(metric, error, metric.name in failing)
+                self._failed_at[metric.name] = time.monotonic()
+                retried_for += time.monotonic() - began if metric.name in failing else 0
+            deadlines.renew()
+            if len(batch.read) >= _BATCH_SERIES or time.monotonic() - batch.began >= _BATCH_SECONDS:
+                batch.unread = len(queue) - position
+                yield batch
+                batch = _Batch()
+        yield batch
+
+    def _score(self, batch: _Batch) -> None:
+        now, steps = self.clock(), []
+        scored: dict[str, list[Series]] = defaultdict(list)
+        overdue: dict[str, list[Series]] = defaultdict(list)
+        with self.database.read() as connection:
+            positions = readings.positions(connection, list({metric.name for metric, _ in batch.read}))
+            since = {series.name: series.readings[0].at for _, series in batch.read if series.readings}
+            stored, feedback = (
+                readings.load(connection, since),
+                readings.feedback_for(connection, list(since)),
+            )
+            pruned = readings.pruned_until(connection, since)
+            known = troubles.standing(connection)
+        for metric, series in (pair for pair in batch.read if pair[1].readings):
+            name = series.name
+            try:
+                if step := self._advance(
+                    metric, series, stored[name], pruned.get(name), positions.get(name), feedback[name], now
+                ):
+                    steps.append(step)
+                scored[metric.name].append(series)
+                if metric.timing.is_overdue(series.readings, now):
+                    overdue[metric.name].append(series)
+            except Exception as error:
+                unreadable = Trouble(Kind.UNREADABLE, metric.name)
+                is_logged = unreadable in known or bool(batch.troubles[unreadable])
+                batch.troubles[unreadable] = _cause(metric, error, is_logged)
+        for name, all_series in scored.items():
+            batch.troubles[Trouble(Kind.NO_DATA, name)] = missing_data(overdue[name], len(all_series))
+        if steps:
+            self._store(steps, now)
+
+    def _advance(
+        self,
+        metric: Metric,
+        series: Series,
+        stored: Sequence[Reading],
+        pruned_until: datetime | None,
+        position: Position | None,
+        feedback: Sequence[Feedback],
+        now: datetime,
+    ) -> _Step | None:
+        """Goes on from the stored state, unless the past has changed; then it replays from the start."""
+        recent = series.readings if len(series.readings) > 2 else self._past(series.name).readings
+        step = usual_step(recent or series.readings)
+        # The source may still hold what was pruned, which would pass for late readings at every poll.
+        update = compare(stored, _after(pruned_until, metric.timing.closed(series.readings, now, step)))
+        goes_on = (
+            position is not None
+            and is_usable(position.state, metric.detector)
+            and position.feedback_seen == fingerprint(feedback)
+            and not update.gone
+            and not (update.fresh and update.fresh[0].at <= position.last_at)
+        )
+        given: Sequence[Reading] = update.fresh
+        state = position.state if position else None
+        if position and not goes_on:
+            past = self._past(series.name)
+            merged = {reading.at: reading for reading in (*past.readings, *given)}
+            given = _after(past.pruned_until, sorted(merged[at] for at in merged.keys() - set(update.gone)))
+            state = past.state if is_usable(past.state, metric.detector) else None
+        if not given:
+            return None
+        progress = advance(state, given, metric.detector, feedback)
+        watched = Watched(
+            series.name, metric.unit, metric.asset, metric.timing.timezone, step, series.name == metric.name
+        )
+        return _Step(
+            Position(series.name, metric.name, progress.state, given[-1].at, fingerprint(feedback)),
+            progress,
+            update.gone,
+            Scored(
+                watched,
+                metric.timing,
+                progress.episodes,
+                not goes_on,
+                position.last_at if position else None,
+                given[-1].at,
+                {reading.at for reading in update.fresh},
+            ),
+        )
+
+    def _past(self, name: str) -> Past:
+        with self.database.read() as connection:
+            return readings.past(connection, name)
+
+    def _store(self, steps: Sequence[_Step], now: datetime) -> None:
+        # After a replay the band may have moved everywhere, but only its recent end is ever drawn.
+        points = (
+            (step.position.name, point)
+            for step in steps
+            for age, point in enumerate(reversed(step.progress.points))
+            if age < _CHARTED or point.at in step.scored.fresh
+        )
+        eventful = [
+            s.scored for s in steps if s.scored.episodes or (s.scored.replayed and s.scored.previous_at)
+        ]
+        snapshot = self.mirror.snapshot()
+        with self.database.write() as connection:
+            gone = ((step.position.name, at) for step in steps for at in step.gone)
+            readings.store(connection, (step.position for step in steps), points, gone)
+            if eventful:
+                around = self.context_loader.load(connection, snapshot.names, now, snapshot.error)
+                for scored in eventful:
+                    reconcile_episodes(connection, scored, around, now)
+
+
+def _after(start: datetime | None, ordered: Sequence[Reading]) -> Sequence[Reading]:
+    return ordered[bisect_right(ordered, start, key=lambda reading: reading.at) :] if start else ordered
+
+
+def _why_unplaced(snapshot: Snapshot, asset: str) -> str:
+    try:
+        if snapshot.generation:
+            snapshot.names.one(asset)
+    except HeadwaterError as error:
+        return " ".join(str(error).split())
+    return ""
+
+
+def _cause(metric: Metric, error: Exception, is_logged: bool) -> str:
+    if availability.outage_behind(error):
+        raise error
+    if isinstance(error, HeadwaterError):
+        return str(error)
+    if not is_logged:
+        log.error("Metric %s failed. %s", metric.name, _trace(error))
+    return "Headwater’s log has the cause."
+
+
+@contextmanager
+def _without_values(work: str) -> Iterator[None]:
+    """Replaces an unexpected exception, whose message may quote a cell, with one that is safe to log."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, HeadwaterError) or availability.outage_behind(error):
+            raise
+        log.error("%s failed. %s", work, _trace(error))
+        raise HeadwaterError(cause(error)) from None
+
+
+def _trace(error: Exception) -> str:
+    """Where it was raised, without its message."""
+    name = error.type_name if isinstance(error, WithheldError) else type(error).__name__
+    return f"{name} at:\n{''.join(traceback.format_tb(error.__traceback__)).rstrip()}"

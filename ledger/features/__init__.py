@@ -1,0 +1,1 @@
+"""Each feature's own rows, and what else a decision on its findings checks or records."""

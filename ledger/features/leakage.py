@@ -1,0 +1,77 @@
+"""The latest leakage audit of each model version, and what was known of it when it was first seen."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Row, select
+
+from analysis.findings.facts import LeakageFacts
+from analysis.findings.finding import State
+from analysis.leakage import Rebuild
+from analysis.leakage.verdicts import Audit, Route, Standing
+from ledger import findings
+from ledger.codec import decode, encode, storable
+from ledger.database import conflict_aware_insert
+from ledger.tables import audits
+
+
+@dataclass(frozen=True, slots=True)
+class Audited:
+    model: str
+    family: str
+    signature: str
+    finding_id: int
+    first_finding_id: int
+    rebuild: Rebuild | None
+
+
+def latest(connection: Connection) -> dict[str, Audited]:
+    """By model, the least recently told first."""
+    rows = connection.execute(select(audits).order_by(audits.c.finding_id))
+    return {row.model: _audited(row) for row in rows}
+
+
+def of_model(connection: Connection, model: str) -> Audited | None:
+    row = connection.execute(select(audits).where(audits.c.model == storable(model))).first()
+    return _audited(row) if row else None
+
+
+def known(connection: Connection, own: Audited | None) -> tuple[Rebuild | None, Audit | None]:
+    """The version's rebuild, and its first proof if that confirmed a leak that nobody dismissed."""
+    first = _proof(connection, own.first_finding_id) if own else None
+    return own.rebuild if own else None, first if first and first.standing is Standing.CONFIRMED else None
+
+
+def record(
+    connection: Connection, audit: Audit, family: str, finding_id: int, rebuild: Rebuild | None
+) -> None:
+    """An audit that settled nothing, as before the tables were tagged, gives way as the version's first."""
+    was = of_model(connection, audit.model.urn)
+    first = was.first_finding_id if was and _proof(connection, was.first_finding_id) else finding_id
+    told = {
+        "signature": audit.signature,
+        "finding_id": finding_id,
+        "first_finding_id": first,
+        "rebuild": encode(rebuild),
+    }
+    statement = conflict_aware_insert(connection, audits).values(
+        model=storable(audit.model.urn), family=storable(family), **told
+    )
+    connection.execute(statement.on_conflict_do_update(index_elements=["model"], set_=told))
+
+
+def _audited(row: Row[Any]) -> Audited:
+    rebuild = decode(Rebuild | None, row.rebuild)
+    return Audited(row.model, row.family, row.signature, row.finding_id, row.first_finding_id, rebuild)
+
+
+def _proof(connection: Connection, finding_id: int) -> Audit | None:
+    case = findings.by_id(connection, finding_id)
+    if (
+        case is None
+        or case.state is State.DISMISSED
+        or not isinstance(facts := case.finding.facts, LeakageFacts)
+    ):
+        return None
+    is_cleared = facts.audit.standing is Standing.CLEAR_FOR_RELEASE and facts.audit.route is Route.SQL_PROOF
+    return facts.audit if is_cleared or facts.audit.standing is Standing.CONFIRMED else None

@@ -1,0 +1,85 @@
+"""A language model's words for each card, and how often it has been asked for them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection, case, select, update
+
+from analysis.findings.finding import Finding, State
+from analysis.findings.plans import fingerprint
+from analysis.findings.severity import Severity
+from ledger import marks, outbox
+from ledger.codec import decode, storable
+from ledger.tables import findings
+
+
+@dataclass(frozen=True, slots=True)
+class Unworded:
+    """A finding whose body, as it is now, the model has not been asked about."""
+
+    id: int
+    body: str
+    gloss: str  # For an earlier body.
+    rounds: int  # How often the model was asked about this finding, failures included.
+    answered: str  # The fingerprint of the evidence that `gloss` stands on.
+
+    @property
+    def finding(self) -> Finding:
+        finding: Finding = decode(Finding, self.body)
+        return finding
+
+
+def unworded(connection: Connection) -> list[Unworded]:
+    """Open findings that a card shows, worst first. A deploy's shared card shows only its worst."""
+    peer = findings.alias()
+    ranks = {severity.value: severity.rank for severity in Severity}
+    worst = (
+        select(peer.c.id)
+        .where(peer.c.bundle == findings.c.bundle)
+        .order_by(case(ranks, value=peer.c.severity, else_=len(ranks)), peer.c.id)
+        .limit(1)
+        .scalar_subquery()
+    )
+    shown = findings.c.bundle.is_(None) | findings.c.thread_ts.is_not(None) | (findings.c.id == worst)
+    query = (
+        select(findings.c.id, findings.c.body, findings.c.gloss, findings.c.glossed)
+        .where(findings.c.state == State.OPEN, findings.c.ts.is_not(None), shown)
+        .order_by(case(ranks, value=findings.c.severity, else_=len(ranks)), findings.c.id.desc())
+    )
+    found = []
+    for row in connection.execute(query).all():
+        if row.glossed != fingerprint(row.body):
+            rounds, _, answered = marks.read(connection, _mark(row.id)).partition(" ")
+            found.append(Unworded(row.id, row.body, row.gloss, int(rounds or 0), answered))
+    return found
+
+
+def begin_round(connection: Connection, item: Unworded) -> bool:
+    """Counted before the call, so that a crash counts too. False if another worker has begun it."""
+    return marks.advance(
+        connection, _mark(item.id), f"{item.rounds} {item.answered}", f"{item.rounds + 1} {item.answered}"
+    )
+
+
+def end_round(connection: Connection, item: Unworded, gloss: str, evidence: str, now: datetime) -> None:
+    """The words are kept even if the body has moved on, since its evidence may well be the same."""
+    rounds = item.rounds + 1
+    seen, answered = f"{rounds} {item.answered}", f"{rounds} {fingerprint(evidence)}"
+    if marks.advance(connection, _mark(item.id), seen, answered):
+        own = update(findings).where(findings.c.id == item.id)
+        connection.execute(own.values(gloss=storable(gloss), glossed=None))
+        settle(connection, item, bool(gloss), now)
+
+
+def settle(connection: Connection, item: Unworded, shown: bool, now: datetime) -> None:
+    """Compare and set: the stored words, or none, go with this body if the open finding still has it."""
+    unmoved = update(findings).where(
+        findings.c.id == item.id, findings.c.body == item.body, findings.c.state == State.OPEN
+    )
+    change = unmoved.values(glossed=fingerprint(item.body), gloss=findings.c.gloss if shown else "")
+    if connection.execute(change).rowcount and shown:
+        outbox.redraw(connection, item.id, now)
+
+
+def _mark(finding_id: int) -> str:
+    return f"gloss {finding_id}"
