@@ -1,11 +1,18 @@
 """The names of buttons and fields, and what a button carries."""
 
+import json
+from contextlib import suppress
+from dataclasses import asdict, replace
 from enum import StrEnum
 from typing import NamedTuple
 
+from pydantic import TypeAdapter
+
 from analysis.findings.bundles import Member
-from analysis.findings.finding import Case, State
+from analysis.findings.finding import Case
 from analysis.findings.plans import fingerprint
+from analysis.findings.states import State
+from analysis.questions import Ask
 
 
 class Action(StrEnum):
@@ -23,9 +30,6 @@ class Action(StrEnum):
     POST = "post_card"
     REVIEW = "review"
     PAGE = "page"
-    APPROVE_ALL = "approve_all"
-    DISMISS_ALL = "dismiss_all"
-    UNDO_ALL = "undo_all"
     REFRESH = "refresh"
     DETAILS = "details"
     RETRY = "retry"
@@ -50,11 +54,6 @@ OUTCOMES = {
     Action.CORRECT: State.CORRECTED,
     Action.UNDO: State.CORRECTED,
 }
-TOGETHER = {
-    Action.APPROVE_ALL: State.APPROVED,
-    Action.DISMISS_ALL: State.DISMISSED,
-    Action.UNDO_ALL: State.CORRECTED,
-}
 
 
 class Field(StrEnum):
@@ -72,6 +71,7 @@ class Field(StrEnum):
 
 
 UNKNOWN_CAUSE = "unknown"
+_LONGEST_NOTE = 400  # A button holds 2,000 characters.
 
 
 class Seen(NamedTuple):
@@ -95,6 +95,17 @@ def decode(value: str) -> Seen | None:
     *numbers, mark = value.split(":")
     if len(numbers) == 2 and all(part.isdecimal() and len(part) < 10 for part in numbers):
         return Seen(int(numbers[0]), int(numbers[1]), mark)
+    return None
+
+
+def encode_ask(ask: Ask) -> str:
+    """Writes a question as the value of a button that asks it."""
+    return json.dumps(asdict(replace(ask, note=ask.note[:_LONGEST_NOTE])), ensure_ascii=False)
+
+
+def decode_ask(value: str) -> Ask | None:
+    with suppress(ValueError):
+        return TypeAdapter(Ask).validate_python(json.loads(value))
     return None
 
 

@@ -1,48 +1,53 @@
-"""A deploy's card: its worst finding in full, then the rest, which can be reviewed or decided together."""
+"""A shared card: its worst finding in full, then the rest, which can be reviewed or decided together."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from analysis.findings.bundles import Member, covered, seal, worst_first
-from analysis.findings.facts import ChangeFacts
-from analysis.findings.finding import Case, State, WriteState
-from analysis.findings.plans import AddTag, LinkCard, RaiseIncident, SetProperties
+from analysis.findings.bundles import Bulk, Member, seal, worst_first
+from analysis.findings.finding import Case
 from analysis.findings.severity import Severity
+from analysis.findings.states import State, WriteState
 from analysis.graph.impact import Audience
 from analysis.wording import count, listed
-from blocks import cards, decision, impact, kit, rows
-from blocks.actions import TOGETHER, Action, Field
-from blocks.kit import Json
+from blocks import decision, impact, kit, plans, rows
+from blocks.actions import Action, Field
+from blocks.card import Card
+from blocks.frame import Cards
+from blocks.kit import Json, Part
 from blocks.links import Links
 
 PAGE = 25
-_VERBS = {State.APPROVED: "Approve", State.DISMISSED: "Dismiss", State.CORRECTED: "Undo"}
-_WRITES = {RaiseIncident: "incident", AddTag: "tag", LinkCard: "link", SetProperties: "risk pattern"}
+_EFFECTS = {
+    Bulk.APPROVE: "Each is its own decision, and writes to DataHub what the card lists.",
+    Bulk.DISMISS: "The reason goes in Headwater’s ledger. Nothing is written to DataHub.",
+    Bulk.UNDO: "What they wrote to DataHub is taken back, and they are open again.",
+    Bulk.REOPEN: "Their dismissals stop counting, and they are open again. Nothing is written to DataHub.",
+}
 
 
-def card(cases: Sequence[Case], links: Links, command: str) -> Json:
+def message(cards: Cards, cases: Sequence[Case], links: Links) -> Json:
     lead, *rest = cases = worst_first(cases)
-    if not (rest and isinstance(facts := lead.finding.facts, ChangeFacts)):
-        return cards.card(lead, links, command)
-    heading = f"{len(cases):,} assets changed together"
+    if not rest:
+        return cards.message(lead)
+    plurals = {cards.of(case).plural for case in cases}
+    heading = f"{len(cases):,} {plurals.pop() if len(plurals) == 1 else Card.plural}"
     tally = _tally(case.finding.severity for case in cases)
 
     def draw(max_items: int) -> list[Json]:
         return [
             kit.rich(kit.line(kit.emoji("package"), kit.bold(f" {heading}"), f": {tally}. The worst:")),
-            *cards.change(lead, facts, links, max_items),
+            *cards.blocks(lead, max_items),
             kit.divider(),
             *_rest(lead, rest, links, max_items),
-            *_together(cases),
+            *_in_bulk(cases),
         ]
 
-    return kit.message(
-        f"{heading}: {tally}. The worst: {lead.finding.title}. {_progress(cases)}".strip(), draw, 3
-    )
+    summary = f"{heading}: {tally}. The worst: {lead.finding.title}. {_progress(cases)}"
+    return kit.message(summary.strip(), draw, 3)
 
 
 def joined(earlier: Sequence[Case], later: Sequence[Case]) -> Json | None:
-    """None unless they bring a critical or a worse finding, or concern someone new."""
+    """Tells the thread of findings that joined its card, if one is critical or worse, or concerns someone new."""
     called = rows.called(earlier)
     worst = min(case.finding.severity.rank for case in earlier)
     grave = [case for case in later if case.finding.severity.rank < max(worst, 1)]
@@ -50,7 +55,7 @@ def joined(earlier: Sequence[Case], later: Sequence[Case]) -> Json | None:
     if not (grave or mentions):
         return None
     opening = (
-        f"{count(len(later), 'more change')} joined this card. The worst of them is {later[0].severity}: "
+        f"{count(len(later), 'more finding')} joined this card. The worst of them is {later[0].severity}: "
     )
     return kit.notice(*rows.mentions(mentions), opening, *kit.worded(later[0].finding.title))
 
@@ -73,23 +78,15 @@ def review(shown: Sequence[Case], page: int, total: int) -> Json:
     return kit.modal("All changes", lambda _: blocks)
 
 
-def form(outcome: State, value: str, members: Sequence[Member]) -> Json:
-    verb, number = _VERBS[outcome], count(len(members), "finding")
-    effect = {
-        State.APPROVED: "Each is its own decision, and writes to DataHub what the card lists.",
-        State.DISMISSED: "The reason goes in Headwater’s ledger. Nothing is written to DataHub.",
-        State.CORRECTED: "What they wrote to DataHub is taken back, and they are open again.",
-    }[outcome]
+def form(bulk: Bulk, value: str, members: Sequence[Member]) -> Json:
+    verb, tally = bulk.name.capitalize(), _tally(member.severity for member in members)
+    reason = kit.field(Field.REASON, "Why?", kit.typed_text("It was planned…"))
     blocks = [
-        kit.rich(kit.line(kit.bold(f"{verb} {number}"), f": {_tally(own.severity for own in members)}.")),
-        *(
-            []
-            if outcome is State.APPROVED
-            else [kit.field(Field.REASON, "Why?", kit.typed_text("It was planned…"))]
-        ),
-        kit.footnote(effect),
+        kit.rich(kit.line(kit.bold(f"{verb} {count(len(members), 'finding')}"), f": {tally}.")),
+        *([] if bulk is Bulk.APPROVE else [reason]),
+        kit.footnote(_EFFECTS[bulk]),
     ]
-    return kit.form(f"{verb} all", f"{verb} {len(members):,}", f"all_{outcome}", value, blocks)
+    return kit.form(f"{verb} all", f"{verb} {len(members):,}", bulk, value, blocks)
 
 
 def recording(number: int) -> Json:
@@ -120,45 +117,59 @@ def _tally(severities: Iterable[Severity]) -> str:
 
 
 def _rest(lead: Case, rest: Sequence[Case], links: Links, max_items: int) -> list[Json]:
-    reached = (facts.impact for case in rest if isinstance(facts := case.finding.facts, ChangeFacts))
-    models = list(dict.fromkeys(hit.asset for own in reached for hit in own.hits(Audience.SERVING)))
-    lines = [kit.line(kit.bold(f"The other {len(rest):,}" if len(rest) > 1 else "The other one"))]
+    """Lists the other findings. Those that were snoozed or dismissed have a list of their own, with the reasons."""
+    models = list(
+        dict.fromkeys(hit.asset for case in rest for hit in case.facts.reached.hits(Audience.SERVING))
+    )
+    heading: list[Part] = [kit.bold(f"The other {len(rest):,}" if len(rest) > 1 else "The other one")]
     if models:
         names = impact.names([[links.to(model)] for model in models[:max_items]], len(models))
-        lines = [kit.line(*lines[0]["elements"], f" reach{'es' * (len(rest) == 1)} serving ", *names)]
-    lines.append(kit.bullets(impact.with_rest([rows.line(case) for case in rest[:max_items]], len(rest))))
-    if others := [own for own in rows.called(rest) if own not in rows.called([lead])]:
+        heading += [f" reach{'es' * (len(rest) == 1)} serving ", *names]
+    lines = [kit.line(*heading)]
+    for is_aside in (False, True):
+        part = [case for case in rest if (_is_snoozed(case) or case.state is State.DISMISSED) is is_aside]
+        shown = [
+            rows.line(case, after=(state := rows.standing(case)) and f" · {state}")
+            for case in part[:max_items]
+        ]
+        lines += [kit.line(kit.bold("Set aside"))] if is_aside and part else []
+        lines.append(kit.bullets(impact.with_rest(shown, len(part))))
+    if others := [member for member in rows.called(rest) if member not in rows.called([lead])]:
         lines.append(kit.line(kit.bold("Also for "), *rows.mentions(others)))
     return [kit.rich(*lines)]
 
 
-def _together(cases: Sequence[Case]) -> list[Json]:
+def _in_bulk(cases: Sequence[Case]) -> list[Json]:
     bundle, members = cases[0].bundle, [Member.of(case) for case in cases]
-    waiting = [case for case in cases if case.state is State.OPEN]
     lines = [kit.line(progress)] if (progress := _progress(cases)) else []
-    deciders = list(dict.fromkeys(case.standing[-1].user_id for case in cases[1:] if case.standing))
-    if deciders:
+    if deciders := list(dict.fromkeys(case.standing[-1].user_id for case in cases[1:] if case.standing)):
         lines.append(kit.line("Decided by ", *rows.mentions(deciders)))
+    waiting = [case for case, member in zip(cases, members, strict=True) if Bulk.APPROVE.covers(member)]
     if len(waiting) > 1:
-        kinds = Counter(type(step) for case in waiting for step in case.plan_for(State.APPROVED))
-        words = listed(
-            [count(kinds[kind], noun) for kind, noun in _WRITES.items() if kinds[kind]], len(_WRITES)
-        )
+        words = plans.tally(step for case in waiting for step in case.plan_for(State.APPROVED)) or "nothing"
+        left = " It leaves out what is snoozed." * any(map(_is_snoozed, cases))
         lines.append(
-            kit.line(kit.bold(f"Approve all {len(waiting):,} writes to DataHub: "), f"{words or 'nothing'}.")
+            kit.line(kit.bold(f"Approve all {len(waiting):,} writes to DataHub: "), f"{words}.{left}")
         )
     controls = [kit.button(f"Review all {len(cases):,}", Action.REVIEW, f"{bundle}:0")]
-    for action, outcome in TOGETHER.items():
-        if len(own := covered(members, outcome)) > 1:
-            controls.append(
-                kit.button(f"{_VERBS[outcome]} all {len(own):,}", action, f"{bundle}:{seal(own)}")
-            )
+    for bulk in Bulk:
+        if len(covered := list(filter(bulk.covers, members))) > 1:
+            label = f"{bulk.name.capitalize()} all {len(covered):,}"
+            controls.append(kit.button(label, bulk, f"{bundle}:{seal(covered)}"))
     return [*map(kit.rich, lines), kit.buttons(*controls)]
 
 
+def _is_snoozed(case: Case) -> bool:
+    return case.state is State.OPEN and case.snooze is not None
+
+
 def _progress(cases: Sequence[Case]) -> str:
-    states = Counter(case.state for case in cases)
-    if set(states) == {State.OPEN} and not any(case.decisions for case in cases):
+    states = Counter(
+        "snoozed" if _is_snoozed(case) else decision.said(case.state).lower()
+        for case in cases
+        if case.state is not State.NOTICE
+    )
+    if set(states) <= {"open"} and not any(case.decisions for case in cases):
         return ""
     writes = Counter(
         state
@@ -166,7 +177,7 @@ def _progress(cases: Sequence[Case]) -> str:
         if case.decisions
         for state in {own.state for own in case.decisions[-1].writes}
     )
-    said = [f"{number:,} {decision.said(state).lower()}" for state, number in states.most_common()]
+    said = [f"{number:,} {state}" for state, number in states.most_common()]
     said += [f"{writes[WriteState.PENDING]:,} with a write pending"] * bool(writes[WriteState.PENDING])
     said += [f"{writes[WriteState.FAILED]:,} with a failed write, to retry"] * bool(writes[WriteState.FAILED])
     return f"So far: {listed(said, len(said))}."

@@ -1,31 +1,36 @@
 """The forms in which a person confirms, explains or dismisses a finding."""
 
-from analysis.findings.facts import CandidateFacts
-from analysis.findings.finding import Case, State
+from collections.abc import Sequence
+from typing import Any
+
+from analysis.findings.finding import Case
 from analysis.findings.severity import Severity
+from analysis.findings.states import State
 from analysis.metrics import Verdict
-from blocks import actions, decision, episode, kit
+from blocks import actions, decision, kit
 from blocks.actions import UNKNOWN_CAUSE, Field
+from blocks.card import Card
 from blocks.kit import Json
+from blocks.plans import will_write
 
 _RADIO_OPTIONS = 10
 _NO_WRITE = "Nothing is written to DataHub."
 _REOPENS = "The decision stops counting, and the finding can be decided again."
+_CORRECTS = "Risk patterns that other decisions wrote have counted this one, and are corrected too."
 _RESTORES = (
     "Values that Headwater replaced come back. What was there before, what people have changed since and "
     "what another approval needs all stay."
 )
 
 
-def form(case: Case, outcome: State) -> Json:
-    """Its callback id is the outcome that submitting it records."""
-    facts = case.finding.facts
+def form(card: Card[Any], case: Case, outcome: State) -> Json:
+    """Draws the form for one outcome, which is also its callback id."""
     note = kit.field(Field.NOTE, "Note", kit.typed_text("What you found"), optional=True)
-    if outcome is State.CONFIRMED and isinstance(facts, CandidateFacts):
+    if outcome is State.CONFIRMED:
         title, submit, blocks = (
             "Confirm incident",
             "Confirm",
-            [*_incident(case, facts), note, *_confirm_writes(case)],
+            _confirmation(case, card.causes(case), note),
         )
     elif outcome is State.EXPECTED:
         options = [
@@ -39,7 +44,8 @@ def form(case: Case, outcome: State) -> Json:
     elif outcome is State.CORRECTED:
         reason = kit.field(Field.REASON, "What was wrong?", kit.typed_text("It had another cause…"))
         if plan := case.plan_for(outcome):
-            effects = [kit.rich(decision.will_write("Undo", plan)), kit.footnote(f"{_RESTORES} {_REOPENS}")]
+            effects = [kit.rich(will_write("Undo", plan)), kit.footnote(f"{_RESTORES} {_REOPENS}")]
+            effects += [kit.footnote(_CORRECTS)] if case.finding.corrections else []
             title, submit, blocks = "Undo a decision", "Undo", [reason, *effects]
         else:
             effect = kit.footnote(f"{_REOPENS} {_NO_WRITE}")
@@ -63,19 +69,14 @@ def refusal(notice: Json) -> Json:
     return kit.modal("Not recorded", lambda _: notice["blocks"])
 
 
-def _incident(case: Case, facts: CandidateFacts) -> list[Json]:
-    causes = [
-        kit.option(
-            suspect.change.summary.replace("`", ""), str(suspect.change_id), episode.place(suspect, facts)
-        )
-        for suspect in facts.suspects
-    ]
+def _confirmation(case: Case, suspects: Sequence[tuple[Json, Json]], note: Json) -> list[Json]:
+    causes = [option for option, _ in suspects]
     causes.append(kit.option("Unknown, or none of these" if causes else "Unknown", UNKNOWN_CAUSE))
     cause: Json = {
         "type": "radio_buttons" if len(causes) <= _RADIO_OPTIONS else "static_select",
         "options": causes,
     }
-    if not facts.suspects:
+    if not suspects:
         cause["initial_option"] = causes[0]
     levels = [kit.option(level.capitalize(), level) for level in Severity]
     severity = {"type": "static_select", "options": levels, "initial_option": levels[case.severity.rank]}
@@ -83,14 +84,9 @@ def _incident(case: Case, facts: CandidateFacts) -> list[Json]:
         kit.field(Field.CAUSE, "What caused it?", cause),
         kit.field(Field.SEVERITY, "Severity", severity),
         kit.field(Field.COST, "Cost", kit.typed_text("$12,500", multiline=False), optional=True),
-    ]
-
-
-def _confirm_writes(case: Case) -> list[Json]:
-    return [
-        kit.rich(decision.will_write("Confirm", case.finding.plan)),
-        kit.footnote(
-            "The incident has these answers and your name, for everyone who can read DataHub. "
-            "A cause’s table gets the risk pattern and a link."
+        note,
+        kit.rich(
+            will_write("Confirm", case.plan_for(State.CONFIRMED)), kit.bullets(line for _, line in suspects)
         ),
+        kit.footnote("The incident has these answers and your name, for everyone who can read DataHub."),
     ]

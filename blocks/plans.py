@@ -1,8 +1,10 @@
 """A plan's writes in words."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from analysis.catalog import urns
+from analysis.evidence.risk_pattern import pattern_counts
 from analysis.findings.plans import (
     AddTag,
     LinkCard,
@@ -12,7 +14,6 @@ from analysis.findings.plans import (
     RemoveTag,
     ResolveIncident,
     RestoreStatus,
-    RetractProperties,
     SetBanner,
     SetProperties,
     SetStatus,
@@ -20,6 +21,43 @@ from analysis.findings.plans import (
     TakeBack,
 )
 from analysis.wording import count, listed
+from blocks import kit
+from blocks.kit import Json
+
+_NOUNS = {
+    RaiseIncident: "incident",
+    ResolveIncident: "resolved incident",
+    AddTag: "tag",
+    LinkCard: "link",
+    PublishDocument: "document",
+}
+
+
+def will_write(verb: str, plan: Sequence[Step]) -> Json:
+    if not plan:
+        return kit.line(kit.bold(f"{verb} writes nothing to DataHub"), ": it has no asset there to write to.")
+    return kit.line(kit.bold(f"{verb} writes to DataHub: "), *kit.worded(f"{in_words(plan)}."))
+
+
+def tally(steps: Iterable[Step]) -> str:
+    """Counts many findings' writes, as in "3 incidents, 5 tags and 3 links". Definitions are left out."""
+    nouns = Counter(
+        step.what.removeprefix("the ") if isinstance(step, SetProperties) else _NOUNS.get(type(step))
+        for step in steps
+    )
+    return listed([count(number, noun) for noun, number in nouns.items() if noun], len(nouns))
+
+
+def property_values(plan: Sequence[Step]) -> list[Json]:
+    """Shows each structured property that the plan sets, with its value."""
+    return [
+        kit.rich(
+            kit.line(kit.bold(f"{step.what.capitalize()}, on {step.asset.name}")),
+            kit.listing("\n".join(_value(name, value) for name, value in step.values if value is not None)),
+        )
+        for step in plan
+        if isinstance(step, SetProperties)
+    ]
 
 
 def in_words(plan: Sequence[Step]) -> str:
@@ -40,16 +78,20 @@ def in_words(plan: Sequence[Step]) -> str:
         if number := sum(isinstance(step, kind_of) for step in plan):
             words.append(f"{what} {count(number, noun)}")
     words += _tag(plan, "on")
-    words += [f"{step.what} on {step.asset.name}" for step in plan if isinstance(step, SetProperties)]
-    words += [
-        f"the removal of {step.what} from {step.asset.name}"
-        for step in plan
-        if isinstance(step, RetractProperties)
-    ]
+    words += [_properties(step) for step in plan if isinstance(step, SetProperties)]
     words += [step.what for step in plan if isinstance(step, PublishDocument)]
     words += ["a link to this card"] * any(isinstance(step, LinkCard) for step in plan)
     words += _taken_back([step.step for step in plan if isinstance(step, TakeBack)])
     return listed(words, len(words))
+
+
+def _value(name: str, value: str | float) -> str:
+    return f"{name.rpartition('.')[2]}: {value if isinstance(value, str) else format(value, '.10g')}"
+
+
+def _properties(step: SetProperties) -> str:
+    counts = pattern_counts(step)
+    return f"{step.what} on {step.asset.name}" + (f" ({counts})" if counts else "")
 
 
 def _taken_back(steps: Sequence[Step]) -> list[str]:

@@ -1,8 +1,8 @@
 """Why a click was not accepted. Only the person who clicked sees these."""
 
 from analysis.findings.delivery import Unsent
-from analysis.findings.facts import SequelFacts
-from analysis.findings.finding import Case, State
+from analysis.findings.finding import Case
+from analysis.findings.states import State
 from blocks import decision, kit
 from blocks.kit import Json
 
@@ -74,13 +74,15 @@ def out_of_date(case: Case | None) -> Json:
         return kit.notice(done, kit.user(latest.user_id), ". Nothing more was recorded.")
     if case.state is State.WITHDRAWN:
         return kit.notice(*kit.worded(f"This finding was withdrawn: {case.note}. Nothing was recorded."))
-    if isinstance(case.finding.facts, SequelFacts) and not case.note:
-        return kit.notice(
-            "A recall’s writes are still landing, so nothing was recorded. Try again after them."
-        )
     changed = f"This finding has changed since that card was drawn: {case.note or 'it has a newer version'}."
     return kit.notice(
         *kit.worded(changed), " Nothing was recorded. Read the refreshed card and decide again."
+    )
+
+
+def not_yet() -> Json:
+    return kit.notice(
+        "Another decision’s writes are still landing, so nothing was recorded. Try again after them."
     )
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from analysis.findings.facts import ChangeFacts
-from analysis.findings.finding import Case, State, WriteState
+from analysis.findings.finding import Case
 from analysis.findings.severity import Severity
+from analysis.findings.states import State, WriteState
 from analysis.wording import count, listed
 from blocks import kit
 from blocks.actions import Action
@@ -30,19 +30,26 @@ def line(case: Case, linked: bool = False, after: str = "") -> Json:
 
 
 def with_button(case: Case, label: str, remark: str = "") -> Json:
-    """The button asks for the finding's own card."""
-    facts, about = case.finding.facts, [case.severity.capitalize()]
-    if isinstance(facts, ChangeFacts):
-        reaches = listed([count(group.total, group.audience) for group in facts.impact.groups[:2]])
-        about += [facts.evidence.tier, reaches and f"reaches {reaches}"]
-    about.append(
-        "" if case.state in (State.OPEN, State.UNPOSTED, State.QUIET) else case.state.replace("_", " ")
-    )
+    """Draws a finding as a row, whose button asks for its own card."""
+    reaches = listed([count(group.total, group.audience) for group in case.facts.reached.groups[:2]])
+    about = [case.severity.capitalize(), case.facts.tier, reaches and f"reaches {reaches}"]
+    about.append(standing(case))
     about.append("a write failed" * any(write.state is WriteState.FAILED for write in case.writes))
     about.append("its card is in the thread" * bool(case.thread_ts))
     title = kit.clip(case.finding.title.replace("`", ""), 160)
     words = "\n".join(filter(None, [title, " · ".join(filter(None, about)), remark]))
     return kit.row(words, kit.button(label, Action.POST, str(case.id)) if label else None)
+
+
+def standing(case: Case) -> str:
+    """Says what has become of a finding, with the reason if it was snoozed or turned down."""
+    if case.state is State.OPEN and case.snooze:
+        words, reason = f"snoozed until {case.snooze.ends_at:%Y-%m-%d %H:%M} UTC", case.snooze.reason
+    elif case.state in (State.OPEN, State.UNPOSTED, State.QUIET, State.NOTICE):
+        return ""
+    else:
+        words, reason = case.state.replace("_", " "), case.standing[-1].note if case.standing else case.note
+    return f"{words}: {kit.clip(reason.replace('`', ''), 100)}" if reason else words
 
 
 def called(cases: Iterable[Case]) -> list[str]:

@@ -6,7 +6,8 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
-from analysis.findings.finding import Case, Decision, State
+from analysis.findings.finding import Case, Decision
+from analysis.findings.states import State
 from blocks import actions, refusals
 from blocks.actions import Field
 from blocks.kit import Json
@@ -71,11 +72,14 @@ class Approvals:
         if decision.outcome is State.APPROVED and first and first.user_id == decision.user_id:
             raise RefusedError(refusals.same_approver())
         decision = filled_in(decision, form) if form else decision
-        if decision.cause_id and not case.suspect(decision.cause_id):
+        if decision.cause_id and not case.facts.cause(decision.cause_id):
             raise FieldError(Field.CAUSE, "This change is no longer a suspect. Choose another, or Unknown.")
         with self.database.write() as connection:
             if not decisions.decide(connection, case, decision):
-                raise RefusedError(refusals.out_of_date(_case(connection, value)))
+                now = _case(connection, value)
+                raise RefusedError(
+                    refusals.not_yet() if now.version == case.version else refusals.out_of_date(now)
+                )
 
     def retry(self, person: Person, value: str) -> None:
         case = self.look_up(value)

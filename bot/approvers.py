@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection
 
 from analysis.findings.finding import Case
-from ledger import chores, directory
-from ledger.chores import Chore
+from ledger import checkpoints, directory
+from ledger.checkpoints import Task
 
 OWNERS, MEMBERS, GUESTS = "owners", "members", "guests"
 # A copy of the groups that is older than this may still list someone who was removed.
@@ -23,7 +23,7 @@ class Rights:
 
     @classmethod
     def of(cls, connection: Connection, user_id: str, approvers: frozenset[str], now: datetime) -> "Rights":
-        is_stale = chores.is_due(connection, Chore.GROUPS, _TRUSTED, now)
+        is_stale = checkpoints.is_due(connection, Task.GROUPS, _TRUSTED, now)
         return cls(
             frozenset({user_id, *(() if is_stale else directory.groups_of(connection, user_id))}), approvers
         )

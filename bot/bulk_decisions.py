@@ -1,9 +1,9 @@
-"""Decides all the findings of a deploy's card. Each is its own decision, on the version that was shown."""
+"""Decides all the findings of a shared card. Each is its own decision, on the version that was shown."""
 
 from dataclasses import dataclass
 
-from analysis.findings.bundles import Member, covered, seal
-from analysis.findings.finding import Decision, State
+from analysis.findings.bundles import Bulk, Member, seal
+from analysis.findings.finding import Decision
 from blocks import bundles, refusals
 from blocks.kit import Json
 from bot.approvals import Approvals, Person, RefusedError
@@ -17,12 +17,12 @@ class BulkDecisions:
     database: Database
     approvals: Approvals
 
-    def shown(self, person: Person, value: str, outcome: State) -> list[Member]:
+    def shown(self, person: Person, value: str, bulk: Bulk) -> list[Member]:
         """The findings that the button covered, if they are as they were and the person may decide any."""
         number, _, sealed = value.partition(":")
         bundle, rights = number_in(number), self.approvals.rights(person.id)
         with self.database.read() as connection:
-            members = covered(routing.members(connection, bundle), outcome)
+            members = list(filter(bulk.covers, routing.members(connection, bundle)))
             if not (rights.is_listed or any(map(rights.may_decide, routing.of_bundle(connection, bundle)))):
                 raise RefusedError(refusals.not_an_approver(person.id, bool(rights.approvers)))
         if members and seal(members) == sealed:

@@ -7,16 +7,18 @@ from slack_bolt import Ack, App
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
 
-from analysis.findings.finding import State
-from blocks import forms, modals, recall_form
-from blocks.actions import OUTCOMES, Action
+from analysis.findings.states import State
+from analysis.questions import Ask, Intent
+from blocks import forms
+from blocks.actions import OUTCOMES, Action, decode_ask
+from blocks.answers import recall_form
+from blocks.frame import Cards
 from blocks.kit import Json
-from blocks.links import Links
 from bot.approvals import Approvals
 from bot.intake import AFTER_ACK, Intake, person_in, submission
 from bot.opening import Opener
-from bot.parser import Intent, as_typed, parse
-from bot.submissions import FieldError, recall_question
+from bot.parser import as_typed, parse
+from bot.submissions import FieldError, recall_ask
 from ledger.inbox import Export, Question
 from ledger.outbox import Address
 
@@ -28,7 +30,7 @@ class Listeners:
     intake: Intake
     approvals: Approvals
     opener: Opener
-    links: Links
+    cards: Cards
     command: str
 
     def register(self, app: App) -> None:
@@ -69,12 +71,14 @@ class Listeners:
         with self.intake.click(ack, body):
             outcome = OUTCOMES[action["action_id"]]
             case = self.approvals.open_case(body["user"]["id"], action["value"], outcome)
-            self.opener.open(client, body, case, lambda shown: forms.form(shown, outcome))
+            self.opener.open(
+                client, body, case, lambda shown: forms.form(self.cards.of(shown), shown, outcome)
+            )
 
     def open_details(self, ack: Ack, body: Json, action: Json, client: WebClient) -> None:
         with self.intake.click(ack, body):
             case = self.approvals.look_up(action["value"])
-            self.opener.open(client, body, case, lambda shown: modals.details(shown, self.links))
+            self.opener.open(client, body, case, self.cards.details)
 
     def submit(self, ack: Ack, body: Json, view: Json) -> None:
         with submission(ack):
@@ -93,11 +97,13 @@ class Listeners:
     def start_recall(self, ack: Ack, body: Json, action: Json, client: WebClient) -> None:
         with self.intake.click(ack, body):
             to = _waiting_modal(client, body["trigger_id"])
-            self.intake.ask(body["trigger_id"], Question(f"recall {action['value']}", to, body["user"]["id"]))
+            self.intake.ask(
+                body["trigger_id"], _clicked(body, to, Ask(Intent.RECALL, (action["value"].strip(),)))
+            )
 
     def submit_recall(self, ack: Ack, body: Json, view: Json) -> None:
         try:
-            question = Question(recall_question(view), Address(view_id=view["id"]), body["user"]["id"])
+            question = _clicked(body, Address(view_id=view["id"]), recall_ask(view))
         except FieldError as error:
             ack(response_action="errors", errors=error.errors)
         else:
@@ -107,16 +113,17 @@ class Listeners:
     def propose_release(self, ack: Ack, body: Json, action: Json) -> None:
         with self.intake.click(ack, body):
             to = Address(response_url=body["response_url"])
-            self.intake.ask(
-                body["trigger_id"], Question(f"release {action['value']}", to, body["user"]["id"])
-            )
+            self.intake.ask(body["trigger_id"], _clicked(body, to, Ask(Intent.RELEASE, (action["value"],))))
 
     def choice(self, ack: Ack, body: Json, action: Json) -> None:
         with self.intake.click(ack, body):
             # The answer replaces the clicked message, so the whole channel reads it unless that was private.
             channel = None if body["container"].get("is_ephemeral") else body["channel"]["id"]
             to = Address(channel, response_url=body["response_url"], replace=True)
-            self.intake.ask(body["trigger_id"], Question(action["value"], to, body["user"]["id"]))
+            self.intake.ask(
+                body["trigger_id"],
+                Question(action["value"], to, body["user"]["id"], ask=decode_ask(action["value"])),
+            )
 
     def export(self, ack: Ack, body: Json, action: Json) -> None:
         # A file cannot be private within a channel, and the bot may not even be a member of this one.
@@ -128,7 +135,10 @@ class Listeners:
             clicked = Address(response_url=body["response_url"])
             export = Export(action["action_id"], to)
             self.intake.ask(
-                body["trigger_id"], Question(action["value"], clicked, body["user"]["id"], export)
+                body["trigger_id"],
+                Question(
+                    action["value"], clicked, body["user"]["id"], export, ask=decode_ask(action["value"])
+                ),
             )
 
     def mention(self, event: Json) -> None:
@@ -143,6 +153,10 @@ class Listeners:
             as_typed(event.get("text", "")), Address(event["channel"], thread_ts), event["user"]
         )
         self.intake.ask(f"{event['channel']}:{event['ts']}", question)
+
+
+def _clicked(body: Json, to: Address, ask: Ask) -> Question:
+    return Question("", to, body["user"]["id"], ask=ask)
 
 
 def _waiting_modal(client: WebClient, trigger_id: str) -> Address:

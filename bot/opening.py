@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from slack_sdk import WebClient
 
 from analysis.findings.finding import Case
+from analysis.findings.redaction import quotes_others
 from blocks import forms, kit
 from blocks.kit import Json
 from bot.intake import Intake, notice_of
 from ledger import outbox
 from ledger.outbox import Address, Reply
-from ledger.privacy import Privacy, quotes_others
+from ledger.privacy import Privacy
 
 _PATIENCE_SECONDS = 1.0
 

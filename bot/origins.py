@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
-from analysis.findings.finding import State
+from analysis.findings.bundles import Bulk
+from analysis.findings.states import State
 from blocks import snoozes
-from blocks.actions import OUTCOMES, TOGETHER, Action
+from blocks.actions import OUTCOMES, Action
 from blocks.kit import Json
 
-_DECIDING_BUTTONS = {*OUTCOMES, *TOGETHER, Action.RETRY, Action.SNOOZE}
-_DECIDING_FORMS = {*State, *(f"all_{outcome}" for outcome in TOGETHER.values()), snoozes.CALLBACK}
+_DECIDING_BUTTONS = {*OUTCOMES, *Bulk, Action.RETRY, Action.SNOOZE, Action.UNSNOOZE}
+_DECIDING_FORMS = {*State, *Bulk, snoozes.CALLBACK}
 
 
 @dataclass(frozen=True)

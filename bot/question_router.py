@@ -1,78 +1,98 @@
-"""Hands each item of the inbox to whatever answers it."""
+"""Hands each item of the inbox to the handler of its intent, as whoever will read the answer may see it."""
 
+from base64 import b64encode
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from datetime import datetime
 
-from blocks import gloss, refusals
+from analysis.errors import HeadwaterError
+from analysis.questions import Ask, Intent
+from blocks import actions, kit, refusals
+from blocks.answers import prompts
+from blocks.card import Attachment
+from blocks.frame import Cards
 from blocks.kit import Json
-from bot.answering import Answerer
+from blocks.links import Links
+from bot.approvals import RefusedError
 from bot.bulk_decisions import BulkDecisions
 from bot.interpreting import Interpreter
-from bot.overviews import Overviews
-from bot.parser import Ask, Intent, parse
-from bot.snoozing import Snoozing
+from bot.parser import parse
+from bot.request import Handler, Request
 from connectors.slack.channels import Channels
 from connectors.slack.client import SHARED, SlackError
 from ledger.inbox import Question
 from ledger.mirror import Mirror
-from ledger.outbox import Address, Reply
+from ledger.outbox import Address, File, Reply
 from ledger.privacy import Privacy, Viewer
+from queries.query import PrivateError, QueryContext, Records
 
 
 @dataclass(frozen=True)
 class QuestionRouter:
+    handlers: Mapping[Intent, Handler]
     mirror: Mirror
     channels: Channels
     privacy: Privacy
-    answerer: Answerer
-    overviews: Overviews
-    snoozing: Snoozing
-    together: BulkDecisions
+    records: Callable[[Viewer], Records]
+    cards: Cards
+    bulk: BulkDecisions
     interpreter: Interpreter | None
+    links: Links
+    command: str
+    clock: Callable[[], datetime]
 
     def replies(self, question: Question) -> list[Reply]:
-        to = question.reply_to
+        to, export = question.reply_to, question.export
         if question.batch:
-            return [Reply(to, self.together.decide(question.user, question.batch))]
-        channel = (question.export.to if question.export else to).channel
+            return [Reply(to, self.bulk.decide(question.user, question.batch))]
+        channel = (export.to if export else to).channel
         if channel and to.response_url and self._is_shared(channel):
             return [Reply(Address(response_url=to.response_url), refusals.shared_channel())]
         is_public = channel and not channel.startswith("D")
         viewer = self.privacy.for_channel(channel) if is_public else self.privacy.for_person(question.user)
-        if to.home:
-            return [Reply(to, self.overviews.home(self.mirror.snapshot(), question.user, viewer))]
-        ask = parse(question.text)
-        is_missed = ask.intent is Intent.UNKNOWN and not question.export
-        if is_missed and self.interpreter and (text := self.interpreter.rephrase(question.text)):
-            answers = self._answer(replace(question, text=text), parse(text), viewer)
-            return [replace(own, message=gloss.read_as(text, own.message)) for own in answers]
-        return self._answer(question, ask, viewer)
+        ask, rephrased = Ask(Intent.HOME) if to.home else question.ask or parse(question.text), None
+        if ask.intent is Intent.UNKNOWN and not export and self.interpreter:
+            rephrased = self.interpreter.rephrase(question.text)
+        answer = self._answer(self._request(question, parse(rephrased) if rephrased else ask, viewer))
+        if not isinstance(answer, Attachment):
+            return [Reply(to, prompts.read_by_model(rephrased, answer) if rephrased else answer)]
+        file, file_to = (
+            File(answer.name, answer.title, b64encode(answer.content).decode()),
+            export.to if export else to,
+        )
+        return [Reply(file_to, file=file), *([Reply(to, prompts.sent_privately())] if file_to.user else [])]
+
+    def _request(self, question: Question, ask: Ask, viewer: Viewer) -> Request:
+        records = self.records(viewer)
+
+        def load_context() -> QueryContext:
+            snapshot = self.mirror.snapshot()
+            return QueryContext(
+                snapshot.names, self.clock(), lambda: records, snapshot.swept_at, snapshot.error
+            )
+
+        return Request(question, ask, records, load_context, self.links, self.command)
+
+    def _answer(self, request: Request) -> Json | Attachment:
+        if request.question.export and actions.decode(request.question.text):
+            # From what the card was drawn from, whatever has changed since.
+            case = request.clicked(request.question.text)
+            return (self.cards.of(case).download(case) if case else None) or refusals.out_of_date(None)
+        try:
+            return self.handlers[request.ask.intent](request)
+        except RefusedError as error:
+            return error.notice
+        except PrivateError:
+            return refusals.private()
+        except SlackError:
+            raise
+        except HeadwaterError as error:
+            return kit.notice(str(error))
 
     def _is_shared(self, channel: str) -> bool:
-        """A click does not say, and its message may be older than the sharing. Delivery checks again."""
+        """Asks Slack, since a click does not say, and its message may be older than the sharing."""
         self.channels.forget(channel)
         with suppress(SlackError):
             return self.channels.obstacle(channel) == SHARED
         return False
-
-    def _answer(self, question: Question, ask: Ask, viewer: Viewer) -> list[Reply]:
-        message = self._of_the_team(question, ask, viewer)
-        return (
-            [Reply(question.reply_to, message)] if message else self.answerer.replies(question, ask, viewer)
-        )
-
-    def _of_the_team(self, question: Question, ask: Ask, viewer: Viewer) -> Json | None:
-        """None for a question about the catalog."""
-        user, to = question.user, question.reply_to
-        match ask.intent:
-            case Intent.SNOOZE:
-                return self.snoozing.snooze(self.mirror.snapshot(), ask, user, self.answerer.thread(to), to)
-            case Intent.SNOOZES:
-                return self.snoozing.listing(viewer)
-            case Intent.UNSNOOZE:
-                return self.snoozing.end(ask, user, self.answerer.thread(to), viewer)
-            case Intent.UNPOSTED:
-                return self.overviews.unposted(self.mirror.snapshot(), ask, viewer)
-            case Intent.OPEN:
-                return self.overviews.waiting(self.mirror.snapshot(), user, viewer)
-        return None

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from blocks import kit, recall_form
+from blocks import kit
+from blocks.answers import recall_form
 from bot.intake import notice_of
 from bot.question_router import QuestionRouter
 from ledger import inbox, outbox
@@ -15,7 +16,7 @@ from ledger.outbox import Reply
 @dataclass(frozen=True)
 class Questions:
     database: Database
-    desk: QuestionRouter
+    router: QuestionRouter
     clock: Callable[[], datetime]
 
     def answer_waiting(self) -> None:
@@ -28,7 +29,7 @@ class Questions:
                 if not inbox.claim(connection, item, self.clock()):
                     continue
             try:
-                replies = self.desk.replies(item.question)
+                replies = self.router.replies(item.question)
             except Exception as error:
                 replies = [Reply(item.question.reply_to, notice_of(error))]
             with self.database.write() as connection:

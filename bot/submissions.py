@@ -4,9 +4,11 @@ import re
 from dataclasses import replace
 from functools import partial
 
-from analysis.findings.finding import Decision, State
+from analysis.findings.finding import Decision
 from analysis.findings.severity import Severity
+from analysis.findings.states import State
 from analysis.metrics import Verdict
+from analysis.questions import Ask, Intent
 from blocks.actions import Field
 from blocks.kit import Json
 
@@ -25,14 +27,13 @@ class FieldError(Exception):
         self.errors = {field.value: message}
 
 
-def recall_question(view: Json) -> str:
-    """The form as the command that says the same."""
+def recall_ask(view: Json) -> Ask:
     source, first, last = (entered(view, name) for name in (Field.SOURCE, Field.FIRST, Field.LAST))
     if not source:
         raise FieldError(Field.SOURCE, "Name the table.")
     if last and last < first:
         raise FieldError(Field.LAST, "The last bad day is before the first.")
-    return f"recall {' '.join(source.split())} from {first}" + (f" to {last}" if last else "")
+    return Ask(Intent.RECALL, (" ".join(source.split()),), first, last_day=last)
 
 
 def entered(view: Json, name: Field) -> str:
@@ -41,19 +42,19 @@ def entered(view: Json, name: Field) -> str:
 
 
 def filled_in(decision: Decision, view: Json) -> Decision:
-    own = partial(entered, view)
+    value_of = partial(entered, view)
     if decision.outcome is State.CONFIRMED:
-        cause, (cost, currency) = own(Field.CAUSE), _cost(own(Field.COST))
+        cause, (cost, currency) = value_of(Field.CAUSE), _cost(value_of(Field.COST))
         return replace(
             decision,
-            note=own(Field.NOTE),
+            note=value_of(Field.NOTE),
             cause_id=int(cause) if cause.isdecimal() else None,
-            severity=Severity(own(Field.SEVERITY)),
+            severity=Severity(value_of(Field.SEVERITY)),
             cost=cost,
             currency=currency,
         )
     if decision.outcome is State.EXPECTED:
-        return replace(decision, note=own(Field.NOTE), verdict=Verdict(own(Field.VERDICT)))
+        return replace(decision, note=value_of(Field.NOTE), verdict=Verdict(value_of(Field.VERDICT)))
     return replace(
         decision,
         note=reason_in(view),

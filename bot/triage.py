@@ -1,4 +1,4 @@
-"""The listeners for sorting through many findings: a deploy's card, snoozes, held-back cards and Home."""
+"""The listeners for sorting through many findings: a shared card, snoozes, held-back cards and Home."""
 
 import re
 from dataclasses import dataclass
@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from slack_bolt import Ack, App
 from slack_sdk import WebClient
 
+from analysis.findings.bundles import Bulk
 from analysis.findings.delivery import Unsent
-from analysis.findings.finding import State
+from analysis.questions import Ask, Intent
 from blocks import actions, bundles, refusals, snoozes
-from blocks.actions import TOGETHER, Action
+from blocks.actions import Action
 from blocks.kit import Json
 from bot.approvals import RefusedError
 from bot.bulk_decisions import BulkDecisions, number_in
+from bot.handlers.snoozing import Snoozing
 from bot.intake import AFTER_ACK, Intake, person_in, submission
-from bot.snoozing import Snoozing
 from bot.submissions import reason_in
 from ledger import findings, routing
 from ledger.inbox import Batch, Question
@@ -24,13 +25,13 @@ from ledger.outbox import Address
 @dataclass(frozen=True)
 class Triage:
     intake: Intake
-    together: BulkDecisions
+    bulk_decisions: BulkDecisions
     snoozing: Snoozing
 
     def register(self, app: App) -> None:
-        for action, outcome in TOGETHER.items():
-            app.action(action)(self.open_all)
-            app.view(f"all_{outcome}")(self.submit_all)
+        for bulk in Bulk:
+            app.action(bulk)(self.open_all)
+            app.view(bulk)(self.submit_all)
         app.action(Action.REVIEW)(self.review)
         app.action(re.compile(f"^{Action.PAGE}_"))(self.review)
         app.action(Action.POST)(self.post_card)
@@ -42,17 +43,17 @@ class Triage:
 
     def open_all(self, ack: Ack, body: Json, action: Json, client: WebClient) -> None:
         with self.intake.click(ack, body):
-            outcome, value = TOGETHER[action["action_id"]], action["value"]
-            members = self.together.shown(person_in(body), value, outcome)
-            client.views_open(trigger_id=body["trigger_id"], view=bundles.form(outcome, value, members))
+            bulk, value = Bulk(action["action_id"]), action["value"]
+            members = self.bulk_decisions.shown(person_in(body), value, bulk)
+            client.views_open(trigger_id=body["trigger_id"], view=bundles.form(bulk, value, members))
 
     def submit_all(self, ack: Ack, body: Json, view: Json) -> None:
         with submission(ack):
-            person, outcome = person_in(body), State(view["callback_id"].removeprefix("all_"))
-            members = self.together.shown(person, view["private_metadata"], outcome)
+            person, bulk = person_in(body), Bulk(view["callback_id"])
+            members = self.bulk_decisions.shown(person, view["private_metadata"], bulk)
             seen = tuple(map(actions.encode, members))
-            note = "" if outcome is State.APPROVED else reason_in(view)
-            batch = Batch(outcome, seen, person.name, self.intake.clock(), note)
+            note = "" if bulk is Bulk.APPROVE else reason_in(view)
+            batch = Batch(bulk.outcome, seen, person.name, self.intake.clock(), note)
             question = Question("", Address(view_id=view["id"]), person.id, batch=batch)
             self.intake.ask(body["trigger_id"], question, AFTER_ACK)
             ack(response_action="update", view=bundles.recording(len(seen)))
@@ -60,7 +61,7 @@ class Triage:
     def review(self, ack: Ack, body: Json, action: Json, client: WebClient) -> None:
         with self.intake.click(ack, body):
             bundle, _, page = action["value"].partition(":")
-            view = self.together.page(number_in(bundle), number_in(page))
+            view = self.bulk_decisions.page(number_in(bundle), number_in(page))
             if "view" in body:
                 client.views_update(view_id=body["view"]["id"], view=view)
             else:
@@ -73,12 +74,12 @@ class Triage:
             if case is None:
                 raise RefusedError(refusals.out_of_date(None))
             if case.held in (Unsent.SNOOZED, Unsent.OUT_OF_SCOPE, Unsent.ROUTE_UNKNOWN):
-                self.together.approvals.require_approver(body["user"]["id"], case)
+                self.bulk_decisions.approvals.require_approver(body["user"]["id"], case)
             with self.intake.database.write() as connection:
                 routing.ask_for_card(connection, case, self.intake.clock())
             if "view" in body:
                 client.views_update(
-                    view_id=body["view"]["id"], view=self.together.page(case.bundle or 0, 0, case.id)
+                    view_id=body["view"]["id"], view=self.bulk_decisions.page(case.bundle or 0, 0, case.id)
                 )
             else:
                 self.intake.tell(body, refusals.card_asked_for(case))
@@ -98,7 +99,8 @@ class Triage:
         with self.intake.click(ack, body):
             to = Address(response_url=body["response_url"])
             self.intake.ask(
-                body["trigger_id"], Question(f"unsnooze {action['value']}", to, body["user"]["id"])
+                body["trigger_id"],
+                Question("", to, body["user"]["id"], ask=Ask(Intent.UNSNOOZE, (action["value"],))),
             )
 
     def refresh_home(self, ack: Ack, body: Json) -> None:

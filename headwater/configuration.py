@@ -25,10 +25,12 @@ from connectors.datahub.login import Login, find_login
 from connectors.git import GitOptions
 from connectors.packs import load_pack, shipped
 from headwater.settings import DEFAULT_FILE, Settings, read_settings
+from queries.query import Records
 
 if TYPE_CHECKING:
     from analysis.leakage.declared import LeakageOptions
     from ledger.context import ContextLoader
+    from ledger.privacy import Viewer
 
 
 class Environment(BaseSettings):
@@ -117,6 +119,10 @@ class Configuration:
                     "Correct it, or add it to a pack of your own."
                 )
         return policy
+
+    def records(self, viewer: "Viewer", authorship: "Authorship") -> Records:
+        metrics, timezone = [metric.name for metric in self.settings.metrics], self.settings.timezone
+        return Records(viewer.privacy.database, viewer, self.context_loader, authorship, metrics, timezone)
 
     def authorship(self, slack_members: Callable[[], list[Person]] = list) -> Authorship:
         dbt = self.settings.dbt

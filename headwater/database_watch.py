@@ -18,7 +18,7 @@ from connectors.slack.client import RefusedError, SlackError
 from headwater.outage_reports import post_directly
 from headwater.supervision import Supervisor
 from headwater.wiring import Headwater
-from ledger import availability, marks, outbox
+from ledger import availability, checkpoints, outbox
 from ledger.flapping import Announced
 from ledger.job_outages import Duty
 from ledger.outbox import Address, Reply
@@ -126,10 +126,10 @@ class DatabaseWatch:
             after = Announced(False, before.outages, now)
         elif before.is_down and not after.is_down:
             with self._bot.database.write() as connection:
-                if marks.advance(connection, _NOTICE_ID, stored_id, uuid4().hex):
+                if checkpoints.compare_and_set(connection, _NOTICE_ID, stored_id, uuid4().hex):
                     to, notice = Address(self._bot.settings.slack.channel), notices.outage([], [DUTY.name])
                     outbox.reply(connection, Reply(to, notice, lasting=True), now)
-                stored_id = marks.read(connection, _NOTICE_ID)
+                stored_id = checkpoints.read(connection, _NOTICE_ID)
         if (after, stored_id) != (before, self._notice_id):
             self._announced, self._notice_id = after, stored_id
 
@@ -146,4 +146,4 @@ class DatabaseWatch:
 
     def _read_notice_id(self) -> str:
         with self._bot.database.read(at_once=True) as connection:
-            return marks.read(connection, _NOTICE_ID)
+            return checkpoints.read(connection, _NOTICE_ID)

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import URL, Engine, NullPool, create_engine, event, make_url
 from sqlalchemy.dialects import registry
@@ -16,6 +17,9 @@ from headwater.configuration import Configuration
 from headwater.settings.watching import WarehouseSource, is_reference
 from ledger import migrations
 from ledger.database import Database
+
+if TYPE_CHECKING:
+    from ledger.kinds import StoredKind
 
 
 def build_engine(text: str, folder: Path, setting: str) -> Engine:
@@ -111,7 +115,7 @@ def own_database(configuration: Configuration, create: bool = False) -> Iterator
         )
     if url.get_backend_name() == "sqlite":
         event.listen(engine, "do_connect", lambda *_: _create_private(Path(url.database or "")))
-    database = Database(engine)
+    database = Database(engine, cache(_stored_kinds))
     try:
         if not create:
             migrations.require_current(database)
@@ -122,6 +126,12 @@ def own_database(configuration: Configuration, create: bool = False) -> Iterator
         raise HeadwaterError(f"Cannot use the database {place}: {cause}. Check DATABASE_URL.") from None
     finally:
         engine.dispose()
+
+
+def _stored_kinds() -> "Mapping[str, StoredKind]":
+    from headwater.features import stored_kinds
+
+    return stored_kinds()
 
 
 def _create_private(file: Path) -> None:

@@ -17,7 +17,7 @@ from analysis.errors import HeadwaterError
 from connectors.slack.client import socket_advice
 from headwater.clients import secret
 from headwater.wiring import Headwater
-from ledger import marks
+from ledger import checkpoints
 
 PING_SECONDS, OPENING_SECONDS = 10.0, 10.0
 _MISSED_PINGS = 3
@@ -46,12 +46,12 @@ class Connection:
                 raise HeadwaterError(f"No connection is open. Cards can be decided once one is. {_ADVICE}")
         elif time.monotonic() - self._noted_at >= PING_SECONDS:
             with self._bot.database.write() as connection:
-                marks.put(connection, _MARK, f"{self._id} {self._bot.clock().isoformat()}")
+                checkpoints.put(connection, _MARK, f"{self._id} {self._bot.clock().isoformat()}")
             self._noted_at = time.monotonic()
 
     def _is_up_elsewhere(self) -> bool:
         with self._bot.database.read() as connection:
-            process, _, at = marks.read(connection, _MARK).partition(" ")
+            process, _, at = checkpoints.read(connection, _MARK).partition(" ")
         lately = timedelta(seconds=_MISSED_PINGS * PING_SECONDS)
         return process not in ("", self._id) and abs(self._bot.clock() - datetime.fromisoformat(at)) < lately
 

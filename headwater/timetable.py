@@ -28,11 +28,6 @@ _ANSWERING = Duty("Answering questions", "questions go unanswered")
 _SOCKET = Duty("The Socket Mode connection to Slack", "buttons and questions do not work")
 _WORKERS = Duty("Headwater’s worker", "nothing is being watched, posted or written", posts=True)
 _SWEEPING = Duty("Watching DataHub", "changes in it may go unreported")
-_WATCHING_METRICS = Duty("Watching metrics", "a metric can move without an alert")
-_PROXIES = Duty("Watching models for proxies", "new model versions are not being measured")
-_RECALLS = Duty(
-    "Checking on recalls", "an erased hold would go unnoticed, and no release is proposed", reads_datahub=True
-)
 _HISTORY = Duty(
     "Reading DataHub’s history",
     "its past incidents are not used as precedent",
@@ -73,25 +68,31 @@ def worker_jobs(bot: Headwater) -> list[Job]:
     every_sweep = bot.settings.schedule.lineage_minutes * _MINUTE
     measuring = max((proxy.timeout_minutes for proxy in bot.settings.proxies), default=0) * _MINUTE
     after_sweep = partial(Job, after=SWEEP, deadline_seconds=SWEEP_SECONDS)
-    sweeps = _Sweeps(bot, every_sweep)
+    sweeps, reconciler = _Sweeps(bot, every_sweep), bot.reconciler
     jobs = [
         Job(SWEEP, every_sweep, sweeps.sweep, deadline_seconds=SWEEP_SECONDS, duty=_SWEEPING),
         *_metric_jobs(bot),
         after_sweep(
             "watch proxies",
             every_sweep,
-            bot.proxies.run,
+            partial(reconciler.observe, bot.proxies),
             deadline_seconds=measuring + SWEEP_SECONDS,
-            duty=_PROXIES,
+            duty=bot.proxies.duty,
         ),
         after_sweep("read DataHub's history", every_sweep, sweeps.read_history, duty=_HISTORY),
-        after_sweep("check on recalls", every_sweep, bot.recalls.raise_if_failing, duty=_RECALLS),
-        Job("dispatch findings", _POLL_SECONDS, bot.dispatch.run, deadline_seconds=900, duty=_DISPATCH),
-        Job("deliver posts", _POLL_SECONDS, bot.posts.run, duty=_POSTING),
+        *(
+            after_sweep(
+                f"check on {watch.name}",
+                every_sweep,
+                partial(reconciler.raise_if_failing, watch),
+                lease=SWEEP,
+                duty=watch.duty,
+            )
+            for watch in reconciler.watches
+            if watch.follows_sweep
+        ),
+        *queue_jobs(bot),
         Job(_QUEUE, _CHECK_SECONDS, _SlackQueue(bot).check, duty=_POSTING),
-        Job("deliver writes", _POLL_SECONDS, bot.writes.run, deadline_seconds=900, duty=_WRITING),
-        Job("draw charts", _POLL_SECONDS, partial(_draw_charts, bot), duty=_CHARTS),
-        Job("refresh findings", _POLL_SECONDS, bot.refresh.run_if_owed, deadline_seconds=900, duty=_REFRESH),
         Job("copy the directory", 60, bot.directory.run, deadline_seconds=1800, duty=_DIRECTORY),
         Job("check the cards", 60, bot.card_check.run, duty=_CARDS),
         Job("post the digest", 60, bot.digest.run, after="check the clock", duty=_DIGEST),
@@ -106,6 +107,23 @@ def worker_jobs(bot: Headwater) -> list[Job]:
     return jobs
 
 
+def queue_jobs(bot: Headwater) -> list[Job]:
+    """Lists the jobs that poll for work which a watch or a person has left them."""
+    return [
+        Job("dispatch findings", _POLL_SECONDS, bot.dispatch.run, deadline_seconds=900, duty=_DISPATCH),
+        Job("deliver posts", _POLL_SECONDS, bot.posts.run, duty=_POSTING),
+        Job("deliver writes", _POLL_SECONDS, bot.writes.run, deadline_seconds=900, duty=_WRITING),
+        Job("draw charts", _POLL_SECONDS, partial(_draw_charts, bot), duty=_CHARTS),
+        Job(
+            "refresh findings",
+            _POLL_SECONDS,
+            bot.reconciler.review_if_owed,
+            deadline_seconds=900,
+            duty=_REFRESH,
+        ),
+    ]
+
+
 def _metric_jobs(bot: Headwater) -> list[Job]:
     """One for each source, so that a warehouse that hangs holds up only its own metrics."""
     declared, sources = bot.settings.metrics, dict[object, int]()
@@ -118,11 +136,11 @@ def _metric_jobs(bot: Headwater) -> list[Job]:
         Job(
             f"{_METRICS} {number + 1}" if number else _METRICS,
             bot.settings.schedule.metrics_minutes * _MINUTE,
-            replace(bot.metrics, metrics=metrics).run,
+            partial(bot.reconciler.observe, replace(bot.metrics, metrics=metrics)),
             after=SWEEP,
             lease=_METRICS,
             deadline_seconds=deadline,
-            duty=_WATCHING_METRICS,
+            duty=bot.metrics.duty,
         )
         for number, metrics in groups.items()
     ]

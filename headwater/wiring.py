@@ -16,25 +16,21 @@ from analysis.errors import HeadwaterError
 from analysis.evidence.people import Person
 from blocks.links import Links
 from bot.access import Access, AccessRules
-from bot.answering import Answerer
 from bot.approvals import Approvals
-from bot.audits import Audits
 from bot.bulk_decisions import BulkDecisions
 from bot.catalog_outage import CatalogOutage
+from bot.handlers.snoozing import Snoozing
 from bot.intake import Intake
 from bot.listeners import Listeners
 from bot.opening import Opener
-from bot.overviews import Overviews
 from bot.question_router import QuestionRouter
 from bot.questions import Questions
-from bot.recalls import Recalls
-from bot.records import Records
-from bot.snoozing import Snoozing
 from bot.triage import Triage
 from connectors.authorship import Authorship
 from connectors.datahub.client import DataHub
 from connectors.slack.channels import Channels
 from connectors.slack.client import Slack
+from headwater import features
 from headwater.clients import build_shared_datahub, build_web_client, secret
 from headwater.configuration import Configuration
 from headwater.engines import own_database
@@ -43,7 +39,6 @@ from headwater.language import interpreter
 from headwater.metrics import Sources
 from headwater.proxy_sources import measure
 from headwater.runtime import tune_for_large_catalogs
-from headwater.scenarios import rebuild_in_subprocess
 from headwater.subprocesses import ProcessFailedError, run_in_subprocess
 from jobs import deadlines
 from jobs.backfill import Backfill
@@ -54,17 +49,15 @@ from jobs.deliver_writes import WriteDelivery
 from jobs.digest import Digest
 from jobs.dispatch import Dispatch, QuietOptions
 from jobs.draw_charts import ChartDelivery
+from jobs.grouping import Grouping
 from jobs.prune import Prune
-from jobs.refresh import Refresh
+from jobs.reconcile import Reconciler
 from jobs.sweep.follow_events import EventFollower
 from jobs.sweep.read_catalog import CatalogReader
 from jobs.sweep.repair_mirror import MirrorRepair
 from jobs.sweep.sweep import Sweep
-from jobs.watches.leakage import LeakageWatch
 from jobs.watches.metrics import MetricWatch
-from jobs.watches.policy import PolicyWatch
 from jobs.watches.proxies import ProxyWatch, WatchedModel
-from jobs.watches.recall import RecallWatch
 from ledger import directory
 from ledger.database import Database
 from ledger.mirror import Mirror
@@ -92,6 +85,7 @@ class Headwater:
         self.mirror = Mirror(database, configuration.serving)
         self.links = Links(configuration.datahub_ui_url)
         self.context_loader = configuration.context_loader
+        self.cards = features.cards(self.links, self.settings.slack.command)
         self.policy = configuration.policy()
         self.stopping = threading.Event()
         self.sweeps_in_subprocess = False  # A process of its own has the wall clock, whatever `clock` is.
@@ -136,7 +130,7 @@ class Headwater:
         rules = AccessRules(*map(frozenset, (slack.askers, slack.approvers, slack.shared_channels)))
         app.use(Access(self.database, Slack(hurried), rules, self.clock).screen)
         opener = Opener(intake, self.privacy)
-        Listeners(intake, self.approvals, opener, self.links, slack.command).register(app)
+        Listeners(intake, self.approvals, opener, self.cards, slack.command).register(app)
         Triage(intake, BulkDecisions(self.database, self.approvals), self.snoozing).register(app)
         CatalogOutage(intake, self.approvals).register(app)
         return app
@@ -147,16 +141,8 @@ class Headwater:
 
     @cached_property
     def snoozing(self) -> Snoozing:
-        slack, metrics = self.settings.slack, tuple(metric.name for metric in self.settings.metrics)
-        return Snoozing(
-            self.database,
-            self.approvals,
-            self.privacy,
-            metrics,
-            slack.channel,
-            slack.command,
-            self.settings.timezone,
-        )
+        slack, timezone = self.settings.slack, self.settings.timezone
+        return Snoozing(self.database, self.approvals, self.privacy, slack.channel, slack.command, timezone)
 
     @cached_property
     def channels(self) -> Channels:
@@ -189,8 +175,9 @@ class Headwater:
             else quiet.group_minutes
         )
         low = None if quiet.digest_from == "never" else quiet.digest_from
-        options = QuietOptions(timedelta(minutes=group), timedelta(minutes=quiet.remind_minutes), low)
-        rules = (configuration.router, configuration.scope, options)
+        options = QuietOptions(timedelta(minutes=quiet.remind_minutes), low)
+        grouping = Grouping(self.database, timedelta(minutes=group), quiet.max_cards)
+        rules = (configuration.router, configuration.scope, options, grouping)
         return Dispatch(self.database, self.mirror, *rules, self.channels, self.directory.run, self.clock)
 
     @cached_property
@@ -211,53 +198,36 @@ class Headwater:
 
     @cached_property
     def questions(self) -> Questions:
-        command, metrics = self.settings.slack.command, [metric.name for metric in self.settings.metrics]
-        records = Records(
-            self.database, self.context_loader, self.links, command, self.settings.timezone, self.clock
-        )
-        audits = Audits(self.database, self.configuration.leakage, self.clock)
-        recalls = Recalls(
-            self.database, self.privacy, lambda: self.datahub, self.configuration.recall, self.clock
-        )
-        sources = (self.database, self.mirror, self.authorship, records, self.policy, audits, recalls)
-        answerer = Answerer(*sources, metrics, self.links, command, self.clock)
-        overviews = Overviews(
-            self.database,
-            self.approvals,
-            self.context_loader,
-            self.card_check.check_now,
-            metrics,
-            self.links,
-            command,
-        )
-        desk = QuestionRouter(
+        router = QuestionRouter(
+            features.handlers(self),
             self.mirror,
             self.channels,
             self.privacy,
-            answerer,
-            overviews,
-            self.snoozing,
+            partial(self.configuration.records, authorship=self.authorship),
+            self.cards,
             BulkDecisions(self.database, self.approvals),
             interpreter(self.configuration),
+            self.links,
+            self.settings.slack.command,
+            self.clock,
         )
-        return Questions(self.database, desk, self.clock)
+        return Questions(self.database, router, self.clock)
+
+    @cached_property
+    def reconciler(self) -> Reconciler:
+        watches, channel = features.watches(self), self.settings.slack.channel
+        return Reconciler(self.database, self.mirror, self.context_loader, watches, channel, self.clock)
 
     @cached_property
     def lineage(self) -> Sweep:
         seconds = self.settings.datahub.settle_seconds
         settle = (lambda: self.stopping.wait(seconds)) if seconds else None
-        rebuild = partial(rebuild_in_subprocess, self.configuration, self.stopping)
-        audits = [
-            PolicyWatch(self.database, self.mirror, self.policy, self.context_loader, self.clock).run,
-            LeakageWatch(self.database, self.mirror, self.configuration.leakage, rebuild, self.clock).run,
-            self.recalls.run,
-        ]
         reader = CatalogReader(
             self.datahub, timedelta(minutes=self.settings.quiet.settle_minutes), self.clock, settle
         )
         sources = (self.database, self.mirror, reader, self.authorship, self.context_loader)
         where = (self.configuration.scope, self.settings.slack.channel)
-        return Sweep(*sources, *where, self.clock, audits, has_metrics=bool(self.settings.metrics))
+        return Sweep(*sources, *where, self.clock, self.reconciler, has_metrics=bool(self.settings.metrics))
 
     @cached_property
     def events(self) -> EventFollower:
@@ -291,23 +261,16 @@ class Headwater:
 
     @cached_property
     def proxies(self) -> ProxyWatch:
-        folder, channel = self.configuration.folder, self.settings.slack.channel
-        models = [
-            WatchedModel(own.model, partial(measure, own, folder, self.stopping))
-            for own in self.settings.proxies
-        ]
-        return ProxyWatch(
-            self.database, self.mirror, models, self.authorship, self.context_loader, channel, self.clock
-        )
+        folder, declared = self.configuration.folder, self.settings.proxies
+        models = [WatchedModel(one.model, partial(measure, one, folder, self.stopping)) for one in declared]
+        return ProxyWatch(models, self.authorship)
 
     @cached_property
     def metrics(self) -> MetricWatch:
         sources = Sources(self.configuration, lambda: self.datahub, lambda: self.mirror.snapshot().names)
-        metrics, channel = (
-            [sources.metric(declared) for declared in self.settings.metrics],
-            self.settings.slack.channel,
+        return MetricWatch(
+            [sources.metric(declared) for declared in self.settings.metrics], self.mirror, self.clock
         )
-        return MetricWatch(self.database, self.mirror, metrics, self.context_loader, channel, self.clock)
 
     @cached_property
     def charts(self) -> ChartDelivery:
@@ -323,21 +286,13 @@ class Headwater:
             self.privacy,
             slack.channel,
             self.links,
-            slack.command,
+            self.cards,
             self.clock,
         )
 
     @cached_property
     def writes(self) -> WriteDelivery:
         return WriteDelivery(self.database, self.datahub, self.slack, self.settings.datahub.actor, self.clock)
-
-    @cached_property
-    def refresh(self) -> Refresh:
-        return Refresh(self.database, self.mirror, self.context_loader, self.clock, [self.recalls.refresh])
-
-    @cached_property
-    def recalls(self) -> RecallWatch:
-        return RecallWatch(self.database, self.mirror, self.datahub, self.configuration.recall, self.clock)
 
     @cached_property
     def interlock(self) -> Interlock:

@@ -6,10 +6,10 @@ from datetime import datetime
 
 from connectors.datahub.client import DataHub
 from connectors.datahub.history import read_history
-from ledger import chores, mirror
-from ledger.chores import Chore
+from ledger import checkpoints, mirror
+from ledger.checkpoints import Task
 from ledger.database import Database
-from ledger.features import incidents as backlogs
+from ledger.features import incidents
 from ledger.mirror import Mirror
 
 
@@ -24,8 +24,8 @@ class Backfill:
     @property
     def is_due(self) -> bool:
         with self.database.read() as connection:
-            return mirror.health(connection).coverage is not None and not chores.last_done(
-                connection, Chore.BACKFILL
+            return mirror.health(connection).coverage is not None and not checkpoints.last_done(
+                connection, Task.BACKFILL
             )
 
     def run(self) -> None:
@@ -35,5 +35,5 @@ class Backfill:
             return
         backlog = read_history(self.datahub, snapshot.graph, snapshot.swept_at, self.suspect_days)
         with self.database.write() as connection:
-            backlogs.propose(connection, backlog, self.clock())
-            chores.done(connection, Chore.BACKFILL, self.clock())
+            incidents.propose_backlog(connection, backlog, self.clock())
+            checkpoints.done(connection, Task.BACKFILL, self.clock())

@@ -13,10 +13,12 @@ from sqlalchemy import Connection
 
 from analysis.findings.bundles import worst_first
 from analysis.findings.delivery import Unsent
-from analysis.findings.finding import Case, WriteState
+from analysis.findings.finding import Case
 from analysis.findings.plans import fingerprint
 from analysis.findings.router import DEFAULT_RULE
-from blocks import bundles, cards
+from analysis.findings.states import WriteState
+from blocks import bundles
+from blocks.frame import Cards
 from blocks.links import Links
 from connectors.slack.channels import Channels
 from connectors.slack.client import BusyError, Message, OutcomeUnknownError, RefusedError, Slack, SlackError
@@ -55,7 +57,7 @@ class PostDelivery:
     privacy: Privacy
     channel: str
     links: Links
-    command: str
+    cards: Cards
     clock: Callable[[], datetime]
     _paused_until: dict[str, datetime] = field(default_factory=dict)
 
@@ -80,13 +82,13 @@ class PostDelivery:
             case = findings.by_id(connection, item.finding_id or 0)
             sharing = routing.of_bundle(connection, case.id) if case and case.bundle == case.id else []
             settled = outbox.waiting(connection, Lane.SLACK, item.finding_id or 0)
-        lost_chart, lost_card = False, None
+        lost_chart, lost_card = None, None
         if case and case.held is not Unsent.CARD_DELETED:
             try:
                 if sharing:
-                    self._show_bundle(item, sharing)
+                    lost_chart = self._show_bundle(item, sharing)
                 if case.thread_ts or not case.bundle:
-                    lost_chart = self._show_single(item, case)
+                    lost_chart = self._show_single(item, case) or lost_chart
             except _CardLostError as lost:
                 lost_card = lost
         with self.database.write() as connection:
@@ -95,25 +97,25 @@ class PostDelivery:
                 outbox.finish(connection, item_id)
             if lost_card:
                 lose_card(connection, lost_card.channel, lost_card.ts, self.clock(), lost_card.is_deleted)
-            elif case and lost_chart:
-                findings.chart_refused(connection, case.id, self.clock())
+            elif lost_chart:
+                findings.chart_refused(connection, lost_chart.id, self.clock())
             elif case and case.held is Unsent.CARD_DELETED and any(c.needs_card for c in sharing or [case]):
                 lost_cards.restore(connection, case, self.clock())
 
-    def _show_single(self, item: Item, case: Case) -> bool:
-        """Returns whether the card had to go without its chart."""
+    def _show_single(self, item: Item, case: Case) -> Case | None:
+        """Posts or edits a finding's own card. Returns the finding if it had to go without its chart."""
         to = self._address(case)
         case = self.privacy.for_channel(to.channel).card(case)
-        forms = [case, replace(case, chart=None)] if case.chart else [case]
-        drawn = (cards.card(form, self.links, self.command) for form in forms)
-        return bool(self._show_best(item, to, case.ts, [case], drawn) and case.chart)
+        drawn = (self.cards.message(form) for form in _with_and_without_chart(case))
+        return case if self._show_best(item, to, case.ts, [case], drawn) and case.chart else None
 
     def _yield_card(self, connection: Connection, item: Item) -> None:
         """A stalled worker's edit can land after its successor's, so the card is drawn once more."""
         if item.finding_id and leases.is_lost(connection):
             outbox.redraw(connection, item.finding_id, self.clock())
 
-    def _show_bundle(self, item: Item, sharing: Sequence[Case]) -> None:
+    def _show_bundle(self, item: Item, sharing: Sequence[Case]) -> Case | None:
+        """Posts or edits a shared card. Returns its worst finding if that had to go without its chart."""
         first, now = sharing[0], self.clock()
         # Hundreds of writes landing one by one would use up the rate limit that all cards share.
         if len(sharing) > 1 and any(w.state is WriteState.PENDING for case in sharing for w in case.writes):
@@ -125,15 +127,17 @@ class PostDelivery:
             [case for case in worst_first(sharing) if not case.thread_ts],
         )
         to, (lead, *rest) = Address(self._address(first).channel), worst_first(sharing)
-        card = bundles.card(
-            [self.privacy.for_channel(to.channel).card(lead), *rest], self.links, self.command
+        lead = self.privacy.for_channel(to.channel).card(lead)
+        drawn = (
+            bundles.message(self.cards, [form, *rest], self.links) for form in _with_and_without_chart(lead)
         )
         joined = [case.id for case in folded if ts and not case.ts]
-        self._show_best(item, to, ts, folded or sharing, [card])
+        refused = self._show_best(item, to, ts, folded or sharing, drawn)
         if ts and joined:
             url = next((case.url for case in folded if case.url), None)
             with self.database.write() as connection:
                 routing.place(connection, joined, first.channel or "", ts, url, now)
+        return lead if refused and lead.chart else None
 
     def _show_best(
         self, item: Item, to: Address, ts: str | None, cases: Sequence[Case], forms: Iterable[Message]
@@ -141,7 +145,7 @@ class PostDelivery:
         """Falls back from form to form, then to a plain card. Returns how many Slack refused."""
         refused = 0
         # Slack lets only rich text replace rich text.
-        plain_edit = [cards.simplest(cases[0], len(cases), as_rich_text=True)] if ts else []
+        plain_edit = [self.cards.plainest(cases[0], len(cases), as_rich_text=True)] if ts else []
         for form in chain(forms, plain_edit):
             try:
                 self._show(item, to, ts, cases, form)
@@ -152,7 +156,7 @@ class PostDelivery:
             else:
                 return refused
         log.warning("Slack refused the blocks of finding %d; sending a plain card.", cases[0].id)
-        self._show(item, to, ts, cases, cards.simplest(cases[0], len(cases)))
+        self._show(item, to, ts, cases, self.cards.plainest(cases[0], len(cases)))
         return refused
 
     def _show(self, item: Item, to: Address, ts: str | None, cases: Sequence[Case], card: Message) -> None:
@@ -279,3 +283,7 @@ class PostDelivery:
                 outbox.finish(connection, item.id, str(error))
             else:
                 outbox.postpone(connection, item, str(error), now + wait)
+
+
+def _with_and_without_chart(case: Case) -> list[Case]:
+    return [case, replace(case, chart=None)] if case.chart else [case]

@@ -6,22 +6,22 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache, partial
 
-from sqlalchemy import exc
+from sqlalchemy import Connection, exc
 
 from analysis.catalog.assets import Asset
 from analysis.errors import HeadwaterError
-from analysis.findings.facts import HoldFacts, SequelFacts
-from analysis.findings.finding import Case, Decision, State
-from analysis.findings.plans import AddTag, LinkCard, SetBanner, SetStatus, Step
+from analysis.findings.finding import Case, Decision
+from analysis.findings.plans import LinkCard, ResolveIncident, Step, TakeBack
+from analysis.findings.states import State
 from analysis.findings.undo import PastWrite
 from analysis.wording import amount
 from connectors.datahub.client import DataHub, UnavailableError
-from connectors.datahub.edits import Approval
+from connectors.datahub.edits import Approval, Json, is_resolved
 from connectors.datahub.writer import LastSweep, MissingError, carry_out, require_targets
 from connectors.slack.client import BusyError, OutcomeUnknownError, Slack
-from ledger import catalog_outages, findings, leases, mirror, outbox, writes
+from ledger import catalog_outages, findings, kinds, leases, mirror, outbox, writes
 from ledger.database import Database
-from ledger.features import recall as holds
+from ledger.features import incidents
 from ledger.outbox import Item, Lane
 from ledger.queues import backoff
 from ledger.writes import Write
@@ -58,14 +58,15 @@ class WriteDelivery:
                 continue
             with self.database.write() as connection:
                 outbox.finish(connection, item.id)
-                if case and isinstance(case.finding.facts, HoldFacts):
-                    outbox.refresh(connection, self.clock())
+                if case:
+                    kinds.effects(connection, case.facts).after_writes(connection, self.clock())
 
     def _write_all(self, item: Item, owed: Sequence[Write], case: Case, decision: Decision) -> bool:
-        """False if some must wait for another attempt. If one target has gone, the plan no longer holds."""
+        """Carries out a decision's writes, and returns False if some must wait for another attempt."""
         approval, sweep = self._approval(case, decision), self._last_sweep(decision)
-        # Except in a recall, where one scrapped unit must not leave the others running.
-        one_by_one = isinstance(case.finding.facts, HoldFacts)
+        with self.database.read() as connection:
+            effects = kinds.effects(connection, case.facts)
+        one_by_one = effects.writes_are_independent
         try:
             require_targets(self.datahub, [] if one_by_one else [write.step for write in owed], sweep)
         except Exception as error:
@@ -73,8 +74,9 @@ class WriteDelivery:
         missing: list[tuple[Write, Exception]] = []
         for write in owed:
             try:
+                with self.database.read() as connection:
+                    effects.check_write(connection, case, write.step)
                 if one_by_one:
-                    self._require_held(case, write.step)
                     require_targets(self.datahub, [write.step], sweep)
                 remember = partial(self._remember, write)
                 read_back = carry_out(self.datahub, write.step, approval, sweep, remember)
@@ -87,6 +89,7 @@ class WriteDelivery:
                 link = approval.card_url() if isinstance(write.step, LinkCard) else ""
                 with self.database.write() as connection:
                     writes.verified(connection, write, read_back, self.clock(), link)
+                    self._tell_filer(connection, case, write.step, read_back)
         # These wait together, so that an asset that is missing does not hold up the writes to the others.
         return not missing or self._settle_failure(item, [write for write, _ in missing], missing[0][1])
 
@@ -99,16 +102,12 @@ class WriteDelivery:
         with self.database.read() as connection:
             return mirror.live_asset(connection, urn)
 
-    def _require_held(self, case: Case, step: Step) -> None:
-        """A write that was held up, or is retried, must not undo a release."""
-        if isinstance(step, SetStatus | SetBanner | AddTag):
-            facts = case.finding.facts
-            recall = facts.recall_id if isinstance(facts, SequelFacts) else case.id
-            with self.database.read() as connection:
-                if not holds.is_holding(
-                    connection, recall, step.asset.urn if isinstance(step, SetStatus) else None
-                ):
-                    raise HeadwaterError("It has been released since.")
+    def _tell_filer(self, connection: Connection, case: Case, step: Step, read_back: Json) -> None:
+        """Updates the finding that filed an incident, when another finding's write resolves or reopens it."""
+        if isinstance(written := step.step if isinstance(step, TakeBack) else step, ResolveIncident):
+            for urn, (filer, _) in incidents.filed(connection, written.urn).items():
+                if filer != case.id and read_back:
+                    incidents.observe(connection, filer, urn, is_resolved(read_back), self.clock())
 
     def _history(self, urn: str) -> list[PastWrite]:
         with self.database.read() as connection:
@@ -140,7 +139,7 @@ class WriteDelivery:
         if first := case.endorser_of(decision):
             lines.append(f"First approved by {first.user_name} ({first.user_id}).")
         if decision.outcome is State.CONFIRMED:
-            cause = case.suspect(decision.cause_id)
+            cause = case.facts.cause(decision.cause_id)
             lines.append(f"Cause: {cause.change.summary if cause else 'unknown'}.")
         if decision.cost is not None:
             lines.append(f"Cost: {amount(decision.cost, decision.currency)}.")

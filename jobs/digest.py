@@ -9,10 +9,10 @@ from sqlalchemy import Connection
 
 from analysis.findings.bundles import worst_first
 from analysis.findings.delivery import Unsent
-from blocks import overview
+from blocks.answers import overview
 from connectors.slack.channels import Channels
-from ledger import chain, chores, mirror, outbox, routing
-from ledger.chores import Chore
+from ledger import chain, checkpoints, mirror, outbox, routing
+from ledger.checkpoints import Task
 from ledger.database import Database
 from ledger.outbox import Address, Reply
 
@@ -34,13 +34,13 @@ class Digest:
         today = datetime.combine(local.date(), self.at, local.tzinfo)
         latest = today if today <= local else today - timedelta(days=1)
         with self.database.read() as connection:
-            last = chores.last_done(connection, Chore.DIGEST)
+            last = checkpoints.last_done(connection, Task.DIGEST)
         if last is None or last < latest:
             destinations = self._destinations() if last else {}
             with self.database.write() as connection:
                 if last is None:
-                    chores.done(connection, Chore.DIGEST, now)
-                elif last == chores.last_done(connection, Chore.DIGEST):
+                    checkpoints.done(connection, Task.DIGEST, now)
+                elif last == checkpoints.last_done(connection, Task.DIGEST):
                     self._post(connection, destinations, now)
 
     def _destinations(self) -> dict[str | None, str]:
@@ -71,7 +71,7 @@ class Digest:
         head, health = chain.head(connection), mirror.health(connection)
         channels = {destinations[case.channel] for case in (*low, *waiting)}
         # The head is a copy that the database's owner cannot rewrite, so each day with a decision has one.
-        if chain.has_decision_after(connection, chores.mark(connection, Chore.DIGEST)):
+        if chain.has_decision_after(connection, checkpoints.reached(connection, Task.DIGEST)):
             channels.add(self.channel)
         for channel in sorted(channels):
             here = ([c for c in cases if destinations[c.channel] == channel] for cases in (low, waiting))
@@ -79,4 +79,4 @@ class Digest:
             outbox.reply(
                 connection, Reply(Address(channel), message, lasting=True, quotes_findings=True), now
             )
-        chores.done(connection, Chore.DIGEST, now, head[0])
+        checkpoints.done(connection, Task.DIGEST, now, head[0])

@@ -1,4 +1,4 @@
-"""Takes each new finding through fixed stages: scope, snoozes, the digest, its channel, its deploy's card."""
+"""Takes each new finding through fixed stages: scope, snoozes, the digest, its channel, and grouping."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -10,24 +10,21 @@ from functools import cache
 from sqlalchemy import Connection
 
 from analysis.catalog.catalog import Catalog
-from analysis.changes.assess import must_share_card
 from analysis.findings.bundles import worst_first
 from analysis.findings.delivery import Routing, Snooze, Unsent
-from analysis.findings.facts import ChangeFacts, ClosingFacts, EpisodeFacts, ReportFacts
-from analysis.findings.finding import Case, State
+from analysis.findings.finding import Case
 from analysis.findings.router import DEFAULT_RULE, Directory, Router
 from analysis.findings.scope import Scope
 from analysis.findings.severity import Severity
+from analysis.findings.states import State
 from analysis.findings.traits import Traits, covering, traits_of
-from blocks import bundles as notes
 from connectors.slack.channels import Channels
 from connectors.slack.client import SHARED, RefusedError, SlackError
-from jobs.file_findings import file_waiting
+from jobs.grouping import Grouping
 from jobs.held_cards import tell_of_held_cards
 from jobs.reminders import end_snoozes, remind
-from ledger import directory, findings, outbox, routing, snoozes
+from ledger import directory, findings, routing, snoozes
 from ledger.database import Database
-from ledger.features import changes as unfiled
 from ledger.mirror import Mirror, Snapshot
 
 log = logging.getLogger(__name__)
@@ -39,13 +36,10 @@ _UNKNOWN_ROUTE = (
     "or have an approver post it there from `unposted`."
 )
 _AT_ONCE = 10
-# A card waits this long for the rest of its deploy, which only a crash keeps from coming sooner.
-_PART_PAUSE = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
 class QuietOptions:
-    group: timedelta
     remind: timedelta
     digest_from: Severity | None
 
@@ -66,6 +60,7 @@ class Dispatch:
     router: Router
     scope: Scope
     options: QuietOptions
+    grouping: Grouping
     channels: Channels
     copy_directory: Callable[[], None]
     clock: Callable[[], datetime]
@@ -73,21 +68,22 @@ class Dispatch:
     def run(self) -> None:
         now = self.clock()
         end_snoozes(self.database, self.mirror, now)
-        file_waiting(self.database, now)
         with self.database.read() as connection:
-            # Half of a sweep's findings would make a deploy's card that is out of date at once.
-            cases = routing.due(connection, now) if unfiled.is_empty(connection) else []
+            cases = routing.due(connection, now)
         if not cases:
             return
         snapshot = self.mirror.snapshot()
         catalog = snapshot.catalog
         if snapshot.damage.lost:
             # Scope and routes are read from the catalog, so all but a metric's alert waits for the rebuild.
-            cases = [case for case in cases if isinstance(case.finding.facts, EpisodeFacts)]
+            cases = [case for case in cases if case.facts.hints.series]
             if not cases:
                 return
         if held := [case for case in cases if case.held]:
-            in_order = sorted(worst_first(held), key=lambda case: case.finding.facts.kind != "baseline")
+            # A notice about the whole catalog comes before what is found in it.
+            in_order = sorted(
+                worst_first(held), key=lambda c: bool(c.finding.subject) or c.state is not State.NOTICE
+            )
             self._route(in_order, snapshot, now)
         with self.database.write() as connection:
             remind(connection, [case for case in cases if not case.held], catalog, self.options.remind, now)
@@ -99,21 +95,20 @@ class Dispatch:
             people, muted = directory.load(connection), snoozes.standing(connection)
         obstacle, is_public = cache(self._obstacle), cache(self._is_public)
         fates = [self._fate(case, snapshot, people, muted, obstacle, is_public, now) for case in cases]
-        deploys: dict[str, list[tuple[Case, Routing]]] = {}
-        alone: list[tuple[Case, Routing | _Held | None]] = []
+        routed: dict[str, list[tuple[Case, Routing]]] = {}
+        unsent: list[tuple[Case, _Held | None]] = []
         for case, fate in zip(cases, fates, strict=True):
-            may_share = self.options.group or must_share_card(case.finding)
-            if isinstance(fate, Routing) and may_share and _is_of_deploy(case):
-                deploys.setdefault(fate.channel, []).append((case, fate))
+            if isinstance(fate, Routing):
+                routed.setdefault(fate.channel, []).append((case, fate))
             else:
-                alone.append((case, fate))
+                unsent.append((case, fate))
         # In short transactions, since a click waits for the one that is under way.
-        for start in range(0, len(alone), _AT_ONCE):
+        for start in range(0, len(unsent), _AT_ONCE):
             with self.database.write() as connection:
-                for case, fate in alone[start : start + _AT_ONCE]:
-                    _settle(connection, case, fate, now)
-        for channel, own in deploys.items():
-            self._bundle(channel, own, now)
+                for case, held in unsent[start : start + _AT_ONCE]:
+                    _settle(connection, case, held, now)
+        for channel, found in routed.items():
+            self.grouping.send(channel, found, now)
         causes = {fate.channel: fate.cause for fate in fates if isinstance(fate, _Held) and fate.cause}
         tell_of_held_cards(self.database, causes, self.router.channel, now)
 
@@ -141,12 +136,12 @@ class Dispatch:
         is_public: Callable[[str], bool | None],
         now: datetime,
     ) -> Routing | _Held | None:
-        """None for one that needs no card: it was withdrawn while it waited, or its card was deleted."""
+        """Decides where the finding goes, or why it waits. None if it was withdrawn, or its card deleted."""
         if case.state is State.WITHDRAWN or case.held is Unsent.CARD_DELETED:
             return None
         catalog = snapshot.catalog
         finding, traits, main = case.finding, traits_of(case.finding, catalog), self.router.channel
-        calls = finding.is_alarm or isinstance(finding.facts, ReportFacts)
+        calls = finding.is_alarm or finding.facts.hints.mentions_owners
         route = self._beside_parent(case) or self.router.route(traits, catalog, people, calls)
         # Only from a public channel: the main one has readers whom a private one keeps out.
         if route.channel != main and obstacle(route.channel) and is_public(route.channel):
@@ -167,7 +162,7 @@ class Dispatch:
         self, case: Case, traits: Traits, snapshot: Snapshot, is_public: Callable[[str], bool | None]
     ) -> str | None:
         """A private channel that may be a metric's, where the catalog cannot say whose its asset is."""
-        if not isinstance(case.finding.facts, EpisodeFacts):
+        if not case.facts.hints.series:
             return None
         if case.finding.subject in snapshot.graph and not snapshot.damage.lost:
             return None
@@ -191,63 +186,32 @@ class Dispatch:
     def _quieted(
         self, case: Case, traits: Traits, catalog: Catalog, muted: Sequence[Snooze], now: datetime
     ) -> _Held | None:
-        facts, low = case.finding.facts, self.options.digest_from
+        hints, low = case.facts.hints, self.options.digest_from
         # A metric is declared by name, so no scope takes it back.
-        if not (
-            isinstance(facts, EpisodeFacts)
-            or any(self.scope.holds(catalog, urn, traits.domains) for urn in traits.assets)
-        ):
+        if not (hints.series or any(self.scope.holds(catalog, urn, traits.domains) for urn in traits.assets)):
             # A change is over. A restricted attribute or a leak is still there when the scope widens.
-            return _Held(
-                Unsent.OUT_OF_SCOPE, until=now + _SCOPE_PAUSE, for_good=isinstance(facts, ChangeFacts)
-            )
-        has_recovered = isinstance(facts, EpisodeFacts) and facts.episode.ended_at is not None
+            return _Held(Unsent.OUT_OF_SCOPE, until=now + _SCOPE_PAUSE, for_good=bool(hints.changes))
         if snooze := covering(muted, case.id, traits, now):
             return _Held(Unsent.SNOOZED, until=snooze.ends_at)
-        if has_recovered and case.held is Unsent.SNOOZED:
+        if hints.has_recovered and case.held is Unsent.SNOOZED:
             return _Held(Unsent.RECOVERED_IN_SILENCE, for_good=True)
         if low and traits.severity.rank >= low.rank:
             return _Held(Unsent.DIGESTED if case.held is Unsent.DIGESTED else Unsent.DIGEST)
         return None
 
     def _beside_parent(self, case: Case) -> Routing | None:
-        facts = case.finding.facts
-        if not (number := facts.of_finding if isinstance(facts, ClosingFacts) else case.finding.thread_of):
+        if not (number := case.facts.hints.parent or case.finding.thread_of):
             return None
         with self.database.read() as connection:
             parent = findings.by_id(connection, number)
         own = parent.routing if parent else None
         return own and Routing(own.channel, f"the channel of finding {number}", owners=own.owners)
 
-    def _bundle(self, channel: str, routed: Sequence[tuple[Case, Routing]], now: datetime) -> None:
-        with self.database.read() as connection:
-            bundle = routing.open_bundle(connection, channel, self.options.group, now)
-            earlier, joined = routing.of_bundle(connection, bundle) if bundle else [], []
-        for start in range(0, len(routed), _AT_ONCE):
-            with self.database.write() as connection:
-                for case, route in routed[start : start + _AT_ONCE]:
-                    if routing.send(connection, case, route, bundle or case.id, now):
-                        bundle = bundle or case.id
-                        joined.append(replace(case, routing=route))
-                is_last = start + _AT_ONCE >= len(routed)
-                if bundle and joined:
-                    outbox.redraw(connection, bundle, now if is_last else now + _PART_PAUSE)
-                # An edit notifies nobody, so the thread tells those for whom the card is now another matter.
-                posted = next((case for case in earlier if case.ts), None) if is_last else None
-                if posted and (note := notes.joined(earlier, joined)):
-                    outbox.tell_thread(connection, posted, note, now)
 
-
-def _settle(connection: Connection, case: Case, fate: Routing | _Held | None, now: datetime) -> None:
+def _settle(connection: Connection, case: Case, fate: _Held | None, now: datetime) -> None:
     if fate is None:
         routing.look_again(connection, case, None)
-    elif isinstance(fate, Routing):
-        routing.send(connection, case, fate, None, now)
     elif fate.for_good:
         routing.drop(connection, case, fate.why, now)
     else:
         routing.hold(connection, case, fate.why, fate.channel, fate.until, now)
-
-
-def _is_of_deploy(case: Case) -> bool:
-    return isinstance(case.finding.facts, ChangeFacts) and case.held is not Unsent.ASKED_FOR

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from analysis.errors import HeadwaterError
-from analysis.findings.facts import EpisodeFacts
+from analysis.metrics.facts import EpisodeFacts
 from blocks.chart import Panel, chart_png
 from connectors.slack.client import BusyError, OutcomeUnknownError, Slack
 from jobs.failures import cause
-from ledger import availability, findings, outbox, tallies
+from ledger import availability, findings, outbox, tables, tallies
 from ledger.database import Database
 from ledger.features import metrics as readings
 from ledger.outbox import Item, Lane
@@ -62,11 +62,9 @@ class ChartDelivery:
 
     def _draw(self, item: Item) -> None:
         with self.database.read() as connection:
-            case = findings.by_id(connection, item.finding_id or 0)
+            [case] = findings.where(connection, EpisodeFacts, tables.findings.c.id == item.finding_id)
             settled = outbox.waiting(connection, Lane.CHART, item.finding_id or 0)
-            if case is None or not isinstance(facts := case.finding.facts, EpisodeFacts):
-                raise HeadwaterError("Only a metric's episode has a chart.")
-            metric, episode = facts.metric, facts.episode
+            facts, metric, episode = case.facts, case.facts.metric, case.facts.episode
             wanted = max(_FEWEST_POINTS, 3 * episode.span, _SHOWN // metric.step if metric.step else 0)
             until = (episode.ended_at or episode.alerted_at) + 5 * metric.step
             points = readings.points(connection, metric.name, until, min(wanted, _MOST_POINTS))

@@ -6,8 +6,9 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection
 
 from analysis.catalog.catalog import Catalog
-from analysis.findings.finding import Case, State
+from analysis.findings.finding import Case
 from analysis.findings.severity import Severity
+from analysis.findings.states import State
 from analysis.findings.traits import covering, traits_of
 from blocks import snoozes as notes
 from ledger import outbox, routing, snoozes
@@ -22,8 +23,11 @@ def end_snoozes(database: Database, mirror: Mirror, now: datetime) -> None:
         catalog = mirror.snapshot().catalog
         with database.write() as connection:
             for case in snoozes.end(connection, snooze, None, now):
-                if case.state is State.OPEN and not covering(
-                    standing, case.id, traits_of(case.finding, catalog), now
+                is_its_own = case.snooze and not case.snooze.is_copy
+                if (
+                    is_its_own
+                    and case.state is State.OPEN
+                    and not covering(standing, case.id, traits_of(case.finding, catalog), now)
                 ):
                     routing.mark_reminded(connection, [case.id])
                     outbox.tell_thread(connection, case, notes.ran_out(snooze, case), now)

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from analysis.findings.router import Router
 from connectors.slack.client import SHARED, RefusedError
-from ledger import marks, outbox, stuck_posts
+from ledger import checkpoints, outbox, stuck_posts
 from ledger.database import Database
 
 log = logging.getLogger(__name__)
@@ -33,12 +33,12 @@ def follow_settings(database: Database, router: Router, now: datetime) -> None:
     routed = {route.channel for route in router.routes}
     movable = "" if router.channel in routed else router.channel
     with database.read() as connection:
-        before = marks.read(connection, _MAIN_CHANNEL)
+        before = checkpoints.read(connection, _MAIN_CHANNEL)
     if before != movable:
         with database.write() as connection:
             if before and before not in routed:
                 stuck_posts.readdress(connection, before, router.channel, now)
-            marks.put(connection, _MAIN_CHANNEL, movable)
+            checkpoints.put(connection, _MAIN_CHANNEL, movable)
     with database.read() as connection:
         refused = stuck_posts.refused_notices(connection) + stuck_posts.refused_cards(connection)
     for item_id, channel, error in refused:

@@ -10,7 +10,7 @@ from analysis.errors import HeadwaterError
 from analysis.findings.plans import fingerprint
 from analysis.summaries import briefing, grounding
 from connectors.language_model import LanguageModel
-from ledger import marks, summaries
+from ledger import checkpoints, summaries
 from ledger.database import Database
 from ledger.summaries import Unworded
 
@@ -64,7 +64,7 @@ class CardSummaries:
 
     def _failure(self) -> str:
         with self.database.read() as connection:
-            return marks.read(connection, _FAILURE)
+            return checkpoints.read(connection, _FAILURE)
 
     def _ask(self, item: Unworded, evidence: str) -> None:
         with self.database.write() as connection:
@@ -87,7 +87,7 @@ class CardSummaries:
             self._pause, failure = _FIRST_PAUSE, ""
         if failure != self._failure():
             with self.database.write() as connection:
-                marks.put(connection, _FAILURE, failure)
+                checkpoints.put(connection, _FAILURE, failure)
 
     def _grounded(self, finding_id: int, evidence: str) -> str:
         turns = [*grounding.EXAMPLE, evidence]

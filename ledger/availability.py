@@ -7,7 +7,7 @@ from sqlalchemy import delete
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import OperationalError
 
-from ledger import marks, tables
+from ledger import checkpoints, tables
 from ledger.database import Database
 
 FULL = "The database’s disk is full. Free some space, or enlarge it."
@@ -65,6 +65,6 @@ def outage_behind(error: BaseException | None) -> str:
 def try_writing(database: Database, with_room: bool) -> None:
     """Stores a row and deletes it. `with_room` makes it large enough to show that work can go on."""
     with database.write() as connection:
-        marks.put(connection, _PROBE, secrets.token_urlsafe(_ROOM_BYTES if with_room else _PROBE_BYTES))
+        checkpoints.put(connection, _PROBE, secrets.token_urlsafe(_ROOM_BYTES if with_room else _PROBE_BYTES))
     with database.write() as connection:
-        connection.execute(delete(tables.marks).where(tables.marks.c.name == _PROBE))
+        connection.execute(delete(tables.checkpoints).where(tables.checkpoints.c.name == _PROBE))

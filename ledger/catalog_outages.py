@@ -13,8 +13,8 @@ from analysis.catalog.assets import Asset
 from analysis.catalog.losses import Group
 from analysis.catalog.outage import GRADUAL, Outage
 from analysis.changes.assess import NO_LONGER_IN_CATALOG
-from analysis.findings.finding import State
-from ledger import findings, marks, tables
+from analysis.findings.states import State
+from ledger import checkpoints, findings, tables
 from ledger.codec import decode, encode
 from ledger.mirror_parts import pack_assets
 from ledger.mirror_rows import assets_in
@@ -35,7 +35,7 @@ def current(connection: Connection) -> Outage | None:
 
 
 def keep(connection: Connection, outage: Outage | None) -> None:
-    marks.put(connection, _OUTAGE, encode(outage))
+    checkpoints.put(connection, _OUTAGE, encode(outage))
 
 
 def accept(connection: Connection, outage_id: str, user_id: str) -> bool:
@@ -59,16 +59,16 @@ def add_losses(connection: Connection, net: Mapping[Group, int], now: datetime) 
     earlier = recent_losses(connection, now)
     capped = ((group, max(number, -max(earlier[group], 0))) for group, number in net.items())
     if rows := tuple((group.type, group.platform, number) for group, number in capped if number):
-        marks.put(connection, _LOSSES, encode([*_recent(connection, now), _Loss(now, rows)]))
+        checkpoints.put(connection, _LOSSES, encode([*_recent(connection, now), _Loss(now, rows)]))
 
 
 def forget_losses(connection: Connection) -> None:
-    marks.put(connection, _LOSSES, "")
+    checkpoints.put(connection, _LOSSES, "")
 
 
 def expect_return(connection: Connection, deleted_at: datetime | None) -> None:
     """Set by a mass deletion and cleared by the one notice of its return, which may take many sweeps."""
-    marks.put(connection, _RETURN, encode(deleted_at))
+    checkpoints.put(connection, _RETURN, encode(deleted_at))
 
 
 def last_mass_deletion(connection: Connection) -> datetime | None:
@@ -80,13 +80,13 @@ def last_mass_deletion(connection: Connection) -> datetime | None:
 def lost_definitions(connection: Connection) -> list[Asset]:
     """The last schema and SQL of each asset that DataHub has without them. Empty if the mark is damaged."""
     try:
-        return assets_in(b64decode(marks.read(connection, _DEFINITIONS))) or []
+        return assets_in(b64decode(checkpoints.read(connection, _DEFINITIONS))) or []
     except ValueError:
         return []
 
 
 def keep_lost_definitions(connection: Connection, assets: list[Asset]) -> None:
-    marks.put(connection, _DEFINITIONS, b64encode(pack_assets(assets)).decode() if assets else "")
+    checkpoints.put(connection, _DEFINITIONS, b64encode(pack_assets(assets)).decode() if assets else "")
 
 
 def reopen_findings(connection: Connection, returned: Collection[str], now: datetime) -> None:
@@ -97,7 +97,7 @@ def reopen_findings(connection: Connection, returned: Collection[str], now: date
         if case.finding.subject in returned and findings.compare_and_set(connection, case, state=State.OPEN):
             reopened = replace(case, version=case.version + 1, state=State.OPEN)
             note = "its asset is back in the catalog"
-            findings.bring_up_to_date(connection, reopened, case.finding, note, now, outdates=True)
+            findings.revise(connection, reopened, case.finding, note, now, outdates=True)
 
 
 def _recent(connection: Connection, now: datetime) -> list[_Loss]:
@@ -107,6 +107,6 @@ def _recent(connection: Connection, now: datetime) -> list[_Loss]:
 def _read(connection: Connection, name: str, kind: Any) -> Any:
     """None for a mark that is unset or unreadable. The next sweep works it out again."""
     try:
-        return decode(kind, marks.read(connection, name))
+        return decode(kind, checkpoints.read(connection, name))
     except ValueError:
         return None

@@ -35,6 +35,7 @@ class Event(StrEnum):
     SNOOZE_ENDED = "snooze_ended"
     DECISION = "decision"
     INCIDENT_CONFIRMED = "incident_confirmed"
+    INCIDENT_OBSERVED = "incident_observed"  # It was resolved or reopened, other than on its own card.
     WRITE_VERIFIED = "write_verified"
     WRITE_FAILED = "write_failed"
     WRITE_RETRIED = "write_retried"

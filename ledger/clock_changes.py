@@ -5,9 +5,10 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection, or_, select, update
 
 from analysis.findings.delivery import Unsent
-from ledger import marks
+from ledger import checkpoints
+from ledger.checkpoints import Task
 from ledger.queues import Progress
-from ledger.tables import chores, findings, inbox, outbox, unsettled
+from ledger.tables import findings, inbox, outbox, unsettled
 
 # Nothing but a snooze waits longer than a day.
 _LONGEST_WAIT = timedelta(days=1, hours=1)
@@ -24,7 +25,7 @@ def needs_attention(connection: Connection, now: datetime) -> bool:
 def pull_back(connection: Connection, now: datetime) -> bool:
     """Notes the time. If the clock has gone back, makes all that waits due now and returns true."""
     has_gone_back = _has_gone_back(connection, now)
-    marks.put(connection, _MARK, now.isoformat())
+    checkpoints.put(connection, _MARK, now.isoformat())
     if not has_gone_back:
         return False
     for column in (outbox.c.due_at, inbox.c.due_at, findings.c.route_at, findings.c.shown_at):
@@ -36,8 +37,8 @@ def pull_back(connection: Connection, now: datetime) -> bool:
     connection.execute(untried.values(created_at=now))
     connection.execute(update(outbox).where(outbox.c.tried_at > now).values(tried_at=now - _LONGEST_WAIT))
     # A digest that is only hours ahead was today's, and must not be posted again.
-    ahead = update(chores).where(chores.c.done_at > now + _LONGEST_WAIT)
-    connection.execute(ahead.values(done_at=now - _LONGEST_WAIT))
+    for task in _tasks_ahead(connection, now):
+        checkpoints.done(connection, task, now - _LONGEST_WAIT, checkpoints.reached(connection, task))
     return True
 
 
@@ -51,12 +52,16 @@ def _has_gone_back(connection: Connection, now: datetime) -> bool:
         *((queue.c.state == Progress.PENDING) & (queue.c.due_at > horizon) for queue in (inbox, outbox)),
         (findings.c.route_at > horizon) & not_snoozed,
         unsettled.c.since > horizon,
-        chores.c.done_at > horizon,
     )
-    return any(connection.scalar(select(1).where(condition).limit(1)) for condition in impossible)
+    found = (connection.scalar(select(1).where(condition).limit(1)) for condition in impossible)
+    return any(found) or bool(_tasks_ahead(connection, now))
+
+
+def _tasks_ahead(connection: Connection, now: datetime) -> list[Task]:
+    return [task for task in Task if (checkpoints.last_done(connection, task) or now) > now + _LONGEST_WAIT]
 
 
 def latest_time(connection: Connection) -> datetime | None:
     """The last time that a worker noted."""
-    noted = marks.read(connection, _MARK)
+    noted = checkpoints.read(connection, _MARK)
     return datetime.fromisoformat(noted) if noted else None

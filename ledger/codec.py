@@ -6,15 +6,23 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from analysis.findings.finding import Finding
+
 
 @cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+def adapter(kind: Any, argument: Any = None) -> TypeAdapter[Any]:
+    """Returns the converter for a type, or for a generic type with its argument."""
+    return TypeAdapter(kind[argument] if argument else kind)
+
+
+def _adapter_of(value: object) -> TypeAdapter[Any]:
+    kind: Any = type(value)
+    facts: Any = type(value.facts) if isinstance(value, Finding) else None
+    return adapter(kind, facts)
 
 
 def plain(value: object) -> Any:
-    kind: Any = type(value)
-    return _adapter(kind).dump_python(value, mode="json")
+    return _adapter_of(value).dump_python(value, mode="json")
 
 
 def encode(value: object) -> str:
@@ -23,7 +31,7 @@ def encode(value: object) -> str:
 
 
 def decode(kind: Any, text: str) -> Any:
-    return _adapter(kind).validate_python(json.loads(text))
+    return adapter(kind).validate_python(json.loads(text))
 
 
 def encodes(text: str, value: object) -> bool:
@@ -32,7 +40,7 @@ def encodes(text: str, value: object) -> bool:
     Never compare stored text with `encode(value)`: text from an earlier release lacks the fields that the
     class has gained since, so `{"a":1}` and `{"a":1,"b":false}` can be the same value.
     """
-    return encode(decode(type(value), text)) == encode(value)
+    return encode(_adapter_of(value).validate_python(json.loads(text))) == encode(value)
 
 
 def storable(text: str) -> str:

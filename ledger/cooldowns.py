@@ -6,7 +6,7 @@ from datetime import datetime
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from ledger import marks
+from ledger import checkpoints
 from ledger.database import Database
 
 
@@ -19,13 +19,13 @@ class StoredCooldown:
 
     def load(self) -> tuple[datetime, datetime] | None:
         with suppress(SQLAlchemyError, ValueError), self.database.read(at_once=True) as connection:
-            start, end = map(datetime.fromisoformat, marks.read(connection, self._name).split())
+            start, end = map(datetime.fromisoformat, checkpoints.read(connection, self._name).split())
             return start, end
         return None
 
     def save(self, period: tuple[datetime, datetime]) -> None:
         with suppress(SQLAlchemyError), self.database.write() as connection:
-            marks.put(connection, self._name, " ".join(moment.isoformat() for moment in period))
+            checkpoints.put(connection, self._name, " ".join(moment.isoformat() for moment in period))
 
     @property
     def _name(self) -> str:

@@ -4,10 +4,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, Engine, Table, event
 from sqlalchemy.dialects import postgresql, sqlite
+
+if TYPE_CHECKING:
+    from ledger.kinds import Kinds
 
 # Nearly every writer appends to the chain. Queueing first, as on SQLite, leaves no lock order to get wrong.
 # The timeout frees the lock if its holder freezes or its machine vanishes.
@@ -18,8 +21,10 @@ _LONGEST_REST_SECONDS = 0.2
 
 
 class Database:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, kinds: "Kinds" = dict) -> None:
+        """`kinds` is the registry of findings, which every connection carries to `ledger.kinds`."""
         self.engine = engine
+        engine.update_execution_options(kinds=kinds)
         self.before_read: Callable[[], None] = lambda: None
         self.shares_write_lock = False  # For a process whose long run of writes must let the bot's through.
         # Here a thread waits without holding a connection, and without SQLite's ever longer sleeps.

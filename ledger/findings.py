@@ -3,20 +3,19 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 from sqlalchemy import ColumnElement, Connection, Row, select, update
 
-from analysis.evidence.tiers import resolve
 from analysis.findings.bundles import worst_first
 from analysis.findings.delivery import Routing, Snooze, Unsent
-from analysis.findings.facts import ChangeFacts, EpisodeFacts
-from analysis.findings.finding import Case, Decision, Finding, State, WriteProgress, WriteState
+from analysis.findings.finding import Case, Decision, Finding, SomeFacts, WriteProgress
 from analysis.findings.plans import Step, fingerprint, plan_hash
 from analysis.findings.severity import Severity
+from analysis.findings.states import State, WriteState
 from analysis.findings.traits import rule_of
 from analysis.metrics import Verdict
-from ledger import chain, outbox
+from ledger import chain, kinds, outbox
 from ledger.chain import Event
 from ledger.codec import decode, encode, encodes, plain, storable
 from ledger.database import conflict_aware_insert
@@ -29,70 +28,64 @@ _MOST_CHART_REFUSALS = 5
 def add(
     connection: Connection, finding: Finding, state: State, note: str = "", asked: bool = False
 ) -> int | None:
-    """The new id, or None if a finding has this key. One that was `asked` for is not kept quiet."""
-    is_shown = state not in (State.UNPOSTED, State.QUIET)
+    """Stores a new finding and returns its id, or None if one has this key. One `asked` for is not kept quiet."""
+    is_shown, now = state not in (State.UNPOSTED, State.QUIET), finding.found_at
     held = (Unsent.ASKED_FOR if asked else Unsent.QUEUED).name if is_shown else None
-    row = {"key": finding.key, "kind": finding.facts.kind, "state": state, "version": 1, "note": note}
+    row: dict[str, object] = {
+        "key": finding.key,
+        "kind": finding.facts.kind,
+        "state": state,
+        "version": 1,
+        "note": note,
+    }
+    row |= {"held": held, "route_at": now if is_shown else None, **_content(finding)}
     statement = conflict_aware_insert(connection, findings).on_conflict_do_nothing().returning(findings.c.id)
-    finding_id: int | None = connection.scalar(statement, {**row, "held": held, **_content(finding)})
+    finding_id: int | None = connection.scalar(statement, row)
     if finding_id is not None:
         payload = {"state": state, "note": note, **_entry(finding, 1)}
-        chain.append(connection, Event.FINDING_CREATED, finding_id, payload, finding.found_at)
-        _enter_severity(connection, finding_id, None, finding, finding.found_at)
-        if is_shown:
-            _show(connection, finding_id, finding, finding.found_at)
+        chain.append(connection, Event.FINDING_CREATED, finding_id, payload, now)
+        kinds.effects(connection, finding.facts).after_storing(connection, finding_id, None, finding, now)
     return finding_id
 
 
-def bring_up_to_date(
+def revise(
     connection: Connection, case: Case, finding: Finding, note: str, now: datetime, outdates: bool = False
-) -> None:
-    """A new plan is a new version, so the earlier card's buttons stop working. Other facts leave them good,
-    unless `outdates` is set. Does nothing if the finding has changed since `case` was read.
+) -> bool:
+    """Replaces the case's finding, unless that has changed since it was read.
+
+    A new plan is a new version, so the earlier card's buttons stop working. Other facts leave them good,
+    unless `outdates` is set. One that was kept quiet is posted.
     """
-    replanned = outdates or finding.plan != case.finding.plan
+    is_quiet = case.state is State.QUIET
+    replanned = outdates or is_quiet or finding.plan != case.finding.plan
     version, note = (case.version + 1, storable(note)) if replanned else (case.version, case.note)
     unmoved = (findings.c.id == case.id) & (findings.c.version == case.version)
     stored = connection.scalar(select(findings.c.body).where(unmoved))
     if stored is None or not encodes(stored, case.finding):
-        return
-    change = update(findings).where(unmoved, findings.c.body == stored)
-    # A first approval was of the earlier version, so it lapses.
-    state = State.OPEN if replanned and case.state is State.ENDORSED else case.state
-    if connection.execute(
-        change.values(version=version, note=note, state=state, **_content(finding))
-    ).rowcount:
-        chain.append(
-            connection, Event.FINDING_REVISED, case.id, {"note": note, **_entry(finding, version)}, now
-        )
-        _enter_severity(connection, case.id, case.finding, finding, now)
-        _show(connection, case.id, finding, now)
+        return False
+    values: dict[str, object] = {"version": version, "note": note, **_content(finding)}
+    if case.held is not Unsent.QUEUED:
+        values["route_at"] = now  # Its new severity may be due a card or a reminder.
+    if is_quiet:
+        values |= {"state": State.OPEN, "held": Unsent.QUEUED.name}
+    elif replanned and case.state is State.ENDORSED:
+        values |= {"state": State.OPEN}  # The first approval was of the earlier version, so it lapses.
+    connection.execute(update(findings).where(unmoved).values(values))
+    chain.append(connection, Event.FINDING_REVISED, case.id, {"note": note, **_entry(finding, version)}, now)
+    kinds.effects(connection, finding.facts).after_storing(connection, case.id, case.finding, finding, now)
+    outbox.redraw(connection, case.id, now)
+    return True
 
 
-def surface(connection: Connection, case: Case, finding: Finding, note: str, now: datetime) -> None:
-    """Post a finding that had been kept quiet."""
-    if compare_and_set(
-        connection, case, state=State.OPEN, note=note, held=Unsent.QUEUED.name, **_content(finding)
-    ):
-        chain.append(
-            connection,
-            Event.FINDING_REVISED,
-            case.id,
-            {"note": note, **_entry(finding, case.version + 1)},
-            now,
-        )
-        _enter_severity(connection, case.id, case.finding, finding, now)
-        _show(connection, case.id, finding, now)
-
-
-def withdraw(connection: Connection, case: Case, note: str, now: datetime) -> None:
-    if compare_and_set(connection, case, state=State.WITHDRAWN, note=storable(note)):
+def withdraw(connection: Connection, case: Case, note: str, now: datetime) -> bool:
+    if is_done := compare_and_set(connection, case, state=State.WITHDRAWN, note=storable(note)):
         chain.append(connection, Event.FINDING_WITHDRAWN, case.id, {"note": note}, now)
         outbox.redraw(connection, case.id, now)
+    return is_done
 
 
 def compare_and_set(connection: Connection, case: Case, **values: object) -> bool:
-    """Compare and set: changes the finding only if it is still at the case's version."""
+    """Changes the finding only if it is still at the case's version."""
     unmoved = update(findings).where(findings.c.id == case.id, findings.c.version == case.version)
     return bool(connection.execute(unmoved.values(version=case.version + 1, **values)).rowcount)
 
@@ -125,7 +118,7 @@ def by_id(connection: Connection, finding_id: int) -> Case | None:
 
 
 def by_message(connection: Connection, channel: str, ts: str) -> Case | None:
-    """Of a deploy's card, the one that it shows in full."""
+    """Returns the finding that a card shows in full, which for a shared card is its worst."""
     shown = (findings.c.channel == channel) & ((findings.c.ts == ts) | (findings.c.thread_ts == ts))
     return next(iter(worst_first(cases_where(connection, shown))), None)
 
@@ -134,78 +127,30 @@ def in_state(connection: Connection, *states: State) -> list[Case]:
     return cases_where(connection, findings.c.state.in_(states))
 
 
-def of_kind(connection: Connection, kind: str, *states: State) -> list[Case]:
-    return cases_where(connection, (findings.c.kind == kind) & findings.c.state.in_(states))
+def of_kind(connection: Connection, kind: type[SomeFacts], *states: State) -> list[Case[SomeFacts]]:
+    return where(connection, kind, findings.c.state.in_(states))
 
 
-def ids_in_state(connection: Connection, *states: State) -> set[int]:
-    return set(connection.scalars(select(findings.c.id).where(findings.c.state.in_(states))))
-
-
-def of_metric(connection: Connection, name: str, most: int = 20) -> list[Case]:
-    """The series' latest findings, oldest first."""
-    own = (findings.c.kind == "episode") & (findings.c.metric == storable(name.casefold()))
-    latest = connection.scalars(
-        select(findings.c.id).where(own).order_by(findings.c.id.desc()).limit(most)
-    ).all()
-    return cases_where(connection, findings.c.id.in_(latest)) if latest else []
+def where(
+    connection: Connection, kind: type[SomeFacts], condition: ColumnElement[bool]
+) -> list[Case[SomeFacts]]:
+    """Loads the findings of one kind that meet the condition, oldest first."""
+    return cast(list[Case[SomeFacts]], cases_where(connection, (findings.c.kind == kind.kind) & condition))
 
 
 def of_asset(connection: Connection, twins: Sequence[str]) -> list[Case]:
     return cases_where(connection, findings.c.asset.in_(twins))
 
 
-def latest_episode(connection: Connection, name: str) -> Case | None:
-    return next(iter(of_metric(connection, name, 1)), None)
-
-
-def _show(connection: Connection, finding_id: int, finding: Finding, now: datetime) -> None:
-    connection.execute(update(findings).where(findings.c.id == finding_id).values(route_at=now))
-    outbox.redraw(connection, finding_id, now)
-    if isinstance(finding.facts, EpisodeFacts):
-        outbox.chart(connection, finding_id, now)
-
-
 def _content(finding: Finding) -> dict[str, str]:
-    facts = finding.facts
     return {
         "body": encode(finding),
         "plan_hash": plan_hash(finding.plan),
-        "metric": storable(facts.metric.name.casefold()) if isinstance(facts, EpisodeFacts) else "",
+        "metric": storable(finding.facts.hints.series.casefold()),
         "asset": storable(finding.subject),
         "severity": finding.severity,
         "rule": rule_of(finding) if finding.is_alarm else "",
     }
-
-
-def _enter_severity(
-    connection: Connection, finding_id: int, earlier: Finding | None, finding: Finding, now: datetime
-) -> None:
-    """Each step from the provisional severity to the final one, when it is new."""
-    known = _severity_steps(earlier) if earlier else {}
-    for event, payload in _severity_steps(finding).items():
-        if known.get(event) != payload:
-            chain.append(connection, event, finding_id, payload, now)
-
-
-def _severity_steps(finding: Finding) -> dict[Event, dict[str, object]]:
-    if not isinstance(facts := finding.facts, ChangeFacts):
-        return {}
-    evidence = facts.evidence
-    counted = {"tier": evidence.tier, "harmful": evidence.harmful, "samples": evidence.samples}
-    resolved = resolve(facts.provisional, evidence)[0]
-    steps: dict[Event, dict[str, object]] = {
-        Event.SEVERITY_RESOLVED: {"provisional": facts.provisional, "severity": finding.severity, **counted}
-    }
-    if facts.lowered:
-        steps[Event.SEVERITY_DOWNGRADED] = {
-            "from": facts.provisional,
-            "to": resolved,
-            "reason": facts.lowered,
-        }
-    if facts.raised:
-        steps[Event.TAG_ADJUSTED] = {"from": resolved, "to": finding.severity, "reason": facts.raised}
-    return steps
 
 
 def _entry(finding: Finding, version: int) -> dict[str, object]:
@@ -219,11 +164,10 @@ def cases_where(connection: Connection, condition: ColumnElement[bool]) -> list[
         own = select(decisions).where(decisions.c.finding_id.in_(select(findings.c.id).where(condition)))
         for found in connection.execute(own.order_by(decisions.c.id)).all():
             made[found.finding_id].append(_decision(connection, found))
-    return [_case(row, tuple(made[row.id])) for row in rows]
+    return [_case(row, kinds.decode_finding(connection, row.body), tuple(made[row.id])) for row in rows]
 
 
-def _case(row: Row[Any], made: tuple[Decision, ...]) -> Case:
-    finding = decode(Finding, row.body)
+def _case(row: Row[Any], finding: Finding, made: tuple[Decision, ...]) -> Case:
     return Case(
         row.id,
         row.version,
@@ -241,6 +185,7 @@ def _case(row: Row[Any], made: tuple[Decision, ...]) -> Case:
         row.thread_ts,
         decode(Snooze | None, row.snooze or "null"),
         row.gloss if row.glossed == fingerprint(row.body) else "",
+        frozenset(row.closed_incidents.split()),
     )
 
 

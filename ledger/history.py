@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Select, delete, insert, select
 from analysis.changes import Change
 from analysis.evidence.origins import Origin
 from analysis.evidence.precedent import PastChange
-from analysis.findings.finding import State
+from analysis.findings.states import State
 from analysis.findings.timeline import Incident
 from ledger.codec import decode, encode, storable
 from ledger.tables import changes, deactivated, decisions, findings, incidents

@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, select, update
 
-from analysis.findings.finding import State
+from analysis.findings.states import State
+from analysis.questions import Ask
 from ledger import queues
 from ledger.codec import decode
 from ledger.outbox import Address
@@ -39,6 +40,7 @@ class Question:
     user: str
     export: Export | None = None
     batch: Batch | None = None
+    ask: Ask | None = None  # What a button or a form asks, in place of text to be parsed.
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
-from ledger import marks
+from ledger import checkpoints
 from ledger.codec import decode, encode
 from ledger.flapping import Announced
 
@@ -45,12 +45,12 @@ class Outage:
 
 def load(connection: Connection) -> dict[str, Outage]:
     """By job. One that has ended stays for some hours, in case it comes back."""
-    found: dict[str, Outage] = decode(dict[str, Outage], marks.read(connection, _MARK) or "{}")
+    found: dict[str, Outage] = decode(dict[str, Outage], checkpoints.read(connection, _MARK) or "{}")
     return found
 
 
 def store(connection: Connection, outages: Mapping[str, Outage]) -> None:
-    marks.put(connection, _MARK, encode(dict(outages)))
+    checkpoints.put(connection, _MARK, encode(dict(outages)))
 
 
 def is_announced(connection: Connection, job: str) -> bool:

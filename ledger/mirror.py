@@ -10,15 +10,15 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from analysis.catalog.assets import Asset
 from analysis.catalog.catalog import Catalog, ServingRules
+from analysis.changes.facts import BaselineFacts
 from analysis.errors import HeadwaterError
-from analysis.findings.facts import BaselineFacts
 from analysis.findings.overview import Health
 from analysis.findings.scope import Scope
 from analysis.graph import Graph
 from analysis.graph.index import INDEX_VERSION
 from analysis.graph.names import Names
 from analysis.wording import count, listed
-from ledger import marks, mirror_rows
+from ledger import checkpoints, mirror_rows
 from ledger.codec import decode, encode, storable
 from ledger.database import Database, conflict_aware_insert
 from ledger.mirror_parts import BUCKETS, PART_BYTES, bucket_of, pack_assets, pack_graph
@@ -247,7 +247,7 @@ def advance(connection: Connection, generation: int, manifest: Manifest) -> bool
     claim = claim.values(generation=generation + 1, manifest=with_checksum(manifest))
     if not connection.execute(claim).rowcount:
         return False
-    marks.put(connection, SPARE_MANIFEST, with_checksum((generation + 1, manifest)))
+    checkpoints.put(connection, SPARE_MANIFEST, with_checksum((generation + 1, manifest)))
     return True
 
 
@@ -260,18 +260,18 @@ def mark_incomplete(connection: Connection, error: str) -> None:
 
 
 def swept_scope(connection: Connection) -> Scope:
-    scope: Scope = decode(Scope, marks.read(connection, _SCOPE) or "{}")
+    scope: Scope = decode(Scope, checkpoints.read(connection, _SCOPE) or "{}")
     return scope
 
 
 def keep_coverage(connection: Connection, scope: Scope, facts: BaselineFacts) -> None:
-    marks.put(connection, _SCOPE, encode(scope))
-    marks.put(connection, _COVERAGE, encode(facts))
+    checkpoints.put(connection, _SCOPE, encode(scope))
+    checkpoints.put(connection, _COVERAGE, encode(facts))
 
 
 def health(connection: Connection) -> Health:
     row = connection.execute(select(mirror.c.swept_at, mirror.c.error)).one()
-    coverage = decode(BaselineFacts | None, marks.read(connection, _COVERAGE) or "null")
+    coverage = decode(BaselineFacts | None, checkpoints.read(connection, _COVERAGE) or "null")
     named = select(troubles.c.name).distinct().order_by(troubles.c.name)
     return Health(row.swept_at, row.error, coverage, tuple(connection.scalars(named)))
 

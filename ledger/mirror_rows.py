@@ -19,7 +19,7 @@ from analysis.graph import Graph
 from analysis.sql.results import Lineage
 from ledger.codec import decode, encode
 from ledger.mirror_parts import bucket_of, unpack_assets, unpack_graph
-from ledger.tables import marks, mirror, mirror_parts, sql_readings
+from ledger.tables import checkpoints, mirror, mirror_parts, sql_readings
 
 PARTS_AT_ONCE = 16
 _BUCKETS_AT_ONCE = 128  # A part of the catalog is far smaller than one of the graph.
@@ -61,7 +61,7 @@ def read_manifest(connection: Connection, generation: int) -> tuple[Manifest | N
             return decode(Manifest, text), True
     except _UNDECODABLE:
         pass
-    spare = select(_bytes(connection, marks.c.value)).where(marks.c.name == SPARE_MANIFEST)
+    spare = select(_bytes(connection, checkpoints.c.value)).where(checkpoints.c.name == SPARE_MANIFEST)
     try:
         written_for, manifest = decode(tuple[int, Manifest], _checked(connection.scalar(spare) or b""))
     except _UNDECODABLE:

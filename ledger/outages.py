@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, insert, select
 
-from ledger import marks, tables
+from ledger import checkpoints, tables
 from ledger.codec import decode, encode, storable
 from ledger.flapping import Announced
 from ledger.tables import troubles
@@ -64,7 +64,7 @@ def announce(connection: Connection, found: Mapping[Trouble, str], now: datetime
     """Reconciles, and returns what is to be told, which is less for a trouble that comes and goes."""
     known, news = standing(connection), News([], [], [])
     reconcile(connection, found)
-    noted = select(tables.marks).where(tables.marks.c.name.startswith(_ANNOUNCED))
+    noted = select(tables.checkpoints).where(tables.checkpoints.c.name.startswith(_ANNOUNCED))
     history = {row.name: decode(Announced, row.value) for row in connection.execute(noted)}
     for trouble, cause in found.items():
         before = history.get(_mark(trouble)) or Announced()
@@ -73,7 +73,7 @@ def announce(connection: Connection, found: Mapping[Trouble, str], now: datetime
         before = replace(before, is_down=trouble in known or is_end_owed)
         after = before.failed(now) if cause else before.worked(now)
         if after != before:
-            marks.put(connection, _mark(trouble), encode(after))
+            checkpoints.put(connection, _mark(trouble), encode(after))
         if after.is_down != before.is_down:
             (news.begun if after.is_down else news.ended).append(trouble)
             if after.is_down and after.is_flapping:
@@ -84,7 +84,7 @@ def announce(connection: Connection, found: Mapping[Trouble, str], now: datetime
 def forget(connection: Connection, trouble: Trouble) -> None:
     """Drops a trouble without a word. If it is found again, it is told as new."""
     _delete(connection, trouble)
-    connection.execute(delete(tables.marks).where(tables.marks.c.name == _mark(trouble)))
+    connection.execute(delete(tables.checkpoints).where(tables.checkpoints.c.name == _mark(trouble)))
 
 
 def forget_unwatched(connection: Connection, metrics: Collection[str], models: Collection[str]) -> None:

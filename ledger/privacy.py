@@ -14,7 +14,6 @@ from analysis.errors import HeadwaterError
 from analysis.evidence.precedent import PastChange, Precedent
 from analysis.findings import redaction
 from analysis.findings.delivery import Snooze
-from analysis.findings.facts import Candidate, ChangeFacts, EpisodeFacts, Facts, ProxyFacts, ReleaseFacts
 from analysis.findings.finding import Case, Finding
 from analysis.findings.router import Router
 from analysis.findings.timeline import Incident
@@ -32,6 +31,19 @@ class Membership(Protocol):
     def is_public(self, channel: str) -> bool: ...
 
     def is_open_to(self, channel: str, user: str) -> bool: ...
+
+
+class _AllPublic:
+    def is_public(self, channel: str) -> bool:
+        return True
+
+    def is_open_to(self, channel: str, user: str) -> bool:
+        return True
+
+
+def for_operator(database: Database, names: Names) -> "Viewer":
+    """For the command line and MCP. Whoever can run those can read the database, so nothing is hidden."""
+    return Privacy(database, _AllPublic(), Router(""), {}, lambda: names).for_channel(None)
 
 
 @dataclass(frozen=True)
@@ -62,15 +74,6 @@ class Privacy:
         return Viewer(self, cache(lambda channel: channel == here or self.channels.is_public(channel)))
 
 
-def quotes_others(facts: Facts) -> bool:
-    """Whether `Viewer.card` could find anything to hide."""
-    return bool(
-        (isinstance(facts, Candidate | ProxyFacts) and facts.suspects)
-        or (isinstance(facts, ChangeFacts | EpisodeFacts) and facts.at_risk)
-        or (isinstance(facts, ReleaseFacts) and facts.health)
-    )
-
-
 @dataclass(frozen=True)
 class Viewer:
     """It asks Slack, so none of its methods belongs inside a transaction."""
@@ -89,7 +92,7 @@ class Viewer:
             return False
         router, catalog = self.privacy.router, names.graph.catalog
         traits = traits_of(finding, catalog)
-        is_unplaced = isinstance(finding.facts, EpisodeFacts) and finding.subject not in names.graph
+        is_unplaced = finding.facts.hints.series and finding.subject not in names.graph
         others = router.channels_by_asset(traits) if is_unplaced else []
         return all(map(self.may_read, (router.channel_for(traits, catalog), *others)))
 
@@ -117,42 +120,30 @@ class Viewer:
         """One that was set on a card can quote it, and a reason can quote whatever is being snoozed."""
         with self.privacy.database.read() as connection:
             showing = cases_where(connection, tables.findings.c.snooze.is_not(None))
-        cards = {case.snooze.id: case for case in showing if case.snooze}
+        cards = {case.snooze.id: case for case in showing if case.snooze and not case.snooze.is_copy}
         return [self._snooze(snooze, cards.get(snooze.id)) for snooze in snoozes]
 
     def _snooze(self, snooze: Snooze, card: Case | None) -> Snooze:
         if (card and not self.may_see(card)) or (snooze.finding_id and snooze.finding_id in self._hidden_ids):
             return replace(snooze, label=redaction.FINDING.lower(), reason="")
         is_open = card or snooze.finding_id or self._reads_every_route
-        if is_open or (snooze.kind == "metric" and self._may_see_metric(snooze.pattern)):
+        if is_open or (snooze.kind == "metric" and self.may_see_metric(snooze.pattern)):
             return snooze
         return replace(snooze, reason="")
 
     def card(self, case: Case) -> Case:
-        """The finding, less what it quotes from others: suspects, a metric's median, a source's health."""
-        facts: Facts = case.finding.facts
-        if not quotes_others(facts):
-            return case
-        if isinstance(facts, Candidate | ProxyFacts) and facts.suspects:
-            facts = replace(facts, suspects=self._suspects(facts.suspects))
-        if isinstance(facts, ChangeFacts | EpisodeFacts) and facts.at_risk:
-            metric, itself = (
-                facts.at_risk.baseline.metric,
-                isinstance(facts, EpisodeFacts) and facts.metric.name,
-            )
-            if metric and metric != itself and not self._may_see_metric(metric):
-                facts = replace(facts, at_risk=None)
-        if isinstance(facts, ReleaseFacts) and facts.health:
-            with self.privacy.database.read() as connection:
-                episodes = cases_where(connection, tables.findings.c.asset == facts.source.urn)
-            evidence = redaction.evidence(facts.health.evidence, self.hidden(episodes))
-            facts = replace(facts, health=replace(facts.health, evidence=evidence))
-        if facts == case.finding.facts:
+        """Returns the finding without what it quotes from others that this reader may not see."""
+        if (facts := case.facts.screened(self)) == case.facts:
             return case
         # A language model was told all of it.
-        return replace(case, finding=replace(case.finding, facts=facts), gloss="")
+        return replace(case, finding=replace(case.finding, facts=facts), summary="")
 
-    def _suspects(self, suspects: Sequence[Suspect]) -> tuple[Suspect, ...]:
+    def sentence_about(self, urn: str, sentence: str) -> str:
+        with self.privacy.database.read() as connection:
+            cases = cases_where(connection, tables.findings.c.asset == urn)
+        return redaction.evidence(sentence, self.hidden(cases))
+
+    def suspects(self, suspects: Sequence[Suspect]) -> tuple[Suspect, ...]:
         changes, findings = tables.changes, tables.findings
         of_suspects = changes.c.id.in_([suspect.change_id for suspect in suspects])
         with self.privacy.database.read() as connection:
@@ -164,7 +155,7 @@ class Viewer:
             redaction.suspect(one) if finding_of.get(one.change_id) in hidden else one for one in suspects
         )
 
-    def _may_see_metric(self, name: str) -> bool:
+    def may_see_metric(self, name: str) -> bool:
         if self._reads_every_route:
             return True
         names, asset = self._names, self.privacy.metric_assets.get(name, "")

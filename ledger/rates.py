@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, select
 
-from ledger import marks
+from ledger import checkpoints
 from ledger.tables import inbox
 
 
@@ -13,9 +13,9 @@ def count_question(connection: Connection, user: str, key: str, window: timedelt
     if connection.scalar(select(inbox.c.id).where(inbox.c.key == key)):
         return 0
     name = f"questions of {user}"
-    opened, _, asked = marks.read(connection, name).partition(" ")
+    opened, _, asked = checkpoints.read(connection, name).partition(" ")
     # Another replica's clock may be a little ahead.
     if not opened or abs(now - datetime.fromisoformat(opened)) >= window:
         opened, asked = now.isoformat(), "0"
-    marks.put(connection, name, f"{opened} {int(asked) + 1}")
+    checkpoints.put(connection, name, f"{opened} {int(asked) + 1}")
     return int(asked) + 1

@@ -1,18 +1,31 @@
-"""Each finding's way to Slack: held back for a reason, or routed, and perhaps sharing a deploy's card."""
+"""Each finding's way to Slack: held back for a reason, or routed, and perhaps sharing a card."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Select, Update, case, func, or_, select, true, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    Update,
+    bindparam,
+    case,
+    func,
+    or_,
+    select,
+    true,
+    update,
+)
 
 from analysis.findings.bundles import Member
 from analysis.findings.delivery import Routing, Unsent
-from analysis.findings.finding import Case, State
+from analysis.findings.finding import Case
 from analysis.findings.severity import Severity
-from ledger import chain, lost_cards, outbox
+from analysis.findings.states import State
+from ledger import chain, kinds, lost_cards, outbox
 from ledger.chain import Event
-from ledger.codec import encode, plain
+from ledger.codec import encode, plain, storable
 from ledger.findings import cases_where, compare_and_set
 from ledger.tables import findings
 
@@ -32,7 +45,7 @@ def due(connection: Connection, now: datetime) -> list[Case]:
 def look_again(connection: Connection, seen: Case, at: datetime | None) -> bool:
     """False, leaving it due, if it has changed since it was read."""
     held = findings.c.held == (seen.held.name if seen.held else None)
-    unmoved = _own(seen.id).where(findings.c.version == seen.version, held)
+    unmoved = _by_id(seen.id).where(findings.c.version == seen.version, held)
     return bool(connection.execute(unmoved.values(route_at=at)).rowcount)
 
 
@@ -40,7 +53,7 @@ def hold(
     connection: Connection, seen: Case, why: Unsent, channel: str, until: datetime | None, now: datetime
 ) -> None:
     if look_again(connection, seen, until):
-        connection.execute(_own(seen.id).values(held=why.name, channel=channel))
+        connection.execute(_by_id(seen.id).values(held=why.name, channel=channel))
         if why is not seen.held:
             chain.append(connection, Event.HELD, seen.id, {"reason": why.name.lower()}, now)
 
@@ -51,16 +64,31 @@ def drop(connection: Connection, seen: Case, why: Unsent, now: datetime) -> None
         chain.append(connection, Event.HELD, seen.id, {"reason": why.name.lower()}, now)
 
 
-def send(connection: Connection, seen: Case, routing: Routing, bundle: int | None, now: datetime) -> bool:
-    """Drawing a deploy's card is left to the caller, who knows when it is whole."""
+def send(
+    connection: Connection, seen: Case, routing: Routing, group: str, bundle: int | None, now: datetime
+) -> bool:
+    """Gives the finding its channel. Drawing a shared card is left to the caller, who knows when it is whole."""
     if not look_again(connection, seen, None):
         return False
-    where = {"routing": encode(routing), "channel": routing.channel, "bundle": bundle}
-    connection.execute(_own(seen.id).values(held=None, shown_at=now, **where))
+    where = {
+        "routing": encode(routing),
+        "channel": routing.channel,
+        "card_group": storable(group),
+        "bundle": bundle,
+    }
+    connection.execute(_by_id(seen.id).values(held=None, shown_at=now, **where))
     chain.append(connection, Event.ROUTED, seen.id, {**plain(routing), "bundle": bundle}, now)
     if not bundle:
         outbox.redraw(connection, seen.id, now)
     return True
+
+
+def route_at(connection: Connection, ids: Sequence[int], at: datetime) -> None:
+    """Sets when those of these findings that are still on their way are to be routed."""
+    queued = update(findings).where(
+        findings.c.id == bindparam("number"), findings.c.held == Unsent.QUEUED.name
+    )
+    connection.execute(queued.values(route_at=at), [{"number": number} for number in ids])
 
 
 def place(
@@ -70,17 +98,29 @@ def place(
     connection.execute(own.values(channel=channel, ts=ts, url=url, shown_at=now, route_at=now))
 
 
-def open_bundle(connection: Connection, channel: str, window: timedelta, now: datetime) -> int | None:
-    """The channel's latest deploy, if it is still arriving and someone still has to look at its card."""
+def open_bundle(
+    connection: Connection, channel: str, group: str, window: timedelta, now: datetime
+) -> int | None:
+    """Returns the group's latest shared card, if findings are still arriving and one on it is still open."""
     sharing = (
-        (findings.c.channel == channel) & findings.c.bundle.is_not(None) & findings.c.thread_ts.is_(None)
+        (findings.c.channel == channel)
+        & (findings.c.card_group == storable(group))
+        & findings.c.thread_ts.is_(None)
     )
-    bundle = connection.scalar(select(func.max(findings.c.bundle)).where(sharing))
+    if (bundle := connection.scalar(select(func.max(findings.c.bundle)).where(sharing))) is None:
+        return None
     waiting = func.count(case((findings.c.state == State.OPEN, 1)))
     query = select(func.min(findings.c.shown_at), func.max(findings.c.shown_at), waiting)
     first, last, open_now = connection.execute(query.where(sharing, findings.c.bundle == bundle)).one()
     is_arriving = open_now and now - last <= window and now - first <= _LONGEST_DEPLOY * window
-    return bundle if is_arriving else None
+    return int(bundle) if is_arriving else None
+
+
+def cards_since(connection: Connection, channel: str, since: datetime) -> int:
+    """Counts the channel's new cards, other than those that never share one."""
+    is_card = func.coalesce(findings.c.bundle, findings.c.id) == findings.c.id
+    recent = (findings.c.channel == channel) & (findings.c.card_group != "") & (findings.c.shown_at > since)
+    return connection.scalar(select(func.count()).where(is_card, recent)) or 0
 
 
 def cards_after(connection: Connection, states: Sequence[State], after: int, most: int) -> list[Card]:
@@ -100,12 +140,21 @@ def latest_cards(connection: Connection, assets: Sequence[str], metric: str, mos
 
 
 def members(connection: Connection, bundle: int) -> list[Member]:
-    """Worst first."""
-    columns = (findings.c[name] for name in Member._fields)
-    rows = connection.execute(select(*columns).where(findings.c.bundle == bundle))
+    """Lists the findings on a shared card, worst first, without decoding them."""
+    query = select(*findings.c["id", "version", "state", "severity", "key", "kind", "snooze"])
     found = (
-        Member(number, version, State(state), Severity(level), key)
-        for number, version, state, level, key in rows
+        Member(
+            number,
+            version,
+            State(state),
+            Severity(level),
+            key,
+            kinds.named(connection, kind).facts.outcomes,
+            bool(snooze),
+        )
+        for number, version, state, level, key, kind, snooze in connection.execute(
+            query.where(findings.c.bundle == bundle)
+        )
     )
     return sorted(found, key=lambda member: member.place)
 
@@ -119,10 +168,10 @@ def ask_for_card(connection: Connection, seen: Case, now: datetime) -> None:
     if seen.held is Unsent.CARD_DELETED:
         lost_cards.restore(connection, seen, now)
     elif seen.held:
-        own = _own(seen.id).where(findings.c.held.is_not(None))
+        own = _by_id(seen.id).where(findings.c.held.is_not(None))
         connection.execute(own.values(held=Unsent.ASKED_FOR.name, route_at=now))
     elif seen.bundle:
-        folded = _own(seen.id).where(findings.c.thread_ts.is_(None), findings.c.ts.is_not(None))
+        folded = _by_id(seen.id).where(findings.c.thread_ts.is_(None), findings.c.ts.is_not(None))
         if connection.execute(folded.values(thread_ts=findings.c.ts, ts=None)).rowcount:
             outbox.redraw(connection, seen.id, now)
 
@@ -196,5 +245,5 @@ def _cards(condition: ColumnElement[bool]) -> Select[Any, Any, Any]:
     return query.group_by(findings.c.channel, findings.c.ts)
 
 
-def _own(finding_id: int) -> Update:
+def _by_id(finding_id: int) -> Update:
     return update(findings).where(findings.c.id == finding_id)

@@ -20,9 +20,13 @@ def add(connection: Connection, snooze: Snooze, card: int | None, now: datetime)
     snooze = replace(snooze, id=connection.execute(row.returning(snoozes.c.id)).scalar_one())
     chain.append(connection, Event.SNOOZED, card, plain(snooze), now)
     if card:
-        connection.execute(update(findings).where(findings.c.id == card).values(snooze=encode(snooze)))
-        outbox.redraw(connection, card, now)
+        show_on(connection, card, snooze, now)
     return snooze
+
+
+def show_on(connection: Connection, card: int, snooze: Snooze, now: datetime) -> None:
+    connection.execute(update(findings).where(findings.c.id == card).values(snooze=encode(snooze)))
+    outbox.redraw(connection, card, now)
 
 
 def standing(connection: Connection) -> list[Snooze]:

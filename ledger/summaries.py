@@ -5,11 +5,12 @@ from datetime import datetime
 
 from sqlalchemy import Connection, case, select, update
 
-from analysis.findings.finding import Finding, State
+from analysis.findings.finding import Finding
 from analysis.findings.plans import fingerprint
 from analysis.findings.severity import Severity
-from ledger import marks, outbox
-from ledger.codec import decode, storable
+from analysis.findings.states import State
+from ledger import checkpoints, kinds, outbox
+from ledger.codec import storable
 from ledger.tables import findings
 
 
@@ -19,14 +20,10 @@ class Unworded:
 
     id: int
     body: str
+    finding: Finding
     gloss: str  # For an earlier body.
     rounds: int  # How often the model was asked about this finding, failures included.
     answered: str  # The fingerprint of the evidence that `gloss` stands on.
-
-    @property
-    def finding(self) -> Finding:
-        finding: Finding = decode(Finding, self.body)
-        return finding
 
 
 def unworded(connection: Connection) -> list[Unworded]:
@@ -49,14 +46,15 @@ def unworded(connection: Connection) -> list[Unworded]:
     found = []
     for row in connection.execute(query).all():
         if row.glossed != fingerprint(row.body):
-            rounds, _, answered = marks.read(connection, _mark(row.id)).partition(" ")
-            found.append(Unworded(row.id, row.body, row.gloss, int(rounds or 0), answered))
+            rounds, _, answered = checkpoints.read(connection, _mark(row.id)).partition(" ")
+            finding = kinds.decode_finding(connection, row.body)
+            found.append(Unworded(row.id, row.body, finding, row.gloss, int(rounds or 0), answered))
     return found
 
 
 def begin_round(connection: Connection, item: Unworded) -> bool:
     """Counted before the call, so that a crash counts too. False if another worker has begun it."""
-    return marks.advance(
+    return checkpoints.compare_and_set(
         connection, _mark(item.id), f"{item.rounds} {item.answered}", f"{item.rounds + 1} {item.answered}"
     )
 
@@ -65,7 +63,7 @@ def end_round(connection: Connection, item: Unworded, gloss: str, evidence: str,
     """The words are kept even if the body has moved on, since its evidence may well be the same."""
     rounds = item.rounds + 1
     seen, answered = f"{rounds} {item.answered}", f"{rounds} {fingerprint(evidence)}"
-    if marks.advance(connection, _mark(item.id), seen, answered):
+    if checkpoints.compare_and_set(connection, _mark(item.id), seen, answered):
         own = update(findings).where(findings.c.id == item.id)
         connection.execute(own.values(gloss=storable(gloss), glossed=None))
         settle(connection, item, bool(gloss), now)

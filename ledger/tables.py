@@ -122,6 +122,8 @@ findings = Table(
     Column("held", Text, index=True),  # The name of the reason.
     Column("route_at", Instant, index=True),  # When to look again: to post it, or to remind.
     Column("bundle", Integer, index=True),
+    _required("card_group", Text, server_default=""),  # The findings with which it may share a card.
+    _required("closed_incidents", Text, server_default=""),  # The URNs of those that others have resolved.
     Column("thread_ts", Text),
     Column("shown_at", Instant),
     _required("reminded", Boolean, server_default=false()),
@@ -211,7 +213,12 @@ audits = Table(
     _required("rebuild", Text),
 )
 
-marks = Table("marks", metadata, Column("name", Text, primary_key=True), _required("value", Text))
+checkpoints = Table("checkpoints", metadata, Column("name", Text, primary_key=True), _required("value", Text))
+
+# The SQL that assets had before each edit, by `Change.baseline`.
+sql_baselines = Table(
+    "sql_baselines", metadata, Column("key", Text, primary_key=True), _required("body", Text)
+)
 
 deactivated = Table("deactivated", metadata, Column("member", Text, primary_key=True))
 
@@ -341,14 +348,6 @@ outbox = Table(
     Column("tried_at", Instant),
     CheckConstraint("lane <> 'datahub' OR decision_id IS NOT NULL", name="ck_outbox_write_has_decision"),
     Index("ix_outbox_due", "lane", "state", "due_at"),
-)
-
-chores = Table(
-    "chores",
-    metadata,
-    Column("name", Text, primary_key=True),
-    _required("done_at", Instant),
-    _required("mark", Integer),
 )
 
 leases = Table(

@@ -6,8 +6,8 @@ from datetime import datetime
 
 from sqlalchemy import Connection, select, update
 
-from analysis.findings.finding import State, WriteState
-from analysis.findings.plans import Step
+from analysis.findings.plans import AddTag, Step
+from analysis.findings.states import State, WriteState
 from analysis.findings.undo import PastWrite
 from ledger import chain, outbox
 from ledger.chain import Event
@@ -38,25 +38,26 @@ def history(connection: Connection, urn: str) -> list[PastWrite]:
         entries.c.payload.contains(encode(urn), autoescape=True),
     )
     found = [(kind, json.loads(text)) for kind, text in connection.execute(query.order_by(entries.c.seq))]
-    made = select(decisions.c.id).where(decisions.c.id.in_({own["decision_id"] for _, own in found}))
+    made = select(decisions.c.id).where(decisions.c.id.in_({entry["decision_id"] for _, entry in found}))
     # An undo is never itself undone.
     stand = {
         *connection.scalars(standing(made)),
         *connection.scalars(made.where(decisions.c.outcome == State.CORRECTED)),
     }
+    resolved = set(connection.scalars(made.join(findings).where(findings.c.state == State.RESOLVED)))
     return [
         PastWrite(
-            own["decision_id"],
-            decode(Step, json.dumps(own["step"])),
+            entry["decision_id"],
+            step := decode(Step, json.dumps(entry["step"])),
             kind == Event.WRITE_VERIFIED,
-            own["decision_id"] in stand,
-            own["replaced"],
-            own["sent"],
-            own.get("read_back"),
-            own.get("link", ""),
+            entry["decision_id"] in (stand - resolved if isinstance(step, AddTag) else stand),
+            entry["replaced"],
+            entry["sent"],
+            entry.get("read_back"),
+            entry.get("link", ""),
         )
-        for kind, own in found
-        if kind == Event.WRITE_VERIFIED or own["sent"]
+        for kind, entry in found
+        if kind == Event.WRITE_VERIFIED or entry["sent"]
     ]
 
 

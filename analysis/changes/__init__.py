@@ -1,7 +1,7 @@
 """A change to one asset, in words. `analysis.changes.diff` finds them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 
@@ -61,20 +61,23 @@ class Change:
     summary: str
     affected: tuple[str, ...] = ()  # The columns whose values can differ, or that are gone. Empty means any.
     unreadable: str = ""  # Why its SQL could not be read.
+    baseline: str = field(default="", compare=False)  # For an edit to SQL, the key of the SQL before it.
 
     def undoes(self, earlier: "Change") -> bool:
+        """Whether it takes the earlier one back. Two edits that show no values cannot be told to."""
         return (
-            self.kind is _INVERSE.get(earlier.kind, earlier.kind)
-            and self._same_place(earlier)
+            (self.kind is not earlier.kind or self.before != self.after)
+            and self.kind is _INVERSE.get(earlier.kind, earlier.kind)
+            and self.is_at_place_of(earlier)
             and (self.before, self.after) == (earlier.after, earlier.before)
         )
 
     def supersedes(self, earlier: "Change") -> bool:
         """It moves on from where the earlier one left the same thing."""
         continues = self.before is not None and self.before == earlier.after
-        return self.kind is earlier.kind and self._same_place(earlier) and continues
+        return self.kind is earlier.kind and self.is_at_place_of(earlier) and continues
 
-    def _same_place(self, earlier: "Change") -> bool:
+    def is_at_place_of(self, earlier: "Change") -> bool:
         same_column = (self.column or "").casefold() == (earlier.column or "").casefold()
         return self.urn == earlier.urn and (same_column or self.kind is Kind.COLUMN_RENAMED)
 

@@ -3,20 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import astuple, replace
 
+from analysis.catalog.assets import Sql
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import versions
 from analysis.catalog.serving import serving
-from analysis.changes import Kind, governance
+from analysis.changes import Change, Kind, governance
 from analysis.changes.consequence import Consequence, consequence, of_old_removal
 from analysis.changes.definition import sql_diff
+from analysis.changes.facts import ChangeFacts
+from analysis.changes.net import row_of
 from analysis.evidence import Evidence, Tier
 from analysis.evidence.money import at_risk
-from analysis.evidence.precedent import PastChange
+from analysis.evidence.precedent import PastChange, Precedent
 from analysis.evidence.risk_pattern import pattern_writes
 from analysis.evidence.tiers import resolve
 from analysis.findings.context import AssessmentContext
 from analysis.findings.delivery import Unsent
-from analysis.findings.facts import ChangeFacts
 from analysis.findings.finding import Finding
 from analysis.findings.planning import plan_writes, reach_sentence
 from analysis.findings.plans import fingerprint
@@ -27,66 +29,57 @@ from analysis.graph.impact import KEPT, Audience
 from analysis.wording import count
 
 NO_LONGER_IN_CATALOG = "is no longer in the catalog"
-_ON_ONE_CARD = ":together"
 
 
-def assess_changes(before: Graph, seen: Sequence[PastChange], around: AssessmentContext) -> Finding:
-    """`seen` are the changes of one asset in one sweep."""
-    after, urn, now = around.graph, seen[0].change.urn, seen[0].seen_at
+def assess_changes(
+    before: Graph, seen: Sequence[PastChange], context: AssessmentContext, baseline: Sequence[Sql] = ()
+) -> Finding[ChangeFacts]:
+    """Makes a finding of one asset's changes. `baseline` is its last accepted SQL, if that is an older one."""
+    after, urn, now = context.graph, seen[0].change.urn, seen[0].seen_at
     found = consequence(before, after, [past.change for past in seen])
     asset = (after if after.catalog.members(urn) else before).catalog.ref(urn)
-    diff = sql_diff(before.catalog.sql(urn), after.catalog.sql(urn))
+    diff = sql_diff(baseline or before.catalog.sql(urn), after.catalog.sql(urn))
     was = belonging(before.catalog, before.catalog.twins(urn), found.changes)
     facts = ChangeFacts(
         asset, found.changes, Evidence(Tier.BASELINE), found.impact, sql_diff=diff, before=was
     )
     key = f"change:{fingerprint([now, [astuple(change) for change in found.changes]])}"
-    return _judged(Finding(key, "", found.severity, now, facts), facts, found, seen, around)
-
-
-def on_one_card(finding: Finding) -> Finding:
-    """Marks a finding of a mass deletion or return, which shares a card whatever the settings say."""
-    return replace(finding, key=finding.key + _ON_ONE_CARD)
-
-
-def must_share_card(finding: Finding) -> bool:
-    return finding.key.endswith(_ON_ONE_CARD)
+    return _judged(Finding(key, "", found.severity, now, facts), found, seen, context)
 
 
 def reassess_changes(
-    finding: Finding, facts: ChangeFacts, around: AssessmentContext
-) -> tuple[Finding | None, str]:
-    """The finding as it stands now, and why it differs. None if nothing is left of it."""
-    graph, urn = around.graph, facts.asset.urn
-    on_asset = [past for past in around.precedent.changes if past.change.urn == urn]
-    later = [past.change for past in on_asset if past.seen_at > finding.found_at]
-    undone = [own for own in facts.changes if any(change.undoes(own) for change in later)]
-    replaced = [own for own in facts.changes if any(change.supersedes(own) for change in later)]
-    standing = [own for own in facts.changes if own not in (*undone, *replaced)]
-    if not any(change.kind.moves_data for change in standing):
-        return None, "the change was undone" if undone else "a later change has replaced it"
-    if any(change.kind.breaks for change in standing):
-        found = of_old_removal(standing, facts.impact, graph)
-    elif graph.catalog.members(urn):
-        found = consequence(graph, graph, standing)
+    finding: Finding[ChangeFacts],
+    changes: Sequence[Change],
+    rows: Sequence[PastChange],
+    context: AssessmentContext,
+) -> Finding[ChangeFacts] | None:
+    """Weighs the finding's remaining `changes` again, given its `rows` of history. None if its asset is gone."""
+    graph = context.graph
+    if any(change.kind.breaks for change in changes):
+        found = of_old_removal(changes, finding.facts.impact, graph)
+    elif graph.catalog.members(finding.subject):
+        found = consequence(graph, graph, changes)
     else:
-        return None, f"{facts.asset.name} {NO_LONGER_IN_CATALOG}"
-    seen = [past for past in on_asset if past.seen_at == finding.found_at]
-    judged = _judged(finding, facts, found, seen, around)
-    if undone or replaced:
-        return judged, f"this no longer holds: {[*undone, *replaced][0].summary}"
-    if judged.severity is not finding.severity:
-        return judged, f"its severity went from {finding.severity} to {judged.severity}"
-    same_reach = isinstance(judged.facts, ChangeFacts) and judged.facts.impact == facts.impact
-    return judged, "its evidence has changed" if same_reach else "what it reaches or would write has changed"
+        return None
+    return _judged(finding, found, [replace(row_of(c, rows), change=c) for c in changes], context)
 
 
-def why_unposted(finding: Finding, catalog: Catalog) -> str:
-    """Empty for a finding that deserves a card."""
-    facts = finding.facts
-    if not isinstance(facts, ChangeFacts):
-        return ""
-    urn = facts.asset.urn
+def with_evidence_now(
+    finding: Finding[ChangeFacts], rows: Sequence[PastChange], precedent: Precedent
+) -> Finding[ChangeFacts]:
+    """Updates only the evidence of a decided finding, once it is named as a cause or that is taken back."""
+    blamed = next((row for row in rows if row.incident_at), None)
+    if finding.facts.evidence.proof or bool(blamed) == finding.facts.evidence.is_cause:
+        return finding
+    evidence = precedent.weigh(blamed or row_of(finding.facts.changes[0], rows))
+    counted = finding.facts.counted or finding.facts.evidence.precedents or (0,)
+    facts = replace(finding.facts, evidence=evidence, precedents=precedent.cite(evidence), counted=counted)
+    return replace(finding, facts=facts)
+
+
+def why_unposted(finding: Finding[ChangeFacts], catalog: Catalog) -> str:
+    """Returns the reason why the finding gets no card, or nothing if it deserves one."""
+    facts, urn = finding.facts, finding.subject
     if not any(change.kind.moves_data for change in facts.changes):
         return Unsent.MOVES_NO_DATA
     if serving(catalog, urn).serving or facts.impact.hits(Audience.SERVING, Audience.MAYBE_SERVING):
@@ -103,16 +96,12 @@ def why_unposted(finding: Finding, catalog: Catalog) -> str:
 
 
 def _judged(
-    finding: Finding,
-    facts: ChangeFacts,
-    found: Consequence,
-    seen: Sequence[PastChange],
-    around: AssessmentContext,
-) -> Finding:
+    finding: Finding[ChangeFacts], found: Consequence, seen: Sequence[PastChange], around: AssessmentContext
+) -> Finding[ChangeFacts]:
+    facts = finding.facts
     catalog, precedent, urn = around.graph.catalog, around.precedent, facts.asset.urn
-    own = [past for past in seen if past.change in found.changes]
-    lead = next(past for past in own if past.change == found.changes[0])
-    weighed = precedent.weigh(next((past for past in own if past.incident_at), lead))
+    lead = next(past for past in seen if past.change == found.changes[0])
+    weighed = precedent.weigh(next((past for past in seen if past.incident_at), lead))
     evidence = Evidence(Tier.PROVEN, rate=1, proof=found.proof) if found.proof else weighed
     resolved, lowered = resolve(found.severity, evidence)
     severity, raised = governance.adjust(resolved, found.changes, found.impact, catalog)
@@ -128,6 +117,7 @@ def _judged(
         origin=lead.origin,
         precedents=precedent.cite(evidence),
         provisional=found.severity,
+        counted=(),
         lowered=lowered if resolved is not found.severity else "",
         raised=raised,
         at_risk=at_risk(share * baseline.amount, baseline) if baseline else None,
@@ -135,7 +125,7 @@ def _judged(
     return _planned(replace(finding, severity=severity), facts, catalog)
 
 
-def _planned(finding: Finding, facts: ChangeFacts, catalog: Catalog) -> Finding:
+def _planned(finding: Finding[ChangeFacts], facts: ChangeFacts, catalog: Catalog) -> Finding[ChangeFacts]:
     first, *rest = facts.changes
     title = first.summary + (f", and {count(len(rest), 'more change')}" if rest else "")
     titled = replace(finding, title=title, facts=facts)

@@ -9,7 +9,7 @@ from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.serving import serving_models
 from analysis.catalog.twins import is_stand_in
-from analysis.findings.facts import BaselineFacts
+from analysis.changes.facts import BaselineFacts
 from analysis.findings.finding import Finding
 from analysis.findings.scope import Scope
 from analysis.findings.severity import Severity

@@ -9,6 +9,7 @@ from analysis.catalog.assets import AssetType, Sql
 from analysis.catalog.urns import entity_type
 from analysis.changes import Change, Kind
 from analysis.changes.pair import Pair
+from analysis.findings.plans import fingerprint
 from analysis.graph.derived import sql_context
 from analysis.sql.results import UnreadableSqlError
 
@@ -19,8 +20,17 @@ _RUN_VALUE = re.compile(
 _MOST_LINES, _MOST_SHOWN = 5000, 3000
 
 
-def sql_changes(pair: Pair) -> Iterator[Change]:
-    old, new = pair.before.sql(pair.earlier), pair.after.sql(pair.node)
+def sql_changes(pair: Pair, baseline: Sequence[Sql] = ()) -> list[Change]:
+    """Compares the asset's new SQL with its old, or with an even older `baseline`."""
+    old = baseline or pair.before.sql(pair.earlier)
+    return [replace(c, baseline=sql_key(old)) for c in _differences(pair, old, pair.after.sql(pair.node))]
+
+
+def sql_key(statements: Sequence[Sql]) -> str:
+    return fingerprint([(sql.text, sql.written) for sql in statements])[:32]
+
+
+def _differences(pair: Pair, old: Sequence[Sql], new: Sequence[Sql]) -> Iterator[Change]:
     if not (old and new):
         return
     edited = [_tokens(sql.written) for sql in old if sql.written] != [

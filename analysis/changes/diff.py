@@ -80,7 +80,7 @@ def _node_changes(before: Catalog, after: Catalog, node: str) -> Iterator[Change
     if earlier is None:
         yield pair.change(Kind.ASSET_ADDED, "added to the catalog")
     else:
-        in_sql = list(sql_changes(pair))
+        in_sql = sql_changes(pair)
         structural = [*in_sql, *schema_changes(pair, in_sql)]
         lost = {name.casefold() for change in structural if change.kind.breaks for name in change.affected}
         yield from structural

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 from analysis.catalog.assets import Ref
 from analysis.catalog.serving import serving_models
+from analysis.changes.facts import ChangeFacts
+from analysis.changes.net import row_of
 from analysis.evidence import Evidence, Tier
 from analysis.evidence.precedent import PastChange, Precedent
 from analysis.evidence.risk import chance, horizon
-from analysis.findings.facts import Candidate, ChangeFacts
-from analysis.findings.finding import Case, State
+from analysis.findings.finding import Case, of_kind
+from analysis.findings.states import State
 from analysis.graph import Graph
 from analysis.graph.impact import Audience
 from analysis.graph.reach import reach
@@ -67,23 +69,21 @@ def rank_models(graph: Graph, precedent: Precedent, undismissed: Sequence[Case])
 def _ongoing(cases: Sequence[Case]) -> dict[str, list[Case]]:
     ongoing: dict[str, list[Case]] = defaultdict(list)
     for case in cases:
-        if case.state is State.CONFIRMED and isinstance(facts := case.finding.facts, Candidate):
-            for urn in {facts.asset.urn, *(hit.asset.urn for hit in facts.impact.hits(Audience.SERVING))}:
+        if case.state is State.CONFIRMED and case.is_ongoing:
+            models = (hit.asset.urn for hit in case.facts.reached.hits(Audience.SERVING))
+            for urn in {case.finding.subject, *models}:
                 ongoing[urn].append(case)
     return ongoing
 
 
 def _proven(cases: Sequence[Case], precedent: Precedent) -> dict[str, list[Behind]]:
     proven: dict[str, list[Behind]] = defaultdict(list)
-    for case in cases:
-        if isinstance(facts := case.finding.facts, ChangeFacts) and facts.evidence.tier is Tier.PROVEN:
-            on_asset = [past for past in precedent.changes if past.change.urn == facts.asset.urn]
-            lead = next(
-                past for past in on_asset if past.finding_id == case.id and past.change == facts.changes[0]
-            )
-            if not any(past.change.undoes(lead.change) for past in on_asset if past.seen_at > lead.seen_at):
-                for hit in facts.impact.hits(Audience.SERVING):
-                    proven[hit.asset.urn] += [Behind(lead, facts.evidence, 1)] if hit.reads else []
+    for case in (case for case in of_kind(cases, ChangeFacts) if case.facts.tier is Tier.PROVEN):
+        on_asset = [past for past in precedent.changes if past.change.urn == case.finding.subject]
+        lead = row_of(case.facts.changes[0], [past for past in on_asset if past.finding_id == case.id])
+        if not any(past.change.undoes(lead.change) for past in on_asset if past.seen_at > lead.seen_at):
+            for hit in case.facts.impact.hits(Audience.SERVING):
+                proven[hit.asset.urn] += [Behind(lead, case.facts.evidence, 1)] if hit.reads else []
     return proven
 
 

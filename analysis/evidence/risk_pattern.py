@@ -62,3 +62,10 @@ def pattern_writes(
     )
     named = tuple((PREFIX + name, value) for name, value in values.items())
     return *definitions, SetProperties(asset, named, PREFIX + "lastValidatedAt")
+
+
+def pattern_counts(step: SetProperties) -> str:
+    """Says what a risk pattern records. Empty for other properties."""
+    values = dict(step.values)
+    harmful, samples = values.get(PREFIX + "timesPrecededIncident"), values.get(PREFIX + "timesObserved")
+    return f"{harmful:,.0f} of {samples:,.0f} similar changes led to an incident" if samples else ""

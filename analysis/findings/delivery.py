@@ -70,3 +70,4 @@ class Snooze:
     pattern: str = ""  # Of names, with * and ?.
     kind: str = ""
     id: int = 0
+    is_copy: bool = False  # On the card of a finding that it covers, although it was set elsewhere.

@@ -1,38 +1,19 @@
-"""What each kind of finding knows."""
+"""The interface between one kind of finding and the code that all kinds share."""
 
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
-from typing import Literal
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Protocol, Self
 
 from analysis.catalog.assets import Ref
 from analysis.changes import Change
-from analysis.evidence import Evidence
-from analysis.evidence.money import AtRisk
-from analysis.evidence.origins import Origin
-from analysis.evidence.precedent import Cited
 from analysis.findings.plans import Step
-from analysis.findings.severity import Severity
+from analysis.findings.states import APPROVE_OR_DISMISS, State
 from analysis.graph.impact import Impact
-from analysis.incidents.backlog import Backlog
-from analysis.incidents.suspects import Suspect, Window
-from analysis.leakage.verdicts import Audit
-from analysis.metrics import Episode
-from analysis.policy import Exposure
-from analysis.proxies import Study
-from analysis.recall import Health, RecallScope
-from analysis.recall import Window as BadWindow
+from analysis.incidents.suspects import Suspect
 
-
-@dataclass(frozen=True, slots=True)
-class BaselineFacts:
-    counts: tuple[tuple[str, int], ...]
-    serving: tuple[Ref, ...]
-    serving_total: int
-    derived_tables: int
-    with_column_lineage: int
-    blind_spots: tuple[str, ...]
-    blind_total: int
-    kind: Literal["baseline"] = "baseline"
+NO_ASSET = Ref("", "")
+DEPLOY = "deploy"  # The group of all that one update of the catalog can set off.
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,169 +26,102 @@ class Belonging:
 
 
 @dataclass(frozen=True, slots=True)
-class ChangeFacts:
-    asset: Ref
-    changes: tuple[Change, ...]  # Worst first.
-    evidence: Evidence
-    impact: Impact
-    owners: tuple[str, ...] = ()
-    sql_diff: str = ""
-    origin: Origin | None = None
-    precedents: tuple[Cited, ...] = ()
-    provisional: Severity = Severity.LOW  # From what it reaches alone.
-    lowered: str = ""  # Why precedent lowered that, if it did.
-    raised: str = ""  # Why a tag or term raised it, if one did.
-    at_risk: AtRisk | None = None
-    before: Belonging = Belonging()  # What is removed can no longer say whose it was.
-    kind: Literal["change"] = "change"
+class RoutingHints:
+    """What scope, routes, snoozes and grouping need to know of a finding, besides its subject."""
+
+    group: str = ""  # Findings of one group that arrive together share a card. Empty never shares one.
+    changes: tuple[Change, ...] = ()  # Routes and snoozes also match their kinds and their columns' labels.
+    columns: tuple[str, ...] = ()  # What "this column" may mean in its thread.
+    before: Belonging | None = None  # Whose the asset was, since one that is removed can no longer say.
+    series: str = ""  # The metric or segment that it is about. No scope excludes a declared metric.
+    is_segment: bool = False
+    has_recovered: bool = False
+    mentions_owners: bool = False  # Although it is no alarm.
+    parent: int | None = None  # The finding in whose channel it belongs.
 
 
 @dataclass(frozen=True, slots=True)
-class Watched:
-    """One series of a metric."""
+class PlanOptions:
+    """What the approver chose, and where, as far as that changes what is written."""
 
-    name: str
-    unit: str
-    asset: str  # As the settings name it.
-    timezone: str
-    step: timedelta
-    is_whole: bool = True  # False for one segment or column of several.
+    cause_id: int | None
+    with_unknown: bool
+    is_private: bool
 
 
-@dataclass(frozen=True, kw_only=True)
-class Candidate:
-    """Something that may be an incident."""
+class Screen(Protocol):
+    """Hides what came from findings and metrics that a reader may not see."""
 
-    window: Window
-    asset: Ref  # Has no URN if it is not in the catalog.
-    column: str | None = None
-    suspects: tuple[Suspect, ...] = ()
-    suspects_total: int = 0
-    impact: Impact = field(default_factory=Impact)
-    owners: tuple[str, ...] = ()
-    unknown: str = ""  # Why the suspects may be incomplete.
+    def suspects(self, suspects: Sequence[Suspect]) -> tuple[Suspect, ...]: ...
+
+    def may_see_metric(self, name: str) -> bool: ...
+
+    def sentence_about(self, urn: str, sentence: str) -> str: ...
 
 
-@dataclass(frozen=True, kw_only=True)
-class EpisodeFacts(Candidate):
-    metric: Watched
-    episode: Episode
-    at_risk: AtRisk | None = None
-    kind: Literal["episode"] = "episode"
+class Facts(Protocol):
+    """What one kind of finding knows. Each kind is a frozen dataclass, which is stored as JSON."""
+
+    kind: str  # A field with a constant default. It is stored, so it never changes.
+    feature: ClassVar[str]  # What routes and snoozes call it.
+    outcomes: ClassVar[tuple[State, ...]]  # What a person may decide while it is open, the main choice first.
 
     @property
-    def began(self) -> datetime:
-        return self.episode.alerted_at
+    @abstractmethod
+    def subject(self) -> Ref:
+        """The asset in whose history it stands, or `NO_ASSET`."""
+
+    @property
+    @abstractmethod
+    def is_alarm(self) -> bool:
+        """Whether Headwater raised it unasked, about something that may be wrong. Only these are kept quiet."""
+
+    @abstractmethod
+    def briefing(self, title: str) -> Iterable[str]:
+        """Yields all that a language model may be told of an alarm: no person's name, and no cell's value."""
+
+    # Most kinds leave the rest as it is.
+
+    can_be_undone: ClassVar[bool] = True
+
+    @property
+    def tier(self) -> str:
+        """The evidence label for its notification and for lists, if it has one."""
+        return ""
+
+    @property
+    def reached(self) -> Impact:
+        return Impact()
+
+    @property
+    def hints(self) -> RoutingHints:
+        return RoutingHints(self.feature if self.is_alarm else "")
+
+    def cause(self, change_id: int | None) -> Suspect | None:
+        """Returns the suspect with that id, if a confirmation may name it as the cause."""
+        return None
+
+    def final_plan(self, plan: tuple[Step, ...], title: str, options: PlanOptions) -> tuple[Step, ...]:
+        """Returns what an approval writes, given the finding's plan and what the approver chose."""
+        return plan
+
+    def needs_second_approver(self, with_unknown: bool) -> tuple[str, ...]:
+        """Returns the reasons why one approval is not enough, if there are any."""
+        return ()
+
+    def screened(self, screen: Screen) -> Self:
+        """Returns these facts without what they quote from other findings that the screen hides."""
+        return self
 
 
-@dataclass(frozen=True, kw_only=True)
-class ReportFacts(Candidate):
-    reporter: str
-    began: datetime
-    kind: Literal["report"] = "report"
+class Unalarming(Facts):
+    """A finding that only informs, or that a person asked for. No language model is told of it."""
 
+    outcomes: ClassVar[tuple[State, ...]] = APPROVE_OR_DISMISS
 
-@dataclass(frozen=True, slots=True)
-class BacklogFacts:
-    backlog: Backlog
-    kind: Literal["backlog"] = "backlog"
+    @property
+    def is_alarm(self) -> bool:
+        return False
 
-
-@dataclass(frozen=True, slots=True)
-class ExposureFacts:
-    exposures: tuple[Exposure, ...] = ()  # The worst ones, worst first.
-    total: int = 0
-    owners: tuple[str, ...] = ()
-    origin: Origin | None = None
-    gone: bool = False  # None of them reaches a serving model any more.
-    is_summary: bool = False  # Of what was there when the packs were first applied.
-    models_checked: int = 0
-    blind_spots: tuple[str, ...] = ()
-    blind_total: int = 0
-    kind: Literal["exposure"] = "exposure"
-
-
-@dataclass(frozen=True, slots=True)
-class ProxyFacts:
-    model: Ref
-    serving: bool | None
-    study: Study
-    quality: tuple[tuple[str, float, float], ...]  # Each training metric's name, earlier value and value.
-    suspects: tuple[Suspect, ...]
-    owners: tuple[str, ...]
-    kind: Literal["proxy"] = "proxy"
-
-
-@dataclass(frozen=True, slots=True)
-class ClosingFacts:
-    of_finding: int
-    host: str
-    incident: str  # Its title.
-    kind: Literal["closing"] = "closing"
-
-
-@dataclass(frozen=True, slots=True)
-class LeakageFacts:
-    audit: Audit
-    others: tuple[Ref, ...] = ()  # Models with the very same verdict.
-    others_total: int = 0
-    owners: tuple[str, ...] = ()
-    kind: Literal["leakage"] = "leakage"
-
-
-@dataclass(frozen=True, kw_only=True)
-class HoldFacts:
-    """Of a finding whose plan depends on what the recalls hold."""
-
-    holds_mark: int  # The holds that it was drawn from.
-    escalation: tuple[str, ...] = ()  # Why it needs a second approver, if it does.
-
-
-@dataclass(frozen=True, kw_only=True)
-class RecallFacts(HoldFacts):
-    reckoning: RecallScope
-    window: BadWindow
-    dates: str
-    proposer: str
-    wider_plan: tuple[Step, ...] = ()  # With the unknown units, if there are any.
-    wider_escalation: tuple[str, ...] = ()
-    kind: Literal["recall"] = "recall"
-
-
-@dataclass(frozen=True, kw_only=True)
-class SequelFacts(HoldFacts):
-    recall_id: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class RewriteFacts(SequelFacts):
-    kind: Literal["rewrite"] = "rewrite"
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReleaseFacts(SequelFacts):
-    source: Ref
-    units: tuple[tuple[Ref, str], ...]  # Each with the clean models that it runs, if it does.
-    still_held: int
-    held_elsewhere: int
-    health: Health | None
-    asked_by: str
-    recall_url: str | None
-    kind: Literal["release"] = "release"
-
-
-CandidateFacts = EpisodeFacts | ReportFacts
-Facts = (
-    BaselineFacts
-    | ChangeFacts
-    | EpisodeFacts
-    | ReportFacts
-    | BacklogFacts
-    | ExposureFacts
-    | ProxyFacts
-    | ClosingFacts
-    | LeakageFacts
-    | RecallFacts
-    | RewriteFacts
-    | ReleaseFacts
-)
+    def briefing(self, title: str) -> Iterable[str]:
+        return ()

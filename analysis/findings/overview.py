@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from analysis.changes.facts import BaselineFacts
 from analysis.evidence.ranking import Ranked
 from analysis.findings.delivery import Unsent
-from analysis.findings.facts import BaselineFacts
-from analysis.findings.finding import Case, State
+from analysis.findings.finding import Case
+from analysis.findings.states import State
 
 
 @dataclass(frozen=True, slots=True)

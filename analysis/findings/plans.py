@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Literal
 
 from analysis.catalog.assets import Ref
@@ -71,18 +71,6 @@ class SetProperties:
     stamped: str  # The property that takes the time of the approval.
     what: str = "the risk pattern"
     kind: Literal["set_properties"] = "set_properties"
-
-
-@dataclass(frozen=True, slots=True)
-class RetractProperties:
-    """Removes what one approval set. Stored decisions hold it; new ones plan `TakeBack`."""
-
-    asset: Ref
-    names: tuple[str, ...]
-    stamped: str
-    approved_ms: int
-    what: str
-    kind: Literal["retract_properties"] = "retract_properties"
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,7 +142,6 @@ DirectStep = (
     | LinkCard
     | DefineProperty
     | SetProperties
-    | RetractProperties
     | PublishDocument
     | RemoveTag
     | SetBanner
@@ -163,16 +150,6 @@ DirectStep = (
     | RestoreStatus
 )
 Step = DirectStep | TakeBack
-
-
-def without_figures(step: Step) -> Step:
-    """For a metric's alert in a private channel, since everyone who can read DataHub sees what is written."""
-    if isinstance(step, RaiseIncident):
-        title = f"A metric that is measured on {step.asset.name} left its usual range"[:250]
-        return replace(step, title=title, description="Its figures are in a private Slack channel.")
-    if isinstance(step, LinkCard):
-        return replace(step, label="Headwater: a metric’s alert, in a private Slack channel")
-    return step
 
 
 def fingerprint(value: object) -> str:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from analysis.changes import Change
 from analysis.evidence.precedent import PastChange
-from analysis.findings.facts import ChangeFacts, EpisodeFacts, ReportFacts
+from analysis.findings.facts import Facts
 from analysis.findings.finding import Case
 from analysis.incidents.suspects import Suspect
 from analysis.recall import Window
@@ -32,23 +32,34 @@ def suspect(hidden: Suspect) -> Suspect:
 
 
 def case(hidden: Case) -> Case:
-    """For a line in a list. Its facts are still there, so no card may be drawn from it."""
-    facts = hidden.finding.facts
-    if isinstance(facts, ChangeFacts):
-        facts = replace(facts, changes=tuple(map(change, facts.changes)))
-    return replace(hidden, finding=replace(hidden.finding, title=FINDING, facts=facts), url=None)
+    """Veils it for a line in a list. Its facts are still there, so no card may be drawn from it."""
+    return replace(hidden, finding=replace(hidden.finding, title=FINDING), url=None)
 
 
 def evidence(sentence: str, hidden: Sequence[Case]) -> str:
-    """A sentence on when a source was bad, unless it is about one of these findings."""
-    for finding in (one.finding for one in hidden):
-        is_reading = isinstance(finding.facts, EpisodeFacts) and sentence.startswith(
-            finding.facts.metric.name
-        )
-        if is_reading or (isinstance(finding.facts, ReportFacts) and finding.title in sentence):
+    """Returns a sentence on when a source was bad, unless it is about one of these findings."""
+    for finding in (case.finding for case in hidden):
+        series = finding.facts.hints.series
+        if finding.title in sentence or (series and sentence.startswith(series)):
             return _EVIDENCE
     return sentence
 
 
 def window(shown: Window, hidden: Sequence[Case]) -> Window:
     return Window(shown.period, evidence(shown.start_evidence, hidden), evidence(shown.end_evidence, hidden))
+
+
+class _HidesAll:
+    def suspects(self, suspects: Sequence[Suspect]) -> tuple[Suspect, ...]:
+        return ()
+
+    def may_see_metric(self, name: str) -> bool:
+        return False
+
+    def sentence_about(self, urn: str, sentence: str) -> str:
+        return ""
+
+
+def quotes_others(facts: Facts) -> bool:
+    """Whether a screen could find anything in these facts to hide."""
+    return facts.screened(_HidesAll()) != facts

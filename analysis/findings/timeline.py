@@ -8,8 +8,9 @@ from enum import StrEnum
 from analysis.catalog.catalog import Catalog
 from analysis.evidence.precedent import PastChange
 from analysis.findings.delivery import Unsent
-from analysis.findings.finding import Case, State
+from analysis.findings.finding import Case
 from analysis.findings.overview import why_unposted
+from analysis.findings.states import State
 
 
 class Happening(StrEnum):

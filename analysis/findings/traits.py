@@ -10,19 +10,10 @@ from analysis.catalog import urns
 from analysis.catalog.catalog import Catalog
 from analysis.changes import Change
 from analysis.findings.delivery import Snooze
-from analysis.findings.facts import Belonging, ChangeFacts, EpisodeFacts, Watched
+from analysis.findings.facts import Belonging, RoutingHints
 from analysis.findings.finding import Finding
 from analysis.findings.plans import RaiseIncident
 from analysis.findings.severity import Severity
-
-FINDING_KINDS = ("change", "metric", "incident", "policy", "proxy", "leakage", "recall")
-_CALLED = {
-    "episode": "metric",
-    "report": "incident",
-    "exposure": "policy",
-    "rewrite": "recall",
-    "release": "recall",
-}
 
 
 @dataclass(frozen=True)
@@ -37,29 +28,28 @@ class Traits:
 
 
 def rule_of(finding: Finding) -> str:
-    """What raised it: the worst change's kind, or else the finding's."""
-    facts = finding.facts
-    return facts.changes[0].kind if isinstance(facts, ChangeFacts) else _CALLED.get(facts.kind, facts.kind)
+    """Names what raised it: the worst change's kind, or else its feature."""
+    changes = finding.facts.hints.changes
+    return changes[0].kind if changes else finding.facts.feature
 
 
 def traits_of(finding: Finding, catalog: Catalog) -> Traits:
-    """A finding about a model is also about the table that would carry its incident."""
-    facts = finding.facts
-    changes = facts.changes if isinstance(facts, ChangeFacts) else ()
-    hosts = [] if changes else [step.asset.urn for step in finding.plan if isinstance(step, RaiseIncident)]
+    """Looks a finding up in the catalog. One about a model is also about the table that carries its incident."""
+    hints = finding.facts.hints
+    plan = () if hints.changes else finding.plan
+    hosts = [step.asset.urn for step in plan if isinstance(step, RaiseIncident)]
     assets = tuple(
         dict.fromkeys(twin for urn in (finding.subject, *hosts) if urn for twin in catalog.twins(urn))
     )
-    now = belonging(catalog, assets, changes)
-    was = facts.before if isinstance(facts, ChangeFacts) else now
+    now = belonging(catalog, assets, hints.changes)
+    was = hints.before or now
     return Traits(
         assets,
-        spellings(catalog, assets)
-        | (_metric_names(facts.metric) if isinstance(facts, EpisodeFacts) else set()),
+        spellings(catalog, assets) | _metric_names(hints),
         spellings(catalog, now.domains or was.domains),
         now.owners or was.owners,
         spellings(catalog, {*now.labels, *was.labels}),
-        frozenset({_CALLED.get(facts.kind, facts.kind), *(change.kind.value for change in changes)}),
+        frozenset({finding.facts.feature, *(change.kind.value for change in hints.changes)}),
         finding.severity,
     )
 
@@ -69,7 +59,7 @@ def traits_of_metric(urn: str, catalog: Catalog) -> Traits:
     assets = tuple(catalog.twins(urn))
     now = belonging(catalog, assets, ())
     domains, labels = spellings(catalog, now.domains), spellings(catalog, now.labels)
-    kinds = frozenset({_CALLED["episode"]})
+    kinds = frozenset({"metric"})
     return Traits(assets, spellings(catalog, assets), domains, now.owners, labels, kinds, Severity.HIGH)
 
 
@@ -87,10 +77,11 @@ def belonging(catalog: Catalog, assets: Sequence[str], changes: Sequence[Change]
     return Belonging(tuple(sorted(domains_of(catalog, assets))), tuple(owners), tuple(sorted(labels)))
 
 
-def _metric_names(series: Watched) -> set[str]:
-    """A segment's name is its metric's, and more after a bracket or a colon."""
-    name = series.name.casefold()
-    return {name, *(() if series.is_whole else (name[: cut.start()] for cut in re.finditer(r" \(|: ", name)))}
+def _metric_names(hints: RoutingHints) -> set[str]:
+    """Returns the series' name and its metric's, which a segment's name continues after a bracket or a colon."""
+    name = hints.series.casefold()
+    cuts = re.finditer(r" \(|: ", name) if hints.is_segment else ()
+    return {name, *(name[: cut.start()] for cut in cuts)} - {""}
 
 
 def domains_of(catalog: Catalog, assets: Iterable[str]) -> set[str]:

@@ -29,7 +29,7 @@ class PastWrite:
     decision_id: int
     step: Step
     is_verified: bool
-    stands: bool = True  # No undo has been decided for it.
+    stands: bool = True  # No undo has been decided for it, and for a tag no Resolve.
     # Whole aspects. Nothing was sent if the value was found in place.
     replaced: Mapping[str, Any] | None = None
     sent: Mapping[str, Any] | None = None
@@ -38,9 +38,10 @@ class PastWrite:
 
 
 def undo_plan(written: Sequence[PastWrite]) -> tuple[Step, ...]:
-    """Definitions stay, since other assets may use them."""
+    """Returns the steps that take these writes back. Definitions stay, since other assets may use them."""
     raised = {own.step.urn: own.step for own in written if isinstance(own.step, RaiseIncident)}
     closed = {own.step.urn for own in written if own.is_verified and isinstance(own.step, ResolveIncident)}
+    taken_back = {past.step for past in written if past.is_verified}
     return (
         *(ResolveIncident(urn, step.asset, NO_ACTION) for urn, step in raised.items() if urn not in closed),
         *(
@@ -48,6 +49,7 @@ def undo_plan(written: Sequence[PastWrite]) -> tuple[Step, ...]:
             for own in written
             if isinstance(step := own.step, Reversible)
             and not (isinstance(step, ResolveIncident) and step.urn in raised)
+            and TakeBack(own.decision_id, step) not in taken_back
         ),
     )
 

@@ -12,13 +12,14 @@ from analysis.catalog.serving import serving
 from analysis.changes import Change, Kind
 from analysis.evidence.origins import Clue, Origin
 from analysis.evidence.precedent import Precedent
-from analysis.findings.facts import EpisodeFacts, ProxyFacts
-from analysis.findings.finding import Case, Finding
+from analysis.findings.finding import Finding
 from analysis.graph import Graph
 from analysis.graph.names import Target
 from analysis.graph.reach import Via
 from analysis.incidents.suspects import Suspect, Window, headwaters, rank, spelled
+from analysis.metrics.facts import EpisodeFacts
 from analysis.proxies import words
+from analysis.proxies.facts import ProxyFacts
 from analysis.wording import count, listed
 
 FindOrigin = Callable[[Clue], Origin]
@@ -42,7 +43,8 @@ class Inquiry:
     find_origin: FindOrigin
     timed: bool = True  # False where the changes come from files, which do not say when they happened.
 
-    def of_episode(self, finding: Finding, facts: EpisodeFacts) -> Why:
+    def of_episode(self, finding: Finding[EpisodeFacts]) -> Why:
+        facts = finding.facts
         moved = (
             f"{finding.title} (z = {facts.episode.z:.1f}), at {facts.episode.alerted_at:%Y-%m-%d %H:%M} UTC",
         )
@@ -134,12 +136,8 @@ class Inquiry:
         )
 
 
-def with_proxies(why: Why, cases: Sequence[Case]) -> Why:
-    """A cause that was confirmed by leaving it out goes before every suspect."""
-    about = (case.finding.facts for case in reversed(cases) if case.finding.subject == why.subject.urn)
-    facts = next((own for own in about if isinstance(own, ProxyFacts)), None)
-    if facts is None:
-        return why
+def with_proxies(why: Why, facts: ProxyFacts) -> Why:
+    """Adds what a proxy study measured. A cause that it confirmed goes before every suspect."""
     first = facts.suspects if words.confirmed(facts.study) else ()
     rest = (suspect for suspect in why.suspects if all(suspect.change != own.change for own in first))
     moved = (why.moved[0], *map(words.in_full, facts.study.proxies), *why.moved[1:])

@@ -7,7 +7,6 @@ from datetime import datetime
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import family
-from analysis.findings.facts import LeakageFacts
 from analysis.findings.finding import Case, Finding
 from analysis.findings.planning import plan_writes
 from analysis.findings.plans import (
@@ -22,6 +21,7 @@ from analysis.findings.plans import (
 from analysis.findings.severity import Severity
 from analysis.graph.impact import KEPT
 from analysis.leakage import words
+from analysis.leakage.facts import LeakageFacts
 from analysis.leakage.verdicts import Audit, Route, Standing
 
 PREFIX = "urn:li:structuredProperty:headwater.leakage."
@@ -41,7 +41,7 @@ _SEVERITIES = {
 
 def assess_audit(
     audits: Sequence[Audit], catalog: Catalog, now: datetime, filed: Sequence[RaiseIncident] = ()
-) -> Finding:
+) -> Finding[LeakageFacts]:
     """The `audits` have one signature. `filed` are the open incidents about earlier versions."""
     audit, *others = audits
     hosts = [check.table.urn for check in audit.checks if check.table and check.standing.is_suspect]
@@ -88,16 +88,10 @@ def assess_audit(
 
 
 def open_incidents(approved: Sequence[Case], families: set[str], catalog: Catalog) -> list[RaiseIncident]:
-    closed = {
-        step.urn for case in approved for step in case.standing_steps if isinstance(step, ResolveIncident)
-    }
-    steps = (
-        step
-        for case in approved
-        if family(catalog, case.finding.subject) in families
-        for step in case.standing_steps
-    )
-    return [step for step in steps if isinstance(step, RaiseIncident) and step.urn not in closed]
+    """Returns the incidents that were filed for these models' versions, and that no repair has resolved."""
+    closed = {s.urn for case in approved for s in case.standing_steps if isinstance(s, ResolveIncident)}
+    related = (case for case in approved if family(catalog, case.finding.subject) in families)
+    return [incident for case in related for incident in case.open_incidents if incident.urn not in closed]
 
 
 def _verdict(catalog: Catalog, table: str, standing: Standing, audit: Audit) -> list[Step]:

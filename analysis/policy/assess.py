@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from analysis.catalog.catalog import Catalog
 from analysis.evidence.origins import Origin
 from analysis.evidence.precedent import Precedent
-from analysis.findings.facts import ExposureFacts
 from analysis.findings.finding import Finding
 from analysis.findings.planning import plan_writes
-from analysis.findings.plans import Step
+from analysis.findings.plans import RaiseIncident, ResolveIncident, Step
 from analysis.findings.severity import Severity
 from analysis.graph.impact import KEPT
 from analysis.policy import Exposure
+from analysis.policy.facts import ClosingFacts, ExposureFacts
 from analysis.wording import count
 
 _KEPT_EXPOSURES = 50
@@ -20,9 +21,10 @@ _INCIDENT_TYPE = "Restricted attribute"
 
 
 def assess_exposures(
-    finding: Finding, facts: ExposureFacts, exposures: Sequence[Exposure], catalog: Catalog
-) -> Finding:
-    """`exposures` are worst first."""
+    finding: Finding[ExposureFacts], exposures: Sequence[Exposure], catalog: Catalog
+) -> Finding[ExposureFacts]:
+    """Fills the finding in from the exposures, which are worst first."""
+    facts = finding.facts
     if not exposures:
         title = "No restricted attribute is known to reach a serving model"
         return replace(finding, title=title, severity=Severity.LOW, facts=facts)
@@ -75,3 +77,13 @@ def _told(exposure: Exposure) -> str:
         f"{exposure.summary}: {exposure.evidence}. Path: {' → '.join(exposure.path)}. "
         f"{exposure.level.capitalize()} under {exposure.pack}, {rule.citation}. Duty: {rule.duties[0].text}"
     )
+
+
+def assess_closing(finding_id: int, incident: RaiseIncident, host: str, now: datetime) -> Finding:
+    """Offers to resolve one table's incident, of the several that an approval filed."""
+    title = f"{incident.asset.name}: no restricted attribute reaches a serving model from it any more"
+    facts, step = (
+        ClosingFacts(finding_id, host, incident.title),
+        ResolveIncident(incident.urn, incident.asset),
+    )
+    return Finding(f"closing:{now.isoformat()}:{incident.urn}", title, Severity.LOW, now, facts, (step,))

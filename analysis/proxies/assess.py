@@ -12,7 +12,6 @@ from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import training_tables, versions
 from analysis.catalog.serving import serving
 from analysis.errors import HeadwaterError
-from analysis.findings.facts import ProxyFacts
 from analysis.findings.finding import Finding
 from analysis.findings.planning import plan_writes
 from analysis.findings.severity import Severity
@@ -20,6 +19,7 @@ from analysis.graph.impact import KEPT
 from analysis.graph.names import Names
 from analysis.incidents.why import Inquiry
 from analysis.proxies import Study
+from analysis.proxies.facts import ProxyFacts
 from analysis.proxies.words import confirmed, headline, in_full
 
 
@@ -37,7 +37,7 @@ def unmeasured(names: Names, watched: str, recorded: Collection[str]) -> dict[st
 
 def assess_proxies(
     model: str, earlier: dict[str, str], study: Study, inquiry: Inquiry, now: datetime
-) -> Finding:
+) -> Finding[ProxyFacts]:
     """`earlier` gives the URN of each recorded version, by name."""
     catalog, first = inquiry.graph.catalog, study.proxies[0]
     compared = earlier.get(first.since or "")

@@ -5,7 +5,6 @@ from datetime import datetime
 
 from analysis import markdown
 from analysis.catalog.catalog import Catalog
-from analysis.findings.facts import RecallFacts
 from analysis.findings.finding import Finding
 from analysis.findings.plans import (
     AddTag,
@@ -27,6 +26,7 @@ from analysis.recall import (
     Window,
     words,
 )
+from analysis.recall.facts import RecallFacts
 from analysis.recall.kernel import reckon
 from analysis.recall.limits import escalation
 from analysis.recall.periods import describe
@@ -43,7 +43,7 @@ def assess_recall(
     holds: Holds,
     options: RecallOptions,
     now: datetime,
-) -> Finding:
+) -> Finding[RecallFacts]:
     reckoning, dates = (
         reckon(catalog, source, window.period, options),
         describe(window.period, options.timezone),

@@ -6,24 +6,26 @@ from datetime import datetime
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import has_lineage
 from analysis.catalog.serving import deployments_of
-from analysis.findings.facts import RecallFacts, ReleaseFacts, RewriteFacts
 from analysis.findings.finding import Case, Finding
 from analysis.findings.plans import AddTag, RemoveBanner, RemoveTag, RestoreStatus, SetBanner, SetStatus, Step
 from analysis.findings.severity import Severity
 from analysis.recall import Fate, Health, Holds, RecallOptions, RecallScope, Unit
+from analysis.recall.facts import RecallFacts, ReleaseFacts, RewriteFacts
 from analysis.recall.kernel import reckon
 from analysis.wording import count, listed
 
 
-def marks(recall: Case, holds: Holds) -> list[SetStatus | AddTag | SetBanner]:
+def expected_writes(recall: Case, holds: Holds) -> list[SetStatus | AddTag | SetBanner]:
     """The writes of a recall that should stand now."""
     held = holds.of_recall(recall.id)
     steps = (step for step in recall.standing_steps if isinstance(step, SetStatus | AddTag | SetBanner))
     return [step for step in steps if held and (not isinstance(step, SetStatus) or step.asset.urn in held)]
 
 
-def assess_rewrite(recall: Case, erased: Sequence[Step], holds: Holds, now: datetime) -> Finding | None:
-    if not (steps := tuple(step for step in marks(recall, holds) if step in erased)):
+def assess_rewrite(
+    recall: Case, erased: Sequence[Step], holds: Holds, now: datetime
+) -> Finding[RewriteFacts] | None:
+    if not (steps := tuple(step for step in expected_writes(recall, holds) if step in erased)):
         return None
     title = f"DataHub no longer shows {count(len(steps), 'write')} of this recall"
     facts = RewriteFacts(recall_id=recall.id, holds_mark=holds.sequel_mark)
@@ -33,18 +35,16 @@ def assess_rewrite(recall: Case, erased: Sequence[Step], holds: Holds, now: date
 
 
 def assess_release(
-    recall: Case,
+    recall: Case[RecallFacts],
     health: Health | None,
     asked_by: str,
     catalog: Catalog,
     holds: Holds,
     options: RecallOptions,
     now: datetime,
-) -> Finding | None:
+) -> Finding[ReleaseFacts] | None:
     """Of the units that now run a clean model. If a person asked, of all that the recall holds."""
     facts, held = recall.finding.facts, holds.of_recall(recall.id)
-    if not isinstance(facts, RecallFacts):
-        return None
     units = [unit for unit in facts.reckoning.units if unit.asset.urn in held]
     clean = _clean(units, facts.reckoning, health, catalog, options) if health else {}
     if not (lifted := [unit for unit in units if asked_by or unit.asset.urn in clean]):

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from analysis.findings.facts import EpisodeFacts, ReportFacts
-from analysis.findings.finding import Case, State
+from analysis.findings.finding import Case, of_kind
+from analysis.findings.states import State
+from analysis.incidents.facts import ReportFacts
+from analysis.metrics.facts import EpisodeFacts
 from analysis.metrics.series import Reading
 from analysis.recall import Health, Period, Window
 from analysis.wording import amount, count
@@ -14,30 +16,20 @@ _INSTANT = timedelta(microseconds=1)
 
 
 def of_cases(cases: Sequence[Case]) -> list[Window]:
-    """Each metric's latest spell, and each report that is not resolved. `cases` are oldest first."""
+    """Returns each metric's latest spell, and each report that is not resolved. `cases` are oldest first."""
     spells: dict[str, tuple[Window, bool]] = {}
-    reports = []
-    for case in (case for case in cases if case.state in _REAL):
-        if isinstance(facts := case.finding.facts, EpisodeFacts):
-            own, (earlier, goes_on) = _of_episode(facts), spells.get(facts.metric.name, (None, False))
-            spells[facts.metric.name] = (
-                _joined([earlier, own], own) if earlier and goes_on else own,
-                facts.episode.superseded,
-            )
-        elif isinstance(facts, ReportFacts) and case.state is State.CONFIRMED:
-            reports.append(
-                Window(
-                    Period(facts.began, None),
-                    f"reported: {case.finding.title}",
-                    "its incident is not resolved",
-                )
-            )
+    for facts in (case.facts for case in of_kind(cases, EpisodeFacts) if case.state in _REAL):
+        window, (earlier, goes_on) = _of_episode(facts), spells.get(facts.metric.name, (None, False))
+        spell = _joined([earlier, window], window) if earlier and goes_on else window
+        spells[facts.metric.name] = spell, facts.episode.superseded
+    reports = (
+        Window(
+            Period(case.facts.began, None), f"reported: {case.finding.title}", "its incident is not resolved"
+        )
+        for case in of_kind(cases, ReportFacts)
+        if case.is_ongoing
+    )
     return [*(window for window, _ in spells.values()), *reports]
-
-
-def of_incident(case: Case) -> list[Window]:
-    facts = case.finding.facts
-    return [_of_episode(facts)] if isinstance(facts, EpisodeFacts) else of_cases([case])
 
 
 def of_assertions(failing: Sequence[Reading]) -> list[Window]:

@@ -83,7 +83,7 @@ def sweep(url: str, folder: str, *only: str) -> Figures:
 def answers(url: str, folder: str, tables: str) -> Figures:
     """From a restart to the first answer, and then the worst hub's column again and again."""
     with bot(url, folder) as headwater:
-        desk = headwater.questions.desk
+        desk = headwater.questions.router
 
         def ask(name: str) -> object:
             [reply] = desk.replies(Question(f"reach {name}", Address(), "U1"))

@@ -2,11 +2,10 @@
 
 import re
 
-from bot.parser.ask import Ask, Intent
+from analysis.questions import Ask, Intent
 from bot.parser.naming import bare, thing_named, words
 from bot.parser.vocabulary import ASKING
 
-_RELEASE = re.compile(r"release (\d+:\d+:\w+)")
 _INCIDENT = re.compile(
     r"(?:(?:report|log|record|file|raise|create|declare|add|open(?= an? )|(?:we had|there was)(?= an? )) "
     r"(?:an? )?(?:new )?)?incident(?: (?:on|in|for|with|about|against))?(?= |$)",
@@ -28,8 +27,6 @@ _LOOKING = frozenset({"history", "list", "log", "status", "count", "timeline", "
 
 
 def order(text: str) -> Ask | None:
-    if release := _RELEASE.fullmatch(text):
-        return Ask(Intent.RELEASE, (release[1],))
     head, note = with_reason(text)
     if verb := _INCIDENT.match(head):
         rest = head[verb.end() :]

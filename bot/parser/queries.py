@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from bot.parser.ask import Ask, Intent
+from analysis.questions import Ask, Intent
 from bot.parser.naming import Word, bare, distinct, points_at_asset, points_here, spellings, words
 
 

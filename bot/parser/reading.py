@@ -2,7 +2,7 @@
 
 import re
 
-from bot.parser.ask import Ask, Intent
+from analysis.questions import Ask, Intent
 from bot.parser.delivery import MAX_QUESTION_LENGTH
 from bot.parser.filler import Message, without_manners
 from bot.parser.orders import order, with_reason

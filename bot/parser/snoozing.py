@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from bot.parser.ask import Ask, Intent
+from analysis.questions import Ask, Intent
 from bot.parser.naming import bare, distinct, points_here, thing_named, tokens, words
 from bot.parser.orders import asks, with_reason
 from bot.parser.vocabulary import ASKING

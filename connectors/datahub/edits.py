@@ -1,6 +1,6 @@
 """What each step does to one aspect, as a merge with what is stored."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -19,7 +19,6 @@ from analysis.findings.plans import (
     RemoveTag,
     ResolveIncident,
     RestoreStatus,
-    RetractProperties,
     SetBanner,
     SetProperties,
     SetStatus,
@@ -76,8 +75,6 @@ def edit_for(datahub: DataHub, step: DirectStep, approval: Approval) -> Edit:
             return Edit(
                 step.asset.urn, "structuredProperties", lambda stored: _with_properties(stored, values)
             )
-        case RetractProperties():
-            return Edit(step.asset.urn, "structuredProperties", lambda stored: _retracted(stored, step))
         case LinkCard():
             link = {"url": approval.card_url(), "description": step.label, "createStamp": approval.stamp}
             return Edit(step.asset.urn, "institutionalMemory", lambda stored: _with_link(stored, link))
@@ -106,6 +103,10 @@ def mark_for(step: AddTag | SetBanner | SetStatus) -> Edit:
     return Edit(urn, "editableSchemaMetadata", lambda stored: _with_field_tag(stored, step))
 
 
+def is_resolved(incident: Mapping[str, Any]) -> bool:
+    return bool(incident["status"]["state"] == "RESOLVED")
+
+
 def _incident(step: RaiseIncident, approval: Approval) -> Json:
     return {
         "type": step.type,
@@ -125,7 +126,7 @@ def _resolved(incident: Json, step: ResolveIncident, approval: Approval) -> Json
         if step.stage == NO_ACTION:  # An undo also closes an incident that may never have landed.
             return incident
         raise DataHubError("The incident has been deleted from DataHub.")
-    if incident["status"]["state"] != "RESOLVED":
+    if not is_resolved(incident):
         closed = {"state": "RESOLVED", "stage": step.stage, "message": markdown.inert(approval.signature)}
         incident["status"] |= {**closed, "lastUpdated": approval.stamp}
     return incident
@@ -166,13 +167,6 @@ def _with_properties(holder: Json, values: dict[str, str | float | None]) -> Jso
             typed = [{"string" if isinstance(value, str) else "double": value}]
             _entry(holder["properties"], "propertyUrn", {"propertyUrn": urn})["values"] = typed
     return holder
-
-
-def _retracted(holder: Json, step: RetractProperties) -> Json:
-    held = {own["propertyUrn"]: own["values"] for own in holder.get("properties", [])}
-    if held.get(step.stamped) != [{"double": float(step.approved_ms)}]:
-        return holder
-    return _with_properties(holder, dict.fromkeys((*step.names, step.stamped)))
 
 
 def _with_tag(holder: Json, tag: str) -> Json:

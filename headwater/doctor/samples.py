@@ -5,18 +5,21 @@ from datetime import UTC, datetime, timedelta
 
 from analysis.catalog.assets import Ref
 from analysis.changes import Change, Kind
+from analysis.changes.facts import BaselineFacts, ChangeFacts
 from analysis.evidence import Evidence, Tier
-from analysis.findings.facts import BaselineFacts, ChangeFacts, EpisodeFacts, Watched
-from analysis.findings.finding import Case, Finding, State
+from analysis.findings.finding import Case, Finding
 from analysis.findings.plans import RaiseIncident
 from analysis.findings.severity import Severity
+from analysis.findings.states import State
 from analysis.graph.impact import Impact
 from analysis.incidents.suspects import Window
 from analysis.metrics import Episode
-from blocks import cards, forms, modals
-from blocks.help import help_text
+from analysis.metrics.facts import EpisodeFacts, WatchedSeries
+from blocks import forms
+from blocks.answers.help import help_text
 from blocks.kit import Json
 from blocks.links import Links
+from headwater import features
 
 _ORDERS = Ref("urn:li:dataset:(urn:li:dataPlatform:dbt,shop.orders,PROD)", "orders", "dbt")
 
@@ -29,15 +32,16 @@ def drawn(links: Links, command: str) -> Iterator[tuple[str, Json]]:
     moved = EpisodeFacts(
         window=Window(now - hour, now),
         asset=_ORDERS,
-        metric=Watched("revenue", "$", "orders.amount", "UTC", hour),
+        metric=WatchedSeries("revenue", "$", "orders.amount", "UTC", hour),
         episode=Episode(now, 40, 100, 85, 115, -12, 500, spread=5),
     )
     counted = BaselineFacts((("table", 1),), (), 0, 0, 0, (), 0)
     baseline = Case(1, 1, State.NOTICE, Finding("baseline", "Watching", Severity.LOW, now, counted))
     change = Case(2, 1, State.OPEN, Finding("change", removal.summary, Severity.HIGH, now, changed, plan))
     episode = Case(3, 1, State.OPEN, Finding("episode", "revenue fell", Severity.HIGH, now, moved, plan))
+    cards = features.cards(links, command)
     for case in (baseline, change, episode):
-        yield f"the {case.finding.key} card", cards.card(case, links, command)
-    yield "the details", modals.details(change, links)
-    yield "the form that confirms", forms.form(episode, State.CONFIRMED)
+        yield f"the {case.finding.key} card", cards.message(case)
+    yield "the details", cards.details(change)
+    yield "the form that confirms", forms.form(cards.of(episode), episode, State.CONFIRMED)
     yield "the help", help_text(command)

@@ -13,16 +13,20 @@ from pydantic import Field
 from sqlalchemy.exc import DBAPIError
 
 from analysis.errors import HeadwaterError
-from analysis.findings.agents import agent_id
+from analysis.findings.agents import agent_id, in_words
+from analysis.findings.states import UNDECIDED
 from analysis.policy.scope import Policy
+from analysis.recall import Window
 from analysis.recall.periods import parse_period
 from analysis.wording import listed, shortened, span
 from connectors.packs import shipped
 from headwater.cli.commands import audit, reach, recall, records, why
-from headwater.cli.commands.catalogs import Source, View
-from headwater.mcp import proposals
+from headwater.cli.commands.catalogs import Source
 from headwater.mcp.bounds import as_text, bounded, sendable
 from headwater.scenarios import rebuild_in_subprocess
+from queries.proposals import Proposal, ProposeRecall, ReportIncident
+from queries.query import QueryContext
+from queries.records import HistoryQuery, RiskQuery
 
 _LIMIT = 25
 _LONGEST_NAME, _LONGEST_ERROR = 1000, 4000
@@ -31,7 +35,7 @@ Name = Annotated[str, Field(min_length=1, max_length=_LONGEST_NAME)]
 Asset = Annotated[Name, Field(description="A URN, or a name such as orders or orders.amount.")]
 Limit = Annotated[int, Field(ge=1, le=200, description="The most records in each list.")]
 When = Annotated[str, Field(max_length=60)]
-Question = Callable[[View], dict[str, object]]
+Question = Callable[[QueryContext], dict[str, object]]
 
 
 @dataclass(frozen=True)
@@ -71,16 +75,17 @@ class Tools:
         A `chance` of null is unknown, not zero.
         """
         return self._answer(
-            lambda view: records.risk_json(view, records.rank(self.source, view)), limit, needs_database=True
+            lambda view: records.risk_json(view, RiskQuery().answer(view)), limit, needs_database=True
         )
 
     def history(self, asset: Asset, limit: Limit = _LIMIT) -> CallToolResult:
         """List an asset's changes, findings and incidents in time order. The limit keeps the latest."""
-        return self._answer(
-            lambda view: records.history_json(*records.recount(self.source, view, asset)),
-            limit,
-            needs_database=True,
-        )
+
+        def question(view: QueryContext) -> dict[str, object]:
+            urn = view.names.one(asset).urn
+            return records.history_json(urn, HistoryQuery(urn).answer(view))
+
+        return self._answer(question, limit, needs_database=True)
 
     def audit(
         self,
@@ -110,7 +115,7 @@ class Tools:
         Those under `unknown` are not spared.
         """
 
-        def question(view: View) -> dict[str, object]:
+        def question(view: QueryContext) -> dict[str, object]:
             options = self.source.configuration.recall
             period = parse_period(start, end, options.timezone)
             return recall.to_json(view, recall.preview(view, asset, period, options))
@@ -139,13 +144,23 @@ class Tools:
         client = context.session.client_params
         agent, said = agent_id(client.client_info.name if client else ""), " ".join(note.split())
 
-        def question(view: View) -> dict[str, object]:
-            desk = proposals.Proposals(self.source, view, agent, datetime.now(UTC))
-            if kind == "recall":
-                return proposals.to_json(desk.recall(asset, said, start, end))
-            if end:
-                raise HeadwaterError("An incident takes no `end`. Give only the day it began, as `start`.")
-            return proposals.to_json(desk.incident(asset, said, start))
+        def question(view: QueryContext) -> dict[str, object]:
+            if kind == "incident":
+                if end:
+                    raise HeadwaterError(
+                        "An incident takes no `end`. Give only the day it began, as `start`."
+                    )
+                if not said:
+                    raise HeadwaterError("An incident needs a note that says what is wrong.")
+                return _proposal(ReportIncident(view.names.one(asset), start or "", said, agent).answer(view))
+            if not start:
+                raise HeadwaterError("A recall needs `start`, the first bad day or time.")
+            # The window's evidence is on the card and in the document that an approval publishes.
+            options, by = self.source.configuration.recall, f"set by {in_words(agent)}"
+            window = Window(
+                parse_period(start, end, options.timezone), f"{by}, which says: {said}" if said else by, by
+            )
+            return _proposal(ProposeRecall(view.names.one(asset).urn, window, agent, options).answer(view))
 
         return self._answer(question, _LIMIT, needs_database=True)
 
@@ -173,10 +188,28 @@ class Tools:
         )
 
 
-def _age(view: View) -> dict[str, object]:
+def _age(view: QueryContext) -> dict[str, object]:
     age = datetime.now(UTC) - view.swept_at if view.swept_at else None
     return {
         "swept_at": view.swept_at,
         "age": None if age is None else span(age),
         "sweep_error": view.sweep_error,
+    }
+
+
+def _proposal(proposed: Proposal) -> dict[str, object]:
+    case = proposed.case
+    if proposed.is_new:
+        remark = "The running bot posts it as a card. Nothing is recorded or written until a person approves."
+    elif case.state in UNDECIDED:
+        remark = "It was proposed before, and waits for a person."
+    else:
+        remark = "It was proposed before, and has been settled. Only a person can raise it again."
+    return {
+        "id": case.id,
+        "new": proposed.is_new,
+        "title": case.finding.title,
+        "state": case.state,
+        "url": case.url,
+        "remark": remark,
     }

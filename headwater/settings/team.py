@@ -3,11 +3,10 @@
 from datetime import time
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveInt, field_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
 from analysis.changes import Kind
 from analysis.findings.severity import Severity
-from analysis.findings.traits import FINDING_KINDS
 from headwater.settings.fields import (
     ChannelId,
     Command,
@@ -59,10 +58,11 @@ class RouteSettings(Section):
     @field_validator("kinds")
     @classmethod
     def _known_kinds(cls, given: Names) -> Names:
-        if unknown := [kind for kind in given if kind not in (*FINDING_KINDS, *Kind)]:
-            raise ValueError(
-                f"has no kind '{unknown[0]}'; use {', '.join(FINDING_KINDS)}, or a kind of change"
-            )
+        from headwater.features import KINDS
+
+        features = list(dict.fromkeys(kind.facts.feature for kind in KINDS))
+        if unknown := [kind for kind in given if kind not in (*features, *Kind)]:
+            raise ValueError(f"has no kind '{unknown[0]}'; use {', '.join(features)}, or a kind of change")
         return given
 
 
@@ -79,6 +79,7 @@ class ScopeSettings(FilterSettings):
 
 class QuietSettings(Section):
     group_minutes: NotNegative | None = None
+    max_cards: NonNegativeInt = 5
     settle_minutes: NotNegative = 25
     remind_minutes: NotNegative = 60
     digest_from: Severity | Literal["never"] = Severity.LOW

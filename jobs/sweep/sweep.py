@@ -1,8 +1,7 @@
 """Sweeps DataHub into the mirror, and turns what changed into findings."""
 
 import logging
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -10,25 +9,25 @@ from analysis.catalog.losses import carries_data, find_losses
 from analysis.changes.coverage import assess_baseline, coverage
 from analysis.errors import HeadwaterError
 from analysis.findings.delivery import Unsent
-from analysis.findings.finding import State
 from analysis.findings.scope import Scope
+from analysis.findings.states import State
 from analysis.graph import Graph
 from connectors.authorship import Authorship
 from connectors.datahub.client import ForbiddenError, UnauthorizedError
 from connectors.datahub.sweep import Differences
-from jobs.assess_sweep import SweepAssessment
-from jobs.file_findings import file_waiting
 from jobs.notices import tell_troubles
-from jobs.refresh import Refresh
+from jobs.reconcile import Reconciler
+from jobs.sweep.assess import SweepAssessment
 from jobs.sweep.guard_catalog import Believed, CatalogGuard
 from jobs.sweep.read_catalog import CatalogReader, lineage_in
 from jobs.sweep.remember_deleted import Deletions
 from jobs.sweep.repair_mirror import MirrorRepair, refill
+from jobs.watches.changes import ChangeWatch
 from ledger import catalog_outages, findings, mirror, outbox
 from ledger.codec import encode
 from ledger.context import ContextLoader
 from ledger.database import Database
-from ledger.features import changes as unfiled
+from ledger.features import changes
 from ledger.mirror import Mirror, Snapshot
 from ledger.outages import OF_THE_SWEEP, Trouble
 from ledger.outages import Kind as Blind
@@ -49,20 +48,20 @@ class Sweep:
     scope: Scope
     channel: str
     clock: Callable[[], datetime]
-    audits: Sequence[Callable[[], None]] = ()  # Each reads the mirror that a complete sweep leaves.
+    reconciler: Reconciler
     has_metrics: bool = False
 
     def run(self, only: Collection[str] | None = None) -> None:
         """With `only`, just those entities are read, and that does not count as a sweep."""
-        if (believed := self._update(only)) is None:
-            return
-        # Even with nothing new, waiting periods run out.
-        Refresh(self.database, self.mirror, self.context_loader, self.clock).run()
-        if not believed.is_partial:
-            # As callbacks, so that one that fails does not keep the others from running.
-            with ExitStack() as stack:
-                for audit in reversed(self.audits):
-                    stack.callback(audit)
+        watches = [watch for watch in self.reconciler.watches if watch.follows_sweep]
+        filing = [watch for watch in watches if isinstance(watch, ChangeWatch)]
+        with self.database.read() as connection:
+            was_cut_short = changes.oldest_unfiled(connection, 1)
+        if was_cut_short:
+            self.reconciler.after_sweep(filing)
+        # Even with nothing new, waiting periods run out. Part of a catalog is nothing to audit.
+        if believed := self._update(only):
+            self.reconciler.after_sweep(filing if believed.is_partial else watches)
 
     def repair_mirror(self) -> Snapshot:
         return MirrorRepair(self.database, self.mirror, self.channel).run(self.clock())
@@ -73,7 +72,6 @@ class Sweep:
 
     def _update(self, only: Collection[str] | None) -> Believed | None:
         """What was stored. None if that is no reason to look at the open findings again."""
-        file_waiting(self.database, self.clock())  # What a crash left.
         is_sweep = only is None
         before = self.repair_mirror() if is_sweep else self.mirror.as_stored()
         with self.database.read() as connection:
@@ -183,8 +181,7 @@ class Sweep:
                 outbox.reply(connection, Reply(Address(self.channel), notice, lasting=True), now)
             if is_first or joined:
                 findings.add(connection, assess_baseline(watched, is_first, now), State.NOTICE)
-            unfiled.add(connection, bodies)
-        file_waiting(self.database, now)
+            changes.add_unfiled(connection, bodies)
         self.mirror.adopt(before.generation + 1, manifest, after)
         log.info(
             "Swept DataHub. Stored: %d, gone: %d, findings: %d.",

@@ -1,81 +1,87 @@
 """After a sweep: audits serving and new model versions for leakage, and posts the verdicts that are news."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import replace
+from itertools import islice
 
 from sqlalchemy import Connection
 
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import family, serving_or_newest, versions
+from analysis.catalog.serving import serving
 from analysis.findings.delivery import Unsent
-from analysis.findings.facts import LeakageFacts
-from analysis.findings.finding import Case, State
+from analysis.findings.finding import Case
 from analysis.findings.plans import fingerprint
+from analysis.findings.states import State
 from analysis.gate.reasons import Verdict
 from analysis.graph.names import Names
 from analysis.leakage import Rebuild
 from analysis.leakage.assess import assess_audit, open_incidents
 from analysis.leakage.audit import Auditor
 from analysis.leakage.declared import LeakageOptions
+from analysis.leakage.facts import LeakageFacts
 from analysis.leakage.verdicts import Audit, Route, Standing
 from connectors.dbt.variants import variants
-from ledger import findings, marks
-from ledger.database import Database
+from jobs.watch import Batches, Raise, Round, Watch, Withdraw, revised
 from ledger.features import leakage as audits
 from ledger.features.leakage import Audited
-from ledger.mirror import Mirror
+from ledger.job_outages import Duty
 
-_MARK = "leakage"
+_AT_ONCE = 10
 
 
-@dataclass(frozen=True)
-class LeakageWatch:
-    database: Database
-    mirror: Mirror
-    options: LeakageOptions
-    rebuild: Callable[[Names, str], Rebuild | None]  # None for a model with no scenario.
-    clock: Callable[[], datetime]
+class LeakageWatch(Watch):
+    name = "leakage"
+    duty = Duty("Watching for leakage", "new model versions are not being audited")
 
-    def run(self) -> None:
-        snapshot, chosen = self.mirror.snapshot(), fingerprint(repr(self.options))
-        mark = f"{chosen} {snapshot.generation}"
-        with self.database.read() as connection:
-            seen = marks.read(connection, _MARK)
-            if seen == mark or not snapshot.generation:
-                return
+    def __init__(self, options: LeakageOptions, rebuild: Callable[[Names, str], Rebuild | None]) -> None:
+        """`rebuild` returns None for a model with no scenario."""
+        self.options, self.rebuild, self.settings = options, rebuild, fingerprint(repr(options))
+
+    def observe(self, current: Round) -> Batches:
+        snapshot, database = current.snapshot, current.database
+        with database.read() as connection:
             stored = audits.latest(connection)
-            waiting = {case.id for case in findings.of_kind(connection, "leakage", State.OPEN)}
-        auditor, catalog = Auditor(snapshot.graph, self.options, variants), snapshot.catalog
+        auditor = Auditor(snapshot.graph, self.options, variants)
         alike: dict[str, list[Audit]] = {}
         rebuilds: dict[str, Rebuild | None] = {}
-        for model in _watched(catalog, stored):
-            with self.database.read() as connection:
+        for model in _watched(snapshot.catalog, stored):
+            with database.read() as connection:
                 rebuild, leaked = audits.known(connection, stored.get(model))
             rebuilds[model] = rebuild if rebuild and rebuild.features else self.rebuild(snapshot.names, model)
             if auditor.is_in_use or rebuilds[model]:
                 audit = auditor.audit(model, rebuilds[model], leaked)
                 if model not in stored or stored[model].signature != audit.signature:
                     alike.setdefault(audit.signature, []).append(audit)
-        # Filing a superseded version's leak would open an incident on a table that is repaired.
-        superseded = (
-            row for row in stored.values() if row.finding_id in waiting and row.model not in rebuilds
-        )
-        moot = {
-            row.model
-            for row in superseded
-            if auditor.audit(row.model, row.rebuild).standing is Standing.CLEAR_FOR_RELEASE
-        }
-        with self.database.write() as connection:
-            if marks.advance(connection, _MARK, seen, mark):
-                is_first = not (stored and seen.startswith(chosen))
-                for own in alike.values():
-                    _tell(connection, own, stored, rebuilds, catalog, is_first, self.clock())
-                _withdraw_replaced(connection, moot, self.clock())
+        approved = current.cases(LeakageFacts, State.APPROVED) if alike else []
+        news = (_raised(current, group, stored, rebuilds, approved) for group in alike.values())
+        while batch := list(islice(news, _AT_ONCE)):
+            yield batch
+        with database.read() as connection:
+            latest = audits.latest(connection).values()
+        for case in current.cases(LeakageFacts, State.OPEN):
+            rows = [row for row in latest if row.finding_id == case.id]
+            # Filing a superseded version's leak would open an incident on a table that is repaired.
+            is_moot = case.facts.is_alarm and all(
+                row.model not in rebuilds
+                and auditor.audit(row.model, row.rebuild).standing is Standing.CLEAR_FOR_RELEASE
+                for row in rows
+            )
+            if not rows:
+                yield [Withdraw(case, "a later audit has replaced it")]
+            elif is_moot:
+                yield [Withdraw(case, "a later version has replaced it, and its table is repaired")]
+
+    def review(self, current: Round) -> Batches:
+        """Keeps each card's word on whether its model is serving true."""
+        for case in current.cases(LeakageFacts, State.OPEN, State.APPROVED):
+            now = serving(current.snapshot.catalog, case.finding.subject).serving
+            facts = replace(case.facts, audit=replace(case.facts.audit, serving=now))
+            yield revised(case, replace(case.finding, facts=facts))
 
 
 def _watched(catalog: Catalog, stored: Mapping[str, Audited]) -> list[str]:
-    """With the versions that came and were superseded between two sweeps."""
+    """Lists the models to audit, with the versions that came and were superseded between two sweeps."""
     models = serving_or_newest(catalog)
     lines = (versions(catalog, own) for own in sorted({row.family for row in stored.values()}))
     since = (
@@ -85,36 +91,43 @@ def _watched(catalog: Catalog, stored: Mapping[str, Audited]) -> list[str]:
     return list(dict.fromkeys([*models, *(model for line in since for model in line)]))
 
 
-def _tell(
-    connection: Connection,
+def _raised(
+    current: Round,
     alike: Sequence[Audit],
     stored: Mapping[str, Audited],
     rebuilds: Mapping[str, Rebuild | None],
-    catalog: Catalog,
-    is_first: bool,
-    now: datetime,
-) -> None:
-    families = {own.model.urn: family(catalog, own.model.urn) for own in alike}
+    approved: Sequence[Case],
+) -> Raise:
+    """Makes one finding of the audits that have the very same verdict."""
+    catalog, is_first = current.snapshot.catalog, current.has_new_settings or not stored
+    families = {audit.model.urn: family(catalog, audit.model.urn) for audit in alike}
     reasons = {}
-    for own in alike:
-        kin = (row for row in stored.values() if row.family == families[own.model.urn])
-        earlier = [(row, case) for row in kin if (case := findings.by_id(connection, row.finding_id))]
-        reasons[own.model.urn] = _why_unposted(own, earlier, is_first)
-    alike = sorted(alike, key=lambda own: bool(reasons[own.model.urn]))
-    filed = open_incidents(
-        findings.of_kind(connection, "leakage", State.APPROVED), set(families.values()), catalog
+    for audit in alike:
+        kin = (row for row in stored.values() if row.family == families[audit.model.urn])
+        with current.database.read() as connection:
+            earlier = [(row, case) for row in kin if (case := audits.case_of(connection, row.finding_id))]
+        reasons[audit.model.urn] = _why_unposted(audit, earlier, is_first)
+    alike = sorted(alike, key=lambda audit: bool(reasons[audit.model.urn]))
+    finding = assess_audit(
+        alike, catalog, current.now, open_incidents(approved, set(families.values()), catalog)
     )
-    finding = assess_audit(alike, catalog, now, filed)
     # A repair is worth telling wherever it closes an incident.
-    unposted = "" if finding.plan and not alike[0].standing.is_suspect else reasons[alike[0].model.urn]
-    state = State.UNPOSTED if unposted else State.OPEN if finding.plan else State.NOTICE
-    if number := findings.add(connection, finding, state, unposted):
-        for own in alike:
-            audits.record(connection, own, families[own.model.urn], number, rebuilds[own.model.urn])
+    unposted = "" if finding.plan and not finding.is_alarm else reasons[alike[0].model.urn]
+
+    def remember(connection: Connection, finding_id: int) -> None:
+        for audit in alike:
+            audits.record(connection, audit, families[audit.model.urn], finding_id, rebuilds[audit.model.urn])
+
+    return Raise(
+        finding,
+        State.UNPOSTED if unposted else State.OPEN if finding.plan else State.NOTICE,
+        unposted,
+        remember,
+    )
 
 
-def _why_unposted(audit: Audit, earlier: Sequence[tuple[Audited, Case]], is_first: bool) -> str:
-    """`earlier` holds the latest finding on each version of the model."""
+def _why_unposted(audit: Audit, earlier: Sequence[tuple[Audited, Case[LeakageFacts]]], is_first: bool) -> str:
+    """Returns why the audit is no news, if it is none. `earlier` holds the latest finding on each version of the model."""
     same = [case for row, case in earlier if row.signature == audit.signature]
     was = next((case.finding.facts for row, case in earlier if row.model == audit.model.urn), None)
     if any(case.state is State.DISMISSED for case in same) and audit.standing.is_suspect:
@@ -123,24 +136,8 @@ def _why_unposted(audit: Audit, earlier: Sequence[tuple[Audited, Case]], is_firs
         return ""
     if is_first:
         return Unsent.FIRST_AUDIT
-    if isinstance(was, LeakageFacts):
+    if was:
         is_same = was.audit.standing is audit.standing and not audit.standing.is_suspect
         return Unsent.SAME_VERDICT if is_same else ""
     is_proved = audit.standing.gate is Verdict.CLEAR and audit.route is not Route.NO_PATH
     return Unsent.SAME_AS_OTHER_VERSION if same and not is_proved else ""
-
-
-def _withdraw_replaced(connection: Connection, moot: set[str], now: datetime) -> None:
-    rows = audits.latest(connection).values()
-    for case in findings.of_kind(connection, "leakage", State.OPEN):
-        models = {row.model for row in rows if row.finding_id == case.id}
-        if not models:
-            findings.withdraw(connection, case, "a later audit has replaced it", now)
-        elif (
-            models <= moot
-            and isinstance(facts := case.finding.facts, LeakageFacts)
-            and facts.audit.standing.is_suspect
-        ):
-            findings.withdraw(
-                connection, case, "a later version has replaced it, and its table is repaired", now
-            )

@@ -5,32 +5,34 @@ import time
 import traceback
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache
 
 from analysis.errors import HeadwaterError
-from analysis.findings.facts import Watched
 from analysis.findings.plans import fingerprint
+from analysis.findings.states import State
 from analysis.metrics import Feedback, Progress
+from analysis.metrics.assess import reassess_episode
 from analysis.metrics.buckets import compare, usual_step
 from analysis.metrics.detector import advance, is_usable
+from analysis.metrics.facts import EpisodeFacts, WatchedSeries
 from analysis.metrics.metric import Metric
 from analysis.metrics.series import Reading, Series
 from connectors.datahub.client import DataHubError
 from connectors.privacy import WithheldError
 from jobs import deadlines
-from jobs.episodes import Scored, reconcile_episodes
 from jobs.failures import cause
-from jobs.metric_notices import MetricNotices, missing_data
-from ledger import availability
-from ledger import outages as troubles
-from ledger.context import ContextLoader
+from jobs.watch import Batches, Round, Store, Watch, revised
+from jobs.watches.episodes import Scored, episode_updates
+from jobs.watches.metric_notices import MetricNotices, missing_data
+from ledger import availability, outages
 from ledger.database import Database
 from ledger.features import metrics as readings
 from ledger.features.metrics import Past, Position
+from ledger.job_outages import Duty
 from ledger.mirror import Mirror, Snapshot
 from ledger.outages import OF_THE_SWEEP, Kind, Trouble
 
@@ -61,30 +63,37 @@ class _Step:
     scored: Scored
 
 
-@dataclass(frozen=True)
-class MetricWatch:
-    database: Database
-    mirror: Mirror
+@dataclass
+class MetricWatch(Watch):
     metrics: Sequence[Metric]
-    context_loader: ContextLoader
-    channel: str
+    mirror: Mirror  # A round of many metrics outlasts sweeps, so each batch takes the catalog as it then is.
     clock: Callable[[], datetime]
     _failed_at: dict[str, float] = field(default_factory=dict)
 
-    def run(self) -> None:
-        notices = MetricNotices(self.database, self.channel, self.clock)
-        for batch in self._batches():
+    name = "metrics"
+    duty = Duty("Watching metrics", "a metric can move without an alert")
+    follows_sweep = False
+
+    def observe(self, current: Round) -> Batches:
+        notices = MetricNotices(current.database)
+        with current.database.read() as connection:
+            known = outages.standing(connection)
+        for batch in self._batches(current.snapshot, known):
             if batch.read:
                 with _without_values("Scoring the metrics"):
-                    self._score(batch)
-            notices.add(batch.troubles, batch.unread)
-        notices.tell()
+                    yield from self._score(
+                        replace(current, snapshot=self.mirror.snapshot(), now=self.clock()), batch, known
+                    )
+            yield notices.add(batch.troubles, batch.unread)
+        yield notices.flush()
 
-    def _batches(self) -> Iterator[_Batch]:
-        batch, snapshot = _Batch(), self.mirror.snapshot()
-        unplaced = cache(lambda asset: _why_unplaced(snapshot, asset))
-        with self.database.read() as connection:
-            known = troubles.standing(connection)
+    def review(self, current: Round) -> Batches:
+        for case in current.cases(EpisodeFacts, State.OPEN):
+            finding = reassess_episode(case.finding, current.context)
+            yield revised(case, finding, "what it reaches or would write has changed")
+
+    def _batches(self, snapshot: Snapshot, known: Collection[Trouble]) -> Iterator[_Batch]:
+        batch, unplaced = _Batch(), cache(lambda asset: _why_unplaced(snapshot, asset))
         failing = {trouble.name for trouble in known if trouble.kind is Kind.UNREADABLE}
         is_datahub_told = any(trouble.kind in OF_THE_SWEEP for trouble in known)
         # Those that failed go last, and take turns.
@@ -111,11 +120,11 @@ class MetricWatch:
                 batch = _Batch()
         yield batch
 
-    def _score(self, batch: _Batch) -> None:
-        now, steps = self.clock(), []
+    def _score(self, current: Round, batch: _Batch, known: Collection[Trouble]) -> Batches:
+        now, steps = current.now, []
         scored: dict[str, list[Series]] = defaultdict(list)
         overdue: dict[str, list[Series]] = defaultdict(list)
-        with self.database.read() as connection:
+        with current.database.read() as connection:
             positions = readings.positions(connection, list({metric.name for metric, _ in batch.read}))
             since = {series.name: series.readings[0].at for _, series in batch.read if series.readings}
             stored, feedback = (
@@ -123,12 +132,18 @@ class MetricWatch:
                 readings.feedback_for(connection, list(since)),
             )
             pruned = readings.pruned_until(connection, since)
-            known = troubles.standing(connection)
         for metric, series in (pair for pair in batch.read if pair[1].readings):
             name = series.name
             try:
                 if step := self._advance(
-                    metric, series, stored[name], pruned.get(name), positions.get(name), feedback[name], now
+                    current.database,
+                    metric,
+                    series,
+                    stored[name],
+                    pruned.get(name),
+                    positions.get(name),
+                    feedback[name],
+                    now,
                 ):
                     steps.append(step)
                 scored[metric.name].append(series)
@@ -140,11 +155,19 @@ class MetricWatch:
                 batch.troubles[unreadable] = _cause(metric, error, is_logged)
         for name, all_series in scored.items():
             batch.troubles[Trouble(Kind.NO_DATA, name)] = missing_data(overdue[name], len(all_series))
-        if steps:
-            self._store(steps, now)
+        # A series with news is stored with its findings. If a person decides one meanwhile, it is read again.
+        quiet = []
+        for step in steps:
+            is_eventful = step.scored.episodes or (step.scored.replayed and step.scored.previous_at)
+            if updates := list(episode_updates(current, step.scored)) if is_eventful else []:
+                yield [_stored([step]), *updates]
+            else:
+                quiet.append(step)
+        yield [_stored(quiet)] if quiet else []
 
     def _advance(
         self,
+        database: Database,
         metric: Metric,
         series: Series,
         stored: Sequence[Reading],
@@ -154,7 +177,7 @@ class MetricWatch:
         now: datetime,
     ) -> _Step | None:
         """Goes on from the stored state, unless the past has changed; then it replays from the start."""
-        recent = series.readings if len(series.readings) > 2 else self._past(series.name).readings
+        recent = series.readings if len(series.readings) > 2 else _past(database, series.name).readings
         step = usual_step(recent or series.readings)
         # The source may still hold what was pruned, which would pass for late readings at every poll.
         update = compare(stored, _after(pruned_until, metric.timing.closed(series.readings, now, step)))
@@ -168,14 +191,14 @@ class MetricWatch:
         given: Sequence[Reading] = update.fresh
         state = position.state if position else None
         if position and not goes_on:
-            past = self._past(series.name)
+            past = _past(database, series.name)
             merged = {reading.at: reading for reading in (*past.readings, *given)}
             given = _after(past.pruned_until, sorted(merged[at] for at in merged.keys() - set(update.gone)))
             state = past.state if is_usable(past.state, metric.detector) else None
         if not given:
             return None
         progress = advance(state, given, metric.detector, feedback)
-        watched = Watched(
+        watched = WatchedSeries(
             series.name, metric.unit, metric.asset, metric.timing.timezone, step, series.name == metric.name
         )
         return _Step(
@@ -193,29 +216,24 @@ class MetricWatch:
             ),
         )
 
-    def _past(self, name: str) -> Past:
-        with self.database.read() as connection:
-            return readings.past(connection, name)
 
-    def _store(self, steps: Sequence[_Step], now: datetime) -> None:
-        # After a replay the band may have moved everywhere, but only its recent end is ever drawn.
-        points = (
-            (step.position.name, point)
-            for step in steps
-            for age, point in enumerate(reversed(step.progress.points))
-            if age < _CHARTED or point.at in step.scored.fresh
-        )
-        eventful = [
-            s.scored for s in steps if s.scored.episodes or (s.scored.replayed and s.scored.previous_at)
-        ]
-        snapshot = self.mirror.snapshot()
-        with self.database.write() as connection:
-            gone = ((step.position.name, at) for step in steps for at in step.gone)
-            readings.store(connection, (step.position for step in steps), points, gone)
-            if eventful:
-                around = self.context_loader.load(connection, snapshot.names, now, snapshot.error)
-                for scored in eventful:
-                    reconcile_episodes(connection, scored, around, now)
+def _past(database: Database, name: str) -> Past:
+    with database.read() as connection:
+        return readings.past(connection, name)
+
+
+def _stored(steps: Sequence[_Step]) -> Store:
+    # After a replay the band may have moved everywhere, but only its recent end is ever drawn.
+    points = [
+        (step.position.name, point)
+        for step in steps
+        for age, point in enumerate(reversed(step.progress.points))
+        if age < _CHARTED or point.at in step.scored.fresh
+    ]
+    gone = [(step.position.name, at) for step in steps for at in step.gone]
+    return Store(
+        lambda connection: readings.store(connection, (step.position for step in steps), points, gone)
+    )
 
 
 def _after(start: datetime | None, ordered: Sequence[Reading]) -> Sequence[Reading]:

@@ -1,106 +1,159 @@
-"""After a sweep: tells of restricted attributes that newly reach a serving model, or no longer do."""
+"""Tells of restricted attributes that newly reach a serving model, and follows those that go or come back."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 
-from sqlalchemy import Connection
-
-from analysis.evidence.precedent import Precedent
-from analysis.findings.facts import ExposureFacts
-from analysis.findings.finding import Finding, State
-from analysis.findings.plans import fingerprint
+from analysis.catalog.models import family
+from analysis.catalog.serving import serving_models
+from analysis.findings.finding import Case, Finding
+from analysis.findings.plans import RaiseIncident, fingerprint
 from analysis.findings.severity import Severity
+from analysis.findings.states import State
 from analysis.graph.impact import KEPT
 from analysis.policy import Exposure, Route
-from analysis.policy.assess import assess_exposures, latest_origin
+from analysis.policy.assess import assess_closing, assess_exposures, latest_origin
 from analysis.policy.exposure import Survey, survey
+from analysis.policy.facts import ClosingFacts, ExposureFacts
 from analysis.policy.scope import Policy
-from jobs.exposure_cards import FollowUp
-from ledger import findings, marks
-from ledger.context import ContextLoader
-from ledger.database import Database
+from blocks.cards import policy as notes
+from jobs.watch import Batches, Note, Raise, Revise, Round, Store, Update, Watch, Withdraw, revised
 from ledger.features import policy as exposures
 from ledger.features.policy import Told, topic_of
-from ledger.mirror import Mirror
-
-_MARK = "policy"
+from ledger.job_outages import Duty
 
 
-@dataclass(frozen=True)
-class PolicyWatch:
-    database: Database
-    mirror: Mirror
-    policy: Policy
-    context_loader: ContextLoader
-    clock: Callable[[], datetime]
+class PolicyWatch(Watch):
+    name = "policy"
+    duty = Duty("Watching restricted attributes", "one could reach a serving model unreported")
 
-    def run(self) -> None:
-        snapshot, now, chosen = self.mirror.snapshot(), self.clock(), fingerprint(repr(self.policy))
-        mark = f"{chosen} {snapshot.generation}"
-        with self.database.read() as connection:
-            seen = marks.read(connection, _MARK)
-            if seen == mark or not (snapshot.generation and self.policy.uses):
-                return
-            precedent = self.context_loader.load(connection, snapshot.names, now).precedent
-        found = survey(snapshot.graph, self.policy)
-        follow_up = FollowUp(snapshot.graph, found, now)
-        with self.database.write() as connection:
-            if not marks.advance(connection, _MARK, seen, mark):
-                return
-            follow_up.forget_closed(connection)
-            latest = {own.topic: own for own in exposures.told(connection)}
-            news = {topic_of(own) for own in found.reaching if _is_news(own, latest.get(topic_of(own)))}
-            fresh, stamp = (
-                [own for own in found.reaching if topic_of(own) in news],
-                f"policy:{now.isoformat()}:{mark}",
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.settings = fingerprint(repr(policy)) if policy.uses else ""
+
+    def observe(self, current: Round) -> Batches:
+        if self.policy.uses:
+            paths = _Paths(current, survey(current.snapshot.graph, self.policy))
+            yield paths.forget_closed()
+            yield from paths.news()
+            yield from paths.follow_up()
+
+
+class _Paths:
+    """Compares the paths that reach serving models now with those that cards have told of."""
+
+    def __init__(self, current: Round, found: Survey) -> None:
+        graph = current.snapshot.graph
+        self._current, self._found, self._catalog = current, found, graph.catalog
+        self._topics = {topic_of(exposure) for exposure in found.reaching}
+        serving = set(serving_models(graph.catalog))
+        self._serving = {family(graph.catalog, model) for model in serving}
+        # A model that has lost its lineage, or left a pack's scope, has not lost the attribute.
+        unjudged = {*graph.cut_off, *serving.difference(found.models)}
+        self._unjudged = {family(graph.catalog, model) for model in unjudged}
+
+    def forget_closed(self) -> list[Update]:
+        """Makes a path that has gone news again, unless its incident is still open to tell it on."""
+        cases = {case.id: case for case in self._current.cases(ExposureFacts, *State)}
+        closings, updates = self._closings(State.APPROVED), list[Update]()
+        for row in self._told():
+            case = cases[row.finding_id]
+            is_upheld = case.state in (State.APPROVED, State.RESOLVED)
+            is_closed = (is_upheld and not case.is_ongoing and case.facts.gone) or (
+                case.id,
+                row.host,
+            ) in closings
+            # Between two versions none may serve, and that must not undo a dismissal.
+            has_ended = not case.is_ongoing and row.family in self._serving and self._is_gone(row)
+            if is_closed or has_ended or case.state is State.WITHDRAWN:
+                updates.append(Store(partial(exposures.forget, row=row)))
+        return updates
+
+    def news(self) -> Batches:
+        """Raises one finding for each feature table, or under new settings one summary of what was there."""
+        found, latest = self._found, {row.topic: row for row in self._told()}
+        topics = {topic_of(path) for path in found.reaching if _is_news(path, latest.get(topic_of(path)))}
+        fresh = [path for path in found.reaching if topic_of(path) in topics]
+        if self._current.has_new_settings:
+            facts = ExposureFacts(
+                is_summary=True,
+                models_checked=len(found.models),
+                blind_spots=found.blind_spots[:KEPT],
+                blind_total=len(found.blind_spots),
             )
-            # Under new settings, what is found was there before, so it is one summary.
-            if seen.startswith(chosen):
-                _tell(connection, stamp, fresh, precedent)
-            else:
-                _summarise(connection, stamp, fresh, found, precedent)
-            follow_up.review(connection)
+            yield [self._raised("", facts, fresh)] if fresh or not found.reaching else []
+            return
+        hosts: dict[str, str] = {}
+        by_table: dict[str, list[Exposure]] = {}
+        for path in fresh:
+            by_table.setdefault(hosts.setdefault(path.topic, path.table.urn), []).append(path)
+        for table, paths in by_table.items():
+            origin = latest_origin(paths[0], self._current.context.precedent)
+            yield [self._raised(table, ExposureFacts(origin=origin), paths)]
+
+    def follow_up(self) -> Batches:
+        told = self._told()
+        latest = {row.topic: row.finding_id for row in told}
+        for case in self._current.cases(ExposureFacts, State.OPEN, State.APPROVED):
+            rows = [row for row in told if row.finding_id == case.id]
+            incidents = [step for step in case.standing_steps if isinstance(step, RaiseIncident)]
+            if case.state is State.OPEN:
+                yield self._of_open(case, rows, latest)
+            elif len(incidents) > 1:
+                yield list(self._offer_each(case, incidents, rows))
+            elif (gone := all(map(self._is_gone, rows))) != case.facts.gone:
+                # As a new version, so that an earlier offer's button stops working.
+                finding = replace(case.finding, facts=replace(case.facts, gone=gone))
+                note = notes.gone(replace(case, version=case.version + 1)) if gone else notes.back()
+                yield [Revise(case, finding, outdates=True), Note(case, note)]
+
+    def _raised(self, table: str, facts: ExposureFacts, paths: Sequence[Exposure]) -> Raise:
+        now = self._current.now
+        key = f"policy:{now.isoformat()}:{self._current.snapshot.generation}:{fingerprint([table, *map(topic_of, paths)])}"
+        finding = assess_exposures(Finding(key, "", Severity.LOW, now, facts), paths, self._catalog)
+        return Raise(
+            finding, State.OPEN if paths else State.NOTICE, then=partial(exposures.remember, found=paths)
+        )
+
+    def _of_open(
+        self, case: Case[ExposureFacts], rows: Sequence[Told], latest: Mapping[str, int]
+    ) -> list[Update]:
+        if paths := [path for path in self._found.reaching if latest.get(topic_of(path)) == case.id]:
+            finding = assess_exposures(case.finding, paths, self._catalog)
+            return revised(case, finding, "what reaches the model has changed")
+        if all(map(self._is_gone, rows)):
+            return [Withdraw(case, "the path is no longer there")]
+        is_replaced = all(self._is_gone(row) or latest[row.topic] != case.id for row in rows)
+        return [Withdraw(case, "a later finding has replaced it")] if is_replaced else []
+
+    def _offer_each(
+        self, case: Case, incidents: Sequence[RaiseIncident], rows: Sequence[Told]
+    ) -> Iterator[Update]:
+        """Resolve would close them all, so each repaired table's incident gets a small card of its own."""
+        offered = self._closings(State.OPEN, State.APPROVED, State.DISMISSED)
+        for incident in incidents:
+            host, is_open = self._catalog.node(incident.asset.urn), incident in case.open_incidents
+            paths, offer = [row for row in rows if row.host == host], offered.get((case.id, host))
+            if is_open and all(map(self._is_gone, paths)):
+                if paths and not offer:
+                    yield Raise(assess_closing(case.id, incident, host, self._current.now))
+            elif offer and offer.state is State.OPEN:
+                yield Withdraw(
+                    offer, "the path is back" if is_open else "its incident was resolved in DataHub"
+                )
+
+    def _is_gone(self, row: Told) -> bool:
+        return row.topic not in self._topics and row.family not in self._unjudged
+
+    def _told(self) -> list[Told]:
+        with self._current.database.read() as connection:
+            return exposures.told(connection)
+
+    def _closings(self, *states: State) -> dict[tuple[int, str], Case]:
+        return {(c.facts.of_finding, c.facts.host): c for c in self._current.cases(ClosingFacts, *states)}
 
 
 def _is_news(exposure: Exposure, told: Told | None) -> bool:
-    if told is None:
+    if told is None or exposure.level.rank < told.level.rank:
         return True
-    return exposure.level.rank < told.level.rank or (
-        exposure.route is Route.READ and told.route is not Route.READ
-    )
-
-
-def _tell(connection: Connection, stamp: str, fresh: Sequence[Exposure], precedent: Precedent) -> None:
-    """One card for each feature table, however many models read it."""
-    hosts: dict[str, str] = {}
-    by_table: dict[str, list[Exposure]] = {}
-    for exposure in fresh:
-        by_table.setdefault(hosts.setdefault(exposure.topic, exposure.table.urn), []).append(exposure)
-    for table, own in by_table.items():
-        _add(
-            connection, stamp + table, ExposureFacts(origin=latest_origin(own[0], precedent)), own, precedent
-        )
-
-
-def _summarise(
-    connection: Connection, key: str, fresh: Sequence[Exposure], found: Survey, precedent: Precedent
-) -> None:
-    facts = ExposureFacts(
-        is_summary=True,
-        models_checked=len(found.models),
-        blind_spots=found.blind_spots[:KEPT],
-        blind_total=len(found.blind_spots),
-    )
-    if fresh or not found.reaching:
-        _add(connection, key, facts, fresh, precedent)
-
-
-def _add(
-    connection: Connection, key: str, facts: ExposureFacts, own: Sequence[Exposure], precedent: Precedent
-) -> None:
-    finding = assess_exposures(
-        Finding(key, "", Severity.LOW, precedent.now, facts), facts, own, precedent.catalog
-    )
-    if finding_id := findings.add(connection, finding, State.OPEN if own else State.NOTICE):
-        exposures.remember(connection, finding_id, own)
+    return exposure.route is Route.READ and told.route is not Route.READ

@@ -1,26 +1,22 @@
 """Measures each new version of a watched model for proxies, and posts what has become easier to rebuild."""
 
-import logging
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 from analysis.catalog.models import known_inputs
+from analysis.catalog.serving import serving
 from analysis.errors import HeadwaterError
-from analysis.findings.finding import State
+from analysis.findings.states import State
 from analysis.incidents.why import Inquiry
 from analysis.proxies import Recording, Study
 from analysis.proxies.assess import assess_proxies, unmeasured
+from analysis.proxies.facts import ProxyFacts
 from connectors.authorship import Authorship
-from jobs.notices import tell_troubles
-from ledger import findings
-from ledger.context import ContextLoader
-from ledger.database import Database
+from jobs.watch import Batches, Outages, Raise, Round, Store, Update, Watch, revised
 from ledger.features import proxies as recordings
-from ledger.mirror import Mirror, Snapshot
+from ledger.job_outages import Duty
 from ledger.outages import Kind, Trouble
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -30,56 +26,51 @@ class WatchedModel:
     measure: Callable[[str, Sequence[str], Sequence[Recording]], Study | None]
 
 
-@dataclass(frozen=True)
-class ProxyWatch:
-    database: Database
-    mirror: Mirror
+@dataclass
+class ProxyWatch(Watch):
     models: Sequence[WatchedModel]
     authorship: Authorship
-    context_loader: ContextLoader
-    channel: str
-    clock: Callable[[], datetime]
 
-    def run(self) -> None:
-        snapshot = self.mirror.snapshot()
-        for watched in self.models if snapshot.generation else ():
+    name = "proxies"
+    duty = Duty("Watching models for proxies", "new model versions are not being measured")
+    follows_sweep = False
+
+    def observe(self, current: Round) -> Batches:
+        for watched in self.models if current.snapshot.generation else ():
+            cause = ""
             try:
-                if not self._catch_up(watched, snapshot):
+                if not (yield from self._catch_up(watched, current)):
                     return
             except HeadwaterError as error:
-                log.warning("Could not measure %s for proxies. %s", watched.name, error)
-                self._note(watched, str(error))
-            else:
-                self._note(watched, "")
+                cause = str(error)
+            yield [Outages({Trouble(Kind.UNMEASURED, watched.name): cause})]
 
-    def _catch_up(self, watched: WatchedModel, snapshot: Snapshot) -> bool:
-        """False if the bot began to stop first."""
-        catalog = snapshot.catalog
-        with self.database.read() as connection:
+    def review(self, current: Round) -> Batches:
+        """Keeps each card's word on whether its model is serving true."""
+        for case in current.cases(ProxyFacts, *State):
+            facts = replace(
+                case.facts, serving=serving(current.snapshot.catalog, case.finding.subject).serving
+            )
+            yield revised(case, replace(case.finding, facts=facts))
+
+    def _catch_up(self, watched: WatchedModel, current: Round) -> Generator[list[Update], None, bool]:
+        """Measures the versions that are not on record. Returns False if the bot began to stop first."""
+        snapshot, catalog = current.snapshot, current.snapshot.catalog
+        with current.database.read() as connection:
             earlier = recordings.of_watch(connection, watched.name)
         for model, later in unmeasured(snapshot.names, watched.name, earlier).items():
             inputs = list(dict.fromkeys(stop.column for stop in known_inputs(catalog, model)))
-            study = watched.measure(
-                catalog.name(model), inputs, [own for urn, own in earlier.items() if urn not in later]
-            )
-            if study is None:
+            compared = [recording for urn, recording in earlier.items() if urn not in later]
+            if (study := watched.measure(catalog.name(model), inputs, compared)) is None:
                 return False
-            now, finding = self.clock(), None
+            keep = partial(
+                recordings.add, watch=watched.name, model=model, recording=study.recording, now=current.now
+            )
+            updates: list[Update] = [Store(keep)]
             if study.proxies:
-                with self.database.read() as connection:
-                    precedent = self.context_loader.load(connection, snapshot.names, now).precedent
-                inquiry = Inquiry(snapshot.graph, precedent, self.authorship.finder(catalog))
-                finding = assess_proxies(
-                    model, {own.version: urn for urn, own in earlier.items()}, study, inquiry, now
-                )
-            with self.database.write() as connection:
-                if recordings.add(connection, watched.name, model, study.recording, now) and finding:
-                    findings.add(connection, finding, State.OPEN)
+                inquiry = Inquiry(snapshot.graph, current.context.precedent, self.authorship.finder(catalog))
+                versions = {recording.version: urn for urn, recording in earlier.items()}
+                updates.append(Raise(assess_proxies(model, versions, study, inquiry, current.now)))
+            yield updates
             earlier[model] = study.recording
         return True
-
-    def _note(self, watched: WatchedModel, cause: str) -> None:
-        with self.database.write() as connection:
-            tell_troubles(
-                connection, {Trouble(Kind.UNMEASURED, watched.name): cause}, self.channel, self.clock()
-            )

@@ -1,168 +1,132 @@
-"""Follows each recall: keeps its open cards true, notices erased writes, and proposes releases."""
+"""Follows each recall: keeps its cards true, notices erased writes, and proposes releases."""
 
-import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from functools import partial
 
-from sqlalchemy import Connection
-
-from analysis.catalog.catalog import Catalog
 from analysis.errors import HeadwaterError
-from analysis.findings.facts import RecallFacts, ReleaseFacts, RewriteFacts, SequelFacts
-from analysis.findings.finding import Case, Finding, State
+from analysis.findings.finding import Case, Finding
 from analysis.findings.plans import SetStatus
+from analysis.findings.states import UNDECIDED, State
 from analysis.recall import Health, Holds, RecallOptions, signals
 from analysis.recall.assess import assess_recall
-from analysis.recall.release import assess_release, assess_rewrite, marks
+from analysis.recall.facts import RecallFacts, ReleaseFacts, RewriteFacts
+from analysis.recall.release import assess_release, assess_rewrite, expected_writes
 from connectors.datahub.client import DataHub
 from connectors.datahub.measures import assertion_runs
 from connectors.datahub.writer import erased
+from jobs.watch import Batches, Raise, Revise, Round, Store, Update, Watch, Withdraw, revised
 from ledger import findings
-from ledger import marks as checkpoints
-from ledger.codec import decode, encode
-from ledger.database import Database
 from ledger.features import recall as holds
-from ledger.mirror import Mirror
-
-log = logging.getLogger(__name__)
-
-_UNDECIDED = (State.OPEN, State.ENDORSED)
-_FAILURES, _FAILED_ROUNDS = "failed checks on recalls", 2
+from ledger.job_outages import Duty
 
 
-@dataclass(frozen=True)
-class RecallWatch:
-    database: Database
-    mirror: Mirror
-    datahub: DataHub
+@dataclass
+class RecallWatch(Watch):
+    datahub: Callable[[], DataHub]
     options: RecallOptions
-    clock: Callable[[], datetime]
 
-    def run(self) -> None:
-        with self.database.read() as connection:
-            held, is_writing = holds.load(connection), holds.is_writing(connection)
-            active = [
-                case
-                for case in findings.of_kind(connection, "recall", State.APPROVED)
-                if held.of_recall(case.id)
-            ]
-        failure = ""
-        for recall in () if is_writing else active:
+    name = "recalls"
+    duty = Duty(
+        "Checking on recalls",
+        "an erased hold would go unnoticed, and no release is proposed",
+        reads_datahub=True,
+    )
+
+    def observe(self, current: Round) -> Batches:
+        failure = None
+        for recall in current.cases(RecallFacts, State.APPROVED):
             try:
-                self._follow(recall, held)
+                yield from self._follow(current, recall)
             except HeadwaterError as error:
-                log.warning("Could not check on %s. %s", recall.finding.title, error)
-                failure = str(error)
-        if not is_writing:
-            self._note(failure)
-        self.refresh()
+                failure = error
+        if failure:
+            raise failure
 
-    def raise_if_failing(self) -> None:
-        """`run` is a step of the sweep, perhaps in another process, so its failures are passed on here."""
-        with self.database.read() as connection:
-            rounds, failure = _failures(connection)
-        if rounds >= _FAILED_ROUNDS:
-            raise HeadwaterError(failure)
-
-    def _note(self, failure: str) -> None:
-        with self.database.read() as connection:
-            rounds, _ = _failures(connection)
-        if failure or rounds:
-            with self.database.write() as connection:
-                checkpoints.put(connection, _FAILURES, encode((rounds + 1 if failure else 0, failure)))
-
-    def refresh(self) -> None:
-        """From the mirror alone. A click is refused until its card is drawn from the present holds."""
-        with self.database.read() as connection:
-            cases = [
-                case
-                for kind in ("recall", "release", "rewrite")
-                for case in findings.of_kind(connection, kind, *_UNDECIDED)
-            ]
-            if not cases:
-                return
-            held = holds.load(connection)
-            approved = {case.id: case for case in findings.of_kind(connection, "recall", State.APPROVED)}
-        catalog = self.mirror.snapshot().catalog
-        for case in cases:
-            facts, at = case.finding.facts, case.finding.found_at
-            finding = None
-            if isinstance(facts, RecallFacts):
-                finding = assess_recall(
-                    facts.reckoning.source.urn, facts.window, facts.proposer, catalog, held, self.options, at
-                )
-            elif isinstance(facts, ReleaseFacts):
-                finding = assess_release(
-                    approved[facts.recall_id], facts.health, facts.asked_by, catalog, held, self.options, at
-                )
-            elif isinstance(facts, RewriteFacts):
-                finding = assess_rewrite(approved[facts.recall_id], case.finding.plan, held, at)
-            with self.database.write() as connection:
-                self._revise(connection, case, finding)
-
-    def _follow(self, recall: Case, held: Holds) -> None:
-        catalog, now = self.mirror.snapshot().catalog, self.clock()
-        lost = erased(self.datahub, marks(recall, held))
-        with self.database.write() as connection:
-            if holds.is_writing(connection):
-                return
-            holds.disown(connection, [step.asset.urn for step in lost if isinstance(step, SetStatus)])
-            held = holds.load(connection)
-        rewrite = assess_rewrite(recall, lost, held, now)
-        release = assess_release(recall, self._health(recall, catalog), "", catalog, held, self.options, now)
-        with self.database.write() as connection:
-            for kind, finding in (("rewrite", rewrite), ("release", release)):
-                self._offer(connection, recall, kind, finding)
-
-    def _health(self, recall: Case, catalog: Catalog) -> Health | None:
-        if not isinstance(facts := recall.finding.facts, RecallFacts):
-            return None
-        source = facts.reckoning.source.urn
-        with self.database.read() as connection:
-            windows = signals.of_cases(findings.of_asset(connection, catalog.twins(source)))
-        windows += signals.of_assertions(assertion_runs(self.datahub, catalog.assertions(source)))
-        return signals.health(facts.window.period, windows, self.clock())
-
-    def _offer(self, connection: Connection, recall: Case, kind: str, finding: Finding | None) -> None:
-        """One open card of each kind for a recall. What was dismissed waits until there is more."""
-        cases = findings.of_kind(connection, kind, *_UNDECIDED, State.DISMISSED)
-        own = [
-            (case, f)
-            for case in cases
-            if isinstance(f := case.finding.facts, SequelFacts) and f.recall_id == recall.id
-        ]
-        if waiting := next(((case, facts) for case, facts in own if case.state in _UNDECIDED), None):
-            case, facts = waiting
-            if not (isinstance(facts, ReleaseFacts) and facts.asked_by):
-                self._revise(
-                    connection,
-                    case,
-                    finding and replace(finding, key=case.finding.key, found_at=case.finding.found_at),
-                )
-        elif finding and not any(_covers(case.finding, finding) for case, _ in own):
-            findings.add(connection, finding, State.OPEN)
-
-    def _revise(self, connection: Connection, case: Case, finding: Finding | None) -> None:
-        if finding is None or (
-            isinstance(facts := finding.facts, RecallFacts) and not (finding.plan or facts.wider_plan)
+    def review(self, current: Round) -> Batches:
+        """A click is refused until its card is drawn from the present holds."""
+        if not (
+            recalls := {case.id: case for case in current.cases(RecallFacts, *UNDECIDED, State.APPROVED)}
         ):
-            findings.withdraw(connection, case, "it no longer holds", self.clock())
-        elif finding != case.finding:
-            note = "the catalog or another recall has changed what it covers"
-            findings.bring_up_to_date(
-                connection, case, finding, note, self.clock(), _terms(finding) != _terms(case.finding)
+            return
+        catalog, held = current.snapshot.catalog, _holds(current)
+        for case in recalls.values():
+            facts, at = case.facts, case.finding.found_at
+            if case.state is State.APPROVED:
+                released = replace(facts, is_released=not held.of_recall(case.id))
+                yield revised(case, replace(case.finding, facts=released))
+                continue
+            finding = assess_recall(
+                facts.subject.urn, facts.window, facts.proposer, catalog, held, self.options, at
+            )
+            yield _updated(case, finding if finding.plan or finding.facts.wider_plan else None)
+        for release in current.cases(ReleaseFacts, *UNDECIDED):
+            asked, at = release.facts, release.finding.found_at
+            recall = recalls[asked.recall_id]
+            yield _updated(
+                release, assess_release(recall, asked.health, asked.asked_by, catalog, held, self.options, at)
+            )
+        for rewrite in current.cases(RewriteFacts, *UNDECIDED):
+            was = rewrite.finding
+            yield _updated(
+                rewrite, assess_rewrite(recalls[was.facts.recall_id], was.plan, held, was.found_at)
             )
 
+    def _follow(self, current: Round, recall: Case[RecallFacts]) -> Batches:
+        """Reads DataHub, unless a recall's writes are on their way, so that it is not yet as it will be."""
+        with current.database.read() as connection:
+            if holds.is_writing(connection) or not holds.is_holding(connection, recall.id, None):
+                return
+        lost = erased(self.datahub(), expected_writes(recall, _holds(current)))
+        yield [Store(partial(holds.disown, units=[s.asset.urn for s in lost if isinstance(s, SetStatus)]))]
+        held, catalog, now = _holds(current), current.snapshot.catalog, current.now
+        release = assess_release(recall, self._health(current, recall), "", catalog, held, self.options, now)
+        is_settled = Store(lambda connection: not holds.is_writing(connection))
+        for kind, finding in (
+            (RewriteFacts, assess_rewrite(recall, lost, held, now)),
+            (ReleaseFacts, release),
+        ):
+            sequels: list[Case[RewriteFacts | ReleaseFacts]] = current.cases(
+                kind, *UNDECIDED, State.DISMISSED
+            )
+            if offer := _offer([case for case in sequels if case.facts.recall_id == recall.id], finding):
+                yield [is_settled, *offer]
 
-def _failures(connection: Connection) -> tuple[int, str]:
-    """How many rounds in a row have failed, and why the last one did."""
-    rounds, failure = decode(tuple[int, str], checkpoints.read(connection, _FAILURES) or '[0, ""]')
-    return rounds, failure
+    def _health(self, current: Round, recall: Case[RecallFacts]) -> Health | None:
+        source, catalog = recall.finding.subject, current.snapshot.catalog
+        with current.database.read() as connection:
+            windows = signals.of_cases(findings.of_asset(connection, catalog.twins(source)))
+        windows += signals.of_assertions(assertion_runs(self.datahub(), catalog.assertions(source)))
+        return signals.health(recall.facts.window.period, windows, current.now)
+
+
+def _holds(current: Round) -> Holds:
+    with current.database.read() as connection:
+        return holds.load(connection)
+
+
+def _offer(earlier: Sequence[Case], finding: Finding | None) -> list[Update]:
+    """Keeps one open card of a kind for a recall. What was dismissed waits until there is more."""
+    if waiting := next((case for case in earlier if case.state in UNDECIDED), None):
+        if isinstance(waiting.facts, ReleaseFacts) and waiting.facts.asked_by:
+            return []
+        was = waiting.finding
+        return _updated(waiting, finding and replace(finding, key=was.key, found_at=was.found_at))
+    return [Raise(finding)] if finding and not any(_covers(case.finding, finding) for case in earlier) else []
+
+
+def _updated(case: Case, finding: Finding | None) -> list[Update]:
+    if finding is None:
+        return [Withdraw(case, "it no longer holds")]
+    note, outdates = (
+        "the catalog or another recall has changed what it covers",
+        _terms(finding) != _terms(case.finding),
+    )
+    return [] if finding == case.finding else [Revise(case, finding, note, outdates)]
 
 
 def _terms(finding: Finding) -> object:
-    """What an approval agrees to, besides the plan."""
+    """Returns what an approval agrees to, besides the plan."""
     facts = finding.facts
     if isinstance(facts, RecallFacts):
         return facts.wider_plan, bool(facts.escalation), bool(facts.wider_escalation)

@@ -1,24 +1,107 @@
-"""A sweep's findings, committed with its mirror. They are filed a few at a time, between clicks."""
+"""A sweep's findings until they are filed, the SQL from before each edit, and how a severity came about."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 
 from sqlalchemy import Connection, delete, insert, select
 
-from ledger.tables import unfiled
+from analysis.catalog.assets import Sql
+from analysis.changes import Change
+from analysis.changes.definition import sql_key
+from analysis.changes.facts import ChangeFacts
+from analysis.evidence.precedent import PastChange
+from analysis.evidence.tiers import resolve
+from analysis.findings.finding import Case, Decision, Finding
+from analysis.findings.states import State
+from ledger import chain, findings, outbox, tables
+from ledger.chain import Event
+from ledger.codec import decode, encode
+from ledger.database import conflict_aware_insert
+from ledger.kinds import Effects
+from ledger.tables import sql_baselines, unfiled
 
 
-def add(connection: Connection, bodies: Iterable[str]) -> None:
+@dataclass(frozen=True)
+class Unfiled:
+    """One asset's finding. It is committed with the sweep's mirror, and filed in a short transaction after."""
+
+    finding: Finding[ChangeFacts]
+    seen: tuple[PastChange, ...]  # The steps that the sweep saw, for the history.
+    unposted: str
+    repairs: tuple[tuple[Change, int | None], ...]  # Steps that take back an earlier finding's change.
+    old_sql: tuple[Sql, ...] = ()
+
+
+class ChangeEffects(Effects[ChangeFacts]):
+    def record(self, connection: Connection, case: Case[ChangeFacts], decision: Decision) -> None:
+        """An approval's risk pattern may count an incident, whose undo must then correct it."""
+        if decision.outcome is State.APPROVED and case.facts.evidence.harmful:
+            outbox.refresh(connection, decision.at)
+
+    def after_storing(
+        self,
+        connection: Connection,
+        finding_id: int,
+        earlier: Finding[ChangeFacts] | None,
+        finding: Finding[ChangeFacts],
+        now: datetime,
+    ) -> None:
+        """Enters each step from the provisional severity to the final one in the chain, when it is new."""
+        known = _severity_steps(earlier) if earlier else {}
+        for event, payload in _severity_steps(finding).items():
+            if known.get(event) != payload:
+                chain.append(connection, event, finding_id, payload, now)
+
+
+def add_unfiled(connection: Connection, bodies: Iterable[str]) -> None:
     if rows := [{"body": body} for body in bodies]:
         connection.execute(insert(unfiled), rows)
 
 
-def is_empty(connection: Connection) -> bool:
-    return connection.scalar(select(unfiled.c.id).limit(1)) is None
+def oldest_unfiled(connection: Connection, most: int) -> dict[int, Unfiled]:
+    rows = connection.execute(select(unfiled).order_by(unfiled.c.id).limit(most))
+    return {row.id: decode(Unfiled, row.body) for row in rows}
 
 
-def take(connection: Connection, most: int) -> list[str]:
-    """The oldest. They are back if the transaction fails."""
-    rows = connection.execute(select(unfiled).order_by(unfiled.c.id).limit(most)).all()
-    if rows:
-        connection.execute(delete(unfiled).where(unfiled.c.id <= rows[-1].id))
-    return [row.body for row in rows]
+def take_unfiled(connection: Connection, ids: Collection[int]) -> bool:
+    """Deletes these rows, and returns whether all were still there."""
+    return connection.execute(delete(unfiled).where(unfiled.c.id.in_(ids))).rowcount == len(ids)
+
+
+def keep_baseline(connection: Connection, sql: tuple[Sql, ...]) -> None:
+    statement = conflict_aware_insert(connection, sql_baselines).on_conflict_do_nothing()
+    connection.execute(statement, {"key": sql_key(sql), "body": encode(sql)})
+
+
+def baselines(connection: Connection, changes: Iterable[Change]) -> dict[str, tuple[Sql, ...]]:
+    query = select(sql_baselines).where(sql_baselines.c.key.in_({change.baseline for change in changes}))
+    return {key: decode(tuple[Sql, ...], body) for key, body in connection.execute(query)}
+
+
+def on_asset(connection: Connection, twins: Sequence[str]) -> list[Case[ChangeFacts]]:
+    return findings.where(connection, ChangeFacts, tables.findings.c.asset.in_(twins))
+
+
+def ever_blamed(connection: Connection) -> list[Case[ChangeFacts]]:
+    """Loads the findings with a change that was named as an incident's cause, even if that was undone."""
+    blamed = select(tables.changes.c.finding_id).join(tables.incidents)
+    return findings.where(connection, ChangeFacts, tables.findings.c.id.in_(blamed))
+
+
+def _severity_steps(finding: Finding[ChangeFacts]) -> dict[Event, dict[str, object]]:
+    facts, evidence = finding.facts, finding.facts.evidence
+    counted = {"tier": evidence.tier, "harmful": evidence.harmful, "samples": evidence.samples}
+    resolved = resolve(facts.provisional, evidence)[0]
+    steps: dict[Event, dict[str, object]] = {
+        Event.SEVERITY_RESOLVED: {"provisional": facts.provisional, "severity": finding.severity, **counted}
+    }
+    if facts.lowered:
+        steps[Event.SEVERITY_DOWNGRADED] = {
+            "from": facts.provisional,
+            "to": resolved,
+            "reason": facts.lowered,
+        }
+    if facts.raised:
+        steps[Event.TAG_ADJUSTED] = {"from": resolved, "to": finding.severity, "reason": facts.raised}
+    return steps

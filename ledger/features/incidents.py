@@ -1,26 +1,56 @@
-"""Proposes a team's past as one finding. Its incidents are recorded only by the decision that approves it."""
+"""Confirmed and imported incidents, and what has become of those that were filed in DataHub."""
 
+import json
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, insert, select
 
 from analysis.catalog import urns
 from analysis.evidence.precedent import PastChange
-from analysis.findings.facts import BacklogFacts
-from analysis.findings.finding import Finding, State
+from analysis.evidence.risk_pattern import PREFIX
+from analysis.findings.finding import Case, Decision, Finding
+from analysis.findings.plans import RaiseIncident, Step
+from analysis.findings.states import State, WriteState
+from analysis.findings.timeline import Incident
+from analysis.incidents.assess import SomeCandidate, assess_backlog
 from analysis.incidents.backlog import Backlog
-from analysis.incidents.imports import assess_backlog
-from ledger import findings, history
+from analysis.incidents.facts import BacklogFacts
+from ledger import chain, findings, history, outbox, tables
+from ledger.chain import Event
+from ledger.codec import decode, encode, storable
+from ledger.kinds import Effects
+from ledger.tables import changes, decisions, incidents, writes
 
 
-def propose(connection: Connection, backlog: Backlog, now: datetime) -> Finding | None:
-    """None if all of it is on record already, or the very same is waiting in an earlier card."""
-    waiting = [case.finding.facts for case in findings.in_state(connection, State.OPEN)]
-    if any(
-        isinstance(f, BacklogFacts) and replace(f.backlog, remarks=backlog.remarks) == backlog
-        for f in waiting
-    ):
+class CandidateEffects(Effects[SomeCandidate]):
+    def record(self, connection: Connection, case: Case[SomeCandidate], decision: Decision) -> None:
+        if decision.outcome is State.CONFIRMED:
+            finding = case.finding
+            incident = Incident(
+                finding.subject, case.facts.started_at, finding.title, decision.cause_id, None
+            )
+            _record_incident(connection, case, decision, incident)
+            outbox.refresh(connection, decision.at)
+
+
+class BacklogEffects(Effects[BacklogFacts]):
+    def record(self, connection: Connection, case: Case[BacklogFacts], decision: Decision) -> None:
+        """Records an approved import's incidents. Its changes were stored with the finding, in order."""
+        stored = select(changes.c.id).where(changes.c.finding_id == case.id).order_by(changes.c.id)
+        ids = connection.scalars(stored).all()
+        for old in case.facts.backlog.incidents if decision.outcome is State.APPROVED else ():
+            cause_id = None if old.cause is None else ids[old.cause]
+            _record_incident(
+                connection, case, decision, Incident(old.asset, old.at, old.title, cause_id, None)
+            )
+        outbox.refresh(connection, decision.at)
+
+
+def propose_backlog(connection: Connection, backlog: Backlog, now: datetime) -> Finding | None:
+    """Proposes a team's past as one finding, unless all of it is on record or waits in an earlier card."""
+    waiting = (case.facts.backlog for case in findings.of_kind(connection, BacklogFacts, State.OPEN))
+    if any(replace(other, remarks=backlog.remarks) == backlog for other in waiting):
         return None
     finding = assess_backlog(backlog, history.past_changes(connection), history.confirmed(connection), now)
     finding_id = findings.add(connection, finding, State.OPEN) if finding else None
@@ -40,3 +70,52 @@ def propose(connection: Connection, backlog: Backlog, now: datetime) -> Finding 
     )
     history.add_changes(connection, rows)
     return finding
+
+
+def filed(connection: Connection, urn: str | None = None) -> dict[str, tuple[int, bool]]:
+    """Maps the incidents of upheld findings, or just this one, to the finding and whether it is known closed."""
+    row = tables.findings.c
+    query = select(writes.c.step, row.id, row.closed_incidents).select_from(
+        writes.join(decisions).join(tables.findings)
+    )
+    query = history.standing(query).where(
+        row.state.in_((State.APPROVED, State.CONFIRMED)),
+        writes.c.state == WriteState.VERIFIED,
+        writes.c.step.contains(encode(urn or "raise_incident"), autoescape=True),
+    )
+    return {
+        step.urn: (finding_id, step.urn in closed.split())
+        for text, finding_id, closed in connection.execute(query)
+        if isinstance(step := decode(Step, text), RaiseIncident)
+    }
+
+
+def observe(connection: Connection, finding_id: int, urn: str, is_closed: bool, now: datetime) -> None:
+    """Notes that someone else has resolved or reopened a finding's incident, which changes what Resolve writes."""
+    if (case := findings.by_id(connection, finding_id)) and (urn in case.closed_incidents) != is_closed:
+        findings.compare_and_set(
+            connection, case, closed_incidents=" ".join(sorted(case.closed_incidents ^ {urn}))
+        )
+        chain.append(
+            connection, Event.INCIDENT_OBSERVED, case.id, {"urn": urn, "is_resolved": is_closed}, now
+        )
+        outbox.redraw(connection, case.id, now)
+
+
+def with_risk_patterns(connection: Connection) -> list[Case]:
+    """Loads the findings whose decisions have written, or are about to write, a risk pattern."""
+    wrote = select(decisions.c.finding_id).join(writes).where(writes.c.step.contains(PREFIX, autoescape=True))
+    return findings.cases_where(connection, tables.findings.c.id.in_(wrote))
+
+
+def _record_incident(connection: Connection, case: Case, decision: Decision, incident: Incident) -> None:
+    row = {
+        "decision_id": decision.id,
+        "started_at": incident.started_at.astimezone(UTC),
+        "cause_id": incident.cause_id,
+    }
+    row |= {"asset": storable(incident.asset), "title": storable(incident.title)}
+    number = connection.scalar(insert(incidents).values(row).returning(incidents.c.id))
+    cause = connection.scalar(select(changes.c.body).where(changes.c.id == incident.cause_id))
+    payload = {"id": number, **row, "cause": json.loads(cause or "null")}
+    chain.append(connection, Event.INCIDENT_CONFIRMED, case.id, payload, decision.at)

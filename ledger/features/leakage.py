@@ -5,11 +5,12 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
-from analysis.findings.facts import LeakageFacts
-from analysis.findings.finding import State
+from analysis.findings.finding import Case
+from analysis.findings.states import State
 from analysis.leakage import Rebuild
+from analysis.leakage.facts import LeakageFacts
 from analysis.leakage.verdicts import Audit, Route, Standing
-from ledger import findings
+from ledger import findings, tables
 from ledger.codec import decode, encode, storable
 from ledger.database import conflict_aware_insert
 from ledger.tables import audits
@@ -34,6 +35,10 @@ def latest(connection: Connection) -> dict[str, Audited]:
 def of_model(connection: Connection, model: str) -> Audited | None:
     row = connection.execute(select(audits).where(audits.c.model == storable(model))).first()
     return _audited(row) if row else None
+
+
+def case_of(connection: Connection, finding_id: int) -> Case[LeakageFacts] | None:
+    return next(iter(findings.where(connection, LeakageFacts, tables.findings.c.id == finding_id)), None)
 
 
 def known(connection: Connection, own: Audited | None) -> tuple[Rebuild | None, Audit | None]:
@@ -66,12 +71,9 @@ def _audited(row: Row[Any]) -> Audited:
 
 
 def _proof(connection: Connection, finding_id: int) -> Audit | None:
-    case = findings.by_id(connection, finding_id)
-    if (
-        case is None
-        or case.state is State.DISMISSED
-        or not isinstance(facts := case.finding.facts, LeakageFacts)
-    ):
+    """Returns the finding's audit, if that proved a leak or the lack of one and nobody dismissed it."""
+    if not (case := case_of(connection, finding_id)) or case.state is State.DISMISSED:
         return None
+    facts = case.facts
     is_cleared = facts.audit.standing is Standing.CLEAR_FOR_RELEASE and facts.audit.route is Route.SQL_PROOF
     return facts.audit if is_cleared or facts.audit.standing is Standing.CONFIRMED else None

@@ -6,15 +6,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, Table, bindparam, delete, select
+from sqlalchemy import Connection, Table, bindparam, delete, insert, select
 
+from analysis.findings.finding import Case, Decision, Finding
 from analysis.metrics import Feedback, Point, Verdict
+from analysis.metrics.facts import EpisodeFacts
 from analysis.metrics.series import Reading
-from ledger import marks
+from ledger import checkpoints, findings, outbox, tables
+from ledger.codec import storable
 from ledger.database import conflict_aware_insert
+from ledger.features.incidents import CandidateEffects
 from ledger.history import standing
+from ledger.tables import checkpoints as checkpoints_table
 from ledger.tables import decisions, feedback, readings, series
-from ledger.tables import marks as marks_table
 
 _PRUNED, _LEARNT = "pruned until: ", "learnt before pruning: "
 
@@ -64,7 +68,7 @@ def load(connection: Connection, since: Mapping[str, datetime | None]) -> dict[s
 
 def pruned_until(connection: Connection, names: Iterable[str]) -> dict[str, datetime]:
     """The time of the last pruned reading, for each series that has one."""
-    query = select(marks_table).where(marks_table.c.name.in_([_PRUNED + name for name in names]))
+    query = select(checkpoints_table).where(checkpoints_table.c.name.in_([_PRUNED + name for name in names]))
     return {name.removeprefix(_PRUNED): datetime.fromisoformat(at) for name, at in connection.execute(query)}
 
 
@@ -75,16 +79,18 @@ def past(connection: Connection, name: str, until: datetime | None = None) -> Pa
     query = query.where(readings.c.at > start) if start else query
     query = query.where(readings.c.at <= until) if until else query
     kept = [Reading(*row) for row in connection.execute(query.order_by(readings.c.at))]
-    return Past(start, b64decode(marks.read(connection, _LEARNT + name)), kept)
+    return Past(start, b64decode(checkpoints.read(connection, _LEARNT + name)), kept)
 
 
 def move_start(
     connection: Connection, name: str, seen: datetime | None, until: datetime, state: bytes
 ) -> bool:
     """Compare and set: false if another worker has pruned the series since `seen` was read."""
-    is_moved = marks.advance(connection, _PRUNED + name, seen.isoformat() if seen else "", until.isoformat())
+    is_moved = checkpoints.compare_and_set(
+        connection, _PRUNED + name, seen.isoformat() if seen else "", until.isoformat()
+    )
     if is_moved:
-        marks.put(connection, _LEARNT + name, b64encode(state).decode())
+        checkpoints.put(connection, _LEARNT + name, b64encode(state).decode())
     return is_moved
 
 
@@ -128,3 +134,36 @@ def _upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, ob
         connection.execute(
             statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=values), rows
         )
+
+
+def episodes(connection: Connection, name: str, most: int = 20) -> list[Case[EpisodeFacts]]:
+    """Loads the series' latest findings, oldest first."""
+    row = tables.findings.c
+    latest = select(row.id).where(row.metric == storable(name.casefold())).order_by(row.id.desc()).limit(most)
+    return findings.where(connection, EpisodeFacts, row.id.in_(latest)) if name else []
+
+
+class EpisodeEffects(CandidateEffects[EpisodeFacts]):
+    def record(self, connection: Connection, case: Case[EpisodeFacts], decision: Decision) -> None:
+        """A verdict counts from the next reading on, so that a replay scores the earlier ones as before."""
+        super().record(connection, case, decision)
+        if decision.verdict:
+            name, alerted_at = case.facts.metric.name, case.facts.episode.alerted_at
+            latest = connection.scalar(select(series.c.last_at).where(series.c.name == name)) or alerted_at
+            row = {
+                "series": name,
+                "alerted_at": alerted_at,
+                "verdict": decision.verdict,
+                "given_after": latest,
+            }
+            connection.execute(insert(feedback).values(decision_id=decision.id, **row))
+
+    def after_storing(
+        self,
+        connection: Connection,
+        finding_id: int,
+        earlier: Finding[EpisodeFacts] | None,
+        finding: Finding[EpisodeFacts],
+        now: datetime,
+    ) -> None:
+        outbox.chart(connection, finding_id, now)

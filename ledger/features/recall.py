@@ -3,42 +3,75 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import datetime
 
 from sqlalchemy import Connection, bindparam, func, insert, or_, select, update
 
-from analysis.findings.facts import HoldFacts, RecallFacts, ReleaseFacts, SequelFacts
-from analysis.findings.finding import Case, Decision, WriteState
-from analysis.findings.plans import AddTag, RemoveTag, RestoreStatus, SetStatus, Step
+from analysis.errors import HeadwaterError
+from analysis.findings.finding import Case, Decision
+from analysis.findings.plans import AddTag, RemoveTag, RestoreStatus, SetBanner, SetStatus, Step
+from analysis.findings.states import State, WriteState
 from analysis.recall import Fate, Holds
+from analysis.recall.facts import HoldFacts, RecallFacts, ReleaseFacts, SequelFacts
+from ledger import outbox
 from ledger.codec import decode, storable
+from ledger.kinds import Effects
 from ledger.tables import decisions, findings, holds, writes
 
 _KINDS = ("recall", "rewrite", "release")
 _ACTIVE = holds.c.lifted_by.is_(None)
 
 
-def apply(connection: Connection, case: Case, decision: Decision) -> None:
-    """In the approval's own transaction, so that the interlock answers for it at once."""
-    facts = case.finding.facts
-    if isinstance(facts, RecallFacts):
-        units = facts.reckoning.with_fate(Fate.AFFECTED, *[Fate.UNKNOWN] * decision.with_unknown)
-        made = {"decision_id": decision.id, "finding_id": case.id}
-        connection.execute(insert(holds), [{**made, "urn": storable(unit.asset.urn)} for unit in units])
-    elif isinstance(facts, ReleaseFacts):
-        own = update(holds).where(
-            _ACTIVE, holds.c.finding_id == facts.recall_id, holds.c.urn == bindparam("unit")
+class HoldEffects(Effects[HoldFacts]):
+    writes_are_independent = True  # One scrapped unit must not leave the others running.
+
+    def check(self, connection: Connection, case: Case[HoldFacts], decision: Decision) -> Decision | None:
+        """Refuses an approval of outdated holds, and counts one that needs a second as an endorsement."""
+        if decision.outcome is not State.APPROVED:
+            return super().check(connection, case, decision)
+        first = case.endorsement
+        if not _is_current(connection, case.facts) or (first and first.user_id == decision.user_id):
+            return None
+        with_unknown = (first or decision).with_unknown
+        if isinstance(case.facts, RecallFacts) and not case.plan_for(State.APPROVED, None, with_unknown):
+            return None
+        is_first = first is None and case.facts.needs_second_approver(with_unknown)
+        return replace(
+            decision, outcome=State.ENDORSED if is_first else State.APPROVED, with_unknown=with_unknown
         )
-        connection.execute(
-            own.values(lifted_by=decision.id), [{"unit": storable(ref.urn)} for ref, _ in facts.units]
-        )
+
+    def record(self, connection: Connection, case: Case[HoldFacts], decision: Decision) -> None:
+        """Holds or releases the units, so that the interlock answers for the approval at once."""
+        facts, is_approved = case.facts, decision.outcome is State.APPROVED
+        if is_approved and isinstance(facts, RecallFacts):
+            units = facts.reckoning.with_fate(Fate.AFFECTED, *[Fate.UNKNOWN] * decision.with_unknown)
+            made = {"decision_id": decision.id, "finding_id": case.id}
+            connection.execute(insert(holds), [{**made, "urn": storable(unit.asset.urn)} for unit in units])
+        elif is_approved and isinstance(facts, ReleaseFacts):
+            held = update(holds).where(
+                _ACTIVE, holds.c.finding_id == facts.recall_id, holds.c.urn == bindparam("unit")
+            )
+            lifted = [{"unit": storable(ref.urn)} for ref, _ in facts.units]
+            connection.execute(held.values(lifted_by=decision.id), lifted)
+        outbox.refresh(connection, decision.at)
+
+    def check_write(self, connection: Connection, case: Case[HoldFacts], step: Step) -> None:
+        """A write that was held up, or is retried, must not undo a release."""
+        recall = case.facts.recall_id if isinstance(case.facts, SequelFacts) else case.id
+        unit = step.asset.urn if isinstance(step, SetStatus) else None
+        if isinstance(step, SetStatus | SetBanner | AddTag) and not is_holding(connection, recall, unit):
+            raise HeadwaterError("It has been released since.")
+
+    def after_writes(self, connection: Connection, now: datetime) -> None:
+        outbox.refresh(connection, now)
 
 
 def _mark(connection: Connection) -> int:
     return int(connection.scalar(select(func.count(holds.c.id) + func.count(holds.c.lifted_by))) or 0)
 
 
-def is_current(connection: Connection, facts: HoldFacts) -> bool:
+def _is_current(connection: Connection, facts: HoldFacts) -> bool:
     """A release or a rewrite is planned from what was written, so it waits for the writes on their way."""
     if isinstance(facts, SequelFacts):
         written = _count(connection, WriteState.VERIFIED)
@@ -49,7 +82,7 @@ def is_current(connection: Connection, facts: HoldFacts) -> bool:
 def disown(connection: Connection, units: Collection[str]) -> None:
     """Someone has replaced these units' status, so whatever it is from now on is not ours to restore."""
     latest = select(func.max(writes.c.id)).scalar_subquery()
-    if units:
+    if units and not is_writing(connection):
         own = update(holds).where(_ACTIVE, holds.c.urn == bindparam("unit")).values(disowned_up_to=latest)
         connection.execute(own, [{"unit": storable(urn)} for urn in units])
 

@@ -15,11 +15,11 @@ from analysis.evidence import EvidenceOptions
 from analysis.evidence.precedent import PastChange, Precedent
 from analysis.findings.context import AssessmentContext
 from analysis.findings.delivery import Snooze, Unsent
-from analysis.findings.facts import ExposureFacts
-from analysis.findings.finding import Case, Decision, Finding, State, WriteProgress, WriteState
+from analysis.findings.finding import Case, Decision, Finding, WriteProgress
 from analysis.findings.overview import Health, Home
 from analysis.findings.scope import Scope
 from analysis.findings.severity import Severity
+from analysis.findings.states import State, WriteState
 from analysis.graph.names import Names
 from analysis.incidents.why import Inquiry
 from analysis.leakage.assess import assess_audit
@@ -27,12 +27,15 @@ from analysis.leakage.verdicts import Audit, Check, Place, Route, Standing
 from analysis.policy import Citation, Duty, Level, Pack, Restriction
 from analysis.policy.assess import assess_exposures
 from analysis.policy.exposure import survey
+from analysis.policy.facts import ExposureFacts
 from analysis.policy.scope import Policy, Use
 from analysis.proxies import Cause, Group, Measurement, Proxy, Recording, Study
 from analysis.proxies.assess import assess_proxies
 from analysis.recall import Holds, Period, RecallOptions, Window
 from analysis.recall.assess import assess_recall
-from blocks import answers, bundles, cards, forms, modals, outages, overview, policy, recall_form, snoozes
+from blocks import answers, bundles, cards, forms, modals, outages, snoozes
+from blocks.answers import overview, recall_form
+from blocks.cards import policy
 from blocks.links import Links
 from sandbox.slack import check_blocks, check_view
 from sandbox.slack.markup import pinged_by

@@ -9,7 +9,7 @@ from PIL import Image
 
 from analysis.catalog.assets import Stop
 from analysis.graph.reach import reach
-from blocks.path_picture import MOST_ROWS, outline, paths_png
+from blocks.answers.path_picture import MOST_ROWS, outline, paths_png
 from tests.catalogs import graph, m, model, t, table
 
 SERVING_RED = (0xB3, 0x26, 0x1E)

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.parser import Intent, as_typed, parse
+from analysis.questions import Intent
+from bot.parser import as_typed, parse
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from analysis.catalog import urns
-from analysis.findings.finding import State
+from analysis.findings.states import State
 from ledger import findings
 from sandbox.slack import APPROVER, MEMBER
 from sandbox.story.records import dbt_model, entity, mlflow_model, model, table

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import pytest
 from sqlalchemy import select
 
-from analysis.findings.finding import State
+from analysis.findings.states import State
 from headwater import wiring
 from headwater.doctor import sources
 from ledger import mirror, outbox, tables

@@ -12,7 +12,7 @@ from sqlalchemy.exc import OperationalError
 
 from headwater import logs
 from headwater.routes import SLACK_PATH, build_routes
-from ledger import marks
+from ledger import checkpoints
 from sandbox.serving import serve
 from sandbox.slack import APPROVER, CHANNEL
 from tests.journeys.outages import QUICK, after_runs, examined, gauge, notices, running, told
@@ -43,7 +43,7 @@ class Disk:
             with pytest.raises(OperationalError, match="full"):
                 for _ in range(10_000):
                     with self.database.write() as connection:
-                        marks.put(connection, f"write test {uuid4()}", "x" * size)
+                        checkpoints.put(connection, f"write test {uuid4()}", "x" * size)
 
     def enlarge(self):
         self.pages = 2**30

@@ -10,7 +10,7 @@ import pytest
 import requests
 
 from analysis.errors import HeadwaterError
-from analysis.findings.finding import State
+from analysis.findings.states import State
 from blocks import kit
 from headwater import problems, timetable
 from headwater.routes import build_routes
@@ -18,7 +18,7 @@ from headwater.subprocesses import ProcessFailedError
 from jobs import stranded_posts
 from jobs.schedule import Job
 from jobs.watches import recall as watch_recalls
-from ledger import findings, job_outages, marks, outbox
+from ledger import checkpoints, findings, job_outages, outbox
 from ledger.job_outages import Duty
 from ledger.outbox import Address, Reply
 from sandbox.serving import serve
@@ -95,7 +95,7 @@ def test_a_blip_and_a_long_run_that_makes_progress_are_no_outage(world):
         for item in range(30):
             done.wait(0.1)
             with bots[0].database.write() as connection:
-                marks.put(connection, "item", str(item))
+                checkpoints.put(connection, "item", str(item))
         done.set()
 
     with running(

@@ -11,7 +11,7 @@ from sqlalchemy import update
 from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse
 
 from analysis.errors import HeadwaterError
-from analysis.findings.finding import State
+from analysis.findings.states import State
 from analysis.summaries import briefing
 from blocks import gloss
 from headwater import language
@@ -70,7 +70,7 @@ def revise(world, card, **changed):
     case = case_of(world, card)
     finding = replace(case.finding, facts=replace(case.finding.facts, **changed))
     with world.database.write() as connection:
-        findings.bring_up_to_date(connection, case, finding, "", world.now)
+        findings.revise(connection, case, finding, "", world.now)
 
 
 def reworded(world, card, summary):
@@ -227,7 +227,7 @@ def test_a_deploy_costs_one_call_and_one_more_for_each_card_of_its_own(world, ca
 
 
 def test_a_missed_question_is_answered_and_says_how_it_was_read(world, model, configured):
-    desk = replace(world.bot.questions.desk, interpreter=language.interpreter(configured()))
+    desk = replace(world.bot.questions.router, interpreter=language.interpreter(configured()))
     world.bot.questions = replace(world.bot.questions, desk=desk)
     model.replies = ["reach orders.amount"]
     answer = words(world.command("amount, orders: who cries?"))

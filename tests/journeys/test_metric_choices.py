@@ -22,7 +22,7 @@ def test_the_card_comes_first_and_the_chart_joins_it(make_world):
     world.shop.smallest_payment = 50
     world.shop.trade(world.now.date())
     world.wait(days=1)
-    world.bot.metrics.run()
+    world.bot.reconciler.observe(world.bot.metrics)
     world.bot.dispatch.run()
     world.bot.posts.run()
     card = world.slack.messages()[-1]

@@ -25,7 +25,7 @@ from headwater.settings import Settings
 from headwater.vitals import Vitals
 from headwater.wiring import Headwater, wall_clock
 from jobs.schedule import Job, Worker
-from ledger import marks, migrations, mirror, tables
+from ledger import checkpoints, migrations, mirror, tables
 from sandbox.serving import serve
 from sandbox.slack import APPROVER
 from tests.commands import started
@@ -203,12 +203,12 @@ def test_a_stop_ends_a_batch_between_items_and_leaves_a_hanging_job_unable_to_st
 
     def store(name):
         with database.write() as connection:
-            marks.put(connection, name, "stored")
+            checkpoints.put(connection, name, "stored")
 
     def batch():
         for item in ("first", "second"):
             with database.read() as connection:
-                marks.read(connection, item)
+                checkpoints.read(connection, item)
             begun.release()
             stopping.wait()
             store(item)
@@ -229,7 +229,11 @@ def test_a_stop_ends_a_batch_between_items_and_leaves_a_hanging_job_unable_to_st
     answered.set()
     assert ended.wait(60) and leases(database) == []
     with database.read() as connection:
-        assert [marks.read(connection, name) for name in ("first", "second", "late")] == ["stored", "", ""]
+        assert [checkpoints.read(connection, name) for name in ("first", "second", "late")] == [
+            "stored",
+            "",
+            "",
+        ]
 
 
 def environment_of(world, **more):

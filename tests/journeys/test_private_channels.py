@@ -103,7 +103,7 @@ def test_a_finding_is_private_before_it_has_been_routed(make_world):
     world.shop.most_items = 20
     trade(world, 1)
     world.wait(hours=12)
-    world.bot.metrics.run()
+    world.bot.reconciler.observe(world.bot.metrics)
     for user in (MEMBER, APPROVER):
         assert world.slack.command(user, "why Revenue").ok
     world.bot.questions.answer_waiting()
@@ -236,7 +236,7 @@ def test_a_metric_whose_asset_is_unknown_is_private_before_it_has_been_routed(ma
     world.shop.most_items = 20
     trade(world, 1)
     world.wait(hours=12)
-    world.bot.metrics.run()
+    world.bot.reconciler.observe(world.bot.metrics)
     for question in ("why Revenue", "unposted Revenue"):
         assert world.slack.command(MEMBER, question).ok
     world.bot.questions.answer_waiting()

@@ -27,7 +27,7 @@ from tests.journeys.world import words
 
 def measured(world):
     seen = len(world.slack.messages())
-    world.bot.proxies.run()
+    world.bot.reconciler.observe(world.bot.proxies)
     world.deliver()
     return world.slack.messages()[seen:]
 

@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 from pydantic import SecretStr
 from slack_bolt.adapter.socket_mode import SocketModeHandler
 
+from headwater import timetable
 from headwater.cli.commands.demo import sandbox_environment
 from headwater.cli.commands.init import SCOPES
 from headwater.configuration import Configuration
@@ -48,7 +49,7 @@ class World(ExitStack):
             }
         settings = {
             # Most journeys are about one finding's card, whatever its severity or its neighbours.
-            "quiet": {"group_minutes": 0, "digest_from": "never"},
+            "quiet": {"group_minutes": 0, "max_cards": 0, "digest_from": "never"},
             "datahub": {"settle_seconds": 0, "page_size": 7},
             **settings,
             "slack": {"channel": CHANNEL, "approvers": approvers, **settings.get("slack", {})},
@@ -99,23 +100,19 @@ class World(ExitStack):
         if records:
             self.load(records)
         self.wait(minutes=10)
-        return self._posted_by(self.bot.lineage)
+        return self._posted_by(self.bot.lineage.run)
 
     def read_metrics(self):
-        return self._posted_by(self.bot.metrics)
+        return self._posted_by(lambda: self.bot.reconciler.observe(self.bot.metrics))
+
+    def measure_proxies(self):
+        return self._posted_by(lambda: self.bot.reconciler.observe(self.bot.proxies))
 
     def deliver(self):
-        for job in (
-            self.bot.questions.answer_waiting,
-            self.bot.dispatch.run,
-            self.bot.posts.run,
-            self.bot.writes.run,
-            self.bot.charts.run,
-            self.bot.refresh.run_if_owed,
-            self.bot.dispatch.run,
-            self.bot.posts.run,
-        ):
-            job()
+        """Runs the jobs that the product polls for, in its timetable's order. Twice, as some feed others."""
+        jobs = [*timetable.web_jobs(self.bot, is_worker_too=True)[:1], *timetable.queue_jobs(self.bot)]
+        for job in jobs * 2:
+            job.run()
 
     def click(self, user, card, label):
         assert self.slack.click(user, card, label).ok
@@ -153,9 +150,9 @@ class World(ExitStack):
     def incidents(self):
         return [self.hub.aspect(urn, "incidentInfo") for urn in self.hub.urns("incident")]
 
-    def _posted_by(self, watch):
+    def _posted_by(self, job):
         seen = len(self.slack.messages())
-        watch.run()
+        job()
         self.deliver()
         return self.slack.messages()[seen:]
 

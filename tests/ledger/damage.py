@@ -42,4 +42,4 @@ def drop_checksums(database):
     rewrite(database, PARTS.c.id, lambda part: part.partition("-")[0])
     rewrite(database, tables.mirror.c.manifest, lambda text: re.sub(r"-[0-9a-f]{8}", "", text[9:]))
     rewrite(database, tables.sql_readings.c.body, lambda text: text[9:])
-    rewrite(database, tables.marks.c.value, missing, tables.marks.c.name == "mirror manifest")
+    rewrite(database, tables.checkpoints.c.value, missing, tables.checkpoints.c.name == "mirror manifest")

@@ -8,9 +8,10 @@ import pytest
 from sqlalchemy import Column, Integer, MetaData, Text, select, update
 
 from analysis.findings.delivery import Routing, Snooze
-from analysis.findings.facts import ClosingFacts
-from analysis.findings.finding import Decision, Finding, State
+from analysis.findings.finding import Decision, Finding
 from analysis.findings.severity import Severity
+from analysis.findings.states import State
+from analysis.policy.facts import ClosingFacts
 from ledger import decisions, findings, routing, snoozes, summaries, tables, verification
 from ledger.chain import Event
 
@@ -38,7 +39,7 @@ def test_an_older_finding_is_revised_but_not_from_a_stale_reading(connection):
     drop_field(connection, tables.findings.c.body, "thread_of")
     case = findings.by_id(connection, 1)
     for title in ("Second", "From a stale reading"):
-        findings.bring_up_to_date(connection, case, replace(FINDING, title=title), "", NOW)
+        findings.revise(connection, case, replace(FINDING, title=title), "", NOW)
     revised = findings.by_id(connection, 1)
     assert (revised.finding.title, revised.version) == ("Second", case.version)
 
@@ -46,7 +47,7 @@ def test_an_older_finding_is_revised_but_not_from_a_stale_reading(connection):
 def test_a_finding_that_was_decided_since_it_was_read_is_not_revised(connection):
     case = findings.by_id(connection, 1)
     assert decisions.decide(connection, case, Decision(State.DISMISSED, "U1", "someone", NOW))
-    findings.bring_up_to_date(connection, case, replace(FINDING, title="Second"), "", NOW)
+    findings.revise(connection, case, replace(FINDING, title="Second"), "", NOW)
     assert findings.by_id(connection, 1).finding == FINDING
 
 

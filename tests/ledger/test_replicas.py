@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
+from headwater.mcp.proposals import Proposals
 from pydantic import SecretStr
 from sqlalchemy import create_engine, inspect, select
 from sqlalchemy.exc import DBAPIError
@@ -13,7 +14,6 @@ from sqlalchemy.exc import DBAPIError
 from analysis.errors import HeadwaterError
 from headwater.cli.commands.catalogs import Source
 from headwater.engines import own_database
-from headwater.mcp.proposals import Proposals
 from headwater.routes import SLACK_PATH, build_routes
 from headwater.wiring import Headwater
 from jobs.schedule import Job, Worker
@@ -134,7 +134,7 @@ def go_on(world, card):
     assert world.entries("write_failed") == []
     world.wait(days=1)
     world.bot.digest.run()
-    world.bot.refresh.run_if_owed()
+    world.bot.reconciler.review_if_owed()
     assert world.slack.open_home(APPROVER).ok
     assert "Something went wrong" not in words(world.command("open"))
     assert "region_00" in words(world.slack.home(APPROVER))

@@ -64,9 +64,9 @@ def test_waiting_work_is_finished_and_then_the_same_catalog_and_metrics_are_no_n
     # A change that is no news, so that policy and leakage are checked afresh.
     for records in (None, entity("urn:li:tag:unused", tagProperties={"name": "unused"})):
         world.sweep(records)
-        world.bot.proxies.run()
+        world.bot.reconciler.observe(world.bot.proxies)
         world.read_metrics()
-        world.bot.refresh.run()
+        world.bot.reconciler.review()
         world.deliver()
     assert [message["text"] for message in world.new_messages()[2:]] == []
     assert rows(world, "select id, state, version from findings order by id") == versions

@@ -7,18 +7,17 @@ from pathlib import Path
 
 from analysis.catalog.assets import Ref
 from analysis.catalog.catalog import Catalog
-from analysis.catalog.models import version_of
 from analysis.errors import HeadwaterError
 from analysis.graph import Graph
 from analysis.graph.names import Names
 from analysis.leakage import Rebuild, words
-from analysis.leakage.audit import Auditor
-from analysis.leakage.verdicts import Audit, Check, doubted, unreachable
-from connectors.dbt.variants import variants
-from headwater.cli.commands.catalogs import Source, View
+from analysis.leakage.verdicts import Audit, Check, unreachable
+from headwater.cli.commands.catalogs import Source
 from headwater.cli.commands.output import emit, say, working
 from headwater.configuration import Configuration, load
 from headwater.scenarios import scenario_of
+from queries.leakage import AuditQuery
+from queries.query import QueryContext
 
 
 def run(model: str, files: Sequence[Path], technical: bool, config: Path | None, as_json: bool) -> int:
@@ -44,17 +43,14 @@ def run(model: str, files: Sequence[Path], technical: bool, config: Path | None,
     return audit.standing.gate.value
 
 
-def examine(source: Source, view: View, name: str, rebuild: Callable[[Names, str], Rebuild | None]) -> Audit:
+def examine(
+    source: Source, view: QueryContext, name: str, rebuild: Callable[[Names, str], Rebuild | None]
+) -> Audit:
     """Stores nothing, so no card follows."""
-    configuration, names = source.configuration, view.names
-    model, leaked = version_of(names.graph.catalog, names.one(name).urn), None
-    if not source.files and configuration.has_database:
-        from ledger.features import leakage as audits
-
-        with source.database.read() as connection:
-            _, leaked = audits.known(connection, audits.of_model(connection, model))
-    auditor = Auditor(names.graph, configuration.leakage, variants)
-    return doubted(auditor.audit(model, rebuild(names, model), leaked), view.sweep_error)
+    uses_records = not source.files and source.configuration.has_database
+    return AuditQuery(view.names.one(name).urn, source.configuration.leakage, rebuild, uses_records).answer(
+        view
+    )
 
 
 def to_json(audit: Audit) -> dict[str, object]:
@@ -88,7 +84,7 @@ def _audit(source: Source, name: str) -> Audit:
                 found = sweep(datahub, {}, progress=lambda n: status.tell(f"Read {n:,} entities"))
         except HeadwaterError as error:
             return Audit(Ref("", name), (unreachable(str(error)),))
-        view = View(Names(Graph(Catalog(found.changed.values(), configuration.serving))))
+        view = source.context(Names(Graph(Catalog(found.changed.values(), configuration.serving))))
     else:
         view = source.mirrored()
     return examine(source, view, name, partial(_rebuild_here, configuration))

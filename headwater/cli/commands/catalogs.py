@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -19,19 +18,11 @@ from connectors.datahub.aspects import to_assets
 from connectors.datahub.files import load_entities
 from headwater.cli.commands.output import working
 from headwater.configuration import Configuration
+from queries.query import QueryContext, Records
 
 if TYPE_CHECKING:
     from ledger.database import Database
     from ledger.mirror import Mirror
-
-
-@dataclass(frozen=True)
-class View:
-    """One state of the catalog. Only the mirror's has a sweep."""
-
-    names: Names
-    swept_at: datetime | None = None
-    sweep_error: str | None = None
 
 
 class Source:
@@ -63,27 +54,39 @@ class Source:
     def states(self) -> list[Catalog]:
         """The catalog after each of the files."""
         earlier = (from_files(self.files[:n], self.configuration) for n in range(1, len(self.files)))
-        return [*earlier, self._of_files.names.graph.catalog]
+        return [*earlier, self._of_files.graph.catalog]
 
-    def view(self) -> View:
+    def view(self) -> QueryContext:
         if self.files:
-            return self._of_files
+            return self.context(self._of_files)
         try:
             return self.mirrored()
         except HeadwaterError as error:
             raise HeadwaterError(f"{error} Or read a metadata file with --catalog.") from None
 
-    def mirrored(self) -> View:
+    def mirrored(self, or_empty: bool = False) -> QueryContext:
         with working("Reading the mirror"):
             held = self._open()[1].snapshot().whole()
-        if not held.generation:
+        if not (held.generation or or_empty):
             raise HeadwaterError("The mirror is empty until `headwater run` has swept DataHub.")
-        return View(held.names, held.swept_at, held.error)
+        return self.context(held.names, held.swept_at, held.error)
+
+    def context(
+        self, names: Names, swept_at: datetime | None = None, error: str | None = None
+    ) -> QueryContext:
+        def records() -> Records:
+            from ledger.privacy import for_operator
+
+            return self.configuration.records(
+                for_operator(self.database, names), self.configuration.authorship()
+            )
+
+        return QueryContext(names, datetime.now(UTC), records, swept_at, error)
 
     @cached_property
-    def _of_files(self) -> View:
+    def _of_files(self) -> Names:
         with working("Following the lineage"):
-            return View(Names(Graph(from_files(self.files, self.configuration))))
+            return Names(Graph(from_files(self.files, self.configuration)))
 
     def _open(self) -> "tuple[Database, Mirror]":
         if self.files:

@@ -15,6 +15,8 @@ def run(before: Sequence[Path], after: Sequence[Path], config: Path | None, as_j
     with working("Comparing"):
         changes = diff(from_files(before, configuration), from_files([*before, *after], configuration))
     if as_json:
-        emit({"changes": [asdict(change) for change in changes]})
+        emit(
+            {"changes": [{k: v for k, v in asdict(change).items() if k != "baseline"} for change in changes]}
+        )
     else:
         say(*[change.summary for change in changes] or ["No changes."])

@@ -9,15 +9,17 @@ from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
 from analysis.graph.impact import Impact, summarise
 from analysis.graph.names import Target
-from analysis.graph.reach import Reach, Reached, reach
-from analysis.policy.exposure import Survey, survey
+from analysis.graph.reach import Reach, Reached
+from analysis.policy.exposure import Survey
 from analysis.policy.scope import Policy
 from analysis.policy.verdict import overall
 from analysis.wording import count
-from headwater.cli.commands.catalogs import Source, View, provenance
+from headwater.cli.commands.catalogs import Source, provenance
 from headwater.cli.commands.exposures import survey_json, survey_lines
 from headwater.cli.commands.output import emit, say
 from headwater.configuration import load
+from queries.query import QueryContext
+from queries.reach import PolicyQuery, ReachQuery
 
 
 @dataclass(frozen=True)
@@ -58,17 +60,18 @@ def run(
     return overall(found.exposures).value if found else 0
 
 
-def trace(view: View, asset: str, column: str | None, policy: Policy | None) -> Traced:
-    graph, target = view.names.graph, view.names.one(asset, column)
+def trace(view: QueryContext, asset: str, column: str | None, policy: Policy | None) -> Traced:
+    target = view.names.one(asset, column)
+    judged = PolicyQuery(target, policy) if policy else None
     return Traced(
         target,
-        reach(graph, target.urn, target.columns),
-        [use.pack.name for use in policy.uses] if policy else [],
-        survey(graph, policy, target) if policy else None,
+        ReachQuery(target).answer(view),
+        judged.packs if judged else [],
+        judged.answer(view) if judged else None,
     )
 
 
-def to_json(view: View, traced: Traced) -> dict[str, object]:
+def to_json(view: QueryContext, traced: Traced) -> dict[str, object]:
     judged = {"policy": survey_json(traced.packs, traced.exposed)} if traced.exposed else {}
     reached = _as_json(view.names.graph.catalog, traced.answer, traced.target.column)
     return {**reached, **judged, "swept_at": view.swept_at}

@@ -8,9 +8,10 @@ from analysis.recall import Fate, Period, RecallOptions, RecallScope, Unit
 from analysis.recall.kernel import reckon
 from analysis.recall.periods import describe, parse_period
 from analysis.wording import count
-from headwater.cli.commands.catalogs import Source, View, provenance
+from headwater.cli.commands.catalogs import Source, provenance
 from headwater.cli.commands.output import emit, say
 from headwater.configuration import load
+from queries.query import QueryContext
 
 _AS_COUNTED = (Fate.AFFECTED, Fate.SPARED, Fate.UNKNOWN)
 
@@ -34,11 +35,11 @@ def run(
         )
 
 
-def preview(view: View, asset: str, period: Period, options: RecallOptions) -> RecallScope:
+def preview(view: QueryContext, asset: str, period: Period, options: RecallOptions) -> RecallScope:
     return reckon(view.names.graph.catalog, view.names.one(asset).urn, period, options)
 
 
-def to_json(view: View, found: RecallScope) -> dict[str, object]:
+def to_json(view: QueryContext, found: RecallScope) -> dict[str, object]:
     def entry(unit: Unit) -> dict[str, object]:
         return {
             "urn": unit.asset.urn,

@@ -7,34 +7,28 @@ from pathlib import Path
 from typing import Literal
 
 from analysis.evidence import Evidence
-from analysis.evidence.ranking import DAYS, UNDISMISSED, Ranked, rank_models
+from analysis.evidence.ranking import DAYS, Ranked
 from analysis.evidence.words import counts, percent
 from analysis.findings.finding import Finding
-from analysis.findings.timeline import Moment, timeline
+from analysis.findings.timeline import Moment
 from analysis.incidents.backlog import Backlog
 from connectors.backlog_file import read_backlog
-from headwater.cli.commands.catalogs import Source, View
+from headwater.cli.commands.catalogs import Source
 from headwater.cli.commands.output import emit, say, working
 from headwater.configuration import Configuration, load
-from ledger import findings, history
-from ledger.features import incidents as backlogs
+from ledger.features import incidents
+from queries.query import QueryContext
+from queries.records import HistoryQuery, RiskQuery
 
 
-def rank(source: Source, view: View) -> Sequence[Ranked]:
-    with source.database.read() as connection:
-        around = source.configuration.context_loader.load(connection, view.names, datetime.now(UTC))
-        cases = findings.in_state(connection, *UNDISMISSED)
-    return rank_models(view.names.graph, around.precedent, cases)
-
-
-def risk_json(view: View, ranked: Sequence[Ranked]) -> dict[str, object]:
+def risk_json(view: QueryContext, ranked: Sequence[Ranked]) -> dict[str, object]:
     return {"days": DAYS, "models": [_as_json(item) for item in ranked], "swept_at": view.swept_at}
 
 
 def risk(config: Path | None, as_json: bool) -> None:
     with working("Ranking the models"), Source(load(config)) as source:
         view = source.mirrored()
-        ranked = rank(source, view)
+        ranked = RiskQuery().answer(view)
     if as_json:
         emit(risk_json(view, ranked))
         return
@@ -56,22 +50,15 @@ def risk(config: Path | None, as_json: bool) -> None:
             )
 
 
-def recount(source: Source, view: View, asset: str) -> tuple[str, list[Moment]]:
-    """The asset's URN, and its history."""
-    catalog, urn = view.names.graph.catalog, view.names.one(asset).urn
-    with source.database.read() as connection:
-        cases = findings.of_asset(connection, catalog.twins(urn))
-        changes, incidents = history.past_changes(connection), history.confirmed(connection)
-    return urn, timeline(catalog, urn, changes, cases, incidents)
-
-
 def history_json(urn: str, moments: Sequence[Moment]) -> dict[str, object]:
     return {"urn": urn, "events": [asdict(moment) for moment in moments]}
 
 
 def show_history(asset: str, config: Path | None, as_json: bool) -> None:
     with Source(load(config)) as source:
-        urn, moments = recount(source, source.mirrored(), asset)
+        view = source.mirrored()
+        urn = view.names.one(asset).urn
+        moments = HistoryQuery(urn).answer(view)
     if as_json:
         emit(history_json(urn, moments))
     else:
@@ -86,7 +73,7 @@ def propose_file(
         names = source.mirrored().names
         backlog = read_backlog(path, names, now, settings.timezone, date_order, settings.authors)
         with source.database.write() as connection:
-            return backlogs.propose(connection, backlog, now), backlog
+            return incidents.propose_backlog(connection, backlog, now), backlog
 
 
 def import_file(

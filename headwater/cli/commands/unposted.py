@@ -4,24 +4,18 @@ import sys
 from pathlib import Path
 
 from analysis.findings.overview import why_unposted
+from headwater.cli.commands.catalogs import Source
 from headwater.cli.commands.output import emit, say
 from headwater.configuration import load
-from headwater.engines import own_database
-from ledger import routing
-from ledger.mirror import Mirror
+from queries.records import UnpostedQuery
 
 
 def run(name: str | None, config: Path | None, as_json: bool) -> None:
-    configuration = load(config)
-    metrics = (own.name for own in configuration.settings.metrics)
-    metric = next((own for own in metrics if own.casefold() == (name or "").casefold()), "")
-    with own_database(configuration) as database:
-        twins: tuple[str, ...] = ()
-        if name and not metric:
-            snapshot = Mirror(database, configuration.serving).snapshot().whole()
-            twins = snapshot.catalog.twins(snapshot.names.one(name).urn)
-        with database.read() as connection:
-            cases, _ = routing.unposted(connection, twins, metric, sys.maxsize)
+    with Source(load(config)) as source:
+        view = source.mirrored(or_empty=True)
+        metric = view.records().metric_among([name or ""])
+        twins = view.catalog.twins(view.names.one(name).urn) if name and not metric else ()
+        cases = UnpostedQuery(twins, metric, sys.maxsize).answer(view).cases
     rows = [
         {
             "found_at": case.finding.found_at.isoformat(),

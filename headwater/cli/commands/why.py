@@ -2,23 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
 
 from analysis.changes.clues import clue
 from analysis.changes.diff import diff
-from analysis.errors import HeadwaterError
 from analysis.evidence.origins import Origin
 from analysis.evidence.precedent import PastChange, Precedent
-from analysis.findings.facts import EpisodeFacts
-from analysis.findings.finding import State
 from analysis.graph.names import Names
 from analysis.incidents.suspects import Suspect
-from analysis.incidents.why import Inquiry, Why, describe, with_proxies
-from headwater.cli.commands.catalogs import Source, View
+from analysis.incidents.why import Inquiry, Why, describe
+from headwater.cli.commands.catalogs import Source
 from headwater.cli.commands.output import emit, say
 from headwater.configuration import load
+from queries.query import QueryContext
 
 _SHOWN = 10
 
@@ -42,8 +40,12 @@ def run(subject: str, files: Sequence[Path], config: Path | None, as_json: bool)
         say(f"Blind spot: {unknown}")
 
 
-def inquire(source: Source, view: View, subject: str) -> Why:
-    return (_from_files if source.files else _from_mirror)(source, view.names, subject, datetime.now(UTC))
+def inquire(source: Source, view: QueryContext, subject: str) -> Why:
+    if source.files:
+        return _from_files(source, view.names, subject, view.now)
+    from queries.why import WhyQuery, latest_episode
+
+    return WhyQuery(latest_episode(view, [subject]) or view.names.one(subject)).answer(view)
 
 
 def to_json(why: Why) -> dict[str, object]:
@@ -69,25 +71,6 @@ def _from_files(source: Source, names: Names, subject: str, now: datetime) -> Wh
                 history.append(PastChange(len(history) + 1, str(sweep), now, change, origin))
     precedent = Precedent(states[-1], history, now, configuration.evidence)
     return Inquiry(names.graph, precedent, find_origin, timed=False).of_asset(names.one(subject))
-
-
-def _from_mirror(source: Source, names: Names, subject: str, now: datetime) -> Why:
-    from ledger import findings
-
-    configuration = source.configuration
-    with source.database.read() as connection:
-        around = configuration.context_loader.load(connection, names, now)
-        case = findings.latest_episode(connection, subject)
-        proxies = findings.of_kind(connection, "proxy", *State)
-    find_origin = configuration.authorship().finder(names.graph.catalog)
-    inquiry = Inquiry(names.graph, around.precedent, find_origin)
-    if case and isinstance(case.finding.facts, EpisodeFacts):
-        return inquiry.of_episode(case.finding, case.finding.facts)
-    if any(metric.name.casefold() == subject.casefold() for metric in configuration.settings.metrics):
-        raise HeadwaterError(
-            f"{subject} has had no episode. Ask about its table to see the recent changes upstream."
-        )
-    return with_proxies(inquiry.of_asset(names.one(subject)), proxies)
 
 
 def _as_json(suspect: Suspect) -> dict[str, object]:

@@ -7,12 +7,13 @@ import pytest
 
 from analysis.catalog.assets import Ref
 from analysis.changes import Change, Kind
+from analysis.changes.facts import ChangeFacts
 from analysis.evidence import Evidence, Tier
 from analysis.evidence.origins import Commit, Origin
-from analysis.findings.facts import ChangeFacts, ClosingFacts
 from analysis.findings.finding import Finding
 from analysis.findings.severity import Severity
 from analysis.graph.impact import Impact
+from analysis.policy.facts import ClosingFacts
 from analysis.summaries import briefing
 from analysis.summaries.grounding import EXAMPLE, objection, tidied
 

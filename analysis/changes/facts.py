@@ -1,0 +1,103 @@
+"""What is known of an asset's changes, and of the catalog when it is first swept."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+from analysis.catalog.assets import Ref
+from analysis.changes import Change
+from analysis.evidence import Evidence
+from analysis.evidence.money import AtRisk
+from analysis.evidence.origins import Origin
+from analysis.evidence.precedent import Cited
+from analysis.evidence.words import counts
+from analysis.findings.facts import (
+    DEPLOY,
+    NO_ASSET,
+    Belonging,
+    Facts,
+    RoutingHints,
+    Screen,
+    Unalarming,
+)
+from analysis.findings.severity import Severity
+from analysis.findings.states import APPROVE_OR_DISMISS
+from analysis.graph.impact import Impact
+from analysis.summaries.briefing import LISTED, describe_change, impact_lines
+from analysis.wording import count
+
+
+@dataclass(frozen=True)
+class ChangeFacts(Facts):
+    asset: Ref
+    changes: tuple[Change, ...]  # Worst first, each against the last state that was accepted.
+    evidence: Evidence
+    impact: Impact
+    owners: tuple[str, ...] = ()
+    sql_diff: str = ""
+    origin: Origin | None = None
+    precedents: tuple[Cited, ...] = ()
+    provisional: Severity = Severity.LOW  # From what it reaches alone.
+    lowered: str = ""  # Why precedent lowered that, if it did.
+    raised: str = ""  # Why a tag or term raised it, if one did.
+    at_risk: AtRisk | None = None
+    before: Belonging = field(default_factory=Belonging)
+    replaces: tuple[Change, ...] = ()  # Earlier findings' changes, which this deploy took further.
+    reverts: tuple[Change, ...] = ()  # Those that it took back.
+    counted: tuple[
+        int, ...
+    ] = ()  # The causes in the evidence that was decided on, if that has changed since.
+    kind: Literal["change"] = "change"
+
+    feature = "change"
+    outcomes = APPROVE_OR_DISMISS
+
+    @property
+    def subject(self) -> Ref:
+        return self.asset
+
+    @property
+    def is_alarm(self) -> bool:
+        return True
+
+    @property
+    def tier(self) -> str:
+        return self.evidence.tier
+
+    @property
+    def reached(self) -> Impact:
+        return self.impact
+
+    @property
+    def hints(self) -> RoutingHints:
+        columns = (change.column for change in self.changes if change.column and len(change.affected) == 1)
+        return RoutingHints(DEPLOY, self.changes, tuple(dict.fromkeys(columns)), self.before)
+
+    def briefing(self, title: str) -> Iterator[str]:
+        yield from (f"Change: {describe_change(change)}" for change in self.changes[:LISTED])
+        if (rest := len(self.changes) - LISTED) > 0:
+            yield f"Also: {count(rest, 'more change')}"
+        yield f"Evidence: {self.evidence.tier}. {counts(self.evidence)}"
+        yield from impact_lines(self.impact, self.at_risk)
+
+    def screened(self, screen: Screen) -> Self:
+        metric = self.at_risk.baseline.metric if self.at_risk else ""
+        return replace(self, at_risk=None) if metric and not screen.may_see_metric(metric) else self
+
+
+@dataclass(frozen=True)
+class BaselineFacts(Unalarming):
+    counts: tuple[tuple[str, int], ...]
+    serving: tuple[Ref, ...]
+    serving_total: int
+    derived_tables: int
+    with_column_lineage: int
+    blind_spots: tuple[str, ...]
+    blind_total: int
+    kind: Literal["baseline"] = "baseline"
+
+    feature = "baseline"
+
+    @property
+    def subject(self) -> Ref:
+        return NO_ASSET

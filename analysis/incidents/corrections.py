@@ -1,0 +1,76 @@
+"""Finds the risk patterns that have counted a confirmed incident, and plans how its undo corrects them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from analysis.changes.facts import ChangeFacts
+from analysis.changes.net import row_of
+from analysis.evidence.precedent import PastChange, Precedent
+from analysis.evidence.risk_pattern import pattern_counts, pattern_writes
+from analysis.findings.finding import Case, Decision, of_kind
+from analysis.findings.plans import SetProperties, Step, TakeBack
+from analysis.findings.states import State, WriteState
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """A risk pattern that stands in DataHub, perhaps under a later one."""
+
+    finding_id: int
+    decision_id: int
+    step: SetProperties
+    change_id: int  # The change that it was weighed for.
+    causes: frozenset[int]  # The changes that it counts as harmful.
+
+
+def standing_patterns(cases: Sequence[Case], changes: Sequence[PastChange]) -> list[Pattern]:
+    """Replays the decisions' writes in order, and returns the patterns that none has taken back, oldest first."""
+    rows: dict[int | None, list[PastChange]] = defaultdict(list)
+    for past in changes:
+        rows[past.finding_id].append(past)
+    standing: dict[tuple[int, Step], Pattern] = {}
+    for decision, case in sorted(((d, c) for c in cases for d in c.decisions), key=lambda pair: pair[0].id):
+        corrected: dict[str, Pattern] = {}
+        for step in (write.step for write in decision.writes if write.state is not WriteState.FAILED):
+            if isinstance(step, TakeBack) and (old := standing.pop((step.decision_id, step.step), None)):
+                corrected[old.step.asset.urn] = old
+            elif isinstance(step, SetProperties) and pattern_counts(step):
+                if old := corrected.get(step.asset.urn):
+                    standing[decision.id, step] = replace(old, decision_id=decision.id, step=step)
+                for change_id, causes in () if old else _weighed(case, decision, rows[case.id]):
+                    standing[decision.id, step] = Pattern(
+                        case.id, decision.id, step, change_id, frozenset(causes)
+                    )
+    return list(standing.values())
+
+
+def corrections(
+    case: Case, causes: Collection[int], patterns: Sequence[Pattern], precedent: Precedent
+) -> tuple[Step, ...]:
+    """Plans what undoing the case must write, given the `causes` that its decision confirmed."""
+    wrong = [p for p in patterns if p.finding_id != case.id and not p.causes.isdisjoint(causes)]
+    removals = tuple(TakeBack(pattern.decision_id, pattern.step) for pattern in wrong)
+    if removals == tuple(step for step in case.finding.corrections if isinstance(step, TakeBack)):
+        return case.finding.corrections
+    visible = {p.step.asset.urn: p for p in patterns if p.finding_id != case.id}.values()
+    steps: list[Step] = [*removals]
+    for pattern in (pattern for pattern in visible if pattern in wrong):
+        counted = pattern.causes.difference(causes)
+        changes = {c.id: c if c.id in counted else replace(c, incident_at=None) for c in precedent.changes}
+        evidence = precedent.with_changes(list(changes.values())).weigh(changes[pattern.change_id])
+        steps += pattern_writes(pattern.step.asset, evidence)[-1:]
+    return tuple(steps)
+
+
+def _weighed(
+    case: Case, decision: Decision, rows: Sequence[PastChange]
+) -> Iterator[tuple[int, Collection[int]]]:
+    """Yields the change whose evidence the decision wrote, with the causes in that evidence."""
+    cause = case.facts.cause(decision.cause_id)
+    if cause and cause.change_id and cause.evidence:
+        yield cause.change_id, {cause.change_id, *cause.evidence.precedents}
+    for facts in (
+        change.facts for change in of_kind([case], ChangeFacts) if rows and decision.outcome is State.APPROVED
+    ):
+        yield row_of(facts.changes[0], rows).id, facts.counted or facts.evidence.precedents

@@ -1,0 +1,100 @@
+"""What is known of a candidate incident, of one that a person reports, and of an imported past."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Literal, Self
+
+from analysis.catalog.assets import Ref
+from analysis.evidence.risk_pattern import pattern_writes
+from analysis.findings.facts import (
+    NO_ASSET,
+    Facts,
+    PlanOptions,
+    RoutingHints,
+    Screen,
+    Unalarming,
+)
+from analysis.findings.plans import LinkCard, Step
+from analysis.findings.states import State
+from analysis.graph.impact import Impact
+from analysis.incidents.backlog import Backlog
+from analysis.incidents.suspects import Suspect, Window
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate(Facts):
+    """Something that may be an incident. A person confirms it, and names its cause among the suspects."""
+
+    window: Window
+    asset: Ref  # Has no URN if it is not in the catalog.
+    column: str | None = None
+    suspects: tuple[Suspect, ...] = ()
+    suspects_total: int = 0
+    impact: Impact = field(default_factory=Impact)
+    owners: tuple[str, ...] = ()
+    unknown: str = ""  # Why the suspects may be incomplete.
+
+    @property
+    @abstractmethod
+    def started_at(self) -> datetime: ...
+
+    @property
+    def subject(self) -> Ref:
+        return self.asset
+
+    @property
+    def reached(self) -> Impact:
+        return self.impact
+
+    def cause(self, change_id: int | None) -> Suspect | None:
+        return next((one for one in self.suspects if change_id and one.change_id == change_id), None)
+
+    def final_plan(self, plan: tuple[Step, ...], title: str, options: PlanOptions) -> tuple[Step, ...]:
+        return *plan, *self.writes_on_cause(options.cause_id, title)
+
+    def writes_on_cause(self, change_id: int | None, title: str) -> tuple[Step, ...]:
+        """Plans the risk pattern and the link that a confirmation puts on the asset whose change caused it."""
+        cause = self.cause(change_id)
+        if not (cause and cause.asset and cause.evidence and cause.seen_at):
+            return ()
+        steps = pattern_writes(cause.asset, cause.evidence, self.started_at - cause.seen_at)
+        link = LinkCard(cause.asset, f"Headwater: a change here was the cause of {title}"[:250])
+        return (*steps, link) if steps and cause.asset.urn != self.asset.urn else steps
+
+    def screened(self, screen: Screen) -> Self:
+        return replace(self, suspects=screen.suspects(self.suspects)) if self.suspects else self
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportFacts(Candidate, Unalarming):
+    reporter: str
+    began: datetime
+    kind: Literal["report"] = "report"
+
+    feature = "incident"
+    outcomes = (State.CONFIRMED, State.DISMISSED)
+
+    @property
+    def started_at(self) -> datetime:
+        return self.began
+
+    @property
+    def tier(self) -> str:
+        return "a report"
+
+    @property
+    def hints(self) -> RoutingHints:
+        return RoutingHints(columns=(self.column,) if self.column else (), mentions_owners=True)
+
+
+@dataclass(frozen=True)
+class BacklogFacts(Unalarming):
+    backlog: Backlog
+    kind: Literal["backlog"] = "backlog"
+
+    feature = "backlog"
+
+    @property
+    def subject(self) -> Ref:
+        return NO_ASSET

@@ -1,0 +1,61 @@
+"""What is known of a leakage audit's verdict."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from analysis.catalog.assets import Ref
+from analysis.evidence import Tier
+from analysis.findings.facts import (
+    DEPLOY,
+    Facts,
+    RoutingHints,
+)
+from analysis.findings.states import APPROVE_OR_DISMISS
+from analysis.leakage.verdicts import Audit, Route, Standing
+from analysis.leakage.words import ROUTES
+from analysis.summaries.briefing import LISTED, SERVING
+
+
+def tier_of(audit: Audit) -> str:
+    if audit.route is Route.REBUILD:
+        return Tier.MEASURED
+    if audit.route is Route.SQL_PROOF and audit.standing in (Standing.CONFIRMED, Standing.CLEAR_FOR_RELEASE):
+        return Tier.PROVEN
+    return "Possible" if audit.standing.is_suspect else "the catalog"
+
+
+@dataclass(frozen=True)
+class LeakageFacts(Facts):
+    audit: Audit
+    others: tuple[Ref, ...] = ()  # Models with the very same verdict.
+    others_total: int = 0
+    owners: tuple[str, ...] = ()
+    kind: Literal["leakage"] = "leakage"
+
+    feature = "leakage"
+    outcomes = APPROVE_OR_DISMISS
+
+    @property
+    def subject(self) -> Ref:
+        return self.audit.model
+
+    @property
+    def is_alarm(self) -> bool:
+        return self.audit.standing.is_suspect
+
+    @property
+    def tier(self) -> str:
+        return tier_of(self.audit) if self.is_alarm else ""
+
+    @property
+    def hints(self) -> RoutingHints:
+        return RoutingHints(DEPLOY)
+
+    def briefing(self, title: str) -> Iterator[str]:
+        yield f"Target leakage: {title}"
+        yield f"Settled by {ROUTES[self.audit.route]}."
+        for check in self.audit.checks[:LISTED]:
+            if check.standing.is_suspect and check.table and check.source:
+                yield f"{check.table.name} reads {check.source}, which is filled after the decision."
+        yield f"The model {SERVING[self.audit.serving]}."

@@ -1,0 +1,86 @@
+"""What is known of a recall, and of what follows one: writing again what was erased, and a release."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+from analysis.catalog.assets import Ref
+from analysis.findings.facts import (
+    NO_ASSET,
+    PlanOptions,
+    Screen,
+    Unalarming,
+)
+from analysis.findings.plans import Step
+from analysis.recall import Health, RecallScope, Window
+
+
+@dataclass(frozen=True, kw_only=True)
+class HoldFacts(Unalarming):
+    """A finding whose plan depends on which units the recalls hold."""
+
+    holds_mark: int  # The holds that it was drawn from.
+    escalation: tuple[str, ...] = ()  # Why it needs a second approver, if it does.
+
+    feature = "recall"
+    can_be_undone = False  # A release takes it back, and knows what the other recalls hold.
+
+    def needs_second_approver(self, with_unknown: bool) -> tuple[str, ...]:
+        return self.escalation
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecallFacts(HoldFacts):
+    reckoning: RecallScope
+    window: Window
+    dates: str
+    proposer: str
+    wider_plan: tuple[Step, ...] = ()  # With the unknown units, if there are any.
+    wider_escalation: tuple[str, ...] = ()
+    is_released: bool = False  # It was approved, and holds no unit any more.
+    kind: Literal["recall"] = "recall"
+
+    @property
+    def subject(self) -> Ref:
+        return self.reckoning.source
+
+    def final_plan(self, plan: tuple[Step, ...], title: str, options: PlanOptions) -> tuple[Step, ...]:
+        return self.wider_plan if options.with_unknown else plan
+
+    def needs_second_approver(self, with_unknown: bool) -> tuple[str, ...]:
+        return self.wider_escalation if with_unknown else self.escalation
+
+
+@dataclass(frozen=True, kw_only=True)
+class SequelFacts(HoldFacts):
+    recall_id: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class RewriteFacts(SequelFacts):
+    kind: Literal["rewrite"] = "rewrite"
+
+    @property
+    def subject(self) -> Ref:
+        return NO_ASSET
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReleaseFacts(SequelFacts):
+    source: Ref
+    units: tuple[tuple[Ref, str], ...]  # Each with the clean models that it runs, if it does.
+    still_held: int
+    held_elsewhere: int
+    health: Health | None
+    asked_by: str
+    recall_url: str | None
+    kind: Literal["release"] = "release"
+
+    @property
+    def subject(self) -> Ref:
+        return self.source
+
+    def screened(self, screen: Screen) -> Self:
+        if self.health is None:
+            return self
+        evidence = screen.sentence_about(self.source.urn, self.health.evidence)
+        return replace(self, health=replace(self.health, evidence=evidence))

@@ -1,0 +1,154 @@
+"""How things stand: the daily digest, the Home tab, what is open, and what was not posted."""
+
+from collections.abc import Sequence
+
+from analysis.findings.bundles import worst_first
+from analysis.findings.delivery import Unsent
+from analysis.findings.finding import Case
+from analysis.findings.overview import Health, Home, why_unposted
+from analysis.findings.states import State
+from analysis.wording import count, listed
+from blocks import impact, kit, rows
+from blocks.actions import Action
+from blocks.answers import records
+from blocks.cards.changes import asset_counts, column_lineage
+from blocks.kit import Json
+from blocks.links import Links
+
+
+def digest(
+    low: Sequence[Case], open_cases: Sequence[Case], health: Health, head: tuple[int, str], command: str
+) -> Json:
+    summary = f"Daily digest: {count(len(low), 'low finding')}, {len(open_cases):,} still open"
+
+    def draw(max_items: int) -> list[Json]:
+        left = (
+            [kit.footnote(f"{len(low) - max_items:,} more: {command} unposted")]
+            if len(low) > max_items
+            else []
+        )
+        check = kit.code(f"headwater ledger verify --head {head[1]}")
+        return [
+            kit.rich(kit.line(kit.emoji("sunrise"), kit.bold(f" {summary}"))),
+            *(rows.with_button(case, "Post its card") for case in low[:max_items]),
+            *left,
+            *([_listed("Still open", worst_first(open_cases), max_items // 2)] if open_cases else []),
+            kit.rich(kit.line(kit.bold("Coverage")), kit.bullets(_health(health))),
+            kit.rich(
+                kit.line(
+                    kit.bold("Ledger: "),
+                    f"{head[0]:,} entries. To check later that none was changed: ",
+                    check,
+                )
+            ),
+        ]
+
+    return kit.message(f"{summary}.", draw, 10)
+
+
+def home(own: Home, links: Links, command: str) -> Json:
+    def draw(max_items: int) -> list[Json]:
+        recalls = [
+            rows.line(case, True, f" · holds {count(units, 'unit')}")
+            for case, units in own.recalls[:max_items]
+        ]
+        ongoing = [*(rows.line(case, True) for case in own.incidents[:max_items]), *recalls]
+        ongoing = impact.with_rest(ongoing, len(own.incidents) + len(own.recalls))
+        flagged = f"{count(own.flagged, 'approved finding')} with an incident still open in DataHub"
+        rules = [
+            kit.line(kit.bold(rule.replace("_", " ")), f": {yes:,} confirmed to {no:,} dismissed")
+            for rule, (yes, no) in sorted(own.rules.items(), key=lambda item: (-sum(item[1]), item[0]))
+        ]
+        return [
+            kit.header("Waiting for you"),
+            *_waiting(own, max_items),
+            kit.header("Risk"),
+            *records.risk(own.ranked, links, "", max_items // 2)["blocks"],
+            kit.header("Open incidents and recalls"),
+            _or(ongoing + [kit.line(flagged)] * bool(own.flagged), "None."),
+            kit.header("How each rule has done"),
+            _or(rules, "Nothing has been decided yet."),
+            kit.header("Coverage"),
+            kit.rich(kit.bullets(_health(own.health))),
+            kit.buttons(kit.button("Refresh", Action.REFRESH, "home")),
+            kit.footnote(f"Ask in Messages, or try {command} help"),
+        ]
+
+    return kit.home(draw, 10)
+
+
+def waiting(own: Home) -> Json:
+    return kit.message(
+        f"Waiting for you: {len(own.waiting):,}.", lambda max_items: _waiting(own, max_items), 15
+    )
+
+
+def unposted(cases: Sequence[Case], total: int, about: str, errors: dict[int, str]) -> Json:
+    """`errors` has Slack's last word on those that it has not taken."""
+    summary = f"{count(total, 'finding')} {'about ' + about + ' ' if about else ''}had no card"
+    if not total:
+        return kit.notice(
+            f"Every finding{' about ' + about if about else ''} so far, if there was one, has a card."
+        )
+
+    def draw(max_items: int) -> list[Json]:
+        blocks = [kit.rich(kit.line(kit.bold(summary)))]
+        for case in cases[:max_items]:
+            why = why_unposted(case)
+            remark = (
+                f"{case.finding.found_at:%Y-%m-%d} · {why.name.lower()}: {why}. {errors.get(case.id, '')}"
+            )
+            can_post = case.held and (case.state is State.OPEN or why is Unsent.CARD_DELETED)
+            blocks.append(rows.with_button(case, "Post its card" if can_post else "", remark))
+        left = total - len(cases[:max_items])
+        rest = f"{left:,} earlier not shown. Name an asset, or list all with “headwater unposted”."
+        return [*blocks, *([kit.footnote(rest)] if left else [])]
+
+    return kit.message(f"{summary}.", draw, 20)
+
+
+def _or(lines: list[Json], otherwise: str) -> Json:
+    return kit.rich(kit.bullets(lines) if lines else kit.line(otherwise))
+
+
+def _waiting(own: Home, max_items: int) -> list[Json]:
+    snoozed = (
+        [kit.footnote(f"Not counting what {count(own.snoozes, 'snooze')} may cover.")] if own.snoozes else []
+    )
+    if own.waiting:
+        return [_listed(count(len(own.waiting), "finding"), own.waiting, max_items), *snoozed]
+    return [
+        kit.rich(kit.line("Nothing." if own.may_decide else "Nothing. You are not a listed approver.")),
+        *snoozed,
+    ]
+
+
+def _listed(heading: str, cases: Sequence[Case], max_items: int) -> Json:
+    """One line for each card, in the order given. A shared card is named, as it is led, by its worst."""
+    sharing: dict[int, list[Case]] = {}
+    for case in cases:
+        sharing.setdefault(case.bundle or case.id, []).append(case)
+    lines = [
+        rows.line(first, True, f" · one of {len(rest) + 1:,} on its card" * bool(rest))
+        for first, *rest in map(worst_first, list(sharing.values())[:max_items])
+    ]
+    return kit.rich(kit.line(kit.bold(heading)), kit.bullets(impact.with_rest(lines, len(sharing))))
+
+
+def _health(health: Health) -> list[Json]:
+    lines = []
+    if facts := health.coverage:
+        lines.append(kit.line(f"{asset_counts(facts)}; {count(facts.serving_total, 'serving model')}"))
+        lines += column_lineage(facts)
+        if facts.blind_total:
+            lines.append(
+                kit.line(f"{count(facts.blind_total, 'serving model')} with no table recorded upstream")
+            )
+    if health.unwatched:
+        lines.append(kit.line(kit.emoji("warning"), f" Not fully watched: {listed(health.unwatched)}"))
+    lines.append(
+        kit.line("Last good sweep: ", kit.moment(health.swept_at) if health.swept_at else "none yet")
+    )
+    if health.error:
+        lines.append(kit.line(kit.emoji("warning"), f" The latest sweep failed. {health.error}"))
+    return lines

@@ -1,0 +1,117 @@
+"""Messages about the team's record: the ranking, an asset's history and a report of an incident."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from analysis.catalog.assets import Ref
+from analysis.evidence.ranking import DAYS, Ranked
+from analysis.evidence.words import percent
+from analysis.findings.timeline import Happening, Moment
+from analysis.wording import count, listed
+from blocks import impact, kit
+from blocks.kit import Json, Part
+from blocks.links import Links
+
+_MOST_BEHIND = 3
+_ICONS = {Happening.CHANGE: "white_circle", Happening.FINDING: "mag", Happening.INCIDENT: "red_circle"}
+
+
+def risk(ranked: Sequence[Ranked], links: Links, provenance: str, most: int = 10) -> Json:
+    if not ranked:
+        return kit.notice(
+            "No model in the catalog is serving. The rules for that are under [serving] in the settings."
+        )
+    title = f"Chance of an incident in the next {DAYS} days"
+    at_risk = [item for item in ranked if item.behind or item.incidents]
+    rest = [item for item in ranked if not (item.behind or item.incidents)]
+    calm = {"No pending change reaches": [item for item in rest if item.chance == 0]}
+    calm["Unknown, with no table upstream:"] = [item for item in rest if item.chance is None]
+
+    def draw(max_items: int) -> list[Json]:
+        blocks = [
+            kit.rich(kit.line(kit.bold(title))),
+            *(_ranked(item, links) for item in at_risk[:max_items]),
+        ]
+        for words, items in calm.items():
+            if items:
+                linked = impact.names([[links.to(item.model)] for item in items[:max_items]], len(items))
+                blocks.append(kit.rich(kit.line(f"{words} ", *linked)))
+        left = (
+            f"{len(at_risk) - max_items:,} more at lower risk not shown. " if len(at_risk) > max_items else ""
+        )
+        return [
+            *blocks,
+            kit.footnote(f"{left}Only from the changes seen; a Baseline rate is an assumption. {provenance}"),
+        ]
+
+    first = f" First: {at_risk[0].model.name}, {percent(at_risk[0].chance or 0)}." if at_risk else ""
+    return kit.message(f"{title}.{first}", draw, most)
+
+
+def history(asset: Ref, moments: Sequence[Moment], links: Links, provenance: str) -> Json:
+    tally = Counter(moment.kind for moment in moments)
+    summary = listed([count(tally[kind], kind) for kind in Happening]) if moments else "nothing on record"
+
+    def draw(max_items: int) -> list[Json]:
+        shown = moments[max(len(moments) - max_items, 0) :]
+        left = f"{len(moments) - len(shown):,} earlier not shown; “headwater history” lists all. " * (
+            len(shown) < len(moments)
+        )
+        heading = kit.rich(kit.line(links.to(asset), kit.bold(f": {summary}")))
+        return [heading, *(kit.rich(_moment(moment)) for moment in shown), kit.footnote(left + provenance)]
+
+    return kit.message(f"{asset.name}: {summary}.", draw, 25)
+
+
+def reported(is_new: bool) -> Json:
+    if is_new:
+        return kit.notice(
+            "I have posted it as a card. It is recorded once an approver confirms it and names the cause."
+        )
+    return kit.notice("That incident has been reported already.")
+
+
+def how_to_report(command: str, problem: str = "") -> Json:
+    example = kit.code(f"{command} incident orders.amount on 2026-03-02: refunds were counted twice")
+    return kit.notice(f"{problem}Name the asset, and if you like the day and what happened: ", example)
+
+
+def _ranked(item: Ranked, links: Links) -> Json:
+    lines = []
+    for part in item.behind[:_MOST_BEHIND]:
+        evidence = part.evidence
+        tier = (
+            f"{evidence.tier}, {evidence.harmful} of {evidence.samples}"
+            if evidence.samples
+            else evidence.tier
+        )
+        lines.append(
+            kit.line(
+                *kit.worded(part.past.change.summary),
+                kit.text(f" ({percent(part.chance)}; {tier})", italic=True),
+            )
+        )
+    ongoing = [
+        kit.line(kit.bold("Open incident: "), kit.link(case.finding.title, case.url))
+        for case in item.incidents[:_MOST_BEHIND]
+    ]
+    heading = kit.line(
+        "" if item.chance is None else kit.bold(f"{percent(item.chance)} "), links.to(item.model)
+    )
+    total = len(item.incidents) + len(item.behind)
+    return kit.rich(heading, kit.bullets(impact.with_rest([*ongoing, *lines], total)))
+
+
+def _moment(moment: Moment) -> Json:
+    kind: Part = (
+        kit.link(moment.kind.capitalize(), moment.url) if moment.url else kit.bold(moment.kind.capitalize())
+    )
+    return kit.line(
+        kit.emoji(_ICONS[moment.kind]),
+        " ",
+        kit.moment(moment.at),
+        " ",
+        kind,
+        " · ",
+        *kit.worded(moment.summary),
+    )

@@ -1,0 +1,123 @@
+"""The cards of an asset's changes, and of the first sweep."""
+
+from collections.abc import Collection
+
+from analysis.changes import Change
+from analysis.changes.facts import BaselineFacts, ChangeFacts
+from analysis.evidence import Evidence, Tier
+from analysis.evidence.words import counts, percent, working
+from analysis.findings.finding import Case
+from analysis.wording import count, listed
+from blocks import evidence, impact, kit, origin
+from blocks.actions import Action
+from blocks.card import Card, owners_line, planned_incidents, with_icon, with_severity
+from blocks.kit import Json
+
+
+class ChangeCard(Card[ChangeFacts]):
+    plural = "assets changed together"
+
+    def headline(self, case: Case[ChangeFacts]) -> Json:
+        first = kit.worded(_summaries(case.facts)[0], bold=True)
+        return with_severity(case, self.links.to(case.facts.asset), ": ", *first)
+
+    def body(self, case: Case[ChangeFacts], max_items: int) -> list[Json]:
+        facts, rest = case.facts, _summaries(case.facts)[1:]
+        others = impact.with_rest([kit.line(*kit.worded(summary)) for summary in rest[:max_items]], len(rest))
+        return [
+            *([kit.rich(kit.bullets(others))] if others else []),
+            *_precedent(facts, max_items),
+            impact.brief(facts.impact, self.links, max_items),
+            owners_line(case, facts.owners),
+            *([kit.rich(origin.line(facts.origin))] if facts.origin and facts.origin.commit else []),
+        ]
+
+    def details(self, case: Case[ChangeFacts], max_items: int) -> list[Json]:
+        facts = case.facts
+        lines = [kit.line(*kit.worded(change.summary)) for change in facts.changes[:max_items]]
+        return [
+            *(
+                [kit.rich(kit.bullets(impact.with_rest(lines, len(facts.changes))))]
+                if facts.changes[1:]
+                else []
+            ),
+            *([kit.rich(kit.listing(facts.sql_diff))] if facts.sql_diff else []),
+            *([kit.rich(*origin.particulars(facts.origin))] if facts.origin else []),
+            *_precedent(facts, max_items),
+            *_working(facts.evidence),
+            *impact.full(facts.impact, self.links, max_items),
+            *planned_incidents(case),
+        ]
+
+
+class BaselineCard(Card[BaselineFacts]):
+    max_items = 5
+
+    def summary(self, case: Case[BaselineFacts]) -> str:
+        return f"{case.finding.title}: {asset_counts(case.facts)}."
+
+    def headline(self, case: Case[BaselineFacts]) -> Json:
+        return with_icon("mag", case.finding.title)
+
+    def body(self, case: Case[BaselineFacts], max_items: int) -> list[Json]:
+        facts = case.facts
+        models = [[self.links.to(model)] for model in facts.serving[:max_items]]
+        names = [": ", *impact.names(models, facts.serving_total)] if models else []
+        serving = kit.line(count(facts.serving_total, "serving model"), *names)
+        hint = f"Try {self.command} reach table.column"
+        return [
+            kit.rich(kit.bullets([kit.line(asset_counts(facts)), serving, *column_lineage(facts)])),
+            *impact.blind(facts.blind_spots, facts.blind_total, max_items),
+            kit.footnote(f"This is the baseline: only what changes from now on is posted. {hint}"),
+        ]
+
+    def details(self, case: Case[BaselineFacts], max_items: int) -> list[Json]:
+        return self.body(case, max_items)
+
+    def buttons(self, case: Case[BaselineFacts]) -> Collection[Action]:
+        return ()
+
+
+def undone(change: Change) -> Json:
+    return kit.notice(kit.emoji("large_green_circle"), " Undone. ", *kit.worded(change.summary))
+
+
+def asset_counts(facts: BaselineFacts) -> str:
+    return (
+        listed([count(number, noun) for noun, number in facts.counts], len(facts.counts)) or "no assets yet"
+    )
+
+
+def column_lineage(facts: BaselineFacts) -> list[Json]:
+    derived = count(facts.derived_tables, "derived table")
+    words = f"Column lineage is recorded for {facts.with_column_lineage:,} of {derived}"
+    return [kit.line(words)] if facts.derived_tables else []
+
+
+def _summaries(facts: ChangeFacts) -> list[str]:
+    return [change.summary.removeprefix(f"{facts.asset.name}: ") for change in facts.changes]
+
+
+def _precedent(facts: ChangeFacts, max_items: int) -> list[Json]:
+    weighed = facts.evidence
+    cited = [
+        [kit.link(f"{c.summary.partition(':')[0]}, {c.at.day} {c.at:%b}", c.url)]
+        for c in facts.precedents[:max_items]
+    ]
+    lines = [
+        evidence.label(weighed.tier, counts(weighed), *([" See ", *kit.joined(cited), "."] if cited else []))
+    ]
+    if facts.lowered:
+        lines.append(kit.line(kit.bold(f"Lowered from {facts.provisional}: "), f"{facts.lowered}."))
+    if facts.raised:
+        lines.append(kit.line(kit.bold("Raised one level: "), *kit.worded(f"{facts.raised}.")))
+    return [*map(kit.rich, lines), *evidence.money(facts.at_risk)]
+
+
+def _working(weighed: Evidence) -> list[Json]:
+    """Shows enough for a reader to recompute the rate."""
+    if weighed.tier is Tier.PROVEN:
+        return []
+    result = f"Estimate: {percent(weighed.rate)}, between {percent(weighed.low)} and {percent(weighed.high)}"
+    steps = [kit.line(text) for text in (*working(weighed), result)]
+    return [kit.rich(kit.line(kit.bold("The working"), f" for this {weighed.pattern}"), kit.bullets(steps))]

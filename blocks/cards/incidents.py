@@ -1,0 +1,142 @@
+"""The cards of a candidate incident, of a reported one, and of an imported past."""
+
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Collection
+
+from analysis.catalog import urns
+from analysis.findings.finding import Case
+from analysis.findings.states import State
+from analysis.graph.impact import Audience
+from analysis.incidents.assess import SomeCandidate
+from analysis.incidents.facts import BacklogFacts, Candidate, ReportFacts
+from analysis.incidents.suspects import Suspect
+from analysis.wording import count, listed, span
+from blocks import impact, kit
+from blocks.actions import Action
+from blocks.card import Card, owners_line, planned_incidents, with_icon, with_severity
+from blocks.kit import Json
+from blocks.plans import in_words
+
+_MODELS = (Audience.SERVING, Audience.MAYBE_SERVING, Audience.REGISTERED)
+
+
+class CandidateCard(Card[SomeCandidate]):
+    @abstractmethod
+    def symptom(self, case: Case[SomeCandidate]) -> list[Json]:
+        """Draws what was seen, which comes before the suspects."""
+
+    def headline(self, case: Case[SomeCandidate]) -> Json:
+        return with_severity(case, kit.bold(case.finding.title))
+
+    def body(self, case: Case[SomeCandidate], max_items: int) -> list[Json]:
+        facts = case.facts
+        return [
+            *self.symptom(case),
+            *_suspects(facts, max_items),
+            *([impact.brief(facts.impact, self.links, max_items)] if facts.asset.urn else []),
+            owners_line(case, facts.owners),
+        ]
+
+    def details(self, case: Case[SomeCandidate], max_items: int) -> list[Json]:
+        reached = impact.full(case.facts.impact, self.links, max_items)
+        return [*_suspects(case.facts, max_items), *reached, *planned_incidents(case)]
+
+    def terms(self, case: Case[SomeCandidate]) -> list[Json]:
+        facts, lines = case.facts, super().terms(case)
+        if any(facts.writes_on_cause(suspect.change_id, "") for suspect in facts.suspects):
+            lines.append(
+                kit.line(
+                    "If you name a cause, its table also gets a link and a risk pattern: how often similar "
+                    "changes led to an incident. The form shows the figures."
+                )
+            )
+        return lines
+
+    def buttons(self, case: Case[SomeCandidate]) -> Collection[Action]:
+        can_recall = case.state in (State.CONFIRMED, State.RESOLVED) and case.facts.impact.hits(*_MODELS)
+        return [Action.RECALL, Action.DETAILS] if can_recall else [Action.DETAILS]
+
+    def causes(self, case: Case[SomeCandidate]) -> list[tuple[Json, Json]]:
+        causes = []
+        for number, suspect in enumerate(case.facts.suspects, 1):
+            label = f"{number}. {suspect.change.summary.replace('`', '')}"
+            writes = in_words(case.facts.writes_on_cause(suspect.change_id, case.finding.title))
+            option = kit.option(label, str(suspect.change_id), _place(suspect, case.facts))
+            causes.append((option, kit.line(f"Cause {number} adds {writes or 'nothing'}.")))
+        return causes
+
+
+class ReportCard(CandidateCard[ReportFacts]):
+    def symptom(self, case: Case[ReportFacts]) -> list[Json]:
+        facts = case.facts
+        asset, began = self.links.to_column(facts.asset, facts.column), kit.moment(facts.began)
+        return [
+            kit.rich(kit.line("Reported by ", kit.user(facts.reporter), ", on ", *asset, ", from ", began))
+        ]
+
+
+class BacklogCard(Card[BacklogFacts]):
+    max_items = 5
+
+    def headline(self, case: Case[BacklogFacts]) -> Json:
+        return with_icon("mag", case.finding.title)
+
+    def body(self, case: Case[BacklogFacts], max_items: int) -> list[Json]:
+        facts = case.facts
+        changes, incidents = facts.backlog.changes, facts.backlog.incidents
+        times = [*(old.at for old in changes), *(old.at for old in incidents)]
+        kinds = Counter(old.change.kind for old in changes)
+        lines = [kit.line(f"From {min(times):%Y-%m-%d} to {max(times):%Y-%m-%d}")]
+        if kinds:
+            lines.append(
+                kit.line(listed([f"{n:,} {kind.replace('_', ' ')}" for kind, n in kinds.most_common()], 4))
+            )
+        lines += [kit.line(remark) for remark in facts.backlog.remarks[: max_items + 2]]
+        listing = []
+        for old in incidents[-max_items:] if max_items else ():
+            cause = (
+                "unknown"
+                if old.cause is None
+                else changes[old.cause].change.summary + " (a guess)" * old.cause_is_guess
+            )
+            name = urns.qualified_name(old.asset).rpartition(".")[2] if urns.is_urn(old.asset) else old.asset
+            listing.append(
+                kit.line(
+                    f"{old.at:%Y-%m-%d}, {name}: {kit.clip(old.title, 100)}. Cause: ", *kit.worded(cause)
+                )
+            )
+        past = kit.rich(
+            kit.line(kit.bold("Incidents")), kit.bullets(impact.with_rest(listing, len(incidents)))
+        )
+        return [kit.rich(kit.bullets(lines)), *([past] if incidents else [])]
+
+    def details(self, case: Case[BacklogFacts], max_items: int) -> list[Json]:
+        return self.body(case, 10 * max_items)
+
+    def terms(self, case: Case[BacklogFacts]) -> list[Json]:
+        return [kit.line(kit.bold("Approve counts these as precedent"), ". Nothing is written to DataHub.")]
+
+
+def _suspects(facts: Candidate, max_items: int) -> list[Json]:
+    """Lists the suspects, numbered as the chart marks them."""
+    lines = [
+        kit.line(*kit.worded(suspect.change.summary), kit.text(f" ({_place(suspect, facts)})", italic=True))
+        for suspect in facts.suspects[:max_items]
+    ]
+    none = "" if facts.suspects else ": unknown" if facts.unknown else ": no recent change upstream"
+    ranked = kit.bullets(impact.with_rest(lines, facts.suspects_total), "ordered")
+    return [
+        kit.rich(kit.line(kit.bold("Suspects"), none), ranked),
+        *([kit.footnote(facts.unknown)] if facts.unknown else []),
+    ]
+
+
+def _place(suspect: Suspect, facts: Candidate) -> str:
+    start, end = facts.started_at, facts.window.moved_at
+    seen = suspect.seen_at or end
+    if seen < start:
+        when = f"{span(start - seen)} before"
+    else:
+        when = f"seen {span(seen - end)} after" if seen > end else "around then"
+    return f"{count(suspect.hops, 'hop')} upstream, {when}" if suspect.hops else f"same asset, {when}"

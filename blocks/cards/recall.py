@@ -1,0 +1,189 @@
+"""A recall's cards: the recall itself, the question after an erasure, and a release."""
+
+from collections.abc import Collection
+from typing import TypeVar
+
+from analysis.findings.finding import Case, Decision
+from analysis.findings.plans import AddTag, SetBanner, SetStatus
+from analysis.findings.states import State
+from analysis.recall import Fate
+from analysis.recall.facts import HoldFacts, RecallFacts, ReleaseFacts, RewriteFacts
+from analysis.recall.words import by_site
+from analysis.wording import count, listed
+from blocks import impact, kit
+from blocks.actions import Action
+from blocks.card import Attachment, Card, with_severity
+from blocks.kit import Json, Part
+from blocks.plans import in_words, will_write
+from blocks.spreadsheets import to_csv
+
+SomeHold = TypeVar("SomeHold", bound=HoldFacts)
+
+
+class HoldCard(Card[SomeHold]):
+    def headline(self, case: Case[SomeHold]) -> Json:
+        return with_severity(case, kit.bold(case.finding.title))
+
+    def terms(self, case: Case[SomeHold]) -> list[Json]:
+        lines, first = [], case.endorsement
+        for action, label in self.approvals(case).items():
+            with_unknown = first.with_unknown if first else action is Action.APPROVE_WITH_UNKNOWN
+            if plan := case.plan_for(State.APPROVED, None, with_unknown):
+                lines.append(will_write(label if label == "Approve" else f"“{label}”", plan))
+            else:
+                lines.append(kit.line(kit.bold("Approve lifts this recall’s hold"), ", and writes nothing."))
+            if reasons := case.facts.needs_second_approver(with_unknown):
+                lines.append(
+                    kit.line(kit.bold("It needs a second, different approver: "), f"{listed(reasons, 2)}.")
+                )
+        return lines
+
+
+class RecallCard(HoldCard[RecallFacts]):
+    def summary(self, case: Case[RecallFacts]) -> str:
+        return "Released. " * case.facts.is_released + super().summary(case)
+
+    def headline(self, case: Case[RecallFacts]) -> Json:
+        if case.facts.is_released:
+            released = kit.bold(" Released, and holds no unit")
+            return kit.line(kit.emoji("large_green_circle"), released, " · ", case.finding.title)
+        return super().headline(case)
+
+    def body(self, case: Case[RecallFacts], max_items: int) -> list[Json]:
+        facts = case.facts
+        reckoning, window = facts.reckoning, facts.window
+        sites = [kit.line(kit.bold(f"{kit.clip(site, 80)}: "), said) for site, said in by_site(reckoning)]
+        affected = [[self.links.to(own.asset)] for own in reckoning.models if own.fate is Fate.AFFECTED]
+        unknown = list(dict.fromkeys(unit.reason for unit in reckoning.with_fate(Fate.UNKNOWN)))
+        ends = [kit.line(f"First: {window.start_evidence}"), kit.line(f"Last: {window.end_evidence}")]
+        blocks = [
+            kit.rich(
+                kit.line(
+                    kit.bold("Evidence: Proven"),
+                    " · by lineage and dates, if ",
+                    self.links.to(reckoning.source),
+                    f" was bad {facts.dates}.",
+                ),
+                kit.bullets(ends),
+            )
+        ]
+        blocks += (
+            [
+                kit.rich(
+                    kit.line(kit.bold("By site")),
+                    kit.bullets(impact.with_rest(sites[: 2 * max_items], len(sites))),
+                )
+            ]
+            if sites
+            else []
+        )
+        if affected:
+            blocks.append(
+                kit.rich(
+                    kit.line(
+                        kit.bold(f"{count(len(affected), 'affected model')}: "),
+                        *impact.names(affected[:max_items], len(affected)),
+                    )
+                )
+            )
+        if unknown:
+            lines = impact.with_rest(
+                [kit.line(*kit.worded(reason)) for reason in unknown[:max_items]], len(unknown)
+            )
+            blocks.append(
+                kit.rich(kit.line(kit.bold("Unknown, so the approver decides")), kit.bullets(lines))
+            )
+        blocks += impact.blind(reckoning.blind_spots, len(reckoning.blind_spots), min(max_items, 2))
+        return [*blocks, kit.rich(kit.line("Proposed by ", kit.user(facts.proposer)))]
+
+    def details(self, case: Case[RecallFacts], max_items: int) -> list[Json]:
+        facts = case.facts
+        blocks = []
+        for fate in Fate:
+            alike: dict[str, list[list[Part]]] = {}
+            for unit in facts.reckoning.with_fate(fate):
+                alike.setdefault(unit.reason, []).append([kit.text(unit.asset.name, 80)])
+            lines = [
+                kit.line(*impact.names(own[:3], len(own)), ": ", *kit.worded(reason))
+                for reason, own in list(alike.items())[:max_items]
+            ]
+            if alike:
+                blocks.append(
+                    kit.rich(
+                        kit.line(kit.bold(fate.capitalize())),
+                        kit.bullets(impact.with_rest(lines, len(alike))),
+                    )
+                )
+        spots = facts.reckoning.blind_spots
+        return [
+            *blocks,
+            *impact.blind(spots, len(spots), max_items),
+            kit.footnote("Download has every unit."),
+        ]
+
+    def approvals(self, case: Case[RecallFacts]) -> dict[Action, str]:
+        """With unknown units, the first approver chooses between two plans."""
+        if case.endorsement or not case.facts.wider_plan:
+            return super().approvals(case)
+        sure, unsure = (len(case.facts.reckoning.with_fate(fate)) for fate in (Fate.AFFECTED, Fate.UNKNOWN))
+        wider = {Action.APPROVE_WITH_UNKNOWN: f"Stop {sure + unsure:,}, with the unknown"}
+        return {**wider, Action.APPROVE: f"Stop only the {sure:,} affected"} if sure else wider
+
+    def buttons(self, case: Case[RecallFacts]) -> Collection[Action]:
+        is_holding = case.state is State.APPROVED and not case.facts.is_released
+        return [*([Action.RELEASE] if is_holding else []), Action.DETAILS, Action.DOWNLOAD]
+
+    def remarks(self, case: Case[RecallFacts], decision: Decision) -> list[Json]:
+        if not case.facts.wider_plan or decision.outcome not in (State.APPROVED, State.ENDORSED):
+            return []
+        return [
+            kit.line(f"The unknown units are {'stopped too' if decision.with_unknown else 'left running'}.")
+        ]
+
+    def download(self, case: Case[RecallFacts]) -> Attachment:
+        name, units = case.facts.reckoning.source.name, case.facts.reckoning.units
+        lines = ((unit.fate, unit.asset.name, unit.site, unit.reason, unit.asset.urn) for unit in units)
+        content = to_csv([("fate", "name", "site", "reason", "urn"), *lines])
+        return Attachment.named(f"recall-{name}", "csv", f"Recall of {name}", content)
+
+
+class RewriteCard(HoldCard[RewriteFacts]):
+    def body(self, case: Case[RewriteFacts], max_items: int) -> list[Json]:
+        question = "An ingestion or a person has replaced them. The interlock still holds these units. Write them again?"
+        return [kit.rich(kit.line(question))]
+
+    def details(self, case: Case[RewriteFacts], max_items: int) -> list[Json]:
+        plan = case.finding.plan
+        lines = [
+            kit.line(f"{step.asset.name}: {in_words([step])}")
+            for step in plan[: 5 * max_items]
+            if isinstance(step, AddTag | SetBanner | SetStatus)
+        ]
+        return [kit.rich(kit.bullets(impact.with_rest(lines, len(plan))))]
+
+
+class ReleaseCard(HoldCard[ReleaseFacts]):
+    def body(self, case: Case[ReleaseFacts], max_items: int) -> list[Json]:
+        facts = case.facts
+        why: list[Part] = [
+            kit.bold("Asked for by "),
+            kit.user(facts.asked_by),
+            ". Nothing here says that these units are clean.",
+        ]
+        if facts.health and not facts.asked_by:
+            why = [kit.bold("The source is healthy: "), f"{facts.health.evidence}."]
+        units = [
+            kit.line(kit.text(ref.name, 80), models and f" now runs {models}")
+            for ref, models in facts.units[:max_items]
+        ]
+        rest = [f"{facts.still_held:,} more stay held until they run a clean model."] * bool(facts.still_held)
+        rest += [
+            f"{facts.held_elsewhere:,} of these stay out of service, since another recall holds them."
+        ] * bool(facts.held_elsewhere)
+        return [
+            kit.rich(kit.line(*why), kit.bullets(impact.with_rest(units, len(facts.units)))),
+            kit.rich(kit.line(" ".join([*rest, ""]), kit.link("The recall", facts.recall_url))),
+        ]
+
+    def details(self, case: Case[ReleaseFacts], max_items: int) -> list[Json]:
+        return self.body(case, 5 * max_items)

@@ -1,0 +1,1 @@
+"""Each handler turns one kind of question from Slack into a query, and draws its result."""

@@ -1,0 +1,75 @@
+"""Answers how things stand for one person: Home, what waits for them, and what was not posted."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from analysis.evidence.ranking import UNDISMISSED, rank_models
+from analysis.findings.bundles import worst_first
+from analysis.findings.overview import Home
+from analysis.findings.states import State
+from analysis.findings.traits import covering, traits_of
+from blocks.answers import overview
+from blocks.kit import Json
+from bot.approvals import Approvals
+from bot.request import Request
+from ledger import findings, mirror, routing, snoozes
+from ledger.features import recall as holds
+from queries.records import UnpostedQuery
+
+_MOST_UNPOSTED = 20
+
+
+@dataclass(frozen=True)
+class Overviews:
+    approvals: Approvals
+    notice_deleted_cards: Callable[[Sequence[str], str], None]  # Of these assets, or of this metric.
+
+    def home(self, request: Request) -> Json:
+        return overview.home(self._load(request), request.links, request.command)
+
+    def waiting(self, request: Request) -> Json:
+        return overview.waiting(self._load(request))
+
+    def unposted(self, request: Request) -> Json:
+        context, twins = request.load_context(), tuple[str, ...]()
+        about = metric = request.records.metric_among(request.ask.names)
+        if request.ask.names and not metric:
+            urn = request.target("unposted orders").urn
+            twins, about = context.catalog.twins(urn), context.catalog.name(urn)
+        if about:
+            self.notice_deleted_cards(twins, metric)
+        found = UnpostedQuery(twins, metric, _MOST_UNPOSTED).answer(context)
+        return overview.unposted(found.cases, found.total, about, found.errors)
+
+    def _load(self, request: Request) -> Home:
+        context, viewer, user_id = request.load_context(), request.records.viewer, request.question.user
+        rights, now = self.approvals.rights(user_id), context.now
+        with request.records.database.read() as connection:
+            undecided, muted = routing.waiting(connection), snoozes.standing(connection)
+            cases, held = findings.in_state(connection, *UNDISMISSED), holds.load(connection)
+            rules, health = routing.verdicts_by_rule(connection), mirror.health(connection)
+        cases, precedent = viewer.listed(cases), viewer.precedent(context.assessment().precedent)
+        health = replace(health, error=context.sweep_error)
+        mine = (
+            case
+            for case in worst_first(viewer.listed(undecided))
+            if rights.may_decide(case) or rights.owns(case)
+            if not (case.endorsement and case.endorsement.user_id == user_id)
+            if not (
+                muted
+                and case.finding.is_alarm
+                and covering(muted, case.id, traits_of(case.finding, context.catalog), now)
+            )
+        )
+        approved = [case for case in cases if case.state is State.APPROVED]
+        return Home(
+            sorted(mine, key=lambda case: not rights.owns(case)),
+            rights.is_listed,
+            rank_models(context.names.graph, precedent, cases),
+            worst_first(case for case in cases if case.state is State.CONFIRMED and case.is_ongoing),
+            sum(bool(case.open_incidents) for case in approved),
+            [(case, len(units)) for case in approved if (units := held.of_recall(case.id))],
+            rules,
+            sum(snooze.starts_at <= now < snooze.ends_at for snooze in muted),
+            health,
+        )

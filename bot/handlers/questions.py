@@ -1,0 +1,77 @@
+"""Answers why, risk, history and audit, takes a report of an incident, and gives help."""
+
+from analysis.errors import HeadwaterError
+from analysis.findings.finding import Case, of_kind
+from analysis.graph.names import Target
+from analysis.leakage.declared import LeakageOptions
+from analysis.metrics.facts import EpisodeFacts
+from analysis.questions import Ask, Intent
+from blocks.answers import help as examples
+from blocks.answers import leakage, prompts, records
+from blocks.answers import why as why_answers
+from blocks.answers.prompts import Choice
+from blocks.card import Attachment
+from blocks.cards.leakage import document
+from blocks.kit import Json
+from bot.request import Request, look_up, urn_of
+from queries.leakage import AuditQuery
+from queries.proposals import ReportIncident
+from queries.records import HistoryQuery, RiskQuery
+from queries.why import WhyQuery, latest_episode
+
+
+def why(request: Request) -> Json:
+    names, context, thread = request.ask.names, request.context, request.thread
+    subject: Target | Case[EpisodeFacts] | None = latest_episode(context, names)
+    if not names and thread and (episodes := of_kind([thread], EpisodeFacts)):
+        subject = episodes[0]
+    elif not names and thread and thread.finding.subject in context.names.graph:
+        subject = Target(thread.finding.subject)
+    metrics = (name for name in request.records.metrics if names and names[-1].casefold() in name.casefold())
+    near = [Choice(f"{name}\nmetric", Ask(Intent.WHY, (name,))) for name in metrics]
+    found = WhyQuery(subject or request.target("why churn", also=near)).answer(context)
+    return why_answers.answer(found, request.links, request.provenance)
+
+
+def risk(request: Request) -> Json:
+    return records.risk(RiskQuery().answer(request.context), request.links, request.provenance)
+
+
+def history(request: Request) -> Json:
+    urn, context = request.target("history orders").urn, request.context
+    moments = HistoryQuery(urn).answer(context)
+    return records.history(context.catalog.ref(urn), moments, request.links, request.provenance)
+
+
+def audit(options: LeakageOptions, request: Request) -> Json | Attachment:
+    found = AuditQuery(request.target("audit churn").urn, options, posts_card=True).answer(request.context)
+    if request.question.export:
+        return document(found)
+    return leakage.answer(found, bool(request.ask.note), request.provenance)
+
+
+def report(request: Request) -> Json:
+    ask, context = request.ask, request.context
+    if not ask.names:
+        return records.how_to_report(request.command)
+    query = ReportIncident(request.target(""), ask.day, ask.note, request.question.user)
+    try:
+        return records.reported(query.answer(context).is_new)
+    except HeadwaterError as error:
+        return records.how_to_report(request.command, f"{error} ")
+
+
+def guidance(request: Request) -> Json:
+    """Answers a call for help, small talk, and a question that was not understood."""
+    match request.ask.intent:
+        case Intent.HELP:
+            return examples.help_text(request.command, request.ask.note)
+        case Intent.GREETING:
+            return examples.greeting(request.command)
+        case Intent.THANKS:
+            return examples.welcome()
+    if request.ask.names:
+        names = request.load_context().names
+        if len(found := look_up(names, request.ask.names)[1].matches) == 1:
+            return prompts.which_question(names.spell(found[0]), urn_of(found[0]))
+    return examples.missed(request.command, request.question.text)

@@ -1,0 +1,76 @@
+"""Answers what a table or a column reaches, perhaps under a policy pack or as a file."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from analysis.errors import HeadwaterError
+from analysis.findings.finding import Case
+from analysis.graph.impact import summarise
+from analysis.graph.names import Lookup, Target
+from analysis.policy import Pack
+from analysis.policy.scope import Policy
+from analysis.questions import Intent
+from blocks.answers import policy as policy_answers
+from blocks.answers import reach as answers
+from blocks.answers.path_picture import paths_png
+from blocks.card import Attachment
+from blocks.kit import Json
+from bot.request import Request
+from connectors.packs import load_pack, shipped
+from queries.reach import PolicyQuery, ReachQuery
+
+
+def reach(configured: Policy, request: Request) -> Json | Attachment:
+    ask, context, thread = request.ask, request.context, request.thread
+    changes = thread.facts.hints.changes if thread else ()
+    if ask.names or not (thread and thread.finding.subject):
+        target = request.target("reach orders.amount", thread.finding.subject if thread else "")
+    elif ask.intent is Intent.REACH_THIS_COLUMN and changes and changes[0].kind.breaks:
+        lost = [name for change in changes for name in change.affected]
+        provenance = "It is gone, so this is what the change reached when it was seen."
+        column = lost[0] if len(lost) == 1 else None
+        return answers.answer(thread.facts.subject, column, thread.facts.reached, request.links, provenance)
+    else:
+        target = _in_thread(request, thread)
+    if ask.pack is not None:
+        return _under_policy(request, target, ask.pack, configured)
+    catalog, reached = context.catalog, ReachQuery(target).answer(context)
+    if export := request.question.export:
+        name = ".".join([catalog.name(target.urn), *target.columns])
+        content = (answers.reach_csv if export.format == "csv" else paths_png)(catalog, reached)
+        return Attachment.named(f"reach-{name}", export.format, f"What {name[:150]} reaches", content)
+    impact, again = summarise(catalog, reached), request.about(target)
+    return answers.answer(
+        catalog.ref(target.urn), target.column, impact, request.links, request.provenance, again
+    )
+
+
+def _in_thread(request: Request, thread: Case) -> Target:
+    """Finds what "this" or "this column" means in a card's thread."""
+    asset = thread.facts.subject
+    if asset.urn not in request.context.names.graph:
+        return request.one_of(asset.name, Lookup())
+    columns = thread.facts.hints.columns if request.ask.intent is Intent.REACH_THIS_COLUMN else ()
+    targets = tuple(Target(asset.urn, column) for column in columns) or (Target(asset.urn),)
+    return request.one_of("this column", Lookup(targets))
+
+
+def _under_policy(request: Request, target: Target, name: str, configured: Policy) -> Json:
+    """Judges it by the named pack, or with no name by the configured ones."""
+    in_use = {Path(use.pack.id).stem.casefold(): use.pack for use in configured.uses}
+    pack = in_use.get(Path(name).stem.casefold()) or _shipped(name)
+    if pack is None and (name or not in_use):
+        return policy_answers.which_pack(name, sorted({*in_use, *shipped()}))
+    query, asset = (
+        PolicyQuery(target, configured.only([pack] if pack else [])),
+        request.context.catalog.ref(target.urn),
+    )
+    found = query.answer(request.context)
+    return policy_answers.answer(asset, target.column, query.packs, found, request.links, request.provenance)
+
+
+def _shipped(name: str) -> Pack | None:
+    """Loads a shipped pack. A question never names a file."""
+    with suppress(HeadwaterError):
+        return load_pack(name, Path()) if name.replace("-", "_").isidentifier() else None
+    return None

@@ -1,0 +1,101 @@
+"""One question from Slack, with what its handler needs: the catalog, the asset that it names, and its thread."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from analysis.catalog import urns
+from analysis.findings.finding import Case
+from analysis.graph.names import Lookup, Names, Target
+from analysis.questions import Ask
+from blocks import actions
+from blocks.answers import prompts
+from blocks.answers.prompts import MAX_CHOICES, Choice
+from blocks.card import Attachment
+from blocks.kit import Json
+from blocks.links import Links
+from bot.approvals import RefusedError
+from ledger import findings
+from ledger.inbox import Question
+from queries.query import QueryContext, Records
+
+
+@dataclass(frozen=True)
+class Request:
+    question: Question
+    ask: Ask
+    records: Records
+    load_context: Callable[[], QueryContext]
+    links: Links
+    command: str
+
+    @cached_property
+    def context(self) -> QueryContext:
+        """Raises if there is no mirror to answer from yet."""
+        context = self.load_context()
+        if not context.catalog.assets:
+            raise RefusedError(prompts.no_mirror(context.sweep_error))
+        return context
+
+    @property
+    def provenance(self) -> str:
+        context = self.context
+        return prompts.age(context.now - (context.swept_at or context.now), context.sweep_error)
+
+    @cached_property
+    def thread(self) -> Case | None:
+        """The finding in whose thread it was asked."""
+        to = self.question.reply_to
+        with self.records.database.read() as connection:
+            return findings.by_message(connection, to.channel or "", to.thread_ts or "")
+
+    def clicked(self, value: str) -> Case | None:
+        """Returns the finding on whose card a button with this value stands."""
+        seen = actions.decode(value)
+        with self.records.database.read() as connection:
+            return seen.confirm(findings.by_id(connection, seen.finding_id)) if seen else None
+
+    def target(self, example: str, nearby: str = "", also: Sequence[Choice] = ()) -> Target:
+        """Returns the one asset that the question names, or raises a reply that asks which."""
+        names = self.context.names
+        if not self.ask.names:
+            raise RefusedError(prompts.which_one(self.command, example))
+        return self.one_of(*look_up(names, self.ask.names, nearby), also)
+
+    def one_of(self, typed: str, found: Lookup, also: Sequence[Choice] = ()) -> Target:
+        if len(found.matches) == 1:
+            return found.matches[0]
+        choices = []
+        for target in (found.matches or found.suggestions)[:MAX_CHOICES]:
+            urn, ref = target.urn, self.context.catalog.ref(target.urn)
+            where = " · ".join(filter(None, [ref.platform, urns.qualified_name(urn), urns.environment(urn)]))
+            choices.append(Choice(f"{'.'.join([ref.name, *target.columns])}\n{where}", self.about(target)))
+        if found.matches:
+            raise RefusedError(prompts.choose(typed, choices, len(found.matches)))
+        raise RefusedError(prompts.not_found(typed, [*also, *choices]))
+
+    def about(self, target: Target) -> Ask:
+        """Returns the same question about exactly this asset, for a button."""
+        return replace(self.ask, names=(urn_of(target),))
+
+
+# A file is the answer only to a button that asks for one.
+Handler = Callable[[Request], Json | Attachment]
+
+
+def look_up(names: Names, spellings: Sequence[str], nearby: str = "") -> tuple[str, Lookup]:
+    """Tries each spelling in turn. In a finding's thread, a name that fits its asset, `nearby`, means that."""
+    nearest = spellings[-1], Lookup()
+    for name in spellings:
+        found = names.find(name)
+        if found.matches:
+            return name, Lookup(
+                tuple(target for target in found.matches if target.urn == nearby) or found.matches
+            )
+        if found.suggestions:
+            nearest = name, found
+    return nearest
+
+
+def urn_of(target: Target) -> str:
+    return urns.field_urn(target.urn, target.column) if target.column else target.urn

@@ -1,0 +1,70 @@
+"""Decides which of a channel's new findings share a card: those of one cause, and all that exceed its cap."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from analysis.findings.bundles import must_share_card
+from analysis.findings.delivery import Routing, Unsent
+from analysis.findings.finding import Case
+from blocks import bundles
+from ledger import outbox, routing
+from ledger.database import Database
+
+CAP_PERIOD = timedelta(minutes=5)
+_OVERFLOW, _AT_ONCE = "overflow", 10
+# A shared card waits this long for the rest of its findings, which only a crash keeps from coming sooner.
+_PART_PAUSE = timedelta(minutes=1)
+
+Routed = tuple[Case, Routing]
+
+
+@dataclass(frozen=True)
+class Grouping:
+    database: Database
+    window: timedelta  # How long a group's card takes more findings. Zero turns grouping by cause off.
+    max_cards: int  # In one channel within `CAP_PERIOD`. Zero sets no cap.
+
+    def send(self, channel: str, routed: Sequence[Routed], now: datetime) -> None:
+        """Gives each finding, worst first, its card."""
+        cards: dict[tuple[str, int | None], list[Routed]] = {}
+        for case, route in routed:
+            group = "" if case.held is Unsent.ASKED_FOR else case.facts.hints.group
+            shares = group and (self.window or must_share_card(case.finding))
+            cards.setdefault((group, None if shares else case.id), []).append((case, route))
+        with self.database.read() as connection:
+            spare = self.max_cards - routing.cards_since(connection, channel, now - CAP_PERIOD)
+        overflow: list[Routed] = []
+        for (group, alone), members in cards.items():
+            bundle = None if alone else self._open_bundle(channel, group, self.window, now)
+            if self.max_cards and group and not bundle and (spare := spare - 1) < 0:
+                overflow += members
+            elif alone:
+                with self.database.write() as connection:
+                    routing.send(connection, *members[0], group, None, now)
+            else:
+                self._join(bundle, group, members, now)
+        if overflow:
+            self._join(self._open_bundle(channel, _OVERFLOW, CAP_PERIOD, now), _OVERFLOW, overflow, now)
+
+    def _open_bundle(self, channel: str, group: str, window: timedelta, now: datetime) -> int | None:
+        with self.database.read() as connection:
+            return routing.open_bundle(connection, channel, group, window, now)
+
+    def _join(self, bundle: int | None, group: str, routed: Sequence[Routed], now: datetime) -> None:
+        """Puts the findings on that shared card, or on a new one, in short transactions."""
+        with self.database.read() as connection:
+            earlier, joined = routing.of_bundle(connection, bundle) if bundle else [], []
+        for start in range(0, len(routed), _AT_ONCE):
+            with self.database.write() as connection:
+                for case, route in routed[start : start + _AT_ONCE]:
+                    if routing.send(connection, case, route, group, bundle or case.id, now):
+                        bundle = bundle or case.id
+                        joined.append(replace(case, routing=route))
+                is_last = start + _AT_ONCE >= len(routed)
+                if bundle and joined:
+                    outbox.redraw(connection, bundle, now if is_last else now + _PART_PAUSE)
+                # An edit notifies nobody, so the thread tells those for whom the card is now another matter.
+                posted = next((case for case in earlier if case.ts), None) if is_last else None
+                if posted and (note := bundles.joined(earlier, joined)):
+                    outbox.tell_thread(connection, posted, note, now)

@@ -1,0 +1,173 @@
+"""Runs the watches, and applies their updates in short transactions."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from uuid import uuid4
+
+from sqlalchemy import Connection
+
+from analysis.errors import HeadwaterError
+from jobs.notices import tell_troubles
+from jobs.watch import Batches, Note, Outages, Raise, Revise, Round, Store, Update, Watch, Withdraw
+from ledger import checkpoints, findings, lost_cards, outbox, routing
+from ledger.codec import decode, encode
+from ledger.context import ContextLoader
+from ledger.database import Database
+from ledger.mirror import Mirror
+from ledger.outbox import Lane
+
+log = logging.getLogger(__name__)
+
+# A sweep's findings wait for each other, so that one cause makes one card. This is the longest that they do.
+_GATHERING = timedelta(minutes=1)
+_FAILED_ROUNDS = 2
+
+
+class _OutdatedError(Exception):
+    """A person or another worker has changed what a batch was worked out from."""
+
+
+@dataclass(frozen=True)
+class Reconciler:
+    database: Database
+    mirror: Mirror
+    context_loader: ContextLoader
+    watches: Sequence[Watch]
+    channel: str
+    clock: Callable[[], datetime]
+
+    def after_sweep(self, watches: Sequence[Watch]) -> None:
+        """Has these watches observe, and then all review. One that fails does not keep the others from it."""
+        with self._gathering() as gathered, ExitStack() as steps:
+            steps.callback(self.review)
+            for watch in reversed(watches):
+                steps.callback(self._observe_noting_failure, watch, gathered)
+
+    def observe(self, watch: Watch, gathered: list[int] | None = None) -> None:
+        current = self._round()
+        if not watch.settings:
+            self._apply(watch.observe(current), gathered)
+            return
+        finished = f"{watch.settings} {current.snapshot.generation}"
+        with self.database.read() as connection:
+            seen = checkpoints.read(connection, watch.name)
+        if seen == finished or not current.snapshot.generation:
+            return
+        # Each batch moves the checkpoint, so of two workers that observe at once only one gets anywhere.
+        settings = seen.partition(" ")[0]
+        for batch in watch.observe(replace(current, has_new_settings=settings != watch.settings)):
+            if batch:
+                step = f"{settings} unfinished {uuid4().hex}"
+                if not self._apply([[_advance(watch, seen, step), *batch]], gathered):
+                    return
+                seen = step
+        self._apply([[_advance(watch, seen, finished)]])
+
+    def review(self) -> None:
+        current = self._round()
+        if current.snapshot.damage.lost:
+            return  # What the mirror has lost would be taken for deleted.
+        with ExitStack() as steps:
+            for watch in reversed(self.watches):
+                steps.callback(self._review, watch, current)
+
+    def review_if_owed(self) -> None:
+        """Reviews if a decision has asked for that, through the outbox."""
+        with self.database.read() as connection:
+            owed = outbox.waiting(connection, Lane.REFRESH, None)
+        if owed and not self.mirror.snapshot().damage.lost:
+            self.review()
+            with self.database.write() as connection:
+                for item_id in owed:
+                    outbox.finish(connection, item_id)
+
+    def raise_if_failing(self, watch: Watch) -> None:
+        """Passes a watch's failures on to the supervisor, since the sweep may have run in another process."""
+        with self.database.read() as connection:
+            rounds, failure = _failures(connection, watch)
+        if rounds >= _FAILED_ROUNDS:
+            raise HeadwaterError(failure)
+
+    def _round(self) -> Round:
+        return Round(self.database, self.mirror.snapshot(), self.context_loader, self.clock())
+
+    def _review(self, watch: Watch, current: Round) -> None:
+        if not self._apply(watch.review(current)):
+            with self.database.write() as connection:
+                outbox.refresh(connection, self.clock())
+
+    def _observe_noting_failure(self, watch: Watch, gathered: list[int]) -> None:
+        failure = ""
+        try:
+            self.observe(watch, gathered)
+        except HeadwaterError as error:
+            log.warning("%s failed. %s", watch.duty.name, error)
+            failure = str(error)
+        with self.database.read() as connection:
+            rounds, _ = _failures(connection, watch)
+        if failure or rounds:
+            with self.database.write() as connection:
+                noted = encode((rounds + 1 if failure else 0, failure))
+                checkpoints.put(connection, f"failed checks on {watch.name}", noted)
+
+    @contextmanager
+    def _gathering(self) -> Iterator[list[int]]:
+        gathered: list[int] = []
+        try:
+            yield gathered
+        finally:
+            if gathered:
+                with self.database.write() as connection:
+                    routing.route_at(connection, gathered, self.clock())
+
+    def _apply(self, batches: Batches, gathered: list[int] | None = None) -> bool:
+        """Returns whether every batch was applied. One that is out of date is left to a later round."""
+        is_whole = True
+        for batch in filter(None, batches):
+            try:
+                with self.database.write() as connection:
+                    for update in batch:
+                        if not self._carry_out(connection, update, gathered):
+                            raise _OutdatedError
+            except _OutdatedError:
+                is_whole = False
+        return is_whole
+
+    def _carry_out(self, connection: Connection, update: Update, gathered: list[int] | None) -> bool:
+        now = self.clock()
+        match update:
+            case Raise():
+                finding_id = findings.add(connection, update.finding, update.state, update.note)
+                if finding_id and update.then:
+                    update.then(connection, finding_id)
+                if finding_id and gathered is not None:
+                    routing.route_at(connection, [finding_id], now + _GATHERING)
+                    gathered.append(finding_id)
+            case Revise():
+                return findings.revise(
+                    connection, update.case, update.finding, update.note, now, update.outdates
+                )
+            case Withdraw():
+                return findings.withdraw(connection, update.case, update.note, now)
+            case Note():
+                lost_cards.follow_up(connection, update.case, update.message, now)
+            case Outages():
+                for begun in tell_troubles(connection, update.causes, self.channel, now):
+                    log.warning("%s: %s", begun.name, update.causes[begun])
+            case Store():
+                return update.write(connection) is not False
+        return True
+
+
+def _advance(watch: Watch, seen: str, value: str) -> Store:
+    return Store(lambda connection: checkpoints.compare_and_set(connection, watch.name, seen, value))
+
+
+def _failures(connection: Connection, watch: Watch) -> tuple[int, str]:
+    """Returns how many rounds in a row have failed, and why the last one did."""
+    noted = checkpoints.read(connection, f"failed checks on {watch.name}")
+    rounds, failure = decode(tuple[int, str], noted or '[0, ""]')
+    return rounds, failure

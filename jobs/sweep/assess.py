@@ -1,0 +1,126 @@
+"""Turns the differences between the mirror and a sweep into findings, one for each changed asset."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
+
+from analysis.catalog.serving import deployments_of
+from analysis.changes import Change, Kind, untold
+from analysis.changes.assess import assess_changes, why_unposted
+from analysis.changes.clues import clue
+from analysis.changes.diff import diff
+from analysis.changes.mass import as_last_seen, is_mass
+from analysis.changes.net import Earlier, net_change, row_of
+from analysis.changes.pair import Pair
+from analysis.evidence.precedent import PastChange, newly_seen
+from analysis.findings.bundles import on_one_card
+from analysis.findings.context import AssessmentContext
+from analysis.findings.delivery import Unsent
+from analysis.findings.severity import Severity
+from analysis.graph import Graph
+from analysis.graph.names import Names
+from connectors.authorship import Authorship
+from ledger.context import ContextLoader
+from ledger.database import Database
+from ledger.features import changes as stored
+from ledger.features import recall as holds
+from ledger.features.changes import Unfiled
+from ledger.mirror import Snapshot
+
+
+@dataclass(frozen=True)
+class SweepAssessment:
+    database: Database
+    authorship: Authorship
+    context_loader: ContextLoader
+    before: Snapshot
+    after: Graph
+    now: datetime
+
+    def findings(
+        self, touched: Sequence[str], returned: Collection[str], is_mass_deletion: bool
+    ) -> list[Unfiled]:
+        """Lists them worst first. Assets that `returned` from a mass deletion are compared with how they were."""
+        earlier, after = self.before.graph, self.after.catalog
+        changes, by_return = diff(earlier.catalog, after, touched), list[Change]()
+        if returned:
+            earlier = Graph(as_last_seen(earlier.catalog, returned))
+            real = diff(earlier.catalog, after, touched)
+            by_return = sorted(set(changes) - set(real), key=lambda change: change.summary)
+            changes = real
+        if not (changes or by_return):
+            return []
+        # Of the changes that only a return makes, those count that take back what the deletion raised.
+        changes += [
+            c for c in by_return if c.kind is Kind.ASSET_ADDED or self._earlier(c.urn).is_undone_by(c)
+        ]
+        # An import may be stale or partial, so only what a sweep saw says where a column stands.
+        swept = (past.change for past in self._context.precedent.changes if past.deploy.startswith("sweep"))
+        news = sorted(untold(changes, swept), key=attrgetter("urn"))
+        find_origin, deploy, assessed = (
+            self.authorship.finder(after, fetch=True),
+            f"sweep {self.before.generation + 1}",
+            [],
+        )
+        for _, steps in groupby(news, key=attrgetter("urn")):
+            clues = {step: clue(earlier.catalog, after, step, self.now) for step in steps}
+            seen = [
+                newly_seen(step, deploy, self.now, find_origin(hint) if hint else None)
+                for step, hint in clues.items()
+            ]
+            assessed.append(self._assess(earlier, seen))
+        if is_mass_deletion or is_mass(returned):
+            assessed = [replace(item, finding=on_one_card(item.finding)) for item in assessed]
+        return sorted(assessed, key=lambda item: item.finding.severity.rank)
+
+    def _assess(self, before: Graph, seen: Sequence[PastChange]) -> Unfiled:
+        """Makes the finding of one asset's steps, which shows their net change from the last accepted state."""
+        steps, after = [past.change for past in seen], self.after.catalog
+        urn, earlier = steps[0].urn, self._earlier(steps[0].urn)
+        pair = Pair(before.catalog, after, next(filter(before.catalog.members, after.twins(urn)), urn), urn)
+        with self.database.read() as connection:
+            baselines = stored.baselines(connection, earlier.unaccepted) if earlier.unaccepted else {}
+        net = net_change(pair, steps, earlier.unaccepted, baselines)
+        news = [change for change in net.changes if not earlier.is_repaired_by(change)]
+        # A revert can itself break a model, if that has come to read what was added.
+        breaking = [past for past in seen if past.change.kind.breaks and past.change not in news]
+        if breaking and assess_changes(before, breaking, self._context).severity is Severity.CRITICAL:
+            news += [past.change for past in breaking]
+        shown = news or net.changes or steps
+        oldest = next((sql for change in shown if (sql := baselines.get(change.baseline))), ())
+        finding = assess_changes(
+            before, [replace(row_of(c, seen), change=c) for c in shown], self._context, oldest
+        )
+        facts = replace(finding.facts, replaces=tuple(net.replaced), reverts=tuple(net.reverted))
+        unposted = why_unposted(finding, after) if news else Unsent.REPAIR
+        if urn in self._stopped_by_recall and all(step.kind is Kind.SERVING_CHANGED for step in steps):
+            unposted = Unsent.BY_RECALL
+        old_sql = tuple(before.catalog.sql(pair.earlier)) if any(step.baseline for step in steps) else ()
+        return Unfiled(
+            replace(finding, facts=facts), tuple(seen), unposted, earlier.repairs(net, seen), old_sql
+        )
+
+    def _earlier(self, urn: str) -> Earlier:
+        with self.database.read() as connection:
+            cases = stored.on_asset(connection, [urn, *self.after.catalog.twins(urn)])
+        since = self.now - timedelta(days=self.context_loader.evidence.waiting_days)
+        return Earlier.among(cases, self._blamed, since)
+
+    @cached_property
+    def _context(self) -> AssessmentContext:
+        with self.database.read() as connection:
+            return self.context_loader.load(connection, Names(self.after), self.now)
+
+    @cached_property
+    def _blamed(self) -> set[int | None]:
+        return {past.finding_id for past in self._context.precedent.changes if past.incident_at}
+
+    @cached_property
+    def _stopped_by_recall(self) -> set[str]:
+        with self.database.read() as connection:
+            recalled = holds.touched_since(connection, self.before.swept_at or self.now)
+        units = deployments_of(self.before.catalog).items() if recalled else ()
+        return {model for unit, models in units if unit in recalled for model in models}

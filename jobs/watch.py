@@ -1,0 +1,110 @@
+"""The interface between one feature's watch and the reconciler: what a watch is given, and what it may ask for."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from sqlalchemy import Connection
+
+from analysis.findings.context import AssessmentContext
+from analysis.findings.finding import Case, Finding, SomeFacts
+from analysis.findings.states import State
+from blocks.kit import Json
+from ledger import findings
+from ledger.context import ContextLoader
+from ledger.database import Database
+from ledger.job_outages import Duty
+from ledger.mirror import Snapshot
+from ledger.outages import Trouble
+
+
+@dataclass(frozen=True)
+class Raise:
+    finding: Finding
+    state: State = State.OPEN
+    note: str = ""  # Why it is not posted, if it is not.
+    then: Callable[[Connection, int], object] | None = None  # Stores the feature's rows for the new id.
+
+
+@dataclass(frozen=True)
+class Revise:
+    case: Case
+    finding: Finding
+    note: str = ""  # Why, if that changes what a click would write.
+    outdates: bool = False  # Its buttons stop working, even if its plan is the same.
+
+
+@dataclass(frozen=True)
+class Withdraw:
+    case: Case
+    note: str
+
+
+@dataclass(frozen=True)
+class Note:
+    """A reply in the thread of a finding's card."""
+
+    case: Case
+    message: Json
+
+
+@dataclass(frozen=True)
+class Outages:
+    """What the watch tried to see, each with the reason why it could not, or "" if it could."""
+
+    causes: Mapping[Trouble, str]
+
+
+@dataclass(frozen=True)
+class Store:
+    """Writes the feature's own rows. It returns False if what the watch read is out of date."""
+
+    write: Callable[[Connection], bool | None]
+
+
+Update = Raise | Revise | Withdraw | Note | Outages | Store
+# Each batch is applied whole or not at all, and before the watch is asked for the next.
+Batches = Iterable[Sequence[Update]]
+
+
+@dataclass(frozen=True)
+class Round:
+    """What a watch works from. It reads the database as it likes, and writes only through its updates."""
+
+    database: Database
+    snapshot: Snapshot
+    context_loader: ContextLoader
+    now: datetime
+    has_new_settings: bool = False  # What it finds now was there before, for all that it knows.
+
+    @cached_property
+    def context(self) -> AssessmentContext:
+        with self.database.read() as connection:
+            return self.context_loader.load(connection, self.snapshot.names, self.now, self.snapshot.error)
+
+    def cases(self, kind: type[SomeFacts], *states: State) -> list[Case[SomeFacts]]:
+        with self.database.read() as connection:
+            return findings.of_kind(connection, kind, *states)
+
+
+class Watch(ABC):
+    name: str  # Stored, with its checkpoint and its failures.
+    duty: Duty  # What people are told has stopped, if it keeps failing.
+    follows_sweep = True  # Otherwise it has a job of its own in the timetable.
+    # A fingerprint of its settings, if it need observe each state of the catalog only once under them.
+    settings: str = ""
+
+    @abstractmethod
+    def observe(self, current: Round) -> Batches:
+        """Looks for what is new. This may be slow and use the network: no transaction is open."""
+
+    def review(self, current: Round) -> Batches:
+        """Keeps its cards true, from the mirror and the ledger alone. It runs after sweeps and decisions."""
+        return ()
+
+
+def revised(case: Case, finding: Finding, note: str = "") -> list[Update]:
+    """Returns the update that gives the case this finding, if it differs."""
+    return [] if finding == case.finding else [Revise(case, finding, note)]

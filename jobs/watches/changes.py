@@ -1,0 +1,155 @@
+"""Files the findings of a sweep, and keeps each open one about what is still live and unaccepted."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
+
+from sqlalchemy import Connection
+
+from analysis.changes import Change
+from analysis.changes.assess import NO_LONGER_IN_CATALOG, reassess_changes, why_unposted, with_evidence_now
+from analysis.changes.facts import ChangeFacts
+from analysis.changes.net import UNACCEPTED, continues, ended_by, joined
+from analysis.evidence.precedent import PastChange
+from analysis.findings.bundles import must_share_card
+from analysis.findings.delivery import Unsent
+from analysis.findings.finding import Case, Finding
+from analysis.findings.states import State
+from blocks.cards.changes import undone
+from jobs.watch import Batches, Note, Raise, Revise, Round, Store, Update, Watch, Withdraw, revised
+from ledger import findings, history
+from ledger.features import changes as stored
+from ledger.features.changes import Unfiled
+from ledger.job_outages import Duty
+
+_AT_ONCE = 20
+
+
+class ChangeWatch(Watch):
+    name = "changes"
+    duty = Duty("Filing changes", "they get no card yet")
+
+    def observe(self, current: Round) -> Batches:
+        while True:
+            with current.database.read() as connection:
+                waiting = stored.oldest_unfiled(connection, _AT_ONCE)
+                updates = [update for item in waiting.values() for update in _filed(connection, item)]
+            if not waiting:
+                return
+            yield [Store(partial(stored.take_unfiled, ids=waiting.keys())), *updates]
+
+    def review(self, current: Round) -> Batches:
+        undecided = current.cases(ChangeFacts, *UNACCEPTED)
+        with current.database.read() as connection:
+            blamed = stored.ever_blamed(connection)
+        if not (undecided or blamed):
+            return
+        review = _Review(current)
+        for asset, cases in _by_asset(undecided).items():
+            yield review.of_asset(asset, cases)
+        for case in (case for case in blamed if case.standing):
+            yield revised(case, with_evidence_now(case.finding, review.rows(case), current.context.precedent))
+
+
+def _filed(connection: Connection, item: Unfiled) -> Iterator[Update]:
+    state = {"": State.OPEN, Unsent.RATED_LOW: State.QUIET}.get(item.unposted, State.UNPOSTED)
+
+    def remember(connection: Connection, finding_id: int) -> None:
+        could_harm, repairs = state is not State.UNPOSTED, dict(item.repairs)
+        rows = (
+            replace(past, finding_id=finding_id, is_sample=could_harm and past.change not in repairs)
+            for past in item.seen
+        )
+        history.add_changes(connection, rows)
+        if item.old_sql:
+            stored.keep_baseline(connection, item.old_sql)
+
+    yield Raise(item.finding, state, item.unposted, remember)
+    # A mass return is told once, and not in the thread for each asset.
+    for step, number in () if must_share_card(item.finding) else item.repairs:
+        if number and (case := findings.by_id(connection, number)) and case.standing:
+            yield Note(case, undone(step))
+
+
+def _by_asset(cases: Iterable[Case[ChangeFacts]]) -> dict[str, list[Case[ChangeFacts]]]:
+    grouped = defaultdict(list)
+    for case in cases:
+        grouped[case.finding.subject].append(case)
+    return grouped
+
+
+class _Review:
+    def __init__(self, current: Round) -> None:
+        self._current, self._context = current, current.context
+        self._history: dict[str, list[PastChange]] = defaultdict(list)
+        for past in self._context.precedent.changes:
+            self._history[current.snapshot.catalog.node(past.change.urn)].append(past)
+
+    def rows(self, case: Case[ChangeFacts]) -> list[PastChange]:
+        return [past for past in self._rows_on(case.finding.subject) if past.finding_id == case.id]
+
+    def of_asset(self, urn: str, undecided: Sequence[Case[ChangeFacts]]) -> list[Update]:
+        """Takes from each finding what later deploys have replaced or reverted, and weighs the rest again."""
+        cases = undecided
+        if any((past.finding_id or 0) > undecided[0].id for past in self._rows_on(urn)):
+            with self._current.database.read() as connection:
+                cases = stored.on_asset(connection, [urn, *self._current.snapshot.catalog.twins(urn)])
+        left = {case.id: list(case.facts.changes) for case in undecided}
+        reverted: set[int] = set()
+        for case in undecided:
+            for change in list(left[case.id]):
+                if not (later := ended_by(case, change, cases)):
+                    continue
+                left[case.id].remove(change)
+                if change in later.facts.reverts or any(step.undoes(change) for step in later.facts.changes):
+                    reverted.add(case.id)
+                # If it was reopened, a later open finding started from a state that is no longer accepted.
+                is_rebased = change in (*later.facts.replaces, *later.facts.reverts)
+                step = next((step for step in left.get(later.id, ()) if continues(step, change)), None)
+                if step and not is_rebased:
+                    left[later.id].remove(step)
+                    if whole := joined(change, step):
+                        left[later.id].append(whole)
+                    else:
+                        reverted.add(later.id)
+        return [u for case in undecided for u in self._updates(case, left[case.id], case.id in reverted)]
+
+    def _rows_on(self, urn: str) -> list[PastChange]:
+        return self._history[self._current.snapshot.catalog.node(urn)]
+
+    def _updates(self, case: Case[ChangeFacts], changes: Sequence[Change], is_reverted: bool) -> list[Update]:
+        if not (rows := self.rows(case)):
+            return []  # It was filed after this round read the history.
+        if any(change.kind.moves_data for change in changes):
+            finding = reassess_changes(case.finding, changes, rows, self._context)
+            why = f"{case.facts.asset.name} {NO_LONGER_IN_CATALOG}"
+        else:
+            finding, why = None, "the change was undone" if is_reverted else "a later change has replaced it"
+        if case.state is State.QUIET:
+            return self._of_quiet(case, finding)
+        return (
+            revised(case, finding, _why_revised(case.finding, finding)) if finding else [Withdraw(case, why)]
+        )
+
+    def _of_quiet(self, case: Case[ChangeFacts], finding: Finding[ChangeFacts] | None) -> list[Update]:
+        """One that precedent kept quiet is posted after all, if its risk rises within its waiting period."""
+        precedent = self._context.precedent
+        unposted = why_unposted(finding, precedent.catalog) if finding else "it no longer holds"
+        if finding and not unposted:
+            return [Revise(case, finding, "it was kept quiet when it was seen, and its risk has risen since")]
+        is_waiting = precedent.now - case.finding.found_at <= timedelta(days=precedent.options.waiting_days)
+        if unposted == Unsent.RATED_LOW and is_waiting:
+            return []
+        return [Store(partial(findings.compare_and_set, case=case, state=State.UNPOSTED))]
+
+
+def _why_revised(was: Finding[ChangeFacts], now: Finding[ChangeFacts]) -> str:
+    if gone := [change for change in was.facts.changes if change not in now.facts.changes]:
+        return f"this no longer holds: {gone[0].summary}"
+    if now.severity is not was.severity:
+        return f"its severity went from {was.severity} to {now.severity}"
+    if now.facts.impact == was.facts.impact:
+        return "its evidence has changed"
+    return "what it reaches or would write has changed"

@@ -1,0 +1,75 @@
+"""Keeps a series' findings in step with its episodes: one card each, edited on recovery or restatement."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from analysis.findings.finding import Case
+from analysis.findings.states import State
+from analysis.metrics import Episode
+from analysis.metrics.assess import assess_episode, overlap, reassess_episode
+from analysis.metrics.buckets import Timing
+from analysis.metrics.facts import EpisodeFacts, WatchedSeries
+from blocks.cards.metrics import recovery
+from jobs.watch import Note, Raise, Revise, Round, Update, Withdraw
+from ledger.features import metrics as readings
+
+_STILL_NEWS = timedelta(days=14)
+
+
+@dataclass(frozen=True)
+class Scored:
+    metric: WatchedSeries
+    timing: Timing
+    episodes: Sequence[Episode]
+    replayed: bool  # Then `episodes` are all that the series has ever had.
+    previous_at: datetime | None  # The latest reading before this round; None at the first.
+    last_at: datetime
+    fresh: Collection[datetime]  # The readings that are new, late or restated.
+
+
+def episode_updates(current: Round, scored: Scored) -> Iterator[Update]:
+    with current.database.read() as connection:
+        cases = readings.episodes(connection, scored.metric.name)
+    unmatched = list(scored.episodes)
+    # A segment may differ from another only in case.
+    for case in (
+        c for c in cases if c.state is not State.WITHDRAWN and c.facts.metric.name == scored.metric.name
+    ):
+        # An open card covers the readings that it has seen, not an episode that begins after them.
+        was, seen_until = (
+            case.facts.episode,
+            (scored.previous_at or scored.last_at) + timedelta(microseconds=1),
+        )
+        posted = replace(was, ended_at=was.ended_at or seen_until)
+        if same := next((episode for episode in unmatched if overlap(episode, posted)), None):
+            unmatched.remove(same)
+            yield from _follow(current, case, same)
+        elif scored.replayed and was.ended_at is None and case.state is State.OPEN:
+            yield Withdraw(case, "after a restatement or a change of settings, it is inside the band")
+        elif scored.replayed and was.ended_at is None:
+            yield from _follow(current, case, replace(was, ended_at=scored.last_at))
+    for episode in unmatched:
+        if _is_news(episode, scored):
+            yield Raise(assess_episode(scored.metric, episode, scored.timing, current.context))
+
+
+def _is_news(episode: Episode, scored: Scored) -> bool:
+    """Of a metric's past, read at once or scored anew, only what is still wrong is news."""
+    if episode.ended_at is None:
+        return True
+    is_recent = scored.last_at - episode.alerted_at <= max(_STILL_NEWS, 3 * scored.metric.step)
+    return scored.previous_at is not None and episode.alerted_at in scored.fresh and is_recent
+
+
+def _follow(current: Round, case: Case[EpisodeFacts], episode: Episode) -> Iterator[Update]:
+    was, facts = case.facts.episode, replace(case.facts, episode=episode)
+    if case.state is State.OPEN and episode != was:
+        finding = reassess_episode(replace(case.finding, facts=facts), current.context)
+        yield Revise(case, finding, "its readings were scored anew")
+    elif episode.ended_at != was.ended_at:
+        # What a person decided on stays as they saw it.
+        ended = replace(was, ended_at=episode.ended_at, superseded=episode.superseded)
+        yield Revise(case, replace(case.finding, facts=replace(facts, episode=ended)))
+    if episode.ended_at and not (was.ended_at or episode.superseded or case.ended_by_verdict):
+        yield Note(case, recovery(facts, bool(case.open_incidents) and State.RESOLVED in case.choices))

@@ -1,0 +1,63 @@
+"""Follows incidents: those that people resolve in DataHub, open reports, and what an undo must correct."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from analysis.findings.states import State
+from analysis.incidents.assess import reassess_report
+from analysis.incidents.corrections import corrections, standing_patterns
+from analysis.incidents.facts import ReportFacts
+from connectors.datahub.client import DataHub
+from connectors.datahub.edits import is_resolved
+from jobs.watch import Batches, Revise, Round, Store, Watch, revised
+from ledger import findings, history
+from ledger.features import incidents
+from ledger.job_outages import Duty
+
+
+@dataclass
+class IncidentWatch(Watch):
+    datahub: Callable[[], DataHub]
+
+    name = "incidents"
+    duty = Duty("Following incidents", "one that is resolved in DataHub stays open here", reads_datahub=True)
+
+    def observe(self, current: Round) -> Batches:
+        with current.database.read() as connection:
+            filed = incidents.filed(connection)
+        # One that DataHub does not return may be lost in an outage, so it stays as it was.
+        for urn, aspects in self.datahub().get_many("incident", list(filed), ["incidentInfo", "status"]):
+            finding_id, was_closed = filed[urn]
+            is_deleted = bool((aspects.get("status") or {}).get("removed"))
+            if (info := aspects.get("incidentInfo")) and was_closed != (is_deleted or is_resolved(info)):
+                yield [
+                    Store(
+                        partial(
+                            incidents.observe,
+                            finding_id=finding_id,
+                            urn=urn,
+                            is_closed=not was_closed,
+                            now=current.now,
+                        )
+                    )
+                ]
+
+    def review(self, current: Round) -> Batches:
+        for report in current.cases(ReportFacts, State.OPEN):
+            finding = reassess_report(report.finding, current.context)
+            yield revised(report, finding, "what it reaches or would write has changed")
+        causes: dict[int, set[int]] = defaultdict(set)
+        with current.database.read() as connection:
+            for incident in history.confirmed(connection):
+                if incident.finding_id and incident.cause_id:
+                    causes[incident.finding_id].add(incident.cause_id)
+            confirmed = [case for number in causes if (case := findings.by_id(connection, number))]
+            writers = incidents.with_risk_patterns(connection) if confirmed else []
+        patterns = standing_patterns(writers, current.context.precedent.changes) if writers else []
+        for case in confirmed if writers else ():
+            steps = corrections(case, causes[case.id], patterns, current.context.precedent)
+            if steps != case.finding.corrections:
+                note = "its undo would now correct other risk patterns"
+                yield [Revise(case, replace(case.finding, corrections=steps), note, outdates=True)]

@@ -1,0 +1,66 @@
+"""Gathers the troubles of one round of metrics into few notices, without waiting for a slow round to end."""
+
+import re
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from analysis.metrics.series import Series
+from analysis.wording import count
+from jobs.watch import Outages, Store, Update
+from ledger import outages
+from ledger.database import Database
+from ledger.outages import Kind, Trouble
+
+# A round that lasts this long tells what it has found. Each further notice waits much longer.
+FIRST_WAIT_SECONDS = 10.0
+_SECOND_WAIT_SECONDS, _GROWTH = 900.0, 4
+_SILENT = re.compile(r"(\d+) of its \d+ segments")
+
+
+@dataclass
+class MetricNotices:
+    database: Database
+    _found: dict[Trouble, str] = field(default_factory=dict)
+    _due_at: float = field(default_factory=lambda: time.monotonic() + FIRST_WAIT_SECONDS)
+    _wait: float = _SECOND_WAIT_SECONDS
+    _had_news: bool = False
+
+    def add(self, found: Mapping[Trouble, str], unread: int) -> list[Update]:
+        """Returns a notice if one is due. `unread` is how many metrics the round has yet to read."""
+        self._found |= found
+        updates = self.flush(unread) if unread and time.monotonic() >= self._due_at else []
+        if self._had_news and updates:
+            self._due_at, self._wait = time.monotonic() + self._wait, self._wait * _GROWTH
+        return updates
+
+    def flush(self, unread: int = 0) -> list[Update]:
+        found, self._found = self._found, {}
+        with self.database.read() as connection:
+            known = outages.standing(connection)
+        new = [t for t, cause in found.items() if cause and t.kind is Kind.UNREADABLE and t not in known]
+        if new and unread:
+            found[new[0]] += f" {count(unread, 'more metric')} of its source may be held up."
+        # Otherwise a segment that has gone for good would hide every later silence.
+        worse = [
+            t
+            for t in known.keys() & found.keys()
+            if t.kind is Kind.NO_DATA and _silent(found[t]) > _silent(known[t])
+        ]
+        self._had_news = bool(worse) or any(bool(cause) != (t in known) for t, cause in found.items())
+        return [*(Store(partial(outages.forget, trouble=trouble)) for trouble in worse), Outages(found)]
+
+
+def missing_data(overdue: Sequence[Series], total: int) -> str:
+    """Why a metric lacks data, or nothing. A segment's name is a cell's value, so they are only counted."""
+    if not overdue:
+        return ""
+    last = f"{max(series.readings[-1].at for series in overdue):%Y-%m-%d %H:%M} UTC"
+    if total == 1:
+        return f"Its last reading is of {last}."
+    return f"That holds for {len(overdue)} of its {total} segments, last heard from at {last}."
+
+
+def _silent(cause: str) -> int:
+    return int(found[1]) if (found := _SILENT.search(cause)) else 0

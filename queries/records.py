@@ -1,0 +1,58 @@
+"""What is on record: the models most at risk, an asset's history, and the findings that had no card."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from analysis.evidence.ranking import UNDISMISSED, Ranked, rank_models
+from analysis.findings.finding import Case
+from analysis.findings.timeline import Moment, timeline
+from ledger import findings, history, outbox, routing
+from queries.query import Query, QueryContext
+
+
+@dataclass(frozen=True)
+class RiskQuery(Query[list[Ranked]]):
+    def answer(self, context: QueryContext) -> list[Ranked]:
+        records = context.records()
+        with records.database.read() as connection:
+            cases = findings.in_state(connection, *UNDISMISSED)
+        precedent = records.viewer.precedent(context.assessment().precedent)
+        return rank_models(context.names.graph, precedent, records.viewer.listed(cases))
+
+
+@dataclass(frozen=True)
+class HistoryQuery(Query[list[Moment]]):
+    urn: str
+
+    def answer(self, context: QueryContext) -> list[Moment]:
+        records, catalog = context.records(), context.catalog
+        with records.database.read() as connection:
+            cases = findings.of_asset(connection, catalog.twins(self.urn))
+            changes, incidents = history.past_changes(connection), history.confirmed(connection)
+        viewer = records.viewer
+        return timeline(
+            catalog, self.urn, viewer.changes(changes), viewer.listed(cases), viewer.incidents(incidents)
+        )
+
+
+@dataclass(frozen=True)
+class Unposted:
+    cases: Sequence[Case]  # The latest first.
+    total: int
+    errors: dict[int, str]  # Slack's last word on those that it has not taken.
+
+
+@dataclass(frozen=True)
+class UnpostedQuery(Query[Unposted]):
+    """Of an asset's twins or of a metric, or with neither of everything."""
+
+    twins: Sequence[str]
+    metric: str
+    most: int
+
+    def answer(self, context: QueryContext) -> Unposted:
+        records = context.records()
+        with records.database.read() as connection:
+            cases, total = routing.unposted(connection, self.twins, self.metric, self.most)
+            errors = outbox.refusals(connection, cases)
+        return Unposted(records.viewer.listed(cases), total, errors)
