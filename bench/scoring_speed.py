@@ -4,6 +4,7 @@ import random
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
@@ -15,6 +16,8 @@ from analysis.metrics import DetectorOptions
 from analysis.metrics.detector import advance
 from analysis.metrics.metric import Metric
 from analysis.metrics.series import Reading, Series
+from headwater.features import stored_kinds
+from jobs.reconcile import Reconciler
 from jobs.watches.metrics import MetricWatch
 from ledger import migrations
 from ledger.context import ContextLoader
@@ -42,23 +45,23 @@ def one_new_reading(history: int, folder: Path) -> tuple[float, float]:
     """The whole job, on SQLite: each source returns its full history with one more reading."""
     day = timedelta(days=1)
     series = [seasonal(seed, history + ROUNDS, day) for seed in range(METRICS)]
-    database = Database(create_engine(f"sqlite:///{folder}/{history}.db"))
+    database = Database(create_engine(f"sqlite:///{folder}/{history}.db"), stored_kinds)
     migrations.migrate(database)
 
-    def job(length: int) -> MetricWatch:
+    def job(length: int) -> Callable[[], None]:
         read = [[Series(f"metric {n}", tuple(own[:length]))] for n, own in enumerate(series)]
         metrics = [Metric(own[0].name, "orders", own.copy) for own in read]
         now = START + (length + 0.5) * day
-        return MetricWatch(
-            database, Mirror(database, ServingRules()), metrics, ContextLoader(), "C1", lambda: now
-        )
+        mirror = Mirror(database, ServingRules())
+        reconciler = Reconciler(database, mirror, ContextLoader(), [], "C1", lambda: now)
+        return partial(reconciler.observe, MetricWatch(metrics, mirror, lambda: now))
 
     def read_rows() -> None:
         with database.read() as connection:
             connection.execute(select(readings.c.series, readings.c.at, readings.c.value)).all()
 
-    job(history).run()
-    rounds = [(seconds(job(history + n + 1).run), seconds(read_rows)) for n in range(ROUNDS)]
+    job(history)()
+    rounds = [(seconds(job(history + n + 1)), seconds(read_rows)) for n in range(ROUNDS)]
     return mean(scoring for scoring, _ in rounds), mean(reading for _, reading in rounds)
 
 

@@ -47,7 +47,7 @@ def message(cards: Cards, cases: Sequence[Case], links: Links) -> Json:
 
 
 def joined(earlier: Sequence[Case], later: Sequence[Case]) -> Json | None:
-    """Tells the thread of findings that joined its card, if one is critical or worse, or concerns someone new."""
+    """Tells a card's thread of new findings, if one is critical, the worst so far, or for someone new."""
     called = rows.called(earlier)
     worst = min(case.finding.severity.rank for case in earlier)
     grave = [case for case in later if case.finding.severity.rank < max(worst, 1)]
@@ -117,7 +117,7 @@ def _tally(severities: Iterable[Severity]) -> str:
 
 
 def _rest(lead: Case, rest: Sequence[Case], links: Links, max_items: int) -> list[Json]:
-    """Lists the other findings. Those that were snoozed or dismissed have a list of their own, with the reasons."""
+    """Lists the other findings, and apart those that were snoozed or dismissed, with the reasons."""
     models = list(
         dict.fromkeys(hit.asset for case in rest for hit in case.facts.reached.hits(Audience.SERVING))
     )

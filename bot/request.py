@@ -1,4 +1,4 @@
-"""One question from Slack, with what its handler needs: the catalog, the asset that it names, and its thread."""
+"""One question from Slack, with the catalog, the asset that it names, and its thread."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -84,7 +84,7 @@ Handler = Callable[[Request], Json | Attachment]
 
 
 def look_up(names: Names, spellings: Sequence[str], nearby: str = "") -> tuple[str, Lookup]:
-    """Tries each spelling in turn. In a finding's thread, a name that fits its asset, `nearby`, means that."""
+    """Tries each spelling in turn. In a card's thread, a name that fits its asset, `nearby`, means that."""
     nearest = spellings[-1], Lookup()
     for name in spellings:
         found = names.find(name)

@@ -1,10 +1,11 @@
-"""The interface between one feature's watch and the reconciler: what a watch is given, and what it may ask for."""
+"""The interface between a watch and the reconciler: what the watch is given, and what it may ask for."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from typing import Protocol
 
 from sqlalchemy import Connection
 
@@ -89,10 +90,10 @@ class Round:
             return findings.of_kind(connection, kind, *states)
 
 
-class Watch(ABC):
+class Watch(Protocol):
     name: str  # Stored, with its checkpoint and its failures.
     duty: Duty  # What people are told has stopped, if it keeps failing.
-    follows_sweep = True  # Otherwise it has a job of its own in the timetable.
+    follows_sweep: bool = True  # Otherwise it has a job of its own in the timetable.
     # A fingerprint of its settings, if it need observe each state of the catalog only once under them.
     settings: str = ""
 

@@ -55,6 +55,6 @@ def reached(connection: Connection, task: Task) -> int:
 
 
 def is_due(connection: Connection, task: Task, every: timedelta, now: datetime) -> bool:
-    """Whether it is time for the task, or it last ran in the future, by a clock that has been set back since."""
+    """Whether it is time for the task, or it last ran in the future, by a clock since set back."""
     last = last_done(connection, task)
     return last is None or not -_SKEW <= now - last < every

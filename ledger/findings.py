@@ -28,7 +28,7 @@ _MOST_CHART_REFUSALS = 5
 def add(
     connection: Connection, finding: Finding, state: State, note: str = "", asked: bool = False
 ) -> int | None:
-    """Stores a new finding and returns its id, or None if one has this key. One `asked` for is not kept quiet."""
+    """Stores a finding and returns its id, or None if its key is taken. One `asked` for is never muted."""
     is_shown, now = state not in (State.UNPOSTED, State.QUIET), finding.found_at
     held = (Unsent.ASKED_FOR if asked else Unsent.QUEUED).name if is_shown else None
     row: dict[str, object] = {

@@ -67,7 +67,7 @@ def drop(connection: Connection, seen: Case, why: Unsent, now: datetime) -> None
 def send(
     connection: Connection, seen: Case, routing: Routing, group: str, bundle: int | None, now: datetime
 ) -> bool:
-    """Gives the finding its channel. Drawing a shared card is left to the caller, who knows when it is whole."""
+    """Gives the finding its channel. The caller has a shared card drawn, once that is whole."""
     if not look_again(connection, seen, None):
         return False
     where = {

@@ -34,7 +34,7 @@ NO_LONGER_IN_CATALOG = "is no longer in the catalog"
 def assess_changes(
     before: Graph, seen: Sequence[PastChange], context: AssessmentContext, baseline: Sequence[Sql] = ()
 ) -> Finding[ChangeFacts]:
-    """Makes a finding of one asset's changes. `baseline` is its last accepted SQL, if that is an older one."""
+    """Makes a finding of one asset's changes. `baseline` is its last accepted SQL, if that is older."""
     after, urn, now = context.graph, seen[0].change.urn, seen[0].seen_at
     found = consequence(before, after, [past.change for past in seen])
     asset = (after if after.catalog.members(urn) else before).catalog.ref(urn)
@@ -53,7 +53,7 @@ def reassess_changes(
     rows: Sequence[PastChange],
     context: AssessmentContext,
 ) -> Finding[ChangeFacts] | None:
-    """Weighs the finding's remaining `changes` again, given its `rows` of history. None if its asset is gone."""
+    """Weighs its remaining `changes` again, given its `rows` of history. None if its asset is gone."""
     graph = context.graph
     if any(change.kind.breaks for change in changes):
         found = of_old_removal(changes, finding.facts.impact, graph)

@@ -65,7 +65,7 @@ class Earlier:
         return self.is_repaired_by(change) or any(map(change.undoes, self.unaccepted))
 
     def repairs(self, net: Net, seen: Sequence[PastChange]) -> tuple[tuple[Change, int | None], ...]:
-        """Pairs each step that takes something back with the decided finding that should hear of it, if any."""
+        """Pairs each step that takes something back with the decided finding to tell of it, if any."""
         repairs: list[tuple[Change, int | None]] = [
             (row_of(change, seen).change, number)
             for change in net.changes

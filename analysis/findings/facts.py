@@ -74,7 +74,7 @@ class Facts(Protocol):
     @property
     @abstractmethod
     def is_alarm(self) -> bool:
-        """Whether Headwater raised it unasked, about something that may be wrong. Only these are kept quiet."""
+        """Whether Headwater raised it unasked, about something that may be wrong. Only these can be muted."""
 
     @abstractmethod
     def briefing(self, title: str) -> Iterable[str]:

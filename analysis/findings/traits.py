@@ -34,7 +34,7 @@ def rule_of(finding: Finding) -> str:
 
 
 def traits_of(finding: Finding, catalog: Catalog) -> Traits:
-    """Looks a finding up in the catalog. One about a model is also about the table that carries its incident."""
+    """Looks a finding up in the catalog. One on a model is also about the table with its incident."""
     hints = finding.facts.hints
     plan = () if hints.changes else finding.plan
     hosts = [step.asset.urn for step in plan if isinstance(step, RaiseIncident)]
@@ -78,7 +78,7 @@ def belonging(catalog: Catalog, assets: Sequence[str], changes: Sequence[Change]
 
 
 def _metric_names(hints: RoutingHints) -> set[str]:
-    """Returns the series' name and its metric's, which a segment's name continues after a bracket or a colon."""
+    """Returns the series' name, and its metric's: a segment's adds to that after a bracket or a colon."""
     name = hints.series.casefold()
     cuts = re.finditer(r" \(|: ", name) if hints.is_segment else ()
     return {name, *(name[: cut.start()] for cut in cuts)} - {""}

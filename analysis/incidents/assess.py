@@ -29,7 +29,7 @@ SomeCandidate = TypeVar("SomeCandidate", bound=Candidate)
 def assess_report(
     target: Target, day: datetime | None, what: str, user_id: str, around: AssessmentContext
 ) -> Finding[ReportFacts]:
-    """Makes a finding of someone's report. `day` is the start of the day on which it began; None means now."""
+    """Makes a finding of someone's report. `day` is the start of the day that it began, or None for now."""
     catalog, now = around.graph.catalog, around.precedent.now
     window = suspect_window(day or now, min(day + timedelta(days=1), now) if day else now, around)
     asset = catalog.ref(target.urn)
@@ -54,7 +54,7 @@ def place(
     description: str,
     context: AssessmentContext,
 ) -> Finding[SomeCandidate]:
-    """Finds the candidate's asset, suspects and reach in the catalog as that now stands, and plans its writes.
+    """Finds the candidate's asset, suspects and reach in the present catalog, and plans its writes.
 
     It is done again after each sweep, since a cause is often ingested after its effect was seen.
     """

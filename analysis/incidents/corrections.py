@@ -25,7 +25,7 @@ class Pattern:
 
 
 def standing_patterns(cases: Sequence[Case], changes: Sequence[PastChange]) -> list[Pattern]:
-    """Replays the decisions' writes in order, and returns the patterns that none has taken back, oldest first."""
+    """Replays the decisions' writes in order, and returns the patterns that still stand, oldest first."""
     rows: dict[int | None, list[PastChange]] = defaultdict(list)
     for past in changes:
         rows[past.finding_id].append(past)

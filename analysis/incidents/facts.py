@@ -54,7 +54,7 @@ class Candidate(Facts):
         return *plan, *self.writes_on_cause(options.cause_id, title)
 
     def writes_on_cause(self, change_id: int | None, title: str) -> tuple[Step, ...]:
-        """Plans the risk pattern and the link that a confirmation puts on the asset whose change caused it."""
+        """Plans the risk pattern and the link that a confirmation puts on the asset that caused it."""
         cause = self.cause(change_id)
         if not (cause and cause.asset and cause.evidence and cause.seen_at):
             return ()

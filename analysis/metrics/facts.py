@@ -75,7 +75,8 @@ class EpisodeFacts(Candidate):
         episode, unit = self.episode, self.metric.unit
         moved = "fell" if episode.value < episode.expected else "rose"
         mean = f" on average over {episode.span} readings" if episode.span > 1 else ""
-        return f"{name} {moved} to {amount(episode.value, unit)}{mean}, expected {amount(episode.expected, unit)}"
+        value, expected = amount(episode.value, unit), amount(episode.expected, unit)
+        return f"{name} {moved} to {value}{mean}, expected {expected}"
 
     def briefing(self, title: str) -> Iterator[str]:
         metric, episode = self.metric, self.episode

@@ -1,6 +1,6 @@
 """All that a language model is told about a finding.
 
-Each kind picks it field by field, in `Facts.briefing`, so a fact that is added to a finding later does not leave unnoticed.
+`Facts.briefing` picks it field by field, so a fact that is added later does not leave unnoticed.
 """
 
 import re

@@ -27,7 +27,8 @@ class ExposureCard(Card[ExposureFacts]):
         facts = case.facts
         if facts.is_summary:
             lines = [_in_brief(exposure) for exposure in facts.exposures[: 2 * max_items]]
-            checked = f"{count(facts.models_checked, 'serving model')} checked. From now on, only new paths are posted."
+            checked = f"{count(facts.models_checked, 'serving model')} checked."
+            checked += " From now on, only new paths are posted."
             blocks = [
                 *([kit.rich(kit.bullets(impact.with_rest(lines, facts.total)))] if facts.total else []),
                 *impact.blind(facts.blind_spots, facts.blind_total, max_items),

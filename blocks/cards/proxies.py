@@ -49,7 +49,8 @@ class ProxyCard(Card[ProxyFacts]):
             "Training metrics": [kit.line(f"{name}: {_move(was, now)}") for name, was, now in facts.quality],
             "Every group": [
                 kit.line(
-                    f"{m.group.attribute}, {m.group.name}: AUC {m.auc:.3f} ± {m.spread:.3f}, on {m.rows:,} rows"
+                    f"{m.group.attribute}, {m.group.name}: "
+                    f"AUC {m.auc:.3f} ± {m.spread:.3f}, on {m.rows:,} rows"
                 )
                 for m in study.recording.measurements
             ],
@@ -66,7 +67,8 @@ class ProxyCard(Card[ProxyFacts]):
             ),
             *_too_small(facts, max_items),
             kit.footnote(
-                f"Features: {listed(study.recording.features, 2 * max_items)}. AUC: 0.5 is a guess, 1 is certain."
+                f"Features: {listed(study.recording.features, 2 * max_items)}. "
+                "AUC: 0.5 is a guess, 1 is certain."
             ),
             *planned_incidents(case),
         ]

@@ -149,8 +149,8 @@ class RecallCard(HoldCard[RecallFacts]):
 
 class RewriteCard(HoldCard[RewriteFacts]):
     def body(self, case: Case[RewriteFacts], max_items: int) -> list[Json]:
-        question = "An ingestion or a person has replaced them. The interlock still holds these units. Write them again?"
-        return [kit.rich(kit.line(question))]
+        erased = "An ingestion or a person has replaced them. The interlock still holds these units."
+        return [kit.rich(kit.line(f"{erased} Write them again?"))]
 
     def details(self, case: Case[RewriteFacts], max_items: int) -> list[Json]:
         plan = case.finding.plan

@@ -52,7 +52,7 @@ class Snoozing:
             snoozes.add(connection, snooze, case.id, self._now)
 
     def snooze(self, request: Request) -> Json:
-        """Sets a snooze. One that is not set on a card is told in the main channel, since others will miss cards for it."""
+        """Sets a snooze. One that is not on a card is told in the main channel, as others will miss cards."""
         ask, user_id, thread, now = request.ask, request.question.user, request.thread, self._now
         start, end = parse_span(ask.day, ask.last_day, now, self.timezone)
         snooze = Snooze(start, end, user_id, _EVERYTHING, ask.note)
@@ -115,7 +115,7 @@ class Snoozing:
         return notes.ended(shown, user_id)
 
     def _show_on_covered(self, snooze: Snooze, catalog: Catalog) -> None:
-        """Shows a snooze of some assets or metrics on their open cards, which "Approve all" then leaves out."""
+        """Shows a snooze of assets or metrics on their open cards, which "Approve all" then leaves out."""
         with self.database.read() as connection:
             waiting = routing.waiting(connection) if snooze.asset or snooze.pattern else []
         for case in (case for case in waiting if case.finding.is_alarm and not case.snooze):

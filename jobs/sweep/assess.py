@@ -43,7 +43,7 @@ class SweepAssessment:
     def findings(
         self, touched: Sequence[str], returned: Collection[str], is_mass_deletion: bool
     ) -> list[Unfiled]:
-        """Lists them worst first. Assets that `returned` from a mass deletion are compared with how they were."""
+        """Lists them worst first. What `returned` from a mass deletion is compared with how it was."""
         earlier, after = self.before.graph, self.after.catalog
         changes, by_return = diff(earlier.catalog, after, touched), list[Change]()
         if returned:
@@ -77,7 +77,7 @@ class SweepAssessment:
         return sorted(assessed, key=lambda item: item.finding.severity.rank)
 
     def _assess(self, before: Graph, seen: Sequence[PastChange]) -> Unfiled:
-        """Makes the finding of one asset's steps, which shows their net change from the last accepted state."""
+        """Makes the finding of one asset's steps, with the net change from the last accepted state."""
         steps, after = [past.change for past in seen], self.after.catalog
         urn, earlier = steps[0].urn, self._earlier(steps[0].urn)
         pair = Pair(before.catalog, after, next(filter(before.catalog.members, after.twins(urn)), urn), urn)

@@ -127,7 +127,7 @@ def _raised(
 
 
 def _why_unposted(audit: Audit, earlier: Sequence[tuple[Audited, Case[LeakageFacts]]], is_first: bool) -> str:
-    """Returns why the audit is no news, if it is none. `earlier` holds the latest finding on each version of the model."""
+    """Returns why the audit is no news, if so. `earlier` has the latest finding on each version."""
     same = [case for row, case in earlier if row.signature == audit.signature]
     was = next((case.finding.facts for row, case in earlier if row.model == audit.model.urn), None)
     if any(case.state is State.DISMISSED for case in same) and audit.standing.is_suspect:

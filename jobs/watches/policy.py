@@ -109,7 +109,8 @@ class _Paths:
 
     def _raised(self, table: str, facts: ExposureFacts, paths: Sequence[Exposure]) -> Raise:
         now = self._current.now
-        key = f"policy:{now.isoformat()}:{self._current.snapshot.generation}:{fingerprint([table, *map(topic_of, paths)])}"
+        about = fingerprint([self._current.snapshot.generation, table, *map(topic_of, paths)])
+        key = f"policy:{now.isoformat()}:{about}"
         finding = assess_exposures(Finding(key, "", Severity.LOW, now, facts), paths, self._catalog)
         return Raise(
             finding, State.OPEN if paths else State.NOTICE, then=partial(exposures.remember, found=paths)

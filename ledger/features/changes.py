@@ -24,7 +24,7 @@ from ledger.tables import sql_baselines, unfiled
 
 @dataclass(frozen=True)
 class Unfiled:
-    """One asset's finding. It is committed with the sweep's mirror, and filed in a short transaction after."""
+    """One asset's finding. It is committed with the sweep's mirror, and filed afterwards."""
 
     finding: Finding[ChangeFacts]
     seen: tuple[PastChange, ...]  # The steps that the sweep saw, for the history.

@@ -73,7 +73,7 @@ def propose_backlog(connection: Connection, backlog: Backlog, now: datetime) -> 
 
 
 def filed(connection: Connection, urn: str | None = None) -> dict[str, tuple[int, bool]]:
-    """Maps the incidents of upheld findings, or just this one, to the finding and whether it is known closed."""
+    """Maps the incidents of upheld findings, or just this one, to their finding and whether they closed."""
     row = tables.findings.c
     query = select(writes.c.step, row.id, row.closed_incidents).select_from(
         writes.join(decisions).join(tables.findings)
@@ -91,7 +91,7 @@ def filed(connection: Connection, urn: str | None = None) -> dict[str, tuple[int
 
 
 def observe(connection: Connection, finding_id: int, urn: str, is_closed: bool, now: datetime) -> None:
-    """Notes that someone else has resolved or reopened a finding's incident, which changes what Resolve writes."""
+    """Notes that someone else has resolved or reopened an incident, which changes what Resolve writes."""
     if (case := findings.by_id(connection, finding_id)) and (urn in case.closed_incidents) != is_closed:
         findings.compare_and_set(
             connection, case, closed_incidents=" ".join(sorted(case.closed_incidents ^ {urn}))

@@ -31,17 +31,19 @@ from analysis.policy.facts import ExposureFacts
 from analysis.policy.scope import Policy, Use
 from analysis.proxies import Cause, Group, Measurement, Proxy, Recording, Study
 from analysis.proxies.assess import assess_proxies
+from analysis.questions import Ask, Intent
 from analysis.recall import Holds, Period, RecallOptions, Window
 from analysis.recall.assess import assess_recall
-from blocks import answers, bundles, cards, forms, modals, outages, snoozes
-from blocks.answers import overview, recall_form
-from blocks.cards import policy
+from blocks import bundles, forms, outages, snoozes
+from blocks.answers import overview, policy, reach, recall_form
 from blocks.links import Links
+from headwater import features
 from sandbox.slack import check_blocks, check_view
 from sandbox.slack.markup import pinged_by
 from tests.catalogs import graph, m, model, t, table
 
 NOW, LINKS = datetime(2026, 1, 1, tzinfo=UTC), Links("https://datahub.example.com")
+CARDS = features.cards(LINKS, "/headwater")
 hostile = st.builds(
     lambda piece, times: piece * times,
     st.text(min_size=1, max_size=5)
@@ -69,9 +71,11 @@ def test_any_text_makes_a_valid_card(name, column, state):
     made = () if state is State.OPEN else (Decision(state, "U1", name, NOW, column, writes=writes),)
     case = Case(1, 1, state, finding, name, made)
 
-    answer = answers.reach(finding.facts.asset, column, finding.facts.impact, LINKS, name, name)
+    answer = reach.answer(
+        finding.facts.asset, column, finding.facts.impact, LINKS, name, Ask(Intent.REACH, (name,))
+    )
     many = [
-        replace(case, id=n, bundle=1, gloss=name, url="https://x.example", held=Unsent.DIGEST)
+        replace(case, id=n, bundle=1, summary=name, url="https://x.example", held=Unsent.DIGEST)
         for n in range(1, 31)
     ]
     snooze, health = (
@@ -86,8 +90,8 @@ def test_any_text_makes_a_valid_card(name, column, state):
     ]
     assert [check_view(view) for view in views] == [[]] * 3 and '"mrkdwn"' not in json.dumps(views)
     for message in (
-        *(cards.card(replace(case, snooze=snooze), LINKS, "/headwater"), cards.simplest(case), answer),
-        *(bundles.card(many, LINKS, "/headwater"), snoozes.reminder(many, timedelta(hours=1))),
+        *(CARDS.message(replace(case, snooze=snooze)), CARDS.plainest(case), answer),
+        *(bundles.message(CARDS, many, LINKS), snoozes.reminder(many, timedelta(hours=1))),
         *(
             overview.digest(many, many, health, (1, "0"), "/headwater"),
             overview.unposted(many, 99, name, {1: name}),
@@ -101,7 +105,9 @@ def test_any_text_makes_a_valid_card(name, column, state):
         assert set(pinged_by(message)) <= {"U1"} and len(json.dumps(message, ensure_ascii=False)) < 13_000
         assert len(message["text"].encode("utf-16-le")) <= 8000 and "<" not in message["text"]
         assert '"mrkdwn"' not in json.dumps(message["blocks"])
-    assert check_view(modals.details(case, LINKS)) == check_view(forms.form(case, State.DISMISSED)) == []
+    assert (
+        check_view(CARDS.details(case)) == check_view(forms.form(CARDS.of(case), case, State.DISMISSED)) == []
+    )
 
 
 @settings(max_examples=30)
@@ -113,9 +119,7 @@ def test_any_text_makes_a_valid_policy_or_proxy_card(name, column, is_summary):
     found = graph(replace(table("a"), name=name, columns=columns), replace(model("m", "a"), name=name))
     surveyed = survey(found, Policy((Use(Pack(name, name, (rule,))),)))
     facts = ExposureFacts(is_summary=is_summary)
-    exposed = assess_exposures(
-        Finding("", "", Severity.LOW, NOW, facts), facts, surveyed.exposures, found.catalog
-    )
+    exposed = assess_exposures(Finding("", "", Severity.LOW, NOW, facts), surveyed.exposures, found.catalog)
     group = Group(name, column, name)
     proxy = Proxy(group, 0.9, name, 0.7, 0.1, 0.3, True, (Cause(column, 0.7, True, (name,)),) * 9)
     recording = Recording(name, (column,) * 99, (Measurement(group, 99, 0.9, 0.1),) * 99, (group,) * 99)
@@ -129,8 +133,8 @@ def test_any_text_makes_a_valid_policy_or_proxy_card(name, column, is_summary):
     )
     for finding in (exposed, rebuilt):
         case = Case(1, 1, State.OPEN, finding)
-        card = cards.card(case, LINKS, "/headwater")
-        assert check_blocks(card["blocks"]) == check_view(modals.details(case, LINKS)) == []
+        card = CARDS.message(case)
+        assert check_blocks(card["blocks"]) == check_view(CARDS.details(case)) == []
         assert '"mrkdwn"' not in json.dumps(card["blocks"]) and "<" not in card["text"]
 
 
@@ -155,8 +159,8 @@ def test_any_text_makes_a_valid_recall_or_leakage_card(name, other):
     assert check_view(recall_form.form(recall_form.drafted(name, window, "UTC", other))) == []
     for finding in (recall, assess_audit([audit], catalog, NOW)):
         case = Case(1, 1, State.OPEN, finding)
-        card = cards.card(case, LINKS, "/headwater")
-        assert check_blocks(card["blocks"]) == check_view(modals.details(case, LINKS)) == []
+        card = CARDS.message(case)
+        assert check_blocks(card["blocks"]) == check_view(CARDS.details(case)) == []
         assert '"mrkdwn"' not in json.dumps(card["blocks"]) and "<" not in card["text"]
 
 

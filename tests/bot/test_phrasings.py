@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import pytest
-from bot.targets import look_up
 
 from analysis.graph.names import Names
 from analysis.questions import Intent
 from blocks.answers.help import EXAMPLES
 from bot.parser import as_typed, parse
+from bot.request import look_up
 from tests.catalogs import graph, model, table
 
 METRICS = ("revenue", "weekly_signups", "failed_logins")

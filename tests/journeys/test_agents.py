@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -19,8 +20,8 @@ from connectors.packs import shipped
 from headwater.cli.commands import audit, reach, recall, records, why
 from headwater.cli.commands.catalogs import Source
 from headwater.mcp.bounds import MOST_CHARACTERS, as_text, bounded
-from headwater.mcp.proposals import MOST_AN_HOUR, MOST_WAITING, Proposals
 from ledger import chain, mirror
+from queries.proposals import MOST_AN_HOUR, MOST_WAITING, ReportIncident
 from sandbox.slack import APPROVER, SECOND_APPROVER
 from sandbox.story.fleet import Fleet
 from sandbox.story.records import dbt_model, save
@@ -234,8 +235,10 @@ def test_a_proposed_recall_stops_nothing_until_the_bots_two_approvers_agree(agen
 def test_looping_agents_are_held_to_a_few_cards_whatever_their_names(world):
     def propose(number):
         with Source(world.configuration) as source:
-            desk = Proposals(source, source.view(), f"agent:{number}", world.now)
-            return desk.incident("orders", f"try {number}", None)
+            context = replace(source.view(), now=world.now)
+            return ReportIncident(context.names.one("orders"), "", f"try {number}", f"agent:{number}").answer(
+                context
+            )
 
     for number in range(MOST_WAITING):
         if number == MOST_AN_HOUR:

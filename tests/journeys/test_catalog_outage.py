@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from analysis.catalog import urns
+from analysis.changes.facts import ChangeFacts
 from analysis.findings.states import State
 from ledger import findings
 from sandbox.slack import APPROVER, MEMBER
@@ -40,7 +41,7 @@ def everything(world):
 
 def cases(world, *states):
     with world.database.read() as connection:
-        return findings.of_kind(connection, "change", *states or State)
+        return findings.of_kind(connection, ChangeFacts, *states or State)
 
 
 def watch(world, hours):

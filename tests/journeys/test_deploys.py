@@ -45,7 +45,7 @@ def test_three_hundred_models_over_two_sweeps_are_one_card_in_each_channel(start
     assert "Critical · region_300: column margin was removed" in words(card)
     assert "146 more not shown" in words(card) and "150 assets" in words(finance)
     [note] = world.slack.messages(thread_ts=card["ts"])
-    assert words(note).startswith(f"{SECOND_APPROVER} 149 more changes joined this card")
+    assert words(note).startswith(f"{SECOND_APPROVER} 149 more findings joined this card")
     assert world.slack.messages(FINANCE_CHANNEL, finance["ts"]) == []
 
     world.click(MEMBER, card, "Review all 150")

@@ -18,7 +18,9 @@ from headwater.subprocesses import ProcessFailedError
 from jobs import stranded_posts
 from jobs.schedule import Job
 from jobs.watches import recall as watch_recalls
+from jobs.watches.recall import RecallWatch
 from ledger import checkpoints, findings, job_outages, outbox
+from ledger.features.metrics import episodes
 from ledger.job_outages import Duty
 from ledger.outbox import Address, Reply
 from sandbox.serving import serve
@@ -337,7 +339,7 @@ def test_two_charts_given_up_in_a_row_are_a_failure_until_one_is_drawn(make_worl
         if is_refused:
             world.slack.fail("files.getUploadURLExternal", "missing_scope")
         with world.database.write() as connection:
-            outbox.chart(connection, findings.of_metric(connection, "Revenue")[0].id, world.now)
+            outbox.chart(connection, episodes(connection, "Revenue")[0].id, world.now)
         world.bot.charts.run()
         world.bot.charts.raise_if_failing()
 
@@ -354,9 +356,9 @@ def test_two_failed_checks_on_a_recall_are_a_failure_until_one_succeeds(make_wor
     with monkeypatch.context() as broken:
         broken.setattr(watch_recalls, "assertion_runs", Fault(HeadwaterError("Assertions are refused.")))
         world.sweep()
-        world.bot.recalls.raise_if_failing()
+        world.bot.reconciler.raise_if_failing(RecallWatch)
         world.sweep()
         with pytest.raises(HeadwaterError, match="Assertions are refused"):
-            world.bot.recalls.raise_if_failing()
+            world.bot.reconciler.raise_if_failing(RecallWatch)
     world.sweep()
-    world.bot.recalls.raise_if_failing()
+    world.bot.reconciler.raise_if_failing(RecallWatch)

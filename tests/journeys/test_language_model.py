@@ -13,7 +13,6 @@ from starlette.responses import JSONResponse, PlainTextResponse, RedirectRespons
 from analysis.errors import HeadwaterError
 from analysis.findings.states import State
 from analysis.summaries import briefing
-from blocks import gloss
 from headwater import language
 from headwater.configuration import Configuration, Environment
 from headwater.settings import Settings
@@ -78,7 +77,7 @@ def reworded(world, card, summary):
 
 
 def test_a_posted_card_gains_a_marked_sentence_that_outlasts_small_revisions(world, card, model, wording):
-    assert gloss.lines(case_of(world, card)) == []
+    assert "language model" not in words(world.current(card))
     model.replies = [INVENTED, GOOD]
     wording.run()
     world.deliver()
@@ -89,13 +88,13 @@ def test_a_posted_card_gains_a_marked_sentence_that_outlasts_small_revisions(wor
     revise(world, card, owners=("Finance",))
     wording.run()
     wording.run()
-    assert (case_of(world, card).gloss, len(model.requests)) == (GOOD, 2)
+    assert (case_of(world, card).summary, len(model.requests)) == (GOOD, 2)
 
     for number in range(2 * MOST_ROUNDS):
         reworded(world, card, f"stg_payments: filter {number} changed")
-        assert case_of(world, card).gloss == ""
+        assert case_of(world, card).summary == ""
         wording.run()
-    assert (case_of(world, card).gloss, len(model.requests)) == ("", MOST_ROUNDS + 1)
+    assert (case_of(world, card).summary, len(model.requests)) == ("", MOST_ROUNDS + 1)
 
 
 def test_hidden_instructions_change_nothing_even_if_the_model_obeys(world, model, wording):
@@ -123,7 +122,7 @@ def test_a_slow_model_holds_up_no_card_and_its_late_words_are_not_shown(world, c
     assert "Approve" not in buttons(world.current(card)) and asking.is_alive()
     model.delay_seconds = 0
     asking.join()
-    assert case_of(world, card).gloss == ""
+    assert case_of(world, card).summary == ""
 
 
 def test_a_failing_model_is_asked_less_and_less_and_never_looks_recovered(world, card, model, wording):
@@ -150,7 +149,7 @@ def test_the_job_fails_until_a_call_succeeds(world, card, model, wording):
             wording.run()
     world.wait(minutes=1)
     wording.run()
-    assert (case_of(world, card).gloss, len(model.requests)) == (GOOD, 2)
+    assert (case_of(world, card).summary, len(model.requests)) == (GOOD, 2)
 
 
 def test_a_pause_that_a_wrong_clock_set_ends_when_the_clock_is_put_right(world, card, model, wording):
@@ -160,7 +159,7 @@ def test_a_pause_that_a_wrong_clock_set_ends_when_the_clock_is_put_right(world, 
         wording.run()
     world.wait(days=-365)
     wording.run()
-    assert case_of(world, card).gloss == GOOD
+    assert case_of(world, card).summary == GOOD
 
 
 def test_a_restart_is_no_recovery_though_no_card_waits_for_words(world, card, model, wording):
@@ -222,7 +221,7 @@ def test_a_deploy_costs_one_call_and_one_more_for_each_card_of_its_own(world, ca
     for _ in range(4):
         wording.run()
     with world.database.read() as connection:
-        worded = [case.id for case in findings.in_state(connection, State.OPEN) if case.gloss]
+        worded = [case.id for case in findings.in_state(connection, State.OPEN) if case.summary]
     assert (worded, len(model.requests)) == ([rest[3], rest[9]], 2)
 
 

@@ -9,7 +9,7 @@ import pytest
 from analysis.errors import HeadwaterError
 from analysis.metrics.metric import Metric
 from analysis.metrics.series import Reading, Series
-from jobs import metric_notices
+from jobs.watches import metric_notices
 from jobs.watches import metrics as watch_metrics
 from ledger import outages
 from tests.journeys.outages import after_runs, examined, gauge, notices, running, told

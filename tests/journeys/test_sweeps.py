@@ -12,7 +12,8 @@ from analysis.errors import HeadwaterError
 from connectors.datahub import sweep
 from connectors.datahub.wire import decode_entity
 from headwater import wiring
-from jobs import deadlines, file_findings
+from jobs import deadlines
+from jobs.watches import changes as change_watch
 from sandbox.slack import APPROVER, CHANNEL, OTHER_CHANNEL
 from sandbox.story.records import dbt_model, mlflow_model
 from tests.commands import headwater
@@ -95,11 +96,11 @@ def test_a_sweep_whose_process_keeps_being_killed_is_told_once(world, monkeypatc
 def test_findings_survive_a_crash_just_after_the_mirror_has_moved_on(world, monkeypatch):
     world.shop.smallest_payment = 50
     with monkeypatch.context() as crashing, pytest.raises(ZeroDivisionError):
-        crashing.setattr(file_findings, "_file", lambda *_: 1 / 0)
+        crashing.setattr(change_watch, "_filed", lambda *_: 1 / 0)
         world.sweep(world.shop.catalog())
     world.restart()
-    world.deliver()
-    assert "amount >= 50" in words(world.slack.messages()[-1]) and world.sweep() == []
+    [card] = world.sweep()
+    assert "amount >= 50" in words(card) and world.sweep() == []
 
 
 def test_an_empty_datahub_is_no_baseline(make_world):

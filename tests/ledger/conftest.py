@@ -3,6 +3,7 @@ from uuid import uuid4
 import pytest
 from sqlalchemy import create_engine
 
+from headwater.features import stored_kinds
 from ledger import migrations
 from ledger.database import Database
 from tests.postgres import temporary_postgres
@@ -28,7 +29,7 @@ def database(request, tmp_path):
     url = f"sqlite:///{tmp_path}/headwater.db"
     if request.param == "postgresql":
         url = request.getfixturevalue("empty_postgres")
-    database = Database(create_engine(url))
+    database = Database(create_engine(url), stored_kinds)
     migrations.migrate(database)
     yield database
     database.engine.dispose()

@@ -63,7 +63,7 @@ def test_ending_an_older_snooze_takes_it_off_its_card_and_no_other(connection):
 
 
 def test_an_older_routing_and_body_keep_their_channel_and_take_a_sentence(connection):
-    routing.send(connection, findings.by_id(connection, 1), Routing("C1", "routes #1"), None, NOW)
+    routing.send(connection, findings.by_id(connection, 1), Routing("C1", "routes #1"), "", None, NOW)
     routing.place(connection, [1], "C1", "1.000001", None, NOW)
     drop_field(connection, tables.findings.c.routing, "owners")
     drop_field(connection, tables.findings.c.body, "thread_of")
@@ -71,7 +71,7 @@ def test_an_older_routing_and_body_keep_their_channel_and_take_a_sentence(connec
     connection.execute(update(tables.findings).values(gloss="A sentence."))
     summaries.settle(connection, item, True, NOW)
     case = findings.by_id(connection, 1)
-    assert (case.routing, case.gloss) == (Routing("C1", "routes #1"), "A sentence.")
+    assert (case.routing, case.summary) == (Routing("C1", "routes #1"), "A sentence.")
     assert summaries.unworded(connection) == []
 
 

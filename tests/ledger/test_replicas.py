@@ -6,7 +6,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
-from headwater.mcp.proposals import Proposals
 from pydantic import SecretStr
 from sqlalchemy import create_engine, inspect, select
 from sqlalchemy.exc import DBAPIError
@@ -19,6 +18,7 @@ from headwater.wiring import Headwater
 from jobs.schedule import Job, Worker
 from ledger import chain, leases, migrations, summaries, tables, transfer
 from ledger.database import Database
+from queries.proposals import ReportIncident
 from sandbox.serving import serve
 from sandbox.slack import APPROVER, DATA_TEAM, MEMBER
 from sandbox.story.marts import Marts
@@ -120,8 +120,9 @@ def go_on(world, card):
         assert summaries.begin_round(connection, worst)
         summaries.end_round(connection, worst, "In plain words.", "evidence", world.now)
     with Source(world.configuration) as source:
-        desk = Proposals(source, source.view(), "agent:scout", world.now)
-        assert [desk.incident("raw_sales", "counted twice", None).is_new for _ in range(2)] == [True, False]
+        context = replace(source.view(), now=world.now)
+        report = ReportIncident(context.names.one("raw_sales"), "", "counted twice", "agent:scout")
+        assert [report.answer(context).is_new for _ in range(2)] == [True, False]
     world.deliver()
     proposed = world.slack.messages()[-1]
     assert "by an agent (scout)" in words(proposed)

@@ -1,6 +1,7 @@
 import random
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 from sqlalchemy import event, select, update
@@ -9,10 +10,12 @@ from analysis.catalog.catalog import ServingRules
 from analysis.metrics.metric import Metric
 from analysis.metrics.series import Reading, Series
 from jobs.prune import SPARED_READINGS, Prune
+from jobs.reconcile import Reconciler
 from jobs.watches.metrics import MetricWatch
-from ledger import findings, inbox, outbox, tables
+from ledger import inbox, outbox, tables
 from ledger.context import ContextLoader
 from ledger.features import metrics as readings
+from ledger.features.metrics import episodes
 from ledger.inbox import Question
 from ledger.mirror import Mirror
 from ledger.outbox import Address, Reply
@@ -29,9 +32,10 @@ class Shop:
         self.readings = [Reading(START + n * DAY, dice.gauss(1000, 20) - 500 * (n > 196)) for n in range(200)]
         metrics = [Metric("sales", "orders", lambda: [Series("sales", tuple(self.readings), timezone)])]
         self.database, mirror = database, Mirror(database, ServingRules())
-        self.watch = MetricWatch(database, mirror, metrics, ContextLoader(), "C1", lambda: NOW)
+        reconciler = Reconciler(database, mirror, ContextLoader(), [], "C1", lambda: NOW)
+        self.observe = partial(reconciler.observe, MetricWatch(metrics, mirror, lambda: NOW))
         self.prune = Prune(database, metrics, 150, 14, lambda: NOW, batch=20, pause_seconds=0)
-        self.watch.run()
+        self.observe()
 
     def rows(self, *names):
         with self.database.read() as connection:
@@ -39,12 +43,12 @@ class Shop:
 
     def restate(self, index, by):
         self.readings[index] = Reading(self.readings[index].at, self.readings[index].value + by)
-        self.watch.run()
+        self.observe()
 
 
 def test_old_readings_go_and_the_source_does_not_bring_them_back(database):
     shop = Shop(database)
-    others = [name for name in tables.metadata.tables if name not in ("readings", "marks", "chores")]
+    others = [name for name in tables.metadata.tables if name not in ("readings", "checkpoints")]
     before = shop.rows(*others)
     shop.prune.run()
     [kept] = shop.rows("readings")
@@ -91,7 +95,7 @@ def test_only_old_and_finished_queue_items_go(database):
         for key, at in [("done", old), ("pending", old), ("recent", NOW - DAY), ("newest", old)]:
             inbox.receive(connection, key, Question("help", Address("C1"), "U1"), at)
         connection.execute(update(tables.inbox).where(tables.inbox.c.key != "pending").values(state="done"))
-        [case] = findings.of_metric(connection, "sales")
+        [case] = episodes(connection, "sales")
         connection.execute(update(tables.findings).values(ts="1.0"))
         outbox.redraw(connection, case.id, old)
         for _ in range(45):

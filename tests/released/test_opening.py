@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from datetime import datetime
 
 import pytest
 
@@ -16,8 +17,9 @@ from analysis.findings.plans import Step
 from analysis.leakage import Rebuild
 from analysis.proxies import Recording
 from analysis.sql.results import Lineage
-from jobs.file_findings import Assessed
+from headwater.features import stored_kinds
 from ledger.codec import decode, plain
+from ledger.features.changes import Unfiled
 from ledger.inbox import Question
 from ledger.mirror import Manifest
 from ledger.outbox import Reply
@@ -36,7 +38,7 @@ STORED_AS = {
     ("recordings", "body"): Recording,
     ("sql_readings", "body"): Lineage | str,
     ("mirror", "manifest"): Manifest,
-    ("unfiled", "body"): Assessed,
+    ("unfiled", "body"): Unfiled,
     ("inbox", "payload"): Question | None,
     ("outbox", "payload"): Reply | None,
 }
@@ -82,7 +84,11 @@ def test_the_fixtures_hold_every_kind_both_open_and_decided(release, tmp_path):
 
 def test_migrating_keeps_every_row_of_every_table(release, migrated, tmp_path):
     released = release.unpack("headwater.db", tmp_path)
-    for table in tables_of(released):
+    kept = dict(query(migrated, "select name, value from checkpoints"))
+    assert dict(query(released, "select name, value from marks")).items() <= kept.items()
+    for name, done_at, mark in query(released, "select name, done_at, mark from chores"):
+        assert kept[f"task {name}"] == f"{datetime.fromisoformat(f'{done_at}Z').isoformat()} {mark}"
+    for table in set(tables_of(released)) - {"marks", "chores"}:
         names = query(released, f"select name from pragma_table_info('{table}')")
         rows = "select " + ", ".join(f'"{name}"' for (name,) in names) + f" from {table}"
         assert not Counter(query(released, rows)) - Counter(query(migrated, rows)), table
@@ -95,7 +101,10 @@ def test_every_stored_value_decodes_with_nothing_lost(migrated, table, column):
     assert rows
     for (text,) in rows:
         stored = json.loads(text)
-        assert without_additions(plain(decode(STORED_AS[table, column], text)), stored) == stored
+        kind = STORED_AS[table, column]
+        if kind is Finding:
+            kind = Finding[stored_kinds()[stored["facts"]["kind"]].facts]
+        assert without_additions(plain(decode(kind, text)), stored) == stored
 
 
 def test_the_database_and_the_export_verify_with_the_recorded_head(release, migrated, tmp_path):
