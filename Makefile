@@ -35,7 +35,7 @@ browser: $(INSTALLED)
 
 screenshots: $(INSTALLED) browser
 	SCREENSHOTS=docs/images $(BIN)/pytest tests/journeys/test_demo_story.py
-	for image in docs/images/*; do grep -qr "images/$${image##*/}" README.md docs/*.md || rm "$$image"; done
+	for image in docs/images/*; do grep -qr --include="*.md" "images/$${image##*/}" README.md docs || rm "$$image"; done
 
 # requirements.txt is what a Procfile host installs: the same versions without the tools, then Headwater itself.
 pins: $(INSTALLED)

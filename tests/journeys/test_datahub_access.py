@@ -22,7 +22,7 @@ from sandbox.story.records import model
 from tests.journeys.test_undo import approve, marks, undo
 from tests.journeys.world import buttons, words
 
-PAGE = (Path(__file__).parents[2] / "docs" / "datahub.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs" / "reference" / "datahub.md").read_text()
 
 
 def grant(world, policies):
