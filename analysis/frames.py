@@ -40,17 +40,17 @@ class Frame:
         return tuple(self.columns)
 
     def find(self, name: str) -> str | None:
-        """The data's own spelling of a name."""
+        """Return the column's name as the data spells it, or None if there is no such column."""
         if name in self.columns:
             return name
-        found = [own for own in self.columns if name_key(own) == name_key(name)]
+        found = [column for column in self.columns if name_key(column) == name_key(name)]
         if len(found) > 1:
             raise HeadwaterError(f"More than one column is named like {name!r}. Give the exact name.")
         return found[0] if found else None
 
     def require(self, name: str) -> str:
-        if own := self.find(name):
-            return own
+        if found := self.find(name):
+            return found
         advice = suggestion(name, self.names) or "Check the name."
         raise HeadwaterError(f"The data has no column named {name!r}. {advice}")
 
@@ -62,8 +62,8 @@ class Frame:
 
 
 def suggestion(name: str, names: Iterable[str]) -> str:
-    """Only the nearest: a list of all names would be a person's row, in a file that has no header."""
-    keys = {name_key(own): own for own in names}
+    """Suggest the nearest name. Listing all would expose a person's row if the file has no header."""
+    keys = {name_key(column): column for column in names}
     close = get_close_matches(name_key(name), keys, 1, 0.75)
     return f"Did you mean {keys[close[0]]!r}?" if close else ""
 
@@ -74,5 +74,5 @@ def name_key(name: str) -> str:
 
 
 def number_label(number: float) -> str:
-    """One spelling for 1, 1.0 and 1.00."""
+    """Format a number so that 1, 1.0 and 1.00 get the same label."""
     return str(int(number)) if number.is_integer() and abs(number) < 1e15 else f"{number:.7g}"

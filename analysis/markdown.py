@@ -1,4 +1,4 @@
-"""Text from a catalog or from SQL as Markdown in which it stays text."""
+"""Escapes text from a catalog or from SQL, so that it cannot act as Markdown."""
 
 import re
 
@@ -16,7 +16,7 @@ _LIST_MARK = re.compile(r"^(\d*)([-+=.)])")
 
 
 def text(sentence: str) -> str:
-    """One line, in which only the code between backticks is markup."""
+    """Escape a sentence to one line in which only the code between backticks is markup."""
     pieces = _CODE.split(shortened(_one_line(sentence), _LONGEST_TEXT))
     marked = [code(piece, _LONGEST_TEXT) if n % 2 else _plain(piece) for n, piece in enumerate(pieces)]
     # Two spans that touch would read as one with a double backtick.
@@ -25,7 +25,7 @@ def text(sentence: str) -> str:
 
 
 def inert(prose: str) -> str:
-    """With no link behind a label, image or HTML. It adds nothing visible, so it also reads as plain text."""
+    """Disable labelled links, images and HTML by adding only invisible characters."""
     return _OPENING.sub(lambda found: found[0] + _BREAK, prose)
 
 

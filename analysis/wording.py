@@ -12,7 +12,7 @@ def count(number: int, noun: str) -> str:
 
 
 def listed(names: Sequence[str], most: int = 3, total: int | None = None) -> str:
-    """`a, b and c`, or `a, b, c and 4 more`."""
+    """Join names as `a, b and c`, or as `a, b, c and 4 more`."""
     shown = list(names[:most])
     if left := (len(names) if total is None else total) - len(shown):
         shown.append(f"{left:,} more")
@@ -24,7 +24,7 @@ def shortened(text: str, most: int) -> str:
 
 
 def plain_words(name: str) -> str:
-    """`MaritalStatus` and `marital_status` are both `marital status`."""
+    """Split a name into lower-case words: `MaritalStatus` and `marital_status` give `marital status`."""
     return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).casefold().strip()
 
 
@@ -37,7 +37,7 @@ def span(length: timedelta) -> str:
 
 
 def amount(value: float, unit: str = "") -> str:
-    """A currency sign goes in front, any other unit behind."""
+    """Format a value with a currency sign in front, or any other unit behind."""
     size = abs(value)
     digits = f"{size:,.0f}" if 1000 <= size < 1e15 else f"{size:.4g}"
     sign = "-" if value < 0 else ""

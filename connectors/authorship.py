@@ -23,7 +23,7 @@ class Authorship:
     slack_members: Callable[[], list[Person]] = list
 
     def finder(self, catalog: Catalog, fetch: bool = False) -> Callable[[Clue], Origin]:
-        """For one sweep or question, which reads the clone and the member list once, and only if it must."""
+        """Return a function that finds a change's commit and author, reading each source at most once."""
         repository, members = cache(lambda git: _opened(git, fetch)), cache(self.slack_members)
         users = cache(lambda: datahub_users(catalog))
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _MOST_CHARACTERS = 2000
 # Tokens allowed on top of the answer's. A model that runs out of them gets the next amount.
-_ROOM_TO_REASON = (0, 2000, 8000)
+_REASONING_TOKENS = (0, 2000, 8000)
 # A chat template may open the block itself, and a model may stop without closing it.
 _THINKING = re.compile(r"\A.*</think(?:ing)?>|<think(?:ing)?>.*\Z", re.DOTALL | re.IGNORECASE)
 _FIXES = {
@@ -39,13 +39,13 @@ class _Answer:
 
 
 class LanguageModel:
-    """Learns from an endpoint's refusals and empty replies how it has to be asked."""
+    """A chat client that adapts its requests to the endpoint's refusals and empty replies."""
 
     def __init__(self, options: LanguageModelOptions) -> None:
         self._options = options
         self._limit_name = "max_tokens"
         self._takes_temperature = True
-        self._least_room = 0
+        self._reasoning_tokens = 0
 
     def reply(self, instructions: str, turns: Sequence[str], most_tokens: int) -> str:
         """The model's answer without its reasoning. No answer is an error.
@@ -73,24 +73,24 @@ class LanguageModel:
         raise HeadwaterError(f"The language model {problem}")
 
     def _answer(self, messages: Any, most_tokens: int) -> str:
-        room = self._least_room
+        extra = self._reasoning_tokens
         while True:
-            answer = _read(self._complete(messages, most_tokens + room))
-            if not answer.needs_room or room == _ROOM_TO_REASON[-1]:
+            answer = _read(self._complete(messages, most_tokens + extra))
+            if not answer.needs_room or extra == _REASONING_TOKENS[-1]:
                 break
-            room = next(more for more in _ROOM_TO_REASON if more > room)
+            extra = next(more for more in _REASONING_TOKENS if more > extra)
         if answer.text:
-            self._least_room = room
+            self._reasoning_tokens = extra
             return answer.text
         if answer.needs_room:
             raise HeadwaterError(
-                f"The language model spent {most_tokens + room:,} tokens without finishing an answer. "
+                f"The language model spent {most_tokens + extra:,} tokens without finishing an answer. "
                 "Turn its reasoning down, or set language_model.model to another."
             )
         raise HeadwaterError("The language model gave an empty reply. Check language_model.model.")
 
     def _complete(self, messages: Any, tokens: int) -> Any:
-        """Most servers heed only `max_tokens`. Reasoning models refuse it, or a temperature, by name."""
+        """Request a completion, retrying without `max_tokens` or a temperature if either is refused."""
         import openai
 
         while True:
@@ -125,7 +125,7 @@ class LanguageModel:
 
 
 def _read(completion: Any) -> _Answer:
-    """Servers put reasoning in a field of its own, in the content, or only in the count of tokens."""
+    """Extract the answer, and detect reasoning in its field, in the content or in the token count."""
     choice = completion.choices[0]
     if choice.finish_reason == "length":
         # Reasoning that the chat template opened has no tag until it ends, so it would pass for an answer.

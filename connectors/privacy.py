@@ -29,9 +29,9 @@ class WithheldError(RuntimeError):
 
 @contextmanager
 def withholding_cells() -> Iterator[None]:
-    """Lets no library's words out, in an error or in a log message of this thread. Also a decorator."""
+    """Withhold libraries' error and log messages in this thread. It also works as a decorator."""
     for handler in filter(None, (*logging.getLogger().handlers, logging.lastResort)):
-        handler.addFilter(_without_foreign_words)
+        handler.addFilter(_withhold_library_message)
     token = _is_reading.set(True)
     try:
         yield
@@ -44,7 +44,7 @@ def withholding_cells() -> Iterator[None]:
         _is_reading.reset(token)
 
 
-def _without_foreign_words(record: logging.LogRecord) -> bool:
+def _withhold_library_message(record: logging.LogRecord) -> bool:
     if not _is_reading.get() or record.name.partition(".")[0] in _OUR_LOGGERS:
         return True
     record.msg = "A message of %s (%s, line %d) is withheld because it can quote a cell."

@@ -71,7 +71,7 @@ def require_inbound(configuration: Configuration) -> None:
 
 
 def secret(value: SecretStr, name: str) -> str:
-    """An HTTP library that rejects a header quotes it in its error, so a malformed token stops here."""
+    """Return a token, refusing a malformed one, which an HTTP library would quote in its error."""
     text = value.get_secret_value().strip()
     if not (text.isascii() and text.isprintable()):
         raise HeadwaterError(f"{name} holds a line break or a character that no token has. Copy it again.")

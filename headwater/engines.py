@@ -19,7 +19,7 @@ from ledger.database import Database
 
 
 def build_engine(text: str, folder: Path, setting: str) -> Engine:
-    """`setting` names where the URL came from, since an error must not show the URL itself."""
+    """Build an engine from a URL. Errors name `setting`, since they must not show the URL."""
     return _create(_url(text, folder, setting), setting)
 
 
@@ -59,7 +59,7 @@ def warehouse_url(declared: WarehouseSource) -> str:
 
 
 def warehouse_arguments(declared: WarehouseSource, folder: Path) -> dict[str, Any]:
-    """Its `connect_args`, with the secrets that they refer to read from the environment or from files."""
+    """Return the source's `connect_args`, with their secrets read from the environment or files."""
     return {
         name: _resolved(value, f"connect_args.{name}", folder)
         for name, value in declared.connect_args.items()
@@ -67,7 +67,7 @@ def warehouse_arguments(declared: WarehouseSource, folder: Path) -> dict[str, An
 
 
 def _resolved(value: Any, setting: str, folder: Path) -> Any:
-    """No error repeats the variable's or file's name, since people paste the secret itself there."""
+    """Resolve references to secrets. No error names the variable or file, which may be a pasted secret."""
     if not isinstance(value, dict):
         return value
     if not is_reference(value):
@@ -99,7 +99,7 @@ def _create(url: URL, setting: str, **options: Any) -> Engine:
 
 @contextmanager
 def own_database(configuration: Configuration, create: bool = False) -> Iterator[Database]:
-    """Unless `create` is set, it must exist and be current."""
+    """Open Headwater's database, which must exist and be current unless `create` is set."""
     text = configuration.environment.database_url.get_secret_value() or "sqlite:///headwater.db"
     engine = build_engine(text, configuration.folder, "DATABASE_URL")
     url = engine.url
@@ -125,7 +125,7 @@ def own_database(configuration: Configuration, create: bool = False) -> Iterator
 
 
 def _create_private(file: Path) -> None:
-    """It will hold members' addresses. If it cannot be made, SQLite says why."""
+    """Create the file for its owner only, as it holds e-mail addresses. SQLite reports any failure."""
     with suppress(OSError):
         file.touch(0o600, exist_ok=False)
 

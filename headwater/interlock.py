@@ -63,7 +63,7 @@ class Interlock:
         return Answer(True, "clear", "No recall holds it, and DataHub does not mark it out of service.", urn)
 
     def _unit(self, name: str) -> str:
-        """A deployment goes before a model of the same name, which stands in only where there is none."""
+        """Resolve a name to one deployment's URN or, if no deployment has that name, to a model's."""
         if urns.entity_type(name) in _UNITS and "arn:" not in name:
             return name
         catalog = self.mirror.snapshot().whole().catalog

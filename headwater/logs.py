@@ -100,7 +100,7 @@ class Repeats(logging.Filter):
 
 class _Handler(logging.StreamHandler):  # type: ignore[type-arg]
     def handleError(self, record: logging.LogRecord) -> None:
-        """The usual report prints the record's arguments as they are."""
+        """Log that formatting failed, in place of the default report, which prints unredacted arguments."""
         if not isinstance(sys.exception(), OSError | None) and record.name != __name__:
             logging.getLogger(__name__).error("A log message of %s could not be formatted.", record.name)
 
@@ -115,7 +115,9 @@ class LogOptions:
 def current() -> LogOptions:
     """What a child process needs in order to log alike."""
     root = logging.getLogger()
-    as_json = any(isinstance(own.formatter, Formatter) and own.formatter.as_json for own in root.handlers)
+    as_json = any(
+        isinstance(handler.formatter, Formatter) and handler.formatter.as_json for handler in root.handlers
+    )
     return LogOptions(root.level, as_json, job.get())
 
 

@@ -29,7 +29,7 @@ _UNITS = {"row_count": "rows", "null_rate": "%"}
 
 @dataclass
 class Sources:
-    """A source is opened when it is first read, so that one wrong metric stops no other."""
+    """Builds metrics whose sources open on first read, so that one wrong metric stops no other."""
 
     configuration: Configuration
     datahub: Callable[[], DataHub]
@@ -85,7 +85,7 @@ class Sources:
         return [replace(series, name=f"{declared.name}: {series.name}") for series in found]
 
     def _engine(self, declared: MetricSettings) -> Engine:
-        """Metrics that sign in alike share an engine, until a file with one of their secrets changes."""
+        """Return an engine shared by metrics with the same sign-in, rebuilt when a secret changes."""
         folder, url = self.configuration.folder, warehouse_url(declared)
         key, arguments = f"{url} {declared.connect_args}", warehouse_arguments(declared, folder)
         built_with, engine = self._engines.get(key, (None, None))

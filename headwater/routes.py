@@ -27,7 +27,7 @@ def build_routes(
     vitals: "Vitals | None" = None,
     metrics_token: str = "",
 ) -> Starlette:
-    """Under Socket Mode there is no `slack_app`. With no token, the interlock lets nobody ask."""
+    """Build the HTTP app. Socket Mode has no `slack_app`, and with no token the interlock refuses all."""
 
     async def healthy(_: Request) -> Response:
         return PlainTextResponse("ok")
@@ -38,13 +38,13 @@ def build_routes(
         return JSONResponse({"ready": is_ready, "checks": checks}, 200 if is_ready else 503)
 
     def metrics(request: Request) -> Response:
-        if metrics_token and not _bears(request, metrics_token):
-            return _wants("HEADWATER_METRICS_TOKEN")
+        if metrics_token and not _has_bearer_token(request, metrics_token):
+            return _unauthorized("HEADWATER_METRICS_TOKEN")
         return Response(vitals.metrics() if vitals else b"", media_type=_METRICS_TYPE)
 
     def may_arm(request: Request) -> Response:
-        if not (interlock and token and _bears(request, token)):
-            return _wants("HEADWATER_INTERLOCK_TOKEN")
+        if not (interlock and token and _has_bearer_token(request, token)):
+            return _unauthorized("HEADWATER_INTERLOCK_TOKEN")
         answer = interlock.ask(request.query_params.get("deployment", ""))
         status = 200 if answer.allowed else 503 if answer.rule == "cannot_tell" else 423
         return JSONResponse(asdict(answer), status, {"Cache-Control": "no-store"})
@@ -85,10 +85,10 @@ def build_routes(
     )
 
 
-def _bears(request: Request, token: str) -> bool:
+def _has_bearer_token(request: Request, token: str) -> bool:
     given = request.headers.get("authorization", "").encode(errors="replace")
     return compare_digest(given, f"Bearer {token}".encode())
 
 
-def _wants(name: str) -> Response:
+def _unauthorized(name: str) -> Response:
     return PlainTextResponse(f"Send {name} as a bearer token.", 401, {"WWW-Authenticate": "Bearer"})

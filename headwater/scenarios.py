@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def scenario_of(configuration: Configuration, names: Names, model: str) -> Path | None:
-    """The version's own, or else its group's."""
+    """Return the scenario file configured for this model version, or else for its group."""
     declared = configuration.settings.leakage.scenarios
     named = {target.urn: file for name, file in declared.items() for target in names.find(name).matches}
     file = named.get(model) or named.get(family(names.graph.catalog, model))

@@ -65,7 +65,7 @@ def running(
 
 
 def _supervised(headwater: Headwater, vitals: Vitals, jobs: list[Job]) -> Worker:
-    """The watchers are three jobs, since the one that reports the database must not hang with it."""
+    """Build the worker, with three monitoring jobs so that a hung database can still be reported."""
     supervisor, every = vitals.supervisor, vitals.supervisor.patience.check_seconds
     reports = OutageReports(headwater, supervisor, lambda job: worker.runs(job))
 

@@ -14,11 +14,11 @@ LAST_SECONDS = 20  # Kubernetes and Heroku kill a process after 30.
 
 
 class _Interrupted(BaseException):
-    """Not an Exception, so that no retry or fallback takes it for a failure."""
+    """Breaks off the start-up. It is no Exception, so that no retry takes it for a failure."""
 
 
 class Stop:
-    """A signal breaks off the start-up wherever it is. After `defer` it only ends `wait`."""
+    """A request to stop. A signal interrupts the start-up, but after `defer` it only ends `wait`."""
 
     def __init__(self) -> None:
         # Plain flags: a handler runs inside whatever the main thread was doing, which may hold any lock.
@@ -26,7 +26,7 @@ class Stop:
         self.is_deferred = False
 
     def defer(self) -> None:
-        """To be called before taking anything that must be given back, such as a lease."""
+        """Stop signals from interrupting. Call it before taking what must be given back, such as a lease."""
         self.is_deferred = True
 
     def wait(self) -> None:

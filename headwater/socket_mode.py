@@ -21,12 +21,12 @@ from ledger import marks
 
 PING_SECONDS, OPENING_SECONDS = 10.0, 10.0
 _MISSED_PINGS = 3
-_MARK = "last connected to Slack"
+_CHECKPOINT = "last connected to Slack"
 _ADVICE = "Check SLACK_APP_TOKEN, and that the firewall and any proxy let WebSockets through to Slack."
 
 
 class Connection:
-    """The SDK counts a socket that swallows everything as connected, so this goes by answers to its pings."""
+    """Judges a Socket Mode connection by its pongs, since the SDK counts a silent socket as up."""
 
     def __init__(self, bot: Headwater, client: SocketModeClient) -> None:
         self._bot, self._client, self._id = bot, client, uuid4().hex
@@ -40,25 +40,25 @@ class Connection:
         return self._client.is_connected() and now - self._heard_at < _MISSED_PINGS * PING_SECONDS
 
     def check(self) -> None:
-        """Raises if no process is connected. Slack sends each click to whichever is."""
+        """Raise unless some process is connected. Slack sends each click to any that is."""
         if not self.is_up():
             if not self._is_up_elsewhere():
                 raise HeadwaterError(f"No connection is open. Cards can be decided once one is. {_ADVICE}")
         elif time.monotonic() - self._noted_at >= PING_SECONDS:
             with self._bot.database.write() as connection:
-                marks.put(connection, _MARK, f"{self._id} {self._bot.clock().isoformat()}")
+                marks.put(connection, _CHECKPOINT, f"{self._id} {self._bot.clock().isoformat()}")
             self._noted_at = time.monotonic()
 
     def _is_up_elsewhere(self) -> bool:
         with self._bot.database.read() as connection:
-            process, _, at = marks.read(connection, _MARK).partition(" ")
+            process, _, at = marks.read(connection, _CHECKPOINT).partition(" ")
         lately = timedelta(seconds=_MISSED_PINGS * PING_SECONDS)
         return process not in ("", self._id) and abs(self._bot.clock() - datetime.fromisoformat(at)) < lately
 
 
 @contextmanager
 def connected(bot: Headwater) -> Iterator[Connection]:
-    """Raises unless the WebSocket opens and Slack answers on it. After that the SDK reconnects by itself."""
+    """Open the WebSocket, raising unless Slack answers on it. The SDK then reconnects by itself."""
     token = secret(bot.environment.slack_app_token, "SLACK_APP_TOKEN")
     sdk_log = logging.getLogger("slack_sdk.socket_mode")
     sdk_log.addFilter(_is_a_crash)
@@ -90,5 +90,5 @@ def connected(bot: Headwater) -> Iterator[Connection]:
 
 
 def _is_a_crash(record: logging.LogRecord) -> bool:
-    """The SDK logs every failed attempt to reconnect. The job that checks the connection logs the outage."""
+    """Pass only the SDK's crashes. Failed reconnects are logged once, by the job that checks them."""
     return bool(record.exc_info)

@@ -27,7 +27,7 @@ class ProcessFailedError(HeadwaterError):
 
 
 def run_in_subprocess(work: Callable[[], Result], minutes: float, stopping: threading.Event) -> Result | None:
-    """`work` must pickle. None if the bot began to stop first.
+    """Run `work`, which must pickle, in a child process. Return None if the bot begins to stop.
 
     When the work renews its job's deadline, the child writes a byte to a pipe, and it is renewed here.
     """
@@ -96,7 +96,7 @@ def _tell_parent(pipe: int) -> None:
 
 
 def _end_with(parent: int) -> None:
-    """A bot that is killed cannot stop its child, whose job another worker is about to take over."""
+    """Exit when the parent dies, since another worker is about to take over its job."""
     while os.getppid() == parent:
         time.sleep(0.5)
     os._exit(1)

@@ -27,13 +27,13 @@ log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 5.0
 # With this many of Slack's requests under way, a job waits before each read, but never for long.
-_RUSH, _GIVE_WAY_SECONDS = 2, 1.0
+_BUSY_REQUESTS, _GIVE_WAY_SECONDS = 2, 1.0
 _BUCKETS = (0.01, 0.1, 1, 5, 15, 60, 300, 900, 3600)
 
 
 @dataclass(frozen=True)
 class Patience:
-    """What sets an outage apart from a blip."""
+    """The thresholds that tell an outage from a brief failure."""
 
     failures: int = 3
     seconds: float = 60  # From the first of those failures to the last.
@@ -58,11 +58,11 @@ class Streak:
 
 
 class _Halted(BaseException):
-    """Not an Exception, which a job would record as a failed sweep, post or write."""
+    """Ends a job at a stop. It is no Exception, which the job would record as a failure."""
 
 
 class Supervisor:
-    """Every job reads before each item and writes after it, so a stop ends a job at its next read.
+    """Runs jobs, tracks their failures, and at a stop ends each at its next database read.
 
     One that waits on the network for longer than the grace is left behind, and can store nothing more.
     """
@@ -94,23 +94,23 @@ class Supervisor:
         self._running = Gauge(
             "headwater_job_running_seconds", "The age of the run under way.", ["job_name"], registry=registry
         )
-        self._requests, self._calmer = 0, threading.Condition()
+        self._requests, self._quiet = 0, threading.Condition()
         event.listen(database.engine, "begin", self._halt)
         event.listen(database.engine, "commit", lambda _: deadlines.renew())
         database.before_read = self._give_way
 
     @contextmanager
     def ahead_of_jobs(self) -> Iterator[None]:
-        """Slack waits three seconds for an acknowledgement. What a job does is stored, and can wait."""
-        with self._calmer:
+        """Mark a Slack request as under way, so that jobs yield to its three-second deadline."""
+        with self._quiet:
             self._requests += 1
         try:
             yield
         finally:
-            with self._calmer:
+            with self._quiet:
                 self._requests -= 1
-                if self._requests < _RUSH:
-                    self._calmer.notify()
+                if self._requests < _BUSY_REQUESTS:
+                    self._quiet.notify()
 
     def wrap(self, job: Job) -> Job:
         self.jobs.append(job)
@@ -173,8 +173,8 @@ class Supervisor:
 
     def _give_way(self) -> None:
         if hasattr(self._thread, "left_behind"):
-            with self._calmer:
-                self._calmer.wait_for(lambda: self._requests < _RUSH, _GIVE_WAY_SECONDS)
+            with self._quiet:
+                self._quiet.wait_for(lambda: self._requests < _BUSY_REQUESTS, _GIVE_WAY_SECONDS)
 
     def _halt(self, connection: Connection) -> None:
         left_behind: threading.Event | None = getattr(self._thread, "left_behind", None)

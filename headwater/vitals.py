@@ -35,7 +35,7 @@ class Readiness(NamedTuple):
 
 
 class Vitals:
-    """A failing job makes a process unready, unless that would cut it off from Slack's requests."""
+    """Reports readiness. A failing job makes a process unready, unless Slack could then not reach it."""
 
     def __init__(self, headwater: Headwater, web: bool, patience: Patience | None = None) -> None:
         self._headwater = headwater
@@ -54,18 +54,18 @@ class Vitals:
             buckets=_ACK_BUCKETS,
             registry=self._registry,
         )
-        self._registry.register(_Stored(headwater, self))
+        self._registry.register(_LedgerCollector(headwater, self))
         ProcessCollector(registry=self._registry)
 
     def jobs(self) -> list[Job]:
-        """Not exclusive, so that a worker on standby also shows that its scheduler lives."""
+        """Return the health checks, which run on standby workers too, to show that their scheduler lives."""
         return [
             Job("pulse", _PULSE_SECONDS, self._beat, exclusive=False),
             Job("check the Slack token", 60, self.check_token, exclusive=False),
         ]
 
     def time_acks(self, app: App) -> None:
-        """Both transports call `dispatch`. Bolt's middleware ends before the listener begins."""
+        """Time each acknowledgement by wrapping `dispatch`. Bolt's middleware ends before the listener."""
         dispatch = app.dispatch
 
         def timed(req: BoltRequest) -> BoltResponse:
@@ -137,8 +137,8 @@ class Vitals:
         return ""
 
 
-class _Stored(Collector):
-    """Read at each scrape, so every replica reports the same."""
+class _LedgerCollector(Collector):
+    """Reads gauges from the database at each scrape, so that every replica reports the same."""
 
     def __init__(self, headwater: Headwater, vitals: Vitals) -> None:
         self._headwater, self._vitals = headwater, vitals
@@ -169,7 +169,7 @@ class _Stored(Collector):
             findings = tallies.findings_by_state(connection)
             decisions = tallies.decisions_by_outcome(connection)
             writes = tallies.writes_by_state(connection)
-            kinds = Counter(trouble.kind for trouble in outages.standing(connection))
+            kinds = Counter(outage.kind for outage in outages.standing(connection))
         now, swept = self._headwater.clock(), health.swept_at.timestamp() if health.swept_at else 0
         depths = {name: queue.items for name, queue in queues.items()}
         ages = {name: (now - (queue.oldest or now)).total_seconds() for name, queue in queues.items()}

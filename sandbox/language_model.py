@@ -21,7 +21,7 @@ class Asked:
 
 
 class LocalLanguageModel:
-    """Serve `app`, and add /v1 to its URL."""
+    """A scripted language model. Serve `app`, and add /v1 to its URL."""
 
     def __init__(self, *replies: str | Response) -> None:
         self.replies = list(replies)  # Given in turn, and the last for ever. A response goes out as it is.

@@ -45,7 +45,7 @@ class Catalog:
         sql_readings: SqlReadings | None = None,
         layout: Layout | None = None,
     ) -> None:
-        """`layout` is one that was worked out for these very assets."""
+        """Index the assets. Pass `layout` only if it was computed for exactly these assets."""
         self._layout = layout
         self.sql_readings = {} if sql_readings is None else sql_readings
         self.assets = {asset.urn: asset for asset in assets}
@@ -61,7 +61,7 @@ class Catalog:
         return self._twins.get(urn) or (urn,)
 
     def members(self, urn: str) -> list[Asset]:
-        """The twins that the catalog describes. None for a URN that is only the end of an edge."""
+        """Return the table's live twins. A URN that is only the end of an edge has none."""
         found = (self.assets.get(twin) for twin in self.twins(urn))
         return [asset for asset in found if asset and not asset.removed]
 
@@ -89,10 +89,10 @@ class Catalog:
         return list(columns.values())
 
     def locate(self, urn: str, name: str) -> tuple[str, Column] | None:
-        """The twin whose schema holds the column, which is where a tag on it belongs."""
-        held = [(asset.urn, column) for asset in self.members(urn) for column in asset.columns]
-        exact = [pair for pair in held if pair[1].name == name]
-        folded = [pair for pair in held if pair[1].name.casefold() == name.casefold()]
+        """Find the column and the twin whose schema holds it, which is where its tags belong."""
+        candidates = [(asset.urn, column) for asset in self.members(urn) for column in asset.columns]
+        exact = [pair for pair in candidates if pair[1].name == name]
+        folded = [pair for pair in candidates if pair[1].name.casefold() == name.casefold()]
         return next(iter(exact or folded), None)
 
     def owners(self, urn: str) -> tuple[str, ...]:
@@ -102,7 +102,7 @@ class Catalog:
         return tuple(dict.fromkeys(self.name(owner) for urn in assets for owner in self.owners(urn)))
 
     def domains(self, urn: str) -> set[str]:
-        """With the domains that hold those."""
+        """Return the asset's domains and all their parent domains."""
         found: set[str] = set()
         waiting = [urn]
         while waiting:
@@ -141,16 +141,16 @@ class Catalog:
         return tuple(sorted({sql for query in queries if query for sql in query.sql}, key=lambda s: s.text))
 
     def upstreams(self, urn: str) -> list[str]:
-        return self._beside(self.backflows, urn)
+        return self._neighbours(self.backflows, urn)
 
     def downstreams(self, urn: str) -> list[str]:
-        return self._beside(self.flows, urn)
+        return self._neighbours(self.flows, urn)
 
     def of_type(self, kind: str) -> list[str]:
         return self.nodes[self.starting(f"urn:li:{kind}:")]
 
     def starting(self, prefix: str) -> slice:
-        """The numbers of the nodes whose URN starts so."""
+        """Return the range of node numbers whose URNs start with the prefix."""
         beyond = prefix[:-1] + chr(ord(prefix[-1]) + 1)
         return slice(bisect_left(self.nodes, prefix), bisect_left(self.nodes, beyond))
 
@@ -176,8 +176,8 @@ class Catalog:
 
     def edges(self) -> Iterator[Edge]:
         """Every flow between two nodes, a column edge counting as one."""
-        ends = (map(self.nodes.__getitem__, own.tolist()) for own in (self.flows.sources, self.flows.targets))
-        return map(Edge, *ends)
+        sources, targets = self.flows.sources.tolist(), self.flows.targets.tolist()
+        return map(Edge, map(self.nodes.__getitem__, sources), map(self.nodes.__getitem__, targets))
 
     @cached_property
     def dangling(self) -> dict[str, list[str]]:
@@ -193,7 +193,7 @@ class Catalog:
 
     @cached_property
     def schema_writers(self) -> dict[str, str]:
-        """For each of MLflow's stand-ins, the run whose inputs its schema shows, if that can be told.
+        """Map each MLflow input dataset to the run whose inputs its schema shows, where that is known.
 
         Runs that share an input's name overwrite one schema, newest first, so it is that of the oldest.
         """
@@ -211,14 +211,14 @@ class Catalog:
         return (asset for asset in self.assets.values() if not asset.removed)
 
     def is_removed(self, urn: str) -> bool:
-        """A soft delete leaves its edges behind in other assets."""
+        """Tell whether the asset is soft-deleted. Other assets may still hold edges to it."""
         return urn in self._removed
 
-    def _beside(self, links: Links, urn: str) -> list[str]:
+    def _neighbours(self, links: Links, urn: str) -> list[str]:
         number = self.numbers.get(self.node(urn))
-        return (
-            [] if number is None else [self.nodes[own] for own in links.targets[links.row(number)].tolist()]
-        )
+        if number is None:
+            return []
+        return [self.nodes[target] for target in links.targets[links.row(number)].tolist()]
 
     def _lay_out(self) -> Layout:
         pairs: set[tuple[str, str]] = set()

@@ -8,6 +8,6 @@ from analysis.wording import plain_words
 
 
 def spellings(catalog: Catalog, label: str) -> set[str]:
-    """Of its id and its name, whole and by the last segment: `Demographics.Race` and `dbt:race` say race."""
+    """Return the label's id and name in plain words, whole and by last segment (`dbt:race` is race)."""
     names = (urns.qualified_name(label), catalog.name(label))
     return {plain_words(part) for name in names for part in (name, re.split(r"[.:/=]", name)[-1])} - {""}

@@ -17,7 +17,7 @@ class Links:
 
     @classmethod
     def of(cls, size: int, sources: Numbers, targets: Numbers, kinds: Numbers | None = None) -> "Links":
-        """Of the links between one pair, the lowest kind is kept. Kinds are under 256."""
+        """Build the rows from pairs. Duplicates keep their lowest kind, which must be under 256."""
         keys = sources.astype(np.int64)
         keys *= size
         keys += targets
@@ -45,22 +45,22 @@ class Links:
         return slice(self.starts[source], self.starts[source + 1])
 
     def reachable(self, source: int) -> Numbers:
-        """With the source itself."""
+        """Return every number that can be reached from the source, itself included."""
         seen = np.zeros(len(self.starts) - 1, dtype=bool)
         levels = [np.array([source])]
         while len(levels[-1]):
             seen[levels[-1]] = True
-            beside = self.targets.take(self.leaving(levels[-1])[0])
-            levels.append(np.unique(beside[~seen[beside]]))
+            neighbours = self.targets.take(self.leaving(levels[-1])[0])
+            levels.append(np.unique(neighbours[~seen[neighbours]]))
         return np.concatenate(levels)
 
     def leaving(self, sources: Numbers) -> tuple[Numbers, Numbers]:
-        """The places in `targets` of all their links, and for each the place of its source in `sources`."""
+        """Return the index in `targets` of each outgoing link, and of its source in `sources`."""
         return spans(self.starts, sources)
 
 
 def spans(starts: Numbers, chosen: Numbers) -> tuple[Numbers, Numbers]:
-    """Every number from `starts[n]` up to `starts[n + 1]` for each chosen n, and n's place in `chosen`."""
+    """Expand each chosen n to `range(starts[n], starts[n + 1])`, paired with n's index in `chosen`."""
     ends = starts[1:].take(chosen)
     counts = ends - starts.take(chosen)
     places = np.arange(len(chosen)).repeat(counts)

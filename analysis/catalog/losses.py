@@ -42,7 +42,7 @@ _NOUNS = {
 
 
 class Group(NamedTuple):
-    """The entities of one type, perhaps on one platform. Naming neither, every asset that carries data."""
+    """The entities of one type, perhaps on one platform. The default is every asset that carries data."""
 
     type: str = ""
     platform: str = ""
@@ -75,7 +75,7 @@ class Losses:
 
     @property
     def unexplained(self) -> frozenset[str]:
-        """Those that nobody has marked as deleted."""
+        """Return the missing assets that nobody has marked as deleted."""
         return self.vanished | self.stripped
 
     def __bool__(self) -> bool:
@@ -111,7 +111,7 @@ class Shrinkage:
 def find_losses(
     known: Mapping[str, Asset], changed: Mapping[str, Asset], gone: Iterable[str], with_labels: bool = False
 ) -> Losses:
-    """`with_labels` also counts an asset as stripped that has lost all its tags, its owners or the like."""
+    """Find the assets that vanished, lost an aspect or were soft-deleted. Labels count if asked for."""
     pairs = [(known[urn], now) for urn, now in changed.items() if urn in known]
     stripped = (
         now.urn
@@ -132,7 +132,7 @@ def implausible(
     earlier: Mapping[Group, int],
     added: Mapping[Group, int],
 ) -> Shrinkage | None:
-    """None for ordinary deletions, and for entities whose place others have taken.
+    """Report losses too large to believe, or None for ordinary deletions and replaced entities.
 
     `earlier` is how much each group shrank by in recent sweeps. `added` is how many entities the mirror has
     gained in each while it has kept the missing ones.
@@ -164,7 +164,7 @@ def implausible(
 
 
 def arrivals(known: Mapping[str, Asset], changed: Mapping[str, Asset], losses: Losses) -> Counter[Group]:
-    """How many entities are new in each group, or back from a deletion. A mere key replaces no asset."""
+    """Count the new or restored entities in each group. One with nothing but a key does not count."""
     return tally(
         urn
         for urn, now in changed.items()
@@ -184,7 +184,7 @@ def net_losses(known: Mapping[str, Asset], changed: Mapping[str, Asset], losses:
 
 
 def needs_second_look(known: Mapping[str, Asset], losses: Losses) -> bool:
-    """Whether these could be the edge of an outage that began or ended while DataHub was being read."""
+    """Tell whether to read again, because an outage may have begun or ended during the read."""
     if any(map(carries_data, losses.unexplained)):
         return True
     lost = tally(losses.unexplained)
@@ -215,7 +215,7 @@ def total_in(groups: Collection[Group], numbers: Mapping[Group, int]) -> int:
 
 
 def named_by(asset: Asset) -> set[str]:
-    """The entities that its lineage names, with its twins and queries."""
+    """Return the URNs in the asset's lineage, siblings and queries."""
     return {*(end for edge in asset.edges for end in edge), *asset.siblings, *asset.queries}
 
 
@@ -246,7 +246,7 @@ def _is_too_many(group: Group, missing: int, replaced: int, total: int) -> bool:
 
 
 def _is_bare(asset: Asset) -> bool:
-    """It has no more than its key, from which a feature takes its name."""
+    """Tell whether the asset has nothing but its key. The name is ignored, as it can come from the key."""
     return not any(getattr(asset, name) for name in (*_SUBSTANCE, *_LABELS) if name != "name")
 
 
@@ -260,5 +260,5 @@ def _has_lost_labels(was: Asset, now: Asset) -> bool:
 
 
 def _has_lost_twin(was: Asset, now: Asset) -> bool:
-    """Twins of one name are also known by the edge between them, and DataHub may never pair them again."""
+    """Tell whether a differently named sibling is gone. Same-named twins stay paired by their edge."""
     return not now.siblings and any(not same_table(was.urn, sibling) for sibling in was.siblings)

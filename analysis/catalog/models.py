@@ -9,7 +9,7 @@ from analysis.errors import HeadwaterError
 
 
 def known_inputs(catalog: Catalog, model: str) -> list[Stop]:
-    """From the names of its features and the schema that its run logged. Empty if only tables are known.
+    """Return the columns that a model reads, by its features and logged schema. Empty if unknown.
 
     The table may lack the column: a run can log one that it computed, or that has been dropped since.
     """
@@ -40,13 +40,13 @@ def versions(catalog: Catalog, urn: str) -> list[str]:
 
 
 def family(catalog: Catalog, model: str) -> str:
-    """Its group, or the model itself if it has none."""
+    """Return the model's group, or the model itself if it has none."""
     groups = (node for node in catalog.downstreams(model) if urns.entity_type(node) == AssetType.MODEL_GROUP)
     return next(groups, model)
 
 
 def training_tables(catalog: Catalog, model: str) -> list[str]:
-    """The nearest tables upstream on every route. MLflow's stand-in counts only if none is behind it."""
+    """Find the nearest upstream tables. An MLflow input dataset counts only if it has no upstream."""
     tables: list[str] = []
     seen, waiting = {model}, [model]
     while waiting:
@@ -61,8 +61,8 @@ def training_tables(catalog: Catalog, model: str) -> list[str]:
 
 
 def previous_version(catalog: Catalog, model: str) -> str | None:
-    line = versions(catalog, model)
-    return line[line.index(model) - 1] if model in line[1:] else None
+    ordered = versions(catalog, model)
+    return ordered[ordered.index(model) - 1] if model in ordered[1:] else None
 
 
 def cut_off(catalog: Catalog) -> list[str]:
@@ -75,22 +75,24 @@ def has_lineage(catalog: Catalog, model: str) -> bool:
 
 
 def all_models(catalog: Catalog) -> list[str]:
-    """Those that the catalog describes."""
+    """Return every model that the catalog describes, leaving out those only named by an edge."""
     return [node for node in catalog.of_type(AssetType.MODEL) if catalog.members(node)]
 
 
 def serving_or_newest(catalog: Catalog) -> list[str]:
     """Each serving version, and the newest of each model. Newest first."""
     models = all_models(catalog)
-    newest = {(versions(catalog, own) or [own])[-1] for own in {family(catalog, model) for model in models}}
+    newest = {
+        (versions(catalog, group) or [group])[-1] for group in {family(catalog, model) for model in models}
+    }
     chosen = (model for model in models if model in newest or serving(catalog, model).serving)
     return sorted(chosen, key=lambda model: (-catalog.assets[model].created, model))
 
 
 def version_of(catalog: Catalog, urn: str) -> str:
-    """A model as it is, or a group's newest version."""
+    """Resolve a model to itself, and a model group to its newest version."""
     if urns.entity_type(urn) == AssetType.MODEL:
         return urn
-    if urns.entity_type(urn) == AssetType.MODEL_GROUP and (line := versions(catalog, urn)):
-        return line[-1]
+    if urns.entity_type(urn) == AssetType.MODEL_GROUP and (ordered := versions(catalog, urn)):
+        return ordered[-1]
     raise HeadwaterError(f"{catalog.name(urn)} is no model, nor a group with a version. Name a model.")

@@ -1,4 +1,4 @@
-"""What is waited for while the catalog is shrunken, and for how long, before it is taken as it is."""
+"""Tracks a catalog outage: which assets are missing, and how long to wait before believing the loss."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
@@ -27,7 +27,7 @@ class Missing:
     replaced: int  # How many entities those groups have gained since it began.
 
     def number(self, earlier: int) -> int:
-        """How many are missing. Growth from the `earlier` number is routine as far as others replace them."""
+        """Count the missing entities. Replacements offset only the growth beyond the `earlier` count."""
         return max(len(self.counted) - self.replaced, min(len(self.counted), earlier))
 
 
@@ -81,11 +81,11 @@ class Outage:
         return replace(self, added=tuple(sorted((Counter(dict(self.added)) + Counter(more)).items())))
 
     def has_outgrown_notice(self, missing: Missing) -> bool:
-        """An approver's click covers what the notice told of, and no larger loss."""
+        """Tell whether the loss has grown past what the notice said, which is all that approval covers."""
         return missing.number(self.told) > (1 + _DRIFT) * self.told
 
     def has_waited(self, shrinkage: Shrinkage | None, many_are_missing: bool) -> bool:
-        """Without `shrinkage`, the catalog is nearly whole again and only the rest is waited for."""
+        """Tell whether the loss has held steady long enough. No `shrinkage` means nearly recovered."""
         wait = patience(shrinkage) if shrinkage else _UNEXPLAINED if many_are_missing else _LAST_FEW
         return wait is not None and self.steady_seconds >= wait.total_seconds()
 
@@ -98,7 +98,7 @@ def find_missing(
     shrinkage: Shrinkage | None,
     outage: Outage | None,
 ) -> Missing:
-    """In a group that fell short, an entity is also missing while it lacks its labels or an edge."""
+    """Find what an outage still lacks. In an affected group, lost labels or edges count as missing too."""
     groups = frozenset(outage.groups if outage else ()).union(shrinkage.groups if shrinkage else ())
     losses, with_labels = find_losses(known, changed, gone), find_losses(known, changed, gone, True)
     counted, deleted = (

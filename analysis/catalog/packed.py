@@ -71,7 +71,9 @@ class Columns(_Packed[Column]):
     def of(cls, columns: Sequence[Column]) -> "Columns":
         if type(columns) is Columns:
             return columns
-        return cls.of_rows([(own.name, own.path, own.type, own.tags, own.terms) for own in columns])
+        return cls.of_rows(
+            [(column.name, column.path, column.type, column.tags, column.terms) for column in columns]
+        )
 
     @classmethod
     def of_rows(cls, rows: Sequence[ColumnRow]) -> "Columns":
@@ -112,7 +114,7 @@ class ColumnEdges(_Packed[ColumnEdge]):
             return cls(b"")
         sources, source_columns, targets, target_columns = zip(*edges, strict=True)
         ends = {urn: at for at, urn in enumerate(dict.fromkeys(sources + targets))}
-        numbered: Iterable[list[int]] = (list(map(ends.__getitem__, own)) for own in (sources, targets))
+        numbered: Iterable[list[int]] = (list(map(ends.__getitem__, side)) for side in (sources, targets))
         deflater = zlib.compressobj(1, zlib.DEFLATED, _WINDOW, 4)
         text = dumps((list(ends), *numbered, source_columns, target_columns))
         return cls(deflater.compress(text) + deflater.flush())

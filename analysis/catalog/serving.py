@@ -29,13 +29,13 @@ def serving_models(catalog: Catalog) -> list[str]:
 
 
 def deployment_entity(catalog: Catalog, listed_urn: str) -> Asset | None:
-    """The entity behind the URN that a model lists. None if it was never ingested, or is deleted."""
+    """Find the deployment that a model lists. None if it was never ingested, or is deleted."""
     found = catalog.assets.get(listed_urn) or _by_arn(catalog, listed_urn)
     return found if found and not found.removed else None
 
 
 def deployment_urn(catalog: Catalog, listed_urn: str) -> str:
-    """Its entity's URN, or else the one listed."""
+    """Return the URN of the listed deployment's entity, or the listed URN if there is none."""
     found = deployment_entity(catalog, listed_urn)
     return found.urn if found else listed_urn
 
@@ -50,14 +50,11 @@ def deployments_of(catalog: Catalog) -> dict[str, list[str]]:
     # Deleting a model from the catalog does not stop what runs it.
     taken = set(models)
     for asset in catalog.assets.values():
-        for _, target in (
-            asset.edges if asset.removed and urns.entity_type(asset.urn) == AssetType.MODEL else ()
-        ):
-            entity = (
-                deployment_entity(catalog, target)
-                if urns.entity_type(target) == AssetType.DEPLOYMENT
-                else None
-            )
+        if not asset.removed or urns.entity_type(asset.urn) != AssetType.MODEL:
+            continue
+        for _, target in asset.edges:
+            is_deployment = urns.entity_type(target) == AssetType.DEPLOYMENT
+            entity = deployment_entity(catalog, target) if is_deployment else None
             if entity and entity.urn not in taken:
                 models.setdefault(entity.urn, set()).add(asset.urn)
     return {deployment: sorted(listing) for deployment, listing in models.items()}
@@ -96,7 +93,7 @@ def _deployment(catalog: Catalog, urn: str) -> Serving:
 
 
 def _by_arn(catalog: Catalog, urn: str) -> Asset | None:
-    """SageMaker's models list an endpoint by ARN, while the entity goes by name and carries the ARN."""
+    """Find an endpoint by ARN, which is how SageMaker's models list one whose entity goes by name."""
     arn = urns.qualified_name(urn)
     found = catalog.assets.get(urn.replace(arn, arn.rpartition("/")[2]))
     return found if found and not found.removed and ("EndpointArn", arn) in found.properties else None

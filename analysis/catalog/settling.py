@@ -21,12 +21,13 @@ def only_lost_edges(known: Catalog, changed: Mapping[str, Asset]) -> set[str]:
     return {
         urn
         for urn in lost
-        if known.node(urn) not in redefined and redefined.isdisjoint(_ends(known, urn, changed[urn]))
+        if known.node(urn) not in redefined
+        and redefined.isdisjoint(_ends_of_lost_edges(known, urn, changed[urn]))
     }
 
 
 def ahead_of_their_query(known: Catalog, changed: Mapping[str, Asset]) -> set[str]:
-    """Edited SQL is a new query, which is ingested after the lineage that names it.
+    """Find the assets whose lineage names a query that is not ingested yet, as follows an SQL edit.
 
     With no SQL in between, the old text would never be compared with the new.
     """
@@ -58,8 +59,7 @@ def _is_redefined(was: Asset | None, now: Asset) -> bool:
     return was is not None and definition(was) != definition(now)
 
 
-def _ends(known: Catalog, urn: str, now: Asset) -> set[str]:
-    """The assets at the far end of the edges that have gone."""
+def _ends_of_lost_edges(known: Catalog, urn: str, now: Asset) -> set[str]:
     was = known.assets[urn]
     edges: set[Edge | ColumnEdge] = {*was.edges, *was.column_edges}
     edges -= {*now.edges, *now.column_edges}

@@ -23,7 +23,7 @@ def find_twins(assets: Mapping[str, Asset]) -> dict[str, tuple[str, ...]]:
 
 
 def is_stand_in(urn: str) -> bool:
-    """MLflow records a run's input as a dataset of its own, named like the table that it was read from."""
+    """Tell whether this is the dataset that MLflow records as a run's input, named after its table."""
     return urn.startswith(STAND_IN)
 
 

@@ -12,7 +12,7 @@ def is_urn(text: str) -> bool:
 
 
 def entity_type(urn: str) -> str:
-    """`dataset` for a dataset's URN; empty for text that is no URN."""
+    """Return the URN's entity type, such as `dataset`. Empty for text that is no URN."""
     if urn.startswith(_DATASET_PREFIX):
         return "dataset"
     return urn[len(_PREFIX) :].partition(":")[0] if is_urn(urn) else ""

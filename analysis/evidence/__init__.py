@@ -56,9 +56,9 @@ class Count:
     harmful: int
     samples: int
     rate: float  # (harmful + weight × the rate before) / (harmful + harmless + weight)
-    harmless: float = 0  # The harmless samples in like changes: one of a safer pattern is worth less.
+    harmless: float = 0  # The harmless samples in similar changes: a safer pattern counts for less.
     weight: float = 0
-    scope: str = ""  # Which deploys these are, such as "like changes elsewhere".
+    scope: str = ""  # Which deploys these are, such as "similar changes elsewhere".
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ from analysis.evidence.patterns import Pattern
 
 @dataclass(frozen=True, slots=True)
 class Group:
-    """Some changes, as the deploys that hold them, by pattern. `harmful` holds those that were a cause."""
+    """A set of changes, as bitsets of their deploys by pattern. `harmful` marks the confirmed causes."""
 
     settled: dict[Pattern, int]
     harmful: dict[Pattern, int]
@@ -36,10 +36,10 @@ class Group:
 
 class Deploys:
     def __init__(self, observations: Iterable[Observation], now: datetime, waiting: timedelta) -> None:
-        self.everything = _nothing()
-        self.by_asset: dict[str, Group] = defaultdict(_nothing)
-        self.by_author: dict[str, Group] = defaultdict(_nothing)
-        self._by_source: dict[str, Group] = defaultdict(_nothing)
+        self.everything = _empty_group()
+        self.by_asset: dict[str, Group] = defaultdict(_empty_group)
+        self.by_author: dict[str, Group] = defaultdict(_empty_group)
+        self._by_source: dict[str, Group] = defaultdict(_empty_group)
         self.young = 0  # Known to be harmful while the quiet ones of their age are still waiting.
         self._fed_by: dict[frozenset[str], Group] = {}
         self._bits: dict[str, int] = {}
@@ -70,7 +70,7 @@ class Deploys:
 
     def fed_by(self, sources: frozenset[str]) -> Group:
         if sources not in self._fed_by:
-            merged = _nothing()
+            merged = _empty_group()
             for group in (self._by_source[source] for source in sources):
                 for into, part in ((merged.settled, group.settled), (merged.harmful, group.harmful)):
                     for pattern, deploys in part.items():
@@ -93,5 +93,5 @@ def union(sets: Iterable[int]) -> int:
     return total
 
 
-def _nothing() -> Group:
+def _empty_group() -> Group:
     return Group({}, {})

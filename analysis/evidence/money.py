@@ -37,26 +37,26 @@ class AtRisk:
 
 @dataclass(frozen=True)
 class Baselines:
-    """Those that do not come from the catalog, by node."""
+    """The baselines that come from metrics and settings rather than the catalog, by node."""
 
     of_metrics: Mapping[str, Baseline]
     of_settings: Mapping[str, Baseline]
     currency: str = "$"
 
     def find(self, nodes: Sequence[str], catalog: Catalog) -> Baseline | None:
-        """The best source wins, and within it the first of `nodes`."""
+        """Find a baseline in the catalog, else in metrics, else in settings. Earlier `nodes` win."""
         return next(self._candidates([catalog.node(node) for node in nodes], catalog), None)
 
     def _candidates(self, nodes: Sequence[str], catalog: Catalog) -> Iterator[Baseline]:
         for node in nodes:
             for name in PROPERTIES:
-                if found := self._declared(catalog.property(node, name), name):
+                if found := self._parse_amount(catalog.property(node, name), name):
                     yield Baseline(*found, "a month", f"DataHub’s {name} on {catalog.name(node)}")
         for known in (self.of_metrics, self.of_settings):
             yield from (known[node] for node in nodes if node in known)
 
-    def _declared(self, text: str, name: str) -> tuple[float, str] | None:
-        """None for what is not plainly an amount, as `1.200,50` is not."""
+    def _parse_amount(self, text: str, name: str) -> tuple[float, str] | None:
+        """Parse a property into an amount and a currency. None if it is ambiguous, as `1.200,50` is."""
         text = text.strip()
         sign = text[0] if text[:1] in CURRENCY_SIGNS else "$" if name.endswith("usd") else self.currency
         whole, _, cents = text.removeprefix(sign).partition(".")
@@ -82,5 +82,5 @@ def at_risk(amount: float, baseline: Baseline) -> AtRisk:
 
 
 def _rounded(amount: float) -> float:
-    """Two digits are all that such an estimate has, and they do not move with each new reading."""
+    """Round to two significant digits, so that the estimate does not move with each new reading."""
     return round(amount, 1 - math.floor(math.log10(amount))) if amount > 0 else 0

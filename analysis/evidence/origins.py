@@ -86,7 +86,7 @@ class Miss(StrEnum):
     SEVERAL = "several commits could have made this change"
 
 
-class _Sign(NamedTuple):
+class _TokenShift(NamedTuple):
     """A run of tokens that the change made more or less frequent than `floor`, its lower count."""
 
     tokens: str
@@ -94,11 +94,11 @@ class _Sign(NamedTuple):
     floor: int
 
     def count(self, sql: str | None) -> int:
-        return _code(sql or "").count(self.tokens)
+        return _tokenised(sql or "").count(self.tokens)
 
 
 def normalised(sql: str) -> str:
-    """dbt strips a file as it reads it, and a checkout may change its line ends."""
+    """Normalise line ends and outer whitespace, which a checkout or dbt may have changed."""
     return sql.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
@@ -106,7 +106,7 @@ def deployed_edits(history: Sequence[Edit], clue: Clue) -> Sequence[Edit] | Miss
     """The part of one line of history, newest first, that leads from the SQL before to the SQL after."""
     before, after = normalised(clue.before_sql), normalised(clue.after_sql)
     if not before:
-        history = _since_named(history)
+        history = _since_rename(history)
     ends = [n for n, edit in enumerate(history) if edit.after == after and edit.before != after]
     # The same text may have landed twice: the last time before the sweep counts, else the first after it.
     ends.sort(key=lambda n: (1, -n) if history[n].landed_at > clue.seen_at else (0, n))
@@ -116,10 +116,10 @@ def deployed_edits(history: Sequence[Edit], clue: Clue) -> Sequence[Edit] | Miss
                 return history[end : start + 1]
     # The text before may never have been on this line. One that agrees with it on the fragments will do,
     # unless the clone holds it only later: then the change is a revert that the clone has not seen.
-    signs = _signs(clue)
-    if ends and signs and all(edit.after != before for edit in history[: ends[0]]):
+    shifts = _token_shifts(clue)
+    if ends and shifts and all(edit.after != before for edit in history[: ends[0]]):
         for start, edit in enumerate(history[ends[0] :], ends[0]):
-            if edit.before and all(sign.count(edit.before) == sign.count(before) for sign in signs):
+            if edit.before and all(shift.count(edit.before) == shift.count(before) for shift in shifts):
                 return history[ends[0] : start + 1]
     return Miss.CUT_OFF if ends and history[-1].before is None else Miss.NOT_HELD
 
@@ -130,21 +130,25 @@ def deciding_edit(edits: Sequence[Edit], clue: Clue) -> Edit | Miss:
         return Miss.CUT_OFF
     if not clue.after_sql.strip():
         return next((edit for edit in edits if not edit.after), Miss.ELSEWHERE)
-    if signs := _signs(clue):
-        best = max(edits, key=lambda edit: _score(edit, signs), default=None)
-        return best if best and any(_score(best, signs)) else Miss.ELSEWHERE
+    if shifts := _token_shifts(clue):
+        best = max(edits, key=lambda edit: _score(edit, shifts), default=None)
+        return best if best and any(_score(best, shifts)) else Miss.ELSEWHERE
     if not clue.before_sql.strip():
-        is_new = not clue.lost and set(clue.gained) <= {_model(clue.file)}
+        is_new = not clue.lost and set(clue.gained) <= {_model_name(clue.file)}
         return next((edit for edit in edits if is_new and not edit.before), Miss.ELSEWHERE)
     fragments = (*clue.gained, *clue.lost)
-    both = _code(clue.before_sql) + _code(clue.after_sql)
-    if fragments and not any(_code(fragment) in both for fragment in fragments):
+    both = _tokenised(clue.before_sql) + _tokenised(clue.after_sql)
+    if fragments and not any(_tokenised(fragment) in both for fragment in fragments):
         return Miss.ELSEWHERE
-    real = [edit for edit in edits if _code(edit.before or "") != _code(edit.after or "")]
+    code_edits = [edit for edit in edits if _tokenised(edit.before or "") != _tokenised(edit.after or "")]
     # One edit may drop a column while another adds a use of it, which leaves its count as it was.
-    level = [_Sign(_code(fragment), fragment in clue.gained, 0) for fragment in fragments if _code(fragment)]
-    real = [edit for edit in real if any(_score(edit, level))] or real
-    return Miss.SEVERAL if len(real) > 1 else next(iter(real), Miss.ELSEWHERE)
+    mentions = [
+        _TokenShift(_tokenised(fragment), fragment in clue.gained, 0)
+        for fragment in fragments
+        if _tokenised(fragment)
+    ]
+    code_edits = [edit for edit in code_edits if any(_score(edit, mentions))] or code_edits
+    return Miss.SEVERAL if len(code_edits) > 1 else next(iter(code_edits), Miss.ELSEWHERE)
 
 
 def documentation(edit: Edit, merges: Sequence[Commit], docs: Sequence[Edit]) -> tuple[bool, str]:
@@ -161,60 +165,60 @@ def documentation(edit: Edit, merges: Sequence[Commit], docs: Sequence[Edit]) ->
             named = reference[0] if len(reference[0]) <= 20 else "a ticket or pull request"
             return True, f"the {which} refers to {named}"
     for doc in docs:
-        if _describes(doc, _model(edit.path)):
+        if _describes(doc, _model_name(edit.path)):
             return True, f"{PurePosixPath(doc.path).name} was updated with it"
     old = edit.before or ""
     for comment in _comments(edit.after or "") - _comments(old):
-        switched_off = _code(comment) in _code(old)
+        switched_off = _tokenised(comment) in _tokenised(old)
         if len(_WORD.findall(comment)) >= COMMENT_WORDS and not switched_off and "noqa" not in comment:
             return True, "a comment was added to the SQL"
     return False, "no explanation, ticket, docs or SQL comment came with it"
 
 
-def _since_named(history: Sequence[Edit]) -> Sequence[Edit]:
-    """A model under a new file name is a new asset, made by whoever renamed it."""
+def _since_rename(history: Sequence[Edit]) -> Sequence[Edit]:
+    """Cut the history at the last rename, since a renamed model is a new asset made by that commit."""
     for n, older in enumerate(history[1:]):
-        if _model(older.path) != _model(history[n].path):
+        if _model_name(older.path) != _model_name(history[n].path):
             return [*history[:n], replace(history[n], before="")]
     return history
 
 
-def _signs(clue: Clue) -> list[_Sign]:
-    """Whole fragments where the file spells them alike; failing that, their single tokens."""
-    before, after = _code(clue.before_sql), _code(clue.after_sql)
+def _token_shifts(clue: Clue) -> list[_TokenShift]:
+    """Find the fragments whose count the change moved or, failing that, their single tokens."""
+    before, after = _tokenised(clue.before_sql), _tokenised(clue.after_sql)
     whole: set[tuple[str, bool]] = set()
     parts: set[tuple[str, bool]] = set()
     for fragments, gained, holder in ((clue.gained, True, after), (clue.lost, False, before)):
         for fragment in fragments:
-            code = _code(fragment)
-            whole.add((code if code in holder else _code(f"'{fragment}'"), gained))
+            code = _tokenised(fragment)
+            whole.add((code if code in holder else _tokenised(f"'{fragment}'"), gained))
             # A number that the file does not hold comes from a variable or a macro.
             if all(f" {token} " in holder for token in code.split() if token[0].isdigit()):
                 parts.update((f" {token} ", gained) for token in code.split() if token not in "().")
     for runs in (whole, parts):
-        signs = []
+        shifts = []
         for tokens, gained in sorted(runs):
             was, now = before.count(tokens), after.count(tokens)
             if tokens and (now > was if gained else now < was):
-                signs.append(_Sign(tokens, gained, min(was, now)))
-        if signs:
-            return signs
+                shifts.append(_TokenShift(tokens, gained, min(was, now)))
+        if shifts:
+            return shifts
     return []
 
 
-def _score(edit: Edit, signs: Sequence[_Sign]) -> tuple[int, int, int]:
-    """The signs that the edit moves the right way, those it first brings, and those it last removes."""
+def _score(edit: Edit, shifts: Sequence[_TokenShift]) -> tuple[int, int, int]:
+    """Count the shifts that the edit moves the right way, first introduces, and last removes."""
     moved = brought = removed = 0
-    for sign in signs:
-        was, now = sign.count(edit.before), sign.count(edit.after)
-        moved += now > was if sign.gained else now < was
-        brought += sign.gained and was <= sign.floor < now
-        removed += not sign.gained and now <= sign.floor < was
+    for shift in shifts:
+        was, now = shift.count(edit.before), shift.count(edit.after)
+        moved += now > was if shift.gained else now < was
+        brought += shift.gained and was <= shift.floor < now
+        removed += not shift.gained and now <= shift.floor < was
     return moved, brought, removed
 
 
 @lru_cache(maxsize=256)
-def _code(sql: str) -> str:
+def _tokenised(sql: str) -> str:
     """The tokens, each between spaces of its own, without comments, quotes, layout or case.
 
     No parser is used because the text is a Jinja template, and a fragment is no statement.
@@ -232,7 +236,7 @@ def _comments(sql: str) -> set[str]:
     return {" ".join(comment.strip("-/*{#}").split()) for comment in found if comment}
 
 
-def _model(path: str) -> str:
+def _model_name(path: str) -> str:
     return PurePosixPath(path.replace("\\", "/")).stem
 
 
@@ -251,7 +255,7 @@ def _prose(path: str, text: str, model: str) -> Iterator[str]:
             named = bool(re.search(rf"(?<!\w){name}(?![^\W_])", line))
             if re.match(r"\s*(#|\{%-?\s*(end)?docs)", line):
                 inside = named
-            elif inside or named or _model(path) == model:
+            elif inside or named or _model_name(path) == model:
                 yield line.strip()
         return
     entry = description = None  # The indentation of each, while inside it.

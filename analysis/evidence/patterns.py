@@ -30,7 +30,7 @@ class Pattern(NamedTuple):
         return cls(change.kind, change.documented, change.departed)
 
     def is_like(self, other: "Pattern") -> bool:
-        """Unknown documentation matches either, so history without it still teaches and is still taught."""
+        """Tell whether two patterns are similar. Unknown documentation matches either value."""
         agree = self.documented is None or other.documented in (None, self.documented)
         return self.kind is other.kind and self.departed == other.departed and agree
 

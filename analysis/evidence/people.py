@@ -26,7 +26,7 @@ class Person:
 
 
 class MatchRule(StrEnum):
-    """Strongest first. The value is the label on a card."""
+    """How an author was matched to a person, strongest first. The value is the label on a card."""
 
     ALIAS = "configured alias"
     EMAIL = "e-mail"
@@ -48,7 +48,7 @@ class _Name(NamedTuple):
 def match(
     name: str, email: str, people: Sequence[Person], aliases: Mapping[str, Sequence[str]]
 ) -> Match | None:
-    """The first rule that finds anyone decides, and finding several is no match."""
+    """Match a git author by alias, then e-mail, then name. A rule that finds several gives no match."""
     if _is_bot(name, email):
         return None
     email = email.strip().casefold()
@@ -69,7 +69,7 @@ def _only(found: Sequence[Person], rule: MatchRule) -> Match | None:
 
 
 def _is_bot(name: str, email: str) -> bool:
-    """By name, since a person may well commit from admin@ or github@ their own domain."""
+    """Recognise a bot mainly by name, since a person may commit from admin@ or github@."""
     return bool(_AUTOMATED.search(name.strip().casefold())) or "[bot]" in email.casefold()
 
 
@@ -122,7 +122,7 @@ def _parse(text: str) -> _Name | None:
 
 
 def _words(text: str) -> list[str]:
-    """Plain lower-case words, first name first. A hyphenated name is one word."""
+    """Split a name into plain lower-case words, first name first. A hyphenated name is one word."""
     letters = unicodedata.normalize("NFKD", text.casefold().translate(_PLAIN))
     plain = re.sub(r"[\u0300-\u036f'’-]|\([^)]*\)|@.*", "", letters)
     surname, _, first = plain.partition(",")

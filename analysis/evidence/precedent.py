@@ -1,4 +1,4 @@
-"""The stored changes, set in the catalog so that they can be weighed: their sources, and who has left."""
+"""Weighs stored changes as precedent, adding their sources and departed people from the catalog."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class PastChange:
 
     @property
     def identity(self) -> tuple[str, Kind, date]:
-        """An import knows no more of a change than this, so two that share it are taken for the same."""
+        """Return the key that matches this change to an imported one, which knows only these three."""
         return self.change.urn, self.change.kind, self.seen_at.date()
 
 
@@ -64,7 +64,7 @@ class Precedent:
         options: EvidenceOptions,
         deactivated: frozenset[str] = frozenset(),
     ) -> None:
-        """`deactivated` holds the ids and e-mail addresses of Slack's deactivated members."""
+        """Hold the past changes. `deactivated` has the ids and e-mails of former Slack members."""
         self.catalog = catalog
         self.changes = changes
         self.now = now
@@ -91,10 +91,16 @@ class Precedent:
         node, member = self.catalog.node(past.change.urn), past.origin and past.origin.slack_member
         people = (past.author, member.id if member else "", *self.catalog.owners(node))
         return Observation(
-            *(past.id, self._samples.get(past.deploy, past.deploy), past.seen_at, node, past.change.kind),
+            *(
+                past.id,
+                self._merged_deploys.get(past.deploy, past.deploy),
+                past.seen_at,
+                node,
+                past.change.kind,
+            ),
             *(past.documented, past.author),
             departed=past.author_left or any(self._has_left(person) for person in people if person),
-            sources=self._fed_by(node),
+            sources=self._root_tables(node),
             incident_at=past.incident_at,
         )
 
@@ -103,16 +109,16 @@ class Precedent:
         return {past.id: past for past in self.changes}
 
     @cached_property
-    def _samples(self) -> dict[str, str]:
-        """Deploys that are blamed for one incident go by one name, so that it counts once."""
+    def _merged_deploys(self) -> dict[str, str]:
+        """Map deploys that are blamed for the same incident to one name, so that they count once."""
         first: dict[tuple[str, datetime], str] = {}
         names: dict[str, str] = {}
         for past in self.changes:
             if past.incident_at:
-                own = names.setdefault(past.deploy, past.deploy)
+                current = names.setdefault(past.deploy, past.deploy)
                 other = names[first.setdefault((past.incident_asset, past.incident_at), past.deploy)]
-                if own != other:
-                    names = {deploy: other if name == own else name for deploy, name in names.items()}
+                if current != other:
+                    names = {deploy: other if name == current else name for deploy, name in names.items()}
         return names
 
     def _has_left(self, person: str) -> bool:
@@ -121,13 +127,13 @@ class Precedent:
             return user.removed or user.status == "SUSPENDED" or user.email.casefold() in self._deactivated
         return person in self._deactivated
 
-    def _fed_by(self, node: str) -> frozenset[str]:
+    def _root_tables(self, node: str) -> frozenset[str]:
         if node not in self._sources:
             catalog, roots = self.catalog, [node]
             if node in catalog.numbers:
                 above = catalog.backflows.reachable(catalog.numbers[node])
                 starts = catalog.backflows.starts
-                roots = [catalog.nodes[own] for own in above[starts[above] == starts[above + 1]].tolist()]
+                roots = [catalog.nodes[root] for root in above[starts[above] == starts[above + 1]].tolist()]
             self._sources[node] = frozenset(
                 urn for urn in roots if urns.entity_type(urn) == AssetType.DATASET
             )

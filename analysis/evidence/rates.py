@@ -20,9 +20,9 @@ class Step:
     tier: Tier
     scope: str
     group: Group
-    # A harmless change of each unlike pattern, in like changes.
+    # A harmless change of each dissimilar pattern, counted in similar changes.
     worth: Mapping[Pattern, float] = field(default_factory=dict)
-    skips: int = 0  # Deploys whose unlike changes do not count here.
+    skips: int = 0  # Deploys whose dissimilar changes do not count here.
 
     def counted(self, by_pattern: Mapping[Pattern, int]) -> Iterator[tuple[Pattern, int]]:
         kept = ~self.skips
@@ -47,17 +47,17 @@ def tally(steps: Sequence[Step], left_out: int) -> list[Tally]:
         taken |= harmful[-1]
     tallies = []
     for step, causes in zip(reversed(steps), harmful, strict=True):
-        free, quiet, like, harmless = ~taken, 0, 0, 0.0
+        free, quiet, similar, harmless = ~taken, 0, 0, 0.0
         for pattern, deploys in step.counted(step.group.settled):
             if deploys := deploys & free:
                 quiet |= deploys
                 if pattern in step.worth:
                     harmless += step.worth[pattern] * deploys.bit_count()
                 else:
-                    like |= deploys
+                    similar |= deploys
         taken |= quiet
         if samples := (causes | quiet).bit_count():
-            tallies.append(Tally(step, causes.bit_count(), samples, round(harmless + like.bit_count(), 1)))
+            tallies.append(Tally(step, causes.bit_count(), samples, round(harmless + similar.bit_count(), 1)))
     return tallies[::-1]
 
 
@@ -73,8 +73,8 @@ def smooth(rate: float, tallies: Sequence[Tally]) -> tuple[Count, ...]:
 
 
 def _weight(rate: float, samples: int) -> int:
-    """Capped for a short record, so that a first incident is heard however quiet the team has been."""
-    return min(max(round(PRIOR_INCIDENTS / _inside(rate)), LEAST_WEIGHT), LEAST_WEIGHT * samples)
+    """Weigh the prior, capped for a short record so that a first incident still moves the rate."""
+    return min(max(round(PRIOR_INCIDENTS / _clamped(rate)), LEAST_WEIGHT), LEAST_WEIGHT * samples)
 
 
 def kind_factors(group: Group, assumed_odds: Mapping[Pattern, float], left_out: int) -> dict[Kind, float]:
@@ -89,21 +89,21 @@ def kind_factors(group: Group, assumed_odds: Mapping[Pattern, float], left_out: 
 
 
 def interval(rate: float, working: Sequence[Count]) -> tuple[float, float]:
-    """Of the last step's Beta distribution."""
+    """Return the credible interval of the last step's Beta distribution."""
     from scipy.special import betaincinv
 
     size: float = LEAST_WEIGHT
     if working:
         size = working[-1].harmful + working[-1].harmless + working[-1].weight
-    mean, tail = _inside(rate), (1 - COVERAGE) / 2
+    mean, tail = _clamped(rate), (1 - COVERAGE) / 2
     low, high = betaincinv(mean * size, (1 - mean) * size, [tail, 1 - tail])
     return min(float(low), rate), max(float(high), rate)
 
 
 def odds(rate: float) -> float:
-    return _inside(rate) / (1 - _inside(rate))
+    return _clamped(rate) / (1 - _clamped(rate))
 
 
-def _inside(rate: float) -> float:
-    """A team may assume a rate of 0 or 1, which has neither odds nor a Beta distribution."""
+def _clamped(rate: float) -> float:
+    """Keep a rate away from 0 and 1, which have neither odds nor a Beta distribution."""
     return min(max(rate, _EDGE), 1 - _EDGE)

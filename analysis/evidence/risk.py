@@ -34,12 +34,12 @@ def horizon(options: EvidenceOptions) -> timedelta:
 
 
 def chance(history: History, changes: Sequence[Observation], days: int = 30) -> Risk:
-    """`changes` are those that reach the model. A deploy stands on its riskiest change."""
+    """Combine the changes that reach a model into one chance. Each deploy counts by its riskiest."""
     now, half_life = history.now, _half_life(history)
-    spent = {c.deploy for c in changes if c.incident_at and c.incident_at <= now}
+    already_blamed = {c.deploy for c in changes if c.incident_at and c.incident_at <= now}
     parts = []
     for change in changes:
-        if change.deploy in spent or not timedelta() <= now - change.at < horizon(history.options):
+        if change.deploy in already_blamed or not timedelta() <= now - change.at < horizon(history.options):
             continue
         # An incident dated after `now` is not known yet.
         evidence = history.weigh(replace(change, incident_at=None))

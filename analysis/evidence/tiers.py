@@ -39,19 +39,19 @@ class History:
 
     @cached_property
     def lags(self) -> list[timedelta]:
-        """From each harmful deploy to its first incident."""
+        """Return the time from each harmful deploy to its first incident."""
         return [
             min(map(_lag, causes)) for causes in self._deploys.causes(self._deploys.everything.all_harmful)
         ]
 
     def weigh(self, change: Observation) -> Evidence:
         pattern = Pattern.of(change)
-        own = self._deploys.named(change.deploy)
-        like = [other for other in self._patterns if pattern.is_like(other)]
-        narrow = self._narrow(change)
-        tier, group = self._label(narrow, like, own)
+        this_deploy = self._deploys.named(change.deploy)
+        similar = [other for other in self._patterns if pattern.is_like(other)]
+        narrow = self._narrow_groups(change)
+        tier, group = self._deciding_tier(narrow, similar, this_deploy)
         assumed = pattern.assumed_rate(self.options)
-        working = self._working(pattern, like, narrow, tier, own)
+        working = self._smoothed_counts(pattern, similar, narrow, tier, this_deploy)
         rate = working[-1].rate if working else assumed
         low, high = interval(rate, working)
         evidence = Evidence(
@@ -61,59 +61,67 @@ class History:
             evidence = replace(evidence, tier=Tier.THIS_ASSET, is_cause=True)
             return _with_causes(evidence, [change], 1)
         causes = [
-            min((c for c in deploy if _in_tier(tier, c, change, like)), key=lambda c: (_lag(c), c.id))
-            for deploy in self._deploys.causes(group.all_harmful & ~own)
+            min((c for c in deploy if _in_tier(tier, c, change, similar)), key=lambda c: (_lag(c), c.id))
+            for deploy in self._deploys.causes(group.all_harmful & ~this_deploy)
         ]
-        return _with_causes(evidence, causes, (group.all_settled & ~own).bit_count())
+        return _with_causes(evidence, causes, (group.all_settled & ~this_deploy).bit_count())
 
-    def _narrow(self, change: Observation) -> dict[Tier, Group]:
+    def _narrow_groups(self, change: Observation) -> dict[Tier, Group]:
         groups = {Tier.SHARED_SOURCE: self._deploys.fed_by(change.sources)}
         if self.options.same_author:
             groups[Tier.SAME_AUTHOR] = self._deploys.by_author[change.author]
         return {**groups, Tier.THIS_ASSET: self._deploys.by_asset[change.asset]}
 
-    def _label(self, narrow: dict[Tier, Group], like: list[Pattern], own: int) -> tuple[Tier, Group]:
+    def _deciding_tier(
+        self, narrow: dict[Tier, Group], similar: list[Pattern], this_deploy: int
+    ) -> tuple[Tier, Group]:
         for tier, group in reversed(narrow.items()):
-            counted = group if tier is Tier.SAME_AUTHOR else group.only(like)
-            if counted.all_harmful & ~own:
+            counted = group if tier is Tier.SAME_AUTHOR else group.only(similar)
+            if counted.all_harmful & ~this_deploy:
                 return tier, counted
-        counted = self._deploys.everything.only(like)
-        return Tier.ORGANISATION if counted.all_settled & ~own else Tier.BASELINE, counted
+        counted = self._deploys.everything.only(similar)
+        return Tier.ORGANISATION if counted.all_settled & ~this_deploy else Tier.BASELINE, counted
 
-    def _working(
-        self, pattern: Pattern, like: list[Pattern], narrow: dict[Tier, Group], label: Tier, own: int
+    def _smoothed_counts(
+        self,
+        pattern: Pattern,
+        similar: list[Pattern],
+        narrow: dict[Tier, Group],
+        label: Tier,
+        this_deploy: int,
     ) -> tuple[Count, ...]:
-        """Narrow tiers count with or without an incident: picking those with one inflates every rate."""
-        alike = self._deploys.everything.only(like)
-        borrows = (alike.all_settled & ~own).bit_count() >= SHORT_UNDER
-        steps = self._borrowed(pattern, like) if borrows else []
-        steps.append(Step(Tier.ORGANISATION, "like changes", alike))
-        worth = self._worth(pattern, like, own)
+        """Smooth the rate through each tier, harmful or not: using only harmful tiers inflates it."""
+        similar_changes = self._deploys.everything.only(similar)
+        borrows = (similar_changes.all_settled & ~this_deploy).bit_count() >= SHORT_UNDER
+        steps = self._borrowed_steps(pattern, similar) if borrows else []
+        steps.append(Step(Tier.ORGANISATION, "similar changes", similar_changes))
+        worth = self._relative_weights(pattern, similar, this_deploy)
         for tier, group in narrow.items():
             if tier is label is Tier.SAME_AUTHOR or borrows:
-                steps.append(Step(tier, _SCOPES[tier], group, worth, self._skips(tier, narrow)))
+                steps.append(Step(tier, _SCOPES[tier], group, worth, self._skipped_deploys(tier, narrow)))
             else:
-                steps.append(Step(tier, f"like {_SCOPES[tier]}", group.only(like)))
+                steps.append(Step(tier, f"similar {_SCOPES[tier]}", group.only(similar)))
         # A short record that gives the label goes last, or a long quiet one after it would drown it.
         tallies = sorted(
-            tally(steps, own),
+            tally(steps, this_deploy),
             key=lambda row: label in narrow and row.step.tier is label and row.samples < SHORT_UNDER,
         )
         return smooth(pattern.assumed_rate(self.options), tallies)
 
-    def _skips(self, tier: Tier, narrow: dict[Tier, Group]) -> int:
-        """A young incident counts at once only where it is a precedent: its harmless peers are not in yet.
+    def _skipped_deploys(self, tier: Tier, narrow: dict[Tier, Group]) -> int:
+        """Return the deploys whose dissimilar changes this tier leaves out.
 
-        The author's unlike changes to this asset are the author's record, as they are on the card.
+        A recent incident counts at once only as a precedent, since its harmless peers have not settled.
+        The author's dissimilar changes to this asset count in the author's tier, as on the card.
         """
         if tier is Tier.SAME_AUTHOR:
             return 0
         by_author = narrow.get(Tier.SAME_AUTHOR)
         return self._deploys.young | (by_author.all_settled if by_author else 0)
 
-    def _borrowed(self, pattern: Pattern, like: list[Pattern]) -> list[Step]:
+    def _borrowed_steps(self, pattern: Pattern, similar: list[Pattern]) -> list[Step]:
         assumed = odds(pattern.assumed_rate(self.options))
-        worth = {p: theirs / assumed for p, theirs in self._assumed_odds.items() if p not in like}
+        worth = {p: other_odds / assumed for p, other_odds in self._assumed_odds.items() if p not in similar}
         scopes = {
             "other kinds of change": [p for p in worth if p.kind is not pattern.kind],
             "other changes of this kind": [p for p in worth if p.kind is pattern.kind],
@@ -125,15 +133,19 @@ class History:
             for scope, patterns in scopes.items()
         ]
 
-    def _worth(self, pattern: Pattern, like: list[Pattern], own: int) -> dict[Pattern, float]:
-        """Without it, whoever makes mostly safe kinds of change would look safe making a risky one."""
-        if own not in self._factors:
-            left_out = own | self._deploys.young
-            self._factors[own] = kind_factors(self._deploys.everything, self._assumed_odds, left_out)
-        factors = self._factors[own]
-        mine = factors[pattern.kind] * odds(pattern.assumed_rate(self.options))
+    def _relative_weights(
+        self, pattern: Pattern, similar: list[Pattern], this_deploy: int
+    ) -> dict[Pattern, float]:
+        """Weigh other patterns against this one, so that safe changes do not vouch for a risky one."""
+        if this_deploy not in self._factors:
+            left_out = this_deploy | self._deploys.young
+            self._factors[this_deploy] = kind_factors(self._deploys.everything, self._assumed_odds, left_out)
+        factors = self._factors[this_deploy]
+        pattern_odds = factors[pattern.kind] * odds(pattern.assumed_rate(self.options))
         return {
-            p: factors[p.kind] * theirs / mine for p, theirs in self._assumed_odds.items() if p not in like
+            p: factors[p.kind] * other_odds / pattern_odds
+            for p, other_odds in self._assumed_odds.items()
+            if p not in similar
         }
 
 
@@ -151,17 +163,17 @@ def resolve(provisional: Severity, evidence: Evidence) -> tuple[Severity, str]:
         share = f"an assumed {percent}%"
     else:
         share = f"about {percent}%" if percent else "fewer than 1%"
-    return ceiling, f"{share} of like changes lead to an incident, under {limit:.0%}"
+    return ceiling, f"{share} of similar changes lead to an incident, under {limit:.0%}"
 
 
-def _in_tier(tier: Tier, other: Observation, change: Observation, like: list[Pattern]) -> bool:
+def _in_tier(tier: Tier, other: Observation, change: Observation, similar: list[Pattern]) -> bool:
     if tier is Tier.SAME_AUTHOR:
         return other.author == change.author
     if tier is Tier.THIS_ASSET and other.asset != change.asset:
         return False
     if tier is Tier.SHARED_SOURCE and other.sources.isdisjoint(change.sources):
         return False
-    return Pattern.of(other) in like
+    return Pattern.of(other) in similar
 
 
 def _with_causes(evidence: Evidence, causes: list[Observation], samples: int) -> Evidence:
@@ -176,5 +188,5 @@ def _with_causes(evidence: Evidence, causes: list[Observation], samples: int) ->
 
 
 def _lag(cause: Observation) -> timedelta:
-    """A sweep can notice a change after its incident began."""
+    """Return the time from a change to its incident, or zero if the sweep noticed the change later."""
     return max((cause.incident_at or cause.at) - cause.at, timedelta())

@@ -39,11 +39,11 @@ def working(evidence: Evidence) -> list[str]:
 
 
 def percent(share: float) -> str:
-    """Never rounded up to a limit of the severity rule that it falls short of."""
+    """Format a share as a percentage, never rounding it up to a severity limit that it is under."""
     short_of = [round(limit * 100) - 1 for limit in (LOW_UNDER, KEEPS_FROM, 1) if round(share, 9) < limit]
     return "under 1%" if 0 < share < 0.005 else f"{min([int(round(share, 9) * 100 + 0.5), *short_of])}%"
 
 
 def _tally(tier: Tier, harmful: int, samples: int) -> str:
-    noun = "change" if tier is Tier.SAME_AUTHOR else "like change"
+    noun = "change" if tier is Tier.SAME_AUTHOR else "similar change"
     return f"{harmful} of {_COUNTED[tier].format(count(samples, noun))}"

@@ -36,78 +36,91 @@ class Overlay:
 
 def overlay(catalog: Catalog, edit: Edit) -> Overlay:
     unreadable = {change.urn for change in edit.changes if change.unreadable}
-    before = _laid(catalog, edit.before, edit.after, unreadable)
-    after = _laid(catalog, edit.after, edit.before, unreadable)
+    before = _with_side(catalog, edit.before, edit.after, unreadable)
+    after = _with_side(catalog, edit.after, edit.before, unreadable)
     restored = [_restored(before.assets.get(urn), asset) for urn, asset in after.assets.items()]
-    held = set(catalog.nodes)
+    stored = set(catalog.nodes)
     missing = frozenset(
         before.node(urn)
         for urn, asset in edit.before.items()
-        if _is_table(asset) and not any(catalog.node(twin) in held for twin in before.twins(urn))
+        if _is_table(asset) and not any(catalog.node(twin) in stored for twin in before.twins(urn))
     )
-    return Overlay(before, after, _like(catalog, restored), missing)
+    return Overlay(before, after, _with_assets(catalog, restored), missing)
 
 
-def _like(catalog: Catalog, assets: Iterable[Asset]) -> Catalog:
-    """It shares the catalog's readings, so that SQL which the edit leaves alone is parsed once."""
+def _with_assets(catalog: Catalog, assets: Iterable[Asset]) -> Catalog:
+    """Build a catalog that shares the original's SQL readings, so that no SQL is parsed twice."""
     return Catalog(assets, catalog.serving_rules, catalog.sql_readings)
 
 
-def _laid(
+def _with_side(
     catalog: Catalog, side: Mapping[str, Asset], other: Mapping[str, Asset], unreadable: set[str]
 ) -> Catalog:
     assets = dict(catalog.assets)
     side, other = ({urn: a for urn, a in given.items() if not a.removed} for given in (side, other))
-    for urn, mine in side.items():
-        assets[urn] = _merged(assets.get(urn, mine), mine, other.get(urn, mine))
+    for urn, this_side in side.items():
+        assets[urn] = _merged(assets.get(urn, this_side), this_side, other.get(urn, this_side))
     for urn in sorted(other.keys() - side.keys()):
         assets[urn] = _merged(assets.get(urn, other[urn]), other[urn], other[urn])
         # To stop declaring a source is not to drop its table.
         if ("node_type", "source") not in other[urn].properties:
             for twin in set(catalog.twins(urn)) - side.keys():
                 assets[twin] = replace(assets.get(twin, Asset(twin)), removed=True)
-    laid = _like(catalog, assets.values())
-    for urn, mine in side.items():
-        theirs = other.get(urn, mine)
-        rewritten = mine.sql != theirs.sql or urn in unreadable
-        if rewritten or mine != theirs:
+    laid = _with_assets(catalog, assets.values())
+    for urn, this_side in side.items():
+        other_side = other.get(urn, this_side)
+        rewritten = this_side.sql != other_side.sql or urn in unreadable
+        if rewritten or this_side != other_side:
             for twin in filter(assets.__contains__, laid.twins(urn)):
-                assets[twin] = _following(laid, assets[twin], mine, theirs, rewritten and twin != urn)
-    return _like(catalog, assets.values())
+                assets[twin] = _updated_twin(
+                    laid, assets[twin], this_side, other_side, rewritten and twin != urn
+                )
+    return _with_assets(catalog, assets.values())
 
 
-def _merged(held: Asset, mine: Asset, theirs: Asset) -> Asset:
-    """The catalog's asset, with the edit's definition and whatever else the two sides disagree on."""
+def _merged(stored: Asset, this_side: Asset, other_side: Asset) -> Asset:
+    """Merge the edit's definition, and whatever else its two sides differ in, into the stored asset."""
     fields: dict[str, Any] = {
-        name: _shifted(getattr(held, name), getattr(mine, name), getattr(theirs, name)) for name in _LISTS
+        name: _with_difference(getattr(stored, name), getattr(this_side, name), getattr(other_side, name))
+        for name in _LISTS
     }
     for name in _VALUES:
-        if getattr(mine, name) != getattr(theirs, name):
-            fields[name] = getattr(mine, name)
-    properties = dict(mine.properties) | dict(_shifted(held.properties, mine.properties, theirs.properties))
+        if getattr(this_side, name) != getattr(other_side, name):
+            fields[name] = getattr(this_side, name)
+    properties = dict(this_side.properties) | dict(
+        _with_difference(stored.properties, this_side.properties, other_side.properties)
+    )
     return replace(
-        held,
+        stored,
         removed=False,
-        columns=_columns(held, mine, theirs),
-        edges=_shifted((*held.edges, *mine.edges), mine.edges, theirs.edges),
+        columns=_merged_columns(stored, this_side, other_side),
+        edges=_with_difference((*stored.edges, *this_side.edges), this_side.edges, other_side.edges),
         # Recorded column edges belong to the SQL that they were recorded from.
-        column_edges=mine.column_edges
-        if mine.sql
-        else _shifted((*held.column_edges, *mine.column_edges), mine.column_edges, theirs.column_edges),
-        sql=mine.sql or held.sql,
-        properties=tuple(sorted((properties | dict(set(mine.properties) - set(theirs.properties))).items())),
+        column_edges=this_side.column_edges
+        if this_side.sql
+        else _with_difference(
+            (*stored.column_edges, *this_side.column_edges), this_side.column_edges, other_side.column_edges
+        ),
+        sql=this_side.sql or stored.sql,
+        properties=tuple(
+            sorted((properties | dict(set(this_side.properties) - set(other_side.properties))).items())
+        ),
         **fields,
     )
 
 
-def _following(catalog: Catalog, twin: Asset, mine: Asset, theirs: Asset, rewritten: bool) -> Asset:
-    """A warehouse table has a schema and lineage of its own, which its dbt model's next run changes."""
+def _updated_twin(
+    catalog: Catalog, twin: Asset, this_side: Asset, other_side: Asset, rewritten: bool
+) -> Asset:
+    """Update a twin's schema and lineage as the next run of its edited dbt model would."""
     node = catalog.node(twin.urn)
-    sources = [{catalog.node(e.source) for e in a.edges if e.target == a.urn} for a in (mine, theirs)]
+    sources = [
+        {catalog.node(e.source) for e in a.edges if e.target == a.urn} for a in (this_side, other_side)
+    ]
     unread = sources[1] - sources[0] - {node}
     return replace(
         twin,
-        columns=_columns(twin, mine, theirs) if twin.columns else (),
+        columns=_merged_columns(twin, this_side, other_side) if twin.columns else (),
         edges=tuple(edge for edge in twin.edges if catalog.node(edge.source) not in unread),
         column_edges=tuple(
             edge
@@ -117,26 +130,30 @@ def _following(catalog: Catalog, twin: Asset, mine: Asset, theirs: Asset, rewrit
     )
 
 
-def _shifted(held: Iterable[_Item], mine: Iterable[_Item], theirs: Iterable[_Item]) -> tuple[_Item, ...]:
-    ours, others = set(mine), set(theirs)
-    return tuple(sorted((set(held) - (others - ours)) | (ours - others), key=str))
+def _with_difference(
+    stored: Iterable[_Item], this_side: Iterable[_Item], other_side: Iterable[_Item]
+) -> tuple[_Item, ...]:
+    wanted, unwanted = set(this_side), set(other_side)
+    return tuple(sorted((set(stored) - (unwanted - wanted)) | (wanted - unwanted), key=str))
 
 
-def _columns(held: Asset, mine: Asset, theirs: Asset) -> tuple[Column, ...]:
-    """In the edit's order, which tells a rename from a removal, then those that only the catalog has."""
-    known, ours, others = ({c.name.casefold(): c for c in asset.columns} for asset in (held, mine, theirs))
+def _merged_columns(stored: Asset, this_side: Asset, other_side: Asset) -> tuple[Column, ...]:
+    """Merge columns in the edit's order, which tells a rename from a removal, then the catalog's."""
+    known, these, those = (
+        {c.name.casefold(): c for c in asset.columns} for asset in (stored, this_side, other_side)
+    )
     columns = []
-    for key, own in ours.items():
-        column, other = known.get(key, own), others.get(key, own)
+    for key, edited in these.items():
+        column, other = known.get(key, edited), those.get(key, edited)
         columns.append(
             replace(
                 column,
-                type=own.type if own.type != other.type else column.type,
-                tags=_shifted(column.tags, own.tags, other.tags),
-                terms=_shifted(column.terms, own.terms, other.terms),
+                type=edited.type if edited.type != other.type else column.type,
+                tags=_with_difference(column.tags, edited.tags, other.tags),
+                terms=_with_difference(column.terms, edited.terms, other.terms),
             )
         )
-    return (*columns, *(column for key, column in known.items() if key not in ours and key not in others))
+    return (*columns, *(column for key, column in known.items() if key not in these and key not in those))
 
 
 def _restored(old: Asset | None, new: Asset) -> Asset:

@@ -5,7 +5,7 @@ from enum import IntEnum, StrEnum
 
 
 class Verdict(IntEnum):
-    """The value is the exit code, and the highest wins."""
+    """A gate's verdict. The value is the exit code, and the highest wins."""
 
     CLEAR = 0
     COULD_NOT_TELL = 2

@@ -52,22 +52,22 @@ def review(
     policy: Policy | None = None,
     auditor: Callable[[Graph], Auditor] | None = None,
 ) -> Review:
-    """`sees_consumers` is false when neither the catalog nor the edit could hold a model or a dashboard."""
-    laid = overlay(catalog, edit)
-    changes = [*_with_renames_passed_on(diff(laid.before, laid.after), laid.after), *edit.changes]
+    """Judge an edit. `sees_consumers` is false if no model or dashboard could be visible to it."""
+    catalogs = overlay(catalog, edit)
+    changes = [*_with_renames_passed_on(diff(catalogs.before, catalogs.after), catalogs.after), *edit.changes]
     if not changes:
         return Review((), (), edit.blind_spots)
-    before, after = Graph(laid.before), Graph(laid.after)
+    before, after = Graph(catalogs.before), Graph(catalogs.after)
     # A removal harms only those who still read what it takes away.
-    unrepaired = Graph(laid.unrepaired) if any(change.kind.breaks for change in changes) else before
+    unrepaired = Graph(catalogs.unrepaired) if any(change.kind.breaks for change in changes) else before
     assessed = [_assessed(unrepaired if change.kind.breaks else before, after, change) for change in changes]
     assessed.sort(key=lambda item: (item.severity.rank, item.asset.name))
-    reasons = [reason for item in assessed for reason in _reasons(item, laid.before)]
+    reasons = [reason for item in assessed for reason in _reasons(item, catalogs.before)]
     if not sees_consumers:
         summary = "There is no catalog, so models and dashboards outside the dbt project could not be checked"
         reasons.append(Reason(Verdict.COULD_NOT_TELL, Rule.NO_CATALOG, None, summary))
     elif catalog.assets:
-        reasons += _not_held(assessed, laid.missing)
+        reasons += _missing_table_reasons(assessed, catalogs.missing)
     spots = [*edit.blind_spots, *(spot for item in assessed for spot in item.impact.blind_spots)]
     if any(item.impact.blind_total > len(item.impact.blind_spots) for item in assessed):
         spots.append(f"Only the first {KEPT} of a change are listed; `headwater reach` lists them all")
@@ -78,14 +78,14 @@ def review(
         reasons += policy_verdict.reasons(exposures)
         spots += found.blind_spots
     if auditor:
-        models = serving_or_newest(laid.after)
-        reasons += leakage.reasons(auditor(before), auditor(after), models, set(laid.before.nodes))
+        models = serving_or_newest(catalogs.after)
+        reasons += leakage.reasons(auditor(before), auditor(after), models, set(catalogs.before.nodes))
     reasons.sort(key=lambda reason: -reason.verdict)
     return Review(tuple(reasons), tuple(assessed), tuple(dict.fromkeys(spots)), exposures)
 
 
 def _with_renames_passed_on(changes: Sequence[Change], catalog: Catalog) -> list[Change]:
-    """Below a rename, a `select *` loses the old name and gains the new one with no edit of its own."""
+    """Merge a removal and an addition into a rename, where a `select *` inherits an upstream one."""
     found = {(c.urn, c.kind, (c.column or "").casefold()): c for c in changes}
     renames = [change for change in changes if change.kind is Kind.COLUMN_RENAMED]
     merged: set[Change] = set()
@@ -104,7 +104,7 @@ def _with_renames_passed_on(changes: Sequence[Change], catalog: Catalog) -> list
 
 
 def _assessed(before: Graph, after: Graph, change: Change) -> Assessed:
-    """One change at a time, so that a harmless removal is not blamed for what its neighbour reaches."""
+    """Assess one change alone, so that a harmless removal is not blamed for another's reach."""
     found = consequence(before, after, [change])
     asset = (after if after.catalog.members(change.urn) else before).catalog.ref(change.urn)
     paths = (graph.catalog.property(change.urn, "dbt_file_path") for graph in (after, before))
@@ -119,7 +119,7 @@ def _reasons(item: Assessed, before: Catalog) -> Iterator[Reason]:
         readers = [hit for hit in models if hit.reads] or models
         summary = f"{change.summary}. That breaks {_named(readers)}"
         yield Reason(Verdict.BLOCKED, Rule.BREAKS_SERVING_MODEL, change.urn, summary)
-    elif change.kind.breaks and (exposed := _not_spared(models, before)):
+    elif change.kind.breaks and (exposed := _possibly_broken(models, before)):
         summary = f"{change.summary}. That may break {_named(exposed)}"
         yield Reason(Verdict.COULD_NOT_TELL, Rule.MAY_BREAK_SERVING_MODEL, change.urn, summary)
     if change.unreadable:
@@ -127,8 +127,8 @@ def _reasons(item: Assessed, before: Catalog) -> Iterator[Reason]:
         yield Reason(Verdict.COULD_NOT_TELL, Rule.UNREADABLE_SQL, change.urn, summary)
 
 
-def _not_spared(models: Sequence[Hit], catalog: Catalog) -> list[Hit]:
-    """A model is spared if each of its inputs is a column that the change does not reach.
+def _possibly_broken(models: Sequence[Hit], catalog: Catalog) -> list[Hit]:
+    """Return the models that may break: all but those whose every input is an unaffected column.
 
     An input that is no column was computed, possibly from the one that is gone.
     """
@@ -143,7 +143,7 @@ def _not_spared(models: Sequence[Hit], catalog: Catalog) -> list[Hit]:
     ]
 
 
-def _not_held(assessed: Sequence[Assessed], missing: frozenset[str]) -> Iterator[Reason]:
+def _missing_table_reasons(assessed: Sequence[Assessed], missing: frozenset[str]) -> Iterator[Reason]:
     for urn, name in {item.change.urn: item.asset.name for item in assessed}.items():
         if urn in missing:
             summary = f"{name} is not in the catalog, so what reads it outside this project is not known"

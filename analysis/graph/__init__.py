@@ -20,7 +20,7 @@ __all__ = ["INDIRECT", "VALUE", "Graph", "Link", "Walk"]
 
 class Graph:
     def __init__(self, catalog: Catalog, index: Index | None = None) -> None:
-        """`index` is one that was built for this very catalog."""
+        """Build the graph. Pass `index` only if it was built for exactly this catalog."""
         self.catalog = catalog
         self.nodes = catalog.nodes
         self.index = index or build(catalog)
@@ -41,17 +41,17 @@ class Graph:
         return self.some(urn) + 1
 
     def points(self, urn: str, name: str) -> list[int]:
-        """The column of that exact name, or else those that differ from it only in case."""
+        """Return the point of the exact column name, or else of those that differ only in case."""
         points, names, folded = self.column_points(urn), self.column_names(urn), name.casefold()
         if name in names:
             return [points[names.index(name)]]
-        return [point for point, own in zip(points, names, strict=True) if own.casefold() == folded]
+        return [point for point, spelling in zip(points, names, strict=True) if spelling.casefold() == folded]
 
     def column_names(self, urn: str) -> list[str]:
         """The columns that a schema or an edge names."""
         points, index = self.column_points(urn), self.index
-        own = index.name_of[points.start - self._first : points.stop - self._first]
-        return list(map(index.names.__getitem__, own.tolist()))
+        name_numbers = index.name_of[points.start - self._first : points.stop - self._first]
+        return list(map(index.names.__getitem__, name_numbers.tolist()))
 
     def column_points(self, urn: str) -> range:
         number, first = self.number(urn), self.index.first_column
@@ -59,7 +59,9 @@ class Graph:
 
     def having_column(self, name: str) -> list[str]:
         folded = name.casefold()
-        spellings = [number for number, own in enumerate(self.index.names) if own.casefold() == folded]
+        spellings = [
+            number for number, spelling in enumerate(self.index.names) if spelling.casefold() == folded
+        ]
         return self._nodes_of(self._first + np.flatnonzero(np.isin(self.index.name_of, spellings)))
 
     def sources(self, point: int, links: Link) -> list[int]:
@@ -75,13 +77,13 @@ class Graph:
         return node, self.index.names[self.index.name_of[point - self._first]] if is_column else ""
 
     def reached_nodes(self, walked: Walk) -> Numbers:
-        """By number."""
+        """Return the numbers of the nodes that a downstream walk reached."""
         points = walked.points
         numbers: Numbers = points[(points < self._first) & (points & 1 == 0)] >> 1
         return numbers
 
     def nodes_touched(self, walked: Walk) -> list[str]:
-        """For a walk upstream, which passes through a node's columns without marking the node."""
+        """Return the nodes whose points a walk visited. An upstream walk marks columns, not nodes."""
         return self._nodes_of(walked.points)
 
     def reached_columns(self, walked: Walk) -> Numbers:
@@ -100,9 +102,11 @@ class Graph:
 
     @cached_property
     def link_kinds(self) -> Link:
-        """Those that occur. Walks that differ only in others are the same."""
-        held = (np.bitwise_or.reduce(own.kinds) for own in (self.index.across, self.index.within) if own)
-        return Link(int(np.bitwise_or.reduce(list(held)))) | Link.COLUMN | Link.WHOLE
+        """Return the kinds of link in this graph. Walks that differ only in other kinds are the same."""
+        present = (
+            np.bitwise_or.reduce(links.kinds) for links in (self.index.across, self.index.within) if links
+        )
+        return Link(int(np.bitwise_or.reduce(list(present)))) | Link.COLUMN | Link.WHOLE
 
     @cached_property
     def cut_off(self) -> list[str]:
@@ -110,7 +114,7 @@ class Graph:
 
     @cached_property
     def serving(self) -> dict[int, bool | None]:
-        """For each model, by number."""
+        """Map each model's number to whether it is serving."""
         models = self.catalog.of_type(AssetType.MODEL)
         return {self.number(model): serving(self.catalog, model).serving for model in models}
 
@@ -136,14 +140,16 @@ class Graph:
 
     @cached_property
     def _downwards(self) -> Ways:
-        own = self.index
-        return Ways(own.across, own.within, self.catalog.flows, self.owner, own.first_column, 1)
+        index = self.index
+        return Ways(index.across, index.within, self.catalog.flows, self.owner, index.first_column, 1)
 
     @cached_property
     def _upwards(self) -> Ways:
-        own = self.index
-        within = own.within and own.within.reversed()
-        return Ways(own.across.reversed(), within, self.catalog.backflows, self.owner, own.first_column, 0)
+        index = self.index
+        within = index.within and index.within.reversed()
+        return Ways(
+            index.across.reversed(), within, self.catalog.backflows, self.owner, index.first_column, 0
+        )
 
     def _nodes_of(self, points: Numbers) -> list[str]:
         return [self.nodes[number] for number in np.unique(self.owner[points]).tolist()]

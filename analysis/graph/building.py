@@ -86,7 +86,7 @@ class _Edges:
 
 
 class _Points:
-    """Gives each column of a schema a point, and each that only an edge names."""
+    """Gives a point to each column that a schema or an edge names."""
 
     def __init__(self, edges: _Edges) -> None:
         catalog, counts, declared = edges.catalog, array("i"), array("i")
@@ -111,9 +111,9 @@ class _Points:
         return np.searchsorted(self.owner, np.arange(self._size + 1, dtype=np.int32)).astype(np.int32)
 
     def find(self, nodes: Numbers, names: Numbers) -> tuple[Numbers, Numbers]:
-        """The points that they name, and for each the place of what named it.
+        """Resolve (node, name) pairs to points, each with the index of the pair that named it.
 
-        That is the column of that name, or else all that differ from it only in case. No name is *some*.
+        A name finds its exact column, or else all that differ only in case. An empty name finds *some*.
         """
         unnamed, named = np.flatnonzero(names == 0), np.flatnonzero(names)
         groups = np.searchsorted(self._keys, pair(nodes[named], self._fold[names[named]]))
@@ -153,7 +153,8 @@ def build(catalog: Catalog) -> Index:
     points, numbers = _Points(edges), catalog.numbers
     size = 2 * len(catalog.nodes) + len(points.owner)
     source_nodes, target_nodes, read, made = (
-        np.asarray(own, dtype=np.int32) for own in (edges.sources, edges.targets, edges.read, edges.made)
+        np.asarray(values, dtype=np.int32)
+        for values in (edges.sources, edges.targets, edges.read, edges.made)
     )
     sources, places = points.find(source_nodes, read)
     targets, chosen = points.find(target_nodes[places], made[places])
@@ -181,7 +182,7 @@ def build(catalog: Catalog) -> Index:
 
 
 def _hops_without_columns(catalog: Catalog, covered: set[Edge]) -> Iterable[tuple[int, int, int]]:
-    """A chart that is affected affects its dashboard for certain. Any other such hop is blind."""
+    """Yield the edges without column lineage. Only one from a chart to its dashboard is certain."""
     computed = {catalog.node(asset.urn) for asset in catalog.live() if asset.has_computed_fields}
     for edge in catalog.edges():
         if edge in covered and edge.target not in computed:
@@ -189,12 +190,12 @@ def _hops_without_columns(catalog: Catalog, covered: set[Edge]) -> Iterable[tupl
         types = urns.entity_type(edge.source), urns.entity_type(edge.target)
         if types == (AssetType.CHART, AssetType.DASHBOARD):
             yield catalog.numbers[edge.source], catalog.numbers[edge.target], Link.COLUMN
-        elif edge in covered or not _is_covered_beside(catalog, edge, covered):
+        elif edge in covered or not _has_parallel_column_lineage(catalog, edge, covered):
             yield catalog.numbers[edge.source], catalog.numbers[edge.target], Link.TABLE
 
 
-def _is_covered_beside(catalog: Catalog, edge: Edge, covered: set[Edge]) -> bool:
-    """The orchestrator knows no columns, but the warehouse may know them for the very same step."""
+def _has_parallel_column_lineage(catalog: Catalog, edge: Edge, covered: set[Edge]) -> bool:
+    """Tell whether the warehouse records column lineage for the same step as this job's edge."""
     if urns.entity_type(edge.source) not in (AssetType.JOB, AssetType.RUN):
         return False
     inputs = [node for node in catalog.upstreams(edge.source) if urns.entity_type(node) != AssetType.JOB]

@@ -22,7 +22,7 @@ KEPT = 20
 
 
 class Audience(StrEnum):
-    """In the order of a card. The value is the noun that it counts them with."""
+    """The groups of assets on a card, in order. The value is the noun that counts them."""
 
     SERVING = "serving model"
     MAYBE_SERVING = "possibly serving model"
@@ -88,7 +88,7 @@ class Impact:
 
 
 def audience(item: Reached) -> Audience | None:
-    """None for what only connects others: runs, stand-ins, model groups and deployments."""
+    """Return the asset's group on a card. Runs, MLflow inputs, model groups and deployments have none."""
     kind = urns.entity_type(item.urn)
     if kind == AssetType.MODEL:
         return _BY_SERVING[item.serving]
@@ -96,31 +96,33 @@ def audience(item: Reached) -> Audience | None:
 
 
 def summarise(catalog: Catalog, *reaches: Reach, kept: int = KEPT, unread: Sequence[str] = ()) -> Impact:
-    """What several reach is told as the first of them has it. `unread` are more blind spots."""
+    """Merge reaches into one impact, keeping an asset's first hit. `unread` adds blind spots."""
     totals: Counter[Audience] = Counter()
     members: dict[Audience, list[Reached]] = {group: [] for group in Audience}
-    told: set[str] = set()
-    for own in reaches:
-        nodes, numbers = own.graph.nodes, own.numbers
-        if told:
-            numbers = numbers[[nodes[number] not in told for number in numbers.tolist()]]
-        if own is not reaches[-1]:
-            told.update(nodes[number] for number in numbers.tolist())
-        audiences = _audiences(own.graph)[numbers]
+    counted: set[str] = set()
+    for reach in reaches:
+        nodes, numbers = reach.graph.nodes, reach.numbers
+        if counted:
+            numbers = numbers[[nodes[number] not in counted for number in numbers.tolist()]]
+        if reach is not reaches[-1]:
+            counted.update(nodes[number] for number in numbers.tolist())
+        audiences = _audiences(reach.graph)[numbers]
         for code, group in enumerate(Audience):
             found = numbers[audiences == code]
             doubt = (
-                ~own.reads[found] * np.uint8(4) + ~own.certain[found] * np.uint8(2) + own.inputs_known[found]
+                ~reach.reads[found] * np.uint8(4)
+                + ~reach.certain[found] * np.uint8(2)
+                + reach.inputs_known[found]
             )
             totals[group] += len(found)
-            members[group] += map(own.item, found[np.argsort(doubt, kind="stable")[:kept]].tolist())
+            members[group] += map(reach.item, found[np.argsort(doubt, kind="stable")[:kept]].tolist())
     groups = tuple(
         Group(group, totals[group], tuple(to_hit(catalog, item) for item in sorted(items, key=_order)[:kept]))
         for group, items in members.items()
         if totals[group]
     )
-    unseen = {spot: own for own in reaches for spot in own.unseen}
-    worded = (spot.worded(own.graph.catalog).summary for spot, own in islice(unseen.items(), kept))
+    unseen = {spot: reach for reach in reaches for spot in reach.unseen}
+    worded = (spot.worded(reach.graph.catalog).summary for spot, reach in islice(unseen.items(), kept))
     return Impact(groups, (*unread, *worded)[:kept], len(unread) + len(unseen))
 
 
@@ -135,7 +137,7 @@ def _audiences(graph: Graph) -> Numbers:
         codes[graph.catalog.starting(f"urn:li:{kind}:")] = order.index(group)
     codes[graph.catalog.starting(STAND_IN)] = -1
     for serves, group in _BY_SERVING.items():
-        codes[[number for number, own in graph.serving.items() if own is serves]] = order.index(group)
+        codes[[number for number, state in graph.serving.items() if state is serves]] = order.index(group)
     return codes
 
 

@@ -28,7 +28,7 @@ class Target:
 
 @dataclass(frozen=True, slots=True)
 class Lookup:
-    """One match is the answer, several are a choice, and with none there may be suggestions."""
+    """The result of looking up a name: one match, several to choose from, or suggestions."""
 
     matches: tuple[Target, ...] = ()
     suggestions: tuple[Target, ...] = ()
@@ -40,7 +40,7 @@ class Names:
 
     @cached_property
     def _by_last_part(self) -> dict[str, list[str]]:
-        """Every spelling of a node ends in one of its keys here."""
+        """Index the nodes by the last part of each of their names."""
         catalog, found = self.graph.catalog, defaultdict(list)
         runs = catalog.starting(f"urn:li:{AssetType.RUN}:")
         for node in self.graph.nodes[: runs.start] + self.graph.nodes[runs.stop :]:
@@ -50,14 +50,14 @@ class Names:
         return dict(found)
 
     def find(self, text: str, column: str | None = None) -> Lookup:
-        """`text` is a URN, or any tail of a qualified name, with `platform:` in front or `.column` behind."""
+        """Look up a URN or a tail of a qualified name, with an optional `platform:` and `.column`."""
         text = text.strip()
         if len(text) + len(column or "") > MAX_NAME_LENGTH:
             return Lookup()
         if field := urns.split_field(text):
             text, column = field[0], column or urns.column_name(field[1])
-        readings = [(text, column)] if column or urns.is_urn(text) else list(_splits(text))
-        tables = [(node, wanted) for name, wanted in readings for node in self._assets(name)]
+        splits = [(text, column)] if column or urns.is_urn(text) else list(_splits(text))
+        tables = [(node, wanted) for name, wanted in splits for node in self._assets(name)]
         matches = [target for node, wanted in tables for target in self._columns(node, wanted)]
         if any(target.column is None for target in matches):
             matches = [target for target in matches if target.column is None]
@@ -65,7 +65,7 @@ class Names:
             matches = self._columns_anywhere(text)
         if matches:
             return Lookup(_without_stand_ins(matches))
-        near = self._near_columns(tables) if tables else self._near_assets(readings)
+        near = self._near_columns(tables) if tables else self._near_assets(splits)
         return Lookup(suggestions=_without_stand_ins(near)[:_MAX_SUGGESTIONS])
 
     def one(self, text: str, column: str | None = None) -> Target:
@@ -142,8 +142,8 @@ class Names:
                 near += [Target(node, names[n]) for n in get_close_matches((wanted or "").casefold(), names)]
         return near or [Target(node) for node, _ in tables]
 
-    def _near_assets(self, readings: list[tuple[str, str | None]]) -> list[Target]:
-        for name, wanted in readings[:3]:
+    def _near_assets(self, splits: list[tuple[str, str | None]]) -> list[Target]:
+        for name, wanted in splits[:3]:
             typed = (urns.qualified_name(name) if urns.is_urn(name) else name).casefold()
             parts = get_close_matches(_last_part(typed), self._by_last_part, 20, cutoff=0.7)
             near = {

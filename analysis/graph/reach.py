@@ -18,7 +18,7 @@ from analysis.graph.index import pair
 
 
 class Via(StrEnum):
-    """Strongest first."""
+    """The kind of route by which an asset is reached, strongest first."""
 
     COLUMN = "column"
     TABLE = "table"
@@ -56,7 +56,7 @@ class Reached:
 
 
 class Reach:
-    """Worked out as arrays over the nodes' numbers. A hub reaches more nodes than anyone reads about."""
+    """Everything downstream of a source, held as arrays because a hub reaches too many to list."""
 
     def __init__(self, graph: Graph, source: str, columns: Sequence[str]) -> None:
         self.graph, self.source, self.columns = graph, source, tuple(columns)
@@ -96,7 +96,7 @@ class Reach:
 
     @cached_property
     def blind_spots(self) -> tuple[BlindSpot, ...]:
-        return tuple(own.worded(self.graph.catalog) for own in self.unseen)
+        return tuple(spot.worded(self.graph.catalog) for spot in self.unseen)
 
     @cached_property
     def unseen(self) -> list[Unseen]:
@@ -132,12 +132,12 @@ class Reach:
         return self._has(urn) or self.graph.catalog.node(urn) == self.graph.catalog.node(self.source)
 
     def _blind_hops(self) -> Iterator[Unseen]:
-        """Only the first such hop on a path, and none behind which every model's inputs are known."""
+        """Yield each path's first hop without column lineage, unless the models behind have known inputs."""
         graph, unsure = self.graph, self.numbers[~(self.certain | self.inputs_known)[self.numbers]]
         before = np.zeros(len(unsure), dtype=np.int64)
         for via, walk in enumerate(self._walks):
-            own = self._via[unsure] == via
-            before[own] = _nodes_before(graph, walk, unsure[own])
+            on_route = self._via[unsure] == via
+            before[on_route] = _nodes_before(graph, walk, unsure[on_route])
         is_first = (self.certain & ~self.reads)[before] | (before == graph.number(self.source))
         blind = is_first & np.isin(pair(before, unsure), graph.index.opaque)
         for number, table in zip(unsure[blind].tolist(), before[blind].tolist(), strict=True):
@@ -181,7 +181,7 @@ def path(graph: Graph, walk: Walk, end: int) -> tuple[Stop, ...]:
 
 
 def how(graph: Graph, walk: Walk, end: int) -> str:
-    """The first step of a downstream walk's path that is not a recorded one."""
+    """Describe the first step on the path that is no recorded column edge, such as a join key."""
     for point in walk.trail(end):
         if (link := walk.link_into(point)) in _HOW:
             return _HOW[link].format(graph.catalog.name(graph.describe(point)[0]))

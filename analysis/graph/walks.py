@@ -27,7 +27,7 @@ class Ways:
 
 @dataclass(frozen=True)
 class Hops:
-    """By point, or by an array of them. Negative for one that was not reached."""
+    """The number of hops to each point, or to an array of points. Negative if it was not reached."""
 
     place: Numbers
     levels: Numbers
@@ -67,7 +67,7 @@ class _Walker:
         self.batches: list[tuple[Numbers, Numbers, Numbers]] = [(nothing, nothing, nothing.astype(np.uint8))]
 
     def enter(self, points: Numbers, parents: Numbers, links: Numbers | None = None) -> Numbers:
-        """Those that are new, each once, by the first link that leads there."""
+        """Add the unvisited points to the walk, each by its first link, and return them."""
         place = self.place
         fresh = (place.take(points) == 0).nonzero()[0]
         new: Numbers = points.take(fresh).astype(np.intp, copy=False)
@@ -83,7 +83,7 @@ class _Walker:
         return new
 
     def follow(self, links: Links, points: Numbers, start: int) -> Numbers:
-        """`start` is the place of the first of the points, which follow each other in the walk."""
+        """Follow the allowed links from the points, which lie in the walk from index `start` on."""
         chosen, parents = links.leaving(points)
         kinds = links.kinds.take(chosen)
         if not (usable := kinds & (self.allowed & 255)).all():

@@ -21,7 +21,7 @@ _NOT_RETRAINED = "This version’s features were found to leak. Repairing the SQ
 
 
 class Auditor:
-    """For one state of the catalog. Models that share a table share its proof."""
+    """Audits models against one state of the catalog. Models that share a table share its proof."""
 
     def __init__(self, graph: Graph, options: LeakageOptions, render: Render) -> None:
         self._graph, self._catalog, self._render = graph, graph.catalog, render
@@ -33,12 +33,12 @@ class Auditor:
         return bool(self._declared.sources or self._declared.unmatched)
 
     def undeclared_since(self, earlier: "Auditor") -> list[str]:
-        """The tables that were post-outcome then, and are still there."""
+        """Return the tables that still exist but are no longer declared post-outcome."""
         lost = earlier._declared.sources.keys() - self._declared.sources.keys()
         return sorted(urn for urn in lost if self._catalog.members(urn))
 
     def audit(self, model: str, rebuild: Rebuild | None = None, leaked: Audit | None = None) -> Audit:
-        """`leaked` is the audit that confirmed a leak in the first proof on this version, if one did."""
+        """Audit a model. `leaked` is the earlier audit that first confirmed a leak in it, if any."""
         catalog = self._catalog
         tables = {self._table(urn): self._inputs(model, urn) for urn in training_tables(catalog, model)}
         checks = [check for table, inputs in tables.items() for check in table.checks(inputs)]
@@ -60,7 +60,7 @@ class Auditor:
         )
 
     def _labels_as_features(self, model: str) -> Iterator[Check]:
-        """A run logs its label among its inputs, but a model's list of features must not hold it."""
+        """Flag each label that the model lists as a feature. A run's logged inputs may include it."""
         catalog = self._catalog
         features = (node for node in catalog.upstreams(model) if urns.entity_type(node) == AssetType.FEATURE)
         for table, column in (stop for feature in features for stop in known_inputs(catalog, feature)):
@@ -84,8 +84,11 @@ class Auditor:
     ) -> list[Check]:
         read = {name.casefold() for inputs in tables.values() for name in inputs.features}
         is_told = bool(tables) and all(inputs.is_told for inputs in tables.values())
-        measured = [own for own in rebuild.features if not is_told or own.name.casefold() in read]
+        measured = [feature for feature in rebuild.features if not is_told or feature.name.casefold() in read]
         hosts = {
-            own.name: t.ref for own in measured for t in tables if self._catalog.locate(t.ref.urn, own.name)
+            feature.name: t.ref
+            for feature in measured
+            for t in tables
+            if self._catalog.locate(t.ref.urn, feature.name)
         }
         return with_rebuild(checks, measured, hosts)

@@ -31,13 +31,15 @@ class Declared:
         self.unmatched: list[str] = []
         self.is_in_settings = bool(options.post_outcome)
         for node in graph.nodes:
-            if urns.entity_type(node) == AssetType.DATASET and "" in self._marked(node, _POST_OUTCOME):
+            if urns.entity_type(node) == AssetType.DATASET and "" in self._tagged_columns(
+                node, _POST_OUTCOME
+            ):
                 usual = ["available_at"] if self._catalog.locate(node, "available_at") else []
-                marked = [column for column in self._marked(node, _AVAILABLE) if column] or usual
+                marked = [column for column in self._tagged_columns(node, _AVAILABLE) if column] or usual
                 self.sources[node] = marked[0] if len(marked) == 1 else ""
         names = Names(graph) if options.post_outcome else None
         for name, column in options.post_outcome.items():
-            found = [own.urn for own in (names.find(name).matches if names else ()) if not own.column]
+            found = [match.urn for match in (names.find(name).matches if names else ()) if not match.column]
             self.unmatched += [] if found else [name]
             for node in map(self._catalog.node, found):
                 is_held = self._catalog.locate(node, column) or not self._catalog.columns(node)
@@ -54,16 +56,18 @@ class Declared:
         return {urn for urn in found if urns.entity_type(urn) == AssetType.DATASET and not is_stand_in(urn)}
 
     def decision_columns(self, tables: Iterable[str]) -> tuple[str, ...]:
-        marked = (column for table in tables for column in self._marked(table, _DECISION) if column)
+        marked = (column for table in tables for column in self._tagged_columns(table, _DECISION) if column)
         return tuple(sorted({*marked, *map(str.casefold, self._options.decision_columns)}))
 
     def labels(self, table: str) -> tuple[str, ...]:
         return tuple(
-            sorted({*filter(None, self._marked(table, _LABEL)), *map(str.casefold, self._options.labels)})
+            sorted(
+                {*filter(None, self._tagged_columns(table, _LABEL)), *map(str.casefold, self._options.labels)}
+            )
         )
 
-    def _marked(self, table: str, meanings: set[str]) -> list[str]:
-        """The columns with such a tag or term, and "" if the table has one."""
+    def _tagged_columns(self, table: str, meanings: set[str]) -> list[str]:
+        """Return the columns with such a tag or term, including "" if the table itself has one."""
         return [
             column
             for column, labels in self._catalog.labels(table).items()

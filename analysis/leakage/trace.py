@@ -43,7 +43,7 @@ def trace(catalog: Catalog, table: str, sources: Collection[str]) -> Trace:
 
 
 def sql_name(catalog: Catalog, table: str) -> str:
-    """Without the platform instance that DataHub may put in front."""
+    """Return the table's name as SQL spells it, without DataHub's platform instance."""
     return ".".join(urns.qualified_name(catalog.twins(table)[-1]).split(".")[-3:])
 
 
@@ -60,9 +60,9 @@ def definition(catalog: Catalog, table: str, render: Render) -> Definition:
 
 
 def _statements(catalog: Catalog, table: str) -> tuple[str, tuple[Sql, ...]]:
-    """Its own, or else those of the one job that writes it and nothing else."""
-    if own := catalog.sql(table):
-        return table, own
+    """Return the table's SQL, or else that of the one job that writes only this table."""
+    if statements := catalog.sql(table):
+        return table, statements
     jobs = [node for node in catalog.upstreams(table) if urns.entity_type(node) == AssetType.JOB]
     if len(jobs) == 1:
         outputs = [
@@ -73,7 +73,7 @@ def _statements(catalog: Catalog, table: str) -> tuple[str, tuple[Sql, ...]]:
 
 
 def _variants(compiled: str, template: str, dialect: str | None, render: Render) -> tuple[str, ...]:
-    """Compiled SQL shows one branch of an incremental model. A template left as it is comes out unchecked."""
+    """Return each form of the SQL, such as both branches of an incremental model."""
     is_template = "{{" in compiled or "{%" in compiled
     if not is_template and "is_incremental" not in template:
         return (compiled,)

@@ -41,13 +41,13 @@ class TrainingTable:
 
     @cached_property
     def definitions(self) -> dict[str, Definition]:
-        """SQL off the path matters too, where it renames or moves the decision's time."""
+        """Collect the SQL that the proof needs, including SQL off the path that may move the time."""
         traced, found = self._traced, {}
         for name, urn in self._named.items() if traced.paths else ():
-            own = definition(self._catalog, urn, self._render)
-            is_plain = own.variants and not any("{{" in text or "{%" in text for text in own.variants)
+            sql = definition(self._catalog, urn, self._render)
+            is_plain = sql.variants and not any("{{" in text or "{%" in text for text in sql.variants)
             if urn in traced.between or (is_plain and urn not in traced.paths):
-                found[name] = own
+                found[name] = sql
         return found
 
     @cached_property
@@ -66,11 +66,11 @@ class TrainingTable:
 
     @cached_property
     def _proofs(self) -> dict[str, Proof]:
-        """Of each form of the table's own SQL."""
+        """Prove each variant of the table's SQL."""
         from analysis.leakage.proof import prove
 
-        own = self.definitions[sql_name(self._catalog, self.ref.urn)]
-        return {text: prove(text, own.dialect, self._question) for text in own.variants}
+        sql = self.definitions[sql_name(self._catalog, self.ref.urn)]
+        return {text: prove(text, sql.dialect, self._question) for text in sql.variants}
 
     def _gaps(self) -> Iterator[Check]:
         catalog, urn = self._catalog, self.ref.urn
@@ -83,7 +83,7 @@ class TrainingTable:
 
     @cached_property
     def _unrecorded(self) -> list[Check]:
-        """Where the SQL reads post-outcome rows by an edge that the lineage lacks."""
+        """Flag SQL that reads post-outcome rows by an edge that the lineage lacks."""
         from analysis.leakage.proof import same_table, tables_read
 
         catalog, found = self._catalog, []
@@ -94,10 +94,10 @@ class TrainingTable:
                 short.isdisjoint(re.findall(r"[\w$-]+", sql.text.casefold())) for sql in catalog.sql(table)
             ):
                 continue
-            own, read = definition(catalog, table, self._render), set[str]()
-            for text in own.variants:
+            defined, read = definition(catalog, table, self._render), set[str]()
+            for text in defined.variants:
                 with suppress(UnreadableSqlError):
-                    read.update(tables_read(text, own.dialect))
+                    read.update(tables_read(text, defined.dialect))
             for name in sorted(read):
                 if any(same_table(name, other) for other in others) and not any(
                     same_table(name, known) for known in self._named
@@ -109,11 +109,13 @@ class TrainingTable:
         return found
 
     def _without_proof(self, inputs: Inputs) -> list[Check]:
-        """Empty if the proof has all that it needs."""
+        """Return the checks that apply when the SQL proof cannot run, or none if it can."""
         name, sources = self.ref.name, self._traced.paths
         if self.ref.urn in sources:
             return [self._by_lineage(inputs, f"It learns from {name} itself, which is post-outcome.")]
-        if untimed := [self._catalog.name(own) for own in sources if not self._declared.sources[own]]:
+        if untimed := [
+            self._catalog.name(source) for source in sources if not self._declared.sources[source]
+        ]:
             reason = f"The availability column of {listed(untimed)} is not known. Tag it `available_at`."
             return [missing(reason, self.ref)]
         if not self._has_decision_time():
@@ -130,7 +132,7 @@ class TrainingTable:
         return []
 
     def _has_decision_time(self) -> bool:
-        texts = [text for own in self.definitions.values() for text in own.variants]
+        texts = [text for sql in self.definitions.values() for text in sql.variants]
         texts += [name for urn in self._traced.tables for name in self._graph.column_names(urn)]
         return any(column in text.casefold() for text in texts for column in self._question.decision_columns)
 
@@ -139,7 +141,7 @@ class TrainingTable:
         faults = [(text, fault) for text, proof in self._proofs.items() for fault in proof.faults]
         for check in filter(None, (self._of_fault(inputs, *pair) for pair in faults)):
             found.setdefault(check.identity, check)
-        sources = listed([self._catalog.name(own) for own in self._traced.paths])
+        sources = listed([self._catalog.name(source) for source in self._traced.paths])
         spared = "No feature that it reads" if faults else f"Nothing in {self.ref.name}"
         reason = f"{spared} depends on a row of {sources} from after the decision."
         clear = self._check(Standing.CLEAR_FOR_RELEASE, Route.SQL_PROOF, reason)
@@ -175,13 +177,15 @@ class TrainingTable:
         )
 
     def _by_lineage(self, inputs: Inputs, why: str, source: str | None = None) -> Check:
-        """With no SQL to prove anything, column lineage into a known feature is all there is to go on."""
+        """Judge by column lineage into the known features, for when there is no SQL to prove."""
         graph, urn = self._graph, self.ref.urn
-        for own in [source] if source else self._traced.paths:
-            hops = graph.walk([graph.all(own)], VALUE).hops
+        for origin in [source] if source else self._traced.paths:
+            hops = graph.walk([graph.all(origin)], VALUE).hops
             if made := tuple(name for name in inputs.features if (hops[graph.points(urn, name)] >= 0).any()):
                 why += " Its values come from post-outcome rows, and nothing shows a guard."
-                return replace(self._check(Standing.HIGH_CONFIDENCE, Route.LINEAGE, why, own), features=made)
+                return replace(
+                    self._check(Standing.HIGH_CONFIDENCE, Route.LINEAGE, why, origin), features=made
+                )
         unsure = self._check(Standing.NEEDS_REVIEW, Route.LINEAGE, why, source)
         return replace(unsure, features=inputs.features if inputs.is_told else ())
 

@@ -10,7 +10,7 @@ from analysis.leakage import Rebuilt
 
 
 class Standing(StrEnum):
-    """Worst first."""
+    """The verdict of a leakage check, worst first."""
 
     CONFIRMED = "confirmed"
     HIGH_CONFIDENCE = "high_confidence"
@@ -47,7 +47,7 @@ class Route(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Place:
-    """Where in the SQL."""
+    """The place in the SQL at which a leak was found."""
 
     table: str
     file: str = ""
@@ -98,7 +98,7 @@ class Audit:
 
 def worst_first(checks: list[Check]) -> tuple[Check, ...]:
     return tuple(
-        sorted(dict.fromkeys(checks), key=lambda own: (own.standing.rank, list(Route).index(own.route)))
+        sorted(dict.fromkeys(checks), key=lambda check: (check.standing.rank, list(Route).index(check.route)))
     )
 
 
@@ -115,7 +115,7 @@ def unreachable(cause: str) -> Check:
 
 
 def doubted(audit: Audit, sweep_error: str | None) -> Audit:
-    """A mirror that has missed a sweep can still show a leak, but cannot clear a model."""
+    """Add a check for a failed sweep, since a stale mirror can show a leak but cannot clear a model."""
     return (
         replace(audit, checks=worst_first([*audit.checks, unreachable(sweep_error)]))
         if sweep_error

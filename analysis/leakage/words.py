@@ -75,19 +75,19 @@ def where(check: Check) -> str:
     return (place.file or place.table) + (f", line {place.line} of its compiled SQL" if place.line else "")
 
 
-def figures(own: Rebuilt) -> str:
-    changed = f"{own.changed_values:,} of {count(own.decisions, 'value')} changed"
-    if own.lost is None:
-        return f"`{own.name}`: {changed}"
-    lost, low, high = own.lost
+def figures(rebuilt: Rebuilt) -> str:
+    changed = f"{rebuilt.changed_values:,} of {count(rebuilt.decisions, 'value')} changed"
+    if rebuilt.lost is None:
+        return f"`{rebuilt.name}`: {changed}"
+    lost, low, high = rebuilt.lost
     return (
-        f"`{own.name}`: AUC {own.observed_auc:.3f} as observed, {own.rebuilt_auc:.3f} rebuilt, "
-        f"{own.baseline_auc:.3f} without it. It loses {lost:.3f} ({low:.3f} to {high:.3f}); {changed}"
+        f"`{rebuilt.name}`: AUC {rebuilt.observed_auc:.3f} as observed, {rebuilt.rebuilt_auc:.3f} rebuilt, "
+        f"{rebuilt.baseline_auc:.3f} without it. It loses {lost:.3f} ({low:.3f} to {high:.3f}); {changed}"
     )
 
 
 def document(audit: Audit) -> str:
-    """Markdown."""
+    """Render the audit as a Markdown document."""
     checks = audit.checks[:_MOST_CHECKS]
     parts = [
         f"# {markdown.text(headline(audit))}",

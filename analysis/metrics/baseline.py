@@ -20,7 +20,7 @@ _ENOUGH_TO_JUDGE = 5
 
 @dataclass(slots=True)
 class Fit:
-    """`levels` are those that the latest usual readings imply, and `level` is their median."""
+    """A fitted model and its noise. `level` is the median of the latest usual readings' `levels`."""
 
     model: Model
     noise: Noise
@@ -37,7 +37,7 @@ class Fit:
 
 @dataclass(slots=True)
 class Baseline:
-    """`errors` and `variances` are the latest readings'. The level draws on none before `restarted`."""
+    """A series' history, fit and latest errors. Its level ignores readings before `restarted`."""
 
     history: History = field(default_factory=History)
     fit: Fit | None = None
@@ -52,7 +52,7 @@ class Baseline:
         del self.errors[: -SPANS[-1]], self.variances[: -SPANS[-1]]
 
     def clear_errors(self) -> None:
-        """Readings that have been reported must not alert again as part of a mean."""
+        """Forget the latest errors, so that reported readings do not alert again as part of a mean."""
         del self.errors[:], self.variances[:]
 
     def learn(self, sample: Sample, season: str) -> None:
@@ -118,17 +118,17 @@ class Baseline:
         scales = 0 < ratio < 1e9 and not is_offset
 
         # Until the new level shows its own noise, assume the larger of the old and the proportional one.
-        louder = max(ratio, 1.0) if scales else 1.0
+        noise_scale = max(ratio, 1.0) if scales else 1.0
         if judged and (usual := float(spreads.mean())):
-            heard = (scaled if scales else shifted) / usual
-            if heard > 3 * louder:
+            observed_scale = (scaled if scales else shifted) / usual
+            if observed_scale > 3 * noise_scale:
                 return History()
-            louder = min(louder, max(1.5 * heard, min(ratio, 1.0) if scales else 1.0))
+            noise_scale = min(noise_scale, max(1.5 * observed_scale, min(ratio, 1.0) if scales else 1.0))
         elif self.fit.model.season and self.fit.model.multiplies and ratio < 0.02:
             return History()
         fitted = hindcast(earlier, self.fit.step, season).expected
         errors = np.array(earlier.values) - fitted
-        carried = (fitted * ratio if scales else fitted + offset) + louder * errors
+        carried = (fitted * ratio if scales else fitted + offset) + noise_scale * errors
         if self.fit.model.multiplies and values.min() >= 0:
             carried = np.maximum(carried, 0)
         earlier.values = array("d", carried.clip(-1e60, 1e60).tobytes())

@@ -25,7 +25,7 @@ class Timing:
     timezone: str = "UTC"
 
     def end(self, at: datetime, step: timedelta) -> datetime:
-        """A day ends at the same local time on the next, after 23 or 25 hours if the clocks change."""
+        """Return when a bucket ends. A day ends at the same local time, even if the clocks change."""
         if not self.buckets:
             return at
         if step < _DAY - _HOUR:
@@ -35,14 +35,14 @@ class Timing:
         return (at.astimezone(ZoneInfo(self.timezone)) + length).astimezone(UTC)
 
     def closed(self, readings: Sequence[Reading], now: datetime, step: timedelta) -> Sequence[Reading]:
-        """Until its bucket has ended and late rows have had their time, a reading is only part of a total."""
+        """Return the readings whose bucket has ended and whose wait for late rows is over."""
         begun = bisect_right(readings, now, key=lambda reading: reading.at)
         while begun and self.end(readings[begun - 1].at, step) + self._wait(step) > now:
             begun -= 1
         return readings[:begun]
 
     def is_overdue(self, readings: Sequence[Reading], now: datetime) -> bool:
-        """By the series' own habits: one that skips weekends is not missed on a Sunday."""
+        """Tell whether a reading is late by the series' usual gaps, such as skipped weekends."""
         gaps = _gaps(readings)
         if not gaps:
             return False
@@ -69,7 +69,7 @@ def usual_step(readings: Sequence[Reading]) -> timedelta:
 
 
 def compare(stored: Sequence[Reading], read: Sequence[Reading]) -> Update:
-    """`read` is the truth for the time that it covers, and says nothing of the time before or after."""
+    """Find the new, restated and removed readings within the period that `read` covers."""
     if not read:
         return Update([], [])
     known = dict(stored)

@@ -22,7 +22,7 @@ _STEP_READINGS = 16
 
 
 def is_usable(state: bytes, options: DetectorOptions) -> bool:
-    """False for a state that is damaged, of another version or saved under other options."""
+    """Tell whether a saved state is intact, of this version and saved under these options."""
     return matches(state, options)
 
 
@@ -80,7 +80,7 @@ def _apply(memory: State, given: Feedback, options: DetectorOptions) -> None:
 
 
 def _tracked(memory: State, value: float) -> float:
-    """The value in a range where squares and ratios stay finite. Ordinary magnitudes pass unchanged."""
+    """Scale a value so that its squares and ratios stay finite. Ordinary magnitudes are unchanged."""
     if value and not memory.unit:
         memory.unit = 1.0 if 1e-30 < abs(value) < 1e30 else math.ldexp(0.5, math.frexp(value)[1])
     value /= memory.unit or 1.0

@@ -79,12 +79,12 @@ def hindcast(history: History, step: float, season: str) -> Hindcast:
     shape = np.full(len(values), float(multiplies))
     best = seasonless = _project(flat, past, shape)
     for name in _seasons(season, step, history.duration):
-        model, own, counted = _with_season(flat, name, step, past)
-        rival = _project(model, past, own)
+        model, rival_shape, counted = _with_season(flat, name, step, past)
+        rival = _project(model, past, rival_shape)
         # Errors count in full up to the season's own swing, or a narrow peak would pass for outliers.
         swing = float(np.ptp(model.shape)) * (abs(robust.median(rival.levels)) if multiplies else 1)
         if season == name or _beats(rival, best, values, swing):
-            best, shape = rival, own
+            best, shape = rival, rival_shape
             # What alerted before the season was known, and is explained by it, was usual after all.
             explained = 4 * np.abs(values - rival.expected) < np.abs(values - seasonless.expected)
             usual = past.usual | (counted & explained)
@@ -105,7 +105,7 @@ def _seasons(declared: str, step: float, duration: float) -> list[str]:
 
 
 def _with_season(flat: Model, name: str, step: float, past: _Past) -> tuple[Model, Floats, Flags]:
-    """The model with each slot's median, each reading's shape without itself, and which readings count."""
+    """Fit each slot's median. Also return each reading's leave-one-out shape, and which count."""
     period = PERIODS[name]
     finest = max(0.9 * step, 900 if name == "weekly" else 0)
     width = next((width for width in _SLOT_WIDTHS if width >= finest), DAY)
@@ -117,9 +117,9 @@ def _with_season(flat: Model, name: str, step: float, past: _Past) -> tuple[Mode
     # Each cycle is measured against its own level, so that a busy week does not bend the shape.
     rough = robust.group_medians(values, slots, count)[0][slots]
     cycles = np.minimum(-past.ages // period, max(min(-past.ages[0] // period - 1, 999), 0)).astype(np.intp)
-    telling = rough > _FAINT * rough.mean() if flat.multiplies else np.ones(len(rough), dtype=bool)
-    against = values[telling] / rough[telling] if flat.multiplies else values - rough
-    levels = robust.group_medians(against, cycles[telling], int(cycles[0]) + 1)[0][cycles]
+    informative = rough > _FAINT * rough.mean() if flat.multiplies else np.ones(len(rough), dtype=bool)
+    against = values[informative] / rough[informative] if flat.multiplies else values - rough
+    levels = robust.group_medians(against, cycles[informative], int(cycles[0]) + 1)[0][cycles]
     values = values / np.where(levels > 0, levels, 1) if flat.multiplies else values - levels
 
     # One fault must not echo a cycle later, but what comes back in the same slot is the season.
@@ -128,12 +128,14 @@ def _with_season(flat: Model, name: str, step: float, past: _Past) -> tuple[Mode
     known = np.flatnonzero(~np.isnan(table))
     if len(known) < count:
         table = np.interp(np.arange(count), known, table[known], period=count)
-    own, typical = table[slots], float(table.mean())
-    own[counted] = np.where(np.isnan(others), typical, others)
+    shape, typical = table[slots], float(table.mean())
+    shape[counted] = np.where(np.isnan(others), typical, others)
     if flat.multiplies and typical <= 0:
-        return flat, np.ones(len(own)), counted
-    table, own = (table / typical, own / typical) if flat.multiplies else (table - typical, own - typical)
-    return replace(flat, season=name, width=width, shape=array("d", table.tobytes())), own, counted
+        return flat, np.ones(len(shape)), counted
+    table, shape = (
+        (table / typical, shape / typical) if flat.multiplies else (table - typical, shape - typical)
+    )
+    return replace(flat, season=name, width=width, shape=array("d", table.tobytes())), shape, counted
 
 
 def _with_trend(found: Hindcast, past: _Past, shape: Floats, step: float) -> Hindcast:
@@ -153,7 +155,7 @@ def _with_trend(found: Hindcast, past: _Past, shape: Floats, step: float) -> Hin
 
 
 def _slope(past: _Past, values: Floats, usable: Flags, compounds: bool) -> float:
-    """The median change per second between readings whole weeks apart, or whole days in a short history."""
+    """Find the median change per second between readings whole weeks (or, at first, days) apart."""
     if compounds:
         usable = usable & (values > 0)
     ages, values = past.ages[usable], np.log(values[usable]) if compounds else values[usable]

@@ -32,7 +32,7 @@ class Sample(NamedTuple):
 
 @dataclass(slots=True)
 class History:
-    """`unusual` marks the readings that were part of an episode."""
+    """Past readings as arrays. `unusual` marks those that were part of an episode."""
 
     times: "array[float]" = field(default_factory=lambda: array("d"))
     offsets: "array[int]" = field(default_factory=lambda: array("h"))
@@ -64,7 +64,7 @@ class History:
         return self._select((times < start) | (times >= end))
 
     def trimmed(self) -> "History":
-        """Twelve weeks at most. Readings too frequent for three weeks to fit are thinned as they age."""
+        """Keep at most twelve weeks, thinning older readings if three weeks would not otherwise fit."""
         times = np.array(self.times)
         keep = np.arange(
             max(0, min(bisect_left(self.times, times[-1] - _LONGEST), len(self) - _FEWEST)), len(self)

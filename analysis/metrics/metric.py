@@ -18,7 +18,7 @@ class Metric:
     detector: DetectorOptions = field(default_factory=DetectorOptions)
 
     def local_to(self, series: Series) -> "Metric":
-        """With no zone configured, days and seasons follow the one that the series' own times imply."""
+        """Adopt the time zone that the series' timestamps imply, unless one is configured."""
         if series.timezone is None or self.timing.timezone != "UTC":
             return self
         zone = series.timezone

@@ -56,7 +56,7 @@ def measure(values: Floats, expected: Floats, usual: Flags, step: float, model: 
         noise.scales = [[1.0, _LEAST_Z, _LEAST_Z]]
         return noise
     calm = int(usual.sum())
-    caution = _caution((errors / spreads)[usual], len(model.shape))
+    caution = _threshold_factor((errors / spreads)[usual], len(model.shape))
     block = min(max(round(2 * DAY / step), 1), 48)
     for span in SPANS:
         if span > 1 and (calm < 4 * span or model.memory < span):
@@ -72,28 +72,28 @@ def measure(values: Floats, expected: Floats, usual: Flags, step: float, model: 
         # No block starts inside an episode, so that a long one counts once.
         starts = starts[usual[starts] | (starts == 0)]
         least = (_LEAST_Z if span == 1 else _LEAST_SLOW_Z) * caution
-        learned = [_learned(np.maximum.reduceat(side * scores, starts)) / scale for side in (-1, 1)]
+        learned = [_learned_threshold(np.maximum.reduceat(side * scores, starts)) / scale for side in (-1, 1)]
         noise.scales.append([scale, *(max(least, z) for z in learned)])
     return noise
 
 
-def _caution(scores: Floats, slots: int) -> float:
-    """A spread may be too small by chance if few errors are left after the fit, or each echoes the last."""
+def _threshold_factor(scores: Floats, slots: int) -> float:
+    """Return how much to widen the thresholds when the errors are few or autocorrelated."""
     scores = scores.clip(-3, 3)
-    echo = max(float((scores[1:] * scores[:-1]).sum()) / (float((scores * scores).sum()) or 1), 0)
+    autocorrelation = max(float((scores[1:] * scores[:-1]).sum()) / (float((scores * scores).sum()) or 1), 0)
     free = len(scores) - min(slots, len(scores) / 2) - 2
-    independent = max(free * (1 - echo) / (1 + echo), 1.5)
+    independent = max(free * (1 - autocorrelation) / (1 + autocorrelation), 1.5)
     return 1 + 1.5 / independent + (_HANDFUL / free) ** 4
 
 
-def _learned(peaks: Floats) -> float:
-    """Just past the record. A record far beyond the other peaks was a fault, and counts only up to a cap."""
+def _learned_threshold(peaks: Floats) -> float:
+    """Set a threshold just past the highest peak, capped because an extreme peak was a fault."""
     highest = np.sort(peaks)[-_PEAK_RANK:]
     return _MARGIN * min(float(highest[-1]), _PEAK_CAP * float(highest[0]))
 
 
 def _spread(errors: Floats, expected: Floats, varies: bool) -> Noise:
-    """Noise may be constant, in proportion to the value or in between: compare quiet and busy readings."""
+    """Estimate the noise, and how it grows with the value, by comparing quiet and busy readings."""
     typical = float(expected.mean())
     if not varies or typical <= 0 or expected.min() < -typical / 2:
         return Noise(robust.spread(errors), typical, 0.0, 0.0, [])

@@ -11,7 +11,7 @@ Indices = NDArray[np.intp]
 
 
 def median(values: Floats) -> float:
-    """On a few dozen values this is several times faster than NumPy's. The median of nothing is 0."""
+    """Return the median, or 0 of no values. On a few dozen it is much faster than NumPy's."""
     ordered, count = np.sort(values), len(values)
     return float(ordered[(count - 1) // 2] + ordered[count // 2]) / 2 if count else 0.0
 
@@ -22,7 +22,7 @@ def clipped_rms(errors: Floats, limit: float) -> float:
 
 
 def spread(errors: Floats) -> float:
-    """The standard deviation, for normal errors. None counts for more than 2.5 times the 80th percentile."""
+    """Estimate the standard deviation, clipping errors at 2.5 times their 80th percentile."""
     sizes = np.sort(np.abs(errors))
     return clipped_rms(sizes, 2.5 * float(sizes[int(0.8 * len(sizes))]))
 

@@ -21,7 +21,7 @@ _VERSION = 2
 
 @dataclass(slots=True)
 class State:
-    """`times` are those of the latest readings. Values are tracked in multiples of `unit`, 0 until known."""
+    """The detector's memory. Values are tracked in multiples of `unit`, which is 0 until known."""
 
     tracker: Tracker = field(default_factory=Tracker)
     times: "array[float]" = field(default_factory=lambda: array("d"))

@@ -67,7 +67,7 @@ class Watch:
 
 @dataclass(slots=True)
 class Tracker:
-    """`tolerated` holds, for drops and for rises, the [error, expected value] that a false alarm excused."""
+    """Scores a series. `tolerated` is the [error, expected] of a false alarm, for drops and rises."""
 
     baseline: Baseline = field(default_factory=Baseline)
     alerts: list[Alert] = field(default_factory=list)
@@ -148,7 +148,7 @@ class Tracker:
         return scores
 
     def _holds_off(self, sample: Sample, breach: Score) -> bool:
-        """A series that flaps just after a recovery is old news, unless it gets much worse."""
+        """Tell whether to stay quiet about a breach just after a recovery, unless it is much worse."""
         if self.quiet_until is None or sample.time > self.quiet_until:
             return False
         return abs(breach.error) < _MUCH_WORSE * self.alerts[-1].worst * self.alerts[-1].unit
@@ -161,25 +161,27 @@ class Tracker:
         self.watch, self.held = Watch(distance), False
         self.baseline.history.append(sample, unusual=True)
 
-    def _follow(self, watch: Watch, fit: Fit, sample: Sample, home: Score, options: DetectorOptions) -> Score:
+    def _follow(
+        self, watch: Watch, fit: Fit, sample: Sample, score: Score, options: DetectorOptions
+    ) -> Score:
         alert = self.alerts[-1]
-        z = alert.side * home.error / (home.spread or alert.unit)
+        z = alert.side * score.error / (score.spread or alert.unit)
         away = watch.distance
         if fit.model.season and fit.model.multiplies and alert.expected > 0:
             # Half of a quiet Sunday is hard to tell from all of it, so a Sunday proves little.
             share = watch.distance * alert.unit / alert.expected
-            away = min(away, share * home.expected / (home.spread or alert.unit))
+            away = min(away, share * score.expected / (score.spread or alert.unit))
         # The log-odds that the series is back rather than still away. The longer away, the more it takes.
         watch.evidence = max(0.0, watch.evidence + away * (away / 2 - z))
-        inside = alert.side * home.error <= (home.above if alert.side > 0 else home.below)
-        overshot = not -home.below <= home.error <= home.above and inside
+        inside = alert.side * score.error <= (score.above if alert.side > 0 else score.below)
+        overshot = not -score.below <= score.error <= score.above and inside
         if (
             inside
             and watch.evidence > 1 + 2 * math.log(watch.age)
-            and not (overshot and _breach([home], options))
+            and not (overshot and _breach([score], options))
         ):
             self._recover(alert, fit, sample, options)
-            return home
+            return score
 
         watch.age += 1
         watch.distance += (abs(z) - watch.distance) / min(watch.age + alert.span - 1, 16) if z > 0 else 0
@@ -191,7 +193,7 @@ class Tracker:
         if watch.moved is None:
             if watch.age >= patience:
                 watch.moved = self.baseline.moved_to(alert.time, options.season)
-            return home
+            return score
         moved = watch.moved
         scores = self._score(moved, moved.fit, sample, options) if moved.fit else []
         # Only a sharp break counts as news here: the slower scales are still settling on the new level.
@@ -204,7 +206,7 @@ class Tracker:
             self._open(moved.fit, sample, breach, breach)
             return breach
         moved.learn(sample, options.season)
-        return home
+        return score
 
     def _recover(self, alert: Alert, fit: Fit, sample: Sample, options: DetectorOptions) -> None:
         alert.ended, self.watch = sample.time, None
@@ -216,7 +218,7 @@ class Tracker:
         self.baseline.refit(options.season)
 
     def _may_be_a_weekend(self, fit: Fit, sample: Sample, score: Score, options: DetectorOptions) -> bool:
-        """It takes two weeks to find a weekly season. Until then a quiet weekend is excused."""
+        """Tell whether a dip may be a weekend, in the two weeks before a weekly season can be found."""
         history = self.baseline.history
         if options.season != "auto" or fit.model.season == "weekly" or fit.step >= DAY / 2:
             return False
@@ -230,7 +232,7 @@ class Tracker:
         return _repeats(score, history.value_at(sample.time - WEEK))
 
     def _may_be_a_daily_peak(self, fit: Fit, sample: Sample, score: Score, options: DetectorOptions) -> bool:
-        """Likewise, until a daily season can be found, for what also happened at this time yesterday."""
+        """Tell whether a reading repeats yesterday's, in the days before a daily season can be found."""
         history = self.baseline.history
         if options.season != "auto" or fit.model.season or not DAY <= history.duration + fit.step < 3 * DAY:
             return False

@@ -104,7 +104,7 @@ class Exposure:
 
     @property
     def topic(self) -> str:
-        """The same for every version of a model and every name of the column, so that neither is news."""
+        """Return a key that stays the same across the model's versions and the column's renames."""
         urn, column = self.stops[0]
         return "|".join(
             (self.family, urn, column.casefold()) if self.is_generic else (self.family, self.attribute)

@@ -31,8 +31,8 @@ class Survey:
 
     @property
     def tier(self) -> Level | None:
-        """The worst that reaches a model."""
-        return next((own.level for own in self.reaching), None)
+        """Return the worst level of any attribute that reaches a model."""
+        return next((exposure.level for exposure in self.reaching), None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,23 +46,26 @@ class _Inlet:
 
 
 def survey(graph: Graph, policy: Policy, through: Target | None = None) -> Survey:
-    """With `through`, only what passes through that asset or column, or is made from it."""
+    """Find restricted attributes in serving models, or only those that flow via `through`."""
     catalog = graph.catalog
     models = [model for model in all_models(catalog) if serving(catalog, model).serving is not False]
     if through and urns.entity_type(through.urn) in (AssetType.MODEL, AssetType.MODEL_GROUP):
-        models, through = [own for own in models if through.urn in (own, family(catalog, own))], None
+        models = [model for model in models if through.urn in (model, family(catalog, model))]
+        through = None
     covered = [(use, [model for model in models if use.covers(catalog, model)]) for use in policy.uses]
-    inlets = {model: _inlets(graph, model) for model in sorted({m for _, own in covered for m in own})}
+    inlets = {
+        model: _inlets(graph, model) for model in sorted({m for _, in_scope in covered for m in in_scope})
+    }
     marker, found = Marker(graph, policy.declared), []
-    for use, own in covered:
-        for restriction, marks in marker.marks(use.pack).items() if own else ():
+    for use, in_scope in covered:
+        for restriction, marks in marker.marks(use.pack).items() if in_scope else ():
             for flow in _flows(graph, marks, through):
                 found += [
-                    e for m in own for e in _exposures(graph, flow, m, inlets[m], use.pack, restriction)
+                    e for m in in_scope for e in _exposures(graph, flow, m, inlets[m], use.pack, restriction)
                 ]
-    spots = [f"{use.pack.name} applies to no serving model" for use, own in covered if not own]
+    spots = [f"{use.pack.name} applies to no serving model" for use, in_scope in covered if not in_scope]
     spots += [f"`{text}`, in the settings, is no column in the catalog" for text in marker.unmatched]
-    spots += _unseen(graph, inlets)
+    spots += _blind_spots(graph, inlets)
     return Survey(_distinct(found), tuple(inlets), tuple(spots))
 
 
@@ -77,8 +80,8 @@ def _inlets(graph: Graph, model: str) -> list[_Inlet]:
     # An input that is no column was computed, possibly from any of them.
     computed = {stop.urn for stop, points in inputs.items() if not points}
     for table in training_tables(catalog, model):
-        is_told = table not in computed and any(stop.urn == table for stop in inputs)
-        rest = Route.UNREAD if is_told else Route.IN_TABLE
+        inputs_known = table not in computed and any(stop.urn == table for stop in inputs)
+        rest = Route.UNREAD if inputs_known else Route.IN_TABLE
         for point in (graph.all(table), *graph.column_points(table)):
             inlets.setdefault(point, _Inlet(point, *graph.describe(point), rest))
     return list(inlets.values())
@@ -121,7 +124,7 @@ def _points(graph: Graph, target: Target) -> list[int]:
 def _exposures(
     graph: Graph, flow: _Flow, model: str, inlets: Sequence[_Inlet], pack: Pack, restriction: Restriction
 ) -> Iterator[Exposure]:
-    catalog, told = graph.catalog, set()
+    catalog, seen = graph.catalog, set()
     for inlet in inlets:
         route = next((route for route, walk in flow.walks.items() if walk.hops[inlet.point] >= 0), None)
         if route is None:
@@ -132,10 +135,10 @@ def _exposures(
         lead, by = flow.leads[trail[0]]
         if route is not Route.READ:
             # It then reaches every column of the table alike.
-            if is_feature or inlet.route is Route.UNREAD or (inlet.table, route, lead[0]) in told:
+            if is_feature or inlet.route is Route.UNREAD or (inlet.table, route, lead[0]) in seen:
                 continue
-            told.add((inlet.table, route, lead[0]))
-        stops = [Stop(*graph.describe(point)) for point in (*_before(graph, lead[0]), *lead)]
+            seen.add((inlet.table, route, lead[0]))
+        stops = [Stop(*graph.describe(point)) for point in (*_single_source_chain(graph, lead[0]), *lead)]
         way = list(dict.fromkeys([*stops, *path(graph, walk, inlet.point)]))
         way = [stop for n, stop in enumerate(way) if not n or stop.urn != way[n - 1].urn]
         yield Exposure(
@@ -152,54 +155,50 @@ def _exposures(
         )
 
 
-def _before(graph: Graph, point: int) -> list[int]:
-    """The columns that it is made from, as far back as each has just one source. Furthest first."""
-    line = [point]
-    while len(sources := graph.sources(line[-1], Link.COLUMN)) == 1 and sources[0] not in line:
+def _single_source_chain(graph: Graph, point: int) -> list[int]:
+    """Follow a column upstream for as long as it has just one source, and list the furthest first."""
+    chain = [point]
+    while len(sources := graph.sources(chain[-1], Link.COLUMN)) == 1 and sources[0] not in chain:
         if not graph.describe(sources[0])[1]:
             break
-        line += sources
-    return line[:0:-1]
+        chain += sources
+    return chain[:0:-1]
 
 
 def _distinct(found: Sequence[Exposure]) -> tuple[Exposure, ...]:
-    """One for each model, attribute and column, under its strictest pack. A milder mark hides nothing."""
+    """Keep one exposure for each model, attribute and column, under its strictest pack."""
     kept: dict[tuple[str, str], Exposure] = {}
     covered: set[tuple[str, ...]] = set()
-    for own in sorted(
-        found,
-        key=lambda e: (
-            e.route is Route.UNREAD,
-            e.level.rank,
-            e.route.rank,
-            e.is_generic,
-            e.model.name,
-            e.key,
-        ),
-    ):
-        place = (own.model.urn, own.table.urn)
-        if first := kept.get((own.model.urn, own.key)):
-            if own.pack != first.pack and own.pack not in dict(first.others):
-                kept[own.model.urn, own.key] = replace(first, others=(*first.others, (own.pack, own.level)))
+    for exposure in sorted(found, key=_worst_first):
+        place = (exposure.model.urn, exposure.table.urn)
+        if first := kept.get((exposure.model.urn, exposure.key)):
+            if exposure.pack != first.pack and exposure.pack not in dict(first.others):
+                kept[exposure.model.urn, exposure.key] = replace(
+                    first, others=(*first.others, (exposure.pack, exposure.level))
+                )
             continue
         # A named attribute says more of a column than a generic label, and a column more than its table.
-        says_less = (*place, own.column) if own.column else (*place, "", own.attribute)
-        if (own.is_generic or not own.column) and says_less in covered:
+        says_less = (*place, exposure.column) if exposure.column else (*place, "", exposure.attribute)
+        if (exposure.is_generic or not exposure.column) and says_less in covered:
             continue
-        kept[own.model.urn, own.key] = own
-        if own.route is not Route.UNREAD:
-            covered.add((*place, own.column))
-            covered.update([] if own.is_generic else [(*place, "", own.attribute)])
+        kept[exposure.model.urn, exposure.key] = exposure
+        if exposure.route is not Route.UNREAD:
+            covered.add((*place, exposure.column))
+            covered.update([] if exposure.is_generic else [(*place, "", exposure.attribute)])
     return tuple(kept.values())
 
 
-def _unseen(graph: Graph, inlets: dict[str, list[_Inlet]]) -> Iterator[str]:
+def _worst_first(exposure: Exposure) -> tuple[bool, int, int, bool, str, str]:
+    is_unread, route = exposure.route is Route.UNREAD, exposure.route.rank
+    return is_unread, exposure.level.rank, route, exposure.is_generic, exposure.model.name, exposure.key
+
+
+def _blind_spots(graph: Graph, inlets: dict[str, list[_Inlet]]) -> Iterator[str]:
     catalog = graph.catalog
     for model in (model for model in graph.cut_off if model in inlets):
         yield f"{catalog.name(model)} is serving, but no table is recorded upstream"
-    starts = sorted(
-        {inlet.point for own in inlets.values() for inlet in own if inlet.route is not Route.UNREAD}
-    )
+    readable = (inlet for places in inlets.values() for inlet in places if inlet.route is not Route.UNREAD)
+    starts = sorted({inlet.point for inlet in readable})
     walk = graph.walk(starts, _WALKS[Route.BLIND], upstream=True)
     for node in graph.nodes_touched(walk):
         if urns.entity_type(node) == AssetType.DATASET and not catalog.members(node):

@@ -24,16 +24,20 @@ Marks = dict[Restriction, dict[int, str]]
 
 class Marker:
     def __init__(self, graph: Graph, declared: Mapping[str, Sequence[str]]) -> None:
-        """`declared` gives each attribute more columns, or the URNs of more tags and terms."""
+        """Read the graph's labels. `declared` adds columns, tags and terms to each attribute."""
         self._graph = graph
         self._labels = dict(self._labelled())
         self._meanings: dict[str, set[str]] = defaultdict(set)
         self._declared: dict[int, set[str]] = defaultdict(set)
         self.unmatched: list[str] = []
         for label in {label for labels in self._labels.values() for label in labels}:
-            said = spellings(graph.catalog, label)
+            spelled = spellings(graph.catalog, label)
             # `protected_race` says race, and `race_condition` does not.
-            self._meanings[label] = {label, *said, *(" ".join(_FILLER.sub("", own).split()) for own in said)}
+            self._meanings[label] = {
+                label,
+                *spelled,
+                *(" ".join(_FILLER.sub("", name).split()) for name in spelled),
+            }
         names = cache(lambda: Names(graph))
         for attribute, text in ((a, text) for a, texts in declared.items() for text in texts):
             if urns.entity_type(text) in _LABEL_TYPES:
@@ -49,30 +53,34 @@ class Marker:
         named, watched = _by_label(pack.restrictions), _by_label(pack.watched)
         marks: Marks = defaultdict(dict)
         for point in sorted({*self._labels, *self._declared}):
-            said = dict.fromkeys(self._declared.get(point, ()), "the settings")
+            marked_by = dict.fromkeys(self._declared.get(point, ()), "the settings")
             for label in sorted(self._labels.get(point, ())):
                 kind = "tag" if urns.entity_type(label) == AssetType.TAG else "term"
-                said |= dict.fromkeys(self._meanings[label], f"the {kind} {self._graph.catalog.name(label)}")
-            found = {named[meaning]: by for meaning, by in sorted(said.items()) if meaning in named}
-            generic = [(watched[meaning], by) for meaning, by in sorted(said.items()) if meaning in watched]
+                marked_by |= dict.fromkeys(
+                    self._meanings[label], f"the {kind} {self._graph.catalog.name(label)}"
+                )
+            found = {named[meaning]: by for meaning, by in sorted(marked_by.items()) if meaning in named}
+            generic = [
+                (watched[meaning], by) for meaning, by in sorted(marked_by.items()) if meaning in watched
+            ]
             if generic:
                 restriction, by = min(
                     generic, key=lambda pair: (pair[0].level.rank, pack.watched.index(pair[0]))
                 )
                 # A name is read only where a person has said that the column is sensitive.
                 found = found or {named[words]: f"{by} and its name" for words in self._in_name(point, named)}
-                if all(restriction.level.rank < own.level.rank for own in found):
+                if all(restriction.level.rank < other.level.rank for other in found):
                     found[restriction] = by
             for restriction, by in found.items():
                 marks[restriction][point] = by
         return marks
 
     def _in_name(self, point: int, labels: Iterable[str]) -> list[str]:
-        """`gender_identity` says gender identity, and not also gender."""
+        """Return the longest labels in the column's name: `gender_identity` is not also gender."""
         node, column = self._graph.describe(point)
         name = f" {plain_words(column or self._graph.catalog.name(node))} "
-        said = [words for words in labels if f" {words} " in name]
-        return [words for words in said if sum(f" {words} " in f" {other} " for other in said) == 1]
+        found = [words for words in labels if f" {words} " in name]
+        return [words for words in found if sum(f" {words} " in f" {other} " for other in found) == 1]
 
     def _labelled(self) -> Iterator[tuple[int, set[str]]]:
         graph = self._graph

@@ -13,7 +13,7 @@ from analysis.wording import plain_words
 
 @dataclass(frozen=True)
 class Use:
-    """With no domain, tag or model, the pack applies to every model. Otherwise one match is enough."""
+    """A pack and its scope: any model that matches a domain, tag or name, or all if none is given."""
 
     pack: Pack
     domains: tuple[str, ...] = ()
@@ -23,15 +23,19 @@ class Use:
     def covers(self, catalog: Catalog, model: str) -> bool:
         if not (self.domains or self.tags or self.models):
             return True
-        own = (model, family(catalog, model))
+        model_and_group = (model, family(catalog, model))
         # Connectors rewrite a model's tags and give a new version no domain, so its tables speak for it too.
-        near = (*own, *training_tables(catalog, model))
+        with_tables = (*model_and_group, *training_tables(catalog, model))
         return (
-            _any_called(catalog, own, self.models)
+            _any_called(catalog, model_and_group, self.models)
             or _any_called(
-                catalog, (label for urn in near for label in catalog.labels(urn).get("", ())), self.tags
+                catalog,
+                (label for urn in with_tables for label in catalog.labels(urn).get("", ())),
+                self.tags,
             )
-            or _any_called(catalog, (domain for urn in near for domain in catalog.domains(urn)), self.domains)
+            or _any_called(
+                catalog, (domain for urn in with_tables for domain in catalog.domains(urn)), self.domains
+            )
         )
 
 
@@ -46,7 +50,7 @@ class Policy:
         return [name for name in self.declared if plain_words(name) not in known]
 
     def only(self, packs: Sequence[Pack]) -> "Policy":
-        """These packs on every model, in place of the configured ones, if any are given."""
+        """Apply just these packs to every model. With none given, keep the configured ones."""
         return replace(self, uses=tuple(map(Use, packs))) if packs else self
 
 

@@ -26,28 +26,31 @@ def in_words(found: Survey) -> str:
 
 
 def brought_in(before: Graph, after: Graph, policy: Policy) -> Survey:
-    """What an edit adds. What was there already is no reason to stop it."""
+    """Return the exposures that an edit adds or worsens, leaving out those that were there."""
     found, earlier = survey(after, policy), survey(before, policy).exposures
-    known, kept = {own.key: own for own in reversed(earlier)}, {own.key for own in found.exposures}
+    known, kept = (
+        {exposure.key: exposure for exposure in reversed(earlier)},
+        {exposure.key for exposure in found.exposures},
+    )
     # A column that goes while another with the same attribute comes has only been renamed.
-    renamed = [own for own in earlier if own.key not in kept]
+    renamed = [exposure for exposure in earlier if exposure.key not in kept]
     fresh = []
-    for own in found.exposures:
-        was = known.get(own.key) or next(
-            (old for old in renamed if (old.model, old.topic) == (own.model, own.topic)), None
+    for exposure in found.exposures:
+        was = known.get(exposure.key) or next(
+            (old for old in renamed if (old.model, old.topic) == (exposure.model, exposure.topic)), None
         )
         if was in renamed:
             renamed.remove(was)
-        if was is None or own.level.rank < was.level.rank or own.route.rank < was.route.rank:
-            fresh.append(own)
+        if was is None or exposure.level.rank < was.level.rank or exposure.route.rank < was.route.rank:
+            fresh.append(exposure)
     return Survey(tuple(fresh), found.models, found.blind_spots)
 
 
 def reasons(fresh: Sequence[Exposure]) -> Iterator[Reason]:
-    for own in fresh:
-        verdict, summary = verdict_on(own), f"{own.summary}: {own.standing}"
-        if own.route is Route.UNREAD and own.level is Level.PROHIBITED:
+    for exposure in fresh:
+        verdict, summary = verdict_on(exposure), f"{exposure.summary}: {exposure.standing}"
+        if exposure.route is Route.UNREAD and exposure.level is Level.PROHIBITED:
             # No model can be known to read a column before it exists.
             verdict, summary = Verdict.COULD_NOT_TELL, f"{summary}. Its next version may read it"
-        rule = Rule.PROHIBITED_ATTRIBUTE if own.level is Level.PROHIBITED else Rule.RESTRICTED_ATTRIBUTE
-        yield Reason(verdict, rule, own.model.urn, summary)
+        rule = Rule.PROHIBITED_ATTRIBUTE if exposure.level is Level.PROHIBITED else Rule.RESTRICTED_ATTRIBUTE
+        yield Reason(verdict, rule, exposure.model.urn, summary)

@@ -23,13 +23,13 @@ class Interval:
 
 
 def interval(value: float, spread: float, among: int) -> Interval:
-    """Wide enough to hold for all of `among` groups at once (Bonferroni)."""
+    """Return a confidence interval that holds for all `among` groups at once (Bonferroni)."""
     margin = spread * NormalDist().inv_cdf(1 - (1 - CONFIDENCE) / 2 / among)
     return Interval(value, value - margin, value + margin)
 
 
 def beats_chance(auc: float) -> bool:
-    """Held-out scores on matched rows can fall below chance, and a rise back towards it reveals nothing."""
+    """Tell whether an AUC is clearly above chance. A rise back towards 0.5 reveals nothing."""
     return auc >= 0.5 + LEAST_RISE
 
 
@@ -38,7 +38,7 @@ def recorded_change(before: Measurement, after: Measurement, among: int) -> Inte
 
 
 def baselines(group: Group, earlier: Sequence[Recording]) -> list[tuple[Recording, Measurement]]:
-    """The group's last measurement, then its first, its last reported, or the lowest since a repair."""
+    """Choose what to compare with: the last measurement, and the first, last reported or lowest."""
     history = [(past, each) for past in earlier for each in past.measurements if each.group == group]
     if not history:
         return []

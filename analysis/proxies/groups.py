@@ -38,7 +38,7 @@ class Split:
 
 
 def split(frame: Frame, attribute: str, reference: str | None, known: Sequence[Group] = ()) -> Split:
-    """The `known` groups of the last recording keep their bands and reference, so that versions compare."""
+    """Split a column into groups, keeping the bands and reference of the `known` ones to compare."""
     column = frame.column(attribute)
     edges = _edges(attribute, column, known) if isinstance(column, Numbers) else []
     groups = _grouped(column, edges) if isinstance(column, Numbers) else column
@@ -96,7 +96,7 @@ def _not_groups(attribute: str) -> HeadwaterError:
 
 
 def _edges(attribute: str, column: Numbers, known: Sequence[Group]) -> list[float]:
-    """Where a quantity is cut into bands. Empty if the numbers are codes."""
+    """Return the values at which to cut a quantity into bands, or none if the numbers are codes."""
     if column.are_times:
         raise HeadwaterError(f"The protected column {attribute!r} holds dates. Give an age in their place.")
     values = column.values[~np.isnan(column.values)]
@@ -134,7 +134,7 @@ def _grouped(column: Numbers, edges: Sequence[float]) -> Categories:
 
 
 def _named(labels: Sequence[str], edges: Sequence[float], name: str) -> int | None:
-    """A group by its label, or a band by a number that falls in it."""
+    """Find a group by its label, or a band by a number that falls in it."""
     keys = [label.casefold() for label in labels]
     key = " ".join(name.split()).casefold()
     if key not in keys:

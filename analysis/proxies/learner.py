@@ -25,7 +25,7 @@ class Learner:
     def __init__(
         self, inputs: Inputs, members: NDArray[np.intp], others: NDArray[np.intp], keep_shares: bool = False
     ) -> None:
-        """AUC does not depend on the sides' shares. Accuracy does, and needs `keep_shares`."""
+        """Sample both sides. `keep_shares` keeps their proportions, which accuracy needs and AUC does not."""
         smaller, larger = sorted((len(members), len(others)))
         most = min(MOST_ROWS_A_SIDE, _MOST_IMBALANCE * smaller)
         random = np.random.default_rng(0)
@@ -52,7 +52,7 @@ class Learner:
         return float(np.mean((self._scores(features) > 0) == self._is_member))
 
     def most_used(self, features: Collection[str], candidates: Sequence[str]) -> list[str]:
-        """The candidates by what one model loses when each is shuffled, which takes no refit."""
+        """Rank the candidates by the AUC that one model loses when each is shuffled, with no refit."""
         train = self._folds != 0
         model, matrix, owners = self._fit(features, train)
         if model is None:
@@ -61,11 +61,11 @@ class Learner:
         order = np.random.default_rng(0).permutation(len(held_out))
 
         def auc_shuffled(name: str) -> float:
-            own = [at for at, owner in enumerate(owners) if owner == name]
-            kept = held_out[:, own]
-            held_out[:, own] = kept[order]
+            columns = [at for at, owner in enumerate(owners) if owner == name]
+            kept = held_out[:, columns]
+            held_out[:, columns] = kept[order]
             scores = model.decision_function(held_out)
-            held_out[:, own] = kept
+            held_out[:, columns] = kept
             return placements(scores, is_member, folds).auc
 
         with _one_thread():

@@ -47,12 +47,12 @@ def plan(
             remarks.append(f"{name} is empty, so the AUCs may be too low.")
     pairs: list[Pair] = []
     too_small: list[Group] = []
-    for own, name in attributes.items():
+    for column_name, name in attributes.items():
         known = _last_groups(name, earlier)
-        groups = split(frame, known[0].attribute if known else name, references.get(own), known)
+        groups = split(frame, known[0].attribute if known else name, references.get(column_name), known)
         pairs += groups.pairs
         too_small += groups.too_small
-        if own in found:
+        if column_name in found:
             remarks.append(f"{name} is itself a feature. It is left out when {name} is measured.")
         remarks += groups.remarks
     if len(pairs) > MOST_PAIRS:
@@ -65,6 +65,6 @@ def plan(
 def _last_groups(attribute: str, earlier: Sequence[Recording]) -> list[Group]:
     for past in reversed(earlier):
         groups = (*(each.group for each in past.measurements), *past.too_small)
-        if own := [group for group in groups if name_key(group.attribute) == name_key(attribute)]:
-            return own
+        if matching := [group for group in groups if name_key(group.attribute) == name_key(attribute)]:
+            return matching
     return []

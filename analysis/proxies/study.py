@@ -39,26 +39,28 @@ def study(
     reference: Mapping[str, str] = MappingProxyType({}),
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Study:
-    """`earlier` is oldest first. The recording lists only the features that the data has."""
+    """Measure a version on the features that the data has, against `earlier` (oldest first)."""
     planned = plan(frame, protected, features, reference, earlier)
     among, remarks = len(planned.pairs), list(planned.remarks)
     measurements, proxies = [], []
     progress(0, 2 * among)
     for number, pair in enumerate(planned.pairs):
-        itself = frame.require(pair.group.attribute)
-        own = [name for name in planned.features if name != itself]
-        pasts = [_baseline(frame, *past, own, itself) for past in baselines(pair.group, earlier)]
+        protected_column = frame.require(pair.group.attribute)
+        predictors = [name for name in planned.features if name != protected_column]
+        pasts = [
+            _baseline(frame, *past, predictors, protected_column) for past in baselines(pair.group, earlier)
+        ]
         needed = set(planned.features).union(*(past.features or () for past in pasts))
         learner = Learner(prepare(frame, needed), pair.members, pair.others)
-        measured = learner.measure(own)
+        measured = learner.measure(predictors)
         now = Measurement(pair.group, learner.rows, measured.auc, measured.spread)
         progress(2 * number + 1, 2 * among)
         proxy = None
         if not pasts and (proxy := strong(now, among)):
-            proxy = replace(proxy, causes=find_causes(learner, own, own))
+            proxy = replace(proxy, causes=find_causes(learner, predictors, predictors))
         for past in pasts:
-            if proxy := _rise(learner, own, past, now, among):
-                proxy = _explained(proxy, learner, own, past, remarks)
+            if proxy := _rise(learner, predictors, past, now, among):
+                proxy = _explained(proxy, learner, predictors, past, remarks)
                 break
         measurements.append(replace(now, reported=proxy is not None))
         proxies += [proxy] if proxy else []
@@ -72,18 +74,18 @@ def study(
 
 
 def _baseline(
-    frame: Frame, past: Recording, measurement: Measurement, own: Sequence[str], itself: str
+    frame: Frame, past: Recording, measurement: Measurement, predictors: Sequence[str], protected_column: str
 ) -> _Baseline:
     found = [frame.find(name) for name in past.features]
     usable = [name for name in found if name and not isinstance(frame.columns[name], Unusable)]
     keys = set(map(name_key, past.features))
-    gained = tuple(name for name in own if name_key(name) not in keys)
-    features = frozenset(usable) - {itself} if len(usable) == len(found) else None
+    gained = tuple(name for name in predictors if name_key(name) not in keys)
+    features = frozenset(usable) - {protected_column} if len(usable) == len(found) else None
     return _Baseline(past.version, measurement, features, gained)
 
 
 def _rise(
-    learner: Learner, own: Sequence[str], past: _Baseline, now: Measurement, among: int
+    learner: Learner, predictors: Sequence[str], past: _Baseline, now: Measurement, among: int
 ) -> Proxy | None:
     if not beats_chance(now.auc):
         return None
@@ -92,7 +94,7 @@ def _rise(
     if past.features is None or now.auc - past.measurement.auc < LEAST_DROP:
         return recorded
     before = learner.measure(past.features)
-    gain = learner.measure(own) - before
+    gain = learner.measure(predictors) - before
     change = interval(gain.auc, gain.spread, among)
     refitted = replace(now, auc=before.auc, spread=before.spread)
     # Where the old features have risen too, the paired figure is only part of the rise.
@@ -104,18 +106,18 @@ def _rise(
 
 
 def _explained(
-    proxy: Proxy, learner: Learner, own: Sequence[str], past: _Baseline, remarks: list[str]
+    proxy: Proxy, learner: Learner, predictors: Sequence[str], past: _Baseline, remarks: list[str]
 ) -> Proxy:
     """Adds the causes, and to `remarks` whatever they leave unexplained."""
     subject = f"{proxy.group.attribute} = {proxy.group.name}"
-    causes = find_causes(learner, own, past.gained)
+    causes = find_causes(learner, predictors, past.gained)
     if len(past.gained) > MOST_TRIED:
         remarks.append(f"Of {len(past.gained)} new features, the {MOST_TRIED} most used were tried singly.")
     if past.features is None:
         remarks.append(
             f"The data lacks features of version {past.version}, so its recorded AUC stands in for a refit."
         )
-    kept = [name for name in own if name not in past.gained]
+    kept = [name for name in predictors if name not in past.gained]
     old = learner.measure(kept)
     refitted = replace(past.measurement, auc=old.auc, spread=old.spread)
     confirmed = any(cause.confirmed for cause in causes)
@@ -127,7 +129,7 @@ def _explained(
         )
         if not confirmed:
             # What carries the group today is a lead, but it may have done so all along.
-            leads = [cause for cause in find_causes(learner, own, kept) if cause.confirmed]
+            leads = [cause for cause in find_causes(learner, predictors, kept) if cause.confirmed]
             causes = (*(replace(cause, confirmed=False) for cause in leads), *causes)
     elif not confirmed:
         remarks.append(f"No single new feature accounts for the rise in {subject}.")

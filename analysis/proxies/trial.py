@@ -64,8 +64,10 @@ def trial(
     results = []
     for number, pair in enumerate(planned.pairs):
         progress(number, total)
-        own = [name for name in planned.features if name != frame.require(pair.group.attribute)]
-        results.append(_result(Learner(inputs, pair.members, pair.others), pair.group, own, new, among))
+        predictors = [name for name in planned.features if name != frame.require(pair.group.attribute)]
+        results.append(
+            _result(Learner(inputs, pair.members, pair.others), pair.group, predictors, new, among)
+        )
     task = None
     if outcome:
         progress(among, total)
@@ -82,17 +84,19 @@ def trial(
     return Trial(tuple(results), planned.too_small, task, planned.remarks)
 
 
-def _result(learner: Learner, group: Group, own: Sequence[str], new: Sequence[str], among: int) -> Result:
-    after = learner.measure(own)
+def _result(
+    learner: Learner, group: Group, predictors: Sequence[str], new: Sequence[str], among: int
+) -> Result:
+    after = learner.measure(predictors)
     is_strong = strong(Measurement(group, learner.rows, after.auc, after.spread), among) is not None
     if not new:
-        causes = find_causes(learner, own, own) if is_strong else ()
+        causes = find_causes(learner, predictors, predictors) if is_strong else ()
         return Result(group, learner.rows, None, after.auc, None, False, is_strong, causes)
-    before = learner.measure([name for name in own if name not in new])
+    before = learner.measure([name for name in predictors if name not in new])
     gain = after - before
     change = interval(gain.auc, gain.spread, among)
     moved = change.shows_rise() and beats_chance(after.auc)
-    causes = find_causes(learner, own, [name for name in new if name in own]) if moved else ()
+    causes = find_causes(learner, predictors, [name for name in new if name in predictors]) if moved else ()
     return Result(group, learner.rows, before.auc, after.auc, change, moved, is_strong, causes)
 
 

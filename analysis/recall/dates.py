@@ -63,7 +63,7 @@ def dated(catalog: Catalog, urn: str, period: Period, options: RecallOptions) ->
 
 
 def trained(catalog: Catalog, model: str, timezone: str) -> Trained | None:
-    """By the end of its runs, or else by its creation, which no run's reading outlasts."""
+    """Date a model's training by the end of its runs, or else by its creation."""
     zone = zone_named(timezone)
     runs = [node for node in catalog.upstreams(model) if urns.entity_type(node) == AssetType.RUN]
     starts = [_created(catalog, run) for run in runs]
@@ -88,7 +88,7 @@ def _against(span: Span, period: Period, words: str) -> Dated:
 
 
 def _properties(catalog: Catalog, urn: str) -> dict[str, str]:
-    """A soft-deleted batch keeps its dates."""
+    """Return the properties of all twins, including soft-deleted ones, which keep their dates."""
     twins = (catalog.assets.get(twin) for twin in reversed(catalog.twins(urn)))
     return {key: text for asset in twins if asset for key, text in asset.properties if text}
 
@@ -113,7 +113,7 @@ def _partition(catalog: Catalog, urn: str, zone: tzinfo) -> Span | None:
 
 
 def _keyed(text: str, zone: tzinfo) -> Span | None:
-    """`dt=2026-03-01/hour=14`, or `year=2026/month=3/day=1`."""
+    """Parse a partition key such as `dt=2026-03-01/hour=14` or `year=2026/month=3/day=1`."""
     values = {key: value.rstrip("t:_-") for key, value in _KEYED.findall(text)}
     stamps = (value for key, value in values.items() if _DATE_KEY.fullmatch(key) and re.match(_STAMP, value))
     parts = _numbers(max(stamps, key=len, default=""))
@@ -125,7 +125,7 @@ def _keyed(text: str, zone: tzinfo) -> Span | None:
 
 
 def _suffixed(text: str, zone: tzinfo) -> Span | None:
-    """`events$20260301`, `events_202603`, or a range such as `events_20260301_20260331`."""
+    """Parse a date suffix such as `events$20260301`, `events_202603` or `events_20260301_20260331`."""
     found = _SUFFIX.search(text)
     if not found:
         return None

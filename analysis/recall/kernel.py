@@ -28,10 +28,10 @@ def reckon(catalog: Catalog, source: str, period: Period, options: RecallOptions
     running = {deployment: [each.asset.urn for each in found] for deployment, found in verdicts.items()}
     for group in groups:
         # Where a version lists the deployment too, that is the version which runs.
-        if own := sorted(_deployed(catalog, group) - listings.keys()):
+        if unversioned := sorted(_deployed(catalog, group) - listings.keys()):
             members = versions(catalog, group)
             verdict = _of_group(catalog, group, members, walk.models)
-            for deployment in own:
+            for deployment in unversioned:
                 verdicts.setdefault(deployment, []).append(verdict)
                 running.setdefault(deployment, []).extend(m for m in members if m in walk.models)
     units = [
@@ -81,7 +81,7 @@ def _unit(
 
 
 def _of_group(catalog: Catalog, group: str, members: list[str], models: Mapping[str, Judged]) -> Judged:
-    """A group does not say which version runs, so it has a fate only if all its versions share one."""
+    """Judge a model group, whose running version is unknown, by the fate that all versions share."""
     fates = {models[member].fate if member in models else None for member in members}
     ref = catalog.ref(group)
     if fates == {Fate.AFFECTED}:

@@ -13,7 +13,7 @@ from analysis.wording import count
 def escalation(
     stopping: Sequence[Unit], catalog: Catalog, held: Collection[str], options: RecallOptions
 ) -> tuple[str, ...]:
-    """The limits that it passes. Units already down count, so that small recalls cannot add up unseen."""
+    """List the limits that a recall exceeds. Units already down count, so small recalls add up."""
     fleet = {
         urn: catalog.property(urn, options.site_property)
         for urn, asset in catalog.assets.items()

@@ -34,7 +34,7 @@ def describe(period: Period, timezone: str) -> str:
 
 
 def moment(when: datetime, timezone: str, closing: bool = False) -> str:
-    """A bare date for the instant that opens a day or, if `closing`, for the one that closes it."""
+    """Format a time, as a bare date if it opens a day or, with `closing`, ends one."""
     local = when.astimezone(zone_named(timezone))
     if local.time() == (time.max if closing else time.min):
         return local.date().isoformat()
@@ -50,7 +50,7 @@ def zone_named(timezone: str) -> tzinfo:
 
 
 def read_span(text: str, zone: tzinfo) -> Span | None:
-    """An ISO 8601 month, day or time, or epoch seconds or milliseconds. None for anything else."""
+    """Parse an ISO 8601 month, day or time, or epoch seconds or milliseconds. None for other text."""
     text = text.strip().upper().replace(" UTC", "Z")
     try:
         if day := _DATE.fullmatch(text):
@@ -84,12 +84,12 @@ def calendar_span(parts: list[int], zone: tzinfo) -> Span | None:
 
 
 def from_millis(millis: float) -> datetime | None:
-    """None for 0, which connectors write where they have no time."""
+    """Convert epoch milliseconds to a time. None for 0, which connectors write when they have none."""
     return datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=millis) if 0 < millis < 1e14 else None
 
 
 def _instants(when: datetime) -> Span:
-    """A local time is two instants in the hour when clocks go back."""
+    """Return the first and last instant of a local time, which differ when the clocks go back."""
     first, last = sorted(when.replace(fold=fold).astimezone(UTC) for fold in (0, 1))
     if not 1 < first.year < 9999:
         raise OverflowError  # It could not be shown in every zone.

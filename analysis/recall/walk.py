@@ -30,7 +30,7 @@ class Flow(NamedTuple):
 
 
 class Walk:
-    """A node is entered once for each kind and fate of flow, so cycles end and the work is linear."""
+    """Walks down from a source, entering each node once for each kind and fate of flow."""
 
     def __init__(self, catalog: Catalog, source: str, period: Period, options: RecallOptions) -> None:
         self._catalog, self._period, self._options = catalog, period, options
@@ -97,7 +97,7 @@ class Walk:
         return Judged(self._catalog.ref(model), fate, f"{self._catalog.name(model)} {reason}.")
 
     def _verdict(self, model: str, flow: Flow) -> tuple[Fate, str]:
-        """The model's fate if this were its only path, with what a reason says after its name."""
+        """Judge a model by one path alone, returning its fate and the clause that explains it."""
         name, source = self._catalog.name(flow.witness), self._catalog.name(self._source)
         if flow.kind == Kind.PARENT:
             state = "whose own fate is unknown" if flow.fate == Fate.UNKNOWN else f"which is {flow.fate}"
@@ -105,15 +105,18 @@ class Walk:
         time = self._trained(model)
         early = time.words if time and time.latest < self._period.start else ""
         despite = f", although the catalog says it {early}" if early else ""
-        own = self._dated(model) if flow.kind == Kind.UNDATED else None
+        recorded = self._dated(model) if flow.kind == Kind.UNDATED else None
         if flow.kind == Kind.BATCH and flow.fate == Fate.AFFECTED:
             return flow.fate, f"learned from {name} ({flow.dates}), which overlaps the window{despite}"
-        if own and own.fate == Fate.AFFECTED:
-            return own.fate, f"records training data ({own.words}) that overlaps the window{despite}"
+        if recorded and recorded.fate == Fate.AFFECTED:
+            return (
+                recorded.fate,
+                f"records training data ({recorded.words}) that overlaps the window{despite}",
+            )
         if early:
             return Fate.SPARED, f"{early}, before the window opened"
-        if own and own.fate == Fate.SPARED:
-            return own.fate, f"records training data ({own.words}) that lies outside the window"
+        if recorded and recorded.fate == Fate.SPARED:
+            return recorded.fate, f"records training data ({recorded.words}) that lies outside the window"
         if flow.kind == Kind.OUTPUT:
             state = "whose own fate is unknown" if flow.fate == Fate.UNKNOWN else f"which is {flow.fate}"
             return flow.fate, f"learned from the output of {name}, {state}"
@@ -136,7 +139,7 @@ class Walk:
 
 
 def _deleted_links(catalog: Catalog) -> dict[str, list[str]]:
-    """The edges that the catalog drops with a soft delete. Deleting a bad batch untrains nothing."""
+    """Return the edges of soft-deleted assets, since deleting a bad batch untrains nothing."""
     links: dict[str, list[str]] = defaultdict(list)
     if any(asset.removed for asset in catalog.assets.values()):
         edges = {edge for asset in catalog.assets.values() for edge in asset.edges}

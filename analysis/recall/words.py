@@ -9,10 +9,10 @@ from analysis.wording import count
 _MOST_LISTED = 500
 
 
-def by_site(reckoning: RecallScope) -> list[tuple[str, str]]:
+def by_site(scope: RecallScope) -> list[tuple[str, str]]:
     """Each site with its counts, the worst hit first. Empty if no unit has a site."""
     tallies: dict[str, Counter[Fate]] = {}
-    for unit in reckoning.units:
+    for unit in scope.units:
         tallies.setdefault(unit.site, Counter())[unit.fate] += 1
     ordered = sorted(
         tallies.items(), key=lambda item: (-item[1][Fate.AFFECTED], -item[1][Fate.UNKNOWN], item[0])
@@ -30,8 +30,8 @@ def by_site(reckoning: RecallScope) -> list[tuple[str, str]]:
     ]
 
 
-def document(reckoning: RecallScope, window: Window, dates: str, stopped: tuple[Fate, ...]) -> str:
-    """Markdown."""
+def document(scope: RecallScope, window: Window, dates: str, stopped: tuple[Fate, ...]) -> str:
+    """Render the recall as a Markdown document."""
     choice = (
         "Those that are unknown were stopped too."
         if Fate.UNKNOWN in stopped
@@ -39,16 +39,16 @@ def document(reckoning: RecallScope, window: Window, dates: str, stopped: tuple[
     )
     facts = [f"Window: {dates}", f"First: {window.start_evidence}", f"Last: {window.end_evidence}"]
     facts += [
-        f"{reckoning.counts}.",
-        *([choice] if reckoning.with_fate(Fate.UNKNOWN) else []),
-        *reckoning.blind_spots[:20],
+        f"{scope.counts}.",
+        *([choice] if scope.with_fate(Fate.UNKNOWN) else []),
+        *scope.blind_spots[:20],
     ]
     parts = [
-        f"# Recall of {markdown.text(reckoning.source.name)}",
+        f"# Recall of {markdown.text(scope.source.name)}",
         "\n".join(f"- {markdown.text(fact)}" for fact in facts),
     ]
     for fate in Fate:
-        if units := reckoning.with_fate(fate):
+        if units := scope.with_fate(fate):
             lines = [
                 f"- {markdown.code(unit.asset.name)}: {markdown.text(unit.reason)}"
                 for unit in units[:_MOST_LISTED]

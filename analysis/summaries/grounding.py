@@ -45,7 +45,7 @@ def tidied(reply: str) -> str:
 
 
 def objection(words: str, evidence: str) -> str:
-    """Why tidied words are refused, put so that the model can mend them. Empty if they may be shown."""
+    """Return why a summary is refused, worded so that the model can correct it. Empty if it is fine."""
     if len(words) > MOST_CHARACTERS or len(_SENTENCE_END.findall(words)) > MOST_SENTENCES:
         return "It is too long."
     if _MARKUP.search(_COMPARISON.sub("", words)):
@@ -54,8 +54,8 @@ def objection(words: str, evidence: str) -> str:
         return "It is not a whole sentence."
     if _STEERING.search(plain_words(words)):
         return "It gives advice or a verdict."
-    if strange := _unsupported(words, evidence):
-        return f"The alert does not say {listed(strange, 6)}."
+    if unsupported := _unsupported(words, evidence):
+        return f"The alert does not say {listed(unsupported, 6)}."
     return ""
 
 
@@ -64,12 +64,12 @@ def correction(objected: str) -> str:
 
 
 def _unsupported(words: str, evidence: str) -> list[str]:
-    said, told = _tokens(words), _tokens(tidied(evidence))
-    numbers = {form for token, is_number in told if is_number for form in _number_forms(token)}
-    names = {form for token, is_number in told if not is_number for form in _name_forms(token)}
-    pairs = {(first, second) for (first, _), (second, _) in pairwise(told)}
-    strange = []
-    for (token, is_number), (following, _) in pairwise([*said, ("", False)]):
+    summary_tokens, evidence_tokens = _tokens(words), _tokens(tidied(evidence))
+    numbers = {form for token, is_number in evidence_tokens if is_number for form in _number_forms(token)}
+    names = {form for token, is_number in evidence_tokens if not is_number for form in _name_forms(token)}
+    pairs = {(first, second) for (first, _), (second, _) in pairwise(evidence_tokens)}
+    unsupported = []
+    for (token, is_number), (following, _) in pairwise([*summary_tokens, ("", False)]):
         if is_number:
             is_known = token in numbers
         elif token in _SPELLED:
@@ -80,8 +80,8 @@ def _unsupported(words: str, evidence: str) -> list[str]:
         else:
             is_known = token in names or is_ordinary(token)
         if not is_known:
-            strange.append(token)
-    return list(dict.fromkeys(strange))
+            unsupported.append(token)
+    return list(dict.fromkeys(unsupported))
 
 
 def _tokens(text: str) -> list[tuple[str, bool]]:
@@ -91,11 +91,11 @@ def _tokens(text: str) -> list[tuple[str, bool]]:
 
 
 def _number_forms(number: str) -> set[str]:
-    """An amount may lose its sign or unit, but a bare number never gains one."""
+    """Return the forms in which a number may be quoted: it may lose a sign or unit, never gain one."""
     return {number, number.lstrip("-"), number.strip(f"-%{_SIGNS}")}
 
 
 def _name_forms(name: str) -> set[str]:
-    """`shop.stg_payments` also lets a sentence speak of `stg_payments`, of payments and of a payment."""
+    """Return the forms in which a name may be quoted: whole, by part, by word and in the singular."""
     words = {word for word in re.split(r"[._]", name) if word.isalpha()}
     return {name, *name.split("."), *words, *(word.removesuffix("s") for word in words)}

@@ -50,6 +50,6 @@ _ENDINGS = (
 
 
 def is_ordinary(word: str) -> bool:
-    """`word` is in lower case, and may be inflected."""
+    """Tell whether a lower-case word, perhaps inflected, is on the list."""
     stems = (word.removesuffix(ending) + base for ending, base in _ENDINGS if word.endswith(ending))
     return word in ORDINARY or any(len(stem) > 2 and stem in ORDINARY for stem in stems)

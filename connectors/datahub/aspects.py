@@ -18,7 +18,7 @@ Json = Mapping[str, Any]
 _VERSION = b"1"
 _STAMP = re.compile(rb'Stamp": ?\{[^{}]*\}')
 _GOVERNED = ("status", "ownership", "globalTags", "glossaryTerms", "structuredProperties", "domains")
-_OWN_PROPERTIES = "urn:li:structuredProperty:headwater."
+_HEADWATER_PROPERTIES = "urn:li:structuredProperty:headwater."
 # The aspect that holds the name comes first. The key aspect is there because scroll drops an entity that
 # has none of the requested aspects; for fields that is wanted, since only the tagged ones matter.
 ASPECTS: Mapping[str, tuple[str, ...]] = {
@@ -75,7 +75,7 @@ _LINKS: Mapping[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
 
 
 def to_asset(urn: str, aspects: Mapping[str, Json], digest: int = 0) -> Asset | None:
-    """None for an entity that the mirror has no use for."""
+    """Normalise an entity's aspects into an Asset, or return None if the mirror has no use for it."""
     wanted = ASPECTS.get(urns.entity_type(urn))
     if wanted is None:
         return None
@@ -92,7 +92,7 @@ def to_asset(urn: str, aspects: Mapping[str, Json], digest: int = 0) -> Asset | 
 
 
 def digest_of(entity: bytes) -> int:
-    """Tells an unchanged entity from its JSON. The stamps that each ingestion renews do not count."""
+    """Hash an entity's JSON to detect changes, ignoring the stamps that each ingestion renews."""
     return int.from_bytes(blake2b(_STAMP.sub(b"", entity), digest_size=8, salt=_VERSION).digest()) >> 1
 
 
@@ -139,7 +139,7 @@ def _normalise(urn: str, aspects: Mapping[str, Json], main: str, digest: int) ->
         terms=_ordered(_terms(aspects)),
         siblings=_ordered(value("siblings", "siblings")),
         template=value("dataProcessInstanceRelationships", "parentTemplate") or "",
-        subject=_tested(aspects.get("assertionInfo", {})),
+        subject=_asserted_table(aspects.get("assertionInfo", {})),
         aliases=_ordered(
             a["versionTag"] for a in value("versionProperties", "aliases") if a.get("versionTag")
         ),
@@ -156,20 +156,23 @@ def _normalise(urn: str, aspects: Mapping[str, Json], main: str, digest: int) ->
 
 
 def _structured(assigned: Iterable[Json]) -> Iterator[tuple[str, object]]:
-    """Each by the last part of its qualified name, with its first value."""
-    for own in assigned:
-        if own["values"] and not own["propertyUrn"].startswith(_OWN_PROPERTIES):
-            [value] = own["values"][0].values()
+    """Yield each structured property's short name and first value, except Headwater's."""
+    for assignment in assigned:
+        if assignment["values"] and not assignment["propertyUrn"].startswith(_HEADWATER_PROPERTIES):
+            [value] = assignment["values"][0].values()
             whole = isinstance(value, float) and value.is_integer()
-            yield urns.qualified_name(own["propertyUrn"]).rpartition(".")[2], int(value) if whole else value
+            yield (
+                urns.qualified_name(assignment["propertyUrn"]).rpartition(".")[2],
+                int(value) if whole else value,
+            )
 
 
 def _ordered(items: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(sorted(set(items)))
 
 
-def _tested(info: Json) -> str:
-    """Each type of assertion has a record of its own, and the oldest calls its table `dataset`."""
+def _asserted_table(info: Json) -> str:
+    """Return the table that an assertion tests, which the oldest type of record calls `dataset`."""
     records = (record for name, record in info.items() if name.endswith("Assertion"))
     return next(
         (str(urn) for record in records if (urn := record.get("entity") or record.get("dataset"))), ""
@@ -235,7 +238,7 @@ def _column_edges(lineages: Iterable[Json]) -> list[tuple[str, str, str, str]]:
 
 
 def _column(urn: str) -> tuple[str, str] | None:
-    """A field's parent and name. Millions pass through here, and nearly all repeat a parent."""
+    """Split a field's URN into parent and name, caching the parent because millions repeat one."""
     head, _, tail = urn.rpartition(",")
     if (parent := _parent(head)) and tail[-1:] == ")" and tail[0] != "[" and "%" not in tail:
         return parent, tail[:-1]

@@ -53,7 +53,7 @@ class Cooldown:
             return max(0, min((self._period[1] - now).total_seconds(), self._ends - time.monotonic()))
 
     def _adopt(self, period: Period, now: datetime) -> None:
-        """Takes a stored period that ends later than ours. One from the future had a wrong clock."""
+        """Take a stored period that ends later than ours, unless it starts in the future."""
         with self._lock:
             known = self._period if self._period and self._period[0] <= now + _CLOCK_SKEW else None
             if period[0] <= now + _CLOCK_SKEW and (known is None or period[1] > known[1]):
@@ -77,7 +77,7 @@ class Cooldowns:
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The seconds that a reply asks for. A date counts from the reply's own, since clocks differ."""
+    """Read Retry-After in seconds. A date counts from the reply's Date header, since clocks differ."""
     text = headers.get("Retry-After", "").strip()
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", text):
         seconds = float(text)

@@ -26,7 +26,7 @@ def token_user(datahub: DataHub) -> str:
 
 
 def may_write(datahub: DataHub, user: str, entity_type: str) -> bool | None:
-    """None if that cannot be told."""
+    """Tell whether the user may write entities of this type, or return None if DataHub cannot say."""
     written = WRITTEN_TYPES[entity_type]
     asked: dict[str, Any] = {"actorUrn": user}
     if written.graphql_name:

@@ -28,27 +28,27 @@ from connectors.datahub.versions import RETAINED, moment, read_versions
 MOST_CHANGES = 5000
 MOST_INCIDENTS = 5000
 
-_OWN_INCIDENT = "urn:li:incident:headwater-"
+_HEADWATER_INCIDENT = "urn:li:incident:headwater-"
 _LONGEST_TITLE = 200
 
 
 @dataclass(frozen=True, slots=True)
-class _Raised:
+class _PastIncident:
     at: datetime
     assets: tuple[str, ...]
     title: str
 
 
 def read_history(datahub: DataHub, graph: Graph, now: datetime, suspect_days: float = 14) -> Backlog:
-    """A part that the server refuses or lacks becomes a remark. An outage or a bad token raises."""
+    """Read past changes and incidents. A refused part becomes a remark; an outage or bad token raises."""
     remarks: list[str] = []
     changes: list[OldChange] = []
-    raised: list[_Raised] = []
+    raised: list[_PastIncident] = []
     is_cut = False
-    with _refusal_remarked("older versions of tables", remarks):
+    with _refusal_as_remark("older versions of tables", remarks):
         changes, is_cut = _read_changes(datahub, graph, remarks)
         changes = [old for old in changes if old.at <= now]
-    with _refusal_remarked("incidents", remarks):
+    with _refusal_as_remark("incidents", remarks):
         raised = _read_incidents(datahub, graph, now, remarks)
     window = timedelta(days=suspect_days)
     # Where older changes were left unread, one of them could be the second suspect.
@@ -69,7 +69,7 @@ def read_history(datahub: DataHub, graph: Graph, now: datetime, suspect_days: fl
 
 
 @contextmanager
-def _refusal_remarked(what: str, remarks: list[str]) -> Iterator[None]:
+def _refusal_as_remark(what: str, remarks: list[str]) -> Iterator[None]:
     try:
         yield
     except (UnavailableError, UnauthorizedError):
@@ -96,13 +96,13 @@ def _read_changes(datahub: DataHub, graph: Graph, remarks: list[str]) -> tuple[l
     return changes, is_cut and bool(changes)
 
 
-def _read_incidents(datahub: DataHub, graph: Graph, now: datetime, remarks: list[str]) -> list[_Raised]:
-    """Oldest first."""
+def _read_incidents(datahub: DataHub, graph: Graph, now: datetime, remarks: list[str]) -> list[_PastIncident]:
+    """Read the incidents that others raised in DataHub, oldest first."""
     raised = []
     left_out: Counter[str] = Counter()
     for urn, aspects in datahub.scroll("incident", ("incidentInfo", "status")):
         info = aspects.get("incidentInfo")
-        if not info or urn.startswith(_OWN_INCIDENT) or (aspects.get("status") or {}).get("removed"):
+        if not info or urn.startswith(_HEADWATER_INCIDENT) or (aspects.get("status") or {}).get("removed"):
             continue
         times = map(moment, (info.get("startedAt"), (info.get("created") or {}).get("time")))
         at = next((time for time in times if time and time <= now), None)
@@ -115,7 +115,7 @@ def _read_incidents(datahub: DataHub, graph: Graph, now: datetime, remarks: list
         else:
             kind = str(info.get("customType") or info.get("type") or "untitled").replace("_", " ")
             title = info.get("title") or info.get("description") or f"{kind.capitalize()} incident"
-            raised.append(_Raised(at, assets, shortened(" ".join(title.split()), _LONGEST_TITLE)))
+            raised.append(_PastIncident(at, assets, shortened(" ".join(title.split()), _LONGEST_TITLE)))
     if len(raised) > MOST_INCIDENTS:
         left_out[f"older than the newest {MOST_INCIDENTS:,}"] = len(raised) - MOST_INCIDENTS
     remarks += [f"Left out: {count(number, 'incident')} {why}." for why, number in left_out.items()]
@@ -123,7 +123,7 @@ def _read_incidents(datahub: DataHub, graph: Graph, now: datetime, remarks: list
 
 
 def _with_cause(
-    graph: Graph, raised: _Raised, changes: Sequence[OldChange], window: timedelta
+    graph: Graph, raised: _PastIncident, changes: Sequence[OldChange], window: timedelta
 ) -> OldIncident:
     recent = range(
         bisect_left(changes, raised.at - window, key=lambda old: old.at),
@@ -141,7 +141,7 @@ def _with_cause(
 
 
 def _reaching(graph: Graph, asset: str) -> Callable[[Change], bool]:
-    """Walks up from the asset once, in place of walking down from every change."""
+    """Return a test for whether a change reaches the asset, from one walk upstream."""
     by_column, by_table = (
         graph.walk([graph.some(asset)], links, upstream=True).hops
         for links in (ROUTES[Via.INDIRECT], ROUTES[Via.TABLE] | Link.WHOLE)

@@ -23,7 +23,7 @@ def row_counts(datahub: DataHub, twins: Sequence[str]) -> list[Reading]:
 
 
 def null_rates(datahub: DataHub, twins: Sequence[str], column: str) -> list[Reading]:
-    """In percent."""
+    """Read the column's share of nulls, in percent, from each profile."""
     rates = {}
     for profile in _profiles(datahub, twins):
         for field in profile.get("fieldProfiles") or ():
@@ -38,12 +38,12 @@ def null_rates(datahub: DataHub, twins: Sequence[str], column: str) -> list[Read
 
 
 def failing_assertions(datahub: DataHub, assertions: Sequence[str]) -> list[Reading]:
-    counts = {own.at: own.value for own in assertion_runs(datahub, assertions)}
+    counts = {run.at: run.value for run in assertion_runs(datahub, assertions)}
     return _found(counts, "no assertion results. Ingest its tests with their results")
 
 
 def assertion_runs(datahub: DataHub, assertions: Sequence[str]) -> list[Reading]:
-    """After each run, how many have a failure as their latest result."""
+    """Count, after each run, the assertions whose latest result is a failure."""
     histories = {urn: datahub.timeseries(urn, "assertionRunEvent") for urn in assertions}
     results = sorted(
         (_time(event), urn, event["result"]["type"] == "FAILURE")
@@ -53,7 +53,8 @@ def assertion_runs(datahub: DataHub, assertions: Sequence[str]) -> list[Reading]
     )
     # Before the oldest result of a history that was cut off, the count would be too low.
     start = max(
-        (min(map(_time, own)) for own in histories.values() if len(own) >= datahub.MOST_VALUES), default=None
+        (min(map(_time, history)) for history in histories.values() if len(history) >= datahub.MOST_VALUES),
+        default=None,
     )
     failing: dict[str, bool] = {}
     counts: dict[datetime, float] = {}
@@ -67,7 +68,7 @@ def assertion_runs(datahub: DataHub, assertions: Sequence[str]) -> list[Reading]
 
 
 def _profiles(datahub: DataHub, twins: Sequence[str]) -> list[Json]:
-    """Those of the twin that has most. A partition's profile is never mixed with the whole table's."""
+    """Return the profiles of the twin that has most, using partitions' only if it has no others."""
     profiles = max((datahub.timeseries(twin, "datasetProfile") for twin in twins), key=len)
     return [p for p in profiles if (p.get("partitionSpec") or {}).get("type") != "PARTITION"] or profiles
 

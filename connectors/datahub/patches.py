@@ -90,7 +90,7 @@ def has_template(aspect_name: str) -> bool:
 def apply_patch(aspect_name: str, current: dict[str, Any] | None, patch: Any) -> dict[str, Any]:
     """The aspect after `patch`: a list of operations, or an object with `patch` and `arrayPrimaryKeys`."""
     template = _TEMPLATES.get(aspect_name, _Template())
-    operations, given_keys = _opened(patch)
+    operations, given_keys = _operations_and_keys(patch)
     keys = {**template.keys, **given_keys}
     if aspect_name in _WITH_COLUMN_EDGES:
         keys[_COLUMN_EDGES] = _COLUMN_EDGE
@@ -108,7 +108,7 @@ def apply_patch(aspect_name: str, current: dict[str, Any] | None, patch: Any) ->
     return patched
 
 
-def _opened(patch: Any) -> tuple[list[Any], dict[str, Keys]]:
+def _operations_and_keys(patch: Any) -> tuple[list[Any], dict[str, Keys]]:
     if isinstance(patch, list):
         return patch, {}
     if not isinstance(patch, dict) or not isinstance(patch.get("patch"), list):

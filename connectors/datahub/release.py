@@ -36,7 +36,7 @@ class Release:
         return cls(name, number if number >= _FIRST_OPEN_SOURCE else None)
 
     def is_before(self, number: Number) -> bool:
-        """False if that cannot be told."""
+        """Tell whether this release is known to be older than `number`."""
         return self.number is not None and self.number < number
 
 

@@ -51,12 +51,12 @@ def replay(catalog: Catalog, trails: Sequence[Sequence[Version]], most: int) -> 
         step = steps.pop()
         found.append((step, past.undo(step)))
         total += len(found[-1][1])
-    told: dict[str, list[Change]] = defaultdict(list)
+    reported: dict[str, list[Change]] = defaultdict(list)
     dated = []
     for step, changes in reversed(found):
-        news = untold(changes, told[step.node])
-        told[step.node] += news
-        dated += [(step, change) for change in news]
+        fresh = untold(changes, reported[step.node])
+        reported[step.node] += fresh
+        dated += [(step, change) for change in fresh]
     numbers: dict[int, int] = {}
     kept = [
         _old_change(catalog, step.versions[0], change, numbers.setdefault(step.deploy, len(numbers)))
@@ -71,9 +71,9 @@ class _Past:
     def __init__(self, catalog: Catalog, trails: Sequence[Sequence[Version]]) -> None:
         self._catalog = catalog
         self._trails = {(trail[0].urn, trail[0].aspect): list(trail) for trail in trails}
-        self._wound: dict[str, Asset] = {}
+        self._rewound: dict[str, Asset] = {}
         for trail in trails:
-            self._lay(trail[-1])
+            self._restore(trail[-1])
 
     def undo(self, step: _Step) -> list[Change]:
         """Winds back over the step, and returns what it had changed."""
@@ -82,24 +82,24 @@ class _Past:
         for version in step.versions:
             trail = self._trails[version.urn, version.aspect]
             trail.pop()
-            self._lay(trail[-1])
+            self._restore(trail[-1])
         before = self._assets(twins)
         # Its sources give names to upstreams and columns to SQL. The rest of the catalog has no bearing.
         sources = {edge.source for asset in (*before, *after) for edge in asset.edges}
         sources.update(edge.source for asset in (*before, *after) for edge in asset.column_edges)
-        around = {twin for source in sources for twin in self._catalog.twins(source)}
-        around.update(query for asset in (*before, *after) for query in asset.queries)
-        context = self._assets(sorted(around.difference(twins)))
+        neighbours = {twin for source in sources for twin in self._catalog.twins(source)}
+        neighbours.update(query for asset in (*before, *after) for query in asset.queries)
+        context = self._assets(sorted(neighbours.difference(twins)))
         changes = diff(Catalog([*before, *context]), Catalog([*after, *context]), twins)
         return [replace(change, urn=step.node) for change in changes if change.kind.moves_data]
 
-    def _lay(self, version: Version) -> None:
-        asset = self._wound.get(version.urn) or self._catalog.assets[version.urn]
-        self._wound[version.urn] = version.laid_over(asset)
+    def _restore(self, version: Version) -> None:
+        asset = self._rewound.get(version.urn) or self._catalog.assets[version.urn]
+        self._rewound[version.urn] = version.laid_over(asset)
 
     def _assets(self, wanted: Iterable[str]) -> list[Asset]:
-        """With today's twins, and alive: a source that has been deleted since was there to be read."""
-        found = (self._wound.get(urn) or self._catalog.assets.get(urn) for urn in wanted)
+        """Return the assets as rewound so far, with today's twins, and undeleted as they then were."""
+        found = (self._rewound.get(urn) or self._catalog.assets.get(urn) for urn in wanted)
         return [
             replace(a, removed=False, siblings=tuple(t for t in self._catalog.twins(a.urn) if t != a.urn))
             for a in found
@@ -108,7 +108,7 @@ class _Past:
 
 
 def _steps(catalog: Catalog, trails: Sequence[Sequence[Version]]) -> list[_Step]:
-    """Oldest first. The oldest retained version is where a trail starts, and no change."""
+    """Group the versions by table and deploy, oldest first, leaving out each trail's starting version."""
     versions = sorted((version for trail in trails for version in trail[1:]), key=lambda v: v.at)
     by_node: dict[str, list[tuple[int, Version]]] = defaultdict(list)
     for deploy, version in zip(_deploys(versions), versions, strict=True):
@@ -122,7 +122,7 @@ def _steps(catalog: Catalog, trails: Sequence[Sequence[Version]]) -> list[_Step]
 
 
 def _deploys(versions: Sequence[Version]) -> list[int]:
-    """One run's writes are one deploy, and so is one writer's burst until it rewrites an aspect."""
+    """Number each version's deploy: one run, or one writer's burst until it rewrites an aspect."""
     by_run: dict[str, _Deploy] = {}
     by_person: dict[str, _Deploy] = {}
     numbers: list[int] = []

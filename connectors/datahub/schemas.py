@@ -115,12 +115,12 @@ def is_timeseries(aspect_name: str) -> bool:
 
 
 def record_name(aspect_name: str) -> str:
-    """`com.linkedin.common.Status` for `status`."""
+    """Return an aspect's record name, such as `com.linkedin.common.Status` for `status`."""
     return _wire_name(_model().aspects[aspect_name])
 
 
 def aspect_of_record(record: str) -> str | None:
-    """`status` for `com.linkedin.common.Status`; None for a record that is no known aspect."""
+    """Return the aspect that a record holds, such as `status`, or None if it is no known aspect."""
     name: str | None = _model().named.get(record, {}).get("Aspect", {}).get("name")
     return name
 

@@ -15,7 +15,7 @@ from connectors.datahub.wire import Entity, decode_entity
 
 log = logging.getLogger(__name__)
 
-_TOLD_EVERY = 1000
+_PROGRESS_EVERY = 1000
 
 
 @dataclass
@@ -33,7 +33,7 @@ def sweep(
     progress: Callable[[int], None] = lambda _: None,
     recheck: bool = False,
 ) -> Differences:
-    """Raises if any page fails: part of a catalog says nothing about what was deleted.
+    """Compare DataHub with the known assets. Any failed page raises, as a part proves no deletion.
 
     `recheck` decodes the unchanged entities too, so that a garbled copy of one is replaced.
     """
@@ -62,7 +62,7 @@ def sweep(
                     found.gone.discard(by_digest[digest])
                 else:
                     see(decode_entity(text), digest)
-                if (number := next(seen)) % _TOLD_EVERY == 0:
+                if (number := next(seen)) % _PROGRESS_EVERY == 0:
                     progress(number)
             # Scroll lists from the search index, which lags; only the database can say what is gone.
             for entity in datahub.get_many(entity_type, unseen(entity_type), aspects, LONG_WAIT_SECONDS):

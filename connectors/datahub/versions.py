@@ -68,14 +68,14 @@ def read_versions(datahub: DataHub, tables: Sequence[str]) -> list[list[Version]
 
 
 def moment(milliseconds: object) -> datetime | None:
-    """None for the 0 that clients send when they do not know, and for what is no time."""
+    """Convert epoch milliseconds to a time. None for anything else, and for the 0 that means unknown."""
     if not isinstance(milliseconds, int | float) or not 0 < milliseconds < 1e14:
         return None
     return datetime.fromtimestamp(milliseconds / 1000, UTC)
 
 
 def _version(found: Stamped) -> Version | None:
-    """None for one that is malformed or undated, behind which nothing can be compared in order."""
+    """Build a Version from a stored aspect, or return None if it is malformed or undated."""
     metadata = found.system_metadata
     caller = metadata.get("aspectModified") or {}
     called_at = moment(caller.get("time"))
@@ -91,10 +91,10 @@ def _version(found: Stamped) -> Version | None:
     # The server's own writes leave the previous editor's stamp in place.
     stamp = caller if called_at and at - called_at <= _QUEUE_DELAY else found.audit_stamp
     # Each later run that finds the value unchanged puts its own id on it.
-    is_own_run = (moment(metadata.get("lastObserved")) or at) - at <= timedelta(minutes=1)
+    is_same_run = (moment(metadata.get("lastObserved")) or at) - at <= timedelta(minutes=1)
     # An ingestion is stamped with its token's owner, who need not have changed anything.
     return Version(
-        found.urn, found.aspect, content, at, run if is_own_run else "", "" if run else _person(stamp)
+        found.urn, found.aspect, content, at, run if is_same_run else "", "" if run else _person(stamp)
     )
 
 

@@ -25,7 +25,7 @@ class Channels:
     _known: dict[str, _Channel] = field(default_factory=dict)
 
     def obstacle(self, channel: str) -> str:
-        """Why the bot may not write there, as an error code, or nothing. Raises if Slack cannot say."""
+        """Return the error code that stops the bot writing there, or "". Raises if Slack cannot say."""
         return "" if channel.startswith("D") else self._look_up(channel).obstacle
 
     def require(self, channel: str) -> None:
@@ -37,7 +37,7 @@ class Channels:
         self._known.pop(channel, None)
 
     def is_public(self, channel: str) -> bool:
-        """Raises if Slack cannot say."""
+        """Tell whether the channel is public. Raises if Slack cannot say."""
         return self._look_up(channel).is_public
 
     def is_open_to(self, channel: str, user: str) -> bool:

@@ -69,7 +69,7 @@ class SlackError(HeadwaterError):
 
 
 class RefusedError(SlackError):
-    """Nothing was posted."""
+    """Slack refused the request, so nothing was posted."""
 
     def __init__(self, code: str, details: Sequence[object] = ()) -> None:
         super().__init__(f"Slack refused: {code}. {_FIXES.get(code, '')}".strip())
@@ -84,11 +84,11 @@ class BusyError(SlackError):
 
 
 class OutcomeUnknownError(SlackError):
-    """It may have been posted."""
+    """Slack gave no clear answer, so the message may have been posted."""
 
 
 class Slack:
-    """The client must have no retry handlers: the SDK's default one can post twice."""
+    """Calls Slack's Web API. The client must have no retry handlers, as the SDK's can post twice."""
 
     def __init__(self, client: WebClient) -> None:
         self._client = client
@@ -96,15 +96,15 @@ class Slack:
         self._home: set[str] = set()
 
     def check(self) -> None:
-        own = _call(self._client.auth_test)
-        self._home = set(filter(None, (own["team_id"], own["enterprise_id"])))
-        self._bot_id = own["bot_id"]
+        identity = _call(self._client.auth_test)
+        self._home = set(filter(None, (identity["team_id"], identity["enterprise_id"])))
+        self._bot_id = identity["bot_id"]
 
     def installation(self) -> Installation:
-        own = _call(self._client.auth_test)
-        listed = _header(own.headers, "x-oauth-scopes")
+        identity = _call(self._client.auth_test)
+        listed = _header(identity.headers, "x-oauth-scopes")
         return Installation(
-            bool(own["bot_id"]), frozenset(map(str.strip, listed.split(","))) if listed else None
+            bool(identity["bot_id"]), frozenset(map(str.strip, listed.split(","))) if listed else None
         )
 
     def socket_url(self, app_token: str) -> str:
@@ -126,7 +126,7 @@ class Slack:
     def post(
         self, channel: str, message: Message, marker: str, thread_ts: str | None = None
     ) -> tuple[str, str]:
-        """Returns the channel id and ts. `marker` lets `find` recognise the post, in either of two places."""
+        """Post a message, tagged with `marker` for `find`, and return its channel id and ts."""
         first, *rest = message["blocks"]
         response = _call(
             self._client.chat_postMessage,
@@ -167,7 +167,7 @@ class Slack:
         _call(self._client.chat_update, channel=channel, ts=ts, parse="none", text=text)
 
     def has_message(self, channel: str, ts: str) -> bool:
-        """False once it has been deleted. One that has replies leaves a tombstone."""
+        """Tell whether a message still exists. A deleted one that has replies leaves a tombstone."""
         only = {"ts": ts, "oldest": ts, "latest": ts, "inclusive": True, "limit": 2}
         try:
             found = _call(self._client.conversations_replies, channel=channel, **only)["messages"]
@@ -194,13 +194,10 @@ class Slack:
     def upload(
         self, channel: str | None, name: str, title: str, content: bytes, thread_ts: str | None = None
     ) -> str:
-        """Returns the file's id. With no channel it stays private, for an image block to show."""
+        """Upload a file and return its id. With no channel it stays private, for an image block."""
         place = {"channel": channel, "thread_ts": thread_ts}
-        return str(
-            _call(self._client.files_upload_v2, filename=name, title=title, content=content, **place)["file"][
-                "id"
-            ]
-        )
+        response = _call(self._client.files_upload_v2, filename=name, title=title, content=content, **place)
+        return str(response["file"]["id"])
 
     def direct_channel(self, user: str) -> str:
         return str(_call(self._client.conversations_open, users=user)["channel"]["id"])
@@ -226,13 +223,13 @@ class Slack:
     def user_groups(self) -> list[UserGroup]:
         groups = _call(self._client.usergroups_list, include_users=True)["usergroups"]
         return [
-            UserGroup(own["id"], own.get("handle", ""), tuple(own.get("users") or ()))
-            for own in groups
-            if not own.get("date_delete")
+            UserGroup(group["id"], group.get("handle", ""), tuple(group.get("users") or ()))
+            for group in groups
+            if not group.get("date_delete")
         ]
 
     def account(self, user: str) -> Account:
-        """Unlike the list of accounts, this also knows the people of sibling workspaces."""
+        """Look up one user, including people of sibling workspaces, whom `accounts` does not list."""
         try:
             return self._account(_call(self._client.users_info, user=user)["user"])
         except RefusedError as error:

@@ -41,37 +41,37 @@ class DryRunSlack(Slack):
     def post(
         self, channel: str, message: Message, marker: str, thread_ts: str | None = None
     ) -> tuple[str, str]:
-        self._tell(f"post in {'a thread of ' if thread_ts else ''}{channel}", message)
+        self._show_call(f"post in {'a thread of ' if thread_ts else ''}{channel}", message)
         return channel, f"{time.time():.6f}"
 
     def find(self, channel: str, marker: str, since: datetime, thread_ts: str | None = None) -> str | None:
         return None
 
     def update(self, channel: str, ts: str, message: Message) -> None:
-        self._tell(f"update a card in {channel}", message)
+        self._show_call(f"update a card in {channel}", message)
 
     def update_view(self, view_id: str, view: Message) -> None:
-        self._tell("update a form", view)
+        self._show_call("update a form", view)
 
     def respond(self, url: str, message: Message, replace: bool) -> None:
-        self._tell("answer", message)
+        self._show_call("answer", message)
 
     def upload(
         self, channel: str | None, name: str, title: str, content: bytes, thread_ts: str | None = None
     ) -> str:
-        self._tell(f"upload {name}", {"blocks": title})
+        self._show_call(f"upload {name}", {"blocks": title})
         return "F0DRYRUN00"
 
     def direct_channel(self, user: str) -> str:
         return f"D{user[1:]}"
 
     def publish_home(self, user: str, view: Message) -> None:
-        self._tell(f"draw the Home tab of {user}", view)
+        self._show_call(f"draw the Home tab of {user}", view)
 
     def permalink(self, channel: str, ts: str) -> str:
         return f"https://slack.invalid/archives/{channel}/p{ts.replace('.', '')}"
 
-    def _tell(self, what: str, message: Message) -> None:
+    def _show_call(self, what: str, message: Message) -> None:
         lines = [f"  {line}\n" for line in _words(message.get("blocks")).splitlines() if line.strip()]
         with self._lock:
             self._show(f"Would {what}:\n{''.join(lines)}")

@@ -23,7 +23,7 @@ def query_series(
     timeout_seconds: float = 60,
     max_rows: int = 200_000,
 ) -> list[Series]:
-    """The query's result under the column rules of a file."""
+    """Run the query and read its result as metric series, by the same column rules as a file."""
     advice = "Group by time or select a shorter period."
     columns = query_columns(engine, sql, timeout_seconds=timeout_seconds, max_rows=max_rows, to_shrink=advice)
     return series_from_columns(columns, layout)

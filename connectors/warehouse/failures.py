@@ -141,7 +141,7 @@ def _sqlstate(error: BaseException) -> str:
 
 
 def _by_sqlstate(causes: tuple[_Cause, ...], state: str) -> tuple[_Cause | None, str]:
-    """The cause, and as much of the code as is listed here: a function can raise any five characters."""
+    """Find the cause by SQLSTATE. Only a listed code is shown, since a function can raise any text."""
     for code, label in ((state, "SQLSTATE"), (state[:2], "SQLSTATE class")):
         if cause := next((each for each in causes if code in each.codes.split()), None):
             return cause, f"{label} {code}"

@@ -55,7 +55,7 @@ class _Attempt:
         self.has_connected = False
 
     def run_in_thread(self) -> Result:
-        """The thread can be left behind, since not every driver can be interrupted."""
+        """Run the query in a thread that can be abandoned, since not every driver can be interrupted."""
         outcome: Future[Result] = Future()
 
         @withholding_cells()

@@ -27,7 +27,7 @@ class Query:
 
     @property
     def milliseconds_left(self) -> int:
-        """A little over, so that the server's refusal comes when the query is overdue. Zero is no limit."""
+        """Return the time left plus a margin, so that the server stops the query only once it is overdue."""
         return min(max(1, round((self.deadline - time.monotonic()) * 1000) + 10), 2**31 - 1)
 
     @property
@@ -120,14 +120,14 @@ def _on_redshift(connection: Connection, query: Query) -> Result:
 
 
 def _on_bigquery(connection: Connection, query: Query) -> Result:
-    """The dialect passes a job's settings on only with a statement in its parameter style, where % is %%."""
+    """Run the query with a job timeout. The dialect then needs its parameter style, where % is %%."""
     job = import_module("google.cloud.bigquery").QueryJobConfig(job_timeout_ms=query.milliseconds_left)
     escaped = Query(query.sql.replace("%", "%%"), query.most_rows, query.deadline)
     return _rows(connection, escaped, no_parameters=False, job_config=job)
 
 
 def _clickhouse_settings(connection: Connection, query: Query) -> dict[str, int]:
-    """A user's profile can fix or cap the time limit, and then a query that asks for another is refused."""
+    """Return the time limit as a setting, within what the user's profile fixes or caps."""
     asked = connection.exec_driver_sql("SELECT * FROM system.settings WHERE name = 'max_execution_time'")
     setting = asked.mappings().one()
     if setting.get("readonly"):

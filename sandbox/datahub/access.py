@@ -82,7 +82,7 @@ class Grant:
     valid: bool = True
 
     def privileges(self, entity_type: str | None) -> set[str]:
-        """With no type, only those of the policies that name none."""
+        """Return the privileges on an entity type or, with no type, those of policies that name none."""
         return {
             privilege
             for held in self.policies
@@ -94,7 +94,7 @@ class Grant:
         return not self.privileges(entity_type).isdisjoint(privileges)
 
     def require(self, operation: Operation, entity_type: str) -> None:
-        """Like DataHub's, the refusal names neither the type nor the privilege."""
+        """Refuse an operation that no policy allows, naming neither type nor privilege, as DataHub does."""
         needed = _PROPERTY_DEFINITIONS if entity_type == "structuredProperty" else _ANY_TYPE
         if not self.has_any(needed[operation], entity_type):
             raise ForbiddenError(f"{self.actor} is unauthorized to {operation} entities.")

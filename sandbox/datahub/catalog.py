@@ -35,7 +35,7 @@ class Catalog:
         with self._up_to_date():
             admitted: list[Write] = []
             for write in writes:
-                with _blaming(write):
+                with _attach_to_error(write):
                     admitted += filter(None, [validators.admitted(write, self.switches)])
             if queued:
                 self._queued.extend((time.monotonic(), write) for write in admitted)
@@ -93,7 +93,7 @@ class Catalog:
             if write.change_type is ChangeType.DELETE:
                 transaction.delete(write)
                 continue
-            with _blaming(write):
+            with _attach_to_error(write):
                 value = validators.value_to_store(write, transaction, self.switches)
             if value is not None:
                 transaction.put(write, value, committed_by or write.actor)
@@ -136,7 +136,7 @@ class Catalog:
 
 
 @contextmanager
-def _blaming(write: Write) -> Iterator[None]:
+def _attach_to_error(write: Write) -> Iterator[None]:
     try:
         yield
     except RequestError as error:

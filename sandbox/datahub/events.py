@@ -64,7 +64,7 @@ def _start(call: Call) -> int:
 
 
 def _avro_json(change: Change) -> dict[str, Any]:
-    """Avro's JSON encoding wraps each optional value in the name of its type."""
+    """Encode a change as Avro's JSON, which wraps each optional value in the name of its type."""
     return {
         "auditHeader": None,
         "entityType": urns.entity_type(change.urn),
@@ -89,14 +89,14 @@ def _aspect(row: Row | None) -> dict[str, Any] | None:
 def _system_metadata(row: Row | None) -> dict[str, Any] | None:
     if row is None:
         return None
-    held = row.system_metadata
+    metadata = row.system_metadata
     return {
         f"{_AVRO}mxe.SystemMetadata": {
-            "lastObserved": {"long": held["lastObserved"]},
-            "runId": {"string": held["runId"]},
-            "version": {"string": held["version"]},
-            "aspectCreated": _stamp(held["aspectCreated"]),
-            "aspectModified": _stamp(held["aspectModified"]),
+            "lastObserved": {"long": metadata["lastObserved"]},
+            "runId": {"string": metadata["runId"]},
+            "version": {"string": metadata["version"]},
+            "aspectCreated": _stamp(metadata["aspectCreated"]),
+            "aspectModified": _stamp(metadata["aspectModified"]),
         }
     }
 

@@ -127,7 +127,7 @@ def _is_restli(request: Request) -> bool:
 
 
 def _operation(request: Request, write: Write) -> Operation:
-    """OpenAPI takes every POST for a creation, whether or not the entity exists."""
+    """Return the operation to authorize. OpenAPI takes every POST for a creation, as in DataHub."""
     if write.change_type is ChangeType.DELETE:
         return Operation.DELETE
     return Operation.UPDATE if _is_restli(request) or request.method == "PATCH" else Operation.CREATE
@@ -165,7 +165,7 @@ def _refusal(request: Request, error: RequestError) -> Response:
 
 
 def _as_java_prints(error: RequestError) -> str:
-    """A validator's exception shows the whole item, and only then the reason."""
+    """Format an error as DataHub's validators do: the whole item first, and then the reason."""
     if (write := error.write) is None:
         return str(error)
     what = f"changeType={write.change_type}, entityUrn={write.urn}, aspectName={write.aspect}"

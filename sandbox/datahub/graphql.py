@@ -49,6 +49,6 @@ def _granted(call: Call, asked: dict[str, Any]) -> Response:
 
 
 def _error(message: str, code: int = 400, kind: str = "BAD_REQUEST") -> Response:
-    """A query fails with HTTP 200."""
+    """Answer with a GraphQL error, whose HTTP status is 200."""
     error = {"message": message, "path": [], "locations": [], "extensions": {"code": code, "type": kind}}
     return answer({"data": None, "errors": [error]})

@@ -20,7 +20,7 @@ _ADMIN = "urn:li:corpuser:datahub"
 
 
 class LocalDataHub:
-    """Run `app` with `sandbox.serving.serve`. Every method is safe to call from any thread."""
+    """A local DataHub, whose `app` runs with `sandbox.serving.serve`. Every method is thread-safe."""
 
     def __init__(
         self,
@@ -58,7 +58,7 @@ class LocalDataHub:
     def add_token(
         self, token: str, actor_urn: str, read_only: bool = False, policies: Sequence[Policy] | None = None
     ) -> None:
-        """By default it holds the policy in Headwater's docs, or if it is the root user's, the Admin role."""
+        """Accept a token. It gets the documented policy by default, or Admin for the root user."""
         if policies is None:
             policies = READER if read_only else ADMIN if actor_urn == _ADMIN else DOCUMENTED
         self._gate.grant(token, Grant(actor_urn, policies))

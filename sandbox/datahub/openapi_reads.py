@@ -70,7 +70,7 @@ def entity_json(call: Call, urn: str, versions: Mapping[str, int]) -> dict[str, 
 
 
 def row_at(entity: Entity, aspect: str, version: int) -> Row | None:
-    """Version 0 is the latest."""
+    """Return one version of an aspect, where version 0 is the latest."""
     return next((row for row in reversed(entity.get(aspect, ())) if version in (0, row.version)), None)
 
 
@@ -177,7 +177,7 @@ def _scroll(call: Call, types: Sequence[str], aspects: Sequence[str] | None) -> 
 
 
 def _is_match(call: Call, urn: str, text: str) -> bool:
-    """Of DataHub's query language there is only a part of the URN, or `qualifiedName:` and a prefix."""
+    """Match a search: a part of the URN, or `qualifiedName:` and a prefix. No other syntax works."""
     if not text.startswith("qualifiedname:"):
         return text in urn.lower()
     row = row_at(call.catalog.entity(urn), "datasetProperties", 0)

@@ -88,7 +88,7 @@ def _body(catalog: Catalog, urn: str, aspects: Aspects) -> str:
 
 
 def _table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """The cells are HTML already."""
+    """Render an HTML table from cells that are HTML already."""
     body = "".join(f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in rows)
     head = f"<tr><th>{'</th><th>'.join(headings)}</th></tr>"
     return f"<h2>{title}</h2><table>{head}{body}</table>" if body else ""

@@ -46,7 +46,7 @@ def change_entity(call: Call) -> Submission:
 
 
 def timeseries_values(call: Call) -> Response:
-    """Newest first. A value written again for the same time and partition replaces the earlier one."""
+    """List a time series, newest first. A rewrite of one time and partition replaces the earlier."""
     body = as_object(call.json(), "The body")
     urn, aspect = checked_urn(body.get("urn")), str(body.get("aspect"))
     if body.get("entity") != urns.entity_type(urn) or not schemas.is_timeseries(aspect):
@@ -88,7 +88,7 @@ def get_entity(call: Call) -> Response:
 
 
 def _as_bytes(value: Any) -> str:
-    """Rest.li sends a `bytes` field as text with one character for each byte."""
+    """Encode a value as Rest.li sends a `bytes` field: as text with one character for each byte."""
     return json.dumps(value, ensure_ascii=False).encode(errors="replace").decode("latin-1")
 
 

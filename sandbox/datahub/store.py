@@ -46,7 +46,7 @@ def now_ms() -> int:
 
 
 class Transaction:
-    """Reads see earlier writes of the same transaction; the store sees them only on `commit`."""
+    """Stages writes, which its own reads see at once and the store only on `commit`."""
 
     def __init__(self, entities: dict[str, Entity]) -> None:
         self._entities = entities

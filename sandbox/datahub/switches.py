@@ -14,7 +14,7 @@ Scroll = Literal["sound", "cycle", "endless_empty", "endless_repeat"]
 
 @dataclass
 class Switches:
-    """Any of these can be changed while the server runs."""
+    """The local DataHub's behaviours, any of which can be changed while it runs."""
 
     # Seconds before scroll, siblings and incident summaries show a committed write.
     index_delay: float = 0.0

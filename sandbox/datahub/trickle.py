@@ -28,8 +28,8 @@ class TrickleBodies:
                 await send({**message, "body": body[sent : sent + 1], "more_body": True})
                 sent += 1
                 with suppress(TimeoutError):
-                    heard = await asyncio.wait_for(receive(), self._switches.trickle_seconds)
-                    if heard["type"] == "http.disconnect":
+                    received = await asyncio.wait_for(receive(), self._switches.trickle_seconds)
+                    if received["type"] == "http.disconnect":
                         return
             await send({**message, "body": body[sent:]} if sent else message)
 

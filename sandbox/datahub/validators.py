@@ -20,7 +20,7 @@ _DATE = re.compile(r"\d{4}-\d{2}-\d{2}")
 
 
 def admitted(write: Write, switches: Switches) -> Write | None:
-    """The checks that need no stored state, which even a queued write faces at once. None is a drop."""
+    """Run the checks that need no stored state, even on a queued write. None means it is dropped."""
     try:
         schemas.validate_urn(write.urn)
         kind = urns.entity_type(write.urn)
@@ -46,7 +46,7 @@ def admitted(write: Write, switches: Switches) -> Write | None:
 
 
 def value_to_store(write: Write, stored: Transaction, switches: Switches) -> dict[str, Any] | None:
-    """The checks against stored state, for a write that is no DELETE. None is a quiet drop."""
+    """Check a write other than DELETE against stored state. Return its value, or None to drop it."""
     before = stored.row(write.urn, write.aspect)
     if (write.change_type is ChangeType.CREATE and before) or (
         write.change_type is ChangeType.CREATE_ENTITY and stored.entity(write.urn)
@@ -90,7 +90,7 @@ def _conforming(write: Write, given: Any, switches: Switches) -> dict[str, Any]:
 
 
 def _check_definition(definition: dict[str, Any]) -> None:
-    """The data type and the entity types must be entities that exist."""
+    """Check that a property's data type and entity types are entities that exist."""
     existing = {f"urn:li:dataType:datahub.{name}" for name in _DATA_TYPES}
     existing |= {f"urn:li:entityType:datahub.{name}" for name in schemas.entity_types()}
     for urn in (definition["valueType"], *definition["entityTypes"]):

@@ -45,7 +45,7 @@ def _content(workspace: Workspace, args: Arguments) -> Json:
 
 
 def _metadata(args: Arguments) -> tuple[Json, Json]:
-    """What to add to the message and to the response. Unsound metadata costs a warning, not the post."""
+    """Return the metadata for the message and for the response. Bad metadata only causes a warning."""
     match metadata := args.structure("metadata", "invalid_metadata_format"):
         case None:
             return {}, {}
@@ -58,7 +58,7 @@ def _metadata(args: Arguments) -> tuple[Json, Json]:
 
 
 def _destination(workspace: Workspace, args: Arguments) -> str:
-    """Posting, unlike updating, also accepts a channel's name or a person's id."""
+    """Resolve where to post. Unlike an update, a post also accepts a channel's name or a person's id."""
     named = args.required("channel")
     by_name = {channel.name: channel.id for channel in workspace.channels.values() if not channel.is_im}
     return joined(workspace, dm(named) if named in PEOPLE else by_name.get(named.removeprefix("#"), named)).id

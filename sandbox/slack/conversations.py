@@ -25,7 +25,7 @@ RESTRICTED_PAGE = 15
 
 
 def known(workspace: Workspace, channel_id: str) -> Channel:
-    """To an app that is not in it, a private channel does not exist."""
+    """Return a channel that the app can see. A private one that it is not in is "not found"."""
     channel = workspace.channels.get(channel_id)
     if channel is None or (channel.is_private and BOT_USER not in channel.members):
         raise Refusal("channel_not_found")
@@ -39,7 +39,7 @@ def joined(workspace: Workspace, channel_id: str) -> Channel:
 
 
 def _page(name: str, items: list[Json], key: str, args: Arguments, most: int) -> Json:
-    """A cursor names the next item, not an offset, so that new messages do not shift the pages."""
+    """Return one page. Its cursor names the next item, so that new messages do not shift the pages."""
     cursors = [f"next:{item[key]}" for item in items]
     if (cursor := args.text("cursor")) and cursor not in cursors:
         raise Refusal("invalid_cursor")
@@ -147,7 +147,7 @@ def user_info(workspace: Workspace, args: Arguments) -> Json:
 
 
 def user_list(workspace: Workspace, args: Arguments) -> Json:
-    """Only this workspace's accounts: on Enterprise Grid, not those of a sibling workspace."""
+    """List this workspace's accounts, leaving out those of sibling workspaces on Enterprise Grid."""
     listed = [{"id": user.id} for user in workspace.users.values() if user.team == TEAM]
     page = _page("members", listed, "id", args, 999)
     return page | {"members": [_member(workspace, workspace.users[m["id"]], args) for m in page["members"]]}

@@ -41,7 +41,7 @@ def _unusable(ack: Ack, refusal: Refusal) -> Ack:
 
 
 class Interactions:
-    """The workspace's lock is never held while waiting: the app calls the Web API before it acks."""
+    """Sends people's actions to the app, never holding the lock that the app's API calls need."""
 
     def __init__(
         self,
@@ -150,7 +150,7 @@ class Interactions:
         return self._delivery.send(Kind.INTERACTION, payload)
 
     def command(self, user: str, text: str, channel: str, thread_ts: str | None) -> Ack:
-        who, room = self._workspace.person(user), self._workspace.channel_of(user, channel)
+        who, conversation = self._workspace.person(user), self._workspace.channel_of(user, channel)
         if thread_ts:
             return Ack(False, error="not_supported_in_threads")
         if who.team == PARTNER_TEAM or "commands" not in self._scopes:
@@ -163,8 +163,8 @@ class Interactions:
                 "user_name": who.handle,
                 "team_id": TEAM,
                 "team_domain": TEAM_DOMAIN,
-                "channel_id": room.id,
-                "channel_name": room.name,
+                "channel_id": conversation.id,
+                "channel_name": conversation.name,
                 "api_app_id": APP,
                 "is_enterprise_install": "false",
                 "response_url": self._workspace.issue_response_url(user, channel),
@@ -185,7 +185,7 @@ class Interactions:
     def say(
         self, user: str, text: str, channel: str, thread_ts: str | None, deliveries: int
     ) -> tuple[Json, Ack]:
-        who, room = self._workspace.person(user), self._workspace.channel_of(user, channel)
+        who, conversation = self._workspace.person(user), self._workspace.channel_of(user, channel)
         if not text.strip():
             raise NotPossible("A message needs some text.")
         if text.split()[0] == self.command_name:
@@ -196,14 +196,19 @@ class Interactions:
             content = {"user": user, "team": who.team, "text": as_delivered(text.strip())}
             message = self._workspace.post(channel, content, thread_ts) | {"channel": channel}
         event = message | {"event_ts": message["ts"], "user_team": who.team, "source_team": who.team}
-        if room.is_im or room.is_mpim:
+        if conversation.is_im or conversation.is_mpim:
             # In a group DM the app hears every message, and a mention is no event of its own.
-            event, heard = event | {"channel_type": room.kind}, f"{room.kind}:history" in self._scopes
+            event, is_delivered = (
+                event | {"channel_type": conversation.kind},
+                f"{conversation.kind}:history" in self._scopes,
+            )
         else:
             event["type"] = "app_mention"
             mentioned = f"<@{BOT_USER}>" in message["text"]
-            heard = mentioned and BOT_USER in room.members and "app_mentions:read" in self._scopes
-        return message, self._announce(event, deliveries) if heard else Ack(True)
+            is_delivered = (
+                mentioned and BOT_USER in conversation.members and "app_mentions:read" in self._scopes
+            )
+        return message, self._announce(event, deliveries) if is_delivered else Ack(True)
 
     def open_home(self, user: str) -> Ack:
         event: Json = {

@@ -14,7 +14,7 @@ MAX_BODY_BYTES = 1_000_000
 MAX_UPLOAD_BYTES = 100_000_000
 
 
-def _is_welcome(headers: Headers, method: str) -> bool:
+def _is_trusted(headers: Headers, method: str) -> bool:
     host = headers.get("host", "")
     if re.sub(r":\d+$", "", host).strip("[]") not in LOOPBACK_NAMES:
         return False
@@ -25,7 +25,7 @@ def _is_welcome(headers: Headers, method: str) -> bool:
 
 
 def _size_refusal(headers: Headers, path: str) -> ASGIApp | None:
-    """The SDK and the page always state a length, and the server reads no more than is stated."""
+    """Refuse a request whose length is unstated or too large. The SDK and the page always state it."""
     if "transfer-encoding" in headers:
         return PlainTextResponse("State the request's length.", 411)
     most = MAX_UPLOAD_BYTES if path.startswith("/upload/") else MAX_BODY_BYTES
@@ -44,7 +44,7 @@ class LoopbackOnly:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app
         if scope["type"] != "lifespan":
-            if _is_welcome(Headers(scope=scope), scope.get("method", "")):
+            if _is_trusted(Headers(scope=scope), scope.get("method", "")):
                 host, port = scope["server"]
                 self._workspace.origin = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
                 app = _size_refusal(Headers(scope=scope), scope["path"]) or app

@@ -15,7 +15,11 @@ _BROADCASTS = ("here", "channel", "everyone")
 _MENTIONS = (
     {f"@{name.lower()}": f"<@{user.id}>" for user in USERS.values() for name in (user.name, user.handle)}
     | {f"@{group.handle}": f"<!subteam^{group.id}|@{group.handle}>" for group in GROUPS}
-    | {f"#{room.name}": f"<#{room.id}|{room.name}>" for room in CHANNELS.values() if not room.is_im}
+    | {
+        f"#{channel.name}": f"<#{channel.id}|{channel.name}>"
+        for channel in CHANNELS.values()
+        if not channel.is_im
+    }
     | {f"@{name}": f"<!{name}>" for name in _BROADCASTS}
 )
 _MENTION = "|".join(re.escape(name) for name in sorted(_MENTIONS, key=len, reverse=True))

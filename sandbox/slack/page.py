@@ -108,10 +108,10 @@ class Page:
         errors = ack.body.get("errors") if ack.ok or ack.error == "invalid_input" else None
         return json_response({"ok": ack.ok, "error": ack.error, "errors": errors})
 
-    def _perform(self, deed: Json) -> Ack:
-        match deed:
+    def _perform(self, action: Json) -> Ack:
+        match action:
             case {"do": "type", "user": str(user), "text": str(text), "channel": str(channel)}:
-                return self._type(user, text, channel, str(deed.get("thread_ts") or "") or None)
+                return self._type(user, text, channel, str(action.get("thread_ts") or "") or None)
             case {
                 "do": "click",
                 "user": str(user),
@@ -121,8 +121,8 @@ class Page:
                 "values": dict(values),
             }:
                 target = self._surface(user, surface)
-                block_id = holder(target.get("blocks", []), block_id, action_id, deed.get("value"))
-                return self._people.click(user, target, action_id, deed.get("option"), block_id, values)
+                block_id = holder(target.get("blocks", []), block_id, action_id, action.get("value"))
+                return self._people.click(user, target, action_id, action.get("option"), block_id, values)
             case {"do": "submit", "user": str(user), "values": dict(values)}:
                 return self._people.submit(user, values)
             case {"do": "close", "user": str(user), "everything": bool(everything)}:

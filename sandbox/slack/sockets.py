@@ -54,7 +54,7 @@ class Sockets:
                 connection.send({"type": "disconnect", "reason": reason, "debug_info": {"host": "sandbox"}})
 
     def block(self, is_blocked: bool = True) -> None:
-        """As a firewall would: cuts the connections and refuses new ones, while the Web API still works."""
+        """Cut the connections and refuse new ones, as a firewall would. The Web API still works."""
         with self._lock:
             self._is_blocked = is_blocked
             for connection in self._open if is_blocked else ():

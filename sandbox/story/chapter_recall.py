@@ -15,9 +15,8 @@ def recall(story: Story) -> Chapter:
         story.ingest(fleet.retrained(fleet.on_bad_model()))
 
     def is_down() -> bool:
-        return (story.hub.aspect(robot(0), "mlModelDeploymentProperties") or {}).get(
-            "status"
-        ) == "OUT_OF_SERVICE"
+        properties = story.hub.aspect(robot(0), "mlModelDeploymentProperties") or {}
+        return properties.get("status") == "OUT_OF_SERVICE"
 
     def ask() -> None:
         steps[2].text = story.ask_interlock("robot-00") + " " + story.ask_interlock("robot-02")

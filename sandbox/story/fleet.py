@@ -30,7 +30,7 @@ class Fleet:
         return self.today - timedelta(weeks=3)
 
     def on_bad_model(self) -> list[int]:
-        """Most of the first site, and a few elsewhere."""
+        """Return the robots that run the bad model: most of the first site, and a few elsewhere."""
         return [n for n in range(self.size) if n % 3 == 0 or n % 12 == 1]
 
     def catalog(self) -> list[Record]:
@@ -53,14 +53,14 @@ class Fleet:
         ]
 
     def robots(self) -> list[Record]:
-        """As a fleet's connector sends them, with no knowledge of any recall."""
+        """Return the robots' records as a fleet's connector sends them, unaware of any recall."""
         placed = (
             {"status": "IN_SERVICE", "customProperties": {"site": _SITES[n % 3]}} for n in range(self.size)
         )
         return [
             record
-            for n, own in enumerate(placed)
-            for record in entity(robot(n), mlModelDeploymentProperties=own)
+            for n, properties in enumerate(placed)
+            for record in entity(robot(n), mlModelDeploymentProperties=properties)
         ]
 
     def version(self, number: int, robots: list[int]) -> list[Record]:
@@ -78,7 +78,7 @@ class Fleet:
         ]
 
     def write_readings(self, path: Path, bad_days: int) -> Path:
-        """They run a few days ahead, so that there are readings when the demo's clock moves on."""
+        """Write the readings, up to a few days ahead so that some remain when the demo's clock moves."""
         dice, rows = random.Random(3), ["day,sharpness"]
         for day in (self.today + timedelta(days=n) for n in range(-_DAYS_OF_READINGS, 4)):
             is_bad = 0 <= (day - self.bad_from).days < bad_days

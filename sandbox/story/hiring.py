@@ -51,7 +51,7 @@ class Hiring:
 
 
 def write_people(path: Path) -> Path:
-    """Those with a disability work somewhat fewer hours, and are far likelier to have public coverage."""
+    """Write made-up people, in whom disability goes with fewer hours and with public coverage."""
     dice = random.Random(7)
     with path.open("w", newline="", encoding="utf-8") as file:
         rows = csv.writer(file)

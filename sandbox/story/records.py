@@ -58,7 +58,7 @@ def schema(platform: str, columns: Iterable[str], types: Mapping[str, str] | Non
 
 
 def lineage(target: str, upstreams: Iterable[str], kind: str, fed_by: Mapping[str, Sequence[str]]) -> Record:
-    """`fed_by` maps each column to the field URNs that feed it."""
+    """Build an upstreamLineage aspect. `fed_by` maps each column to the field URNs that feed it."""
     return {
         "upstreams": [{"dataset": urn, "type": kind, "auditStamp": _STAMP} for urn in upstreams],
         "fineGrainedLineages": [
@@ -104,7 +104,7 @@ def dbt_model(
 def mlflow_model(
     name: str, stage: str, trained_on: str, inputs: Sequence[str], created: int = 0, accuracy: float = 0.9
 ) -> list[Record]:
-    """`name` ends in its version, as in churn_3. Runs on one table overwrite each other's logged inputs."""
+    """Build a model version, such as churn_3, and its run. Runs on one table share logged inputs."""
     run, stand_in = f"urn:li:dataProcessInstance:train-{name}", table(trained_on, "mlflow")
     copied = lineage(stand_in, [table(trained_on)], "COPY", {})
     return [
@@ -144,7 +144,7 @@ def _version(name: str, stage: str, created: int, accuracy: float, **links: list
 
 
 def dashboard(title: str, charts: Mapping[str, tuple[str, Sequence[str]]]) -> list[Record]:
-    """`charts` maps each chart's title to the table and the columns that it shows."""
+    """Build a dashboard. `charts` maps each chart's title to the table and columns that it shows."""
     ids = {name: f"urn:li:chart:(looker,{name.lower().replace(' ', '_')})" for name in charts}
     info = {"description": "", "lastModified": _CHANGED}
     urn = f"urn:li:dashboard:(looker,{title.lower().replace(' ', '_')})"

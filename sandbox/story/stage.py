@@ -15,7 +15,7 @@ from sandbox.story.repository import ANALYST, commit
 
 @dataclass
 class Step:
-    """The panel's button plays `act`. A step without one is the person's; `happened` says if it has."""
+    """A step of the story. Either the panel's button plays `act`, or `happened` sees the person act."""
 
     title: str
     text: str
@@ -31,7 +31,7 @@ class Step:
 
 @dataclass
 class Chapter:
-    """Its steps are played in order. Chapters are played in any."""
+    """A series of steps that are played in order. Chapters themselves are played in any order."""
 
     title: str
     steps: list[Step]

@@ -114,7 +114,7 @@ def test_undoing_an_approved_change_is_a_note_in_its_thread_and_no_sample(world,
     world.wait(days=15)
     world.shop.most_items = 20
     [later] = world.sweep(world.shop.catalog())
-    assert "0 of 1 like change" in words(later)
+    assert "0 of 1 similar change" in words(later)
 
 
 def test_sql_that_cannot_be_parsed_is_posted_as_that_and_stops_nothing(world):

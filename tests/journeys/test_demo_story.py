@@ -88,7 +88,9 @@ def test_the_story_goes_from_a_threshold_to_a_precedent(demo, tmp_path):
     expect(panel.locator("#added")).to_contain_text("headwater_flagged on shop.main.orders.amount")
 
     panel.get_by_role("button", name="Change another threshold").click()
-    expect(cards.last).to_contain_text(re.compile("stg_orders.*Evidence: Organisation · 1 of 1 like change"))
+    expect(cards.last).to_contain_text(
+        re.compile("stg_orders.*Evidence: Organisation · 1 of 1 similar change")
+    )
     keep(page, "demo")
 
     ask(page, "reach orders.amount")
@@ -112,7 +114,7 @@ def test_the_story_goes_from_a_threshold_to_a_precedent(demo, tmp_path):
     expect(edit).to_contain_text("Medium")
     keep(backlog, "import")
     backlog.get_by_role("button", name="Approve").click()
-    expect(edit).to_contain_text(re.compile("Low.*0 of 28 like changes.*Lowered from medium"))
+    expect(edit).to_contain_text(re.compile("Low.*0 of 28 similar changes.*Lowered from medium"))
     keep(edit, "lowered")
 
     panel.get_by_role("button", name="Edit parcels").click()

@@ -83,7 +83,7 @@ def drop(world):
     return card
 
 
-def test_a_confirmed_cause_labels_the_next_like_change(make_world):
+def test_a_confirmed_cause_labels_the_next_similar_change(make_world):
     world = trading(make_world)
     card = drop(world)
     assert "Revenue fell to $" in words(card) and "below expected since Mon 2 Mar" in words(card)
@@ -95,7 +95,9 @@ def test_a_confirmed_cause_labels_the_next_like_change(make_world):
 
     world.shop.most_items = 20
     [later] = world.sweep(world.shop.catalog())
-    assert "Evidence: Organisation · 1 of 1 like change was followed by a confirmed incident" in words(later)
+    assert "Evidence: Organisation · 1 of 1 similar change was followed by a confirmed incident" in words(
+        later
+    )
 
 
 def test_an_unknown_cause_sets_no_precedent(make_world):

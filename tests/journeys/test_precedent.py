@@ -48,7 +48,7 @@ def test_a_missed_incident_is_recorded_by_approval_and_updates_the_open_cards_at
     )
     confirm(world, reported)
     assert "This asset · This change is the confirmed cause" in words(world.current(card))
-    assert "Organisation · 1 of 1 like change was followed" in words(world.current(other))
+    assert "Organisation · 1 of 1 similar change was followed" in words(world.current(other))
     assert reported["ts"].replace(".", "") in json.dumps(world.current(other)["blocks"])
 
 
@@ -79,7 +79,7 @@ def test_an_import_counts_once_approved_and_lowers_an_open_card_with_its_reason(
     lowered = words(world.current(card))
     assert (
         lowered.startswith(" Low")
-        and "0 of 30 like changes" in lowered
+        and "0 of 30 similar changes" in lowered
         and "Lowered from high: about" in lowered
     )
     assert [(entry["from"], entry["to"]) for entry in world.entries("severity_downgraded")] == [
@@ -99,7 +99,7 @@ def test_one_imported_incident_in_twenty_stays_one_in_twenty(world, card):
     world.click(APPROVER, import_rows(world, rows), "Approve")
     for _ in range(3):
         world.sweep()
-        assert "1 of 20 like changes" in words(world.current(card)) and "about 9 days later" in words(
+        assert "1 of 20 similar changes" in words(world.current(card)) and "about 9 days later" in words(
             world.current(card)
         )
     world.click(MEMBER, world.current(card), "Details")
@@ -246,7 +246,7 @@ def test_a_corrected_file_counts_each_row_once_whatever_became_of_the_first(worl
     if first_card == "Dismiss":
         world.submit(APPROVER, {"reason": "There is a better file"})
     world.click(APPROVER, second, "Approve")
-    assert "1 of 20 like changes" in words(world.current(card))
+    assert "1 of 20 similar changes" in words(world.current(card))
 
 
 def test_an_import_can_name_the_cause_of_an_incident_that_had_none(world, card):
@@ -255,7 +255,7 @@ def test_an_import_can_name_the_cause_of_an_incident_that_had_none(world, card):
     rows = harmless(world, 4)
     rows[0] += str(day)
     world.click(APPROVER, import_rows(world, rows), "Approve")
-    assert "1 of 4 like changes" in words(world.current(card))
+    assert "1 of 4 similar changes" in words(world.current(card))
 
 
 def test_an_import_is_no_evidence_and_no_suspect_without_a_decision(world, card):
@@ -285,7 +285,7 @@ def test_one_incident_blamed_on_two_deploys_counts_once(world, card):
     rows = harmless(world, 6)
     rows[:2] = [row + str((world.now - timedelta(days=18)).date()) for row in rows[:2]]
     world.click(APPROVER, import_rows(world, rows), "Approve")
-    assert "1 of 5 like changes" in words(world.current(card))
+    assert "1 of 5 similar changes" in words(world.current(card))
 
 
 def test_the_ranking_shows_a_confirmed_incident_until_it_is_resolved(world, card):

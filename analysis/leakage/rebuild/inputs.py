@@ -25,7 +25,7 @@ class Decisions:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Records:
-    """Sorted by entity and then by time, with no pair of them twice."""
+    """A feature's records, sorted by entity and then by time, with no duplicate pair."""
 
     entities: Whole  # In the decisions' codes.
     times: Whole
@@ -53,7 +53,7 @@ class Rule:
 
 
 def taken(values: Values, rows: Whole) -> Values:
-    """Row -1 gives a missing value."""
+    """Select rows of the values. Row -1 gives a missing value."""
     if isinstance(values, Numbers):
         return Numbers(np.append(values.values, np.nan)[rows], values.are_times)
     return Categories(np.append(values.codes, -1)[rows], values.labels)
@@ -72,7 +72,7 @@ def comparable(values: Values) -> NDArray[np.float64]:
 
 
 def differ(one: Values, other: Values, rounding: float = 0.0) -> Mask:
-    """Two missing values are the same. `rounding` is the relative difference that does not count."""
+    """Mark the values that differ by more than the relative `rounding`. Two missing ones are equal."""
     return ~np.isclose(
         comparable(one), comparable(other), rounding if is_amount(one) else 0, 0, equal_nan=True
     )

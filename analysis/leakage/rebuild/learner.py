@@ -25,41 +25,46 @@ class Learner:
     def __init__(self, decisions: Decisions) -> None:
         self.train, self.test = split(decisions)
         self._rows = np.concatenate([self.train, self.test])
-        self._taught, self._tested = decisions.labels[self.train] == 1, decisions.labels[self.test] == 1
+        self._train_labels, self._test_labels = (
+            decisions.labels[self.train] == 1,
+            decisions.labels[self.test] == 1,
+        )
         entities = decisions.entities[self.test]
-        self._clusters = np.concatenate([entities[self._tested], entities[~self._tested]])
+        self._clusters = np.concatenate([entities[self._test_labels], entities[~self._test_labels]])
 
     @property
     def can_learn(self) -> bool:
-        sides = (self._taught, self._tested)
+        sides = (self._train_labels, self._test_labels)
         return all(min(side.sum(), (~side).sum()) >= LEAST_OF_EACH_OUTCOME for side in sides)
 
     def encode(self, values: Values) -> Floats:
-        """A feature as inputs, from what the training rows show. Being missing is an input of its own."""
-        taught = len(self.train)
+        """Encode a feature as model inputs, fitted on the training rows, with one input for missing."""
+        train_size = len(self.train)
         if isinstance(values, Numbers):
             numbers = values.values[self._rows]
             missing = np.isnan(numbers)
             # Squares of the largest numbers overflow.
             numbers = numbers / (np.abs(numbers[~missing]).max(initial=0) or 1)
-            seen = numbers[:taught][~missing[:taught]]
+            seen = numbers[:train_size][~missing[:train_size]]
             inputs = np.column_stack([np.where(missing, seen.mean() if len(seen) else 0, numbers), missing])
         else:
             codes = values.codes[self._rows]
-            kinds, counts = np.unique(codes[:taught], return_counts=True)
+            kinds, counts = np.unique(codes[:train_size], return_counts=True)
             commonest = kinds[np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]]
             inputs = (codes[:, None] == commonest).astype(np.float64)
-        varying: Floats = inputs[:, np.ptp(inputs[:taught], axis=0) > 0]
+        varying: Floats = inputs[:, np.ptp(inputs[:train_size], axis=0) > 0]
         return varying
 
     def measure(self, encoded: Sequence[Floats]) -> Placements:
-        scores, taught = np.zeros(len(self.test)), len(self.train)
+        scores, train_size = np.zeros(len(self.test)), len(self.train)
         if any(inputs.size for inputs in encoded):
             matrix = np.hstack(encoded)
             model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=500))
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                scores = model.fit(matrix[:taught], self._taught).decision_function(matrix[taught:])
-        return placements(scores, self._tested, np.zeros(len(scores), dtype=np.intp))
+                scores = model.fit(matrix[:train_size], self._train_labels).decision_function(
+                    matrix[train_size:]
+                )
+        return placements(scores, self._test_labels, np.zeros(len(scores), dtype=np.intp))
 
     def margin(self, difference: Placements) -> float:
         """Half the interval of a paired difference: DeLong's, with each entity's decisions as one draw."""

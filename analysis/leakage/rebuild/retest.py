@@ -49,7 +49,11 @@ def retest(
             features.append(trial.feature(history))
         control = [trial.control(*decisions.control)] if decisions.control else []
     progress(len(histories), len(histories))
-    remarks = (*trial.remarks(), *_assumptions(decisions, histories, features), *_doubts(control, rule))
+    remarks = (
+        *trial.remarks(),
+        *_assumption_remarks(decisions, histories, features),
+        *_weak_control_remarks(control, rule),
+    )
     ranked = sorted(features + control, key=lambda found: -found.lost[0] if found.lost else 2)
     return Rebuild(tuple(ranked), remarks=remarks)
 
@@ -143,7 +147,7 @@ class _Trial:
         )
 
 
-def _assumptions(
+def _assumption_remarks(
     decisions: Decisions, histories: Sequence[History | Unreadable], features: Sequence[Rebuilt]
 ) -> Iterator[str]:
     assumed = [
@@ -164,7 +168,7 @@ def _assumptions(
             yield f"{found.name} is clear by its times, yet all but gives away the label. Check those times."
 
 
-def _doubts(controls: Sequence[Rebuilt], rule: Rule) -> Iterator[str]:
+def _weak_control_remarks(controls: Sequence[Rebuilt], rule: Rule) -> Iterator[str]:
     for found in controls:
         if found.observed_auc is not None and found.baseline_auc is not None:
             advantage = found.observed_auc - found.baseline_auc

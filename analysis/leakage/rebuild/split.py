@@ -17,7 +17,7 @@ def split(decisions: Decisions) -> tuple[Whole, Whole]:
 
 
 def _by_entity(decisions: Decisions) -> tuple[Mask, Mask]:
-    """Entities are dealt out in order of their outcomes, so that a rare outcome reaches both sides."""
+    """Split the entities, dealt in order of their outcomes so that a rare one reaches both sides."""
     zeros, ones = (np.bincount(decisions.entities, decisions.labels == label) for label in (0, 1))
     order = np.lexsort((np.random.default_rng(0).random(len(ones)), zeros, ones))
     is_test = np.zeros(len(ones), dtype=np.bool_)

@@ -11,7 +11,7 @@ Judgement = tuple[FeatureVerdict, str]
 
 
 def judge(found: Rebuilt, rule: Rule, from_the_future: int) -> Judgement:
-    """`from_the_future` counts the changed values that a record from after the decision accounts for."""
+    """Judge a rebuilt feature. `from_the_future` counts the changes that later records explain."""
     if not found.changed_values:
         if not found.excluded_records:
             return FeatureVerdict.CLEAR_FOR_RELEASE, "It has no record from after a decision."
@@ -39,7 +39,7 @@ def judge(found: Rebuilt, rule: Rule, from_the_future: int) -> Judgement:
 
 
 def judge_control(auc_alone: float | None, is_the_label: bool) -> Judgement:
-    """A control has no history to rebuild, so its strength can raise a doubt and never confirm one."""
+    """Judge the control feature. It has no history to rebuild, so it is never a confirmed leak."""
     if is_the_label:
         return FeatureVerdict.NEEDS_REVIEW, "The control is the label, or a copy of it."
     if auc_alone is not None and auc_alone >= AS_GOOD_AS_THE_LABEL:

@@ -32,11 +32,11 @@ def test_what_is_proven_or_measured_is_never_lowered(tier):
 @pytest.mark.parametrize(
     ("tier", "rate", "reason"),
     [
-        (Tier.ORGANISATION, 0.087, "about 9% of like changes lead to an incident, under 15%"),
-        (Tier.ORGANISATION, 0.149, "about 14% of like changes lead to an incident, under 15%"),
-        (Tier.SAME_AUTHOR, 0.249, "about 24% of like changes lead to an incident, under 25%"),
-        (Tier.ORGANISATION, 0.004, "fewer than 1% of like changes lead to an incident, under 15%"),
-        (Tier.BASELINE, 0.2, "an assumed 20% of like changes lead to an incident, under 25%"),
+        (Tier.ORGANISATION, 0.087, "about 9% of similar changes lead to an incident, under 15%"),
+        (Tier.ORGANISATION, 0.149, "about 14% of similar changes lead to an incident, under 15%"),
+        (Tier.SAME_AUTHOR, 0.249, "about 24% of similar changes lead to an incident, under 25%"),
+        (Tier.ORGANISATION, 0.004, "fewer than 1% of similar changes lead to an incident, under 15%"),
+        (Tier.BASELINE, 0.2, "an assumed 20% of similar changes lead to an incident, under 25%"),
     ],
 )
 def test_the_reason_never_rounds_up_to_its_limit(tier, rate, reason):

@@ -172,7 +172,7 @@ def test_unknown_documentation_is_like_both(documented, samples):
     assert weigh(change(documented=documented), past).samples == samples
 
 
-def test_other_patterns_are_borrowed_from_the_third_like_change():
+def test_other_patterns_are_borrowed_from_the_third_similar_change():
     documented = harmless(24, documented=True)
     assert weigh(SUBJECT, [*documented, *harmless(2)]).rate == approx(3.6 / 14)
     borrowed, like = weigh(SUBJECT, [*documented, *harmless(3)]).working

@@ -67,7 +67,7 @@ def test_the_rates_of_the_two_with_precedents():
 #              and 12 × 0.329 / (12 + n) < 0.15 from n = 15
 #   countries: (1 + 3.6) / 15.6 = 0.295, then (1 + 12 × 0.295) / 13 = 0.349; likewise from n = 16
 @pytest.mark.parametrize(("asset", "enough"), [("products", 15), ("countries", 16)])
-def test_the_two_downgrades_come_once_enough_like_changes_have_settled(asset, enough):
+def test_the_two_downgrades_come_once_enough_similar_changes_have_settled(asset, enough):
     kind = SIX[asset].kind
     for number in range(enough):
         assert outcome(asset, harmless(number, kind=kind))[0] is not Severity.LOW
