@@ -69,7 +69,7 @@ def suggestion(name: str, names: Iterable[str]) -> str:
 
 
 def name_key(name: str) -> str:
-    """A column name without the differences people do not see: case, accents' encoding, spacing."""
+    """Return a column name without the differences people do not see: case, accents' encoding, spacing."""
     return "_".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 

@@ -48,7 +48,7 @@ class LanguageModel:
         self._reasoning_tokens = 0
 
     def reply(self, instructions: str, turns: Sequence[str], most_tokens: int) -> str:
-        """The model's answer without its reasoning. No answer is an error.
+        """Ask the model and return its answer without its reasoning. No answer is an error.
 
         `turns` alternate between us and the model, and ours are first and last.
         """

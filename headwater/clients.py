@@ -36,7 +36,7 @@ def build_datahub(configuration: Configuration, cooldowns: Cooldowns | None = No
 def build_shared_datahub(
     configuration: Configuration, database: "Database", clock: Callable[[], datetime]
 ) -> DataHub:
-    """The running bot's client, which shares DataHub's Retry-After with the bot's other processes."""
+    """Build the bot's client, which shares DataHub's Retry-After with the bot's other processes."""
     from ledger.cooldowns import StoredCooldown
 
     def stored(path: str) -> Cooldown:

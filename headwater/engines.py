@@ -26,7 +26,7 @@ def build_engine(text: str, folder: Path, setting: str) -> Engine:
 def warehouse_engine(
     text: str, folder: Path, setting: str, connect_args: Mapping[str, Any] | None = None
 ) -> Engine:
-    """An engine for reading. A file is open only during a query, so that its writers are not locked out."""
+    """Build an engine for reading. A file is open only during a query, so writers are not locked out."""
     from connectors.warehouse.files import is_in_memory
 
     url = _url(text, folder, setting)

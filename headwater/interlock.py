@@ -87,8 +87,5 @@ class Interlock:
 def cannot_tell(error: Exception) -> Answer:
     if not isinstance(error, HeadwaterError):
         log.error("The interlock could not tell.", exc_info=error)
-    return Answer(
-        False,
-        "cannot_tell",
-        str(error) if isinstance(error, HeadwaterError) else "Headwater’s log has the cause.",
-    )
+    reason = str(error) if isinstance(error, HeadwaterError) else "Headwater’s log has the cause."
+    return Answer(False, "cannot_tell", reason)

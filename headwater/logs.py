@@ -113,11 +113,10 @@ class LogOptions:
 
 
 def current() -> LogOptions:
-    """What a child process needs in order to log alike."""
+    """Return the log options in force, with which a child process can log alike."""
     root = logging.getLogger()
-    as_json = any(
-        isinstance(handler.formatter, Formatter) and handler.formatter.as_json for handler in root.handlers
-    )
+    formatters = (handler.formatter for handler in root.handlers)
+    as_json = any(isinstance(formatter, Formatter) and formatter.as_json for formatter in formatters)
     return LogOptions(root.level, as_json, job.get())
 
 

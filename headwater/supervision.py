@@ -119,7 +119,7 @@ class Supervisor:
         return replace(job, run=lambda: self._run(job))
 
     def verdicts(self, jobs: Iterable[Job]) -> dict[str, Failure | None]:
-        """The failure of each job that is hung or keeps failing, and None for each that works.
+        """Return the failure of each job that is hung or keeps failing, and None for each that works.
 
         A job is left out while it is too early to say.
         """
@@ -141,7 +141,7 @@ class Supervisor:
         return found
 
     def has_overrun(self, name: str) -> bool:
-        """Whether the run has outlasted its deadline, with or without progress. None should wait longer."""
+        """Tell whether a run has outlasted its deadline, with or without progress."""
         deadline = self._deadlines.get(name)
         return deadline is not None and self._age(name) > deadline.seconds
 

@@ -102,7 +102,7 @@ class Vitals:
         return self.readiness().checks
 
     def failing(self, with_stored: bool) -> list[Problem]:
-        """What this process has seen of its jobs, and what any other has stored."""
+        """List the problems that this process has seen in its jobs, and those that others have stored."""
         seen = self.supervisor.verdicts(filter(self.runs_here, self.supervisor.jobs))
         found = [problems.of_job(name, failure) for name, failure in seen.items() if failure]
         if with_stored:
@@ -163,7 +163,7 @@ class _LedgerCollector(Collector):
         yield from gauges
 
     def _read(self) -> tuple[list[GaugeMetricFamily], bool]:
-        """The gauges, and whether the latest sweep failed."""
+        """Return the gauges, and whether the latest sweep failed."""
         with self._headwater.database.read() as connection:
             health, queues = mirror.health(connection), tallies.queues(connection)
             findings = tallies.findings_by_state(connection)

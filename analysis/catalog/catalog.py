@@ -57,7 +57,7 @@ class Catalog:
         return twins[0] if (twins := self._twins.get(urn)) else urn
 
     def twins(self, urn: str) -> tuple[str, ...]:
-        """Every URN of the table, `urn` among them."""
+        """Return every URN of the table, `urn` among them."""
         return self._twins.get(urn) or (urn,)
 
     def members(self, urn: str) -> list[Asset]:
@@ -79,7 +79,7 @@ class Catalog:
         return name.rpartition(".")[2] if urns.entity_type(urn) == AssetType.DATASET else name
 
     def columns(self, urn: str) -> list[Column]:
-        """The columns of all twins. One that twins spell in different case is listed once."""
+        """Return the columns of all twins. One that twins spell in different case is listed once."""
         columns: dict[str, Column] = {}
         for asset in self.members(urn):
             taken = {name.casefold() for name in columns}
@@ -116,7 +116,7 @@ class Catalog:
         return [asset.urn for asset in self.live() if asset.subject in twins]
 
     def labels(self, urn: str) -> dict[str, set[str]]:
-        """Tags and terms on either twin: the table's under "", a column's, if any, by lower-case name."""
+        """Return both twins' tags and terms by lower-case column name, and the table's under ""."""
         labels: dict[str, set[str]] = defaultdict(set)
         for asset in self.members(urn):
             labels[""].update(asset.tags, asset.terms)
@@ -132,7 +132,7 @@ class Catalog:
         )
 
     def sql(self, urn: str) -> tuple[Sql, ...]:
-        """What defines the asset: its own SQL, or else the queries recorded as writing to it."""
+        """Return what defines the asset: its own SQL, or else the queries recorded as writing to it."""
         members = self.members(urn)
         for asset in members:
             if asset.sql:
@@ -175,13 +175,13 @@ class Catalog:
         return self.flows.reversed()
 
     def edges(self) -> Iterator[Edge]:
-        """Every flow between two nodes, a column edge counting as one."""
+        """Return every flow between two nodes, a column edge counting as one."""
         sources, targets = self.flows.sources.tolist(), self.flows.targets.tolist()
         return map(Edge, map(self.nodes.__getitem__, sources), map(self.nodes.__getitem__, targets))
 
     @cached_property
     def dangling(self) -> dict[str, list[str]]:
-        """Each soft-deleted asset that live ones still name as their upstream, with those readers."""
+        """Map each soft-deleted asset to the live readers that still name it as their upstream."""
         holders = self.live() if self._removed else ()
         edges = {edge for asset in holders for edge in asset.edges if edge.source in self._removed}
         readers: list[tuple[str, str]] = []
@@ -245,7 +245,7 @@ class Catalog:
 
     @cached_property
     def _tagged_fields(self) -> frozenset[str]:
-        """The tables that have a column whose labels are on an entity of its own."""
+        """Return the tables that have a column whose labels are on an entity of its own."""
         return frozenset(field[0] for urn in self.assets if (field := urns.split_field(urn)))
 
     @cached_property

@@ -174,7 +174,7 @@ def arrivals(known: Mapping[str, Asset], changed: Mapping[str, Asset], losses: L
 
 
 def net_losses(known: Mapping[str, Asset], changed: Mapping[str, Asset], losses: Losses) -> Counter[Group]:
-    """How much each group shrinks by without explanation. Negative where more comes than goes."""
+    """Count each group's unexplained losses, less its gains. The count is negative if it grew."""
     net = tally(losses.unexplained)
     for urn, now in changed.items():
         was = known.get(urn)
@@ -193,7 +193,7 @@ def needs_second_look(known: Mapping[str, Asset], losses: Losses) -> bool:
 
 
 def is_only_clean_up(known: Mapping[str, Asset], missing: Collection[str]) -> bool:
-    """Whether these are no more than the few runs, queries and the like that DataHub deletes every day."""
+    """Tell whether these are only the few runs, queries and the like that DataHub deletes every day."""
     if any(map(carries_data, missing)):
         return False
     sizes = tally(known if missing else ())

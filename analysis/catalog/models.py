@@ -30,7 +30,7 @@ def known_inputs(catalog: Catalog, model: str) -> list[Stop]:
 
 
 def versions(catalog: Catalog, urn: str) -> list[str]:
-    """The models of a group, or of a model's groups, oldest first."""
+    """Return the models of a group, or of a model's groups, oldest first."""
     groups = [
         node for node in (urn, *catalog.downstreams(urn)) if urns.entity_type(node) == AssetType.MODEL_GROUP
     ]
@@ -80,11 +80,10 @@ def all_models(catalog: Catalog) -> list[str]:
 
 
 def serving_or_newest(catalog: Catalog) -> list[str]:
-    """Each serving version, and the newest of each model. Newest first."""
+    """Return each serving version, and the newest of each model. Newest first."""
     models = all_models(catalog)
-    newest = {
-        (versions(catalog, group) or [group])[-1] for group in {family(catalog, model) for model in models}
-    }
+    families = {family(catalog, model) for model in models}
+    newest = {(versions(catalog, urn) or [urn])[-1] for urn in families}
     chosen = (model for model in models if model in newest or serving(catalog, model).serving)
     return sorted(chosen, key=lambda model: (-catalog.assets[model].created, model))
 

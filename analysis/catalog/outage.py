@@ -56,7 +56,7 @@ class Outage:
         return f"{self.told_at.isoformat()} {self.told}"
 
     def after(self, missing: Missing, shrinkage: Shrinkage | None, now: datetime) -> "Outage":
-        """The outage after another sweep. The wait starts again while the catalog refills or drains.
+        """Update the outage after a sweep. The wait restarts while the catalog refills or drains.
 
         A gap between sweeps counts only as far as the gap before it was as long. So neither a jump of the
         clock nor a stop of the bot passes for hours in which the loss was seen to hold steady.
@@ -101,10 +101,8 @@ def find_missing(
     """Find what an outage still lacks. In an affected group, lost labels or edges count as missing too."""
     groups = frozenset(outage.groups if outage else ()).union(shrinkage.groups if shrinkage else ())
     losses, with_labels = find_losses(known, changed, gone), find_losses(known, changed, gone, True)
-    counted, deleted = (
-        within(groups, {*with_labels.unexplained, *settling}),
-        within(groups, losses.soft_deleted),
-    )
+    counted = within(groups, {*with_labels.unexplained, *settling})
+    deleted = within(groups, losses.soft_deleted)
     counts_soft_deletions = bool(outage and outage.counts_soft_deletions) or bool(
         shrinkage and (shrinkage.is_explicit or len(deleted) >= _MANY_SOFT_DELETED)
     )
@@ -117,7 +115,7 @@ def find_missing(
 
 
 def to_keep(known: Mapping[str, Asset], changed: Mapping[str, Asset], missing: Missing) -> set[str]:
-    """The assets that stay as last seen: the missing ones, and those that have lost their link to one."""
+    """Return the assets to keep as last seen: the missing, and those that lost their link to one."""
     unlinked = (
         urn
         for urn, now in changed.items()
@@ -127,7 +125,7 @@ def to_keep(known: Mapping[str, Asset], changed: Mapping[str, Asset], missing: M
 
 
 def patience(shrinkage: Shrinkage) -> timedelta | None:
-    """How long the loss must hold steady to be believed. An empty catalog never is."""
+    """Return how long the loss must hold steady to be believed. An empty catalog never is."""
     if shrinkage.is_empty:
         return None
     return _SOFT_DELETED if shrinkage.is_explicit and not shrinkage.is_nearly_all else _UNEXPLAINED

@@ -71,9 +71,7 @@ class Columns(_Packed[Column]):
     def of(cls, columns: Sequence[Column]) -> "Columns":
         if type(columns) is Columns:
             return columns
-        return cls.of_rows(
-            [(column.name, column.path, column.type, column.tags, column.terms) for column in columns]
-        )
+        return cls.of_rows([(c.name, c.path, c.type, c.tags, c.terms) for c in columns])
 
     @classmethod
     def of_rows(cls, rows: Sequence[ColumnRow]) -> "Columns":
@@ -120,7 +118,7 @@ class ColumnEdges(_Packed[ColumnEdge]):
         return cls(deflater.compress(text) + deflater.flush())
 
     def parts(self) -> tuple[list[str], list[int], list[int], list[str], list[str]]:
-        """The URNs at the ends; each edge's source and target as places among them; and its two columns."""
+        """Unpack the URNs, each edge's source and target as indexes into them, and its two columns."""
         found: tuple[list[str], list[int], list[int], list[str], list[str]]
         found = loads(zlib.decompress(self.data, _WINDOW, 2048)) if self.data else ([], [], [], [], [])
         return found

@@ -41,7 +41,7 @@ def deployment_urn(catalog: Catalog, listed_urn: str) -> str:
 
 
 def deployments_of(catalog: Catalog) -> dict[str, list[str]]:
-    """Each deployment that a model lists, by `deployment_urn`, with all the models that list it."""
+    """Map each listed deployment, by `deployment_urn`, to all the models that list it."""
     models: dict[str, set[str]] = {}
     for source in catalog.of_type(AssetType.MODEL):
         for target in catalog.downstreams(source):

@@ -11,7 +11,7 @@ _HOLD_LINEAGE = (AssetType.DATASET, AssetType.JOB, AssetType.CHART, AssetType.DA
 
 
 def only_lost_edges(known: Catalog, changed: Mapping[str, Asset]) -> set[str]:
-    """The assets that lost an edge, with no change to a schema or to SQL that would explain it."""
+    """Return the assets that lost an edge, with no change to a schema or to SQL that would explain it."""
     lost = {urn for urn, asset in changed.items() if _has_lost(known.assets.get(urn), asset)}
     if not lost:
         return lost
@@ -21,8 +21,7 @@ def only_lost_edges(known: Catalog, changed: Mapping[str, Asset]) -> set[str]:
     return {
         urn
         for urn in lost
-        if known.node(urn) not in redefined
-        and redefined.isdisjoint(_ends_of_lost_edges(known, urn, changed[urn]))
+        if known.node(urn) not in redefined and redefined.isdisjoint(_lost_ends(known, urn, changed[urn]))
     }
 
 
@@ -59,7 +58,7 @@ def _is_redefined(was: Asset | None, now: Asset) -> bool:
     return was is not None and definition(was) != definition(now)
 
 
-def _ends_of_lost_edges(known: Catalog, urn: str, now: Asset) -> set[str]:
+def _lost_ends(known: Catalog, urn: str, now: Asset) -> set[str]:
     was = known.assets[urn]
     edges: set[Edge | ColumnEdge] = {*was.edges, *was.column_edges}
     edges -= {*now.edges, *now.column_edges}

@@ -19,7 +19,7 @@ def entity_type(urn: str) -> str:
 
 
 def key_parts(urn: str) -> tuple[str, ...]:
-    """The URN's key, split on the commas that no inner bracket encloses."""
+    """Return the URN's key, split on the commas that no inner bracket encloses."""
     key = urn[len(_PREFIX) :].partition(":")[2]
     if not (key.startswith("(") and key.endswith(")")):
         return (key,)
@@ -43,7 +43,7 @@ def decoded(part: str) -> str:
 
 
 def platform(urn: str) -> str:
-    """The tool that holds the entity, such as `snowflake`; empty where the URN names none."""
+    """Return the tool that holds the entity, such as `snowflake`; empty where the URN names none."""
     parts = key_parts(urn)
     kind = entity_type(urn)
     if kind == "dataJob" and entity_type(parts[0]) == "dataFlow":
@@ -54,7 +54,7 @@ def platform(urn: str) -> str:
 
 
 def qualified_name(urn: str) -> str:
-    """The name inside the URN, such as `shop.main.orders`."""
+    """Return the name inside the URN, such as `shop.main.orders`."""
     if urn.startswith(_DATASET_PREFIX) and urn[-1] == ")" and urn.count("(") == 1:
         # No inner bracket opens, so every comma splits.
         pieces = urn.split(",")
@@ -80,7 +80,7 @@ def field_urn(parent: str, path: str) -> str:
 
 
 def split_field(urn: str) -> tuple[str, str] | None:
-    """A schemaField URN's parent and field path; None for any other URN."""
+    """Return a schemaField URN's parent and field path; None for any other URN."""
     if not urn.startswith(_FIELD_PREFIX):
         return None
     # A sweep splits millions of these, nearly all of a dataset with no bracket in its name.
@@ -92,7 +92,7 @@ def split_field(urn: str) -> tuple[str, str] | None:
 
 
 def column_name(path: str) -> str:
-    """A field path as people write it: `[version=2.0].[type=string].email` is `email`."""
+    """Reduce a field path to its name: `[version=2.0].[type=string].email` gives `email`."""
     if not path.startswith("[version=2.0]"):
         return path
     pieces = [piece for piece in path.split(".") if not (piece.startswith("[") or piece.endswith("]"))]

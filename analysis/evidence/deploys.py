@@ -79,7 +79,7 @@ class Deploys:
         return self._fed_by[sources]
 
     def causes(self, deploys: int) -> Iterator[list[Observation]]:
-        """The confirmed causes in each of these harmful deploys."""
+        """Yield the confirmed causes in each of these harmful deploys."""
         while deploys:
             place = deploys.bit_length()
             yield self._causes[place]

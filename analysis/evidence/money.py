@@ -25,7 +25,7 @@ class Baseline:
 
     @property
     def metric(self) -> str | None:
-        """The name of the metric that it comes from, if it comes from one."""
+        """Return the name of the metric that it comes from, if it comes from one."""
         return self.source.removeprefix(_MEDIAN_OF) if self.source.startswith(_MEDIAN_OF) else None
 
 

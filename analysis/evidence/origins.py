@@ -103,7 +103,7 @@ def normalised(sql: str) -> str:
 
 
 def deployed_edits(history: Sequence[Edit], clue: Clue) -> Sequence[Edit] | Miss:
-    """The part of one line of history, newest first, that leads from the SQL before to the SQL after."""
+    """Find the edits in a history, newest first, that lead from the SQL before to the SQL after."""
     before, after = normalised(clue.before_sql), normalised(clue.after_sql)
     if not before:
         history = _since_rename(history)
@@ -125,7 +125,7 @@ def deployed_edits(history: Sequence[Edit], clue: Clue) -> Sequence[Edit] | Miss
 
 
 def deciding_edit(edits: Sequence[Edit], clue: Clue) -> Edit | Miss:
-    """The one among `edits`, newest first, that made the clue's change."""
+    """Return the one among `edits`, newest first, that made the clue's change."""
     if any(edit.before is None or edit.after is None for edit in edits):
         return Miss.CUT_OFF
     if not clue.after_sql.strip():
@@ -142,17 +142,13 @@ def deciding_edit(edits: Sequence[Edit], clue: Clue) -> Edit | Miss:
         return Miss.ELSEWHERE
     code_edits = [edit for edit in edits if _tokenised(edit.before or "") != _tokenised(edit.after or "")]
     # One edit may drop a column while another adds a use of it, which leaves its count as it was.
-    mentions = [
-        _TokenShift(_tokenised(fragment), fragment in clue.gained, 0)
-        for fragment in fragments
-        if _tokenised(fragment)
-    ]
+    mentions = [_TokenShift(code, text in clue.gained, 0) for text in fragments if (code := _tokenised(text))]
     code_edits = [edit for edit in code_edits if any(_score(edit, mentions))] or code_edits
     return Miss.SEVERAL if len(code_edits) > 1 else next(iter(code_edits), Miss.ELSEWHERE)
 
 
 def documentation(edit: Edit, merges: Sequence[Commit], docs: Sequence[Edit]) -> tuple[bool, str]:
-    """Whether the change was explained, and how. `merges` brought it in; `docs` were edited with it."""
+    """Tell whether and how the commit, its `merges` or the `docs` edited with it explain a change."""
     for commit in (edit.commit, *merges):
         which = "commit message" if commit is edit.commit else "merge"
         lines = {line.strip(" \t*-") for line in commit.body.splitlines()} - {commit.subject}
@@ -219,7 +215,7 @@ def _score(edit: Edit, shifts: Sequence[_TokenShift]) -> tuple[int, int, int]:
 
 @lru_cache(maxsize=256)
 def _tokenised(sql: str) -> str:
-    """The tokens, each between spaces of its own, without comments, quotes, layout or case.
+    """Return the tokens, each between spaces of its own, without comments, quotes, layout or case.
 
     No parser is used because the text is a Jinja template, and a fragment is no statement.
     """
@@ -241,7 +237,7 @@ def _model_name(path: str) -> str:
 
 
 def _describes(doc: Edit, model: str) -> bool:
-    """Whether the edit adds prose about the model: a new test or a neighbour's description is none."""
+    """Tell whether the edit adds prose about the model: a new test or a neighbour's description is none."""
     old = set(_prose(doc.path, doc.before or "", model))
     return any(line not in old for line in _prose(doc.path, doc.after or "", model))
 

@@ -29,7 +29,7 @@ class Pattern(NamedTuple):
     def of(cls, change: Observation) -> "Pattern":
         return cls(change.kind, change.documented, change.departed)
 
-    def is_like(self, other: "Pattern") -> bool:
+    def is_similar(self, other: "Pattern") -> bool:
         """Tell whether two patterns are similar. Unknown documentation matches either value."""
         agree = self.documented is None or other.documented in (None, self.documented)
         return self.kind is other.kind and self.departed == other.departed and agree

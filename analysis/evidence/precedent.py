@@ -91,13 +91,7 @@ class Precedent:
         node, member = self.catalog.node(past.change.urn), past.origin and past.origin.slack_member
         people = (past.author, member.id if member else "", *self.catalog.owners(node))
         return Observation(
-            *(
-                past.id,
-                self._merged_deploys.get(past.deploy, past.deploy),
-                past.seen_at,
-                node,
-                past.change.kind,
-            ),
+            *(past.id, self._merged.get(past.deploy, past.deploy), past.seen_at, node, past.change.kind),
             *(past.documented, past.author),
             departed=past.author_left or any(self._has_left(person) for person in people if person),
             sources=self._root_tables(node),
@@ -109,7 +103,7 @@ class Precedent:
         return {past.id: past for past in self.changes}
 
     @cached_property
-    def _merged_deploys(self) -> dict[str, str]:
+    def _merged(self) -> dict[str, str]:
         """Map deploys that are blamed for the same incident to one name, so that they count once."""
         first: dict[tuple[str, datetime], str] = {}
         names: dict[str, str] = {}

@@ -78,7 +78,7 @@ def _weight(rate: float, samples: int) -> int:
 
 
 def kind_factors(group: Group, assumed_odds: Mapping[Pattern, float], left_out: int) -> dict[Kind, float]:
-    """How many times the assumed odds of harm each kind has shown, smoothed towards all kinds together."""
+    """Estimate each kind's odds of harm as a multiple of the assumed, smoothed towards all kinds."""
     seen, expected = dict.fromkeys(Kind, 0), dict.fromkeys(Kind, 0.0)
     for pattern, deploys in group.settled.items():
         harmful = (group.harmful.get(pattern, 0) & ~left_out).bit_count()

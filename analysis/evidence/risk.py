@@ -29,7 +29,7 @@ class Risk:
 
 
 def horizon(options: EvidenceOptions) -> timedelta:
-    """How far back a change can still add to a chance."""
+    """Return how far back a change can still add to a chance."""
     return _WAITS_IN_HORIZON * max(options.waiting_days, 1) * _DAY
 
 
@@ -55,7 +55,7 @@ def chance(history: History, changes: Sequence[Observation], days: int = 30) -> 
 
 
 def _half_life(history: History) -> float:
-    """The days in which half of a change's incidents show: the team's median lag, once it has a few."""
+    """Return the days in which half of incidents show: the team's median lag, once it has a few."""
     waiting = max(history.options.waiting_days, 1)
     if len(history.lags) < _LEAST_LAGS:
         return waiting / 2

@@ -46,12 +46,12 @@ class History:
 
     def weigh(self, change: Observation) -> Evidence:
         pattern = Pattern.of(change)
-        this_deploy = self._deploys.named(change.deploy)
-        similar = [other for other in self._patterns if pattern.is_like(other)]
+        left_out = self._deploys.named(change.deploy)
+        similar = [other for other in self._patterns if pattern.is_similar(other)]
         narrow = self._narrow_groups(change)
-        tier, group = self._deciding_tier(narrow, similar, this_deploy)
+        tier, group = self._label_tier(narrow, similar, left_out)
         assumed = pattern.assumed_rate(self.options)
-        working = self._smoothed_counts(pattern, similar, narrow, tier, this_deploy)
+        working = self._smoothed(pattern, similar, narrow, tier, left_out)
         rate = working[-1].rate if working else assumed
         low, high = interval(rate, working)
         evidence = Evidence(
@@ -62,9 +62,9 @@ class History:
             return _with_causes(evidence, [change], 1)
         causes = [
             min((c for c in deploy if _in_tier(tier, c, change, similar)), key=lambda c: (_lag(c), c.id))
-            for deploy in self._deploys.causes(group.all_harmful & ~this_deploy)
+            for deploy in self._deploys.causes(group.all_harmful & ~left_out)
         ]
-        return _with_causes(evidence, causes, (group.all_settled & ~this_deploy).bit_count())
+        return _with_causes(evidence, causes, (group.all_settled & ~left_out).bit_count())
 
     def _narrow_groups(self, change: Observation) -> dict[Tier, Group]:
         groups = {Tier.SHARED_SOURCE: self._deploys.fed_by(change.sources)}
@@ -72,30 +72,25 @@ class History:
             groups[Tier.SAME_AUTHOR] = self._deploys.by_author[change.author]
         return {**groups, Tier.THIS_ASSET: self._deploys.by_asset[change.asset]}
 
-    def _deciding_tier(
-        self, narrow: dict[Tier, Group], similar: list[Pattern], this_deploy: int
+    def _label_tier(
+        self, narrow: dict[Tier, Group], similar: list[Pattern], left_out: int
     ) -> tuple[Tier, Group]:
         for tier, group in reversed(narrow.items()):
             counted = group if tier is Tier.SAME_AUTHOR else group.only(similar)
-            if counted.all_harmful & ~this_deploy:
+            if counted.all_harmful & ~left_out:
                 return tier, counted
         counted = self._deploys.everything.only(similar)
-        return Tier.ORGANISATION if counted.all_settled & ~this_deploy else Tier.BASELINE, counted
+        return Tier.ORGANISATION if counted.all_settled & ~left_out else Tier.BASELINE, counted
 
-    def _smoothed_counts(
-        self,
-        pattern: Pattern,
-        similar: list[Pattern],
-        narrow: dict[Tier, Group],
-        label: Tier,
-        this_deploy: int,
+    def _smoothed(
+        self, pattern: Pattern, similar: list[Pattern], narrow: dict[Tier, Group], label: Tier, left_out: int
     ) -> tuple[Count, ...]:
         """Smooth the rate through each tier, harmful or not: using only harmful tiers inflates it."""
         similar_changes = self._deploys.everything.only(similar)
-        borrows = (similar_changes.all_settled & ~this_deploy).bit_count() >= SHORT_UNDER
+        borrows = (similar_changes.all_settled & ~left_out).bit_count() >= SHORT_UNDER
         steps = self._borrowed_steps(pattern, similar) if borrows else []
         steps.append(Step(Tier.ORGANISATION, "similar changes", similar_changes))
-        worth = self._relative_weights(pattern, similar, this_deploy)
+        worth = self._weights(pattern, similar, left_out)
         for tier, group in narrow.items():
             if tier is label is Tier.SAME_AUTHOR or borrows:
                 steps.append(Step(tier, _SCOPES[tier], group, worth, self._skipped_deploys(tier, narrow)))
@@ -103,7 +98,7 @@ class History:
                 steps.append(Step(tier, f"similar {_SCOPES[tier]}", group.only(similar)))
         # A short record that gives the label goes last, or a long quiet one after it would drown it.
         tallies = sorted(
-            tally(steps, this_deploy),
+            tally(steps, left_out),
             key=lambda row: label in narrow and row.step.tier is label and row.samples < SHORT_UNDER,
         )
         return smooth(pattern.assumed_rate(self.options), tallies)
@@ -133,14 +128,12 @@ class History:
             for scope, patterns in scopes.items()
         ]
 
-    def _relative_weights(
-        self, pattern: Pattern, similar: list[Pattern], this_deploy: int
-    ) -> dict[Pattern, float]:
+    def _weights(self, pattern: Pattern, similar: list[Pattern], left_out: int) -> dict[Pattern, float]:
         """Weigh other patterns against this one, so that safe changes do not vouch for a risky one."""
-        if this_deploy not in self._factors:
-            left_out = this_deploy | self._deploys.young
-            self._factors[this_deploy] = kind_factors(self._deploys.everything, self._assumed_odds, left_out)
-        factors = self._factors[this_deploy]
+        if left_out not in self._factors:
+            excluded = left_out | self._deploys.young
+            self._factors[left_out] = kind_factors(self._deploys.everything, self._assumed_odds, excluded)
+        factors = self._factors[left_out]
         pattern_odds = factors[pattern.kind] * odds(pattern.assumed_rate(self.options))
         return {
             p: factors[p.kind] * other_odds / pattern_odds
@@ -150,7 +143,7 @@ class History:
 
 
 def resolve(provisional: Severity, evidence: Evidence) -> tuple[Severity, str]:
-    """The severity that the evidence supports, and the reason if that is lower."""
+    """Return the severity that the evidence supports, and the reason if that is lower."""
     if evidence.tier in (Tier.PROVEN, Tier.MEASURED) or evidence.is_cause:
         return provisional, ""
     # A rate that is 15% by hand must not fall under it by a rounding error.

@@ -58,8 +58,8 @@ def _with_side(
 ) -> Catalog:
     assets = dict(catalog.assets)
     side, other = ({urn: a for urn, a in given.items() if not a.removed} for given in (side, other))
-    for urn, this_side in side.items():
-        assets[urn] = _merged(assets.get(urn, this_side), this_side, other.get(urn, this_side))
+    for urn, ours in side.items():
+        assets[urn] = _merged(assets.get(urn, ours), ours, other.get(urn, ours))
     for urn in sorted(other.keys() - side.keys()):
         assets[urn] = _merged(assets.get(urn, other[urn]), other[urn], other[urn])
         # To stop declaring a source is not to drop its table.
@@ -67,60 +67,47 @@ def _with_side(
             for twin in set(catalog.twins(urn)) - side.keys():
                 assets[twin] = replace(assets.get(twin, Asset(twin)), removed=True)
     laid = _with_assets(catalog, assets.values())
-    for urn, this_side in side.items():
-        other_side = other.get(urn, this_side)
-        rewritten = this_side.sql != other_side.sql or urn in unreadable
-        if rewritten or this_side != other_side:
+    for urn, ours in side.items():
+        theirs = other.get(urn, ours)
+        rewritten = ours.sql != theirs.sql or urn in unreadable
+        if rewritten or ours != theirs:
             for twin in filter(assets.__contains__, laid.twins(urn)):
-                assets[twin] = _updated_twin(
-                    laid, assets[twin], this_side, other_side, rewritten and twin != urn
-                )
+                assets[twin] = _rebuilt_twin(laid, assets[twin], ours, theirs, rewritten and twin != urn)
     return _with_assets(catalog, assets.values())
 
 
-def _merged(stored: Asset, this_side: Asset, other_side: Asset) -> Asset:
-    """Merge the edit's definition, and whatever else its two sides differ in, into the stored asset."""
+def _merged(stored: Asset, ours: Asset, theirs: Asset) -> Asset:
+    """Apply to the stored asset the definition in `ours`, and its other differences from `theirs`."""
     fields: dict[str, Any] = {
-        name: _with_difference(getattr(stored, name), getattr(this_side, name), getattr(other_side, name))
-        for name in _LISTS
+        name: _patched(getattr(stored, name), getattr(ours, name), getattr(theirs, name)) for name in _LISTS
     }
     for name in _VALUES:
-        if getattr(this_side, name) != getattr(other_side, name):
-            fields[name] = getattr(this_side, name)
-    properties = dict(this_side.properties) | dict(
-        _with_difference(stored.properties, this_side.properties, other_side.properties)
-    )
+        if getattr(ours, name) != getattr(theirs, name):
+            fields[name] = getattr(ours, name)
+    properties = dict(ours.properties) | dict(_patched(stored.properties, ours.properties, theirs.properties))
     return replace(
         stored,
         removed=False,
-        columns=_merged_columns(stored, this_side, other_side),
-        edges=_with_difference((*stored.edges, *this_side.edges), this_side.edges, other_side.edges),
+        columns=_merged_columns(stored, ours, theirs),
+        edges=_patched((*stored.edges, *ours.edges), ours.edges, theirs.edges),
         # Recorded column edges belong to the SQL that they were recorded from.
-        column_edges=this_side.column_edges
-        if this_side.sql
-        else _with_difference(
-            (*stored.column_edges, *this_side.column_edges), this_side.column_edges, other_side.column_edges
-        ),
-        sql=this_side.sql or stored.sql,
-        properties=tuple(
-            sorted((properties | dict(set(this_side.properties) - set(other_side.properties))).items())
-        ),
+        column_edges=ours.column_edges
+        if ours.sql
+        else _patched((*stored.column_edges, *ours.column_edges), ours.column_edges, theirs.column_edges),
+        sql=ours.sql or stored.sql,
+        properties=tuple(sorted((properties | dict(set(ours.properties) - set(theirs.properties))).items())),
         **fields,
     )
 
 
-def _updated_twin(
-    catalog: Catalog, twin: Asset, this_side: Asset, other_side: Asset, rewritten: bool
-) -> Asset:
+def _rebuilt_twin(catalog: Catalog, twin: Asset, ours: Asset, theirs: Asset, rewritten: bool) -> Asset:
     """Update a twin's schema and lineage as the next run of its edited dbt model would."""
     node = catalog.node(twin.urn)
-    sources = [
-        {catalog.node(e.source) for e in a.edges if e.target == a.urn} for a in (this_side, other_side)
-    ]
+    sources = [{catalog.node(e.source) for e in a.edges if e.target == a.urn} for a in (ours, theirs)]
     unread = sources[1] - sources[0] - {node}
     return replace(
         twin,
-        columns=_merged_columns(twin, this_side, other_side) if twin.columns else (),
+        columns=_merged_columns(twin, ours, theirs) if twin.columns else (),
         edges=tuple(edge for edge in twin.edges if catalog.node(edge.source) not in unread),
         column_edges=tuple(
             edge
@@ -130,18 +117,14 @@ def _updated_twin(
     )
 
 
-def _with_difference(
-    stored: Iterable[_Item], this_side: Iterable[_Item], other_side: Iterable[_Item]
-) -> tuple[_Item, ...]:
-    wanted, unwanted = set(this_side), set(other_side)
+def _patched(stored: Iterable[_Item], ours: Iterable[_Item], theirs: Iterable[_Item]) -> tuple[_Item, ...]:
+    wanted, unwanted = set(ours), set(theirs)
     return tuple(sorted((set(stored) - (unwanted - wanted)) | (wanted - unwanted), key=str))
 
 
-def _merged_columns(stored: Asset, this_side: Asset, other_side: Asset) -> tuple[Column, ...]:
+def _merged_columns(stored: Asset, ours: Asset, theirs: Asset) -> tuple[Column, ...]:
     """Merge columns in the edit's order, which tells a rename from a removal, then the catalog's."""
-    known, these, those = (
-        {c.name.casefold(): c for c in asset.columns} for asset in (stored, this_side, other_side)
-    )
+    known, these, those = ({c.name.casefold(): c for c in asset.columns} for asset in (stored, ours, theirs))
     columns = []
     for key, edited in these.items():
         column, other = known.get(key, edited), those.get(key, edited)
@@ -149,8 +132,8 @@ def _merged_columns(stored: Asset, this_side: Asset, other_side: Asset) -> tuple
             replace(
                 column,
                 type=edited.type if edited.type != other.type else column.type,
-                tags=_with_difference(column.tags, edited.tags, other.tags),
-                terms=_with_difference(column.terms, edited.terms, other.terms),
+                tags=_patched(column.tags, edited.tags, other.tags),
+                terms=_patched(column.terms, edited.terms, other.terms),
             )
         )
     return (*columns, *(column for key, column in known.items() if key not in these and key not in those))
@@ -170,7 +153,7 @@ def _restored(old: Asset | None, new: Asset) -> Asset:
 
 
 def _is_table(asset: Asset) -> bool:
-    """Whether anything outside dbt could read it."""
+    """Tell whether anything outside dbt could read it."""
     return (
         urns.entity_type(asset.urn) == AssetType.DATASET
         and not (asset.removed or is_stand_in(asset.urn))

@@ -48,7 +48,7 @@ class Graph:
         return [point for point, spelling in zip(points, names, strict=True) if spelling.casefold() == folded]
 
     def column_names(self, urn: str) -> list[str]:
-        """The columns that a schema or an edge names."""
+        """Return the columns that a schema or an edge names."""
         points, index = self.column_points(urn), self.index
         name_numbers = index.name_of[points.start - self._first : points.stop - self._first]
         return list(map(index.names.__getitem__, name_numbers.tolist()))
@@ -59,19 +59,17 @@ class Graph:
 
     def having_column(self, name: str) -> list[str]:
         folded = name.casefold()
-        spellings = [
-            number for number, spelling in enumerate(self.index.names) if spelling.casefold() == folded
-        ]
+        spellings = [at for at, known in enumerate(self.index.names) if known.casefold() == folded]
         return self._nodes_of(self._first + np.flatnonzero(np.isin(self.index.name_of, spellings)))
 
     def sources(self, point: int, links: Link) -> list[int]:
-        """The points of other assets that lead straight to it."""
+        """Return the points of other assets that lead straight to it."""
         back = self._upwards.across
         row = back.row(point)
         return [int(source) for source in back.targets[row][back.kinds[row] & (int(links) & 255) > 0]]
 
     def describe(self, point: int) -> tuple[str, str]:
-        """The point's node, and its column if it is one of a dataset."""
+        """Return the point's node, and its column if it is one of a dataset."""
         node = self.nodes[self.owner[point]]
         is_column = point >= self._first and urns.entity_type(node) == AssetType.DATASET
         return node, self.index.names[self.index.name_of[point - self._first]] if is_column else ""
@@ -90,7 +88,7 @@ class Graph:
         return np.sort(walked.points[walked.points >= self._first])
 
     def named_points(self, walked: Walk) -> Numbers:
-        """Whether an edge from another asset names each point, as opposed to a blind hop covering it."""
+        """Mark the points that an edge from another asset names, rather than a table-level hop covers."""
         named, across = np.zeros(len(self.owner), dtype=bool), self.index.across
         named[across.targets.take(across.leaving(walked.points)[0])] = True
         return named
@@ -104,7 +102,7 @@ class Graph:
     def link_kinds(self) -> Link:
         """Return the kinds of link in this graph. Walks that differ only in other kinds are the same."""
         present = (
-            np.bitwise_or.reduce(links.kinds) for links in (self.index.across, self.index.within) if links
+            np.bitwise_or.reduce(rows.kinds) for rows in (self.index.across, self.index.within) if rows
         )
         return Link(int(np.bitwise_or.reduce(list(present)))) | Link.COLUMN | Link.WHOLE
 
@@ -120,7 +118,7 @@ class Graph:
 
     @cached_property
     def inputs(self) -> tuple[Numbers, Numbers]:
-        """Each column that a model or a feature is known to read: the reader's number, and the point."""
+        """Return the reader's number and the point of each column that a model or feature reads."""
         pairs = [
             (self.number(reader), point)
             for kind in (AssetType.MODEL, AssetType.FEATURE)
@@ -146,10 +144,8 @@ class Graph:
     @cached_property
     def _upwards(self) -> Ways:
         index = self.index
-        within = index.within and index.within.reversed()
-        return Ways(
-            index.across.reversed(), within, self.catalog.backflows, self.owner, index.first_column, 0
-        )
+        across, within = index.across.reversed(), index.within and index.within.reversed()
+        return Ways(across, within, self.catalog.backflows, self.owner, index.first_column, 0)
 
     def _nodes_of(self, points: Numbers) -> list[str]:
         return [self.nodes[number] for number in np.unique(self.owner[points]).tolist()]

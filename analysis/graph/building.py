@@ -153,8 +153,7 @@ def build(catalog: Catalog) -> Index:
     points, numbers = _Points(edges), catalog.numbers
     size = 2 * len(catalog.nodes) + len(points.owner)
     source_nodes, target_nodes, read, made = (
-        np.asarray(values, dtype=np.int32)
-        for values in (edges.sources, edges.targets, edges.read, edges.made)
+        np.asarray(ids, dtype=np.int32) for ids in (edges.sources, edges.targets, edges.read, edges.made)
     )
     sources, places = points.find(source_nodes, read)
     targets, chosen = points.find(target_nodes[places], made[places])

@@ -60,7 +60,7 @@ class Hit:
 
     @property
     def remark(self) -> str:
-        """How sure it is that this asset is affected, in a few words."""
+        """Say in a few words how sure it is that this asset is affected."""
         if self.reads:
             sureness = f"reads {listed(self.reads, 2)}"
         elif self.certain:
@@ -109,11 +109,8 @@ def summarise(catalog: Catalog, *reaches: Reach, kept: int = KEPT, unread: Seque
         audiences = _audiences(reach.graph)[numbers]
         for code, group in enumerate(Audience):
             found = numbers[audiences == code]
-            doubt = (
-                ~reach.reads[found] * np.uint8(4)
-                + ~reach.certain[found] * np.uint8(2)
-                + reach.inputs_known[found]
-            )
+            unread_inputs, uncertain = ~reach.reads[found], ~reach.certain[found]
+            doubt = unread_inputs * np.uint8(4) + uncertain * np.uint8(2) + reach.inputs_known[found]
             totals[group] += len(found)
             members[group] += map(reach.item, found[np.argsort(doubt, kind="stable")[:kept]].tolist())
     groups = tuple(
@@ -131,7 +128,7 @@ def _order(item: Reached) -> tuple[object, ...]:
 
 
 def _audiences(graph: Graph) -> Numbers:
-    """What `audience` says of each node, as its place in Audience, or -1."""
+    """Return what `audience` says of each node, as its place in Audience, or -1."""
     codes, order = np.full(len(graph.nodes), -1, dtype=np.int8), list(Audience)
     for kind, group in _BY_TYPE.items():
         codes[graph.catalog.starting(f"urn:li:{kind}:")] = order.index(group)
@@ -142,7 +139,7 @@ def _audiences(graph: Graph) -> Numbers:
 
 
 def as_of(impact: Impact, catalog: Catalog) -> Impact:
-    """The same hits, with each model counted by whether it serves now."""
+    """Regroup the hits by whether each model is serving now."""
     totals = {group.audience: group.total - len(group.hits) for group in impact.groups}
     hits: dict[Audience, list[Hit]] = {}
     for group in impact.groups:

@@ -69,7 +69,7 @@ class Names:
         return Lookup(suggestions=_without_stand_ins(near)[:_MAX_SUGGESTIONS])
 
     def one(self, text: str, column: str | None = None) -> Target:
-        """The only match, or an error that lists the choices or suggestions."""
+        """Return the only match, or raise an error that lists the choices or suggestions."""
         found = self.find(text, column)
         asked = f"{text}.{column}" if column else text
         if len(found.matches) == 1:
@@ -82,7 +82,7 @@ class Names:
         raise HeadwaterError(f"Nothing in the catalog is called '{asked[:200]}'. {fix}")
 
     def spell(self, target: Target) -> str:
-        """The shortest text that finds just this target."""
+        """Return the shortest text that finds just this target."""
         catalog = self.graph.catalog
         qualified, platform = urns.qualified_name(target.urn), catalog.ref(target.urn).platform
         name = catalog.name(target.urn)
@@ -164,7 +164,7 @@ def _last_part(name: str) -> str:
 
 
 def _splits(text: str) -> Iterator[tuple[str, str | None]]:
-    """The whole text as an asset, then each way to read it as table.column."""
+    """Yield the whole text as an asset, then each way to read it as table.column."""
     yield text, None
     for at in range(len(text) - 2, 0, -1):
         if text[at] == ".":

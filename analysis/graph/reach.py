@@ -146,7 +146,7 @@ class Reach:
 
     @cached_property
     def _explained(self) -> set[int]:
-        """The nodes that lie on paths only to models whose inputs are known."""
+        """Return the nodes that lie on paths only to models whose inputs are known."""
         on_paths: tuple[set[int], set[int]] = set(), set()
         for model in filter(self._hops.__getitem__, self.graph.serving):
             trail = self._walks[self._via[model]].trail(2 * model)
@@ -189,7 +189,7 @@ def how(graph: Graph, walk: Walk, end: int) -> str:
 
 
 def _nodes_before(graph: Graph, walk: Walk, nodes: Numbers) -> Numbers:
-    """The node from which the walk came to each."""
+    """Return the node from which the walk came to each."""
     places = walk.hops.place[2 * nodes]
     while (inside := (owners := graph.owner[walk.visited[places]]) == nodes).any():
         places[inside] = walk.parents[places[inside]]

@@ -83,12 +83,10 @@ class Auditor:
         self, checks: list[Check], tables: Mapping[TrainingTable, Inputs], rebuild: Rebuild
     ) -> list[Check]:
         read = {name.casefold() for inputs in tables.values() for name in inputs.features}
-        is_told = bool(tables) and all(inputs.is_told for inputs in tables.values())
-        measured = [feature for feature in rebuild.features if not is_told or feature.name.casefold() in read]
-        hosts = {
-            feature.name: t.ref
-            for feature in measured
-            for t in tables
-            if self._catalog.locate(t.ref.urn, feature.name)
-        }
+        is_complete = bool(tables) and all(inputs.is_complete for inputs in tables.values())
+        measured = [
+            feature for feature in rebuild.features if not is_complete or feature.name.casefold() in read
+        ]
+        names = [feature.name for feature in measured]
+        hosts = {name: t.ref for name in names for t in tables if self._catalog.locate(t.ref.urn, name)}
         return with_rebuild(checks, measured, hosts)

@@ -31,11 +31,9 @@ class Declared:
         self.unmatched: list[str] = []
         self.is_in_settings = bool(options.post_outcome)
         for node in graph.nodes:
-            if urns.entity_type(node) == AssetType.DATASET and "" in self._tagged_columns(
-                node, _POST_OUTCOME
-            ):
+            if urns.entity_type(node) == AssetType.DATASET and "" in self._tagged(node, _POST_OUTCOME):
                 usual = ["available_at"] if self._catalog.locate(node, "available_at") else []
-                marked = [column for column in self._tagged_columns(node, _AVAILABLE) if column] or usual
+                marked = [column for column in self._tagged(node, _AVAILABLE) if column] or usual
                 self.sources[node] = marked[0] if len(marked) == 1 else ""
         names = Names(graph) if options.post_outcome else None
         for name, column in options.post_outcome.items():
@@ -47,7 +45,7 @@ class Declared:
 
     @cached_property
     def carriers(self) -> set[str]:
-        """The post-outcome tables, and every table that lineage leads to from them."""
+        """Return the post-outcome tables, and every table that lineage leads to from them."""
         found, waiting = set(self.sources), list(self.sources)
         while waiting:
             fresh = set(self._catalog.downstreams(waiting.pop())) - found
@@ -56,17 +54,14 @@ class Declared:
         return {urn for urn in found if urns.entity_type(urn) == AssetType.DATASET and not is_stand_in(urn)}
 
     def decision_columns(self, tables: Iterable[str]) -> tuple[str, ...]:
-        marked = (column for table in tables for column in self._tagged_columns(table, _DECISION) if column)
+        marked = (column for table in tables for column in self._tagged(table, _DECISION) if column)
         return tuple(sorted({*marked, *map(str.casefold, self._options.decision_columns)}))
 
     def labels(self, table: str) -> tuple[str, ...]:
-        return tuple(
-            sorted(
-                {*filter(None, self._tagged_columns(table, _LABEL)), *map(str.casefold, self._options.labels)}
-            )
-        )
+        tagged = filter(None, self._tagged(table, _LABEL))
+        return tuple(sorted({*tagged, *map(str.casefold, self._options.labels)}))
 
-    def _tagged_columns(self, table: str, meanings: set[str]) -> list[str]:
+    def _tagged(self, table: str, meanings: set[str]) -> list[str]:
         """Return the columns with such a tag or term, including "" if the table itself has one."""
         return [
             column

@@ -31,11 +31,8 @@ def with_rebuild(
             if rest := tuple(feature for feature in check.features if feature.casefold() != name):
                 settled.append(replace(check, features=rest))
         source, path = (suspicions[0].source, suspicions[0].path) if suspicions else ("", ())
-        settled.append(
-            Check(
-                standing, Route.REBUILD, rebuilt.reason, host, (rebuilt.name,), source, path, None, (rebuilt,)
-            )
-        )
+        check = Check(standing, Route.REBUILD, rebuilt.reason, host, (rebuilt.name,), source, path)
+        settled.append(replace(check, rebuilt=(rebuilt,)))
     return settled
 
 

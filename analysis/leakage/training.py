@@ -19,7 +19,7 @@ from analysis.wording import listed, shortened
 @dataclass(frozen=True, slots=True)
 class Inputs:
     features: tuple[str, ...]  # The columns that a model is known to read, less its labels.
-    is_told: bool  # It reads no others.
+    is_complete: bool  # It reads no others.
 
 
 class TrainingTable:
@@ -34,7 +34,7 @@ class TrainingTable:
         if not self._traced.paths:
             reason = f"No lineage leads from a post-outcome table to {self.ref.name}."
             return gaps or [Check(Standing.CLEAR_FOR_RELEASE, Route.NO_PATH, reason, self.ref)]
-        if inputs.is_told and not inputs.features:
+        if inputs.is_complete and not inputs.features:
             reason = f"It takes only its label from {self.ref.name}."
             return [Check(Standing.CLEAR_FOR_RELEASE, Route.LINEAGE, reason, self.ref)]
         return [*gaps, *(self._without_proof(inputs) or self._by_proof(inputs))]
@@ -113,9 +113,7 @@ class TrainingTable:
         name, sources = self.ref.name, self._traced.paths
         if self.ref.urn in sources:
             return [self._by_lineage(inputs, f"It learns from {name} itself, which is post-outcome.")]
-        if untimed := [
-            self._catalog.name(source) for source in sources if not self._declared.sources[source]
-        ]:
+        if untimed := [self._catalog.name(urn) for urn in sources if not self._declared.sources[urn]]:
             reason = f"The availability column of {listed(untimed)} is not known. Tag it `available_at`."
             return [missing(reason, self.ref)]
         if not self._has_decision_time():
@@ -151,7 +149,7 @@ class TrainingTable:
         source, within = self._named.get(fault.table), self._named.get(fault.within, self.ref.urn)
         moved = None if fault.columns is None else {name.casefold() for name in fault.columns}
         features = tuple(name for name in inputs.features if moved is None or name.casefold() in moved)
-        if inputs.is_told and not features:
+        if inputs.is_complete and not features:
             return None
         texts = self.definitions[fault.within].variants if fault.within in self.definitions else (text,)
         name = self._catalog.name(within)
@@ -166,10 +164,8 @@ class TrainingTable:
             standing = Standing.HIGH_CONFIDENCE
             reason += " The catalog does not say whether the model reads it."
         lines = texts[0].split("\n")[fault.line - 1 : fault.line] if len(texts) == 1 and fault.line else []
-        file, excerpt = (
-            self._catalog.property(within, "dbt_file_path"),
-            shortened("".join(lines).strip(), 300),
-        )
+        file = self._catalog.property(within, "dbt_file_path")
+        excerpt = shortened("".join(lines).strip(), 300)
         return replace(
             self._check(standing, Route.SQL_PROOF, reason, source),
             features=features or tuple(sorted(fault.columns or ())),
@@ -183,11 +179,10 @@ class TrainingTable:
             hops = graph.walk([graph.all(origin)], VALUE).hops
             if made := tuple(name for name in inputs.features if (hops[graph.points(urn, name)] >= 0).any()):
                 why += " Its values come from post-outcome rows, and nothing shows a guard."
-                return replace(
-                    self._check(Standing.HIGH_CONFIDENCE, Route.LINEAGE, why, origin), features=made
-                )
+                check = self._check(Standing.HIGH_CONFIDENCE, Route.LINEAGE, why, origin)
+                return replace(check, features=made)
         unsure = self._check(Standing.NEEDS_REVIEW, Route.LINEAGE, why, source)
-        return replace(unsure, features=inputs.features if inputs.is_told else ())
+        return replace(unsure, features=inputs.features if inputs.is_complete else ())
 
     def _check(self, standing: Standing, route: Route, reason: str, source: str | None = None) -> Check:
         paths = self._traced.paths

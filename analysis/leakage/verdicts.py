@@ -70,7 +70,7 @@ class Check:
 
     @property
     def identity(self) -> tuple[object, ...]:
-        """What stays the same when lines move or a model is retrained."""
+        """Return a key that stays the same when lines move or a model is retrained."""
         return self.standing, self.route, self.table and self.table.urn, self.source, self.features
 
 
@@ -107,17 +107,12 @@ def missing(reason: str, table: Ref | None = None) -> Check:
 
 
 def unreachable(cause: str) -> Check:
-    return Check(
-        Standing.INSUFFICIENT_METADATA,
-        Route.CATALOG_UNREACHABLE,
-        f"The catalog could not be reached. {cause}",
-    )
+    reason = f"The catalog could not be reached. {cause}"
+    return Check(Standing.INSUFFICIENT_METADATA, Route.CATALOG_UNREACHABLE, reason)
 
 
 def doubted(audit: Audit, sweep_error: str | None) -> Audit:
     """Add a check for a failed sweep, since a stale mirror can show a leak but cannot clear a model."""
-    return (
-        replace(audit, checks=worst_first([*audit.checks, unreachable(sweep_error)]))
-        if sweep_error
-        else audit
-    )
+    if not sweep_error:
+        return audit
+    return replace(audit, checks=worst_first([*audit.checks, unreachable(sweep_error)]))

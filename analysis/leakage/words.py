@@ -104,9 +104,8 @@ def document(audit: Audit) -> str:
         *audit.remarks,
         *(f"`{name}`: {size:,} bytes, SHA-256 `{digest}`" for name, size, digest in audit.files),
     ]
-    notes += [f"{count(len(audit.checks) - len(checks), 'more check')} left out"] * (
-        len(audit.checks) > len(checks)
-    )
+    if left_out := len(audit.checks) - len(checks):
+        notes.append(f"{count(left_out, 'more check')} left out")
     parts += ["## Notes", "\n".join(f"- {markdown.text(note)}" for note in notes)] if notes else []
     return "\n\n".join(parts) + "\n"
 

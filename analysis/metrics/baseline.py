@@ -91,7 +91,7 @@ class Baseline:
         self.fit = Fit(model, noise, step, robust.median(levels), array("d", levels.tobytes()))
 
     def moved_to(self, start: float, season: str) -> "Baseline":
-        """A baseline at the level of the readings since `start`, with the earlier ones carried over to it."""
+        """Build a baseline at the level since `start`, with the earlier readings carried over to it."""
         samples = self.history.since(start)
         carried = self._carried(start, samples, season) if samples else self.history
         for sample in samples:
@@ -101,7 +101,7 @@ class Baseline:
         return moved
 
     def _carried(self, start: float, samples: list[Sample], season: str) -> History:
-        """The history before `start`, carried to the new level; empty if the pattern broke too."""
+        """Return the history before `start`, carried to the new level; empty if the pattern broke too."""
         earlier = self.history.without(start, np.inf)
         if self.fit is None or earlier.unusual.count(0) < _WARM_UP:
             return History()

@@ -39,7 +39,7 @@ class Model:
         return level * self._shape_at(sample) if self.multiplies else level + self._shape_at(sample)
 
     def level_of(self, sample: Sample) -> float | None:
-        """The level at which this reading would have been exactly as expected."""
+        """Return the level at which this reading would have been exactly as expected."""
         shape, drift = self._shape_at(sample), self.slope * (sample.time - self.origin)
         if self.multiplies and shape < _FAINT:
             return None
@@ -132,9 +132,8 @@ def _with_season(flat: Model, name: str, step: float, past: _Past) -> tuple[Mode
     shape[counted] = np.where(np.isnan(others), typical, others)
     if flat.multiplies and typical <= 0:
         return flat, np.ones(len(shape)), counted
-    table, shape = (
-        (table / typical, shape / typical) if flat.multiplies else (table - typical, shape - typical)
-    )
+    relative = np.divide if flat.multiplies else np.subtract
+    table, shape = relative(table, typical), relative(shape, typical)
     return replace(flat, season=name, width=width, shape=array("d", table.tobytes())), shape, counted
 
 
@@ -196,6 +195,5 @@ def _growth(drift: float) -> float:
 def _beats(rival: Hindcast, best: Hindcast, values: Floats, swing: float = 0.0) -> bool:
     errors = values - best.expected
     limit = max(3 * robust.spread(errors), swing)
-    return robust.clipped_rms(values - rival.expected, limit) < _WORTHWHILE * robust.clipped_rms(
-        errors, limit
-    )
+    worthwhile = _WORTHWHILE * robust.clipped_rms(errors, limit)
+    return robust.clipped_rms(values - rival.expected, limit) < worthwhile

@@ -43,13 +43,11 @@ class Noise:
 
 def measure(values: Floats, expected: Floats, usual: Flags, step: float, model: Model) -> Noise:
     errors = values - expected
-    noise, weights = (
-        _spread(errors[usual], expected[usual], bool(model.season or model.slope)),
-        np.ones(len(values)),
-    )
+    varies, weights = bool(model.season or model.slope), np.ones(len(values))
+    noise = _spread(errors[usual], expected[usual], varies)
     if noise.power:
         weights = np.maximum(expected / noise.typical, _SMALLEST_SHARE) ** noise.power
-    _floor(noise, values, errors, usual, bool(model.season or model.slope))
+    _floor(noise, values, errors, usual, varies)
     spreads = np.maximum(noise.spread * weights, noise.least)
 
     if not spreads.all():

@@ -28,7 +28,7 @@ def spread(errors: Floats) -> float:
 
 
 def group_medians(values: Floats, groups: Indices, count: int) -> tuple[Floats, Floats]:
-    """Each group's median, and for each value the median of the others in its group, or NaN."""
+    """Return each group's median, and for each value the median of the others in its group, or NaN."""
     by_value = np.argsort(values)
     order = by_value[np.argsort(groups[by_value].astype(np.uint16), kind="stable")]
     ordered = np.append(values[order], np.nan)
@@ -47,7 +47,7 @@ def group_medians(values: Floats, groups: Indices, count: int) -> tuple[Floats, 
 
 
 def trailing_medians(values: Floats, usable: Flags, memory: int) -> Floats:
-    """For each value, the median of the `memory` usable ones before it. The earliest share one."""
+    """Give each value the median of the `memory` usable ones before it. The earliest share one."""
     kept = values[usable]
     memory = min(memory, max(1, len(kept) // 2))
     stride = 1 + memory // 8 if memory > 32 else 1

@@ -118,7 +118,7 @@ class Exposure:
 
     @property
     def names(self) -> list[str]:
-        """What the column is called along the way."""
+        """Return what the column is called along the way."""
         return list({stop.column.casefold(): stop.column for stop in self.stops if stop.column}.values())
 
     @property

@@ -53,9 +53,8 @@ def survey(graph: Graph, policy: Policy, through: Target | None = None) -> Surve
         models = [model for model in models if through.urn in (model, family(catalog, model))]
         through = None
     covered = [(use, [model for model in models if use.covers(catalog, model)]) for use in policy.uses]
-    inlets = {
-        model: _inlets(graph, model) for model in sorted({m for _, in_scope in covered for m in in_scope})
-    }
+    watched = sorted({model for _, in_scope in covered for model in in_scope})
+    inlets = {model: _inlets(graph, model) for model in watched}
     marker, found = Marker(graph, policy.declared), []
     for use, in_scope in covered:
         for restriction, marks in marker.marks(use.pack).items() if in_scope else ():

@@ -33,11 +33,8 @@ class Marker:
         for label in {label for labels in self._labels.values() for label in labels}:
             spelled = spellings(graph.catalog, label)
             # `protected_race` says race, and `race_condition` does not.
-            self._meanings[label] = {
-                label,
-                *spelled,
-                *(" ".join(_FILLER.sub("", name).split()) for name in spelled),
-            }
+            stripped = (" ".join(_FILLER.sub("", name).split()) for name in spelled)
+            self._meanings[label] = {label, *spelled, *stripped}
         names = cache(lambda: Names(graph))
         for attribute, text in ((a, text) for a, texts in declared.items() for text in texts):
             if urns.entity_type(text) in _LABEL_TYPES:
@@ -53,16 +50,13 @@ class Marker:
         named, watched = _by_label(pack.restrictions), _by_label(pack.watched)
         marks: Marks = defaultdict(dict)
         for point in sorted({*self._labels, *self._declared}):
-            marked_by = dict.fromkeys(self._declared.get(point, ()), "the settings")
+            markers = dict.fromkeys(self._declared.get(point, ()), "the settings")
             for label in sorted(self._labels.get(point, ())):
                 kind = "tag" if urns.entity_type(label) == AssetType.TAG else "term"
-                marked_by |= dict.fromkeys(
-                    self._meanings[label], f"the {kind} {self._graph.catalog.name(label)}"
-                )
-            found = {named[meaning]: by for meaning, by in sorted(marked_by.items()) if meaning in named}
-            generic = [
-                (watched[meaning], by) for meaning, by in sorted(marked_by.items()) if meaning in watched
-            ]
+                name = self._graph.catalog.name(label)
+                markers |= dict.fromkeys(self._meanings[label], f"the {kind} {name}")
+            found = {named[meaning]: by for meaning, by in sorted(markers.items()) if meaning in named}
+            generic = [(watched[words], by) for words, by in sorted(markers.items()) if words in watched]
             if generic:
                 restriction, by = min(
                     generic, key=lambda pair: (pair[0].level.rank, pack.watched.index(pair[0]))

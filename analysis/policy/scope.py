@@ -26,17 +26,10 @@ class Use:
         model_and_group = (model, family(catalog, model))
         # Connectors rewrite a model's tags and give a new version no domain, so its tables speak for it too.
         with_tables = (*model_and_group, *training_tables(catalog, model))
-        return (
-            _any_called(catalog, model_and_group, self.models)
-            or _any_called(
-                catalog,
-                (label for urn in with_tables for label in catalog.labels(urn).get("", ())),
-                self.tags,
-            )
-            or _any_called(
-                catalog, (domain for urn in with_tables for domain in catalog.domains(urn)), self.domains
-            )
-        )
+        tags = (label for urn in with_tables for label in catalog.labels(urn).get("", ()))
+        domains = (domain for urn in with_tables for domain in catalog.domains(urn))
+        filters = ((model_and_group, self.models), (tags, self.tags), (domains, self.domains))
+        return any(_any_called(catalog, candidates, patterns) for candidates, patterns in filters)
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ def overall(exposures: Sequence[Exposure]) -> Verdict:
 
 
 def in_words(found: Survey) -> str:
-    """The worst tier that reaches a model, as in "examine" or "prohibited (blocked)"."""
+    """Return the worst tier that reaches a model, as in "examine" or "prohibited (blocked)"."""
     verdict, tier = overall(found.exposures), found.tier or "clear"
     return tier if verdict is Verdict.CLEAR else f"{tier} ({verdict.words})"
 
@@ -28,10 +28,8 @@ def in_words(found: Survey) -> str:
 def brought_in(before: Graph, after: Graph, policy: Policy) -> Survey:
     """Return the exposures that an edit adds or worsens, leaving out those that were there."""
     found, earlier = survey(after, policy), survey(before, policy).exposures
-    known, kept = (
-        {exposure.key: exposure for exposure in reversed(earlier)},
-        {exposure.key for exposure in found.exposures},
-    )
+    known = {exposure.key: exposure for exposure in reversed(earlier)}
+    kept = {exposure.key for exposure in found.exposures}
     # A column that goes while another with the same attribute comes has only been renamed.
     renamed = [exposure for exposure in earlier if exposure.key not in kept]
     fresh = []

@@ -30,12 +30,12 @@ class Placements:
         return sqrt(_REFIT_FACTOR * variance)
 
     def __sub__(self, other: "Placements") -> "Placements":
-        """The paired difference. Both must come from the same rows."""
+        """Return the paired difference. Both must come from the same rows."""
         return Placements(self.members - other.members, self.others - other.others)
 
 
 def placements(scores: Floats, is_member: NDArray[np.bool_], folds: NDArray[np.intp]) -> Placements:
-    """Rows are ranked within their fold, since each fold's model has a scale of its own."""
+    """Rank the rows within their fold, since each fold's model has a scale of its own."""
     shares = np.empty(len(scores))
     for fold in np.unique(folds):
         members, others = (folds == fold) & is_member, (folds == fold) & ~is_member

@@ -11,7 +11,7 @@ LEAST_DROP = LEAST_RISE / 2
 
 
 def find_causes(learner: Learner, features: Collection[str], suspects: Sequence[str]) -> tuple[Cause, ...]:
-    """One entry for each suspect that was tried, the largest drop first."""
+    """Leave out each suspect in turn, and return what that did, the largest drop first."""
     everything = set(features)
     tried = suspects if len(suspects) <= MOST_TRIED else learner.most_used(features, suspects)[:MOST_TRIED]
 

@@ -64,7 +64,7 @@ def risen(before: Measurement, since: str, now: Measurement, among: int) -> Prox
 
 
 def compare(recording: Recording, earlier: Sequence[Recording]) -> tuple[Proxy, ...]:
-    """The groups that rose since `earlier` (oldest first), or are strong at their first measurement."""
+    """Find the groups that rose since `earlier` (oldest first), or were strong from the start."""
     among = len(recording.measurements)
     found: list[Proxy] = []
     for now in recording.measurements:
@@ -75,7 +75,7 @@ def compare(recording: Recording, earlier: Sequence[Recording]) -> tuple[Proxy, 
 
 
 def worst_first(proxies: Sequence[Proxy]) -> tuple[Proxy, ...]:
-    """Rises by their size, then what was strong from the start."""
+    """Sort the rises by size, followed by what was strong from the start."""
 
     def rank(proxy: Proxy) -> tuple[bool, float]:
         return proxy.auc_before is None, (proxy.auc_before or 0) - proxy.auc

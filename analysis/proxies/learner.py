@@ -72,7 +72,7 @@ class Learner:
             return sorted(candidates, key=auc_shuffled)
 
     def _scores(self, features: Collection[str]) -> Floats:
-        """Each row's log-odds, from a model that has not seen it."""
+        """Return each row's log-odds, from a model that has not seen it."""
         key = frozenset(features)
         if key not in self._scored:
             share = self._is_member.mean()
@@ -87,7 +87,7 @@ class Learner:
         return self._scored[key]
 
     def _fit(self, features: Collection[str], train: _Mask) -> tuple[Any, Floats, Sequence[str]]:
-        """The model, its inputs for all rows, and the feature behind each. No model if nothing varies."""
+        """Fit a model, or None if nothing varies. Also return its inputs and the feature behind each."""
         encoded = list(self._encoded(features, train))
         if not encoded:
             return None, np.empty(0), ()
@@ -120,7 +120,7 @@ class Learner:
                 yield name, codes.astype(np.float64), True
 
     def _shares(self, codes: NDArray[np.int64], train: _Mask) -> Floats:
-        """The group's share among training rows with the same value, never counting the row itself."""
+        """Return the group's share among training rows with the same value, never counting the row itself."""
         overall = self._is_member[train].mean()
         shares = np.empty(self.rows)
         inner = np.where(train, np.arange(self.rows) % _INNER_FOLDS, -1)

@@ -45,11 +45,9 @@ def study(
     measurements, proxies = [], []
     progress(0, 2 * among)
     for number, pair in enumerate(planned.pairs):
-        protected_column = frame.require(pair.group.attribute)
-        predictors = [name for name in planned.features if name != protected_column]
-        pasts = [
-            _baseline(frame, *past, predictors, protected_column) for past in baselines(pair.group, earlier)
-        ]
+        attribute = frame.require(pair.group.attribute)
+        predictors = [name for name in planned.features if name != attribute]
+        pasts = [_baseline(frame, *past, predictors, attribute) for past in baselines(pair.group, earlier)]
         needed = set(planned.features).union(*(past.features or () for past in pasts))
         learner = Learner(prepare(frame, needed), pair.members, pair.others)
         measured = learner.measure(predictors)
@@ -74,13 +72,13 @@ def study(
 
 
 def _baseline(
-    frame: Frame, past: Recording, measurement: Measurement, predictors: Sequence[str], protected_column: str
+    frame: Frame, past: Recording, measurement: Measurement, predictors: Sequence[str], attribute: str
 ) -> _Baseline:
     found = [frame.find(name) for name in past.features]
     usable = [name for name in found if name and not isinstance(frame.columns[name], Unusable)]
     keys = set(map(name_key, past.features))
     gained = tuple(name for name in predictors if name_key(name) not in keys)
-    features = frozenset(usable) - {protected_column} if len(usable) == len(found) else None
+    features = frozenset(usable) - {attribute} if len(usable) == len(found) else None
     return _Baseline(past.version, measurement, features, gained)
 
 

@@ -65,9 +65,8 @@ def trial(
     for number, pair in enumerate(planned.pairs):
         progress(number, total)
         predictors = [name for name in planned.features if name != frame.require(pair.group.attribute)]
-        results.append(
-            _result(Learner(inputs, pair.members, pair.others), pair.group, predictors, new, among)
-        )
+        learner = Learner(inputs, pair.members, pair.others)
+        results.append(_result(learner, pair.group, predictors, new, among))
     task = None
     if outcome:
         progress(among, total)

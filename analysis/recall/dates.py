@@ -36,7 +36,7 @@ class Trained(NamedTuple):
 
 
 def dated(catalog: Catalog, urn: str, period: Period, options: RecallOptions) -> Dated | None:
-    """Where the asset's data lies against the window. None if it claims no dates at all."""
+    """Return where the asset's data lies against the window. None if it claims no dates at all."""
     zone, properties = zone_named(options.timezone), _properties(catalog, urn)
     names = (options.start_property, options.end_property)
     texts = [properties.get(name, "").strip() for name in names]
@@ -135,7 +135,7 @@ def _suffixed(text: str, zone: tzinfo) -> Span | None:
 
 
 def _numbers(stamp: str) -> list[int]:
-    """Year, month, day and hour, as far as the stamp goes."""
+    """Split a stamp into year, month, day and hour, as far as it goes."""
     digits = re.sub(r"\D", "", stamp)
     pieces = (digits[:4], digits[4:6], digits[6:8], digits[8:10])
     return [int(piece) for piece in pieces if len(piece) > 1]

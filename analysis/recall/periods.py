@@ -67,7 +67,7 @@ def read_span(text: str, zone: tzinfo) -> Span | None:
 
 
 def calendar_span(parts: list[int], zone: tzinfo) -> Span | None:
-    """The whole of a year, month, day or hour, given as that many numbers."""
+    """Return the whole of a year, month, day or hour, given as that many numbers."""
     year, month, day, hour = [*parts, *(1, 1, 0)[len(parts) - 1 :]]
     try:
         first = datetime(year, month, day, hour, tzinfo=zone)

@@ -99,26 +99,22 @@ class Walk:
     def _verdict(self, model: str, flow: Flow) -> tuple[Fate, str]:
         """Judge a model by one path alone, returning its fate and the clause that explains it."""
         name, source = self._catalog.name(flow.witness), self._catalog.name(self._source)
+        state = "whose own fate is unknown" if flow.fate == Fate.UNKNOWN else f"which is {flow.fate}"
         if flow.kind == Kind.PARENT:
-            state = "whose own fate is unknown" if flow.fate == Fate.UNKNOWN else f"which is {flow.fate}"
             return flow.fate, f"was built from {name}, {state}"
         time = self._trained(model)
         early = time.words if time and time.latest < self._period.start else ""
         despite = f", although the catalog says it {early}" if early else ""
-        recorded = self._dated(model) if flow.kind == Kind.UNDATED else None
+        dates = self._dated(model) if flow.kind == Kind.UNDATED else None
         if flow.kind == Kind.BATCH and flow.fate == Fate.AFFECTED:
             return flow.fate, f"learned from {name} ({flow.dates}), which overlaps the window{despite}"
-        if recorded and recorded.fate == Fate.AFFECTED:
-            return (
-                recorded.fate,
-                f"records training data ({recorded.words}) that overlaps the window{despite}",
-            )
+        if dates and dates.fate == Fate.AFFECTED:
+            return dates.fate, f"records training data ({dates.words}) that overlaps the window{despite}"
         if early:
             return Fate.SPARED, f"{early}, before the window opened"
-        if recorded and recorded.fate == Fate.SPARED:
-            return recorded.fate, f"records training data ({recorded.words}) that lies outside the window"
+        if dates and dates.fate == Fate.SPARED:
+            return dates.fate, f"records training data ({dates.words}) that lies outside the window"
         if flow.kind == Kind.OUTPUT:
-            state = "whose own fate is unknown" if flow.fate == Fate.UNKNOWN else f"which is {flow.fate}"
             return flow.fate, f"learned from the output of {name}, {state}"
         if flow.fate == Fate.SPARED:
             nearest = f"the nearest being {name} ({flow.dates})"

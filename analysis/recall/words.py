@@ -10,33 +10,23 @@ _MOST_LISTED = 500
 
 
 def by_site(scope: RecallScope) -> list[tuple[str, str]]:
-    """Each site with its counts, the worst hit first. Empty if no unit has a site."""
+    """Return each site with its counts, the worst hit first. Empty if no unit has a site."""
     tallies: dict[str, Counter[Fate]] = {}
     for unit in scope.units:
         tallies.setdefault(unit.site, Counter())[unit.fate] += 1
     ordered = sorted(
         tallies.items(), key=lambda item: (-item[1][Fate.AFFECTED], -item[1][Fate.UNKNOWN], item[0])
     )
+    fates = (Fate.AFFECTED, Fate.SPARED, Fate.UNKNOWN)
     return [
-        (
-            site or "No site",
-            ", ".join(
-                f"{tally[fate]:,} {fate}"
-                for fate in (Fate.AFFECTED, Fate.SPARED, Fate.UNKNOWN)
-                if tally[fate]
-            ),
-        )
+        (site or "No site", ", ".join(f"{tally[fate]:,} {fate}" for fate in fates if tally[fate]))
         for site, tally in (ordered if any(tallies) else ())
     ]
 
 
 def document(scope: RecallScope, window: Window, dates: str, stopped: tuple[Fate, ...]) -> str:
     """Render the recall as a Markdown document."""
-    choice = (
-        "Those that are unknown were stopped too."
-        if Fate.UNKNOWN in stopped
-        else "Those that are unknown were left running."
-    )
+    choice = f"Those that are unknown were {'stopped too' if Fate.UNKNOWN in stopped else 'left running'}."
     facts = [f"Window: {dates}", f"First: {window.start_evidence}", f"Last: {window.end_evidence}"]
     facts += [
         f"{scope.counts}.",
@@ -53,8 +43,7 @@ def document(scope: RecallScope, window: Window, dates: str, stopped: tuple[Fate
                 f"- {markdown.code(unit.asset.name)}: {markdown.text(unit.reason)}"
                 for unit in units[:_MOST_LISTED]
             ]
-            lines += [f"- {count(len(units) - len(lines), 'more unit')}, in the card’s download"] * (
-                len(units) > len(lines)
-            )
+            if left_out := len(units) - len(lines):
+                lines.append(f"- {count(left_out, 'more unit')}, in the card’s download")
             parts += [f"## {fate.capitalize()}", "\n".join(lines)]
     return "\n\n".join(parts) + "\n"

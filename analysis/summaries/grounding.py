@@ -85,7 +85,7 @@ def _unsupported(words: str, evidence: str) -> list[str]:
 
 
 def _tokens(text: str) -> list[tuple[str, bool]]:
-    """Each word, name or number in lower case, and whether it is a number."""
+    """Split text into lower-case words, names and numbers, each with whether it is a number."""
     found = _TOKEN.finditer(re.sub(r"(?<=\w)'s\b", "", text.casefold()))
     return [(re.sub(r",(?=\d{3}(?!\d))", "", token[0]), bool(token["number"])) for token in found]
 

@@ -161,10 +161,8 @@ def _structured(assigned: Iterable[Json]) -> Iterator[tuple[str, object]]:
         if assignment["values"] and not assignment["propertyUrn"].startswith(_HEADWATER_PROPERTIES):
             [value] = assignment["values"][0].values()
             whole = isinstance(value, float) and value.is_integer()
-            yield (
-                urns.qualified_name(assignment["propertyUrn"]).rpartition(".")[2],
-                int(value) if whole else value,
-            )
+            name = urns.qualified_name(assignment["propertyUrn"]).rpartition(".")[2]
+            yield name, int(value) if whole else value
 
 
 def _ordered(items: Iterable[Any]) -> tuple[Any, ...]:
@@ -195,15 +193,8 @@ def _columns(fields: Iterable[Json], edits: Iterable[Json]) -> Columns:
         name = urns.column_name(path)
         if name in edited or "globalTags" in field or "glossaryTerms" in field:
             edit = edited.get(name, {})
-            rows.append(
-                (
-                    name,
-                    path,
-                    kind,
-                    _ordered(_tags(field) + _tags(edit)),
-                    _ordered(_terms(field) + _terms(edit)),
-                )
-            )
+            tags, terms = _ordered(_tags(field) + _tags(edit)), _ordered(_terms(field) + _terms(edit))
+            rows.append((name, path, kind, tags, terms))
         else:
             rows.append((name, path, kind, (), ()))
     return Columns.of_rows(rows)
@@ -218,7 +209,7 @@ def _edges(urn: str, aspects: Mapping[str, Json]) -> Iterator[Edge]:
 
 
 def _linked(item: str | Json) -> str:
-    """The URN in a list item: bare, an edge, an upstream, or the union that a chart's inputs use."""
+    """Return the URN in a list item: bare, an edge, an upstream, or the union that a chart's inputs use."""
     urn = (
         item if isinstance(item, str) else item.get("destinationUrn") or item.get("dataset") or item["string"]
     )

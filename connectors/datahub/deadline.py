@@ -29,7 +29,7 @@ class DeadlineAdapter(HTTPAdapter):
 
 @cache
 def _with_deadline(connection: type) -> type:
-    """The same kind of connection, be it plain, TLS or through a proxy, with our way to read a reply."""
+    """Subclass a plain, TLS or proxy connection so that it reads replies against a deadline."""
     return type(connection.__name__, (connection,), {"response_class": _DeadlineResponse})
 
 

@@ -18,7 +18,7 @@ _GRANTED = "query ($input: GetGrantedPrivilegesInput!) { getGrantedPrivileges(in
 
 
 def token_user(datahub: DataHub) -> str:
-    """The URN of the user whose token it is."""
+    """Return the URN of the user whose token it is."""
     match datahub.graphql(_ME, {}):
         case {"me": {"corpUser": {"urn": str(urn)}}}:
             return urn
@@ -48,7 +48,7 @@ def may_write(datahub: DataHub, user: str, entity_type: str) -> bool | None:
 
 
 def _is_named_in_a_policy(datahub: DataHub, user: str, entity_type: str) -> bool:
-    """Whether a policy grants the write to this very user. Groups and roles are not followed."""
+    """Tell whether a policy grants the write to this very user. Groups and roles are not followed."""
     with suppress(DataHubError):
         return any(
             _grants(aspects.get("dataHubPolicyInfo") or {}, user, entity_type)

@@ -52,10 +52,8 @@ def assertion_runs(datahub: DataHub, assertions: Sequence[str]) -> list[Reading]
         if (event.get("result") or {}).get("type") in ("SUCCESS", "FAILURE")
     )
     # Before the oldest result of a history that was cut off, the count would be too low.
-    start = max(
-        (min(map(_time, history)) for history in histories.values() if len(history) >= datahub.MOST_VALUES),
-        default=None,
-    )
+    cut_off = (history for history in histories.values() if len(history) >= datahub.MOST_VALUES)
+    start = max((min(map(_time, history)) for history in cut_off), default=None)
     failing: dict[str, bool] = {}
     counts: dict[datetime, float] = {}
     run = None

@@ -83,12 +83,12 @@ class _KeyedArray:
 
 
 def has_template(aspect_name: str) -> bool:
-    """Whether servers without generic patching can patch this aspect."""
+    """Tell whether servers without generic patching can patch this aspect."""
     return aspect_name in _TEMPLATES
 
 
 def apply_patch(aspect_name: str, current: dict[str, Any] | None, patch: Any) -> dict[str, Any]:
-    """The aspect after `patch`: a list of operations, or an object with `patch` and `arrayPrimaryKeys`."""
+    """Patch an aspect with a list of operations, or an object with `patch` and `arrayPrimaryKeys`."""
     template = _TEMPLATES.get(aspect_name, _Template())
     operations, given_keys = _operations_and_keys(patch)
     keys = {**template.keys, **given_keys}
@@ -218,7 +218,7 @@ def _plain(node: Any) -> Any:
 
 
 def _regrouped(edges: Mapping[Keys, Any]) -> list[dict[str, Any]]:
-    """One record per operation, downstream column and query, with the lowest confidence among its edges."""
+    """Group column edges by operation, downstream column and query, keeping the lowest confidence."""
     groups: dict[Keys, dict[str, Any]] = {}
     for key, value in edges.items():
         if len(key) < len(_COLUMN_EDGE):

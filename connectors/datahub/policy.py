@@ -62,11 +62,11 @@ POLICIES = (
 
 
 def to_read(entity_type: str) -> str:
-    """What a read needs, in words for a refusal."""
+    """Name the privilege that a read needs, for a refusal's message."""
     return f"{VIEW} on the type {entity_type}"
 
 
 def to_write(entity_type: str) -> str:
-    """What a write needs, in words for a refusal."""
+    """Name the privilege that a write needs, for a refusal's message."""
     privilege = WRITTEN_TYPES[entity_type].privilege if entity_type in WRITTEN_TYPES else EDIT
     return f"{privilege} {'for' if privilege.is_platform else 'on all of'} the type {entity_type}"

@@ -34,7 +34,7 @@ class _Deploy:
 
 
 @dataclass(frozen=True)
-class _Step:
+class _TableDeploy:
     """What one deploy wrote to one table's twins."""
 
     node: str
@@ -43,9 +43,9 @@ class _Step:
 
 
 def replay(catalog: Catalog, trails: Sequence[Sequence[Version]], most: int) -> tuple[list[OldChange], bool]:
-    """The newest `most` changes that move data, oldest first, and whether older ones were left unread."""
-    past = _Past(catalog, trails)
-    found: list[tuple[_Step, list[Change]]] = []
+    """Return the newest `most` changes that move data, oldest first, and whether any were left out."""
+    past = _RewoundCatalog(catalog, trails)
+    found: list[tuple[_TableDeploy, list[Change]]] = []
     steps, total = _steps(catalog, trails), 0
     while steps and total <= most:
         step = steps.pop()
@@ -65,7 +65,7 @@ def replay(catalog: Catalog, trails: Sequence[Sequence[Version]], most: int) -> 
     return kept, bool(steps) or len(dated) > most
 
 
-class _Past:
+class _RewoundCatalog:
     """The catalog as it is wound back from today, one step after another."""
 
     def __init__(self, catalog: Catalog, trails: Sequence[Sequence[Version]]) -> None:
@@ -75,7 +75,7 @@ class _Past:
         for trail in trails:
             self._restore(trail[-1])
 
-    def undo(self, step: _Step) -> list[Change]:
+    def undo(self, step: _TableDeploy) -> list[Change]:
         """Winds back over the step, and returns what it had changed."""
         twins = self._catalog.twins(step.node)
         after = self._assets(twins)
@@ -107,14 +107,14 @@ class _Past:
         ]
 
 
-def _steps(catalog: Catalog, trails: Sequence[Sequence[Version]]) -> list[_Step]:
+def _steps(catalog: Catalog, trails: Sequence[Sequence[Version]]) -> list[_TableDeploy]:
     """Group the versions by table and deploy, oldest first, leaving out each trail's starting version."""
     versions = sorted((version for trail in trails for version in trail[1:]), key=lambda v: v.at)
     by_node: dict[str, list[tuple[int, Version]]] = defaultdict(list)
     for deploy, version in zip(_deploys(versions), versions, strict=True):
         by_node[catalog.node(version.urn)].append((deploy, version))
     steps = [
-        _Step(node, deploy, tuple(version for _, version in group))
+        _TableDeploy(node, deploy, tuple(version for _, version in group))
         for node, written in by_node.items()
         for deploy, group in groupby(written, key=lambda pair: pair[0])
     ]

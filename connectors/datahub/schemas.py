@@ -95,7 +95,7 @@ def entity_types() -> tuple[str, ...]:
 
 
 def aspect_names(entity_type: str) -> tuple[str, ...]:
-    """The aspects an entity type allows, its key aspect first; none for an unknown type."""
+    """Return the aspects an entity type allows, its key aspect first; none for an unknown type."""
     if entity_type not in _model().keys:
         return ()
     about = _model().keys[entity_type]["Aspect"]
@@ -103,7 +103,7 @@ def aspect_names(entity_type: str) -> tuple[str, ...]:
 
 
 def key_aspect(urn: str) -> tuple[str, dict[str, str]]:
-    """The name and value of the aspect that spells out a valid URN's key."""
+    """Return the name and value of the aspect that spells out a valid URN's key."""
     schema = _model().keys[urns.entity_type(urn)]
     names = [part["name"] for part in schema["fields"]]
     return schema["Aspect"]["name"], dict(zip(names, _key_parts(urn, len(names)), strict=True))

@@ -43,7 +43,7 @@ class Version:
 
 
 def read_versions(datahub: DataHub, tables: Sequence[str]) -> list[list[Version]]:
-    """For each aspect that has changed, its versions, oldest first and without mere restamps.
+    """Read the versions of each aspect that has changed, oldest first and without mere restamps.
 
     A request names one version of each aspect, so all the tables step back together, a version a round.
     """

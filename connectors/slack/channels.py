@@ -41,7 +41,7 @@ class Channels:
         return self._look_up(channel).is_public
 
     def is_open_to(self, channel: str, user: str) -> bool:
-        """Whether it is public, or has this member. Raises if Slack cannot say."""
+        """Tell whether the channel is public, or has this member. Raises if Slack cannot say."""
         known = self._look_up(channel)
         if not known.is_public and known.members is None:
             try:

@@ -114,7 +114,7 @@ class Slack:
             raise SlackError(socket_advice(error.code)) from None
 
     def validate(self, shown: Message) -> str:
-        """What Slack's own checker finds wrong with a message or a view, or nothing. It posts nothing."""
+        """Return what Slack's checker finds wrong with a message or view, or "". It posts nothing."""
         try:
             _call(self._client.blocks_validate, **{"view" if "type" in shown else "message": shown})
         except RefusedError as error:
@@ -142,7 +142,7 @@ class Slack:
         return response["channel"], response["ts"]
 
     def find(self, channel: str, marker: str, since: datetime, thread_ts: str | None = None) -> str | None:
-        """The ts of our post with that marker, if it arrived."""
+        """Return the ts of our post with that marker, if it arrived."""
         if self._bot_id is None:
             self.check()
         oldest = str(int(since.timestamp()) - _CLOCK_SKEW_SECONDS)
@@ -238,7 +238,7 @@ class Slack:
             return Account(Person(user, user), Standing.OUTSIDER)
 
     def accounts(self, cursor: str | None) -> tuple[list[Account], str | None]:
-        """One page of this workspace's members and guests, and the cursor of the next if there is one."""
+        """Return one page of this workspace's members and guests, and the next page's cursor if any."""
         page = _call(self._client.users_list, cursor=cursor, limit=500)
         found = map(self._account, page["members"])
         return [account for account in found if account.standing is not Standing.OUTSIDER], _next_cursor(page)

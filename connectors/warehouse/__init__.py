@@ -33,7 +33,7 @@ def query_series(
 def query_columns(
     engine: Engine, sql: str, *, timeout_seconds: float, max_rows: int, to_shrink: str
 ) -> list[Column]:
-    """The query's result. The timeout covers connecting and fetching, and no error quotes a cell."""
+    """Run the query. The timeout covers connecting and fetching, and no error quotes a cell."""
     require_one_query(sql, engine.dialect.name)
     require_file(engine.url)
     names, rows = fetch(engine, sql, timeout_seconds, max_rows + 1)

@@ -106,7 +106,7 @@ _LONGEST_MESSAGE = 1000
 
 
 def explain(error: Exception, sql: str, has_connected: bool) -> str:
-    """The message for the user. `has_connected` says whether the query got as far as a connection."""
+    """Word a driver's error for the user. `has_connected` says whether a connection had opened."""
     original = getattr(error, "orig", None) or error
     message = _message(original)
     causes = _QUERYING if has_connected else _CONNECTING
@@ -149,13 +149,13 @@ def _by_sqlstate(causes: tuple[_Cause, ...], state: str) -> tuple[_Cause | None,
 
 
 def _error_number(error: BaseException) -> str:
-    """The number under which MySQL, Snowflake or ClickHouse documents the error."""
+    """Return the number under which MySQL, Snowflake or ClickHouse documents the error."""
     numbers = (getattr(error, "errno", None), getattr(error, "code", None), *error.args[:1])
     return next((f"error {number}" for number in numbers if type(number) is int and number > 0), "")
 
 
 def _name_in_sql(message: str, sql: str) -> str | None:
-    """The first name in the message, as the SQL spells it. None if the SQL does not have it."""
+    """Return the first name in the message, as the SQL spells it. None if the SQL does not have it."""
     # DuckDB names the table first: Table "s" does not have a column named "profit".
     named = _NAMED.search(message.split(" named ")[-1])
     spellings = {word.casefold(): word for word in re.findall(r"[\w$]+", sql)}

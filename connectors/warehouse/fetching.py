@@ -20,7 +20,7 @@ _LOCK_POLL_SECONDS = 0.1
 
 
 def fetch(engine: Engine, sql: str, timeout_seconds: float, most_rows: int) -> Result:
-    """The names of the result's columns, and its first rows. Any failure is a HeadwaterError."""
+    """Run the query for its column names and first rows. Any failure is a HeadwaterError."""
     query = Query(sql, most_rows, time.monotonic() + timeout_seconds)
     attempt = _Attempt(engine, query)
     try:

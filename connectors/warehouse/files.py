@@ -20,7 +20,7 @@ def is_in_memory(url: URL) -> bool:
 
 
 def file_of(url: URL) -> Path | None:
-    """The local file that the URL names, if it names one."""
+    """Return the local file that the URL names, if it names one."""
     backend, name = url.get_backend_name(), url.database or ""
     if backend not in _ENGINES or is_in_memory(url) or (backend == "duckdb" and _SCHEME.match(name)):
         return None
@@ -35,5 +35,5 @@ def require_file(url: URL) -> None:
 
 
 def is_locked(url: URL, error: Exception) -> bool:
-    """Whether DuckDB refused its file because another process writes to it. SQLite waits by itself."""
+    """Tell whether DuckDB refused its file because another process writes to it. SQLite waits by itself."""
     return url.get_backend_name() == "duckdb" and _LOCKED.search(str(error)) is not None

@@ -36,7 +36,7 @@ class Query:
 
 
 def run(connection: Connection, query: Query) -> Result:
-    """The names of the result's columns, and its first rows. The caller rolls back."""
+    """Run the query under limits for its column names and first rows. The caller rolls back."""
     dialect = connection.dialect
     match "redshift" if getattr(dialect, "is_redshift", False) else dialect.name:
         case "sqlite":

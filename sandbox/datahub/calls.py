@@ -42,7 +42,7 @@ class Call:
         return whole_number(self.query.get(name) or str(default), name)
 
     def names(self, name: str) -> list[str]:
-        """A list parameter, repeated or separated by commas."""
+        """Return a list parameter, repeated or separated by commas."""
         return [piece for text in self.query.getlist(name) for piece in text.split(",") if piece]
 
 
@@ -78,7 +78,7 @@ def as_list(value: Any, what: str) -> list[Any]:
 
 
 def headers_of(holder: Mapping[str, Any]) -> dict[str, str]:
-    """The conditional headers, which travel inside the body."""
+    """Return the conditional headers, which travel inside the body."""
     headers = as_object(holder.get("headers") or {}, "headers")
     if not all(isinstance(text, str) for text in headers.values()):
         raise RequestError("Header values must be strings")

@@ -47,12 +47,12 @@ class LocalDataHub:
 
     @property
     def writes(self) -> list[Write]:
-        """Every write item received over HTTP, accepted or not. An unreadable request has an empty URN."""
+        """List every write received over HTTP, accepted or not. An unreadable one has an empty URN."""
         return self._gate.writes()
 
     @property
     def failed_in_queue(self) -> list[str]:
-        """Why asynchronous writes failed after their callers were told of success."""
+        """Return why asynchronous writes failed after their callers were told of success."""
         return self._catalog.failed_in_queue()
 
     def add_token(
@@ -84,7 +84,7 @@ class LocalDataHub:
         return copy.deepcopy(rows[-1].value) if rows else None
 
     def urns(self, entity_type: str) -> list[str]:
-        """What the primary database holds, sorted, whether or not it is indexed or soft-deleted."""
+        """Return what the primary database holds, sorted, whether or not it is indexed or soft-deleted."""
         return [urn for urn in self._catalog.stored_urns() if urns.entity_type(urn) == entity_type]
 
     def settle(self) -> None:

@@ -59,7 +59,7 @@ def get_aspect(call: Call) -> Response:
 
 
 def entity_json(call: Call, urn: str, versions: Mapping[str, int]) -> dict[str, Any] | None:
-    """The entity with the named aspects, or with all when none is named; None when it holds none of them."""
+    """Return the entity with the named aspects, or all if none is named. None if it holds none."""
     entity = call.catalog.entity(urn)
     rows = {
         name: row_at(entity, name, version)
@@ -75,7 +75,7 @@ def row_at(entity: Entity, aspect: str, version: int) -> Row | None:
 
 
 def known_type(name: str) -> str:
-    """The entity type that a path names, in whatever case."""
+    """Return the entity type that a path names, in whatever case."""
     for kind in schemas.entity_types():
         if kind.lower() == name.lower():
             return kind
@@ -83,7 +83,7 @@ def known_type(name: str) -> str:
 
 
 def aspect_named(urn: str, name: str) -> str:
-    """The aspect that a path names, in whatever case."""
+    """Return the aspect that a path names, in whatever case."""
     known = schemas.aspect_names(urns.entity_type(urn))
     return next((aspect for aspect in known if aspect.lower() == name.lower()), name)
 
@@ -185,7 +185,7 @@ def _is_match(call: Call, urn: str, text: str) -> bool:
 
 
 def _policies(call: Call) -> list[dict[str, Any]]:
-    """The caller's own policies, which are kept with the token and not in the catalog."""
+    """Return the caller's own policies, which are kept with the token and not in the catalog."""
     return [
         {"urn": f"urn:li:dataHubPolicy:{number}", "dataHubPolicyInfo": {"value": held.as_aspect(call.actor)}}
         for number, held in enumerate(call.grant.policies)

@@ -59,7 +59,7 @@ def _aspects(catalog: Catalog, urn: str) -> Aspects:
 
 
 def _property(aspects: Aspects, *fields: str) -> str:
-    """A field of whichever aspect describes this type of entity; what a person edited comes first."""
+    """Return a field of whichever aspect describes this type of entity; what a person edited comes first."""
     for name in sorted(aspects, key=lambda name: not name.startswith("editable")):
         if name.endswith(("Properties", "Info")):
             for field in fields:

@@ -61,7 +61,7 @@ class Transaction:
         return versions[-1] if versions else None
 
     def value(self, urn: str, aspect: str) -> dict[str, Any]:
-        """The latest value; empty when there is none."""
+        """Return the latest value; empty when there is none."""
         row = self.row(urn, aspect)
         return row.value if row else {}
 

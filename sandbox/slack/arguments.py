@@ -34,7 +34,7 @@ class Arguments:
         return int(value) or default
 
     def structure(self, name: str, error: str = "invalid_arguments") -> Any:
-        """An array or object, which a form carries as a JSON string."""
+        """Return an array or object, which a form carries as a JSON string."""
         value = self.values.get(name)
         try:
             return json.loads(value) if isinstance(value, str) else value

@@ -88,7 +88,7 @@ def _characters(value: Any) -> int:
 
 
 def check_blocks(blocks: Any, surface: str = "message") -> list[str]:
-    """Why Slack would refuse these blocks in a "message", "modal" or "home"; empty if it would not."""
+    """Return why Slack would refuse these blocks in a "message", "modal" or "home"; empty if it would not."""
     if surface not in _SURFACES:
         raise ValueError(f"surface must be one of {', '.join(_SURFACES)}, not {surface!r}")
     if problems := list(_SURFACES[surface](blocks, "/blocks")):
@@ -135,7 +135,7 @@ _VIEW = by_type(
 
 
 def check_view(view: Any) -> list[str]:
-    """Why Slack would refuse this modal or Home tab; empty if it would not."""
+    """Return why Slack would refuse this modal or Home tab; empty if it would not."""
     if problems := list(_VIEW(view, "/view")):
         return problems
     size = len(json.dumps(view, ensure_ascii=False, separators=(",", ":")).encode(errors="surrogatepass"))
@@ -148,7 +148,7 @@ def controls_of(block: Json) -> list[Json]:
 
 
 def with_ids(blocks: list[Json]) -> list[Json]:
-    """Sound blocks as Slack stores them: every block and control has an id."""
+    """Copy valid blocks as Slack stores them, with an id on every block and control."""
     stored = deepcopy(blocks)
     for block in stored:
         block.setdefault("block_id", secrets.token_urlsafe(6))

@@ -19,7 +19,7 @@ def _label(control: Json) -> str | None:
 
 
 def find(blocks: list[Json], label: str, block_id: str | None) -> tuple[Json, Json, str | None]:
-    """The first block and control with this label or action id, or else the menu that offers the label."""
+    """Find the first block and control with this label or action id, or else the menu offering it."""
     pairs = [
         (block, control)
         for block in blocks
@@ -38,7 +38,7 @@ def find(blocks: list[Json], label: str, block_id: str | None) -> tuple[Json, Js
 
 
 def holder(blocks: list[Json], block_id: str, action_id: str, value: Any) -> str:
-    """The id of the block that now holds a control seen in `block_id`, as an update gives blocks new ids."""
+    """Find the block that now holds a control seen in `block_id`, as an update gives blocks new ids."""
     same: list[str] = [
         block["block_id"]
         for block in blocks
@@ -63,7 +63,7 @@ def _option(control: Json, wanted: Any) -> Json:
 
 
 def _entry(control: Json, entered: Any) -> tuple[str, Any]:
-    """The key Slack reports this control under, and its value. None means left untouched."""
+    """Return the key Slack reports this control under, and its value. None means left untouched."""
     untouched = entered is None
     match control["type"]:
         case "plain_text_input":
@@ -93,7 +93,7 @@ def action(block: Json, control: Json, option: Any) -> Json:
 
 
 def state(blocks: list[Json], entered: Mapping[str, Any]) -> Json:
-    """`state` of a payload, given what was entered into each block."""
+    """Build a payload's `state` from what was entered into each block."""
     values: Json = {}
     for block in blocks:
         for control in controls_of(block):
@@ -107,7 +107,7 @@ def state(blocks: list[Json], entered: Mapping[str, Any]) -> Json:
 
 
 def input_errors(blocks: list[Json], entered: Mapping[str, Any]) -> dict[str, str]:
-    """What Slack's client objects to before the app hears of a submission."""
+    """Return what Slack's client objects to before the app hears of a submission."""
     errors = {}
     for block in blocks:
         if block["type"] != "input":

@@ -81,7 +81,7 @@ class Channel:
 
     @property
     def kind(self) -> str:
-        """What its scopes are named after, as in `groups:history`."""
+        """Return the word that the channel's scopes are named after, as in `groups:history`."""
         return "im" if self.is_im else "mpim" if self.is_mpim else "groups" if self.is_private else "channels"
 
 
@@ -94,7 +94,7 @@ class Group:
 
 
 def dm(user: str) -> str:
-    """The id of the conversation between a person and the bot."""
+    """Return the id of the conversation between a person and the bot."""
     return f"D{user[1:]}"
 
 

@@ -198,17 +198,13 @@ class Interactions:
         event = message | {"event_ts": message["ts"], "user_team": who.team, "source_team": who.team}
         if conversation.is_im or conversation.is_mpim:
             # In a group DM the app hears every message, and a mention is no event of its own.
-            event, is_delivered = (
-                event | {"channel_type": conversation.kind},
-                f"{conversation.kind}:history" in self._scopes,
-            )
+            event["channel_type"] = conversation.kind
+            is_sent = f"{conversation.kind}:history" in self._scopes
         else:
             event["type"] = "app_mention"
             mentioned = f"<@{BOT_USER}>" in message["text"]
-            is_delivered = (
-                mentioned and BOT_USER in conversation.members and "app_mentions:read" in self._scopes
-            )
-        return message, self._announce(event, deliveries) if is_delivered else Ack(True)
+            is_sent = mentioned and BOT_USER in conversation.members and "app_mentions:read" in self._scopes
+        return message, self._announce(event, deliveries) if is_sent else Ack(True)
 
     def open_home(self, user: str) -> Ack:
         event: Json = {

@@ -77,12 +77,12 @@ class LocalSlack:
         self._delivery.stopped.set()
 
     def page_url(self, served_at: str) -> str:
-        """The address for a person to open."""
+        """Return the address for a person to open."""
         return f"{served_at}/?token={self._page_token}" if self._page_token else served_at
 
     @property
     def request_url(self) -> str | None:
-        """Where payloads are posted. While it is None they go by Socket Mode."""
+        """Return where payloads are posted. While it is None they go by Socket Mode."""
         return self._delivery.request_url
 
     @request_url.setter
@@ -95,13 +95,13 @@ class LocalSlack:
 
     @property
     def pings(self) -> list[str]:
-        """Whom the app has mentioned: ids, "@here", "@channel", "@everyone". An edit adds only new ones."""
+        """List whom the app has pinged: ids, "@here", "@channel", "@everyone". Edits add only new ones."""
         with self._workspace.lock:
             return list(self._workspace.pings)
 
     @property
     def calls(self) -> list[Call]:
-        """Every Web API call so far. A post to a response URL is listed as "response_url"."""
+        """Return every Web API call so far. A post to a response URL is listed as "response_url"."""
         with self._workspace.lock:
             return list(self._api.calls)
 
@@ -116,7 +116,7 @@ class LocalSlack:
         return dm(self._workspace.person(user).id)
 
     def messages(self, channel: str = CHANNEL, thread_ts: str | None = None, since: str = "") -> list[Json]:
-        """A conversation's top-level messages or a thread's replies, oldest first.
+        """Return a conversation's top-level messages or a thread's replies, oldest first.
 
         With `since`, a ts, only those that were posted or edited later.
         """
@@ -178,7 +178,7 @@ class LocalSlack:
         return self._people.say(user, text, channel, thread_ts, deliveries)[0]
 
     def say_and_wait(self, user: str, text: str, channel: str, deliveries: int = 1) -> tuple[Json, Ack]:
-        """As `say`, with the app's answer to the last delivery."""
+        """Post as `say` does, and also return the app's answer to the last delivery."""
         return self._people.say(user, text, channel, None, deliveries)
 
     def fail(
@@ -199,7 +199,7 @@ class LocalSlack:
             self._api.plan(method, fault, times)
 
     def deactivate(self, user: str) -> None:
-        """The directory lists the person as deleted from now on."""
+        """Have the directory list the person as deleted from now on."""
         with self._workspace.lock:
             self._workspace.deactivated.add(self._workspace.person(user).id)
 

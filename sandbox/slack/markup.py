@@ -15,11 +15,7 @@ _BROADCASTS = ("here", "channel", "everyone")
 _MENTIONS = (
     {f"@{name.lower()}": f"<@{user.id}>" for user in USERS.values() for name in (user.name, user.handle)}
     | {f"@{group.handle}": f"<!subteam^{group.id}|@{group.handle}>" for group in GROUPS}
-    | {
-        f"#{channel.name}": f"<#{channel.id}|{channel.name}>"
-        for channel in CHANNELS.values()
-        if not channel.is_im
-    }
+    | {f"#{c.name}": f"<#{c.id}|{c.name}>" for c in CHANNELS.values() if not c.is_im}
     | {f"@{name}": f"<!{name}>" for name in _BROADCASTS}
 )
 _MENTION = "|".join(re.escape(name) for name in sorted(_MENTIONS, key=len, reverse=True))
@@ -41,7 +37,7 @@ def escape(text: str) -> str:
 
 
 def as_delivered(typed: str) -> str:
-    """Typed text as an app receives it, with entities, mention tokens and links."""
+    """Return typed text as an app receives it, with entities, mention tokens and links."""
 
     def rewrite(match: re.Match[str]) -> str:
         word = escape(match[0])
@@ -75,7 +71,7 @@ def _tokens(mrkdwn: str) -> Iterator[str]:
 
 
 def pinged_by(message: Json) -> list[str]:
-    """User ids, user group ids, "@here", "@channel" and "@everyone", each once."""
+    """List the user ids, group ids, "@here", "@channel" and "@everyone" that it pings, each once."""
     found = list(_tokens(message.get("text", "")))
     for item in objects(message.get("blocks", [])):
         match item.get("type"):

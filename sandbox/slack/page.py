@@ -60,7 +60,7 @@ class Page:
         return Response(file.content, headers=headers, media_type=kind or "application/octet-stream")
 
     async def _state(self, request: Request) -> Response:
-        """Everything one person sees, or 204 if it is still the version the page has."""
+        """Return everything one person sees, or 204 if it is still the version the page has."""
         user = request.query_params.get("user", "")
         with self._workspace.lock:
             state = self._seen_by(user if user in PEOPLE else APPROVER)
@@ -140,7 +140,7 @@ class Page:
         return self._people.command(user, "".join(rest), channel, thread_ts)
 
     def _surface(self, user: str, key: str) -> Json:
-        """A view by its id, or a message by its `ts`, which is unique across this workspace."""
+        """Return a view by its id, or a message by its `ts`, which is unique across this workspace."""
         with self._workspace.lock:
             for view in (*self._workspace.modals.get(user, []), self._workspace.homes.get(user)):
                 if view and view["id"] == key:

@@ -10,7 +10,7 @@ Shape = Callable[[Any, str], Iterator[str]]
 
 
 def units(text: str) -> int:
-    """Length in UTF-16 code units, the least forgiving way to count."""
+    """Return the length in UTF-16 code units, the least forgiving way to count."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
@@ -19,7 +19,7 @@ def complaint(message: str, pointer: str) -> str:
 
 
 def objects(value: Any) -> Iterator[Json]:
-    """Every object inside a JSON value, in document order."""
+    """Yield every object inside a JSON value, in document order."""
     pending = [value]
     while pending:
         item = pending.pop()
@@ -88,7 +88,7 @@ def array(item: Shape, most: int | None = None, *, least: int = 1) -> Shape:
 def record(
     required: Mapping[str, Shape], optional: Mapping[str, Shape] | None = None, *rules: Shape
 ) -> Shape:
-    """An object with these keys and no others. The rules run only on one that is otherwise sound."""
+    """Require an object with these keys and no others. The rules run only if it is otherwise sound."""
     known = {**required, **(optional or {})}
 
     def check(value: Any, at: str) -> Iterator[str]:
@@ -107,7 +107,7 @@ def record(
 
 
 def by_type(kinds: Mapping[str, Shape]) -> Shape:
-    """An object whose `type` chooses the shape of its other keys."""
+    """Require an object whose `type` chooses the shape of its other keys."""
 
     def check(value: Any, at: str) -> Iterator[str]:
         if not isinstance(value, dict):

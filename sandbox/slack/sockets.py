@@ -62,7 +62,7 @@ class Sockets:
                 connection.send(_CUT)
 
     def exchange(self, envelope: Json, seconds: float) -> Json:
-        """The payload of the app's ack. Raises ConnectionError or TimeoutError."""
+        """Send an envelope and return the ack's payload. Raises ConnectionError or TimeoutError."""
         envelope_id = str(uuid.uuid4())
         answer: Future[Json] = Future()
         with self._lock:

@@ -82,7 +82,7 @@ class Workspace:
         self._last_microsecond = 0
 
     def now(self) -> float:
-        """The clock of deadlines and rate limits, which a test can move forward."""
+        """Return the clock of deadlines and rate limits, which a test can move forward."""
         return time.monotonic() + self.clock_offset
 
     def person(self, user: str) -> User:
@@ -91,7 +91,7 @@ class Workspace:
         return self.users[user]
 
     def channel_of(self, user: str, channel: str) -> Channel:
-        """A conversation that this person can see."""
+        """Return a conversation that this person can see."""
         name = self.person(user).name
         if channel not in self.channels or user not in self.channels[channel].members:
             raise NotPossible(f"{name} is not in a conversation {channel!r}.")
@@ -103,7 +103,7 @@ class Workspace:
         return f"{seconds}.{fraction:06d}"
 
     def find(self, channel: str, ts: str | None, viewer: str | None = None) -> Json | None:
-        """A message by its `ts`. An ephemeral one is found only for its viewer."""
+        """Return a message by its `ts`. An ephemeral one is found only for its viewer."""
         return next((message for message in self.seen_by(viewer, channel) if message["ts"] == ts), None)
 
     def seen_by(self, viewer: str | None, channel: str) -> list[Json]:

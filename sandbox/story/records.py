@@ -81,7 +81,7 @@ def dbt_model(
     owner: str = "",
     tags: Mapping[str, str] | None = None,
 ) -> list[Record]:
-    """A dbt node and its warehouse twin. Each column lists its sources as `table.column`, between spaces."""
+    """Build a dbt node and its warehouse twin. Each column lists `table.column` sources, spaced."""
     node, twin = table(name, "dbt"), table(name)
     sources = {column: [source.split(".") for source in text.split()] for column, text in columns.items()}
     fed_by = {column: [urns.field_urn(table(t), c) for t, c in pairs] for column, pairs in sources.items()}
@@ -121,7 +121,7 @@ def mlflow_model(
 def feature_model(
     name: str, stage: str, trained_on: str, inputs: Sequence[str], created: int = 0, accuracy: float = 0.9
 ) -> list[Record]:
-    """A version that lists its features, so that its inputs stay known beside other versions'."""
+    """Build a version that lists its features, so that its inputs stay known beside other versions'."""
     features = [f"urn:li:mlFeature:({trained_on},{column})" for column in inputs]
     sourced = (entity(urn, mlFeatureProperties={"sources": [table(trained_on)]}) for urn in features)
     return [*chain.from_iterable(sourced), *_version(name, stage, created, accuracy, mlFeatures=features)]

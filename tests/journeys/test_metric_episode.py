@@ -95,9 +95,8 @@ def test_a_confirmed_cause_labels_the_next_similar_change(make_world):
 
     world.shop.most_items = 20
     [later] = world.sweep(world.shop.catalog())
-    assert "Evidence: Organisation · 1 of 1 similar change was followed by a confirmed incident" in words(
-        later
-    )
+    evidence = "Evidence: Organisation · 1 of 1 similar change was followed by a confirmed incident"
+    assert evidence in words(later)
 
 
 def test_an_unknown_cause_sets_no_precedent(make_world):

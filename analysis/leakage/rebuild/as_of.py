@@ -38,7 +38,7 @@ def pick(decisions: Decisions, records: Records) -> Picks:
 
 
 def recorded_later(decisions: Decisions, history: History, values: Values) -> Mask:
-    """Whether each decision's value stands in a record of its entity from after the decision."""
+    """Mark the decisions whose value appears in a later record of the same entity."""
     both = np.concatenate([comparable(history.values), comparable(values)])
     with np.errstate(over="ignore"):
         kinds, ranks = np.unique(both.astype(np.float32) if is_amount(values) else both, return_inverse=True)

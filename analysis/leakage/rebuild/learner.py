@@ -25,10 +25,8 @@ class Learner:
     def __init__(self, decisions: Decisions) -> None:
         self.train, self.test = split(decisions)
         self._rows = np.concatenate([self.train, self.test])
-        self._train_labels, self._test_labels = (
-            decisions.labels[self.train] == 1,
-            decisions.labels[self.test] == 1,
-        )
+        self._train_labels = decisions.labels[self.train] == 1
+        self._test_labels = decisions.labels[self.test] == 1
         entities = decisions.entities[self.test]
         self._clusters = np.concatenate([entities[self._test_labels], entities[~self._test_labels]])
 
@@ -61,13 +59,12 @@ class Learner:
             matrix = np.hstack(encoded)
             model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=500))
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                scores = model.fit(matrix[:train_size], self._train_labels).decision_function(
-                    matrix[train_size:]
-                )
+                model.fit(matrix[:train_size], self._train_labels)
+                scores = model.decision_function(matrix[train_size:])
         return placements(scores, self._test_labels, np.zeros(len(scores), dtype=np.intp))
 
     def margin(self, difference: Placements) -> float:
-        """Half the interval of a paired difference: DeLong's, with each entity's decisions as one draw."""
+        """Return DeLong's margin for a paired difference, with each entity's decisions as one draw."""
         sides = (difference.members, difference.others)
         influence = np.concatenate([(side - side.mean()) / len(side) for side in sides])
         totals = np.bincount(np.unique(self._clusters, return_inverse=True)[1], influence)

@@ -51,8 +51,8 @@ def retest(
     progress(len(histories), len(histories))
     remarks = (
         *trial.remarks(),
-        *_assumption_remarks(decisions, histories, features),
-        *_weak_control_remarks(control, rule),
+        *_assumptions(decisions, histories, features),
+        *_weak_controls(control, rule),
     )
     ranked = sorted(features + control, key=lambda found: -found.lost[0] if found.lost else 2)
     return Rebuild(tuple(ranked), remarks=remarks)
@@ -147,7 +147,7 @@ class _Trial:
         )
 
 
-def _assumption_remarks(
+def _assumptions(
     decisions: Decisions, histories: Sequence[History | Unreadable], features: Sequence[Rebuilt]
 ) -> Iterator[str]:
     assumed = [
@@ -168,7 +168,7 @@ def _assumption_remarks(
             yield f"{found.name} is clear by its times, yet all but gives away the label. Check those times."
 
 
-def _weak_control_remarks(controls: Sequence[Rebuilt], rule: Rule) -> Iterator[str]:
+def _weak_controls(controls: Sequence[Rebuilt], rule: Rule) -> Iterator[str]:
     for found in controls:
         if found.observed_auc is not None and found.baseline_auc is not None:
             advantage = found.observed_auc - found.baseline_auc
