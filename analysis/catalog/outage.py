@@ -1,4 +1,4 @@
-"""What is waited for while the catalog is shrunken, and for how long, before it is taken as it is."""
+"""Tracks a catalog outage: which assets are missing, and how long to wait before believing the loss."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
@@ -27,7 +27,7 @@ class Missing:
     replaced: int  # How many entities those groups have gained since it began.
 
     def number(self, earlier: int) -> int:
-        """How many are missing. Growth from the `earlier` number is routine as far as others replace them."""
+        """Count the missing entities. Replacements offset only the growth beyond the `earlier` count."""
         return max(len(self.counted) - self.replaced, min(len(self.counted), earlier))
 
 
@@ -56,7 +56,7 @@ class Outage:
         return f"{self.told_at.isoformat()} {self.told}"
 
     def after(self, missing: Missing, shrinkage: Shrinkage | None, now: datetime) -> "Outage":
-        """The outage after another sweep. The wait starts again while the catalog refills or drains.
+        """Update the outage after a sweep. The wait restarts while the catalog refills or drains.
 
         A gap between sweeps counts only as far as the gap before it was as long. So neither a jump of the
         clock nor a stop of the bot passes for hours in which the loss was seen to hold steady.
@@ -81,11 +81,11 @@ class Outage:
         return replace(self, added=tuple(sorted((Counter(dict(self.added)) + Counter(more)).items())))
 
     def has_outgrown_notice(self, missing: Missing) -> bool:
-        """An approver's click covers what the notice told of, and no larger loss."""
+        """Tell whether the loss has grown past what the notice said, which is all that approval covers."""
         return missing.number(self.told) > (1 + _DRIFT) * self.told
 
     def has_waited(self, shrinkage: Shrinkage | None, many_are_missing: bool) -> bool:
-        """Without `shrinkage`, the catalog is nearly whole again and only the rest is waited for."""
+        """Tell whether the loss has held steady long enough. No `shrinkage` means nearly recovered."""
         wait = patience(shrinkage) if shrinkage else _UNEXPLAINED if many_are_missing else _LAST_FEW
         return wait is not None and self.steady_seconds >= wait.total_seconds()
 
@@ -98,13 +98,11 @@ def find_missing(
     shrinkage: Shrinkage | None,
     outage: Outage | None,
 ) -> Missing:
-    """In a group that fell short, an entity is also missing while it lacks its labels or an edge."""
+    """Find what an outage still lacks. In an affected group, lost labels or edges count as missing too."""
     groups = frozenset(outage.groups if outage else ()).union(shrinkage.groups if shrinkage else ())
     losses, with_labels = find_losses(known, changed, gone), find_losses(known, changed, gone, True)
-    counted, deleted = (
-        within(groups, {*with_labels.unexplained, *settling}),
-        within(groups, losses.soft_deleted),
-    )
+    counted = within(groups, {*with_labels.unexplained, *settling})
+    deleted = within(groups, losses.soft_deleted)
     counts_soft_deletions = bool(outage and outage.counts_soft_deletions) or bool(
         shrinkage and (shrinkage.is_explicit or len(deleted) >= _MANY_SOFT_DELETED)
     )
@@ -117,7 +115,7 @@ def find_missing(
 
 
 def to_keep(known: Mapping[str, Asset], changed: Mapping[str, Asset], missing: Missing) -> set[str]:
-    """The assets that stay as last seen: the missing ones, and those that have lost their link to one."""
+    """Return the assets to keep as last seen: the missing, and those that lost their link to one."""
     unlinked = (
         urn
         for urn, now in changed.items()
@@ -127,7 +125,7 @@ def to_keep(known: Mapping[str, Asset], changed: Mapping[str, Asset], missing: M
 
 
 def patience(shrinkage: Shrinkage) -> timedelta | None:
-    """How long the loss must hold steady to be believed. An empty catalog never is."""
+    """Return how long the loss must hold steady to be believed. An empty catalog never is."""
     if shrinkage.is_empty:
         return None
     return _SOFT_DELETED if shrinkage.is_explicit and not shrinkage.is_nearly_all else _UNEXPLAINED

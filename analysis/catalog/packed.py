@@ -71,7 +71,7 @@ class Columns(_Packed[Column]):
     def of(cls, columns: Sequence[Column]) -> "Columns":
         if type(columns) is Columns:
             return columns
-        return cls.of_rows([(own.name, own.path, own.type, own.tags, own.terms) for own in columns])
+        return cls.of_rows([(c.name, c.path, c.type, c.tags, c.terms) for c in columns])
 
     @classmethod
     def of_rows(cls, rows: Sequence[ColumnRow]) -> "Columns":
@@ -112,13 +112,13 @@ class ColumnEdges(_Packed[ColumnEdge]):
             return cls(b"")
         sources, source_columns, targets, target_columns = zip(*edges, strict=True)
         ends = {urn: at for at, urn in enumerate(dict.fromkeys(sources + targets))}
-        numbered: Iterable[list[int]] = (list(map(ends.__getitem__, own)) for own in (sources, targets))
+        numbered: Iterable[list[int]] = (list(map(ends.__getitem__, side)) for side in (sources, targets))
         deflater = zlib.compressobj(1, zlib.DEFLATED, _WINDOW, 4)
         text = dumps((list(ends), *numbered, source_columns, target_columns))
         return cls(deflater.compress(text) + deflater.flush())
 
     def parts(self) -> tuple[list[str], list[int], list[int], list[str], list[str]]:
-        """The URNs at the ends; each edge's source and target as places among them; and its two columns."""
+        """Unpack the URNs, each edge's source and target as indexes into them, and its two columns."""
         found: tuple[list[str], list[int], list[int], list[str], list[str]]
         found = loads(zlib.decompress(self.data, _WINDOW, 2048)) if self.data else ([], [], [], [], [])
         return found

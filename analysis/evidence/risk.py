@@ -29,17 +29,17 @@ class Risk:
 
 
 def horizon(options: EvidenceOptions) -> timedelta:
-    """How far back a change can still add to a chance."""
+    """Return how far back a change can still add to a chance."""
     return _WAITS_IN_HORIZON * max(options.waiting_days, 1) * _DAY
 
 
 def chance(history: History, changes: Sequence[Observation], days: int = 30) -> Risk:
-    """`changes` are those that reach the model. A deploy stands on its riskiest change."""
+    """Combine the changes that reach a model into one chance. Each deploy counts by its riskiest."""
     now, half_life = history.now, _half_life(history)
-    spent = {c.deploy for c in changes if c.incident_at and c.incident_at <= now}
+    already_blamed = {c.deploy for c in changes if c.incident_at and c.incident_at <= now}
     parts = []
     for change in changes:
-        if change.deploy in spent or not timedelta() <= now - change.at < horizon(history.options):
+        if change.deploy in already_blamed or not timedelta() <= now - change.at < horizon(history.options):
             continue
         # An incident dated after `now` is not known yet.
         evidence = history.weigh(replace(change, incident_at=None))
@@ -55,7 +55,7 @@ def chance(history: History, changes: Sequence[Observation], days: int = 30) -> 
 
 
 def _half_life(history: History) -> float:
-    """The days in which half of a change's incidents show: the team's median lag, once it has a few."""
+    """Return the days in which half of incidents show: the team's median lag, once it has a few."""
     waiting = max(history.options.waiting_days, 1)
     if len(history.lags) < _LEAST_LAGS:
         return waiting / 2

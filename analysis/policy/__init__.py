@@ -104,7 +104,7 @@ class Exposure:
 
     @property
     def topic(self) -> str:
-        """The same for every version of a model and every name of the column, so that neither is news."""
+        """Return a key that stays the same across the model's versions and the column's renames."""
         urn, column = self.stops[0]
         return "|".join(
             (self.family, urn, column.casefold()) if self.is_generic else (self.family, self.attribute)
@@ -118,7 +118,7 @@ class Exposure:
 
     @property
     def names(self) -> list[str]:
-        """What the column is called along the way."""
+        """Return what the column is called along the way."""
         return list({stop.column.casefold(): stop.column for stop in self.stops if stop.column}.values())
 
     @property

@@ -23,13 +23,13 @@ class Interval:
 
 
 def interval(value: float, spread: float, among: int) -> Interval:
-    """Wide enough to hold for all of `among` groups at once (Bonferroni)."""
+    """Return a confidence interval that holds for all `among` groups at once (Bonferroni)."""
     margin = spread * NormalDist().inv_cdf(1 - (1 - CONFIDENCE) / 2 / among)
     return Interval(value, value - margin, value + margin)
 
 
 def beats_chance(auc: float) -> bool:
-    """Held-out scores on matched rows can fall below chance, and a rise back towards it reveals nothing."""
+    """Tell whether an AUC is clearly above chance. A rise back towards 0.5 reveals nothing."""
     return auc >= 0.5 + LEAST_RISE
 
 
@@ -38,7 +38,7 @@ def recorded_change(before: Measurement, after: Measurement, among: int) -> Inte
 
 
 def baselines(group: Group, earlier: Sequence[Recording]) -> list[tuple[Recording, Measurement]]:
-    """The group's last measurement, then its first, its last reported, or the lowest since a repair."""
+    """Choose what to compare with: the last measurement, and the first, last reported or lowest."""
     history = [(past, each) for past in earlier for each in past.measurements if each.group == group]
     if not history:
         return []
@@ -64,7 +64,7 @@ def risen(before: Measurement, since: str, now: Measurement, among: int) -> Prox
 
 
 def compare(recording: Recording, earlier: Sequence[Recording]) -> tuple[Proxy, ...]:
-    """The groups that rose since `earlier` (oldest first), or are strong at their first measurement."""
+    """Find the groups that rose since `earlier` (oldest first), or were strong from the start."""
     among = len(recording.measurements)
     found: list[Proxy] = []
     for now in recording.measurements:
@@ -75,7 +75,7 @@ def compare(recording: Recording, earlier: Sequence[Recording]) -> tuple[Proxy, 
 
 
 def worst_first(proxies: Sequence[Proxy]) -> tuple[Proxy, ...]:
-    """Rises by their size, then what was strong from the start."""
+    """Sort the rises by size, followed by what was strong from the start."""
 
     def rank(proxy: Proxy) -> tuple[bool, float]:
         return proxy.auc_before is None, (proxy.auc_before or 0) - proxy.auc

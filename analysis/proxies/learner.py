@@ -25,7 +25,7 @@ class Learner:
     def __init__(
         self, inputs: Inputs, members: NDArray[np.intp], others: NDArray[np.intp], keep_shares: bool = False
     ) -> None:
-        """AUC does not depend on the sides' shares. Accuracy does, and needs `keep_shares`."""
+        """Sample both sides. `keep_shares` keeps their proportions, which accuracy needs and AUC does not."""
         smaller, larger = sorted((len(members), len(others)))
         most = min(MOST_ROWS_A_SIDE, _MOST_IMBALANCE * smaller)
         random = np.random.default_rng(0)
@@ -52,7 +52,7 @@ class Learner:
         return float(np.mean((self._scores(features) > 0) == self._is_member))
 
     def most_used(self, features: Collection[str], candidates: Sequence[str]) -> list[str]:
-        """The candidates by what one model loses when each is shuffled, which takes no refit."""
+        """Rank the candidates by the AUC that one model loses when each is shuffled, with no refit."""
         train = self._folds != 0
         model, matrix, owners = self._fit(features, train)
         if model is None:
@@ -61,18 +61,18 @@ class Learner:
         order = np.random.default_rng(0).permutation(len(held_out))
 
         def auc_shuffled(name: str) -> float:
-            own = [at for at, owner in enumerate(owners) if owner == name]
-            kept = held_out[:, own]
-            held_out[:, own] = kept[order]
+            columns = [at for at, owner in enumerate(owners) if owner == name]
+            kept = held_out[:, columns]
+            held_out[:, columns] = kept[order]
             scores = model.decision_function(held_out)
-            held_out[:, own] = kept
+            held_out[:, columns] = kept
             return placements(scores, is_member, folds).auc
 
         with _one_thread():
             return sorted(candidates, key=auc_shuffled)
 
     def _scores(self, features: Collection[str]) -> Floats:
-        """Each row's log-odds, from a model that has not seen it."""
+        """Return each row's log-odds, from a model that has not seen it."""
         key = frozenset(features)
         if key not in self._scored:
             share = self._is_member.mean()
@@ -87,7 +87,7 @@ class Learner:
         return self._scored[key]
 
     def _fit(self, features: Collection[str], train: _Mask) -> tuple[Any, Floats, Sequence[str]]:
-        """The model, its inputs for all rows, and the feature behind each. No model if nothing varies."""
+        """Fit a model, or None if nothing varies. Also return its inputs and the feature behind each."""
         encoded = list(self._encoded(features, train))
         if not encoded:
             return None, np.empty(0), ()
@@ -120,7 +120,7 @@ class Learner:
                 yield name, codes.astype(np.float64), True
 
     def _shares(self, codes: NDArray[np.int64], train: _Mask) -> Floats:
-        """The group's share among training rows with the same value, never counting the row itself."""
+        """Return the group's share among training rows with the same value, never counting the row itself."""
         overall = self._is_member[train].mean()
         shares = np.empty(self.rows)
         inner = np.where(train, np.arange(self.rows) % _INNER_FOLDS, -1)

@@ -95,7 +95,7 @@ def entity_types() -> tuple[str, ...]:
 
 
 def aspect_names(entity_type: str) -> tuple[str, ...]:
-    """The aspects an entity type allows, its key aspect first; none for an unknown type."""
+    """Return the aspects an entity type allows, its key aspect first; none for an unknown type."""
     if entity_type not in _model().keys:
         return ()
     about = _model().keys[entity_type]["Aspect"]
@@ -103,7 +103,7 @@ def aspect_names(entity_type: str) -> tuple[str, ...]:
 
 
 def key_aspect(urn: str) -> tuple[str, dict[str, str]]:
-    """The name and value of the aspect that spells out a valid URN's key."""
+    """Return the name and value of the aspect that spells out a valid URN's key."""
     schema = _model().keys[urns.entity_type(urn)]
     names = [part["name"] for part in schema["fields"]]
     return schema["Aspect"]["name"], dict(zip(names, _key_parts(urn, len(names)), strict=True))
@@ -115,12 +115,12 @@ def is_timeseries(aspect_name: str) -> bool:
 
 
 def record_name(aspect_name: str) -> str:
-    """`com.linkedin.common.Status` for `status`."""
+    """Return an aspect's record name, such as `com.linkedin.common.Status` for `status`."""
     return _wire_name(_model().aspects[aspect_name])
 
 
 def aspect_of_record(record: str) -> str | None:
-    """`status` for `com.linkedin.common.Status`; None for a record that is no known aspect."""
+    """Return the aspect that a record holds, such as `status`, or None if it is no known aspect."""
     name: str | None = _model().named.get(record, {}).get("Aspect", {}).get("name")
     return name
 

@@ -69,7 +69,7 @@ class SlackError(HeadwaterError):
 
 
 class RefusedError(SlackError):
-    """Nothing was posted."""
+    """Slack refused the request, so nothing was posted."""
 
     def __init__(self, code: str, details: Sequence[object] = ()) -> None:
         super().__init__(f"Slack refused: {code}. {_FIXES.get(code, '')}".strip())
@@ -84,11 +84,11 @@ class BusyError(SlackError):
 
 
 class OutcomeUnknownError(SlackError):
-    """It may have been posted."""
+    """Slack gave no clear answer, so the message may have been posted."""
 
 
 class Slack:
-    """The client must have no retry handlers: the SDK's default one can post twice."""
+    """Calls Slack's Web API. The client must have no retry handlers, as the SDK's can post twice."""
 
     def __init__(self, client: WebClient) -> None:
         self._client = client
@@ -96,15 +96,15 @@ class Slack:
         self._home: set[str] = set()
 
     def check(self) -> None:
-        own = _call(self._client.auth_test)
-        self._home = set(filter(None, (own["team_id"], own["enterprise_id"])))
-        self._bot_id = own["bot_id"]
+        identity = _call(self._client.auth_test)
+        self._home = set(filter(None, (identity["team_id"], identity["enterprise_id"])))
+        self._bot_id = identity["bot_id"]
 
     def installation(self) -> Installation:
-        own = _call(self._client.auth_test)
-        listed = _header(own.headers, "x-oauth-scopes")
+        identity = _call(self._client.auth_test)
+        listed = _header(identity.headers, "x-oauth-scopes")
         return Installation(
-            bool(own["bot_id"]), frozenset(map(str.strip, listed.split(","))) if listed else None
+            bool(identity["bot_id"]), frozenset(map(str.strip, listed.split(","))) if listed else None
         )
 
     def socket_url(self, app_token: str) -> str:
@@ -114,7 +114,7 @@ class Slack:
             raise SlackError(socket_advice(error.code)) from None
 
     def validate(self, shown: Message) -> str:
-        """What Slack's own checker finds wrong with a message or a view, or nothing. It posts nothing."""
+        """Return what Slack's checker finds wrong with a message or view, or "". It posts nothing."""
         try:
             _call(self._client.blocks_validate, **{"view" if "type" in shown else "message": shown})
         except RefusedError as error:
@@ -126,7 +126,7 @@ class Slack:
     def post(
         self, channel: str, message: Message, marker: str, thread_ts: str | None = None
     ) -> tuple[str, str]:
-        """Returns the channel id and ts. `marker` lets `find` recognise the post, in either of two places."""
+        """Post a message, tagged with `marker` for `find`, and return its channel id and ts."""
         first, *rest = message["blocks"]
         response = _call(
             self._client.chat_postMessage,
@@ -142,7 +142,7 @@ class Slack:
         return response["channel"], response["ts"]
 
     def find(self, channel: str, marker: str, since: datetime, thread_ts: str | None = None) -> str | None:
-        """The ts of our post with that marker, if it arrived."""
+        """Return the ts of our post with that marker, if it arrived."""
         if self._bot_id is None:
             self.check()
         oldest = str(int(since.timestamp()) - _CLOCK_SKEW_SECONDS)
@@ -167,7 +167,7 @@ class Slack:
         _call(self._client.chat_update, channel=channel, ts=ts, parse="none", text=text)
 
     def has_message(self, channel: str, ts: str) -> bool:
-        """False once it has been deleted. One that has replies leaves a tombstone."""
+        """Tell whether a message still exists. A deleted one that has replies leaves a tombstone."""
         only = {"ts": ts, "oldest": ts, "latest": ts, "inclusive": True, "limit": 2}
         try:
             found = _call(self._client.conversations_replies, channel=channel, **only)["messages"]
@@ -194,13 +194,10 @@ class Slack:
     def upload(
         self, channel: str | None, name: str, title: str, content: bytes, thread_ts: str | None = None
     ) -> str:
-        """Returns the file's id. With no channel it stays private, for an image block to show."""
+        """Upload a file and return its id. With no channel it stays private, for an image block."""
         place = {"channel": channel, "thread_ts": thread_ts}
-        return str(
-            _call(self._client.files_upload_v2, filename=name, title=title, content=content, **place)["file"][
-                "id"
-            ]
-        )
+        response = _call(self._client.files_upload_v2, filename=name, title=title, content=content, **place)
+        return str(response["file"]["id"])
 
     def direct_channel(self, user: str) -> str:
         return str(_call(self._client.conversations_open, users=user)["channel"]["id"])
@@ -226,13 +223,13 @@ class Slack:
     def user_groups(self) -> list[UserGroup]:
         groups = _call(self._client.usergroups_list, include_users=True)["usergroups"]
         return [
-            UserGroup(own["id"], own.get("handle", ""), tuple(own.get("users") or ()))
-            for own in groups
-            if not own.get("date_delete")
+            UserGroup(group["id"], group.get("handle", ""), tuple(group.get("users") or ()))
+            for group in groups
+            if not group.get("date_delete")
         ]
 
     def account(self, user: str) -> Account:
-        """Unlike the list of accounts, this also knows the people of sibling workspaces."""
+        """Look up one user, including people of sibling workspaces, whom `accounts` does not list."""
         try:
             return self._account(_call(self._client.users_info, user=user)["user"])
         except RefusedError as error:
@@ -241,7 +238,7 @@ class Slack:
             return Account(Person(user, user), Standing.OUTSIDER)
 
     def accounts(self, cursor: str | None) -> tuple[list[Account], str | None]:
-        """One page of this workspace's members and guests, and the cursor of the next if there is one."""
+        """Return one page of this workspace's members and guests, and the next page's cursor if any."""
         page = _call(self._client.users_list, cursor=cursor, limit=500)
         found = map(self._account, page["members"])
         return [account for account in found if account.standing is not Standing.OUTSIDER], _next_cursor(page)

@@ -23,7 +23,7 @@ def query_series(
     timeout_seconds: float = 60,
     max_rows: int = 200_000,
 ) -> list[Series]:
-    """The query's result under the column rules of a file."""
+    """Run the query and read its result as metric series, by the same column rules as a file."""
     advice = "Group by time or select a shorter period."
     columns = query_columns(engine, sql, timeout_seconds=timeout_seconds, max_rows=max_rows, to_shrink=advice)
     return series_from_columns(columns, layout)
@@ -33,7 +33,7 @@ def query_series(
 def query_columns(
     engine: Engine, sql: str, *, timeout_seconds: float, max_rows: int, to_shrink: str
 ) -> list[Column]:
-    """The query's result. The timeout covers connecting and fetching, and no error quotes a cell."""
+    """Run the query. The timeout covers connecting and fetching, and no error quotes a cell."""
     require_one_query(sql, engine.dialect.name)
     require_file(engine.url)
     names, rows = fetch(engine, sql, timeout_seconds, max_rows + 1)

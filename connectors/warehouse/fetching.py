@@ -20,7 +20,7 @@ _LOCK_POLL_SECONDS = 0.1
 
 
 def fetch(engine: Engine, sql: str, timeout_seconds: float, most_rows: int) -> Result:
-    """The names of the result's columns, and its first rows. Any failure is a HeadwaterError."""
+    """Run the query for its column names and first rows. Any failure is a HeadwaterError."""
     query = Query(sql, most_rows, time.monotonic() + timeout_seconds)
     attempt = _Attempt(engine, query)
     try:
@@ -55,7 +55,7 @@ class _Attempt:
         self.has_connected = False
 
     def run_in_thread(self) -> Result:
-        """The thread can be left behind, since not every driver can be interrupted."""
+        """Run the query in a thread that can be abandoned, since not every driver can be interrupted."""
         outcome: Future[Result] = Future()
 
         @withholding_cells()

@@ -20,7 +20,7 @@ _ADMIN = "urn:li:corpuser:datahub"
 
 
 class LocalDataHub:
-    """Run `app` with `sandbox.serving.serve`. Every method is safe to call from any thread."""
+    """A local DataHub, whose `app` runs with `sandbox.serving.serve`. Every method is thread-safe."""
 
     def __init__(
         self,
@@ -47,18 +47,18 @@ class LocalDataHub:
 
     @property
     def writes(self) -> list[Write]:
-        """Every write item received over HTTP, accepted or not. An unreadable request has an empty URN."""
+        """List every write received over HTTP, accepted or not. An unreadable one has an empty URN."""
         return self._gate.writes()
 
     @property
     def failed_in_queue(self) -> list[str]:
-        """Why asynchronous writes failed after their callers were told of success."""
+        """Return why asynchronous writes failed after their callers were told of success."""
         return self._catalog.failed_in_queue()
 
     def add_token(
         self, token: str, actor_urn: str, read_only: bool = False, policies: Sequence[Policy] | None = None
     ) -> None:
-        """By default it holds the policy in Headwater's docs, or if it is the root user's, the Admin role."""
+        """Accept a token. It gets the documented policy by default, or Admin for the root user."""
         if policies is None:
             policies = READER if read_only else ADMIN if actor_urn == _ADMIN else DOCUMENTED
         self._gate.grant(token, Grant(actor_urn, policies))
@@ -84,7 +84,7 @@ class LocalDataHub:
         return copy.deepcopy(rows[-1].value) if rows else None
 
     def urns(self, entity_type: str) -> list[str]:
-        """What the primary database holds, sorted, whether or not it is indexed or soft-deleted."""
+        """Return what the primary database holds, sorted, whether or not it is indexed or soft-deleted."""
         return [urn for urn in self._catalog.stored_urns() if urns.entity_type(urn) == entity_type]
 
     def settle(self) -> None:

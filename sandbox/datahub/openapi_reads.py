@@ -59,7 +59,7 @@ def get_aspect(call: Call) -> Response:
 
 
 def entity_json(call: Call, urn: str, versions: Mapping[str, int]) -> dict[str, Any] | None:
-    """The entity with the named aspects, or with all when none is named; None when it holds none of them."""
+    """Return the entity with the named aspects, or all if none is named. None if it holds none."""
     entity = call.catalog.entity(urn)
     rows = {
         name: row_at(entity, name, version)
@@ -70,12 +70,12 @@ def entity_json(call: Call, urn: str, versions: Mapping[str, int]) -> dict[str, 
 
 
 def row_at(entity: Entity, aspect: str, version: int) -> Row | None:
-    """Version 0 is the latest."""
+    """Return one version of an aspect, where version 0 is the latest."""
     return next((row for row in reversed(entity.get(aspect, ())) if version in (0, row.version)), None)
 
 
 def known_type(name: str) -> str:
-    """The entity type that a path names, in whatever case."""
+    """Return the entity type that a path names, in whatever case."""
     for kind in schemas.entity_types():
         if kind.lower() == name.lower():
             return kind
@@ -83,7 +83,7 @@ def known_type(name: str) -> str:
 
 
 def aspect_named(urn: str, name: str) -> str:
-    """The aspect that a path names, in whatever case."""
+    """Return the aspect that a path names, in whatever case."""
     known = schemas.aspect_names(urns.entity_type(urn))
     return next((aspect for aspect in known if aspect.lower() == name.lower()), name)
 
@@ -177,7 +177,7 @@ def _scroll(call: Call, types: Sequence[str], aspects: Sequence[str] | None) -> 
 
 
 def _is_match(call: Call, urn: str, text: str) -> bool:
-    """Of DataHub's query language there is only a part of the URN, or `qualifiedName:` and a prefix."""
+    """Match a search: a part of the URN, or `qualifiedName:` and a prefix. No other syntax works."""
     if not text.startswith("qualifiedname:"):
         return text in urn.lower()
     row = row_at(call.catalog.entity(urn), "datasetProperties", 0)
@@ -185,7 +185,7 @@ def _is_match(call: Call, urn: str, text: str) -> bool:
 
 
 def _policies(call: Call) -> list[dict[str, Any]]:
-    """The caller's own policies, which are kept with the token and not in the catalog."""
+    """Return the caller's own policies, which are kept with the token and not in the catalog."""
     return [
         {"urn": f"urn:li:dataHubPolicy:{number}", "dataHubPolicyInfo": {"value": held.as_aspect(call.actor)}}
         for number, held in enumerate(call.grant.policies)

@@ -59,7 +59,7 @@ def _aspects(catalog: Catalog, urn: str) -> Aspects:
 
 
 def _property(aspects: Aspects, *fields: str) -> str:
-    """A field of whichever aspect describes this type of entity; what a person edited comes first."""
+    """Return a field of whichever aspect describes this type of entity; what a person edited comes first."""
     for name in sorted(aspects, key=lambda name: not name.startswith("editable")):
         if name.endswith(("Properties", "Info")):
             for field in fields:
@@ -88,7 +88,7 @@ def _body(catalog: Catalog, urn: str, aspects: Aspects) -> str:
 
 
 def _table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """The cells are HTML already."""
+    """Render an HTML table from cells that are HTML already."""
     body = "".join(f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in rows)
     head = f"<tr><th>{'</th><th>'.join(headings)}</th></tr>"
     return f"<h2>{title}</h2><table>{head}{body}</table>" if body else ""

@@ -46,7 +46,7 @@ def now_ms() -> int:
 
 
 class Transaction:
-    """Reads see earlier writes of the same transaction; the store sees them only on `commit`."""
+    """Stages writes, which its own reads see at once and the store only on `commit`."""
 
     def __init__(self, entities: dict[str, Entity]) -> None:
         self._entities = entities
@@ -61,7 +61,7 @@ class Transaction:
         return versions[-1] if versions else None
 
     def value(self, urn: str, aspect: str) -> dict[str, Any]:
-        """The latest value; empty when there is none."""
+        """Return the latest value; empty when there is none."""
         row = self.row(urn, aspect)
         return row.value if row else {}
 

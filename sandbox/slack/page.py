@@ -60,7 +60,7 @@ class Page:
         return Response(file.content, headers=headers, media_type=kind or "application/octet-stream")
 
     async def _state(self, request: Request) -> Response:
-        """Everything one person sees, or 204 if it is still the version the page has."""
+        """Return everything one person sees, or 204 if it is still the version the page has."""
         user = request.query_params.get("user", "")
         with self._workspace.lock:
             state = self._seen_by(user if user in PEOPLE else APPROVER)
@@ -108,10 +108,10 @@ class Page:
         errors = ack.body.get("errors") if ack.ok or ack.error == "invalid_input" else None
         return json_response({"ok": ack.ok, "error": ack.error, "errors": errors})
 
-    def _perform(self, deed: Json) -> Ack:
-        match deed:
+    def _perform(self, action: Json) -> Ack:
+        match action:
             case {"do": "type", "user": str(user), "text": str(text), "channel": str(channel)}:
-                return self._type(user, text, channel, str(deed.get("thread_ts") or "") or None)
+                return self._type(user, text, channel, str(action.get("thread_ts") or "") or None)
             case {
                 "do": "click",
                 "user": str(user),
@@ -121,8 +121,8 @@ class Page:
                 "values": dict(values),
             }:
                 target = self._surface(user, surface)
-                block_id = holder(target.get("blocks", []), block_id, action_id, deed.get("value"))
-                return self._people.click(user, target, action_id, deed.get("option"), block_id, values)
+                block_id = holder(target.get("blocks", []), block_id, action_id, action.get("value"))
+                return self._people.click(user, target, action_id, action.get("option"), block_id, values)
             case {"do": "submit", "user": str(user), "values": dict(values)}:
                 return self._people.submit(user, values)
             case {"do": "close", "user": str(user), "everything": bool(everything)}:
@@ -140,7 +140,7 @@ class Page:
         return self._people.command(user, "".join(rest), channel, thread_ts)
 
     def _surface(self, user: str, key: str) -> Json:
-        """A view by its id, or a message by its `ts`, which is unique across this workspace."""
+        """Return a view by its id, or a message by its `ts`, which is unique across this workspace."""
         with self._workspace.lock:
             for view in (*self._workspace.modals.get(user, []), self._workspace.homes.get(user)):
                 if view and view["id"] == key:
