@@ -16,6 +16,7 @@ from analysis.catalog.assets import Asset
 from analysis.catalog.catalog import Catalog, ServingRules, SqlReadings
 from analysis.catalog.packed import ColumnEdges
 from analysis.graph import Graph
+from analysis.graph.index import INDEX_VERSION
 from analysis.sql.results import Lineage
 from ledger.codec import decode, encode
 from ledger.mirror_parts import bucket_of, unpack_assets, unpack_graph
@@ -39,6 +40,11 @@ class Manifest:
     @property
     def without_checksum(self) -> set[int]:
         return {bucket for bucket, part in self.assets.items() if not _has_checksum(part)}
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether another release stored these parts in a form that a sweep should write again."""
+        return bool(self.without_checksum) or self.graph_version != INDEX_VERSION
 
 
 def part_id(body: bytes) -> str:

@@ -10,10 +10,11 @@ from analysis.catalog.assets import AssetType, ColumnEdge, Edge
 from analysis.catalog.catalog import Catalog
 from analysis.findings.plans import fingerprint
 from analysis.sql.dialects import dialect_for
+from analysis.sql.names import same_table
 from analysis.sql.results import Lineage, Role, Schemas, UnreadableSqlError
 
 # Part of the key of each stored reading. Raise it, and INDEX_VERSION, when SQL would read differently.
-_ANALYSIS_VERSION = 2
+_ANALYSIS_VERSION = 3
 
 
 class SqlContext(NamedTuple):
@@ -135,13 +136,5 @@ def _add(
 def _written_table(catalog: Catalog, job: str, reading: Lineage) -> str | None:
     outputs = [node for node in catalog.downstreams(job) if urns.entity_type(node) == AssetType.DATASET]
     if reading.target:
-        named = reading.target.casefold().replace('"', "").replace("`", "").split(".")[::-1]
-        outputs = [
-            node
-            for node in outputs
-            if all(
-                a == b
-                for a, b in zip(named, urns.qualified_name(node).casefold().split(".")[::-1], strict=False)
-            )
-        ]
+        outputs = [node for node in outputs if same_table(reading.target, urns.qualified_name(node))]
     return outputs[0] if len(outputs) == 1 else None

@@ -10,7 +10,7 @@ from enum import IntFlag, auto
 from analysis.catalog.links import Links, Numbers
 
 # Raise it when a catalog would give another index than before, as when the SQL analysis answers differently.
-INDEX_VERSION = 1
+INDEX_VERSION = 2
 
 
 class Link(IntFlag):

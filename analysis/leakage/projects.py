@@ -7,11 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from analysis.leakage import Definition, PostOutcome, Question
-from analysis.leakage.proof import tables_read
+from analysis.sql.dialects import MAIN_DIALECTS
+from analysis.sql.names import bare_name
+from analysis.sql.parsing import tables_read
 from analysis.sql.results import UnreadableSqlError
 
 REF = "dbt_ref"  # The schema in which a project's SQL finds its models.
-MAIN_DIALECTS = ("duckdb", "postgres", "snowflake", "bigquery")
 
 _SPLIT_DIFFERENTLY = re.compile(r'["#\\]|//')
 
@@ -33,7 +34,7 @@ class Model:
 
     @property
     def names(self) -> set[str]:
-        return {bare(name) for name in (self.name, *self.aliases)}
+        return {bare_name(name) for name in (self.name, *self.aliases)}
 
 
 @dataclass(frozen=True)
@@ -91,14 +92,14 @@ class Links:
         """Every name of every table that is read."""
         sources = {name for source, name in self._project.sources.items() if source.lower() in self._read}
         built = {m for inputs in self._inputs.values() for ms in inputs.values() for m in ms}
-        return set(map(bare, self._read | sources)).union(*(model.names for model in built))
+        return set(map(bare_name, self._read | sources)).union(*(model.names for model in built))
 
     def _spellings(self, wanted: PostOutcome) -> Iterator[PostOutcome]:
-        name = bare(wanted.table)
-        groups = [set(map(bare, source)) for source in self._project.sources.items()]
+        name = bare_name(wanted.table)
+        groups = [set(map(bare_name, source)) for source in self._project.sources.items()]
         groups += [model.names for model in self._project.models]
         names = {name}.union(*(group for group in groups if name in group))
-        tables = {table for table in self._read if bare(table) in names}
+        tables = {table for table in self._read if bare_name(table) in names}
         followed = {table for table in tables if self._restages(table, tables, wanted.available_column)}
         if not followed:
             yield wanted
@@ -125,7 +126,7 @@ class Links:
         settled = {*map(str.lower, self._project.sources), *self._models, *self._declared}
         for model, tables in self._tables.items():
             for table in (table for table in tables if table not in settled):
-                if built := [m for m in by_name[bare(table)] if model not in self.upstream(m)]:
+                if built := [m for m in by_name[bare_name(table)] if model not in self.upstream(m)]:
                     self._inputs[model][table] = built
 
     def _definition(self, built: list[Model]) -> Definition:
@@ -133,18 +134,14 @@ class Links:
         return Definition(variants, self.dialects[built[0]][0])
 
 
-def bare(table: str) -> str:
-    return table.rpartition(".")[2].strip(' "`[]').lower()
-
-
 def _dialects(model: Model) -> list[str | None]:
-    """Its own, or else those that can read it."""
-    able: list[str | None] = []
+    """Returns the model's dialect, or else those of the main ones that can read it."""
+    tables: dict[str | None, int] = {}
     for dialect in () if model.dialect else MAIN_DIALECTS:
         with suppress(UnreadableSqlError):
-            for sql in model.variants:
-                tables_read(sql, dialect)
-            able.append(dialect)
+            tables[dialect] = sum(len(tables_read(sql, dialect)) for sql in model.variants)
+    # A dialect that takes a name for a CTE must not clear what another reads from the table of that name.
+    able = [dialect for dialect, read in tables.items() if read == max(tables.values())]
     # Where dialects split a text differently, the wrong one can take a column for a string or a comment.
     differs = any(_SPLIT_DIFFERENTLY.search(re.sub(r"(?m)^\s*--.*", "", sql)) for sql in model.variants)
     return able[: 1 if differs else None] or [model.dialect]

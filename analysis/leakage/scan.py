@@ -7,8 +7,9 @@ from difflib import get_close_matches
 from functools import cache
 
 from analysis.leakage import Fault, Proof, Question, SqlVerdict
-from analysis.leakage.projects import REF, Links, Model, Project, bare
+from analysis.leakage.projects import REF, Links, Model, Project
 from analysis.leakage.proof import prove
+from analysis.sql.names import bare_name
 from analysis.wording import listed
 
 _ORDER = list(SqlVerdict)
@@ -121,7 +122,7 @@ def _unmatched(
     projects: Sequence[Project], question: Question, names: list[str]
 ) -> Iterator[tuple[str, list[str]]]:
     for wanted in question.post_outcome:
-        if (name := bare(wanted.table)) not in names:
+        if (name := bare_name(wanted.table)) not in names:
             near = [*(other for other in names if name in other), *get_close_matches(name, names, 3, 0.6)]
             texts = (
                 sql.lower() for project in projects for model in project.models for sql in model.variants

@@ -84,7 +84,8 @@ class TrainingTable:
     @cached_property
     def _unrecorded(self) -> list[Check]:
         """Where the SQL reads post-outcome rows by an edge that the lineage lacks."""
-        from analysis.leakage.proof import same_table, tables_read
+        from analysis.sql.names import same_table
+        from analysis.sql.parsing import tables_read
 
         catalog, found = self._catalog, []
         others = {sql_name(catalog, urn) for urn in self._declared.carriers.difference(self._traced.tables)}

@@ -6,9 +6,10 @@ from typing import Any
 
 from sqlglot import exp
 
+from analysis.sql.dialects import AliasPrecedence
 from analysis.sql.relations import Relation
 from analysis.sql.results import Role
-from analysis.sql.scopes import Aliases, Scope
+from analysis.sql.scopes import Scope
 from analysis.sql.values import UNORDERED, Clause, Value, clause, computed, plainly
 
 _MIRRORED = {"gt": "lt", "gte": "lte"}
@@ -108,7 +109,11 @@ def _operand(tree: exp.Expr, scope: Scope) -> Value:
     if isinstance(tree, exp.Window):
         return _window(tree, scope)
     if isinstance(tree, exp.AggFunc) and not _is_windowed(tree):
-        inside = scope if scope.ranking is Aliases.LAST else replace(scope, ranking=Aliases.LAST)
+        inside = (
+            scope
+            if scope.precedence is AliasPrecedence.LAST
+            else replace(scope, precedence=AliasPrecedence.LAST)
+        )
         return _over_rows(_call(tree, tree.args, inside), scope, isinstance(tree, _ORDER_SENSITIVE))
     value = _call(tree, tree.args, scope)
     if scope.grouped and isinstance(tree, exp.Anonymous):

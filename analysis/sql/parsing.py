@@ -11,6 +11,9 @@ from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from analysis.sql.dialects import rules_of
+from analysis.sql.names import name_parts
+from analysis.sql.references import bind_ctes, real_tables
 from analysis.sql.results import UnreadableSqlError
 
 MAX_CHARACTERS = 500_000
@@ -60,6 +63,15 @@ def parse(sql: str, dialect: str | None) -> tuple[exp.Expr, ...]:
     return parsed
 
 
+def tables_read(sql: str, dialect: str | None) -> tuple[str, ...]:
+    """Returns each table that a text reads, as first spelled. Raises UnreadableSqlError."""
+    found: dict[tuple[str, ...], str] = {}
+    with reading():
+        for name in (name for statement in parse(sql, dialect) for name in real_tables(statement)):
+            found.setdefault(name_parts(name), name)
+    return tuple(found.values())
+
+
 @lru_cache(maxsize=CACHED_TEXTS)
 def _statements_or_reason(sql: str, dialect: str | None) -> tuple[exp.Expr, ...] | str:
     try:
@@ -69,9 +81,13 @@ def _statements_or_reason(sql: str, dialect: str | None) -> tuple[exp.Expr, ...]
             _refuse_templates(tokens)
             _refuse_deep_nesting(tokens)
             trees = _parse_within_budget(grammar, tokens, sql)
+            statements = tuple(tree for tree in trees if tree and not isinstance(tree, exp.Semicolon))
+            if any(token.token_type is TokenType.WITH for token in tokens):
+                for statement in statements:
+                    bind_ctes(statement, rules_of(dialect))
     except UnreadableSqlError as error:
         return str(error)
-    return tuple(tree for tree in trees if tree and not isinstance(tree, exp.Semicolon))
+    return statements
 
 
 def _parse_within_budget(grammar: Dialect, tokens: list[Token], sql: str) -> Sequence[exp.Expr | None]:

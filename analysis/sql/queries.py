@@ -7,6 +7,7 @@ from functools import cache
 from sqlglot import exp
 
 from analysis.sql.pivots import pivoted
+from analysis.sql.references import cte_number, recursive_parts
 from analysis.sql.relations import STAR, Field, Relation, Rest
 from analysis.sql.results import Role, UnreadableSqlError
 from analysis.sql.rows import Rows, Step, filtered, stacked, start
@@ -14,8 +15,6 @@ from analysis.sql.scopes import Context, Scope, Source
 from analysis.sql.selects import deduplicated, limited, ordered, selected
 from analysis.sql.sources import literal_rows, scope_of
 from analysis.sql.values import Value, clause, computed, plainly
-
-_RECURSION_NEEDS_KEYWORD = ("bigquery", "duckdb", "mysql", "postgres", "presto", "redshift", "trino")
 
 
 def resolve(query: exp.Expr, context: Context) -> Relation:
@@ -45,41 +44,26 @@ def with_ctes(query: exp.Expr, context: Context) -> Context:
         return context
     ctes = dict(context.ctes)
     context = replace(context, ctes=ctes)
-    may_recur = clause_.args.get("recursive") or context.dialect not in _RECURSION_NEEDS_KEYWORD
     for cte in clause_.expressions:
         name = cte.alias.lower()
         inside = replace(context, place=name)
-        anchor = _anchor(cte) if may_recur else None
-        relation = _recursive(cte, anchor, inside) if anchor else resolve(cte.this, inside)
+        anchor, steps = recursive_parts(cte)
+        relation = _recursive(cte, anchor, inside) if steps else resolve(cte.this, inside)
         relation = relation.renamed(cte.alias_column_names)
-        ctes[name] = context.tables.with_ephemeral(name, relation) if context.link_ephemerals else relation
+        if context.link_ephemerals:
+            relation = context.tables.with_ephemeral(name, relation)
+        ctes[cte_number(cte)] = relation
     return context
-
-
-def _anchor(cte: exp.CTE) -> exp.Expr | None:
-    """The first branch of a CTE whose later branches read the CTE itself."""
-
-    def reads_itself(tree: exp.Expr) -> bool:
-        return any(
-            not each.db and each.name.lower() == cte.alias.lower() for each in tree.find_all(exp.Table)
-        )
-
-    first: exp.Expr = cte.this.unnest()
-    if not isinstance(first, exp.Union) or not reads_itself(first):
-        return None
-    while isinstance(first, exp.Union):
-        first = first.this
-    return None if reads_itself(first) else first
 
 
 def _recursive(cte: exp.CTE, anchor: exp.Expr, context: Context) -> Relation:
     """The CTE reads stand-ins for its own columns, which are then pointed at the result."""
-    shape = resolve(anchor, with_ctes(cte.this, context)).renamed(cte.alias_column_names)
+    shape = resolve(anchor, with_ctes(cte.this.unnest(), context)).renamed(cte.alias_column_names)
     fields = [Field(field.name, computed(f"recursion {i}")) for i, field in enumerate(shape.listed())]
     unlisted = computed("recursion")
     rest = shape.rest.mapped(lambda value: computed("recursion", [value, unlisted])) if shape.rest else None
     earlier = Relation(start(Step.GENERATED, "recursion"), fields, rest)
-    result = resolve(cte.this, replace(context, ctes={**context.ctes, cte.alias.lower(): earlier}))
+    result = resolve(cte.this, replace(context, ctes={**context.ctes, cte_number(cte): earlier}))
     for stand_in, field in zip(fields, result.renamed(cte.alias_column_names).listed(), strict=False):
         stand_in.value.uses += plainly(field.value)
     if result.is_open:

@@ -4,23 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from enum import Enum, auto
 from typing import NamedTuple
 
 from sqlglot import exp
 
+from analysis.sql.dialects import AliasPrecedence, DialectRules
 from analysis.sql.relations import Relation, member, unresolved
 from analysis.sql.rows import Rows
 from analysis.sql.tables import Tables
 from analysis.sql.values import Named, Value, either, routed
-
-
-class Aliases(Enum):
-    """How a select list's alias ranks against a source's column of the same name."""
-
-    LAST = auto()
-    BOTH = auto()
-    FIRST = auto()
 
 
 class Source(NamedTuple):
@@ -33,11 +25,11 @@ class Context:
     """What a query inherits from the statement around it."""
 
     tables: Tables
-    dialect: str | None
+    rules: DialectRules
     resolve: Callable[[exp.Expr, Context], Relation]  # Handed down, since queries and expressions nest.
     spend: Callable[[int], None]
     link_ephemerals: bool = False
-    ctes: Mapping[str, Relation] = field(default_factory=dict)
+    ctes: Mapping[int, Relation] = field(default_factory=dict)  # By `cte_number`.
     outer: Scope | None = None
     place: str = ""
 
@@ -48,7 +40,7 @@ class Scope:
     merged: Relation  # All the sources, joined.
     sources: Sequence[Source] = ()
     aliases: dict[str, Named] = field(default_factory=dict)
-    ranking: Aliases = Aliases.LAST
+    precedence: AliasPrecedence = AliasPrecedence.LAST
     windows: Mapping[str, exp.Expr] = field(default_factory=dict)
     grouped: bool = False
     window_rows: Rows | None = None  # The rows after grouping, if there is any.
@@ -109,10 +101,10 @@ class Scope:
         if alias := self.aliases.get(name):
             value = member(alias, path[1:])
             own = listed or guessed
-            if self.ranking is Aliases.FIRST or not own:
+            if self.precedence is AliasPrecedence.FIRST or not own:
                 return value, True
             shadows = listed or mentions(alias, name)
-            if own.digest == value.digest or (shadows and self.ranking is Aliases.LAST):
+            if own.digest == value.digest or (shadows and self.precedence is AliasPrecedence.LAST):
                 return own, True
             return either([own, value], rest.tables if rest and not shadows else frozenset()), True
         if listed:

@@ -7,11 +7,12 @@ from functools import cache
 
 from sqlglot import exp
 
+from analysis.sql.dialects import AliasPrecedence
 from analysis.sql.expressions import aggregates, bare, conditions, own_nodes, path_of, value_of
 from analysis.sql.relations import STAR, Field, Relation, Rest, any_of, member
 from analysis.sql.results import Role, UnreadableSqlError
 from analysis.sql.rows import Rows, Step, after, filtered
-from analysis.sql.scopes import Aliases, Context, Scope, mentions
+from analysis.sql.scopes import Context, Scope, mentions
 from analysis.sql.sources import modified, scope_of
 from analysis.sql.values import Clause, Named, Value, beneath, clause, computed, named
 
@@ -21,7 +22,6 @@ _FOLLOWED = frozenset(
 )
 _NO_EFFECT = frozenset({"hint", "into", "locks", "distribute", "sort", "cluster", "format", "options"})
 _SET_RETURNING = (exp.Explode, exp.Unnest, exp.Inline, exp.ExplodingGenerateSeries)
-_ALIAS_FIRST = ("bigquery", "clickhouse")
 
 
 def selected(select: exp.Select, context: Context) -> Relation:
@@ -29,8 +29,8 @@ def selected(select: exp.Select, context: Context) -> Relation:
         raise UnreadableSqlError("uses MATCH_RECOGNIZE, which cannot be followed")
     windows = {window.name.lower(): window for window in select.args.get("windows") or ()}
     scope = replace(scope_of(select, context), windows=windows, grouped=bool(select.args.get("group")))
-    if context.dialect == "clickhouse":
-        scope = replace(scope, ranking=Aliases.BOTH)
+    if context.rules.lateral_aliases is AliasPrecedence.EITHER:
+        scope = replace(scope, precedence=AliasPrecedence.EITHER)
     for key in sorted(select.args.keys() - _FOLLOWED - _NO_EFFECT):
         if select.args[key]:
             scope = replace(scope, merged=modified(scope, key, select.args[key]))
@@ -39,14 +39,14 @@ def selected(select: exp.Select, context: Context) -> Relation:
     # the later rows has to wait for the keys, which may name items of the list.
     result = _select_list(select, scope)
     rows = _grouped(select, scope, result)
-    late = replace(scope, ranking=Aliases.BOTH)
+    late = replace(scope, precedence=AliasPrecedence.EITHER)
     rows = filtered(rows, conditions(_body(select, "having"), late, Role.FILTER))
     if rows is not scope.merged.rows:
         scope = replace(scope, window_rows=rows)
         if any(isinstance(node, exp.Window) for item in select.expressions for node in own_nodes(item)):
             scope = replace(scope, aliases={})
             result = _with_windows(result, _select_list(select, scope))
-        late = replace(scope, ranking=Aliases.BOTH)
+        late = replace(scope, precedence=AliasPrecedence.EITHER)
     rows = filtered(rows, conditions(_body(select, "qualify"), late, Role.FILTER))
     result = replace(result, rows=_multiplied(rows, result))
     return limited(select, _distinct(select, ordered(select, result, scope), scope), scope)
@@ -175,8 +175,8 @@ def _grouped(select: exp.Select, scope: Scope, result: Relation) -> Rows:
     if not group:
         parts = [*select.expressions, *filter(None, [select.args.get("having")])]
         return after(rows, Step.GROUP, "GROUP BY", []) if any(map(aggregates, parts)) else rows
-    if scope.context.dialect in _ALIAS_FIRST:
-        scope = replace(scope, ranking=Aliases.FIRST)
+    if scope.context.rules.groups_by_alias_first:
+        scope = replace(scope, precedence=AliasPrecedence.FIRST)
 
     def key_of(tree: exp.Expr) -> tuple[Value, exp.Expr]:
         if isinstance(tree, exp.Rollup | exp.Cube | exp.GroupingSets | exp.Tuple):
@@ -220,7 +220,7 @@ def ordered(query: exp.Expr, result: Relation, scope: Scope) -> Relation:
     order = query.args.get("order")
     if not order:
         return result
-    scope, keys = replace(scope, ranking=Aliases.FIRST), []
+    scope, keys = replace(scope, precedence=AliasPrecedence.FIRST), []
     for item in order.expressions:
         by_all = isinstance(item.this, exp.Var | exp.Column) and item.this.name.upper() == "ALL"
         value = result.whole_row() if by_all else _key(item.this, scope, result)[0]
@@ -241,7 +241,7 @@ def _distinct(select: exp.Select, result: Relation, scope: Scope) -> Relation:
         return result
     if not (on := distinct.args.get("on")):
         return deduplicated(result, "DISTINCT")
-    scope = replace(scope, ranking=Aliases.FIRST)
+    scope = replace(scope, precedence=AliasPrecedence.FIRST)
     trees: Sequence[exp.Expr] = on.expressions if isinstance(on, exp.Tuple) else [on]
     keys = [clause(*_key(tree, scope, result), Role.GROUP) for tree in trees]
     keys += [result.order] if result.order else []

@@ -8,11 +8,11 @@ from sqlglot import exp
 
 from analysis.sql.expressions import conditions, value_of
 from analysis.sql.pivots import pivoted
+from analysis.sql.references import cte_number, table_name
 from analysis.sql.relations import Field, Relation, Rest, any_of
 from analysis.sql.results import Role
 from analysis.sql.rows import Step, after, joined, route_for, start
 from analysis.sql.scopes import Context, Scope, Source
-from analysis.sql.tables import name_of
 from analysis.sql.values import Clause, Node, Value, clause, computed, routed
 
 _TABLE_MODIFIERS = ("sample", "version", "when", "system_time", "changes", "partition", "only", "pattern")
@@ -45,7 +45,7 @@ def _item(tree: exp.Expr, left: Scope) -> Scope:
     else:
         relation = _relation(tree, left)
         alias = tree.alias or (tree.this.alias if isinstance(tree, exp.Lateral) else "")
-        name = name_of(tree) if isinstance(tree, exp.Table) and not alias else alias
+        name = alias or table_name(tree)
         scope = Scope(context, relation, [Source(tuple(name.lower().split(".")) if name else (), relation)])
     for key in _TABLE_MODIFIERS:
         if modifier := tree.args.get(key):
@@ -72,19 +72,17 @@ def _is_bracketed_join(tree: exp.Subquery) -> bool:
 
 def _relation(tree: exp.Expr, left: Scope) -> Relation:
     context, names = left.context, tree.alias_column_names
-    if isinstance(tree, exp.Table) and (name := name_of(tree)):
-        if cte := context.ctes.get(name.lower()):
-            return cte.renamed(names)
-        if tree.db and not context.tables.keys_for(name) and left.source([tree.parts[0].name]):
+    if name := table_name(tree):
+        if number := cte_number(tree):
+            return context.ctes[number].renamed(names)
+        if "." in name and not context.tables.keys_for(name) and left.source(name.split(".")[:1]):
             # Redshift and BigQuery unnest an array that is named where a table belongs.
             return _generated(tree, left.column(name.split(".")))
         return context.tables.scan(name).renamed(names)
-    if isinstance(tree, exp.TableFromRows) and isinstance(tree.this, exp.Literal):
-        return context.tables.scan(tree.this.name).renamed(names)
     if isinstance(tree, exp.Lateral) and isinstance(tree.this, exp.Query):
         return left.subquery(tree.this).renamed(names or tree.this.alias_column_names)
     if isinstance(tree, exp.Query):
-        lateral = context.dialect == "duckdb" and left.sources
+        lateral = context.rules.subqueries_are_lateral and left.sources
         return (left.subquery(tree) if lateral else context.resolve(tree, context)).renamed(names)
     if isinstance(tree, exp.Values):
         return literal_rows(tree, left).renamed(names)

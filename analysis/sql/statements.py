@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
+from analysis.sql.dialects import rules_of
 from analysis.sql.parsing import parse
 from analysis.sql.queries import resolve, with_ctes
+from analysis.sql.references import table_name, written_columns, written_table
 from analysis.sql.relations import Field, Relation
 from analysis.sql.results import Schemas, UnreadableSqlError
 from analysis.sql.rows import Rows
 from analysis.sql.scopes import Context
-from analysis.sql.tables import Tables, name_of
+from analysis.sql.tables import Tables
 from analysis.sql.values import Value, computed, either
 from analysis.sql.writes import as_select
 
@@ -40,15 +42,15 @@ def model_of(sql: str, dialect: str | None, schemas: Schemas, *, link_ephemerals
         if spent > MAX_CELLS:
             raise UnreadableSqlError(f"passes more than {MAX_CELLS:,} columns between its parts")
 
-    context = Context(Tables(schemas), dialect, resolve, spend, link_ephemerals)
-    table = _target(statement)
-    target = name_of(table) if table else None
+    context = Context(Tables(schemas), rules_of(dialect), resolve, spend, link_ephemerals)
+    table = written_table(statement)
+    target = table_name(table) if table else None
     remainder = [_plain(each, dialect) for each in statements if each is not statement]
     if isinstance(statement, exp.Merge | exp.Update):
         relation = resolve(as_select(statement, context.tables.columns_of(target or "")), context)
     elif isinstance(statement, exp.Create | exp.Insert):
         relation = resolve(statement.expression, with_ctes(statement, context))
-        names = _column_list(statement.this)
+        names = written_columns(statement)
         if isinstance(statement, exp.Insert):
             relation = _inserted(statement, relation, names or context.tables.columns_of(target or ""))
             remainder += [
@@ -66,26 +68,11 @@ def _defining(statements: Sequence[exp.Expr]) -> exp.Expr:
         statement
         for statement in statements
         if isinstance(statement, exp.Query | exp.Values | exp.Pivot | exp.Merge | exp.Update)
-        or (_target(statement) and isinstance(statement.expression, exp.Query | exp.Values))
+        or (written_table(statement) and isinstance(statement.expression, exp.Query | exp.Values))
     ]
     if len(found) != 1:
         raise UnreadableSqlError("holds more than one query" if found else "holds no query")
     return found[0]
-
-
-def _target(statement: exp.Expr) -> exp.Table | None:
-    holder = statement.args.get("into") if isinstance(statement, exp.Select) else statement
-    if not isinstance(holder, exp.Into | exp.Create | exp.Insert | exp.Merge | exp.Update):
-        return None
-    table = holder.this.this if isinstance(holder.this, exp.Schema) else holder.this
-    return table if isinstance(table, exp.Table) else None
-
-
-def _column_list(target: exp.Expr) -> list[str]:
-    if not isinstance(target, exp.Schema):
-        return target.alias_column_names
-    columns = (exp.Identifier, exp.ColumnDef, exp.Column)
-    return [each.name for each in target.expressions if isinstance(each, columns)]
 
 
 def _inserted(insert: exp.Insert, relation: Relation, names: Sequence[str]) -> Relation:

@@ -4,22 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from sqlglot import exp
-
+from analysis.sql.names import EPHEMERAL_PREFIX, NameIndex, name_parts
 from analysis.sql.relations import STAR, Field, Relation, Rest
 from analysis.sql.results import Schemas
 from analysis.sql.rows import Step, start
 from analysis.sql.values import Input, Value, digest_of, either, plainly
-
-EPHEMERAL_PREFIX = "__dbt__cte__"
-
-
-def name_of(table: exp.Table) -> str:
-    """Empty for a table function."""
-    if isinstance(table.this, exp.DynamicIdentifier):
-        return str(table.this.this.name)
-    is_named = isinstance(table.this, exp.Identifier | exp.Dot)
-    return ".".join(part.name for part in table.parts) if is_named else ""
 
 
 class Tables:
@@ -27,21 +16,7 @@ class Tables:
         self.schemas = schemas
         self.read: dict[str, None] = {}
         self.ambiguous: set[str] = set()
-        self._by_last_part: dict[str, list[str]] = {}
-        for key in schemas:
-            self._by_last_part.setdefault(_parts(key)[-1], []).append(key)
-
-    def keys_for(self, name: str) -> list[str]:
-        """The keys that share the longest tail with the name. An equal one beats a longer one."""
-        wanted = _parts(name)
-        ranks = {}
-        for key in self._by_last_part.get(wanted[-1], ()):
-            parts = _parts(key)
-            shared = min(len(parts), len(wanted))
-            if parts[-shared:] == wanted[-shared:]:
-                ranks[key] = (shared, parts == wanted)
-        best = max(ranks.values(), default=None)
-        return [key for key, rank in ranks.items() if rank == best]
+        self.keys_for = NameIndex(schemas).closest
 
     def columns_of(self, name: str) -> list[str]:
         """A table's top-level columns in order, without counting it as read."""
@@ -76,7 +51,7 @@ class Tables:
     def _relation(self, name: str, keys: Sequence[str]) -> Relation:
         # The fuller of the two names, so that qualifying a table is no change but moving it is one.
         spellings = [name, *keys] if len(keys) == 1 else [name]
-        identity = ".".join(_parts(max(spellings, key=lambda each: each.count("."))))
+        identity = ".".join(name_parts(max(spellings, key=lambda each: each.count("."))))
         known = bool(keys) and all(self.schemas[key] for key in keys)
 
         def column_of(table: str, column: str) -> Input:
@@ -119,7 +94,3 @@ def _fields(columns: dict[str, list[Input]]) -> list[Field]:
             value.uses = plainly(*kin[path])
         fields.append(Field(inputs[0].column, value, path in nested))
     return fields
-
-
-def _parts(name: str) -> list[str]:
-    return [part.strip('"`[]') for part in name.lower().split(".")]

@@ -94,7 +94,7 @@ class Sweep:
         if (believed := self._guard.check(before, found, now)) is None:
             return None
         has_news = bool(believed.found.changed or believed.found.gone or scope != self.scope)
-        has_news |= is_sweep and bool(before.damage or before.manifest.without_checksum)
+        has_news |= is_sweep and bool(before.damage or before.manifest.is_outdated)
         if has_news:
             self._record(before, believed, scope, is_sweep, now)
         else:

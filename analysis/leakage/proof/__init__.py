@@ -6,12 +6,9 @@ from sqlglot import exp
 
 from analysis.leakage import Fault, Proof, Question, SqlVerdict
 from analysis.leakage.proof.catalog import Catalog
-from analysis.leakage.proof.names import same_table, tables_read
 from analysis.leakage.proof.verdicts import verdict
 from analysis.sql.parsing import parse, reading
 from analysis.sql.results import UnreadableSqlError
-
-__all__ = ["prove", "same_table", "tables_read"]
 
 KEPT_CATALOGS = 4
 _catalogs: list[Catalog] = []

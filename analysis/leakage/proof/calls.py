@@ -10,6 +10,7 @@ from analysis.leakage.proof.names import line_of
 from analysis.leakage.proof.spans import number, span_of
 from analysis.leakage.proof.terms import TRUE, Op, Term, all_of, make
 from analysis.leakage.proof.times import Evaluate
+from analysis.sql.dialects import rules_of
 
 MAX_SNIPPET = 70
 _BY_ORDER = (
@@ -100,12 +101,12 @@ def aggregate(node: exp.Expr, evaluate: Evaluate, dialect: str | None, op: Op = 
     if (name.startswith("percentile") and len(operands) == 1) or (name == "mode" and not operands):
         operands, ordering = ordering[:1] + operands, ordering[1:]
     ignoring = isinstance(node, exp.IgnoreNulls) or isinstance(node.this, exp.IgnoreNulls)
-    skipping: tuple[int, ...] = ()
-    if _SKIPS_NULLS.fullmatch(name) or ignoring or (name == "arrayagg" and dialect == "snowflake"):
-        skipping = (0,) if operands else ()
-    elif name in ("argmax", "argmin"):
-        skipping = (0, 1) if dialect == "duckdb" else (1,)
-    empty = dialect == "snowflake" and name in ("arrayagg", "groupconcat")
+    rules = rules_of(dialect)
+    skips_values = _SKIPS_NULLS.fullmatch(name) or ignoring or name in rules.skips_null_values
+    skipping: tuple[int, ...] = (0,) if skips_values and operands else ()
+    if name in ("argmax", "argmin") and not ignoring:
+        skipping += (1,)
+    empty = name in rules.empty_for_no_rows
     call = Call(name, snippet(node, dialect), line_of(node), distinct, skipping, empty, is_ordered)
     return make(op, all_of(filters), *map(evaluate, operands + ordering), data=call)
 
@@ -120,7 +121,7 @@ def window(node: exp.Window, named: Mapping[str, exp.Expr], evaluate: Evaluate, 
     )
     call = aggregate(node.this, evaluate, dialect, Op.CALL)
     ordered = order.expressions if order else []
-    if spec is None and dialect == "snowflake" and call.data.name in ("firstvalue", "lastvalue", "nthvalue"):
+    if spec is None and call.data.name in rules_of(dialect).whole_partition_frame:
         spec = exp.WindowSpec(kind="rows", start_side="preceding", end_side="following")
     before, after = _reach(call, spec, bool(ordered))
     by_position = spec is not None and str(spec.args.get("kind")).lower() != "range"

@@ -7,7 +7,6 @@ from fnmatch import fnmatchcase
 from functools import partial
 
 from analysis.leakage import Fault, PostOutcome, Question, SqlVerdict
-from analysis.leakage.proof.names import Index, parts, same_table, tables_read
 from analysis.leakage.proof.queries import query
 from analysis.leakage.proof.relations import SPARE, STAR, Column, Pending, Relation, Site, faults_in
 from analysis.leakage.proof.scopes import Context, Seen
@@ -15,7 +14,8 @@ from analysis.leakage.proof.statements import Output, outputs_of
 from analysis.leakage.proof.stored import Stored, common
 from analysis.leakage.proof.terms import Read, column, serials
 from analysis.leakage.proof.unions import united
-from analysis.sql.parsing import parse, reading
+from analysis.sql.names import NameIndex, bare_name, same_table
+from analysis.sql.parsing import parse, reading, tables_read
 from analysis.sql.results import UnreadableSqlError
 
 
@@ -26,10 +26,10 @@ class Catalog:
         self.question = replace(
             question, definitions=dict(question.definitions), schemas=dict(question.schemas)
         )
-        self.decision_columns = tuple(parts(name)[-1] for name in question.decision_columns)
+        self.decision_columns = tuple(bare_name(name) for name in question.decision_columns)
         self._late = {each.table: each for each in question.post_outcome}
-        self._late_names = Index(self._late)
-        self._defined, self._described = Index(question.definitions), Index(question.schemas)
+        self._late_names = NameIndex(self._late)
+        self._defined, self._described = NameIndex(question.definitions), NameIndex(question.schemas)
         self._done: dict[str, tuple[Stored, Seen]] = {}
         self._owners: dict[str, list[str]] = {}
         for name, definition in question.definitions.items():
@@ -56,7 +56,7 @@ class Catalog:
             own_decisions=not within and len(names) == 1,
             seen=Seen(),
             deciding={
-                parts(name)[-1] for name in names if set(self._schema(name)) & set(self.decision_columns)
+                bare_name(name) for name in names if set(self._schema(name)) & set(self.decision_columns)
             },
         )
         statements = parse(sql, dialect)
@@ -145,11 +145,11 @@ class Catalog:
         return False
 
     def _names_source(self, text: str) -> bool:
-        return any(parts(name)[-1] in text.lower() for name in self._late)
+        return any(bare_name(name) in text.lower() for name in self._late)
 
     def _is_suspect(self, text: str) -> bool:
-        pattern = parts(text)[-1]
-        names = [parts(name)[-1] for name in (*self._late, *self.question.definitions)]
+        pattern = bare_name(text)
+        names = [bare_name(name) for name in (*self._late, *self.question.definitions)]
         return self._names_source(text) or any(fnmatchcase(name, pattern) for name in names)
 
     def _schema(self, name: str) -> list[str]:
@@ -164,11 +164,11 @@ class Catalog:
         return (*listed, rest) if schema else (rest, *listed)
 
     def _plain(self, name: str, itself: bool = False) -> Relation:
-        read = Read(parts(name)[-1], itself=itself, decision_columns=self.decision_columns)
+        read = Read(bare_name(name), itself=itself, decision_columns=self.decision_columns)
         return Relation(self._columns(name, read), reads=() if itself else (read,))
 
     def _source(self, late: PostOutcome, name: str, within: str) -> Relation:
-        available = parts(late.available_column)[-1]
+        available = bare_name(late.available_column)
         read = Read(late.table, late=True, decision_columns=self.decision_columns, available=available)
         site = Site(late.table, within, None, late.available_column, next(iter(self.decision_columns), ""))
         pending = Pending(site, column(read, available), frozenset([read]))

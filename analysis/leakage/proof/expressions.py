@@ -5,7 +5,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from analysis.leakage.proof import calls, subqueries
-from analysis.leakage.proof.scopes import Aliases, Scope
+from analysis.leakage.proof.scopes import Scope
 from analysis.leakage.proof.spans import number, span_of
 from analysis.leakage.proof.terms import (
     FALSE,
@@ -21,6 +21,7 @@ from analysis.leakage.proof.terms import (
     opaque,
 )
 from analysis.leakage.proof.times import time_term
+from analysis.sql.dialects import AliasPrecedence
 
 _STRICT = (exp.Mul, exp.Div, exp.IntDiv, exp.Mod, exp.Neg, exp.Abs, exp.Round, exp.Floor, exp.Ceil, exp.Ln)
 _STRICT_TOO = (exp.Sqrt, exp.Pow, exp.Exp, exp.Lower, exp.Upper, exp.Like, exp.ILike, exp.SafeDivide)
@@ -47,7 +48,11 @@ def evaluate(node: exp.Expr, scope: Scope) -> Term:
     if isinstance(node, exp.Window):
         return calls.window(node, scope.windows, of, scope.context.dialect)
     if calls.is_aggregate(node):
-        inner = replace(scope, ranking=Aliases.LAST) if scope.ranking is not Aliases.NEVER else scope
+        inner = (
+            replace(scope, precedence=AliasPrecedence.LAST)
+            if scope.precedence is not AliasPrecedence.NEVER
+            else scope
+        )
         return calls.aggregate(node, lambda child: evaluate(child, inner), scope.context.dialect)
     return _logic(node, scope) or _conditional(node, scope) or time_term(node, of) or _function(node, scope)
 

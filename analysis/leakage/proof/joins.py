@@ -148,7 +148,7 @@ def _merged(
         if each.name.lower() not in shared
     ]
     # DuckDB leaves a shared column where it stood on the left, and the others move it to the front.
-    if scope.context.dialect == "duckdb" and not left.is_open:
+    if scope.context.rules.using_keeps_position and not left.is_open:
         order = [each.name.lower() for each in left.columns]
         ahead = len(order) - sum(name in shared for name in order)
         mine = sorted(columns + rest[:ahead], key=lambda each: (order + shared).index(each.name.lower()))

@@ -7,16 +7,9 @@ from sqlglot import exp
 
 from analysis.leakage.proof.expressions import evaluate
 from analysis.leakage.proof.relations import STAR, Column
-from analysis.leakage.proof.scopes import Aliases, Scope
+from analysis.leakage.proof.scopes import Scope
 from analysis.leakage.proof.terms import Op, Term, make
-
-_NO_LATERAL_ALIASES = ("postgres", "bigquery", "trino", "presto", "athena", "tsql", "mysql", "oracle")
-
-
-def lateral_ranking(dialect: str | None) -> Aliases:
-    if dialect == "clickhouse":
-        return Aliases.EITHER
-    return Aliases.NEVER if dialect in _NO_LATERAL_ALIASES else Aliases.LAST
+from analysis.sql.dialects import AliasPrecedence
 
 
 def declare_aliases(items: Sequence[exp.Expr], scope: Scope) -> None:
@@ -27,7 +20,7 @@ def declare_aliases(items: Sequence[exp.Expr], scope: Scope) -> None:
         found: dict[int, Term] = {}
 
         def term() -> Term | None:
-            if name in working or (shadows and scope.ranking is Aliases.LAST):
+            if name in working or (shadows and scope.precedence is AliasPrecedence.LAST):
                 return None
             if len(scope.sources) not in found:
                 working.add(name)
@@ -43,9 +36,9 @@ def declare_aliases(items: Sequence[exp.Expr], scope: Scope) -> None:
 
 
 def _item(item: exp.Expr, scope: Scope) -> Term:
-    ranking, scope.ranking = scope.ranking, lateral_ranking(scope.context.dialect)
+    precedence, scope.precedence = scope.precedence, scope.context.rules.lateral_aliases
     term = evaluate(item, scope)
-    scope.ranking = ranking
+    scope.precedence = precedence
     return term
 
 

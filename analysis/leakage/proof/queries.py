@@ -5,7 +5,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from analysis.leakage.proof.joins import read_from, tested_by
-from analysis.leakage.proof.names import is_recursive, line_of
+from analysis.leakage.proof.names import line_of
 from analysis.leakage.proof.relations import Column, Relation, faults_in, renamed
 from analysis.leakage.proof.scopes import Context, Scope, Seen
 from analysis.leakage.proof.selects import distinct, limited, select
@@ -13,6 +13,7 @@ from analysis.leakage.proof.sources import doubt, reshaped, unknown
 from analysis.leakage.proof.stored import Stored
 from analysis.leakage.proof.terms import DECIDED, Op, all_of, flag, make, opaque, serials
 from analysis.leakage.proof.unions import paired, united
+from analysis.sql.references import cte_number, recursive_parts
 
 _OUTERMOST = {"with_", "order", "limit", "offset"}
 _FOLLOWED = _OUTERMOST | {"this", "expression", "distinct", "by_name", "side", "kind"}
@@ -47,20 +48,17 @@ def with_ctes(node: exp.Expr, context: Context) -> Context:
     if not with_:
         return context
     ctes = dict(context.ctes)
-    for position, cte in enumerate(with_.expressions):
+    context = replace(context, ctes=ctes)
+    for cte in with_.expressions:
         first, seen = next(serials), Seen()
-        inner = replace(context, ctes=dict(ctes), seen=seen)
-        if is_recursive(cte, context.dialect):
-            rows = _recursive(cte, inner)
+        inner = replace(context, seen=seen)
+        anchor, steps = recursive_parts(cte)
+        if steps:
+            rows = _recursive(cte, anchor, steps, inner)
         else:
             rows = renamed(query(cte.this, inner), cte.alias_column_names, context.decision_columns)
-        if with_.args.get("recursive"):
-            later = {each.alias.lower() for each in with_.expressions[position + 1 :]}
-            for table in cte.find_all(exp.Table):
-                if table.name.lower() in later and not table.db:
-                    rows = rows.tainted(doubt(table, "is read before it is defined", context))
-        ctes[cte.alias.lower()] = (Stored(rows, first), seen)
-    return replace(context, ctes=ctes)
+        ctes[cte_number(cte)] = (Stored(rows, first), seen)
+    return context
 
 
 def _set_operation(node: exp.SetOperation, context: Context) -> Relation:
@@ -96,16 +94,14 @@ def _options(node: exp.Expr) -> set[str]:
     return {key for key, value in node.args.items() if value}
 
 
-def _recursive(cte: exp.CTE, context: Context) -> Relation:
+def _recursive(cte: exp.CTE, anchor: exp.Expr, steps: list[exp.Expr], context: Context) -> Relation:
     """Harmless if no step brings in a future row. A column that a step changes is no longer known."""
-    body = cte.this.unnest()
-    context = with_ctes(body, context)
-    start = renamed(query(body.this, context), cte.alias_column_names, context.decision_columns)
+    context = with_ctes(cte.this.unnest(), context)
+    start = renamed(query(anchor, context), cte.alias_column_names, context.decision_columns)
     previous = Relation(tuple(replace(each, term=opaque()) for each in start.listed))
     stored = Stored(previous, first_serial=next(serials))
-    step = query(
-        body.expression, replace(context, ctes={**context.ctes, cte.alias.lower(): (stored, Seen())})
-    )
+    inside = replace(context, ctes={**context.ctes, cte_number(cte): (stored, Seen())})
+    step = united([query(each, inside) for each in steps])
     columns, decisions = [], set(start.decisions)
     for each, (before, after) in zip(start.listed, paired(previous, step, False), strict=False):
         term = each.term

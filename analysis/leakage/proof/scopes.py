@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import Enum, auto
 
 from sqlglot import exp
 
@@ -13,6 +12,7 @@ from analysis.leakage.proof.names import is_key
 from analysis.leakage.proof.relations import SPARE, STAR, Relation, one_of
 from analysis.leakage.proof.stored import Stored
 from analysis.leakage.proof.terms import Op, Term, make, unpadded, within
+from analysis.sql.dialects import AliasPrecedence, DialectRules, rules_of
 
 
 @dataclass
@@ -45,9 +45,13 @@ class Context:
     own_decisions: bool
     seen: Seen
     deciding: set[str]  # The tables that are known to have a decision column.
-    ctes: Mapping[str, tuple[Stored, Seen]] = field(default_factory=dict)
+    ctes: Mapping[int, tuple[Stored, Seen]] = field(default_factory=dict)  # By `cte_number`.
     outer: Scope | None = None
     beside: tuple[Term, ...] = ()  # What a name that no source has may mean: a column to the left.
+
+    @property
+    def rules(self) -> DialectRules:
+        return rules_of(self.dialect)
 
     def judge(self) -> Judge:
         if self.outer is None:
@@ -59,15 +63,6 @@ class Context:
             reads=above.outer.reads + rows.reads,
         )
         return Judge(self.within, self.own_decisions, outer, above.decisions | rows.decisions)
-
-
-class Aliases(Enum):
-    """How a select list's alias ranks against a source's column of the same name."""
-
-    NEVER = auto()
-    LAST = auto()
-    EITHER = auto()
-    FIRST = auto()
 
 
 @dataclass(frozen=True)
@@ -85,7 +80,7 @@ class Scope:
     rows: Relation = field(default_factory=Relation)  # All the sources, joined.
     sources: list[Source] = field(default_factory=list)
     aliases: dict[str, Callable[[], Term | None]] = field(default_factory=dict)
-    ranking: Aliases = Aliases.NEVER
+    precedence: AliasPrecedence = AliasPrecedence.NEVER
     windows: dict[str, exp.Expr] = field(default_factory=dict)
     spelled: set[tuple[str, str]] = field(default_factory=set)  # Each `source.column` in the select.
     captured: list[Term] = field(default_factory=list)  # What subqueries took from here or from above.
@@ -127,9 +122,11 @@ class Scope:
             for each in self.sources
             if (each.name.lower(), name) in self.spelled and self.rows.perhaps(name)
         ]
-        hidden = self.ranking is Aliases.NEVER or (certain and self.ranking is Aliases.LAST)
+        hidden = self.precedence is AliasPrecedence.NEVER or (
+            certain and self.precedence is AliasPrecedence.LAST
+        )
         if not hidden and name in self.aliases and (alias := self.aliases[name]()):
-            return one_of([alias, *certain]) if self.ranking is Aliases.EITHER else alias
+            return one_of([alias, *certain]) if self.precedence is AliasPrecedence.EITHER else alias
         if certain:
             return one_of(certain)
         possible = self._likely(name, self.rows.perhaps(name, STAR))

@@ -12,13 +12,14 @@ from analysis.leakage.proof.expressions import evaluate
 from analysis.leakage.proof.grouping import Grouping, grouped
 from analysis.leakage.proof.joins import read_from
 from analysis.leakage.proof.names import line_of
-from analysis.leakage.proof.projections import columns_of, declare_aliases, lateral_ranking
+from analysis.leakage.proof.projections import columns_of, declare_aliases
 from analysis.leakage.proof.relations import SPARE, STAR, Column, Relation
-from analysis.leakage.proof.scopes import Aliases, Context, Scope
+from analysis.leakage.proof.scopes import Context, Scope
 from analysis.leakage.proof.sources import reshaped
 from analysis.leakage.proof.spans import number
 from analysis.leakage.proof.terms import TRUE, Op, Term, constant, flag, make, opaque, within
 from analysis.leakage.proof.windows import windowed
+from analysis.sql.dialects import AliasPrecedence
 
 _FOLLOWED = re.compile(
     "with_|expressions|distinct|into|from_|laterals|joins|where|group|having|qualify|windows|order|limit|"
@@ -33,7 +34,9 @@ def select(node: exp.Select, context: Context) -> Relation:
     judge, rows = scope.judge, scope.rows
     columns = columns_of(node.expressions, scope)
     by = _grouping(node, columns, scope)
-    scope.ranking = Aliases.FIRST if context.dialect == "bigquery" else Aliases.EITHER
+    scope.precedence = (
+        AliasPrecedence.FIRST if context.rules.groups_by_alias_first else AliasPrecedence.EITHER
+    )
     having, qualify = (
         evaluate(node.args[key], scope) if node.args.get(key) else TRUE for key in _LATE_FILTERS
     )
@@ -80,7 +83,7 @@ def _sourced(node: exp.Select, context: Context) -> Scope:
         if value and not _FOLLOWED.fullmatch(key):
             clause = value[-1] if isinstance(value, list) else value
             scope.rows = replace(scope.rows, pending=reshaped(scope.rows, clause, context).pending, keys=())
-    scope.ranking = lateral_ranking(context.dialect)
+    scope.precedence = context.rules.lateral_aliases
     if where := node.args.get("where"):
         condition = evaluate(where, scope)
         if condition.unmixed or any(each.args.get("join_mark") for each in where.find_all(exp.Column)):
@@ -102,7 +105,9 @@ def _grouping(node: exp.Select, columns: Sequence[Column], scope: Scope) -> Grou
         unsure = {evaluate(each, scope) for each in unknown} if scope.rows.pending else set()
         keys = [each.term for each in columns if not each.term.unmixed and each.term not in unsure]
         return Grouping(keys, line_of(node))
-    scope.ranking = Aliases.FIRST if scope.context.dialect == "bigquery" else Aliases.LAST
+    scope.precedence = (
+        AliasPrecedence.FIRST if scope.context.rules.groups_by_alias_first else AliasPrecedence.LAST
+    )
     keys, stack = [], list(group.iter_expressions())
     partial = bool(group.find(*_SETS) or group.args.get("totals"))
     while stack:
@@ -130,7 +135,7 @@ def _picks(node: exp.Expr, columns: Sequence[Column], scope: Scope) -> list[Term
     limit = node.args.get("limit") or node.args.get("offset")
     if not on and not limit:
         return []
-    scope.ranking = Aliases.FIRST
+    scope.precedence = AliasPrecedence.FIRST
 
     def key(each: exp.Expr) -> Term:
         named = [

@@ -8,7 +8,7 @@ from sqlglot import exp
 from analysis.leakage import Fault, SqlVerdict
 from analysis.leakage.proof.calls import snippet
 from analysis.leakage.proof.expressions import evaluate
-from analysis.leakage.proof.names import line_of, parts, table_name
+from analysis.leakage.proof.names import line_of
 from analysis.leakage.proof.relations import (
     STAR,
     Column,
@@ -22,6 +22,8 @@ from analysis.leakage.proof.relations import (
 from analysis.leakage.proof.scopes import Context, Scope, Source
 from analysis.leakage.proof.subqueries import correlated
 from analysis.leakage.proof.terms import Faults, Op, Read, Term, choice, column, flag, make, opaque
+from analysis.sql.names import name_parts
+from analysis.sql.references import cte_number, table_name
 
 _PLAIN = {"this", "alias", "db", "catalog", "joins", "laterals", "hints", "only", "when", "version"}
 _PLAIN |= {"system_time", "partition", "ordinality", "indexed", "with_", "view", "outer", "cross_apply"}
@@ -35,8 +37,8 @@ _FILE = re.compile(r"/|\.(parquet|csv|tsv|json|jsonl|gz)$|\*$", re.IGNORECASE)
 def source_of(node: exp.Expr, scope: Scope) -> Source:
     context, name = scope.context, table_name(node)
     inner = node.this if isinstance(node, exp.Lateral | exp.TableFromRows | exp.Table) else node
-    if name and len(parts(name)) > 1 and _is_column(parts(name), scope):
-        relation = _generated(node, [scope.resolve(parts(name))], context)
+    if name and len(name_parts(name)) > 1 and _is_column(name_parts(name), scope):
+        relation = _generated(node, [scope.resolve(name_parts(name))], context)
     elif name:
         relation = named(name, node, context)
     elif isinstance(inner, exp.Query):
@@ -53,14 +55,15 @@ def source_of(node: exp.Expr, scope: Scope) -> Source:
             clause = value[-1] if isinstance(value, list) else value
             relation = reshaped(relation, clause, context)
             label = clause.alias or label if isinstance(clause, exp.Pivot) else label
-    return Source(label, relation, line_of(node), () if node.alias else parts(name))
+    return Source(label, relation, line_of(node), () if node.alias else name_parts(name))
 
 
 def named(name: str, node: exp.Expr, context: Context) -> Relation:
-    if cte := context.ctes.get(name.lower()):
-        context.seen.add(cte[1])
+    if number := cte_number(node):
+        stored, seen = context.ctes[number]
+        context.seen.add(seen)
         context.seen.shadows |= context.is_source(name)
-        return cte[0].use()
+        return stored.use()
     relation = context.table(name, context.seen)
     if not relation.pending and _FILE.search(name) and context.is_suspect(name):
         return relation.tainted(doubt(node, "may name a post-outcome table", context))
@@ -69,7 +72,7 @@ def named(name: str, node: exp.Expr, context: Context) -> Relation:
 
 def _is_column(path: tuple[str, ...], scope: Scope | None) -> bool:
     """BigQuery unnests `alias.array` where a table could stand."""
-    while scope is not None and scope.context.dialect in ("bigquery", "redshift"):
+    while scope is not None and scope.context.rules.unnests_paths:
         if any(each.name.lower() == path[0] and not each.qualified for each in scope.sources):
             return True
         scope = scope.context.outer
@@ -128,7 +131,7 @@ def _generated(node: exp.Expr, inputs: list[Term], context: Context) -> Relation
     if isinstance(offset := node.args.get("offset"), exp.Identifier):
         names.append(offset.name)
     columns = [Column(name, value(name.lower())) for name in names]
-    if not names or (context.dialect == "bigquery" and node.find(exp.Struct)):
+    if not names or (context.rules.unnest_expands_structs and node.find(exp.Struct)):
         columns.append(Column(STAR, value(STAR)))
     return Relation(tuple(columns), facts=(present,)).tainted(present.faults)
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
-from analysis.leakage.proof.names import parts, same_table, table_name, written_by
 from analysis.leakage.proof.queries import query, with_ctes
 from analysis.leakage.proof.relations import Relation, faults_in, renamed
 from analysis.leakage.proof.scopes import Context, Seen
@@ -13,6 +12,8 @@ from analysis.leakage.proof.sources import doubt, reshaped, unknown
 from analysis.leakage.proof.stored import Stored
 from analysis.leakage.proof.terms import serials
 from analysis.leakage.proof.unions import united
+from analysis.sql.names import name_parts, same_table
+from analysis.sql.references import table_name, written_columns, written_table
 
 _HARMLESS = (exp.Drop, exp.Use, exp.Comment, exp.Grant, exp.Transaction, exp.Commit, exp.Rollback)
 _HARMLESS_TOO = (exp.Pragma, exp.Analyze, exp.TruncateTable, exp.Describe)
@@ -41,7 +42,7 @@ def outputs_of(statements: Sequence[exp.Expr], context: Context) -> list[Output]
             output.is_read = True
         rows = [stored.use() for _, stored in found]
         # A post-outcome table is one whatever is written to it, and so is a table that is only added to.
-        if not any(parts(output.target) in created for output, _ in found) or context.is_source(name):
+        if not any(name_parts(output.target) in created for output, _ in found) or context.is_source(name):
             rows.append(outside(name, seen))
         return united(rows, by_name=True)
 
@@ -51,12 +52,14 @@ def outputs_of(statements: Sequence[exp.Expr], context: Context) -> list[Output]
     for statement in statements:
         if isinstance(statement, _HARMLESS + _HARMLESS_TOO):
             continue
-        first, node = next(serials), written_by(statement)
+        first, node = next(serials), written_table(statement)
         target = table_name(node) if node else ""
-        key = parts(target)
+        key = name_parts(target)
         rows = _rows(statement, context, created.get(key, []))
         if isinstance(statement, exp.Create) or statement.args.get("into"):
-            created[key] = _column_list(statement) or ([] if rows is None else [c.name for c in rows.listed])
+            created[key] = written_columns(statement) or (
+                [] if rows is None else [c.name for c in rows.listed]
+            )
             temporary |= {key} if _is_temporary(statement) else set()
             written.pop(key, None)
         if rows is not None:
@@ -74,7 +77,7 @@ def _rows(statement: exp.Expr, context: Context, columns: list[str]) -> Relation
     context = with_ctes(statement, context)
     body = statement.this if isinstance(statement, exp.Copy) else statement.args.get("expression")
     if isinstance(statement, exp.Create | exp.Insert | exp.Copy) and isinstance(body, exp.Query | exp.Values):
-        names = _column_list(statement) or (columns if isinstance(statement, exp.Insert) else [])
+        names = written_columns(statement) or (columns if isinstance(statement, exp.Insert) else [])
         rows = renamed(query(body, context), [] if statement.args.get("by_name") else names)
         clauses = [statement.args[key] for key in ("conflict", "where") if statement.args.get(key)]
         return _with(rows, clauses, context)
@@ -84,7 +87,7 @@ def _rows(statement: exp.Expr, context: Context, columns: list[str]) -> Relation
         return query(_update_as_select(statement), context)
     rest = statement.copy()
     rest.set("with_", None)
-    if isinstance(rest, exp.Create | exp.Insert) and (target := written_by(rest)):
+    if isinstance(rest, exp.Create | exp.Insert) and (target := written_table(rest)):
         target.pop()
     rows = unknown(rest, context)
     return replace(rows, columns=()) if rows.pending else None
@@ -131,13 +134,6 @@ def _update_as_select(update: exp.Update) -> exp.Select:
     joins = [exp.Join(this=update.args["from_"].this)] if update.args.get("from_") else []
     source = exp.From(this=update.this)
     return exp.Select(expressions=items, from_=source, joins=joins, where=update.args.get("where"))
-
-
-def _column_list(statement: exp.Expr) -> list[str]:
-    schema = statement.this
-    kinds = (exp.Identifier, exp.ColumnDef, exp.Column)
-    listed = schema.expressions if isinstance(schema, exp.Schema) else []
-    return [each.name for each in listed if isinstance(each, kinds)]
 
 
 def _is_temporary(statement: exp.Expr) -> bool:

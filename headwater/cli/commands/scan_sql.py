@@ -9,9 +9,8 @@ from sqlglot import Dialects
 
 from analysis.errors import HeadwaterError
 from analysis.leakage import Fault, PostOutcome, Question, SqlVerdict
-from analysis.leakage.projects import MAIN_DIALECTS
 from analysis.leakage.scan import Judged, Scan, scan
-from analysis.sql.dialects import dialect_for
+from analysis.sql.dialects import MAIN_DIALECTS, dialect_for
 from analysis.wording import count, listed
 from connectors.sql_files import read_projects
 from headwater.cli.commands.output import emit, say, working

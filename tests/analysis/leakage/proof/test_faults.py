@@ -1,7 +1,9 @@
 import pytest
 
 from analysis.leakage import PostOutcome, Question
-from analysis.leakage.proof import prove, same_table, tables_read
+from analysis.leakage.proof import prove
+from analysis.sql.names import same_table
+from analysis.sql.parsing import tables_read
 from analysis.sql.results import UnreadableSqlError
 
 PAYMENTS = (PostOutcome("payments"),)
@@ -87,6 +89,6 @@ def test_a_shorter_name_is_a_tail_of_the_longer(one, other, same):
 
 def test_tables_read_leaves_out_ctes_and_the_target():
     sql = "create table f as with t as (select * from t), u as (select * from t) select * from u, raw.u"
-    assert tables_read(sql, None) == ("t", "raw.u")
+    assert sorted(tables_read(sql, None)) == ["raw.u", "t"]
     with pytest.raises(UnreadableSqlError):
         tables_read("select (", None)
