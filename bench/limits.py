@@ -22,12 +22,12 @@ from analysis.sql.results import UnreadableSqlError
 from bench import limit_readers as read
 from connectors import backlog_file
 from connectors.datahub import files
-from connectors.dbt import manifest
+from connectors.dbt import manifest, packages
+from connectors.files import sql as sql_files
 from connectors.frames import files as frames
 from connectors.frames import read_frame
 from connectors.packs import document
 from connectors.scenarios import shapes
-from connectors.sql_files import text as sql_text
 from connectors.tabular import read_series, table, text
 from headwater import settings
 
@@ -149,8 +149,8 @@ CASES = {
         frames.MAX_UNPACKED_BYTES // 8192, lambda n: parquet(n, 1, "x" * 8188), read_frame
     ),
     "Imported history, rows": Case(backlog_file.MOST_ROWS, history, read.backlog),
-    "SQL file, bytes": Case(sql_text.MAX_BYTES, select, sql_text.read_text),
-    "dbt YAML, bytes": Case(sql_text.MAX_BYTES, properties, sql_text.read_yaml),
+    "SQL file, bytes": Case(sql_files.MAX_BYTES, select, sql_files.read_sql),
+    "dbt YAML, bytes": Case(sql_files.MAX_BYTES, properties, packages.read_yaml),
     "SQL select, characters": Case(parsing.MAX_CHARACTERS, select, read.sql),
     "SQL union, characters": Case(parsing.MAX_CHARACTERS, union, read.sql),
     "SQL subqueries, levels": Case(

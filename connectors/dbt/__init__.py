@@ -1,1 +1,5 @@
-"""dbt: its manifests, its templates, and what differs between two states of a project."""
+"""Reads dbt projects.
+
+A project is a `Manifest`, whether it comes from manifest.json (`manifest`) or from its files (`folder`).
+`edits` compares two of them for `check`, and `models` renders every variant of each model for `scan-sql`.
+"""

@@ -16,7 +16,6 @@ from connectors.dbt.placement import place
 from connectors.dbt.project import Project
 from connectors.dbt.revisions import definition, is_revised, revision
 
-_WITH_SQL = ("model", "snapshot")
 # Settings that change which rows a table holds while its SQL stays the same.
 _SETTINGS = (
     *("materialized", "unique_key", "incremental_strategy", "incremental_predicates", "merge_update_columns"),
@@ -90,7 +89,7 @@ class _Comparison:
         nodes = [self._projects[side].nodes[urn] for side in sides]
         texts = ("", "")
         self._assume(urn)
-        if all(node.resource_type in _WITH_SQL for node in nodes):
+        if all(node.is_built_by_sql for node in nodes):
             try:
                 texts = self._texts(urn, sides[-1])
                 for side in sides:

@@ -18,6 +18,7 @@ OLDEST_SCHEMA = 7  # dbt 1.3, the first to write `raw_code` and `compiled_code`.
 _TABLES = ("model", "seed", "snapshot")
 _FIX = "Give the target/manifest.json that `dbt compile` or `dbt parse` writes, or a DataHub metadata file."
 _CALL = re.compile(r"\b(\w+)\s*\(")
+_DISPATCH = re.compile(r"""\bdispatch\s*\(\s*(?:macro_name\s*=\s*)?['"](\w+)""")
 _TAG = re.compile(r"\{[{%](.*?)(?:[%}]\}|\Z)", re.DOTALL)
 
 
@@ -92,6 +93,10 @@ class Node(_Record):
         return f"{self.name}_v{self.version}" if self.version else self.name
 
     @property
+    def is_built_by_sql(self) -> bool:
+        return self.resource_type in ("model", "snapshot")
+
+    @property
     def is_ephemeral(self) -> bool:
         return self.config.get("materialized") == "ephemeral"
 
@@ -106,13 +111,35 @@ class Manifest(_Record):
     nodes: dict[str, Node]  # Only the enabled ones, with sources and exposures, and without tests.
     macros: dict[str, Macro] = {}
 
+    def find_ref(self, package: str, name: str, version: str) -> list[Node]:
+        """Returns the nodes that a call of `ref` can mean. With no version, it means the latest."""
+        return [
+            node
+            for node in self._nodes_by_name.get(name, ())
+            if node.resource_type in _TABLES
+            and node.version == (version or node.latest_version)
+            and package in ("", node.package_name)
+        ]
+
+    def find_source(self, source: str, table: str) -> list[Node]:
+        """Returns the nodes that a call of `source` can mean."""
+        return [node for node in self._nodes_by_name.get(table, ()) if node.source_name == source]
+
+    def inputs(self, node: Node) -> list[Node]:
+        return [self.nodes[key] for key in node.depends_on.nodes if key in self.nodes]
+
     def macros_used(self, node: Node) -> set[str]:
-        """At any depth. Names in the text count too, since `dbt parse` skips what is under `if execute`."""
+        """Returns the ids of the macros that a node calls, at any depth.
+
+        Names in the text count too, since `dbt parse` skips what is under `if execute`.
+        """
         used: set[str] = set()
         waiting = [(node.raw_code, node.depends_on)]
         while waiting:
             text, declared = waiting.pop()
             names = {name for tag in _TAG.findall(text) for name in _CALL.findall(tag)}
+            if not declared.macros:  # Only dbt records which adapter's version a dispatch chose.
+                names |= {f"__{name}" for name in _DISPATCH.findall(text)}
             called = {*declared.macros, *(key for name in names for key in self._macro_ids.get(name, ()))}
             for key in called - used:
                 if macro := self.macros.get(key):
@@ -121,10 +148,20 @@ class Manifest(_Record):
         return used
 
     @cached_property
+    def _nodes_by_name(self) -> dict[str, list[Node]]:
+        nodes = defaultdict(list)
+        for node in self.nodes.values():
+            nodes[node.name].append(node)
+        return nodes
+
+    @cached_property
     def _macro_ids(self) -> dict[str, list[str]]:
+        """The ids by name. An adapter's version of a macro, such as `duckdb__now`, is also under `__now`."""
         ids = defaultdict(list)
         for key, macro in self.macros.items():
             ids[macro.name].append(key)
+            if "__" in macro.name:
+                ids[f"__{macro.name.partition('__')[2]}"].append(key)
         return ids
 
 

@@ -1,12 +1,12 @@
 """One state of a dbt project, with each model's SQL naming tables as the catalog does."""
 
-import re
 from collections.abc import Mapping
 from functools import cached_property
 
 from analysis.catalog import urns
 from analysis.sql.dialects import dialect_for
 from analysis.sql.results import UnreadableSqlError
+from connectors.dbt.compiled import compiled_sql
 from connectors.dbt.manifest import Manifest, Node
 from connectors.dbt.templates import Relation, Renderer, Scope
 
@@ -46,14 +46,13 @@ class Project:
 
     def compiled(self, urn: str, other: "Project") -> str:
         """Empty if dbt compiled none. With `--defer` it names the tables of the `other` manifest."""
-        node = self.nodes[urn]
-        text = without_injected_ctes(node)
-        names: dict[str, str] = {}
-        for project in (other, self):
-            for table in sorted(self.parents(urn) | {urn}):
-                if read := project.nodes.get(table):
-                    names.update(dict.fromkeys(spellings(read), str(self._relation(table))))
-        return respelt(text, names)
+        tables = (
+            (project.nodes[table], self._relation(table))
+            for project in (other, self)
+            for table in sorted(self.parents(urn) | {urn})
+            if table in project.nodes
+        )
+        return compiled_sql(self.nodes[urn], tables)
 
     @cached_property
     def _renderer(self) -> Renderer:
@@ -63,44 +62,15 @@ class Project:
         return Relation(tuple(urns.qualified_name(urn).split(".")[-3:]), self.dialect)
 
     def _ref(self, node: Node, package: str, name: str, version: str) -> Relation:
-        for read in self._read_by(node):
-            if (
-                read.resource_type != "source"
-                and (read.name, read.version) == (name, version or read.latest_version)
-                and package in ("", read.package_name)
-            ):
-                return self._relation(self._urns[read.unique_id])
-        raise UnreadableSqlError(f"refers to {name}, which the manifest does not list among its inputs")
+        found = self.manifest.find_ref(package, name, version)
+        return self._input(node, found, f"{name}, which the manifest does not list among its inputs")
 
     def _source(self, node: Node, source: str, table: str) -> Relation:
-        for read in self._read_by(node):
-            if (read.source_name, read.name) == (source, table):
-                return self._relation(self._urns[read.unique_id])
-        raise UnreadableSqlError(f"refers to {source}.{table}, which the manifest does not list as a source")
+        found = self.manifest.find_source(source, table)
+        return self._input(node, found, f"{source}.{table}, which the manifest does not list as a source")
 
-    def _read_by(self, node: Node) -> list[Node]:
-        return [self.manifest.nodes[key] for key in node.depends_on.nodes if key in self.manifest.nodes]
-
-
-def respelt(text: str, names: Mapping[str, str]) -> str:
-    if not names:
-        return text
-    choices = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    return re.sub(rf"(?<![\w.])(?:{choices})(?!\w)", lambda found: names[found[0]], text)
-
-
-def spellings(node: Node) -> list[str]:
-    if node.is_ephemeral:
-        return [f"__dbt__cte__{name}" for name in (node.name, node.parts[-1])]
-    return [str(name) for name in (node.relation_name, node.defer_relation.get("relation_name")) if name]
-
-
-def without_injected_ctes(node: Node) -> str:
-    """dbt pastes an ephemeral model into each reader. Taken out again, it changes once and not in each."""
-    text = node.compiled_code
-    if node.extra_ctes and (pasted := ", ".join(cte.sql for cte in node.extra_ctes)) in text:
-        head, _, tail = text.partition(pasted)
-        if tail.startswith(","):
-            return f"{head} {tail[1:]}"
-        return head.rstrip().removesuffix("with") + tail
-    return text
+    def _input(self, node: Node, candidates: list[Node], missing: str) -> Relation:
+        for table in candidates:
+            if table.unique_id in node.depends_on.nodes:
+                return self._relation(self._urns[table.unique_id])
+        raise UnreadableSqlError(f"refers to {missing}")

@@ -1,15 +1,16 @@
 """Every SQL text that one dbt template can become, on any target and on a first or a later run."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
-from sqlglot import exp
-
+from analysis.sql.names import bare_name
 from analysis.sql.parsing import parse
+from analysis.sql.references import real_tables
 from analysis.sql.results import UnreadableSqlError
 from analysis.wording import shortened
 from connectors.dbt.manifest import Macro
@@ -147,21 +148,18 @@ def variants(template: str, dialect: str | None = None) -> tuple[str, ...]:
 
 
 def _with_bare_names(sql: str, dialect: str | None) -> str:
-    """dbt qualifies a table's name, so a CTE never hides it. A bare name has no such protection."""
+    """Takes the mark off each table's name, unless a CTE would then hide a table that dbt qualifies."""
+    bare = sql.replace(f"{_MARKED}.", "")
     try:
-        statements = parse(sql, dialect)
+        marked, left = (
+            Counter(bare_name(name) for statement in parse(text, dialect) for name in real_tables(statement))
+            for text in (sql, bare)
+        )
     except UnreadableSqlError:
-        statements = ()  # Whatever reads the SQL says so.
-    for with_ in (found for statement in statements for found in statement.find_all(exp.With)):
-        for at, cte in enumerate(with_.expressions):
-            beside = with_.parent.iter_expressions() if with_.parent else ()
-            later = [*with_.expressions[at + 1 :], *(part for part in beside if part is not with_)]
-            read = {(t.db, t.name.lower()) for part in later for t in part.find_all(exp.Table)}
-            if (_MARKED, cte.alias.lower()) in read:
-                raise UnreadableSqlError(
-                    f"reads both a table and a CTE named {cte.alias}, and is not compiled"
-                )
-    return sql.replace(f"{_MARKED}.", "")
+        return bare  # Whatever reads the SQL says so.
+    if hidden := marked - left:
+        raise UnreadableSqlError(f"reads both a table and a CTE named {min(hidden)}, and is not compiled")
+    return bare
 
 
 def _refuse(*_details: Any) -> NoReturn:

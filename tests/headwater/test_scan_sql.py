@@ -105,6 +105,17 @@ def test_another_dialect_does_not_clear_a_leak_by_reading_a_column_as_a_string(t
     assert Scanned(write(tmp_path, {"f.sql": sql})).code == 3
 
 
+@pytest.mark.parametrize(
+    "cte",
+    [
+        "payments as (select * from archive union all select * from payments)",
+        '"PAYMENTS" as (select 1)',
+    ],
+)
+def test_another_dialect_does_not_clear_a_leak_by_taking_a_table_for_a_cte(tmp_path, cte):
+    assert Scanned(write(tmp_path, {"f.sql": f"with {cte} {LEAK}"})).code == 3
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
 @pytest.mark.parametrize("newline", ["\r\n", "\r"])
 def test_files_read_alike_however_they_are_saved(tmp_path, encoding, newline):

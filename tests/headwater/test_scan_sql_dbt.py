@@ -223,6 +223,21 @@ def test_compiled_sql_stands_in_for_what_cannot_be_rendered(tmp_path, where, wri
     assert file["verdict"] == verdict and (verdict != "leak" or file["line"] == 5)
 
 
+def test_one_compiled_branch_does_not_clear_a_macro_that_dispatches_to_another(tmp_path):
+    macros = """{% macro known() %}{{ adapter.dispatch('known')() }}{% endmacro %}
+    {% macro default__known() %}{{ x.all() if is_incremental() else x.known() }}{% endmacro %}"""
+    project(tmp_path, {"macros/known.sql": macros})
+    compiled(tmp_path, feature(guard="where {{ known() }}"), guarded(BUILT), "manifest")
+    assert "one of its branches only" in Scanned(tmp_path).files["model"]["reason"]
+
+
+def test_yaml_that_is_not_unicode_is_named_and_versions_go_by_their_files(tmp_path):
+    files = {"models/shop.yml": "# Café\nmodels: [{name: pay, versions: [{v: 2}]}]".encode("cp1252")}
+    scanned = Scanned(project(tmp_path, files, pay_v2=STAGING, risky=feature("{{ ref('pay', v=2) }}")))
+    assert scanned.verdicts["risky"] == "leak"
+    assert "shop.yml is not valid YAML (it is not UTF-8 text)" in scanned.json["remarks"][0]
+
+
 @pytest.mark.parametrize("where", ["manifest", "folder"])
 def test_stale_compiled_sql_is_not_used(tmp_path, where):
     compiled(tmp_path, feature(guard="where {{ x.known() }}"), guarded(BUILT), where)

@@ -12,7 +12,7 @@ from analysis.leakage import Fault, PostOutcome, Question, SqlVerdict
 from analysis.leakage.scan import Judged, Scan, scan
 from analysis.sql.dialects import MAIN_DIALECTS, dialect_for
 from analysis.wording import count, listed
-from connectors.sql_files import read_projects
+from connectors.dbt.models import read_projects
 from headwater.cli.commands.output import emit, say, working
 
 _WORDS = {verdict: verdict.replace("_", " ") for verdict in SqlVerdict}

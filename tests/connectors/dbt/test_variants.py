@@ -68,6 +68,13 @@ def test_an_import_cte_may_have_the_name_of_its_table():
     assert texts("with a as (from {{ ref('a') }}) from a", "duckdb") == {"with a as (from a) from a"}
 
 
+def test_a_bare_name_does_not_turn_a_union_into_recursion():
+    template = "with a as (select x from b union all select x from {{ ref('a') }}) select x from a"
+    assert variants(template, "postgres")
+    with pytest.raises(UnreadableSqlError, match="both a table and a CTE named a"):
+        variants(template, "snowflake")
+
+
 def test_defaults_are_printed():
     assert texts("{{ var('a', 3) + 1 }} {{ env_var('B', '5') | int * 2 }}") == {"4 10"}
 

@@ -1,65 +1,26 @@
-"""The SQL that dbt compiled for a model, if it is still current, and how it lines up with the template."""
+"""The SQL that dbt compiled for a model: how it names tables, and how it lines up with the template."""
 
 import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from difflib import SequenceMatcher
-from pathlib import Path, PureWindowsPath
 
 from analysis.leakage.projects import REF
-from analysis.sql.results import UnreadableSqlError
-from connectors.dbt.manifest import Macro, Manifest, Node
-from connectors.dbt.project import respelt, spellings, without_injected_ctes
+from analysis.sql.names import EPHEMERAL_PREFIX
+from connectors.dbt.manifest import Node
 from connectors.dbt.templates import Relation
 from connectors.dbt.tracing import unmarked
 from connectors.dbt.unknowns import HOLE
 from connectors.dbt.variants import Rendered
-from connectors.sql_files.layout import PROJECT_FILE, Package
-from connectors.sql_files.text import read_text
 
 
-class Compiled:
-    def __init__(
-        self, project: Package, manifest: Manifest | None, macros: Iterable[Macro], dialect: str | None
-    ) -> None:
-        self._project, self._manifest = project, manifest
-        self._macros = {(macro.package_name, macro.name): macro.macro_sql.split() for macro in macros}
-        nodes = manifest.nodes.values() if manifest else ()
-        self.nodes = {
-            project.root / node.original_file_path.replace("\\", "/"): node
-            for node in nodes
-            if node.resource_type == "model" and node.package_name in ("", project.name)
-        }
-        self.sources = {f"{n.source_name}.{n.name}": n.parts[-1] for n in nodes if n.source_name}
-        self._dialect = dialect
-
-    def sql(self, path: Path, template: str) -> str:
-        """Empty if there is none, or if the model or a macro has changed since."""
-        node = self.nodes.get(path)
-        if node and node.raw_code and self._manifest:
-            used = [self._manifest.macros.get(key) for key in self._manifest.macros_used(node)]
-            own = [macro for macro in used if macro and macro.package_name == self._project.name]
-            edited = any(self._macros.get((m.package_name, m.name)) != m.macro_sql.split() for m in own)
-            if edited or node.raw_code.lstrip("\ufeff").split() != template.split():
-                return ""
-            if node.compiled_code:
-                return self._renamed(node, self._manifest).replace("\r\n", "\n")
-        project = self._project
-        with suppress(OSError, ValueError, UnreadableSqlError):
-            file = project.target / "compiled" / project.name / path.relative_to(project.root)
-            inputs = (path, project.root / PROJECT_FILE, *project.macros)
-            if file.stat().st_mtime >= max(source.stat().st_mtime for source in inputs):
-                return read_text(file)
-        return ""
-
-    def _renamed(self, node: Node, manifest: Manifest) -> str:
-        """With its tables named as a rendering names them."""
-        names: dict[str, str] = {}
-        for read in filter(None, map(manifest.nodes.get, (node.unique_id, *node.depends_on.nodes))):
-            stem = PureWindowsPath(read.original_file_path).stem if read.resource_type == "model" else ""
-            relation = Relation((read.source_name or REF, stem or read.name), self._dialect, quoted=None)
-            names |= dict.fromkeys(spellings(read), str(relation))
-        return respelt(without_injected_ctes(node), names)
+def compiled_sql(node: Node, tables: Iterable[tuple[Node, Relation]]) -> str:
+    """Returns a model's compiled SQL with each of the tables renamed, and no ephemeral model pasted in."""
+    text = _without_injected_ctes(node)
+    names = {spelling: str(relation) for table, relation in tables for spelling in _spellings(table)}
+    if not names:
+        return text
+    choices = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.sub(rf"(?<![\w.])(?:{choices})(?!\w)", lambda found: names[found[0]], text)
 
 
 def hole_values(rendered: Rendered, sql: str, tables: Iterable[str]) -> Mapping[int, str]:
@@ -93,6 +54,23 @@ def lines_in(template: str, sql: str) -> tuple[int, ...]:
     for number in range(1, sql.count("\n") + 2):
         lines.append(found.get(number, lines[-1]))
     return tuple(lines[1:])
+
+
+def _spellings(node: Node) -> list[str]:
+    if node.is_ephemeral:
+        return [EPHEMERAL_PREFIX + name for name in (node.name, node.parts[-1])]
+    return [str(name) for name in (node.relation_name, node.defer_relation.get("relation_name")) if name]
+
+
+def _without_injected_ctes(node: Node) -> str:
+    """Removes the ephemeral models that dbt pasted in, so that each changes once and not in every reader."""
+    text = node.compiled_code
+    if node.extra_ctes and (pasted := ", ".join(cte.sql for cte in node.extra_ctes)) in text:
+        head, _, tail = text.partition(pasted)
+        if tail.startswith(","):
+            return f"{head} {tail[1:]}"
+        return head.rstrip().removesuffix("with") + tail
+    return text
 
 
 def _fitted(pieces: list[str], sql: str) -> dict[int, str]:

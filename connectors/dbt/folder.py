@@ -1,0 +1,188 @@
+"""Builds a manifest from a project's files, as `dbt parse` does, and finds what dbt last compiled for it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from analysis.errors import HeadwaterError
+from analysis.sql.results import UnreadableSqlError
+from connectors.dbt.compiled import compiled_sql
+from connectors.dbt.manifest import Macro, Manifest, Metadata, Node, read_manifest
+from connectors.dbt.packages import PROJECT_FILE, Package, mapping, read_yaml
+from connectors.dbt.templates import Relation
+from connectors.files.sql import read_sql
+
+_COMMENT = re.compile(r"\{#.*?(?:#\}|\Z)", re.DOTALL)
+_BLOCK = re.compile(r"\{%-?\s*(macro|test|materialization)\s+(\w+).*?(?:\{%-?\s*end\1\s*-?%\}|\Z)", re.DOTALL)
+_SNAPSHOT = re.compile(r"\{%-?\s*snapshot\s+(\w+).*?(?:endsnapshot\s*-?%\}|\Z)", re.DOTALL)
+
+
+class ProjectFolder:
+    """A project as its files are now. A file that cannot be read stops no other."""
+
+    def __init__(self, project: Package) -> None:
+        self._project = project
+        self._packages = [project, *project.installed()]
+        self.remarks: list[str] = []
+        self.unreadable: dict[str, str] = {}  # Why a model has no SQL, by its unique id.
+        self._built = self._read_built_manifest()
+        self._built_models = {
+            project.root / node.original_file_path.replace("\\", "/"): node
+            for node in self._built.nodes.values()
+            if node.resource_type == "model" and node.package_name in ("", project.name)
+        }
+        # A source's name in the warehouse is in the built manifest even if its package is not installed.
+        self._nodes = {key: node for key, node in self._built.nodes.items() if node.source_name}
+        self._described: dict[str, dict[str, str]] = defaultdict(dict)  # A node's fields, by its file's stem.
+        installed = {package.name for package in self._packages}
+        self._macros = {k: m for k, m in self._built.macros.items() if m.package_name not in installed}
+        for package in self._packages:
+            self._read_each(package, package.macros, self._read_macros, "macros")
+            self._read_each(package, package.properties, self._read_properties, "aliases and versions")
+        for package in self._packages:
+            for path in package.models:
+                self._read_model(package, path)
+            for path in package.seeds:
+                self._add(package, path, "seed", name=path.stem)
+        adapter = self._built.metadata.adapter_type or (project.name and project.adapter())
+        metadata = Metadata(adapter_type=adapter, project_name=project.name)
+        self.manifest = Manifest(metadata=metadata, nodes=self._nodes, macros=self._macros)
+
+    def variables(self, node: Node) -> dict[str, Any] | None:
+        """Returns the `vars` that a model sees, or None in a plain folder, where they are not known."""
+        if not self._project.name:
+            return None
+        variables: dict[str, Any] = {}
+        home = next(package for package in self._packages if package.name == node.package_name)
+        for package in (home, self._project):
+            declared = mapping(package.settings.get("vars"))
+            variables |= declared | mapping(declared.get(node.package_name))
+        return variables
+
+    def built_alias(self, node: Node) -> str:
+        """Returns the name that dbt last gave a model's table, which a macro may have chosen."""
+        built = self._built_models.get(Path(node.original_file_path))
+        return built.alias if built else ""
+
+    def compiled(self, node: Node, relation_of: Callable[[Node], Relation]) -> str:
+        """Returns the SQL that dbt compiled for a model, unless the model or a macro has changed since."""
+        project, path = self._project, Path(node.original_file_path)
+        if (built := self._built_models.get(path)) and built.raw_code:
+            if not self._is_current(built, node):
+                return ""
+            if built.compiled_code:
+                tables = ((table, relation_of(table)) for table in (built, *self._built.inputs(built)))
+                return compiled_sql(built, tables).replace("\r\n", "\n")
+        with suppress(OSError, ValueError, UnreadableSqlError):
+            file = project.target / "compiled" / project.name / path.relative_to(project.root)
+            inputs = (path, project.root / PROJECT_FILE, *project.macros)
+            if file.stat().st_mtime >= max(source.stat().st_mtime for source in inputs):
+                return read_sql(file)
+        return ""
+
+    def _is_current(self, built: Node, node: Node) -> bool:
+        texts = [(built.raw_code.lstrip("\ufeff"), node.raw_code)]
+        for key in self._built.macros_used(built):
+            if (macro := self._built.macros[key]).package_name == self._project.name:
+                texts.append((macro.macro_sql, self._macros[key].macro_sql if key in self._macros else ""))
+        return all(then.split() == now.split() for then, now in texts)
+
+    def _read_built_manifest(self) -> Manifest:
+        path, built = self._project.target / "manifest.json", None
+        try:
+            built = read_manifest(path) if self._project.name and path.is_file() else None
+        except HeadwaterError as error:
+            self.remarks.append(f"The manifest is not used. {error}")
+        return built or Manifest(metadata=Metadata(), nodes={})
+
+    def _read_each(
+        self, package: Package, paths: list[Path], read: Callable[[Package, Path], None], contents: str
+    ) -> None:
+        for path in paths:
+            try:
+                read(package, path)
+            except UnreadableSqlError as error:
+                if path not in package.models:
+                    self.remarks.append(f"{path.name} {error}, so its {contents} are not known.")
+
+    def _read_macros(self, package: Package, path: Path) -> None:
+        text = read_sql(path)
+        comments = [comment.span() for comment in _COMMENT.finditer(text)]
+        for block in _BLOCK.finditer(text):
+            if block[1] == "macro" and not any(start < block.start() < end for start, end in comments):
+                macro = Macro(name=block[2], package_name=package.name, macro_sql=block[0])
+                self._macros[f"macro.{package.name}.{macro.name}"] = macro
+
+    def _read_properties(self, package: Package, path: Path) -> None:
+        document = read_yaml(path)
+        for source, source_name in _entries(document, "sources"):
+            for table, name in _entries(source, "tables"):
+                identifier = str(table.get("identifier") or name)
+                self._add(package, path, "source", name=name, source_name=source_name, identifier=identifier)
+        for snapshot, name in _entries(document, "snapshots"):
+            if relation := snapshot.get("relation"):
+                self._add(
+                    package, path, "snapshot", name=name, raw_code=f"select * from {{{{ {relation} }}}}"
+                )
+        for model, name in _entries(document, "models"):
+            self._described[name] |= _alias(model)
+            versions = {number: entry for entry, number in _entries(model, "versions", "v")}
+            latest = str(model.get("latest_version") or max(versions, key=lambda v: (len(v), v), default=""))
+            for number, entry in versions.items():
+                fields = {"name": name, "version": number, "latest_version": latest}
+                self._described[str(entry.get("defined_in") or f"{name}_v{number}")] |= fields | _alias(entry)
+
+    def _read_model(self, package: Package, path: Path) -> None:
+        fields = {"name": path.stem, **self._described[path.stem]}
+        try:
+            if path.suffix.lower() == ".py":
+                raise UnreadableSqlError("is in Python")
+            text = read_sql(path)
+        except UnreadableSqlError as error:
+            self.unreadable[self._add(package, path, "model", **fields)] = str(error)
+            return
+        snapshots = _snapshots(text)
+        for name, template in snapshots.items():
+            alias = self._described[name].get("alias", "")
+            self._add(package, path, "snapshot", name=name, alias=alias, raw_code=template)
+        if not snapshots and not _holds_only_macros(text):
+            self._add(package, path, "model", **fields, raw_code=text)
+
+    def _add(self, package: Package, path: Path, kind: str, **fields: Any) -> str:
+        """Adds a node and returns its id, which holds its path, as two files may have one name."""
+        key = f"{kind}.{path}.{fields.get('source_name', '')}.{fields['name']}"
+        fields |= {"package_name": package.name, "original_file_path": str(path)}
+        # Validation would refuse a file name that is not UTF-8.
+        self._nodes[key] = Node.model_construct(unique_id=key, resource_type=kind, **fields)
+        return key
+
+
+def _entries(parent: dict[str, Any], section: str, key: str = "name") -> Iterator[tuple[dict[str, Any], str]]:
+    """Yields each entry of a YAML list that has the key, with the key's value."""
+    entries = parent.get(section)
+    for entry in entries if isinstance(entries, list) else ():
+        if key in mapping(entry):
+            yield entry, str(entry[key])
+
+
+def _alias(entry: dict[str, Any]) -> dict[str, str]:
+    alias = mapping(entry.get("config")).get("alias")
+    return {"alias": str(alias)} if alias else {}
+
+
+def _snapshots(text: str) -> dict[str, str]:
+    """Returns the template of each snapshot in a file, on the lines that it has there."""
+    blocks = list(_SNAPSHOT.finditer(text))
+    if len(blocks) == 1:
+        return {blocks[0][1]: text}
+    if "{%" in _SNAPSHOT.sub("", text):
+        return {}
+    return {block[1]: "\n" * text.count("\n", 0, block.start()) + block[0] for block in blocks}
+
+
+def _holds_only_macros(text: str) -> bool:
+    rest, blocks = _BLOCK.subn("", _COMMENT.sub("", text))
+    return blocks > 0 and not re.sub(r"--.*", "", rest).strip()

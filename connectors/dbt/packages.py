@@ -1,0 +1,92 @@
+"""Reads dbt_project.yml, and lists the files of a project and of the packages that it has installed."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from analysis.errors import HeadwaterError
+from analysis.sql.results import UnreadableSqlError
+from connectors.files.sql import read_source_file, walk, with_suffix
+
+PROJECT_FILE = "dbt_project.yml"
+
+
+@dataclass
+class Package:
+    """A project, a package that it has installed, or a plain folder of SQL, which has no name."""
+
+    root: Path
+    name: str = ""
+    settings: dict[str, Any] = field(default_factory=dict)
+    models: list[Path] = field(default_factory=list)  # With snapshots, and Python models.
+    macros: list[Path] = field(default_factory=list)
+    properties: list[Path] = field(default_factory=list)
+    seeds: list[Path] = field(default_factory=list)
+
+    @property
+    def target(self) -> Path:
+        return self._folders("target-path", "target")[0]
+
+    def installed(self) -> list["Package"]:
+        found = self._install_folder.glob(f"*/{PROJECT_FILE}") if self.name else ()
+        return [read_package(path.parent) for path in sorted(found)]
+
+    def adapter(self) -> str:
+        """Reads the adapter from the project's profiles.yml, never the home folder's with its secrets."""
+        with suppress(UnreadableSqlError):
+            profile = mapping(read_yaml(self.root / "profiles.yml").get(str(self.settings.get("profile"))))
+            outputs = mapping(profile.get("outputs"))
+            chosen = outputs.get(str(profile.get("target"))) or next(iter(outputs.values()), None)
+            return str(mapping(chosen).get("type", ""))
+        return ""
+
+    def files(self, key: str, default: str) -> list[Path]:
+        """Lists the files in the folders that a setting names, without those that dbt writes."""
+        built = (self.target, self._install_folder)
+        return [file for folder in self._folders(key, default) for file in walk(folder, PROJECT_FILE, built)]
+
+    @property
+    def _install_folder(self) -> Path:
+        return self._folders("packages-install-path", "dbt_packages")[0]
+
+    def _folders(self, key: str, default: str) -> list[Path]:
+        given = self.settings.get(key) or default
+        names = [str(name) for name in (given if isinstance(given, list) else [given])]
+        # A folder that a template names is taken to be the usual one.
+        return [Path(os.path.normpath(self.root / (default if "{{" in name else name))) for name in names]
+
+
+def read_package(root: Path) -> Package:
+    try:
+        settings = read_yaml(root / PROJECT_FILE)
+    except UnreadableSqlError as error:
+        raise HeadwaterError(f"{root / PROJECT_FILE} {error}. Correct it, as dbt needs it too.") from None
+    package = Package(root, str(settings.get("name") or root.name), settings)
+    files = dict.fromkeys(
+        package.files("model-paths", "models") + package.files("snapshot-paths", "snapshots")
+    )
+    package.models = with_suffix(files, ".sql", ".py")
+    package.properties = with_suffix(files, ".yml", ".yaml")
+    package.macros = with_suffix(package.files("macro-paths", "macros"), ".sql")
+    package.seeds = with_suffix(package.files("seed-paths", "seeds"), ".csv")
+    return package
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """Returns the mapping in a YAML file. Raises UnreadableSqlError."""
+    try:
+        return mapping(yaml.safe_load(read_source_file(path)))
+    except yaml.reader.ReaderError:
+        raise UnreadableSqlError("is not valid YAML (it is not UTF-8 text)") from None
+    # PyYAML lets a value that does not fit its tag, such as `!!bool x`, fail as it may.
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        raise UnreadableSqlError("is not valid YAML" + (f" (line {mark.line + 1})" if mark else "")) from None
+
+
+def mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
