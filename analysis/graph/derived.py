@@ -38,6 +38,7 @@ class Derivation:
 
 
 def derive(catalog: Catalog) -> Derivation:
+    """Works out the column edges of every asset that has SQL, parsing only texts that are new."""
     found = Derivation()
     for node in sorted({catalog.node(asset.urn) for asset in catalog.live() if asset.sql or asset.queries}):
         if node not in catalog.numbers:
@@ -51,13 +52,14 @@ def derive(catalog: Catalog) -> Derivation:
 
 
 def selected_columns(catalog: Catalog, urn: str) -> set[str]:
-    """What the table's own SQL selects, in lower case, as far as it can be read."""
+    """Returns the columns that a table's SQL selects, in lower case, as far as it can be read."""
     texts = [sql.text for sql in catalog.sql(urn) if sql.written and sql.language == "sql"]
     readings = [catalog.sql_readings[_read(catalog, text, sql_context(catalog, urn))] for text in texts]
     return {name.casefold() for found in readings if isinstance(found, Lineage) for name in found.outputs}
 
 
 def sql_context(catalog: Catalog, urn: str) -> SqlContext:
+    """Returns the dialect of an asset's SQL, and the tables that it can read with their columns."""
     inputs = list(dict.fromkeys(_inputs(catalog, urn)))
     names = [urns.qualified_name(catalog.twins(table)[-1]) for table in inputs]
     repeats = Counter(name.casefold() for name in names)
@@ -66,16 +68,16 @@ def sql_context(catalog: Catalog, urn: str) -> SqlContext:
         name: tuple(column.name for column in catalog.columns(table)) for name, table in tables.items()
     }
     # SQL in a BI tool or an orchestrator is in the dialect of the warehouse that it reads.
-    own = [] if urns.entity_type(urn) == AssetType.JOB else catalog.twins(urn)
+    twins = [] if urns.entity_type(urn) == AssetType.JOB else catalog.twins(urn)
     near = (
-        urns.platform(twin) for twin in (*own, *(twin for table in inputs for twin in catalog.twins(table)))
+        urns.platform(twin) for twin in (*twins, *(twin for table in inputs for twin in catalog.twins(table)))
     )
     dialects = map(dialect_for, (catalog.property(urn, "manifest_adapter"), *near))
     return SqlContext(next(filter(None, dialects), None), schemas, tables)
 
 
 def _inputs(catalog: Catalog, urn: str) -> Iterator[str]:
-    """dbt writes an ephemeral model into its reader's SQL, which so names the tables behind it."""
+    """Yields the tables that an asset's SQL can name, with those behind an ephemeral dbt model."""
     waiting, seen = [urn], {urn}
     while waiting:
         for node in catalog.upstreams(waiting.pop()):

@@ -18,7 +18,9 @@ _SPLIT_DIFFERENTLY = re.compile(r'["#\\]|//')
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class ProjectModel:
+    """One file's model, with every SQL text that it can run as."""
+
     name: str
     path: str
     aliases: tuple[str, ...] = ()
@@ -39,18 +41,22 @@ class Model:
 
 @dataclass(frozen=True)
 class Project:
-    models: tuple[Model, ...]
+    """The models of a dbt project or of a plain folder."""
+
+    models: tuple[ProjectModel, ...]
     sources: Mapping[str, str] = field(default_factory=dict)  # Each one's name in the warehouse.
     remarks: tuple[str, ...] = ()
 
 
-class Links:
+class ModelGraph:
+    """Knows which models read which, and by what names they read the post-outcome tables."""
+
     def __init__(self, project: Project, question: Question) -> None:
         self._project = project
         self.dialects = {model: _dialects(model) for model in project.models}
         self._tables = {model: _tables(model, self.dialects[model][0]) for model in project.models}
         self._read = {table for tables in self._tables.values() for table in tables}
-        self._models: dict[str, list[Model]] = defaultdict(list)
+        self._models: dict[str, list[ProjectModel]] = defaultdict(list)
         for model in project.models:
             self._models[model.table].append(model)
         self._inputs = {
@@ -63,17 +69,17 @@ class Links:
         self._link_named_tables()
         self._definitions = {table: self._definition(built) for table, built in self._models.items()}
 
-    def question(self, model: Model) -> Question:
-        """Equal from one model to the next wherever it can be, so that each is followed only once."""
+    def question(self, model: ProjectModel) -> Question:
+        """Returns what to ask of a model. Models get equal questions where they can, to share work."""
         named = {t: self._definition(ms) for t, ms in self.inputs(model).items() if t not in self._models}
         return replace(self._question, definitions=self._definitions | named)
 
-    def inputs(self, model: Model) -> dict[str, list[Model]]:
-        """At any depth, by the name that is read."""
+    def inputs(self, model: ProjectModel) -> dict[str, list[ProjectModel]]:
+        """Returns the models that a model reads at any depth, by the name that is read."""
         return {table: built for m in self.upstream(model) for table, built in self._inputs[m].items()}
 
-    def upstream(self, model: Model) -> list[Model]:
-        """With the model itself."""
+    def upstream(self, model: ProjectModel) -> list[ProjectModel]:
+        """Returns the model and every model that it reads, at any depth."""
         found, seen = [model], {model}
         for reached in found:
             fresh = dict.fromkeys(m for ms in self._inputs[reached].values() for m in ms if m not in seen)
@@ -81,15 +87,15 @@ class Links:
             seen.update(fresh)
         return found
 
-    def readers(self, model: Model) -> list[Model]:
+    def readers(self, model: ProjectModel) -> list[ProjectModel]:
         reading = (m for m, inputs in self._inputs.items() if any(model in ms for ms in inputs.values()))
         return [reader for reader in reading if reader is not model]
 
-    def is_post_outcome(self, model: Model) -> bool:
+    def is_post_outcome(self, model: ProjectModel) -> bool:
         return model.table in self._declared and bool(self.readers(model))
 
     def names(self) -> set[str]:
-        """Every name of every table that is read."""
+        """Returns every name of every table that is read."""
         sources = {name for source, name in self._project.sources.items() if source.lower() in self._read}
         built = {m for inputs in self._inputs.values() for ms in inputs.values() for m in ms}
         return set(map(bare_name, self._read | sources)).union(*(model.names for model in built))
@@ -106,7 +112,7 @@ class Links:
         yield from (replace(wanted, table=table) for table in sorted(tables - followed))
 
     def _restages(self, table: str, alike: set[str], column: str) -> bool:
-        """Whether it is a model over a source of the same name, which already has the availability column."""
+        """Says whether a table is a model over a namesake source that already has the availability column."""
         if table not in self._models:
             return False
         upstream = self.upstream(self._models[table][0])
@@ -129,12 +135,12 @@ class Links:
                 if built := [m for m in by_name[bare_name(table)] if model not in self.upstream(m)]:
                     self._inputs[model][table] = built
 
-    def _definition(self, built: list[Model]) -> Definition:
+    def _definition(self, built: list[ProjectModel]) -> Definition:
         variants = () if any(m.problem for m in built) else tuple(sql for m in built for sql in m.variants)
         return Definition(variants, self.dialects[built[0]][0])
 
 
-def _dialects(model: Model) -> list[str | None]:
+def _dialects(model: ProjectModel) -> list[str | None]:
     """Returns the model's dialect, or else those of the main ones that can read it."""
     tables: dict[str | None, int] = {}
     for dialect in () if model.dialect else MAIN_DIALECTS:
@@ -147,7 +153,7 @@ def _dialects(model: Model) -> list[str | None]:
     return able[: 1 if differs else None] or [model.dialect]
 
 
-def _tables(model: Model, dialect: str | None) -> list[str]:
+def _tables(model: ProjectModel, dialect: str | None) -> list[str]:
     tables: set[str] = set()
     for sql in model.variants:
         with suppress(UnreadableSqlError):

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from functools import cache
 
 from analysis.leakage import Fault, Proof, Question, SqlVerdict
-from analysis.leakage.projects import REF, Links, Model, Project
+from analysis.leakage.projects import REF, ModelGraph, Project, ProjectModel
 from analysis.leakage.proof import prove
 from analysis.sql.names import bare_name
 from analysis.wording import listed
@@ -18,7 +18,7 @@ _CTE = re.compile(r"\b(\w+)[\"`]?\s+as\s*\(", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
-class Judged:
+class FileVerdict:
     path: str
     verdict: SqlVerdict
     reason: str
@@ -27,57 +27,58 @@ class Judged:
 
 @dataclass(frozen=True, slots=True)
 class Scan:
-    files: tuple[Judged, ...]
+    files: tuple[FileVerdict, ...]
     unmatched: Mapping[str, Sequence[str]]  # The tables that no SQL reads, each with the nearest names.
 
 
 def scan(projects: Sequence[Project], question: Question) -> Scan:
-    files: list[Judged] = []
+    """Gives each shown file its verdict, and lists the post-outcome tables that no SQL reads."""
+    files: list[FileVerdict] = []
     names: set[str] = set()
     for project in projects:
-        links = Links(project, question)
-        judge = _Judge(links)
-        files += [judge.judged(model) for model in project.models if model.shown]
-        names |= links.names()
+        graph = ModelGraph(project, question)
+        prover = _ProjectProver(graph)
+        files += [prover.verdict_of(model) for model in project.models if model.shown]
+        names |= graph.names()
     worst = {file.path: file for file in sorted(files, key=_rank, reverse=True)}
     unmatched = dict(_unmatched(projects, question, sorted(names)))
     return Scan(tuple(worst[path] for path in sorted(worst)), unmatched)
 
 
-class _Judge:
-    def __init__(self, links: Links) -> None:
-        self._links = links
+class _ProjectProver:
+    def __init__(self, graph: ModelGraph) -> None:
+        self._graph = graph
         self._proof, self._is_bounded_later = cache(self._prove), cache(self._readers_bound)
 
-    def judged(self, model: Model) -> Judged:
+    def verdict_of(self, model: ProjectModel) -> FileVerdict:
         proof = self._proof(model)
-        if proof.verdict is SqlVerdict.LEAK and self._links.is_post_outcome(model):
-            return Judged(model.path, SqlVerdict.NOT_APPLICABLE, "It builds a post-outcome table.")
+        if proof.verdict is SqlVerdict.LEAK and self._graph.is_post_outcome(model):
+            return FileVerdict(model.path, SqlVerdict.NOT_APPLICABLE, "It builds a post-outcome table.")
         if self._is_bounded_later(model):
-            readers = listed(sorted({f"`{reader.name}`" for reader in self._links.readers(model)}))
+            readers = listed(sorted({f"`{reader.name}`" for reader in self._graph.readers(model)}))
             reason = f"It hands on future rows with their availability to {readers}, where none leaks."
-            return Judged(model.path, SqlVerdict.NOT_APPLICABLE, reason)
-        return Judged(model.path, proof.verdict, proof.reason, proof.faults)
+            return FileVerdict(model.path, SqlVerdict.NOT_APPLICABLE, reason)
+        return FileVerdict(model.path, proof.verdict, proof.reason, proof.faults)
 
-    def _readers_bound(self, model: Model) -> bool:
+    def _readers_bound(self, model: ProjectModel) -> bool:
         proof = self._proof(model)
         if proof.verdict is not SqlVerdict.LEAK or not proof.passes_on:
             return False
-        readers, upstream = self._links.readers(model), self._links.upstream(model)
+        readers, upstream = self._graph.readers(model), self._graph.upstream(model)
         return bool(readers) and all(
             reader not in upstream
             and (self._proof(reader).verdict in _CLEAR or self._is_bounded_later(reader))
             for reader in readers
         )
 
-    def _prove(self, model: Model) -> Proof:
-        question, inputs = self._links.question(model), self._links.inputs(model)
+    def _prove(self, model: ProjectModel) -> Proof:
+        question, inputs = self._graph.question(model), self._graph.inputs(model)
 
         def attempt(dialect: str | None) -> Proof:
             proofs = [_placed(prove(sql, dialect, question), model, sql, inputs) for sql in model.variants]
             return _worst(proofs, model.problem)
 
-        attempts = map(attempt, self._links.dialects[model])
+        attempts = map(attempt, self._graph.dialects[model])
         first = next(attempts)
         if first.verdict in _CLEAR:
             return first
@@ -85,8 +86,8 @@ class _Judge:
         return next((proof for proof in attempts if proof.verdict is SqlVerdict.SAFE), first)
 
 
-def _placed(proof: Proof, model: Model, sql: str, inputs: Mapping[str, list[Model]]) -> Proof:
-    """In the lines and names that the files use."""
+def _placed(proof: Proof, model: ProjectModel, sql: str, inputs: Mapping[str, list[ProjectModel]]) -> Proof:
+    """Restates a proof in the lines and names that the files use."""
     faults = []
     for fault in proof.faults:
         owner = inputs.get(fault.within, [model])[0]
@@ -141,5 +142,5 @@ def _worded(text: str, lines: Sequence[int]) -> str:
     return re.sub(rf"(?i)\b{REF}\.", "", text)
 
 
-def _rank(judged: Judged | Proof | Fault) -> int:
-    return _ORDER.index(judged.verdict)
+def _rank(result: FileVerdict | Proof | Fault) -> int:
+    return _ORDER.index(result.verdict)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from analysis.sql.edits import Search
 from analysis.sql.pairing import paired
 from analysis.sql.rows import Rows
-from analysis.sql.values import UNORDERED, Input, Named, Routed, Value, beneath
+from analysis.sql.values import UNORDERED, InputColumn, Named, Routed, Value, beneath
 
 
 class Mismatch(NamedTuple):
@@ -36,7 +36,7 @@ def peeled(value: Value) -> Peeled:
 
 
 def inputs_of(values: Iterable[Value]) -> frozenset[tuple[str, str]]:
-    return frozenset((each.table, each.column) for each in beneath(values) if isinstance(each, Input))
+    return frozenset((each.table, each.column) for each in beneath(values) if isinstance(each, InputColumn))
 
 
 def mismatches(old: Value, new: Value, search: Search) -> list[Mismatch]:
@@ -72,7 +72,7 @@ def mismatches(old: Value, new: Value, search: Search) -> list[Mismatch]:
 
 
 def same_item(old: Sequence[Named], new: Sequence[Named], search: Search) -> tuple[Named, Named] | None:
-    """The innermost select item that both versions pass through, by its CTE if that kept its name."""
+    """Finds the innermost select item that both versions pass through, by its CTE if that kept its name."""
     was, now = ({(item.name.lower(), item.place): item for item in items} for items in (old, new))
     for key, item in reversed(was.items()):
         if key in now and search.text(item.tree) != search.text(now[key].tree):
@@ -83,7 +83,7 @@ def same_item(old: Sequence[Named], new: Sequence[Named], search: Search) -> tup
 
 
 def follow_reads(old: Iterable[Value], new: Iterable[Value], search: Search) -> None:
-    """Expressions that no longer line up may still read columns that were edited as well."""
+    """Compares the columns that two expressions read, where the expressions no longer line up."""
     pairs, _, _ = paired(
         _items_read(old),
         _items_read(new),
@@ -96,7 +96,7 @@ def follow_reads(old: Iterable[Value], new: Iterable[Value], search: Search) -> 
 
 
 def branch_pairs(old: Rows, new: Rows) -> tuple[list[tuple[int, int]], list[int], list[int]]:
-    """The branches of two unions, by position."""
+    """Pairs the branches of two unions by position."""
     pairs, gone, added = paired(
         enumerate(old.others),
         enumerate(new.others),
@@ -108,7 +108,7 @@ def branch_pairs(old: Rows, new: Rows) -> tuple[list[tuple[int, int]], list[int]
 
 
 def _lone_branches(old: Value, new: Value, search: Search) -> list[Value | None]:
-    """For a column of a union that only one version has, its value in the branch that both have."""
+    """Returns, for a column of a union that one version lacks, its value in the branch that both have."""
     branches = [
         value.operands[search.lone_branches[value.rows]]
         if value.op == "union" and value.rows in search.lone_branches
@@ -119,7 +119,7 @@ def _lone_branches(old: Value, new: Value, search: Search) -> list[Value | None]
 
 
 def _before_the_fork(old: Value, new: Value) -> tuple[list[Named], list[Named]]:
-    """The select items that two values pass through before they take different sides of a join."""
+    """Returns the select items that two values pass through before they take different sides of a join."""
     passed: tuple[list[Named], list[Named]] = ([], [])
     values = [old, new]
     while True:
@@ -145,10 +145,10 @@ def _items_read(values: Iterable[Value]) -> Iterator[Named]:
 
 
 def _operand_pairs(old: Value, new: Value, search: Search) -> list[tuple[Value, Value]] | None:
-    """None if the two are different operations."""
+    """Pairs the operands of two values, or returns None if they are different operations."""
     if old.op != new.op:
         return None
-    if isinstance(old, Input) and isinstance(new, Input):
+    if isinstance(old, InputColumn) and isinstance(new, InputColumn):
         moved = (old.table, new.table) in search.swapped_tables
         return [] if moved and old.column.lower() == new.column.lower() else None
     if old.op == "union" and old.rows and new.rows:

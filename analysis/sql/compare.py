@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from analysis.sql.alignment import inputs_of, peeled
-from analysis.sql.edits import Edit, Search
-from analysis.sql.flow import Flow
+from analysis.sql.edits import Search, SqlEdit
+from analysis.sql.flow import OutputFlow
 from analysis.sql.item_edits import compare_items, definition, described
 from analysis.sql.pairing import paired
 from analysis.sql.parsing import reading
@@ -13,8 +13,8 @@ from analysis.sql.relations import STAR
 from analysis.sql.results import Difference, Role, Schemas
 from analysis.sql.row_edits import compare_rows
 from analysis.sql.snippets import became, code, listing
-from analysis.sql.statements import Model, model_of
-from analysis.sql.values import Named, Node, Value, named
+from analysis.sql.statements import SqlModel, model_of
+from analysis.sql.values import GraphNode, Named, Value, named
 
 Output = tuple[str, Value]
 
@@ -22,7 +22,7 @@ Output = tuple[str, Value]
 def compare(
     before: str, after: str, dialect: str | None, schemas_before: Schemas, schemas_after: Schemas
 ) -> tuple[Difference, ...]:
-    """Empty only if both texts compute the same. Raises UnreadableSqlError, and nothing else."""
+    """Lists how two texts differ, which is empty only if they compute the same. Raises UnreadableSqlError."""
     with reading():
         then, now = _filled(schemas_before, schemas_after), _filled(schemas_after, schemas_before)
         old, new = model_of(before, dialect, then), model_of(after, dialect, now)
@@ -38,20 +38,20 @@ def compare(
         return _Comparison(old, new, dialect).differences()
 
 
-def _filled(own: Schemas, other: Schemas) -> Schemas:
-    """A table that only one version knows about is taken to be the same in both."""
-    spelt = {key.lower() for key in own}
+def _filled(schemas: Schemas, other: Schemas) -> Schemas:
+    """Completes one version's schemas with the tables that only the other knows about."""
+    spelt = {key.lower() for key in schemas}
     missing = {key: columns for key, columns in other.items() if key.lower() not in spelt}
-    return missing | {key: columns or other.get(key, ()) for key, columns in own.items()}
+    return missing | {key: columns or other.get(key, ()) for key, columns in schemas.items()}
 
 
-def _same(old: Model, new: Model) -> bool:
+def _same(old: SqlModel, new: SqlModel) -> bool:
     was, now = ({name.lower(): value.digest for name, value in model.outputs.items()} for model in (old, new))
-    return was == now and old.rows.digest == new.rows.digest and not _around(old, new)
+    return was == now and old.rows.digest == new.rows.digest and not _outside_query(old, new)
 
 
-def _around(old: Model, new: Model) -> list[Difference]:
-    """Changes outside the query itself."""
+def _outside_query(old: SqlModel, new: SqlModel) -> list[Difference]:
+    """Lists the changes outside the query itself."""
     found = []
     if old.target and new.target and old.target.lower() != new.target.lower():
         summary = f"it now writes to {code(new.target)}, not {code(old.target)}"
@@ -64,7 +64,7 @@ def _around(old: Model, new: Model) -> list[Difference]:
 
 
 class _Comparison:
-    def __init__(self, old: Model, new: Model, dialect: str | None) -> None:
+    def __init__(self, old: SqlModel, new: SqlModel, dialect: str | None) -> None:
         self.old, self.new = old, new
         self.search = Search(dialect)
         self.kept, self.gone, self.added = paired(
@@ -77,7 +77,7 @@ class _Comparison:
         self.after_name = {was[0]: now[0] for was, now in self.kept}
         # An item that only a star hands on gets a select item of its own, to which an edit can be tied.
         self.old, self.new = (replace(model, outputs=_as_items(model)) for model in (old, new))
-        self.old_flow, self.new_flow = Flow(self.old), Flow(self.new)
+        self.old_flow, self.new_flow = OutputFlow(self.old), OutputFlow(self.new)
 
     def _definition(self, output: Output) -> object:
         text = definition(output[1], self.search)
@@ -98,27 +98,27 @@ class _Comparison:
                 compare_items(*search.items.popleft(), search)
         edits = [*self._column_edits(), *search.edits]
         found = self._merged(self._difference(edit) for edit in edits)
-        return (*found, *self._unexplained(edits, found), *_around(self.old, self.new))
+        return (*found, *self._unexplained(edits, found), *_outside_query(self.old, self.new))
 
-    def _column_edits(self) -> Iterable[Edit]:
+    def _column_edits(self) -> Iterable[SqlEdit]:
         search = self.search
         for name, value in self.gone:
             summary, keys = described(name, value, "removed", search), search.column_keys[name.lower()]
             kind = "sql_changed" if name == STAR else "column_removed"
             text = definition(value, search) or None
-            yield Edit(kind, text, None, summary, [self.old.outputs[name], *keys], (), name)
+            yield SqlEdit(kind, text, None, summary, [self.old.outputs[name], *keys], (), name)
         for name, value in self.added:
             summary, keys = described(name, value, "added", search), search.column_keys[name.lower()]
             kind = "sql_changed" if name == STAR else "column_added"
             text = definition(value, search) or None
-            yield Edit(kind, None, text, summary, (), [self.new.outputs[name], *keys], name)
+            yield SqlEdit(kind, None, text, summary, (), [self.new.outputs[name], *keys], name)
         for was, now in self.after_name.items():
             if was.lower() != now.lower():
                 summary = f"{code(was)} was renamed to {code(now)}"
-                yield Edit("column_renamed", was, now, summary, (), [self.new.outputs[now]], now)
+                yield SqlEdit("column_renamed", was, now, summary, (), [self.new.outputs[now]], now)
 
-    def _reach(self, edit: Edit, role: Role | None = None) -> set[str]:
-        def names(flow: Flow, nodes: Sequence[Node]) -> set[str]:
+    def _reach(self, edit: SqlEdit, role: Role | None = None) -> set[str]:
+        def names(flow: OutputFlow, nodes: Sequence[GraphNode]) -> set[str]:
             return {name for node in nodes for name in flow.outputs(node, role)}
 
         was = {self.after_name.get(name, name) for name in names(self.old_flow, edit.old)}
@@ -128,7 +128,7 @@ class _Comparison:
         # A column that is gone is affected by its removal only.
         return now | {name for name in was if name in self.new.outputs or name == edit.column}
 
-    def _difference(self, edit: Edit) -> Difference:
+    def _difference(self, edit: SqlEdit) -> Difference:
         column, summary = edit.column, edit.summary
         if edit.of_item:
             column = self._output_for(edit)
@@ -138,16 +138,16 @@ class _Comparison:
             edit.kind, None if column == STAR else column, edit.before, edit.after, summary, affected
         )
 
-    def _output_for(self, edit: Edit) -> str:
-        """An item of a CTE goes by the name under which it leaves the model, where it has just one."""
-        own = edit.column or ""
+    def _output_for(self, edit: SqlEdit) -> str:
+        """Returns the name under which an edited item leaves the model, where it has just one."""
+        edited = edit.column or ""
         fed = self._reach(edit, Role.VALUE)
         carriers = [name for name in fed if edit.new[0] in peeled(self.new.outputs[name]).items]
-        namesakes = [name for name in fed if name.lower() == own.lower()]
-        return next((names[0] for names in (namesakes, carriers, list(fed)) if len(names) == 1), own)
+        namesakes = [name for name in fed if name.lower() == edited.lower()]
+        return next((names[0] for names in (namesakes, carriers, list(fed)) if len(names) == 1), edited)
 
     def _merged(self, differences: Iterable[Difference]) -> list[Difference]:
-        """One edit is one difference, by however many routes it was found."""
+        """Merges the differences that are one edit, found by several routes."""
         reach: dict[Difference, list[tuple[str, ...]]] = {}
         for each in differences:
             reach.setdefault(replace(each, affected=()), []).append(each.affected)
@@ -159,8 +159,8 @@ class _Comparison:
             merged.append(replace(each, affected=affected))
         return merged
 
-    def _unexplained(self, edits: Sequence[Edit], found: Sequence[Difference]) -> list[Difference]:
-        """Digests have the last word: whatever differs and has no edit to show for it is still told."""
+    def _unexplained(self, edits: Sequence[SqlEdit], found: Sequence[Difference]) -> list[Difference]:
+        """Reports whatever the digests show to differ and no edit accounts for."""
         keyed = any(self.search.column_keys.values())
         if self.old.rows.digest != self.new.rows.digest and not (self.search.edits or keyed):
             return [Difference("sql_changed", None, None, None, "its rows are chosen in another way")]
@@ -174,5 +174,5 @@ class _Comparison:
         return [Difference("sql_changed", None, None, None, summary, () if STAR in names else tuple(names))]
 
 
-def _as_items(model: Model) -> dict[str, Value]:
+def _as_items(model: SqlModel) -> dict[str, Value]:
     return {name: named(name, value, None, STAR) for name, value in model.outputs.items()}

@@ -8,17 +8,17 @@ from sqlglot import exp
 
 from analysis.sql.rows import Rows
 from analysis.sql.snippets import text_of
-from analysis.sql.values import Clause, Named, Node
+from analysis.sql.values import Clause, GraphNode, Named
 
 
 @dataclass(frozen=True)
-class Edit:
+class SqlEdit:
     kind: str
     before: str | None
     after: str | None
     summary: str
-    old: Sequence[Node] = ()  # Where it sits in each version; what these nodes reach is affected.
-    new: Sequence[Node] = ()
+    old: Sequence[GraphNode] = ()  # Where it sits in each version; what these nodes reach is affected.
+    new: Sequence[GraphNode] = ()
     column: str | None = None
     of_item: bool = False  # It changes an item of a select list, whose name goes before the summary.
 
@@ -26,7 +26,7 @@ class Edit:
 @dataclass
 class Search:
     dialect: str | None
-    edits: list[Edit] = field(default_factory=list)
+    edits: list[SqlEdit] = field(default_factory=list)
     rows: deque[tuple[Rows, Rows]] = field(default_factory=deque)
     items: deque[tuple[Named, Named]] = field(default_factory=deque)
     swapped_tables: set[tuple[str, str]] = field(default_factory=set)
@@ -36,7 +36,7 @@ class Search:
     rejoined: bool = False  # Whether joins differ, which explains why a value takes another route.
     # The keys of a DISTINCT follow the list: a column that comes or goes is one edit, not two.
     column_keys: dict[str, list[Clause]] = field(default_factory=dict)
-    _queued: set[tuple[Node, Node]] = field(default_factory=set)
+    _queued: set[tuple[GraphNode, GraphNode]] = field(default_factory=set)
     _texts: dict[int, str] = field(default_factory=dict)
 
     def compare_rows(self, old: Rows | None, new: Rows | None) -> None:
@@ -52,7 +52,7 @@ class Search:
             self._texts[id(tree)] = text_of(tree, self.dialect)
         return self._texts[id(tree)]
 
-    def _is_new(self, old: Node, new: Node) -> bool:
+    def _is_new(self, old: GraphNode, new: GraphNode) -> bool:
         known = (old, new) in self._queued
         self._queued.add((old, new))
         return not known

@@ -9,7 +9,7 @@ from sqlglot import exp
 from analysis.sql.dialects import AliasPrecedence
 from analysis.sql.relations import Relation
 from analysis.sql.results import Role
-from analysis.sql.scopes import Scope
+from analysis.sql.scopes import QueryScope
 from analysis.sql.values import UNORDERED, Clause, Value, clause, computed, plainly
 
 _MIRRORED = {"gt": "lt", "gte": "lte"}
@@ -24,7 +24,7 @@ _ORDER_SENSITIVE = (exp.ArrayAgg, exp.GroupConcat, exp.First, exp.Last, exp.AnyV
 _SPELLING = frozenset({"quoted", "big_int", "variant_extract", "requires_json"})
 
 
-def value_of(tree: exp.Expr, scope: Scope) -> Value:
+def value_of(tree: exp.Expr, scope: QueryScope) -> Value:
     # A long `a || b || c` leans left, and is climbed in a loop to spare the stack.
     spine = []
     tree = bare(tree)
@@ -37,8 +37,8 @@ def value_of(tree: exp.Expr, scope: Scope) -> Value:
     return value
 
 
-def conditions(tree: exp.Expr | None, scope: Scope, role: Role) -> list[Clause]:
-    """The AND-ed parts of a condition, without the `true` and `1 = 1` that templates leave behind."""
+def conditions(tree: exp.Expr | None, scope: QueryScope, role: Role) -> list[Clause]:
+    """Returns a condition's AND-ed parts, without the `true` and `1 = 1` that templates leave behind."""
     parts = _connected(tree, exp.And) if tree else ()
     return [clause(value_of(part, scope), part, role) for part in parts if not _is_always_true(part)]
 
@@ -50,7 +50,7 @@ def bare(tree: exp.Expr) -> exp.Expr:
 
 
 def path_of(tree: exp.Expr) -> list[str] | None:
-    """The parts of a dotted name, if the tree is one."""
+    """Returns the parts of a dotted name, if the tree is one."""
     if isinstance(tree, exp.Column) and isinstance(tree.this, exp.Identifier | exp.Star):
         return [part.name for part in tree.parts]
     if isinstance(tree, exp.Dot) and isinstance(tree.expression, exp.Identifier | exp.Star):
@@ -59,13 +59,13 @@ def path_of(tree: exp.Expr) -> list[str] | None:
     return None
 
 
-def own_nodes(tree: exp.Expr) -> Iterator[exp.Expr]:
-    """An expression's nodes outside its subqueries."""
+def local_nodes(tree: exp.Expr) -> Iterator[exp.Expr]:
+    """Yields an expression's nodes outside its subqueries."""
     return tree.walk(prune=lambda node: isinstance(node, exp.Query))
 
 
 def aggregates(tree: exp.Expr) -> bool:
-    return any(isinstance(node, exp.AggFunc) and not _is_windowed(node) for node in own_nodes(tree))
+    return any(isinstance(node, exp.AggFunc) and not _is_windowed(node) for node in local_nodes(tree))
 
 
 def _is_windowed(function: exp.Expr) -> bool:
@@ -91,7 +91,7 @@ def _connected(tree: exp.Expr, connector: type[exp.Expr]) -> Iterator[exp.Expr]:
             yield part
 
 
-def _operand(tree: exp.Expr, scope: Scope) -> Value:
+def _operand(tree: exp.Expr, scope: QueryScope) -> Value:
     if (path := path_of(tree)) and not tree.is_star:
         value = scope.column(path)
         return computed("(+)", [value], tree) if tree.args.get("join_mark") else value
@@ -131,7 +131,7 @@ def _subquery(tree: exp.Expr, relation: Relation) -> Value:
     return computed("subquery", operands, tree, roles=roles, rows=relation.rows)
 
 
-def _many_columns(tree: exp.Expr, path: list[str] | None, scope: Scope) -> Value:
+def _many_columns(tree: exp.Expr, path: list[str] | None, scope: QueryScope) -> Value:
     if isinstance(tree, exp.Star) and isinstance(tree.parent, exp.Count):
         return computed("star", (), tree)
     if not path:
@@ -142,7 +142,7 @@ def _many_columns(tree: exp.Expr, path: list[str] | None, scope: Scope) -> Value
     return _call(star, {**star.args, "row": row}, scope)
 
 
-def _window(tree: exp.Window, scope: Scope) -> Value:
+def _window(tree: exp.Window, scope: QueryScope) -> Value:
     arguments = {key: each for key, each in tree.args.items() if each}
     for _ in scope.windows:
         name = arguments.get("alias")
@@ -156,7 +156,7 @@ def _window(tree: exp.Window, scope: Scope) -> Value:
     return _over_rows(_call(tree, arguments, scope), scope, "order" not in arguments)
 
 
-def _over_rows(call: Value, scope: Scope, follows_order: bool) -> Value:
+def _over_rows(call: Value, scope: QueryScope, follows_order: bool) -> Value:
     operands, roles = list(call.operands), [role for _, role in call.uses]
     if follows_order and scope.merged.order:
         operands.append(scope.merged.order.value)
@@ -165,8 +165,8 @@ def _over_rows(call: Value, scope: Scope, follows_order: bool) -> Value:
     return computed(call.op, operands, call.tree, roles=roles, rows=rows or scope.merged.rows)
 
 
-def _call(tree: exp.Expr, arguments: Mapping[str, Any], scope: Scope) -> Value:
-    """Any node at all: its plain arguments go into the operator, and its subtrees are the operands."""
+def _call(tree: exp.Expr, arguments: Mapping[str, Any], scope: QueryScope) -> Value:
+    """Evaluates any node: its plain arguments go into the operator, and its subtrees are the operands."""
     if isinstance(tree, exp.In) and tree.expressions:
         members = computed("set", [value_of(each, scope) for each in tree.expressions])
         arguments = {**arguments, "expressions": members}

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from sqlglot import exp
 
 from analysis.sql.alignment import follow_reads, inputs_of, mismatches
-from analysis.sql.edits import Edit, Search
+from analysis.sql.edits import Search, SqlEdit
 from analysis.sql.pairing import paired
 from analysis.sql.snippets import became, code
 from analysis.sql.thresholds import thresholds
@@ -43,7 +43,7 @@ def compare_filters(old: Iterable[Clause], new: Iterable[Clause], search: Search
                 shown = (was.tree, now.tree) if was.tree != now.tree else threshold.comparisons
                 summary = f"the filter {became(*map(search.text, shown))}"
                 search.edits.append(
-                    Edit("threshold_changed", before, after, summary, [was], [now], threshold.column)
+                    SqlEdit("threshold_changed", before, after, summary, [was], [now], threshold.column)
                 )
         else:
             altered.append((was, now))
@@ -75,7 +75,7 @@ def _note(old: Sequence[Clause], new: Sequence[Clause], search: Search) -> None:
     else:
         change = f"{code(before or after)} was {'added' if after else 'removed'}"
     search.edits.append(
-        Edit("filter_changed", before or None, after or None, f"the filter {change}", old, new)
+        SqlEdit("filter_changed", before or None, after or None, f"the filter {change}", old, new)
     )
 
 

@@ -3,19 +3,19 @@
 from heapq import heappop, heappush
 
 from analysis.sql.results import Role
-from analysis.sql.statements import Model
-from analysis.sql.values import Node
+from analysis.sql.statements import SqlModel
+from analysis.sql.values import GraphNode
 
 
-class Flow:
-    """A node's role is that of the clause nearest to it, and VALUE if no clause is on the way."""
+class OutputFlow:
+    """Finds the outputs that each node can change. Its role is the nearest clause's, or VALUE with none."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: SqlModel) -> None:
         self._names = list(model.outputs)
         # Sets of outputs are bit masks.
-        self.reached: dict[Node, dict[Role, int]] = {}
+        self.reached: dict[GraphNode, dict[Role, int]] = {}
         self._pending: list[int] = []
-        self._waiting: dict[int, Node] = {}
+        self._waiting: dict[int, GraphNode] = {}
         for position, value in enumerate(model.outputs.values()):
             self._add(value, Role.VALUE, 1 << position)
         self._add(model.rows, Role.VALUE, (1 << len(self._names)) - 1)
@@ -27,7 +27,7 @@ class Flow:
                 for inherited, mask in masks:
                     self._add(used, inherited if role is Role.VALUE else role, mask)
 
-    def _add(self, node: Node, role: Role, mask: int) -> None:
+    def _add(self, node: GraphNode, role: Role, mask: int) -> None:
         masks = self.reached.setdefault(node, {})
         if mask & ~masks.get(role, 0):
             masks[role] = masks.get(role, 0) | mask
@@ -35,7 +35,7 @@ class Flow:
                 self._waiting[node.serial] = node
                 heappush(self._pending, -node.serial)
 
-    def outputs(self, node: Node, role: Role | None = None) -> list[str]:
+    def outputs(self, node: GraphNode, role: Role | None = None) -> list[str]:
         mask = 0
         for each, bits in self.reached.get(node, {}).items():
             if role in (None, each):

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from analysis.sql.alignment import Mismatch, inputs_of, mismatches, peeled
-from analysis.sql.edits import Edit, Search
+from analysis.sql.edits import Search, SqlEdit
 from analysis.sql.snippets import became, code, listing
 from analysis.sql.thresholds import thresholds
-from analysis.sql.values import Input, Named, Value
+from analysis.sql.values import InputColumn, Named, Value
 
 
 def compare_items(old: Named, new: Named, search: Search) -> None:
@@ -15,7 +15,7 @@ def compare_items(old: Named, new: Named, search: Search) -> None:
         return
 
     def note(kind: str, before: str, after: str, summary: str) -> None:
-        search.edits.append(Edit(kind, before, after, summary, [old], [new], new.name, of_item=True))
+        search.edits.append(SqlEdit(kind, before, after, summary, [old], [new], new.name, of_item=True))
 
     if moved := thresholds(found):
         for each in moved:
@@ -31,9 +31,9 @@ def compare_items(old: Named, new: Named, search: Search) -> None:
 
 
 def definition(value: Value, search: Search) -> str:
-    """The SQL that computes a value, or the column that it hands on."""
+    """Returns the SQL that computes a value, or the column that it hands on."""
     core, items, _ = peeled(value)
-    if isinstance(core, Input):
+    if isinstance(core, InputColumn):
         return f"{core.table.rpartition('.')[2]}.{core.column}"
     return search.text((items[-1].tree if items else None) or core.tree)
 
@@ -49,7 +49,7 @@ def _reads_other_columns(old: Value, new: Value, found: Iterable[Mismatch]) -> b
 
 
 def _labels(old: frozenset[tuple[str, str]], new: frozenset[tuple[str, str]]) -> tuple[list[str], list[str]]:
-    """Tables go by the last part of their names, unless two share it."""
+    """Labels columns with the last part of their table's name, unless two tables share it."""
     tables = {table for table, _ in old | new}
     short = {table: table.rpartition(".")[2] for table in tables}
     names = short if len(set(short.values())) == len(tables) else {table: table for table in tables}

@@ -1,24 +1,24 @@
 """Every input column that can change each output column of a query, and how."""
 
-from analysis.sql.flow import Flow
+from analysis.sql.flow import OutputFlow
 from analysis.sql.parsing import reading
 from analysis.sql.relations import STAR
 from analysis.sql.results import Influence, Lineage, Role, Schemas
 from analysis.sql.statements import model_of
-from analysis.sql.values import Input, Value
+from analysis.sql.values import InputColumn, Value
 
 
 def lineage(sql: str, dialect: str | None, schemas: Schemas) -> Lineage:
-    """Raises UnreadableSqlError, and nothing else."""
+    """Traces each output column of a text to its inputs. Raises UnreadableSqlError, and nothing else."""
     with reading():
         model = model_of(sql, dialect, schemas, link_ephemerals=True)
-        flow = Flow(model)
+        flow = OutputFlow(model)
     doubts = set(model.tables.ambiguous)
     inputs = []
     for node in flow.reached:
         if isinstance(node, Value):
             doubts |= node.doubts
-        if isinstance(node, Input) and node.table in model.tables.read and node.column != STAR:
+        if isinstance(node, InputColumn) and node.table in model.tables.read and node.column != STAR:
             inputs.append(node)
     strongest: dict[tuple[str, str, str], Influence] = {}
     for role in Role:

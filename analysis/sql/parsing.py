@@ -54,7 +54,7 @@ def reading() -> Iterator[None]:
 
 
 def parse(sql: str, dialect: str | None) -> tuple[exp.Expr, ...]:
-    """The statements of a text. The trees are shared between callers: copy one before changing it."""
+    """Returns a text's statements. The trees are shared between callers: copy one before changing it."""
     if len(sql) > MAX_CHARACTERS:
         raise UnreadableSqlError(f"is longer than {MAX_CHARACTERS:,} characters")
     parsed = _statements_or_reason(sql, dialect)

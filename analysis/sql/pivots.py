@@ -3,14 +3,14 @@
 from sqlglot import exp
 
 from analysis.sql.expressions import value_of
-from analysis.sql.relations import Field, Relation, Rest, any_of
+from analysis.sql.relations import NamedValue, Relation, Rest, any_of
 from analysis.sql.results import Role
-from analysis.sql.rows import Step, after
-from analysis.sql.scopes import Scope, Source
+from analysis.sql.rows import RowStep, after
+from analysis.sql.scopes import FromItem, QueryScope
 from analysis.sql.values import clause, computed
 
 
-def pivoted(scope: Scope, pivot: exp.Pivot) -> Scope:
+def pivoted(scope: QueryScope, pivot: exp.Pivot) -> QueryScope:
     source = scope.merged
     fields = pivot.args.get("fields") or []
     if pivot.args.get("unpivot"):
@@ -25,15 +25,15 @@ def pivoted(scope: Scope, pivot: exp.Pivot) -> Scope:
     cells = computed(op, [value_of(tree, scope) for tree in read], pivot, rows=source.rows)
     consumed = {column.name.lower() for tree in read for column in tree.find_all(exp.Column)}
     if pivot.args.get("unpivot"):
-        rows = after(source.rows, Step.OTHER, "unpivot", [clause(cells, pivot, Role.FILTER)])
+        rows = after(source.rows, RowStep.OTHER, "unpivot", [clause(cells, pivot, Role.FILTER)])
     else:
         keys = [field for field in source.everything() if field.name.lower() not in consumed]
         clauses = [clause(value, exp.column(name), Role.GROUP) for name, value, _ in keys]
-        rows = after(source.rows, Step.GROUP, "PIVOT", clauses)
+        rows = after(source.rows, RowStep.GROUP, "PIVOT", clauses)
     kept = [field for field in source.listed() if field.name.lower() not in consumed]
-    kept += [Field(name, computed(f"cell {i}", [cells])) for i, name in enumerate(names)]
+    kept += [NamedValue(name, computed(f"cell {i}", [cells])) for i, name in enumerate(names)]
     # Warehouses differ in how they name the new columns, and `IN (ANY)` leaves it to the data.
     unnamed = Rest(lambda name: computed(f"cell {name.lower()}", [cells]), frozenset(), True, not names)
     relation = Relation(rows, kept, any_of([source.rest, unnamed])).renamed(pivot.alias_column_names)
     titles = [(pivot.alias.lower(),)] if pivot.alias else [name for name, _ in scope.sources]
-    return Scope(scope.context, relation, [Source(title, relation) for title in titles])
+    return QueryScope(scope.context, relation, [FromItem(title, relation) for title in titles])

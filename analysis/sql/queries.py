@@ -8,16 +8,16 @@ from sqlglot import exp
 
 from analysis.sql.pivots import pivoted
 from analysis.sql.references import cte_number, recursive_parts
-from analysis.sql.relations import STAR, Field, Relation, Rest
+from analysis.sql.relations import STAR, NamedValue, Relation, Rest
 from analysis.sql.results import Role, UnreadableSqlError
-from analysis.sql.rows import Rows, Step, filtered, stacked, start
-from analysis.sql.scopes import Context, Scope, Source
+from analysis.sql.rows import Rows, RowStep, filtered, stacked, start
+from analysis.sql.scopes import FromItem, QueryContext, QueryScope
 from analysis.sql.selects import deduplicated, limited, ordered, selected
 from analysis.sql.sources import literal_rows, scope_of
 from analysis.sql.values import Value, clause, computed, plainly
 
 
-def resolve(query: exp.Expr, context: Context) -> Relation:
+def resolve(query: exp.Expr, context: QueryContext) -> Relation:
     context = with_ctes(query, context)
     if isinstance(query, exp.Select):
         result = selected(query, context)
@@ -38,7 +38,7 @@ def resolve(query: exp.Expr, context: Context) -> Relation:
     return result
 
 
-def with_ctes(query: exp.Expr, context: Context) -> Context:
+def with_ctes(query: exp.Expr, context: QueryContext) -> QueryContext:
     clause_ = query.args.get("with_")
     if not clause_:
         return context
@@ -56,13 +56,13 @@ def with_ctes(query: exp.Expr, context: Context) -> Context:
     return context
 
 
-def _recursive(cte: exp.CTE, anchor: exp.Expr, context: Context) -> Relation:
-    """The CTE reads stand-ins for its own columns, which are then pointed at the result."""
+def _recursive(cte: exp.CTE, anchor: exp.Expr, context: QueryContext) -> Relation:
+    """Resolves a recursive CTE over stand-ins for its columns, which are then pointed at the result."""
     shape = resolve(anchor, with_ctes(cte.this.unnest(), context)).renamed(cte.alias_column_names)
-    fields = [Field(field.name, computed(f"recursion {i}")) for i, field in enumerate(shape.listed())]
+    fields = [NamedValue(field.name, computed(f"recursion {i}")) for i, field in enumerate(shape.listed())]
     unlisted = computed("recursion")
     rest = shape.rest.mapped(lambda value: computed("recursion", [value, unlisted])) if shape.rest else None
-    earlier = Relation(start(Step.GENERATED, "recursion"), fields, rest)
+    earlier = Relation(start(RowStep.GENERATED, "recursion"), fields, rest)
     result = resolve(cte.this, replace(context, ctes={**context.ctes, cte_number(cte): earlier}))
     for stand_in, field in zip(fields, result.renamed(cte.alias_column_names).listed(), strict=False):
         stand_in.value.uses += plainly(field.value)
@@ -73,12 +73,12 @@ def _recursive(cte: exp.CTE, anchor: exp.Expr, context: Context) -> Relation:
     return result
 
 
-def _finished(query: exp.Expr, result: Relation, context: Context) -> Relation:
-    scope = Scope(context, result, [Source((), result)])
+def _finished(query: exp.Expr, result: Relation, context: QueryContext) -> Relation:
+    scope = QueryScope(context, result, [FromItem((), result)])
     return limited(query, ordered(query, result, scope), scope)
 
 
-def _combined(query: exp.SetOperation, context: Context) -> Relation:
+def _combined(query: exp.SetOperation, context: QueryContext) -> Relation:
     # Hundreds of branches lean left, and are taken in a loop to spare the stack.
     operations = [query]
     while isinstance(left := operations[-1].this, exp.SetOperation) and not any(
@@ -110,7 +110,7 @@ def _form(operation: exp.SetOperation) -> tuple[object, ...]:
 
 
 def _sifted(operation: exp.SetOperation, left: Relation, right: Relation) -> Relation:
-    """EXCEPT and INTERSECT filter the left side by every column of both."""
+    """Resolves EXCEPT or INTERSECT, which filter the left side by every column of both."""
     sides = [computed("side", [f.value for f in side.everything()], rows=side.rows) for side in (left, right)]
     keyword = operation.key.upper() + ("" if operation.args.get("distinct") else " ALL")
     tree = exp.Anonymous(this=keyword, expressions=[operation.expression.copy()])
@@ -150,7 +150,7 @@ def _union(branches: Sequence[Relation], by_name: bool) -> Relation:
 
     is_open = any(branch.is_open for branch in branches) if by_name else first.is_open
     rest = Rest(cache(column), rows.tables, is_open, is_open) if is_open or first.rest else None
-    return Relation(rows, [Field(name, column(name, i)) for i, name in enumerate(names)], rest)
+    return Relation(rows, [NamedValue(name, column(name, i)) for i, name in enumerate(names)], rest)
 
 
 def _stack(cells: Sequence[Value], rows: Rows) -> Value:

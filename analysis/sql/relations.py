@@ -15,7 +15,7 @@ MAX_COLUMNS = 20_000  # Of one relation. A star over a self-join doubles them wi
 STAR = "*"
 
 
-class Field(NamedTuple):
+class NamedValue(NamedTuple):
     name: str
     value: Value
     nested: bool = False  # A struct's member: it can be named, but a star does not list it.
@@ -57,7 +57,7 @@ def any_of(rests: Iterable[Rest | None]) -> Rest | None:
 @dataclass(frozen=True)
 class Relation:
     rows: Rows
-    fields: Sequence[Field] = ()
+    fields: Sequence[NamedValue] = ()
     rest: Rest | None = None
     order: Clause | None = None  # An ORDER BY that matters only if something above relies on it.
 
@@ -76,12 +76,12 @@ class Relation:
     def is_open(self) -> bool:
         return bool(self.rest and self.rest.open)
 
-    def listed(self) -> list[Field]:
+    def listed(self) -> list[NamedValue]:
         return [field for field in self.fields if not field.nested]
 
-    def everything(self) -> list[Field]:
-        """What a star selects."""
-        unlisted = [Field(STAR, self.rest.pick(STAR))] if self.rest and self.rest.open else []
+    def everything(self) -> list[NamedValue]:
+        """Returns what a star selects."""
+        unlisted = [NamedValue(STAR, self.rest.pick(STAR))] if self.rest and self.rest.open else []
         return [*self.listed(), *unlisted]
 
     def whole_row(self) -> Value:
@@ -89,7 +89,7 @@ class Relation:
         return computed(f"row {[field.name.lower() for field in fields]}", [field.value for field in fields])
 
     def find(self, path: Sequence[str]) -> Value | None:
-        """A listed column, or a member of one."""
+        """Returns a listed column, or a member of one."""
         for length in range(len(path), 0, -1):
             if found := self._by_name.get(".".join(path[:length]).lower()):
                 return member(either(found), path[length:])
@@ -104,20 +104,20 @@ class Relation:
         return self.find(path) or self.guess(path) or unresolved(path, self.rows.tables)
 
     def mapped(self, change: Callable[[Value], Value]) -> Relation:
-        fields = [Field(name, change(value), nested) for name, value, nested in self.fields]
+        fields = [NamedValue(name, change(value), nested) for name, value, nested in self.fields]
         return replace(self, fields=fields, rest=self.rest.mapped(change) if self.rest else None)
 
     def renamed(self, names: Sequence[str]) -> Relation:
-        """The first columns under new names, as in `AS t (a, b)`."""
+        """Gives the first columns new names, as in `AS t (a, b)`."""
         if not names:
             return self
         if self.is_open:
             row = self.whole_row()
-            fields = [Field(name, computed(f"column {i}", [row])) for i, name in enumerate(names)]
+            fields = [NamedValue(name, computed(f"column {i}", [row])) for i, name in enumerate(names)]
             return replace(self, fields=fields)
         listed = self.listed()
-        fields = [Field(name, field.value) for name, field in zip(names, listed, strict=False)]
-        fields += [Field(name, unresolved([name], self.rows.tables)) for name in names[len(listed) :]]
+        fields = [NamedValue(name, field.value) for name, field in zip(names, listed, strict=False)]
+        fields += [NamedValue(name, unresolved([name], self.rows.tables)) for name in names[len(listed) :]]
         return replace(self, fields=[*fields, *listed[len(names) :]])
 
 

@@ -10,7 +10,7 @@ Schemas = Mapping[str, Sequence[str]]
 
 
 class UnreadableSqlError(Exception):
-    """The message completes "its SQL ...", as in "could not be parsed (line 3)"."""
+    """SQL cannot be analysed. The message completes "its SQL ...", as in "could not be parsed (line 3)"."""
 
 
 class Role(StrEnum):

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 from sqlglot import exp
 
 from analysis.sql.alignment import branch_pairs, mismatches
-from analysis.sql.edits import Edit, Search
+from analysis.sql.edits import Search, SqlEdit
 from analysis.sql.filter_edits import clause_pairs, compare_filters, conjunction
 from analysis.sql.pairing import paired
-from analysis.sql.rows import Rows, Step
+from analysis.sql.rows import Rows, RowStep
 from analysis.sql.snippets import became, code
 from analysis.sql.start_edits import compare_starts, grown_into_union
-from analysis.sql.values import Clause, Node
+from analysis.sql.values import Clause, GraphNode
 
-_KINDS = {Step.JOIN: "join_changed", Step.GROUP: "grouping_changed", Step.LIMIT: "filter_changed"}
+_KINDS = {RowStep.JOIN: "join_changed", RowStep.GROUP: "grouping_changed", RowStep.LIMIT: "filter_changed"}
 _KEYED_BY_LIST = ("DISTINCT", "UNION", "EXCEPT", "INTERSECT", "GROUP BY ALL", "PIVOT")
 
 Pairs = list[tuple[Rows, Rows]]
@@ -36,9 +36,9 @@ def compare_shapes(old: Rows, new: Rows, search: Search) -> None:
             search.rejoined = True
         pending += [(a.others[0], b.others[0]) for a, b in pairs]
         first, second = was[0], now[0]
-        if first.step is second.step is Step.UNION:
+        if first.step is second.step is RowStep.UNION:
             pending += [(first.others[a], second.others[b]) for a, b in branch_pairs(first, second)[0]]
-        elif first.step is second.step is Step.TABLE and first.detail != second.detail:
+        elif first.step is second.step is RowStep.TABLE and first.detail != second.detail:
             keys = [rows.tables or {rows.detail} for rows in (first, second)]
             search.swapped_tables |= {(a, b) for a in keys[0] for b in keys[1]}
 
@@ -49,14 +49,14 @@ def compare_rows(old: Rows, new: Rows, search: Search) -> None:
     if _are_reordered(was, now):
         before, after = (", ".join(name.rpartition(".")[2] for name in _origins(each)) for each in (was, now))
         summary = f"the order of its joins {became(before, after)}"
-        search.edits.append(Edit("join_changed", before, after, summary, [old], [new]))
+        search.edits.append(SqlEdit("join_changed", before, after, summary, [old], [new]))
         compare_filters(_filters(was), _filters(now), search)
         return
     if grown := grown_into_union(was, now, search, is_added=True):
         was, now = grown
     elif shrunk := grown_into_union(now, was, search, is_added=False):
         now, was = shrunk
-    elif was[0].step is now[0].step is Step.GENERATED and was[0].detail == now[0].detail:
+    elif was[0].step is now[0].step is RowStep.GENERATED and was[0].detail == now[0].detail:
         _compare_steps(was[0], now[0], search)
     else:
         compare_starts(was[0], now[0], search)
@@ -67,7 +67,7 @@ def compare_rows(old: Rows, new: Rows, search: Search) -> None:
     old_filters, new_filters = (
         [each for each in _filters(steps) if each not in lifted] for steps in (was, now)
     )
-    for step in (Step.GROUP, Step.LIMIT, Step.OTHER):
+    for step in (RowStep.GROUP, RowStep.LIMIT, RowStep.OTHER):
         more = paired(
             _only(was, step),
             _only(now, step),
@@ -94,20 +94,20 @@ def _steps(rows: Rows) -> list[Rows]:
     return steps[::-1]
 
 
-def _only(steps: Iterable[Rows], step: Step) -> list[Rows]:
+def _only(steps: Iterable[Rows], step: RowStep) -> list[Rows]:
     return [rows for rows in steps if rows.step is step]
 
 
 def _filters(steps: Iterable[Rows]) -> list[Clause]:
-    return [each for rows in _only(steps, Step.FILTER) for each in rows.clauses]
+    return [each for rows in _only(steps, RowStep.FILTER) for each in rows.clauses]
 
 
 def _origins(steps: Sequence[Rows]) -> list[str]:
-    return [steps[0].origin, *(join.others[0].origin for join in _only(steps, Step.JOIN))]
+    return [steps[0].origin, *(join.others[0].origin for join in _only(steps, RowStep.JOIN))]
 
 
 def _are_reordered(was: Sequence[Rows], now: Sequence[Rows]) -> bool:
-    """The same tables, but starting from another one."""
+    """Says whether two versions join the same tables, but start from another one."""
     old, new = _origins(was), _origins(now)
     return old[0] != new[0] and sorted(old) == sorted(new)
 
@@ -116,8 +116,8 @@ def _join_pairs(
     was: Sequence[Rows], now: Sequence[Rows], search: Search
 ) -> tuple[Pairs, list[Rows], list[Rows]]:
     return paired(
-        _only(was, Step.JOIN),
-        _only(now, Step.JOIN),
+        _only(was, RowStep.JOIN),
+        _only(now, RowStep.JOIN),
         lambda join: (join.others[0].digest, _wording(join, search)),
         lambda join: join.title.lower(),
         lambda join: join.others[0].digest,
@@ -135,9 +135,9 @@ def _key_name(key: Clause) -> str:
 
 
 def _compare_steps(old: Rows, new: Rows, search: Search) -> None:
-    if old.step is Step.JOIN and _lifts_once(old, new):
+    if old.step is RowStep.JOIN and _lifts_once(old, new):
         search.compare_rows(old.written or old.others[0], new.written or new.others[0])
-    elif old.step is Step.JOIN:
+    elif old.step is RowStep.JOIN:
         search.compare_rows(old.others[0], new.others[0])
     follow_list = old.detail in _KEYED_BY_LIST and new.detail in _KEYED_BY_LIST
     pairs, gone, added = paired(old.clauses, new.clauses, *([_key_name] if follow_list else []))
@@ -150,13 +150,13 @@ def _compare_steps(old: Rows, new: Rows, search: Search) -> None:
     if follow_list and all(_key_name(each) in search.column_keys for each in (*gone, *added)):
         for each in (*gone, *added):
             search.column_keys[_key_name(each)].append(each)
-    elif gone or added or (old.detail != new.detail and old.step is not Step.GROUP):
+    elif gone or added or (old.detail != new.detail and old.step is not RowStep.GROUP):
         _note_step(old, new, search)
 
 
 def _wording(rows: Rows, search: Search) -> str:
     parts = [search.text(each.tree) for each in rows.clauses]
-    if rows.step is Step.JOIN:
+    if rows.step is RowStep.JOIN:
         kind = "" if rows.detail == "inner" else f"{rows.detail.upper()} "
         head = f"{kind if kind or parts else 'CROSS '}JOIN {rows.title.rpartition('.')[2]}"
         if parts and all(
@@ -164,7 +164,7 @@ def _wording(rows: Rows, search: Search) -> str:
         ):
             return f"{head} USING ({', '.join(parts)})"
         return f"{head} ON {conjunction(rows.clauses, search)}" if parts else head
-    if rows.step is Step.GROUP:
+    if rows.step is RowStep.GROUP:
         if rows.detail == "GROUP BY":
             return f"GROUP BY {', '.join(parts) or '()'}"
         return f"{rows.detail} ({', '.join(parts)})"
@@ -180,25 +180,27 @@ def _note_step(old: Rows | None, new: Rows | None, search: Search) -> None:
     else:
         summary = became(before, after)
     step = next(rows.step for rows in (old, new) if rows)
-    search.edits.append(Edit(_KINDS.get(step, "sql_changed"), before, after, summary, _seat(old), _seat(new)))
+    search.edits.append(
+        SqlEdit(_KINDS.get(step, "sql_changed"), before, after, summary, _seat(old), _seat(new))
+    )
 
 
-def _seat(rows: Rows | None) -> list[Node]:
-    return [] if rows is None else [rows.match if rows.step is Step.JOIN else rows]
+def _seat(rows: Rows | None) -> list[GraphNode]:
+    return [] if rows is None else [rows.match if rows.step is RowStep.JOIN else rows]
 
 
 def _note_move(
     old: Clause, new: Clause, was: list[Rows], now: list[Rows], pairs: Pairs, search: Search
 ) -> None:
-    """The same condition means something else on the other side of a limit, a grouping or a full join."""
+    """Notes a condition that moved past a limit, a grouping or a full join, and so means something else."""
     above_old, above_new = _above(old, was), _above(new, now)
     for a, b in pairs:
         if (a in above_old) != (b in above_new):
             before, after = search.text(old.tree), search.text(new.tree)
             side = "before" if b in above_new else "after"
             summary = f"the filter {code(after)} now applies {side} {code(_wording(b, search))}"
-            if a.step is not Step.JOIN or a.detail == b.detail:
-                search.edits.append(Edit("filter_changed", before, after, summary, [old], [new]))
+            if a.step is not RowStep.JOIN or a.detail == b.detail:
+                search.edits.append(SqlEdit("filter_changed", before, after, summary, [old], [new]))
                 return
 
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import count
 
-from analysis.sql.values import Clause, Node, digest_of, plainly
+from analysis.sql.values import Clause, GraphNode, digest_of, plainly
 
 
-class Step(StrEnum):
+class RowStep(StrEnum):
     TABLE = "table"
     GENERATED = "generated"
     UNION = "union"
@@ -22,10 +22,10 @@ class Step(StrEnum):
 
 
 @dataclass(eq=False, repr=False, slots=True, kw_only=True)
-class Rows(Node):
-    """As a node, it stands for which rows are present; `repeats` stands for how often each one is."""
+class Rows(GraphNode):
+    """One step in choosing rows. As a node it stands for which are present, and `repeats` for how often."""
 
-    step: Step
+    step: RowStep
     detail: str  # A table's name, a join's type, a grouping's keyword.
     digest: str
     origin: str  # The table that the rows start from.
@@ -35,14 +35,14 @@ class Rows(Node):
     source: Rows | None = None
     others: tuple[Rows, ...] = ()  # A join's right side, or a union's branches.
     clauses: tuple[Clause, ...] = ()
-    repeats: Node = field(default_factory=Node)
-    match: Node = field(default_factory=Node)  # For a join: which rows find a partner.
+    repeats: GraphNode = field(default_factory=GraphNode)
+    match: GraphNode = field(default_factory=GraphNode)  # For a join: which rows find a partner.
     written: Rows | None = None  # For a join: the right side with its filters, if they were lifted out.
     title: str = ""  # For a join: the right side, as the author calls it.
     route: str = ""  # For a join: the name of its right side, where values need one.
 
 
-def start(step: Step, detail: str, clauses: Sequence[Clause] = (), tables: Sequence[str] = ()) -> Rows:
+def start(step: RowStep, detail: str, clauses: Sequence[Clause] = (), tables: Sequence[str] = ()) -> Rows:
     return Rows(
         step=step,
         detail=detail,
@@ -55,11 +55,11 @@ def start(step: Step, detail: str, clauses: Sequence[Clause] = (), tables: Seque
     )
 
 
-def after(source: Rows, step: Step, detail: str, clauses: Sequence[Clause]) -> Rows:
+def after(source: Rows, step: RowStep, detail: str, clauses: Sequence[Clause]) -> Rows:
     rows = Rows(
         step=step,
         detail=detail,
-        digest=digest_of(step, "" if step is Step.GROUP else detail, source.digest, *_digests(clauses)),
+        digest=digest_of(step, "" if step is RowStep.GROUP else detail, source.digest, *_digests(clauses)),
         origin=source.origin,
         origins=source.origins,
         tables=source.tables,
@@ -68,9 +68,9 @@ def after(source: Rows, step: Step, detail: str, clauses: Sequence[Clause]) -> R
         clauses=tuple(clauses),
         uses=plainly(source, *clauses),
     )
-    if step is not Step.GROUP:
+    if step is not RowStep.GROUP:
         rows.repeats = source.repeats
-    if step in (Step.LIMIT, Step.OTHER):
+    if step in (RowStep.LIMIT, RowStep.OTHER):
         rows.uses += plainly(source.repeats)
     return rows
 
@@ -79,18 +79,18 @@ def filtered(source: Rows, conditions: Sequence[Clause]) -> Rows:
     if not conditions:
         return source
     source, earlier = _unfiltered(source)
-    return after(source, Step.FILTER, "", [*earlier, *conditions])
+    return after(source, RowStep.FILTER, "", [*earlier, *conditions])
 
 
 def route_for(left: Rows, right: Rows, kind: str) -> str:
-    """A name for the right side, or none if its values mean the same after the join as before it."""
+    """Names the right side of a join, unless its values mean the same after the join as before it."""
     if kind == "inner" and left.origins.isdisjoint(right.origins):
         return ""
     return next(name for n in count() if (name := f"{right.origin}#{n}") not in left.routes)
 
 
-def joined(left: Rows, right: Rows, kind: str, keys: Sequence[Clause], match: Node, title: str) -> Rows:
-    """Filters that may as well follow the join do, so that it is no matter which CTE holds them."""
+def joined(left: Rows, right: Rows, kind: str, keys: Sequence[Clause], match: GraphNode, title: str) -> Rows:
+    """Joins two sets of rows. Filters that may follow the join do, so it is no matter which CTE has them."""
     route = route_for(left, right, kind)
     left, from_left = _unfiltered(left) if kind in ("inner", "left") else (left, ())
     written = right
@@ -99,9 +99,9 @@ def joined(left: Rows, right: Rows, kind: str, keys: Sequence[Clause], match: No
     match.uses += plainly(*keys, *(side for side in (left, right) if [side] != kept))
     sides = [left.digest, right.digest]
     rows = Rows(
-        step=Step.JOIN,
+        step=RowStep.JOIN,
         detail=kind,
-        digest=digest_of(Step.JOIN, kind, *(sides if route else sorted(sides)), *_digests(keys)),
+        digest=digest_of(RowStep.JOIN, kind, *(sides if route else sorted(sides)), *_digests(keys)),
         origin=left.origin,
         origins=left.origins | right.origins,
         tables=left.tables | right.tables,
@@ -109,7 +109,7 @@ def joined(left: Rows, right: Rows, kind: str, keys: Sequence[Clause], match: No
         source=left,
         others=(right,),
         clauses=tuple(keys),
-        repeats=Node(uses=plainly(left.repeats, right.repeats, match)),
+        repeats=GraphNode(uses=plainly(left.repeats, right.repeats, match)),
         match=match,
         written=written if from_right else None,
         title=title,
@@ -121,20 +121,20 @@ def joined(left: Rows, right: Rows, kind: str, keys: Sequence[Clause], match: No
 
 def stacked(branches: Sequence[Rows]) -> Rows:
     return Rows(
-        step=Step.UNION,
+        step=RowStep.UNION,
         detail="",
-        digest=digest_of(Step.UNION, *(branch.digest for branch in branches)),
+        digest=digest_of(RowStep.UNION, *(branch.digest for branch in branches)),
         origin=branches[0].origin,
         origins=frozenset().union(*(branch.origins for branch in branches)),
         tables=frozenset().union(*(branch.tables for branch in branches)),
         others=tuple(branches),
-        repeats=Node(uses=plainly(*(branch.repeats for branch in branches))),
+        repeats=GraphNode(uses=plainly(*(branch.repeats for branch in branches))),
         uses=plainly(*branches),
     )
 
 
 def _unfiltered(rows: Rows) -> tuple[Rows, tuple[Clause, ...]]:
-    return (rows.source, rows.clauses) if rows.source and rows.step is Step.FILTER else (rows, ())
+    return (rows.source, rows.clauses) if rows.source and rows.step is RowStep.FILTER else (rows, ())
 
 
 def _digests(clauses: Sequence[Clause]) -> list[str]:

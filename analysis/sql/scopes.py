@@ -15,30 +15,30 @@ from analysis.sql.tables import Tables
 from analysis.sql.values import Named, Value, either, routed
 
 
-class Source(NamedTuple):
+class FromItem(NamedTuple):
     name: tuple[str, ...]  # Its alias, or its qualified name, in lower case.
     relation: Relation
 
 
 @dataclass(frozen=True)
-class Context:
+class QueryContext:
     """What a query inherits from the statement around it."""
 
     tables: Tables
     rules: DialectRules
-    resolve: Callable[[exp.Expr, Context], Relation]  # Handed down, since queries and expressions nest.
+    resolve: Callable[[exp.Expr, QueryContext], Relation]  # Handed down, since queries and expressions nest.
     spend: Callable[[int], None]
     link_ephemerals: bool = False
     ctes: Mapping[int, Relation] = field(default_factory=dict)  # By `cte_number`.
-    outer: Scope | None = None
+    outer: QueryScope | None = None
     place: str = ""
 
 
 @dataclass(frozen=True)
-class Scope:
-    context: Context
+class QueryScope:
+    context: QueryContext
     merged: Relation  # All the sources, joined.
-    sources: Sequence[Source] = ()
+    sources: Sequence[FromItem] = ()
     aliases: dict[str, Named] = field(default_factory=dict)
     precedence: AliasPrecedence = AliasPrecedence.LAST
     windows: Mapping[str, exp.Expr] = field(default_factory=dict)
@@ -58,10 +58,10 @@ class Scope:
         )
 
     def column(self, path: Sequence[str]) -> Value:
-        """The nearest scope that lists the name has it, unless a nearer table with no schema does."""
+        """Resolves a name in the nearest scope that lists it, or in a nearer table that has no schema."""
         candidates: list[Value] = []
         doubts: frozenset[str] = frozenset()
-        scope: Scope | None = self
+        scope: QueryScope | None = self
         scopes = []
         while scope:
             scopes.append(scope)
@@ -93,20 +93,20 @@ class Scope:
         return None
 
     def _unqualified(self, path: Sequence[str]) -> tuple[Value | None, bool]:
-        """The value, and whether the search can stop."""
+        """Returns the value, and whether the search can stop."""
         name = path[0].lower()
         listed = self.merged.find(path)
         rest = self.merged.rest
         guessed = self.merged.guess(path) if not listed and rest and rest.likely else None
         if alias := self.aliases.get(name):
             value = member(alias, path[1:])
-            own = listed or guessed
-            if self.precedence is AliasPrecedence.FIRST or not own:
+            column = listed or guessed
+            if self.precedence is AliasPrecedence.FIRST or not column:
                 return value, True
             shadows = listed or mentions(alias, name)
-            if own.digest == value.digest or (shadows and self.precedence is AliasPrecedence.LAST):
-                return own, True
-            return either([own, value], rest.tables if rest and not shadows else frozenset()), True
+            if column.digest == value.digest or (shadows and self.precedence is AliasPrecedence.LAST):
+                return column, True
+            return either([column, value], rest.tables if rest and not shadows else frozenset()), True
         if listed:
             return listed, True
         if len(path) == 1 and (relation := self.source(path)):
@@ -116,7 +116,7 @@ class Scope:
 
 
 def mentions(alias: Named, name: str) -> bool:
-    """Whether an item reads a column of its own name, which proves that a source has one."""
+    """Says whether an item reads a column of its own name, which proves that a source has one."""
     columns = alias.tree.find_all(exp.Column) if alias.tree else ()
     return any(column.name.lower() == name for column in columns)
 

@@ -8,11 +8,11 @@ from functools import cache
 from sqlglot import exp
 
 from analysis.sql.dialects import AliasPrecedence
-from analysis.sql.expressions import aggregates, bare, conditions, own_nodes, path_of, value_of
-from analysis.sql.relations import STAR, Field, Relation, Rest, any_of, member
+from analysis.sql.expressions import aggregates, bare, conditions, local_nodes, path_of, value_of
+from analysis.sql.relations import STAR, NamedValue, Relation, Rest, any_of, member
 from analysis.sql.results import Role, UnreadableSqlError
-from analysis.sql.rows import Rows, Step, after, filtered
-from analysis.sql.scopes import Context, Scope, mentions
+from analysis.sql.rows import Rows, RowStep, after, filtered
+from analysis.sql.scopes import QueryContext, QueryScope, mentions
 from analysis.sql.sources import modified, scope_of
 from analysis.sql.values import Clause, Named, Value, beneath, clause, computed, named
 
@@ -24,7 +24,7 @@ _NO_EFFECT = frozenset({"hint", "into", "locks", "distribute", "sort", "cluster"
 _SET_RETURNING = (exp.Explode, exp.Unnest, exp.Inline, exp.ExplodingGenerateSeries)
 
 
-def selected(select: exp.Select, context: Context) -> Relation:
+def selected(select: exp.Select, context: QueryContext) -> Relation:
     if select.args.get("match"):
         raise UnreadableSqlError("uses MATCH_RECOGNIZE, which cannot be followed")
     windows = {window.name.lower(): window for window in select.args.get("windows") or ()}
@@ -43,7 +43,7 @@ def selected(select: exp.Select, context: Context) -> Relation:
     rows = filtered(rows, conditions(_body(select, "having"), late, Role.FILTER))
     if rows is not scope.merged.rows:
         scope = replace(scope, window_rows=rows)
-        if any(isinstance(node, exp.Window) for item in select.expressions for node in own_nodes(item)):
+        if any(isinstance(node, exp.Window) for item in select.expressions for node in local_nodes(item)):
             scope = replace(scope, aliases={})
             result = _with_windows(result, _select_list(select, scope))
         late = replace(scope, precedence=AliasPrecedence.EITHER)
@@ -53,14 +53,14 @@ def selected(select: exp.Select, context: Context) -> Relation:
 
 
 def _with_windows(first: Relation, second: Relation) -> Relation:
-    """The grouping keys point at the first reading of the list, so items without a window keep it."""
+    """Merges two readings of a list. Items without a window keep the first, to which grouping points."""
     pairs = zip(first.fields, second.fields, strict=True)
     return replace(
         second, fields=[old if old.value.digest == new.value.digest else new for old, new in pairs]
     )
 
 
-def _on(scope: Scope, rows: Rows) -> Scope:
+def _on(scope: QueryScope, rows: Rows) -> QueryScope:
     return replace(scope, merged=replace(scope.merged, rows=rows))
 
 
@@ -69,7 +69,7 @@ def _body(select: exp.Expr, key: str) -> exp.Expr | None:
     return holder.this if holder else None
 
 
-def _where(select: exp.Select, scope: Scope) -> list[Clause]:
+def _where(select: exp.Select, scope: QueryScope) -> list[Clause]:
     trees = [tree for key in ("prewhere", "where") if (tree := _body(select, key))]
     used = {column.name.lower() for tree in trees for column in tree.find_all(exp.Column)}
     aliased = [item for item in select.expressions if isinstance(item, exp.Alias)]
@@ -77,35 +77,35 @@ def _where(select: exp.Select, scope: Scope) -> list[Clause]:
         # Several warehouses let WHERE name an item of the list.
         scope = replace(scope, aliases={})
         for item in aliased:
-            if not any(isinstance(node, exp.AggFunc | exp.Window) for node in own_nodes(item)):
+            if not any(isinstance(node, exp.AggFunc | exp.Window) for node in local_nodes(item)):
                 scope.aliases[item.alias.lower()] = _item(item.alias, item.this, scope)
     return [each for tree in trees for each in conditions(tree, scope, Role.FILTER)]
 
 
-def _item(name: str, tree: exp.Expr, scope: Scope) -> Named:
+def _item(name: str, tree: exp.Expr, scope: QueryScope) -> Named:
     return named(name, value_of(tree, scope), tree, scope.context.place)
 
 
-def _select_list(select: exp.Select, scope: Scope) -> Relation:
-    fields: list[Field] = []
+def _select_list(select: exp.Select, scope: QueryScope) -> Relation:
+    fields: list[NamedValue] = []
     rests: list[Rest | None] = []
     for position, item in enumerate(select.expressions):
         if isinstance(item, exp.Star) or (isinstance(item, exp.Column | exp.Dot) and item.is_star):
             expanded = _star(item, scope)
             fields += expanded.fields
             rests.append(expanded.rest)
-        elif any(isinstance(node, exp.Columns) for node in own_nodes(item)):
+        elif any(isinstance(node, exp.Columns) for node in local_nodes(item)):
             rests.append(_members_of(value_of(item, scope), scope.merged.rows.tables))
         elif isinstance(item, exp.Aliases):
             call = value_of(item.this, scope)
             for i, alias in enumerate(item.aliases):
                 part = named(alias.name, computed(f"element {i}", [call]), item.this, scope.context.place)
-                fields.append(Field(alias.name, part))
+                fields.append(NamedValue(alias.name, part))
         else:
             name = item.alias or bare(item).output_name
             name = name if name not in ("", STAR) else f"_col_{position}"
             scope.aliases[name.lower()] = value = _item(name, item.unalias(), scope)
-            fields.append(Field(name, value))
+            fields.append(NamedValue(name, value))
     excluded = {column.name.lower() for column in select.args.get("exclude") or ()}
     fields = [field for field in fields if field.name.lower() not in excluded]
     rest = any_of(rests)
@@ -117,7 +117,7 @@ def _members_of(value: Value, tables: frozenset[str] = frozenset()) -> Rest:
     return Rest(cache(lambda name: member(value, [name])), tables, likely=True, open=True)
 
 
-def _star(item: exp.Expr, scope: Scope) -> Relation:
+def _star(item: exp.Expr, scope: QueryScope) -> Relation:
     star, source = item, scope.merged
     if not isinstance(item, exp.Star):
         star = item.this if isinstance(item, exp.Column) else item.expression
@@ -128,12 +128,12 @@ def _star(item: exp.Expr, scope: Scope) -> Relation:
         source = table
     dropped = {column.name.lower() for column in star.args.get("except_") or ()}
     changes = {
-        each.alias.lower(): Field(each.alias, _item(each.alias, each.this, scope))
+        each.alias.lower(): NamedValue(each.alias, _item(each.alias, each.this, scope))
         for each in star.args.get("replace") or ()
     }
     for each in star.args.get("rename") or ():
         old = each.this.name.lower()
-        changes[old] = Field(each.alias, changes[old].value if old in changes else source.get([old]))
+        changes[old] = NamedValue(each.alias, changes[old].value if old in changes else source.get([old]))
     if not (dropped or changes or star.args.get("ilike")):
         return source
     gone = dropped | changes.keys()
@@ -155,8 +155,8 @@ def _is_like(name: str, pattern: str) -> bool:
     return fnmatchcase(name.lower(), pattern.lower().replace("[", "[[]").replace("%", "*").replace("_", "?"))
 
 
-def _key(tree: exp.Expr, scope: Scope, result: Relation) -> tuple[Value, exp.Expr]:
-    """A key of GROUP BY or ORDER BY: the item of the list that it numbers, names or repeats, if any."""
+def _key(tree: exp.Expr, scope: QueryScope, result: Relation) -> tuple[Value, exp.Expr]:
+    """Resolves a key of GROUP BY or ORDER BY to the item that it numbers, names or repeats, if any."""
     tree, listed = bare(tree), result.listed()
     if isinstance(tree, exp.Literal) and tree.is_int:
         if result.is_open or not 0 < int(tree.name) <= len(listed):
@@ -170,11 +170,11 @@ def _key(tree: exp.Expr, scope: Scope, result: Relation) -> tuple[Value, exp.Exp
     return next((field.value for field in listed if field.value.digest == value.digest), value), tree
 
 
-def _grouped(select: exp.Select, scope: Scope, result: Relation) -> Rows:
+def _grouped(select: exp.Select, scope: QueryScope, result: Relation) -> Rows:
     rows, group = scope.merged.rows, select.args.get("group")
     if not group:
         parts = [*select.expressions, *filter(None, [select.args.get("having")])]
-        return after(rows, Step.GROUP, "GROUP BY", []) if any(map(aggregates, parts)) else rows
+        return after(rows, RowStep.GROUP, "GROUP BY", []) if any(map(aggregates, parts)) else rows
     if scope.context.rules.groups_by_alias_first:
         scope = replace(scope, precedence=AliasPrecedence.FIRST)
 
@@ -192,7 +192,7 @@ def _grouped(select: exp.Select, scope: Scope, result: Relation) -> Rows:
     if implied:
         keys = [(value, exp.column(name)) for name, value, _ in result.everything() if _is_key(value, rows)]
     clauses = [clause(value, tree, Role.GROUP) for value, tree in keys]
-    return after(rows, Step.GROUP, "GROUP BY ALL" if implied else "GROUP BY", clauses)
+    return after(rows, RowStep.GROUP, "GROUP BY ALL" if implied else "GROUP BY", clauses)
 
 
 def _is_key(value: Value, rows: Rows) -> bool:
@@ -200,14 +200,14 @@ def _is_key(value: Value, rows: Rows) -> bool:
 
 
 def _multiplied(rows: Rows, result: Relation) -> Rows:
-    """An UNNEST in the list gives each row as often as its array is long."""
+    """Applies each UNNEST in the list, which gives a row as often as its array is long."""
     items = [field.value for field in result.fields if field.value.serial > result.rows.serial]
     clauses = [
         clause(item, item.tree, Role.JOIN)
         for item in items
-        if isinstance(item, Named) and item.tree and any(map(_returns_set, own_nodes(item.tree)))
+        if isinstance(item, Named) and item.tree and any(map(_returns_set, local_nodes(item.tree)))
     ]
-    return after(rows, Step.OTHER, "unnest", clauses) if clauses else rows
+    return after(rows, RowStep.OTHER, "unnest", clauses) if clauses else rows
 
 
 def _returns_set(node: exp.Expr) -> bool:
@@ -216,7 +216,7 @@ def _returns_set(node: exp.Expr) -> bool:
     return isinstance(node, _SET_RETURNING) and not isinstance(node.parent, exp.In)
 
 
-def ordered(query: exp.Expr, result: Relation, scope: Scope) -> Relation:
+def ordered(query: exp.Expr, result: Relation, scope: QueryScope) -> Relation:
     order = query.args.get("order")
     if not order:
         return result
@@ -232,10 +232,10 @@ def ordered(query: exp.Expr, result: Relation, scope: Scope) -> Relation:
 
 def deduplicated(result: Relation, keyword: str) -> Relation:
     keys = [clause(value, exp.column(name), Role.GROUP) for name, value, _ in result.everything()]
-    return replace(result, rows=after(result.rows, Step.GROUP, keyword, keys))
+    return replace(result, rows=after(result.rows, RowStep.GROUP, keyword, keys))
 
 
-def _distinct(select: exp.Select, result: Relation, scope: Scope) -> Relation:
+def _distinct(select: exp.Select, result: Relation, scope: QueryScope) -> Relation:
     distinct = select.args.get("distinct")
     if not distinct:
         return result
@@ -245,13 +245,13 @@ def _distinct(select: exp.Select, result: Relation, scope: Scope) -> Relation:
     trees: Sequence[exp.Expr] = on.expressions if isinstance(on, exp.Tuple) else [on]
     keys = [clause(*_key(tree, scope, result), Role.GROUP) for tree in trees]
     keys += [result.order] if result.order else []
-    return replace(result, rows=after(result.rows, Step.GROUP, "DISTINCT ON", keys))
+    return replace(result, rows=after(result.rows, RowStep.GROUP, "DISTINCT ON", keys))
 
 
-def limited(query: exp.Expr, result: Relation, scope: Scope) -> Relation:
+def limited(query: exp.Expr, result: Relation, scope: QueryScope) -> Relation:
     trees = [tree for key in ("limit", "offset") if (tree := query.args.get(key))]
     if not trees:
         return result
     clauses = [result.order] if result.order else []
     clauses += [clause(value_of(tree, scope), tree, Role.ORDER) for tree in trees]
-    return replace(result, rows=after(result.rows, Step.LIMIT, "LIMIT", clauses))
+    return replace(result, rows=after(result.rows, RowStep.LIMIT, "LIMIT", clauses))

@@ -17,14 +17,14 @@ def text_of(tree: exp.Expr | None, dialect: str | None) -> str:
 
 
 def code(text: str, start: int = 0) -> str:
-    """Between backticks, which BigQuery's own would end early."""
+    """Puts text between backticks, and drops BigQuery's, which would end them early."""
     text = _flat(text)
     text = "…" + text[start:] if start else text
     return f"`{text if len(text) <= SNIPPET_LENGTH else text[: SNIPPET_LENGTH - 1].rstrip() + '…'}`"
 
 
 def became(before: str, after: str) -> str:
-    """Long texts are clipped around the place where they first differ."""
+    """Words a change of text. Long texts are clipped around the place where they first differ."""
     old, new = _flat(before), _flat(after)
     same = next(
         (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new))
@@ -43,7 +43,7 @@ def listing(names: Iterable[str]) -> str:
 
 
 def short_names(before: str, after: str) -> tuple[str, str]:
-    """Two tables' names, from the last part back to the first that tells them apart."""
+    """Shortens two tables' names to the last parts that tell them apart."""
     old, new = before.split("."), after.split(".")
     length = next((n for n in range(1, len(old) + 1) if old[-n:] != new[-n:]), len(new))
     return ".".join(old[-length:]), ".".join(new[-length:])

@@ -9,23 +9,23 @@ from sqlglot import exp
 from analysis.sql.expressions import conditions, value_of
 from analysis.sql.pivots import pivoted
 from analysis.sql.references import cte_number, table_name
-from analysis.sql.relations import Field, Relation, Rest, any_of
+from analysis.sql.relations import NamedValue, Relation, Rest, any_of
 from analysis.sql.results import Role
-from analysis.sql.rows import Step, after, joined, route_for, start
-from analysis.sql.scopes import Context, Scope, Source
-from analysis.sql.values import Clause, Node, Value, clause, computed, routed
+from analysis.sql.rows import RowStep, after, joined, route_for, start
+from analysis.sql.scopes import FromItem, QueryContext, QueryScope
+from analysis.sql.values import Clause, GraphNode, Value, clause, computed, routed
 
 _TABLE_MODIFIERS = ("sample", "version", "when", "system_time", "changes", "partition", "only", "pattern")
 _FLATTEN_COLUMNS = ("seq", "key", "path", "index", "value", "this")
 
 
-def scope_of(select: exp.Expr, context: Context) -> Scope:
-    nothing = Scope(context, Relation(start(Step.GENERATED, "one row")))
+def scope_of(select: exp.Expr, context: QueryContext) -> QueryScope:
+    nothing = QueryScope(context, Relation(start(RowStep.GENERATED, "one row")))
     first = select.args.get("from_")
     return _with_joins(_item(first.this, nothing) if first else nothing, select)
 
 
-def _with_joins(scope: Scope, holder: exp.Expr) -> Scope:
+def _with_joins(scope: QueryScope, holder: exp.Expr) -> QueryScope:
     for join in holder.args.get("joins") or ():
         scope = _join(scope, join.this, join)
         for pivot in join.args.get("pivots") or ():
@@ -35,18 +35,20 @@ def _with_joins(scope: Scope, holder: exp.Expr) -> Scope:
     return scope
 
 
-def _item(tree: exp.Expr, left: Scope) -> Scope:
-    """One thing to select from. `left` is what stands before it, which a lateral item may read."""
+def _item(tree: exp.Expr, left: QueryScope) -> QueryScope:
+    """Resolves one item of a FROM. `left` is what stands before it, which a lateral item may read."""
     context = left.context
     if isinstance(tree, exp.Subquery) and _is_bracketed_join(tree):
         scope = _item(tree.this, left)
         if tree.alias:
-            scope = Scope(context, scope.merged, [Source((tree.alias.lower(),), scope.merged)])
+            scope = QueryScope(context, scope.merged, [FromItem((tree.alias.lower(),), scope.merged)])
     else:
         relation = _relation(tree, left)
         alias = tree.alias or (tree.this.alias if isinstance(tree, exp.Lateral) else "")
         name = alias or table_name(tree)
-        scope = Scope(context, relation, [Source(tuple(name.lower().split(".")) if name else (), relation)])
+        scope = QueryScope(
+            context, relation, [FromItem(tuple(name.lower().split(".")) if name else (), relation)]
+        )
     for key in _TABLE_MODIFIERS:
         if modifier := tree.args.get(key):
             scope = replace(scope, merged=modified(scope, key, modifier))
@@ -55,12 +57,12 @@ def _item(tree: exp.Expr, left: Scope) -> Scope:
     return _with_joins(scope, tree)
 
 
-def modified(scope: Scope, key: str, modifier: object) -> Relation:
-    """A clause with no rule of its own is taken to decide about every row."""
+def modified(scope: QueryScope, key: str, modifier: object) -> Relation:
+    """Applies a clause that no rule covers, which is taken to decide about every row."""
     items = modifier if isinstance(modifier, list) else [modifier]
     trees = [item if isinstance(item, exp.Expr) else exp.var(key.upper()) for item in items]
     clauses = [clause(value_of(tree, scope), tree, Role.FILTER) for tree in trees]
-    return replace(scope.merged, rows=after(scope.merged.rows, Step.OTHER, key, clauses))
+    return replace(scope.merged, rows=after(scope.merged.rows, RowStep.OTHER, key, clauses))
 
 
 def _is_bracketed_join(tree: exp.Subquery) -> bool:
@@ -70,7 +72,7 @@ def _is_bracketed_join(tree: exp.Subquery) -> bool:
     return not isinstance(inner, exp.Query)
 
 
-def _relation(tree: exp.Expr, left: Scope) -> Relation:
+def _relation(tree: exp.Expr, left: QueryScope) -> Relation:
     context, names = left.context, tree.alias_column_names
     if name := table_name(tree):
         if number := cte_number(tree):
@@ -92,31 +94,33 @@ def _relation(tree: exp.Expr, left: Scope) -> Relation:
     return _generated(tree, computed("arguments", [value_of(call, left) for call in calls]))
 
 
-def literal_rows(tree: exp.Values, scope: Scope) -> Relation:
+def literal_rows(tree: exp.Values, scope: QueryScope) -> Relation:
     table = [row.expressions if isinstance(row, exp.Tuple) else [row] for row in tree.expressions]
     fields = [
-        Field(
+        NamedValue(
             f"column{i}", computed(f"values {i}", [value_of(cell.unalias(), scope) for cell in cells], tree)
         )
         for i, cells in enumerate(zip(*table, strict=True), 1)
     ]
     size = exp.Literal.number(len(table))
-    return Relation(start(Step.GENERATED, "values", [clause(value_of(size, scope), size, Role.JOIN)]), fields)
+    return Relation(
+        start(RowStep.GENERATED, "values", [clause(value_of(size, scope), size, Role.JOIN)]), fields
+    )
 
 
 def _generated(tree: exp.Expr, arguments: Value) -> Relation:
-    """The result of UNNEST, FLATTEN or a table function: every column comes from all the arguments."""
+    """Resolves UNNEST, FLATTEN or a table function: every column comes from all the arguments."""
     names = list(tree.alias_column_names)
     is_open = not names
     if not names and isinstance(tree, exp.TableFromRows) and isinstance(tree.this, exp.Explode):
         names, is_open = list(_FLATTEN_COLUMNS), False
     elif not names and tree.alias and isinstance(tree, exp.Unnest | exp.Table):
         names = [tree.alias]
-    fields = [Field(name, computed(f"element {i}", [arguments])) for i, name in enumerate(names)]
+    fields = [NamedValue(name, computed(f"element {i}", [arguments])) for i, name in enumerate(names)]
     if isinstance(offset := tree.args.get("offset"), exp.Expr):
-        fields.append(Field(offset.name, computed("offset", [arguments])))
+        fields.append(NamedValue(offset.name, computed("offset", [arguments])))
     pick = cache(lambda name: computed(f"element {name.lower()}", [arguments]))
-    rows = start(Step.GENERATED, "function", [clause(arguments, tree, Role.JOIN)])
+    rows = start(RowStep.GENERATED, "function", [clause(arguments, tree, Role.JOIN)])
     return Relation(rows, fields, Rest(pick, frozenset(), likely=True, open=is_open))
 
 
@@ -127,16 +131,16 @@ def _kind(join: exp.Expr, item: exp.Expr) -> str:
     return kind or ("left" if isinstance(item, exp.Lateral) and keeps_all else "inner")
 
 
-def _join(left: Scope, item: exp.Expr, join: exp.Expr) -> Scope:
-    right, kind, match = _item(item, left), _kind(join, item), Node()
+def _join(left: QueryScope, item: exp.Expr, join: exp.Expr) -> QueryScope:
+    right, kind, match = _item(item, left), _kind(join, item), GraphNode()
     left_rows, right_rows = left.merged.rows, right.merged.rows
     if route := route_for(left_rows, right_rows, kind):
-        right = _through(right, route, Node() if kind == "right" else match)
+        right = _through(right, route, GraphNode() if kind == "right" else match)
     unpadded = left
     if "right" in kind or "full" in kind:
         left = _through(left, f"beside {route}", match)
     shared = _shared_names(left.merged, right.merged, join)
-    scope = Scope(left.context, _side_by_side(left.merged, right.merged, shared, kind))
+    scope = QueryScope(left.context, _side_by_side(left.merged, right.merged, shared, kind))
     scope = replace(scope, sources=[*left.sources, *right.sources])
     keys = [_equality(name, left.merged, right.merged) for name in shared]
     for condition in (join.args.get("on"), join.args.get("match_condition"), join.args.get("nearest")):
@@ -152,13 +156,13 @@ def _join(left: Scope, item: exp.Expr, join: exp.Expr) -> Scope:
     return replace(scope, merged=replace(scope.merged, rows=rows))
 
 
-def _through(scope: Scope, route: str, match: Node) -> Scope:
+def _through(scope: QueryScope, route: str, match: GraphNode) -> QueryScope:
     change = cache(partial(_routed, route, match))
-    sources = [Source(name, relation.mapped(change)) for name, relation in scope.sources]
-    return Scope(scope.context, scope.merged.mapped(change), sources)
+    sources = [FromItem(name, relation.mapped(change)) for name, relation in scope.sources]
+    return QueryScope(scope.context, scope.merged.mapped(change), sources)
 
 
-def _routed(route: str, match: Node, value: Value) -> Value:
+def _routed(route: str, match: GraphNode, value: Value) -> Value:
     return routed(route, value, match)
 
 
@@ -176,7 +180,9 @@ def _side_by_side(left: Relation, right: Relation, shared: Sequence[str], kind: 
     fields = []
     for name in shared:
         sides = [left.get([name]), right.get([name])]
-        fields.append(Field(name, computed("coalesce", sides) if "full" in kind else sides["right" in kind]))
+        fields.append(
+            NamedValue(name, computed("coalesce", sides) if "full" in kind else sides["right" in kind])
+        )
     merged = {name.lower() for name in shared}
     fields += [field for field in (*left.fields, *right.fields) if field.name.lower() not in merged]
     return Relation(left.rows, fields, any_of([left.rest, right.rest]), left.order)

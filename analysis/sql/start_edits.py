@@ -1,15 +1,15 @@
 """What happened to the place where a query's rows start: its table, or the branches of its union."""
 
 from analysis.sql.alignment import branch_pairs
-from analysis.sql.edits import Edit, Search
-from analysis.sql.rows import Rows, Step
+from analysis.sql.edits import Search, SqlEdit
+from analysis.sql.rows import Rows, RowStep
 from analysis.sql.snippets import code, short_names
 
 
 def compare_starts(old: Rows, new: Rows, search: Search) -> None:
     if old.digest == new.digest:
         return
-    if old.step is new.step is Step.UNION:
+    if old.step is new.step is RowStep.UNION:
         pairs, gone, added = branch_pairs(old, new)
         for a, b in pairs:
             search.compare_rows(old.others[a], new.others[b])
@@ -22,15 +22,15 @@ def compare_starts(old: Rows, new: Rows, search: Search) -> None:
         if old.step is new.step:
             before, after = short_names(old.detail, new.detail)
         summary = f"it now reads {code(after)}, not {code(before)}"
-        search.edits.append(Edit("sql_changed", before, after, summary, [old], [new]))
+        search.edits.append(SqlEdit("sql_changed", before, after, summary, [old], [new]))
 
 
 def grown_into_union(
     plain: list[Rows], united: list[Rows], search: Search, *, is_added: bool
 ) -> tuple[list[Rows], list[Rows]] | None:
-    """If what one version starts with is a branch of the other's union, the steps above it in both."""
+    """Returns the steps above one version's start, in both, if it is a branch of the other's union."""
     union = united[0]
-    if union.step is not Step.UNION or plain[0].step is Step.UNION:
+    if union.step is not RowStep.UNION or plain[0].step is RowStep.UNION:
         return None
     digests = [branch.digest for branch in union.others]
     height = max((i for i, rows in enumerate(plain) if rows.digest in digests), default=None)
@@ -48,8 +48,8 @@ def _note_branch(union: Rows, branch: Rows, search: Search, *, is_added: bool) -
     name = branch.origin.rpartition(".")[2]
     summary = f"a UNION branch that reads {code(name)} was {'added' if is_added else 'removed'}"
     added, removed = (
-        Edit("sql_changed", None, name, summary, (), [union]),
-        Edit("sql_changed", name, None, summary, [union]),
+        SqlEdit("sql_changed", None, name, summary, (), [union]),
+        SqlEdit("sql_changed", name, None, summary, [union]),
     )
     search.edits.append(added if is_added else removed)
 

@@ -9,10 +9,10 @@ from analysis.sql.dialects import rules_of
 from analysis.sql.parsing import parse
 from analysis.sql.queries import resolve, with_ctes
 from analysis.sql.references import table_name, written_columns, written_table
-from analysis.sql.relations import Field, Relation
+from analysis.sql.relations import NamedValue, Relation
 from analysis.sql.results import Schemas, UnreadableSqlError
 from analysis.sql.rows import Rows
-from analysis.sql.scopes import Context
+from analysis.sql.scopes import QueryContext
 from analysis.sql.tables import Tables
 from analysis.sql.values import Value, computed, either
 from analysis.sql.writes import as_select
@@ -23,7 +23,7 @@ _INSERT_OPTIONS = ("overwrite", "alternative", "ignore", "conflict", "where", "p
 
 
 @dataclass(frozen=True)
-class Model:
+class SqlModel:
     outputs: dict[str, Value]
     rows: Rows
     tables: Tables
@@ -31,7 +31,7 @@ class Model:
     remainder: tuple[str, ...]  # What else the text says, which is compared but not followed.
 
 
-def model_of(sql: str, dialect: str | None, schemas: Schemas, *, link_ephemerals: bool = False) -> Model:
+def model_of(sql: str, dialect: str | None, schemas: Schemas, *, link_ephemerals: bool = False) -> SqlModel:
     statements = parse(sql, dialect)
     statement = _defining(statements)
     spent = 0
@@ -42,7 +42,7 @@ def model_of(sql: str, dialect: str | None, schemas: Schemas, *, link_ephemerals
         if spent > MAX_CELLS:
             raise UnreadableSqlError(f"passes more than {MAX_CELLS:,} columns between its parts")
 
-    context = Context(Tables(schemas), rules_of(dialect), resolve, spend, link_ephemerals)
+    context = QueryContext(Tables(schemas), rules_of(dialect), resolve, spend, link_ephemerals)
     table = written_table(statement)
     target = table_name(table) if table else None
     remainder = [_plain(each, dialect) for each in statements if each is not statement]
@@ -60,7 +60,7 @@ def model_of(sql: str, dialect: str | None, schemas: Schemas, *, link_ephemerals
             relation = relation.renamed(names)
     else:
         relation = resolve(statement, context)
-    return Model(_outputs(relation.everything()), relation.rows, context.tables, target, tuple(remainder))
+    return SqlModel(_outputs(relation.everything()), relation.rows, context.tables, target, tuple(remainder))
 
 
 def _defining(statements: Sequence[exp.Expr]) -> exp.Expr:
@@ -76,19 +76,21 @@ def _defining(statements: Sequence[exp.Expr]) -> exp.Expr:
 
 
 def _inserted(insert: exp.Insert, relation: Relation, names: Sequence[str]) -> Relation:
-    """INSERT fills columns by position."""
+    """Renames a query's columns to those that an INSERT fills, by position."""
     if insert.args.get("by_name"):
         return relation
     if not names:
-        fields = [Field(f.name, computed(f"column {i}", [f.value])) for i, f in enumerate(relation.listed())]
+        fields = [
+            NamedValue(f.name, computed(f"column {i}", [f.value])) for i, f in enumerate(relation.listed())
+        ]
         return replace(relation, fields=fields)
     if relation.is_open:
         return replace(relation.renamed(names), rest=None)
     return relation.renamed(names[: len(relation.listed())])
 
 
-def _outputs(fields: Sequence[Field]) -> dict[str, Value]:
-    namesakes: dict[str, list[Field]] = {}
+def _outputs(fields: Sequence[NamedValue]) -> dict[str, Value]:
+    namesakes: dict[str, list[NamedValue]] = {}
     for field in fields:
         namesakes.setdefault(field.name.lower(), []).append(field)
     return {same[0].name: either([field.value for field in same]) for same in namesakes.values()}

@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import cache
 
 from analysis.sql.names import EPHEMERAL_PREFIX, NameIndex, name_parts
-from analysis.sql.relations import STAR, Field, Relation, Rest
+from analysis.sql.relations import STAR, NamedValue, Relation, Rest
 from analysis.sql.results import Schemas
-from analysis.sql.rows import Step, start
-from analysis.sql.values import Input, Value, digest_of, either, plainly
+from analysis.sql.rows import RowStep, start
+from analysis.sql.values import InputColumn, Value, digest_of, either, plainly
 
 
 class Tables:
@@ -19,7 +19,7 @@ class Tables:
         self.keys_for = NameIndex(schemas).closest
 
     def columns_of(self, name: str) -> list[str]:
-        """A table's top-level columns in order, without counting it as read."""
+        """Returns a table's top-level columns in order, without counting it as read."""
         keys = self.keys_for(name)
         return [field.name for field in self._relation(name, keys).listed()] if len(keys) == 1 else []
 
@@ -29,18 +29,20 @@ class Tables:
         return self._relation(name, keys)
 
     def with_ephemeral(self, cte: str, inlined: Relation) -> Relation:
-        """A model that dbt inlined is also an upstream table, under the name that the catalog gives it."""
+        """Links a model that dbt inlined to the upstream table that the catalog has for it."""
         name = cte.removeprefix(EPHEMERAL_PREFIX)
         keys = [key for key in self.keys_for(name) if key not in inlined.rows.tables]
         if name == cte or not keys:
             return inlined
         self._note(keys)
         model = self._relation(name, keys)
-        fields = [Field(f.name, either([f.value, model.get([f.name])]), f.nested) for f in inlined.fields]
+        fields = [
+            NamedValue(f.name, either([f.value, model.get([f.name])]), f.nested) for f in inlined.fields
+        ]
         if not inlined.is_open:
             return replace(inlined, fields=fields)
         more = [field.name for field in model.listed() if not inlined.find([field.name])]
-        fields += [Field(each, either([inlined.get([each]), model.get([each])])) for each in more]
+        fields += [NamedValue(each, either([inlined.get([each]), model.get([each])])) for each in more]
         return replace(inlined, fields=fields, rest=model.rest)
 
     def _note(self, keys: Sequence[str]) -> None:
@@ -54,9 +56,9 @@ class Tables:
         identity = ".".join(name_parts(max(spellings, key=lambda each: each.count("."))))
         known = bool(keys) and all(self.schemas[key] for key in keys)
 
-        def column_of(table: str, column: str) -> Input:
+        def column_of(table: str, column: str) -> InputColumn:
             digest = digest_of("input", identity, column.lower())
-            return Input(op="input", digest=digest, table=table, column=column)
+            return InputColumn(op="input", digest=digest, table=table, column=column)
 
         @cache
         def unlisted(column: str) -> Value:
@@ -65,17 +67,17 @@ class Tables:
                 value.doubts = frozenset(keys)
             return value
 
-        columns: dict[str, list[Input]] = {}
+        columns: dict[str, list[InputColumn]] = {}
         for key in keys:
             for column in dict.fromkeys(self.schemas[key]):
                 columns.setdefault(column.lower(), []).append(column_of(key, column))
         rest = Rest(unlisted, frozenset(keys), likely=not known, open=not known)
-        return Relation(start(Step.TABLE, identity, tables=keys), _fields(columns), rest)
+        return Relation(start(RowStep.TABLE, identity, tables=keys), _fields(columns), rest)
 
 
-def _fields(columns: dict[str, list[Input]]) -> list[Field]:
-    """Where a schema lists both a struct and its members, reading one reads the other."""
-    kin: dict[str, list[Input]] = {path: list(inputs) for path, inputs in columns.items()}
+def _fields(columns: dict[str, list[InputColumn]]) -> list[NamedValue]:
+    """Builds a table's fields. Where a schema lists a struct and its members, reading one reads the other."""
+    kin: dict[str, list[InputColumn]] = {path: list(inputs) for path, inputs in columns.items()}
     nested = set()
     for path, inputs in columns.items():
         parent = path
@@ -89,8 +91,8 @@ def _fields(columns: dict[str, list[Input]]) -> list[Field]:
         value = either(inputs)
         if len(kin[path]) > len(inputs):
             # The digest stays the column's own: a new member upstream is not an edit to this SQL.
-            own = inputs[0]
-            value = Input(op=own.op, digest=own.digest, table=own.table, column=own.column)
+            first = inputs[0]
+            value = InputColumn(op=first.op, digest=first.digest, table=first.table, column=first.column)
             value.uses = plainly(*kin[path])
-        fields.append(Field(inputs[0].column, value, path in nested))
+        fields.append(NamedValue(inputs[0].column, value, path in nested))
     return fields

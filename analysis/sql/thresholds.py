@@ -20,7 +20,7 @@ class Threshold(NamedTuple):
     comparisons: tuple[exp.Expr, exp.Expr]
 
     def texts(self, search: Search) -> tuple[str, str]:
-        """The two literals. A bare number loses the quotes that sqlglot puts around an interval's length."""
+        """Returns the two literals, without the quotes that sqlglot puts around an interval's length."""
         old, new = (tree.name if _is_length(tree) else search.text(tree) for tree in self.literals)
         return old, new
 
@@ -31,7 +31,7 @@ class Threshold(NamedTuple):
 
 
 def thresholds(found: Sequence[Mismatch]) -> list[Threshold]:
-    """One for each literal that moved, or none if anything else differs."""
+    """Returns a threshold for each literal that moved, or none if anything else differs."""
     moved = [_threshold(each) for each in found]
     unique = {id(each.literals[1]): each for each in moved if each}
     return list(unique.values()) if all(moved) else []
@@ -66,12 +66,12 @@ def _is_quantity(tree: exp.Expr) -> bool:
 
 
 def _is_length(tree: exp.Expr) -> bool:
-    """sqlglot folds an interval into functions such as DATE_SUB, and leaves its length as a string."""
+    """Says whether a string is the length of an interval that sqlglot folded into a call like DATE_SUB."""
     has_unit = bool(tree.parent and tree.parent.args.get("unit"))
     return has_unit and isinstance(tree, exp.Literal) and tree.name.isdigit()
 
 
 def _scales_the_subject(operand: exp.Expr, comparison: exp.Expr) -> bool:
-    """In `amount / 100 > 5` the threshold is the 5."""
+    """Says whether a number only scales what is compared, like the 100 in `amount / 100 > 5`."""
     others = [side for side in comparison.iter_expressions() if bare(side) is not operand]
     return bool(operand.find(exp.Column)) and all(_is_quantity(bare(side)) for side in others)

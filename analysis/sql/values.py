@@ -29,18 +29,18 @@ def digest_of(*parts: str) -> str:
 
 
 @dataclass(eq=False, repr=False, slots=True, kw_only=True)
-class Node:
-    uses: list[tuple[Node, Role]] = field(default_factory=list)
+class GraphNode:
+    uses: list[tuple[GraphNode, Role]] = field(default_factory=list)
     serial: int = field(default_factory=_serials.__next__)
 
 
-def plainly(*nodes: Node) -> list[tuple[Node, Role]]:
-    """Uses that pass on whatever role their user has."""
+def plainly(*nodes: GraphNode) -> list[tuple[GraphNode, Role]]:
+    """Returns uses that pass on whatever role their user has."""
     return [(node, Role.VALUE) for node in nodes]
 
 
 @dataclass(eq=False, repr=False, slots=True, kw_only=True)
-class Value(Node):
+class Value(GraphNode):
     op: str
     digest: str
     operands: tuple[Value, ...] = ()
@@ -50,7 +50,7 @@ class Value(Node):
 
 
 @dataclass(eq=False, repr=False, slots=True, kw_only=True)
-class Input(Value):
+class InputColumn(Value):
     table: str
     column: str
 
@@ -69,7 +69,7 @@ class Routed(Value):
 
 
 @dataclass(eq=False, repr=False, slots=True, kw_only=True)
-class Clause(Node):
+class Clause(GraphNode):
     """One condition or key that decides about rows."""
 
     value: Value
@@ -85,7 +85,9 @@ def computed(
     rows: Rows | None = None,
 ) -> Value:
     digests = [operand.digest for operand in operands]
-    uses: list[tuple[Node, Role]] = list(zip(operands, roles, strict=True)) if roles else plainly(*operands)
+    uses: list[tuple[GraphNode, Role]] = (
+        list(zip(operands, roles, strict=True)) if roles else plainly(*operands)
+    )
     if rows:
         uses += plainly(rows, rows.repeats)
     digest = digest_of(op, rows.digest if rows else "", *(sorted(digests) if op in UNORDERED else digests))
@@ -93,7 +95,7 @@ def computed(
 
 
 def either(candidates: Sequence[Value], doubts: frozenset[str] = frozenset()) -> Value:
-    """A name that may mean any of several values depends on all of them."""
+    """Returns the value of a name that may mean any of several, and so depends on all of them."""
     if len(candidates) == 1:
         return candidates[0]
     value = computed("either", candidates)
@@ -113,7 +115,7 @@ def named(name: str, value: Value, tree: exp.Expr | None, place: str) -> Named:
     )
 
 
-def routed(route: str, value: Value, *through: Node) -> Routed:
+def routed(route: str, value: Value, *through: GraphNode) -> Routed:
     digest = digest_of(route, value.digest)
     return Routed(op=route, digest=digest, operands=(value,), uses=plainly(value, *through))
 
@@ -123,7 +125,7 @@ def clause(value: Value, tree: exp.Expr, role: Role) -> Clause:
 
 
 def beneath(values: Iterable[Value]) -> Iterator[Value]:
-    """The values and all their operands, each once."""
+    """Finds the values and all their operands, each once."""
     pending = list(values)
     seen = set(pending)
     while pending:

@@ -1,5 +1,5 @@
 """Reads dbt projects.
 
-A project is a `Manifest`, whether it comes from manifest.json (`manifest`) or from its files (`folder`).
+A project is a `DbtManifest`, whether it comes from manifest.json (`manifest`) or from its files (`folder`).
 `edits` compares two of them for `check`, and `models` renders every variant of each model for `scan-sql`.
 """

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from analysis.catalog import urns
 from analysis.sql.lineage import lineage
-from connectors.dbt.project import Project
+from connectors.dbt.project import ProjectState
 
 # Stands in a schema for the columns that nothing names, so that a star carries the doubt downstream.
 _UNKNOWN = "headwater_unknown_columns"
@@ -14,10 +14,10 @@ _STAR = re.compile(
 )
 
 
-class Columns:
+class ModelColumns:
     """The columns of one state of a project. Models are derived after those that they read."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: ProjectState) -> None:
         self._project = project
         self._tables: dict[str, list[str]] = {}
 
@@ -31,7 +31,7 @@ class Columns:
         self._tables[urn] = list(names) or [_UNKNOWN]
 
     def derive(self, urn: str, sql: str) -> None:
-        """Raises UnreadableSqlError."""
+        """Works out a model's columns from its SQL. Raises UnreadableSqlError."""
         schemas = {
             urns.qualified_name(table): self._tables[table] if self.of(table) else []
             for table in self._project.parents(urn)

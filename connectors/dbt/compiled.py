@@ -7,13 +7,13 @@ from difflib import SequenceMatcher
 from analysis.leakage.projects import REF
 from analysis.sql.names import EPHEMERAL_PREFIX
 from connectors.dbt.manifest import Node
-from connectors.dbt.templates import Relation
+from connectors.dbt.templates import DbtRelation
 from connectors.dbt.tracing import unmarked
 from connectors.dbt.unknowns import HOLE
 from connectors.dbt.variants import Rendered
 
 
-def compiled_sql(node: Node, tables: Iterable[tuple[Node, Relation]]) -> str:
+def compiled_sql(node: Node, tables: Iterable[tuple[Node, DbtRelation]]) -> str:
     """Returns a model's compiled SQL with each of the tables renamed, and no ephemeral model pasted in."""
     text = _without_injected_ctes(node)
     names = {spelling: str(relation) for table, relation in tables for spelling in _spellings(table)}
@@ -24,7 +24,7 @@ def compiled_sql(node: Node, tables: Iterable[tuple[Node, Relation]]) -> str:
 
 
 def hole_values(rendered: Rendered, sql: str, tables: Iterable[str]) -> Mapping[int, str]:
-    """What stands in the compiled SQL where one of the renderings has holes. Empty if none fits."""
+    """Returns what the compiled SQL has where a rendering has holes, or nothing if no rendering fits."""
     # Text from a longer branch can pass for part of a hole in a shorter one.
     texts = sorted((unmarked(text)[0] for text in rendered.texts), key=len, reverse=True)
     # Tables are gaps too, since dbt spells them in full.
@@ -34,7 +34,7 @@ def hole_values(rendered: Rendered, sql: str, tables: Iterable[str]) -> Mapping[
 
 
 def lines_in(template: str, sql: str) -> tuple[int, ...]:
-    """For each line of compiled SQL, the template's line that it most likely comes from."""
+    """Returns, for each line of compiled SQL, the template's line that it most likely comes from."""
     written, built = (
         [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
         for text in (template, sql)

@@ -10,10 +10,10 @@ from analysis.changes import Change, Kind
 from analysis.errors import HeadwaterError
 from analysis.gate.overlay import Edit
 from analysis.sql.results import UnreadableSqlError
-from connectors.dbt.columns import Columns, stars
-from connectors.dbt.manifest import Manifest, Node
+from connectors.dbt.columns import ModelColumns, stars
+from connectors.dbt.manifest import DbtManifest, Node
 from connectors.dbt.placement import place
-from connectors.dbt.project import Project
+from connectors.dbt.project import ProjectState
 from connectors.dbt.revisions import definition, is_revised, revision
 
 # Settings that change which rows a table holds while its SQL stays the same.
@@ -24,16 +24,16 @@ _SETTINGS = (
 )
 
 
-def edit_between(before: Manifest, after: Manifest, catalog: Catalog) -> Edit:
+def edit_between(before: DbtManifest, after: DbtManifest, catalog: Catalog) -> Edit:
     old, new = place(before, after, catalog)
-    return _Comparison(Project(before, old), Project(after, new), catalog).edit()
+    return _ProjectComparison(ProjectState(before, old), ProjectState(after, new), catalog).edit()
 
 
-class _Comparison:
-    def __init__(self, before: Project, after: Project, catalog: Catalog) -> None:
+class _ProjectComparison:
+    def __init__(self, before: ProjectState, after: ProjectState, catalog: Catalog) -> None:
         self._projects = before, after
         self._catalog = catalog
-        self._columns = Columns(before), Columns(after)
+        self._columns = ModelColumns(before), ModelColumns(after)
         self._assets: tuple[dict[str, Asset], dict[str, Asset]] = {}, {}
         self._changes: list[Change] = []
         self._blind_spots: list[str] = []
@@ -61,7 +61,7 @@ class _Comparison:
         return Edit(*self._assets, tuple(self._changes), tuple(self._blind_spots))
 
     def _in_order(self, wanted: set[str]) -> Iterator[str]:
-        """By the new project's order; an edit that turns a dependency round has no order that suits both."""
+        """Sorts tables after their inputs: in both projects if one order suits both, or else in the new."""
         before, after = self._projects
         graph = {
             urn: sorted((after if urn in after.nodes else before).parents(urn) & wanted)
@@ -113,7 +113,7 @@ class _Comparison:
         return text, text
 
     def _settle_stars(self, urn: str, texts: tuple[str, str], node: Node) -> None:
-        """A star over a table of unknown columns stands for the rest of what the catalog lists."""
+        """Takes a star over a table of unknown columns for the rest of what the catalog lists."""
         (before, after), (old, new), held = self._projects, self._columns, self._held(urn)
         if urn in self._revised:
             same_stars = stars(texts[0]) == stars(texts[1]) and before.parents(urn) <= after.parents(urn)

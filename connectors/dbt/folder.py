@@ -10,9 +10,9 @@ from typing import Any
 from analysis.errors import HeadwaterError
 from analysis.sql.results import UnreadableSqlError
 from connectors.dbt.compiled import compiled_sql
-from connectors.dbt.manifest import Macro, Manifest, Metadata, Node, read_manifest
+from connectors.dbt.manifest import DbtManifest, Macro, Metadata, Node, read_manifest
 from connectors.dbt.packages import PROJECT_FILE, Package, mapping, read_yaml
-from connectors.dbt.templates import Relation
+from connectors.dbt.templates import DbtRelation
 from connectors.files.sql import read_sql
 
 _COMMENT = re.compile(r"\{#.*?(?:#\}|\Z)", re.DOTALL)
@@ -49,7 +49,7 @@ class ProjectFolder:
                 self._add(package, path, "seed", name=path.stem)
         adapter = self._built.metadata.adapter_type or (project.name and project.adapter())
         metadata = Metadata(adapter_type=adapter, project_name=project.name)
-        self.manifest = Manifest(metadata=metadata, nodes=self._nodes, macros=self._macros)
+        self.manifest = DbtManifest(metadata=metadata, nodes=self._nodes, macros=self._macros)
 
     def variables(self, node: Node) -> dict[str, Any] | None:
         """Returns the `vars` that a model sees, or None in a plain folder, where they are not known."""
@@ -67,7 +67,7 @@ class ProjectFolder:
         built = self._built_models.get(Path(node.original_file_path))
         return built.alias if built else ""
 
-    def compiled(self, node: Node, relation_of: Callable[[Node], Relation]) -> str:
+    def compiled(self, node: Node, relation_of: Callable[[Node], DbtRelation]) -> str:
         """Returns the SQL that dbt compiled for a model, unless the model or a macro has changed since."""
         project, path = self._project, Path(node.original_file_path)
         if (built := self._built_models.get(path)) and built.raw_code:
@@ -90,13 +90,13 @@ class ProjectFolder:
                 texts.append((macro.macro_sql, self._macros[key].macro_sql if key in self._macros else ""))
         return all(then.split() == now.split() for then, now in texts)
 
-    def _read_built_manifest(self) -> Manifest:
+    def _read_built_manifest(self) -> DbtManifest:
         path, built = self._project.target / "manifest.json", None
         try:
             built = read_manifest(path) if self._project.name and path.is_file() else None
         except HeadwaterError as error:
             self.remarks.append(f"The manifest is not used. {error}")
-        return built or Manifest(metadata=Metadata(), nodes={})
+        return built or DbtManifest(metadata=Metadata(), nodes={})
 
     def _read_each(
         self, package: Package, paths: list[Path], read: Callable[[Package, Path], None], contents: str
@@ -155,8 +155,7 @@ class ProjectFolder:
         """Adds a node and returns its id, which holds its path, as two files may have one name."""
         key = f"{kind}.{path}.{fields.get('source_name', '')}.{fields['name']}"
         fields |= {"package_name": package.name, "original_file_path": str(path)}
-        # Validation would refuse a file name that is not UTF-8.
-        self._nodes[key] = Node.model_construct(unique_id=key, resource_type=kind, **fields)
+        self._nodes[key] = Node(unique_id=key, resource_type=kind, **fields)
         return key
 
 

@@ -25,7 +25,7 @@ _WIDE_FIELD = re.compile(r"%[^a-zA-Z%]{0,20}(?:\d{5}|\*)|\{[^{}:]*:[^{}]{0,20}(?
 
 
 class Sandbox(SandboxedEnvironment):
-    """Keeps what it has compiled. One rendering at a time."""
+    """Renders templates within a budget, one at a time, and keeps what it has compiled."""
 
     intercepted_binops = frozenset({"+", "*", "**", "%"})
 
@@ -49,7 +49,7 @@ class Sandbox(SandboxedEnvironment):
         self.filters["counted"] = pass_context(lambda _, items, cost: self._counted(items, cost))
 
     def render(self, source: str, names: Mapping[str, Any]) -> str:
-        """Raises UnreadableSqlError. `names` is asked only for the names that the template uses."""
+        """Renders a template, asking `names` only for those that it uses. Raises UnreadableSqlError."""
         self._left = MAX_WORK
         try:
             return self._run(source, names)[0]
@@ -68,7 +68,7 @@ class Sandbox(SandboxedEnvironment):
         return self._run(source, names)[0]
 
     def macro(self, source: str, name: str, names: Mapping[str, Any]) -> Any:
-        """The macro that `source` defines, to be called during a rendering."""
+        """Returns the macro that `source` defines, to be called during a rendering."""
         return self._run(source, names)[1].vars[name]
 
     def call(__self, __context: Context, __obj: Any, *args: Any, **kwargs: Any) -> Any:

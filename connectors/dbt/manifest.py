@@ -83,7 +83,7 @@ class Node(_Record):
 
     @property
     def parts(self) -> tuple[str, ...]:
-        """Database, schema and table, in the target that the manifest was built for."""
+        """Returns the database, schema and table, in the target that the manifest was built for."""
         return tuple(
             filter(None, (self.database, self.schema_name, self.identifier or self.alias or self.name))
         )
@@ -106,7 +106,9 @@ class Metadata(_Record):
     project_name: str = ""
 
 
-class Manifest(_Record):
+class DbtManifest(_Record):
+    """A project's tables and macros, from manifest.json or from its files."""
+
     metadata: Metadata
     nodes: dict[str, Node]  # Only the enabled ones, with sources and exposures, and without tests.
     macros: dict[str, Macro] = {}
@@ -156,7 +158,7 @@ class Manifest(_Record):
 
     @cached_property
     def _macro_ids(self) -> dict[str, list[str]]:
-        """The ids by name. An adapter's version of a macro, such as `duckdb__now`, is also under `__now`."""
+        """Indexes macros by name. An adapter's version, such as `duckdb__now`, is also under `__now`."""
         ids = defaultdict(list)
         for key, macro in self.macros.items():
             ids[macro.name].append(key)
@@ -165,8 +167,8 @@ class Manifest(_Record):
         return ids
 
 
-def read_manifest(path: Path) -> Manifest | None:
-    """None for a file that has the outline of DataHub metadata, whose own reader judges the rest."""
+def read_manifest(path: Path) -> DbtManifest | None:
+    """Reads a manifest.json. It returns None for DataHub metadata, which has another reader."""
     document = _document(path)
     if isinstance(document, list):
         return None
@@ -183,7 +185,7 @@ def read_manifest(path: Path) -> Manifest | None:
             if (section != "nodes" or node["resource_type"] in _TABLES)
             and (node.get("config") or {}).get("enabled") is not False
         }
-        return Manifest.model_validate({**document, "nodes": nodes})
+        return DbtManifest.model_validate({**document, "nodes": nodes})
     except ValidationError as error:
         first = error.errors()[0]
         fault = f"{' > '.join(map(str, first['loc']))}: {first['msg']}"

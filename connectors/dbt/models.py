@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from analysis.errors import HeadwaterError
-from analysis.leakage.projects import REF, Model, Project
+from analysis.leakage.projects import REF, Project, ProjectModel
 from analysis.sql.dialects import dialect_for
 from analysis.wording import listed
 from connectors.dbt.compiled import hole_values, lines_in
@@ -14,7 +14,7 @@ from connectors.dbt.folder import ProjectFolder
 from connectors.dbt.manifest import Node
 from connectors.dbt.packages import PROJECT_FILE, Package, read_package
 from connectors.dbt.stand_ins import stand_ins
-from connectors.dbt.templates import Relation, Scope
+from connectors.dbt.templates import DbtRelation, TemplateScope
 from connectors.dbt.variants import JINJA, Templates
 from connectors.files.sql import walk, with_suffix
 
@@ -82,14 +82,14 @@ class _ModelRenderer:
             remarks.append(f"Not followed further, as no SQL is at hand: {listed(sorted(self._absent), 5)}.")
         return Project(models, self._sources, tuple(remarks))
 
-    def _model(self, node: Node) -> Model:
+    def _model(self, node: Node) -> ProjectModel:
         template = node.raw_code
         created = [found.split(".")[-1].strip('"`') for found in _CREATES.findall(template)]
         aliases = [node.name, node.alias, self._folder.built_alias(node), *created]
         variants: dict[str, tuple[int, ...]] = {}
         problem = self._folder.unreadable.get(node.unique_id, "")
         if JINJA.search(template):
-            scope = Scope(self._relation(node), self._ref, self._source, node.package_name)
+            scope = TemplateScope(self._relation(node), self._ref, self._source, node.package_name)
             rendered = self._templates.render(template, scope, self._folder.variables(node))
             aliases.append(rendered.alias)
             variants, problem = rendered.finished()
@@ -101,10 +101,12 @@ class _ModelRenderer:
         elif not problem:
             variants = {template: ()}
         names = tuple(filter(None, aliases))
-        return Model(_table_name(node), node.original_file_path, names, variants, problem, self._dialect)
+        return ProjectModel(
+            _table_name(node), node.original_file_path, names, variants, problem, self._dialect
+        )
 
     def _other_branches(
-        self, node: Node, compiled: str, scope: Scope, problem: str
+        self, node: Node, compiled: str, scope: TemplateScope, problem: str
     ) -> tuple[dict[str, tuple[int, ...]], str]:
         """Renders the branches that dbt did not compile, with each macro's text from the one that it did."""
         macros = (self._manifest.macros[key] for key in self._manifest.macros_used(node))
@@ -117,11 +119,11 @@ class _ModelRenderer:
         variants, left = rendered.finished(hole_values(rendered, compiled, self._sources))
         return variants, left and f"{_ONE_BRANCH} {problem}"
 
-    def _relation(self, node: Node) -> Relation:
+    def _relation(self, node: Node) -> DbtRelation:
         """Names a table with a qualifier, so that a CTE of the same name does not hide it."""
-        return Relation((node.source_name or REF, _table_name(node)), self._dialect, quoted=None)
+        return DbtRelation((node.source_name or REF, _table_name(node)), self._dialect, quoted=None)
 
-    def _ref(self, package: str, name: str, version: str) -> Relation:
+    def _ref(self, package: str, name: str, version: str) -> DbtRelation:
         if found := self._manifest.find_ref(package, str(name), version):
             return self._relation(found[0])
         # Where no readable YAML lists a model's versions, they go by the names of their files.
@@ -131,7 +133,7 @@ class _ModelRenderer:
             self._absent.add(table)
         return relation
 
-    def _source(self, source: str, table: str) -> Relation:
+    def _source(self, source: str, table: str) -> DbtRelation:
         relation = self._templates.relation(source, table)
         self._sources.setdefault(f"{source}.{table}", str(table))
         return relation

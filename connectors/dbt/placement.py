@@ -7,15 +7,18 @@ from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.twins import is_stand_in
-from connectors.dbt.manifest import Manifest, Node
+from connectors.dbt.manifest import DbtManifest, Node
 
 _BY_TARGET = re.compile(r"\btarget\s*[.\[]|\benv_var\b")
 
 
-def place(before: Manifest, after: Manifest, catalog: Catalog) -> tuple[dict[str, str], dict[str, str]]:
-    """Unique id to URN, for each manifest. Two nodes share a URN when they build the same table."""
+def place(before: DbtManifest, after: DbtManifest, catalog: Catalog) -> tuple[dict[str, str], dict[str, str]]:
+    """Maps each manifest's unique ids to URNs. Two nodes share a URN when they build the same table."""
     index = _Index(catalog)
-    old = {key: index.by_id(node) or index.by_name(node) or _own(node) for key, node in before.nodes.items()}
+    old = {
+        key: index.by_id(node) or index.by_name(node) or _default_urn(node)
+        for key, node in before.nodes.items()
+    }
     new = {
         key: old[key]
         for key, node in after.nodes.items()
@@ -28,16 +31,16 @@ def place(before: Manifest, after: Manifest, catalog: Catalog) -> tuple[dict[str
         if key in new:
             continue
         if node.resource_type == "source":
-            new[key] = index.by_name(node) or _own(node)
+            new[key] = index.by_name(node) or _default_urn(node)
         else:
-            choices = (index.by_id(node), index.by_name(node), _own(node))
+            choices = (index.by_id(node), index.by_name(node), _default_urn(node))
             free = next((urn for urn in choices if urn and urn not in taken), urns.dataset_urn("dbt", key))
             new[key] = vacated.pop(_address(node), free)
     return old, new
 
 
 def _address(node: Node) -> tuple[str, ...]:
-    """Where the project says that the table goes, before any target has its say."""
+    """Returns where the project says that the table goes, before any target has its say."""
     if node.resource_type == "exposure":
         return (node.unique_id,)
     if node.resource_type == "source":
@@ -64,8 +67,8 @@ def _moved(old: Node, new: Node) -> bool:
     return old.parts != new.parts and _address(old) != _address(new) and not by_target
 
 
-def _own(node: Node) -> str:
-    """The URN that DataHub would give a node that it does not hold."""
+def _default_urn(node: Node) -> str:
+    """Returns the URN that DataHub would give a node that it does not hold."""
     if node.resource_type == "exposure":
         return f"urn:li:dashboard:(dbt,{node.unique_id})"
     return urns.dataset_urn("dbt", ".".join(node.parts))
@@ -95,7 +98,7 @@ class _Index:
         return self._best(node, [urn for urn in alike if _is_named(urn, node)])
 
     def _best(self, node: Node, found: list[str]) -> str | None:
-        """A project can be ingested once for each environment."""
+        """Picks the likeliest URN, as a project can be ingested once for each environment."""
 
         def rank(urn: str) -> tuple[bool, bool, bool, bool, str]:
             asset = self._catalog.assets.get(urn)
@@ -111,7 +114,7 @@ def _parts(urn: str) -> list[str]:
 
 
 def _is_named(urn: str, node: Node) -> bool:
-    """A platform instance may stand in front, and some warehouses have no database level."""
+    """Says whether a URN has a node's name. It may add a platform instance, or lack the database."""
     held, wanted = _parts(urn), [part.casefold() for part in node.parts]
     shared = min(len(held), len(wanted))
     return held[-shared:] == wanted[-shared:] and shared >= min(2, len(wanted))

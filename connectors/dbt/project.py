@@ -7,12 +7,14 @@ from analysis.catalog import urns
 from analysis.sql.dialects import dialect_for
 from analysis.sql.results import UnreadableSqlError
 from connectors.dbt.compiled import compiled_sql
-from connectors.dbt.manifest import Manifest, Node
-from connectors.dbt.templates import Relation, Renderer, Scope
+from connectors.dbt.manifest import DbtManifest, Node
+from connectors.dbt.templates import DbtRelation, Renderer, TemplateScope
 
 
-class Project:
-    def __init__(self, manifest: Manifest, placed: Mapping[str, str]) -> None:
+class ProjectState:
+    """A manifest whose tables go by their URNs in the catalog."""
+
+    def __init__(self, manifest: DbtManifest, placed: Mapping[str, str]) -> None:
         self.manifest = manifest
         self.adapter = manifest.metadata.adapter_type
         self.dialect = dialect_for(self.adapter)
@@ -26,15 +28,15 @@ class Project:
         return {self._urns[key] for key in keys if key in self._urns} - {urn}
 
     def code(self, urn: str) -> list[str]:
-        """The template, then every macro that it uses."""
+        """Returns the template, then every macro that it uses."""
         node = self.nodes[urn]
         macros = sorted(self.manifest.macros_used(node))
         return [node.raw_code, *(self.manifest.macros[key].macro_sql for key in macros)]
 
     def rendered(self, urn: str, incremental: bool = True) -> str:
-        """Raises UnreadableSqlError."""
+        """Renders a model's template, for a later run or for the first. Raises UnreadableSqlError."""
         node = self.nodes[urn]
-        scope = Scope(
+        scope = TemplateScope(
             this=self._relation(urn),
             ref=lambda package, name, version: self._ref(node, package, name, version),
             source=lambda source, table: self._source(node, source, table),
@@ -44,8 +46,8 @@ class Project:
         )
         return self._renderer.render(node.raw_code, scope)
 
-    def compiled(self, urn: str, other: "Project") -> str:
-        """Empty if dbt compiled none. With `--defer` it names the tables of the `other` manifest."""
+    def compiled(self, urn: str, other: "ProjectState") -> str:
+        """Returns the SQL that dbt compiled, if any. With `--defer` that names the tables of `other`."""
         tables = (
             (project.nodes[table], self._relation(table))
             for project in (other, self)
@@ -58,18 +60,18 @@ class Project:
     def _renderer(self) -> Renderer:
         return Renderer(self.manifest.macros.values(), self.manifest.metadata.project_name, self.adapter)
 
-    def _relation(self, urn: str) -> Relation:
-        return Relation(tuple(urns.qualified_name(urn).split(".")[-3:]), self.dialect)
+    def _relation(self, urn: str) -> DbtRelation:
+        return DbtRelation(tuple(urns.qualified_name(urn).split(".")[-3:]), self.dialect)
 
-    def _ref(self, node: Node, package: str, name: str, version: str) -> Relation:
+    def _ref(self, node: Node, package: str, name: str, version: str) -> DbtRelation:
         found = self.manifest.find_ref(package, name, version)
         return self._input(node, found, f"{name}, which the manifest does not list among its inputs")
 
-    def _source(self, node: Node, source: str, table: str) -> Relation:
+    def _source(self, node: Node, source: str, table: str) -> DbtRelation:
         found = self.manifest.find_source(source, table)
         return self._input(node, found, f"{source}.{table}, which the manifest does not list as a source")
 
-    def _input(self, node: Node, candidates: list[Node], missing: str) -> Relation:
+    def _input(self, node: Node, candidates: list[Node], missing: str) -> DbtRelation:
         for table in candidates:
             if table.unique_id in node.depends_on.nodes:
                 return self._relation(self._urns[table.unique_id])

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 
 from analysis.sql.results import UnreadableSqlError
-from connectors.dbt.project import Project
+from connectors.dbt.project import ProjectState
 
 # What makes one template compile differently from run to run, or from target to target.
 _BY_RUN = re.compile(
@@ -18,8 +18,8 @@ _RUN_VALUE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.+Z]+)?|[0-9a-f]{8}(?:-[0-9a
 _TOKEN = re.compile(r"'[^'\n]*'|--[^\n{]*|/\*.*?(?:\*/|\Z)|\{#.*?(?:#\}|\Z)|\w+|\S", re.DOTALL)
 
 
-def is_revised(before: Project, after: Project, urn: str) -> bool:
-    """Whether the SQL may differ. It renders and parses nothing, since it is asked of every model."""
+def is_revised(before: ProjectState, after: ProjectState, urn: str) -> bool:
+    """Says whether a model's SQL may differ. It renders and parses nothing, as it is asked of every model."""
     if _is_edited(before, after, urn):
         return True
     old, new = before.compiled(urn, after), after.compiled(urn, before)
@@ -40,8 +40,8 @@ def is_revised(before: Project, after: Project, urn: str) -> bool:
     return not all(token in remaining for token in shorter)
 
 
-def revision(before: Project, after: Project, urn: str) -> tuple[str, str]:
-    """Both compiled, or else both rendered here. Raises UnreadableSqlError."""
+def revision(before: ProjectState, after: ProjectState, urn: str) -> tuple[str, str]:
+    """Returns a model's old and new SQL, both compiled or both rendered here. Raises UnreadableSqlError."""
     for project in (before, after):
         _require_sql(project, urn)
     compiled = before.compiled(urn, after), after.compiled(urn, before)
@@ -63,8 +63,8 @@ def revision(before: Project, after: Project, urn: str) -> tuple[str, str]:
     return pairs[0]
 
 
-def definition(project: Project, other: Project, urn: str) -> str:
-    """The SQL of a model that has one state only. Raises UnreadableSqlError."""
+def definition(project: ProjectState, other: ProjectState, urn: str) -> str:
+    """Returns the SQL of a model that has one state only. Raises UnreadableSqlError."""
     _require_sql(project, urn)
     if not (compiled := project.compiled(urn, other)):
         return project.rendered(urn)
@@ -75,7 +75,7 @@ def definition(project: Project, other: Project, urn: str) -> str:
     return compiled
 
 
-def _is_edited(before: Project, after: Project, urn: str) -> bool:
+def _is_edited(before: ProjectState, after: ProjectState, urn: str) -> bool:
     if before.parents(urn) != after.parents(urn):
         return True
     old, new = before.nodes[urn], after.nodes[urn]
@@ -87,7 +87,7 @@ def _is_edited(before: Project, after: Project, urn: str) -> bool:
     return any(not (a and b) or _lines(a.macro_sql) != _lines(b.macro_sql) for a, b in sides)
 
 
-def _require_sql(project: Project, urn: str) -> None:
+def _require_sql(project: ProjectState, urn: str) -> None:
     node = project.nodes[urn]
     if node.language != "sql":
         raise UnreadableSqlError(f"is {node.language.capitalize()} code")

@@ -20,7 +20,7 @@ _REQUIRED: Any = object()
 
 
 @dataclass(frozen=True)
-class Relation:
+class DbtRelation:
     """A table as a template sees it."""
 
     parts: tuple[str, ...]
@@ -44,7 +44,7 @@ class Relation:
     def database(self) -> str:
         return "".join(self.parts[-3:-2])
 
-    def include(self, **_parts: bool) -> "Relation":
+    def include(self, **_parts: bool) -> "DbtRelation":
         return self
 
     def render(self) -> str:
@@ -52,12 +52,12 @@ class Relation:
 
 
 @dataclass(frozen=True)
-class Scope:
-    """Where one model stands. By default a table goes by the name that the template gives it."""
+class TemplateScope:
+    """What one model's template can refer to. By default a table goes by the name that it is given there."""
 
-    this: Relation = Relation(("this",))
-    ref: Callable[[str, str, str], Relation] = lambda _package, name, _version: Relation((name,))
-    source: Callable[[str, str], Relation] = lambda source, table: Relation((source, table))
+    this: DbtRelation = DbtRelation(("this",))
+    ref: Callable[[str, str, str], DbtRelation] = lambda _package, name, _version: DbtRelation((name,))
+    source: Callable[[str, str], DbtRelation] = lambda source, table: DbtRelation((source, table))
     package: str = ""
     config: Mapping[str, Any] = field(default_factory=dict)
     incremental: bool = False
@@ -82,13 +82,13 @@ class Renderer:
         for macro in macros:
             self.packages[macro.package_name][macro.name] = macro.macro_sql
 
-    def render(self, template: str, scope: Scope | None = None) -> str:
-        """Raises UnreadableSqlError."""
-        scope = scope or Scope()
+    def render(self, template: str, scope: TemplateScope | None = None) -> str:
+        """Renders a template to SQL. Raises UnreadableSqlError."""
+        scope = scope or TemplateScope()
         return self.sandbox.render(template, _Names(self, scope, scope.package))
 
-    def inner(self, template: str, scope: Scope) -> str:
-        """For a variable whose value is itself a template."""
+    def inner(self, template: str, scope: TemplateScope) -> str:
+        """Renders a variable whose value is itself a template."""
         return self.sandbox.inner(template, _Names(self, scope, scope.package))
 
 
@@ -108,15 +108,15 @@ class _Config:
 class _Names(Mapping[str, Any]):
     """What the templates of one package can name. A macro is compiled when it is first called."""
 
-    def __init__(self, renderer: Renderer, scope: Scope, package: str) -> None:
+    def __init__(self, renderer: Renderer, scope: TemplateScope, package: str) -> None:
         self._renderer = renderer
         self._scope = scope
         adapters = filter(None, (renderer.adapter, _PARENT_ADAPTERS.get(renderer.adapter)))
         self._prefixes = [*adapters, "default"]
         self._internal = [*(f"dbt_{adapter}" for adapter in self._prefixes[:-1]), "dbt"]
         # dbt's own macros give way to the project's and the adapter's, even when they call each other.
-        own = [] if package in self._internal else [package]
-        self._search = [*own, renderer.project, *self._internal]
+        calling = [] if package in self._internal else [package]
+        self._search = [*calling, renderer.project, *self._internal]
         self._builtins = self._dbt_names()
 
     def __getitem__(self, name: str) -> Any:
@@ -166,10 +166,10 @@ class _Names(Mapping[str, Any]):
                 "database": this.database,
                 "schema": this.schema,
             },
-            "adapter": _Adapter(self._dispatch, this.dialect),
+            "adapter": _DbtAdapter(self._dispatch, this.dialect),
         }
 
-    def _ref(self, first: str, second: str = "", v: object = None, version: object = None) -> Relation:
+    def _ref(self, first: str, second: str = "", v: object = None, version: object = None) -> DbtRelation:
         wanted = version if v is None else v
         return self._scope.ref(
             first if second else "", second or first, "" if wanted is None else str(wanted)
@@ -202,10 +202,10 @@ class _Names(Mapping[str, Any]):
         return call
 
 
-class _Adapter:
+class _DbtAdapter:
     def __init__(self, dispatch: Callable[..., Any], dialect: str | None) -> None:
         self.dispatch = dispatch
-        self.quote = lambda name: str(Relation((name,), dialect))
+        self.quote = lambda name: str(DbtRelation((name,), dialect))
 
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_"):

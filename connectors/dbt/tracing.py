@@ -29,7 +29,7 @@ class TracingSandbox(Sandbox):
         self.filters["doubted"] = pass_context(lambda _, value: self.branches.doubted(value))
 
     def render(self, source: str, names: Mapping[str, Any]) -> str:
-        """With marks in the text, which `unmarked` takes out."""
+        """Renders a template with marks of its lines in the text, which `unmarked` takes out."""
         self._model = source
         return super().render(source, names)
 
@@ -77,7 +77,7 @@ class TracingSandbox(Sandbox):
 
 
 def unmarked(text: str) -> tuple[str, tuple[int, ...]]:
-    """The SQL, and for each of its lines the template's line at which that starts."""
+    """Returns the SQL, and for each of its lines the template's line at which that starts."""
     lines, origins, current = [], [], 1
     for marked in text.split("\n"):
         pieces = _MARK.split(marked)
@@ -123,7 +123,7 @@ class _Marking(NodeTransformer):
         return node
 
     def visit_Macro(self, node: nodes.Node) -> nodes.Node:
-        """The template can trim or compare this text, so it stays as written."""
+        """Leaves a block unmarked, since the template can trim or compare its text."""
         return node
 
     visit_AssignBlock = visit_CallBlock = visit_FilterBlock = visit_Macro

@@ -21,7 +21,7 @@ class Branches:
         self._answers: dict[tuple[str, str | None], bool] = {}
 
     def __iter__(self) -> Iterator[None]:
-        """Render once at each turn."""
+        """Yields once for each path. The caller renders the template at each turn."""
         waiting: list[tuple[bool, ...]] = [()]
         for _ in range(MAX_RENDERINGS):
             self._planned, self._answers = waiting.pop(), {}
@@ -52,13 +52,13 @@ class Branches:
         return f"hwhole{self._numbers[repr(value)]}x"
 
     def doubted(self, value: Any) -> Any:
-        """Text that was made from an unknown value is unknown too."""
+        """Turns text that was made from an unknown value into an unknown value."""
         if not (isinstance(value, str) and (found := HOLE.search(value))):
             return value
         return self.holes[int(found[1])] if found[0] == value else self.unknown(value)
 
     def applied(self, name: str, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        """Unknown if any argument is, and then with a default if they all have one."""
+        """Calls a function, unless an argument is unknown. Then so is the result, but for its default."""
         unknowns = [value for value in (*args, *kwargs.values()) if isinstance(value, Unknown)]
         if not unknowns:
             return function(*args, **kwargs)
@@ -69,7 +69,7 @@ class Branches:
 
 
 class Unknown:
-    """Its own attributes end in an underscore, so that they hide none that a template asks for."""
+    """A value that only a run of dbt has. Its attributes end in `_`, to hide none from a template."""
 
     __hash__ = None  # type: ignore[assignment]
 

@@ -15,7 +15,7 @@ from analysis.sql.results import UnreadableSqlError
 from analysis.wording import shortened
 from connectors.dbt.manifest import Macro
 from connectors.dbt.stand_ins import stand_ins
-from connectors.dbt.templates import Relation, Renderer, Scope
+from connectors.dbt.templates import DbtRelation, Renderer, TemplateScope
 from connectors.dbt.tracing import TracingSandbox, unmarked
 from connectors.dbt.unknowns import HOLE, NO_DEFAULT, Branches, Unknown
 
@@ -34,7 +34,7 @@ _REFUSED = "is refused by its own template"
 
 @dataclass
 class Rendered:
-    """A text can hold holes, where a value is printed that only a run of dbt has."""
+    """The texts of one template. A text has a hole where it prints a value that only a run of dbt has."""
 
     texts: list[str] = field(default_factory=list)  # With the marks of lines.
     holes: list[Unknown] = field(default_factory=list)
@@ -42,7 +42,7 @@ class Rendered:
     alias: str = ""
 
     def finished(self, known: Mapping[int, str] | None = None) -> tuple[dict[str, tuple[int, ...]], str]:
-        """Each whole SQL text with its lines in the template, and why any other is missing."""
+        """Returns each whole SQL text with its lines in the template, and why any other is missing."""
         values = {at: str(h.default_) for at, h in enumerate(self.holes) if h.default_ is not NO_DEFAULT}
         values |= known or {}
         whole: dict[str, tuple[int, ...]] = {}
@@ -58,7 +58,7 @@ class Rendered:
 
 
 class Templates:
-    """The macros and variables of one project, or of none."""
+    """Renders every variant of a template, with the macros of one project or of none."""
 
     def __init__(
         self, dialect: str | None, macros: Iterable[Macro] = (), project: str = "", adapter: str = ""
@@ -67,13 +67,15 @@ class Templates:
         self._sandbox = TracingSandbox()
         self._renderer = Renderer(macros, project, adapter or dialect or "", self._sandbox)
 
-    def relation(self, *parts: object) -> Relation:
+    def relation(self, *parts: object) -> DbtRelation:
         if any(isinstance(part, Unknown) or HOLE.search(str(part)) for part in parts):
             raise UnreadableSqlError("names a table by a value that only a run of dbt can tell")
-        return Relation(tuple(map(str, parts)), self._dialect, quoted=None)
+        return DbtRelation(tuple(map(str, parts)), self._dialect, quoted=None)
 
-    def render(self, template: str, scope: Scope, variables: Mapping[str, Any] | None = None) -> Rendered:
-        """`variables` is None where the project's own are not known."""
+    def render(
+        self, template: str, scope: TemplateScope, variables: Mapping[str, Any] | None = None
+    ) -> Rendered:
+        """Renders each path through a template. `variables` is None where the project's are not known."""
         branches = self._sandbox.branches = Branches()
         rendered = Rendered(holes=branches.holes)
         names: dict[str, Any] = {}
@@ -119,7 +121,7 @@ class Templates:
         }
 
     def _variable(
-        self, scope: Scope, variables: Mapping[str, Any] | None, name: str, default: Any = NO_DEFAULT
+        self, scope: TemplateScope, variables: Mapping[str, Any] | None, name: str, default: Any = NO_DEFAULT
     ) -> Any:
         if variables and name in variables:
             value = variables[name]
@@ -132,11 +134,11 @@ class Templates:
 
 
 def variants(template: str, dialect: str | None = None) -> tuple[str, ...]:
-    """For a template with no project, where tables go by their bare names. Raises UnreadableSqlError."""
+    """Returns every SQL text of a lone template, with bare table names. Raises UnreadableSqlError."""
     if not JINJA.search(template):
         return (template,)
     templates = Templates(dialect, stand_ins())
-    scope = Scope(
+    scope = TemplateScope(
         this=templates.relation("this"),
         ref=lambda _package, name, _version: templates.relation(_MARKED, name),
         source=lambda _source, table: templates.relation(_MARKED, table),

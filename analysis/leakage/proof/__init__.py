@@ -5,25 +5,25 @@ from threading import Lock
 from sqlglot import exp
 
 from analysis.leakage import Fault, Proof, Question, SqlVerdict
-from analysis.leakage.proof.catalog import Catalog
+from analysis.leakage.proof.catalog import TableResolver
 from analysis.leakage.proof.verdicts import verdict
 from analysis.sql.parsing import parse, reading
 from analysis.sql.results import UnreadableSqlError
 
-KEPT_CATALOGS = 4
-_catalogs: list[Catalog] = []
+KEPT_RESOLVERS = 4
+_resolvers: list[TableResolver] = []
 _lock = Lock()
 
 
 def prove(sql: str, dialect: str | None, question: Question) -> Proof:
-    """Never raises: what cannot be read is unchecked."""
+    """Proves one text free of leakage, or finds its faults. What cannot be read is unchecked."""
     try:
         statements = parse(sql, dialect)
         if not statements:
             raise UnreadableSqlError("holds no query")
         with reading():
-            catalog = _catalog(question)
-            outputs, context = catalog.follow(sql, dialect)
+            resolver = _resolver(question)
+            outputs, context = resolver.follow(sql, dialect)
             names = {each.name.lower() for tree in statements for each in tree.find_all(exp.Identifier)}
             return verdict(outputs, context, question.labels, names)
     except UnreadableSqlError as error:
@@ -31,11 +31,11 @@ def prove(sql: str, dialect: str | None, question: Question) -> Proof:
         return Proof(SqlVerdict.UNCHECKED, reason, (Fault(SqlVerdict.UNCHECKED, reason),))
 
 
-def _catalog(question: Question) -> Catalog:
-    """A project asks one question of every model, and its definitions need following only once."""
+def _resolver(question: Question) -> TableResolver:
+    """Returns the resolver for a question, kept so that a project's definitions are followed only once."""
     with _lock:
-        found = next((each for each in _catalogs if each.answers(question)), None)
+        found = next((each for each in _resolvers if each.answers(question)), None)
         if found is None:
-            found = Catalog(question)
-            _catalogs[:] = [found, *_catalogs[: KEPT_CATALOGS - 1]]
+            found = TableResolver(question)
+            _resolvers[:] = [found, *_resolvers[: KEPT_RESOLVERS - 1]]
         return found

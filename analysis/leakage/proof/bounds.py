@@ -12,8 +12,8 @@ _NOT_UNDERSTOOD = (Op.UNKNOWN, Op.STRICT, Op.EPOCH)
 _COARSEST_EXACT = 1.0  # In seconds. To lose less than this matters only if times hold fractions.
 
 
-class Edge(NamedTuple):
-    """`early <= late + slack`, and neither is null."""
+class Inequality(NamedTuple):
+    """States that `early <= late + slack`, and that neither is null."""
 
     early: Term
     late: Term
@@ -21,7 +21,7 @@ class Edge(NamedTuple):
     slack: float = 0
 
 
-def edges_of(comparison: Term, holds: bool = True) -> Iterator[Edge]:
+def edges_of(comparison: Term, holds: bool = True) -> Iterator[Inequality]:
     left, right = comparison.args
     if comparison.op is not Op.EQ:
         strict = (comparison.op is Op.LT) == holds
@@ -30,36 +30,36 @@ def edges_of(comparison: Term, holds: bool = True) -> Iterator[Edge]:
         yield from (_edge(left, right, False), _edge(right, left, False))
 
 
-def _edge(early: Term, late: Term, strict: bool) -> Edge:
+def _edge(early: Term, late: Term, strict: bool) -> Inequality:
     if early.op is late.op is Op.EPOCH and early.data == late.data:
-        return Edge(early.args[0], late.args[0], strict)
+        return Inequality(early.args[0], late.args[0], strict)
     for gap, other, sign in ((late, early, 1), (early, late, -1)):
         if gap.op is Op.GAP and (is_number(other) or isinstance(other.data, Span)) and not other.args:
             start, end = gap.args[::sign]
             if isinstance(other.data, Span):
-                return Edge(start, end, strict, (other.data * -sign).most)
+                return Inequality(start, end, strict, (other.data * -sign).most)
             return _at_least(start, end, gap, other.data * sign, strict)
-    return Edge(early, late, strict)
+    return Inequality(early, late, strict)
 
 
-def _at_least(start: Term, end: Term, gap: Term, count: float, strict: bool) -> Edge:
+def _at_least(start: Term, end: Term, gap: Term, count: float, strict: bool) -> Inequality:
     unit: Span | None = gap.data.unit
     if unit is None:
         # Dates differ by days. Other numbers may be epochs, of which only the sign says anything.
-        return Edge(start, end, strict or count > 0, max(-count, 0) * DAY)
+        return Inequality(start, end, strict or count > 0, max(-count, 0) * DAY)
     if not gap.data.whole:
-        return Edge(start, end, strict, (unit * -count).most)
+        return Inequality(start, end, strict, (unit * -count).most)
     fewest = count // 1 + 1 if strict else -(-count // 1)
-    return Edge(start, end, True, (unit * (1 - fewest)).most)
+    return Inequality(start, end, True, (unit * (1 - fewest)).most)
 
 
 class Bounds:
-    """When hopeful, it takes what it does not understand to be harmless, to tell a leak from a doubt."""
+    """Bounds times by comparisons. If optimistic, it trusts the unknown, to tell a leak from a doubt."""
 
     def __init__(
-        self, edges: Sequence[Edge], is_limit: Callable[[Term], bool], hopeful: bool = False
+        self, edges: Sequence[Inequality], is_limit: Callable[[Term], bool], optimistic: bool = False
     ) -> None:
-        self._is_limit, self._hopeful = is_limit, hopeful
+        self._is_limit, self._optimistic = is_limit, optimistic
         self._known: dict[Term, Offsets] = {}
         for _ in range(MAX_ROUNDS):
             self._changed = False
@@ -75,12 +75,12 @@ class Bounds:
         elif time.op in (Op.TRUNCATE, Op.BELOW):
             found.append(self.of(time.args[0]))
         elif time.op is Op.LEAST:
-            found += [self.of(arg) for arg in time.args if self._hopeful or self._is_certain(arg)]
+            found += [self.of(arg) for arg in time.args if self._optimistic or self._is_certain(arg)]
         elif time.op is Op.GREATEST:
             each = [self.of(arg) for arg in time.args]
             shared = set(each[0]).intersection(*each)
             found.append({limit: max(offsets[limit] for offsets in each) for limit in shared})
-        elif self._hopeful and time.op in (*_NOT_UNDERSTOOD, Op.GAP, Op.IF) and time.data != "later":
+        elif self._optimistic and time.op in (*_NOT_UNDERSTOOD, Op.GAP, Op.IF) and time.data != "later":
             found += map(self.of, time.args)
         best: Offsets = {}
         for offsets in found:
@@ -89,12 +89,12 @@ class Bounds:
         return best
 
     def _is_certain(self, time: Term) -> bool:
-        """LEAST skips nulls in some dialects, so that only an argument that is never null bounds it."""
+        """Says whether a time is never null, and so bounds a LEAST even where that skips nulls."""
         while not self._is_limit(time) and time.op in (Op.SHIFT, Op.TRUNCATE):
             time = time.args[0]
         return self._is_limit(time) or (time.op is Op.LEAST and any(map(self._is_certain, time.args)))
 
-    def _apply(self, edge: Edge) -> None:
+    def _apply(self, edge: Inequality) -> None:
         early, late = edge.early, edge.late
         offsets = _plus(self.of(late), edge.slack)
         self._push(early, offsets)
@@ -121,15 +121,15 @@ class Bounds:
         elif time.op is Op.TRUNCATE:
             self._push(time.args[0], _plus(better, length(time.data).most))
         elif time.op is Op.GREATEST or (
-            self._hopeful and time.op in _NOT_UNDERSTOOD and time.data != "earlier"
+            self._optimistic and time.op in _NOT_UNDERSTOOD and time.data != "earlier"
         ):
             for arg in time.args:
                 self._push(arg, better)
 
-    def tolerance(self, edges: Sequence[Edge]) -> float:
-        """Only lost fractions of a second are excused, and only when hopeful: a shift of a second is not."""
+    def tolerance(self, edges: Sequence[Inequality]) -> float:
+        """Returns the overshoot to excuse: lost fractions of a second if optimistic, and never a shift."""
         shifts = (edge.late.op is Op.SHIFT and edge.late.data.most > 0 for edge in edges)
-        return _COARSEST_EXACT if self._hopeful and not any(shifts) else 0
+        return _COARSEST_EXACT if self._optimistic and not any(shifts) else 0
 
 
 def _plus(offsets: Offsets, seconds: float) -> Offsets:
@@ -137,7 +137,7 @@ def _plus(offsets: Offsets, seconds: float) -> Offsets:
 
 
 def _starts(time: Term, unit: str) -> bool:
-    """Whether a time is always the start of a period."""
+    """Says whether a time is always the start of a period."""
     if time.op is Op.TRUNCATE:
         return nests(unit, time.data) or (time.data == "day" and _starts(time.args[0], unit))
     if time.op is not Op.SHIFT or not _starts(time.args[0], unit):

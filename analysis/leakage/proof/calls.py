@@ -48,8 +48,8 @@ _SKIPS_NULLS = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
-    """The arguments of its term are the filter, the operands, and then whatever orders them."""
+class AggregateCall:
+    """Describes an aggregate. Its term's arguments are the filter, the operands, and what orders them."""
 
     name: str
     snippet: str
@@ -61,8 +61,8 @@ class Call:
 
 
 @dataclass(frozen=True, slots=True)
-class Frame:
-    """The arguments of its term are the call, the partition and the order."""
+class WindowFrame:
+    """Describes a window. Its term's arguments are the call, the partition and the order."""
 
     descending: tuple[bool, ...] = ()
     nulls_first: tuple[bool, ...] = ()
@@ -107,7 +107,7 @@ def aggregate(node: exp.Expr, evaluate: Evaluate, dialect: str | None, op: Op = 
     if name in ("argmax", "argmin") and not ignoring:
         skipping += (1,)
     empty = name in rules.empty_for_no_rows
-    call = Call(name, snippet(node, dialect), line_of(node), distinct, skipping, empty, is_ordered)
+    call = AggregateCall(name, snippet(node, dialect), line_of(node), distinct, skipping, empty, is_ordered)
     return make(op, all_of(filters), *map(evaluate, operands + ordering), data=call)
 
 
@@ -132,8 +132,8 @@ def window(node: exp.Window, named: Mapping[str, exp.Expr], evaluate: Evaluate, 
 def first_rows(
     what: str, line: int | None, partition: Sequence[Term], order: Sequence[Term], ordered: Sequence[exp.Expr]
 ) -> Term:
-    """The row number by which LIMIT and DISTINCT ON choose."""
-    call = make(Op.CALL, TRUE, data=Call("rownumber", what, line))
+    """Returns the row number by which LIMIT and DISTINCT ON choose."""
+    call = make(Op.CALL, TRUE, data=AggregateCall("rownumber", what, line))
     return framed(call, partition, order, ordered, (True, False, True))
 
 
@@ -148,12 +148,12 @@ def framed(
     nulls_first = tuple(bool(each.args.get("nulls_first")) for each in ordered)
     name = call.data.name
     is_known = name in _BY_ORDER + _BY_FRAME or bool(_SKIPS_NULLS.fullmatch(name))
-    frame = Frame(descending, nulls_first, *reach, is_known)
+    frame = WindowFrame(descending, nulls_first, *reach, is_known)
     return make(Op.WINDOW, call, make(Op.LIST, *partition), make(Op.LIST, *order), data=frame)
 
 
 def _reach(call: Term, spec: exp.Expr | None, is_ordered: bool) -> tuple[bool, bool]:
-    """Whether the function sees rows that sort before the current one, and after it."""
+    """Says whether the function sees rows that sort before the current one, and after it."""
     name = call.data.name
     if not is_ordered or name in ("ntile", "percentrank", "cumedist", "ratio_to_report"):
         return True, True

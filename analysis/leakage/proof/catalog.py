@@ -8,10 +8,10 @@ from functools import partial
 
 from analysis.leakage import Fault, PostOutcome, Question, SqlVerdict
 from analysis.leakage.proof.queries import query
-from analysis.leakage.proof.relations import SPARE, STAR, Column, Pending, Relation, Site, faults_in
-from analysis.leakage.proof.scopes import Context, Seen
+from analysis.leakage.proof.relations import SPARE, STAR, Attribute, GuardSite, Pending, RowSet, faults_in
+from analysis.leakage.proof.scopes import ProofContext, TablesSeen
 from analysis.leakage.proof.statements import Output, outputs_of
-from analysis.leakage.proof.stored import Stored, common
+from analysis.leakage.proof.stored import StoredRows, common
 from analysis.leakage.proof.terms import Read, column, serials
 from analysis.leakage.proof.unions import united
 from analysis.sql.names import NameIndex, bare_name, same_table
@@ -19,8 +19,8 @@ from analysis.sql.parsing import parse, reading, tables_read
 from analysis.sql.results import UnreadableSqlError
 
 
-class Catalog:
-    """Each definition is followed once, and before those that read it."""
+class TableResolver:
+    """Gives the rows behind a table's name. It follows each definition once, before those that read it."""
 
     def __init__(self, question: Question) -> None:
         self.question = replace(
@@ -30,7 +30,7 @@ class Catalog:
         self._late = {each.table: each for each in question.post_outcome}
         self._late_names = NameIndex(self._late)
         self._defined, self._described = NameIndex(question.definitions), NameIndex(question.schemas)
-        self._done: dict[str, tuple[Stored, Seen]] = {}
+        self._done: dict[str, tuple[StoredRows, TablesSeen]] = {}
         self._owners: dict[str, list[str]] = {}
         for name, definition in question.definitions.items():
             for variant in definition.variants:
@@ -39,22 +39,22 @@ class Catalog:
     def answers(self, question: Question) -> bool:
         return replace(question, labels=self.question.labels) == self.question
 
-    def follow(self, sql: str, dialect: str | None, within: str = "") -> tuple[list[Output], Context]:
-        """Raises UnreadableSqlError."""
+    def follow(self, sql: str, dialect: str | None, within: str = "") -> tuple[list[Output], ProofContext]:
+        """Evaluates a text, after the definitions that it reads. Raises UnreadableSqlError."""
         names = tables_read(sql, dialect)
-        own = [within] if within else self._owners.get(sql, [])
+        defining = [within] if within else self._owners.get(sql, [])
         if not within:
-            self._prepare([key for name in names for key in self._definitions(name) if key not in own])
-        context = Context(
-            table=partial(self._table, own=own, within=within),
+            self._prepare([key for name in names for key in self._definitions(name) if key not in defining])
+        context = ProofContext(
+            table=partial(self._table, defining=defining, within=within),
             query=query,
             is_source=lambda name: bool(self._late_names.closest(name)),
             is_suspect=self._is_suspect,
             decision_columns=self.decision_columns,
             dialect=dialect,
             within=within,
-            own_decisions=not within and len(names) == 1,
-            seen=Seen(),
+            source_decides=not within and len(names) == 1,
+            seen=TablesSeen(),
             deciding={
                 bare_name(name) for name in names if set(self._schema(name)) & set(self.decision_columns)
             },
@@ -88,8 +88,8 @@ class Catalog:
             if key is not None:
                 self._done[key] = self._define(key)
 
-    def _define(self, key: str) -> tuple[Stored, Seen]:
-        definition, first, seen = self.question.definitions[key], next(serials), Seen()
+    def _define(self, key: str) -> tuple[StoredRows, TablesSeen]:
+        definition, first, seen = self.question.definitions[key], next(serials), TablesSeen()
         variants = []
         for sql in definition.variants:
             try:
@@ -105,14 +105,14 @@ class Catalog:
             reason = f"`{key}` may hold post-outcome rows, and no SQL says how it is built."
             variants.append(self._doubtful(key, reason, key))
         rows = (len(variants) > 1 and common(variants)) or united(variants, by_name=True)
-        return Stored(rows, first), seen
+        return StoredRows(rows, first), seen
 
-    def _table(self, name: str, seen: Seen, own: list[str], within: str) -> Relation:
+    def _table(self, name: str, seen: TablesSeen, defining: list[str], within: str) -> RowSet:
         if late := self._late_names.closest(name):
             seen.late.update(late)
             return united([self._source(self._late[key], name, within) for key in late], by_name=True)
         keys = self._definitions(name)
-        if any(key in own for key in keys):
+        if any(key in defining for key in keys):
             return self._plain(name, itself=True)
         found = []
         for key in keys:
@@ -126,7 +126,7 @@ class Catalog:
         seen.decisions |= self._may_decide(name, rows)
         return rows
 
-    def _may_decide(self, name: str, rows: Relation) -> bool:
+    def _may_decide(self, name: str, rows: RowSet) -> bool:
         if schema := self._schema(name):
             return not set(schema).isdisjoint(self.decision_columns)
         unlisted = [term for each in self.decision_columns for term in rows.perhaps(each)]
@@ -156,32 +156,34 @@ class Catalog:
         keys = self._described.closest(name)
         return [each.lower() for each in self.question.schemas[keys[0]]] if len(keys) == 1 else []
 
-    def _columns(self, name: str, read: Read, known: tuple[str, ...] = ()) -> tuple[Column, ...]:
+    def _columns(self, name: str, read: Read, known: tuple[str, ...] = ()) -> tuple[Attribute, ...]:
         schema = self._schema(name)
         names = dict.fromkeys([*schema, *known])
-        listed = [Column(each, column(read, each)) for each in names]
-        rest = Column(SPARE if schema else STAR, column(read, STAR), frozenset(names))
+        listed = [Attribute(each, column(read, each)) for each in names]
+        rest = Attribute(SPARE if schema else STAR, column(read, STAR), frozenset(names))
         return (*listed, rest) if schema else (rest, *listed)
 
-    def _plain(self, name: str, itself: bool = False) -> Relation:
+    def _plain(self, name: str, itself: bool = False) -> RowSet:
         read = Read(bare_name(name), itself=itself, decision_columns=self.decision_columns)
-        return Relation(self._columns(name, read), reads=() if itself else (read,))
+        return RowSet(self._columns(name, read), reads=() if itself else (read,))
 
-    def _source(self, late: PostOutcome, name: str, within: str) -> Relation:
+    def _source(self, late: PostOutcome, name: str, within: str) -> RowSet:
         available = bare_name(late.available_column)
         read = Read(late.table, late=True, decision_columns=self.decision_columns, available=available)
-        site = Site(late.table, within, None, late.available_column, next(iter(self.decision_columns), ""))
+        site = GuardSite(
+            late.table, within, None, late.available_column, next(iter(self.decision_columns), "")
+        )
         pending = Pending(site, column(read, available), frozenset([read]))
-        return Relation(self._columns(name, read, (available,)), (pending,))
+        return RowSet(self._columns(name, read, (available,)), (pending,))
 
-    def _doubtful(self, name: str, reason: str, within: str) -> Relation:
+    def _doubtful(self, name: str, reason: str, within: str) -> RowSet:
         return self._plain(name).tainted(frozenset([Fault(SqlVerdict.UNCHECKED, reason, within=within)]))
 
 
-def _fed_back(rows: Relation, within: str) -> Relation:
-    """A model may consult its own rows to skip work. To hand them on is to mix rows of every age."""
-    own = {read.table for term in rows.terms for read in term.reads if read.itself}
-    if not own or not (rows.pending or faults_in(rows.terms)):
+def _fed_back(rows: RowSet, within: str) -> RowSet:
+    """Marks as unchecked a model that hands on its earlier rows, as that mixes rows of every age."""
+    tables = {read.table for term in rows.terms for read in term.reads if read.itself}
+    if not tables or not (rows.pending or faults_in(rows.terms)):
         return rows
-    reason = f"`{min(own)}` takes values from its own earlier rows, which are not followed."
+    reason = f"`{min(tables)}` takes values from its own earlier rows, which are not followed."
     return rows.tainted(frozenset([Fault(SqlVerdict.UNCHECKED, reason, within=within)]))

@@ -7,7 +7,7 @@ from sqlglot import exp
 from analysis.leakage.proof.expressions import evaluate
 from analysis.leakage.proof.guards import perhaps
 from analysis.leakage.proof.names import is_key
-from analysis.leakage.proof.scopes import Scope
+from analysis.leakage.proof.scopes import ProofScope
 from analysis.leakage.proof.terms import (
     NULL,
     Op,
@@ -16,9 +16,9 @@ from analysis.leakage.proof.terms import (
 )
 
 
-def name_in(items: Sequence[exp.Expr], scope: Scope) -> None:
-    """`applied_at AS prediction_time` makes `applied_at` a decision time throughout its select."""
-    scope.judge.decisions |= scope.rows.decisions
+def name_in(items: Sequence[exp.Expr], scope: ProofScope) -> None:
+    """Notes the decision times that a select list names, as in `applied_at AS prediction_time`."""
+    scope.checker.decisions |= scope.rows.decisions
     present = {source.name.lower() for source in scope.sources} | {""}
     for item in items:
         if not isinstance(item, exp.Alias) or item.alias.lower() not in scope.context.decision_columns:
@@ -28,12 +28,12 @@ def name_in(items: Sequence[exp.Expr], scope: Scope) -> None:
             name(evaluate(item, scope), scope)
 
 
-def name(term: Term, scope: Scope) -> None:
-    """What is computed from a decision time, or from a post-outcome table, does not become one by name."""
-    judge, context = scope.judge, scope.context
-    if term is NULL or term.faults or judge.mentions_decision(term):
+def name(term: Term, scope: ProofScope) -> None:
+    """Notes a term as a decision time, unless it comes from one or from a post-outcome table."""
+    checker, context = scope.checker, scope.context
+    if term is NULL or term.faults or checker.mentions_decision(term):
         return
-    if any(read.late for read in term.reads) and not context.own_decisions:
+    if any(read.late for read in term.reads) and not context.source_decides:
         return
     spelled = [
         scope.column_of(source.relation, each)
@@ -46,12 +46,12 @@ def name(term: Term, scope: Scope) -> None:
         return
     # A constant may be replacing a decision column of a table whose schema is unknown.
     is_doubtful = not term.reads and bool(scope.rows.reads) and scope.rows.is_open
-    if perhaps(term) not in judge.decisions:
-        judge.decisions.add(perhaps(term) if is_doubtful else unpadded(term))
+    if perhaps(term) not in checker.decisions:
+        checker.decisions.add(perhaps(term) if is_doubtful else unpadded(term))
 
 
 def goes_with(key: Term, fixed: Collection[Term]) -> bool:
-    """Whether a column is of a decision whose key is among the fixed terms."""
+    """Says whether a column is of a decision whose key is among the fixed terms."""
     return any(
         each.op is Op.COLUMN and each.reads == key.reads and not each.data[0].late and is_key(each.data[1])
         for each in fixed

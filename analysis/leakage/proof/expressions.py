@@ -5,7 +5,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from analysis.leakage.proof import calls, subqueries
-from analysis.leakage.proof.scopes import Scope
+from analysis.leakage.proof.scopes import ProofScope
 from analysis.leakage.proof.spans import number, span_of
 from analysis.leakage.proof.terms import (
     FALSE,
@@ -31,7 +31,7 @@ _RANGES = ("tsrange", "tstzrange", "daterange")
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
 
 
-def evaluate(node: exp.Expr, scope: Scope) -> Term:
+def evaluate(node: exp.Expr, scope: ProofScope) -> Term:
     def of(child: exp.Expr | None) -> Term:
         return NULL if child is None else evaluate(child, scope)
 
@@ -57,7 +57,7 @@ def evaluate(node: exp.Expr, scope: Scope) -> Term:
     return _logic(node, scope) or _conditional(node, scope) or time_term(node, of) or _function(node, scope)
 
 
-def _column(node: exp.Column, scope: Scope) -> Term:
+def _column(node: exp.Column, scope: ProofScope) -> Term:
     path = [part.name.lower() for part in node.parts]
     if not isinstance(node.this, exp.Star):
         return scope.resolve(path)
@@ -82,7 +82,7 @@ def _literal(node: exp.Expr) -> Term | None:
     return opaque() if isinstance(node, exp.Rand | exp.Uuid) else None
 
 
-def _logic(node: exp.Expr, scope: Scope) -> Term | None:
+def _logic(node: exp.Expr, scope: ProofScope) -> Term | None:
     def of(key: str) -> Term:
         return evaluate(node.args[key], scope)
 
@@ -122,8 +122,8 @@ def _logic(node: exp.Expr, scope: Scope) -> Term | None:
     return None
 
 
-def _in_range(element: exp.Expr, range_: exp.Expr, scope: Scope) -> Term | None:
-    """PostgreSQL's ranges, in which an end that is null is no limit."""
+def _in_range(element: exp.Expr, range_: exp.Expr, scope: ProofScope) -> Term | None:
+    """Evaluates membership of a PostgreSQL range, in which an end that is null is no limit."""
     range_ = range_.unnest()
     if not isinstance(range_, exp.Anonymous) or range_.name.lower() not in _RANGES:
         return None
@@ -151,7 +151,7 @@ def _is(value: Term, what: Term) -> Term:
     return make(Op.IS_TRUE, make(Op.NOT, value) if what is FALSE else value)
 
 
-def _conditional(node: exp.Expr, scope: Scope) -> Term | None:
+def _conditional(node: exp.Expr, scope: ProofScope) -> Term | None:
     def of(holder: exp.Expr, key: str) -> Term:
         return NULL if holder.args.get(key) is None else evaluate(holder.args[key], scope)
 
@@ -176,7 +176,7 @@ def _conditional(node: exp.Expr, scope: Scope) -> Term | None:
     return None
 
 
-def _function(node: exp.Expr, scope: Scope) -> Term:
+def _function(node: exp.Expr, scope: ProofScope) -> Term:
     if isinstance(node, exp.Cast) and not node.args.get("format"):
         is_numeric = node.to.is_type(*exp.DataType.NUMERIC_TYPES)
         value = evaluate(node.this, scope)

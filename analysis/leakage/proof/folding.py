@@ -34,7 +34,7 @@ def folded(op: Op, args: list[Term], data: Hashable) -> Term:
 
 
 def truth(term: Term) -> bool | None:
-    """Of a constant that stands as a condition."""
+    """Returns the truth of a constant that stands as a condition, or None for null."""
     return None if term is NULL else term.data not in (0, "false", "f", "0")
 
 

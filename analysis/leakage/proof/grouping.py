@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from analysis.leakage.proof import decisions
-from analysis.leakage.proof.guards import LATE, Judge
+from analysis.leakage.proof.guards import LATE, GuardChecker
 from analysis.leakage.proof.neutrality import alone, ignores_repeats, over_none
-from analysis.leakage.proof.relations import Pending, Relation, Site, faults_in, lost
+from analysis.leakage.proof.relations import GuardSite, Pending, RowSet, faults_in, lost
 from analysis.leakage.proof.terms import (
     DECIDED,
     Faults,
@@ -43,16 +43,18 @@ class _Outcome:
     cases: dict[Term, tuple[Term, Term]] = field(default_factory=dict)  # A flag, and the value if it holds.
 
 
-def grouped(rows: Relation, by: Grouping, terms: Sequence[Term], judge: Judge) -> tuple[Relation, list[Term]]:
-    """The groups, and the terms as they stand for a group."""
+def grouped(
+    rows: RowSet, by: Grouping, terms: Sequence[Term], checker: GuardChecker
+) -> tuple[RowSet, list[Term]]:
+    """Returns the groups, and the terms as they stand for a group."""
     unmixed = [term for term in terms if term.unmixed]
     calls = [each for each in within(*unmixed) if each.op is Op.AGGREGATE]
     rows = rows.tainted(faults_in(by.keys))
-    outcomes = [_outcome(each, rows, by, calls, judge) for each in rows.pending]
+    outcomes = [_outcome(each, rows, by, calls, checker) for each in rows.pending]
 
     def mixed(term: Term) -> Term | None:
         if term.op is Op.AGGREGATE:
-            return _aggregated(term, rows, by, outcomes, judge)
+            return _aggregated(term, rows, by, outcomes, checker)
         if term.unmixed:
             return None
         if term in by.keys:
@@ -60,7 +62,7 @@ def grouped(rows: Relation, by: Grouping, terms: Sequence[Term], judge: Judge) -
         # A column that is neither a key nor aggregated sits in an aggregate that is not known as one.
         loose = [each for each in rows.pending if _is_loose(term, by.keys, each)]
         what = "A function that may be an aggregate takes in rows of `{table}` that are not yet bounded"
-        faults = frozenset().union(*(judge.doubt(each, what, by.line) for each in loose))
+        faults = frozenset().union(*(checker.doubt(each, what, by.line) for each in loose))
         return opaque([term], faults) if faults else opaque([term], op=Op.UNKNOWN) if by.partial else term
 
     values = list(map(rewriter(mixed), terms))
@@ -89,10 +91,12 @@ def _is_loose(term: Term, keys: Sequence[Term], pending: Pending) -> bool:
     return False
 
 
-def _outcome(pending: Pending, rows: Relation, by: Grouping, calls: Sequence[Term], judge: Judge) -> _Outcome:
+def _outcome(
+    pending: Pending, rows: RowSet, by: Grouping, calls: Sequence[Term], checker: GuardChecker
+) -> _Outcome:
     if pending.single:
-        moved = judge.differences(pending, rows, by.keys)
-        faults = {call: judge.differences(pending, rows, call.args) for call in calls}
+        moved = checker.differences(pending, rows, by.keys)
+        faults = {call: checker.differences(pending, rows, call.args) for call in calls}
         return _Outcome([lost(moved)] if moved else [], faults)
     keeps_groups = bool(pending.pad) and not pending.broken and not _touches(by.keys, pending)
     # Groups that are keyed by availability can still be bounded, each as a whole.
@@ -102,8 +106,8 @@ def _outcome(pending: Pending, rows: Relation, by: Grouping, calls: Sequence[Ter
         return _Outcome([replace(pending, broken=bool(pending.pad), grain=grain)])
     outcome, is_total = _Outcome(), not by.keys and not by.partial
     only_future, real = flag(), flag()
-    future, absent = judge.future(pending, rows), judge.absent(pending)
-    undated = judge.undated(pending, rows)
+    future, absent = checker.future(pending, rows), checker.absent(pending)
+    undated = checker.undated(pending, rows)
     for call in calls:
         if keeps_groups and ignores_repeats(call) and not _touches(call.args, pending):
             continue
@@ -112,25 +116,25 @@ def _outcome(pending: Pending, rows: Relation, by: Grouping, calls: Sequence[Ter
             value = None
         empty = alone(call, absent) if pending.pad else over_none(call)
         if value is None or empty is None:
-            outcome.faults[call] = _mixing(call, pending, rows, judge, is_padding=value is not None)
+            outcome.faults[call] = _mixing(call, pending, rows, checker, is_padding=value is not None)
         elif value is not empty or not (keeps_groups or is_total):
             outcome.cases[call] = (only_future, choice(real, value, empty))
-    judge.used |= future.used
+    checker.used |= future.used
     if by.keys and not by.partial and not pending.pad and (earliest := _earliest(pending, rows, calls)):
         time = opaque()
         outcome.exact = dict.fromkeys(earliest, time)
         outcome.pending.append(
             Pending(replace(pending.site, meets_decision=False, settled=False), time, time.reads)
         )
-        outcome.faults |= {call: _mixing(call, pending, rows, judge) for call in outcome.cases}
+        outcome.faults |= {call: _mixing(call, pending, rows, checker) for call in outcome.cases}
         return replace(outcome, cases={})
-    causes = judge.blame(pending, rows, _EXISTS, by.line)
+    causes = checker.blame(pending, rows, _EXISTS, by.line)
     ghost = Pending(pending.site, None, identity(only_future) | identity(real), causes)
     ghost = replace(ghost, given=((only_future, True), (real, True)))
     if keeps_groups or is_total:
         if outcome.cases:
             what = f"An aggregate tells a decision that has only {LATE} from one that has none"
-            causes = judge.blame(pending, rows, what, next(iter(outcome.cases)).data.line)
+            causes = checker.blame(pending, rows, what, next(iter(outcome.cases)).data.line)
             outcome.pending.append(replace(ghost, causes=causes, pad=real, single=True))
     elif pending.pad or (pending.causes and not pending.given):
         outcome.pending.append(lost(causes))
@@ -139,8 +143,8 @@ def _outcome(pending: Pending, rows: Relation, by: Grouping, calls: Sequence[Ter
     return outcome
 
 
-def _earliest(pending: Pending, rows: Relation, calls: Sequence[Term]) -> list[Term]:
-    """A group exists from its earliest availability on, which later rows do not change."""
+def _earliest(pending: Pending, rows: RowSet, calls: Sequence[Term]) -> list[Term]:
+    """Finds the calls of MIN over availability, which later rows cannot change for a group."""
     if len(rows.pending) > 1 or pending.given:
         return []
     return [
@@ -150,40 +154,44 @@ def _earliest(pending: Pending, rows: Relation, calls: Sequence[Term]) -> list[T
     ]
 
 
-def _mixing(call: Term, pending: Pending, rows: Relation, judge: Judge, is_padding: bool = False) -> Faults:
-    hope = judge.future(pending, rows, hopeful=True)
-    unsure = not is_padding and alone(call, hope, hopeful=True) is not None
-    if unsure and alone(call, judge.future(pending, rows), hopeful=True) is not None:
+def _mixing(
+    call: Term, pending: Pending, rows: RowSet, checker: GuardChecker, is_padding: bool = False
+) -> Faults:
+    best_case = checker.future(pending, rows, optimistic=True)
+    unsure = not is_padding and alone(call, best_case, optimistic=True) is not None
+    if unsure and alone(call, checker.future(pending, rows), optimistic=True) is not None:
         what = (
             f"`{call.data.snippet}` puts a constant in place of {LATE}, which shows if other values are lower"
         )
-        return judge.doubt(pending, what, call.data.line)
+        return checker.doubt(pending, what, call.data.line)
     what = f"`{call.data.snippet}` takes in {LATE}"
     if len(call.args) > 1 and not _touches(call.args, pending):
         what = f"The rows of `{call.data.snippet}` are repeated or kept by a join to {LATE}"
-    return judge.blame(pending, rows, what, call.data.line, unsure)
+    return checker.blame(pending, rows, what, call.data.line, unsure)
 
 
-def _aggregated(call: Term, rows: Relation, by: Grouping, outcomes: Sequence[_Outcome], judge: Judge) -> Term:
+def _aggregated(
+    call: Term, rows: RowSet, by: Grouping, outcomes: Sequence[_Outcome], checker: GuardChecker
+) -> Term:
     for outcome in outcomes:
         if call in outcome.exact:
             return outcome.exact[call]
     faults = call.faults.union(*(outcome.faults.get(call, frozenset()) for outcome in outcomes))
     marks = frozenset().union(*(each.marks for outcome in outcomes for each in outcome.pending if each.time))
     sources = [column(read) for read in call.reads | marks if read in marks or read.table]
-    value = opaque([*sources, *([DECIDED] if judge.mentions_decision(call) else [])], faults)
+    value = opaque([*sources, *([DECIDED] if checker.mentions_decision(call) else [])], faults)
     if not faults and call.data.name in ("min", "max", "anyvalue") and len(call.args) > 1:
-        value = _bounded(call, value, rows, by, judge)
+        value = _bounded(call, value, rows, by, checker)
     for outcome in outcomes:
         if call in outcome.cases:
             value = choice(*outcome.cases[call], value)
     return value
 
 
-def _bounded(call: Term, value: Term, rows: Relation, by: Grouping, judge: Judge) -> Term:
-    """The latest of times that are all bounded is bounded, and so can bound another read."""
+def _bounded(call: Term, value: Term, rows: RowSet, by: Grouping, checker: GuardChecker) -> Term:
+    """Marks the latest of times that are all bounded as bounded, so that it can bound another read."""
     time = unpadded(call.args[1])
-    if judge.is_decision(time):
+    if checker.is_decision(time):
         if time in by.keys or decisions.goes_with(time, [*map(unpadded, by.keys)]):
             return make(Op.BELOW, time, value)
         return make(Op.EARLIEST, value) if call.data.name == "min" else value
@@ -191,7 +199,7 @@ def _bounded(call: Term, value: Term, rows: Relation, by: Grouping, judge: Judge
         return value
     probe = opaque()
     facts = (*rows.facts, call.args[0], make(Op.LE, probe, call.args[1]))
-    world = judge.future(Pending(Site(""), probe), replace(rows, facts=facts))
+    world = checker.future(Pending(GuardSite(""), probe), replace(rows, facts=facts))
     if world.is_impossible() and len(world.used) == 1:
         return make(Op.BELOW, world.used.pop(), value)
     return value

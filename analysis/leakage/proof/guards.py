@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from analysis.leakage import Fault, SqlVerdict
 from analysis.leakage.proof.names import is_key
-from analysis.leakage.proof.relations import MAX_FACTS, MAX_PENDING, Pending, Relation, lost
+from analysis.leakage.proof.relations import MAX_FACTS, MAX_PENDING, Pending, RowSet, lost
 from analysis.leakage.proof.spans import in_words
 from analysis.leakage.proof.terms import Faults, Op, Term, conjuncts, constant, make, unpadded, within
 from analysis.leakage.proof.worlds import World
@@ -23,19 +23,19 @@ VANISHES = (
 
 
 @dataclass
-class Judge:
-    """One for each select."""
+class GuardChecker:
+    """Checks whether the facts of one select bound its future rows, and words the fault if they do not."""
 
     within: str
-    own_decisions: bool = False  # A post-outcome table's own decision column counts as one.
-    outer: Relation = field(default_factory=Relation)  # The row for which a subquery is run.
+    source_decides: bool = False  # A post-outcome table's own decision column counts as one.
+    outer: RowSet = field(default_factory=RowSet)  # The row for which a subquery is run.
     decisions: set[Term] = field(default_factory=set)
     used: set[Term] = field(default_factory=set)  # The decision times on which its conclusions rest.
     shows_decision: bool = False  # The select gives a decision's key or time.
     pooled: set[Term] = field(default_factory=set)  # The decision times across which a window has looked.
 
     def tells_apart(self, term: Term) -> bool:
-        """Whether a term is a decision's time or key, or a hash of columns that include the time."""
+        """Says whether a term is a decision's time or key, or a hash of columns that include the time."""
         term = unpadded(term)
         if self.is_time(term):
             return True
@@ -44,36 +44,40 @@ class Judge:
         return term.op is Op.COLUMN and not term.data[0].late and is_key(term.data[1])
 
     def is_time(self, term: Term) -> bool:
-        """Whether a term is the time of the row's own decision."""
+        """Says whether a term is the time of the row's own decision."""
         term = unpadded(term)
         if term.op is Op.BELOW and not any(read.late for read in term.reads):
             term = term.args[0]
         return term.op is not Op.EARLIEST and self.is_decision(term)
 
-    def is_decision(self, term: Term, hopeful: bool = False) -> bool:
+    def is_decision(self, term: Term, optimistic: bool = False) -> bool:
         if term.op is Op.COLUMN and term.decides:
-            return hopeful or self.own_decisions or not term.data[0].late
-        if hopeful and perhaps(term) in self.decisions:
+            return optimistic or self.source_decides or not term.data[0].late
+        if optimistic and perhaps(term) in self.decisions:
             return True
         return term.op is Op.EARLIEST or term in self.decisions
 
     def mentions_decision(self, term: Term) -> bool:
         return term.decides or (bool(self.decisions) and not self.decisions.isdisjoint(within(term)))
 
-    def future(self, pending: Pending, rows: Relation, hopeful: bool = False) -> World:
-        """The world in which such a row is at hand."""
+    def future(self, pending: Pending, rows: RowSet, optimistic: bool = False) -> World:
+        """Returns the world in which such a row is at hand."""
         self.decisions |= rows.decisions
         facts = (*self.outer.facts, *rows.facts)
         return World(
-            dict(pending.given), pending.time, facts, lambda term: self.is_decision(term, hopeful), hopeful
+            dict(pending.given),
+            pending.time,
+            facts,
+            lambda term: self.is_decision(term, optimistic),
+            optimistic,
         )
 
     def absent(self, pending: Pending) -> World:
-        """The world in which a row of nulls stands for it."""
+        """Returns the world in which a row of nulls stands for it."""
         flags = dict(pending.given) | ({pending.pad: False} if pending.pad else {})
         return World(flags, None, (), self.is_decision)
 
-    def settle(self, rows: Relation, others: Sequence[Pending] = ()) -> Relation:
+    def settle(self, rows: RowSet, others: Sequence[Pending] = ()) -> RowSet:
         """Drops what the facts bound, by a decision or by another row that still needs a bound itself."""
         left = list(rows.pending)
         self.decisions |= rows.decisions
@@ -91,17 +95,17 @@ class Judge:
             left = [lost(frozenset().union(*(self.doubt(each, reason) for each in left)))]
         return replace(rows, pending=tuple(left))
 
-    def undated(self, pending: Pending, rows: Relation) -> World | None:
-        """The world in which a row with no availability is at hand, if one that saw future rows can be."""
+    def undated(self, pending: Pending, rows: RowSet) -> World | None:
+        """Returns the world of a row with no availability, if such a row can have seen future rows."""
         if not pending.undated or pending.time is None:
             return None
         world = World({**dict(pending.given), pending.time: None}, None, rows.facts, self.is_decision)
         return None if world.is_impossible() else world
 
-    def _admits_undated(self, pending: Pending, rows: Relation) -> bool:
+    def _admits_undated(self, pending: Pending, rows: RowSet) -> bool:
         return self.undated(pending, rows) is not None
 
-    def _follows(self, pending: Pending, others: Sequence[Pending], rows: Relation) -> bool:
+    def _follows(self, pending: Pending, others: Sequence[Pending], rows: RowSet) -> bool:
         if pending.time is None or pending.pad or self._admits_undated(pending, rows):
             return False
         times = {each.time for each in others if not each.pad and set(each.given) <= set(pending.given)}
@@ -110,14 +114,14 @@ class Judge:
             return False
         return World(dict(pending.given), pending.time, facts, times.__contains__).is_impossible()
 
-    def filter(self, rows: Relation, condition: Term, others: Sequence[Pending] = ()) -> Relation:
+    def filter(self, rows: RowSet, condition: Term, others: Sequence[Pending] = ()) -> RowSet:
         parts = conjuncts(condition)
         pending = tuple(self._filtered(each, rows, parts) for each in rows.pending)
         keys = tuple(key - pinned(parts) for key in rows.keys)
         rows = replace(rows, pending=pending, facts=(*rows.facts, *parts)[-MAX_FACTS:], keys=keys)
         return self.settle(rows.tainted(condition.faults), others)
 
-    def _filtered(self, pending: Pending, rows: Relation, parts: Sequence[Term]) -> Pending:
+    def _filtered(self, pending: Pending, rows: RowSet, parts: Sequence[Term]) -> Pending:
         touching = [make(Op.IS_TRUE, part) for part in parts if part.reads & pending.marks]
         if not pending.pad or not touching:
             return pending
@@ -127,9 +131,11 @@ class Judge:
             return pending
         return replace(pending, broken=True, single=False)
 
-    def indifference(self, pending: Pending, rows: Relation, hopeful: bool = False) -> Callable[[Term], bool]:
+    def indifference(
+        self, pending: Pending, rows: RowSet, optimistic: bool = False
+    ) -> Callable[[Term], bool]:
         """Tests whether a term is the same for a future row as for the row of nulls."""
-        future, absent = self.future(pending, rows, hopeful), self.absent(pending)
+        future, absent = self.future(pending, rows, optimistic), self.absent(pending)
         undated = self.undated(pending, rows)
 
         def is_same(term: Term) -> bool:
@@ -138,27 +144,27 @@ class Judge:
             value = future.value(term)
             same = value is absent.value(term) and not value.reads & pending.marks
             same = same and (undated is None or undated.value(term) is value)
-            self.used |= future.used if same and not hopeful else set()
+            self.used |= future.used if same and not optimistic else set()
             return same
 
         return is_same
 
-    def differences(self, pending: Pending, rows: Relation, terms: Iterable[Term]) -> Faults:
-        """The faults of values beside which there is always exactly one row, future or null."""
+    def differences(self, pending: Pending, rows: RowSet, terms: Iterable[Term]) -> Faults:
+        """Returns the faults of values beside which there is always exactly one row, future or null."""
         moved = [term for term in terms if term.reads & pending.marks]
         if not moved or all(map(self.indifference(pending, rows), moved)):
             return frozenset()
-        unsure = all(map(self.indifference(pending, rows, hopeful=True), moved))
+        unsure = all(map(self.indifference(pending, rows, optimistic=True), moved))
         return self.blame(pending, rows, f"A value is taken from {LATE}", unsure=unsure)
 
     def blame(
-        self, pending: Pending, rows: Relation, what: str = "", line: int | None = None, unsure: bool = False
+        self, pending: Pending, rows: RowSet, what: str = "", line: int | None = None, unsure: bool = False
     ) -> Faults:
-        """`what` happens to rows that the facts do not bound. It may name `{table}`."""
+        """Returns the faults of unbounded rows. `what` says what happens to them, and may name `{table}`."""
         if pending.causes:
             return pending.causes
-        site, hope = pending.site, self.future(pending, rows, hopeful=True)
-        excluded = hope.is_impossible()
+        site, best_case = pending.site, self.future(pending, rows, optimistic=True)
+        excluded = best_case.is_impossible()
         if excluded and not pending.broken and self._admits_undated(pending, rows):
             return self.doubt(
                 pending,
@@ -171,9 +177,9 @@ class Judge:
             return self.doubt(pending, reason, line)
         if excluded:
             what, line = VANISHES, None
-        elif hope.overshoot:
+        elif best_case.overshoot:
             what = f"The guard on `{site.available}` lets in rows of `{{table}}` from up to "
-            what, line = what + f"{in_words(hope.overshoot)} after the decision", None
+            what, line = what + f"{in_words(best_case.overshoot)} after the decision", None
         return self._fault(SqlVerdict.LEAK, pending, what or REACHES, line)
 
     def doubt(self, pending: Pending, what: str, line: int | None = None) -> Faults:
@@ -187,8 +193,8 @@ class Judge:
         reason = what.replace("{table}", site.table) + "."
         return frozenset([Fault(verdict, reason, site.table, within, line, guard)])
 
-    def closed(self, rows: Relation, what: str, line: int | None) -> tuple[Relation, Faults]:
-        """For rows that no later guard can reach: their values with faults, and the faults of the set."""
+    def closed(self, rows: RowSet, what: str, line: int | None) -> tuple[RowSet, Faults]:
+        """Returns rows that no later guard can reach, with faults on their values, and the set's faults."""
         faults: Faults = frozenset()
         for pending in rows.pending:
             if not pending.single:
@@ -208,12 +214,12 @@ def _is_hash(term: Term) -> bool:
 
 
 def perhaps(time: Term) -> Term:
-    """Stands among the decision times for one that may only have been given their name."""
+    """Wraps a time that may only have been given a decision time's name."""
     return make(Op.VALUE, time, data="perhaps")
 
 
 def pinned(conditions: Iterable[Term]) -> set[Term]:
-    """The terms that conditions hold to one value."""
+    """Returns the terms that conditions hold to one value."""
     found = set()
     for each in conditions:
         if each.op is Op.EQ:

@@ -8,8 +8,8 @@ from sqlglot import exp
 from analysis.leakage.proof import decisions, sites
 from analysis.leakage.proof.expressions import evaluate
 from analysis.leakage.proof.guards import LATE, pinned
-from analysis.leakage.proof.relations import Column, Pending, Relation, beside, lost, only_where, padded
-from analysis.leakage.proof.scopes import Scope, Source
+from analysis.leakage.proof.relations import Attribute, Pending, RowSet, beside, lost, only_where, padded
+from analysis.leakage.proof.scopes import ProofScope, ProofSource
 from analysis.leakage.proof.sources import reshaped, source_of
 from analysis.leakage.proof.terms import (
     TRUE,
@@ -29,7 +29,9 @@ _PARTS = {"this", "on", "side", "kind", "using", "method", "hint", "match_condit
 _KINDS = ("", "INNER", "OUTER", "CROSS", "SEMI", "ANTI", "STRAIGHT_JOIN")
 
 
-def read_from(first: exp.Expr, joins: Sequence[exp.Expr], scope: Scope, items: Sequence[exp.Expr]) -> None:
+def read_from(
+    first: exp.Expr, joins: Sequence[exp.Expr], scope: ProofScope, items: Sequence[exp.Expr]
+) -> None:
     """Fills the scope. The select's items are needed early, as one of them may name the decision time."""
     scope.sources, scope.rows = _operand(first, scope, items)
     for join in joins:
@@ -38,12 +40,16 @@ def read_from(first: exp.Expr, joins: Sequence[exp.Expr], scope: Scope, items: S
     scope.rows = sites.placed(scope.rows, scope, None)
 
 
-def _operand(node: exp.Expr, scope: Scope, items: Sequence[exp.Expr]) -> tuple[list[Source], Relation]:
+def _operand(
+    node: exp.Expr, scope: ProofScope, items: Sequence[exp.Expr]
+) -> tuple[list[ProofSource], RowSet]:
     nested = list(_joins_on(node))
     if isinstance(node, exp.Subquery) and _is_bracketed(node):
-        inner = replace(scope, sources=[], rows=Relation())
+        inner = replace(scope, sources=[], rows=RowSet())
         inner.sources, inner.rows = _operand(node.this, inner, items)
-        sources = [Source(node.alias, inner.rows, inner.sources[0].line)] if node.alias else inner.sources
+        sources = (
+            [ProofSource(node.alias, inner.rows, inner.sources[0].line)] if node.alias else inner.sources
+        )
         rows = inner.rows
         for key in ("pivots", "sample"):
             if clause := node.args.get(key):
@@ -71,7 +77,7 @@ def _joins_on(node: exp.Expr) -> Iterator[exp.Join]:
     yield from (exp.Join(this=each.copy()) for each in node.args.get("laterals") or ())
 
 
-def _join(join: exp.Join, scope: Scope, items: Sequence[exp.Expr]) -> None:
+def _join(join: exp.Join, scope: ProofScope, items: Sequence[exp.Expr]) -> None:
     left, old = scope.rows, scope.sources
     new, right = _operand(join.this, scope, items)
     scope.sources, scope.rows = old + new, beside(left, right)
@@ -109,7 +115,7 @@ def _join(join: exp.Join, scope: Scope, items: Sequence[exp.Expr]) -> None:
         # What a lateral source requires of the row to its left filters that row too.
         marks = frozenset().union(*(each.marks for each in left.pending))
         required = all_of([condition, *(fact for fact in right.facts if fact.reads & marks)])
-        rows, flags = scope.judge.filter(beside(left, right), required), (None, None)
+        rows, flags = scope.checker.filter(beside(left, right), required), (None, None)
         if _is_lookup(right, condition):
             rows = replace(rows, keys=left.keys)
     left, right = (padded(each, by) if by else each for each, by in zip((left, right), flags, strict=True))
@@ -128,7 +134,7 @@ def _side(join: exp.Join) -> str:
     return "LEFT" if is_optional or join.args.get("match_condition") else join.side
 
 
-def _shared(join: exp.Join, left: Relation, right: Relation) -> list[str]:
+def _shared(join: exp.Join, left: RowSet, right: RowSet) -> list[str]:
     if join.method == "NATURAL":
         names = dict.fromkeys(each.name.lower() for each in left.columns if not each.is_open)
         return [name for name in names if right.exactly(name)]
@@ -136,12 +142,12 @@ def _shared(join: exp.Join, left: Relation, right: Relation) -> list[str]:
 
 
 def _merged(
-    left: Relation, right: Relation, shared: list[str], side: str, scope: Scope
-) -> tuple[Column, ...]:
+    left: RowSet, right: RowSet, shared: list[str], side: str, scope: ProofScope
+) -> tuple[Attribute, ...]:
     columns = []
     for name in shared:
         one, other = scope.column_of(left, name), scope.column_of(right, name)
-        columns.append(Column(name, {"RIGHT": other, "FULL": coalesce(one, other)}.get(side, one)))
+        columns.append(Attribute(name, {"RIGHT": other, "FULL": coalesce(one, other)}.get(side, one)))
     rest = [
         replace(each, hidden=each.hidden | set(shared)) if each.is_open else each
         for each in left.columns + right.columns
@@ -156,14 +162,14 @@ def _merged(
     return (*columns, *rest)
 
 
-def _matching(kept: Relation, optional: Relation, condition: Term, scope: Scope) -> Relation:
-    """The rows of the optional side that meet the condition."""
-    scope.judge.decisions |= kept.decisions
+def _matching(kept: RowSet, optional: RowSet, condition: Term, scope: ProofScope) -> RowSet:
+    """Returns the rows of the optional side that meet the condition."""
+    scope.checker.decisions |= kept.decisions
     rows = replace(optional, facts=kept.facts + optional.facts)
-    return scope.judge.filter(rows, condition, kept.pending)
+    return scope.checker.filter(rows, condition, kept.pending)
 
 
-def _outer(kept: Relation, optional: Relation, condition: Term, scope: Scope) -> tuple[Relation, Term]:
+def _outer(kept: RowSet, optional: RowSet, condition: Term, scope: ProofScope) -> tuple[RowSet, Term]:
     is_lookup = _is_lookup(optional, condition)
     matching = _matching(kept, optional, condition, scope)
     marks = frozenset().union(*(each.marks for each in kept.pending))
@@ -181,17 +187,17 @@ def _outer(kept: Relation, optional: Relation, condition: Term, scope: Scope) ->
     return replace(rows, keys=kept.keys if is_lookup else ()), matched
 
 
-def _padded(pending: Pending, matched: Term, is_lookup: bool, rows: Relation, scope: Scope) -> Pending:
+def _padded(pending: Pending, matched: Term, is_lookup: bool, rows: RowSet, scope: ProofScope) -> Pending:
     if pending.broken:
-        pending = lost(scope.judge.blame(pending, rows))
+        pending = lost(scope.checker.blame(pending, rows))
     if pending.pad:
         return pending
     return replace(pending, pad=matched, marks=pending.marks | identity(matched), single=is_lookup)
 
 
 def _full(
-    left: Relation, right: Relation, condition: Term, scope: Scope
-) -> tuple[Relation, tuple[Term | None, Term | None]]:
+    left: RowSet, right: RowSet, condition: Term, scope: ProofScope
+) -> tuple[RowSet, tuple[Term | None, Term | None]]:
     flags = (flag(), flag())
     sides = []
     for side, present in zip((left, right), flags, strict=True):
@@ -203,37 +209,37 @@ def _full(
     return replace(rows, facts=(*rows.facts, joined), keys=()), flags
 
 
-def _nearest(left: Relation, right: Relation, condition: Term, scope: Scope, line: int | None) -> Relation:
-    """ASOF picks one row, so that what its own condition does not bound is mixed."""
-    judge, matching = scope.judge, _matching(left, right, condition, scope)
-    matching, faults = judge.closed(matching, f"The ASOF join can pick {LATE}", line)
+def _nearest(left: RowSet, right: RowSet, condition: Term, scope: ProofScope, line: int | None) -> RowSet:
+    """Returns the one row that an ASOF join picks, with faults for what its condition does not bound."""
+    checker, matching = scope.checker, _matching(left, right, condition, scope)
+    matching, faults = checker.closed(matching, f"The ASOF join can pick {LATE}", line)
     # With a second inequality, engines differ on which one picks and which filters.
     if not faults and sum(part.op is not Op.EQ for part in conjuncts(condition)) > 1:
         what = "The ASOF join on `{table}` has several inequalities, and it is not known which picks the row"
-        faults = faults.union(*(judge.doubt(each, what, line) for each in right.pending))
+        faults = faults.union(*(checker.doubt(each, what, line) for each in right.pending))
     singles = tuple(each for each in right.pending if each.single)
     return replace(right, pending=singles, keys=(frozenset(),)).tainted(faults)
 
 
 def tested_by(
-    kept: Relation, tested: Relation, condition: Term, wanted: bool, scope: Scope, line: int | None
-) -> Relation:
-    """The rows for which the other side has a match, or has none."""
+    kept: RowSet, tested: RowSet, condition: Term, wanted: bool, scope: ProofScope, line: int | None
+) -> RowSet:
+    """Returns the rows for which the other side has a match, or has none."""
     matching = _matching(kept, tested, condition, scope)
-    _, faults = scope.judge.closed(matching, f"Whether a row is kept depends on {LATE}", line)
+    _, faults = scope.checker.closed(matching, f"Whether a row is kept depends on {LATE}", line)
     found = make(Op.IS_TRUE, all_of([flag([condition, *tested.facts], faults), *tested.facts, condition]))
-    return scope.judge.filter(kept, found if wanted else make(Op.NOT, found))
+    return scope.checker.filter(kept, found if wanted else make(Op.NOT, found))
 
 
-def _is_lookup(relation: Relation, condition: Term) -> bool:
-    """Whether at most one of its rows can match."""
-    own = frozenset().union(*(term.reads for term in relation.terms))
+def _is_lookup(relation: RowSet, condition: Term) -> bool:
+    """Says whether at most one of its rows can match."""
+    reads_here = frozenset().union(*(term.reads for term in relation.terms))
     fixed = pinned(conjuncts(condition)) | {
         one
         for part in conjuncts(condition)
         if part.op is Op.EQ
         for one, other in (part.args, part.args[::-1])
-        if not other.reads & own
+        if not other.reads & reads_here
     }
     return any(
         all(term in fixed or not term.reads or decisions.goes_with(term, fixed) for term in key)

@@ -10,7 +10,7 @@ _DECISION_KEY = re.compile(
 
 
 def is_key(column: str) -> bool:
-    """Whether a column is named like the key of a decision, rather than of an entity."""
+    """Says whether a column is named like the key of a decision, rather than of an entity."""
     return bool(_DECISION_KEY.fullmatch(column))
 
 

@@ -17,8 +17,8 @@ def over_none(call: Term) -> Term:
     return constant(0) if call.data.name in _COUNTS else constant("") if call.data.empty else NULL
 
 
-def alone(call: Term, world: World, hopeful: bool = False) -> Term | None:
-    """The aggregate of that world's rows alone, or None if they would change the aggregate of others."""
+def alone(call: Term, world: World, optimistic: bool = False) -> Term | None:
+    """Returns the aggregate of a world's rows alone, or None if they would change that of others."""
     name, (condition, *operands) = call.data.name, call.args
     if not world.allows(condition) or any(world.value(operands[at]) is NULL for at in call.data.skipping):
         return over_none(call)
@@ -42,7 +42,7 @@ def alone(call: Term, world: World, hopeful: bool = False) -> Term | None:
         if all(is_number(each) and sign * each.data >= sign * value.data for each in others):
             return value
         # Zero is the least of amounts only if none is negative.
-        return value if hopeful and name == "max" and value.data <= 0 else None
+        return value if optimistic and name == "max" and value.data <= 0 else None
     return None
 
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 from sqlglot import exp
 
 from analysis.leakage.proof.expressions import evaluate
-from analysis.leakage.proof.relations import STAR, Column
-from analysis.leakage.proof.scopes import Scope
+from analysis.leakage.proof.relations import STAR, Attribute
+from analysis.leakage.proof.scopes import ProofScope
 from analysis.leakage.proof.terms import Op, Term, make
 from analysis.sql.dialects import AliasPrecedence
 
 
-def declare_aliases(items: Sequence[exp.Expr], scope: Scope) -> None:
+def declare_aliases(items: Sequence[exp.Expr], scope: ProofScope) -> None:
     working: set[str] = set()
 
     def meaning(item: exp.Alias, name: str) -> Callable[[], Term | None]:
@@ -35,15 +35,15 @@ def declare_aliases(items: Sequence[exp.Expr], scope: Scope) -> None:
             scope.aliases.setdefault(item.alias.lower(), meaning(item, item.alias.lower()))
 
 
-def _item(item: exp.Expr, scope: Scope) -> Term:
+def _item(item: exp.Expr, scope: ProofScope) -> Term:
     precedence, scope.precedence = scope.precedence, scope.context.rules.lateral_aliases
     term = evaluate(item, scope)
     scope.precedence = precedence
     return term
 
 
-def columns_of(items: Sequence[exp.Expr], scope: Scope) -> list[Column]:
-    columns: list[Column] = []
+def columns_of(items: Sequence[exp.Expr], scope: ProofScope) -> list[Attribute]:
+    columns: list[Attribute] = []
     every_alias, scope.aliases = scope.aliases, {}
     for position, item in enumerate(items, 1):
         if isinstance(item, exp.Star) or (isinstance(item, exp.Column) and isinstance(item.this, exp.Star)):
@@ -51,10 +51,10 @@ def columns_of(items: Sequence[exp.Expr], scope: Scope) -> list[Column]:
             continue
         term = _item(item, scope)
         if _is_many(item):
-            columns.append(Column(STAR, make(Op.UNKNOWN, term, data="columns")))
+            columns.append(Attribute(STAR, make(Op.UNKNOWN, term, data="columns")))
             continue
         name = item.output_name if isinstance(item, exp.Alias | exp.Column | exp.Cast | exp.Dot) else ""
-        columns.append(Column(name if name and name != STAR else f"column {position}", term))
+        columns.append(Attribute(name if name and name != STAR else f"column {position}", term))
         if isinstance(item, exp.Alias) and not _shadows(item):
             scope.aliases[name.lower()] = _fixed(term)
     scope.aliases = every_alias | scope.aliases
@@ -62,7 +62,7 @@ def columns_of(items: Sequence[exp.Expr], scope: Scope) -> list[Column]:
 
 
 def _shadows(item: exp.Alias) -> bool:
-    """In `f(x) AS x`, a source must have an `x` of its own."""
+    """Says whether an item reads a column of its alias's name, as `f(x) AS x` does."""
     return any(each.name.lower() == item.alias.lower() for each in item.find_all(exp.Column))
 
 
@@ -75,19 +75,19 @@ def _is_many(item: exp.Expr) -> bool:
     return is_pattern or isinstance(item, exp.Aliases) or bool(item.find(exp.Columns))
 
 
-def _expanded(item: exp.Expr, scope: Scope) -> list[Column]:
+def _expanded(item: exp.Expr, scope: ProofScope) -> list[Attribute]:
     star, relation = item, scope.rows
     if isinstance(item, exp.Column):
         star, path = item.this, [part.name.lower() for part in item.parts[:-1]]
         source = scope.source(path)
         if source is None:
-            return [Column(STAR, make(Op.UNKNOWN, scope.resolve(path), *scope.rows.terms, data="members"))]
+            return [Attribute(STAR, make(Op.UNKNOWN, scope.resolve(path), *scope.rows.terms, data="members"))]
         relation = source
     if any(value and key not in ("except_", "replace", "rename") for key, value in star.args.items()):
-        return [Column(STAR, make(Op.UNKNOWN, *relation.terms, data="columns"))]
+        return [Attribute(STAR, make(Op.UNKNOWN, *relation.terms, data="columns"))]
     columns = list(relation.columns)
 
-    def swap(old: exp.Expr, new: Column | None) -> None:
+    def swap(old: exp.Expr, new: Attribute | None) -> None:
         name = old.name.lower() if not isinstance(old, exp.Alias) else old.alias.lower()
         table = old.table.lower() if isinstance(old, exp.Column) else ""
         owner = scope.source([table]) if table else None
@@ -107,8 +107,8 @@ def _expanded(item: exp.Expr, scope: Scope) -> list[Column]:
     for each in star.args.get("except_") or ():
         swap(each, None)
     for each in star.args.get("replace") or ():
-        swap(each, Column(each.alias, evaluate(each, scope)))
+        swap(each, Attribute(each.alias, evaluate(each, scope)))
     # The mark keeps a new name from being taken for an old one, as when two names are swapped.
     for each in star.args.get("rename") or ():
-        swap(each.this, Column("\0" + each.alias, scope.column_of(relation, each.this.name.lower())))
+        swap(each.this, Attribute("\0" + each.alias, scope.column_of(relation, each.this.name.lower())))
     return [replace(each, name=each.name.removeprefix("\0")) for each in columns]

@@ -6,11 +6,11 @@ from sqlglot import exp
 
 from analysis.leakage.proof.joins import read_from, tested_by
 from analysis.leakage.proof.names import line_of
-from analysis.leakage.proof.relations import Column, Relation, faults_in, renamed
-from analysis.leakage.proof.scopes import Context, Scope, Seen
+from analysis.leakage.proof.relations import Attribute, RowSet, faults_in, renamed
+from analysis.leakage.proof.scopes import ProofContext, ProofScope, TablesSeen
 from analysis.leakage.proof.selects import distinct, limited, select
 from analysis.leakage.proof.sources import doubt, reshaped, unknown
-from analysis.leakage.proof.stored import Stored
+from analysis.leakage.proof.stored import StoredRows
 from analysis.leakage.proof.terms import DECIDED, Op, all_of, flag, make, opaque, serials
 from analysis.leakage.proof.unions import paired, united
 from analysis.sql.references import cte_number, recursive_parts
@@ -19,7 +19,7 @@ _OUTERMOST = {"with_", "order", "limit", "offset"}
 _FOLLOWED = _OUTERMOST | {"this", "expression", "distinct", "by_name", "side", "kind"}
 
 
-def query(node: exp.Expr, context: Context) -> Relation:
+def query(node: exp.Expr, context: ProofContext) -> RowSet:
     context = with_ctes(node, context)
     if isinstance(node, exp.Select):
         return select(node, context)
@@ -32,7 +32,7 @@ def query(node: exp.Expr, context: Context) -> Relation:
                 rows = reshaped(rows, value[-1] if isinstance(value, list) else value, context)
         return limited(rows, node, context)
     if isinstance(node, exp.Table | exp.Values):
-        scope = Scope(context, context.judge())
+        scope = ProofScope(context, context.checker())
         read_from(node, [], scope, [])
         return scope.rows
     if isinstance(node, exp.Pivot) and node.this:
@@ -43,29 +43,29 @@ def query(node: exp.Expr, context: Context) -> Relation:
     return unknown(node, context)
 
 
-def with_ctes(node: exp.Expr, context: Context) -> Context:
+def with_ctes(node: exp.Expr, context: ProofContext) -> ProofContext:
     with_ = node.args.get("with_")
     if not with_:
         return context
     ctes = dict(context.ctes)
     context = replace(context, ctes=ctes)
     for cte in with_.expressions:
-        first, seen = next(serials), Seen()
+        first, seen = next(serials), TablesSeen()
         inner = replace(context, seen=seen)
         anchor, steps = recursive_parts(cte)
         if steps:
             rows = _recursive(cte, anchor, steps, inner)
         else:
             rows = renamed(query(cte.this, inner), cte.alias_column_names, context.decision_columns)
-        ctes[cte_number(cte)] = (Stored(rows, first), seen)
+        ctes[cte_number(cte)] = (StoredRows(rows, first), seen)
     return context
 
 
-def _set_operation(node: exp.SetOperation, context: Context) -> Relation:
-    scope, by_name = Scope(context, context.judge()), bool(node.args.get("by_name"))
+def _set_operation(node: exp.SetOperation, context: ProofContext) -> RowSet:
+    scope, by_name = ProofScope(context, context.checker()), bool(node.args.get("by_name"))
     if isinstance(node, exp.Union):
         branches = [query(each, context) for each in _branches(node)]
-        rows = scope.judge.settle(united(branches, by_name))
+        rows = scope.checker.settle(united(branches, by_name))
     else:
         left, right = query(node.this, context), query(node.expression, context)
         pairs = [(each.term, other) for each, other in paired(left, right, by_name)]
@@ -82,7 +82,7 @@ def _set_operation(node: exp.SetOperation, context: Context) -> Relation:
 
 
 def _branches(node: exp.Union) -> list[exp.Expr]:
-    """A long chain of like unions is walked in a loop."""
+    """Lists the branches of a chain of like unions, in a loop to spare the stack."""
     branches = [node.expression]
     while isinstance(left := node.this, exp.Union) and _options(left) == _options(node) - _OUTERMOST:
         branches.append(left.expression)
@@ -94,13 +94,13 @@ def _options(node: exp.Expr) -> set[str]:
     return {key for key, value in node.args.items() if value}
 
 
-def _recursive(cte: exp.CTE, anchor: exp.Expr, steps: list[exp.Expr], context: Context) -> Relation:
-    """Harmless if no step brings in a future row. A column that a step changes is no longer known."""
+def _recursive(cte: exp.CTE, anchor: exp.Expr, steps: list[exp.Expr], context: ProofContext) -> RowSet:
+    """Evaluates a recursive CTE, which is harmless if no step brings in a future row."""
     context = with_ctes(cte.this.unnest(), context)
     start = renamed(query(anchor, context), cte.alias_column_names, context.decision_columns)
-    previous = Relation(tuple(replace(each, term=opaque()) for each in start.listed))
-    stored = Stored(previous, first_serial=next(serials))
-    inside = replace(context, ctes={**context.ctes, cte_number(cte): (stored, Seen())})
+    previous = RowSet(tuple(replace(each, term=opaque()) for each in start.listed))
+    stored = StoredRows(previous, first_serial=next(serials))
+    inside = replace(context, ctes={**context.ctes, cte_number(cte): (stored, TablesSeen())})
     step = united([query(each, inside) for each in steps])
     columns, decisions = [], set(start.decisions)
     for each, (before, after) in zip(start.listed, paired(previous, step, False), strict=False):
@@ -109,8 +109,8 @@ def _recursive(cte: exp.CTE, anchor: exp.Expr, steps: list[exp.Expr], context: C
             term = opaque([DECIDED] if term.decides or after.decides else [], op=Op.UNKNOWN)
             if each.term in start.decisions and not after.decides:
                 decisions.add(term)
-        columns.append(Column(each.name, term, each.hidden))
-    rows = Relation(tuple(columns), decisions=frozenset(decisions))
+        columns.append(Attribute(each.name, term, each.hidden))
+    rows = RowSet(tuple(columns), decisions=frozenset(decisions))
     if start.pending or step.pending or faults_in(start.terms + step.terms):
         what = "is recursive, and is not followed over rows that are not yet bounded"
         return rows.tainted(doubt(cte.args["alias"].this, what, context))

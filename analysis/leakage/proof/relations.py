@@ -28,7 +28,7 @@ MAX_PENDING = 48
 
 
 @dataclass(frozen=True, slots=True)
-class Column:
+class Attribute:
     name: str  # As spelled.
     term: Term
     hidden: frozenset[str] = frozenset()  # The names that a STAR no longer holds.
@@ -38,7 +38,7 @@ class Column:
         return self.name in (STAR, SPARE)
 
     def named(self, name: str) -> Term:
-        """One of the columns for which a STAR stands."""
+        """Returns one of the columns for which a STAR stands."""
 
         def filled(term: Term) -> Term | None:
             return column(term.data[0], name) if term.op is Op.COLUMN and term.data[1] == STAR else None
@@ -47,7 +47,7 @@ class Column:
 
 
 @dataclass(frozen=True, slots=True)
-class Site:
+class GuardSite:
     """Where a guard belongs, and how the two times are spelled there."""
 
     table: str
@@ -62,9 +62,9 @@ class Site:
 
 @dataclass(frozen=True, slots=True)
 class Pending:
-    """Some rows might not be there if the future were not."""
+    """Stands for future rows that a set may hold and that no guard has yet excluded."""
 
-    site: Site
+    site: GuardSite
     time: Term | None  # Such a row's availability. None once that is lost, and `causes` says how.
     marks: frozenset[Read] = frozenset()  # A term that reads any of these depends on such a row.
     causes: Faults = frozenset()
@@ -87,8 +87,8 @@ class Anchor:
 
 
 @dataclass(frozen=True)
-class Relation:
-    columns: tuple[Column, ...] = ()
+class RowSet:
+    columns: tuple[Attribute, ...] = ()
     pending: tuple[Pending, ...] = ()
     facts: tuple[Term, ...] = ()
     keys: tuple[frozenset[Term], ...] = ()  # No two rows agree on all the terms of any of these.
@@ -101,7 +101,7 @@ class Relation:
         return any(each.name == STAR for each in self.columns)
 
     @property
-    def listed(self) -> list[Column]:
+    def listed(self) -> list[Attribute]:
         return [each for each in self.columns if each.name != SPARE]
 
     @property
@@ -114,18 +114,18 @@ class Relation:
     def perhaps(self, name: str, kind: str = STAR) -> list[Term]:
         return [each.named(name) for each in self.columns if each.name == kind and name not in each.hidden]
 
-    def with_values(self, change: Callable[[Term], Term]) -> Relation:
+    def with_values(self, change: Callable[[Term], Term]) -> RowSet:
         return replace(self, columns=tuple(replace(each, term=change(each.term)) for each in self.columns))
 
-    def tainted(self, faults: Faults) -> Relation:
-        """Which rows there are depends on the future."""
+    def tainted(self, faults: Faults) -> RowSet:
+        """Records that which rows there are depends on the future, for these faults."""
         if not faults or any(each.causes >= faults and not each.given for each in self.pending):
             return self
         return replace(self, pending=(*self.pending, lost(faults)))
 
 
 def lost(faults: Faults) -> Pending:
-    return Pending(Site(min(fault.table for fault in faults)), None, causes=faults)
+    return Pending(GuardSite(min(fault.table for fault in faults)), None, causes=faults)
 
 
 def one_of(terms: Sequence[Term]) -> Term:
@@ -133,9 +133,9 @@ def one_of(terms: Sequence[Term]) -> Term:
     return distinct[0] if len(distinct) == 1 else make(Op.UNKNOWN, *distinct, data="one of")
 
 
-def beside(left: Relation, right: Relation) -> Relation:
-    """Every pair of rows."""
-    return Relation(
+def beside(left: RowSet, right: RowSet) -> RowSet:
+    """Returns every pair of rows, as a cross join does."""
+    return RowSet(
         left.columns + right.columns,
         left.pending + right.pending,
         (left.facts + right.facts)[-MAX_FACTS:],
@@ -146,19 +146,19 @@ def beside(left: Relation, right: Relation) -> Relation:
     )
 
 
-def only_where(relation: Relation, flag: Term, holds: bool = True) -> Relation:
-    """The same knowledge, for the rows in which a flag is as given."""
+def only_where(relation: RowSet, flag: Term, holds: bool = True) -> RowSet:
+    """Restricts what is known of some rows to those in which a flag is as given."""
     pending = tuple(replace(each, given=(*each.given, (flag, holds))) for each in relation.pending)
     known = all_of(relation.facts)
     fact = choice(flag, known, TRUE) if holds else choice(flag, TRUE, known)
     return replace(relation, pending=pending, facts=(fact,) if relation.facts else ())
 
 
-def padded(relation: Relation, matched: Term) -> Relation:
+def padded(relation: RowSet, matched: Term) -> RowSet:
     return relation.with_values(lambda term: choice(matched, term, NULL))
 
 
-def renamed(relation: Relation, names: Sequence[str], decision_columns: Sequence[str] = ()) -> Relation:
+def renamed(relation: RowSet, names: Sequence[str], decision_columns: Sequence[str] = ()) -> RowSet:
     """Applies a list of column aliases, which goes by position."""
     if not names:
         return relation
@@ -166,9 +166,9 @@ def renamed(relation: Relation, names: Sequence[str], decision_columns: Sequence
         anything = [make(Op.UNKNOWN, *relation.terms, data=("column", name)) for name in names]
         unsure = relation.with_values(lambda term: make(Op.UNKNOWN, term, data="renamed")).columns
         rest = tuple(each for each in unsure if each.name.lower() not in map(str.lower, names))
-        return replace(relation, columns=(*map(Column, names, anything), *rest))
+        return replace(relation, columns=(*map(Attribute, names, anything), *rest))
     listed = relation.listed
-    columns = tuple(map(Column, names, (each.term for each in listed)))
+    columns = tuple(map(Attribute, names, (each.term for each in listed)))
     named = {
         each.term
         for each in columns

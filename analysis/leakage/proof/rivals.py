@@ -7,10 +7,10 @@ from dataclasses import replace
 from analysis.leakage import Fault, SqlVerdict
 from analysis.leakage.proof.bounds import Bounds, edges_of
 from analysis.leakage.proof.folding import COMPARISONS
-from analysis.leakage.proof.guards import Judge
+from analysis.leakage.proof.guards import GuardChecker
 from analysis.leakage.proof.names import is_key
-from analysis.leakage.proof.relations import STAR, Anchor, Relation
-from analysis.leakage.proof.scopes import Scope
+from analysis.leakage.proof.relations import STAR, Anchor, RowSet
+from analysis.leakage.proof.scopes import ProofScope
 from analysis.leakage.proof.terms import (
     Faults,
     Op,
@@ -36,92 +36,94 @@ _POOLED = (
 )
 
 
-def shows_decision(terms: Sequence[Term], rows: Relation, judge: Judge) -> bool:
-    """Whether there is a decision's key or time among some terms, if only behind a star."""
-    times = {anchor.time for anchor in rows.anchors} | judge.used
+def shows_decision(terms: Sequence[Term], rows: RowSet, checker: GuardChecker) -> bool:
+    """Says whether there is a decision's key or time among some terms, if only behind a star."""
+    times = {anchor.time for anchor in rows.anchors} | checker.used
     stars = {column(read, STAR) for time in times for read in time.reads}
-    return any(judge.tells_apart(term) or unpadded(term) in stars for term in terms)
+    return any(checker.tells_apart(term) or unpadded(term) in stars for term in terms)
 
 
-def regrained(rows: Relation, keys: Sequence[Term], judge: Judge) -> Relation:
-    """Rows that are grouped by nothing of a decision's belong to none, but may hold the values of many."""
+def regrained(rows: RowSet, keys: Sequence[Term], checker: GuardChecker) -> RowSet:
+    """Notes what grouping leaves of each decision. Rows grouped by nothing of one may mix many."""
     columns = [key.data for key in map(unpadded, keys) if key.op is Op.COLUMN]
-    is_mixing = not any(map(judge.tells_apart, keys)) and any(map(_may_be_feature, rows.terms))
+    is_mixing = not any(map(checker.tells_apart, keys)) and any(map(_may_be_feature, rows.terms))
     anchors = set()
     for anchor in rows.anchors:
-        if not anchor.time.reads.isdisjoint(judge.outer.reads):
+        if not anchor.time.reads.isdisjoint(checker.outer.reads):
             anchors.add(anchor)
             continue
         grain = frozenset(name for read, name in columns if read in anchor.time.reads)
-        pooled = anchor.pooled or anchor.time in judge.pooled or (anchor.apart and is_mixing)
+        pooled = anchor.pooled or anchor.time in checker.pooled or (anchor.apart and is_mixing)
         if grain or pooled:
-            anchors.add(Anchor(anchor.time, grain, any(map(judge.tells_apart, keys)), pooled))
+            anchors.add(Anchor(anchor.time, grain, any(map(checker.tells_apart, keys)), pooled))
     return replace(rows, anchors=frozenset(anchors))
 
 
 def _may_be_feature(term: Term) -> bool:
-    """It comes from a post-outcome table or, as a count of rows does, from no table in particular."""
+    """Says whether a term comes from a post-outcome table or, like a count of rows, from no table."""
     tables = [read for read in term.reads if read.table]
     return any(read.late for read in tables) or (bool(term.reads) and not tables)
 
 
-def marked(rows: Relation, judge: Judge) -> Relation:
+def marked(rows: RowSet, checker: GuardChecker) -> RowSet:
     """Records what a select has done to the rows of each decision."""
     anchors = (
         replace(
-            each, apart=each.apart or judge.shows_decision, pooled=each.pooled or each.time in judge.pooled
+            each,
+            apart=each.apart or checker.shows_decision,
+            pooled=each.pooled or each.time in checker.pooled,
         )
         for each in rows.anchors
     )
     return replace(rows, anchors=frozenset(anchors))
 
 
-def lent(inner: Relation, scope: Scope) -> Faults:
-    """The faults of a subquery that gives each decision a value that was mixed across decisions."""
-    tables = {read.table for read in (*scope.rows.reads, *scope.judge.outer.reads)}
+def lent(inner: RowSet, scope: ProofScope) -> Faults:
+    """Returns the faults of a subquery that gives each decision a value that was mixed across decisions."""
+    tables = {read.table for read in (*scope.rows.reads, *scope.checker.outer.reads)}
     for anchor in inner.anchors:
         if anchor.pooled and any(read.table in tables for read in anchor.time.reads):
             return _faults(_POOLED, anchor, scope)
     return frozenset()
 
 
-def _faults(found: tuple[SqlVerdict, str], anchor: Anchor, scope: Scope) -> Faults:
+def _faults(found: tuple[SqlVerdict, str], anchor: Anchor, scope: ProofScope) -> Faults:
     table = min(scope.context.seen.late, default="")
     reason = f"Rows of `{table}` are bounded {found[1]}."
     return frozenset([Fault(found[0], reason, table, scope.context.within, _line(anchor, scope))])
 
 
-def _meets_decisions(anchor: Anchor, rows: Relation, shown: Sequence[Term], scope: Scope) -> bool:
-    """Whether pooled rows are joined to decisions that their own may be later than."""
+def _meets_decisions(anchor: Anchor, rows: RowSet, shown: Sequence[Term], scope: ProofScope) -> bool:
+    """Says whether pooled rows are joined to decisions that their own may be later than."""
     pooled = {read for each in rows.anchors if each.pooled for read in each.time.reads}
     tables = {read.table for read in anchor.time.reads}
     others = [read for read in scope.rows.reads if read not in pooled and read.table in tables]
     others += [
         term.data[0]
         for term in shown
-        if term.data[0] not in pooled and term.data[1] != "id" and scope.judge.tells_apart(term)
+        if term.data[0] not in pooled and term.data[1] != "id" and scope.checker.tells_apart(term)
     ]
-    own = _read_of(anchor.time)
-    return own is not None and any(
-        not _is_no_later(anchor.time, _as_read(anchor.time, own, other), scope) for other in others
+    anchored = _read_of(anchor.time)
+    return anchored is not None and any(
+        not _is_no_later(anchor.time, _as_read(anchor.time, anchored, other), scope) for other in others
     )
 
 
-def _is_no_later(time: Term, theirs: Term, scope: Scope) -> bool:
-    conditions = map(_present, links((*scope.judge.outer.facts, *scope.rows.facts)))
+def _is_no_later(time: Term, theirs: Term, scope: ProofScope) -> bool:
+    conditions = map(_present, links((*scope.checker.outer.facts, *scope.rows.facts)))
     edges = [edge for each in conditions if each.op in COMPARISONS for edge in edges_of(each)]
     return Bounds(edges, lambda term: term is theirs).of(time).get(theirs, 1) <= 0
 
 
-def checked(rows: Relation, outputs: Sequence[Term], scope: Scope) -> Relation:
-    """Afterwards one read of each table is left, and every anchor is on that one."""
-    judge = scope.judge
-    fresh = {time for time in judge.used if time.op is not Op.EARLIEST} - {a.time for a in rows.anchors}
+def checked(rows: RowSet, outputs: Sequence[Term], scope: ProofScope) -> RowSet:
+    """Faults rows bounded for another decision, and leaves one read of each table with every anchor."""
+    checker = scope.checker
+    fresh = {time for time in checker.used if time.op is not Op.EARLIEST} - {a.time for a in rows.anchors}
     shown = [term for term in map(unpadded, outputs) if term.op is Op.COLUMN]
-    outer = [read for read in judge.outer.reads if any(read in fact.reads for fact in scope.rows.facts)]
+    outer = [read for read in checker.outer.reads if any(read in fact.reads for fact in scope.rows.facts)]
     candidates = [*outer, *scope.rows.reads]
     subjects = {read.table: _subject(read.table, candidates, shown, outer) for read in candidates}
-    named = list(filter(judge.is_decision, shown))
+    named = list(filter(checker.is_decision, shown))
     faults: Faults = frozenset()
     kept: dict[Term, Anchor] = {}
     for anchor in (*map(Anchor, fresh), *rows.anchors):
@@ -144,14 +146,16 @@ def checked(rows: Relation, outputs: Sequence[Term], scope: Scope) -> Relation:
 
 
 def _subject(table: str, candidates: Sequence[Read], shown: Sequence[Term], outer: Sequence[Read]) -> Read:
-    """The read whose decision a row is about: the first that it shows a key or a time of."""
+    """Returns the read whose decision a row is about: the first that it shows a key or a time of."""
     reads = [read for read in candidates if read.table == table]
     telling = {each.data[0] for each in shown if each.decides or is_key(each.data[1])}
     return next((read for read in reads if read in telling or read in outer), reads[0])
 
 
-def _compare(anchor: Anchor, theirs: Term, scope: Scope, is_fresh: bool) -> tuple[SqlVerdict, str] | None:
-    conditions = [*map(_present, links((*scope.judge.outer.facts, *scope.rows.facts)))]
+def _compare(
+    anchor: Anchor, theirs: Term, scope: ProofScope, is_fresh: bool
+) -> tuple[SqlVerdict, str] | None:
+    conditions = [*map(_present, links((*scope.checker.outer.facts, *scope.rows.facts)))]
     comparisons = [each for each in conditions if each.op in COMPARISONS]
     if _is_no_later(anchor.time, theirs, scope):
         return None
@@ -192,7 +196,7 @@ def _read_of(time: Term) -> Read | None:
     return min((read for read in time.reads if read.table), key=lambda read: read.serial, default=None)
 
 
-def _line(anchor: Anchor, scope: Scope) -> int | None:
+def _line(anchor: Anchor, scope: ProofScope) -> int | None:
     holders = [each for each in scope.sources if not anchor.time.reads.isdisjoint(each.relation.reads)]
     return next((each.line for each in holders or scope.sources), None)
 

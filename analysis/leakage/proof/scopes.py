@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from analysis.leakage.proof.guards import Judge
+from analysis.leakage.proof.guards import GuardChecker
 from analysis.leakage.proof.names import is_key
-from analysis.leakage.proof.relations import SPARE, STAR, Relation, one_of
-from analysis.leakage.proof.stored import Stored
+from analysis.leakage.proof.relations import SPARE, STAR, RowSet, one_of
+from analysis.leakage.proof.stored import StoredRows
 from analysis.leakage.proof.terms import Op, Term, make, unpadded, within
 from analysis.sql.dialects import AliasPrecedence, DialectRules, rules_of
 
 
 @dataclass
-class Seen:
+class TablesSeen:
     """What a query reads, apart from what its unused CTEs do."""
 
     late: set[str] = field(default_factory=set)  # The post-outcome tables.
@@ -24,7 +24,7 @@ class Seen:
     shadows: bool = False  # Whether it reads a CTE that has a post-outcome table's name.
     by_entity: bool = False  # Whether rows reach the decisions by entity alone.
 
-    def add(self, other: Seen) -> None:
+    def add(self, other: TablesSeen) -> None:
         self.shadows |= other.shadows
         self.by_entity |= other.by_entity
         self.late |= other.late
@@ -32,66 +32,66 @@ class Seen:
 
 
 @dataclass(frozen=True)
-class Context:
+class ProofContext:
     """What a query inherits. The functions are handed down, since queries and expressions nest."""
 
-    table: Callable[[str, Seen], Relation]
-    query: Callable[[exp.Expr, Context], Relation]
+    table: Callable[[str, TablesSeen], RowSet]
+    query: Callable[[exp.Expr, ProofContext], RowSet]
     is_source: Callable[[str], bool]  # Whether a table is post-outcome.
     is_suspect: Callable[[str], bool]  # Whether free text names a table that may hold future rows.
     decision_columns: tuple[str, ...]
     dialect: str | None
     within: str
-    own_decisions: bool
-    seen: Seen
+    source_decides: bool
+    seen: TablesSeen
     deciding: set[str]  # The tables that are known to have a decision column.
-    ctes: Mapping[int, tuple[Stored, Seen]] = field(default_factory=dict)  # By `cte_number`.
-    outer: Scope | None = None
+    ctes: Mapping[int, tuple[StoredRows, TablesSeen]] = field(default_factory=dict)  # By `cte_number`.
+    outer: ProofScope | None = None
     beside: tuple[Term, ...] = ()  # What a name that no source has may mean: a column to the left.
 
     @property
     def rules(self) -> DialectRules:
         return rules_of(self.dialect)
 
-    def judge(self) -> Judge:
+    def checker(self) -> GuardChecker:
         if self.outer is None:
-            return Judge(self.within, self.own_decisions)
-        above, rows = self.outer.judge, self.outer.rows
-        outer = Relation(
+            return GuardChecker(self.within, self.source_decides)
+        above, rows = self.outer.checker, self.outer.rows
+        outer = RowSet(
             pending=above.outer.pending + rows.pending,
             facts=above.outer.facts + rows.facts,
             reads=above.outer.reads + rows.reads,
         )
-        return Judge(self.within, self.own_decisions, outer, above.decisions | rows.decisions)
+        return GuardChecker(self.within, self.source_decides, outer, above.decisions | rows.decisions)
 
 
 @dataclass(frozen=True)
-class Source:
+class ProofSource:
     name: str  # Its alias, or the last part of its name, as spelled.
-    relation: Relation
+    relation: RowSet
     line: int | None = None
     qualified: tuple[str, ...] = ()
 
 
 @dataclass
-class Scope:
-    context: Context
-    judge: Judge
-    rows: Relation = field(default_factory=Relation)  # All the sources, joined.
-    sources: list[Source] = field(default_factory=list)
+class ProofScope:
+    context: ProofContext
+    checker: GuardChecker
+    rows: RowSet = field(default_factory=RowSet)  # All the sources, joined.
+    sources: list[ProofSource] = field(default_factory=list)
     aliases: dict[str, Callable[[], Term | None]] = field(default_factory=dict)
     precedence: AliasPrecedence = AliasPrecedence.NEVER
     windows: dict[str, exp.Expr] = field(default_factory=dict)
     spelled: set[tuple[str, str]] = field(default_factory=set)  # Each `source.column` in the select.
     captured: list[Term] = field(default_factory=list)  # What subqueries took from here or from above.
 
-    def source(self, qualifier: Sequence[str]) -> Relation | None:
+    def source(self, qualifier: Sequence[str]) -> RowSet | None:
         found = [each for each in self.sources if each.name.lower() == qualifier[-1]]
         exact = [each for each in found if each.qualified[-len(qualifier) :] == tuple(qualifier)]
         return (exact or found)[0].relation if found else None
 
     def resolve(self, path: Sequence[str]) -> Term:
-        """A column, a member of one, or a whole row."""
+        """Returns the term for a dotted name: a column, a member of one, or a whole row."""
         found = self._qualified(path) or self._unqualified(path[0])
         if found is None:
             return make(Op.UNKNOWN, *self.rows.terms, *self.context.beside, data=tuple(path))
@@ -108,7 +108,7 @@ class Scope:
         outer = self.context.outer
         return outer._lent(outer._qualified(path)) if outer else None
 
-    def column_of(self, relation: Relation, name: str) -> Term:
+    def column_of(self, relation: RowSet, name: str) -> Term:
         found = (
             relation.exactly(name)
             or self._likely(name, relation.perhaps(name))
@@ -135,9 +135,9 @@ class Scope:
         outer = self.context.outer
         above = outer._lent(outer._unqualified(name)) if outer else None
         if name in self.context.decision_columns and (above or possible):
-            own = [term for term in possible if not _is_late(term)]
-            return own[0] if own else above or one_of(possible)
-        if above and above.op is not Op.UNKNOWN and self.judge.mentions_decision(above):
+            deciding = [term for term in possible if not _is_late(term)]
+            return deciding[0] if deciding else above or one_of(possible)
+        if above and above.op is not Op.UNKNOWN and self.checker.mentions_decision(above):
             return above
         # A name that a subquery's own table may have is that table's, unless the outer one is at risk.
         if above and (not possible or _is_late(above) > any(map(_is_late, possible))):
@@ -146,7 +146,7 @@ class Scope:
         return one_of(possible) if possible else None
 
     def _likely(self, name: str, candidates: list[Term]) -> list[Term]:
-        """Of several tables, the one with a decision's time or key is not the post-outcome one."""
+        """Narrows a decision's time or key to the candidates that are not from a post-outcome table."""
         if name not in self.context.decision_columns and not (is_key(name) and "_" in name):
             return candidates
         deciding = [term for term in candidates if not _is_late(term)]

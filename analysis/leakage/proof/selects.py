@@ -13,8 +13,8 @@ from analysis.leakage.proof.grouping import Grouping, grouped
 from analysis.leakage.proof.joins import read_from
 from analysis.leakage.proof.names import line_of
 from analysis.leakage.proof.projections import columns_of, declare_aliases
-from analysis.leakage.proof.relations import SPARE, STAR, Column, Relation
-from analysis.leakage.proof.scopes import Context, Scope
+from analysis.leakage.proof.relations import SPARE, STAR, Attribute, RowSet
+from analysis.leakage.proof.scopes import ProofContext, ProofScope
 from analysis.leakage.proof.sources import reshaped
 from analysis.leakage.proof.spans import number
 from analysis.leakage.proof.terms import TRUE, Op, Term, constant, flag, make, opaque, within
@@ -29,9 +29,9 @@ _SETS = (exp.Rollup, exp.Cube, exp.GroupingSets)
 _LATE_FILTERS = ("having", "qualify")
 
 
-def select(node: exp.Select, context: Context) -> Relation:
+def select(node: exp.Select, context: ProofContext) -> RowSet:
     scope = _sourced(node, context)
-    judge, rows = scope.judge, scope.rows
+    checker, rows = scope.checker, scope.rows
     columns = columns_of(node.expressions, scope)
     by = _grouping(node, columns, scope)
     scope.precedence = (
@@ -41,39 +41,41 @@ def select(node: exp.Select, context: Context) -> Relation:
         evaluate(node.args[key], scope) if node.args.get(key) else TRUE for key in _LATE_FILTERS
     )
     picks = _picks(node, columns, scope)
-    judge.shows_decision = rivals.shows_decision([each.term for each in columns], rows, judge)
+    checker.shows_decision = rivals.shows_decision([each.term for each in columns], rows, checker)
     terms = [having, qualify, *picks, *(each.term for each in columns)]
     if by is None and any(each.op is Op.AGGREGATE for each in within(*(t for t in terms if t.unmixed))):
         by = Grouping([], line_of(node))
     if by is not None:
-        rows, terms = grouped(rows, by, terms, judge)
+        rows, terms = grouped(rows, by, terms, checker)
     if terms[0] is not TRUE:
-        rows, (having,) = windowed(rows, terms[:1], judge)
-        rows = judge.filter(rows, having)
+        rows, (having,) = windowed(rows, terms[:1], checker)
+        rows = checker.filter(rows, having)
     rows, (qualify, *terms) = _windows_but_picks(rows, terms[1:], len(picks), scope)
-    rows = judge.filter(rows, qualify) if qualify is not TRUE else rows
+    rows = checker.filter(rows, qualify) if qualify is not TRUE else rows
     picks, terms = terms[: len(picks)], terms[len(picks) :]
     rows = replace(rows, columns=tuple(replace(each, term=t) for each, t in zip(columns, terms, strict=True)))
     rows = _multiplied(rows, node, scope)
     rows = rivals.checked(rows, terms, scope)
-    rows = rivals.regrained(rows, by.keys, judge) if by else rows
+    rows = rivals.regrained(rows, by.keys, checker) if by else rows
     if (distinct_ := node.args.get("distinct")) and not distinct_.args.get("on"):
         rows = distinct(rows, scope, line_of(node))
     for pick in picks:
         rows = _picked(rows, pick, node, scope)
-    rows = rivals.marked(rows, judge)
-    context.seen.by_entity |= any(each.apart and each.time in judge.pooled for each in rows.anchors)
+    rows = rivals.marked(rows, checker)
+    context.seen.by_entity |= any(each.apart and each.time in checker.pooled for each in rows.anchors)
     for each in rows.columns:
         if each.name.lower() in context.decision_columns:
             decisions.name(each.term, scope)
-    return replace(rows, decisions=frozenset(judge.decisions))
+    return replace(rows, decisions=frozenset(checker.decisions))
 
 
-def _sourced(node: exp.Select, context: Context) -> Scope:
-    """Up to and with the WHERE."""
-    scope = Scope(context, context.judge(), Relation(keys=(frozenset(),)))
-    own = node.walk(prune=lambda each: isinstance(each, exp.With))
-    scope.spelled = {(each.table.lower(), each.name.lower()) for each in own if isinstance(each, exp.Column)}
+def _sourced(node: exp.Select, context: ProofContext) -> ProofScope:
+    """Builds a select's scope from its FROM and WHERE."""
+    scope = ProofScope(context, context.checker(), RowSet(keys=(frozenset(),)))
+    nodes = node.walk(prune=lambda each: isinstance(each, exp.With))
+    scope.spelled = {
+        (each.table.lower(), each.name.lower()) for each in nodes if isinstance(each, exp.Column)
+    }
     scope.windows = {each.name.lower(): each for each in node.args.get("windows") or ()}
     declare_aliases(node.expressions, scope)
     if from_ := node.args.get("from_"):
@@ -89,13 +91,13 @@ def _sourced(node: exp.Select, context: Context) -> Scope:
         if condition.unmixed or any(each.args.get("join_mark") for each in where.find_all(exp.Column)):
             scope.rows = replace(scope.rows, pending=reshaped(scope.rows, where, context).pending)
             condition = opaque([condition])
-        scope.rows = scope.judge.filter(scope.rows, condition)
+        scope.rows = scope.checker.filter(scope.rows, condition)
     else:
-        scope.rows = scope.judge.settle(scope.rows)
+        scope.rows = scope.checker.settle(scope.rows)
     return scope
 
 
-def _grouping(node: exp.Select, columns: Sequence[Column], scope: Scope) -> Grouping | None:
+def _grouping(node: exp.Select, columns: Sequence[Attribute], scope: ProofScope) -> Grouping | None:
     group = node.args.get("group")
     if group is None:
         return None
@@ -119,7 +121,7 @@ def _grouping(node: exp.Select, columns: Sequence[Column], scope: Scope) -> Grou
     return Grouping(keys, line_of(group), partial)
 
 
-def _by_position(node: exp.Expr, columns: Sequence[Column]) -> Term | None:
+def _by_position(node: exp.Expr, columns: Sequence[Attribute]) -> Term | None:
     if not isinstance(node, exp.Literal) or not node.is_int:
         return None
     listed = [each for each in columns if each.name != SPARE]
@@ -129,8 +131,8 @@ def _by_position(node: exp.Expr, columns: Sequence[Column]) -> Term | None:
     return listed[position - 1].term
 
 
-def _picks(node: exp.Expr, columns: Sequence[Column], scope: Scope) -> list[Term]:
-    """The row numbers by which DISTINCT ON and LIMIT keep rows."""
+def _picks(node: exp.Expr, columns: Sequence[Attribute], scope: ProofScope) -> list[Term]:
+    """Returns the row numbers by which DISTINCT ON and LIMIT keep rows."""
     on = node.args["distinct"].args.get("on") if isinstance(node.args.get("distinct"), exp.Distinct) else None
     limit = node.args.get("limit") or node.args.get("offset")
     if not on and not limit:
@@ -161,28 +163,28 @@ def _picks(node: exp.Expr, columns: Sequence[Column], scope: Scope) -> list[Term
 
 
 def _windows_but_picks(
-    rows: Relation, terms: list[Term], picks: int, scope: Scope
-) -> tuple[Relation, list[Term]]:
-    """A pick's own row number waits for QUALIFY and DISTINCT, but a window that it orders by does not."""
+    rows: RowSet, terms: list[Term], picks: int, scope: ProofScope
+) -> tuple[RowSet, list[Term]]:
+    """Evaluates the windows, but for the row numbers of LIMIT and DISTINCT ON, which apply later."""
     waiting = terms[1 : 1 + picks]
     inner = [make(Op.LIST, *each.args) for each in waiting]
-    rows, values = windowed(rows, [terms[0], *inner, *terms[1 + picks :]], scope.judge)
+    rows, values = windowed(rows, [terms[0], *inner, *terms[1 + picks :]], scope.checker)
     for at, pick in enumerate(waiting, 1):
         values[at] = make(Op.WINDOW, *values[at].args, data=pick.data)
     return rows, values
 
 
-def _picked(rows: Relation, pick: Term, node: exp.Expr, scope: Scope) -> Relation:
-    rows, (position,) = windowed(rows, [pick], scope.judge)
+def _picked(rows: RowSet, pick: Term, node: exp.Expr, scope: ProofScope) -> RowSet:
+    rows, (position,) = windowed(rows, [pick], scope.checker)
     limit = node.args.get("limit")
     count = number(limit.expression or limit.args.get("count")) if limit else None
     has_ties = limit is not None and "TIES" in limit.sql().upper()
     is_first = pick.args[0].data.snippet != "LIMIT" or (count == 1 and not has_ties)
-    return scope.judge.filter(rows, make(Op.EQ, position, constant(1)) if is_first else flag([position]))
+    return scope.checker.filter(rows, make(Op.EQ, position, constant(1)) if is_first else flag([position]))
 
 
-def _multiplied(rows: Relation, node: exp.Select, scope: Scope) -> Relation:
-    """A function in the select list can give several rows for one, or none."""
+def _multiplied(rows: RowSet, node: exp.Select, scope: ProofScope) -> RowSet:
+    """Applies the functions in a select list that can give several rows for one, or none."""
     expanding = (exp.Explode, exp.Unnest, exp.GenerateSeries, exp.Inline)
     names = {
         item.output_name
@@ -192,18 +194,18 @@ def _multiplied(rows: Relation, node: exp.Select, scope: Scope) -> Relation:
     if not names:
         return rows
     terms = [each.term for each in rows.columns if each.name in names or "" in names]
-    return replace(scope.judge.filter(rows, flag(terms)), keys=())
+    return replace(scope.checker.filter(rows, flag(terms)), keys=())
 
 
-def distinct(rows: Relation, scope: Scope, line: int | None) -> Relation:
+def distinct(rows: RowSet, scope: ProofScope, line: int | None) -> RowSet:
     keys = [each.term for each in rows.listed]
-    groups, _ = grouped(rows, Grouping(keys, line), [], scope.judge)
+    groups, _ = grouped(rows, Grouping(keys, line), [], scope.checker)
     return replace(groups, keys=()) if rows.is_open else groups
 
 
-def limited(rows: Relation, node: exp.Expr, context: Context) -> Relation:
-    """The LIMIT of a set operation, or of a query in brackets."""
-    scope = Scope(context, context.judge(), rows)
+def limited(rows: RowSet, node: exp.Expr, context: ProofContext) -> RowSet:
+    """Applies the LIMIT of a set operation, or of a query in brackets."""
+    scope = ProofScope(context, context.checker(), rows)
     for pick in _picks(node, rows.columns, scope):
         rows = _picked(rows, pick, node, scope)
     return rows

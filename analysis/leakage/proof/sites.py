@@ -4,14 +4,14 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from analysis.leakage.proof.relations import Pending, Relation
-from analysis.leakage.proof.scopes import Scope, Source
+from analysis.leakage.proof.relations import Pending, RowSet
+from analysis.leakage.proof.scopes import ProofScope, ProofSource
 from analysis.leakage.proof.terms import Term, unpadded, within
 
 _JOIN_FIRST = "in a join to the decisions, before the rows are combined"
 
 
-def placed(rows: Relation, scope: Scope, join: exp.Join | None) -> Relation:
+def placed(rows: RowSet, scope: ProofScope, join: exp.Join | None) -> RowSet:
     """Moves each site here, unless it already stands where rows first meet a decision."""
     if all(each.time is None or each.site.settled for each in rows.pending):
         return rows
@@ -20,7 +20,9 @@ def placed(rows: Relation, scope: Scope, join: exp.Join | None) -> Relation:
     return replace(rows, pending=pending)
 
 
-def _placed(pending: Pending, scope: Scope, join: exp.Join | None, decision: str, settled: bool) -> Pending:
+def _placed(
+    pending: Pending, scope: ProofScope, join: exp.Join | None, decision: str, settled: bool
+) -> Pending:
     site = pending.site
     if pending.time is None or site.settled:
         return pending
@@ -47,14 +49,14 @@ def _placed(pending: Pending, scope: Scope, join: exp.Join | None, decision: str
     return replace(moved, site=replace(moved.site, decision=decision, meets_decision=True, settled=settled))
 
 
-def _moved(pending: Pending, scope: Scope, source: Source, available: str, place: str) -> Pending:
+def _moved(pending: Pending, scope: ProofScope, source: ProofSource, available: str, place: str) -> Pending:
     site = replace(
         pending.site, within=scope.context.within, line=source.line, available=available, place=place
     )
     return replace(pending, site=site)
 
 
-def _holder(time: Term, scope: Scope) -> tuple[Source, str] | None:
+def _holder(time: Term, scope: ProofScope) -> tuple[ProofSource, str] | None:
     columns = [
         (source, each) for source in scope.sources for each in source.relation.columns if not each.is_open
     ]
@@ -64,19 +66,21 @@ def _holder(time: Term, scope: Scope) -> tuple[Source, str] | None:
     return (source, found.name) if source and found else None
 
 
-def _decision(scope: Scope | None) -> tuple[str, bool]:
-    """A decision time's spelling, and whether it is certainly there."""
+def _decision(scope: ProofScope | None) -> tuple[str, bool]:
+    """Returns a decision time's spelling, and whether it is certainly there."""
     guess = ""
     while scope is not None:
         for source in scope.sources:
             prefix = f"{source.name}." if source.name else ""
             for each in source.relation.columns:
                 term = unpadded(each.term)
-                if not each.is_open and (scope.judge.is_decision(term) or term in source.relation.decisions):
+                if not each.is_open and (
+                    scope.checker.is_decision(term) or term in source.relation.decisions
+                ):
                     return prefix + each.name, True
             for name in scope.context.decision_columns:
                 for term in map(unpadded, source.relation.perhaps(name)):
-                    if not scope.judge.is_decision(term):
+                    if not scope.checker.is_decision(term):
                         continue
                     is_known = any(read.table in scope.context.deciding for read in term.reads)
                     if is_known or (source.name.lower(), name) in scope.spelled:
@@ -85,7 +89,7 @@ def _decision(scope: Scope | None) -> tuple[str, bool]:
             for alias, name in sorted(scope.spelled):
                 if (
                     alias == source.name.lower()
-                    and scope.column_of(source.relation, name) in scope.judge.decisions
+                    and scope.column_of(source.relation, name) in scope.checker.decisions
                 ):
                     return prefix + name, True
         scope = scope.context.outer

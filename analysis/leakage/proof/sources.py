@@ -11,15 +11,15 @@ from analysis.leakage.proof.expressions import evaluate
 from analysis.leakage.proof.names import line_of
 from analysis.leakage.proof.relations import (
     STAR,
-    Column,
-    Relation,
+    Attribute,
+    RowSet,
     beside,
     faults_in,
     only_where,
     padded,
     renamed,
 )
-from analysis.leakage.proof.scopes import Context, Scope, Source
+from analysis.leakage.proof.scopes import ProofContext, ProofScope, ProofSource
 from analysis.leakage.proof.subqueries import correlated
 from analysis.leakage.proof.terms import Faults, Op, Read, Term, choice, column, flag, make, opaque
 from analysis.sql.names import name_parts
@@ -34,7 +34,7 @@ _GENERATES = re.compile(
 _FILE = re.compile(r"/|\.(parquet|csv|tsv|json|jsonl|gz)$|\*$", re.IGNORECASE)
 
 
-def source_of(node: exp.Expr, scope: Scope) -> Source:
+def source_of(node: exp.Expr, scope: ProofScope) -> ProofSource:
     context, name = scope.context, table_name(node)
     inner = node.this if isinstance(node, exp.Lateral | exp.TableFromRows | exp.Table) else node
     if name and len(name_parts(name)) > 1 and _is_column(name_parts(name), scope):
@@ -55,10 +55,10 @@ def source_of(node: exp.Expr, scope: Scope) -> Source:
             clause = value[-1] if isinstance(value, list) else value
             relation = reshaped(relation, clause, context)
             label = clause.alias or label if isinstance(clause, exp.Pivot) else label
-    return Source(label, relation, line_of(node), () if node.alias else name_parts(name))
+    return ProofSource(label, relation, line_of(node), () if node.alias else name_parts(name))
 
 
-def named(name: str, node: exp.Expr, context: Context) -> Relation:
+def named(name: str, node: exp.Expr, context: ProofContext) -> RowSet:
     if number := cte_number(node):
         stored, seen = context.ctes[number]
         context.seen.add(seen)
@@ -70,8 +70,8 @@ def named(name: str, node: exp.Expr, context: Context) -> Relation:
     return relation
 
 
-def _is_column(path: tuple[str, ...], scope: Scope | None) -> bool:
-    """BigQuery unnests `alias.array` where a table could stand."""
+def _is_column(path: tuple[str, ...], scope: ProofScope | None) -> bool:
+    """Says whether a name in FROM is `alias.array`, which BigQuery and Redshift unnest."""
     while scope is not None and scope.context.rules.unnests_paths:
         if any(each.name.lower() == path[0] and not each.qualified for each in scope.sources):
             return True
@@ -79,7 +79,7 @@ def _is_column(path: tuple[str, ...], scope: Scope | None) -> bool:
     return False
 
 
-def _derived(query: exp.Expr, scope: Scope, is_lateral: bool) -> Relation:
+def _derived(query: exp.Expr, scope: ProofScope, is_lateral: bool) -> RowSet:
     # DuckDB lets any derived table see the sources to its left.
     names = {each.name.lower() for each in scope.sources}
     inside = (
@@ -99,7 +99,7 @@ def _derived(query: exp.Expr, scope: Scope, is_lateral: bool) -> Relation:
     return replace(relation, facts=(*relation.facts, present)).tainted(present.faults)
 
 
-def _function(node: exp.Expr, function: exp.Expr, scope: Scope) -> Relation:
+def _function(node: exp.Expr, function: exp.Expr, scope: ProofScope) -> RowSet:
     context = scope.context
     if isinstance(function, exp.Values | exp.Unnest):
         return _generated(node, [evaluate(each, scope) for each in function.expressions], context)
@@ -117,31 +117,31 @@ def _function(node: exp.Expr, function: exp.Expr, scope: Scope) -> Relation:
     return relation if is_safe else relation.tainted(doubt(function, "may read any table", context))
 
 
-def _generated(node: exp.Expr, inputs: list[Term], context: Context) -> Relation:
-    """Rows that are computed from the row to the left."""
+def _generated(node: exp.Expr, inputs: list[Term], context: ProofContext) -> RowSet:
+    """Returns rows that are computed from the row to the left."""
     is_derived = any(each.decides or any(read.late for read in each.reads) for each in inputs)
     read, present = Read(decision_columns=() if is_derived else context.decision_columns), flag(inputs)
     source = opaque(inputs)
 
     def value(name: str) -> Term:
-        own = column(read, name)
-        return make(Op.UNKNOWN, own, source) if is_derived or source.faults else choice(present, own)
+        element = column(read, name)
+        return make(Op.UNKNOWN, element, source) if is_derived or source.faults else choice(present, element)
 
     names = list(node.alias_column_names)
     if isinstance(offset := node.args.get("offset"), exp.Identifier):
         names.append(offset.name)
-    columns = [Column(name, value(name.lower())) for name in names]
+    columns = [Attribute(name, value(name.lower())) for name in names]
     if not names or (context.rules.unnest_expands_structs and node.find(exp.Struct)):
-        columns.append(Column(STAR, value(STAR)))
-    return Relation(tuple(columns), facts=(present,)).tainted(present.faults)
+        columns.append(Attribute(STAR, value(STAR)))
+    return RowSet(tuple(columns), facts=(present,)).tainted(present.faults)
 
 
-def reshaped(relation: Relation, clause: exp.Expr, context: Context) -> Relation:
-    """After a clause that is not followed. Rows that are bounded already stay harmless."""
-    judge, text = context.judge(), snippet(clause, context.dialect)
+def reshaped(relation: RowSet, clause: exp.Expr, context: ProofContext) -> RowSet:
+    """Applies a clause that is not followed. Rows that are bounded already stay harmless."""
+    checker, text = context.checker(), snippet(clause, context.dialect)
     what = f"`{text}` is applied to rows of `{{table}}` that are not yet bounded, and is not followed"
     faults: Faults = frozenset().union(
-        *(judge.doubt(each, what, line_of(clause)) for each in relation.pending)
+        *(checker.doubt(each, what, line_of(clause)) for each in relation.pending)
     )
     inner = unknown(clause, context)
     if isinstance(clause, exp.TableSample):
@@ -154,9 +154,9 @@ def reshaped(relation: Relation, clause: exp.Expr, context: Context) -> Relation
     return inner.tainted(faults | _doubted(faults_in(relation.terms)))
 
 
-def unknown(node: exp.Expr, context: Context) -> Relation:
-    """The rows of something that is not understood, which matters only if it reads future rows."""
-    rows = Relation()
+def unknown(node: exp.Expr, context: ProofContext) -> RowSet:
+    """Returns the rows of something that is not understood, which matters only if it reads future rows."""
+    rows = RowSet()
     if node.args.get("with_"):
         return rows.tainted(doubt(node, "is not followed", context))
 
@@ -169,13 +169,13 @@ def unknown(node: exp.Expr, context: Context) -> Relation:
         if name and any(isinstance(child, exp.Join | exp.Pivot) for child in each.iter_expressions()):
             rows = beside(rows, unknown(each, context))
     what = f"`{snippet(node, context.dialect)}` reads `{{table}}` in a way that is not followed"
-    judge = context.judge()
-    faults = faults_in(rows.terms).union(*(judge.doubt(each, what, line_of(node)) for each in rows.pending))
+    checker = context.checker()
+    faults = faults_in(rows.terms).union(*(checker.doubt(each, what, line_of(node)) for each in rows.pending))
     anything = make(Op.UNKNOWN, column(Read(decision_columns=context.decision_columns), STAR), opaque())
-    return Relation((Column(STAR, anything),)).tainted(_doubted(faults))
+    return RowSet((Attribute(STAR, anything),)).tainted(_doubted(faults))
 
 
-def doubt(node: exp.Expr, what: str, context: Context) -> Faults:
+def doubt(node: exp.Expr, what: str, context: ProofContext) -> Faults:
     reason = f"`{snippet(node, context.dialect)}` {what}."
     return frozenset([Fault(SqlVerdict.UNCHECKED, reason, within=context.within, line=line_of(node))])
 

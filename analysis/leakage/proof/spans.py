@@ -51,7 +51,7 @@ class Span:
 
 
 def unit_of(node: exp.Expr | None) -> str | None:
-    """A week that starts on another day is a unit of its own, named `week ...`."""
+    """Returns the unit of time that a node names. A week that starts on another day is `week ...`."""
     if isinstance(node, exp.WeekStart):
         return f"week {node.name.lower()}"
     is_word = isinstance(node, exp.Var | exp.Literal | exp.Identifier)
@@ -71,7 +71,7 @@ def length(unit: str) -> Span:
 
 
 def nests(fine: str, coarse: str) -> bool:
-    """Whether every start of the coarse unit is a start of the fine one."""
+    """Says whether every start of the coarse unit is a start of the fine one."""
     if fine == coarse:
         return True
     return (
@@ -97,7 +97,7 @@ def number(node: exp.Expr | None) -> float | None:
 
 
 def span_of(node: exp.Expr) -> Span | None:
-    """The length of a constant interval."""
+    """Returns the length of a constant interval."""
     if isinstance(node, exp.Paren):
         return span_of(node.this)
     if isinstance(node, exp.Neg):

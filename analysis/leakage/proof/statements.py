@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from analysis.leakage.proof.queries import query, with_ctes
-from analysis.leakage.proof.relations import Relation, faults_in, renamed
-from analysis.leakage.proof.scopes import Context, Seen
+from analysis.leakage.proof.relations import RowSet, faults_in, renamed
+from analysis.leakage.proof.scopes import ProofContext, TablesSeen
 from analysis.leakage.proof.sources import doubt, reshaped, unknown
-from analysis.leakage.proof.stored import Stored
+from analysis.leakage.proof.stored import StoredRows
 from analysis.leakage.proof.terms import serials
 from analysis.leakage.proof.unions import united
 from analysis.sql.names import name_parts, same_table
@@ -21,18 +21,18 @@ _HARMLESS_TOO = (exp.Pragma, exp.Analyze, exp.TruncateTable, exp.Describe)
 
 @dataclass
 class Output:
-    rows: Relation
+    rows: RowSet
     target: str = ""
     temporary: bool = False
     is_read: bool = False  # A later statement reads it.
 
 
-def outputs_of(statements: Sequence[exp.Expr], context: Context) -> list[Output]:
+def outputs_of(statements: Sequence[exp.Expr], context: ProofContext) -> list[Output]:
     outputs: list[Output] = []
-    written: dict[tuple[str, ...], list[tuple[Output, Stored]]] = {}
+    written: dict[tuple[str, ...], list[tuple[Output, StoredRows]]] = {}
     outside = context.table
 
-    def table(name: str, seen: Seen) -> Relation:
+    def table(name: str, seen: TablesSeen) -> RowSet:
         found = [
             each for key, writes in written.items() if same_table(".".join(key), name) for each in writes
         ]
@@ -65,15 +65,15 @@ def outputs_of(statements: Sequence[exp.Expr], context: Context) -> list[Output]
         if rows is not None:
             outputs.append(Output(rows, target, key in temporary))
             if target:
-                written.setdefault(key, []).append((outputs[-1], Stored(rows, first)))
+                written.setdefault(key, []).append((outputs[-1], StoredRows(rows, first)))
     return outputs
 
 
-def _rows(statement: exp.Expr, context: Context, columns: list[str]) -> Relation | None:
+def _rows(statement: exp.Expr, context: ProofContext, columns: list[str]) -> RowSet | None:
     if isinstance(statement, exp.Query | exp.Values | exp.Pivot | exp.Table):
         return query(statement, context)
     if isinstance(statement, exp.Command):
-        return Relation().tainted(doubt(statement, "could not be parsed", context))
+        return RowSet().tainted(doubt(statement, "could not be parsed", context))
     context = with_ctes(statement, context)
     body = statement.this if isinstance(statement, exp.Copy) else statement.args.get("expression")
     if isinstance(statement, exp.Create | exp.Insert | exp.Copy) and isinstance(body, exp.Query | exp.Values):
@@ -93,14 +93,14 @@ def _rows(statement: exp.Expr, context: Context, columns: list[str]) -> Relation
     return replace(rows, columns=()) if rows.pending else None
 
 
-def _with(rows: Relation, clauses: Sequence[exp.Expr], context: Context) -> Relation:
+def _with(rows: RowSet, clauses: Sequence[exp.Expr], context: ProofContext) -> RowSet:
     for clause in clauses:
         rows = replace(rows, pending=rows.pending + unknown(clause, context).pending)
     return rows
 
 
-def _merged(merge: exp.Merge, context: Context) -> Relation:
-    """The source's rows, where the clauses only copy its columns under their own names."""
+def _merged(merge: exp.Merge, context: ProofContext) -> RowSet:
+    """Returns the rows of a MERGE's source, which are followed if its clauses only copy columns."""
     rows = query(exp.select("*").from_(merge.args["using"].copy()), context)
     clauses = [merge.args[key] for key in ("on", "whens") if merge.args.get(key)]
     if not all(map(_copies, merge.find_all(exp.When))) or _names_decision(merge.args.get("on"), context):
@@ -121,7 +121,7 @@ def _copies(when: exp.When) -> bool:
     return not when.args.get("condition") and all(same)
 
 
-def _names_decision(on: exp.Expr | None, context: Context) -> bool:
+def _names_decision(on: exp.Expr | None, context: ProofContext) -> bool:
     tests = on.find_all(exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between) if on else ()
     return any(
         c.name.lower() in context.decision_columns for test in tests for c in test.find_all(exp.Column)

@@ -4,16 +4,16 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from analysis.leakage.proof.folding import COMPARISONS
-from analysis.leakage.proof.relations import MAX_FACTS, Relation, Site
+from analysis.leakage.proof.relations import MAX_FACTS, GuardSite, RowSet
 from analysis.leakage.proof.terms import DECIDED, Op, Read, Term, column, opaque, rewriter, serials, within
 
 MAX_SIZE = 300  # Nodes in a term.
 
 
-class Stored:
-    """Reads from before `first_serial` belong to a query around it, and are shared by all uses."""
+class StoredRows:
+    """Keeps rows for reuse. Reads from before `first_serial` are an outer query's, and shared by all uses."""
 
-    def __init__(self, relation: Relation, first_serial: int) -> None:
+    def __init__(self, relation: RowSet, first_serial: int) -> None:
         self._first = first_serial
         kept = frozenset().union(*(each.marks for each in relation.pending))
 
@@ -34,7 +34,7 @@ class Stored:
             decisions=frozenset(sorted(relation.decisions, key=_age)[:MAX_FACTS]),
         )
 
-    def use(self) -> Relation:
+    def use(self) -> RowSet:
         copies: dict[Read, Read] = {}
 
         def copy(read: Read) -> Read:
@@ -45,19 +45,19 @@ class Stored:
         return _with_reads(self._relation, copy)
 
 
-def common(variants: list[Relation]) -> Relation | None:
-    """One relation for variants that differ only in their filters, as an incremental model's do."""
+def common(variants: list[RowSet]) -> RowSet | None:
+    """Returns one set of rows for variants that differ only in filters, as an incremental model's do."""
     numbered: dict[tuple[int, str], Read] = {}
 
-    def outline(relation: Relation) -> Relation:
+    def outline(relation: RowSet) -> RowSet:
         seen: dict[Read, Read] = {}
 
         def number(read: Read) -> Read:
             return seen.setdefault(read, numbered.setdefault((len(seen), read.table), read))
 
         # Columns come first, since their order is the only one that two variants are sure to share.
-        _with_reads(Relation(relation.columns), number)
-        pending = tuple(replace(each, site=Site(each.site.table)) for each in relation.pending)
+        _with_reads(RowSet(relation.columns), number)
+        pending = tuple(replace(each, site=GuardSite(each.site.table)) for each in relation.pending)
         return _with_reads(replace(relation, pending=pending, facts=(), keys=(), anchors=frozenset()), number)
 
     if any(outline(each) != outline(variants[0]) for each in variants[1:]):
@@ -65,7 +65,7 @@ def common(variants: list[Relation]) -> Relation | None:
     return replace(variants[0], facts=(), keys=())
 
 
-def _with_reads(relation: Relation, other: Callable[[Read], Read]) -> Relation:
+def _with_reads(relation: RowSet, other: Callable[[Read], Read]) -> RowSet:
     def leaf(term: Term) -> Term | None:
         if term.op is Op.COLUMN:
             return column(other(term.data[0]), term.data[1])
@@ -84,7 +84,7 @@ def _with_reads(relation: Relation, other: Callable[[Read], Read]) -> Relation:
         )
         for each in relation.pending
     )
-    return Relation(
+    return RowSet(
         relation.with_values(again).columns,
         pending,
         tuple(map(again, relation.facts)),
@@ -96,7 +96,7 @@ def _with_reads(relation: Relation, other: Callable[[Read], Read]) -> Relation:
 
 
 def _may_matter(fact: Term) -> bool:
-    """A test of a value against a constant cannot help to bound a time later on."""
+    """Says whether a fact can help to bound a time later on. A test against a constant cannot."""
     return any(
         each.op is Op.FLAG or (each.op in COMPARISONS and (each.decides or _relates(each)))
         for each in within(fact)

@@ -7,24 +7,24 @@ from sqlglot import exp
 from analysis.leakage.proof import rivals
 from analysis.leakage.proof.guards import LATE
 from analysis.leakage.proof.names import line_of
-from analysis.leakage.proof.relations import Relation, faults_in
-from analysis.leakage.proof.scopes import Scope
+from analysis.leakage.proof.relations import RowSet, faults_in
+from analysis.leakage.proof.scopes import ProofScope
 from analysis.leakage.proof.terms import FALSE, NULL, Op, Term, all_of, choice, flag, make, opaque
 
 _MIXES = f"A subquery reads {LATE}"
 
 
-def correlated(query: exp.Expr, scope: Scope) -> tuple[Relation, list[Term]]:
-    """A query's rows, and what it took from the scopes around it."""
+def correlated(query: exp.Expr, scope: ProofScope) -> tuple[RowSet, list[Term]]:
+    """Returns a query's rows, and what it took from the scopes around it."""
     start = len(scope.captured)
     relation = scope.context.query(query, replace(scope.context, outer=scope))
-    scope.judge.decisions |= relation.decisions
-    outer = {*scope.rows.reads, *scope.judge.outer.reads}
-    scope.judge.used |= {anchor.time for anchor in relation.anchors if anchor.time.reads & outer}
+    scope.checker.decisions |= relation.decisions
+    outer = {*scope.rows.reads, *scope.checker.outer.reads}
+    scope.checker.used |= {anchor.time for anchor in relation.anchors if anchor.time.reads & outer}
     return relation, scope.captured[start:]
 
 
-def value_of(node: exp.Expr, scope: Scope) -> Term:
+def value_of(node: exp.Expr, scope: ProofScope) -> Term:
     is_test = isinstance(node, exp.Exists)
     found, terms = _run(node.this if is_test else node, scope)
     if is_test:
@@ -35,7 +35,7 @@ def value_of(node: exp.Expr, scope: Scope) -> Term:
     return opaque([found, *terms], op=Op.UNKNOWN)
 
 
-def membership(value: Term, query: exp.Expr, scope: Scope) -> Term:
+def membership(value: Term, query: exp.Expr, scope: ProofScope) -> Term:
     found, terms = _run(query, scope)
     values = value.args if value.op is Op.LIST else (value,)
     matched = flag([found, value, *terms])
@@ -45,11 +45,11 @@ def membership(value: Term, query: exp.Expr, scope: Scope) -> Term:
     return choice(matched, all_of([found, *equal]), choice(flag([matched]), NULL, FALSE))
 
 
-def _run(query: exp.Expr, scope: Scope) -> tuple[Term, list[Term]]:
-    """The condition under which it gives a row, and that row."""
+def _run(query: exp.Expr, scope: ProofScope) -> tuple[Term, list[Term]]:
+    """Returns the condition under which a subquery gives a row, and that row."""
     relation, captured = correlated(query, scope)
     table = query.find(exp.Table)
-    relation, faults = scope.judge.closed(relation, _MIXES, line_of(table or query))
+    relation, faults = scope.checker.closed(relation, _MIXES, line_of(table or query))
     faults |= rivals.lent(relation, scope)
     terms = [each.term for each in relation.listed]
     if relation.is_open:

@@ -60,7 +60,7 @@ class Op(IntEnum):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Term:
-    """Made by `make`, so that equal terms are one object."""
+    """A symbolic value. `make` builds each one, so that equal terms are one object."""
 
     op: Op
     args: tuple[Term, ...]
@@ -110,7 +110,7 @@ def column(read: Read, name: str = "") -> Term:
 
 
 def opaque(sources: Iterable[Term] = (), faults: Faults = frozenset(), op: Op = Op.VALUE) -> Term:
-    """A new value that keeps only the dependencies and faults of its sources."""
+    """Returns a new value that keeps only the dependencies and faults of its sources."""
     sources = tuple(sources)
     reads = {read for source in sources for read in source.reads}
     marks = [column(read) for read in sorted(reads, key=lambda read: read.serial)]
@@ -123,7 +123,7 @@ def flag(sources: Iterable[Term] = (), faults: Faults = frozenset()) -> Term:
 
 
 def identity(term: Term) -> frozenset[Read]:
-    """What marks a term from `opaque` or `flag`, apart from its sources."""
+    """Returns what marks a term from `opaque` or `flag`, apart from its sources."""
     return term.args[0].reads
 
 
@@ -160,7 +160,7 @@ def is_number(term: Term) -> bool:
 
 
 def unpadded(term: Term) -> Term:
-    """The value that a column has where its outer joins matched."""
+    """Returns the value that a column has where its outer joins matched."""
     while term.op is Op.IF and term.args[0].op is Op.FLAG and term.args[2] is NULL:
         term = term.args[1]
     return term
@@ -192,7 +192,7 @@ def rewriter(replacement: Callable[[Term], Term | None]) -> Callable[[Term], Ter
 
 
 def links(facts: Iterable[Term]) -> Iterator[Term]:
-    """The conditions by which rows were joined and filtered, whether or not an outer join matched."""
+    """Returns the conditions by which rows were joined and filtered, whether or not an outer join matched."""
     stack = list(facts)
     while stack:
         fact = stack.pop()

@@ -34,7 +34,7 @@ class Measure:
 
 
 def time_term(node: exp.Expr, evaluate: Evaluate) -> Term | None:
-    """None for what is not date arithmetic, or not of a form that is known."""
+    """Returns the term for date arithmetic, or None for anything that is not a known form of it."""
     if isinstance(node, exp.Add | exp.Sub):
         return _sum(node, evaluate)
     if isinstance(node, _ADDS + _SUBTRACTS):
@@ -93,7 +93,7 @@ def shifted(time: Term, span: Span) -> Term:
 
 
 def _counted(amount: exp.Expr, unit: str | None, evaluate: Evaluate) -> Span | None:
-    """The amount may be a column that holds a constant, as in a CTE of parameters."""
+    """Returns the span of a constant amount, which may be a column of a CTE of parameters."""
     if isinstance(amount, exp.Interval) and amount.this:
         return _counted(amount.this, unit_of(amount.args.get("unit")), evaluate)
     if isinstance(amount, exp.Neg):
@@ -108,7 +108,7 @@ def _truncated(time: Term, unit: str) -> Term:
 
 
 def _bucket(width: exp.Expr, time: exp.Expr, evaluate: Evaluate) -> Term | None:
-    """With the default origin, a bucket that is one unit wide is a truncation to that unit."""
+    """Reads a bucket that is one unit wide, from the default origin, as a truncation to that unit."""
     unit = next((unit for unit in _BUCKETS if length(unit) == span_of(width)), None)
     return _truncated(evaluate(time), unit) if unit else None
 
@@ -124,7 +124,7 @@ def _gap(start: Term, end: Term, unit: str | None) -> Term:
 
 
 def _moved(time: Term, amount: Term, sign: int) -> Term:
-    """An amount that is not a constant is presumably positive, though that proves nothing."""
+    """Shifts a time by an amount that is not constant. It is presumably positive, which proves nothing."""
     return make(Op.STRICT, time, amount, data="later" if sign > 0 else "earlier")
 
 

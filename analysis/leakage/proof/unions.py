@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from analysis.leakage.proof.relations import STAR, Column, Relation, beside, one_of, only_where
+from analysis.leakage.proof.relations import STAR, Attribute, RowSet, beside, one_of, only_where
 from analysis.leakage.proof.terms import NULL, Op, Term, choice, flag, make
 
 
-def united(branches: Sequence[Relation], by_name: bool = False) -> Relation:
+def united(branches: Sequence[RowSet], by_name: bool = False) -> RowSet:
     if len(branches) == 1:
         return branches[0]
     half = (len(branches) + 1) // 2
@@ -21,8 +21,8 @@ def united(branches: Sequence[Relation], by_name: bool = False) -> Relation:
     return replace(rows, columns=columns, keys=(), reads=(), anchors=frozenset())
 
 
-def paired(left: Relation, right: Relation, by_name: bool) -> list[tuple[Column, Term]]:
-    """Each column of the result as the left gives it, and what the right puts in it."""
+def paired(left: RowSet, right: RowSet, by_name: bool) -> list[tuple[Attribute, Term]]:
+    """Pairs each column of the result, as the left gives it, with what the right puts in it."""
     ours, theirs = left.listed, right.listed
     if not by_name and not left.is_open and not right.is_open and len(ours) == len(theirs):
         return [(each, other.term) for each, other in zip(ours, theirs, strict=True)]
@@ -36,30 +36,30 @@ def paired(left: Relation, right: Relation, by_name: bool) -> list[tuple[Column,
     return [(each, anything) for each in ours]
 
 
-def _names(relation: Relation) -> set[str]:
-    """Stars are taken to line up by name, along with the columns that they are known to hold."""
+def _names(relation: RowSet) -> set[str]:
+    """Returns the names of the columns that do not come from a star. Stars line up by name."""
     return {each.name.lower() for each in relation.listed if not _is_from_star(each, relation)}
 
 
-def _is_from_star(column: Column, relation: Relation) -> bool:
+def _is_from_star(column: Attribute, relation: RowSet) -> bool:
     name = column.name.lower()
     return any(each.name == STAR and each.named(name) is column.term for each in relation.columns)
 
 
-def _shape(relation: Relation) -> list[bool]:
+def _shape(relation: RowSet) -> list[bool]:
     return [each.name == STAR for each in relation.listed]
 
 
-def _by_name(left: Relation, right: Relation) -> list[tuple[Column, Term]]:
-    def get(relation: Relation, name: str) -> Term:
+def _by_name(left: RowSet, right: RowSet) -> list[tuple[Attribute, Term]]:
+    def get(relation: RowSet, name: str) -> Term:
         return one_of(relation.exactly(name) or relation.perhaps(name) or [NULL])
 
     both = left.listed + right.listed
     names = {each.name.lower(): each.name for each in reversed(both) if each.name != STAR}
     pairs = [
-        (Column(spelled, get(left, name)), get(right, name)) for name, spelled in reversed(names.items())
+        (Attribute(spelled, get(left, name)), get(right, name)) for name, spelled in reversed(names.items())
     ]
     if left.is_open or right.is_open:
         ours, theirs = (one_of(side.exactly(STAR) or [NULL]) for side in (left, right))
-        pairs.append((Column(STAR, ours, frozenset(names)), theirs))
+        pairs.append((Attribute(STAR, ours, frozenset(names)), theirs))
     return pairs

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from analysis.leakage import Fault, Proof, SqlVerdict
-from analysis.leakage.proof.relations import Pending, Relation
-from analysis.leakage.proof.scopes import Context
+from analysis.leakage.proof.relations import Pending, RowSet
+from analysis.leakage.proof.scopes import ProofContext
 from analysis.leakage.proof.spans import Span
 from analysis.leakage.proof.statements import Output
 from analysis.leakage.proof.terms import Op, make, opaque, within
@@ -15,7 +15,9 @@ from analysis.leakage.proof.worlds import World
 _ORDER = list(SqlVerdict)
 
 
-def verdict(outputs: Sequence[Output], context: Context, labels: Sequence[str], names: set[str]) -> Proof:
+def verdict(
+    outputs: Sequence[Output], context: ProofContext, labels: Sequence[str], names: set[str]
+) -> Proof:
     reads = tuple(sorted(context.seen.late))
     listed = ", ".join(f"`{table}`" for table in reads)
     faults: list[Fault] = []
@@ -42,8 +44,8 @@ def verdict(outputs: Sequence[Output], context: Context, labels: Sequence[str], 
     return Proof(merged[0].verdict, merged[0].reason, merged, reads, passes_on)
 
 
-def _faults(rows: Relation, context: Context, labels: set[str]) -> Iterator[Fault]:
-    closed, of_rows = context.judge().closed(rows, "", None)
+def _faults(rows: RowSet, context: ProofContext, labels: set[str]) -> Iterator[Fault]:
+    closed, of_rows = context.checker().closed(rows, "", None)
     for each in closed.listed:
         if each.name.lower() not in labels:
             columns = None if each.is_open else (each.name,)
@@ -56,7 +58,7 @@ def _in_order(faults: frozenset[Fault]) -> list[Fault]:
 
 
 def _merged(faults: Sequence[Fault]) -> tuple[Fault, ...]:
-    """Faults that one guard mends are one."""
+    """Merges the faults that one guard would mend."""
     merged: dict[object, Fault] = {}
     # A reason that opens with the code at fault says the most.
     for fault in sorted(faults, key=lambda fault: not fault.reason.startswith("`")):
@@ -67,14 +69,14 @@ def _merged(faults: Sequence[Fault]) -> tuple[Fault, ...]:
     return tuple(sorted(merged.values(), key=lambda fault: _ORDER.index(fault.verdict)))
 
 
-def _passes_on(rows: Relation, labels: Sequence[str]) -> bool:
+def _passes_on(rows: RowSet, labels: Sequence[str]) -> bool:
     features = [each for each in rows.columns if each.name.lower() not in map(str.lower, labels)]
     if any(each.term.faults for each in features):
         return False
     return all(_can_be_bounded(each, rows) for each in rows.pending)
 
 
-def _can_be_bounded(pending: Pending, rows: Relation) -> bool:
+def _can_be_bounded(pending: Pending, rows: RowSet) -> bool:
     if pending.time is None:
         return False
     decision = opaque()

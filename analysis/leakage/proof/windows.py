@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from analysis.leakage import Fault, SqlVerdict
 from analysis.leakage.proof import decisions
-from analysis.leakage.proof.guards import LATE, Judge
+from analysis.leakage.proof.guards import LATE, GuardChecker
 from analysis.leakage.proof.neutrality import alone, over_none
-from analysis.leakage.proof.relations import MAX_KEYS, Pending, Relation
+from analysis.leakage.proof.relations import MAX_KEYS, Pending, RowSet
 from analysis.leakage.proof.terms import (
     DECIDED,
     NULL,
@@ -30,7 +30,7 @@ Given = tuple[tuple[Term, bool], ...]
 _POSITIONAL = ("lag", "lead", "firstvalue", "lastvalue", "nthvalue")
 
 
-def windowed(rows: Relation, terms: Sequence[Term], judge: Judge) -> tuple[Relation, list[Term]]:
+def windowed(rows: RowSet, terms: Sequence[Term], checker: GuardChecker) -> tuple[RowSet, list[Term]]:
     added: list[Pending] = []
     keys = list(rows.keys)
 
@@ -38,7 +38,7 @@ def windowed(rows: Relation, terms: Sequence[Term], judge: Judge) -> tuple[Relat
         if term.op is not Op.WINDOW:
             return None if term.unmixed else term
         window = make(Op.WINDOW, *map(rewrite, term.args), data=term.data)
-        value = _value(window, rows, judge, added)
+        value = _value(window, rows, checker, added)
         if value.op is Op.ROW_NUMBER:
             keys.append(frozenset([value, *window.args[1].args]))
         return value
@@ -47,32 +47,32 @@ def windowed(rows: Relation, terms: Sequence[Term], judge: Judge) -> tuple[Relat
     values = list(map(rewrite, terms))
     pending = [each for each in rows.pending if each.undated or replace(each, undated=True) not in added]
     rows = replace(rows, pending=tuple(dict.fromkeys(pending + added)), keys=tuple(keys[-MAX_KEYS:]))
-    return judge.settle(rows) if added else rows, values
+    return checker.settle(rows) if added else rows, values
 
 
-def _value(window: Term, rows: Relation, judge: Judge, added: list[Pending]) -> Term:
+def _value(window: Term, rows: RowSet, checker: GuardChecker, added: list[Pending]) -> Term:
     call = window.args[0]
     if following := _next_availability(window, rows, added):
         return following
-    faults = window.faults | _next_decision(window, rows, judge)
+    faults = window.faults | _next_decision(window, rows, checker)
     unbounded = {read for pending in rows.pending for read in pending.marks}
     reads = {read for read in window.reads if read.table and not (read.late and read in unbounded)}
     for pending in rows.pending:
         if pending.single:
-            faults |= judge.differences(pending, rows, [*call.args, *window.args[1:]])
-        elif (key := _backward_key(window, pending, judge)) is not None:
+            faults |= checker.differences(pending, rows, [*call.args, *window.args[1:]])
+        elif (key := _backward_key(window, pending, checker)) is not None:
             reads |= pending.marks
             added += _horizons(key, pending, rows)
             order = _order(window)
             if order and key is order[0] and order[1] == order[2]:
                 added.append(replace(pending, undated=True))
-        elif _ignores(window, pending, rows, judge):
+        elif _ignores(window, pending, rows, checker):
             keys = make(Op.LIST, *window.args[1:])
             reads |= keys.reads if pending.pad else pending.marks
         else:
-            faults |= _mixing(window, pending, rows, judge)
-    faults = faults or _other_decisions(window, rows, judge)
-    decided = [DECIDED] if judge.mentions_decision(call) else []
+            faults |= _mixing(window, pending, rows, checker)
+    faults = faults or _other_decisions(window, rows, checker)
+    decided = [DECIDED] if checker.mentions_decision(call) else []
     value = opaque([*map(column, reads), *decided], faults)
     if call.data.name != "rownumber":
         return value
@@ -82,17 +82,17 @@ def _value(window: Term, rows: Relation, judge: Judge, added: list[Pending]) -> 
 
 
 def _order(window: Term) -> tuple[Term, bool, bool] | None:
-    """The first key that orders a partition, whether it descends, and whether nulls come first."""
+    """Returns the first key that orders a partition, whether it descends, and whether nulls come first."""
     _, partition, order = window.args
     keys = zip(order.args, window.data.descending, window.data.nulls_first, strict=True)
     return next((key for key in keys if key[0] not in partition.args), None)
 
 
-def _backward_key(window: Term, pending: Pending, judge: Judge) -> Term | None:
-    """The key by which no row that the window sees became available later than the current one."""
+def _backward_key(window: Term, pending: Pending, checker: GuardChecker) -> Term | None:
+    """Returns the key by which no row that the window sees became available after the current one."""
     if pending.time is None:
         return None
-    present = World(dict(pending.given), None, (), judge.is_decision)
+    present = World(dict(pending.given), None, (), checker.is_decision)
 
     def is_availability(key: Term) -> bool:
         # A row number follows its own order, within its own partition.
@@ -121,8 +121,8 @@ def _keeps_order(time: Term) -> bool:
     return time.op is Op.EPOCH or (time.op is Op.SHIFT and not time.data.months)
 
 
-def _horizons(key: Term, pending: Pending, rows: Relation) -> Iterator[Pending]:
-    """A row from a union's other branch sees what came before its own time, which then needs a bound too."""
+def _horizons(key: Term, pending: Pending, rows: RowSet) -> Iterator[Pending]:
+    """Yields the times that need a bound too, as a row of a union's other branch sees up to its time."""
     times = {each.time for each in rows.pending}
     stack: list[tuple[Term, Given]] = [(key, ())]
     while stack:
@@ -134,23 +134,23 @@ def _horizons(key: Term, pending: Pending, rows: Relation) -> Iterator[Pending]:
             yield Pending(pending.site, time, pending.marks, given=given)
 
 
-def _ignores(window: Term, pending: Pending, rows: Relation, judge: Judge) -> bool:
-    """Whether future rows count for nothing, as in a conditional aggregate."""
+def _ignores(window: Term, pending: Pending, rows: RowSet, checker: GuardChecker) -> bool:
+    """Says whether future rows count for nothing, as in a conditional aggregate."""
     call = window.args[0]
     if window.data.by_position and not (window.data.before and window.data.after and not window.args[2].args):
         return False
-    future = judge.future(pending, rows)
+    future = checker.future(pending, rows)
     value = alone(call, future)
-    empty = alone(call, judge.absent(pending)) if pending.pad else value
+    empty = alone(call, checker.absent(pending)) if pending.pad else value
     is_ignored = value is not None and value is empty and call.data.name not in _POSITIONAL
-    if undated := judge.undated(pending, rows):
+    if undated := checker.undated(pending, rows):
         is_ignored = is_ignored and alone(call, undated) is value
-    judge.used |= future.used if is_ignored else set()
+    checker.used |= future.used if is_ignored else set()
     return is_ignored and (value is over_none(call) or not window.args[2].args)
 
 
-def _next_availability(window: Term, rows: Relation, added: list[Pending]) -> Term | None:
-    """`LEAD(available_at)` ends a version. It is null without the future, and otherwise in the future."""
+def _next_availability(window: Term, rows: RowSet, added: list[Pending]) -> Term | None:
+    """Evaluates `LEAD(available_at)`, which is null without the future, and otherwise in the future."""
     call, order = window.args[0], _order(window)
     if len(rows.pending) != 1 or order is None or window.faults or len(call.args) < 2:
         return None
@@ -165,10 +165,10 @@ def _next_availability(window: Term, rows: Relation, added: list[Pending]) -> Te
     return choice(exists, time, call.args[3] if len(call.args) > 3 else NULL)
 
 
-def _next_decision(window: Term, rows: Relation, judge: Judge) -> Faults:
-    """Features that are bounded for a later decision are the future of an earlier one."""
+def _next_decision(window: Term, rows: RowSet, checker: GuardChecker) -> Faults:
+    """Faults a window that takes features from a later decision, the future of an earlier one."""
     call, order = window.args[0], _order(window)
-    times = {anchor.time for anchor in rows.anchors} | judge.used
+    times = {anchor.time for anchor in rows.anchors} | checker.used
     if order is None or unpadded(order[0]) not in times or not any(read.late for read in call.reads):
         return frozenset()
     partition = [*map(unpadded, window.args[1].args)]
@@ -178,46 +178,46 @@ def _next_decision(window: Term, rows: Relation, judge: Judge) -> Faults:
         return frozenset()
     table = min(read.table for read in call.reads if read.late)
     reason = f"`{call.data.snippet}` takes rows of `{table}` from a later decision than the row's own."
-    return frozenset([Fault(SqlVerdict.LEAK, reason, table, judge.within, call.data.line)])
+    return frozenset([Fault(SqlVerdict.LEAK, reason, table, checker.within, call.data.line)])
 
 
-def _other_decisions(window: Term, rows: Relation, judge: Judge) -> Faults:
-    """Bounded rows may be mixed within one decision, or backwards in decision time."""
+def _other_decisions(window: Term, rows: RowSet, checker: GuardChecker) -> Faults:
+    """Faults a window that mixes bounded rows, unless within one decision or backwards in time."""
     call, order = window.args[0], _order(window)
-    times = {anchor.time for anchor in rows.anchors} | judge.used
+    times = {anchor.time for anchor in rows.anchors} | checker.used
     times = {
-        time for time in times if time.op is not Op.EARLIEST and time.reads.isdisjoint(judge.outer.reads)
+        time for time in times if time.op is not Op.EARLIEST and time.reads.isdisjoint(checker.outer.reads)
     }
     late = [read.table for read in window.reads if read.late]
-    if not late and call.data.name == "count" and times & judge.used and not rows.keys:
+    if not late and call.data.name == "count" and times & checker.used and not rows.keys:
         late = [read.table for fact in rows.facts for read in fact.reads if read.late]
-    if not times or not late or any(map(judge.tells_apart, window.args[1].args)):
+    if not times or not late or any(map(checker.tells_apart, window.args[1].args)):
         return frozenset()
     if order and window.data.is_known and not (window.data.before if order[1] else window.data.after):
         key = unpadded(order[0])
         while _keeps_order(key):
             key = unpadded(key.args[0])
-        if judge.is_time(key) or _follows_availability(window, order, rows):
+        if checker.is_time(key) or _follows_availability(window, order, rows):
             return frozenset()
     # To number an entity's own rows moves no value between its decisions until they are joined back.
     is_numbering = call.data.name == "rownumber" and bool(window.args[1].args) and _is_raw(window)
-    if is_numbering or not (judge.shows_decision or any(anchor.apart for anchor in rows.anchors)):
-        judge.pooled |= times
+    if is_numbering or not (checker.shows_decision or any(anchor.apart for anchor in rows.anchors)):
+        checker.pooled |= times
         return frozenset()
     reason = (
         f"`{call.data.snippet}` mixes rows of `{min(late)}` that are bounded for different decisions, "
         "so that a later decision may move an earlier one."
     )
-    return frozenset([Fault(SqlVerdict.UNCHECKED, reason, min(late), judge.within, call.data.line)])
+    return frozenset([Fault(SqlVerdict.UNCHECKED, reason, min(late), checker.within, call.data.line)])
 
 
 def _is_raw(window: Term) -> bool:
-    """Whether it takes the columns of post-outcome rows as they are, and nothing aggregated from them."""
+    """Says whether a window takes the columns of post-outcome rows as they are, with no aggregate."""
     return all(each.data[1] for each in within(window) if each.op is Op.COLUMN and each.data[0].late)
 
 
-def _follows_availability(window: Term, order: tuple[Term, bool, bool], rows: Relation) -> bool:
-    """What was available before a bounded row is bounded too, whichever decision it was joined to."""
+def _follows_availability(window: Term, order: tuple[Term, bool, bool], rows: RowSet) -> bool:
+    """Says whether a window only sees what was available before a bounded row, and so is bounded."""
     key, descending, nulls_first = order
     late = [read for read in window.reads if read.late]
     if len(late) != 1 or not _is_raw(window) or unpadded(key) is not column(late[0], late[0].available):
@@ -226,12 +226,12 @@ def _follows_availability(window: Term, order: tuple[Term, bool, bool], rows: Re
     return nulls_first != descending or (unpadded(key) is key and undated.is_impossible())
 
 
-def _mixing(window: Term, pending: Pending, rows: Relation, judge: Judge) -> Faults:
+def _mixing(window: Term, pending: Pending, rows: RowSet, checker: GuardChecker) -> Faults:
     call, order = window.args[0].data, _order(window)
     what = f"`{call.snippet}` runs before any guard, and so sees {LATE}"
     if order and pending.time and not (window.data.before if order[1] else window.data.after):
         key = unpadded(order[0])
         if pending.time in within(key) and key.op not in (Op.TRUNCATE, Op.IF, Op.ROW_NUMBER):
             what = f"`{call.snippet}` runs before any guard, in an order that may let it see {LATE}"
-            return judge.doubt(pending, what, call.line)
-    return judge.blame(pending, rows, what, call.line or pending.site.line)
+            return checker.doubt(pending, what, call.line)
+    return checker.blame(pending, rows, what, call.line or pending.site.line)

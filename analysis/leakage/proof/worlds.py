@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from analysis.leakage.proof.bounds import Bounds, Edge, edges_of
+from analysis.leakage.proof.bounds import Bounds, Inequality, edges_of
 from analysis.leakage.proof.folding import COMPARISONS, NULL_IF_ANY_IS, folded, truth
 from analysis.leakage.proof.terms import (
     FALSE,
@@ -30,7 +30,7 @@ _END_OF_TIME = re.compile(r"infinity|(2[1-9]|[3-9]\d)\d\d-\d\d-\d\d.*|2099-.*")
 
 
 class World:
-    """`future` is later than every limit, the flags are as given, and the facts hold."""
+    """Supposes that `future` is later than every limit, the flags are as given, and the facts hold."""
 
     def __init__(
         self,
@@ -38,14 +38,14 @@ class World:
         future: Term | None,
         facts: Iterable[Term],
         is_limit: Callable[[Term], bool],
-        hopeful: bool = False,
+        optimistic: bool = False,
     ) -> None:
-        self._flags, self._future, self._is_limit, self._hopeful = flags, future, is_limit, hopeful
+        self._flags, self._future, self._is_limit, self._optimistic = flags, future, is_limit, optimistic
         self.used: set[Term] = set()  # The limits that a conclusion rests on.
         self.overshoot: float | None = None  # By how many seconds the tightest guard misses.
         self._steps = 0
         self._values: dict[Term, Term] = {}
-        self._edges: list[Edge] = []
+        self._edges: list[Inequality] = []
         self._facts = all_of([self.value(fact) for fact in facts])
         for fact in conjuncts(self._facts):
             self._edges += edges_of(fact) if fact.op in COMPARISONS else ()
@@ -95,7 +95,7 @@ class World:
         return result
 
     def _decided(self, condition: Term) -> Term:
-        """A constant if the condition is always true, or never."""
+        """Returns a constant if the condition is always true or never, and otherwise the condition."""
         if not self._can([(condition, True)], self._edges, {}):
             return FALSE
         return condition if self._can([(make(Op.IS_TRUE, condition), False)], self._edges, {}) else TRUE
@@ -114,12 +114,12 @@ class World:
     def _can(
         self,
         goals: list[Goal],
-        edges: Sequence[Edge],
+        edges: Sequence[Inequality],
         settled: dict[Term, bool | None],
         choices: Sequence[list[list[Goal]]] = (),
         splits: int = 0,
     ) -> bool:
-        """Errs towards True. Choices are tried one at a time, and together only where they share a flag."""
+        """Says whether the goals can all hold, erring towards True. Choices combine only by a flag."""
         edges, settled, choices = list(edges), dict(settled), list(choices)
         while goals and self._spend():
             if not self._assume(goals, edges, settled, choices) or self._contradicts(edges):
@@ -143,7 +143,7 @@ class World:
     def _assume(
         self,
         goals: list[Goal],
-        edges: list[Edge],
+        edges: list[Inequality],
         settled: dict[Term, bool | None],
         choices: list[list[list[Goal]]],
     ) -> bool:
@@ -168,7 +168,7 @@ class World:
                 test, then, otherwise = term.args
                 untrue = (make(Op.IS_TRUE, test), False)
                 choices.append([[(test, True), (then, wanted)], [untrue, (otherwise, wanted)]])
-            elif self._hopeful and self._may_guard(term):
+            elif self._optimistic and self._may_guard(term):
                 return False
             elif term.op in COMPARISONS and wanted is not None:
                 found = list(edges_of(term, wanted))
@@ -177,14 +177,14 @@ class World:
                 edges += found
         return True
 
-    def _ends_early(self, edge: Edge) -> bool:
+    def _ends_early(self, edge: Inequality) -> bool:
         late = edge.late.args[0] if edge.late.op is Op.TRUNCATE else edge.late
         return _is_end_of_time(edge.early) and not self._is_limit(edge.early) and self._is_limit(late)
 
-    def _contradicts(self, edges: list[Edge]) -> bool:
+    def _contradicts(self, edges: list[Inequality]) -> bool:
         if self._future is None:
             return False
-        bounds = Bounds(edges, self._is_limit, self._hopeful)
+        bounds = Bounds(edges, self._is_limit, self._optimistic)
         offsets = bounds.of(self._future)
         tolerance = bounds.tolerance(edges) if offsets else 0
         if kept := [limit for limit, offset in offsets.items() if offset <= tolerance]:
@@ -194,7 +194,7 @@ class World:
         return bool(kept)
 
     def _may_guard(self, term: Term) -> bool:
-        """Whether something that is not understood sets the row's availability against a decision."""
+        """Says whether something that is not understood sets the row's availability against a decision."""
         if self._future is None or not term.reads >= self._future.reads:
             return False
         if term.op is Op.EQ and _is_same_record(*term.args):
@@ -216,7 +216,7 @@ def _either(condition: Term, then: Term, otherwise: Term) -> Term:
 
 
 def _is_end_of_time(term: Term) -> bool:
-    """What closes the last of a history's intervals."""
+    """Says whether a term is the kind of value that closes the last of a history's intervals."""
     while term.op is Op.TRUNCATE and term.args[0].op is Op.CONSTANT:
         term = term.args[0]
     if term.op is Op.VALUE:
@@ -225,7 +225,7 @@ def _is_end_of_time(term: Term) -> bool:
 
 
 def _is_same_record(one: Term, other: Term) -> bool:
-    """Two reads of a post-outcome table, joined on what looks like its key."""
+    """Says whether two terms are what looks like the key of a post-outcome table, in two reads of it."""
     if one.op is not Op.COLUMN or other.op is not Op.COLUMN:
         return False
     (read, name), (other_read, other_name) = one.data, other.data

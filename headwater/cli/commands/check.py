@@ -62,7 +62,7 @@ def run(
 def _catalog(
     paths: Sequence[Path], configuration: Configuration, now: datetime
 ) -> tuple[Catalog, datetime | None, str]:
-    """With the time of the mirror's last sweep, and a sentence on where it came from."""
+    """Returns the catalog to check against, when it was swept, and a sentence on where it came from."""
     if paths:
         return from_files(paths, configuration), None, f"Checked against {listed([p.name for p in paths])}."
     # A database that was named and cannot be read is an error, never a quiet check against nothing.

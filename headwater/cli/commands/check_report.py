@@ -15,7 +15,7 @@ _BYTES_FOR_A_LIST = 8_000
 
 
 def markdown(review: Review, basis: str) -> str:
-    """`basis` is a sentence on which catalog was used."""
+    """Writes a review as Markdown. `basis` is a sentence on which catalog was used."""
     head = [f"## Headwater: {_headline(review)}"]
     if review.reasons:
         reasons = [f"- {text(reason.summary)}." for reason in review.reasons]
@@ -26,8 +26,8 @@ def markdown(review: Review, basis: str) -> str:
         foot[:0] = ["### Blind spots", _fitted(spots, _BYTES_FOR_A_LIST, "more blind spot")]
     body = []
     if review.changes:
-        room = MAX_BYTES - _size("\n\n".join([*head, "### Changes", "", *foot]))
-        body = ["### Changes", _fitted([_change(item) for item in review.changes], room, "more change")]
+        max_bytes = MAX_BYTES - _size("\n\n".join([*head, "### Changes", "", *foot]))
+        body = ["### Changes", _fitted([_change(item) for item in review.changes], max_bytes, "more change")]
     return "\n\n".join([*head, *body, *foot])
 
 
@@ -58,12 +58,12 @@ def _hit(hit: Hit) -> str:
     return code(hit.asset.name) + (f" ({text(facts)})" if facts else "")
 
 
-def _fitted(items: Sequence[str], room: int, noun: str) -> str:
-    """As many as fit, in order, and then a line on the rest."""
-    room -= 100
+def _fitted(items: Sequence[str], max_bytes: int, noun: str) -> str:
+    """Joins as many items as fit, in order, and then a line on the rest."""
+    max_bytes -= 100
     for shown, item in enumerate(items):
-        room -= _size(item) + 1
-        if room < 0:
+        max_bytes -= _size(item) + 1
+        if max_bytes < 0:
             rest = f"- Left out for length: {count(len(items) - shown, noun)}. `--json` lists them."
             return "\n".join([*items[:shown], rest])
     return "\n".join(items)

@@ -9,7 +9,7 @@ from sqlglot import Dialects
 
 from analysis.errors import HeadwaterError
 from analysis.leakage import Fault, PostOutcome, Question, SqlVerdict
-from analysis.leakage.scan import Judged, Scan, scan
+from analysis.leakage.scan import FileVerdict, Scan, scan
 from analysis.sql.dialects import MAIN_DIALECTS, dialect_for
 from analysis.wording import count, listed
 from connectors.dbt.models import read_projects
@@ -87,12 +87,12 @@ def _doubts(found: Scan, path: Path) -> Iterator[str]:
 
 
 def _shown(file: str, path: Path) -> str:
-    """Spelt from the path as it was typed."""
+    """Spells a file's path from the path as it was typed."""
     return os.path.normpath(path / os.path.relpath(file, path))
 
 
-def _as_json(file: Judged, path: Path) -> dict[str, object]:
-    own = next((fault for fault in file.faults if not fault.within and fault.verdict is file.verdict), None)
+def _as_json(file: FileVerdict, path: Path) -> dict[str, object]:
+    local = next((fault for fault in file.faults if not fault.within and fault.verdict is file.verdict), None)
     faults = [
         {
             "verdict": fault.verdict,
@@ -107,8 +107,8 @@ def _as_json(file: Judged, path: Path) -> dict[str, object]:
         "path": _shown(file.path, path),
         "verdict": file.verdict,
         "reason": file.reason,
-        "line": own and own.line,
-        "guard": (own and own.guard) or None,
+        "line": local and local.line,
+        "guard": (local and local.guard) or None,
         "faults": faults,
     }
 

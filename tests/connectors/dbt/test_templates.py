@@ -4,14 +4,14 @@ from analysis.catalog.catalog import Catalog
 from analysis.sql.results import UnreadableSqlError
 from connectors.dbt.manifest import Macro, read_manifest
 from connectors.dbt.placement import place
-from connectors.dbt.project import Project
-from connectors.dbt.templates import Renderer, Scope
+from connectors.dbt.project import ProjectState
+from connectors.dbt.templates import Renderer, TemplateScope
 from tests.connectors.dbt.manifests import path
 
 
 def test_every_model_renders_as_real_dbt_compiled_it():
     manifests = [read_manifest(path(name)) for name in ("prod_compiled", "same_parsed")]
-    compiled, parsed = map(Project, manifests, place(*manifests, Catalog([])))
+    compiled, parsed = map(ProjectState, manifests, place(*manifests, Catalog([])))
     models = [urn for urn, node in parsed.nodes.items() if node.raw_code]
     assert len(models) == 10
     for urn in models:
@@ -53,7 +53,8 @@ def test_dispatch_prefers_the_version_for_the_warehouse():
         for name, body in bodies.items()
     ]
     rendered = [
-        Renderer(macros, "shop", on).render("{{ tools.now() }}", Scope()) for on in ("redshift", "duckdb")
+        Renderer(macros, "shop", on).render("{{ tools.now() }}", TemplateScope())
+        for on in ("redshift", "duckdb")
     ]
     assert rendered == ["getdate()", "now()"]
 
