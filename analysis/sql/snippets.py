@@ -1,4 +1,4 @@
-"""Pieces of SQL for a sentence that is read on a phone."""
+"""Pieces of SQL, and their lines, for a sentence that is read on a phone."""
 
 from collections.abc import Iterable
 
@@ -14,6 +14,10 @@ def text_of(tree: exp.Expr | None, dialect: str | None) -> str:
     if tree is None:
         return ""
     return tree.sql(dialect, comments=False, unsupported_level=ErrorLevel.IGNORE).strip()
+
+
+def line_of(node: exp.Expr) -> int | None:
+    return min((each.meta["line"] for each in node.walk() if "line" in each.meta), default=None)
 
 
 def code(text: str, start: int = 0) -> str:

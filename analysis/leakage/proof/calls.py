@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from analysis.leakage.proof.names import line_of
 from analysis.leakage.proof.spans import number, span_of
 from analysis.leakage.proof.terms import TRUE, Op, Term, all_of, make
 from analysis.leakage.proof.times import Evaluate
 from analysis.sql.dialects import rules_of
+from analysis.sql.snippets import line_of
 
 MAX_SNIPPET = 70
 _BY_ORDER = (

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from analysis.leakage.proof.expressions import evaluate
 from analysis.leakage.proof.guards import perhaps
-from analysis.leakage.proof.names import is_key
+from analysis.leakage.proof.relations import is_key
 from analysis.leakage.proof.scopes import ProofScope
 from analysis.leakage.proof.terms import (
     NULL,

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from analysis.leakage import Fault, SqlVerdict
-from analysis.leakage.proof.names import is_key
-from analysis.leakage.proof.relations import MAX_FACTS, MAX_PENDING, Pending, RowSet, lost
+from analysis.leakage.proof.relations import MAX_FACTS, MAX_PENDING, Pending, RowSet, is_key, lost
 from analysis.leakage.proof.spans import in_words
 from analysis.leakage.proof.terms import Faults, Op, Term, conjuncts, constant, make, unpadded, within
 from analysis.leakage.proof.worlds import World

@@ -5,7 +5,6 @@ from dataclasses import replace
 from sqlglot import exp
 
 from analysis.leakage.proof.joins import read_from, tested_by
-from analysis.leakage.proof.names import line_of
 from analysis.leakage.proof.relations import Attribute, RowSet, faults_in, renamed
 from analysis.leakage.proof.scopes import ProofContext, ProofScope, TablesSeen
 from analysis.leakage.proof.selects import distinct, limited, select
@@ -14,6 +13,7 @@ from analysis.leakage.proof.stored import StoredRows
 from analysis.leakage.proof.terms import DECIDED, Op, all_of, flag, make, opaque, serials
 from analysis.leakage.proof.unions import paired, united
 from analysis.sql.references import cte_number, recursive_parts
+from analysis.sql.snippets import line_of
 
 _OUTERMOST = {"with_", "order", "limit", "offset"}
 _FOLLOWED = _OUTERMOST | {"this", "expression", "distinct", "by_name", "side", "kind"}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -25,6 +26,9 @@ SPARE = "?"  # The columns that a known schema may have missed.
 MAX_FACTS = 40
 MAX_KEYS = 6
 MAX_PENDING = 48
+_DECISION_KEY = re.compile(
+    r"((.*_)?(decision|prediction|application|scor|snapshot|spine|request)\w*_)?(id|key|sk)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,3 +185,8 @@ def renamed(relation: RowSet, names: Sequence[str], decision_columns: Sequence[s
 
 def faults_in(terms: Iterable[Term]) -> Faults:
     return frozenset().union(*(term.faults for term in terms))
+
+
+def is_key(column: str) -> bool:
+    """Says whether a column is named like the key of a decision, rather than of an entity."""
+    return bool(_DECISION_KEY.fullmatch(column))

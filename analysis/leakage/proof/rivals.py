@@ -8,8 +8,7 @@ from analysis.leakage import Fault, SqlVerdict
 from analysis.leakage.proof.bounds import Bounds, edges_of
 from analysis.leakage.proof.folding import COMPARISONS
 from analysis.leakage.proof.guards import GuardChecker
-from analysis.leakage.proof.names import is_key
-from analysis.leakage.proof.relations import STAR, Anchor, RowSet
+from analysis.leakage.proof.relations import STAR, Anchor, RowSet, is_key
 from analysis.leakage.proof.scopes import ProofScope
 from analysis.leakage.proof.terms import (
     Faults,

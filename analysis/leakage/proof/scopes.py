@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from analysis.leakage.proof.guards import GuardChecker
-from analysis.leakage.proof.names import is_key
-from analysis.leakage.proof.relations import SPARE, STAR, RowSet, one_of
+from analysis.leakage.proof.relations import SPARE, STAR, RowSet, is_key, one_of
 from analysis.leakage.proof.stored import StoredRows
 from analysis.leakage.proof.terms import Op, Term, make, unpadded, within
 from analysis.sql.dialects import AliasPrecedence, DialectRules, rules_of

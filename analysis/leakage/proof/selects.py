@@ -11,7 +11,6 @@ from analysis.leakage.proof.calls import first_rows
 from analysis.leakage.proof.expressions import evaluate
 from analysis.leakage.proof.grouping import Grouping, grouped
 from analysis.leakage.proof.joins import read_from
-from analysis.leakage.proof.names import line_of
 from analysis.leakage.proof.projections import columns_of, declare_aliases
 from analysis.leakage.proof.relations import SPARE, STAR, Attribute, RowSet
 from analysis.leakage.proof.scopes import ProofContext, ProofScope
@@ -20,6 +19,7 @@ from analysis.leakage.proof.spans import number
 from analysis.leakage.proof.terms import TRUE, Op, Term, constant, flag, make, opaque, within
 from analysis.leakage.proof.windows import windowed
 from analysis.sql.dialects import AliasPrecedence
+from analysis.sql.snippets import line_of
 
 _FOLLOWED = re.compile(
     "with_|expressions|distinct|into|from_|laterals|joins|where|group|having|qualify|windows|order|limit|"

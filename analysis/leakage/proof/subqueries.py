@@ -6,10 +6,10 @@ from sqlglot import exp
 
 from analysis.leakage.proof import rivals
 from analysis.leakage.proof.guards import LATE
-from analysis.leakage.proof.names import line_of
 from analysis.leakage.proof.relations import RowSet, faults_in
 from analysis.leakage.proof.scopes import ProofScope
 from analysis.leakage.proof.terms import FALSE, NULL, Op, Term, all_of, choice, flag, make, opaque
+from analysis.sql.snippets import line_of
 
 _MIXES = f"A subquery reads {LATE}"
 
