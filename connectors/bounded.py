@@ -1,4 +1,4 @@
-"""Reads a file whole, and never more of it than its limit. docs/limits.md lists the limits."""
+"""Reads a file whole, and never more of it than its limit. docs/reference/limits.md lists the limits."""
 
 import gzip
 import io

@@ -7,17 +7,20 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from analysis.leakage import Definition, PostOutcome, Question
-from analysis.leakage.proof import tables_read
+from analysis.sql.dialects import MAIN_DIALECTS
+from analysis.sql.names import bare_name
+from analysis.sql.parsing import tables_read
 from analysis.sql.results import UnreadableSqlError
 
 REF = "dbt_ref"  # The schema in which a project's SQL finds its models.
-MAIN_DIALECTS = ("duckdb", "postgres", "snowflake", "bigquery")
 
 _SPLIT_DIFFERENTLY = re.compile(r'["#\\]|//')
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class ProjectModel:
+    """One file's model, with every SQL text that it can run as."""
+
     name: str
     path: str
     aliases: tuple[str, ...] = ()
@@ -33,23 +36,27 @@ class Model:
 
     @property
     def names(self) -> set[str]:
-        return {bare(name) for name in (self.name, *self.aliases)}
+        return {bare_name(name) for name in (self.name, *self.aliases)}
 
 
 @dataclass(frozen=True)
 class Project:
-    models: tuple[Model, ...]
+    """The models of a dbt project or of a plain folder."""
+
+    models: tuple[ProjectModel, ...]
     sources: Mapping[str, str] = field(default_factory=dict)  # Each one's name in the warehouse.
     remarks: tuple[str, ...] = ()
 
 
-class Links:
+class ModelGraph:
+    """Knows which models read which, and by what names they read the post-outcome tables."""
+
     def __init__(self, project: Project, question: Question) -> None:
         self._project = project
         self.dialects = {model: _dialects(model) for model in project.models}
         self._tables = {model: _tables(model, self.dialects[model][0]) for model in project.models}
         self._read = {table for tables in self._tables.values() for table in tables}
-        self._models: dict[str, list[Model]] = defaultdict(list)
+        self._models: dict[str, list[ProjectModel]] = defaultdict(list)
         for model in project.models:
             self._models[model.table].append(model)
         self._inputs = {
@@ -62,17 +69,17 @@ class Links:
         self._link_named_tables()
         self._definitions = {table: self._definition(built) for table, built in self._models.items()}
 
-    def question(self, model: Model) -> Question:
-        """Equal from one model to the next wherever it can be, so that each is followed only once."""
+    def question(self, model: ProjectModel) -> Question:
+        """Returns what to ask of a model. Models get equal questions where they can, to share work."""
         named = {t: self._definition(ms) for t, ms in self.inputs(model).items() if t not in self._models}
         return replace(self._question, definitions=self._definitions | named)
 
-    def inputs(self, model: Model) -> dict[str, list[Model]]:
-        """At any depth, by the name that is read."""
+    def inputs(self, model: ProjectModel) -> dict[str, list[ProjectModel]]:
+        """Returns the models that a model reads at any depth, by the name that is read."""
         return {table: built for m in self.upstream(model) for table, built in self._inputs[m].items()}
 
-    def upstream(self, model: Model) -> list[Model]:
-        """With the model itself."""
+    def upstream(self, model: ProjectModel) -> list[ProjectModel]:
+        """Returns the model and every model that it reads, at any depth."""
         found, seen = [model], {model}
         for reached in found:
             fresh = dict.fromkeys(m for ms in self._inputs[reached].values() for m in ms if m not in seen)
@@ -80,32 +87,32 @@ class Links:
             seen.update(fresh)
         return found
 
-    def readers(self, model: Model) -> list[Model]:
+    def readers(self, model: ProjectModel) -> list[ProjectModel]:
         reading = (m for m, inputs in self._inputs.items() if any(model in ms for ms in inputs.values()))
         return [reader for reader in reading if reader is not model]
 
-    def is_post_outcome(self, model: Model) -> bool:
+    def is_post_outcome(self, model: ProjectModel) -> bool:
         return model.table in self._declared and bool(self.readers(model))
 
     def names(self) -> set[str]:
-        """Every name of every table that is read."""
+        """Returns every name of every table that is read."""
         sources = {name for source, name in self._project.sources.items() if source.lower() in self._read}
         built = {m for inputs in self._inputs.values() for ms in inputs.values() for m in ms}
-        return set(map(bare, self._read | sources)).union(*(model.names for model in built))
+        return set(map(bare_name, self._read | sources)).union(*(model.names for model in built))
 
     def _spellings(self, wanted: PostOutcome) -> Iterator[PostOutcome]:
-        name = bare(wanted.table)
-        groups = [set(map(bare, source)) for source in self._project.sources.items()]
+        name = bare_name(wanted.table)
+        groups = [set(map(bare_name, source)) for source in self._project.sources.items()]
         groups += [model.names for model in self._project.models]
         names = {name}.union(*(group for group in groups if name in group))
-        tables = {table for table in self._read if bare(table) in names}
+        tables = {table for table in self._read if bare_name(table) in names}
         followed = {table for table in tables if self._restages(table, tables, wanted.available_column)}
         if not followed:
             yield wanted
         yield from (replace(wanted, table=table) for table in sorted(tables - followed))
 
     def _restages(self, table: str, alike: set[str], column: str) -> bool:
-        """Whether it is a model over a source of the same name, which already has the availability column."""
+        """Says whether a table is a model over a namesake source that already has the availability column."""
         if table not in self._models:
             return False
         upstream = self.upstream(self._models[table][0])
@@ -125,32 +132,28 @@ class Links:
         settled = {*map(str.lower, self._project.sources), *self._models, *self._declared}
         for model, tables in self._tables.items():
             for table in (table for table in tables if table not in settled):
-                if built := [m for m in by_name[bare(table)] if model not in self.upstream(m)]:
+                if built := [m for m in by_name[bare_name(table)] if model not in self.upstream(m)]:
                     self._inputs[model][table] = built
 
-    def _definition(self, built: list[Model]) -> Definition:
+    def _definition(self, built: list[ProjectModel]) -> Definition:
         variants = () if any(m.problem for m in built) else tuple(sql for m in built for sql in m.variants)
         return Definition(variants, self.dialects[built[0]][0])
 
 
-def bare(table: str) -> str:
-    return table.rpartition(".")[2].strip(' "`[]').lower()
-
-
-def _dialects(model: Model) -> list[str | None]:
-    """Its own, or else those that can read it."""
-    able: list[str | None] = []
+def _dialects(model: ProjectModel) -> list[str | None]:
+    """Returns the model's dialect, or else those of the main ones that can read it."""
+    tables: dict[str | None, int] = {}
     for dialect in () if model.dialect else MAIN_DIALECTS:
         with suppress(UnreadableSqlError):
-            for sql in model.variants:
-                tables_read(sql, dialect)
-            able.append(dialect)
+            tables[dialect] = sum(len(tables_read(sql, dialect)) for sql in model.variants)
+    # A dialect that takes a name for a CTE must not clear what another reads from the table of that name.
+    able = [dialect for dialect, read in tables.items() if read == max(tables.values())]
     # Where dialects split a text differently, the wrong one can take a column for a string or a comment.
     differs = any(_SPLIT_DIFFERENTLY.search(re.sub(r"(?m)^\s*--.*", "", sql)) for sql in model.variants)
     return able[: 1 if differs else None] or [model.dialect]
 
 
-def _tables(model: Model, dialect: str | None) -> list[str]:
+def _tables(model: ProjectModel, dialect: str | None) -> list[str]:
     tables: set[str] = set()
     for sql in model.variants:
         with suppress(UnreadableSqlError):

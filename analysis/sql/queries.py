@@ -7,18 +7,17 @@ from functools import cache
 from sqlglot import exp
 
 from analysis.sql.pivots import pivoted
-from analysis.sql.relations import STAR, Field, Relation, Rest
+from analysis.sql.references import cte_number, recursive_parts
+from analysis.sql.relations import STAR, NamedValue, Relation, Rest
 from analysis.sql.results import Role, UnreadableSqlError
-from analysis.sql.rows import Rows, Step, filtered, stacked, start
-from analysis.sql.scopes import Context, Scope, Source
+from analysis.sql.rows import Rows, RowStep, filtered, stacked, start
+from analysis.sql.scopes import FromItem, QueryContext, QueryScope
 from analysis.sql.selects import deduplicated, limited, ordered, selected
 from analysis.sql.sources import literal_rows, scope_of
 from analysis.sql.values import Value, clause, computed, plainly
 
-_RECURSION_NEEDS_KEYWORD = ("bigquery", "duckdb", "mysql", "postgres", "presto", "redshift", "trino")
 
-
-def resolve(query: exp.Expr, context: Context) -> Relation:
+def resolve(query: exp.Expr, context: QueryContext) -> Relation:
     context = with_ctes(query, context)
     if isinstance(query, exp.Select):
         result = selected(query, context)
@@ -39,47 +38,32 @@ def resolve(query: exp.Expr, context: Context) -> Relation:
     return result
 
 
-def with_ctes(query: exp.Expr, context: Context) -> Context:
+def with_ctes(query: exp.Expr, context: QueryContext) -> QueryContext:
     clause_ = query.args.get("with_")
     if not clause_:
         return context
     ctes = dict(context.ctes)
     context = replace(context, ctes=ctes)
-    may_recur = clause_.args.get("recursive") or context.dialect not in _RECURSION_NEEDS_KEYWORD
     for cte in clause_.expressions:
         name = cte.alias.lower()
         inside = replace(context, place=name)
-        anchor = _anchor(cte) if may_recur else None
-        relation = _recursive(cte, anchor, inside) if anchor else resolve(cte.this, inside)
+        anchor, steps = recursive_parts(cte)
+        relation = _recursive(cte, anchor, inside) if steps else resolve(cte.this, inside)
         relation = relation.renamed(cte.alias_column_names)
-        ctes[name] = context.tables.with_ephemeral(name, relation) if context.link_ephemerals else relation
+        if context.link_ephemerals:
+            relation = context.tables.with_ephemeral(name, relation)
+        ctes[cte_number(cte)] = relation
     return context
 
 
-def _anchor(cte: exp.CTE) -> exp.Expr | None:
-    """The first branch of a CTE whose later branches read the CTE itself."""
-
-    def reads_itself(tree: exp.Expr) -> bool:
-        return any(
-            not each.db and each.name.lower() == cte.alias.lower() for each in tree.find_all(exp.Table)
-        )
-
-    first: exp.Expr = cte.this.unnest()
-    if not isinstance(first, exp.Union) or not reads_itself(first):
-        return None
-    while isinstance(first, exp.Union):
-        first = first.this
-    return None if reads_itself(first) else first
-
-
-def _recursive(cte: exp.CTE, anchor: exp.Expr, context: Context) -> Relation:
-    """The CTE reads stand-ins for its own columns, which are then pointed at the result."""
-    shape = resolve(anchor, with_ctes(cte.this, context)).renamed(cte.alias_column_names)
-    fields = [Field(field.name, computed(f"recursion {i}")) for i, field in enumerate(shape.listed())]
+def _recursive(cte: exp.CTE, anchor: exp.Expr, context: QueryContext) -> Relation:
+    """Resolves a recursive CTE over stand-ins for its columns, which are then pointed at the result."""
+    shape = resolve(anchor, with_ctes(cte.this.unnest(), context)).renamed(cte.alias_column_names)
+    fields = [NamedValue(field.name, computed(f"recursion {i}")) for i, field in enumerate(shape.listed())]
     unlisted = computed("recursion")
     rest = shape.rest.mapped(lambda value: computed("recursion", [value, unlisted])) if shape.rest else None
-    earlier = Relation(start(Step.GENERATED, "recursion"), fields, rest)
-    result = resolve(cte.this, replace(context, ctes={**context.ctes, cte.alias.lower(): earlier}))
+    earlier = Relation(start(RowStep.GENERATED, "recursion"), fields, rest)
+    result = resolve(cte.this, replace(context, ctes={**context.ctes, cte_number(cte): earlier}))
     for stand_in, field in zip(fields, result.renamed(cte.alias_column_names).listed(), strict=False):
         stand_in.value.uses += plainly(field.value)
     if result.is_open:
@@ -89,12 +73,12 @@ def _recursive(cte: exp.CTE, anchor: exp.Expr, context: Context) -> Relation:
     return result
 
 
-def _finished(query: exp.Expr, result: Relation, context: Context) -> Relation:
-    scope = Scope(context, result, [Source((), result)])
+def _finished(query: exp.Expr, result: Relation, context: QueryContext) -> Relation:
+    scope = QueryScope(context, result, [FromItem((), result)])
     return limited(query, ordered(query, result, scope), scope)
 
 
-def _combined(query: exp.SetOperation, context: Context) -> Relation:
+def _combined(query: exp.SetOperation, context: QueryContext) -> Relation:
     # Hundreds of branches lean left, and are taken in a loop to spare the stack.
     operations = [query]
     while isinstance(left := operations[-1].this, exp.SetOperation) and not any(
@@ -126,7 +110,7 @@ def _form(operation: exp.SetOperation) -> tuple[object, ...]:
 
 
 def _sifted(operation: exp.SetOperation, left: Relation, right: Relation) -> Relation:
-    """EXCEPT and INTERSECT filter the left side by every column of both."""
+    """Resolves EXCEPT or INTERSECT, which filter the left side by every column of both."""
     sides = [computed("side", [f.value for f in side.everything()], rows=side.rows) for side in (left, right)]
     keyword = operation.key.upper() + ("" if operation.args.get("distinct") else " ALL")
     tree = exp.Anonymous(this=keyword, expressions=[operation.expression.copy()])
@@ -166,7 +150,7 @@ def _union(branches: Sequence[Relation], by_name: bool) -> Relation:
 
     is_open = any(branch.is_open for branch in branches) if by_name else first.is_open
     rest = Rest(cache(column), rows.tables, is_open, is_open) if is_open or first.rest else None
-    return Relation(rows, [Field(name, column(name, i)) for i, name in enumerate(names)], rest)
+    return Relation(rows, [NamedValue(name, column(name, i)) for i, name in enumerate(names)], rest)
 
 
 def _stack(cells: Sequence[Value], rows: Rows) -> Value:

@@ -1,20 +1,21 @@
 """Every SQL text that one dbt template can become, on any target and on a first or a later run."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
-from sqlglot import exp
-
+from analysis.sql.names import bare_name
 from analysis.sql.parsing import parse
+from analysis.sql.references import real_tables
 from analysis.sql.results import UnreadableSqlError
 from analysis.wording import shortened
 from connectors.dbt.manifest import Macro
 from connectors.dbt.stand_ins import stand_ins
-from connectors.dbt.templates import Relation, Renderer, Scope
+from connectors.dbt.templates import DbtRelation, Renderer, TemplateScope
 from connectors.dbt.tracing import TracingSandbox, unmarked
 from connectors.dbt.unknowns import HOLE, NO_DEFAULT, Branches, Unknown
 
@@ -33,7 +34,7 @@ _REFUSED = "is refused by its own template"
 
 @dataclass
 class Rendered:
-    """A text can hold holes, where a value is printed that only a run of dbt has."""
+    """The texts of one template. A text has a hole where it prints a value that only a run of dbt has."""
 
     texts: list[str] = field(default_factory=list)  # With the marks of lines.
     holes: list[Unknown] = field(default_factory=list)
@@ -41,7 +42,7 @@ class Rendered:
     alias: str = ""
 
     def finished(self, known: Mapping[int, str] | None = None) -> tuple[dict[str, tuple[int, ...]], str]:
-        """Each whole SQL text with its lines in the template, and why any other is missing."""
+        """Returns each whole SQL text with its lines in the template, and why any other is missing."""
         values = {at: str(h.default_) for at, h in enumerate(self.holes) if h.default_ is not NO_DEFAULT}
         values |= known or {}
         whole: dict[str, tuple[int, ...]] = {}
@@ -57,7 +58,7 @@ class Rendered:
 
 
 class Templates:
-    """The macros and variables of one project, or of none."""
+    """Renders every variant of a template, with the macros of one project or of none."""
 
     def __init__(
         self, dialect: str | None, macros: Iterable[Macro] = (), project: str = "", adapter: str = ""
@@ -66,13 +67,15 @@ class Templates:
         self._sandbox = TracingSandbox()
         self._renderer = Renderer(macros, project, adapter or dialect or "", self._sandbox)
 
-    def relation(self, *parts: object) -> Relation:
+    def relation(self, *parts: object) -> DbtRelation:
         if any(isinstance(part, Unknown) or HOLE.search(str(part)) for part in parts):
             raise UnreadableSqlError("names a table by a value that only a run of dbt can tell")
-        return Relation(tuple(map(str, parts)), self._dialect, quoted=None)
+        return DbtRelation(tuple(map(str, parts)), self._dialect, quoted=None)
 
-    def render(self, template: str, scope: Scope, variables: Mapping[str, Any] | None = None) -> Rendered:
-        """`variables` is None where the project's own are not known."""
+    def render(
+        self, template: str, scope: TemplateScope, variables: Mapping[str, Any] | None = None
+    ) -> Rendered:
+        """Renders each path through a template. `variables` is None where the project's are not known."""
         branches = self._sandbox.branches = Branches()
         rendered = Rendered(holes=branches.holes)
         names: dict[str, Any] = {}
@@ -118,7 +121,7 @@ class Templates:
         }
 
     def _variable(
-        self, scope: Scope, variables: Mapping[str, Any] | None, name: str, default: Any = NO_DEFAULT
+        self, scope: TemplateScope, variables: Mapping[str, Any] | None, name: str, default: Any = NO_DEFAULT
     ) -> Any:
         if variables and name in variables:
             value = variables[name]
@@ -131,11 +134,11 @@ class Templates:
 
 
 def variants(template: str, dialect: str | None = None) -> tuple[str, ...]:
-    """For a template with no project, where tables go by their bare names. Raises UnreadableSqlError."""
+    """Returns every SQL text of a lone template, with bare table names. Raises UnreadableSqlError."""
     if not JINJA.search(template):
         return (template,)
     templates = Templates(dialect, stand_ins())
-    scope = Scope(
+    scope = TemplateScope(
         this=templates.relation("this"),
         ref=lambda _package, name, _version: templates.relation(_MARKED, name),
         source=lambda _source, table: templates.relation(_MARKED, table),
@@ -147,21 +150,18 @@ def variants(template: str, dialect: str | None = None) -> tuple[str, ...]:
 
 
 def _with_bare_names(sql: str, dialect: str | None) -> str:
-    """dbt qualifies a table's name, so a CTE never hides it. A bare name has no such protection."""
+    """Takes the mark off each table's name, unless a CTE would then hide a table that dbt qualifies."""
+    bare = sql.replace(f"{_MARKED}.", "")
     try:
-        statements = parse(sql, dialect)
+        marked, left = (
+            Counter(bare_name(name) for statement in parse(text, dialect) for name in real_tables(statement))
+            for text in (sql, bare)
+        )
     except UnreadableSqlError:
-        statements = ()  # Whatever reads the SQL says so.
-    for with_ in (found for statement in statements for found in statement.find_all(exp.With)):
-        for at, cte in enumerate(with_.expressions):
-            beside = with_.parent.iter_expressions() if with_.parent else ()
-            later = [*with_.expressions[at + 1 :], *(part for part in beside if part is not with_)]
-            read = {(t.db, t.name.lower()) for part in later for t in part.find_all(exp.Table)}
-            if (_MARKED, cte.alias.lower()) in read:
-                raise UnreadableSqlError(
-                    f"reads both a table and a CTE named {cte.alias}, and is not compiled"
-                )
-    return sql.replace(f"{_MARKED}.", "")
+        return bare  # Whatever reads the SQL says so.
+    if hidden := marked - left:
+        raise UnreadableSqlError(f"reads both a table and a CTE named {min(hidden)}, and is not compiled")
+    return bare
 
 
 def _refuse(*_details: Any) -> NoReturn:

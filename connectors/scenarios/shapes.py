@@ -126,7 +126,7 @@ def read_layout(path: Path) -> Layout:
     if not isinstance(given, dict) or not given.keys() & {"decisions", "history", "point_in_time_adapter"}:
         raise HeadwaterError(
             f"{path} names no data. A scenario is a JSON object with `decisions` and `history`, "
-            "or with Hindsight's `point_in_time_adapter`: see docs/audit-features.md."
+            "or with Hindsight's `point_in_time_adapter`: see docs/reference/leakage.md."
         )
     try:
         if "point_in_time_adapter" in given:
@@ -160,7 +160,7 @@ def _problem(error: ValidationError) -> str:
             models = (Layout, DecisionTable, HistoryTable, CollapseRule, ControlRule)
             last = str(first["loc"][-1])
             close = get_close_matches(last, {name for each in models for name in each.model_fields} - {last})
-            advice = f"Did you mean `{close[0]}`?" if close else "See docs/audit-features.md."
+            advice = f"Did you mean `{close[0]}`?" if close else "See docs/reference/leakage.md."
             return f"`{key}` is not a known key. {advice}"
         case "model_type" | "dict_type":
             return f"`{key}` must be an object, between braces."

@@ -13,7 +13,7 @@ from connectors.datahub.release import DOCUMENTS_SINCE, EVENTS_SINCE, MINIMUM, d
 from headwater.configuration import Configuration
 from headwater.doctor.checks import CannotTell, Caveat, Check, after, attempt
 
-_SEE_POLICY = "docs/datahub.md has the policy."
+_SEE_POLICY = "docs/reference/datahub.md has the policy."
 
 
 def examine(configuration: Configuration, datahub: Callable[[], DataHub]) -> Iterator[Check]:

@@ -66,7 +66,7 @@ EDITOR = (
     ),
 )
 ADMIN = (Policy((_VIEW, _TIMESERIES, _EDIT, _DELETE, _PROPERTIES, _EVENTS, "MANAGE_POLICIES")),)
-# What docs/datahub.md tells a user to grant, and nothing else.
+# What docs/reference/datahub.md tells a user to grant, and nothing else.
 DOCUMENTED = tuple(
     Policy(tuple(privilege.id for privilege in needed.privileges), needed.entity_types)
     for needed in policy.POLICIES

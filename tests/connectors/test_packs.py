@@ -8,7 +8,7 @@ from analysis.errors import HeadwaterError
 from analysis.policy import Citation, Level, Pack
 from connectors.packs import load_pack, shipped
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "packs.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs" / "reference" / "packs.md").read_text(encoding="utf-8")
 EXAMPLE = MANUAL.split("```yaml\n")[1].split("```")[0]
 SMALL = """\
 name: Ours

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from analysis.leakage.proof.names import line_of
 from analysis.leakage.proof.spans import number, span_of
 from analysis.leakage.proof.terms import TRUE, Op, Term, all_of, make
 from analysis.leakage.proof.times import Evaluate
+from analysis.sql.dialects import rules_of
+from analysis.sql.snippets import line_of
 
 MAX_SNIPPET = 70
 _BY_ORDER = (
@@ -47,8 +48,8 @@ _SKIPS_NULLS = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
-    """The arguments of its term are the filter, the operands, and then whatever orders them."""
+class AggregateCall:
+    """Describes an aggregate. Its term's arguments are the filter, the operands, and what orders them."""
 
     name: str
     snippet: str
@@ -60,8 +61,8 @@ class Call:
 
 
 @dataclass(frozen=True, slots=True)
-class Frame:
-    """The arguments of its term are the call, the partition and the order."""
+class WindowFrame:
+    """Describes a window. Its term's arguments are the call, the partition and the order."""
 
     descending: tuple[bool, ...] = ()
     nulls_first: tuple[bool, ...] = ()
@@ -100,13 +101,13 @@ def aggregate(node: exp.Expr, evaluate: Evaluate, dialect: str | None, op: Op = 
     if (name.startswith("percentile") and len(operands) == 1) or (name == "mode" and not operands):
         operands, ordering = ordering[:1] + operands, ordering[1:]
     ignoring = isinstance(node, exp.IgnoreNulls) or isinstance(node.this, exp.IgnoreNulls)
-    skipping: tuple[int, ...] = ()
-    if _SKIPS_NULLS.fullmatch(name) or ignoring or (name == "arrayagg" and dialect == "snowflake"):
-        skipping = (0,) if operands else ()
-    elif name in ("argmax", "argmin"):
-        skipping = (0, 1) if dialect == "duckdb" else (1,)
-    empty = dialect == "snowflake" and name in ("arrayagg", "groupconcat")
-    call = Call(name, snippet(node, dialect), line_of(node), distinct, skipping, empty, is_ordered)
+    rules = rules_of(dialect)
+    skips_values = _SKIPS_NULLS.fullmatch(name) or ignoring or name in rules.skips_null_values
+    skipping: tuple[int, ...] = (0,) if skips_values and operands else ()
+    if name in ("argmax", "argmin") and not ignoring:
+        skipping += (1,)
+    empty = name in rules.empty_for_no_rows
+    call = AggregateCall(name, snippet(node, dialect), line_of(node), distinct, skipping, empty, is_ordered)
     return make(op, all_of(filters), *map(evaluate, operands + ordering), data=call)
 
 
@@ -120,7 +121,7 @@ def window(node: exp.Window, named: Mapping[str, exp.Expr], evaluate: Evaluate, 
     )
     call = aggregate(node.this, evaluate, dialect, Op.CALL)
     ordered = order.expressions if order else []
-    if spec is None and dialect == "snowflake" and call.data.name in ("firstvalue", "lastvalue", "nthvalue"):
+    if spec is None and call.data.name in rules_of(dialect).whole_partition_frame:
         spec = exp.WindowSpec(kind="rows", start_side="preceding", end_side="following")
     before, after = _reach(call, spec, bool(ordered))
     by_position = spec is not None and str(spec.args.get("kind")).lower() != "range"
@@ -131,8 +132,8 @@ def window(node: exp.Window, named: Mapping[str, exp.Expr], evaluate: Evaluate, 
 def first_rows(
     what: str, line: int | None, partition: Sequence[Term], order: Sequence[Term], ordered: Sequence[exp.Expr]
 ) -> Term:
-    """The row number by which LIMIT and DISTINCT ON choose."""
-    call = make(Op.CALL, TRUE, data=Call("rownumber", what, line))
+    """Returns the row number by which LIMIT and DISTINCT ON choose."""
+    call = make(Op.CALL, TRUE, data=AggregateCall("rownumber", what, line))
     return framed(call, partition, order, ordered, (True, False, True))
 
 
@@ -147,12 +148,12 @@ def framed(
     nulls_first = tuple(bool(each.args.get("nulls_first")) for each in ordered)
     name = call.data.name
     is_known = name in _BY_ORDER + _BY_FRAME or bool(_SKIPS_NULLS.fullmatch(name))
-    frame = Frame(descending, nulls_first, *reach, is_known)
+    frame = WindowFrame(descending, nulls_first, *reach, is_known)
     return make(Op.WINDOW, call, make(Op.LIST, *partition), make(Op.LIST, *order), data=frame)
 
 
 def _reach(call: Term, spec: exp.Expr | None, is_ordered: bool) -> tuple[bool, bool]:
-    """Whether the function sees rows that sort before the current one, and after it."""
+    """Says whether the function sees rows that sort before the current one, and after it."""
     name = call.data.name
     if not is_ordered or name in ("ntile", "percentrank", "cumedist", "ratio_to_report"):
         return True, True

@@ -2,7 +2,7 @@ import pytest
 import sqlglot
 
 from analysis.sql.results import UnreadableSqlError
-from connectors.dbt.templates import Scope
+from connectors.dbt.templates import TemplateScope
 from connectors.dbt.variants import Templates, variants
 
 
@@ -68,6 +68,13 @@ def test_an_import_cte_may_have_the_name_of_its_table():
     assert texts("with a as (from {{ ref('a') }}) from a", "duckdb") == {"with a as (from a) from a"}
 
 
+def test_a_bare_name_does_not_turn_a_union_into_recursion():
+    template = "with a as (select x from b union all select x from {{ ref('a') }}) select x from a"
+    assert variants(template, "postgres")
+    with pytest.raises(UnreadableSqlError, match="both a table and a CTE named a"):
+        variants(template, "snowflake")
+
+
 def test_defaults_are_printed():
     assert texts("{{ var('a', 3) + 1 }} {{ env_var('B', '5') | int * 2 }}") == {"4 10"}
 
@@ -119,7 +126,7 @@ def test_each_line_of_sql_knows_its_line_in_the_template():
         "{{ config(\n  alias='x'\n) }}\n{# a\nb #}\n{% set items %}one,\ntwo,{% endset -%}\n\n"
         "select\n{{ items }}\n{% for n in 'ab' -%}\n  {{ n }},\n{% endfor %}\nlast"
     )
-    rendered = Templates(None).render(template, Scope())
+    rendered = Templates(None).render(template, TemplateScope())
     [(sql, lines)] = rendered.finished()[0].items()
     found = {text.strip(): line for text, line in zip(sql.split("\n"), lines, strict=True) if text.strip()}
     assert found == {"select": 9, "one,": 10, "two,": 10, "a,": 12, "b,": 12, "last": 14}
