@@ -29,12 +29,12 @@ with (
     from analysis.graph import Graph
     from analysis.graph.names import Names
     from bot.parser import as_typed, parse
-    from connectors.backlog_file import read_backlog
     from connectors.datahub.aspects import to_assets
     from connectors.datahub.files import load_entities
     from connectors.datahub.patches import apply_patch
-    from connectors.frames import read_frame
-    from connectors.tabular import Column, SeriesLayout, parse_numbers, parse_times, read_series
+    from connectors.tables import SeriesLayout, TableColumn, parse_numbers, parse_times, read_series
+    from connectors.tables.backlog import read_backlog
+    from connectors.tables.frames import read_frame
 
 NOW = datetime(2026, 3, 7, 12, tzinfo=UTC)
 ORDERS = urns.dataset_urn("dbt", "shop.orders")
@@ -118,7 +118,7 @@ def span(data: bytes) -> None:
 def cells(data: bytes) -> None:
     """One column with no file around it, which is many times quicker."""
     lines = [line.strip() for line in data.decode(errors="replace").split("\n")]
-    column = Column("file", "name", lines, range(len(lines)))
+    column = TableColumn("file", "name", lines, range(len(lines)))
     with suppress(HeadwaterError):
         assert all(number is None or math.isfinite(number) for number in parse_numbers(column))
     with suppress(HeadwaterError):

@@ -10,9 +10,9 @@ from analysis.graph.names import Names
 from analysis.leakage import PostOutcome, Question
 from analysis.leakage.proof import prove
 from analysis.sql.lineage import lineage
-from connectors.backlog_file import read_backlog
 from connectors.datahub.aspects import to_assets
 from connectors.datahub.files import load_entities
+from connectors.tables.backlog import read_backlog
 
 
 def catalog(path: Path) -> object:
@@ -25,6 +25,6 @@ def backlog(path: Path) -> object:
 
 
 def sql(path: Path) -> object:
-    """Both for its lineage and for leakage."""
+    """Analyses the SQL both for its lineage and for leakage."""
     text = path.read_text()
     return lineage(text, None, {}), prove(text, None, Question((PostOutcome("t", "loaded_at"),), ("at",)))

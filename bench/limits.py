@@ -20,15 +20,14 @@ from analysis.errors import HeadwaterError
 from analysis.sql import parsing
 from analysis.sql.results import UnreadableSqlError
 from bench import limit_readers as read
-from connectors import backlog_file
 from connectors.datahub import files
 from connectors.dbt import manifest
-from connectors.frames import files as frames
-from connectors.frames import read_frame
 from connectors.packs import document
-from connectors.scenarios import shapes
 from connectors.sql_files import text as sql_text
-from connectors.tabular import read_series, table, text
+from connectors.tables import backlog, read_series, table
+from connectors.tables import parquet as parquet_files
+from connectors.tables.frames import read_frame
+from connectors.tables.scenarios import spec
 from headwater import settings
 
 MEMORY, SECONDS = 6 * 2**30, 300
@@ -36,14 +35,14 @@ START = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
-class Case:
-    limit: int
+class Limit:
+    size: int
     make: Callable[[int], bytes]  # An input of that size, in the limit's own unit.
     read: Callable[[Path], object]
 
 
 def filled(size: int, item: Callable[[int], str], head: str = "", between: str = "", tail: str = "") -> bytes:
-    """As many items as fit, then spaces up to the byte."""
+    """Builds an input of as many items as fit, then spaces up to the byte."""
     data, number = bytearray((head + item(0)).encode()), 1
     while len(data) + len(piece := between + item(number)) + len(tail) <= size:
         data += piece.encode()
@@ -128,54 +127,56 @@ _SCENARIO = {
     "history": {"path": "h.csv", "time": "at"},
 }
 
-CASES = {
-    "Metadata file, bytes": Case(files.MAX_FILE_BYTES, metadata, read.catalog),
-    "Metadata file, levels": Case(files.MAX_DEPTH, nested_metadata, read.catalog),
-    "Manifest, bytes": Case(manifest.MAX_BYTES, dbt_manifest, manifest.read_manifest),
-    "Manifest in gzip, bytes": Case(
+LIMITS = {
+    "Metadata file, bytes": Limit(files.MAX_FILE_BYTES, metadata, read.catalog),
+    "Metadata file, levels": Limit(files.MAX_DEPTH, nested_metadata, read.catalog),
+    "Manifest, bytes": Limit(manifest.MAX_BYTES, dbt_manifest, manifest.read_manifest),
+    "Manifest in gzip, bytes": Limit(
         manifest.MAX_BYTES, lambda n: gzip.compress(dbt_manifest(n), 1), manifest.read_manifest
     ),
-    "CSV, bytes": Case(text.MAX_BYTES, readings, read_series),
-    "CSV in gzip, bytes": Case(text.MAX_BYTES, lambda n: gzip.compress(readings(n), 1), read_frame),
-    "CSV, lines": Case(table.MAX_LINES, lambda n: b"a,b\n" + b"10,20\n" * (n - 1), read_frame),
-    "CSV, columns": Case(
+    "CSV, bytes": Limit(table.MAX_BYTES, readings, read_series),
+    "CSV in gzip, bytes": Limit(table.MAX_BYTES, lambda n: gzip.compress(readings(n), 1), read_frame),
+    "CSV, lines": Limit(table.MAX_LINES, lambda n: b"a,b\n" + b"10,20\n" * (n - 1), read_frame),
+    "CSV, columns": Limit(
         table.MAX_COLUMNS, lambda n: columns(n) + (b"1.234," * (n - 1) + b"1\n") * 100, read_frame
     ),
-    "CSV, rows of 1,000 cells": Case(
+    "CSV, rows of 1,000 cells": Limit(
         table.MAX_CELLS // 1000, lambda n: columns(1000) + (b"1," * 599 + b"1\n") * n, read_frame
     ),
-    "Parquet, rows of 20 cells": Case(frames.MAX_CELLS // 20, lambda n: parquet(n, 20, 1.5), read_frame),
-    "Parquet, texts of 8 KiB": Case(
-        frames.MAX_UNPACKED_BYTES // 8192, lambda n: parquet(n, 1, "x" * 8188), read_frame
+    "Parquet, rows of 20 cells": Limit(
+        parquet_files.MAX_CELLS // 20, lambda n: parquet(n, 20, 1.5), read_frame
     ),
-    "Imported history, rows": Case(backlog_file.MOST_ROWS, history, read.backlog),
-    "SQL file, bytes": Case(sql_text.MAX_BYTES, select, sql_text.read_text),
-    "dbt YAML, bytes": Case(sql_text.MAX_BYTES, properties, sql_text.read_yaml),
-    "SQL select, characters": Case(parsing.MAX_CHARACTERS, select, read.sql),
-    "SQL union, characters": Case(parsing.MAX_CHARACTERS, union, read.sql),
-    "SQL subqueries, levels": Case(
+    "Parquet, texts of 8 KiB": Limit(
+        parquet_files.MAX_UNPACKED_BYTES // 8192, lambda n: parquet(n, 1, "x" * 8188), read_frame
+    ),
+    "Imported history, rows": Limit(backlog.MAX_ROWS, history, read.backlog),
+    "SQL file, bytes": Limit(sql_text.MAX_BYTES, select, sql_text.read_text),
+    "dbt YAML, bytes": Limit(sql_text.MAX_BYTES, properties, sql_text.read_yaml),
+    "SQL select, characters": Limit(parsing.MAX_CHARACTERS, select, read.sql),
+    "SQL union, characters": Limit(parsing.MAX_CHARACTERS, union, read.sql),
+    "SQL subqueries, levels": Limit(
         parsing.MAX_NESTING, lambda n: b"select a from (" * n + b"select a from t" + b") s" * n, read.sql
     ),
-    "SQL calls, levels": Case(
+    "SQL calls, levels": Limit(
         parsing.MAX_NESTING, lambda n: b"select " + b"abs(" * n + b"a" + b")" * n + b" as b from t", read.sql
     ),
-    "Policy pack, bytes": Case(
+    "Policy pack, bytes": Limit(
         document.MAX_BYTES, lambda size: filled(size, lambda n: f"a{n}: some words\n"), document.read_document
     ),
-    "Policy pack, levels": Case(document.MAX_DEPTH, lambda n: b"[" * n + b"]" * n, document.read_document),
-    "Scenario, bytes": Case(
-        shapes.MAX_BYTES, lambda n: json.dumps(_SCENARIO).encode().ljust(n), shapes.read_layout
+    "Policy pack, levels": Limit(document.MAX_DEPTH, lambda n: b"[" * n + b"]" * n, document.read_document),
+    "Scenario, bytes": Limit(
+        spec.MAX_BYTES, lambda n: json.dumps(_SCENARIO).encode().ljust(n), spec.read_spec
     ),
-    "Settings, bytes": Case(settings.MAX_BYTES, lambda n: filled(n, metric), settings.read_settings),
+    "Settings, bytes": Limit(settings.MAX_BYTES, lambda n: filled(n, metric), settings.read_settings),
 }
 
 
 def attempt(name: str, path: Path) -> None:
-    """In the child."""
+    """Reads one input in the child process, and prints its refusal and what it took."""
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
     began, refusal = time.perf_counter(), ""
     try:
-        CASES[name].read(path)
+        LIMITS[name].read(path)
     except (HeadwaterError, UnreadableSqlError) as error:
         refusal = str(error).replace(str(path), "FILE")
     # `ru_maxrss` would count the parent's peak too.
@@ -184,9 +185,9 @@ def attempt(name: str, path: Path) -> None:
 
 
 def measure(name: str, size: int) -> tuple[str | None, str]:
-    """The refusal, empty if it was read and None if it crashed; and what it took."""
+    """Returns the refusal, which is empty if the input was read and None after a crash, and what it took."""
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "input")).write_bytes(CASES[name].make(size))
+        (path := Path(folder, "input")).write_bytes(LIMITS[name].make(size))
         command = [sys.executable, "-m", "bench.limits", "--attempt", name, str(path)]
         try:
             done = subprocess.run(command, capture_output=True, text=True, timeout=SECONDS)
@@ -201,12 +202,12 @@ def measure(name: str, size: int) -> tuple[str | None, str]:
 def main(words: list[str]) -> int:
     print("| Input | Limit | At the limit | One over | Refusal |\n|---|---|---|---|---|")
     failures = 0
-    for name, case in CASES.items():
+    for name, limit in LIMITS.items():
         if not words or any(word.casefold() in name.casefold() for word in words):
-            (wrong, under), (refusal, over) = measure(name, case.limit), measure(name, case.limit + 1)
+            (wrong, under), (refusal, over) = measure(name, limit.size), measure(name, limit.size + 1)
             if wrong != "" or not refusal:
                 failures, refusal = failures + 1, f"FAILED: {wrong or refusal}"
-            print(f"| {name} | {case.limit:,} | {under} | {over} | {refusal} |", flush=True)
+            print(f"| {name} | {limit.size:,} | {under} | {over} | {refusal} |", flush=True)
     return bool(failures)
 
 

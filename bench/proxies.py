@@ -10,7 +10,7 @@ import numpy as np
 
 from analysis.frames import Frame, Numbers
 from analysis.proxies.study import study
-from connectors.frames import read_frame
+from connectors.tables.frames import read_frame
 
 FEATURES = ["AGEP", "SCHL", "MAR", "SEX", "CIT", "MIG", "MIL"]
 SIZES = (1000, 3000, 10_000)

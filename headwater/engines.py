@@ -11,7 +11,7 @@ from sqlalchemy.dialects import registry
 from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError
 
 from analysis.errors import HeadwaterError
-from connectors.bounded import MIB, FileError, read_bounded
+from connectors.files.bounded import MIB, FileError, read_bounded
 from headwater.configuration import Configuration
 from headwater.settings.watching import WarehouseSource, is_reference
 from ledger import migrations

@@ -34,7 +34,7 @@ def _study(
 
     require_audit()
     from analysis.proxies.study import study
-    from connectors.frames import query_frame, read_frame
+    from connectors.tables.frames import query_frame, read_frame
     from headwater.engines import warehouse_arguments, warehouse_engine, warehouse_url
 
     named = inputs or declared.features

@@ -11,9 +11,9 @@ from typing import Any
 
 from analysis.catalog import urns
 from analysis.errors import HeadwaterError
-from connectors.bounded import MIB, FileError, read_bounded
 from connectors.datahub import schemas
 from connectors.datahub.patches import PatchError, apply_patch
+from connectors.files.bounded import MIB, FileError, read_bounded
 
 MAX_FILE_BYTES = 512 * MIB
 MAX_DEPTH = 64

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from analysis.errors import HeadwaterError
-from connectors.bounded import MIB, read_bounded
+from connectors.files.bounded import MIB, read_bounded
 
 MAX_BYTES = 512 * MIB
 OLDEST_SCHEMA = 7  # dbt 1.3, the first to write `raw_code` and `compiled_code`.

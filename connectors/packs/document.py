@@ -9,7 +9,7 @@ import yaml
 from yaml.reader import ReaderError
 
 from analysis.errors import HeadwaterError
-from connectors.bounded import read_bounded
+from connectors.files.bounded import read_bounded
 from connectors.packs.spelling import fold, hint
 
 MAX_BYTES = 100_000

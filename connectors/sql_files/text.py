@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from analysis.sql.results import UnreadableSqlError
-from connectors.bounded import MIB, FileError, read_bounded
+from connectors.files.bounded import MIB, FileError, read_bounded
 
 MAX_BYTES = 2 * MIB
 

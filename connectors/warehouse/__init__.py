@@ -7,9 +7,9 @@ from sqlalchemy import Engine
 from analysis.errors import HeadwaterError
 from analysis.metrics.series import Series
 from connectors.privacy import withholding_cells
-from connectors.tabular import Column, SeriesLayout, series_from_columns
-from connectors.tabular.columns import distinct_names
-from connectors.tabular.series import DEFAULT_LAYOUT
+from connectors.tables import SeriesLayout, TableColumn, series_from_columns
+from connectors.tables.columns import distinct_names
+from connectors.tables.series import DEFAULT_LAYOUT
 from connectors.warehouse.fetching import fetch
 from connectors.warehouse.files import require_file
 from connectors.warehouse.statements import require_one_query
@@ -32,7 +32,7 @@ def query_series(
 @withholding_cells()
 def query_columns(
     engine: Engine, sql: str, *, timeout_seconds: float, max_rows: int, to_shrink: str
-) -> list[Column]:
+) -> list[TableColumn]:
     """The query's result. The timeout covers connecting and fetching, and no error quotes a cell."""
     require_one_query(sql, engine.dialect.name)
     require_file(engine.url)
@@ -45,7 +45,7 @@ def query_columns(
     pivots = re.search(r"\bpivot", sql, re.IGNORECASE) is not None
     named = zip(distinct_names(names), zip(*rows, strict=True), strict=True)
     return [
-        Column(
+        TableColumn(
             "The query's result",
             name,
             [cell.strip() if isinstance(cell, str) else cell for cell in cells],

@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 from analysis.errors import HeadwaterError
-from connectors.bounded import read_bounded
+from connectors.files.bounded import read_bounded
 from headwater.settings.fields import (
     Section,
     SlackId,

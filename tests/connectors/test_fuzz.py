@@ -15,7 +15,7 @@ from bench import fuzz
 from connectors.datahub.files import MetadataFileError, load_entities
 from connectors.datahub.patches import apply_patch
 from connectors.sql_files.text import read_yaml
-from connectors.tabular import read_series
+from connectors.tables import read_series
 
 few = settings(max_examples=15)
 

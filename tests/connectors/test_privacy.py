@@ -6,9 +6,9 @@ import traceback
 import pytest
 
 from analysis.errors import HeadwaterError
-from connectors.frames import read_frame, values
 from connectors.privacy import WithheldError, withholding_cells
-from connectors.tabular import SeriesLayout, read_series, series
+from connectors.tables import SeriesLayout, frames, read_series, series
+from connectors.tables.frames import read_frame
 from headwater.cli.commands import proxies
 
 CELL = "Zelda Quux"
@@ -61,7 +61,7 @@ def test_the_proxies_command_lists_no_first_row_as_columns(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("read", "module", "step"), [(read_series, series, "zone_of"), (read_frame, values, "read_values")]
+    ("read", "module", "step"), [(read_series, series, "infer_zone"), (read_frame, frames, "read_values")]
 )
 def test_an_unexpected_error_keeps_its_type_and_frames_but_not_its_words(
     tmp_path, monkeypatch, read, module, step

@@ -4,7 +4,7 @@ import json
 
 from sqlalchemy import create_engine
 
-from connectors.tabular import series
+from connectors.tables import series
 from tests.connectors.warehouse.databases import execute
 from tests.journeys.test_metric_sources import watching
 from tests.journeys.world import words

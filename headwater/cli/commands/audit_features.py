@@ -33,7 +33,7 @@ def run(scenario: Path, as_json: bool) -> int:
 def rebuild_scenario(path: Path, progress: Callable[[int, int], None] = lambda done, total: None) -> Rebuild:
     """`progress` is told how many features are done, and of how many."""
     require_audit()
-    from connectors.scenarios import read_scenario
+    from connectors.tables.scenarios import read_scenario
 
     scenario = read_scenario(path)
     from analysis.leakage.rebuild.retest import retest

@@ -12,8 +12,8 @@ from analysis.frames import Frame
 from analysis.proxies.compare import CONFIDENCE
 from analysis.proxies.groups import LEAST_ROWS
 from analysis.wording import listed, shortened
-from connectors.frames import query_frame, read_frame
 from connectors.privacy import withholding_cells
+from connectors.tables.frames import query_frame, read_frame
 from headwater.cli.commands.output import emit, say, working
 from headwater.extras import require_audit
 

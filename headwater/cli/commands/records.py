@@ -12,7 +12,7 @@ from analysis.evidence.words import counts, percent
 from analysis.findings.finding import Finding
 from analysis.findings.timeline import Moment, timeline
 from analysis.incidents.backlog import Backlog
-from connectors.backlog_file import read_backlog
+from connectors.tables.backlog import read_backlog
 from headwater.cli.commands.catalogs import Source, View
 from headwater.cli.commands.output import emit, say, working
 from headwater.configuration import Configuration, load

@@ -5,8 +5,8 @@ from analysis.errors import HeadwaterError
 from analysis.frames import Frame, Numbers
 from analysis.proxies import Group
 from analysis.proxies.study import study
-from connectors.frames import read_frame, to_frame
-from connectors.tabular import Column
+from connectors.tables import TableColumn
+from connectors.tables.frames import read_frame, to_frame
 
 ROWS = 2400
 CENSUS = ["AGEP", "SCHL", "MAR", "SEX", "CIT", "MIG", "MIL"]
@@ -19,7 +19,9 @@ def signal(strength, seed):
 
 def frame(**columns):
     columns = {"group": MEMBER, "base": signal(0.5, 0), **columns}
-    return to_frame([Column("people", n, np.asarray(c).tolist(), range(ROWS)) for n, c in columns.items()])
+    return to_frame(
+        [TableColumn("people", n, np.asarray(c).tolist(), range(ROWS)) for n, c in columns.items()]
+    )
 
 
 def run(data, features, *earlier, protected=("group",), **options):

@@ -1,0 +1,148 @@
+"""Reads a file or a query as a frame of a learner's inputs. Each distinct cell is parsed once."""
+
+import gc
+import math
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from analysis.errors import HeadwaterError
+from analysis.frames import Categories, Frame, Numbers, Unusable, number_label
+from connectors.privacy import withholding_cells
+from connectors.tables import TableColumn, parse_numbers, parse_times, read_table
+from connectors.tables.columns import is_gap, mostly, select_names
+from connectors.tables.dates import is_time
+from connectors.tables.numbers import is_number
+from connectors.tables.parquet import is_parquet, read_parquet
+
+if TYPE_CHECKING:
+    from sqlalchemy import Engine
+
+# With no more distinct numbers than this, a word among them is one more category.
+_MAX_CODES = 20
+_INFINITE = frozenset({"inf", "+inf", "-inf", "infinity", "-infinity"})
+
+
+@withholding_cells()
+def read_frame(path: Path, only: Collection[str] | None = None) -> Frame:
+    """Reads a CSV or Parquet file. Columns that `only` leaves out keep their names and take no memory."""
+    names, columns = read_columns(path, only)
+    read = to_frame(columns).columns
+    return Frame({name: read.get(name, Unusable("was not read.")) for name in names})
+
+
+@withholding_cells()
+def query_frame(engine: "Engine", sql: str, *, timeout_seconds: float, max_rows: int) -> Frame:
+    """Runs one read-only query and returns its result. No error quotes a cell."""
+    from connectors.warehouse import query_columns
+
+    advice = "Select a random sample of them."
+    return to_frame(
+        query_columns(engine, sql, timeout_seconds=timeout_seconds, max_rows=max_rows, to_shrink=advice)
+    )
+
+
+@withholding_cells()
+def read_columns(
+    path: Path, only: Collection[str] | None = None
+) -> tuple[tuple[str, ...], list[TableColumn]]:
+    """Reads a CSV or Parquet file. Returns every column's name, and the columns that `only` names, or all."""
+    if is_parquet(path):
+        return read_parquet(path, only)
+    with _garbage_collection_paused():
+        table = read_table(path)
+        wanted = select_names(table.header, only)
+        return table.header, [column for column in table.columns() if column.name in wanted]
+
+
+@contextmanager
+def _garbage_collection_paused() -> Iterator[None]:
+    # Rows hold no cycles, and searching a million of them for some takes longer than reading them.
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def to_frame(columns: Sequence[TableColumn]) -> Frame:
+    return Frame({column.name: read_values(column, columns) for column in columns})
+
+
+def read_values(column: TableColumn, beside: Sequence[TableColumn]) -> Numbers | Categories | Unusable:
+    """Reads a column as numbers, times or categories. The columns `beside` it settle its decimal mark."""
+    try:
+        counts = Counter(column.cells)
+    except TypeError:
+        return Unusable("holds lists or records. Give each of their values a column of its own.")
+    filled = {cell: count for cell, count in counts.items() if not _is_missing(cell)}
+    numbers: list[object] = [cell for cell in filled if is_number(cell)]
+    # "None" is a gap among numbers and dates, and an answer among words.
+    words = [cell for cell in filled if not is_number(cell) and not is_gap(cell)]
+    are_strays = len(numbers) > _MAX_CODES and 10 * sum(map(filled.__getitem__, words)) <= len(column.cells)
+    if numbers and (not words or are_strays):
+        try:
+            parsed = parse_numbers(_holding(column, numbers), beside=beside)
+        except HeadwaterError:
+            return Unusable(
+                "mixes units or decimal marks, or leaves open whether 1,234 is a thousand. "
+                "Save it as plain numbers, such as 1234.5."
+            )
+        return _numbers(column, dict(zip(numbers, parsed, strict=True)), had_words=bool(words))
+    if words and not numbers:
+        if all(isinstance(cell, timedelta) for cell in words):
+            return _numbers(column, {c: c.total_seconds() for c in words if isinstance(c, timedelta)})
+        if mostly(words, is_time):
+            # Dates that cannot be put in order still tell rows apart, as categories.
+            with suppress(HeadwaterError):
+                seconds = [at.timestamp() if at else None for at in parse_times(_holding(column, words))]
+                return replace(_numbers(column, dict(zip(words, seconds, strict=True))), are_times=True)
+    return _categories(column, filled)
+
+
+def _is_missing(cell: object) -> bool:
+    if isinstance(cell, str):
+        return cell.lower() in _INFINITE or (is_gap(cell) and cell.lower() != "none")
+    return is_gap(cell) or (isinstance(cell, float) and math.isinf(cell))
+
+
+def _holding(column: TableColumn, cells: Sequence[object]) -> TableColumn:
+    return replace(column, cells=cells, positions=range(len(cells)))
+
+
+def _numbers(column: TableColumn, known: Mapping[object, float | None], had_words: bool = False) -> Numbers:
+    return Numbers(np.array(list(map(known.get, column.cells)), dtype=np.float64), had_words=had_words)
+
+
+def _categories(column: TableColumn, counts: Mapping[object, int]) -> Categories:
+    """Codes the cells, merging spellings that differ only in case, width, spacing or a full stop."""
+    spelled = {cell: _label(cell) for cell in counts}
+    labels: dict[str, str] = {}
+    for cell in sorted(counts, key=lambda cell: (-counts[cell], spelled[cell])):
+        labels.setdefault(_key(spelled[cell]), spelled[cell])
+    order = {key: code for code, key in enumerate(sorted(labels))}
+    codes = {cell: order[_key(label)] for cell, label in spelled.items()}
+    return Categories(
+        np.array([codes.get(cell, -1) for cell in column.cells], dtype=np.int64),
+        tuple(labels[key] for key in order),
+    )
+
+
+def _key(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+
+
+def _label(cell: object) -> str:
+    if isinstance(cell, float):
+        return number_label(cell)
+    text = " ".join(unicodedata.normalize("NFC", str(cell)).split())
+    return text.lower() if text.lower() in ("true", "false") else text

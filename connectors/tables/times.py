@@ -1,0 +1,255 @@
+"""Parses columns of times. Day order, epoch unit, time zone and the repeated hour are decided per column."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from decimal import Decimal
+from functools import cache, partial
+from itertools import pairwise
+from typing import Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
+from analysis.errors import HeadwaterError
+from connectors.tables.columns import TableColumn, is_gap, mostly, setting
+from connectors.tables.dates import FieldOrder, UnknownZoneError, is_time, parse_moment
+
+DateOrder = Literal["dmy", "mdy"]
+
+_BARE_NUMBER = re.compile(r"\d{1,20}(?:[.,]\d+)?")
+_OFFSET = re.compile(r":\d\d(?:\.\d+)? ?(?:Z|([+-])(\d\d):?(\d\d)?)$")
+_MAX_OFFSET_CHANGES = 100
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_SPREADSHEET_EPOCH = datetime.combine(date(1899, 12, 30), time())
+
+
+def parse_times(
+    column: TableColumn,
+    timezone: str = "UTC",
+    date_order: DateOrder | None = None,
+    *,
+    groups: Sequence[Hashable] | None = None,
+) -> list[datetime | None]:
+    """Returns one UTC time per cell, or None for a gap. Times without a zone are in `timezone`.
+
+    `groups` says which sequence each row belongs to, since each passes through a repeated hour on its own.
+    """
+    zone = _zone(timezone)
+    if mostly(column.cells, lambda cell: _bare_number(cell) is not None):
+        written = _from_numbers(column)
+    else:
+        written = _from_dates(column, date_order, zone)
+    second_pass = _second_pass_rows(written, zone, groups) if timezone != "UTC" else set()
+    moments: list[datetime | None] = []
+    for index, moment in enumerate(written):
+        if moment and moment.tzinfo is None:
+            moment = moment.replace(tzinfo=zone, fold=int(index in second_pass))
+        try:
+            moments.append(moment.astimezone(UTC) if moment else None)
+        except OverflowError:
+            raise column.error(index, "is outside the calendar. Correct it or remove the row.") from None
+    return moments
+
+
+def is_numeric_time(cell: object) -> bool:
+    """Whether a bare number could be a time: 2024, 202401, 20240131, 45322 or 1706659200."""
+    number = _bare_number(cell)
+    return number is not None and any(low <= number < high for low, high, _ in _NUMERIC_FORMS)
+
+
+def runs_backwards(moments: Sequence[datetime]) -> bool:
+    return sum((later < earlier) - (later > earlier) for earlier, later in pairwise(moments)) > 0
+
+
+def _zone(name: str) -> tzinfo:
+    try:
+        return UTC if name.upper() == "UTC" else ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise HeadwaterError(
+            f"{name!r} is not a time zone. Set `timezone` to a name such as Europe/Berlin or UTC."
+        ) from None
+
+
+def _from_dates(column: TableColumn, date_order: DateOrder | None, zone: tzinfo) -> list[datetime | None]:
+    orders: tuple[FieldOrder, ...] = (date_order,) if date_order else ("dmy", "mdy")
+    attempts = {order: _read_until_failure(column, order, zone) for order in orders}
+    best = max(attempts.values(), key=len)
+    if len(best) < len(column.cells):
+        if not is_time(column.cells[len(best)]):
+            raise column.error(len(best), "is not a date or time. Write it like 2024-01-31 14:30.")
+        other = f"that {setting('date_order')} sets" if date_order else "of the dates above it"
+        raise column.error(len(best), f"does not fit the day and month order {other}. Make them agree.")
+    if date_order:
+        return best
+    if _year_comes_first(column, best, zone):
+        raise column.error(
+            next(index for index, moment in enumerate(best) if moment),
+            f"may start or end with its year. Write four-digit years, or set {setting('date_order')}.",
+        )
+    if len(attempts["dmy"]) == len(attempts["mdy"]):
+        for index, (day_first, month_first) in enumerate(zip(*attempts.values(), strict=True)):
+            if day_first != month_first:
+                raise column.error(
+                    index,
+                    "may have its day or its month first, and no other date settles it. "
+                    f"Set {setting('date_order')} to dmy or mdy.",
+                )
+    return best
+
+
+def _read_until_failure(column: TableColumn, order: FieldOrder, zone: tzinfo) -> list[datetime | None]:
+    moments: list[datetime | None] = []
+    for index, cell in enumerate(column.cells):
+        if isinstance(cell, date):
+            moments.append(cell if isinstance(cell, datetime) else datetime.combine(cell, time()))
+        elif is_gap(cell):
+            moments.append(None)
+        else:
+            try:
+                moments.append(parse_moment(str(cell), order, zone))
+            except UnknownZoneError:
+                raise column.error(
+                    index, "names its zone by an abbreviation. Set `timezone` to the place that uses it."
+                ) from None
+            except (ValueError, OverflowError):
+                break
+    return moments
+
+
+def _year_comes_first(column: TableColumn, year_last: list[datetime | None], zone: tzinfo) -> bool:
+    """Whether dates such as 24/01/15, 24/01/16 lie closer together when read with the year first."""
+    if not any(re.match(r"\d\d[-/.]\w+[-/.]\d\d\b", str(cell)) for cell in column.cells[:20]):
+        return False
+    year_first = _read_until_failure(column, "ymd", zone)
+    return len(year_first) == len(year_last) and _days_spanned(year_first) < _days_spanned(year_last)
+
+
+def _days_spanned(moments: list[datetime | None]) -> int:
+    days = [moment.toordinal() for moment in moments if moment]
+    return max(days) - min(days)
+
+
+def _bare_number(cell: object) -> Decimal | None:
+    text = str(cell)
+    return Decimal(text.replace(",", ".")) if _BARE_NUMBER.fullmatch(text) else None
+
+
+def _from_epoch(per_second: int, number: Decimal) -> datetime:
+    return _EPOCH + timedelta(microseconds=int(number * 1_000_000 / per_second))
+
+
+def _from_serial(number: Decimal) -> datetime:
+    return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
+
+
+def _from_digits(number: Decimal) -> datetime:
+    if number != int(number):
+        raise ValueError(number)
+    digits = str(int(number))
+    digits += "0101000000"[len(digits) - 4 :]
+    return datetime.fromisoformat(f"{digits[:8]}T{digits[8:]}")
+
+
+# Size tells the forms apart. Where yyyymmddhh and yyyymmddhhmm overlap epochs (of the 2030s and 1970s),
+# the calendar spelling wins.
+_NUMERIC_FORMS: tuple[tuple[float, float, Callable[[Decimal], datetime]], ...] = (
+    *((1900 * 100**pairs, 2100 * 100**pairs, _from_digits) for pairs in range(6)),
+    (20_000, 80_000, _from_serial),
+    *((1e8 * unit, 5e9 * unit, partial(_from_epoch, unit)) for unit in (1, 10**3, 10**6, 10**9)),
+)
+
+
+def _from_numbers(column: TableColumn) -> list[datetime | None]:
+    numbers = [_bare_number(cell) for cell in column.cells]
+    furthest = 0
+    for low, high, convert in _NUMERIC_FORMS:
+        moments: list[datetime | None] = []
+        for cell, number in zip(column.cells, numbers, strict=True):
+            if number is None and is_gap(cell):
+                moments.append(None)
+            elif number is None or not low <= number < high:
+                break
+            else:
+                try:
+                    moments.append(convert(number))
+                except ValueError:
+                    break
+        else:
+            return moments
+        furthest = max(furthest, len(moments))
+        if convert is _from_digits and 2 * len(moments) >= len(numbers) > 2:
+            # So many valid dates are no coincidence: what ended the run is a typo, not an epoch.
+            break
+    raise column.error(
+        furthest,
+        "is not a time, or not in the form of the rest of the column. "
+        f"Correct it, or name another {setting('time_column')}.",
+    )
+
+
+def _second_pass_rows(
+    written: list[datetime | None], zone: tzinfo, groups: Sequence[Hashable] | None
+) -> set[int]:
+    """Finds the rows that fall in the second pass through the hour that repeats when clocks go back."""
+    sequences: defaultdict[Hashable, list[tuple[int, datetime]]] = defaultdict(list)
+    for index, moment in enumerate(written):
+        if moment and moment.tzinfo is None:
+            sequences[groups[index] if groups else None].append((index, moment))
+    second_pass = set()
+    for rows in sequences.values():
+        if runs_backwards([moment for _, moment in rows]):
+            rows.reverse()
+        repeated = [(index, moment) for index, moment in rows if _happens_twice(moment, zone)]
+        counts = Counter(moment for _, moment in repeated)
+        seen: set[datetime] = set()
+        latest: dict[date, datetime] = {}
+        turned_back: set[date] = set()
+        for index, moment in repeated:
+            if moment < latest.get(moment.date(), moment):
+                turned_back.add(moment.date())
+            if moment in seen or (counts[moment] == 1 and moment.date() in turned_back):
+                second_pass.add(index)
+            seen.add(moment)
+            latest[moment.date()] = moment
+    return second_pass
+
+
+def _happens_twice(moment: datetime, zone: tzinfo) -> bool:
+    first, second = zone.utcoffset(moment), zone.utcoffset(moment.replace(fold=1))
+    return first is not None and second is not None and first > second
+
+
+def infer_zone(cells: Sequence[object], moments: Sequence[datetime | None]) -> str | None:
+    """Names the time zone of a column whose offsets change with the seasons, or returns None.
+
+    Any zone that fits will do, since they all put these readings at the same local times.
+    """
+    stated = sorted(
+        (at, offset)
+        for cell, at in zip(cells, moments, strict=True)
+        if at and (offset := _stated_offset(cell)) is not None
+    )
+    changes = [pair for pair in pairwise(stated) if pair[0][1] != pair[1][1]]
+    if not 0 < len(changes) <= _MAX_OFFSET_CHANGES:
+        return None
+    samples = [stated[0], *(sample for pair in changes for sample in pair), stated[-1]]
+    fitting = (
+        name
+        for name in _zone_names()
+        if all(at.astimezone(ZoneInfo(name)).utcoffset() == offset for at, offset in samples)
+    )
+    return next(fitting, None)
+
+
+@cache
+def _zone_names() -> list[str]:
+    return sorted(available_timezones())
+
+
+def _stated_offset(cell: object) -> timedelta | None:
+    if isinstance(cell, datetime):
+        return cell.utcoffset()
+    if not isinstance(cell, str) or not (found := _OFFSET.search(cell.strip()[-24:])):
+        return None
+    length = timedelta(hours=int(found[2] or 0), minutes=int(found[3] or 0))
+    return -length if found[1] == "-" else length
