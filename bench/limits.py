@@ -161,9 +161,11 @@ LIMITS = {
         parsing.MAX_NESTING, lambda n: b"select " + b"abs(" * n + b"a" + b")" * n + b" as b from t", read.sql
     ),
     "Policy pack, bytes": Limit(
-        document.MAX_BYTES, lambda size: filled(size, lambda n: f"a{n}: some words\n"), document.read_document
+        document.MAX_BYTES, lambda size: filled(size, lambda n: f"a{n}: some words\n"), document.YamlDocument
     ),
-    "Policy pack, levels": Limit(document.MAX_DEPTH, lambda n: b"[" * n + b"]" * n, document.read_document),
+    "Policy pack, levels": Limit(
+        document.MAX_DEPTH, lambda n: b"[" * n + b"a" + b"]" * n, document.YamlDocument
+    ),
     "Scenario, bytes": Limit(
         spec.MAX_BYTES, lambda n: json.dumps(_SCENARIO).encode().ljust(n), spec.read_spec
     ),

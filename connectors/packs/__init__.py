@@ -3,9 +3,11 @@
 from functools import cache
 from pathlib import Path
 
+import yaml
+
 from analysis.errors import HeadwaterError
 from analysis.policy import Pack
-from connectors.packs.reader import read_pack, read_synonyms
+from connectors.packs.reader import read_pack
 from connectors.packs.spelling import closest, fold
 
 _HERE = Path(__file__).parent
@@ -16,7 +18,7 @@ def shipped() -> tuple[str, ...]:
 
 
 def load_pack(name: str, folder: Path) -> Pack:
-    """A shipped pack, or a YAML file relative to `folder`. Either way the pack's id loads it again."""
+    """Loads a shipped pack, or a YAML file relative to `folder`. Either way the pack's id loads it again."""
     name = name.strip()
     if name.lower().endswith((".yaml", ".yml")):
         return read_pack(folder / name, Path(name).as_posix(), _synonyms("vocabulary.yaml"))
@@ -38,4 +40,5 @@ def _shipped_pack(pack: str) -> Pack:
 
 @cache
 def _synonyms(file: str) -> dict[str, tuple[str, ...]]:
-    return read_synonyms(_HERE / file)
+    """Reads a shipped file of synonyms. Returns each key with all its names, itself first."""
+    return {key: (key, *names) for key, names in yaml.safe_load((_HERE / file).read_bytes()).items()}

@@ -1,177 +1,121 @@
-"""A YAML file as values that know their line. Nothing is constructed, so `no` and `1691` stay text."""
+"""Reads a YAML file as plain values, with the line of each. Scalars stay text, so `no` and `1691` do too."""
 
-import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
-from yaml.reader import ReaderError
+from yaml.reader import Reader, ReaderError
 
 from analysis.errors import HeadwaterError
 from connectors.files.bounded import read_bounded
-from connectors.packs.spelling import fold, hint
+from connectors.packs.spelling import fold
 
 MAX_BYTES = 100_000
 MAX_DEPTH = 10
 MAX_VALUES = 20_000
 
-_NULL = "tag:yaml.org,2002:null"
-_MERGE = "tag:yaml.org,2002:merge"
+KeyPath = tuple[str | int, ...]  # The keys and list indexes that lead to a value.
+
+_PLAIN_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("str", "seq", "map")}
+_NULLS = ("~", "null", "Null", "NULL")
+_TOO_DEEP = f"this is nested over {MAX_DEPTH} deep. A pack needs four levels."
 
 
-@dataclass(frozen=True, slots=True)
-class Value:
-    path: Path
-    line: int
-    name: str  # The key that it stands under.
-    node: yaml.Node
+class YamlDocument:
+    """One YAML file within the limits. `content` is made of dicts, lists, text, and None for a blank."""
 
-    def error(self, problem: str) -> HeadwaterError:
-        return _error(self.path, self.line, problem)
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._values = 0
+        root = self._compose()
+        self._lines: dict[KeyPath, int] = {(): _line(root)}
+        self.content = self._plain(root, (), 1)
 
-    @property
-    def empty(self) -> bool:
-        return self.node.tag == _NULL or (isinstance(self.node.value, str) and not self.node.value.strip())
+    def line(self, keys: KeyPath) -> int:
+        """Returns the line of a value, or of its nearest parent if the file leaves it out."""
+        return self._lines.get(_folded(keys)) or self.line(keys[:-1])
 
-    def text(self) -> str:
-        if not isinstance(self.node, yaml.ScalarNode):
-            raise self.error(f"'{self.name}' must be text. Put it in quotes if it has a colon or brackets.")
-        if self.empty:
-            raise self.error(f"'{self.name}' has an empty value. Fill it in or remove it.")
-        return " ".join(self.node.value.split())
+    def error(self, keys: KeyPath, problem: str) -> HeadwaterError:
+        return self._error(self.line(keys), problem)
 
-    def flag(self) -> bool:
-        word = self.text().lower()
-        if word not in yaml.SafeLoader.bool_values:
-            raise self.error(f"'{self.name}' must be true or false.")
-        return bool(yaml.SafeLoader.bool_values[word])
+    def _error(self, line: int, problem: str) -> HeadwaterError:
+        return HeadwaterError(f"{self.path}, line {line}: {problem}")
 
-    def items(self) -> list["Value"]:
-        """A list's items. One item needs no brackets."""
-        if isinstance(self.node, yaml.SequenceNode):
-            return [Value(self.path, item.start_mark.line + 1, self.name, item) for item in self.node.value]
-        if isinstance(self.node, yaml.MappingNode) or "," in self.node.value:
-            raise self.error(f"'{self.name}' must be a list of names, such as [one, two].")
-        return [self]
+    def _compose(self) -> yaml.Node:
+        data = read_bounded(self.path, MAX_BYTES, to_shrink="Split it into two packs.")
+        roots: list[yaml.Node] = []
+        try:
+            # Text pasted from a web page has no-break spaces, which YAML takes for letters.
+            text = Reader(data).buffer.removesuffix("\0").replace("\xa0", " ")
+            loader = yaml.BaseLoader(text)
+            while loader.check_node():
+                if (node := loader.get_node()) and node.value:
+                    roots.append(node)
+        except ReaderError as error:
+            problem = "there is a control character, or this is not UTF-8 text. Save the file as UTF-8."
+            raise self._error(
+                data.decode(errors="replace").count("\n", 0, error.position) + 1, problem
+            ) from None
+        except yaml.MarkedYAMLError as error:
+            line = (error.problem_mark or loader).line + 1
+            raise self._error(line, _syntax_problem(error)) from None
+        except (ValueError, OverflowError):  # PyYAML lets these out for an escape beyond Unicode.
+            raise self._error(loader.line + 1, "this is not valid YAML. Check the backslashes.") from None
+        except RecursionError:
+            raise self._error(loader.line + 1, _TOO_DEEP) from None
+        if not roots:
+            raise self._error(1, "the file is empty. A pack needs a name, duties and attributes.")
+        if len(roots) > 1:
+            problem = "a second YAML document starts here. Give each pack its own file."
+            raise self._error(_line(roots[1]), problem)
+        return roots[0]
 
-    def entries(self) -> dict[str, "Value"]:
-        """A mapping's values, by folded key."""
-        if self.empty:
-            return {}
-        if not isinstance(self.node, yaml.MappingNode):
-            raise self.error(f"'{self.name}' must hold `key: value` lines, without dashes before them.")
-        own: dict[str, Value] = {}
-        merged: dict[str, Value] = {}
-        for key, node in self.node.value:
-            line = key.start_mark.line + 1
-            if key.tag == _MERGE:
-                for source in Value(self.path, line, "<<", node)._merged():
-                    merged = source.entries() | merged
-                continue
-            if not isinstance(key, yaml.ScalarNode) or not fold(key.value):
-                raise _error(self.path, line, f"'{self.name}' has a key that is not a name. Use words.")
-            value = Value(self.path, line, " ".join(key.value.split()), node)
-            first = own.setdefault(fold(value.name), value)
-            if first is not value:
-                raise value.error(f"'{value.name}' is already on line {first.line}. Keep one of them.")
-        return merged | own
+    def _plain(self, node: yaml.Node, keys: KeyPath, depth: int) -> object:
+        """Converts a node. The limits are checked here, where aliases are expanded."""
+        self._values += 1
+        if self._values > MAX_VALUES:
+            raise self.error(keys, f"the pack expands to over {MAX_VALUES:,} values. Use fewer aliases.")
+        if node.tag not in _PLAIN_TAGS:
+            raise self.error(keys, "a pack takes no YAML tags. Remove the `!`, or put the text in quotes.")
+        if isinstance(node, yaml.ScalarNode):
+            return None if node.value in _NULLS and not node.style else " ".join(node.value.split()) or None
+        if depth > MAX_DEPTH:
+            raise self.error(keys, _TOO_DEEP)
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, keys, depth)
+        self._lines |= {_folded((*keys, index)): _line(item) for index, item in enumerate(node.value)}
+        return [self._plain(item, (*keys, index), depth + 1) for index, item in enumerate(node.value)]
 
-    def fields(self, required: Sequence[str], optional: Sequence[str]) -> dict[str, "Value"]:
-        """A mapping with fixed keys. A key without a value counts as left out."""
-        keys = {fold(key): key for key in (*required, *optional)}
-        found = {}
-        for key, value in self.entries().items():
-            if key not in keys:
-                raise value.error(f"'{value.name}' is not a key here. {hint(value.name, keys.values())}")
-            if not value.empty:
-                found[keys[key]] = value
-        for key in required:
-            if key not in found:
-                raise self.error(f"'{self.name}' has no {key}. Add `{key}:` with a value.")
-        return found
-
-    def _merged(self) -> list["Value"]:
-        return self.items() if isinstance(self.node, yaml.SequenceNode) else [self]
-
-
-def read_document(path: Path) -> Value:
-    # Text pasted from a web page has no-break spaces, which YAML takes for letters.
-    text = _read_text(path).replace("\xa0", " ")
-    try:
-        _check_limits(path, text)
-        documents = [
-            Value(path, node.start_mark.line + 1, path.name, node)
-            for node in yaml.compose_all(text, yaml.SafeLoader)
-            if node.tag != _NULL
-        ]
-    except yaml.MarkedYAMLError as error:
-        raise _syntax_error(path, text, error) from None
-    except ReaderError as error:
-        line = text.count("\n", 0, error.position) + 1
-        raise _error(path, line, "there is a control character. Remove it.") from None
-    if not documents:
-        raise _error(path, 1, "the file is empty. A pack needs a name, duties and attributes.")
-    if len(documents) > 1:
-        raise documents[1].error("a second YAML document starts here. Give each pack its own file.")
-    return documents[0]
+    def _mapping(self, node: yaml.MappingNode, keys: KeyPath, depth: int) -> dict[str, object]:
+        """Converts a mapping. Its own keys win over those that `<<` merges in, and none may repeat."""
+        entries: dict[str, tuple[str, object]] = {}  # By folded key.
+        for merged in (value for key, value in node.value if key.value == "<<"):
+            for source in reversed(merged.value) if isinstance(merged, yaml.SequenceNode) else [merged]:
+                if not isinstance(inherited := self._plain(source, keys, depth + 1), dict):
+                    raise self._error(_line(merged), "'<<' must name a mapping, as in `<<: *anchor`.")
+                entries |= {fold(name): (name, value) for name, value in inherited.items()}
+        seen: dict[str, int] = {}
+        for key, value in (pair for pair in node.value if pair[0].value != "<<"):
+            if not isinstance(key, yaml.ScalarNode) or not fold(name := " ".join(key.value.split())):
+                raise self._error(_line(key), "this key is not a name. Use words.")
+            if first := seen.get(fold(name)):
+                raise self._error(_line(key), f"'{name}' is already on line {first}. Keep one of them.")
+            seen[fold(name)] = self._lines[_folded((*keys, name))] = _line(key)
+            entries[fold(name)] = name, self._plain(value, (*keys, name), depth + 1)
+        return dict(entries.values())
 
 
-def _read_text(path: Path) -> str:
-    raw = read_bounded(path, MAX_BYTES, to_shrink="Split it into two packs.")
-    try:
-        return raw.decode(json.detect_encoding(raw))
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise _error(path, line, "this is not UTF-8 text. Save the file as UTF-8.") from None
+def _folded(keys: KeyPath) -> KeyPath:
+    return tuple(fold(key) if isinstance(key, str) else key for key in keys)
 
 
-def _check_limits(path: Path, text: str) -> None:
-    """Works on the parser's events, because composing recurses and an alias hides its size."""
-    count = 0
-    opened: list[tuple[str | None, int]] = []
-    sizes: dict[str | None, int] = {}
-    for line, event in _events(path, text):
-        if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
-            raise _error(path, line, "a pack takes no YAML tags. Remove the `!`, or put the text in quotes.")
-        if isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, count))
-            sizes[event.anchor] = MAX_VALUES  # An alias inside its own anchor never ends.
-            count += 1
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before = opened.pop()
-            sizes[anchor] = count - before
-        elif isinstance(event, yaml.AliasEvent):
-            count += sizes.get(event.anchor, 1)
-        else:
-            count += 1
-        if len(opened) > MAX_DEPTH:
-            raise _error(path, line, f"this is nested over {MAX_DEPTH} deep. A pack needs four levels.")
-        if count > MAX_VALUES:
-            raise _error(path, line, f"the pack expands to over {MAX_VALUES:,} values. Use fewer aliases.")
+def _line(node: yaml.Node) -> int:
+    return int(node.start_mark.line) + 1
 
 
-def _events(path: Path, text: str) -> Iterator[tuple[int, yaml.Event]]:
-    loader = yaml.SafeLoader(text)
-    try:
-        for event in iter(loader.get_event, None):
-            yield event.start_mark.line + 1, event
-    except (ValueError, OverflowError):  # PyYAML lets these out for an escape beyond Unicode.
-        raise _error(path, loader.line + 1, "this is not valid YAML. Check the backslashes.") from None
-
-
-def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> HeadwaterError:
-    mark = error.problem_mark or error.context_mark
-    line = mark.line + 1 if mark else 1
-    if mark and text[mark.index : mark.index + 1] == "\t":
-        return _error(path, line, "YAML does not allow a tab here. Use spaces.")
-    problem = error.problem
+def _syntax_problem(error: yaml.MarkedYAMLError) -> str:
+    problem = error.problem or ""
+    if "'\\t'" in problem:
+        return "YAML does not allow a tab here. Use spaces."
     if error.context and error.context_mark:
         problem = f"{error.context} on line {error.context_mark.line + 1}, {problem}"
-    return _error(
-        path, line, f"this is not valid YAML ({problem}). Check the indent, and quote text that has a colon."
-    )
-
-
-def _error(path: Path, line: int, problem: str) -> HeadwaterError:
-    return HeadwaterError(f"{path}, line {line}: {problem}")
+    return f"this is not valid YAML ({problem}). Check the indent, and quote text that has a colon."

@@ -1,10 +1,14 @@
-"""The format of a pack: from its YAML to a `Pack`."""
+"""Validates a pack's YAML file and turns it into a `Pack`."""
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Annotated, Any
 
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
+
+from analysis.errors import HeadwaterError
 from analysis.policy import Citation, Duty, Level, Pack, Restriction
-from connectors.packs.document import Value, read_document
+from connectors.packs.document import KeyPath, YamlDocument
 from connectors.packs.spelling import closest, fold, hint
 
 Vocabulary = Mapping[str, tuple[str, ...]]
@@ -12,103 +16,133 @@ Vocabulary = Mapping[str, tuple[str, ...]]
 # Close enough for a slip of the keyboard, but not for a different word.
 _TYPO = 0.85
 
+# One name needs no brackets. Text with a comma is more likely a list that lacks them.
+_Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) and "," not in v else v)]
 
-def read_synonyms(path: Path) -> dict[str, tuple[str, ...]]:
-    """Each key of the file with all its names, itself first."""
-    return {
-        entry.name: (entry.name, *(item.text() for item in entry.items()))
-        for entry in read_document(path).entries().values()
-    }
+
+class _PackSection(BaseModel, extra="forbid"):
+    @model_validator(mode="before")
+    @classmethod
+    def _match_keys(cls, given: Any) -> Any:
+        """Matches keys whatever their case and punctuation. One without a value counts as left out."""
+        if not isinstance(given, dict):
+            return {} if given is None else given
+        fields = {fold(name): name for name in cls.model_fields}
+        named = {fields.get(fold(key), key): value for key, value in given.items()}
+        return {key: value for key, value in named.items() if value is not None or fold(key) not in fields}
+
+
+class _DutyEntry(_PackSection):
+    text: str
+    citation: str
+    checked: bool = False
+
+
+class _AttributeEntry(_PackSection):
+    tier: Annotated[Level, BeforeValidator(lambda tier: str(tier).lower())]
+    citation: str
+    checked: bool = False
+    duties: Annotated[_Names, Field(min_length=1)] = []
+    labels: _Names = []
+    note: str = ""
+
+
+class _PackFile(_PackSection):
+    name: str
+    duties: Annotated[dict[str, _DutyEntry], Field(min_length=1)]
+    attributes: Annotated[dict[str, _AttributeEntry], Field(min_length=1)]
+    applies_to: str = ""
+    watched: dict[str, _AttributeEntry] = {}
 
 
 def read_pack(path: Path, pack_id: str, vocabulary: Vocabulary) -> Pack:
-    fields = read_document(path).fields(("name", "duties", "attributes"), ("applies_to", "watched"))
-    duties = {entry.name: _duty(entry) for entry in _some(fields["duties"])}
-    labels = _Labels(vocabulary)
-    watched = fields["watched"].entries().values() if "watched" in fields else ()
-    return Pack(
-        id=pack_id,
-        name=fields["name"].text(),
-        restrictions=tuple(_restriction(entry, duties, labels) for entry in _some(fields["attributes"])),
-        watched=tuple(_restriction(entry, duties, labels) for entry in watched),
-        applies_to=fields["applies_to"].text() if "applies_to" in fields else "",
-    )
+    """Reads a pack. Raises HeadwaterError for its first fault, with the line, the key and the fix."""
+    document = YamlDocument(path)
+    try:
+        file = _PackFile.model_validate(document.content)
+    except ValidationError as error:
+        raise _explained(document, error) from None
+    resolver = _AttributeResolver(document, file.duties, vocabulary)
+    restrictions = tuple(resolver.resolve("attributes", *entry) for entry in file.attributes.items())
+    watched = tuple(resolver.resolve("watched", *entry) for entry in file.watched.items())
+    return Pack(pack_id, file.name, restrictions, watched, file.applies_to)
 
 
-class _Labels:
-    """Gives each label of one pack to one attribute."""
+class _AttributeResolver:
+    """Looks up each attribute's duties and labels, and keeps one label from marking two attributes."""
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
+    def __init__(self, document: YamlDocument, duties: dict[str, _DutyEntry], vocabulary: Vocabulary) -> None:
+        self._document = document
+        self._duties = {name: Duty(d.text, Citation(d.citation, d.checked)) for name, d in duties.items()}
         self._known = {fold(label): labels for labels in vocabulary.values() for label in labels}
-        self._owners: dict[str, Value] = {}
+        self._owners: dict[str, KeyPath] = {}
 
-    def claim(self, entry: Value, added: list[Value]) -> tuple[str, ...]:
-        """The entry's labels, its attribute first."""
-        known = self._known.get(fold(entry.name))
+    def resolve(self, section: str, name: str, entry: _AttributeEntry) -> Restriction:
+        labels = self._labels((section, name), name, entry.labels)
+        duties = self._named_duties((section, name), entry.duties) or tuple(self._duties.values())
+        citation = Citation(entry.citation, entry.checked)
+        return Restriction(labels[0], entry.tier, citation, duties, labels, entry.note)
+
+    def _named_duties(self, keys: KeyPath, names: list[str]) -> tuple[Duty, ...]:
+        known = {fold(name): duty for name, duty in self._duties.items()}
+        for index, name in enumerate(names):
+            if fold(name) not in known:
+                problem = f"'{name}' is not among the pack's duties. {hint(name, self._duties)}"
+                raise self._document.error((*keys, "duties", index), problem)
+        return tuple(dict.fromkeys(known[fold(name)] for name in names))
+
+    def _labels(self, keys: KeyPath, name: str, added: list[str]) -> tuple[str, ...]:
+        """Returns an attribute's labels, its canonical name first."""
+        known = self._known.get(fold(name))
         # A misspelt attribute would load, match no tag and pass every model.
-        if not known and not added and (close := closest(entry.name, self._known, _TYPO)):
-            raise entry.error(
-                f"'{entry.name}' is not a known attribute. Did you mean {self._known[fold(close)][0]}? "
-                "If it is a new one, give it `labels:`."
+        if not known and not added and (close := closest(name, self._known, _TYPO)):
+            raise self._document.error(
+                keys,
+                f"'{name}' is not a known attribute. Did you mean {self._known[fold(close)][0]}? "
+                "If it is a new one, give it `labels:`.",
             )
-        given = [(label, entry) for label in known or (entry.name.replace("_", " "),)]
+        given = [(label, keys) for label in known or (name.replace("_", " "),)]
+        given += [(label, (*keys, "labels", index)) for index, label in enumerate(added)]
         labels: dict[str, str] = {}
-        for label, place in [*given, *((item.text(), item) for item in added)]:
+        for label, place in given:
             if not fold(label):
-                raise place.error(f"the label '{label}' has no letters or digits. Name a tag or term.")
-            owner = self._owners.setdefault(fold(label), entry)
-            if owner is not entry:
-                raise place.error(
-                    f"'{label}' marks both '{entry.name}' and '{owner.name}' on line {owner.line}. "
-                    "Keep it for one of them."
+                problem = f"the label '{label}' has no letters or digits. Name a tag or term."
+                raise self._document.error(place, problem)
+            if (owner := self._owners.setdefault(fold(label), keys)) != keys:
+                raise self._document.error(
+                    place,
+                    f"'{label}' marks both '{name}' and '{owner[-1]}' on line {self._document.line(owner)}. "
+                    "Keep it for one of them.",
                 )
             labels.setdefault(fold(label), label)
         return tuple(labels.values())
 
 
-def _restriction(entry: Value, duties: Mapping[str, Duty], claimed: _Labels) -> Restriction:
-    fields = entry.fields(("tier", "citation"), ("checked", "duties", "labels", "note"))
-    labels = claimed.claim(entry, fields["labels"].items() if "labels" in fields else [])
-    return Restriction(
-        attribute=labels[0],
-        level=_level(fields["tier"]),
-        citation=_citation(fields),
-        duties=_chosen(fields["duties"], duties) if "duties" in fields else tuple(duties.values()),
-        labels=labels,
-        note=fields["note"].text() if "note" in fields else "",
-    )
-
-
-def _level(tier: Value) -> Level:
-    try:
-        return Level(tier.text().lower())
-    except ValueError:
-        raise tier.error(f"'{tier.text()}' is not a tier. {hint(tier.text(), Level)}") from None
-
-
-def _chosen(names: Value, duties: Mapping[str, Duty]) -> tuple[Duty, ...]:
-    known = {fold(name): duty for name, duty in duties.items()}
-    chosen = []
-    for item in names.items():
-        if fold(name := item.text()) not in known:
-            raise item.error(f"'{name}' is not among the pack's duties. {hint(name, duties)}")
-        chosen.append(known[fold(name)])
-    if not chosen:
-        raise names.error("'duties' is empty. Name at least one, or remove the line to take them all.")
-    return tuple(dict.fromkeys(chosen))
-
-
-def _duty(entry: Value) -> Duty:
-    fields = entry.fields(("text", "citation"), ("checked",))
-    return Duty(fields["text"].text(), _citation(fields))
-
-
-def _citation(fields: Mapping[str, Value]) -> Citation:
-    return Citation(fields["citation"].text(), "checked" in fields and fields["checked"].flag())
-
-
-def _some(section: Value) -> list[Value]:
-    entries = list(section.entries().values())
-    if not entries:
-        raise section.error(f"'{section.name}' is empty. Add at least one.")
-    return entries
+def _explained(document: YamlDocument, error: ValidationError) -> HeadwaterError:
+    # A mistyped key also shows up as a missing one, and the first is the cause.
+    first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    keys, given = first["loc"], first["input"]
+    *parents, name = [document.path.name, *(key for key in keys if isinstance(key, str))]
+    match first["type"]:
+        case "missing":
+            keys, problem = keys[:-1], f"'{parents[-1]}' has no {name}. Add `{name}:` with a value."
+        case "extra_forbidden":
+            section = _PackFile if len(keys) == 1 else _DutyEntry if keys[0] == "duties" else _AttributeEntry
+            problem = f"'{name}' is not a key here. {hint(name, section.model_fields)}"
+        case "enum":
+            problem = f"'{given}' is not a tier. {hint(given, Level)}"
+        case "too_short":
+            problem = f"'{name}' is empty. Name at least one."
+        case "string_type" if given is None:
+            problem = f"'{name}' has an empty value. Fill it in or remove it."
+        case "string_type":
+            problem = f"'{name}' must be text. Put it in quotes if it has a colon or brackets."
+        case "list_type":
+            problem = f"'{name}' must be a list of names, such as [one, two]."
+        case "bool_type" | "bool_parsing":
+            problem = f"'{name}' must be true or false."
+        case "dict_type" | "model_type":
+            problem = f"'{name}' must hold `key: value` lines, without dashes before them."
+        case _:
+            problem = f"'{name}' is not valid. {first['msg']}."
+    return document.error(keys, problem)

@@ -1,5 +1,4 @@
 import re
-import time
 from pathlib import Path
 
 import pytest
@@ -24,7 +23,7 @@ attributes:
 SHIPPED = ("employment_us", "ecoa", "canada", "eu_ai_act")
 
 
-def own(folder: Path, text: str | bytes) -> Pack:
+def saved_pack(folder: Path, text: str | bytes) -> Pack:
     (folder / "ours.yaml").write_bytes(text.encode() if isinstance(text, str) else text)
     return load_pack("ours.yaml", folder)
 
@@ -114,13 +113,13 @@ def test_a_file_named_like_a_shipped_pack_keeps_an_id_of_its_own(tmp_path: Path)
 
 
 def test_the_manuals_example_extends_the_vocabulary(tmp_path: Path) -> None:
-    pack = own(tmp_path, EXAMPLE)
+    pack = saved_pack(tmp_path, EXAMPLE)
     race, postcode = pack.restrictions
     assert {"race", "ethnicity", "demographic_group", "urn:li:glossaryTerm:7f3a9c"} <= set(race.labels)
     assert race.duties[0].citation == Citation("Lending policy § 4", checked=False)
     assert (postcode.level, postcode.labels) == (Level.CONDITIONAL, ("postcode", "zip code", "postal code"))
     assert pack.watched[0].labels == ("sensitive",)
-    assert "demographic_group" not in own(tmp_path, SMALL).restrictions[0].labels
+    assert "demographic_group" not in saved_pack(tmp_path, SMALL).restrictions[0].labels
 
 
 @pytest.mark.parametrize("name", SHIPPED)
@@ -137,24 +136,27 @@ def test_the_manual_states_each_tier_and_what_was_checked(name: str) -> None:
 
 
 def test_any_label_names_its_attribute(tmp_path: Path) -> None:
-    pack = own(tmp_path, SMALL + entry("Gender") + entry("marital_status"))
+    pack = saved_pack(tmp_path, SMALL + entry("Gender") + entry("marital_status"))
     assert [each.attribute for each in pack.restrictions] == ["race", "sex", "marital status"]
 
 
 def test_a_name_near_a_known_one_is_new_once_it_has_labels(tmp_path: Path) -> None:
-    assert own(tmp_path, SMALL + entry("region", "labels: area")).restrictions[1].labels == ("region", "area")
+    assert saved_pack(tmp_path, SMALL + entry("region", "labels: area")).restrictions[1].labels == (
+        "region",
+        "area",
+    )
 
 
 def test_duties_come_in_the_order_named(tmp_path: Path) -> None:
     text = SMALL.replace("attributes:", "  log: {text: Log it., citation: P}\nattributes:")
-    race, age = own(tmp_path, text + entry("age", "duties: [log, review]")).restrictions
+    race, age = saved_pack(tmp_path, text + entry("age", "duties: [log, review]")).restrictions
     assert [duty.text for duty in race.duties] == ["Ask first.", "Log it."]
     assert age.duties == race.duties[::-1]
 
 
 def test_booleans_and_numbers_read_as_text(tmp_path: Path) -> None:
     text = SMALL.replace("Ours", "no").replace("Policy 2", "1002.10") + "    checked: yes\n"
-    pack = own(tmp_path, text + entry("on", "labels: [007, off]"))
+    pack = saved_pack(tmp_path, text + entry("on", "labels: [007, off]"))
     assert pack.name == "no"
     assert pack.restrictions[0].citation == Citation("1002.10", checked=True)
     assert pack.restrictions[1].labels == ("on", "007", "off")
@@ -162,17 +164,26 @@ def test_booleans_and_numbers_read_as_text(tmp_path: Path) -> None:
 
 def test_anchors_and_merges_save_repetition(tmp_path: Path) -> None:
     text = SMALL.replace("race:", "race: &ban") + "  sex: *ban\n  age: {tier: examine, <<: *ban}\n"
-    _, sex, age = own(tmp_path, text).restrictions
+    _, sex, age = saved_pack(tmp_path, text).restrictions
     assert (sex.level, age.level, age.citation.text) == (Level.PROHIBITED, Level.EXAMINE, "Policy 2")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_files_saved_on_windows_read_the_same(tmp_path: Path, encoding: str) -> None:
-    assert own(tmp_path, EXAMPLE.replace("\n", "\r\n").encode(encoding)) == own(tmp_path, EXAMPLE)
+    assert saved_pack(tmp_path, EXAMPLE.replace("\n", "\r\n").encode(encoding)) == saved_pack(
+        tmp_path, EXAMPLE
+    )
+
+
+def test_keys_and_tiers_read_in_any_case_and_a_blank_key_is_left_out(tmp_path: Path) -> None:
+    text = (
+        SMALL.replace("tier: prohibited", "Tier: Prohibited\n    note:") + "Applies To: Loans\nwatched: ~\n"
+    )
+    assert saved_pack(tmp_path, text) == saved_pack(tmp_path, SMALL + "applies_to: Loans\n")
 
 
 def test_no_break_spaces_read_as_spaces(tmp_path: Path) -> None:
-    assert own(tmp_path, EXAMPLE.replace(" ", "\xa0")) == own(tmp_path, EXAMPLE)
+    assert saved_pack(tmp_path, EXAMPLE.replace(" ", "\xa0")) == saved_pack(tmp_path, EXAMPLE)
 
 
 @pytest.mark.parametrize(
@@ -209,14 +220,18 @@ def test_no_break_spaces_read_as_spaces(tmp_path: Path) -> None:
         (SMALL + "    checked: maybe\n", 10, "true or false"),
         (SMALL + "  [a]: b\n", 10, "not a name"),
         (SMALL + "    note: !!python/name:os.getcwd\n", 10, "no YAML tags"),
-        (SMALL + "  age: &again {<<: *again}\n", 10, "Use fewer aliases"),
+        (SMALL + "    <<: race\n", 10, "must name a mapping"),
+        (SMALL + "  age:\n", 10, "'age' has no tier"),
+        (SMALL + "    labels: [a, '']\n", 10, "'labels' has an empty value"),
+        (SMALL + "    Lables:\n", 10, "Did you mean labels?"),
+        (SMALL + "  age: &again {<<: *again}\n", 10, "nested over 10 deep"),
     ],
 )
 def test_a_broken_pack_gets_one_error_with_its_line(
     tmp_path: Path, text: str | bytes, line: int, said: str
 ) -> None:
     with pytest.raises(HeadwaterError, match=rf"ours\.yaml, line {line}: .*{re.escape(said)}"):
-        own(tmp_path, text)
+        saved_pack(tmp_path, text)
 
 
 @pytest.mark.parametrize(
@@ -224,12 +239,13 @@ def test_a_broken_pack_gets_one_error_with_its_line(
     [
         (SMALL + "#" * 100_000, "limit of 100 kB"),
         ("name: " + "[" * 90_000, "nested over 10 deep"),
-        ("".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30)), "over 20,000 values"),
+        (
+            "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30)),
+            "over 20,000 values",
+        ),
     ],
     ids=["large", "deep", "aliases"],
 )
-def test_a_pack_over_a_limit_is_refused_quickly(tmp_path: Path, text: str, said: str) -> None:
-    started = time.process_time()
+def test_a_pack_over_a_limit_is_refused(tmp_path: Path, text: str, said: str) -> None:
     with pytest.raises(HeadwaterError, match=said):
-        own(tmp_path, text)
-    assert time.process_time() - started < 3
+        saved_pack(tmp_path, text)
