@@ -25,6 +25,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m bench.leakage_differential
 	$(BIN)/python -m bench.leakage_sweep
 	$(BIN)/python -m bench.scoring_speed
+	$(BIN)/python -m bench.worst_cases
 	$(BIN)/python -m bench.ledger
 	$(BIN)/python -m bench.scale
 

@@ -1,4 +1,3 @@
-import time
 from pathlib import Path
 
 import pytest
@@ -57,29 +56,6 @@ def test_any_text_is_read_without_an_error(opening, text):
 def test_a_question_never_posts_or_silences(opening, text):
     acts = (Intent.INCIDENT, Intent.RECALL, Intent.RELEASE, Intent.SNOOZE, Intent.UNSNOOZE)
     assert parse(as_typed(f"{opening} {text}")).intent not in acts
-
-
-@pytest.mark.parametrize("opening", OPENINGS)
-def test_long_repetitive_text_is_read_quickly(opening):
-    for piece in (
-        "a",
-        "a ",
-        "`",
-        '"',
-        "*",
-        "-",
-        "?",
-        "hi ",
-        " pls",
-        "if ",
-        "from ",
-        "<@U1|",
-        "policy ",
-        ":a",
-    ):
-        began = time.process_time()
-        parse(as_typed(opening + piece * 4000))
-        assert time.process_time() - began < 0.1, piece
 
 
 @pytest.mark.parametrize(
