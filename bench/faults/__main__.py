@@ -14,7 +14,7 @@ os.environ["DATAHUB_TELEMETRY_ENABLED"] = "false"
 
 from bench.faults.drills import DRILLS, run_drill
 from bench.faults.trial import Plan, Trial
-from headwater.cli.commands.output import show_status
+from headwater.cli.commands.output import working
 
 _STORM = "storm"
 
@@ -26,8 +26,8 @@ def _log(text: str) -> None:
 def _storm(plan: Plan, folder: Path) -> bool:
     """Runs the storm and prints its report. Returns whether it passed."""
     folder.mkdir()
-    report = Trial(plan, folder, show_status if sys.stderr.isatty() else _log).run()
-    show_status("")
+    with working("Starting") as activity:
+        report = Trial(plan, folder, activity.tell if sys.stderr.isatty() else _log).run()
     broken = {name: len(found) for name, found in report.violations.items()}
     for title, rows in (("Run", report.counts), ("Faults", report.faults), ("Must be zero", broken)):
         print(title, *(f"{number:>9,}  {name}" for name, number in rows.items()), sep="\n")

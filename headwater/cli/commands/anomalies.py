@@ -16,7 +16,7 @@ from analysis.metrics.series import Series
 from analysis.wording import amount, count, span
 from blocks.chart import Panel, chart_png
 from connectors.tables import SeriesLayout, read_series
-from headwater.cli.commands.output import Status, emit, say, working
+from headwater.cli.commands.output import Activity, emit, say, working
 from headwater.configuration import Configuration
 
 _PICTURES = (".png", ".svg", ".pdf")
@@ -72,7 +72,7 @@ def run(
 
 
 def _replays(
-    name: str, configuration: Configuration, layout: SeriesLayout, tuning: dict[str, Any], status: Status
+    name: str, configuration: Configuration, layout: SeriesLayout, tuning: dict[str, Any], status: Activity
 ) -> Iterator[_Replay]:
     status.text = f"Reading {Path(name).name}"
     declared = next((m for m in configuration.settings.metrics if m.name.casefold() == name.casefold()), None)

@@ -2,42 +2,35 @@
 
 import json
 import re
-import shutil
 import sys
-import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-_TICK_SECONDS = 0.25
-_shown: list["Status"] = []
 
 
 def say(*lines: str) -> None:
-    """Catalog text stays text: it cannot send a terminal its control codes."""
+    """Prints lines for a person. Control codes are replaced, so that catalog text cannot steer a terminal."""
     print(_CONTROL.sub("\ufffd", "\n".join(lines)), flush=True)
 
 
-def show_status(text: str) -> None:
-    """On a terminal, in place of the last one."""
-    if sys.stderr.isatty():
-        # A line that wraps cannot be taken back.
-        line = _CONTROL.sub("\ufffd", text).replace("\n", " ")[: shutil.get_terminal_size().columns - 1]
-        print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
-
-
 @dataclass
-class Status:
+class Activity:
     """What a command is doing. Setting it costs nothing, since it is drawn on a timer."""
 
     text: str
     share: float | None = None
 
     def __str__(self) -> str:
-        return self.text if self.share is None else f"{self.text}, {self.share:.0%}"
+        text = _CONTROL.sub("\ufffd", self.text).replace("\n", " ")
+        return text if self.share is None else f"{text}, {self.share:.0%}"
 
     def tell(self, text: str) -> None:
         self.text = text
@@ -47,30 +40,26 @@ class Status:
 
 
 @contextmanager
-def working(text: str) -> Iterator[Status]:
-    """Shows the status and the time taken on a terminal, and clears it however the work ends. It nests."""
-    status, ended = Status(text), threading.Event()
+def working(text: str) -> Iterator[Activity]:
+    """Shows the activity and the time taken on a terminal, and clears it however the work ends. It nests."""
+    activity = Activity(text)
     if not sys.stderr.isatty():
-        yield status
+        yield activity
         return
-    began = time.monotonic()
+    from rich.progress import Progress, TextColumn, TimeElapsedColumn
 
-    def tick() -> None:
-        while not ended.wait(_TICK_SECONDS):
-            if _shown[-1] is status:
-                show_status(f"{status} ({time.monotonic() - began:.0f} s)")
+    columns = TextColumn("{task.fields[activity]}", markup=False), TimeElapsedColumn()
+    with Progress(*columns, console=_console(), transient=True, redirect_stdout=False) as progress:
+        progress.add_task(text, total=None, activity=activity)
+        yield activity
 
-    _shown.append(status)
-    show_status(text)
-    ticker = threading.Thread(target=tick, daemon=True)
-    ticker.start()
-    try:
-        yield status
-    finally:
-        ended.set()
-        ticker.join()
-        _shown[:] = [other for other in _shown if other is not status]
-        show_status("")
+
+@cache
+def _console() -> "Console":
+    """Returns the one console that nested displays must share."""
+    from rich.console import Console
+
+    return Console(stderr=True)
 
 
 def emit(result: dict[str, object]) -> None:
