@@ -1,4 +1,4 @@
-"""A local clone of the dbt repository, read with the git command (2.31 or later)."""
+"""Reads a local clone of the dbt repository with the git command (2.31 or later)."""
 
 import os
 import posixpath
@@ -14,12 +14,13 @@ from pathlib import Path
 from analysis.errors import HeadwaterError
 from analysis.evidence import origins
 from analysis.evidence.origins import Clue, Commit, Edit, Miss, Origin
+from connectors.files.text import decode_text
 
 READ_SECONDS = 20
 FETCH_SECONDS = 120
-MOST_EDITS = 300
-MOST_BRANCHES = 10
-MOST_BYTES = 1_000_000
+MAX_EDITS = 300
+MAX_BRANCHES = 10
+MAX_BYTES = 1_000_000
 
 _ENVIRONMENT = {
     "LC_ALL": "C",
@@ -65,11 +66,11 @@ class Repository:
         self.options = options
         # The changes of one sweep share files and commits. Keys hold commit ids, so a moved ref is seen.
         self._read = lru_cache(maxsize=512)(self._output)
-        self._line = lru_cache(maxsize=64)(self._read_line)
+        self._history = lru_cache(maxsize=64)(self._read_history)
         self._docs = lru_cache(maxsize=64)(self._read_docs)
 
     def check(self) -> None:
-        """Raise unless git runs, the folder is a repository, and the ref and the project are in it."""
+        """Raises unless git runs, the folder is a repository, and the ref and the project are in it."""
         tip = self._tip()
         if self.options.project_dir and not any(n.startswith(self._project()) for n in self._files(tip)):
             raise HeadwaterError(
@@ -78,8 +79,8 @@ class Repository:
             )
 
     def refresh(self) -> None:
-        """Fetch, if the options ask for it. The working tree is left alone."""
-        for cache in (self._read, self._line, self._docs):
+        """Fetches, if the options ask for it. The working tree is left alone."""
+        for cache in (self._read, self._history, self._docs):
             cache.cache_clear()
         if not self.options.fetch:
             return
@@ -95,7 +96,7 @@ class Repository:
             )
 
     def origin(self, clue: Clue) -> Origin:
-        """Never raises: a clone that cannot be read is one more reason for naming no commit."""
+        """Finds the commit that made a change, or says why none is named. It never raises."""
         file = posixpath.normpath(clue.file.replace("\\", "/"))
         if file.startswith(("/", "../")) or file in (".", "..") or not file.isprintable() or len(file) > 1000:
             return Origin(clue.file, why="the catalog names no file inside the dbt project")
@@ -113,13 +114,13 @@ class Repository:
         return next(held, Origin(file, why=Miss.NO_FILE.value))
 
     def _trace(self, tip: str, path: str, clue: Clue) -> Origin:
-        history = self._line(tip, path)
+        history = self._history(tip, path)
         if not history:
             return Origin(path, why=Miss.NO_FILE.value)
         names = list(dict.fromkeys(edit.path for edit in history))
         edits = origins.deployed_edits(history, clue)
         # After a `git pull`, what was deployed lies behind a merge's second parent.
-        for parent in [parent for edit in history for parent in edit.parents[1:]][:MOST_BRANCHES]:
+        for parent in [parent for edit in history for parent in edit.parents[1:]][:MAX_BRANCHES]:
             if edits is Miss.NOT_HELD:
                 edits = origins.deployed_edits(self._branch(parent, names), clue)
         edit = edits if isinstance(edits, Miss) else origins.deciding_edit(edits, clue)
@@ -138,16 +139,16 @@ class Repository:
         return Origin(path, edit.commit, *origins.documentation(edit, [m.commit for m in merges], docs))
 
     def _branch(self, tip: str, names: Sequence[str], *known: str) -> list[Edit]:
-        """A branch may know the file by an earlier name."""
-        return next(filter(None, (self._line(tip, name, *known) for name in names)), [])
+        """Returns a branch's edits of the file, which it may know by an earlier name."""
+        return next(filter(None, (self._history(tip, name, *known) for name in names)), [])
 
-    def _read_line(self, tip: str, path: str, *known: str) -> list[Edit]:
-        """The file's edits along first parents, newest first, short of the `known` commits."""
+    def _read_history(self, tip: str, path: str, *known: str) -> list[Edit]:
+        """Reads the file's edits along first parents, newest first, short of the `known` commits."""
         top = self._read("rev-parse", "--show-cdup").strip()
         command = ("-C", top, "-c", f"mailmap.blob={self._tip()}:.mailmap", "log", *_LOG)
         steps: list[tuple[Edit, str, str]] = []
-        while tip and len(steps) < MOST_EDITS:
-            revisions = (f"--max-count={MOST_EDITS - len(steps)}", tip, *(f"^{sha}" for sha in known))
+        while tip and len(steps) < MAX_EDITS:
+            revisions = (f"--max-count={MAX_EDITS - len(steps)}", tip, *(f"^{sha}" for sha in known))
             log, tip = self._output(*command, *revisions, "--", path), ""
             for sha, written, landed, parents, author, email, subject, body, raw in _ENTRY.findall(log):
                 if not (blobs := [change[:2] for change in _CHANGE.findall(raw) if change[3] == path]):
@@ -165,14 +166,14 @@ class Repository:
         return self._with_texts(steps)
 
     def _moved_from(self, edit: Edit) -> tuple[str, str] | None:
-        """The blob and path that an added file had. A model keeps its file name, however it is rewritten."""
+        """Finds an added file's former blob and path. A model keeps its file name through any rewrite."""
         changes, name = self._changes(edit), posixpath.basename(edit.path)
         moved = [(old, source) for old, _, source, path in changes if source and path == edit.path]
         deleted = [(old, path) for old, new, _, path in changes if not new.strip("0")]
         return next(iter(moved or [pair for pair in deleted if posixpath.basename(pair[1]) == name]), None)
 
     def _changes(self, edit: Edit) -> list[tuple[str, str, str, str]]:
-        """Old blob, new blob, former path (if moved) and path of each file in the commit."""
+        """Returns the old blob, new blob, former path (if moved) and path of each file in the commit."""
         if not edit.parents:
             return []
         return _CHANGE.findall(
@@ -182,7 +183,7 @@ class Repository:
     def _read_docs(self, edit: Edit) -> list[Edit]:
         docs = [change for change in self._changes(edit) if change[3].endswith((".yml", ".yaml", ".md"))]
         return self._with_texts(
-            [(replace(edit, path=path), old, new) for old, new, _, path in docs[:MOST_EDITS]]
+            [(replace(edit, path=path), old, new) for old, new, _, path in docs[:MAX_EDITS]]
         )
 
     def _with_texts(self, steps: Sequence[tuple[Edit, str, str]]) -> list[Edit]:
@@ -190,20 +191,21 @@ class Repository:
         return [replace(edit, before=texts.get(old), after=texts.get(new)) for edit, old, new in steps]
 
     def _texts(self, blobs: set[str]) -> dict[str, str]:
-        """Leaves out what is missing or too large. Git's id of all zeros stands for no file."""
+        """Reads the blobs that exist and are text within the limit. An id of all zeros is an empty file."""
         texts = {blob: "" for blob in blobs if blob and not blob.strip("0")}
         if wanted := "".join(f"{blob}\n" for blob in sorted(blobs) if blob.strip("0")):
             listed = re.findall(r"(\w+) blob (\d+)", self._read("cat-file", "--batch-check", feed=wanted))
-            sizes = {blob: int(size) for blob, size in listed if int(size) <= MOST_BYTES}
+            sizes = {blob: int(size) for blob, size in listed if int(size) <= MAX_BYTES}
             data, end = self._run("cat-file", "--batch", feed="\n".join([*sizes, ""])).stdout, 0
             for blob, size in sizes.items():
                 start = end + len(f"{blob} blob {size}\n")
-                texts[blob] = origins.normalised(data[start : start + size].decode(errors="replace"))
+                if (text := decode_text(data[start : start + size])) is not None:
+                    texts[blob] = origins.normalised(text)
                 end = start + size + 1
         return texts
 
     def _candidates(self, tip: str, file: str) -> list[str]:
-        """Where in the repository the project's file may be, or may have been."""
+        """Lists where in the repository the project's file may be, or may have been."""
         project = self._project()
         if self.options.project_dir:
             return [project + file]
@@ -214,7 +216,7 @@ class Repository:
         return [project + file]
 
     def _project(self) -> str:
-        """The configured folder, from the top of the repository, ready to put before a path."""
+        """Returns the configured folder, from the top of the repository, ready to put before a path."""
         prefix = self._read("rev-parse", "--show-prefix").removesuffix("\n")
         folder = posixpath.normpath(prefix + self.options.project_dir.replace("\\", "/").strip("/"))
         return "" if folder == "." else f"{folder}/"

@@ -21,7 +21,7 @@ from analysis.findings.scope import Filter, Scope
 from analysis.policy.scope import Policy, Use
 from analysis.recall import RecallOptions
 from connectors.authorship import Authorship
-from connectors.datahub.login import Login, find_login
+from connectors.datahub.login import DataHubLogin, find_login
 from connectors.git import GitOptions
 from connectors.packs import load_pack, shipped
 from headwater.settings import DEFAULT_FILE, Settings, read_settings
@@ -125,7 +125,7 @@ class Configuration:
         return Authorship(git, self.settings.authors, slack_members)
 
     @cached_property
-    def datahub_login(self) -> Login:
+    def datahub_login(self) -> DataHubLogin:
         """Found at first use, so that a command which needs no DataHub never reads ~/.datahubenv."""
         token = self.environment.datahub_gms_token.get_secret_value()
         return find_login(self.environment.datahub_gms_url, token, self.settings.datahub.url or "")

@@ -1,6 +1,5 @@
-"""The ledger as one JSON file for an auditor, which verifies with no database. Both ways stream."""
+"""Exports the ledger as one JSON file for an auditor, and verifies one with no database. Both stream."""
 
-import io
 import json
 import os
 import sqlite3
@@ -12,7 +11,10 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any, TextIO
 
+import ijson
+
 from analysis.errors import HeadwaterError
+from analysis.surrogates import replace_lone_surrogates
 from ledger.chain import GENESIS, PAGE, Entry, Event, Progress, Verdict, verify_entries
 from ledger.json_stream import JsonStream
 
@@ -36,7 +38,7 @@ class Summary:
 
 
 class _Writes:
-    """Each write with its decision and the finding as that person saw it. Derived from the entries alone."""
+    """Derives each write from the entries alone, with its decision and the finding as that person saw it."""
 
     def __init__(self) -> None:
         # With no name, SQLite keeps a small cache and spills the rest to a file that it deletes.
@@ -63,7 +65,7 @@ class _Writes:
             self._scratch.execute("INSERT INTO written VALUES (NULL, ?, ?)", row)
 
     def derived(self) -> Iterator[str]:
-        """As JSON text."""
+        """Yields each write as JSON text."""
         for write, decision, finding in self._scratch.execute(
             "SELECT write, decision, finding FROM written LEFT JOIN decided ON decided.id = decision_id "
             "LEFT JOIN shown ON shown.id = shown_id ORDER BY written.id"
@@ -75,12 +77,13 @@ class _Writes:
 
     def are_as_stated(self) -> bool:
         stated = (text for (text,) in self._scratch.execute("SELECT write FROM stated ORDER BY id"))
-        pairs = zip_longest(stated, self.derived())
+        derived = (replace_lone_surrogates(text.encode()) for text in self.derived())
+        pairs = zip_longest(stated, derived)
         return all(one and other and json.loads(one) == json.loads(other) for one, other in pairs)
 
 
 def write(chain: Iterable[Entry], out: TextIO) -> Summary:
-    """One entry or write to a line."""
+    """Writes the export, with one entry or write to a line."""
     head = GENESIS
 
     def noted() -> Iterator[str]:
@@ -98,23 +101,21 @@ def write(chain: Iterable[Entry], out: TextIO) -> Summary:
 
 
 def verify_file(path: Path, head: str | None, progress: Progress | None = None) -> Verdict:
-    """`progress` counts megabytes."""
+    """Verifies an export's chain, head and list of writes. `progress` counts megabytes."""
     try:
         with path.open("rb") as raw, closing(_Writes()) as writes:
-            # A shell on Windows redirects as UTF-16.
-            text = io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)[:4]))
             size = os.fstat(raw.fileno()).st_size
 
             def report() -> None:
                 if progress and size:
                     progress(raw.tell() >> 20, (size >> 20) + 1)
 
-            return _verify(path, JsonStream(text), head, writes, report)
+            return _verify(path, JsonStream(raw), head, writes, report)
     except OSError as error:
         raise HeadwaterError(f"Cannot read {path}: {error.strerror}.") from None
     except sqlite3.OperationalError as error:
         raise HeadwaterError(f"Cannot keep notes in the temporary folder: {error}.") from None
-    except (ValueError, KeyError, TypeError, RecursionError, OverflowError, sqlite3.Error):
+    except (ijson.JSONError, ValueError, KeyError, TypeError, RecursionError, OverflowError, sqlite3.Error):
         raise HeadwaterError(
             f"{path} is not a whole ledger export. Make one with `headwater ledger export`."
         ) from None

@@ -1,74 +1,59 @@
-"""Reads one JSON object from a file a value at a time. What is not JSON raises ValueError."""
+"""Streams one JSON object from a file with ijson, a list item at a time."""
 
+import io
 import json
-import re
 from collections.abc import Iterator
-from typing import Any, TextIO
+from typing import Any
 
-_CHUNK = 1 << 20
-_LONGEST_VALUE = 1 << 28
-_NOT_SPACE = re.compile(r"[^ \t\r\n]")
-_DECODER = json.JSONDecoder()
+import ijson
+
+from analysis.surrogates import replace_lone_surrogates
+
+_LONGEST_LINE = 1 << 28
 
 
 class JsonStream:
-    def __init__(self, file: TextIO) -> None:
-        self._file, self._text, self._at = file, "", 0
+    """The object that a file holds. What is not JSON raises `ijson.JSONError` or ValueError."""
+
+    def __init__(self, file: io.BufferedReader) -> None:
+        # ijson's own `items` takes gigabytes for some kilobytes of nested brackets, and hides a repeated key.
+        self._events = ijson.basic_parse(_Utf8Lines(file), use_float=True)
 
     def keys(self) -> Iterator[str]:
-        """Of the object that is the whole file. After each, the caller takes `value` or all of `items`."""
-        for _ in self._members("{", "}"):
-            if not isinstance(key := self.value(), str) or not self._skip(":"):
-                raise ValueError("expected a key")
-            yield key
-        if self._peek():
-            raise ValueError("text after the end")
+        """Yields the object's keys. After each, the caller takes `value` or all of `items`."""
+        self._expect("start_map")
+        yield from (key for _, key in self._until("end_map"))
+        next(self._events, None)  # Raises if text follows the object.
 
     def items(self) -> Iterator[Any]:
-        return (self.value() for _ in self._members("[", "]"))
+        self._expect("start_array")
+        return (self._build(*event) for event in self._until("end_array"))
 
     def value(self) -> Any:
-        self._peek()
-        while True:
-            try:
-                value, end = _DECODER.raw_decode(self._text, self._at)
-            except ValueError:
-                if not self._read_more():
-                    raise
-            else:
-                # A number at the edge of what has been read may go on, as in 1.5e+ and 3.
-                if len(self._text) - end > 2 or not self._read_more():
-                    self._at = end
-                    return value
+        return self._build(*next(self._events))
 
-    def _members(self, opening: str, closing: str) -> Iterator[None]:
-        if not self._skip(opening):
-            raise ValueError(f"expected {opening}")
-        if self._skip(closing):
-            return
-        yield
-        while self._skip(","):
-            yield
-        if not self._skip(closing):
-            raise ValueError(f"expected {closing}")
+    def _build(self, event: str, scalar: Any) -> Any:
+        if event == "start_map":
+            return {key: self._build(*next(self._events)) for _, key in self._until("end_map")}
+        if event == "start_array":
+            return [self._build(*inner) for inner in self._until("end_array")]
+        return scalar
 
-    def _skip(self, mark: str) -> bool:
-        is_next = self._peek() == mark
-        self._at += is_next
-        return is_next
+    def _until(self, end: str) -> Iterator[tuple[str, Any]]:
+        return iter(self._events.__next__, (end, None))
 
-    def _peek(self) -> str:
-        while not (found := _NOT_SPACE.search(self._text, self._at)):
-            self._at = len(self._text)
-            if not self._read_more():
-                return ""
-        self._at = found.start()
-        return found[0]
+    def _expect(self, event: str) -> None:
+        if next(self._events)[0] != event:
+            raise ValueError(f"expected {event}")
 
-    def _read_more(self) -> bool:
-        """Doubles what is held, so that a long value is parsed only a few times over."""
-        if (held := len(self._text) - self._at) >= _LONGEST_VALUE:
-            raise ValueError("a value is too long")
-        if more := self._file.read(max(_CHUNK, held)):
-            self._text, self._at = self._text[self._at :] + more, 0
-        return bool(more)
+
+class _Utf8Lines:
+    """Feeds ijson, which takes only UTF-8. A shell on Windows redirects an export as UTF-16."""
+
+    def __init__(self, file: io.BufferedReader) -> None:
+        self._text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]))
+
+    def read(self, size: int) -> bytes:
+        # Up to the end of a line, so that no surrogate pair is cut in two.
+        lines = self._text.read(size) + self._text.readline(_LONGEST_LINE) if size else ""
+        return replace_lone_surrogates(lines.encode())

@@ -1,4 +1,4 @@
-"""DataHub's OpenAPI v3 over HTTP. It never repeats a write: after a failure the caller reads first."""
+"""A client for DataHub's OpenAPI v3. It never repeats a write: after a failure the caller reads first."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -49,8 +49,8 @@ ABSENT = "-1"
 _ENTITIES = "/openapi/v3/entity"
 _BATCH = 100
 _EVENTS = {"topic": "MetadataChangeLog_Versioned_v1", "limit": 5000}
-_MOST_IDLE_PAGES = 20
-_MOST_SCROLLED = 5_000_000  # Of one type. It ends a scroll that lists something new for ever.
+_MAX_IDLE_PAGES = 20
+_MAX_SCROLLED = 5_000_000  # Of one type. It ends a scroll that lists something new for ever.
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +86,7 @@ class DataHub:
         cooldowns: Cooldowns | None = None,
         on_progress: Callable[[], None] = lambda: None,
     ) -> None:
-        """`on_progress` is called for each whole reply, and all through a wait that DataHub asked for."""
+        """Sets up the client. It calls `on_progress` for each reply, and while DataHub makes it wait."""
         self._options = options
         self._transport = Transport(options, session, cooldowns or Cooldowns(), on_progress)
 
@@ -107,7 +107,7 @@ class DataHub:
             raise
 
     def release(self) -> Release:
-        """What the server says of its version, which may be nothing."""
+        """Returns what the server says of its version, which may be nothing."""
         with suppress(DataHubError):
             return Release.from_config(self._transport.send(Request("/config")))
         return Release()
@@ -123,7 +123,7 @@ class DataHub:
         return map(wire.decode_entity, self.scroll_undecoded(entity_type, aspects))
 
     def scroll_undecoded(self, entity_type: str, aspects: Sequence[str]) -> Iterator[bytes]:
-        """The JSON of every entity of the type, soft-deleted ones too. Raises if the pages lead nowhere."""
+        """Yields the JSON of every entity of the type, soft-deleted too. Raises if the pages lead nowhere."""
         request = _scroll_request(entity_type, aspects, self._options.page_size)
         cursors: set[str] = set()
         page_ends: set[str | None] = {None}  # The last URN of each page; an empty one has none.
@@ -136,13 +136,13 @@ class DataHub:
             if str(cursor) in cursors:
                 raise UnavailableError("DataHub returned the same scroll cursor twice.")
             cursors.add(str(cursor))
-            if len(cursors) * self._options.page_size > _MOST_SCROLLED:
+            if len(cursors) * self._options.page_size > _MAX_SCROLLED:
                 raise UnavailableError(
-                    f"DataHub's scroll of the type {entity_type} goes on past {_MOST_SCROLLED:,} entities."
+                    f"DataHub's scroll of the type {entity_type} goes on past {_MAX_SCROLLED:,} entities."
                 )
             end = wire.last_urn(page["entities"])
             idle_pages = idle_pages + 1 if end in page_ends else 0
-            if idle_pages == _MOST_IDLE_PAGES:
+            if idle_pages == _MAX_IDLE_PAGES:
                 # Entities with none of the aspects are left out, so any number of pages can rightly be empty.
                 # Asked for no aspects, DataHub lists the page's URNs, which show whether the cursor moves.
                 end = wire.last_urn(
@@ -163,7 +163,7 @@ class DataHub:
         aspects: Sequence[str],
         longest_wait: float = SHORT_WAIT_SECONDS,
     ) -> Iterator[Entity]:
-        """From the primary database, which has no index lag. Entities that do not exist are left out."""
+        """Reads entities from the primary database, which has no index lag. Missing ones are left out."""
         for start in range(0, len(wanted), _BATCH):
             batch = _asking_for(wanted[start : start + _BATCH], aspects)
             yield from map(wire.values_of, self._batch_get(entity_type, batch, longest_wait))
@@ -181,7 +181,7 @@ class DataHub:
         }
 
     def get_versions(self, entity_type: str, wanted: Mapping[str, Mapping[str, int]]) -> Iterator[Stamped]:
-        """`wanted` maps URN to aspect to version, 0 being the latest. What is not retained is left out."""
+        """Reads the retained versions among `wanted`, which maps URN to aspect to version; 0 is latest."""
         items = [
             {
                 "urn": urn,
@@ -198,7 +198,7 @@ class DataHub:
                         yield Stamped(entity["urn"], name, *parts)
 
     def timeseries(self, urn: str, aspect: str) -> list[dict[str, Any]]:
-        """The latest values of a time-series aspect, by the Rest.li action that the SDK uses."""
+        """Reads the latest values of a time-series aspect, by the Rest.li action that the SDK uses."""
         kind = urns.entity_type(urn)
         body = {"urn": urn, "entity": kind, "aspect": aspect, "limit": self.MOST_VALUES}
         needs = f"{policy.TIMESERIES} on the type {kind}"
@@ -213,7 +213,7 @@ class DataHub:
             raise self._transport.not_datahub() from None
 
     def poll_events(self, offset: str | None, wait_seconds: int) -> tuple[str, list[tuple[str, str]]]:
-        """The next offset, and the URN and aspect of each change since `offset`, or else from now on."""
+        """Returns the next offset, and the URN and aspect of each change since `offset`, or from now on."""
         query = {**_EVENTS, "offsetId": offset, "pollTimeoutSeconds": wait_seconds}
         page = self._transport.send(
             Request("/openapi/v1/events/poll", query, needs=str(policy.EVENTS), held_seconds=wait_seconds)
@@ -226,7 +226,7 @@ class DataHub:
         return following, [change for event in events if (change := wire.change_in(event))]
 
     def graphql(self, query: str, variables: Mapping[str, Any]) -> Any:
-        """The data of a GraphQL query. A resolver that fails answers 200, and raises here."""
+        """Runs a GraphQL query and returns its data. A resolver that fails answers 200, and raises here."""
         match self._transport.read(Request("/api/graphql", body={"query": query, "variables": variables})):
             case {"errors": [{"message": message}, *_]}:
                 raise DataHubError(f"DataHub's GraphQL refused ({shortened(str(message), 300)}).")

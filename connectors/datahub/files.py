@@ -1,7 +1,7 @@
 """Reads DataHub metadata files: the JSON that `datahub ingest` writes with its file sink."""
 
 import json
-import re
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -20,7 +20,6 @@ MAX_DEPTH = 64
 
 Progress = Callable[[Path, float], None]  # Is told what share of the file has been read.
 
-_OPENING, _COMMA, _CLOSING = (re.compile(rf"[ \t\r\n]*\{mark}[ \t\r\n]*") for mark in "[,]")
 _AVRO_PREFIX = "com.linkedin.pegasus2avro."
 _FIX = "Export it again with `datahub ingest` and a sink of type `file`."
 
@@ -58,17 +57,17 @@ class Proposal:
     system_metadata: dict[str, Any]
 
 
-def _unwatched(path: Path, share: float) -> None:
+def _ignore_progress(path: Path, share: float) -> None:
     pass
 
 
 def read_proposals(path: Path) -> list[Proposal]:
-    """Every write in the file, in order. A snapshot gives one for each of its aspects."""
-    return list(_proposals(path, _unwatched))
+    """Reads every write in the file, in order. A snapshot gives one for each of its aspects."""
+    return list(_proposals(path, _ignore_progress))
 
 
-def load_entities(paths: Sequence[Path], progress: Progress = _unwatched) -> dict[str, dict[str, Any]]:
-    """URN to aspect name to value, as a DataHub would hold them after ingesting the files in order."""
+def load_entities(paths: Sequence[Path], progress: Progress = _ignore_progress) -> dict[str, dict[str, Any]]:
+    """Returns URN to aspect name to value, as DataHub would hold them after ingesting the files in order."""
     entities: dict[str, dict[str, Any]] = {}
     for path in paths:
         for proposal in _proposals(path, progress):
@@ -82,7 +81,7 @@ def load_entities(paths: Sequence[Path], progress: Progress = _unwatched) -> dic
 
 
 def parse_record(record: Any) -> list[Proposal]:
-    """The writes in one proposal or snapshot, spelt as in a file or as on the wire."""
+    """Returns the writes in one proposal or snapshot, spelt as in a file or as on the wire."""
     if not isinstance(record, dict):
         raise RecordError("it is not a JSON object")
     system_metadata = _wire_form(record.get("systemMetadata") or {})
@@ -96,22 +95,22 @@ def parse_record(record: Any) -> list[Proposal]:
 
 
 def _proposals(path: Path, progress: Progress) -> Iterator[Proposal]:
-    for number, (record, share) in enumerate(_records(path), start=1):
-        progress(path, share)
+    records = _records(path)
+    total = len(records)
+    for number in range(1, total + 1):
+        progress(path, number / total)
         try:
-            yield from parse_record(record)
+            # Each record is let go once it is parsed, so that the file is never in memory as objects twice.
+            yield from parse_record(records.popleft())
         except RecordError as error:
             raise MetadataFileError(f"{path}, record {number}: {error}. {_FIX}") from None
 
 
-def _records(path: Path) -> Iterator[tuple[Any, float]]:
-    """Each with the share of the file that has been read."""
+def _records(path: Path) -> deque[Any]:
     try:
-        text = _text(path)
-        if opened := _OPENING.match(text):
-            yield from _items(text, opened.end())
-            return
-        document = json.loads(text)
+        document = json.loads(read_bounded(path, MAX_FILE_BYTES, to_shrink="Split it into several files."))
+    except FileError as error:
+        raise MetadataFileError(str(error)) from None
     except json.JSONDecodeError as error:
         if not error.doc.strip():
             raise MetadataFileError(f"{path} is empty. {_FIX}") from None
@@ -125,30 +124,11 @@ def _records(path: Path) -> Iterator[tuple[Any, float]]:
         raise MetadataFileError(f"{path} holds a number too long to read. {_FIX}") from None
     except RecursionError:
         raise MetadataFileError(f"{path} is nested more than {MAX_DEPTH} levels deep. {_FIX}") from None
-    if not (isinstance(document, dict) and document.keys() & {"entityUrn", "proposedSnapshot"}):
-        raise MetadataFileError(f"{path} is not a metadata file: expected a JSON array of records. {_FIX}")
-    yield document, 1.0
-
-
-def _text(path: Path) -> str:
-    try:
-        content = read_bounded(path, MAX_FILE_BYTES, to_shrink="Split it into several files.")
-    except FileError as error:
-        raise MetadataFileError(str(error)) from None
-    return content.decode(json.detect_encoding(content), "surrogatepass")
-
-
-def _items(text: str, at: int) -> Iterator[tuple[Any, float]]:
-    """One by one, so that the file is never in memory as objects twice, and a wrong one is refused early."""
-    decode, more = json.JSONDecoder().raw_decode, not text.startswith("]", at)
-    while more:
-        item, at = decode(text, at)
-        yield item, at / len(text)
-        if comma := _COMMA.match(text, at):
-            at = comma.end()
-        more = bool(comma)
-    if not _CLOSING.fullmatch(text, at):
-        raise json.JSONDecodeError("Expecting ',' or the end of the array", text, at)
+    if isinstance(document, list):
+        return deque(document)
+    if isinstance(document, dict) and document.keys() & {"entityUrn", "proposedSnapshot"}:
+        return deque([document])
+    raise MetadataFileError(f"{path} is not a metadata file: expected a JSON array of records. {_FIX}")
 
 
 def _from_snapshot(wrapped: Any, system_metadata: dict[str, Any]) -> list[Proposal]:
@@ -211,7 +191,7 @@ def _only_member(union: Any, what: str) -> tuple[str, dict[str, Any]]:
 
 
 def _wire_form(node: Any, depth: int = 0) -> Any:
-    """Files spell unions the Avro way and may hold nulls; the server does neither."""
+    """Respells a value as the server sends it, without the Avro unions and the nulls that files hold."""
     if depth > MAX_DEPTH:
         raise RecordError(f"it is nested more than {MAX_DEPTH} levels deep")
     if isinstance(node, list):
@@ -222,7 +202,7 @@ def _wire_form(node: Any, depth: int = 0) -> Any:
         node = {chosen: node[chosen]}
     elif len(node) == 1 and (name := next(iter(node))).startswith(_AVRO_PREFIX):
         node = {"com.linkedin." + name.removeprefix(_AVRO_PREFIX): node[name]}
-    # Records are decoded apart, so each comes with its own copy of every key.
+    # An aspect that is held as JSON text comes with its own copy of every key.
     return {intern(key): _wire_form(value, depth + 1) for key, value in node.items() if value is not None}
 
 

@@ -14,37 +14,37 @@ _CLOUD = re.compile(r"https?://([\w.-]+\.acryl\.io)(?::8080|(:\d+))?(/.*)?", re.
 
 
 @dataclass(frozen=True)
-class Login:
+class DataHubLogin:
     url: str
     token: str = field(default="", repr=False)
     url_source: str = "DATAHUB_GMS_URL"
     token_source: str = "DATAHUB_GMS_TOKEN"
 
 
-def find_login(environment_url: str, environment_token: str, settings_url: str) -> Login:
-    """The environment comes first, then the settings, then the file that `datahub init` writes.
+def find_login(environment_url: str, environment_token: str, settings_url: str) -> DataHubLogin:
+    """Finds the address and token in the environment, the settings, or the file that `datahub init` writes.
 
-    As in the SDK, an address in the environment keeps the file from being read. The file's token goes only to
-    the file's server.
+    They are tried in that order. As in the SDK, an address in the environment keeps the file from being read.
+    The file's token goes only to the file's server.
     """
     if environment_url or (settings_url and environment_token):
-        return Login(_checked(environment_url or settings_url, "DATAHUB_GMS_URL"), environment_token)
+        return DataHubLogin(_checked(environment_url or settings_url, "DATAHUB_GMS_URL"), environment_token)
     if settings_url:
         url = _checked(settings_url, "datahub.url")
         try:
             server, token = _read_file()
         except HeadwaterError:  # Nothing says that the file is about this server.
-            return Login(url)
+            return DataHubLogin(url)
         if not token or _normalised(server) != url:
-            return Login(url)
-        return Login(url, token, token_source=f"gms.token in {FILE}")
+            return DataHubLogin(url)
+        return DataHubLogin(url, token, token_source=f"gms.token in {FILE}")
     server, token = _read_file()
     if not server:
-        return Login(_checked("", "DATAHUB_GMS_URL"))
+        return DataHubLogin(_checked("", "DATAHUB_GMS_URL"))
     url_source = f"gms.server in {FILE}"
     if environment_token or not token:
-        return Login(_checked(server, url_source), environment_token, url_source)
-    return Login(_checked(server, url_source), token, url_source, f"gms.token in {FILE}")
+        return DataHubLogin(_checked(server, url_source), environment_token, url_source)
+    return DataHubLogin(_checked(server, url_source), token, url_source, f"gms.token in {FILE}")
 
 
 def _checked(url: str, source: str) -> str:
@@ -57,7 +57,7 @@ def _checked(url: str, source: str) -> str:
 
 
 def _normalised(url: str) -> str:
-    """On DataHub Cloud the metadata service is at /gms, and only over HTTPS."""
+    """Normalises an address. On DataHub Cloud the metadata service is at /gms, and only over HTTPS."""
     url = url.rstrip("/")
     if cloud := _CLOUD.fullmatch(url):
         host, port, path = cloud.groups("")
@@ -66,7 +66,7 @@ def _normalised(url: str) -> str:
 
 
 def _read_file() -> tuple[str, str]:
-    """The file's server and token. Both are empty if there is no file, or it is to be skipped."""
+    """Reads the file's server and token. Both are empty if there is no file, or it is to be skipped."""
     if os.environ.get("DATAHUB_SKIP_CONFIG", "").lower() == "true":
         return "", ""
     import yaml

@@ -124,7 +124,7 @@ class Transport:
         )
 
     def _wait(self, seconds: float) -> None:
-        """Waiting as long as DataHub has asked counts as progress, since the wait is known to end."""
+        """Waits as long as DataHub has asked. That counts as progress, since the wait is known to end."""
         while seconds > 0:
             self._on_progress()
             time.sleep(step := min(seconds, 0.5))
@@ -172,7 +172,7 @@ def _cause(error: requests.RequestException) -> str:
 
 
 def _reason(response: requests.Response) -> str:
-    """Why DataHub says that it refused. A validator prints the whole item first, and then `msg=REASON)]}`."""
+    """Extracts DataHub's reason for a refusal. A validator prints the whole item, then `msg=REASON)]}`."""
     try:
         body = response.json()
         text = str(body.get("message") or body["error"])

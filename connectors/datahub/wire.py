@@ -5,41 +5,30 @@ from typing import Any
 
 import msgspec
 
+from analysis.surrogates import replace_lone_surrogates
+
 Entity = tuple[str, dict[str, Any]]
 
 
-def decode(content: bytes | str) -> Any:
-    """msgspec is the faster, but refuses half a surrogate pair and NaN, which a catalog can hold."""
-    try:
-        return msgspec.json.decode(content)
-    except (msgspec.DecodeError, ValueError):
-        # As in requests, a byte that is not UTF-8 spoils one character and not the page.
-        return json.loads(content if isinstance(content, str) else content.decode("utf-8-sig", "replace"))
+def decode(content: bytes) -> Any:
+    """Decodes JSON. A stray byte or half a surrogate pair spoils one character, and not the reply."""
+    return msgspec.json.decode(replace_lone_surrogates(content).decode(errors="replace"))
 
 
 def decode_bytes(text: str) -> Any:
     """Decodes JSON from a Rest.li `bytes` field, which has one character for each byte of UTF-8."""
-    try:
-        return decode(text.encode("latin-1").decode())
-    except UnicodeError:  # It was text already.
-        return json.loads(text)
+    return json.loads(text.encode("latin-1"))
 
 
-class _Page(msgspec.Struct):
+class _ScrollPage(msgspec.Struct):
     entities: list[msgspec.Raw]
     cursor: str | None = msgspec.field(default=None, name="scrollId")
 
 
 def split_page(content: bytes) -> Any:
-    """Finding where each entity ends is far quicker than decoding it."""
-    try:
-        page = msgspec.json.decode(content, type=_Page)
-        return {"entities": list(map(bytes, page.entities)), "scrollId": page.cursor}
-    except (msgspec.DecodeError, ValueError):
-        whole = decode(content)
-        if isinstance(whole, dict) and isinstance(whole.get("entities"), list):
-            whole["entities"] = [json.dumps(entity).encode() for entity in whole["entities"]]
-        return whole
+    """Splits a page of a scroll into each entity's JSON, which is far quicker than decoding them."""
+    page = msgspec.json.decode(replace_lone_surrogates(content), type=_ScrollPage)
+    return {"entities": list(map(bytes, page.entities)), "scrollId": page.cursor}
 
 
 def last_urn(entities: list[bytes]) -> str | None:
@@ -48,13 +37,15 @@ def last_urn(entities: list[bytes]) -> str | None:
 
 
 def decode_entity(text: bytes) -> Entity:
-    return values_of(decode(text))
+    """Decodes one of the entities that `split_page` returns."""
+    return values_of(msgspec.json.decode(text.decode(errors="replace")))
 
 
 def change_in(event: Any) -> tuple[str, str] | None:
-    """None if it changed nothing or cannot be read. Avro's JSON wraps an optional value in its type."""
+    """Returns the URN and aspect that an event changed, or None if it changed nothing or cannot be read."""
     try:
-        log = decode(event["value"])
+        log = json.loads(event["value"])
+        # Avro's JSON wraps an optional value in its type.
         urn, aspect = (
             v["string"] if isinstance(v, dict) else v for v in (log["entityUrn"], log["aspectName"])
         )

@@ -24,7 +24,10 @@ class FileError(HeadwaterError):
 def read_bounded(
     path: Path, limit: int, *, to_shrink: str, to_find: str = "Check the path.", unpack: bool = False
 ) -> bytes:
-    """With `unpack`, a gzip file is unpacked, and the limit holds both before and after."""
+    """Reads a file of at most `limit` bytes, or raises FileError with the advice `to_shrink` or `to_find`.
+
+    With `unpack`, a gzip file is unpacked, and the limit holds both before and after.
+    """
     try:
         with path.open("rb") as file:
             # A pipe reports no size, so the limit also holds while reading.

@@ -1,6 +1,5 @@
 """What `headwater.toml` may say. Secrets come from the environment instead."""
 
-import json
 import re
 import tomllib
 from pathlib import Path
@@ -86,12 +85,12 @@ def read_settings(path: Path) -> Settings:
     to_find = "Run `headwater init`, or name the file with --config."
     raw = read_bounded(path, MAX_BYTES, to_shrink="Is it the settings file?", to_find=to_find)
     try:
-        text = raw.decode(json.detect_encoding(raw))
+        text = raw.decode("utf-8-sig")
         if _LONG_KEY.search(text):
             raise HeadwaterError(f"{path} has a key of over {MAX_KEY_PARTS} parts. Is it the settings file?")
         return Settings.model_validate(tomllib.loads(text))
     except UnicodeDecodeError:
-        raise HeadwaterError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        raise HeadwaterError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise HeadwaterError(f"{path} is not valid TOML: {error}.") from None
     except ValidationError as error:
@@ -101,7 +100,7 @@ def read_settings(path: Path) -> Settings:
 
 
 def _problem(error: ValidationError) -> str:
-    """The first problem, without the value, which may be a misplaced secret."""
+    """Describes the first problem, without the value, which may be a misplaced secret."""
     first = error.errors()[0]
     place = "".join(f" #{part + 1}" if isinstance(part, int) else f".{part}" for part in first["loc"]).lstrip(
         "."

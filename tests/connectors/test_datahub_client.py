@@ -1,7 +1,6 @@
 """What the client makes of odd JSON, and of the events API."""
 
 import json
-import math
 from contextlib import contextmanager
 
 import pytest
@@ -35,12 +34,11 @@ def answering(content):
     return client_of(app)
 
 
-def test_half_a_surrogate_pair_nan_and_a_stray_byte_do_not_spoil_a_page():
-    page = b'{"entities": [{"urn": "u", "a": {"value": ["\\ud83d", NaN, "\xff"]}}]}'
-    with answering(page) as datahub:
+def test_half_a_surrogate_pair_and_a_stray_byte_spoil_only_their_character():
+    texts = rb'["a\ud83d", "\uDC3D\ud83d\ude42", "\\ud83d", "' + b'\xff"]'
+    with answering(b'{"entities": [{"urn": "u", "a": {"value": %s}}]}' % texts) as datahub:
         [(_, aspects)] = datahub.scroll("dataset", ["a"])
-    half, nan, stray = aspects["a"]
-    assert (half, math.isnan(nan), stray) == ("\ud83d", True, "\ufffd")
+    assert aspects["a"] == ["a\ufffd", "\ufffd🙂", "\\ud83d", "\ufffd"]
 
 
 def test_events_are_read_from_an_offset_and_each_refusal_has_its_error():

@@ -171,7 +171,7 @@ def test_every_read_of_a_watch_sits_out_that_minute_and_the_interlocks_does_not(
 
 
 def test_a_scroll_that_always_lists_something_new_ends(site, monkeypatch):
-    monkeypatch.setattr(client, "_MOST_SCROLLED", 30)
+    monkeypatch.setattr(client, "_MAX_SCROLLED", 30)
     with pytest.raises(UnavailableError, match="goes on past 30 entities"):
         list(site.client(page_size=5).scroll("dataset", KEY))
 

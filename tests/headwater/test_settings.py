@@ -32,10 +32,12 @@ def test_a_wrong_setting_is_named_without_its_value(tmp_path, text, message):
     assert message in str(caught.value) and "hunter2" not in str(caught.value)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_settings_saved_on_windows_read_like_any_other(tmp_path, encoding):
-    (tmp_path / "h.toml").write_bytes('[slack]\r\nchannel = "C123"\r\n'.encode(encoding))
-    assert read_settings(tmp_path / "h.toml").slack.channel == "C123"
+def test_settings_saved_on_windows_read_like_any_other_unless_in_utf_16(tmp_path):
+    (path := tmp_path / "h.toml").write_bytes('[slack]\r\nchannel = "C123"\r\n'.encode("utf-8-sig"))
+    assert read_settings(path).slack.channel == "C123"
+    path.write_text("[slack]", "utf-16")
+    with pytest.raises(HeadwaterError, match="Save it as UTF-8"):
+        read_settings(path)
 
 
 @pytest.mark.parametrize(

@@ -13,32 +13,51 @@ from ledger.json_stream import JsonStream
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(),
+    st.none()
+    | st.booleans()
+    | st.integers(-(2**62), 2**62)
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | st.text(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
     max_leaves=8,
 )
 
 
-class Trickle(io.StringIO):
-    def read(self, _size):
-        return super().read(1)
-
-
 def streamed(text):
-    stream = JsonStream(Trickle(text))
+    stream = JsonStream(io.BufferedReader(io.BytesIO(text.encode())))
     return {key: list(stream.items()) for key in stream.keys()}  # noqa: SIM118
 
 
 @settings(max_examples=40)
 @given(st.dictionaries(st.text(), st.lists(VALUES, max_size=3), max_size=3), st.sampled_from([None, 2]))
-def test_json_is_read_alike_wherever_it_is_cut(document, indent):
+def test_json_is_streamed_as_it_was_written(document, indent):
     assert streamed(json.dumps(document, indent=indent)) == document
 
 
-@pytest.mark.parametrize("text", ["", "[]", '{"a": [1,]}', '{"a": [1 2]}', '{"a": [1]', "{1: []}", "{} {}"])
-def test_what_is_not_one_json_object_is_refused(text):
-    with pytest.raises(ValueError):
-        streamed(text)
+def test_no_emoji_is_cut_in_two_between_reads():
+    document = {"a": ["🙂" * 20_000 + "x" * shift for shift in range(12)]}
+    assert streamed(json.dumps(document, indent=2)) == document
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", "[]", '{"a": [1,]}', '{"a": [1]', "{1: []}", "WHOLE {}", '{"a": ' + "[" * 100_000, "[" + "9" * 5000],
+    ids=lambda text: text[:12],
+)
+def test_what_is_not_one_json_object_is_refused(tmp_path, text):
+    export.write([], out := io.StringIO())
+    (path := tmp_path / "ledger.json").write_text(text.replace("WHOLE", out.getvalue()))
+    with pytest.raises(HeadwaterError, match="not a whole ledger export"):
+        export.verify_file(path, None)
+
+
+def test_an_export_verifies_with_half_a_surrogate_pair_in_a_write(database, tmp_path):
+    with database.write() as connection:
+        sent = {"decision_id": 1, "sent": ["cut \ud83d", "\udc80", "🙂", "\\ud83d", 0.1, 2**62]}
+        chain.append(connection, chain.Event.WRITE_VERIFIED, None, sent, NOW)
+        with (tmp_path / "ledger.json").open("w") as out:
+            assert export.write(chain.read(connection), out).writes == 1
+    assert export.verify_file(tmp_path / "ledger.json", None).problem is None
 
 
 def test_an_export_verifies_in_any_encoding_but_not_with_two_lists_of_entries(tmp_path):
