@@ -28,7 +28,7 @@ class _PackSection(BaseModel, extra="forbid"):
         if not isinstance(given, dict):
             return {} if given is None else given
         fields = {fold(name): name for name in cls.model_fields}
-        named = {fields.get(fold(key), key): value for key, value in given.items()}
+        named = {fields.get(fold(key)) or key: value for key, value in given.items()}
         return {key: value for key, value in named.items() if value is not None or fold(key) not in fields}
 
 
