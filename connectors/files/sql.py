@@ -7,7 +7,7 @@ from pathlib import Path
 
 from analysis.errors import HeadwaterError
 from analysis.sql.results import UnreadableSqlError
-from connectors.bounded import MIB, FileError, read_bounded
+from connectors.files.bounded import MIB, FileError, read_bounded
 from connectors.files.text import ENCODING_NAMES, decode_text
 
 MAX_BYTES = 2 * MIB
