@@ -12,20 +12,20 @@ from analysis.errors import HeadwaterError
 
 
 @dataclass(frozen=True, eq=False)
-class Numbers:
+class NumericColumn:
     values: NDArray[np.float64] = field(repr=False)  # NaN where missing.
     are_times: bool = False  # Seconds since 1970.
     had_words: bool = False  # Some cells were no number, and count as missing.
 
 
 @dataclass(frozen=True, eq=False)
-class Categories:
+class CategoricalColumn:
     codes: NDArray[np.int64] = field(repr=False)  # Indexes into `labels`, or -1 where missing.
     labels: tuple[str, ...] = field(repr=False)  # Sorted, so that a code does not depend on the rows' order.
 
 
 @dataclass(frozen=True)
-class Unusable:
+class UnusableColumn:
     """A column that is an error only to whoever needs it."""
 
     problem: str  # Continues "The column 'x' ...", and quotes no cell.
@@ -33,7 +33,7 @@ class Unusable:
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    columns: Mapping[str, Numbers | Categories | Unusable]
+    columns: Mapping[str, NumericColumn | CategoricalColumn | UnusableColumn]
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -54,9 +54,9 @@ class Frame:
         advice = suggestion(name, self.names) or "Check the name."
         raise HeadwaterError(f"The data has no column named {name!r}. {advice}")
 
-    def column(self, name: str) -> Numbers | Categories:
+    def column(self, name: str) -> NumericColumn | CategoricalColumn:
         column = self.columns[self.require(name)]
-        if isinstance(column, Unusable):
+        if isinstance(column, UnusableColumn):
             raise HeadwaterError(f"The column {name!r} {column.problem}")
         return column
 

@@ -14,11 +14,11 @@ from random import Random
 import duckdb
 import sqlglot
 
-from analysis.leakage import PostOutcome, Proof, Question, SqlVerdict
+from analysis.leakage import PostOutcome, Proof, ProofQuestion, SqlVerdict
 from analysis.leakage.proof import prove
 from bench.leakage_queries import Query, generate
 
-QUESTION = Question((PostOutcome("payments"),))  # No schemas, as when a file is scanned.
+QUESTION = ProofQuestion((PostOutcome("payments"),))  # No schemas, as when a file is scanned.
 DATABASES = 5
 CUSTOMERS = 160  # In each. A query costs nearly the same on many as on few, and each is a case of its own.
 OTHER_DIALECTS = ("postgres", "snowflake", "bigquery")

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow
 from pyarrow import parquet
 
-from analysis.leakage import FeatureVerdict, PostOutcome, Question, SqlVerdict
+from analysis.leakage import FeatureVerdict, PostOutcome, ProofQuestion, SqlVerdict
 from analysis.leakage.proof import prove
 from headwater.cli.commands.audit_features import rebuild_scenario
 
@@ -91,7 +91,7 @@ def check(sql, loans, payments):
         parquet.write_table(payments, folder / "payments.parquet")
         (folder / "scenario.json").write_text(json.dumps(SCENARIO))
         (feature,) = rebuild_scenario(folder / "scenario.json").features
-    verdict = prove(sql, "duckdb", Question((PostOutcome("payments"),))).verdict
+    verdict = prove(sql, "duckdb", ProofQuestion((PostOutcome("payments"),))).verdict
     return Routes(
         proof=verdict is SqlVerdict.LEAK,
         collapse=feature.verdict is FeatureVerdict.CONFIRMED,

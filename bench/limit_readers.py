@@ -7,7 +7,7 @@ from analysis.catalog import urns
 from analysis.catalog.catalog import Catalog, ServingRules
 from analysis.graph import Graph
 from analysis.graph.names import Names
-from analysis.leakage import PostOutcome, Question
+from analysis.leakage import PostOutcome, ProofQuestion
 from analysis.leakage.proof import prove
 from analysis.sql.lineage import lineage
 from connectors.datahub.aspects import to_assets
@@ -27,4 +27,6 @@ def backlog(path: Path) -> object:
 def sql(path: Path) -> object:
     """Analyses the SQL both for its lineage and for leakage."""
     text = path.read_text()
-    return lineage(text, None, {}), prove(text, None, Question((PostOutcome("t", "loaded_at"),), ("at",)))
+    return lineage(text, None, {}), prove(
+        text, None, ProofQuestion((PostOutcome("t", "loaded_at"),), ("at",))
+    )

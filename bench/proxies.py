@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from analysis.frames import Frame, Numbers
+from analysis.frames import Frame, NumericColumn
 from analysis.proxies.study import study
 from connectors.tables.frames import read_frame
 
@@ -21,7 +21,7 @@ def sample(census, rows, random):
     columns = {name: census.column(name).values[rows] for name in (*FEATURES, *PROTECTED, "PUBCOV")}
     kinds = (random.random(len(rows)), random.integers(0, 2, len(rows)), random.integers(0, 200, len(rows)))
     columns["noise"] = kinds[random.integers(3)].astype(float)
-    return Frame({name: Numbers(values) for name, values in columns.items()})
+    return Frame({name: NumericColumn(values) for name, values in columns.items()})
 
 
 def rises(frame, features, first):

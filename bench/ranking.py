@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 
 from analysis.evidence import EvidenceOptions
 from analysis.evidence.risk import chance
-from analysis.evidence.tiers import History
+from analysis.evidence.tiers import ChangeHistory
 from bench.organisations import DAY, START, Organisation, simulate
 from bench.rivals import Regression, Varve, provisional
 
@@ -29,7 +29,7 @@ def replay(organisation: Organisation) -> Columns:
     for fortnight in range(FORTNIGHTS):
         now = START + (365 + 14 * fortnight) * DAY
         known = organisation.known(now)
-        history, varve = History(known, now, EvidenceOptions()), Varve(known)
+        history, varve = ChangeHistory(known, now, EvidenceOptions()), Varve(known)
         regression = Regression(known, now)
         for planted in organisation.changes:
             if now < (change := planted.change).at <= now + 14 * DAY:

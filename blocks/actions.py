@@ -56,7 +56,7 @@ OUTCOMES = {
 }
 
 
-class Field(StrEnum):
+class FormField(StrEnum):
     CAUSE = "cause"
     SEVERITY = "severity"
     COST = "cost"

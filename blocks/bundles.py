@@ -10,7 +10,7 @@ from analysis.findings.states import State, WriteState
 from analysis.graph.impact import Audience
 from analysis.wording import count, listed
 from blocks import decision, impact, kit, plans, rows
-from blocks.actions import Action, Field
+from blocks.actions import Action, FormField
 from blocks.card import Card
 from blocks.frame import Cards
 from blocks.kit import Json, Part
@@ -80,7 +80,7 @@ def review(shown: Sequence[Case], page: int, total: int) -> Json:
 
 def form(bulk: Bulk, value: str, members: Sequence[Member]) -> Json:
     verb, tally = bulk.name.capitalize(), _tally(member.severity for member in members)
-    reason = kit.field(Field.REASON, "Why?", kit.typed_text("It was planned…"))
+    reason = kit.field(FormField.REASON, "Why?", kit.typed_text("It was planned…"))
     blocks = [
         kit.rich(kit.line(kit.bold(f"{verb} {count(len(members), 'finding')}"), f": {tally}.")),
         *([] if bulk is Bulk.APPROVE else [reason]),

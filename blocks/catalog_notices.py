@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from analysis.catalog.losses import Shrinkage
-from analysis.catalog.outage import Outage, patience
+from analysis.catalog.outage import LossTracker, required_wait
 from analysis.wording import count, listed, span
 from blocks import kit
 from blocks.actions import Action
@@ -21,14 +21,14 @@ def shortfall(shrinkage: Shrinkage) -> str:
     return f"{listed(widest)} are {'marked as deleted' if shrinkage.is_explicit else 'missing or incomplete'}"
 
 
-def shrunk(shrinkage: Shrinkage, outage: Outage) -> Json:
+def shrunk(shrinkage: Shrinkage, outage: LossTracker) -> Json:
     heading = "DataHub’s catalog is empty" if shrinkage.is_empty else "DataHub’s catalog has shrunk"
     kept = "Headwater takes this for an outage. It keeps its mirror and answers from that, " + (
         "and reports no change until most are back."
         if outage.stops_reports
         else "and goes on reporting changes to the other assets. Audits wait."
     )
-    if wait := patience(shrinkage):
+    if wait := required_wait(shrinkage):
         otherwise = f"If they stay away for {span(wait)}, they are reported as deleted, on one card."
     else:
         otherwise = (
@@ -60,8 +60,10 @@ def outage_is_over() -> Json:
     return kit.notice("That notice is out of date: the outage is over, or a later notice has replaced it.")
 
 
-def accepted(shrinkage: Shrinkage, outage: Outage) -> Json:
-    why: list[Part] = [f"That has not changed for {span(wait)}."] if (wait := patience(shrinkage)) else []
+def accepted(shrinkage: Shrinkage, outage: LossTracker) -> Json:
+    why: list[Part] = (
+        [f"That has not changed for {span(wait)}."] if (wait := required_wait(shrinkage)) else []
+    )
     if outage.accepted_by:
         why = [kit.user(outage.accepted_by), " said that this was on purpose."]
     heading = "Headwater now takes DataHub’s catalog as it is"

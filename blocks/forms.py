@@ -8,7 +8,7 @@ from analysis.findings.severity import Severity
 from analysis.findings.states import State
 from analysis.metrics import Verdict
 from blocks import actions, decision, kit
-from blocks.actions import UNKNOWN_CAUSE, Field
+from blocks.actions import UNKNOWN_CAUSE, FormField
 from blocks.card import Card
 from blocks.kit import Json
 from blocks.plans import will_write
@@ -25,7 +25,7 @@ _RESTORES = (
 
 def form(card: Card[Any], case: Case, outcome: State) -> Json:
     """Draws the form for one outcome, which is also its callback id."""
-    note = kit.field(Field.NOTE, "Note", kit.typed_text("What you found"), optional=True)
+    note = kit.field(FormField.NOTE, "Note", kit.typed_text("What you found"), optional=True)
     if outcome is State.CONFIRMED:
         title, submit, blocks = (
             "Confirm incident",
@@ -38,11 +38,11 @@ def form(card: Card[Any], case: Case, outcome: State) -> Json:
             kit.option("This is the new normal", Verdict.NEW_NORMAL, decision.EFFECTS[Verdict.NEW_NORMAL]),
         ]
         choice = kit.field(
-            Field.VERDICT, "It was real, and expected", {"type": "radio_buttons", "options": options}
+            FormField.VERDICT, "It was real, and expected", {"type": "radio_buttons", "options": options}
         )
         title, submit, blocks = "Expected", "Save", [choice, note, kit.footnote(_NO_WRITE)]
     elif outcome is State.CORRECTED:
-        reason = kit.field(Field.REASON, "What was wrong?", kit.typed_text("It had another cause…"))
+        reason = kit.field(FormField.REASON, "What was wrong?", kit.typed_text("It had another cause…"))
         if plan := case.plan_for(outcome):
             effects = [kit.rich(will_write("Undo", plan)), kit.footnote(f"{_RESTORES} {_REOPENS}")]
             effects += [kit.footnote(_CORRECTS)] if case.finding.corrections else []
@@ -52,12 +52,12 @@ def form(card: Card[Any], case: Case, outcome: State) -> Json:
             title, submit, blocks = "Correct a decision", "Take it back", [reason, effect]
     elif outcome is State.FALSE_ALARM:
         reason = kit.field(
-            Field.REASON, "Why is it a false alarm?", kit.typed_text("It often moves this much…")
+            FormField.REASON, "Why is it a false alarm?", kit.typed_text("It often moves this much…")
         )
         effect = kit.footnote(f"{decision.EFFECTS[Verdict.FALSE_ALARM]} {_NO_WRITE}")
         title, submit, blocks = "False alarm", "Save", [reason, effect]
     else:
-        reason = kit.field(Field.REASON, "Why dismiss it?", kit.typed_text("It was planned…"))
+        reason = kit.field(FormField.REASON, "Why dismiss it?", kit.typed_text("It was planned…"))
         effect = kit.footnote(f"The reason goes in Headwater’s ledger. {_NO_WRITE}")
         title, submit, blocks = "Dismiss finding", "Dismiss", [reason, effect]
     heading = kit.rich(kit.line(*kit.worded(case.finding.title, bold=True)))
@@ -81,9 +81,9 @@ def _confirmation(case: Case, suspects: Sequence[tuple[Json, Json]], note: Json)
     levels = [kit.option(level.capitalize(), level) for level in Severity]
     severity = {"type": "static_select", "options": levels, "initial_option": levels[case.severity.rank]}
     return [
-        kit.field(Field.CAUSE, "What caused it?", cause),
-        kit.field(Field.SEVERITY, "Severity", severity),
-        kit.field(Field.COST, "Cost", kit.typed_text("$12,500", multiline=False), optional=True),
+        kit.field(FormField.CAUSE, "What caused it?", cause),
+        kit.field(FormField.SEVERITY, "Severity", severity),
+        kit.field(FormField.COST, "Cost", kit.typed_text("$12,500", multiline=False), optional=True),
         note,
         kit.rich(
             will_write("Confirm", case.plan_for(State.CONFIRMED)), kit.bullets(line for _, line in suspects)

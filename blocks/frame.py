@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from analysis.findings.finding import Case
-from analysis.graph.impact import KEPT
+from analysis.graph.impact import MAX_LISTED
 from blocks import decision, kit, plans
 from blocks.actions import Action
 from blocks.card import Card
@@ -40,7 +40,7 @@ class Cards:
             values = plans.property_values(case.plan_for(case.facts.outcomes[0]))[:max_items]
             return [title, *self.of(case).details(case, max_items), *values, *rules]
 
-        return kit.modal("Details", draw, KEPT)
+        return kit.modal("Details", draw, MAX_LISTED)
 
     def plainest(self, case: Case, sharing: int = 1, as_rich_text: bool = False) -> Json:
         """Draws only its summary and its buttons, for when Slack refuses the card's blocks."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from analysis.graph.impact import Audience, Group, Hit, Impact
+from analysis.graph.impact import Audience, Hit, Impact, ImpactGroup
 from analysis.wording import count, listed
 from blocks import kit
 from blocks.kit import Json, Part
@@ -57,7 +57,7 @@ def abridged(path: Sequence[str]) -> Sequence[str]:
     return path if len(path) <= _LONGEST_PATH else (*path[:4], "…", *path[-3:])
 
 
-def _group(group: Group, links: Links, max_items: int) -> Json:
+def _group(group: ImpactGroup, links: Links, max_items: int) -> Json:
     heading = count(group.total, group.audience) + (
         ", not serving" if group.audience is Audience.REGISTERED else ""
     )

@@ -7,7 +7,7 @@ from analysis.findings.delivery import Snooze
 from analysis.findings.finding import Case
 from analysis.wording import span
 from blocks import actions, kit, rows
-from blocks.actions import Action, Field
+from blocks.actions import Action, FormField
 from blocks.kit import Json, Part
 
 CALLBACK = "snooze"
@@ -21,13 +21,15 @@ def form(case: Case, covers: Sequence[str]) -> Json:
     blocks = [
         kit.rich(kit.line(*kit.worded(case.finding.title, bold=True))),
         kit.field(
-            Field.COVERS, "Snooze", {"type": "radio_buttons", "options": what, "initial_option": what[0]}
+            FormField.COVERS, "Snooze", {"type": "radio_buttons", "options": what, "initial_option": what[0]}
         ),
         kit.field(
-            Field.LENGTH, "For", {"type": "static_select", "options": lengths, "initial_option": lengths[2]}
+            FormField.LENGTH,
+            "For",
+            {"type": "static_select", "options": lengths, "initial_option": lengths[2]},
         ),
         kit.field(
-            Field.NOTE, "Why?", kit.typed_text("A backfill is running…", multiline=False), optional=True
+            FormField.NOTE, "Why?", kit.typed_text("A backfill is running…", multiline=False), optional=True
         ),
         kit.footnote("No reminders and no new cards until then. What is still open afterwards comes back."),
     ]

@@ -10,8 +10,8 @@ from slack_bolt import BoltContext, BoltResponse
 from blocks import forms, kit, refusals
 from blocks.kit import Json
 from bot.approvers import GUESTS, MEMBERS, OWNERS, Rights
-from bot.origins import Origin, origin_of
-from connectors.slack.client import Slack, SlackError, Standing
+from bot.origins import RequestOrigin, origin_of
+from connectors.slack.client import AccountType, Slack, SlackError
 from ledger import directory
 from ledger.database import Database
 
@@ -31,7 +31,7 @@ class Access:
     slack: Slack  # With a short timeout, since Slack is waiting for the acknowledgement.
     rules: AccessRules
     clock: Callable[[], datetime]
-    _standings: dict[str, tuple[datetime, Standing]] = field(default_factory=dict)
+    _standings: dict[str, tuple[datetime, AccountType]] = field(default_factory=dict)
 
     def screen(self, body: Json, context: BoltContext, next_: Callable[[], None]) -> BoltResponse | None:
         """Bolt middleware. No listener sees a request that this has not let through."""
@@ -43,7 +43,7 @@ class Access:
         next_()
         return None
 
-    def _refusal(self, origin: Origin) -> Json | None:
+    def _refusal(self, origin: RequestOrigin) -> Json | None:
         rules = self.rules
         is_opted_in = origin.channel in rules.shared_channels
         if origin.is_in_shared_channel and not is_opted_in:
@@ -54,20 +54,20 @@ class Access:
         match self._standing(origin.user):
             case None:
                 return refusals.not_recognised()
-            case Standing.OUTSIDER:
+            case AccountType.OUTSIDER:
                 # A modal names no channel, but was opened by a click that was screened.
                 if not (is_opted_in or (origin.is_in_modal and rules.shared_channels)):
                     return refusals.shared_channel()
                 may_ask = MEMBERS in rules.askers
-            case Standing.GUEST:
+            case AccountType.GUEST:
                 may_ask = GUESTS in rules.askers
-            case Standing.MEMBER:
+            case AccountType.MEMBER:
                 # Whether they own this finding's asset is checked with the decision.
                 may_own = origin.is_decision and OWNERS in rules.approvers
                 may_ask = MEMBERS in rules.askers or may_own or self._is_in_listed_group(origin.user)
         return None if may_ask or is_named else refusals.not_an_asker(origin.user)
 
-    def _standing(self, user: str) -> Standing | None:
+    def _standing(self, user: str) -> AccountType | None:
         """Slack's word or, while it gives none, that of the stored directory. None if neither can tell."""
         now, known = self.clock(), self._standings.get(user)
         if known and abs(now - known[0]) < _REMEMBERED:
@@ -80,7 +80,7 @@ class Access:
             if known:
                 return known[1]
             with self.database.read() as connection:
-                return Standing.MEMBER if directory.is_full_member(connection, user) else None
+                return AccountType.MEMBER if directory.is_full_member(connection, user) else None
         self._standings[user] = now, standing
         return standing
 
@@ -90,7 +90,7 @@ class Access:
                 connection, user, self.rules.askers | self.rules.approvers, self.clock()
             ).is_listed
 
-    def _refuse(self, body: Json, origin: Origin, refusal: Json) -> BoltResponse:
+    def _refuse(self, body: Json, origin: RequestOrigin, refusal: Json) -> BoltResponse:
         """Tells only that person, in the place where they acted."""
         if "command" in body:
             return BoltResponse(status=200, body=refusal)

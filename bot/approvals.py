@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from analysis.findings.finding import Case, Decision
 from analysis.findings.states import State
 from blocks import actions, refusals
-from blocks.actions import Field
+from blocks.actions import FormField
 from blocks.kit import Json
 from bot.approvers import Rights
 from bot.submissions import FieldError, filled_in
@@ -18,12 +18,12 @@ from ledger.database import Database
 
 
 @dataclass(frozen=True, slots=True)
-class Person:
+class DecisionMaker:
     id: str
     name: str
 
 
-class RefusedError(Exception):
+class RequestRefusedError(Exception):
     def __init__(self, notice: Json) -> None:
         super().__init__(notice["text"])
         self.notice = notice
@@ -47,7 +47,7 @@ class Approvals:
 
     def require_approver(self, user_id: str, case: Case) -> None:
         if user_id not in self.approvers and not self.rights(user_id).may_decide(case):
-            raise RefusedError(refusals.not_an_approver(user_id, bool(self.approvers)))
+            raise RequestRefusedError(refusals.not_an_approver(user_id, bool(self.approvers)))
 
     def open_case(self, user_id: str, value: str, outcome: State) -> Case:
         """The finding, if the person may decide it so and saw its current version."""
@@ -56,11 +56,16 @@ class Approvals:
         if outcome not in case.choices or actions.encode(case) != value:
             with self.database.write() as connection:
                 outbox.redraw(connection, case.id, self.clock())
-            raise RefusedError(refusals.out_of_date(case))
+            raise RequestRefusedError(refusals.out_of_date(case))
         return case
 
     def decide(
-        self, person: Person, value: str, outcome: State, form: Json | None = None, with_unknown: bool = False
+        self,
+        person: DecisionMaker,
+        value: str,
+        outcome: State,
+        form: Json | None = None,
+        with_unknown: bool = False,
     ) -> None:
         self.record(
             value, Decision(outcome, person.id, person.name, self.clock(), with_unknown=with_unknown), form
@@ -70,18 +75,20 @@ class Approvals:
         case = self.open_case(decision.user_id, value, decision.outcome)
         first = case.endorsement
         if decision.outcome is State.APPROVED and first and first.user_id == decision.user_id:
-            raise RefusedError(refusals.same_approver())
+            raise RequestRefusedError(refusals.same_approver())
         decision = filled_in(decision, form) if form else decision
         if decision.cause_id and not case.facts.cause(decision.cause_id):
-            raise FieldError(Field.CAUSE, "This change is no longer a suspect. Choose another, or Unknown.")
+            raise FieldError(
+                FormField.CAUSE, "This change is no longer a suspect. Choose another, or Unknown."
+            )
         with self.database.write() as connection:
             if not decisions.decide(connection, case, decision):
                 now = _case(connection, value)
-                raise RefusedError(
+                raise RequestRefusedError(
                     refusals.not_yet() if now.version == case.version else refusals.out_of_date(now)
                 )
 
-    def retry(self, person: Person, value: str) -> None:
+    def retry(self, person: DecisionMaker, value: str) -> None:
         case = self.look_up(value)
         self.require_approver(person.id, case)
         with self.database.write() as connection:
@@ -92,5 +99,5 @@ def _case(connection: Connection, value: str) -> Case:
     seen = actions.decode(value)
     case = seen.confirm(findings.by_id(connection, seen.finding_id)) if seen else None
     if case is None:
-        raise RefusedError(refusals.out_of_date(None))
+        raise RequestRefusedError(refusals.out_of_date(None))
     return case

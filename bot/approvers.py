@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from analysis.findings.finding import Case
 from ledger import checkpoints, directory
-from ledger.checkpoints import Task
+from ledger.checkpoints import PeriodicTask
 
 OWNERS, MEMBERS, GUESTS = "owners", "members", "guests"
 # A copy of the groups that is older than this may still list someone who was removed.
@@ -23,7 +23,7 @@ class Rights:
 
     @classmethod
     def of(cls, connection: Connection, user_id: str, approvers: frozenset[str], now: datetime) -> "Rights":
-        is_stale = checkpoints.is_due(connection, Task.GROUPS, _TRUSTED, now)
+        is_stale = checkpoints.is_due(connection, PeriodicTask.GROUPS, _TRUSTED, now)
         return cls(
             frozenset({user_id, *(() if is_stale else directory.groups_of(connection, user_id))}), approvers
         )

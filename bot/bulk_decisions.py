@@ -6,7 +6,7 @@ from analysis.findings.bundles import Bulk, Member, seal
 from analysis.findings.finding import Decision
 from blocks import bundles, refusals
 from blocks.kit import Json
-from bot.approvals import Approvals, Person, RefusedError
+from bot.approvals import Approvals, DecisionMaker, RequestRefusedError
 from ledger import findings, outbox, routing
 from ledger.database import Database
 from ledger.inbox import Batch
@@ -17,19 +17,19 @@ class BulkDecisions:
     database: Database
     approvals: Approvals
 
-    def shown(self, person: Person, value: str, bulk: Bulk) -> list[Member]:
+    def shown(self, person: DecisionMaker, value: str, bulk: Bulk) -> list[Member]:
         """The findings that the button covered, if they are as they were and the person may decide any."""
         number, _, sealed = value.partition(":")
         bundle, rights = number_in(number), self.approvals.rights(person.id)
         with self.database.read() as connection:
             members = list(filter(bulk.covers, routing.members(connection, bundle)))
             if not (rights.is_listed or any(map(rights.may_decide, routing.of_bundle(connection, bundle)))):
-                raise RefusedError(refusals.not_an_approver(person.id, bool(rights.approvers)))
+                raise RequestRefusedError(refusals.not_an_approver(person.id, bool(rights.approvers)))
         if members and seal(members) == sealed:
             return members
         with self.database.write() as connection:
             outbox.redraw(connection, bundle, self.approvals.clock())
-        raise RefusedError(bundles.moved_on())
+        raise RequestRefusedError(bundles.moved_on())
 
     def decide(self, user_id: str, batch: Batch) -> Json:
         """Safe to repeat after a crash: what was decided has moved on to another version."""
@@ -40,7 +40,7 @@ class BulkDecisions:
                     value, Decision(batch.outcome, user_id, batch.user_name, batch.at, batch.note)
                 )
                 done += 1
-            except RefusedError as error:
+            except RequestRefusedError as error:
                 refusal = refusal or error.notice
         return bundles.recorded(batch.outcome, done, refusal, len(batch.seen))
 
@@ -51,7 +51,7 @@ class BulkDecisions:
             page = ids.index(holding) // bundles.PAGE if holding in ids else page
             shown = [findings.by_id(connection, own) for own in ids[page * bundles.PAGE :][: bundles.PAGE]]
         if not shown:
-            raise RefusedError(refusals.out_of_date(None))
+            raise RequestRefusedError(refusals.out_of_date(None))
         return bundles.review([case for case in shown if case], page, len(ids))
 
 

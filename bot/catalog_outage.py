@@ -8,7 +8,7 @@ from slack_bolt import Ack, App
 from blocks import catalog_notices, refusals
 from blocks.actions import Action
 from blocks.kit import Json
-from bot.approvals import Approvals, RefusedError
+from bot.approvals import Approvals, RequestRefusedError
 from bot.intake import Intake
 from ledger import catalog_outages
 
@@ -27,9 +27,9 @@ class CatalogOutage:
         with self.intake.click(ack, body):
             user_id = body["user"]["id"]
             if not self.approvals.rights(user_id).is_listed:
-                raise RefusedError(refusals.not_an_approver(user_id, bool(self.approvals.approvers)))
+                raise RequestRefusedError(refusals.not_an_approver(user_id, bool(self.approvals.approvers)))
             with self.intake.database.write() as connection:
                 if not catalog_outages.accept(connection, action["value"], user_id):
-                    raise RefusedError(catalog_notices.outage_is_over())
+                    raise RequestRefusedError(catalog_notices.outage_is_over())
             log.info("%s says that what DataHub’s catalog lacks was deleted on purpose.", user_id)
             self.intake.tell(body, catalog_notices.will_accept())

@@ -11,7 +11,7 @@ from slack_bolt import Ack
 
 from blocks import forms, kit, refusals
 from blocks.kit import Json
-from bot.approvals import Person, RefusedError
+from bot.approvals import DecisionMaker, RequestRefusedError
 from bot.submissions import FieldError
 from connectors.slack.client import SlackError
 from ledger import inbox, outbox, rates
@@ -87,7 +87,7 @@ def submission(ack: Ack) -> Iterator[None]:
 
 
 def notice_of(error: Exception) -> Json:
-    if isinstance(error, RefusedError):
+    if isinstance(error, RequestRefusedError):
         return error.notice
     if isinstance(error, SlackError):
         log.warning("A request could not be answered. %s", error)
@@ -97,6 +97,6 @@ def notice_of(error: Exception) -> Json:
     return refusals.broken(reference)
 
 
-def person_in(body: Json) -> Person:
+def person_in(body: Json) -> DecisionMaker:
     user = body["user"]
-    return Person(user["id"], user.get("username") or user.get("name") or user["id"])
+    return DecisionMaker(user["id"], user.get("username") or user.get("name") or user["id"])

@@ -13,7 +13,7 @@ _DECIDING_FORMS = {*State, *Bulk, snoozes.CALLBACK}
 
 
 @dataclass(frozen=True)
-class Origin:
+class RequestOrigin:
     user: str
     channel: str | None = None  # None on Home and in a modal.
     is_from_other_team: bool = False  # On Enterprise Grid, a colleague may be.
@@ -22,17 +22,17 @@ class Origin:
     is_decision: bool = False
 
 
-def origin_of(body: Json, bot_user: str) -> Origin | None:
+def origin_of(body: Json, bot_user: str) -> RequestOrigin | None:
     """None for what asks nothing of Headwater, such as talk among people in a group DM."""
     if "command" in body:
-        return Origin(body["user_id"], body["channel_id"])
+        return RequestOrigin(body["user_id"], body["channel_id"])
     if event := body.get("event"):
         return _of_event(body, event, bot_user)
     if not (user := body.get("user")):
         return None
     view, home = body.get("view") or {}, (body.get("team") or {}).get("id")
     clicked = [action.get("action_id") for action in body.get("actions") or ()]
-    return Origin(
+    return RequestOrigin(
         user["id"],
         (body.get("channel") or {}).get("id"),
         is_from_other_team=user.get("team_id") not in (None, home),
@@ -43,16 +43,16 @@ def origin_of(body: Json, bot_user: str) -> Origin | None:
     )
 
 
-def _of_event(body: Json, event: Json, bot_user: str) -> Origin | None:
+def _of_event(body: Json, event: Json, bot_user: str) -> RequestOrigin | None:
     if event.get("bot_id") or not event.get("user"):
         return None
     if event["type"] == "app_home_opened":
-        return Origin(event["user"]) if event.get("tab") == "home" else None
+        return RequestOrigin(event["user"]) if event.get("tab") == "home" else None
     if event["type"] == "message":
         is_mention = event.get("channel_type") == "mpim" and f"<@{bot_user}" in event.get("text", "")
         if event.get("subtype") or not (is_mention or event.get("channel_type") == "im"):
             return None
-    return Origin(
+    return RequestOrigin(
         event["user"],
         event.get("channel"),
         is_from_other_team=event.get("user_team") not in (None, body.get("team_id")),

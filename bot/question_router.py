@@ -14,7 +14,7 @@ from blocks.card import Attachment
 from blocks.frame import Cards
 from blocks.kit import Json
 from blocks.links import Links
-from bot.approvals import RefusedError
+from bot.approvals import RequestRefusedError
 from bot.bulk_decisions import BulkDecisions
 from bot.interpreting import Interpreter
 from bot.parser import parse
@@ -25,7 +25,7 @@ from ledger.inbox import Question
 from ledger.mirror import Mirror
 from ledger.outbox import Address, File, Reply
 from ledger.privacy import Privacy, Viewer
-from queries.query import PrivateError, QueryContext, Records
+from queries.query import PrivateError, QueryContext, RecordAccess
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class QuestionRouter:
     mirror: Mirror
     channels: Channels
     privacy: Privacy
-    records: Callable[[Viewer], Records]
+    records: Callable[[Viewer], RecordAccess]
     cards: Cards
     bulk: BulkDecisions
     interpreter: Interpreter | None
@@ -81,7 +81,7 @@ class QuestionRouter:
             return (self.cards.of(case).download(case) if case else None) or refusals.out_of_date(None)
         try:
             return self.handlers[request.ask.intent](request)
-        except RefusedError as error:
+        except RequestRefusedError as error:
             return error.notice
         except PrivateError:
             return refusals.private()

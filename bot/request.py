@@ -14,17 +14,17 @@ from blocks.answers.prompts import MAX_CHOICES, Choice
 from blocks.card import Attachment
 from blocks.kit import Json
 from blocks.links import Links
-from bot.approvals import RefusedError
+from bot.approvals import RequestRefusedError
 from ledger import findings
 from ledger.inbox import Question
-from queries.query import QueryContext, Records
+from queries.query import QueryContext, RecordAccess
 
 
 @dataclass(frozen=True)
 class Request:
     question: Question
     ask: Ask
-    records: Records
+    records: RecordAccess
     load_context: Callable[[], QueryContext]
     links: Links
     command: str
@@ -34,7 +34,7 @@ class Request:
         """Raises if there is no mirror to answer from yet."""
         context = self.load_context()
         if not context.catalog.assets:
-            raise RefusedError(prompts.no_mirror(context.sweep_error))
+            raise RequestRefusedError(prompts.no_mirror(context.sweep_error))
         return context
 
     @property
@@ -59,7 +59,7 @@ class Request:
         """Returns the one asset that the question names, or raises a reply that asks which."""
         names = self.context.names
         if not self.ask.names:
-            raise RefusedError(prompts.which_one(self.command, example))
+            raise RequestRefusedError(prompts.which_one(self.command, example))
         return self.one_of(*look_up(names, self.ask.names, nearby), also)
 
     def one_of(self, typed: str, found: Lookup, also: Sequence[Choice] = ()) -> Target:
@@ -71,8 +71,8 @@ class Request:
             where = " · ".join(filter(None, [ref.platform, urns.qualified_name(urn), urns.environment(urn)]))
             choices.append(Choice(f"{'.'.join([ref.name, *target.columns])}\n{where}", self.about(target)))
         if found.matches:
-            raise RefusedError(prompts.choose(typed, choices, len(found.matches)))
-        raise RefusedError(prompts.not_found(typed, [*also, *choices]))
+            raise RequestRefusedError(prompts.choose(typed, choices, len(found.matches)))
+        raise RequestRefusedError(prompts.not_found(typed, [*also, *choices]))
 
     def about(self, target: Target) -> Ask:
         """Returns the same question about exactly this asset, for a button."""

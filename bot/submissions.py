@@ -9,7 +9,7 @@ from analysis.findings.severity import Severity
 from analysis.findings.states import State
 from analysis.metrics import Verdict
 from analysis.questions import Ask, Intent
-from blocks.actions import Field
+from blocks.actions import FormField
 from blocks.kit import Json
 
 _COST = re.compile(
@@ -22,21 +22,23 @@ _SCALES = {"k": 1e3, "m": 1e6}
 class FieldError(Exception):
     """Shown under the field, with the form left open."""
 
-    def __init__(self, field: Field, message: str) -> None:
+    def __init__(self, field: FormField, message: str) -> None:
         super().__init__(message)
         self.errors = {field.value: message}
 
 
 def recall_ask(view: Json) -> Ask:
-    source, first, last = (entered(view, name) for name in (Field.SOURCE, Field.FIRST, Field.LAST))
+    source, first, last = (
+        entered(view, name) for name in (FormField.SOURCE, FormField.FIRST, FormField.LAST)
+    )
     if not source:
-        raise FieldError(Field.SOURCE, "Name the table.")
+        raise FieldError(FormField.SOURCE, "Name the table.")
     if last and last < first:
-        raise FieldError(Field.LAST, "The last bad day is before the first.")
+        raise FieldError(FormField.LAST, "The last bad day is before the first.")
     return Ask(Intent.RECALL, (" ".join(source.split()),), first, last_day=last)
 
 
-def entered(view: Json, name: Field) -> str:
+def entered(view: Json, name: FormField) -> str:
     leaf = view["state"]["values"].get(name, {}).get(name, {})
     return str(leaf.get("selected_date") or (leaf.get("selected_option") or leaf).get("value") or "").strip()
 
@@ -44,17 +46,17 @@ def entered(view: Json, name: Field) -> str:
 def filled_in(decision: Decision, view: Json) -> Decision:
     value_of = partial(entered, view)
     if decision.outcome is State.CONFIRMED:
-        cause, (cost, currency) = value_of(Field.CAUSE), _cost(value_of(Field.COST))
+        cause, (cost, currency) = value_of(FormField.CAUSE), _cost(value_of(FormField.COST))
         return replace(
             decision,
-            note=value_of(Field.NOTE),
+            note=value_of(FormField.NOTE),
             cause_id=int(cause) if cause.isdecimal() else None,
-            severity=Severity(value_of(Field.SEVERITY)),
+            severity=Severity(value_of(FormField.SEVERITY)),
             cost=cost,
             currency=currency,
         )
     if decision.outcome is State.EXPECTED:
-        return replace(decision, note=value_of(Field.NOTE), verdict=Verdict(value_of(Field.VERDICT)))
+        return replace(decision, note=value_of(FormField.NOTE), verdict=Verdict(value_of(FormField.VERDICT)))
     return replace(
         decision,
         note=reason_in(view),
@@ -63,8 +65,8 @@ def filled_in(decision: Decision, view: Json) -> Decision:
 
 
 def reason_in(view: Json) -> str:
-    if not (reason := entered(view, Field.REASON)):
-        raise FieldError(Field.REASON, "Give a reason, for whoever reads this later.")
+    if not (reason := entered(view, FormField.REASON)):
+        raise FieldError(FormField.REASON, "Give a reason, for whoever reads this later.")
     return reason
 
 
@@ -75,7 +77,7 @@ def _cost(text: str) -> tuple[float | None, str]:
     found = _COST.fullmatch(text)
     if found is None:
         raise FieldError(
-            Field.COST, "Give an amount such as $12,500, 12500.50 EUR or 12k, or leave it empty."
+            FormField.COST, "Give an amount such as $12,500, 12500.50 EUR or 12k, or leave it empty."
         )
     number = float(re.sub("[, ]", "", found["whole"]) + (found["cents"] or ""))
     return number * _SCALES.get((found["scale"] or "").lower(), 1), found["sign"] or found["code"] or ""

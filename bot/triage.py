@@ -12,7 +12,7 @@ from analysis.questions import Ask, Intent
 from blocks import actions, bundles, refusals, snoozes
 from blocks.actions import Action
 from blocks.kit import Json
-from bot.approvals import RefusedError
+from bot.approvals import RequestRefusedError
 from bot.bulk_decisions import BulkDecisions, number_in
 from bot.handlers.snoozing import Snoozing
 from bot.intake import AFTER_ACK, Intake, person_in, submission
@@ -72,7 +72,7 @@ class Triage:
             with self.intake.database.read() as connection:
                 case = findings.by_id(connection, number_in(action["value"]))
             if case is None:
-                raise RefusedError(refusals.out_of_date(None))
+                raise RequestRefusedError(refusals.out_of_date(None))
             if case.held in (Unsent.SNOOZED, Unsent.OUT_OF_SCOPE, Unsent.ROUTE_UNKNOWN):
                 self.bulk_decisions.approvals.require_approver(body["user"]["id"], case)
             with self.intake.database.write() as connection:

@@ -9,7 +9,7 @@ from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
 from analysis.errors import HeadwaterError
-from analysis.evidence.origins import Clue, Origin
+from analysis.evidence.origins import Origin, SqlChange
 from analysis.evidence.people import Person, match
 from connectors.git import GitOptions, Repository
 
@@ -22,12 +22,12 @@ class Authorship:
     aliases: Mapping[str, Sequence[str]]
     slack_members: Callable[[], list[Person]] = list
 
-    def finder(self, catalog: Catalog, fetch: bool = False) -> Callable[[Clue], Origin]:
+    def finder(self, catalog: Catalog, fetch: bool = False) -> Callable[[SqlChange], Origin]:
         """Return a function that finds a change's commit and author, reading each source at most once."""
         repository, members = cache(lambda git: _opened(git, fetch)), cache(self.slack_members)
         users = cache(lambda: datahub_users(catalog))
 
-        def find(clue: Clue) -> Origin:
+        def find(clue: SqlChange) -> Origin:
             origin = repository(self.git).origin(clue) if self.git else Origin(clue.file)
             if origin.commit is None:
                 return origin

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from analysis.errors import HeadwaterError
 from analysis.evidence import origins
-from analysis.evidence.origins import Clue, Commit, Edit, Miss, Origin
+from analysis.evidence.origins import Commit, FileEdit, NoCommitReason, Origin, SqlChange
 from connectors.files.text import decode_text
 
 READ_SECONDS = 20
@@ -95,13 +95,16 @@ class Repository:
                 "Make `git fetch` work there without a prompt, or turn fetch off."
             )
 
-    def origin(self, clue: Clue) -> Origin:
+    def origin(self, clue: SqlChange) -> Origin:
         """Finds the commit that made a change, or says why none is named. It never raises."""
         file = posixpath.normpath(clue.file.replace("\\", "/"))
         if file.startswith(("/", "../")) or file in (".", "..") or not file.isprintable() or len(file) > 1000:
             return Origin(clue.file, why="the catalog names no file inside the dbt project")
         if origins.normalised(clue.before_sql) == origins.normalised(clue.after_sql):
-            return Origin(file, why=(Miss.UNCHANGED if clue.after_sql.strip() else Miss.NO_SQL).value)
+            return Origin(
+                file,
+                why=(NoCommitReason.UNCHANGED if clue.after_sql.strip() else NoCommitReason.NO_SQL).value,
+            )
         try:
             tip = self._tip()
             answers = [self._trace(tip, path, clue) for path in self._candidates(tip, file)]
@@ -110,43 +113,43 @@ class Repository:
         found = [answer for answer in answers if answer.commit]
         if len({answer.commit for answer in found}) > 1:
             return Origin(file, why="several dbt projects hold this change; set project_dir")
-        held = (answer for answer in found or answers if answer.why != Miss.NO_FILE)
-        return next(held, Origin(file, why=Miss.NO_FILE.value))
+        held = (answer for answer in found or answers if answer.why != NoCommitReason.NO_FILE)
+        return next(held, Origin(file, why=NoCommitReason.NO_FILE.value))
 
-    def _trace(self, tip: str, path: str, clue: Clue) -> Origin:
+    def _trace(self, tip: str, path: str, clue: SqlChange) -> Origin:
         history = self._history(tip, path)
         if not history:
-            return Origin(path, why=Miss.NO_FILE.value)
+            return Origin(path, why=NoCommitReason.NO_FILE.value)
         names = list(dict.fromkeys(edit.path for edit in history))
         edits = origins.deployed_edits(history, clue)
         # After a `git pull`, what was deployed lies behind a merge's second parent.
         for parent in [parent for edit in history for parent in edit.parents[1:]][:MAX_BRANCHES]:
-            if edits is Miss.NOT_HELD:
+            if edits is NoCommitReason.NOT_HELD:
                 edits = origins.deployed_edits(self._branch(parent, names), clue)
-        edit = edits if isinstance(edits, Miss) else origins.deciding_edit(edits, clue)
-        merges: list[Edit] = []
-        while isinstance(edit, Edit) and len(edit.parents) > 1:
+        edit = edits if isinstance(edits, NoCommitReason) else origins.deciding_edit(edits, clue)
+        merges: list[FileEdit] = []
+        while isinstance(edit, FileEdit) and len(edit.parents) > 1:
             known = [merge.parents[0] for merge in (*merges, edit)]
             branch = [step for parent in edit.parents[1:] for step in self._branch(parent, names, *known)]
             inner = origins.deciding_edit(branch, clue)
-            if inner is Miss.ELSEWHERE:
+            if inner is NoCommitReason.ELSEWHERE:
                 break  # The merge made the change itself, as in settling a conflict.
             merges.append(edit)
             edit = inner
-        if isinstance(edit, Miss):
+        if isinstance(edit, NoCommitReason):
             return Origin(path, why=edit.value)
         docs = [doc for step in (edit, *merges) for doc in self._docs(step)]
         return Origin(path, edit.commit, *origins.documentation(edit, [m.commit for m in merges], docs))
 
-    def _branch(self, tip: str, names: Sequence[str], *known: str) -> list[Edit]:
+    def _branch(self, tip: str, names: Sequence[str], *known: str) -> list[FileEdit]:
         """Returns a branch's edits of the file, which it may know by an earlier name."""
         return next(filter(None, (self._history(tip, name, *known) for name in names)), [])
 
-    def _read_history(self, tip: str, path: str, *known: str) -> list[Edit]:
+    def _read_history(self, tip: str, path: str, *known: str) -> list[FileEdit]:
         """Reads the file's edits along first parents, newest first, short of the `known` commits."""
         top = self._read("rev-parse", "--show-cdup").strip()
         command = ("-C", top, "-c", f"mailmap.blob={self._tip()}:.mailmap", "log", *_LOG)
-        steps: list[tuple[Edit, str, str]] = []
+        steps: list[tuple[FileEdit, str, str]] = []
         while tip and len(steps) < MAX_EDITS:
             revisions = (f"--max-count={MAX_EDITS - len(steps)}", tip, *(f"^{sha}" for sha in known))
             log, tip = self._output(*command, *revisions, "--", path), ""
@@ -154,7 +157,7 @@ class Repository:
                 if not (blobs := [change[:2] for change in _CHANGE.findall(raw) if change[3] == path]):
                     continue
                 commit = Commit(sha, author, email, _time(written), subject, body.strip())
-                edit = Edit(commit, _time(landed), tuple(parents.split()), path, None, None)
+                edit = FileEdit(commit, _time(landed), tuple(parents.split()), path, None, None)
                 old, new = blobs[0]
                 if not edit.parents and "\nparent " in self._read("cat-file", "commit", sha).split("\n\n")[0]:
                     old = ""  # A shallow clone shows its oldest commit as adding every file.
@@ -165,14 +168,14 @@ class Repository:
                     break
         return self._with_texts(steps)
 
-    def _moved_from(self, edit: Edit) -> tuple[str, str] | None:
+    def _moved_from(self, edit: FileEdit) -> tuple[str, str] | None:
         """Finds an added file's former blob and path. A model keeps its file name through any rewrite."""
         changes, name = self._changes(edit), posixpath.basename(edit.path)
         moved = [(old, source) for old, _, source, path in changes if source and path == edit.path]
         deleted = [(old, path) for old, new, _, path in changes if not new.strip("0")]
         return next(iter(moved or [pair for pair in deleted if posixpath.basename(pair[1]) == name]), None)
 
-    def _changes(self, edit: Edit) -> list[tuple[str, str, str, str]]:
+    def _changes(self, edit: FileEdit) -> list[tuple[str, str, str, str]]:
         """Returns the old blob, new blob, former path (if moved) and path of each file in the commit."""
         if not edit.parents:
             return []
@@ -180,13 +183,13 @@ class Repository:
             self._read("diff-tree", "-r", "-M", *_RAW, edit.parents[0], edit.commit.sha, "--")
         )
 
-    def _read_docs(self, edit: Edit) -> list[Edit]:
+    def _read_docs(self, edit: FileEdit) -> list[FileEdit]:
         docs = [change for change in self._changes(edit) if change[3].endswith((".yml", ".yaml", ".md"))]
         return self._with_texts(
             [(replace(edit, path=path), old, new) for old, new, _, path in docs[:MAX_EDITS]]
         )
 
-    def _with_texts(self, steps: Sequence[tuple[Edit, str, str]]) -> list[Edit]:
+    def _with_texts(self, steps: Sequence[tuple[FileEdit, str, str]]) -> list[FileEdit]:
         texts = self._texts({blob for _, *blobs in steps for blob in blobs})
         return [replace(edit, before=texts.get(old), after=texts.get(new)) for edit, old, new in steps]
 

@@ -25,7 +25,7 @@ from connectors.datahub.login import DataHubLogin, find_login
 from connectors.git import GitOptions
 from connectors.packs import load_pack, shipped
 from headwater.settings import DEFAULT_FILE, Settings, read_settings
-from queries.query import Records
+from queries.query import RecordAccess
 
 if TYPE_CHECKING:
     from analysis.leakage.declared import LeakageOptions
@@ -120,9 +120,11 @@ class Configuration:
                 )
         return policy
 
-    def records(self, viewer: "Viewer", authorship: "Authorship") -> Records:
+    def records(self, viewer: "Viewer", authorship: "Authorship") -> RecordAccess:
         metrics, timezone = [metric.name for metric in self.settings.metrics], self.settings.timezone
-        return Records(viewer.privacy.database, viewer, self.context_loader, authorship, metrics, timezone)
+        return RecordAccess(
+            viewer.privacy.database, viewer, self.context_loader, authorship, metrics, timezone
+        )
 
     def authorship(self, slack_members: Callable[[], list[Person]] = list) -> Authorship:
         dbt = self.settings.dbt

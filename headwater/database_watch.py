@@ -20,12 +20,12 @@ from headwater.supervision import Supervisor
 from headwater.wiring import Headwater
 from ledger import availability, checkpoints, outbox
 from ledger.flapping import Announced
-from ledger.job_outages import Duty
+from ledger.job_outages import JobPurpose
 from ledger.outbox import Address, Reply
 
 log = logging.getLogger(__name__)
 
-DUTY = Duty("Headwater’s database", "nothing is being watched, and buttons and questions do not work")
+DUTY = JobPurpose("Headwater’s database", "nothing is being watched, and buttons and questions do not work")
 _NOTICE_ID = "next database notice"
 _SEARCHED = timedelta(days=3)
 

@@ -102,7 +102,7 @@ def _create(url: URL, setting: str, **options: Any) -> Engine:
 
 
 @contextmanager
-def own_database(configuration: Configuration, create: bool = False) -> Iterator[Database]:
+def open_database(configuration: Configuration, create: bool = False) -> Iterator[Database]:
     """Open Headwater's database, which must exist and be current unless `create` is set."""
     text = configuration.environment.database_url.get_secret_value() or "sqlite:///headwater.db"
     engine = build_engine(text, configuration.folder, "DATABASE_URL")

@@ -11,7 +11,7 @@ from sqlalchemy import Engine
 from analysis.errors import HeadwaterError
 from analysis.graph.names import Names
 from analysis.metrics import DetectorOptions
-from analysis.metrics.buckets import Timing
+from analysis.metrics.buckets import BucketTiming
 from analysis.metrics.metric import Metric
 from analysis.metrics.series import Series
 from connectors.datahub import measures
@@ -47,7 +47,7 @@ class Sources:
             asset=declared.asset,
             read=partial(self._read, declared, zone),
             unit=declared.unit or _UNITS.get(declared.datahub or "", ""),
-            timing=Timing(declared.buckets and not declared.datahub, delay, zone),
+            timing=BucketTiming(declared.buckets and not declared.datahub, delay, zone),
             detector=DetectorOptions(
                 declared.season,
                 direction,

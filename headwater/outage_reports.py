@@ -13,7 +13,7 @@ from blocks.kit import Json
 from connectors.slack.client import SlackError
 from headwater.supervision import Supervisor
 from headwater.wiring import Headwater
-from jobs.job_outages import Update, reconcile
+from jobs.job_outages import OutageUpdate, reconcile
 from jobs.schedule import Job
 from ledger import job_outages, mirror, outages, outbox
 from ledger.job_outages import SWEEP, Failure
@@ -50,7 +50,7 @@ class OutageReports:
                 with self.bot.database.write() as connection:
                     self._enqueue(connection, notice)
 
-    def _update(self, connection: Connection) -> Update:
+    def _update(self, connection: Connection) -> OutageUpdate:
         known, jobs = job_outages.load(connection), self.supervisor.jobs
         seen = self.supervisor.verdicts([job for job in jobs if self.runs_here(job)])
         self._leave_datahub_to_the_sweep(connection, seen, jobs)
@@ -88,7 +88,7 @@ def post_directly(bot: Headwater, notice: Json, marker: str) -> None:
     bot.slack.post(channel, notice, marker)
 
 
-def _notice(update: Update) -> Json | None:
+def _notice(update: OutageUpdate) -> Json | None:
     if not (update.begun or update.ended):
         return None
     causes = {outage.failure.duty: outage.failure.cause for outage in update.begun}

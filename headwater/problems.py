@@ -8,18 +8,18 @@ from sqlalchemy import Connection
 from analysis.wording import count, listed, span
 from ledger import job_outages, outages, stuck_posts
 from ledger.job_outages import SWEEP, Failure
-from ledger.outages import OF_THE_SWEEP, Kind
+from ledger.outages import OF_THE_SWEEP, OutageKind
 
 _UNREPORTED = timedelta(minutes=2)
 _TROUBLES = {
-    Kind.UNREADABLE: ("metric", "cannot be read"),
-    Kind.UNMEASURED: ("model", "cannot be measured for proxies"),
-    Kind.CARDS_HELD: ("channel", "with cards held back"),
-    Kind.EMPTY_CATALOG: ("catalog", "is empty"),
-    Kind.NO_DATA: ("metric", "without data for the latest period"),
-    Kind.UNPLACED: ("metric", "not tied to an asset"),
+    OutageKind.UNREADABLE: ("metric", "cannot be read"),
+    OutageKind.UNMEASURED: ("model", "cannot be measured for proxies"),
+    OutageKind.CARDS_HELD: ("channel", "with cards held back"),
+    OutageKind.EMPTY_CATALOG: ("catalog", "is empty"),
+    OutageKind.NO_DATA: ("metric", "without data for the latest period"),
+    OutageKind.UNPLACED: ("metric", "not tied to an asset"),
 }
-_STILL_WATCHED = (Kind.EMPTY_CATALOG, Kind.NO_DATA, Kind.UNPLACED)
+_STILL_WATCHED = (OutageKind.EMPTY_CATALOG, OutageKind.NO_DATA, OutageKind.UNPLACED)
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def stored(connection: Connection, now: datetime) -> list[Problem]:
         if outage.is_failing and (outage.is_exclusive or abs(now - outage.seen_at) < _UNREPORTED)
     ]
     standing = outages.standing(connection)
-    for kind in Kind:
+    for kind in OutageKind:
         causes = {trouble.name: cause for trouble, cause in standing.items() if trouble.kind is kind}
         if not causes:
             continue

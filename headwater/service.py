@@ -11,8 +11,8 @@ from headwater import socket_mode
 from headwater.clients import require_inbound, require_token
 from headwater.configuration import Configuration
 from headwater.outage_reports import OutageReports
-from headwater.signals import Stop
-from headwater.supervision import Patience
+from headwater.signals import StopRequest
+from headwater.supervision import OutageThresholds
 from headwater.timetable import socket_job, web_jobs, worker_jobs
 from headwater.vitals import Vitals
 from headwater.wiring import Headwater
@@ -37,8 +37,8 @@ def running(
     headwater: Headwater,
     web: bool = True,
     worker: bool = True,
-    stop: Stop | None = None,
-    patience: Patience | None = None,
+    stop: StopRequest | None = None,
+    patience: OutageThresholds | None = None,
 ) -> Iterator[Vitals]:
     jobs = [*(web_jobs(headwater, worker) if web else []), *(worker_jobs(headwater) if worker else [])]
     if worker:

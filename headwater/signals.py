@@ -17,7 +17,7 @@ class _Interrupted(BaseException):
     """Breaks off the start-up. It is no Exception, so that no retry takes it for a failure."""
 
 
-class Stop:
+class StopRequest:
     """A request to stop. A signal interrupts the start-up, but after `defer` it only ends `wait`."""
 
     def __init__(self) -> None:
@@ -41,8 +41,8 @@ class Stop:
 
 
 @contextmanager
-def stoppable() -> Iterator[Stop]:
-    stop, ended = Stop(), threading.Event()
+def stoppable() -> Iterator[StopRequest]:
+    stop, ended = StopRequest(), threading.Event()
     threading.Thread(target=_enforce, args=(stop, ended), daemon=True).start()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop._ask)
@@ -57,7 +57,7 @@ def stoppable() -> Iterator[Stop]:
         ended.set()
 
 
-def _enforce(stop: Stop, ended: threading.Event) -> None:
+def _enforce(stop: StopRequest, ended: threading.Event) -> None:
     while not stop.is_asked:
         if ended.wait(0.5):
             return

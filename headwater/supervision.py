@@ -32,7 +32,7 @@ _BUCKETS = (0.01, 0.1, 1, 5, 15, 60, 300, 900, 3600)
 
 
 @dataclass(frozen=True)
-class Patience:
+class OutageThresholds:
     """The thresholds that tell an outage from a brief failure."""
 
     failures: int = 3
@@ -72,9 +72,9 @@ class Supervisor:
         database: Database,
         stopping: threading.Event,
         registry: CollectorRegistry,
-        patience: Patience | None = None,
+        patience: OutageThresholds | None = None,
     ) -> None:
-        self.patience = patience or Patience()
+        self.patience = patience or OutageThresholds()
         self.jobs: list[Job] = []
         self._deadlines: dict[str, Deadline] = {}
         self._streaks: dict[str, Streak | None] = {}  # None if it works. Absent until a run has ended.

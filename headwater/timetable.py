@@ -13,7 +13,7 @@ from headwater.wiring import Headwater
 from jobs import deadlines, stranded_posts
 from jobs.schedule import Job
 from ledger import clock_changes, job_outages, leases
-from ledger.job_outages import SWEEP, Duty
+from ledger.job_outages import SWEEP, JobPurpose
 
 log = logging.getLogger(__name__)
 
@@ -24,28 +24,30 @@ SWEEP_SECONDS, FIRST_SWEEP_SECONDS, _SECONDS_AN_ASSET = 10 * _MINUTE, 60 * _MINU
 _MOST_METRIC_JOBS = 16
 _METRICS, _QUEUE = "watch metrics", "check the Slack queue"
 
-_ANSWERING = Duty("Answering questions", "questions go unanswered")
-_SOCKET = Duty("The Socket Mode connection to Slack", "buttons and questions do not work")
-_WORKERS = Duty("Headwater’s worker", "nothing is being watched, posted or written", posts=True)
-_SWEEPING = Duty("Watching DataHub", "changes in it may go unreported")
-_HISTORY = Duty(
+_ANSWERING = JobPurpose("Answering questions", "questions go unanswered")
+_SOCKET = JobPurpose("The Socket Mode connection to Slack", "buttons and questions do not work")
+_WORKERS = JobPurpose("Headwater’s worker", "nothing is being watched, posted or written", posts=True)
+_SWEEPING = JobPurpose("Watching DataHub", "changes in it may go unreported")
+_HISTORY = JobPurpose(
     "Reading DataHub’s history",
     "its past incidents are not used as precedent",
     is_optional=True,
     reads_datahub=True,
 )
-_DISPATCH = Duty("Routing new findings", "they get no card yet")
-_POSTING = Duty("Posting to Slack", "some or all cards, notices and answers are held up", posts=True)
-_WRITING = Duty("Writing to DataHub", "approved writes are held up")
-_CHARTS = Duty("Drawing charts", "metric cards come without one", is_optional=True)
-_REFRESH = Duty("Updating open cards", "they may be out of date")
-_DIRECTORY = Duty("Reading Slack’s members and groups", "changes to approvers and owners are not seen")
-_CARDS = Duty("Looking for deleted cards", "a card that is deleted does not come back", is_optional=True)
-_DIGEST = Duty("The daily digest", "low findings go unreported")
-_PRUNING = Duty("Deleting old readings and queue items", "the database keeps growing", is_optional=True)
-_EVENTS = Duty("Following DataHub’s events", "changes wait for the next sweep", is_optional=True)
-_WORDING = Duty("The language model", "cards come without its summary", is_optional=True)
-_CLOCK = Duty("Checking the clock", "a change of the clock could hold up cards", is_optional=True)
+_DISPATCH = JobPurpose("Routing new findings", "they get no card yet")
+_POSTING = JobPurpose("Posting to Slack", "some or all cards, notices and answers are held up", posts=True)
+_WRITING = JobPurpose("Writing to DataHub", "approved writes are held up")
+_CHARTS = JobPurpose("Drawing charts", "metric cards come without one", is_optional=True)
+_REFRESH = JobPurpose("Updating open cards", "they may be out of date")
+_DIRECTORY = JobPurpose("Reading Slack’s members and groups", "changes to approvers and owners are not seen")
+_CARDS = JobPurpose(
+    "Looking for deleted cards", "a card that is deleted does not come back", is_optional=True
+)
+_DIGEST = JobPurpose("The daily digest", "low findings go unreported")
+_PRUNING = JobPurpose("Deleting old readings and queue items", "the database keeps growing", is_optional=True)
+_EVENTS = JobPurpose("Following DataHub’s events", "changes wait for the next sweep", is_optional=True)
+_WORDING = JobPurpose("The language model", "cards come without its summary", is_optional=True)
+_CLOCK = JobPurpose("Checking the clock", "a change of the clock could hold up cards", is_optional=True)
 
 
 def web_jobs(bot: Headwater, is_worker_too: bool) -> list[Job]:

@@ -14,7 +14,7 @@ from analysis.errors import HeadwaterError
 from bot.approvers import MEMBERS
 from headwater.cli.commands.init import SCOPES
 from headwater.configuration import Configuration
-from headwater.engines import own_database
+from headwater.engines import open_database
 from headwater.settings import Settings
 from ledger import migrations, tables
 from ledger.database import Database
@@ -63,7 +63,7 @@ def for_dry_run(real: Configuration) -> Iterator[Configuration]:
     """Starts from a copy of the real database, if there is one, to show what a real run would do next."""
     with _set_apart(real, "--dry-run") as apart:
         if has_schema(real):
-            with own_database(real) as source, own_database(apart, create=True) as target:
+            with open_database(real) as source, open_database(apart, create=True) as target:
                 migrations.migrate(target)
                 _copy(source, target)
         yield apart
@@ -71,7 +71,7 @@ def for_dry_run(real: Configuration) -> Iterator[Configuration]:
 
 def has_schema(configuration: Configuration) -> bool:
     """Whether anything has ever been stored in the configured database. It creates no file."""
-    with own_database(configuration, create=True) as database:
+    with open_database(configuration, create=True) as database:
         url = database.engine.url
         if url.get_backend_name() == "sqlite" and not Path(url.database or "").exists():
             return False

@@ -17,12 +17,12 @@ from connectors.slack.client import RefusedError, SlackError
 from headwater import problems
 from headwater.database_watch import DatabaseWatch
 from headwater.problems import Problem
-from headwater.supervision import Patience, Supervisor
+from headwater.supervision import OutageThresholds, Supervisor
 from headwater.wiring import Headwater
 from jobs.schedule import Job
 from ledger import availability, migrations, mirror, outages, tallies
 from ledger.job_outages import SWEEP
-from ledger.outages import Kind
+from ledger.outages import OutageKind
 
 _PULSE_SECONDS = 5
 _SILENT_SECONDS = 60
@@ -37,7 +37,7 @@ class Readiness(NamedTuple):
 class Vitals:
     """Reports readiness. A failing job makes a process unready, unless Slack could then not reach it."""
 
-    def __init__(self, headwater: Headwater, web: bool, patience: Patience | None = None) -> None:
+    def __init__(self, headwater: Headwater, web: bool, patience: OutageThresholds | None = None) -> None:
         self._headwater = headwater
         self._is_behind_balancer = web and not headwater.uses_socket_mode
         self._registry = CollectorRegistry()
@@ -178,7 +178,10 @@ class _LedgerCollector(Collector):
                 "headwater_last_sweep_timestamp_seconds", "The last complete sweep, or 0.", swept
             ),
             _gauge(
-                "headwater_troubles", "What cannot be watched.", "kind", {k.value: kinds[k] for k in Kind}
+                "headwater_troubles",
+                "What cannot be watched.",
+                "kind",
+                {k.value: kinds[k] for k in OutageKind},
             ),
             _gauge("headwater_queue_depth", "Items that wait.", "queue", depths),
             _gauge("headwater_queue_oldest_seconds", "The age of the oldest item that waits.", "queue", ages),

@@ -33,7 +33,7 @@ from connectors.slack.client import Slack
 from headwater import features
 from headwater.clients import build_shared_datahub, build_web_client, secret
 from headwater.configuration import Configuration
-from headwater.engines import own_database
+from headwater.engines import open_database
 from headwater.interlock import Interlock
 from headwater.language import interpreter
 from headwater.metrics import Sources
@@ -49,7 +49,7 @@ from jobs.deliver_writes import WriteDelivery
 from jobs.digest import Digest
 from jobs.dispatch import Dispatch, QuietOptions
 from jobs.draw_charts import ChartDelivery
-from jobs.grouping import Grouping
+from jobs.grouping import CardGrouping
 from jobs.prune import Prune
 from jobs.reconcile import Reconciler
 from jobs.sweep.follow_events import EventFollower
@@ -176,7 +176,7 @@ class Headwater:
         )
         low = None if quiet.digest_from == "never" else quiet.digest_from
         options = QuietOptions(timedelta(minutes=quiet.remind_minutes), low)
-        grouping = Grouping(self.database, timedelta(minutes=group), quiet.max_cards)
+        grouping = CardGrouping(self.database, timedelta(minutes=group), quiet.max_cards)
         rules = (configuration.router, configuration.scope, options, grouping)
         return Dispatch(self.database, self.mirror, *rules, self.channels, self.directory.run, self.clock)
 
@@ -319,7 +319,7 @@ class Headwater:
 
 def _run_job(configuration: Configuration, job: str, *arguments: object) -> None:
     tune_for_large_catalogs()
-    with own_database(configuration) as database:
+    with open_database(configuration) as database:
         database.shares_write_lock = True
         event.listen(database.engine, "commit", lambda _: deadlines.renew())
         getattr(Headwater(configuration, database), job).run(*arguments)

@@ -7,7 +7,7 @@ from datetime import datetime
 from connectors.datahub.client import DataHub
 from connectors.datahub.history import read_history
 from ledger import checkpoints, mirror
-from ledger.checkpoints import Task
+from ledger.checkpoints import PeriodicTask
 from ledger.database import Database
 from ledger.features import incidents
 from ledger.mirror import Mirror
@@ -25,7 +25,7 @@ class Backfill:
     def is_due(self) -> bool:
         with self.database.read() as connection:
             return mirror.health(connection).coverage is not None and not checkpoints.last_done(
-                connection, Task.BACKFILL
+                connection, PeriodicTask.BACKFILL
             )
 
     def run(self) -> None:
@@ -36,4 +36,4 @@ class Backfill:
         backlog = read_history(self.datahub, snapshot.graph, snapshot.swept_at, self.suspect_days)
         with self.database.write() as connection:
             incidents.propose_backlog(connection, backlog, self.clock())
-            checkpoints.done(connection, Task.BACKFILL, self.clock())
+            checkpoints.done(connection, PeriodicTask.BACKFILL, self.clock())

@@ -13,7 +13,7 @@ from connectors.slack.client import BusyError, RefusedError, Slack, SlackError
 from ledger import lost_cards, outbox, routing
 from ledger.database import Database
 from ledger.outbox import Address, Reply
-from ledger.routing import Card
+from ledger.routing import PostedCard
 
 _AT_ONCE = 10  # For each of two rounds. A minute's runs then use less than half of Slack's rate limit.
 _UNDECIDED = (State.OPEN, State.ENDORSED)
@@ -86,7 +86,7 @@ class CardCheck:
         if len(cards) < _AT_ONCE:
             round_.after, round_.ended_at = 0, now
 
-    def _is_deleted(self, card: Card) -> bool:
+    def _is_deleted(self, card: PostedCard) -> bool:
         try:
             return not self.slack.has_message(card.channel, card.ts)
         except RefusedError:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from analysis.wording import plain_words
-from connectors.slack.client import Account, BusyError, RefusedError, Slack, Standing
+from connectors.slack.client import Account, AccountType, BusyError, RefusedError, Slack
 from ledger import checkpoints, directory, history, outbox
-from ledger.checkpoints import Task
+from ledger.checkpoints import PeriodicTask
 from ledger.database import Database
 from ledger.directory import Listed
 
@@ -30,9 +30,9 @@ class DirectoryCopy:
         with self._running:
             now = self.clock()
             with self.database.read() as connection:
-                groups_due = checkpoints.is_due(connection, Task.GROUPS, timedelta(minutes=5), now)
+                groups_due = checkpoints.is_due(connection, PeriodicTask.GROUPS, timedelta(minutes=5), now)
                 every = timedelta(days=1) if directory.has_people(connection) else timedelta(minutes=5)
-                members_due = checkpoints.is_due(connection, Task.MEMBERS, every, now)
+                members_due = checkpoints.is_due(connection, PeriodicTask.MEMBERS, every, now)
             try:
                 if groups_due:
                     self._copy_groups()
@@ -50,7 +50,7 @@ class DirectoryCopy:
         with self.database.write() as connection:
             directory.replace_all(connection, Listed.HANDLE, ((plain_words(g.handle), g.id) for g in groups))
             directory.replace_all(connection, Listed.MEMBER, ((m, g.id) for g in groups for m in g.members))
-            checkpoints.done(connection, Task.GROUPS, self.clock())
+            checkpoints.done(connection, PeriodicTask.GROUPS, self.clock())
 
     def _list_members(self) -> bool:
         """Goes on from the last page that was read. False if the rate limit ends this run first."""
@@ -73,7 +73,7 @@ class DirectoryCopy:
     def _store_members(self) -> None:
         accounts, self._listed = self._listed, []
         active = [account.person for account in accounts if not account.is_deactivated]
-        guests = {account.person.id for account in accounts if account.standing is Standing.GUEST}
+        guests = {account.person.id for account in accounts if account.standing is AccountType.GUEST}
         left = (account.person for account in accounts if account.is_deactivated)
         gone = {key for person in left for key in (person.id, person.email.casefold()) if key}
         with self.database.write() as connection:
@@ -81,4 +81,4 @@ class DirectoryCopy:
             if gone != history.who_has_left(connection):
                 history.keep_who_has_left(connection, gone)
                 outbox.refresh(connection, self.clock())
-            checkpoints.done(connection, Task.MEMBERS, self.clock())
+            checkpoints.done(connection, PeriodicTask.MEMBERS, self.clock())

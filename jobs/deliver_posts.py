@@ -26,7 +26,7 @@ from jobs.check_cards import lose_card
 from ledger import findings, leases, lost_cards, outbox, routing
 from ledger.database import Database
 from ledger.leases import LeaseLostError
-from ledger.outbox import Address, Item, Lane, Reply
+from ledger.outbox import Address, Lane, OutboxItem, Reply
 from ledger.privacy import Privacy
 from ledger.queues import backoff
 
@@ -77,7 +77,7 @@ class PostDelivery:
             except Exception as error:
                 self._put_off(item, error)
 
-    def _redraw(self, item: Item) -> None:
+    def _redraw(self, item: OutboxItem) -> None:
         with self.database.read() as connection:
             case = findings.by_id(connection, item.finding_id or 0)
             sharing = routing.of_bundle(connection, case.id) if case and case.bundle == case.id else []
@@ -102,19 +102,19 @@ class PostDelivery:
             elif case and case.held is Unsent.CARD_DELETED and any(c.needs_card for c in sharing or [case]):
                 lost_cards.restore(connection, case, self.clock())
 
-    def _show_single(self, item: Item, case: Case) -> Case | None:
+    def _show_single(self, item: OutboxItem, case: Case) -> Case | None:
         """Posts or edits a finding's own card. Returns the finding if it had to go without its chart."""
         to = self._address(case)
         case = self.privacy.for_channel(to.channel).card(case)
         drawn = (self.cards.message(form) for form in _with_and_without_chart(case))
         return case if self._show_best(item, to, case.ts, [case], drawn) and case.chart else None
 
-    def _yield_card(self, connection: Connection, item: Item) -> None:
+    def _yield_card(self, connection: Connection, item: OutboxItem) -> None:
         """A stalled worker's edit can land after its successor's, so the card is drawn once more."""
         if item.finding_id and leases.is_lost(connection):
             outbox.redraw(connection, item.finding_id, self.clock())
 
-    def _show_bundle(self, item: Item, sharing: Sequence[Case]) -> Case | None:
+    def _show_bundle(self, item: OutboxItem, sharing: Sequence[Case]) -> Case | None:
         """Posts or edits a shared card. Returns its worst finding if that had to go without its chart."""
         first, now = sharing[0], self.clock()
         # Hundreds of writes landing one by one would use up the rate limit that all cards share.
@@ -140,7 +140,7 @@ class PostDelivery:
         return lead if refused and lead.chart else None
 
     def _show_best(
-        self, item: Item, to: Address, ts: str | None, cases: Sequence[Case], forms: Iterable[Message]
+        self, item: OutboxItem, to: Address, ts: str | None, cases: Sequence[Case], forms: Iterable[Message]
     ) -> int:
         """Falls back from form to form, then to a plain card. Returns how many Slack refused."""
         refused = 0
@@ -159,7 +159,9 @@ class PostDelivery:
         self._show(item, to, ts, cases, self.cards.plainest(cases[0], len(cases)))
         return refused
 
-    def _show(self, item: Item, to: Address, ts: str | None, cases: Sequence[Case], card: Message) -> None:
+    def _show(
+        self, item: OutboxItem, to: Address, ts: str | None, cases: Sequence[Case], card: Message
+    ) -> None:
         channel = to.channel or ""
         self.channels.require(channel)
         if not ts:
@@ -205,7 +207,7 @@ class PostDelivery:
         is_closed = self.channels.obstacle(case.channel) and self.channels.is_public(case.channel)
         return Address(self.channel if is_closed else case.channel)
 
-    def _reply(self, item: Item, reply: Reply) -> None:
+    def _reply(self, item: OutboxItem, reply: Reply) -> None:
         to = reply.to
         if to.channel:
             self.channels.require(to.channel)
@@ -226,7 +228,7 @@ class PostDelivery:
         with self.database.write() as connection:
             outbox.finish(connection, item.id)
 
-    def _post_once(self, item: Item, to: Address, message: Message) -> tuple[str, str]:
+    def _post_once(self, item: OutboxItem, to: Address, message: Message) -> tuple[str, str]:
         """Slack has no idempotency key: after an unknown outcome, post only if a search finds nothing."""
         channel, marker = to.channel or "", f"headwater-{fingerprint([item.id, item.created_at])[:24]}"
         if (tried_at := item.tried_at) and (
@@ -264,7 +266,7 @@ class PostDelivery:
             self._paused_until[method] = self.clock() + timedelta(seconds=error.retry_after)
             raise
 
-    def _put_off(self, item: Item, error: Exception) -> None:
+    def _put_off(self, item: OutboxItem, error: Exception) -> None:
         now, wait = self.clock(), backoff(item.attempts)
         if isinstance(error, BusyError):
             wait = timedelta(seconds=max(error.retry_after, 0.1))

@@ -22,9 +22,9 @@ from connectors.slack.client import BusyError, OutcomeUnknownError, Slack
 from ledger import catalog_outages, findings, kinds, leases, mirror, outbox, writes
 from ledger.database import Database
 from ledger.features import incidents
-from ledger.outbox import Item, Lane
+from ledger.outbox import Lane, OutboxItem
 from ledger.queues import backoff
-from ledger.writes import Write
+from ledger.writes import QueuedWrite
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +61,9 @@ class WriteDelivery:
                 if case:
                     kinds.effects(connection, case.facts).after_writes(connection, self.clock())
 
-    def _write_all(self, item: Item, owed: Sequence[Write], case: Case, decision: Decision) -> bool:
+    def _write_all(
+        self, item: OutboxItem, owed: Sequence[QueuedWrite], case: Case, decision: Decision
+    ) -> bool:
         """Carries out a decision's writes, and returns False if some must wait for another attempt."""
         approval, sweep = self._approval(case, decision), self._last_sweep(decision)
         with self.database.read() as connection:
@@ -71,7 +73,7 @@ class WriteDelivery:
             require_targets(self.datahub, [] if one_by_one else [write.step for write in owed], sweep)
         except Exception as error:
             return self._settle_failure(item, owed, error)
-        missing: list[tuple[Write, Exception]] = []
+        missing: list[tuple[QueuedWrite, Exception]] = []
         for write in owed:
             try:
                 with self.database.read() as connection:
@@ -113,12 +115,12 @@ class WriteDelivery:
         with self.database.read() as connection:
             return writes.history(connection, urn)
 
-    def _remember(self, write: Write, replaced: object, sent: object) -> None:
+    def _remember(self, write: QueuedWrite, replaced: object, sent: object) -> None:
         with self.database.write() as connection:
             if leases.is_lost(connection) or not writes.intend(connection, write, replaced, sent):
                 raise leases.LeaseLostError
 
-    def _settle_failure(self, item: Item, unwritten: Sequence[Write], error: Exception) -> bool:
+    def _settle_failure(self, item: OutboxItem, unwritten: Sequence[QueuedWrite], error: Exception) -> bool:
         """False if the failure may pass, so that the item is put off instead."""
         if isinstance(error, leases.LeaseLostError):
             raise error
@@ -162,7 +164,7 @@ class WriteDelivery:
         )
 
 
-def _log_failure(item: Item, error: Exception, will_retry: bool) -> str:
+def _log_failure(item: OutboxItem, error: Exception, will_retry: bool) -> str:
     """Logs why a write failed, and returns that in words for the card. Only a bug gets a traceback."""
     if isinstance(error, _DATABASE_OUTAGES):
         # The driver's own text quotes the statement and its values.

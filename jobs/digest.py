@@ -12,7 +12,7 @@ from analysis.findings.delivery import Unsent
 from blocks.answers import overview
 from connectors.slack.channels import Channels
 from ledger import chain, checkpoints, mirror, outbox, routing
-from ledger.checkpoints import Task
+from ledger.checkpoints import PeriodicTask
 from ledger.database import Database
 from ledger.outbox import Address, Reply
 
@@ -34,13 +34,13 @@ class Digest:
         today = datetime.combine(local.date(), self.at, local.tzinfo)
         latest = today if today <= local else today - timedelta(days=1)
         with self.database.read() as connection:
-            last = checkpoints.last_done(connection, Task.DIGEST)
+            last = checkpoints.last_done(connection, PeriodicTask.DIGEST)
         if last is None or last < latest:
             destinations = self._destinations() if last else {}
             with self.database.write() as connection:
                 if last is None:
-                    checkpoints.done(connection, Task.DIGEST, now)
-                elif last == checkpoints.last_done(connection, Task.DIGEST):
+                    checkpoints.done(connection, PeriodicTask.DIGEST, now)
+                elif last == checkpoints.last_done(connection, PeriodicTask.DIGEST):
                     self._post(connection, destinations, now)
 
     def _destinations(self) -> dict[str | None, str]:
@@ -71,7 +71,7 @@ class Digest:
         head, health = chain.head(connection), mirror.health(connection)
         channels = {destinations[case.channel] for case in (*low, *waiting)}
         # The head is a copy that the database's owner cannot rewrite, so each day with a decision has one.
-        if chain.has_decision_after(connection, checkpoints.reached(connection, Task.DIGEST)):
+        if chain.has_decision_after(connection, checkpoints.reached(connection, PeriodicTask.DIGEST)):
             channels.add(self.channel)
         for channel in sorted(channels):
             here = ([c for c in cases if destinations[c.channel] == channel] for cases in (low, waiting))
@@ -79,4 +79,4 @@ class Digest:
             outbox.reply(
                 connection, Reply(Address(channel), message, lasting=True, quotes_findings=True), now
             )
-        checkpoints.done(connection, Task.DIGEST, now, head[0])
+        checkpoints.done(connection, PeriodicTask.DIGEST, now, head[0])

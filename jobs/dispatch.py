@@ -20,7 +20,7 @@ from analysis.findings.states import State
 from analysis.findings.traits import Traits, covering, traits_of
 from connectors.slack.channels import Channels
 from connectors.slack.client import SHARED, RefusedError, SlackError
-from jobs.grouping import Grouping
+from jobs.grouping import CardGrouping
 from jobs.held_cards import tell_of_held_cards
 from jobs.reminders import end_snoozes, remind
 from ledger import directory, findings, routing, snoozes
@@ -60,7 +60,7 @@ class Dispatch:
     router: Router
     scope: Scope
     options: QuietOptions
-    grouping: Grouping
+    grouping: CardGrouping
     channels: Channels
     copy_directory: Callable[[], None]
     clock: Callable[[], datetime]

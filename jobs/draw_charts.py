@@ -13,7 +13,7 @@ from jobs.failures import cause
 from ledger import availability, findings, outbox, tables, tallies
 from ledger.database import Database
 from ledger.features import metrics as readings
-from ledger.outbox import Item, Lane
+from ledger.outbox import Lane, OutboxItem
 from ledger.queues import backoff
 
 log = logging.getLogger(__name__)
@@ -60,7 +60,7 @@ class ChartDelivery:
                     "and `headwater doctor` checks the scopes."
                 )
 
-    def _draw(self, item: Item) -> None:
+    def _draw(self, item: OutboxItem) -> None:
         with self.database.read() as connection:
             [case] = findings.where(connection, EpisodeFacts, tables.findings.c.id == item.finding_id)
             settled = outbox.waiting(connection, Lane.CHART, item.finding_id or 0)

@@ -20,7 +20,7 @@ Routed = tuple[Case, Routing]
 
 
 @dataclass(frozen=True)
-class Grouping:
+class CardGrouping:
     database: Database
     window: timedelta  # How long a group's card takes more findings. Zero turns grouping by cause off.
     max_cards: int  # In one channel within `CAP_PERIOD`. Zero sets no cap.

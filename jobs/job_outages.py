@@ -6,25 +6,25 @@ from datetime import datetime, timedelta
 
 from jobs.schedule import Job
 from ledger.flapping import Announced
-from ledger.job_outages import Failure, Outage
+from ledger.job_outages import Failure, JobOutage
 
 _ABANDONED = timedelta(days=1)
 
 
 @dataclass(frozen=True)
-class Update:
-    outages: dict[str, Outage]
-    begun: list[Outage]
-    ended: list[Outage]
+class OutageUpdate:
+    outages: dict[str, JobOutage]
+    begun: list[JobOutage]
+    ended: list[JobOutage]
 
 
 def reconcile(
-    known: Mapping[str, Outage],
+    known: Mapping[str, JobOutage],
     seen: Mapping[str, Failure | None],
     jobs: Sequence[Job],
     calm: timedelta,
     now: datetime,
-) -> Update:
+) -> OutageUpdate:
     """`seen` has each job that this process can speak for: its failure, or None if it works.
 
     A job that fails like one that is announced already joins that notice. The recovery is told when the last
@@ -41,13 +41,13 @@ def reconcile(
             continue
         before = old.announced if old else Announced()
         notice = old.notice if old and before.is_down else _notice_like(failure, outages) or name
-        outages[name] = Outage(failure, notice, is_exclusive[name], now, True, before.failed(now))
+        outages[name] = JobOutage(failure, notice, is_exclusive[name], now, True, before.failed(now))
     for name in seen.keys() & outages.keys() - failing.keys():
         if outages[name].is_exclusive or abs(now - outages[name].seen_at) >= calm:
             outages[name] = replace(outages[name], is_failing=False)
     down = {name: outage for name, outage in outages.items() if outage.announced.is_down}
     begun = [outage for outage in down.values() if outage.notice not in notices]
-    ended: list[Outage] = []
+    ended: list[JobOutage] = []
     for notice in sorted(notices):
         covered = {name: outage for name, outage in down.items() if outage.notice == notice}
         if any(outage.is_failing for outage in covered.values()):
@@ -56,10 +56,10 @@ def reconcile(
         outages |= after
         if not any(outage.announced.is_down for outage in after.values()):
             ended += after.values()
-    return Update(outages, begun, ended)
+    return OutageUpdate(outages, begun, ended)
 
 
-def _notice_like(failure: Failure, outages: Mapping[str, Outage]) -> str | None:
+def _notice_like(failure: Failure, outages: Mapping[str, JobOutage]) -> str | None:
     """A notice about a nicety does not stand in for one about a watch."""
     for outage in outages.values():
         other = outage.failure
@@ -69,7 +69,7 @@ def _notice_like(failure: Failure, outages: Mapping[str, Outage]) -> str | None:
     return None
 
 
-def _is_obsolete(name: str, outage: Outage, is_exclusive: Mapping[str, bool], now: datetime) -> bool:
+def _is_obsolete(name: str, outage: JobOutage, is_exclusive: Mapping[str, bool], now: datetime) -> bool:
     """Whether it is long over, or of a job that the settings no longer have."""
     if outage.announced.is_forgotten(now):
         return True

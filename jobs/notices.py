@@ -7,13 +7,13 @@ from sqlalchemy import Connection
 
 from blocks import outages as notices
 from ledger import job_outages, outages, outbox
-from ledger.outages import OF_THE_SWEEP, Trouble
+from ledger.outages import OF_THE_SWEEP, Outage
 from ledger.outbox import Address, Reply
 
 
-def tell_troubles(
-    connection: Connection, found: Mapping[Trouble, str], channel: str, now: datetime
-) -> list[Trouble]:
+def tell_outages(
+    connection: Connection, found: Mapping[Outage, str], channel: str, now: datetime
+) -> list[Outage]:
     """`found` has each trouble looked for: its cause, or "" if absent. Returns those that have begun."""
     news = outages.announce(connection, found, now)
     begun, ended = news.begun, news.ended

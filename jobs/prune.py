@@ -12,7 +12,7 @@ from analysis.metrics import DetectorOptions
 from analysis.metrics.detector import advance, is_usable
 from analysis.metrics.metric import Metric
 from ledger import checkpoints, retention, tallies
-from ledger.checkpoints import Task
+from ledger.checkpoints import PeriodicTask
 from ledger.database import Database
 from ledger.features import metrics as readings
 from ledger.features.metrics import Position
@@ -45,12 +45,12 @@ class Prune:
         """
         now = self.clock()
         with self.database.write() as connection:
-            last = checkpoints.last_done(connection, Task.PRUNE)
+            last = checkpoints.last_done(connection, PeriodicTask.PRUNE)
             if last:
                 trusted = min(now, last + _LONGEST_STEP)
             else:
                 trusted = min(now, (tallies.known_past(connection) or now) + _FIRST_STEP)
-            checkpoints.done(connection, Task.PRUNE, trusted)
+            checkpoints.done(connection, PeriodicTask.PRUNE, trusted)
         return trusted
 
     def _batches(self, now: datetime) -> Iterator[None]:

@@ -10,8 +10,8 @@ from uuid import uuid4
 from sqlalchemy import Connection
 
 from analysis.errors import HeadwaterError
-from jobs.notices import tell_troubles
-from jobs.watch import Batches, Note, Outages, Raise, Revise, Round, Store, Update, Watch, Withdraw
+from jobs.notices import tell_outages
+from jobs.watch import Batches, Note, Outages, Raise, Revise, Round, StoreRows, Update, Watch, Withdraw
 from ledger import checkpoints, findings, lost_cards, outbox, routing
 from ledger.codec import decode, encode
 from ledger.context import ContextLoader
@@ -155,15 +155,15 @@ class Reconciler:
             case Note():
                 lost_cards.follow_up(connection, update.case, update.message, now)
             case Outages():
-                for begun in tell_troubles(connection, update.causes, self.channel, now):
+                for begun in tell_outages(connection, update.causes, self.channel, now):
                     log.warning("%s: %s", begun.name, update.causes[begun])
-            case Store():
+            case StoreRows():
                 return update.write(connection) is not False
         return True
 
 
-def _advance(watch: Watch, seen: str, value: str) -> Store:
-    return Store(lambda connection: checkpoints.compare_and_set(connection, watch.name, seen, value))
+def _advance(watch: Watch, seen: str, value: str) -> StoreRows:
+    return StoreRows(lambda connection: checkpoints.compare_and_set(connection, watch.name, seen, value))
 
 
 def _failures(connection: Connection, watch: Watch) -> tuple[int, str]:

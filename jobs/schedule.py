@@ -17,7 +17,7 @@ from analysis.errors import HeadwaterError
 from jobs.failures import signature
 from ledger import availability, leases
 from ledger.database import Database
-from ledger.job_outages import Duty
+from ledger.job_outages import JobPurpose
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,9 @@ class Job:
     after: str | None = None  # Its first run waits until that job's first has ended or taken too long.
     lease: str | None = None  # The name of a job whose lease it shares, so that both run on one worker.
     deadline_seconds: float = 300  # How long a run may go without progress. See jobs/deadlines.py.
-    duty: Duty = field(default=Duty("One of Headwater’s jobs", "some of its work is not being done"))
+    duty: JobPurpose = field(
+        default=JobPurpose("One of Headwater’s jobs", "some of its work is not being done")
+    )
 
 
 class Worker:

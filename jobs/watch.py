@@ -16,9 +16,9 @@ from blocks.kit import Json
 from ledger import findings
 from ledger.context import ContextLoader
 from ledger.database import Database
-from ledger.job_outages import Duty
+from ledger.job_outages import JobPurpose
 from ledger.mirror import Snapshot
-from ledger.outages import Trouble
+from ledger.outages import Outage
 
 
 @dataclass(frozen=True)
@@ -55,17 +55,17 @@ class Note:
 class Outages:
     """What the watch tried to see, each with the reason why it could not, or "" if it could."""
 
-    causes: Mapping[Trouble, str]
+    causes: Mapping[Outage, str]
 
 
 @dataclass(frozen=True)
-class Store:
+class StoreRows:
     """Writes the feature's own rows. It returns False if what the watch read is out of date."""
 
     write: Callable[[Connection], bool | None]
 
 
-Update = Raise | Revise | Withdraw | Note | Outages | Store
+Update = Raise | Revise | Withdraw | Note | Outages | StoreRows
 # Each batch is applied whole or not at all, and before the watch is asked for the next.
 Batches = Iterable[Sequence[Update]]
 
@@ -92,7 +92,7 @@ class Round:
 
 class Watch(Protocol):
     name: str  # Stored, with its checkpoint and its failures.
-    duty: Duty  # What people are told has stopped, if it keeps failing.
+    duty: JobPurpose  # What people are told has stopped, if it keeps failing.
     follows_sweep: bool = True  # Otherwise it has a job of its own in the timetable.
     # A fingerprint of its settings, if it need observe each state of the catalog only once under them.
     settings: str = ""

@@ -10,8 +10,8 @@ from typing import Any
 from sqlalchemy import Connection
 
 from analysis.catalog.assets import Asset
-from analysis.catalog.losses import Group
-from analysis.catalog.outage import GRADUAL, Outage
+from analysis.catalog.losses import EntityGroup
+from analysis.catalog.outage import GRADUAL, LossTracker
 from analysis.changes.assess import NO_LONGER_IN_CATALOG
 from analysis.findings.states import State
 from ledger import checkpoints, findings, tables
@@ -29,12 +29,12 @@ class _Loss:
     net: tuple[tuple[str, str, int], ...]  # A group's type and platform, and how much it shrank by.
 
 
-def current(connection: Connection) -> Outage | None:
-    outage: Outage | None = _read(connection, _OUTAGE, Outage | None)
+def current(connection: Connection) -> LossTracker | None:
+    outage: LossTracker | None = _read(connection, _OUTAGE, LossTracker | None)
     return outage
 
 
-def keep(connection: Connection, outage: Outage | None) -> None:
+def keep(connection: Connection, outage: LossTracker | None) -> None:
     checkpoints.put(connection, _OUTAGE, encode(outage))
 
 
@@ -47,14 +47,14 @@ def accept(connection: Connection, outage_id: str, user_id: str) -> bool:
     return True
 
 
-def recent_losses(connection: Connection, now: datetime) -> Counter[Group]:
-    total = Counter[Group]()
+def recent_losses(connection: Connection, now: datetime) -> Counter[EntityGroup]:
+    total = Counter[EntityGroup]()
     for loss in _recent(connection, now):
-        total.update({Group(kind, platform): number for kind, platform, number in loss.net})
+        total.update({EntityGroup(kind, platform): number for kind, platform, number in loss.net})
     return total
 
 
-def add_losses(connection: Connection, net: Mapping[Group, int], now: datetime) -> None:
+def add_losses(connection: Connection, net: Mapping[EntityGroup, int], now: datetime) -> None:
     """Growth is kept only as far as it makes up for recent losses."""
     earlier = recent_losses(connection, now)
     capped = ((group, max(number, -max(earlier[group], 0))) for group, number in net.items())

@@ -53,7 +53,7 @@ class Entry:
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class ChainVerdict:
     entries: int  # How many are sound.
     head: str
     first_altered: int | None = None
@@ -96,19 +96,19 @@ def has_decision_after(connection: Connection, seq: int) -> bool:
     return connection.scalar(later.limit(1)) is not None
 
 
-def verify_entries(chain: Iterable[Entry], published: str | None = None) -> Verdict:
+def verify_entries(chain: Iterable[Entry], published: str | None = None) -> ChainVerdict:
     """`published` is a head from any earlier time. It vouches for the entries up to its own."""
     sound, last, holds_published = 0, GENESIS, published in (None, GENESIS)
     for entry in chain:
         fields = (entry.seq, entry.at, entry.kind, entry.finding_id, entry.payload, entry.previous)
         if entry.seq != sound + 1:
-            return Verdict(sound, last, sound + 1, "it is missing")
+            return ChainVerdict(sound, last, sound + 1, "it is missing")
         if entry.hash != entry_hash(*fields):
-            return Verdict(sound, last, entry.seq, "its content does not match its hash")
+            return ChainVerdict(sound, last, entry.seq, "its content does not match its hash")
         if entry.previous != last:
-            return Verdict(sound, last, max(sound, 1), "the next entry was chained to a different one")
+            return ChainVerdict(sound, last, max(sound, 1), "the next entry was chained to a different one")
         sound, last = entry.seq, entry.hash
         holds_published |= last == published
-    return Verdict(
+    return ChainVerdict(
         sound, last, None, None if holds_published else "no entry has that head, so it was cut or rewritten"
     )

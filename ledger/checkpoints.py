@@ -11,7 +11,7 @@ from ledger.tables import checkpoints
 _SKEW = timedelta(minutes=1)
 
 
-class Task(StrEnum):
+class PeriodicTask(StrEnum):
     """Work that is done now and then. Each value names its checkpoint."""
 
     BACKFILL = "task BACKFILL"
@@ -40,21 +40,21 @@ def put(connection: Connection, name: str, value: str) -> None:
     connection.execute(upsert, {"name": name, "value": value})
 
 
-def done(connection: Connection, task: Task, now: datetime, reached: int = 0) -> None:
+def done(connection: Connection, task: PeriodicTask, now: datetime, reached: int = 0) -> None:
     put(connection, task, f"{now.astimezone(UTC).isoformat()} {reached}")
 
 
-def last_done(connection: Connection, task: Task) -> datetime | None:
+def last_done(connection: Connection, task: PeriodicTask) -> datetime | None:
     value = read(connection, task)
     return datetime.fromisoformat(value.split()[0]) if value else None
 
 
-def reached(connection: Connection, task: Task) -> int:
+def reached(connection: Connection, task: PeriodicTask) -> int:
     """Returns how far the task got when it last ran."""
     return int(read(connection, task).partition(" ")[2] or 0)
 
 
-def is_due(connection: Connection, task: Task, every: timedelta, now: datetime) -> bool:
+def is_due(connection: Connection, task: PeriodicTask, every: timedelta, now: datetime) -> bool:
     """Whether it is time for the task, or it last ran in the future, by a clock since set back."""
     last = last_done(connection, task)
     return last is None or not -_SKEW <= now - last < every

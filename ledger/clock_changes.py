@@ -6,7 +6,7 @@ from sqlalchemy import Connection, or_, select, update
 
 from analysis.findings.delivery import Unsent
 from ledger import checkpoints
-from ledger.checkpoints import Task
+from ledger.checkpoints import PeriodicTask
 from ledger.queues import Progress
 from ledger.tables import findings, inbox, outbox, unsettled
 
@@ -57,8 +57,12 @@ def _has_gone_back(connection: Connection, now: datetime) -> bool:
     return any(found) or bool(_tasks_ahead(connection, now))
 
 
-def _tasks_ahead(connection: Connection, now: datetime) -> list[Task]:
-    return [task for task in Task if (checkpoints.last_done(connection, task) or now) > now + _LONGEST_WAIT]
+def _tasks_ahead(connection: Connection, now: datetime) -> list[PeriodicTask]:
+    return [
+        task
+        for task in PeriodicTask
+        if (checkpoints.last_done(connection, task) or now) > now + _LONGEST_WAIT
+    ]
 
 
 def latest_time(connection: Connection) -> datetime | None:

@@ -8,7 +8,7 @@ from statistics import median
 from sqlalchemy import Connection, select
 
 from analysis.evidence import EvidenceOptions, money
-from analysis.evidence.money import Baseline, Baselines
+from analysis.evidence.money import Baselines, MoneyBaseline
 from analysis.evidence.precedent import Precedent
 from analysis.findings.context import AssessmentContext
 from analysis.graph.names import Names
@@ -34,7 +34,7 @@ class ContextLoader:
         catalog, left = names.graph.catalog, history.who_has_left(connection)
         precedent = Precedent(catalog, history.past_changes(connection), now, self.evidence, left)
         declared = (
-            (asset, Baseline(n, self.currency, "a month", "the settings"))
+            (asset, MoneyBaseline(n, self.currency, "a month", "the settings"))
             for asset, n in self.monthly.items()
         )
         placed = [
@@ -49,7 +49,7 @@ class ContextLoader:
             names, precedent, Baselines(placed[0], placed[1], self.currency), sweep_error
         )
 
-    def _medians(self, connection: Connection, now: datetime) -> Iterator[tuple[str, Baseline]]:
+    def _medians(self, connection: Connection, now: datetime) -> Iterator[tuple[str, MoneyBaseline]]:
         """Not of a metric in segments, since no one segment's median is the asset's."""
         whole = select(series.c.name).where(
             series.c.name == series.c.metric, series.c.metric.in_(self.money_metrics)

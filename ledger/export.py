@@ -15,7 +15,7 @@ import ijson
 
 from analysis.errors import HeadwaterError
 from analysis.surrogates import replace_lone_surrogates
-from ledger.chain import GENESIS, PAGE, Entry, Event, Progress, Verdict, verify_entries
+from ledger.chain import GENESIS, PAGE, ChainVerdict, Entry, Event, Progress, verify_entries
 from ledger.json_stream import JsonStream
 
 FORMAT = "headwater-ledger-export-1"
@@ -100,7 +100,7 @@ def write(chain: Iterable[Entry], out: TextIO) -> Summary:
     return Summary(*counts, head)
 
 
-def verify_file(path: Path, head: str | None, progress: Progress | None = None) -> Verdict:
+def verify_file(path: Path, head: str | None, progress: Progress | None = None) -> ChainVerdict:
     """Verifies an export's chain, head and list of writes. `progress` counts megabytes."""
     try:
         with path.open("rb") as raw, closing(_Writes()) as writes:
@@ -123,7 +123,7 @@ def verify_file(path: Path, head: str | None, progress: Progress | None = None) 
 
 def _verify(
     path: Path, stream: JsonStream, head: str | None, writes: _Writes, report: Callable[[], None]
-) -> Verdict:
+) -> ChainVerdict:
     def items() -> Iterator[Any]:
         for number, item in enumerate(stream.items()):
             if number % PAGE == 0:
@@ -154,7 +154,7 @@ def _verify(
             )
     if missing := {"format", "head", "entries", "writes"} - parts.keys():
         raise KeyError(missing)
-    verdict: Verdict = parts["entries"]
+    verdict: ChainVerdict = parts["entries"]
     if verdict.problem:
         return verdict
     if verdict.head != parts["head"]:

@@ -44,7 +44,7 @@ class Question:
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class InboxItem:
     id: int
     attempts: int
     question: Question
@@ -54,15 +54,15 @@ def receive(connection: Connection, key: str | None, question: Question, now: da
     queues.enqueue(connection, inbox, key, question, now)
 
 
-def next_due(connection: Connection, now: datetime) -> Item | None:
+def next_due(connection: Connection, now: datetime) -> InboxItem | None:
     # No claim lasts that long, unless the clock has been set back.
     is_due = (inbox.c.due_at <= now) | (inbox.c.due_at > now + 2 * _CLAIM)
     due = select(inbox).where(inbox.c.state == Progress.PENDING, is_due)
     row = connection.execute(due.order_by(inbox.c.id).limit(1)).first()
-    return Item(row.id, row.attempts, decode(Question, row.payload)) if row else None
+    return InboxItem(row.id, row.attempts, decode(Question, row.payload)) if row else None
 
 
-def claim(connection: Connection, item: Item, now: datetime) -> bool:
+def claim(connection: Connection, item: InboxItem, now: datetime) -> bool:
     """Take the item from other replicas. If this process dies, it comes due again."""
     unclaimed = update(inbox).where(inbox.c.id == item.id, inbox.c.attempts == item.attempts)
     return bool(
@@ -70,5 +70,5 @@ def claim(connection: Connection, item: Item, now: datetime) -> bool:
     )
 
 
-def finish(connection: Connection, item: Item, error: str | None = None) -> bool:
+def finish(connection: Connection, item: InboxItem, error: str | None = None) -> bool:
     return queues.finish(connection, inbox, item.id, error)

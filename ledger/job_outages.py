@@ -15,7 +15,7 @@ _MARK = "job outages"
 
 
 @dataclass(frozen=True, slots=True)
-class Duty:
+class JobPurpose:
     """What a job is for, in the words of its notices."""
 
     name: str  # "Watching metrics"
@@ -27,14 +27,14 @@ class Duty:
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    duty: Duty
+    duty: JobPurpose
     cause: str
     signature: str  # Failures with the same one share a notice.
     is_hung: bool = False
 
 
 @dataclass(frozen=True, slots=True)
-class Outage:
+class JobOutage:
     failure: Failure
     notice: str  # The job whose notice covers it, which may be itself.
     is_exclusive: bool
@@ -43,13 +43,13 @@ class Outage:
     announced: Announced
 
 
-def load(connection: Connection) -> dict[str, Outage]:
+def load(connection: Connection) -> dict[str, JobOutage]:
     """By job. One that has ended stays for some hours, in case it comes back."""
-    found: dict[str, Outage] = decode(dict[str, Outage], checkpoints.read(connection, _MARK) or "{}")
+    found: dict[str, JobOutage] = decode(dict[str, JobOutage], checkpoints.read(connection, _MARK) or "{}")
     return found
 
 
-def store(connection: Connection, outages: Mapping[str, Outage]) -> None:
+def store(connection: Connection, outages: Mapping[str, JobOutage]) -> None:
     checkpoints.put(connection, _MARK, encode(dict(outages)))
 
 

@@ -22,7 +22,7 @@ from ledger import checkpoints, mirror_rows
 from ledger.codec import decode, encode, storable
 from ledger.database import Database, conflict_aware_insert
 from ledger.mirror_parts import BUCKETS, PART_BYTES, bucket_of, pack_assets, pack_graph
-from ledger.mirror_rows import PARTS_AT_ONCE, SPARE_MANIFEST, Manifest, batches, part_id, with_checksum
+from ledger.mirror_rows import PARTS_AT_ONCE, SPARE_MANIFEST, MirrorManifest, batches, part_id, with_checksum
 from ledger.mirror_rows import stored_readings as stored_readings
 from ledger.tables import mirror, mirror_parts, sql_readings, troubles, unsettled
 
@@ -53,7 +53,7 @@ class Snapshot:
     swept_at: datetime | None  # When the last complete sweep began.
     error: str | None  # Why the latest sweep was incomplete.
     names: Names
-    manifest: Manifest
+    manifest: MirrorManifest
     damage: Damage = Damage()
 
     def whole(self) -> "Snapshot":
@@ -100,7 +100,7 @@ class Mirror:
             held = replace(self._loaded, swept_at=row.swept_at, error=row.error)
         return self._verified(held) if verify else held
 
-    def stage(self, before: Snapshot, after: Graph, touched: Iterable[str]) -> Manifest:
+    def stage(self, before: Snapshot, after: Graph, touched: Iterable[str]) -> MirrorManifest:
         """Writes the next generation's parts unseen, a few at a time so that clicks get their turn.
 
         Besides the parts that hold `touched`, it writes those that are damaged or have no checksum.
@@ -123,11 +123,11 @@ class Mirror:
                 connection.execute(
                     conflict_aware_insert(connection, sql_readings).on_conflict_do_nothing(), rows
                 )
-        return Manifest(
+        return MirrorManifest(
             before.manifest.assets | dict(zip(buckets, ids, strict=True)), tuple(graph), INDEX_VERSION
         )
 
-    def adopt(self, generation: int, manifest: Manifest, graph: Graph) -> None:
+    def adopt(self, generation: int, manifest: MirrorManifest, graph: Graph) -> None:
         """Once `advance` is committed: keeps the graph, and deletes what is no longer needed."""
         with self._lock:
             self._loaded = Snapshot(generation, None, None, Names(graph), manifest)
@@ -190,7 +190,7 @@ class Mirror:
     def _load(self, connection: Connection, generation: int) -> Snapshot:
         manifest, is_intact = mirror_rows.read_manifest(connection, generation)
         lost = set[int]() if manifest else set(range(BUCKETS))
-        manifest = manifest or Manifest()
+        manifest = manifest or MirrorManifest()
         same, assets = self._unchanged_in(manifest)
         self._loaded = None  # Its graph can go before the next one comes.
         wanted = {bucket: part for bucket, part in manifest.assets.items() if bucket not in same}
@@ -204,7 +204,7 @@ class Mirror:
         damage = Damage(frozenset(lost), frozenset(lost), is_usable and not built, not is_intact)
         return Snapshot(generation, None, None, Names(graph), manifest, damage)
 
-    def _unchanged_in(self, manifest: Manifest) -> tuple[set[int], list[Asset]]:
+    def _unchanged_in(self, manifest: MirrorManifest) -> tuple[set[int], list[Asset]]:
         """The buckets that are in memory just as the manifest has them, and their assets."""
         if (held := self._loaded) is None:
             return set(), []
@@ -217,7 +217,7 @@ def stored_damage(connection: Connection) -> str:
     """Which of the mirror's rows are damaged, in words. Empty if none is. It only reads."""
     generation = connection.execute(select(mirror.c.generation)).scalar_one()
     manifest, is_intact = mirror_rows.read_manifest(connection, generation)
-    buckets, graph = mirror_rows.damaged_parts(connection, manifest or Manifest())
+    buckets, graph = mirror_rows.damaged_parts(connection, manifest or MirrorManifest())
     readings = sum(reading is None for reading in mirror_rows.unverified_readings(connection).values())
     found = {
         "its list of parts": not is_intact,
@@ -233,13 +233,15 @@ def live_asset(connection: Connection, urn: str) -> Asset | None:
     generation = connection.execute(select(mirror.c.generation)).scalar_one()
     manifest, _ = mirror_rows.read_manifest(connection, generation)
     parts = {
-        bucket: part for bucket, part in (manifest or Manifest()).assets.items() if bucket == bucket_of(urn)
+        bucket: part
+        for bucket, part in (manifest or MirrorManifest()).assets.items()
+        if bucket == bucket_of(urn)
     }
     stored = (asset for _, assets in mirror_rows.read_assets(connection, parts) for asset in assets or ())
     return next((asset for asset in stored if asset.urn == urn and not asset.removed), None)
 
 
-def advance(connection: Connection, generation: int, manifest: Manifest) -> bool:
+def advance(connection: Connection, generation: int, manifest: MirrorManifest) -> bool:
     """Makes what was staged the mirror. False if another sweep has got in between."""
     ids = [*manifest.assets.values(), *manifest.graph]
     stored = select(func.count()).where(mirror_parts.c.id.in_(ids)).scalar_subquery()

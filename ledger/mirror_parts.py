@@ -15,9 +15,9 @@ import msgspec
 import numpy as np
 
 from analysis.catalog.assets import Asset, Edge, Sql
-from analysis.catalog.catalog import Layout
-from analysis.catalog.links import Links
-from analysis.catalog.packed import ColumnEdges, Columns, dumps, loads
+from analysis.catalog.catalog import NodeLayout
+from analysis.catalog.links import Adjacency
+from analysis.catalog.packed import PackedColumnEdges, PackedColumns, dumps, loads
 from analysis.graph import Graph
 from analysis.graph.index import Index
 
@@ -53,9 +53,9 @@ def pack_assets(assets: Sequence[Asset]) -> bytes:
     for asset in assets:
         row = {name: value for name, value in zip(_FIELDS, _VALUES(asset), strict=True) if value}
         rows.append(row | {"sql": list(map(astuple, asset.sql))} if asset.sql else row)
-    columns = [Columns.of(asset.columns).data for asset in assets]
+    columns = [PackedColumns.of(asset.columns).data for asset in assets]
     return msgspec.msgpack.encode(
-        [dumps(rows), columns, [ColumnEdges.of(own.column_edges).data for own in assets]]
+        [dumps(rows), columns, [PackedColumnEdges.of(own.column_edges).data for own in assets]]
     )
 
 
@@ -64,7 +64,7 @@ def unpack_assets(part: bytes) -> Iterator[Asset]:
     for row, own_columns, own_edges in zip(loads(text), columns, edges, strict=True):
         for name in row.keys() & _READERS.keys():
             row[name] = _READERS[name](row[name])
-        yield Asset(**row, columns=Columns(own_columns), column_edges=ColumnEdges(own_edges))
+        yield Asset(**row, columns=PackedColumns(own_columns), column_edges=PackedColumnEdges(own_edges))
 
 
 def pack_graph(graph: Graph) -> Iterator[bytes]:
@@ -80,7 +80,7 @@ def pack_graph(graph: Graph) -> Iterator[bytes]:
         yield from (whole[start : start + PART_BYTES].tobytes() for start in range(0, len(whole), PART_BYTES))
 
 
-def unpack_graph(parts: Iterable[bytes]) -> tuple[Layout, Index]:
+def unpack_graph(parts: Iterable[bytes]) -> tuple[NodeLayout, Index]:
     parts = iter(parts)
     nodes, names, unreadable, readings, shapes = loads(next(parts))
     arrays = [np.empty(length, dtype=kind) for kind, length in shapes]
@@ -89,8 +89,8 @@ def unpack_graph(parts: Iterable[bytes]) -> tuple[Layout, Index]:
         for start in range(0, len(whole), PART_BYTES):
             whole[start : start + PART_BYTES] = np.frombuffer(next(parts), dtype=np.uint8)
     name_of, first_column, opaque, recorded = arrays[:4]
-    flows, across, *within = (Links(*arrays[start : start + 3]) for start in range(4, len(arrays), 3))
+    flows, across, *within = (Adjacency(*arrays[start : start + 3]) for start in range(4, len(arrays), 3))
     index = Index(
         names, name_of, first_column, across, next(iter(within), None), opaque, recorded, unreadable, readings
     )
-    return Layout(list(map(intern, nodes)), flows), index
+    return NodeLayout(list(map(intern, nodes)), flows), index

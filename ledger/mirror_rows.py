@@ -14,7 +14,7 @@ from sqlalchemy import Column, ColumnElement, Connection, LargeBinary, cast, fun
 
 from analysis.catalog.assets import Asset
 from analysis.catalog.catalog import Catalog, ServingRules, SqlReadings
-from analysis.catalog.packed import ColumnEdges
+from analysis.catalog.packed import PackedColumnEdges
 from analysis.graph import Graph
 from analysis.graph.index import INDEX_VERSION
 from analysis.sql.results import Lineage
@@ -30,7 +30,7 @@ _UNDECODABLE = (ValueError, TypeError, LookupError, AttributeError, StopIteratio
 
 
 @dataclass(frozen=True)
-class Manifest:
+class MirrorManifest:
     """The ids of one generation's parts."""
 
     assets: dict[int, str] = field(default_factory=dict)  # By bucket.
@@ -56,20 +56,20 @@ def with_checksum(value: object) -> str:
     return f"{_checksum(text.encode())} {text}"
 
 
-def read_manifest(connection: Connection, generation: int) -> tuple[Manifest | None, bool]:
+def read_manifest(connection: Connection, generation: int) -> tuple[MirrorManifest | None, bool]:
     """The manifest, from its spare copy if need be, and whether the first copy is intact."""
     if not generation:
-        return Manifest(), True
+        return MirrorManifest(), True
     try:
         text = _checked(connection.execute(select(_bytes(connection, mirror.c.manifest))).scalar_one())
         # Every field has a default, so a garbled key would pass for a mirror without assets.
-        if json.loads(text).keys() == {known.name for known in fields(Manifest)}:
-            return decode(Manifest, text), True
+        if json.loads(text).keys() == {known.name for known in fields(MirrorManifest)}:
+            return decode(MirrorManifest, text), True
     except _UNDECODABLE:
         pass
     spare = select(_bytes(connection, checkpoints.c.value)).where(checkpoints.c.name == SPARE_MANIFEST)
     try:
-        written_for, manifest = decode(tuple[int, Manifest], _checked(connection.scalar(spare) or b""))
+        written_for, manifest = decode(tuple[int, MirrorManifest], _checked(connection.scalar(spare) or b""))
     except _UNDECODABLE:
         return None, False
     return manifest if written_for == generation else None, False
@@ -108,7 +108,7 @@ def assets_in(body: bytes) -> list[Asset] | None:
 
 
 def read_graph(
-    connection: Connection, manifest: Manifest, assets: Sequence[Asset], serving: ServingRules
+    connection: Connection, manifest: MirrorManifest, assets: Sequence[Asset], serving: ServingRules
 ) -> Graph | None:
     """The stored graph of these assets. None if one of its parts is damaged."""
     try:
@@ -118,7 +118,7 @@ def read_graph(
         return None
 
 
-def damaged_parts(connection: Connection, manifest: Manifest) -> tuple[set[int], bool]:
+def damaged_parts(connection: Connection, manifest: MirrorManifest) -> tuple[set[int], bool]:
     """The buckets whose part is damaged, and whether the graph is. Decodes only what has no checksum."""
     if manifest.without_checksum:
         buckets = {bucket for bucket, assets in read_assets(connection, manifest.assets) if assets is None}
@@ -190,6 +190,6 @@ def _decode_fully(assets: Sequence[Asset], bucket: int) -> None:
     """Raises now what packed columns and edges would raise only when something reads them."""
     for asset in assets:
         list(iter(asset.columns))
-        ColumnEdges.of(asset.column_edges).parts()
+        PackedColumnEdges.of(asset.column_edges).parts()
         if bucket_of(asset.urn) != bucket:
             raise ValueError("The asset is not of this bucket.")

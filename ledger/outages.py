@@ -16,7 +16,7 @@ from ledger.tables import troubles
 _ANNOUNCED = "announced: "
 
 
-class Kind(StrEnum):
+class OutageKind(StrEnum):
     UNSWEPT = "unswept"
     LOCKED_OUT = "locked_out"
     EMPTY_CATALOG = "empty_catalog"
@@ -27,28 +27,28 @@ class Kind(StrEnum):
     CARDS_HELD = "cards_held"
 
 
-OF_THE_SWEEP = (Kind.UNSWEPT, Kind.LOCKED_OUT)
-OF_A_METRIC = (Kind.UNREADABLE, Kind.NO_DATA, Kind.UNPLACED)
+OF_THE_SWEEP = (OutageKind.UNSWEPT, OutageKind.LOCKED_OUT)
+OF_A_METRIC = (OutageKind.UNREADABLE, OutageKind.NO_DATA, OutageKind.UNPLACED)
 
 
-class Trouble(NamedTuple):
-    kind: Kind
+class Outage(NamedTuple):
+    kind: OutageKind
     name: str  # The metric's, the model's or the channel's, or "DataHub".
 
 
 class News(NamedTuple):
-    begun: list[Trouble]
-    ended: list[Trouble]
-    flapping: list[Trouble]  # Those of `begun` whose end will be told late.
+    begun: list[Outage]
+    ended: list[Outage]
+    flapping: list[Outage]  # Those of `begun` whose end will be told late.
 
 
-def standing(connection: Connection) -> dict[Trouble, str]:
+def standing(connection: Connection) -> dict[Outage, str]:
     """Each present trouble, with the cause that it began with."""
     rows = connection.execute(select(troubles).order_by(troubles.c.kind, troubles.c.name))
-    return {Trouble(Kind(row.kind), row.name): row.cause for row in rows}
+    return {Outage(OutageKind(row.kind), row.name): row.cause for row in rows}
 
 
-def reconcile(connection: Connection, found: Mapping[Trouble, str]) -> tuple[list[Trouble], list[Trouble]]:
+def reconcile(connection: Connection, found: Mapping[Outage, str]) -> tuple[list[Outage], list[Outage]]:
     """`found` has each trouble looked for: its cause, or "" if absent. Returns those begun and ended."""
     known = standing(connection)
     begun = [trouble for trouble, cause in found.items() if cause and trouble not in known]
@@ -60,7 +60,7 @@ def reconcile(connection: Connection, found: Mapping[Trouble, str]) -> tuple[lis
     return begun, ended
 
 
-def announce(connection: Connection, found: Mapping[Trouble, str], now: datetime) -> News:
+def announce(connection: Connection, found: Mapping[Outage, str], now: datetime) -> News:
     """Reconciles, and returns what is to be told, which is less for a trouble that comes and goes."""
     known, news = standing(connection), News([], [], [])
     reconcile(connection, found)
@@ -81,7 +81,7 @@ def announce(connection: Connection, found: Mapping[Trouble, str], now: datetime
     return news
 
 
-def forget(connection: Connection, trouble: Trouble) -> None:
+def forget(connection: Connection, trouble: Outage) -> None:
     """Drops a trouble without a word. If it is found again, it is told as new."""
     _delete(connection, trouble)
     connection.execute(delete(tables.checkpoints).where(tables.checkpoints.c.name == _mark(trouble)))
@@ -89,17 +89,17 @@ def forget(connection: Connection, trouble: Trouble) -> None:
 
 def forget_unwatched(connection: Connection, metrics: Collection[str], models: Collection[str]) -> None:
     """Drops the troubles of what has left the settings, which nothing would ever end."""
-    watched = {**dict.fromkeys(OF_A_METRIC, metrics), Kind.UNMEASURED: models}
+    watched = {**dict.fromkeys(OF_A_METRIC, metrics), OutageKind.UNMEASURED: models}
     for trouble in standing(connection):
         if trouble.kind in watched and trouble.name not in watched[trouble.kind]:
             forget(connection, trouble)
 
 
-def _delete(connection: Connection, trouble: Trouble) -> None:
+def _delete(connection: Connection, trouble: Outage) -> None:
     connection.execute(
         delete(troubles).where(troubles.c.kind == trouble.kind, troubles.c.name == trouble.name)
     )
 
 
-def _mark(trouble: Trouble) -> str:
+def _mark(trouble: Outage) -> str:
     return f"{_ANNOUNCED}{trouble.kind} {trouble.name}"

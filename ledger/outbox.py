@@ -58,7 +58,7 @@ class Reply:
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class OutboxItem:
     id: int
     attempts: int
     created_at: datetime
@@ -112,7 +112,7 @@ def write_back(connection: Connection, finding_id: int, decision_id: int, now: d
     )
 
 
-def next_due(connection: Connection, lane: Lane, now: datetime) -> Item | None:
+def next_due(connection: Connection, lane: Lane, now: datetime) -> OutboxItem | None:
     """Replies first, since a person is waiting. An item that failed holds up its finding's later ones."""
     pending = (outbox.c.lane == lane) & (outbox.c.state == Progress.PENDING)
     older = outbox.alias()
@@ -128,7 +128,9 @@ def next_due(connection: Connection, lane: Lane, now: datetime) -> Item | None:
     if row is None:
         return None
     owed = decode(Reply | None, row.payload)
-    return Item(row.id, row.attempts, row.created_at, row.finding_id, row.decision_id, owed, row.tried_at)
+    return OutboxItem(
+        row.id, row.attempts, row.created_at, row.finding_id, row.decision_id, owed, row.tried_at
+    )
 
 
 def waiting(connection: Connection, lane: Lane, finding_id: int | None) -> list[int]:
@@ -137,7 +139,7 @@ def waiting(connection: Connection, lane: Lane, finding_id: int | None) -> list[
     return list(connection.scalars(select(outbox.c.id).where(pending, outbox.c.finding_id == finding_id)))
 
 
-def begin_post(connection: Connection, item: Item, now: datetime, again_at: datetime) -> bool:
+def begin_post(connection: Connection, item: OutboxItem, now: datetime, again_at: datetime) -> bool:
     """False if someone has attempted it since it was read. After a crash it comes due at `again_at`."""
     unmoved = update(outbox).where(
         outbox.c.id == item.id, outbox.c.state == Progress.PENDING, outbox.c.attempts == item.attempts
@@ -146,13 +148,13 @@ def begin_post(connection: Connection, item: Item, now: datetime, again_at: date
     return bool(connection.execute(begun).rowcount)
 
 
-def cancel_post(connection: Connection, item: Item) -> None:
+def cancel_post(connection: Connection, item: OutboxItem) -> None:
     """Slack has said that it posted nothing, so there will be nothing to search for."""
     begun = update(outbox).where(outbox.c.id == item.id, outbox.c.attempts == item.attempts + 1)
     connection.execute(begun.values(attempts=item.attempts, tried_at=item.tried_at))
 
 
-def postpone(connection: Connection, item: Item, error: str, until: datetime) -> None:
+def postpone(connection: Connection, item: OutboxItem, error: str, until: datetime) -> None:
     values = {"attempts": item.attempts + 1, "due_at": until, "error": storable(error)}
     connection.execute(update(outbox).where(outbox.c.id == item.id).values(values))
 

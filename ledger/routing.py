@@ -32,7 +32,7 @@ from ledger.tables import findings
 _LONGEST_DEPLOY = 4  # Windows. Otherwise a busy catalog would feed one card for ever.
 
 
-class Card(NamedTuple):
+class PostedCard(NamedTuple):
     finding_id: int
     channel: str
     ts: str
@@ -123,19 +123,22 @@ def cards_since(connection: Connection, channel: str, since: datetime) -> int:
     return connection.scalar(select(func.count()).where(is_card, recent)) or 0
 
 
-def cards_after(connection: Connection, states: Sequence[State], after: int, most: int) -> list[Card]:
+def cards_after(connection: Connection, states: Sequence[State], after: int, most: int) -> list[PostedCard]:
     """The posted cards of findings in these states, in the order of their first such finding."""
     posted = findings.c.ts.is_not(None) & findings.c.state.in_(states)
     first = func.min(findings.c.id)
     return list(
-        map(Card._make, connection.execute(_cards(posted).having(first > after).order_by(first).limit(most)))
+        map(
+            PostedCard._make,
+            connection.execute(_cards(posted).having(first > after).order_by(first).limit(most)),
+        )
     )
 
 
-def latest_cards(connection: Connection, assets: Sequence[str], metric: str, most: int) -> list[Card]:
+def latest_cards(connection: Connection, assets: Sequence[str], metric: str, most: int) -> list[PostedCard]:
     query = _cards(findings.c.ts.is_not(None) & _about(assets, metric))
     return list(
-        map(Card._make, connection.execute(query.order_by(func.max(findings.c.id).desc()).limit(most)))
+        map(PostedCard._make, connection.execute(query.order_by(func.max(findings.c.id).desc()).limit(most)))
     )
 
 

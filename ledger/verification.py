@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, DefaultClause, RowMapping, Table, cast, literal, select
 
 from ledger import chain
-from ledger.chain import Entry, Event, Progress, Verdict
+from ledger.chain import ChainVerdict, Entry, Event, Progress
 from ledger.codec import plain
 from ledger.tables import chain_head, decisions, incidents
 
@@ -52,7 +52,9 @@ def _column_defaults(connection: Connection, table: Table) -> dict[str, Any]:
     return defaults
 
 
-def verify(connection: Connection, published: str | None = None, progress: Progress | None = None) -> Verdict:
+def verify(
+    connection: Connection, published: str | None = None, progress: Progress | None = None
+) -> ChainVerdict:
     """Holds a page of each table at a time, however long the chain."""
     contradicted: int | None = None
 

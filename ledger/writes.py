@@ -17,18 +17,18 @@ from ledger.tables import decisions, entries, findings, writes
 
 
 @dataclass(frozen=True, slots=True)
-class Write:
+class QueuedWrite:
     id: int
     finding_id: int
     decision_id: int
     step: Step
 
 
-def pending(connection: Connection, decision_id: int) -> list[Write]:
+def pending(connection: Connection, decision_id: int) -> list[QueuedWrite]:
     query = select(writes.c.id, decisions.c.finding_id, writes.c.step).join(decisions)
     query = query.where(writes.c.decision_id == decision_id, writes.c.state == WriteState.PENDING)
     rows = connection.execute(query.order_by(writes.c.position))
-    return [Write(row.id, row.finding_id, decision_id, decode(Step, row.step)) for row in rows]
+    return [QueuedWrite(row.id, row.finding_id, decision_id, decode(Step, row.step)) for row in rows]
 
 
 def history(connection: Connection, urn: str) -> list[PastWrite]:
@@ -61,24 +61,26 @@ def history(connection: Connection, urn: str) -> list[PastWrite]:
     ]
 
 
-def intend(connection: Connection, write: Write, replaced: object, sent: object) -> bool:
+def intend(connection: Connection, write: QueuedWrite, replaced: object, sent: object) -> bool:
     """Stored before the request goes out, so that a crash cannot lose the earlier value. False if settled."""
     values = {"replaced": encode(replaced), "sent": encode(sent)}
     unfinished = update(writes).where(writes.c.id == write.id, writes.c.state == WriteState.PENDING)
     return bool(connection.execute(unfinished.values(values)).rowcount)
 
 
-def verified(connection: Connection, write: Write, read_back: object, now: datetime, link: str = "") -> None:
+def verified(
+    connection: Connection, write: QueuedWrite, read_back: object, now: datetime, link: str = ""
+) -> None:
     """`link` is the address that a link step wanted: one that was found in place leaves no other trace."""
     outcome = {"read_back": read_back, **({"link": link} if link else {})}
     _finish(connection, write, WriteState.VERIFIED, "", outcome, now)
 
 
-def failed(connection: Connection, write: Write, error: str, now: datetime) -> None:
+def failed(connection: Connection, write: QueuedWrite, error: str, now: datetime) -> None:
     _finish(connection, write, WriteState.FAILED, error, {"error": error}, now)
 
 
-def delayed(connection: Connection, write: Write, error: str, now: datetime) -> None:
+def delayed(connection: Connection, write: QueuedWrite, error: str, now: datetime) -> None:
     """Still pending; the card says why."""
     other = (writes.c.id == write.id) & (writes.c.error != storable(error))
     if connection.execute(update(writes).where(other).values(error=storable(error))).rowcount:
@@ -105,7 +107,7 @@ def retry(connection: Connection, finding_id: int, user_id: str, now: datetime) 
 
 def _finish(
     connection: Connection,
-    write: Write,
+    write: QueuedWrite,
     state: WriteState,
     error: str,
     outcome: dict[str, object],

@@ -10,7 +10,7 @@ from analysis.leakage import Rebuild
 from analysis.leakage.assess import assess_audit
 from analysis.leakage.audit import Auditor
 from analysis.leakage.declared import LeakageOptions
-from analysis.leakage.verdicts import Audit, doubted
+from analysis.leakage.verdicts import Audit, with_sweep_error
 from connectors.dbt.variants import variants
 from queries.query import PrivateError, Query, QueryContext
 
@@ -34,7 +34,7 @@ class AuditQuery(Query[Audit]):
         audit = Auditor(context.names.graph, self.options, variants).audit(model, rebuild, leaked)
         if self.posts_card:
             _post(context, audit, rebuild)
-        return doubted(audit, context.sweep_error)
+        return with_sweep_error(audit, context.sweep_error)
 
 
 def _post(context: QueryContext, audit: Audit, rebuild: Rebuild | None) -> None:

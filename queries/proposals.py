@@ -13,7 +13,7 @@ from analysis.findings.states import UNDECIDED, State
 from analysis.graph.names import Target
 from analysis.incidents.assess import assess_report
 from analysis.incidents.facts import ReportFacts
-from analysis.recall import Fate, RecallOptions, Window
+from analysis.recall import RecallOptions, RecallStatus, Window
 from analysis.recall.assess import assess_recall
 from analysis.recall.facts import RecallFacts, ReleaseFacts
 from analysis.recall.periods import zone_named
@@ -81,7 +81,10 @@ class ProposeRecall(Query[Proposal]):
         finding = assess(self.window)
         shown = redaction.window(self.window, records.viewer.privacy.for_destination(finding).hidden(cases))
         finding = finding if shown == self.window else assess(shown)
-        stopping = {unit.asset.urn for unit in finding.facts.reckoning.with_fate(Fate.AFFECTED, Fate.UNKNOWN)}
+        stopping = {
+            unit.asset.urn
+            for unit in finding.facts.reckoning.with_fate(RecallStatus.AFFECTED, RecallStatus.UNKNOWN)
+        }
         if by_agent and not stopping:
             raise HeadwaterError(f"{finding.title}. It would stop nothing, so nothing was proposed.")
 

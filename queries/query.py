@@ -25,7 +25,7 @@ class PrivateError(HeadwaterError):
 
 
 @dataclass(frozen=True)
-class Records:
+class RecordAccess:
     """The bot's database, as one reader may see it, and the settings by which it is read."""
 
     database: "Database"
@@ -47,7 +47,7 @@ class QueryContext:
 
     names: Names
     now: datetime
-    records: Callable[[], Records]  # It raises HeadwaterError where there is no database.
+    records: Callable[[], RecordAccess]  # It raises HeadwaterError where there is no database.
     swept_at: datetime | None = None
     sweep_error: str | None = None
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from analysis.graph.names import Target
 from analysis.graph.reach import Reach, reach
-from analysis.policy.exposure import Survey, survey
+from analysis.policy.exposure import ExposureReport, find_exposures
 from analysis.policy.scope import Policy
 from queries.query import Query, QueryContext
 
@@ -18,7 +18,7 @@ class ReachQuery(Query[Reach]):
 
 
 @dataclass(frozen=True)
-class PolicyQuery(Query[Survey]):
+class PolicyQuery(Query[ExposureReport]):
     """Which restricted attributes it takes to serving models."""
 
     target: Target
@@ -28,5 +28,5 @@ class PolicyQuery(Query[Survey]):
     def packs(self) -> list[str]:
         return list(dict.fromkeys(use.pack.name for use in self.policy.uses))
 
-    def answer(self, context: QueryContext) -> Survey:
-        return survey(context.names.graph, self.policy, self.target)
+    def answer(self, context: QueryContext) -> ExposureReport:
+        return find_exposures(context.names.graph, self.policy, self.target)

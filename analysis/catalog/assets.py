@@ -61,7 +61,7 @@ class ColumnEdge(NamedTuple):
     target_column: str
 
 
-class Stop(NamedTuple):
+class PathStep(NamedTuple):
     """An asset, or one of its columns."""
 
     urn: str

@@ -15,9 +15,9 @@ import numpy as np
 
 from analysis.catalog import urns
 from analysis.catalog.assets import DESCRIPTIVE, Asset, AssetType, Column, Edge, Ref, Sql
-from analysis.catalog.links import Links
-from analysis.catalog.packed import ColumnEdges, Columns
-from analysis.catalog.twins import STAND_IN, find_twins, same_table
+from analysis.catalog.links import Adjacency
+from analysis.catalog.packed import PackedColumnEdges, PackedColumns
+from analysis.catalog.twins import MLFLOW_INPUT_PREFIX, find_twins, same_table
 from analysis.sql.results import Lineage
 
 # What each SQL text was found to mean, or why it could not be read. Handed on, so that each is parsed once.
@@ -32,9 +32,9 @@ class ServingRules:
     aliases: tuple[str, ...] = ("champion",)
 
 
-class Layout(NamedTuple):
+class NodeLayout(NamedTuple):
     nodes: list[str]  # In order. A node's number is its place here.
-    flows: Links
+    flows: Adjacency
 
 
 class Catalog:
@@ -43,7 +43,7 @@ class Catalog:
         assets: Iterable[Asset],
         serving: ServingRules | None = None,
         sql_readings: SqlReadings | None = None,
-        layout: Layout | None = None,
+        layout: NodeLayout | None = None,
     ) -> None:
         """Index the assets. Pass `layout` only if it was computed for exactly these assets."""
         self._layout = layout
@@ -120,7 +120,7 @@ class Catalog:
         labels: dict[str, set[str]] = defaultdict(set)
         for asset in self.members(urn):
             labels[""].update(asset.tags, asset.terms)
-            has_any = Columns.of(asset.columns).any_labelled or asset.urn in self._tagged_fields
+            has_any = PackedColumns.of(asset.columns).any_labelled or asset.urn in self._tagged_fields
             for column in asset.columns if has_any else ():
                 field = self.assets.get(urns.field_urn(asset.urn, column.path)) or column
                 labels[column.name.casefold()].update(column.tags, column.terms, field.tags, field.terms)
@@ -155,7 +155,7 @@ class Catalog:
         return slice(bisect_left(self.nodes, prefix), bisect_left(self.nodes, beyond))
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> NodeLayout:
         return self._layout or self._lay_out()
 
     @cached_property
@@ -167,11 +167,11 @@ class Catalog:
         return {node: number for number, node in enumerate(self.nodes)}
 
     @cached_property
-    def flows(self) -> Links:
+    def flows(self) -> Adjacency:
         return self.layout.flows
 
     @cached_property
-    def backflows(self) -> Links:
+    def backflows(self) -> Adjacency:
         return self.flows.reversed()
 
     def edges(self) -> Iterator[Edge]:
@@ -198,7 +198,7 @@ class Catalog:
         Runs that share an input's name overwrite one schema, newest first, so it is that of the oldest.
         """
         writers = {}
-        for logged in filter(self.downstreams, self.nodes[self.starting(STAND_IN)]):
+        for logged in filter(self.downstreams, self.nodes[self.starting(MLFLOW_INPUT_PREFIX)]):
             runs = self.downstreams(logged)
             (time, oldest), *rest = sorted(
                 (self.assets[r].created if r in self.assets else 0, r) for r in runs
@@ -214,13 +214,13 @@ class Catalog:
         """Tell whether the asset is soft-deleted. Other assets may still hold edges to it."""
         return urn in self._removed
 
-    def _neighbours(self, links: Links, urn: str) -> list[str]:
+    def _neighbours(self, links: Adjacency, urn: str) -> list[str]:
         number = self.numbers.get(self.node(urn))
         if number is None:
             return []
         return [self.nodes[target] for target in links.targets[links.row(number)].tolist()]
 
-    def _lay_out(self) -> Layout:
+    def _lay_out(self) -> NodeLayout:
         pairs: set[tuple[str, str]] = set()
         described = set()
         for asset in self.live():
@@ -228,7 +228,7 @@ class Catalog:
             if asset.urn not in self._repeat_runs:
                 pairs.update(asset.edges)
                 described.update([] if kind in DESCRIPTIVE else [self.node(asset.urn)])
-            ends, sources, targets, _, _ = ColumnEdges.of(asset.column_edges).parts()
+            ends, sources, targets, _, _ = PackedColumnEdges.of(asset.column_edges).parts()
             for source, target in ((ends[a], ends[b]) for a, b in set(zip(sources, targets, strict=True))):
                 if not (source in self._removed or target in self._removed):
                     # A job carries out the column edges that it holds.
@@ -241,7 +241,7 @@ class Catalog:
         nodes = sorted(described.union(*flows))
         numbers = {node: number for number, node in enumerate(nodes)}
         numbered = np.fromiter(map(numbers.__getitem__, chain.from_iterable(flows)), dtype=np.int32)
-        return Layout(nodes, Links.of(len(nodes), numbered[::2], numbered[1::2]))
+        return NodeLayout(nodes, Adjacency.of(len(nodes), numbered[::2], numbered[1::2]))
 
     @cached_property
     def _tagged_fields(self) -> frozenset[str]:

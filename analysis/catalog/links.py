@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Numbers = NDArray[Any]
+IntArray = NDArray[Any]
 
 
 @dataclass(frozen=True)
-class Links:
-    starts: Numbers  # Where each source's row begins in `targets`, and at the end where the last one stops.
-    targets: Numbers
-    kinds: Numbers
+class Adjacency:
+    starts: IntArray  # Where each source's row begins in `targets`, and at the end where the last one stops.
+    targets: IntArray
+    kinds: IntArray
 
     @classmethod
-    def of(cls, size: int, sources: Numbers, targets: Numbers, kinds: Numbers | None = None) -> "Links":
+    def of(
+        cls, size: int, sources: IntArray, targets: IntArray, kinds: IntArray | None = None
+    ) -> "Adjacency":
         """Build the rows from pairs. Duplicates keep their lowest kind, which must be under 256."""
         keys = sources.astype(np.int64)
         keys *= size
@@ -35,16 +37,16 @@ class Links:
         return cls(starts, columns.astype(np.int32), lowest[first])
 
     @property
-    def sources(self) -> Numbers:
+    def sources(self) -> IntArray:
         return np.repeat(np.arange(len(self.starts) - 1, dtype=np.int32), np.diff(self.starts))
 
-    def reversed(self) -> "Links":
-        return Links.of(len(self.starts) - 1, self.targets, self.sources, self.kinds)
+    def reversed(self) -> "Adjacency":
+        return Adjacency.of(len(self.starts) - 1, self.targets, self.sources, self.kinds)
 
     def row(self, source: int) -> slice:
         return slice(self.starts[source], self.starts[source + 1])
 
-    def reachable(self, source: int) -> Numbers:
+    def reachable(self, source: int) -> IntArray:
         """Return every number that can be reached from the source, itself included."""
         seen = np.zeros(len(self.starts) - 1, dtype=bool)
         levels = [np.array([source])]
@@ -54,12 +56,12 @@ class Links:
             levels.append(np.unique(neighbours[~seen[neighbours]]))
         return np.concatenate(levels)
 
-    def leaving(self, sources: Numbers) -> tuple[Numbers, Numbers]:
+    def leaving(self, sources: IntArray) -> tuple[IntArray, IntArray]:
         """Return the index in `targets` of each outgoing link, and of its source in `sources`."""
         return spans(self.starts, sources)
 
 
-def spans(starts: Numbers, chosen: Numbers) -> tuple[Numbers, Numbers]:
+def spans(starts: IntArray, chosen: IntArray) -> tuple[IntArray, IntArray]:
     """Expand each chosen n to `range(starts[n], starts[n + 1])`, paired with n's index in `chosen`."""
     ends = starts[1:].take(chosen)
     counts = ends - starts.take(chosen)

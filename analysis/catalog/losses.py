@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from analysis.catalog import urns
 from analysis.catalog.assets import DESCRIPTIVE, Asset, AssetType
-from analysis.catalog.packed import Columns
+from analysis.catalog.packed import PackedColumns
 from analysis.catalog.twins import same_table
 
 # DataHub's own clean-up deletes runs and queries in bulk, so of these types only a total loss is suspect.
@@ -41,7 +41,7 @@ _NOUNS = {
 }
 
 
-class Group(NamedTuple):
+class EntityGroup(NamedTuple):
     """The entities of one type, perhaps on one platform. The default is every asset that carries data."""
 
     type: str = ""
@@ -53,11 +53,11 @@ class Group(NamedTuple):
         return f"{self.platform} {'queries' if noun == AssetType.QUERY else noun + 's'}".strip()
 
 
-_EVERYTHING = Group()
+_EVERYTHING = EntityGroup()
 
 
 class Shortfall(NamedTuple):
-    group: Group
+    group: EntityGroup
     missing: int
     total: int
 
@@ -91,7 +91,7 @@ class Shrinkage:
     is_explicit: bool  # Only soft deletions make it too large.
 
     @property
-    def groups(self) -> frozenset[Group]:
+    def groups(self) -> frozenset[EntityGroup]:
         return frozenset(short.group for short in self.shortfalls)
 
     @property
@@ -125,12 +125,12 @@ def find_losses(
     )
 
 
-def implausible(
+def find_shrinkage(
     known: Mapping[str, Asset],
     changed: Mapping[str, Asset],
     losses: Losses,
-    earlier: Mapping[Group, int],
-    added: Mapping[Group, int],
+    earlier: Mapping[EntityGroup, int],
+    added: Mapping[EntityGroup, int],
 ) -> Shrinkage | None:
     """Report losses too large to believe, or None for ordinary deletions and replaced entities.
 
@@ -142,7 +142,7 @@ def implausible(
     # What returns from a deletion counts too, if it returns stripped.
     sizes = tally(urn for urn, was in known.items() if not was.removed or urn in losses.stripped)
     sizes -= Counter(added)
-    replacements = arrivals(known, changed, losses) + Counter(added)
+    replacements = count_additions(known, changed, losses) + Counter(added)
     unexplained, deleted = tally(losses.unexplained), tally(losses.soft_deleted)
     shortfalls, is_explicit = [], True
     for group in unexplained + deleted:
@@ -163,7 +163,9 @@ def implausible(
     return Shrinkage(tuple(shortfalls), is_empty, is_explicit)
 
 
-def arrivals(known: Mapping[str, Asset], changed: Mapping[str, Asset], losses: Losses) -> Counter[Group]:
+def count_additions(
+    known: Mapping[str, Asset], changed: Mapping[str, Asset], losses: Losses
+) -> Counter[EntityGroup]:
     """Count the new or restored entities in each group. One with nothing but a key does not count."""
     return tally(
         urn
@@ -173,7 +175,9 @@ def arrivals(known: Mapping[str, Asset], changed: Mapping[str, Asset], losses: L
     )
 
 
-def net_losses(known: Mapping[str, Asset], changed: Mapping[str, Asset], losses: Losses) -> Counter[Group]:
+def net_losses(
+    known: Mapping[str, Asset], changed: Mapping[str, Asset], losses: Losses
+) -> Counter[EntityGroup]:
     """Count each group's unexplained losses, less its gains. The count is negative if it grew."""
     net = tally(losses.unexplained)
     for urn, now in changed.items():
@@ -200,21 +204,21 @@ def is_only_clean_up(known: Mapping[str, Asset], missing: Collection[str]) -> bo
     return all(number <= max(1, _CLEANED_UP * sizes[group]) for group, number in tally(missing).items())
 
 
-def within(groups: Collection[Group], assets: Iterable[str]) -> set[str]:
+def within(groups: Collection[EntityGroup], assets: Iterable[str]) -> set[str]:
     return {urn for urn in assets if any(group in groups for group in _groups(urn))}
 
 
-def total_in(groups: Collection[Group], numbers: Mapping[Group, int]) -> int:
+def total_in(groups: Collection[EntityGroup], numbers: Mapping[EntityGroup, int]) -> int:
     """Adds up a tally over these groups, leaving out each that lies inside another."""
 
-    def is_inside_another(group: Group) -> bool:
-        wider = {Group(group.type), *([] if group.type in _SUPPORTING else [_EVERYTHING])} - {group}
+    def is_inside_another(group: EntityGroup) -> bool:
+        wider = {EntityGroup(group.type), *([] if group.type in _SUPPORTING else [_EVERYTHING])} - {group}
         return not wider.isdisjoint(groups)
 
     return sum(numbers.get(group, 0) for group in groups if not is_inside_another(group))
 
 
-def named_by(asset: Asset) -> set[str]:
+def linked_urns(asset: Asset) -> set[str]:
     """Return the URNs in the asset's lineage, siblings and queries."""
     return {*(end for edge in asset.edges for end in edge), *asset.siblings, *asset.queries}
 
@@ -227,16 +231,20 @@ def carries_data(urn: str) -> bool:
     return urns.entity_type(urn) not in _SUPPORTING
 
 
-def tally(assets: Iterable[str]) -> Counter[Group]:
+def tally(assets: Iterable[str]) -> Counter[EntityGroup]:
     return Counter(group for urn in assets for group in _groups(urn))
 
 
-def _groups(urn: str) -> Collection[Group]:
+def _groups(urn: str) -> Collection[EntityGroup]:
     kind = urns.entity_type(urn)
-    return {_EVERYTHING, Group(kind), Group(kind, urns.platform(urn))} if carries_data(urn) else [Group(kind)]
+    return (
+        {_EVERYTHING, EntityGroup(kind), EntityGroup(kind, urns.platform(urn))}
+        if carries_data(urn)
+        else [EntityGroup(kind)]
+    )
 
 
-def _is_too_many(group: Group, missing: int, replaced: int, total: int) -> bool:
+def _is_too_many(group: EntityGroup, missing: int, replaced: int, total: int) -> bool:
     net = missing - replaced
     if group.type in _SUPPORTING:
         return missing >= max(_MANY, total) and net > _SHARE_OF_FEW * total
@@ -255,7 +263,7 @@ def _is_stripped(was: Asset, now: Asset, aspects: Iterable[str]) -> bool:
 
 
 def _has_lost_labels(was: Asset, now: Asset) -> bool:
-    had, has = (Columns.of(asset.columns).any_labelled for asset in (was, now))
+    had, has = (PackedColumns.of(asset.columns).any_labelled for asset in (was, now))
     return (had and not has) or _is_stripped(was, now, _LABELS) or _has_lost_twin(was, now)
 
 

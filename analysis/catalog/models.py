@@ -1,21 +1,21 @@
 """Which columns a model is known to read, and which version came before it."""
 
 from analysis.catalog import urns
-from analysis.catalog.assets import AssetType, Stop
+from analysis.catalog.assets import AssetType, PathStep
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.serving import serving, serving_models
-from analysis.catalog.twins import is_stand_in
+from analysis.catalog.twins import is_mlflow_input
 from analysis.errors import HeadwaterError
 
 
-def known_inputs(catalog: Catalog, model: str) -> list[Stop]:
+def known_inputs(catalog: Catalog, model: str) -> list[PathStep]:
     """Return the columns that a model reads, by its features and logged schema. Empty if unknown.
 
     The table may lack the column: a run can log one that it computed, or that has been dropped since.
     """
     if urns.entity_type(model) == AssetType.FEATURE:
-        return [Stop(table, catalog.name(model)) for table in catalog.upstreams(model)]
-    inputs: list[Stop] = []
+        return [PathStep(table, catalog.name(model)) for table in catalog.upstreams(model)]
+    inputs: list[PathStep] = []
     for node in catalog.upstreams(model):
         if urns.entity_type(node) == AssetType.FEATURE:
             inputs += known_inputs(catalog, node)
@@ -24,7 +24,7 @@ def known_inputs(catalog: Catalog, model: str) -> list[Stop]:
                 if catalog.schema_writers.get(logged) == node:
                     tables = catalog.upstreams(logged) or [logged]
                     inputs += [
-                        Stop(table, column.name) for table in tables for column in catalog.columns(logged)
+                        PathStep(table, column.name) for table in tables for column in catalog.columns(logged)
                     ]
     return inputs
 
@@ -54,7 +54,7 @@ def training_tables(catalog: Catalog, model: str) -> list[str]:
             if node not in seen:
                 seen.add(node)
                 passes = urns.entity_type(node) != AssetType.DATASET or (
-                    is_stand_in(node) and catalog.upstreams(node)
+                    is_mlflow_input(node) and catalog.upstreams(node)
                 )
                 (waiting if passes else tables).append(node)
     return sorted(tables)
@@ -65,13 +65,13 @@ def previous_version(catalog: Catalog, model: str) -> str | None:
     return ordered[ordered.index(model) - 1] if model in ordered[1:] else None
 
 
-def cut_off(catalog: Catalog) -> list[str]:
+def serving_without_lineage(catalog: Catalog) -> list[str]:
     """Serving models that no walk can reach, because nothing records which table they learned from."""
     return [model for model in serving_models(catalog) if not has_lineage(catalog, model)]
 
 
 def has_lineage(catalog: Catalog, model: str) -> bool:
-    return not all(map(is_stand_in, training_tables(catalog, model)))
+    return not all(map(is_mlflow_input, training_tables(catalog, model)))
 
 
 def all_models(catalog: Catalog) -> list[str]:

@@ -6,7 +6,15 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from analysis.catalog.assets import Asset
-from analysis.catalog.losses import Group, Shrinkage, arrivals, find_losses, named_by, total_in, within
+from analysis.catalog.losses import (
+    EntityGroup,
+    Shrinkage,
+    count_additions,
+    find_losses,
+    linked_urns,
+    total_in,
+    within,
+)
 
 # How long the same number of entities must stay missing to count as deleted.
 _UNEXPLAINED, _SOFT_DELETED, _LAST_FEW = timedelta(hours=6), timedelta(hours=1), timedelta(minutes=30)
@@ -20,7 +28,7 @@ _MANY_SOFT_DELETED = 5
 class Missing:
     """What one reading of DataHub lacks during an outage."""
 
-    groups: frozenset[Group]  # Those that have fallen short since it began.
+    groups: frozenset[EntityGroup]  # Those that have fallen short since it began.
     counted: frozenset[str]  # The entities of those groups. Only these measure the outage.
     awaited: frozenset[str]  # With the losses elsewhere that nobody has explained, which may be part of it.
     counts_soft_deletions: bool
@@ -32,22 +40,22 @@ class Missing:
 
 
 @dataclass(frozen=True)
-class Outage:
+class LossTracker:
     told_at: datetime  # When its notice was written. The notice's button carries this.
     told: int  # How many entities were missing then.
     stops_reports: bool  # Its notice said that no change at all is reported.
-    groups: tuple[Group, ...]
+    groups: tuple[EntityGroup, ...]
     counts_soft_deletions: bool
     fewest: int  # The fewest that have been missing since.
     steady: int  # How many have been missing for `steady_seconds`.
     swept_at: datetime
     steady_seconds: float = 0
     gap_seconds: float = 0  # The time between the last two sweeps.
-    added: tuple[tuple[Group, int], ...] = ()  # How many entities the mirror has gained meanwhile.
+    added: tuple[tuple[EntityGroup, int], ...] = ()  # How many entities the mirror has gained meanwhile.
     accepted_by: str = ""  # The approver who said that they were deleted on purpose.
 
     @classmethod
-    def begin(cls, missing: Missing, stops_reports: bool, now: datetime) -> "Outage":
+    def begin(cls, missing: Missing, stops_reports: bool, now: datetime) -> "LossTracker":
         number, groups = len(missing.counted), tuple(sorted(missing.groups))
         return cls(now, number, stops_reports, groups, missing.counts_soft_deletions, number, number, now)
 
@@ -55,7 +63,7 @@ class Outage:
     def id(self) -> str:
         return f"{self.told_at.isoformat()} {self.told}"
 
-    def after(self, missing: Missing, shrinkage: Shrinkage | None, now: datetime) -> "Outage":
+    def after(self, missing: Missing, shrinkage: Shrinkage | None, now: datetime) -> "LossTracker":
         """Update the outage after a sweep. The wait restarts while the catalog refills or drains.
 
         A gap between sweeps counts only as far as the gap before it was as long. So neither a jump of the
@@ -77,7 +85,7 @@ class Outage:
             return replace(latest, fewest=number, steady=number, steady_seconds=0)
         return latest
 
-    def with_added(self, more: Mapping[Group, int]) -> "Outage":
+    def with_added(self, more: Mapping[EntityGroup, int]) -> "LossTracker":
         return replace(self, added=tuple(sorted((Counter(dict(self.added)) + Counter(more)).items())))
 
     def has_outgrown_notice(self, missing: Missing) -> bool:
@@ -86,7 +94,7 @@ class Outage:
 
     def has_waited(self, shrinkage: Shrinkage | None, many_are_missing: bool) -> bool:
         """Tell whether the loss has held steady long enough. No `shrinkage` means nearly recovered."""
-        wait = patience(shrinkage) if shrinkage else _UNEXPLAINED if many_are_missing else _LAST_FEW
+        wait = required_wait(shrinkage) if shrinkage else _UNEXPLAINED if many_are_missing else _LAST_FEW
         return wait is not None and self.steady_seconds >= wait.total_seconds()
 
 
@@ -96,7 +104,7 @@ def find_missing(
     gone: Collection[str],
     settling: Iterable[str],
     shrinkage: Shrinkage | None,
-    outage: Outage | None,
+    outage: LossTracker | None,
 ) -> Missing:
     """Find what an outage still lacks. In an affected group, lost labels or edges count as missing too."""
     groups = frozenset(outage.groups if outage else ()).union(shrinkage.groups if shrinkage else ())
@@ -109,7 +117,7 @@ def find_missing(
     if counts_soft_deletions:
         counted |= deleted
     replaced = total_in(
-        groups, arrivals(known, changed, losses) + Counter(dict(outage.added if outage else ()))
+        groups, count_additions(known, changed, losses) + Counter(dict(outage.added if outage else ()))
     )
     return Missing(groups, frozenset(counted), losses.unexplained | counted, counts_soft_deletions, replaced)
 
@@ -119,12 +127,12 @@ def to_keep(known: Mapping[str, Asset], changed: Mapping[str, Asset], missing: M
     unlinked = (
         urn
         for urn, now in changed.items()
-        if urn in known and not missing.awaited.isdisjoint(named_by(known[urn]) - named_by(now))
+        if urn in known and not missing.awaited.isdisjoint(linked_urns(known[urn]) - linked_urns(now))
     )
     return {*missing.awaited, *unlinked}
 
 
-def patience(shrinkage: Shrinkage) -> timedelta | None:
+def required_wait(shrinkage: Shrinkage) -> timedelta | None:
     """Return how long the loss must hold steady to be believed. An empty catalog never is."""
     if shrinkage.is_empty:
         return None

@@ -62,19 +62,19 @@ class _Packed(Sequence[Item]):
         return repr(tuple(iter(self)))
 
 
-class Columns(_Packed[Column]):
+class PackedColumns(_Packed[Column]):
     """JSON: the names, the paths if any differs, the types, and the tags and terms of those that have any."""
 
     __slots__ = ()
 
     @classmethod
-    def of(cls, columns: Sequence[Column]) -> "Columns":
-        if type(columns) is Columns:
+    def of(cls, columns: Sequence[Column]) -> "PackedColumns":
+        if type(columns) is PackedColumns:
             return columns
         return cls.of_rows([(c.name, c.path, c.type, c.tags, c.terms) for c in columns])
 
     @classmethod
-    def of_rows(cls, rows: Sequence[ColumnRow]) -> "Columns":
+    def of_rows(cls, rows: Sequence[ColumnRow]) -> "PackedColumns":
         if not rows:
             return cls(b"")
         names, paths, types, tags, terms = zip(*rows, strict=True)
@@ -99,14 +99,14 @@ class Columns(_Packed[Column]):
         return bool(self.data) and not self.data.endswith(b",[]]")
 
 
-class ColumnEdges(_Packed[ColumnEdge]):
+class PackedColumnEdges(_Packed[ColumnEdge]):
     """Deflated JSON of what `parts` returns."""
 
     __slots__ = ()
 
     @classmethod
-    def of(cls, edges: Sequence[tuple[str, str, str, str]]) -> "ColumnEdges":
-        if type(edges) is ColumnEdges:
+    def of(cls, edges: Sequence[tuple[str, str, str, str]]) -> "PackedColumnEdges":
+        if type(edges) is PackedColumnEdges:
             return edges
         if not edges:
             return cls(b"")

@@ -25,7 +25,7 @@ def only_lost_edges(known: Catalog, changed: Mapping[str, Asset]) -> set[str]:
     }
 
 
-def ahead_of_their_query(known: Catalog, changed: Mapping[str, Asset]) -> set[str]:
+def awaiting_queries(known: Catalog, changed: Mapping[str, Asset]) -> set[str]:
     """Find the assets whose lineage names a query that is not ingested yet, as follows an SQL edit.
 
     With no SQL in between, the old text would never be compared with the new.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from analysis.catalog import urns
 from analysis.catalog.assets import Asset, AssetType
 
-STAND_IN = "urn:li:dataset:(urn:li:dataPlatform:mlflow,"
+MLFLOW_INPUT_PREFIX = "urn:li:dataset:(urn:li:dataPlatform:mlflow,"
 _ON_DBT = "urn:li:dataset:(urn:li:dataPlatform:dbt,"
 
 
@@ -22,9 +22,9 @@ def find_twins(assets: Mapping[str, Asset]) -> dict[str, tuple[str, ...]]:
     }
 
 
-def is_stand_in(urn: str) -> bool:
+def is_mlflow_input(urn: str) -> bool:
     """Tell whether this is the dataset that MLflow records as a run's input, named after its table."""
-    return urn.startswith(STAND_IN)
+    return urn.startswith(MLFLOW_INPUT_PREFIX)
 
 
 def _pairs(assets: Mapping[str, Asset]) -> Iterator[tuple[str, str]]:
@@ -37,7 +37,7 @@ def _pairs(assets: Mapping[str, Asset]) -> Iterator[tuple[str, str]]:
 
 
 def same_table(one: str, other: str) -> bool:
-    if one.startswith(_ON_DBT) == other.startswith(_ON_DBT) or is_stand_in(one) or is_stand_in(other):
+    if one.startswith(_ON_DBT) == other.startswith(_ON_DBT) or is_mlflow_input(one) or is_mlflow_input(other):
         return False
     # Each side may put its own platform instance in front of database.schema.table.
     names = [urns.qualified_name(urn).casefold().split(".")[-3:] for urn in (one, other)]

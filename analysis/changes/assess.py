@@ -25,7 +25,7 @@ from analysis.findings.plans import fingerprint
 from analysis.findings.severity import Severity
 from analysis.findings.traits import belonging
 from analysis.graph import Graph
-from analysis.graph.impact import KEPT, Audience
+from analysis.graph.impact import MAX_LISTED, Audience
 from analysis.wording import count
 
 NO_LONGER_IN_CATALOG = "is no longer in the catalog"
@@ -132,7 +132,7 @@ def _planned(finding: Finding[ChangeFacts], facts: ChangeFacts, catalog: Catalog
     # A filter affects every column alike, so its tag belongs on the table.
     columns = [c.column for c in facts.changes if c.column and c.kind.moves_data and len(c.affected) == 1]
     lines = [
-        "\n".join(f"- {change.summary}" for change in facts.changes[:KEPT]),
+        "\n".join(f"- {change.summary}" for change in facts.changes[:MAX_LISTED]),
         reach_sentence(facts.impact),
     ]
     if facts.origin and (commit := facts.origin.commit):

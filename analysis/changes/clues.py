@@ -4,10 +4,10 @@ from datetime import datetime
 
 from analysis.catalog.catalog import Catalog
 from analysis.changes import Change, Kind
-from analysis.evidence.origins import Clue
+from analysis.evidence.origins import SqlChange
 
 
-def clue(before: Catalog, after: Catalog, change: Change, seen_at: datetime) -> Clue | None:
+def clue(before: Catalog, after: Catalog, change: Change, seen_at: datetime) -> SqlChange | None:
     """None unless the asset is a dbt node, and the change one that its file can make."""
     file = after.property(change.urn, "dbt_file_path") or before.property(change.urn, "dbt_file_path")
     if not file or change.kind in (Kind.OWNER_CHANGED, Kind.TAG_CHANGED):
@@ -29,4 +29,4 @@ def clue(before: Catalog, after: Catalog, change: Change, seen_at: datetime) -> 
         case _:
             lost, gained = change.before, change.after
     old, new = ("\n".join(sql.written for sql in catalog.sql(change.urn)) for catalog in (before, after))
-    return Clue(file, old, new, (gained,) if gained else (), (lost,) if lost else (), seen_at)
+    return SqlChange(file, old, new, (gained,) if gained else (), (lost,) if lost else (), seen_at)

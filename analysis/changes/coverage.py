@@ -8,14 +8,14 @@ import numpy as np
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.serving import serving_models
-from analysis.catalog.twins import is_stand_in
+from analysis.catalog.twins import is_mlflow_input
 from analysis.changes.facts import BaselineFacts
 from analysis.findings.finding import Finding
 from analysis.findings.scope import Scope
 from analysis.findings.severity import Severity
 from analysis.graph import Graph
-from analysis.graph.blind_spots import Gap, Unseen
-from analysis.graph.impact import KEPT
+from analysis.graph.blind_spots import BlindSpotReason, RawBlindSpot
+from analysis.graph.impact import MAX_LISTED
 
 _NOUNS = {
     AssetType.DATASET: "table",
@@ -33,7 +33,7 @@ def coverage(graph: Graph, scope: Scope) -> BaselineFacts:
     nodes = [
         node
         for node in catalog.nodes
-        if catalog.members(node) and not is_stand_in(node) and scope.holds(catalog, node)
+        if catalog.members(node) and not is_mlflow_input(node) and scope.holds(catalog, node)
     ]
     counts = Counter(urns.entity_type(node) for node in nodes)
     has_upstream = (np.diff(catalog.backflows.starts) > 0).tolist()
@@ -42,11 +42,14 @@ def coverage(graph: Graph, scope: Scope) -> BaselineFacts:
     serving, blind = serving_models(catalog), graph.cut_off
     return BaselineFacts(
         counts=tuple((noun, counts[kind]) for kind, noun in _NOUNS.items() if counts[kind]),
-        serving=tuple(catalog.ref(model) for model in serving[:KEPT]),
+        serving=tuple(catalog.ref(model) for model in serving[:MAX_LISTED]),
         serving_total=len(serving),
         derived_tables=len(derived),
         with_column_lineage=len(derived.intersection(graph.index.recorded.tolist())),
-        blind_spots=tuple(Unseen(model, Gap.NO_UPSTREAM).worded(catalog).summary for model in blind[:KEPT]),
+        blind_spots=tuple(
+            RawBlindSpot(model, BlindSpotReason.NO_UPSTREAM).worded(catalog).summary
+            for model in blind[:MAX_LISTED]
+        ),
         blind_total=len(blind),
     )
 

@@ -6,7 +6,7 @@ from analysis.catalog import urns
 from analysis.catalog.assets import DESCRIPTIVE, AssetType
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.serving import serving
-from analysis.catalog.twins import is_stand_in, same_table
+from analysis.catalog.twins import is_mlflow_input, same_table
 from analysis.changes import Change, Kind
 from analysis.changes.columns import schema_changes
 from analysis.changes.definition import sql_changes
@@ -27,7 +27,7 @@ def diff(before: Catalog, after: Catalog, touched: Iterable[str] | None = None) 
     watched = [
         urn
         for urn in _with_dependants(before, after, set(touched))
-        if urns.entity_type(urn) not in _UNWATCHED and not is_stand_in(urn)
+        if urns.entity_type(urn) not in _UNWATCHED and not is_mlflow_input(urn)
     ]
     removed = {before.node(urn) for urn in watched if _is_lost(before, after, urn)}
     changes = [_removal(before, node) for node in removed]
@@ -58,7 +58,9 @@ def _with_dependants(before: Catalog, after: Catalog, touched: set[str]) -> set[
     targets = {edge.target for asset in held for edge in asset.edges}
     readers = {urn for urn, asset in after.assets.items() if not touched.isdisjoint(asset.queries)}
     parents = {field[0] for urn in touched if (field := urns.split_field(urn))}
-    near_models = any(is_stand_in(urn) or urns.entity_type(urn) == AssetType.DEPLOYMENT for urn in touched)
+    near_models = any(
+        is_mlflow_input(urn) or urns.entity_type(urn) == AssetType.DEPLOYMENT for urn in touched
+    )
     models = (
         {urn for urn in after.assets if urns.entity_type(urn) == AssetType.MODEL} if near_models else set()
     )

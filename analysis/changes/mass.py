@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from analysis.catalog import urns
 from analysis.catalog.assets import Asset, AssetType
 from analysis.catalog.catalog import Catalog
-from analysis.catalog.losses import carries_data, is_refilled, named_by
+from analysis.catalog.losses import carries_data, is_refilled, linked_urns
 
 _MASS = 10
 _REMEMBERED = timedelta(days=30)
@@ -40,7 +40,7 @@ def worth_remembering(known: Mapping[str, Asset], gone: Collection[str]) -> set[
     stopped serving when that is unknown.
     """
     assets = {urn for urn in gone if carries_data(urn) and urns.entity_type(urn) != AssetType.DEPLOYMENT}
-    return assets | {other for urn in assets for other in named_by(known[urn]) if other in gone}
+    return assets | {other for urn in assets for other in linked_urns(known[urn]) if other in gone}
 
 
 def forgettable(assets: Mapping[str, Asset], now: datetime) -> set[str]:
@@ -48,7 +48,7 @@ def forgettable(assets: Mapping[str, Asset], now: datetime) -> set[str]:
     expired = {urn for urn, asset in assets.items() if is_expired(asset, now)}
     for asset in assets.values() if expired else ():
         if not asset.removed:
-            expired -= named_by(asset)
+            expired -= linked_urns(asset)
     return expired
 
 

@@ -13,14 +13,14 @@ from analysis.evidence.patterns import Pattern
 
 
 @dataclass(frozen=True, slots=True)
-class Group:
+class DeploySet:
     """A set of changes, as bitsets of their deploys by pattern. `harmful` marks the confirmed causes."""
 
     settled: dict[Pattern, int]
     harmful: dict[Pattern, int]
 
-    def only(self, patterns: Sequence[Pattern]) -> "Group":
-        return Group(
+    def only(self, patterns: Sequence[Pattern]) -> "DeploySet":
+        return DeploySet(
             {p: self.settled[p] for p in patterns if p in self.settled},
             {p: self.harmful[p] for p in patterns if p in self.harmful},
         )
@@ -37,11 +37,11 @@ class Group:
 class Deploys:
     def __init__(self, observations: Iterable[Observation], now: datetime, waiting: timedelta) -> None:
         self.everything = _empty_group()
-        self.by_asset: dict[str, Group] = defaultdict(_empty_group)
-        self.by_author: dict[str, Group] = defaultdict(_empty_group)
-        self._by_source: dict[str, Group] = defaultdict(_empty_group)
+        self.by_asset: dict[str, DeploySet] = defaultdict(_empty_group)
+        self.by_author: dict[str, DeploySet] = defaultdict(_empty_group)
+        self._by_source: dict[str, DeploySet] = defaultdict(_empty_group)
         self.young = 0  # Known to be harmful while the quiet ones of their age are still waiting.
-        self._fed_by: dict[frozenset[str], Group] = {}
+        self._fed_by: dict[frozenset[str], DeploySet] = {}
         self._bits: dict[str, int] = {}
         self._causes: dict[int, list[Observation]] = {}
         for change in observations:
@@ -68,7 +68,7 @@ class Deploys:
     def named(self, deploy: str) -> int:
         return self._bits.get(deploy, 0)
 
-    def fed_by(self, sources: frozenset[str]) -> Group:
+    def fed_by(self, sources: frozenset[str]) -> DeploySet:
         if sources not in self._fed_by:
             merged = _empty_group()
             for group in (self._by_source[source] for source in sources):
@@ -93,5 +93,5 @@ def union(sets: Iterable[int]) -> int:
     return total
 
 
-def _empty_group() -> Group:
-    return Group({}, {})
+def _empty_group() -> DeploySet:
+    return DeploySet({}, {})

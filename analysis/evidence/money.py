@@ -17,7 +17,7 @@ _PERIODS = {"an hour": 1 / 24, "a day": 1, "a week": 7, "a month": 30}
 
 
 @dataclass(frozen=True, slots=True)
-class Baseline:
+class MoneyBaseline:
     amount: float
     currency: str
     period: str  # Such as "a month".
@@ -32,26 +32,26 @@ class Baseline:
 @dataclass(frozen=True, slots=True)
 class AtRisk:
     amount: float
-    baseline: Baseline
+    baseline: MoneyBaseline
 
 
 @dataclass(frozen=True)
 class Baselines:
     """The baselines that come from metrics and settings rather than the catalog, by node."""
 
-    of_metrics: Mapping[str, Baseline]
-    of_settings: Mapping[str, Baseline]
+    of_metrics: Mapping[str, MoneyBaseline]
+    of_settings: Mapping[str, MoneyBaseline]
     currency: str = "$"
 
-    def find(self, nodes: Sequence[str], catalog: Catalog) -> Baseline | None:
+    def find(self, nodes: Sequence[str], catalog: Catalog) -> MoneyBaseline | None:
         """Find a baseline in the catalog, else in metrics, else in settings. Earlier `nodes` win."""
         return next(self._candidates([catalog.node(node) for node in nodes], catalog), None)
 
-    def _candidates(self, nodes: Sequence[str], catalog: Catalog) -> Iterator[Baseline]:
+    def _candidates(self, nodes: Sequence[str], catalog: Catalog) -> Iterator[MoneyBaseline]:
         for node in nodes:
             for name in PROPERTIES:
                 if found := self._parse_amount(catalog.property(node, name), name):
-                    yield Baseline(*found, "a month", f"DataHub’s {name} on {catalog.name(node)}")
+                    yield MoneyBaseline(*found, "a month", f"DataHub’s {name} on {catalog.name(node)}")
         for known in (self.of_metrics, self.of_settings):
             yield from (known[node] for node in nodes if node in known)
 
@@ -71,13 +71,13 @@ def is_money(unit: str) -> bool:
     return unit in CURRENCY_SIGNS or unit in _CODES
 
 
-def of_metric(name: str, unit: str, median: float, step: timedelta) -> Baseline:
+def of_metric(name: str, unit: str, median: float, step: timedelta) -> MoneyBaseline:
     days = step / timedelta(days=1)
     period = next((words for words, length in _PERIODS.items() if abs(days / length - 1) < 0.1), "a reading")
-    return Baseline(_rounded(median), unit, period, _MEDIAN_OF + name)
+    return MoneyBaseline(_rounded(median), unit, period, _MEDIAN_OF + name)
 
 
-def at_risk(amount: float, baseline: Baseline) -> AtRisk:
+def at_risk(amount: float, baseline: MoneyBaseline) -> AtRisk:
     return AtRisk(min(_rounded(amount), baseline.amount), baseline)
 
 

@@ -51,7 +51,7 @@ class Origin:
 
 
 @dataclass(frozen=True, slots=True)
-class Clue:
+class SqlChange:
     """What the catalog knows of one change. The SQL is dbt's raw text; either side may be empty."""
 
     file: str
@@ -63,7 +63,7 @@ class Clue:
 
 
 @dataclass(frozen=True, slots=True)
-class Edit:
+class FileEdit:
     """What one commit did to one file. A text is empty where there was no file, None where unknown."""
 
     commit: Commit
@@ -74,7 +74,7 @@ class Edit:
     after: str | None
 
 
-class Miss(StrEnum):
+class NoCommitReason(StrEnum):
     """Why no commit is named, in the words of a card."""
 
     NO_SQL = "the catalog holds no SQL to compare with the file"
@@ -102,7 +102,7 @@ def normalised(sql: str) -> str:
     return sql.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
-def deployed_edits(history: Sequence[Edit], clue: Clue) -> Sequence[Edit] | Miss:
+def deployed_edits(history: Sequence[FileEdit], clue: SqlChange) -> Sequence[FileEdit] | NoCommitReason:
     """Find the edits in a history, newest first, that lead from the SQL before to the SQL after."""
     before, after = normalised(clue.before_sql), normalised(clue.after_sql)
     if not before:
@@ -121,33 +121,33 @@ def deployed_edits(history: Sequence[Edit], clue: Clue) -> Sequence[Edit] | Miss
         for start, edit in enumerate(history[ends[0] :], ends[0]):
             if edit.before and all(shift.count(edit.before) == shift.count(before) for shift in shifts):
                 return history[ends[0] : start + 1]
-    return Miss.CUT_OFF if ends and history[-1].before is None else Miss.NOT_HELD
+    return NoCommitReason.CUT_OFF if ends and history[-1].before is None else NoCommitReason.NOT_HELD
 
 
-def deciding_edit(edits: Sequence[Edit], clue: Clue) -> Edit | Miss:
+def deciding_edit(edits: Sequence[FileEdit], clue: SqlChange) -> FileEdit | NoCommitReason:
     """Return the one among `edits`, newest first, that made the clue's change."""
     if any(edit.before is None or edit.after is None for edit in edits):
-        return Miss.CUT_OFF
+        return NoCommitReason.CUT_OFF
     if not clue.after_sql.strip():
-        return next((edit for edit in edits if not edit.after), Miss.ELSEWHERE)
+        return next((edit for edit in edits if not edit.after), NoCommitReason.ELSEWHERE)
     if shifts := _token_shifts(clue):
         best = max(edits, key=lambda edit: _score(edit, shifts), default=None)
-        return best if best and any(_score(best, shifts)) else Miss.ELSEWHERE
+        return best if best and any(_score(best, shifts)) else NoCommitReason.ELSEWHERE
     if not clue.before_sql.strip():
         is_new = not clue.lost and set(clue.gained) <= {_model_name(clue.file)}
-        return next((edit for edit in edits if is_new and not edit.before), Miss.ELSEWHERE)
+        return next((edit for edit in edits if is_new and not edit.before), NoCommitReason.ELSEWHERE)
     fragments = (*clue.gained, *clue.lost)
     both = _tokenised(clue.before_sql) + _tokenised(clue.after_sql)
     if fragments and not any(_tokenised(fragment) in both for fragment in fragments):
-        return Miss.ELSEWHERE
+        return NoCommitReason.ELSEWHERE
     code_edits = [edit for edit in edits if _tokenised(edit.before or "") != _tokenised(edit.after or "")]
     # One edit may drop a column while another adds a use of it, which leaves its count as it was.
     mentions = [_TokenShift(code, text in clue.gained, 0) for text in fragments if (code := _tokenised(text))]
     code_edits = [edit for edit in code_edits if any(_score(edit, mentions))] or code_edits
-    return Miss.SEVERAL if len(code_edits) > 1 else next(iter(code_edits), Miss.ELSEWHERE)
+    return NoCommitReason.SEVERAL if len(code_edits) > 1 else next(iter(code_edits), NoCommitReason.ELSEWHERE)
 
 
-def documentation(edit: Edit, merges: Sequence[Commit], docs: Sequence[Edit]) -> tuple[bool, str]:
+def documentation(edit: FileEdit, merges: Sequence[Commit], docs: Sequence[FileEdit]) -> tuple[bool, str]:
     """Tell whether and how the commit, its `merges` or the `docs` edited with it explain a change."""
     for commit in (edit.commit, *merges):
         which = "commit message" if commit is edit.commit else "merge"
@@ -171,7 +171,7 @@ def documentation(edit: Edit, merges: Sequence[Commit], docs: Sequence[Edit]) ->
     return False, "no explanation, ticket, docs or SQL comment came with it"
 
 
-def _since_rename(history: Sequence[Edit]) -> Sequence[Edit]:
+def _since_rename(history: Sequence[FileEdit]) -> Sequence[FileEdit]:
     """Cut the history at the last rename, since a renamed model is a new asset made by that commit."""
     for n, older in enumerate(history[1:]):
         if _model_name(older.path) != _model_name(history[n].path):
@@ -179,7 +179,7 @@ def _since_rename(history: Sequence[Edit]) -> Sequence[Edit]:
     return history
 
 
-def _token_shifts(clue: Clue) -> list[_TokenShift]:
+def _token_shifts(clue: SqlChange) -> list[_TokenShift]:
     """Find the fragments whose count the change moved or, failing that, their single tokens."""
     before, after = _tokenised(clue.before_sql), _tokenised(clue.after_sql)
     whole: set[tuple[str, bool]] = set()
@@ -202,7 +202,7 @@ def _token_shifts(clue: Clue) -> list[_TokenShift]:
     return []
 
 
-def _score(edit: Edit, shifts: Sequence[_TokenShift]) -> tuple[int, int, int]:
+def _score(edit: FileEdit, shifts: Sequence[_TokenShift]) -> tuple[int, int, int]:
     """Count the shifts that the edit moves the right way, first introduces, and last removes."""
     moved = brought = removed = 0
     for shift in shifts:
@@ -236,7 +236,7 @@ def _model_name(path: str) -> str:
     return PurePosixPath(path.replace("\\", "/")).stem
 
 
-def _describes(doc: Edit, model: str) -> bool:
+def _describes(doc: FileEdit, model: str) -> bool:
     """Tell whether the edit adds prose about the model: a new test or a neighbour's description is none."""
     old = set(_prose(doc.path, doc.before or "", model))
     return any(line not in old for line in _prose(doc.path, doc.after or "", model))

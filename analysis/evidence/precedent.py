@@ -11,7 +11,7 @@ from analysis.catalog.catalog import Catalog
 from analysis.changes import Change, Kind
 from analysis.evidence import Evidence, EvidenceOptions, Observation
 from analysis.evidence.origins import Origin
-from analysis.evidence.tiers import History
+from analysis.evidence.tiers import ChangeHistory
 
 _MOST_CITED = 5
 
@@ -76,9 +76,9 @@ class Precedent:
         return Precedent(self.catalog, changes, self.now, self.options, self._deactivated)
 
     @cached_property
-    def history(self) -> History:
+    def history(self) -> ChangeHistory:
         samples = (p for p in self.changes if p.incident_at or (p.is_sample and p.change.kind.moves_data))
-        return History([self.observe(past) for past in samples], self.now, self.options)
+        return ChangeHistory([self.observe(past) for past in samples], self.now, self.options)
 
     def weigh(self, past: PastChange) -> Evidence:
         return self.history.weigh(self.observe(past))

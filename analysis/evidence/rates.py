@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from analysis.changes import Kind
 from analysis.evidence import Count, Tier
-from analysis.evidence.deploys import Group, union
+from analysis.evidence.deploys import DeploySet, union
 from analysis.evidence.patterns import Pattern
 
 # The rate so far weighs as much as a record with this many incidents would: 12 deploys at 30%, 36 at 10%.
@@ -16,10 +16,10 @@ _EDGE = 1e-3
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class SmoothingStep:
     tier: Tier
     scope: str
-    group: Group
+    group: DeploySet
     # A harmless change of each dissimilar pattern, counted in similar changes.
     worth: Mapping[Pattern, float] = field(default_factory=dict)
     skips: int = 0  # Deploys whose dissimilar changes do not count here.
@@ -32,13 +32,13 @@ class Step:
 
 @dataclass(frozen=True, slots=True)
 class Tally:
-    step: Step
+    step: SmoothingStep
     harmful: int
     samples: int
     harmless: float
 
 
-def tally(steps: Sequence[Step], left_out: int) -> list[Tally]:
+def tally(steps: Sequence[SmoothingStep], left_out: int) -> list[Tally]:
     """Give each deploy to one step: the last in which it was harmful, or else the last that holds it."""
     taken = left_out
     harmful = []
@@ -77,7 +77,7 @@ def _weight(rate: float, samples: int) -> int:
     return min(max(round(PRIOR_INCIDENTS / _clamped(rate)), LEAST_WEIGHT), LEAST_WEIGHT * samples)
 
 
-def kind_factors(group: Group, assumed_odds: Mapping[Pattern, float], left_out: int) -> dict[Kind, float]:
+def kind_factors(group: DeploySet, assumed_odds: Mapping[Pattern, float], left_out: int) -> dict[Kind, float]:
     """Estimate each kind's odds of harm as a multiple of the assumed, smoothed towards all kinds."""
     seen, expected = dict.fromkeys(Kind, 0), dict.fromkeys(Kind, 0.0)
     for pattern, deploys in group.settled.items():

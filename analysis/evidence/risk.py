@@ -7,7 +7,7 @@ from math import prod
 from statistics import median
 
 from analysis.evidence import Evidence, EvidenceOptions, Observation
-from analysis.evidence.tiers import History
+from analysis.evidence.tiers import ChangeHistory
 
 _DAY = timedelta(days=1)
 _WAITS_IN_HORIZON = 4
@@ -15,7 +15,7 @@ _LEAST_LAGS = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
+class RiskContribution:
     change: Observation
     evidence: Evidence
     chance: float
@@ -24,7 +24,7 @@ class Part:
 @dataclass(frozen=True, slots=True)
 class Risk:
     chance: float
-    parts: tuple[Part, ...]  # Worst first, one for each deploy.
+    parts: tuple[RiskContribution, ...]  # Worst first, one for each deploy.
     half_life_days: float = 0
 
 
@@ -33,7 +33,7 @@ def horizon(options: EvidenceOptions) -> timedelta:
     return _WAITS_IN_HORIZON * max(options.waiting_days, 1) * _DAY
 
 
-def chance(history: History, changes: Sequence[Observation], days: int = 30) -> Risk:
+def chance(history: ChangeHistory, changes: Sequence[Observation], days: int = 30) -> Risk:
     """Combine the changes that reach a model into one chance. Each deploy counts by its riskiest."""
     now, half_life = history.now, _half_life(history)
     already_blamed = {c.deploy for c in changes if c.incident_at and c.incident_at <= now}
@@ -45,8 +45,8 @@ def chance(history: History, changes: Sequence[Observation], days: int = 30) -> 
         evidence = history.weigh(replace(change, incident_at=None))
         to_come = evidence.rate * 0.5 ** ((now - change.at) / _DAY / half_life)
         given_quiet = to_come / (1 - evidence.rate + to_come)
-        parts.append(Part(change, evidence, given_quiet * (1 - 0.5 ** (days / half_life))))
-    worst: dict[str, Part] = {}
+        parts.append(RiskContribution(change, evidence, given_quiet * (1 - 0.5 ** (days / half_life))))
+    worst: dict[str, RiskContribution] = {}
     for part in sorted(parts, key=lambda part: (-part.chance, part.change.id)):
         worst.setdefault(part.change.deploy, part)
     return Risk(
@@ -54,7 +54,7 @@ def chance(history: History, changes: Sequence[Observation], days: int = 30) -> 
     )
 
 
-def _half_life(history: History) -> float:
+def _half_life(history: ChangeHistory) -> float:
     """Return the days in which half of incidents show: the team's median lag, once it has a few."""
     waiting = max(history.options.waiting_days, 1)
     if len(history.lags) < _LEAST_LAGS:

@@ -9,9 +9,9 @@ from statistics import median
 
 from analysis.changes import Kind
 from analysis.evidence import Count, Evidence, EvidenceOptions, Observation, Tier
-from analysis.evidence.deploys import Deploys, Group
+from analysis.evidence.deploys import Deploys, DeploySet
 from analysis.evidence.patterns import Pattern
-from analysis.evidence.rates import Step, interval, kind_factors, odds, smooth, tally
+from analysis.evidence.rates import SmoothingStep, interval, kind_factors, odds, smooth, tally
 from analysis.findings.severity import Severity
 
 KEEPS_FROM = 0.25
@@ -26,7 +26,7 @@ _SCOPES = {
 }
 
 
-class History:
+class ChangeHistory:
     """What was known at `now`, indexed for weighing many changes."""
 
     def __init__(self, observations: Sequence[Observation], now: datetime, options: EvidenceOptions) -> None:
@@ -66,15 +66,15 @@ class History:
         ]
         return _with_causes(evidence, causes, (group.all_settled & ~left_out).bit_count())
 
-    def _narrow_groups(self, change: Observation) -> dict[Tier, Group]:
+    def _narrow_groups(self, change: Observation) -> dict[Tier, DeploySet]:
         groups = {Tier.SHARED_SOURCE: self._deploys.fed_by(change.sources)}
         if self.options.same_author:
             groups[Tier.SAME_AUTHOR] = self._deploys.by_author[change.author]
         return {**groups, Tier.THIS_ASSET: self._deploys.by_asset[change.asset]}
 
     def _label_tier(
-        self, narrow: dict[Tier, Group], similar: list[Pattern], left_out: int
-    ) -> tuple[Tier, Group]:
+        self, narrow: dict[Tier, DeploySet], similar: list[Pattern], left_out: int
+    ) -> tuple[Tier, DeploySet]:
         for tier, group in reversed(narrow.items()):
             counted = group if tier is Tier.SAME_AUTHOR else group.only(similar)
             if counted.all_harmful & ~left_out:
@@ -83,19 +83,26 @@ class History:
         return Tier.ORGANISATION if counted.all_settled & ~left_out else Tier.BASELINE, counted
 
     def _smoothed(
-        self, pattern: Pattern, similar: list[Pattern], narrow: dict[Tier, Group], label: Tier, left_out: int
+        self,
+        pattern: Pattern,
+        similar: list[Pattern],
+        narrow: dict[Tier, DeploySet],
+        label: Tier,
+        left_out: int,
     ) -> tuple[Count, ...]:
         """Smooth the rate through each tier, harmful or not: using only harmful tiers inflates it."""
         similar_changes = self._deploys.everything.only(similar)
         borrows = (similar_changes.all_settled & ~left_out).bit_count() >= SHORT_UNDER
         steps = self._borrowed_steps(pattern, similar) if borrows else []
-        steps.append(Step(Tier.ORGANISATION, "similar changes", similar_changes))
+        steps.append(SmoothingStep(Tier.ORGANISATION, "similar changes", similar_changes))
         worth = self._weights(pattern, similar, left_out)
         for tier, group in narrow.items():
             if tier is label is Tier.SAME_AUTHOR or borrows:
-                steps.append(Step(tier, _SCOPES[tier], group, worth, self._skipped_deploys(tier, narrow)))
+                steps.append(
+                    SmoothingStep(tier, _SCOPES[tier], group, worth, self._skipped_deploys(tier, narrow))
+                )
             else:
-                steps.append(Step(tier, f"similar {_SCOPES[tier]}", group.only(similar)))
+                steps.append(SmoothingStep(tier, f"similar {_SCOPES[tier]}", group.only(similar)))
         # A short record that gives the label goes last, or a long quiet one after it would drown it.
         tallies = sorted(
             tally(steps, left_out),
@@ -103,7 +110,7 @@ class History:
         )
         return smooth(pattern.assumed_rate(self.options), tallies)
 
-    def _skipped_deploys(self, tier: Tier, narrow: dict[Tier, Group]) -> int:
+    def _skipped_deploys(self, tier: Tier, narrow: dict[Tier, DeploySet]) -> int:
         """Return the deploys whose dissimilar changes this tier leaves out.
 
         A recent incident counts at once only as a precedent, since its harmless peers have not settled.
@@ -114,7 +121,7 @@ class History:
         by_author = narrow.get(Tier.SAME_AUTHOR)
         return self._deploys.young | (by_author.all_settled if by_author else 0)
 
-    def _borrowed_steps(self, pattern: Pattern, similar: list[Pattern]) -> list[Step]:
+    def _borrowed_steps(self, pattern: Pattern, similar: list[Pattern]) -> list[SmoothingStep]:
         assumed = odds(pattern.assumed_rate(self.options))
         worth = {p: other_odds / assumed for p, other_odds in self._assumed_odds.items() if p not in similar}
         scopes = {
@@ -122,7 +129,7 @@ class History:
             "other changes of this kind": [p for p in worth if p.kind is pattern.kind],
         }
         return [
-            Step(
+            SmoothingStep(
                 Tier.ORGANISATION, scope, self._deploys.everything.only(patterns), worth, self._deploys.young
             )
             for scope, patterns in scopes.items()

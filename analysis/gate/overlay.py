@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from analysis.catalog import urns
 from analysis.catalog.assets import Asset, AssetType, Column
 from analysis.catalog.catalog import Catalog
-from analysis.catalog.twins import is_stand_in
+from analysis.catalog.twins import is_mlflow_input
 from analysis.changes import Change
 
 _Item = TypeVar("_Item")
@@ -156,6 +156,6 @@ def _is_table(asset: Asset) -> bool:
     """Tell whether anything outside dbt could read it."""
     return (
         urns.entity_type(asset.urn) == AssetType.DATASET
-        and not (asset.removed or is_stand_in(asset.urn))
+        and not (asset.removed or is_mlflow_input(asset.urn))
         and ("materialization", "ephemeral") not in asset.properties
     )

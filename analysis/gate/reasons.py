@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 
 
-class Verdict(IntEnum):
+class GateVerdict(IntEnum):
     """A gate's verdict. The value is the exit code, and the highest wins."""
 
     CLEAR = 0
@@ -30,7 +30,7 @@ class Rule(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Reason:
-    verdict: Verdict
+    verdict: GateVerdict
     rule: Rule
     urn: str | None
     summary: str

@@ -12,9 +12,9 @@ from analysis.changes.diff import diff
 from analysis.evidence import Tier
 from analysis.findings.severity import Severity
 from analysis.gate.overlay import Edit, overlay
-from analysis.gate.reasons import Reason, Rule, Verdict
+from analysis.gate.reasons import GateVerdict, Reason, Rule
 from analysis.graph import Graph
-from analysis.graph.impact import KEPT, Audience, Hit, Impact
+from analysis.graph.impact import MAX_LISTED, Audience, Hit, Impact
 from analysis.leakage import gate as leakage
 from analysis.leakage.audit import Auditor
 from analysis.policy import Exposure
@@ -24,7 +24,7 @@ from analysis.wording import listed
 
 
 @dataclass(frozen=True, slots=True)
-class Assessed:
+class ReviewedChange:
     change: Change
     asset: Ref
     file: str
@@ -36,13 +36,13 @@ class Assessed:
 @dataclass(frozen=True, slots=True)
 class Review:
     reasons: tuple[Reason, ...]  # Worst first, as are the changes.
-    changes: tuple[Assessed, ...]
+    changes: tuple[ReviewedChange, ...]
     blind_spots: tuple[str, ...]
     exposures: tuple[Exposure, ...] = ()  # Those that the edit brings in.
 
     @property
-    def verdict(self) -> Verdict:
-        return max((reason.verdict for reason in self.reasons), default=Verdict.CLEAR)
+    def verdict(self) -> GateVerdict:
+        return max((reason.verdict for reason in self.reasons), default=GateVerdict.CLEAR)
 
 
 def review(
@@ -65,15 +65,15 @@ def review(
     reasons = [reason for item in assessed for reason in _reasons(item, catalogs.before)]
     if not sees_consumers:
         summary = "There is no catalog, so models and dashboards outside the dbt project could not be checked"
-        reasons.append(Reason(Verdict.COULD_NOT_TELL, Rule.NO_CATALOG, None, summary))
+        reasons.append(Reason(GateVerdict.COULD_NOT_TELL, Rule.NO_CATALOG, None, summary))
     elif catalog.assets:
         reasons += _missing_table_reasons(assessed, catalogs.missing)
     spots = [*edit.blind_spots, *(spot for item in assessed for spot in item.impact.blind_spots)]
     if any(item.impact.blind_total > len(item.impact.blind_spots) for item in assessed):
-        spots.append(f"Only the first {KEPT} of a change are listed; `headwater reach` lists them all")
+        spots.append(f"Only the first {MAX_LISTED} of a change are listed; `headwater reach` lists them all")
     exposures: tuple[Exposure, ...] = ()
     if policy and policy.uses:
-        found = policy_verdict.brought_in(before, after, policy)
+        found = policy_verdict.new_exposures(before, after, policy)
         exposures = found.exposures
         reasons += policy_verdict.reasons(exposures)
         spots += found.blind_spots
@@ -103,28 +103,28 @@ def _with_renames_passed_on(changes: Sequence[Change], catalog: Catalog) -> list
     return [*(change for change in changes if change not in merged), *passed_on]
 
 
-def _assessed(before: Graph, after: Graph, change: Change) -> Assessed:
+def _assessed(before: Graph, after: Graph, change: Change) -> ReviewedChange:
     """Assess one change alone, so that a harmless removal is not blamed for another's reach."""
     found = consequence(before, after, [change])
     asset = (after if after.catalog.members(change.urn) else before).catalog.ref(change.urn)
     paths = (graph.catalog.property(change.urn, "dbt_file_path") for graph in (after, before))
     tier = Tier.PROVEN if found.proof else Tier.BASELINE
-    return Assessed(change, asset, next(filter(None, paths), ""), found.severity, tier, found.impact)
+    return ReviewedChange(change, asset, next(filter(None, paths), ""), found.severity, tier, found.impact)
 
 
-def _reasons(item: Assessed, before: Catalog) -> Iterator[Reason]:
+def _reasons(item: ReviewedChange, before: Catalog) -> Iterator[Reason]:
     change = item.change
     models = item.impact.hits(Audience.SERVING, Audience.MAYBE_SERVING)
     if item.severity is Severity.CRITICAL and item.tier is Tier.PROVEN:
         readers = [hit for hit in models if hit.reads] or models
         summary = f"{change.summary}. That breaks {_named(readers)}"
-        yield Reason(Verdict.BLOCKED, Rule.BREAKS_SERVING_MODEL, change.urn, summary)
+        yield Reason(GateVerdict.BLOCKED, Rule.BREAKS_SERVING_MODEL, change.urn, summary)
     elif change.kind.breaks and (exposed := _possibly_broken(models, before)):
         summary = f"{change.summary}. That may break {_named(exposed)}"
-        yield Reason(Verdict.COULD_NOT_TELL, Rule.MAY_BREAK_SERVING_MODEL, change.urn, summary)
+        yield Reason(GateVerdict.COULD_NOT_TELL, Rule.MAY_BREAK_SERVING_MODEL, change.urn, summary)
     if change.unreadable:
         summary = f"{item.asset.name}: its SQL {change.unreadable}"
-        yield Reason(Verdict.COULD_NOT_TELL, Rule.UNREADABLE_SQL, change.urn, summary)
+        yield Reason(GateVerdict.COULD_NOT_TELL, Rule.UNREADABLE_SQL, change.urn, summary)
 
 
 def _possibly_broken(models: Sequence[Hit], catalog: Catalog) -> list[Hit]:
@@ -132,7 +132,7 @@ def _possibly_broken(models: Sequence[Hit], catalog: Catalog) -> list[Hit]:
 
     An input that is no column was computed, possibly from the one that is gone.
     """
-    if len(models) >= KEPT:
+    if len(models) >= MAX_LISTED:
         return list(models)  # There may be more than the impact lists.
     return [
         hit
@@ -143,11 +143,11 @@ def _possibly_broken(models: Sequence[Hit], catalog: Catalog) -> list[Hit]:
     ]
 
 
-def _missing_table_reasons(assessed: Sequence[Assessed], missing: frozenset[str]) -> Iterator[Reason]:
+def _missing_table_reasons(assessed: Sequence[ReviewedChange], missing: frozenset[str]) -> Iterator[Reason]:
     for urn, name in {item.change.urn: item.asset.name for item in assessed}.items():
         if urn in missing:
             summary = f"{name} is not in the catalog, so what reads it outside this project is not known"
-            yield Reason(Verdict.COULD_NOT_TELL, Rule.NOT_IN_CATALOG, urn, summary)
+            yield Reason(GateVerdict.COULD_NOT_TELL, Rule.NOT_IN_CATALOG, urn, summary)
 
 
 def _named(models: Sequence[Hit]) -> str:

@@ -8,12 +8,12 @@ import numpy as np
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
-from analysis.catalog.links import Numbers
-from analysis.catalog.models import cut_off, known_inputs
+from analysis.catalog.links import IntArray
+from analysis.catalog.models import known_inputs, serving_without_lineage
 from analysis.catalog.serving import serving
 from analysis.graph.building import build
 from analysis.graph.index import INDIRECT, VALUE, Index, Link
-from analysis.graph.walks import Walk, Ways, walk
+from analysis.graph.walks import DirectedLinks, Walk, walk
 
 __all__ = ["INDIRECT", "VALUE", "Graph", "Link", "Walk"]
 
@@ -74,20 +74,20 @@ class Graph:
         is_column = point >= self._first and urns.entity_type(node) == AssetType.DATASET
         return node, self.index.names[self.index.name_of[point - self._first]] if is_column else ""
 
-    def reached_nodes(self, walked: Walk) -> Numbers:
+    def reached_nodes(self, walked: Walk) -> IntArray:
         """Return the numbers of the nodes that a downstream walk reached."""
         points = walked.points
-        numbers: Numbers = points[(points < self._first) & (points & 1 == 0)] >> 1
+        numbers: IntArray = points[(points < self._first) & (points & 1 == 0)] >> 1
         return numbers
 
     def nodes_touched(self, walked: Walk) -> list[str]:
         """Return the nodes whose points a walk visited. An upstream walk marks columns, not nodes."""
         return self._nodes_of(walked.points)
 
-    def reached_columns(self, walked: Walk) -> Numbers:
+    def reached_columns(self, walked: Walk) -> IntArray:
         return np.sort(walked.points[walked.points >= self._first])
 
-    def named_points(self, walked: Walk) -> Numbers:
+    def named_points(self, walked: Walk) -> IntArray:
         """Mark the points that an edge from another asset names, rather than a table-level hop covers."""
         named, across = np.zeros(len(self.owner), dtype=bool), self.index.across
         named[across.targets.take(across.leaving(walked.points)[0])] = True
@@ -108,7 +108,7 @@ class Graph:
 
     @cached_property
     def cut_off(self) -> list[str]:
-        return cut_off(self.catalog)
+        return serving_without_lineage(self.catalog)
 
     @cached_property
     def serving(self) -> dict[int, bool | None]:
@@ -117,7 +117,7 @@ class Graph:
         return {self.number(model): serving(self.catalog, model).serving for model in models}
 
     @cached_property
-    def inputs(self) -> tuple[Numbers, Numbers]:
+    def inputs(self) -> tuple[IntArray, IntArray]:
         """Return the reader's number and the point of each column that a model or feature reads."""
         pairs = [
             (self.number(reader), point)
@@ -137,15 +137,17 @@ class Graph:
         ]
 
     @cached_property
-    def _downwards(self) -> Ways:
+    def _downwards(self) -> DirectedLinks:
         index = self.index
-        return Ways(index.across, index.within, self.catalog.flows, self.owner, index.first_column, 1)
+        return DirectedLinks(
+            index.across, index.within, self.catalog.flows, self.owner, index.first_column, 1
+        )
 
     @cached_property
-    def _upwards(self) -> Ways:
+    def _upwards(self) -> DirectedLinks:
         index = self.index
         across, within = index.across.reversed(), index.within and index.within.reversed()
-        return Ways(across, within, self.catalog.backflows, self.owner, index.first_column, 0)
+        return DirectedLinks(across, within, self.catalog.backflows, self.owner, index.first_column, 0)
 
-    def _nodes_of(self, points: Numbers) -> list[str]:
+    def _nodes_of(self, points: IntArray) -> list[str]:
         return [self.nodes[number] for number in np.unique(self.owner[points]).tolist()]

@@ -10,8 +10,8 @@ import numpy as np
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType, ColumnEdge, Edge
 from analysis.catalog.catalog import Catalog
-from analysis.catalog.links import Links, Numbers, spans
-from analysis.catalog.packed import ColumnEdges, Columns
+from analysis.catalog.links import Adjacency, IntArray, spans
+from analysis.catalog.packed import PackedColumnEdges, PackedColumns
 from analysis.graph.derived import Derivation, derive
 from analysis.graph.index import Index, Link, pair
 from analysis.sql.results import Role
@@ -34,7 +34,7 @@ class _Edges:
         for asset in catalog.live():
             if not asset.column_edges:
                 continue
-            ends, sources, targets, read, made = ColumnEdges.of(asset.column_edges).parts()
+            ends, sources, targets, read, made = PackedColumnEdges.of(asset.column_edges).parts()
             nodes = list(map(catalog.node, ends))
             job = asset.urn if urns.entity_type(asset.urn) == AssetType.JOB else ""
             if (
@@ -92,7 +92,7 @@ class _Points:
         catalog, counts, declared = edges.catalog, array("i"), array("i")
         for node in catalog.nodes:
             members = catalog.members(node)
-            names = Columns.of(members[0].columns).names if len(members) == 1 else []
+            names = PackedColumns.of(members[0].columns).names if len(members) == 1 else []
             if len(members) > 1 or len(set(names)) < len(names):
                 names = [column.name for column in catalog.columns(node)]
             counts.append(len(names))
@@ -107,10 +107,10 @@ class _Points:
             self._add_missing(np.asarray(nodes, dtype=np.int32), np.asarray(names_read, dtype=np.int32))
 
     @property
-    def first_column(self) -> Numbers:
+    def first_column(self) -> IntArray:
         return np.searchsorted(self.owner, np.arange(self._size + 1, dtype=np.int32)).astype(np.int32)
 
-    def find(self, nodes: Numbers, names: Numbers) -> tuple[Numbers, Numbers]:
+    def find(self, nodes: IntArray, names: IntArray) -> tuple[IntArray, IntArray]:
         """Resolve (node, name) pairs to points, each with the index of the pair that named it.
 
         A name finds its exact column, or else all that differ only in case. An empty name finds *some*.
@@ -133,7 +133,7 @@ class _Points:
         self._groups = np.append(np.flatnonzero(np.diff(keys, prepend=-1)), len(keys)).astype(np.int32)
         self._keys = keys[self._groups[:-1]]
 
-    def _add_missing(self, nodes: Numbers, names: Numbers) -> None:
+    def _add_missing(self, nodes: IntArray, names: IntArray) -> None:
         keys = pair(nodes, self._fold[names])
         missing = np.flatnonzero(
             (names != 0) & (np.append(self._keys, -1)[np.searchsorted(self._keys, keys)] != keys)
@@ -159,13 +159,13 @@ def build(catalog: Catalog) -> Index:
     targets, chosen = points.find(target_nodes[places], made[places])
     sources, places = sources[chosen], places[chosen]
     kinds, inside = np.asarray(edges.kinds, dtype=np.uint8)[places], (source_nodes == target_nodes)[places]
-    within = Links.of(size, sources[inside], targets[inside], kinds[inside]) if inside.any() else None
+    within = Adjacency.of(size, sources[inside], targets[inside], kinds[inside]) if inside.any() else None
     hops = np.array(
         list(_hops_without_columns(catalog, edges.recorded | derivation.complete)), dtype=np.int32
     )
     hop_sources, hop_targets, hop_kinds = hops.reshape(-1, 3).T
     is_opaque = hop_kinds == Link.TABLE
-    across = Links.of(
+    across = Adjacency.of(
         size,
         np.append(sources[~inside], 2 * hop_sources),
         np.append(targets[~inside], 2 * hop_targets + is_opaque),

@@ -11,14 +11,14 @@ import numpy as np
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType, Ref
 from analysis.catalog.catalog import Catalog
-from analysis.catalog.links import Numbers
+from analysis.catalog.links import IntArray
 from analysis.catalog.serving import serving
-from analysis.catalog.twins import STAND_IN, is_stand_in
+from analysis.catalog.twins import MLFLOW_INPUT_PREFIX, is_mlflow_input
 from analysis.graph import Graph
 from analysis.graph.reach import Reach, Reached, Via
 from analysis.wording import listed
 
-KEPT = 20
+MAX_LISTED = 20
 
 
 class Audience(StrEnum):
@@ -71,7 +71,7 @@ class Hit:
 
 
 @dataclass(frozen=True, slots=True)
-class Group:
+class ImpactGroup:
     audience: Audience
     total: int
     hits: tuple[Hit, ...]
@@ -79,7 +79,7 @@ class Group:
 
 @dataclass(frozen=True, slots=True)
 class Impact:
-    groups: tuple[Group, ...] = ()
+    groups: tuple[ImpactGroup, ...] = ()
     blind_spots: tuple[str, ...] = ()
     blind_total: int = 0
 
@@ -92,10 +92,12 @@ def audience(item: Reached) -> Audience | None:
     kind = urns.entity_type(item.urn)
     if kind == AssetType.MODEL:
         return _BY_SERVING[item.serving]
-    return None if is_stand_in(item.urn) else _BY_TYPE.get(kind)
+    return None if is_mlflow_input(item.urn) else _BY_TYPE.get(kind)
 
 
-def summarise(catalog: Catalog, *reaches: Reach, kept: int = KEPT, unread: Sequence[str] = ()) -> Impact:
+def summarise(
+    catalog: Catalog, *reaches: Reach, kept: int = MAX_LISTED, unread: Sequence[str] = ()
+) -> Impact:
     """Merge reaches into one impact, keeping an asset's first hit. `unread` adds blind spots."""
     totals: Counter[Audience] = Counter()
     members: dict[Audience, list[Reached]] = {group: [] for group in Audience}
@@ -114,7 +116,9 @@ def summarise(catalog: Catalog, *reaches: Reach, kept: int = KEPT, unread: Seque
             totals[group] += len(found)
             members[group] += map(reach.item, found[np.argsort(doubt, kind="stable")[:kept]].tolist())
     groups = tuple(
-        Group(group, totals[group], tuple(to_hit(catalog, item) for item in sorted(items, key=_order)[:kept]))
+        ImpactGroup(
+            group, totals[group], tuple(to_hit(catalog, item) for item in sorted(items, key=_order)[:kept])
+        )
         for group, items in members.items()
         if totals[group]
     )
@@ -127,12 +131,12 @@ def _order(item: Reached) -> tuple[object, ...]:
     return not item.reads, not item.certain, item.inputs_known, item.hops, item.urn
 
 
-def _audiences(graph: Graph) -> Numbers:
+def _audiences(graph: Graph) -> IntArray:
     """Return what `audience` says of each node, as its place in Audience, or -1."""
     codes, order = np.full(len(graph.nodes), -1, dtype=np.int8), list(Audience)
     for kind, group in _BY_TYPE.items():
         codes[graph.catalog.starting(f"urn:li:{kind}:")] = order.index(group)
-    codes[graph.catalog.starting(STAND_IN)] = -1
+    codes[graph.catalog.starting(MLFLOW_INPUT_PREFIX)] = -1
     for serves, group in _BY_SERVING.items():
         codes[[number for number, state in graph.serving.items() if state is serves]] = order.index(group)
     return codes
@@ -149,7 +153,9 @@ def as_of(impact: Impact, catalog: Catalog) -> Impact:
             elif catalog.members(hit.asset.urn):
                 state, rule = serving(catalog, hit.asset.urn)
                 hits.setdefault(_BY_SERVING[state], []).append(replace(hit, serving_rule=rule))
-    groups = (Group(a, totals.get(a, 0) + len(hits.get(a, ())), tuple(hits.get(a, ()))) for a in Audience)
+    groups = (
+        ImpactGroup(a, totals.get(a, 0) + len(hits.get(a, ())), tuple(hits.get(a, ()))) for a in Audience
+    )
     return replace(impact, groups=tuple(group for group in groups if group.total))
 
 
@@ -157,7 +163,7 @@ def to_hit(catalog: Catalog, item: Reached) -> Hit:
     path = []
     for urn, column in item.path:
         name = catalog.name(urn)
-        if is_stand_in(urn):
+        if is_mlflow_input(urn):
             path.append(f"{name} (MLflow input)")
         elif urns.entity_type(urn) == AssetType.RUN:
             path.append(f"run {name}")

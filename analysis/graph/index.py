@@ -7,7 +7,7 @@ The columns' points follow, node by node. A hop with no column lineage leads fro
 from dataclasses import dataclass
 from enum import IntFlag, auto
 
-from analysis.catalog.links import Links, Numbers
+from analysis.catalog.links import Adjacency, IntArray
 
 # Raise it when a catalog would give another index than before, as when the SQL analysis answers differently.
 INDEX_VERSION = 2
@@ -34,16 +34,16 @@ INDIRECT = Link.JOIN | Link.FILTER | Link.GROUP | Link.ORDER | Link.UNRECORDED |
 @dataclass(frozen=True)
 class Index:
     names: list[str]  # Each spelling of a column, once.
-    name_of: Numbers  # For each column, its place in `names`.
-    first_column: Numbers  # For each node, and one past the last.
-    across: Links  # From one node's points to another's.
-    within: Links | None  # From one column of a node to another, if any does.
-    opaque: Numbers  # The hops with no column lineage, as `pair` numbers them, in order.
-    recorded: Numbers  # The nodes into which a column edge is recorded.
+    name_of: IntArray  # For each column, its place in `names`.
+    first_column: IntArray  # For each node, and one past the last.
+    across: Adjacency  # From one node's points to another's.
+    within: Adjacency | None  # From one column of a node to another, if any does.
+    opaque: IntArray  # The hops with no column lineage, as `pair` numbers them, in order.
+    recorded: IntArray  # The nodes into which a column edge is recorded.
     unreadable: dict[str, str]  # The nodes whose SQL could not be read, and why.
     readings: list[str]  # The keys of the SQL readings that it stands on.
 
 
-def pair(sources: Numbers, targets: Numbers) -> Numbers:
-    pairs: Numbers = (sources.astype("int64") << 32) | targets
+def pair(sources: IntArray, targets: IntArray) -> IntArray:
+    pairs: IntArray = (sources.astype("int64") << 32) | targets
     return pairs

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
-from analysis.catalog.twins import is_stand_in
+from analysis.catalog.twins import is_mlflow_input
 from analysis.errors import HeadwaterError
 from analysis.graph import Graph
 
@@ -172,5 +172,5 @@ def _splits(text: str) -> Iterator[tuple[str, str | None]]:
 
 
 def _without_stand_ins(targets: list[Target]) -> tuple[Target, ...]:
-    real = [target for target in targets if not is_stand_in(target.urn)]
+    real = [target for target in targets if not is_mlflow_input(target.urn)]
     return tuple(dict.fromkeys(real or targets))

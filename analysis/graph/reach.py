@@ -7,13 +7,13 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from analysis.catalog.assets import Stop
-from analysis.catalog.links import Numbers
+from analysis.catalog.assets import PathStep
+from analysis.catalog.links import IntArray
 from analysis.catalog.models import known_inputs
 from analysis.catalog.serving import serving
-from analysis.catalog.twins import is_stand_in
+from analysis.catalog.twins import is_mlflow_input
 from analysis.graph import INDIRECT, Graph, Link, Walk
-from analysis.graph.blind_spots import BlindSpot, Gap, Unseen
+from analysis.graph.blind_spots import BlindSpot, BlindSpotReason, RawBlindSpot
 from analysis.graph.index import pair
 
 
@@ -46,12 +46,12 @@ class Reached:
     via: Via
     hops: int
     columns: tuple[str, ...]
-    path: tuple[Stop, ...]
+    path: tuple[PathStep, ...]
     serving: bool | None
     serving_rule: str
     how: str = ""  # For an indirect route: "a join key in customers".
     certain: bool = True  # False if every route has a hop on which no column is known.
-    reads: tuple[Stop, ...] = ()  # The reached columns that a model is known to read.
+    reads: tuple[PathStep, ...] = ()  # The reached columns that a model is known to read.
     inputs_known: bool = False  # The model's inputs are known, and the reached columns can be told from them.
 
 
@@ -99,8 +99,12 @@ class Reach:
         return tuple(spot.worded(self.graph.catalog) for spot in self.unseen)
 
     @cached_property
-    def unseen(self) -> list[Unseen]:
-        cut_off = (Unseen(model, Gap.NO_UPSTREAM) for model in self.graph.cut_off if not self._has(model))
+    def unseen(self) -> list[RawBlindSpot]:
+        cut_off = (
+            RawBlindSpot(model, BlindSpotReason.NO_UPSTREAM)
+            for model in self.graph.cut_off
+            if not self._has(model)
+        )
         return [*self._blind_hops(), *self._unknown_assets(), *cut_off]
 
     @property
@@ -122,7 +126,7 @@ class Reach:
         )
 
     @cached_property
-    def _named(self) -> Numbers:
+    def _named(self) -> IntArray:
         return self.graph.named_points(self._widest)
 
     def _has(self, urn: str) -> bool:
@@ -131,7 +135,7 @@ class Reach:
     def _touches(self, urn: str) -> bool:
         return self._has(urn) or self.graph.catalog.node(urn) == self.graph.catalog.node(self.source)
 
-    def _blind_hops(self) -> Iterator[Unseen]:
+    def _blind_hops(self) -> Iterator[RawBlindSpot]:
         """Yield each path's first hop without column lineage, unless the models behind have known inputs."""
         graph, unsure = self.graph, self.numbers[~(self.certain | self.inputs_known)[self.numbers]]
         before = np.zeros(len(unsure), dtype=np.int64)
@@ -141,8 +145,8 @@ class Reach:
         is_first = (self.certain & ~self.reads)[before] | (before == graph.number(self.source))
         blind = is_first & np.isin(pair(before, unsure), graph.index.opaque)
         for number, table in zip(unsure[blind].tolist(), before[blind].tolist(), strict=True):
-            if not (is_stand_in(urn := graph.nodes[number]) and number in self._explained):
-                yield Unseen(urn, Gap.NO_COLUMN_LINEAGE, graph.nodes[table])
+            if not (is_mlflow_input(urn := graph.nodes[number]) and number in self._explained):
+                yield RawBlindSpot(urn, BlindSpotReason.NO_COLUMN_LINEAGE, graph.nodes[table])
 
     @cached_property
     def _explained(self) -> set[int]:
@@ -153,17 +157,17 @@ class Reach:
             on_paths[bool(self.inputs_known[model])].update(self.graph.owner[trail].tolist())
         return on_paths[True] - on_paths[False]
 
-    def _unknown_assets(self) -> Iterator[Unseen]:
+    def _unknown_assets(self) -> Iterator[RawBlindSpot]:
         graph, catalog = self.graph, self.graph.catalog
         for node, reason in graph.index.unreadable.items() if self.columns else ():
             if any(map(self._touches, catalog.upstreams(node))):
-                yield Unseen(node, Gap.UNREADABLE_SQL, reason)
+                yield RawBlindSpot(node, BlindSpotReason.UNREADABLE_SQL, reason)
         for number in self.numbers[np.isin(self.numbers, graph.never_ingested)].tolist():
             if serving(catalog, graph.nodes[number]).serving is None:
-                yield Unseen(graph.nodes[number], Gap.NOT_IN_CATALOG)
+                yield RawBlindSpot(graph.nodes[number], BlindSpotReason.NOT_IN_CATALOG)
         for urn, readers in catalog.dangling.items():
             if any(self._touches(edge.source) for edge in catalog.assets[urn].edges):
-                yield Unseen(urn, Gap.DELETED, readers[0])
+                yield RawBlindSpot(urn, BlindSpotReason.DELETED, readers[0])
 
 
 def reach(graph: Graph, urn: str, columns: Sequence[str] = ()) -> Reach:
@@ -171,10 +175,10 @@ def reach(graph: Graph, urn: str, columns: Sequence[str] = ()) -> Reach:
     return Reach(graph, urn, columns)
 
 
-def path(graph: Graph, walk: Walk, end: int) -> tuple[Stop, ...]:
-    stops: list[Stop] = []
+def path(graph: Graph, walk: Walk, end: int) -> tuple[PathStep, ...]:
+    stops: list[PathStep] = []
     for point in walk.trail(end):
-        stop = Stop(*graph.describe(point))
+        stop = PathStep(*graph.describe(point))
         if not stops or stops[-1].urn != stop.urn:
             stops.append(stop)
     return tuple(stops)
@@ -188,10 +192,10 @@ def how(graph: Graph, walk: Walk, end: int) -> str:
     return ""
 
 
-def _nodes_before(graph: Graph, walk: Walk, nodes: Numbers) -> Numbers:
+def _nodes_before(graph: Graph, walk: Walk, nodes: IntArray) -> IntArray:
     """Return the node from which the walk came to each."""
     places = walk.hops.place[2 * nodes]
     while (inside := (owners := graph.owner[walk.visited[places]]) == nodes).any():
         places[inside] = walk.parents[places[inside]]
-    found: Numbers = owners
+    found: IntArray = owners
     return found

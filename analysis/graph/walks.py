@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from analysis.catalog.links import Links, Numbers, spans
+from analysis.catalog.links import Adjacency, IntArray, spans
 from analysis.graph.index import Link
 
 # The first two places of a walk stand for the points that it has not reached, and those that it may not.
@@ -14,14 +14,14 @@ _CLOSED, _FIRST = 1, 2
 
 
 @dataclass(frozen=True)
-class Ways:
+class DirectedLinks:
     """The links in one direction. Those between a node's *all*, its columns and its *some* are implied."""
 
-    across: Links
-    within: Links | None
-    nodes: Links
-    owner: Numbers  # The node of each point.
-    first_column: Numbers
+    across: Adjacency
+    within: Adjacency | None
+    nodes: Adjacency
+    owner: IntArray  # The node of each point.
+    first_column: IntArray
     entry: int  # 1 if the way leads from *all* through the columns to *some*, 0 if back.
 
 
@@ -29,8 +29,8 @@ class Ways:
 class Hops:
     """The number of hops to each point, or to an array of points. Negative if it was not reached."""
 
-    place: Numbers
-    levels: Numbers
+    place: IntArray
+    levels: IntArray
 
     def __getitem__(self, points: Any) -> Any:
         return self.levels[self.place[points]]
@@ -39,12 +39,12 @@ class Hops:
 @dataclass(frozen=True)
 class Walk:
     hops: Hops
-    visited: Numbers  # By place, as are the next two.
-    parents: Numbers  # The place from which each was entered; 0 for a start.
-    links: Numbers
+    visited: IntArray  # By place, as are the next two.
+    parents: IntArray  # The place from which each was entered; 0 for a start.
+    links: IntArray
 
     @property
-    def points(self) -> Numbers:
+    def points(self) -> IntArray:
         return self.visited[_FIRST:]
 
     def trail(self, point: int) -> list[int]:
@@ -58,19 +58,21 @@ class Walk:
 
 
 class _Walker:
-    def __init__(self, ways: Ways, allowed: Link) -> None:
+    def __init__(self, ways: DirectedLinks, allowed: Link) -> None:
         self.ways, self.allowed = ways, int(allowed)
         self.first = 2 * (len(ways.first_column) - 1)
         self.place = np.zeros(len(ways.owner), dtype=np.int32)
         self.size = _FIRST
         nothing = np.zeros(_FIRST, dtype=np.intp)
-        self.batches: list[tuple[Numbers, Numbers, Numbers]] = [(nothing, nothing, nothing.astype(np.uint8))]
+        self.batches: list[tuple[IntArray, IntArray, IntArray]] = [
+            (nothing, nothing, nothing.astype(np.uint8))
+        ]
 
-    def enter(self, points: Numbers, parents: Numbers, links: Numbers | None = None) -> Numbers:
+    def enter(self, points: IntArray, parents: IntArray, links: IntArray | None = None) -> IntArray:
         """Add the unvisited points to the walk, each by its first link, and return them."""
         place = self.place
         fresh = (place.take(points) == 0).nonzero()[0]
-        new: Numbers = points.take(fresh).astype(np.intp, copy=False)
+        new: IntArray = points.take(fresh).astype(np.intp, copy=False)
         numbers = np.arange(self.size, self.size + len(new), dtype=np.int32)
         place[new[::-1]] = numbers[::-1]
         kept = (place.take(new) == numbers).nonzero()[0]
@@ -82,7 +84,7 @@ class _Walker:
         self.size += len(new)
         return new
 
-    def follow(self, links: Links, points: Numbers, start: int) -> Numbers:
+    def follow(self, links: Adjacency, points: IntArray, start: int) -> IntArray:
         """Follow the allowed links from the points, which lie in the walk from index `start` on."""
         chosen, parents = links.leaving(points)
         kinds = links.kinds.take(chosen)
@@ -91,7 +93,7 @@ class _Walker:
             chosen, parents, kinds = chosen.take(kept), parents.take(kept), kinds.take(kept)
         return self.enter(links.targets.take(chosen), parents + start, kinds)
 
-    def fill_nodes(self, points: Numbers, start: int) -> None:
+    def fill_nodes(self, points: IntArray, start: int) -> None:
         """Takes the steps that stay within a node."""
         ways = self.ways
         while len(points):
@@ -107,7 +109,7 @@ class _Walker:
             self.follow(ways.within, points, start)
             points, start = self.since(batch), size
 
-    def cross(self, points: Numbers, start: int) -> None:
+    def cross(self, points: IntArray, start: int) -> None:
         ways = self.ways
         self.follow(ways.across, points, start)
         if self.allowed & Link.WHOLE:
@@ -115,11 +117,11 @@ class _Walker:
             chosen, parents = ways.nodes.leaving(points.take(leaving) >> 1)
             self.enter(2 * ways.nodes.targets.take(chosen) + ways.entry, leaving.take(parents) + start)
 
-    def since(self, batch: int) -> Numbers:
+    def since(self, batch: int) -> IntArray:
         return np.concatenate([points for points, _, _ in self.batches[batch:]])
 
 
-def walk(ways: Ways, starts: Sequence[int], allowed: Link, closed: Iterable[int]) -> Walk:
+def walk(ways: DirectedLinks, starts: Sequence[int], allowed: Link, closed: Iterable[int]) -> Walk:
     walker, points = _Walker(ways, allowed), np.array(starts, dtype=np.intp)
     walker.place[list(closed)] = _CLOSED
     walker.place[points] = 0

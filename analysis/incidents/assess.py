@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import TypeVar
 
-from analysis.catalog.assets import Ref, Stop
+from analysis.catalog.assets import PathStep, Ref
 from analysis.errors import HeadwaterError
 from analysis.evidence.precedent import PastChange
 from analysis.findings import agents
@@ -15,12 +15,12 @@ from analysis.findings.planning import plan_writes, reach_sentence
 from analysis.findings.plans import fingerprint
 from analysis.findings.severity import Severity
 from analysis.findings.timeline import Incident
-from analysis.graph.impact import KEPT, Impact, summarise
+from analysis.graph.impact import MAX_LISTED, Impact, summarise
 from analysis.graph.names import Target
 from analysis.graph.reach import reach
 from analysis.incidents.backlog import Backlog
 from analysis.incidents.facts import BacklogFacts, Candidate, ReportFacts
-from analysis.incidents.suspects import Window, rank
+from analysis.incidents.suspects import SuspectWindow, rank
 from analysis.wording import count, shortened
 
 SomeCandidate = TypeVar("SomeCandidate", bound=Candidate)
@@ -65,13 +65,13 @@ def place(
         unknown = shortened(" ".join(str(error).split()), 300)
         unplaced = replace(facts, asset=Ref("", facts.asset.name), impact=Impact(), unknown=unknown)
         return replace(finding, facts=unplaced, plan=())
-    suspects = rank(graph, [Stop(target.urn, target.column or "")], context.precedent, facts.window)
+    suspects = rank(graph, [PathStep(target.urn, target.column or "")], context.precedent, facts.window)
     failed = f"The last sweep failed, so a change may be missing. {context.sweep_error}"
     facts = replace(
         facts,
         asset=catalog.ref(target.urn),
         column=target.column,
-        suspects=tuple(suspects[:KEPT]),
+        suspects=tuple(suspects[:MAX_LISTED]),
         suspects_total=len(suspects),
         impact=summarise(catalog, reach(graph, target.urn, target.columns)),
         owners=tuple(catalog.name(owner) for owner in catalog.owners(target.urn)),
@@ -82,8 +82,8 @@ def place(
     return replace(finding, facts=facts, plan=plan)
 
 
-def suspect_window(began: datetime, moved_at: datetime, context: AssessmentContext) -> Window:
-    return Window(began - timedelta(days=context.precedent.options.suspect_days), moved_at)
+def suspect_window(began: datetime, moved_at: datetime, context: AssessmentContext) -> SuspectWindow:
+    return SuspectWindow(began - timedelta(days=context.precedent.options.suspect_days), moved_at)
 
 
 def assess_backlog(

@@ -14,7 +14,7 @@ from analysis.findings.states import State, WriteState
 
 
 @dataclass(frozen=True)
-class Pattern:
+class WrittenPattern:
     """A risk pattern that stands in DataHub, perhaps under a later one."""
 
     finding_id: int
@@ -24,14 +24,14 @@ class Pattern:
     causes: frozenset[int]  # The changes that it counts as harmful.
 
 
-def standing_patterns(cases: Sequence[Case], changes: Sequence[PastChange]) -> list[Pattern]:
+def standing_patterns(cases: Sequence[Case], changes: Sequence[PastChange]) -> list[WrittenPattern]:
     """Replays the decisions' writes in order, and returns the patterns that still stand, oldest first."""
     rows: dict[int | None, list[PastChange]] = defaultdict(list)
     for past in changes:
         rows[past.finding_id].append(past)
-    standing: dict[tuple[int, Step], Pattern] = {}
+    standing: dict[tuple[int, Step], WrittenPattern] = {}
     for decision, case in sorted(((d, c) for c in cases for d in c.decisions), key=lambda pair: pair[0].id):
-        corrected: dict[str, Pattern] = {}
+        corrected: dict[str, WrittenPattern] = {}
         for step in (write.step for write in decision.writes if write.state is not WriteState.FAILED):
             if isinstance(step, TakeBack) and (old := standing.pop((step.decision_id, step.step), None)):
                 corrected[old.step.asset.urn] = old
@@ -39,14 +39,14 @@ def standing_patterns(cases: Sequence[Case], changes: Sequence[PastChange]) -> l
                 if old := corrected.get(step.asset.urn):
                     standing[decision.id, step] = replace(old, decision_id=decision.id, step=step)
                 for change_id, causes in () if old else _weighed(case, decision, rows[case.id]):
-                    standing[decision.id, step] = Pattern(
+                    standing[decision.id, step] = WrittenPattern(
                         case.id, decision.id, step, change_id, frozenset(causes)
                     )
     return list(standing.values())
 
 
 def corrections(
-    case: Case, causes: Collection[int], patterns: Sequence[Pattern], precedent: Precedent
+    case: Case, causes: Collection[int], patterns: Sequence[WrittenPattern], precedent: Precedent
 ) -> tuple[Step, ...]:
     """Plans what undoing the case must write, given the `causes` that its decision confirmed."""
     wrong = [p for p in patterns if p.finding_id != case.id and not p.causes.isdisjoint(causes)]

@@ -19,14 +19,14 @@ from analysis.findings.plans import LinkCard, Step
 from analysis.findings.states import State
 from analysis.graph.impact import Impact
 from analysis.incidents.backlog import Backlog
-from analysis.incidents.suspects import Suspect, Window
+from analysis.incidents.suspects import Suspect, SuspectWindow
 
 
 @dataclass(frozen=True, kw_only=True)
 class Candidate(Facts):
     """Something that may be an incident. A person confirms it, and names its cause among the suspects."""
 
-    window: Window
+    window: SuspectWindow
     asset: Ref  # Has no URN if it is not in the catalog.
     column: str | None = None
     suspects: tuple[Suspect, ...] = ()

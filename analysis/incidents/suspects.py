@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from analysis.catalog.assets import Ref, Stop
+from analysis.catalog.assets import PathStep, Ref
 from analysis.changes import Change
 from analysis.evidence import Evidence
 from analysis.evidence.origins import Origin
@@ -20,7 +20,7 @@ _PER_HOP, _HALF_LIFE, _SEEN_LATE, _ONLY_ADDS = 0.85, timedelta(days=3), 0.6, 0.3
 
 
 @dataclass(frozen=True, slots=True)
-class Window:
+class SuspectWindow:
     """What moved did so by `moved_at`, and was still right at `since`."""
 
     since: datetime
@@ -45,10 +45,10 @@ class Suspect:
 class Upstream:
     """Everything that can move the given columns, or any of an asset given with no column."""
 
-    def __init__(self, graph: Graph, ends: Sequence[Stop]) -> None:
+    def __init__(self, graph: Graph, ends: Sequence[PathStep]) -> None:
         self._graph = graph
         self._nodes = {graph.catalog.node(end.urn) for end in ends}
-        self._ends = {Stop(graph.catalog.node(urn), column.casefold()) for urn, column in ends}
+        self._ends = {PathStep(graph.catalog.node(urn), column.casefold()) for urn, column in ends}
         starts = [
             point
             for urn, column in ends
@@ -56,13 +56,13 @@ class Upstream:
         ]
         self._walks = {via: graph.walk(starts, ROUTES[via], upstream=True) for via in Via}
 
-    def trace(self, change: Change) -> tuple[Via, tuple[Stop, ...]] | None:
+    def trace(self, change: Change) -> tuple[Via, tuple[PathStep, ...]] | None:
         """The strongest route from the change to what moved, if there is one."""
         graph, catalog = self._graph, self._graph.catalog
         if change.urn not in graph:
             for reader in catalog.dangling.get(change.urn, ()):
                 if found := self._from([graph.all(reader)]):
-                    return found[0], (Stop(change.urn, ""), *found[1])
+                    return found[0], (PathStep(change.urn, ""), *found[1])
             return None
         if not change.affected:
             return self._from([graph.all(change.urn)])
@@ -70,19 +70,21 @@ class Upstream:
             return self._from(points)
         # The column is gone, and so are its edges.
         for column in change.affected:
-            if Stop(catalog.node(change.urn), column.casefold()) in self._ends:
-                return Via.COLUMN, (Stop(change.urn, column),)
+            if PathStep(catalog.node(change.urn), column.casefold()) in self._ends:
+                return Via.COLUMN, (PathStep(change.urn, column),)
         found = None if catalog.node(change.urn) in self._nodes else self._from([graph.all(change.urn)])
-        return found and (Via.TABLE, (Stop(change.urn, change.affected[0]), *found[1][1:]))
+        return found and (Via.TABLE, (PathStep(change.urn, change.affected[0]), *found[1][1:]))
 
-    def _from(self, points: Sequence[int]) -> tuple[Via, tuple[Stop, ...]] | None:
+    def _from(self, points: Sequence[int]) -> tuple[Via, tuple[PathStep, ...]] | None:
         for via, walk in self._walks.items():
             if reached := [point for point in points if walk.hops[point] >= 0]:
                 return via, _downstream_path(self._graph, walk, min(reached, key=walk.hops.__getitem__))
         return None
 
 
-def rank(graph: Graph, ends: Sequence[Stop], precedent: Precedent, window: Window) -> list[Suspect]:
+def rank(
+    graph: Graph, ends: Sequence[PathStep], precedent: Precedent, window: SuspectWindow
+) -> list[Suspect]:
     """Likeliest first, by route, distance, timing and what like changes have done before."""
     upstream, suspects, catalog = Upstream(graph, ends), [], graph.catalog
     for past in precedent.changes:
@@ -110,7 +112,7 @@ def rank(graph: Graph, ends: Sequence[Stop], precedent: Precedent, window: Windo
     return sorted(suspects, key=lambda suspect: -suspect.score)
 
 
-def headwaters(graph: Graph, end: Stop) -> tuple[Stop, ...]:
+def headwaters(graph: Graph, end: PathStep) -> tuple[PathStep, ...]:
     """The longest path of recorded or derived column edges that leads to the column."""
     points = graph.points(*end)
     if not points:
@@ -120,17 +122,17 @@ def headwaters(graph: Graph, end: Stop) -> tuple[Stop, ...]:
     return _downstream_path(graph, walk, int(columns[walk.hops[columns].argmax()]))
 
 
-def spelled(graph: Graph, stop: Stop) -> str:
+def spelled(graph: Graph, stop: PathStep) -> str:
     name = graph.catalog.name(stop.urn)
     return f"{name}.{stop.column}" if stop.column else name
 
 
-def _downstream_path(graph: Graph, walk: Walk, start: int) -> tuple[Stop, ...]:
+def _downstream_path(graph: Graph, walk: Walk, start: int) -> tuple[PathStep, ...]:
     stops = path(graph, walk, start)[::-1]
     node, column = graph.describe(start)
-    return (Stop(node, column or stops[0].column), *stops[1:])
+    return (PathStep(node, column or stops[0].column), *stops[1:])
 
 
-def _names(graph: Graph, stops: Sequence[Stop]) -> tuple[str, str]:
+def _names(graph: Graph, stops: Sequence[PathStep]) -> tuple[str, str]:
     with_columns = [stop for stop in stops if stop.column]
     return spelled(graph, stops[0]), spelled(graph, with_columns[-1] if with_columns else stops[-1])

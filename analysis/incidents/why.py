@@ -5,24 +5,24 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 from analysis.catalog import urns
-from analysis.catalog.assets import AssetType, Ref, Stop
+from analysis.catalog.assets import AssetType, PathStep, Ref
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import known_inputs, previous_version, training_tables, versions
 from analysis.catalog.serving import serving
 from analysis.changes import Change, Kind
-from analysis.evidence.origins import Clue, Origin
+from analysis.evidence.origins import Origin, SqlChange
 from analysis.evidence.precedent import Precedent
 from analysis.findings.finding import Finding
 from analysis.graph import Graph
 from analysis.graph.names import Target
 from analysis.graph.reach import Via
-from analysis.incidents.suspects import Suspect, Window, headwaters, rank, spelled
+from analysis.incidents.suspects import Suspect, SuspectWindow, headwaters, rank, spelled
 from analysis.metrics.facts import EpisodeFacts
 from analysis.proxies import words
 from analysis.proxies.facts import ProxyFacts
 from analysis.wording import count, listed
 
-FindOrigin = Callable[[Clue], Origin]
+FindOrigin = Callable[[SqlChange], Origin]
 
 # A new input is certain to have reached the model, which no change upstream is.
 _NEW_INPUT_SCORE = 0.7
@@ -51,7 +51,9 @@ class Inquiry:
         if facts.asset.urn not in self.graph:
             return Why(facts.asset, moved, (), (f"{facts.asset.name} is not in the catalog",))
         return Why(
-            facts.asset, moved, tuple(self._rank([Stop(facts.asset.urn, facts.column or "")], facts.window))
+            facts.asset,
+            moved,
+            tuple(self._rank([PathStep(facts.asset.urn, facts.column or "")], facts.window)),
         )
 
     def of_asset(self, target: Target) -> Why:
@@ -65,7 +67,7 @@ class Inquiry:
         moved += f" in the last {days}" if self.timed else ""
         if urns.entity_type(urn) == AssetType.MODEL:
             return Why(catalog.ref(urn), (moved,), tuple(self._rank_for_model(urn, self._recent())))
-        suspects = self._rank([Stop(urn, target.column or "")], self._recent())
+        suspects = self._rank([PathStep(urn, target.column or "")], self._recent())
         return Why(catalog.ref(urn), (moved,), tuple(suspects))
 
     def of_proxies(self, model: str, earlier: str | None, causes: Sequence[str]) -> list[Suspect]:
@@ -74,7 +76,7 @@ class Inquiry:
         if not causes:
             return list(self._of_versions(earlier, model).suspects) if earlier else []
         tables = training_tables(catalog, model)
-        stops = (Stop(table, name) for name in causes for table in tables if catalog.locate(table, name))
+        stops = (PathStep(table, name) for name in causes for table in tables if catalog.locate(table, name))
         return [replace(self._input(model, stop, "now reads"), score=1) for stop in stops]
 
     def _of_versions(self, earlier: str, model: str) -> Why:
@@ -89,7 +91,9 @@ class Inquiry:
                     moved.append(f"It {verb} `{stop.column}`")
                     suspects.append(self._input(model, stop, verb))
         times = [datetime.fromtimestamp(catalog.assets[urn].created / 1000, UTC) for urn in (earlier, model)]
-        window = Window(*times) if self.timed and catalog.assets[earlier].created > 0 else self._recent()
+        window = (
+            SuspectWindow(*times) if self.timed and catalog.assets[earlier].created > 0 else self._recent()
+        )
         suspects += self._rank_for_model(model, window)
         heading = f"From {catalog.name(earlier)} to {catalog.name(model)}"
         heading += "" if moved else ", no recorded metric or input differs"
@@ -105,7 +109,7 @@ class Inquiry:
             (f"The catalog does not say which columns {listed(unknown)} read",) if unknown else (),
         )
 
-    def _input(self, model: str, stop: Stop, verb: str) -> Suspect:
+    def _input(self, model: str, stop: PathStep, verb: str) -> Suspect:
         graph, catalog = self.graph, self.graph.catalog
         stops = headwaters(graph, stop)
         summary = f"{catalog.name(model)}: {verb} `{stop.column}`"
@@ -113,25 +117,27 @@ class Inquiry:
         origin = None
         if file := catalog.property(stop.urn, "dbt_file_path"):
             written = "\n".join(sql.written for sql in catalog.sql(stop.urn))
-            clue = Clue(file, "", written, (stop.column,), (), self.precedent.now)
+            clue = SqlChange(file, "", written, (stop.column,), (), self.precedent.now)
             origin = self.find_origin(clue) if verb == "now reads" else Origin(file)
         names = spelled(graph, stops[0]), spelled(graph, stop)
         return Suspect(None, change, None, len(stops) - 1, Via.COLUMN, *names, origin, _NEW_INPUT_SCORE)
 
-    def _rank_for_model(self, model: str, window: Window) -> list[Suspect]:
+    def _rank_for_model(self, model: str, window: SuspectWindow) -> list[Suspect]:
         """A run may compute inputs from any column, so the whole table stays in view, though weaker."""
         inputs = known_inputs(self.graph.catalog, model)
         close = self._rank(inputs, window) if inputs else []
         seen = {suspect.change_id for suspect in close}
-        far = [suspect for suspect in self._rank([Stop(model, "")], window) if suspect.change_id not in seen]
+        far = [
+            suspect for suspect in self._rank([PathStep(model, "")], window) if suspect.change_id not in seen
+        ]
         return sorted(close + far, key=lambda suspect: -suspect.score)
 
-    def _rank(self, ends: Sequence[Stop], window: Window) -> list[Suspect]:
+    def _rank(self, ends: Sequence[PathStep], window: SuspectWindow) -> list[Suspect]:
         ranked = rank(self.graph, ends, self.precedent, window)
         return ranked if self.timed else [replace(suspect, seen_at=None) for suspect in ranked]
 
-    def _recent(self) -> Window:
-        return Window(
+    def _recent(self) -> SuspectWindow:
+        return SuspectWindow(
             self.precedent.now - timedelta(days=self.precedent.options.suspect_days), self.precedent.now
         )
 

@@ -33,7 +33,7 @@ class Definition:
 
 
 @dataclass(frozen=True)
-class Question:
+class ProofQuestion:
     post_outcome: tuple[PostOutcome, ...]
     decision_columns: tuple[str, ...] = ("prediction_time",)
     definitions: Mapping[str, Definition] = field(default_factory=dict)  # By table name.

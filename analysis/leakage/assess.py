@@ -19,10 +19,10 @@ from analysis.findings.plans import (
     fingerprint,
 )
 from analysis.findings.severity import Severity
-from analysis.graph.impact import KEPT
+from analysis.graph.impact import MAX_LISTED
 from analysis.leakage import words
 from analysis.leakage.facts import LeakageFacts
-from analysis.leakage.verdicts import Audit, Route, Standing
+from analysis.leakage.verdicts import Audit, CheckMethod, LeakageVerdict
 
 PREFIX = "urn:li:structuredProperty:headwater.leakage."
 TAG = ("urn:li:tag:headwater_leakage", "A person approved a finding that this can leak the target.")
@@ -33,9 +33,9 @@ _PROPERTIES = {
     "approvedAt": ("number", "When a person approved it, in epoch milliseconds."),
 }
 _SEVERITIES = {
-    Standing.CONFIRMED: Severity.HIGH,
-    Standing.HIGH_CONFIDENCE: Severity.HIGH,
-    Standing.NEEDS_REVIEW: Severity.MEDIUM,
+    LeakageVerdict.CONFIRMED: Severity.HIGH,
+    LeakageVerdict.HIGH_CONFIDENCE: Severity.HIGH,
+    LeakageVerdict.NEEDS_REVIEW: Severity.MEDIUM,
 }
 
 
@@ -45,14 +45,14 @@ def assess_audit(
     """The `audits` have one signature. `filed` are the open incidents about earlier versions."""
     audit, *others = audits
     hosts = [check.table.urn for check in audit.checks if check.table and check.standing.is_suspect]
-    hosts = list(dict.fromkeys(hosts))[:KEPT]
+    hosts = list(dict.fromkeys(hosts))[:MAX_LISTED]
     facts = LeakageFacts(
         audit,
-        tuple(own.model for own in others[:KEPT]),
+        tuple(own.model for own in others[:MAX_LISTED]),
         len(others),
         catalog.owner_names(*hosts[:1], audit.model.urn),
     )
-    is_live = audit.standing is Standing.CONFIRMED and any(own.serving for own in audits)
+    is_live = audit.standing is LeakageVerdict.CONFIRMED and any(own.serving for own in audits)
     severity = Severity.CRITICAL if is_live else _SEVERITIES.get(audit.standing, Severity.LOW)
     finding = Finding(
         f"leakage:{now.isoformat()}:{audit.model.urn}", words.headline(audit), severity, now, facts
@@ -60,16 +60,20 @@ def assess_audit(
     steps: list[Step] = []
     for host in hosts:
         checks = [c for c in audit.checks if c.table and c.table.urn == host and c.standing.is_suspect]
-        lines = [line for check in checks[:KEPT] for line in (words.plain(check), *words.technical(check))]
+        lines = [
+            line for check in checks[:MAX_LISTED] for line in (words.plain(check), *words.technical(check))
+        ]
         columns = [name for check in checks for name in check.features]
         steps += plan_writes(
             catalog, replace(finding, key=finding.key + host), host, columns, "Target leakage", lines, TAG
         )
         steps += _verdict(catalog, host, checks[0].standing, audit)
-    if audit.standing is Standing.CLEAR_FOR_RELEASE:
+    if audit.standing is LeakageVerdict.CLEAR_FOR_RELEASE:
         # A model that only leaves the column out has not repaired the table.
         read = {
-            c.table.urn for c in audit.checks if c.table and not c.features and c.route is not Route.LINEAGE
+            c.table.urn
+            for c in audit.checks
+            if c.table and not c.features and c.route is not CheckMethod.LINEAGE
         }
         for incident in filed:
             if (host := catalog.node(incident.asset.urn)) in read:
@@ -94,7 +98,7 @@ def open_incidents(approved: Sequence[Case], families: set[str], catalog: Catalo
     return [incident for case in related for incident in case.open_incidents if incident.urn not in closed]
 
 
-def _verdict(catalog: Catalog, table: str, standing: Standing, audit: Audit) -> list[Step]:
+def _verdict(catalog: Catalog, table: str, standing: LeakageVerdict, audit: Audit) -> list[Step]:
     if not (members := catalog.members(table)):
         return []
     values = ((PREFIX + "verdict", standing.value), (PREFIX + "model", audit.model.urn))

@@ -13,8 +13,8 @@ from analysis.leakage import Rebuild
 from analysis.leakage.declared import Declared, LeakageOptions
 from analysis.leakage.measured import with_rebuild
 from analysis.leakage.trace import Render
-from analysis.leakage.training import Inputs, TrainingTable
-from analysis.leakage.verdicts import Audit, Check, Route, Standing, missing, worst_first
+from analysis.leakage.training import ModelInputs, TrainingTable
+from analysis.leakage.verdicts import Audit, CheckMethod, LeakageCheck, LeakageVerdict, missing, worst_first
 
 _UNDECLARED = "No table is declared as post-outcome. Tag one `post_outcome`, or list it in the settings."
 _NOT_RETRAINED = "This version’s features were found to leak. Repairing the SQL does not retrain it."
@@ -51,7 +51,9 @@ class Auditor:
         checks = self._with_rebuild(checks, tables, rebuild)
         if leaked and not any(check.standing.is_suspect for check in checks):
             doubt = replace(leaked.checks[0], reason=_NOT_RETRAINED, place=None)
-            checks.append(replace(doubt, standing=Standing.NEEDS_REVIEW, route=Route.EARLIER_AUDIT))
+            checks.append(
+                replace(doubt, standing=LeakageVerdict.NEEDS_REVIEW, route=CheckMethod.EARLIER_AUDIT)
+            )
         return Audit(
             *(catalog.ref(model), worst_first(checks), serving(catalog, model).serving),
             basis=fingerprint([repr(table.definitions) for table in tables]),
@@ -59,29 +61,31 @@ class Auditor:
             files=rebuild.files,
         )
 
-    def _labels_as_features(self, model: str) -> Iterator[Check]:
+    def _labels_as_features(self, model: str) -> Iterator[LeakageCheck]:
         """Flag each label that the model lists as a feature. A run's logged inputs may include it."""
         catalog = self._catalog
         features = (node for node in catalog.upstreams(model) if urns.entity_type(node) == AssetType.FEATURE)
         for table, column in (stop for feature in features for stop in known_inputs(catalog, feature)):
             if self.is_in_use and column.casefold() in self._declared.labels(table):
                 reason = f"`{column}` is declared as a label, yet the model lists it as a feature."
-                yield Check(Standing.NEEDS_REVIEW, Route.LINEAGE, reason, catalog.ref(table), (column,))
+                yield LeakageCheck(
+                    LeakageVerdict.NEEDS_REVIEW, CheckMethod.LINEAGE, reason, catalog.ref(table), (column,)
+                )
 
     def _table(self, urn: str) -> TrainingTable:
         if urn not in self._tables:
             self._tables[urn] = TrainingTable(self._graph, self._declared, self._render, urn)
         return self._tables[urn]
 
-    def _inputs(self, model: str, table: str) -> Inputs:
+    def _inputs(self, model: str, table: str) -> ModelInputs:
         named = [stop.column for stop in known_inputs(self._catalog, model) if stop.urn == table]
         located = [found[1].name for name in named if (found := self._catalog.locate(table, name))]
         features = {name for name in located if name.casefold() not in self._declared.labels(table)}
-        return Inputs(tuple(sorted(features)), bool(named) and len(located) == len(named))
+        return ModelInputs(tuple(sorted(features)), bool(named) and len(located) == len(named))
 
     def _with_rebuild(
-        self, checks: list[Check], tables: Mapping[TrainingTable, Inputs], rebuild: Rebuild
-    ) -> list[Check]:
+        self, checks: list[LeakageCheck], tables: Mapping[TrainingTable, ModelInputs], rebuild: Rebuild
+    ) -> list[LeakageCheck]:
         read = {name.casefold() for inputs in tables.values() for name in inputs.features}
         is_complete = bool(tables) and all(inputs.is_complete for inputs in tables.values())
         measured = [

@@ -7,7 +7,7 @@ from functools import cached_property
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.labels import spellings
-from analysis.catalog.twins import is_stand_in
+from analysis.catalog.twins import is_mlflow_input
 from analysis.graph import Graph
 from analysis.graph.names import Names
 
@@ -51,7 +51,9 @@ class Declared:
             fresh = set(self._catalog.downstreams(waiting.pop())) - found
             found |= fresh
             waiting += fresh
-        return {urn for urn in found if urns.entity_type(urn) == AssetType.DATASET and not is_stand_in(urn)}
+        return {
+            urn for urn in found if urns.entity_type(urn) == AssetType.DATASET and not is_mlflow_input(urn)
+        }
 
     def decision_columns(self, tables: Iterable[str]) -> tuple[str, ...]:
         marked = (column for table in tables for column in self._tagged(table, _DECISION) if column)

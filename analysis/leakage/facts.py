@@ -12,15 +12,18 @@ from analysis.findings.facts import (
     RoutingHints,
 )
 from analysis.findings.states import APPROVE_OR_DISMISS
-from analysis.leakage.verdicts import Audit, Route, Standing
+from analysis.leakage.verdicts import Audit, CheckMethod, LeakageVerdict
 from analysis.leakage.words import ROUTES
 from analysis.summaries.briefing import LISTED, SERVING
 
 
 def tier_of(audit: Audit) -> str:
-    if audit.route is Route.REBUILD:
+    if audit.route is CheckMethod.REBUILD:
         return Tier.MEASURED
-    if audit.route is Route.SQL_PROOF and audit.standing in (Standing.CONFIRMED, Standing.CLEAR_FOR_RELEASE):
+    if audit.route is CheckMethod.SQL_PROOF and audit.standing in (
+        LeakageVerdict.CONFIRMED,
+        LeakageVerdict.CLEAR_FOR_RELEASE,
+    ):
         return Tier.PROVEN
     return "Possible" if audit.standing.is_suspect else "the catalog"
 

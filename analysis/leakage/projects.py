@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from analysis.leakage import Definition, PostOutcome, Question
+from analysis.leakage import Definition, PostOutcome, ProofQuestion
 from analysis.sql.dialects import MAIN_DIALECTS
 from analysis.sql.names import bare_name
 from analysis.sql.parsing import tables_read
@@ -40,7 +40,7 @@ class ProjectModel:
 
 
 @dataclass(frozen=True)
-class Project:
+class ScannedProject:
     """The models of a dbt project or of a plain folder."""
 
     models: tuple[ProjectModel, ...]
@@ -51,7 +51,7 @@ class Project:
 class ModelGraph:
     """Knows which models read which, and by what names they read the post-outcome tables."""
 
-    def __init__(self, project: Project, question: Question) -> None:
+    def __init__(self, project: ScannedProject, question: ProofQuestion) -> None:
         self._project = project
         self.dialects = {model: _dialects(model) for model in project.models}
         self._tables = {model: _tables(model, self.dialects[model][0]) for model in project.models}
@@ -69,7 +69,7 @@ class ModelGraph:
         self._link_named_tables()
         self._definitions = {table: self._definition(built) for table, built in self._models.items()}
 
-    def question(self, model: ProjectModel) -> Question:
+    def question(self, model: ProjectModel) -> ProofQuestion:
         """Returns what to ask of a model. Models get equal questions where they can, to share work."""
         named = {t: self._definition(ms) for t, ms in self.inputs(model).items() if t not in self._models}
         return replace(self._question, definitions=self._definitions | named)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cache
 
-from analysis.leakage import Fault, Proof, Question, SqlVerdict
-from analysis.leakage.projects import REF, ModelGraph, Project, ProjectModel
+from analysis.leakage import Fault, Proof, ProofQuestion, SqlVerdict
+from analysis.leakage.projects import REF, ModelGraph, ProjectModel, ScannedProject
 from analysis.leakage.proof import prove
 from analysis.sql.names import bare_name
 from analysis.wording import listed
@@ -31,7 +31,7 @@ class Scan:
     unmatched: Mapping[str, Sequence[str]]  # The tables that no SQL reads, each with the nearest names.
 
 
-def scan(projects: Sequence[Project], question: Question) -> Scan:
+def scan(projects: Sequence[ScannedProject], question: ProofQuestion) -> Scan:
     """Gives each shown file its verdict, and lists the post-outcome tables that no SQL reads."""
     files: list[FileVerdict] = []
     names: set[str] = set()
@@ -120,7 +120,7 @@ def _worst(proofs: list[Proof], problem: str) -> Proof:
 
 
 def _unmatched(
-    projects: Sequence[Project], question: Question, names: list[str]
+    projects: Sequence[ScannedProject], question: ProofQuestion, names: list[str]
 ) -> Iterator[tuple[str, list[str]]]:
     for wanted in question.post_outcome:
         if (name := bare_name(wanted.table)) not in names:

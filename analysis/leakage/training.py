@@ -6,18 +6,18 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from analysis.catalog.twins import is_stand_in
+from analysis.catalog.twins import is_mlflow_input
 from analysis.graph import VALUE, Graph
-from analysis.leakage import Definition, Fault, PostOutcome, Proof, Question, SqlVerdict
+from analysis.leakage import Definition, Fault, PostOutcome, Proof, ProofQuestion, SqlVerdict
 from analysis.leakage.declared import Declared
 from analysis.leakage.trace import Render, definition, sql_name, trace
-from analysis.leakage.verdicts import Check, Place, Route, Standing, missing
+from analysis.leakage.verdicts import CheckMethod, LeakageCheck, LeakageVerdict, Place, missing
 from analysis.sql.results import UnreadableSqlError
 from analysis.wording import listed, shortened
 
 
 @dataclass(frozen=True, slots=True)
-class Inputs:
+class ModelInputs:
     features: tuple[str, ...]  # The columns that a model is known to read, less its labels.
     is_complete: bool  # It reads no others.
 
@@ -29,14 +29,16 @@ class TrainingTable:
         self._named = {sql_name(graph.catalog, table): table for table in reversed(self._traced.tables)}
         self.ref = graph.catalog.ref(urn)
 
-    def checks(self, inputs: Inputs) -> list[Check]:
+    def checks(self, inputs: ModelInputs) -> list[LeakageCheck]:
         gaps = list(self._gaps())
         if not self._traced.paths:
             reason = f"No lineage leads from a post-outcome table to {self.ref.name}."
-            return gaps or [Check(Standing.CLEAR_FOR_RELEASE, Route.NO_PATH, reason, self.ref)]
+            return gaps or [
+                LeakageCheck(LeakageVerdict.CLEAR_FOR_RELEASE, CheckMethod.NO_PATH, reason, self.ref)
+            ]
         if inputs.is_complete and not inputs.features:
             reason = f"It takes only its label from {self.ref.name}."
-            return [Check(Standing.CLEAR_FOR_RELEASE, Route.LINEAGE, reason, self.ref)]
+            return [LeakageCheck(LeakageVerdict.CLEAR_FOR_RELEASE, CheckMethod.LINEAGE, reason, self.ref)]
         return [*gaps, *(self._without_proof(inputs) or self._by_proof(inputs))]
 
     @cached_property
@@ -51,12 +53,12 @@ class TrainingTable:
         return found
 
     @cached_property
-    def _question(self) -> Question:
+    def _question(self) -> ProofQuestion:
         catalog, declared = self._catalog, self._declared
         schemas = {
             name: [column.name for column in catalog.columns(urn)] for name, urn in self._named.items()
         }
-        return Question(
+        return ProofQuestion(
             tuple(PostOutcome(sql_name(catalog, urn), declared.sources[urn]) for urn in self._traced.paths),
             declared.decision_columns(self._traced.tables),
             self.definitions,
@@ -72,9 +74,9 @@ class TrainingTable:
         sql = self.definitions[sql_name(self._catalog, self.ref.urn)]
         return {text: prove(text, sql.dialect, self._question) for text in sql.variants}
 
-    def _gaps(self) -> Iterator[Check]:
+    def _gaps(self) -> Iterator[LeakageCheck]:
         catalog, urn = self._catalog, self.ref.urn
-        if urn not in self._declared.sources and (is_stand_in(urn) or not catalog.upstreams(urn)):
+        if urn not in self._declared.sources and (is_mlflow_input(urn) or not catalog.upstreams(urn)):
             yield missing(f"No lineage is recorded above {self.ref.name}.", self.ref)
         unseen = [catalog.name(table) for table in self._traced.tables if not catalog.members(table)]
         if unseen and not self._declared.is_in_settings:
@@ -82,7 +84,7 @@ class TrainingTable:
         yield from self._unrecorded
 
     @cached_property
-    def _unrecorded(self) -> list[Check]:
+    def _unrecorded(self) -> list[LeakageCheck]:
         """Flag SQL that reads post-outcome rows by an edge that the lineage lacks."""
         from analysis.sql.names import same_table
         from analysis.sql.parsing import tables_read
@@ -109,7 +111,7 @@ class TrainingTable:
                     found.append(missing(reason, self.ref))
         return found
 
-    def _without_proof(self, inputs: Inputs) -> list[Check]:
+    def _without_proof(self, inputs: ModelInputs) -> list[LeakageCheck]:
         """Return the checks that apply when the SQL proof cannot run, or none if it can."""
         name, sources = self.ref.name, self._traced.paths
         if self.ref.urn in sources:
@@ -127,7 +129,7 @@ class TrainingTable:
             return [self._by_lineage(inputs, f"{name} hands on post-outcome rows with no guard.")]
         if not any(proof.reads or proof.faults for proof in proofs):
             reason = f"Lineage leads from a post-outcome table to {name}, but the SQL does not show how."
-            return [self._check(Standing.NEEDS_REVIEW, Route.LINEAGE, reason)]
+            return [self._check(LeakageVerdict.NEEDS_REVIEW, CheckMethod.LINEAGE, reason)]
         return []
 
     def _has_decision_time(self) -> bool:
@@ -135,18 +137,18 @@ class TrainingTable:
         texts += [name for urn in self._traced.tables for name in self._graph.column_names(urn)]
         return any(column in text.casefold() for text in texts for column in self._question.decision_columns)
 
-    def _by_proof(self, inputs: Inputs) -> list[Check]:
-        found: dict[object, Check] = {}
+    def _by_proof(self, inputs: ModelInputs) -> list[LeakageCheck]:
+        found: dict[object, LeakageCheck] = {}
         faults = [(text, fault) for text, proof in self._proofs.items() for fault in proof.faults]
         for check in filter(None, (self._of_fault(inputs, *pair) for pair in faults)):
             found.setdefault(check.identity, check)
         sources = listed([self._catalog.name(source) for source in self._traced.paths])
         spared = "No feature that it reads" if faults else f"Nothing in {self.ref.name}"
         reason = f"{spared} depends on a row of {sources} from after the decision."
-        clear = self._check(Standing.CLEAR_FOR_RELEASE, Route.SQL_PROOF, reason)
+        clear = self._check(LeakageVerdict.CLEAR_FOR_RELEASE, CheckMethod.SQL_PROOF, reason)
         return list(found.values()) or [replace(clear, features=inputs.features if faults else ())]
 
-    def _of_fault(self, inputs: Inputs, text: str, fault: Fault) -> Check | None:
+    def _of_fault(self, inputs: ModelInputs, text: str, fault: Fault) -> LeakageCheck | None:
         source, within = self._named.get(fault.table), self._named.get(fault.within, self.ref.urn)
         moved = None if fault.columns is None else {name.casefold() for name in fault.columns}
         features = tuple(name for name in inputs.features if moved is None or name.casefold() in moved)
@@ -158,34 +160,36 @@ class TrainingTable:
             return self._by_lineage(
                 replace(inputs, features=features), f"The catalog holds no SQL for {name}.", source
             )
-        standing, reason = Standing.CONFIRMED, fault.reason
+        standing, reason = LeakageVerdict.CONFIRMED, fault.reason
         if fault.verdict is not SqlVerdict.LEAK:
-            standing = Standing.NEEDS_REVIEW
+            standing = LeakageVerdict.NEEDS_REVIEW
         elif moved is not None and not features:
-            standing = Standing.HIGH_CONFIDENCE
+            standing = LeakageVerdict.HIGH_CONFIDENCE
             reason += " The catalog does not say whether the model reads it."
         lines = texts[0].split("\n")[fault.line - 1 : fault.line] if len(texts) == 1 and fault.line else []
         file = self._catalog.property(within, "dbt_file_path")
         excerpt = shortened("".join(lines).strip(), 300)
         return replace(
-            self._check(standing, Route.SQL_PROOF, reason, source),
+            self._check(standing, CheckMethod.SQL_PROOF, reason, source),
             features=features or tuple(sorted(fault.columns or ())),
             place=Place(name, file, fault.line, excerpt, fault.guard),
         )
 
-    def _by_lineage(self, inputs: Inputs, why: str, source: str | None = None) -> Check:
+    def _by_lineage(self, inputs: ModelInputs, why: str, source: str | None = None) -> LeakageCheck:
         """Judge by column lineage into the known features, for when there is no SQL to prove."""
         graph, urn = self._graph, self.ref.urn
         for origin in [source] if source else self._traced.paths:
             hops = graph.walk([graph.all(origin)], VALUE).hops
             if made := tuple(name for name in inputs.features if (hops[graph.points(urn, name)] >= 0).any()):
                 why += " Its values come from post-outcome rows, and nothing shows a guard."
-                check = self._check(Standing.HIGH_CONFIDENCE, Route.LINEAGE, why, origin)
+                check = self._check(LeakageVerdict.HIGH_CONFIDENCE, CheckMethod.LINEAGE, why, origin)
                 return replace(check, features=made)
-        unsure = self._check(Standing.NEEDS_REVIEW, Route.LINEAGE, why, source)
+        unsure = self._check(LeakageVerdict.NEEDS_REVIEW, CheckMethod.LINEAGE, why, source)
         return replace(unsure, features=inputs.features if inputs.is_complete else ())
 
-    def _check(self, standing: Standing, route: Route, reason: str, source: str | None = None) -> Check:
+    def _check(
+        self, standing: LeakageVerdict, route: CheckMethod, reason: str, source: str | None = None
+    ) -> LeakageCheck:
         paths = self._traced.paths
         path = tuple(map(self._catalog.name, paths[source or next(iter(paths))]))
-        return Check(standing, route, reason, self.ref, (), path[0], path)
+        return LeakageCheck(standing, route, reason, self.ref, (), path[0], path)

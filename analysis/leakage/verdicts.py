@@ -5,11 +5,11 @@ from enum import StrEnum
 
 from analysis.catalog.assets import Ref
 from analysis.findings.plans import fingerprint
-from analysis.gate.reasons import Verdict
+from analysis.gate.reasons import GateVerdict
 from analysis.leakage import Rebuilt
 
 
-class Standing(StrEnum):
+class LeakageVerdict(StrEnum):
     """The verdict of a leakage check, worst first."""
 
     CONFIRMED = "confirmed"
@@ -20,20 +20,20 @@ class Standing(StrEnum):
 
     @property
     def rank(self) -> int:
-        return list(Standing).index(self)
+        return list(LeakageVerdict).index(self)
 
     @property
     def is_suspect(self) -> bool:
-        return self.rank <= Standing.NEEDS_REVIEW.rank
+        return self.rank <= LeakageVerdict.NEEDS_REVIEW.rank
 
     @property
-    def gate(self) -> Verdict:
-        if self in (Standing.CONFIRMED, Standing.HIGH_CONFIDENCE):
-            return Verdict.BLOCKED
-        return Verdict.CLEAR if self is Standing.CLEAR_FOR_RELEASE else Verdict.COULD_NOT_TELL
+    def gate(self) -> GateVerdict:
+        if self in (LeakageVerdict.CONFIRMED, LeakageVerdict.HIGH_CONFIDENCE):
+            return GateVerdict.BLOCKED
+        return GateVerdict.CLEAR if self is LeakageVerdict.CLEAR_FOR_RELEASE else GateVerdict.COULD_NOT_TELL
 
 
-class Route(StrEnum):
+class CheckMethod(StrEnum):
     """What settled a check, the most telling first."""
 
     SQL_PROOF = "sql_proof"
@@ -57,9 +57,9 @@ class Place:
 
 
 @dataclass(frozen=True, slots=True)
-class Check:
-    standing: Standing
-    route: Route
+class LeakageCheck:
+    standing: LeakageVerdict
+    route: CheckMethod
     reason: str
     table: Ref | None = None  # The table that the model learns from.
     features: tuple[str, ...] = ()  # Empty where it is about the table's rows, or any of its columns.
@@ -77,18 +77,18 @@ class Check:
 @dataclass(frozen=True, slots=True)
 class Audit:
     model: Ref
-    checks: tuple[Check, ...]  # At least one, worst first.
+    checks: tuple[LeakageCheck, ...]  # At least one, worst first.
     serving: bool | None = None
     basis: str = ""  # A hash of the SQL that it read.
     remarks: tuple[str, ...] = ()
     files: tuple[tuple[str, int, str], ...] = ()  # Those of the rebuild.
 
     @property
-    def standing(self) -> Standing:
+    def standing(self) -> LeakageVerdict:
         return self.checks[0].standing
 
     @property
-    def route(self) -> Route:
+    def route(self) -> CheckMethod:
         return self.checks[0].route
 
     @property
@@ -96,22 +96,25 @@ class Audit:
         return fingerprint([check.identity for check in self.checks])
 
 
-def worst_first(checks: list[Check]) -> tuple[Check, ...]:
+def worst_first(checks: list[LeakageCheck]) -> tuple[LeakageCheck, ...]:
     return tuple(
-        sorted(dict.fromkeys(checks), key=lambda check: (check.standing.rank, list(Route).index(check.route)))
+        sorted(
+            dict.fromkeys(checks),
+            key=lambda check: (check.standing.rank, list(CheckMethod).index(check.route)),
+        )
     )
 
 
-def missing(reason: str, table: Ref | None = None) -> Check:
-    return Check(Standing.INSUFFICIENT_METADATA, Route.METADATA, reason, table)
+def missing(reason: str, table: Ref | None = None) -> LeakageCheck:
+    return LeakageCheck(LeakageVerdict.INSUFFICIENT_METADATA, CheckMethod.METADATA, reason, table)
 
 
-def unreachable(cause: str) -> Check:
+def unreachable(cause: str) -> LeakageCheck:
     reason = f"The catalog could not be reached. {cause}"
-    return Check(Standing.INSUFFICIENT_METADATA, Route.CATALOG_UNREACHABLE, reason)
+    return LeakageCheck(LeakageVerdict.INSUFFICIENT_METADATA, CheckMethod.CATALOG_UNREACHABLE, reason)
 
 
-def doubted(audit: Audit, sweep_error: str | None) -> Audit:
+def with_sweep_error(audit: Audit, sweep_error: str | None) -> Audit:
     """Add a check for a failed sweep, since a stale mirror can show a leak but cannot clear a model."""
     if not sweep_error:
         return audit

@@ -1,27 +1,27 @@
 """An audit in plain words, in technical ones, and as a document."""
 
 from analysis import markdown
-from analysis.gate.reasons import Verdict
+from analysis.gate.reasons import GateVerdict
 from analysis.leakage import Rebuilt
-from analysis.leakage.verdicts import Audit, Check, Route, Standing
+from analysis.leakage.verdicts import Audit, CheckMethod, LeakageCheck, LeakageVerdict
 from analysis.wording import count, listed
 
 _MOST_CHECKS = 50
 _HEADLINES = {
-    Standing.CONFIRMED: "learns from the future",
-    Standing.HIGH_CONFIDENCE: "very likely learns from the future",
-    Standing.NEEDS_REVIEW: "may learn from the future",
-    Standing.INSUFFICIENT_METADATA: "could not be checked for leakage",
-    Standing.CLEAR_FOR_RELEASE: "is clear of target leakage",
+    LeakageVerdict.CONFIRMED: "learns from the future",
+    LeakageVerdict.HIGH_CONFIDENCE: "very likely learns from the future",
+    LeakageVerdict.NEEDS_REVIEW: "may learn from the future",
+    LeakageVerdict.INSUFFICIENT_METADATA: "could not be checked for leakage",
+    LeakageVerdict.CLEAR_FOR_RELEASE: "is clear of target leakage",
 }
 ROUTES = {
-    Route.SQL_PROOF: "the SQL proof",
-    Route.REBUILD: "rebuilding the feature",
-    Route.LINEAGE: "lineage alone",
-    Route.EARLIER_AUDIT: "an earlier audit",
-    Route.CATALOG_UNREACHABLE: "a catalog that could not be reached",
-    Route.METADATA: "missing metadata",
-    Route.NO_PATH: "finding no path",
+    CheckMethod.SQL_PROOF: "the SQL proof",
+    CheckMethod.REBUILD: "rebuilding the feature",
+    CheckMethod.LINEAGE: "lineage alone",
+    CheckMethod.EARLIER_AUDIT: "an earlier audit",
+    CheckMethod.CATALOG_UNREACHABLE: "a catalog that could not be reached",
+    CheckMethod.METADATA: "missing metadata",
+    CheckMethod.NO_PATH: "finding no path",
 }
 
 
@@ -31,27 +31,27 @@ def headline(audit: Audit) -> str:
     return f"{audit.model.name} {_HEADLINES[audit.standing]}{through}"
 
 
-def plain(check: Check) -> str:
+def plain(check: LeakageCheck) -> str:
     table = check.table.name if check.table else "its table"
     subject = f"{_names(check)} in {table}" if check.features else table
-    if check.route is Route.SQL_PROOF and check.standing.gate is Verdict.BLOCKED:
-        unsure = " The model may not read that column." * (check.standing is Standing.HIGH_CONFIDENCE)
+    if check.route is CheckMethod.SQL_PROOF and check.standing.gate is GateVerdict.BLOCKED:
+        unsure = " The model may not read that column." * (check.standing is LeakageVerdict.HIGH_CONFIDENCE)
         return (
             f"{subject} can use rows of {check.source} that arrive after the decision. "
             f"So the model will score better in tests than in use.{unsure}"
         )
-    if check.route is Route.SQL_PROOF and check.standing is Standing.NEEDS_REVIEW:
+    if check.route is CheckMethod.SQL_PROOF and check.standing is LeakageVerdict.NEEDS_REVIEW:
         return (
             f"{subject} reads {check.source}, and whether its SQL keeps later rows out could not be decided."
         )
-    if check.route is Route.REBUILD and check.standing is Standing.CONFIRMED:
+    if check.route is CheckMethod.REBUILD and check.standing is LeakageVerdict.CONFIRMED:
         return (
             f"With only what was known at each decision, {_names(check)} loses most of its power to predict."
         )
-    return f"{_names(check)}: {check.reason}" if check.route is Route.REBUILD else check.reason
+    return f"{_names(check)}: {check.reason}" if check.route is CheckMethod.REBUILD else check.reason
 
 
-def technical(check: Check) -> list[str]:
+def technical(check: LeakageCheck) -> list[str]:
     lines = [f"`{check.standing}` by `{check.route}`: {check.reason}"]
     lines += [f"Features: {_names(check, 20)}"] if check.features else []
     lines += [f"Path: {' → '.join(check.path)}"] if len(check.path) > 1 else []
@@ -62,13 +62,13 @@ def technical(check: Check) -> list[str]:
     return [*lines, *map(figures, check.rebuilt)]
 
 
-def fix(check: Check) -> str:
+def fix(check: LeakageCheck) -> str:
     if check.place is None:
         return ""
     return (f"Add {check.place.guard}. " if check.place.guard else "") + f"See {where(check)}."
 
 
-def where(check: Check) -> str:
+def where(check: LeakageCheck) -> str:
     place = check.place
     if place is None:
         return ""
@@ -110,5 +110,5 @@ def document(audit: Audit) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _names(check: Check, most: int = 3) -> str:
+def _names(check: LeakageCheck, most: int = 3) -> str:
     return listed([f"`{name}`" for name in check.features], most)

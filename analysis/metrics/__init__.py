@@ -66,7 +66,7 @@ class Feedback:
 
 
 @dataclass(frozen=True, slots=True)
-class Progress:
+class DetectorProgress:
     """`episodes` are those that the call opened, closed or left open; `step` is the usual gap."""
 
     state: bytes

@@ -9,12 +9,12 @@ from analysis.findings.finding import Finding
 from analysis.findings.severity import Severity
 from analysis.incidents.assess import place, suspect_window
 from analysis.metrics import Episode
-from analysis.metrics.buckets import Timing
+from analysis.metrics.buckets import BucketTiming
 from analysis.metrics.facts import EpisodeFacts, WatchedSeries
 
 
 def assess_episode(
-    metric: WatchedSeries, episode: Episode, timing: Timing, context: AssessmentContext
+    metric: WatchedSeries, episode: Episode, timing: BucketTiming, context: AssessmentContext
 ) -> Finding[EpisodeFacts]:
     now = context.precedent.now
     window = suspect_window(episode.alerted_at, timing.end(episode.alerted_at, metric.step), context)

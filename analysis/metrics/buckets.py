@@ -19,7 +19,7 @@ _RECENT = 60
 
 
 @dataclass(frozen=True)
-class Timing:
+class BucketTiming:
     buckets: bool = True  # A reading stamps the start of the period that it totals, not a moment.
     delay: timedelta | None = None  # For late rows. By default a quarter of a bucket, up to six hours.
     timezone: str = "UTC"
@@ -59,7 +59,7 @@ class Timing:
 
 
 @dataclass(frozen=True)
-class Update:
+class ReadingChanges:
     fresh: list[Reading]  # New, late or restated, oldest first.
     gone: list[datetime]
 
@@ -68,17 +68,17 @@ def usual_step(readings: Sequence[Reading]) -> timedelta:
     return median_low(_gaps(readings) or [timedelta()])
 
 
-def compare(stored: Sequence[Reading], read: Sequence[Reading]) -> Update:
+def compare(stored: Sequence[Reading], read: Sequence[Reading]) -> ReadingChanges:
     """Find the new, restated and removed readings within the period that `read` covers."""
     if not read:
-        return Update([], [])
+        return ReadingChanges([], [])
     known = dict(stored)
     # A query for "the last 30 days" cuts through its oldest bucket, which is no restatement.
     trusted = read[1:] if read[0].at in known and len(read) > 2 else read
     # A warehouse adds floats in any order, so their last digits move from one run to the next.
     fresh = [r for r in trusted if r.at not in known or not math.isclose(r.value, known[r.at], rel_tol=1e-9)]
     present = {reading.at for reading in read}
-    return Update(fresh, [at for at in known if read[0].at < at < read[-1].at and at not in present])
+    return ReadingChanges(fresh, [at for at in known if read[0].at < at < read[-1].at and at not in present])
 
 
 def _gaps(readings: Sequence[Reading]) -> list[timedelta]:

@@ -10,7 +10,7 @@ from itertools import pairwise
 from statistics import median
 from zoneinfo import ZoneInfo
 
-from analysis.metrics import DetectorOptions, Episode, Feedback, Point, Progress
+from analysis.metrics import DetectorOptions, DetectorProgress, Episode, Feedback, Point
 from analysis.metrics.history import Sample
 from analysis.metrics.series import Reading
 from analysis.metrics.state import State, matches, restore, save
@@ -35,7 +35,7 @@ def advance(
     readings: Sequence[Reading],
     options: DetectorOptions,
     feedback: Sequence[Feedback] = (),
-) -> Progress:
+) -> DetectorProgress:
     """Score the readings that follow those `state` has seen. `feedback` is always the complete list."""
     memory = State() if state is None else restore(state, options)
     tracker, zone = memory.tracker, ZoneInfo(options.timezone)
@@ -63,7 +63,7 @@ def advance(
         _apply(memory, waiting.popleft(), options)
 
     gaps = [later - earlier for earlier, later in pairwise(memory.times)]
-    return Progress(
+    return DetectorProgress(
         save(memory, options),
         tuple(_episode(alert, memory.unit) for alert in touched.values()),
         tuple(points),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from analysis.metrics import DetectorOptions
-from analysis.metrics.buckets import Timing
+from analysis.metrics.buckets import BucketTiming
 from analysis.metrics.series import Series
 
 
@@ -14,7 +14,7 @@ class Metric:
     asset: str
     read: Callable[[], list[Series]]
     unit: str = ""
-    timing: Timing = field(default_factory=Timing)
+    timing: BucketTiming = field(default_factory=BucketTiming)
     detector: DetectorOptions = field(default_factory=DetectorOptions)
 
     def local_to(self, series: Series) -> "Metric":

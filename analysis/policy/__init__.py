@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from analysis.catalog.assets import Ref, Stop
+from analysis.catalog.assets import PathStep, Ref
 from analysis.findings.severity import Severity
 
 
@@ -61,7 +61,7 @@ class Pack:
     applies_to: str = ""  # Whose decisions the law covers.
 
 
-class Route(StrEnum):
+class ExposureRoute(StrEnum):
     """How an attribute gets to a model, surest first."""
 
     READ = "read"  # Column edges all the way to a known input.
@@ -72,7 +72,7 @@ class Route(StrEnum):
 
     @property
     def rank(self) -> int:
-        return list(Route).index(self)
+        return list(ExposureRoute).index(self)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,12 +84,12 @@ class Exposure:
     pack: str
     restriction: Restriction
     is_generic: bool
-    route: Route
+    route: ExposureRoute
     table: Ref
     column: str  # Empty where it may be in any of them.
     marked: str  # The nearest column on the way that is marked, and what marks it.
     marked_by: str
-    stops: tuple[Stop, ...]
+    stops: tuple[PathStep, ...]
     path: tuple[str, ...]
     how: str = ""
     others: tuple[tuple[str, Level], ...] = ()  # What other packs make of it.
@@ -125,11 +125,11 @@ class Exposure:
     def summary(self) -> str:
         what, model = self.attribute[:1].upper() + self.attribute[1:], self.model.name
         match self.route:
-            case Route.READ:
+            case ExposureRoute.READ:
                 return f"{what} reaches {model} as `{self.column}`"
-            case Route.IN_TABLE:
+            case ExposureRoute.IN_TABLE:
                 return f"{what} possibly reaches {model}, as `{self.column}`"
-            case Route.UNREAD:
+            case ExposureRoute.UNREAD:
                 return f"{what} is in {self.table.name} as `{self.column}`, which {model} does not read"
         return f"{what} possibly reaches {model}, from `{self.marked}`"
 
@@ -141,10 +141,10 @@ class Exposure:
     def evidence(self) -> str:
         table, model = self.table.name, self.model.name
         way = {
-            Route.READ: f"{model} is known to read `{self.column}`",
-            Route.IN_TABLE: f"{model} learns from {table}, but may not read every column",
-            Route.BLIND: f"a hop on the way to {table} has no column lineage",
-            Route.JOINED: f"it gets to {table} only as {self.how}",
-            Route.UNREAD: f"it is not among the known inputs of {model}",
+            ExposureRoute.READ: f"{model} is known to read `{self.column}`",
+            ExposureRoute.IN_TABLE: f"{model} learns from {table}, but may not read every column",
+            ExposureRoute.BLIND: f"a hop on the way to {table} has no column lineage",
+            ExposureRoute.JOINED: f"it gets to {table} only as {self.how}",
+            ExposureRoute.UNREAD: f"it is not among the known inputs of {model}",
         }[self.route]
         return f"`{self.marked}` is marked by {self.marked_by}, and {way}"

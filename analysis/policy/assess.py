@@ -11,7 +11,7 @@ from analysis.findings.finding import Finding
 from analysis.findings.planning import plan_writes
 from analysis.findings.plans import RaiseIncident, ResolveIncident, Step
 from analysis.findings.severity import Severity
-from analysis.graph.impact import KEPT
+from analysis.graph.impact import MAX_LISTED
 from analysis.policy import Exposure
 from analysis.policy.facts import ClosingFacts, ExposureFacts
 from analysis.wording import count
@@ -64,10 +64,12 @@ def _plan(finding: Finding, exposures: Sequence[Exposure], catalog: Catalog) -> 
     for exposure in exposures:
         by_table.setdefault(exposure.table.urn, []).append(exposure)
     steps: list[Step] = []
-    for table, own in list(by_table.items())[:KEPT]:
+    for table, own in list(by_table.items())[:MAX_LISTED]:
         part = replace(finding, key=finding.key + table, title=_title(own), severity=own[0].level.severity)
         columns = [exposure.column for exposure in own if exposure.column]
-        steps += plan_writes(catalog, part, table, columns, _INCIDENT_TYPE, [_told(e) for e in own[:KEPT]])
+        steps += plan_writes(
+            catalog, part, table, columns, _INCIDENT_TYPE, [_told(e) for e in own[:MAX_LISTED]]
+        )
     return tuple(dict.fromkeys(steps))
 
 

@@ -4,30 +4,34 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from analysis.catalog import urns
-from analysis.catalog.assets import AssetType, Stop
+from analysis.catalog.assets import AssetType, PathStep
 from analysis.catalog.models import all_models, family, known_inputs, training_tables
 from analysis.catalog.serving import serving
 from analysis.graph import VALUE, Graph, Link, Walk
 from analysis.graph.names import Target
 from analysis.graph.reach import how, path
 from analysis.incidents.suspects import spelled
-from analysis.policy import Exposure, Level, Pack, Restriction, Route
+from analysis.policy import Exposure, ExposureRoute, Level, Pack, Restriction
 from analysis.policy.marks import Marker
 from analysis.policy.scope import Policy
 
 # A filter, a sort or a grouping picks rows, and does not put the attribute into their values.
-_WALKS = {Route.READ: VALUE, Route.BLIND: VALUE | Link.TABLE, Route.JOINED: VALUE | Link.TABLE | Link.JOIN}
+_WALKS = {
+    ExposureRoute.READ: VALUE,
+    ExposureRoute.BLIND: VALUE | Link.TABLE,
+    ExposureRoute.JOINED: VALUE | Link.TABLE | Link.JOIN,
+}
 
 
 @dataclass(frozen=True, slots=True)
-class Survey:
+class ExposureReport:
     exposures: tuple[Exposure, ...]  # Worst first, with those that the model is known not to read.
     models: tuple[str, ...]  # The serving models that some pack applies to.
     blind_spots: tuple[str, ...]
 
     @property
     def reaching(self) -> list[Exposure]:
-        return [exposure for exposure in self.exposures if exposure.route is not Route.UNREAD]
+        return [exposure for exposure in self.exposures if exposure.route is not ExposureRoute.UNREAD]
 
     @property
     def tier(self) -> Level | None:
@@ -42,10 +46,10 @@ class _Inlet:
     point: int
     table: str
     column: str
-    route: Route
+    route: ExposureRoute
 
 
-def survey(graph: Graph, policy: Policy, through: Target | None = None) -> Survey:
+def find_exposures(graph: Graph, policy: Policy, through: Target | None = None) -> ExposureReport:
     """Find restricted attributes in serving models, or only those that flow via `through`."""
     catalog = graph.catalog
     models = [model for model in all_models(catalog) if serving(catalog, model).serving is not False]
@@ -65,12 +69,12 @@ def survey(graph: Graph, policy: Policy, through: Target | None = None) -> Surve
     spots = [f"{use.pack.name} applies to no serving model" for use, in_scope in covered if not in_scope]
     spots += [f"`{text}`, in the settings, is no column in the catalog" for text in marker.unmatched]
     spots += _blind_spots(graph, inlets)
-    return Survey(_distinct(found), tuple(inlets), tuple(spots))
+    return ExposureReport(_distinct(found), tuple(inlets), tuple(spots))
 
 
 def _inlets(graph: Graph, model: str) -> list[_Inlet]:
     catalog = graph.catalog
-    read = Route.READ if serving(catalog, model).serving else Route.IN_TABLE
+    read = ExposureRoute.READ if serving(catalog, model).serving else ExposureRoute.IN_TABLE
     inputs = {stop: graph.points(*stop) for stop in known_inputs(catalog, model)}
     inlets = {p: _Inlet(p, *graph.describe(p), read) for points in inputs.values() for p in points}
     for feature in (node for node in catalog.upstreams(model) if urns.entity_type(node) == AssetType.FEATURE):
@@ -80,7 +84,7 @@ def _inlets(graph: Graph, model: str) -> list[_Inlet]:
     computed = {stop.urn for stop, points in inputs.items() if not points}
     for table in training_tables(catalog, model):
         inputs_known = table not in computed and any(stop.urn == table for stop in inputs)
-        rest = Route.UNREAD if inputs_known else Route.IN_TABLE
+        rest = ExposureRoute.UNREAD if inputs_known else ExposureRoute.IN_TABLE
         for point in (graph.all(table), *graph.column_points(table)):
             inlets.setdefault(point, _Inlet(point, *graph.describe(point), rest))
     return list(inlets.values())
@@ -90,12 +94,12 @@ def _inlets(graph: Graph, model: str) -> list[_Inlet]:
 class _Flow:
     """Walks from some starts, with the way from a marked column to each start."""
 
-    walks: dict[Route, Walk]
+    walks: dict[ExposureRoute, Walk]
     leads: dict[int, tuple[list[int], str]]  # The points from the mark to the start, and what marks it.
 
 
 def _flows(graph: Graph, marks: dict[int, str], through: Target | None) -> Iterator[_Flow]:
-    def flow(leads: dict[int, tuple[list[int], str]], least: Route = Route.READ) -> _Flow:
+    def flow(leads: dict[int, tuple[list[int], str]], least: ExposureRoute = ExposureRoute.READ) -> _Flow:
         routes = [route for route in _WALKS if route.rank >= least.rank]
         return _Flow({route: graph.walk(list(leads), _WALKS[route]) for route in routes}, leads)
 
@@ -132,25 +136,25 @@ def _exposures(
         trail = walk.trail(inlet.point)
         is_feature = urns.entity_type(graph.describe(inlet.point)[0]) == AssetType.FEATURE
         lead, by = flow.leads[trail[0]]
-        if route is not Route.READ:
+        if route is not ExposureRoute.READ:
             # It then reaches every column of the table alike.
-            if is_feature or inlet.route is Route.UNREAD or (inlet.table, route, lead[0]) in seen:
+            if is_feature or inlet.route is ExposureRoute.UNREAD or (inlet.table, route, lead[0]) in seen:
                 continue
             seen.add((inlet.table, route, lead[0]))
-        stops = [Stop(*graph.describe(point)) for point in (*_single_source_chain(graph, lead[0]), *lead)]
+        stops = [PathStep(*graph.describe(point)) for point in (*_single_source_chain(graph, lead[0]), *lead)]
         way = list(dict.fromkeys([*stops, *path(graph, walk, inlet.point)]))
         way = [stop for n, stop in enumerate(way) if not n or stop.urn != way[n - 1].urn]
         yield Exposure(
             *(catalog.ref(model), family(catalog, model), pack.name, restriction),
             is_generic=restriction in pack.watched,
-            route=inlet.route if route is Route.READ else route,
+            route=inlet.route if route is ExposureRoute.READ else route,
             table=catalog.ref(inlet.table),
-            column=inlet.column if route is Route.READ else "",
-            marked=spelled(graph, Stop(*graph.describe(lead[0]))),
+            column=inlet.column if route is ExposureRoute.READ else "",
+            marked=spelled(graph, PathStep(*graph.describe(lead[0]))),
             marked_by=by,
             stops=tuple(way),
             path=(*(spelled(graph, stop) for stop in way), catalog.name(model)),
-            how=how(graph, walk, inlet.point) if route is Route.JOINED else "",
+            how=how(graph, walk, inlet.point) if route is ExposureRoute.JOINED else "",
         )
 
 
@@ -181,14 +185,14 @@ def _distinct(found: Sequence[Exposure]) -> tuple[Exposure, ...]:
         if (exposure.is_generic or not exposure.column) and says_less in covered:
             continue
         kept[exposure.model.urn, exposure.key] = exposure
-        if exposure.route is not Route.UNREAD:
+        if exposure.route is not ExposureRoute.UNREAD:
             covered.add((*place, exposure.column))
             covered.update([] if exposure.is_generic else [(*place, "", exposure.attribute)])
     return tuple(kept.values())
 
 
 def _worst_first(exposure: Exposure) -> tuple[bool, int, int, bool, str, str]:
-    is_unread, route = exposure.route is Route.UNREAD, exposure.route.rank
+    is_unread, route = exposure.route is ExposureRoute.UNREAD, exposure.route.rank
     return is_unread, exposure.level.rank, route, exposure.is_generic, exposure.model.name, exposure.key
 
 
@@ -196,9 +200,11 @@ def _blind_spots(graph: Graph, inlets: dict[str, list[_Inlet]]) -> Iterator[str]
     catalog = graph.catalog
     for model in (model for model in graph.cut_off if model in inlets):
         yield f"{catalog.name(model)} is serving, but no table is recorded upstream"
-    readable = (inlet for places in inlets.values() for inlet in places if inlet.route is not Route.UNREAD)
+    readable = (
+        inlet for places in inlets.values() for inlet in places if inlet.route is not ExposureRoute.UNREAD
+    )
     starts = sorted({inlet.point for inlet in readable})
-    walk = graph.walk(starts, _WALKS[Route.BLIND], upstream=True)
+    walk = graph.walk(starts, _WALKS[ExposureRoute.BLIND], upstream=True)
     for node in graph.nodes_touched(walk):
         if urns.entity_type(node) == AssetType.DATASET and not catalog.members(node):
             yield f"{catalog.name(node)} is named in lineage but was never ingested, so its tags are unknown"

@@ -15,12 +15,12 @@ from analysis.findings.facts import (
     Unalarming,
 )
 from analysis.findings.states import APPROVE_OR_DISMISS
-from analysis.policy import Exposure, Route
+from analysis.policy import Exposure, ExposureRoute
 from analysis.summaries.briefing import LISTED
 
 
 def tier_of(exposure: Exposure) -> str:
-    return Tier.PROVEN if exposure.route is Route.READ else "Possible"
+    return Tier.PROVEN if exposure.route is ExposureRoute.READ else "Possible"
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
-class Group:
+class ProtectedGroup:
     attribute: str  # The protected column.
     name: str
     against: str  # The group that it is told from.
@@ -12,7 +12,7 @@ class Group:
 
 @dataclass(frozen=True, slots=True)
 class Measurement:
-    group: Group
+    group: ProtectedGroup
     rows: int
     auc: float
     spread: float
@@ -26,7 +26,7 @@ class Recording:
     version: str
     features: tuple[str, ...]
     measurements: tuple[Measurement, ...]
-    too_small: tuple[Group, ...] = ()
+    too_small: tuple[ProtectedGroup, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,7 @@ class Cause:
 class Proxy:
     """A group that has become easier to rebuild, or that was easy from the start."""
 
-    group: Group
+    group: ProtectedGroup
     auc: float
     since: str | None  # The version that it is compared with. None if it was strong from the start.
     auc_before: float | None

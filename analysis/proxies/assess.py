@@ -15,7 +15,7 @@ from analysis.errors import HeadwaterError
 from analysis.findings.finding import Finding
 from analysis.findings.planning import plan_writes
 from analysis.findings.severity import Severity
-from analysis.graph.impact import KEPT
+from analysis.graph.impact import MAX_LISTED
 from analysis.graph.names import Names
 from analysis.incidents.why import Inquiry
 from analysis.proxies import Study
@@ -50,7 +50,7 @@ def assess_proxies(
         serving=serving(catalog, model).serving,
         study=study,
         quality=_quality(catalog, compared, model) if compared else (),
-        suspects=tuple(inquiry.of_proxies(model, compared, columns)[:KEPT]),
+        suspects=tuple(inquiry.of_proxies(model, compared, columns)[:MAX_LISTED]),
         owners=catalog.owner_names(host, model),
     )
     title = f"{facts.model.name}: {headline(study)}"
@@ -61,7 +61,7 @@ def assess_proxies(
         now,
         facts,
     )
-    lines = [in_full(proxy) for proxy in study.proxies[:KEPT]]
+    lines = [in_full(proxy) for proxy in study.proxies[:MAX_LISTED]]
     plan = plan_writes(catalog, finding, host, columns, "Proxy for a protected attribute", lines)
     return replace(finding, plan=plan)
 
@@ -73,7 +73,7 @@ def _quality(catalog: Catalog, earlier: str, model: str) -> tuple[tuple[str, flo
         was.keys() & now.keys(),
         key=lambda name: ("accuracy" not in name.casefold(), "auc" not in name.casefold(), name),
     )
-    return tuple((name, was[name], now[name]) for name in shared[:KEPT])
+    return tuple((name, was[name], now[name]) for name in shared[:MAX_LISTED])
 
 
 def _numbers(catalog: Catalog, model: str) -> dict[str, float]:

@@ -4,13 +4,15 @@ from collections.abc import Collection, Sequence
 
 from analysis.proxies import Cause
 from analysis.proxies.compare import LEAST_RISE, interval
-from analysis.proxies.learner import Learner
+from analysis.proxies.learner import GroupClassifier
 
 MOST_TRIED = 8
 LEAST_DROP = LEAST_RISE / 2
 
 
-def find_causes(learner: Learner, features: Collection[str], suspects: Sequence[str]) -> tuple[Cause, ...]:
+def find_causes(
+    learner: GroupClassifier, features: Collection[str], suspects: Sequence[str]
+) -> tuple[Cause, ...]:
     """Leave out each suspect in turn, and return what that did, the largest drop first."""
     everything = set(features)
     tried = suspects if len(suspects) <= MOST_TRIED else learner.most_used(features, suspects)[:MOST_TRIED]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import hypot
 from statistics import NormalDist
 
-from analysis.proxies import Group, Measurement, Proxy, Recording
+from analysis.proxies import Measurement, ProtectedGroup, Proxy, Recording
 
 LEAST_RISE = 0.02
 STRONG = 0.80
@@ -37,7 +37,7 @@ def recorded_change(before: Measurement, after: Measurement, among: int) -> Inte
     return interval(after.auc - before.auc, hypot(before.spread, after.spread), among)
 
 
-def baselines(group: Group, earlier: Sequence[Recording]) -> list[tuple[Recording, Measurement]]:
+def baselines(group: ProtectedGroup, earlier: Sequence[Recording]) -> list[tuple[Recording, Measurement]]:
     """Choose what to compare with: the last measurement, and the first, last reported or lowest."""
     history = [(past, each) for past in earlier for each in past.measurements if each.group == group]
     if not history:

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.errors import HeadwaterError
-from analysis.frames import Categories, Frame, Numbers, number_label
-from analysis.proxies import Group
+from analysis.frames import CategoricalColumn, Frame, NumericColumn, number_label
+from analysis.proxies import ProtectedGroup
 from analysis.wording import shortened
 
 LEAST_ROWS = 50
@@ -24,24 +24,26 @@ _EDGE = re.compile(r"(?<=under )\S+$|^\S+(?= to under | and over$)")
 
 
 @dataclass(frozen=True, eq=False)
-class Pair:
-    group: Group
+class GroupPair:
+    group: ProtectedGroup
     members: NDArray[np.intp]  # Row numbers.
     others: NDArray[np.intp]
 
 
 @dataclass(frozen=True)
-class Split:
-    pairs: tuple[Pair, ...]
-    too_small: tuple[Group, ...]
+class GroupSplit:
+    pairs: tuple[GroupPair, ...]
+    too_small: tuple[ProtectedGroup, ...]
     remarks: tuple[str, ...]
 
 
-def split(frame: Frame, attribute: str, reference: str | None, known: Sequence[Group] = ()) -> Split:
+def split(
+    frame: Frame, attribute: str, reference: str | None, known: Sequence[ProtectedGroup] = ()
+) -> GroupSplit:
     """Split a column into groups, keeping the bands and reference of the `known` ones to compare."""
     column = frame.column(attribute)
-    edges = _edges(attribute, column, known) if isinstance(column, Numbers) else []
-    groups = _grouped(column, edges) if isinstance(column, Numbers) else column
+    edges = _edges(attribute, column, known) if isinstance(column, NumericColumn) else []
+    groups = _grouped(column, edges) if isinstance(column, NumericColumn) else column
     sizes = np.bincount(groups.codes[groups.codes >= 0], minlength=len(groups.labels))
     if len(sizes) > MOST_GROUPS or 2 * sizes[sizes < LEAST_ROWS_TO_NAME].sum() > sizes.sum() > LEAST_ROWS:
         raise _not_groups(attribute)
@@ -53,7 +55,7 @@ def split(frame: Frame, attribute: str, reference: str | None, known: Sequence[G
     if (groups.codes < 0).any():
         remarks.append(f"Rows with no {attribute} are left out of its measurements.")
     if np.count_nonzero(sizes) == 1:
-        return Split((), (), (*remarks, f"{attribute} has only one value, so it cannot be measured."))
+        return GroupSplit((), (), (*remarks, f"{attribute} has only one value, so it cannot be measured."))
 
     if reference is not None:
         base = _named(groups.labels, edges, reference)
@@ -73,14 +75,14 @@ def split(frame: Frame, attribute: str, reference: str | None, known: Sequence[G
     others = np.flatnonzero(groups.codes == base)
     pairs, too_small = [], []
     for code in np.flatnonzero(sizes):
-        group = Group(attribute, names[code], names[base])
+        group = ProtectedGroup(attribute, names[code], names[base])
         if code != base and sizes[code] >= LEAST_ROWS:
-            pairs.append(Pair(group, np.flatnonzero(groups.codes == code), others))
+            pairs.append(GroupPair(group, np.flatnonzero(groups.codes == code), others))
         elif code != base:
             too_small.append(group)
     # Its place among sorted names would hint at what a rare value is.
     too_small = sorted(dict.fromkeys(too_small), key=lambda group: group.name == RARE)
-    return Split(tuple(pairs), tuple(too_small), tuple(remarks))
+    return GroupSplit(tuple(pairs), tuple(too_small), tuple(remarks))
 
 
 def _short(labels: Sequence[str]) -> Sequence[str]:
@@ -95,7 +97,7 @@ def _not_groups(attribute: str) -> HeadwaterError:
     )
 
 
-def _edges(attribute: str, column: Numbers, known: Sequence[Group]) -> list[float]:
+def _edges(attribute: str, column: NumericColumn, known: Sequence[ProtectedGroup]) -> list[float]:
     """Return the values at which to cut a quantity into bands, or none if the numbers are codes."""
     if column.are_times:
         raise HeadwaterError(f"The protected column {attribute!r} holds dates. Give an age in their place.")
@@ -119,7 +121,7 @@ def _edges(attribute: str, column: Numbers, known: Sequence[Group]) -> list[floa
     return sorted({float(number_label(float(edge))) for edge in np.round(quartiles / step) * step})
 
 
-def _grouped(column: Numbers, edges: Sequence[float]) -> Categories:
+def _grouped(column: NumericColumn, edges: Sequence[float]) -> CategoricalColumn:
     filled = ~np.isnan(column.values)
     if edges:
         cuts = [number_label(edge) for edge in edges]
@@ -130,7 +132,7 @@ def _grouped(column: Numbers, edges: Sequence[float]) -> Categories:
         distinct = np.unique(column.values[filled])
         labels = [number_label(float(value)) for value in distinct]
         codes = np.searchsorted(distinct, column.values)
-    return Categories(np.where(filled, codes, -1), tuple(labels))
+    return CategoricalColumn(np.where(filled, codes, -1), tuple(labels))
 
 
 def _named(labels: Sequence[str], edges: Sequence[float], name: str) -> int | None:

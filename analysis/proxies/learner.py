@@ -10,7 +10,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import ThreadpoolController
 
 from analysis.proxies.auc import Floats, Placements, placements
-from analysis.proxies.inputs import Inputs
+from analysis.proxies.inputs import EncodedFeatures
 
 MOST_ROWS_A_SIDE = 30_000
 _MOST_IMBALANCE = 10
@@ -21,9 +21,13 @@ _SMOOTHING_ROWS = 10
 _Mask = NDArray[np.bool_]
 
 
-class Learner:
+class GroupClassifier:
     def __init__(
-        self, inputs: Inputs, members: NDArray[np.intp], others: NDArray[np.intp], keep_shares: bool = False
+        self,
+        inputs: EncodedFeatures,
+        members: NDArray[np.intp],
+        others: NDArray[np.intp],
+        keep_shares: bool = False,
     ) -> None:
         """Sample both sides. `keep_shares` keeps their proportions, which accuracy needs and AUC does not."""
         smaller, larger = sorted((len(members), len(others)))

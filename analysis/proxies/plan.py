@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from analysis.errors import HeadwaterError
-from analysis.frames import Frame, Numbers, name_key
-from analysis.proxies import Group, Recording
-from analysis.proxies.groups import Pair, split
+from analysis.frames import Frame, NumericColumn, name_key
+from analysis.proxies import ProtectedGroup, Recording
+from analysis.proxies.groups import GroupPair, split
 from analysis.wording import listed
 
 MOST_PAIRS = 100
@@ -15,8 +15,8 @@ MOST_PAIRS = 100
 @dataclass(frozen=True)
 class Plan:
     features: tuple[str, ...]  # Those that the data has, in its spelling.
-    pairs: tuple[Pair, ...]
-    too_small: tuple[Group, ...]
+    pairs: tuple[GroupPair, ...]
+    too_small: tuple[ProtectedGroup, ...]
     remarks: tuple[str, ...]
 
 
@@ -41,12 +41,12 @@ def plan(
         raise HeadwaterError(f"The data has none of the features ({listed(absent)}). Check their names.")
     remarks = [f"The data lacks {listed(absent, 10)}, so the AUCs may be too low."] if absent else []
     for name in dict.fromkeys((*found, *attributes)):
-        if isinstance(column := frame.column(name), Numbers) and column.had_words:
+        if isinstance(column := frame.column(name), NumericColumn) and column.had_words:
             remarks.append(f"{name} has some words among its numbers. They count as missing.")
-        if name in found and not isinstance(column, Numbers) and not column.labels:
+        if name in found and not isinstance(column, NumericColumn) and not column.labels:
             remarks.append(f"{name} is empty, so the AUCs may be too low.")
-    pairs: list[Pair] = []
-    too_small: list[Group] = []
+    pairs: list[GroupPair] = []
+    too_small: list[ProtectedGroup] = []
     for column_name, name in attributes.items():
         known = _last_groups(name, earlier)
         groups = split(frame, known[0].attribute if known else name, references.get(column_name), known)
@@ -62,7 +62,7 @@ def plan(
     return Plan(found, tuple(pairs), tuple(too_small), tuple(remarks))
 
 
-def _last_groups(attribute: str, earlier: Sequence[Recording]) -> list[Group]:
+def _last_groups(attribute: str, earlier: Sequence[Recording]) -> list[ProtectedGroup]:
     for past in reversed(earlier):
         groups = (*(each.group for each in past.measurements), *past.too_small)
         if matching := [group for group in groups if name_key(group.attribute) == name_key(attribute)]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 
-from analysis.frames import Frame, Unusable, name_key
+from analysis.frames import Frame, UnusableColumn, name_key
 from analysis.proxies import Measurement, Proxy, Recording, Study
 from analysis.proxies.causes import LEAST_DROP, MOST_TRIED, find_causes
 from analysis.proxies.compare import (
@@ -17,7 +17,7 @@ from analysis.proxies.compare import (
     worst_first,
 )
 from analysis.proxies.inputs import prepare
-from analysis.proxies.learner import Learner
+from analysis.proxies.learner import GroupClassifier
 from analysis.proxies.plan import plan
 
 
@@ -49,7 +49,7 @@ def study(
         predictors = [name for name in planned.features if name != attribute]
         pasts = [_baseline(frame, *past, predictors, attribute) for past in baselines(pair.group, earlier)]
         needed = set(planned.features).union(*(past.features or () for past in pasts))
-        learner = Learner(prepare(frame, needed), pair.members, pair.others)
+        learner = GroupClassifier(prepare(frame, needed), pair.members, pair.others)
         measured = learner.measure(predictors)
         now = Measurement(pair.group, learner.rows, measured.auc, measured.spread)
         progress(2 * number + 1, 2 * among)
@@ -75,7 +75,7 @@ def _baseline(
     frame: Frame, past: Recording, measurement: Measurement, predictors: Sequence[str], attribute: str
 ) -> _Baseline:
     found = [frame.find(name) for name in past.features]
-    usable = [name for name in found if name and not isinstance(frame.columns[name], Unusable)]
+    usable = [name for name in found if name and not isinstance(frame.columns[name], UnusableColumn)]
     keys = set(map(name_key, past.features))
     gained = tuple(name for name in predictors if name_key(name) not in keys)
     features = frozenset(usable) - {attribute} if len(usable) == len(found) else None
@@ -83,7 +83,7 @@ def _baseline(
 
 
 def _rise(
-    learner: Learner, predictors: Sequence[str], past: _Baseline, now: Measurement, among: int
+    learner: GroupClassifier, predictors: Sequence[str], past: _Baseline, now: Measurement, among: int
 ) -> Proxy | None:
     if not beats_chance(now.auc):
         return None
@@ -104,7 +104,7 @@ def _rise(
 
 
 def _explained(
-    proxy: Proxy, learner: Learner, predictors: Sequence[str], past: _Baseline, remarks: list[str]
+    proxy: Proxy, learner: GroupClassifier, predictors: Sequence[str], past: _Baseline, remarks: list[str]
 ) -> Proxy:
     """Adds the causes, and to `remarks` whatever they leave unexplained."""
     subject = f"{proxy.group.attribute} = {proxy.group.name}"

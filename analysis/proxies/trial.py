@@ -6,18 +6,18 @@ from types import MappingProxyType
 
 from analysis.errors import HeadwaterError
 from analysis.frames import Frame
-from analysis.proxies import Cause, Group, Measurement
+from analysis.proxies import Cause, Measurement, ProtectedGroup
 from analysis.proxies.causes import find_causes
 from analysis.proxies.compare import Interval, beats_chance, interval, strong
-from analysis.proxies.groups import LEAST_ROWS, Pair, split
+from analysis.proxies.groups import LEAST_ROWS, GroupPair, split
 from analysis.proxies.inputs import prepare
-from analysis.proxies.learner import Learner
+from analysis.proxies.learner import GroupClassifier
 from analysis.proxies.plan import plan
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    group: Group
+    group: ProtectedGroup
     rows: int
     auc_before: float | None  # None if nothing was added.
     auc_after: float
@@ -41,7 +41,7 @@ class Task:
 @dataclass(frozen=True, slots=True)
 class Trial:
     results: tuple[Result, ...]
-    too_small: tuple[Group, ...]
+    too_small: tuple[ProtectedGroup, ...]
     task: Task | None
     remarks: tuple[str, ...]
 
@@ -65,12 +65,12 @@ def trial(
     for number, pair in enumerate(planned.pairs):
         progress(number, total)
         predictors = [name for name in planned.features if name != frame.require(pair.group.attribute)]
-        learner = Learner(inputs, pair.members, pair.others)
+        learner = GroupClassifier(inputs, pair.members, pair.others)
         results.append(_result(learner, pair.group, predictors, new, among))
     task = None
     if outcome:
         progress(among, total)
-        learner = Learner(inputs, outcome.members, outcome.others, keep_shares=True)
+        learner = GroupClassifier(inputs, outcome.members, outcome.others, keep_shares=True)
         old = [name for name in planned.features if name not in new]
         task = Task(
             outcome.group.attribute,
@@ -84,7 +84,7 @@ def trial(
 
 
 def _result(
-    learner: Learner, group: Group, predictors: Sequence[str], new: Sequence[str], among: int
+    learner: GroupClassifier, group: ProtectedGroup, predictors: Sequence[str], new: Sequence[str], among: int
 ) -> Result:
     after = learner.measure(predictors)
     is_strong = strong(Measurement(group, learner.rows, after.auc, after.spread), among) is not None
@@ -99,7 +99,7 @@ def _result(
     return Result(group, learner.rows, before.auc, after.auc, change, moved, is_strong, causes)
 
 
-def _outcome(frame: Frame, label: str, features: Sequence[str]) -> Pair:
+def _outcome(frame: Frame, label: str, features: Sequence[str]) -> GroupPair:
     if frame.require(label) in features:
         raise HeadwaterError(f"The label {label!r} is also a feature. Take it out of one of the two.")
     problem = HeadwaterError(

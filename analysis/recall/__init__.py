@@ -11,7 +11,7 @@ OUT_OF_SERVICE = "OUT_OF_SERVICE"
 RECALLED_TAG = "urn:li:tag:recalled"
 
 
-class Fate(StrEnum):
+class RecallStatus(StrEnum):
     """Worst first."""
 
     AFFECTED = "affected"
@@ -45,7 +45,7 @@ class Window:
 
 
 @dataclass(frozen=True, slots=True)
-class Health:
+class Recovery:
     period: Period  # The recall's, now with an end.
     evidence: str
 
@@ -70,9 +70,9 @@ class Holds:
 
 
 @dataclass(frozen=True, slots=True)
-class Judged:
+class ModelVerdict:
     asset: Ref
-    fate: Fate
+    fate: RecallStatus
     reason: str
 
 
@@ -81,7 +81,7 @@ class Unit:
     """A deployment, or a serving model that stands in for one."""
 
     asset: Ref  # By the URN of its entity where the catalog holds one, or else as its model lists it.
-    fate: Fate
+    fate: RecallStatus
     reason: str
     models: tuple[str, ...]  # Those downstream of the source that it runs.
     site: str = ""
@@ -93,15 +93,16 @@ class RecallScope:
     source: Ref
     period: Period
     units: tuple[Unit, ...]  # Each one downstream, once. Worst first.
-    models: tuple[Judged, ...]  # Likewise.
+    models: tuple[ModelVerdict, ...]  # Likewise.
     blind_spots: tuple[str, ...] = ()
 
-    def with_fate(self, *fates: Fate) -> list[Unit]:
+    def with_fate(self, *fates: RecallStatus) -> list[Unit]:
         return [unit for unit in self.units if unit.fate in fates]
 
     @property
     def counts(self) -> str:
         each = (
-            f"{len(self.with_fate(fate)):,} {fate}" for fate in (Fate.AFFECTED, Fate.SPARED, Fate.UNKNOWN)
+            f"{len(self.with_fate(fate)):,} {fate}"
+            for fate in (RecallStatus.AFFECTED, RecallStatus.SPARED, RecallStatus.UNKNOWN)
         )
         return f"{', '.join(each)}, of {len(self.units):,} downstream"

@@ -19,20 +19,20 @@ from analysis.findings.severity import Severity
 from analysis.recall import (
     OUT_OF_SERVICE,
     RECALLED_TAG,
-    Fate,
     Holds,
     RecallOptions,
     RecallScope,
+    RecallStatus,
     Window,
     words,
 )
 from analysis.recall.facts import RecallFacts
-from analysis.recall.kernel import reckon
+from analysis.recall.kernel import find_recall_scope
 from analysis.recall.limits import escalation
 from analysis.recall.periods import describe
 
 _MOST_RELATED = 100
-_SURE, _ALL = (Fate.AFFECTED,), (Fate.AFFECTED, Fate.UNKNOWN)
+_SURE, _ALL = (RecallStatus.AFFECTED,), (RecallStatus.AFFECTED, RecallStatus.UNKNOWN)
 
 
 def assess_recall(
@@ -45,11 +45,11 @@ def assess_recall(
     now: datetime,
 ) -> Finding[RecallFacts]:
     reckoning, dates = (
-        reckon(catalog, source, window.period, options),
+        find_recall_scope(catalog, source, window.period, options),
         describe(window.period, options.timezone),
     )
     key = f"recall:{now.isoformat()}:{source}:{dates}"
-    is_unsure = reckoning.with_fate(Fate.UNKNOWN)
+    is_unsure = reckoning.with_fate(RecallStatus.UNKNOWN)
     facts = RecallFacts(
         reckoning=reckoning,
         window=window,
@@ -72,7 +72,12 @@ def assess_recall(
 
 
 def _plan(
-    key: str, reckoning: RecallScope, window: Window, dates: str, fates: tuple[Fate, ...], catalog: Catalog
+    key: str,
+    reckoning: RecallScope,
+    window: Window,
+    dates: str,
+    fates: tuple[RecallStatus, ...],
+    catalog: Catalog,
 ) -> tuple[Step, ...]:
     """The statuses go first, since they are what a unit without the interlock can see."""
     mark = fingerprint(key)

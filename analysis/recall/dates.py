@@ -7,7 +7,7 @@ from typing import NamedTuple
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
-from analysis.recall import Fate, Period, RecallOptions
+from analysis.recall import Period, RecallOptions, RecallStatus
 from analysis.recall.periods import Span, calendar_span, describe, from_millis, moment, read_span, zone_named
 from analysis.wording import shortened
 
@@ -24,18 +24,18 @@ _STAMP = r"(?:19|20)\d\d(?:[-_/]?\d\d){1,2}|(?:19|20)\d\d(?:[-_/]?\d\d){2}[-_/t]
 _SUFFIX = re.compile(rf"(?:^|[$_/.-])({_STAMP})(?:(?:_to_|[_-])({_STAMP}))?/?(?:\.[a-z]+)?$")
 
 
-class Dated(NamedTuple):
-    fate: Fate
+class DataDates(NamedTuple):
+    fate: RecallStatus
     words: str  # Such as "2026-03-02 to 2026-03-04".
     gap: timedelta = timedelta()  # How far outside the window it lies.
 
 
-class Trained(NamedTuple):
+class TrainingTime(NamedTuple):
     latest: datetime  # It read nothing after this.
     words: str  # Such as "was trained by 2026-03-02".
 
 
-def dated(catalog: Catalog, urn: str, period: Period, options: RecallOptions) -> Dated | None:
+def dated(catalog: Catalog, urn: str, period: Period, options: RecallOptions) -> DataDates | None:
     """Return where the asset's data lies against the window. None if it claims no dates at all."""
     zone, properties = zone_named(options.timezone), _properties(catalog, urn)
     names = (options.start_property, options.end_property)
@@ -46,7 +46,7 @@ def dated(catalog: Catalog, urn: str, period: Period, options: RecallOptions) ->
     start, end = (read_span(text, zone) for text in texts)
     if start and end:
         if end[1] < start[0]:
-            return Dated(Fate.UNKNOWN, f"its dates are reversed: {texts[0]} to {texts[1]}")
+            return DataDates(RecallStatus.UNKNOWN, f"its dates are reversed: {texts[0]} to {texts[1]}")
         return _against((start[0], end[1]), period, describe(Period(start[0], end[1]), options.timezone))
     faults = " and ".join(
         f"{name} '{shortened(text, 40)}' is unreadable" if text else f"{name} is missing"
@@ -55,14 +55,14 @@ def dated(catalog: Catalog, urn: str, period: Period, options: RecallOptions) ->
     )
     if start:
         found = _against(start, period, f"from {moment(start[0], options.timezone)}, {faults}")
-        return found._replace(fate=Fate.UNKNOWN) if start[1] < period.start else found
+        return found._replace(fate=RecallStatus.UNKNOWN) if start[1] < period.start else found
     if end:
         found = _against(end, period, f"until {moment(end[1], options.timezone, closing=True)}, {faults}")
-        return found._replace(fate=Fate.UNKNOWN) if period.end and end[0] > period.end else found
-    return Dated(Fate.UNKNOWN, faults)
+        return found._replace(fate=RecallStatus.UNKNOWN) if period.end and end[0] > period.end else found
+    return DataDates(RecallStatus.UNKNOWN, faults)
 
 
-def trained(catalog: Catalog, model: str, timezone: str) -> Trained | None:
+def trained(catalog: Catalog, model: str, timezone: str) -> TrainingTime | None:
     """Date a model's training by the end of its runs, or else by its creation."""
     zone = zone_named(timezone)
     runs = [node for node in catalog.upstreams(model) if urns.entity_type(node) == AssetType.RUN]
@@ -71,20 +71,20 @@ def trained(catalog: Catalog, model: str, timezone: str) -> Trained | None:
     created = None if runs and all(ends) else _created(catalog, model)
     known = [when for when in (*starts, *ends, created) if when]
     if created or (runs and all(ends)):
-        return Trained(max(known), f"was trained by {moment(max(known), timezone)}")
+        return TrainingTime(max(known), f"was trained by {moment(max(known), timezone)}")
     if runs and all(start or end for start, end in zip(starts, ends, strict=True)):
         began = max(start for start, end in zip(starts, ends, strict=True) if start and not end)
         words = f"began training {moment(began, timezone)} (no end is recorded)"
-        return Trained(max(*known, began + LONGEST_RUN), words)
+        return TrainingTime(max(*known, began + LONGEST_RUN), words)
     return None
 
 
-def _against(span: Span, period: Period, words: str) -> Dated:
+def _against(span: Span, period: Period, words: str) -> DataDates:
     if span[1] < period.start:
-        return Dated(Fate.SPARED, words, period.start - span[1])
+        return DataDates(RecallStatus.SPARED, words, period.start - span[1])
     if period.end and span[0] > period.end:
-        return Dated(Fate.SPARED, words, span[0] - period.end)
-    return Dated(Fate.AFFECTED, words)
+        return DataDates(RecallStatus.SPARED, words, span[0] - period.end)
+    return DataDates(RecallStatus.AFFECTED, words)
 
 
 def _properties(catalog: Catalog, urn: str) -> dict[str, str]:

@@ -11,7 +11,7 @@ from analysis.findings.facts import (
     Unalarming,
 )
 from analysis.findings.plans import Step
-from analysis.recall import Health, RecallScope, Window
+from analysis.recall import RecallScope, Recovery, Window
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +70,7 @@ class ReleaseFacts(SequelFacts):
     units: tuple[tuple[Ref, str], ...]  # Each with the clean models that it runs, if it does.
     still_held: int
     held_elsewhere: int
-    health: Health | None
+    health: Recovery | None
     asked_by: str
     recall_url: str | None
     kind: Literal["release"] = "release"

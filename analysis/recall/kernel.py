@@ -5,16 +5,16 @@ from collections.abc import Iterator, Mapping
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
-from analysis.catalog.models import cut_off, versions
+from analysis.catalog.models import serving_without_lineage, versions
 from analysis.catalog.serving import deployment_entity, deployment_urn, deployments_of, serving
-from analysis.catalog.twins import is_stand_in
-from analysis.recall import Fate, Judged, Period, RecallOptions, RecallScope, Unit
-from analysis.recall.walk import WORST_FIRST, Walk
+from analysis.catalog.twins import is_mlflow_input
+from analysis.recall import ModelVerdict, Period, RecallOptions, RecallScope, RecallStatus, Unit
+from analysis.recall.walk import WORST_FIRST, RecallWalk
 from analysis.wording import listed
 
 
-def reckon(catalog: Catalog, source: str, period: Period, options: RecallOptions) -> RecallScope:
-    walk = Walk(catalog, source, period, options)
+def find_recall_scope(catalog: Catalog, source: str, period: Period, options: RecallOptions) -> RecallScope:
+    walk = RecallWalk(catalog, source, period, options)
     listings = deployments_of(catalog)
     groups = [
         node
@@ -53,7 +53,7 @@ def reckon(catalog: Catalog, source: str, period: Period, options: RecallOptions
     )
 
 
-def _order(item: Unit | Judged) -> tuple[int, str, str]:
+def _order(item: Unit | ModelVerdict) -> tuple[int, str, str]:
     return WORST_FIRST.index(item.fate), item.asset.name, item.asset.urn
 
 
@@ -63,11 +63,11 @@ def _deployed(catalog: Catalog, urn: str) -> set[str]:
 
 
 def _unit(
-    catalog: Catalog, deployment: str, verdicts: list[Judged], models: list[str], options: RecallOptions
+    catalog: Catalog, deployment: str, verdicts: list[ModelVerdict], models: list[str], options: RecallOptions
 ) -> Unit:
     worst = min(verdicts, key=_order)
     reason = worst.reason
-    if worst.fate == Fate.SPARED and len(verdicts) > 1:
+    if worst.fate == RecallStatus.SPARED and len(verdicts) > 1:
         others = [each.asset.name for each in verdicts if each is not worst]
         reason = f"{reason.removesuffix('.')}; it also runs {listed(others)}, likewise spared."
     return Unit(
@@ -80,20 +80,30 @@ def _unit(
     )
 
 
-def _of_group(catalog: Catalog, group: str, members: list[str], models: Mapping[str, Judged]) -> Judged:
+def _of_group(
+    catalog: Catalog, group: str, members: list[str], models: Mapping[str, ModelVerdict]
+) -> ModelVerdict:
     """Judge a model group, whose running version is unknown, by the fate that all versions share."""
     fates = {models[member].fate if member in models else None for member in members}
     ref = catalog.ref(group)
-    if fates == {Fate.AFFECTED}:
-        return Judged(ref, Fate.AFFECTED, f"It runs some version of {ref.name}, and all are affected.")
-    if fates == {Fate.SPARED}:
-        return Judged(ref, Fate.SPARED, f"It runs some version of {ref.name}, and all are spared.")
-    return Judged(ref, Fate.UNKNOWN, f"The catalog does not say which version of {ref.name} it runs.")
+    if fates == {RecallStatus.AFFECTED}:
+        return ModelVerdict(
+            ref, RecallStatus.AFFECTED, f"It runs some version of {ref.name}, and all are affected."
+        )
+    if fates == {RecallStatus.SPARED}:
+        return ModelVerdict(
+            ref, RecallStatus.SPARED, f"It runs some version of {ref.name}, and all are spared."
+        )
+    return ModelVerdict(
+        ref, RecallStatus.UNKNOWN, f"The catalog does not say which version of {ref.name} it runs."
+    )
 
 
-def _blind_spots(catalog: Catalog, walk: Walk, groups: list[str], units: list[Unit]) -> Iterator[str]:
+def _blind_spots(catalog: Catalog, walk: RecallWalk, groups: list[str], units: list[Unit]) -> Iterator[str]:
     # What an affected model also read changes nothing; what a spared one also read may.
-    clean = {node for node, flows in walk.reached.items() if any(fate == Fate.SPARED for _, fate in flows)}
+    clean = {
+        node for node, flows in walk.reached.items() if any(fate == RecallStatus.SPARED for _, fate in flows)
+    }
     inputs = {up for node in clean for up in catalog.upstreams(node) if up not in walk.reached}
     on_the_way = (node for node in walk.reached if urns.entity_type(node) != AssetType.DEPLOYMENT)
     listed_anywhere = {
@@ -103,7 +113,7 @@ def _blind_spots(catalog: Catalog, walk: Walk, groups: list[str], units: list[Un
     }
     spots = {
         "Serving, with no lineage to a table, so the source may have fed them unseen": [
-            model for model in cut_off(catalog) if model not in walk.models
+            model for model in serving_without_lineage(catalog) if model not in walk.models
         ],
         "Named in lineage but never ingested, so their dates and links are missing": [
             node
@@ -113,7 +123,7 @@ def _blind_spots(catalog: Catalog, walk: Walk, groups: list[str], units: list[Un
         "Logged as training inputs with no link to a table, so they may hold the source's data": [
             node
             for node in inputs
-            if is_stand_in(node) and node in catalog.assets and not catalog.upstreams(node)
+            if is_mlflow_input(node) and node in catalog.assets and not catalog.upstreams(node)
         ],
         "Deployments that were never ingested, so they have no site or status": [
             unit.asset.urn for unit in units if not unit.has_status and unit.asset.urn not in walk.models

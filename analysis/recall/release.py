@@ -9,9 +9,9 @@ from analysis.catalog.serving import deployments_of
 from analysis.findings.finding import Case, Finding
 from analysis.findings.plans import AddTag, RemoveBanner, RemoveTag, RestoreStatus, SetBanner, SetStatus, Step
 from analysis.findings.severity import Severity
-from analysis.recall import Fate, Health, Holds, RecallOptions, RecallScope, Unit
+from analysis.recall import Holds, RecallOptions, RecallScope, RecallStatus, Recovery, Unit
 from analysis.recall.facts import RecallFacts, ReleaseFacts, RewriteFacts
-from analysis.recall.kernel import reckon
+from analysis.recall.kernel import find_recall_scope
 from analysis.wording import count, listed
 
 
@@ -36,7 +36,7 @@ def assess_rewrite(
 
 def assess_release(
     recall: Case[RecallFacts],
-    health: Health | None,
+    health: Recovery | None,
     asked_by: str,
     catalog: Catalog,
     holds: Holds,
@@ -76,23 +76,30 @@ def assess_release(
 
 
 def _clean(
-    units: Sequence[Unit], recalled: RecallScope, health: Health, catalog: Catalog, options: RecallOptions
+    units: Sequence[Unit], recalled: RecallScope, health: Recovery, catalog: Catalog, options: RecallOptions
 ) -> dict[str, str]:
     """Each with the models that it runs now. A stand-in runs itself, so that a rollback to it is refused."""
     fates = {
-        own.asset.urn: own.fate for own in reckon(catalog, recalled.source.urn, health.period, options).models
+        own.asset.urn: own.fate
+        for own in find_recall_scope(catalog, recalled.source.urn, health.period, options).models
     }
     # A recalled model that has since lost its lineage is not thereby clean, and nor is what was built on it.
     lost = [
-        own.asset.urn for own in recalled.models if own.fate is not Fate.SPARED and own.asset.urn not in fates
+        own.asset.urn
+        for own in recalled.models
+        if own.fate is not RecallStatus.SPARED and own.asset.urn not in fates
     ]
-    doubtful = {own.asset.urn for urn in lost for own in reckon(catalog, urn, health.period, options).models}
+    doubtful = {
+        own.asset.urn
+        for urn in lost
+        for own in find_recall_scope(catalog, urn, health.period, options).models
+    }
 
     def is_clean(model: str) -> bool:
         return (
             has_lineage(catalog, model)
             and model not in doubtful
-            and fates.get(model, Fate.SPARED) is Fate.SPARED
+            and fates.get(model, RecallStatus.SPARED) is RecallStatus.SPARED
         )
 
     running = deployments_of(catalog)

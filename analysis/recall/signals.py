@@ -8,7 +8,7 @@ from analysis.findings.states import State
 from analysis.incidents.facts import ReportFacts
 from analysis.metrics.facts import EpisodeFacts
 from analysis.metrics.series import Reading
-from analysis.recall import Health, Period, Window
+from analysis.recall import Period, Recovery, Window
 from analysis.wording import amount, count
 
 _REAL = (State.OPEN, State.CONFIRMED, State.RESOLVED)
@@ -66,7 +66,7 @@ def propose(windows: Sequence[Window], around: Window | None = None) -> Window |
     )
 
 
-def health(period: Period, windows: Sequence[Window], now: datetime) -> Health | None:
+def health(period: Period, windows: Sequence[Window], now: datetime) -> Recovery | None:
     """None while any signal is still bad, or nothing says when the window ended."""
     if any(own.period.end is None for own in windows):
         return None
@@ -80,7 +80,7 @@ def health(period: Period, windows: Sequence[Window], now: datetime) -> Health |
     )
     # Where the source stayed bad for longer than the recall says, a model from those days is not clean.
     end = max(filter(None, (period.end, end)), default=None)
-    return Health(Period(period.start, end), evidence) if end and end < now else None
+    return Recovery(Period(period.start, end), evidence) if end and end < now else None
 
 
 def _of_episode(facts: EpisodeFacts) -> Window:

@@ -9,44 +9,44 @@ from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.serving import deployments_of
-from analysis.recall import Fate, Judged, Period, RecallOptions
-from analysis.recall.dates import Dated, Trained, dated, trained
+from analysis.recall import ModelVerdict, Period, RecallOptions, RecallStatus
+from analysis.recall.dates import DataDates, TrainingTime, dated, trained
 
-WORST_FIRST = list(Fate)
+WORST_FIRST = list(RecallStatus)
 
 
-class Kind(Enum):
+class TaintKind(Enum):
     UNDATED = auto()  # The source's data, before any date has spoken.
     BATCH = auto()  # Data that a dated dataset has decided.
     PARENT = auto()  # A model itself, on its way into a run or job.
     OUTPUT = auto()  # What a model wrote to a dataset.
 
 
-class Flow(NamedTuple):
-    kind: Kind
-    fate: Fate
+class Taint(NamedTuple):
+    kind: TaintKind
+    fate: RecallStatus
     witness: str  # The dataset or model that decided it.
     dates: str = ""
 
 
-class Walk:
+class RecallWalk:
     """Walks down from a source, entering each node once for each kind and fate of flow."""
 
     def __init__(self, catalog: Catalog, source: str, period: Period, options: RecallOptions) -> None:
         self._catalog, self._period, self._options = catalog, period, options
         self._source = catalog.node(source)
         self._deleted_links = _deleted_links(catalog)
-        self._times: dict[str, Trained | None] = {}
-        self._clean: list[tuple[timedelta, Flow]] = []
-        self.reached: dict[str, dict[tuple[Kind, Fate], Flow]] = defaultdict(dict)
-        self.models: dict[str, Judged] = {}
+        self._times: dict[str, TrainingTime | None] = {}
+        self._clean: list[tuple[timedelta, Taint]] = []
+        self.reached: dict[str, dict[tuple[TaintKind, RecallStatus], Taint]] = defaultdict(dict)
+        self.models: dict[str, ModelVerdict] = {}
 
         if urns.entity_type(source) == AssetType.MODEL:
             reason = f"{catalog.name(source)} is itself the source."
-            self.models[source] = Judged(catalog.ref(source), Fate.AFFECTED, reason)
-            self._spread(source, Flow(Kind.PARENT, Fate.AFFECTED, source))
+            self.models[source] = ModelVerdict(catalog.ref(source), RecallStatus.AFFECTED, reason)
+            self._spread(source, Taint(TaintKind.PARENT, RecallStatus.AFFECTED, source))
         else:
-            self._spread(self._source, Flow(Kind.UNDATED, Fate.UNKNOWN, self._source))
+            self._spread(self._source, Taint(TaintKind.UNDATED, RecallStatus.UNKNOWN, self._source))
         # Nearest the window first, so that a reason cites the batch most worth checking.
         for _, flow in sorted(self._clean, key=lambda pair: (pair[0], pair[1].witness)):
             self._spread(flow.witness, flow)
@@ -57,7 +57,7 @@ class Walk:
             ):
                 self.models[node] = self._judged(node, list(flows.values()))
 
-    def _spread(self, start: str, first: Flow) -> None:
+    def _spread(self, start: str, first: Taint) -> None:
         waiting = deque([(start, first)])
         while waiting:
             node, flow = waiting.popleft()
@@ -67,68 +67,71 @@ class Walk:
                     if onward := self._through(target, flow):
                         waiting.append((target, onward))
 
-    def _through(self, node: str, flow: Flow) -> Flow | None:
+    def _through(self, node: str, flow: Taint) -> Taint | None:
         match urns.entity_type(node), flow.kind:
-            case AssetType.MODEL_GROUP, Kind.PARENT if flow.fate != Fate.SPARED:
+            case AssetType.MODEL_GROUP, TaintKind.PARENT if flow.fate != RecallStatus.SPARED:
                 # A run that reads the group may have loaded any version.
-                return Flow(Kind.PARENT, Fate.UNKNOWN, node)
+                return Taint(TaintKind.PARENT, RecallStatus.UNKNOWN, node)
             case AssetType.MODEL_GROUP | AssetType.DEPLOYMENT, _:
                 return None
             case AssetType.MODEL, _:
-                return Flow(Kind.PARENT, self._verdict(node, flow)[0], node)
-            case AssetType.DATASET, Kind.PARENT:
-                return flow._replace(kind=Kind.OUTPUT)
-            case AssetType.DATASET, Kind.UNDATED if found := self._dated(node):
-                decided = Flow(Kind.BATCH, found.fate, node, found.words)
-                if found.fate != Fate.SPARED:
+                return Taint(TaintKind.PARENT, self._verdict(node, flow)[0], node)
+            case AssetType.DATASET, TaintKind.PARENT:
+                return flow._replace(kind=TaintKind.OUTPUT)
+            case AssetType.DATASET, TaintKind.UNDATED if found := self._dated(node):
+                decided = Taint(TaintKind.BATCH, found.fate, node, found.words)
+                if found.fate != RecallStatus.SPARED:
                     return decided
                 self._clean.append((found.gap, decided))
                 return None
-            case AssetType.DATASET, Kind.UNDATED if flow.witness == self._source:
+            case AssetType.DATASET, TaintKind.UNDATED if flow.witness == self._source:
                 return flow._replace(witness=node)
         return flow
 
-    def _judged(self, model: str, flows: list[Flow]) -> Judged:
+    def _judged(self, model: str, flows: list[Taint]) -> ModelVerdict:
         verdicts = [self._verdict(model, flow) for flow in sorted(flows, key=lambda flow: flow.kind.value)]
         fate = min((fate for fate, _ in verdicts), key=WORST_FIRST.index)
         clauses = list(dict.fromkeys(clause for found, clause in verdicts if found == fate))
         # One path is enough to condemn a model, while sparing it takes them all.
-        reason = ", and ".join(clauses if fate == Fate.SPARED else clauses[:1])
-        return Judged(self._catalog.ref(model), fate, f"{self._catalog.name(model)} {reason}.")
+        reason = ", and ".join(clauses if fate == RecallStatus.SPARED else clauses[:1])
+        return ModelVerdict(self._catalog.ref(model), fate, f"{self._catalog.name(model)} {reason}.")
 
-    def _verdict(self, model: str, flow: Flow) -> tuple[Fate, str]:
+    def _verdict(self, model: str, flow: Taint) -> tuple[RecallStatus, str]:
         """Judge a model by one path alone, returning its fate and the clause that explains it."""
         name, source = self._catalog.name(flow.witness), self._catalog.name(self._source)
-        state = "whose own fate is unknown" if flow.fate == Fate.UNKNOWN else f"which is {flow.fate}"
-        if flow.kind == Kind.PARENT:
+        state = "whose own fate is unknown" if flow.fate == RecallStatus.UNKNOWN else f"which is {flow.fate}"
+        if flow.kind == TaintKind.PARENT:
             return flow.fate, f"was built from {name}, {state}"
         time = self._trained(model)
         early = time.words if time and time.latest < self._period.start else ""
         despite = f", although the catalog says it {early}" if early else ""
-        dates = self._dated(model) if flow.kind == Kind.UNDATED else None
-        if flow.kind == Kind.BATCH and flow.fate == Fate.AFFECTED:
+        dates = self._dated(model) if flow.kind == TaintKind.UNDATED else None
+        if flow.kind == TaintKind.BATCH and flow.fate == RecallStatus.AFFECTED:
             return flow.fate, f"learned from {name} ({flow.dates}), which overlaps the window{despite}"
-        if dates and dates.fate == Fate.AFFECTED:
+        if dates and dates.fate == RecallStatus.AFFECTED:
             return dates.fate, f"records training data ({dates.words}) that overlaps the window{despite}"
         if early:
-            return Fate.SPARED, f"{early}, before the window opened"
-        if dates and dates.fate == Fate.SPARED:
+            return RecallStatus.SPARED, f"{early}, before the window opened"
+        if dates and dates.fate == RecallStatus.SPARED:
             return dates.fate, f"records training data ({dates.words}) that lies outside the window"
-        if flow.kind == Kind.OUTPUT:
+        if flow.kind == TaintKind.OUTPUT:
             return flow.fate, f"learned from the output of {name}, {state}"
-        if flow.fate == Fate.SPARED:
+        if flow.fate == RecallStatus.SPARED:
             nearest = f"the nearest being {name} ({flow.dates})"
             return flow.fate, f"learned from batches of {source} that all lie outside the window, {nearest}"
         when = time.words if time else "has no training time"
-        if flow.kind == Kind.BATCH:
+        if flow.kind == TaintKind.BATCH:
             return flow.fate, f"{when} and learned from {name}, which may overlap the window ({flow.dates})"
         through = "" if flow.witness == self._source else f" through {name}"
-        return Fate.UNKNOWN, f"{when} and learned from {source}{through}, with no usable dates for that data"
+        return (
+            RecallStatus.UNKNOWN,
+            f"{when} and learned from {source}{through}, with no usable dates for that data",
+        )
 
-    def _dated(self, node: str) -> Dated | None:
+    def _dated(self, node: str) -> DataDates | None:
         return dated(self._catalog, node, self._period, self._options)
 
-    def _trained(self, model: str) -> Trained | None:
+    def _trained(self, model: str) -> TrainingTime | None:
         if model not in self._times:
             self._times[model] = trained(self._catalog, model, self._options.timezone)
         return self._times[model]

@@ -11,13 +11,13 @@ from analysis.sql.references import cte_number, recursive_parts
 from analysis.sql.relations import STAR, NamedValue, Relation, Rest
 from analysis.sql.results import Role, UnreadableSqlError
 from analysis.sql.rows import Rows, RowStep, filtered, stacked, start
-from analysis.sql.scopes import FromItem, QueryContext, QueryScope
+from analysis.sql.scopes import FromItem, QueryScope, ResolutionContext
 from analysis.sql.selects import deduplicated, limited, ordered, selected
 from analysis.sql.sources import literal_rows, scope_of
 from analysis.sql.values import Value, clause, computed, plainly
 
 
-def resolve(query: exp.Expr, context: QueryContext) -> Relation:
+def resolve(query: exp.Expr, context: ResolutionContext) -> Relation:
     context = with_ctes(query, context)
     if isinstance(query, exp.Select):
         result = selected(query, context)
@@ -38,7 +38,7 @@ def resolve(query: exp.Expr, context: QueryContext) -> Relation:
     return result
 
 
-def with_ctes(query: exp.Expr, context: QueryContext) -> QueryContext:
+def with_ctes(query: exp.Expr, context: ResolutionContext) -> ResolutionContext:
     clause_ = query.args.get("with_")
     if not clause_:
         return context
@@ -56,7 +56,7 @@ def with_ctes(query: exp.Expr, context: QueryContext) -> QueryContext:
     return context
 
 
-def _recursive(cte: exp.CTE, anchor: exp.Expr, context: QueryContext) -> Relation:
+def _recursive(cte: exp.CTE, anchor: exp.Expr, context: ResolutionContext) -> Relation:
     """Resolves a recursive CTE over stand-ins for its columns, which are then pointed at the result."""
     shape = resolve(anchor, with_ctes(cte.this.unnest(), context)).renamed(cte.alias_column_names)
     fields = [NamedValue(field.name, computed(f"recursion {i}")) for i, field in enumerate(shape.listed())]
@@ -73,12 +73,12 @@ def _recursive(cte: exp.CTE, anchor: exp.Expr, context: QueryContext) -> Relatio
     return result
 
 
-def _finished(query: exp.Expr, result: Relation, context: QueryContext) -> Relation:
+def _finished(query: exp.Expr, result: Relation, context: ResolutionContext) -> Relation:
     scope = QueryScope(context, result, [FromItem((), result)])
     return limited(query, ordered(query, result, scope), scope)
 
 
-def _combined(query: exp.SetOperation, context: QueryContext) -> Relation:
+def _combined(query: exp.SetOperation, context: ResolutionContext) -> Relation:
     # Hundreds of branches lean left, and are taken in a loop to spare the stack.
     operations = [query]
     while isinstance(left := operations[-1].this, exp.SetOperation) and not any(

@@ -21,12 +21,14 @@ class FromItem(NamedTuple):
 
 
 @dataclass(frozen=True)
-class QueryContext:
+class ResolutionContext:
     """What a query inherits from the statement around it."""
 
     tables: Tables
     rules: DialectRules
-    resolve: Callable[[exp.Expr, QueryContext], Relation]  # Handed down, since queries and expressions nest.
+    resolve: Callable[
+        [exp.Expr, ResolutionContext], Relation
+    ]  # Handed down, since queries and expressions nest.
     spend: Callable[[int], None]
     link_ephemerals: bool = False
     ctes: Mapping[int, Relation] = field(default_factory=dict)  # By `cte_number`.
@@ -36,7 +38,7 @@ class QueryContext:
 
 @dataclass(frozen=True)
 class QueryScope:
-    context: QueryContext
+    context: ResolutionContext
     merged: Relation  # All the sources, joined.
     sources: Sequence[FromItem] = ()
     aliases: dict[str, Named] = field(default_factory=dict)

@@ -12,7 +12,7 @@ from analysis.sql.expressions import aggregates, bare, conditions, local_nodes, 
 from analysis.sql.relations import STAR, NamedValue, Relation, Rest, any_of, member
 from analysis.sql.results import Role, UnreadableSqlError
 from analysis.sql.rows import Rows, RowStep, after, filtered
-from analysis.sql.scopes import QueryContext, QueryScope, mentions
+from analysis.sql.scopes import QueryScope, ResolutionContext, mentions
 from analysis.sql.sources import modified, scope_of
 from analysis.sql.values import Clause, Named, Value, beneath, clause, computed, named
 
@@ -24,7 +24,7 @@ _NO_EFFECT = frozenset({"hint", "into", "locks", "distribute", "sort", "cluster"
 _SET_RETURNING = (exp.Explode, exp.Unnest, exp.Inline, exp.ExplodingGenerateSeries)
 
 
-def selected(select: exp.Select, context: QueryContext) -> Relation:
+def selected(select: exp.Select, context: ResolutionContext) -> Relation:
     if select.args.get("match"):
         raise UnreadableSqlError("uses MATCH_RECOGNIZE, which cannot be followed")
     windows = {window.name.lower(): window for window in select.args.get("windows") or ()}

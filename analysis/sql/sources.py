@@ -12,14 +12,14 @@ from analysis.sql.references import cte_number, table_name
 from analysis.sql.relations import NamedValue, Relation, Rest, any_of
 from analysis.sql.results import Role
 from analysis.sql.rows import RowStep, after, joined, route_for, start
-from analysis.sql.scopes import FromItem, QueryContext, QueryScope
+from analysis.sql.scopes import FromItem, QueryScope, ResolutionContext
 from analysis.sql.values import Clause, GraphNode, Value, clause, computed, routed
 
 _TABLE_MODIFIERS = ("sample", "version", "when", "system_time", "changes", "partition", "only", "pattern")
 _FLATTEN_COLUMNS = ("seq", "key", "path", "index", "value", "this")
 
 
-def scope_of(select: exp.Expr, context: QueryContext) -> QueryScope:
+def scope_of(select: exp.Expr, context: ResolutionContext) -> QueryScope:
     nothing = QueryScope(context, Relation(start(RowStep.GENERATED, "one row")))
     first = select.args.get("from_")
     return _with_joins(_item(first.this, nothing) if first else nothing, select)

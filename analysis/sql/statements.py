@@ -12,7 +12,7 @@ from analysis.sql.references import table_name, written_columns, written_table
 from analysis.sql.relations import NamedValue, Relation
 from analysis.sql.results import Schemas, UnreadableSqlError
 from analysis.sql.rows import Rows
-from analysis.sql.scopes import QueryContext
+from analysis.sql.scopes import ResolutionContext
 from analysis.sql.tables import Tables
 from analysis.sql.values import Value, computed, either
 from analysis.sql.writes import as_select
@@ -42,7 +42,7 @@ def model_of(sql: str, dialect: str | None, schemas: Schemas, *, link_ephemerals
         if spent > MAX_CELLS:
             raise UnreadableSqlError(f"passes more than {MAX_CELLS:,} columns between its parts")
 
-    context = QueryContext(Tables(schemas), rules_of(dialect), resolve, spend, link_ephemerals)
+    context = ResolutionContext(Tables(schemas), rules_of(dialect), resolve, spend, link_ephemerals)
     table = written_table(statement)
     target = table_name(table) if table else None
     remainder = [_plain(each, dialect) for each in statements if each is not statement]

@@ -17,7 +17,7 @@ from analysis.graph import Link
 from bench.scale.catalog import COLUMNS, PAGE, Generated, table
 from connectors.datahub.aspects import ASPECTS
 from headwater.configuration import Configuration, Environment
-from headwater.engines import own_database
+from headwater.engines import open_database
 from headwater.runtime import tune_for_large_catalogs
 from headwater.settings import Settings
 from headwater.wiring import Headwater
@@ -51,7 +51,7 @@ def bot(url: str, folder: str) -> Iterator[Headwater]:
     )
     settings = Settings.model_validate({"slack": {"channel": CHANNEL}, "datahub": {"settle_seconds": 0}})
     configuration = Configuration(settings, environment, Path(folder))
-    with own_database(configuration, create=True) as database:
+    with open_database(configuration, create=True) as database:
         migrations.migrate(database)
         yield Headwater(configuration, database)
 

@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from analysis.catalog import urns
-from analysis.catalog.assets import AssetType, Stop
+from analysis.catalog.assets import AssetType, PathStep
 from analysis.catalog.catalog import Catalog
-from analysis.catalog.twins import is_stand_in
+from analysis.catalog.twins import is_mlflow_input
 from analysis.graph.impact import Audience, audience
 from analysis.graph.reach import Reach, Reached
 from analysis.wording import count, listed
@@ -61,7 +61,7 @@ class Row(NamedTuple):
 
 @dataclass
 class _Branch:
-    stop: Stop
+    stop: PathStep
     via: str
     skipped: int = 0
     children: dict[str, "_Branch"] = field(default_factory=dict)
@@ -119,7 +119,7 @@ def outline(catalog: Catalog, reach: Reach) -> tuple[list[Row], list[str]]:
     """What the picture shows: its rows from the top, and the lines of text below them."""
     items = {item.urn: item for item in reach.reached}
     ends = _chosen(reach.reached)
-    root = _Branch(Stop(reach.source, ""), "")
+    root = _Branch(PathStep(reach.source, ""), "")
     for end in ends:
         branch, route = root, [stop.urn for stop in end.path]
         for stop, skipped in _stops(end):
@@ -171,7 +171,7 @@ def _strength(via: str) -> int:
     return list(_STROKES).index(via)
 
 
-def _stops(item: Reached) -> list[tuple[Stop, int]]:
+def _stops(item: Reached) -> list[tuple[PathStep, int]]:
     """The stops after the source, each with the number of steps left out just before it."""
     stops = [(stop, 0) for stop in item.path[1:]]
     if len(stops) <= LONGEST_PATH or urns.entity_type(item.urn) not in (AssetType.MODEL, AssetType.DASHBOARD):
@@ -181,7 +181,7 @@ def _stops(item: Reached) -> list[tuple[Stop, int]]:
 
 def _detail(catalog: Catalog, branch: _Branch, columns: Sequence[str], kind: Audience | None) -> str:
     urn, column = branch.stop
-    noun = kind or ("input" if is_stand_in(urn) else _NOUNS.get(urns.entity_type(urn), "asset"))
+    noun = kind or ("input" if is_mlflow_input(urn) else _NOUNS.get(urns.entity_type(urn), "asset"))
     parts = [
         f"after {count(branch.skipped, 'more step')}" if branch.skipped else "",
         listed(sorted(columns, key=lambda name: name != column), 2),

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from analysis.catalog.assets import Ref
-from analysis.gate.reasons import Verdict
-from analysis.policy.exposure import Survey
+from analysis.gate.reasons import GateVerdict
+from analysis.policy.exposure import ExposureReport
 from analysis.policy.verdict import in_words, overall
 from analysis.wording import listed
 from blocks import impact, kit
@@ -14,9 +14,9 @@ from blocks.links import Links
 
 
 def answer(
-    asset: Ref, column: str | None, packs: Sequence[str], found: Survey, links: Links, provenance: str
+    asset: Ref, column: str | None, packs: Sequence[str], found: ExposureReport, links: Links, provenance: str
 ) -> Json:
-    is_blocked = overall(found.exposures) is Verdict.BLOCKED
+    is_blocked = overall(found.exposures) is GateVerdict.BLOCKED
     dot = "red_circle" if is_blocked else "warning" if found.reaching else "large_green_circle"
     said = f": {in_words(found)} under {listed(packs)}"
     quiet = (

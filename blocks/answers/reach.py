@@ -3,7 +3,7 @@
 from analysis.catalog import urns
 from analysis.catalog.assets import Ref
 from analysis.catalog.catalog import Catalog
-from analysis.graph.impact import KEPT, Audience, Impact, audience, to_hit
+from analysis.graph.impact import MAX_LISTED, Audience, Impact, audience, to_hit
 from analysis.graph.reach import Reach
 from analysis.questions import Ask
 from analysis.wording import count, listed
@@ -41,7 +41,7 @@ def answer(
             *controls,
         ]
 
-    return kit.message(f"{asset.name}{f'.{column}' if column else ''}{verdict}", draw, KEPT)
+    return kit.message(f"{asset.name}{f'.{column}' if column else ''}{verdict}", draw, MAX_LISTED)
 
 
 def reach_csv(catalog: Catalog, reach: Reach) -> bytes:

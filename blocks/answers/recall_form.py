@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 from analysis.recall import Window
 from blocks import kit
-from blocks.actions import Action, Field
+from blocks.actions import Action, FormField
 from blocks.kit import Json
 
 CALLBACK = "recall_dates"
@@ -43,10 +43,10 @@ def form(draft: Draft) -> Json:
         **({"initial_value": kit.clip(draft.source, 1000)} if draft.source else {}),
     }
     blocks = [kit.rich(kit.line(draft.remark))] if draft.remark else []
-    blocks.append(kit.field(Field.SOURCE, "The source that was bad", source))
+    blocks.append(kit.field(FormField.SOURCE, "The source that was bad", source))
     evidence = (draft.window.start_evidence, draft.window.end_evidence) if draft.window else ("", "")
     for name, label, day, why in zip(
-        (Field.FIRST, Field.LAST),
+        (FormField.FIRST, FormField.LAST),
         ("First bad day", "Last bad day, unless it still is"),
         (draft.first, draft.last),
         evidence,
@@ -54,7 +54,7 @@ def form(draft: Draft) -> Json:
     ):
         picker = {"type": "datepicker", **({"initial_date": day} if day else {})}
         blocks += [
-            kit.field(name, label, picker, optional=name is Field.LAST),
+            kit.field(name, label, picker, optional=name is FormField.LAST),
             *([kit.footnote(f"Evidence: {why}.")] if why else []),
         ]
     blocks.append(kit.footnote("This posts a card with who is affected. Nothing stops until it is approved."))

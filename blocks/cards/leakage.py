@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from analysis.findings.finding import Case
-from analysis.gate.reasons import Verdict
+from analysis.gate.reasons import GateVerdict
 from analysis.leakage import words
 from analysis.leakage.facts import LeakageFacts, tier_of
 from analysis.leakage.verdicts import Audit
@@ -13,9 +13,9 @@ from blocks.card import Attachment, Card, owners_line, planned_incidents, with_i
 from blocks.kit import Json, Part
 
 _ICONS = {
-    Verdict.BLOCKED: "red_circle",
-    Verdict.COULD_NOT_TELL: "warning",
-    Verdict.CLEAR: "large_green_circle",
+    GateVerdict.BLOCKED: "red_circle",
+    GateVerdict.COULD_NOT_TELL: "warning",
+    GateVerdict.CLEAR: "large_green_circle",
 }
 _STATES = {True: "serving", False: "not serving", None: "possibly serving"}
 
@@ -76,9 +76,9 @@ def in_plain_words(audit: Audit, max_items: int) -> list[Json]:
     ]
     if first.place:
         lines.append(kit.line(kit.bold("Fix: "), *kit.worded(words.fix(first))))
-    more = list(dict.fromkeys(words.plain(own) for own in rest if own.standing.gate is not Verdict.CLEAR))
+    more = list(dict.fromkeys(words.plain(own) for own in rest if own.standing.gate is not GateVerdict.CLEAR))
     shown = impact.with_rest([kit.line(*kit.worded(said)) for said in more[:max_items]], len(more))
-    is_blocked = audit.standing.gate is Verdict.BLOCKED and first.features
+    is_blocked = audit.standing.gate is GateVerdict.BLOCKED and first.features
     notes = [
         *audit.remarks[:max_items],
         *(["If that column is the model’s label, tag it label in DataHub."] if is_blocked else []),

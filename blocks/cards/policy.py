@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from analysis.findings.finding import Case
 from analysis.findings.states import State
-from analysis.policy import Exposure, Route
+from analysis.policy import Exposure, ExposureRoute
 from analysis.policy.facts import ClosingFacts, ExposureFacts, tier_of
 from analysis.wording import count
 from blocks import actions, impact, kit, origin
@@ -97,7 +97,7 @@ def particulars(exposure: Exposure, links: Links) -> list[Json]:
     others = "".join(f" {level.capitalize()} under {pack}." for pack, level in exposure.others)
     way: list[Part] = [" → ".join(impact.abridged(exposure.path[:-1])), " → ", links.to(exposure.model)]
     renames = [kit.line(kit.bold("Renamed: "), *kit.joined([[kit.code(name)] for name in names[:6]], " → "))]
-    heading = "Evidence" if exposure.route is Route.UNREAD else f"Evidence: {tier_of(exposure)}"
+    heading = "Evidence" if exposure.route is ExposureRoute.UNREAD else f"Evidence: {tier_of(exposure)}"
     return [
         kit.line(kit.bold(heading), " · ", *kit.worded(f"{exposure.evidence}.")),
         kit.line(

@@ -6,7 +6,7 @@ from typing import TypeVar
 from analysis.findings.finding import Case, Decision
 from analysis.findings.plans import AddTag, SetBanner, SetStatus
 from analysis.findings.states import State
-from analysis.recall import Fate
+from analysis.recall import RecallStatus
 from analysis.recall.facts import HoldFacts, RecallFacts, ReleaseFacts, RewriteFacts
 from analysis.recall.words import by_site
 from analysis.wording import count, listed
@@ -53,8 +53,10 @@ class RecallCard(HoldCard[RecallFacts]):
         facts = case.facts
         reckoning, window = facts.reckoning, facts.window
         sites = [kit.line(kit.bold(f"{kit.clip(site, 80)}: "), said) for site, said in by_site(reckoning)]
-        affected = [[self.links.to(own.asset)] for own in reckoning.models if own.fate is Fate.AFFECTED]
-        unknown = list(dict.fromkeys(unit.reason for unit in reckoning.with_fate(Fate.UNKNOWN)))
+        affected = [
+            [self.links.to(own.asset)] for own in reckoning.models if own.fate is RecallStatus.AFFECTED
+        ]
+        unknown = list(dict.fromkeys(unit.reason for unit in reckoning.with_fate(RecallStatus.UNKNOWN)))
         ends = [kit.line(f"First: {window.start_evidence}"), kit.line(f"Last: {window.end_evidence}")]
         blocks = [
             kit.rich(
@@ -99,7 +101,7 @@ class RecallCard(HoldCard[RecallFacts]):
     def details(self, case: Case[RecallFacts], max_items: int) -> list[Json]:
         facts = case.facts
         blocks = []
-        for fate in Fate:
+        for fate in RecallStatus:
             alike: dict[str, list[list[Part]]] = {}
             for unit in facts.reckoning.with_fate(fate):
                 alike.setdefault(unit.reason, []).append([kit.text(unit.asset.name, 80)])
@@ -125,7 +127,10 @@ class RecallCard(HoldCard[RecallFacts]):
         """With unknown units, the first approver chooses between two plans."""
         if case.endorsement or not case.facts.wider_plan:
             return super().approvals(case)
-        sure, unsure = (len(case.facts.reckoning.with_fate(fate)) for fate in (Fate.AFFECTED, Fate.UNKNOWN))
+        sure, unsure = (
+            len(case.facts.reckoning.with_fate(fate))
+            for fate in (RecallStatus.AFFECTED, RecallStatus.UNKNOWN)
+        )
         wider = {Action.APPROVE_WITH_UNKNOWN: f"Stop {sure + unsure:,}, with the unknown"}
         return {**wider, Action.APPROVE: f"Stop only the {sure:,} affected"} if sure else wider
 

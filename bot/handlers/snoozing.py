@@ -12,10 +12,10 @@ from analysis.findings.states import State
 from analysis.findings.traits import covering, rule_of, traits_of
 from blocks import actions, kit, refusals
 from blocks import snoozes as notes
-from blocks.actions import Field
+from blocks.actions import FormField
 from blocks.answers import prompts
 from blocks.kit import Json
-from bot.approvals import Approvals, Person, RefusedError
+from bot.approvals import Approvals, DecisionMaker, RequestRefusedError
 from bot.bulk_decisions import number_in
 from bot.request import Request
 from bot.submissions import entered
@@ -37,17 +37,17 @@ class Snoozing:
     command: str
     timezone: str
 
-    def form(self, person: Person, value: str) -> Json:
+    def form(self, person: DecisionMaker, value: str) -> Json:
         case = self._open(person.id, self.approvals.look_up(value))
         return notes.form(case, [other.label for other in _choices(case, person.id, self._now)])
 
-    def submit(self, person: Person, view: Json) -> None:
+    def submit(self, person: DecisionMaker, view: Json) -> None:
         case = self._open(person.id, self.approvals.look_up(view["private_metadata"]))
         if actions.encode(case) != view["private_metadata"]:
-            raise RefusedError(refusals.out_of_date(case))
-        chosen = _choices(case, person.id, self._now)[int(entered(view, Field.COVERS))]
-        length = timedelta(hours=min(int(entered(view, Field.LENGTH)), max(notes.HOURS)))
-        snooze = replace(chosen, ends_at=chosen.starts_at + length, reason=entered(view, Field.NOTE))
+            raise RequestRefusedError(refusals.out_of_date(case))
+        chosen = _choices(case, person.id, self._now)[int(entered(view, FormField.COVERS))]
+        length = timedelta(hours=min(int(entered(view, FormField.LENGTH)), max(notes.HOURS)))
+        snooze = replace(chosen, ends_at=chosen.starts_at + length, reason=entered(view, FormField.NOTE))
         with self.database.write() as connection:
             snoozes.add(connection, snooze, case.id, self._now)
 
@@ -131,12 +131,12 @@ class Snoozing:
     def _open(self, user_id: str, case: Case) -> Case:
         self.approvals.require_approver(user_id, case)
         if case.state is not State.OPEN:
-            raise RefusedError(kit.notice("Only a finding that is still open can be snoozed."))
+            raise RequestRefusedError(kit.notice("Only a finding that is still open can be snoozed."))
         return case
 
     def _require_listed(self, user_id: str) -> None:
         if not (rights := self.approvals.rights(user_id)).is_listed:
-            raise RefusedError(refusals.not_an_approver(user_id, bool(rights.approvers)))
+            raise RequestRefusedError(refusals.not_an_approver(user_id, bool(rights.approvers)))
 
 
 def _choices(case: Case, user_id: str, now: datetime) -> list[Snooze]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from analysis.catalog import urns
 from analysis.catalog.assets import Asset, AssetType, Edge, Sql
-from analysis.catalog.packed import ColumnEdges, ColumnRow, Columns
+from analysis.catalog.packed import ColumnRow, PackedColumnEdges, PackedColumns
 from analysis.errors import HeadwaterError
 
 Json = Mapping[str, Any]
@@ -126,7 +126,7 @@ def _normalise(urn: str, aspects: Mapping[str, Json], main: str, digest: int) ->
             value("schemaMetadata", "fields"), value("editableSchemaMetadata", "editableSchemaFieldInfo")
         ),
         edges=_ordered(_edges(urn, aspects)),
-        column_edges=ColumnEdges.of(
+        column_edges=PackedColumnEdges.of(
             _ordered([*_column_edges(lineages), *((a, urns.column_name(c), urn, "") for a, c in read)])
         ),
         has_computed_fields=urns.entity_type(urn) == AssetType.CHART and len(read) < len(inputs),
@@ -185,7 +185,7 @@ def _terms(holder: Json) -> list[str]:
     return [term["urn"] for term in (holder.get("glossaryTerms") or {}).get("terms") or ()]
 
 
-def _columns(fields: Iterable[Json], edits: Iterable[Json]) -> Columns:
+def _columns(fields: Iterable[Json], edits: Iterable[Json]) -> PackedColumns:
     edited = {urns.column_name(edit["fieldPath"]): edit for edit in edits}
     rows: list[ColumnRow] = []
     for field in fields:
@@ -197,7 +197,7 @@ def _columns(fields: Iterable[Json], edits: Iterable[Json]) -> Columns:
             rows.append((name, path, kind, tags, terms))
         else:
             rows.append((name, path, kind, (), ()))
-    return Columns.of_rows(rows)
+    return PackedColumns.of_rows(rows)
 
 
 def _edges(urn: str, aspects: Mapping[str, Json]) -> Iterator[Edge]:

@@ -26,7 +26,7 @@ from connectors.datahub.transport import (
     LONG_WAIT_SECONDS,
     SHORT_WAIT_SECONDS,
     DataHubOptions,
-    Request,
+    HttpRequest,
     Transport,
 )
 from connectors.datahub.wire import Entity
@@ -109,7 +109,7 @@ class DataHub:
     def release(self) -> Release:
         """Returns what the server says of its version, which may be nothing."""
         with suppress(DataHubError):
-            return Release.from_config(self._transport.send(Request("/config")))
+            return Release.from_config(self._transport.send(HttpRequest("/config")))
         return Release()
 
     def is_empty(self) -> bool:
@@ -203,7 +203,7 @@ class DataHub:
         body = {"urn": urn, "entity": kind, "aspect": aspect, "limit": self.MOST_VALUES}
         needs = f"{policy.TIMESERIES} on the type {kind}"
         found = self._transport.read(
-            Request("/aspects", {"action": "getTimeseriesAspectValues"}, body, needs), LONG_WAIT_SECONDS
+            HttpRequest("/aspects", {"action": "getTimeseriesAspectValues"}, body, needs), LONG_WAIT_SECONDS
         )
         try:
             return [
@@ -216,7 +216,7 @@ class DataHub:
         """Returns the next offset, and the URN and aspect of each change since `offset`, or from now on."""
         query = {**_EVENTS, "offsetId": offset, "pollTimeoutSeconds": wait_seconds}
         page = self._transport.send(
-            Request("/openapi/v1/events/poll", query, needs=str(policy.EVENTS), held_seconds=wait_seconds)
+            HttpRequest("/openapi/v1/events/poll", query, needs=str(policy.EVENTS), held_seconds=wait_seconds)
         )
         if not isinstance(page, dict):
             raise self._transport.not_datahub()
@@ -227,7 +227,9 @@ class DataHub:
 
     def graphql(self, query: str, variables: Mapping[str, Any]) -> Any:
         """Runs a GraphQL query and returns its data. A resolver that fails answers 200, and raises here."""
-        match self._transport.read(Request("/api/graphql", body={"query": query, "variables": variables})):
+        match self._transport.read(
+            HttpRequest("/api/graphql", body={"query": query, "variables": variables})
+        ):
             case {"errors": [{"message": message}, *_]}:
                 raise DataHubError(f"DataHub's GraphQL refused ({shortened(str(message), 300)}).")
             case {"data": data}:
@@ -241,14 +243,14 @@ class DataHub:
         body = [{"urn": urn, aspect: {"value": value, "headers": {"If-Version-Match": if_version}}}]
         try:
             self._transport.send(
-                Request(f"{_ENTITIES}/{kind}", {"async": "false"}, body, policy.to_write(kind))
+                HttpRequest(f"{_ENTITIES}/{kind}", {"async": "false"}, body, policy.to_write(kind))
             )
         except ForbiddenError as error:
             raise ForbiddenError(
                 f"{error} If the token is read-only, set one that may write. Then retry."
             ) from None
 
-    def _page(self, request: Request) -> dict[str, Any]:
+    def _page(self, request: HttpRequest) -> dict[str, Any]:
         page = self._transport.read(request, LONG_WAIT_SECONDS)
         if not isinstance(page, dict) or not isinstance(page.get("entities"), list):
             raise self._transport.not_datahub()
@@ -258,7 +260,7 @@ class DataHub:
         self, entity_type: str, body: Sequence[object], longest_wait: float
     ) -> list[dict[str, Any]]:
         path, needs = f"{_ENTITIES}/{entity_type}/batchGet", policy.to_read(entity_type)
-        found = self._transport.read(Request(path, {"systemMetadata": "true"}, body, needs), longest_wait)
+        found = self._transport.read(HttpRequest(path, {"systemMetadata": "true"}, body, needs), longest_wait)
         if not isinstance(found, list):
             raise self._transport.not_datahub()
         return found
@@ -268,8 +270,8 @@ def _asking_for(wanted: Sequence[str], aspects: Sequence[str]) -> list[dict[str,
     return [{"urn": urn, **{name: {} for name in aspects}} for urn in wanted]
 
 
-def _scroll_request(entity_type: str, aspects: Sequence[str], count: int) -> Request:
-    return Request(
+def _scroll_request(entity_type: str, aspects: Sequence[str], count: int) -> HttpRequest:
+    return HttpRequest(
         f"{_ENTITIES}/scroll",
         {"count": count, "includeSoftDelete": "true", "skipCache": "true"},
         {"entities": [entity_type], "aspects": list(aspects)},

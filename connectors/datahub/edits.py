@@ -49,58 +49,58 @@ class Approval:
 
 
 @dataclass(frozen=True)
-class Edit:
+class AspectEdit:
     urn: str
     aspect: str
     # Returns the value unchanged if it holds the edit already. That makes it the read-back check too.
     merge: Callable[[Json], Json]
 
 
-def edit_for(datahub: DataHub, step: DirectStep, approval: Approval) -> Edit:
+def edit_for(datahub: DataHub, step: DirectStep, approval: Approval) -> AspectEdit:
     if isinstance(step, DefineTag):
         definition = {"name": urns.qualified_name(step.urn), "description": step.description}
-        return Edit(step.urn, "tagProperties", lambda stored: stored or definition)
+        return AspectEdit(step.urn, "tagProperties", lambda stored: stored or definition)
     match step:
         case RaiseIncident():
             # An incident that exists is left alone: writing it again would reopen one that someone resolved.
-            return Edit(step.urn, "incidentInfo", lambda stored: stored or _incident(step, approval))
+            return AspectEdit(step.urn, "incidentInfo", lambda stored: stored or _incident(step, approval))
         case ResolveIncident():
-            return Edit(step.urn, "incidentInfo", lambda stored: _resolved(stored, step, approval))
+            return AspectEdit(step.urn, "incidentInfo", lambda stored: _resolved(stored, step, approval))
         case PublishDocument():
-            return Edit(step.urn, "documentInfo", lambda stored: stored or _document(step, approval))
+            return AspectEdit(step.urn, "documentInfo", lambda stored: stored or _document(step, approval))
         case DefineProperty():
-            return Edit(step.urn, "propertyDefinition", lambda stored: stored or _definition(step))
+            return AspectEdit(step.urn, "propertyDefinition", lambda stored: stored or _definition(step))
         case SetProperties():
             values = {**dict(step.values), step.stamped: float(approval.stamp["time"])}
-            return Edit(
+            return AspectEdit(
                 step.asset.urn, "structuredProperties", lambda stored: _with_properties(stored, values)
             )
         case LinkCard():
             link = {"url": approval.card_url(), "description": step.label, "createStamp": approval.stamp}
-            return Edit(step.asset.urn, "institutionalMemory", lambda stored: _with_link(stored, link))
+            return AspectEdit(step.asset.urn, "institutionalMemory", lambda stored: _with_link(stored, link))
         case RemoveTag():
             added = AddTag(step.asset, step.tag, None)
             writes = alike(approval.history(step.asset.urn), added)
-            return Edit(
+            return AspectEdit(
                 step.asset.urn, "globalTags", lambda stored: _without_tag(datahub, stored, added, writes)
             )
         case RemoveBanner():
-            return Edit(step.asset.urn, _BANNER, lambda stored: _without_banner(stored, step.text))
+            return AspectEdit(step.asset.urn, _BANNER, lambda stored: _without_banner(stored, step.text))
         case RestoreStatus():
-            return Edit(step.asset.urn, _STATUS, lambda stored: _restored(stored, step.status))
+            return AspectEdit(step.asset.urn, _STATUS, lambda stored: _restored(stored, step.status))
     return mark_for(step)
 
 
-def mark_for(step: AddTag | SetBanner | SetStatus) -> Edit:
+def mark_for(step: AddTag | SetBanner | SetStatus) -> AspectEdit:
     """These hold nothing of the approval, so they can be looked for at any later time."""
     urn = step.asset.urn
     if isinstance(step, SetStatus):
-        return Edit(urn, _STATUS, lambda stored: {**stored, "status": step.status})
+        return AspectEdit(urn, _STATUS, lambda stored: {**stored, "status": step.status})
     if isinstance(step, SetBanner):
-        return Edit(urn, _BANNER, lambda stored: _with_banner(stored, step.text))
+        return AspectEdit(urn, _BANNER, lambda stored: _with_banner(stored, step.text))
     if step.field_path is None:
-        return Edit(urn, "globalTags", lambda stored: _with_tag(stored, step.tag))
-    return Edit(urn, "editableSchemaMetadata", lambda stored: _with_field_tag(stored, step))
+        return AspectEdit(urn, "globalTags", lambda stored: _with_tag(stored, step.tag))
+    return AspectEdit(urn, "editableSchemaMetadata", lambda stored: _with_field_tag(stored, step))
 
 
 def is_resolved(incident: Mapping[str, Any]) -> bool:

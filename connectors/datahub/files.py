@@ -43,7 +43,7 @@ class ChangeType(StrEnum):
 
 
 @dataclass(frozen=True)
-class Proposal:
+class ChangeProposal:
     """One write. `value` is the aspect or the patch as sent to DataHub, and None for a DELETE.
 
     `aspect` is empty when a DELETE takes the whole entity.
@@ -61,7 +61,7 @@ def _ignore_progress(path: Path, share: float) -> None:
     pass
 
 
-def read_proposals(path: Path) -> list[Proposal]:
+def read_proposals(path: Path) -> list[ChangeProposal]:
     """Reads every write in the file, in order. A snapshot gives one for each of its aspects."""
     return list(_proposals(path, _ignore_progress))
 
@@ -80,7 +80,7 @@ def load_entities(paths: Sequence[Path], progress: Progress = _ignore_progress) 
     return entities
 
 
-def parse_record(record: Any) -> list[Proposal]:
+def parse_record(record: Any) -> list[ChangeProposal]:
     """Returns the writes in one proposal or snapshot, spelt as in a file or as on the wire."""
     if not isinstance(record, dict):
         raise RecordError("it is not a JSON object")
@@ -94,7 +94,7 @@ def parse_record(record: Any) -> list[Proposal]:
     raise RecordError("it has neither entityUrn nor proposedSnapshot, so this is not a metadata file")
 
 
-def _proposals(path: Path, progress: Progress) -> Iterator[Proposal]:
+def _proposals(path: Path, progress: Progress) -> Iterator[ChangeProposal]:
     records = _records(path)
     total = len(records)
     for number in range(1, total + 1):
@@ -131,7 +131,7 @@ def _records(path: Path) -> deque[Any]:
     raise MetadataFileError(f"{path} is not a metadata file: expected a JSON array of records. {_FIX}")
 
 
-def _from_snapshot(wrapped: Any, system_metadata: dict[str, Any]) -> list[Proposal]:
+def _from_snapshot(wrapped: Any, system_metadata: dict[str, Any]) -> list[ChangeProposal]:
     _, snapshot = _only_member(wrapped, "its snapshot")
     urn = _urn(snapshot.get("urn"))
     if not isinstance(snapshot.get("aspects"), list):
@@ -143,12 +143,12 @@ def _from_snapshot(wrapped: Any, system_metadata: dict[str, Any]) -> list[Propos
         short = record.rpartition(".")[2]
         name = schemas.aspect_of_record(record) or short[:1].lower() + short[1:]
         proposals.append(
-            Proposal(urn, urns.entity_type(urn), name, ChangeType.UPSERT, value, system_metadata)
+            ChangeProposal(urn, urns.entity_type(urn), name, ChangeType.UPSERT, value, system_metadata)
         )
     return proposals
 
 
-def _from_proposal(record: dict[str, Any], system_metadata: dict[str, Any]) -> Proposal:
+def _from_proposal(record: dict[str, Any], system_metadata: dict[str, Any]) -> ChangeProposal:
     urn = _urn(record["entityUrn"])
     try:
         change = ChangeType(record.get("changeType", "UPSERT"))
@@ -162,7 +162,7 @@ def _from_proposal(record: dict[str, Any], system_metadata: dict[str, Any]) -> P
         value = _payload(record.get("aspect"), f"{name} of {urn}")
         if not isinstance(value, dict | list if change is ChangeType.PATCH else dict):
             raise RecordError(f"{name} of {urn} is not a JSON object")
-    return Proposal(urn, urns.entity_type(urn), name, change, value, system_metadata)
+    return ChangeProposal(urn, urns.entity_type(urn), name, change, value, system_metadata)
 
 
 def _payload(aspect: Any, what: str) -> Any:
@@ -206,7 +206,7 @@ def _wire_form(node: Any, depth: int = 0) -> Any:
     return {intern(key): _wire_form(value, depth + 1) for key, value in node.items() if value is not None}
 
 
-def _apply(entities: dict[str, dict[str, Any]], proposal: Proposal) -> None:
+def _apply(entities: dict[str, dict[str, Any]], proposal: ChangeProposal) -> None:
     urn, name = proposal.urn, proposal.aspect
     held = entities.get(urn, {})
     match proposal.change_type:

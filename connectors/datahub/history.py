@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
-from analysis.catalog.twins import is_stand_in
+from analysis.catalog.twins import is_mlflow_input
 from analysis.changes import Change, Kind
 from analysis.graph import Graph, Link
 from analysis.graph.reach import ROUTES, Via
@@ -23,7 +23,7 @@ from connectors.datahub.client import (
     UnavailableError,
 )
 from connectors.datahub.replay import replay
-from connectors.datahub.versions import RETAINED, moment, read_versions
+from connectors.datahub.versions import RETAINED, read_versions, time_from_millis
 
 MOST_CHANGES = 5000
 MOST_INCIDENTS = 5000
@@ -84,7 +84,7 @@ def _read_changes(datahub: DataHub, graph: Graph, remarks: list[str]) -> tuple[l
     tables = [
         urn
         for urn, asset in graph.catalog.assets.items()
-        if urns.entity_type(urn) == AssetType.DATASET and not (asset.removed or is_stand_in(urn))
+        if urns.entity_type(urn) == AssetType.DATASET and not (asset.removed or is_mlflow_input(urn))
     ]
     changes, is_cut = replay(graph.catalog, read_versions(datahub, tables), MOST_CHANGES)
     remarks.append(
@@ -104,7 +104,7 @@ def _read_incidents(datahub: DataHub, graph: Graph, now: datetime, remarks: list
         info = aspects.get("incidentInfo")
         if not info or urn.startswith(_HEADWATER_INCIDENT) or (aspects.get("status") or {}).get("removed"):
             continue
-        times = map(moment, (info.get("startedAt"), (info.get("created") or {}).get("time")))
+        times = map(time_from_millis, (info.get("startedAt"), (info.get("created") or {}).get("time")))
         at = next((time for time in times if time and time <= now), None)
         tables = ((urns.split_field(entity) or (entity,))[0] for entity in info.get("entities") or ())
         assets = tuple(dict.fromkeys(map(graph.catalog.node, tables)))

@@ -49,15 +49,17 @@ WRITTEN_TYPES = {
 
 
 @dataclass(frozen=True, slots=True)
-class Policy:
+class RequiredPolicy:
     privileges: tuple[Privilege, ...]
     entity_types: tuple[str, ...] = ()  # Empty for all.
 
 
 POLICIES = (
-    Policy((VIEW, TIMESERIES)),
-    Policy((EDIT,), tuple(name for name, written in WRITTEN_TYPES.items() if written.privilege is EDIT)),
-    Policy((DEFINE_PROPERTIES, EVENTS)),
+    RequiredPolicy((VIEW, TIMESERIES)),
+    RequiredPolicy(
+        (EDIT,), tuple(name for name, written in WRITTEN_TYPES.items() if written.privilege is EDIT)
+    ),
+    RequiredPolicy((DEFINE_PROPERTIES, EVENTS)),
 )
 
 

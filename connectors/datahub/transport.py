@@ -45,7 +45,7 @@ class DataHubOptions:
 
 
 @dataclass(frozen=True)
-class Request:
+class HttpRequest:
     path: str
     query: Mapping[str, Any] = field(default_factory=dict)
     body: object = None  # A GET if there is none.
@@ -69,7 +69,7 @@ class Transport:
         for scheme in ("http://", "https://"):
             session.mount(scheme, DeadlineAdapter())
 
-    def read(self, request: Request, longest_wait: float = SHORT_WAIT_SECONDS) -> Any:
+    def read(self, request: HttpRequest, longest_wait: float = SHORT_WAIT_SECONDS) -> Any:
         """Sends a request that is safe to repeat. If told to wait longer than `longest_wait`, it gives up."""
         if 0 < (left := self._cooldowns.of(request.path).seconds_left()) <= longest_wait:
             self._wait(left)
@@ -85,7 +85,7 @@ class Transport:
                     raise
         return self.send(request)
 
-    def send(self, request: Request) -> Any:
+    def send(self, request: HttpRequest) -> Any:
         """Sends it once, or not at all while DataHub has asked that its endpoint be left alone."""
         if left := self._cooldowns.of(request.path).seconds_left():
             raise UnavailableError(f"DataHub has asked to wait, for another {math.ceil(left):,} s.", left)
@@ -130,7 +130,7 @@ class Transport:
             time.sleep(step := min(seconds, 0.5))
             seconds -= step
 
-    def _unavailable(self, request: Request, response: requests.Response) -> UnavailableError:
+    def _unavailable(self, request: HttpRequest, response: requests.Response) -> UnavailableError:
         message = f"DataHub answered {response.status_code} ({_reason(response)})."
         if wait := retry_after(response.headers):
             message += f" It asks to wait {math.ceil(wait):,} s."
@@ -139,7 +139,7 @@ class Transport:
             self._cooldowns.of(request.path).start(wait)
         return UnavailableError(message, wait)
 
-    def _refusal(self, request: Request, response: requests.Response) -> DataHubError:
+    def _refusal(self, request: HttpRequest, response: requests.Response) -> DataHubError:
         status = response.status_code
         if status == 401:
             fault = "has expired or is wrong" if self._options.token else "is not set"

@@ -26,7 +26,7 @@ from analysis.findings.plans import (
 from analysis.findings.undo import PastWrite, alike, is_alike, layers, target
 from connectors.datahub import tags
 from connectors.datahub.client import ConflictError, DataHub, DataHubError, UnavailableError
-from connectors.datahub.edits import Approval, Edit, Json, edit_for, mark_for
+from connectors.datahub.edits import Approval, AspectEdit, Json, edit_for, mark_for
 from connectors.datahub.schemas import validate_aspect
 
 _ATTEMPTS = 5
@@ -134,7 +134,9 @@ def _require_target(datahub: DataHub, asset: Ref, field_path: str | None, sweep:
             raise DataHubError(f"{asset.name} no longer has the column {urns.column_name(field_path)}.")
 
 
-def _require_absence(datahub: DataHub, edit: Edit, step: Step, approval: Approval, sweep: LastSweep) -> None:
+def _require_absence(
+    datahub: DataHub, edit: AspectEdit, step: Step, approval: Approval, sweep: LastSweep
+) -> None:
     """Raises unless an aspect that DataHub lacks is gone for good, so that there is nothing to take out."""
     _require_catalog(datahub)
     written = approval.history(edit.urn) if isinstance(step, TakeBack | ResolveIncident) else ()
@@ -156,7 +158,7 @@ def _require_catalog(datahub: DataHub) -> None:
         raise UnavailableError("DataHub answers with an empty catalog.")
 
 
-def _reversal(datahub: DataHub, undo: TakeBack, approval: Approval) -> Edit:
+def _reversal(datahub: DataHub, undo: TakeBack, approval: Approval) -> AspectEdit:
     """No merge here adds to an empty aspect, so a deleted target is not created anew."""
     step = undo.step
     history = approval.history(target(step))
@@ -178,7 +180,7 @@ def _reversal(datahub: DataHub, undo: TakeBack, approval: Approval) -> Edit:
             case ResolveIncident():
                 return _reopened(stored, same, approval)
 
-    return Edit(target(step), _aspect(step), merge)
+    return AspectEdit(target(step), _aspect(step), merge)
 
 
 def _aspect(step: Reversible) -> str:

@@ -6,14 +6,14 @@ from difflib import SequenceMatcher
 
 from analysis.leakage.projects import REF
 from analysis.sql.names import EPHEMERAL_PREFIX
-from connectors.dbt.manifest import Node
+from connectors.dbt.manifest import DbtNode
 from connectors.dbt.templates import DbtRelation
 from connectors.dbt.tracing import unmarked
 from connectors.dbt.unknowns import HOLE
 from connectors.dbt.variants import Rendered
 
 
-def compiled_sql(node: Node, tables: Iterable[tuple[Node, DbtRelation]]) -> str:
+def compiled_sql(node: DbtNode, tables: Iterable[tuple[DbtNode, DbtRelation]]) -> str:
     """Returns a model's compiled SQL with each of the tables renamed, and no ephemeral model pasted in."""
     text = _without_injected_ctes(node)
     names = {spelling: str(relation) for table, relation in tables for spelling in _spellings(table)}
@@ -56,13 +56,13 @@ def lines_in(template: str, sql: str) -> tuple[int, ...]:
     return tuple(lines[1:])
 
 
-def _spellings(node: Node) -> list[str]:
+def _spellings(node: DbtNode) -> list[str]:
     if node.is_ephemeral:
         return [EPHEMERAL_PREFIX + name for name in (node.name, node.parts[-1])]
     return [str(name) for name in (node.relation_name, node.defer_relation.get("relation_name")) if name]
 
 
-def _without_injected_ctes(node: Node) -> str:
+def _without_injected_ctes(node: DbtNode) -> str:
     """Removes the ephemeral models that dbt pasted in, so that each changes once and not in every reader."""
     text = node.compiled_code
     if node.extra_ctes and (pasted := ", ".join(cte.sql for cte in node.extra_ctes)) in text:

@@ -11,7 +11,7 @@ from analysis.errors import HeadwaterError
 from analysis.gate.overlay import Edit
 from analysis.sql.results import UnreadableSqlError
 from connectors.dbt.columns import ModelColumns, stars
-from connectors.dbt.manifest import DbtManifest, Node
+from connectors.dbt.manifest import DbtManifest, DbtNode
 from connectors.dbt.placement import place
 from connectors.dbt.project import ProjectState
 from connectors.dbt.revisions import definition, is_revised, revision
@@ -112,7 +112,7 @@ class _ProjectComparison:
         text = definition(self._projects[side], self._projects[1 - side], urn)
         return text, text
 
-    def _settle_stars(self, urn: str, texts: tuple[str, str], node: Node) -> None:
+    def _settle_stars(self, urn: str, texts: tuple[str, str], node: DbtNode) -> None:
         """Takes a star over a table of unknown columns for the rest of what the catalog lists."""
         (before, after), (old, new), held = self._projects, self._columns, self._held(urn)
         if urn in self._revised:
@@ -138,7 +138,7 @@ class _ProjectComparison:
             if columns.is_partial(urn) or node.resource_type == "snapshot":
                 columns.complete(urn, rest)
 
-    def _asset(self, urn: str, side: int, node: Node, text: str) -> Asset:
+    def _asset(self, urn: str, side: int, node: DbtNode, text: str) -> Asset:
         project = self._projects[side]
         properties = {
             "dbt_file_path": node.original_file_path,
@@ -164,7 +164,7 @@ class _ProjectComparison:
             properties=tuple(item for item in properties.items() if item[1]),
         )
 
-    def _note_settings(self, urn: str, old: Node, new: Node) -> None:
+    def _note_settings(self, urn: str, old: DbtNode, new: DbtNode) -> None:
         if "seed" in (old.resource_type, new.resource_type) and old.checksum != new.checksum:
             self._note(urn, "the seed file changed")
             self._blind_spots.append(f"A manifest does not say which columns the seed {new.title} has")

@@ -10,7 +10,7 @@ from typing import Any
 from analysis.errors import HeadwaterError
 from analysis.sql.results import UnreadableSqlError
 from connectors.dbt.compiled import compiled_sql
-from connectors.dbt.manifest import DbtManifest, Macro, Metadata, Node, read_manifest
+from connectors.dbt.manifest import DbtManifest, DbtNode, Macro, Metadata, read_manifest
 from connectors.dbt.packages import PROJECT_FILE, Package, mapping, read_yaml
 from connectors.dbt.templates import DbtRelation
 from connectors.files.sql import read_sql
@@ -51,7 +51,7 @@ class ProjectFolder:
         metadata = Metadata(adapter_type=adapter, project_name=project.name)
         self.manifest = DbtManifest(metadata=metadata, nodes=self._nodes, macros=self._macros)
 
-    def variables(self, node: Node) -> dict[str, Any] | None:
+    def variables(self, node: DbtNode) -> dict[str, Any] | None:
         """Returns the `vars` that a model sees, or None in a plain folder, where they are not known."""
         if not self._project.name:
             return None
@@ -62,12 +62,12 @@ class ProjectFolder:
             variables |= declared | mapping(declared.get(node.package_name))
         return variables
 
-    def built_alias(self, node: Node) -> str:
+    def built_alias(self, node: DbtNode) -> str:
         """Returns the name that dbt last gave a model's table, which a macro may have chosen."""
         built = self._built_models.get(Path(node.original_file_path))
         return built.alias if built else ""
 
-    def compiled(self, node: Node, relation_of: Callable[[Node], DbtRelation]) -> str:
+    def compiled(self, node: DbtNode, relation_of: Callable[[DbtNode], DbtRelation]) -> str:
         """Returns the SQL that dbt compiled for a model, unless the model or a macro has changed since."""
         project, path = self._project, Path(node.original_file_path)
         if (built := self._built_models.get(path)) and built.raw_code:
@@ -83,7 +83,7 @@ class ProjectFolder:
                 return read_sql(file)
         return ""
 
-    def _is_current(self, built: Node, node: Node) -> bool:
+    def _is_current(self, built: DbtNode, node: DbtNode) -> bool:
         texts = [(built.raw_code.lstrip("\ufeff"), node.raw_code)]
         for key in self._built.macros_used(built):
             if (macro := self._built.macros[key]).package_name == self._project.name:
@@ -155,7 +155,7 @@ class ProjectFolder:
         """Adds a node and returns its id, which holds its path, as two files may have one name."""
         key = f"{kind}.{path}.{fields.get('source_name', '')}.{fields['name']}"
         fields |= {"package_name": package.name, "original_file_path": str(path)}
-        self._nodes[key] = Node(unique_id=key, resource_type=kind, **fields)
+        self._nodes[key] = DbtNode(unique_id=key, resource_type=kind, **fields)
         return key
 
 

@@ -52,7 +52,7 @@ class DocumentedColumn(_Record):
     tags: tuple[str, ...] = ()
 
 
-class Node(_Record):
+class DbtNode(_Record):
     """A model, seed, snapshot, source or exposure."""
 
     unique_id: str
@@ -110,10 +110,10 @@ class DbtManifest(_Record):
     """A project's tables and macros, from manifest.json or from its files."""
 
     metadata: Metadata
-    nodes: dict[str, Node]  # Only the enabled ones, with sources and exposures, and without tests.
+    nodes: dict[str, DbtNode]  # Only the enabled ones, with sources and exposures, and without tests.
     macros: dict[str, Macro] = {}
 
-    def find_ref(self, package: str, name: str, version: str) -> list[Node]:
+    def find_ref(self, package: str, name: str, version: str) -> list[DbtNode]:
         """Returns the nodes that a call of `ref` can mean. With no version, it means the latest."""
         return [
             node
@@ -123,14 +123,14 @@ class DbtManifest(_Record):
             and package in ("", node.package_name)
         ]
 
-    def find_source(self, source: str, table: str) -> list[Node]:
+    def find_source(self, source: str, table: str) -> list[DbtNode]:
         """Returns the nodes that a call of `source` can mean."""
         return [node for node in self._nodes_by_name.get(table, ()) if node.source_name == source]
 
-    def inputs(self, node: Node) -> list[Node]:
+    def inputs(self, node: DbtNode) -> list[DbtNode]:
         return [self.nodes[key] for key in node.depends_on.nodes if key in self.nodes]
 
-    def macros_used(self, node: Node) -> set[str]:
+    def macros_used(self, node: DbtNode) -> set[str]:
         """Returns the ids of the macros that a node calls, at any depth.
 
         Names in the text count too, since `dbt parse` skips what is under `if execute`.
@@ -150,7 +150,7 @@ class DbtManifest(_Record):
         return used
 
     @cached_property
-    def _nodes_by_name(self) -> dict[str, list[Node]]:
+    def _nodes_by_name(self) -> dict[str, list[DbtNode]]:
         nodes = defaultdict(list)
         for node in self.nodes.values():
             nodes[node.name].append(node)

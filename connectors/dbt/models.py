@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from analysis.errors import HeadwaterError
-from analysis.leakage.projects import REF, Project, ProjectModel
+from analysis.leakage.projects import REF, ProjectModel, ScannedProject
 from analysis.sql.dialects import dialect_for
 from analysis.wording import listed
 from connectors.dbt.compiled import hole_values, lines_in
 from connectors.dbt.folder import ProjectFolder
-from connectors.dbt.manifest import Node
+from connectors.dbt.manifest import DbtNode
 from connectors.dbt.packages import PROJECT_FILE, Package, read_package
 from connectors.dbt.stand_ins import stand_ins
 from connectors.dbt.templates import DbtRelation, TemplateScope
@@ -27,7 +27,7 @@ _BRANCHES = re.compile(
 _ONE_BRANCH = "is compiled for one of its branches only, and for the others it"
 
 
-def read_projects(given: Path, dialect: str | None = None) -> list[Project]:
+def read_projects(given: Path, dialect: str | None = None) -> list[ScannedProject]:
     """Reads the dbt project around a path, or else the plain SQL files and the projects under it.
 
     A project is read whole, and the models at or under the path are the ones shown. Paths are absolute.
@@ -49,7 +49,7 @@ def read_projects(given: Path, dialect: str | None = None) -> list[Project]:
     return [plain, *(_read_project(root, root, dialect) for root in roots)]
 
 
-def _read_project(root: Path, path: Path, dialect: str | None) -> Project:
+def _read_project(root: Path, path: Path, dialect: str | None) -> ScannedProject:
     package = read_package(root)
     shown = [model for model in with_suffix(package.models, ".sql") if model.is_relative_to(path)]
     if not shown and path != root:
@@ -74,15 +74,15 @@ class _ModelRenderer:
         self._tables = {_table_name(node) for node in nodes if not node.source_name}
         self._absent: set[str] = set()
 
-    def project(self, shown: set[Path]) -> Project:
+    def project(self, shown: set[Path]) -> ScannedProject:
         nodes = [node for node in self._manifest.nodes.values() if node.is_built_by_sql]
         models = tuple(replace(self._model(n), shown=Path(n.original_file_path) in shown) for n in nodes)
         remarks = list(self._folder.remarks)
         if self._absent:
             remarks.append(f"Not followed further, as no SQL is at hand: {listed(sorted(self._absent), 5)}.")
-        return Project(models, self._sources, tuple(remarks))
+        return ScannedProject(models, self._sources, tuple(remarks))
 
-    def _model(self, node: Node) -> ProjectModel:
+    def _model(self, node: DbtNode) -> ProjectModel:
         template = node.raw_code
         created = [found.split(".")[-1].strip('"`') for found in _CREATES.findall(template)]
         aliases = [node.name, node.alias, self._folder.built_alias(node), *created]
@@ -106,7 +106,7 @@ class _ModelRenderer:
         )
 
     def _other_branches(
-        self, node: Node, compiled: str, scope: TemplateScope, problem: str
+        self, node: DbtNode, compiled: str, scope: TemplateScope, problem: str
     ) -> tuple[dict[str, tuple[int, ...]], str]:
         """Renders the branches that dbt did not compile, with each macro's text from the one that it did."""
         macros = (self._manifest.macros[key] for key in self._manifest.macros_used(node))
@@ -119,7 +119,7 @@ class _ModelRenderer:
         variants, left = rendered.finished(hole_values(rendered, compiled, self._sources))
         return variants, left and f"{_ONE_BRANCH} {problem}"
 
-    def _relation(self, node: Node) -> DbtRelation:
+    def _relation(self, node: DbtNode) -> DbtRelation:
         """Names a table with a qualifier, so that a CTE of the same name does not hide it."""
         return DbtRelation((node.source_name or REF, _table_name(node)), self._dialect, quoted=None)
 
@@ -139,6 +139,6 @@ class _ModelRenderer:
         return relation
 
 
-def _table_name(node: Node) -> str:
+def _table_name(node: DbtNode) -> str:
     """Returns the name of a model's file, which tells its versions apart, or any other node's name."""
     return PureWindowsPath(node.original_file_path).stem if node.resource_type == "model" else node.name

@@ -6,8 +6,8 @@ from collections import defaultdict
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
-from analysis.catalog.twins import is_stand_in
-from connectors.dbt.manifest import DbtManifest, Node
+from analysis.catalog.twins import is_mlflow_input
+from connectors.dbt.manifest import DbtManifest, DbtNode
 
 _BY_TARGET = re.compile(r"\btarget\s*[.\[]|\benv_var\b")
 
@@ -39,7 +39,7 @@ def place(before: DbtManifest, after: DbtManifest, catalog: Catalog) -> tuple[di
     return old, new
 
 
-def _address(node: Node) -> tuple[str, ...]:
+def _address(node: DbtNode) -> tuple[str, ...]:
     """Returns where the project says that the table goes, before any target has its say."""
     if node.resource_type == "exposure":
         return (node.unique_id,)
@@ -54,7 +54,7 @@ def _address(node: Node) -> tuple[str, ...]:
     )
 
 
-def _moved(old: Node, new: Node) -> bool:
+def _moved(old: DbtNode, new: DbtNode) -> bool:
     if old.is_ephemeral != new.is_ephemeral:
         return True
     if old.resource_type == "source":
@@ -67,7 +67,7 @@ def _moved(old: Node, new: Node) -> bool:
     return old.parts != new.parts and _address(old) != _address(new) and not by_target
 
 
-def _default_urn(node: Node) -> str:
+def _default_urn(node: DbtNode) -> str:
     """Returns the URN that DataHub would give a node that it does not hold."""
     if node.resource_type == "exposure":
         return f"urn:li:dashboard:(dbt,{node.unique_id})"
@@ -84,20 +84,20 @@ class _Index:
             if (key := dict(asset.properties).get("dbt_unique_id")) and not is_run:
                 self._ids[key].append(asset.urn)
         for node in catalog.nodes:
-            if urns.entity_type(node) == AssetType.DATASET and not is_stand_in(node):
+            if urns.entity_type(node) == AssetType.DATASET and not is_mlflow_input(node):
                 for twin in catalog.twins(node):
                     self._tables[_parts(twin)[-1]].append(twin)
 
-    def by_id(self, node: Node) -> str | None:
+    def by_id(self, node: DbtNode) -> str | None:
         return self._best(node, self._ids.get(node.unique_id, []))
 
-    def by_name(self, node: Node) -> str | None:
+    def by_name(self, node: DbtNode) -> str | None:
         if node.resource_type == "exposure":
             return None
         alike = self._tables.get(node.parts[-1].casefold(), [])
         return self._best(node, [urn for urn in alike if _is_named(urn, node)])
 
-    def _best(self, node: Node, found: list[str]) -> str | None:
+    def _best(self, node: DbtNode, found: list[str]) -> str | None:
         """Picks the likeliest URN, as a project can be ingested once for each environment."""
 
         def rank(urn: str) -> tuple[bool, bool, bool, bool, str]:
@@ -113,7 +113,7 @@ def _parts(urn: str) -> list[str]:
     return urns.qualified_name(urn).casefold().split(".")
 
 
-def _is_named(urn: str, node: Node) -> bool:
+def _is_named(urn: str, node: DbtNode) -> bool:
     """Says whether a URN has a node's name. It may add a platform instance, or lack the database."""
     held, wanted = _parts(urn), [part.casefold() for part in node.parts]
     shared = min(len(held), len(wanted))

@@ -7,7 +7,7 @@ from analysis.catalog import urns
 from analysis.sql.dialects import dialect_for
 from analysis.sql.results import UnreadableSqlError
 from connectors.dbt.compiled import compiled_sql
-from connectors.dbt.manifest import DbtManifest, Node
+from connectors.dbt.manifest import DbtManifest, DbtNode
 from connectors.dbt.templates import DbtRelation, Renderer, TemplateScope
 
 
@@ -63,15 +63,15 @@ class ProjectState:
     def _relation(self, urn: str) -> DbtRelation:
         return DbtRelation(tuple(urns.qualified_name(urn).split(".")[-3:]), self.dialect)
 
-    def _ref(self, node: Node, package: str, name: str, version: str) -> DbtRelation:
+    def _ref(self, node: DbtNode, package: str, name: str, version: str) -> DbtRelation:
         found = self.manifest.find_ref(package, name, version)
         return self._input(node, found, f"{name}, which the manifest does not list among its inputs")
 
-    def _source(self, node: Node, source: str, table: str) -> DbtRelation:
+    def _source(self, node: DbtNode, source: str, table: str) -> DbtRelation:
         found = self.manifest.find_source(source, table)
         return self._input(node, found, f"{source}.{table}, which the manifest does not list as a source")
 
-    def _input(self, node: Node, candidates: list[Node], missing: str) -> DbtRelation:
+    def _input(self, node: DbtNode, candidates: list[DbtNode], missing: str) -> DbtRelation:
         for table in candidates:
             if table.unique_id in node.depends_on.nodes:
                 return self._relation(self._urns[table.unique_id])

@@ -47,7 +47,7 @@ class UserGroup(NamedTuple):
     members: tuple[str, ...]
 
 
-class Standing(Enum):
+class AccountType(Enum):
     MEMBER = auto()  # Of this workspace, or on Enterprise Grid of any in the organisation.
     GUEST = auto()
     OUTSIDER = auto()  # Of another organisation, or a bot.
@@ -55,7 +55,7 @@ class Standing(Enum):
 
 class Account(NamedTuple):
     person: Person
-    standing: Standing
+    standing: AccountType
     is_deactivated: bool = False
 
 
@@ -235,13 +235,15 @@ class Slack:
         except RefusedError as error:
             if error.code not in ("user_not_found", "user_not_visible"):
                 raise
-            return Account(Person(user, user), Standing.OUTSIDER)
+            return Account(Person(user, user), AccountType.OUTSIDER)
 
     def accounts(self, cursor: str | None) -> tuple[list[Account], str | None]:
         """Return one page of this workspace's members and guests, and the next page's cursor if any."""
         page = _call(self._client.users_list, cursor=cursor, limit=500)
         found = map(self._account, page["members"])
-        return [account for account in found if account.standing is not Standing.OUTSIDER], _next_cursor(page)
+        return [account for account in found if account.standing is not AccountType.OUTSIDER], _next_cursor(
+            page
+        )
 
     def _account(self, user: Message) -> Account:
         if self._bot_id is None:
@@ -250,11 +252,11 @@ class Slack:
         names = (profile.get("real_name"), profile.get("display_name"), user.get("name") or user["id"])
         name, *other_names = filter(None, names)
         if user.get("is_bot") or user.get("is_stranger") or not {user.get("team_id"), grid} & self._home:
-            standing = Standing.OUTSIDER
+            standing = AccountType.OUTSIDER
         elif user.get("is_restricted") or user.get("is_ultra_restricted"):
-            standing = Standing.GUEST
+            standing = AccountType.GUEST
         else:
-            standing = Standing.MEMBER
+            standing = AccountType.MEMBER
         person = Person(user["id"], name, profile.get("email") or "", tuple(other_names))
         return Account(person, standing, bool(user.get("deleted")))
 

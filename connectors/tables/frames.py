@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from analysis.errors import HeadwaterError
-from analysis.frames import Categories, Frame, Numbers, Unusable, number_label
+from analysis.frames import CategoricalColumn, Frame, NumericColumn, UnusableColumn, number_label
 from connectors.privacy import withholding_cells
 from connectors.tables import TableColumn, parse_numbers, parse_times, read_table
 from connectors.tables.columns import is_gap, mostly, select_names
@@ -35,7 +35,7 @@ def read_frame(path: Path, only: Collection[str] | None = None) -> Frame:
     """Reads a CSV or Parquet file. Columns that `only` leaves out keep their names and take no memory."""
     names, columns = read_columns(path, only)
     read = to_frame(columns).columns
-    return Frame({name: read.get(name, Unusable("was not read.")) for name in names})
+    return Frame({name: read.get(name, UnusableColumn("was not read.")) for name in names})
 
 
 @withholding_cells()
@@ -78,12 +78,14 @@ def to_frame(columns: Sequence[TableColumn]) -> Frame:
     return Frame({column.name: read_values(column, columns) for column in columns})
 
 
-def read_values(column: TableColumn, beside: Sequence[TableColumn]) -> Numbers | Categories | Unusable:
+def read_values(
+    column: TableColumn, beside: Sequence[TableColumn]
+) -> NumericColumn | CategoricalColumn | UnusableColumn:
     """Reads a column as numbers, times or categories. The columns `beside` it settle its decimal mark."""
     try:
         counts = Counter(column.cells)
     except TypeError:
-        return Unusable("holds lists or records. Give each of their values a column of its own.")
+        return UnusableColumn("holds lists or records. Give each of their values a column of its own.")
     filled = {cell: count for cell, count in counts.items() if not _is_missing(cell)}
     numbers: list[object] = [cell for cell in filled if is_number(cell)]
     # "None" is a gap among numbers and dates, and an answer among words.
@@ -93,7 +95,7 @@ def read_values(column: TableColumn, beside: Sequence[TableColumn]) -> Numbers |
         try:
             parsed = parse_numbers(_holding(column, numbers), beside=beside)
         except HeadwaterError:
-            return Unusable(
+            return UnusableColumn(
                 "mixes units or decimal marks, or leaves open whether 1,234 is a thousand. "
                 "Save it as plain numbers, such as 1234.5."
             )
@@ -119,11 +121,13 @@ def _holding(column: TableColumn, cells: Sequence[object]) -> TableColumn:
     return replace(column, cells=cells, positions=range(len(cells)))
 
 
-def _numbers(column: TableColumn, known: Mapping[object, float | None], had_words: bool = False) -> Numbers:
-    return Numbers(np.array(list(map(known.get, column.cells)), dtype=np.float64), had_words=had_words)
+def _numbers(
+    column: TableColumn, known: Mapping[object, float | None], had_words: bool = False
+) -> NumericColumn:
+    return NumericColumn(np.array(list(map(known.get, column.cells)), dtype=np.float64), had_words=had_words)
 
 
-def _categories(column: TableColumn, counts: Mapping[object, int]) -> Categories:
+def _categories(column: TableColumn, counts: Mapping[object, int]) -> CategoricalColumn:
     """Codes the cells, merging spellings that differ only in case, width, spacing or a full stop."""
     spelled = {cell: _label(cell) for cell in counts}
     labels: dict[str, str] = {}
@@ -131,7 +135,7 @@ def _categories(column: TableColumn, counts: Mapping[object, int]) -> Categories
         labels.setdefault(_key(spelled[cell]), spelled[cell])
     order = {key: code for code, key in enumerate(sorted(labels))}
     codes = {cell: order[_key(label)] for cell, label in spelled.items()}
-    return Categories(
+    return CategoricalColumn(
         np.array([codes.get(cell, -1) for cell in column.cells], dtype=np.int64),
         tuple(labels[key] for key in order),
     )

@@ -14,14 +14,14 @@ from analysis.errors import HeadwaterError
 from connectors.privacy import withholding_cells
 from connectors.warehouse import failures, sessions
 from connectors.warehouse.files import is_locked
-from connectors.warehouse.sessions import Query, Result
+from connectors.warehouse.sessions import Result, RunningQuery
 
 _LOCK_POLL_SECONDS = 0.1
 
 
 def fetch(engine: Engine, sql: str, timeout_seconds: float, most_rows: int) -> Result:
     """Run the query for its column names and first rows. Any failure is a HeadwaterError."""
-    query = Query(sql, most_rows, time.monotonic() + timeout_seconds)
+    query = RunningQuery(sql, most_rows, time.monotonic() + timeout_seconds)
     attempt = _Attempt(engine, query)
     try:
         if engine.dialect.name == "sqlite" and isinstance(engine.pool, SingletonThreadPool | StaticPool):
@@ -48,7 +48,7 @@ def fetch(engine: Engine, sql: str, timeout_seconds: float, most_rows: int) -> R
 class _Attempt:
     """One run of a query, and how far it has come."""
 
-    def __init__(self, engine: Engine, query: Query) -> None:
+    def __init__(self, engine: Engine, query: RunningQuery) -> None:
         self._engine, self._query = engine, query
         self._cancel: Callable[[], object] | None = None
         self.waits_for_lock = False

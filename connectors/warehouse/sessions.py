@@ -16,7 +16,7 @@ _MOST_FETCHED_FROM_REDSHIFT = 1000  # A cluster of one node refuses more at a ti
 
 
 @dataclass(frozen=True)
-class Query:
+class RunningQuery:
     sql: str
     most_rows: int
     deadline: float  # On the monotonic clock.
@@ -35,7 +35,7 @@ class Query:
         return math.ceil(self.milliseconds_left / 1000)
 
 
-def run(connection: Connection, query: Query) -> Result:
+def run(connection: Connection, query: RunningQuery) -> Result:
     """Run the query under limits for its column names and first rows. The caller rolls back."""
     dialect = connection.dialect
     match "redshift" if getattr(dialect, "is_redshift", False) else dialect.name:
@@ -64,14 +64,14 @@ def run(connection: Connection, query: Query) -> Result:
     return _rows(connection, query)
 
 
-def _rows(connection: Connection, query: Query, **options: object) -> Result:
+def _rows(connection: Connection, query: RunningQuery, **options: object) -> Result:
     options = {"no_parameters": True, "stream_results": True, **options}
     with connection.exec_driver_sql(query.sql, execution_options=options) as result:
         return list(result.keys()), result.fetchmany(query.most_rows)
 
 
 @contextmanager
-def _sqlite_limits(connection: Connection, query: Query) -> Iterator[None]:
+def _sqlite_limits(connection: Connection, query: RunningQuery) -> Iterator[None]:
     driver: Any = connection.connection.driver_connection
     wanted = {"query_only": 1, "busy_timeout": query.milliseconds_left}
     before = {name: driver.execute(f"PRAGMA {name}").fetchone()[0] for name in wanted}
@@ -86,7 +86,7 @@ def _sqlite_limits(connection: Connection, query: Query) -> Iterator[None]:
             driver.execute(f"PRAGMA {name} = {value}")
 
 
-def _on_mysql(connection: Connection, query: Query) -> Result:
+def _on_mysql(connection: Connection, query: RunningQuery) -> Result:
     try:
         if getattr(connection.dialect, "is_mariadb", False):
             connection.exec_driver_sql(f"SET SESSION max_statement_time = {query.milliseconds_left / 1000}")
@@ -101,7 +101,7 @@ def _on_mysql(connection: Connection, query: Query) -> Result:
         connection.invalidate()
 
 
-def _on_redshift(connection: Connection, query: Query) -> Result:
+def _on_redshift(connection: Connection, query: RunningQuery) -> Result:
     """Reads through a cursor in plain SQL, which works alike under each of Redshift's drivers."""
     if connection.dialect.driver.startswith("psycopg"):
         connection.execution_options(postgresql_readonly=True)
@@ -119,14 +119,14 @@ def _on_redshift(connection: Connection, query: Query) -> Result:
     raise TimeoutError
 
 
-def _on_bigquery(connection: Connection, query: Query) -> Result:
+def _on_bigquery(connection: Connection, query: RunningQuery) -> Result:
     """Run the query with a job timeout. The dialect then needs its parameter style, where % is %%."""
     job = import_module("google.cloud.bigquery").QueryJobConfig(job_timeout_ms=query.milliseconds_left)
-    escaped = Query(query.sql.replace("%", "%%"), query.most_rows, query.deadline)
+    escaped = RunningQuery(query.sql.replace("%", "%%"), query.most_rows, query.deadline)
     return _rows(connection, escaped, no_parameters=False, job_config=job)
 
 
-def _clickhouse_settings(connection: Connection, query: Query) -> dict[str, int]:
+def _clickhouse_settings(connection: Connection, query: RunningQuery) -> dict[str, int]:
     """Return the time limit as a setting, within what the user's profile fixes or caps."""
     asked = connection.exec_driver_sql("SELECT * FROM system.settings WHERE name = 'max_execution_time'")
     setting = asked.mappings().one()

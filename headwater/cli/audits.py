@@ -28,7 +28,7 @@ def proxies(
     """Measure how well a model's features give away each protected group."""
     from headwater.cli.commands import proxies
 
-    source = proxies.Source(file, sql, url_env)
+    source = proxies.RowSource(file, sql, url_env)
     proxies.run(source, protected, features, added or [], reference or [], label, as_json)
 
 

@@ -11,7 +11,7 @@ from analysis.errors import HeadwaterError
 from headwater import problems
 from headwater.configuration import Configuration
 from headwater.doctor.checks import Caveat, Check, after, attempt
-from headwater.engines import own_database
+from headwater.engines import open_database
 from headwater.trials import has_schema
 from ledger import availability, clock_changes, leases, migrations, mirror
 
@@ -27,14 +27,14 @@ def _is_in_use(configuration: Configuration) -> bool:
     try:
         if not has_schema(configuration):
             return False
-        with own_database(configuration, create=True) as database:
+        with open_database(configuration, create=True) as database:
             return migrations.is_current(database)
     except HeadwaterError:
         return False
 
 
 def _writes(configuration: Configuration) -> str:
-    with own_database(configuration) as database:
+    with open_database(configuration) as database:
         event.listen(database.engine, "handle_error", _label)
         try:
             availability.try_writing(database, with_room=True)
@@ -51,7 +51,7 @@ def _label(context: ExceptionContext) -> None:
 
 def _jobs(configuration: Configuration) -> str:
     now = datetime.now(UTC)
-    with own_database(configuration) as database, database.read() as connection:
+    with open_database(configuration) as database, database.read() as connection:
         found, is_running = problems.stored(connection, now), leases.any_held(connection, now)
         has_run = clock_changes.latest_time(connection) or mirror.health(connection).swept_at
     report = " ".join(f"{problem.summary} {problem.detail}" for problem in found)

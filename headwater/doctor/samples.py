@@ -12,7 +12,7 @@ from analysis.findings.plans import RaiseIncident
 from analysis.findings.severity import Severity
 from analysis.findings.states import State
 from analysis.graph.impact import Impact
-from analysis.incidents.suspects import Window
+from analysis.incidents.suspects import SuspectWindow
 from analysis.metrics import Episode
 from analysis.metrics.facts import EpisodeFacts, WatchedSeries
 from blocks import forms
@@ -30,7 +30,7 @@ def drawn(links: Links, command: str) -> Iterator[tuple[str, Json]]:
     plan = (RaiseIncident("urn:li:incident:sample", _ORDERS, "DATA_SCHEMA", removal.summary, "A sample.", 1),)
     changed = ChangeFacts(_ORDERS, (removal,), Evidence(Tier.BASELINE), Impact(), sql_diff="-amount")
     moved = EpisodeFacts(
-        window=Window(now - hour, now),
+        window=SuspectWindow(now - hour, now),
         asset=_ORDERS,
         metric=WatchedSeries("revenue", "$", "orders.amount", "UTC", hour),
         episode=Episode(now, 40, 100, 85, 115, -12, 500, spread=5),

@@ -11,7 +11,7 @@ from analysis.wording import count
 from blocks.links import Links
 from bot.approvers import GUESTS, MEMBERS, OWNERS
 from connectors.slack.channels import Channels
-from connectors.slack.client import BusyError, RefusedError, Slack, Standing, UserGroup
+from connectors.slack.client import AccountType, BusyError, RefusedError, Slack, UserGroup
 from headwater.cli.commands.init import GROUP_DM_SCOPES, SCOPES
 from headwater.clients import build_web_client, require_inbound, require_token, secret
 from headwater.configuration import Configuration
@@ -157,7 +157,7 @@ class _App:
                     people |= members
                 else:
                     faults.append(f"The group {who} has no active member.")
-            elif (account := self._slack.account(who)).standing is Standing.OUTSIDER:
+            elif (account := self._slack.account(who)).standing is AccountType.OUTSIDER:
                 faults.append(f"{who} is no member of this organisation.")
             elif account.is_deactivated:
                 faults.append(f"{who} ({account.person.name}) is deactivated.")

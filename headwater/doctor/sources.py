@@ -22,7 +22,7 @@ from headwater.clients import build_datahub
 from headwater.configuration import Configuration
 from headwater.doctor import datahub as datahub_checks
 from headwater.doctor.checks import CannotTell, Caveat, Check, attempt
-from headwater.engines import own_database
+from headwater.engines import open_database
 from headwater.extras import require_audit
 from headwater.language import _model as language_model
 from headwater.metrics import Sources
@@ -58,17 +58,17 @@ class _Sources:
         return build_datahub(self.configuration)
 
     def database(self) -> str:
-        with own_database(self.configuration, create=True) as database:
+        with open_database(self.configuration, create=True) as database:
             url = database.engine.url
         if url.get_backend_name() == "sqlite":
             return self._sqlite(Path(url.database or ""))
-        with own_database(self.configuration):
+        with open_database(self.configuration):
             return "PostgreSQL, at the current schema."
 
     def mirror(self) -> str:
         if not has_schema(self.configuration):
             return "There is none yet."
-        with own_database(self.configuration) as database, database.read() as connection:
+        with open_database(self.configuration) as database, database.read() as connection:
             if damage := stored_damage(connection):
                 raise HeadwaterError(
                     f"It is damaged: {damage}. The next sweep of `headwater run` repairs it."
@@ -82,7 +82,7 @@ class _Sources:
             )
         if not file.exists():
             return f"There is none yet. `headwater run` makes {file}."
-        with own_database(self.configuration, create=True) as database:
+        with open_database(self.configuration, create=True) as database:
             if not migrations.is_current(database):
                 raise Caveat(
                     "Its schema is older. Back it up; `headwater migrate` or the next run upgrades it."
@@ -111,7 +111,7 @@ class _Sources:
         """The mirror's or, before the first sweep, DataHub's."""
         with suppress(HeadwaterError):
             if has_schema(self.configuration):
-                with own_database(self.configuration) as database:
+                with open_database(self.configuration) as database:
                     if (snapshot := Mirror(database, self.configuration.serving).snapshot()).generation:
                         return snapshot.names
         with suppress(HeadwaterError):

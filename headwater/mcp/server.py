@@ -8,7 +8,7 @@ from pathlib import Path
 from mcp.server.mcpserver import MCPServer
 from mcp.types import CallToolResult, ToolAnnotations
 
-from headwater.cli.commands.catalogs import Source
+from headwater.cli.commands.catalogs import CatalogSource
 from headwater.configuration import load
 from headwater.mcp.tools import Tools
 
@@ -25,7 +25,7 @@ _ADDS = ToolAnnotations(
 
 
 def run(files: Sequence[Path], config: Path | None) -> None:
-    with Source(load(config), files) as source:
+    with CatalogSource(load(config), files) as source:
         # A bad file stops the start. A missing database does not, since the bot may yet make it.
         if files:
             source.view()

@@ -21,7 +21,7 @@ from analysis.recall.periods import parse_period
 from analysis.wording import listed, shortened, span
 from connectors.packs import shipped
 from headwater.cli.commands import audit, reach, recall, records, why
-from headwater.cli.commands.catalogs import Source
+from headwater.cli.commands.catalogs import CatalogSource
 from headwater.mcp.bounds import as_text, bounded, sendable
 from headwater.scenarios import rebuild_in_subprocess
 from queries.proposals import Proposal, ProposeRecall, ReportIncident
@@ -40,7 +40,7 @@ Question = Callable[[QueryContext], dict[str, object]]
 
 @dataclass(frozen=True)
 class Tools:
-    source: Source
+    source: CatalogSource
     stopping: threading.Event = field(default_factory=threading.Event)
 
     def reach(

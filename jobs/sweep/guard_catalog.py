@@ -8,28 +8,28 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from analysis.catalog.losses import (
-    Group,
+    EntityGroup,
     Shrinkage,
-    arrivals,
+    count_additions,
     find_losses,
-    implausible,
+    find_shrinkage,
     is_only_clean_up,
     net_losses,
 )
-from analysis.catalog.outage import Missing, Outage, find_missing, to_keep
+from analysis.catalog.outage import LossTracker, Missing, find_missing, to_keep
 from analysis.changes.mass import is_mass
 from blocks import catalog_notices
 from connectors.datahub.sweep import Differences
-from jobs.notices import tell_troubles
+from jobs.notices import tell_outages
 from ledger import catalog_outages, mirror, outages, outbox
 from ledger.database import Database
 from ledger.mirror import Snapshot
-from ledger.outages import Kind, Trouble
+from ledger.outages import Outage, OutageKind
 from ledger.outbox import Address, Reply
 
 log = logging.getLogger(__name__)
 
-_UNSWEPT, _LOCKED_OUT = Trouble(Kind.UNSWEPT, "DataHub"), Trouble(Kind.LOCKED_OUT, "DataHub")
+_UNSWEPT, _LOCKED_OUT = Outage(OutageKind.UNSWEPT, "DataHub"), Outage(OutageKind.LOCKED_OUT, "DataHub")
 
 
 @dataclass(frozen=True)
@@ -37,16 +37,16 @@ class Believed:
     """As much of a reading of DataHub as may go into the mirror."""
 
     found: Differences
-    net_losses: Counter[Group] = field(default_factory=Counter)
-    ends: Outage | None = None
+    net_losses: Counter[EntityGroup] = field(default_factory=Counter)
+    ends: LossTracker | None = None
     despite: Shrinkage | None = None  # A loss that an approver or time has confirmed.
     is_partial: bool = False  # An outage goes on, and `found` leaves out what it has taken away.
-    added: Counter[Group] = field(default_factory=Counter)  # The new entities of a partial reading.
+    added: Counter[EntityGroup] = field(default_factory=Counter)  # The new entities of a partial reading.
 
     @property
     def takes_loss(self) -> bool:
         """Whether it ends an outage with assets still missing."""
-        return bool(self.ends and (self.despite or self.net_losses[Group()] > 0))
+        return bool(self.ends and (self.despite or self.net_losses[EntityGroup()] > 0))
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,9 @@ class CatalogGuard:
             earlier = catalog_outages.recent_losses(connection, outage.told_at if outage else now)
         known = before.catalog.assets
         losses = find_losses(known, found.changed, found.gone)
-        shrinkage = implausible(known, found.changed, losses, earlier, dict(outage.added if outage else ()))
+        shrinkage = find_shrinkage(
+            known, found.changed, losses, earlier, dict(outage.added if outage else ())
+        )
         whole = Believed(found, net_losses(known, found.changed, losses), outage, shrinkage)
         if not (outage or shrinkage):
             return whole
@@ -84,7 +86,7 @@ class CatalogGuard:
             return None
         changed = {urn: asset for urn, asset in found.changed.items() if urn not in kept}
         rest = Differences(changed, set(), found.respelt, settling)
-        return Believed(rest, is_partial=True, added=arrivals(known, changed, losses))
+        return Believed(rest, is_partial=True, added=count_additions(known, changed, losses))
 
     def note_success(self, connection: Connection, believed: Believed, is_sweep: bool, now: datetime) -> None:
         """Ends whatever outage the reading ends, in the transaction that stores it."""
@@ -95,7 +97,7 @@ class CatalogGuard:
             return
         if is_sweep:
             mirror.mark_swept(connection, now)
-        over = {_UNSWEPT: "", _LOCKED_OUT: "", Trouble(Kind.EMPTY_CATALOG, "DataHub"): ""}
+        over = {_UNSWEPT: "", _LOCKED_OUT: "", Outage(OutageKind.EMPTY_CATALOG, "DataHub"): ""}
         if believed.ends:
             catalog_outages.keep(connection, None)
             catalog_outages.forget_losses(connection)
@@ -107,7 +109,7 @@ class CatalogGuard:
         else:
             catalog_outages.add_losses(connection, believed.net_losses, now)
             if is_sweep:
-                tell_troubles(connection, over, self.channel, now)
+                tell_outages(connection, over, self.channel, now)
 
     def _hold(
         self,
@@ -119,7 +121,9 @@ class CatalogGuard:
     ) -> None:
         outage = catalog_outages.current(connection)  # Read again, since a click may have come meanwhile.
         if shrinkage and _needs_notice(outage, missing, stops_reports):
-            outage = replace(Outage.begin(missing, stops_reports, now), added=outage.added if outage else ())
+            outage = replace(
+                LossTracker.begin(missing, stops_reports, now), added=outage.added if outage else ()
+            )
             notice = catalog_notices.shrunk(shrinkage, outage)
             outbox.reply(connection, Reply(Address(self.channel), notice, lasting=True), now)
             log.warning("The mirror is kept, since in DataHub %s.", catalog_notices.shortfall(shrinkage))
@@ -133,7 +137,7 @@ class CatalogGuard:
 
 
 def _is_confirmed(
-    outage: Outage, missing: Missing, shrinkage: Shrinkage | None, many_are_missing: bool, now: datetime
+    outage: LossTracker, missing: Missing, shrinkage: Shrinkage | None, many_are_missing: bool, now: datetime
 ) -> bool:
     """Whether an approver or time has confirmed that what is missing was deleted."""
     if outage.accepted_by and not (shrinkage and outage.has_outgrown_notice(missing)):
@@ -141,7 +145,7 @@ def _is_confirmed(
     return outage.after(missing, shrinkage, now).has_waited(shrinkage, many_are_missing)
 
 
-def _needs_notice(outage: Outage | None, missing: Missing, stops_reports: bool) -> bool:
+def _needs_notice(outage: LossTracker | None, missing: Missing, stops_reports: bool) -> bool:
     """A second notice follows only if the first has become untrue, or a click on it cannot be honoured."""
     if outage is None or (stops_reports and not outage.stops_reports):
         return True

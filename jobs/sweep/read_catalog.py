@@ -9,7 +9,7 @@ from analysis.catalog import urns
 from analysis.catalog.assets import DESCRIPTIVE, Asset, AssetType
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.losses import find_losses, needs_second_look
-from analysis.catalog.settling import ahead_of_their_query, only_lost_edges, with_edges_of
+from analysis.catalog.settling import awaiting_queries, only_lost_edges, with_edges_of
 from connectors.datahub.client import DataHub
 from connectors.datahub.sweep import Differences, sweep
 
@@ -55,7 +55,7 @@ class CatalogReader:
         self, known: Catalog, since: Mapping[str, datetime], only: Collection[str] | None, recheck: bool
     ) -> Differences:
         found, now = sweep(self.datahub, known.assets, only, _log_progress, recheck), self.clock()
-        for urn in only_lost_edges(known, found.changed) | ahead_of_their_query(known, found.changed):
+        for urn in only_lost_edges(known, found.changed) | awaiting_queries(known, found.changed):
             if now - since.get(urn, now) < self.settling:
                 found.settling[urn] = since.get(urn, now)
                 found.changed[urn] = with_edges_of(known.assets[urn], found.changed[urn])

@@ -15,7 +15,7 @@ from analysis.graph import Graph
 from connectors.authorship import Authorship
 from connectors.datahub.client import ForbiddenError, UnauthorizedError
 from connectors.datahub.sweep import Differences
-from jobs.notices import tell_troubles
+from jobs.notices import tell_outages
 from jobs.reconcile import Reconciler
 from jobs.sweep.assess import SweepAssessment
 from jobs.sweep.guard_catalog import Believed, CatalogGuard
@@ -29,8 +29,7 @@ from ledger.context import ContextLoader
 from ledger.database import Database
 from ledger.features import changes
 from ledger.mirror import Mirror, Snapshot
-from ledger.outages import OF_THE_SWEEP, Trouble
-from ledger.outages import Kind as Blind
+from ledger.outages import OF_THE_SWEEP, Outage, OutageKind
 from ledger.outbox import Address, Reply
 
 log = logging.getLogger(__name__)
@@ -126,11 +125,11 @@ class Sweep:
         if not self.has_metrics:
             self.note_failure(HeadwaterError(f"DataHub’s catalog is empty. {_CHECK}"))
             return
-        found = {Trouble(kind, "DataHub"): "" for kind in OF_THE_SWEEP}
-        found[Trouble(Blind.EMPTY_CATALOG, "DataHub")] = f"If that is not intended: {_CHECK}"
+        found = {Outage(kind, "DataHub"): "" for kind in OF_THE_SWEEP}
+        found[Outage(OutageKind.EMPTY_CATALOG, "DataHub")] = f"If that is not intended: {_CHECK}"
         with self.database.write() as connection:
             mirror.mark_swept(connection, self.clock())
-            tell_troubles(connection, found, self.channel, self.clock())
+            tell_outages(connection, found, self.channel, self.clock())
 
     def note_failure(self, error: HeadwaterError) -> None:
         """One failed sweep may be a restart of DataHub, but a token does not come back by itself."""
@@ -140,8 +139,8 @@ class Sweep:
             has_failed_before = mirror.health(connection).error
             mirror.mark_incomplete(connection, str(error))
             if is_token or has_failed_before:
-                trouble = Trouble(Blind.LOCKED_OUT if is_token else Blind.UNSWEPT, "DataHub")
-                tell_troubles(connection, {trouble: str(error)}, self.channel, self.clock())
+                trouble = Outage(OutageKind.LOCKED_OUT if is_token else OutageKind.UNSWEPT, "DataHub")
+                tell_outages(connection, {trouble: str(error)}, self.channel, self.clock())
 
     def _record(
         self, before: Snapshot, believed: Believed, was: Scope, is_sweep: bool, now: datetime

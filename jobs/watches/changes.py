@@ -18,18 +18,18 @@ from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Case, Finding
 from analysis.findings.states import State
 from blocks.cards.changes import undone
-from jobs.watch import Batches, Note, Raise, Revise, Round, Store, Update, Watch, Withdraw, revised
+from jobs.watch import Batches, Note, Raise, Revise, Round, StoreRows, Update, Watch, Withdraw, revised
 from ledger import findings, history
 from ledger.features import changes as stored
 from ledger.features.changes import Unfiled
-from ledger.job_outages import Duty
+from ledger.job_outages import JobPurpose
 
 _AT_ONCE = 20
 
 
 class ChangeWatch(Watch):
     name = "changes"
-    duty = Duty("Filing changes", "they get no card yet")
+    duty = JobPurpose("Filing changes", "they get no card yet")
 
     def observe(self, current: Round) -> Batches:
         while True:
@@ -38,7 +38,7 @@ class ChangeWatch(Watch):
                 updates = [update for item in waiting.values() for update in _filed(connection, item)]
             if not waiting:
                 return
-            yield [Store(partial(stored.take_unfiled, ids=waiting.keys())), *updates]
+            yield [StoreRows(partial(stored.take_unfiled, ids=waiting.keys())), *updates]
 
     def review(self, current: Round) -> Batches:
         undecided = current.cases(ChangeFacts, *UNACCEPTED)
@@ -142,7 +142,7 @@ class _Review:
         is_waiting = precedent.now - case.finding.found_at <= timedelta(days=precedent.options.waiting_days)
         if unposted == Unsent.RATED_LOW and is_waiting:
             return []
-        return [Store(partial(findings.compare_and_set, case=case, state=State.UNPOSTED))]
+        return [StoreRows(partial(findings.compare_and_set, case=case, state=State.UNPOSTED))]
 
 
 def _why_revised(was: Finding[ChangeFacts], now: Finding[ChangeFacts]) -> str:

@@ -8,7 +8,7 @@ from analysis.findings.finding import Case
 from analysis.findings.states import State
 from analysis.metrics import Episode
 from analysis.metrics.assess import assess_episode, overlap, reassess_episode
-from analysis.metrics.buckets import Timing
+from analysis.metrics.buckets import BucketTiming
 from analysis.metrics.facts import EpisodeFacts, WatchedSeries
 from blocks.cards.metrics import recovery
 from jobs.watch import Note, Raise, Revise, Round, Update, Withdraw
@@ -20,7 +20,7 @@ _STILL_NEWS = timedelta(days=14)
 @dataclass(frozen=True)
 class Scored:
     metric: WatchedSeries
-    timing: Timing
+    timing: BucketTiming
     episodes: Sequence[Episode]
     replayed: bool  # Then `episodes` are all that the series has ever had.
     previous_at: datetime | None  # The latest reading before this round; None at the first.

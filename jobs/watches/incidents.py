@@ -11,10 +11,10 @@ from analysis.incidents.corrections import corrections, standing_patterns
 from analysis.incidents.facts import ReportFacts
 from connectors.datahub.client import DataHub
 from connectors.datahub.edits import is_resolved
-from jobs.watch import Batches, Revise, Round, Store, Watch, revised
+from jobs.watch import Batches, Revise, Round, StoreRows, Watch, revised
 from ledger import findings, history
 from ledger.features import incidents
-from ledger.job_outages import Duty
+from ledger.job_outages import JobPurpose
 
 
 @dataclass
@@ -22,7 +22,9 @@ class IncidentWatch(Watch):
     datahub: Callable[[], DataHub]
 
     name = "incidents"
-    duty = Duty("Following incidents", "one that is resolved in DataHub stays open here", reads_datahub=True)
+    duty = JobPurpose(
+        "Following incidents", "one that is resolved in DataHub stays open here", reads_datahub=True
+    )
 
     def observe(self, current: Round) -> Batches:
         with current.database.read() as connection:
@@ -33,7 +35,7 @@ class IncidentWatch(Watch):
             is_deleted = bool((aspects.get("status") or {}).get("removed"))
             if (info := aspects.get("incidentInfo")) and was_closed != (is_deleted or is_resolved(info)):
                 yield [
-                    Store(
+                    StoreRows(
                         partial(
                             incidents.observe,
                             finding_id=finding_id,

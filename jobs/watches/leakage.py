@@ -13,26 +13,26 @@ from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Case
 from analysis.findings.plans import fingerprint
 from analysis.findings.states import State
-from analysis.gate.reasons import Verdict
+from analysis.gate.reasons import GateVerdict
 from analysis.graph.names import Names
 from analysis.leakage import Rebuild
 from analysis.leakage.assess import assess_audit, open_incidents
 from analysis.leakage.audit import Auditor
 from analysis.leakage.declared import LeakageOptions
 from analysis.leakage.facts import LeakageFacts
-from analysis.leakage.verdicts import Audit, Route, Standing
+from analysis.leakage.verdicts import Audit, CheckMethod, LeakageVerdict
 from connectors.dbt.variants import variants
 from jobs.watch import Batches, Raise, Round, Watch, Withdraw, revised
 from ledger.features import leakage as audits
 from ledger.features.leakage import Audited
-from ledger.job_outages import Duty
+from ledger.job_outages import JobPurpose
 
 _AT_ONCE = 10
 
 
 class LeakageWatch(Watch):
     name = "leakage"
-    duty = Duty("Watching for leakage", "new model versions are not being audited")
+    duty = JobPurpose("Watching for leakage", "new model versions are not being audited")
 
     def __init__(self, options: LeakageOptions, rebuild: Callable[[Names, str], Rebuild | None]) -> None:
         """`rebuild` returns None for a model with no scenario."""
@@ -64,7 +64,7 @@ class LeakageWatch(Watch):
             # Filing a superseded version's leak would open an incident on a table that is repaired.
             is_moot = case.facts.is_alarm and all(
                 row.model not in rebuilds
-                and auditor.audit(row.model, row.rebuild).standing is Standing.CLEAR_FOR_RELEASE
+                and auditor.audit(row.model, row.rebuild).standing is LeakageVerdict.CLEAR_FOR_RELEASE
                 for row in rows
             )
             if not rows:
@@ -132,12 +132,12 @@ def _why_unposted(audit: Audit, earlier: Sequence[tuple[Audited, Case[LeakageFac
     was = next((case.finding.facts for row, case in earlier if row.model == audit.model.urn), None)
     if any(case.state is State.DISMISSED for case in same) and audit.standing.is_suspect:
         return Unsent.DISMISSED_BEFORE
-    if audit.standing.gate is Verdict.BLOCKED:
+    if audit.standing.gate is GateVerdict.BLOCKED:
         return ""
     if is_first:
         return Unsent.FIRST_AUDIT
     if was:
         is_same = was.audit.standing is audit.standing and not audit.standing.is_suspect
         return Unsent.SAME_VERDICT if is_same else ""
-    is_proved = audit.standing.gate is Verdict.CLEAR and audit.route is not Route.NO_PATH
+    is_proved = audit.standing.gate is GateVerdict.CLEAR and audit.route is not CheckMethod.NO_PATH
     return Unsent.SAME_AS_OTHER_VERSION if same and not is_proved else ""

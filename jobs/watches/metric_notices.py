@@ -8,10 +8,10 @@ from functools import partial
 
 from analysis.metrics.series import Series
 from analysis.wording import count
-from jobs.watch import Outages, Store, Update
+from jobs.watch import Outages, StoreRows, Update
 from ledger import outages
 from ledger.database import Database
-from ledger.outages import Kind, Trouble
+from ledger.outages import Outage, OutageKind
 
 # A round that lasts this long tells what it has found. Each further notice waits much longer.
 FIRST_WAIT_SECONDS = 10.0
@@ -22,12 +22,12 @@ _SILENT = re.compile(r"(\d+) of its \d+ segments")
 @dataclass
 class MetricNotices:
     database: Database
-    _found: dict[Trouble, str] = field(default_factory=dict)
+    _found: dict[Outage, str] = field(default_factory=dict)
     _due_at: float = field(default_factory=lambda: time.monotonic() + FIRST_WAIT_SECONDS)
     _wait: float = _SECOND_WAIT_SECONDS
     _had_news: bool = False
 
-    def add(self, found: Mapping[Trouble, str], unread: int) -> list[Update]:
+    def add(self, found: Mapping[Outage, str], unread: int) -> list[Update]:
         """Returns a notice if one is due. `unread` is how many metrics the round has yet to read."""
         self._found |= found
         updates = self.flush(unread) if unread and time.monotonic() >= self._due_at else []
@@ -39,17 +39,19 @@ class MetricNotices:
         found, self._found = self._found, {}
         with self.database.read() as connection:
             known = outages.standing(connection)
-        new = [t for t, cause in found.items() if cause and t.kind is Kind.UNREADABLE and t not in known]
+        new = [
+            t for t, cause in found.items() if cause and t.kind is OutageKind.UNREADABLE and t not in known
+        ]
         if new and unread:
             found[new[0]] += f" {count(unread, 'more metric')} of its source may be held up."
         # Otherwise a segment that has gone for good would hide every later silence.
         worse = [
             t
             for t in known.keys() & found.keys()
-            if t.kind is Kind.NO_DATA and _silent(found[t]) > _silent(known[t])
+            if t.kind is OutageKind.NO_DATA and _silent(found[t]) > _silent(known[t])
         ]
         self._had_news = bool(worse) or any(bool(cause) != (t in known) for t, cause in found.items())
-        return [*(Store(partial(outages.forget, trouble=trouble)) for trouble in worse), Outages(found)]
+        return [*(StoreRows(partial(outages.forget, trouble=trouble)) for trouble in worse), Outages(found)]
 
 
 def missing_data(overdue: Sequence[Series], total: int) -> str:

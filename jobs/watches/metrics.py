@@ -14,7 +14,7 @@ from functools import cache
 from analysis.errors import HeadwaterError
 from analysis.findings.plans import fingerprint
 from analysis.findings.states import State
-from analysis.metrics import Feedback, Progress
+from analysis.metrics import DetectorProgress, Feedback
 from analysis.metrics.assess import reassess_episode
 from analysis.metrics.buckets import compare, usual_step
 from analysis.metrics.detector import advance, is_usable
@@ -25,16 +25,16 @@ from connectors.datahub.client import DataHubError
 from connectors.privacy import WithheldError
 from jobs import deadlines
 from jobs.failures import cause
-from jobs.watch import Batches, Round, Store, Watch, revised
+from jobs.watch import Batches, Round, StoreRows, Watch, revised
 from jobs.watches.episodes import Scored, episode_updates
 from jobs.watches.metric_notices import MetricNotices, missing_data
 from ledger import availability, outages
 from ledger.database import Database
 from ledger.features import metrics as readings
 from ledger.features.metrics import Past, Position
-from ledger.job_outages import Duty
+from ledger.job_outages import JobPurpose
 from ledger.mirror import Mirror, Snapshot
-from ledger.outages import OF_THE_SWEEP, Kind, Trouble
+from ledger.outages import OF_THE_SWEEP, Outage, OutageKind
 
 log = logging.getLogger(__name__)
 
@@ -48,17 +48,17 @@ RETRY_SECONDS = 120.0
 @dataclass
 class _Batch:
     read: list[tuple[Metric, Series]] = field(default_factory=list)
-    troubles: dict[Trouble, str] = field(default_factory=dict)
+    troubles: dict[Outage, str] = field(default_factory=dict)
     began: float = field(default_factory=time.monotonic)
     unread: int = 0  # The metrics that come after it.
 
 
 @dataclass(frozen=True)
-class _Step:
+class _Advanced:
     """What one series' new readings came to."""
 
     position: Position
-    progress: Progress
+    progress: DetectorProgress
     gone: list[datetime]
     scored: Scored
 
@@ -71,7 +71,7 @@ class MetricWatch(Watch):
     _failed_at: dict[str, float] = field(default_factory=dict)
 
     name = "metrics"
-    duty = Duty("Watching metrics", "a metric can move without an alert")
+    duty = JobPurpose("Watching metrics", "a metric can move without an alert")
     follows_sweep = False
 
     def observe(self, current: Round) -> Batches:
@@ -92,9 +92,9 @@ class MetricWatch(Watch):
             finding = reassess_episode(case.finding, current.context)
             yield revised(case, finding, "what it reaches or would write has changed")
 
-    def _batches(self, snapshot: Snapshot, known: Collection[Trouble]) -> Iterator[_Batch]:
+    def _batches(self, snapshot: Snapshot, known: Collection[Outage]) -> Iterator[_Batch]:
         batch, unplaced = _Batch(), cache(lambda asset: _why_unplaced(snapshot, asset))
-        failing = {trouble.name for trouble in known if trouble.kind is Kind.UNREADABLE}
+        failing = {trouble.name for trouble in known if trouble.kind is OutageKind.UNREADABLE}
         is_datahub_told = any(trouble.kind in OF_THE_SWEEP for trouble in known)
         # Those that failed go last, and take turns.
         queue = sorted(self.metrics, key=lambda m: (m.name in failing, self._failed_at.get(m.name, 0)))
@@ -102,8 +102,8 @@ class MetricWatch(Watch):
         for position, metric in enumerate(queue, 1):
             if retried_for > RETRY_SECONDS:
                 break
-            began, unreadable = time.monotonic(), Trouble(Kind.UNREADABLE, metric.name)
-            batch.troubles[Trouble(Kind.UNPLACED, metric.name)] = unplaced(metric.asset)
+            began, unreadable = time.monotonic(), Outage(OutageKind.UNREADABLE, metric.name)
+            batch.troubles[Outage(OutageKind.UNPLACED, metric.name)] = unplaced(metric.asset)
             try:
                 batch.read += [(metric.local_to(series), series) for series in metric.read()]
                 batch.troubles[unreadable] = ""
@@ -120,7 +120,7 @@ class MetricWatch(Watch):
                 batch = _Batch()
         yield batch
 
-    def _score(self, current: Round, batch: _Batch, known: Collection[Trouble]) -> Batches:
+    def _score(self, current: Round, batch: _Batch, known: Collection[Outage]) -> Batches:
         now, steps = current.now, []
         scored: dict[str, list[Series]] = defaultdict(list)
         overdue: dict[str, list[Series]] = defaultdict(list)
@@ -150,11 +150,11 @@ class MetricWatch(Watch):
                 if metric.timing.is_overdue(series.readings, now):
                     overdue[metric.name].append(series)
             except Exception as error:
-                unreadable = Trouble(Kind.UNREADABLE, metric.name)
+                unreadable = Outage(OutageKind.UNREADABLE, metric.name)
                 is_logged = unreadable in known or bool(batch.troubles[unreadable])
                 batch.troubles[unreadable] = _cause(metric, error, is_logged)
         for name, all_series in scored.items():
-            batch.troubles[Trouble(Kind.NO_DATA, name)] = missing_data(overdue[name], len(all_series))
+            batch.troubles[Outage(OutageKind.NO_DATA, name)] = missing_data(overdue[name], len(all_series))
         # A series with news is stored with its findings. If a person decides one meanwhile, it is read again.
         quiet = []
         for step in steps:
@@ -175,7 +175,7 @@ class MetricWatch(Watch):
         position: Position | None,
         feedback: Sequence[Feedback],
         now: datetime,
-    ) -> _Step | None:
+    ) -> _Advanced | None:
         """Goes on from the stored state, unless the past has changed; then it replays from the start."""
         recent = series.readings if len(series.readings) > 2 else _past(database, series.name).readings
         step = usual_step(recent or series.readings)
@@ -201,7 +201,7 @@ class MetricWatch(Watch):
         watched = WatchedSeries(
             series.name, metric.unit, metric.asset, metric.timing.timezone, step, series.name == metric.name
         )
-        return _Step(
+        return _Advanced(
             Position(series.name, metric.name, progress.state, given[-1].at, fingerprint(feedback)),
             progress,
             update.gone,
@@ -222,7 +222,7 @@ def _past(database: Database, name: str) -> Past:
         return readings.past(connection, name)
 
 
-def _stored(steps: Sequence[_Step]) -> Store:
+def _stored(steps: Sequence[_Advanced]) -> StoreRows:
     # After a replay the band may have moved everywhere, but only its recent end is ever drawn.
     points = [
         (step.position.name, point)
@@ -231,7 +231,7 @@ def _stored(steps: Sequence[_Step]) -> Store:
         if age < _CHARTED or point.at in step.scored.fresh
     ]
     gone = [(step.position.name, at) for step in steps for at in step.gone]
-    return Store(
+    return StoreRows(
         lambda connection: readings.store(connection, (step.position for step in steps), points, gone)
     )
 

@@ -10,22 +10,22 @@ from analysis.findings.finding import Case, Finding
 from analysis.findings.plans import RaiseIncident, fingerprint
 from analysis.findings.severity import Severity
 from analysis.findings.states import State
-from analysis.graph.impact import KEPT
-from analysis.policy import Exposure, Route
+from analysis.graph.impact import MAX_LISTED
+from analysis.policy import Exposure, ExposureRoute
 from analysis.policy.assess import assess_closing, assess_exposures, latest_origin
-from analysis.policy.exposure import Survey, survey
+from analysis.policy.exposure import ExposureReport, find_exposures
 from analysis.policy.facts import ClosingFacts, ExposureFacts
 from analysis.policy.scope import Policy
 from blocks.cards import policy as notes
-from jobs.watch import Batches, Note, Raise, Revise, Round, Store, Update, Watch, Withdraw, revised
+from jobs.watch import Batches, Note, Raise, Revise, Round, StoreRows, Update, Watch, Withdraw, revised
 from ledger.features import policy as exposures
 from ledger.features.policy import Told, topic_of
-from ledger.job_outages import Duty
+from ledger.job_outages import JobPurpose
 
 
 class PolicyWatch(Watch):
     name = "policy"
-    duty = Duty("Watching restricted attributes", "one could reach a serving model unreported")
+    duty = JobPurpose("Watching restricted attributes", "one could reach a serving model unreported")
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
@@ -33,7 +33,7 @@ class PolicyWatch(Watch):
 
     def observe(self, current: Round) -> Batches:
         if self.policy.uses:
-            paths = _Paths(current, survey(current.snapshot.graph, self.policy))
+            paths = _Paths(current, find_exposures(current.snapshot.graph, self.policy))
             yield paths.forget_closed()
             yield from paths.news()
             yield from paths.follow_up()
@@ -42,7 +42,7 @@ class PolicyWatch(Watch):
 class _Paths:
     """Compares the paths that reach serving models now with those that cards have told of."""
 
-    def __init__(self, current: Round, found: Survey) -> None:
+    def __init__(self, current: Round, found: ExposureReport) -> None:
         graph = current.snapshot.graph
         self._current, self._found, self._catalog = current, found, graph.catalog
         self._topics = {topic_of(exposure) for exposure in found.reaching}
@@ -66,7 +66,7 @@ class _Paths:
             # Between two versions none may serve, and that must not undo a dismissal.
             has_ended = not case.is_ongoing and row.family in self._serving and self._is_gone(row)
             if is_closed or has_ended or case.state is State.WITHDRAWN:
-                updates.append(Store(partial(exposures.forget, row=row)))
+                updates.append(StoreRows(partial(exposures.forget, row=row)))
         return updates
 
     def news(self) -> Batches:
@@ -78,7 +78,7 @@ class _Paths:
             facts = ExposureFacts(
                 is_summary=True,
                 models_checked=len(found.models),
-                blind_spots=found.blind_spots[:KEPT],
+                blind_spots=found.blind_spots[:MAX_LISTED],
                 blind_total=len(found.blind_spots),
             )
             yield [self._raised("", facts, fresh)] if fresh or not found.reaching else []
@@ -157,4 +157,4 @@ class _Paths:
 def _is_news(exposure: Exposure, told: Told | None) -> bool:
     if told is None or exposure.level.rank < told.level.rank:
         return True
-    return exposure.route is Route.READ and told.route is not Route.READ
+    return exposure.route is ExposureRoute.READ and told.route is not ExposureRoute.READ

@@ -13,10 +13,10 @@ from analysis.proxies import Recording, Study
 from analysis.proxies.assess import assess_proxies, unmeasured
 from analysis.proxies.facts import ProxyFacts
 from connectors.authorship import Authorship
-from jobs.watch import Batches, Outages, Raise, Round, Store, Update, Watch, revised
+from jobs.watch import Batches, Outages, Raise, Round, StoreRows, Update, Watch, revised
 from ledger.features import proxies as recordings
-from ledger.job_outages import Duty
-from ledger.outages import Kind, Trouble
+from ledger.job_outages import JobPurpose
+from ledger.outages import Outage, OutageKind
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class ProxyWatch(Watch):
     authorship: Authorship
 
     name = "proxies"
-    duty = Duty("Watching models for proxies", "new model versions are not being measured")
+    duty = JobPurpose("Watching models for proxies", "new model versions are not being measured")
     follows_sweep = False
 
     def observe(self, current: Round) -> Batches:
@@ -43,7 +43,7 @@ class ProxyWatch(Watch):
                     return
             except HeadwaterError as error:
                 cause = str(error)
-            yield [Outages({Trouble(Kind.UNMEASURED, watched.name): cause})]
+            yield [Outages({Outage(OutageKind.UNMEASURED, watched.name): cause})]
 
     def review(self, current: Round) -> Batches:
         """Keeps each card's word on whether its model is serving true."""
@@ -66,7 +66,7 @@ class ProxyWatch(Watch):
             keep = partial(
                 recordings.add, watch=watched.name, model=model, recording=study.recording, now=current.now
             )
-            updates: list[Update] = [Store(keep)]
+            updates: list[Update] = [StoreRows(keep)]
             if study.proxies:
                 inquiry = Inquiry(snapshot.graph, current.context.precedent, self.authorship.finder(catalog))
                 versions = {recording.version: urn for urn, recording in earlier.items()}

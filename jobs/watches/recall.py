@@ -8,17 +8,17 @@ from analysis.errors import HeadwaterError
 from analysis.findings.finding import Case, Finding
 from analysis.findings.plans import SetStatus
 from analysis.findings.states import UNDECIDED, State
-from analysis.recall import Health, Holds, RecallOptions, signals
+from analysis.recall import Holds, RecallOptions, Recovery, signals
 from analysis.recall.assess import assess_recall
 from analysis.recall.facts import RecallFacts, ReleaseFacts, RewriteFacts
 from analysis.recall.release import assess_release, assess_rewrite, expected_writes
 from connectors.datahub.client import DataHub
 from connectors.datahub.measures import assertion_runs
 from connectors.datahub.writer import erased
-from jobs.watch import Batches, Raise, Revise, Round, Store, Update, Watch, Withdraw, revised
+from jobs.watch import Batches, Raise, Revise, Round, StoreRows, Update, Watch, Withdraw, revised
 from ledger import findings
 from ledger.features import recall as holds
-from ledger.job_outages import Duty
+from ledger.job_outages import JobPurpose
 
 
 @dataclass
@@ -27,7 +27,7 @@ class RecallWatch(Watch):
     options: RecallOptions
 
     name = "recalls"
-    duty = Duty(
+    duty = JobPurpose(
         "Checking on recalls",
         "an erased hold would go unnoticed, and no release is proposed",
         reads_datahub=True,
@@ -78,10 +78,12 @@ class RecallWatch(Watch):
             if holds.is_writing(connection) or not holds.is_holding(connection, recall.id, None):
                 return
         lost = erased(self.datahub(), expected_writes(recall, _holds(current)))
-        yield [Store(partial(holds.disown, units=[s.asset.urn for s in lost if isinstance(s, SetStatus)]))]
+        yield [
+            StoreRows(partial(holds.disown, units=[s.asset.urn for s in lost if isinstance(s, SetStatus)]))
+        ]
         held, catalog, now = _holds(current), current.snapshot.catalog, current.now
         release = assess_release(recall, self._health(current, recall), "", catalog, held, self.options, now)
-        is_settled = Store(lambda connection: not holds.is_writing(connection))
+        is_settled = StoreRows(lambda connection: not holds.is_writing(connection))
         for kind, finding in (
             (RewriteFacts, assess_rewrite(recall, lost, held, now)),
             (ReleaseFacts, release),
@@ -92,7 +94,7 @@ class RecallWatch(Watch):
             if offer := _offer([case for case in sequels if case.facts.recall_id == recall.id], finding):
                 yield [is_settled, *offer]
 
-    def _health(self, current: Round, recall: Case[RecallFacts]) -> Health | None:
+    def _health(self, current: Round, recall: Case[RecallFacts]) -> Recovery | None:
         source, catalog = recall.finding.subject, current.snapshot.catalog
         with current.database.read() as connection:
             windows = signals.of_cases(findings.of_asset(connection, catalog.twins(source)))

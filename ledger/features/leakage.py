@@ -9,7 +9,7 @@ from analysis.findings.finding import Case
 from analysis.findings.states import State
 from analysis.leakage import Rebuild
 from analysis.leakage.facts import LeakageFacts
-from analysis.leakage.verdicts import Audit, Route, Standing
+from analysis.leakage.verdicts import Audit, CheckMethod, LeakageVerdict
 from ledger import findings, tables
 from ledger.codec import decode, encode, storable
 from ledger.database import conflict_aware_insert
@@ -44,7 +44,10 @@ def case_of(connection: Connection, finding_id: int) -> Case[LeakageFacts] | Non
 def known(connection: Connection, own: Audited | None) -> tuple[Rebuild | None, Audit | None]:
     """The version's rebuild, and its first proof if that confirmed a leak that nobody dismissed."""
     first = _proof(connection, own.first_finding_id) if own else None
-    return own.rebuild if own else None, first if first and first.standing is Standing.CONFIRMED else None
+    return (
+        own.rebuild if own else None,
+        first if first and first.standing is LeakageVerdict.CONFIRMED else None,
+    )
 
 
 def record(
@@ -75,5 +78,8 @@ def _proof(connection: Connection, finding_id: int) -> Audit | None:
     if not (case := case_of(connection, finding_id)) or case.state is State.DISMISSED:
         return None
     facts = case.facts
-    is_cleared = facts.audit.standing is Standing.CLEAR_FOR_RELEASE and facts.audit.route is Route.SQL_PROOF
-    return facts.audit if is_cleared or facts.audit.standing is Standing.CONFIRMED else None
+    is_cleared = (
+        facts.audit.standing is LeakageVerdict.CLEAR_FOR_RELEASE
+        and facts.audit.route is CheckMethod.SQL_PROOF
+    )
+    return facts.audit if is_cleared or facts.audit.standing is LeakageVerdict.CONFIRMED else None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, insert, select
 
-from analysis.policy import Exposure, Level, Route
+from analysis.policy import Exposure, ExposureRoute, Level
 from ledger.codec import storable
 from ledger.tables import exposures
 
@@ -16,13 +16,15 @@ class Told(NamedTuple):
     family: str
     host: str  # The feature table.
     level: Level
-    route: Route
+    route: ExposureRoute
 
 
 def told(connection: Connection) -> list[Told]:
     """Oldest first. One that grew worse was told twice."""
     rows = connection.execute(select(exposures).order_by(exposures.c.finding_id))
-    return [Told(r.topic, r.finding_id, r.family, r.host, Level(r.level), Route(r.route)) for r in rows]
+    return [
+        Told(r.topic, r.finding_id, r.family, r.host, Level(r.level), ExposureRoute(r.route)) for r in rows
+    ]
 
 
 def topic_of(exposure: Exposure) -> str:

@@ -12,7 +12,7 @@ from analysis.errors import HeadwaterError
 from analysis.findings.finding import Case, Decision
 from analysis.findings.plans import AddTag, RemoveTag, RestoreStatus, SetBanner, SetStatus, Step
 from analysis.findings.states import State, WriteState
-from analysis.recall import Fate, Holds
+from analysis.recall import Holds, RecallStatus
 from analysis.recall.facts import HoldFacts, RecallFacts, ReleaseFacts, SequelFacts
 from ledger import outbox
 from ledger.codec import decode, storable
@@ -45,7 +45,9 @@ class HoldEffects(Effects[HoldFacts]):
         """Holds or releases the units, so that the interlock answers for the approval at once."""
         facts, is_approved = case.facts, decision.outcome is State.APPROVED
         if is_approved and isinstance(facts, RecallFacts):
-            units = facts.reckoning.with_fate(Fate.AFFECTED, *[Fate.UNKNOWN] * decision.with_unknown)
+            units = facts.reckoning.with_fate(
+                RecallStatus.AFFECTED, *[RecallStatus.UNKNOWN] * decision.with_unknown
+            )
             made = {"decision_id": decision.id, "finding_id": case.id}
             connection.execute(insert(holds), [{**made, "urn": storable(unit.asset.urn)} for unit in units])
         elif is_approved and isinstance(facts, ReleaseFacts):

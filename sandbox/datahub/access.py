@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from connectors.datahub import policy
-from sandbox.datahub.writes import ForbiddenError
+from sandbox.datahub.writes import NotPermittedError
 
 
 class Operation(StrEnum):
@@ -17,7 +17,7 @@ class Operation(StrEnum):
 
 
 @dataclass(frozen=True)
-class Policy:
+class AccessPolicy:
     privileges: tuple[str, ...]
     entity_types: tuple[str, ...] = ()  # Empty for all, as in a platform policy.
 
@@ -52,12 +52,14 @@ READ_TIMESERIES = (_TIMESERIES, _EDIT, _DELETE)
 READ_EVENTS = (_EVENTS,)
 
 # The roles of DataHub's boot/policies.json, less the privileges that no route here looks at.
-READER = (Policy((_VIEW, _TIMESERIES)),)
+READER = (AccessPolicy((_VIEW, _TIMESERIES)),)
 EDITOR = (
     *READER,
-    Policy((_PROPERTIES, "MANAGE_TAGS", "MANAGE_DOCUMENTS")),
-    Policy(("EDIT_ENTITY_INCIDENTS", "EDIT_ENTITY_TAGS", "EDIT_ENTITY_DOC_LINKS", "EDIT_ENTITY_PROPERTIES")),
-    Policy(
+    AccessPolicy((_PROPERTIES, "MANAGE_TAGS", "MANAGE_DOCUMENTS")),
+    AccessPolicy(
+        ("EDIT_ENTITY_INCIDENTS", "EDIT_ENTITY_TAGS", "EDIT_ENTITY_DOC_LINKS", "EDIT_ENTITY_PROPERTIES")
+    ),
+    AccessPolicy(
         (_EDIT,),
         (
             *("dataset", "chart", "dashboard", "dataFlow", "dataJob", "tag", "container", "domain"),
@@ -65,10 +67,10 @@ EDITOR = (
         ),
     ),
 )
-ADMIN = (Policy((_VIEW, _TIMESERIES, _EDIT, _DELETE, _PROPERTIES, _EVENTS, "MANAGE_POLICIES")),)
+ADMIN = (AccessPolicy((_VIEW, _TIMESERIES, _EDIT, _DELETE, _PROPERTIES, _EVENTS, "MANAGE_POLICIES")),)
 # What docs/reference/datahub.md tells a user to grant, and nothing else.
 DOCUMENTED = tuple(
-    Policy(tuple(privilege.id for privilege in needed.privileges), needed.entity_types)
+    AccessPolicy(tuple(privilege.id for privilege in needed.privileges), needed.entity_types)
     for needed in policy.POLICIES
 )
 
@@ -78,7 +80,7 @@ class Grant:
     """What a token stands for."""
 
     actor: str
-    policies: Sequence[Policy] = ()
+    policies: Sequence[AccessPolicy] = ()
     valid: bool = True
 
     def privileges(self, entity_type: str | None) -> set[str]:
@@ -97,4 +99,4 @@ class Grant:
         """Refuse an operation that no policy allows, naming neither type nor privilege, as DataHub does."""
         needed = _PROPERTY_DEFINITIONS if entity_type == "structuredProperty" else _ANY_TYPE
         if not self.has_any(needed[operation], entity_type):
-            raise ForbiddenError(f"{self.actor} is unauthorized to {operation} entities.")
+            raise NotPermittedError(f"{self.actor} is unauthorized to {operation} entities.")

@@ -9,13 +9,13 @@ from starlette.datastructures import QueryParams
 from starlette.responses import Response
 
 from sandbox.datahub.access import Grant
-from sandbox.datahub.catalog import Catalog
+from sandbox.datahub.catalog import MetadataService
 from sandbox.datahub.writes import RequestError, Write
 
 
 @dataclass(frozen=True)
-class Call:
-    catalog: Catalog
+class RouteRequest:
+    catalog: MetadataService
     grant: Grant
     method: str
     path: Mapping[str, str]
@@ -55,8 +55,8 @@ class Submission:
     answer: Callable[[], Response]
 
 
-Reader = Callable[[Call], Response | Awaitable[Response]]
-Writer = Callable[[Call], Submission]
+Reader = Callable[[RouteRequest], Response | Awaitable[Response]]
+Writer = Callable[[RouteRequest], Submission]
 
 
 def whole_number(text: Any, what: str) -> int:

@@ -3,10 +3,10 @@
 from starlette.responses import Response
 
 from connectors.datahub import schemas
-from sandbox.datahub.calls import Call, answer
+from sandbox.datahub.calls import RouteRequest, answer
 
 
-def config(call: Call) -> Response:
+def config(call: RouteRequest) -> Response:
     return answer(
         {
             # The SDK insists on the string.
@@ -19,7 +19,7 @@ def config(call: Call) -> Response:
     )
 
 
-def entity_specifications(call: Call) -> Response:
+def entity_specifications(call: RouteRequest) -> Response:
     types = schemas.entity_types()
     start = call.number("start", 0)
     elements = [

@@ -13,21 +13,21 @@ from dataclasses import replace
 from connectors.datahub import schemas
 from connectors.datahub.files import ChangeType
 from sandbox.datahub import hooks, validators
-from sandbox.datahub.store import Change, Entity, Transaction
+from sandbox.datahub.store import ChangeLogEntry, Entity, Transaction
 from sandbox.datahub.switches import Switches
 from sandbox.datahub.writes import SYSTEM_ACTOR, RequestError, Write
 
 
-class Catalog:
+class MetadataService:
     def __init__(self, switches: Switches) -> None:
         self.switches = switches
         self._lock = threading.RLock()
         self._entities: dict[str, Entity] = {}
         self._queued: deque[tuple[float, Write]] = deque()
-        self._unindexed: deque[tuple[float, Change]] = deque()
+        self._unindexed: deque[tuple[float, ChangeLogEntry]] = deque()
         # URN to whether it is soft-deleted.
         self._index: dict[str, bool] = {}
-        self._log: list[Change] = []
+        self._log: list[ChangeLogEntry] = []
         self._failed: list[str] = []
 
     def submit(self, writes: Sequence[Write], *, queued: bool) -> None:
@@ -73,7 +73,7 @@ class Catalog:
         with self._up_to_date():
             return sorted(urn for urn, removed in self._index.items() if with_soft_deleted or not removed)
 
-    def changes(self, start: int = 0) -> list[Change]:
+    def changes(self, start: int = 0) -> list[ChangeLogEntry]:
         with self._up_to_date():
             return self._log[start:]
 
@@ -118,7 +118,7 @@ class Catalog:
             self._add_to_index(change)
             self._run_hooks(change)
 
-    def _add_to_index(self, change: Change) -> None:
+    def _add_to_index(self, change: ChangeLogEntry) -> None:
         if change.aspect == schemas.key_aspect(change.urn)[0]:
             if change.after:
                 self._index.setdefault(change.urn, False)
@@ -127,7 +127,7 @@ class Catalog:
         elif change.aspect == "status" and change.urn in self._index:
             self._index[change.urn] = bool(change.after and change.after.value.get("removed"))
 
-    def _run_hooks(self, change: Change) -> None:
+    def _run_hooks(self, change: ChangeLogEntry) -> None:
         stored = Transaction(self._entities)
         derived = list(hooks.incident_summaries(change, stored))
         if self.switches.sibling_hook:

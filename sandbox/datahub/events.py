@@ -11,8 +11,8 @@ from analysis.catalog import urns
 from connectors.datahub import schemas
 from connectors.datahub.release import EVENTS_SINCE
 from sandbox.datahub.access import READ_EVENTS
-from sandbox.datahub.calls import Call, answer, whole_number
-from sandbox.datahub.store import Change, Row, now_ms
+from sandbox.datahub.calls import RouteRequest, answer, whole_number
+from sandbox.datahub.store import AspectVersion, ChangeLogEntry, now_ms
 from sandbox.datahub.writes import RequestError
 
 _VERSIONED = "MetadataChangeLog_Versioned_v1"
@@ -25,7 +25,7 @@ _AVRO = "com.linkedin.pegasus2avro."
 _OFFSET = "offset-"
 
 
-async def poll(call: Call) -> Response:
+async def poll(call: RouteRequest) -> Response:
     switches = call.catalog.switches
     is_allowed = call.grant.has_any(READ_EVENTS) and not switches.release.is_before(EVENTS_SINCE)
     match switches.events if is_allowed else "forbidden":
@@ -54,7 +54,7 @@ async def poll(call: Call) -> Response:
         await asyncio.sleep(0.02)
 
 
-def _start(call: Call) -> int:
+def _start(call: RouteRequest) -> int:
     if given := call.query.get("offsetId"):
         return whole_number(given.removeprefix(_OFFSET), "The position in offsetId")
     log = call.catalog.changes()
@@ -63,7 +63,7 @@ def _start(call: Call) -> int:
     return sum(change.stamp["time"] < since for change in log) if days else len(log)
 
 
-def _avro_json(change: Change) -> dict[str, Any]:
+def _avro_json(change: ChangeLogEntry) -> dict[str, Any]:
     """Encode a change as Avro's JSON, which wraps each optional value in the name of its type."""
     return {
         "auditHeader": None,
@@ -80,13 +80,13 @@ def _avro_json(change: Change) -> dict[str, Any]:
     }
 
 
-def _aspect(row: Row | None) -> dict[str, Any] | None:
+def _aspect(row: AspectVersion | None) -> dict[str, Any] | None:
     if row is None:
         return None
     return {f"{_AVRO}mxe.GenericAspect": {"value": json.dumps(row.value), "contentType": "application/json"}}
 
 
-def _system_metadata(row: Row | None) -> dict[str, Any] | None:
+def _system_metadata(row: AspectVersion | None) -> dict[str, Any] | None:
     if row is None:
         return None
     metadata = row.system_metadata

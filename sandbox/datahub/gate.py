@@ -12,15 +12,15 @@ from starlette.responses import HTMLResponse, Response
 from analysis.catalog import urns
 from connectors.datahub.files import ChangeType
 from sandbox.datahub.access import Grant, Operation
-from sandbox.datahub.calls import Call, Reader, Writer, answer
-from sandbox.datahub.catalog import Catalog
-from sandbox.datahub.writes import ForbiddenError, PreconditionError, RequestError, ValidationError, Write
+from sandbox.datahub.calls import Reader, RouteRequest, Writer, answer
+from sandbox.datahub.catalog import MetadataService
+from sandbox.datahub.writes import NotPermittedError, PreconditionError, RequestError, ValidationError, Write
 
 _UNAUTHORIZED_PAGE = "<html><body><h2>HTTP ERROR 401 Unauthorized to perform this action.</h2></body></html>"
 
 
 @dataclass
-class Fault:
+class DataHubFault:
     path_contains: str
     status: int
     times: int
@@ -31,11 +31,11 @@ class Fault:
 
 
 class Gate:
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: MetadataService) -> None:
         self._catalog = catalog
         self._lock = threading.Lock()
         self._grants: dict[str, Grant] = {}
-        self._faults: list[Fault] = []
+        self._faults: list[DataHubFault] = []
         self._writes: list[Write] = []
 
     def grant(self, token: str, grant: Grant) -> None:
@@ -47,7 +47,7 @@ class Gate:
             # The actor is kept, so that the record names whose expired token tried to write.
             self._grants[token].valid = False
 
-    def plan(self, fault: Fault) -> None:
+    def plan(self, fault: DataHubFault) -> None:
         with self._lock:
             self._faults.append(fault)
 
@@ -85,7 +85,7 @@ class Gate:
         try:
             for write in submission.writes if submission else ():
                 grant.require(_operation(request, write), urns.entity_type(write.urn))
-        except ForbiddenError as error:
+        except NotPermittedError as error:
             return _refusal(request, error)
         fault = self._fault_for(request)
         if submission and (fault is None or fault.after_commit):
@@ -96,9 +96,11 @@ class Gate:
                 response = _refusal(request, error)
         return _failure(request, fault.status, fault.retry_after) if fault else response
 
-    async def _call(self, request: Request, grant: Grant) -> Call:
+    async def _call(self, request: Request, grant: Grant) -> RouteRequest:
         path = {name: unquote(text) for name, text in request.path_params.items()}
-        return Call(self._catalog, grant, request.method, path, request.query_params, await request.body())
+        return RouteRequest(
+            self._catalog, grant, request.method, path, request.query_params, await request.body()
+        )
 
     def _grant_of(self, request: Request) -> Grant:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
@@ -106,7 +108,7 @@ class Gate:
             grant = self._grants.get(token) if scheme.lower() == "bearer" else None
         return grant or Grant("", valid=False)
 
-    def _fault_for(self, request: Request) -> Fault | None:
+    def _fault_for(self, request: Request) -> DataHubFault | None:
         target = unquote(f"{request.url.path}?{request.url.query}")
         with self._lock:
             for fault in self._faults:
@@ -149,7 +151,7 @@ def _failure(request: Request, status: int, retry_after: float | str | None = No
 
 
 def _refusal(request: Request, error: RequestError) -> Response:
-    if isinstance(error, ForbiddenError):
+    if isinstance(error, NotPermittedError):
         status, heading = 403, ""
     elif isinstance(error, PreconditionError):
         status, heading = 412, "Precondition Error"

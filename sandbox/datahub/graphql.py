@@ -5,7 +5,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from sandbox.datahub.calls import Call, answer, as_object
+from sandbox.datahub.calls import RouteRequest, answer, as_object
 
 # Part of GraphQL's EntityType, which has no member for a deployment.
 _ENTITY_TYPES = {
@@ -25,7 +25,7 @@ _ENTITY_TYPES = {
 }
 
 
-def resolve(call: Call) -> Response:
+def resolve(call: RouteRequest) -> Response:
     body = as_object(call.json(), "The body")
     query = re.sub(r"\s", "", str(body.get("query")))
     if "{me{corpUser{urn}}}" in query:
@@ -35,7 +35,7 @@ def resolve(call: Call) -> Response:
     return _error("The local DataHub resolves only me and getGrantedPrivileges. Use OpenAPI v3.")
 
 
-def _granted(call: Call, asked: dict[str, Any]) -> Response:
+def _granted(call: RouteRequest, asked: dict[str, Any]) -> Response:
     entity_type = None
     if resource := asked.get("resourceSpec"):
         entity_type = _ENTITY_TYPES.get(str(as_object(resource, "resourceSpec").get("resourceType")))

@@ -5,11 +5,11 @@ from typing import Any
 
 from analysis.catalog import urns
 from connectors.datahub import schemas
-from sandbox.datahub.store import Change, Transaction
+from sandbox.datahub.store import ChangeLogEntry, Transaction
 from sandbox.datahub.writes import SYSTEM_ACTOR, Write
 
 
-def siblings(change: Change, stored: Transaction) -> Iterator[Write]:
+def siblings(change: ChangeLogEntry, stored: Transaction) -> Iterator[Write]:
     """Pair a warehouse table with its one dbt upstream, and a dbt source with its one warehouse upstream."""
     if urns.entity_type(change.urn) != "dataset" or change.aspect not in ("upstreamLineage", "subTypes"):
         return
@@ -27,7 +27,7 @@ def siblings(change: Change, stored: Transaction) -> Iterator[Write]:
             )
 
 
-def incident_summaries(change: Change, stored: Transaction) -> Iterator[Write]:
+def incident_summaries(change: ChangeLogEntry, stored: Transaction) -> Iterator[Write]:
     """List an incident on the assets it names, and take it off the ones it no longer names."""
     if urns.entity_type(change.urn) != "incident" or change.aspect not in ("incidentInfo", "status"):
         return

@@ -8,9 +8,9 @@ from typing import Any, Unpack
 
 from analysis.catalog import urns
 from connectors.datahub.files import read_proposals
-from sandbox.datahub.access import ADMIN, DOCUMENTED, READER, Grant, Policy
-from sandbox.datahub.catalog import Catalog
-from sandbox.datahub.gate import Fault, Gate
+from sandbox.datahub.access import ADMIN, DOCUMENTED, READER, AccessPolicy, Grant
+from sandbox.datahub.catalog import MetadataService
+from sandbox.datahub.gate import DataHubFault, Gate
 from sandbox.datahub.routes import build_app
 from sandbox.datahub.store import now_ms
 from sandbox.datahub.switches import SwitchArguments, Switches
@@ -32,7 +32,7 @@ class LocalDataHub:
         self.token = token
         self.actor = actor
         self.switches = Switches(**switches)
-        self._catalog = Catalog(self.switches)
+        self._catalog = MetadataService(self.switches)
         self._gate = Gate(self._catalog)
         self.app = build_app(self._gate, self.switches)
         self.add_token(token, actor)
@@ -56,7 +56,11 @@ class LocalDataHub:
         return self._catalog.failed_in_queue()
 
     def add_token(
-        self, token: str, actor_urn: str, read_only: bool = False, policies: Sequence[Policy] | None = None
+        self,
+        token: str,
+        actor_urn: str,
+        read_only: bool = False,
+        policies: Sequence[AccessPolicy] | None = None,
     ) -> None:
         """Accept a token. It gets the documented policy by default, or Admin for the root user."""
         if policies is None:
@@ -103,7 +107,7 @@ class LocalDataHub:
         method: str | None = None,
     ) -> None:
         """Answer `status` to requests whose decoded path and query hold the text, once `skip` have passed."""
-        self._gate.plan(Fault(path_contains, status, times, skip, after_commit, retry_after, method))
+        self._gate.plan(DataHubFault(path_contains, status, times, skip, after_commit, retry_after, method))
 
     def clear_faults(self) -> None:
         self._gate.clear_faults()

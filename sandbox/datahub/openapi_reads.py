@@ -10,8 +10,16 @@ from analysis.catalog import urns
 from connectors.datahub import schemas
 from connectors.datahub.release import MINIMUM
 from sandbox.datahub.access import Operation
-from sandbox.datahub.calls import Call, answer, as_list, as_object, headers_of, not_found, whole_number
-from sandbox.datahub.store import Entity, Row
+from sandbox.datahub.calls import (
+    RouteRequest,
+    answer,
+    as_list,
+    as_object,
+    headers_of,
+    not_found,
+    whole_number,
+)
+from sandbox.datahub.store import AspectVersion, Entity
 from sandbox.datahub.switches import Switches
 from sandbox.datahub.writes import RequestError
 
@@ -19,11 +27,11 @@ MAX_PAGE = 10_000
 _PAGE_WHEN_OVER = 5_000
 
 
-def scroll_one_type(call: Call) -> Response:
+def scroll_one_type(call: RouteRequest) -> Response:
     return _scroll(call, [known_type(call.path["type"])], call.names("aspects"))
 
 
-def scroll_many_types(call: Call) -> Response:
+def scroll_many_types(call: RouteRequest) -> Response:
     if call.catalog.switches.release.is_before(MINIMUM):
         known_type("scroll")  # An older server takes this path for a write to a type of that name.
     body = as_object(call.json(), "The body")
@@ -35,14 +43,14 @@ def scroll_many_types(call: Call) -> Response:
     return _scroll(call, types or schemas.entity_types(), wanted)
 
 
-def batch_get(call: Call) -> Response:
+def batch_get(call: RouteRequest) -> Response:
     if call.path["type"] != "generic":
         return answer(_batch(call, call.path["type"], call.json()))
     by_type = as_object(call.json(), "The body")
     return answer({kind: _batch(call, kind, items) for kind, items in by_type.items()})
 
 
-def get_entity(call: Call) -> Response:
+def get_entity(call: RouteRequest) -> Response:
     urn = readable_urn(call, call.path["urn"], call.path["type"])
     entity = entity_json(call, urn, dict.fromkeys(call.names("aspects"), 0))
     if entity is None:
@@ -50,7 +58,7 @@ def get_entity(call: Call) -> Response:
     return Response(status_code=204) if call.method == "HEAD" else answer(entity)
 
 
-def get_aspect(call: Call) -> Response:
+def get_aspect(call: RouteRequest) -> Response:
     urn = readable_urn(call, call.path["urn"], call.path["type"])
     row = row_at(call.catalog.entity(urn), aspect_named(urn, call.path["aspect"]), call.number("version", 0))
     if row is None:
@@ -58,7 +66,7 @@ def get_aspect(call: Call) -> Response:
     return Response(status_code=204) if call.method == "HEAD" else answer(_envelope(call, row))
 
 
-def entity_json(call: Call, urn: str, versions: Mapping[str, int]) -> dict[str, Any] | None:
+def entity_json(call: RouteRequest, urn: str, versions: Mapping[str, int]) -> dict[str, Any] | None:
     """Return the entity with the named aspects, or all if none is named. None if it holds none."""
     entity = call.catalog.entity(urn)
     rows = {
@@ -69,7 +77,7 @@ def entity_json(call: Call, urn: str, versions: Mapping[str, int]) -> dict[str, 
     return {"urn": urn, **found} if found else None
 
 
-def row_at(entity: Entity, aspect: str, version: int) -> Row | None:
+def row_at(entity: Entity, aspect: str, version: int) -> AspectVersion | None:
     """Return one version of an aspect, where version 0 is the latest."""
     return next((row for row in reversed(entity.get(aspect, ())) if version in (0, row.version)), None)
 
@@ -102,25 +110,25 @@ def checked_urn(urn: Any, kind: str | None = None) -> str:
     return urn
 
 
-def readable_urn(call: Call, urn: Any, kind: str | None = None) -> str:
+def readable_urn(call: RouteRequest, urn: Any, kind: str | None = None) -> str:
     checked = checked_urn(urn, kind)
     _require_readable(call, urns.entity_type(checked))
     return checked
 
 
-def _require_readable(call: Call, kind: str) -> None:
+def _require_readable(call: RouteRequest, kind: str) -> None:
     if not call.catalog.switches.has_type(kind):
         raise RequestError(f"Failed to find entity with name {kind} in EntityRegistry")
     call.grant.require(Operation.READ, kind)
 
 
-def _envelope(call: Call, row: Row) -> dict[str, Any]:
+def _envelope(call: RouteRequest, row: AspectVersion) -> dict[str, Any]:
     if not call.flag("systemMetadata"):
         return {"value": row.value}
     return {"value": row.value, "systemMetadata": row.system_metadata, "auditStamp": row.audit_stamp}
 
 
-def _batch(call: Call, kind: str, items: Any) -> list[dict[str, Any]]:
+def _batch(call: RouteRequest, kind: str, items: Any) -> list[dict[str, Any]]:
     known = schemas.aspect_names(known_type(kind))
     found = {}
     for item in as_list(items, "The body"):
@@ -135,7 +143,7 @@ def _batch(call: Call, kind: str, items: Any) -> list[dict[str, Any]]:
     return [] if call.catalog.switches.empty_catalog else list(found.values())
 
 
-def _scroll(call: Call, types: Sequence[str], aspects: Sequence[str] | None) -> Response:
+def _scroll(call: RouteRequest, types: Sequence[str], aspects: Sequence[str] | None) -> Response:
     if {call.query.get("sort", "urn"), *call.names("sortCriteria")} != {"urn"} or "sliceId" in call.query:
         raise RequestError("The local DataHub sorts only by urn, and does not imitate slices")
     for kind in types:
@@ -176,7 +184,7 @@ def _scroll(call: Call, types: Sequence[str], aspects: Sequence[str] | None) -> 
     return answer(body)
 
 
-def _is_match(call: Call, urn: str, text: str) -> bool:
+def _is_match(call: RouteRequest, urn: str, text: str) -> bool:
     """Match a search: a part of the URN, or `qualifiedName:` and a prefix. No other syntax works."""
     if not text.startswith("qualifiedname:"):
         return text in urn.lower()
@@ -184,7 +192,7 @@ def _is_match(call: Call, urn: str, text: str) -> bool:
     return bool(row and row.value.get("qualifiedName", "").lower().startswith(text.partition(":")[2]))
 
 
-def _policies(call: Call) -> list[dict[str, Any]]:
+def _policies(call: RouteRequest) -> list[dict[str, Any]]:
     """Return the caller's own policies, which are kept with the token and not in the catalog."""
     return [
         {"urn": f"urn:li:dataHubPolicy:{number}", "dataHubPolicyInfo": {"value": held.as_aspect(call.actor)}}

@@ -6,12 +6,12 @@ from typing import Any
 from starlette.responses import Response
 
 from connectors.datahub.files import ChangeType
-from sandbox.datahub.calls import Call, Submission, answer, as_list, as_object, headers_of
+from sandbox.datahub.calls import RouteRequest, Submission, answer, as_list, as_object, headers_of
 from sandbox.datahub.openapi_reads import aspect_named, checked_urn, entity_json
 from sandbox.datahub.writes import RequestError, Write
 
 
-def write_batch(call: Call) -> Submission:
+def write_batch(call: RouteRequest) -> Submission:
     change = ChangeType.PATCH if call.method == "PATCH" else ChangeType.UPSERT
     writes = []
     for item in as_list(call.json(), "The body"):
@@ -25,7 +25,7 @@ def write_batch(call: Call) -> Submission:
     return Submission(writes, queued, lambda: answer(_written(call, writes, queued), 202 if queued else 200))
 
 
-def write_aspect(call: Call) -> Submission:
+def write_aspect(call: RouteRequest) -> Submission:
     urn = checked_urn(call.path["urn"], call.path["type"])
     envelope = call.json()
     if call.method == "PATCH":
@@ -41,21 +41,21 @@ def write_aspect(call: Call) -> Submission:
     )
 
 
-def delete(call: Call) -> Submission:
+def delete(call: RouteRequest) -> Submission:
     urn = checked_urn(call.path["urn"], call.path["type"])
     names = [call.path["aspect"]] if "aspect" in call.path else call.names("aspects") or [""]
     writes = [Write(call.actor, urn, aspect_named(urn, name), ChangeType.DELETE) for name in names]
     return Submission(writes, False, Response)
 
 
-def _write(call: Call, urn: str, aspect: str, change: ChangeType, envelope: Any) -> Write:
+def _write(call: RouteRequest, urn: str, aspect: str, change: ChangeType, envelope: Any) -> Write:
     if not aspect or "value" not in as_object(envelope, aspect):
         raise RequestError(f"Aspect '{aspect}' must have a name and hold its content under 'value'")
     system_metadata = as_object(envelope.get("systemMetadata") or {}, "systemMetadata")
     return Write(call.actor, urn, aspect, change, envelope["value"], system_metadata, headers_of(envelope))
 
 
-def _written(call: Call, writes: Sequence[Write], queued: bool) -> list[dict[str, Any]]:
+def _written(call: RouteRequest, writes: Sequence[Write], queued: bool) -> list[dict[str, Any]]:
     entities: dict[str, dict[str, Any]] = {write.urn: {"urn": write.urn} for write in writes}
     for write in writes:
         if queued:

@@ -7,8 +7,8 @@ from typing import Any
 from starlette.responses import HTMLResponse, Response
 
 from analysis.catalog import urns
-from sandbox.datahub.calls import Call
-from sandbox.datahub.catalog import Catalog
+from sandbox.datahub.calls import RouteRequest
+from sandbox.datahub.catalog import MetadataService
 
 UI_PATHS = (
     "chart",
@@ -36,7 +36,7 @@ _HEADERS = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-in
 Aspects = dict[str, dict[str, Any]]
 
 
-def entity_page(call: Call) -> Response:
+def entity_page(call: RouteRequest) -> Response:
     # A tab, such as /Incidents, may follow the URN.
     for urn in (call.path["rest"], call.path["rest"].rpartition("/")[0]):
         if aspects := _aspects(call.catalog, urn):
@@ -54,7 +54,7 @@ def _page(title: str, body: str, status: int) -> Response:
     return HTMLResponse(html.encode(errors="replace"), status, _HEADERS)
 
 
-def _aspects(catalog: Catalog, urn: str) -> Aspects:
+def _aspects(catalog: MetadataService, urn: str) -> Aspects:
     return {name: rows[-1].value for name, rows in catalog.entity(urn).items()}
 
 
@@ -72,7 +72,7 @@ def _name(urn: str, aspects: Aspects) -> str:
     return _property(aspects, "name", "title") or urns.qualified_name(urn)
 
 
-def _body(catalog: Catalog, urn: str, aspects: Aspects) -> str:
+def _body(catalog: MetadataService, urn: str, aspects: Aspects) -> str:
     parts = [f"<small>{escape(urn)}</small><p>{_tags([aspects.get('globalTags')])}</p>"]
     if aspects.get("status", {}).get("removed"):
         parts.append("<p><strong>Soft-deleted.</strong></p>")
@@ -103,7 +103,7 @@ def _listed(twins: Sequence[Aspects], aspect: str, field: str) -> list[Any]:
     return [item for aspects in twins for item in aspects.get(aspect, {}).get(field, ())]
 
 
-def _incidents(catalog: Catalog, twins: Sequence[Aspects]) -> Iterable[Sequence[str]]:
+def _incidents(catalog: MetadataService, twins: Sequence[Aspects]) -> Iterable[Sequence[str]]:
     entries = _listed(twins, "incidentsSummary", "activeIncidentDetails")
     entries += _listed(twins, "incidentsSummary", "resolvedIncidentDetails")
     for urn in dict.fromkeys(entry["urn"] for entry in entries):
@@ -112,7 +112,7 @@ def _incidents(catalog: Catalog, twins: Sequence[Aspects]) -> Iterable[Sequence[
             yield [escape(cell or "") for cell in cells]
 
 
-def _columns(catalog: Catalog, urn: str, twins: Sequence[Aspects]) -> Iterable[Sequence[str]]:
+def _columns(catalog: MetadataService, urn: str, twins: Sequence[Aspects]) -> Iterable[Sequence[str]]:
     columns: dict[str, list[Any]] = {}
     fields = _listed(twins, "schemaMetadata", "fields")
     for field in fields + _listed(twins, "editableSchemaMetadata", "editableSchemaFieldInfo"):

@@ -9,12 +9,12 @@ from analysis.catalog import urns
 from connectors.datahub import schemas
 from connectors.datahub.files import ChangeType, RecordError, parse_record
 from sandbox.datahub.access import READ_TIMESERIES
-from sandbox.datahub.calls import Call, Submission, answer, as_list, as_object, headers_of
+from sandbox.datahub.calls import RouteRequest, Submission, answer, as_list, as_object, headers_of
 from sandbox.datahub.openapi_reads import checked_urn, readable_urn, row_at
-from sandbox.datahub.writes import ForbiddenError, RequestError, ValidationError, Write
+from sandbox.datahub.writes import NotPermittedError, RequestError, ValidationError, Write
 
 
-def ingest_proposals(call: Call) -> Submission:
+def ingest_proposals(call: RouteRequest) -> Submission:
     body = as_object(call.json(), "The body")
     match call.query.get("action"):
         case "ingestProposal":
@@ -27,7 +27,7 @@ def ingest_proposals(call: Call) -> Submission:
     return Submission(writes, str(body.get("async")).lower() == "true", lambda: answer({"value": "success"}))
 
 
-def change_entity(call: Call) -> Submission:
+def change_entity(call: RouteRequest) -> Submission:
     body = as_object(call.json(), "The body")
     match call.query.get("action"):
         case "ingest":
@@ -45,14 +45,14 @@ def change_entity(call: Call) -> Submission:
             raise RequestError(f"POST operation named {other} is not supported on /entities")
 
 
-def timeseries_values(call: Call) -> Response:
+def timeseries_values(call: RouteRequest) -> Response:
     """List a time series, newest first. A rewrite of one time and partition replaces the earlier."""
     body = as_object(call.json(), "The body")
     urn, aspect = checked_urn(body.get("urn")), str(body.get("aspect"))
     if body.get("entity") != urns.entity_type(urn) or not schemas.is_timeseries(aspect):
         raise RequestError(f"{aspect} is no time-series aspect of {body.get('entity')}")
     if not call.grant.has_any(READ_TIMESERIES, urns.entity_type(urn)):
-        raise ForbiddenError(f"User is unauthorized to get timeseries aspect for {urn}")
+        raise NotPermittedError(f"User is unauthorized to get timeseries aspect for {urn}")
     changes = (change for change in call.catalog.changes() if (change.urn, change.aspect) == (urn, aspect))
     values = (change.after.value for change in changes if change.after)
     distinct = {(value["timestampMillis"], str(value.get("partitionSpec"))): value for value in values}
@@ -61,7 +61,7 @@ def timeseries_values(call: Call) -> Response:
     return answer({"value": {"values": wrapped}})
 
 
-def get_aspect(call: Call) -> Response:
+def get_aspect(call: RouteRequest) -> Response:
     name, version = call.query.get("aspect", ""), call.number("version", 0)
     row = row_at(call.catalog.entity(readable_urn(call, call.path["urn"])), name, version)
     if row is None:
@@ -69,7 +69,7 @@ def get_aspect(call: Call) -> Response:
     return answer({"version": version, "aspect": {schemas.record_name(name): row.value}})
 
 
-def get_entity(call: Call) -> Response:
+def get_entity(call: RouteRequest) -> Response:
     urn = readable_urn(call, call.path["urn"])
     wanted = call.query.get("aspects", "").removeprefix("List(").removesuffix(")")
     aspects = {
@@ -92,7 +92,7 @@ def _as_bytes(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False).encode(errors="replace").decode("latin-1")
 
 
-def _writes(call: Call, record: Any) -> list[Write]:
+def _writes(call: RouteRequest, record: Any) -> list[Write]:
     try:
         proposals = parse_record(record)
     except RecordError as error:

@@ -13,7 +13,7 @@ _NO_RUN = "no-run-id-provided"
 
 
 @dataclass(frozen=True)
-class Row:
+class AspectVersion:
     """One version of one aspect. Never changed in place, so readers can share it."""
 
     value: dict[str, Any]
@@ -26,19 +26,19 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Change:
+class ChangeLogEntry:
     """An entry of the change log. `after` is None for a deletion."""
 
     urn: str
     aspect: str
     change_type: ChangeType
-    before: Row | None
-    after: Row | None
+    before: AspectVersion | None
+    after: AspectVersion | None
     stamp: dict[str, Any]
 
 
 # Aspect name to its retained versions, oldest first.
-Entity = dict[str, tuple[Row, ...]]
+Entity = dict[str, tuple[AspectVersion, ...]]
 
 
 def now_ms() -> int:
@@ -51,12 +51,12 @@ class Transaction:
     def __init__(self, entities: dict[str, Entity]) -> None:
         self._entities = entities
         self._staged: dict[str, Entity] = {}
-        self._changes: list[Change] = []
+        self._changes: list[ChangeLogEntry] = []
 
     def entity(self, urn: str) -> Entity:
         return self._staged[urn] if urn in self._staged else self._entities.get(urn, {})
 
-    def row(self, urn: str, aspect: str) -> Row | None:
+    def row(self, urn: str, aspect: str) -> AspectVersion | None:
         versions = self.entity(urn).get(aspect)
         return versions[-1] if versions else None
 
@@ -78,10 +78,10 @@ class Transaction:
         self._staged[write.urn] = {name: rows for name, rows in held.items() if name not in gone}
         stamp = {"time": now_ms(), "actor": write.actor}
         self._changes += [
-            Change(write.urn, name, ChangeType.DELETE, held[name][-1], None, stamp) for name in gone
+            ChangeLogEntry(write.urn, name, ChangeType.DELETE, held[name][-1], None, stamp) for name in gone
         ]
 
-    def commit(self) -> list[Change]:
+    def commit(self) -> list[ChangeLogEntry]:
         for urn, entity in self._staged.items():
             if entity:
                 self._entities[urn] = entity
@@ -101,15 +101,19 @@ class Transaction:
             versions = (*versions[:-1], replace(before, system_metadata=before.system_metadata | observed))
         else:
             stamp = {"time": now, "actor": committed_by}
-            after = Row(value, {**given, **observed, **_next_version(before, write.actor, now)}, stamp)
-            self._changes.append(Change(write.urn, write.aspect, ChangeType.UPSERT, before, after, stamp))
+            after = AspectVersion(
+                value, {**given, **observed, **_next_version(before, write.actor, now)}, stamp
+            )
+            self._changes.append(
+                ChangeLogEntry(write.urn, write.aspect, ChangeType.UPSERT, before, after, stamp)
+            )
             if schemas.is_timeseries(write.aspect):
                 return
             versions = (*versions, after)[-RETAINED_VERSIONS:]
         self._staged[write.urn] = {**self.entity(write.urn), write.aspect: versions}
 
 
-def _next_version(before: Row | None, actor: str, now: int) -> dict[str, Any]:
+def _next_version(before: AspectVersion | None, actor: str, now: int) -> dict[str, Any]:
     caller = {"time": now, "actor": actor}
     if before is None:
         return {"version": "1", "aspectCreated": caller, "aspectModified": caller}

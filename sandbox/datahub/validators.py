@@ -10,7 +10,7 @@ from analysis.catalog import urns
 from connectors.datahub import schemas
 from connectors.datahub.files import ChangeType
 from connectors.datahub.patches import PatchError, apply_patch, has_template
-from sandbox.datahub.store import Row, Transaction
+from sandbox.datahub.store import AspectVersion, Transaction
 from sandbox.datahub.switches import Switches
 from sandbox.datahub.writes import PreconditionError, RequestError, ValidationError, Write
 
@@ -98,7 +98,7 @@ def _check_definition(definition: dict[str, Any]) -> None:
             raise ValidationError(f"Urn validation failure. Urn does not exist: {urn}")
 
 
-def _check_conditions(write: Write, before: Row | None) -> None:
+def _check_conditions(write: Write, before: AspectVersion | None) -> None:
     expected = write.header("If-Version-Match")
     actual = str(before.version if before else -1)
     if expected is not None and expected != actual:
@@ -141,7 +141,7 @@ def _check_incident(incident: dict[str, Any], switches: Switches) -> None:
                 raise ValidationError(f"Entity type of {target} is not a valid destination for /entities/*")
 
 
-def _check_assignments(assignments: list[Any], before: Row | None, stored: Transaction) -> None:
+def _check_assignments(assignments: list[Any], before: AspectVersion | None, stored: Transaction) -> None:
     earlier = {held["propertyUrn"]: held["values"] for held in (before.value["properties"] if before else ())}
     for assigned in assignments:
         urn, values = assigned["propertyUrn"], assigned["values"]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from connectors.datahub.files import ChangeType, Proposal
+from connectors.datahub.files import ChangeProposal, ChangeType
 
 SYSTEM_ACTOR = "urn:li:corpuser:__datahub_system"
 
@@ -22,7 +22,7 @@ class Write:
     headers: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, actor: str, proposal: Proposal, headers: Mapping[str, str] | None = None) -> "Write":
+    def of(cls, actor: str, proposal: ChangeProposal, headers: Mapping[str, str] | None = None) -> "Write":
         return cls(
             actor,
             proposal.urn,
@@ -43,7 +43,7 @@ class RequestError(Exception):
     write: Write | None = None  # The item at fault, where a validator refused one.
 
 
-class ForbiddenError(RequestError):
+class NotPermittedError(RequestError):
     """The token's policies do not allow it."""
 
 

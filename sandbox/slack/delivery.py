@@ -25,7 +25,7 @@ UNREACHABLE = "connection_failed"
 HTTP_ERROR = "http_error"
 
 
-class Kind(StrEnum):
+class EnvelopeType(StrEnum):
     EVENT = "events_api"
     INTERACTION = "interactive"
     COMMAND = "slash_commands"
@@ -42,10 +42,10 @@ class Ack:
     response_url: str = field(default="", repr=False, compare=False)  # Of a click on a message.
 
 
-def _encode(kind: Kind, payload: Json) -> tuple[str, bytes]:
-    if kind is Kind.EVENT:
+def _encode(kind: EnvelopeType, payload: Json) -> tuple[str, bytes]:
+    if kind is EnvelopeType.EVENT:
         return "application/json", json.dumps(payload).encode()
-    form = payload if kind is Kind.COMMAND else {"payload": json.dumps(payload)}
+    form = payload if kind is EnvelopeType.COMMAND else {"payload": json.dumps(payload)}
     return "application/x-www-form-urlencoded", urlencode(form).encode()
 
 
@@ -73,12 +73,16 @@ class Delivery:
             raise NotPossible(f"The local Slack delivers only to http:// on loopback, not to {url!r}.")
         self.request_url = url
 
-    def send(self, kind: Kind, payload: Json, attempt: int = 0, reason: str = "") -> Ack:
+    def send(self, kind: EnvelopeType, payload: Json, attempt: int = 0, reason: str = "") -> Ack:
         try:
             if url := self.request_url:
                 return self._post(url, kind, payload, attempt, reason)
-            envelope = {"type": kind, "payload": payload, "accepts_response_payload": kind is not Kind.EVENT}
-            if kind is Kind.EVENT:
+            envelope = {
+                "type": kind,
+                "payload": payload,
+                "accepts_response_payload": kind is not EnvelopeType.EVENT,
+            }
+            if kind is EnvelopeType.EVENT:
                 envelope |= {"retry_attempt": attempt, "retry_reason": reason}
             return Ack(True, self._sockets.exchange(envelope, self.ack_seconds))
         except TimeoutError:
@@ -88,7 +92,7 @@ class Delivery:
 
     def send_event(self, payload: Json, deliveries: int = 1) -> Ack:
         """Wait for the first `deliveries` attempts. If the last fails, retries follow in the background."""
-        ack = self.send(Kind.EVENT, payload)
+        ack = self.send(EnvelopeType.EVENT, payload)
         for attempt in range(1, deliveries):
             ack = self._resend(payload, attempt, ack)
         if ack.retryable:
@@ -104,9 +108,9 @@ class Delivery:
     def _resend(self, payload: Json, attempt: int, last: Ack) -> Ack:
         # Repeating an acked event stands for an ack that was lost on its way.
         reason = last.error if last.error in (UNREACHABLE, HTTP_ERROR) else "http_timeout"
-        return self.send(Kind.EVENT, payload, attempt, str(reason))
+        return self.send(EnvelopeType.EVENT, payload, attempt, str(reason))
 
-    def _post(self, url: str, kind: Kind, payload: Json, attempt: int, reason: str) -> Ack:
+    def _post(self, url: str, kind: EnvelopeType, payload: Json, attempt: int, reason: str) -> Ack:
         content_type, body = _encode(kind, payload)
         timestamp = str(int(time.time()))
         digest = hmac.new(self.signing_secret.encode(), f"v0:{timestamp}:".encode() + body, hashlib.sha256)

@@ -8,16 +8,16 @@ from sandbox.slack.conversations import joined
 from sandbox.slack.directory import BOT_USER, Json
 from sandbox.slack.errors import Refusal
 from sandbox.slack.shapes import complaint, objects
-from sandbox.slack.workspace import FROM_BOT, File, Workspace, new_id
+from sandbox.slack.workspace import FROM_BOT, UploadedFile, Workspace, new_id
 
 _SIGNATURES = {b"\x89PNG\r\n\x1a\n": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
 
 
-def image_type(file: File) -> str | None:
+def image_type(file: UploadedFile) -> str | None:
     return next((kind for start, kind in _SIGNATURES.items() if file.content.startswith(start)), None)
 
 
-def describe(file: File) -> Json:
+def describe(file: UploadedFile) -> Json:
     return {
         "id": file.id,
         "name": file.name,
@@ -53,7 +53,7 @@ def start_upload(workspace: Workspace, args: Arguments) -> Json:
     if not args.count("length", 0):
         raise Refusal("invalid_arguments", ["must be greater than 0 [json-pointer:/length]"])
     url = f"{workspace.origin}/files/{file_id}/{quote(name, safe='')}"
-    workspace.files[file_id] = File(file_id, name, name, url, args.text("alt_txt"))
+    workspace.files[file_id] = UploadedFile(file_id, name, name, url, args.text("alt_txt"))
     return {"file_id": file_id, "upload_url": f"{workspace.origin}/upload/{file_id}"}
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from sandbox.slack import chat, controls
 from sandbox.slack.arguments import Arguments
-from sandbox.slack.delivery import Ack, Delivery, Kind
+from sandbox.slack.delivery import Ack, Delivery, EnvelopeType
 from sandbox.slack.directory import (
     APP,
     BOT_USER,
@@ -81,7 +81,7 @@ class Interactions:
             else:
                 payload["container"] = {"type": "view", "view_id": surface["id"]}
                 payload["view"] = surface | {"state": state}
-        ack = self._delivery.send(Kind.INTERACTION, payload)
+        ack = self._delivery.send(EnvelopeType.INTERACTION, payload)
         return replace(ack, response_url=payload.get("response_url", ""))
 
     def _from_message(self, user: str, message: Json) -> Json:
@@ -127,7 +127,7 @@ class Interactions:
         }
         # Slack does not promise the team here, so an app must not come to depend on it.
         del payload["user"]["team_id"]
-        ack = self._delivery.send(Kind.INTERACTION, payload | {"response_urls": []})
+        ack = self._delivery.send(EnvelopeType.INTERACTION, payload | {"response_urls": []})
         if ack.ok:
             try:
                 with self._workspace.lock:
@@ -147,7 +147,7 @@ class Interactions:
             "view": view,
             "is_cleared": cleared,
         }
-        return self._delivery.send(Kind.INTERACTION, payload)
+        return self._delivery.send(EnvelopeType.INTERACTION, payload)
 
     def command(self, user: str, text: str, channel: str, thread_ts: str | None) -> Ack:
         who, conversation = self._workspace.person(user), self._workspace.channel_of(user, channel)
@@ -170,7 +170,7 @@ class Interactions:
                 "response_url": self._workspace.issue_response_url(user, channel),
                 "trigger_id": self._workspace.issue_trigger(user),
             }
-        ack = self._delivery.send(Kind.COMMAND, payload)
+        ack = self._delivery.send(EnvelopeType.COMMAND, payload)
         try:
             with self._workspace.lock:
                 if ack.body.get("response_type") == "in_channel":

@@ -16,12 +16,12 @@ from sandbox.slack.delivery import ACK_SECONDS, RETRY_DELAYS, Ack, Delivery
 from sandbox.slack.directory import BOT_USER, CHANNEL, CHANNELS, PARTNER_TEAM, SIBLING_TEAM, Json, User, dm
 from sandbox.slack.errors import NotPossible, Refusal
 from sandbox.slack.interactions import Interactions
-from sandbox.slack.login import Login
+from sandbox.slack.login import LoginMiddleware
 from sandbox.slack.loopback import LoopbackOnly
 from sandbox.slack.page import Page
 from sandbox.slack.sockets import Sockets
-from sandbox.slack.webapi import Call, Fault, WebApi
-from sandbox.slack.workspace import File, Workspace
+from sandbox.slack.webapi import Call, SlackFault, WebApi
+from sandbox.slack.workspace import UploadedFile, Workspace
 
 
 class LocalSlack:
@@ -63,7 +63,7 @@ class LocalSlack:
         self.app_token = self._api.app_token
         self.signing_secret = self._delivery.signing_secret
         self._page_token = secrets.token_urlsafe(24) if login else ""
-        guards = [Middleware(Login, self._page_token)] if login else []
+        guards = [Middleware(LoginMiddleware, self._page_token)] if login else []
         self.app = Starlette(
             routes=[*self._api.routes, WebSocketRoute("/link", self._sockets.serve), *page.routes],
             middleware=[Middleware(LoopbackOnly, workspace), *guards],
@@ -106,7 +106,7 @@ class LocalSlack:
             return list(self._api.calls)
 
     @property
-    def files(self) -> list[File]:
+    def files(self) -> list[UploadedFile]:
         with self._workspace.lock:
             return [
                 deepcopy(file) for file in self._workspace.files.values() if file.completed_at is not None
@@ -194,7 +194,7 @@ class LocalSlack:
         """Fail the next calls of a method or of "response_url". With `after_commit` they take effect."""
         if status == 429 and retry_after is None:
             retry_after = 1
-        fault = Fault(Refusal(error, status=status, retry_after=retry_after), after_commit)
+        fault = SlackFault(Refusal(error, status=status, retry_after=retry_after), after_commit)
         with self._workspace.lock:
             self._api.plan(method, fault, times)
 

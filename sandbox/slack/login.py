@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 _FOR_THE_APP = ("/api/", "/link", "/respond/", "/upload/")
 
 
-class Login:
+class LoginMiddleware:
     def __init__(self, app: ASGIApp, token: str) -> None:
         self._app = app
         self._token = token

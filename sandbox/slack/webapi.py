@@ -59,7 +59,7 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Fault:
+class SlackFault:
     refusal: Refusal
     after_commit: bool
 
@@ -132,11 +132,11 @@ class WebApi:
         ]
         self._workspace = workspace
         self._buckets = Buckets() if rate_limits else None
-        self._faults: defaultdict[str, deque[Fault]] = defaultdict(deque)
+        self._faults: defaultdict[str, deque[SlackFault]] = defaultdict(deque)
         connect = Method(lambda space, _args: {"url": sockets.invite(space.origin)}, TIER_1)
         self._methods = _METHODS | {CONNECTIONS_OPEN: connect}
 
-    def plan(self, method: str, fault: Fault, times: int) -> None:
+    def plan(self, method: str, fault: SlackFault, times: int) -> None:
         if method not in self._methods and method != RESPONSE_URL:
             raise NotPossible(f"The local Slack has no method {method!r} that could fail.")
         self._faults[method].extend([fault] * times)

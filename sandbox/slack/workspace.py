@@ -30,7 +30,7 @@ def new_id(prefix: str) -> str:
 
 
 @dataclass
-class File:
+class UploadedFile:
     id: str
     name: str
     title: str
@@ -75,7 +75,7 @@ class Workspace:
         self.timelines: dict[str, list[Json]] = {channel: [] for channel in CHANNELS}
         self.modals: defaultdict[str, list[Json]] = defaultdict(list)
         self.homes: dict[str, Json] = {}
-        self.files: dict[str, File] = {}
+        self.files: dict[str, UploadedFile] = {}
         self.triggers: dict[str, Trigger] = {}
         self.response_urls: dict[str, ResponseUrl] = {}
         self.pings: list[str] = []

@@ -3,7 +3,7 @@
 from typing import Any
 
 from sandbox.story.hiring import Hiring, write_people
-from sandbox.story.stage import Chapter, Step, Story
+from sandbox.story.stage import Chapter, Story, StoryStep
 
 
 def coverage(story: Story, can_measure: bool) -> Chapter:
@@ -27,25 +27,25 @@ def coverage(story: Story, can_measure: bool) -> Chapter:
         settings["proxies"] = [{"model": "screening", "protected": ["disability"], "file": str(people)}]
         measured = "Another measures how much easier disability is to rebuild."
     steps = [
-        Step(
+        StoryStep(
             "One line of dbt",
             "workforce_features gains a coverage flag. "
             "Try /headwater reach raw_person.pubcov policy eu_ai_act",
             "Add the flag",
             add_flag,
         ),
-        Step(
+        StoryStep(
             "Accuracy rises",
             f"A new version reads the flag. One card gives its path under the EU pack. {measured}",
             "Retrain and promote",
             lambda: serve(2),
         ),
-        Step(
+        StoryStep(
             "Approve them",
             "The incidents go on the feature table. Then try /headwater why screening_2",
             happened=lambda: story.has_incident("workforce_features", "screening_2"),
         ),
-        Step(
+        StoryStep(
             "The path goes away",
             "The first version serves again, and the card's thread offers to resolve its incident.",
             "Roll back",

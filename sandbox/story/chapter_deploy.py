@@ -1,7 +1,7 @@
 """The chapter in which one deploy changes a dozen models, and makes one card."""
 
 from sandbox.story.marts import Marts
-from sandbox.story.stage import Chapter, Step, Story
+from sandbox.story.stage import Chapter, Story, StoryStep
 
 
 def deploy(story: Story) -> Chapter:
@@ -13,13 +13,13 @@ def deploy(story: Story) -> Chapter:
 
     story.ingest(marts.catalog())
     steps = [
-        Step(
+        StoryStep(
             "One macro, twelve models",
             "They share one card, with the worst in full and its owner mentioned.",
             "Deploy the marts",
             change_all,
         ),
-        Step(
+        StoryStep(
             "Decide them together",
             "Review them, snooze one or approve all. Then open Headwater in the sidebar for its Home tab.",
             happened=lambda: story.has_incident(marts.name(0)),

@@ -1,7 +1,7 @@
 """The chapter in which a model that is too good to be true is blocked, and its repair cleared."""
 
 from sandbox.story.lending import Lending
-from sandbox.story.stage import Chapter, Step, Story
+from sandbox.story.stage import Chapter, Story, StoryStep
 
 
 def leakage(story: Story) -> Chapter:
@@ -16,18 +16,18 @@ def leakage(story: Story) -> Chapter:
     story.commit(lending.files(), "Start the credit model")
     story.ingest(lending.catalog())
     steps = [
-        Step(
+        StoryStep(
             "Too good to be true",
             "credit_2 gains a feature from repayments, and scores 0.99. The card names the line that leaks.",
             "Train on repayments",
             lambda: train(False, "Use repayment history"),
         ),
-        Step(
+        StoryStep(
             "File the leak",
             "Approve writes a tag, a verdict, a document and an incident. Also try /headwater audit credit",
             happened=lambda: story.has_incident("credit_features", "learns from the future"),
         ),
-        Step(
+        StoryStep(
             "The repair is cleared",
             "The join gets its guard, and credit_3 is trained. Approving that card closes the incident.",
             "Add the guard and retrain",

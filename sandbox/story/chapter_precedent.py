@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from sandbox.story.repository import ANALYST, DATA_LEAD
 from sandbox.story.shop import Shop
-from sandbox.story.stage import Chapter, Step, Story
+from sandbox.story.stage import Chapter, Story, StoryStep
 
 DAYS_TO_PASS = 2
 _HISTORY_DAYS = 45
@@ -59,53 +59,53 @@ def precedent(story: Story) -> Chapter:
         shop.trade(today - timedelta(days=days_ago))
     deploy("Start the project")
     steps = [
-        Step(
+        StoryStep(
             "A threshold changes",
             "stg_payments starts to drop payments under $50. With no history, the card's label is Baseline.",
             "Change the threshold",
             raise_minimum,
         ),
-        Step(
+        StoryStep(
             "Approve the card",
             "DataHub, below, is untouched until you do. Try it as someone who is no approver, too.",
             happened=lambda: story.has_incident("stg_payments"),
         ),
-        Step(
+        StoryStep(
             "Revenue drops",
             "A full day runs on the new filter. The card names the threshold as a suspect.",
             "Let two days pass",
             pass_days,
         ),
-        Step(
+        StoryStep(
             "Confirm the incident",
             "Click Confirm, and choose the cause.",
             happened=lambda: story.has_incident("orders"),
         ),
-        Step(
+        StoryStep(
             "Another threshold changes",
             "This time in stg_orders. The label now rests on the incident that you confirmed.",
             "Change another threshold",
             lower_maximum,
         ),
-        Step(
+        StoryStep(
             "A model loses an input",
             "This one is Proven. Also try /headwater why Daily revenue and /headwater reach raw_orders.items",
             "Drop a column",
             drop_column,
         ),
-        Step(
+        StoryStep(
             "History lowers a card",
             "orders gets a routine edit, and last year's are imported. Approve that, and watch its card.",
             "Edit orders and import",
             round_totals,
         ),
-        Step(
+        StoryStep(
             "The next edit stays quiet",
             "The same author edits parcels. It is rated low and reaches no serving model: no card.",
             "Edit parcels",
             reweigh,
         ),
-        Step(
+        StoryStep(
             "One incident, another card",
             "Type /headwater incident orders and confirm the rounding as its cause. "
             "The card on parcels appears. Then try /headwater risk",

@@ -1,7 +1,7 @@
 """The chapter in which a camera was out of focus for three weeks, and only what learned from it stops."""
 
 from sandbox.story.fleet import Fleet, robot
-from sandbox.story.stage import Chapter, Step, Story
+from sandbox.story.stage import Chapter, Story, StoryStep
 
 
 def recall(story: Story) -> Chapter:
@@ -24,20 +24,20 @@ def recall(story: Story) -> Chapter:
     fleet.write_readings(readings, bad_days=0)
     story.ingest(fleet.catalog())
     steps = [
-        Step(
+        StoryStep(
             "Bad readings",
             "Quality checks arrive for three weeks of captures: the camera was out of focus.",
             "Send the readings",
             go_bad,
         ),
-        Step(
+        StoryStep(
             "Two approvals",
             "Confirm the card, click Start a recall and post it. It takes most of one site, "
             "so approve it as On-call and then as Data lead.",
             happened=lambda: is_down() or steps[3].done,
         ),
-        Step("The interlock", "Two robots ask whether they may arm.", "Ask the interlock", ask),
-        Step(
+        StoryStep("The interlock", "Two robots ask whether they may arm.", "Ask the interlock", ask),
+        StoryStep(
             "Recovery",
             "The camera reads well again, and the robots get a model that never saw those weeks. "
             "Approve their release.",

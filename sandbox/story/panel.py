@@ -13,7 +13,7 @@ from starlette.staticfiles import StaticFiles
 
 from analysis.catalog import urns
 from sandbox.datahub import LocalDataHub
-from sandbox.story.stage import Step, Story
+from sandbox.story.stage import Story, StoryStep
 
 # Two steps inside one sweep would be seen as one change.
 _SWEEP_SECONDS = 4.0
@@ -24,7 +24,7 @@ def build_panel(story: Story) -> Starlette:
     hub, at_start = story.hub, holdings(story.hub)
     playing = threading.Lock()
 
-    def playable() -> list[Step]:
+    def playable() -> list[StoryStep]:
         latest = max([story.started_at, *(step.played_at or 0 for step in story.steps)])
         waiting = (
             [step for step in chapter.steps if step.act and not step.done] for chapter in story.chapters

@@ -17,7 +17,7 @@ from sandbox.story.stage import Story
 log = logging.getLogger(__name__)
 
 
-def own_catalog(hub: LocalDataHub, hub_url: str, folder: Path, files: Sequence[Path]) -> Story:
+def user_catalog_story(hub: LocalDataHub, hub_url: str, folder: Path, files: Sequence[Path]) -> Story:
     if refused := hub.load(files):
         log.warning("The local DataHub refused %d records. The first: %s", len(refused), refused[0])
     hub.settle()

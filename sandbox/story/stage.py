@@ -14,7 +14,7 @@ from sandbox.story.repository import ANALYST, commit
 
 
 @dataclass
-class Step:
+class StoryStep:
     """A step of the story. Either the panel's button plays `act`, or `happened` sees the person act."""
 
     title: str
@@ -34,7 +34,7 @@ class Chapter:
     """A series of steps that are played in order. Chapters themselves are played in any order."""
 
     title: str
-    steps: list[Step]
+    steps: list[StoryStep]
     settings: dict[str, Any] = field(default_factory=dict)  # The sections of headwater.toml that it needs.
 
 
@@ -55,7 +55,7 @@ class Story:
         self.hub.add_token(self.ingestion_token, "urn:li:corpuser:datahub")
 
     @property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[StoryStep]:
         return [step for chapter in self.chapters for step in chapter.steps]
 
     @property

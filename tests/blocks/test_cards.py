@@ -23,13 +23,13 @@ from analysis.findings.states import State, WriteState
 from analysis.graph.names import Names
 from analysis.incidents.why import Inquiry
 from analysis.leakage.assess import assess_audit
-from analysis.leakage.verdicts import Audit, Check, Place, Route, Standing
+from analysis.leakage.verdicts import Audit, CheckMethod, LeakageCheck, LeakageVerdict, Place
 from analysis.policy import Citation, Duty, Level, Pack, Restriction
 from analysis.policy.assess import assess_exposures
-from analysis.policy.exposure import survey
+from analysis.policy.exposure import find_exposures
 from analysis.policy.facts import ExposureFacts
 from analysis.policy.scope import Policy, Use
-from analysis.proxies import Cause, Group, Measurement, Proxy, Recording, Study
+from analysis.proxies import Cause, Measurement, ProtectedGroup, Proxy, Recording, Study
 from analysis.proxies.assess import assess_proxies
 from analysis.questions import Ask, Intent
 from analysis.recall import Holds, Period, RecallOptions, Window
@@ -117,10 +117,10 @@ def test_any_text_makes_a_valid_policy_or_proxy_card(name, column, is_summary):
     rule = Restriction(name, Level.PROHIBITED, law, (Duty(name, law),) * 9, ("urn:li:tag:x",), name)
     columns = tuple(Column(f"{column}{n}", f"{column}{n}", tags=("urn:li:tag:x",)) for n in range(25))
     found = graph(replace(table("a"), name=name, columns=columns), replace(model("m", "a"), name=name))
-    surveyed = survey(found, Policy((Use(Pack(name, name, (rule,))),)))
+    surveyed = find_exposures(found, Policy((Use(Pack(name, name, (rule,))),)))
     facts = ExposureFacts(is_summary=is_summary)
     exposed = assess_exposures(Finding("", "", Severity.LOW, NOW, facts), surveyed.exposures, found.catalog)
-    group = Group(name, column, name)
+    group = ProtectedGroup(name, column, name)
     proxy = Proxy(group, 0.9, name, 0.7, 0.1, 0.3, True, (Cause(column, 0.7, True, (name,)),) * 9)
     recording = Recording(name, (column,) * 99, (Measurement(group, 99, 0.9, 0.1),) * 99, (group,) * 99)
     inquiry = Inquiry(found, Precedent(found.catalog, (), NOW, EvidenceOptions()), None)
@@ -150,8 +150,14 @@ def test_any_text_makes_a_valid_recall_or_leakage_card(name, other):
     ).catalog
     window, holds = Window(Period(NOW, None), name, other), Holds(0, 0, {}, {}, {}, frozenset())
     recall = assess_recall(t("a"), window, "U1", catalog, holds, RecallOptions(), NOW)
-    check = Check(
-        Standing.CONFIRMED, Route.SQL_PROOF, name, catalog.ref(t("a")), (other,) * 30, name, (name,) * 30
+    check = LeakageCheck(
+        LeakageVerdict.CONFIRMED,
+        CheckMethod.SQL_PROOF,
+        name,
+        catalog.ref(t("a")),
+        (other,) * 30,
+        name,
+        (name,) * 30,
     )
     audit = Audit(
         catalog.ref(m("m")), (replace(check, place=Place(name, other, 1, name, other)),) * 30, remarks=(name,)

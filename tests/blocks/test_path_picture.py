@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from PIL import Image
 
-from analysis.catalog.assets import Stop
+from analysis.catalog.assets import PathStep
 from analysis.graph.reach import reach
 from blocks.answers.path_picture import MOST_ROWS, outline, paths_png
 from tests.catalogs import graph, m, model, t, table
@@ -45,7 +45,7 @@ def test_the_path_to_a_serving_model_comes_first():
 
 def test_a_detour_through_a_table_is_not_drawn_as_certain():
     catalog, found = shop()
-    detour = tuple(Stop(urn, "") for urn in (t("raw"), t("audit"), t("orders"), m("churn")))
+    detour = tuple(PathStep(urn, "") for urn in (t("raw"), t("audit"), t("orders"), m("churn")))
     found.reached = tuple(replace(item, path=detour) if item.serving else item for item in found.reached)
     rows, _ = outline(catalog, found)
     assert [(row.depth, row.via) for row in rows if row.name == "orders"] == [(2, "table"), (1, "column")]

@@ -17,7 +17,7 @@ from connectors.datahub.errors import TooOldError
 from connectors.datahub.release import Release
 from connectors.datahub.sweep import sweep
 from sandbox.datahub import LocalDataHub
-from sandbox.datahub.access import Policy
+from sandbox.datahub.access import AccessPolicy
 from sandbox.datahub.trickle import relay
 from sandbox.serving import serve
 from sandbox.story.records import entity, model, save
@@ -202,7 +202,9 @@ def test_a_refused_write_keeps_its_reason_though_the_item_is_long_and_says_msg_t
 
 
 def test_a_refusal_names_the_type_and_the_privilege(site):
-    site.hub.add_token(site.hub.token, site.hub.actor, policies=[Policy(("VIEW_ENTITY_PAGE",), ("dataset",))])
+    site.hub.add_token(
+        site.hub.token, site.hub.actor, policies=[AccessPolicy(("VIEW_ENTITY_PAGE",), ("dataset",))]
+    )
     datahub = site.client()
     for needs, call in {
         "VIEW_ENTITY_PAGE.* mlModel": lambda: list(datahub.scroll("mlModel", ["mlModelKey"])),

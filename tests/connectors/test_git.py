@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from analysis.errors import HeadwaterError
-from analysis.evidence.origins import Clue, Commit, Miss, Origin
+from analysis.evidence.origins import Commit, NoCommitReason, Origin, SqlChange
 from connectors import git
 from connectors.git import GitOptions, Repository
 from tests.repositories import ADA, BEN, CLEO, Repo
@@ -29,7 +29,7 @@ def repo(tmp_path):
 
 
 def clue(before=OLD, after=NEW, gained=("500",), lost=("100",), file=FILE, seen_at=LATER):
-    return Clue(file, before.strip(), after.strip(), gained, lost, seen_at)
+    return SqlChange(file, before.strip(), after.strip(), gained, lost, seen_at)
 
 
 def origin(path, *texts, project_dir="", **more):
@@ -91,7 +91,7 @@ def test_a_model_that_is_added_renamed_or_deleted_names_who_did_that(repo):
     assert origin(repo.path, "", NEW, (), (), "models/copy.sql").commit.sha == added
     assert origin(repo.path, "", OLD, (), (), "models/payments.sql").commit.sha == renamed
     assert origin(repo.path, OLD, "", (), ()).commit.sha == renamed
-    assert origin(repo.path, NEW, "", (), (), "models/copy.sql").why == Miss.NOT_HELD
+    assert origin(repo.path, NEW, "", (), (), "models/copy.sql").why == NoCommitReason.NOT_HELD
 
 
 def branch_off(repo):
@@ -140,8 +140,8 @@ def test_the_boundary_of_a_shallow_clone_is_not_the_author(repo, tmp_path):
     sha = repo.commit({FILE: NEW}, by=BEN)
     repo.commit({"README.md": "Shop"}, by=CLEO)
     shallow = repo.clone(tmp_path / "shallow", "--depth=2")
-    assert origin(shallow) == Origin(FILE, why=Miss.CUT_OFF)
-    assert origin(shallow, "", NEW, (), ()) == Origin(FILE, why=Miss.CUT_OFF)
+    assert origin(shallow) == Origin(FILE, why=NoCommitReason.CUT_OFF)
+    assert origin(shallow, "", NEW, (), ()) == Origin(FILE, why=NoCommitReason.CUT_OFF)
     assert origin(repo.clone(tmp_path / "deeper", "--depth=3")).commit.sha == sha
 
 
@@ -179,12 +179,12 @@ def test_no_commit_is_named_for_a_path_that_is_no_file_of_the_project(repo):
             file, why="the catalog names no file inside the dbt project"
         )
     for file in ("models", "models/*.sql", ":(glob)**/*.sql", "--all"):
-        assert origin(repo.path, file=file) == Origin(file, why=Miss.NO_FILE)
+        assert origin(repo.path, file=file) == Origin(file, why=NoCommitReason.NO_FILE)
 
 
 def test_no_commit_is_named_where_the_sql_shows_no_change(repo):
-    assert origin(repo.path, OLD, OLD) == Origin(FILE, why=Miss.UNCHANGED)
-    assert origin(repo.path, "", "") == Origin(FILE, why=Miss.NO_SQL)
+    assert origin(repo.path, OLD, OLD) == Origin(FILE, why=NoCommitReason.UNCHANGED)
+    assert origin(repo.path, "", "") == Origin(FILE, why=NoCommitReason.NO_SQL)
 
 
 def test_a_fetch_brings_the_change_without_touching_the_working_tree(repo, tmp_path):
@@ -192,7 +192,7 @@ def test_a_fetch_brings_the_change_without_touching_the_working_tree(repo, tmp_p
     sha = repo.commit({FILE: NEW}, by=ADA)
     idle, fetching = Repository(GitOptions(clone)), Repository(GitOptions(clone, fetch=True))
     idle.refresh()
-    assert fetching.origin(clue()) == Origin(FILE, why=Miss.NOT_HELD)
+    assert fetching.origin(clue()) == Origin(FILE, why=NoCommitReason.NOT_HELD)
     fetching.refresh()
     assert fetching.origin(clue()).commit.sha == sha
     assert (clone / FILE).read_text() == OLD

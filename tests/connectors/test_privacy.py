@@ -55,7 +55,7 @@ def test_the_proxies_command_lists_no_first_row_as_columns(tmp_path):
     (tmp_path / "people.csv").write_text(f"{CELL},F,Paris\nBo,M,Rome\n")
     with pytest.raises(HeadwaterError, match="no column named 'sex'") as caught:
         proxies.run(
-            proxies.Source(tmp_path / "people.csv", None, None), ["sex"], ["city"], [], [], None, False
+            proxies.RowSource(tmp_path / "people.csv", None, None), ["sex"], ["city"], [], [], None, False
         )
     assert CELL not in printed(caught.value)
 

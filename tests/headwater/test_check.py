@@ -11,13 +11,13 @@ from analysis.changes import Change, Kind
 from analysis.errors import HeadwaterError
 from analysis.evidence import Tier
 from analysis.findings.severity import Severity
-from analysis.gate.review import Assessed, Review
+from analysis.gate.review import Review, ReviewedChange
 from analysis.graph import Graph
 from analysis.graph.impact import Impact
 from headwater.cli.commands import check
 from headwater.cli.commands.check_report import markdown
 from headwater.configuration import load
-from headwater.engines import own_database
+from headwater.engines import open_database
 from ledger import migrations, mirror
 from tests.commands import headwater
 from tests.connectors.dbt.manifests import path, shop_assets
@@ -42,7 +42,7 @@ def jaffle(shared):
 
 
 def test_the_mirror_blocks_a_dropped_feature_and_is_left_as_it_was(run, tmp_path):
-    with own_database(load(None), create=True) as database:
+    with open_database(load(None), create=True) as database:
         migrations.migrate(database)
         held, catalog = mirror.Mirror(database, ServingRules()), Catalog(shop_assets("last_name"))
         manifest = held.stage(held.snapshot(), Graph(catalog), catalog.assets)
@@ -104,7 +104,7 @@ def test_two_metadata_files_stand_on_their_own(run, jaffle):
 
 def assessed(summary, file=""):
     change = Change("urn", Kind.SQL_CHANGED, None, None, None, summary)
-    return Assessed(change, Ref("urn", "orders"), file, Severity.LOW, Tier.BASELINE, Impact())
+    return ReviewedChange(change, Ref("urn", "orders"), file, Severity.LOW, Tier.BASELINE, Impact())
 
 
 @pytest.mark.parametrize(

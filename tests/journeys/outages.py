@@ -7,20 +7,20 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from headwater import service, timetable
 from headwater.doctor import jobs as doctor
-from headwater.engines import own_database
-from headwater.supervision import Patience
+from headwater.engines import open_database
+from headwater.supervision import OutageThresholds
 from headwater.wiring import Headwater, wall_clock
 from jobs import schedule
 from tests.journeys.world import until, words
 
-QUICK = Patience(failures=3, seconds=0.4, calm_seconds=0.3, check_seconds=0.05, database_seconds=0.3)
+QUICK = OutageThresholds(failures=3, seconds=0.4, calm_seconds=0.3, check_seconds=0.05, database_seconds=0.3)
 
 
 @contextmanager
 def running(world, prepare=lambda bot: None, *, more=(), clock=wall_clock, **roles):
     """`prepare` may break the bot before its jobs are listed. Yields the process's vitals."""
     with (
-        own_database(world.configuration) as database,
+        open_database(world.configuration) as database,
         patch.object(timetable, "_CHECK_SECONDS", 0.1),
         patch.object(schedule, "RETRY_SECONDS", 0.1),
         patch.object(service, "worker_jobs", lambda bot: [*timetable.worker_jobs(bot), *more]),

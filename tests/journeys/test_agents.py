@@ -18,7 +18,7 @@ from analysis.errors import HeadwaterError
 from analysis.evidence import Tier
 from connectors.packs import shipped
 from headwater.cli.commands import audit, reach, recall, records, why
-from headwater.cli.commands.catalogs import Source
+from headwater.cli.commands.catalogs import CatalogSource
 from headwater.mcp.bounds import MOST_CHARACTERS, as_text, bounded
 from ledger import chain, mirror
 from queries.proposals import MOST_AN_HOUR, MOST_WAITING, ReportIncident
@@ -191,7 +191,7 @@ def test_the_server_outlives_a_database_that_fails(agent, shared_world):
 
 
 def test_the_mirror_is_kept_between_questions_and_a_failed_sweep_is_told(agent, shared_world):
-    with Source(shared_world.configuration) as source:
+    with CatalogSource(shared_world.configuration) as source:
         assert source.view().names is source.view().names
         swept_at = source.view().swept_at
     with shared_world.database.write() as connection:
@@ -234,7 +234,7 @@ def test_a_proposed_recall_stops_nothing_until_the_bots_two_approvers_agree(agen
 
 def test_looping_agents_are_held_to_a_few_cards_whatever_their_names(world):
     def propose(number):
-        with Source(world.configuration) as source:
+        with CatalogSource(world.configuration) as source:
             context = replace(source.view(), now=world.now)
             return ReportIncident(context.names.one("orders"), "", f"try {number}", f"agent:{number}").answer(
                 context

@@ -8,7 +8,7 @@ from sqlalchemy import select, update
 from blocks import kit
 from jobs.schedule import Job, Worker
 from ledger import checkpoints, clock_changes, inbox, leases, outbox, tables
-from ledger.checkpoints import Task
+from ledger.checkpoints import PeriodicTask
 from ledger.inbox import Question
 from ledger.outbox import Address, Reply
 from sandbox.slack import APPROVER, CHANNEL
@@ -59,21 +59,21 @@ def test_a_clock_set_back_an_hour_does_not_repeat_the_digest_and_a_snooze_is_no_
     world.command("snooze stg_payments for 7d")
     assert world.sweep(world.shop.catalog()) == [] and not follow_clock(world)
     with world.database.write() as connection:
-        checkpoints.done(connection, Task.DIGEST, posted_at := world.now)
+        checkpoints.done(connection, PeriodicTask.DIGEST, posted_at := world.now)
     world.now -= HOUR
     assert follow_clock(world)
     with world.database.read() as connection:
-        assert checkpoints.last_done(connection, Task.DIGEST) == posted_at
+        assert checkpoints.last_done(connection, PeriodicTask.DIGEST) == posted_at
 
 
 def test_chores_and_claims_from_the_future_are_due(make_world):
     world = make_world()
     with world.database.write() as connection:
-        checkpoints.done(connection, Task.GROUPS, world.now)
+        checkpoints.done(connection, PeriodicTask.GROUPS, world.now)
         inbox.receive(connection, "key", Question("help", Address(CHANNEL), "U1"), world.now)
         assert inbox.claim(connection, inbox.next_due(connection, world.now), world.now)
         for now, is_due in ((world.now, False), (world.now - HOUR, True)):
-            assert checkpoints.is_due(connection, Task.GROUPS, timedelta(minutes=5), now) is is_due
+            assert checkpoints.is_due(connection, PeriodicTask.GROUPS, timedelta(minutes=5), now) is is_due
             assert bool(inbox.next_due(connection, now)) is is_due
 
 

@@ -16,7 +16,7 @@ from connectors.datahub.release import DOCUMENTS_SINCE, EVENTS_SINCE, MINIMUM, d
 from headwater.clients import build_datahub, build_shared_datahub
 from headwater.doctor import datahub as doctor
 from ledger import writes
-from sandbox.datahub.access import ADMIN, DOCUMENTED, EDITOR, READER, Policy
+from sandbox.datahub.access import ADMIN, DOCUMENTED, EDITOR, READER, AccessPolicy
 from sandbox.slack import APPROVER
 from sandbox.story.records import model
 from tests.journeys.test_undo import approve, marks, undo
@@ -43,9 +43,9 @@ def test_the_docs_give_the_policy_and_the_versions_that_the_code_checks():
         return tuple(re.findall(r'"(\w+)"', "".join(re.findall(rf"{field}: \[(.*?)\]", text, re.DOTALL))))
 
     created = PAGE.split("createPolicy(input:")[1:]
-    assert [Policy(names_after("privileges", text), names_after("values", text)) for text in created] == list(
-        DOCUMENTED
-    )
+    assert [
+        AccessPolicy(names_after("privileges", text), names_after("values", text)) for text in created
+    ] == list(DOCUMENTED)
     for text, policy in zip(created, POLICIES, strict=True):
         assert ("type: PLATFORM" in text) == policy.privileges[0].is_platform
         assert all(privilege.label in PAGE for privilege in policy.privileges)
@@ -85,7 +85,7 @@ def test_the_doctor_says_what_each_role_lacks(make_world):
         r"failed: .*\(MANAGE_STRUCTURED_PROPERTIES\) for structuredProperty\.", writing(DOCUMENTED[:2])
     )
     others = tuple(kind for kind in WRITTEN_TYPES if kind != "mlModelDeployment")
-    almost = [DOCUMENTED[0], Policy(("EDIT_ENTITY",), others), DOCUMENTED[2]]
+    almost = [DOCUMENTED[0], AccessPolicy(("EDIT_ENTITY",), others), DOCUMENTED[2]]
     assert re.match("warning: .* does not say whether .* for mlModelDeployment", writing(almost))
     for skip in (0, 1):
         world.hub.fail("graphql", 404, skip=skip, times=100)

@@ -21,7 +21,7 @@ from jobs.watches import recall as watch_recalls
 from jobs.watches.recall import RecallWatch
 from ledger import checkpoints, findings, job_outages, outbox
 from ledger.features.metrics import episodes
-from ledger.job_outages import Duty
+from ledger.job_outages import JobPurpose
 from ledger.outbox import Address, Reply
 from sandbox.serving import serve
 from sandbox.slack import CHANNEL, FINANCE_CHANNEL, OTHER_CHANNEL
@@ -31,7 +31,7 @@ from tests.journeys.test_metric_episode import next_day, trading
 from tests.journeys.test_recall import LENIENT, approve, propose
 from tests.journeys.world import until, words
 
-COUNTING = Duty("Counting sheep", "none is counted")
+COUNTING = JobPurpose("Counting sheep", "none is counted")
 
 
 @pytest.fixture
@@ -110,7 +110,9 @@ def test_a_blip_and_a_long_run_that_makes_progress_are_no_outage(world):
 def test_one_cause_in_many_jobs_is_one_notice_and_another_cause_has_its_own(world):
     shared, other = Fault(), Fault(HeadwaterError("The gate is shut."))
     other.is_on = False
-    jobs = [Job(f"count {n}", 0.05 * n, shared, duty=Duty(f"Flock {n}", "it strays")) for n in (1, 2, 9)]
+    jobs = [
+        Job(f"count {n}", 0.05 * n, shared, duty=JobPurpose(f"Flock {n}", "it strays")) for n in (1, 2, 9)
+    ]
     with running(world, more=[*jobs, Job("graze", 0.05, other, duty=COUNTING)]) as vitals:
         until(lambda: failing(world) == {job.name for job in jobs})
         other.is_on = True

@@ -19,7 +19,7 @@ from sqlalchemy import select
 
 from connectors.slack.dry_run import DryRunSlack
 from headwater import service, supervision, trials
-from headwater.engines import own_database
+from headwater.engines import open_database
 from headwater.routes import MAX_BODY_BYTES, SLACK_PATH, build_routes
 from headwater.settings import Settings
 from headwater.vitals import Vitals
@@ -136,7 +136,7 @@ def test_a_dry_run_shows_the_next_card_and_leaves_it_to_the_real_run(world):
     world.shop.smallest_payment = 50
     world.load(world.shop.catalog())
     calls, shown = len(world.slack.calls), []
-    with trials.for_dry_run(world.configuration) as apart, own_database(apart) as database:
+    with trials.for_dry_run(world.configuration) as apart, open_database(apart) as database:
         bot = Headwater(apart, database, lambda: world.now)
         bot.slack = DryRunSlack(bot.web_client, shown.append)
         for job in (bot.lineage, bot.dispatch, bot.posts):
@@ -162,7 +162,7 @@ def test_the_local_slack_takes_real_ids_and_an_approval_sends_datahub_nothing(ma
         update={"slack_bot_token": SecretStr(""), "port": 0}
     )
     real = replace(world.configuration, settings=settings, environment=environment)
-    with trials.with_local_slack(real) as (apart, slack, url), own_database(apart, create=True) as database:
+    with trials.with_local_slack(real) as (apart, slack, url), open_database(apart, create=True) as database:
         migrations.migrate(database)
         with service.running(Headwater(apart, database)) as vitals:
             until(slack.messages)

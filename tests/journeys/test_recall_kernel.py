@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from analysis.recall import Fate
-from analysis.recall.kernel import reckon
+from analysis.recall import RecallStatus
+from analysis.recall.kernel import find_recall_scope
 from analysis.recall.periods import parse_period
 from sandbox.story.records import save
 from tests import fleets
@@ -28,12 +28,15 @@ def test_a_swept_fleet_is_decided_by_its_dates(make_world, records, source, coun
     world.sweep()
     catalog, options = world.bot.mirror.snapshot().catalog, world.configuration.recall
 
-    found = reckon(catalog, source, parse_period(*fleets.WINDOW, "UTC"), options)
+    found = find_recall_scope(catalog, source, parse_period(*fleets.WINDOW, "UTC"), options)
     assert (found.counts, found.blind_spots) == (counts, ())
     assert all(unit.site and unit.has_status and "urn:" not in unit.reason for unit in found.units)
 
-    earlier = reckon(catalog, source, parse_period("2026-01-01", "2026-01-31", "UTC"), options)
-    assert (earlier.with_fate(Fate.AFFECTED), len(earlier.with_fate(Fate.UNKNOWN))) == ([], in_january)
+    earlier = find_recall_scope(catalog, source, parse_period("2026-01-01", "2026-01-31", "UTC"), options)
+    assert (earlier.with_fate(RecallStatus.AFFECTED), len(earlier.with_fate(RecallStatus.UNKNOWN))) == (
+        [],
+        in_january,
+    )
 
 
 @pytest.fixture

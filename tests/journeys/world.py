@@ -14,7 +14,7 @@ from headwater import timetable
 from headwater.cli.commands.demo import sandbox_environment
 from headwater.cli.commands.init import SCOPES
 from headwater.configuration import Configuration
-from headwater.engines import own_database
+from headwater.engines import open_database
 from headwater.routes import SLACK_PATH, build_routes
 from headwater.settings import Settings
 from headwater.wiring import Headwater
@@ -57,7 +57,7 @@ class World(ExitStack):
         self.configuration = Configuration(
             Settings(**settings), environment.model_copy(update=changed), folder
         )
-        self.database = self.enter_context(own_database(self.configuration, create=True))
+        self.database = self.enter_context(open_database(self.configuration, create=True))
         migrations.migrate(self.database)
         self.restart()
         if socket_mode:

@@ -11,8 +11,8 @@ from sqlalchemy import create_engine, inspect, select
 from sqlalchemy.exc import DBAPIError
 
 from analysis.errors import HeadwaterError
-from headwater.cli.commands.catalogs import Source
-from headwater.engines import own_database
+from headwater.cli.commands.catalogs import CatalogSource
+from headwater.engines import open_database
 from headwater.routes import SLACK_PATH, build_routes
 from headwater.wiring import Headwater
 from jobs.schedule import Job, Worker
@@ -86,7 +86,7 @@ def test_a_team_moves_to_postgresql_and_goes_on_there(empty_postgres, tmp_path):
 
         environment = world.configuration.environment.model_copy(update={"database_url": SecretStr(url)})
         world.configuration = replace(world.configuration, environment=environment)
-        world.database = world.enter_context(own_database(world.configuration))
+        world.database = world.enter_context(open_database(world.configuration))
         world.restart()
         world.slack.request_url = world.enter_context(serve(build_routes(world.bot.slack_app))) + SLACK_PATH
         assert rows(world.database) == before
@@ -119,7 +119,7 @@ def go_on(world, card):
         worst = summaries.unworded(connection)[0]
         assert summaries.begin_round(connection, worst)
         summaries.end_round(connection, worst, "In plain words.", "evidence", world.now)
-    with Source(world.configuration) as source:
+    with CatalogSource(world.configuration) as source:
         context = replace(source.view(), now=world.now)
         report = ReportIncident(context.names.one("raw_sales"), "", "counted twice", "agent:scout")
         assert [report.answer(context).is_new for _ in range(2)] == [True, False]

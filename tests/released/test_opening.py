@@ -21,7 +21,7 @@ from headwater.features import stored_kinds
 from ledger.codec import decode, plain
 from ledger.features.changes import Unfiled
 from ledger.inbox import Question
-from ledger.mirror import Manifest
+from ledger.mirror import MirrorManifest
 from ledger.outbox import Reply
 from tests.commands import headwater
 from tests.released.releases import query, tables_of
@@ -37,7 +37,7 @@ STORED_AS = {
     ("audits", "rebuild"): Rebuild | None,
     ("recordings", "body"): Recording,
     ("sql_readings", "body"): Lineage | str,
-    ("mirror", "manifest"): Manifest,
+    ("mirror", "manifest"): MirrorManifest,
     ("unfiled", "body"): Unfiled,
     ("inbox", "payload"): Question | None,
     ("outbox", "payload"): Reply | None,

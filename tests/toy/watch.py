@@ -5,13 +5,13 @@ from analysis.findings.planning import plan_writes
 from analysis.findings.severity import Severity
 from analysis.findings.states import State
 from jobs.watch import Batches, Raise, Round, Watch, Withdraw
-from ledger.job_outages import Duty
+from ledger.job_outages import JobPurpose
 from tests.toy.facts import OrphanFacts
 
 
 class OrphanWatch(Watch):
     name = "ownership"
-    duty = Duty("Looking for tables with no owner", "they go unreported")
+    duty = JobPurpose("Looking for tables with no owner", "they go unreported")
 
     def observe(self, current: Round) -> Batches:
         catalog = current.snapshot.catalog

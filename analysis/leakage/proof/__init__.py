@@ -4,7 +4,7 @@ from threading import Lock
 
 from sqlglot import exp
 
-from analysis.leakage import Fault, Proof, Question, SqlVerdict
+from analysis.leakage import Fault, Proof, ProofQuestion, SqlVerdict
 from analysis.leakage.proof.catalog import TableResolver
 from analysis.leakage.proof.verdicts import verdict
 from analysis.sql.parsing import parse, reading
@@ -15,7 +15,7 @@ _resolvers: list[TableResolver] = []
 _lock = Lock()
 
 
-def prove(sql: str, dialect: str | None, question: Question) -> Proof:
+def prove(sql: str, dialect: str | None, question: ProofQuestion) -> Proof:
     """Proves one text free of leakage, or finds its faults. What cannot be read is unchecked."""
     try:
         statements = parse(sql, dialect)
@@ -31,7 +31,7 @@ def prove(sql: str, dialect: str | None, question: Question) -> Proof:
         return Proof(SqlVerdict.UNCHECKED, reason, (Fault(SqlVerdict.UNCHECKED, reason),))
 
 
-def _resolver(question: Question) -> TableResolver:
+def _resolver(question: ProofQuestion) -> TableResolver:
     """Returns the resolver for a question, kept so that a project's definitions are followed only once."""
     with _lock:
         found = next((each for each in _resolvers if each.answers(question)), None)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
 
-from analysis.leakage import Fault, PostOutcome, Question, SqlVerdict
+from analysis.leakage import Fault, PostOutcome, ProofQuestion, SqlVerdict
 from analysis.leakage.proof.queries import query
 from analysis.leakage.proof.relations import SPARE, STAR, Attribute, GuardSite, Pending, RowSet, faults_in
 from analysis.leakage.proof.scopes import ProofContext, TablesSeen
@@ -22,7 +22,7 @@ from analysis.sql.results import UnreadableSqlError
 class TableResolver:
     """Gives the rows behind a table's name. It follows each definition once, before those that read it."""
 
-    def __init__(self, question: Question) -> None:
+    def __init__(self, question: ProofQuestion) -> None:
         self.question = replace(
             question, definitions=dict(question.definitions), schemas=dict(question.schemas)
         )
@@ -36,7 +36,7 @@ class TableResolver:
             for variant in definition.variants:
                 self._owners.setdefault(variant, []).append(name)
 
-    def answers(self, question: Question) -> bool:
+    def answers(self, question: ProofQuestion) -> bool:
         return replace(question, labels=self.question.labels) == self.question
 
     def follow(self, sql: str, dialect: str | None, within: str = "") -> tuple[list[Output], ProofContext]:

@@ -6,26 +6,26 @@ import numpy as np
 
 from analysis.leakage.rebuild.inputs import (
     Decisions,
-    History,
+    FeatureHistory,
+    FeatureRecords,
+    Int64Array,
     Mask,
-    Records,
     Values,
-    Whole,
     comparable,
     is_amount,
 )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Picks:
+class AsOfRecords:
     """For each decision, an index into the records, or -1 for none."""
 
-    known: Whole  # Its entity's latest record at or before the decision.
-    latest: Whole  # Its entity's latest record of all.
+    known: Int64Array  # Its entity's latest record at or before the decision.
+    latest: Int64Array  # Its entity's latest record of all.
     excluded: int  # The records that come after at least one decision on their entity.
 
 
-def pick(decisions: Decisions, records: Records) -> Picks:
+def pick(decisions: Decisions, records: FeatureRecords) -> AsOfRecords:
     # Ranks stand in for the times, so that an entity and a time fit one sortable integer.
     moments, ranks = np.unique(np.concatenate([records.times, decisions.times]), return_inverse=True)
     width, size = len(moments), len(records.times)
@@ -34,10 +34,12 @@ def pick(decisions: Decisions, records: Records) -> Picks:
     cut = np.searchsorted(keys, starts + ranks[size:], "right")
     later = np.zeros(decisions.entities.max() + 1, dtype=np.int64)
     np.maximum.at(later, decisions.entities, end - cut)
-    return Picks(np.where(cut > first, cut - 1, -1), np.where(end > first, end - 1, -1), int(later.sum()))
+    return AsOfRecords(
+        np.where(cut > first, cut - 1, -1), np.where(end > first, end - 1, -1), int(later.sum())
+    )
 
 
-def recorded_later(decisions: Decisions, history: History, values: Values) -> Mask:
+def recorded_later(decisions: Decisions, history: FeatureHistory, values: Values) -> Mask:
     """Mark the decisions whose value appears in a later record of the same entity."""
     both = np.concatenate([comparable(history.values), comparable(values)])
     with np.errstate(over="ignore"):

@@ -6,35 +6,35 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.frames import Categories, Numbers
+from analysis.frames import CategoricalColumn, NumericColumn
 
-Values = Numbers | Categories
-Whole = NDArray[np.int64]
+Values = NumericColumn | CategoricalColumn
+Int64Array = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Decisions:
-    entities: Whole  # Codes from 0. One entity can have several decisions.
-    times: Whole  # Microseconds since 1970.
-    labels: Whole  # 0 or 1, or -1 where the outcome is not known yet.
+    entities: Int64Array  # Codes from 0. One entity can have several decisions.
+    times: Int64Array  # Microseconds since 1970.
+    labels: Int64Array  # 0 or 1, or -1 where the outcome is not known yet.
     split: tuple[Mask, Mask] | None = None  # The training rows and the test rows.
     base: Mapping[str, Values] = field(default_factory=dict)
     control: tuple[str, Values] | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Records:
+class FeatureRecords:
     """A feature's records, sorted by entity and then by time, with no duplicate pair."""
 
-    entities: Whole  # In the decisions' codes.
-    times: Whole
+    entities: Int64Array  # In the decisions' codes.
+    times: Int64Array
 
 
 @dataclass(frozen=True, eq=False)
-class History:
+class FeatureHistory:
     name: str
-    records: Records  # The features of one wide table share this object, and so the work on it.
+    records: FeatureRecords  # The features of one wide table share this object, and so the work on it.
     values: Values  # One for each record.
     trained_on: Values | None = None  # One for each decision, of the same kind and with the same codes.
 
@@ -46,29 +46,29 @@ class Unreadable:
 
 
 @dataclass(frozen=True, slots=True)
-class Rule:
+class CollapseThresholds:
     least_advantage: float = 0.05
     most_retained: float = 0.5
     least_control_advantage: float = 0.02
 
 
-def taken(values: Values, rows: Whole) -> Values:
+def taken(values: Values, rows: Int64Array) -> Values:
     """Select rows of the values. Row -1 gives a missing value."""
-    if isinstance(values, Numbers):
-        return Numbers(np.append(values.values, np.nan)[rows], values.are_times)
-    return Categories(np.append(values.codes, -1)[rows], values.labels)
+    if isinstance(values, NumericColumn):
+        return NumericColumn(np.append(values.values, np.nan)[rows], values.are_times)
+    return CategoricalColumn(np.append(values.codes, -1)[rows], values.labels)
 
 
 def is_missing(values: Values) -> Mask:
-    return np.isnan(values.values) if isinstance(values, Numbers) else values.codes < 0
+    return np.isnan(values.values) if isinstance(values, NumericColumn) else values.codes < 0
 
 
 def is_amount(values: Values) -> bool:
-    return isinstance(values, Numbers) and not values.are_times
+    return isinstance(values, NumericColumn) and not values.are_times
 
 
 def comparable(values: Values) -> NDArray[np.float64]:
-    return values.values if isinstance(values, Numbers) else values.codes.astype(np.float64)
+    return values.values if isinstance(values, NumericColumn) else values.codes.astype(np.float64)
 
 
 def differ(one: Values, other: Values, rounding: float = 0.0) -> Mask:

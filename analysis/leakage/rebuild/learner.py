@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from analysis.frames import Numbers
+from analysis.frames import NumericColumn
 from analysis.leakage.rebuild.inputs import Decisions, Values
 from analysis.leakage.rebuild.split import split
 from analysis.proxies.auc import Floats, Placements, placements
@@ -21,7 +21,7 @@ LEAST_OF_EACH_OUTCOME = 5
 _MOST_CATEGORIES = 30
 
 
-class Learner:
+class LogisticLearner:
     def __init__(self, decisions: Decisions) -> None:
         self.train, self.test = split(decisions)
         self._rows = np.concatenate([self.train, self.test])
@@ -38,7 +38,7 @@ class Learner:
     def encode(self, values: Values) -> Floats:
         """Encode a feature as model inputs, fitted on the training rows, with one input for missing."""
         train_size = len(self.train)
-        if isinstance(values, Numbers):
+        if isinstance(values, NumericColumn):
             numbers = values.values[self._rows]
             missing = np.isnan(numbers)
             # Squares of the largest numbers overflow.

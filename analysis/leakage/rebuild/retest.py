@@ -9,12 +9,12 @@ from threadpoolctl import threadpool_limits
 from analysis.errors import HeadwaterError
 from analysis.frames import name_key
 from analysis.leakage import FeatureVerdict, Rebuild, Rebuilt
-from analysis.leakage.rebuild.as_of import Picks, pick, recorded_later
+from analysis.leakage.rebuild.as_of import AsOfRecords, pick, recorded_later
 from analysis.leakage.rebuild.inputs import (
+    CollapseThresholds,
     Decisions,
-    History,
-    Records,
-    Rule,
+    FeatureHistory,
+    FeatureRecords,
     Unreadable,
     Values,
     comparable,
@@ -22,7 +22,7 @@ from analysis.leakage.rebuild.inputs import (
     is_missing,
     taken,
 )
-from analysis.leakage.rebuild.learner import LEAST_OF_EACH_OUTCOME, Learner
+from analysis.leakage.rebuild.learner import LEAST_OF_EACH_OUTCOME, LogisticLearner
 from analysis.leakage.rebuild.split import MOST_ROWS_A_SIDE
 from analysis.leakage.rebuild.verdicts import AS_GOOD_AS_THE_LABEL, judge, judge_control
 from analysis.proxies.auc import Floats
@@ -36,8 +36,8 @@ _ROUNDING = 1e-6
 
 def retest(
     decisions: Decisions,
-    histories: Sequence[History | Unreadable],
-    rule: Rule,
+    histories: Sequence[FeatureHistory | Unreadable],
+    rule: CollapseThresholds,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Rebuild:
     features = []
@@ -59,9 +59,9 @@ def retest(
 
 
 class _Trial:
-    def __init__(self, decisions: Decisions, rule: Rule) -> None:
-        self._decisions, self._rule, self._learner = decisions, rule, Learner(decisions)
-        self._picks: tuple[Records, Picks] | None = None
+    def __init__(self, decisions: Decisions, rule: CollapseThresholds) -> None:
+        self._decisions, self._rule, self._learner = decisions, rule, LogisticLearner(decisions)
+        self._picks: tuple[FeatureRecords, AsOfRecords] | None = None
         self._baselines: dict[tuple[str, ...], float] = {}
         self._base: dict[str, Floats] = {}
         for name, values in decisions.base.items() if self._learner.can_learn else ():
@@ -72,7 +72,7 @@ class _Trial:
                     "counting one for each category. Name fewer."
                 )
 
-    def feature(self, history: History | Unreadable) -> Rebuilt:
+    def feature(self, history: FeatureHistory | Unreadable) -> Rebuilt:
         unknown = Rebuilt(history.name, FeatureVerdict.INSUFFICIENT_METADATA, "")
         if isinstance(history, Unreadable):
             return replace(unknown, reason=history.reason)
@@ -148,12 +148,12 @@ class _Trial:
 
 
 def _assumptions(
-    decisions: Decisions, histories: Sequence[History | Unreadable], features: Sequence[Rebuilt]
+    decisions: Decisions, histories: Sequence[FeatureHistory | Unreadable], features: Sequence[Rebuilt]
 ) -> Iterator[str]:
     assumed = [
         history.name
         for history, found in zip(histories, features, strict=True)
-        if isinstance(history, History) and not history.trained_on and found.changed_values
+        if isinstance(history, FeatureHistory) and not history.trained_on and found.changed_values
     ]
     if assumed:
         several = np.bincount(decisions.entities).max() > 1
@@ -168,7 +168,7 @@ def _assumptions(
             yield f"{found.name} is clear by its times, yet all but gives away the label. Check those times."
 
 
-def _weak_controls(controls: Sequence[Rebuilt], rule: Rule) -> Iterator[str]:
+def _weak_controls(controls: Sequence[Rebuilt], rule: CollapseThresholds) -> Iterator[str]:
     for found in controls:
         if found.observed_auc is not None and found.baseline_auc is not None:
             advantage = found.observed_auc - found.baseline_auc

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from analysis.leakage.rebuild.inputs import Decisions, Mask, Whole
+from analysis.leakage.rebuild.inputs import Decisions, Int64Array, Mask
 
 MOST_ROWS_A_SIDE = 100_000
 
 _TEST_EVERY = 4
 
 
-def split(decisions: Decisions) -> tuple[Whole, Whole]:
+def split(decisions: Decisions) -> tuple[Int64Array, Int64Array]:
     train, test = decisions.split or _by_entity(decisions)
     order = np.lexsort((decisions.labels, decisions.times, decisions.entities))
     order = order[decisions.labels[order] >= 0]
@@ -25,7 +25,7 @@ def _by_entity(decisions: Decisions) -> tuple[Mask, Mask]:
     return ~is_test[decisions.entities], is_test[decisions.entities]
 
 
-def _sample(rows: Whole) -> Whole:
+def _sample(rows: Int64Array) -> Int64Array:
     if len(rows) <= MOST_ROWS_A_SIDE:
         return rows
     return np.random.default_rng(0).choice(rows, MOST_ROWS_A_SIDE, replace=False)

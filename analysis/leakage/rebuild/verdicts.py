@@ -1,7 +1,7 @@
 """From what was counted and measured to a verdict, and its reason in a sentence or two."""
 
 from analysis.leakage import FeatureVerdict, Rebuilt
-from analysis.leakage.rebuild.inputs import Rule
+from analysis.leakage.rebuild.inputs import CollapseThresholds
 from analysis.wording import count
 
 # An AUC that an honest feature almost never reaches alone.
@@ -10,7 +10,7 @@ AS_GOOD_AS_THE_LABEL = 0.99
 Judgement = tuple[FeatureVerdict, str]
 
 
-def judge(found: Rebuilt, rule: Rule, from_the_future: int) -> Judgement:
+def judge(found: Rebuilt, rule: CollapseThresholds, from_the_future: int) -> Judgement:
     """Judge a rebuilt feature. `from_the_future` counts the changes that later records explain."""
     if not found.changed_values:
         if not found.excluded_records:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from analysis.errors import HeadwaterError
 from analysis.frames import name_key
-from analysis.leakage.rebuild.inputs import Decisions, History, Rule, Unreadable
+from analysis.leakage.rebuild.inputs import CollapseThresholds, Decisions, FeatureHistory, Unreadable
 from connectors.privacy import withholding_cells
 from connectors.tables.scenarios.decisions import read_decisions
 from connectors.tables.scenarios.histories import read_histories
@@ -17,8 +17,8 @@ from connectors.tables.scenarios.spec import read_spec
 @dataclass(frozen=True, eq=False)
 class Scenario:
     decisions: Decisions
-    histories: tuple[History | Unreadable, ...]
-    rule: Rule
+    histories: tuple[FeatureHistory | Unreadable, ...]
+    rule: CollapseThresholds
     files: tuple[tuple[str, int, str], ...]  # Each input's name, size and SHA-256.
     remarks: tuple[str, ...]
 
@@ -37,7 +37,7 @@ def read_scenario(path: Path) -> Scenario:
             f"{path}: `trained_on` names {stray[0]!r}, which is not an audited feature. "
             "Each of its keys is a feature of the history, and each value a column of the decisions."
         )
-    rule = Rule(
+    rule = CollapseThresholds(
         spec.collapse_rule.minimum_observed_advantage,
         spec.collapse_rule.maximum_advantage_retained,
         spec.safe_control_rule.minimum_ablation_delta,

@@ -9,8 +9,8 @@ from decimal import Decimal
 import numpy as np
 
 from analysis.errors import HeadwaterError
-from analysis.frames import Categories, Numbers, Unusable
-from analysis.leakage.rebuild.inputs import Values, Whole
+from analysis.frames import CategoricalColumn, NumericColumn, UnusableColumn
+from analysis.leakage.rebuild.inputs import Int64Array, Values
 from connectors.tables import TableColumn
 from connectors.tables.columns import is_gap
 from connectors.tables.frames import read_values
@@ -25,7 +25,7 @@ _TRUTHS: dict[object, float] = {"true": 1.0, "false": 0.0}
 _STRAY_SHARE = 0.05
 
 
-def distinct(column: TableColumn) -> tuple[TableColumn, Whole]:
+def distinct(column: TableColumn) -> tuple[TableColumn, Int64Array]:
     """Returns each different cell where it first stands, and each row's index into those."""
     first: dict[object, int] = {}
     rows = range(len(column.cells))
@@ -47,7 +47,7 @@ def spelling(cell: object) -> str:
     return whole[1] if text.endswith("0") and (whole := _WHOLE.fullmatch(text)) else text
 
 
-def read_ids(column: TableColumn) -> tuple[list[str], Whole]:
+def read_ids(column: TableColumn) -> tuple[list[str], Int64Array]:
     """Returns the ids, and each row's index into them. Two spellings of one id give it twice."""
     kinds, codes = distinct(column)
     ids = list(map(spelling, kinds.cells))
@@ -65,11 +65,11 @@ def read_feature(column: TableColumn, beside: Sequence[TableColumn], categorical
         return read_categories(column)
     kinds, codes = distinct(column)
     if (plain := _plain_numbers(kinds)) is not None:
-        return Numbers(plain.values[codes])
+        return NumericColumn(plain.values[codes])
     values = read_values(kinds, beside)
-    if isinstance(values, Unusable):
+    if isinstance(values, UnusableColumn):
         raise HeadwaterError(f"{column.source}, column {column.name!r} {values.problem}")
-    if isinstance(values, Numbers) and not values.had_words:
+    if isinstance(values, NumericColumn) and not values.had_words:
         return replace(values, values=values.values[codes])
     is_word = np.array([not is_number(cell) and not is_gap(cell) for cell in kinds.cells])
     numbers = np.array(list(map(is_number, kinds.cells)))[codes].sum()
@@ -81,15 +81,17 @@ def read_feature(column: TableColumn, beside: Sequence[TableColumn], categorical
     return read_categories(column)
 
 
-def read_categories(column: TableColumn) -> Categories:
+def read_categories(column: TableColumn) -> CategoricalColumn:
     kinds, codes = distinct(column)
     spelled = [None if is_gap(cell) else " ".join(spelling(cell).casefold().split()) for cell in kinds.cells]
     labels = sorted({label for label in spelled if label is not None})
     order: dict[str | None, int] = {label: code for code, label in enumerate(labels)}
-    return Categories(np.array([order.get(label, -1) for label in spelled], np.int64)[codes], tuple(labels))
+    return CategoricalColumn(
+        np.array([order.get(label, -1) for label in spelled], np.int64)[codes], tuple(labels)
+    )
 
 
-def _plain_numbers(column: TableColumn) -> Numbers | None:
+def _plain_numbers(column: TableColumn) -> NumericColumn | None:
     """Reads a column of plain numbers and booleans, the commonest kind, or returns None for any other."""
     numbers = []
     for cell in column.cells:
@@ -103,4 +105,4 @@ def _plain_numbers(column: TableColumn) -> Numbers | None:
                 return None
             numbers.append(number)
     values = np.array(numbers)
-    return Numbers(np.where(np.isinf(values), np.nan, values))
+    return NumericColumn(np.where(np.isinf(values), np.nan, values))

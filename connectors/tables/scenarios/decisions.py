@@ -7,7 +7,7 @@ import numpy as np
 
 from analysis.errors import HeadwaterError
 from analysis.frames import name_key
-from analysis.leakage.rebuild.inputs import Decisions, Mask, Values, Whole, comparable, is_missing
+from analysis.leakage.rebuild.inputs import Decisions, Int64Array, Mask, Values, comparable, is_missing
 from analysis.wording import count
 from connectors.tables import TableColumn
 from connectors.tables.scenarios.cells import distinct, read_feature, read_ids
@@ -66,7 +66,9 @@ def read_decisions(reader: ScenarioReader) -> ParsedDecisions:
     return ParsedDecisions(decisions, codes, sheet)
 
 
-def _without_repeats(reader: ScenarioReader, sheet: Sheet, entities: Whole, times: Whole) -> Whole:
+def _without_repeats(
+    reader: ScenarioReader, sheet: Sheet, entities: Int64Array, times: Int64Array
+) -> Int64Array:
     """Returns the rows to keep. Rows at one entity and time are one decision if they agree in all else."""
     order = np.lexsort((times, entities))
     follows = (np.diff(entities[order]) == 0) & (np.diff(times[order]) == 0)
@@ -97,7 +99,7 @@ def _without_repeats(reader: ScenarioReader, sheet: Sheet, entities: Whole, time
     return np.flatnonzero(keep)
 
 
-def _labels(reader: ScenarioReader, column: TableColumn) -> Whole:
+def _labels(reader: ScenarioReader, column: TableColumn) -> Int64Array:
     try:
         values = read_feature(column, (), categorical=False)
     except HeadwaterError:

@@ -7,8 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from analysis.errors import HeadwaterError
-from analysis.frames import Numbers, name_key
-from analysis.leakage.rebuild.inputs import History, Records, Unreadable, Values, Whole, differ, taken
+from analysis.frames import NumericColumn, name_key
+from analysis.leakage.rebuild.inputs import (
+    FeatureHistory,
+    FeatureRecords,
+    Int64Array,
+    Unreadable,
+    Values,
+    differ,
+    taken,
+)
 from analysis.wording import count
 from connectors.tables import TableColumn
 from connectors.tables.scenarios.cells import read_categories, read_feature, read_ids
@@ -21,13 +29,13 @@ from connectors.tables.scenarios.spec import MAX_FEATURES, HistoryTable
 class _Order:
     """The rows about entities that have a decision, sorted."""
 
-    records: Records
-    rows: Whole  # One for each record.
-    repeats: tuple[Whole, Whole]  # Pairs of rows that share an entity and a time.
+    records: FeatureRecords
+    rows: Int64Array  # One for each record.
+    repeats: tuple[Int64Array, Int64Array]  # Pairs of rows that share an entity and a time.
 
 
-def read_histories(reader: ScenarioReader, parsed: ParsedDecisions) -> list[History | Unreadable]:
-    histories: list[History | Unreadable] = []
+def read_histories(reader: ScenarioReader, parsed: ParsedDecisions) -> list[FeatureHistory | Unreadable]:
+    histories: list[FeatureHistory | Unreadable] = []
     for table in reader.spec.history:
         histories += _HistoryReader(reader, parsed, table).histories(MAX_FEATURES - len(histories))
     seen = Counter(name_key(history.name) for history in histories)
@@ -46,7 +54,7 @@ class _HistoryReader:
         self._keys = [ids.name, times.name]
         self._entities, self._times = _entities(reader, parsed, ids), reader.times(times)
 
-    def histories(self, max_features: int) -> Iterator[History | Unreadable]:
+    def histories(self, max_features: int) -> Iterator[FeatureHistory | Unreadable]:
         table, sheet = self._table, self._sheet
         if table.name and table.value:
             yield from self._by_name(sheet.column(table.name), sheet.column(table.value), max_features)
@@ -79,7 +87,7 @@ class _HistoryReader:
 
     def _by_name(
         self, names: TableColumn, values: TableColumn, max_features: int
-    ) -> Iterator[History | Unreadable]:
+    ) -> Iterator[FeatureHistory | Unreadable]:
         spellings, codes = read_ids(names)
         found: dict[str, list[int]] = {}
         for code, name in enumerate(spellings):
@@ -93,7 +101,7 @@ class _HistoryReader:
             order = _order(self._entities[rows], self._times[rows])
             yield self._history(name, values.take(rows.tolist()), order)
 
-    def _history(self, name: str, column: TableColumn, order: _Order) -> History | Unreadable:
+    def _history(self, name: str, column: TableColumn, order: _Order) -> FeatureHistory | Unreadable:
         try:
             values, trained_on = self._values(name, column)
         except HeadwaterError as error:
@@ -108,7 +116,7 @@ class _HistoryReader:
             )
         if len(later):
             self._reader.remarks.append(f"{column.source}: left out {count(len(later), 'repeated row')}.")
-        return History(name, order.records, taken(values, order.rows), trained_on)
+        return FeatureHistory(name, order.records, taken(values, order.rows), trained_on)
 
     def _values(self, name: str, column: TableColumn) -> tuple[Values, Values | None]:
         categorical, parsed = self._reader.is_categorical(name), self._parsed.sheet
@@ -118,7 +126,7 @@ class _HistoryReader:
             return values, None
         trained = parsed.column(named[name_key(name)])
         trained_on = read_feature(trained, parsed.columns, categorical)
-        if isinstance(values, Numbers) and isinstance(trained_on, Numbers):
+        if isinstance(values, NumericColumn) and isinstance(trained_on, NumericColumn):
             return values, trained_on
         # Read as one column, so that a category has one code in both.
         cells, size = [*column.cells, *trained.cells], len(column.cells)
@@ -135,15 +143,15 @@ def _within(max_features: int, sheet: Sheet, names: Sequence[str]) -> Sequence[s
     return names
 
 
-def _order(entities: Whole, times: Whole) -> _Order:
+def _order(entities: Int64Array, times: Int64Array) -> _Order:
     rows = np.flatnonzero(entities >= 0)
     rows = rows[np.lexsort((times[rows], entities[rows]))]
     repeats = np.flatnonzero((np.diff(entities[rows]) == 0) & (np.diff(times[rows]) == 0))
     kept = np.delete(rows, repeats + 1)
-    return _Order(Records(entities[kept], times[kept]), kept, (rows[repeats], rows[repeats + 1]))
+    return _Order(FeatureRecords(entities[kept], times[kept]), kept, (rows[repeats], rows[repeats + 1]))
 
 
-def _entities(reader: ScenarioReader, parsed: ParsedDecisions, column: TableColumn) -> Whole:
+def _entities(reader: ScenarioReader, parsed: ParsedDecisions, column: TableColumn) -> Int64Array:
     """Returns each row's entity in the decisions' codes, or -1 if it has no decision."""
     ids, rows = read_ids(column)
     codes = np.array([parsed.codes.get(name, -1) for name in ids], np.int64)

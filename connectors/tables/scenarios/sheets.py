@@ -6,7 +6,7 @@ from pathlib import Path
 
 from analysis.errors import HeadwaterError
 from analysis.frames import name_key, suggestion
-from analysis.leakage.rebuild.inputs import Whole
+from analysis.leakage.rebuild.inputs import Int64Array
 from connectors.tables import TableColumn
 from connectors.tables.frames import read_columns
 from connectors.tables.scenarios.spec import ScenarioSpec
@@ -47,7 +47,7 @@ class ScenarioReader:
     def is_categorical(self, name: str) -> bool:
         return name_key(name) in map(name_key, self.spec.categorical)
 
-    def times(self, column: TableColumn) -> Whole:
+    def times(self, column: TableColumn) -> Int64Array:
         times, styles = read_times(column, self.spec.timezone or "UTC", self.spec.date_order)
         self._styles |= styles
         if {TimeStyle.ZONED, TimeStyle.LOCAL} <= self._styles and not self.spec.timezone:

@@ -7,7 +7,7 @@ from enum import Enum, auto
 import numpy as np
 
 from analysis.errors import HeadwaterError
-from analysis.leakage.rebuild.inputs import Whole
+from analysis.leakage.rebuild.inputs import Int64Array
 from connectors.tables import TableColumn, parse_times
 from connectors.tables.dates import CLOCK
 from connectors.tables.scenarios.cells import distinct
@@ -26,7 +26,9 @@ class TimeStyle(Enum):
     ZONED = auto()
 
 
-def read_times(column: TableColumn, timezone: str, order: DateOrder | None) -> tuple[Whole, set[TimeStyle]]:
+def read_times(
+    column: TableColumn, timezone: str, order: DateOrder | None
+) -> tuple[Int64Array, set[TimeStyle]]:
     """Returns the times, and the ways in which a sample of them is written."""
     kinds, codes = distinct(column)
     times = _plain_iso(kinds) if timezone == "UTC" else None
@@ -36,7 +38,7 @@ def read_times(column: TableColumn, timezone: str, order: DateOrder | None) -> t
     return times[codes], {_style(cell) for cell in sample if not is_numeric_time(cell)}
 
 
-def _plain_iso(column: TableColumn) -> Whole | None:
+def _plain_iso(column: TableColumn) -> Int64Array | None:
     """Reads typed times, or times in one ISO form, with Arrow. Returns None for any other column."""
     import pyarrow
 
@@ -51,7 +53,7 @@ def _plain_iso(column: TableColumn) -> Whole | None:
     return None
 
 
-def _any_spelling(column: TableColumn, timezone: str, order: DateOrder | None) -> Whole:
+def _any_spelling(column: TableColumn, timezone: str, order: DateOrder | None) -> Int64Array:
     try:
         # The rows are no sequence, so their order says nothing about the hour that repeats in autumn.
         moments = parse_times(column, timezone, order, groups=range(len(column.cells)))

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from analysis.errors import HeadwaterError
-from analysis.metrics import DetectorOptions, Episode, Progress
-from analysis.metrics.buckets import Timing, usual_step
+from analysis.metrics import DetectorOptions, DetectorProgress, Episode
+from analysis.metrics.buckets import BucketTiming, usual_step
 from analysis.metrics.detector import advance
 from analysis.metrics.metric import Metric
 from analysis.metrics.series import Series
@@ -30,7 +30,7 @@ class _Replay:
     series: Series
     unit: str
     timezone: str
-    progress: Progress
+    progress: DetectorProgress
     overdue: bool
 
     @property
@@ -87,7 +87,7 @@ def _replays(
         zone, read = layout.timezone, partial(read_series, Path(name), layout)
         declared, metric = (
             None,
-            Metric(name, "", read, "", Timing(timezone=zone), DetectorOptions(timezone=zone)),
+            Metric(name, "", read, "", BucketTiming(timezone=zone), DetectorOptions(timezone=zone)),
         )
     now = datetime.now(UTC)
     found = metric.read()

@@ -11,8 +11,8 @@ from analysis.errors import HeadwaterError
 from analysis.graph import Graph
 from analysis.graph.names import Names
 from analysis.leakage import Rebuild, words
-from analysis.leakage.verdicts import Audit, Check, unreachable
-from headwater.cli.commands.catalogs import Source
+from analysis.leakage.verdicts import Audit, LeakageCheck, unreachable
+from headwater.cli.commands.catalogs import CatalogSource
 from headwater.cli.commands.output import emit, say, working
 from headwater.configuration import Configuration, load
 from headwater.scenarios import scenario_of
@@ -21,7 +21,7 @@ from queries.query import QueryContext
 
 
 def run(model: str, files: Sequence[Path], technical: bool, config: Path | None, as_json: bool) -> int:
-    with Source(load(config), files) as source:
+    with CatalogSource(load(config), files) as source:
         audit = _audit(source, model)
     if as_json:
         emit(to_json(audit))
@@ -44,7 +44,7 @@ def run(model: str, files: Sequence[Path], technical: bool, config: Path | None,
 
 
 def examine(
-    source: Source, view: QueryContext, name: str, rebuild: Callable[[Names, str], Rebuild | None]
+    source: CatalogSource, view: QueryContext, name: str, rebuild: Callable[[Names, str], Rebuild | None]
 ) -> Audit:
     """Stores nothing, so no card follows."""
     uses_records = not source.files and source.configuration.has_database
@@ -59,7 +59,7 @@ def to_json(audit: Audit) -> dict[str, object]:
     return {"model": asdict(audit.model), **verdict, **evidence, "markdown": words.document(audit)}
 
 
-def _as_json(check: Check) -> dict[str, object]:
+def _as_json(check: LeakageCheck) -> dict[str, object]:
     fields = asdict(check)
     return {
         "verdict": fields.pop("standing"),
@@ -69,7 +69,7 @@ def _as_json(check: Check) -> dict[str, object]:
     }
 
 
-def _audit(source: Source, name: str) -> Audit:
+def _audit(source: CatalogSource, name: str) -> Audit:
     """A version is often registered just before its gate, so DataHub itself is read where it can be."""
     configuration = source.configuration
     if source.files:

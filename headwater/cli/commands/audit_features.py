@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from analysis.leakage import FeatureVerdict, Rebuild, Rebuilt
-from analysis.leakage.verdicts import Standing
+from analysis.leakage.verdicts import LeakageVerdict
 from analysis.wording import count
 from headwater.cli.commands.output import emit, say, working
 from headwater.extras import require_audit
@@ -27,7 +27,7 @@ def run(scenario: Path, as_json: bool) -> int:
         emit({"features": list(map(_as_json, rebuild.features)), "files": files, "remarks": rebuild.remarks})
     else:
         say(*_lines(rebuild))
-    return max(Standing(feature.verdict).gate.value for feature in rebuild.features)
+    return max(LeakageVerdict(feature.verdict).gate.value for feature in rebuild.features)
 
 
 def rebuild_scenario(path: Path, progress: Callable[[int, int], None] = lambda done, total: None) -> Rebuild:

@@ -18,14 +18,14 @@ from connectors.datahub.aspects import to_assets
 from connectors.datahub.files import load_entities
 from headwater.cli.commands.output import working
 from headwater.configuration import Configuration
-from queries.query import QueryContext, Records
+from queries.query import QueryContext, RecordAccess
 
 if TYPE_CHECKING:
     from ledger.database import Database
     from ledger.mirror import Mirror
 
 
-class Source:
+class CatalogSource:
     """Opens the database or reads the files when first asked to, and keeps them for later questions."""
 
     def __init__(self, configuration: Configuration, files: Sequence[Path] = ()) -> None:
@@ -74,7 +74,7 @@ class Source:
     def context(
         self, names: Names, swept_at: datetime | None = None, error: str | None = None
     ) -> QueryContext:
-        def records() -> Records:
+        def records() -> RecordAccess:
             from ledger.privacy import for_operator
 
             return self.configuration.records(
@@ -94,12 +94,12 @@ class Source:
                 "That needs the bot's database, and metadata files were given in its place. "
                 "Start Headwater without --catalog."
             )
-        from headwater.engines import own_database
+        from headwater.engines import open_database
         from ledger.mirror import Mirror
 
         with self._lock:
             if self._opened is None:
-                database = self._stack.enter_context(own_database(self.configuration))
+                database = self._stack.enter_context(open_database(self.configuration))
                 self._opened = database, Mirror(database, self.configuration.serving)
             return self._opened
 
@@ -121,6 +121,6 @@ def provenance(swept_at: datetime | None) -> list[str]:
 
 
 def mirrored(configuration: Configuration) -> tuple[Names, datetime | None]:
-    with Source(configuration) as source:
+    with CatalogSource(configuration) as source:
         view = source.mirrored()
     return view.names, view.swept_at

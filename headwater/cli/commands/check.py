@@ -9,7 +9,7 @@ from pathlib import Path
 from analysis.catalog.catalog import Catalog
 from analysis.errors import HeadwaterError
 from analysis.gate.overlay import Edit
-from analysis.gate.review import Assessed, Review, review
+from analysis.gate.review import Review, ReviewedChange, review
 from analysis.leakage.audit import Auditor
 from analysis.wording import listed, span
 from connectors.dbt.edits import edit_between
@@ -67,10 +67,10 @@ def _catalog(
         return from_files(paths, configuration), None, f"Checked against {listed([p.name for p in paths])}."
     # A database that was named and cannot be read is an error, never a quiet check against nothing.
     if configuration.has_database:
-        from headwater.engines import own_database
+        from headwater.engines import open_database
         from ledger.mirror import Mirror, stored_readings
 
-        with own_database(configuration) as database:
+        with open_database(configuration) as database:
             snapshot = Mirror(database, configuration.serving).snapshot().whole()
             with database.read() as connection:
                 snapshot.catalog.sql_readings.update(stored_readings(connection))
@@ -93,7 +93,7 @@ def _as_json(result: Review) -> dict[str, object]:
     }
 
 
-def _change(item: Assessed) -> dict[str, object]:
+def _change(item: ReviewedChange) -> dict[str, object]:
     change, groups = item.change, item.impact.groups
     return {
         **{key: getattr(change, key) for key in ("urn", "kind", "column", "before", "after", "summary")},

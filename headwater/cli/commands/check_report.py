@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from analysis.gate.reasons import Verdict
-from analysis.gate.review import Assessed, Review
-from analysis.graph.impact import Group, Hit
+from analysis.gate.reasons import GateVerdict
+from analysis.gate.review import Review, ReviewedChange
+from analysis.graph.impact import Hit, ImpactGroup
 from analysis.markdown import LONGEST_NAME, code, text
 from analysis.wording import count, listed, shortened
 
@@ -32,13 +32,13 @@ def markdown(review: Review, basis: str) -> str:
 
 
 def _headline(review: Review) -> str:
-    if review.verdict is Verdict.CLEAR:
+    if review.verdict is GateVerdict.CLEAR:
         changes = review.changes
         return f"clear, with {count(len(changes), 'warning')}" if changes else "clear, no changes"
     return review.verdict.words
 
 
-def _change(item: Assessed) -> str:
+def _change(item: ReviewedChange) -> str:
     file = f" ({code(item.file)})" if item.file else ""
     reached = [f"  - {_group(group)}" for group in item.impact.groups]
     if not reached and item.change.kind.moves_data:
@@ -48,7 +48,7 @@ def _change(item: Assessed) -> str:
     return "\n".join([f"- **{item.severity.capitalize()}** {text(item.change.summary)}{file}", *reached])
 
 
-def _group(group: Group) -> str:
+def _group(group: ImpactGroup) -> str:
     names = listed([_hit(hit) for hit in group.hits], _NAMES_SHOWN, group.total)
     return f"{count(group.total, group.audience)}: {names}"
 

@@ -14,7 +14,7 @@ from sqlalchemy.exc import DBAPIError
 from analysis.errors import HeadwaterError
 from headwater.cli.commands.output import emit, say, working
 from headwater.configuration import load
-from headwater.engines import own_database
+from headwater.engines import open_database
 from ledger import chain, export, migrations, transfer, verification
 from ledger.database import Database
 
@@ -22,7 +22,7 @@ _BLOCKED = 3
 
 
 def migrate(config: Path | None, as_json: bool) -> None:
-    with own_database(load(config), create=True) as database:
+    with open_database(load(config), create=True) as database:
         migrated = migrations.migrate(database)
     if as_json:
         emit({"migrated": migrated})
@@ -39,7 +39,7 @@ def verify(file: Path | None, head: str | None, config: Path | None, as_json: bo
             verdict = export.verify_file(file, head, progress)
     else:
         with (
-            own_database(load(config)) as database,
+            open_database(load(config)) as database,
             database.read() as connection,
             _progress("Verifying entry") as progress,
         ):
@@ -55,7 +55,7 @@ def verify(file: Path | None, head: str | None, config: Path | None, as_json: bo
 
 
 def export_ledger(file: Path | None, config: Path | None, as_json: bool) -> None:
-    with own_database(load(config)) as database, database.read() as connection:
+    with open_database(load(config)) as database, database.read() as connection:
         if file is None:
             export.write(chain.read(connection), sys.stdout)
             return
@@ -81,7 +81,7 @@ def copy_database(file: Path, config: Path | None, as_json: bool) -> None:
     try:
         if not migrations.is_current(source):
             raise HeadwaterError(f"{file} has an older schema. Run `headwater migrate` on it first.")
-        with own_database(configuration, create=True) as target, working("Copying") as status:
+        with open_database(configuration, create=True) as target, working("Copying") as status:
             copied = transfer.copy(source, target, lambda part, *done: status.count(f"{part}: row", *done))
     except DBAPIError as error:
         raise HeadwaterError(f"Cannot read {file}: {error.orig}.") from None

@@ -14,10 +14,10 @@ from headwater.cli.commands.init import SCOPES
 from headwater.cli.commands.output import emit, say
 from headwater.cli.commands.records import propose_file
 from headwater.configuration import Configuration, Environment
-from headwater.engines import own_database
+from headwater.engines import open_database
 from headwater.extras import has_audit
 from headwater.settings import Settings
-from headwater.signals import Stop
+from headwater.signals import StopRequest
 from headwater.trials import serve_slack
 from headwater.wiring import Headwater
 from ledger import migrations
@@ -25,27 +25,29 @@ from sandbox.datahub import LocalDataHub
 from sandbox.serving import serve
 from sandbox.slack import APPROVER, CHANNEL, SECOND_APPROVER, LocalSlack
 from sandbox.story.panel import build_panel
-from sandbox.story.plot import own_catalog, shop_story
+from sandbox.story.plot import shop_story, user_catalog_story
 from sandbox.story.stage import Story
 
 _EVERY_MINUTES = 2 / 60
 
 
-def run(port: int | None, catalogs: Sequence[Path], as_json: bool, stop: Stop) -> None:
+def run(port: int | None, catalogs: Sequence[Path], as_json: bool, stop: StopRequest) -> None:
     logs.start(logs.LogOptions(logging.WARNING))
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="headwater-demo-")))
         hub = LocalDataHub(token=secrets.token_urlsafe(24))
         hub_url = stack.enter_context(serve(hub.app))
         story = (
-            own_catalog(hub, hub_url, folder, catalogs) if catalogs else shop_story(hub, folder, has_audit())
+            user_catalog_story(hub, hub_url, folder, catalogs)
+            if catalogs
+            else shop_story(hub, folder, has_audit())
         )
         slack = LocalSlack(panel=build_panel(story), scopes=SCOPES, login=bool(catalogs))
         slack_url = stack.enter_context(serve_slack(slack, port))
         configuration = Configuration(
             _settings(story), sandbox_environment(slack, slack_url, hub, hub_url), folder
         )
-        database = stack.enter_context(own_database(configuration, create=True))
+        database = stack.enter_context(open_database(configuration, create=True))
         migrations.migrate(database)
         story.import_file = lambda path: propose_file(configuration, path, None, story.clock())
         bot = Headwater(configuration, database, story.clock)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from analysis.policy import Exposure, Route
-from analysis.policy.exposure import Survey
+from analysis.policy import Exposure, ExposureRoute
+from analysis.policy.exposure import ExposureReport
 from analysis.policy.verdict import in_words, overall, verdict_on
 from analysis.wording import listed
 
@@ -19,7 +19,7 @@ def exposure_json(own: Exposure) -> dict[str, object]:
         "tier": own.level,
         "pack": own.pack,
         "route": own.route,
-        "proven": own.route is Route.READ,
+        "proven": own.route is ExposureRoute.READ,
         "verdict": verdict_on(own).name.lower(),
         **{name: getattr(own, name) for name in ("marked", "marked_by", "path", "names", "summary")},
         "citation": asdict(rule.citation),
@@ -28,7 +28,7 @@ def exposure_json(own: Exposure) -> dict[str, object]:
     }
 
 
-def survey_json(packs: Sequence[str], found: Survey) -> dict[str, object]:
+def survey_json(packs: Sequence[str], found: ExposureReport) -> dict[str, object]:
     return {
         "packs": packs,
         "verdict": overall(found.exposures).name.lower(),
@@ -38,7 +38,7 @@ def survey_json(packs: Sequence[str], found: Survey) -> dict[str, object]:
     }
 
 
-def survey_lines(packs: Sequence[str], found: Survey) -> list[str]:
+def survey_lines(packs: Sequence[str], found: ExposureReport) -> list[str]:
     lines = [f"\nUnder {listed(packs, len(packs))}: {in_words(found)}. This is no legal advice."]
     for own in found.exposures:
         lines += [

@@ -4,11 +4,11 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from analysis.gate.reasons import Verdict
+from analysis.gate.reasons import GateVerdict
 from headwater.cli.commands.output import emit, say
 from headwater.clients import build_datahub
 from headwater.configuration import load
-from headwater.engines import own_database
+from headwater.engines import open_database
 from headwater.interlock import Interlock, cannot_tell
 from ledger.mirror import Mirror
 
@@ -16,7 +16,7 @@ from ledger.mirror import Mirror
 def run(deployment: str, config: Path | None, as_json: bool) -> int:
     try:
         configuration = load(config)
-        with own_database(configuration) as database:
+        with open_database(configuration) as database:
             mirror = Mirror(database, configuration.serving)
             answer = Interlock(database, mirror, partial(build_datahub, configuration)).ask(deployment)
     except Exception as error:
@@ -25,4 +25,4 @@ def run(deployment: str, config: Path | None, as_json: bool) -> int:
         emit(asdict(answer))
     else:
         say(str(answer))
-    return (Verdict.CLEAR if answer.allowed else Verdict.BLOCKED).value
+    return (GateVerdict.CLEAR if answer.allowed else GateVerdict.BLOCKED).value

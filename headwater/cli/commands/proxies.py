@@ -25,7 +25,7 @@ _QUERY_ROWS = 1_000_000
 
 
 @dataclass(frozen=True)
-class Source:
+class RowSource:
     file: Path | None
     sql: str | None
     url_env: str | None
@@ -48,7 +48,7 @@ class Source:
 
 
 def run(
-    source: Source,
+    source: RowSource,
     protected: Sequence[str],
     features: Sequence[str],
     added: Sequence[str],

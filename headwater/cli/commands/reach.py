@@ -10,11 +10,11 @@ from analysis.catalog.catalog import Catalog
 from analysis.graph.impact import Impact, summarise
 from analysis.graph.names import Target
 from analysis.graph.reach import Reach, Reached
-from analysis.policy.exposure import Survey
+from analysis.policy.exposure import ExposureReport
 from analysis.policy.scope import Policy
 from analysis.policy.verdict import overall
 from analysis.wording import count
-from headwater.cli.commands.catalogs import Source, provenance
+from headwater.cli.commands.catalogs import CatalogSource, provenance
 from headwater.cli.commands.exposures import survey_json, survey_lines
 from headwater.cli.commands.output import emit, say
 from headwater.configuration import load
@@ -27,7 +27,7 @@ class Traced:
     target: Target
     answer: Reach
     packs: Sequence[str]
-    exposed: Survey | None
+    exposed: ExposureReport | None
 
 
 def run(
@@ -40,7 +40,7 @@ def run(
 ) -> int:
     configuration = load(config)
     policy = configuration.policy(packs) if packs else None
-    with Source(configuration, files) as source:
+    with CatalogSource(configuration, files) as source:
         view = source.view()
     traced = trace(view, asset, column, policy)
     answer, found = traced.answer, traced.exposed

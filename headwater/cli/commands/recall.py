@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from analysis.recall import Fate, Period, RecallOptions, RecallScope, Unit
-from analysis.recall.kernel import reckon
+from analysis.recall import Period, RecallOptions, RecallScope, RecallStatus, Unit
+from analysis.recall.kernel import find_recall_scope
 from analysis.recall.periods import describe, parse_period
 from analysis.wording import count
-from headwater.cli.commands.catalogs import Source, provenance
+from headwater.cli.commands.catalogs import CatalogSource, provenance
 from headwater.cli.commands.output import emit, say
 from headwater.configuration import load
 from queries.query import QueryContext
 
-_AS_COUNTED = (Fate.AFFECTED, Fate.SPARED, Fate.UNKNOWN)
+_AS_COUNTED = (RecallStatus.AFFECTED, RecallStatus.SPARED, RecallStatus.UNKNOWN)
 
 
 def run(
@@ -22,7 +22,7 @@ def run(
     configuration = load(config)
     options = configuration.recall
     period = parse_period(start, end, options.timezone)
-    with Source(configuration, files) as source:
+    with CatalogSource(configuration, files) as source:
         view = source.view()
     found = preview(view, asset, period, options)
     if as_json:
@@ -36,7 +36,7 @@ def run(
 
 
 def preview(view: QueryContext, asset: str, period: Period, options: RecallOptions) -> RecallScope:
-    return reckon(view.names.graph.catalog, view.names.one(asset).urn, period, options)
+    return find_recall_scope(view.names.graph.catalog, view.names.one(asset).urn, period, options)
 
 
 def to_json(view: QueryContext, found: RecallScope) -> dict[str, object]:
@@ -73,13 +73,13 @@ def _lines(found: RecallScope) -> Iterator[str]:
         for site in sites:
             counts = ", ".join(f"{tally[site, fate]:,} {fate}" for fate in _AS_COUNTED)
             yield f"  {site or 'no site'}: {counts}"
-    for fate in Fate:
+    for fate in RecallStatus:
         if units := found.with_fate(fate):
             yield f"\n{len(units):,} {fate}"
             for unit in units:
                 yield f"  {unit.asset.name}{f' ({unit.site})' if unit.site else ''}: {unit.reason}"
     running = {model for unit in found.units for model in unit.models}
-    if idle := [m for m in found.models if m.fate != Fate.SPARED and m.asset.urn not in running]:
+    if idle := [m for m in found.models if m.fate != RecallStatus.SPARED and m.asset.urn not in running]:
         yield f"\n{count(len(idle), 'model')} not serving, and not cleared"
         yield from (f"  {model.fate}: {model.reason}" for model in idle)
     if found.blind_spots:

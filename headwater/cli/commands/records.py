@@ -13,7 +13,7 @@ from analysis.findings.finding import Finding
 from analysis.findings.timeline import Moment
 from analysis.incidents.backlog import Backlog
 from connectors.tables.backlog import read_backlog
-from headwater.cli.commands.catalogs import Source
+from headwater.cli.commands.catalogs import CatalogSource
 from headwater.cli.commands.output import emit, say, working
 from headwater.configuration import Configuration, load
 from ledger.features import incidents
@@ -26,7 +26,7 @@ def risk_json(view: QueryContext, ranked: Sequence[Ranked]) -> dict[str, object]
 
 
 def risk(config: Path | None, as_json: bool) -> None:
-    with working("Ranking the models"), Source(load(config)) as source:
+    with working("Ranking the models"), CatalogSource(load(config)) as source:
         view = source.mirrored()
         ranked = RiskQuery().answer(view)
     if as_json:
@@ -55,7 +55,7 @@ def history_json(urn: str, moments: Sequence[Moment]) -> dict[str, object]:
 
 
 def show_history(asset: str, config: Path | None, as_json: bool) -> None:
-    with Source(load(config)) as source:
+    with CatalogSource(load(config)) as source:
         view = source.mirrored()
         urn = view.names.one(asset).urn
         moments = HistoryQuery(urn).answer(view)
@@ -69,7 +69,7 @@ def propose_file(
     configuration: Configuration, path: Path, date_order: Literal["dmy", "mdy"] | None, now: datetime
 ) -> tuple[Finding | None, Backlog]:
     settings = configuration.settings
-    with Source(configuration) as source:
+    with CatalogSource(configuration) as source:
         names = source.mirrored().names
         backlog = read_backlog(path, names, now, settings.timezone, date_order, settings.authors)
         with source.database.write() as connection:

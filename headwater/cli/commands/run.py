@@ -14,10 +14,10 @@ from headwater import logs, service
 from headwater.cli.commands.output import say
 from headwater.clients import secret
 from headwater.configuration import Configuration, load
-from headwater.engines import own_database
+from headwater.engines import open_database
 from headwater.routes import SLACK_PATH, build_routes
 from headwater.runtime import tune_for_large_catalogs
-from headwater.signals import Stop
+from headwater.signals import StopRequest
 from headwater.wiring import Headwater
 from ledger import migrations
 
@@ -30,7 +30,9 @@ _DEFAULT_PORT = 3000
 _NO_CHANNEL = "CUNSET"
 
 
-def run(config: Path | None, role: Role, host: str, trial: Trial | None, json_logs: bool, stop: Stop) -> None:
+def run(
+    config: Path | None, role: Role, host: str, trial: Trial | None, json_logs: bool, stop: StopRequest
+) -> None:
     logs.start(logs.LogOptions(logging.INFO, json_logs))
     tune_for_large_catalogs()
     try:
@@ -53,7 +55,7 @@ def run(config: Path | None, role: Role, host: str, trial: Trial | None, json_lo
         sys.exit(1)
 
 
-def _start(stack: ExitStack, configuration: Configuration, role: Role, host: str, stop: Stop) -> None:
+def _start(stack: ExitStack, configuration: Configuration, role: Role, host: str, stop: StopRequest) -> None:
     web, worker, environment = role != "worker", role != "web", configuration.environment
     service.require_settings(configuration, web)
     if role != "all" and not environment.database_url.get_secret_value():
@@ -83,7 +85,7 @@ def _start(stack: ExitStack, configuration: Configuration, role: Role, host: str
             log.info("Listening at %s", url + (SLACK_PATH if over_http else "/healthz"))
 
 
-def _start_with_local_slack(stack: ExitStack, real: Configuration, stop: Stop) -> None:
+def _start_with_local_slack(stack: ExitStack, real: Configuration, stop: StopRequest) -> None:
     from headwater import trials
 
     configuration, _, url = stack.enter_context(trials.with_local_slack(real))
@@ -94,7 +96,7 @@ def _start_with_local_slack(stack: ExitStack, real: Configuration, stop: Stop) -
     )
 
 
-def _start_dry_run(stack: ExitStack, real: Configuration, stop: Stop) -> None:
+def _start_dry_run(stack: ExitStack, real: Configuration, stop: StopRequest) -> None:
     from headwater import trials
 
     if real.environment.slack_bot_token.get_secret_value():
@@ -111,7 +113,7 @@ def _start_dry_run(stack: ExitStack, real: Configuration, stop: Stop) -> None:
 
 
 def _build(stack: ExitStack, configuration: Configuration) -> Headwater:
-    database = stack.enter_context(own_database(configuration, create=True))
+    database = stack.enter_context(open_database(configuration, create=True))
     headwater = Headwater(configuration, database)
     headwater.sweeps_in_subprocess = True
     # Replicas share a PostgreSQL database, so there the release step migrates it.

@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlglot import Dialects
 
 from analysis.errors import HeadwaterError
-from analysis.leakage import Fault, PostOutcome, Question, SqlVerdict
+from analysis.leakage import Fault, PostOutcome, ProofQuestion, SqlVerdict
 from analysis.leakage.scan import FileVerdict, Scan, scan
 from analysis.sql.dialects import MAIN_DIALECTS, dialect_for
 from analysis.wording import count, listed
@@ -35,7 +35,7 @@ def run(
         projects = read_projects(path, _dialect(dialect) if dialect else None)
         shown = sum(model.shown for project in projects for model in project.models)
         status.text = f"Checking {count(shown, 'model')}"
-        found = scan(projects, Question(declared, decisions, labels=tuple(_split(labels))))
+        found = scan(projects, ProofQuestion(declared, decisions, labels=tuple(_split(labels))))
     doubts = list(_doubts(found, path))
     remarks = [*(remark for project in projects for remark in project.remarks), *doubts]
     verdicts = Counter(file.verdict for file in found.files)

@@ -4,14 +4,14 @@ import sys
 from pathlib import Path
 
 from analysis.findings.overview import why_unposted
-from headwater.cli.commands.catalogs import Source
+from headwater.cli.commands.catalogs import CatalogSource
 from headwater.cli.commands.output import emit, say
 from headwater.configuration import load
 from queries.records import UnpostedQuery
 
 
 def run(name: str | None, config: Path | None, as_json: bool) -> None:
-    with Source(load(config)) as source:
+    with CatalogSource(load(config)) as source:
         view = source.mirrored(or_empty=True)
         metric = view.records().metric_among([name or ""])
         twins = view.catalog.twins(view.names.one(name).urn) if name and not metric else ()

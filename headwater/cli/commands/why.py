@@ -13,7 +13,7 @@ from analysis.evidence.precedent import PastChange, Precedent
 from analysis.graph.names import Names
 from analysis.incidents.suspects import Suspect
 from analysis.incidents.why import Inquiry, Why, describe
-from headwater.cli.commands.catalogs import Source
+from headwater.cli.commands.catalogs import CatalogSource
 from headwater.cli.commands.output import emit, say
 from headwater.configuration import load
 from queries.query import QueryContext
@@ -22,7 +22,7 @@ _SHOWN = 10
 
 
 def run(subject: str, files: Sequence[Path], config: Path | None, as_json: bool) -> None:
-    with Source(load(config), files) as source:
+    with CatalogSource(load(config), files) as source:
         why = inquire(source, source.view(), subject)
     if as_json:
         emit(to_json(why))
@@ -40,7 +40,7 @@ def run(subject: str, files: Sequence[Path], config: Path | None, as_json: bool)
         say(f"Blind spot: {unknown}")
 
 
-def inquire(source: Source, view: QueryContext, subject: str) -> Why:
+def inquire(source: CatalogSource, view: QueryContext, subject: str) -> Why:
     if source.files:
         return _from_files(source, view.names, subject, view.now)
     from queries.why import WhyQuery, latest_episode
@@ -57,7 +57,7 @@ def to_json(why: Why) -> dict[str, object]:
     }
 
 
-def _from_files(source: Source, names: Names, subject: str, now: datetime) -> Why:
+def _from_files(source: CatalogSource, names: Names, subject: str, now: datetime) -> Why:
     """Each file's difference from those before it counts as a sweep's changes."""
     configuration, states = source.configuration, source.states
     find_origin = configuration.authorship().finder(states[-1])

@@ -6,7 +6,7 @@ from itertools import count
 
 from analysis.changes import Kind
 from analysis.evidence import Evidence, EvidenceOptions, Observation
-from analysis.evidence.tiers import History
+from analysis.evidence.tiers import ChangeHistory
 
 NOW = datetime(2026, 7, 20, tzinfo=UTC)
 DAY = timedelta(days=1)
@@ -25,4 +25,4 @@ def harmless(number, **fields) -> list[Observation]:
 
 
 def weigh(subject, past, now=NOW, **options) -> Evidence:
-    return History(past, now, EvidenceOptions(**options)).weigh(subject)
+    return ChangeHistory(past, now, EvidenceOptions(**options)).weigh(subject)

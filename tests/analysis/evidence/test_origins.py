@@ -5,7 +5,15 @@ from itertools import pairwise
 
 import pytest
 
-from analysis.evidence.origins import Clue, Commit, Edit, Miss, deciding_edit, deployed_edits, documentation
+from analysis.evidence.origins import (
+    Commit,
+    FileEdit,
+    NoCommitReason,
+    SqlChange,
+    deciding_edit,
+    deployed_edits,
+    documentation,
+)
 
 START = datetime(2025, 3, 1, tzinfo=UTC)
 
@@ -13,16 +21,16 @@ START = datetime(2025, 3, 1, tzinfo=UTC)
 def edit(before, after, number=0, message="wip", path="models/orders.sql"):
     at, (subject, _, body) = START + timedelta(hours=number), message.partition("\n\n")
     commit = Commit(str(number), "Ada Example", "ada@example.com", at, subject, body)
-    return Edit(commit, at, (), path, before, after)
+    return FileEdit(commit, at, (), path, before, after)
 
 
 def maker(versions, gained=(), lost=(), before=None, after=None, seen_at=START + timedelta(days=1)):
     """The number of the version that made the change, by default from the first to the last."""
     history = [edit(*pair, number) for number, pair in enumerate(pairwise(["", *versions]))][::-1]
-    clue = Clue("models/orders.sql", before or versions[0], after or versions[-1], gained, lost, seen_at)
+    clue = SqlChange("models/orders.sql", before or versions[0], after or versions[-1], gained, lost, seen_at)
     edits = deployed_edits(history, clue)
-    found = edits if isinstance(edits, Miss) else deciding_edit(edits, clue)
-    return found if isinstance(found, Miss) else int(found.commit.sha)
+    found = edits if isinstance(edits, NoCommitReason) else deciding_edit(edits, clue)
+    return found if isinstance(found, NoCommitReason) else int(found.commit.sha)
 
 
 @pytest.mark.parametrize(
@@ -49,12 +57,12 @@ def test_the_edit_that_made_the_change_is_told_from_its_neighbours(versions, gai
 
 
 def test_two_real_edits_and_no_fragment_name_nobody():
-    assert maker(["select a", "select b", "select c"]) is Miss.SEVERAL
+    assert maker(["select a", "select b", "select c"]) is NoCommitReason.SEVERAL
 
 
 def test_a_value_from_a_variable_is_not_laid_on_an_unrelated_edit():
     versions = ["select b where a > {{ var('floor') }}", "select a, b where a > {{ var('floor') }}"]
-    assert maker(versions, ["a > 500"], ["a > 100"]) is Miss.ELSEWHERE
+    assert maker(versions, ["a > 500"], ["a > 100"]) is NoCommitReason.ELSEWHERE
 
 
 def test_sql_that_was_never_committed_bounds_the_range_by_its_fragments():
@@ -62,7 +70,7 @@ def test_sql_that_was_never_committed_bounds_the_range_by_its_fragments():
 
 
 def test_a_revert_that_the_clone_lacks_is_not_laid_on_the_first_author():
-    assert maker(["a", "a, b", "a, c"], ["b"], [], before="a, c", after="a, b") is Miss.NOT_HELD
+    assert maker(["a", "a, b", "a, c"], ["b"], [], before="a, c", after="a, b") is NoCommitReason.NOT_HELD
 
 
 def test_a_committers_fast_clock_does_not_hide_the_only_match():

@@ -4,10 +4,10 @@ from pytest import approx
 from analysis.changes import Kind
 from analysis.evidence import EvidenceOptions
 from analysis.evidence.risk import chance, horizon
-from analysis.evidence.tiers import History
+from analysis.evidence.tiers import ChangeHistory
 from tests.analysis.evidence.histories import DAY, NOW, change, harmless
 
-BLANK = History([], NOW, EvidenceOptions())
+BLANK = ChangeHistory([], NOW, EvidenceOptions())
 
 
 def test_a_new_change_carries_the_share_of_its_rate_that_shows_in_the_period():
@@ -46,10 +46,10 @@ def test_an_incident_still_to_come_is_not_known():
 
 @pytest.mark.parametrize(("incidents", "lag", "days"), [(4, 3, 7), (5, 3, 3), (5, 0, 1), (5, 40, 14)])
 def test_the_half_life_is_learned_from_five_incidents_within_bounds(incidents, lag, days):
-    history = History(harmless(incidents, lag=lag), NOW, EvidenceOptions())
+    history = ChangeHistory(harmless(incidents, lag=lag), NOW, EvidenceOptions())
     assert chance(history, []).half_life_days == days
 
 
 def test_no_waiting_period_is_no_error():
-    history = History([], NOW, EvidenceOptions(waiting_days=0))
+    history = ChangeHistory([], NOW, EvidenceOptions(waiting_days=0))
     assert chance(history, [change(age=0)]).chance == approx(0.3)

@@ -6,7 +6,7 @@ from pytest import approx
 
 from analysis.changes import Kind
 from analysis.evidence import EvidenceOptions, Tier
-from analysis.evidence.tiers import History, resolve
+from analysis.evidence.tiers import ChangeHistory, resolve
 from analysis.findings.severity import Severity
 from tests.analysis.evidence.histories import DAY, NOW, change, harmless, weigh
 
@@ -83,7 +83,7 @@ def test_one_incident_in_every_tier_at_once_acts_once():
 
 def test_one_in_twenty_stays_one_in_twenty():
     past = [change(lag=4), *harmless(19)]
-    history = History(past, NOW, EvidenceOptions())
+    history = ChangeHistory(past, NOW, EvidenceOptions())
     for day in range(5):
         for earlier in past:
             history.weigh(earlier)
@@ -212,7 +212,7 @@ def tangled(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_working_holds_each_other_deploy_once_and_gives_the_rate(seed):
     past = tangled(seed)
-    history = History(past, NOW, EvidenceOptions())
+    history = ChangeHistory(past, NOW, EvidenceOptions())
     for subject in past:
         evidence = history.weigh(subject)
         others = [other for other in past if other.deploy != subject.deploy]

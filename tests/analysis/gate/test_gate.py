@@ -5,7 +5,7 @@ import pytest
 from analysis.catalog.assets import Asset, Edge
 from analysis.catalog.catalog import Catalog
 from analysis.gate.overlay import Edit
-from analysis.gate.reasons import Rule, Verdict
+from analysis.gate.reasons import GateVerdict, Rule
 from analysis.gate.review import review
 from tests.catalogs import m, model, t, table
 
@@ -57,7 +57,7 @@ def rules(result):
 )
 def test_taking_away_what_a_serving_model_reads_blocks(after):
     result = reviewed(after, KNOWN_READER)
-    assert result.verdict is Verdict.BLOCKED
+    assert result.verdict is GateVerdict.BLOCKED
     assert result.reasons[0].summary.endswith("That breaks the serving model churn")
 
 
@@ -76,17 +76,17 @@ def test_taking_away_what_a_serving_model_reads_blocks(after):
 def test_a_removal_whose_every_use_is_repaired_is_clear(after, readers):
     result = reviewed(after, readers)
     assert any(item.change.kind.breaks for item in result.changes)
-    assert result.verdict is Verdict.CLEAR
+    assert result.verdict is GateVerdict.CLEAR
 
 
 def test_a_removal_that_only_possibly_reaches_a_serving_model_cannot_be_told():
     result = reviewed([STAGED, selecting("users", "staged", "id, age")], BLIND_READER)
-    assert (result.verdict, rules(result)) == (Verdict.COULD_NOT_TELL, [Rule.MAY_BREAK_SERVING_MODEL])
+    assert (result.verdict, rules(result)) == (GateVerdict.COULD_NOT_TELL, [Rule.MAY_BREAK_SERVING_MODEL])
 
 
 def test_a_model_is_spared_only_if_all_its_inputs_are_other_columns():
     after = [STAGED, selecting("users", "staged", "id, age")]
-    assert reviewed(after, KNOWN_READER).verdict is Verdict.CLEAR
+    assert reviewed(after, KNOWN_READER).verdict is GateVerdict.CLEAR
     computed = Asset("urn:li:mlFeature:(user,is_urban)", "is_urban")
     edges = (Edge(t("users"), computed.urn), Edge(computed.urn, m("churn")))
     readers = [*KNOWN_READER, replace(computed, edges=edges)]
@@ -95,12 +95,12 @@ def test_a_model_is_spared_only_if_all_its_inputs_are_other_columns():
 
 def test_a_removal_that_reaches_no_serving_model_is_clear():
     result = reviewed([STAGED, selecting("users", "staged", "id")], [model("old", "users", serving=False)])
-    assert (result.verdict, len(result.changes)) == (Verdict.CLEAR, 2)
+    assert (result.verdict, len(result.changes)) == (GateVerdict.CLEAR, 2)
 
 
 def test_a_new_filter_is_a_warning_however_much_it_reaches():
     result = reviewed([selecting("staged", "raw", "id, age, city", "where age > 17"), USERS], KNOWN_READER)
-    assert result.verdict is Verdict.CLEAR
+    assert result.verdict is GateVerdict.CLEAR
     assert [(item.change.kind, item.severity) for item in result.changes] == [("filter_changed", "high")]
 
 
@@ -110,5 +110,5 @@ def test_changed_sql_that_cannot_be_read_cannot_be_told():
 
 
 def test_without_sight_of_consumers_only_no_change_is_clear():
-    assert reviewed([STAGED, USERS], [], sees_consumers=False).verdict is Verdict.CLEAR
+    assert reviewed([STAGED, USERS], [], sees_consumers=False).verdict is GateVerdict.CLEAR
     assert rules(reviewed([STAGED], [], sees_consumers=False)) == [Rule.NO_CATALOG]

@@ -6,7 +6,7 @@ from analysis.catalog import urns
 from analysis.catalog.assets import Asset, Edge, Sql
 from analysis.catalog.catalog import Catalog, ServingRules
 from analysis.catalog.serving import serving
-from analysis.graph.blind_spots import Gap
+from analysis.graph.blind_spots import BlindSpotReason
 from analysis.graph.reach import Via, reach
 from tests.catalogs import graph, m, model, t, table
 
@@ -28,7 +28,7 @@ def test_a_hop_without_column_lineage_is_possible_and_a_named_blind_spot():
     walked = graph(table("a", "x"), table("b", "p", ["a"]), table("c", "q", ["b"], {"q": "b.p"}))
     assert reached(walked, "a", "x") == {"b": (Via.TABLE, 1, ()), "c": (Via.TABLE, 2, ("q",))}
     assert [(spot.urn, spot.reason) for spot in reach(walked, t("a"), ["x"]).blind_spots] == [
-        (t("b"), Gap.NO_COLUMN_LINEAGE)
+        (t("b"), BlindSpotReason.NO_COLUMN_LINEAGE)
     ]
 
 
@@ -59,7 +59,7 @@ def test_a_soft_deleted_table_carries_nothing():
 
 def test_a_serving_model_with_no_table_upstream_is_a_blind_spot():
     [spot] = reach(graph(table("a"), model("cut_off"), model("idle", serving=False)), t("a")).blind_spots
-    assert (spot.urn, spot.reason) == (m("cut_off"), Gap.NO_UPSTREAM)
+    assert (spot.urn, spot.reason) == (m("cut_off"), BlindSpotReason.NO_UPSTREAM)
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,9 @@ def test_a_jobs_sql_gives_the_lineage_of_the_table_that_it_writes():
 def test_unreadable_sql_is_a_named_blind_spot_and_never_unaffected(sql):
     answer = reach(graph(table("a", "x"), table("b", "p", ["a"], sql=sql)), t("a"), ["x"])
     assert [item.via for item in answer.reached] == [Via.TABLE]
-    assert (t("b"), Gap.UNREADABLE_SQL) in [(spot.urn, spot.reason) for spot in answer.blind_spots]
+    assert (t("b"), BlindSpotReason.UNREADABLE_SQL) in [
+        (spot.urn, spot.reason) for spot in answer.blind_spots
+    ]
 
 
 def test_a_feature_named_like_the_column_is_known_to_read_it():

@@ -5,9 +5,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from analysis.frames import Categories, Numbers
+from analysis.frames import CategoricalColumn, NumericColumn
 from analysis.leakage.rebuild.as_of import pick, recorded_later
-from analysis.leakage.rebuild.inputs import Decisions, History, Records, Rule, Unreadable
+from analysis.leakage.rebuild.inputs import (
+    CollapseThresholds,
+    Decisions,
+    FeatureHistory,
+    FeatureRecords,
+    Unreadable,
+)
 from analysis.leakage.rebuild.retest import retest
 from analysis.leakage.rebuild.split import split
 
@@ -21,12 +27,12 @@ DECISIONS = Decisions(np.arange(SIZE), np.full(SIZE, 10), LABELS)
 def history(at_times, name="f", trained_on=None):
     """One record for each entity at each of the times."""
     size = len(next(iter(at_times.values())))
-    records = Records(np.repeat(np.arange(size), len(at_times)), np.tile(list(at_times), size))
-    values = Numbers(np.column_stack(list(at_times.values())).ravel())
-    return History(name, records, values, None if trained_on is None else Numbers(trained_on))
+    records = FeatureRecords(np.repeat(np.arange(size), len(at_times)), np.tile(list(at_times), size))
+    values = NumericColumn(np.column_stack(list(at_times.values())).ravel())
+    return FeatureHistory(name, records, values, None if trained_on is None else NumericColumn(trained_on))
 
 
-def rebuilt(feature, decisions=DECISIONS, rule=Rule()):  # noqa: B008
+def rebuilt(feature, decisions=DECISIONS, rule=CollapseThresholds()):  # noqa: B008
     return retest(decisions, [feature], rule).features[0]
 
 
@@ -38,11 +44,11 @@ PAIRS = st.tuples(st.integers(0, 3), st.integers(-3, 3))
 def test_the_picks_agree_with_a_search_row_by_row(decided, recorded):
     rows = sorted(recorded)
     decisions = Decisions(*np.array([pair for pair, _ in decided]).T, np.zeros(len(decided)))
-    records = Records(*np.array(rows, dtype=np.int64).reshape(-1, 2).T)
+    records = FeatureRecords(*np.array(rows, dtype=np.int64).reshape(-1, 2).T)
     picks = pick(decisions, records)
-    values = Numbers(np.array([recorded[row] for row in rows], dtype=float))
-    asked = Numbers(np.array([value for _, value in decided], dtype=float))
-    later = recorded_later(decisions, History("f", records, values), asked)
+    values = NumericColumn(np.array([recorded[row] for row in rows], dtype=float))
+    asked = NumericColumn(np.array([value for _, value in decided], dtype=float))
+    later = recorded_later(decisions, FeatureHistory("f", records, values), asked)
     excluded = set()
     for index, ((entity, time), value) in enumerate(decided):
         own = [at for at, row in enumerate(rows) if row[0] == entity]
@@ -61,7 +67,9 @@ def test_a_leak_is_confirmed_and_ranked_first():
         history({5: NOISE, 11: TELLING}, "leak"),
     ]
     steps = []
-    leak, idle, broken = retest(DECISIONS, features, Rule(), lambda *step: steps.append(step)).features
+    leak, idle, broken = retest(
+        DECISIONS, features, CollapseThresholds(), lambda *step: steps.append(step)
+    ).features
     assert (leak.name, leak.verdict, leak.changed_values) == ("leak", "confirmed", SIZE)
     assert 0 < leak.lost[1] < leak.lost[0] < leak.lost[2]
     assert (idle.verdict, idle.lost) == ("clear_for_release", (0, 0, 0))
@@ -70,7 +78,7 @@ def test_a_leak_is_confirmed_and_ranked_first():
 
 
 def test_a_perfect_feature_recorded_at_the_very_decision_is_clear():
-    rebuild = retest(DECISIONS, [history({5: NOISE, 10: 1.0 * LABELS})], Rule())
+    rebuild = retest(DECISIONS, [history({5: NOISE, 10: 1.0 * LABELS})], CollapseThresholds())
     assert (rebuild.features[0].verdict, rebuild.features[0].observed_auc) == ("clear_for_release", 1)
     assert "Check those times" in rebuild.remarks[-1]
 
@@ -81,26 +89,30 @@ def test_values_that_change_without_a_collapse_need_review(before, after):
 
 
 def test_a_collapse_within_chance_confirms_nothing():
-    found = rebuilt(history({5: OTHER_NOISE + LABELS / 2, 11: NOISE + LABELS / 1.4}), rule=Rule(0, 1))
+    found = rebuilt(
+        history({5: OTHER_NOISE + LABELS / 2, 11: NOISE + LABELS / 1.4}), rule=CollapseThresholds(0, 1)
+    )
     assert found.lost[1] < 0 < found.lost[0]
     assert (found.verdict, "chance" in found.reason) == ("needs_review", True)
 
 
 def test_a_leak_through_the_mere_presence_of_a_record_is_confirmed():
     positive = np.flatnonzero(LABELS)
-    found = rebuilt(History("f", Records(positive, np.full(300, 11)), Numbers(np.ones(300))))
+    found = rebuilt(
+        FeatureHistory("f", FeatureRecords(positive, np.full(300, 11)), NumericColumn(np.ones(300)))
+    )
     assert (found.verdict, found.changed_values, found.rebuilt_auc) == ("confirmed", 300, 0.5)
     assert "600 decisions had no record yet" in found.reason
 
 
 def test_categories_are_not_taken_for_an_order():
     codes = np.column_stack([np.zeros(SIZE, int), np.where(LABELS, 1, 2 * (NOISE > 0))]).ravel()
-    found = rebuilt(replace(history({5: NOISE, 11: NOISE}), values=Categories(codes, ("a", "b", "c"))))
+    found = rebuilt(replace(history({5: NOISE, 11: NOISE}), values=CategoricalColumn(codes, ("a", "b", "c"))))
     assert (found.verdict, found.observed_auc) == ("confirmed", 1)
 
 
 def test_a_feature_is_not_hidden_by_its_own_copy_among_the_base_features():
-    decisions = replace(DECISIONS, base={"F": Numbers(TELLING)})
+    decisions = replace(DECISIONS, base={"F": NumericColumn(TELLING)})
     assert rebuilt(history({5: NOISE, 11: TELLING}), decisions).verdict == "confirmed"
 
 
@@ -121,8 +133,8 @@ def test_the_values_trained_on_confirm_only_if_they_come_from_later_records(trai
     [(1.0 - LABELS, "needs_review"), (TELLING, "needs_review"), (LABELS + NOISE, "clear_for_release")],
 )
 def test_a_control_that_is_really_the_label_is_not_cleared(control, verdict):
-    decisions = replace(DECISIONS, control=("c", Numbers(control)))
-    assert retest(decisions, [], Rule()).features[0].verdict == verdict
+    decisions = replace(DECISIONS, control=("c", NumericColumn(control)))
+    assert retest(decisions, [], CollapseThresholds()).features[0].verdict == verdict
 
 
 def test_repeating_each_entitys_decision_does_not_narrow_the_interval():

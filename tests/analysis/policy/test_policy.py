@@ -6,8 +6,8 @@ import pytest
 from analysis.catalog import urns
 from analysis.catalog.assets import Asset
 from analysis.graph.names import Target
-from analysis.policy import Level, Pack, Route
-from analysis.policy.exposure import survey
+from analysis.policy import ExposureRoute, Level, Pack
+from analysis.policy.exposure import find_exposures
 from analysis.policy.scope import Policy, Use
 from connectors.packs import load_pack, shipped
 from tests.catalogs import graph, model, reading, t, table
@@ -27,7 +27,7 @@ def tagged(asset, **tags):
 
 
 def found(assets, policy=None, through=None):
-    return survey(graph(*assets), policy or under("employment_us"), through).exposures
+    return find_exposures(graph(*assets), policy or under("employment_us"), through).exposures
 
 
 def brief(exposures):
@@ -56,8 +56,8 @@ def test_a_nearer_milder_tag_hides_nothing():
     features = table("features", "mix", ["people", "staged"], {"mix": "people.marital_status staged.grp"})
     assets = [PEOPLE, STAGED, features, *reading("hire", "features", "mix")]
     expected = [
-        ("race", Level.PROHIBITED, Route.READ, "mix"),
-        ("marital status", Level.EXAMINE, Route.READ, "mix"),
+        ("race", Level.PROHIBITED, ExposureRoute.READ, "mix"),
+        ("marital status", Level.EXAMINE, ExposureRoute.READ, "mix"),
     ]
     assert brief(found(assets)) == brief(found(assets, through=Target(t("features"), "mix"))) == expected
     assert brief(found(assets, through=Target(t("people"), "marital_status"))) == expected[1:]
@@ -85,17 +85,21 @@ def test_a_column_is_judged_by_what_is_made_from_it_under_another_name():
 @pytest.mark.parametrize(
     ("rest", "route", "column"),
     [
-        ([STAGED, model("hire", "staged")], Route.IN_TABLE, "grp"),
-        ([STAGED, *reading("hire", "staged", "id")], Route.UNREAD, "grp"),
-        ([STAGED, *reading("hire", "staged", "id", "computed")], Route.IN_TABLE, "grp"),
-        ([table("blind", "a b c", ["staged"]), STAGED, *reading("hire", "blind", "a", "b")], Route.BLIND, ""),
-        ([table("bare", "", ["staged"]), STAGED, model("hire", "bare")], Route.BLIND, ""),
+        ([STAGED, model("hire", "staged")], ExposureRoute.IN_TABLE, "grp"),
+        ([STAGED, *reading("hire", "staged", "id")], ExposureRoute.UNREAD, "grp"),
+        ([STAGED, *reading("hire", "staged", "id", "computed")], ExposureRoute.IN_TABLE, "grp"),
+        (
+            [table("blind", "a b c", ["staged"]), STAGED, *reading("hire", "blind", "a", "b")],
+            ExposureRoute.BLIND,
+            "",
+        ),
+        ([table("bare", "", ["staged"]), STAGED, model("hire", "bare")], ExposureRoute.BLIND, ""),
     ],
 )
 def test_it_is_proven_only_where_the_model_is_known_to_read_the_column(rest, route, column):
     races = [own for own in found([PEOPLE, *rest]) if own.attribute == "race"]
     assert brief(races) == [("race", Level.PROHIBITED, route, column)]
-    assert ("possibly" in races[0].summary) == (route is not Route.UNREAD)
+    assert ("possibly" in races[0].summary) == (route is not ExposureRoute.UNREAD)
 
 
 @pytest.mark.parametrize(
@@ -103,9 +107,9 @@ def test_it_is_proven_only_where_the_model_is_known_to_read_the_column(rest, rou
     [
         ("select id as x from people where race_code = 1", []),
         ("select id as x from people group by id, race_code", []),
-        ("select case when race_code = 1 then id end as x from people", [Route.READ]),
-        ("select avg(id) over (partition by race_code) as x from people", [Route.READ]),
-        ("select r.pay as x from people p join rates r on r.grp = p.race_code", [Route.JOINED]),
+        ("select case when race_code = 1 then id end as x from people", [ExposureRoute.READ]),
+        ("select avg(id) over (partition by race_code) as x from people", [ExposureRoute.READ]),
+        ("select r.pay as x from people p join rates r on r.grp = p.race_code", [ExposureRoute.JOINED]),
     ],
 )
 def test_sql_that_only_picks_rows_by_the_attribute_is_quiet(sql, routes):
@@ -147,7 +151,7 @@ def test_the_settings_mark_columns_and_labels_and_a_typo_is_a_blind_spot():
     policy = under(
         "ecoa", declared={"Race": ["people.a", "people.typo"], "marital_status": ["urn:li:tag:x17"]}
     )
-    result = survey(graph(*assets), policy)
+    result = find_exposures(graph(*assets), policy)
     assert {(own.attribute, own.column) for own in result.exposures} == {
         ("race", "a"),
         ("marital status", "b"),
@@ -177,7 +181,7 @@ def test_a_pack_applies_by_model_tag_or_domain(scope, models):
         model("hire", "staged", domains=("urn:li:domain:2",)),
         replace(loans, tags=(*loans.tags, "urn:li:tag:credit")),
     ]
-    result = survey(graph(*assets, *domains), under("ecoa", **scope))
+    result = find_exposures(graph(*assets, *domains), under("ecoa", **scope))
     assert {own.model.name for own in result.exposures} == models
     assert any("applies to no serving model" in spot for spot in result.blind_spots) == (not models)
 
@@ -189,7 +193,7 @@ def test_the_strictest_pack_decides_and_the_others_are_named():
 
 
 def test_what_cannot_be_seen_is_named():
-    result = survey(graph(STAGED, model("hire", "staged"), model("loose")), under("ecoa"))
+    result = find_exposures(graph(STAGED, model("hire", "staged"), model("loose")), under("ecoa"))
     assert result.exposures == () and [spot.split()[0] for spot in result.blind_spots] == ["loose", "people"]
 
 
@@ -207,4 +211,4 @@ def test_asking_about_a_column_invents_no_second_path():
     exposures = found(
         [PEOPLE, features, model("hire", "features")], under("eu_ai_act"), Target(t("features"), "flag")
     )
-    assert [own.route for own in exposures] == [Route.IN_TABLE]
+    assert [own.route for own in exposures] == [ExposureRoute.IN_TABLE]

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from analysis.proxies import Group, Measurement, Recording
+from analysis.proxies import Measurement, ProtectedGroup, Recording
 from analysis.proxies.auc import placements
 from analysis.proxies.compare import compare
 
-GROUP = Group("disability", "yes", "no")
+GROUP = ProtectedGroup("disability", "yes", "no")
 
 
 def history(*aucs, reported=(), spread=0.002):
@@ -28,7 +28,9 @@ def since(recordings):
 def test_ariadnes_recordings_give_its_moves_and_no_others_and_nothing_in_reverse(shared):
     def recording(raw):
         measurements = (
-            Measurement(Group(m["attribute"], m["group"], m["against"]), m["rows"], m["auc"], m["auc_stdev"])
+            Measurement(
+                ProtectedGroup(m["attribute"], m["group"], m["against"]), m["rows"], m["auc"], m["auc_stdev"]
+            )
             for m in raw["measurements"]
         )
         return Recording(raw["version"], tuple(raw["features"]), tuple(measurements))

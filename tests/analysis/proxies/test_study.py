@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from analysis.errors import HeadwaterError
-from analysis.frames import Frame, Numbers
-from analysis.proxies import Group
+from analysis.frames import Frame, NumericColumn
+from analysis.proxies import ProtectedGroup
 from analysis.proxies.study import study
 from connectors.tables import TableColumn
 from connectors.tables.frames import read_frame, to_frame
@@ -41,12 +41,16 @@ def first():
 def test_public_coverage_gives_away_disability_in_the_census_and_a_random_column_does_not(shared):
     census = read_frame(shared / "data/census/acs_public_coverage.csv.gz", [*CENSUS, "DIS", "PUBCOV"])
     noise = np.random.default_rng(0).random(len(census.column("DIS").values))
-    census = Frame({**census.columns, "noise": Numbers(noise)})
+    census = Frame({**census.columns, "noise": NumericColumn(noise)})
     before = run(census, CENSUS, protected=["DIS"])
     assert before.proxies == run(census, [*CENSUS, "noise"], before, protected=["DIS"]).proxies == ()
     [proxy] = run(census, [*CENSUS, "PUBCOV"], before, protected=["DIS"]).proxies
     assert (proxy.auc_before, proxy.auc) == pytest.approx((0.750, 0.799), abs=0.006)
-    assert (proxy.group, proxy.paired, confirmed(proxy)) == (Group("DIS", "1", "2"), True, ["PUBCOV"])
+    assert (proxy.group, proxy.paired, confirmed(proxy)) == (
+        ProtectedGroup("DIS", "1", "2"),
+        True,
+        ["PUBCOV"],
+    )
 
 
 def test_a_rise_names_its_cause_as_the_caller_spells_it_is_told_once_and_a_fall_is_quiet(first):
@@ -92,7 +96,7 @@ def test_an_empty_feature_is_remarked_on():
 
 
 def test_where_the_old_features_are_gone_the_recorded_auc_stands_in(first):
-    data = Frame({"group": Numbers(MEMBER), "flag": Numbers(signal(1.5, 1))})
+    data = Frame({"group": NumericColumn(MEMBER), "flag": NumericColumn(signal(1.5, 1))})
     found = run(data, ["flag", "gone"], first)
     [proxy] = found.proxies
     assert (proxy.paired, proxy.auc_before) == (False, first.recording.measurements[0].auc)
@@ -136,7 +140,7 @@ def test_bands_and_the_reference_group_stay_as_they_were_first_recorded():
 def test_small_groups_are_named_and_a_rare_value_is_not():
     data = frame(faith=["Jedi of Elm Street"] + ["Small"] * 20 + ["None"] * 379 + ["Large"] * 2000)
     found = run(data, ["base"], protected=["faith"], reference={"FAITH": "none"})
-    assert [each.group for each in found.recording.measurements] == [Group("faith", "Large", "None")]
+    assert [each.group for each in found.recording.measurements] == [ProtectedGroup("faith", "Large", "None")]
     assert [group.name for group in found.recording.too_small] == ["Small", "rare values"]
     assert "Jedi" not in repr(found)
 

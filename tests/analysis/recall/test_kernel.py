@@ -8,7 +8,7 @@ from analysis.catalog.catalog import Catalog
 from analysis.errors import HeadwaterError
 from analysis.recall import RecallOptions
 from analysis.recall.dates import dated
-from analysis.recall.kernel import reckon
+from analysis.recall.kernel import find_recall_scope
 from analysis.recall.periods import describe, parse_period
 from tests.catalogs import m, model, t, table
 
@@ -31,7 +31,7 @@ def feeding(asset, *targets):
 
 
 def reckoned(*assets):
-    return reckon(Catalog([table("camera"), *assets]), t("camera"), WINDOW, RecallOptions())
+    return find_recall_scope(Catalog([table("camera"), *assets]), t("camera"), WINDOW, RecallOptions())
 
 
 def fates(*assets):

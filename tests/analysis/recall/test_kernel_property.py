@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from analysis.catalog.assets import Asset, Edge
 from analysis.catalog.catalog import Catalog
 from analysis.recall import RecallOptions
-from analysis.recall.kernel import reckon
+from analysis.recall.kernel import find_recall_scope
 from analysis.recall.periods import parse_period
 from tests.catalogs import m, t
 
@@ -115,7 +115,7 @@ def test_the_kernel_agrees_with_brute_force(world):
     zone, ends, *catalog = world
     period = parse_period(ends[0][0], ends[1][0] if ends[1:] else None, zone)
     options = RecallOptions("from", "until", timezone=zone)
-    found = reckon(Catalog(assets(zone, *catalog)), t("source"), period, options)
+    found = find_recall_scope(Catalog(assets(zone, *catalog)), t("source"), period, options)
     assert sorted((unit.asset.name, unit.fate) for unit in found.units) == sorted(
         brute_force(ends, *catalog).items()
     )

@@ -7,7 +7,7 @@ import duckdb
 import pytest
 from sqlglot import exp
 
-from analysis.leakage import PostOutcome, Question
+from analysis.leakage import PostOutcome, ProofQuestion
 from analysis.leakage.proof import prove
 from analysis.sql.dialects import DIALECTS
 from analysis.sql.lineage import lineage
@@ -15,7 +15,7 @@ from analysis.sql.parsing import tables_read
 from analysis.sql.results import UnreadableSqlError
 
 SCHEMAS = {"shop.archive": ["amount"], "shop.orders": ["amount"]}
-QUESTION = Question(tuple(PostOutcome(table) for table in SCHEMAS))
+QUESTION = ProofQuestion(tuple(PostOutcome(table) for table in SCHEMAS))
 ARCHIVE, ORDERS, BOTH, REFUSED = {"archive"}, {"orders"}, {"archive", "orders"}, None
 
 OLD, NEW = "select amount from archive", "select amount from orders"

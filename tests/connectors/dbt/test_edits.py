@@ -5,7 +5,7 @@ import pytest
 
 from analysis.catalog import urns
 from analysis.catalog.catalog import Catalog
-from analysis.gate.reasons import Rule, Verdict
+from analysis.gate.reasons import GateVerdict, Rule
 from analysis.gate.review import review
 from analysis.policy.scope import Policy, Use
 from connectors.dbt.edits import edit_between
@@ -33,7 +33,7 @@ def found(result):
 
 
 def unreadable(result):
-    assert result.verdict is Verdict.COULD_NOT_TELL
+    assert result.verdict is GateVerdict.COULD_NOT_TELL
     return [reason.summary for reason in result.reasons if reason.rule is Rule.UNREADABLE_SQL]
 
 
@@ -50,7 +50,7 @@ def test_a_dropped_column_passes_through_a_star_and_blocks(check, old, new):
         ("customers", "column_removed", "last_name"),
         ("stg_customers", "column_removed", "last_name"),
     ]
-    assert result.verdict is Verdict.BLOCKED
+    assert result.verdict is GateVerdict.BLOCKED
 
 
 @pytest.mark.parametrize(("old", "new"), FORMS)
@@ -63,7 +63,7 @@ def test_macros_ephemerals_snapshots_and_added_and_disabled_models_each_show_onc
         ("segments_v2", "asset_removed", ""),
         ("stg_payments", "expression_changed", "amount"),
     ]
-    assert result.verdict is Verdict.CLEAR
+    assert result.verdict is GateVerdict.CLEAR
 
 
 @pytest.mark.parametrize("with_ids", [True, False])
@@ -80,13 +80,13 @@ def test_tables_are_matched_whatever_their_case_or_platform_instance(check, with
 
 
 def test_two_ci_manifests_are_matched_by_unique_id(check):
-    assert check("same_compiled", "dropped_compiled").verdict is Verdict.BLOCKED
+    assert check("same_compiled", "dropped_compiled").verdict is GateVerdict.BLOCKED
 
 
 def test_a_rename_is_still_a_rename_below_a_star(check):
     result = check("prod_parsed", edited("same_parsed", stg_customers=("last_name", "last_name as surname")))
     assert found(result) == [(name, "column_renamed", "surname") for name in ("customers", "stg_customers")]
-    assert result.verdict is Verdict.BLOCKED
+    assert result.verdict is GateVerdict.BLOCKED
 
 
 def test_a_rename_that_every_reader_follows_is_clear(check):
@@ -96,7 +96,7 @@ def test_a_rename_that_every_reader_follows_is_clear(check):
     )
     result = check("prod_parsed", after)
     assert ("stg_customers", "column_renamed", "surname") in found(result)
-    assert result.verdict is Verdict.CLEAR
+    assert result.verdict is GateVerdict.CLEAR
 
 
 def test_a_changed_model_that_the_catalog_lacks_cannot_be_cleared(check):
@@ -152,7 +152,7 @@ def test_a_new_alias_drops_the_table_that_the_model_reads(check):
     after["nodes"]["model.shop.customers"].update(alias="clients", unrendered_config={"alias": "clients"})
     result = check("prod_parsed", after)
     assert ("customers", "asset_removed", "") in found(result)
-    assert result.verdict is Verdict.BLOCKED
+    assert result.verdict is GateVerdict.BLOCKED
 
 
 def test_a_renamed_model_that_keeps_its_table_is_no_change(check):
@@ -173,7 +173,7 @@ def test_a_changed_seed_or_setting_is_a_warning(check):
         "countries: the seed file changed",
         "orders: the setting `unique_key` went from `id` to `customer_id`",
     ]
-    assert result.verdict is Verdict.CLEAR
+    assert result.verdict is GateVerdict.CLEAR
     assert "A manifest does not say which columns the seed countries has" in result.blind_spots
 
 
@@ -187,5 +187,5 @@ def test_a_new_column_made_from_a_prohibited_attribute_is_blocked(check, form, m
         {"race": ["raw.customers.email", "main.stg_customers.email"]} if marked_in == "settings" else {}
     )
     result = check(f"prod_{form}", after, shop_assets(), Policy((Use(load_pack("ecoa", Path())),), declared))
-    blocked = (Verdict.CLEAR, []) if marked_in == "nowhere" else (Verdict.BLOCKED, ["kind"])
+    blocked = (GateVerdict.CLEAR, []) if marked_in == "nowhere" else (GateVerdict.BLOCKED, ["kind"])
     assert (result.verdict, [own.column for own in result.exposures]) == blocked

@@ -9,7 +9,7 @@ from pyarrow import parquet
 from sqlalchemy import create_engine
 
 from analysis.errors import HeadwaterError
-from analysis.frames import Numbers
+from analysis.frames import NumericColumn
 from connectors.tables import parquet as parquet_files
 from connectors.tables.frames import query_frame, read_columns, read_frame
 
@@ -24,7 +24,7 @@ EXPECTED = {
 
 def cells(frame):
     def plain(column):
-        if isinstance(column, Numbers):
+        if isinstance(column, NumericColumn):
             return [None if np.isnan(value) else value for value in column.values]
         return [column.labels[code] if code >= 0 else None for code in column.codes]
 

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from analysis.leakage import PostOutcome, Question
+from analysis.leakage import PostOutcome, ProofQuestion
 from analysis.leakage.proof import prove
 
 HERE = Path(__file__).parent
-QUESTION = Question((PostOutcome("payments"), PostOutcome("refunds", "seen_at")))
+QUESTION = ProofQuestion((PostOutcome("payments"), PostOutcome("refunds", "seen_at")))
 FRAGMENTS = {
     "FEATURES": "with f as (select d.decision_id, d.customer_id, T, sum(p.amount) s "
     "from LEFTJOIN and GUARD group by 1, 2, 3)",
@@ -57,7 +57,7 @@ def test_rows_are_followed_through_every_shape_of_query(expected, dialect, sql):
 def test_every_reference_case_is_right(shared, with_schemas):
     data = json.loads((shared / "data/leakage/cases.json").read_text())
     schemas = {table: list(columns) for table, columns in data["schema"].items()} if with_schemas else {}
-    question = Question((PostOutcome("payments"),), schemas=schemas)
+    question = ProofQuestion((PostOutcome("payments"),), schemas=schemas)
     verdicts = {
         case["id"]: prove(case.get("rendered_sql", case["sql"]), case["dialect"], question).verdict
         for case in data["cases"]

@@ -1,6 +1,6 @@
 import pytest
 
-from analysis.leakage import Definition, PostOutcome, Question
+from analysis.leakage import Definition, PostOutcome, ProofQuestion
 from analysis.leakage.proof import prove
 
 STAGING = "select customer_id, amount, available_at as seen_at from raw.payments"
@@ -13,7 +13,7 @@ def question(schemas=None, **models):
     definitions = {
         name: Definition((sql,) if isinstance(sql, str) else sql, "duckdb") for name, sql in models.items()
     }
-    return Question((PostOutcome("payments"),), definitions=definitions, schemas=schemas or {})
+    return ProofQuestion((PostOutcome("payments"),), definitions=definitions, schemas=schemas or {})
 
 
 def test_the_model_that_joins_is_blamed_and_the_staging_model_is_not():

@@ -1,6 +1,6 @@
 import pytest
 
-from analysis.leakage import PostOutcome, Question
+from analysis.leakage import PostOutcome, ProofQuestion
 from analysis.leakage.proof import prove
 from analysis.sql.names import same_table
 from analysis.sql.parsing import tables_read
@@ -27,7 +27,7 @@ def test_a_fault_names_the_join_the_guard_and_the_columns():
         from decisions d
         left join pay x on x.customer_id = d.customer_id
         group by 1"""
-    proof = prove(sql, "duckdb", Question(PAYMENTS))
+    proof = prove(sql, "duckdb", ProofQuestion(PAYMENTS))
     (fault,) = proof.faults
     assert (fault.table, fault.within, fault.line, fault.columns) == ("payments", "", 6, ("total", "mean"))
     assert fault.guard == "`x.seen <= d.prediction_time` in the ON of the join to `x`"
@@ -39,7 +39,7 @@ def test_a_guard_that_misses_says_by_how_much():
     sql = (
         "select p.x from decisions d join payments p on p.available_at <= d.prediction_time + interval 3 day"
     )
-    proof = prove(sql, "duckdb", Question(PAYMENTS))
+    proof = prove(sql, "duckdb", ProofQuestion(PAYMENTS))
     assert "up to 3 days after the decision" in proof.reason
     assert proof.faults[0].columns is None
 
@@ -49,22 +49,22 @@ def test_a_newest_row_moves_only_the_columns_taken_from_it(pick):
     sql = f"""select d.score, p.status from decisions d left join (
         select *, row_number() over (partition by customer_id order by available_at desc) as n
         from payments {pick} p.customer_id = d.customer_id"""
-    faults = prove(sql, "duckdb", Question(PAYMENTS)).faults
+    faults = prove(sql, "duckdb", ProofQuestion(PAYMENTS)).faults
     assert {fault.columns for fault in faults} == {("status",)}
 
 
 def test_a_label_may_hold_the_future():
-    assert {f.columns for f in prove(LABELLED, "duckdb", Question(PAYMENTS)).faults} == {("defaulted",)}
-    assert prove(LABELLED, "duckdb", Question(PAYMENTS, labels=("DEFAULTED",))).verdict == "safe"
+    assert {f.columns for f in prove(LABELLED, "duckdb", ProofQuestion(PAYMENTS)).faults} == {("defaulted",)}
+    assert prove(LABELLED, "duckdb", ProofQuestion(PAYMENTS, labels=("DEFAULTED",))).verdict == "safe"
 
 
 def test_a_label_may_not_choose_the_rows():
-    question = Question(PAYMENTS, labels=("defaulted",))
+    question = ProofQuestion(PAYMENTS, labels=("defaulted",))
     assert prove(LABELLED + "where o.worst > 5", "duckdb", question).verdict == "leak"
 
 
 def test_the_columns_are_those_of_the_question():
-    question = Question((PostOutcome("Billing.Payments", "Loaded_At"),), ("Scored_At",))
+    question = ProofQuestion((PostOutcome("Billing.Payments", "Loaded_At"),), ("Scored_At",))
     sql = "select p.amount from decisions d join payments p on p.{} <= d.scored_at"
     assert prove(sql.format("loaded_at"), None, question).verdict == "safe"
     assert prove(sql.format("available_at"), None, question).verdict == "leak"
@@ -76,7 +76,7 @@ def test_the_columns_are_those_of_the_question():
     ids=["empty", "malformed", "unknown dialect", "deep"],
 )
 def test_what_cannot_be_read_is_unchecked(sql, dialect):
-    assert prove(sql, dialect, Question(PAYMENTS)).verdict == "unchecked"
+    assert prove(sql, dialect, ProofQuestion(PAYMENTS)).verdict == "unchecked"
 
 
 @pytest.mark.parametrize(

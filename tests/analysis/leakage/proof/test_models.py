@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from analysis.leakage import PostOutcome, Question
+from analysis.leakage import PostOutcome, ProofQuestion
 from analysis.leakage.proof import prove
 
 MODELS = {path.stem: path.read_text() for path in sorted(Path(__file__).with_name("models").glob("*.sql"))}
-QUESTION = Question((PostOutcome("payments"), PostOutcome("refunds", "seen_at")))
+QUESTION = ProofQuestion((PostOutcome("payments"), PostOutcome("refunds", "seen_at")))
 
 
 def slips():
