@@ -117,26 +117,34 @@ def _tally(severities: Iterable[Severity]) -> str:
 
 
 def _rest(lead: Case, rest: Sequence[Case], links: Links, max_items: int) -> list[Json]:
-    """Lists the other findings, and apart those that were snoozed or dismissed, with the reasons."""
-    models = list(
-        dict.fromkeys(hit.asset for case in rest for hit in case.facts.reached.hits(Audience.SERVING))
-    )
+    """Lists the other findings. The worst of each other kind has a row, whose button opens its own card."""
+    reached = (hit.asset for case in rest for hit in case.facts.reached.hits(Audience.SERVING))
     heading: list[Part] = [kit.bold(f"The other {len(rest):,}" if len(rest) > 1 else "The other one")]
-    if models:
+    if models := list(dict.fromkeys(reached)):
         names = impact.names([[links.to(model)] for model in models[:max_items]], len(models))
         heading += [f" reach{'es' * (len(rest) == 1)} serving ", *names]
-    lines = [kit.line(*heading)]
-    for is_aside in (False, True):
-        part = [case for case in rest if (_is_snoozed(case) or case.state is State.DISMISSED) is is_aside]
-        shown = [
-            rows.line(case, after=(state := rows.standing(case)) and f" · {state}")
-            for case in part[:max_items]
-        ]
-        lines += [kit.line(kit.bold("Set aside"))] if is_aside and part else []
-        lines.append(kit.bullets(impact.with_rest(shown, len(part))))
-    if others := [member for member in rows.called(rest) if member not in rows.called([lead])]:
-        lines.append(kit.line(kit.bold("Also for "), *rows.mentions(others)))
-    return [kit.rich(*lines)]
+    first_of_kind: dict[str, int] = {}
+    leaders, aside, others = list[Case](), list[Case](), list[Case]()
+    for case in (lead, *rest):
+        is_first = first_of_kind.setdefault(case.facts.kind, case.id) == case.id
+        if case is not lead:
+            is_aside = _is_snoozed(case) or case.state is State.DISMISSED
+            (leaders if is_first and max_items else aside if is_aside else others).append(case)
+    lines = [_listed(others, max_items)]
+    lines += [kit.line(kit.bold("Set aside")), _listed(aside, max_items)] if aside else []
+    if called := [member for member in rows.called(rest) if member not in rows.called([lead])]:
+        lines.append(kit.line(kit.bold("Also for "), *rows.mentions(called)))
+    listing = kit.rich(*lines)
+    return [
+        kit.rich(kit.line(*heading)),
+        *(rows.with_button(case, "" if case.thread_ts else "Open") for case in leaders),
+        *([listing] if listing["elements"] else []),
+    ]
+
+
+def _listed(cases: Sequence[Case], max_items: int) -> Json:
+    lines = [rows.line(c, after=(state := rows.standing(c)) and f" · {state}") for c in cases[:max_items]]
+    return kit.bullets(impact.with_rest(lines, len(cases)))
 
 
 def _in_bulk(cases: Sequence[Case]) -> list[Json]:

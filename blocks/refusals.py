@@ -64,10 +64,12 @@ def same_approver() -> Json:
     )
 
 
-def out_of_date(case: Case | None) -> Json:
+def out_of_date(case: Case | None, wanted: State | None = None) -> Json:
+    """Says what has happened to a finding since the card was drawn on which someone `wanted` an outcome."""
     if case is None:
         return kit.notice("This card is not in Headwater’s database. Nothing was recorded.")
-    if case.standing and case.state is not State.OPEN:
+    is_offered = wanted in case.choices and not case.endorsement
+    if case.standing and case.state is not State.OPEN and not is_offered:
         latest = case.decisions[-1]
         verb = "given its first approval" if case.endorsement else decision.said(latest.outcome).lower()
         done = f"This was already {verb} by "
@@ -87,6 +89,10 @@ def not_yet() -> Json:
 
 
 def card_asked_for(case: Case) -> Json:
+    if case.bundle and not case.held:
+        return kit.notice(
+            "Its own card is in the thread of ", kit.link("the card that it shares", case.url), "."
+        )
     if case.url:
         return kit.notice("It has ", kit.link("a card", case.url), " already.")
     if case.state is not State.OPEN and case.held is not Unsent.CARD_DELETED:

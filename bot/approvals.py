@@ -56,7 +56,7 @@ class Approvals:
         if outcome not in case.choices or actions.encode(case) != value:
             with self.database.write() as connection:
                 outbox.redraw(connection, case.id, self.clock())
-            raise RequestRefusedError(refusals.out_of_date(case))
+            raise RequestRefusedError(refusals.out_of_date(case, outcome))
         return case
 
     def decide(

@@ -1,10 +1,16 @@
 """What may be said of an exception, and whether two exceptions are the same failure."""
 
+import logging
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from analysis.errors import HeadwaterError
+from connectors.privacy import WithheldError
 from connectors.slack.client import SlackError
 from ledger import availability
+
+log = logging.getLogger(__name__)
 
 
 def cause(error: BaseException) -> str:
@@ -25,3 +31,21 @@ def signature(error: BaseException) -> str:
         return f"{type(error).__name__} {getattr(error, 'code', '')}"
     lines = [f"{frame.f_code.co_qualname}:{line}" for frame, line in traceback.walk_tb(error.__traceback__)]
     return " ".join([type(error).__name__, *lines[-1:]])
+
+
+@contextmanager
+def without_values(work: str) -> Iterator[None]:
+    """Replaces an unexpected exception, whose message may quote a cell, with one that is safe to log."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, HeadwaterError) or availability.outage_behind(error):
+            raise
+        log.error("%s failed. %s", work, trace(error))
+        raise HeadwaterError(cause(error)) from None
+
+
+def trace(error: Exception) -> str:
+    """Says where it was raised, without its message."""
+    name = error.type_name if isinstance(error, WithheldError) else type(error).__name__
+    return f"{name} at:\n{''.join(traceback.format_tb(error.__traceback__)).rstrip()}"

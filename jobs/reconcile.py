@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from uuid import uuid4
@@ -10,6 +10,7 @@ from uuid import uuid4
 from sqlalchemy import Connection
 
 from analysis.errors import HeadwaterError
+from jobs.failures import without_values
 from jobs.notices import tell_outages
 from jobs.watch import Batches, Note, Outages, Raise, Revise, Round, StoreRows, Update, Watch, Withdraw
 from ledger import checkpoints, findings, lost_cards, outbox, routing
@@ -47,24 +48,8 @@ class Reconciler:
                 steps.callback(self._observe_noting_failure, watch, gathered)
 
     def observe(self, watch: Watch, gathered: list[int] | None = None) -> None:
-        current = self._round()
-        if not watch.settings:
-            self._apply(watch.observe(current), gathered)
-            return
-        finished = f"{watch.settings} {current.snapshot.generation}"
-        with self.database.read() as connection:
-            seen = checkpoints.read(connection, watch.name)
-        if seen == finished or not current.snapshot.generation:
-            return
-        # Each batch moves the checkpoint, so of two workers that observe at once only one gets anywhere.
-        settings = seen.partition(" ")[0]
-        for batch in watch.observe(replace(current, has_new_settings=settings != watch.settings)):
-            if batch:
-                step = f"{settings} unfinished {uuid4().hex}"
-                if not self._apply([[_advance(watch, seen, step), *batch]], gathered):
-                    return
-                seen = step
-        self._apply([[_advance(watch, seen, finished)]])
+        with without_values(watch.duty.name) if watch.reads_cells else nullcontext():
+            self._observe(watch, gathered)
 
     def review(self) -> None:
         current = self._round()
@@ -90,6 +75,26 @@ class Reconciler:
             rounds, failure = _failures(connection, watch)
         if rounds >= _FAILED_ROUNDS:
             raise HeadwaterError(failure)
+
+    def _observe(self, watch: Watch, gathered: list[int] | None) -> None:
+        current = self._round()
+        if not watch.settings:
+            self._apply(watch.observe(current), gathered)
+            return
+        finished = f"{watch.settings} {current.snapshot.generation}"
+        with self.database.read() as connection:
+            seen = checkpoints.read(connection, watch.name)
+        if seen == finished or not current.snapshot.generation:
+            return
+        # Each batch moves the checkpoint, so of two workers that observe at once only one gets anywhere.
+        settings = seen.partition(" ")[0]
+        for batch in watch.observe(replace(current, has_new_settings=settings != watch.settings)):
+            if batch:
+                step = f"{settings} unfinished {uuid4().hex}"
+                if not self._apply([[_advance(watch, seen, step), *batch]], gathered):
+                    return
+                seen = step
+        self._apply([[_advance(watch, seen, finished)]])
 
     def _round(self) -> Round:
         return Round(self.database, self.mirror.snapshot(), self.context_loader, self.clock())

@@ -94,6 +94,7 @@ class Watch(Protocol):
     name: str  # Stored, with its checkpoint and its failures.
     duty: JobPurpose  # What people are told has stopped, if it keeps failing.
     follows_sweep: bool = True  # Otherwise it has a job of its own in the timetable.
+    reads_cells: bool = False  # Then an unexpected error's message, which may quote one, is withheld.
     # A fingerprint of its settings, if it need observe each state of the catalog only once under them.
     settings: str = ""
 

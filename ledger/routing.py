@@ -152,7 +152,7 @@ def members(connection: Connection, bundle: int) -> list[Member]:
             State(state),
             Severity(level),
             key,
-            kinds.named(connection, kind).facts.outcomes,
+            kinds.named(connection, kind).facts,
             bool(snooze),
         )
         for number, version, state, level, key, kind, snooze in connection.execute(

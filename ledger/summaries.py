@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 
 from sqlalchemy import Connection, case, select, update
 
@@ -9,7 +10,7 @@ from analysis.findings.finding import Finding
 from analysis.findings.plans import fingerprint
 from analysis.findings.severity import Severity
 from analysis.findings.states import State
-from ledger import checkpoints, kinds, outbox
+from ledger import checkpoints, kinds, outbox, routing
 from ledger.codec import storable
 from ledger.tables import findings
 
@@ -28,24 +29,16 @@ class Unworded:
 
 def unworded(connection: Connection) -> list[Unworded]:
     """Open findings that a card shows, worst first. A deploy's shared card shows only its worst."""
-    peer = findings.alias()
     ranks = {severity.value: severity.rank for severity in Severity}
-    worst = (
-        select(peer.c.id)
-        .where(peer.c.bundle == findings.c.bundle)
-        .order_by(case(ranks, value=peer.c.severity, else_=len(ranks)), peer.c.id)
-        .limit(1)
-        .scalar_subquery()
-    )
-    shown = findings.c.bundle.is_(None) | findings.c.thread_ts.is_not(None) | (findings.c.id == worst)
     query = (
-        select(findings.c.id, findings.c.body, findings.c.gloss, findings.c.glossed)
-        .where(findings.c.state == State.OPEN, findings.c.ts.is_not(None), shown)
+        select(*findings.c["id", "body", "gloss", "glossed", "bundle", "thread_ts"])
+        .where(findings.c.state == State.OPEN, findings.c.ts.is_not(None))
         .order_by(case(ranks, value=findings.c.severity, else_=len(ranks)), findings.c.id.desc())
     )
-    found = []
+    worst, found = cache(lambda bundle: routing.members(connection, bundle)[0].id), []
     for row in connection.execute(query).all():
-        if row.glossed != fingerprint(row.body):
+        is_shown = not row.bundle or row.thread_ts or row.id == worst(row.bundle)
+        if is_shown and row.glossed != fingerprint(row.body):
             rounds, _, answered = checkpoints.read(connection, _mark(row.id)).partition(" ")
             finding = kinds.decode_finding(connection, row.body)
             found.append(Unworded(row.id, row.body, finding, row.gloss, int(rounds or 0), answered))

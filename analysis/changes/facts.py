@@ -51,6 +51,7 @@ class ChangeFacts(Facts):
 
     feature = "change"
     outcomes = APPROVE_OR_DISMISS
+    is_only_a_risk = True
 
     @property
     def subject(self) -> Ref:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from enum import StrEnum
 from typing import NamedTuple
 
+from analysis.findings.facts import Facts
 from analysis.findings.finding import Case, Finding, SomeFacts
 from analysis.findings.plans import fingerprint
 from analysis.findings.severity import Severity
@@ -29,7 +30,7 @@ class Bulk(StrEnum):
         """Whether it applies to this finding. Whoever snoozed one has asked for it to be left for now."""
         if self.outcome is State.CORRECTED:
             return member.state is (State.APPROVED if self is Bulk.UNDO else State.DISMISSED)
-        return member.state is State.OPEN and self.outcome in member.outcomes and not member.is_snoozed
+        return member.state is State.OPEN and self.outcome in member.kind.outcomes and not member.is_snoozed
 
 
 class Member(NamedTuple):
@@ -38,7 +39,7 @@ class Member(NamedTuple):
     state: State
     severity: Severity
     key: str
-    outcomes: tuple[State, ...]
+    kind: type[Facts]
     is_snoozed: bool
 
     @classmethod
@@ -50,14 +51,14 @@ class Member(NamedTuple):
             case.state,
             finding.severity,
             finding.key,
-            case.facts.outcomes,
+            type(case.facts),
             bool(case.snooze),
         )
 
     @property
-    def place(self) -> tuple[bool, int, int]:
+    def place(self) -> tuple[bool, int, bool, int]:
         """Sorts the worst first. A decision moves nothing, so that the card does not shift under a finger."""
-        return self.state is State.WITHDRAWN, self.severity.rank, self.id
+        return self.state is State.WITHDRAWN, self.severity.rank, self.kind.is_only_a_risk, self.id
 
 
 def worst_first(cases: Iterable[Case]) -> list[Case]:

@@ -83,6 +83,7 @@ class Facts(Protocol):
     # Most kinds leave the rest as it is.
 
     can_be_undone: ClassVar[bool] = True
+    is_only_a_risk: ClassVar[bool] = False  # On a shared card, it gives way to a harm of the same severity.
 
     @property
     def tier(self) -> str:

@@ -1,6 +1,6 @@
 """Follows incidents: those that people resolve in DataHub, open reports, and what an undo must correct."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -58,8 +58,11 @@ class IncidentWatch(Watch):
             confirmed = [case for number in causes if (case := findings.by_id(connection, number))]
             writers = incidents.with_risk_patterns(connection) if confirmed else []
         patterns = standing_patterns(writers, current.context.precedent.changes) if writers else []
+        times_named = Counter(cause for named in causes.values() for cause in named)
         for case in confirmed if writers else ():
-            steps = corrections(case, causes[case.id], patterns, current.context.precedent)
+            # A cause that another confirmation names too is still one after this is undone.
+            only_here = [cause for cause in causes[case.id] if times_named[cause] == 1]
+            steps = corrections(case, only_here, patterns, current.context.precedent)
             if steps != case.finding.corrections:
                 note = "its undo would now correct other risk patterns"
                 yield [Revise(case, replace(case.finding, corrections=steps), note, outdates=True)]

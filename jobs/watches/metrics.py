@@ -2,11 +2,9 @@
 
 import logging
 import time
-import traceback
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache
@@ -22,9 +20,8 @@ from analysis.metrics.facts import EpisodeFacts, WatchedSeries
 from analysis.metrics.metric import Metric
 from analysis.metrics.series import Reading, Series
 from connectors.datahub.client import DataHubError
-from connectors.privacy import WithheldError
 from jobs import deadlines
-from jobs.failures import cause
+from jobs.failures import trace
 from jobs.watch import Batches, Round, StoreRows, Watch, revised
 from jobs.watches.episodes import Scored, episode_updates
 from jobs.watches.metric_notices import MetricNotices, missing_data
@@ -73,6 +70,7 @@ class MetricWatch(Watch):
     name = "metrics"
     duty = JobPurpose("Watching metrics", "a metric can move without an alert")
     follows_sweep = False
+    reads_cells = True
 
     def observe(self, current: Round) -> Batches:
         notices = MetricNotices(current.database)
@@ -80,10 +78,8 @@ class MetricWatch(Watch):
             known = outages.standing(connection)
         for batch in self._batches(current.snapshot, known):
             if batch.read:
-                with _without_values("Scoring the metrics"):
-                    yield from self._score(
-                        replace(current, snapshot=self.mirror.snapshot(), now=self.clock()), batch, known
-                    )
+                latest = replace(current, snapshot=self.mirror.snapshot(), now=self.clock())
+                yield from self._score(latest, batch, known)
             yield notices.add(batch.troubles, batch.unread)
         yield notices.flush()
 
@@ -255,23 +251,5 @@ def _cause(metric: Metric, error: Exception, is_logged: bool) -> str:
     if isinstance(error, HeadwaterError):
         return str(error)
     if not is_logged:
-        log.error("Metric %s failed. %s", metric.name, _trace(error))
+        log.error("Metric %s failed. %s", metric.name, trace(error))
     return "Headwater’s log has the cause."
-
-
-@contextmanager
-def _without_values(work: str) -> Iterator[None]:
-    """Replaces an unexpected exception, whose message may quote a cell, with one that is safe to log."""
-    try:
-        yield
-    except Exception as error:
-        if isinstance(error, HeadwaterError) or availability.outage_behind(error):
-            raise
-        log.error("%s failed. %s", work, _trace(error))
-        raise HeadwaterError(cause(error)) from None
-
-
-def _trace(error: Exception) -> str:
-    """Where it was raised, without its message."""
-    name = error.type_name if isinstance(error, WithheldError) else type(error).__name__
-    return f"{name} at:\n{''.join(traceback.format_tb(error.__traceback__)).rstrip()}"

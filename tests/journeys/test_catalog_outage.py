@@ -1,12 +1,11 @@
 """An empty or shrunken catalog is an outage, and a real mass deletion lands as one card."""
 
-from dataclasses import replace
-
 import pytest
 
 from analysis.catalog import urns
 from analysis.changes.facts import ChangeFacts
 from analysis.findings.states import State
+from jobs.watches.policy import PolicyWatch
 from ledger import findings
 from sandbox.slack import APPROVER, MEMBER
 from sandbox.story.records import dbt_model, entity, mlflow_model, model, table
@@ -175,9 +174,9 @@ def test_events_during_an_outage_delete_nothing_and_do_not_end_it(world):
     assert "catalog is empty" in words(notice) and cases(world) == []
 
 
-def test_no_audit_runs_on_an_empty_catalog(world):
+def test_no_audit_runs_on_an_empty_catalog(world, monkeypatch):
     audited = []
-    world.bot.lineage = replace(world.bot.lineage, audits=[lambda: audited.append(world.now)])
+    monkeypatch.setattr(PolicyWatch, "observe", lambda *_: audited.append(world.now) or ())
     world.sweep(deleted(urns_in(everything(world))))
     world.sweep(everything(world))
     assert audited == [world.now]

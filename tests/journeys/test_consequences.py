@@ -102,7 +102,7 @@ def test_an_open_card_follows_a_model_out_of_service(world, card):
 def test_a_later_value_replaces_the_open_card(world, card):
     world.shop.smallest_payment = 5
     [later] = world.sweep(world.shop.catalog())
-    assert "amount >= 50 became amount >= 5" in words(later)
+    assert "amount >= 1 became amount >= 5" in words(later)
     assert buttons(world.current(card)) == ["Details"]
 
 

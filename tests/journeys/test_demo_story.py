@@ -24,6 +24,14 @@ def keep(target, name):
         target.screenshot(path=Path(folder) / f"{name}.png")
 
 
+def opened(page, title, shown):
+    """The card of a finding that shares one with a worse finding, which Open puts in their thread."""
+    shared = page.locator("#messages .message").filter(has_text=title).first
+    shared.locator(".section").filter(has_text=title).get_by_role("button", name="Open").click()
+    shared.get_by_role("button", name=re.compile("repl(y|ies)")).click()
+    return page.locator("#thread .message").filter(has_text=shown).last
+
+
 @pytest.fixture
 def demo(request, tmp_path):
     """The page, and the environment in which a command sees the demo's database."""
@@ -142,7 +150,8 @@ def test_the_coverage_flag_goes_from_one_line_of_dbt_to_an_incident(demo):
     panel.get_by_text("A flag gives away disability").click()
     panel.get_by_role("button", name="Add the flag").click()
     panel.get_by_role("button", name="Retrain and promote").click()
-    path, proxy = cards.filter(has_text="Duty:").first, cards.filter(has_text="easier to rebuild")
+    path = opened(page, "from raw_person.pubcov", "Duty:")
+    proxy = cards.filter(has_text="easier to rebuild")
     expect(path).to_contain_text(
         re.compile("Proven.*Examine under.*pubcov.*public_coverage_flag.*Add a coverage flag")
     )
@@ -188,7 +197,7 @@ def test_a_leaking_model_is_blocked_and_its_repair_cleared(demo, tmp_path):
     expect(panel.locator("#added")).to_contain_text("Document: Leakage audit of credit_2")
 
     panel.get_by_role("button", name="Add the guard and retrain").click()
-    repaired = cards.filter(has_text="credit_3 is clear").first
+    repaired = opened(page, "credit_3 is clear", "credit_3 is clear")
     expect(repaired).to_contain_text("the closing of the incident on credit_features")
     assert headwater("audit", "credit", cwd=tmp_path, env=database).returncode == 0
     page.set_viewport_size({"width": 390, "height": 1400})

@@ -31,7 +31,7 @@ def time_out():
 
 def read(world, *metrics):
     seen = len(notices(world))
-    replace(world.bot.metrics, metrics=metrics).run()
+    world.bot.reconciler.observe(replace(world.bot.metrics, metrics=metrics))
     world.deliver()
     return notices(world)[seen:]
 

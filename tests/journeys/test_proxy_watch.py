@@ -25,13 +25,6 @@ from tests.journeys.test_language_model import case_of
 from tests.journeys.world import words
 
 
-def measured(world):
-    seen = len(world.slack.messages())
-    world.bot.reconciler.observe(world.bot.proxies)
-    world.deliver()
-    return world.slack.messages()[seen:]
-
-
 def test_a_new_version_that_gives_away_disability_is_told_once_with_its_cause(make_world, tmp_path):
     header, *rows = (line.split(",") for line in write_people(tmp_path / "people.csv").read_text().split())
     with closing(sqlite3.connect(tmp_path / "people.db")) as warehouse, warehouse:
@@ -40,10 +33,10 @@ def test_a_new_version_that_gives_away_disability_is_told_once_with_its_cause(ma
     source = {"url": "sqlite:///people.db", "sql": "select * from people"}
     world = make_world(proxies=[{"model": "screening", "protected": ["disability"], **source}])
     world.sweep(Hiring().catalog())
-    assert measured(world) == []
+    assert world.measure_proxies() == []
     world.sweep(Hiring(has_flag=True, versions=2).catalog())
-    [card] = measured(world)
-    assert measured(world) == []
+    [card] = world.measure_proxies()
+    assert world.measure_proxies() == []
     halves = [field["text"] for field in card["blocks"][1]["fields"]]
     assert halves[0] == "Accuracy\n0.696 → 0.731 (+0.035)" and "disability (yes against no)" in halves[1]
     told = briefing.evidence(case_of(world, card).finding)
@@ -52,7 +45,7 @@ def test_a_new_version_that_gives_away_disability_is_told_once_with_its_cause(ma
         "Evidence: Measured",
         "Without public_coverage_flag",
         "Enters as raw_person.pubcov",
-        "not serving yet",
+        "screening_2 is not serving",
     ):
         assert said in words(card)
     world.click(APPROVER, card, "Details")
@@ -72,11 +65,11 @@ def test_data_that_cannot_be_read_is_told_once_without_its_rows(make_world, tmp_
     (tmp_path / "people.csv").write_text("schooling,disability\n1,no\n2,no,Made-up Person")
     world = make_world(proxies=[{"model": "screening", "protected": ["disability"], "file": "people.csv"}])
     world.sweep(Hiring().catalog())
-    [notice] = measured(world)
+    [notice] = world.measure_proxies()
     assert "cannot be measured" in words(notice) and "Made-up" not in words(notice)
     assert "line 3: cell 3" in words(notice)
     write_people(tmp_path / "people.csv")
-    assert ["measured for proxies again" in words(message) for message in measured(world)] == [True]
+    assert ["measured for proxies again" in words(message) for message in world.measure_proxies()] == [True]
 
 
 def test_work_apart_ends_at_its_limit_or_when_the_bot_stops():

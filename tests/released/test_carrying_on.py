@@ -56,6 +56,7 @@ def test_waiting_work_is_finished_and_then_the_same_catalog_and_metrics_are_no_n
     posted = world.new_messages()
     assert len(posted) == 2 and all(message["thread_ts"] != message["ts"] for message in posted)
     assert "Revenue overview" in words(posted[0]) and "Operations" in words(posted[1])
+    world.sweep()  # It first files what the last one left.
     assert "carts: column total was removed" in words(world.command("unposted"))
     for queue in ("inbox", "outbox"):
         assert rows(world, f"select * from {queue} where state <> 'done'") == []
@@ -175,7 +176,14 @@ def test_old_decisions_are_undone_resolved_and_retried(world):
     }
     for label, names in undone.items():
         for name in names:
-            world.click(APPROVER, world.old_card(name), label)
+            if (
+                name == "confirmed episode"
+            ):  # Its undo now also corrects a risk pattern, so it is a new version.
+                world.click(APPROVER, world.old_card(name), label)
+                assert "would now correct other risk patterns" in world.whispered(APPROVER)
+                world.click(APPROVER, world.card(name), label)
+            else:
+                world.click(APPROVER, world.old_card(name), label)
             world.submit(APPROVER, {"reason": "A mistake"})
             assert world.finding(name).state == "open", name
     for name in ("refunds", "stg_payments", "orders", "credit_features"):

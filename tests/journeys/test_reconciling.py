@@ -1,0 +1,200 @@
+"""Cards stay true as things change around them, and one cause makes one card."""
+
+import json
+
+from analysis.evidence.risk_pattern import PREFIX
+from analysis.findings.plans import TAG
+from sandbox.slack import APPROVER
+from sandbox.story.lending import Lending
+from sandbox.story.marts import Marts
+from sandbox.story.records import table
+from tests.commands import headwater
+from tests.journeys.test_decisions import PAYMENTS
+from tests.journeys.test_deploys import deploy, together
+from tests.journeys.test_leakage import LEAKY, REPAIRED
+from tests.journeys.test_precedent import confirm, report
+from tests.journeys.test_undo import approve, edit, marks, undo
+from tests.journeys.world import buttons, words
+
+STG_ORDERS = table("stg_orders", "dbt")
+
+
+def set_to(world, **values):
+    vars(world.shop).update(values)
+    return world.sweep(world.shop.catalog())
+
+
+def open_cards(world):
+    return [words(card) for card in world.slack.messages() if "Approve" in buttons(card)]
+
+
+def resolve_in_datahub(world, state="RESOLVED"):
+    for urn in world.hub.urns("incident"):
+        edit(world, urn, "incidentInfo", lambda incident: incident["status"].update(state=state))
+
+
+def pattern(world, urn):
+    held = (world.hub.aspect(urn, "structuredProperties") or {}).get("properties", [])
+    values = {one["propertyUrn"].removeprefix(PREFIX): one["values"][0] for one in held}
+    return tuple(values[name]["double"] for name in ("timesPrecededIncident", "timesObserved") if values)
+
+
+def test_a_filter_that_wavers_keeps_one_open_card_with_its_net_change(world):
+    for most_items in (20, 21, 20):
+        set_to(world, most_items=most_items)
+        [card] = open_cards(world)
+        assert f"High · stg_orders: the filter items <= 500 became items <= {most_items}\n" in card
+    world.click(APPROVER, world.slack.messages()[-1], "Details")
+    assert "-where items <= 500\n+where items <= 20" in words(world.slack.modal(APPROVER))
+    assert set_to(world, most_items=500) == open_cards(world) == []
+
+
+def test_an_expression_that_is_rewritten_twice_and_put_back_leaves_nothing_open(world):
+    set_to(world, order_total="sum(p.amount) / 100")
+    set_to(world, order_total="max(p.order_id)")
+    [card] = open_cards(world)
+    assert "amount now comes from stg_payments.order_id, not stg_payments.amount" in card
+    assert set_to(world, order_total="sum(p.amount)") == open_cards(world) == []
+
+
+def test_the_fix_of_a_resolved_change_gets_no_card_and_its_return_gets_one(world, card):
+    approve(world, card)
+    world.click(APPROVER, world.current(card), "Resolve")
+    assert "the removal of the tag" in words(world.current(card)) and marks(world)[0] == 0
+    assert set_to(world, smallest_payment=1) == []
+    [again] = set_to(world, smallest_payment=50)
+    assert "High · stg_payments: the filter amount >= 1 became amount >= 50" in words(again)
+
+
+def test_resolve_leaves_a_tag_that_another_open_incident_needs(world):
+    cards = [set_to(world, smallest_payment=50)[0]]
+    approve(world, cards[0])
+    approve(world, (cards := [*cards, *set_to(world, smallest_payment=60)])[1])
+    for card, tags in zip(cards, (1, 0), strict=True):
+        world.click(APPROVER, world.current(card), "Resolve")
+        assert marks(world)[0] == tags
+
+
+def test_an_incident_that_is_resolved_in_datahub_is_no_longer_open_anywhere(world, card):
+    confirm(world, reported := report(world))
+    resolve_in_datahub(world)
+    world.sweep()
+    shown = world.current(reported)
+    assert "Resolved in DataHub" in words(shown) and "Resolve" not in buttons(shown)
+    assert "Open incident" not in words(world.command("risk"))
+    assert (
+        json.loads(headwater("risk", "--json", cwd=world.folder).stdout)["models"][0]["open_incidents"] == []
+    )
+    world.slack.open_home(APPROVER)
+    world.deliver()
+    assert "Open incidents and recalls\n\nNone." in words(world.slack.home(APPROVER))
+
+    resolve_in_datahub(world, "ACTIVE")
+    world.sweep()
+    assert "Open incident" in words(world.command("risk")) and "Resolve" in buttons(world.current(reported))
+
+
+def test_resolve_does_not_claim_a_write_that_someone_else_has_made(world, card):
+    approve(world, card)
+    resolve_in_datahub(world)
+    world.click(APPROVER, world.current(card), "Resolve")
+    said = words(world.current(card)).partition("Resolved by")[2]
+    assert "Already so in DataHub, and not written: the closing of the incident" in said
+    assert "read back: the removal of the tag" in said
+
+
+def test_undoing_a_reverted_change_does_not_say_that_nothing_was_written(world, card):
+    approve(world, card)
+    set_to(world, smallest_payment=1)
+    undo(world, card)
+    said = words(world.current(card))
+    assert "Withdrawn: the change was undone" in said and "Written to DataHub" in said
+    assert "Nothing was written" not in said
+
+
+def test_a_risk_pattern_is_shown_before_it_is_written_and_corrected_when_its_cause_is_undone(world, card):
+    approve(world, card)
+    reported = report(world)
+    assert "risk pattern" in words(reported)
+    world.click(APPROVER, reported, "Confirm")
+    figures = "(1 of 1 similar changes led to an incident)"
+    assert f"Cause 1 adds the risk pattern on stg_payments {figures} and a link" in words(
+        world.slack.modal(APPROVER)
+    )
+    confirm(world, reported)
+    assert "confirmed cause" in words(world.current(card)) and "No history" not in words(world.current(card))
+
+    [other] = set_to(world, most_items=20)
+    assert f"the risk pattern on stg_orders {figures}" in words(other)
+    world.click(APPROVER, other, "Details")
+    assert "timesObserved: 1\ntimesPrecededIncident: 1" in words(world.slack.modal(APPROVER))
+    approve(world, other)
+    assert pattern(world, STG_ORDERS) == pattern(world, PAYMENTS) == (1, 1)
+
+    assert "the removal of the risk pattern from stg_orders" in undo(world, reported)
+    assert pattern(world, STG_ORDERS) == pattern(world, PAYMENTS) == ()
+    assert "No history yet" in words(world.current(card))
+
+
+def test_a_pattern_that_counts_two_incidents_is_corrected_by_each_undo(world):
+    reports = []
+    for number, edit_ in enumerate(({"smallest_payment": 50}, {"most_items": 20})):
+        approve(world, set_to(world, **edit_)[0])
+        confirm(world, reported := report(world, f"orders: incident {number}"))
+        reports.append(reported)
+        world.wait(days=40)
+    [later] = set_to(world, smallest_payment=5, most_items=20)
+    approve(world, later)
+    before = pattern(world, PAYMENTS)
+
+    assert "the risk pattern on stg_orders (1 of 2 similar" in undo(world, reports[0])
+    assert (before, pattern(world, STG_ORDERS)) == ((1, 1), (1, 2))
+    undo(world, reports[1])
+    assert pattern(world, STG_ORDERS)[:1] in ((), (0,))
+
+
+def test_a_leak_and_the_change_behind_it_share_a_card_and_its_fix_leaves_nothing_to_resolve(make_world):
+    world = make_world(quiet={})
+    world.sweep(Lending().catalog())
+    [card] = world.sweep(LEAKY.catalog())
+    assert "2 findings arrived together" in words(card) and "The worst:\n\n High · credit_2 learns" in words(
+        card
+    )
+    approve(world, card)
+    world.wait(hours=1)
+    [fix] = world.sweep(REPAIRED.catalog())
+    world.click(APPROVER, fix, "Open")
+    [verdict] = world.slack.messages(thread_ts=fix["ts"])
+    world.click(APPROVER, verdict, "Approve")
+    world.wait(seconds=10)
+    world.deliver()
+    assert "Resolved in DataHub" in words(world.current(card)) and "Resolve" not in buttons(
+        world.current(card)
+    )
+
+
+def test_a_round_posts_no_more_than_the_cap_and_one_card_for_the_rest(make_world):
+    world = make_world(quiet={"group_minutes": 0})
+    world.sweep((marts := Marts(30)).catalog())
+    *alone, rest = deploy(world, marts, 30)
+    assert len(alone) == 5 and "Critical" in words(alone[0]) and "25 assets changed together" in words(rest)
+
+
+def test_a_shared_card_shows_what_was_set_aside_and_approve_all_leaves_it_out(make_world):
+    world = make_world(quiet={})
+    world.sweep((marts := Marts(5)).catalog())
+    [card] = deploy(world, marts, 5)
+    world.command("snooze region_001 for 2h: a backfill")
+    assert "region_001: the filter total >= 1 became total >= 10 · snoozed until" in words(
+        world.current(card)
+    )
+    assert "a backfill" in words(world.current(card))
+
+    together(world, card, "Dismiss all 4", {"reason": "Planned"})
+    assert "dismissed: Planned" in words(world.current(card))
+    assert "Taken back: 4 of 4" in together(world, card, "Reopen all 4", {"reason": "The wrong button"})
+    assert "It leaves out what is snoozed" in words(world.current(card))
+    together(world, card, "Approve all 4")
+    assert len(world.incidents) == 4 and TAG not in json.dumps(
+        world.hub.aspect(table("region_001", "dbt"), "globalTags")
+    )
