@@ -173,7 +173,10 @@ def message(summary: str, draw: Callable[[int], list[Json]], max_items: int = 1)
     """`draw(n)` lists up to n of anything, and n shrinks until the message fits."""
     # The summary is what a notification or a screen reader shows, and Slack reads it as markup.
     escaped = clip(summary, 700).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return {"text": escaped, "blocks": _fitted(draw, max_items, _MESSAGE_BLOCKS, _MESSAGE_SIZE)}
+    return {
+        "text": escaped,
+        "blocks": _fitted(draw, max_items, _MESSAGE_BLOCKS, _MESSAGE_SIZE - len(escaped)),
+    }
 
 
 def notice(*parts: Part) -> Json:

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection, select, update
 
-from analysis.findings.plans import AddTag, Step
+from analysis.findings.plans import AddTag, Step, TakeBack
 from analysis.findings.states import State, WriteState
 from analysis.findings.undo import PastWrite
 from ledger import chain, outbox
@@ -32,7 +32,7 @@ def pending(connection: Connection, decision_id: int) -> list[QueuedWrite]:
 
 
 def history(connection: Connection, urn: str) -> list[PastWrite]:
-    """The writes that mention the URN. They come from the chain, since a retry changes their order."""
+    """Lists the writes that mention the URN. They come from the chain, since a retry changes their order."""
     query = select(entries.c.kind, entries.c.payload).where(
         entries.c.kind.in_((Event.WRITE_VERIFIED, Event.WRITE_FAILED)),
         entries.c.payload.contains(encode(urn), autoescape=True),
@@ -45,20 +45,25 @@ def history(connection: Connection, urn: str) -> list[PastWrite]:
         *connection.scalars(made.where(decisions.c.outcome == State.CORRECTED)),
     }
     resolved = set(connection.scalars(made.join(findings).where(findings.c.state == State.RESOLVED)))
-    return [
-        PastWrite(
-            entry["decision_id"],
-            step := decode(Step, json.dumps(entry["step"])),
-            kind == Event.WRITE_VERIFIED,
-            entry["decision_id"] in (stand - resolved if isinstance(step, AddTag) else stand),
-            entry["replaced"],
-            entry["sent"],
-            entry.get("read_back"),
-            entry.get("link", ""),
+    # Another finding's undo can take back a risk pattern that counted it.
+    planned = select(writes.c.step).where(
+        *(writes.c.step.contains(encode(part), autoescape=True) for part in (urn, "take_back"))
+    )
+    taken_back = {decode(Step, step) for step in connection.scalars(planned)}
+    past = []
+    for kind, entry in (
+        (kind, entry) for kind, entry in found if kind == Event.WRITE_VERIFIED or entry["sent"]
+    ):
+        number, step = entry["decision_id"], decode(Step, json.dumps(entry["step"]))
+        is_given_up = TakeBack(number, step) in taken_back or (
+            number in resolved and isinstance(step, AddTag)
         )
-        for kind, entry in found
-        if kind == Event.WRITE_VERIFIED or entry["sent"]
-    ]
+        aspects = (entry["replaced"], entry["sent"], entry.get("read_back"))
+        stands = number in stand and not is_given_up
+        past.append(
+            PastWrite(number, step, kind == Event.WRITE_VERIFIED, stands, *aspects, entry.get("link", ""))
+        )
+    return past
 
 
 def intend(connection: Connection, write: QueuedWrite, replaced: object, sent: object) -> bool:

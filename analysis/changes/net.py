@@ -117,11 +117,16 @@ def _rebase(
         if not _is_in(change, [*was, *edits])
         if not any(starts_alike(change, other) and _ends_alike(change, edit) for edit, other in apart.items())
     ]
+    # An edit that reads the same from the baseline is from now on compared with that.
+    restated += [change for change in now if _is_in(change, edits) and not _is_in(change, was)]
     absorbed = [edit for edit in edits if not _is_in(edit, [*now, *apart])]
-    kept = (change for change in net.changes if not _is_in(change, [*absorbed, *restated]))
-    net.changes = [*kept, *restated]
+    net.changes = [
+        *(change for change in net.changes if not _is_in(change, [*absorbed, *restated])),
+        *restated,
+    ]
     for change in touched:
-        is_reverted = not restated or any(edit.undoes(change) for edit in edits)
+        goes_on = any(later.is_at_place_of(change) or not _is_in(later, edits) for later in restated)
+        is_reverted = not goes_on or any(edit.undoes(change) for edit in edits)
         (net.reverted if is_reverted else net.replaced).append(change)
 
 

@@ -29,7 +29,7 @@ class PastWrite:
     decision_id: int
     step: Step
     is_verified: bool
-    stands: bool = True  # No undo has been decided for it, and for a tag no Resolve.
+    stands: bool = True  # Nobody has decided to take it back.
     # Whole aspects. Nothing was sent if the value was found in place.
     replaced: Mapping[str, Any] | None = None
     sent: Mapping[str, Any] | None = None

@@ -17,7 +17,6 @@ from analysis.findings.states import State, WriteState
 class WrittenPattern:
     """A risk pattern that stands in DataHub, perhaps under a later one."""
 
-    finding_id: int
     decision_id: int
     step: SetProperties
     change_id: int  # The change that it was weighed for.
@@ -40,7 +39,7 @@ def standing_patterns(cases: Sequence[Case], changes: Sequence[PastChange]) -> l
                     standing[decision.id, step] = replace(old, decision_id=decision.id, step=step)
                 for change_id, causes in () if old else _weighed(case, decision, rows[case.id]):
                     standing[decision.id, step] = WrittenPattern(
-                        case.id, decision.id, step, change_id, frozenset(causes)
+                        decision.id, step, change_id, frozenset(causes)
                     )
     return list(standing.values())
 
@@ -49,17 +48,21 @@ def corrections(
     case: Case, causes: Collection[int], patterns: Sequence[WrittenPattern], precedent: Precedent
 ) -> tuple[Step, ...]:
     """Plans what undoing the case must write, given the `causes` that its decision confirmed."""
-    wrong = [p for p in patterns if p.finding_id != case.id and not p.causes.isdisjoint(causes)]
+    others = [p for p in patterns if all(p.decision_id != made.id for made in case.decisions)]
+    wrong = [pattern for pattern in others if not pattern.causes.isdisjoint(causes)]
     removals = tuple(TakeBack(pattern.decision_id, pattern.step) for pattern in wrong)
     if removals == tuple(step for step in case.finding.corrections if isinstance(step, TakeBack)):
         return case.finding.corrections
-    visible = {p.step.asset.urn: p for p in patterns if p.finding_id != case.id}.values()
+    visible = {pattern.step.asset.urn: pattern for pattern in others}.values()
     steps: list[Step] = [*removals]
     for pattern in (pattern for pattern in visible if pattern in wrong):
         counted = pattern.causes.difference(causes)
         changes = {c.id: c if c.id in counted else replace(c, incident_at=None) for c in precedent.changes}
-        evidence = precedent.with_changes(list(changes.values())).weigh(changes[pattern.change_id])
-        steps += pattern_writes(pattern.step.asset, evidence)[-1:]
+        # As at a confirmation, the change itself joins the counts if it is still a cause.
+        weighed = changes[pattern.change_id]
+        lag = weighed.incident_at - weighed.seen_at if weighed.incident_at else None
+        evidence = precedent.with_changes(list(changes.values())).weigh(replace(weighed, incident_at=None))
+        steps += pattern_writes(pattern.step.asset, evidence, lag)[-1:]
     return tuple(steps)
 
 

@@ -20,7 +20,7 @@ from tests.journeys.world import World, buttons, words
 
 # Three conditions of one model's WHERE clause, each with the values that it can take.
 VALUES = {
-    "amount": ("amount >= 1", "amount >= 50", "amount >= 51"),
+    "amount": ("amount >= 1", "amount >= 50", "amount >= 51", "amount >= 50 OR amount < 0"),
     "items": ("items <= 500", "items <= 20", "items <= 21"),
     "status": ("", "status <> 'test'", "status <> 'paid'"),
 }
@@ -69,7 +69,9 @@ class Deploys(RuleBasedStateMachine):
         self.folder.cleanup()
 
     def model(self):
-        where = " and ".join(filter(None, (condition.live for condition in self.conditions.values())))
+        where = " and ".join(
+            f"({condition.live})" for condition in self.conditions.values() if condition.live
+        )
         return dbt_model(
             "sales", {"amount": "raw_sales.amount"}, f"select amount from raw_sales where {where}"
         )
@@ -104,11 +106,11 @@ class Deploys(RuleBasedStateMachine):
         decided = self.cases(State.APPROVED, State.DISMISSED, State.RESOLVED)
         return [case for case in decided if all(one.decided[-1][0] == case.id for one in self.about(case))]
 
-    @rule(edits=st.dictionaries(st.sampled_from(list(VALUES)), st.integers(0, 2), min_size=1, max_size=2))
+    @rule(edits=st.dictionaries(st.sampled_from(list(VALUES)), st.integers(0, 3), min_size=1, max_size=2))
     def deploy(self, edits):
         for name, number in edits.items():
-            if VALUES[name][number] != self.conditions[name].live:
-                self.conditions[name].deploy(VALUES[name][number])
+            if (value := VALUES[name][number % len(VALUES[name])]) != self.conditions[name].live:
+                self.conditions[name].deploy(value)
         self.world.sweep(self.model())
 
     @precondition(lambda self: any(one.live != one.accepted for one in self.conditions.values()))

@@ -150,7 +150,7 @@ def test_the_coverage_flag_goes_from_one_line_of_dbt_to_an_incident(demo):
     panel.get_by_text("A flag gives away disability").click()
     panel.get_by_role("button", name="Add the flag").click()
     panel.get_by_role("button", name="Retrain and promote").click()
-    path = opened(page, "from raw_person.pubcov", "Duty:")
+    path = opened(page, "reads public_coverage_flag, which", "Duty:")
     proxy = cards.filter(has_text="easier to rebuild")
     expect(path).to_contain_text(
         re.compile("Proven.*Examine under.*pubcov.*public_coverage_flag.*Add a coverage flag")
@@ -193,7 +193,7 @@ def test_a_leaking_model_is_blocked_and_its_repair_cleared(demo, tmp_path):
     expect(page.get_by_role("dialog")).to_contain_text("sql_proof")
     keep(page.get_by_role("dialog"), "leak-details")
     page.keyboard.press("Escape")
-    leak.get_by_role("button", name="Approve").click()
+    leak.get_by_role("button", name="Approve", exact=True).click()
     expect(panel.locator("#added")).to_contain_text("Document: Leakage audit of credit_2")
 
     panel.get_by_role("button", name="Add the guard and retrain").click()

@@ -60,6 +60,10 @@ def test_a_new_version_that_gives_away_disability_is_told_once_with_its_cause(ma
     ):
         assert "The AUC rose by" in answer and "Suspect 1: screening_2: now reads" in answer
 
+    for catalog, said in ((Hiring(True, 2, serving=2), "is serving"), (Hiring(True, 2), "is not serving")):
+        world.sweep(catalog.catalog())
+        assert f"screening_2 {said}." in words(world.current(card))
+
 
 def test_data_that_cannot_be_read_is_told_once_without_its_rows(make_world, tmp_path):
     (tmp_path / "people.csv").write_text("schooling,disability\n1,no\n2,no,Made-up Person")

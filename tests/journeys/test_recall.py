@@ -247,6 +247,9 @@ def test_a_mistaken_recall_is_released_by_as_many_approvers_as_it_needed(make_fl
     assert world.sweep() == [] and len(down(world)) == 5
     approve(world, release, SECOND_APPROVER)
     assert down(world) == [] and world.sweep() == []
+    released = world.current(card)
+    assert "Released" in words(released) and "Critical" not in words(released)
+    assert buttons(released) == ["Details", "Download"]
 
 
 def test_a_serving_model_stands_in_where_there_are_no_deployments(make_world):

@@ -7,7 +7,7 @@ from analysis.findings.plans import TAG
 from sandbox.slack import APPROVER
 from sandbox.story.lending import Lending
 from sandbox.story.marts import Marts
-from sandbox.story.records import table
+from sandbox.story.records import dbt_model, feature_model, table
 from tests.commands import headwater
 from tests.journeys.test_decisions import PAYMENTS
 from tests.journeys.test_deploys import deploy, together
@@ -138,17 +138,14 @@ def test_a_risk_pattern_is_shown_before_it_is_written_and_corrected_when_its_cau
 
 def test_a_pattern_that_counts_two_incidents_is_corrected_by_each_undo(world):
     reports = []
-    for number, edit_ in enumerate(({"smallest_payment": 50}, {"most_items": 20})):
-        approve(world, set_to(world, **edit_)[0])
+    for number, values in enumerate(({"smallest_payment": 50}, {"most_items": 20})):
+        approve(world, set_to(world, **values)[0])
         confirm(world, reported := report(world, f"orders: incident {number}"))
         reports.append(reported)
         world.wait(days=40)
-    [later] = set_to(world, smallest_payment=5, most_items=20)
-    approve(world, later)
-    before = pattern(world, PAYMENTS)
-
+    assert pattern(world, STG_ORDERS) == (2, 2)
     assert "the risk pattern on stg_orders (1 of 2 similar" in undo(world, reports[0])
-    assert (before, pattern(world, STG_ORDERS)) == ((1, 1), (1, 2))
+    assert (pattern(world, PAYMENTS), pattern(world, STG_ORDERS)) == ((), (1, 2))
     undo(world, reports[1])
     assert pattern(world, STG_ORDERS)[:1] in ((), (0,))
 
@@ -156,21 +153,35 @@ def test_a_pattern_that_counts_two_incidents_is_corrected_by_each_undo(world):
 def test_a_leak_and_the_change_behind_it_share_a_card_and_its_fix_leaves_nothing_to_resolve(make_world):
     world = make_world(quiet={})
     world.sweep(Lending().catalog())
-    [card] = world.sweep(LEAKY.catalog())
+    [card] = world.sweep(LEAKY)
     assert "2 findings arrived together" in words(card) and "The worst:\n\n High · credit_2 learns" in words(
         card
     )
     approve(world, card)
     world.wait(hours=1)
-    [fix] = world.sweep(REPAIRED.catalog())
-    world.click(APPROVER, fix, "Open")
-    [verdict] = world.slack.messages(thread_ts=fix["ts"])
-    world.click(APPROVER, verdict, "Approve")
+    world.click(APPROVER, world.current(card), "Open")
+    [change] = world.slack.messages(thread_ts=card["ts"])
+    assert "Medium · credit_features" in words(change) and "in the thread" in world.whispered(APPROVER)
+    approve(world, *world.sweep(REPAIRED))
     world.wait(seconds=10)
     world.deliver()
     assert "Resolved in DataHub" in words(world.current(card)) and "Resolve" not in buttons(
         world.current(card)
     )
+
+
+def test_many_leaking_models_are_one_card(make_world):
+    world = make_world(quiet={}, datahub={"settle_seconds": 0})
+    world.sweep(Lending().catalog())
+    sql, fed_by = Lending(is_guarded=False).features, {"worst_days_late": "stg_repayments.days_late"}
+    fed_by |= {"application_id": "raw_applications.id", "income": "raw_applications.income"}
+    records = []
+    for name in (f"scores_{number}" for number in range(100)):
+        records += dbt_model(name, fed_by, sql) + feature_model(
+            f"{name}_1", "staging", name, ["worst_days_late"]
+        )
+    [card] = world.sweep(records)
+    assert "100 leakage verdicts arrived together" in words(card) and "Approve all 100" in buttons(card)
 
 
 def test_a_round_posts_no_more_than_the_cap_and_one_card_for_the_rest(make_world):
