@@ -118,7 +118,8 @@ def _tally(severities: Iterable[Severity]) -> str:
 
 def _rest(lead: Case, rest: Sequence[Case], links: Links, max_items: int) -> list[Json]:
     """Lists the other findings. The worst of each other kind has a row, whose button opens its own card."""
-    reached = (hit.asset for case in rest for hit in case.facts.reached.hits(Audience.SERVING))
+    live = (case for case in rest if case.state is not State.WITHDRAWN)
+    reached = (hit.asset for case in live for hit in case.facts.reached.hits(Audience.SERVING))
     heading: list[Part] = [kit.bold(f"The other {len(rest):,}" if len(rest) > 1 else "The other one")]
     if models := list(dict.fromkeys(reached)):
         names = impact.names([[links.to(model)] for model in models[:max_items]], len(models))

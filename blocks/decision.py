@@ -11,7 +11,7 @@ from blocks import actions, kit, snoozes
 from blocks.actions import OUTCOMES, Action
 from blocks.card import Card
 from blocks.kit import Json
-from blocks.plans import in_words, will_write
+from blocks.plans import in_words, is_overwritten, will_write
 
 _FURTHER = (
     Action.RETRY,
@@ -175,11 +175,13 @@ def _progress(decision: Decision) -> list[Json]:
         is_removal = decision.outcome is State.CORRECTED or isinstance(write.step, RemoveTag | TakeBack)
         return "white_circle", _SKIPPED if is_removal else "Already so in DataHub, and not written"
 
+    plan = [write.step for write in decision.writes]
     groups: dict[tuple[str, str], list[WriteProgress]] = {}
     for write in sorted(
         decision.writes, key=lambda write: (write.state is not WriteState.VERIFIED, not write.was_sent)
     ):
-        groups.setdefault(heading(write), []).append(write)
+        if write.state is not WriteState.VERIFIED or not is_overwritten(write.step, plan):
+            groups.setdefault(heading(write), []).append(write)
     lines = []
     for (icon, title), writes in groups.items():
         what = in_words([write.step for write in writes])

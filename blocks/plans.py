@@ -20,6 +20,7 @@ from analysis.findings.plans import (
     Step,
     TakeBack,
 )
+from analysis.findings.undo import is_alike
 from analysis.wording import count, listed
 from blocks import kit
 from blocks.kit import Json
@@ -60,6 +61,11 @@ def property_values(plan: Sequence[Step]) -> list[Json]:
     ]
 
 
+def is_overwritten(step: Step, plan: Sequence[Step]) -> bool:
+    """Whether it only clears the way for corrected values, which are all that a reader need be told of."""
+    return isinstance(step, TakeBack) and any(is_alike(other, step.step) for other in plan)
+
+
 def in_words(plan: Sequence[Step]) -> str:
     words = []
     for kind, one, several in (
@@ -81,7 +87,7 @@ def in_words(plan: Sequence[Step]) -> str:
     words += [_properties(step) for step in plan if isinstance(step, SetProperties)]
     words += [step.what for step in plan if isinstance(step, PublishDocument)]
     words += ["a link to this card"] * any(isinstance(step, LinkCard) for step in plan)
-    words += _taken_back([step.step for step in plan if isinstance(step, TakeBack)])
+    words += _taken_back([s.step for s in plan if isinstance(s, TakeBack) and not is_overwritten(s, plan)])
     return listed(words, len(words))
 
 

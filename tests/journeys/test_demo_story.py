@@ -150,7 +150,7 @@ def test_the_coverage_flag_goes_from_one_line_of_dbt_to_an_incident(demo):
     panel.get_by_text("A flag gives away disability").click()
     panel.get_by_role("button", name="Add the flag").click()
     panel.get_by_role("button", name="Retrain and promote").click()
-    path = opened(page, "reads public_coverage_flag, which", "Duty:")
+    path = opened(page, "reaches screening_2 as", "Duty:")
     proxy = cards.filter(has_text="easier to rebuild")
     expect(path).to_contain_text(
         re.compile("Proven.*Examine under.*pubcov.*public_coverage_flag.*Add a coverage flag")

@@ -144,7 +144,8 @@ def test_a_pattern_that_counts_two_incidents_is_corrected_by_each_undo(world):
         reports.append(reported)
         world.wait(days=40)
     assert pattern(world, STG_ORDERS) == (2, 2)
-    assert "the risk pattern on stg_orders (1 of 2 similar" in undo(world, reports[0])
+    form = undo(world, reports[0])
+    assert "the risk pattern on stg_orders (1 of 2 similar" in form and "pattern from stg_orders" not in form
     assert (pattern(world, PAYMENTS), pattern(world, STG_ORDERS)) == ((), (1, 2))
     undo(world, reports[1])
     assert pattern(world, STG_ORDERS)[:1] in ((), (0,))
