@@ -12,6 +12,7 @@ from ledger import outbox, routing
 from ledger.database import Database
 
 CAP_PERIOD = timedelta(minutes=5)
+_SLOWEST_STUDY = timedelta(hours=2)
 _OVERFLOW, _AT_ONCE = "overflow", 10
 # A shared card waits this long for the rest of its findings, which only a crash keeps from coming sooner.
 _PART_PAUSE = timedelta(minutes=1)
@@ -36,7 +37,7 @@ class CardGrouping:
             spare = self.max_cards - routing.cards_since(connection, channel, now - CAP_PERIOD)
         overflow: list[Routed] = []
         for (group, alone), members in cards.items():
-            bundle = None if alone else self._open_bundle(channel, group, self.window, now)
+            bundle = None if alone else self._card_for(channel, group, members[0][0], now)
             if self.max_cards and group and not bundle and (spare := spare - 1) < 0:
                 overflow += members
             elif alone:
@@ -46,6 +47,13 @@ class CardGrouping:
                 self._join(bundle, group, members, now)
         if overflow:
             self._join(self._open_bundle(channel, _OVERFLOW, CAP_PERIOD, now), _OVERFLOW, overflow, now)
+
+    def _card_for(self, channel: str, group: str, worst: Case, now: datetime) -> int | None:
+        """Finds the posted card that these findings join. A slow study can end long after its cause."""
+        if (bundle := self._open_bundle(channel, group, self.window, now)) or worst.facts.is_only_a_risk:
+            return bundle
+        with self.database.read() as connection:
+            return routing.bundle_on_subject(connection, channel, worst.finding, now - _SLOWEST_STUDY)
 
     def _open_bundle(self, channel: str, group: str, window: timedelta, now: datetime) -> int | None:
         with self.database.read() as connection:

@@ -20,7 +20,7 @@ from sqlalchemy import (
 
 from analysis.findings.bundles import Member
 from analysis.findings.delivery import Routing, Unsent
-from analysis.findings.finding import Case
+from analysis.findings.finding import Case, Finding
 from analysis.findings.severity import Severity
 from analysis.findings.states import State
 from ledger import chain, kinds, lost_cards, outbox
@@ -114,6 +114,16 @@ def open_bundle(
     first, last, open_now = connection.execute(query.where(sharing, findings.c.bundle == bundle)).one()
     is_arriving = open_now and now - last <= window and now - first <= _LONGEST_DEPLOY * window
     return int(bundle) if is_arriving else None
+
+
+def bundle_on_subject(connection: Connection, channel: str, finding: Finding, since: datetime) -> int | None:
+    """Returns a recent shared card with an open finding of another kind about the same asset."""
+    row, facts = findings.c, finding.facts
+    related = (row.asset == storable(finding.subject)) & (row.kind != facts.kind) & (row.state == State.OPEN)
+    recent = (
+        (row.channel == channel) & (row.card_group == storable(facts.hints.group)) & (row.shown_at > since)
+    )
+    return connection.scalar(select(func.max(row.bundle)).where(related, recent)) if finding.subject else None
 
 
 def cards_since(connection: Connection, channel: str, since: datetime) -> int:

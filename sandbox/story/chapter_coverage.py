@@ -36,13 +36,13 @@ def coverage(story: Story, can_measure: bool) -> Chapter:
         ),
         StoryStep(
             "Accuracy rises",
-            f"A new version reads the flag. One card gives its path under the EU pack. {measured}",
+            f"A new version reads the flag. One finding gives its path under the EU pack. {measured}",
             "Retrain and promote",
             lambda: serve(2),
         ),
         StoryStep(
             "Approve them",
-            "The incidents go on the feature table. Then try /headwater why screening_2",
+            "They share a card. The incidents go on the feature table. Then try /headwater why screening_2",
             happened=lambda: story.has_incident("workforce_features", "screening_2"),
         ),
         StoryStep(

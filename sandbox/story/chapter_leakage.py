@@ -29,7 +29,7 @@ def leakage(story: Story) -> Chapter:
         ),
         StoryStep(
             "The repair is cleared",
-            "The join gets its guard, and credit_3 is trained. Approving that card closes the incident.",
+            "The join gets its guard, and credit_3 is trained. Approving its verdict closes the incident.",
             "Add the guard and retrain",
             lambda: train(True, "Use only repayments known at the decision"),
         ),

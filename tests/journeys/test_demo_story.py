@@ -32,6 +32,16 @@ def opened(page, title, shown):
     return page.locator("#thread .message").filter(has_text=shown).last
 
 
+def approve_after_reading(page, card, name):
+    keep(card, name)
+    card.get_by_role("button", name="Details").click()
+    expect(page.get_by_role("dialog")).to_contain_text("The incident’s text")
+    keep(page.get_by_role("dialog"), f"{name}-details")
+    page.keyboard.press("Escape")
+    card.get_by_role("button", name="Approve", exact=True).click()
+    expect(card).to_contain_text(re.compile("read back: an incident on workforce_features.*a link"))
+
+
 @pytest.fixture
 def demo(request, tmp_path):
     """The page, and the environment in which a command sees the demo's database."""
@@ -150,34 +160,28 @@ def test_the_coverage_flag_goes_from_one_line_of_dbt_to_an_incident(demo):
     panel.get_by_text("A flag gives away disability").click()
     panel.get_by_role("button", name="Add the flag").click()
     panel.get_by_role("button", name="Retrain and promote").click()
-    path = opened(page, "reaches screening_2 as", "Duty:")
     proxy = cards.filter(has_text="easier to rebuild")
-    expect(path).to_contain_text(
-        re.compile("Proven.*Examine under.*pubcov.*public_coverage_flag.*Add a coverage flag")
-    )
     expect(proxy).to_contain_text(
         re.compile("0.696 → 0.731.*Measured.*Enters as raw_person.pubcov.*Add a coverage flag", re.S)
     )
-    keep(proxy, "proxy")
-    for name, card in (("policy", path), ("proxy", proxy)):
-        card.get_by_role("button", name="Details").click()
-        expect(page.get_by_role("dialog")).to_contain_text("The incident’s text")
-        keep(page.get_by_role("dialog"), f"{name}-details")
-        page.keyboard.press("Escape")
-    keep(path, "policy")
-    for card in (path, proxy):
-        card.get_by_role("button", name="Approve").click()
-        expect(card).to_contain_text(re.compile("read back: an incident on workforce_features.*a link"))
+    approve_after_reading(page, proxy, "proxy")
+    path = opened(page, "reaches screening_2 as", "Duty:")
+    expect(path).to_contain_text(
+        re.compile("Proven.*Examine under.*pubcov.*public_coverage_flag.*Add a coverage flag")
+    )
+    approve_after_reading(page, path, "policy")
+    page.get_by_label("Close thread").click()
     expect(panel.locator("#added")).to_contain_text("Incident: screening_2: disability became easier")
     keep(page, "coverage")
     answer = ask(page, "reach raw_person.pubcov policy eu_ai_act")
     expect(answer).to_contain_text("Examine under")
     keep(answer, "judged")
     panel.get_by_role("button", name="Roll back").click()
+    expect(proxy).to_contain_text("screening_2 is not serving")
+    proxy.get_by_role("button", name=re.compile("repl(y|ies)")).click()
     expect(path).to_contain_text("path is no longer there")
     page.set_viewport_size({"width": 390, "height": 1400})
     keep(path, "policy-phone")
-    keep(proxy, "proxy-phone")
 
 
 def test_a_leaking_model_is_blocked_and_its_repair_cleared(demo, tmp_path):
@@ -202,6 +206,7 @@ def test_a_leaking_model_is_blocked_and_its_repair_cleared(demo, tmp_path):
     assert headwater("audit", "credit", cwd=tmp_path, env=database).returncode == 0
     page.set_viewport_size({"width": 390, "height": 1400})
     keep(repaired, "repaired")
+    page.get_by_label("Close thread").click()
     answer = ask(page, "audit credit_2")
     expect(answer).to_contain_text("does not retrain it")
     keep(answer, "audit")
