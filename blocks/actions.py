@@ -82,7 +82,7 @@ class Seen(NamedTuple):
     mark: str  # Of its key. A database that was restored from a backup gives out the same ids again.
 
     def confirm(self, case: Case | None) -> Case | None:
-        """The finding of that id, unless it is another one."""
+        """Returns the case, unless its id now belongs to another finding."""
         return case if case and _mark(case.finding.key) == self.mark else None
 
 

@@ -51,7 +51,7 @@ def joined(earlier: Sequence[Case], later: Sequence[Case]) -> Json | None:
     called = rows.called(earlier)
     worst = min(case.finding.severity.rank for case in earlier)
     grave = [case for case in later if case.finding.severity.rank < max(worst, 1)]
-    mentions = [*rows.called(grave), *(own for own in rows.called(later) if own not in called)]
+    mentions = [*rows.called(grave), *(member for member in rows.called(later) if member not in called)]
     if not (grave or mentions):
         return None
     opening = (
@@ -184,7 +184,7 @@ def _progress(cases: Sequence[Case]) -> str:
         state
         for case in cases
         if case.decisions
-        for state in {own.state for own in case.decisions[-1].writes}
+        for state in {write.state for write in case.decisions[-1].writes}
     )
     said = [f"{number:,} {state}" for state, number in states.most_common()]
     said += [f"{writes[WriteState.PENDING]:,} with a write pending"] * bool(writes[WriteState.PENDING])

@@ -125,7 +125,7 @@ def _shown(case: Case) -> tuple[Decision, ...]:
 
 
 def _action(outcome: State) -> Action:
-    return next(action for action, own in OUTCOMES.items() if own is outcome)
+    return next(action for action, decides in OUTCOMES.items() if decides is outcome)
 
 
 def _label(action: Action) -> str:

@@ -21,7 +21,7 @@ _NAME, _SENTENCE, _TEXT, _URL = 80, 400, 2900, 700
 
 
 def clip(value: str, most: int) -> str:
-    """At most `most` UTF-16 units, and never empty."""
+    """Shortens a text to `most` UTF-16 units. The result is never empty."""
     units = value[: most + 1].replace("\0", "").encode("utf-16-le", errors="replace")
     if len(units) <= 2 * most:
         return units.decode("utf-16-le") or " "
@@ -51,19 +51,19 @@ def emoji(name: str) -> Json:
 
 
 def user(user_id: str) -> Json:
-    """Slack refuses a mention of anything but a member, so an agent is named in words."""
+    """Mentions a member. An agent is named in words, since Slack would refuse the mention."""
     if not re.fullmatch(r"[UW][A-Z0-9]+", user_id):
         return text(agents.in_words(user_id), _NAME)
     return {"type": "user", "user_id": user_id}
 
 
 def mention(slack_id: str) -> Json:
-    """A member, or a user group."""
+    """Mentions a member or a user group."""
     return {"type": "usergroup", "usergroup_id": slack_id} if slack_id.startswith("S") else user(slack_id)
 
 
 def moment(at: datetime) -> Json:
-    """Shown in the reader's own time zone."""
+    """Shows a time in the reader's own time zone."""
     fallback = f"{at:%Y-%m-%d %H:%M} UTC"
     if at.timestamp() <= 0:
         return text(fallback)
@@ -76,7 +76,7 @@ def moment(at: datetime) -> Json:
 
 
 def worded(sentence: str, **style: bool) -> list[Part]:
-    """A summary from `analysis`, with what it puts between backticks shown as code."""
+    """Shows a summary from `analysis`, with what it puts between backticks as code."""
     pieces = clip(sentence, _SENTENCE).split("`", 12)
     return [code(piece) if n % 2 else text(piece, **style) for n, piece in enumerate(pieces) if piece] or [
         " "
@@ -170,7 +170,7 @@ def typed_text(placeholder: str, multiline: bool = True) -> Json:
 
 
 def message(summary: str, draw: Callable[[int], list[Json]], max_items: int = 1) -> Json:
-    """`draw(n)` lists up to n of anything, and n shrinks until the message fits."""
+    """Builds a message. `draw(n)` lists up to n of anything, and n shrinks until the message fits."""
     # The summary is what a notification or a screen reader shows, and Slack reads it as markup.
     escaped = clip(summary, 700).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return {
@@ -180,7 +180,7 @@ def message(summary: str, draw: Callable[[int], list[Json]], max_items: int = 1)
 
 
 def notice(*parts: Part) -> Json:
-    """A message of one line."""
+    """Builds a message of one line."""
     summary = "".join(part if isinstance(part, str) else part.get("text", "") for part in parts)
     return message(summary, lambda _: [rich(line(*parts))])
 

@@ -53,10 +53,12 @@ def standing(case: Case) -> str:
 
 
 def called(cases: Iterable[Case]) -> list[str]:
-    return list(dict.fromkeys(own for case in cases if case.routing for own in case.routing.mentions))
+    return list(dict.fromkeys(member for case in cases if case.routing for member in case.routing.mentions))
 
 
 def mentions(ids: Sequence[str]) -> list[Part]:
-    own = list(dict.fromkeys(ids))
-    parts: list[Part] = [part for slack_id in own[:_MOST_MENTIONS] for part in (kit.mention(slack_id), " ")]
-    return [*parts, f"and {len(own) - _MOST_MENTIONS:,} more " * (len(own) > _MOST_MENTIONS)]
+    unique = list(dict.fromkeys(ids))
+    parts: list[Part] = [
+        part for slack_id in unique[:_MOST_MENTIONS] for part in (kit.mention(slack_id), " ")
+    ]
+    return [*parts, f"and {len(unique) - _MOST_MENTIONS:,} more " * (len(unique) > _MOST_MENTIONS)]

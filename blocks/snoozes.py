@@ -15,7 +15,7 @@ HOURS = (1, 4, 24, 72, 168, 720)
 
 
 def form(case: Case, covers: Sequence[str]) -> Json:
-    """An option's value is its place in `covers`."""
+    """Draws the snooze form, in which an option's value is its place in `covers`."""
     what = [kit.option(label[:1].upper() + label[1:], str(number)) for number, label in enumerate(covers)]
     lengths = [kit.option(span(timedelta(hours=hours)), str(hours)) for hours in HOURS]
     blocks = [
@@ -54,9 +54,9 @@ def listing(snoozes: Sequence[Snooze], command: str, now: datetime) -> Json:
 
     def draw(max_items: int) -> list[Json]:
         blocks = []
-        for own in snoozes[:max_items]:
-            end = kit.button(f"End snooze {own.id}", Action.UNSNOOZE, str(own.id))
-            blocks += [kit.rich(kit.line(*_words(own, now))), kit.buttons(end)]
+        for snooze in snoozes[:max_items]:
+            end = kit.button(f"End snooze {snooze.id}", Action.UNSNOOZE, str(snooze.id))
+            blocks += [kit.rich(kit.line(*_words(snooze, now))), kit.buttons(end)]
         left = len(snoozes) - max_items
         return [
             *blocks,

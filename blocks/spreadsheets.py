@@ -13,7 +13,7 @@ def to_csv(rows: Sequence[tuple[object, ...]]) -> bytes:
 
 
 def _inert(cell: object) -> object:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    """Puts an apostrophe before a cell that a spreadsheet would run as a formula."""
     is_formula = isinstance(cell, str) and (
         cell.startswith(("\t", "\r")) or cell.lstrip().startswith(("=", "+", "-", "@"))
     )

@@ -50,7 +50,7 @@ class Approvals:
             raise RequestRefusedError(refusals.not_an_approver(user_id, bool(self.approvers)))
 
     def open_case(self, user_id: str, value: str, outcome: State) -> Case:
-        """The finding, if the person may decide it so and saw its current version."""
+        """Returns the finding, if the person may decide it so and saw its current version."""
         case = self.look_up(value)
         self.require_approver(user_id, case)
         if outcome not in case.choices or actions.encode(case) != value:

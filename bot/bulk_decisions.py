@@ -18,7 +18,7 @@ class BulkDecisions:
     approvals: Approvals
 
     def shown(self, person: DecisionMaker, value: str, bulk: Bulk) -> list[Member]:
-        """The findings that the button covered, if they are as they were and the person may decide any."""
+        """Returns the findings that the button covered, if unchanged and if the person may decide any."""
         number, _, sealed = value.partition(":")
         bundle, rights = number_in(number), self.approvals.rights(person.id)
         with self.database.read() as connection:
@@ -32,7 +32,7 @@ class BulkDecisions:
         raise RequestRefusedError(bundles.moved_on())
 
     def decide(self, user_id: str, batch: Batch) -> Json:
-        """Safe to repeat after a crash: what was decided has moved on to another version."""
+        """Records each decision. It is safe to repeat, since what was decided has a new version."""
         done, refusal = 0, None
         for value in batch.seen:
             try:
@@ -45,16 +45,18 @@ class BulkDecisions:
         return bundles.recorded(batch.outcome, done, refusal, len(batch.seen))
 
     def page(self, bundle: int, page: int, holding: int | None = None) -> Json:
-        """A page of the list, or the one that holds that finding."""
+        """Draws a page of the list, or the one that holds that finding."""
         with self.database.read() as connection:
             ids = [member.id for member in routing.members(connection, bundle)]
             page = ids.index(holding) // bundles.PAGE if holding in ids else page
-            shown = [findings.by_id(connection, own) for own in ids[page * bundles.PAGE :][: bundles.PAGE]]
+            shown = [
+                findings.by_id(connection, number) for number in ids[page * bundles.PAGE :][: bundles.PAGE]
+            ]
         if not shown:
             raise RequestRefusedError(refusals.out_of_date(None))
         return bundles.review([case for case in shown if case], page, len(ids))
 
 
 def number_in(text: str) -> int:
-    """0, which is no id, for anything else that a button may carry."""
+    """Reads an id from a button's value. Anything else gives 0, which is no id."""
     return int(text) if text.isascii() and text.isdecimal() and len(text) < 10 else 0

@@ -160,5 +160,5 @@ def _clicked(body: Json, to: Address, ask: Ask) -> Question:
 
 
 def _waiting_modal(client: WebClient, trigger_id: str) -> Address:
-    """A trigger lasts three seconds, so the form opens empty and is filled in from the inbox."""
+    """Opens an empty form, to be filled in from the inbox, since a trigger lasts only three seconds."""
     return Address(view_id=client.views_open(trigger_id=trigger_id, view=recall_form.waiting())["view"]["id"])

@@ -25,7 +25,7 @@ class Opener:
     _pool: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(8))
 
     def open(self, client: WebClient, body: Json, case: Case, draw: Callable[[Case], Json]) -> None:
-        """If Slack or the catalog is slow, the modal opens empty and is filled in afterwards."""
+        """Opens the modal. If Slack or the catalog is slow, it opens empty and is filled in afterwards."""
         if not quotes_others(case.finding.facts):
             client.views_open(trigger_id=body["trigger_id"], view=draw(case))
             return

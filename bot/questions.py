@@ -38,7 +38,7 @@ class Questions:
 
 
 def _fitting(reply: Reply) -> Reply:
-    """A message that is owed to an open modal or to Home is shown inside it."""
+    """Wraps a message that is owed to an open modal or to Home, so that it shows inside that."""
     to, message = reply.to, reply.message
     if "type" in message or not (to.view_id or to.home):
         return reply

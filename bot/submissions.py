@@ -71,7 +71,7 @@ def reason_in(view: Json) -> str:
 
 
 def _cost(text: str) -> tuple[float | None, str]:
-    """`12.500` is refused, since it is twelve and a half to some and twelve thousand to others."""
+    """Reads an amount and its currency. `12.500` is refused, since it is ambiguous."""
     if not text:
         return None, ""
     found = _COST.fullmatch(text)

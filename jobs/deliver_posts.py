@@ -110,7 +110,7 @@ class PostDelivery:
         return case if self._show_best(item, to, case.ts, [case], drawn) and case.chart else None
 
     def _yield_card(self, connection: Connection, item: OutboxItem) -> None:
-        """A stalled worker's edit can land after its successor's, so the card is drawn once more."""
+        """Has the card drawn again if the lease is lost, since this edit may land after the next worker's."""
         if item.finding_id and leases.is_lost(connection):
             outbox.redraw(connection, item.finding_id, self.clock())
 
@@ -229,7 +229,7 @@ class PostDelivery:
             outbox.finish(connection, item.id)
 
     def _post_once(self, item: OutboxItem, to: Address, message: Message) -> tuple[str, str]:
-        """Slack has no idempotency key: after an unknown outcome, post only if a search finds nothing."""
+        """Posts a message. After an unknown outcome it searches first, as Slack has no idempotency key."""
         channel, marker = to.channel or "", f"headwater-{fingerprint([item.id, item.created_at])[:24]}"
         if (tried_at := item.tried_at) and (
             ts := self._unless_paused(
@@ -251,7 +251,7 @@ class PostDelivery:
             raise
 
     def _unless_paused(self, method: str, call: Callable[[], Result]) -> Result:
-        """A rate limit holds for the method, not just for the item that met it."""
+        """Makes the call, unless its method is waiting out a rate limit that another item met."""
         now = self.clock()
         # A longer pause than Slack ever asks for was set by a clock that was ahead.
         if (

@@ -121,7 +121,7 @@ class WriteDelivery:
                 raise leases.LeaseLostError
 
     def _settle_failure(self, item: OutboxItem, unwritten: Sequence[QueuedWrite], error: Exception) -> bool:
-        """False if the failure may pass, so that the item is put off instead."""
+        """Marks the writes as failed. If the failure may pass, it puts them off and returns False."""
         if isinstance(error, leases.LeaseLostError):
             raise error
         passing = isinstance(error, _OUTAGES) and item.attempts < _MOST_ATTEMPTS

@@ -113,7 +113,7 @@ class Dispatch:
         tell_of_held_cards(self.database, causes, self.router.channel, now)
 
     def _obstacle(self, channel: str) -> str | None:
-        """None if Slack cannot say just now."""
+        """Returns why the bot cannot post there, "" if it can, or None if Slack cannot say just now."""
         try:
             return self.channels.obstacle(channel)
         except SlackError as error:
@@ -121,7 +121,7 @@ class Dispatch:
             return None
 
     def _is_public(self, channel: str) -> bool | None:
-        """None if Slack cannot say just now."""
+        """Whether the channel is public, or None if Slack cannot say just now."""
         with suppress(SlackError):
             return self.channels.is_public(channel)
         return None
@@ -161,7 +161,7 @@ class Dispatch:
     def _unknown_private_route(
         self, case: Case, traits: Traits, snapshot: Snapshot, is_public: Callable[[str], bool | None]
     ) -> str | None:
-        """A private channel that may be a metric's, where the catalog cannot say whose its asset is."""
+        """Returns a private channel that may be a metric's, if the catalog cannot place its asset."""
         if not case.facts.hints.series:
             return None
         if case.finding.subject in snapshot.graph and not snapshot.damage.lost:
@@ -172,7 +172,7 @@ class Dispatch:
         return next((channel for channel in channels if not is_public(channel)), None)
 
     def _held_by_channel(self, case: Case, channel: str, obstacle: str | None, now: datetime) -> _Held | None:
-        """A card for the main channel waits in the outbox instead, for someone to invite the bot."""
+        """Holds a card that its channel cannot take. One for the main channel waits in the outbox instead."""
         if obstacle is None:
             if now - case.finding.found_at < _SLACK_PATIENCE or case.held is not Unsent.QUEUED:
                 return _Held(case.held or Unsent.QUEUED, channel, now + _SLACK_PAUSE)
@@ -187,8 +187,9 @@ class Dispatch:
         self, case: Case, traits: Traits, catalog: Catalog, muted: Sequence[Snooze], now: datetime
     ) -> _Held | None:
         hints, low = case.facts.hints, self.options.digest_from
-        # A metric is declared by name, so no scope takes it back.
-        if not (hints.series or any(self.scope.holds(catalog, urn, traits.domains) for urn in traits.assets)):
+        # No scope takes back a metric, which is declared by name, or an alarm about no one asset.
+        assets = () if hints.series else traits.assets
+        if assets and not any(self.scope.holds(catalog, urn, traits.domains) for urn in assets):
             # A change is over. A restricted attribute or a leak is still there when the scope widens.
             return _Held(Unsent.OUT_OF_SCOPE, until=now + _SCOPE_PAUSE, for_good=bool(hints.changes))
         if snooze := covering(muted, case.id, traits, now):
@@ -204,8 +205,8 @@ class Dispatch:
             return None
         with self.database.read() as connection:
             parent = findings.by_id(connection, number)
-        own = parent.routing if parent else None
-        return own and Routing(own.channel, f"the channel of finding {number}", owners=own.owners)
+        route = parent.routing if parent else None
+        return route and Routing(route.channel, f"the channel of finding {number}", owners=route.owners)
 
 
 def _settle(connection: Connection, case: Case, fate: _Held | None, now: datetime) -> None:

@@ -98,13 +98,13 @@ def attach_chart(connection: Connection, finding_id: int, file_id: str, now: dat
 
 
 def chart_refused(connection: Connection, finding_id: int, now: datetime) -> None:
-    """Slack refuses a file until it has processed it, so try again a few times before going without."""
-    own = update(findings).where(findings.c.id == finding_id)
-    counted = own.values(chart_refusals=findings.c.chart_refusals + 1).returning(findings.c.chart_refusals)
+    """Has the card drawn again a few times, since Slack refuses a file until it has processed it."""
+    change = update(findings).where(findings.c.id == finding_id)
+    counted = change.values(chart_refusals=findings.c.chart_refusals + 1).returning(findings.c.chart_refusals)
     if (refusals := connection.execute(counted).scalar_one()) < _MOST_CHART_REFUSALS:
         outbox.redraw(connection, finding_id, now + backoff(refusals))
     else:
-        connection.execute(own.values(chart=None))
+        connection.execute(change.values(chart=None))
 
 
 def keep_url(connection: Connection, channel: str, ts: str, url: str) -> None:
@@ -161,8 +161,8 @@ def cases_where(connection: Connection, condition: ColumnElement[bool]) -> list[
     rows = connection.execute(select(findings).where(condition).order_by(findings.c.id)).all()
     made: dict[int, list[Decision]] = defaultdict(list)
     if rows:
-        own = select(decisions).where(decisions.c.finding_id.in_(select(findings.c.id).where(condition)))
-        for found in connection.execute(own.order_by(decisions.c.id)).all():
+        query = select(decisions).where(decisions.c.finding_id.in_(select(findings.c.id).where(condition)))
+        for found in connection.execute(query.order_by(decisions.c.id)).all():
             made[found.finding_id].append(_decision(connection, found))
     return [_case(row, kinds.decode_finding(connection, row.body), tuple(made[row.id])) for row in rows]
 

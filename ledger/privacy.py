@@ -42,7 +42,7 @@ class _AllPublic:
 
 
 def for_operator(database: Database, names: Names) -> "Viewer":
-    """For the command line and MCP. Whoever can run those can read the database, so nothing is hidden."""
+    """Returns the viewer of the command line and MCP, whose users can read the database anyway."""
     return Privacy(database, _AllPublic(), Router(""), {}, lambda: names).for_channel(None)
 
 
@@ -55,22 +55,22 @@ class Privacy:
     names: Callable[[], Names]
 
     def for_person(self, user: str) -> "Viewer":
-        """For what only they will read."""
+        """Returns the viewer of what only this person will read."""
         return Viewer(self, cache(lambda channel: self.channels.is_open_to(channel, user)))
 
     def for_reader_of(self, case: Case, user: str) -> "Viewer":
-        """For someone who has clicked on the finding's card, and so can read its channel."""
+        """Returns the viewer for someone who has clicked on the card, and so can read its channel."""
         return Viewer(
             self, cache(lambda channel: channel == case.channel or self.channels.is_open_to(channel, user))
         )
 
     def for_destination(self, finding: Finding) -> "Viewer":
-        """For what a new finding's card will hold."""
+        """Returns the viewer of what a new finding's card will hold."""
         catalog = self.names().graph.catalog
         return self.for_channel(self.router.channel_for(traits_of(finding, catalog), catalog))
 
     def for_channel(self, here: str | None) -> "Viewer":
-        """For what a whole channel will read."""
+        """Returns the viewer of what a whole channel will read."""
         return Viewer(self, cache(lambda channel: channel == here or self.channels.is_public(channel)))
 
 
@@ -85,7 +85,7 @@ class Viewer:
         return self.may_read(case.channel) if case.channel else self.may_see_unrouted(case.finding)
 
     def may_see_unrouted(self, finding: Finding) -> bool:
-        """One that is on its way, or was never posted, counts as being where the routes would send it."""
+        """Whether the reader may see a finding that has no channel, judged by where routes would send it."""
         if self._reads_every_route:
             return True
         if not (names := self._names):
@@ -117,7 +117,7 @@ class Viewer:
         ]
 
     def snoozes(self, snoozes: Sequence[Snooze]) -> list[Snooze]:
-        """One that was set on a card can quote it, and a reason can quote whatever is being snoozed."""
+        """Veils each snooze's label and reason, where they can quote what the reader may not see."""
         with self.privacy.database.read() as connection:
             showing = cases_where(connection, tables.findings.c.snooze.is_not(None))
         cards = {case.snooze.id: case for case in showing if case.snooze and not case.snooze.is_copy}

@@ -43,7 +43,7 @@ def due(connection: Connection, now: datetime) -> list[Case]:
 
 
 def look_again(connection: Connection, seen: Case, at: datetime | None) -> bool:
-    """False, leaving it due, if it has changed since it was read."""
+    """Sets when it is next due. If it has changed since it was read, it stays due, and this is False."""
     held = findings.c.held == (seen.held.name if seen.held else None)
     unmoved = _by_id(seen.id).where(findings.c.version == seen.version, held)
     return bool(connection.execute(unmoved.values(route_at=at)).rowcount)
@@ -59,7 +59,7 @@ def hold(
 
 
 def drop(connection: Connection, seen: Case, why: Unsent, now: datetime) -> None:
-    """It will never be posted."""
+    """Marks a finding as never to be posted."""
     if compare_and_set(connection, seen, state=State.UNPOSTED, note=why.value, held=None, route_at=None):
         chain.append(connection, Event.HELD, seen.id, {"reason": why.name.lower()}, now)
 
@@ -94,8 +94,8 @@ def route_at(connection: Connection, ids: Sequence[int], at: datetime) -> None:
 def place(
     connection: Connection, ids: Iterable[int], channel: str, ts: str, url: str | None, now: datetime
 ) -> None:
-    own = update(findings).where(findings.c.id.in_(list(ids)))
-    connection.execute(own.values(channel=channel, ts=ts, url=url, shown_at=now, route_at=now))
+    change = update(findings).where(findings.c.id.in_(list(ids)))
+    connection.execute(change.values(channel=channel, ts=ts, url=url, shown_at=now, route_at=now))
 
 
 def open_bundle(
@@ -134,7 +134,7 @@ def cards_since(connection: Connection, channel: str, since: datetime) -> int:
 
 
 def cards_after(connection: Connection, states: Sequence[State], after: int, most: int) -> list[PostedCard]:
-    """The posted cards of findings in these states, in the order of their first such finding."""
+    """Lists the posted cards of findings in these states, in the order of their first such finding."""
     posted = findings.c.ts.is_not(None) & findings.c.state.in_(states)
     first = func.min(findings.c.id)
     return list(
@@ -177,12 +177,12 @@ def of_bundle(connection: Connection, bundle: int) -> list[Case]:
 
 
 def ask_for_card(connection: Connection, seen: Case, now: datetime) -> None:
-    """One that is held back is posted after all. One that shares a card gets its own, in the thread."""
+    """Posts a finding that is held back, or gives one that shares a card its own, in the thread."""
     if seen.held is Unsent.CARD_DELETED:
         lost_cards.restore(connection, seen, now)
     elif seen.held:
-        own = _by_id(seen.id).where(findings.c.held.is_not(None))
-        connection.execute(own.values(held=Unsent.ASKED_FOR.name, route_at=now))
+        change = _by_id(seen.id).where(findings.c.held.is_not(None))
+        connection.execute(change.values(held=Unsent.ASKED_FOR.name, route_at=now))
     elif seen.bundle:
         folded = _by_id(seen.id).where(findings.c.thread_ts.is_(None), findings.c.ts.is_not(None))
         if connection.execute(folded.values(thread_ts=findings.c.ts, ts=None)).rowcount:
@@ -200,25 +200,25 @@ def mark_reminded(connection: Connection, ids: Sequence[int]) -> None:
 
 
 def held_for(connection: Connection, why: Unsent) -> list[Case]:
-    """Not those that have changed since, and are yet to be weighed again."""
+    """Loads the findings that are held for this reason, except those yet to be weighed again."""
     settled = (findings.c.state == State.OPEN) & findings.c.route_at.is_(None)
     return cases_where(connection, (findings.c.held == why.name) & settled)
 
 
 def waiting(connection: Connection) -> list[Case]:
-    """Those with a card that nobody has decided."""
+    """Loads the findings with a card that nobody has decided."""
     undecided = findings.c.state.in_((State.OPEN, State.ENDORSED))
     return cases_where(connection, undecided & findings.c.held.is_(None))
 
 
 def channels_held_for(connection: Connection, reasons: Iterable[Unsent]) -> set[str]:
-    """The channels of the findings that are held back for one of these reasons."""
+    """Returns the channels of the findings that are held back for one of these reasons."""
     held = findings.c.held.in_([why.name for why in reasons]) & (findings.c.state != State.WITHDRAWN)
     return set(connection.scalars(select(findings.c.channel).where(held).distinct()))
 
 
 def channels_in_use(connection: Connection) -> set[str]:
-    """Those that an undecided finding was routed to."""
+    """Returns the channels that an undecided finding was routed to."""
     undecided = findings.c.state.in_((State.OPEN, State.ENDORSED))
     return set(
         connection.scalars(select(findings.c.channel).where(undecided, findings.c.channel != "").distinct())
@@ -226,7 +226,7 @@ def channels_in_use(connection: Connection) -> set[str]:
 
 
 def unposted(connection: Connection, assets: Sequence[str], metric: str, most: int) -> tuple[list[Case], int]:
-    """The latest first, and how many there are. With no assets and no metric, of any."""
+    """Returns the latest findings with no card and their number, of these assets, a metric, or all."""
     condition = findings.c.ts.is_(None) & findings.c.thread_ts.is_(None) & _about(assets, metric)
     latest = select(findings.c.id).where(condition).order_by(findings.c.id.desc()).limit(most)
     total = connection.scalar(select(func.count()).select_from(findings).where(condition)) or 0
@@ -234,7 +234,7 @@ def unposted(connection: Connection, assets: Sequence[str], metric: str, most: i
 
 
 def verdicts_by_rule(connection: Connection) -> dict[str, tuple[int, int]]:
-    """For each rule, how many of its findings people upheld, and how many they turned down."""
+    """Counts, for each rule, the findings that people upheld and those that they turned down."""
     tallies = (
         func.count(case((findings.c.state.in_(states), 1)))
         for states in (

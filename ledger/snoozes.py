@@ -15,7 +15,7 @@ from ledger.tables import findings, snoozes
 
 
 def add(connection: Connection, snooze: Snooze, card: int | None, now: datetime) -> Snooze:
-    """`card` is the finding on whose card it was set, which shows it."""
+    """Stores a snooze. `card` is the finding on whose card it was set, which shows it."""
     row = insert(snoozes).values(body=encode(snooze), ends_at=snooze.ends_at, is_over=False)
     snooze = replace(snooze, id=connection.execute(row.returning(snoozes.c.id)).scalar_one())
     chain.append(connection, Event.SNOOZED, card, plain(snooze), now)
@@ -30,13 +30,13 @@ def show_on(connection: Connection, card: int, snooze: Snooze, now: datetime) ->
 
 
 def standing(connection: Connection) -> list[Snooze]:
-    """Those that are planned or running, or have only just run out. The first to end comes first."""
+    """Lists the snoozes that are planned, running or only just over, the first to end first."""
     query = select(snoozes.c.id, snoozes.c.body).where(~snoozes.c.is_over).order_by(snoozes.c.ends_at)
     return [replace(decode(Snooze, body), id=number) for number, body in connection.execute(query)]
 
 
 def end(connection: Connection, snooze: Snooze, user_id: str | None, now: datetime) -> list[Case]:
-    """With no user, it has run out. Returns the findings whose cards showed it."""
+    """Ends a snooze, which with no user has run out. Returns the findings whose cards showed it."""
     running = update(snoozes).where(snoozes.c.id == snooze.id, ~snoozes.c.is_over)
     if not connection.execute(running.values(is_over=True)).rowcount:
         return []

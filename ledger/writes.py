@@ -67,7 +67,7 @@ def history(connection: Connection, urn: str) -> list[PastWrite]:
 
 
 def intend(connection: Connection, write: QueuedWrite, replaced: object, sent: object) -> bool:
-    """Stored before the request goes out, so that a crash cannot lose the earlier value. False if settled."""
+    """Stores the earlier value before the request, so a crash cannot lose it. False if it is settled."""
     values = {"replaced": encode(replaced), "sent": encode(sent)}
     unfinished = update(writes).where(writes.c.id == write.id, writes.c.state == WriteState.PENDING)
     return bool(connection.execute(unfinished.values(values)).rowcount)
@@ -76,7 +76,7 @@ def intend(connection: Connection, write: QueuedWrite, replaced: object, sent: o
 def verified(
     connection: Connection, write: QueuedWrite, read_back: object, now: datetime, link: str = ""
 ) -> None:
-    """`link` is the address that a link step wanted: one that was found in place leaves no other trace."""
+    """Marks a write as read back. `link` is the address that a link step wanted."""
     outcome = {"read_back": read_back, **({"link": link} if link else {})}
     _finish(connection, write, WriteState.VERIFIED, "", outcome, now)
 
@@ -86,14 +86,14 @@ def failed(connection: Connection, write: QueuedWrite, error: str, now: datetime
 
 
 def delayed(connection: Connection, write: QueuedWrite, error: str, now: datetime) -> None:
-    """Still pending; the card says why."""
+    """Notes why a write is still pending, for its card."""
     other = (writes.c.id == write.id) & (writes.c.error != storable(error))
     if connection.execute(update(writes).where(other).values(error=storable(error))).rowcount:
         outbox.redraw(connection, write.finding_id, now)
 
 
 def retry(connection: Connection, finding_id: int, user_id: str, now: datetime) -> None:
-    """Queue the failed writes again. They stand on the decision that first allowed them."""
+    """Queues the failed writes again. They stand on the decision that first allowed them."""
     made = standing(select(decisions.c.id).where(decisions.c.finding_id == finding_id))
     reset = update(writes).where(writes.c.decision_id.in_(made), writes.c.state == WriteState.FAILED)
     reset = reset.values(state=WriteState.PENDING, error="")

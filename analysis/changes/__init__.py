@@ -73,7 +73,7 @@ class Change:
         )
 
     def supersedes(self, earlier: "Change") -> bool:
-        """It moves on from where the earlier one left the same thing."""
+        """Whether it moves on from where the earlier one left the same thing."""
         continues = self.before is not None and self.before == earlier.after
         return self.kind is earlier.kind and self.is_at_place_of(earlier) and continues
 
@@ -83,7 +83,7 @@ class Change:
 
 
 def untold(changes: Iterable[Change], history: Iterable[Change]) -> list[Change]:
-    """Leave out a schema that only catches up with what the table's SQL showed at an earlier sweep."""
+    """Leaves out a schema that only catches up with what the table's SQL showed at an earlier sweep."""
     last_known = {place: present for past in history for place, present in _presence(past).items()}
     return [c for c in changes if not (told := _presence(c).items()) or not told <= last_known.items()]
 

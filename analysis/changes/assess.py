@@ -96,17 +96,17 @@ def why_unposted(finding: Finding[ChangeFacts], catalog: Catalog) -> str:
 
 
 def _judged(
-    finding: Finding[ChangeFacts], found: Consequence, seen: Sequence[PastChange], around: AssessmentContext
+    finding: Finding[ChangeFacts], found: Consequence, seen: Sequence[PastChange], context: AssessmentContext
 ) -> Finding[ChangeFacts]:
     facts = finding.facts
-    catalog, precedent, urn = around.graph.catalog, around.precedent, facts.asset.urn
+    catalog, precedent, urn = context.graph.catalog, context.precedent, facts.asset.urn
     lead = next(past for past in seen if past.change == found.changes[0])
     weighed = precedent.weigh(next((past for past in seen if past.incident_at), lead))
     evidence = Evidence(Tier.PROVEN, rate=1, proof=found.proof) if found.proof else weighed
     resolved, lowered = resolve(found.severity, evidence)
     severity, raised = governance.adjust(resolved, found.changes, found.impact, catalog)
     reached = sorted(found.impact.hits(*Audience), key=lambda hit: hit.hops)
-    baseline = around.baselines.find([urn, *(hit.asset.urn for hit in reached)], catalog)
+    baseline = context.baselines.find([urn, *(hit.asset.urn for hit in reached)], catalog)
     share = 1 if evidence.is_cause else evidence.rate
     facts = replace(
         facts,

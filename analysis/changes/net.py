@@ -186,5 +186,5 @@ def _ends_alike(one: Change, other: Change) -> bool:
 
 
 def _is_in(change: Change, changes: Iterable[Change]) -> bool:
-    """Which columns a change affects is left out, since that grows with each column that is added."""
+    """Whether it is among them, apart from the columns that it affects, which grow as others are added."""
     return any(replace(other, affected=change.affected) == change for other in changes)

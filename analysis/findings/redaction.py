@@ -18,7 +18,7 @@ _EVIDENCE = "set by a finding that went to a private channel"
 
 
 def change(hidden: Change) -> Change:
-    """It keeps its asset's name, which the catalog tells anyone."""
+    """Veils a change, but for its asset's name, which the catalog tells anyone."""
     name, colon, _ = hidden.summary.partition(": ")
     return replace(hidden, summary=f"{name + colon if colon else ''}a change that went to a private channel")
 

@@ -55,7 +55,7 @@ def traits_of(finding: Finding, catalog: Catalog) -> Traits:
 
 
 def traits_of_metric(urn: str, catalog: Catalog) -> Traits:
-    """What routes would see in an episode of a metric that is measured on this asset."""
+    """Returns what routes would see in an episode of a metric that is measured on this asset."""
     assets = tuple(catalog.twins(urn))
     now = belonging(catalog, assets, ())
     domains, labels = spellings(catalog, now.domains), spellings(catalog, now.labels)
@@ -64,14 +64,14 @@ def traits_of_metric(urn: str, catalog: Catalog) -> Traits:
 
 
 def belonging(catalog: Catalog, assets: Sequence[str], changes: Sequence[Change]) -> Belonging:
-    """Its labels are the assets' own, and those of the changed columns."""
+    """Returns the assets' domains and owners, and their labels with those of the changed columns."""
     held = [catalog.assets[urn] for urn in assets if urn in catalog.assets]
     places = {
         "",
         *((name or "").casefold() for change in changes for name in (change.column, *change.affected)),
     }
     labels = {
-        label for urn in assets for at, own in catalog.labels(urn).items() if at in places for label in own
+        label for urn in assets for at, held in catalog.labels(urn).items() if at in places for label in held
     }
     owners = dict.fromkeys(owner for asset in held for owner in asset.owners)
     return Belonging(tuple(sorted(domains_of(catalog, assets))), tuple(owners), tuple(sorted(labels)))
@@ -85,31 +85,31 @@ def _metric_names(hints: RoutingHints) -> set[str]:
 
 
 def domains_of(catalog: Catalog, assets: Iterable[str]) -> set[str]:
-    own = {domain for urn in assets if urn in catalog.assets for domain in catalog.assets[urn].domains}
-    return own.union(*map(catalog.domains, own))
+    direct = {domain for urn in assets if urn in catalog.assets for domain in catalog.assets[urn].domains}
+    return direct.union(*map(catalog.domains, direct))
 
 
 def spellings(catalog: Catalog, named: Iterable[str]) -> frozenset[str]:
-    """The ways in which a person may write each URN in the settings."""
+    """Returns the ways in which a person may write each URN in the settings."""
     ways = ((urn, urns.qualified_name(urn), catalog.name(urn)) for urn in named)
-    return frozenset(text.casefold() for own in ways for text in own)
+    return frozenset(text.casefold() for spelt in ways for text in spelt)
 
 
 def fits(patterns: Iterable[str], names: Iterable[str]) -> bool:
-    """Only * and ? are special."""
+    """Whether any name matches any pattern, in which only * and ? are special."""
     globs = [pattern.casefold().replace("[", "[[]") for pattern in patterns]
     return any(fnmatchcase(name, glob) for name in names for glob in globs)
 
 
 def covering(snoozes: Iterable[Snooze], finding_id: int, traits: Traits, now: datetime) -> Snooze | None:
-    """Of those that cover the finding now, the one that lasts longest."""
+    """Returns the snooze that lasts longest, of those that cover the finding now."""
     found = (
-        own
-        for own in snoozes
-        if own.starts_at <= now < own.ends_at
-        and own.finding_id in (None, finding_id)
-        and (not own.asset or own.asset in traits.assets)
-        and (not own.pattern or fits([own.pattern], (n for n in traits.names if not urns.is_urn(n))))
-        and (not own.kind or own.kind in traits.kinds)
+        snooze
+        for snooze in snoozes
+        if snooze.starts_at <= now < snooze.ends_at
+        and snooze.finding_id in (None, finding_id)
+        and (not snooze.asset or snooze.asset in traits.assets)
+        and (not snooze.pattern or fits([snooze.pattern], (n for n in traits.names if not urns.is_urn(n))))
+        and (not snooze.kind or snooze.kind in traits.kinds)
     )
-    return max(found, key=lambda own: own.ends_at, default=None)
+    return max(found, key=lambda snooze: snooze.ends_at, default=None)

@@ -39,23 +39,25 @@ class PastWrite:
 
 def undo_plan(written: Sequence[PastWrite]) -> tuple[Step, ...]:
     """Returns the steps that take these writes back. Definitions stay, since other assets may use them."""
-    raised = {own.step.urn: own.step for own in written if isinstance(own.step, RaiseIncident)}
-    closed = {own.step.urn for own in written if own.is_verified and isinstance(own.step, ResolveIncident)}
+    raised = {past.step.urn: past.step for past in written if isinstance(past.step, RaiseIncident)}
+    closed = {
+        past.step.urn for past in written if past.is_verified and isinstance(past.step, ResolveIncident)
+    }
     taken_back = {past.step for past in written if past.is_verified}
     return (
         *(ResolveIncident(urn, step.asset, NO_ACTION) for urn, step in raised.items() if urn not in closed),
         *(
-            TakeBack(own.decision_id, step)
-            for own in written
-            if isinstance(step := own.step, Reversible)
+            TakeBack(past.decision_id, step)
+            for past in written
+            if isinstance(step := past.step, Reversible)
             and not (isinstance(step, ResolveIncident) and step.urn in raised)
-            and TakeBack(own.decision_id, step) not in taken_back
+            and TakeBack(past.decision_id, step) not in taken_back
         ),
     )
 
 
 def anew(plan: Sequence[Step], undos: int) -> tuple[Step, ...]:
-    """An undone incident stays closed and its document unpublished, so the next approval needs its own."""
+    """Gives the plan's incident and document new URNs after an undo, since the old ones stay closed."""
     return tuple(
         replace(step, urn=f"{step.urn}-{undos + 1}")
         if undos and isinstance(step, RaiseIncident | PublishDocument)

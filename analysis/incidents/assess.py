@@ -27,16 +27,16 @@ SomeCandidate = TypeVar("SomeCandidate", bound=Candidate)
 
 
 def assess_report(
-    target: Target, day: datetime | None, what: str, user_id: str, around: AssessmentContext
+    target: Target, day: datetime | None, what: str, user_id: str, context: AssessmentContext
 ) -> Finding[ReportFacts]:
     """Makes a finding of someone's report. `day` is the start of the day that it began, or None for now."""
-    catalog, now = around.graph.catalog, around.precedent.now
-    window = suspect_window(day or now, min(day + timedelta(days=1), now) if day else now, around)
+    catalog, now = context.graph.catalog, context.precedent.now
+    window = suspect_window(day or now, min(day + timedelta(days=1), now) if day else now, context)
     asset = catalog.ref(target.urn)
     facts = ReportFacts(reporter=user_id, began=day or now, window=window, asset=asset, column=target.column)
     title = f"{'.'.join([asset.name, *target.columns])}: {shortened(what, 150) or 'an incident'}"
     key = f"report:{fingerprint([target.urn, target.column, (day or now).date(), what])}"
-    return reassess_report(Finding(key, title, Severity.HIGH, now, facts), around)
+    return reassess_report(Finding(key, title, Severity.HIGH, now, facts), context)
 
 
 def reassess_report(finding: Finding[ReportFacts], context: AssessmentContext) -> Finding[ReportFacts]:

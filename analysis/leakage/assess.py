@@ -42,17 +42,17 @@ _SEVERITIES = {
 def assess_audit(
     audits: Sequence[Audit], catalog: Catalog, now: datetime, filed: Sequence[RaiseIncident] = ()
 ) -> Finding[LeakageFacts]:
-    """The `audits` have one signature. `filed` are the open incidents about earlier versions."""
+    """Makes one finding of audits with the same verdict. `filed` are earlier versions' open incidents."""
     audit, *others = audits
     hosts = [check.table.urn for check in audit.checks if check.table and check.standing.is_suspect]
     hosts = list(dict.fromkeys(hosts))[:MAX_LISTED]
     facts = LeakageFacts(
         audit,
-        tuple(own.model for own in others[:MAX_LISTED]),
+        tuple(other.model for other in others[:MAX_LISTED]),
         len(others),
         catalog.owner_names(*hosts[:1], audit.model.urn),
     )
-    is_live = audit.standing is LeakageVerdict.CONFIRMED and any(own.serving for own in audits)
+    is_live = audit.standing is LeakageVerdict.CONFIRMED and any(other.serving for other in audits)
     severity = Severity.CRITICAL if is_live else _SEVERITIES.get(audit.standing, Severity.LOW)
     finding = Finding(
         f"leakage:{now.isoformat()}:{audit.model.urn}", words.headline(audit), severity, now, facts

@@ -24,7 +24,7 @@ from analysis.proxies.words import confirmed, headline, in_full
 
 
 def unmeasured(names: Names, watched: str, recorded: Collection[str]) -> dict[str, list[str]]:
-    """The serving version and the newest, if not on record, each with the versions that came after it."""
+    """Maps the serving version and the newest, if not on record, to the versions that came after each."""
     catalog, urn = names.graph.catalog, names.one(watched).urn
     if urns.entity_type(urn) not in (AssetType.MODEL, AssetType.MODEL_GROUP):
         raise HeadwaterError(
@@ -32,13 +32,15 @@ def unmeasured(names: Names, watched: str, recorded: Collection[str]) -> dict[st
         )
     line = versions(catalog, urn) or [urn] * (urns.entity_type(urn) == AssetType.MODEL)
     live = [model for model in line if serving(catalog, model).serving]
-    return {own: line[line.index(own) + 1 :] for own in (*live[-1:], *line[-1:]) if own not in recorded}
+    return {
+        model: line[line.index(model) + 1 :] for model in (*live[-1:], *line[-1:]) if model not in recorded
+    }
 
 
 def assess_proxies(
     model: str, earlier: dict[str, str], study: Study, inquiry: Inquiry, now: datetime
 ) -> Finding[ProxyFacts]:
-    """`earlier` gives the URN of each recorded version, by name."""
+    """Makes a finding of a study. `earlier` gives the URN of each recorded version, by name."""
     catalog, first = inquiry.graph.catalog, study.proxies[0]
     compared = earlier.get(first.since or "")
     tables, columns = training_tables(catalog, model), confirmed(study)
@@ -67,7 +69,7 @@ def assess_proxies(
 
 
 def _quality(catalog: Catalog, earlier: str, model: str) -> tuple[tuple[str, float, float], ...]:
-    """The training metrics that both versions logged, accuracy first."""
+    """Returns the training metrics that both versions logged, accuracy first."""
     was, now = (_numbers(catalog, urn) for urn in (earlier, model))
     shared = sorted(
         was.keys() & now.keys(),

@@ -27,8 +27,8 @@ def answer(
 
     def draw(max_items: int) -> list[Json]:
         told = [
-            kit.rich(kit.line(*kit.worded(own.summary, bold=True)), kit.bullets(particulars(own, links)))
-            for own in found.exposures[:max_items]
+            kit.rich(kit.line(*kit.worded(path.summary, bold=True)), kit.bullets(particulars(path, links)))
+            for path in found.exposures[:max_items]
         ]
         left = f"{len(found.exposures) - max_items:,} more not shown. " * (len(found.exposures) > max_items)
         return [

@@ -36,7 +36,7 @@ def not_found(typed: str, choices: Sequence[Choice]) -> Json:
 
 
 def which_question(name: str, again: str) -> Json:
-    """For a question that was missed but names an asset. `again` names it for the buttons."""
+    """Offers questions about the asset that a missed one named. `again` names it for the buttons."""
     choices = [
         Choice("What it reaches", Ask(Intent.REACH, (again,))),
         Choice("What changed upstream of it", Ask(Intent.WHY, (again,))),

@@ -19,7 +19,7 @@ _HEADER = ("what", "name", "platform", "via", "remark", "hops", "columns", "serv
 def answer(
     asset: Ref, column: str | None, reached: Impact, links: Links, provenance: str, again: Ask | None = None
 ) -> Json:
-    """`again` asks for the same thing, for the buttons that export it."""
+    """Draws what the asset reaches. `again` asks the same, for the buttons that export it."""
     totals = listed([count(group.total, group.audience) for group in reached.groups], len(Audience))
     verdict = f" reaches {totals}." if totals else " reaches nothing that the catalog records."
     hits = [hit for group in reached.groups for hit in group.hits]

@@ -62,7 +62,7 @@ def form(draft: Draft) -> Json:
 
 
 def invitation(draft: Draft) -> Json:
-    """Slack opens a form only from a command or a click."""
+    """Offers a button for the form, since Slack opens one only from a command or a click."""
     said = f"Set the days on which {draft.source or 'the source'} was bad."
     button = kit.button("Set the dates", Action.RECALL, draft.source or " ")
     return kit.message(said, lambda _: [kit.row(said, button)])

@@ -72,11 +72,13 @@ def in_plain_words(audit: Audit, max_items: int) -> list[Json]:
     lines = [
         kit.line(kit.bold(f"Evidence: {tier_of(audit)}"), " · ", *settled),
         kit.line(*kit.worded(words.plain(first))),
-        *(kit.line(*kit.worded(f"{words.figures(own)}.")) for own in first.rebuilt[:max_items]),
+        *(kit.line(*kit.worded(f"{words.figures(rebuilt)}.")) for rebuilt in first.rebuilt[:max_items]),
     ]
     if first.place:
         lines.append(kit.line(kit.bold("Fix: "), *kit.worded(words.fix(first))))
-    more = list(dict.fromkeys(words.plain(own) for own in rest if own.standing.gate is not GateVerdict.CLEAR))
+    more = list(
+        dict.fromkeys(words.plain(check) for check in rest if check.standing.gate is not GateVerdict.CLEAR)
+    )
     shown = impact.with_rest([kit.line(*kit.worded(said)) for said in more[:max_items]], len(more))
     is_blocked = audit.standing.gate is GateVerdict.BLOCKED and first.features
     notes = [

@@ -70,7 +70,7 @@ def recovery(facts: EpisodeFacts, can_resolve: bool) -> Json:
 
 
 def _moment(at: datetime, facts: EpisodeFacts) -> Json:
-    """A day's total belongs to the metric's own date, whatever the reader's time zone."""
+    """Shows a reading's time, or for a daily metric its own date, whatever the reader's time zone."""
     if facts.metric.step < timedelta(hours=23):
         return kit.moment(at)
     local = at.astimezone(ZoneInfo(facts.metric.timezone))

@@ -54,7 +54,7 @@ class RecallCard(HoldCard[RecallFacts]):
         reckoning, window = facts.reckoning, facts.window
         sites = [kit.line(kit.bold(f"{kit.clip(site, 80)}: "), said) for site, said in by_site(reckoning)]
         affected = [
-            [self.links.to(own.asset)] for own in reckoning.models if own.fate is RecallStatus.AFFECTED
+            [self.links.to(model.asset)] for model in reckoning.models if model.fate is RecallStatus.AFFECTED
         ]
         unknown = list(dict.fromkeys(unit.reason for unit in reckoning.with_fate(RecallStatus.UNKNOWN)))
         ends = [kit.line(f"First: {window.start_evidence}"), kit.line(f"Last: {window.end_evidence}")]
@@ -106,8 +106,8 @@ class RecallCard(HoldCard[RecallFacts]):
             for unit in facts.reckoning.with_fate(fate):
                 alike.setdefault(unit.reason, []).append([kit.text(unit.asset.name, 80)])
             lines = [
-                kit.line(*impact.names(own[:3], len(own)), ": ", *kit.worded(reason))
-                for reason, own in list(alike.items())[:max_items]
+                kit.line(*impact.names(units[:3], len(units)), ": ", *kit.worded(reason))
+                for reason, units in list(alike.items())[:max_items]
             ]
             if alike:
                 blocks.append(
@@ -124,7 +124,7 @@ class RecallCard(HoldCard[RecallFacts]):
         ]
 
     def approvals(self, case: Case[RecallFacts]) -> dict[Action, str]:
-        """With unknown units, the first approver chooses between two plans."""
+        """Offers the first approver two plans, if some units are unknown."""
         if case.endorsement or not case.facts.wider_plan:
             return super().approvals(case)
         sure, unsure = (

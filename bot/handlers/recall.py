@@ -30,7 +30,7 @@ class Recalls:
     options: RecallOptions
 
     def recall(self, request: Request) -> Json:
-        """With no dates, shows the form or a button for it. With dates, posts the card."""
+        """Posts the recall's card, or with no dates shows the form or a button for it."""
         ask, context, in_modal = request.ask, request.context, request.question.reply_to.view_id
         show, typed = (
             recall_form.form if in_modal else recall_form.invitation,
@@ -88,7 +88,7 @@ class Recalls:
         return proposed and redaction.window(proposed, request.records.viewer.hidden(cases)), remark
 
     def _window(self, period: Period, proposed: Window | None, ask: Ask) -> Window:
-        """An end keeps its evidence only if the person left it as proposed."""
+        """Gives each end of the period its evidence, if the person left that end as proposed."""
         draft = recall_form.drafted("", proposed, self.options.timezone, "")
         start = proposed.start_evidence if proposed and draft.first == ask.day else _BY_HAND
         end = proposed.end_evidence if proposed and draft.last == ask.last_day else _BY_HAND

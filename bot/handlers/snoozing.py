@@ -140,7 +140,7 @@ class Snoozing:
 
 
 def _choices(case: Case, user_id: str, now: datetime) -> list[Snooze]:
-    """What a snooze from this card can cover, the narrowest first."""
+    """Lists what a snooze from this card can cover, the narrowest first."""
     finding, made = case.finding, partial(Snooze, now, now, user_id)
     choices = [made(f"this finding ({kit.clip(finding.title.replace('`', ''), 200)})", finding_id=case.id)]
     if series := case.facts.hints.series:

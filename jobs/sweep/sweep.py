@@ -51,7 +51,7 @@ class Sweep:
     has_metrics: bool = False
 
     def run(self, only: Collection[str] | None = None) -> None:
-        """With `only`, just those entities are read, and that does not count as a sweep."""
+        """Sweeps, then runs the watches. With `only` it reads just those entities, which is no sweep."""
         watches = [watch for watch in self.reconciler.watches if watch.follows_sweep]
         filing = [watch for watch in watches if isinstance(watch, ChangeWatch)]
         with self.database.read() as connection:
@@ -70,7 +70,7 @@ class Sweep:
         return CatalogGuard(self.database, self.channel)
 
     def _update(self, only: Collection[str] | None) -> Believed | None:
-        """What was stored. None if that is no reason to look at the open findings again."""
+        """Updates the mirror and returns what was stored, or None if the watches need not run."""
         is_sweep = only is None
         before = self.repair_mirror() if is_sweep else self.mirror.as_stored()
         with self.database.read() as connection:
@@ -102,7 +102,7 @@ class Sweep:
     def _read(
         self, before: Snapshot, since: Mapping[str, datetime], only: Collection[str] | None
     ) -> Differences | None:
-        """None if the reading failed, or the bot is stopping."""
+        """Reads how DataHub differs from the mirror. Returns None if that failed, or the bot is stopping."""
         try:
             found = self.reader.read(before.catalog, since, only, bool(before.manifest.without_checksum))
         except HeadwaterError as error:
@@ -121,7 +121,7 @@ class Sweep:
         return found
 
     def _note_empty(self) -> None:
-        """A team that watches only metrics may have nothing in DataHub, so there the sweep has not failed."""
+        """Tells of an empty catalog. That is no failure for a team that watches only metrics."""
         if not self.has_metrics:
             self.note_failure(HeadwaterError(f"DataHub’s catalog is empty. {_CHECK}"))
             return
@@ -132,7 +132,7 @@ class Sweep:
             tell_outages(connection, found, self.channel, self.clock())
 
     def note_failure(self, error: HeadwaterError) -> None:
-        """One failed sweep may be a restart of DataHub, but a token does not come back by itself."""
+        """Records a failed sweep. It is told at the second, or at once if DataHub refuses the token."""
         log.warning("The sweep was incomplete, so the mirror stays as it was. %s", error)
         is_token = isinstance(error, UnauthorizedError | ForbiddenError)
         with self.database.write() as connection:

@@ -134,7 +134,7 @@ class _Review:
         )
 
     def _of_quiet(self, case: Case[ChangeFacts], finding: Finding[ChangeFacts] | None) -> list[Update]:
-        """One that precedent kept quiet is posted after all, if its risk rises within its waiting period."""
+        """Posts one that precedent kept quiet, if its risk rises within its waiting period."""
         precedent = self._context.precedent
         unposted = why_unposted(finding, precedent.catalog) if finding else "it no longer holds"
         if finding and not unposted:

@@ -55,7 +55,7 @@ def episode_updates(current: Round, scored: Scored) -> Iterator[Update]:
 
 
 def _is_news(episode: Episode, scored: Scored) -> bool:
-    """Of a metric's past, read at once or scored anew, only what is still wrong is news."""
+    """Whether an episode is worth a card. Of a past that is read at once, only what is still wrong is."""
     if episode.ended_at is None:
         return True
     is_recent = scored.last_at - episode.alerted_at <= max(_STILL_NEWS, 3 * scored.metric.step)

@@ -83,9 +83,9 @@ class LeakageWatch(Watch):
 def _watched(catalog: Catalog, stored: Mapping[str, Audited]) -> list[str]:
     """Lists the models to audit, with the versions that came and were superseded between two sweeps."""
     models = serving_or_newest(catalog)
-    lines = (versions(catalog, own) for own in sorted({row.family for row in stored.values()}))
+    lines = (versions(catalog, name) for name in sorted({row.family for row in stored.values()}))
     since = (
-        line[max((n + 1 for n, own in enumerate(line) if own in stored), default=len(line)) :]
+        line[max((n + 1 for n, model in enumerate(line) if model in stored), default=len(line)) :]
         for line in lines
     )
     return list(dict.fromkeys([*models, *(model for line in since for model in line)]))

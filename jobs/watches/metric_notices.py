@@ -55,7 +55,7 @@ class MetricNotices:
 
 
 def missing_data(overdue: Sequence[Series], total: int) -> str:
-    """Why a metric lacks data, or nothing. A segment's name is a cell's value, so they are only counted."""
+    """Says why a metric lacks data, if it does. Segments are only counted, as their names are cells."""
     if not overdue:
         return ""
     last = f"{max(series.readings[-1].at for series in overdue):%Y-%m-%d %H:%M} UTC"

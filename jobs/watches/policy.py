@@ -130,7 +130,7 @@ class _Paths:
     def _offer_each(
         self, case: Case, incidents: Sequence[RaiseIncident], rows: Sequence[Told]
     ) -> Iterator[Update]:
-        """Resolve would close them all, so each repaired table's incident gets a small card of its own."""
+        """Offers to close each repaired table's incident alone, since Resolve would close them all."""
         offered = self._closings(State.OPEN, State.APPROVED, State.DISMISSED)
         for incident in incidents:
             host, is_open = self._catalog.node(incident.asset.urn), incident in case.open_incidents

@@ -44,7 +44,7 @@ class RecallWatch(Watch):
             raise failure
 
     def review(self, current: Round) -> Batches:
-        """A click is refused until its card is drawn from the present holds."""
+        """Draws each card from the present holds, until which a click on it is refused."""
         if not (
             recalls := {case.id: case for case in current.cases(RecallFacts, *UNDECIDED, State.APPROVED)}
         ):

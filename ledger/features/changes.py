@@ -35,7 +35,7 @@ class Unfiled:
 
 class ChangeEffects(Effects[ChangeFacts]):
     def record(self, connection: Connection, case: Case[ChangeFacts], decision: Decision) -> None:
-        """An approval's risk pattern may count an incident, whose undo must then correct it."""
+        """Asks for a review if the risk pattern counts an incident, whose undo must then correct it."""
         if decision.outcome is State.APPROVED and case.facts.evidence.harmful:
             outbox.refresh(connection, decision.at)
 

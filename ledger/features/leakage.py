@@ -27,7 +27,7 @@ class Audited:
 
 
 def latest(connection: Connection) -> dict[str, Audited]:
-    """By model, the least recently told first."""
+    """Returns each model's latest audit, the least recently told first."""
     rows = connection.execute(select(audits).order_by(audits.c.finding_id))
     return {row.model: _audited(row) for row in rows}
 
@@ -41,11 +41,11 @@ def case_of(connection: Connection, finding_id: int) -> Case[LeakageFacts] | Non
     return next(iter(findings.where(connection, LeakageFacts, tables.findings.c.id == finding_id)), None)
 
 
-def known(connection: Connection, own: Audited | None) -> tuple[Rebuild | None, Audit | None]:
-    """The version's rebuild, and its first proof if that confirmed a leak that nobody dismissed."""
-    first = _proof(connection, own.first_finding_id) if own else None
+def known(connection: Connection, row: Audited | None) -> tuple[Rebuild | None, Audit | None]:
+    """Returns the version's rebuild, and its first proof if that confirmed a leak nobody dismissed."""
+    first = _proof(connection, row.first_finding_id) if row else None
     return (
-        own.rebuild if own else None,
+        row.rebuild if row else None,
         first if first and first.standing is LeakageVerdict.CONFIRMED else None,
     )
 
@@ -53,7 +53,7 @@ def known(connection: Connection, own: Audited | None) -> tuple[Rebuild | None, 
 def record(
     connection: Connection, audit: Audit, family: str, finding_id: int, rebuild: Rebuild | None
 ) -> None:
-    """An audit that settled nothing, as before the tables were tagged, gives way as the version's first."""
+    """Stores a version's latest audit. It also becomes the first, if the first settled nothing."""
     was = of_model(connection, audit.model.urn)
     first = was.first_finding_id if was and _proof(connection, was.first_finding_id) else finding_id
     told = {

@@ -53,7 +53,7 @@ def positions(connection: Connection, metrics: Sequence[str]) -> dict[str, Posit
 
 
 def load(connection: Connection, since: Mapping[str, datetime | None]) -> dict[str, list[Reading]]:
-    """Each named series from its own time on, oldest first. Those that share a time share a query."""
+    """Loads each named series from its own time on, oldest first."""
     groups: dict[datetime | None, list[str]] = defaultdict(list)
     for name, start in since.items():
         groups[start].append(name)
@@ -67,13 +67,13 @@ def load(connection: Connection, since: Mapping[str, datetime | None]) -> dict[s
 
 
 def pruned_until(connection: Connection, names: Iterable[str]) -> dict[str, datetime]:
-    """The time of the last pruned reading, for each series that has one."""
+    """Returns the time of the last pruned reading, for each series that has one."""
     query = select(checkpoints_table).where(checkpoints_table.c.name.in_([_PRUNED + name for name in names]))
     return {name.removeprefix(_PRUNED): datetime.fromisoformat(at) for name, at in connection.execute(query)}
 
 
 def past(connection: Connection, name: str, until: datetime | None = None) -> Past:
-    """Without the readings that are pruned and still wait to be deleted."""
+    """Loads what a replay needs, without the readings that are pruned and wait to be deleted."""
     start = pruned_until(connection, [name]).get(name)
     query = select(readings.c.at, readings.c.value).where(readings.c.series == name)
     query = query.where(readings.c.at > start) if start else query
@@ -85,7 +85,7 @@ def past(connection: Connection, name: str, until: datetime | None = None) -> Pa
 def move_start(
     connection: Connection, name: str, seen: datetime | None, until: datetime, state: bytes
 ) -> bool:
-    """Compare and set: false if another worker has pruned the series since `seen` was read."""
+    """Marks readings as pruned, unless another worker has done so since `seen` was read."""
     is_moved = checkpoints.compare_and_set(
         connection, _PRUNED + name, seen.isoformat() if seen else "", until.isoformat()
     )
@@ -114,7 +114,7 @@ def store(
     scored: Iterable[tuple[str, Point]],
     gone: Iterable[tuple[str, datetime]],
 ) -> None:
-    _upsert(connection, series, [{c.name: getattr(own, c.name) for c in series.c} for own in moved])
+    _upsert(connection, series, [{c.name: getattr(position, c.name) for c in series.c} for position in moved])
     rows = [
         {"series": name, "at": p.at, "value": p.value, "expected": p.expected, "low": p.low, "high": p.high}
         for name, p in scored
@@ -145,7 +145,7 @@ def episodes(connection: Connection, name: str, most: int = 20) -> list[Case[Epi
 
 class EpisodeEffects(CandidateEffects[EpisodeFacts]):
     def record(self, connection: Connection, case: Case[EpisodeFacts], decision: Decision) -> None:
-        """A verdict counts from the next reading on, so that a replay scores the earlier ones as before."""
+        """Records a verdict. It counts from the next reading on, so a replay scores the others as before."""
         super().record(connection, case, decision)
         if decision.verdict:
             name, alerted_at = case.facts.metric.name, case.facts.episode.alerted_at

@@ -20,7 +20,7 @@ class Told(NamedTuple):
 
 
 def told(connection: Connection) -> list[Told]:
-    """Oldest first. One that grew worse was told twice."""
+    """Lists the paths that cards have told of, oldest first. One that grew worse was told twice."""
     rows = connection.execute(select(exposures).order_by(exposures.c.finding_id))
     return [
         Told(r.topic, r.finding_id, r.family, r.host, Level(r.level), ExposureRoute(r.route)) for r in rows
@@ -32,14 +32,19 @@ def topic_of(exposure: Exposure) -> str:
 
 
 def remember(connection: Connection, finding_id: int, found: Sequence[Exposure]) -> None:
-    """`found` is worst first. Each topic is kept at its worst tier and its surest route."""
+    """Stores each topic of `found`, which is worst first, at its worst tier and its surest route."""
     rows: dict[str, Told] = {}
-    for own in found:
+    for path in found:
         row = Told(
-            topic_of(own), finding_id, storable(own.family), storable(own.table.urn), own.level, own.route
+            topic_of(path),
+            finding_id,
+            storable(path.family),
+            storable(path.table.urn),
+            path.level,
+            path.route,
         )
         first = rows.setdefault(row.topic, row)
-        rows[row.topic] = first._replace(route=min(first.route, own.route, key=lambda route: route.rank))
+        rows[row.topic] = first._replace(route=min(first.route, path.route, key=lambda route: route.rank))
     if rows:
         connection.execute(insert(exposures), [row._asdict() for row in rows.values()])
 

@@ -11,15 +11,15 @@ from ledger.tables import recordings
 
 
 def of_watch(connection: Connection, watch: str) -> dict[str, Recording]:
-    """By the version's URN, oldest first."""
-    own = select(recordings.c.model, recordings.c.body).where(recordings.c.watch == storable(watch))
+    """Returns a watched model's recordings by the version's URN, oldest first."""
+    query = select(recordings.c.model, recordings.c.body).where(recordings.c.watch == storable(watch))
     return {
-        model: decode(Recording, body) for model, body in connection.execute(own.order_by(recordings.c.id))
+        model: decode(Recording, body) for model, body in connection.execute(query.order_by(recordings.c.id))
     }
 
 
 def add(connection: Connection, watch: str, model: str, recording: Recording, now: datetime) -> bool:
-    """False if that version is on record."""
+    """Stores a recording, and returns False if that version is on record already."""
     row = {"watch": storable(watch), "model": storable(model), "at": now, "body": encode(recording)}
     statement = conflict_aware_insert(connection, recordings).values(row).on_conflict_do_nothing()
     return connection.scalar(statement.returning(recordings.c.id)) is not None

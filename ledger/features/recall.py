@@ -59,7 +59,7 @@ class HoldEffects(Effects[HoldFacts]):
         outbox.refresh(connection, decision.at)
 
     def check_write(self, connection: Connection, case: Case[HoldFacts], step: Step) -> None:
-        """A write that was held up, or is retried, must not undo a release."""
+        """Refuses a write that was held up or is retried, if it would undo a release."""
         recall = case.facts.recall_id if isinstance(case.facts, SequelFacts) else case.id
         unit = step.asset.urn if isinstance(step, SetStatus) else None
         if isinstance(step, SetStatus | SetBanner | AddTag) and not is_holding(connection, recall, unit):
@@ -74,7 +74,7 @@ def _mark(connection: Connection) -> int:
 
 
 def _is_current(connection: Connection, facts: HoldFacts) -> bool:
-    """A release or a rewrite is planned from what was written, so it waits for the writes on their way."""
+    """Whether it was planned from the present holds. A sequel also waits for the writes on their way."""
     if isinstance(facts, SequelFacts):
         written = _count(connection, WriteState.VERIFIED)
         return facts.holds_mark == _mark(connection) + written and not is_writing(connection)
@@ -82,15 +82,15 @@ def _is_current(connection: Connection, facts: HoldFacts) -> bool:
 
 
 def disown(connection: Connection, units: Collection[str]) -> None:
-    """Someone has replaced these units' status, so whatever it is from now on is not ours to restore."""
+    """Notes that someone has replaced these units' status, which is then not ours to restore."""
     latest = select(func.max(writes.c.id)).scalar_subquery()
     if units and not is_writing(connection):
-        own = update(holds).where(_ACTIVE, holds.c.urn == bindparam("unit")).values(disowned_up_to=latest)
-        connection.execute(own, [{"unit": storable(urn)} for urn in units])
+        held = update(holds).where(_ACTIVE, holds.c.urn == bindparam("unit")).values(disowned_up_to=latest)
+        connection.execute(held, [{"unit": storable(urn)} for urn in units])
 
 
 def is_holding(connection: Connection, recall: int | None, urn: str | None) -> bool:
-    """None stands for any recall, or any unit."""
+    """Whether the recall holds the unit. None stands for any recall, or any unit."""
     query = select(holds.c.id).where(_ACTIVE)
     query = query if recall is None else query.where(holds.c.finding_id == recall)
     query = query if urn is None else query.where(holds.c.urn == storable(urn))
@@ -132,7 +132,7 @@ def load(connection: Connection) -> Holds:
 
 
 def touched_since(connection: Connection, since: datetime) -> set[str]:
-    """The units that are held, or were released after that time."""
+    """Returns the units that are held, or were released after that time."""
     query = select(holds.c.urn).outerjoin(decisions, holds.c.lifted_by == decisions.c.id)
     return set(connection.scalars(query.where(or_(_ACTIVE, decisions.c.at >= since))))
 
