@@ -30,8 +30,12 @@ def message(cards: Cards, cases: Sequence[Case], links: Links) -> Json:
     if not rest:
         return cards.message(lead)
     plurals = {cards.of(case).plural for case in cases}
-    heading = f"{len(cases):,} {plurals.pop() if len(plurals) == 1 else Card.plural}"
-    tally = _tally(case.finding.severity for case in cases)
+    live = [case for case in cases if case.state is not State.WITHDRAWN]
+    # A count of assets must not take in the findings that later edits to them have replaced.
+    is_uniform = len(plurals) == 1 and len(live) > 1
+    counted = live if is_uniform else cases
+    heading = f"{len(counted):,} {plurals.pop() if is_uniform else Card.plural}"
+    tally = _tally(case.finding.severity for case in counted)
 
     def draw(max_items: int) -> list[Json]:
         return [
@@ -155,7 +159,7 @@ def _in_bulk(cases: Sequence[Case]) -> list[Json]:
         lines.append(kit.line("Decided by ", *rows.mentions(deciders)))
     waiting = [case for case, member in zip(cases, members, strict=True) if Bulk.APPROVE.covers(member)]
     if len(waiting) > 1:
-        words = plans.tally(step for case in waiting for step in case.plan_for(State.APPROVED)) or "nothing"
+        words = plans.tally([step for case in waiting for step in case.plan_for(State.APPROVED)]) or "nothing"
         left = " It leaves out what is snoozed." * any(map(_is_snoozed, cases))
         lines.append(
             kit.line(kit.bold(f"Approve all {len(waiting):,} writes to DataHub: "), f"{words}.{left}")

@@ -45,7 +45,7 @@ def form(card: Card[Any], case: Case, outcome: State) -> Json:
         reason = kit.field(FormField.REASON, "What was wrong?", kit.typed_text("It had another cause…"))
         if plan := case.plan_for(outcome):
             effects = [kit.rich(will_write("Undo", plan)), kit.footnote(f"{_RESTORES} {_REOPENS}")]
-            effects += [kit.footnote(_CORRECTS)] if case.finding.corrections else []
+            effects += [kit.footnote(_CORRECTS)] if case.corrections else []
             title, submit, blocks = "Undo a decision", "Undo", [reason, *effects]
         else:
             effect = kit.footnote(f"{_REOPENS} {_NO_WRITE}")

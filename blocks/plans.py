@@ -1,7 +1,7 @@
 """A plan's writes in words."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from analysis.catalog import urns
 from analysis.evidence.risk_pattern import pattern_counts
@@ -40,13 +40,17 @@ def will_write(verb: str, plan: Sequence[Step]) -> Json:
     return kit.line(kit.bold(f"{verb} writes to DataHub: "), *kit.worded(f"{in_words(plan)}."))
 
 
-def tally(steps: Iterable[Step]) -> str:
+def tally(steps: Sequence[Step]) -> str:
     """Counts many findings' writes, as in "3 incidents, 5 tags and 3 links". Definitions are left out."""
     nouns = Counter(
         step.what.removeprefix("the ") if isinstance(step, SetProperties) else _NOUNS.get(type(step))
         for step in steps
     )
-    return listed([count(number, noun) for noun, number in nouns.items() if noun], len(nouns))
+    words = listed([count(number, noun) for noun, number in nouns.items() if noun], len(nouns))
+    figures = list(
+        dict.fromkeys(filter(None, (pattern_counts(s) for s in steps if isinstance(s, SetProperties))))
+    )
+    return f"{words}. The risk patterns say: {listed(figures)}" if figures else words
 
 
 def property_values(plan: Sequence[Step]) -> list[Json]:

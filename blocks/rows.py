@@ -47,6 +47,8 @@ def standing(case: Case) -> str:
         words, reason = f"snoozed until {case.snooze.ends_at:%Y-%m-%d %H:%M} UTC", case.snooze.reason
     elif case.state in (State.OPEN, State.UNPOSTED, State.QUIET, State.NOTICE):
         return ""
+    elif case.closed_incidents and not case.open_incidents and case.state is not State.RESOLVED:
+        words, reason = "resolved in DataHub", ""
     else:
         words, reason = case.state.replace("_", " "), case.standing[-1].note if case.standing else case.note
     return f"{words}: {kit.clip(reason.replace('`', ''), 100)}" if reason else words

@@ -178,7 +178,9 @@ class Headwater:
         options = QuietOptions(timedelta(minutes=quiet.remind_minutes), low)
         grouping = CardGrouping(self.database, timedelta(minutes=group), quiet.max_cards)
         rules = (configuration.router, configuration.scope, options, grouping)
-        return Dispatch(self.database, self.mirror, *rules, self.channels, self.directory.run, self.clock)
+        return Dispatch(
+            self.database, self.mirror, *rules, self.channels, self.privacy, self.directory.run, self.clock
+        )
 
     @cached_property
     def digest(self) -> Digest:

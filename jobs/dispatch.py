@@ -23,9 +23,11 @@ from connectors.slack.client import SHARED, RefusedError, SlackError
 from jobs.grouping import CardGrouping
 from jobs.held_cards import tell_of_held_cards
 from jobs.reminders import end_snoozes, remind
+from jobs.show_snoozes import notice_snoozes, show_snoozes
 from ledger import directory, findings, routing, snoozes
 from ledger.database import Database
 from ledger.mirror import Mirror, Snapshot
+from ledger.privacy import Privacy
 
 log = logging.getLogger(__name__)
 
@@ -62,12 +64,14 @@ class Dispatch:
     options: QuietOptions
     grouping: CardGrouping
     channels: Channels
+    privacy: Privacy
     copy_directory: Callable[[], None]
     clock: Callable[[], datetime]
 
     def run(self) -> None:
         now = self.clock()
         end_snoozes(self.database, self.mirror, now)
+        notice_snoozes(self.database, now)
         with self.database.read() as connection:
             cases = routing.due(connection, now)
         if not cases:
@@ -85,8 +89,13 @@ class Dispatch:
                 worst_first(held), key=lambda c: bool(c.finding.subject) or c.state is not State.NOTICE
             )
             self._route(in_order, snapshot, now)
+        posted = [case for case in cases if not case.held]
+        try:
+            show_snoozes(self.privacy, posted, catalog, now)
+        except SlackError:
+            return  # They stay due until Slack says who can read their channels.
         with self.database.write() as connection:
-            remind(connection, [case for case in cases if not case.held], catalog, self.options.remind, now)
+            remind(connection, posted, catalog, self.options.remind, now)
 
     def _route(self, cases: Sequence[Case], snapshot: Snapshot, now: datetime) -> None:
         with suppress(SlackError):  # Its own job tells of that. A card does not wait for its mentions.

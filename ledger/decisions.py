@@ -26,7 +26,6 @@ _COLUMNS = (
     "verdict",
     "with_unknown",
 )
-_REOPENED = {"state": State.OPEN, "closed_incidents": ""}
 
 
 def decide(connection: Connection, case: Case, decision: Decision) -> bool:
@@ -35,8 +34,9 @@ def decide(connection: Connection, case: Case, decision: Decision) -> bool:
     if decision.outcome not in case.choices or not (counted := effects.check(connection, case, decision)):
         return False
     decision, outcome = counted, counted.outcome
+    reopened = {"state": State.OPEN, "closed_incidents": "", "route_at": decision.at}
     if not findings.compare_and_set(
-        connection, case, note="", **(_REOPENED if outcome is State.CORRECTED else {"state": outcome})
+        connection, case, note="", **(reopened if outcome is State.CORRECTED else {"state": outcome})
     ):
         return False
     decision = replace(

@@ -62,6 +62,7 @@ class Change:
     affected: tuple[str, ...] = ()  # The columns whose values can differ, or that are gone. Empty means any.
     unreadable: str = ""  # Why its SQL could not be read.
     baseline: str = field(default="", compare=False)  # For an edit to SQL, the key of the SQL before it.
+    data_type: str = field(default="", compare=False)  # Of a column that a schema has lost or gained.
 
     def undoes(self, earlier: "Change") -> bool:
         """Whether it takes the earlier one back. Two edits that show no values cannot be told to."""

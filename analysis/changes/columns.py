@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from difflib import SequenceMatcher
 
 from analysis.catalog import urns
@@ -50,20 +51,26 @@ def schema_changes(pair: Pair, in_sql: Sequence[Change]) -> Iterator[Change]:
             words = f"column `{column.name}` was {'' if is_sure else 'probably '}renamed to `{name}`"
             yield pair.change(Kind.COLUMN_RENAMED, words, name, column.name, name, (column.name,))
         else:
-            yield pair.change(
-                Kind.COLUMN_REMOVED,
-                f"column `{column.name}` was removed",
-                column.name,
-                affected=(column.name,),
-            )
-    for column in added.values():
-        yield pair.change(
-            Kind.COLUMN_ADDED, f"column `{column.name}` was added", column.name, affected=(column.name,)
-        )
+            yield _come_or_gone(pair, Kind.COLUMN_REMOVED, "removed", column)
+    yield from (_come_or_gone(pair, Kind.COLUMN_ADDED, "added", column) for column in added.values())
     yield from _retyped(pair, [old[twin] for twin in both], [new[twin] for twin in both])
     # Where there is SQL it is the better witness: edges also move when a connector's parser is upgraded.
     if not pair.after.sql(pair.node):
         yield from _rewired(pair, *fed)
+
+
+def retyped_on_return(removal: Change, addition: Change) -> Change | None:
+    """Returns the change of type, if a column that was removed has come back as another kind of value."""
+    was, now, name = removal.data_type, addition.data_type, addition.column
+    if not (was and now) or _family(was) == _family(now):
+        return None
+    summary = f"{addition.summary.partition(': ')[0]}: `{name}` changed type from `{was}` to `{now}`"
+    return Change(addition.urn, Kind.COLUMN_RETYPED, name, was, now, summary, addition.affected)
+
+
+def _come_or_gone(pair: Pair, kind: Kind, verb: str, column: Column) -> Change:
+    change = pair.change(kind, f"column `{column.name}` was {verb}", column.name, affected=(column.name,))
+    return replace(change, data_type=column.type)
 
 
 def _schemas(catalog: Catalog, urn: str) -> dict[str, _Schema]:

@@ -20,10 +20,10 @@ _RUN_VALUE = re.compile(
 _MOST_LINES, _MOST_SHOWN = 5000, 3000
 
 
-def sql_changes(pair: Pair, baseline: Sequence[Sql] = ()) -> list[Change]:
-    """Compares the asset's new SQL with its old, or with an even older `baseline`."""
-    old = baseline or pair.before.sql(pair.earlier)
-    return [replace(c, baseline=sql_key(old)) for c in _differences(pair, old, pair.after.sql(pair.node))]
+def sql_changes(pair: Pair, old: Sequence[Sql] = (), new: Sequence[Sql] = ()) -> list[Change]:
+    """Compares the asset's SQL in the two catalogs, or other versions of it that are given."""
+    old, new = old or pair.before.sql(pair.earlier), new or pair.after.sql(pair.node)
+    return [replace(change, baseline=sql_key(old)) for change in _differences(pair, old, new)]
 
 
 def sql_key(statements: Sequence[Sql]) -> str:

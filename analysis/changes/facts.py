@@ -44,6 +44,7 @@ class ChangeFacts(Facts):
     before: Belonging = field(default_factory=Belonging)
     replaces: tuple[Change, ...] = ()  # Earlier findings' changes, which this deploy took further.
     reverts: tuple[Change, ...] = ()  # Those that it took back.
+    replayed_through: int = 0  # If it was reopened, the last finding whose deploy its changes include.
     counted: tuple[
         int, ...
     ] = ()  # The causes in the evidence that was decided on, if that has changed since.

@@ -29,6 +29,7 @@ class Finding(Generic[AnyFacts]):
     plan: tuple[Step, ...] = ()
     thread_of: int | None = None  # The finding in whose thread its card goes.
     corrections: tuple[Step, ...] = ()  # What an undo must also write, where others have relied on it.
+    corrections_of: int = 0  # The decision whose undo those are for.
 
     @property
     def subject(self) -> str:
@@ -108,6 +109,11 @@ class Case(Generic[AnyFacts]):
         """The incidents that it filed in DataHub, and that nobody has resolved."""
         filed = () if self.state is State.RESOLVED else self.standing_steps
         return [s for s in filed if isinstance(s, RaiseIncident) and s.urn not in self.closed_incidents]
+
+    @property
+    def corrections(self) -> tuple[Step, ...]:
+        is_current = self.standing and self.standing[0].id == self.finding.corrections_of
+        return self.finding.corrections if is_current else ()
 
     @property
     def is_ongoing(self) -> bool:
@@ -200,7 +206,7 @@ class Case(Generic[AnyFacts]):
         # This undo takes the previous one off the card, and its Retry with it.
         previous = [made for made in self.decisions if made.outcome is State.CORRECTED][-1:]
         left = [write.step for made in previous for write in made.writes if write.state is WriteState.FAILED]
-        return (*left, *undo_plan(written), *self.finding.corrections)
+        return (*left, *undo_plan(written), *self.corrections)
 
 
 def of_kind(cases: Iterable[Case], kind: type[SomeFacts]) -> list[Case[SomeFacts]]:

@@ -51,8 +51,8 @@ def corrections(
     others = [p for p in patterns if all(p.decision_id != made.id for made in case.decisions)]
     wrong = [pattern for pattern in others if not pattern.causes.isdisjoint(causes)]
     removals = tuple(TakeBack(pattern.decision_id, pattern.step) for pattern in wrong)
-    if removals == tuple(step for step in case.finding.corrections if isinstance(step, TakeBack)):
-        return case.finding.corrections
+    if removals == tuple(step for step in case.corrections if isinstance(step, TakeBack)):
+        return case.corrections
     visible = {pattern.step.asset.urn: pattern for pattern in others}.values()
     steps: list[Step] = [*removals]
     for pattern in (pattern for pattern in visible if pattern in wrong):

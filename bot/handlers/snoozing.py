@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 
-from analysis.catalog.catalog import Catalog
 from analysis.findings.delivery import Snooze
 from analysis.findings.durations import parse_span
 from analysis.findings.finding import Case
 from analysis.findings.states import State
-from analysis.findings.traits import covering, rule_of, traits_of
+from analysis.findings.traits import rule_of
 from blocks import actions, kit, refusals
 from blocks import snoozes as notes
 from blocks.actions import FormField
@@ -19,7 +18,7 @@ from bot.approvals import Approvals, DecisionMaker, RequestRefusedError
 from bot.bulk_decisions import number_in
 from bot.request import Request
 from bot.submissions import entered
-from ledger import outbox, routing, snoozes
+from ledger import outbox, snoozes
 from ledger.database import Database
 from ledger.outbox import Address, Reply
 from ledger.privacy import Privacy
@@ -84,7 +83,6 @@ class Snoozing:
                 outbox.reply(
                     connection, Reply(Address(self.channel), notes.begun(announced, now), lasting=True), now
                 )
-        self._show_on_covered(snooze, context.catalog)
         return notes.begun(snooze, now)
 
     def listing(self, request: Request) -> Json:
@@ -113,16 +111,6 @@ class Snoozing:
         with self.database.write() as connection:
             snoozes.end(connection, chosen[0], user_id, self._now)
         return notes.ended(shown, user_id)
-
-    def _show_on_covered(self, snooze: Snooze, catalog: Catalog) -> None:
-        """Shows a snooze of assets or metrics on their open cards, which "Approve all" then leaves out."""
-        with self.database.read() as connection:
-            waiting = routing.waiting(connection) if snooze.asset or snooze.pattern else []
-        for case in (case for case in waiting if case.finding.is_alarm and not case.snooze):
-            if covering([snooze], case.id, traits_of(case.finding, catalog), self._now):
-                [shown] = self.privacy.for_channel(case.channel).snoozes([snooze])
-                with self.database.write() as connection:
-                    snoozes.show_on(connection, case.id, replace(shown, is_copy=True), self._now)
 
     @property
     def _now(self) -> datetime:

@@ -7,13 +7,15 @@ from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
 
+from analysis.catalog.catalog import Catalog
 from analysis.catalog.serving import deployments_of
 from analysis.changes import Change, Kind, untold
-from analysis.changes.assess import assess_changes, why_unposted
+from analysis.changes.acceptance import Earlier
+from analysis.changes.assess import assess_changes, reassess_changes, why_unposted
 from analysis.changes.clues import clue
 from analysis.changes.diff import diff
 from analysis.changes.mass import as_last_seen, is_mass
-from analysis.changes.net import Earlier, net_change, row_of
+from analysis.changes.net import Deploy, net_change, row_of
 from analysis.changes.pair import Pair
 from analysis.evidence.precedent import PastChange, newly_seen
 from analysis.findings.bundles import on_one_card
@@ -65,26 +67,29 @@ class SweepAssessment:
             f"sweep {self.before.generation + 1}",
             [],
         )
+        restored = {urn for urn in touched if earlier.catalog.is_removed(urn) and not after.is_removed(urn)}
+        last_seen = as_last_seen(earlier.catalog, restored) if restored else earlier.catalog
         for _, steps in groupby(news, key=attrgetter("urn")):
             clues = {step: clue(earlier.catalog, after, step, self.now) for step in steps}
             seen = [
                 newly_seen(step, deploy, self.now, find_origin(hint) if hint else None)
                 for step, hint in clues.items()
             ]
-            assessed.append(self._assess(earlier, seen))
+            assessed.append(self._assess(earlier, last_seen, seen))
         if is_mass_deletion or is_mass(returned):
             assessed = [replace(item, finding=on_one_card(item.finding)) for item in assessed]
         return sorted(assessed, key=lambda item: item.finding.severity.rank)
 
-    def _assess(self, before: Graph, seen: Sequence[PastChange]) -> Unfiled:
+    def _assess(self, before: Graph, last_seen: Catalog, seen: Sequence[PastChange]) -> Unfiled:
         """Makes the finding of one asset's steps, with the net change from the last accepted state."""
         steps, after = [past.change for past in seen], self.after.catalog
         urn, earlier = steps[0].urn, self._earlier(steps[0].urn)
-        pair = Pair(before.catalog, after, next(filter(before.catalog.members, after.twins(urn)), urn), urn)
+        pair = Pair(last_seen, after, next(filter(last_seen.members, after.twins(urn)), urn), urn)
+        compared = earlier.compared_with(steps)
         with self.database.read() as connection:
-            baselines = stored.baselines(connection, earlier.unaccepted) if earlier.unaccepted else {}
-        net = net_change(pair, steps, earlier.unaccepted, baselines)
-        news = [change for change in net.changes if not earlier.is_repaired_by(change)]
+            baselines = stored.baselines(connection, compared) if compared else {}
+        net = net_change(Deploy(pair, steps), compared, baselines)
+        news = earlier.news(net, steps)
         # A revert can itself break a model, if that has come to read what was added.
         breaking = [past for past in seen if past.change.kind.breaks and past.change not in news]
         if breaking and assess_changes(before, breaking, self._context).severity is Severity.CRITICAL:
@@ -94,11 +99,18 @@ class SweepAssessment:
         finding = assess_changes(
             before, [replace(row_of(c, seen), change=c) for c in shown], self._context, oldest
         )
+        # What a column fed before an earlier deploy took it away is known only to that deploy's finding.
+        for case in (
+            case for change, case in earlier.unaccepted if change.kind.breaks and change in net.replaced
+        ):
+            carried = replace(finding, facts=replace(finding.facts, impact=case.facts.impact))
+            if again := reassess_changes(carried, finding.facts.changes, seen, self._context):
+                finding = min(again, finding, key=lambda one: one.severity.rank)
         facts = replace(finding.facts, replaces=tuple(net.replaced), reverts=tuple(net.reverted))
         unposted = why_unposted(finding, after) if news else Unsent.REPAIR
         if urn in self._stopped_by_recall and all(step.kind is Kind.SERVING_CHANGED for step in steps):
             unposted = Unsent.BY_RECALL
-        old_sql = tuple(before.catalog.sql(pair.earlier)) if any(step.baseline for step in steps) else ()
+        old_sql = tuple(last_seen.sql(pair.earlier)) if any(step.baseline for step in steps) else ()
         return Unfiled(
             replace(finding, facts=facts), tuple(seen), unposted, earlier.repairs(net, seen), old_sql
         )

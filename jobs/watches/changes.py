@@ -9,9 +9,11 @@ from functools import partial
 from sqlalchemy import Connection
 
 from analysis.changes import Change
+from analysis.changes.acceptance import UNACCEPTED, ended_by, replay
 from analysis.changes.assess import NO_LONGER_IN_CATALOG, reassess_changes, why_unposted, with_evidence_now
 from analysis.changes.facts import ChangeFacts
-from analysis.changes.net import UNACCEPTED, continues, ended_by, joined
+from analysis.changes.net import ends_alike
+from analysis.changes.pair import Pair
 from analysis.evidence.precedent import PastChange
 from analysis.findings.bundles import must_share_card
 from analysis.findings.delivery import Unsent
@@ -92,41 +94,60 @@ class _Review:
 
     def of_asset(self, urn: str, undecided: Sequence[Case[ChangeFacts]]) -> list[Update]:
         """Takes from each finding what later deploys have replaced or reverted, and weighs the rest again."""
-        cases = undecided
-        if any((past.finding_id or 0) > undecided[0].id for past in self._rows_on(urn)):
+        cases, latest = undecided, max((past.finding_id or 0 for past in self._rows_on(urn)), default=0)
+        if latest > undecided[0].id:
             with self._current.database.read() as connection:
                 cases = stored.on_asset(connection, [urn, *self._current.snapshot.catalog.twins(urn)])
-        left = {case.id: list(case.facts.changes) for case in undecided}
-        reverted: set[int] = set()
+        left: dict[int, list[Change]] = {}
+        replaced: set[int] = set()
         for case in undecided:
-            for change in list(left[case.id]):
-                if not (later := ended_by(case, change, cases)):
-                    continue
-                left[case.id].remove(change)
-                if change in later.facts.reverts or any(step.undoes(change) for step in later.facts.changes):
-                    reverted.add(case.id)
-                # If it was reopened, a later open finding started from a state that is no longer accepted.
-                is_rebased = change in (*later.facts.replaces, *later.facts.reverts)
-                step = next((step for step in left.get(later.id, ()) if continues(step, change)), None)
-                if step and not is_rebased:
-                    left[later.id].remove(step)
-                    if whole := joined(change, step):
-                        left[later.id].append(whole)
-                    else:
-                        reverted.add(later.id)
-        return [u for case in undecided for u in self._updates(case, left[case.id], case.id in reverted)]
+            ends = {change: ended_by(case, change, cases) for change in case.facts.changes}
+            left[case.id] = [change for change, later in ends.items() if not later]
+            if any(later and not _reverts(later, change) for change, later in ends.items()):
+                replaced.add(case.id)
+        reopened = [c for c in undecided if c.decisions and latest > max(c.id, c.facts.replayed_through)]
+        for case in reopened:
+            replaced |= self._replay(case, left)
+        updates = []
+        for case in undecided:
+            facts = replace(case.facts, replayed_through=latest) if case in reopened else case.facts
+            updates += self._updates(case, facts, left[case.id], case.id in replaced)
+        return updates
+
+    def _replay(self, case: Case[ChangeFacts], left: dict[int, list[Change]]) -> set[int]:
+        """Brings a reopened finding's changes up to date. Returns the findings that lose one to another."""
+        catalog, since = self._current.snapshot.catalog, max(case.id, case.facts.replayed_through)
+        swept = (past for past in self._rows_on(case.finding.subject) if past.deploy.startswith("sweep"))
+        later, node = (
+            [past for past in swept if (past.finding_id or 0) > since],
+            catalog.node(case.finding.subject),
+        )
+        with self._current.database.read() as connection:
+            baselines = stored.baselines(connection, [*left[case.id], *(past.change for past in later)])
+        left[case.id], absorbed = replay(Pair(catalog, catalog, node, node), left[case.id], later, baselines)
+        # Of two open findings that now tell the same change, the older one has the whole of it.
+        losers = set()
+        for number in left:
+            older = [change for other, changes in left.items() if other < number for change in changes]
+            taken = absorbed if number > case.id else older if number == case.id else []
+            kept = [change for change in left[number] if not any(ends_alike(change, one) for one in taken)]
+            losers |= {number} if kept != left[number] and (left[case.id] or number == case.id) else set()
+            left[number] = kept
+        return losers
 
     def _rows_on(self, urn: str) -> list[PastChange]:
         return self._history[self._current.snapshot.catalog.node(urn)]
 
-    def _updates(self, case: Case[ChangeFacts], changes: Sequence[Change], is_reverted: bool) -> list[Update]:
+    def _updates(
+        self, case: Case[ChangeFacts], facts: ChangeFacts, changes: Sequence[Change], is_replaced: bool
+    ) -> list[Update]:
         if not (rows := self.rows(case)):
             return []  # It was filed after this round read the history.
         if any(change.kind.moves_data for change in changes):
-            finding = reassess_changes(case.finding, changes, rows, self._context)
-            why = f"{case.facts.asset.name} {NO_LONGER_IN_CATALOG}"
+            finding = reassess_changes(replace(case.finding, facts=facts), changes, rows, self._context)
+            why = f"{facts.asset.name} {NO_LONGER_IN_CATALOG}"
         else:
-            finding, why = None, "the change was undone" if is_reverted else "a later change has replaced it"
+            finding, why = None, "a later change has replaced it" if is_replaced else "the change was undone"
         if case.state is State.QUIET:
             return self._of_quiet(case, finding)
         return (
@@ -143,6 +164,13 @@ class _Review:
         if unposted == Unsent.RATED_LOW and is_waiting:
             return []
         return [StoreRows(partial(findings.compare_and_set, case=case, state=State.UNPOSTED))]
+
+
+def _reverts(later: Case[ChangeFacts], change: Change) -> bool:
+    facts = later.facts
+    return change not in facts.replaces and (
+        change in facts.reverts or any(c.undoes(change) for c in facts.changes)
+    )
 
 
 def _why_revised(was: Finding[ChangeFacts], now: Finding[ChangeFacts]) -> str:

@@ -5,16 +5,29 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+from analysis.findings.finding import Case, Finding
 from analysis.findings.states import State
-from analysis.incidents.assess import reassess_report
+from analysis.incidents.assess import SomeCandidate, reassess_report
 from analysis.incidents.corrections import corrections, standing_patterns
 from analysis.incidents.facts import ReportFacts
 from connectors.datahub.client import DataHub
 from connectors.datahub.edits import is_resolved
-from jobs.watch import Batches, Revise, Round, StoreRows, Watch, revised
+from jobs.watch import Batches, Revise, Round, StoreRows, Update, Watch
 from ledger import findings, history
 from ledger.features import incidents
 from ledger.job_outages import JobPurpose
+
+
+def revised_candidate(case: Case[SomeCandidate], finding: Finding[SomeCandidate]) -> list[Update]:
+    """Revises a candidate incident.
+
+    A form that shows other figures for a cause's risk pattern is outdated.
+    """
+    was, now = case.facts, finding.facts
+    both = (suspect.change_id for suspect in was.suspects if now.cause(suspect.change_id))
+    outdates = any(was.writes_on_cause(cause, "") != now.writes_on_cause(cause, "") for cause in both)
+    note = "what it reaches or would write has changed"
+    return [] if finding == case.finding else [Revise(case, finding, note, outdates)]
 
 
 @dataclass
@@ -48,8 +61,7 @@ class IncidentWatch(Watch):
 
     def review(self, current: Round) -> Batches:
         for report in current.cases(ReportFacts, State.OPEN):
-            finding = reassess_report(report.finding, current.context)
-            yield revised(report, finding, "what it reaches or would write has changed")
+            yield revised_candidate(report, reassess_report(report.finding, current.context))
         causes: dict[int, set[int]] = defaultdict(set)
         with current.database.read() as connection:
             for incident in history.confirmed(connection):
@@ -63,6 +75,7 @@ class IncidentWatch(Watch):
             # A cause that another confirmation names too is still one after this is undone.
             only_here = [cause for cause in causes[case.id] if times_named[cause] == 1]
             steps = corrections(case, only_here, patterns, current.context.precedent)
-            if steps != case.finding.corrections:
+            if steps != case.corrections and case.standing:
                 note = "its undo would now correct other risk patterns"
-                yield [Revise(case, replace(case.finding, corrections=steps), note, outdates=True)]
+                finding = replace(case.finding, corrections=steps, corrections_of=case.standing[0].id)
+                yield [Revise(case, finding, note, outdates=True)]

@@ -22,8 +22,9 @@ from analysis.metrics.series import Reading, Series
 from connectors.datahub.client import DataHubError
 from jobs import deadlines
 from jobs.failures import trace
-from jobs.watch import Batches, Round, StoreRows, Watch, revised
+from jobs.watch import Batches, Round, StoreRows, Watch
 from jobs.watches.episodes import Scored, episode_updates
+from jobs.watches.incidents import revised_candidate
 from jobs.watches.metric_notices import MetricNotices, missing_data
 from ledger import availability, outages
 from ledger.database import Database
@@ -85,8 +86,7 @@ class MetricWatch(Watch):
 
     def review(self, current: Round) -> Batches:
         for case in current.cases(EpisodeFacts, State.OPEN):
-            finding = reassess_episode(case.finding, current.context)
-            yield revised(case, finding, "what it reaches or would write has changed")
+            yield revised_candidate(case, reassess_episode(case.finding, current.context))
 
     def _batches(self, snapshot: Snapshot, known: Collection[Outage]) -> Iterator[_Batch]:
         batch, unplaced = _Batch(), cache(lambda asset: _why_unplaced(snapshot, asset))

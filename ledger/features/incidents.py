@@ -92,7 +92,8 @@ def filed(connection: Connection, urn: str | None = None) -> dict[str, tuple[int
 
 def observe(connection: Connection, finding_id: int, urn: str, is_closed: bool, now: datetime) -> None:
     """Notes that someone else has resolved or reopened an incident, which changes what Resolve writes."""
-    if (case := findings.by_id(connection, finding_id)) and (urn in case.closed_incidents) != is_closed:
+    case = findings.by_id(connection, finding_id) if urn in filed(connection, urn) else None
+    if case and (urn in case.closed_incidents) != is_closed:
         findings.compare_and_set(
             connection, case, closed_incidents=" ".join(sorted(case.closed_incidents ^ {urn}))
         )

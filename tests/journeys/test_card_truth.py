@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from itertools import dropwhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -102,11 +103,16 @@ class Deploys(RuleBasedStateMachine):
         return [case for case in self.cases(State.APPROVED) if "ACTIVE" in self.incidents(case).values()]
 
     def undoable(self):
-        """Those on whose conditions nothing has been decided since."""
-        decided = self.cases(State.APPROVED, State.DISMISSED, State.RESOLVED)
-        return [case for case in decided if all(one.decided[-1][0] == case.id for one in self.about(case))]
+        """Those whose conditions have no later decision, unless it and all since are dismissals."""
+        decided = {case.id: case for case in self.cases(State.APPROVED, State.DISMISSED, State.RESOLVED)}
 
-    @rule(edits=st.dictionaries(st.sampled_from(list(VALUES)), st.integers(0, 3), min_size=1, max_size=2))
+        def is_last(case, condition):
+            since = list(dropwhile(lambda number: number != case.id, (made[0] for made in condition.decided)))
+            return since == [case.id] or (since and all(decided[n].state is State.DISMISSED for n in since))
+
+        return [case for case in decided.values() if all(is_last(case, one) for one in self.about(case))]
+
+    @rule(edits=st.dictionaries(st.sampled_from(list(VALUES)), st.integers(0, 3), min_size=1))
     def deploy(self, edits):
         for name, number in edits.items():
             if (value := VALUES[name][number % len(VALUES[name])]) != self.conditions[name].live:
@@ -118,6 +124,13 @@ class Deploys(RuleBasedStateMachine):
     def revert(self, pick):
         edited = [one for one in self.conditions.values() if one.live != one.accepted]
         edited[pick % len(edited)].deploy(edited[pick % len(edited)].accepted)
+        self.world.sweep(self.model())
+
+    @rule()
+    def revert_everything(self):
+        for condition in self.conditions.values():
+            if condition.live != condition.accepted:
+                condition.deploy(condition.accepted)
         self.world.sweep(self.model())
 
     @precondition(lambda self: self.cases(State.OPEN))
@@ -154,7 +167,9 @@ class Deploys(RuleBasedStateMachine):
     def undo(self, pick):
         case = (cases := self.undoable())[pick % len(cases)]
         for condition in self.about(case):
-            _, condition.accepted, condition.repair = condition.decided.pop()
+            number = None
+            while number != case.id:
+                number, condition.accepted, condition.repair = condition.decided.pop()
             condition.is_approved = False
         self.click(case, "Correct" if case.state is State.DISMISSED else "Undo", {"reason": "A wrong click"})
 

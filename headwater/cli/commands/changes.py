@@ -16,7 +16,12 @@ def run(before: Sequence[Path], after: Sequence[Path], config: Path | None, as_j
         changes = diff(from_files(before, configuration), from_files([*before, *after], configuration))
     if as_json:
         emit(
-            {"changes": [{k: v for k, v in asdict(change).items() if k != "baseline"} for change in changes]}
+            {
+                "changes": [
+                    {k: v for k, v in asdict(change).items() if k not in ("baseline", "data_type")}
+                    for change in changes
+                ]
+            }
         )
     else:
         say(*[change.summary for change in changes] or ["No changes."])
