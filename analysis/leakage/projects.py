@@ -46,6 +46,7 @@ class ScannedProject:
     models: tuple[ProjectModel, ...]
     sources: Mapping[str, str] = field(default_factory=dict)  # Each one's name in the warehouse.
     remarks: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()  # Why a scan that finds no leak is no all-clear.
 
 
 class ModelGraph:

@@ -27,6 +27,7 @@ class ProjectFolder:
         self._project = project
         self._packages = [project, *project.installed()]
         self.remarks: list[str] = []
+        self.doubts: list[str] = []  # What could not be read, and may hide a table's name from any model.
         self.unreadable: dict[str, str] = {}  # Why a model has no SQL, by its unique id.
         self._built = self._read_built_manifest()
         self._built_models = {
@@ -40,8 +41,16 @@ class ProjectFolder:
         installed = {package.name for package in self._packages}
         self._macros = {k: m for k, m in self._built.macros.items() if m.package_name not in installed}
         for package in self._packages:
-            self._read_each(package, package.macros, self._read_macros, "macros")
-            self._read_each(package, package.properties, self._read_properties, "aliases and versions")
+            for path in package.macros:
+                self._read_macros(package, path)
+            for path in package.properties:
+                try:
+                    self._read_properties(package, path)
+                except UnreadableSqlError as error:
+                    self.doubts.append(
+                        f"{path} {error}, so its sources, aliases and versions are not known "
+                        "and a leak could be missed. Correct it, as dbt needs it too."
+                    )
         for package in self._packages:
             for path in package.models:
                 self._read_model(package, path)
@@ -98,18 +107,13 @@ class ProjectFolder:
             self.remarks.append(f"The manifest is not used. {error}")
         return built or DbtManifest(metadata=Metadata(), nodes={})
 
-    def _read_each(
-        self, package: Package, paths: list[Path], read: Callable[[Package, Path], None], contents: str
-    ) -> None:
-        for path in paths:
-            try:
-                read(package, path)
-            except UnreadableSqlError as error:
-                if path not in package.models:
-                    self.remarks.append(f"{path.name} {error}, so its {contents} are not known.")
-
     def _read_macros(self, package: Package, path: Path) -> None:
-        text = read_sql(path)
+        try:
+            text = read_sql(path)
+        except UnreadableSqlError as error:
+            if path not in package.models:
+                self.remarks.append(f"{path.name} {error}, so its macros are not known.")
+            return
         comments = [comment.span() for comment in _COMMENT.finditer(text)]
         for block in _BLOCK.finditer(text):
             if block[1] == "macro" and not any(start < block.start() < end for start, end in comments):
@@ -160,11 +164,11 @@ class ProjectFolder:
 
 
 def _entries(parent: dict[str, Any], section: str, key: str = "name") -> Iterator[tuple[dict[str, Any], str]]:
-    """Yields each entry of a YAML list that has the key, with the key's value."""
-    entries = parent.get(section)
-    for entry in entries if isinstance(entries, list) else ():
-        if key in mapping(entry):
-            yield entry, str(entry[key])
+    """Yields each entry of a YAML list, with its value for the key. Raises UnreadableSqlError."""
+    entries = parent.get(section) or []
+    if not isinstance(entries, list) or not all(key in mapping(entry) for entry in entries):
+        raise UnreadableSqlError(f"has `{section}` that are not a list of `- {key}:` entries")
+    return ((entry, str(entry[key])) for entry in entries)
 
 
 def _alias(entry: dict[str, Any]) -> dict[str, str]:

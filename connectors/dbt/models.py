@@ -80,7 +80,8 @@ class _ModelRenderer:
         remarks = list(self._folder.remarks)
         if self._absent:
             remarks.append(f"Not followed further, as no SQL is at hand: {listed(sorted(self._absent), 5)}.")
-        return ScannedProject(models, self._sources, tuple(remarks))
+        doubts = tuple(self._folder.doubts) if shown else ()
+        return ScannedProject(models, self._sources, tuple(remarks), doubts)
 
     def _model(self, node: DbtNode) -> ProjectModel:
         template = node.raw_code

@@ -70,22 +70,30 @@ def read_package(root: Path) -> Package:
         package.files("model-paths", "models") + package.files("snapshot-paths", "snapshots")
     )
     package.models = with_suffix(files, ".sql", ".py")
-    package.properties = with_suffix(files, ".yml", ".yaml")
-    package.macros = with_suffix(package.files("macro-paths", "macros"), ".sql")
-    package.seeds = with_suffix(package.files("seed-paths", "seeds"), ".csv")
+    macros, seeds = package.files("macro-paths", "macros"), package.files("seed-paths", "seeds")
+    package.macros, package.seeds = with_suffix(macros, ".sql"), with_suffix(seeds, ".csv")
+    # dbt reads properties in each of these folders, so a source can be declared in any.
+    others = (
+        macros + seeds + package.files("analysis-paths", "analyses") + package.files("test-paths", "tests")
+    )
+    yaml_files = with_suffix(files | dict.fromkeys(others), ".yml", ".yaml")
+    package.properties = [file for file in yaml_files if file.name != PROJECT_FILE]
     return package
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """Returns the mapping in a YAML file. Raises UnreadableSqlError."""
     try:
-        return mapping(yaml.safe_load(read_source_file(path)))
+        document = yaml.safe_load(read_source_file(path)) or {}
     except yaml.reader.ReaderError:
         raise UnreadableSqlError("is not valid YAML (it is not UTF-8 text)") from None
     # PyYAML lets a value that does not fit its tag, such as `!!bool x`, fail as it may.
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         raise UnreadableSqlError("is not valid YAML" + (f" (line {mark.line + 1})" if mark else "")) from None
+    if not isinstance(document, dict):
+        raise UnreadableSqlError("does not hold `key: value` lines at its top level")
+    return document
 
 
 def mapping(value: Any) -> dict[str, Any]:

@@ -238,6 +238,35 @@ def test_yaml_that_is_not_unicode_is_named_and_versions_go_by_their_files(tmp_pa
     assert "shop.yml is not valid YAML (it is not UTF-8 text)" in scanned.json["remarks"][0]
 
 
+SOURCE = "sources: [{name: raw, tables: [{name: money, identifier: payments}]}]"
+READS_SOURCE = feature("{{ source('raw', 'money') }}")
+
+
+@pytest.mark.parametrize("file", ["models/shop.yml", "seeds/shop.yaml", "dbt_packages/kit/models/shop.yml"])
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (SOURCE[:-1], "is not valid YAML (line 1)"),
+        (f"# Café\n{SOURCE}".encode("cp1252"), "is not valid YAML (it is not UTF-8 text)"),
+        (f"- {SOURCE}", "does not hold `key: value` lines"),
+        ("sources:\n  name: raw", "has `sources` that are not a list"),
+        (SOURCE.replace("name: money", "nme: money"), "has `tables` that are not a list"),
+    ],
+)
+def test_unreadable_properties_are_no_all_clear(tmp_path, file, content, cause):
+    files = {file: SOURCE, "dbt_packages/kit/dbt_project.yml": "name: kit"}
+    assert Scanned(project(tmp_path, files, fine=guarded(), risky=READS_SOURCE)).code == 3
+    project(tmp_path, {file: content})
+    for path in (tmp_path, tmp_path / "models/risky.sql"):
+        scanned = Scanned(path)
+        assert scanned.code == 2 and f"{tmp_path / file} {cause}" in scanned.json["remarks"][0]
+
+
+def test_yaml_that_holds_no_properties_does_not_stop_an_all_clear(tmp_path):
+    files = {"models/empty.yml": "# Later.", "models/bare.yml": "models:", "ci/broken.yml": "a: ["}
+    assert Scanned(project(tmp_path, files, fine=guarded())).code == 0
+
+
 @pytest.mark.parametrize("where", ["manifest", "folder"])
 def test_stale_compiled_sql_is_not_used(tmp_path, where):
     compiled(tmp_path, feature(guard="where {{ x.known() }}"), guarded(BUILT), where)

@@ -36,7 +36,7 @@ def run(
         shown = sum(model.shown for project in projects for model in project.models)
         status.text = f"Checking {count(shown, 'model')}"
         found = scan(projects, ProofQuestion(declared, decisions, labels=tuple(_split(labels))))
-    doubts = list(_doubts(found, path))
+    doubts = [*(doubt for project in projects for doubt in project.doubts), *_doubts(found, path)]
     remarks = [*(remark for project in projects for remark in project.remarks), *doubts]
     verdicts = Counter(file.verdict for file in found.files)
     if as_json:
