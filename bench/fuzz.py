@@ -32,9 +32,12 @@ with (
     from connectors.datahub.aspects import to_assets
     from connectors.datahub.files import load_entities
     from connectors.datahub.patches import apply_patch
-    from connectors.tables import SeriesLayout, TableColumn, parse_numbers, parse_times, read_series
     from connectors.tables.backlog import read_backlog
+    from connectors.tables.columns import TableColumn
     from connectors.tables.frames import read_frame
+    from connectors.tables.numbers import parse_numbers
+    from connectors.tables.series import SeriesLayout, read_series
+    from connectors.tables.times import parse_times
 
 NOW = datetime(2026, 3, 7, 12, tzinfo=UTC)
 ORDERS = urns.dataset_urn("dbt", "shop.orders")

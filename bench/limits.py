@@ -24,10 +24,11 @@ from connectors.datahub import files
 from connectors.dbt import manifest, packages
 from connectors.files import sql as sql_files
 from connectors.packs import document
-from connectors.tables import backlog, read_series, table
+from connectors.tables import backlog, table
 from connectors.tables import parquet as parquet_files
 from connectors.tables.frames import read_frame
 from connectors.tables.scenarios import spec
+from connectors.tables.series import read_series
 from headwater import settings
 
 MEMORY, SECONDS = 6 * 2**30, 300

@@ -101,10 +101,8 @@ class Repository:
         if file.startswith(("/", "../")) or file in (".", "..") or not file.isprintable() or len(file) > 1000:
             return Origin(clue.file, why="the catalog names no file inside the dbt project")
         if origins.normalised(clue.before_sql) == origins.normalised(clue.after_sql):
-            return Origin(
-                file,
-                why=(NoCommitReason.UNCHANGED if clue.after_sql.strip() else NoCommitReason.NO_SQL).value,
-            )
+            reason = NoCommitReason.UNCHANGED if clue.after_sql.strip() else NoCommitReason.NO_SQL
+            return Origin(file, why=reason.value)
         try:
             tip = self._tip()
             answers = [self._trace(tip, path, clue) for path in self._candidates(tip, file)]
@@ -179,15 +177,13 @@ class Repository:
         """Returns the old blob, new blob, former path (if moved) and path of each file in the commit."""
         if not edit.parents:
             return []
-        return _CHANGE.findall(
-            self._read("diff-tree", "-r", "-M", *_RAW, edit.parents[0], edit.commit.sha, "--")
-        )
+        diff = self._read("diff-tree", "-r", "-M", *_RAW, edit.parents[0], edit.commit.sha, "--")
+        return _CHANGE.findall(diff)
 
     def _read_docs(self, edit: FileEdit) -> list[FileEdit]:
         docs = [change for change in self._changes(edit) if change[3].endswith((".yml", ".yaml", ".md"))]
-        return self._with_texts(
-            [(replace(edit, path=path), old, new) for old, new, _, path in docs[:MAX_EDITS]]
-        )
+        steps = [(replace(edit, path=path), old, new) for old, new, _, path in docs[:MAX_EDITS]]
+        return self._with_texts(steps)
 
     def _with_texts(self, steps: Sequence[tuple[FileEdit, str, str]]) -> list[FileEdit]:
         texts = self._texts({blob for _, *blobs in steps for blob in blobs})

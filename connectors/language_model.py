@@ -32,12 +32,6 @@ class LanguageModelOptions:
     timeout_seconds: float = 20
 
 
-@dataclass(frozen=True)
-class _Answer:
-    text: str
-    needs_room: bool  # There is no text, since the model was cut off or did nothing but reason.
-
-
 class LanguageModel:
     """A chat client that adapts its requests to the endpoint's refusals and empty replies."""
 
@@ -73,21 +67,17 @@ class LanguageModel:
         raise HeadwaterError(f"The language model {problem}")
 
     def _answer(self, messages: Any, most_tokens: int) -> str:
-        extra = self._reasoning_tokens
-        while True:
-            answer = _read(self._complete(messages, most_tokens + extra))
-            if not answer.needs_room or extra == _REASONING_TOKENS[-1]:
-                break
-            extra = next(more for more in _REASONING_TOKENS if more > extra)
-        if answer.text:
-            self._reasoning_tokens = extra
-            return answer.text
-        if answer.needs_room:
-            raise HeadwaterError(
-                f"The language model spent {most_tokens + extra:,} tokens without finishing an answer. "
-                "Turn its reasoning down, or set language_model.model to another."
-            )
-        raise HeadwaterError("The language model gave an empty reply. Check language_model.model.")
+        for extra in (tokens for tokens in _REASONING_TOKENS if tokens >= self._reasoning_tokens):
+            text = _read(self._complete(messages, most_tokens + extra))
+            if text:
+                self._reasoning_tokens = extra
+                return text
+            if text is not None:
+                raise HeadwaterError("The language model gave an empty reply. Check language_model.model.")
+        raise HeadwaterError(
+            f"The language model spent {most_tokens + extra:,} tokens without finishing an answer. "
+            "Turn its reasoning down, or set language_model.model to another."
+        )
 
     def _complete(self, messages: Any, tokens: int) -> Any:
         """Request a completion, retrying without `max_tokens` or a temperature if either is refused."""
@@ -124,22 +114,21 @@ class LanguageModel:
         )
 
 
-def _read(completion: Any) -> _Answer:
-    """Extract the answer, and detect reasoning in its field, in the content or in the token count."""
+def _read(completion: Any) -> str | None:
+    """Extract the answer, or return None if the model was cut off or did nothing but reason."""
     choice = completion.choices[0]
     if choice.finish_reason == "length":
         # Reasoning that the chat template opened has no tag until it ends, so it would pass for an answer.
-        return _Answer("", needs_room=True)
+        return None
     content = choice.message.content or ""
     if isinstance(content, list):
         content = "".join(part["text"] for part in content if part["type"] == "text")
     text, blocks = _THINKING.subn("", content)
     counts = getattr(completion.usage, "completion_tokens_details", None)
-    has_reasoned = bool(
+    has_reasoned = (
         blocks
         or getattr(choice.message, "reasoning_content", None)
         or getattr(choice.message, "reasoning", None)
         or getattr(counts, "reasoning_tokens", None)
     )
-    text = text.strip()
-    return _Answer(text, needs_room=has_reasoned and not text)
+    return text.strip() or (None if has_reasoned else "")

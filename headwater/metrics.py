@@ -16,7 +16,7 @@ from analysis.metrics.metric import Metric
 from analysis.metrics.series import Series
 from connectors.datahub import measures
 from connectors.datahub.client import DataHub
-from connectors.tables import SeriesLayout, read_series
+from connectors.tables.series import SeriesLayout, read_series
 from connectors.warehouse import query_series
 from headwater.configuration import Configuration
 from headwater.engines import warehouse_arguments, warehouse_engine, warehouse_url

@@ -16,7 +16,8 @@ from analysis.findings.states import State
 from analysis.findings.undo import PastWrite
 from analysis.wording import amount
 from connectors.datahub.client import DataHub, UnavailableError
-from connectors.datahub.edits import Approval, Json, is_resolved
+from connectors.datahub.edits import Approval, is_resolved
+from connectors.datahub.wire import Json
 from connectors.datahub.writer import LastSweep, MissingError, carry_out, require_targets
 from connectors.slack.client import BusyError, OutcomeUnknownError, Slack
 from ledger import catalog_outages, findings, kinds, leases, mirror, outbox, writes

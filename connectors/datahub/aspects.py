@@ -76,19 +76,18 @@ _LINKS: Mapping[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
 
 def to_asset(urn: str, aspects: Mapping[str, Json], digest: int = 0) -> Asset | None:
     """Normalise an entity's aspects into an Asset, or return None if the mirror has no use for it."""
-    wanted = ASPECTS.get(urns.entity_type(urn))
-    if wanted is None:
+    kind = urns.entity_type(urn)
+    if kind not in ASPECTS:
         return None
     try:
-        asset = _normalise(
-            urn, {name: aspects[name] for name in wanted if aspects.get(name)}, wanted[0], digest
-        )
+        wanted = {name: aspects[name] for name in ASPECTS[kind] if aspects.get(name)}
+        asset = _normalise(urn, kind, wanted, digest)
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise HeadwaterError(
             f"The metadata of {urn} does not have DataHub's shape ({type(error).__name__}: {error}). "
             "Ingest or export it again."
         ) from None
-    return None if urns.entity_type(urn) == AssetType.FIELD and not (asset.tags or asset.terms) else asset
+    return None if kind == AssetType.FIELD and not (asset.tags or asset.terms) else asset
 
 
 def digest_of(entity: bytes) -> int:
@@ -100,21 +99,19 @@ def to_assets(entities: Mapping[str, Mapping[str, Json]]) -> list[Asset]:
     return [asset for urn, aspects in entities.items() if (asset := to_asset(urn, aspects))]
 
 
-def _normalise(urn: str, aspects: Mapping[str, Json], main: str, digest: int) -> Asset:
+def _normalise(urn: str, kind: str, aspects: Mapping[str, Json], digest: int) -> Asset:
     def value(aspect: str, field: str) -> Any:
         return aspects.get(aspect, {}).get(field) or ()
 
-    info = {
-        **aspects.get(main, {}),
-        **{k: v for k, v in aspects.get("corpUserEditableInfo", {}).items() if v},
-    }
+    edited_info = {k: v for k, v in aspects.get("corpUserEditableInfo", {}).items() if v}
+    info = {**aspects.get(ASPECTS[kind][0], {}), **edited_info}
     lineages = [*value("upstreamLineage", "fineGrainedLineages")]
     lineages += value("dataJobInputOutput", "fineGrainedLineages")
     inputs = [urns.split_field(field["schemaFieldUrn"]) for field in value("inputFields", "fields")]
     read = [field for field in inputs if field and urns.entity_type(field[0]) == AssetType.DATASET]
-    is_feature = urns.entity_type(urn) in (AssetType.FEATURE, AssetType.PRIMARY_KEY)
+    is_feature = kind in (AssetType.FEATURE, AssetType.PRIMARY_KEY)
     has_left = info.get("active") is False or value("corpUserStatus", "status") == "SUSPENDED"
-    is_trained = urns.entity_type(urn) in (AssetType.MODEL, AssetType.RUN)
+    is_trained = kind in (AssetType.MODEL, AssetType.RUN)
     name = info.get("displayName") or info.get("name") or info.get("fullName") or info.get("title")
     properties = dict(_structured(value("structuredProperties", "properties")))
     properties |= info.get("customProperties") or {}
@@ -129,7 +126,7 @@ def _normalise(urn: str, aspects: Mapping[str, Json], main: str, digest: int) ->
         column_edges=PackedColumnEdges.of(
             _ordered([*_column_edges(lineages), *((a, urns.column_name(c), urn, "") for a, c in read)])
         ),
-        has_computed_fields=urns.entity_type(urn) == AssetType.CHART and len(read) < len(inputs),
+        has_computed_fields=kind == AssetType.CHART and len(read) < len(inputs),
         sql=tuple(_sql(aspects)),
         queries=_ordered(
             link["query"] for link in (*value("upstreamLineage", "upstreams"), *lineages) if link.get("query")
@@ -172,9 +169,8 @@ def _ordered(items: Iterable[Any]) -> tuple[Any, ...]:
 def _asserted_table(info: Json) -> str:
     """Return the table that an assertion tests, which the oldest type of record calls `dataset`."""
     records = (record for name, record in info.items() if name.endswith("Assertion"))
-    return next(
-        (str(urn) for record in records if (urn := record.get("entity") or record.get("dataset"))), ""
-    )
+    tables = (record.get("entity") or record.get("dataset") for record in records)
+    return str(next(filter(None, tables), ""))
 
 
 def _tags(holder: Json) -> list[str]:

@@ -12,11 +12,8 @@ from analysis.wording import shortened
 from connectors.datahub import policy, wire
 from connectors.datahub.cooldown import Cooldowns
 from connectors.datahub.errors import (
-    ConflictError,
     DataHubError,
     ForbiddenError,
-    NoSuchRouteError,
-    TooOldError,
     UnauthorizedError,
     UnavailableError,
     UnreachableError,
@@ -29,23 +26,17 @@ from connectors.datahub.transport import (
     HttpRequest,
     Transport,
 )
-from connectors.datahub.wire import Entity
+from connectors.datahub.wire import Entity, Json
 
 __all__ = [
-    "ABSENT",
-    "ConflictError",
     "DataHub",
     "DataHubError",
     "DataHubOptions",
     "ForbiddenError",
-    "NoSuchRouteError",
-    "Stamped",
     "UnauthorizedError",
     "UnavailableError",
-    "Versioned",
 ]
 
-ABSENT = "-1"
 _ENTITIES = "/openapi/v3/entity"
 _BATCH = 100
 _EVENTS = {"topic": "MetadataChangeLog_Versioned_v1", "limit": 5000}
@@ -55,8 +46,8 @@ _MAX_SCROLLED = 5_000_000  # Of one type. It ends a scroll that lists something 
 
 @dataclass(frozen=True, slots=True)
 class Versioned:
-    value: dict[str, Any] | None
-    version: str = ABSENT
+    value: Json | None
+    version: str = "-1"  # As a condition on a write, it means that the aspect is absent.
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,13 +56,13 @@ class Stamped:
 
     urn: str
     aspect: str
-    value: dict[str, Any]
-    system_metadata: dict[str, Any]
-    audit_stamp: dict[str, Any]
+    value: Json
+    system_metadata: Json
+    audit_stamp: Json
 
     @property
     def version(self) -> int:
-        """0 if the server does not say."""
+        """Returns the version's number, or 0 if the server does not say."""
         text = str(self.system_metadata.get("version"))
         return int(text) if text.isdecimal() else 0
 
@@ -101,7 +92,7 @@ class DataHub:
             raise
         except DataHubError:
             if (release := self.release()).is_before(MINIMUM):
-                raise TooOldError(
+                raise DataHubError(
                     f"DataHub {release.name} is too old: Headwater needs {dotted(MINIMUM)} or later."
                 ) from None
             raise
@@ -115,7 +106,7 @@ class DataHub:
     def is_empty(self) -> bool:
         """Whether it lists no table, model or deployment, as one does that has lost its storage."""
         return not any(
-            self._page(_scroll_request(kind, [f"{kind}Key"], _BATCH))["entities"]
+            self._page(_scroll_request(kind, [f"{kind}Key"], _BATCH)).entities
             for kind in ("dataset", "mlModel", "mlModelDeployment")
         )
 
@@ -130,24 +121,22 @@ class DataHub:
         idle_pages = 0
         while True:
             page = self._page(request)
-            yield from page["entities"]
-            if not (cursor := page.get("scrollId")):
+            yield from map(bytes, page.entities)
+            if not (cursor := page.cursor):
                 return
-            if str(cursor) in cursors:
+            if cursor in cursors:
                 raise UnavailableError("DataHub returned the same scroll cursor twice.")
-            cursors.add(str(cursor))
+            cursors.add(cursor)
             if len(cursors) * self._options.page_size > _MAX_SCROLLED:
                 raise UnavailableError(
                     f"DataHub's scroll of the type {entity_type} goes on past {_MAX_SCROLLED:,} entities."
                 )
-            end = wire.last_urn(page["entities"])
+            end = wire.last_urn(page.entities)
             idle_pages = idle_pages + 1 if end in page_ends else 0
             if idle_pages == _MAX_IDLE_PAGES:
                 # Entities with none of the aspects are left out, so any number of pages can rightly be empty.
                 # Asked for no aspects, DataHub lists the page's URNs, which show whether the cursor moves.
-                end = wire.last_urn(
-                    self._page(replace(request, body={"entities": [entity_type]}))["entities"]
-                )
+                end = wire.last_urn(self._page(replace(request, body={"entities": [entity_type]})).entities)
                 if end in page_ends:
                     raise UnavailableError(
                         f"DataHub's scroll of the type {entity_type} goes on without listing anything new."
@@ -164,21 +153,12 @@ class DataHub:
         longest_wait: float = SHORT_WAIT_SECONDS,
     ) -> Iterator[Entity]:
         """Reads entities from the primary database, which has no index lag. Missing ones are left out."""
-        for start in range(0, len(wanted), _BATCH):
-            batch = _asking_for(wanted[start : start + _BATCH], aspects)
-            yield from map(wire.values_of, self._batch_get(entity_type, batch, longest_wait))
+        return map(wire.values_of, self._batch_get(entity_type, _asking_for(wanted, aspects), longest_wait))
 
     def get(self, urn: str, *aspects: str) -> dict[str, Versioned]:
         entities = self._batch_get(urns.entity_type(urn), _asking_for([urn], aspects), SHORT_WAIT_SECONDS)
         found = next((entity for entity in entities if entity["urn"] == urn), {})
-        return {
-            name: Versioned(
-                found[name]["value"], (found[name].get("systemMetadata") or {}).get("version") or "1"
-            )
-            if name in found
-            else Versioned(None)
-            for name in aspects
-        }
+        return {name: _versioned(found[name]) if name in found else Versioned(None) for name in aspects}
 
     def get_versions(self, entity_type: str, wanted: Mapping[str, Mapping[str, int]]) -> Iterator[Stamped]:
         """Reads the retained versions among `wanted`, which maps URN to aspect to version; 0 is latest."""
@@ -190,25 +170,22 @@ class DataHub:
             for urn, asked in wanted.items()
             if asked
         ]
-        for start in range(0, len(items), _BATCH):
-            for entity in self._batch_get(entity_type, items[start : start + _BATCH], LONG_WAIT_SECONDS):
-                for name in wanted.get(entity["urn"], ()):
-                    if held := entity.get(name):
-                        parts = (held.get(part) or {} for part in ("value", "systemMetadata", "auditStamp"))
-                        yield Stamped(entity["urn"], name, *parts)
+        for entity in self._batch_get(entity_type, items, LONG_WAIT_SECONDS):
+            for name in wanted.get(entity["urn"], ()):
+                if held := entity.get(name):
+                    parts = (held.get(part) or {} for part in ("value", "systemMetadata", "auditStamp"))
+                    yield Stamped(entity["urn"], name, *parts)
 
-    def timeseries(self, urn: str, aspect: str) -> list[dict[str, Any]]:
+    def timeseries(self, urn: str, aspect: str) -> list[Json]:
         """Reads the latest values of a time-series aspect, by the Rest.li action that the SDK uses."""
         kind = urns.entity_type(urn)
         body = {"urn": urn, "entity": kind, "aspect": aspect, "limit": self.MOST_VALUES}
         needs = f"{policy.TIMESERIES} on the type {kind}"
-        found = self._transport.read(
-            HttpRequest("/aspects", {"action": "getTimeseriesAspectValues"}, body, needs), LONG_WAIT_SECONDS
-        )
+        request = HttpRequest("/aspects", {"action": "getTimeseriesAspectValues"}, body, needs)
+        found = self._transport.read(request, LONG_WAIT_SECONDS)
         try:
-            return [
-                wire.decode_bytes(value["aspect"]["value"]) for value in found["value"].get("values") or ()
-            ]
+            values = found["value"].get("values") or ()
+            return [wire.decode_bytes(value["aspect"]["value"]) for value in values]
         except (KeyError, TypeError, AttributeError, ValueError):
             raise self._transport.not_datahub() from None
 
@@ -227,46 +204,44 @@ class DataHub:
 
     def graphql(self, query: str, variables: Mapping[str, Any]) -> Any:
         """Runs a GraphQL query and returns its data. A resolver that fails answers 200, and raises here."""
-        match self._transport.read(
-            HttpRequest("/api/graphql", body={"query": query, "variables": variables})
-        ):
+        request = HttpRequest("/api/graphql", body={"query": query, "variables": variables})
+        match self._transport.read(request):
             case {"errors": [{"message": message}, *_]}:
                 raise DataHubError(f"DataHub's GraphQL refused ({shortened(str(message), 300)}).")
             case {"data": data}:
                 return data
         raise self._transport.not_datahub()
 
-    def put(self, urn: str, aspect: str, value: dict[str, Any], if_version: str) -> None:
+    def put(self, urn: str, aspect: str, value: Json, if_version: str) -> None:
         if self._options.read_only:
             raise ForbiddenError(self._options.read_only)
         kind = urns.entity_type(urn)
         body = [{"urn": urn, aspect: {"value": value, "headers": {"If-Version-Match": if_version}}}]
+        request = HttpRequest(f"{_ENTITIES}/{kind}", {"async": "false"}, body, policy.to_write(kind))
         try:
-            self._transport.send(
-                HttpRequest(f"{_ENTITIES}/{kind}", {"async": "false"}, body, policy.to_write(kind))
-            )
+            self._transport.send(request)
         except ForbiddenError as error:
-            raise ForbiddenError(
-                f"{error} If the token is read-only, set one that may write. Then retry."
-            ) from None
+            advice = "If the token is read-only, set one that may write. Then retry."
+            raise ForbiddenError(f"{error} {advice}") from None
 
-    def _page(self, request: HttpRequest) -> dict[str, Any]:
-        page = self._transport.read(request, LONG_WAIT_SECONDS)
-        if not isinstance(page, dict) or not isinstance(page.get("entities"), list):
-            raise self._transport.not_datahub()
+    def _page(self, request: HttpRequest) -> wire.ScrollPage:
+        page: wire.ScrollPage = self._transport.read(request, LONG_WAIT_SECONDS)
         return page
 
-    def _batch_get(
-        self, entity_type: str, body: Sequence[object], longest_wait: float
-    ) -> list[dict[str, Any]]:
+    def _batch_get(self, entity_type: str, items: Sequence[Json], longest_wait: float) -> Iterator[Json]:
         path, needs = f"{_ENTITIES}/{entity_type}/batchGet", policy.to_read(entity_type)
-        found = self._transport.read(HttpRequest(path, {"systemMetadata": "true"}, body, needs), longest_wait)
-        if not isinstance(found, list):
-            raise self._transport.not_datahub()
-        return found
+        for start in range(0, len(items), _BATCH):
+            request = HttpRequest(path, {"systemMetadata": "true"}, items[start : start + _BATCH], needs)
+            if not isinstance(found := self._transport.read(request, longest_wait), list):
+                raise self._transport.not_datahub()
+            yield from found
 
 
-def _asking_for(wanted: Sequence[str], aspects: Sequence[str]) -> list[dict[str, Any]]:
+def _versioned(aspect: Json) -> Versioned:
+    return Versioned(aspect["value"], (aspect.get("systemMetadata") or {}).get("version") or "1")
+
+
+def _asking_for(wanted: Sequence[str], aspects: Sequence[str]) -> list[Json]:
     return [{"urn": urn, **{name: {} for name in aspects}} for urn in wanted]
 
 

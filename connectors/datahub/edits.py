@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from analysis import markdown
@@ -27,8 +28,8 @@ from analysis.findings.undo import NO_ACTION, PastWrite, alike
 from analysis.recall import OUT_OF_SERVICE
 from connectors.datahub import tags
 from connectors.datahub.client import DataHub, DataHubError
+from connectors.datahub.wire import Json
 
-Json = dict[str, Any]
 _BANNER, _STATUS = "editableMlModelProperties", "mlModelDeploymentProperties"
 
 
@@ -57,10 +58,10 @@ class AspectEdit:
 
 
 def edit_for(datahub: DataHub, step: DirectStep, approval: Approval) -> AspectEdit:
-    if isinstance(step, DefineTag):
-        definition = {"name": urns.qualified_name(step.urn), "description": step.description}
-        return AspectEdit(step.urn, "tagProperties", lambda stored: stored or definition)
     match step:
+        case DefineTag():
+            definition = {"name": urns.qualified_name(step.urn), "description": step.description}
+            return AspectEdit(step.urn, "tagProperties", lambda stored: stored or definition)
         case RaiseIncident():
             # An incident that exists is left alone: writing it again would reopen one that someone resolved.
             return AspectEdit(step.urn, "incidentInfo", lambda stored: stored or _incident(step, approval))
@@ -72,18 +73,14 @@ def edit_for(datahub: DataHub, step: DirectStep, approval: Approval) -> AspectEd
             return AspectEdit(step.urn, "propertyDefinition", lambda stored: stored or _definition(step))
         case SetProperties():
             values = {**dict(step.values), step.stamped: float(approval.stamp["time"])}
-            return AspectEdit(
-                step.asset.urn, "structuredProperties", lambda stored: _with_properties(stored, values)
-            )
+            return AspectEdit(step.asset.urn, "structuredProperties", partial(_with_properties, values))
         case LinkCard():
             link = {"url": approval.card_url(), "description": step.label, "createStamp": approval.stamp}
             return AspectEdit(step.asset.urn, "institutionalMemory", lambda stored: _with_link(stored, link))
         case RemoveTag():
             added = AddTag(step.asset, step.tag, None)
             writes = alike(approval.history(step.asset.urn), added)
-            return AspectEdit(
-                step.asset.urn, "globalTags", lambda stored: _without_tag(datahub, stored, added, writes)
-            )
+            return AspectEdit(step.asset.urn, "globalTags", partial(_without_tag, datahub, added, writes))
         case RemoveBanner():
             return AspectEdit(step.asset.urn, _BANNER, lambda stored: _without_banner(stored, step.text))
         case RestoreStatus():
@@ -92,7 +89,7 @@ def edit_for(datahub: DataHub, step: DirectStep, approval: Approval) -> AspectEd
 
 
 def mark_for(step: AddTag | SetBanner | SetStatus) -> AspectEdit:
-    """These hold nothing of the approval, so they can be looked for at any later time."""
+    """Builds the edit for a mark. It holds nothing of the approval, so it can be looked for at any time."""
     urn = step.asset.urn
     if isinstance(step, SetStatus):
         return AspectEdit(urn, _STATUS, lambda stored: {**stored, "status": step.status})
@@ -159,9 +156,10 @@ def _definition(step: DefineProperty) -> Json:
     }
 
 
-def _with_properties(holder: Json, values: dict[str, str | float | None]) -> Json:
+def _with_properties(values: dict[str, str | float | None], holder: Json) -> Json:
     cleared = {urn for urn, value in values.items() if value is None}
-    holder["properties"] = [own for own in holder.get("properties", []) if own["propertyUrn"] not in cleared]
+    assigned = holder.get("properties", [])
+    holder["properties"] = [entry for entry in assigned if entry["propertyUrn"] not in cleared]
     for urn, value in values.items():
         if value is not None:
             typed = [{"string" if isinstance(value, str) else "double": value}]
@@ -174,7 +172,7 @@ def _with_tag(holder: Json, tag: str) -> Json:
     return holder
 
 
-def _without_tag(datahub: DataHub, holder: Json, step: AddTag, writes: Sequence[PastWrite]) -> Json:
+def _without_tag(datahub: DataHub, step: AddTag, writes: Sequence[PastWrite], holder: Json) -> Json:
     if association := tags.our_association(datahub, holder, step, writes):
         holder["tags"].remove(association)
     return holder
@@ -186,7 +184,7 @@ def _with_banner(edited: Json, banner: str) -> Json:
 
 
 def _without_banner(edited: Json, banner: str) -> Json:
-    """With nothing left the field goes, so that the connector's description shows again."""
+    """Removes the banner. An emptied field goes too, so that the connector's description shows again."""
     if banner in (text := edited.get("description") or ""):
         edited["description"] = text.replace(f"{banner}\n\n", "").replace(banner, "")
         if not edited["description"]:
@@ -202,9 +200,8 @@ def _restored(properties: Json, status: str) -> Json:
 
 
 def _with_field_tag(edits: Json, step: AddTag) -> Json:
-    field = _entry(
-        edits.setdefault("editableSchemaFieldInfo", []), "fieldPath", {"fieldPath": step.field_path}
-    )
+    fields = edits.setdefault("editableSchemaFieldInfo", [])
+    field = _entry(fields, "fieldPath", {"fieldPath": step.field_path})
     _with_tag(field.setdefault("globalTags", {}), step.tag)
     return edits
 
@@ -215,7 +212,7 @@ def _with_link(memory: Json, link: Json) -> Json:
 
 
 def _entry(entries: list[Json], key: str, new: Json) -> Json:
-    """The entry with the same key as `new`, which is added if there is none."""
+    """Returns the entry with the same key as `new`, which is added if there is none."""
     for entry in entries:
         if entry.get(key) == new[key]:
             return entry

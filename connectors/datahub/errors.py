@@ -19,10 +19,6 @@ class NoSuchRouteError(DataHubError):
     """What answered is not DataHub, or is one that lacks this part of the API."""
 
 
-class TooOldError(DataHubError):
-    """The server is a release that Headwater cannot work with."""
-
-
 class ConflictError(DataHubError):
     """Someone else wrote the aspect first."""
 

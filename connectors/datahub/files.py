@@ -13,7 +13,7 @@ from analysis.catalog import urns
 from analysis.errors import HeadwaterError
 from connectors.datahub import schemas
 from connectors.datahub.patches import PatchError, apply_patch
-from connectors.files.bounded import MIB, FileError, read_bounded
+from connectors.files.bounded import MIB, json_problem, read_bounded
 
 MAX_FILE_BYTES = 512 * MIB
 MAX_DEPTH = 64
@@ -22,10 +22,6 @@ Progress = Callable[[Path, float], None]  # Is told what share of the file has b
 
 _AVRO_PREFIX = "com.linkedin.pegasus2avro."
 _FIX = "Export it again with `datahub ingest` and a sink of type `file`."
-
-
-class MetadataFileError(HeadwaterError):
-    """A file that cannot be read as DataHub metadata."""
 
 
 class RecordError(HeadwaterError):
@@ -57,16 +53,12 @@ class ChangeProposal:
     system_metadata: dict[str, Any]
 
 
-def _ignore_progress(path: Path, share: float) -> None:
-    pass
-
-
 def read_proposals(path: Path) -> list[ChangeProposal]:
     """Reads every write in the file, in order. A snapshot gives one for each of its aspects."""
-    return list(_proposals(path, _ignore_progress))
+    return list(_proposals(path, lambda *_: None))
 
 
-def load_entities(paths: Sequence[Path], progress: Progress = _ignore_progress) -> dict[str, dict[str, Any]]:
+def load_entities(paths: Sequence[Path], progress: Progress = lambda *_: None) -> dict[str, dict[str, Any]]:
     """Returns URN to aspect name to value, as DataHub would hold them after ingesting the files in order."""
     entities: dict[str, dict[str, Any]] = {}
     for path in paths:
@@ -74,9 +66,8 @@ def load_entities(paths: Sequence[Path], progress: Progress = _ignore_progress) 
             try:
                 _apply(entities, proposal)
             except PatchError as error:
-                raise MetadataFileError(
-                    f"{path}, patch to {proposal.aspect} of {proposal.urn}: {error}. {_FIX}"
-                ) from None
+                place = f"{path}, patch to {proposal.aspect} of {proposal.urn}"
+                raise HeadwaterError(f"{place}: {error}. {_FIX}") from None
     return entities
 
 
@@ -103,32 +94,25 @@ def _proposals(path: Path, progress: Progress) -> Iterator[ChangeProposal]:
             # Each record is let go once it is parsed, so that the file is never in memory as objects twice.
             yield from parse_record(records.popleft())
         except RecordError as error:
-            raise MetadataFileError(f"{path}, record {number}: {error}. {_FIX}") from None
+            raise HeadwaterError(f"{path}, record {number}: {error}. {_FIX}") from None
 
 
 def _records(path: Path) -> deque[Any]:
     try:
         document = json.loads(read_bounded(path, MAX_FILE_BYTES, to_shrink="Split it into several files."))
-    except FileError as error:
-        raise MetadataFileError(str(error)) from None
     except json.JSONDecodeError as error:
-        if not error.doc.strip():
-            raise MetadataFileError(f"{path} is empty. {_FIX}") from None
-        raise MetadataFileError(
-            f"{path}, line {error.lineno}, column {error.colno}: not valid JSON, or cut short "
-            f"({error.msg}). {_FIX}"
-        ) from None
+        raise HeadwaterError(f"{json_problem(path, error)}. {_FIX}") from None
     except UnicodeDecodeError as error:
-        raise MetadataFileError(f"{path}, byte {error.start}: not UTF-8 or UTF-16 text. {_FIX}") from None
+        raise HeadwaterError(f"{path}, byte {error.start}: not UTF-8 or UTF-16 text. {_FIX}") from None
     except ValueError:
-        raise MetadataFileError(f"{path} holds a number too long to read. {_FIX}") from None
+        raise HeadwaterError(f"{path} holds a number too long to read. {_FIX}") from None
     except RecursionError:
-        raise MetadataFileError(f"{path} is nested more than {MAX_DEPTH} levels deep. {_FIX}") from None
+        raise HeadwaterError(f"{path} is nested more than {MAX_DEPTH} levels deep. {_FIX}") from None
     if isinstance(document, list):
         return deque(document)
     if isinstance(document, dict) and document.keys() & {"entityUrn", "proposedSnapshot"}:
         return deque([document])
-    raise MetadataFileError(f"{path} is not a metadata file: expected a JSON array of records. {_FIX}")
+    raise HeadwaterError(f"{path} is not a metadata file: expected a JSON array of records. {_FIX}")
 
 
 def _from_snapshot(wrapped: Any, system_metadata: dict[str, Any]) -> list[ChangeProposal]:

@@ -15,13 +15,8 @@ from analysis.graph import Graph, Link
 from analysis.graph.reach import ROUTES, Via
 from analysis.incidents.backlog import Backlog, OldChange, OldIncident
 from analysis.wording import count, shortened
-from connectors.datahub.client import (
-    DataHub,
-    DataHubError,
-    NoSuchRouteError,
-    UnauthorizedError,
-    UnavailableError,
-)
+from connectors.datahub.client import DataHub
+from connectors.datahub.errors import DataHubError, NoSuchRouteError, UnauthorizedError, UnavailableError
 from connectors.datahub.replay import replay
 from connectors.datahub.versions import RETAINED, read_versions, time_from_millis
 
@@ -51,13 +46,11 @@ def read_history(datahub: DataHub, graph: Graph, now: datetime, suspect_days: fl
     with _refusal_as_remark("incidents", remarks):
         raised = _read_incidents(datahub, graph, now, remarks)
     window = timedelta(days=suspect_days)
-    # Where older changes were left unread, one of them could be the second suspect.
-    incidents = [
-        _with_cause(
-            graph, item, [] if is_cut and changes and item.at - window <= changes[0].at else changes, window
-        )
-        for item in raised
-    ]
+    incidents = []
+    for item in raised:
+        # Where older changes were left unread, one of them could be the second suspect.
+        spans_cut = is_cut and changes and item.at - window <= changes[0].at
+        incidents.append(_with_cause(graph, item, [] if spans_cut else changes, window))
     if incidents:
         guesses = sum(incident.cause_is_guess for incident in incidents)
         remarks.append(
@@ -93,7 +86,7 @@ def _read_changes(datahub: DataHub, graph: Graph, remarks: list[str]) -> tuple[l
     )
     if is_cut:
         remarks.append(f"Only the newest {count(len(changes), 'change')} were read.")
-    return changes, is_cut and bool(changes)
+    return changes, is_cut
 
 
 def _read_incidents(datahub: DataHub, graph: Graph, now: datetime, remarks: list[str]) -> list[_PastIncident]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -31,20 +32,17 @@ def find_login(environment_url: str, environment_token: str, settings_url: str) 
         return DataHubLogin(_checked(environment_url or settings_url, "DATAHUB_GMS_URL"), environment_token)
     if settings_url:
         url = _checked(settings_url, "datahub.url")
-        try:
+        with suppress(HeadwaterError):  # Nothing says that the file is about this server.
             server, token = _read_file()
-        except HeadwaterError:  # Nothing says that the file is about this server.
-            return DataHubLogin(url)
-        if not token or _normalised(server) != url:
-            return DataHubLogin(url)
-        return DataHubLogin(url, token, token_source=f"gms.token in {FILE}")
+            if token and _normalised(server) == url:
+                return DataHubLogin(url, token, token_source=f"gms.token in {FILE}")
+        return DataHubLogin(url)
     server, token = _read_file()
-    if not server:
-        return DataHubLogin(_checked("", "DATAHUB_GMS_URL"))
-    url_source = f"gms.server in {FILE}"
+    url_source = f"gms.server in {FILE}" if server else "DATAHUB_GMS_URL"
+    url = _checked(server, url_source)
     if environment_token or not token:
-        return DataHubLogin(_checked(server, url_source), environment_token, url_source)
-    return DataHubLogin(_checked(server, url_source), token, url_source, f"gms.token in {FILE}")
+        return DataHubLogin(url, environment_token, url_source)
+    return DataHubLogin(url, token, url_source, f"gms.token in {FILE}")
 
 
 def _checked(url: str, source: str) -> str:

@@ -2,23 +2,20 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 from analysis.catalog import urns
 from analysis.errors import HeadwaterError
 from analysis.metrics.series import Reading
 from connectors.datahub.client import DataHub
-
-Json = dict[str, Any]
+from connectors.datahub.wire import Json
 
 # Tests that report within this time of the first are one run.
 _ONE_RUN = timedelta(minutes=10)
 
 
 def row_counts(datahub: DataHub, twins: Sequence[str]) -> list[Reading]:
-    counts = {
-        _time(p): float(p["rowCount"]) for p in _profiles(datahub, twins) if p.get("rowCount") is not None
-    }
+    profiles = _profiles(datahub, twins)
+    counts = {_time(p): float(p["rowCount"]) for p in profiles if p.get("rowCount") is not None}
     return _found(counts, "no profile with a row count. Turn on profiling in its ingestion")
 
 
@@ -32,9 +29,8 @@ def null_rates(datahub: DataHub, twins: Sequence[str], column: str) -> list[Read
                     rates[_time(profile)] = 100 * field["nullProportion"]
                 elif field.get("nullCount") is not None and profile.get("rowCount"):
                     rates[_time(profile)] = 100 * field["nullCount"] / profile["rowCount"]
-    return _found(
-        rates, f"no profile that counts the nulls in {column}. Turn on column profiling in its ingestion"
-    )
+    lack = f"no profile that counts the nulls in {column}. Turn on column profiling in its ingestion"
+    return _found(rates, lack)
 
 
 def failing_assertions(datahub: DataHub, assertions: Sequence[str]) -> list[Reading]:

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 from analysis.catalog import urns
@@ -191,9 +192,8 @@ def _keyed(items: Sequence[Any], keys: Keys) -> _KeyedArray:
             # No path can name a column without an upstream, such as a constant; it passes through.
             edges[(str(position),)] = item
             continue
-        for downstream in item["downstreams"]:
-            for upstream in item["upstreams"]:
-                edges[operation, downstream, query, upstream] = item
+        for downstream, upstream in product(item["downstreams"], item["upstreams"]):
+            edges[operation, downstream, query, upstream] = item
     return _KeyedArray(keys, edges)
 
 

@@ -54,11 +54,10 @@ class RequiredPolicy:
     entity_types: tuple[str, ...] = ()  # Empty for all.
 
 
+_EDITED_TYPES = tuple(name for name, written in WRITTEN_TYPES.items() if written.privilege is EDIT)
 POLICIES = (
     RequiredPolicy((VIEW, TIMESERIES)),
-    RequiredPolicy(
-        (EDIT,), tuple(name for name, written in WRITTEN_TYPES.items() if written.privilege is EDIT)
-    ),
+    RequiredPolicy((EDIT,), _EDITED_TYPES),
     RequiredPolicy((DEFINE_PROPERTIES, EVENTS)),
 )
 

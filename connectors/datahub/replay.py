@@ -58,10 +58,11 @@ def replay(catalog: Catalog, trails: Sequence[Sequence[Version]], most: int) -> 
         reported[step.node] += fresh
         dated += [(step, change) for change in fresh]
     numbers: dict[int, int] = {}
-    kept = [
-        _old_change(catalog, step.versions[0], change, numbers.setdefault(step.deploy, len(numbers)))
-        for step, change in dated[-most:]
-    ]
+    kept = []
+    for step, change in dated[-most:]:
+        first, deploy = step.versions[0], numbers.setdefault(step.deploy, len(numbers))
+        has_left = catalog.is_removed(first.person)
+        kept.append(OldChange(first.at, change, deploy, first.person, author_left=has_left))
     return kept, bool(steps) or len(dated) > most
 
 
@@ -137,9 +138,3 @@ def _deploys(versions: Sequence[Version]) -> list[int]:
         by_run[version.run] = by_person[version.person] = deploy
         numbers.append(deploy.number)
     return numbers
-
-
-def _old_change(catalog: Catalog, version: Version, change: Change, deploy: int) -> OldChange:
-    return OldChange(
-        version.at, change, deploy, version.person, author_left=catalog.is_removed(version.person)
-    )

@@ -132,9 +132,7 @@ def _model() -> _Model:
     # The SDK generates its classes from these files. They load ten times faster, and the classes
     # check neither URNs nor relationship targets.
     for file in sorted((resources.files("datahub.metadata") / "schemas").iterdir(), key=lambda f: f.name):
-        if not file.name.endswith(".avsc"):
-            continue
-        schema = json.loads(file.read_bytes())
+        schema = json.loads(file.read_bytes()) if file.name.endswith(".avsc") else {}
         if about := schema.get("Aspect"):
             model.named.update((_wire_name(inner), inner) for inner in _named_types(schema))
             model.aspects[about["name"]] = schema
@@ -199,7 +197,10 @@ class _Walk:
 
     def checked(self, schema: Any, value: Any, place: str) -> Any:
         if isinstance(schema, list):
-            return self._union(schema, value, place)
+            members = {_wire_name(member): member for member in schema if member != "null"}
+            if "null" in schema and len(members) == 1:
+                return self.checked(next(iter(members.values())), value, place)
+            return self._one_of(members, value, place)
         if isinstance(schema, str):
             schema = {"type": schema} if schema in _PRIMITIVES else _model().named[_wire_name(schema)]
         kind = schema["type"]
@@ -220,12 +221,6 @@ class _Walk:
             if bits := _INTEGER_BITS.get(kind):
                 _require(-(2**bits) <= value < 2**bits, place, f"within the range of type {kind}")
         return value
-
-    def _union(self, schema: list[Any], value: Any, place: str) -> Any:
-        members = {_wire_name(member): member for member in schema if member != "null"}
-        if "null" in schema and len(members) == 1:
-            return self.checked(next(iter(members.values())), value, place)
-        return self._one_of(members, value, place)
 
     def _one_of(self, members: Mapping[str, Any], value: Any, place: str) -> dict[str, Any]:
         fits = isinstance(value, dict) and len(value) == 1 and next(iter(value)) in members

@@ -13,8 +13,8 @@ from analysis.catalog import urns
 from analysis.findings.plans import AddTag
 from analysis.findings.undo import PastWrite
 from connectors.datahub.client import DataHub
+from connectors.datahub.wire import Json
 
-Json = dict[str, Any]
 Aspect = Mapping[str, Any] | None
 
 _SIGNATURE = '{"addedBy":"headwater"}'  # DataHub's UI parses a context as JSON.
@@ -26,13 +26,13 @@ def signed(tag: str) -> Json:
 
 
 def column_entry(aspect: Aspect, path: str) -> Json:
-    """The column's part of an editableSchemaMetadata; empty if it has none."""
+    """Returns the column's part of an editableSchemaMetadata, which is empty if it has none."""
     entries = (aspect or {}).get("editableSchemaFieldInfo", [])
     return next((entry for entry in entries if entry["fieldPath"] == path), {})
 
 
 def all_tags(aspect: Aspect, path: str | None) -> list[Json]:
-    """The aspect's own list of the associations on a column, or with no path on the asset."""
+    """Returns the aspect's own list of the associations on a column, or with no path on the asset."""
     holder = aspect if path is None else column_entry(aspect, path).get("globalTags")
     tags: list[Json] = (holder or {}).get("tags", [])
     return tags
@@ -43,7 +43,7 @@ def associations(aspect: Aspect, step: AddTag) -> list[Json]:
 
 
 def our_association(datahub: DataHub, stored: Json, step: AddTag, writes: Sequence[PastWrite]) -> Json | None:
-    """The association in `stored` that Headwater made, if any. `writes` of this tag are oldest first."""
+    """Finds the association in `stored` that Headwater made. `writes` of this tag are oldest first."""
     if association := _signed_in(stored, step):
         return association
     bare, sent = {"tag": step.tag}, [write for write in writes if write.sent]
@@ -70,7 +70,7 @@ def _is_still_ours(versions: Sequence[Json], step: AddTag, sent: Sequence[PastWr
 
 
 def _versions(datahub: DataHub, step: AddTag) -> list[Json]:
-    """The retained values of the aspect that holds the tag, newest first."""
+    """Reads the retained values of the aspect that holds the tag, newest first."""
     urn, aspect = step.asset.urn, "globalTags" if step.field_path is None else "editableSchemaMetadata"
     values: list[Json] = []
     wanted = 0

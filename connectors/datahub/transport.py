@@ -54,24 +54,20 @@ class HttpRequest:
     decode: Callable[[bytes], Any] = wire.decode
 
 
+@dataclass
 class Transport:
-    def __init__(
-        self,
-        options: DataHubOptions,
-        session: requests.Session,
-        cooldowns: Cooldowns,
-        on_progress: Callable[[], None],
-    ) -> None:
-        self._options = options
-        self._session = session
-        self._cooldowns = cooldowns
-        self._on_progress = on_progress
+    options: DataHubOptions
+    session: requests.Session
+    cooldowns: Cooldowns
+    on_progress: Callable[[], None]
+
+    def __post_init__(self) -> None:
         for scheme in ("http://", "https://"):
-            session.mount(scheme, DeadlineAdapter())
+            self.session.mount(scheme, DeadlineAdapter())
 
     def read(self, request: HttpRequest, longest_wait: float = SHORT_WAIT_SECONDS) -> Any:
         """Sends a request that is safe to repeat. If told to wait longer than `longest_wait`, it gives up."""
-        if 0 < (left := self._cooldowns.of(request.path).seconds_left()) <= longest_wait:
+        if 0 < (left := self.cooldowns.of(request.path).seconds_left()) <= longest_wait:
             self._wait(left)
         for attempt in range(1, _READ_ATTEMPTS):
             try:
@@ -87,30 +83,29 @@ class Transport:
 
     def send(self, request: HttpRequest) -> Any:
         """Sends it once, or not at all while DataHub has asked that its endpoint be left alone."""
-        if left := self._cooldowns.of(request.path).seconds_left():
+        if left := self.cooldowns.of(request.path).seconds_left():
             raise UnavailableError(f"DataHub has asked to wait, for another {math.ceil(left):,} s.", left)
-        options = self._options
         try:
-            response = self._session.request(
+            response = self.session.request(
                 "GET" if request.body is None else "POST",
-                options.url.rstrip("/") + request.path,
+                self.options.url.rstrip("/") + request.path,
                 params=request.query,
                 json=request.body,
-                headers={"Authorization": f"Bearer {options.token}"} if options.token else {},
-                timeout=options.timeout_seconds + request.held_seconds,
+                headers={"Authorization": f"Bearer {self.options.token}"} if self.options.token else {},
+                timeout=self.options.timeout_seconds + request.held_seconds,
                 allow_redirects=False,
             )
         except requests.RequestException as error:
             # The exception's own text can quote the Authorization header.
             raise UnreachableError(
-                f"Cannot reach DataHub at {options.url} ({_cause(error)}). "
-                f"Check {options.url_source} and that the server is running."
+                f"Cannot reach DataHub at {self.options.url} ({_cause(error)}). "
+                f"Check {self.options.url_source} and that the server is running."
             ) from None
         if response.status_code == 429 or response.status_code >= 500:
             raise self._unavailable(request, response)
         if response.status_code != 200:
             raise self._refusal(request, response)
-        self._on_progress()
+        self.on_progress()
         try:
             return request.decode(response.content)
         except ValueError:
@@ -118,15 +113,15 @@ class Transport:
 
     def not_datahub(self) -> DataHubError:
         return NoSuchRouteError(
-            f"{self._options.url} does not answer like DataHub's OpenAPI v3. "
-            f"Point {self._options.url_source} at the metadata service: "
+            f"{self.options.url} does not answer like DataHub's OpenAPI v3. "
+            f"Point {self.options.url_source} at the metadata service: "
             "port 8080, the frontend's /api/gms, or /gms on DataHub Cloud."
         )
 
     def _wait(self, seconds: float) -> None:
         """Waits as long as DataHub has asked. That counts as progress, since the wait is known to end."""
         while seconds > 0:
-            self._on_progress()
+            self.on_progress()
             time.sleep(step := min(seconds, 0.5))
             seconds -= step
 
@@ -136,16 +131,15 @@ class Transport:
             message += f" It asks to wait {math.ceil(wait):,} s."
             if response.status_code != 429:
                 wait = min(wait, _LONGEST_OUTAGE_WAIT_SECONDS)
-            self._cooldowns.of(request.path).start(wait)
+            self.cooldowns.of(request.path).start(wait)
         return UnavailableError(message, wait)
 
     def _refusal(self, request: HttpRequest, response: requests.Response) -> DataHubError:
         status = response.status_code
         if status == 401:
-            fault = "has expired or is wrong" if self._options.token else "is not set"
+            fault = "has expired or is wrong" if self.options.token else "is not set"
             return UnauthorizedError(
-                f"DataHub wants a valid access token, and {self._options.token_source} {fault}. "
-                "Set a new one."
+                f"DataHub wants a valid access token, and {self.options.token_source} {fault}. Set a new one."
             )
         if status in (404, 405) or status < 400:
             return self.not_datahub()

@@ -93,9 +93,8 @@ def _version(found: Stamped) -> Version | None:
     # Each later run that finds the value unchanged puts its own id on it.
     is_same_run = (time_from_millis(metadata.get("lastObserved")) or at) - at <= timedelta(minutes=1)
     # An ingestion is stamped with its token's owner, who need not have changed anything.
-    return Version(
-        found.urn, found.aspect, content, at, run if is_same_run else "", "" if run else _person(stamp)
-    )
+    person = "" if run else _person(stamp)
+    return Version(found.urn, found.aspect, content, at, run if is_same_run else "", person)
 
 
 def _person(stamp: Mapping[str, Any]) -> str:

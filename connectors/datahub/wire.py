@@ -7,7 +7,8 @@ import msgspec
 
 from analysis.surrogates import replace_lone_surrogates
 
-Entity = tuple[str, dict[str, Any]]
+Json = dict[str, Any]
+Entity = tuple[str, Json]
 
 
 def decode(content: bytes) -> Any:
@@ -20,19 +21,18 @@ def decode_bytes(text: str) -> Any:
     return json.loads(text.encode("latin-1"))
 
 
-class _ScrollPage(msgspec.Struct):
+class ScrollPage(msgspec.Struct):
     entities: list[msgspec.Raw]
     cursor: str | None = msgspec.field(default=None, name="scrollId")
 
 
-def split_page(content: bytes) -> Any:
+def split_page(content: bytes) -> ScrollPage:
     """Splits a page of a scroll into each entity's JSON, which is far quicker than decoding them."""
-    page = msgspec.json.decode(replace_lone_surrogates(content), type=_ScrollPage)
-    return {"entities": list(map(bytes, page.entities)), "scrollId": page.cursor}
+    return msgspec.json.decode(replace_lone_surrogates(content), type=ScrollPage)
 
 
-def last_urn(entities: list[bytes]) -> str | None:
-    last = decode(entities[-1]) if entities else None
+def last_urn(entities: list[msgspec.Raw]) -> str | None:
+    last = decode(bytes(entities[-1])) if entities else None
     return str(last.get("urn")) if isinstance(last, dict) else None
 
 
@@ -46,16 +46,14 @@ def change_in(event: Any) -> tuple[str, str] | None:
     try:
         log = json.loads(event["value"])
         # Avro's JSON wraps an optional value in its type.
-        urn, aspect = (
-            v["string"] if isinstance(v, dict) else v for v in (log["entityUrn"], log["aspectName"])
-        )
+        wrapped = log["entityUrn"], log["aspectName"]
+        urn, aspect = (value["string"] if isinstance(value, dict) else value for value in wrapped)
     except (ValueError, TypeError, KeyError, RecursionError):
         return None
     is_change = isinstance(urn, str) and isinstance(aspect, str) and log.get("changeType") != "RESTATE"
     return (urn, aspect) if is_change else None
 
 
-def values_of(entity: dict[str, Any]) -> Entity:
-    return entity["urn"], {
-        name: aspect.get("value") for name, aspect in entity.items() if isinstance(aspect, dict)
-    }
+def values_of(entity: Json) -> Entity:
+    values = {name: aspect.get("value") for name, aspect in entity.items() if isinstance(aspect, dict)}
+    return entity["urn"], values

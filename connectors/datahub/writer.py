@@ -3,7 +3,7 @@
 A step of an undo gets its merge from the record of what earlier writes replaced.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,7 +16,6 @@ from analysis.findings.plans import (
     PublishDocument,
     RaiseIncident,
     ResolveIncident,
-    Reversible,
     SetBanner,
     SetProperties,
     SetStatus,
@@ -25,14 +24,21 @@ from analysis.findings.plans import (
 )
 from analysis.findings.undo import PastWrite, alike, is_alike, layers, target
 from connectors.datahub import tags
-from connectors.datahub.client import ConflictError, DataHub, DataHubError, UnavailableError
-from connectors.datahub.edits import Approval, AspectEdit, Json, edit_for, mark_for
+from connectors.datahub.client import DataHub
+from connectors.datahub.edits import Approval, AspectEdit, edit_for, mark_for
+from connectors.datahub.errors import ConflictError, DataHubError, UnavailableError
 from connectors.datahub.schemas import validate_aspect
+from connectors.datahub.tags import Aspect
+from connectors.datahub.wire import Json
 
 _ATTEMPTS = 5
 _DOCUMENT_PARTS = ("title", "contents", "relatedAssets", "status", "lastModified")
-
-Aspect = Mapping[str, Any] | None
+_ASPECTS = {
+    LinkCard: "institutionalMemory",
+    SetProperties: "structuredProperties",
+    PublishDocument: "documentInfo",
+    ResolveIncident: "incidentInfo",
+}
 
 
 class MissingError(UnavailableError):
@@ -59,11 +65,10 @@ def carry_out(
     about_to_send: Callable[[Json | None, Json], None],
 ) -> Json:
     """Returns the aspect as read back. Safe to repeat: a step that has landed is not sent again."""
-    edit = (
-        _reversal(datahub, step, approval)
-        if isinstance(step, TakeBack)
-        else edit_for(datahub, step, approval)
-    )
+    if isinstance(step, TakeBack):
+        edit = _reversal(datahub, step, approval)
+    else:
+        edit = edit_for(datahub, step, approval)
     sent = False
     for _ in range(_ATTEMPTS):
         stored = datahub.get(edit.urn, edit.aspect)[edit.aspect]
@@ -88,28 +93,25 @@ def carry_out(
 
 def require_targets(datahub: DataHub, steps: Iterable[Step], sweep: LastSweep) -> None:
     """Raises if an asset or column that the steps name has gone."""
-    named = (
-        step
+    targets = {
+        (step.asset, step.field_path if isinstance(step, AddTag) else None)
         for step in steps
         if isinstance(step, RaiseIncident | AddTag | LinkCard | SetProperties | SetBanner | SetStatus)
-    )
-    for asset, path in {
-        (step.asset, step.field_path if isinstance(step, AddTag) else None) for step in named
-    }:
+    }
+    for asset, path in targets:
         _require_target(datahub, asset, path, sweep)
 
 
 def erased(datahub: DataHub, steps: Sequence[AddTag | SetBanner | SetStatus]) -> list[Step]:
-    """Those that DataHub no longer holds, read by URN. An entity that has been deleted is not among them."""
+    """Returns the steps whose marks DataHub no longer holds, leaving out those on a deleted entity."""
     batches: dict[tuple[str, str], list[AddTag | SetBanner | SetStatus]] = {}
     for step in steps:
         batches.setdefault((urns.entity_type(step.asset.urn), mark_for(step).aspect), []).append(step)
     lost: list[Step] = []
-    for (kind, aspect), own in batches.items():
-        held = dict(
-            datahub.get_many(kind, [step.asset.urn for step in own], [aspect, f"{kind}Key", "status"])
-        )
-        for step in own:
+    for (kind, aspect), batch in batches.items():
+        marked = [step.asset.urn for step in batch]
+        held = dict(datahub.get_many(kind, marked, [aspect, f"{kind}Key", "status"]))
+        for step in batch:
             if (aspects := held.get(step.asset.urn)) and not (aspects.get("status") or {}).get("removed"):
                 stored = dict(aspects.get(aspect) or {})
                 lost += [] if mark_for(step).merge(deepcopy(stored)) == stored else [step]
@@ -117,7 +119,7 @@ def erased(datahub: DataHub, steps: Sequence[AddTag | SetBanner | SetStatus]) ->
 
 
 def _require_target(datahub: DataHub, asset: Ref, field_path: str | None, sweep: LastSweep) -> None:
-    """DataHub checks neither: a write would create the asset anew, or tag a column that is not there."""
+    """Raises if the asset or column has gone. DataHub would create the one anew, and tag the other."""
     key = f"{urns.entity_type(asset.urn)}Key"
     found = datahub.get(asset.urn, key, "status", *(["schemaMetadata"] if field_path else []))
     if found[key].value is None or (found["status"].value or {}).get("removed"):
@@ -159,7 +161,7 @@ def _require_catalog(datahub: DataHub) -> None:
 
 
 def _reversal(datahub: DataHub, undo: TakeBack, approval: Approval) -> AspectEdit:
-    """No merge here adds to an empty aspect, so a deleted target is not created anew."""
+    """Builds the edit that undoes a step. It adds nothing to an empty aspect, so nothing deleted returns."""
     step = undo.step
     history = approval.history(target(step))
     same = alike(history, step)
@@ -171,8 +173,8 @@ def _reversal(datahub: DataHub, undo: TakeBack, approval: Approval) -> AspectEdi
             case AddTag():
                 return _untagged(datahub, stored, step, history)
             case LinkCard():
-                mine = [own.link for own in same if (own.decision_id, own.step) == (undo.decision_id, step)]
-                return _unlinked(stored, next(filter(None, mine), "") or approval.card_url(), same)
+                links = [w.link for w in same if (w.decision_id, w.step) == (undo.decision_id, step)]
+                return _unlinked(stored, next(filter(None, links), "") or approval.card_url(), same)
             case SetProperties():
                 return _unwound(stored, step, layers(history, step))
             case PublishDocument():
@@ -180,18 +182,8 @@ def _reversal(datahub: DataHub, undo: TakeBack, approval: Approval) -> AspectEdi
             case ResolveIncident():
                 return _reopened(stored, same, approval)
 
-    return AspectEdit(target(step), _aspect(step), merge)
-
-
-def _aspect(step: Reversible) -> str:
-    if isinstance(step, AddTag):
-        return mark_for(step).aspect
-    return {
-        LinkCard: "institutionalMemory",
-        SetProperties: "structuredProperties",
-        PublishDocument: "documentInfo",
-        ResolveIncident: "incidentInfo",
-    }[type(step)]
+    aspect = mark_for(step).aspect if isinstance(step, AddTag) else _ASPECTS[type(step)]
+    return AspectEdit(target(step), aspect, merge)
 
 
 def _listed(aspect: Aspect, name: str, key: str) -> dict[str, Json]:
@@ -218,8 +210,8 @@ def _untagged(datahub: DataHub, stored: Json, step: AddTag, history: Sequence[Pa
             tags.column_entry(past.replaced, path)
             for past in history
             if past.sent
-            and isinstance(own := past.step, AddTag)
-            and is_alike(replace(own, tag=step.tag), step)
+            and isinstance(past.step, AddTag)
+            and is_alike(replace(past.step, tag=step.tag), step)
         ]
         field = tags.column_entry(stored, path)
         if field["globalTags"] == {"tags": []} and not all("globalTags" in found for found in before):
@@ -236,7 +228,7 @@ def _unlinked(stored: Json, url: str, same: Sequence[PastWrite]) -> Json:
         added += [sent] if sent and not before else []
         is_needed |= past.stands and (past.link == url or bool(sent and not before))
     link = _listed(stored, "elements", "url").get(url)
-    if link and not is_needed and any(own.items() <= link.items() for own in added):
+    if link and not is_needed and any(ours.items() <= link.items() for ours in added):
         stored["elements"].remove(link)
     return stored
 
@@ -246,7 +238,7 @@ def _values(aspect: Aspect, name: str) -> Any:
 
 
 def _unwound(stored: Json, step: SetProperties, stack: Sequence[PastWrite]) -> Json:
-    """Each property goes back through the undone writes, to one that stands or to a person's value."""
+    """Takes each property back through the undone writes, to one that stands or to a person's value."""
     # A write that failed has landed only if its stamp has been seen since.
     stamps = [_values(aspect, step.stamped) for aspect in (stored, *(past.replaced for past in stack))]
     landed = [past for past in stack if past.is_verified or _values(past.sent, step.stamped) in stamps]
@@ -269,10 +261,8 @@ def _unwound(stored: Json, step: SetProperties, stack: Sequence[PastWrite]) -> J
 
 
 def _unpublished(stored: Json, same: Sequence[PastWrite], approval: Approval) -> Json:
-    for past in same:
-        if past.sent and all(
-            (stored.get(part) or None) == (past.sent[part] or None) for part in _DOCUMENT_PARTS
-        ):
+    for sent in filter(None, (past.sent for past in same)):
+        if all((stored.get(part) or None) == (sent[part] or None) for part in _DOCUMENT_PARTS):
             return stored | {"status": {"state": "UNPUBLISHED"}, "lastModified": approval.stamp}
     return stored
 

@@ -1,7 +1,8 @@
 """Turns two manifests into the assets that an edit touches, as they were and as they will be."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
 from analysis.catalog.assets import Asset, Column, Edge, Sql
@@ -60,7 +61,7 @@ class _ProjectComparison:
                 self._assume(urn)
         return Edit(*self._assets, tuple(self._changes), tuple(self._blind_spots))
 
-    def _in_order(self, wanted: set[str]) -> Iterator[str]:
+    def _in_order(self, wanted: set[str]) -> list[str]:
         """Sorts tables after their inputs: in both projects if one order suits both, or else in the new."""
         before, after = self._projects
         graph = {
@@ -69,10 +70,8 @@ class _ProjectComparison:
         }
         both = {urn: sorted({*tables, *(before.parents(urn) & wanted)}) for urn, tables in graph.items()}
         for choice in (both, graph):
-            try:
-                return iter(list(TopologicalSorter(choice).static_order()))
-            except CycleError:
-                continue
+            with suppress(CycleError):
+                return list(TopologicalSorter(choice).static_order())
         raise HeadwaterError(
             "The project's models depend on each other in a circle. Run `dbt compile` to see."
         )
@@ -153,12 +152,11 @@ class _ProjectComparison:
             name.casefold(): tuple(sorted(f"urn:li:tag:dbt:{tag}" for tag in column.tags))
             for name, column in node.columns.items()
         }
+        names = self._columns[side].of(urn)
         return Asset(
             urn,
             node.title,
-            columns=tuple(
-                Column(name, name, tags=tags.get(name.casefold(), ())) for name in self._columns[side].of(urn)
-            ),
+            columns=tuple(Column(name, name, tags=tags.get(name.casefold(), ())) for name in names),
             edges=tuple(Edge(parent, urn) for parent in sorted(project.parents(urn))),
             sql=(Sql(text, text),) if text else (),
             properties=tuple(item for item in properties.items() if item[1]),

@@ -128,9 +128,8 @@ class ProjectFolder:
                 self._add(package, path, "source", name=name, source_name=source_name, identifier=identifier)
         for snapshot, name in _entries(document, "snapshots"):
             if relation := snapshot.get("relation"):
-                self._add(
-                    package, path, "snapshot", name=name, raw_code=f"select * from {{{{ {relation} }}}}"
-                )
+                template = f"select * from {{{{ {relation} }}}}"
+                self._add(package, path, "snapshot", name=name, raw_code=template)
         for model, name in _entries(document, "models"):
             self._described[name] |= _alias(model)
             versions = {number: entry for entry, number in _entries(model, "versions", "v")}

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from analysis.errors import HeadwaterError
-from connectors.files.bounded import MIB, read_bounded
+from connectors.files.bounded import MIB, json_problem, read_bounded
 
 MAX_BYTES = 512 * MIB
 OLDEST_SCHEMA = 7  # dbt 1.3, the first to write `raw_code` and `compiled_code`.
@@ -84,9 +84,8 @@ class DbtNode(_Record):
     @property
     def parts(self) -> tuple[str, ...]:
         """Returns the database, schema and table, in the target that the manifest was built for."""
-        return tuple(
-            filter(None, (self.database, self.schema_name, self.identifier or self.alias or self.name))
-        )
+        table = self.identifier or self.alias or self.name
+        return tuple(filter(None, (self.database, self.schema_name, table)))
 
     @property
     def title(self) -> str:
@@ -170,12 +169,11 @@ class DbtManifest(_Record):
 def read_manifest(path: Path) -> DbtManifest | None:
     """Reads a manifest.json. It returns None for DataHub metadata, which has another reader."""
     document = _document(path)
-    if isinstance(document, list):
-        return None
+    match document:
+        case list() | {"entityUrn": _} | {"proposedSnapshot": _}:
+            return None
     if not isinstance(document, dict):
         raise HeadwaterError(f"{path} is not a dbt manifest. {_FIX}")
-    if document.keys() & {"entityUrn", "proposedSnapshot"}:
-        return None
     _require_manifest(path, document)
     try:
         nodes = {
@@ -216,12 +214,7 @@ def _document(path: Path) -> Any:
     try:
         return json.loads(read_bounded(path, MAX_BYTES, to_shrink=to_shrink, unpack=True))
     except json.JSONDecodeError as error:
-        if not error.doc.strip():
-            raise HeadwaterError(f"{path} is empty. {_FIX}") from None
-        raise HeadwaterError(
-            f"{path}, line {error.lineno}, column {error.colno}: not valid JSON, or cut short "
-            f"({error.msg}). {_FIX}"
-        ) from None
+        raise HeadwaterError(f"{json_problem(path, error)}. {_FIX}") from None
     except UnicodeDecodeError:
         raise HeadwaterError(f"{path} is not UTF-8 or UTF-16 text. {_FIX}") from None
     except (ValueError, RecursionError):

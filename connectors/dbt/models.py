@@ -12,11 +12,10 @@ from analysis.wording import listed
 from connectors.dbt.compiled import hole_values, lines_in
 from connectors.dbt.folder import ProjectFolder
 from connectors.dbt.manifest import DbtNode
-from connectors.dbt.packages import PROJECT_FILE, Package, read_package
+from connectors.dbt.packages import PROJECT_FILE, Package, read_package, walk, with_suffix
 from connectors.dbt.stand_ins import stand_ins
 from connectors.dbt.templates import DbtRelation, TemplateScope
 from connectors.dbt.variants import JINJA, Templates
-from connectors.files.sql import walk, with_suffix
 
 _CREATES = re.compile(
     r"""^\s*create\s[\w\s]{0,40}?(?:table|view)\s+(?:if not exists\s+)?([\w."`-]+)""", re.I | re.M
@@ -42,7 +41,7 @@ def read_projects(given: Path, dialect: str | None = None) -> list[ScannedProjec
         raise HeadwaterError(f"{given} cannot be read ({error.strerror}). Check the path.") from None
     if root:
         return [_read_project(root, path, dialect)]
-    files = list(walk(path, PROJECT_FILE))
+    files = list(walk(path))
     loose = with_suffix(files, ".sql") if path.is_dir() else [path]
     plain = _ModelRenderer(Package(path, models=loose, macros=loose), dialect).project(set(loose))
     roots = [file.parent for file in files if file.name == PROJECT_FILE]
@@ -54,7 +53,7 @@ def _read_project(root: Path, path: Path, dialect: str | None) -> ScannedProject
     shown = [model for model in with_suffix(package.models, ".sql") if model.is_relative_to(path)]
     if not shown and path != root:
         # Such as an analysis: it is no model, but it was asked for.
-        shown = with_suffix(walk(path, PROJECT_FILE), ".sql") if path.is_dir() else [path]
+        shown = with_suffix(walk(path), ".sql") if path.is_dir() else [path]
         package.models += [file for file in shown if file not in package.models]
     return _ModelRenderer(package, dialect).project(set(shown))
 
@@ -101,10 +100,8 @@ class _ModelRenderer:
                 variants.setdefault(compiled, lines_in(template, compiled))
         elif not problem:
             variants = {template: ()}
-        names = tuple(filter(None, aliases))
-        return ProjectModel(
-            _table_name(node), node.original_file_path, names, variants, problem, self._dialect
-        )
+        name, names = _table_name(node), tuple(filter(None, aliases))
+        return ProjectModel(name, node.original_file_path, names, variants, problem, self._dialect)
 
     def _other_branches(
         self, node: DbtNode, compiled: str, scope: TemplateScope, problem: str

@@ -1,6 +1,7 @@
 """Reads dbt_project.yml, and lists the files of a project and of the packages that it has installed."""
 
 import os
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +11,7 @@ import yaml
 
 from analysis.errors import HeadwaterError
 from analysis.sql.results import UnreadableSqlError
-from connectors.files.sql import read_source_file, walk, with_suffix
+from connectors.files.sql import read_source_file
 
 PROJECT_FILE = "dbt_project.yml"
 
@@ -47,7 +48,7 @@ class Package:
     def files(self, key: str, default: str) -> list[Path]:
         """Lists the files in the folders that a setting names, without those that dbt writes."""
         built = (self.target, self._install_folder)
-        return [file for folder in self._folders(key, default) for file in walk(folder, PROJECT_FILE, built)]
+        return [file for folder in self._folders(key, default) for file in walk(folder, built)]
 
     @property
     def _install_folder(self) -> Path:
@@ -66,17 +67,13 @@ def read_package(root: Path) -> Package:
     except UnreadableSqlError as error:
         raise HeadwaterError(f"{root / PROJECT_FILE} {error}. Correct it, as dbt needs it too.") from None
     package = Package(root, str(settings.get("name") or root.name), settings)
-    files = dict.fromkeys(
-        package.files("model-paths", "models") + package.files("snapshot-paths", "snapshots")
-    )
+    files = package.files("model-paths", "models") + package.files("snapshot-paths", "snapshots")
     package.models = with_suffix(files, ".sql", ".py")
     macros, seeds = package.files("macro-paths", "macros"), package.files("seed-paths", "seeds")
     package.macros, package.seeds = with_suffix(macros, ".sql"), with_suffix(seeds, ".csv")
     # dbt reads properties in each of these folders, so a source can be declared in any.
-    others = (
-        macros + seeds + package.files("analysis-paths", "analyses") + package.files("test-paths", "tests")
-    )
-    yaml_files = with_suffix(files | dict.fromkeys(others), ".yml", ".yaml")
+    files += macros + seeds + package.files("analysis-paths", "analyses")
+    yaml_files = with_suffix(files + package.files("test-paths", "tests"), ".yml", ".yaml")
     package.properties = [file for file in yaml_files if file.name != PROJECT_FILE]
     return package
 
@@ -98,3 +95,29 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 def mapping(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
+
+
+def with_suffix(files: Iterable[Path], *suffixes: str) -> list[Path]:
+    """Returns the files that have one of the suffixes, each once."""
+    return [file for file in dict.fromkeys(files) if file.suffix.lower() in suffixes]
+
+
+def walk(top: Path, without: Iterable[Path] = ()) -> Iterator[Path]:
+    """Yields the files under a folder. Of a subfolder that is a project, it yields only PROJECT_FILE."""
+
+    def fail(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError | NotADirectoryError):
+            raise HeadwaterError(f"{error.filename} cannot be listed ({error.strerror}). Make it readable.")
+
+    seen = {path.resolve() for path in without}
+    for name, folders, files in os.walk(top, onerror=fail, followlinks=True):
+        folder = Path(name)
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
+        if folder.resolve() in seen or "pyvenv.cfg" in files:
+            folders.clear()
+        elif PROJECT_FILE in files and folder != top:
+            folders.clear()
+            yield folder / PROJECT_FILE
+        else:
+            yield from (folder / file for file in sorted(files) if not file.startswith("."))
+        seen.add(folder.resolve())

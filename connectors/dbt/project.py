@@ -36,14 +36,17 @@ class ProjectState:
     def rendered(self, urn: str, incremental: bool = True) -> str:
         """Renders a model's template, for a later run or for the first. Raises UnreadableSqlError."""
         node = self.nodes[urn]
-        scope = TemplateScope(
-            this=self._relation(urn),
-            ref=lambda package, name, version: self._ref(node, package, name, version),
-            source=lambda source, table: self._source(node, source, table),
-            package=node.package_name,
-            config=node.config,
-            incremental=incremental and node.config.get("materialized") == "incremental",
-        )
+
+        def ref(package: str, name: str, version: str) -> DbtRelation:
+            found = self.manifest.find_ref(package, name, version)
+            return self._input(node, found, f"{name}, which the manifest does not list among its inputs")
+
+        def source(source: str, table: str) -> DbtRelation:
+            found = self.manifest.find_source(source, table)
+            return self._input(node, found, f"{source}.{table}, which the manifest does not list as a source")
+
+        is_later_run = incremental and node.config.get("materialized") == "incremental"
+        scope = TemplateScope(self._relation(urn), ref, source, node.package_name, node.config, is_later_run)
         return self._renderer.render(node.raw_code, scope)
 
     def compiled(self, urn: str, other: "ProjectState") -> str:
@@ -62,14 +65,6 @@ class ProjectState:
 
     def _relation(self, urn: str) -> DbtRelation:
         return DbtRelation(tuple(urns.qualified_name(urn).split(".")[-3:]), self.dialect)
-
-    def _ref(self, node: DbtNode, package: str, name: str, version: str) -> DbtRelation:
-        found = self.manifest.find_ref(package, name, version)
-        return self._input(node, found, f"{name}, which the manifest does not list among its inputs")
-
-    def _source(self, node: DbtNode, source: str, table: str) -> DbtRelation:
-        found = self.manifest.find_source(source, table)
-        return self._input(node, found, f"{source}.{table}, which the manifest does not list as a source")
 
     def _input(self, node: DbtNode, candidates: list[DbtNode], missing: str) -> DbtRelation:
         for table in candidates:

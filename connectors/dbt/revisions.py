@@ -33,9 +33,8 @@ def is_revised(before: ProjectState, after: ProjectState, urn: str) -> bool:
     # A variable set in dbt_project.yml shows only here. A block that one run left out is not that.
     targets = {part for project in (before, after) for part in project.nodes[urn].parts[:-1]}
     target = re.compile(rf"\b(?:{'|'.join(map(re.escape, sorted(targets, key=len, reverse=True)))})\b")
-    shorter, longer = sorted(
-        (_tokens(target.sub("_", _RUN_VALUE.sub("0", sql))) for sql in (old, new)), key=len
-    )
+    masked = (target.sub("_", _RUN_VALUE.sub("0", sql)) for sql in (old, new))
+    shorter, longer = sorted(map(_tokens, masked), key=len)
     remaining = iter(longer)
     return not all(token in remaining for token in shorter)
 
@@ -46,15 +45,13 @@ def revision(before: ProjectState, after: ProjectState, urn: str) -> tuple[str, 
         _require_sql(project, urn)
     compiled = before.compiled(urn, after), after.compiled(urn, before)
     old_code, new_code = ("\n".join(project.code(urn)) for project in (before, after))
-    if all(compiled) and not (_BY_RUN.search(old_code + new_code) and _is_edited(before, after, urn)):
-        pairs = [compiled]
-    else:
+    pairs = [compiled]
+    if not all(compiled) or (_BY_RUN.search(old_code + new_code) and _is_edited(before, after, urn)):
         try:
             pairs = [(before.rendered(urn, again), after.rendered(urn, again)) for again in (True, False)]
         except UnreadableSqlError:
             if not all(compiled):
                 raise
-            pairs = [compiled]
     for old, new in pairs:
         if _tokens(old) != _tokens(new):
             return old, new

@@ -53,11 +53,11 @@ class DbtRelation:
 
 @dataclass(frozen=True)
 class TemplateScope:
-    """What one model's template can refer to. By default a table goes by the name that it is given there."""
+    """What one model's template can refer to."""
 
-    this: DbtRelation = DbtRelation(("this",))
-    ref: Callable[[str, str, str], DbtRelation] = lambda _package, name, _version: DbtRelation((name,))
-    source: Callable[[str, str], DbtRelation] = lambda source, table: DbtRelation((source, table))
+    this: DbtRelation
+    ref: Callable[[str, str, str], DbtRelation]
+    source: Callable[[str, str], DbtRelation]
     package: str = ""
     config: Mapping[str, Any] = field(default_factory=dict)
     incremental: bool = False
@@ -69,11 +69,7 @@ class Renderer:
     """Renders the models of one project, with its macros."""
 
     def __init__(
-        self,
-        macros: Iterable[Macro] = (),
-        project: str = "",
-        adapter: str = "",
-        sandbox: Sandbox | None = None,
+        self, macros: Iterable[Macro], project: str, adapter: str, sandbox: Sandbox | None = None
     ) -> None:
         self.sandbox = sandbox or Sandbox()
         self.project = project
@@ -82,9 +78,8 @@ class Renderer:
         for macro in macros:
             self.packages[macro.package_name][macro.name] = macro.macro_sql
 
-    def render(self, template: str, scope: TemplateScope | None = None) -> str:
+    def render(self, template: str, scope: TemplateScope) -> str:
         """Renders a template to SQL. Raises UnreadableSqlError."""
-        scope = scope or TemplateScope()
         return self.sandbox.render(template, _Names(self, scope, scope.package))
 
     def inner(self, template: str, scope: TemplateScope) -> str:
@@ -190,10 +185,8 @@ class _Names(Mapping[str, Any]):
 
     def _callable(self, package: str, name: str) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
-            source, names = (
-                self._renderer.packages[package][name],
-                _Names(self._renderer, self._scope, package),
-            )
+            source = self._renderer.packages[package][name]
+            names = _Names(self._renderer, self._scope, package)
             try:
                 return self._renderer.sandbox.macro(source, name, names)(*args, **kwargs)
             except _Returned as returned:

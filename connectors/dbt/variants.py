@@ -104,14 +104,11 @@ class Templates:
 
         setting = branches.unknown("config.get")
         configure.__dict__.update(get=setting, require=setting)
-        target: dict[str, Any] = {
-            key: branches.unknown(f"target.{key}") for key in ("name", "database", "schema", "type")
-        }
-        if self._adapter or self._dialect:
-            target["type"] = self._adapter or self._dialect
+        target = {key: branches.unknown(f"target.{key}") for key in ("name", "database", "schema")}
+        warehouse = self._adapter or self._dialect or branches.unknown("target.type")
         return {
             "is_incremental": lambda: branches.holds("is_incremental()"),
-            "target": SimpleNamespace(**target),
+            "target": SimpleNamespace(**target, type=warehouse),
             "env_var": environment,
             "config": configure,
             "exceptions": SimpleNamespace(raise_compiler_error=_refuse, warn=lambda _message: ""),

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import os
 import zlib
 from pathlib import Path
@@ -48,6 +49,13 @@ def read_bounded(
             return data
         problem, fix = f"is over the limit of {_size(limit)}{', uncompressed' * unpack}", to_shrink
     raise FileError(f"{path} {problem}. {fix}", problem)
+
+
+def json_problem(path: Path, error: json.JSONDecodeError) -> str:
+    """Says where a file stops being JSON."""
+    if not error.doc.strip():
+        return f"{path} is empty"
+    return f"{path}, line {error.lineno}, column {error.colno}: not valid JSON, or cut short ({error.msg})"
 
 
 def _up_to(file: io.BufferedIOBase, limit: int) -> bytes | None:

@@ -1,11 +1,9 @@
-"""Finds the SQL files in a folder, and reads each one however its editor saved it."""
+"""Reads a SQL file however its editor saved it."""
 
 import os
 import re
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from analysis.errors import HeadwaterError
 from analysis.sql.results import UnreadableSqlError
 from connectors.files.bounded import MIB, FileError, read_bounded
 from connectors.files.text import ENCODING_NAMES, decode_text
@@ -30,28 +28,3 @@ def read_source_file(path: Path) -> bytes:
         return read_bounded(path, MAX_BYTES, to_shrink="")
     except FileError as error:
         raise UnreadableSqlError(error.problem) from None
-
-
-def with_suffix(files: Iterable[Path], *suffixes: str) -> list[Path]:
-    return [file for file in files if file.suffix.lower() in suffixes]
-
-
-def walk(top: Path, project_file: str, without: Iterable[Path] = ()) -> Iterator[Path]:
-    """Yields the files under a folder. Of a subfolder that has a `project_file`, it yields only that."""
-
-    def fail(error: OSError) -> None:
-        if not isinstance(error, FileNotFoundError | NotADirectoryError):
-            raise HeadwaterError(f"{error.filename} cannot be listed ({error.strerror}). Make it readable.")
-
-    seen = {path.resolve() for path in without}
-    for name, folders, files in os.walk(top, onerror=fail, followlinks=True):
-        folder = Path(name)
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
-        if folder.resolve() in seen or "pyvenv.cfg" in files:
-            folders.clear()
-        elif project_file in files and folder != top:
-            folders.clear()
-            yield folder / project_file
-        else:
-            yield from (folder / file for file in sorted(files) if not file.startswith("."))
-        seen.add(folder.resolve())

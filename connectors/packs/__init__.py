@@ -7,8 +7,8 @@ import yaml
 
 from analysis.errors import HeadwaterError
 from analysis.policy import Pack
-from connectors.packs.reader import read_pack
-from connectors.packs.spelling import closest, fold
+from connectors.packs.document import fold
+from connectors.packs.reader import closest, read_pack
 
 _HERE = Path(__file__).parent
 

@@ -7,7 +7,6 @@ from yaml.reader import Reader, ReaderError
 
 from analysis.errors import HeadwaterError
 from connectors.files.bounded import read_bounded
-from connectors.packs.spelling import fold
 
 MAX_BYTES = 100_000
 MAX_DEPTH = 10
@@ -52,9 +51,8 @@ class YamlDocument:
                     roots.append(node)
         except ReaderError as error:
             problem = "there is a control character, or this is not UTF-8 text. Save the file as UTF-8."
-            raise self._error(
-                data.decode(errors="replace").count("\n", 0, error.position) + 1, problem
-            ) from None
+            line = data.decode(errors="replace").count("\n", 0, error.position) + 1
+            raise self._error(line, problem) from None
         except yaml.MarkedYAMLError as error:
             line = (error.problem_mark or loader).line + 1
             raise self._error(line, _syntax_problem(error)) from None
@@ -102,6 +100,11 @@ class YamlDocument:
             seen[fold(name)] = self._lines[_folded((*keys, name))] = _line(key)
             entries[fold(name)] = name, self._plain(value, (*keys, name), depth + 1)
         return dict(entries.values())
+
+
+def fold(name: str) -> str:
+    """Returns a name without its case and punctuation, which do not count in a pack."""
+    return "".join(filter(str.isalnum, name.casefold()))
 
 
 def _folded(keys: KeyPath) -> KeyPath:

@@ -1,6 +1,7 @@
 """Validates a pack's YAML file and turns it into a `Pack`."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,13 +9,20 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_v
 
 from analysis.errors import HeadwaterError
 from analysis.policy import Citation, Duty, Level, Pack, Restriction
-from connectors.packs.document import KeyPath, YamlDocument
-from connectors.packs.spelling import closest, fold, hint
+from connectors.packs.document import KeyPath, YamlDocument, fold
 
 Vocabulary = Mapping[str, tuple[str, ...]]
 
 # Close enough for a slip of the keyboard, but not for a different word.
 _TYPO = 0.85
+# What to say of a key, by pydantic's type of error.
+_PROBLEMS = {
+    "too_short": "is empty. Name at least one.",
+    "string_type": "must be text. Put it in quotes if it has a colon or brackets.",
+    "list_type": "must be a list of names, such as [one, two].",
+    **dict.fromkeys(("bool_type", "bool_parsing"), "must be true or false."),
+    **dict.fromkeys(("dict_type", "model_type"), "must hold `key: value` lines, without dashes before them."),
+}
 
 # One name needs no brackets. Text with a comma is more likely a list that lacks them.
 _Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) and "," not in v else v)]
@@ -87,7 +95,7 @@ class _AttributeResolver:
         known = {fold(name): duty for name, duty in self._duties.items()}
         for index, name in enumerate(names):
             if fold(name) not in known:
-                problem = f"'{name}' is not among the pack's duties. {hint(name, self._duties)}"
+                problem = f"'{name}' is not among the pack's duties. {_hint(name, self._duties)}"
                 raise self._document.error((*keys, "duties", index), problem)
         return tuple(dict.fromkeys(known[fold(name)] for name in names))
 
@@ -128,21 +136,24 @@ def _explained(document: YamlDocument, error: ValidationError) -> HeadwaterError
             keys, problem = keys[:-1], f"'{parents[-1]}' has no {name}. Add `{name}:` with a value."
         case "extra_forbidden":
             section = _PackFile if len(keys) == 1 else _DutyEntry if keys[0] == "duties" else _AttributeEntry
-            problem = f"'{name}' is not a key here. {hint(name, section.model_fields)}"
+            problem = f"'{name}' is not a key here. {_hint(name, section.model_fields)}"
         case "enum":
-            problem = f"'{given}' is not a tier. {hint(given, Level)}"
-        case "too_short":
-            problem = f"'{name}' is empty. Name at least one."
+            problem = f"'{given}' is not a tier. {_hint(given, list(Level))}"
         case "string_type" if given is None:
             problem = f"'{name}' has an empty value. Fill it in or remove it."
-        case "string_type":
-            problem = f"'{name}' must be text. Put it in quotes if it has a colon or brackets."
-        case "list_type":
-            problem = f"'{name}' must be a list of names, such as [one, two]."
-        case "bool_type" | "bool_parsing":
-            problem = f"'{name}' must be true or false."
-        case "dict_type" | "model_type":
-            problem = f"'{name}' must hold `key: value` lines, without dashes before them."
+        case kind if kind in _PROBLEMS:
+            problem = f"'{name}' {_PROBLEMS[kind]}"
         case _:
             problem = f"'{name}' is not valid. {first['msg']}."
     return document.error(keys, problem)
+
+
+def closest(name: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
+    spellings = {fold(each): each for each in known}
+    close = get_close_matches(fold(name), spellings, 1, cutoff)
+    return spellings[close[0]] if close else None
+
+
+def _hint(name: str, choices: Collection[str]) -> str:
+    close = closest(name, choices)
+    return f"Did you mean {close}?" if close else f"Use one of: {', '.join(choices)}."

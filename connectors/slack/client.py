@@ -1,7 +1,7 @@
 """Sends to Slack, and sorts its failures into refused, busy and outcome unknown."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from enum import Enum, auto
 from http.client import HTTPException
@@ -21,23 +21,15 @@ _UNKNOWN = {"internal_error", "fatal_error", "service_unavailable", "request_tim
 _BUSY = {"ratelimited", "rate_limited", "message_limit_exceeded", "team_added_to_org", "org_login_required"}
 _CLOCK_SKEW_SECONDS = 60
 SHARED = "shared_with_another_organisation"
+_CHECK_TOKEN = "Check SLACK_BOT_TOKEN: it is the Bot User OAuth Token, which starts with xoxb-."
 _FIXES = {
     SHARED: "List the channel under slack.shared_channels, or set another.",
     "not_in_channel": "Invite the bot to the channel.",
     "channel_not_found": "Check the channel's id in the settings, and invite the bot to it.",
     "is_archived": "Unarchive the channel, or set another.",
     "missing_scope": "Add the scopes in the manifest from `headwater init`, and reinstall the app.",
-    **dict.fromkeys(
-        (
-            "invalid_auth",
-            "not_authed",
-            "token_revoked",
-            "token_expired",
-            "account_inactive",
-            "not_allowed_token_type",
-        ),
-        "Check SLACK_BOT_TOKEN: it is the Bot User OAuth Token, which starts with xoxb-.",
-    ),
+    **dict.fromkeys(("invalid_auth", "not_authed", "token_revoked", "token_expired"), _CHECK_TOKEN),
+    **dict.fromkeys(("account_inactive", "not_allowed_token_type"), _CHECK_TOKEN),
 }
 
 
@@ -103,9 +95,8 @@ class Slack:
     def installation(self) -> Installation:
         identity = _call(self._client.auth_test)
         listed = _header(identity.headers, "x-oauth-scopes")
-        return Installation(
-            bool(identity["bot_id"]), frozenset(map(str.strip, listed.split(","))) if listed else None
-        )
+        scopes = frozenset(map(str.strip, listed.split(","))) if listed else None
+        return Installation(bool(identity["bot_id"]), scopes)
 
     def socket_url(self, app_token: str) -> str:
         try:
@@ -147,18 +138,15 @@ class Slack:
             self.check()
         oldest = str(int(since.timestamp()) - _CLOCK_SKEW_SECONDS)
         query = {"channel": channel, "oldest": oldest, "include_all_metadata": True}
-        while True:
-            if thread_ts:
-                page = _call(self._client.conversations_replies, ts=thread_ts, **query)
-            else:
-                page = _call(self._client.conversations_history, **query)
-            for message in page["messages"]:
-                marked = marker in json.dumps([message.get("metadata"), message.get("blocks")])
-                if marked and message.get("bot_id") == self._bot_id:
-                    return str(message["ts"])
-            query["cursor"] = _next_cursor(page)
-            if not query["cursor"]:
-                return None
+        if thread_ts:
+            pages = _pages(self._client.conversations_replies, ts=thread_ts, **query)
+        else:
+            pages = _pages(self._client.conversations_history, **query)
+        for message in (message for page in pages for message in page["messages"]):
+            marked = marker in json.dumps([message.get("metadata"), message.get("blocks")])
+            if marked and message.get("bot_id") == self._bot_id:
+                return str(message["ts"])
+        return None
 
     def update(self, channel: str, ts: str, message: Message) -> None:
         _call(self._client.chat_update, channel=channel, ts=ts, parse="none", **message)
@@ -209,13 +197,8 @@ class Slack:
         return dict(_call(self._client.conversations_info, channel=channel)["channel"])
 
     def channel_members(self, channel: str) -> set[str]:
-        members: set[str] = set()
-        cursor = None
-        while True:
-            page = _call(self._client.conversations_members, channel=channel, cursor=cursor, limit=1000)
-            members.update(page["members"])
-            if not (cursor := _next_cursor(page)):
-                return members
+        pages = _pages(self._client.conversations_members, channel=channel, limit=1000)
+        return {member for page in pages for member in page["members"]}
 
     def whisper(self, channel: str, user: str, message: Message) -> None:
         _call(self._client.chat_postEphemeral, channel=channel, user=user, **message)
@@ -241,9 +224,8 @@ class Slack:
         """Return one page of this workspace's members and guests, and the next page's cursor if any."""
         page = _call(self._client.users_list, cursor=cursor, limit=500)
         found = map(self._account, page["members"])
-        return [account for account in found if account.standing is not AccountType.OUTSIDER], _next_cursor(
-            page
-        )
+        insiders = [account for account in found if account.standing is not AccountType.OUTSIDER]
+        return insiders, _next_cursor(page)
 
     def _account(self, user: Message) -> Account:
         if self._bot_id is None:
@@ -269,6 +251,12 @@ def socket_advice(cause: str) -> str:
         f"Slack did not open a Socket Mode connection ({cause}). Check SLACK_APP_TOKEN: "
         "it is an app-level token (xapp-…) with the scope connections:write."
     )
+
+
+def _pages(method: Callable[..., SlackResponse], **arguments: Any) -> Iterator[SlackResponse]:
+    yield (page := _call(method, **arguments))
+    while cursor := _next_cursor(page):
+        yield (page := _call(method, cursor=cursor, **arguments))
 
 
 def _next_cursor(page: SlackResponse) -> str | None:

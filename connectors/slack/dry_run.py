@@ -14,7 +14,7 @@ _INLINE = ("rich_text_section", "rich_text_preformatted", "rich_text_quote")
 
 
 class DryRunSlack(Slack):
-    """With a token it reads channels and people from Slack. Without one it calls nothing."""
+    """Shows each post instead of sending it. It reads channels and people only if it has a token."""
 
     def __init__(self, client: WebClient, show: Callable[[str], None]) -> None:
         super().__init__(client)

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from analysis.errors import HeadwaterError
-from analysis.frames import name_key as name_key
+from analysis.frames import name_key
 
 _GAPS = frozenset(
     {"", "-", "--", "–", "—", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "\\n"}
@@ -33,8 +33,9 @@ class TableColumn:
 
     @property
     def label(self) -> str:
-        """What a message calls the column: its name in quotes, or its number."""
-        return str(self.number) if self.number else repr(_shortened(self.name))
+        """Names the column for a message: its name in quotes, or its number."""
+        name = self.name if len(self.name) <= 60 else f"{self.name[:60]}…"
+        return str(self.number) if self.number else repr(name)
 
     def error(self, index: int, problem: str) -> HeadwaterError:
         """Builds an error that locates the cell without quoting it; `problem` continues the sentence."""
@@ -114,7 +115,3 @@ def select_names(names: Sequence[str], only: Collection[str] | None) -> list[str
     """Returns the names that `only` asks for, in any spelling, or all of them."""
     keys = {name_key(name) for name in (names if only is None else only)}
     return [name for name in names if name_key(name) in keys]
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= 60 else f"{text[:60]}…"

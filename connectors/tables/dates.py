@@ -63,7 +63,7 @@ def parse_moment(text: str, order: FieldOrder, local: tzinfo) -> datetime:
     day = _parse_date(f"{before}{text[clock.end() :]}", order)
     moment = datetime.combine(day, time()) + _since_midnight(clock)
     if clock["offset"]:
-        return moment.replace(tzinfo=_offset(clock["offset"]))
+        return moment.replace(tzinfo=timezone(parse_offset(clock["offset"])))
     return _in_named_zone(moment, clock["zone"], local) if clock["zone"] else moment
 
 
@@ -113,11 +113,12 @@ def _since_midnight(clock: re.Match[str]) -> timedelta:
     return timedelta(0, hour * 3600 + minute * 60 + second, microsecond)
 
 
-def _offset(text: str) -> tzinfo:
+def parse_offset(text: str) -> timedelta:
+    """Parses an offset from UTC, such as +05:30, -0800 or +1."""
     digits = text[1:].replace(":", "")
     hours, minutes = (digits, "0") if len(digits) <= 2 else (digits[:-2], digits[-2:])
     size = timedelta(hours=int(hours), minutes=int(minutes))
-    return timezone(-size if text[0] == "-" else size)
+    return -size if text[0] == "-" else size
 
 
 def _in_named_zone(moment: datetime, name: str, local: tzinfo) -> datetime:

@@ -16,11 +16,12 @@ import numpy as np
 from analysis.errors import HeadwaterError
 from analysis.frames import CategoricalColumn, Frame, NumericColumn, UnusableColumn, number_label
 from connectors.privacy import withholding_cells
-from connectors.tables import TableColumn, parse_numbers, parse_times, read_table
-from connectors.tables.columns import is_gap, mostly, select_names
+from connectors.tables.columns import TableColumn, is_gap, mostly, select_names
 from connectors.tables.dates import is_time
-from connectors.tables.numbers import is_number
+from connectors.tables.numbers import is_number, parse_numbers
 from connectors.tables.parquet import is_parquet, read_parquet
+from connectors.tables.table import read_table
+from connectors.tables.times import parse_times
 
 if TYPE_CHECKING:
     from sqlalchemy import Engine
@@ -44,9 +45,8 @@ def query_frame(engine: "Engine", sql: str, *, timeout_seconds: float, max_rows:
     from connectors.warehouse import query_columns
 
     advice = "Select a random sample of them."
-    return to_frame(
-        query_columns(engine, sql, timeout_seconds=timeout_seconds, max_rows=max_rows, to_shrink=advice)
-    )
+    columns = query_columns(engine, sql, timeout_seconds=timeout_seconds, max_rows=max_rows, to_shrink=advice)
+    return to_frame(columns)
 
 
 @withholding_cells()
@@ -135,10 +135,8 @@ def _categories(column: TableColumn, counts: Mapping[object, int]) -> Categorica
         labels.setdefault(_key(spelled[cell]), spelled[cell])
     order = {key: code for code, key in enumerate(sorted(labels))}
     codes = {cell: order[_key(label)] for cell, label in spelled.items()}
-    return CategoricalColumn(
-        np.array([codes.get(cell, -1) for cell in column.cells], dtype=np.int64),
-        tuple(labels[key] for key in order),
-    )
+    coded = np.array([codes.get(cell, -1) for cell in column.cells], dtype=np.int64)
+    return CategoricalColumn(coded, tuple(labels[key] for key in order))
 
 
 def _key(label: str) -> str:

@@ -54,9 +54,8 @@ class HeaderAndRows(NamedTuple):
 def split_header(records: Sequence[Record]) -> HeaderAndRows:
     """Finds the header, if any, and the data rows. A row that may be faulty data stays, to be reported."""
     sample = records[:: len(records) // _SAMPLE_ROWS + 1]
-    sample = [record for record in sample if any(map(is_time, record.cells))] or [
-        record for record in sample if any(map(is_number, record.cells))
-    ]
+    dated = [record for record in sample if any(map(is_time, record.cells))]
+    sample = dated or [record for record in sample if any(map(is_number, record.cells))]
     shapes = Counter(len(record.cells) for record in reversed(sample or records))
     width = shapes.most_common(1)[0][0]
     columns = {index: [record.cell(index) for record in reversed(sample)] for index in range(width)}
@@ -153,9 +152,8 @@ def _is_footer(record: Record, kinds: _Kinds, width: int, *, set_apart: bool) ->
     if (label := _TOTAL.fullmatch(first)) and not label["more"]:
         return bool(kinds) and not any(kinds[index] is is_time for index in fits)
     if 0 not in kinds:
-        return not fits and (
-            len(record.cells) == 1 < width or (set_apart and bool(kinds) and len(filled) == 1)
-        )
+        is_one_cell = len(record.cells) == 1 < width
+        return not fits and (is_one_cell or (set_apart and bool(kinds) and len(filled) == 1))
     if 0 in fits or is_gap(first) or any(kinds[index] is is_time for index in fits):
         return False
     # Words stand where the table has dates or numbers. With values beside them, they may be a typo.

@@ -133,11 +133,8 @@ def _check_units(column: TableColumn, spellings: dict[int, _Spelling]) -> None:
         # Sheets often mark only the first amount with its currency, but 0.5 among percentages may be 50%.
         unmarked_is_fine = unit != "%" or not spelling.digits.strip("0.,")
         if spelling.unit != unit and (spelling.unit or not unmarked_is_fine):
-            raise column.error(
-                index,
-                f"is not in the unit of the cell on {column.place(first)}. "
-                "Use one unit throughout the column.",
-            )
+            problem = f"is not in the unit of the cell on {column.place(first)}"
+            raise column.error(index, f"{problem}. Use one unit throughout the column.")
 
 
 def _decide_mark(

@@ -1,30 +1,28 @@
 """Reads the columns of a Parquet file. Ids, times and text stay as they were saved."""
 
 from collections.abc import Collection, Iterator, Sequence
-from datetime import UTC, datetime
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from analysis.errors import HeadwaterError
 from connectors.files.bounded import MIB
 from connectors.tables.columns import TableColumn, distinct_names, select_names
+from connectors.tables.times import EPOCH
 
 MAX_CELLS = 20_000_000
 MAX_UNPACKED_BYTES = 1024 * MIB  # Parquet saves a repeated text once, so its size says little.
 
 _BATCH_ROWS = 8192
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def is_parquet(path: Path) -> bool:
-    try:
-        # A pipe can be read only once, and the text reader words every failure to open a file.
-        if not path.is_file():
-            return False
-        with path.open("rb") as file:
-            return file.read(4) == b"PAR1"
-    except OSError:
-        return False
+    # A pipe can be read only once, and the text reader words every failure to open a file.
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(4) == b"PAR1"
+    return False
 
 
 def read_parquet(path: Path, only: Collection[str] | None) -> tuple[tuple[str, ...], list[TableColumn]]:
@@ -80,5 +78,5 @@ def _cells(array: Any) -> list[object]:
     if pyarrow.types.is_timestamp(array.type) and array.type.tz:
         # Arrow looks the zone up for each cell, which takes ten times as long.
         spans = array.cast(pyarrow.int64()).cast(pyarrow.duration(array.type.unit)).to_numpy().tolist()
-        return [None if span is None else _EPOCH + span for span in spans]
+        return [None if span is None else EPOCH + span for span in spans]
     return [cell.strip() if isinstance(cell, str) else cell for cell in array.to_pylist()]

@@ -9,6 +9,7 @@ from datetime import datetime, time
 from pathlib import Path
 
 from analysis.errors import HeadwaterError
+from analysis.frames import name_key
 from analysis.metrics.series import Reading, Series
 from connectors.privacy import withholding_cells
 from connectors.tables.columns import (
@@ -17,7 +18,6 @@ from connectors.tables.columns import (
     is_gap,
     list_names,
     mostly,
-    name_key,
     setting,
     with_header_confirmed,
 )
@@ -57,9 +57,8 @@ def read_series(path: str | Path, layout: SeriesLayout = DEFAULT_LAYOUT) -> list
 @withholding_cells()
 def series_from_columns(columns: Sequence[TableColumn], layout: SeriesLayout) -> list[Series]:
     """Returns one series per value column, in order, or one per column and segment, like "revenue (EU)"."""
-    asked = set(
-        map(name_key, filter(None, (layout.time_column, layout.segment_column, *layout.value_columns)))
-    )
+    named = (layout.time_column, layout.segment_column, *layout.value_columns)
+    asked = {name_key(name) for name in named if name}
     # "column 2" is what an unnamed column is called, under a header or not.
     if any(name_key(column.name) in asked and column.name != f"column {column.number}" for column in columns):
         columns = with_header_confirmed(columns)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
 from functools import cache, partial
@@ -12,14 +13,14 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from analysis.errors import HeadwaterError
 from connectors.tables.columns import TableColumn, is_gap, mostly, setting
-from connectors.tables.dates import FieldOrder, UnknownZoneError, is_time, parse_moment
+from connectors.tables.dates import FieldOrder, UnknownZoneError, is_time, parse_moment, parse_offset
 
 DateOrder = Literal["dmy", "mdy"]
 
 _BARE_NUMBER = re.compile(r"\d{1,20}(?:[.,]\d+)?")
-_OFFSET = re.compile(r":\d\d(?:\.\d+)? ?(?:Z|([+-])(\d\d):?(\d\d)?)$")
+_OFFSET = re.compile(r":\d\d(?:\.\d+)? ?(?:Z|([+-]\d\d:?(?:\d\d)?))$")
 _MAX_OFFSET_CHANGES = 100
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SPREADSHEET_EPOCH = datetime.combine(date(1899, 12, 30), time())
 
 
@@ -135,7 +136,7 @@ def _bare_number(cell: object) -> Decimal | None:
 
 
 def _from_epoch(per_second: int, number: Decimal) -> datetime:
-    return _EPOCH + timedelta(microseconds=int(number * 1_000_000 / per_second))
+    return EPOCH + timedelta(microseconds=int(number * 1_000_000 / per_second))
 
 
 def _from_serial(number: Decimal) -> datetime:
@@ -164,18 +165,16 @@ def _from_numbers(column: TableColumn) -> list[datetime | None]:
     furthest = 0
     for low, high, convert in _NUMERIC_FORMS:
         moments: list[datetime | None] = []
-        for cell, number in zip(column.cells, numbers, strict=True):
-            if number is None and is_gap(cell):
-                moments.append(None)
-            elif number is None or not low <= number < high:
-                break
-            else:
-                try:
+        with suppress(ValueError):
+            for cell, number in zip(column.cells, numbers, strict=True):
+                if number is None and is_gap(cell):
+                    moments.append(None)
+                elif number is not None and low <= number < high:
                     moments.append(convert(number))
-                except ValueError:
+                else:
                     break
-        else:
-            return moments
+            else:
+                return moments
         furthest = max(furthest, len(moments))
         if convert is _from_digits and 2 * len(moments) >= len(numbers) > 2:
             # So many valid dates are no coincidence: what ended the run is a typo, not an epoch.
@@ -233,12 +232,10 @@ def infer_zone(cells: Sequence[object], moments: Sequence[datetime | None]) -> s
     if not 0 < len(changes) <= _MAX_OFFSET_CHANGES:
         return None
     samples = [stated[0], *(sample for pair in changes for sample in pair), stated[-1]]
-    fitting = (
-        name
-        for name in _zone_names()
-        if all(at.astimezone(ZoneInfo(name)).utcoffset() == offset for at, offset in samples)
-    )
-    return next(fitting, None)
+    for name in _zone_names():
+        if all(at.astimezone(ZoneInfo(name)).utcoffset() == offset for at, offset in samples):
+            return name
+    return None
 
 
 @cache
@@ -251,5 +248,4 @@ def _stated_offset(cell: object) -> timedelta | None:
         return cell.utcoffset()
     if not isinstance(cell, str) or not (found := _OFFSET.search(cell.strip()[-24:])):
         return None
-    length = timedelta(hours=int(found[2] or 0), minutes=int(found[3] or 0))
-    return -length if found[1] == "-" else length
+    return parse_offset(found[1] or "+00")

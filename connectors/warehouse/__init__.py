@@ -7,9 +7,8 @@ from sqlalchemy import Engine
 from analysis.errors import HeadwaterError
 from analysis.metrics.series import Series
 from connectors.privacy import withholding_cells
-from connectors.tables import SeriesLayout, TableColumn, series_from_columns
-from connectors.tables.columns import distinct_names
-from connectors.tables.series import DEFAULT_LAYOUT
+from connectors.tables.columns import TableColumn, distinct_names
+from connectors.tables.series import DEFAULT_LAYOUT, SeriesLayout, series_from_columns
 from connectors.warehouse.fetching import fetch
 from connectors.warehouse.files import require_file
 from connectors.warehouse.statements import require_one_query

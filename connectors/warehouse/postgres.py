@@ -21,9 +21,8 @@ class PostgresOrRedshift(PGDialect_psycopg):
         return arguments, {"client_encoding": "utf8", "prepare_threshold": None, **options}
 
     def _set_backslash_escapes(self, connection: Connection) -> None:
-        """SQLAlchemy's hook for Redshift, which has no standard_conforming_strings to ask for."""
-        self.is_redshift = (
-            "Redshift" in connection.exec_driver_sql("select pg_catalog.version()").scalar_one()
-        )
+        """Detects Redshift, which has no standard_conforming_strings for this hook to ask for."""
+        version = connection.exec_driver_sql("select pg_catalog.version()").scalar_one()
+        self.is_redshift = "Redshift" in version
         if not self.is_redshift:
             super()._set_backslash_escapes(connection)  # type: ignore[no-untyped-call]

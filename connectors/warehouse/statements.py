@@ -24,18 +24,16 @@ _WRITING_WORDS = re.compile(
 
 def require_one_query(sql: str, engine_dialect: str) -> None:
     """Raises unless the SQL is one query that only reads. `engine_dialect` is SQLAlchemy's name."""
-    name = _SQLGLOT_NAMES.get(engine_dialect, engine_dialect)
-    if name == "mysql" and re.search(r"/\*M?!", sql):
-        problem: str | None = "it has a /*! comment, which the server would run"
-    else:
-        problem = _why_not_a_query(sql, (Dialect.get(name) or Dialect)())
-    if problem:
+    if problem := _why_not_a_query(sql, _SQLGLOT_NAMES.get(engine_dialect, engine_dialect)):
         raise HeadwaterError(
             f"The SQL was not run: {problem}. Give one SELECT or WITH query that only reads."
         )
 
 
-def _why_not_a_query(sql: str, dialect: Dialect) -> str | None:
+def _why_not_a_query(sql: str, dialect_name: str) -> str | None:
+    if dialect_name == "mysql" and re.search(r"/\*M?!", sql):
+        return "it has a /*! comment, which the server would run"
+    dialect = (Dialect.get(dialect_name) or Dialect)()
     try:
         tokens = dialect.tokenize(sql)
     except SqlglotError:

@@ -231,7 +231,7 @@ def anomalies(
     as_json: AsJson = False,
 ) -> None:
     """Replay a metric's past, to see how often it would have alerted."""
-    from connectors.tables import SeriesLayout
+    from connectors.tables.series import SeriesLayout
     from headwater.cli.commands import anomalies
     from headwater.configuration import load
 

@@ -7,13 +7,8 @@ import pytest
 import requests
 from starlette.responses import Response
 
-from connectors.datahub.client import (
-    DataHub,
-    DataHubOptions,
-    ForbiddenError,
-    NoSuchRouteError,
-    UnavailableError,
-)
+from connectors.datahub.client import DataHub, DataHubOptions
+from connectors.datahub.errors import ForbiddenError, NoSuchRouteError, UnavailableError
 from sandbox.datahub import LocalDataHub
 from sandbox.serving import serve
 

@@ -13,7 +13,6 @@ from analysis.catalog.urns import dataset_urn
 from connectors.datahub import client, measures, transport
 from connectors.datahub.client import DataHub, DataHubError, DataHubOptions, ForbiddenError, UnavailableError
 from connectors.datahub.cooldown import Cooldown, Cooldowns, retry_after
-from connectors.datahub.errors import TooOldError
 from connectors.datahub.release import Release
 from connectors.datahub.sweep import sweep
 from sandbox.datahub import LocalDataHub
@@ -232,7 +231,7 @@ def test_only_a_server_that_is_too_old_to_work_is_refused(site):
     for site.hub.switches.version in ("v0.15.0", "v1.3.0", "null", "8f3a2c1", "v0.3.12"):
         datahub.check()
     site.hub.switches.version = "v0.14.1"
-    with pytest.raises(TooOldError, match=r"v0\.14\.1 is too old: Headwater needs 0\.15\.0"):
+    with pytest.raises(DataHubError, match=r"v0\.14\.1 is too old: Headwater needs 0\.15\.0"):
         datahub.check()
     site.hub.switches.version = "v1.3.0"
     with pytest.raises(DataHubError, match=r"no documents\. They came with 1\.4\.0"):

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from analysis.catalog.urns import dataset_urn, field_urn
+from analysis.errors import HeadwaterError
 from connectors.datahub import files
-from connectors.datahub.files import MetadataFileError, load_entities, read_proposals
+from connectors.datahub.files import load_entities, read_proposals
 
 ORDERS = dataset_urn("snowflake", "shop.orders")
 NOT_METADATA = ("expected_reach.json", "measured_influence.json")
@@ -38,7 +39,7 @@ def test_every_reference_catalog_loads_in_the_wire_form(shared):
 
 @pytest.mark.parametrize("name", NOT_METADATA)
 def test_other_json_is_called_not_a_metadata_file(shared, name):
-    with pytest.raises(MetadataFileError, match=f"{name} is not a metadata file"):
+    with pytest.raises(HeadwaterError, match=f"{name} is not a metadata file"):
         read_proposals(next((shared / "data/catalogs").rglob(name)))
 
 
@@ -107,7 +108,7 @@ def test_files_saved_on_windows_load(saved, encoding):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_bad_content_names_the_file_the_place_and_the_fix(saved, content, complaint):
-    with pytest.raises(MetadataFileError, match=rf"catalog\.json.*{complaint}.*Export it again"):
+    with pytest.raises(HeadwaterError, match=rf"catalog\.json.*{complaint}.*Export it again"):
         load_entities([saved(content)])
 
 
@@ -119,7 +120,7 @@ def test_a_missing_file_a_directory_and_a_huge_file_are_told_apart(tmp_path, sav
         saved([0] * 9): "over the limit",
     }
     for path, complaint in cases.items():
-        with pytest.raises(MetadataFileError, match=complaint):
+        with pytest.raises(HeadwaterError, match=complaint):
             read_proposals(path)
 
 

@@ -9,13 +9,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from analysis.errors import HeadwaterError
 from analysis.findings import durations
 from analysis.sql.results import UnreadableSqlError
 from bench import fuzz
-from connectors.datahub.files import MetadataFileError, load_entities
+from connectors.datahub.files import load_entities
 from connectors.datahub.patches import apply_patch
 from connectors.dbt.packages import read_yaml
-from connectors.tables import read_series
+from connectors.tables.series import read_series
 
 few = settings(max_examples=15)
 
@@ -75,7 +76,7 @@ def test_a_written_series_is_read_back(path, values, delimiter):
 def test_records_read_one_by_one_must_still_make_one_array(path, text):
     record = json.dumps({"entityUrn": fuzz.ORDERS, "aspectName": "status", "aspect": {"json": {}}})
     path.write_text(text.replace("#", record))
-    with pytest.raises(MetadataFileError, match="not valid JSON"):
+    with pytest.raises(HeadwaterError, match="not valid JSON"):
         load_entities([path])
 
 

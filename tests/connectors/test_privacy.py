@@ -7,8 +7,9 @@ import pytest
 
 from analysis.errors import HeadwaterError
 from connectors.privacy import WithheldError, withholding_cells
-from connectors.tables import SeriesLayout, frames, read_series, series
+from connectors.tables import frames, series
 from connectors.tables.frames import read_frame
+from connectors.tables.series import SeriesLayout, read_series
 from headwater.cli.commands import proxies
 
 CELL = "Zelda Quux"

@@ -13,11 +13,11 @@ from analysis.graph.names import Names, Target
 from analysis.incidents.backlog import Backlog, OldChange, OldIncident
 from analysis.wording import count, listed, shortened
 from connectors.privacy import withholding_cells
-from connectors.tables import Table, TableColumn, parse_times, read_table
 from connectors.tables.backlog.names import find_assets, find_users
 from connectors.tables.backlog.words import Heading, columns_by_field, kind_of, says_no, yes_or_no
-from connectors.tables.columns import is_gap, list_names, with_header_confirmed
-from connectors.tables.times import DateOrder
+from connectors.tables.columns import TableColumn, is_gap, list_names, with_header_confirmed
+from connectors.tables.table import Table, read_table
+from connectors.tables.times import DateOrder, parse_times
 
 MAX_ROWS = 5000
 
@@ -115,11 +115,8 @@ class _RowParser:
             return _Row(None, None, self._incident(row, None))
         old = self._change(row)
         author = old.author.casefold()
-        deploy = self._text(Heading.DEPLOY, row).casefold() or (
-            old.at,
-            author,
-            "" if author else old.change.urn,
-        )
+        unnamed_deploy = old.at, author, "" if author else old.change.urn
+        deploy = self._text(Heading.DEPLOY, row).casefold() or unnamed_deploy
         return _Row(old, deploy, self._incident(row, old))
 
     def remarks(self) -> list[str]:
@@ -151,9 +148,8 @@ class _RowParser:
         words = self._words(Heading.DESCRIPTION, row) or _described(kind, column)
         summary = f"{self._name(target.urn)}: {words}"
         change = Change(target.urn, kind, column, None, None, summary, (column,) if column else ())
-        documented, left = (
-            yes_or_no(self._columns[f], row) for f in (Heading.DOCUMENTED, Heading.AUTHOR_LEFT)
-        )
+        documented = yes_or_no(self._columns[Heading.DOCUMENTED], row)
+        left = yes_or_no(self._columns[Heading.AUTHOR_LEFT], row)
         author = self._words(Heading.AUTHOR, row)
         return OldChange(at, change, 0, self._users.get(author, author), documented, bool(left))
 

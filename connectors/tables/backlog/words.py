@@ -6,8 +6,8 @@ from functools import lru_cache
 
 from analysis.changes import Kind
 from analysis.errors import HeadwaterError
-from connectors.tables import TableColumn
-from connectors.tables.columns import is_gap, list_names
+from analysis.wording import plain_words
+from connectors.tables.columns import TableColumn, is_gap, list_names
 
 
 class Heading(StrEnum):
@@ -93,7 +93,7 @@ _NO = frozenset({"no", "n", "false", "f", "0", "0.0", "nein", "non", "falsch", "
 def columns_by_field(columns: list[TableColumn]) -> dict[Heading, TableColumn]:
     """Matches the columns to fields. One under the field's exact name wins over one under a synonym."""
     found = {}
-    named = [(" ".join(_words(re.sub(r"\(.*\)", "", column.name))), column) for column in columns]
+    named = [(plain_words(re.sub(r"\(.*\)", "", column.name)), column) for column in columns]
     for field, pattern in _HEADERS.items():
         alike = [column for name, column in named if name == field.replace("_", " ")]
         alike = alike or [column for name, column in named if re.fullmatch(pattern, name)]
@@ -127,8 +127,4 @@ def yes_or_no(column: TableColumn, row: int) -> bool | None:
 
 
 def _meaning(text: str) -> frozenset[str]:
-    return frozenset(filter(None, (_PLAIN.get(word, word) for word in _words(text))))
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
+    return frozenset(filter(None, (_PLAIN.get(word, word) for word in plain_words(text).split())))

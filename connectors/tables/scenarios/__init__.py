@@ -1,7 +1,7 @@
 """Reads a scenario file and the tables that it names into the inputs of a rebuild."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from analysis.errors import HeadwaterError
@@ -43,7 +43,9 @@ def read_scenario(path: Path) -> Scenario:
         spec.safe_control_rule.minimum_ablation_delta,
     )
     files = tuple(_fingerprint(name, file) for name, file in [(path.name, path), *paths.items()])
-    decisions = parsed.without_control_among(audited)
+    decisions = parsed.decisions
+    if decisions.control and name_key(decisions.control[0]) in audited:
+        decisions = replace(decisions, control=None)  # With a history, it is rebuilt like any feature.
     return Scenario(decisions, tuple(histories), rule, files, tuple(dict.fromkeys(reader.remarks)))
 
 

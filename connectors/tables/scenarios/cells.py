@@ -11,8 +11,7 @@ import numpy as np
 from analysis.errors import HeadwaterError
 from analysis.frames import CategoricalColumn, NumericColumn, UnusableColumn
 from analysis.leakage.rebuild.inputs import Int64Array, Values
-from connectors.tables import TableColumn
-from connectors.tables.columns import is_gap
+from connectors.tables.columns import TableColumn, is_gap
 from connectors.tables.frames import read_values
 from connectors.tables.numbers import is_number
 
@@ -86,9 +85,8 @@ def read_categories(column: TableColumn) -> CategoricalColumn:
     spelled = [None if is_gap(cell) else " ".join(spelling(cell).casefold().split()) for cell in kinds.cells]
     labels = sorted({label for label in spelled if label is not None})
     order: dict[str | None, int] = {label: code for code, label in enumerate(labels)}
-    return CategoricalColumn(
-        np.array([order.get(label, -1) for label in spelled], np.int64)[codes], tuple(labels)
-    )
+    coded = np.array([order.get(label, -1) for label in spelled], np.int64)
+    return CategoricalColumn(coded[codes], tuple(labels))
 
 
 def _plain_numbers(column: TableColumn) -> NumericColumn | None:

@@ -1,6 +1,6 @@
 """Reads the table of decisions: who, when, the outcome, and what was known."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,8 +9,8 @@ from analysis.errors import HeadwaterError
 from analysis.frames import name_key
 from analysis.leakage.rebuild.inputs import Decisions, Int64Array, Mask, Values, comparable, is_missing
 from analysis.wording import count
-from connectors.tables import TableColumn
-from connectors.tables.scenarios.cells import distinct, read_feature, read_ids
+from connectors.tables.columns import TableColumn
+from connectors.tables.scenarios.cells import distinct, read_categories, read_feature, read_ids
 from connectors.tables.scenarios.sheets import ScenarioReader, Sheet
 
 _TRAIN, _TEST, _NEITHER = range(3)
@@ -26,13 +26,6 @@ class ParsedDecisions:
     decisions: Decisions
     codes: Mapping[str, int]  # By id.
     sheet: Sheet
-
-    def without_control_among(self, audited: Collection[str]) -> Decisions:
-        """Drops the control if it has a history, since it is then rebuilt like any feature."""
-        control = self.decisions.control
-        return replace(
-            self.decisions, control=None if control and name_key(control[0]) in audited else control
-        )
 
 
 def read_decisions(reader: ScenarioReader) -> ParsedDecisions:
@@ -103,7 +96,7 @@ def _labels(reader: ScenarioReader, column: TableColumn) -> Int64Array:
     try:
         values = read_feature(column, (), categorical=False)
     except HeadwaterError:
-        values = read_feature(column, (), categorical=True)
+        values = read_categories(column)
     known = np.flatnonzero(~is_missing(values))
     _, first, codes, counts = np.unique(comparable(values)[known], True, True, True)
     if len(counts) > 2:

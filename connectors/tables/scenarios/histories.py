@@ -18,7 +18,7 @@ from analysis.leakage.rebuild.inputs import (
     taken,
 )
 from analysis.wording import count
-from connectors.tables import TableColumn
+from connectors.tables.columns import TableColumn
 from connectors.tables.scenarios.cells import read_categories, read_feature, read_ids
 from connectors.tables.scenarios.decisions import ParsedDecisions
 from connectors.tables.scenarios.sheets import ScenarioReader, Sheet
@@ -60,9 +60,8 @@ class _HistoryReader:
             yield from self._by_name(sheet.column(table.name), sheet.column(table.value), max_features)
             return
         order = _order(self._entities, self._times)
-        for name in _within(
-            max_features, sheet, [table.value] if table.value else table.features or self._others()
-        ):
+        names = [table.value] if table.value else table.features or self._others()
+        for name in _within(max_features, sheet, names):
             try:
                 column = sheet.column(name)
             except HeadwaterError as error:

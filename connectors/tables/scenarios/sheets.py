@@ -7,7 +7,7 @@ from pathlib import Path
 from analysis.errors import HeadwaterError
 from analysis.frames import name_key, suggestion
 from analysis.leakage.rebuild.inputs import Int64Array
-from connectors.tables import TableColumn
+from connectors.tables.columns import TableColumn
 from connectors.tables.frames import read_columns
 from connectors.tables.scenarios.spec import ScenarioSpec
 from connectors.tables.scenarios.times import TimeStyle, read_times

@@ -1,19 +1,18 @@
 """Reads a column of times as microseconds since 1970."""
 
 import re
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from enum import Enum, auto
 
 import numpy as np
 
 from analysis.errors import HeadwaterError
 from analysis.leakage.rebuild.inputs import Int64Array
-from connectors.tables import TableColumn, parse_times
+from connectors.tables.columns import TableColumn
 from connectors.tables.dates import CLOCK
 from connectors.tables.scenarios.cells import distinct
-from connectors.tables.times import DateOrder, is_numeric_time
+from connectors.tables.times import EPOCH, DateOrder, is_numeric_time, parse_times
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TICK = timedelta(microseconds=1)
 _SAMPLE_SIZE = 1000
 # The table reader words its advice for metrics, whose options are flags too.
@@ -61,7 +60,7 @@ def _any_spelling(column: TableColumn, timezone: str, order: DateOrder | None) -
         raise HeadwaterError(_FLAG.sub("", str(error)).replace("`time_column`", "column")) from None
     if None in moments:
         raise column.error(moments.index(None), "is no time. Fill it in, or remove the row.")
-    return np.array([(moment - _EPOCH) // _TICK for moment in moments if moment], dtype=np.int64)
+    return np.array([(moment - EPOCH) // _TICK for moment in moments if moment], dtype=np.int64)
 
 
 def _style(cell: object) -> TimeStyle:

@@ -15,7 +15,7 @@ from analysis.metrics.metric import Metric
 from analysis.metrics.series import Series
 from analysis.wording import amount, count, span
 from blocks.chart import Panel, chart_png
-from connectors.tables import SeriesLayout, read_series
+from connectors.tables.series import SeriesLayout, read_series
 from headwater.cli.commands.output import Activity, emit, say, working
 from headwater.configuration import Configuration
 

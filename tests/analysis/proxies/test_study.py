@@ -5,7 +5,7 @@ from analysis.errors import HeadwaterError
 from analysis.frames import Frame, NumericColumn
 from analysis.proxies import ProtectedGroup
 from analysis.proxies.study import study
-from connectors.tables import TableColumn
+from connectors.tables.columns import TableColumn
 from connectors.tables.frames import read_frame, to_frame
 
 ROWS = 2400

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from analysis.catalog import urns
 from analysis.catalog.assets import Asset, Column, Edge
+from connectors.dbt.templates import DbtRelation, TemplateScope
 
 FOLDER = Path(__file__).with_name("written")
 CHURN = "urn:li:mlModel:(urn:li:dataPlatform:mlflow,churn,PROD)"
@@ -31,6 +32,11 @@ TABLES = {
     "model.shop.revenue": ("main.revenue", "week is_large revenue", "main.orders main.segments_v1"),
     "snapshot.shop.order_history": ("history.order_history", "id status dbt_valid_from", "main.stg_orders"),
 }
+SCOPE = TemplateScope(
+    this=DbtRelation(("this",)),
+    ref=lambda _package, name, _version: DbtRelation((name,)),
+    source=lambda source, table: DbtRelation((source, table)),
+)
 
 
 def path(name):

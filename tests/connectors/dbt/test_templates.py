@@ -5,8 +5,8 @@ from analysis.sql.results import UnreadableSqlError
 from connectors.dbt.manifest import Macro, read_manifest
 from connectors.dbt.placement import place
 from connectors.dbt.project import ProjectState
-from connectors.dbt.templates import Renderer, TemplateScope
-from tests.connectors.dbt.manifests import path
+from connectors.dbt.templates import Renderer
+from tests.connectors.dbt.manifests import SCOPE, path
 
 
 def test_every_model_renders_as_real_dbt_compiled_it():
@@ -38,7 +38,7 @@ def test_every_model_renders_as_real_dbt_compiled_it():
     ],
 )
 def test_common_templates_need_no_project(template, sql):
-    assert Renderer().render(template) == sql
+    assert Renderer((), "", "").render(template, SCOPE) == sql
 
 
 def test_dispatch_prefers_the_version_for_the_warehouse():
@@ -53,8 +53,7 @@ def test_dispatch_prefers_the_version_for_the_warehouse():
         for name, body in bodies.items()
     ]
     rendered = [
-        Renderer(macros, "shop", on).render("{{ tools.now() }}", TemplateScope())
-        for on in ("redshift", "duckdb")
+        Renderer(macros, "shop", on).render("{{ tools.now() }}", SCOPE) for on in ("redshift", "duckdb")
     ]
     assert rendered == ["getdate()", "now()"]
 
@@ -68,7 +67,7 @@ def test_an_adapter_overrides_the_default_of_a_macro_built_into_dbt():
             ("dbt_duckdb", "duckdb__now", "now()"),
         ]
     ]
-    assert Renderer(macros, "shop", "duckdb").render("{{ dbt.now() }}") == "now()"
+    assert Renderer(macros, "shop", "duckdb").render("{{ dbt.now() }}", SCOPE) == "now()"
 
 
 @pytest.mark.parametrize(
@@ -98,4 +97,4 @@ def test_an_adapter_overrides_the_default_of_a_macro_built_into_dbt():
 )
 def test_what_cannot_be_rendered_is_unreadable_with_a_reason(template, reason):
     with pytest.raises(UnreadableSqlError, match=reason):
-        Renderer().render(template)
+        Renderer((), "", "").render(template, SCOPE)

@@ -2,8 +2,8 @@ import pytest
 import sqlglot
 
 from analysis.sql.results import UnreadableSqlError
-from connectors.dbt.templates import TemplateScope
 from connectors.dbt.variants import Templates, variants
+from tests.connectors.dbt.manifests import SCOPE
 
 
 def texts(template, dialect=None):
@@ -126,7 +126,7 @@ def test_each_line_of_sql_knows_its_line_in_the_template():
         "{{ config(\n  alias='x'\n) }}\n{# a\nb #}\n{% set items %}one,\ntwo,{% endset -%}\n\n"
         "select\n{{ items }}\n{% for n in 'ab' -%}\n  {{ n }},\n{% endfor %}\nlast"
     )
-    rendered = Templates(None).render(template, TemplateScope())
+    rendered = Templates(None).render(template, SCOPE)
     [(sql, lines)] = rendered.finished()[0].items()
     found = {text.strip(): line for text, line in zip(sql.split("\n"), lines, strict=True) if text.strip()}
     assert found == {"select": 9, "one,": 10, "two,": 10, "a,": 12, "b,": 12, "last": 14}

@@ -5,7 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analysis.errors import HeadwaterError
-from connectors.tables import TableColumn, parse_numbers, parse_times
+from connectors.tables.columns import TableColumn
+from connectors.tables.numbers import parse_numbers
+from connectors.tables.times import parse_times
 
 
 def column(*cells, commas=False):

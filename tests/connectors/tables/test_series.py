@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analysis.errors import HeadwaterError
-from connectors.tables import SeriesLayout, read_series
+from connectors.tables.series import SeriesLayout, read_series
 
 
 @pytest.fixture(scope="module")

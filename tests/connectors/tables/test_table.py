@@ -4,8 +4,7 @@ import random
 import pytest
 
 from analysis.errors import HeadwaterError
-from connectors.tables import read_table
-from connectors.tables.table import MAX_BYTES
+from connectors.tables.table import MAX_BYTES, read_table
 
 HEADER = ("date", "revenue")
 ROWS = (("2024-01-01", "10"), ("2024-01-02", "20"), ("2024-01-03", "30"))

@@ -9,7 +9,7 @@ from sqlalchemy import URL, create_engine, event
 
 from analysis.errors import HeadwaterError
 from analysis.metrics.series import Reading, Series
-from connectors.tables import SeriesLayout
+from connectors.tables.series import SeriesLayout
 from connectors.warehouse import query_series
 from tests.connectors.warehouse.databases import day, execute
 from tests.journeys.world import until
