@@ -15,7 +15,7 @@ from analysis.gate.overlay import Edit, overlay
 from analysis.gate.reasons import GateVerdict, Reason, Rule
 from analysis.graph import Graph
 from analysis.graph.impact import MAX_LISTED, Audience, Hit, Impact
-from analysis.leakage import gate as leakage
+from analysis.leakage import audit as leakage
 from analysis.leakage.audit import Auditor
 from analysis.policy import Exposure
 from analysis.policy import verdict as policy_verdict

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 
 class SqlVerdict(StrEnum):
-    """Worst first."""
+    """What the proof says of one SQL text, worst first."""
 
     LEAK = "leak"
     UNCHECKED = "unchecked"
@@ -51,9 +51,8 @@ class Fault:
     within: str = ""  # The definition that holds the place. Empty for the SQL that was asked about.
     line: int | None = None
     guard: str = ""  # A condition to add, in the names used there, and where it goes.
-    columns: tuple[str, ...] | None = (
-        None  # The outputs that it can move. None for all, or the rows themselves.
-    )
+    # The outputs that it can move. None for all, or the rows themselves.
+    columns: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache, partial
 
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.models import known_inputs, training_tables
 from analysis.catalog.serving import serving
 from analysis.findings.plans import fingerprint
+from analysis.gate.reasons import GateVerdict, Reason, Rule
 from analysis.graph import Graph
 from analysis.leakage import Rebuild
 from analysis.leakage.declared import Declared, LeakageOptions
@@ -15,6 +17,7 @@ from analysis.leakage.measured import with_rebuild
 from analysis.leakage.trace import Render
 from analysis.leakage.training import ModelInputs, TrainingTable
 from analysis.leakage.verdicts import Audit, CheckMethod, LeakageCheck, LeakageVerdict, missing, worst_first
+from analysis.leakage.words import fix, plain
 
 _UNDECLARED = "No table is declared as post-outcome. Tag one `post_outcome`, or list it in the settings."
 _NOT_RETRAINED = "This version’s features were found to leak. Repairing the SQL does not retrain it."
@@ -24,9 +27,9 @@ class Auditor:
     """Audits models against one state of the catalog. Models that share a table share its proof."""
 
     def __init__(self, graph: Graph, options: LeakageOptions, render: Render) -> None:
-        self._graph, self._catalog, self._render = graph, graph.catalog, render
+        self._catalog = graph.catalog
         self._declared = Declared(graph, options)
-        self._tables: dict[str, TrainingTable] = {}
+        self._table = cache(partial(TrainingTable, graph, self._declared, render))
 
     @property
     def is_in_use(self) -> bool:
@@ -50,10 +53,8 @@ class Auditor:
         rebuild = rebuild or Rebuild(())
         checks = self._with_rebuild(checks, tables, rebuild)
         if leaked and not any(check.standing.is_suspect for check in checks):
-            doubt = replace(leaked.checks[0], reason=_NOT_RETRAINED, place=None)
-            checks.append(
-                replace(doubt, standing=LeakageVerdict.NEEDS_REVIEW, route=CheckMethod.EARLIER_AUDIT)
-            )
+            doubt = replace(leaked.checks[0], standing=LeakageVerdict.NEEDS_REVIEW, place=None)
+            checks.append(replace(doubt, route=CheckMethod.EARLIER_AUDIT, reason=_NOT_RETRAINED))
         return Audit(
             *(catalog.ref(model), worst_first(checks), serving(catalog, model).serving),
             basis=fingerprint([repr(table.definitions) for table in tables]),
@@ -72,11 +73,6 @@ class Auditor:
                     LeakageVerdict.NEEDS_REVIEW, CheckMethod.LINEAGE, reason, catalog.ref(table), (column,)
                 )
 
-    def _table(self, urn: str) -> TrainingTable:
-        if urn not in self._tables:
-            self._tables[urn] = TrainingTable(self._graph, self._declared, self._render, urn)
-        return self._tables[urn]
-
     def _inputs(self, model: str, table: str) -> ModelInputs:
         named = [stop.column for stop in known_inputs(self._catalog, model) if stop.urn == table]
         located = [found[1].name for name in named if (found := self._catalog.locate(table, name))]
@@ -88,9 +84,25 @@ class Auditor:
     ) -> list[LeakageCheck]:
         read = {name.casefold() for inputs in tables.values() for name in inputs.features}
         is_complete = bool(tables) and all(inputs.is_complete for inputs in tables.values())
-        measured = [
-            feature for feature in rebuild.features if not is_complete or feature.name.casefold() in read
-        ]
+        measured = [each for each in rebuild.features if not is_complete or each.name.casefold() in read]
         names = [feature.name for feature in measured]
         hosts = {name: t.ref for name in names for t in tables if self._catalog.locate(t.ref.urn, name)}
         return with_rebuild(checks, measured, hosts)
+
+
+def reasons(before: Auditor, after: Auditor, models: list[str], existing: set[str]) -> Iterator[Reason]:
+    """Tell `check` what leakage an edit brings in, or leaves undecided in SQL that it touches."""
+    for urn in after.undeclared_since(before):
+        summary = f"`{urns.qualified_name(urn)}` is no longer post-outcome, so its readers go unproved"
+        yield Reason(GateVerdict.COULD_NOT_TELL, Rule.MAY_LEAK, urn, summary)
+    for model in models if after.is_in_use else ():
+        audit, was = after.audit(model), before.audit(model) if model in existing else None
+        known = {check.identity for check in was.checks} if was else set()
+        is_edited = was is None or was.basis != audit.basis
+        for check in audit.checks:
+            verdict = check.standing.gate
+            is_doubted_anew = is_edited and check.standing is LeakageVerdict.NEEDS_REVIEW
+            if verdict is not GateVerdict.CLEAR and (check.identity not in known or is_doubted_anew):
+                rule = Rule.LEAKS if verdict is GateVerdict.BLOCKED else Rule.MAY_LEAK
+                summary = f"{audit.model.name}: {plain(check)} {fix(check)}".rstrip(". ")
+                yield Reason(verdict, rule, model, summary)

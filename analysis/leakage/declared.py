@@ -10,6 +10,7 @@ from analysis.catalog.labels import spellings
 from analysis.catalog.twins import is_mlflow_input
 from analysis.graph import Graph
 from analysis.graph.names import Names
+from analysis.sql.algorithms import reachable
 
 _POST_OUTCOME = {"post outcome", "post outcome table"}
 _AVAILABLE = {"available at", "availability time"}
@@ -46,14 +47,9 @@ class Declared:
     @cached_property
     def carriers(self) -> set[str]:
         """Return the post-outcome tables, and every table that lineage leads to from them."""
-        found, waiting = set(self.sources), list(self.sources)
-        while waiting:
-            fresh = set(self._catalog.downstreams(waiting.pop())) - found
-            found |= fresh
-            waiting += fresh
-        return {
-            urn for urn in found if urns.entity_type(urn) == AssetType.DATASET and not is_mlflow_input(urn)
-        }
+        below = reachable(self.sources, self._catalog.downstreams)
+        datasets = {urn for urn in below if urns.entity_type(urn) == AssetType.DATASET}
+        return {urn for urn in datasets if not is_mlflow_input(urn)}
 
     def decision_columns(self, tables: Iterable[str]) -> tuple[str, ...]:
         marked = (column for table in tables for column in self._tagged(table, _DECISION) if column)

@@ -16,9 +16,7 @@ def with_rebuild(
     for rebuilt in measured:
         name, host = rebuilt.name.casefold(), hosts.get(rebuilt.name)
         suspicions = [c for c in settled if c.standing.is_suspect and name in map(str.casefold, c.features)]
-        if proved := next(
-            (check for check in suspicions if check.standing is LeakageVerdict.CONFIRMED), None
-        ):
+        if proved := next((each for each in suspicions if each.standing is LeakageVerdict.CONFIRMED), None):
             settled[settled.index(proved)] = replace(proved, rebuilt=(*proved.rebuilt, rebuilt))
             continue
         standing = LeakageVerdict(rebuilt.verdict)
@@ -33,10 +31,8 @@ def with_rebuild(
             if rest := tuple(feature for feature in check.features if feature.casefold() != name):
                 settled.append(replace(check, features=rest))
         source, path = (suspicions[0].source, suspicions[0].path) if suspicions else ("", ())
-        check = LeakageCheck(
-            standing, CheckMethod.REBUILD, rebuilt.reason, host, (rebuilt.name,), source, path
-        )
-        settled.append(replace(check, rebuilt=(rebuilt,)))
+        check = LeakageCheck(standing, CheckMethod.REBUILD, rebuilt.reason, host, (rebuilt.name,))
+        settled.append(replace(check, source=source, path=path, rebuilt=(rebuilt,)))
     return settled
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from analysis.leakage import Definition, PostOutcome, ProofQuestion
 from analysis.sql.dialects import MAIN_DIALECTS
 from analysis.sql.names import bare_name
-from analysis.sql.parsing import tables_read
+from analysis.sql.parsing import tables_in, tables_read
 from analysis.sql.results import UnreadableSqlError
 
 REF = "dbt_ref"  # The schema in which a project's SQL finds its models.
@@ -119,12 +119,11 @@ class ModelGraph:
         text = "\n".join(sql for model in upstream for sql in model.variants)
         mentions = re.findall(rf"(?i)(\bas\s+[\"`]?)?\b{re.escape(column)}\b", text)
         sources = alike - self._models.keys()
-        return any(sources.intersection(self._tables[m]) for m in upstream) and not (
-            mentions and all(mentions)
-        )
+        only_defines_it = mentions and all(mentions)
+        return not only_defines_it and any(sources.intersection(self._tables[m]) for m in upstream)
 
     def _link_named_tables(self) -> None:
-        """A table that is named outright may be a model's, unless that model is built from it."""
+        """Links a table that is named outright to the models of its name, but for those built from it."""
         by_name = defaultdict(list)
         for model in self._project.models:
             for name in model.names:
@@ -154,8 +153,4 @@ def _dialects(model: ProjectModel) -> list[str | None]:
 
 
 def _tables(model: ProjectModel, dialect: str | None) -> list[str]:
-    tables: set[str] = set()
-    for sql in model.variants:
-        with suppress(UnreadableSqlError):
-            tables.update(table.lower() for table in tables_read(sql, dialect))
-    return sorted(tables)
+    return sorted({table.lower() for table in tables_in(model.variants, dialect)})

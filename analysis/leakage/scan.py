@@ -96,9 +96,8 @@ def _placed(proof: Proof, model: ProjectModel, sql: str, inputs: Mapping[str, li
         found = {_line(lines, fault.line) for lines in variants if fault.line}
         reason, guard = (_worded(text, next(iter(variants), ())) for text in (fault.reason, fault.guard))
         if owner is not model:
-            reason = f"Inherited from `{owner.name}`: " + (
-                f"Its SQL {owner.problem}." if owner.problem else reason
-            )
+            cause = f"Its SQL {owner.problem}." if owner.problem else reason
+            reason = f"Inherited from `{owner.name}`: {cause}"
         line, within = found.pop() if len(found) == 1 else None, "" if owner is model else owner.path
         faults.append(replace(fault, reason=reason, guard=guard, within=within, line=line))
     return replace(proof, reason=_worded(proof.reason, model.variants[sql]), faults=tuple(faults))
@@ -108,12 +107,12 @@ def _worst(proofs: list[Proof], problem: str) -> Proof:
     if problem:
         reason = f"The SQL {problem}."
         proofs = [*proofs, Proof(SqlVerdict.UNCHECKED, reason, (Fault(SqlVerdict.UNCHECKED, reason),))]
-    places: dict[object, Fault] = {}
+    places: list[Fault] = []
     for proof in proofs:
         # Variants mostly repeat each other's faults.
-        known = {(fault.verdict, fault.within, fault.line) for fault in places.values() if fault.line}
-        places |= {f: f for f in proof.faults if (f.verdict, f.within, f.line) not in known}
-    faults = tuple(sorted(places.values(), key=lambda fault: (_rank(fault), bool(fault.within))))
+        known = {(fault.verdict, fault.within, fault.line) for fault in places if fault.line}
+        places += [f for f in proof.faults if (f.verdict, f.within, f.line) not in known]
+    faults = tuple(sorted(dict.fromkeys(places), key=lambda fault: (_rank(fault), bool(fault.within))))
     worst = min(proofs, key=_rank)
     passes_on = all(proof.passes_on or proof.verdict in _CLEAR for proof in proofs)
     return replace(worst, reason=(faults[0] if faults else worst).reason, faults=faults, passes_on=passes_on)
@@ -125,9 +124,7 @@ def _unmatched(
     for wanted in question.post_outcome:
         if (name := bare_name(wanted.table)) not in names:
             near = [*(other for other in names if name in other), *get_close_matches(name, names, 3, 0.6)]
-            texts = (
-                sql.lower() for project in projects for model in project.models for sql in model.variants
-            )
+            texts = (sql.lower() for each in projects for model in each.models for sql in model.variants)
             # A CTE of that name is a match, unless it may only import a table of nearly the same.
             if near or not any(name in _CTE.findall(text) for text in texts):
                 yield wanted.table, list(dict.fromkeys(near))[:5]

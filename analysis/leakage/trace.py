@@ -8,6 +8,7 @@ from analysis.catalog.assets import AssetType, Sql
 from analysis.catalog.catalog import Catalog
 from analysis.graph.derived import sql_context
 from analysis.leakage import Definition
+from analysis.sql.algorithms import reachable
 from analysis.sql.results import UnreadableSqlError
 
 # A dbt template, and its dialect, to every form that it can take. Raises UnreadableSqlError.
@@ -33,13 +34,9 @@ def trace(catalog: Catalog, table: str, sources: Collection[str]) -> Trace:
         while below[path[-1]]:
             path.append(below[path[-1]])
         paths[source] = tuple(path)
-    seen = set(fed)
-    for node in fed:
-        fresh = [down for down in catalog.downstreams(node) if down in below and down not in seen]
-        seen.update(fresh)
-        fed += fresh
+    reached = frozenset(reachable(fed, lambda node: below.keys() & catalog.downstreams(node)))
     tables = tuple(node for node in order if urns.entity_type(node) == AssetType.DATASET)
-    return Trace(tables, paths, frozenset(seen.intersection(tables).difference(sources)))
+    return Trace(tables, paths, reached.intersection(tables).difference(sources))
 
 
 def sql_name(catalog: Catalog, table: str) -> str:
@@ -53,10 +50,8 @@ def definition(catalog: Catalog, table: str, render: Render) -> Definition:
     if any(sql.language != "sql" for sql in statements):
         return Definition((), dialect)
     template = catalog.property(table, "incremental_template")
-    texts = (
-        text for sql in statements for text in _variants(sql.text, template or sql.written, dialect, render)
-    )
-    return Definition(tuple(dict.fromkeys(texts)), dialect)
+    forms = (_variants(sql.text, template or sql.written, dialect, render) for sql in statements)
+    return Definition(tuple(dict.fromkeys(text for texts in forms for text in texts)), dialect)
 
 
 def _statements(catalog: Catalog, table: str) -> tuple[str, tuple[Sql, ...]]:
@@ -65,9 +60,7 @@ def _statements(catalog: Catalog, table: str) -> tuple[str, tuple[Sql, ...]]:
         return table, statements
     jobs = [node for node in catalog.upstreams(table) if urns.entity_type(node) == AssetType.JOB]
     if len(jobs) == 1:
-        outputs = [
-            node for node in catalog.downstreams(jobs[0]) if urns.entity_type(node) == AssetType.DATASET
-        ]
+        outputs = [urn for urn in catalog.downstreams(jobs[0]) if urns.entity_type(urn) == AssetType.DATASET]
         return jobs[0], catalog.sql(jobs[0]) if outputs == [table] else ()
     return table, ()
 

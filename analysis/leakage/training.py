@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,7 +11,7 @@ from analysis.leakage import Definition, Fault, PostOutcome, Proof, ProofQuestio
 from analysis.leakage.declared import Declared
 from analysis.leakage.trace import Render, definition, sql_name, trace
 from analysis.leakage.verdicts import CheckMethod, LeakageCheck, LeakageVerdict, Place, missing
-from analysis.sql.results import UnreadableSqlError
+from analysis.sql.names import same_table
 from analysis.wording import listed, shortened
 
 
@@ -33,9 +32,8 @@ class TrainingTable:
         gaps = list(self._gaps())
         if not self._traced.paths:
             reason = f"No lineage leads from a post-outcome table to {self.ref.name}."
-            return gaps or [
-                LeakageCheck(LeakageVerdict.CLEAR_FOR_RELEASE, CheckMethod.NO_PATH, reason, self.ref)
-            ]
+            clear = LeakageCheck(LeakageVerdict.CLEAR_FOR_RELEASE, CheckMethod.NO_PATH, reason, self.ref)
+            return gaps or [clear]
         if inputs.is_complete and not inputs.features:
             reason = f"It takes only its label from {self.ref.name}."
             return [LeakageCheck(LeakageVerdict.CLEAR_FOR_RELEASE, CheckMethod.LINEAGE, reason, self.ref)]
@@ -55,9 +53,7 @@ class TrainingTable:
     @cached_property
     def _question(self) -> ProofQuestion:
         catalog, declared = self._catalog, self._declared
-        schemas = {
-            name: [column.name for column in catalog.columns(urn)] for name, urn in self._named.items()
-        }
+        schemas = {name: [each.name for each in catalog.columns(urn)] for name, urn in self._named.items()}
         return ProofQuestion(
             tuple(PostOutcome(sql_name(catalog, urn), declared.sources[urn]) for urn in self._traced.paths),
             declared.decision_columns(self._traced.tables),
@@ -86,29 +82,21 @@ class TrainingTable:
     @cached_property
     def _unrecorded(self) -> list[LeakageCheck]:
         """Flag SQL that reads post-outcome rows by an edge that the lineage lacks."""
-        from analysis.sql.names import same_table
-        from analysis.sql.parsing import tables_read
+        from analysis.sql.parsing import tables_in
 
         catalog, found = self._catalog, []
         others = {sql_name(catalog, urn) for urn in self._declared.carriers.difference(self._traced.tables)}
         short = {name.rpartition(".")[2].casefold() for name in others}
         for table in (urn for urn in self._traced.tables if urn not in self._traced.paths):
-            if all(
-                short.isdisjoint(re.findall(r"[\w$-]+", sql.text.casefold())) for sql in catalog.sql(table)
-            ):
+            words = (re.findall(r"[\w$-]+", sql.text.casefold()) for sql in catalog.sql(table))
+            if all(map(short.isdisjoint, words)):
                 continue
-            defined, read = definition(catalog, table, self._render), set[str]()
-            for text in defined.variants:
-                with suppress(UnreadableSqlError):
-                    read.update(tables_read(text, defined.dialect))
-            for name in sorted(read):
-                if any(same_table(name, other) for other in others) and not any(
-                    same_table(name, known) for known in self._named
-                ):
-                    reason = (
-                        f"The SQL of {catalog.name(table)} reads `{name}`, but its lineage does not say so."
-                    )
-                    found.append(missing(reason, self.ref))
+            defined = definition(catalog, table, self._render)
+            for name in sorted(set(tables_in(defined.variants, defined.dialect))):
+                is_carrier = any(same_table(name, other) for other in others)
+                if is_carrier and not any(same_table(name, known) for known in self._named):
+                    reason = f"The SQL of {catalog.name(table)} reads `{name}`"
+                    found.append(missing(f"{reason}, but its lineage does not say so.", self.ref))
         return found
 
     def _without_proof(self, inputs: ModelInputs) -> list[LeakageCheck]:
@@ -157,9 +145,8 @@ class TrainingTable:
         texts = self.definitions[fault.within].variants if fault.within in self.definitions else (text,)
         name = self._catalog.name(within)
         if not texts:
-            return self._by_lineage(
-                replace(inputs, features=features), f"The catalog holds no SQL for {name}.", source
-            )
+            why = f"The catalog holds no SQL for {name}."
+            return self._by_lineage(replace(inputs, features=features), why, source)
         standing, reason = LeakageVerdict.CONFIRMED, fault.reason
         if fault.verdict is not SqlVerdict.LEAK:
             standing = LeakageVerdict.NEEDS_REVIEW

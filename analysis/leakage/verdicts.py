@@ -97,12 +97,8 @@ class Audit:
 
 
 def worst_first(checks: list[LeakageCheck]) -> tuple[LeakageCheck, ...]:
-    return tuple(
-        sorted(
-            dict.fromkeys(checks),
-            key=lambda check: (check.standing.rank, list(CheckMethod).index(check.route)),
-        )
-    )
+    methods = list(CheckMethod)
+    return tuple(sorted(dict.fromkeys(checks), key=lambda c: (c.standing.rank, methods.index(c.route))))
 
 
 def missing(reason: str, table: Ref | None = None) -> LeakageCheck:

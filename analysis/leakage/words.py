@@ -3,7 +3,7 @@
 from analysis import markdown
 from analysis.gate.reasons import GateVerdict
 from analysis.leakage import Rebuilt
-from analysis.leakage.verdicts import Audit, CheckMethod, LeakageCheck, LeakageVerdict
+from analysis.leakage.verdicts import Audit, CheckMethod, LeakageCheck, LeakageVerdict, Place
 from analysis.wording import count, listed
 
 _MOST_CHECKS = 50
@@ -57,7 +57,7 @@ def technical(check: LeakageCheck) -> list[str]:
     lines += [f"Path: {' → '.join(check.path)}"] if len(check.path) > 1 else []
     if place := check.place:
         code = f": `{place.excerpt.replace('`', '')}`" if place.excerpt else ""
-        lines.append(f"Where: {where(check)}{code}")
+        lines.append(f"Where: {_where(place)}{code}")
         lines += [f"Guard: {place.guard}"] if place.guard else []
     return [*lines, *map(figures, check.rebuilt)]
 
@@ -65,13 +65,10 @@ def technical(check: LeakageCheck) -> list[str]:
 def fix(check: LeakageCheck) -> str:
     if check.place is None:
         return ""
-    return (f"Add {check.place.guard}. " if check.place.guard else "") + f"See {where(check)}."
+    return (f"Add {check.place.guard}. " if check.place.guard else "") + f"See {_where(check.place)}."
 
 
-def where(check: LeakageCheck) -> str:
-    place = check.place
-    if place is None:
-        return ""
+def _where(place: Place) -> str:
     return (place.file or place.table) + (f", line {place.line} of its compiled SQL" if place.line else "")
 
 
@@ -97,13 +94,10 @@ def document(audit: Audit) -> str:
     parts.append("\n".join(f"- {markdown.text(words)}" for words in dict.fromkeys(map(plain, checks))))
     parts.append("## In technical words")
     for first, *rest in map(technical, checks):
-        parts.append(
-            "\n".join([f"- {markdown.text(first)}", *(f"  - {markdown.text(line)}" for line in rest)])
-        )
-    notes = [
-        *audit.remarks,
-        *(f"`{name}`: {size:,} bytes, SHA-256 `{digest}`" for name, size, digest in audit.files),
-    ]
+        details = [f"  - {markdown.text(line)}" for line in rest]
+        parts.append("\n".join([f"- {markdown.text(first)}", *details]))
+    notes = list(audit.remarks)
+    notes += [f"`{name}`: {size:,} bytes, SHA-256 `{digest}`" for name, size, digest in audit.files]
     if left_out := len(audit.checks) - len(checks):
         notes.append(f"{count(left_out, 'more check')} left out")
     parts += ["## Notes", "\n".join(f"- {markdown.text(note)}" for note in notes)] if notes else []

@@ -76,8 +76,4 @@ def compare(recording: Recording, earlier: Sequence[Recording]) -> tuple[Proxy, 
 
 def worst_first(proxies: Sequence[Proxy]) -> tuple[Proxy, ...]:
     """Sort the rises by size, followed by what was strong from the start."""
-
-    def rank(proxy: Proxy) -> tuple[bool, float]:
-        return proxy.auc_before is None, (proxy.auc_before or 0) - proxy.auc
-
-    return tuple(sorted(proxies, key=rank))
+    return tuple(sorted(proxies, key=lambda p: (p.auc_before is None, (p.auc_before or 0) - p.auc)))

@@ -105,9 +105,9 @@ def _edges(attribute: str, column: NumericColumn, known: Sequence[ProtectedGroup
     distinct = np.unique(values)
     if len(distinct) > max(0.95 * len(values), LEAST_ROWS * 2) and (distinct % 1 == 0).all():
         raise _not_groups(attribute)
-    names = [name for group in known for name in (group.name, group.against)]
     if len(distinct) <= MOST_CODES:
         return []
+    names = [name for group in known for name in (group.name, group.against)]
     # A column that was text before has names that hold no edge.
     with suppress(ValueError):
         if earlier := {float(edge) for name in names for edge in _EDGE.findall(name)}:

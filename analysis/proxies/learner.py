@@ -39,15 +39,12 @@ class GroupClassifier:
             sides.append(random.permutation(rows[np.argsort(inputs.fingerprints[rows])])[:size])
         self._inputs = inputs
         self._rows = np.concatenate(sides)
-        self._is_member = np.arange(len(self._rows)) < len(sides[0])
-        self._folds = np.arange(len(self._rows)) % _FOLDS
+        self.rows = len(self._rows)
+        self._is_member = np.arange(self.rows) < len(sides[0])
+        self._folds = np.arange(self.rows) % _FOLDS
         # Large trees learn a small group's noise.
         self._leaves = 4 if smaller < 1000 else 8 if smaller < 10_000 else 16
         self._scored: dict[frozenset[str], Floats] = {}
-
-    @property
-    def rows(self) -> int:
-        return len(self._rows)
 
     def measure(self, features: Collection[str]) -> Placements:
         return placements(self._scores(features), self._is_member, self._folds)

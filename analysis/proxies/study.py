@@ -5,17 +5,8 @@ from dataclasses import dataclass, replace
 from types import MappingProxyType
 
 from analysis.frames import Frame, UnusableColumn, name_key
-from analysis.proxies import Measurement, Proxy, Recording, Study
+from analysis.proxies import Measurement, Proxy, Recording, Study, compare
 from analysis.proxies.causes import LEAST_DROP, MOST_TRIED, find_causes
-from analysis.proxies.compare import (
-    baselines,
-    beats_chance,
-    interval,
-    recorded_change,
-    risen,
-    strong,
-    worst_first,
-)
 from analysis.proxies.inputs import prepare
 from analysis.proxies.learner import GroupClassifier
 from analysis.proxies.plan import plan
@@ -47,14 +38,15 @@ def study(
     for number, pair in enumerate(planned.pairs):
         attribute = frame.require(pair.group.attribute)
         predictors = [name for name in planned.features if name != attribute]
-        pasts = [_baseline(frame, *past, predictors, attribute) for past in baselines(pair.group, earlier)]
+        recorded = compare.baselines(pair.group, earlier)
+        pasts = [_baseline(frame, *past, predictors, attribute) for past in recorded]
         needed = set(planned.features).union(*(past.features or () for past in pasts))
         learner = GroupClassifier(prepare(frame, needed), pair.members, pair.others)
         measured = learner.measure(predictors)
         now = Measurement(pair.group, learner.rows, measured.auc, measured.spread)
         progress(2 * number + 1, 2 * among)
         proxy = None
-        if not pasts and (proxy := strong(now, among)):
+        if not pasts and (proxy := compare.strong(now, among)):
             proxy = replace(proxy, causes=find_causes(learner, predictors, predictors))
         for past in pasts:
             if proxy := _rise(learner, predictors, past, now, among):
@@ -68,7 +60,7 @@ def study(
     proxies = [_respelled(proxy, given) for proxy in proxies]
     names = tuple(given[name] for name in planned.features)
     recording = Recording(version, names, tuple(measurements), planned.too_small)
-    return Study(recording, worst_first(proxies), tuple(dict.fromkeys(remarks)))
+    return Study(recording, compare.worst_first(proxies), tuple(dict.fromkeys(remarks)))
 
 
 def _baseline(
@@ -85,20 +77,19 @@ def _baseline(
 def _rise(
     learner: GroupClassifier, predictors: Sequence[str], past: _Baseline, now: Measurement, among: int
 ) -> Proxy | None:
-    if not beats_chance(now.auc):
+    if not compare.beats_chance(now.auc):
         return None
-    recorded = risen(past.measurement, past.version, now, among)
+    recorded = compare.risen(past.measurement, past.version, now, among)
     # A new feature that only takes over from an emptied one wins the paired test, though nothing has risen.
     if past.features is None or now.auc - past.measurement.auc < LEAST_DROP:
         return recorded
     before = learner.measure(past.features)
     gain = learner.measure(predictors) - before
-    change = interval(gain.auc, gain.spread, among)
+    change = compare.interval(gain.auc, gain.spread, among)
     refitted = replace(now, auc=before.auc, spread=before.spread)
     # Where the old features have risen too, the paired figure is only part of the rise.
-    if not change.shows_rise() or (
-        recorded and recorded_change(past.measurement, refitted, among).shows_rise()
-    ):
+    old_rose = recorded and compare.recorded_change(past.measurement, refitted, among).shows_rise()
+    if old_rose or not change.shows_rise():
         return recorded
     return Proxy(now.group, now.auc, past.version, before.auc, change.low, change.high, paired=True)
 
@@ -119,7 +110,8 @@ def _explained(
     old = learner.measure(kept)
     refitted = replace(past.measurement, auc=old.auc, spread=old.spread)
     confirmed = any(cause.confirmed for cause in causes)
-    if not past.gained or (not proxy.paired and recorded_change(past.measurement, refitted, 1).shows_rise()):
+    old_rose = not proxy.paired and compare.recorded_change(past.measurement, refitted, 1).shows_rise()
+    if old_rose or not past.gained:
         remarks.append(
             f"The features that version {past.version} already had give away more of {subject} than they "
             "did then: a definition or the population has changed. The rows of that time are not kept, "

@@ -1,6 +1,7 @@
 """Tries features before a model gains them: the same rows, with and without."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from types import MappingProxyType
 
@@ -102,13 +103,10 @@ def _result(
 def _outcome(frame: Frame, label: str, features: Sequence[str]) -> GroupPair:
     if frame.require(label) in features:
         raise HeadwaterError(f"The label {label!r} is also a feature. Take it out of one of the two.")
-    problem = HeadwaterError(
+    with suppress(HeadwaterError):
+        groups = split(frame, label, None)
+        if len(groups.pairs) == 1 and not groups.too_small:
+            return groups.pairs[0]
+    raise HeadwaterError(
         f"The label {label!r} must have two values, each in at least {LEAST_ROWS} rows. Name another."
     )
-    try:
-        groups = split(frame, label, None)
-    except HeadwaterError:
-        raise problem from None
-    if len(groups.pairs) != 1 or groups.too_small:
-        raise problem
-    return groups.pairs[0]

@@ -42,6 +42,5 @@ def in_full(proxy: Proxy) -> str:
 
 
 def confirmed(study: Study) -> list[str]:
-    return list(
-        dict.fromkeys(cause.feature for proxy in study.proxies for cause in proxy.causes if cause.confirmed)
-    )
+    found = (cause for proxy in study.proxies for cause in proxy.causes)
+    return list(dict.fromkeys(cause.feature for cause in found if cause.confirmed))

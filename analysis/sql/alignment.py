@@ -6,8 +6,8 @@ A difference inside a column that the expression only reads is queued, to be tol
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from analysis.sql.algorithms import paired, reachable
 from analysis.sql.edits import Search
-from analysis.sql.pairing import paired
 from analysis.sql.rows import Rows
 from analysis.sql.values import UNORDERED, InputColumn, Named, Routed, Value, beneath
 
@@ -84,12 +84,8 @@ def same_item(old: Sequence[Named], new: Sequence[Named], search: Search) -> tup
 
 def follow_reads(old: Iterable[Value], new: Iterable[Value], search: Search) -> None:
     """Compares the columns that two expressions read, where the expressions no longer line up."""
-    pairs, _, _ = paired(
-        _items_read(old),
-        _items_read(new),
-        lambda item: item.digest,
-        lambda item: (item.name.lower(), item.place),
-    )
+    read = _items_read(old), _items_read(new)
+    pairs, _, _ = paired(*read, lambda item: item.digest, lambda item: (item.name.lower(), item.place))
     for was, now in pairs:
         if was.digest != now.digest and (items := same_item(peeled(was).items, peeled(now).items, search)):
             search.compare_items(*items)
@@ -133,15 +129,8 @@ def _before_the_fork(old: Value, new: Value) -> tuple[list[Named], list[Named]]:
 
 
 def _items_read(values: Iterable[Value]) -> Iterator[Named]:
-    pending = list(values)
-    seen = set(pending)
-    while pending:
-        value = pending.pop()
-        if isinstance(value, Named):
-            yield value
-        else:
-            pending += [operand for operand in value.operands if operand not in seen]
-            seen.update(value.operands)
+    below = reachable(values, lambda value: () if isinstance(value, Named) else value.operands)
+    return (value for value in below if isinstance(value, Named))
 
 
 def _operand_pairs(old: Value, new: Value, search: Search) -> list[tuple[Value, Value]] | None:

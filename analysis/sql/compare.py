@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from analysis.sql.algorithms import paired
 from analysis.sql.alignment import inputs_of, peeled
 from analysis.sql.edits import Search, SqlEdit
 from analysis.sql.flow import OutputFlow
 from analysis.sql.item_edits import compare_items, definition, described
-from analysis.sql.pairing import paired
 from analysis.sql.parsing import reading
 from analysis.sql.relations import STAR
 from analysis.sql.results import Difference, Role, Schemas
@@ -65,7 +65,6 @@ def _outside_query(old: SqlModel, new: SqlModel) -> list[Difference]:
 
 class _Comparison:
     def __init__(self, old: SqlModel, new: SqlModel, dialect: str | None) -> None:
-        self.old, self.new = old, new
         self.search = Search(dialect)
         self.kept, self.gone, self.added = paired(
             old.outputs.items(),
@@ -133,10 +132,8 @@ class _Comparison:
         if edit.of_item:
             column = self._output_for(edit)
             summary = code(column) + summary
-        affected = tuple(self._reach(edit))
-        return Difference(
-            edit.kind, None if column == STAR else column, edit.before, edit.after, summary, affected
-        )
+        column = None if column == STAR else column
+        return Difference(edit.kind, column, edit.before, edit.after, summary, tuple(self._reach(edit)))
 
     def _output_for(self, edit: SqlEdit) -> str:
         """Returns the name under which an edited item leaves the model, where it has just one."""
@@ -148,16 +145,14 @@ class _Comparison:
 
     def _merged(self, differences: Iterable[Difference]) -> list[Difference]:
         """Merges the differences that are one edit, found by several routes."""
-        reach: dict[Difference, list[tuple[str, ...]]] = {}
+        reach: dict[Difference, set[str]] = {}
         for each in differences:
-            reach.setdefault(replace(each, affected=()), []).append(each.affected)
+            reach.setdefault(replace(each, affected=()), set()).update(each.affected)
         order = list(dict.fromkeys([*self.new.outputs, *self.old.outputs]))
-        merged = []
-        for each, parts in reach.items():
-            names = set().union(*parts)
-            affected = () if STAR in names else tuple(name for name in order if name in names)
-            merged.append(replace(each, affected=affected))
-        return merged
+        return [
+            replace(each, affected=() if STAR in names else tuple(name for name in order if name in names))
+            for each, names in reach.items()
+        ]
 
     def _unexplained(self, edits: Sequence[SqlEdit], found: Sequence[Difference]) -> list[Difference]:
         """Reports whatever the digests show to differ and no edit accounts for."""

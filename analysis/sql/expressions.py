@@ -10,6 +10,7 @@ from analysis.sql.dialects import AliasPrecedence
 from analysis.sql.relations import Relation
 from analysis.sql.results import Role
 from analysis.sql.scopes import QueryScope
+from analysis.sql.trees import bare, local_nodes
 from analysis.sql.values import UNORDERED, Clause, Value, clause, computed, plainly
 
 _MIRRORED = {"gt": "lt", "gte": "lte"}
@@ -43,12 +44,6 @@ def conditions(tree: exp.Expr | None, scope: QueryScope, role: Role) -> list[Cla
     return [clause(value_of(part, scope), part, role) for part in parts if not _is_always_true(part)]
 
 
-def bare(tree: exp.Expr) -> exp.Expr:
-    while isinstance(tree, exp.Paren):
-        tree = tree.this
-    return tree
-
-
 def path_of(tree: exp.Expr) -> list[str] | None:
     """Returns the parts of a dotted name, if the tree is one."""
     if isinstance(tree, exp.Column) and isinstance(tree.this, exp.Identifier | exp.Star):
@@ -57,11 +52,6 @@ def path_of(tree: exp.Expr) -> list[str] | None:
         start = path_of(bare(tree.this))
         return [*start, tree.expression.name] if start else None
     return None
-
-
-def local_nodes(tree: exp.Expr) -> Iterator[exp.Expr]:
-    """Yields an expression's nodes outside its subqueries."""
-    return tree.walk(prune=lambda node: isinstance(node, exp.Query))
 
 
 def aggregates(tree: exp.Expr) -> bool:
@@ -109,11 +99,7 @@ def _operand(tree: exp.Expr, scope: QueryScope) -> Value:
     if isinstance(tree, exp.Window):
         return _window(tree, scope)
     if isinstance(tree, exp.AggFunc) and not _is_windowed(tree):
-        inside = (
-            scope
-            if scope.precedence is AliasPrecedence.LAST
-            else replace(scope, precedence=AliasPrecedence.LAST)
-        )
+        inside = replace(scope, precedence=AliasPrecedence.LAST)
         return _over_rows(_call(tree, tree.args, inside), scope, isinstance(tree, _ORDER_SENSITIVE))
     value = _call(tree, tree.args, scope)
     if scope.grouped and isinstance(tree, exp.Anonymous):

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Sequence
 
 from sqlglot import exp
 
+from analysis.sql.algorithms import paired
 from analysis.sql.alignment import follow_reads, inputs_of, mismatches
 from analysis.sql.edits import Search, SqlEdit
-from analysis.sql.pairing import paired
 from analysis.sql.snippets import became, code
 from analysis.sql.thresholds import thresholds
+from analysis.sql.trees import column_names
 from analysis.sql.values import Clause
 
 Pairs = list[tuple[Clause, Clause]]
@@ -42,9 +43,8 @@ def compare_filters(old: Iterable[Clause], new: Iterable[Clause], search: Search
                 # A literal in a column that the filter only names does not show in the filter's own text.
                 shown = (was.tree, now.tree) if was.tree != now.tree else threshold.comparisons
                 summary = f"the filter {became(*map(search.text, shown))}"
-                search.edits.append(
-                    SqlEdit("threshold_changed", before, after, summary, [was], [now], threshold.column)
-                )
+                edit = SqlEdit("threshold_changed", before, after, summary, [was], [now], threshold.column)
+                search.edits.append(edit)
         else:
             altered.append((was, now))
     follow_reads((each.value for each in gone), (each.value for each in added), search)
@@ -63,7 +63,7 @@ def compare_filters(old: Iterable[Clause], new: Iterable[Clause], search: Search
 
 
 def _names(clauses: Iterable[Clause]) -> frozenset[str]:
-    return frozenset(column.name.lower() for each in clauses for column in each.tree.find_all(exp.Column))
+    return column_names(*(each.tree for each in clauses))
 
 
 def _note(old: Sequence[Clause], new: Sequence[Clause], search: Search) -> None:
@@ -74,9 +74,8 @@ def _note(old: Sequence[Clause], new: Sequence[Clause], search: Search) -> None:
         change = became(before, after)
     else:
         change = f"{code(before or after)} was {'added' if after else 'removed'}"
-    search.edits.append(
-        SqlEdit("filter_changed", before or None, after or None, f"the filter {change}", old, new)
-    )
+    summary = f"the filter {change}"
+    search.edits.append(SqlEdit("filter_changed", before or None, after or None, summary, old, new))
 
 
 def conjunction(clauses: Sequence[Clause], search: Search) -> str:

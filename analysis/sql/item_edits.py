@@ -39,13 +39,10 @@ def definition(value: Value, search: Search) -> str:
 
 
 def _reads_other_columns(old: Value, new: Value, found: Iterable[Mismatch]) -> bool:
-    def differ(was: Value, now: Value) -> bool:
-        before, after = (
-            {(table.lower(), name.lower()) for table, name in inputs_of([v])} for v in (was, now)
-        )
-        return before != after
+    def read(value: Value) -> set[tuple[str, str]]:
+        return {(table.lower(), name.lower()) for table, name in inputs_of([value])}
 
-    return differ(old, new) and any(differ(each.old, each.new) for each in found)
+    return read(old) != read(new) and any(read(each.old) != read(each.new) for each in found)
 
 
 def _labels(old: frozenset[tuple[str, str]], new: frozenset[tuple[str, str]]) -> tuple[list[str], list[str]]:

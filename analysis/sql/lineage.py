@@ -13,13 +13,10 @@ def lineage(sql: str, dialect: str | None, schemas: Schemas) -> Lineage:
     with reading():
         model = model_of(sql, dialect, schemas, link_ephemerals=True)
         flow = OutputFlow(model)
-    doubts = set(model.tables.ambiguous)
-    inputs = []
-    for node in flow.reached:
-        if isinstance(node, Value):
-            doubts |= node.doubts
-        if isinstance(node, InputColumn) and node.table in model.tables.read and node.column != STAR:
-            inputs.append(node)
+    values = [node for node in flow.reached if isinstance(node, Value)]
+    doubts = model.tables.ambiguous.union(*(value.doubts for value in values))
+    columns = (value for value in values if isinstance(value, InputColumn))
+    inputs = [each for each in columns if each.table in model.tables.read and each.column != STAR]
     strongest: dict[tuple[str, str, str], Influence] = {}
     for role in Role:
         for each in inputs:

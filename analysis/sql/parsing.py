@@ -1,8 +1,8 @@
 """Text to syntax trees: within limits, once per text, and failing in one way only."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import lru_cache
 from itertools import pairwise
@@ -70,6 +70,13 @@ def tables_read(sql: str, dialect: str | None) -> tuple[str, ...]:
         for name in (name for statement in parse(sql, dialect) for name in real_tables(statement)):
             found.setdefault(name_parts(name), name)
     return tuple(found.values())
+
+
+def tables_in(variants: Iterable[str], dialect: str | None) -> Iterator[str]:
+    """Yields the tables that several texts read. A text that cannot be read gives none."""
+    for sql in variants:
+        with suppress(UnreadableSqlError):
+            yield from tables_read(sql, dialect)
 
 
 @lru_cache(maxsize=CACHED_TEXTS)

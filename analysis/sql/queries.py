@@ -6,15 +6,18 @@ from functools import cache
 
 from sqlglot import exp
 
-from analysis.sql.pivots import pivoted
 from analysis.sql.references import cte_number, recursive_parts
 from analysis.sql.relations import STAR, NamedValue, Relation, Rest
 from analysis.sql.results import Role, UnreadableSqlError
-from analysis.sql.rows import Rows, RowStep, filtered, stacked, start
+from analysis.sql.rows import RowStep, filtered, stacked, start
 from analysis.sql.scopes import FromItem, QueryScope, ResolutionContext
 from analysis.sql.selects import deduplicated, limited, ordered, selected
-from analysis.sql.sources import literal_rows, scope_of
+from analysis.sql.sources import literal_rows, pivoted, scope_of
+from analysis.sql.trees import given
 from analysis.sql.values import Value, clause, computed, plainly
+
+_OUTERMOST = ("with_", "order", "limit", "offset")
+_UNFOLLOWED_MATCHING = ("side", "kind", "on")
 
 
 def resolve(query: exp.Expr, context: ResolutionContext) -> Relation:
@@ -81,9 +84,7 @@ def _finished(query: exp.Expr, result: Relation, context: ResolutionContext) -> 
 def _combined(query: exp.SetOperation, context: ResolutionContext) -> Relation:
     # Hundreds of branches lean left, and are taken in a loop to spare the stack.
     operations = [query]
-    while isinstance(left := operations[-1].this, exp.SetOperation) and not any(
-        left.args.get(key) for key in ("with_", "order", "limit", "offset")
-    ):
+    while isinstance(left := operations[-1].this, exp.SetOperation) and not given(left, *_OUTERMOST):
         operations.append(left)
     operations.reverse()
     branches = [resolve(operations[0].this, context)]
@@ -91,22 +92,21 @@ def _combined(query: exp.SetOperation, context: ResolutionContext) -> Relation:
         branches.append(resolve(operation.expression, context))
         if isinstance(operation, exp.Union) and following and _form(following) == _form(operation):
             continue
-        if any(operation.args.get(key) for key in ("side", "kind", "on")):
+        if given(operation, *_UNFOLLOWED_MATCHING):
             raise UnreadableSqlError(
                 "matches the columns of a set operation in a way that cannot be followed"
             )
-        by_name = bool(operation.args.get("by_name"))
-        result = (
-            _union(branches, by_name) if isinstance(operation, exp.Union) else _sifted(operation, *branches)
-        )
+        if isinstance(operation, exp.Union):
+            result = _union(branches, bool(operation.args.get("by_name")))
+        else:
+            result = _sifted(operation, *branches)
         branches = [deduplicated(result, operation.key.upper()) if operation.args.get("distinct") else result]
     return branches[0]
 
 
 def _form(operation: exp.SetOperation) -> tuple[object, ...]:
-    return operation.key, *(
-        operation.args.get(key) or None for key in ("distinct", "by_name", "side", "kind", "on")
-    )
+    options = ("distinct", "by_name", *_UNFOLLOWED_MATCHING)
+    return operation.key, *(operation.args.get(key) or None for key in options)
 
 
 def _sifted(operation: exp.SetOperation, left: Relation, right: Relation) -> Relation:
@@ -138,22 +138,16 @@ def _union(branches: Sequence[Relation], by_name: bool) -> Relation:
             )
         listed = columns[id(branch)]
         if branch is first or not (first.is_open or branch.is_open or len(listed) != len(names)):
-            if position is not None:
-                return listed[position].value
-            return branch.get([name])
+            return branch.get([name]) if position is None else listed[position].value
         # Positions cannot be counted, so any column may land here, and likeliest the one of this name.
         namesake = [branch.get([name])] if branch.is_open else []
         return computed(f"column {position}", [*namesake, branch.whole_row()])
 
     def column(name: str, position: int | None = None) -> Value:
-        return _stack([cell(branch, name, position) for branch in branches], rows)
+        value = computed("union", [cell(branch, name, position) for branch in branches])
+        value.rows = rows
+        return value
 
     is_open = any(branch.is_open for branch in branches) if by_name else first.is_open
     rest = Rest(cache(column), rows.tables, is_open, is_open) if is_open or first.rest else None
     return Relation(rows, [NamedValue(name, column(name, i)) for i, name in enumerate(names)], rest)
-
-
-def _stack(cells: Sequence[Value], rows: Rows) -> Value:
-    value = computed("union", cells)
-    value.rows = rows
-    return value

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from sqlglot import exp
 
+from analysis.sql.algorithms import paired
 from analysis.sql.alignment import branch_pairs, mismatches
 from analysis.sql.edits import Search, SqlEdit
 from analysis.sql.filter_edits import clause_pairs, compare_filters, conjunction
-from analysis.sql.pairing import paired
 from analysis.sql.rows import Rows, RowStep
 from analysis.sql.snippets import became, code
 from analysis.sql.start_edits import compare_starts, grown_into_union
@@ -64,9 +64,8 @@ def compare_rows(old: Rows, new: Rows, search: Search) -> None:
     # A filter lifted out of a join's right side stays with that join if the other version cannot lift it.
     alone = [*gone, *added, *(join for pair in pairs if _lifts_once(*pair) for join in pair)]
     lifted = {each for join in alone if join.written for each in join.written.clauses}
-    old_filters, new_filters = (
-        [each for each in _filters(steps) if each not in lifted] for steps in (was, now)
-    )
+    old_filters = [each for each in _filters(was) if each not in lifted]
+    new_filters = [each for each in _filters(now) if each not in lifted]
     for step in (RowStep.GROUP, RowStep.LIMIT, RowStep.OTHER):
         more = paired(
             _only(was, step),
@@ -159,9 +158,8 @@ def _wording(rows: Rows, search: Search) -> str:
     if rows.step is RowStep.JOIN:
         kind = "" if rows.detail == "inner" else f"{rows.detail.upper()} "
         head = f"{kind if kind or parts else 'CROSS '}JOIN {rows.title.rpartition('.')[2]}"
-        if parts and all(
-            isinstance(each.tree, exp.Column) and each.value.op == "eq" for each in rows.clauses
-        ):
+        is_using = all(isinstance(each.tree, exp.Column) and each.value.op == "eq" for each in rows.clauses)
+        if parts and is_using:
             return f"{head} USING ({', '.join(parts)})"
         return f"{head} ON {conjunction(rows.clauses, search)}" if parts else head
     if rows.step is RowStep.GROUP:
@@ -179,10 +177,8 @@ def _note_step(old: Rows | None, new: Rows | None, search: Search) -> None:
         summary = f"{code(after)} now works on other values"
     else:
         summary = became(before, after)
-    step = next(rows.step for rows in (old, new) if rows)
-    search.edits.append(
-        SqlEdit(_KINDS.get(step, "sql_changed"), before, after, summary, _seat(old), _seat(new))
-    )
+    kind = _KINDS.get(next(rows.step for rows in (old, new) if rows), "sql_changed")
+    search.edits.append(SqlEdit(kind, before, after, summary, _seat(old), _seat(new)))
 
 
 def _seat(rows: Rows | None) -> list[GraphNode]:

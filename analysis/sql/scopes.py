@@ -12,6 +12,7 @@ from analysis.sql.dialects import AliasPrecedence, DialectRules
 from analysis.sql.relations import Relation, member, unresolved
 from analysis.sql.rows import Rows
 from analysis.sql.tables import Tables
+from analysis.sql.trees import column_names
 from analysis.sql.values import Named, Value, either, routed
 
 
@@ -26,9 +27,8 @@ class ResolutionContext:
 
     tables: Tables
     rules: DialectRules
-    resolve: Callable[
-        [exp.Expr, ResolutionContext], Relation
-    ]  # Handed down, since queries and expressions nest.
+    # Handed down, since queries and expressions nest.
+    resolve: Callable[[exp.Expr, ResolutionContext], Relation]
     spend: Callable[[int], None]
     link_ephemerals: bool = False
     ctes: Mapping[int, Relation] = field(default_factory=dict)  # By `cte_number`.
@@ -47,27 +47,26 @@ class QueryScope:
     grouped: bool = False
     window_rows: Rows | None = None  # The rows after grouping, if there is any.
 
+    def with_rows(self, rows: Rows) -> QueryScope:
+        return replace(self, merged=replace(self.merged, rows=rows))
+
     def subquery(self, query: exp.Expr) -> Relation:
         return self.context.resolve(query, replace(self.context, outer=self))
 
     def source(self, qualifier: Sequence[str]) -> Relation | None:
-        wanted = tuple(part.lower() for part in qualifier)
+        wanted = _lower(qualifier)
         for name, relation in self.sources:
             if name and name[-len(wanted) :] == wanted:
                 return relation
-        return next(
-            (relation for name, relation in self.sources if name and wanted[-len(name) :] == name), None
-        )
+        return next((each for name, each in self.sources if name and wanted[-len(name) :] == name), None)
 
     def column(self, path: Sequence[str]) -> Value:
         """Resolves a name in the nearest scope that lists it, or in a nearer table that has no schema."""
         candidates: list[Value] = []
         doubts: frozenset[str] = frozenset()
-        scope: QueryScope | None = self
-        scopes = []
-        while scope:
-            scopes.append(scope)
-            scope = scope.context.outer
+        scopes = [self]
+        while outer := scopes[-1].context.outer:
+            scopes.append(outer)
         for depth, scope in enumerate(scopes):
             if found := scope._qualified(path):
                 return _from_depth(found, depth)
@@ -119,8 +118,7 @@ class QueryScope:
 
 def mentions(alias: Named, name: str) -> bool:
     """Says whether an item reads a column of its own name, which proves that a source has one."""
-    columns = alias.tree.find_all(exp.Column) if alias.tree else ()
-    return any(column.name.lower() == name for column in columns)
+    return alias.tree is not None and name in column_names(alias.tree)
 
 
 def _lower(path: Sequence[str]) -> tuple[str, ...]:

@@ -8,12 +8,13 @@ from functools import cache
 from sqlglot import exp
 
 from analysis.sql.dialects import AliasPrecedence
-from analysis.sql.expressions import aggregates, bare, conditions, local_nodes, path_of, value_of
+from analysis.sql.expressions import aggregates, conditions, path_of, value_of
 from analysis.sql.relations import STAR, NamedValue, Relation, Rest, any_of, member
 from analysis.sql.results import Role, UnreadableSqlError
 from analysis.sql.rows import Rows, RowStep, after, filtered
 from analysis.sql.scopes import QueryScope, ResolutionContext, mentions
 from analysis.sql.sources import modified, scope_of
+from analysis.sql.trees import bare, column_names, given, local_nodes
 from analysis.sql.values import Clause, Named, Value, beneath, clause, computed, named
 
 _FOLLOWED = frozenset(
@@ -33,21 +34,19 @@ def selected(select: exp.Select, context: ResolutionContext) -> Relation:
         scope = replace(scope, precedence=AliasPrecedence.EITHER)
     for key in sorted(select.args.keys() - _FOLLOWED - _NO_EFFECT):
         if select.args[key]:
-            scope = replace(scope, merged=modified(scope, key, select.args[key]))
-    scope = _on(scope, filtered(scope.merged.rows, _where(select, scope)))
+            scope = modified(scope, key, select.args[key])
+    scope = scope.with_rows(filtered(scope.merged.rows, _where(select, scope)))
     # An aggregate ranges over the rows before grouping and a window over those after it. Giving a window
     # the later rows has to wait for the keys, which may name items of the list.
     result = _select_list(select, scope)
     rows = _grouped(select, scope, result)
-    late = replace(scope, precedence=AliasPrecedence.EITHER)
-    rows = filtered(rows, conditions(_body(select, "having"), late, Role.FILTER))
+    rows = filtered(rows, _late_filter(select, "having", scope))
     if rows is not scope.merged.rows:
         scope = replace(scope, window_rows=rows)
         if any(isinstance(node, exp.Window) for item in select.expressions for node in local_nodes(item)):
             scope = replace(scope, aliases={})
             result = _with_windows(result, _select_list(select, scope))
-        late = replace(scope, precedence=AliasPrecedence.EITHER)
-    rows = filtered(rows, conditions(_body(select, "qualify"), late, Role.FILTER))
+    rows = filtered(rows, _late_filter(select, "qualify", scope))
     result = replace(result, rows=_multiplied(rows, result))
     return limited(select, _distinct(select, ordered(select, result, scope), scope), scope)
 
@@ -55,23 +54,19 @@ def selected(select: exp.Select, context: ResolutionContext) -> Relation:
 def _with_windows(first: Relation, second: Relation) -> Relation:
     """Merges two readings of a list. Items without a window keep the first, to which grouping points."""
     pairs = zip(first.fields, second.fields, strict=True)
-    return replace(
-        second, fields=[old if old.value.digest == new.value.digest else new for old, new in pairs]
-    )
+    fields = [old if old.value.digest == new.value.digest else new for old, new in pairs]
+    return replace(second, fields=fields)
 
 
-def _on(scope: QueryScope, rows: Rows) -> QueryScope:
-    return replace(scope, merged=replace(scope.merged, rows=rows))
-
-
-def _body(select: exp.Expr, key: str) -> exp.Expr | None:
-    holder = select.args.get(key)
-    return holder.this if holder else None
+def _late_filter(select: exp.Select, key: str, scope: QueryScope) -> list[Clause]:
+    """Resolves HAVING or QUALIFY, in which a name may mean an item of the list or a source's column."""
+    late = replace(scope, precedence=AliasPrecedence.EITHER)
+    return [each for holder in given(select, key) for each in conditions(holder.this, late, Role.FILTER)]
 
 
 def _where(select: exp.Select, scope: QueryScope) -> list[Clause]:
-    trees = [tree for key in ("prewhere", "where") if (tree := _body(select, key))]
-    used = {column.name.lower() for tree in trees for column in tree.find_all(exp.Column)}
+    trees = [holder.this for holder in given(select, "prewhere", "where") if holder.this]
+    used = column_names(*trees)
     aliased = [item for item in select.expressions if isinstance(item, exp.Alias)]
     if any(item.alias.lower() in used for item in aliased):
         # Several warehouses let WHERE name an item of the list.
@@ -146,9 +141,8 @@ def _star(item: exp.Expr, scope: QueryScope) -> Relation:
     if pattern := star.args.get("ilike"):
         fields = [field for field in fields if _is_like(field.name, pattern.name)]
         gone |= {pattern.name}
-    return Relation(
-        source.rows, [*fields, *changes.values()], source.rest.without(gone) if source.rest else None
-    )
+    rest = source.rest.without(gone) if source.rest else None
+    return Relation(source.rows, [*fields, *changes.values()], rest)
 
 
 def _is_like(name: str, pattern: str) -> bool:
@@ -173,7 +167,7 @@ def _key(tree: exp.Expr, scope: QueryScope, result: Relation) -> tuple[Value, ex
 def _grouped(select: exp.Select, scope: QueryScope, result: Relation) -> Rows:
     rows, group = scope.merged.rows, select.args.get("group")
     if not group:
-        parts = [*select.expressions, *filter(None, [select.args.get("having")])]
+        parts = [*select.expressions, *given(select, "having")]
         return after(rows, RowStep.GROUP, "GROUP BY", []) if any(map(aggregates, parts)) else rows
     if scope.context.rules.groups_by_alias_first:
         scope = replace(scope, precedence=AliasPrecedence.FIRST)
@@ -183,7 +177,7 @@ def _grouped(select: exp.Select, scope: QueryScope, result: Relation) -> Rows:
             return computed(tree.key, [key_of(each)[0] for each in tree.expressions], tree), tree
         return _key(tree, scope, result)
 
-    sets = [tree for name in ("rollup", "cube", "grouping_sets") for tree in group.args.get(name) or ()]
+    sets = [tree for trees in given(group, "rollup", "cube", "grouping_sets") for tree in trees]
     keys = [key_of(tree) for tree in (*group.expressions, *sets)]
     if group.args.get("totals") or any(not tree.expressions for tree in sets):
         # In `a, b WITH ROLLUP` the order of the keys counts.
@@ -224,9 +218,8 @@ def ordered(query: exp.Expr, result: Relation, scope: QueryScope) -> Relation:
     for item in order.expressions:
         by_all = isinstance(item.this, exp.Var | exp.Column) and item.this.name.upper() == "ALL"
         value = result.whole_row() if by_all else _key(item.this, scope, result)[0]
-        keys.append(
-            computed(f"by {[bool(item.args.get(key)) for key in ('desc', 'nulls_first')]}", [value], item)
-        )
+        direction = [bool(item.args.get(key)) for key in ("desc", "nulls_first")]
+        keys.append(computed(f"by {direction}", [value], item))
     return replace(result, order=clause(computed("order", keys, order), order, Role.ORDER))
 
 
@@ -249,7 +242,7 @@ def _distinct(select: exp.Select, result: Relation, scope: QueryScope) -> Relati
 
 
 def limited(query: exp.Expr, result: Relation, scope: QueryScope) -> Relation:
-    trees = [tree for key in ("limit", "offset") if (tree := query.args.get(key))]
+    trees = given(query, "limit", "offset")
     if not trees:
         return result
     clauses = [result.order] if result.order else []

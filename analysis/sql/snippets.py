@@ -1,9 +1,11 @@
-"""Pieces of SQL, and their lines, for a sentence that is read on a phone."""
+"""Pieces of SQL for a sentence that is read on a phone."""
 
 from collections.abc import Iterable
 
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel
+
+from analysis.wording import listed
 
 SNIPPET_LENGTH = 80
 _LEAD_IN = 30
@@ -16,10 +18,6 @@ def text_of(tree: exp.Expr | None, dialect: str | None) -> str:
     return tree.sql(dialect, comments=False, unsupported_level=ErrorLevel.IGNORE).strip()
 
 
-def line_of(node: exp.Expr) -> int | None:
-    return min((each.meta["line"] for each in node.walk() if "line" in each.meta), default=None)
-
-
 def code(text: str, start: int = 0) -> str:
     """Puts text between backticks, and drops BigQuery's, which would end them early."""
     text = _flat(text)
@@ -30,9 +28,8 @@ def code(text: str, start: int = 0) -> str:
 def became(before: str, after: str) -> str:
     """Words a change of text. Long texts are clipped around the place where they first differ."""
     old, new = _flat(before), _flat(after)
-    same = next(
-        (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new))
-    )
+    shorter = min(len(old), len(new))
+    same = next((i for i in range(shorter) if old[i] != new[i]), shorter)
     start = 0
     if max(len(old), len(new)) > SNIPPET_LENGTH and same > SNIPPET_LENGTH - _LEAD_IN:
         start = old.find(" ", same - _LEAD_IN, same) + 1 or same - _LEAD_IN
@@ -43,7 +40,7 @@ def listing(names: Iterable[str]) -> str:
     shown = [code(name) for name in names]
     if len(shown) > _LISTED:
         shown = [*shown[: _LISTED - 1], f"{len(shown) - _LISTED + 1} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]])) or "no column"
+    return listed(shown, _LISTED) or "no column"
 
 
 def short_names(before: str, after: str) -> tuple[str, str]:

@@ -1,18 +1,17 @@
-"""A FROM clause as a scope: tables, subqueries, table functions, and the joins between them."""
+"""A FROM clause as a scope: tables, subqueries, table functions, pivots, and the joins between them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 
 from sqlglot import exp
 
 from analysis.sql.expressions import conditions, value_of
-from analysis.sql.pivots import pivoted
 from analysis.sql.references import cte_number, table_name
 from analysis.sql.relations import NamedValue, Relation, Rest, any_of
 from analysis.sql.results import Role
 from analysis.sql.rows import RowStep, after, joined, route_for, start
 from analysis.sql.scopes import FromItem, QueryScope, ResolutionContext
+from analysis.sql.trees import column_names, given
 from analysis.sql.values import Clause, GraphNode, Value, clause, computed, routed
 
 _TABLE_MODIFIERS = ("sample", "version", "when", "system_time", "changes", "partition", "only", "pattern")
@@ -46,23 +45,22 @@ def _item(tree: exp.Expr, left: QueryScope) -> QueryScope:
         relation = _relation(tree, left)
         alias = tree.alias or (tree.this.alias if isinstance(tree, exp.Lateral) else "")
         name = alias or table_name(tree)
-        scope = QueryScope(
-            context, relation, [FromItem(tuple(name.lower().split(".")) if name else (), relation)]
-        )
+        qualified = tuple(name.lower().split(".")) if name else ()
+        scope = QueryScope(context, relation, [FromItem(qualified, relation)])
     for key in _TABLE_MODIFIERS:
         if modifier := tree.args.get(key):
-            scope = replace(scope, merged=modified(scope, key, modifier))
+            scope = modified(scope, key, modifier)
     for pivot in tree.args.get("pivots") or ():
         scope = pivoted(scope, pivot)
     return _with_joins(scope, tree)
 
 
-def modified(scope: QueryScope, key: str, modifier: object) -> Relation:
+def modified(scope: QueryScope, key: str, modifier: object) -> QueryScope:
     """Applies a clause that no rule covers, which is taken to decide about every row."""
     items = modifier if isinstance(modifier, list) else [modifier]
     trees = [item if isinstance(item, exp.Expr) else exp.var(key.upper()) for item in items]
     clauses = [clause(value_of(tree, scope), tree, Role.FILTER) for tree in trees]
-    return replace(scope.merged, rows=after(scope.merged.rows, RowStep.OTHER, key, clauses))
+    return scope.with_rows(after(scope.merged.rows, RowStep.OTHER, key, clauses))
 
 
 def _is_bracketed_join(tree: exp.Subquery) -> bool:
@@ -96,16 +94,13 @@ def _relation(tree: exp.Expr, left: QueryScope) -> Relation:
 
 def literal_rows(tree: exp.Values, scope: QueryScope) -> Relation:
     table = [row.expressions if isinstance(row, exp.Tuple) else [row] for row in tree.expressions]
-    fields = [
-        NamedValue(
-            f"column{i}", computed(f"values {i}", [value_of(cell.unalias(), scope) for cell in cells], tree)
-        )
-        for i, cells in enumerate(zip(*table, strict=True), 1)
-    ]
+    fields = []
+    for i, cells in enumerate(zip(*table, strict=True), 1):
+        values = [value_of(cell.unalias(), scope) for cell in cells]
+        fields.append(NamedValue(f"column{i}", computed(f"values {i}", values, tree)))
     size = exp.Literal.number(len(table))
-    return Relation(
-        start(RowStep.GENERATED, "values", [clause(value_of(size, scope), size, Role.JOIN)]), fields
-    )
+    rows = start(RowStep.GENERATED, "values", [clause(value_of(size, scope), size, Role.JOIN)])
+    return Relation(rows, fields)
 
 
 def _generated(tree: exp.Expr, arguments: Value) -> Relation:
@@ -124,6 +119,36 @@ def _generated(tree: exp.Expr, arguments: Value) -> Relation:
     return Relation(rows, fields, Rest(pick, frozenset(), likely=True, open=is_open))
 
 
+def pivoted(scope: QueryScope, pivot: exp.Pivot) -> QueryScope:
+    """Applies PIVOT or UNPIVOT. Each new column is taken to come from every column that the clause names."""
+    source = scope.merged
+    fields = pivot.args.get("fields") or []
+    if pivot.args.get("unpivot"):
+        read = [item for field in fields for item in field.expressions] or pivot.expressions
+        made = [*(field.this for field in fields), *pivot.expressions] if fields else []
+        names = [name.name for tree in made for name in tree.find_all(exp.Identifier)]
+    else:
+        read = [*pivot.expressions, *fields, *(pivot.args.get("using") or ())]
+        names = [name.name for name in pivot.args.get("columns") or ()]
+    options = [pivot.args.get(key) for key in ("include_nulls", "default_on_null", "into", "group")]
+    op = f"pivot {[str(option) for option in options]}"
+    cells = computed(op, [value_of(tree, scope) for tree in read], pivot, rows=source.rows)
+    consumed = column_names(*read)
+    if pivot.args.get("unpivot"):
+        rows = after(source.rows, RowStep.OTHER, "unpivot", [clause(cells, pivot, Role.FILTER)])
+    else:
+        keys = [field for field in source.everything() if field.name.lower() not in consumed]
+        clauses = [clause(value, exp.column(name), Role.GROUP) for name, value, _ in keys]
+        rows = after(source.rows, RowStep.GROUP, "PIVOT", clauses)
+    kept = [field for field in source.listed() if field.name.lower() not in consumed]
+    kept += [NamedValue(name, computed(f"cell {i}", [cells])) for i, name in enumerate(names)]
+    # Warehouses differ in how they name the new columns, and `IN (ANY)` leaves it to the data.
+    unnamed = Rest(lambda name: computed(f"cell {name.lower()}", [cells]), frozenset(), True, not names)
+    relation = Relation(rows, kept, any_of([source.rest, unnamed])).renamed(pivot.alias_column_names)
+    titles = [(pivot.alias.lower(),)] if pivot.alias else [name for name, _ in scope.sources]
+    return QueryScope(scope.context, relation, [FromItem(title, relation) for title in titles])
+
+
 def _kind(join: exp.Expr, item: exp.Expr) -> str:
     words = [join.text(key).lower() for key in ("method", "side", "kind")]
     kind = " ".join(word for word in words if word not in ("", "natural", "inner", "outer", "cross"))
@@ -140,10 +165,10 @@ def _join(left: QueryScope, item: exp.Expr, join: exp.Expr) -> QueryScope:
     if "right" in kind or "full" in kind:
         left = _through(left, f"beside {route}", match)
     shared = _shared_names(left.merged, right.merged, join)
-    scope = QueryScope(left.context, _side_by_side(left.merged, right.merged, shared, kind))
-    scope = replace(scope, sources=[*left.sources, *right.sources])
+    merged = _side_by_side(left.merged, right.merged, shared, kind)
+    scope = QueryScope(left.context, merged, [*left.sources, *right.sources])
     keys = [_equality(name, left.merged, right.merged) for name in shared]
-    for condition in (join.args.get("on"), join.args.get("match_condition"), join.args.get("nearest")):
+    for condition in given(join, "on", "match_condition", "nearest"):
         keys += conditions(condition, scope, Role.JOIN)
     if join.text("method").upper() == "NATURAL" and (left.merged.is_open or right.merged.is_open):
         anything = computed("natural", [left.merged.whole_row(), right.merged.whole_row()])
@@ -153,17 +178,13 @@ def _join(left: QueryScope, item: exp.Expr, join: exp.Expr) -> QueryScope:
     if "semi" in kind or "anti" in kind:
         scope = right if "right" in kind else unpadded
     left.context.spend(len(scope.merged.fields))
-    return replace(scope, merged=replace(scope.merged, rows=rows))
+    return scope.with_rows(rows)
 
 
 def _through(scope: QueryScope, route: str, match: GraphNode) -> QueryScope:
-    change = cache(partial(_routed, route, match))
+    change = cache(lambda value: routed(route, value, match))
     sources = [FromItem(name, relation.mapped(change)) for name, relation in scope.sources]
     return QueryScope(scope.context, scope.merged.mapped(change), sources)
-
-
-def _routed(route: str, match: GraphNode, value: Value) -> Value:
-    return routed(route, value, match)
 
 
 def _shared_names(left: Relation, right: Relation, join: exp.Expr) -> list[str]:
@@ -180,9 +201,8 @@ def _side_by_side(left: Relation, right: Relation, shared: Sequence[str], kind: 
     fields = []
     for name in shared:
         sides = [left.get([name]), right.get([name])]
-        fields.append(
-            NamedValue(name, computed("coalesce", sides) if "full" in kind else sides["right" in kind])
-        )
+        value = computed("coalesce", sides) if "full" in kind else sides["right" in kind]
+        fields.append(NamedValue(name, value))
     merged = {name.lower() for name in shared}
     fields += [field for field in (*left.fields, *right.fields) if field.name.lower() not in merged]
     return Relation(left.rows, fields, any_of([left.rest, right.rest]), left.order)

@@ -47,13 +47,11 @@ def grown_into_union(
 def _note_branch(union: Rows, branch: Rows, search: Search, *, is_added: bool) -> None:
     name = branch.origin.rpartition(".")[2]
     summary = f"a UNION branch that reads {code(name)} was {'added' if is_added else 'removed'}"
-    added, removed = (
-        SqlEdit("sql_changed", None, name, summary, (), [union]),
-        SqlEdit("sql_changed", name, None, summary, [union]),
-    )
-    search.edits.append(added if is_added else removed)
+    if is_added:
+        search.edits.append(SqlEdit("sql_changed", None, name, summary, new=[union]))
+    else:
+        search.edits.append(SqlEdit("sql_changed", name, None, summary, old=[union]))
 
 
 def _start_name(rows: Rows) -> str:
-    names = [each.origin.rpartition(".")[2] for each in rows.others or [rows]]
-    return " UNION ".join(names)
+    return " UNION ".join(each.origin.rpartition(".")[2] for each in rows.others or [rows])

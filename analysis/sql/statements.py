@@ -14,6 +14,7 @@ from analysis.sql.results import Schemas, UnreadableSqlError
 from analysis.sql.rows import Rows
 from analysis.sql.scopes import ResolutionContext
 from analysis.sql.tables import Tables
+from analysis.sql.trees import given
 from analysis.sql.values import Value, computed, either
 from analysis.sql.writes import as_select
 
@@ -53,9 +54,7 @@ def model_of(sql: str, dialect: str | None, schemas: Schemas, *, link_ephemerals
         names = written_columns(statement)
         if isinstance(statement, exp.Insert):
             relation = _inserted(statement, relation, names or context.tables.columns_of(target or ""))
-            remainder += [
-                _plain(each, dialect) for key in _INSERT_OPTIONS if (each := statement.args.get(key))
-            ]
+            remainder += [_plain(each, dialect) for each in given(statement, *_INSERT_OPTIONS)]
         else:
             relation = relation.renamed(names)
     else:
@@ -80,9 +79,8 @@ def _inserted(insert: exp.Insert, relation: Relation, names: Sequence[str]) -> R
     if insert.args.get("by_name"):
         return relation
     if not names:
-        fields = [
-            NamedValue(f.name, computed(f"column {i}", [f.value])) for i, f in enumerate(relation.listed())
-        ]
+        listed = relation.listed()
+        fields = [NamedValue(f.name, computed(f"column {i}", [f.value])) for i, f in enumerate(listed)]
         return replace(relation, fields=fields)
     if relation.is_open:
         return replace(relation.renamed(names), rest=None)

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from analysis.sql.alignment import Mismatch, peeled
 from analysis.sql.edits import Search
-from analysis.sql.expressions import bare
+from analysis.sql.trees import bare
 
 _COMPARISONS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.EQ, exp.NEQ, exp.Between)
 _BRANCHES = (exp.Case, exp.If, exp.Query)

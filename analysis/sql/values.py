@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
+from analysis.sql.algorithms import reachable
 from analysis.sql.results import Role
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 # Operators whose operands may stand in any order.
 UNORDERED = frozenset({"and", "or", "eq", "neq", "nullsafeeq", "nullsafeneq", "set", "either"})
 
+Uses = list[tuple["GraphNode", Role]]
 _serials = count()
 
 
@@ -30,11 +32,11 @@ def digest_of(*parts: str) -> str:
 
 @dataclass(eq=False, repr=False, slots=True, kw_only=True)
 class GraphNode:
-    uses: list[tuple[GraphNode, Role]] = field(default_factory=list)
+    uses: Uses = field(default_factory=list)
     serial: int = field(default_factory=_serials.__next__)
 
 
-def plainly(*nodes: GraphNode) -> list[tuple[GraphNode, Role]]:
+def plainly(*nodes: GraphNode) -> Uses:
     """Returns uses that pass on whatever role their user has."""
     return [(node, Role.VALUE) for node in nodes]
 
@@ -85,9 +87,7 @@ def computed(
     rows: Rows | None = None,
 ) -> Value:
     digests = [operand.digest for operand in operands]
-    uses: list[tuple[GraphNode, Role]] = (
-        list(zip(operands, roles, strict=True)) if roles else plainly(*operands)
-    )
+    uses: Uses = list(zip(operands, roles, strict=True)) if roles else plainly(*operands)
     if rows:
         uses += plainly(rows, rows.repeats)
     digest = digest_of(op, rows.digest if rows else "", *(sorted(digests) if op in UNORDERED else digests))
@@ -125,13 +125,5 @@ def clause(value: Value, tree: exp.Expr, role: Role) -> Clause:
 
 
 def beneath(values: Iterable[Value]) -> Iterator[Value]:
-    """Finds the values and all their operands, each once."""
-    pending = list(values)
-    seen = set(pending)
-    while pending:
-        value = pending.pop()
-        yield value
-        for operand in value.operands:
-            if operand not in seen:
-                seen.add(operand)
-                pending.append(operand)
+    """Yields the values and all their operands."""
+    return reachable(values, lambda value: value.operands)

@@ -43,11 +43,8 @@ def _written(action: exp.Expr, target_columns: Sequence[str]) -> list[tuple[str,
             return list(zip(names, action.expression.expressions, strict=False))
     if isinstance(action, exp.Insert | exp.Update):
         raise UnreadableSqlError("sets columns without naming them one by one")
-    return [(name, exp.var("DELETED")) for name in target_columns or ["*"]] if _deletes(action) else []
-
-
-def _deletes(action: exp.Expr) -> bool:
-    return action.name.upper() == "DELETE"
+    deletes = action.name.upper() == "DELETE"
+    return [(name, exp.var("DELETED")) for name in target_columns or ["*"]] if deletes else []
 
 
 def _merge(merge: exp.Merge, target_columns: Sequence[str]) -> exp.Select:
@@ -73,7 +70,6 @@ def _merge(merge: exp.Merge, target_columns: Sequence[str]) -> exp.Select:
             for test, written in zip(tests, writes, strict=True)
         ]
         items.append(exp.Alias(this=exp.Case(ifs=cases), alias=exp.to_identifier(name)))
-    join = exp.Join(
-        this=merge.args["using"], on=merge.args.get("on"), using=merge.args.get("using_cond") or None
-    )
+    shared = merge.args.get("using_cond") or None
+    join = exp.Join(this=merge.args["using"], on=merge.args.get("on"), using=shared)
     return exp.Select(expressions=items, from_=exp.From(this=merge.this), joins=[join])

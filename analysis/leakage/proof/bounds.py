@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from analysis.leakage.proof.spans import DAY, Span, length, nests
-from analysis.leakage.proof.terms import Op, Term, is_number
+from analysis.leakage.proof.terms import Op, Term
 
 Offsets = dict[Term, float]  # For each limit, the most seconds by which a time can follow it.
 MAX_ROUNDS = 6
@@ -34,7 +34,7 @@ def _edge(early: Term, late: Term, strict: bool) -> Inequality:
     if early.op is late.op is Op.EPOCH and early.data == late.data:
         return Inequality(early.args[0], late.args[0], strict)
     for gap, other, sign in ((late, early, 1), (early, late, -1)):
-        if gap.op is Op.GAP and (is_number(other) or isinstance(other.data, Span)) and not other.args:
+        if gap.op is Op.GAP and (other.is_number or isinstance(other.data, Span)) and not other.args:
             start, end = gap.args[::sign]
             if isinstance(other.data, Span):
                 return Inequality(start, end, strict, (other.data * -sign).most)

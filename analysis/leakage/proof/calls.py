@@ -10,31 +10,12 @@ from analysis.leakage.proof.spans import number, span_of
 from analysis.leakage.proof.terms import TRUE, Op, Term, all_of, make
 from analysis.leakage.proof.times import Evaluate
 from analysis.sql.dialects import rules_of
-from analysis.sql.snippets import line_of
+from analysis.sql.trees import line_of
+from analysis.wording import shortened
 
 MAX_SNIPPET = 70
-_BY_ORDER = (
-    "rownumber",
-    "rank",
-    "denserank",
-    "lag",
-    "lead",
-    "firstvalue",
-    "ntile",
-    "percentrank",
-    "cumedist",
-)
-_BY_FRAME = (
-    "lastvalue",
-    "nthvalue",
-    "first",
-    "last",
-    "anyvalue",
-    "argmax",
-    "argmin",
-    "arrayagg",
-    "count_star",
-)
+_BY_ORDER = re.compile("rownumber|rank|denserank|lag|lead|firstvalue|ntile|percentrank|cumedist")
+_BY_FRAME = re.compile("lastvalue|nthvalue|first|last|anyvalue|argmax|argmin|arrayagg|count_star")
 _WRAPPERS = (exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
 _UNPARSED = re.compile(
     "count_star|product|fsum|favg|kahan_sum|mad|geomean|entropy|histogram|every|arbitrary|mean|sem|"
@@ -146,8 +127,7 @@ def framed(
 ) -> Term:
     descending = tuple(bool(each.args.get("desc")) for each in ordered)
     nulls_first = tuple(bool(each.args.get("nulls_first")) for each in ordered)
-    name = call.data.name
-    is_known = name in _BY_ORDER + _BY_FRAME or bool(_SKIPS_NULLS.fullmatch(name))
+    is_known = any(names.fullmatch(call.data.name) for names in (_BY_ORDER, _BY_FRAME, _SKIPS_NULLS))
     frame = WindowFrame(descending, nulls_first, *reach, is_known)
     return make(Op.WINDOW, call, make(Op.LIST, *partition), make(Op.LIST, *order), data=frame)
 
@@ -157,9 +137,8 @@ def _reach(call: Term, spec: exp.Expr | None, is_ordered: bool) -> tuple[bool, b
     name = call.data.name
     if not is_ordered or name in ("ntile", "percentrank", "cumedist", "ratio_to_report"):
         return True, True
-    if name in _BY_ORDER and (
-        call.data.is_ordered or (name.endswith(("rank", "rownumber")) and call.args[1:])
-    ):
+    ranks_by_operand = name.endswith(("rank", "rownumber")) and call.args[1:]
+    if _BY_ORDER.fullmatch(name) and (call.data.is_ordered or ranks_by_operand):
         return True, True
     if name in ("rownumber", "rank", "denserank"):
         return True, False
@@ -187,5 +166,4 @@ def _side(spec: exp.Expr, edge: str) -> str:
 
 
 def snippet(node: exp.Expr, dialect: str | None) -> str:
-    text = " ".join(node.sql(dialect, comments=False).replace("`", "").split())
-    return text if len(text) <= MAX_SNIPPET else text[: MAX_SNIPPET - 1] + "…"
+    return shortened(" ".join(node.sql(dialect, comments=False).replace("`", "").split()), MAX_SNIPPET)

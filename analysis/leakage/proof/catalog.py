@@ -1,7 +1,6 @@
 """From a table's name to its rows: a post-outcome source, a definition to follow, or a plain table."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
@@ -14,8 +13,9 @@ from analysis.leakage.proof.statements import Output, outputs_of
 from analysis.leakage.proof.stored import StoredRows, common
 from analysis.leakage.proof.terms import Read, column, serials
 from analysis.leakage.proof.unions import united
+from analysis.sql.algorithms import reachable
 from analysis.sql.names import NameIndex, bare_name, same_table
-from analysis.sql.parsing import parse, reading, tables_read
+from analysis.sql.parsing import parse, reading, tables_in, tables_read
 from analysis.sql.results import UnreadableSqlError
 
 
@@ -23,9 +23,8 @@ class TableResolver:
     """Gives the rows behind a table's name. It follows each definition once, before those that read it."""
 
     def __init__(self, question: ProofQuestion) -> None:
-        self.question = replace(
-            question, definitions=dict(question.definitions), schemas=dict(question.schemas)
-        )
+        definitions, schemas = dict(question.definitions), dict(question.schemas)
+        self.question = replace(question, definitions=definitions, schemas=schemas)
         self.decision_columns = tuple(bare_name(name) for name in question.decision_columns)
         self._late = {each.table: each for each in question.post_outcome}
         self._late_names = NameIndex(self._late)
@@ -55,13 +54,10 @@ class TableResolver:
             within=within,
             source_decides=not within and len(names) == 1,
             seen=TablesSeen(),
-            deciding={
-                bare_name(name) for name in names if set(self._schema(name)) & set(self.decision_columns)
-            },
+            deciding={bare_name(name) for name in names if self._lists_decision(name)},
         )
-        statements = parse(sql, dialect)
         with reading():
-            outputs = outputs_of(statements, context)
+            outputs = outputs_of(parse(sql, dialect), context)
         return [replace(each, rows=_fed_back(each.rows, within)) for each in outputs], context
 
     def _definitions(self, name: str) -> list[str]:
@@ -69,10 +65,8 @@ class TableResolver:
 
     def _needs(self, key: str) -> Iterator[str]:
         definition = self.question.definitions[key]
-        for variant in definition.variants:
-            with suppress(UnreadableSqlError):
-                for name in tables_read(variant, definition.dialect):
-                    yield from self._definitions(name)
+        for name in tables_in(definition.variants, definition.dialect):
+            yield from self._definitions(name)
 
     def _prepare(self, keys: list[str]) -> None:
         stack: list[tuple[str | None, Iterator[str]]] = [(None, iter(keys))]
@@ -126,23 +120,19 @@ class TableResolver:
         seen.decisions |= self._may_decide(name, rows)
         return rows
 
+    def _lists_decision(self, name: str) -> bool:
+        return not set(self._schema(name)).isdisjoint(self.decision_columns)
+
     def _may_decide(self, name: str, rows: RowSet) -> bool:
-        if schema := self._schema(name):
-            return not set(schema).isdisjoint(self.decision_columns)
+        if self._schema(name):
+            return self._lists_decision(name)
         unlisted = [term for each in self.decision_columns for term in rows.perhaps(each)]
         is_open = any(read.table and not read.late for term in unlisted for read in term.reads)
         return is_open or any(map(rows.exactly, self.decision_columns))
 
     def _reaches_source(self, key: str) -> bool:
-        stack, seen = [key], {key}
-        while stack:
-            definition = self.question.definitions[each := stack.pop()]
-            if not definition.variants or any(map(self._names_source, definition.variants)):
-                return True
-            fresh = set(self._needs(each)) - seen
-            seen |= fresh
-            stack += fresh
-        return False
+        upstream = (self.question.definitions[each].variants for each in reachable([key], self._needs))
+        return any(not variants or any(map(self._names_source, variants)) for variants in upstream)
 
     def _names_source(self, text: str) -> bool:
         return any(bare_name(name) in text.lower() for name in self._late)
@@ -170,9 +160,8 @@ class TableResolver:
     def _source(self, late: PostOutcome, name: str, within: str) -> RowSet:
         available = bare_name(late.available_column)
         read = Read(late.table, late=True, decision_columns=self.decision_columns, available=available)
-        site = GuardSite(
-            late.table, within, None, late.available_column, next(iter(self.decision_columns), "")
-        )
+        decision = next(iter(self.decision_columns), "")
+        site = GuardSite(late.table, within, None, late.available_column, decision)
         pending = Pending(site, column(read, available), frozenset([read]))
         return RowSet(self._columns(name, read, (available,)), (pending,))
 

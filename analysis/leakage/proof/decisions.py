@@ -8,12 +8,7 @@ from analysis.leakage.proof.expressions import evaluate
 from analysis.leakage.proof.guards import perhaps
 from analysis.leakage.proof.relations import is_key
 from analysis.leakage.proof.scopes import ProofScope
-from analysis.leakage.proof.terms import (
-    NULL,
-    Op,
-    Term,
-    unpadded,
-)
+from analysis.leakage.proof.terms import NULL, Op, Term, unpadded
 
 
 def name_in(items: Sequence[exp.Expr], scope: ProofScope) -> None:
@@ -33,7 +28,7 @@ def name(term: Term, scope: ProofScope) -> None:
     checker, context = scope.checker, scope.context
     if term is NULL or term.faults or checker.mentions_decision(term):
         return
-    if any(read.late for read in term.reads) and not context.source_decides:
+    if term.reads_late and not context.source_decides:
         return
     spelled = [
         scope.column_of(source.relation, each)

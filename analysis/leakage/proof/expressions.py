@@ -28,7 +28,7 @@ _STRICT_TOO = (exp.Sqrt, exp.Pow, exp.Exp, exp.Lower, exp.Upper, exp.Like, exp.I
 _NOW = (exp.CurrentTimestamp, exp.CurrentDate, exp.CurrentDatetime)
 _EVERYTHING = (exp.Star, exp.Columns, exp.PositionalColumn)
 _RANGES = ("tsrange", "tstzrange", "daterange")
-_COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
+_COMPARISONS = {"eq": Op.EQ, "neq": Op.EQ, "lt": Op.LT, "gt": Op.LT, "lte": Op.LE, "gte": Op.LE}
 
 
 def evaluate(node: exp.Expr, scope: ProofScope) -> Term:
@@ -48,11 +48,8 @@ def evaluate(node: exp.Expr, scope: ProofScope) -> Term:
     if isinstance(node, exp.Window):
         return calls.window(node, scope.windows, of, scope.context.dialect)
     if calls.is_aggregate(node):
-        inner = (
-            replace(scope, precedence=AliasPrecedence.LAST)
-            if scope.precedence is not AliasPrecedence.NEVER
-            else scope
-        )
+        sees_aliases = scope.precedence is not AliasPrecedence.NEVER
+        inner = replace(scope, precedence=AliasPrecedence.LAST) if sees_aliases else scope
         return calls.aggregate(node, lambda child: evaluate(child, inner), scope.context.dialect)
     return _logic(node, scope) or _conditional(node, scope) or time_term(node, of) or _function(node, scope)
 
@@ -91,10 +88,14 @@ def _logic(node: exp.Expr, scope: ProofScope) -> Term | None:
         return all_of(parts) if isinstance(node, exp.And) else any_of(parts)
     if isinstance(node, exp.Not):
         return make(Op.NOT, of("this"))
-    if isinstance(node, _COMPARISONS):
+    if node.key in _COMPARISONS:
         if isinstance(node.expression, exp.Any | exp.All):
             return None
-        return _compared(type(node), of("this"), of("expression"))
+        left, right = of("this"), of("expression")
+        if isinstance(node, exp.GT | exp.GTE):
+            left, right = right, left
+        test = make(_COMPARISONS[node.key], left, right)
+        return make(Op.NOT, test) if isinstance(node, exp.NEQ) else test
     if isinstance(node, exp.Between):
         value, low, high = of("this"), of("low"), of("high")
         orders = [(low, high), (high, low)] if node.args.get("symmetric") else [(low, high)]
@@ -135,14 +136,6 @@ def _in_range(element: exp.Expr, range_: exp.Expr, scope: ProofScope) -> Term | 
     above = any_of([make(Op.IS_NULL, low), make(Op.LE if brackets[0] == "[" else Op.LT, low, value)])
     below = any_of([make(Op.IS_NULL, high), make(Op.LE if brackets[1] == "]" else Op.LT, value, high)])
     return choice(make(Op.IS_NULL, value), NULL, all_of([above, below]))
-
-
-def _compared(kind: type[exp.Expr], left: Term, right: Term) -> Term:
-    if kind in (exp.EQ, exp.NEQ):
-        equal = make(Op.EQ, left, right)
-        return equal if kind is exp.EQ else make(Op.NOT, equal)
-    op = Op.LT if kind in (exp.LT, exp.GT) else Op.LE
-    return make(op, left, right) if kind in (exp.LT, exp.LTE) else make(op, right, left)
 
 
 def _is(value: Term, what: Term) -> Term:

@@ -2,18 +2,7 @@
 
 from collections.abc import Hashable
 
-from analysis.leakage.proof.terms import (
-    FALSE,
-    NULL,
-    TRUE,
-    Op,
-    Term,
-    all_of,
-    any_of,
-    constant,
-    is_number,
-    make,
-)
+from analysis.leakage.proof.terms import FALSE, NULL, TRUE, Op, Term, all_of, any_of, constant, make
 
 COMPARISONS = (Op.LT, Op.LE, Op.EQ)
 NULL_IF_ANY_IS = (*COMPARISONS, Op.NOT, Op.STRICT, Op.SHIFT, Op.TRUNCATE, Op.EPOCH, Op.GAP)
@@ -50,7 +39,7 @@ def _of_constants(op: Op, args: list[Term], data: Hashable) -> Term | None:
         return constant(float(first.data))
     if op is Op.STRICT and data in ("abs", "round", "neg") and first is constant(0):
         return first
-    if op is Op.STRICT and data == "div" and first is constant(0) and is_number(last) and last.data:
+    if op is Op.STRICT and data == "div" and first is constant(0) and last.is_number and last.data:
         return first
     if op not in COMPARISONS:
         return None

@@ -15,13 +15,13 @@ from analysis.leakage.proof.terms import (
     choice,
     column,
     flag,
-    identity,
     make,
     opaque,
     rewriter,
     unpadded,
     within,
 )
+from analysis.sql.algorithms import reachable
 
 _EXISTS = f"Whether a group exists depends on {LATE}"
 
@@ -66,13 +66,10 @@ def grouped(
         return opaque([term], faults) if faults else opaque([term], op=Op.UNKNOWN) if by.partial else term
 
     values = list(map(rewriter(mixed), terms))
-    groups = replace(
-        rows,
-        pending=tuple(each for outcome in outcomes for each in outcome.pending),
-        facts=rows.facts if by.keys and not by.partial else (),
-        keys=() if by.partial else (frozenset(by.keys),),
-    )
-    return groups, values
+    pending = tuple(each for outcome in outcomes for each in outcome.pending)
+    facts = rows.facts if by.keys and not by.partial else ()
+    keys = () if by.partial else (frozenset(by.keys),)
+    return replace(rows, pending=pending, facts=facts, keys=keys), values
 
 
 def _touches(terms: Sequence[Term], pending: Pending) -> bool:
@@ -80,15 +77,11 @@ def _touches(terms: Sequence[Term], pending: Pending) -> bool:
 
 
 def _is_loose(term: Term, keys: Sequence[Term], pending: Pending) -> bool:
-    stack, seen = [term], {term}
-    while stack:
-        each = stack.pop()
-        if each not in keys and each.reads & pending.marks:
-            if not each.args:
-                return True
-            stack += [arg for arg in each.args if arg not in seen]
-            seen.update(each.args)
-    return False
+    def is_unkeyed(each: Term) -> bool:
+        return each not in keys and bool(each.reads & pending.marks)
+
+    below = reachable([term], lambda each: each.args if is_unkeyed(each) else ())
+    return any(not each.args and is_unkeyed(each) for each in below)
 
 
 def _outcome(
@@ -123,13 +116,12 @@ def _outcome(
     if by.keys and not by.partial and not pending.pad and (earliest := _earliest(pending, rows, calls)):
         time = opaque()
         outcome.exact = dict.fromkeys(earliest, time)
-        outcome.pending.append(
-            Pending(replace(pending.site, meets_decision=False, settled=False), time, time.reads)
-        )
+        site = replace(pending.site, meets_decision=False, settled=False)
+        outcome.pending.append(Pending(site, time, time.reads))
         outcome.faults |= {call: _mixing(call, pending, rows, checker) for call in outcome.cases}
         return replace(outcome, cases={})
     causes = checker.blame(pending, rows, _EXISTS, by.line)
-    ghost = Pending(pending.site, None, identity(only_future) | identity(real), causes)
+    ghost = Pending(pending.site, None, only_future.identity | real.identity, causes)
     ghost = replace(ghost, given=((only_future, True), (real, True)))
     if keeps_groups or is_total:
         if outcome.cases:
@@ -147,11 +139,8 @@ def _earliest(pending: Pending, rows: RowSet, calls: Sequence[Term]) -> list[Ter
     """Finds the calls of MIN over availability, which later rows cannot change for a group."""
     if len(rows.pending) > 1 or pending.given:
         return []
-    return [
-        call
-        for call in calls
-        if call.data.name == "min" and call.args[0].op is Op.CONSTANT and call.args[1:] == (pending.time,)
-    ]
+    minima = (call for call in calls if call.data.name == "min")
+    return [call for call in minima if call.args[0].op is Op.CONSTANT and call.args[1:] == (pending.time,)]
 
 
 def _mixing(
@@ -160,10 +149,8 @@ def _mixing(
     best_case = checker.future(pending, rows, optimistic=True)
     unsure = not is_padding and alone(call, best_case, optimistic=True) is not None
     if unsure and alone(call, checker.future(pending, rows), optimistic=True) is not None:
-        what = (
-            f"`{call.data.snippet}` puts a constant in place of {LATE}, which shows if other values are lower"
-        )
-        return checker.doubt(pending, what, call.data.line)
+        what = f"puts a constant in place of {LATE}, which shows if other values are lower"
+        return checker.doubt(pending, f"`{call.data.snippet}` {what}", call.data.line)
     what = f"`{call.data.snippet}` takes in {LATE}"
     if len(call.args) > 1 and not _touches(call.args, pending):
         what = f"The rows of `{call.data.snippet}` are repeated or kept by a join to {LATE}"
@@ -195,7 +182,7 @@ def _bounded(call: Term, value: Term, rows: RowSet, by: Grouping, checker: Guard
         if time in by.keys or decisions.goes_with(time, [*map(unpadded, by.keys)]):
             return make(Op.BELOW, time, value)
         return make(Op.EARLIEST, value) if call.data.name == "min" else value
-    if not any(read.late for read in time.reads):
+    if not time.reads_late:
         return value
     probe = opaque()
     facts = (*rows.facts, call.args[0], make(Op.LE, probe, call.args[1]))

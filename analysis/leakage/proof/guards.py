@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from analysis.leakage import Fault, SqlVerdict
 from analysis.leakage.proof.relations import MAX_FACTS, MAX_PENDING, Pending, RowSet, is_key, lost
 from analysis.leakage.proof.spans import in_words
-from analysis.leakage.proof.terms import Faults, Op, Term, conjuncts, constant, make, unpadded, within
+from analysis.leakage.proof.terms import Faults, Op, Term, constant, make, unpadded, within
 from analysis.leakage.proof.worlds import World
 
 LATE = "rows of `{table}` that became available after the decision"
@@ -45,7 +46,7 @@ class GuardChecker:
     def is_time(self, term: Term) -> bool:
         """Says whether a term is the time of the row's own decision."""
         term = unpadded(term)
-        if term.op is Op.BELOW and not any(read.late for read in term.reads):
+        if term.op is Op.BELOW and not term.reads_late:
             term = term.args[0]
         return term.op is not Op.EARLIEST and self.is_decision(term)
 
@@ -63,13 +64,8 @@ class GuardChecker:
         """Returns the world in which such a row is at hand."""
         self.decisions |= rows.decisions
         facts = (*self.outer.facts, *rows.facts)
-        return World(
-            dict(pending.given),
-            pending.time,
-            facts,
-            lambda term: self.is_decision(term, optimistic),
-            optimistic,
-        )
+        is_limit = partial(self.is_decision, optimistic=True) if optimistic else self.is_decision
+        return World(dict(pending.given), pending.time, facts, is_limit, optimistic)
 
     def absent(self, pending: Pending) -> World:
         """Returns the world in which a row of nulls stands for it."""
@@ -82,7 +78,7 @@ class GuardChecker:
         self.decisions |= rows.decisions
         for pending in rows.pending if rows.facts else ():
             world = self.future(pending, rows)
-            if not pending.broken and world.is_impossible() and not self._admits_undated(pending, rows):
+            if not pending.broken and world.is_impossible() and not self.undated(pending, rows):
                 self.used |= world.used
                 left.remove(pending)
         for position in reversed(range(len(left))):
@@ -101,11 +97,8 @@ class GuardChecker:
         world = World({**dict(pending.given), pending.time: None}, None, rows.facts, self.is_decision)
         return None if world.is_impossible() else world
 
-    def _admits_undated(self, pending: Pending, rows: RowSet) -> bool:
-        return self.undated(pending, rows) is not None
-
     def _follows(self, pending: Pending, others: Sequence[Pending], rows: RowSet) -> bool:
-        if pending.time is None or pending.pad or self._admits_undated(pending, rows):
+        if pending.time is None or pending.pad or self.undated(pending, rows):
             return False
         times = {each.time for each in others if not each.pad and set(each.given) <= set(pending.given)}
         facts = (*self.outer.facts, *rows.facts)
@@ -114,7 +107,7 @@ class GuardChecker:
         return World(dict(pending.given), pending.time, facts, times.__contains__).is_impossible()
 
     def filter(self, rows: RowSet, condition: Term, others: Sequence[Pending] = ()) -> RowSet:
-        parts = conjuncts(condition)
+        parts = condition.conjuncts
         pending = tuple(self._filtered(each, rows, parts) for each in rows.pending)
         keys = tuple(key - pinned(parts) for key in rows.keys)
         rows = replace(rows, pending=pending, facts=(*rows.facts, *parts)[-MAX_FACTS:], keys=keys)
@@ -164,11 +157,9 @@ class GuardChecker:
             return pending.causes
         site, best_case = pending.site, self.future(pending, rows, optimistic=True)
         excluded = best_case.is_impossible()
-        if excluded and not pending.broken and self._admits_undated(pending, rows):
-            return self.doubt(
-                pending,
-                f"A row with a null `{site.available}` passes the guard, after a window gave it {LATE}",
-            )
+        if excluded and not pending.broken and self.undated(pending, rows):
+            reason = f"A row with a null `{site.available}` passes the guard, after a window gave it {LATE}"
+            return self.doubt(pending, reason)
         if unsure or (excluded and not pending.broken):
             reason = (
                 f"The condition on `{site.available}` takes a form that cannot be shown to exclude {LATE}"
@@ -194,10 +185,8 @@ class GuardChecker:
 
     def closed(self, rows: RowSet, what: str, line: int | None) -> tuple[RowSet, Faults]:
         """Returns rows that no later guard can reach, with faults on their values, and the set's faults."""
-        faults: Faults = frozenset()
-        for pending in rows.pending:
-            if not pending.single:
-                faults |= self.blame(pending, rows, what, line)
+        others = (each for each in rows.pending if not each.single)
+        faults = frozenset().union(*(self.blame(each, rows, what, line) for each in others))
         singles = [each for each in rows.pending if each.single]
 
         def judged(term: Term) -> Term:

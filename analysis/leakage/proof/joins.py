@@ -1,6 +1,6 @@
 """A FROM clause: which side a condition filters, and which rows an outer join makes up."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from sqlglot import exp
@@ -8,34 +8,21 @@ from sqlglot import exp
 from analysis.leakage.proof import decisions, sites
 from analysis.leakage.proof.expressions import evaluate
 from analysis.leakage.proof.guards import LATE, pinned
-from analysis.leakage.proof.relations import Attribute, Pending, RowSet, beside, lost, only_where, padded
+from analysis.leakage.proof.relations import Attribute, Pending, RowSet, beside, lost, only_where
 from analysis.leakage.proof.scopes import ProofScope, ProofSource
 from analysis.leakage.proof.sources import reshaped, source_of
-from analysis.leakage.proof.terms import (
-    TRUE,
-    Op,
-    Term,
-    all_of,
-    choice,
-    coalesce,
-    column,
-    conjuncts,
-    flag,
-    identity,
-    make,
-)
+from analysis.leakage.proof.terms import TRUE, Op, Term, all_of, choice, coalesce, column, flag, make
+from analysis.sql.trees import given
 
 _PARTS = {"this", "on", "side", "kind", "using", "method", "hint", "match_condition", "global_", "directed"}
 _KINDS = ("", "INNER", "OUTER", "CROSS", "SEMI", "ANTI", "STRAIGHT_JOIN")
 
 
-def read_from(
-    first: exp.Expr, joins: Sequence[exp.Expr], scope: ProofScope, items: Sequence[exp.Expr]
-) -> None:
+def read_from(first: exp.Expr, joins: list[exp.Join], scope: ProofScope, items: Sequence[exp.Expr]) -> None:
     """Fills the scope. The select's items are needed early, as one of them may name the decision time."""
     scope.sources, scope.rows = _operand(first, scope, items)
     for join in joins:
-        _join(join if isinstance(join, exp.Join) else exp.Join(this=join.copy()), scope, items)
+        _join(join, scope, items)
     decisions.name_in(items, scope)
     scope.rows = sites.placed(scope.rows, scope, None)
 
@@ -43,17 +30,15 @@ def read_from(
 def _operand(
     node: exp.Expr, scope: ProofScope, items: Sequence[exp.Expr]
 ) -> tuple[list[ProofSource], RowSet]:
-    nested = list(_joins_on(node))
+    nested = joins_on(node)
     if isinstance(node, exp.Subquery) and _is_bracketed(node):
         inner = replace(scope, sources=[], rows=RowSet())
         inner.sources, inner.rows = _operand(node.this, inner, items)
-        sources = (
-            [ProofSource(node.alias, inner.rows, inner.sources[0].line)] if node.alias else inner.sources
-        )
-        rows = inner.rows
-        for key in ("pivots", "sample"):
-            if clause := node.args.get(key):
-                rows = reshaped(rows, clause[-1] if isinstance(clause, list) else clause, scope.context)
+        sources, rows = inner.sources, inner.rows
+        if node.alias:
+            sources = [ProofSource(node.alias, rows, sources[0].line)]
+        for clause in given(node, "pivots", "sample"):
+            rows = reshaped(rows, clause, scope.context)
     else:
         source = source_of(node, scope)
         sources, rows = [source], source.relation
@@ -66,15 +51,14 @@ def _operand(
 
 
 def _is_bracketed(node: exp.Subquery) -> bool:
-    return not isinstance(node.this, exp.Query) or (
-        isinstance(node.this, exp.Subquery)
-        and (bool(node.this.args.get("joins")) or _is_bracketed(node.this))
-    )
+    if isinstance(inner := node.this, exp.Subquery):
+        return bool(inner.args.get("joins")) or _is_bracketed(inner)
+    return not isinstance(inner, exp.Query)
 
 
-def _joins_on(node: exp.Expr) -> Iterator[exp.Join]:
-    yield from node.args.get("joins") or ()
-    yield from (exp.Join(this=each.copy()) for each in node.args.get("laterals") or ())
+def joins_on(node: exp.Expr) -> list[exp.Join]:
+    laterals = [exp.Join(this=each.copy()) for each in node.args.get("laterals") or ()]
+    return [*(node.args.get("joins") or ()), *laterals]
 
 
 def _join(join: exp.Join, scope: ProofScope, items: Sequence[exp.Expr]) -> None:
@@ -88,7 +72,7 @@ def _join(join: exp.Join, scope: ProofScope, items: Sequence[exp.Expr]) -> None:
     tests = [make(Op.EQ, *pair) for pair in pairs]
     if join.method == "ASOF" and pairs and not join.args.get("match_condition"):
         tests[-1] = make(Op.LE, *pairs[-1][::-1])
-    tests += [evaluate(join.args[key], scope) for key in ("on", "match_condition") if join.args.get(key)]
+    tests += [evaluate(each, scope) for each in given(join, "on", "match_condition")]
     condition, side = all_of(tests), _side(join)
     is_known = join.kind in _KINDS and join.method in ("", "NATURAL", "ASOF")
     if not is_known or any(value and key not in _PARTS for key, value in join.args.items()):
@@ -113,14 +97,14 @@ def _join(join: exp.Join, scope: ProofScope, items: Sequence[exp.Expr]) -> None:
         rows, flags = _full(left, right, condition, scope)
     else:
         # What a lateral source requires of the row to its left filters that row too.
-        marks = frozenset().union(*(each.marks for each in left.pending))
+        marks = left.marks
         required = all_of([condition, *(fact for fact in right.facts if fact.reads & marks)])
         rows, flags = scope.checker.filter(beside(left, right), required), (None, None)
         if _is_lookup(right, condition):
             rows = replace(rows, keys=left.keys)
-    left, right = (padded(each, by) if by else each for each, by in zip((left, right), flags, strict=True))
+    left, right = (each.padded(by) if by else each for each, by in zip((left, right), flags, strict=True))
     scope.sources = [
-        replace(source, relation=padded(source.relation, by)) if by else source
+        replace(source, relation=source.relation.padded(by)) if by else source
         for sources, by in zip((old, new), flags, strict=True)
         for source in sources
     ]
@@ -172,15 +156,12 @@ def _matching(kept: RowSet, optional: RowSet, condition: Term, scope: ProofScope
 def _outer(kept: RowSet, optional: RowSet, condition: Term, scope: ProofScope) -> tuple[RowSet, Term]:
     is_lookup = _is_lookup(optional, condition)
     matching = _matching(kept, optional, condition, scope)
-    marks = frozenset().union(*(each.marks for each in kept.pending))
-    matched = flag(map(column, marks & all_of([condition, *optional.facts]).reads))
+    matched = flag(map(column, kept.marks & all_of([condition, *optional.facts]).reads))
     pending = tuple(_padded(each, matched, is_lookup, matching, scope) for each in matching.pending)
     optional = replace(optional, pending=pending, facts=(*optional.facts, condition))
     if not is_lookup:
-        multiplied = (each.single and bool(each.marks & matched.reads) for each in kept.pending)
         pending = tuple(
-            replace(each, single=False) if more else each
-            for each, more in zip(kept.pending, multiplied, strict=True)
+            replace(each, single=False) if each.marks & matched.reads else each for each in kept.pending
         )
         kept = replace(kept, pending=pending)
     rows = beside(kept, only_where(optional, matched))
@@ -192,7 +173,7 @@ def _padded(pending: Pending, matched: Term, is_lookup: bool, rows: RowSet, scop
         pending = lost(scope.checker.blame(pending, rows))
     if pending.pad:
         return pending
-    return replace(pending, pad=matched, marks=pending.marks | identity(matched), single=is_lookup)
+    return replace(pending, pad=matched, marks=pending.marks | matched.identity, single=is_lookup)
 
 
 def _full(
@@ -214,7 +195,7 @@ def _nearest(left: RowSet, right: RowSet, condition: Term, scope: ProofScope, li
     checker, matching = scope.checker, _matching(left, right, condition, scope)
     matching, faults = checker.closed(matching, f"The ASOF join can pick {LATE}", line)
     # With a second inequality, engines differ on which one picks and which filters.
-    if not faults and sum(part.op is not Op.EQ for part in conjuncts(condition)) > 1:
+    if not faults and sum(part.op is not Op.EQ for part in condition.conjuncts) > 1:
         what = "The ASOF join on `{table}` has several inequalities, and it is not known which picks the row"
         faults = faults.union(*(checker.doubt(each, what, line) for each in right.pending))
     singles = tuple(each for each in right.pending if each.single)
@@ -234,9 +215,9 @@ def tested_by(
 def _is_lookup(relation: RowSet, condition: Term) -> bool:
     """Says whether at most one of its rows can match."""
     reads_here = frozenset().union(*(term.reads for term in relation.terms))
-    fixed = pinned(conjuncts(condition)) | {
+    fixed = pinned(condition.conjuncts) | {
         one
-        for part in conjuncts(condition)
+        for part in condition.conjuncts
         if part.op is Op.EQ
         for one, other in (part.args, part.args[::-1])
         if not other.reads & reads_here

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from analysis.leakage.proof.terms import FALSE, NULL, TRUE, Op, Term, constant, is_number, unpadded
+from analysis.leakage.proof.terms import FALSE, NULL, TRUE, Op, Term, constant, unpadded
 from analysis.leakage.proof.worlds import World
 
 _COUNTS = ("count", "countif", "count_star", "approxdistinct")
@@ -36,10 +36,10 @@ def alone(call: Term, world: World, optimistic: bool = False) -> Term | None:
         return value
     if (name, value) in (("sum", constant(0)), ("logicalor", FALSE), ("max", FALSE), ("logicaland", TRUE)):
         return value
-    if name in ("min", "max") and is_number(value):
+    if name in ("min", "max") and value.is_number:
         sign = 1 if name == "max" else -1
         others = _outcomes(operands[0])
-        if all(is_number(each) and sign * each.data >= sign * value.data for each in others):
+        if all(each.is_number and sign * each.data >= sign * value.data for each in others):
             return value
         # Zero is the least of amounts only if none is negative.
         return value if optimistic and name == "max" and value.data <= 0 else None

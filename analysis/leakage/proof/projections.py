@@ -10,6 +10,7 @@ from analysis.leakage.proof.relations import STAR, Attribute
 from analysis.leakage.proof.scopes import ProofScope
 from analysis.leakage.proof.terms import Op, Term, make
 from analysis.sql.dialects import AliasPrecedence
+from analysis.sql.trees import column_names
 
 
 def declare_aliases(items: Sequence[exp.Expr], scope: ProofScope) -> None:
@@ -63,7 +64,7 @@ def columns_of(items: Sequence[exp.Expr], scope: ProofScope) -> list[Attribute]:
 
 def _shadows(item: exp.Alias) -> bool:
     """Says whether an item reads a column of its alias's name, as `f(x) AS x` does."""
-    return any(each.name.lower() == item.alias.lower() for each in item.find_all(exp.Column))
+    return item.alias.lower() in column_names(item)
 
 
 def _fixed(term: Term) -> Callable[[], Term]:

@@ -13,7 +13,7 @@ from analysis.leakage.proof.stored import StoredRows
 from analysis.leakage.proof.terms import DECIDED, Op, all_of, flag, make, opaque, serials
 from analysis.leakage.proof.unions import paired, united
 from analysis.sql.references import cte_number, recursive_parts
-from analysis.sql.snippets import line_of
+from analysis.sql.trees import line_of
 
 _OUTERMOST = {"with_", "order", "limit", "offset"}
 _FOLLOWED = _OUTERMOST | {"this", "expression", "distinct", "by_name", "side", "kind"}
@@ -29,7 +29,7 @@ def query(node: exp.Expr, context: ProofContext) -> RowSet:
         rows = _set_operation(node, context)
         for key, value in node.args.items():
             if value and key not in _FOLLOWED:
-                rows = reshaped(rows, value[-1] if isinstance(value, list) else value, context)
+                rows = reshaped(rows, value, context)
         return limited(rows, node, context)
     if isinstance(node, exp.Table | exp.Values):
         scope = ProofScope(context, context.checker())
@@ -73,9 +73,8 @@ def _set_operation(node: exp.SetOperation, context: ProofContext) -> RowSet:
         times = {each.time for each in left.pending}
         equal = [make(Op.EQ, *pair) for pair in pairs if pair[0] in times]
         condition = all_of([flag(term for pair in pairs for term in pair), *equal])
-        rows = tested_by(
-            left, right, condition, isinstance(node, exp.Intersect), scope, line_of(node.expression)
-        )
+        wants_match = isinstance(node, exp.Intersect)
+        rows = tested_by(left, right, condition, wants_match, scope, line_of(node.expression))
         if not node.args.get("distinct"):
             return replace(rows, pending=distinct(rows, scope, line_of(node)).pending)
     return distinct(rows, scope, line_of(node)) if node.args.get("distinct") else rows

@@ -112,6 +112,11 @@ class RowSet:
     def terms(self) -> list[Term]:
         return [each.term for each in self.columns]
 
+    @property
+    def marks(self) -> frozenset[Read]:
+        """Returns the reads by which a term can depend on a pending row."""
+        return frozenset().union(*(each.marks for each in self.pending))
+
     def exactly(self, name: str) -> list[Term]:
         return [each.term for each in self.columns if each.name.lower() == name]
 
@@ -120,6 +125,10 @@ class RowSet:
 
     def with_values(self, change: Callable[[Term], Term]) -> RowSet:
         return replace(self, columns=tuple(replace(each, term=change(each.term)) for each in self.columns))
+
+    def padded(self, matched: Term) -> RowSet:
+        """Makes every value null where an outer join found no match."""
+        return self.with_values(lambda term: choice(matched, term, NULL))
 
     def tainted(self, faults: Faults) -> RowSet:
         """Records that which rows there are depends on the future, for these faults."""
@@ -158,10 +167,6 @@ def only_where(relation: RowSet, flag: Term, holds: bool = True) -> RowSet:
     return replace(relation, pending=pending, facts=(fact,) if relation.facts else ())
 
 
-def padded(relation: RowSet, matched: Term) -> RowSet:
-    return relation.with_values(lambda term: choice(matched, term, NULL))
-
-
 def renamed(relation: RowSet, names: Sequence[str], decision_columns: Sequence[str] = ()) -> RowSet:
     """Applies a list of column aliases, which goes by position."""
     if not names:
@@ -177,7 +182,7 @@ def renamed(relation: RowSet, names: Sequence[str], decision_columns: Sequence[s
         each.term
         for each in columns
         if each.name.lower() in decision_columns
-        and not (each.term.decides or each.term.faults or any(read.late for read in each.term.reads))
+        and not (each.term.decides or each.term.faults or each.term.reads_late)
         and relation.decisions.isdisjoint(within(each.term))
     }
     return replace(relation, columns=(*columns, *listed[len(names) :]), decisions=relation.decisions | named)

@@ -10,18 +10,9 @@ from analysis.leakage.proof.folding import COMPARISONS
 from analysis.leakage.proof.guards import GuardChecker
 from analysis.leakage.proof.relations import STAR, Anchor, RowSet, is_key
 from analysis.leakage.proof.scopes import ProofScope
-from analysis.leakage.proof.terms import (
-    Faults,
-    Op,
-    Read,
-    Term,
-    column,
-    links,
-    rewriter,
-    unpadded,
-    within,
-)
+from analysis.leakage.proof.terms import Faults, Op, Read, Term, column, links, rewriter, unpadded, within
 
+_Problem = tuple[SqlVerdict, str]  # The text completes "Rows of the table are bounded ...".
 _ANY_KEY = re.compile(r"(.*_)?(id|key|uuid|sk|pk|no|number|ref)")
 _LATER = (SqlVerdict.LEAK, "by another decision's time, which may be later than this one's")
 _BY_ENTITY = (
@@ -45,7 +36,8 @@ def shows_decision(terms: Sequence[Term], rows: RowSet, checker: GuardChecker) -
 def regrained(rows: RowSet, keys: Sequence[Term], checker: GuardChecker) -> RowSet:
     """Notes what grouping leaves of each decision. Rows grouped by nothing of one may mix many."""
     columns = [key.data for key in map(unpadded, keys) if key.op is Op.COLUMN]
-    is_mixing = not any(map(checker.tells_apart, keys)) and any(map(_may_be_feature, rows.terms))
+    apart = any(map(checker.tells_apart, keys))
+    is_mixing = not apart and any(map(_may_be_feature, rows.terms))
     anchors = set()
     for anchor in rows.anchors:
         if not anchor.time.reads.isdisjoint(checker.outer.reads):
@@ -54,7 +46,7 @@ def regrained(rows: RowSet, keys: Sequence[Term], checker: GuardChecker) -> RowS
         grain = frozenset(name for read, name in columns if read in anchor.time.reads)
         pooled = anchor.pooled or anchor.time in checker.pooled or (anchor.apart and is_mixing)
         if grain or pooled:
-            anchors.add(Anchor(anchor.time, grain, any(map(checker.tells_apart, keys)), pooled))
+            anchors.add(Anchor(anchor.time, grain, apart, pooled))
     return replace(rows, anchors=frozenset(anchors))
 
 
@@ -66,14 +58,10 @@ def _may_be_feature(term: Term) -> bool:
 
 def marked(rows: RowSet, checker: GuardChecker) -> RowSet:
     """Records what a select has done to the rows of each decision."""
-    anchors = (
-        replace(
-            each,
-            apart=each.apart or checker.shows_decision,
-            pooled=each.pooled or each.time in checker.pooled,
-        )
-        for each in rows.anchors
-    )
+    anchors = set()
+    for each in rows.anchors:
+        pooled = each.pooled or each.time in checker.pooled
+        anchors.add(replace(each, apart=each.apart or checker.shows_decision, pooled=pooled))
     return replace(rows, anchors=frozenset(anchors))
 
 
@@ -86,7 +74,7 @@ def lent(inner: RowSet, scope: ProofScope) -> Faults:
     return frozenset()
 
 
-def _faults(found: tuple[SqlVerdict, str], anchor: Anchor, scope: ProofScope) -> Faults:
+def _faults(found: _Problem, anchor: Anchor, scope: ProofScope) -> Faults:
     table = min(scope.context.seen.late, default="")
     reason = f"Rows of `{table}` are bounded {found[1]}."
     return frozenset([Fault(found[0], reason, table, scope.context.within, _line(anchor, scope))])
@@ -103,13 +91,15 @@ def _meets_decisions(anchor: Anchor, rows: RowSet, shown: Sequence[Term], scope:
         if term.data[0] not in pooled and term.data[1] != "id" and scope.checker.tells_apart(term)
     ]
     anchored = _read_of(anchor.time)
-    return anchored is not None and any(
-        not _is_no_later(anchor.time, _as_read(anchor.time, anchored, other), scope) for other in others
-    )
+    times = (_as_read(anchor.time, anchored, other) for other in others) if anchored else ()
+    return any(not _is_no_later(anchor.time, theirs, _conditions(scope)) for theirs in times)
 
 
-def _is_no_later(time: Term, theirs: Term, scope: ProofScope) -> bool:
-    conditions = map(_present, links((*scope.checker.outer.facts, *scope.rows.facts)))
+def _conditions(scope: ProofScope) -> list[Term]:
+    return [*map(_present, links((*scope.checker.outer.facts, *scope.rows.facts)))]
+
+
+def _is_no_later(time: Term, theirs: Term, conditions: Sequence[Term]) -> bool:
     edges = [edge for each in conditions if each.op in COMPARISONS for edge in edges_of(each)]
     return Bounds(edges, lambda term: term is theirs).of(time).get(theirs, 1) <= 0
 
@@ -151,17 +141,14 @@ def _subject(table: str, candidates: Sequence[Read], shown: Sequence[Term], oute
     return next((read for read in reads if read in telling or read in outer), reads[0])
 
 
-def _compare(
-    anchor: Anchor, theirs: Term, scope: ProofScope, is_fresh: bool
-) -> tuple[SqlVerdict, str] | None:
-    conditions = [*map(_present, links((*scope.checker.outer.facts, *scope.rows.facts)))]
-    comparisons = [each for each in conditions if each.op in COMPARISONS]
-    if _is_no_later(anchor.time, theirs, scope):
+def _compare(anchor: Anchor, theirs: Term, scope: ProofScope, is_fresh: bool) -> _Problem | None:
+    conditions = _conditions(scope)
+    if _is_no_later(anchor.time, theirs, conditions):
         return None
     read, subject = _read_of(anchor.time), _read_of(theirs)
     if not read or not subject or _as_read(anchor.time, read, subject) is not theirs:
         return _LATER if not read or not subject or read.table == subject.table else _UNLINKED
-    equal = _classes(each.args for each in comparisons if each.op is Op.EQ)
+    equal = _classes(each.args for each in conditions if each.op is Op.EQ)
     shared = [term for term in equal if read in term.reads and _as_read(term, read, subject) in equal[term]]
     names = {term.data[1] for term in shared if term.op is Op.COLUMN}
     # A hash of several columns is a surrogate key.
@@ -172,7 +159,7 @@ def _compare(
     entities = {
         term.data[1]
         for term in equal
-        if term.op is Op.COLUMN and any(each.late for other in equal[term] for each in other.reads)
+        if term.op is Op.COLUMN and any(other.reads_late for other in equal[term])
     }
     if is_fresh:
         return _UNLINKED if any(map(_ANY_KEY.fullmatch, names - entities)) else _LATER

@@ -108,11 +108,8 @@ class ProofScope:
         return outer._lent(outer._qualified(path)) if outer else None
 
     def column_of(self, relation: RowSet, name: str) -> Term:
-        found = (
-            relation.exactly(name)
-            or self._likely(name, relation.perhaps(name))
-            or relation.perhaps(name, SPARE)
-        )
+        found = relation.exactly(name) or self._likely(name, relation.perhaps(name))
+        found = found or relation.perhaps(name, SPARE)
         return one_of(found) if found else make(Op.UNKNOWN, *relation.terms, data=name)
 
     def _unqualified(self, name: str) -> Term | None:
@@ -121,9 +118,8 @@ class ProofScope:
             for each in self.sources
             if (each.name.lower(), name) in self.spelled and self.rows.perhaps(name)
         ]
-        hidden = self.precedence is AliasPrecedence.NEVER or (
-            certain and self.precedence is AliasPrecedence.LAST
-        )
+        is_shadowed = certain and self.precedence is AliasPrecedence.LAST
+        hidden = is_shadowed or self.precedence is AliasPrecedence.NEVER
         if not hidden and name in self.aliases and (alias := self.aliases[name]()):
             return one_of([alias, *certain]) if self.precedence is AliasPrecedence.EITHER else alias
         if certain:

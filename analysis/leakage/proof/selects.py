@@ -10,7 +10,7 @@ from analysis.leakage.proof import decisions, rivals
 from analysis.leakage.proof.calls import first_rows
 from analysis.leakage.proof.expressions import evaluate
 from analysis.leakage.proof.grouping import Grouping, grouped
-from analysis.leakage.proof.joins import read_from
+from analysis.leakage.proof.joins import joins_on, read_from
 from analysis.leakage.proof.projections import columns_of, declare_aliases
 from analysis.leakage.proof.relations import SPARE, STAR, Attribute, RowSet
 from analysis.leakage.proof.scopes import ProofContext, ProofScope
@@ -19,14 +19,13 @@ from analysis.leakage.proof.spans import number
 from analysis.leakage.proof.terms import TRUE, Op, Term, constant, flag, make, opaque, within
 from analysis.leakage.proof.windows import windowed
 from analysis.sql.dialects import AliasPrecedence
-from analysis.sql.snippets import line_of
+from analysis.sql.trees import given, line_of, local_nodes
 
 _FOLLOWED = re.compile(
     "with_|expressions|distinct|into|from_|laterals|joins|where|group|having|qualify|windows|order|limit|"
     "offset|kind|hint|locks|distribute|sort|cluster|settings|format|options|operation_modifiers"
 )
 _SETS = (exp.Rollup, exp.Cube, exp.GroupingSets)
-_LATE_FILTERS = ("having", "qualify")
 
 
 def select(node: exp.Select, context: ProofContext) -> RowSet:
@@ -34,12 +33,10 @@ def select(node: exp.Select, context: ProofContext) -> RowSet:
     checker, rows = scope.checker, scope.rows
     columns = columns_of(node.expressions, scope)
     by = _grouping(node, columns, scope)
-    scope.precedence = (
-        AliasPrecedence.FIRST if context.rules.groups_by_alias_first else AliasPrecedence.EITHER
-    )
-    having, qualify = (
-        evaluate(node.args[key], scope) if node.args.get(key) else TRUE for key in _LATE_FILTERS
-    )
+    alias_first = context.rules.groups_by_alias_first
+    scope.precedence = AliasPrecedence.FIRST if alias_first else AliasPrecedence.EITHER
+    late_filters = map(node.args.get, ("having", "qualify"))
+    having, qualify = (evaluate(each, scope) if each else TRUE for each in late_filters)
     picks = _picks(node, columns, scope)
     checker.shows_decision = rivals.shows_decision([each.term for each in columns], rows, checker)
     terms = [having, qualify, *picks, *(each.term for each in columns)]
@@ -73,17 +70,14 @@ def _sourced(node: exp.Select, context: ProofContext) -> ProofScope:
     """Builds a select's scope from its FROM and WHERE."""
     scope = ProofScope(context, context.checker(), RowSet(keys=(frozenset(),)))
     nodes = node.walk(prune=lambda each: isinstance(each, exp.With))
-    scope.spelled = {
-        (each.table.lower(), each.name.lower()) for each in nodes if isinstance(each, exp.Column)
-    }
+    columns = (each for each in nodes if isinstance(each, exp.Column))
+    scope.spelled = {(each.table.lower(), each.name.lower()) for each in columns}
     scope.windows = {each.name.lower(): each for each in node.args.get("windows") or ()}
     declare_aliases(node.expressions, scope)
     if from_ := node.args.get("from_"):
-        joins = [*(node.args.get("joins") or ()), *(node.args.get("laterals") or ())]
-        read_from(from_.this, joins, scope, node.expressions)
-    for key, value in node.args.items():
-        if value and not _FOLLOWED.fullmatch(key):
-            clause = value[-1] if isinstance(value, list) else value
+        read_from(from_.this, joins_on(node), scope, node.expressions)
+    for key, clause in node.args.items():
+        if clause and not _FOLLOWED.fullmatch(key):
             scope.rows = replace(scope.rows, pending=reshaped(scope.rows, clause, context).pending, keys=())
     scope.precedence = context.rules.lateral_aliases
     if where := node.args.get("where"):
@@ -107,9 +101,8 @@ def _grouping(node: exp.Select, columns: Sequence[Attribute], scope: ProofScope)
         unsure = {evaluate(each, scope) for each in unknown} if scope.rows.pending else set()
         keys = [each.term for each in columns if not each.term.unmixed and each.term not in unsure]
         return Grouping(keys, line_of(node))
-    scope.precedence = (
-        AliasPrecedence.FIRST if scope.context.rules.groups_by_alias_first else AliasPrecedence.LAST
-    )
+    alias_first = scope.context.rules.groups_by_alias_first
+    scope.precedence = AliasPrecedence.FIRST if alias_first else AliasPrecedence.LAST
     keys, stack = [], list(group.iter_expressions())
     partial = bool(group.find(*_SETS) or group.args.get("totals"))
     while stack:
@@ -140,11 +133,10 @@ def _picks(node: exp.Expr, columns: Sequence[Attribute], scope: ProofScope) -> l
     scope.precedence = AliasPrecedence.FIRST
 
     def key(each: exp.Expr) -> Term:
-        named = [
-            c.term for c in columns if isinstance(each, exp.Column) and c.name.lower() == each.sql().lower()
-        ]
         if isinstance(each, exp.Var):
             return opaque([c.term for c in columns if not c.term.unmixed])
+        name = each.sql().lower() if isinstance(each, exp.Column) else None
+        named = [c.term for c in columns if c.name.lower() == name]
         return _by_position(each, columns) or (named[0] if named else evaluate(each, scope))
 
     ordered = node.args["order"].expressions if node.args.get("order") else []
@@ -154,7 +146,7 @@ def _picks(node: exp.Expr, columns: Sequence[Attribute], scope: ProofScope) -> l
         partition = [key(each) for each in (on.expressions if isinstance(on, exp.Tuple) else [on])]
         picks.append(first_rows("DISTINCT ON", line_of(on), partition, order, ordered))
     if limit:
-        counts = [node.args[name] for name in ("limit", "offset") if node.args.get(name)]
+        counts = given(node, "limit", "offset")
         is_fixed = not any(each.find(exp.Query) or "PERCENT" in each.sql().upper() for each in counts)
         amounts = [evaluate(query, scope) for each in counts for query in each.find_all(exp.Subquery)]
         picks.append(first_rows("LIMIT", line_of(limit), [], *((order, ordered) if is_fixed else ([], []))))
@@ -189,7 +181,7 @@ def _multiplied(rows: RowSet, node: exp.Select, scope: ProofScope) -> RowSet:
     names = {
         item.output_name
         for item in node.expressions
-        if any(isinstance(each, expanding) for each in item.walk(prune=lambda n: isinstance(n, exp.Query)))
+        if any(isinstance(each, expanding) for each in local_nodes(item))
     }
     if not names:
         return rows

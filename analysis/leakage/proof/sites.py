@@ -7,6 +7,7 @@ from sqlglot import exp
 from analysis.leakage.proof.relations import Pending, RowSet
 from analysis.leakage.proof.scopes import ProofScope, ProofSource
 from analysis.leakage.proof.terms import Term, unpadded, within
+from analysis.sql.trees import given
 
 _JOIN_FIRST = "in a join to the decisions, before the rows are combined"
 
@@ -24,36 +25,26 @@ def _placed(
     pending: Pending, scope: ProofScope, join: exp.Join | None, decision: str, settled: bool
 ) -> Pending:
     site = pending.site
-    if pending.time is None or site.settled:
-        return pending
-    found = _holder(pending.time, scope)
-    if found is None:
+    if pending.time is None or site.settled or not (found := _holder(pending.time, scope)):
         return pending
     source, name = found
     available = f"{source.name}.{name}" if source.name else name
-    if (site.available, site.line, site.within) == (available, source.line, scope.context.within) and (
-        not join and site.meets_decision
-    ):
+    moved = replace(site, within=scope.context.within, line=source.line, available=available)
+    if moved == site and not join and site.meets_decision:
         return replace(pending, site=replace(site, decision=decision or site.decision, settled=settled))
-    if not decision and site.meets_decision:
-        return pending
-    if not decision:
-        return _moved(pending, scope, source, available, _JOIN_FIRST)
-    has_on = join is not None and bool(join.args.get("on") or join.args.get("using"))
-    place = "in the WHERE"
+    if decision:
+        moved = replace(moved, place=_clause(join, source), decision=decision)
+        return replace(pending, site=replace(moved, meets_decision=True, settled=settled))
+    return pending if site.meets_decision else replace(pending, site=replace(moved, place=_JOIN_FIRST))
+
+
+def _clause(join: exp.Join | None, source: ProofSource) -> str:
+    """Words the clause in which a guard on the source belongs."""
     if join and join.args.get("match_condition"):
-        place = "as the MATCH_CONDITION"
-    elif join and has_on and join.side not in ("RIGHT", "FULL"):
-        place = f"in the ON of the join to `{source.name}`"
-    moved = _moved(pending, scope, source, available, place)
-    return replace(moved, site=replace(moved.site, decision=decision, meets_decision=True, settled=settled))
-
-
-def _moved(pending: Pending, scope: ProofScope, source: ProofSource, available: str, place: str) -> Pending:
-    site = replace(
-        pending.site, within=scope.context.within, line=source.line, available=available, place=place
-    )
-    return replace(pending, site=site)
+        return "as the MATCH_CONDITION"
+    if join and given(join, "on", "using") and join.side not in ("RIGHT", "FULL"):
+        return f"in the ON of the join to `{source.name}`"
+    return "in the WHERE"
 
 
 def _holder(time: Term, scope: ProofScope) -> tuple[ProofSource, str] | None:
@@ -74,9 +65,8 @@ def _decision(scope: ProofScope | None) -> tuple[str, bool]:
             prefix = f"{source.name}." if source.name else ""
             for each in source.relation.columns:
                 term = unpadded(each.term)
-                if not each.is_open and (
-                    scope.checker.is_decision(term) or term in source.relation.decisions
-                ):
+                decides = scope.checker.is_decision(term) or term in source.relation.decisions
+                if decides and not each.is_open:
                     return prefix + each.name, True
             for name in scope.context.decision_columns:
                 for term in map(unpadded, source.relation.perhaps(name)):
@@ -86,11 +76,8 @@ def _decision(scope: ProofScope | None) -> tuple[str, bool]:
                     if is_known or (source.name.lower(), name) in scope.spelled:
                         return prefix + name, True
                     guess = guess or prefix + name
-            for alias, name in sorted(scope.spelled):
-                if (
-                    alias == source.name.lower()
-                    and scope.column_of(source.relation, name) in scope.checker.decisions
-                ):
+            for name in sorted(name for alias, name in scope.spelled if alias == source.name.lower()):
+                if scope.column_of(source.relation, name) in scope.checker.decisions:
                     return prefix + name, True
         scope = scope.context.outer
     return guess, False

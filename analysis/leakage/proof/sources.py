@@ -8,22 +8,13 @@ from sqlglot import exp
 from analysis.leakage import Fault, SqlVerdict
 from analysis.leakage.proof.calls import snippet
 from analysis.leakage.proof.expressions import evaluate
-from analysis.leakage.proof.relations import (
-    STAR,
-    Attribute,
-    RowSet,
-    beside,
-    faults_in,
-    only_where,
-    padded,
-    renamed,
-)
+from analysis.leakage.proof.relations import STAR, Attribute, RowSet, beside, faults_in, only_where, renamed
 from analysis.leakage.proof.scopes import ProofContext, ProofScope, ProofSource
 from analysis.leakage.proof.subqueries import correlated
 from analysis.leakage.proof.terms import Faults, Op, Read, Term, choice, column, flag, make, opaque
 from analysis.sql.names import name_parts
 from analysis.sql.references import cte_number, table_name
-from analysis.sql.snippets import line_of
+from analysis.sql.trees import column_names, line_of
 
 _PLAIN = {"this", "alias", "db", "catalog", "joins", "laterals", "hints", "only", "when", "version"}
 _PLAIN |= {"system_time", "partition", "ordinality", "indexed", "with_", "view", "outer", "cross_apply"}
@@ -82,20 +73,18 @@ def _is_column(path: tuple[str, ...], scope: ProofScope | None) -> bool:
 def _derived(query: exp.Expr, scope: ProofScope, is_lateral: bool) -> RowSet:
     # DuckDB lets any derived table see the sources to its left.
     names = {each.name.lower() for each in scope.sources}
-    inside = (
-        {each.alias_or_name.lower() for each in query.find_all(exp.Table, exp.Subquery)} if names else names
-    )
-    if not is_lateral and not (
-        names and any(c.table.lower() in names - inside for c in query.find_all(exp.Column))
-    ):
+    tables = query.find_all(exp.Table, exp.Subquery) if names else ()
+    outside = names - {each.alias_or_name.lower() for each in tables}
+    looks_left = outside and any(each.table.lower() in outside for each in query.find_all(exp.Column))
+    if not is_lateral and not looks_left:
         return scope.context.query(query, replace(scope.context, beside=tuple(scope.rows.terms)))
     relation, captured = correlated(query, scope)
     if not captured:
         return relation
     # Which rows it gives, and what they hold, depends on the row to the left.
     present = flag(captured)
-    if any(each.marks & present.reads for each in scope.rows.pending):
-        relation = padded(only_where(relation, present), present)
+    if scope.rows.marks & present.reads:
+        relation = only_where(relation, present).padded(present)
     return replace(relation, facts=(*relation.facts, present)).tainted(present.faults)
 
 
@@ -119,7 +108,7 @@ def _function(node: exp.Expr, function: exp.Expr, scope: ProofScope) -> RowSet:
 
 def _generated(node: exp.Expr, inputs: list[Term], context: ProofContext) -> RowSet:
     """Returns rows that are computed from the row to the left."""
-    is_derived = any(each.decides or any(read.late for read in each.reads) for each in inputs)
+    is_derived = any(each.decides or each.reads_late for each in inputs)
     read, present = Read(decision_columns=() if is_derived else context.decision_columns), flag(inputs)
     source = opaque(inputs)
 
@@ -136,18 +125,17 @@ def _generated(node: exp.Expr, inputs: list[Term], context: ProofContext) -> Row
     return RowSet(tuple(columns), facts=(present,)).tainted(present.faults)
 
 
-def reshaped(relation: RowSet, clause: exp.Expr, context: ProofContext) -> RowSet:
+def reshaped(relation: RowSet, clause: exp.Expr | list[exp.Expr], context: ProofContext) -> RowSet:
     """Applies a clause that is not followed. Rows that are bounded already stay harmless."""
+    clause = clause[-1] if isinstance(clause, list) else clause
     checker, text = context.checker(), snippet(clause, context.dialect)
     what = f"`{text}` is applied to rows of `{{table}}` that are not yet bounded, and is not followed"
-    faults: Faults = frozenset().union(
-        *(checker.doubt(each, what, line_of(clause)) for each in relation.pending)
-    )
+    faults = frozenset().union(*(checker.doubt(each, what, line_of(clause)) for each in relation.pending))
     inner = unknown(clause, context)
     if isinstance(clause, exp.TableSample):
         return replace(relation, pending=inner.pending).tainted(faults)
     if isinstance(clause, exp.Pivot):
-        used = {each.name.lower() for each in clause.find_all(exp.Column)}
+        used = column_names(clause)
         kept = tuple(each for each in relation.columns if not each.is_open and each.name.lower() not in used)
         rest = [each for each in relation.columns if each.is_open]
         inner = replace(inner, columns=kept + tuple(rest or inner.columns), decisions=relation.decisions)

@@ -74,11 +74,8 @@ def nests(fine: str, coarse: str) -> bool:
     """Says whether every start of the coarse unit is a start of the fine one."""
     if fine == coarse:
         return True
-    return (
-        not fine.startswith("week")
-        and not (fine in _MONTHS and coarse not in _MONTHS)
-        and (length(fine).most <= length(coarse).most)
-    )
+    straddles = fine.startswith("week") or (fine in _MONTHS and coarse not in _MONTHS)
+    return not straddles and length(fine).most <= length(coarse).most
 
 
 def number(node: exp.Expr | None) -> float | None:
@@ -130,10 +127,8 @@ def counted(amount: exp.Expr | None, unit: str | None) -> Span | None:
 
 def _made(node: exp.MakeInterval) -> Span | None:
     total = Span()
-    for argument in node.iter_expressions():
-        part = (
-            counted(argument.expression, unit_of(argument.this)) if isinstance(argument, exp.Kwarg) else None
-        )
+    for each in node.iter_expressions():
+        part = counted(each.expression, unit_of(each.this)) if isinstance(each, exp.Kwarg) else None
         if part is None:
             return None
         total += part

@@ -14,6 +14,7 @@ from analysis.leakage.proof.terms import serials
 from analysis.leakage.proof.unions import united
 from analysis.sql.names import name_parts, same_table
 from analysis.sql.references import table_name, written_columns, written_table
+from analysis.sql.trees import column_names, given
 
 _HARMLESS = (exp.Drop, exp.Use, exp.Comment, exp.Grant, exp.Transaction, exp.Commit, exp.Rollback)
 _HARMLESS_TOO = (exp.Pragma, exp.Analyze, exp.TruncateTable, exp.Describe)
@@ -33,9 +34,7 @@ def outputs_of(statements: Sequence[exp.Expr], context: ProofContext) -> list[Ou
     outside = context.table
 
     def table(name: str, seen: TablesSeen) -> RowSet:
-        found = [
-            each for key, writes in written.items() if same_table(".".join(key), name) for each in writes
-        ]
+        found = [each for key in written if same_table(".".join(key), name) for each in written[key]]
         if not found:
             return outside(name, seen)
         for output, _ in found:
@@ -57,9 +56,8 @@ def outputs_of(statements: Sequence[exp.Expr], context: ProofContext) -> list[Ou
         key = name_parts(target)
         rows = _rows(statement, context, created.get(key, []))
         if isinstance(statement, exp.Create) or statement.args.get("into"):
-            created[key] = written_columns(statement) or (
-                [] if rows is None else [c.name for c in rows.listed]
-            )
+            selected = [each.name for each in rows.listed] if rows else []
+            created[key] = written_columns(statement) or selected
             temporary |= {key} if _is_temporary(statement) else set()
             written.pop(key, None)
         if rows is not None:
@@ -79,8 +77,7 @@ def _rows(statement: exp.Expr, context: ProofContext, columns: list[str]) -> Row
     if isinstance(statement, exp.Create | exp.Insert | exp.Copy) and isinstance(body, exp.Query | exp.Values):
         names = written_columns(statement) or (columns if isinstance(statement, exp.Insert) else [])
         rows = renamed(query(body, context), [] if statement.args.get("by_name") else names)
-        clauses = [statement.args[key] for key in ("conflict", "where") if statement.args.get(key)]
-        return _with(rows, clauses, context)
+        return _with(rows, given(statement, "conflict", "where"), context)
     if isinstance(statement, exp.Merge):
         return _merged(statement, context)
     if isinstance(statement, exp.Update) and all(isinstance(each, exp.EQ) for each in statement.expressions):
@@ -94,18 +91,17 @@ def _rows(statement: exp.Expr, context: ProofContext, columns: list[str]) -> Row
 
 
 def _with(rows: RowSet, clauses: Sequence[exp.Expr], context: ProofContext) -> RowSet:
-    for clause in clauses:
-        rows = replace(rows, pending=rows.pending + unknown(clause, context).pending)
-    return rows
+    more = (each for clause in clauses for each in unknown(clause, context).pending)
+    return replace(rows, pending=(*rows.pending, *more))
 
 
 def _merged(merge: exp.Merge, context: ProofContext) -> RowSet:
     """Returns the rows of a MERGE's source, which are followed if its clauses only copy columns."""
     rows = query(exp.select("*").from_(merge.args["using"].copy()), context)
-    clauses = [merge.args[key] for key in ("on", "whens") if merge.args.get(key)]
+    clauses = given(merge, "on", "whens")
     if not all(map(_copies, merge.find_all(exp.When))) or _names_decision(merge.args.get("on"), context):
         return _with(reshaped(rows, merge.args["whens"], context), clauses, context)
-    tested = {each.name.lower() for clause in clauses[:1] for each in clause.find_all(exp.Column)}
+    tested = column_names(*clauses[:1])
     faults = faults_in(each.term for each in rows.columns if each.name.lower() in tested)
     return _with(rows.tainted(faults), clauses, context)
 
@@ -123,21 +119,18 @@ def _copies(when: exp.When) -> bool:
 
 def _names_decision(on: exp.Expr | None, context: ProofContext) -> bool:
     tests = on.find_all(exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between) if on else ()
-    return any(
-        c.name.lower() in context.decision_columns for test in tests for c in test.find_all(exp.Column)
-    )
+    return not column_names(*tests).isdisjoint(context.decision_columns)
 
 
 def _update_as_select(update: exp.Update) -> exp.Select:
     update = update.copy()
     items = [exp.alias_(each.expression, each.this.name or "value") for each in update.expressions]
-    joins = [exp.Join(this=update.args["from_"].this)] if update.args.get("from_") else []
+    joins = [exp.Join(this=each.this) for each in given(update, "from_")]
     source = exp.From(this=update.this)
     return exp.Select(expressions=items, from_=source, joins=joins, where=update.args.get("where"))
 
 
 def _is_temporary(statement: exp.Expr) -> bool:
     into, properties = statement.args.get("into"), statement.args.get("properties")
-    return bool(
-        (into and into.args.get("temporary")) or (properties and properties.find(exp.TemporaryProperty))
-    )
+    has_property = properties and properties.find(exp.TemporaryProperty)
+    return bool(has_property or (into and into.args.get("temporary")))

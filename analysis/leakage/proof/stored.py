@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 from analysis.leakage.proof.folding import COMPARISONS
 from analysis.leakage.proof.relations import MAX_FACTS, GuardSite, RowSet
@@ -15,7 +16,7 @@ class StoredRows:
 
     def __init__(self, relation: RowSet, first_serial: int) -> None:
         self._first = first_serial
-        kept = frozenset().union(*(each.marks for each in relation.pending))
+        kept = relation.marks
 
         def summary(term: Term) -> Term:
             if term.size <= MAX_SIZE or (term.size <= 10 * MAX_SIZE and not times.isdisjoint(within(term))):
@@ -31,16 +32,13 @@ class StoredRows:
             relation.with_values(summary),
             facts=tuple(fact for fact in relation.facts if fact.size <= MAX_SIZE and _may_matter(fact)),
             keys=tuple(key for key in relation.keys if all(term.size <= MAX_SIZE for term in key)),
-            decisions=frozenset(sorted(relation.decisions, key=_age)[:MAX_FACTS]),
+            decisions=frozenset(sorted(relation.decisions, key=lambda term: term.age)[:MAX_FACTS]),
         )
 
     def use(self) -> RowSet:
-        copies: dict[Read, Read] = {}
-
+        @cache
         def copy(read: Read) -> Read:
-            if read.serial >= self._first and read not in copies:
-                copies[read] = replace(read, serial=next(serials))
-            return copies.get(read, read)
+            return replace(read, serial=next(serials)) if read.serial >= self._first else read
 
         return _with_reads(self._relation, copy)
 
@@ -106,7 +104,3 @@ def _may_matter(fact: Term) -> bool:
 def _relates(comparison: Term) -> bool:
     left, right = comparison.args
     return left is not right and (bool(left.reads and right.reads) or Op.GAP in (left.op, right.op))
-
-
-def _age(term: Term) -> int:
-    return min((read.serial for read in term.reads), default=0)

@@ -9,7 +9,7 @@ from analysis.leakage.proof.guards import LATE
 from analysis.leakage.proof.relations import RowSet, faults_in
 from analysis.leakage.proof.scopes import ProofScope
 from analysis.leakage.proof.terms import FALSE, NULL, Op, Term, all_of, choice, flag, make, opaque
-from analysis.sql.snippets import line_of
+from analysis.sql.trees import line_of
 
 _MIXES = f"A subquery reads {LATE}"
 
@@ -39,9 +39,8 @@ def membership(value: Term, query: exp.Expr, scope: ProofScope) -> Term:
     found, terms = _run(query, scope)
     values = value.args if value.op is Op.LIST else (value,)
     matched = flag([found, value, *terms])
-    equal = (
-        [make(Op.EQ, *pair) for pair in zip(values, terms, strict=True)] if len(values) == len(terms) else []
-    )
+    pairs = zip(values, terms, strict=True) if len(values) == len(terms) else ()
+    equal = [make(Op.EQ, *pair) for pair in pairs]
     return choice(matched, all_of([found, *equal]), choice(flag([matched]), NULL, FALSE))
 
 

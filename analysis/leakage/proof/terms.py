@@ -6,10 +6,12 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from itertools import count
+from operator import attrgetter
 from typing import Any
 from weakref import WeakValueDictionary
 
 from analysis.leakage import Fault
+from analysis.sql.algorithms import reachable
 
 Faults = frozenset[Fault]
 serials = count()
@@ -24,7 +26,7 @@ class Read:
     itself: bool = False  # The table is the one being defined.
     decision_columns: tuple[str, ...] = ()
     available: str = ""  # The availability column of a post-outcome table.
-    serial: int = field(default_factory=lambda: next(serials))
+    serial: int = field(default_factory=serials.__next__)
 
 
 class Op(IntEnum):
@@ -74,6 +76,28 @@ class Term:
     def __repr__(self) -> str:
         return f"{self.op.name}({self.data!r}, {self.args})"
 
+    @property
+    def reads_late(self) -> bool:
+        return any(read.late for read in self.reads)
+
+    @property
+    def age(self) -> int:
+        """Returns the serial of its first read, which orders terms alike in every run."""
+        return min((read.serial for read in self.reads), default=0)
+
+    @property
+    def is_number(self) -> bool:
+        return self.op is Op.CONSTANT and type(self.data) in (int, float)
+
+    @property
+    def conjuncts(self) -> tuple[Term, ...]:
+        return self.args if self.op is Op.AND else (self,)
+
+    @property
+    def identity(self) -> frozenset[Read]:
+        """Returns what marks a term from `opaque` or `flag`, apart from its sources."""
+        return self.args[0].reads
+
 
 _made: WeakValueDictionary[Hashable, Term] = WeakValueDictionary()
 
@@ -122,11 +146,6 @@ def flag(sources: Iterable[Term] = (), faults: Faults = frozenset()) -> Term:
     return opaque(sources, faults, Op.FLAG)
 
 
-def identity(term: Term) -> frozenset[Read]:
-    """Returns what marks a term from `opaque` or `flag`, apart from its sources."""
-    return term.args[0].reads
-
-
 def all_of(terms: Iterable[Term]) -> Term:
     return _connected(Op.AND, terms, TRUE, FALSE)
 
@@ -143,20 +162,12 @@ def _connected(op: Op, terms: Iterable[Term], neutral: Term, deciding: Term) -> 
     return make(op, *flat) if len(flat) > 1 else next(iter(flat), neutral)
 
 
-def conjuncts(term: Term) -> tuple[Term, ...]:
-    return term.args if term.op is Op.AND else (term,)
-
-
 def choice(condition: Term, then: Term, otherwise: Term = NULL) -> Term:
     return make(Op.IF, condition, then, otherwise)
 
 
 def coalesce(first: Term, *others: Term) -> Term:
     return choice(make(Op.IS_NULL, first), coalesce(*others), first) if others else first
-
-
-def is_number(term: Term) -> bool:
-    return term.op is Op.CONSTANT and isinstance(term.data, int | float) and not isinstance(term.data, bool)
 
 
 def unpadded(term: Term) -> Term:
@@ -167,13 +178,7 @@ def unpadded(term: Term) -> Term:
 
 
 def within(*terms: Term) -> Iterator[Term]:
-    seen, stack = set(terms), list(terms)
-    while stack:
-        term = stack.pop()
-        yield term
-        fresh = [arg for arg in term.args if arg not in seen]
-        seen.update(fresh)
-        stack += fresh
+    return reachable(terms, attrgetter("args"))
 
 
 def rewriter(replacement: Callable[[Term], Term | None]) -> Callable[[Term], Term]:

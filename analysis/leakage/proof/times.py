@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from analysis.leakage.proof.spans import DAY, Span, counted, length, number, span_of, unit_of
-from analysis.leakage.proof.terms import Op, Term, is_number, make
+from analysis.leakage.proof.terms import Op, Term, make
+from analysis.sql.trees import given
 
 Evaluate = Callable[[exp.Expr], Term]
 
@@ -17,12 +18,12 @@ _TRUNCATIONS = (exp.DateTrunc, exp.TimestampTrunc, exp.DatetimeTrunc)
 _TO_TIMESTAMP = (exp.Timestamp, exp.Datetime, exp.TsOrDsToDatetime, exp.TsOrDsToTimestamp)
 _TIMESTAMPS = ("timestamp", "timestamptz", "timestampntz", "timestampltz", "datetime", "datetime2")
 _EPOCHS: dict[type[exp.Expr], str] = {
+    exp.UnixDate: "day",
     exp.UnixSeconds: "second",
     exp.UnixMillis: "millisecond",
     exp.UnixMicros: "microsecond",
 }
 _BUCKETS = ("second", "minute", "hour", "day", "week", "month", "quarter", "year")
-_OPTIONS = ("zone", "format", "expression", "expressions")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,9 +46,8 @@ def time_term(node: exp.Expr, evaluate: Evaluate) -> Term | None:
             return _moved(evaluate(node.this), evaluate(node.expression), sign)
         return shifted(evaluate(node.this), span * sign)
     if isinstance(node, exp.LastDay):
-        return make(
-            Op.STRICT, evaluate(node.this), evaluate(node.args.get("unit") or exp.true()), data="later"
-        )
+        period = node.args.get("unit") or exp.true()
+        return make(Op.STRICT, evaluate(node.this), evaluate(period), data="later")
     if isinstance(node, exp.AddMonths) and (span := counted(node.expression, "month")):
         return shifted(evaluate(node.this), span)
     if isinstance(node, _DIFFERENCES) and not node.args.get("zone"):
@@ -69,7 +69,7 @@ def time_term(node: exp.Expr, evaluate: Evaluate) -> Term | None:
         if node.to.is_type("date"):
             return _truncated(evaluate(node.this), "day")
         return evaluate(node.this) if node.to.is_type(*_TIMESTAMPS) else None
-    if any(node.args.get(option) for option in _OPTIONS) or not isinstance(node.this, exp.Expr):
+    if given(node, "zone", "format", "expression", "expressions") or not isinstance(node.this, exp.Expr):
         return None
     if isinstance(node, _TRUNCATIONS) and (unit := unit_of(node.args.get("unit"))):
         return _truncated(evaluate(node.this), unit)
@@ -81,8 +81,6 @@ def time_term(node: exp.Expr, evaluate: Evaluate) -> Term | None:
         return _part("epoch", node.this, evaluate)
     if unit := _EPOCHS.get(type(node)):
         return _epoch(_truncated(evaluate(node.this), unit), unit)
-    if isinstance(node, exp.UnixDate):
-        return _epoch(_truncated(evaluate(node.this), "day"), "day")
     return None
 
 
@@ -98,7 +96,7 @@ def _counted(amount: exp.Expr, unit: str | None, evaluate: Evaluate) -> Span | N
         return _counted(amount.this, unit_of(amount.args.get("unit")), evaluate)
     if isinstance(amount, exp.Neg):
         return (span := _counted(amount.this, unit, evaluate)) and span * -1
-    if unit and isinstance(amount.unnest(), exp.Column) and is_number(count := evaluate(amount)):
+    if unit and isinstance(amount.unnest(), exp.Column) and (count := evaluate(amount)).is_number:
         return length(unit) * float(count.data)
     return counted(amount, unit)
 

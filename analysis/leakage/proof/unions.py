@@ -13,9 +13,8 @@ def united(branches: Sequence[RowSet], by_name: bool = False) -> RowSet:
     half = (len(branches) + 1) // 2
     left, right = united(branches[:half], by_name), united(branches[half:], by_name)
     first = flag()
-    columns = tuple(
-        replace(each, term=choice(first, each.term, other)) for each, other in paired(left, right, by_name)
-    )
+    pairs = paired(left, right, by_name)
+    columns = tuple(replace(each, term=choice(first, each.term, other)) for each, other in pairs)
     rows = beside(only_where(left, first), only_where(right, first, holds=False))
     # Each branch has decisions of its own, so that neither is the other's rival.
     return replace(rows, columns=columns, keys=(), reads=(), anchors=frozenset())

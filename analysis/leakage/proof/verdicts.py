@@ -4,15 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from analysis.leakage import Fault, Proof, SqlVerdict
-from analysis.leakage.proof.relations import Pending, RowSet
+from analysis.leakage.proof.relations import Pending, RowSet, faults_in
 from analysis.leakage.proof.scopes import ProofContext
 from analysis.leakage.proof.spans import Span
 from analysis.leakage.proof.statements import Output
 from analysis.leakage.proof.terms import Op, make, opaque, within
 from analysis.leakage.proof.times import shifted
 from analysis.leakage.proof.worlds import World
-
-_ORDER = list(SqlVerdict)
 
 
 def verdict(
@@ -66,14 +64,12 @@ def _merged(faults: Sequence[Fault]) -> tuple[Fault, ...]:
         first = merged.setdefault(key, fault)
         both = None if first.columns is None or fault.columns is None else first.columns + fault.columns
         merged[key] = replace(first, columns=both and tuple(dict.fromkeys(both)))
-    return tuple(sorted(merged.values(), key=lambda fault: _ORDER.index(fault.verdict)))
+    return tuple(sorted(merged.values(), key=lambda fault: list(SqlVerdict).index(fault.verdict)))
 
 
 def _passes_on(rows: RowSet, labels: Sequence[str]) -> bool:
-    features = [each for each in rows.columns if each.name.lower() not in map(str.lower, labels)]
-    if any(each.term.faults for each in features):
-        return False
-    return all(_can_be_bounded(each, rows) for each in rows.pending)
+    features = (each.term for each in rows.columns if each.name.lower() not in map(str.lower, labels))
+    return not faults_in(features) and all(_can_be_bounded(each, rows) for each in rows.pending)
 
 
 def _can_be_bounded(pending: Pending, rows: RowSet) -> bool:
@@ -81,10 +77,6 @@ def _can_be_bounded(pending: Pending, rows: RowSet) -> bool:
         return False
     decision = opaque()
     long_before = shifted(decision, Span(months=-24))
-    return any(
-        World(
-            dict(pending.given), pending.time, [make(Op.LT, term, long_before)], lambda each: each is decision
-        ).is_impossible()
-        for term in rows.terms
-        if pending.time in within(term)
-    )
+    guards = (make(Op.LT, term, long_before) for term in rows.terms if pending.time in within(term))
+    flags, time = dict(pending.given), pending.time
+    return any(World(flags, time, [guard], lambda each: each is decision).is_impossible() for guard in guards)

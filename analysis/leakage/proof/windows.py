@@ -17,7 +17,6 @@ from analysis.leakage.proof.terms import (
     choice,
     column,
     flag,
-    identity,
     make,
     opaque,
     rewriter,
@@ -55,7 +54,7 @@ def _value(window: Term, rows: RowSet, checker: GuardChecker, added: list[Pendin
     if following := _next_availability(window, rows, added):
         return following
     faults = window.faults | _next_decision(window, rows, checker)
-    unbounded = {read for pending in rows.pending for read in pending.marks}
+    unbounded = rows.marks
     reads = {read for read in window.reads if read.table and not (read.late and read in unbounded)}
     for pending in rows.pending:
         if pending.single:
@@ -128,8 +127,8 @@ def _horizons(key: Term, pending: Pending, rows: RowSet) -> Iterator[Pending]:
     while stack:
         time, given = stack.pop()
         if time.op is Op.IF and time.args[0].op is Op.FLAG:
-            stack += [(time.args[1], (*given, (time.args[0], True)))]
-            stack += [(time.args[2], (*given, (time.args[0], False)))]
+            test, then, otherwise = time.args
+            stack += [(then, (*given, (test, True))), (otherwise, (*given, (test, False)))]
         elif given and times.isdisjoint(within(time)) and (time is not NULL or not pending.pad):
             yield Pending(pending.site, time, pending.marks, given=given)
 
@@ -161,7 +160,7 @@ def _next_availability(window: Term, rows: RowSet, added: list[Pending]) -> Term
         return None
     exists, time = flag(map(column, pending.marks)), opaque()
     site = replace(pending.site, meets_decision=False, settled=False)
-    added.append(Pending(site, time, identity(exists), given=((exists, True),), pad=exists, single=True))
+    added.append(Pending(site, time, exists.identity, given=((exists, True),), pad=exists, single=True))
     return choice(exists, time, call.args[3] if len(call.args) > 3 else NULL)
 
 
@@ -169,7 +168,7 @@ def _next_decision(window: Term, rows: RowSet, checker: GuardChecker) -> Faults:
     """Faults a window that takes features from a later decision, the future of an earlier one."""
     call, order = window.args[0], _order(window)
     times = {anchor.time for anchor in rows.anchors} | checker.used
-    if order is None or unpadded(order[0]) not in times or not any(read.late for read in call.reads):
+    if order is None or unpadded(order[0]) not in times or not call.reads_late:
         return frozenset()
     partition = [*map(unpadded, window.args[1].args)]
     if decisions.goes_with(unpadded(order[0]), partition):

@@ -6,19 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from analysis.leakage.proof.bounds import Bounds, Inequality, edges_of
 from analysis.leakage.proof.folding import COMPARISONS, NULL_IF_ANY_IS, folded, truth
-from analysis.leakage.proof.terms import (
-    FALSE,
-    NULL,
-    TRUE,
-    Op,
-    Term,
-    all_of,
-    choice,
-    conjuncts,
-    constant,
-    make,
-    within,
-)
+from analysis.leakage.proof.terms import FALSE, NULL, TRUE, Op, Term, all_of, choice, constant, make, within
 
 Goal = tuple[Term, bool | None]  # A condition, and what it must come to. None is SQL's null.
 MAX_STEPS = 20_000
@@ -47,7 +35,7 @@ class World:
         self._values: dict[Term, Term] = {}
         self._edges: list[Inequality] = []
         self._facts = all_of([self.value(fact) for fact in facts])
-        for fact in conjuncts(self._facts):
+        for fact in self._facts.conjuncts:
             self._edges += edges_of(fact) if fact.op in COMPARISONS else ()
         self._values = {}
 
@@ -81,9 +69,8 @@ class World:
         if term.op in _LIFTED and sum(arg.size for arg in args) < MAX_LIFTED and self._spend():
             for position, arg in enumerate(args):
                 if arg.op is Op.IF and not self._is_limit(arg):
-                    then, otherwise = (
-                        [*args[:position], each, *args[position + 1 :]] for each in arg.args[1:]
-                    )
+                    before, after = args[:position], args[position + 1 :]
+                    then, otherwise = ([*before, each, *after] for each in arg.args[1:])
                     return _either(arg.args[0], self._applied(term, then), self._applied(term, otherwise))
         result = folded(term.op, args, term.data)
         if result.op is Op.IS_NULL and self._is_present(result.args[0]):
@@ -188,7 +175,7 @@ class World:
         offsets = bounds.of(self._future)
         tolerance = bounds.tolerance(edges) if offsets else 0
         if kept := [limit for limit, offset in offsets.items() if offset <= tolerance]:
-            self.used.add(min(kept, key=lambda limit: min((read.serial for read in limit.reads), default=0)))
+            self.used.add(min(kept, key=lambda limit: limit.age))
         elif offsets:
             self.overshoot = min(*offsets.values(), self.overshoot or float("inf"))
         return bool(kept)
@@ -199,14 +186,10 @@ class World:
             return False
         if term.op is Op.EQ and _is_same_record(*term.args):
             return True
+        parts = (term, *term.args)
+        unknown = [each for each in parts if each.op in (Op.UNKNOWN, Op.STRICT) and each.data != "abs"]
         if any(arg.op is Op.LIST for arg in term.args):
             unknown = [term]
-        else:
-            unknown = [
-                each
-                for each in (term, *term.args)
-                if each.op in (Op.UNKNOWN, Op.STRICT) and each.data != "abs"
-            ]
         insides = (set(within(each)) for each in unknown)
         return any(self._future in inside and any(map(self._is_limit, inside)) for inside in insides)
 

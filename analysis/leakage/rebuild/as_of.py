@@ -34,9 +34,8 @@ def pick(decisions: Decisions, records: FeatureRecords) -> AsOfRecords:
     cut = np.searchsorted(keys, starts + ranks[size:], "right")
     later = np.zeros(decisions.entities.max() + 1, dtype=np.int64)
     np.maximum.at(later, decisions.entities, end - cut)
-    return AsOfRecords(
-        np.where(cut > first, cut - 1, -1), np.where(end > first, end - 1, -1), int(later.sum())
-    )
+    known, latest = np.where(cut > first, cut - 1, -1), np.where(end > first, end - 1, -1)
+    return AsOfRecords(known, latest, int(later.sum()))
 
 
 def recorded_later(decisions: Decisions, history: FeatureHistory, values: Values) -> Mask:

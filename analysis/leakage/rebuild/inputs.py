@@ -73,6 +73,5 @@ def comparable(values: Values) -> NDArray[np.float64]:
 
 def differ(one: Values, other: Values, rounding: float = 0.0) -> Mask:
     """Mark the values that differ by more than the relative `rounding`. Two missing ones are equal."""
-    return ~np.isclose(
-        comparable(one), comparable(other), rounding if is_amount(one) else 0, 0, equal_nan=True
-    )
+    tolerance = rounding if is_amount(one) else 0
+    return ~np.isclose(comparable(one), comparable(other), rtol=tolerance, atol=0, equal_nan=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache, partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -9,12 +10,11 @@ from threadpoolctl import threadpool_limits
 from analysis.errors import HeadwaterError
 from analysis.frames import name_key
 from analysis.leakage import FeatureVerdict, Rebuild, Rebuilt
-from analysis.leakage.rebuild.as_of import AsOfRecords, pick, recorded_later
+from analysis.leakage.rebuild.as_of import pick, recorded_later
 from analysis.leakage.rebuild.inputs import (
     CollapseThresholds,
     Decisions,
     FeatureHistory,
-    FeatureRecords,
     Unreadable,
     Values,
     comparable,
@@ -22,8 +22,7 @@ from analysis.leakage.rebuild.inputs import (
     is_missing,
     taken,
 )
-from analysis.leakage.rebuild.learner import LEAST_OF_EACH_OUTCOME, LogisticLearner
-from analysis.leakage.rebuild.split import MOST_ROWS_A_SIDE
+from analysis.leakage.rebuild.learner import LEAST_OF_EACH_OUTCOME, MOST_ROWS_A_SIDE, LogisticLearner
 from analysis.leakage.rebuild.verdicts import AS_GOOD_AS_THE_LABEL, judge, judge_control
 from analysis.proxies.auc import Floats
 from analysis.wording import count, listed
@@ -49,11 +48,7 @@ def retest(
             features.append(trial.feature(history))
         control = [trial.control(*decisions.control)] if decisions.control else []
     progress(len(histories), len(histories))
-    remarks = (
-        *trial.remarks(),
-        *_assumptions(decisions, histories, features),
-        *_weak_controls(control, rule),
-    )
+    remarks = *trial.remarks(), *_assumptions(decisions, histories, features), *_weak_controls(control, rule)
     ranked = sorted(features + control, key=lambda found: -found.lost[0] if found.lost else 2)
     return Rebuild(tuple(ranked), remarks=remarks)
 
@@ -61,7 +56,7 @@ def retest(
 class _Trial:
     def __init__(self, decisions: Decisions, rule: CollapseThresholds) -> None:
         self._decisions, self._rule, self._learner = decisions, rule, LogisticLearner(decisions)
-        self._picks: tuple[FeatureRecords, AsOfRecords] | None = None
+        self._pick = lru_cache(maxsize=1)(partial(pick, decisions))
         self._baselines: dict[tuple[str, ...], float] = {}
         self._base: dict[str, Floats] = {}
         for name, values in decisions.base.items() if self._learner.can_learn else ():
@@ -80,9 +75,7 @@ class _Trial:
             return replace(unknown, reason="Its history holds no value for any entity that has a decision.")
         if history.trained_on and is_missing(history.trained_on).all():
             return replace(unknown, reason="The column of the values trained on is empty.")
-        if not self._picks or self._picks[0] is not history.records:
-            self._picks = history.records, pick(self._decisions, history.records)
-        picks = self._picks[1]
+        picks = self._pick(history.records)
         rebuilt = taken(history.values, picks.known)
         observed = history.trained_on or taken(history.values, picks.latest)
         changed = differ(observed, rebuilt, _ROUNDING if history.trained_on else 0)

@@ -14,8 +14,8 @@ from analysis.leakage.rebuild.inputs import (
     FeatureRecords,
     Unreadable,
 )
+from analysis.leakage.rebuild.learner import split
 from analysis.leakage.rebuild.retest import retest
-from analysis.leakage.rebuild.split import split
 
 SIZE = 600
 LABELS = np.arange(SIZE) % 2

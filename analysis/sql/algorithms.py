@@ -1,7 +1,7 @@
-"""Finds each item's counterpart in the other version."""
+"""Algorithms that know nothing of SQL: pairing the items of two versions, and walking a graph."""
 
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -10,7 +10,7 @@ T = TypeVar("T")
 def paired(
     before: Iterable[T], after: Iterable[T], *keys: Callable[[T], Hashable], last_two: bool = False
 ) -> tuple[list[tuple[T, T]], list[T], list[T]]:
-    """The pairs, what is gone and what is new, by one key after another.
+    """Pairs items by one key after another. Returns the pairs, what is gone and what is new.
 
     With `last_two`, a single item left on each side makes a pair too.
     """
@@ -33,3 +33,14 @@ def paired(
     if last_two and len(gone) == len(new) == 1:
         return [*pairs, (gone[0], new[0])], [], []
     return pairs, gone, new
+
+
+def reachable(starts: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> Iterator[T]:
+    """Yields the starts and all that they lead to, depth first, in a loop to spare the stack."""
+    stack = list(starts)
+    seen = set(stack)
+    while stack:
+        yield (node := stack.pop())
+        fresh = [each for each in neighbours(node) if each not in seen]
+        seen.update(fresh)
+        stack += fresh
