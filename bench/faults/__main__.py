@@ -82,4 +82,5 @@ def main() -> int:
     return not passed
 
 
-sys.exit(main())
+if __name__ == "__main__":
+    sys.exit(main())

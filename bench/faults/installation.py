@@ -25,7 +25,7 @@ from tests.postgres import temporary_server
 MARTS = [f"mart_{number:03}" for number in range(12)]
 _SETTINGS = """
 slack = {{ channel = "{channel}", approvers = ["{approver}"] }}
-quiet = {{ group_minutes = 0, digest_from = "never", digest_at = "{digest_at:%H:%M}" }}
+quiet = {{ group_minutes = 0, max_cards = 0, digest_from = "never", digest_at = "{digest_at:%H:%M}" }}
 datahub = {{ settle_seconds = 1, timeout_seconds = 3 }}
 schedule = {{ lineage_minutes = 0.08, metrics_minutes = 0.08 }}
 """

@@ -28,7 +28,7 @@ from tests.postgres import temporary_server
 _TABLES, _CLICKERS = 100, 4
 _SETTINGS = f"""
 slack = {{ channel = "{CHANNEL}", approvers = ["{APPROVER}", "{SECOND_APPROVER}"] }}
-quiet = {{ group_minutes = 0, digest_from = "never" }}
+quiet = {{ group_minutes = 0, max_cards = 0, digest_from = "never" }}
 datahub = {{ settle_seconds = 0, timeout_seconds = 2 }}
 """
 

@@ -23,7 +23,7 @@ _SETTINGS = f"""
 slack.channel = "{CHANNEL}"
 slack.approvers = ["{APPROVER}", "{SECOND_APPROVER}"]
 slack.questions_a_minute = 9999
-quiet = {{ group_minutes = 0, digest_from = "never" }}
+quiet = {{ group_minutes = 0, max_cards = 0, digest_from = "never" }}
 datahub = {{ settle_seconds = 0, events = false }}
 schedule = {{ lineage_minutes = 0.01 }}
 """
