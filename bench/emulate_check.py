@@ -6,7 +6,6 @@ python -m bench.emulate_check FOLDER/node_modules/.bin/emulate
 
 import json
 import os
-import socket
 import subprocess
 import sys
 import tempfile
@@ -26,6 +25,7 @@ from slack_sdk.errors import SlackApiError
 from sandbox.serving import HOST, serve
 from sandbox.slack import APPROVER, CHANNEL, OTHER_CHANNEL, LocalSlack
 from sandbox.slack.webapi import ALL_SCOPES
+from tests.postgres import free_port
 
 _EMAIL = "oncall@example.com"
 _NO_TS = "1000000000.000001"
@@ -89,8 +89,7 @@ def emulate(program: Path) -> Iterator[Peer]:
             {"token": "xoxp-person", "user": "oncall", "scopes": ["channels:manage", "channels:write"]},
         ],
     }
-    with socket.create_server((HOST, 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     url = f"http://{HOST}:{port}"
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "seed.json").write_text(json.dumps({"slack": seed}))
@@ -100,7 +99,7 @@ def emulate(program: Path) -> Iterator[Peer]:
             try:
                 client = _client(url, "xoxb-wide")
                 _await(client, process)
-                channels = {own["name"]: own["id"] for own in client.conversations_list()["channels"]}
+                channels = {one["name"]: one["id"] for one in client.conversations_list()["channels"]}
                 unjoined = _client(url, "xoxp-person").conversations_create(name="elsewhere")["channel"]["id"]
                 user = client.users_lookupByEmail(email=_EMAIL)["user"]["id"]
 
@@ -126,17 +125,15 @@ def _await(client: WebClient, process: subprocess.Popen[bytes]) -> None:
 
 
 def _has(answer: Any, *keys: str) -> list[str]:
-    """Ids and times differ between the two, so these calls compare which keys are there."""
+    """Lists which of the keys are there, since ids and times differ between the two servers."""
     return [key for key in keys if answer.get(key) is not None]
 
 
 def _messages(peer: Peer) -> dict[str, Callable[[], object]]:
     slack, here = peer.client, {"channel": peer.channel}
     post, update = partial(slack.chat_postMessage, **here, text="t"), partial(slack.chat_update, **here)
-    history, replies = (
-        partial(slack.conversations_history, **here),
-        partial(slack.conversations_replies, **here),
-    )
+    history = partial(slack.conversations_history, **here)
+    replies = partial(slack.conversations_replies, **here)
 
     def card() -> str:
         return post(blocks=[_SECTION], metadata=_METADATA)["ts"]

@@ -47,6 +47,10 @@ PIECES = (
 )
 
 
+def _zone(data: bytes) -> str:
+    return ZONES[len(data) % len(ZONES)]
+
+
 def urn(data: bytes) -> None:
     text = data.decode(errors="replace")
     for read in (urns.platform, urns.environment, urns.column_name):
@@ -105,13 +109,13 @@ def metadata(data: bytes) -> None:
 def question(data: bytes) -> None:
     ask = parse(as_typed(data.decode(errors="replace")))
     with suppress(HeadwaterError):
-        durations.parse_span(ask.day, ask.last_day, NOW, ZONES[len(data) % len(ZONES)])
+        durations.parse_span(ask.day, ask.last_day, NOW, _zone(data))
 
 
 def span(data: bytes) -> None:
     start, _, end = data.decode(errors="replace").partition("|")
     with suppress(HeadwaterError):
-        first, last = durations.parse_span(start, end, NOW, ZONES[len(data) % len(ZONES)])
+        first, last = durations.parse_span(start, end, NOW, _zone(data))
         assert max(first, NOW) < last <= first + durations.LONGEST
 
 
@@ -122,14 +126,12 @@ def cells(data: bytes) -> None:
     with suppress(HeadwaterError):
         assert all(number is None or math.isfinite(number) for number in parse_numbers(column))
     with suppress(HeadwaterError):
-        for at in filter(None, parse_times(column, ZONES[len(data) % len(ZONES)])):
+        for at in filter(None, parse_times(column, _zone(data))):
             assert all(at.astimezone(ZoneInfo(zone)) for zone in ZONES)
 
 
 def series(data: bytes) -> None:
-    layout = SeriesLayout(
-        timezone=ZONES[len(data) % len(ZONES)], segment_column="s" if b",s," in data else None
-    )
+    layout = SeriesLayout(timezone=_zone(data), segment_column="s" if b",s," in data else None)
     with _saved(data) as path, suppress(HeadwaterError):
         for found in read_series(path, layout):
             times = [reading.at.astimezone(UTC) for reading in found.readings]
@@ -139,7 +141,7 @@ def series(data: bytes) -> None:
 
 def backlog(data: bytes) -> None:
     with _saved(data) as path, suppress(HeadwaterError):
-        read_backlog(path, _names(), NOW, ZONES[len(data) % len(ZONES)])
+        read_backlog(path, _names(), NOW, _zone(data))
 
 
 def frame(data: bytes) -> None:
@@ -179,36 +181,11 @@ _TAGGING = [{"op": "add", "path": "/tags/a", "value": {"tag": "a"}}]
 
 # Words that mean something to a parser, which it would take the fuzzer long to spell.
 _WORDS = (
-    *(
-        "0000",
-        "0001",
-        "9999",
-        "02-29",
-        "-W53",
-        "-Q4",
-        "T24:00",
-        ":60",
-        "+23:59",
-        "-00:00",
-        "Z",
-        " UTC",
-        " EST",
-    ),
+    *("0000", "0001", "9999", "02-29", "-W53", "-Q4"),
+    *("T24:00", ":60", "+23:59", "-00:00", "Z", " UTC", " EST"),
     *(" pm", "Feb", "1e999", "1e-999", "inf", "nan", "9" * 20, "%", "²", "٣", "½", "İ", "ß", "\xa0"),
-    *(
-        "Total",
-        "sep=",
-        '""',
-        "\r",
-        "\0",
-        "\ufeff",
-        "%2C",
-        "until ",
-        " and a half",
-        "tomorrow",
-        "year",
-        " ago",
-    ),
+    *("Total", "sep=", '""', "\r", "\0", "\ufeff", "%2C"),
+    *("until ", " and a half", "tomorrow", "year", " ago"),
 )
 
 # Each target, with the inputs that it starts from.

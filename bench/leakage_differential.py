@@ -93,7 +93,7 @@ def output(connection, sql):
 
 
 def translated(sql, dialect, connection, expected):
-    """None unless sqlglot can say it in the dialect, and its translation back gives the same output."""
+    """Translates the query, or returns None if sqlglot cannot, or the way back changes its output."""
     if any(word in sql for word in _DUCKDB_ONLY):
         return None
     strict = {"unsupported_level": sqlglot.ErrorLevel.RAISE}

@@ -177,10 +177,10 @@ def _early_aggregate(draft):
 def _two_reads(draft):
     left, right, row, key = sides(draft)
     again, second = payments(draft).read(draft)
-    own = second | {"time": row["time"]}
+    second_row = second | {"time": row["time"]}
     bound = draft.choose(
         {
-            "second read guarded": lambda: guard(draft, own),
+            "second read guarded": lambda: guard(draft, second_row),
             "second read before the first": lambda: f"{second['available']} < {row['available']}",
         },
         {

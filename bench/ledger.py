@@ -58,9 +58,9 @@ def _fill(path: Path, entries: int) -> None:
                     rows[tables.entries].append(dict(zip(names, (*fields, head), strict=True)))
                     if table is not None:
                         rows[table].append(row)
-            for table, own in rows.items():
-                if own:
-                    connection.execute(insert(table), own)
+            for table, batch in rows.items():
+                if batch:
+                    connection.execute(insert(table), batch)
         connection.execute(update(tables.chain_head).values(seq=seq, hash=head))
     database.engine.dispose()
 

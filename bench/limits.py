@@ -16,11 +16,17 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from analysis.catalog import urns
+from analysis.catalog.catalog import Catalog, ServingRules
 from analysis.errors import HeadwaterError
+from analysis.graph import Graph
+from analysis.graph.names import Names
+from analysis.leakage import PostOutcome, ProofQuestion
+from analysis.leakage.proof import prove
 from analysis.sql import parsing
+from analysis.sql.lineage import lineage
 from analysis.sql.results import UnreadableSqlError
-from bench import limit_readers as read
 from connectors.datahub import files
+from connectors.datahub.aspects import to_assets
 from connectors.dbt import manifest, packages
 from connectors.files import sql as sql_files
 from connectors.packs import document
@@ -122,14 +128,31 @@ def history(rows: int) -> bytes:
     return ("date,asset,kind\n" + "".join(lines)).encode()
 
 
+def read_catalog(path: Path) -> object:
+    return Names(Graph(Catalog(to_assets(files.load_entities([path])), ServingRules())))
+
+
+def read_history(path: Path) -> object:
+    entities = {urns.dataset_urn("dbt", "shop.orders"): {"datasetProperties": {"name": "orders"}}}
+    names = Names(Graph(Catalog(to_assets(entities), ServingRules())))
+    return backlog.read_backlog(path, names, datetime.now(UTC))
+
+
+def analyse_sql(path: Path) -> object:
+    """Analyses the SQL both for its lineage and for leakage."""
+    text = path.read_text()
+    question = ProofQuestion((PostOutcome("t", "loaded_at"),), ("at",))
+    return lineage(text, None, {}), prove(text, None, question)
+
+
 _SCENARIO = {
     "decisions": {"path": "d.csv", "entity": "id", "time": "at", "label": "y"},
     "history": {"path": "h.csv", "time": "at"},
 }
 
 LIMITS = {
-    "Metadata file, bytes": Limit(files.MAX_FILE_BYTES, metadata, read.catalog),
-    "Metadata file, levels": Limit(files.MAX_DEPTH, nested_metadata, read.catalog),
+    "Metadata file, bytes": Limit(files.MAX_FILE_BYTES, metadata, read_catalog),
+    "Metadata file, levels": Limit(files.MAX_DEPTH, nested_metadata, read_catalog),
     "Manifest, bytes": Limit(manifest.MAX_BYTES, dbt_manifest, manifest.read_manifest),
     "Manifest in gzip, bytes": Limit(
         manifest.MAX_BYTES, lambda n: gzip.compress(dbt_manifest(n), 1), manifest.read_manifest
@@ -149,16 +172,18 @@ LIMITS = {
     "Parquet, texts of 8 KiB": Limit(
         parquet_files.MAX_UNPACKED_BYTES // 8192, lambda n: parquet(n, 1, "x" * 8188), read_frame
     ),
-    "Imported history, rows": Limit(backlog.MAX_ROWS, history, read.backlog),
+    "Imported history, rows": Limit(backlog.MAX_ROWS, history, read_history),
     "SQL file, bytes": Limit(sql_files.MAX_BYTES, select, sql_files.read_sql),
     "dbt YAML, bytes": Limit(sql_files.MAX_BYTES, properties, packages.read_yaml),
-    "SQL select, characters": Limit(parsing.MAX_CHARACTERS, select, read.sql),
-    "SQL union, characters": Limit(parsing.MAX_CHARACTERS, union, read.sql),
+    "SQL select, characters": Limit(parsing.MAX_CHARACTERS, select, analyse_sql),
+    "SQL union, characters": Limit(parsing.MAX_CHARACTERS, union, analyse_sql),
     "SQL subqueries, levels": Limit(
-        parsing.MAX_NESTING, lambda n: b"select a from (" * n + b"select a from t" + b") s" * n, read.sql
+        parsing.MAX_NESTING, lambda n: b"select a from (" * n + b"select a from t" + b") s" * n, analyse_sql
     ),
     "SQL calls, levels": Limit(
-        parsing.MAX_NESTING, lambda n: b"select " + b"abs(" * n + b"a" + b")" * n + b" as b from t", read.sql
+        parsing.MAX_NESTING,
+        lambda n: b"select " + b"abs(" * n + b"a" + b")" * n + b" as b from t",
+        analyse_sql,
     ),
     "Policy pack, bytes": Limit(
         document.MAX_BYTES, lambda size: filled(size, lambda n: f"a{n}: some words\n"), document.YamlDocument

@@ -49,8 +49,8 @@ def one_new_reading(history: int, folder: Path) -> tuple[float, float]:
     migrations.migrate(database)
 
     def job(length: int) -> Callable[[], None]:
-        read = [[Series(f"metric {n}", tuple(own[:length]))] for n, own in enumerate(series)]
-        metrics = [Metric(own[0].name, "orders", own.copy) for own in read]
+        read = [[Series(f"metric {n}", tuple(values[:length]))] for n, values in enumerate(series)]
+        metrics = [Metric(found[0].name, "orders", found.copy) for found in read]
         now = START + (length + 0.5) * day
         mirror = Mirror(database, ServingRules())
         reconciler = Reconciler(database, mirror, ContextLoader(), [], "C1", lambda: now)
@@ -82,11 +82,8 @@ def main() -> None:
             scoring, reading = one_new_reading(history, Path(folder))
             measured = f"job {scoring:.2f} s, reading the rows {reading:.2f} s"
             print(f"{METRICS:,} metrics of {history}: {measured}, ratio {scoring / reading:.1f} (target 10)")
-    for length, step in (
-        (90, timedelta(days=1)),
-        (3000, timedelta(minutes=5)),
-        (10_000, timedelta(minutes=5)),
-    ):
+    day, five_minutes = timedelta(days=1), timedelta(minutes=5)
+    for length, step in ((90, day), (3000, five_minutes), (10_000, five_minutes)):
         short, long = replays(length, step)
         measured = f"{length:,} readings {short:.3f} s, {10 * length:,} readings {long:.3f} s"
         print(f"Replay: {measured}, ratio {long / short:.1f} (target 12)")

@@ -54,7 +54,7 @@ def build_web_client(configuration: Configuration) -> "WebClient":
 
 
 def require_token(configuration: Configuration) -> None:
-    if not configuration.environment.slack_bot_token.get_secret_value():
+    if not configuration.environment.slack_bot_token:
         raise HeadwaterError(
             "SLACK_BOT_TOKEN is not set. It is the Slack app's Bot User OAuth Token (xoxb-…)."
         )
@@ -62,9 +62,7 @@ def require_token(configuration: Configuration) -> None:
 
 def require_inbound(configuration: Configuration) -> None:
     environment = configuration.environment
-    if not (
-        environment.slack_app_token.get_secret_value() or environment.slack_signing_secret.get_secret_value()
-    ):
+    if not (environment.slack_app_token or environment.slack_signing_secret):
         raise HeadwaterError(
             "Set SLACK_APP_TOKEN (xapp-…) for Socket Mode, or SLACK_SIGNING_SECRET for HTTP."
         )

@@ -77,8 +77,8 @@ class Configuration:
     def leakage(self) -> "LeakageOptions":
         from analysis.leakage.declared import LeakageOptions
 
-        own = self.settings.leakage
-        return LeakageOptions(own.post_outcome, own.decision_columns, own.labels)
+        leakage = self.settings.leakage
+        return LeakageOptions(leakage.post_outcome, leakage.decision_columns, leakage.labels)
 
     @property
     def recall(self) -> RecallOptions:
@@ -86,33 +86,31 @@ class Configuration:
 
     @property
     def scope(self) -> Scope:
-        own = self.settings.scope
-        return Scope(Filter(**own.model_dump(exclude={"exclude"})), Filter(**own.exclude.model_dump()))
+        scope = self.settings.scope
+        return Scope(Filter(**scope.model_dump(exclude={"exclude"})), Filter(**scope.exclude.model_dump()))
 
     @property
     def router(self) -> Router:
-        slack, routes = self.settings.slack, [Route(**own.model_dump()) for own in self.settings.routes]
+        slack, routes = self.settings.slack, [Route(**route.model_dump()) for route in self.settings.routes]
         mention_from = None if slack.mention_from == "never" else slack.mention_from
         return Router(slack.channel, routes, slack.fallback, self.settings.owners, mention_from)
 
     @property
     def has_database(self) -> bool:
-        return (
-            bool(self.environment.database_url.get_secret_value()) or (self.folder / "headwater.db").exists()
-        )
+        return bool(self.environment.database_url) or (self.folder / "headwater.db").exists()
 
     def policy(self, packs: Sequence[str] = ()) -> Policy:
-        """`packs`, if any, apply to every model in place of the configured ones."""
+        """Loads the policy. `packs`, if any, apply to every model in place of the configured ones."""
         chosen = self.settings.policy
         uses = [Use(load_pack(name, Path())) for name in packs] or [
-            Use(load_pack(own.pack, self.folder), own.domains, own.tags, own.models) for own in chosen.packs
+            Use(load_pack(entry.pack, self.folder), entry.domains, entry.tags, entry.models)
+            for entry in chosen.packs
         ]
         policy = Policy(tuple(uses), chosen.attributes)
         if policy.unknown_attributes(use.pack for use in uses):
             # An attribute that these packs leave alone is no mistake if another pack knows it.
-            others = (
-                load_pack(name, self.folder) for name in (*shipped(), *(own.pack for own in chosen.packs))
-            )
+            known = (*shipped(), *(entry.pack for entry in chosen.packs))
+            others = [load_pack(name, self.folder) for name in known]
             if unknown := policy.unknown_attributes([*others, *(use.pack for use in uses)]):
                 raise HeadwaterError(
                     f"policy.attributes names '{unknown[0]}', which no pack knows. "
@@ -134,7 +132,7 @@ class Configuration:
 
     @cached_property
     def datahub_login(self) -> DataHubLogin:
-        """Found at first use, so that a command which needs no DataHub never reads ~/.datahubenv."""
+        """DataHub's address and token, found at first use, so other commands never read ~/.datahubenv."""
         token = self.environment.datahub_gms_token.get_secret_value()
         return find_login(self.environment.datahub_gms_url, token, self.settings.datahub.url or "")
 
@@ -150,7 +148,7 @@ class Configuration:
 
 
 def load(path: Path | None, required: bool = False) -> Configuration:
-    """A file that was named must exist. The default one need not, unless `required`."""
+    """Reads the settings and the environment. Only the default file may be missing, unless `required`."""
     named = path or (Path(text) if (text := os.environ.get("HEADWATER_CONFIG")) else None)
     path = named or DEFAULT_FILE
     settings = read_settings(path) if named or required or path.exists() else Settings()

@@ -77,7 +77,7 @@ class DatabaseWatch:
             self._tell_recovery(notice_id)
 
     def report(self, leads: Callable[[], bool]) -> None:
-        """Talks only to Slack. The worker that holds the leases goes first, and the others take turns."""
+        """Tells Slack of an outage. The worker that holds the leases goes first, then the others in turn."""
         cause, now = self.problem, time.monotonic()
         is_due = now - self._began_at >= self._patience.database_seconds * (1 if leads() else self._turn)
         if now < self._next_call_at:
@@ -138,7 +138,7 @@ class DatabaseWatch:
         return f"headwater-database-{self._notice_id or 'first'}"
 
     def _is_posted(self) -> bool:
-        """If Slack refuses the search, a second notice is better than none."""
+        """Searches Slack for the notice. If the search is refused, a second notice is better than none."""
         with suppress(RefusedError):
             since = self._bot.clock() - _SEARCHED
             return bool(self._bot.slack.find(self._bot.settings.slack.channel, self._marker, since))

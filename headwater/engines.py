@@ -22,11 +22,6 @@ if TYPE_CHECKING:
     from ledger.kinds import StoredKind
 
 
-def build_engine(text: str, folder: Path, setting: str) -> Engine:
-    """Build an engine from a URL. Errors name `setting`, since they must not show the URL."""
-    return _create(_url(text, folder, setting), setting)
-
-
 def warehouse_engine(
     text: str, folder: Path, setting: str, connect_args: Mapping[str, Any] | None = None
 ) -> Engine:
@@ -105,16 +100,17 @@ def _create(url: URL, setting: str, **options: Any) -> Engine:
 def open_database(configuration: Configuration, create: bool = False) -> Iterator[Database]:
     """Open Headwater's database, which must exist and be current unless `create` is set."""
     text = configuration.environment.database_url.get_secret_value() or "sqlite:///headwater.db"
-    engine = build_engine(text, configuration.folder, "DATABASE_URL")
-    url = engine.url
+    url = _url(text, configuration.folder, "DATABASE_URL")
+    engine = _create(url, "DATABASE_URL")
     if url.get_backend_name() not in ("sqlite", "postgresql") or url.database in (None, "", ":memory:"):
         raise HeadwaterError("DATABASE_URL must name a SQLite file or a PostgreSQL database.")
-    if url.get_backend_name() == "sqlite" and not create and not Path(url.database or "").exists():
-        raise HeadwaterError(
-            f"There is no database at {url.database}. `headwater run` makes it at its first start."
-        )
     if url.get_backend_name() == "sqlite":
-        event.listen(engine, "do_connect", lambda *_: _create_private(Path(url.database or "")))
+        file = Path(url.database or "")
+        if not (create or file.exists()):
+            raise HeadwaterError(
+                f"There is no database at {url.database}. `headwater run` makes it at its first start."
+            )
+        event.listen(engine, "do_connect", lambda *_: _create_private(file))
     database = Database(engine, cache(_stored_kinds))
     try:
         if not create:
@@ -141,6 +137,7 @@ def _create_private(file: Path) -> None:
 
 
 def _url(text: str, folder: Path, setting: str) -> URL:
+    """Parse a database URL. Errors name `setting`, since they must not show the URL."""
     try:
         url = make_url(text)
     except (ArgumentError, ValueError):

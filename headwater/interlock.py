@@ -50,9 +50,8 @@ class Interlock:
             is_marked = kind == AssetType.MODEL and holds.load(connection).by_model.get(urn)
             if is_marked or holds.is_holding(connection, None, urn):
                 return Answer(False, "recalled", "An approved recall holds it.", urn)
-        found = self.datahub().get(
-            urn, f"{kind}Key", "status", *([_PROPERTIES] if kind == AssetType.DEPLOYMENT else [])
-        )
+        properties = [_PROPERTIES] if kind == AssetType.DEPLOYMENT else []
+        found = self.datahub().get(urn, f"{kind}Key", "status", *properties)
         if found[f"{kind}Key"].value is None or (found["status"].value or {}).get("removed"):
             raise HeadwaterError("DataHub does not hold it.")
         status = (found[_PROPERTIES].value or {}).get("status") if _PROPERTIES in found else None
@@ -85,7 +84,7 @@ class Interlock:
 
 
 def cannot_tell(error: Exception) -> Answer:
-    if not isinstance(error, HeadwaterError):
-        log.error("The interlock could not tell.", exc_info=error)
-    reason = str(error) if isinstance(error, HeadwaterError) else "Headwater’s log has the cause."
-    return Answer(False, "cannot_tell", reason)
+    if isinstance(error, HeadwaterError):
+        return Answer(False, "cannot_tell", str(error))
+    log.error("The interlock could not tell.", exc_info=error)
+    return Answer(False, "cannot_tell", "Headwater’s log has the cause.")

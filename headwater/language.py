@@ -20,19 +20,19 @@ def interpreter(configuration: Configuration) -> Interpreter | None:
     if not (settings.model and settings.questions):
         return None
     segmented = [metric.name for metric in configuration.settings.metrics if metric.segment_column]
-    return Interpreter(_model(configuration), segmented_metrics=segmented)
+    return Interpreter(build_model(configuration), segmented_metrics=segmented)
 
 
 def card_summaries(
     configuration: Configuration, database: Database, clock: Callable[[], datetime]
 ) -> CardSummaries | None:
     settings = configuration.settings.language_model
-    return (
-        CardSummaries(database, _model(configuration), clock) if settings.model and settings.cards else None
-    )
+    if not (settings.model and settings.cards):
+        return None
+    return CardSummaries(database, build_model(configuration), clock)
 
 
-def _model(configuration: Configuration) -> LanguageModel:
+def build_model(configuration: Configuration) -> LanguageModel:
     settings, environment = configuration.settings.language_model, configuration.environment
     key, url = secret(environment.openai_api_key, "OPENAI_API_KEY"), environment.openai_base_url
     if not (key or url):
@@ -48,11 +48,7 @@ def _model(configuration: Configuration) -> LanguageModel:
 def _is_address(url: str) -> bool:
     try:
         parts = urlsplit(url)
-        return (
-            url.isprintable()
-            and parts.scheme in ("http", "https")
-            and bool(parts.hostname)
-            and parts.port != 0
-        )
+        is_web = parts.scheme in ("http", "https") and bool(parts.hostname)
+        return url.isprintable() and is_web and parts.port != 0
     except ValueError:
         return False

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class OutageReports:
-    """Every process runs this. The database's one writer at a time makes each notice a single one."""
+    """Reports the jobs' outages. Every process runs it, and the write lock makes each notice a single one."""
 
     bot: Headwater
     supervisor: Supervisor
@@ -60,7 +60,7 @@ class OutageReports:
     def _leave_datahub_to_the_sweep(
         self, connection: Connection, seen: dict[str, Failure | None], jobs: Sequence[Job]
     ) -> None:
-        """The sweep tells of DataHub's outages itself, and then returns as if it had worked."""
+        """Drops the failures that an outage of DataHub causes, since the sweep tells of that itself."""
         health = mirror.health(connection)
         is_told = any(trouble.kind in outages.OF_THE_SWEEP for trouble in outages.standing(connection))
         if SWEEP in seen and seen[SWEEP] is None and health.error:

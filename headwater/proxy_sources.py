@@ -8,6 +8,7 @@ from pathlib import Path
 
 from analysis.proxies import Recording, Study
 from connectors.privacy import withholding_cells
+from headwater.extras import require_audit
 from headwater.settings.watching import ProxySettings
 from headwater.subprocesses import run_in_subprocess
 
@@ -30,7 +31,6 @@ def measure(
 def _study(
     declared: ProxySettings, folder: Path, version: str, inputs: Sequence[str], earlier: Sequence[Recording]
 ) -> Study:
-    from headwater.extras import require_audit
 
     require_audit()
     from analysis.proxies.study import study
@@ -42,18 +42,11 @@ def _study(
     if declared.file:
         frame = read_frame(folder / declared.file, needed if named else None)
     else:
-        engine = warehouse_engine(
-            warehouse_url(declared), folder, "Its URL", warehouse_arguments(declared, folder)
-        )
-        frame = query_frame(
-            engine,
-            declared.sql or "",
-            timeout_seconds=60 * declared.timeout_minutes,
-            max_rows=declared.max_rows,
-        )
-    protected, ignored = (
-        {name.casefold() for name in names} for names in (declared.protected, declared.ignore)
-    )
+        url, seconds = warehouse_url(declared), 60 * declared.timeout_minutes
+        engine = warehouse_engine(url, folder, "Its URL", warehouse_arguments(declared, folder))
+        frame = query_frame(engine, declared.sql or "", timeout_seconds=seconds, max_rows=declared.max_rows)
+    protected = {name.casefold() for name in declared.protected}
+    ignored = {name.casefold() for name in declared.ignore}
     features = named or [name for name in frame.names if name.casefold() not in protected]
     return study(
         frame,

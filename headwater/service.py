@@ -73,13 +73,12 @@ def _supervised(headwater: Headwater, vitals: Vitals, jobs: list[Job]) -> Worker
         if not vitals.database.problem:
             reports.run()
 
-    watchers = [
-        Job("report outages", every, report_jobs, exclusive=False),
-        Job("check the database", every, vitals.database.probe, exclusive=False),
-        Job(
-            "report the database", every, lambda: vitals.database.report(worker.holds_leases), exclusive=False
-        ),
-    ]
+    watches = {
+        "report outages": report_jobs,
+        "check the database": vitals.database.probe,
+        "report the database": lambda: vitals.database.report(worker.holds_leases),
+    }
+    watchers = [Job(name, every, run, exclusive=False) for name, run in watches.items()]
     wrapped = [supervisor.wrap(job) for job in (*jobs, *vitals.jobs(), *watchers)]
     worker: Worker = Worker(headwater.database, wrapped, headwater.clock, supervisor.has_overrun)
     vitals.runs_here = worker.runs
@@ -87,11 +86,10 @@ def _supervised(headwater: Headwater, vitals: Vitals, jobs: list[Job]) -> Worker
 
 
 def _forget_unwatched(headwater: Headwater) -> None:
-    settings = headwater.settings
+    metrics = {metric.name for metric in headwater.settings.metrics}
+    models = {watched.model for watched in headwater.settings.proxies}
     with headwater.database.write() as connection:
-        outages.forget_unwatched(
-            connection, {metric.name for metric in settings.metrics}, {p.model for p in settings.proxies}
-        )
+        outages.forget_unwatched(connection, metrics, models)
 
 
 def _check_datahub(headwater: Headwater) -> None:

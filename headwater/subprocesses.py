@@ -1,5 +1,6 @@
 """Runs heavy work in a process of its own, so that it cannot slow or bloat the bot."""
 
+import gc
 import math
 import os
 import pickle
@@ -72,6 +73,14 @@ def run_in_subprocess(work: Callable[[], Result], minutes: float, stopping: thre
     if outcome[1]:
         raise HeadwaterError(outcome[1])
     return outcome[0]
+
+
+def tune_for_large_catalogs() -> None:
+    """Set up the interpreter of a process that holds a catalog."""
+    # By default, decoding one page of entities sets off dozens of collections that find nothing.
+    gc.set_threshold(100_000, 10, 10)
+    # A listener gives up the interpreter at each query, and waits this long for it behind a busy thread.
+    sys.setswitchinterval(0.001)
 
 
 def _serve() -> None:

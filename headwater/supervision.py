@@ -10,6 +10,7 @@ from contextvars import copy_context
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 from sqlalchemy import Connection, event
@@ -81,19 +82,12 @@ class Supervisor:
         self._stopping = stopping
         self._thread = threading.local()
         self._began: dict[str, float] = {}
+        by_job: dict[str, Any] = {"labelnames": ["job_name"], "registry": registry}
         self._seconds = Histogram(
-            "headwater_job_seconds",
-            "How long each run took.",
-            ["job_name"],
-            buckets=_BUCKETS,
-            registry=registry,
+            "headwater_job_seconds", "How long each run took.", buckets=_BUCKETS, **by_job
         )
-        self._failures = Counter(
-            "headwater_job_failures", "Runs that ended in an error.", ["job_name"], registry=registry
-        )
-        self._running = Gauge(
-            "headwater_job_running_seconds", "The age of the run under way.", ["job_name"], registry=registry
-        )
+        self._failures = Counter("headwater_job_failures", "Runs that ended in an error.", **by_job)
+        self._running = Gauge("headwater_job_running_seconds", "The age of the run under way.", **by_job)
         self._requests, self._quiet = 0, threading.Condition()
         event.listen(database.engine, "begin", self._halt)
         event.listen(database.engine, "commit", lambda _: deadlines.renew())

@@ -1,6 +1,7 @@
 """Which jobs each role runs, how often, how long each may go without progress, and what it is for."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -51,10 +52,10 @@ _CLOCK = JobPurpose("Checking the clock", "a change of the clock could hold up c
 
 
 def web_jobs(bot: Headwater, is_worker_too: bool) -> list[Job]:
-    """Several answer, so that a slow answer or a long batch does not keep the next person waiting."""
+    """Lists a web process's jobs. Several answer, so that a slow answer does not hold up the next."""
     answer = bot.questions.answer_waiting
     # Listed either way, so that a process with both roles ends an outage that a web process began.
-    check = (lambda: None) if is_worker_too else _Workers(bot).check
+    check = (lambda: None) if is_worker_too else _SecondLook(bot, _WORKER_CHECK, _no_worker).check
     return [
         *(Job(f"answer questions {n}", _POLL_SECONDS, answer, False, duty=_ANSWERING) for n in (1, 2, 3)),
         Job(_WORKER_CHECK, _CHECK_SECONDS, check, False, duty=_WORKERS),
@@ -66,7 +67,7 @@ def socket_job(connection: Connection) -> Job:
 
 
 def worker_jobs(bot: Headwater) -> list[Job]:
-    """A job that names no deadline has five minutes, counted from its last progress."""
+    """Lists a worker's jobs. One that names no deadline has five minutes from its last progress."""
     every_sweep = bot.settings.schedule.lineage_minutes * _MINUTE
     measuring = max((proxy.timeout_minutes for proxy in bot.settings.proxies), default=0) * _MINUTE
     after_sweep = partial(Job, after=SWEEP, deadline_seconds=SWEEP_SECONDS)
@@ -94,7 +95,7 @@ def worker_jobs(bot: Headwater) -> list[Job]:
             if watch.follows_sweep
         ),
         *queue_jobs(bot),
-        Job(_QUEUE, _CHECK_SECONDS, _SlackQueue(bot).check, duty=_POSTING),
+        Job(_QUEUE, _CHECK_SECONDS, _SecondLook(bot, _QUEUE, _stuck_post).check, duty=_POSTING),
         Job("copy the directory", 60, bot.directory.run, deadline_seconds=1800, duty=_DIRECTORY),
         Job("check the cards", 60, bot.card_check.run, duty=_CARDS),
         Job("post the digest", 60, bot.digest.run, after="check the clock", duty=_DIGEST),
@@ -111,23 +112,18 @@ def worker_jobs(bot: Headwater) -> list[Job]:
 
 def queue_jobs(bot: Headwater) -> list[Job]:
     """Lists the jobs that poll for work which a watch or a person has left them."""
+    patient_job = partial(Job, deadline_seconds=900)
     return [
-        Job("dispatch findings", _POLL_SECONDS, bot.dispatch.run, deadline_seconds=900, duty=_DISPATCH),
+        patient_job("dispatch findings", _POLL_SECONDS, bot.dispatch.run, duty=_DISPATCH),
         Job("deliver posts", _POLL_SECONDS, bot.posts.run, duty=_POSTING),
-        Job("deliver writes", _POLL_SECONDS, bot.writes.run, deadline_seconds=900, duty=_WRITING),
+        patient_job("deliver writes", _POLL_SECONDS, bot.writes.run, duty=_WRITING),
         Job("draw charts", _POLL_SECONDS, partial(_draw_charts, bot), duty=_CHARTS),
-        Job(
-            "refresh findings",
-            _POLL_SECONDS,
-            bot.reconciler.review_if_owed,
-            deadline_seconds=900,
-            duty=_REFRESH,
-        ),
+        patient_job("refresh findings", _POLL_SECONDS, bot.reconciler.review_if_owed, duty=_REFRESH),
     ]
 
 
 def _metric_jobs(bot: Headwater) -> list[Job]:
-    """One for each source, so that a warehouse that hangs holds up only its own metrics."""
+    """Makes a job for each source, so that a warehouse that hangs holds up only its own metrics."""
     declared, sources = bot.settings.metrics, dict[object, int]()
     groups: dict[int, list[Metric]] = {0: []}
     for settings, metric in zip(declared, bot.metrics.metrics, strict=True):
@@ -166,12 +162,12 @@ class _Sweeps:
         self.bot.read_history()
 
     def follow_events(self) -> None:
-        """It takes turns with the sweep. Whichever hangs, the sweep overruns first, and tells for both."""
+        """Follows events, in turns with the sweep. If either hangs, the sweep's deadline tells for both."""
         deadlines.renew(2 * self.seconds + self.every_seconds)
         self.bot.events.run()
 
     def _allowance(self) -> float:
-        """A first sweep is of a size that nobody knows, and parses all the SQL."""
+        """Returns a sweep's deadline. A first sweep is of a size that nobody knows, and parses all the SQL."""
         try:
             assets = len(self.bot.mirror.snapshot().catalog.assets)
         except HeadwaterError:  # A mirror that cannot be read is for the sweep to deal with.
@@ -187,36 +183,38 @@ def _draw_charts(bot: Headwater) -> None:
 
 
 @dataclass
-class _Workers:
+class _SecondLook:
+    """A job that fails when `find_problem` has found one twice in a row."""
+
     bot: Headwater
-    were_absent: bool = False
+    job: str
+    find_problem: Callable[[Headwater], str]
+    was_found: bool = False
 
     def check(self) -> None:
-        """Only at the second look, since nobody holds a lease at a start or while it changes hands."""
+        problem = self.find_problem(self.bot)
         with self.bot.database.read() as connection:
-            were_absent = self.were_absent or job_outages.is_announced(connection, _WORKER_CHECK)
-            self.were_absent = not leases.any_held(connection, self.bot.clock())
-        if self.were_absent and were_absent:
-            raise HeadwaterError(
-                "None is running. Decisions are kept until one does. Start `headwater run --role worker`."
-            )
-
-
-@dataclass
-class _SlackQueue:
-    bot: Headwater
-    was_stuck: bool = False
-
-    def check(self) -> None:
-        """Only at the second look, since after a long stop all that waits is old and about to go out."""
-        stranded_posts.follow_settings(self.bot.database, self.bot.configuration.router, self.bot.clock())
-        with self.bot.database.read() as connection:
-            stuck = problems.stuck_post(connection, self.bot.clock())
             # After a restart, a first look that passed would be taken for the end of the outage.
-            was_stuck = self.was_stuck or job_outages.is_announced(connection, _QUEUE)
-        self.was_stuck = stuck is not None
-        if stuck and was_stuck:
-            raise HeadwaterError(f"{stuck.summary} {stuck.detail}")
+            was_found = self.was_found or job_outages.is_announced(connection, self.job)
+        self.was_found = bool(problem)
+        if problem and was_found:
+            raise HeadwaterError(problem)
+
+
+def _no_worker(bot: Headwater) -> str:
+    """Says so if nobody holds a lease, as is briefly the case at a start or while one changes hands."""
+    with bot.database.read() as connection:
+        if leases.any_held(connection, bot.clock()):
+            return ""
+    return "None is running. Decisions are kept until one does. Start `headwater run --role worker`."
+
+
+def _stuck_post(bot: Headwater) -> str:
+    """Describes a post that has waited too long. After a long stop, all have and are about to go out."""
+    stranded_posts.follow_settings(bot.database, bot.configuration.router, bot.clock())
+    with bot.database.read() as connection:
+        stuck = problems.stuck_post(connection, bot.clock())
+    return f"{stuck.summary} {stuck.detail}" if stuck else ""
 
 
 def _follow_clock(bot: Headwater) -> None:

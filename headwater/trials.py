@@ -27,7 +27,7 @@ _ROWS = 1000
 
 @contextmanager
 def serve_slack(slack: LocalSlack, port: int | None) -> Iterator[str]:
-    """With no port given, on the usual one or else on any."""
+    """Serves the local Slack: with no port given, on the usual one or else on any."""
     # Slack's SDK would send even calls to loopback through a company's proxy.
     direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     if direct != "*":
@@ -44,7 +44,7 @@ def serve_slack(slack: LocalSlack, port: int | None) -> Iterator[str]:
 
 @contextmanager
 def with_local_slack(real: Configuration) -> Iterator[tuple[Configuration, LocalSlack, str]]:
-    """Gives the page's address too. Its messages last as long as the process, and so does the database."""
+    """Yields a configuration for a local Slack and a temporary database, that Slack, and its page's URL."""
     slack = LocalSlack(scopes=SCOPES, command=real.settings.slack.command, login=True)
     with _set_apart(real, "--local-slack") as apart, serve_slack(slack, real.environment.port) as url:
         local = {
@@ -60,7 +60,7 @@ def with_local_slack(real: Configuration) -> Iterator[tuple[Configuration, Local
 
 @contextmanager
 def for_dry_run(real: Configuration) -> Iterator[Configuration]:
-    """Starts from a copy of the real database, if there is one, to show what a real run would do next."""
+    """Yields a configuration on a copy of the real database, to show what a real run would do next."""
     with _set_apart(real, "--dry-run") as apart:
         if has_schema(real):
             with open_database(real) as source, open_database(apart, create=True) as target:
@@ -82,17 +82,17 @@ def has_schema(configuration: Configuration) -> bool:
 def _set_apart(real: Configuration, flag: str) -> Iterator[Configuration]:
     with TemporaryDirectory(prefix="headwater-trial-", ignore_cleanup_errors=True) as folder:
         # The port and the interlock belong to the real bot, which may be running beside this one.
-        own = {
+        overrides = {
             "database_url": SecretStr(f"sqlite:///{Path(folder, 'headwater.db')}"),
             "headwater_interlock_token": SecretStr(""),
             "port": None,
         }
         reason = f"Headwater was started with {flag}, so it is read-only and sends DataHub no write."
-        yield replace(real, environment=real.environment.model_copy(update=own), read_only=reason)
+        yield replace(real, environment=real.environment.model_copy(update=overrides), read_only=reason)
 
 
 def _with_local_ids(real: Settings) -> Settings:
-    """The local Slack knows none of the team's channels or people. Each route still shows in Details."""
+    """Puts the local Slack's channel and people in place of the team's. Routes still show in Details."""
     slack = {
         "channel": CHANNEL,
         "approvers": (APPROVER, SECOND_APPROVER),
@@ -105,13 +105,12 @@ def _with_local_ids(real: Settings) -> Settings:
         for route in real.routes
     )
     owners = dict.fromkeys(real.owners, MEMBER)
-    return real.model_copy(
-        update={"slack": real.slack.model_copy(update=slack), "routes": routes, "owners": owners}
-    )
+    changed = {"slack": real.slack.model_copy(update=slack), "routes": routes, "owners": owners}
+    return real.model_copy(update=changed)
 
 
 def _copy(source: Database, target: Database) -> None:
-    """All but the leases, which a worker of the real bot may hold."""
+    """Copies every table but the leases, which a worker of the real bot may hold."""
     with source.read() as reading, target.write() as writing:
         for table in tables.metadata.sorted_tables:
             if table is not tables.leases:

@@ -38,8 +38,7 @@ from headwater.interlock import Interlock
 from headwater.language import interpreter
 from headwater.metrics import Sources
 from headwater.proxy_sources import measure
-from headwater.runtime import tune_for_large_catalogs
-from headwater.subprocesses import ProcessFailedError, run_in_subprocess
+from headwater.subprocesses import ProcessFailedError, run_in_subprocess, tune_for_large_catalogs
 from jobs import deadlines
 from jobs.backfill import Backfill
 from jobs.check_cards import CardCheck
@@ -72,7 +71,7 @@ def wall_clock() -> datetime:
 
 
 class Headwater:
-    """Each part is built when first asked for, so a process builds only what its role needs."""
+    """The bot. Each part is built when first asked for, so a process builds only what its role needs."""
 
     def __init__(
         self, configuration: Configuration, database: Database, clock: Callable[[], datetime] = wall_clock
@@ -93,7 +92,7 @@ class Headwater:
 
     @property
     def uses_socket_mode(self) -> bool:
-        return bool(self.environment.slack_app_token.get_secret_value())
+        return bool(self.environment.slack_app_token)
 
     @cached_property
     def web_client(self) -> WebClient:
@@ -150,13 +149,9 @@ class Headwater:
 
     @cached_property
     def privacy(self) -> Privacy:
-        metrics, router = (
-            {metric.name: metric.asset for metric in self.settings.metrics},
-            self.configuration.router,
-        )
-        return Privacy(
-            self.database, self.channels, router, metrics, lambda: self.mirror.snapshot().whole().names
-        )
+        metrics = {metric.name: metric.asset for metric in self.settings.metrics}
+        router, snapshot = self.configuration.router, self.mirror.snapshot
+        return Privacy(self.database, self.channels, router, metrics, lambda: snapshot().whole().names)
 
     @cached_property
     def card_check(self) -> CardCheck:
@@ -169,11 +164,8 @@ class Headwater:
     @cached_property
     def dispatch(self) -> Dispatch:
         quiet, configuration = self.settings.quiet, self.configuration
-        group = (
-            1.5 * self.settings.schedule.lineage_minutes
-            if quiet.group_minutes is None
-            else quiet.group_minutes
-        )
+        usual = 1.5 * self.settings.schedule.lineage_minutes
+        group = usual if quiet.group_minutes is None else quiet.group_minutes
         low = None if quiet.digest_from == "never" else quiet.digest_from
         options = QuietOptions(timedelta(minutes=quiet.remind_minutes), low)
         grouping = CardGrouping(self.database, timedelta(minutes=group), quiet.max_cards)
@@ -182,11 +174,9 @@ class Headwater:
 
     @cached_property
     def digest(self) -> Digest:
-        own, kept = self.settings, timedelta(days=self.settings.evidence.waiting_days)
-        where = (self.channels, own.slack.channel)
-        return Digest(
-            self.database, *where, own.quiet.digest_at, own.timezone, kept, own.slack.command, self.clock
-        )
+        slack, at, zone = self.settings.slack, self.settings.quiet.digest_at, self.settings.timezone
+        kept = timedelta(days=self.settings.evidence.waiting_days)
+        return Digest(self.database, self.channels, slack.channel, at, zone, kept, slack.command, self.clock)
 
     @cached_property
     def authorship(self) -> Authorship:
@@ -222,9 +212,8 @@ class Headwater:
     def lineage(self) -> Sweep:
         seconds = self.settings.datahub.settle_seconds
         settle = (lambda: self.stopping.wait(seconds)) if seconds else None
-        reader = CatalogReader(
-            self.datahub, timedelta(minutes=self.settings.quiet.settle_minutes), self.clock, settle
-        )
+        patience = timedelta(minutes=self.settings.quiet.settle_minutes)
+        reader = CatalogReader(self.datahub, patience, self.clock, settle)
         sources = (self.database, self.mirror, reader, self.authorship, self.context_loader)
         where = (self.configuration.scope, self.settings.slack.channel)
         return Sweep(*sources, *where, self.clock, self.reconciler, has_metrics=bool(self.settings.metrics))
@@ -248,14 +237,13 @@ class Headwater:
             self._run_heavy("backfill")
 
     def _run_heavy(self, job: str, *arguments: object) -> None:
-        """For a small catalog, starting a process would be most of the work."""
+        """Runs a job in a subprocess, except on a small catalog, where starting one is most of the work."""
         if self.sweeps_in_subprocess and not 0 < len(self.mirror.snapshot().catalog.assets) < _SMALL_CATALOG:
             if job == "lineage" and arguments == (None,):
                 # Only this process has the copy in memory from which a damaged part can be written again.
                 MirrorRepair(self.database, self.mirror, self.settings.slack.channel).run(self.clock())
-            run_in_subprocess(
-                partial(_run_job, self.configuration, job, *arguments), _LONGEST_MINUTES, self.stopping
-            )
+            work = partial(_run_job, self.configuration, job, *arguments)
+            run_in_subprocess(work, _LONGEST_MINUTES, self.stopping)
         else:
             getattr(self, job).run(*arguments)
 
@@ -268,9 +256,7 @@ class Headwater:
     @cached_property
     def metrics(self) -> MetricWatch:
         sources = Sources(self.configuration, lambda: self.datahub, lambda: self.mirror.snapshot().names)
-        return MetricWatch(
-            [sources.metric(declared) for declared in self.settings.metrics], self.mirror, self.clock
-        )
+        return MetricWatch(list(map(sources.metric, self.settings.metrics)), self.mirror, self.clock)
 
     @cached_property
     def charts(self) -> ChartDelivery:
@@ -278,17 +264,8 @@ class Headwater:
 
     @cached_property
     def posts(self) -> PostDelivery:
-        slack = self.settings.slack
-        return PostDelivery(
-            self.database,
-            self.slack,
-            self.channels,
-            self.privacy,
-            slack.channel,
-            self.links,
-            self.cards,
-            self.clock,
-        )
+        where = (self.channels, self.privacy, self.settings.slack.channel)
+        return PostDelivery(self.database, self.slack, *where, self.links, self.cards, self.clock)
 
     @cached_property
     def writes(self) -> WriteDelivery:
@@ -300,21 +277,13 @@ class Headwater:
 
     @cached_property
     def backfill(self) -> Backfill:
-        return Backfill(
-            self.database, self.mirror, self.datahub, self.settings.evidence.suspect_days, self.clock
-        )
+        days = self.settings.evidence.suspect_days
+        return Backfill(self.database, self.mirror, self.datahub, days, self.clock)
 
     @cached_property
     def prune(self) -> Prune:
-        kept = self.settings.retention
-        return Prune(
-            self.database,
-            self.metrics.metrics,
-            kept.readings_days,
-            kept.queue_days,
-            self.clock,
-            self.stopping,
-        )
+        kept, metrics = self.settings.retention, self.metrics.metrics
+        return Prune(self.database, metrics, kept.readings_days, kept.queue_days, self.clock, self.stopping)
 
 
 def _run_job(configuration: Configuration, job: str, *arguments: object) -> None:

@@ -9,6 +9,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+ReasoningPlace = Literal["reasoning_content", "content", "opened_by_template", "nowhere"]
+
 
 @dataclass(frozen=True)
 class Asked:
@@ -28,9 +30,7 @@ class LocalLanguageModel:
         self.delay_seconds = 0.0
         self.failure: int | None = None  # An HTTP status for every request.
         self.reasoning_tokens = 0  # Spent before each reply, out of the request's limit.
-        self.reasoning_in: Literal["reasoning_content", "content", "opened_by_template", "nowhere"] = (
-            "reasoning_content"
-        )
+        self.reasoning_in: ReasoningPlace = "reasoning_content"
         self.refused: tuple[str, ...] = ()  # Parameters that get a 400, one at a time.
         self.requests: list[Asked] = []
         self.app = Starlette(routes=[Route("/v1/chat/completions", self._complete, methods=["POST"])])

@@ -92,7 +92,9 @@ class Outcome:
         for card in self.approved.values():
             urn = self.warehouse.urn(card.table)
             links = json.dumps(self.hub.aspect(urn, "institutionalMemory"))
-            tags = json.dumps([self.hub.aspect(urn, own) for own in ("globalTags", "editableSchemaMetadata")])
+            tags = json.dumps(
+                [self.hub.aspect(urn, aspect) for aspect in ("globalTags", "editableSchemaMetadata")]
+            )
             if card.message["ts"].replace(".", "") not in links or "headwater_flagged" not in tags:
                 yield f"finding {card.finding} lacks its link or its tag"
             if not card.is_written:

@@ -118,7 +118,7 @@ class Installation(ExitStack):
         return "read back" in text and "pending" not in text and "Not written" not in text
 
     def kill_working_worker(self) -> None:
-        """It stays dead until `revive`, so a standby must take over."""
+        """Kills the worker that sweeps. It stays dead until `revive`, so a standby must take over."""
         self.until("a worker to hold the sweep", lambda: self.deployment.holder(self.database, _SWEEP))
         if worker := self.deployment.holder(self.database, _SWEEP):
             worker.kill()

@@ -86,7 +86,7 @@ class Mischief:
             self._strike(_WRITES)
 
     def kill(self, stir: Callable[[], object]) -> bool:
-        """False if it must wait, so that one of each role is always up. `stir` sets clicks going."""
+        """Kills a process, or returns False if that would leave a role with none. `stir` starts clicks."""
         role = "web" if self.done["kill -9"] % 2 else "worker"
         if self.is_busy or len(up := self.deployment.up(role)) < 2:
             return False

@@ -68,19 +68,18 @@ class Team:
         return ack.ok
 
     def accepted(self, finding: int) -> list[Click]:
-        """Those that the person has every reason to think were recorded."""
-        own = self.clicks.get(finding, ())
-        return [click for click in own if click.is_acknowledged and click.reply_path not in self.told]
+        """Returns the clicks that the person has every reason to think were recorded."""
+        clicks = self.clicks.get(finding, ())
+        return [click for click in clicks if click.is_acknowledged and click.reply_path not in self.told]
 
     def ask(self) -> None:
-        """Slack delivers it three times, perhaps each time to another replica."""
-        asked, ack = self.slack.say_and_wait(
-            MEMBER, "@Headwater reach mart_000", FINANCE_CHANNEL, deliveries=3
-        )
+        """Asks a question. Slack delivers it three times, perhaps each time to another replica."""
+        question = "@Headwater reach mart_000"
+        asked, ack = self.slack.say_and_wait(MEMBER, question, FINANCE_CHANNEL, deliveries=3)
         self.questions[asked["ts"]] = ack.ok
 
     def answers(self, question: str) -> list[str]:
-        """Each by the key of its post, which a repeat of one post shares."""
+        """Lists the replies, each by the key of its post, which a repeat of one post shares."""
         replies = self.slack.messages(FINANCE_CHANNEL, question)
         return [reply["metadata"]["event_payload"]["key"] for reply in replies]
 
@@ -150,7 +149,6 @@ class Steward:
             value["status"] = {"state": "RESOLVED", "message": word, "lastUpdated": _STAMP}
         else:
             return
-        if not self.hub.load(
-            [save(entity(urn, **{aspect: value}), self.folder / "edit.json")], actor=_PERSON
-        ):
+        edited = save(entity(urn, **{aspect: value}), self.folder / "edit.json")
+        if not self.hub.load([edited], actor=_PERSON):
             self.edits.append((urn, aspect, word))

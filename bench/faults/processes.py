@@ -3,10 +3,12 @@
 import multiprocessing
 import os
 import sys
+import time
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from ctypes import c_double
 from dataclasses import dataclass
+from datetime import datetime, tzinfo
 from http.client import HTTPConnection, HTTPException
 from multiprocessing import forkserver
 from multiprocessing.process import BaseProcess
@@ -16,7 +18,6 @@ from typing import NamedTuple
 from sqlalchemy import Engine, text
 from sqlalchemy.exc import DBAPIError
 
-from bench.faults import clock
 from sandbox.datahub import LocalDataHub
 from sandbox.slack import LocalSlack
 from tests.postgres import Server, free_port
@@ -140,7 +141,7 @@ class Deployment:
         return None
 
     def revive(self) -> None:
-        """One that cannot start in an outage is right to exit. One that was running is not."""
+        """Starts again each process that has ended. That is a crash unless it was killed or never ran."""
         for replica in self.replicas:
             if (code := replica.process.exitcode) is not None:
                 if replica.has_started and not replica.is_killed:
@@ -186,7 +187,7 @@ def environment_for(
 
 
 def prepare() -> None:
-    """Each process is forked from one that has only imported modules, which is most of a start's cost."""
+    """Starts the fork server, which imports the modules once. That is most of a start's cost."""
     multiprocessing.set_forkserver_preload([__name__, *_IMPORTED])
     forkserver.ensure_running()
 
@@ -206,6 +207,21 @@ def _headwater(
     for stream, output in enumerate(outputs, 1):
         with output.open("ab") as out:
             os.dup2(out.fileno(), stream)
-    clock.shift(seconds_ahead)
+    _shift_clock(seconds_ahead)
     sys.argv = ["headwater", *arguments]
     main()
+
+
+def _shift_clock(seconds_ahead: c_double) -> None:
+    """Has this process's time of day add a number that the harness can change at any moment."""
+    from headwater import wiring
+
+    true_time = time.time
+
+    class Shifted(datetime):
+        @classmethod
+        def now(cls, tz: tzinfo | None = None) -> datetime:
+            return datetime.fromtimestamp(time.time(), tz)
+
+    time.time = lambda: true_time() + seconds_ahead.value
+    wiring.datetime = Shifted

@@ -59,10 +59,8 @@ class Trial(ExitStack):
         super().__init__()
         self.plan, self.folder, self.tell = plan, folder, tell
         self.random = Random(plan.seed)
-        self.hub, self.slack = (
-            LocalDataHub(),
-            LocalSlack(rate_limits=False, scopes=SCOPES, retry_delays=(0, 2, 5)),
-        )
+        self.hub = LocalDataHub()
+        self.slack = LocalSlack(rate_limits=False, scopes=SCOPES, retry_delays=(0, 2, 5))
         self.team, self.warehouse = Team(self.slack), Warehouse(self.hub, folder)
         self.steward = Steward(self.hub, folder)
         self.marts = [f"mart_{number:03}" for number in range(min(plan.approvals - 1, _TABLES))]
@@ -83,7 +81,7 @@ class Trial(ExitStack):
             verdict = json.loads(self.deployment.command("ledger", "verify", "--json"))
         seen = (self.team, self.warehouse, self.steward, self.hub)
         outcome = Outcome(*seen, entries, verdict, self.mischief.premature)
-        clicks = [click for own in self.team.clicks.values() for click in own]
+        clicks = [click for on_card in self.team.clicks.values() for click in on_card]
         counts = {
             "approvals": len(outcome.decisions),
             "clicks": len(clicks),
@@ -167,9 +165,7 @@ class Trial(ExitStack):
                 raise StuckError(f"at {done} approvals, with {len(wanted)} cards")
             self._tick()
         for card in cards.values():
-            while card.table == UNAPPROVED and not self._reach(
-                lambda own=card: self.team.approve(MEMBER, own)
-            ):
+            while card.table == UNAPPROVED and not self._reach(partial(self.team.approve, MEMBER, card)):
                 self._tick()
 
     def _calm(self) -> None:
@@ -188,23 +184,19 @@ class Trial(ExitStack):
         self._until("all but the refused write, and its Retry", only_the_refused_one_is_left, unwritten)
         self.mischief.is_refusing = False
         [card] = unwritten()
-        self._until(
-            "a click", lambda: self._reach(lambda: self.slack.click(APPROVER, card.message, "Retry").ok)
-        )
+        retry = partial(self.slack.click, APPROVER, card.message, "Retry")
+        self._until("a click", lambda: self._reach(lambda: retry().ok))
         self._until("the retried write", lambda: not unwritten())
         self._until("empty queues", lambda: not self._queued(), self._queued)
 
     def _needs_click(self, card: Card) -> bool:
-        """A person clicks again after an error, but not after a click that seemed to work."""
+        """Whether a person would click: again after an error, but not after a click that seemed to work."""
         return "Approve" in card.buttons and not self.team.accepted(card.finding)
 
     def _stir(self) -> None:
         for card in self.waiting:
-            if (
-                len(self.clicking) < _CLICKERS
-                and card.finding not in self.clicking
-                and self._needs_click(card)
-            ):
+            is_free = len(self.clicking) < _CLICKERS and card.finding not in self.clicking
+            if is_free and self._needs_click(card):
                 self.clicking[card.finding] = self.pool.submit(self._click, card)
 
     def _click(self, card: Card) -> None:
@@ -218,13 +210,13 @@ class Trial(ExitStack):
             self._reach(self.team.ask)
 
     def _reach(self, act: Callable[[], object]) -> object:
-        """Through any web process that is up, as a load balancer would."""
+        """Acts through any web process that is up, as a load balancer would."""
         urls = [web.request_url for web in self.deployment.up("web") if web.over_http or self.slack.connected]
         self.slack.request_url = self.random.choice(urls or [None])
         return act()
 
     def _restart_database(self) -> bool:
-        """With clicks under way, and more of them while it is down."""
+        """Crashes and restarts PostgreSQL, with clicks under way and more of them while it is down."""
         self._stir()
         self.postgres.crash()
         for _ in range(1 if self.plan.quick else 6):
@@ -237,10 +229,9 @@ class Trial(ExitStack):
 
     def _queued(self) -> int:
         pending = "(SELECT count(*) FROM {} WHERE state = 'pending')"
+        query = text(f"SELECT {pending.format('inbox')} + {pending.format('outbox')}")
         with self.database.connect() as connection:
-            return int(
-                connection.scalar(text(f"SELECT {pending.format('inbox')} + {pending.format('outbox')}"))
-            )
+            return int(connection.scalar(query))
 
     def _tick(self) -> None:
         time.sleep(0.05)

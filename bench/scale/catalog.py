@@ -48,24 +48,22 @@ class Generated:
             hub = int(self.hubs * dice.random() ** 3)
             first = hub if dice.random() < 0.25 else dice.randrange(number or 1)
             self.parents.append((first, dice.randrange(number)) if number >= self.hubs else None)
-            names = (
-                list(self.names[first]) if number >= self.hubs else [f"{name()}_{n}" for n in range(COLUMNS)]
-            )
+            is_hub = number < self.hubs
+            names = [f"{name()}_{n}" for n in range(COLUMNS)] if is_hub else list(self.names[first])
             at = dice.randrange(COLUMNS)
             names[at] = f"{name()}_{at}"
             self.names.append(names)
             self.extra.append([(dice.randrange(COLUMNS), dice.randrange(COLUMNS)) for _ in range(2)])
 
     def edges(self, number: int) -> list[tuple[int, int, int]]:
-        """Each as a source table, its column, and the column of this table that it feeds."""
+        """Lists a table's edges, each as a source table, its column, and the column that it feeds."""
         if (parents := self.parents[number]) is None:
             return []
-        return [(parents[0], n, n) for n in range(COLUMNS)] + [
-            (parents[1], *own) for own in self.extra[number]
-        ]
+        copied = [(parents[0], n, n) for n in range(COLUMNS)]
+        return copied + [(parents[1], read, made) for read, made in self.extra[number]]
 
     def dataset(self, number: int, edition: int = 0) -> dict[str, Any]:
-        """Each edition retypes a column in the last few hundred tables that feed a dashboard."""
+        """Builds a table. Each edition retypes a column in the last few hundred that feed a dashboard."""
         urn, names = table(number), self.names[number]
         types = {name: _TYPES[n % len(_TYPES)] for n, name in enumerate(names)}
         types[names[0]] = f"NUMBER({38 - edition % 30},0)" if number in self.changing else types[names[0]]
@@ -75,12 +73,12 @@ class Generated:
         kinds = {"upstreamType": "FIELD_SET", "downstreamType": "FIELD", "confidenceScore": 0.9}
         lineage = {
             "upstreams": [
-                {"dataset": table(own), "type": "TRANSFORMED", "auditStamp": _STAMP}
-                for own in set(self.parents[number] or ())
+                {"dataset": table(parent), "type": "TRANSFORMED", "auditStamp": _STAMP}
+                for parent in set(self.parents[number] or ())
             ],
             "fineGrainedLineages": [
-                {**kinds, "upstreams": own, "downstreams": [urns.field_urn(urn, names[made])]}
-                for made, own in fed.items()
+                {**kinds, "upstreams": fields, "downstreams": [urns.field_urn(urn, names[made])]}
+                for made, fields in fed.items()
             ],
         }
         return _entity(

@@ -2,7 +2,6 @@
 
 import os
 import random
-import socket
 import subprocess
 import sys
 import time
@@ -17,6 +16,7 @@ from headwater.cli.commands.init import SCOPES
 from headwater.routes import SLACK_PATH
 from sandbox.serving import serve
 from sandbox.slack import APPROVER, CHANNEL, MEMBER, SECOND_APPROVER, LocalSlack
+from tests.postgres import free_port
 
 RATE, SECONDS = 50, 60
 _SETTINGS = f"""
@@ -30,11 +30,10 @@ schedule = {{ lineage_minutes = 0.01 }}
 
 
 def acknowledgements(url: str, folder: Path, tables: int) -> Figures:
-    """The database in `folder` has open findings. A delay counts from when the request was due to be sent."""
+    """Times acks from when each request was due to be sent. The database in `folder` has open findings."""
     slack = LocalSlack(rate_limits=False, scopes=SCOPES)
     (folder / "headwater.toml").write_text(_SETTINGS)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     with serve(slack.app) as slack_url, (log := folder / "log").open("w") as out:
         environment = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ} | {
             "SLACK_API_URL": f"{slack_url}/api/",
@@ -66,8 +65,8 @@ def acknowledgements(url: str, folder: Path, tables: int) -> Figures:
 
 
 def _press(slack: LocalSlack, url: str, tables: int) -> list[float]:
-    """Half are commands, a quarter Approve and a quarter Details."""
-    dice, cards = random.Random(1), [own for own in slack.messages() if "Evidence" in own["text"]]
+    """Sends the requests and returns their delays. Half are commands, the rest Approve and Details."""
+    dice, cards = random.Random(1), [message for message in slack.messages() if "Evidence" in message["text"]]
 
     def send(number: int, due: float, card: int, asked: int) -> float:
         user = (APPROVER, SECOND_APPROVER, MEMBER)[number % 3]

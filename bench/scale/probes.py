@@ -18,8 +18,8 @@ from bench.scale.catalog import COLUMNS, PAGE, Generated, table
 from connectors.datahub.aspects import ASPECTS
 from headwater.configuration import Configuration, Environment
 from headwater.engines import open_database
-from headwater.runtime import tune_for_large_catalogs
 from headwater.settings import Settings
+from headwater.subprocesses import tune_for_large_catalogs
 from headwater.wiring import Headwater
 from ledger import migrations
 from ledger.inbox import Question
@@ -83,17 +83,15 @@ def sweep(url: str, folder: str, *only: str) -> Figures:
 def answers(url: str, folder: str, tables: str) -> Figures:
     """From a restart to the first answer, and then the worst hub's column again and again."""
     with bot(url, folder) as headwater:
-        desk = headwater.questions.router
+        router = headwater.questions.router
 
         def ask(name: str) -> object:
-            [reply] = desk.replies(Question(f"reach {name}", Address(), "U1"))
+            [reply] = router.replies(Question(f"reach {name}", Address(), "U1"))
             assert "reaches" in reply.message["text"], reply.message["text"]
             return json.dumps(reply.message)
 
-        restart, graph = (
-            seconds(lambda: ask(f"table_{int(tables) // 2:06}")),
-            headwater.mirror.snapshot().graph,
-        )
+        restart = seconds(lambda: ask(f"table_{int(tables) // 2:06}"))
+        graph = headwater.mirror.snapshot().graph
         sizes = {
             (hub, at): len(graph.reached_columns(graph.walk([point], Link.COLUMN)))
             for hub in range(max(int(tables) // 2000, 3))
@@ -113,7 +111,7 @@ def answers(url: str, folder: str, tables: str) -> Figures:
 
 
 def networkx(tables: str, start: str) -> Figures:
-    """Columns are plain integers, which is the least that it can hold."""
+    """Measures networkx on the same edges. Columns are plain integers, the least that it can hold."""
     import networkx as nx
 
     catalog, graph = Generated(int(tables)), nx.DiGraph()
@@ -133,4 +131,4 @@ def networkx(tables: str, start: str) -> Figures:
 if __name__ == "__main__":
     tune_for_large_catalogs()
     probes: list[Callable[..., Figures]] = [download, sweep, answers, networkx]
-    print(json.dumps(next(own for own in probes if own.__name__ == sys.argv[1])(*sys.argv[2:])))
+    print(json.dumps(next(probe for probe in probes if probe.__name__ == sys.argv[1])(*sys.argv[2:])))

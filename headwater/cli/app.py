@@ -122,9 +122,9 @@ def unposted(
     as_json: AsJson = False,
 ) -> None:
     """List the findings that have no card, each with its reason."""
-    from headwater.cli.commands import unposted
+    from headwater.cli.commands import records
 
-    unposted.run(name, config, as_json)
+    records.unposted(name, config, as_json)
 
 
 @app.command("import")
@@ -163,9 +163,9 @@ def changes(
     as_json: AsJson = False,
 ) -> None:
     """Say what differs between two states of a catalog."""
-    from headwater.cli.commands import changes
+    from headwater.cli.commands import why
 
-    changes.run(before, after, config, as_json)
+    why.changes(before, after, config, as_json)
 
 
 @app.command()

@@ -24,15 +24,15 @@ class Check:
 
 
 class Caveat(HeadwaterError):
-    pass
+    """The check ends in a warning."""
 
 
 class CannotTell(HeadwaterError):
-    pass
+    """The check ends without an answer."""
 
 
 def attempt(name: str, check: Callable[[], str]) -> Check:
-    """`check` says what it found, or raises."""
+    """Runs a check, which says what it found or raises."""
     try:
         return Check(name, Status.OK, check())
     except Caveat as error:

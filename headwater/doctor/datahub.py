@@ -17,7 +17,7 @@ _SEE_POLICY = "docs/reference/datahub.md has the policy."
 
 
 def examine(configuration: Configuration, datahub: Callable[[], DataHub]) -> Iterator[Check]:
-    """`datahub` builds the client, which can fail, and so belongs inside a check."""
+    """Runs the checks. `datahub` builds the client, which can fail, and so belongs inside a check."""
     yield (access := attempt("DataHub access", lambda: _access(datahub(), configuration)))
     yield after(access, "DataHub privileges", lambda: _reads(datahub(), bool(configuration.settings.metrics)))
     yield after(access, "DataHub write privileges", lambda: _write_privileges(datahub()))
@@ -86,7 +86,7 @@ def _write_privileges(datahub: DataHub) -> str:
 
 
 def _needs(kinds: Sequence[str]) -> str:
-    """Such as `Edit Entity (EDIT_ENTITY) for incident and mlModel`."""
+    """Words the privileges needed, as in `Edit Entity (EDIT_ENTITY) for incident and mlModel`."""
     by_privilege: dict[policy.Privilege, list[str]] = {}
     for kind in kinds:
         by_privilege.setdefault(WRITTEN_TYPES[kind].privilege, []).append(kind)

@@ -23,7 +23,7 @@ def examine(configuration: Configuration) -> Iterator[Check]:
 
 
 def _is_in_use(configuration: Configuration) -> bool:
-    """The check named Database reports on one that is missing, unreachable or of another schema."""
+    """Whether the database is reachable and current. The check named Database reports on any other."""
     try:
         if not has_schema(configuration):
             return False

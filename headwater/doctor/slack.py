@@ -30,9 +30,8 @@ def examine(configuration: Configuration) -> Iterator[Check]:
         yield Check("Channel", Status.FAILED, "Set slack.channel to the id of the channel for cards.")
     places = {route.channel: f"routes #{n}" for n, route in reversed(list(enumerate(settings.routes, 1)))}
     places[settings.slack.channel] = "slack.channel"
-    for channel in dict.fromkeys(
-        filter(None, (settings.slack.channel, *(r.channel for r in settings.routes)))
-    ):
+    channels = (settings.slack.channel, *(route.channel for route in settings.routes))
+    for channel in dict.fromkeys(filter(None, channels)):
         yield after(token, f"Channel {channel}", partial(app.channel, channel, places[channel]))
     yield after(token, "Cards", app.cards)
     yield after(token, "Approvers", app.approvers)
@@ -40,11 +39,8 @@ def examine(configuration: Configuration) -> Iterator[Check]:
         yield after(token, "Askers", partial(app.named, askers, "Correct slack.askers."))
     fallbacks = (*settings.slack.fallback, *(who for route in settings.routes for who in route.fallback))
     if mentioned := (*fallbacks, *settings.owners.values()):
-        yield after(
-            token,
-            "Owners and fallbacks",
-            partial(app.named, mentioned, "Correct [owners] or the fallback that names them."),
-        )
+        fix = "Correct [owners] or the fallback that names them."
+        yield after(token, "Owners and fallbacks", partial(app.named, mentioned, fix))
 
 
 @dataclass
@@ -57,7 +53,7 @@ class _App:
 
     @cached_property
     def _deactivated(self) -> set[str]:
-        """A large workspace's list takes longer than Slack's rate limit allows, so this waits."""
+        """The ids of deactivated accounts. It waits out the rate limit, which a large workspace meets."""
         gone: set[str] = set()
         cursor, waits = None, 0
         while True:

@@ -24,7 +24,7 @@ from headwater.doctor import datahub as datahub_checks
 from headwater.doctor.checks import CannotTell, Caveat, Check, attempt
 from headwater.engines import open_database
 from headwater.extras import require_audit
-from headwater.language import _model as language_model
+from headwater.language import build_model
 from headwater.metrics import Sources
 from headwater.trials import has_schema
 from ledger import migrations
@@ -32,13 +32,13 @@ from ledger.mirror import Mirror, stored_damage
 
 
 def examine(configuration: Configuration) -> Iterator[Check]:
-    settings, own = configuration.settings, _Sources(configuration)
-    yield from datahub_checks.examine(configuration, lambda: own.datahub)
-    yield attempt("Database", own.database)
-    yield attempt("Mirror", own.mirror)
-    sources = Sources(configuration, lambda: own.datahub, own.names)
+    settings, probes = configuration.settings, _Probes(configuration)
+    yield from datahub_checks.examine(configuration, lambda: probes.datahub)
+    yield attempt("Database", probes.database)
+    yield attempt("Mirror", probes.mirror)
+    sources = Sources(configuration, lambda: probes.datahub, probes.names)
     for declared in settings.metrics:
-        yield attempt(f"Metric {declared.name}", partial(own.metric, sources.metric(declared)))
+        yield attempt(f"Metric {declared.name}", partial(probes.metric, sources.metric(declared)))
     if git := configuration.authorship().git:
         yield attempt("dbt clone", partial(_clone, git))
     if settings.policy.packs:
@@ -46,11 +46,11 @@ def examine(configuration: Configuration) -> Iterator[Check]:
     if settings.proxies or settings.leakage.scenarios:
         yield attempt("The audit extra", _audit_extra)
     if settings.language_model.model:
-        yield attempt("Language model", own.language)
+        yield attempt("Language model", probes.language)
 
 
 @dataclass
-class _Sources:
+class _Probes:
     configuration: Configuration
 
     @cached_property
@@ -108,25 +108,22 @@ class _Sources:
 
     @cached_property
     def _names(self) -> Names | None:
-        """The mirror's or, before the first sweep, DataHub's."""
+        """The names of the assets: the mirror's or, before the first sweep, DataHub's."""
         with suppress(HeadwaterError):
             if has_schema(self.configuration):
                 with open_database(self.configuration) as database:
                     if (snapshot := Mirror(database, self.configuration.serving).snapshot()).generation:
                         return snapshot.names
         with suppress(HeadwaterError):
-            kinds = [
-                kind
-                for kind in ASPECTS
-                if kind not in DESCRIPTIVE or datahub_checks.may_read(self.datahub, kind)
-            ]
+            may_read = partial(datahub_checks.may_read, self.datahub)
+            kinds = [kind for kind in ASPECTS if kind not in DESCRIPTIVE or may_read(kind)]
             entities = (entity for kind in kinds for entity in self.datahub.scroll(kind, ASPECTS[kind]))
             assets = [asset for entity in entities if (asset := to_asset(*entity))]
             return Names(Graph(Catalog(assets, self.configuration.serving)))
         return None
 
     def language(self) -> str:
-        language_model(self.configuration).reply("Answer with one word.", ["Say yes."], 5)
+        build_model(self.configuration).reply("Answer with one word.", ["Say yes."], 5)
         return f"{self.configuration.settings.language_model.model} answers."
 
 

@@ -19,7 +19,7 @@ class _Room:
 
 
 def bounded(answer: Mapping[str, object], limit: int) -> dict[str, object]:
-    """Plain JSON values, with `left_out`: how many items or characters each place is missing."""
+    """Returns plain JSON values, with `left_out`: how many items or characters each place is missing."""
     for room in _shrinking(_Room(limit)):
         left_out: Counter[str] = Counter()
         kept = {key: _cut(value, key, room, left_out) for key, value in answer.items()}
@@ -34,7 +34,7 @@ def as_text(answer: Mapping[str, object]) -> str:
 
 
 def sendable(text: str) -> str:
-    """A metadata file can hold half a surrogate pair, which UTF-8 cannot."""
+    """Replaces half a surrogate pair, which a metadata file can hold and UTF-8 cannot."""
     return text.encode(errors="replace").decode()
 
 

@@ -1,12 +1,12 @@
 """`headwater mcp`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib.metadata import version
 from inspect import getdoc
 from pathlib import Path
 
 from mcp.server.mcpserver import MCPServer
-from mcp.types import CallToolResult, ToolAnnotations
+from mcp.types import ToolAnnotations
 
 from headwater.cli.commands.catalogs import CatalogSource
 from headwater.configuration import load
@@ -40,15 +40,7 @@ def _build(tools: Tools) -> MCPServer:
     server = MCPServer(
         "headwater", instructions=_INSTRUCTIONS, version=version("headwater"), log_level="WARNING"
     )
-    questions: list[Callable[..., CallToolResult]] = [
-        tools.reach,
-        tools.why,
-        tools.risk,
-        tools.history,
-        tools.audit,
-        tools.recall_preview,
-    ]
-    for question in questions:
+    for question in (tools.reach, tools.why, tools.risk, tools.history, tools.audit, tools.recall_preview):
         server.add_tool(question, description=getdoc(question), annotations=_READS)
     server.add_tool(tools.propose, description=getdoc(tools.propose), annotations=_ADDS)
     return server

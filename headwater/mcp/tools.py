@@ -165,7 +165,7 @@ class Tools:
         return self._answer(question, _LIMIT, needs_database=True)
 
     def _policy(self, pack: str | None) -> Policy | None:
-        """The command also takes a pack's file, which an agent may not name."""
+        """Loads a shipped pack. The command also takes a pack's file, which an agent may not name."""
         if pack and pack not in (known := shipped()):
             raise HeadwaterError(f"`policy` must be a shipped pack's id: {listed(known, len(known))}.")
         return self.source.configuration.policy([pack]) if pack else None

@@ -5,19 +5,11 @@ import tomllib
 from pathlib import Path
 from typing import Self
 
-from pydantic import (
-    Field,
-    ValidationError,
-    model_validator,
-)
+from pydantic import Field, ValidationError, model_validator
 
 from analysis.errors import HeadwaterError
 from connectors.files.bounded import read_bounded
-from headwater.settings.fields import (
-    Section,
-    SlackId,
-    Zone,
-)
+from headwater.settings.fields import Section, SlackId, Zone
 from headwater.settings.team import (
     LanguageModelSettings,
     QuietSettings,
@@ -102,9 +94,8 @@ def read_settings(path: Path) -> Settings:
 def _problem(error: ValidationError) -> str:
     """Describes the first problem, without the value, which may be a misplaced secret."""
     first = error.errors()[0]
-    place = "".join(f" #{part + 1}" if isinstance(part, int) else f".{part}" for part in first["loc"]).lstrip(
-        "."
-    )
+    parts = (f" #{part + 1}" if isinstance(part, int) else f".{part}" for part in first["loc"])
+    place = "".join(parts).lstrip(".")
     phrases = {"missing": "is missing", "tuple_type": "must be a list", "model_type": "must be a [section]"}
     said = phrases.get(first["type"]) or first["msg"].removeprefix("Value error, ").removeprefix("Input ")
     return f"{place or 'the file'} {said}{'' if said.endswith('?') else '.'}"

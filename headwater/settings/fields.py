@@ -5,13 +5,7 @@ from difflib import get_close_matches
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 
 def matching(pattern: str, hint: str) -> AfterValidator:
@@ -55,10 +49,7 @@ class Section(BaseModel):
         for key in given if isinstance(given, dict) else ():
             if key not in cls.model_fields:
                 close = get_close_matches(key, cls.model_fields, 1)
-                hint = (
-                    f"did you mean {close[0]}?"
-                    if close
-                    else f"the settings here are {', '.join(cls.model_fields)}"
-                )
+                known = ", ".join(cls.model_fields)
+                hint = f"did you mean {close[0]}?" if close else f"the settings here are {known}"
                 raise ValueError(f"has no setting '{key}'; {hint}")
         return given

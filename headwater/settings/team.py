@@ -7,15 +7,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
 from analysis.changes import Kind
 from analysis.findings.severity import Severity
-from headwater.settings.fields import (
-    ChannelId,
-    Command,
-    NotNegative,
-    Positive,
-    Section,
-    SlackId,
-    matching,
-)
+from headwater.settings.fields import ChannelId, Command, NotNegative, Positive, Section, SlackId, matching
 
 Channel = Annotated[ChannelId, Field(min_length=1)]
 Approver = Annotated[

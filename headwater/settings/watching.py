@@ -3,22 +3,10 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    Field,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, field_validator, model_validator
 
 from analysis.changes import Kind
-from headwater.settings.fields import (
-    NotNegative,
-    Positive,
-    Rate,
-    Section,
-    WebUrl,
-    Zone,
-    matching,
-)
+from headwater.settings.fields import NotNegative, Positive, Rate, Section, WebUrl, Zone, matching
 
 _SECRET_ARGUMENT = re.compile(
     r"(pass(word|wd|phrase|code)|pwd|secret|token|(private|secret_access|api)_key|credentials_base64)$",
@@ -44,7 +32,7 @@ class ScheduleSettings(Section):
 
 
 class RetentionSettings(Section):
-    readings_days: Annotated[float, Field(gt=0, le=100_000)] = 1100
+    readings_days: Positive = 1100
     # Slack redelivers an event for up to a day, and only its row in the inbox tells that it came before.
     queue_days: Annotated[float, Field(ge=2, le=100_000)] = 14
 
@@ -142,11 +130,9 @@ class PolicySettings(Section):
     @field_validator("packs", mode="before")
     @classmethod
     def _bare_names(cls, given: Any) -> Any:
-        return (
-            [{"pack": own} if isinstance(own, str) else own for own in given]
-            if isinstance(given, list)
-            else given
-        )
+        if not isinstance(given, list):
+            return given
+        return [{"pack": entry} if isinstance(entry, str) else entry for entry in given]
 
 
 class ProxySettings(WarehouseSource):

@@ -1,6 +1,5 @@
 """A local DataHub for the demo and the tests: in memory, over HTTP, and as awkward as the real one."""
 
 from sandbox.datahub.hub import LocalDataHub
-from sandbox.datahub.writes import Write
 
-__all__ = ["LocalDataHub", "Write"]
+__all__ = ["LocalDataHub"]

@@ -129,10 +129,7 @@ class MetadataService:
 
     def _run_hooks(self, change: ChangeLogEntry) -> None:
         stored = Transaction(self._entities)
-        derived = list(hooks.incident_summaries(change, stored))
-        if self.switches.sibling_hook:
-            derived += hooks.siblings(change, stored)
-        self._commit(derived)
+        self._commit([*hooks.incident_summaries(change, stored), *hooks.siblings(change, stored)])
 
 
 @contextmanager

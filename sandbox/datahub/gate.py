@@ -98,9 +98,8 @@ class Gate:
 
     async def _call(self, request: Request, grant: Grant) -> RouteRequest:
         path = {name: unquote(text) for name, text in request.path_params.items()}
-        return RouteRequest(
-            self._catalog, grant, request.method, path, request.query_params, await request.body()
-        )
+        body = await request.body()
+        return RouteRequest(self._catalog, grant, request.method, path, request.query_params, body)
 
     def _grant_of(self, request: Request) -> Grant:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
@@ -141,13 +140,13 @@ def _failure(request: Request, status: int, retry_after: float | str | None = No
     phrase = HTTPStatus(status).phrase
     if status == 401:
         return HTMLResponse(_UNAUTHORIZED_PAGE, 401)
-    if request.url.path.endswith("/events/poll") and status in (403, 429, 503):
-        return (
-            Response(status_code=403) if status == 403 else answer({"errorMessage": phrase}, status, headers)
-        )
-    return answer(
-        {"status": status, "message": phrase} if _is_restli(request) else {"error": phrase}, status, headers
-    )
+    is_poll = request.url.path.endswith("/events/poll")
+    if is_poll and status == 403:
+        return Response(status_code=403)
+    if is_poll and status in (429, 503):
+        return answer({"errorMessage": phrase}, status, headers)
+    body = {"status": status, "message": phrase} if _is_restli(request) else {"error": phrase}
+    return answer(body, status, headers)
 
 
 def _refusal(request: Request, error: RequestError) -> Response:
@@ -161,9 +160,8 @@ def _refusal(request: Request, error: RequestError) -> Response:
         status, heading = 400, ""
     if _is_restli(request):
         return answer({"status": status, "message": str(error)}, status)
-    return answer(
-        {"error": heading, "message": _as_java_prints(error)} if heading else {"error": str(error)}, status
-    )
+    body = {"error": heading, "message": _as_java_prints(error)} if heading else {"error": str(error)}
+    return answer(body, status)
 
 
 def _as_java_prints(error: RequestError) -> str:

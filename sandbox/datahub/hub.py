@@ -4,7 +4,7 @@ import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from analysis.catalog import urns
 from connectors.datahub.files import read_proposals
@@ -13,7 +13,7 @@ from sandbox.datahub.catalog import MetadataService
 from sandbox.datahub.gate import DataHubFault, Gate
 from sandbox.datahub.routes import build_app
 from sandbox.datahub.store import now_ms
-from sandbox.datahub.switches import SwitchArguments, Switches
+from sandbox.datahub.switches import Switches
 from sandbox.datahub.writes import Write
 
 _ADMIN = "urn:li:corpuser:datahub"
@@ -22,28 +22,15 @@ _ADMIN = "urn:li:corpuser:datahub"
 class LocalDataHub:
     """A local DataHub, whose `app` runs with `sandbox.serving.serve`. Every method is thread-safe."""
 
-    def __init__(
-        self,
-        token: str = "local-datahub-token",
-        *,
-        actor: str = "urn:li:corpuser:headwater",
-        **switches: Unpack[SwitchArguments],
-    ) -> None:
+    actor = "urn:li:corpuser:headwater"
+
+    def __init__(self, token: str = "local-datahub-token") -> None:
         self.token = token
-        self.actor = actor
-        self.switches = Switches(**switches)
+        self.switches = Switches()
         self._catalog = MetadataService(self.switches)
         self._gate = Gate(self._catalog)
         self.app = build_app(self._gate, self.switches)
-        self.add_token(token, actor)
-
-    @property
-    def index_delay(self) -> float:
-        return self.switches.index_delay
-
-    @index_delay.setter
-    def index_delay(self, seconds: float) -> None:
-        self.switches.index_delay = seconds
+        self.add_token(token, self.actor)
 
     @property
     def writes(self) -> list[Write]:

@@ -69,10 +69,8 @@ def get_aspect(call: RouteRequest) -> Response:
 def entity_json(call: RouteRequest, urn: str, versions: Mapping[str, int]) -> dict[str, Any] | None:
     """Return the entity with the named aspects, or all if none is named. None if it holds none."""
     entity = call.catalog.entity(urn)
-    rows = {
-        name: row_at(entity, name, version)
-        for name, version in (versions or dict.fromkeys(entity, 0)).items()
-    }
+    wanted = versions or dict.fromkeys(entity, 0)
+    rows = {name: row_at(entity, name, version) for name, version in wanted.items()}
     found = {name: _envelope(call, row) for name, row in rows.items() if row}
     return {"urn": urn, **found} if found else None
 

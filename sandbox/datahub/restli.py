@@ -1,4 +1,4 @@
-"""The Rest.li routes that `datahub ingest` and the SDK use."""
+"""The routes that `datahub ingest` and the SDK use: what the server says about itself, and Rest.li."""
 
 import json
 from typing import Any
@@ -12,6 +12,26 @@ from sandbox.datahub.access import READ_TIMESERIES
 from sandbox.datahub.calls import RouteRequest, Submission, answer, as_list, as_object, headers_of
 from sandbox.datahub.openapi_reads import checked_urn, readable_urn, row_at
 from sandbox.datahub.writes import NotPermittedError, RequestError, ValidationError, Write
+
+
+def config(call: RouteRequest) -> Response:
+    # The SDK insists on the string "true".
+    abilities = {"noCode": "true", "patchCapable": True, "statefulIngestionCapable": True}
+    return answer(abilities | call.catalog.switches.identity)
+
+
+def entity_specifications(call: RouteRequest) -> Response:
+    types = schemas.entity_types()
+    start = call.number("start", 0)
+    elements = [
+        {
+            "name": kind,
+            "keyAspectName": schemas.aspect_names(kind)[0],
+            "aspectSpecs": [{"aspectAnnotation": {"name": name}} for name in schemas.aspect_names(kind)],
+        }
+        for kind in types[start : start + call.number("count", 100)]
+    ]
+    return answer({"elements": elements, "start": start, "count": len(elements), "total": len(types)})
 
 
 def ingest_proposals(call: RouteRequest) -> Submission:
@@ -32,10 +52,8 @@ def change_entity(call: RouteRequest) -> Submission:
     match call.query.get("action"):
         case "ingest":
             snapshot = as_object(body.get("entity"), "entity").get("value")
-            writes = _writes(
-                call, {"proposedSnapshot": snapshot, "systemMetadata": body.get("systemMetadata")}
-            )
-            return Submission(writes, False, Response)
+            record = {"proposedSnapshot": snapshot, "systemMetadata": body.get("systemMetadata")}
+            return Submission(_writes(call, record), False, Response)
         case "delete":
             urn = checked_urn(body.get("urn"))
             result = {"urn": urn, "rows": len(call.catalog.entity(urn)), "timeseriesRows": 0}

@@ -8,7 +8,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from sandbox.datahub import capabilities, events, graphql, openapi_reads, openapi_writes, pages, restli
+from sandbox.datahub import events, graphql, openapi_reads, openapi_writes, pages, restli
 from sandbox.datahub.calls import Reader, Writer, answer
 from sandbox.datahub.gate import Gate
 from sandbox.datahub.switches import Switches
@@ -31,7 +31,7 @@ def build_app(gate: Gate, switches: Switches) -> Starlette:
         return Route(path, endpoint, methods=methods.split())
 
     async def config(request: Request) -> Response:
-        return await gate.read(request, capabilities.config, public=switches.open_config)
+        return await gate.read(request, restli.config, public=switches.open_config)
 
     async def aspect_action(request: Request) -> Response:
         if request.query_params.get("action") == "getTimeseriesAspectValues":
@@ -54,7 +54,7 @@ def build_app(gate: Gate, switches: Switches) -> Starlette:
         reads("GET", "/aspects/{urn}", restli.get_aspect),
         reads("GET", "/entitiesV2/{urn}", restli.get_entity),
         reads("GET", "/openapi/v1/events/poll", events.poll),
-        reads("GET", "/openapi/v1/registry/models/entity/specifications", capabilities.entity_specifications),
+        reads("GET", "/openapi/v1/registry/models/entity/specifications", restli.entity_specifications),
         reads("POST", "/api/graphql", graphql.resolve),
         *(reads("GET", f"/{path}/{{rest:path}}", pages.entity_page, public=True) for path in pages.UI_PATHS),
     ]

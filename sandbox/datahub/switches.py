@@ -1,7 +1,7 @@
 """The ways in which real DataHub servers differ from one another, and in which one goes wrong."""
 
 from dataclasses import dataclass
-from typing import Literal, TypedDict
+from typing import Any, Literal
 
 from connectors.datahub.release import DOCUMENTS_SINCE, Release
 
@@ -31,7 +31,7 @@ class Switches:
     incident_targets: IncidentTargets = "1.6"
     # Older servers patch only the aspects they have a template for.
     generic_patch: bool = True
-    sibling_hook: bool = True
+
     events: Events = "on"
     # Whether /config answers without a token.
     open_config: bool = False
@@ -45,32 +45,17 @@ class Switches:
     trickle_seconds: float = 1.0
 
     @property
-    def release(self) -> Release:
+    def identity(self) -> dict[str, Any]:
+        """Return the part of /config that names the release."""
         name = self.version or f"v{self.incident_targets}.0"
-        config = {
+        return {
             "versions": {"acryldata/datahub": {"version": name}},
             "datahub": {"serverEnv": self.server_env},
         }
-        return Release(name, Release.from_config(config).number)
+
+    @property
+    def release(self) -> Release:
+        return Release.from_config(self.identity)
 
     def has_type(self, entity_type: str) -> bool:
         return entity_type != "document" or not self.release.is_before(DOCUMENTS_SINCE)
-
-
-class SwitchArguments(TypedDict, total=False):
-    index_delay: float
-    async_delay: float
-    unknown_aspects: UnknownAspects
-    incident_targets: IncidentTargets
-    generic_patch: bool
-    sibling_hook: bool
-    events: Events
-    open_config: bool
-    unknown_fields: UnknownAspects
-    version: str
-    server_env: str
-    empty_catalog: bool
-    scroll: Scroll
-    cycle_length: int
-    trickle: Trickle
-    trickle_seconds: float

@@ -1,7 +1,6 @@
 """A local Slack: a strict Web API, Socket Mode and signed HTTP delivery, a Python driver and a web page."""
 
 from sandbox.slack.blockkit import check_blocks, check_view
-from sandbox.slack.delivery import Ack
 from sandbox.slack.directory import (
     APPROVER,
     CHANNEL,
@@ -32,7 +31,6 @@ __all__ = [
     "ML_TEAM",
     "OTHER_CHANNEL",
     "SECOND_APPROVER",
-    "Ack",
     "LocalSlack",
     "NotPossible",
     "check_blocks",

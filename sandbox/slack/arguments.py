@@ -43,6 +43,5 @@ class Arguments:
 
     def need_scope(self, scope: str) -> None:
         if scope not in self.scopes:
-            raise Refusal(
-                "missing_scope", fields={"needed": scope, "provided": ",".join(sorted(self.scopes))}
-            )
+            provided = ",".join(sorted(self.scopes))
+            raise Refusal("missing_scope", fields={"needed": scope, "provided": provided})

@@ -155,11 +155,8 @@ def user_list(workspace: Workspace, args: Arguments) -> Json:
 
 def user_by_email(workspace: Workspace, args: Arguments) -> Json:
     for user in map(workspace.person, PEOPLE):
-        if (
-            user.team == TEAM
-            and user.email == args.required("email").lower()
-            and user.id not in workspace.deactivated
-        ):
+        is_addressed = user.team == TEAM and user.email == args.required("email").lower()
+        if is_addressed and user.id not in workspace.deactivated:
             return {"user": user.as_json(with_email=True)}
     raise Refusal("users_not_found")
 
@@ -188,9 +185,8 @@ def group_members(workspace: Workspace, args: Arguments) -> Json:
 
 
 def _member(workspace: Workspace, user: User, args: Arguments) -> Json:
-    described = user.as_json(
-        with_email="users:read.email" in args.scopes, deleted=user.id in workspace.deactivated
-    )
+    with_email = "users:read.email" in args.scopes
+    described = user.as_json(with_email=with_email, deleted=user.id in workspace.deactivated)
     if workspace.is_in_grid and user.team != PARTNER_TEAM:
         described["enterprise_user"] = {"id": user.id, "enterprise_id": ENTERPRISE, "teams": [user.team]}
     return described

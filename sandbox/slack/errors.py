@@ -1,28 +1,20 @@
 """The two ways the local Slack says no: to the app, and to a person."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from analysis.errors import HeadwaterError
 
 
+@dataclass(eq=False)
 class Refusal(Exception):
     """A Web API error under Slack's name for it."""
 
-    def __init__(
-        self,
-        error: str,
-        messages: Iterable[str] = (),
-        *,
-        status: int = 200,
-        retry_after: int | None = None,
-        fields: dict[str, str] | None = None,
-    ) -> None:
-        super().__init__(error)
-        self.error = error
-        self.messages = list(messages)
-        self.status = status
-        self.retry_after = retry_after
-        self.fields = fields or {}
+    error: str
+    messages: Sequence[str] = ()
+    status: int = 200
+    retry_after: int | None = None
+    fields: dict[str, str] = field(default_factory=dict)
 
 
 class NotPossible(HeadwaterError):

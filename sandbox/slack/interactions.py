@@ -9,16 +9,7 @@ from typing import Any
 from sandbox.slack import chat, controls
 from sandbox.slack.arguments import Arguments
 from sandbox.slack.delivery import Ack, Delivery, EnvelopeType
-from sandbox.slack.directory import (
-    APP,
-    BOT_USER,
-    PARTNER_TEAM,
-    TEAM,
-    TEAM_DOMAIN,
-    Json,
-    User,
-    dm,
-)
+from sandbox.slack.directory import APP, BOT_USER, PARTNER_TEAM, TEAM, TEAM_DOMAIN, Json, User, dm
 from sandbox.slack.errors import NotPossible, Refusal
 from sandbox.slack.markup import as_delivered, escape
 from sandbox.slack.views import settle_submission
@@ -121,13 +112,11 @@ class Interactions:
         view["state"] = controls.state(view["blocks"], entered)
         if errors := controls.input_errors(view["blocks"], entered):
             return Ack(False, {"response_action": "errors", "errors": errors}, "invalid_input")
-        payload: Json = _interaction("view_submission", self._workspace.person(user)) | {
-            "view": view,
-            "trigger_id": trigger_id,
-        }
+        payload = _interaction("view_submission", self._workspace.person(user))
+        payload |= {"view": view, "trigger_id": trigger_id, "response_urls": []}
         # Slack does not promise the team here, so an app must not come to depend on it.
         del payload["user"]["team_id"]
-        ack = self._delivery.send(EnvelopeType.INTERACTION, payload | {"response_urls": []})
+        ack = self._delivery.send(EnvelopeType.INTERACTION, payload)
         if ack.ok:
             try:
                 with self._workspace.lock:
@@ -143,11 +132,8 @@ class Interactions:
             del self._workspace.modals[user][0 if cleared else -1 :]
         if not view.get("notify_on_close"):
             return Ack(True)
-        payload = _interaction("view_closed", self._workspace.person(user)) | {
-            "view": view,
-            "is_cleared": cleared,
-        }
-        return self._delivery.send(EnvelopeType.INTERACTION, payload)
+        payload = _interaction("view_closed", self._workspace.person(user))
+        return self._delivery.send(EnvelopeType.INTERACTION, payload | {"view": view, "is_cleared": cleared})
 
     def command(self, user: str, text: str, channel: str, thread_ts: str | None) -> Ack:
         who, conversation = self._workspace.person(user), self._workspace.channel_of(user, channel)
@@ -207,12 +193,8 @@ class Interactions:
         return message, self._announce(event, deliveries) if is_sent else Ack(True)
 
     def open_home(self, user: str) -> Ack:
-        event: Json = {
-            "type": "app_home_opened",
-            "user": self._workspace.person(user).id,
-            "channel": dm(user),
-            "tab": "home",
-        }
+        who = self._workspace.person(user)
+        event: Json = {"type": "app_home_opened", "user": who.id, "channel": dm(user), "tab": "home"}
         with self._workspace.lock:
             event["event_ts"] = self._workspace.next_ts()
             if user in self._workspace.homes:

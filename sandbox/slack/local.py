@@ -108,9 +108,8 @@ class LocalSlack:
     @property
     def files(self) -> list[UploadedFile]:
         with self._workspace.lock:
-            return [
-                deepcopy(file) for file in self._workspace.files.values() if file.completed_at is not None
-            ]
+            uploads = self._workspace.files.values()
+            return [deepcopy(file) for file in uploads if file.completed_at is not None]
 
     def dm(self, user: str) -> str:
         return dm(self._workspace.person(user).id)

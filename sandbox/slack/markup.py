@@ -1,5 +1,6 @@
 """Slack's message markup: what becomes of typed text, and whom a message notifies."""
 
+import html
 import re
 from collections.abc import Iterator
 
@@ -33,7 +34,7 @@ _LIVE = re.compile(r"<(?:@([UW][A-Z0-9]+)|!subteam\^(S[A-Z0-9]+)|!(here|channel|
 
 
 def escape(text: str) -> str:
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return html.escape(text, quote=False)
 
 
 def as_delivered(typed: str) -> str:

@@ -104,14 +104,8 @@ class Sockets:
                 connection.send({"type": "disconnect", "reason": "too_many_websockets"})
                 return
             self._open.append(connection)
-            connection.send(
-                {
-                    "type": "hello",
-                    "num_connections": len(self._open),
-                    "connection_info": {"app_id": APP},
-                    "debug_info": {"host": "sandbox", "approximate_connection_time": 18060},
-                }
-            )
+            hello = {"type": "hello", "num_connections": len(self._open), "connection_info": {"app_id": APP}}
+            connection.send(hello | {"debug_info": {"host": "sandbox", "approximate_connection_time": 18060}})
 
     @staticmethod
     async def _write(socket: WebSocket, connection: _Connection, accepted: asyncio.Event) -> None:

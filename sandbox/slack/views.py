@@ -89,9 +89,8 @@ def push(workspace: Workspace, args: Arguments) -> Json:
 
 
 def update(workspace: Workspace, args: Arguments) -> Json:
-    key, wanted = ("id", args.text("view_id"))
-    if not wanted:
-        key, wanted = ("external_id", args.required("external_id"))
+    key = "id" if args.text("view_id") else "external_id"
+    wanted = args.text("view_id") or args.required("external_id")
     if not (current := next((view for view in _all(workspace) if view[key] == wanted), None)):
         raise Refusal("not_found")
     _replace(workspace, current, args.structure("view"), args.text("hash"))

@@ -1,6 +1,7 @@
 """The HTTP face the app talks to: decodes a call, checks token, scope and rate, and injects faults."""
 
 import json
+import math
 import secrets
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
@@ -15,7 +16,6 @@ from sandbox.slack import chat, conversations, files, views
 from sandbox.slack.arguments import Arguments
 from sandbox.slack.directory import Json
 from sandbox.slack.errors import NotPossible, Refusal
-from sandbox.slack.ratelimits import ONCE_A_MINUTE, PER_CHANNEL, TIER_1, TIER_2, TIER_3, TIER_4, Buckets, Rate
 from sandbox.slack.sockets import Sockets
 from sandbox.slack.workspace import Workspace
 
@@ -40,6 +40,35 @@ ALL_SCOPES = (
     "users:read",
     "users:read.email",
 )
+
+
+@dataclass(frozen=True)
+class Rate:
+    per_minute: int
+    burst: int
+
+
+TIER_1 = Rate(1, 10)
+TIER_2 = Rate(20, 20)
+TIER_3 = Rate(50, 50)
+TIER_4 = Rate(100, 100)
+PER_CHANNEL = Rate(60, 10)
+ONCE_A_MINUTE = Rate(1, 1)
+
+
+class Buckets:
+    """Slack's rate limits as token buckets: a steady rate, and a burst that is let through."""
+
+    def __init__(self) -> None:
+        self._levels: dict[str, tuple[float, float]] = {}
+
+    def spend(self, key: str, rate: Rate, now: float) -> None:
+        tokens, since = self._levels.get(key, (rate.burst, now))
+        tokens = min(rate.burst, tokens + (now - since) * rate.per_minute / 60)
+        if tokens < 1:
+            wait = math.ceil((1 - tokens) * 60 / rate.per_minute)
+            raise Refusal("ratelimited", status=429, retry_after=wait)
+        self._levels[key] = (tokens - 1, now)
 
 
 @dataclass(frozen=True)
@@ -200,10 +229,8 @@ class WebApi:
         if method.scope:
             args.need_scope(method.scope)
         if self._buckets and (rate := method.rate):
-            if self._workspace.restricted_history and name in (
-                "conversations.history",
-                "conversations.replies",
-            ):
+            reads_history = name in ("conversations.history", "conversations.replies")
+            if reads_history and self._workspace.restricted_history:
                 rate = ONCE_A_MINUTE
             key = f"{name} {args.text('channel')}" if rate is PER_CHANNEL else name
             self._buckets.spend(key, rate, self._workspace.now())

@@ -1,4 +1,4 @@
-"""A made-up fleet of warehouse robots, whose models learn from a camera's weekly captures."""
+"""A made-up fleet of robots that learn from a camera's captures, and the chapter in which it goes bad."""
 
 import random
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from pathlib import Path
 
 from analysis.catalog import urns
 from sandbox.story.records import Record, entity, lineage, model
+from sandbox.story.stage import Chapter, Story, StoryStep
 
 CAMERA = urns.dataset_urn("s3", "robots/dock_camera")
 _SITES = ("Leeds", "Lyon", "Porto")
@@ -39,29 +40,19 @@ class Fleet:
             start = self.today - timedelta(weeks=week)
             dates = {"data_start": str(start), "data_end": str(start + timedelta(days=6))}
             properties = {"name": f"captures_{start}", "customProperties": dates}
-            records += entity(
-                self._batch(week),
-                datasetProperties=properties,
-                upstreamLineage=lineage("", [CAMERA], "COPY", {}),
-            )
+            copied = lineage("", [CAMERA], "COPY", {})
+            records += entity(self._batch(week), datasetProperties=properties, upstreamLineage=copied)
         bad = self.on_bad_model()
-        return [
-            *records,
-            *self.robots(),
-            *self.version(1, [n for n in range(self.size) if n not in bad]),
-            *self.version(2, bad),
-        ]
+        good = [n for n in range(self.size) if n not in bad]
+        return records + self.robots() + self.version(1, good) + self.version(2, bad)
 
     def robots(self) -> list[Record]:
         """Return the robots' records as a fleet's connector sends them, unaware of any recall."""
-        placed = (
-            {"status": "IN_SERVICE", "customProperties": {"site": _SITES[n % 3]}} for n in range(self.size)
-        )
-        return [
-            record
-            for n, properties in enumerate(placed)
-            for record in entity(robot(n), mlModelDeploymentProperties=properties)
-        ]
+        records = []
+        for number in range(self.size):
+            properties = {"status": "IN_SERVICE", "customProperties": {"site": _SITES[number % 3]}}
+            records += entity(robot(number), mlModelDeploymentProperties=properties)
+        return records
 
     def version(self, number: int, robots: list[int]) -> list[Record]:
         data = [{"dataset": self._batch(week)} for week in _TRAINED_ON[number]]
@@ -72,10 +63,8 @@ class Fleet:
         )
 
     def retrained(self, robots: list[int]) -> list[Record]:
-        return [
-            *self.version(2, [n for n in self.on_bad_model() if n not in robots]),
-            *self.version(3, robots),
-        ]
+        left = [n for n in self.on_bad_model() if n not in robots]
+        return self.version(2, left) + self.version(3, robots)
 
     def write_readings(self, path: Path, bad_days: int) -> Path:
         """Write the readings, up to a few days ahead so that some remain when the demo's clock moves."""
@@ -89,3 +78,48 @@ class Fleet:
 
     def _batch(self, week: int) -> str:
         return urns.dataset_urn("s3", f"robots/captures_{self.today - timedelta(weeks=week)}")
+
+
+def recall(story: Story) -> Chapter:
+    fleet, readings = Fleet(story.clock().date()), story.folder / "sharpness.csv"
+
+    def go_bad() -> None:
+        fleet.write_readings(readings, bad_days=99)
+
+    def recover() -> None:
+        fleet.write_readings(readings, bad_days=16)
+        story.ingest(fleet.retrained(fleet.on_bad_model()))
+
+    def is_down() -> bool:
+        properties = story.hub.aspect(robot(0), "mlModelDeploymentProperties") or {}
+        return properties.get("status") == "OUT_OF_SERVICE"
+
+    def ask() -> None:
+        steps[2].text = story.ask_interlock("robot-00") + " " + story.ask_interlock("robot-02")
+
+    fleet.write_readings(readings, bad_days=0)
+    story.ingest(fleet.catalog())
+    steps = [
+        StoryStep(
+            "Bad readings",
+            "Quality checks arrive for three weeks of captures: the camera was out of focus.",
+            "Send the readings",
+            go_bad,
+        ),
+        StoryStep(
+            "Two approvals",
+            "Confirm the card, click Start a recall and post it. It takes most of one site, "
+            "so approve it as On-call and then as Data lead.",
+            happened=lambda: is_down() or steps[3].done,
+        ),
+        StoryStep("The interlock", "Two robots ask whether they may arm.", "Ask the interlock", ask),
+        StoryStep(
+            "Recovery",
+            "The camera reads well again, and the robots get a model that never saw those weeks. "
+            "Approve their release.",
+            "Repair and redeploy",
+            recover,
+        ),
+    ]
+    metric = {"name": "Camera sharpness", "asset": "dock_camera", "file": str(readings), "delay_minutes": 0}
+    return Chapter("A camera goes out of focus", steps, {"metrics": [metric]})

@@ -1,13 +1,14 @@
-"""A made-up model that screens job applicants, and the made-up people whom it learns from."""
+"""A made-up model that screens job applicants, and the chapter in which it can tell who is disabled."""
 
 import csv
 import random
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from sandbox.story.records import TEAM, Record, dbt_model, feature_model
+from sandbox.story.records import TEAM, TRAINED_AT, Record, dbt_model, feature_model
+from sandbox.story.stage import Chapter, Story, StoryStep
 
-_TRAINED_AT = 1_767_225_600_000
 _PEOPLE = 12_000
 _INPUTS = ("schooling", "weekly_hours")
 _FLAG = "public_coverage_flag"
@@ -45,7 +46,7 @@ class Hiring:
         for number, (inputs, accuracy) in enumerate(trained[: self.versions], 1):
             stage = "production" if number == self.serving else "archived"
             records += feature_model(
-                f"screening_{number}", stage, "workforce_features", inputs, _TRAINED_AT + number, accuracy
+                f"screening_{number}", stage, "workforce_features", inputs, TRAINED_AT + number, accuracy
             )
         return records
 
@@ -62,3 +63,52 @@ def write_people(path: Path) -> Path:
             covered = dice.random() < (0.65 if disabled else 0.23)
             rows.writerow([round(schooling), round(hours), int(covered), "yes" if disabled else "no"])
     return path
+
+
+def coverage(story: Story, can_measure: bool) -> Chapter:
+    hiring = Hiring()
+
+    def add_flag() -> None:
+        hiring.has_flag = True
+        story.commit(hiring.files(), "Add a coverage flag")
+        story.ingest(hiring.catalog())
+
+    def serve(version: int) -> None:
+        hiring.versions, hiring.serving = 2, version
+        story.ingest(hiring.catalog())
+
+    story.commit(hiring.files(), "Start the screening model")
+    story.ingest(hiring.catalog())
+    settings: dict[str, Any] = {"policy": {"packs": [{"pack": "eu_ai_act", "models": ["screening"]}]}}
+    measured = "Install the audit extra to see it measured as a proxy, too."
+    if can_measure:
+        people = write_people(story.folder / "people.csv")
+        settings["proxies"] = [{"model": "screening", "protected": ["disability"], "file": str(people)}]
+        measured = "Another measures how much easier disability is to rebuild."
+    steps = [
+        StoryStep(
+            "One line of dbt",
+            "workforce_features gains a coverage flag. "
+            "Try /headwater reach raw_person.pubcov policy eu_ai_act",
+            "Add the flag",
+            add_flag,
+        ),
+        StoryStep(
+            "Accuracy rises",
+            f"A new version reads the flag. One card gives its path under the EU pack. {measured}",
+            "Retrain and promote",
+            lambda: serve(2),
+        ),
+        StoryStep(
+            "Approve them",
+            "The incidents go on the feature table. Then try /headwater why screening_2",
+            happened=lambda: story.has_incident("workforce_features", "screening_2"),
+        ),
+        StoryStep(
+            "The path goes away",
+            "The first version serves again, and the card's thread offers to resolve its incident.",
+            "Roll back",
+            lambda: serve(1),
+        ),
+    ]
+    return Chapter("A flag gives away disability", steps, settings)

@@ -1,10 +1,10 @@
-"""A made-up credit model, whose features can read payments from after the loan was decided."""
+"""A made-up credit model that reads payments from after its decision, and the chapter that blocks it."""
 
 from dataclasses import dataclass
 
-from sandbox.story.records import TEAM, Record, dbt_model, entity, feature_model, table
+from sandbox.story.records import TEAM, TRAINED_AT, Record, dbt_model, entity, feature_model, table
+from sandbox.story.stage import Chapter, Story, StoryStep
 
-_TRAINED_AT = 1_767_225_600_000
 _STG_REPAYMENTS = "select loan_id, days_late, recorded_at\nfrom raw_repayments"
 _FEATURES = """select a.id as application_id, a.income, max(r.days_late) as worst_days_late
 from raw_applications as a
@@ -47,11 +47,43 @@ class Lending:
             *dbt_model("credit_features", features, self.features, TEAM),
         ]
         for number in range(1, self.versions + 1):
-            stage, inputs = (
-                ("production", ["income"]) if number == 1 else ("staging", ["income", "worst_days_late"])
-            )
+            stage = "production" if number == 1 else "staging"
+            inputs = ["income"] if number == 1 else ["income", "worst_days_late"]
             accuracy = {1: 0.82, 2: 0.99}.get(number, 0.84)
             records += feature_model(
-                f"credit_{number}", stage, "credit_features", inputs, _TRAINED_AT + number, accuracy
+                f"credit_{number}", stage, "credit_features", inputs, TRAINED_AT + number, accuracy
             )
         return records
+
+
+def leakage(story: Story) -> Chapter:
+    lending = Lending(reads_repayments=False)
+
+    def train(is_guarded: bool, message: str) -> None:
+        lending.reads_repayments, lending.is_guarded = True, is_guarded
+        lending.versions += 1
+        story.commit(lending.files(), message)
+        story.ingest(lending.catalog())
+
+    story.commit(lending.files(), "Start the credit model")
+    story.ingest(lending.catalog())
+    steps = [
+        StoryStep(
+            "Too good to be true",
+            "credit_2 gains a feature from repayments, and scores 0.99. The card names the line that leaks.",
+            "Train on repayments",
+            lambda: train(False, "Use repayment history"),
+        ),
+        StoryStep(
+            "File the leak",
+            "Approve writes a tag, a verdict, a document and an incident. Also try /headwater audit credit",
+            happened=lambda: story.has_incident("credit_features", "learns from the future"),
+        ),
+        StoryStep(
+            "The repair is cleared",
+            "The join gets its guard, and credit_3 is trained. Approving that card closes the incident.",
+            "Add the guard and retrain",
+            lambda: train(True, "Use only repayments known at the decision"),
+        ),
+    ]
+    return Chapter("A model learns from the future", steps)

@@ -45,13 +45,8 @@ def build_panel(story: Story) -> Starlette:
             for chapter in story.chapters
         ]
         held = [
-            {
-                "name": name,
-                "before": len(at_start[name]),
-                "now": len(items),
-                "new": sorted(items - at_start[name]),
-            }
-            for name, items in now.items()
+            {"name": name, "before": len(before), "now": len(now[name]), "new": sorted(now[name] - before)}
+            for name, before in at_start.items()
         ]
         writes = sum(write.actor == hub.actor for write in hub.writes)
         return JSONResponse(

@@ -7,11 +7,11 @@ from datetime import timedelta
 from pathlib import Path
 
 from sandbox.datahub import LocalDataHub
-from sandbox.story.chapter_coverage import coverage
-from sandbox.story.chapter_deploy import deploy
-from sandbox.story.chapter_leakage import leakage
-from sandbox.story.chapter_precedent import DAYS_TO_PASS, precedent
-from sandbox.story.chapter_recall import recall
+from sandbox.story.fleet import recall
+from sandbox.story.hiring import coverage
+from sandbox.story.lending import leakage
+from sandbox.story.marts import deploy
+from sandbox.story.shop import DAYS_TO_PASS, precedent
 from sandbox.story.stage import Story
 
 log = logging.getLogger(__name__)

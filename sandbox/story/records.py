@@ -12,6 +12,7 @@ Record = dict[str, Any]
 
 WAREHOUSE = "postgres"
 TEAM = "urn:li:corpGroup:analytics-engineering"
+TRAINED_AT = 1_767_225_600_000
 _STAMP = {"time": 0, "actor": "urn:li:corpuser:unknown"}
 _CHANGED = {"created": _STAMP, "lastModified": _STAMP}
 
@@ -25,17 +26,8 @@ def model(name: str) -> str:
 
 
 def entity(urn: str, **aspects: Any) -> list[Record]:
-    kind = urns.entity_type(urn)
-    return [
-        {
-            "entityType": kind,
-            "entityUrn": urn,
-            "changeType": "UPSERT",
-            "aspectName": name,
-            "aspect": {"json": value},
-        }
-        for name, value in aspects.items()
-    ]
+    proposal = {"entityType": urns.entity_type(urn), "entityUrn": urn, "changeType": "UPSERT"}
+    return [{**proposal, "aspectName": name, "aspect": {"json": value}} for name, value in aspects.items()]
 
 
 def save(records: Iterable[Record], path: Path) -> Path:

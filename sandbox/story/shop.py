@@ -1,15 +1,18 @@
-"""A made-up shop: its dbt project as DataHub would hold it, and a warehouse that runs the same SQL."""
+"""A made-up shop with a dbt project and a warehouse, and the chapter in which it learns from incidents."""
 
 import random
 import sqlite3
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 
-from sandbox.story.records import TEAM, Record, dashboard, dbt_model, entity, mlflow_model
+from sandbox.story.records import TEAM, TRAINED_AT, Record, dashboard, dbt_model, entity, mlflow_model
+from sandbox.story.stage import ANALYST, DATA_LEAD, Chapter, Story, StoryStep
 
-_TRAINED_AT = 1_767_225_600_000
+DAYS_TO_PASS = 2
+_HISTORY_DAYS = 45
+_ROUTINE_EDITS = 28
 _STG_PAYMENTS = "select id as payment_id, order_id, amount\nfrom raw_payments\nwhere amount >= {}"
 _STG_ORDERS = "select id as order_id, customer_id, order_date\nfrom raw_orders\nwhere items <= {}"
 _ORDERS = """select o.order_id, o.customer_id, o.order_date, {} as amount
@@ -51,18 +54,16 @@ class Shop:
     def parcels(self) -> str:
         return f"select id as order_id, items * {self.item_weight} as weight\nfrom raw_orders"
 
+    @property
+    def models(self) -> dict[str, str]:
+        """Return the SQL of each dbt model."""
+        staging = {"stg_payments": self.stg_payments, "stg_orders": self.stg_orders}
+        parcels = {"parcels": self.parcels} if self.item_weight else {}
+        return {**staging, "orders": self.orders, "customers": self.customers, **parcels}
+
     def files(self) -> dict[str, str]:
-        models = {
-            "stg_payments": self.stg_payments,
-            "stg_orders": self.stg_orders,
-            "orders": self.orders,
-            "customers": self.customers,
-            **({"parcels": self.parcels} if self.item_weight else {}),
-        }
-        return {
-            "dbt_project.yml": "name: shop",
-            **{f"models/{name}.sql": sql for name, sql in models.items()},
-        }
+        models = {f"models/{name}.sql": sql for name, sql in self.models.items()}
+        return {"dbt_project.yml": "name: shop", **models}
 
     def catalog(self) -> list[Record]:
         raw = {
@@ -70,51 +71,36 @@ class Shop:
             "raw_orders": ("id", "customer_id", "order_date", "items"),
             "raw_payments": ("id", "order_id", "amount"),
         }
-        models = {
-            "stg_payments": (
-                self.stg_payments,
-                {"payment_id": "raw_payments.id", **_same("raw_payments", "order_id", "amount")},
-            ),
-            "stg_orders": (
-                self.stg_orders,
-                {"order_id": "raw_orders.id", **_same("raw_orders", "customer_id", "order_date")},
-            ),
-            "orders": (
-                self.orders,
-                {
-                    **_same("stg_orders", "order_id", "customer_id", "order_date"),
-                    "amount": "stg_payments.amount",
-                },
-            ),
-            "customers": (
-                self.customers,
-                {
-                    "customer_id": "raw_customers.id",
-                    "email": "raw_customers.email",
-                    "order_count": "orders.order_id",
-                    **({"lifetime_value": "orders.amount"} if self.has_lifetime_value else {}),
-                },
-            ),
+        sources = {
+            "stg_payments": {"payment_id": "raw_payments.id", **_same("raw_payments", "order_id", "amount")},
+            "stg_orders": {"order_id": "raw_orders.id", **_same("raw_orders", "customer_id", "order_date")},
+            "orders": {
+                **_same("stg_orders", "order_id", "customer_id", "order_date"),
+                "amount": "stg_payments.amount",
+            },
+            "customers": {
+                "customer_id": "raw_customers.id",
+                "email": "raw_customers.email",
+                "order_count": "orders.order_id",
+                **({"lifetime_value": "orders.amount"} if self.has_lifetime_value else {}),
+            },
+            "parcels": {"order_id": "raw_orders.id", "weight": "raw_orders.items"},
         }
         group = {"displayName": "Analytics Engineering", "admins": [], "members": [], "groups": []}
         records = entity(TEAM, corpGroupInfo=group)
         for name, columns in raw.items():
             records += dbt_model(name, dict.fromkeys(columns, ""), owner=TEAM)
-        for name, (sql, sources) in models.items():
-            records += dbt_model(name, sources, sql, TEAM)
+        for name, sql in self.models.items():
+            records += dbt_model(name, sources[name], sql, TEAM)
         if self.item_weight:
-            records += dbt_model(
-                "parcels", {"order_id": "raw_orders.id", "weight": "raw_orders.items"}, self.parcels, TEAM
-            )
             records += mlflow_model("shipping_1", "staging", "parcels", ("weight",))
             records += dashboard("Logistics", {"Parcel weights": ("parcels", ("weight",))})
         inputs = ("order_count", "lifetime_value")
-        records += mlflow_model("churn_4", "staging", "customers", inputs, _TRAINED_AT + 1, 0.84)
-        records += mlflow_model("churn_3", "production", "customers", inputs, _TRAINED_AT, 0.86)
+        records += mlflow_model("churn_4", "staging", "customers", inputs, TRAINED_AT + 1, 0.84)
+        records += mlflow_model("churn_3", "production", "customers", inputs, TRAINED_AT, 0.86)
         records += dashboard("Revenue overview", {"Daily revenue": ("orders", ("order_date", "amount"))})
-        return records + dashboard(
-            "Customer health", {"Top customers": ("customers", ("email", "lifetime_value"))}
-        )
+        top_customers = {"Top customers": ("customers", ("email", "lifetime_value"))}
+        return records + dashboard("Customer health", top_customers)
 
     def trade(self, day: date) -> None:
         """Take a day's orders, and add them to the `orders` table through the models as they stand."""
@@ -136,3 +122,106 @@ class Shop:
 
 def _same(source: str, *columns: str) -> dict[str, str]:
     return {column: f"{source}.{column}" for column in columns}
+
+
+def precedent(story: Story) -> Chapter:
+    folder, today = story.folder, story.clock().date()
+    shop = Shop(folder / "warehouse.db", item_weight=0.4)
+    revenue = {
+        **{"name": "Daily revenue", "asset": "orders.amount", "unit": "$", "delay_minutes": 0},
+        "url": f"sqlite:///{shop.warehouse}",
+        "sql": "select order_date, sum(amount) from orders group by order_date",
+    }
+
+    def deploy(message: str, author: dict[str, str] = ANALYST) -> None:
+        story.commit(shop.files(), message, author)
+        story.ingest(shop.catalog())
+
+    def raise_minimum() -> None:
+        shop.smallest_payment = 50
+        deploy("Ignore small payments")
+
+    def pass_days() -> None:
+        shop.trade(today + timedelta(days=1))
+        story.behind = timedelta()
+
+    def lower_maximum() -> None:
+        shop.most_items = 20
+        deploy("Leave out bulk orders", DATA_LEAD)
+
+    def drop_column() -> None:
+        shop.has_lifetime_value = False
+        deploy("Tidy up customers")
+
+    def round_totals() -> None:
+        shop.order_total = "round(sum(p.amount))"
+        deploy("Round totals", DATA_LEAD)
+        days = (today - timedelta(days=20 + 9 * n) for n in range(_ROUTINE_EDITS))
+        rows = (f"{day},{('customers', 'stg_payments')[n % 2]},expression,no" for n, day in enumerate(days))
+        history = folder / "last-year.csv"
+        history.write_text("\n".join(["date,asset,kind,documented", *rows]), encoding="utf-8")
+        if story.import_file:
+            story.import_file(history)
+
+    def reweigh() -> None:
+        shop.item_weight = 0.5
+        deploy("Heavier items", DATA_LEAD)
+
+    for days_ago in range(_HISTORY_DAYS, -1, -1):
+        shop.trade(today - timedelta(days=days_ago))
+    deploy("Start the project")
+    steps = [
+        StoryStep(
+            "A threshold changes",
+            "stg_payments starts to drop payments under $50. With no history, the card's label is Baseline.",
+            "Change the threshold",
+            raise_minimum,
+        ),
+        StoryStep(
+            "Approve the card",
+            "DataHub, below, is untouched until you do. Try it as someone who is no approver, too.",
+            happened=lambda: story.has_incident("stg_payments"),
+        ),
+        StoryStep(
+            "Revenue drops",
+            "A full day runs on the new filter. The card names the threshold as a suspect.",
+            "Let two days pass",
+            pass_days,
+        ),
+        StoryStep(
+            "Confirm the incident",
+            "Click Confirm, and choose the cause.",
+            happened=lambda: story.has_incident("orders"),
+        ),
+        StoryStep(
+            "Another threshold changes",
+            "This time in stg_orders. The label now rests on the incident that you confirmed.",
+            "Change another threshold",
+            lower_maximum,
+        ),
+        StoryStep(
+            "A model loses an input",
+            "This one is Proven. Also try /headwater why Daily revenue and /headwater reach raw_orders.items",
+            "Drop a column",
+            drop_column,
+        ),
+        StoryStep(
+            "History lowers a card",
+            "orders gets a routine edit, and last year's are imported. Approve that, and watch its card.",
+            "Edit orders and import",
+            round_totals,
+        ),
+        StoryStep(
+            "The next edit stays quiet",
+            "The same author edits parcels. It is rated low and reaches no serving model: no card.",
+            "Edit parcels",
+            reweigh,
+        ),
+        StoryStep(
+            "One incident, another card",
+            "Type /headwater incident orders and confirm the rounding as its cause. "
+            "The card on parcels appears. Then try /headwater risk",
+            happened=lambda: story.has_incident("orders", "an incident"),
+        ),
+    ]
+    return Chapter("A shop learns from its incidents", steps, {"metrics": [revenue]})

@@ -1,6 +1,8 @@
 """What the demo's chapters are made of, and what they play on."""
 
+import os
 import shutil
+import subprocess
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -10,7 +12,10 @@ from typing import Any
 
 from sandbox.datahub import LocalDataHub
 from sandbox.story.records import Record, save, table
-from sandbox.story.repository import ANALYST, commit
+
+# The local Slack has members with these addresses.
+ANALYST = {"NAME": "Analyst", "EMAIL": "analyst@example.com"}
+DATA_LEAD = {"NAME": "Data lead", "EMAIL": "datalead@example.com"}
 
 
 @dataclass
@@ -67,18 +72,31 @@ class Story:
 
     def commit(self, files: Mapping[str, str], message: str, author: Mapping[str, str] = ANALYST) -> None:
         if shutil.which("git"):
-            commit(self.folder / "dbt", files, message, author, self.clock())
+            _git_commit(self.folder / "dbt", files, message, author, self.clock())
 
     def ingest(self, records: list[Record]) -> None:
         if refused := self.hub.load([save(records, self.folder / "catalog.json")]):
             raise ValueError(refused[0])
         self.hub.settle()
 
-    def has_incident(self, name: str, title: str = "", state: str = "") -> bool:
+    def has_incident(self, name: str, title: str = "") -> bool:
         incidents = (self.hub.aspect(urn, "incidentInfo") or {} for urn in self.hub.urns("incident"))
-        return any(
-            table(name, "dbt") in info["entities"]
-            and title in info["title"]
-            and state in info["status"]["state"]
-            for info in incidents
-        )
+        return any(table(name, "dbt") in info["entities"] and title in info["title"] for info in incidents)
+
+
+def _git_commit(
+    folder: Path, files: Mapping[str, str], message: str, author: Mapping[str, str], at: datetime
+) -> None:
+    """Commit files of the dbt project, so that cards can name a commit."""
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(f"{text}\n", encoding="utf-8")
+    stamp = {**author, "DATE": at.isoformat(timespec="seconds")}
+    environment = {
+        # The user's own hooks, signing and repository have no part in this one.
+        **{name: value for name, value in os.environ.items() if not name.startswith("GIT_")},
+        **dict.fromkeys(("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"), os.devnull),
+        **{f"GIT_{role}_{name}": value for role in ("AUTHOR", "COMMITTER") for name, value in stamp.items()},
+    }
+    for arguments in (["init"], ["add", "--all"], ["commit", "--message", message]):
+        subprocess.run(["git", *arguments], cwd=folder, env=environment, check=True, capture_output=True)

@@ -65,7 +65,7 @@ def test_a_full_disk_is_told_once_by_two_replicas_and_so_is_its_end(world):
         until(lambda: world.disk.fill() or notices(world))
         assert "disk is full" in told(world, 1)[0]
         for process in (vitals, web):
-            until(lambda process=process: process.problems()["database"])
+            until(lambda process=process: process.readiness().checks["database"])
             is_ready, checks = process.readiness()
             assert not is_ready and "disk is full" in checks["database"]
             assert (gauge(process, "database_up"), gauge(process, "sweep_failing")) == (0, 1)
@@ -98,7 +98,7 @@ def test_a_database_that_hangs_is_told_and_readiness_does_not_wait_for_it(world)
 def test_a_shared_channel_is_not_told(world):
     world.slack.share(CHANNEL)
     with running(world) as vitals:
-        until(lambda: world.disk.fill() or vitals.problems()["database"])
+        until(lambda: world.disk.fill() or vitals.readiness().checks["database"])
         after_runs(vitals, "report the database", 20)
         assert not vitals.readiness().is_ready and notices(world) == []
 

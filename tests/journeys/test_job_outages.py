@@ -131,7 +131,7 @@ def test_a_hung_sweep_is_told_and_the_jobs_that_wait_for_it_go_ahead(world, monk
     with running(world, lambda bot: setattr(bot, "sweep", answered.wait), more=[waiting]) as vitals:
         [notice] = told(world, 1)
         assert "Watching DataHub has stopped working" in notice and "no progress" in notice
-        assert "overrun" in vitals.problems()["jobs"] and gauge(vitals, "sweep_failing") == 1
+        assert "overrun" in vitals.readiness().checks["jobs"] and gauge(vitals, "sweep_failing") == 1
         until(has_run.is_set)
         answered.set()
         assert told(world, 2)[1:] == ["Watching DataHub is working again."]
@@ -300,7 +300,7 @@ def test_web_processes_say_once_that_no_worker_is_left(world):
     with ExitStack() as stack:
         first, _ = stack.enter_context(web()), stack.enter_context(web())
         assert "nothing is being watched, posted or written" in told(world, 1)[0]
-        assert first.readiness().is_ready and "check the workers" in first.problems()["jobs"]
+        assert first.readiness().is_ready and "check the workers" in first.readiness().checks["jobs"]
         stack.enter_context(running(world))
         assert told(world, 2)[1:] == ["Headwater’s worker is working again."]
 

@@ -56,7 +56,10 @@ def test_a_hung_warehouse_is_told_in_mid_round_and_holds_up_no_other_source(make
         [notice] = told(world, 1)
         assert "m0 cannot be read" in notice and "499 more metrics of its source" in notice
         until(was_read.is_set)
-        assert vitals.readiness() == (False, {**vitals.problems(), "jobs": "1 metric cannot be read."})
+        assert vitals.readiness() == (
+            False,
+            {**vitals.readiness().checks, "jobs": "1 metric cannot be read."},
+        )
         answered.set()
         assert "489 more not shown" in told(world, 2)[1]
         after_runs(vitals)

@@ -174,7 +174,7 @@ def test_the_local_slack_takes_real_ids_and_an_approval_sends_datahub_nothing(ma
             card = until(lambda: slack.messages()[1:])[0]
             assert slack.click(APPROVER, card, "Approve").ok
             until(lambda: "Retry" in buttons(slack.messages()[1]))
-            assert not any(vitals.problems().values())
+            assert not any(vitals.readiness().checks.values())
         assert "started with --local-slack, so it is read-only" in words(slack.messages()[1])
         assert leases(database) == []
     assert world.our_writes == [] and world.entries("finding_created") == []

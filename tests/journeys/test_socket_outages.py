@@ -73,7 +73,7 @@ def test_a_lost_connection_is_one_notice_and_one_on_recovery(world, fault, caplo
         assert vitals.readiness().is_ready
         world.faults[fault](True)
         assert "buttons and questions do not work" in told(world, 1)[0]
-        assert not vitals.readiness().is_ready and "Socket Mode" in vitals.problems()["slack"]
+        assert not vitals.readiness().is_ready and "Socket Mode" in vitals.readiness().checks["slack"]
         world.faults[fault](False)
         told(world, 2)
         until(lambda: vitals.readiness().is_ready)

@@ -22,6 +22,7 @@ from headwater.configuration import Configuration
 _PICTURES = (".png", ".svg", ".pdf")
 _DEFAULT_PICTURE = Path("anomalies.png")
 _MOST_PANELS = 12
+_STATE_NOTES = {"no_data": "; no data for its latest period", "warming_up": "; still warming up"}
 
 
 @dataclass(frozen=True)
@@ -50,23 +51,20 @@ def run(
     plot: bool,
     as_json: bool,
 ) -> None:
-    """`sources` are files and configured metrics. With `plot`, a picture's name may be among them."""
+    """Replays files and configured metrics. With `plot`, a picture's name may be among the `sources`."""
     pictures = [Path(name) for name in sources if plot and Path(name).suffix.lower() in _PICTURES]
     named = [name for name in sources if Path(name) not in pictures]
     if not named:
         raise HeadwaterError("Name a file, or a metric in the settings.")
     with working("Reading") as status:
-        replays = [own for name in named for own in _replays(name, configuration, layout, tuning, status)]
+        replays = [one for name in named for one in _replays(name, configuration, layout, tuning, status)]
         status.text = "Drawing"
         picture = _plot(replays, pictures[-1] if pictures else _DEFAULT_PICTURE) if plot else None
     if as_json:
         emit({"series": [_as_json(replay) for replay in replays], "plot": picture and str(picture)})
         return
     for replay in replays:
-        say(
-            f"{_heading(replay)}",
-            *(f"  {_line(episode, replay.unit)}" for episode in replay.progress.episodes),
-        )
+        say(_heading(replay), *(f"  {_line(episode, replay.unit)}" for episode in replay.progress.episodes))
     if picture:
         say(f"Drew {f'the first {_MOST_PANELS} series in ' if len(replays) > _MOST_PANELS else ''}{picture}")
 
@@ -81,14 +79,11 @@ def _replays(
         from headwater.clients import build_datahub
         from headwater.metrics import Sources
 
-        names = cache(lambda: catalogs.mirrored(configuration)[0])
+        names = cache(lambda: catalogs.mirrored_names(configuration))
         metric = Sources(configuration, partial(build_datahub, configuration), names).metric(declared)
     else:
-        zone, read = layout.timezone, partial(read_series, Path(name), layout)
-        declared, metric = (
-            None,
-            Metric(name, "", read, "", BucketTiming(timezone=zone), DetectorOptions(timezone=zone)),
-        )
+        declared, zone, read = None, layout.timezone, partial(read_series, Path(name), layout)
+        metric = Metric(name, "", read, "", BucketTiming(timezone=zone), DetectorOptions(timezone=zone))
     now = datetime.now(UTC)
     found = metric.read()
     for done, series in enumerate(found):
@@ -117,15 +112,10 @@ def _heading(replay: _Replay) -> str:
     points, name = replay.progress.points, replay.series.name
     period = f" in {span(points[-1].at - points[0].at)}" if len(points) > 1 else ""
     waiting = len(replay.series.readings) - len(points)
-    notes = {"no_data": "; no data for its latest period", "warming_up": "; still warming up"}.get(
-        replay.state, ""
-    )
+    notes = _STATE_NOTES.get(replay.state, "")
     notes += f"; {count(waiting, 'reading')} not final yet" if waiting else ""
-    label = (
-        name
-        if name.casefold().startswith(replay.source.casefold())
-        else f"{Path(replay.source).name}, {name}"
-    )
+    names_its_source = name.casefold().startswith(replay.source.casefold())
+    label = name if names_its_source else f"{Path(replay.source).name}, {name}"
     return f"{label}: {count(len(replay.progress.episodes), 'episode')}{period}{notes}"
 
 

@@ -26,18 +26,11 @@ def run(model: str, files: Sequence[Path], technical: bool, config: Path | None,
     if as_json:
         emit(to_json(audit))
     else:
-        say(
-            f"{words.headline(audit)}.", f"Verdict: {audit.standing}, settled by {words.ROUTES[audit.route]}."
-        )
+        say(f"{words.headline(audit)}.")
+        say(f"Verdict: {audit.standing}, settled by {words.ROUTES[audit.route]}.")
         for check in audit.checks:
-            say(
-                "",
-                *(
-                    words.technical(check)
-                    if technical
-                    else filter(None, (words.plain(check), words.fix(check)))
-                ),
-            )
+            plain = filter(None, (words.plain(check), words.fix(check)))
+            say("", *(words.technical(check) if technical else plain))
         if audit.remarks:
             say("", *audit.remarks)
     return audit.standing.gate.value
@@ -46,11 +39,10 @@ def run(model: str, files: Sequence[Path], technical: bool, config: Path | None,
 def examine(
     source: CatalogSource, view: QueryContext, name: str, rebuild: Callable[[Names, str], Rebuild | None]
 ) -> Audit:
-    """Stores nothing, so no card follows."""
+    """Audits the named model. It stores nothing, so no card follows."""
     uses_records = not source.files and source.configuration.has_database
-    return AuditQuery(view.names.one(name).urn, source.configuration.leakage, rebuild, uses_records).answer(
-        view
-    )
+    query = AuditQuery(view.names.one(name).urn, source.configuration.leakage, rebuild, uses_records)
+    return query.answer(view)
 
 
 def to_json(audit: Audit) -> dict[str, object]:
@@ -70,7 +62,7 @@ def _as_json(check: LeakageCheck) -> dict[str, object]:
 
 
 def _audit(source: CatalogSource, name: str) -> Audit:
-    """A version is often registered just before its gate, so DataHub itself is read where it can be."""
+    """Audits against DataHub itself where it can, as a version is often registered just before its gate."""
     configuration = source.configuration
     if source.files:
         view = source.view()

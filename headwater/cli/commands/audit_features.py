@@ -31,7 +31,7 @@ def run(scenario: Path, as_json: bool) -> int:
 
 
 def rebuild_scenario(path: Path, progress: Callable[[int, int], None] = lambda done, total: None) -> Rebuild:
-    """`progress` is told how many features are done, and of how many."""
+    """Rebuilds a scenario's features. `progress` is told how many are done, and of how many."""
     require_audit()
     from connectors.tables.scenarios import read_scenario
 

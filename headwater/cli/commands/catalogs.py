@@ -77,9 +77,8 @@ class CatalogSource:
         def records() -> RecordAccess:
             from ledger.privacy import for_operator
 
-            return self.configuration.records(
-                for_operator(self.database, names), self.configuration.authorship()
-            )
+            viewer = for_operator(self.database, names)
+            return self.configuration.records(viewer, self.configuration.authorship())
 
         return QueryContext(names, datetime.now(UTC), records, swept_at, error)
 
@@ -120,7 +119,6 @@ def provenance(swept_at: datetime | None) -> list[str]:
     return [f"\nFrom the mirror, swept {span(datetime.now(UTC) - swept_at)} ago."] if swept_at else []
 
 
-def mirrored(configuration: Configuration) -> tuple[Names, datetime | None]:
+def mirrored_names(configuration: Configuration) -> Names:
     with CatalogSource(configuration) as source:
-        view = source.mirrored()
-    return view.names, view.swept_at
+        return source.mirrored().names

@@ -39,13 +39,11 @@ def _headline(review: Review) -> str:
 
 
 def _change(item: ReviewedChange) -> str:
-    file = f" ({code(item.file)})" if item.file else ""
+    change, file = item.change, f" ({code(item.file)})" if item.file else ""
     reached = [f"  - {_group(group)}" for group in item.impact.groups]
-    if not reached and item.change.kind.moves_data:
-        reached = [
-            "  - Nothing recorded still reads it" if item.change.kind.breaks else "  - Reaches nothing"
-        ]
-    return "\n".join([f"- **{item.severity.capitalize()}** {text(item.change.summary)}{file}", *reached])
+    if not reached and change.kind.moves_data:
+        reached = ["  - Nothing recorded still reads it" if change.kind.breaks else "  - Reaches nothing"]
+    return "\n".join([f"- **{item.severity.capitalize()}** {text(change.summary)}{file}", *reached])
 
 
 def _group(group: ImpactGroup) -> str:

@@ -71,7 +71,7 @@ def export_ledger(file: Path | None, config: Path | None, as_json: bool) -> None
 
 
 def copy_database(file: Path, config: Path | None, as_json: bool) -> None:
-    """The target comes from the environment, which keeps its password out of the list of processes."""
+    """Copies the file to DATABASE_URL. As a variable, its password stays out of the list of processes."""
     configuration = load(config)
     if not configuration.environment.database_url.get_secret_value().startswith("postgres"):
         raise HeadwaterError("Set DATABASE_URL to the empty PostgreSQL database that is to take the copy.")

@@ -37,16 +37,14 @@ def run(port: int | None, catalogs: Sequence[Path], as_json: bool, stop: StopReq
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="headwater-demo-")))
         hub = LocalDataHub(token=secrets.token_urlsafe(24))
         hub_url = stack.enter_context(serve(hub.app))
-        story = (
-            user_catalog_story(hub, hub_url, folder, catalogs)
-            if catalogs
-            else shop_story(hub, folder, has_audit())
-        )
+        if catalogs:
+            story = user_catalog_story(hub, hub_url, folder, catalogs)
+        else:
+            story = shop_story(hub, folder, has_audit())
         slack = LocalSlack(panel=build_panel(story), scopes=SCOPES, login=bool(catalogs))
         slack_url = stack.enter_context(serve_slack(slack, port))
-        configuration = Configuration(
-            _settings(story), sandbox_environment(slack, slack_url, hub, hub_url), folder
-        )
+        environment = sandbox_environment(slack, slack_url, hub, hub_url)
+        configuration = Configuration(_settings(story), environment, folder)
         database = stack.enter_context(open_database(configuration, create=True))
         migrations.migrate(database)
         story.import_file = lambda path: propose_file(configuration, path, None, story.clock())
@@ -58,15 +56,13 @@ def run(port: int | None, catalogs: Sequence[Path], as_json: bool, stop: StopReq
             found = {"slack_url": page_url, "datahub_url": hub_url, "datahub_token": story.ingestion_token}
             emit({**found, "database_url": str(database.engine.url)})
         else:
-            say(
-                f"Headwater's demo is running. Open {page_url}",
-                f"The local DataHub is at {hub_url}. Ctrl-C stops both.",
-            )
+            say(f"Headwater's demo is running. Open {page_url}")
+            say(f"The local DataHub is at {hub_url}. Ctrl-C stops both.")
         stop.wait()
 
 
 def sandbox_environment(slack: LocalSlack, slack_url: str, hub: LocalDataHub, hub_url: str) -> Environment:
-    """Built without reading the real environment, so that no real token or database can take part."""
+    """Points the bot at the sandbox. No real variable is read, so no real token or database takes part."""
     return Environment.model_construct(
         slack_bot_token=SecretStr(slack.bot_token),
         slack_app_token=SecretStr(slack.app_token),
@@ -77,18 +73,16 @@ def sandbox_environment(slack: LocalSlack, slack_url: str, hub: LocalDataHub, hu
 
 
 def _settings(story: Story) -> Settings:
-    return Settings.model_validate(
-        {
-            "slack": {"channel": CHANNEL, "approvers": [APPROVER, SECOND_APPROVER]},
-            # Chapters are played seconds apart, and are no one deploy. Nobody waits a day for a digest.
-            "quiet": {"group_minutes": 0.01, "digest_from": "never"},
-            # Sweeps come sooner here than events would.
-            "datahub": {"settle_seconds": 1, "events": False},
-            "schedule": {"lineage_minutes": _EVERY_MINUTES, "metrics_minutes": _EVERY_MINUTES},
-            "dbt": {"repository": story.repository and str(story.repository)},
-            **{name: section for chapter in story.chapters for name, section in chapter.settings.items()},
-            "metrics": [
-                metric for chapter in story.chapters for metric in chapter.settings.get("metrics", ())
-            ],
-        }
-    )
+    sections = [chapter.settings for chapter in story.chapters]
+    settings = {
+        "slack": {"channel": CHANNEL, "approvers": [APPROVER, SECOND_APPROVER]},
+        # Chapters are played seconds apart, and are no one deploy. Nobody waits a day for a digest.
+        "quiet": {"group_minutes": 0.01, "digest_from": "never"},
+        # Sweeps come sooner here than events would.
+        "datahub": {"settle_seconds": 1, "events": False},
+        "schedule": {"lineage_minutes": _EVERY_MINUTES, "metrics_minutes": _EVERY_MINUTES},
+        "dbt": {"repository": story.repository and str(story.repository)},
+        **{name: section for needed in sections for name, section in needed.items()},
+        "metrics": [metric for needed in sections for metric in needed.get("metrics", ())],
+    }
+    return Settings.model_validate(settings)

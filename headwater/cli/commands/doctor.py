@@ -4,11 +4,12 @@ import logging
 import os
 from collections import Counter
 from dataclasses import asdict, replace
+from itertools import chain
 from pathlib import Path
 
 from headwater.cli.commands.output import emit, say
 from headwater.configuration import load
-from headwater.doctor import examine
+from headwater.doctor import jobs, slack, sources
 from headwater.doctor.checks import Status
 from headwater.logs import Redactor
 
@@ -18,8 +19,8 @@ _COULD_NOT_TELL, _BLOCKED = 2, 3
 def run(config: Path | None, as_json: bool) -> int:
     # Slack's SDK logs the failures that the checks are about to report.
     logging.getLogger("slack_sdk").setLevel(logging.CRITICAL)
-    redact, checks = Redactor(os.environ), []
-    for found in examine(load(config)):
+    configuration, redact, checks = load(config), Redactor(os.environ), []
+    for found in chain.from_iterable(part.examine(configuration) for part in (slack, sources, jobs)):
         checks.append(check := replace(found, detail=redact(found.detail)))
         if not as_json:
             say(f"{check.status:<8} {check.name}: {check.detail}")

@@ -9,22 +9,22 @@ from analysis.policy.verdict import in_words, overall, verdict_on
 from analysis.wording import listed
 
 
-def exposure_json(own: Exposure) -> dict[str, object]:
-    rule = own.restriction
+def exposure_json(exposure: Exposure) -> dict[str, object]:
+    rule = exposure.restriction
     return {
-        "model": own.model.urn,
-        "table": own.table.urn,
-        "column": own.column or None,
-        "attribute": own.attribute,
-        "tier": own.level,
-        "pack": own.pack,
-        "route": own.route,
-        "proven": own.route is ExposureRoute.READ,
-        "verdict": verdict_on(own).name.lower(),
-        **{name: getattr(own, name) for name in ("marked", "marked_by", "path", "names", "summary")},
+        "model": exposure.model.urn,
+        "table": exposure.table.urn,
+        "column": exposure.column or None,
+        "attribute": exposure.attribute,
+        "tier": exposure.level,
+        "pack": exposure.pack,
+        "route": exposure.route,
+        "proven": exposure.route is ExposureRoute.READ,
+        "verdict": verdict_on(exposure).name.lower(),
+        **{name: getattr(exposure, name) for name in ("marked", "marked_by", "path", "names", "summary")},
         "citation": asdict(rule.citation),
         "duties": [asdict(duty) for duty in rule.duties],
-        "other_packs": dict(own.others),
+        "other_packs": dict(exposure.others),
     }
 
 
@@ -33,19 +33,20 @@ def survey_json(packs: Sequence[str], found: ExposureReport) -> dict[str, object
         "packs": packs,
         "verdict": overall(found.exposures).name.lower(),
         "tier": found.tier,
-        "exposures": [exposure_json(own) for own in found.exposures],
+        "exposures": [exposure_json(exposure) for exposure in found.exposures],
         "blind_spots": found.blind_spots,
     }
 
 
 def survey_lines(packs: Sequence[str], found: ExposureReport) -> list[str]:
     lines = [f"\nUnder {listed(packs, len(packs))}: {in_words(found)}. This is no legal advice."]
-    for own in found.exposures:
+    for exposure in found.exposures:
         lines += [
-            f"  {own.summary}: {own.standing}",
-            f"    {own.evidence}",
-            f"    {' -> '.join(own.path)}",
-            f"    Duty: {own.restriction.duties[0].text}",
+            f"  {exposure.summary}: {exposure.standing}",
+            f"    {exposure.evidence}",
+            f"    {' -> '.join(exposure.path)}",
+            f"    Duty: {exposure.restriction.duties[0].text}",
         ]
-    lines += [] if found.exposures else ["  It takes no restricted attribute to a serving model."]
+    if not found.exposures:
+        lines.append("  It takes no restricted attribute to a serving model.")
     return [*lines, *(f"  Blind spot: {spot}" for spot in found.blind_spots)]

@@ -63,9 +63,8 @@ def run(
         wanted = [*typed, *(name for text in typed for name in text.split(","))]
         frame = source.read(wanted)
         has_header = any(frame.find(name.strip()) for name in wanted)
-        protected, features, added = (
-            _columns(frame, texts, has_header) for texts in (protected, features, added)
-        )
+        protected, features = _columns(frame, protected, has_header), _columns(frame, features, has_header)
+        added = _columns(frame, added, has_header)
         from analysis.proxies.trial import trial
 
         tried = trial(
@@ -94,7 +93,7 @@ def _reference(text: str) -> tuple[str, str]:
 
 
 def _columns(frame: Frame, texts: Sequence[str], has_header: bool) -> list[str]:
-    """A name that the data lacks is a typo here, where measuring without it would mislead."""
+    """Finds the named columns. One that the data lacks is refused, as measuring without it would mislead."""
     split = [[text] if frame.find(text) else text.split(",") for text in texts]
     names = [name.strip() for parts in split for name in parts if name.strip()]
     # Where none of the names is found, the first line may be a person's row, and is not listed.
@@ -125,9 +124,8 @@ def _lines(tried: "Trial") -> Iterator[str]:
         line = f"{group.attribute} = {group.name} against {group.against}: "
         line += f"AUC {_step(result.auc_before, result.auc_after)}"
         if change:
-            line += (
-                f" ({change.value:+.3f}; {CONFIDENCE:.0%} interval {change.low:+.3f} to {change.high:+.3f})"
-            )
+            interval = f"{CONFIDENCE:.0%} interval {change.low:+.3f} to {change.high:+.3f}"
+            line += f" ({change.value:+.3f}; {interval})"
             line += ", easier to rebuild" if result.moved else ", no rise to report"
         yield line + (", a strong proxy" if result.strong else "")
         for cause in result.causes:
@@ -137,10 +135,8 @@ def _lines(tried: "Trial") -> Iterator[str]:
         if result.moved and not any(cause.confirmed for cause in result.causes):
             yield "  No single added feature accounts for it."
     if task := tried.task:
-        accuracy, auc = (
-            _step(task.accuracy_before, task.accuracy_after),
-            _step(task.auc_before, task.auc_after),
-        )
+        accuracy = _step(task.accuracy_before, task.accuracy_after)
+        auc = _step(task.auc_before, task.auc_after)
         yield f"Predicting {task.label}: accuracy {accuracy}, AUC {auc}"
     if tried.too_small:
         names = ", ".join(f"{group.attribute} = {group.name}" for group in tried.too_small)

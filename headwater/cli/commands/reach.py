@@ -47,9 +47,7 @@ def run(
     if as_json:
         emit(to_json(view, traced))
     else:
-        impact = summarise(
-            view.names.graph.catalog, answer, kept=len(answer.reached) + len(answer.blind_spots)
-        )
+        impact = summarise(view.catalog, answer, kept=len(answer.reached) + len(answer.blind_spots))
         ending = ":" if impact.groups else " nothing that the catalog records."
         say(
             f"{view.names.spell(traced.target)} reaches{ending}",
@@ -62,18 +60,16 @@ def run(
 
 def trace(view: QueryContext, asset: str, column: str | None, policy: Policy | None) -> Traced:
     target = view.names.one(asset, column)
-    judged = PolicyQuery(target, policy) if policy else None
-    return Traced(
-        target,
-        ReachQuery(target).answer(view),
-        judged.packs if judged else [],
-        judged.answer(view) if judged else None,
-    )
+    answer = ReachQuery(target).answer(view)
+    if policy is None:
+        return Traced(target, answer, [], None)
+    judged = PolicyQuery(target, policy)
+    return Traced(target, answer, judged.packs, judged.answer(view))
 
 
 def to_json(view: QueryContext, traced: Traced) -> dict[str, object]:
     judged = {"policy": survey_json(traced.packs, traced.exposed)} if traced.exposed else {}
-    reached = _as_json(view.names.graph.catalog, traced.answer, traced.target.column)
+    reached = _as_json(view.catalog, traced.answer, traced.target.column)
     return {**reached, **judged, "swept_at": view.swept_at}
 
 
@@ -119,19 +115,11 @@ def _lines(impact: Impact) -> list[str]:
     for group in impact.groups:
         lines.append(f"\n{count(group.total, group.audience)}")
         for hit in group.hits:
-            facts = [
-                hit.serving_rule or hit.asset.platform,
-                count(hit.hops, "hop"),
-                hit.remark,
-            ]
+            facts = [hit.serving_rule or hit.asset.platform, count(hit.hops, "hop"), hit.remark]
             columns = f": {', '.join(hit.columns)}" if hit.columns else ""
-            lines += [
-                f"  {hit.asset.name} ({', '.join(filter(None, facts))}){columns}",
-                f"    {' -> '.join(hit.path)}",
-            ]
+            lines.append(f"  {hit.asset.name} ({', '.join(filter(None, facts))}){columns}")
+            lines.append(f"    {' -> '.join(hit.path)}")
     if impact.blind_spots:
-        lines += [
-            f"\n{count(impact.blind_total, 'blind spot')}",
-            *(f"  {spot}" for spot in impact.blind_spots),
-        ]
+        lines.append(f"\n{count(impact.blind_total, 'blind spot')}")
+        lines += [f"  {spot}" for spot in impact.blind_spots]
     return lines

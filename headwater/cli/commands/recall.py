@@ -28,15 +28,12 @@ def run(
     if as_json:
         emit(to_json(view, found))
     else:
-        say(
-            f"{found.source.name}, {describe(period, options.timezone)}: {found.counts}",
-            *_lines(found),
-            *provenance(view.swept_at),
-        )
+        heading = f"{found.source.name}, {describe(period, options.timezone)}: {found.counts}"
+        say(heading, *_lines(found), *provenance(view.swept_at))
 
 
 def preview(view: QueryContext, asset: str, period: Period, options: RecallOptions) -> RecallScope:
-    return find_recall_scope(view.names.graph.catalog, view.names.one(asset).urn, period, options)
+    return find_recall_scope(view.catalog, view.names.one(asset).urn, period, options)
 
 
 def to_json(view: QueryContext, found: RecallScope) -> dict[str, object]:

@@ -1,5 +1,6 @@
-"""`headwater risk`, `history` and `import`."""
+"""`headwater risk`, `history`, `unposted` and `import`."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
@@ -10,6 +11,7 @@ from analysis.evidence import Evidence
 from analysis.evidence.ranking import DAYS, Ranked
 from analysis.evidence.words import counts, percent
 from analysis.findings.finding import Finding
+from analysis.findings.overview import why_unposted
 from analysis.findings.timeline import Moment
 from analysis.incidents.backlog import Backlog
 from connectors.tables.backlog import read_backlog
@@ -18,7 +20,7 @@ from headwater.cli.commands.output import emit, say, working
 from headwater.configuration import Configuration, load
 from ledger.features import incidents
 from queries.query import QueryContext
-from queries.records import HistoryQuery, RiskQuery
+from queries.records import HistoryQuery, RiskQuery, UnpostedQuery
 
 
 def risk_json(view: QueryContext, ranked: Sequence[Ranked]) -> dict[str, object]:
@@ -32,22 +34,16 @@ def risk(config: Path | None, as_json: bool) -> None:
     if as_json:
         emit(risk_json(view, ranked))
         return
-    say(
-        f"Chance of an incident in the next {DAYS} days, from the changes seen:"
-        if ranked
-        else "No model is serving."
-    )
+    heading = f"Chance of an incident in the next {DAYS} days, from the changes seen:"
+    say(heading if ranked else "No model is serving.")
     for item in ranked:
         figure = "unknown, with no table upstream" if item.chance is None else percent(item.chance)
-        say(
-            f"\n{item.model.name}: {figure}",
-            *(f"  Open incident: {case.finding.title}" for case in item.incidents),
-        )
+        say(f"\n{item.model.name}: {figure}")
+        for case in item.incidents:
+            say(f"  Open incident: {case.finding.title}")
         for part in item.behind:
-            say(
-                f"  {percent(part.chance)}  {part.past.change.summary}",
-                f"      {part.evidence.tier}: {counts(part.evidence)}",
-            )
+            say(f"  {percent(part.chance)}  {part.past.change.summary}")
+            say(f"      {part.evidence.tier}: {counts(part.evidence)}")
 
 
 def history_json(urn: str, moments: Sequence[Moment]) -> dict[str, object]:
@@ -63,6 +59,30 @@ def show_history(asset: str, config: Path | None, as_json: bool) -> None:
         emit(history_json(urn, moments))
     else:
         say(*[f"{m.at:%Y-%m-%d %H:%M}  {m.kind:8}  {m.summary}" for m in moments] or ["Nothing on record."])
+
+
+def unposted(name: str | None, config: Path | None, as_json: bool) -> None:
+    with CatalogSource(load(config)) as source:
+        view = source.mirrored(or_empty=True)
+        metric = view.records().metric_among([name or ""])
+        twins = view.catalog.twins(view.names.one(name).urn) if name and not metric else ()
+        cases = UnpostedQuery(twins, metric, sys.maxsize).answer(view).cases
+    rows = [
+        {
+            "found_at": case.finding.found_at.isoformat(),
+            "severity": case.severity,
+            "title": case.finding.title,
+            "urn": case.finding.subject,
+            "reason": why_unposted(case).name.lower(),
+            "explanation": why_unposted(case),
+        }
+        for case in cases
+    ]
+    if as_json:
+        emit({"unposted": rows})
+    else:
+        lines = ["{found_at:.16}  {reason}  {title}\n    {explanation}".format(**row) for row in rows]
+        say(*lines or ["Every finding so far has a card."])
 
 
 def propose_file(
@@ -84,11 +104,8 @@ def import_file(
     if as_json:
         emit({"proposed": finding and finding.title, "remarks": backlog.remarks})
     elif finding:
-        say(
-            f"Proposed {finding.title}.",
-            *backlog.remarks,
-            "The bot posts it as one card. It counts once that is approved.",
-        )
+        say(f"Proposed {finding.title}.", *backlog.remarks)
+        say("The bot posts it as one card. It counts once that is approved.")
     else:
         say("All of it is on record already, or waiting for approval.")
 

@@ -16,8 +16,8 @@ from headwater.clients import secret
 from headwater.configuration import Configuration, load
 from headwater.engines import open_database
 from headwater.routes import SLACK_PATH, build_routes
-from headwater.runtime import tune_for_large_catalogs
 from headwater.signals import StopRequest
+from headwater.subprocesses import tune_for_large_catalogs
 from headwater.wiring import Headwater
 from ledger import migrations
 
@@ -58,7 +58,7 @@ def run(
 def _start(stack: ExitStack, configuration: Configuration, role: Role, host: str, stop: StopRequest) -> None:
     web, worker, environment = role != "worker", role != "web", configuration.environment
     service.require_settings(configuration, web)
-    if role != "all" and not environment.database_url.get_secret_value():
+    if role != "all" and not environment.database_url:
         raise HeadwaterError(
             f"--role {role} needs DATABASE_URL, since the web and worker processes must share one database. "
             "Set it to a PostgreSQL URL, or run one process with no --role."
@@ -69,11 +69,8 @@ def _start(stack: ExitStack, configuration: Configuration, role: Role, host: str
     vitals = stack.enter_context(service.running(headwater, web, worker, stop))
     over_http = web and not headwater.uses_socket_mode
     if over_http or environment.port or token:
-        slack_app, interlock = (
-            headwater.slack_app if over_http else None,
-            headwater.interlock if web else None,
-        )
-        routes = build_routes(slack_app, interlock, token, vitals, metrics_token)
+        slack_app = headwater.slack_app if over_http else None
+        routes = build_routes(slack_app, headwater.interlock if web else None, token, vitals, metrics_token)
         try:
             url = stack.enter_context(listen(routes, host, environment.port or _DEFAULT_PORT))
         except HeadwaterError as error:
@@ -99,7 +96,7 @@ def _start_with_local_slack(stack: ExitStack, real: Configuration, stop: StopReq
 def _start_dry_run(stack: ExitStack, real: Configuration, stop: StopRequest) -> None:
     from headwater import trials
 
-    if real.environment.slack_bot_token.get_secret_value():
+    if real.environment.slack_bot_token:
         service.require_settings(real, web=False)
     configuration = stack.enter_context(trials.for_dry_run(real))
     if not (settings := configuration.settings).slack.channel:

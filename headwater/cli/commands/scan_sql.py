@@ -44,9 +44,7 @@ def run(
         files = [_as_json(file, path) for file in found.files]
         emit({"files": files, "unmatched": unmatched, "remarks": remarks})
     else:
-        totals = ", ".join(
-            f"{verdicts[verdict]} {_WORDS[verdict]}" for verdict in SqlVerdict if verdicts[verdict]
-        )
+        totals = ", ".join(f"{verdicts[kind]} {_WORDS[kind]}" for kind in SqlVerdict if verdicts[kind])
         summary = [f"{count(len(found.files), 'file')}: {totals}."] if found.files else []
         say(*_lines(found, path), *summary, *remarks)
     return 3 if verdicts[SqlVerdict.LEAK] else 2 if verdicts[SqlVerdict.UNCHECKED] or doubts else 0

@@ -1,4 +1,4 @@
-"""`headwater why`."""
+"""`headwater why` and `changes`."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -13,8 +13,8 @@ from analysis.evidence.precedent import PastChange, Precedent
 from analysis.graph.names import Names
 from analysis.incidents.suspects import Suspect
 from analysis.incidents.why import Inquiry, Why, describe
-from headwater.cli.commands.catalogs import CatalogSource
-from headwater.cli.commands.output import emit, say
+from headwater.cli.commands.catalogs import CatalogSource, from_files
+from headwater.cli.commands.output import emit, say, working
 from headwater.configuration import load
 from queries.query import QueryContext
 
@@ -29,15 +29,23 @@ def run(subject: str, files: Sequence[Path], config: Path | None, as_json: bool)
         return
     say(why.subject.name, *(f"  {text}" for text in why.moved))
     for number, suspect in enumerate(why.suspects[:_SHOWN], 1):
-        say(
-            f"\nSuspect {number}: {suspect.change.summary}",
-            f"  {describe(suspect)}",
-            *_origin_lines(suspect.origin),
-        )
+        say(f"\nSuspect {number}: {suspect.change.summary}")
+        say(f"  {describe(suspect)}", *_origin_lines(suspect.origin))
     more = f" --json lists all {len(why.suspects)}." if len(why.suspects) > _SHOWN else ""
     say("", f"These are suspects; none is proven.{more}" if why.suspects else "No suspect upstream.")
     for unknown in why.unknowns:
         say(f"Blind spot: {unknown}")
+
+
+def changes(before: Sequence[Path], after: Sequence[Path], config: Path | None, as_json: bool) -> None:
+    configuration = load(config)
+    with working("Comparing"):
+        found = diff(from_files(before, configuration), from_files([*before, *after], configuration))
+    if as_json:
+        entries = [{k: v for k, v in asdict(change).items() if k != "baseline"} for change in found]
+        emit({"changes": entries})
+    else:
+        say(*[change.summary for change in found] or ["No changes."])
 
 
 def inquire(source: CatalogSource, view: QueryContext, subject: str) -> Why:
@@ -58,7 +66,7 @@ def to_json(why: Why) -> dict[str, object]:
 
 
 def _from_files(source: CatalogSource, names: Names, subject: str, now: datetime) -> Why:
-    """Each file's difference from those before it counts as a sweep's changes."""
+    """Answers from metadata files, taking each one's difference from those before it for a sweep."""
     configuration, states = source.configuration, source.states
     find_origin = configuration.authorship().finder(states[-1])
     history: list[PastChange] = []
@@ -66,8 +74,8 @@ def _from_files(source: CatalogSource, names: Names, subject: str, now: datetime
         for change in diff(before, after):
             # The file that first brings an asset is its baseline.
             if before.members(change.urn):
-                own = clue(before, after, change, now)
-                origin = find_origin(own) if own else None
+                change_clue = clue(before, after, change, now)
+                origin = find_origin(change_clue) if change_clue else None
                 history.append(PastChange(len(history) + 1, str(sweep), now, change, origin))
     precedent = Precedent(states[-1], history, now, configuration.evidence)
     return Inquiry(names.graph, precedent, find_origin, timed=False).of_asset(names.one(subject))

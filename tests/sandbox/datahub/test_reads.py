@@ -33,7 +33,7 @@ def test_scroll_gives_urns_without_aspects_and_everything_with_an_empty_list(api
 
 def test_the_index_lags_while_values_and_batch_get_are_current(hub, api):
     api.upsert(A, "datasetProperties", {"name": "old"})
-    hub.index_delay = 60
+    hub.switches.index_delay = 60
     api.upsert(A, "datasetProperties", {"name": "new"})
     api.upsert(B, "status", {})
     [scrolled] = api.send("GET", "/openapi/v3/entity/dataset").json()["entities"]
@@ -48,7 +48,7 @@ def test_the_index_lags_while_values_and_batch_get_are_current(hub, api):
 
 
 def test_the_index_catches_up_by_itself(hub, api):
-    hub.index_delay = 0.05
+    hub.switches.index_delay = 0.05
     api.upsert(A, "status", {})
     time.sleep(0.06)
     assert api.listed() == [A]

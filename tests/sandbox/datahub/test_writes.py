@@ -129,10 +129,10 @@ def test_a_model_is_an_incident_target_only_on_a_newer_server(hub, api, incident
 
 
 def test_the_incident_summary_trails_the_incident(hub, api, incident):
-    hub.index_delay = 60
+    hub.switches.index_delay = 60
     api.upsert(INCIDENT, "incidentInfo", incident(TABLE))
     assert hub.aspect(TABLE, "incidentsSummary") is None
-    hub.index_delay = 0
+    hub.switches.index_delay = 0
     assert hub.aspect(TABLE, "incidentsSummary")["activeIncidentDetails"][0]["urn"] == INCIDENT
     api.upsert(INCIDENT, "incidentInfo", incident(TABLE, state="RESOLVED"))
     summary = hub.aspect(TABLE, "incidentsSummary")
@@ -142,7 +142,7 @@ def test_the_incident_summary_trails_the_incident(hub, api, incident):
 
 
 def test_twins_are_paired_later_with_dbt_as_primary(hub, api):
-    hub.index_delay = 60
+    hub.switches.index_delay = 60
     api.upsert(TABLE, "upstreamLineage", {"upstreams": [{"dataset": DBT, "type": "COPY"}]})
     assert hub.aspect(TABLE, "siblings") is None
     hub.settle()
