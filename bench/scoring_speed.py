@@ -1,7 +1,8 @@
 """How the metric job's cost compares with reading its rows, and how a replay grows with the readings."""
 
+import gc
 import random
-import time
+import timeit
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -31,9 +32,7 @@ ROUNDS = 7  # A daily series is refitted once a week, so the mean of seven round
 
 
 def seconds(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
+    return timeit.timeit(work, setup=gc.enable, number=1)
 
 
 def seasonal(seed: int, length: int, step: timedelta) -> list[Reading]:

@@ -50,8 +50,9 @@ class Interlock:
             is_marked = kind == AssetType.MODEL and holds.load(connection).by_model.get(urn)
             if is_marked or holds.is_holding(connection, None, urn):
                 return Answer(False, "recalled", "An approved recall holds it.", urn)
-        properties = [_PROPERTIES] if kind == AssetType.DEPLOYMENT else []
-        found = self.datahub().get(urn, f"{kind}Key", "status", *properties)
+        found = self.datahub().get(
+            urn, f"{kind}Key", "status", *([_PROPERTIES] if kind == AssetType.DEPLOYMENT else [])
+        )
         if found[f"{kind}Key"].value is None or (found["status"].value or {}).get("removed"):
             raise HeadwaterError("DataHub does not hold it.")
         status = (found[_PROPERTIES].value or {}).get("status") if _PROPERTIES in found else None

@@ -29,14 +29,16 @@ def rebuild_in_subprocess(
 ) -> Rebuild | None:
     if (path := scenario_of(configuration, names, model)) is None:
         return None
-    minutes = configuration.settings.leakage.timeout_minutes
     try:
-        rebuild = run_in_subprocess(partial(_rebuild, path), minutes, stopping)
+        rebuild = run_in_subprocess(
+            partial(_rebuild, path), configuration.settings.leakage.timeout_minutes, stopping
+        )
     except HeadwaterError as error:
         log.warning("Could not rebuild the features of %s. %s", names.graph.catalog.name(model), error)
         rebuild = None
-    remark = f"The rebuild did not run. `headwater audit-features {path.name}` says why."
-    return rebuild or Rebuild((), remarks=(remark,))
+    return rebuild or Rebuild(
+        (), remarks=(f"The rebuild did not run. `headwater audit-features {path.name}` says why.",)
+    )
 
 
 @withholding_cells()

@@ -86,10 +86,11 @@ def _supervised(headwater: Headwater, vitals: Vitals, jobs: list[Job]) -> Worker
 
 
 def _forget_unwatched(headwater: Headwater) -> None:
-    metrics = {metric.name for metric in headwater.settings.metrics}
-    models = {watched.model for watched in headwater.settings.proxies}
+    settings = headwater.settings
     with headwater.database.write() as connection:
-        outages.forget_unwatched(connection, metrics, models)
+        outages.forget_unwatched(
+            connection, {metric.name for metric in settings.metrics}, {p.model for p in settings.proxies}
+        )
 
 
 def _check_datahub(headwater: Headwater) -> None:

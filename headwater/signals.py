@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 log = logging.getLogger(__name__)
 
@@ -17,13 +18,13 @@ class _Interrupted(BaseException):
     """Breaks off the start-up. It is no Exception, so that no retry takes it for a failure."""
 
 
+@dataclass
 class StopRequest:
     """A request to stop. A signal interrupts the start-up, but after `defer` it only ends `wait`."""
 
-    def __init__(self) -> None:
-        # Plain flags: a handler runs inside whatever the main thread was doing, which may hold any lock.
-        self.is_asked = False
-        self.is_deferred = False
+    # Plain flags: a handler runs inside whatever the main thread was doing, which may hold any lock.
+    is_asked: bool = False
+    is_deferred: bool = False
 
     def defer(self) -> None:
         """Stop signals from interrupting. Call it before taking what must be given back, such as a lease."""

@@ -162,12 +162,12 @@ class _Sweeps:
         self.bot.read_history()
 
     def follow_events(self) -> None:
-        """Follows events, in turns with the sweep. If either hangs, the sweep's deadline tells for both."""
+        """Follows events, in turns with the sweep. If either hangs, the sweep overruns first."""
         deadlines.renew(2 * self.seconds + self.every_seconds)
         self.bot.events.run()
 
     def _allowance(self) -> float:
-        """Returns a sweep's deadline. A first sweep is of a size that nobody knows, and parses all the SQL."""
+        """Returns a sweep's deadline. A first sweep is of unknown size, and parses all the SQL."""
         try:
             assets = len(self.bot.mirror.snapshot().catalog.assets)
         except HeadwaterError:  # A mirror that cannot be read is for the sweep to deal with.

@@ -105,8 +105,9 @@ def _with_local_ids(real: Settings) -> Settings:
         for route in real.routes
     )
     owners = dict.fromkeys(real.owners, MEMBER)
-    changed = {"slack": real.slack.model_copy(update=slack), "routes": routes, "owners": owners}
-    return real.model_copy(update=changed)
+    return real.model_copy(
+        update={"slack": real.slack.model_copy(update=slack), "routes": routes, "owners": owners}
+    )
 
 
 def _copy(source: Database, target: Database) -> None:

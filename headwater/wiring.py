@@ -212,8 +212,9 @@ class Headwater:
     def lineage(self) -> Sweep:
         seconds = self.settings.datahub.settle_seconds
         settle = (lambda: self.stopping.wait(seconds)) if seconds else None
-        patience = timedelta(minutes=self.settings.quiet.settle_minutes)
-        reader = CatalogReader(self.datahub, patience, self.clock, settle)
+        reader = CatalogReader(
+            self.datahub, timedelta(minutes=self.settings.quiet.settle_minutes), self.clock, settle
+        )
         sources = (self.database, self.mirror, reader, self.authorship, self.context_loader)
         where = (self.configuration.scope, self.settings.slack.channel)
         return Sweep(*sources, *where, self.clock, self.reconciler, has_metrics=bool(self.settings.metrics))
@@ -242,8 +243,9 @@ class Headwater:
             if job == "lineage" and arguments == (None,):
                 # Only this process has the copy in memory from which a damaged part can be written again.
                 MirrorRepair(self.database, self.mirror, self.settings.slack.channel).run(self.clock())
-            work = partial(_run_job, self.configuration, job, *arguments)
-            run_in_subprocess(work, _LONGEST_MINUTES, self.stopping)
+            run_in_subprocess(
+                partial(_run_job, self.configuration, job, *arguments), _LONGEST_MINUTES, self.stopping
+            )
         else:
             getattr(self, job).run(*arguments)
 
@@ -277,8 +279,9 @@ class Headwater:
 
     @cached_property
     def backfill(self) -> Backfill:
-        days = self.settings.evidence.suspect_days
-        return Backfill(self.database, self.mirror, self.datahub, days, self.clock)
+        return Backfill(
+            self.database, self.mirror, self.datahub, self.settings.evidence.suspect_days, self.clock
+        )
 
     @cached_property
     def prune(self) -> Prune:

@@ -43,16 +43,13 @@ def deleted_cards(site: Installation) -> None:
     site.channel.expect(site.card_pattern(decided), times=0)
     site.kill_working_worker()
     for table in still_open:
-        site.route_anywhere()
-        site.approve(table)
+        site.approve_anywhere(table)
 
 
 def refused_edit(site: Installation) -> None:
     """Slack refuses a card's edit, and for a second card its plain rich-text form too."""
     for refusals, table in enumerate((site.start(), site.change()), 1):
-        site.route_anywhere()
-        site.click(table, "Dismiss")
-        site.until("the form", lambda: site.slack.modal(APPROVER))
+        site.open_form(table, "Dismiss")
         site.slack.fail("chat.update", "invalid_blocks", times=refusals)
         site.slack.submit(APPROVER, {"reason": "Planned"})
         site.hear(dismissed := f"{table}.*Dismissed")
@@ -84,9 +81,7 @@ def _truncate_row_of(site: Installation, table: str) -> None:
 
 
 def _undo(site: Installation, table: str) -> None:
-    site.route_anywhere()
-    site.click(table, "Undo")
-    site.until("the form", lambda: site.slack.modal(APPROVER))
+    site.open_form(table, "Undo")
     site.slack.submit(APPROVER, {"reason": "A wrong click"})
     site.until("the undo", lambda: "Approve" in buttons(site.card(table)) and site.is_written(table))
 

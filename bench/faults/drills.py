@@ -63,8 +63,7 @@ def run_drill(name: str, plan: Plan, folder: Path) -> Verdict:
 def _require_normal_service(site: Installation) -> None:
     """A new change gets its card and can be approved, all looks healthy, and the ledger verifies."""
     site.revive()
-    site.route_anywhere()
-    site.approve(site.change())
+    site.approve_anywhere(site.change())
     site.require_health()
     site.linger(10)
     verified = json.loads(site.deployment.command("ledger", "verify", "--json"))

@@ -35,8 +35,7 @@ def clock_a_year_ahead(site: Installation) -> None:
     site.deployment.seconds_ahead.value = 0
     site.hear(_DIGEST, times=2)
     for decided in (table, changed):
-        site.route_anywhere()
-        site.approve(decided)
+        site.approve_anywhere(decided)
 
 
 def clock_set_back(site: Installation) -> None:
@@ -46,5 +45,4 @@ def clock_set_back(site: Installation) -> None:
     site.kill_working_worker()
     site.deployment.seconds_ahead.value = 0
     site.card(site.change())
-    site.route_anywhere()
-    site.approve(table)
+    site.approve_anywhere(table)

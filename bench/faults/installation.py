@@ -105,6 +105,16 @@ class Installation(ExitStack):
 
         self.until(f"{label} on the card of {table} to be acknowledged", is_taken)
 
+    def approve_anywhere(self, table: str) -> None:
+        self.route_anywhere()
+        self.approve(table)
+
+    def open_form(self, table: str, label: str) -> None:
+        """Clicks through any web process, and waits for the button's form."""
+        self.route_anywhere()
+        self.click(table, label)
+        self.until("the form", lambda: self.slack.modal(APPROVER))
+
     def approve(self, table: str) -> None:
         """Clicks Approve, and waits until the card says that DataHub has the writes, and it does."""
         self.click(table, "Approve")

@@ -160,8 +160,7 @@ def _outage(
     site.figures["seconds to the recovery"] = round(time.monotonic() - began)
     site.card(changed)
     site.revive()
-    site.route_anywhere()
-    site.approve(table)
+    site.approve_anywhere(table)
 
 
 @contextmanager

@@ -149,6 +149,7 @@ class Steward:
             value["status"] = {"state": "RESOLVED", "message": word, "lastUpdated": _STAMP}
         else:
             return
-        edited = save(entity(urn, **{aspect: value}), self.folder / "edit.json")
-        if not self.hub.load([edited], actor=_PERSON):
+        if not self.hub.load(
+            [save(entity(urn, **{aspect: value}), self.folder / "edit.json")], actor=_PERSON
+        ):
             self.edits.append((urn, aspect, word))

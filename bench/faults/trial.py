@@ -184,8 +184,9 @@ class Trial(ExitStack):
         self._until("all but the refused write, and its Retry", only_the_refused_one_is_left, unwritten)
         self.mischief.is_refusing = False
         [card] = unwritten()
-        retry = partial(self.slack.click, APPROVER, card.message, "Retry")
-        self._until("a click", lambda: self._reach(lambda: retry().ok))
+        self._until(
+            "a click", lambda: self._reach(lambda: self.slack.click(APPROVER, card.message, "Retry").ok)
+        )
         self._until("the retried write", lambda: not unwritten())
         self._until("empty queues", lambda: not self._queued(), self._queued)
 
@@ -229,9 +230,10 @@ class Trial(ExitStack):
 
     def _queued(self) -> int:
         pending = "(SELECT count(*) FROM {} WHERE state = 'pending')"
-        query = text(f"SELECT {pending.format('inbox')} + {pending.format('outbox')}")
         with self.database.connect() as connection:
-            return int(connection.scalar(query))
+            return int(
+                connection.scalar(text(f"SELECT {pending.format('inbox')} + {pending.format('outbox')}"))
+            )
 
     def _tick(self) -> None:
         time.sleep(0.05)

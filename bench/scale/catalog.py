@@ -48,8 +48,9 @@ class Generated:
             hub = int(self.hubs * dice.random() ** 3)
             first = hub if dice.random() < 0.25 else dice.randrange(number or 1)
             self.parents.append((first, dice.randrange(number)) if number >= self.hubs else None)
-            is_hub = number < self.hubs
-            names = [f"{name()}_{n}" for n in range(COLUMNS)] if is_hub else list(self.names[first])
+            names = (
+                list(self.names[first]) if number >= self.hubs else [f"{name()}_{n}" for n in range(COLUMNS)]
+            )
             at = dice.randrange(COLUMNS)
             names[at] = f"{name()}_{at}"
             self.names.append(names)

@@ -1,9 +1,10 @@
 """One measurement for each process, so that each has its own memory. Prints its figures as JSON."""
 
+import gc
 import json
 import re
 import sys
-import time
+import timeit
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,12 +37,7 @@ def megabytes(field: str, process: object = "self") -> float:
 
 
 def seconds(work: Callable[[], object], times: int = 1) -> float:
-    def once() -> float:
-        began = time.perf_counter()
-        work()
-        return time.perf_counter() - began
-
-    return median(once() for _ in range(times))
+    return median(timeit.repeat(work, setup=gc.enable, number=1, repeat=times))
 
 
 @contextmanager

@@ -25,10 +25,8 @@ def examine(configuration: Configuration) -> Iterator[Check]:
 def _is_in_use(configuration: Configuration) -> bool:
     """Whether the database is reachable and current. The check named Database reports on any other."""
     try:
-        if not has_schema(configuration):
-            return False
         with open_database(configuration, create=True) as database:
-            return migrations.is_current(database)
+            return has_schema(configuration) and migrations.is_current(database)
     except HeadwaterError:
         return False
 

@@ -98,8 +98,9 @@ class Gate:
 
     async def _call(self, request: Request, grant: Grant) -> RouteRequest:
         path = {name: unquote(text) for name, text in request.path_params.items()}
-        body = await request.body()
-        return RouteRequest(self._catalog, grant, request.method, path, request.query_params, body)
+        return RouteRequest(
+            self._catalog, grant, request.method, path, request.query_params, await request.body()
+        )
 
     def _grant_of(self, request: Request) -> Grant:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
@@ -111,9 +112,8 @@ class Gate:
         target = unquote(f"{request.url.path}?{request.url.query}")
         with self._lock:
             for fault in self._faults:
-                if fault.times <= 0 or fault.path_contains not in target:
-                    continue
-                if fault.method not in (None, request.method):
+                is_meant = fault.path_contains in target and fault.method in (None, request.method)
+                if fault.times <= 0 or not is_meant:
                     continue
                 if fault.skip > 0:
                     fault.skip -= 1
@@ -140,13 +140,13 @@ def _failure(request: Request, status: int, retry_after: float | str | None = No
     phrase = HTTPStatus(status).phrase
     if status == 401:
         return HTMLResponse(_UNAUTHORIZED_PAGE, 401)
-    is_poll = request.url.path.endswith("/events/poll")
-    if is_poll and status == 403:
-        return Response(status_code=403)
-    if is_poll and status in (429, 503):
-        return answer({"errorMessage": phrase}, status, headers)
-    body = {"status": status, "message": phrase} if _is_restli(request) else {"error": phrase}
-    return answer(body, status, headers)
+    if request.url.path.endswith("/events/poll") and status in (403, 429, 503):
+        return (
+            Response(status_code=403) if status == 403 else answer({"errorMessage": phrase}, status, headers)
+        )
+    return answer(
+        {"status": status, "message": phrase} if _is_restli(request) else {"error": phrase}, status, headers
+    )
 
 
 def _refusal(request: Request, error: RequestError) -> Response:
@@ -160,8 +160,9 @@ def _refusal(request: Request, error: RequestError) -> Response:
         status, heading = 400, ""
     if _is_restli(request):
         return answer({"status": status, "message": str(error)}, status)
-    body = {"error": heading, "message": _as_java_prints(error)} if heading else {"error": str(error)}
-    return answer(body, status)
+    return answer(
+        {"error": heading, "message": _as_java_prints(error)} if heading else {"error": str(error)}, status
+    )
 
 
 def _as_java_prints(error: RequestError) -> str:

@@ -43,8 +43,9 @@ def _granted(call: RouteRequest, asked: dict[str, Any]) -> Response:
             return _error("Variable 'input' has an invalid value for 'ResourceSpec'.")
     if asked.get("actorUrn") != call.actor:
         return _error("Unauthorized to get privileges for the given author.", 403, "UNAUTHORIZED")
-    privileges = sorted(call.grant.privileges(entity_type))
-    return answer({"data": {"getGrantedPrivileges": {"privileges": privileges}}})
+    return answer(
+        {"data": {"getGrantedPrivileges": {"privileges": sorted(call.grant.privileges(entity_type))}}}
+    )
 
 
 def _error(message: str, code: int = 400, kind: str = "BAD_REQUEST") -> Response:

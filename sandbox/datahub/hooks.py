@@ -22,8 +22,9 @@ def siblings(change: ChangeLogEntry, stored: Transaction) -> Iterator[Write]:
     for urn, twin in ((change.urn, across[0]), (across[0], change.urn)):
         known = stored.value(urn, "siblings").get("siblings", [])
         if twin not in known:
-            paired = {"siblings": [*known, twin], "primary": _is_dbt(urn)}
-            yield Write(SYSTEM_ACTOR, urn, "siblings", value=paired)
+            yield Write(
+                SYSTEM_ACTOR, urn, "siblings", value={"siblings": [*known, twin], "primary": _is_dbt(urn)}
+            )
 
 
 def incident_summaries(change: ChangeLogEntry, stored: Transaction) -> Iterator[Write]:
@@ -44,8 +45,9 @@ def incident_summaries(change: ChangeLogEntry, stored: Transaction) -> Iterator[
         }
         if asset in named and not removed:
             active = incident["status"]["state"] == "ACTIVE"
-            listing = "activeIncidentDetails" if active else "resolvedIncidentDetails"
-            summary[listing].append(_details(change.urn, incident, active))
+            summary["activeIncidentDetails" if active else "resolvedIncidentDetails"].append(
+                _details(change.urn, incident, active)
+            )
         if held or any(summary.values()):
             yield Write(SYSTEM_ACTOR, asset, "incidentsSummary", value=summary)
 

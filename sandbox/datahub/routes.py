@@ -1,5 +1,7 @@
 """Which path leads to which route."""
 
+from dataclasses import dataclass
+
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
@@ -65,16 +67,16 @@ def build_app(gate: Gate, switches: Switches) -> Starlette:
     )
 
 
+@dataclass
 class _RouteUndecoded:
     """Routes on the path as sent, since a decoded %2F inside a URN would read as a separator."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    app: ASGIApp
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if raw := scope.get("raw_path"):
             scope = {**scope, "path": raw.decode("latin-1")}
-        await self._app(scope, receive, send)
+        await self.app(scope, receive, send)
 
 
 def _no_route(request: Request, error: Exception) -> Response:

@@ -31,7 +31,6 @@ class Switches:
     incident_targets: IncidentTargets = "1.6"
     # Older servers patch only the aspects they have a template for.
     generic_patch: bool = True
-
     events: Events = "on"
     # Whether /config answers without a token.
     open_config: bool = False

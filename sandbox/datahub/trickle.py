@@ -5,6 +5,7 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 from urllib.parse import urlsplit
 
@@ -14,26 +15,26 @@ from sandbox.datahub.switches import Switches
 from sandbox.serving import HOST
 
 
+@dataclass
 class TrickleBodies:
     """Middleware that acts on `trickle = "body"`."""
 
-    def __init__(self, app: ASGIApp, switches: Switches) -> None:
-        self._app = app
-        self._switches = switches
+    app: ASGIApp
+    switches: Switches
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_slowly(message: Message) -> None:
             body, sent = message.get("body", b""), 0
-            while self._switches.trickle == "body" and sent < len(body) - 1:
+            while self.switches.trickle == "body" and sent < len(body) - 1:
                 await send({**message, "body": body[sent : sent + 1], "more_body": True})
                 sent += 1
                 with suppress(TimeoutError):
-                    received = await asyncio.wait_for(receive(), self._switches.trickle_seconds)
+                    received = await asyncio.wait_for(receive(), self.switches.trickle_seconds)
                     if received["type"] == "http.disconnect":
                         return
             await send({**message, "body": body[sent:]} if sent else message)
 
-        await self._app(scope, receive, send_slowly)
+        await self.app(scope, receive, send_slowly)
 
 
 @contextmanager

@@ -43,5 +43,6 @@ class Arguments:
 
     def need_scope(self, scope: str) -> None:
         if scope not in self.scopes:
-            provided = ",".join(sorted(self.scopes))
-            raise Refusal("missing_scope", fields={"needed": scope, "provided": provided})
+            raise Refusal(
+                "missing_scope", fields={"needed": scope, "provided": ",".join(sorted(self.scopes))}
+            )

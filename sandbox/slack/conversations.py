@@ -185,8 +185,9 @@ def group_members(workspace: Workspace, args: Arguments) -> Json:
 
 
 def _member(workspace: Workspace, user: User, args: Arguments) -> Json:
-    with_email = "users:read.email" in args.scopes
-    described = user.as_json(with_email=with_email, deleted=user.id in workspace.deactivated)
+    described = user.as_json(
+        with_email="users:read.email" in args.scopes, deleted=user.id in workspace.deactivated
+    )
     if workspace.is_in_grid and user.team != PARTNER_TEAM:
         described["enterprise_user"] = {"id": user.id, "enterprise_id": ENTERPRISE, "teams": [user.team]}
     return described

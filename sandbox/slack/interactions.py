@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sandbox.slack import chat, controls
@@ -31,22 +31,15 @@ def _unusable(ack: Ack, refusal: Refusal) -> Ack:
     return Ack(False, ack.body, "; ".join([refusal.error, *refusal.messages]))
 
 
+@dataclass
 class Interactions:
     """Sends people's actions to the app, never holding the lock that the app's API calls need."""
 
-    def __init__(
-        self,
-        workspace: Workspace,
-        delivery: Delivery,
-        scopes: frozenset[str],
-        command: str,
-        should_escape: bool,
-    ) -> None:
-        self.command_name = command
-        self._workspace = workspace
-        self._delivery = delivery
-        self._scopes = scopes
-        self._should_escape = should_escape
+    workspace: Workspace
+    delivery: Delivery
+    scopes: frozenset[str]
+    command_name: str
+    should_escape: bool
 
     def click(
         self,
@@ -63,22 +56,22 @@ class Interactions:
         state = controls.state(blocks, entered)
         if leaf := state["values"].get(block["block_id"], {}).get(control["action_id"]):
             leaf |= {key: action[key] for key in leaf}
-        payload = _interaction("block_actions", self._workspace.person(user))
-        with self._workspace.lock:
-            payload["actions"] = [action | {"action_ts": self._workspace.next_ts()}]
-            payload["trigger_id"] = self._workspace.issue_trigger(user, surface["type"] == "modal")
+        payload = _interaction("block_actions", self.workspace.person(user))
+        with self.workspace.lock:
+            payload["actions"] = [action | {"action_ts": self.workspace.next_ts()}]
+            payload["trigger_id"] = self.workspace.issue_trigger(user, surface["type"] == "modal")
             if surface["type"] == "message":
                 payload |= self._from_message(user, surface) | {"state": state}
             else:
                 payload["container"] = {"type": "view", "view_id": surface["id"]}
                 payload["view"] = surface | {"state": state}
-        ack = self._delivery.send(EnvelopeType.INTERACTION, payload)
+        ack = self.delivery.send(EnvelopeType.INTERACTION, payload)
         return replace(ack, response_url=payload.get("response_url", ""))
 
     def _from_message(self, user: str, message: Json) -> Json:
-        channel = self._workspace.channel_of(user, message.get("channel", ""))
+        channel = self.workspace.channel_of(user, message.get("channel", ""))
         if message.get("visible_to", user) != user:
-            raise NotPossible(f"{self._workspace.person(user).name} cannot see that ephemeral message.")
+            raise NotPossible(f"{self.workspace.person(user).name} cannot see that ephemeral message.")
         ephemeral = "visible_to" in message
         container = {
             "type": "message",
@@ -91,60 +84,60 @@ class Interactions:
         origin: Json = {
             "container": container,
             "channel": {"id": channel.id, "name": channel.name},
-            "response_url": self._workspace.issue_response_url(user, channel.id, message["ts"]),
+            "response_url": self.workspace.issue_response_url(user, channel.id, message["ts"]),
         }
         if not ephemeral:
             origin["message"] = {key: value for key, value in message.items() if key != "channel"}
         return origin
 
     def _top_modal(self, user: str) -> Json:
-        name = self._workspace.person(user).name
-        if not self._workspace.modals[user]:
+        name = self.workspace.person(user).name
+        if not self.workspace.modals[user]:
             raise NotPossible(f"{name} has no modal open.")
-        return deepcopy(self._workspace.modals[user][-1])
+        return deepcopy(self.workspace.modals[user][-1])
 
     def submit(self, user: str, entered: Mapping[str, Any]) -> Ack:
-        with self._workspace.lock:
+        with self.workspace.lock:
             view = self._top_modal(user)
-            trigger_id = self._workspace.issue_trigger(user, is_from_modal=True)
+            trigger_id = self.workspace.issue_trigger(user, is_from_modal=True)
         if "submit" not in view:
             raise NotPossible("This modal has no submit button.")
         view["state"] = controls.state(view["blocks"], entered)
         if errors := controls.input_errors(view["blocks"], entered):
             return Ack(False, {"response_action": "errors", "errors": errors}, "invalid_input")
-        payload = _interaction("view_submission", self._workspace.person(user))
+        payload = _interaction("view_submission", self.workspace.person(user))
         payload |= {"view": view, "trigger_id": trigger_id, "response_urls": []}
         # Slack does not promise the team here, so an app must not come to depend on it.
         del payload["user"]["team_id"]
-        ack = self._delivery.send(EnvelopeType.INTERACTION, payload)
+        ack = self.delivery.send(EnvelopeType.INTERACTION, payload)
         if ack.ok:
             try:
-                with self._workspace.lock:
-                    settle_submission(self._workspace, user, view["id"], ack.body)
+                with self.workspace.lock:
+                    settle_submission(self.workspace, user, view["id"], ack.body)
             except Refusal as refusal:
                 return _unusable(ack, refusal)
         return ack
 
     def close(self, user: str, *, everything: bool) -> Ack:
-        with self._workspace.lock:
+        with self.workspace.lock:
             view = self._top_modal(user)
             cleared = everything or view.get("clear_on_close", False)
-            del self._workspace.modals[user][0 if cleared else -1 :]
+            del self.workspace.modals[user][0 if cleared else -1 :]
         if not view.get("notify_on_close"):
             return Ack(True)
-        payload = _interaction("view_closed", self._workspace.person(user))
-        return self._delivery.send(EnvelopeType.INTERACTION, payload | {"view": view, "is_cleared": cleared})
+        payload = _interaction("view_closed", self.workspace.person(user))
+        return self.delivery.send(EnvelopeType.INTERACTION, payload | {"view": view, "is_cleared": cleared})
 
     def command(self, user: str, text: str, channel: str, thread_ts: str | None) -> Ack:
-        who, conversation = self._workspace.person(user), self._workspace.channel_of(user, channel)
+        who, conversation = self.workspace.person(user), self.workspace.channel_of(user, channel)
         if thread_ts:
             return Ack(False, error="not_supported_in_threads")
-        if who.team == PARTNER_TEAM or "commands" not in self._scopes:
+        if who.team == PARTNER_TEAM or "commands" not in self.scopes:
             return Ack(False, error="unknown_command")
-        with self._workspace.lock:
+        with self.workspace.lock:
             payload = {
                 "command": self.command_name,
-                "text": as_delivered(text.strip()) if self._should_escape else escape(text.strip()),
+                "text": as_delivered(text.strip()) if self.should_escape else escape(text.strip()),
                 "user_id": who.id,
                 "user_name": who.handle,
                 "team_id": TEAM,
@@ -153,17 +146,17 @@ class Interactions:
                 "channel_name": conversation.name,
                 "api_app_id": APP,
                 "is_enterprise_install": "false",
-                "response_url": self._workspace.issue_response_url(user, channel),
-                "trigger_id": self._workspace.issue_trigger(user),
+                "response_url": self.workspace.issue_response_url(user, channel),
+                "trigger_id": self.workspace.issue_trigger(user),
             }
-        ack = self._delivery.send(EnvelopeType.COMMAND, payload)
+        ack = self.delivery.send(EnvelopeType.COMMAND, payload)
         try:
-            with self._workspace.lock:
+            with self.workspace.lock:
                 if ack.body.get("response_type") == "in_channel":
                     typed = f"{self.command_name} {payload['text']}"
-                    self._workspace.post(channel, {"user": user, "team": who.team, "text": typed})
+                    self.workspace.post(channel, {"user": user, "team": who.team, "text": typed})
                 if ack.body.get("text") or ack.body.get("blocks"):
-                    chat.reply(self._workspace, user, channel, Arguments(ack.body))
+                    chat.reply(self.workspace, user, channel, Arguments(ack.body))
         except Refusal as refusal:
             return _unusable(ack, refusal)
         return ack
@@ -171,34 +164,34 @@ class Interactions:
     def say(
         self, user: str, text: str, channel: str, thread_ts: str | None, deliveries: int
     ) -> tuple[Json, Ack]:
-        who, conversation = self._workspace.person(user), self._workspace.channel_of(user, channel)
+        who, conversation = self.workspace.person(user), self.workspace.channel_of(user, channel)
         if not text.strip():
             raise NotPossible("A message needs some text.")
         if text.split()[0] == self.command_name:
             raise NotPossible(f"{self.command_name} is a slash command, not a message, and not for threads.")
-        with self._workspace.lock:
-            if thread_ts and not self._workspace.find(channel, thread_ts):
+        with self.workspace.lock:
+            if thread_ts and not self.workspace.find(channel, thread_ts):
                 raise NotPossible(f"There is no message {thread_ts} in {channel} to reply to.")
             content = {"user": user, "team": who.team, "text": as_delivered(text.strip())}
-            message = self._workspace.post(channel, content, thread_ts) | {"channel": channel}
+            message = self.workspace.post(channel, content, thread_ts) | {"channel": channel}
         event = message | {"event_ts": message["ts"], "user_team": who.team, "source_team": who.team}
         if conversation.is_im or conversation.is_mpim:
             # In a group DM the app hears every message, and a mention is no event of its own.
             event["channel_type"] = conversation.kind
-            is_sent = f"{conversation.kind}:history" in self._scopes
+            is_sent = f"{conversation.kind}:history" in self.scopes
         else:
             event["type"] = "app_mention"
             mentioned = f"<@{BOT_USER}>" in message["text"]
-            is_sent = mentioned and BOT_USER in conversation.members and "app_mentions:read" in self._scopes
+            is_sent = mentioned and BOT_USER in conversation.members and "app_mentions:read" in self.scopes
         return message, self._announce(event, deliveries) if is_sent else Ack(True)
 
     def open_home(self, user: str) -> Ack:
-        who = self._workspace.person(user)
+        who = self.workspace.person(user)
         event: Json = {"type": "app_home_opened", "user": who.id, "channel": dm(user), "tab": "home"}
-        with self._workspace.lock:
-            event["event_ts"] = self._workspace.next_ts()
-            if user in self._workspace.homes:
-                event["view"] = deepcopy(self._workspace.homes[user])
+        with self.workspace.lock:
+            event["event_ts"] = self.workspace.next_ts()
+            if user in self.workspace.homes:
+                event["view"] = deepcopy(self.workspace.homes[user])
         return self._announce(event, 1)
 
     def _announce(self, event: Json, deliveries: int) -> Ack:
@@ -210,7 +203,7 @@ class Interactions:
             "team_id": TEAM,
             "api_app_id": APP,
             "authorizations": [installation | {"enterprise_id": None}],
-            "is_ext_shared_channel": event["channel"] in self._workspace.externally_shared,
+            "is_ext_shared_channel": event["channel"] in self.workspace.externally_shared,
             "event": event,
         }
-        return self._delivery.send_event(wrapper, deliveries)
+        return self.delivery.send_event(wrapper, deliveries)

@@ -50,10 +50,9 @@ class LocalSlack:
         externally_shared: Iterable[str] = (),
         login: bool = False,
     ) -> None:
-        workspace = self._workspace = Workspace()
-        workspace.restricted_history = restricted_history
-        workspace.file_processing_seconds = file_processing_seconds
-        workspace.externally_shared = set(externally_shared)
+        workspace = self._workspace = Workspace(
+            restricted_history, file_processing_seconds, externally_shared
+        )
         self._sockets = Sockets()
         self._delivery = Delivery(self._sockets, ack_seconds, retry_delays)
         self._api = WebApi(workspace, self._sockets, scopes, rate_limits)
@@ -108,8 +107,9 @@ class LocalSlack:
     @property
     def files(self) -> list[UploadedFile]:
         with self._workspace.lock:
-            uploads = self._workspace.files.values()
-            return [deepcopy(file) for file in uploads if file.completed_at is not None]
+            return [
+                deepcopy(file) for file in self._workspace.files.values() if file.completed_at is not None
+            ]
 
     def dm(self, user: str) -> str:
         return dm(self._workspace.person(user).id)

@@ -1,5 +1,6 @@
 """Keeps the machine's other users out of the page: a token in its address is exchanged for a cookie."""
 
+from dataclasses import dataclass, field
 from secrets import compare_digest
 
 from starlette.datastructures import MutableHeaders
@@ -11,14 +12,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 _FOR_THE_APP = ("/api/", "/link", "/respond/", "/upload/")
 
 
+@dataclass
 class LoginMiddleware:
-    def __init__(self, app: ASGIApp, token: str) -> None:
-        self._app = app
-        self._token = token
+    app: ASGIApp
+    token: str = field(repr=False)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan" or scope["path"].startswith(_FOR_THE_APP):
-            await self._app(scope, receive, send)
+            await self.app(scope, receive, send)
             return
         request = HTTPConnection(scope)
         # A browser shares its cookies between ports, and two of these may run at once.
@@ -26,17 +27,17 @@ class LoginMiddleware:
 
         async def send_with_cookie(message: Message) -> None:
             if message["type"] == "http.response.start":
-                value = f"{cookie}={self._token}; Path=/; HttpOnly; SameSite=Lax"
+                value = f"{cookie}={self.token}; Path=/; HttpOnly; SameSite=Lax"
                 MutableHeaders(scope=message).append("Set-Cookie", value)
             await send(message)
 
         if self._is_token(request.query_params.get("token", "")):
-            await self._app(scope, receive, send_with_cookie)
+            await self.app(scope, receive, send_with_cookie)
         elif self._is_token(request.cookies.get(cookie, "")):
-            await self._app(scope, receive, send)
+            await self.app(scope, receive, send)
         else:
             advice = "Open the whole address that Headwater printed, with its token."
             await PlainTextResponse(advice, 403)(scope, receive, send)
 
     def _is_token(self, given: str) -> bool:
-        return compare_digest(given.encode(errors="replace"), self._token.encode())
+        return compare_digest(given.encode(errors="replace"), self.token.encode())

@@ -1,6 +1,7 @@
 """Keeps other web sites out, so that a person's browser cannot be used against the local Slack."""
 
 import re
+from dataclasses import dataclass
 
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
@@ -34,19 +35,19 @@ def _size_refusal(headers: Headers, path: str) -> ASGIApp | None:
     return None
 
 
+@dataclass
 class LoopbackOnly:
     """Refuses foreign hosts, foreign origins and oversized bodies, and tells the workspace its address."""
 
-    def __init__(self, app: ASGIApp, workspace: Workspace) -> None:
-        self._app = app
-        self._workspace = workspace
+    app: ASGIApp
+    workspace: Workspace
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app = self._app
+        app = self.app
         if scope["type"] != "lifespan":
             if _is_trusted(Headers(scope=scope), scope.get("method", "")):
                 host, port = scope["server"]
-                self._workspace.origin = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+                self.workspace.origin = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
                 app = _size_refusal(Headers(scope=scope), scope["path"]) or app
             elif scope["type"] == "http":
                 app = PlainTextResponse("The local Slack answers only its own page, on loopback.", 403)

@@ -6,6 +6,7 @@ import secrets
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from urllib.parse import parse_qsl
 
 from starlette.requests import Request
@@ -183,9 +184,7 @@ class WebApi:
         return response
 
     async def _respond(self, request: Request) -> Response:
-        def run(args: Arguments) -> Json:
-            return chat.respond(self._workspace, request.path_params["key"], args)
-
+        run = partial(chat.respond, self._workspace, request.path_params["key"])
         return await self._answer(request, RESPONSE_URL, run, refusal_status=400)
 
     async def _upload(self, request: Request) -> Response:

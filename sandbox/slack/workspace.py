@@ -4,6 +4,7 @@ import secrets
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from sandbox.slack.directory import (
@@ -59,13 +60,15 @@ class ResponseUrl:
 
 
 class Workspace:
-    def __init__(self) -> None:
+    def __init__(
+        self, restricted_history: bool, file_processing_seconds: float, shared: Iterable[str]
+    ) -> None:
         self.lock = threading.RLock()
         self.origin = ""
         self.clock_offset = 0.0
-        self.file_processing_seconds = 0.0
-        self.restricted_history = False
-        self.externally_shared: set[str] = set()
+        self.file_processing_seconds = file_processing_seconds
+        self.restricted_history = restricted_history
+        self.externally_shared = set(shared)
         self.deactivated: set[str] = set()
         self.is_in_grid = False
         self.users = dict(USERS)

@@ -83,9 +83,6 @@ class Fleet:
 def recall(story: Story) -> Chapter:
     fleet, readings = Fleet(story.clock().date()), story.folder / "sharpness.csv"
 
-    def go_bad() -> None:
-        fleet.write_readings(readings, bad_days=99)
-
     def recover() -> None:
         fleet.write_readings(readings, bad_days=16)
         story.ingest(fleet.retrained(fleet.on_bad_model()))
@@ -104,7 +101,7 @@ def recall(story: Story) -> Chapter:
             "Bad readings",
             "Quality checks arrive for three weeks of captures: the camera was out of focus.",
             "Send the readings",
-            go_bad,
+            lambda: fleet.write_readings(readings, bad_days=99),
         ),
         StoryStep(
             "Two approvals",

@@ -23,6 +23,8 @@ _CUSTOMERS = """select c.id as customer_id, c.email, count(o.order_id) as order_
 from raw_customers as c
 left join orders as o on o.customer_id = c.id
 group by c.id, c.email"""
+_LIFETIME_VALUE = ",\n  sum(o.amount) as lifetime_value"
+_PARCELS = "select id as order_id, items * {} as weight\nfrom raw_orders"
 
 
 @dataclass
@@ -39,27 +41,15 @@ class Shop:
         return _STG_PAYMENTS.format(self.smallest_payment)
 
     @property
-    def stg_orders(self) -> str:
-        return _STG_ORDERS.format(self.most_items)
-
-    @property
-    def customers(self) -> str:
-        return _CUSTOMERS.format(",\n  sum(o.amount) as lifetime_value" if self.has_lifetime_value else "")
-
-    @property
-    def orders(self) -> str:
-        return _ORDERS.format(self.order_total)
-
-    @property
-    def parcels(self) -> str:
-        return f"select id as order_id, items * {self.item_weight} as weight\nfrom raw_orders"
-
-    @property
     def models(self) -> dict[str, str]:
         """Return the SQL of each dbt model."""
-        staging = {"stg_payments": self.stg_payments, "stg_orders": self.stg_orders}
-        parcels = {"parcels": self.parcels} if self.item_weight else {}
-        return {**staging, "orders": self.orders, "customers": self.customers, **parcels}
+        return {
+            "stg_payments": self.stg_payments,
+            "stg_orders": _STG_ORDERS.format(self.most_items),
+            "orders": _ORDERS.format(self.order_total),
+            "customers": _CUSTOMERS.format(_LIFETIME_VALUE if self.has_lifetime_value else ""),
+            **({"parcels": _PARCELS.format(self.item_weight)} if self.item_weight else {}),
+        }
 
     def files(self) -> dict[str, str]:
         models = {f"models/{name}.sql": sql for name, sql in self.models.items()}
@@ -116,8 +106,8 @@ class Shop:
             )
             warehouse.executemany("insert into raw_orders values (?, ?, ?, ?)", orders)
             warehouse.executemany("insert into raw_payments values (?, ?, ?)", payments)
-            staging = f"with stg_payments as ({self.stg_payments}), stg_orders as ({self.stg_orders})"
-            warehouse.execute(f"insert into orders {staging} {self.orders}")
+            select = "with stg_payments as ({stg_payments}), stg_orders as ({stg_orders}) {orders}"
+            warehouse.execute(f"insert into orders {select.format(**self.models)}")
 
 
 def _same(source: str, *columns: str) -> dict[str, str]:

@@ -25,7 +25,7 @@ class StoryStep:
     title: str
     text: str
     button: str = ""
-    act: Callable[[], None] | None = None
+    act: Callable[[], object] | None = None
     happened: Callable[[], bool] | None = None
     played_at: float | None = None
 

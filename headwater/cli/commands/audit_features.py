@@ -8,7 +8,7 @@ from pathlib import Path
 from analysis.leakage import FeatureVerdict, Rebuild, Rebuilt
 from analysis.leakage.verdicts import LeakageVerdict
 from analysis.wording import count
-from headwater.cli.commands.output import emit, say, working
+from headwater.cli.commands.output import show, working
 from headwater.extras import require_audit
 
 _WORDS = {
@@ -22,11 +22,9 @@ _WORDS = {
 def run(scenario: Path, as_json: bool) -> int:
     with working("Reading the files") as status:
         rebuild = rebuild_scenario(scenario, partial(status.count, "Rebuilding"))
-    if as_json:
-        files = [{"path": name, "bytes": size, "sha256": digest} for name, size, digest in rebuild.files]
-        emit({"features": list(map(_as_json, rebuild.features)), "files": files, "remarks": rebuild.remarks})
-    else:
-        say(*_lines(rebuild))
+    files = [{"path": name, "bytes": size, "sha256": digest} for name, size, digest in rebuild.files]
+    result = {"features": list(map(_as_json, rebuild.features)), "files": files, "remarks": rebuild.remarks}
+    show(as_json, result, *_lines(rebuild))
     return max(LeakageVerdict(feature.verdict).gate.value for feature in rebuild.features)
 
 

@@ -2,12 +2,12 @@
 
 import threading
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from types import TracebackType
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from analysis.catalog.catalog import Catalog
 from analysis.errors import HeadwaterError
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from ledger.mirror import Mirror
 
 
-class CatalogSource:
+class CatalogSource(AbstractContextManager["CatalogSource"]):
     """Opens the database or reads the files when first asked to, and keeps them for later questions."""
 
     def __init__(self, configuration: Configuration, files: Sequence[Path] = ()) -> None:
@@ -34,9 +34,6 @@ class CatalogSource:
         self._lock = threading.Lock()
         self._stack = ExitStack()
         self._opened: tuple[Database, Mirror] | None = None
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
@@ -77,8 +74,9 @@ class CatalogSource:
         def records() -> RecordAccess:
             from ledger.privacy import for_operator
 
-            viewer = for_operator(self.database, names)
-            return self.configuration.records(viewer, self.configuration.authorship())
+            return self.configuration.records(
+                for_operator(self.database, names), self.configuration.authorship()
+            )
 
         return QueryContext(names, datetime.now(UTC), records, swept_at, error)
 

@@ -12,7 +12,7 @@ from sqlalchemy import URL, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from analysis.errors import HeadwaterError
-from headwater.cli.commands.output import emit, say, working
+from headwater.cli.commands.output import emit, say, show, working
 from headwater.configuration import load
 from headwater.engines import open_database
 from ledger import chain, export, migrations, transfer, verification
@@ -24,10 +24,8 @@ _BLOCKED = 3
 def migrate(config: Path | None, as_json: bool) -> None:
     with open_database(load(config), create=True) as database:
         migrated = migrations.migrate(database)
-    if as_json:
-        emit({"migrated": migrated})
-    else:
-        say("The database is now at the current schema." if migrated else "The database is already current.")
+    said = "The database is now at the current schema." if migrated else "The database is already current."
+    show(as_json, {"migrated": migrated}, said)
 
 
 def verify(file: Path | None, head: str | None, config: Path | None, as_json: bool) -> int:
@@ -64,10 +62,8 @@ def export_ledger(file: Path | None, config: Path | None, as_json: bool) -> None
                 summary = export.write(chain.read(connection, progress), out)
         except OSError as error:
             raise HeadwaterError(f"Cannot write {file}: {error.strerror}. Name a new file.") from None
-    if as_json:
-        emit({"file": str(file), **asdict(summary)})
-    else:
-        say(f"Wrote {file}. Entries: {summary.entries:,}. Writes: {summary.writes:,}.")
+    said = f"Wrote {file}. Entries: {summary.entries:,}. Writes: {summary.writes:,}."
+    show(as_json, {"file": str(file), **asdict(summary)}, said)
 
 
 def copy_database(file: Path, config: Path | None, as_json: bool) -> None:
@@ -87,13 +83,8 @@ def copy_database(file: Path, config: Path | None, as_json: bool) -> None:
         raise HeadwaterError(f"Cannot read {file}: {error.orig}.") from None
     finally:
         source.engine.dispose()
-    if as_json:
-        emit(asdict(copied))
-    else:
-        say(
-            f"Copied {sum(copied.rows.values()):,} rows. "
-            f"The ledger verifies there. Entries: {copied.entries:,}. Head: {copied.head}"
-        )
+    verified = f"The ledger verifies there. Entries: {copied.entries:,}. Head: {copied.head}"
+    show(as_json, asdict(copied), f"Copied {sum(copied.rows.values()):,} rows. {verified}")
 
 
 @contextmanager

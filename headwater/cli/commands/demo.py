@@ -11,7 +11,7 @@ from pydantic import SecretStr
 
 from headwater import logs, service
 from headwater.cli.commands.init import SCOPES
-from headwater.cli.commands.output import emit, say
+from headwater.cli.commands.output import show
 from headwater.cli.commands.records import propose_file
 from headwater.configuration import Configuration, Environment
 from headwater.engines import open_database
@@ -52,12 +52,13 @@ def run(port: int | None, catalogs: Sequence[Path], as_json: bool, stop: StopReq
         story.ask_interlock = lambda name: f"{name}: {bot.interlock.ask(name)}"
         stack.enter_context(service.running(bot, stop=stop))
         page_url = slack.page_url(slack_url)
-        if as_json:
-            found = {"slack_url": page_url, "datahub_url": hub_url, "datahub_token": story.ingestion_token}
-            emit({**found, "database_url": str(database.engine.url)})
-        else:
-            say(f"Headwater's demo is running. Open {page_url}")
-            say(f"The local DataHub is at {hub_url}. Ctrl-C stops both.")
+        found = {"slack_url": page_url, "datahub_url": hub_url, "datahub_token": story.ingestion_token}
+        show(
+            as_json,
+            {**found, "database_url": str(database.engine.url)},
+            f"Headwater's demo is running. Open {page_url}",
+            f"The local DataHub is at {hub_url}. Ctrl-C stops both.",
+        )
         stop.wait()
 
 
@@ -73,16 +74,18 @@ def sandbox_environment(slack: LocalSlack, slack_url: str, hub: LocalDataHub, hu
 
 
 def _settings(story: Story) -> Settings:
-    sections = [chapter.settings for chapter in story.chapters]
-    settings = {
-        "slack": {"channel": CHANNEL, "approvers": [APPROVER, SECOND_APPROVER]},
-        # Chapters are played seconds apart, and are no one deploy. Nobody waits a day for a digest.
-        "quiet": {"group_minutes": 0.01, "digest_from": "never"},
-        # Sweeps come sooner here than events would.
-        "datahub": {"settle_seconds": 1, "events": False},
-        "schedule": {"lineage_minutes": _EVERY_MINUTES, "metrics_minutes": _EVERY_MINUTES},
-        "dbt": {"repository": story.repository and str(story.repository)},
-        **{name: section for needed in sections for name, section in needed.items()},
-        "metrics": [metric for needed in sections for metric in needed.get("metrics", ())],
-    }
-    return Settings.model_validate(settings)
+    return Settings.model_validate(
+        {
+            "slack": {"channel": CHANNEL, "approvers": [APPROVER, SECOND_APPROVER]},
+            # Chapters are played seconds apart, and are no one deploy. Nobody waits a day for a digest.
+            "quiet": {"group_minutes": 0.01, "digest_from": "never"},
+            # Sweeps come sooner here than events would.
+            "datahub": {"settle_seconds": 1, "events": False},
+            "schedule": {"lineage_minutes": _EVERY_MINUTES, "metrics_minutes": _EVERY_MINUTES},
+            "dbt": {"repository": story.repository and str(story.repository)},
+            **{name: section for chapter in story.chapters for name, section in chapter.settings.items()},
+            "metrics": [
+                metric for chapter in story.chapters for metric in chapter.settings.get("metrics", ())
+            ],
+        }
+    )

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from analysis.errors import HeadwaterError
-from headwater.cli.commands.output import emit, say
+from headwater.cli.commands.output import show
 from headwater.routes import SLACK_PATH
 from headwater.settings import DEFAULT_FILE
 from headwater.settings.team import SlackSettings
@@ -45,11 +45,11 @@ def run(folder: Path, url: str | None, command: str, as_json: bool) -> None:
             Path(name).write_text(contents[Path(name)], encoding="utf-8")
     except OSError as error:
         raise HeadwaterError(f"Cannot write in {folder}: {error.strerror}.") from None
-    if as_json:
-        emit({"written": written, "kept": kept})
-        return
+
     inbound = "SLACK_SIGNING_SECRET" if url else "SLACK_APP_TOKEN (an app-level token with connections:write)"
-    say(
+    show(
+        as_json,
+        {"written": written, "kept": kept},
         *(f"Wrote {name}" for name in written),
         *(f"Kept {name}, which exists already" for name in kept),
         "\nNext:",

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from analysis.gate.reasons import GateVerdict
-from headwater.cli.commands.output import emit, say
+from headwater.cli.commands.output import show
 from headwater.clients import build_datahub
 from headwater.configuration import load
 from headwater.engines import open_database
@@ -21,8 +21,5 @@ def run(deployment: str, config: Path | None, as_json: bool) -> int:
             answer = Interlock(database, mirror, partial(build_datahub, configuration)).ask(deployment)
     except Exception as error:
         answer = cannot_tell(error)
-    if as_json:
-        emit(asdict(answer))
-    else:
-        say(str(answer))
+    show(as_json, asdict(answer), str(answer))
     return (GateVerdict.CLEAR if answer.allowed else GateVerdict.BLOCKED).value

@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -62,5 +62,13 @@ def _console() -> "Console":
     return Console(stderr=True)
 
 
-def emit(result: dict[str, object]) -> None:
+def emit(result: Mapping[str, object]) -> None:
     print(json.dumps(result, indent=2, default=datetime.isoformat, allow_nan=False), flush=True)
+
+
+def show(as_json: bool, result: Mapping[str, object], *lines: str) -> None:
+    """Prints the result for a script, or else the lines for a person."""
+    if as_json:
+        emit(result)
+    else:
+        say(*lines)

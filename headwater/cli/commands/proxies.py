@@ -14,7 +14,7 @@ from analysis.proxies.groups import LEAST_ROWS
 from analysis.wording import listed, shortened
 from connectors.privacy import withholding_cells
 from connectors.tables.frames import query_frame, read_frame
-from headwater.cli.commands.output import emit, say, working
+from headwater.cli.commands.output import show, working
 from headwater.extras import require_audit
 
 if TYPE_CHECKING:
@@ -63,8 +63,9 @@ def run(
         wanted = [*typed, *(name for text in typed for name in text.split(","))]
         frame = source.read(wanted)
         has_header = any(frame.find(name.strip()) for name in wanted)
-        protected, features = _columns(frame, protected, has_header), _columns(frame, features, has_header)
-        added = _columns(frame, added, has_header)
+        protected, features, added = (
+            _columns(frame, texts, has_header) for texts in (protected, features, added)
+        )
         from analysis.proxies.trial import trial
 
         tried = trial(
@@ -76,13 +77,13 @@ def run(
             label=label,
             progress=partial(status.count, "Measuring"),
         )
-    if as_json:
-        too_small = [{"attribute": g.attribute, "group": g.name} for g in tried.too_small]
-        task = tried.task and asdict(tried.task)
-        results = [_as_json(result) for result in tried.results]
-        emit({"results": results, "too_small": too_small, "task": task, "remarks": tried.remarks})
-    else:
-        say(*_lines(tried))
+    answer = {
+        "results": [_as_json(result) for result in tried.results],
+        "too_small": [{"attribute": group.attribute, "group": group.name} for group in tried.too_small],
+        "task": tried.task and asdict(tried.task),
+        "remarks": tried.remarks,
+    }
+    show(as_json, answer, *_lines(tried))
 
 
 def _reference(text: str) -> tuple[str, str]:
@@ -124,8 +125,9 @@ def _lines(tried: "Trial") -> Iterator[str]:
         line = f"{group.attribute} = {group.name} against {group.against}: "
         line += f"AUC {_step(result.auc_before, result.auc_after)}"
         if change:
-            interval = f"{CONFIDENCE:.0%} interval {change.low:+.3f} to {change.high:+.3f}"
-            line += f" ({change.value:+.3f}; {interval})"
+            line += (
+                f" ({change.value:+.3f}; {CONFIDENCE:.0%} interval {change.low:+.3f} to {change.high:+.3f})"
+            )
             line += ", easier to rebuild" if result.moved else ", no rise to report"
         yield line + (", a strong proxy" if result.strong else "")
         for cause in result.causes:

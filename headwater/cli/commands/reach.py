@@ -26,8 +26,8 @@ from queries.reach import PolicyQuery, ReachQuery
 class Traced:
     target: Target
     answer: Reach
-    packs: Sequence[str]
-    exposed: ExposureReport | None
+    packs: Sequence[str] = ()
+    exposed: ExposureReport | None = None
 
 
 def run(
@@ -60,11 +60,10 @@ def run(
 
 def trace(view: QueryContext, asset: str, column: str | None, policy: Policy | None) -> Traced:
     target = view.names.one(asset, column)
-    answer = ReachQuery(target).answer(view)
     if policy is None:
-        return Traced(target, answer, [], None)
+        return Traced(target, ReachQuery(target).answer(view))
     judged = PolicyQuery(target, policy)
-    return Traced(target, answer, judged.packs, judged.answer(view))
+    return Traced(target, ReachQuery(target).answer(view), judged.packs, judged.answer(view))
 
 
 def to_json(view: QueryContext, traced: Traced) -> dict[str, object]:

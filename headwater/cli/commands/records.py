@@ -16,7 +16,7 @@ from analysis.findings.timeline import Moment
 from analysis.incidents.backlog import Backlog
 from connectors.tables.backlog import read_backlog
 from headwater.cli.commands.catalogs import CatalogSource
-from headwater.cli.commands.output import emit, say, working
+from headwater.cli.commands.output import emit, say, show, working
 from headwater.configuration import Configuration, load
 from ledger.features import incidents
 from queries.query import QueryContext
@@ -78,11 +78,8 @@ def unposted(name: str | None, config: Path | None, as_json: bool) -> None:
         }
         for case in cases
     ]
-    if as_json:
-        emit({"unposted": rows})
-    else:
-        lines = ["{found_at:.16}  {reason}  {title}\n    {explanation}".format(**row) for row in rows]
-        say(*lines or ["Every finding so far has a card."])
+    lines = ["{found_at:.16}  {reason}  {title}\n    {explanation}".format(**row) for row in rows]
+    show(as_json, {"unposted": rows}, *lines or ["Every finding so far has a card."])
 
 
 def propose_file(
@@ -104,8 +101,8 @@ def import_file(
     if as_json:
         emit({"proposed": finding and finding.title, "remarks": backlog.remarks})
     elif finding:
-        say(f"Proposed {finding.title}.", *backlog.remarks)
-        say("The bot posts it as one card. It counts once that is approved.")
+        sequel = "The bot posts it as one card. It counts once that is approved."
+        say(f"Proposed {finding.title}.", *backlog.remarks, sequel)
     else:
         say("All of it is on record already, or waiting for approval.")
 
