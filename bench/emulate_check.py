@@ -99,7 +99,7 @@ def emulate(program: Path) -> Iterator[Peer]:
             try:
                 client = _client(url, "xoxb-wide")
                 _await(client, process)
-                channels = {one["name"]: one["id"] for one in client.conversations_list()["channels"]}
+                channels = {found["name"]: found["id"] for found in client.conversations_list()["channels"]}
                 unjoined = _client(url, "xoxp-person").conversations_create(name="elsewhere")["channel"]["id"]
                 user = client.users_lookupByEmail(email=_EMAIL)["user"]["id"]
 

@@ -213,7 +213,7 @@ def _headwater(
 
 
 def _shift_clock(seconds_ahead: c_double) -> None:
-    """Has this process's time of day add a number that the harness can change at any moment."""
+    """Shifts this process's time of day, but not its monotonic clock, by a number that the harness sets."""
     from headwater import wiring
 
     true_time = time.time

@@ -57,7 +57,7 @@ def run(
     if not named:
         raise HeadwaterError("Name a file, or a metric in the settings.")
     with working("Reading") as status:
-        replays = [one for name in named for one in _replays(name, configuration, layout, tuning, status)]
+        replays = [r for name in named for r in _replays(name, configuration, layout, tuning, status)]
         status.text = "Drawing"
         picture = _plot(replays, pictures[-1] if pictures else _DEFAULT_PICTURE) if plot else None
     if as_json:
