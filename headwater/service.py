@@ -73,13 +73,12 @@ def _supervised(headwater: Headwater, vitals: Vitals, jobs: list[Job]) -> Worker
         if not vitals.database.problem:
             reports.run()
 
-    watchers = [
-        Job("report outages", every, report_jobs, exclusive=False),
-        Job("check the database", every, vitals.database.probe, exclusive=False),
-        Job(
-            "report the database", every, lambda: vitals.database.report(worker.holds_leases), exclusive=False
-        ),
-    ]
+    watches = {
+        "report outages": report_jobs,
+        "check the database": vitals.database.probe,
+        "report the database": lambda: vitals.database.report(worker.holds_leases),
+    }
+    watchers = [Job(name, every, run, exclusive=False) for name, run in watches.items()]
     wrapped = [supervisor.wrap(job) for job in (*jobs, *vitals.jobs(), *watchers)]
     worker: Worker = Worker(headwater.database, wrapped, headwater.clock, supervisor.has_overrun)
     vitals.runs_here = worker.runs

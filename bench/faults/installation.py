@@ -25,7 +25,7 @@ from tests.postgres import temporary_server
 MARTS = [f"mart_{number:03}" for number in range(12)]
 _SETTINGS = """
 slack = {{ channel = "{channel}", approvers = ["{approver}"] }}
-quiet = {{ group_minutes = 0, digest_from = "never", digest_at = "{digest_at:%H:%M}" }}
+quiet = {{ group_minutes = 0, max_cards = 0, digest_from = "never", digest_at = "{digest_at:%H:%M}" }}
 datahub = {{ settle_seconds = 1, timeout_seconds = 3 }}
 schedule = {{ lineage_minutes = 0.08, metrics_minutes = 0.08 }}
 """
@@ -105,6 +105,16 @@ class Installation(ExitStack):
 
         self.until(f"{label} on the card of {table} to be acknowledged", is_taken)
 
+    def approve_anywhere(self, table: str) -> None:
+        self.route_anywhere()
+        self.approve(table)
+
+    def open_form(self, table: str, label: str) -> None:
+        """Clicks through any web process, and waits for the button's form."""
+        self.route_anywhere()
+        self.click(table, label)
+        self.until("the form", lambda: self.slack.modal(APPROVER))
+
     def approve(self, table: str) -> None:
         """Clicks Approve, and waits until the card says that DataHub has the writes, and it does."""
         self.click(table, "Approve")
@@ -118,7 +128,7 @@ class Installation(ExitStack):
         return "read back" in text and "pending" not in text and "Not written" not in text
 
     def kill_working_worker(self) -> None:
-        """It stays dead until `revive`, so a standby must take over."""
+        """Kills the worker that sweeps. It stays dead until `revive`, so a standby must take over."""
         self.until("a worker to hold the sweep", lambda: self.deployment.holder(self.database, _SWEEP))
         if worker := self.deployment.holder(self.database, _SWEEP):
             worker.kill()

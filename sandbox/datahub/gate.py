@@ -112,9 +112,8 @@ class Gate:
         target = unquote(f"{request.url.path}?{request.url.query}")
         with self._lock:
             for fault in self._faults:
-                if fault.times <= 0 or fault.path_contains not in target:
-                    continue
-                if fault.method not in (None, request.method):
+                is_meant = fault.path_contains in target and fault.method in (None, request.method)
+                if fault.times <= 0 or not is_meant:
                     continue
                 if fault.skip > 0:
                     fault.skip -= 1

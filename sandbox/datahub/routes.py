@@ -1,5 +1,7 @@
 """Which path leads to which route."""
 
+from dataclasses import dataclass
+
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
@@ -8,7 +10,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from sandbox.datahub import capabilities, events, graphql, openapi_reads, openapi_writes, pages, restli
+from sandbox.datahub import events, graphql, openapi_reads, openapi_writes, pages, restli
 from sandbox.datahub.calls import Reader, Writer, answer
 from sandbox.datahub.gate import Gate
 from sandbox.datahub.switches import Switches
@@ -31,7 +33,7 @@ def build_app(gate: Gate, switches: Switches) -> Starlette:
         return Route(path, endpoint, methods=methods.split())
 
     async def config(request: Request) -> Response:
-        return await gate.read(request, capabilities.config, public=switches.open_config)
+        return await gate.read(request, restli.config, public=switches.open_config)
 
     async def aspect_action(request: Request) -> Response:
         if request.query_params.get("action") == "getTimeseriesAspectValues":
@@ -54,7 +56,7 @@ def build_app(gate: Gate, switches: Switches) -> Starlette:
         reads("GET", "/aspects/{urn}", restli.get_aspect),
         reads("GET", "/entitiesV2/{urn}", restli.get_entity),
         reads("GET", "/openapi/v1/events/poll", events.poll),
-        reads("GET", "/openapi/v1/registry/models/entity/specifications", capabilities.entity_specifications),
+        reads("GET", "/openapi/v1/registry/models/entity/specifications", restli.entity_specifications),
         reads("POST", "/api/graphql", graphql.resolve),
         *(reads("GET", f"/{path}/{{rest:path}}", pages.entity_page, public=True) for path in pages.UI_PATHS),
     ]
@@ -65,16 +67,16 @@ def build_app(gate: Gate, switches: Switches) -> Starlette:
     )
 
 
+@dataclass
 class _RouteUndecoded:
     """Routes on the path as sent, since a decoded %2F inside a URN would read as a separator."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    app: ASGIApp
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if raw := scope.get("raw_path"):
             scope = {**scope, "path": raw.decode("latin-1")}
-        await self._app(scope, receive, send)
+        await self.app(scope, receive, send)
 
 
 def _no_route(request: Request, error: Exception) -> Response:

@@ -155,11 +155,8 @@ def user_list(workspace: Workspace, args: Arguments) -> Json:
 
 def user_by_email(workspace: Workspace, args: Arguments) -> Json:
     for user in map(workspace.person, PEOPLE):
-        if (
-            user.team == TEAM
-            and user.email == args.required("email").lower()
-            and user.id not in workspace.deactivated
-        ):
+        is_addressed = user.team == TEAM and user.email == args.required("email").lower()
+        if is_addressed and user.id not in workspace.deactivated:
             return {"user": user.as_json(with_email=True)}
     raise Refusal("users_not_found")
 

@@ -50,10 +50,9 @@ class LocalSlack:
         externally_shared: Iterable[str] = (),
         login: bool = False,
     ) -> None:
-        workspace = self._workspace = Workspace()
-        workspace.restricted_history = restricted_history
-        workspace.file_processing_seconds = file_processing_seconds
-        workspace.externally_shared = set(externally_shared)
+        workspace = self._workspace = Workspace(
+            restricted_history, file_processing_seconds, externally_shared
+        )
         self._sockets = Sockets()
         self._delivery = Delivery(self._sockets, ack_seconds, retry_delays)
         self._api = WebApi(workspace, self._sockets, scopes, rate_limits)

@@ -2,12 +2,12 @@
 
 import threading
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from types import TracebackType
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from analysis.catalog.catalog import Catalog
 from analysis.errors import HeadwaterError
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from ledger.mirror import Mirror
 
 
-class CatalogSource:
+class CatalogSource(AbstractContextManager["CatalogSource"]):
     """Opens the database or reads the files when first asked to, and keeps them for later questions."""
 
     def __init__(self, configuration: Configuration, files: Sequence[Path] = ()) -> None:
@@ -34,9 +34,6 @@ class CatalogSource:
         self._lock = threading.Lock()
         self._stack = ExitStack()
         self._opened: tuple[Database, Mirror] | None = None
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
@@ -120,7 +117,6 @@ def provenance(swept_at: datetime | None) -> list[str]:
     return [f"\nFrom the mirror, swept {span(datetime.now(UTC) - swept_at)} ago."] if swept_at else []
 
 
-def mirrored(configuration: Configuration) -> tuple[Names, datetime | None]:
+def mirrored_names(configuration: Configuration) -> Names:
     with CatalogSource(configuration) as source:
-        view = source.mirrored()
-    return view.names, view.swept_at
+        return source.mirrored().names

@@ -11,7 +11,7 @@ from pydantic import SecretStr
 
 from headwater import logs, service
 from headwater.cli.commands.init import SCOPES
-from headwater.cli.commands.output import emit, say
+from headwater.cli.commands.output import show
 from headwater.cli.commands.records import propose_file
 from headwater.configuration import Configuration, Environment
 from headwater.engines import open_database
@@ -37,16 +37,14 @@ def run(port: int | None, catalogs: Sequence[Path], as_json: bool, stop: StopReq
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="headwater-demo-")))
         hub = LocalDataHub(token=secrets.token_urlsafe(24))
         hub_url = stack.enter_context(serve(hub.app))
-        story = (
-            user_catalog_story(hub, hub_url, folder, catalogs)
-            if catalogs
-            else shop_story(hub, folder, has_audit())
-        )
+        if catalogs:
+            story = user_catalog_story(hub, hub_url, folder, catalogs)
+        else:
+            story = shop_story(hub, folder, has_audit())
         slack = LocalSlack(panel=build_panel(story), scopes=SCOPES, login=bool(catalogs))
         slack_url = stack.enter_context(serve_slack(slack, port))
-        configuration = Configuration(
-            _settings(story), sandbox_environment(slack, slack_url, hub, hub_url), folder
-        )
+        environment = sandbox_environment(slack, slack_url, hub, hub_url)
+        configuration = Configuration(_settings(story), environment, folder)
         database = stack.enter_context(open_database(configuration, create=True))
         migrations.migrate(database)
         story.import_file = lambda path: propose_file(configuration, path, None, story.clock())
@@ -54,19 +52,18 @@ def run(port: int | None, catalogs: Sequence[Path], as_json: bool, stop: StopReq
         story.ask_interlock = lambda name: f"{name}: {bot.interlock.ask(name)}"
         stack.enter_context(service.running(bot, stop=stop))
         page_url = slack.page_url(slack_url)
-        if as_json:
-            found = {"slack_url": page_url, "datahub_url": hub_url, "datahub_token": story.ingestion_token}
-            emit({**found, "database_url": str(database.engine.url)})
-        else:
-            say(
-                f"Headwater's demo is running. Open {page_url}",
-                f"The local DataHub is at {hub_url}. Ctrl-C stops both.",
-            )
+        found = {"slack_url": page_url, "datahub_url": hub_url, "datahub_token": story.ingestion_token}
+        show(
+            as_json,
+            {**found, "database_url": str(database.engine.url)},
+            f"Headwater's demo is running. Open {page_url}",
+            f"The local DataHub is at {hub_url}. Ctrl-C stops both.",
+        )
         stop.wait()
 
 
 def sandbox_environment(slack: LocalSlack, slack_url: str, hub: LocalDataHub, hub_url: str) -> Environment:
-    """Built without reading the real environment, so that no real token or database can take part."""
+    """Points the bot at the sandbox. No real variable is read, so no real token or database takes part."""
     return Environment.model_construct(
         slack_bot_token=SecretStr(slack.bot_token),
         slack_app_token=SecretStr(slack.app_token),

@@ -14,7 +14,7 @@ from analysis.proxies.groups import LEAST_ROWS
 from analysis.wording import listed, shortened
 from connectors.privacy import withholding_cells
 from connectors.tables.frames import query_frame, read_frame
-from headwater.cli.commands.output import emit, say, working
+from headwater.cli.commands.output import show, working
 from headwater.extras import require_audit
 
 if TYPE_CHECKING:
@@ -77,13 +77,13 @@ def run(
             label=label,
             progress=partial(status.count, "Measuring"),
         )
-    if as_json:
-        too_small = [{"attribute": g.attribute, "group": g.name} for g in tried.too_small]
-        task = tried.task and asdict(tried.task)
-        results = [_as_json(result) for result in tried.results]
-        emit({"results": results, "too_small": too_small, "task": task, "remarks": tried.remarks})
-    else:
-        say(*_lines(tried))
+    answer = {
+        "results": [_as_json(result) for result in tried.results],
+        "too_small": [{"attribute": group.attribute, "group": group.name} for group in tried.too_small],
+        "task": tried.task and asdict(tried.task),
+        "remarks": tried.remarks,
+    }
+    show(as_json, answer, *_lines(tried))
 
 
 def _reference(text: str) -> tuple[str, str]:
@@ -94,7 +94,7 @@ def _reference(text: str) -> tuple[str, str]:
 
 
 def _columns(frame: Frame, texts: Sequence[str], has_header: bool) -> list[str]:
-    """A name that the data lacks is a typo here, where measuring without it would mislead."""
+    """Finds the named columns. One that the data lacks is refused, as measuring without it would mislead."""
     split = [[text] if frame.find(text) else text.split(",") for text in texts]
     names = [name.strip() for parts in split for name in parts if name.strip()]
     # Where none of the names is found, the first line may be a person's row, and is not listed.
@@ -137,10 +137,8 @@ def _lines(tried: "Trial") -> Iterator[str]:
         if result.moved and not any(cause.confirmed for cause in result.causes):
             yield "  No single added feature accounts for it."
     if task := tried.task:
-        accuracy, auc = (
-            _step(task.accuracy_before, task.accuracy_after),
-            _step(task.auc_before, task.auc_after),
-        )
+        accuracy = _step(task.accuracy_before, task.accuracy_after)
+        auc = _step(task.auc_before, task.auc_after)
         yield f"Predicting {task.label}: accuracy {accuracy}, AUC {auc}"
     if tried.too_small:
         names = ", ".join(f"{group.attribute} = {group.name}" for group in tried.too_small)
