@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from analysis.metrics.series import Reading
+from analysis.metrics import Reading
 
 DAYS = 90
 

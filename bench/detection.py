@@ -7,9 +7,8 @@ from datetime import datetime
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from analysis.metrics import DetectorOptions
+from analysis.metrics import DetectorOptions, Reading
 from analysis.metrics.detector import detect
-from analysis.metrics.series import Reading
 from bench import daily, nab
 
 # Parameters were chosen on seeds below 1,000.

@@ -12,10 +12,9 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import create_engine, select
 
 from analysis.catalog.catalog import ServingRules
-from analysis.metrics import DetectorOptions
+from analysis.metrics import DetectorOptions, Reading, Series
 from analysis.metrics.detector import advance
 from analysis.metrics.metric import Metric
-from analysis.metrics.series import Reading, Series
 from headwater.features import stored_kinds
 from jobs.reconcile import Reconciler
 from jobs.watches.metrics import MetricWatch

@@ -11,7 +11,7 @@ from blocks.kit import Json, Part
 
 
 def shortfall(shrinkage: Shrinkage) -> str:
-    """Such as `610 of 612 assets are missing`. Groups inside one that is named are left out."""
+    """Words the loss, as `610 of 612 assets are missing`. Groups inside a named one are left out."""
     groups = [short.group for short in shrinkage.shortfalls]
     widest = [
         str(short)
@@ -95,7 +95,7 @@ def repaired() -> Json:
 
 
 def rebuilt(names: Sequence[str], total: int) -> Json:
-    """`names` are the first of the `total` entities that were read again with nothing to compare them to."""
+    """Says that `total` entities, the first with these `names`, were read again and not compared."""
     if total:
         entities = count(total, "asset")
         unseen = f"Changes since the last sweep could not be seen for {entities}: {listed(names, 5, total)}."

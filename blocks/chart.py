@@ -32,7 +32,7 @@ class Panel:
 
 
 def chart_png(panels: Sequence[Panel], width: float = 6.4, file_format: str = "png") -> bytes:
-    """The default width, in inches, keeps the text legible on a phone."""
+    """Draws the panels. The default width, in inches, keeps the text legible on a phone."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(width, 3.1 * len(panels)), dpi=140, layout="constrained")

@@ -32,7 +32,7 @@ _FLAPPING = "This keeps coming back, so its end will be told only after an hour 
 def notice(
     begun: Sequence[tuple[str, str, str]], ended: Sequence[tuple[str, str]], is_flapping: bool = False
 ) -> Json:
-    """Each is a kind of trouble and a name; one that has begun also has its cause."""
+    """Announces outages, each as a kind and a name. One that has begun also has its cause."""
     return _message(
         [(name, _BEGUN[kind], cause) for kind, name, cause in begun],
         [(name, _ENDED[kind]) for kind, name in ended],
@@ -41,7 +41,7 @@ def notice(
 
 
 def outage(begun: Sequence[tuple[str, str, str]], ended: Sequence[str], is_flapping: bool = False) -> Json:
-    """Each is the name of a duty; one that has stopped also has what is lost, and the cause."""
+    """Announces failing jobs, each by its duty. One that has stopped also has what is lost, and the cause."""
     return _message(
         [(name, f"has stopped working, so {loss}", cause) for name, loss, cause in begun],
         [(name, "is working again") for name in ended],

@@ -16,7 +16,7 @@ _TRUSTED = timedelta(hours=1)
 
 @dataclass(frozen=True)
 class Rights:
-    """One person's."""
+    """What one person may decide."""
 
     ids: frozenset[str]  # Their own, and their groups'.
     approvers: frozenset[str]

@@ -14,7 +14,7 @@ from blocks.kit import Json
 from bot.approvals import DecisionMaker, RequestRefusedError
 from bot.submissions import FieldError
 from connectors.slack.client import SlackError
-from ledger import inbox, outbox, rates
+from ledger import inbox, outbox
 from ledger.database import Database
 from ledger.inbox import Question
 from ledger.outbox import Address, Reply
@@ -32,12 +32,12 @@ class Intake:
     questions_a_minute: int
 
     def ask(self, key: str, question: Question, delay: timedelta = timedelta()) -> None:
-        """Past the person's rate it is dropped, unless it is a decision or only draws their Home tab."""
+        """Queues a question. Past the person's rate it is dropped, unless it is a decision or draws Home."""
         now, to = self.clock(), question.reply_to
         with self.database.write() as connection:
             asked = 0
             if not (question.batch or to.home):
-                asked = rates.count_question(connection, question.user, key, timedelta(minutes=1), now)
+                asked = inbox.count_question(connection, question.user, key, timedelta(minutes=1), now)
             if asked <= self.questions_a_minute:
                 inbox.receive(connection, key, question, now + delay)
             # A modal says that it is waiting until it is told otherwise.
@@ -58,7 +58,7 @@ class Intake:
         return Reply(to if is_direct else Address(user=question.user), notice)
 
     def tell(self, body: Json, notice: Json) -> None:
-        """Privately, or in the modal where the click was."""
+        """Shows a notice privately, or in the modal where the click was."""
         if url := body.get("response_url"):
             reply = Reply(Address(response_url=url), notice)
         else:

@@ -74,7 +74,7 @@ def _command(reply: str, question: str) -> str | None:
 
 
 def _is_from(question: str, name: str) -> bool:
-    """`customers.email` is from "the email of customers"."""
+    """Tells whether the question holds the name, as "the email of customers" holds `customers.email`."""
     return all(
         part and re.search(rf"(?<!\w){re.escape(part)}(?!\w)", question, re.IGNORECASE)
         for part in name.split(".")

@@ -23,7 +23,7 @@ class RequestOrigin:
 
 
 def origin_of(body: Json, bot_user: str) -> RequestOrigin | None:
-    """None for what asks nothing of Headwater, such as talk among people in a group DM."""
+    """Reads a request's origin. None for what asks nothing of Headwater, such as talk in a group DM."""
     if "command" in body:
         return RequestOrigin(body["user_id"], body["channel_id"])
     if event := body.get("event"):

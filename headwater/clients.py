@@ -37,7 +37,7 @@ def build_shared_datahub(
     configuration: Configuration, database: "Database", clock: Callable[[], datetime]
 ) -> DataHub:
     """Build the bot's client, which shares DataHub's Retry-After with the bot's other processes."""
-    from ledger.cooldowns import StoredCooldown
+    from ledger.checkpoints import StoredCooldown
 
     def stored(path: str) -> Cooldown:
         return Cooldown(StoredCooldown(database, configuration.datahub_url + path), clock)

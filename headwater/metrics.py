@@ -10,10 +10,9 @@ from sqlalchemy import Engine
 
 from analysis.errors import HeadwaterError
 from analysis.graph.names import Names
-from analysis.metrics import DetectorOptions
+from analysis.metrics import DetectorOptions, Series
 from analysis.metrics.buckets import BucketTiming
 from analysis.metrics.metric import Metric
-from analysis.metrics.series import Series
 from connectors.datahub import measures
 from connectors.datahub.client import DataHub
 from connectors.tables import SeriesLayout, read_series

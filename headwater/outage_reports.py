@@ -62,7 +62,7 @@ class OutageReports:
     ) -> None:
         """The sweep tells of DataHub's outages itself, and then returns as if it had worked."""
         health = mirror.health(connection)
-        is_told = any(trouble.kind in outages.OF_THE_SWEEP for trouble in outages.standing(connection))
+        is_told = any(outage.kind in outages.OF_THE_SWEEP for outage in outages.standing(connection))
         if SWEEP in seen and seen[SWEEP] is None and health.error:
             del seen[SWEEP]
         if is_told and not job_outages.is_announced(connection, SWEEP):

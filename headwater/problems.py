@@ -11,7 +11,7 @@ from ledger.job_outages import SWEEP, Failure
 from ledger.outages import OF_THE_SWEEP, OutageKind
 
 _UNREPORTED = timedelta(minutes=2)
-_TROUBLES = {
+_OUTAGES = {
     OutageKind.UNREADABLE: ("metric", "cannot be read"),
     OutageKind.UNMEASURED: ("model", "cannot be measured for proxies"),
     OutageKind.CARDS_HELD: ("channel", "with cards held back"),
@@ -39,14 +39,14 @@ def stored(connection: Connection, now: datetime) -> list[Problem]:
     ]
     standing = outages.standing(connection)
     for kind in OutageKind:
-        causes = {trouble.name: cause for trouble, cause in standing.items() if trouble.kind is kind}
+        causes = {outage.name: cause for outage, cause in standing.items() if outage.kind is kind}
         if not causes:
             continue
         first = next(iter(causes.values()))
         if kind in OF_THE_SWEEP:
             found.append(Problem("DataHub cannot be read.", first, job=SWEEP))
         else:
-            noun, state = _TROUBLES[kind]
+            noun, state = _OUTAGES[kind]
             summary = f"{count(len(causes), noun)} {state}."
             found.append(Problem(summary, f"{listed(list(causes))}: {first}", kind in _STILL_WATCHED))
     if stuck := stuck_post(connection, now):

@@ -17,7 +17,7 @@ _NO_GROUPS = {"paid_only", "paid_teams_only", "plan_upgrade_required"}
 
 @dataclass
 class DirectoryCopy:
-    """A large workspace has more pages than Slack gives out in a minute, so a listing spans several runs."""
+    """Copies the directory, over several runs if it has more pages than Slack gives out in a minute."""
 
     database: Database
     slack: Slack

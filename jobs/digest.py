@@ -59,13 +59,9 @@ class Digest:
         for case in routing.held_for(connection, Unsent.DIGESTED):
             if now - case.finding.found_at > self.kept:
                 routing.drop(connection, case, Unsent.DIGESTED, now)
-        low, waiting = (
-            [case for case in cases if case.channel in destinations]
-            for cases in (
-                worst_first(routing.held_for(connection, Unsent.DIGEST)),
-                routing.waiting(connection),
-            )
-        )
+        held = worst_first(routing.held_for(connection, Unsent.DIGEST))
+        low = [case for case in held if case.channel in destinations]
+        waiting = [case for case in routing.waiting(connection) if case.channel in destinations]
         for case in low:
             routing.hold(connection, case, Unsent.DIGESTED, destinations[case.channel], None, now)
         head, health = chain.head(connection), mirror.health(connection)

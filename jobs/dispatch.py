@@ -21,7 +21,7 @@ from analysis.findings.traits import Traits, covering, traits_of
 from connectors.slack.channels import Channels
 from connectors.slack.client import SHARED, RefusedError, SlackError
 from jobs.grouping import CardGrouping
-from jobs.held_cards import tell_of_held_cards
+from jobs.notices import tell_of_held_cards
 from jobs.reminders import end_snoozes, remind
 from ledger import directory, findings, routing, snoozes
 from ledger.database import Database

@@ -52,7 +52,7 @@ class ChartDelivery:
                         outbox.finish(connection, item.id, cause(error))
 
     def raise_if_failing(self) -> None:
-        """One card without its chart is no outage. This one lasts until a chart is drawn again."""
+        """Raises from the time that several charts in a row have failed until one is drawn again."""
         with self.database.read() as connection:
             if tallies.failed_charts(connection, _IN_A_ROW) == _IN_A_ROW:
                 raise HeadwaterError(

@@ -25,7 +25,7 @@ def reconcile(
     calm: timedelta,
     now: datetime,
 ) -> OutageUpdate:
-    """`seen` has each job that this process can speak for: its failure, or None if it works.
+    """Updates the outages by the jobs `seen` in this process, each with its failure or None if it works.
 
     A job that fails like one that is announced already joins that notice. The recovery is told when the last
     job of a notice works again.
@@ -60,7 +60,7 @@ def reconcile(
 
 
 def _notice_like(failure: Failure, outages: Mapping[str, JobOutage]) -> str | None:
-    """A notice about a nicety does not stand in for one about a watch."""
+    """Finds the notice of a similar failure. One about an optional job does not cover a required one."""
     for outage in outages.values():
         other = outage.failure
         is_alike = other.signature == failure.signature or other.duty == failure.duty

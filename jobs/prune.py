@@ -9,8 +9,9 @@ from zoneinfo import available_timezones
 from sqlalchemy import Table
 
 from analysis.metrics import DetectorOptions
-from analysis.metrics.detector import advance, is_usable
+from analysis.metrics.detector import advance
 from analysis.metrics.metric import Metric
+from analysis.metrics.state import is_usable
 from ledger import checkpoints, retention, tallies
 from ledger.checkpoints import PeriodicTask
 from ledger.database import Database
@@ -46,10 +47,8 @@ class Prune:
         now = self.clock()
         with self.database.write() as connection:
             last = checkpoints.last_done(connection, PeriodicTask.PRUNE)
-            if last:
-                trusted = min(now, last + _LONGEST_STEP)
-            else:
-                trusted = min(now, (tallies.known_past(connection) or now) + _FIRST_STEP)
+            limit = last + _LONGEST_STEP if last else (tallies.known_past(connection) or now) + _FIRST_STEP
+            trusted = min(now, limit)
             checkpoints.done(connection, PeriodicTask.PRUNE, trusted)
         return trusted
 
@@ -109,4 +108,4 @@ class Prune:
             return options
         # With no zone configured it follows the source's, which only the state tells.
         local = (replace(options, timezone=zone) for zone in available_timezones())
-        return next((own for own in local if is_usable(position.state, own)), None)
+        return next((zoned for zoned in local if is_usable(position.state, zoned)), None)

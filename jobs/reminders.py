@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection
 
 from analysis.catalog.catalog import Catalog
+from analysis.findings.delivery import Snooze
 from analysis.findings.finding import Case
 from analysis.findings.severity import Severity
 from analysis.findings.states import State
@@ -19,16 +20,12 @@ from ledger.mirror import Mirror
 def end_snoozes(database: Database, mirror: Mirror, now: datetime) -> None:
     with database.read() as connection:
         standing = snoozes.standing(connection)
-    for snooze in (own for own in standing if own.ends_at <= now):
+    for snooze in (snooze for snooze in standing if snooze.ends_at <= now):
         catalog = mirror.snapshot().catalog
         with database.write() as connection:
             for case in snoozes.end(connection, snooze, None, now):
-                is_its_own = case.snooze and not case.snooze.is_copy
-                if (
-                    is_its_own
-                    and case.state is State.OPEN
-                    and not covering(standing, case.id, traits_of(case.finding, catalog), now)
-                ):
+                is_due = case.snooze and not case.snooze.is_copy and case.state is State.OPEN
+                if is_due and not _snoozed_by(standing, case, catalog, now):
                     routing.mark_reminded(connection, [case.id])
                     outbox.tell_thread(connection, case, notes.ran_out(snooze, case), now)
 
@@ -36,7 +33,7 @@ def end_snoozes(database: Database, mirror: Mirror, now: datetime) -> None:
 def remind(
     connection: Connection, cases: Sequence[Case], catalog: Catalog, after: timedelta, now: datetime
 ) -> None:
-    """Once for each card, however many findings share it."""
+    """Reminds of unanswered critical findings, once for each card however many findings share it."""
     muted = snoozes.standing(connection)
     for case in cases:
         since = routing.unreminded_since(connection, case.id) if after and _is_urgent(case) else None
@@ -44,19 +41,19 @@ def remind(
             routing.look_again(connection, case, None)
         elif now < since + after:
             routing.look_again(connection, case, since + after)
-        elif snooze := covering(muted, case.id, traits_of(case.finding, catalog), now):
+        elif snooze := _snoozed_by(muted, case, catalog, now):
             routing.look_again(connection, case, snooze.ends_at)
         elif routing.look_again(connection, case, None):
             sharing = routing.of_bundle(connection, case.bundle) if case.bundle else [case]
-            urgent = [
-                own
-                for own in sharing
-                if _is_urgent(own) and not covering(muted, own.id, traits_of(own.finding, catalog), now)
-            ]
-            routing.mark_reminded(connection, [own.id for own in urgent])
+            urgent = [c for c in sharing if _is_urgent(c) and not _snoozed_by(muted, c, catalog, now)]
+            routing.mark_reminded(connection, [each.id for each in urgent])
             outbox.tell_thread(connection, case, notes.reminder(urgent, now - since), now)
 
 
 def _is_urgent(case: Case) -> bool:
     is_undecided = case.state in (State.OPEN, State.ENDORSED)
     return bool(case.ts) and is_undecided and case.finding.severity is Severity.CRITICAL
+
+
+def _snoozed_by(standing: Sequence[Snooze], case: Case, catalog: Catalog, now: datetime) -> Snooze | None:
+    return covering(standing, case.id, traits_of(case.finding, catalog), now)

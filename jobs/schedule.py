@@ -98,7 +98,7 @@ class Worker:
                 leases.release(connection, self._holder)
 
     def _loop(self, job: Job) -> None:
-        """A run that is late happens once. One that failed is tried again early, after ever longer pauses."""
+        """Runs a job at its interval. A late run happens once; a failed one is retried ever more slowly."""
         while job.after and not self._has_run[job.after].wait(0.1):
             if self._ending.is_set() or self._has_overrun(job.after):
                 break
@@ -154,7 +154,7 @@ class Worker:
         return gained
 
     def _run(self, job: Job) -> bool:
-        """False if it failed."""
+        """Runs the job if it is this worker's. False if it failed."""
         try:
             if not job.exclusive:
                 job.run()
@@ -174,7 +174,7 @@ class Worker:
         return True
 
     def _log_once(self, what: str, error: Exception) -> None:
-        """Once an hour for each distinct failure. An outage of the database is logged by its own watch."""
+        """Logs each distinct failure once an hour. An outage of the database is logged by its own watch."""
         key, now = f"{what} {signature(error)}", time.monotonic()
         if availability.outage_behind(error) or now < self._logged.get(key, now):
             return

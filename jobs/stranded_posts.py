@@ -25,7 +25,7 @@ _CLOSED = {
 
 
 def follow_settings(database: Database, router: Router, now: datetime) -> None:
-    """The main channel's notices follow `slack.channel`. All else is given up once Slack refuses it.
+    """Moves the main channel's notices to `slack.channel`, and gives up all else that Slack refuses.
 
     A card that was never posted is routed again instead.
     A route's channel may be private, so what waits for one never moves, even if it is the main one too.
@@ -40,7 +40,7 @@ def follow_settings(database: Database, router: Router, now: datetime) -> None:
                 stuck_posts.readdress(connection, before, router.channel, now)
             checkpoints.put(connection, _MAIN_CHANNEL, movable)
     with database.read() as connection:
-        refused = stuck_posts.refused_notices(connection) + stuck_posts.refused_cards(connection)
+        refused = stuck_posts.refused(connection)
     for item_id, channel, error in refused:
         if error in _CLOSED and channel not in {router.channel, *routed}:
             with database.write() as connection:

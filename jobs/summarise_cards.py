@@ -58,7 +58,7 @@ class CardSummaries:
             raise HeadwaterError(failure)
 
     def _is_paused(self) -> bool:
-        """A pause with more left than the longest was set by a clock that has since gone back."""
+        """Tells whether calls are paused. A pause beyond the longest means that the clock went back."""
         now = self.clock()
         return self._paused_until is not None and now < self._paused_until <= now + _LONGEST_PAUSE
 

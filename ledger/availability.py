@@ -3,11 +3,10 @@
 import secrets
 import sqlite3
 
-from sqlalchemy import delete
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import OperationalError
 
-from ledger import checkpoints, tables
+from ledger import checkpoints
 from ledger.database import Database
 
 FULL = "The database’s disk is full. Free some space, or enlarge it."
@@ -38,7 +37,7 @@ _PROBE_BYTES, _ROOM_BYTES = 6_000, 256_000
 
 
 def label_outage(context: ExceptionContext) -> str:
-    """For the engine's `handle_error` event. Returns what is wrong with the database, or nothing.
+    """Returns what is wrong with the database, or nothing. It handles the engine's `handle_error` event.
 
     The words stay on the exception, where `outage_behind` finds them wherever it is caught.
     """
@@ -67,4 +66,4 @@ def try_writing(database: Database, with_room: bool) -> None:
     with database.write() as connection:
         checkpoints.put(connection, _PROBE, secrets.token_urlsafe(_ROOM_BYTES if with_room else _PROBE_BYTES))
     with database.write() as connection:
-        connection.execute(delete(tables.checkpoints).where(tables.checkpoints.c.name == _PROBE))
+        checkpoints.forget(connection, _PROBE)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
@@ -15,10 +15,11 @@ from analysis.catalog.outage import GRADUAL, LossTracker
 from analysis.changes.assess import NO_LONGER_IN_CATALOG
 from analysis.findings.states import State
 from ledger import checkpoints, findings, tables
-from ledger.codec import decode, encode
+from ledger.codec import encode
 from ledger.mirror_parts import pack_assets
 from ledger.mirror_rows import assets_in
 
+_Value = TypeVar("_Value")
 _OUTAGE, _LOSSES, _RETURN = "catalog outage", "catalog losses", "catalog return"
 _DEFINITIONS = "lost definitions"
 
@@ -30,8 +31,7 @@ class _Loss:
 
 
 def current(connection: Connection) -> LossTracker | None:
-    outage: LossTracker | None = _read(connection, _OUTAGE, LossTracker | None)
-    return outage
+    return _read(connection, _OUTAGE, LossTracker | None, None)
 
 
 def keep(connection: Connection, outage: LossTracker | None) -> None:
@@ -55,7 +55,7 @@ def recent_losses(connection: Connection, now: datetime) -> Counter[EntityGroup]
 
 
 def add_losses(connection: Connection, net: Mapping[EntityGroup, int], now: datetime) -> None:
-    """Growth is kept only as far as it makes up for recent losses."""
+    """Records a sweep's losses. Growth is kept only as far as it makes up for recent ones."""
     earlier = recent_losses(connection, now)
     capped = ((group, max(number, -max(earlier[group], 0))) for group, number in net.items())
     if rows := tuple((group.type, group.platform, number) for group, number in capped if number):
@@ -67,14 +67,13 @@ def forget_losses(connection: Connection) -> None:
 
 
 def expect_return(connection: Connection, deleted_at: datetime | None) -> None:
-    """Set by a mass deletion and cleared by the one notice of its return, which may take many sweeps."""
+    """Records a mass deletion until the one notice of its return, which may take many sweeps."""
     checkpoints.put(connection, _RETURN, encode(deleted_at))
 
 
 def last_mass_deletion(connection: Connection) -> datetime | None:
-    """None if there has been none, or its return has been told."""
-    deleted_at: datetime | None = _read(connection, _RETURN, datetime | None)
-    return deleted_at
+    """Returns the time of the last mass deletion, unless its return has been told."""
+    return _read(connection, _RETURN, datetime | None, None)
 
 
 def lost_definitions(connection: Connection) -> list[Asset]:
@@ -101,12 +100,13 @@ def reopen_findings(connection: Connection, returned: Collection[str], now: date
 
 
 def _recent(connection: Connection, now: datetime) -> list[_Loss]:
-    return [loss for loss in _read(connection, _LOSSES, list[_Loss]) or () if abs(now - loss.at) < GRADUAL]
+    losses: list[_Loss] = _read(connection, _LOSSES, list[_Loss], [])
+    return [loss for loss in losses if abs(now - loss.at) < GRADUAL]
 
 
-def _read(connection: Connection, name: str, kind: Any) -> Any:
-    """None for a mark that is unset or unreadable. The next sweep works it out again."""
+def _read(connection: Connection, name: str, kind: Any, default: _Value) -> _Value:
+    """Reads a checkpoint. One that is unreadable counts as unset, and the next sweep works it out again."""
     try:
-        return decode(kind, checkpoints.read(connection, name))
+        return checkpoints.decoded(connection, name, kind, default)
     except ValueError:
-        return None
+        return default

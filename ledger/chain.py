@@ -61,7 +61,7 @@ class ChainVerdict:
 
 
 def entry_hash(seq: int, at: str, kind: str, finding_id: int | None, payload: str, previous: str) -> str:
-    """A JSON array delimits the fields, so no text can move from one into the next."""
+    """Hashes an entry. A JSON array delimits the fields, so no text can move from one into the next."""
     fields = [_FORMAT, seq, at, kind, finding_id, payload, previous]
     return hashlib.sha256(json.dumps(fields, separators=(",", ":"), default=repr).encode()).hexdigest()
 
@@ -97,7 +97,7 @@ def has_decision_after(connection: Connection, seq: int) -> bool:
 
 
 def verify_entries(chain: Iterable[Entry], published: str | None = None) -> ChainVerdict:
-    """`published` is a head from any earlier time. It vouches for the entries up to its own."""
+    """Checks the chain. `published` is a head from any earlier time, and vouches for the entries up to it."""
     sound, last, holds_published = 0, GENESIS, published in (None, GENESIS)
     for entry in chain:
         fields = (entry.seq, entry.at, entry.kind, entry.finding_id, entry.payload, entry.previous)

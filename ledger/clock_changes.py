@@ -28,10 +28,9 @@ def pull_back(connection: Connection, now: datetime) -> bool:
     checkpoints.put(connection, _MARK, now.isoformat())
     if not has_gone_back:
         return False
-    for column in (outbox.c.due_at, inbox.c.due_at, findings.c.route_at, findings.c.shown_at):
+    due = (outbox.c.due_at, inbox.c.due_at, findings.c.route_at)
+    for column in (*due, findings.c.shown_at, unsettled.c.since, inbox.c.created_at):
         connection.execute(update(column.table).where(column > now).values({column: now}))
-    connection.execute(update(unsettled).where(unsettled.c.since > now).values(since=now))
-    connection.execute(update(inbox).where(inbox.c.created_at > now).values(created_at=now))
     # A post with an unknown outcome is searched for from `tried_at`, by a marker made of `created_at`.
     untried = update(outbox).where(outbox.c.created_at > now, outbox.c.tried_at.is_(None))
     connection.execute(untried.values(created_at=now))
@@ -43,7 +42,7 @@ def pull_back(connection: Connection, now: datetime) -> bool:
 
 
 def _has_gone_back(connection: Connection, now: datetime) -> bool:
-    """An impossible time gives away a jump that was too short to be noted, or was another machine's."""
+    """Tells whether the clock went back, by the noted time or by a stored time that is impossibly late."""
     if (latest := latest_time(connection)) and latest > now + _JITTER:
         return True
     horizon = now + _LONGEST_WAIT
@@ -58,11 +57,8 @@ def _has_gone_back(connection: Connection, now: datetime) -> bool:
 
 
 def _tasks_ahead(connection: Connection, now: datetime) -> list[PeriodicTask]:
-    return [
-        task
-        for task in PeriodicTask
-        if (checkpoints.last_done(connection, task) or now) > now + _LONGEST_WAIT
-    ]
+    horizon = now + _LONGEST_WAIT
+    return [task for task in PeriodicTask if (checkpoints.last_done(connection, task) or now) > horizon]
 
 
 def latest_time(connection: Connection) -> datetime | None:

@@ -26,7 +26,7 @@ def plain(value: object) -> Any:
 
 
 def encode(value: object) -> str:
-    """Keys sorted and all but ASCII escaped: a spelling that any database takes."""
+    """Writes JSON with sorted keys and all but ASCII escaped, which any database takes."""
     return json.dumps(plain(value), sort_keys=True, separators=(",", ":"))
 
 
@@ -44,5 +44,5 @@ def encodes(text: str, value: object) -> bool:
 
 
 def storable(text: str) -> str:
-    """PostgreSQL refuses NUL, and no database takes half a surrogate pair."""
+    """Makes text storable: PostgreSQL refuses NUL, and no database takes half a surrogate pair."""
     return text.replace("\0", "").encode(errors="replace").decode()

@@ -12,8 +12,8 @@ from analysis.evidence.money import Baselines, MoneyBaseline
 from analysis.evidence.precedent import Precedent
 from analysis.findings.context import AssessmentContext
 from analysis.graph.names import Names
+from analysis.metrics import Reading
 from analysis.metrics.buckets import usual_step
-from analysis.metrics.series import Reading
 from ledger import history
 from ledger.features import metrics as readings
 from ledger.tables import series
@@ -34,23 +34,15 @@ class ContextLoader:
         catalog, left = names.graph.catalog, history.who_has_left(connection)
         precedent = Precedent(catalog, history.past_changes(connection), now, self.evidence, left)
         declared = (
-            (asset, MoneyBaseline(n, self.currency, "a month", "the settings"))
-            for asset, n in self.monthly.items()
+            (asset, MoneyBaseline(amount, self.currency, "a month", "the settings"))
+            for asset, amount in self.monthly.items()
         )
-        placed = [
-            {
-                catalog.node(found[0].urn): own
-                for asset, own in source
-                if len(found := names.find(asset).matches) == 1
-            }
-            for source in (self._medians(connection, now), declared)
-        ]
-        return AssessmentContext(
-            names, precedent, Baselines(placed[0], placed[1], self.currency), sweep_error
-        )
+        medians = _by_node(names, self._medians(connection, now))
+        baselines = Baselines(medians, _by_node(names, declared), self.currency)
+        return AssessmentContext(names, precedent, baselines, sweep_error)
 
     def _medians(self, connection: Connection, now: datetime) -> Iterator[tuple[str, MoneyBaseline]]:
-        """Not of a metric in segments, since no one segment's median is the asset's."""
+        """Yields the asset and median of each money metric, except those that are split in segments."""
         whole = select(series.c.name).where(
             series.c.name == series.c.metric, series.c.metric.in_(self.money_metrics)
         )
@@ -58,9 +50,11 @@ class ContextLoader:
             asset, unit = self.money_metrics[name]
             points = readings.points(connection, name, now, _MEDIAN_OF)
             if (typical := median(point.value for point in points) if points else 0) > 0:
-                yield (
-                    asset,
-                    money.of_metric(
-                        name, unit, typical, usual_step([Reading(p.at, p.value) for p in points])
-                    ),
-                )
+                step = usual_step([Reading(point.at, point.value) for point in points])
+                yield asset, money.of_metric(name, unit, typical, step)
+
+
+def _by_node(names: Names, baselines: Iterator[tuple[str, MoneyBaseline]]) -> dict[str, MoneyBaseline]:
+    """Keys each baseline by the node that its asset's name finds, if it finds just one."""
+    found = ((names.find(asset).matches, baseline) for asset, baseline in baselines)
+    return {names.graph.catalog.node(each[0].urn): baseline for each, baseline in found if len(each) == 1}

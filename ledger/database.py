@@ -2,11 +2,11 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import Connection, Engine, Table, event
+from sqlalchemy import ColumnElement, Connection, Engine, Table, delete, event, insert
 from sqlalchemy.dialects import postgresql, sqlite
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """Commits on leaving. Writers go one at a time, so no network call or long work belongs inside."""
+        """Opens a transaction. Writers go one at a time, so no network call or long work belongs inside."""
         with (
             self._writing,
             self.engine.connect() as connection,
@@ -51,7 +51,7 @@ class Database:
 
     @contextmanager
     def read(self, at_once: bool = False) -> Iterator[Connection]:
-        """Every query inside sees the same moment. `at_once` is for a caller whom others are waiting for."""
+        """Opens a view of one moment. `at_once` is for a caller whom others are waiting for."""
         if not at_once:
             self.before_read()
         with self.engine.connect() as connection:
@@ -62,6 +62,15 @@ class Database:
 
 def conflict_aware_insert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
     return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
+
+
+def replace_rows(
+    connection: Connection, table: Table, rows: Sequence[Mapping[str, object]], *where: ColumnElement[bool]
+) -> None:
+    """Deletes the rows that meet the conditions, and inserts these in their place."""
+    connection.execute(delete(table).where(*where))
+    if rows:
+        connection.execute(insert(table), rows)
 
 
 def _prepare_sqlite(connection: Any, _record: Any) -> None:

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterable, Sequence
 from enum import StrEnum
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, select
 
 from analysis.evidence.people import Person
 from analysis.findings.router import Directory
 from ledger.codec import decode, encode, storable
+from ledger.database import replace_rows
 from ledger.tables import directory
 
 
@@ -19,10 +20,12 @@ class Listed(StrEnum):
     MEMBER = "member"  # A member's id, and that of a group that has them.
 
 
+_PEOPLE = select(directory.c.key).where(directory.c.kind == Listed.PERSON)
+
+
 def replace_all(connection: Connection, kind: Listed, pairs: Iterable[tuple[str, str]]) -> None:
-    connection.execute(delete(directory).where(directory.c.kind == kind))
-    if rows := [{"kind": kind, "key": storable(key), "slack_id": slack_id} for key, slack_id in set(pairs)]:
-        connection.execute(insert(directory), rows)
+    rows = [{"kind": kind, "key": storable(key), "slack_id": slack_id} for key, slack_id in set(pairs)]
+    replace_rows(connection, directory, rows, directory.c.kind == kind)
 
 
 def replace_people(connection: Connection, active: Sequence[Person], guests: Collection[str]) -> None:
@@ -32,13 +35,11 @@ def replace_people(connection: Connection, active: Sequence[Person], guests: Col
 
 
 def people(connection: Connection) -> list[Person]:
-    query = select(directory.c.key).where(directory.c.kind == Listed.PERSON).order_by(directory.c.slack_id)
-    return [decode(Person, text) for text in connection.scalars(query)]
+    return [decode(Person, text) for text in connection.scalars(_PEOPLE.order_by(directory.c.slack_id))]
 
 
 def has_people(connection: Connection) -> bool:
-    query = select(directory.c.key).where(directory.c.kind == Listed.PERSON)
-    return connection.scalar(query.limit(1)) is not None
+    return connection.scalar(_PEOPLE.limit(1)) is not None
 
 
 def load(connection: Connection) -> Directory:

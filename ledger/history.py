@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import date
 from typing import Any
 
-from sqlalchemy import Connection, Select, delete, insert, select
+from sqlalchemy import Connection, Select, insert, select
 
 from analysis.changes import Change
 from analysis.evidence.origins import Origin
@@ -13,6 +13,7 @@ from analysis.evidence.precedent import PastChange
 from analysis.findings.states import State
 from analysis.findings.timeline import Incident
 from ledger.codec import decode, encode, storable
+from ledger.database import replace_rows
 from ledger.tables import changes, deactivated, decisions, findings, incidents
 
 _COLUMNS = ("deploy", "seen_at", "documented", "author_left", "is_sample", "finding_id")
@@ -30,7 +31,7 @@ def standing(query: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
 
 
 def add_changes(connection: Connection, seen: Iterable[PastChange]) -> None:
-    """The database gives each its id."""
+    """Stores the changes. The database gives each its id."""
     rows = [
         {
             **{name: getattr(past, name) for name in _COLUMNS},
@@ -47,7 +48,7 @@ def add_changes(connection: Connection, seen: Iterable[PastChange]) -> None:
 
 
 def confirmed(connection: Connection) -> list[Incident]:
-    """Oldest first. An import's repeat of an asset and day is left out, unless it adds the cause."""
+    """Lists the incidents, oldest first. An import's repeat of an asset and day counts only with a cause."""
     columns = (incidents.c[name] for name in ("asset", "started_at", "title", "cause_id"))
     query = select(*columns, findings.c.url, findings.c.id, findings.c.kind)
     query = standing(query.select_from(incidents.join(decisions).join(findings)))
@@ -65,24 +66,19 @@ def confirmed(connection: Connection) -> list[Incident]:
 
 
 def past_changes(connection: Connection) -> list[PastChange]:
-    """Oldest first. An import's changes are samples only while a decision to approve it stands.
+    """Lists the changes, oldest first. An import's are samples only while its approval stands.
 
     One that a sweep or another import has told already is left out, and that one takes its incident.
     """
-    approved = set(
-        connection.scalars(
-            standing(select(decisions.c.finding_id).where(decisions.c.outcome == State.APPROVED))
-        )
-    )
+    approvals = select(decisions.c.finding_id).where(decisions.c.outcome == State.APPROVED)
+    approved = set(connection.scalars(standing(approvals)))
     query = select(changes, findings.c.kind.label("finding_kind"), findings.c.state).outerjoin(findings)
     rows = [(row, row.finding_kind == "backlog") for row in connection.execute(query.order_by(changes.c.id))]
     kept: dict[int, PastChange] = {}
     first: dict[object, PastChange] = {}
     told_as: dict[int, int] = {}
-    for row, is_imported in sorted(
-        rows, key=lambda pair: (pair[1], pair[1] and pair[0].finding_id not in approved)
-    ):
-        is_pending = is_imported and row.finding_id not in approved
+    marked = ((row, imported, imported and row.finding_id not in approved) for row, imported in rows)
+    for row, is_imported, is_pending in sorted(marked, key=lambda each: each[1:]):
         past = PastChange(
             *(row.id, row.deploy, row.seen_at, decode(Change, row.body), decode(Origin | None, row.origin)),
             *(row.author, row.documented, row.author_left, row.is_sample and not is_pending, row.finding_id),
@@ -109,6 +105,4 @@ def who_has_left(connection: Connection) -> frozenset[str]:
 
 
 def keep_who_has_left(connection: Connection, members: Collection[str]) -> None:
-    connection.execute(delete(deactivated))
-    if members:
-        connection.execute(insert(deactivated), [{"member": storable(member)} for member in members])
+    replace_rows(connection, deactivated, [{"member": storable(member)} for member in members])

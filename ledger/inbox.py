@@ -7,7 +7,7 @@ from sqlalchemy import Connection, select, update
 
 from analysis.findings.states import State
 from analysis.questions import Ask
-from ledger import queues
+from ledger import checkpoints, queues
 from ledger.codec import decode
 from ledger.outbox import Address
 from ledger.queues import Progress
@@ -52,6 +52,19 @@ class InboxItem:
 
 def receive(connection: Connection, key: str | None, question: Question, now: datetime) -> None:
     queues.enqueue(connection, inbox, key, question, now)
+
+
+def count_question(connection: Connection, user: str, key: str, window: timedelta, now: datetime) -> int:
+    """Counts a question, and returns its place in the person's current window. A repeated one is 0."""
+    if connection.scalar(select(inbox.c.id).where(inbox.c.key == key)):
+        return 0
+    name = f"questions of {user}"
+    opened, _, asked = checkpoints.read(connection, name).partition(" ")
+    # Another replica's clock may be a little ahead.
+    if not opened or abs(now - datetime.fromisoformat(opened)) >= window:
+        opened, asked = now.isoformat(), "0"
+    checkpoints.put(connection, name, f"{opened} {int(asked) + 1}")
+    return int(asked) + 1
 
 
 def next_due(connection: Connection, now: datetime) -> InboxItem | None:

@@ -7,7 +7,7 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from ledger import checkpoints
-from ledger.codec import decode, encode
+from ledger.codec import encode
 from ledger.flapping import Announced
 
 SWEEP = "watch lineage"
@@ -44,9 +44,8 @@ class JobOutage:
 
 
 def load(connection: Connection) -> dict[str, JobOutage]:
-    """By job. One that has ended stays for some hours, in case it comes back."""
-    found: dict[str, JobOutage] = decode(dict[str, JobOutage], checkpoints.read(connection, _MARK) or "{}")
-    return found
+    """Returns the outages by job. One that has ended stays for some hours, in case it comes back."""
+    return checkpoints.decoded(connection, _MARK, dict[str, JobOutage], {})
 
 
 def store(connection: Connection, outages: Mapping[str, JobOutage]) -> None:

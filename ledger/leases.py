@@ -120,7 +120,7 @@ def under(tenure: Tenure) -> Iterator[None]:
 
 
 def is_lost(connection: Connection) -> bool:
-    """In a write transaction the answer holds until the commit. Work under no lease has none to lose."""
+    """Tells whether this thread's lease, if any, is lost. In a write transaction that holds until commit."""
     if (tenure := _tenure.get()) is None:
         return False
     holder: str | None = connection.scalar(select(leases.c.holder).where(leases.c.name == tenure.name))
@@ -128,7 +128,7 @@ def is_lost(connection: Connection) -> bool:
 
 
 def may_go_on(connection: Connection) -> bool:
-    """For a job to ask between two items: not if its worker is stopping or has been replaced."""
+    """Tells a job between two items whether to go on: not if its worker is stopping or was replaced."""
     tenure = _tenure.get()
     return not (tenure and tenure.ending.is_set()) and not is_lost(connection)
 

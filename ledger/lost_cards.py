@@ -32,11 +32,8 @@ def forget(
     first = cases[0]
     if len(cases) == 1 and first.thread_ts not in (None, ts):
         # A finding's own card, in the thread of its deploy's. That one still shows it.
-        folded = (
-            {"ts": first.thread_ts, "thread_ts": None}
-            if is_deleted and not first.needs_card
-            else {"ts": None}
-        )
+        folds = is_deleted and not first.needs_card
+        folded = {"ts": first.thread_ts, "thread_ts": None} if folds else {"ts": None}
         connection.execute(update(findings).where(findings.c.id == first.id).values(url=None, **folded))
         outbox.redraw(connection, first.id, now)
         return []

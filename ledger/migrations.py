@@ -31,7 +31,7 @@ def is_current(database: Database) -> bool:
 
 
 def migrate(database: Database) -> bool:
-    """Returns whether there was anything to do."""
+    """Upgrades the schema, and returns whether there was anything to do."""
     if is_current(database):
         return False
     config = configuration()

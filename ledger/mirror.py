@@ -19,12 +19,12 @@ from analysis.graph.index import INDEX_VERSION
 from analysis.graph.names import Names
 from analysis.wording import count, listed
 from ledger import checkpoints, mirror_rows
-from ledger.codec import decode, encode, storable
-from ledger.database import Database, conflict_aware_insert
+from ledger.codec import encode, storable
+from ledger.database import Database, conflict_aware_insert, replace_rows
 from ledger.mirror_parts import BUCKETS, PART_BYTES, bucket_of, pack_assets, pack_graph
 from ledger.mirror_rows import PARTS_AT_ONCE, SPARE_MANIFEST, MirrorManifest, batches, part_id, with_checksum
 from ledger.mirror_rows import stored_readings as stored_readings
-from ledger.tables import mirror, mirror_parts, sql_readings, troubles, unsettled
+from ledger.tables import mirror, mirror_parts, outages, sql_readings, unsettled
 
 _READINGS_AT_ONCE = 500
 _COVERAGE, _SCOPE = "coverage", "scope"
@@ -57,10 +57,15 @@ class Snapshot:
     damage: Damage = Damage()
 
     def whole(self) -> "Snapshot":
-        """Itself, for a reader that would draw a wrong conclusion from part of the catalog."""
+        """Returns itself, or raises if assets are lost, for a reader that needs the whole catalog."""
         if self.damage.lost:
             raise HeadwaterError(DAMAGED)
         return self
+
+    def with_assets(self, assets: dict[str, Asset]) -> "Snapshot":
+        """Returns a copy with these assets added, or in place of those with the same URNs."""
+        catalog = self.catalog.with_assets((self.catalog.assets | assets).values())
+        return replace(self, names=Names(Graph(catalog)))
 
     @property
     def graph(self) -> Graph:
@@ -105,11 +110,13 @@ class Mirror:
 
         Besides the parts that hold `touched`, it writes those that are damaged or have no checksum.
         """
+        if before.manifest.without_checksum:  # An asset whose URN was repaired moves to another bucket.
+            touched = [*touched, *after.catalog.assets]
         stale = {*map(bucket_of, touched), *before.damage.buckets, *before.manifest.without_checksum}
         buckets: dict[int, list[Asset]] = {bucket: [] for bucket in stale}
         for urn, asset in after.catalog.assets.items():
-            if (own := buckets.get(bucket_of(urn))) is not None:
-                own.append(asset)
+            if (members := buckets.get(bucket_of(urn))) is not None:
+                members.append(asset)
         generation = before.generation + 1
         self._drop_staged(before.generation)
         ids = self._write(generation, map(pack_assets, buckets.values()))
@@ -128,7 +135,7 @@ class Mirror:
         )
 
     def adopt(self, generation: int, manifest: MirrorManifest, graph: Graph) -> None:
-        """Once `advance` is committed: keeps the graph, and deletes what is no longer needed."""
+        """Keeps the graph and deletes what is no longer needed, once `advance` is committed."""
         with self._lock:
             self._loaded = Snapshot(generation, None, None, Names(graph), manifest)
         with self._database.read() as connection:
@@ -152,13 +159,11 @@ class Mirror:
             intact = (key for key in keys if unverified[key] is not None)
             rows = [{"key": key, "body": with_checksum(unverified[key])} for key in intact]
             with self._database.write() as connection:
-                connection.execute(delete(sql_readings).where(sql_readings.c.key.in_(keys)))
-                if rows:
-                    connection.execute(insert(sql_readings), rows)
+                replace_rows(connection, sql_readings, rows, sql_readings.c.key.in_(keys))
         return sum(reading is None for reading in unverified.values())
 
     def _verified(self, held: Snapshot) -> Snapshot:
-        """Outside the lock, since questions can be answered from memory meanwhile."""
+        """Checks the stored rows, outside the lock, since questions can be answered from memory meanwhile."""
         with self._database.read() as connection:
             if connection.scalar(select(mirror.c.generation)) != held.generation:
                 return held
@@ -168,7 +173,7 @@ class Mirror:
         return replace(held, damage=Damage(lost | buckets, lost, graph, not is_intact))
 
     def _drop_staged(self, generation: int) -> None:
-        """What sweeps that died have left. If one of them lives after all, `advance` refuses it."""
+        """Deletes what dead sweeps have staged. If one of them lives after all, `advance` refuses it."""
         is_current = select(mirror.c.id).where(mirror.c.generation == generation).exists()
         with self._database.write() as connection:
             connection.execute(delete(mirror_parts).where(mirror_parts.c.generation > generation, is_current))
@@ -215,9 +220,8 @@ class Mirror:
 
 def stored_damage(connection: Connection) -> str:
     """Which of the mirror's rows are damaged, in words. Empty if none is. It only reads."""
-    generation = connection.execute(select(mirror.c.generation)).scalar_one()
-    manifest, is_intact = mirror_rows.read_manifest(connection, generation)
-    buckets, graph = mirror_rows.damaged_parts(connection, manifest or MirrorManifest())
+    manifest, is_intact = _current_manifest(connection)
+    buckets, graph = mirror_rows.damaged_parts(connection, manifest)
     readings = sum(reading is None for reading in mirror_rows.unverified_readings(connection).values())
     found = {
         "its list of parts": not is_intact,
@@ -230,15 +234,16 @@ def stored_damage(connection: Connection) -> str:
 
 def live_asset(connection: Connection, urn: str) -> Asset | None:
     """One asset that is not deleted, read without loading the catalog. None also if its part is damaged."""
-    generation = connection.execute(select(mirror.c.generation)).scalar_one()
-    manifest, _ = mirror_rows.read_manifest(connection, generation)
-    parts = {
-        bucket: part
-        for bucket, part in (manifest or MirrorManifest()).assets.items()
-        if bucket == bucket_of(urn)
-    }
+    manifest, _ = _current_manifest(connection)
+    parts = {bucket: part for bucket, part in manifest.assets.items() if bucket == bucket_of(urn)}
     stored = (asset for _, assets in mirror_rows.read_assets(connection, parts) for asset in assets or ())
     return next((asset for asset in stored if asset.urn == urn and not asset.removed), None)
+
+
+def _current_manifest(connection: Connection) -> tuple[MirrorManifest, bool]:
+    generation = connection.execute(select(mirror.c.generation)).scalar_one()
+    manifest, is_intact = mirror_rows.read_manifest(connection, generation)
+    return manifest or MirrorManifest(), is_intact
 
 
 def advance(connection: Connection, generation: int, manifest: MirrorManifest) -> bool:
@@ -262,8 +267,7 @@ def mark_incomplete(connection: Connection, error: str) -> None:
 
 
 def swept_scope(connection: Connection) -> Scope:
-    scope: Scope = decode(Scope, checkpoints.read(connection, _SCOPE) or "{}")
-    return scope
+    return checkpoints.decoded(connection, _SCOPE, Scope, Scope())
 
 
 def keep_coverage(connection: Connection, scope: Scope, facts: BaselineFacts) -> None:
@@ -273,8 +277,8 @@ def keep_coverage(connection: Connection, scope: Scope, facts: BaselineFacts) ->
 
 def health(connection: Connection) -> Health:
     row = connection.execute(select(mirror.c.swept_at, mirror.c.error)).one()
-    coverage = decode(BaselineFacts | None, checkpoints.read(connection, _COVERAGE) or "null")
-    named = select(troubles.c.name).distinct().order_by(troubles.c.name)
+    coverage = checkpoints.decoded(connection, _COVERAGE, BaselineFacts | None, None)
+    named = select(outages.c.name).distinct().order_by(outages.c.name)
     return Health(row.swept_at, row.error, coverage, tuple(connection.scalars(named)))
 
 
@@ -283,8 +287,4 @@ def settling_since(connection: Connection) -> dict[str, datetime]:
 
 
 def keep_settling(connection: Connection, since: Mapping[str, datetime]) -> None:
-    connection.execute(delete(unsettled))
-    if since:
-        connection.execute(
-            insert(unsettled), [{"urn": storable(urn), "since": at} for urn, at in since.items()]
-        )
+    replace_rows(connection, unsettled, [{"urn": storable(urn), "since": at} for urn, at in since.items()])

@@ -17,13 +17,13 @@ import numpy as np
 from analysis.catalog.assets import Asset, Edge, Sql
 from analysis.catalog.catalog import NodeLayout
 from analysis.catalog.links import Adjacency
-from analysis.catalog.packed import PackedColumnEdges, PackedColumns, dumps, loads
+from analysis.catalog.packed import PackedColumnEdges, PackedColumns, loads
 from analysis.graph import Graph
 from analysis.graph.index import Index
 
 PART_BYTES = 4_000_000
 BUCKETS = 1024
-_FIELDS = [own.name for own in fields(Asset) if own.name not in ("columns", "column_edges")]
+_FIELDS = [field.name for field in fields(Asset) if field.name not in ("columns", "column_edges")]
 _VALUES = attrgetter(*_FIELDS)
 
 
@@ -38,7 +38,7 @@ def _pairs(pairs: list[list[str]]) -> tuple[tuple[str, ...], ...]:
 _READERS: dict[str, Callable[[Any], object]] = {
     "urn": intern,
     "edges": lambda edges: tuple([Edge(intern(source), intern(target)) for source, target in edges]),
-    "sql": lambda statements: tuple(Sql(*own) for own in statements),
+    "sql": lambda statements: tuple(Sql(*parts) for parts in statements),
     **dict.fromkeys(("metrics", "properties"), _pairs),
     **dict.fromkeys(("queries", "owners", "tags", "terms", "siblings", "aliases", "domains"), _texts),
 }
@@ -54,27 +54,26 @@ def pack_assets(assets: Sequence[Asset]) -> bytes:
         row = {name: value for name, value in zip(_FIELDS, _VALUES(asset), strict=True) if value}
         rows.append(row | {"sql": list(map(astuple, asset.sql))} if asset.sql else row)
     columns = [PackedColumns.of(asset.columns).data for asset in assets]
-    return msgspec.msgpack.encode(
-        [dumps(rows), columns, [PackedColumnEdges.of(own.column_edges).data for own in assets]]
-    )
+    edges = [PackedColumnEdges.of(asset.column_edges).data for asset in assets]
+    return msgspec.msgpack.encode([msgspec.json.encode(rows), columns, edges])
 
 
 def unpack_assets(part: bytes) -> Iterator[Asset]:
-    text, columns, edges = msgspec.msgpack.decode(part)
-    for row, own_columns, own_edges in zip(loads(text), columns, edges, strict=True):
+    text, *packed = msgspec.msgpack.decode(part)
+    for row, columns, edges in zip(loads(text), *packed, strict=True):
         for name in row.keys() & _READERS.keys():
             row[name] = _READERS[name](row[name])
-        yield Asset(**row, columns=PackedColumns(own_columns), column_edges=PackedColumnEdges(own_edges))
+        yield Asset(**row, columns=PackedColumns(columns), column_edges=PackedColumnEdges(edges))
 
 
 def pack_graph(graph: Graph) -> Iterator[bytes]:
     index = graph.index
     links = (graph.catalog.flows, index.across, index.within)
     arrays = [index.name_of, index.first_column, index.opaque, index.recorded]
-    arrays += [array for own in links if own for array in (own.starts, own.targets, own.kinds)]
+    arrays += [array for rows in links if rows for array in (rows.starts, rows.targets, rows.kinds)]
     arrays = [array.astype(array.dtype.newbyteorder("<"), copy=False) for array in arrays]
     shapes = [(array.dtype.str, len(array)) for array in arrays]
-    yield dumps([graph.nodes, index.names, index.unreadable, index.readings, shapes])
+    yield msgspec.json.encode([graph.nodes, index.names, index.unreadable, index.readings, shapes])
     for array in arrays:
         whole = array.view(np.uint8)
         yield from (whole[start : start + PART_BYTES].tobytes() for start in range(0, len(whole), PART_BYTES))

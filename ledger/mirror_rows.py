@@ -7,6 +7,7 @@ was stored without a checksum counts as intact if it can be decoded.
 import json
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from uuid import uuid4
 
@@ -60,19 +61,16 @@ def read_manifest(connection: Connection, generation: int) -> tuple[MirrorManife
     """The manifest, from its spare copy if need be, and whether the first copy is intact."""
     if not generation:
         return MirrorManifest(), True
-    try:
+    with suppress(*_UNDECODABLE):
         text = _checked(connection.execute(select(_bytes(connection, mirror.c.manifest))).scalar_one())
         # Every field has a default, so a garbled key would pass for a mirror without assets.
         if json.loads(text).keys() == {known.name for known in fields(MirrorManifest)}:
             return decode(MirrorManifest, text), True
-    except _UNDECODABLE:
-        pass
     spare = select(_bytes(connection, checkpoints.c.value)).where(checkpoints.c.name == SPARE_MANIFEST)
-    try:
+    with suppress(*_UNDECODABLE):
         written_for, manifest = decode(tuple[int, MirrorManifest], _checked(connection.scalar(spare) or b""))
-    except _UNDECODABLE:
-        return None, False
-    return manifest if written_for == generation else None, False
+        return manifest if written_for == generation else None, False
+    return None, False
 
 
 def read_parts(
@@ -90,21 +88,22 @@ def read_parts(
 def read_assets(connection: Connection, parts: dict[int, str]) -> Iterator[tuple[int, list[Asset] | None]]:
     """Each bucket with its assets, or with None if its part is damaged."""
     for (bucket, part), body in zip(parts.items(), read_parts(connection, [*parts.values()]), strict=True):
-        try:
-            assets = list(unpack_assets(body)) if body else None
-            if assets and not _has_checksum(part):
-                _decode_fully(assets, bucket)
-        except _UNDECODABLE:
-            assets = None
-        yield bucket, assets
+        yield bucket, assets_in(body, None if _has_checksum(part) else bucket)
 
 
-def assets_in(body: bytes) -> list[Asset] | None:
-    """None if it is empty or damaged."""
+def assets_in(body: bytes | None, unverified_bucket: int | None = None) -> list[Asset] | None:
+    """Unpacks a part, or returns None if it is damaged. One without a checksum is decoded in full."""
     try:
-        return list(unpack_assets(body)) if body else None
+        assets = list(unpack_assets(_required(body)))
+        for asset in assets if unverified_bucket is not None else ():
+            list(iter(asset.columns))
+            PackedColumnEdges.of(asset.column_edges).parts()
+            # Repairing half a surrogate pair changes a URN's bucket.
+            if bucket_of(asset.urn) != unverified_bucket and "\ufffd" not in asset.urn:
+                return None
     except _UNDECODABLE:
         return None
+    return assets
 
 
 def read_graph(
@@ -144,8 +143,7 @@ def batches(keys: Sequence[str], size: int) -> Iterator[Sequence[str]]:
 
 
 def _reading_rows(connection: Connection) -> Iterator[tuple[str, bytes]]:
-    query = select(sql_readings.c.key, _bytes(connection, sql_readings.c.body))
-    yield from connection.execute(query)
+    yield from connection.execute(select(sql_readings.c.key, _bytes(connection, sql_readings.c.body)))
 
 
 def _reading(body: bytes) -> Lineage | str | None:
@@ -181,15 +179,6 @@ def _checked(stored: bytes) -> str:
 
 
 def _required(body: bytes | None) -> bytes:
-    if body is None:
+    if not body:
         raise ValueError("The part is damaged.")
     return body
-
-
-def _decode_fully(assets: Sequence[Asset], bucket: int) -> None:
-    """Raises now what packed columns and edges would raise only when something reads them."""
-    for asset in assets:
-        list(iter(asset.columns))
-        PackedColumnEdges.of(asset.column_edges).parts()
-        if bucket_of(asset.urn) != bucket:
-            raise ValueError("The asset is not of this bucket.")

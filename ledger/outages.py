@@ -1,4 +1,4 @@
-"""What is wrong with DataHub, a metric, a model or a channel, kept so that each trouble is told once."""
+"""What is wrong with DataHub, a metric, a model or a channel, kept so that each outage is told once."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -11,7 +11,7 @@ from sqlalchemy import Connection, delete, insert, select
 from ledger import checkpoints, tables
 from ledger.codec import decode, encode, storable
 from ledger.flapping import Announced
-from ledger.tables import troubles
+from ledger.tables import outages
 
 _ANNOUNCED = "announced: "
 
@@ -43,63 +43,59 @@ class News(NamedTuple):
 
 
 def standing(connection: Connection) -> dict[Outage, str]:
-    """Each present trouble, with the cause that it began with."""
-    rows = connection.execute(select(troubles).order_by(troubles.c.kind, troubles.c.name))
+    """Each present outage, with the cause that it began with."""
+    rows = connection.execute(select(outages).order_by(outages.c.kind, outages.c.name))
     return {Outage(OutageKind(row.kind), row.name): row.cause for row in rows}
 
 
-def reconcile(connection: Connection, found: Mapping[Outage, str]) -> tuple[list[Outage], list[Outage]]:
-    """`found` has each trouble looked for: its cause, or "" if absent. Returns those begun and ended."""
+def reconcile(connection: Connection, found: Mapping[Outage, str]) -> None:
+    """Stores what has begun and ended. `found` has each outage looked for: its cause, or "" if absent."""
     known = standing(connection)
-    begun = [trouble for trouble, cause in found.items() if cause and trouble not in known]
-    ended = [trouble for trouble, cause in found.items() if not cause and trouble in known]
-    for trouble in begun:
-        connection.execute(insert(troubles).values(**trouble._asdict(), cause=storable(found[trouble])))
-    for trouble in ended:
-        _delete(connection, trouble)
-    return begun, ended
+    for outage, cause in found.items():
+        if cause and outage not in known:
+            connection.execute(insert(outages).values(**outage._asdict(), cause=storable(cause)))
+        elif not cause and outage in known:
+            _delete(connection, outage)
 
 
 def announce(connection: Connection, found: Mapping[Outage, str], now: datetime) -> News:
-    """Reconciles, and returns what is to be told, which is less for a trouble that comes and goes."""
+    """Reconciles, and returns what is to be told, which is less for an outage that comes and goes."""
     known, news = standing(connection), News([], [], [])
     reconcile(connection, found)
     noted = select(tables.checkpoints).where(tables.checkpoints.c.name.startswith(_ANNOUNCED))
     history = {row.name: decode(Announced, row.value) for row in connection.execute(noted)}
-    for trouble, cause in found.items():
-        before = history.get(_mark(trouble)) or Announced()
+    for outage, cause in found.items():
+        before = history.get(_mark(outage)) or Announced()
         # The table has the last word, since a caller of `reconcile` gives notices of its own.
         is_end_owed = before.is_down and before.well_since is not None
-        before = replace(before, is_down=trouble in known or is_end_owed)
+        before = replace(before, is_down=outage in known or is_end_owed)
         after = before.failed(now) if cause else before.worked(now)
         if after != before:
-            checkpoints.put(connection, _mark(trouble), encode(after))
+            checkpoints.put(connection, _mark(outage), encode(after))
         if after.is_down != before.is_down:
-            (news.begun if after.is_down else news.ended).append(trouble)
+            (news.begun if after.is_down else news.ended).append(outage)
             if after.is_down and after.is_flapping:
-                news.flapping.append(trouble)
+                news.flapping.append(outage)
     return news
 
 
-def forget(connection: Connection, trouble: Outage) -> None:
-    """Drops a trouble without a word. If it is found again, it is told as new."""
-    _delete(connection, trouble)
-    connection.execute(delete(tables.checkpoints).where(tables.checkpoints.c.name == _mark(trouble)))
+def forget(connection: Connection, outage: Outage) -> None:
+    """Drops an outage without a word. If it is found again, it is told as new."""
+    _delete(connection, outage)
+    checkpoints.forget(connection, _mark(outage))
 
 
 def forget_unwatched(connection: Connection, metrics: Collection[str], models: Collection[str]) -> None:
-    """Drops the troubles of what has left the settings, which nothing would ever end."""
+    """Drops the outages of what has left the settings, which nothing would ever end."""
     watched = {**dict.fromkeys(OF_A_METRIC, metrics), OutageKind.UNMEASURED: models}
-    for trouble in standing(connection):
-        if trouble.kind in watched and trouble.name not in watched[trouble.kind]:
-            forget(connection, trouble)
+    for outage in standing(connection):
+        if outage.kind in watched and outage.name not in watched[outage.kind]:
+            forget(connection, outage)
 
 
-def _delete(connection: Connection, trouble: Outage) -> None:
-    connection.execute(
-        delete(troubles).where(troubles.c.kind == trouble.kind, troubles.c.name == trouble.name)
-    )
+def _delete(connection: Connection, outage: Outage) -> None:
+    connection.execute(delete(outages).where(outages.c.kind == outage.kind, outages.c.name == outage.name))
 
 
-def _mark(trouble: Outage) -> str:
-    return f"{_ANNOUNCED}{trouble.kind} {trouble.name}"
+def _mark(outage: Outage) -> str:
+    return f"{_ANNOUNCED}{outage.kind} {outage.name}"

@@ -78,7 +78,7 @@ def redraw(connection: Connection, finding_id: int, now: datetime) -> None:
 
 
 def tell_thread(connection: Connection, case: Case, message: dict[str, Any], now: datetime) -> None:
-    """Nothing, if the finding has no card."""
+    """Replies in the thread of the finding's card, if it has one."""
     if ts := case.thread_ts or case.ts:
         reply(connection, Reply(Address(case.channel, ts), message, lasting=True), now)
 
@@ -113,7 +113,7 @@ def write_back(connection: Connection, finding_id: int, decision_id: int, now: d
 
 
 def next_due(connection: Connection, lane: Lane, now: datetime) -> OutboxItem | None:
-    """Replies first, since a person is waiting. An item that failed holds up its finding's later ones."""
+    """Returns the next item, replies first as a person waits. A failed one holds up its finding's others."""
     pending = (outbox.c.lane == lane) & (outbox.c.state == Progress.PENDING)
     older = outbox.alias()
     blocked = select(older.c.id).where(
@@ -134,13 +134,13 @@ def next_due(connection: Connection, lane: Lane, now: datetime) -> OutboxItem | 
 
 
 def waiting(connection: Connection, lane: Lane, finding_id: int | None) -> list[int]:
-    """Read together with the finding, these are the items that one drawing of it settles."""
+    """Lists a finding's pending items. Read together with it, they are those that one drawing settles."""
     pending = (outbox.c.lane == lane) & (outbox.c.state == Progress.PENDING)
     return list(connection.scalars(select(outbox.c.id).where(pending, outbox.c.finding_id == finding_id)))
 
 
 def begin_post(connection: Connection, item: OutboxItem, now: datetime, again_at: datetime) -> bool:
-    """False if someone has attempted it since it was read. After a crash it comes due at `again_at`."""
+    """Claims a post, unless it was attempted since it was read. After a crash it is due at `again_at`."""
     unmoved = update(outbox).where(
         outbox.c.id == item.id, outbox.c.state == Progress.PENDING, outbox.c.attempts == item.attempts
     )
@@ -149,7 +149,7 @@ def begin_post(connection: Connection, item: OutboxItem, now: datetime, again_at
 
 
 def cancel_post(connection: Connection, item: OutboxItem) -> None:
-    """Slack has said that it posted nothing, so there will be nothing to search for."""
+    """Takes back an attempt that Slack says posted nothing, so that nothing is searched for."""
     begun = update(outbox).where(outbox.c.id == item.id, outbox.c.attempts == item.attempts + 1)
     connection.execute(begun.values(attempts=item.attempts, tried_at=item.tried_at))
 

@@ -20,21 +20,18 @@ class Progress(StrEnum):
 def enqueue(
     connection: Connection, table: Table, key: str | None, payload: object, now: datetime, **more: object
 ) -> None:
-    """A key that the queue has seen before adds nothing."""
+    """Adds an item to a queue, unless the queue has seen its key before."""
     row = {"key": key, "payload": encode(payload), "state": Progress.PENDING, "attempts": 0, **more}
     statement = conflict_aware_insert(connection, table).on_conflict_do_nothing()
     connection.execute(statement, {**row, "created_at": now, "due_at": now})
 
 
 def finish(connection: Connection, table: Table, item_id: int, error: str | None = None) -> bool:
-    """False if it was finished already. The payload goes, since it can hold a URL that lets anyone post."""
+    """Finishes an item if it is pending, and drops its payload, whose URL could let anyone post."""
     state = Progress.ABANDONED if error else Progress.DONE
-    waiting = update(table).where(table.c.id == item_id, table.c.state == Progress.PENDING)
-    return bool(
-        connection.execute(
-            waiting.values(state=state, payload="null", error=error and storable(error))
-        ).rowcount
-    )
+    finished = update(table).values(state=state, payload="null", error=error and storable(error))
+    is_waiting = (table.c.id == item_id) & (table.c.state == Progress.PENDING)
+    return bool(connection.execute(finished.where(is_waiting)).rowcount)
 
 
 def backoff(attempts: int) -> timedelta:

@@ -49,6 +49,8 @@ def last_to_go(connection: Connection, name: str, cutoff: datetime, spared: int)
 
 
 def delete_readings(connection: Connection, name: str, until: datetime, most: int) -> int:
-    own = readings.c.series == name
-    oldest = select(readings.c.at).where(own, readings.c.at <= until).order_by(readings.c.at).limit(most)
-    return connection.execute(delete(readings).where(own, readings.c.at.in_(oldest.correlate(None)))).rowcount
+    named = readings.c.series == name
+    oldest = select(readings.c.at).where(named, readings.c.at <= until).order_by(readings.c.at).limit(most)
+    return connection.execute(
+        delete(readings).where(named, readings.c.at.in_(oldest.correlate(None)))
+    ).rowcount

@@ -7,10 +7,10 @@ from sqlalchemy import Connection, select, update
 
 from analysis.findings.delivery import Unsent
 from analysis.findings.router import DEFAULT_RULE
-from ledger import findings, queues, tables
+from ledger import findings, tables
 from ledger.codec import decode, encode
 from ledger.lost_cards import SAME_CHANNEL
-from ledger.outbox import Address, Lane, Reply
+from ledger.outbox import Address, Lane, Reply, finish, waiting
 from ledger.queues import Progress
 from ledger.tables import outbox
 
@@ -32,9 +32,8 @@ def oldest(connection: Connection, now: datetime) -> StuckPost | None:
     """The oldest overdue message. One that only waits its turn is given longer."""
     has_failed = outbox.c.error.not_like("Slack asks to wait%") & (outbox.c.created_at < now - _REFUSED_FOR)
     overdue = select(outbox).where(_PENDING, has_failed | (outbox.c.created_at < now - _WAITED_FOR))
-    if (
-        row := connection.execute(overdue.order_by(outbox.c.created_at, outbox.c.id).limit(1)).first()
-    ) is None:
+    row = connection.execute(overdue.order_by(outbox.c.created_at, outbox.c.id).limit(1)).first()
+    if row is None:
         return None
     if case := row.finding_id and findings.by_id(connection, row.finding_id):
         is_default = case.routing is None or case.routing.rule.startswith(DEFAULT_RULE)
@@ -45,23 +44,16 @@ def oldest(connection: Connection, now: datetime) -> StuckPost | None:
     return StuckPost(row.created_at, channel, row.error or "")
 
 
-def refused_notices(connection: Connection) -> list[tuple[int, str, str]]:
-    """The id, channel and last error of each lasting reply that has failed."""
-    rows = connection.execute(_REPLIES.where(outbox.c.error != ""))
-    replies = ((row, decode(Reply | None, row.payload)) for row in rows)
-    return [
+def refused(connection: Connection) -> list[tuple[int, str, str]]:
+    """Returns the id, channel and last error of each lasting reply and each card that has failed."""
+    card, has_failed = tables.findings, outbox.c.error != ""
+    notices = [
         (row.id, reply.to.channel, row.error)
-        for row, reply in replies
-        if reply and reply.lasting and reply.to.channel
+        for row in connection.execute(_REPLIES.where(has_failed))
+        if (reply := decode(Reply | None, row.payload)) and reply.lasting and reply.to.channel
     ]
-
-
-def refused_cards(connection: Connection) -> list[tuple[int, str, str]]:
-    """The id, channel and last error of each card that could not be posted or updated."""
-    card = tables.findings
-    failed = select(outbox.c.id, card.c.channel, outbox.c.error).join(card, card.c.id == outbox.c.finding_id)
-    rows = connection.execute(failed.where(_PENDING, outbox.c.error != ""))
-    return [(row.id, row.channel, row.error) for row in rows]
+    cards = select(outbox.c.id, card.c.channel, outbox.c.error).join(card, card.c.id == outbox.c.finding_id)
+    return [*notices, *connection.execute(cards.where(_PENDING, has_failed))]
 
 
 def route_again(connection: Connection, item_id: int, now: datetime) -> bool:
@@ -74,10 +66,8 @@ def route_again(connection: Connection, item_id: int, now: datetime) -> bool:
         return False
     queued = {"routing": None, "bundle": None, "held": Unsent.QUEUED.name, "route_at": now}
     connection.execute(update(card).where(sharing).values(queued))
-    for waiting in connection.scalars(
-        select(outbox.c.id).where(_PENDING, outbox.c.finding_id == number)
-    ).all():
-        queues.finish(connection, outbox, waiting, None)
+    for item in waiting(connection, Lane.SLACK, number):
+        finish(connection, item)
     return True
 
 

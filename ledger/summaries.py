@@ -46,19 +46,19 @@ def unworded(connection: Connection) -> list[Unworded]:
 
 
 def begin_round(connection: Connection, item: Unworded) -> bool:
-    """Counted before the call, so that a crash counts too. False if another worker has begun it."""
+    """Counts a round before the call, so that a crash counts too. False if another worker has begun it."""
     return checkpoints.compare_and_set(
         connection, _mark(item.id), f"{item.rounds} {item.answered}", f"{item.rounds + 1} {item.answered}"
     )
 
 
 def end_round(connection: Connection, item: Unworded, gloss: str, evidence: str, now: datetime) -> None:
-    """The words are kept even if the body has moved on, since its evidence may well be the same."""
+    """Stores the model's words, even if the body has moved on, since its evidence may well be the same."""
     rounds = item.rounds + 1
     seen, answered = f"{rounds} {item.answered}", f"{rounds} {fingerprint(evidence)}"
     if checkpoints.compare_and_set(connection, _mark(item.id), seen, answered):
-        own = update(findings).where(findings.c.id == item.id)
-        connection.execute(own.values(gloss=storable(gloss), glossed=None))
+        worded = update(findings).values(gloss=storable(gloss), glossed=None)
+        connection.execute(worded.where(findings.c.id == item.id))
         settle(connection, item, bool(gloss), now)
 
 

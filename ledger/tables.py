@@ -80,12 +80,7 @@ mirror_parts = Table(
 unfiled = Table("unfiled", metadata, _id(), _required("body", Text))
 
 # What each SQL text in the mirror means, so that only the sweep that first sees it parses it.
-sql_readings = Table(
-    "sql_readings",
-    metadata,
-    Column("key", Text, primary_key=True),
-    _required("body", Text),
-)
+sql_readings = Table("sql_readings", metadata, Column("key", Text, primary_key=True), _required("body", Text))
 
 # One row. `generation` rises whenever the catalog changes, and is 0 before the baseline.
 mirror = Table(
@@ -172,7 +167,7 @@ series = Table(
     _required("feedback_seen", Text),
 )
 
-troubles = Table(
+outages = Table(
     "troubles",
     metadata,
     Column("kind", Text, primary_key=True),
@@ -326,13 +321,7 @@ entries = Table(
 )
 
 # One row. Updating it is the lock that keeps appends in single file.
-chain_head = Table(
-    "chain_head",
-    metadata,
-    _id(),
-    _required("seq", Integer),
-    _required("hash", Text),
-)
+chain_head = Table("chain_head", metadata, _id(), _required("seq", Integer), _required("hash", Text))
 
 # Work.
 

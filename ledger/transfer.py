@@ -25,7 +25,7 @@ class Copied:
 
 
 def copy(source: Database, target: Database, progress: Progress) -> Copied:
-    """The target must have no tables, so that nothing can be overwritten or mixed in."""
+    """Copies every table. The target must have none, so that nothing can be overwritten or mixed in."""
     with source.read() as origin, target.write() as copy:
         # The source may be slow to yield a page, and no worker is waiting for this lock.
         copy.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")

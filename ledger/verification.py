@@ -55,7 +55,7 @@ def _column_defaults(connection: Connection, table: Table) -> dict[str, Any]:
 def verify(
     connection: Connection, published: str | None = None, progress: Progress | None = None
 ) -> ChainVerdict:
-    """Holds a page of each table at a time, however long the chain."""
+    """Verifies the chain and the tables, holding a page of each at a time."""
     contradicted: int | None = None
 
     def matched(entries: Iterable[Entry]) -> Iterator[Entry]:
@@ -75,24 +75,17 @@ def verify(
             records[kind] = _Records(cursors.enter_context(connection.execute(in_order)).mappings(), defaults)
         entries = cursors.enter_context(closing(chain.read(connection, progress)))
         verdict = chain.verify_entries(matched(entries), published)
-    seq, head = connection.execute(select(chain_head.c.seq, chain_head.c.hash)).first() or (
-        verdict.entries,
-        None,
+    recorded = connection.execute(select(chain_head.c.seq, chain_head.c.hash)).first()
+    seq, head = recorded or (verdict.entries, None)
+    is_other_head = (verdict.entries, verdict.head) != (seq, head)
+    has_strays = any(rows.has_strays for rows in records.values())
+    checks = (
+        (verdict.entries < seq, verdict.entries + 1, "it is missing from the end"),
+        (is_other_head, min(seq + 1, verdict.entries), "it is not the recorded head"),
+        (contradicted, contradicted, "the stored decision or incident differs from it"),
+        (has_strays, seq + 1, "it is missing for a stored decision or incident"),
     )
-    if verdict.problem:
-        return verdict
-    if verdict.entries < seq:
-        return replace(verdict, first_altered=verdict.entries + 1, problem="it is missing from the end")
-    if (verdict.entries, verdict.head) != (seq, head):
-        return replace(
-            verdict, first_altered=min(seq + 1, verdict.entries), problem="it is not the recorded head"
-        )
-    if contradicted:
-        return replace(
-            verdict, first_altered=contradicted, problem="the stored decision or incident differs from it"
-        )
-    if any(rows.has_strays for rows in records.values()):
-        return replace(
-            verdict, first_altered=seq + 1, problem="it is missing for a stored decision or incident"
-        )
+    for has_failed, entry, problem in checks:
+        if has_failed and not verdict.problem:
+            return replace(verdict, first_altered=entry, problem=problem)
     return verdict

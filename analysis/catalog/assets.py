@@ -53,7 +53,7 @@ class Edge(NamedTuple):
 
 
 class ColumnEdge(NamedTuple):
-    """`target_column` is empty where the target has no columns, as with a chart."""
+    """Data flows from one column to another. `target_column` is empty for a target such as a chart."""
 
     source: str
     source_column: str

@@ -3,9 +3,10 @@
 A *node* is an asset that data flows through, known by its first twin's URN.
 """
 
+import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise
@@ -19,6 +20,7 @@ from analysis.catalog.links import Adjacency
 from analysis.catalog.packed import PackedColumnEdges, PackedColumns
 from analysis.catalog.twins import MLFLOW_INPUT_PREFIX, find_twins, same_table
 from analysis.sql.results import Lineage
+from analysis.wording import plain_words
 
 # What each SQL text was found to mean, or why it could not be read. Handed on, so that each is parsed once.
 SqlReadings = dict[str, Lineage | str]
@@ -46,12 +48,17 @@ class Catalog:
         layout: NodeLayout | None = None,
     ) -> None:
         """Index the assets. Pass `layout` only if it was computed for exactly these assets."""
-        self._layout = layout
+        if layout:
+            self._layout = layout
         self.sql_readings = {} if sql_readings is None else sql_readings
         self.assets = {asset.urn: asset for asset in assets}
         self.serving_rules = serving or ServingRules()
         self._twins = find_twins(self.assets)
         self._removed = frozenset(asset.urn for asset in self.assets.values() if asset.removed)
+
+    def with_assets(self, assets: Iterable[Asset]) -> "Catalog":
+        """Build a catalog of other assets that shares this one's SQL readings, so none is parsed twice."""
+        return Catalog(assets, self.serving_rules, self.sql_readings)
 
     def node(self, urn: str) -> str:
         return twins[0] if (twins := self._twins.get(urn)) else urn
@@ -140,11 +147,20 @@ class Catalog:
         queries = (self.assets.get(query) for asset in members for query in asset.queries)
         return tuple(sorted({sql for query in queries if query for sql in query.sql}, key=lambda s: s.text))
 
-    def upstreams(self, urn: str) -> list[str]:
-        return self._neighbours(self.backflows, urn)
+    def upstreams(self, urn: str, of_type: str = "") -> list[str]:
+        return self._neighbours(self.backflows, urn, of_type)
 
-    def downstreams(self, urn: str) -> list[str]:
-        return self._neighbours(self.flows, urn)
+    def downstreams(self, urn: str, of_type: str = "") -> list[str]:
+        return self._neighbours(self.flows, urn, of_type)
+
+    def ancestors(self, urn: str, passes: Callable[[str], bool]) -> Iterator[str]:
+        """Yield each node upstream once, going on only above those that `passes`."""
+        waiting, seen = [urn], {urn}
+        while waiting:
+            fresh = [node for node in self.upstreams(waiting.pop()) if node not in seen]
+            seen.update(fresh)
+            yield from fresh
+            waiting += filter(passes, fresh)
 
     def of_type(self, kind: str) -> list[str]:
         return self.nodes[self.starting(f"urn:li:{kind}:")]
@@ -155,12 +171,8 @@ class Catalog:
         return slice(bisect_left(self.nodes, prefix), bisect_left(self.nodes, beyond))
 
     @cached_property
-    def layout(self) -> NodeLayout:
-        return self._layout or self._lay_out()
-
-    @cached_property
     def nodes(self) -> list[str]:
-        return self.layout.nodes
+        return self._layout.nodes
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -168,7 +180,7 @@ class Catalog:
 
     @cached_property
     def flows(self) -> Adjacency:
-        return self.layout.flows
+        return self._layout.flows
 
     @cached_property
     def backflows(self) -> Adjacency:
@@ -184,12 +196,13 @@ class Catalog:
         """Map each soft-deleted asset to the live readers that still name it as their upstream."""
         holders = self.live() if self._removed else ()
         edges = {edge for asset in holders for edge in asset.edges if edge.source in self._removed}
-        readers: list[tuple[str, str]] = []
+        readers: dict[str, list[str]] = {}
         for source, target in sorted(edges):
             # A dbt model's readers name its warehouse table, which stays behind when the model is deleted.
             direct = self.downstreams(target) if same_table(source, target) else [self.node(target)]
-            readers += [(source, node) for node in direct if urns.entity_type(node) != AssetType.RUN]
-        return _grouped(readers)
+            if nodes := [node for node in direct if urns.entity_type(node) != AssetType.RUN]:
+                readers.setdefault(source, []).extend(nodes)
+        return readers
 
     @cached_property
     def schema_writers(self) -> dict[str, str]:
@@ -214,13 +227,15 @@ class Catalog:
         """Tell whether the asset is soft-deleted. Other assets may still hold edges to it."""
         return urn in self._removed
 
-    def _neighbours(self, links: Adjacency, urn: str) -> list[str]:
+    def _neighbours(self, links: Adjacency, urn: str, of_type: str) -> list[str]:
         number = self.numbers.get(self.node(urn))
         if number is None:
             return []
-        return [self.nodes[target] for target in links.targets[links.row(number)].tolist()]
+        nodes = [self.nodes[target] for target in links.targets[links.row(number)].tolist()]
+        return [node for node in nodes if urns.entity_type(node) == of_type] if of_type else nodes
 
-    def _lay_out(self) -> NodeLayout:
+    @cached_property
+    def _layout(self) -> NodeLayout:
         pairs: set[tuple[str, str]] = set()
         described = set()
         for asset in self.live():
@@ -270,8 +285,7 @@ class Catalog:
         )
 
 
-def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
-    groups: dict[str, list[str]] = defaultdict(list)
-    for key, value in pairs:
-        groups[key].append(value)
-    return dict(groups)
+def spellings(catalog: Catalog, label: str) -> set[str]:
+    """Return the label's id and name in plain words, whole and by last segment (`dbt:race` is race)."""
+    names = (urns.qualified_name(label), catalog.name(label))
+    return {plain_words(part) for name in names for part in (name, re.split(r"[.:/=]", name)[-1])} - {""}

@@ -116,7 +116,7 @@ def find_losses(
     stripped = (
         now.urn
         for was, now in pairs
-        if _is_stripped(was, now, _SUBSTANCE) or (with_labels and _has_lost_labels(was, now))
+        if is_stripped(was, now, _SUBSTANCE) or (with_labels and _has_lost_labels(was, now))
     )
     return Losses(
         frozenset(urn for urn in gone if not known[urn].removed),
@@ -224,7 +224,7 @@ def linked_urns(asset: Asset) -> set[str]:
 
 
 def is_refilled(was: Asset, now: Asset) -> bool:
-    return _is_stripped(now, was, _SUBSTANCE)
+    return is_stripped(now, was, _SUBSTANCE)
 
 
 def carries_data(urn: str) -> bool:
@@ -237,11 +237,9 @@ def tally(assets: Iterable[str]) -> Counter[EntityGroup]:
 
 def _groups(urn: str) -> Collection[EntityGroup]:
     kind = urns.entity_type(urn)
-    return (
-        {_EVERYTHING, EntityGroup(kind), EntityGroup(kind, urns.platform(urn))}
-        if carries_data(urn)
-        else [EntityGroup(kind)]
-    )
+    if kind in _SUPPORTING:
+        return [EntityGroup(kind)]
+    return {_EVERYTHING, EntityGroup(kind), EntityGroup(kind, urns.platform(urn))}
 
 
 def _is_too_many(group: EntityGroup, missing: int, replaced: int, total: int) -> bool:
@@ -258,15 +256,13 @@ def _is_bare(asset: Asset) -> bool:
     return not any(getattr(asset, name) for name in (*_SUBSTANCE, *_LABELS) if name != "name")
 
 
-def _is_stripped(was: Asset, now: Asset, aspects: Iterable[str]) -> bool:
+def is_stripped(was: Asset, now: Asset, aspects: Iterable[str]) -> bool:
+    """Tell whether the asset has lost the whole of any of these fields."""
     return any(getattr(was, name) and not getattr(now, name) for name in aspects)
 
 
 def _has_lost_labels(was: Asset, now: Asset) -> bool:
     had, has = (PackedColumns.of(asset.columns).any_labelled for asset in (was, now))
-    return (had and not has) or _is_stripped(was, now, _LABELS) or _has_lost_twin(was, now)
-
-
-def _has_lost_twin(was: Asset, now: Asset) -> bool:
-    """Tell whether a differently named sibling is gone. Same-named twins stay paired by their edge."""
-    return not now.siblings and any(not same_table(was.urn, sibling) for sibling in was.siblings)
+    # Only a differently named sibling counts, since same-named twins stay paired by their edge.
+    has_lost_twin = not now.siblings and any(not same_table(was.urn, sibling) for sibling in was.siblings)
+    return (had and not has) or is_stripped(was, now, _LABELS) or has_lost_twin

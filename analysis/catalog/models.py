@@ -31,33 +31,24 @@ def known_inputs(catalog: Catalog, model: str) -> list[PathStep]:
 
 def versions(catalog: Catalog, urn: str) -> list[str]:
     """Return the models of a group, or of a model's groups, oldest first."""
-    groups = [
-        node for node in (urn, *catalog.downstreams(urn)) if urns.entity_type(node) == AssetType.MODEL_GROUP
-    ]
-    members = {node for group in groups for node in catalog.upstreams(group) if catalog.members(node)}
-    models = (node for node in members if urns.entity_type(node) == AssetType.MODEL)
+    groups = (n for n in (urn, *catalog.downstreams(urn)) if urns.entity_type(n) == AssetType.MODEL_GROUP)
+    models = {m for group in groups for m in catalog.upstreams(group, AssetType.MODEL) if catalog.members(m)}
     return sorted(models, key=lambda model: (catalog.assets[model].created, len(model), model))
 
 
 def family(catalog: Catalog, model: str) -> str:
     """Return the model's group, or the model itself if it has none."""
-    groups = (node for node in catalog.downstreams(model) if urns.entity_type(node) == AssetType.MODEL_GROUP)
-    return next(groups, model)
+    return next(iter(catalog.downstreams(model, AssetType.MODEL_GROUP)), model)
 
 
 def training_tables(catalog: Catalog, model: str) -> list[str]:
     """Find the nearest upstream tables. An MLflow input dataset counts only if it has no upstream."""
-    tables: list[str] = []
-    seen, waiting = {model}, [model]
-    while waiting:
-        for node in catalog.upstreams(waiting.pop()):
-            if node not in seen:
-                seen.add(node)
-                passes = urns.entity_type(node) != AssetType.DATASET or (
-                    is_mlflow_input(node) and catalog.upstreams(node)
-                )
-                (waiting if passes else tables).append(node)
-    return sorted(tables)
+
+    def passes(node: str) -> bool:
+        is_dataset = urns.entity_type(node) == AssetType.DATASET
+        return not is_dataset or (is_mlflow_input(node) and bool(catalog.upstreams(node)))
+
+    return sorted(node for node in catalog.ancestors(model, passes) if not passes(node))
 
 
 def previous_version(catalog: Catalog, model: str) -> str | None:

@@ -1,37 +1,29 @@
 """An asset's columns and column edges as bytes. A large catalog has millions, too many to hold as objects."""
 
-import json
 import zlib
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 
 from analysis.catalog.assets import Column, ColumnEdge
+from analysis.surrogates import replace_lone_surrogates
 
 Item = TypeVar("Item")
 ColumnRow = tuple[str, str, str, tuple[str, ...], tuple[str, ...]]
+_EdgeParts = tuple[list[str], list[int], list[int], list[str], list[str]]
 
 _WINDOW = -11  # Small, and without a header: each is a kilobyte or so.
 
 
-def dumps(value: object) -> bytes:
-    try:
-        return msgspec.json.encode(value)
-    except UnicodeEncodeError:  # Half a surrogate pair, which only an escape can hold.
-        return json.dumps(value, separators=(",", ":")).encode()
-
-
 def loads(data: bytes) -> Any:
-    try:
-        return msgspec.json.decode(data)
-    except msgspec.DecodeError:
-        return json.loads(data)
+    """Decode stored JSON. A mirror from an earlier release can hold half a surrogate pair."""
+    return msgspec.json.decode(replace_lone_surrogates(data))
 
 
 class _Packed(Sequence[Item]):
-    """Equal to the tuple of its items. With none, `data` is empty."""
+    """A sequence held as bytes, and equal to the tuple of its items. With none, `data` is empty."""
 
     __slots__ = ("data",)
 
@@ -81,8 +73,8 @@ class PackedColumns(_Packed[Column]):
         labelled = (
             [(at, *row[3:]) for at, row in enumerate(rows) if row[3] or row[4]] if any(tags + terms) else ()
         )
-        # Decoding into text of the exact size leaves none of the encoder's spare room behind.
-        return cls(bytes(memoryview(dumps((names, () if paths == names else paths, types, labelled)))))
+        text = msgspec.json.encode((names, () if paths == names else paths, types, labelled))
+        return cls(bytes(memoryview(text)))  # A copy leaves none of the encoder's spare room behind.
 
     def __iter__(self) -> Iterator[Column]:
         names, paths, types, labelled = loads(self.data) if self.data else ((),) * 4
@@ -114,14 +106,14 @@ class PackedColumnEdges(_Packed[ColumnEdge]):
         ends = {urn: at for at, urn in enumerate(dict.fromkeys(sources + targets))}
         numbered: Iterable[list[int]] = (list(map(ends.__getitem__, side)) for side in (sources, targets))
         deflater = zlib.compressobj(1, zlib.DEFLATED, _WINDOW, 4)
-        text = dumps((list(ends), *numbered, source_columns, target_columns))
+        text = msgspec.json.encode((list(ends), *numbered, source_columns, target_columns))
         return cls(deflater.compress(text) + deflater.flush())
 
-    def parts(self) -> tuple[list[str], list[int], list[int], list[str], list[str]]:
+    def parts(self) -> _EdgeParts:
         """Unpack the URNs, each edge's source and target as indexes into them, and its two columns."""
-        found: tuple[list[str], list[int], list[int], list[str], list[str]]
-        found = loads(zlib.decompress(self.data, _WINDOW, 2048)) if self.data else ([], [], [], [], [])
-        return found
+        if not self.data:
+            return [], [], [], [], []
+        return cast(_EdgeParts, loads(zlib.decompress(self.data, _WINDOW, 2048)))
 
     def __iter__(self) -> Iterator[ColumnEdge]:
         ends, *lists = self.parts()

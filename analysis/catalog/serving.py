@@ -44,19 +44,16 @@ def deployments_of(catalog: Catalog) -> dict[str, list[str]]:
     """Map each listed deployment, by `deployment_urn`, to all the models that list it."""
     models: dict[str, set[str]] = {}
     for source in catalog.of_type(AssetType.MODEL):
-        for target in catalog.downstreams(source):
-            if urns.entity_type(target) == AssetType.DEPLOYMENT:
-                models.setdefault(deployment_urn(catalog, target), set()).add(source)
+        for target in catalog.downstreams(source, AssetType.DEPLOYMENT):
+            models.setdefault(deployment_urn(catalog, target), set()).add(source)
     # Deleting a model from the catalog does not stop what runs it.
     taken = set(models)
     for asset in catalog.assets.values():
-        if not asset.removed or urns.entity_type(asset.urn) != AssetType.MODEL:
-            continue
-        for _, target in asset.edges:
-            is_deployment = urns.entity_type(target) == AssetType.DEPLOYMENT
-            entity = deployment_entity(catalog, target) if is_deployment else None
-            if entity and entity.urn not in taken:
-                models.setdefault(entity.urn, set()).add(asset.urn)
+        if asset.removed and urns.entity_type(asset.urn) == AssetType.MODEL:
+            listed = (target for _, target in asset.edges if urns.entity_type(target) == AssetType.DEPLOYMENT)
+            for target in listed:
+                if (entity := deployment_entity(catalog, target)) and entity.urn not in taken:
+                    models.setdefault(entity.urn, set()).add(asset.urn)
     return {deployment: sorted(listing) for deployment, listing in models.items()}
 
 
@@ -64,11 +61,7 @@ def _model(catalog: Catalog, urn: str) -> Serving:
     model = catalog.assets.get(urn)
     if model is None:
         return Serving(None, "not in the catalog")
-    deployments = [
-        _deployment(catalog, target)
-        for target in catalog.downstreams(urn)
-        if urns.entity_type(target) == AssetType.DEPLOYMENT
-    ]
+    deployments = [_deployment(catalog, target) for target in catalog.downstreams(urn, AssetType.DEPLOYMENT)]
     if live := [found for found in deployments if found.serving]:
         return live[0]
     rules = catalog.serving_rules

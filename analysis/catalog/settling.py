@@ -35,9 +35,7 @@ def awaiting_queries(known: Catalog, changed: Mapping[str, Asset]) -> set[str]:
         for urn, now in changed.items()
         if (was := known.assets.get(urn))
         and any(query in known.assets for query in was.queries)
-        and any(
-            query not in known.assets and query not in changed for query in {*now.queries} - {*was.queries}
-        )
+        and any(q not in known.assets and q not in changed for q in now.queries if q not in was.queries)
     }
 
 

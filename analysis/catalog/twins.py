@@ -29,11 +29,10 @@ def is_mlflow_input(urn: str) -> bool:
 
 def _pairs(assets: Mapping[str, Asset]) -> Iterator[tuple[str, str]]:
     for asset in assets.values():
-        if urns.entity_type(asset.urn) != AssetType.DATASET:
-            continue
-        yield from ((asset.urn, sibling) for sibling in asset.siblings)
-        # DataHub writes `siblings` late, and a metadata file usually has none.
-        yield from (edge for edge in asset.edges if same_table(*edge))
+        if urns.entity_type(asset.urn) == AssetType.DATASET:
+            yield from ((asset.urn, sibling) for sibling in asset.siblings)
+            # DataHub writes `siblings` late, and a metadata file usually has none.
+            yield from (edge for edge in asset.edges if same_table(*edge))
 
 
 def same_table(one: str, other: str) -> bool:

@@ -14,6 +14,7 @@ from analysis.graph.derived import selected_columns
 from analysis.wording import listed
 
 _Schema = dict[str, Column]
+_Sources = dict[str, set[str]]  # Each column's upstream columns.
 _ALIKE = 0.6
 _FAMILIES = (
     r"n?(var)?char|text|string",
@@ -24,17 +25,13 @@ _FAMILIES = (
 
 
 def schema_changes(pair: Pair, in_sql: Sequence[Change]) -> Iterator[Change]:
-    """Twins are ingested at different times, so only the first to show a change reports it."""
+    """Compares a table's schemas. Twins are ingested apart, so only the first to show a change reports it."""
     old, new = _schemas(pair.before, pair.earlier), _schemas(pair.after, pair.node)
     both = [twin for twin in new if twin in old]
     if not both:
         return
-    told = {
-        (name or "").casefold()
-        for c in in_sql
-        if c.kind.breaks or c.kind.adds
-        for name in (c.column, c.before)
-    }
+    reshaping = [change for change in in_sql if change.kind.breaks or change.kind.adds]
+    told = {(name or "").casefold() for change in reshaping for name in (change.column, change.before)}
     gone = {key: column for twin in both[::-1] for key, column in old[twin].items() if key not in new[twin]}
     come = {key: column for twin in both[::-1] for key, column in new[twin].items() if key not in old[twin]}
     removed = {k: column for k, column in gone.items() if k not in told and _is_news(pair, k, old, new)}
@@ -50,20 +47,19 @@ def schema_changes(pair: Pair, in_sql: Sequence[Change]) -> Iterator[Change]:
             words = f"column `{column.name}` was {'' if is_sure else 'probably '}renamed to `{name}`"
             yield pair.change(Kind.COLUMN_RENAMED, words, name, column.name, name, (column.name,))
         else:
-            yield pair.change(
-                Kind.COLUMN_REMOVED,
-                f"column `{column.name}` was removed",
-                column.name,
-                affected=(column.name,),
-            )
+            yield _of_column(pair, Kind.COLUMN_REMOVED, f"column `{column.name}` was removed", column)
     for column in added.values():
-        yield pair.change(
-            Kind.COLUMN_ADDED, f"column `{column.name}` was added", column.name, affected=(column.name,)
-        )
+        yield _of_column(pair, Kind.COLUMN_ADDED, f"column `{column.name}` was added", column)
     yield from _retyped(pair, [old[twin] for twin in both], [new[twin] for twin in both])
     # Where there is SQL it is the better witness: edges also move when a connector's parser is upgraded.
     if not pair.after.sql(pair.node):
         yield from _rewired(pair, *fed)
+
+
+def _of_column(
+    pair: Pair, kind: Kind, words: str, column: Column, before: str | None = None, after: str | None = None
+) -> Change:
+    return pair.change(kind, words, column.name, before, after, (column.name,))
 
 
 def _schemas(catalog: Catalog, urn: str) -> dict[str, _Schema]:
@@ -82,10 +78,8 @@ def _is_news(pair: Pair, key: str, old: dict[str, _Schema], new: dict[str, _Sche
         return True
     # The SQL still selects it. Without dbt's catalog.json, a schema shrinks to what the YAML documents.
     still_held = any(key in schema for twin, schema in new.items() if twin not in on_dbt)
-    had, has = (
-        pair.before.property(pair.earlier, "catalog_type"),
-        pair.after.property(pair.node, "catalog_type"),
-    )
+    had = pair.before.property(pair.earlier, "catalog_type")
+    has = pair.after.property(pair.node, "catalog_type")
     return not (still_held or (had and not has))
 
 
@@ -94,14 +88,12 @@ def _alike(one: str, other: str) -> bool:
 
 
 def _family(native_type: str) -> str:
-    """Twins spell one type differently, as `varchar` and `TEXT`."""
-    return next(
-        (family for family in _FAMILIES if re.match(family, native_type, re.IGNORECASE)),
-        native_type.casefold(),
-    )
+    """Returns a type's family, since twins spell one type differently, as `varchar` and `TEXT`."""
+    matching = (family for family in _FAMILIES if re.match(family, native_type, re.IGNORECASE))
+    return next(matching, native_type.casefold())
 
 
-def _sources(catalog: Catalog, urn: str) -> dict[str, set[str]]:
+def _sources(catalog: Catalog, urn: str) -> _Sources:
     sources = defaultdict(set)
     for asset in catalog.members(urn):
         for edge in asset.column_edges:
@@ -113,10 +105,7 @@ def _sources(catalog: Catalog, urn: str) -> dict[str, set[str]]:
 
 
 def _is_renamed(
-    old: str,
-    new: str,
-    fed: tuple[dict[str, set[str]], dict[str, set[str]]],
-    twins: Sequence[tuple[_Schema, _Schema]],
+    old: str, new: str, fed: tuple[_Sources, _Sources], twins: Sequence[tuple[_Schema, _Schema]]
 ) -> bool:
     if old in fed[0] and new in fed[1]:
         return fed[0][old] == fed[1][new]
@@ -140,16 +129,12 @@ def _retyped(pair: Pair, old: Sequence[_Schema], new: Sequence[_Schema]) -> Iter
             if earlier and column.type and not follows_twin and key not in done:
                 done.add(key)
                 words = f"`{column.name}` changed type from `{earlier}` to `{column.type}`"
-                yield pair.change(
-                    Kind.COLUMN_RETYPED, words, column.name, earlier, column.type, (column.name,)
-                )
+                yield _of_column(pair, Kind.COLUMN_RETYPED, words, column, earlier, column.type)
 
 
-def _rewired(pair: Pair, old: dict[str, set[str]], new: dict[str, set[str]]) -> Iterator[Change]:
+def _rewired(pair: Pair, old: _Sources, new: _Sources) -> Iterator[Change]:
     for column in pair.after.columns(pair.node):
         was, now = (sorted(fed.get(column.name.casefold(), ())) for fed in (old, new))
         if was and now and was != now:
             words = f"`{column.name}` now comes from `{listed(now)}`, not `{listed(was)}`"
-            yield pair.change(
-                Kind.COLUMN_REWIRED, words, column.name, ", ".join(was), ", ".join(now), (column.name,)
-            )
+            yield _of_column(pair, Kind.COLUMN_REWIRED, words, column, ", ".join(was), ", ".join(now))

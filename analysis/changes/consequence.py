@@ -23,7 +23,7 @@ class Consequence(NamedTuple):
 
 
 def consequence(before: Graph, after: Graph, changes: Sequence[Change]) -> Consequence:
-    """Changes that act alike are walked together, and the worst such group leads."""
+    """Works out what the changes reach. Those that act alike are walked together; the worst group leads."""
     alike: dict[tuple[bool, bool, bool], list[Change]] = {}
     for change in sorted(changes, key=lambda change: list(Kind).index(change.kind)):
         alike.setdefault((change.kind.breaks, change.kind.adds, change.kind.moves_data), []).append(change)
@@ -32,15 +32,15 @@ def consequence(before: Graph, after: Graph, changes: Sequence[Change]) -> Conse
     )
     catalog = after.catalog if after.catalog.members(changes[0].urn) else before.catalog
     ordered = tuple(change for part, _ in parts for change in part.changes)
-    reaches, unread = [own for _, own in parts if own], [own.summary for own in ordered if own.unreadable]
-    worst = parts[0][0]._replace(changes=ordered)
-    return (
-        worst._replace(impact=summarise(catalog, *reaches, unread=unread)) if parts[1:] or unread else worst
-    )
+    reaches = [reached for _, reached in parts if reached]
+    unread = [change.summary for change in ordered if change.unreadable]
+    worst = parts[0][0]
+    impact = summarise(catalog, *reaches, unread=unread) if parts[1:] or unread else worst.impact
+    return Consequence(worst.severity, ordered, impact, worst.proof)
 
 
 def of_old_removal(changes: Sequence[Change], reached: Impact, graph: Graph) -> Consequence:
-    """What is gone has no edges left to walk, but the models that it reached may start or stop serving."""
+    """Reassesses a removal. It has no edges left, but the models it reached may start or stop serving."""
     impact = as_of(reached, graph.catalog)
     proven = proof([change for change in changes if change.kind.breaks], impact, graph)
     severity = Severity.CRITICAL if proven else _severity(changes[0], impact, graph.catalog)
@@ -63,10 +63,8 @@ def _of_group(before: Graph, after: Graph, group: Sequence[Change]) -> tuple[Con
 def _severity(change: Change, impact: Impact, catalog: Catalog) -> Severity:
     if not change.kind.moves_data or urns.entity_type(change.urn) == AssetType.CHART:
         return Severity.LOW
-    models, serves = (
-        impact.hits(Audience.SERVING, Audience.MAYBE_SERVING),
-        serving(catalog, change.urn).serving,
-    )
+    models = impact.hits(Audience.SERVING, Audience.MAYBE_SERVING)
+    serves = serving(catalog, change.urn).serving
     if change.kind is Kind.SERVING_CHANGED or serves or models:
         spared = not serves and all(hit.inputs_known and not hit.reads for hit in models)
         return Severity.MEDIUM if change.kind.adds or spared else Severity.HIGH

@@ -30,26 +30,21 @@ _NOUNS = {
 
 def coverage(graph: Graph, scope: Scope) -> BaselineFacts:
     catalog = graph.catalog
-    nodes = [
-        node
-        for node in catalog.nodes
-        if catalog.members(node) and not is_mlflow_input(node) and scope.holds(catalog, node)
-    ]
+    described = (node for node in catalog.nodes if catalog.members(node) and not is_mlflow_input(node))
+    nodes = [node for node in described if scope.holds(catalog, node)]
     counts = Counter(urns.entity_type(node) for node in nodes)
     has_upstream = (np.diff(catalog.backflows.starts) > 0).tolist()
     numbers = (catalog.numbers[node] for node in nodes if urns.entity_type(node) == AssetType.DATASET)
     derived = {number for number in numbers if has_upstream[number]}
     serving, blind = serving_models(catalog), graph.cut_off
+    spots = (RawBlindSpot(model, BlindSpotReason.NO_UPSTREAM) for model in blind[:MAX_LISTED])
     return BaselineFacts(
         counts=tuple((noun, counts[kind]) for kind, noun in _NOUNS.items() if counts[kind]),
         serving=tuple(catalog.ref(model) for model in serving[:MAX_LISTED]),
         serving_total=len(serving),
         derived_tables=len(derived),
         with_column_lineage=len(derived.intersection(graph.index.recorded.tolist())),
-        blind_spots=tuple(
-            RawBlindSpot(model, BlindSpotReason.NO_UPSTREAM).worded(catalog).summary
-            for model in blind[:MAX_LISTED]
-        ),
+        blind_spots=tuple(spot.worded(catalog).summary for spot in spots),
         blind_total=len(blind),
     )
 

@@ -1,14 +1,17 @@
-"""Changes to the SQL that defines an asset."""
+"""Changes to the SQL that defines an asset, and the clues that lead from a change to its commit."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 from difflib import unified_diff
 
 from analysis.catalog.assets import AssetType, Sql
+from analysis.catalog.catalog import Catalog
 from analysis.catalog.urns import entity_type
 from analysis.changes import Change, Kind
 from analysis.changes.pair import Pair
+from analysis.evidence.origins import SqlChange
 from analysis.findings.plans import fingerprint
 from analysis.graph.derived import sql_context
 from analysis.sql.results import UnreadableSqlError
@@ -62,6 +65,29 @@ def sql_diff(old: Sequence[Sql], new: Sequence[Sql]) -> str:
     return ""
 
 
+def clue(before: Catalog, after: Catalog, change: Change, seen_at: datetime) -> SqlChange | None:
+    """Gathers what helps to find a change's commit. None unless a dbt node's file can make that change."""
+    file = after.property(change.urn, "dbt_file_path") or before.property(change.urn, "dbt_file_path")
+    if not file or change.kind in (Kind.OWNER_CHANGED, Kind.TAG_CHANGED):
+        return None
+    match change.kind:
+        case Kind.COLUMN_ADDED:
+            lost, gained = None, change.column
+        case Kind.COLUMN_REMOVED:
+            lost, gained = change.column, None
+        case Kind.UPSTREAM_ADDED | Kind.UPSTREAM_REMOVED:
+            lost = change.before and before.name(change.before)
+            gained = change.after and after.name(change.after)
+        case Kind.COLUMN_REWIRED:
+            lost, gained = ((text or "").rpartition(".")[2] for text in (change.before, change.after))
+        case Kind.SQL_CHANGED:
+            lost, gained = None, None
+        case _:
+            lost, gained = change.before, change.after
+    old, new = _written(before.sql(change.urn)), _written(after.sql(change.urn))
+    return SqlChange(file, old, new, (gained,) if gained else (), (lost,) if lost else (), seen_at)
+
+
 def _compared(pair: Pair, old: Sql, new: Sql) -> list[Change]:
     from analysis.sql.compare import compare
 
@@ -80,23 +106,17 @@ def _compared(pair: Pair, old: Sql, new: Sql) -> list[Change]:
             (None, None) if kind in (Kind.COLUMN_ADDED, Kind.COLUMN_REMOVED) else (found.before, found.after)
         )
         # A job has no columns of its own: they are those of the tables that it writes.
-        own = affected if entity_type(pair.node) == AssetType.DATASET else ()
-        words = (
-            f"column {found.summary}"
-            if (kind.breaks or kind.adds) and found.summary[0] == "`"
-            else found.summary
-        )
-        changes.append(pair.change(kind, words, found.column, before, after, own))
+        columns = affected if entity_type(pair.node) == AssetType.DATASET else ()
+        opens_with_column = (kind.breaks or kind.adds) and found.summary[0] == "`"
+        words = f"column {found.summary}" if opens_with_column else found.summary
+        changes.append(pair.change(kind, words, found.column, before, after, columns))
     return changes
 
 
 def _differs_by_run(change: Change, sql: Sql) -> bool:
     # An incremental model compiles with its extra filter on most runs, and without it on a full refresh.
-    if (
-        change.kind is Kind.FILTER_CHANGED
-        and "is_incremental" in sql.written
-        and None in (change.before, change.after)
-    ):
+    filter_comes_or_goes = change.kind is Kind.FILTER_CHANGED and None in (change.before, change.after)
+    if filter_comes_or_goes and "is_incremental" in sql.written:
         return True
     before, after = (_RUN_VALUE.sub("0", text or "") for text in (change.before, change.after))
     return change.before != change.after and before == after
@@ -111,6 +131,6 @@ def _joined(statements: Sequence[Sql]) -> str:
 
 
 def _tokens(text: str) -> tuple[str, ...]:
-    """Needs no parser, so it also clears a reformatting of SQL that cannot be parsed."""
+    """Splits SQL without comments, layout or case. It needs no parser, so it works on unparsable SQL too."""
     tokens = (token for token in _TOKEN.findall(text) if not token.startswith(("--", "/*", "{#")))
     return tuple(token if token[0] in "'\"" else token.casefold() for token in tokens)

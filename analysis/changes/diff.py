@@ -20,7 +20,7 @@ _UNWATCHED = DESCRIPTIVE | {AssetType.RUN, AssetType.MODEL_GROUP, AssetType.DEPL
 
 
 def diff(before: Catalog, after: Catalog, touched: Iterable[str] | None = None) -> list[Change]:
-    """`touched` names the assets whose stored form differs, if the caller knows them already."""
+    """Lists the changes between two catalogs. `touched` names the assets that differ, if that is known."""
     if touched is None:
         every = before.assets.keys() | after.assets.keys()
         touched = (urn for urn in every if before.assets.get(urn) != after.assets.get(urn))
@@ -53,22 +53,19 @@ def _removal(before: Catalog, node: str) -> Change:
 
 
 def _with_dependants(before: Catalog, after: Catalog, touched: set[str]) -> set[str]:
-    """Edges can be stored upstream, SQL on a query, tags on a field, and a model's inputs on its run's."""
+    """Adds the assets whose edges, SQL, tags or inputs are stored on one of the touched entities."""
     held = (asset for catalog in (before, after) for urn in touched if (asset := catalog.assets.get(urn)))
     targets = {edge.target for asset in held for edge in asset.edges}
     readers = {urn for urn, asset in after.assets.items() if not touched.isdisjoint(asset.queries)}
     parents = {field[0] for urn in touched if (field := urns.split_field(urn))}
-    near_models = any(
-        is_mlflow_input(urn) or urns.entity_type(urn) == AssetType.DEPLOYMENT for urn in touched
-    )
-    models = (
-        {urn for urn in after.assets if urns.entity_type(urn) == AssetType.MODEL} if near_models else set()
-    )
-    return touched | targets | readers | parents | models
+    dependants = touched | targets | readers | parents
+    if any(is_mlflow_input(urn) or urns.entity_type(urn) == AssetType.DEPLOYMENT for urn in touched):
+        dependants |= {urn for urn in after.assets if urns.entity_type(urn) == AssetType.MODEL}
+    return dependants
 
 
 def _is_lost(before: Catalog, after: Catalog, urn: str) -> bool:
-    """The first twin to go reports it."""
+    """Tells whether the asset has gone. Of a table's twins, only the first to go counts."""
     was, now = before.assets.get(urn), after.assets.get(urn)
     if was is None or was.removed or (now and not now.removed):
         return False

@@ -21,7 +21,7 @@ _PERSONAL_NAME = re.compile(
 def adjust(
     severity: Severity, changes: Sequence[Change], impact: Impact, catalog: Catalog
 ) -> tuple[Severity, str]:
-    """At most one level, however many rules apply. Returns the reason if it was raised."""
+    """Raises the severity by one level at most, however many rules apply, and returns the reason."""
     if severity is Severity.CRITICAL or not impact.groups:
         return severity, ""
     urn, higher = changes[0].urn, list(Severity)[severity.rank - 1]

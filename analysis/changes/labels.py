@@ -11,12 +11,10 @@ from analysis.wording import listed
 
 def label_changes(pair: Pair) -> Iterator[Change]:
     before, after = pair.before, pair.after
-    owners = set(before.owners(pair.earlier)), set(after.owners(pair.node))
-    if owners[0] != owners[1]:
-        was, now = (_names(pair, side) or "nobody" for side in owners)
-        yield pair.change(
-            Kind.OWNER_CHANGED, f"now owned by {now}, not {was}", None, _joined(owners[0]), _joined(owners[1])
-        )
+    had, has = set(before.owners(pair.earlier)), set(after.owners(pair.node))
+    if had != has:
+        words = f"now owned by {_names(pair, has) or 'nobody'}, not {_names(pair, had) or 'nobody'}"
+        yield pair.change(Kind.OWNER_CHANGED, words, None, _joined(had), _joined(has))
     # A model's stage is a tag, and its promotion is reported as that.
     if serving(before, pair.earlier).serving != serving(after, pair.node).serving:
         return
@@ -27,11 +25,8 @@ def label_changes(pair: Pair) -> Iterator[Change]:
     ):
         had, has = (side.get(key, set()) - {TAG} for side in (old, new))
         if had != has:
-            moves = [
-                f"{verb} {_names(pair, side)}"
-                for verb, side in (("gained", has - had), ("lost", had - has))
-                if side
-            ]
+            sides = {"gained": has - had, "lost": had - has}
+            moves = [f"{verb} {_names(pair, side)}" for verb, side in sides.items() if side]
             words = f"{f'`{names[key]}` ' if key else ''}{' and '.join(moves)}"
             yield pair.change(Kind.TAG_CHANGED, words, names.get(key), _joined(had), _joined(has))
 

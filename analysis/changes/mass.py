@@ -3,13 +3,15 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
+from itertools import chain
 
 from analysis.catalog import urns
 from analysis.catalog.assets import Asset, AssetType
 from analysis.catalog.catalog import Catalog
-from analysis.catalog.losses import carries_data, is_refilled, linked_urns
+from analysis.catalog.losses import carries_data, is_refilled, is_stripped, linked_urns
 
 _MASS = 10
+_DEFINITION = ("columns", "sql")
 _REMEMBERED = timedelta(days=30)
 
 
@@ -34,7 +36,7 @@ def is_expired(asset: Asset, now: datetime) -> bool:
 
 
 def worth_remembering(known: Mapping[str, Asset], gone: Collection[str]) -> set[str]:
-    """Of a few deleted entities, those that carry data, with the runs, queries and deployments they name.
+    """Picks the deleted entities to keep: those with data, and the runs, queries and deployments they name.
 
     A deployment that vanishes without its model leaves no tombstone, which would say that the model has
     stopped serving when that is unknown.
@@ -46,10 +48,8 @@ def worth_remembering(known: Mapping[str, Asset], gone: Collection[str]) -> set[
 def forgettable(assets: Mapping[str, Asset], now: datetime) -> set[str]:
     """The expired tombstones that no live asset names, so that nothing changes when they go."""
     expired = {urn for urn, asset in assets.items() if is_expired(asset, now)}
-    for asset in assets.values() if expired else ():
-        if not asset.removed:
-            expired -= linked_urns(asset)
-    return expired
+    live = (asset for asset in assets.values() if not asset.removed)
+    return expired and expired.difference(chain.from_iterable(map(linked_urns, live)))
 
 
 def returning(known: Mapping[str, Asset], changed: Mapping[str, Asset], after_loss: bool) -> set[str]:
@@ -85,18 +85,16 @@ def lost_definitions(
     """
     lost = dict(earlier)
     for urn in changed:
-        if (was := known.get(urn)) and _lacks_definition(was, after[urn]):
+        if (was := known.get(urn)) and is_stripped(was, after[urn], _DEFINITION):
             older = lost.get(urn, was)
             last = Asset(urn, columns=was.columns or older.columns, sql=was.sql or older.sql)
             lost[urn] = tombstone(last, now)
-    return {urn: was for urn, was in lost.items() if urn in after and _lacks_definition(was, after[urn])}
-
-
-def _lacks_definition(was: Asset, now: Asset) -> bool:
-    return bool((was.columns and not now.columns) or (was.sql and not now.sql))
+    return {
+        urn: was for urn, was in lost.items() if urn in after and is_stripped(was, after[urn], _DEFINITION)
+    }
 
 
 def as_last_seen(catalog: Catalog, returned: Collection[str]) -> Catalog:
     """The catalog as if these had never been deleted."""
     assets = (replace(a, removed=False) if a.urn in returned else a for a in catalog.assets.values())
-    return Catalog(assets, catalog.serving_rules, catalog.sql_readings)
+    return catalog.with_assets(assets)

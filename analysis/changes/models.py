@@ -10,6 +10,7 @@ from analysis.changes.pair import Pair
 from analysis.wording import listed
 
 _STATES = {True: "serving", False: "not serving", None: "unknown"}
+_BECOMES = {True: "is now serving", False: "is no longer serving", None: "may or may not be serving"}
 
 
 def model_changes(pair: Pair) -> Iterator[Change]:
@@ -18,12 +19,8 @@ def model_changes(pair: Pair) -> Iterator[Change]:
     was = serving(before, model).serving if existed else False
     now, rule = serving(after, model)
     if was != now:
-        words = {True: "is now serving", False: "is no longer serving", None: "may or may not be serving"}[
-            now
-        ]
-        yield pair.change(
-            Kind.SERVING_CHANGED, words + (f" ({rule})" if rule else ""), None, _STATES[was], _STATES[now]
-        )
+        words = _BECOMES[now] + (f" ({rule})" if rule else "")
+        yield pair.change(Kind.SERVING_CHANGED, words, None, _STATES[was], _STATES[now])
     earlier = model if existed else previous_version(after, model)
     if earlier is None:
         return
@@ -33,11 +30,8 @@ def model_changes(pair: Pair) -> Iterator[Change]:
         gone, come = pair.upstreams()
         lost, gained = sorted({*lost, *map(before.name, gone)}), sorted({*gained, *map(after.name, come)})
     if lost or gained:
-        moves = [
-            f"{verb} `{listed(names)}`"
-            for verb, names in (("now reads", gained), ("no longer reads", lost))
-            if names
-        ]
+        sides = {"now reads": gained, "no longer reads": lost}
+        moves = [f"{verb} `{listed(names)}`" for verb, names in sides.items() if names]
         words = " and ".join(moves) + ("" if existed else f", unlike {after.name(earlier)}")
         yield pair.change(
             Kind.INPUTS_CHANGED, words, None, ", ".join(lost) or None, ", ".join(gained) or None

@@ -29,20 +29,14 @@ class Pair:
         )
 
     def upstreams(self) -> tuple[list[str], list[str]]:
-        """Those lost and those gained. One that was itself deleted or restored reports that on its own."""
-        old, new = (
-            {
-                self.after.node(up)
-                for up in catalog.upstreams(urn)
-                if urns.entity_type(up) != AssetType.RUN
-                and not any(other.is_removed(twin) for twin in catalog.twins(up))
-            }
-            - {self.node}
-            for catalog, urn, other in (
-                (self.before, self.earlier, self.after),
-                (self.after, self.node, self.before),
-            )
-        )
+        """Returns the upstreams lost and gained. One that was itself deleted or restored is left out."""
+
+        def sources(catalog: Catalog, urn: str, other: Catalog) -> set[str]:
+            inputs = (up for up in catalog.upstreams(urn) if urns.entity_type(up) != AssetType.RUN)
+            live = (up for up in inputs if not any(map(other.is_removed, catalog.twins(up))))
+            return set(map(self.after.node, live)) - {self.node}
+
+        old, new = sources(self.before, self.earlier, self.after), sources(self.after, self.node, self.before)
         restored = {up for up in old if any(map(self.before.is_removed, self.after.twins(up)))}
         orphaned = {up for up in new if any(map(self.after.is_removed, self.before.twins(up)))}
         return sorted(old - new - restored), sorted(new - old - orphaned)

@@ -13,7 +13,7 @@ from analysis.wording import listed
 
 
 def proof(removals: Sequence[Change], reached: Impact, graph: Graph) -> str:
-    """A serving model reads a column that is gone, or one that is still made from what is gone.
+    """Says how a serving model reads what is gone, or a column still made from it. Empty if none does.
 
     `reached` is what the removed things fed, and `graph` the catalog now: once every use is repaired,
     nothing is proven.
@@ -23,12 +23,8 @@ def proof(removals: Sequence[Change], reached: Impact, graph: Graph) -> str:
     if not all(change.affected for change in removals):
         still_read = urn in catalog.dangling or (urn not in catalog.assets and catalog.downstreams(urn))
         return _depends(readers[0].asset.name, readers[0].reads) if readers and still_read else ""
-    gone = {
-        name.casefold()
-        for change in removals
-        for name in change.affected
-        if not _survives(catalog, urn, name)
-    }
+    removed = (name for change in removals for name in change.affected)
+    gone = {name.casefold() for name in removed if not _survives(catalog, urn, name)}
     for hit in readers:
         for table, column in known_inputs(catalog, hit.asset.urn):
             if catalog.node(table) == catalog.node(urn):
@@ -46,7 +42,7 @@ def proof(removals: Sequence[Change], reached: Impact, graph: Graph) -> str:
 
 
 def _survives(catalog: Catalog, urn: str, name: str) -> bool:
-    """A dbt source only describes its table, so what it stops listing may well be there still."""
+    """Tells whether the warehouse still has a column that its dbt source has stopped listing."""
     real = (asset for asset in catalog.members(urn) if urns.platform(asset.urn) != "dbt")
     return not catalog.sql(urn) and any(c.name.casefold() == name.casefold() for a in real for c in a.columns)
 

@@ -5,8 +5,10 @@ A set of deploys is an integer with one bit for each, so counting a deploy twice
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import reduce
+from operator import or_
 
 from analysis.evidence import Observation
 from analysis.evidence.patterns import Pattern
@@ -16,8 +18,8 @@ from analysis.evidence.patterns import Pattern
 class DeploySet:
     """A set of changes, as bitsets of their deploys by pattern. `harmful` marks the confirmed causes."""
 
-    settled: dict[Pattern, int]
-    harmful: dict[Pattern, int]
+    settled: dict[Pattern, int] = field(default_factory=dict)
+    harmful: dict[Pattern, int] = field(default_factory=dict)
 
     def only(self, patterns: Sequence[Pattern]) -> "DeploySet":
         return DeploySet(
@@ -36,20 +38,19 @@ class DeploySet:
 
 class Deploys:
     def __init__(self, observations: Iterable[Observation], now: datetime, waiting: timedelta) -> None:
-        self.everything = _empty_group()
-        self.by_asset: dict[str, DeploySet] = defaultdict(_empty_group)
-        self.by_author: dict[str, DeploySet] = defaultdict(_empty_group)
-        self._by_source: dict[str, DeploySet] = defaultdict(_empty_group)
+        self.everything = DeploySet()
+        self.by_asset: dict[str, DeploySet] = defaultdict(DeploySet)
+        self.by_author: dict[str, DeploySet] = defaultdict(DeploySet)
+        self._by_source: dict[str, DeploySet] = defaultdict(DeploySet)
         self.young = 0  # Known to be harmful while the quiet ones of their age are still waiting.
         self._fed_by: dict[frozenset[str], DeploySet] = {}
         self._bits: dict[str, int] = {}
         self._causes: dict[int, list[Observation]] = {}
         for change in observations:
             harmful = change.incident_at is not None and max(change.at, change.incident_at) <= now
-            if change.at + waiting <= now:
+            if harmful or change.at + waiting <= now:
                 self._add(change, harmful)
-            elif harmful:
-                self._add(change, harmful)
+            if harmful and change.at + waiting > now:
                 self.young |= self.named(change.deploy)
 
     def _add(self, change: Observation, harmful: bool) -> None:
@@ -70,7 +71,7 @@ class Deploys:
 
     def fed_by(self, sources: frozenset[str]) -> DeploySet:
         if sources not in self._fed_by:
-            merged = _empty_group()
+            merged = DeploySet()
             for group in (self._by_source[source] for source in sources):
                 for into, part in ((merged.settled, group.settled), (merged.harmful, group.harmful)):
                     for pattern, deploys in part.items():
@@ -87,11 +88,4 @@ class Deploys:
 
 
 def union(sets: Iterable[int]) -> int:
-    total = 0
-    for deploys in sets:
-        total |= deploys
-    return total
-
-
-def _empty_group() -> DeploySet:
-    return DeploySet({}, {})
+    return reduce(or_, sets, 0)

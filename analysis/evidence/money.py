@@ -1,9 +1,10 @@
 """The money that passes through an asset, and how much of it a finding puts at risk."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import product
 
 from analysis.catalog.catalog import Catalog
 from analysis.wording import CURRENCY_SIGNS
@@ -45,15 +46,12 @@ class Baselines:
 
     def find(self, nodes: Sequence[str], catalog: Catalog) -> MoneyBaseline | None:
         """Find a baseline in the catalog, else in metrics, else in settings. Earlier `nodes` win."""
-        return next(self._candidates([catalog.node(node) for node in nodes], catalog), None)
-
-    def _candidates(self, nodes: Sequence[str], catalog: Catalog) -> Iterator[MoneyBaseline]:
-        for node in nodes:
-            for name in PROPERTIES:
-                if found := self._parse_amount(catalog.property(node, name), name):
-                    yield MoneyBaseline(*found, "a month", f"DataHub’s {name} on {catalog.name(node)}")
-        for known in (self.of_metrics, self.of_settings):
-            yield from (known[node] for node in nodes if node in known)
+        nodes = [catalog.node(node) for node in nodes]
+        for node, name in product(nodes, PROPERTIES):
+            if found := self._parse_amount(catalog.property(node, name), name):
+                return MoneyBaseline(*found, "a month", f"DataHub’s {name} on {catalog.name(node)}")
+        others = product((self.of_metrics, self.of_settings), nodes)
+        return next((known[node] for known, node in others if node in known), None)
 
     def _parse_amount(self, text: str, name: str) -> tuple[float, str] | None:
         """Parse a property into an amount and a currency. None if it is ambiguous, as `1.200,50` is."""

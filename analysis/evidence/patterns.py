@@ -37,10 +37,8 @@ class Pattern(NamedTuple):
     def assumed_rate(self, options: EvidenceOptions) -> float:
         if self.kind in options.rates:
             return options.rates[self.kind]
-        if self.documented:
-            rate = options.documented_rate
-        else:
-            rate = options.departed_rate if self.departed else options.baseline_rate
+        undocumented_rate = options.departed_rate if self.departed else options.baseline_rate
+        rate = options.documented_rate if self.documented else undocumented_rate
         return min(rate, options.adding_rate) if self.kind.adds or not self.kind.moves_data else rate
 
     @property

@@ -63,9 +63,7 @@ def match(
 
 
 def _only(found: Sequence[Person], rule: MatchRule) -> Match | None:
-    if len({person.id for person in found}) != 1:
-        return None
-    return Match(found[0].id, found[0].name, rule)
+    return Match(found[0].id, found[0].name, rule) if len({person.id for person in found}) == 1 else None
 
 
 def _is_bot(name: str, email: str) -> bool:
@@ -107,9 +105,8 @@ def _goes_by(author: _Name, person: Person) -> bool:
 
 
 def _agree(one: _Name, other: _Name) -> bool:
-    if one.surname != other.surname:
-        return False
-    return one.first == other.first or one.first == other.first[0] or one.first[0] == other.first
+    first_names_agree = one.first in (other.first, other.first[0]) or one.first[0] == other.first
+    return one.surname == other.surname and first_names_agree
 
 
 def _parsed(texts: Iterable[str]) -> list[_Name]:

@@ -1,7 +1,7 @@
 """Weighs stored changes as precedent, adding their sources and departed people from the catalog."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
 
@@ -55,25 +55,17 @@ def newly_seen(change: Change, deploy: str, now: datetime, origin: Origin | None
     return PastChange(0, deploy, now, change, origin, author, origin.documented)
 
 
+@dataclass(eq=False, repr=False)
 class Precedent:
-    def __init__(
-        self,
-        catalog: Catalog,
-        changes: Sequence[PastChange],
-        now: datetime,
-        options: EvidenceOptions,
-        deactivated: frozenset[str] = frozenset(),
-    ) -> None:
-        """Hold the past changes. `deactivated` has the ids and e-mails of former Slack members."""
-        self.catalog = catalog
-        self.changes = changes
-        self.now = now
-        self.options = options
-        self._deactivated = deactivated
-        self._sources: dict[str, frozenset[str]] = {}
+    catalog: Catalog
+    changes: Sequence[PastChange]
+    now: datetime
+    options: EvidenceOptions
+    deactivated: frozenset[str] = frozenset()  # The ids and e-mails of former Slack members.
+    _sources: dict[str, frozenset[str]] = field(default_factory=dict, init=False)
 
     def with_changes(self, changes: Sequence[PastChange]) -> "Precedent":
-        return Precedent(self.catalog, changes, self.now, self.options, self._deactivated)
+        return replace(self, changes=changes)
 
     @cached_property
     def history(self) -> ChangeHistory:
@@ -118,8 +110,8 @@ class Precedent:
     def _has_left(self, person: str) -> bool:
         user = self.catalog.assets.get(person) if urns.entity_type(person) == AssetType.USER else None
         if user:
-            return user.removed or user.status == "SUSPENDED" or user.email.casefold() in self._deactivated
-        return person in self._deactivated
+            return user.removed or user.status == "SUSPENDED" or user.email.casefold() in self.deactivated
+        return person in self.deactivated
 
     def _root_tables(self, node: str) -> frozenset[str]:
         if node not in self._sources:

@@ -37,7 +37,7 @@ class Ranked:
 
 
 def rank_models(graph: Graph, precedent: Precedent, undismissed: Sequence[Case]) -> list[Ranked]:
-    """A model that one of the `undismissed` findings proves broken is not a matter of chance."""
+    """Rank the serving models by risk. One that an `undismissed` finding proves broken is at 100%."""
     proven, ongoing = _proven(undismissed, precedent), _ongoing(undismissed)
     catalog, since = graph.catalog, precedent.now - horizon(precedent.options)
     recent = [past for past in precedent.changes if past.seen_at >= since and past.change.kind.moves_data]
@@ -45,9 +45,9 @@ def rank_models(graph: Graph, precedent: Precedent, undismissed: Sequence[Case])
     for past in recent:
         on_asset[past.change.urn].append(past)
     reaching: dict[str, list[PastChange]] = defaultdict(list)
-    for past in (past for past in recent if past.is_sample):
+    for past in recent:
         later = (other.change for other in on_asset[past.change.urn] if other.seen_at > past.seen_at)
-        if not any(change.undoes(past.change) for change in later):
+        if past.is_sample and not any(change.undoes(past.change) for change in later):
             for node in _reached(graph, past):
                 reaching[node].append(past)
     ranked = []
@@ -91,7 +91,5 @@ def _reached(graph: Graph, past: PastChange) -> set[str]:
     change = past.change
     starts = [change.urn] if change.urn in graph else graph.catalog.dangling.get(change.urn, [])
     columns = change.affected if change.urn in graph else ()
-    return {
-        *starts,
-        *(graph.nodes[own] for urn in starts for own in reach(graph, urn, columns).serving_models),
-    }
+    models = (number for urn in starts for number in reach(graph, urn, columns).serving_models)
+    return {*starts, *(graph.nodes[number] for number in models)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from analysis.changes import Kind
 from analysis.evidence import Count, Tier
@@ -30,8 +31,7 @@ class SmoothingStep:
             yield pattern, deploys & kept if pattern in self.worth else deploys
 
 
-@dataclass(frozen=True, slots=True)
-class Tally:
+class Tally(NamedTuple):
     step: SmoothingStep
     harmful: int
     samples: int
@@ -63,12 +63,10 @@ def tally(steps: Sequence[SmoothingStep], left_out: int) -> list[Tally]:
 
 def smooth(rate: float, tallies: Sequence[Tally]) -> tuple[Count, ...]:
     working = []
-    for row in tallies:
-        weight = _weight(rate, row.samples)
-        rate = (row.harmful + weight * rate) / (row.harmful + row.harmless + weight)
-        working.append(
-            Count(row.step.tier, row.harmful, row.samples, rate, row.harmless, weight, row.step.scope)
-        )
+    for step, harmful, samples, harmless in tallies:
+        weight = _weight(rate, samples)
+        rate = (harmful + weight * rate) / (harmful + harmless + weight)
+        working.append(Count(step.tier, harmful, samples, rate, harmless, weight, step.scope))
     return tuple(working)
 
 
@@ -92,9 +90,7 @@ def interval(rate: float, working: Sequence[Count]) -> tuple[float, float]:
     """Return the credible interval of the last step's Beta distribution."""
     from scipy.special import betaincinv
 
-    size: float = LEAST_WEIGHT
-    if working:
-        size = working[-1].harmful + working[-1].harmless + working[-1].weight
+    size = working[-1].harmful + working[-1].harmless + working[-1].weight if working else LEAST_WEIGHT
     mean, tail = _clamped(rate), (1 - COVERAGE) / 2
     low, high = betaincinv(mean * size, (1 - mean) * size, [tail, 1 - tail])
     return min(float(low), rate), max(float(high), rate)

@@ -25,7 +25,7 @@ class RiskContribution:
 class Risk:
     chance: float
     parts: tuple[RiskContribution, ...]  # Worst first, one for each deploy.
-    half_life_days: float = 0
+    half_life_days: float
 
 
 def horizon(options: EvidenceOptions) -> timedelta:

@@ -32,17 +32,14 @@ _SCOPES = {
 def pattern_writes(
     asset: Ref, evidence: Evidence, confirmed_after: timedelta | None = None
 ) -> tuple[Step, ...]:
-    """With `confirmed_after`, the weighed change is itself a cause, and joins the counts.
+    """Plan the writes of a risk pattern. With `confirmed_after`, the change itself counts as a cause.
 
     Empty where there is no history to record: an assumed rate is not data.
     """
     tier, harmful, samples, lag = evidence.tier, evidence.harmful, evidence.samples, evidence.lag
     if confirmed_after is not None and not evidence.is_cause:
-        tier, harmful, samples = (
-            Tier.ORGANISATION if tier is Tier.BASELINE else tier,
-            harmful + 1,
-            samples + 1,
-        )
+        tier = Tier.ORGANISATION if tier is Tier.BASELINE else tier
+        harmful, samples = harmful + 1, samples + 1
         lag = max(confirmed_after, timedelta()) if lag is None else lag
     if not samples or urns.entity_type(asset.urn) not in HOLDERS:
         return ()

@@ -169,11 +169,9 @@ def resolve(provisional: Severity, evidence: Evidence) -> tuple[Severity, str]:
 def _in_tier(tier: Tier, other: Observation, change: Observation, similar: list[Pattern]) -> bool:
     if tier is Tier.SAME_AUTHOR:
         return other.author == change.author
-    if tier is Tier.THIS_ASSET and other.asset != change.asset:
-        return False
-    if tier is Tier.SHARED_SOURCE and other.sources.isdisjoint(change.sources):
-        return False
-    return Pattern.of(other) in similar
+    is_other_asset = tier is Tier.THIS_ASSET and other.asset != change.asset
+    is_other_source = tier is Tier.SHARED_SOURCE and other.sources.isdisjoint(change.sources)
+    return not (is_other_asset or is_other_source) and Pattern.of(other) in similar
 
 
 def _with_causes(evidence: Evidence, causes: list[Observation], samples: int) -> Evidence:

@@ -20,10 +20,10 @@ def counts(evidence: Evidence) -> str:
     if evidence.tier is Tier.BASELINE:
         return f"No history yet. Assumed: {percent(evidence.rate)} of such changes lead to an incident."
     verb = "was" if 1 in (evidence.harmful, evidence.samples) else "were"
-    later = (
-        f", about {span(evidence.lag)} later" if evidence.lag and evidence.lag.total_seconds() >= 60 else ""
-    )
-    tally = _tally(evidence.tier, evidence.harmful, evidence.samples)
+    lag = evidence.lag
+    later = f", about {span(lag)} later" if lag and lag.total_seconds() >= 60 else ""
+    noun = "change" if evidence.tier is Tier.SAME_AUTHOR else "similar change"
+    tally = f"{evidence.harmful} of {_COUNTED[evidence.tier].format(count(evidence.samples, noun))}"
     estimate = f"{percent(evidence.rate)} ({percent(evidence.low)} to {percent(evidence.high)})"
     return f"{tally} {verb} followed by a confirmed incident{later}. Estimated rate: {estimate}."
 
@@ -42,8 +42,3 @@ def percent(share: float) -> str:
     """Format a share as a percentage, never rounding it up to a severity limit that it is under."""
     short_of = [round(limit * 100) - 1 for limit in (LOW_UNDER, KEEPS_FROM, 1) if round(share, 9) < limit]
     return "under 1%" if 0 < share < 0.005 else f"{min([int(round(share, 9) * 100 + 0.5), *short_of])}%"
-
-
-def _tally(tier: Tier, harmful: int, samples: int) -> str:
-    noun = "change" if tier is Tier.SAME_AUTHOR else "similar change"
-    return f"{harmful} of {_COUNTED[tier].format(count(samples, noun))}"

@@ -7,7 +7,7 @@ _LONGEST_NAME = 40
 
 
 def agent_id(client: str) -> str:
-    """A client chooses its own name, so only what can be neither markup nor the end of a bracket is kept."""
+    """Makes an id of the name a client gives itself, without what could be markup or close a bracket."""
     name = " ".join(re.sub(r"[^A-Za-z0-9._-]", " ", client).split())[:_LONGEST_NAME].strip()
     return _PREFIX + (name or "unnamed")
 

@@ -45,7 +45,7 @@ _SYNONYMS = {
 
 
 def parse_span(start: str, end: str, now: datetime, timezone: str) -> tuple[datetime, datetime]:
-    """In UTC. An empty `start` is now, and an empty `end` is a day after the start."""
+    """Reads a start and an end, in UTC. An empty `start` is now, and an empty `end` a day after it."""
     local = now.astimezone(ZoneInfo(timezone))
     first = _read(start, local, None) if start.strip() else now.astimezone(UTC)
     if first - now > _FURTHEST:

@@ -16,7 +16,7 @@ class Health:
     swept_at: datetime | None
     error: str | None
     coverage: BaselineFacts | None
-    unwatched: tuple[str, ...]  # The metrics and models that are in trouble.
+    unwatched: tuple[str, ...]  # The metrics and models that have an outage.
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +33,7 @@ class Home:
 
 
 def why_unposted(case: Case) -> Unsent:
-    """For a finding that has no card."""
+    """Returns the reason why a finding has no card."""
     if case.state in (State.UNPOSTED, State.QUIET):
         return Unsent(case.note)
     if case.state is State.WITHDRAWN and case.held:

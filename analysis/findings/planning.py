@@ -26,7 +26,7 @@ def plan_writes(
     lines: Sequence[str],
     tag: tuple[str, str] = (TAG, "A person approved a Headwater finding about this."),
 ) -> tuple[Step, ...]:
-    """Tags go on those of `columns` that exist, or else on the asset. Empty if the asset does not exist."""
+    """Plans the incident, link and tags, on the `columns` that exist or else the asset, if that exists."""
     members = catalog.members(urn)
     if not members:
         return ()
@@ -36,11 +36,8 @@ def plan_writes(
         incident = f"urn:li:incident:headwater-{fingerprint(finding.key)[:32]}"
         title, description = shortened(finding.title, 250), "\n\n".join(filter(None, lines))
         kind, custom = (kind, "") if kind in _INCIDENT_TYPES else ("CUSTOM", kind)
-        steps.append(
-            RaiseIncident(
-                incident, catalog.ref(host), kind, title, description, finding.severity.rank, custom
-            )
-        )
+        priority = finding.severity.rank
+        steps.append(RaiseIncident(incident, catalog.ref(host), kind, title, description, priority, custom))
     located = [found for name in dict.fromkeys(columns) if (found := catalog.locate(urn, name))]
     tags = [AddTag(catalog.ref(twin), tag[0], column.path) for twin, column in located[:MAX_TAGGED_COLUMNS]]
     # MLflow and others rewrite a model's tags at each ingestion, so a tag there would not last.

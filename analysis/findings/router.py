@@ -33,12 +33,12 @@ class Route:
             (self.kinds, traits.kinds),
             (self.severities, {traits.severity.value}),
         )
-        return all(fits(wanted, own) for wanted, own in keys if wanted)
+        return all(fits(wanted, names) for wanted, names in keys if wanted)
 
 
 @dataclass(frozen=True)
 class Directory:
-    """Slack's ids."""
+    """Slack's ids of members by e-mail address, and of user groups by handle."""
 
     by_email: Mapping[str, str]
     by_handle: Mapping[str, str]
@@ -53,12 +53,12 @@ class Router:
     mention_from: Severity | None = Severity.MEDIUM
 
     def route(self, traits: Traits, catalog: Catalog, directory: Directory, calls: bool) -> Routing:
-        """Unless it `calls` for someone, nobody is mentioned."""
+        """Chooses the channel and the mentions. Unless the finding `calls` for someone, there are none."""
         rule, route = self._first_route(traits, catalog)
         known = (self._in_slack(owner, catalog, directory) for owner in traits.owners)
         owners = tuple(dict.fromkeys(filter(None, known)))
         tiers = {
-            MentionRule.INDIVIDUAL: tuple(own for own in owners if not own.startswith("S")),
+            MentionRule.INDIVIDUAL: tuple(owner for owner in owners if not owner.startswith("S")),
             MentionRule.GROUP: owners,
             MentionRule.FALLBACK: route.fallback or self.fallback,
         }
@@ -83,15 +83,15 @@ class Router:
         return channels
 
     def _first_route(self, traits: Traits, catalog: Catalog) -> tuple[str, Route]:
-        taken = ((f"routes #{n}", own) for n, own in enumerate(self.routes, 1) if own.takes(traits, catalog))
+        taken = ((f"routes #{n}", r) for n, r in enumerate(self.routes, 1) if r.takes(traits, catalog))
         return next(taken, (DEFAULT_RULE, Route(self.channel)))
 
     def _in_slack(self, owner: str, catalog: Catalog, directory: Directory) -> str | None:
-        """Never by a likeness of people's names, since an owner may be allowed to approve."""
+        """Finds an owner's Slack id, never by a likeness of names, since owners may be approvers."""
         if catalog.is_removed(owner):
             return None
         ways = spellings(catalog, [owner])
-        if named := next((own for name, own in self.owners.items() if name.casefold() in ways), None):
+        if named := next((who for name, who in self.owners.items() if name.casefold() in ways), None):
             return named
         if urns.entity_type(owner) == AssetType.GROUP:
             handles = (plain_words(name) for name in (urns.qualified_name(owner), catalog.name(owner)))

@@ -16,13 +16,13 @@ class Filter:
     names: tuple[str, ...] = ()
 
     def verdicts(self, catalog: Catalog, urn: str, was_in: Collection[str]) -> list[bool | None]:
-        """One for each key that is set. None where the asset cannot say: a chart has no environment."""
+        """Tests the asset on each key that is set. None if it cannot say: a chart has no environment."""
         twins = catalog.twins(urn)
         verdicts: list[bool | None] = []
         for patterns, part in ((self.platforms, urns.platform), (self.environments, urns.environment)):
             if patterns:
-                own = [text.casefold() for twin in twins if (text := part(twin))]
-                verdicts.append(fits(patterns, own) if own else None)
+                values = [text.casefold() for twin in twins if (text := part(twin))]
+                verdicts.append(fits(patterns, values) if values else None)
         if self.domains:
             is_known = any(twin in catalog.assets for twin in twins)
             verdicts.append(
@@ -40,7 +40,7 @@ class Scope:
     exclude: Filter = Filter()
 
     def holds(self, catalog: Catalog, urn: str, was_in: Collection[str] = ()) -> bool:
-        """It must fit all of `include`, and none of `exclude`. `was_in` has a deleted one’s domains."""
+        """Tells if it fits all of `include` and none of `exclude`. `was_in` has a deleted one’s domains."""
         return self == EVERYTHING or (
             False not in self.include.verdicts(catalog, urn, was_in)
             and True not in self.exclude.verdicts(catalog, urn, was_in)

@@ -3,14 +3,18 @@
 from enum import StrEnum
 
 
-class Severity(StrEnum):
+class RankedEnum(StrEnum):
+    """An enum whose members are listed in order of importance."""
+
+    @property
+    def rank(self) -> int:
+        return list(type(self)).index(self)
+
+
+class Severity(RankedEnum):
     """Worst first; the position is DataHub's incident priority."""
 
     CRITICAL = "critical"
     HIGH = "high"
     MEDIUM = "medium"
     LOW = "low"
-
-    @property
-    def rank(self) -> int:
-        return list(Severity).index(self)

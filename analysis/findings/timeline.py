@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from enum import StrEnum
 
 from analysis.catalog.catalog import Catalog
 from analysis.evidence.precedent import PastChange
 from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Case
 from analysis.findings.overview import why_unposted
+from analysis.findings.severity import RankedEnum
 from analysis.findings.states import State
 
 
-class Happening(StrEnum):
+class Happening(RankedEnum):
     CHANGE = "change"
     FINDING = "finding"
     INCIDENT = "incident"
@@ -44,16 +44,16 @@ def timeline(
     cases: Sequence[Case],
     incidents: Sequence[Incident],
 ) -> list[Moment]:
-    """With the incidents that its changes caused elsewhere."""
+    """Lists what happened to an asset, with the incidents that its changes caused elsewhere."""
     twins, summaries = catalog.twins(urn), {past.id: past.change.summary for past in changes}
-    own = {past.id: past for past in changes if past.change.urn in twins}
-    moments = [Moment(past.seen_at, Happening.CHANGE, past.change.summary) for past in own.values()]
+    on_asset = {past.id: past for past in changes if past.change.urn in twins}
+    moments = [Moment(past.seen_at, Happening.CHANGE, past.change.summary) for past in on_asset.values()]
     moments += [Moment(case.finding.found_at, Happening.FINDING, _finding(case), case.url) for case in cases]
     for incident in incidents:
-        if incident.asset in twins or incident.cause_id in own:
+        if incident.asset in twins or incident.cause_id in on_asset:
             summary = f"{incident.title}. Cause: {summaries.get(incident.cause_id or 0, 'unknown')}"
             moments.append(Moment(incident.started_at, Happening.INCIDENT, summary, incident.url))
-    return sorted(moments, key=lambda moment: (moment.at, list(Happening).index(moment.kind)))
+    return sorted(moments, key=lambda moment: (moment.at, moment.kind.rank))
 
 
 def _finding(case: Case) -> str:

@@ -45,12 +45,7 @@ def overlay(catalog: Catalog, edit: Edit) -> Overlay:
         for urn, asset in edit.before.items()
         if _is_table(asset) and not any(catalog.node(twin) in stored for twin in before.twins(urn))
     )
-    return Overlay(before, after, _with_assets(catalog, restored), missing)
-
-
-def _with_assets(catalog: Catalog, assets: Iterable[Asset]) -> Catalog:
-    """Build a catalog that shares the original's SQL readings, so that no SQL is parsed twice."""
-    return Catalog(assets, catalog.serving_rules, catalog.sql_readings)
+    return Overlay(before, after, catalog.with_assets(restored), missing)
 
 
 def _with_side(
@@ -66,14 +61,14 @@ def _with_side(
         if ("node_type", "source") not in other[urn].properties:
             for twin in set(catalog.twins(urn)) - side.keys():
                 assets[twin] = replace(assets.get(twin, Asset(twin)), removed=True)
-    laid = _with_assets(catalog, assets.values())
+    laid = catalog.with_assets(assets.values())
     for urn, ours in side.items():
         theirs = other.get(urn, ours)
         rewritten = ours.sql != theirs.sql or urn in unreadable
         if rewritten or ours != theirs:
             for twin in filter(assets.__contains__, laid.twins(urn)):
                 assets[twin] = _rebuilt_twin(laid, assets[twin], ours, theirs, rewritten and twin != urn)
-    return _with_assets(catalog, assets.values())
+    return catalog.with_assets(assets.values())
 
 
 def _merged(stored: Asset, ours: Asset, theirs: Asset) -> Asset:
@@ -81,9 +76,7 @@ def _merged(stored: Asset, ours: Asset, theirs: Asset) -> Asset:
     fields: dict[str, Any] = {
         name: _patched(getattr(stored, name), getattr(ours, name), getattr(theirs, name)) for name in _LISTS
     }
-    for name in _VALUES:
-        if getattr(ours, name) != getattr(theirs, name):
-            fields[name] = getattr(ours, name)
+    fields |= {name: getattr(ours, name) for name in _VALUES if getattr(ours, name) != getattr(theirs, name)}
     properties = dict(ours.properties) | dict(_patched(stored.properties, ours.properties, theirs.properties))
     return replace(
         stored,

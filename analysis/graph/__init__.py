@@ -77,8 +77,7 @@ class Graph:
     def reached_nodes(self, walked: Walk) -> IntArray:
         """Return the numbers of the nodes that a downstream walk reached."""
         points = walked.points
-        numbers: IntArray = points[(points < self._first) & (points & 1 == 0)] >> 1
-        return numbers
+        return np.asarray(points[(points < self._first) & (points & 1 == 0)] >> 1)
 
     def nodes_touched(self, walked: Walk) -> list[str]:
         """Return the nodes whose points a walk visited. An upstream walk marks columns, not nodes."""
@@ -101,10 +100,8 @@ class Graph:
     @cached_property
     def link_kinds(self) -> Link:
         """Return the kinds of link in this graph. Walks that differ only in other kinds are the same."""
-        present = (
-            np.bitwise_or.reduce(rows.kinds) for rows in (self.index.across, self.index.within) if rows
-        )
-        return Link(int(np.bitwise_or.reduce(list(present)))) | Link.COLUMN | Link.WHOLE
+        present = [np.bitwise_or.reduce(row.kinds) for row in (self.index.across, self.index.within) if row]
+        return Link(int(np.bitwise_or.reduce(present))) | Link.COLUMN | Link.WHOLE
 
     @cached_property
     def cut_off(self) -> list[str]:
@@ -131,17 +128,13 @@ class Graph:
 
     @cached_property
     def never_ingested(self) -> list[int]:
-        assets = self.catalog.assets
-        return [
-            n for n, node in enumerate(self.nodes) if node not in assets and not self.catalog.members(node)
-        ]
+        assets, members = self.catalog.assets, self.catalog.members
+        return [number for number, node in enumerate(self.nodes) if node not in assets and not members(node)]
 
     @cached_property
     def _downwards(self) -> DirectedLinks:
-        index = self.index
-        return DirectedLinks(
-            index.across, index.within, self.catalog.flows, self.owner, index.first_column, 1
-        )
+        index, flows = self.index, self.catalog.flows
+        return DirectedLinks(index.across, index.within, flows, self.owner, index.first_column, 1)
 
     @cached_property
     def _upwards(self) -> DirectedLinks:

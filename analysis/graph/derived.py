@@ -1,8 +1,8 @@
 """Column lineage worked out from the catalog's SQL: joins, filters, grouping, and what is not recorded."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from analysis.catalog import urns
@@ -41,8 +41,6 @@ def derive(catalog: Catalog) -> Derivation:
     """Works out the column edges of every asset that has SQL, parsing only texts that are new."""
     found = Derivation()
     for node in sorted({catalog.node(asset.urn) for asset in catalog.live() if asset.sql or asset.queries}):
-        if node not in catalog.numbers:
-            continue
         statements = [sql.text for sql in catalog.sql(node) if sql.language == "sql"]
         if statements and (context := sql_context(catalog, node)).tables:
             keys = [_read(catalog, text, context) for text in statements]
@@ -60,7 +58,9 @@ def selected_columns(catalog: Catalog, urn: str) -> set[str]:
 
 def sql_context(catalog: Catalog, urn: str) -> SqlContext:
     """Returns the dialect of an asset's SQL, and the tables that it can read with their columns."""
-    inputs = list(dict.fromkeys(_inputs(catalog, urn)))
+    # The SQL of an ephemeral dbt model is part of its readers', so they read its tables too.
+    above = catalog.ancestors(urn, lambda node: catalog.property(node, "materialization") == "ephemeral")
+    inputs = [node for node in above if urns.entity_type(node) == AssetType.DATASET]
     names = [urns.qualified_name(catalog.twins(table)[-1]) for table in inputs]
     repeats = Counter(name.casefold() for name in names)
     tables = {name: table for name, table in zip(names, inputs, strict=True) if repeats[name.casefold()] == 1}
@@ -69,23 +69,9 @@ def sql_context(catalog: Catalog, urn: str) -> SqlContext:
     }
     # SQL in a BI tool or an orchestrator is in the dialect of the warehouse that it reads.
     twins = [] if urns.entity_type(urn) == AssetType.JOB else catalog.twins(urn)
-    near = (
-        urns.platform(twin) for twin in (*twins, *(twin for table in inputs for twin in catalog.twins(table)))
-    )
+    near = map(urns.platform, chain(twins, *map(catalog.twins, inputs)))
     dialects = map(dialect_for, (catalog.property(urn, "manifest_adapter"), *near))
     return SqlContext(next(filter(None, dialects), None), schemas, tables)
-
-
-def _inputs(catalog: Catalog, urn: str) -> Iterator[str]:
-    """Yields the tables that an asset's SQL can name, with those behind an ephemeral dbt model."""
-    waiting, seen = [urn], {urn}
-    while waiting:
-        for node in catalog.upstreams(waiting.pop()):
-            if urns.entity_type(node) == AssetType.DATASET and node not in seen:
-                seen.add(node)
-                yield node
-                if catalog.property(node, "materialization") == "ephemeral":
-                    waiting.append(node)
 
 
 def _read(catalog: Catalog, text: str, context: SqlContext) -> str:
@@ -136,7 +122,7 @@ def _add(
 
 
 def _written_table(catalog: Catalog, job: str, reading: Lineage) -> str | None:
-    outputs = [node for node in catalog.downstreams(job) if urns.entity_type(node) == AssetType.DATASET]
+    outputs = catalog.downstreams(job, AssetType.DATASET)
     if reading.target:
         outputs = [node for node in outputs if same_table(reading.target, urns.qualified_name(node))]
     return outputs[0] if len(outputs) == 1 else None

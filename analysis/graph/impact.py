@@ -115,16 +115,14 @@ def summarise(
             doubt = unread_inputs * np.uint8(4) + uncertain * np.uint8(2) + reach.inputs_known[found]
             totals[group] += len(found)
             members[group] += map(reach.item, found[np.argsort(doubt, kind="stable")[:kept]].tolist())
-    groups = tuple(
-        ImpactGroup(
-            group, totals[group], tuple(to_hit(catalog, item) for item in sorted(items, key=_order)[:kept])
-        )
-        for group, items in members.items()
-        if totals[group]
-    )
+    groups = []
+    for group, items in members.items():
+        if totals[group]:
+            hits = (to_hit(catalog, item) for item in sorted(items, key=_order)[:kept])
+            groups.append(ImpactGroup(group, totals[group], tuple(hits)))
     unseen = {spot: reach for reach in reaches for spot in reach.unseen}
     worded = (spot.worded(reach.graph.catalog).summary for spot, reach in islice(unseen.items(), kept))
-    return Impact(groups, (*unread, *worded)[:kept], len(unread) + len(unseen))
+    return Impact(tuple(groups), (*unread, *worded)[:kept], len(unread) + len(unseen))
 
 
 def _order(item: Reached) -> tuple[object, ...]:
@@ -145,17 +143,15 @@ def _audiences(graph: Graph) -> IntArray:
 def as_of(impact: Impact, catalog: Catalog) -> Impact:
     """Regroup the hits by whether each model is serving now."""
     totals = {group.audience: group.total - len(group.hits) for group in impact.groups}
-    hits: dict[Audience, list[Hit]] = {}
+    hits: dict[Audience, list[Hit]] = {group: [] for group in Audience}
     for group in impact.groups:
         for hit in group.hits:
             if group.audience not in _BY_SERVING.values():
-                hits.setdefault(group.audience, []).append(hit)
+                hits[group.audience].append(hit)
             elif catalog.members(hit.asset.urn):
                 state, rule = serving(catalog, hit.asset.urn)
-                hits.setdefault(_BY_SERVING[state], []).append(replace(hit, serving_rule=rule))
-    groups = (
-        ImpactGroup(a, totals.get(a, 0) + len(hits.get(a, ())), tuple(hits.get(a, ()))) for a in Audience
-    )
+                hits[_BY_SERVING[state]].append(replace(hit, serving_rule=rule))
+    groups = (ImpactGroup(kind, totals.get(kind, 0) + len(each), tuple(each)) for kind, each in hits.items())
     return replace(impact, groups=tuple(group for group in groups if group.total))
 
 

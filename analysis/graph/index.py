@@ -7,6 +7,8 @@ The columns' points follow, node by node. A hop with no column lineage leads fro
 from dataclasses import dataclass
 from enum import IntFlag, auto
 
+import numpy as np
+
 from analysis.catalog.links import Adjacency, IntArray
 
 # Raise it when a catalog would give another index than before, as when the SQL analysis answers differently.
@@ -45,5 +47,4 @@ class Index:
 
 
 def pair(sources: IntArray, targets: IntArray) -> IntArray:
-    pairs: IntArray = (sources.astype("int64") << 32) | targets
-    return pairs
+    return np.asarray((sources.astype(np.int64) << 32) | targets)

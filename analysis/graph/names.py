@@ -62,7 +62,7 @@ class Names:
         if any(target.column is None for target in matches):
             matches = [target for target in matches if target.column is None]
         if not tables and not column:
-            matches = self._columns_anywhere(text)
+            matches = [each for node in self.graph.having_column(text) for each in self._columns(node, text)]
         if matches:
             return Lookup(_without_stand_ins(matches))
         near = self._near_columns(tables) if tables else self._near_assets(splits)
@@ -131,9 +131,6 @@ class Names:
             return [Target(node, wanted)]  # With no schema, the table may well have it.
         return [Target(node, self.graph.describe(point)[1]) for point in self.graph.points(node, wanted)]
 
-    def _columns_anywhere(self, name: str) -> list[Target]:
-        return [target for node in self.graph.having_column(name) for target in self._columns(node, name)]
-
     def _near_columns(self, tables: list[tuple[str, str | None]]) -> list[Target]:
         near = []
         for node, wanted in tables:
@@ -146,12 +143,8 @@ class Names:
         for name, wanted in splits[:3]:
             typed = (urns.qualified_name(name) if urns.is_urn(name) else name).casefold()
             parts = get_close_matches(_last_part(typed), self._by_last_part, 20, cutoff=0.7)
-            near = {
-                known
-                for part in parts
-                for node in self._by_last_part[part]
-                for known in self._spellings(node)
-            }
+            nodes = (node for part in parts for node in self._by_last_part[part])
+            near = {known for node in nodes for known in self._spellings(node)}
             alike = (known for known in near if known.count(".") == typed.count("."))
             close = get_close_matches(typed, alike, cutoff=0.75)
             if tables := [(node, wanted) for known in close for node in self._called(known)]:

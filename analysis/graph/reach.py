@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache, cached_property
+from itertools import groupby
 
 import numpy as np
 
@@ -100,11 +101,8 @@ class Reach:
 
     @cached_property
     def unseen(self) -> list[RawBlindSpot]:
-        cut_off = (
-            RawBlindSpot(model, BlindSpotReason.NO_UPSTREAM)
-            for model in self.graph.cut_off
-            if not self._has(model)
-        )
+        unreached = (model for model in self.graph.cut_off if not self._has(model))
+        cut_off = (RawBlindSpot(model, BlindSpotReason.NO_UPSTREAM) for model in unreached)
         return [*self._blind_hops(), *self._unknown_assets(), *cut_off]
 
     @property
@@ -176,12 +174,9 @@ def reach(graph: Graph, urn: str, columns: Sequence[str] = ()) -> Reach:
 
 
 def path(graph: Graph, walk: Walk, end: int) -> tuple[PathStep, ...]:
-    stops: list[PathStep] = []
-    for point in walk.trail(end):
-        stop = PathStep(*graph.describe(point))
-        if not stops or stops[-1].urn != stop.urn:
-            stops.append(stop)
-    return tuple(stops)
+    """Return the steps of the walk to a point, each asset by the column at which it was entered."""
+    steps = (PathStep(*graph.describe(point)) for point in walk.trail(end))
+    return tuple(next(of_asset) for _, of_asset in groupby(steps, key=lambda step: step.urn))
 
 
 def how(graph: Graph, walk: Walk, end: int) -> str:
@@ -197,5 +192,4 @@ def _nodes_before(graph: Graph, walk: Walk, nodes: IntArray) -> IntArray:
     places = walk.hops.place[2 * nodes]
     while (inside := (owners := graph.owner[walk.visited[places]]) == nodes).any():
         places[inside] = walk.parents[places[inside]]
-    found: IntArray = owners
-    return found
+    return np.asarray(owners)

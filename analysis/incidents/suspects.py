@@ -85,13 +85,12 @@ class Upstream:
 def rank(
     graph: Graph, ends: Sequence[PathStep], precedent: Precedent, window: SuspectWindow
 ) -> list[Suspect]:
-    """Likeliest first, by route, distance, timing and what like changes have done before."""
+    """Ranks the suspects, likeliest first, by route, distance, timing and what similar changes did."""
     upstream, suspects, catalog = Upstream(graph, ends), [], graph.catalog
     for past in precedent.changes:
         change, at = past.change, past.seen_at
-        if not (change.kind.moves_data and window.since <= at <= window.moved_at + CATALOG_LAG):
-            continue
-        if past.is_pending:
+        is_in_window = window.since <= at <= window.moved_at + CATALOG_LAG
+        if past.is_pending or not (change.kind.moves_data and is_in_window):
             continue
         if past.origin and past.origin.commit and past.origin.commit.at > window.moved_at:
             continue  # It was written after the effect.
@@ -99,15 +98,13 @@ def rank(
             via, stops = found
             evidence = precedent.weigh(past)
             timing = _SEEN_LATE if at > window.moved_at else 0.5 ** ((window.moved_at - at) / _HALF_LIFE)
-            score = (
-                _BY_ROUTE[via] * _PER_HOP ** (len(stops) - 1) * (0.25 + 0.75 * timing) * (0.5 + evidence.rate)
-            )
-            score *= _ONLY_ADDS if change.kind.adds else 1
+            hops = len(stops) - 1
+            score = _BY_ROUTE[via] * _PER_HOP**hops * (0.25 + 0.75 * timing) * (0.5 + evidence.rate)
+            score = round(score * (_ONLY_ADDS if change.kind.adds else 1), 4)
             names = _names(graph, stops)
             asset = next((catalog.ref(held.urn) for held in catalog.members(change.urn)), None)
-            found_at = (at, len(stops) - 1, via, *names)
             suspects.append(
-                Suspect(past.id, change, *found_at, past.origin, round(score, 4), asset, evidence)
+                Suspect(past.id, change, at, hops, via, *names, past.origin, score, asset, evidence)
             )
     return sorted(suspects, key=lambda suspect: -suspect.score)
 

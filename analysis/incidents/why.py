@@ -26,6 +26,7 @@ FindOrigin = Callable[[SqlChange], Origin]
 
 # A new input is certain to have reached the model, which no change upstream is.
 _NEW_INPUT_SCORE = 0.7
+_ROUTES = {Via.COLUMN: "", Via.TABLE: ", possibly", Via.INDIRECT: ", through a join, filter or grouping"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,17 +45,12 @@ class Inquiry:
     timed: bool = True  # False where the changes come from files, which do not say when they happened.
 
     def of_episode(self, finding: Finding[EpisodeFacts]) -> Why:
-        facts = finding.facts
-        moved = (
-            f"{finding.title} (z = {facts.episode.z:.1f}), at {facts.episode.alerted_at:%Y-%m-%d %H:%M} UTC",
-        )
+        facts, episode = finding.facts, finding.facts.episode
+        moved = (f"{finding.title} (z = {episode.z:.1f}), at {episode.alerted_at:%Y-%m-%d %H:%M} UTC",)
         if facts.asset.urn not in self.graph:
             return Why(facts.asset, moved, (), (f"{facts.asset.name} is not in the catalog",))
-        return Why(
-            facts.asset,
-            moved,
-            tuple(self._rank([PathStep(facts.asset.urn, facts.column or "")], facts.window)),
-        )
+        suspects = self._rank([PathStep(facts.asset.urn, facts.column or "")], facts.window)
+        return Why(facts.asset, moved, tuple(suspects))
 
     def of_asset(self, target: Target) -> Why:
         catalog, urn = self.graph.catalog, target.urn
@@ -91,10 +87,8 @@ class Inquiry:
                     moved.append(f"It {verb} `{stop.column}`")
                     suspects.append(self._input(model, stop, verb))
         times = [datetime.fromtimestamp(catalog.assets[urn].created / 1000, UTC) for urn in (earlier, model)]
-        window = (
-            SuspectWindow(*times) if self.timed and catalog.assets[earlier].created > 0 else self._recent()
-        )
-        suspects += self._rank_for_model(model, window)
+        is_dated = self.timed and catalog.assets[earlier].created > 0
+        suspects += self._rank_for_model(model, SuspectWindow(*times) if is_dated else self._recent())
         heading = f"From {catalog.name(earlier)} to {catalog.name(model)}"
         heading += "" if moved else ", no recorded metric or input differs"
         ranked = {suspect.change_id for suspect in suspects}
@@ -123,7 +117,7 @@ class Inquiry:
         return Suspect(None, change, None, len(stops) - 1, Via.COLUMN, *names, origin, _NEW_INPUT_SCORE)
 
     def _rank_for_model(self, model: str, window: SuspectWindow) -> list[Suspect]:
-        """A run may compute inputs from any column, so the whole table stays in view, though weaker."""
+        """Ranks the changes to a model's inputs and, since a run may compute inputs, to its whole table."""
         inputs = known_inputs(self.graph.catalog, model)
         close = self._rank(inputs, window) if inputs else []
         seen = {suspect.change_id for suspect in close}
@@ -145,7 +139,7 @@ class Inquiry:
 def with_proxies(why: Why, facts: ProxyFacts) -> Why:
     """Adds what a proxy study measured. A cause that it confirmed goes before every suspect."""
     first = facts.suspects if words.confirmed(facts.study) else ()
-    rest = (suspect for suspect in why.suspects if all(suspect.change != own.change for own in first))
+    rest = (suspect for suspect in why.suspects if all(suspect.change != cause.change for cause in first))
     moved = (why.moved[0], *map(words.in_full, facts.study.proxies), *why.moved[1:])
     return replace(why, moved=moved, suspects=(*first, *rest))
 
@@ -154,16 +148,11 @@ def describe(suspect: Suspect) -> str:
     """Where the suspect enters, what it is called on arrival, and how far that is."""
     if not suspect.hops:
         return f"In `{suspect.enters}` itself"
-    route = {Via.COLUMN: "", Via.TABLE: ", possibly", Via.INDIRECT: ", through a join, filter or grouping"}[
-        suspect.via
-    ]
     arrival = f" and arrives as `{suspect.arrives}`" if suspect.arrives != suspect.enters else ""
-    return f"Enters as `{suspect.enters}`{arrival} ({count(suspect.hops, 'hop')}{route})"
+    return f"Enters as `{suspect.enters}`{arrival} ({count(suspect.hops, 'hop')}{_ROUTES[suspect.via]})"
 
 
 def _metric_moves(catalog: Catalog, earlier: str, model: str) -> list[str]:
     was = dict(catalog.assets[earlier].metrics)
-    now = catalog.assets[model].metrics
-    return [
-        f"`{name}` went from {was[name]} to {value}" for name, value in now if was.get(name, value) != value
-    ]
+    moved = ((name, value) for name, value in catalog.assets[model].metrics if was.get(name, value) != value)
+    return [f"`{name}` went from {was[name]} to {value}" for name, value in moved]

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
-from analysis.catalog.labels import spellings
+from analysis.catalog.catalog import spellings
 from analysis.catalog.twins import is_mlflow_input
 from analysis.graph import Graph
 from analysis.graph.names import Names

@@ -3,7 +3,23 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, NamedTuple
+
+
+class Reading(NamedTuple):
+    """One finite value at one moment, which is zone-aware and in UTC."""
+
+    at: datetime
+    value: float
+
+
+@dataclass(frozen=True)
+class Series:
+    """Readings oldest first, at most one per moment. A gap is an absent reading, never a zero."""
+
+    name: str
+    readings: tuple[Reading, ...]
+    timezone: str | None = None  # One that fits the offsets in its times, if they change with the seasons.
 
 
 @dataclass(frozen=True)

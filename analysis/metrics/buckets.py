@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from dateutil.relativedelta import relativedelta
 
-from analysis.metrics.series import Reading
+from analysis.metrics import Reading
 
 _DAY, _HOUR = timedelta(days=1), timedelta(hours=1)
 _LONGEST_DEFAULT_DELAY = timedelta(hours=6)

@@ -10,20 +10,14 @@ from itertools import pairwise
 from statistics import median
 from zoneinfo import ZoneInfo
 
-from analysis.metrics import DetectorOptions, DetectorProgress, Episode, Feedback, Point
+from analysis.metrics import DetectorOptions, DetectorProgress, Episode, Feedback, Point, Reading
 from analysis.metrics.history import Sample
-from analysis.metrics.series import Reading
-from analysis.metrics.state import State, matches, restore, save
+from analysis.metrics.state import State, restore, save
 from analysis.metrics.tracker import Alert
 
 _LARGEST = sys.float_info.max
 _MINUTE = timedelta(minutes=1)
 _STEP_READINGS = 16
-
-
-def is_usable(state: bytes, options: DetectorOptions) -> bool:
-    """Tell whether a saved state is intact, of this version and saved under these options."""
-    return matches(state, options)
 
 
 def detect(readings: Sequence[Reading], options: DetectorOptions) -> list[Episode]:
@@ -55,10 +49,8 @@ def advance(
         score = tracker.observe(sample, _in_units(options, memory.unit))
         if tracker.watch:
             touched[tracker.alerts[-1].time] = tracker.alerts[-1]
-        if score is None:
-            points.append(Point(at, value, None, None, None))
-        else:
-            points.append(Point(at, value, *_band(score.expected, score.below, score.above, memory.unit)))
+        band = _band(score.expected, score.below, score.above, memory.unit) if score else (None, None, None)
+        points.append(Point(at, value, *band))
     while waiting and memory.times and waiting[0].given_after.timestamp() <= memory.times[-1]:
         _apply(memory, waiting.popleft(), options)
 

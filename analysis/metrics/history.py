@@ -3,7 +3,7 @@
 from array import array
 from bisect import bisect_left
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -75,9 +75,6 @@ class History:
         return self._select(keep[-_MOST:])
 
     def _select(self, which: Flags | Indices) -> "History":
-        return History(
-            array("d", np.array(self.times)[which].tobytes()),
-            array("h", np.array(self.offsets)[which].tobytes()),
-            array("d", np.array(self.values)[which].tobytes()),
-            array("b", np.array(self.unusual)[which].tobytes()),
-        )
+        columns = (self.times, self.offsets, self.values, self.unusual)
+        selected: list[array[Any]] = [array(old.typecode, np.array(old)[which].tobytes()) for old in columns]
+        return History(*selected)

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from analysis.metrics import DetectorOptions
+from analysis.metrics import DetectorOptions, Series
 from analysis.metrics.buckets import BucketTiming
-from analysis.metrics.series import Series
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """The detector's memory as bytes: a header, a checksum, a line of JSON, then the arrays it refers to."""
 
+import io
 import json
 import sys
 import zlib
 from array import array
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 from analysis.metrics import DetectorOptions
 from analysis.metrics.baseline import Baseline, Fit
@@ -33,7 +34,8 @@ _KINDS = {
 }
 
 
-def matches(saved: bytes, options: DetectorOptions) -> bool:
+def is_usable(saved: bytes, options: DetectorOptions) -> bool:
+    """Tell whether a saved state is intact, of this version and saved under these options."""
     header = _header(options)
     body = len(header) + 4
     return len(saved) > body and saved[:body] == header + _checksum(saved[body:])
@@ -54,23 +56,17 @@ def save(state: State, options: DetectorOptions) -> bytes:
 
 
 def restore(saved: bytes, options: DetectorOptions) -> State:
-    if not matches(saved, options):
+    if not is_usable(saved, options):
         raise ValueError(
             "The detector's state is damaged or was saved under other options: replay from the start."
         )
-    outline, _, arrays = saved[len(_header(options)) + 4 :].partition(b"\n")
-    position = 0
+    body = io.BytesIO(saved[len(_header(options)) + 4 :])
 
     def decode(pairs: list[tuple[str, Any]]) -> Any:
-        nonlocal position
         [(kind, content)] = pairs
-        if kind in _KINDS:
-            return _KINDS[kind](*content)
-        position += content
-        return array(kind, arrays[position - content : position])
+        return _KINDS[kind](*content) if kind in _KINDS else array(kind, body.read(content))
 
-    state: State = json.loads(outline.decode(), object_pairs_hook=decode)
-    return state
+    return cast(State, json.loads(body.readline(), object_pairs_hook=decode))
 
 
 @lru_cache(maxsize=256)

@@ -175,11 +175,8 @@ class Tracker:
         watch.evidence = max(0.0, watch.evidence + away * (away / 2 - z))
         inside = alert.side * score.error <= (score.above if alert.side > 0 else score.below)
         overshot = not -score.below <= score.error <= score.above and inside
-        if (
-            inside
-            and watch.evidence > 1 + 2 * math.log(watch.age)
-            and not (overshot and _breach([score], options))
-        ):
+        is_back = inside and watch.evidence > 1 + 2 * math.log(watch.age)
+        if is_back and not (overshot and _breach([score], options)):
             self._recover(alert, fit, sample, options)
             return score
 
@@ -197,11 +194,8 @@ class Tracker:
         moved = watch.moved
         scores = self._score(moved, moved.fit, sample, options) if moved.fit else []
         # Only a sharp break counts as news here: the slower scales are still settling on the new level.
-        if (
-            moved.fit
-            and watch.age > patience + min(patience, _HOLD_READINGS)
-            and (breach := _breach(scores[:1], options))
-        ):
+        has_settled = watch.age > patience + min(patience, _HOLD_READINGS)
+        if moved.fit and has_settled and (breach := _breach(scores[:1], options)):
             alert.ended, alert.superseded, self.baseline = sample.time, True, moved
             self._open(moved.fit, sample, breach, breach)
             return breach

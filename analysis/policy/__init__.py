@@ -1,22 +1,17 @@
 """Policy packs: which attributes a law restricts, and how far. `exposure` finds them in the graph."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 
 from analysis.catalog.assets import PathStep, Ref
-from analysis.findings.severity import Severity
+from analysis.findings.severity import RankedEnum, Severity
 
 
-class Level(StrEnum):
+class Level(RankedEnum):
     """A pack's tiers, worst first."""
 
     PROHIBITED = "prohibited"
     CONDITIONAL = "conditional"
     EXAMINE = "examine"
-
-    @property
-    def rank(self) -> int:
-        return list(Level).index(self)
 
     @property
     def severity(self) -> Severity:
@@ -61,7 +56,7 @@ class Pack:
     applies_to: str = ""  # Whose decisions the law covers.
 
 
-class ExposureRoute(StrEnum):
+class ExposureRoute(RankedEnum):
     """How an attribute gets to a model, surest first."""
 
     READ = "read"  # Column edges all the way to a known input.
@@ -69,10 +64,6 @@ class ExposureRoute(StrEnum):
     BLIND = "blind"  # A hop has no column lineage.
     JOINED = "joined"  # Only as a join key.
     UNREAD = "unread"  # It is in the model's table, and not among its known inputs.
-
-    @property
-    def rank(self) -> int:
-        return list(ExposureRoute).index(self)
 
 
 @dataclass(frozen=True, slots=True)

@@ -27,7 +27,7 @@ def assess_exposures(
     facts = finding.facts
     if not exposures:
         title = "No restricted attribute is known to reach a serving model"
-        return replace(finding, title=title, severity=Severity.LOW, facts=facts)
+        return replace(finding, title=title, severity=Severity.LOW)
     first = exposures[0]
     facts = replace(
         facts,
@@ -44,7 +44,7 @@ def assess_exposures(
 
 
 def latest_origin(exposure: Exposure, precedent: Precedent) -> Origin | None:
-    """The commit of the latest recent change to a column on the path."""
+    """Finds the commit of the latest recent change to a column on the path."""
     places = {(stop.urn, stop.column.casefold()) for stop in exposure.stops}
     for past in reversed(precedent.changes):
         place = (precedent.catalog.node(past.change.urn), (past.change.column or "").casefold())
@@ -64,12 +64,11 @@ def _plan(finding: Finding, exposures: Sequence[Exposure], catalog: Catalog) -> 
     for exposure in exposures:
         by_table.setdefault(exposure.table.urn, []).append(exposure)
     steps: list[Step] = []
-    for table, own in list(by_table.items())[:MAX_LISTED]:
-        part = replace(finding, key=finding.key + table, title=_title(own), severity=own[0].level.severity)
-        columns = [exposure.column for exposure in own if exposure.column]
-        steps += plan_writes(
-            catalog, part, table, columns, _INCIDENT_TYPE, [_told(e) for e in own[:MAX_LISTED]]
-        )
+    for table, here in list(by_table.items())[:MAX_LISTED]:
+        part = replace(finding, key=finding.key + table, title=_title(here), severity=here[0].level.severity)
+        columns = [exposure.column for exposure in here if exposure.column]
+        lines = [_told(exposure) for exposure in here[:MAX_LISTED]]
+        steps += plan_writes(catalog, part, table, columns, _INCIDENT_TYPE, lines)
     return tuple(dict.fromkeys(steps))
 
 
@@ -84,8 +83,6 @@ def _told(exposure: Exposure) -> str:
 def assess_closing(finding_id: int, incident: RaiseIncident, host: str, now: datetime) -> Finding:
     """Offers to resolve one table's incident, of the several that an approval filed."""
     title = f"{incident.asset.name}: no restricted attribute reaches a serving model from it any more"
-    facts, step = (
-        ClosingFacts(finding_id, host, incident.title),
-        ResolveIncident(incident.urn, incident.asset),
-    )
+    facts = ClosingFacts(finding_id, host, incident.title)
+    step = ResolveIncident(incident.urn, incident.asset)
     return Finding(f"closing:{now.isoformat()}:{incident.urn}", title, Severity.LOW, now, facts, (step,))

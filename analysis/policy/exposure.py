@@ -77,7 +77,7 @@ def _inlets(graph: Graph, model: str) -> list[_Inlet]:
     read = ExposureRoute.READ if serving(catalog, model).serving else ExposureRoute.IN_TABLE
     inputs = {stop: graph.points(*stop) for stop in known_inputs(catalog, model)}
     inlets = {p: _Inlet(p, *graph.describe(p), read) for points in inputs.values() for p in points}
-    for feature in (node for node in catalog.upstreams(model) if urns.entity_type(node) == AssetType.FEATURE):
+    for feature in catalog.upstreams(model, AssetType.FEATURE):
         table = next(iter(catalog.upstreams(feature)), feature)
         inlets[graph.some(feature)] = _Inlet(graph.some(feature), table, catalog.name(feature), read)
     # An input that is no column was computed, possibly from any of them.
@@ -200,10 +200,8 @@ def _blind_spots(graph: Graph, inlets: dict[str, list[_Inlet]]) -> Iterator[str]
     catalog = graph.catalog
     for model in (model for model in graph.cut_off if model in inlets):
         yield f"{catalog.name(model)} is serving, but no table is recorded upstream"
-    readable = (
-        inlet for places in inlets.values() for inlet in places if inlet.route is not ExposureRoute.UNREAD
-    )
-    starts = sorted({inlet.point for inlet in readable})
+    every = (inlet for places in inlets.values() for inlet in places)
+    starts = sorted({inlet.point for inlet in every if inlet.route is not ExposureRoute.UNREAD})
     walk = graph.walk(starts, _WALKS[ExposureRoute.BLIND], upstream=True)
     for node in graph.nodes_touched(walk):
         if urns.entity_type(node) == AssetType.DATASET and not catalog.members(node):

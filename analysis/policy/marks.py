@@ -3,11 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
 
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
-from analysis.catalog.labels import spellings
+from analysis.catalog.catalog import spellings
 from analysis.graph import Graph
 from analysis.graph.names import Names
 from analysis.policy import Pack, Restriction
@@ -35,12 +34,12 @@ class Marker:
             # `protected_race` says race, and `race_condition` does not.
             stripped = (" ".join(_FILLER.sub("", name).split()) for name in spelled)
             self._meanings[label] = {label, *spelled, *stripped}
-        names = cache(lambda: Names(graph))
+        names = Names(graph)
         for attribute, text in ((a, text) for a, texts in declared.items() for text in texts):
             if urns.entity_type(text) in _LABEL_TYPES:
                 self._meanings[text].add(plain_words(attribute))
                 continue
-            found = (target for target in names().find(text).matches if target.column)
+            found = (target for target in names.find(text).matches if target.column)
             points = [point for target in found for point in graph.points(target.urn, target.column or "")]
             self.unmatched += [] if points else [text]
             for point in points:

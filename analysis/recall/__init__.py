@@ -3,20 +3,23 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from enum import StrEnum
 
 from analysis.catalog.assets import Ref
+from analysis.findings.severity import RankedEnum
 
 OUT_OF_SERVICE = "OUT_OF_SERVICE"
 RECALLED_TAG = "urn:li:tag:recalled"
 
 
-class RecallStatus(StrEnum):
+class RecallStatus(RankedEnum):
     """Worst first."""
 
     AFFECTED = "affected"
     UNKNOWN = "unknown"
     SPARED = "spared"
+
+
+COUNTING_ORDER = (RecallStatus.AFFECTED, RecallStatus.SPARED, RecallStatus.UNKNOWN)
 
 
 @dataclass(frozen=True)
@@ -101,8 +104,5 @@ class RecallScope:
 
     @property
     def counts(self) -> str:
-        each = (
-            f"{len(self.with_fate(fate)):,} {fate}"
-            for fate in (RecallStatus.AFFECTED, RecallStatus.SPARED, RecallStatus.UNKNOWN)
-        )
+        each = (f"{len(self.with_fate(fate)):,} {fate}" for fate in COUNTING_ORDER)
         return f"{', '.join(each)}, of {len(self.units):,} downstream"

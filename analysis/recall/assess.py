@@ -1,9 +1,12 @@
 """A recall as a finding, with the plan that stops its units."""
 
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from analysis import markdown
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
 from analysis.findings.finding import Finding
 from analysis.findings.plans import (
@@ -23,13 +26,14 @@ from analysis.recall import (
     RecallOptions,
     RecallScope,
     RecallStatus,
+    Unit,
     Window,
     words,
 )
 from analysis.recall.facts import RecallFacts
 from analysis.recall.kernel import find_recall_scope
-from analysis.recall.limits import escalation
 from analysis.recall.periods import describe
+from analysis.wording import count
 
 _MOST_RELATED = 100
 _SURE, _ALL = (RecallStatus.AFFECTED,), (RecallStatus.AFFECTED, RecallStatus.UNKNOWN)
@@ -44,59 +48,65 @@ def assess_recall(
     options: RecallOptions,
     now: datetime,
 ) -> Finding[RecallFacts]:
-    reckoning, dates = (
-        find_recall_scope(catalog, source, window.period, options),
-        describe(window.period, options.timezone),
-    )
+    scope = find_recall_scope(catalog, source, window.period, options)
+    dates = describe(window.period, options.timezone)
     key = f"recall:{now.isoformat()}:{source}:{dates}"
-    is_unsure = reckoning.with_fate(RecallStatus.UNKNOWN)
+    affected, is_unsure = scope.with_fate(*_SURE), scope.with_fate(RecallStatus.UNKNOWN)
     facts = RecallFacts(
-        reckoning=reckoning,
+        reckoning=scope,
         window=window,
         dates=dates,
         proposer=user_id,
-        wider_plan=_plan(key, reckoning, window, dates, _ALL, catalog) if is_unsure else (),
-        escalation=escalation(reckoning.with_fate(*_SURE), catalog, holds.by_unit, options),
-        wider_escalation=escalation(reckoning.with_fate(*_ALL), catalog, holds.by_unit, options),
+        wider_plan=_plan(key, scope, window, dates, _ALL, catalog) if is_unsure else (),
+        escalation=escalation(affected, catalog, holds.by_unit, options),
+        wider_escalation=escalation(scope.with_fate(*_ALL), catalog, holds.by_unit, options),
         holds_mark=holds.mark,
     )
-    title = f"Recall of {reckoning.source.name}: {reckoning.counts}"
-    severity = (
-        Severity.CRITICAL if reckoning.with_fate(*_SURE) else Severity.HIGH if is_unsure else Severity.LOW
-    )
-    finding = Finding(key, title, severity, now, facts)
-    return replace(
-        finding,
-        plan=_plan(key, reckoning, window, dates, _SURE, catalog) if reckoning.with_fate(*_SURE) else (),
-    )
+    title = f"Recall of {scope.source.name}: {scope.counts}"
+    severity = Severity.CRITICAL if affected else Severity.HIGH if is_unsure else Severity.LOW
+    plan = _plan(key, scope, window, dates, _SURE, catalog) if affected else ()
+    return Finding(key, title, severity, now, facts, plan)
 
 
 def _plan(
-    key: str,
-    reckoning: RecallScope,
-    window: Window,
-    dates: str,
-    fates: tuple[RecallStatus, ...],
-    catalog: Catalog,
+    key: str, scope: RecallScope, window: Window, dates: str, fates: Sequence[RecallStatus], catalog: Catalog
 ) -> tuple[Step, ...]:
-    """The statuses go first, since they are what a unit without the interlock can see."""
+    """Plans a recall's writes. The statuses go first, as a unit without the interlock sees only those."""
     mark = fingerprint(key)
-    models = [own.asset for own in reckoning.models if own.fate in fates and catalog.members(own.asset.urn)]
-    source = markdown.text(reckoning.source.name)
+    models = [each.asset for each in scope.models if each.fate in fates and catalog.members(each.asset.urn)]
+    source = markdown.text(scope.source.name)
     banner = f"**Recalled** ({mark[:8]}): {source} was bad, {dates}. Do not deploy this model."
-    related = [asset.urn for asset in catalog.members(reckoning.source.urn)[:1]] + [
-        own.urn for own in models[:_MOST_RELATED]
-    ]
-    text = words.document(reckoning, window, dates, fates)
+    related = [asset.urn for asset in catalog.members(scope.source.urn)[:1]]
+    related += [model.urn for model in models[:_MOST_RELATED]]
+    urn, title = f"urn:li:document:headwater-{mark[:32]}", f"Recall of {scope.source.name}"
+    text = words.document(scope, window, dates, fates)
     return (
-        *(SetStatus(unit.asset, OUT_OF_SERVICE) for unit in reckoning.with_fate(*fates) if unit.has_status),
+        *(SetStatus(unit.asset, OUT_OF_SERVICE) for unit in scope.with_fate(*fates) if unit.has_status),
         *([DefineTag(RECALLED_TAG, "A person approved a recall of this model.")] if models else []),
         *(step for model in models for step in (AddTag(model, RECALLED_TAG, None), SetBanner(model, banner))),
-        PublishDocument(
-            f"urn:li:document:headwater-{mark[:32]}",
-            f"Recall of {reckoning.source.name}"[:250],
-            text,
-            tuple(related),
-            "a recall document",
-        ),
+        PublishDocument(urn, title[:250], text, tuple(related), "a recall document"),
     )
+
+
+def escalation(
+    stopping: Sequence[Unit], catalog: Catalog, held: Collection[str], options: RecallOptions
+) -> tuple[str, ...]:
+    """List the limits that a recall exceeds. Units already down count, so small recalls add up."""
+    fleet = {
+        urn: catalog.property(urn, options.site_property)
+        for urn, asset in catalog.assets.items()
+        if urns.entity_type(urn) == AssetType.DEPLOYMENT and not asset.removed
+    }
+    down = {*held, *(urn for urn in fleet if catalog.assets[urn].status == OUT_OF_SERVICE)}
+    after = down | {unit.asset.urn for unit in stopping}
+    reasons = []
+    if stopping and len(after) > options.max_deployments:
+        already = f" ({len(down):,} already)" if down else ""
+        limit = f"the limit of {options.max_deployments:,}"
+        reasons.append(f"{count(len(after), 'deployment')} would be down{already}, over {limit}")
+    sizes, stopped = Counter(fleet.values()), Counter(fleet.get(urn, "") for urn in after)
+    for site in sorted({unit.site for unit in stopping if unit.site}):
+        if stopped[site] > options.max_site_share * sizes[site]:
+            share = f"{stopped[site]:,} of {sizes[site]:,}"
+            reasons.append(f"{share} at {site} would be down, over {options.max_site_share:.0%}")
+    return tuple(reasons)

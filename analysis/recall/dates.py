@@ -65,7 +65,7 @@ def dated(catalog: Catalog, urn: str, period: Period, options: RecallOptions) ->
 def trained(catalog: Catalog, model: str, timezone: str) -> TrainingTime | None:
     """Date a model's training by the end of its runs, or else by its creation."""
     zone = zone_named(timezone)
-    runs = [node for node in catalog.upstreams(model) if urns.entity_type(node) == AssetType.RUN]
+    runs = catalog.upstreams(model, AssetType.RUN)
     starts = [_created(catalog, run) for run in runs]
     ends = [_finished(catalog, run, zone) for run in runs]
     created = None if runs and all(ends) else _created(catalog, model)

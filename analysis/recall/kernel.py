@@ -9,18 +9,15 @@ from analysis.catalog.models import serving_without_lineage, versions
 from analysis.catalog.serving import deployment_entity, deployment_urn, deployments_of, serving
 from analysis.catalog.twins import is_mlflow_input
 from analysis.recall import ModelVerdict, Period, RecallOptions, RecallScope, RecallStatus, Unit
-from analysis.recall.walk import WORST_FIRST, RecallWalk
+from analysis.recall.walk import RecallWalk
 from analysis.wording import listed
 
 
 def find_recall_scope(catalog: Catalog, source: str, period: Period, options: RecallOptions) -> RecallScope:
     walk = RecallWalk(catalog, source, period, options)
     listings = deployments_of(catalog)
-    groups = [
-        node
-        for node in walk.reached
-        if urns.entity_type(node) == AssetType.MODEL_GROUP and not catalog.is_removed(node)
-    ]
+    live = (node for node in walk.reached if not catalog.is_removed(node))
+    groups = [node for node in live if urns.entity_type(node) == AssetType.MODEL_GROUP]
     verdicts = {
         deployment: [walk.models[model] for model in models if model in walk.models]
         for deployment, models in listings.items()
@@ -54,12 +51,11 @@ def find_recall_scope(catalog: Catalog, source: str, period: Period, options: Re
 
 
 def _order(item: Unit | ModelVerdict) -> tuple[int, str, str]:
-    return WORST_FIRST.index(item.fate), item.asset.name, item.asset.urn
+    return item.fate.rank, item.asset.name, item.asset.urn
 
 
 def _deployed(catalog: Catalog, urn: str) -> set[str]:
-    targets = catalog.downstreams(urn)
-    return {deployment_urn(catalog, to) for to in targets if urns.entity_type(to) == AssetType.DEPLOYMENT}
+    return {deployment_urn(catalog, target) for target in catalog.downstreams(urn, AssetType.DEPLOYMENT)}
 
 
 def _unit(
@@ -86,17 +82,11 @@ def _of_group(
     """Judge a model group, whose running version is unknown, by the fate that all versions share."""
     fates = {models[member].fate if member in models else None for member in members}
     ref = catalog.ref(group)
-    if fates == {RecallStatus.AFFECTED}:
-        return ModelVerdict(
-            ref, RecallStatus.AFFECTED, f"It runs some version of {ref.name}, and all are affected."
-        )
-    if fates == {RecallStatus.SPARED}:
-        return ModelVerdict(
-            ref, RecallStatus.SPARED, f"It runs some version of {ref.name}, and all are spared."
-        )
-    return ModelVerdict(
-        ref, RecallStatus.UNKNOWN, f"The catalog does not say which version of {ref.name} it runs."
-    )
+    for fate in (RecallStatus.AFFECTED, RecallStatus.SPARED):
+        if fates == {fate}:
+            return ModelVerdict(ref, fate, f"It runs some version of {ref.name}, and all are {fate}.")
+    reason = f"The catalog does not say which version of {ref.name} it runs."
+    return ModelVerdict(ref, RecallStatus.UNKNOWN, reason)
 
 
 def _blind_spots(catalog: Catalog, walk: RecallWalk, groups: list[str], units: list[Unit]) -> Iterator[str]:
@@ -106,11 +96,8 @@ def _blind_spots(catalog: Catalog, walk: RecallWalk, groups: list[str], units: l
     }
     inputs = {up for node in clean for up in catalog.upstreams(node) if up not in walk.reached}
     on_the_way = (node for node in walk.reached if urns.entity_type(node) != AssetType.DEPLOYMENT)
-    listed_anywhere = {
-        deployment_urn(catalog, unit)
-        for unit in catalog.of_type(AssetType.DEPLOYMENT)
-        if catalog.upstreams(unit)
-    }
+    deployments = catalog.of_type(AssetType.DEPLOYMENT)
+    listed_anywhere = {deployment_urn(catalog, unit) for unit in deployments if catalog.upstreams(unit)}
     spots = {
         "Serving, with no lineage to a table, so the source may have fed them unseen": [
             model for model in serving_without_lineage(catalog) if model not in walk.models
@@ -129,9 +116,7 @@ def _blind_spots(catalog: Catalog, walk: RecallWalk, groups: list[str], units: l
             unit.asset.urn for unit in units if not unit.has_status and unit.asset.urn not in walk.models
         ],
         "Deployments that no model lists, so what they run is not known": [
-            node
-            for node in catalog.of_type(AssetType.DEPLOYMENT)
-            if node not in listed_anywhere and deployment_urn(catalog, node) == node
+            urn for urn in deployments if urn not in listed_anywhere and deployment_urn(catalog, urn) == urn
         ],
         "Model groups that jobs use without naming a version": [
             group

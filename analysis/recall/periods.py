@@ -1,8 +1,11 @@
 """Reads and words periods. Each is held in UTC, where comparing two times ignores no clock change."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo
+
+from dateutil.relativedelta import relativedelta
 
 from analysis.errors import HeadwaterError
 from analysis.recall import Period
@@ -11,6 +14,7 @@ from analysis.wording import shortened
 Span = tuple[datetime, datetime]  # The first and last instant that a date or time can mean.
 
 _TICK = timedelta(microseconds=1)
+_CALENDAR_UNITS = (relativedelta(years=1), relativedelta(months=1), timedelta(days=1), timedelta(hours=1))
 _DATE = re.compile(r"(\d{4})-(\d\d)(?:-(\d\d))?|(\d{4})(\d\d)(\d\d)")
 _TIME = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d")
 _EPOCH = re.compile(r"(\d{9,10}|\d{12,13})(\.\d+)?")
@@ -52,7 +56,7 @@ def zone_named(timezone: str) -> tzinfo:
 def read_span(text: str, zone: tzinfo) -> Span | None:
     """Parse an ISO 8601 month, day or time, or epoch seconds or milliseconds. None for other text."""
     text = text.strip().upper().replace(" UTC", "Z")
-    try:
+    with suppress(ValueError, OverflowError):
         if day := _DATE.fullmatch(text):
             return calendar_span([int(part) for part in day.groups() if part], zone)
         if epoch := _EPOCH.fullmatch(text):
@@ -61,8 +65,6 @@ def read_span(text: str, zone: tzinfo) -> Span | None:
         if _TIME.match(text):
             when = datetime.fromisoformat(text)
             return _instants(when if when.tzinfo else when.replace(tzinfo=zone))
-    except (ValueError, OverflowError):
-        pass
     return None
 
 
@@ -71,21 +73,18 @@ def calendar_span(parts: list[int], zone: tzinfo) -> Span | None:
     year, month, day, hour = [*parts, *(1, 1, 0)[len(parts) - 1 :]]
     try:
         first = datetime(year, month, day, hour, tzinfo=zone)
-        if len(parts) == 1:
-            after = first.replace(year=year + 1)
-        elif len(parts) == 2:
-            after = (first + timedelta(days=31)).replace(day=1)
-        else:
-            after = first + timedelta(hours=24 if len(parts) == 3 else 1)
+        after = first + _CALENDAR_UNITS[len(parts) - 1]
         opens = first.astimezone(UTC)
         return (opens, max(opens, after.astimezone(UTC) - _TICK)) if 1 < year < 9999 else None
     except (ValueError, OverflowError):
         return None
 
 
-def from_millis(millis: float) -> datetime | None:
-    """Convert epoch milliseconds to a time. None for 0, which connectors write when they have none."""
-    return datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=millis) if 0 < millis < 1e14 else None
+def from_millis(millis: object) -> datetime | None:
+    """Convert epoch milliseconds to a time. None for anything else, and for the 0 that means unknown."""
+    if not isinstance(millis, int | float) or not 0 < millis < 1e14:
+        return None
+    return datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=millis)
 
 
 def _instants(when: datetime) -> Span:

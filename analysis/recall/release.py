@@ -43,7 +43,7 @@ def assess_release(
     options: RecallOptions,
     now: datetime,
 ) -> Finding[ReleaseFacts] | None:
-    """Of the units that now run a clean model. If a person asked, of all that the recall holds."""
+    """Proposes to release the units that run a clean model or, if a person asked, all that are held."""
     facts, held = recall.finding.facts, holds.of_recall(recall.id)
     units = [unit for unit in facts.reckoning.units if unit.asset.urn in held]
     clean = _clean(units, facts.reckoning, health, catalog, options) if health else {}
@@ -78,52 +78,32 @@ def assess_release(
 def _clean(
     units: Sequence[Unit], recalled: RecallScope, health: Recovery, catalog: Catalog, options: RecallOptions
 ) -> dict[str, str]:
-    """Each with the models that it runs now. A stand-in runs itself, so that a rollback to it is refused."""
-    fates = {
-        own.asset.urn: own.fate
-        for own in find_recall_scope(catalog, recalled.source.urn, health.period, options).models
-    }
+    """Maps each clean unit to the models it runs. A stand-in runs itself, so a rollback to it is refused."""
+
+    def fates_below(source: str) -> dict[str, RecallStatus]:
+        scope = find_recall_scope(catalog, source, health.period, options)
+        return {verdict.asset.urn: verdict.fate for verdict in scope.models}
+
+    fates = fates_below(recalled.source.urn)
     # A recalled model that has since lost its lineage is not thereby clean, and nor is what was built on it.
-    lost = [
-        own.asset.urn
-        for own in recalled.models
-        if own.fate is not RecallStatus.SPARED and own.asset.urn not in fates
-    ]
-    doubtful = {
-        own.asset.urn
-        for urn in lost
-        for own in find_recall_scope(catalog, urn, health.period, options).models
-    }
-
-    def is_clean(model: str) -> bool:
-        return (
-            has_lineage(catalog, model)
-            and model not in doubtful
-            and fates.get(model, RecallStatus.SPARED) is RecallStatus.SPARED
-        )
-
-    running = deployments_of(catalog)
-    models = {
-        own.asset.urn: running.get(own.asset.urn) or [m for m in own.models if m == own.asset.urn]
-        for own in units
-    }
-    return {
-        urn: listed(list(map(catalog.name, own)))
-        for urn, own in models.items()
-        if own and all(map(is_clean, own))
-    }
+    unspared = {verdict.asset.urn for verdict in recalled.models if verdict.fate is not RecallStatus.SPARED}
+    doubtful = {model for lost in unspared - fates.keys() for model in fates_below(lost)}
+    doubtful |= {model for model, fate in fates.items() if fate is not RecallStatus.SPARED}
+    running, clean = deployments_of(catalog), {}
+    for unit in units:
+        models = running.get(unit.asset.urn) or [model for model in unit.models if model == unit.asset.urn]
+        if models and all(model not in doubtful and has_lineage(catalog, model) for model in models):
+            clean[unit.asset.urn] = listed(list(map(catalog.name, models)))
+    return clean
 
 
 def _unmarking(recall: Case, holds: Holds) -> list[Step]:
-    """A model's marks go with the last unit. Its tag stays if it was there before, or is another's too."""
+    """Plans to remove the models' banners and tags. A tag stays if it was there before, or is shared."""
     steps: list[Step] = []
+    ours_alone = {urn for urn in holds.tagged if holds.by_model.get(urn) == {recall.id}}
     for step in recall.standing_steps:
         if isinstance(step, SetBanner):
             steps.append(RemoveBanner(step.asset, step.text))
-        elif (
-            isinstance(step, AddTag)
-            and step.asset.urn in holds.tagged
-            and holds.by_model.get(step.asset.urn) == {recall.id}
-        ):
+        elif isinstance(step, AddTag) and step.asset.urn in ours_alone:
             steps.append(RemoveTag(step.asset, step.tag))
     return steps

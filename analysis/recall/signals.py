@@ -6,12 +6,13 @@ from datetime import datetime, timedelta
 from analysis.findings.finding import Case, of_kind
 from analysis.findings.states import State
 from analysis.incidents.facts import ReportFacts
+from analysis.metrics import Reading
 from analysis.metrics.facts import EpisodeFacts
-from analysis.metrics.series import Reading
 from analysis.recall import Period, Recovery, Window
 from analysis.wording import amount, count
 
 _REAL = (State.OPEN, State.CONFIRMED, State.RESOLVED)
+_UNRESOLVED = "its incident is not resolved"
 _INSTANT = timedelta(microseconds=1)
 
 
@@ -22,14 +23,11 @@ def of_cases(cases: Sequence[Case]) -> list[Window]:
         window, (earlier, goes_on) = _of_episode(facts), spells.get(facts.metric.name, (None, False))
         spell = _joined([earlier, window], window) if earlier and goes_on else window
         spells[facts.metric.name] = spell, facts.episode.superseded
-    reports = (
-        Window(
-            Period(case.facts.began, None), f"reported: {case.finding.title}", "its incident is not resolved"
-        )
+    return [window for window, _ in spells.values()] + [
+        Window(Period(case.facts.began, None), f"reported: {case.finding.title}", _UNRESOLVED)
         for case in of_kind(cases, ReportFacts)
         if case.is_ongoing
-    )
-    return [*(window for window, _ in spells.values()), *reports]
+    ]
 
 
 def of_assertions(failing: Sequence[Reading]) -> list[Window]:
@@ -40,44 +38,31 @@ def of_assertions(failing: Sequence[Reading]) -> list[Window]:
     first = next((n + 1 for n in reversed(range(last)) if not failing[n].value), 0)
     passed = f", after passing at {_when(failing[first - 1].at)}" if first else ", as far back as results go"
     began = f"{count(int(failing[first].value), 'assertion')} failed at {_when(failing[first].at)}{passed}"
+    start, end = failing[first].at, failing[last].at
     if last + 1 == len(failing):
-        return [
-            Window(
-                Period(failing[first].at, None),
-                began,
-                f"assertions still failed at {_when(failing[last].at)}",
-            )
-        ]
-    ended = (
-        f"assertions last failed at {_when(failing[last].at)}, and passed at {_when(failing[last + 1].at)}"
-    )
-    return [Window(Period(failing[first].at, failing[last].at), began, ended)]
+        return [Window(Period(start, None), began, f"assertions still failed at {_when(end)}")]
+    ended = f"assertions last failed at {_when(end)}, and passed at {_when(failing[last + 1].at)}"
+    return [Window(Period(start, end), began, ended)]
 
 
-def propose(windows: Sequence[Window], around: Window | None = None) -> Window | None:
-    """`around`, or else the latest, widened by every signal that overlaps it."""
-    lead = around or max(windows, key=lambda window: window.period.start, default=None)
+def propose(windows: Sequence[Window], chosen: Window | None = None) -> Window | None:
+    """Proposes a window: the `chosen` one or else the latest, widened by every signal that overlaps it."""
+    lead = chosen or max(windows, key=lambda window: window.period.start, default=None)
     if lead is None:
         return None
-    agreeing = [lead, *(own for own in windows if _overlap(own.period, lead.period))]
-    ongoing = [own for own in agreeing if own.period.end is None]
-    return _joined(
-        agreeing, ongoing[0] if ongoing else max(agreeing, key=lambda own: own.period.end or own.period.start)
-    )
+    agreeing = [lead, *(window for window in windows if _overlap(window.period, lead.period))]
+    ongoing = [window for window in agreeing if window.period.end is None]
+    last = ongoing[0] if ongoing else max(agreeing, key=lambda each: each.period.end or each.period.start)
+    return _joined(agreeing, last)
 
 
 def health(period: Period, windows: Sequence[Window], now: datetime) -> Recovery | None:
-    """None while any signal is still bad, or nothing says when the window ended."""
-    if any(own.period.end is None for own in windows):
+    """Works out when the source recovered. None while a signal is still bad, or nothing gives an end."""
+    if any(window.period.end is None for window in windows):
         return None
-    ends = [
-        (own.period.end, own.end_evidence)
-        for own in windows
-        if own.period.end and own.period.end >= period.start
-    ]
-    end, evidence = max(
-        ends, default=(None, "its window has ended, and no metric or assertion says otherwise")
-    )
+    ends = [(w.period.end, w.end_evidence) for w in windows if w.period.end and w.period.end >= period.start]
+    unopposed = "its window has ended, and no metric or assertion says otherwise"
+    end, evidence = max(ends, default=(None, unopposed))
     # Where the source stayed bad for longer than the recall says, a model from those days is not clean.
     end = max(filter(None, (period.end, end)), default=None)
     return Recovery(Period(period.start, end), evidence) if end and end < now else None
@@ -95,7 +80,7 @@ def _of_episode(facts: EpisodeFacts) -> Window:
 
 
 def _joined(windows: Sequence[Window], last: Window) -> Window:
-    first = min(windows, key=lambda own: own.period.start)
+    first = min(windows, key=lambda window: window.period.start)
     return Window(Period(first.period.start, last.period.end), first.start_evidence, last.end_evidence)
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from datetime import timedelta
 from enum import Enum, auto
+from functools import cache, partial
 from typing import NamedTuple
 
 from analysis.catalog import urns
@@ -10,9 +11,7 @@ from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.serving import deployments_of
 from analysis.recall import ModelVerdict, Period, RecallOptions, RecallStatus
-from analysis.recall.dates import DataDates, TrainingTime, dated, trained
-
-WORST_FIRST = list(RecallStatus)
+from analysis.recall.dates import dated, trained
 
 
 class TaintKind(Enum):
@@ -33,10 +32,11 @@ class RecallWalk:
     """Walks down from a source, entering each node once for each kind and fate of flow."""
 
     def __init__(self, catalog: Catalog, source: str, period: Period, options: RecallOptions) -> None:
-        self._catalog, self._period, self._options = catalog, period, options
+        self._catalog, self._period = catalog, period
         self._source = catalog.node(source)
         self._deleted_links = _deleted_links(catalog)
-        self._times: dict[str, TrainingTime | None] = {}
+        self._dated = partial(dated, catalog, period=period, options=options)
+        self._trained = cache(lambda model: trained(catalog, model, options.timezone))
         self._clean: list[tuple[timedelta, Taint]] = []
         self.reached: dict[str, dict[tuple[TaintKind, RecallStatus], Taint]] = defaultdict(dict)
         self.models: dict[str, ModelVerdict] = {}
@@ -90,7 +90,7 @@ class RecallWalk:
 
     def _judged(self, model: str, flows: list[Taint]) -> ModelVerdict:
         verdicts = [self._verdict(model, flow) for flow in sorted(flows, key=lambda flow: flow.kind.value)]
-        fate = min((fate for fate, _ in verdicts), key=WORST_FIRST.index)
+        fate = min((fate for fate, _ in verdicts), key=lambda fate: fate.rank)
         clauses = list(dict.fromkeys(clause for found, clause in verdicts if found == fate))
         # One path is enough to condemn a model, while sparing it takes them all.
         reason = ", and ".join(clauses if fate == RecallStatus.SPARED else clauses[:1])
@@ -123,18 +123,8 @@ class RecallWalk:
         if flow.kind == TaintKind.BATCH:
             return flow.fate, f"{when} and learned from {name}, which may overlap the window ({flow.dates})"
         through = "" if flow.witness == self._source else f" through {name}"
-        return (
-            RecallStatus.UNKNOWN,
-            f"{when} and learned from {source}{through}, with no usable dates for that data",
-        )
-
-    def _dated(self, node: str) -> DataDates | None:
-        return dated(self._catalog, node, self._period, self._options)
-
-    def _trained(self, model: str) -> TrainingTime | None:
-        if model not in self._times:
-            self._times[model] = trained(self._catalog, model, self._options.timezone)
-        return self._times[model]
+        clause = f"{when} and learned from {source}{through}, with no usable dates for that data"
+        return RecallStatus.UNKNOWN, clause
 
 
 def _deleted_links(catalog: Catalog) -> dict[str, list[str]]:

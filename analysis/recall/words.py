@@ -1,9 +1,10 @@
 """A recall by site, and as a document."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from analysis import markdown
-from analysis.recall import RecallScope, RecallStatus, Window
+from analysis.recall import COUNTING_ORDER, RecallScope, RecallStatus, Window
 from analysis.wording import count
 
 _MOST_LISTED = 500
@@ -18,34 +19,25 @@ def by_site(scope: RecallScope) -> list[tuple[str, str]]:
         tallies.items(),
         key=lambda item: (-item[1][RecallStatus.AFFECTED], -item[1][RecallStatus.UNKNOWN], item[0]),
     )
-    fates = (RecallStatus.AFFECTED, RecallStatus.SPARED, RecallStatus.UNKNOWN)
     return [
-        (site or "No site", ", ".join(f"{tally[fate]:,} {fate}" for fate in fates if tally[fate]))
+        (site or "No site", ", ".join(f"{tally[fate]:,} {fate}" for fate in COUNTING_ORDER if tally[fate]))
         for site, tally in (ordered if any(tallies) else ())
     ]
 
 
-def document(scope: RecallScope, window: Window, dates: str, stopped: tuple[RecallStatus, ...]) -> str:
+def document(scope: RecallScope, window: Window, dates: str, stopped: Sequence[RecallStatus]) -> str:
     """Render the recall as a Markdown document."""
-    choice = (
-        f"Those that are unknown were {'stopped too' if RecallStatus.UNKNOWN in stopped else 'left running'}."
-    )
     facts = [f"Window: {dates}", f"First: {window.start_evidence}", f"Last: {window.end_evidence}"]
-    facts += [
-        f"{scope.counts}.",
-        *([choice] if scope.with_fate(RecallStatus.UNKNOWN) else []),
-        *scope.blind_spots[:20],
-    ]
-    parts = [
-        f"# Recall of {markdown.text(scope.source.name)}",
-        "\n".join(f"- {markdown.text(fact)}" for fact in facts),
-    ]
+    facts.append(f"{scope.counts}.")
+    if scope.with_fate(RecallStatus.UNKNOWN):
+        choice = "stopped too" if RecallStatus.UNKNOWN in stopped else "left running"
+        facts.append(f"Those that are unknown were {choice}.")
+    summary = "\n".join(f"- {markdown.text(fact)}" for fact in (*facts, *scope.blind_spots[:20]))
+    parts = [f"# Recall of {markdown.text(scope.source.name)}", summary]
     for fate in RecallStatus:
         if units := scope.with_fate(fate):
-            lines = [
-                f"- {markdown.code(unit.asset.name)}: {markdown.text(unit.reason)}"
-                for unit in units[:_MOST_LISTED]
-            ]
+            shown = units[:_MOST_LISTED]
+            lines = [f"- {markdown.code(unit.asset.name)}: {markdown.text(unit.reason)}" for unit in shown]
             if left_out := len(units) - len(lines):
                 lines.append(f"- {count(left_out, 'more unit')}, in the card’s download")
             parts += [f"## {fate.capitalize()}", "\n".join(lines)]

@@ -23,7 +23,7 @@ SERVING = {True: "is serving", False: "is not serving", None: "may be serving"}
 
 
 def evidence(finding: Finding) -> str:
-    """Plain text, one fact to a line. Empty for a finding that is no alarm."""
+    """Writes the briefing as plain text, one fact to a line. Empty for a finding that is no alarm."""
     if not finding.is_alarm:
         return ""
     text = f"Severity: {finding.severity}"
@@ -71,5 +71,5 @@ def _cleaned(line: str) -> str:
 
 
 def _without_strings(code: re.Match[str]) -> str:
-    """A string in SQL may be a customer's data. A snippet whose start was cut off may begin inside one."""
+    """Blanks the strings in SQL, which may be a customer's data. A cut snippet may begin inside one."""
     return "…" if code[1].startswith("…") else _STRING.sub("'…'", code[1])

@@ -97,8 +97,8 @@ class Trial(ExitStack):
         faults = self.mischief.done + Counter({"human edit of the same aspect": len(self.steward.edits)})
         for name, network in (("Slack", self.to_slack), ("DataHub", self.to_hub)):
             faults.update({f"{name}: {fault}": times for fault, times in network.dealt.items()})
-        troubles = {"processes that died by themselves": self.deployment.crashes, "standstills": stuck}
-        return Report(counts, dict(sorted(faults.items())), outcome.violations() | troubles)
+        breakdowns = {"processes that died by themselves": self.deployment.crashes, "standstills": stuck}
+        return Report(counts, dict(sorted(faults.items())), outcome.violations() | breakdowns)
 
     def _start(self) -> None:
         prepare()

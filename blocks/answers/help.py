@@ -59,7 +59,7 @@ EXAMPLES = {
 
 
 def help_text(command: str, topic: str = "") -> Json:
-    """Everything, unless the words of `topic` are near an example."""
+    """Shows the examples nearest to `topic`, or all if none is near."""
     if near := _nearest(topic):
         return _some("Like this:", command, near)
     opening = "Use a command, or ask in your own words in a mention or a direct message."
@@ -94,7 +94,7 @@ def _line(command: str, example: Example) -> Json:
 
 
 def _nearest(typed: str) -> list[Example]:
-    """A misspelt cue counts, and one spelt right counts for more."""
+    """Finds the examples nearest to the text. A misspelt cue counts, and one spelt right counts for more."""
     said = re.findall(r"[a-z]{3,20}", typed.casefold())[:_MAX_WORDS]
 
     def score(example: Example) -> int:

@@ -22,54 +22,43 @@ def digest(
     summary = f"Daily digest: {count(len(low), 'low finding')}, {len(open_cases):,} still open"
 
     def draw(max_items: int) -> list[Json]:
-        left = (
-            [kit.footnote(f"{len(low) - max_items:,} more: {command} unposted")]
-            if len(low) > max_items
-            else []
-        )
+        left = len(low) - max_items
         check = kit.code(f"headwater ledger verify --head {head[1]}")
+        entries = f"{head[0]:,} entries. To check later that none was changed: "
         return [
             kit.rich(kit.line(kit.emoji("sunrise"), kit.bold(f" {summary}"))),
             *(rows.with_button(case, "Post its card") for case in low[:max_items]),
-            *left,
+            *([kit.footnote(f"{left:,} more: {command} unposted")] if left > 0 else []),
             *([_listed("Still open", worst_first(open_cases), max_items // 2)] if open_cases else []),
             kit.rich(kit.line(kit.bold("Coverage")), kit.bullets(_health(health))),
-            kit.rich(
-                kit.line(
-                    kit.bold("Ledger: "),
-                    f"{head[0]:,} entries. To check later that none was changed: ",
-                    check,
-                )
-            ),
+            kit.rich(kit.line(kit.bold("Ledger: "), entries, check)),
         ]
 
     return kit.message(f"{summary}.", draw, 10)
 
 
-def home(own: Home, links: Links, command: str) -> Json:
+def home(view: Home, links: Links, command: str) -> Json:
     def draw(max_items: int) -> list[Json]:
-        recalls = [
-            rows.line(case, True, f" · holds {count(units, 'unit')}")
-            for case, units in own.recalls[:max_items]
-        ]
-        ongoing = [*(rows.line(case, True) for case in own.incidents[:max_items]), *recalls]
-        ongoing = impact.with_rest(ongoing, len(own.incidents) + len(own.recalls))
-        flagged = f"{count(own.flagged, 'approved finding')} with an incident still open in DataHub"
+        ongoing = [rows.line(case, True) for case in view.incidents[:max_items]]
+        for case, units in view.recalls[:max_items]:
+            ongoing.append(rows.line(case, True, f" · holds {count(units, 'unit')}"))
+        ongoing = impact.with_rest(ongoing, len(view.incidents) + len(view.recalls))
+        flagged = f"{count(view.flagged, 'approved finding')} with an incident still open in DataHub"
         rules = [
             kit.line(kit.bold(rule.replace("_", " ")), f": {yes:,} confirmed to {no:,} dismissed")
-            for rule, (yes, no) in sorted(own.rules.items(), key=lambda item: (-sum(item[1]), item[0]))
+            for rule, (yes, no) in sorted(view.rules.items(), key=lambda item: (-sum(item[1]), item[0]))
         ]
         return [
             kit.header("Waiting for you"),
-            *_waiting(own, max_items),
+            *_waiting(view, max_items),
             kit.header("Risk"),
-            *records.risk(own.ranked, links, "", max_items // 2)["blocks"],
+            *records.risk(view.ranked, links, "", max_items // 2)["blocks"],
             kit.header("Open incidents and recalls"),
-            _or(ongoing + [kit.line(flagged)] * bool(own.flagged), "None."),
+            _or(ongoing + [kit.line(flagged)] * bool(view.flagged), "None."),
             kit.header("How each rule has done"),
             _or(rules, "Nothing has been decided yet."),
             kit.header("Coverage"),
-            kit.rich(kit.bullets(_health(own.health))),
+            kit.rich(kit.bullets(_health(view.health))),
             kit.buttons(kit.button("Refresh", Action.REFRESH, "home")),
             kit.footnote(f"Ask in Messages, or try {command} help"),
         ]
@@ -77,14 +66,14 @@ def home(own: Home, links: Links, command: str) -> Json:
     return kit.home(draw, 10)
 
 
-def waiting(own: Home) -> Json:
+def waiting(view: Home) -> Json:
     return kit.message(
-        f"Waiting for you: {len(own.waiting):,}.", lambda max_items: _waiting(own, max_items), 15
+        f"Waiting for you: {len(view.waiting):,}.", lambda max_items: _waiting(view, max_items), 15
     )
 
 
 def unposted(cases: Sequence[Case], total: int, about: str, errors: dict[int, str]) -> Json:
-    """`errors` has Slack's last word on those that it has not taken."""
+    """Lists the findings without a card. `errors` has Slack's last word on those that it has not taken."""
     summary = f"{count(total, 'finding')} {'about ' + about + ' ' if about else ''}had no card"
     if not total:
         return kit.notice(
@@ -111,16 +100,12 @@ def _or(lines: list[Json], otherwise: str) -> Json:
     return kit.rich(kit.bullets(lines) if lines else kit.line(otherwise))
 
 
-def _waiting(own: Home, max_items: int) -> list[Json]:
-    snoozed = (
-        [kit.footnote(f"Not counting what {count(own.snoozes, 'snooze')} may cover.")] if own.snoozes else []
-    )
-    if own.waiting:
-        return [_listed(count(len(own.waiting), "finding"), own.waiting, max_items), *snoozed]
-    return [
-        kit.rich(kit.line("Nothing." if own.may_decide else "Nothing. You are not a listed approver.")),
-        *snoozed,
-    ]
+def _waiting(view: Home, max_items: int) -> list[Json]:
+    nothing = "Nothing." if view.may_decide else "Nothing. You are not a listed approver."
+    heading = count(len(view.waiting), "finding")
+    blocks = [_listed(heading, view.waiting, max_items) if view.waiting else kit.rich(kit.line(nothing))]
+    snoozed = kit.footnote(f"Not counting what {count(view.snoozes, 'snooze')} may cover.")
+    return [*blocks, snoozed] if view.snoozes else blocks
 
 
 def _listed(heading: str, cases: Sequence[Case], max_items: int) -> Json:

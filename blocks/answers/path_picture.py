@@ -124,8 +124,8 @@ def outline(catalog: Catalog, reach: Reach) -> tuple[list[Row], list[str]]:
         branch, route = root, [stop.urn for stop in end.path]
         for stop, skipped in _stops(end):
             # An asset's own `via` speaks for its own path only. On another, the end's is all that is known.
-            own = items.get(stop.urn, end)
-            via = own.via if [step.urn for step in own.path] == route[: len(own.path)] else end.via
+            item = items.get(stop.urn, end)
+            via = item.via if [step.urn for step in item.path] == route[: len(item.path)] else end.via
             branch = branch.children.setdefault(stop.urn, _Branch(stop, via, skipped))
 
     source = catalog.ref(reach.source)

@@ -9,7 +9,7 @@ from analysis.evidence.words import percent
 from analysis.findings.timeline import Happening, Moment
 from analysis.wording import count, listed
 from blocks import impact, kit
-from blocks.kit import Json, Part
+from blocks.kit import Json
 from blocks.links import Links
 
 _MOST_BEHIND = 3
@@ -30,19 +30,16 @@ def risk(ranked: Sequence[Ranked], links: Links, provenance: str, most: int = 10
     def draw(max_items: int) -> list[Json]:
         blocks = [
             kit.rich(kit.line(kit.bold(title))),
-            *(_ranked(item, links) for item in at_risk[:max_items]),
+            *(_ranked(each, links) for each in at_risk[:max_items]),
         ]
         for words, items in calm.items():
             if items:
                 linked = impact.names([[links.to(item.model)] for item in items[:max_items]], len(items))
                 blocks.append(kit.rich(kit.line(f"{words} ", *linked)))
-        left = (
-            f"{len(at_risk) - max_items:,} more at lower risk not shown. " if len(at_risk) > max_items else ""
-        )
-        return [
-            *blocks,
-            kit.footnote(f"{left}Only from the changes seen; a Baseline rate is an assumption. {provenance}"),
-        ]
+        left = len(at_risk) - max_items
+        note = f"{left:,} more at lower risk not shown. " if left > 0 else ""
+        note += f"Only from the changes seen; a Baseline rate is an assumption. {provenance}"
+        return [*blocks, kit.footnote(note)]
 
     first = f" First: {at_risk[0].model.name}, {percent(at_risk[0].chance or 0)}." if at_risk else ""
     return kit.message(f"{title}.{first}", draw, most)
@@ -80,17 +77,9 @@ def _ranked(item: Ranked, links: Links) -> Json:
     lines = []
     for part in item.behind[:_MOST_BEHIND]:
         evidence = part.evidence
-        tier = (
-            f"{evidence.tier}, {evidence.harmful} of {evidence.samples}"
-            if evidence.samples
-            else evidence.tier
-        )
-        lines.append(
-            kit.line(
-                *kit.worded(part.past.change.summary),
-                kit.text(f" ({percent(part.chance)}; {tier})", italic=True),
-            )
-        )
+        record = f", {evidence.harmful} of {evidence.samples}" if evidence.samples else ""
+        remark = kit.text(f" ({percent(part.chance)}; {evidence.tier}{record})", italic=True)
+        lines.append(kit.line(*kit.worded(part.past.change.summary), remark))
     ongoing = [
         kit.line(kit.bold("Open incident: "), kit.link(case.finding.title, case.url))
         for case in item.incidents[:_MOST_BEHIND]
@@ -103,15 +92,6 @@ def _ranked(item: Ranked, links: Links) -> Json:
 
 
 def _moment(moment: Moment) -> Json:
-    kind: Part = (
-        kit.link(moment.kind.capitalize(), moment.url) if moment.url else kit.bold(moment.kind.capitalize())
-    )
-    return kit.line(
-        kit.emoji(_ICONS[moment.kind]),
-        " ",
-        kit.moment(moment.at),
-        " ",
-        kind,
-        " · ",
-        *kit.worded(moment.summary),
-    )
+    icon, label = kit.emoji(_ICONS[moment.kind]), moment.kind.capitalize()
+    kind = kit.link(label, moment.url) if moment.url else kit.bold(label)
+    return kit.line(icon, " ", kit.moment(moment.at), " ", kind, " · ", *kit.worded(moment.summary))

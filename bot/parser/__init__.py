@@ -1,6 +1,53 @@
-"""Reads what a person typed, as a command or in ordinary words."""
+"""Reads what a person typed, telling an order from a question, and small talk from both."""
 
-from bot.parser.delivery import as_typed
-from bot.parser.reading import parse
+import re
 
-__all__ = ["as_typed", "parse"]
+from analysis.questions import Ask, Intent
+from bot.parser.filler import Message, without_manners
+from bot.parser.orders import order, with_reason
+from bot.parser.queries import query
+from bot.parser.snoozing import snooze_after_reason, snooze_order
+from bot.parser.vocabulary import ASKING
+
+MAX_QUESTION_LENGTH = 2000
+
+_MENTION = re.compile(r"<@[UW]\w+(?:\|[^<>]*)?>[:,]?")
+_LINK = re.compile(r"<(?:mailto:|https?://)?([^<>|]*)(?:\|([^<>]*))?>")
+_TYPOGRAPHY = str.maketrans(
+    {
+        **dict.fromkeys("\u2018\u2019", "'"),
+        **dict.fromkeys("\u201c\u201d", '"'),
+        **dict.fromkeys("\u2013\u2014", "--"),
+        "\u2011": "-",
+        "\u2026": "...",
+        "\u200b": "",
+    }
+)
+_ENDS_IN_A_GLOB = re.compile(r"(?:un)?(?:snooze|mute|silence) [^\s_]\S*_", re.IGNORECASE)
+
+
+def as_typed(delivered: str) -> str:
+    """Undoes what Slack does to typed text."""
+    text = _MENTION.sub(" ", delivered[: 2 * MAX_QUESTION_LENGTH])
+    text = _LINK.sub(lambda link: link[2] or link[1], text)
+    text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+    return " ".join(text.translate(_TYPOGRAPHY).split())[:MAX_QUESTION_LENGTH]
+
+
+def parse(text: str) -> Ask:
+    message = without_manners(text[:MAX_QUESTION_LENGTH])
+    if not message.text:
+        return Ask(Intent.THANKS if message.thanks else Intent.GREETING if message.greets else Intent.HELP)
+    return _order(message) or query(message.text)
+
+
+def _order(message: Message) -> Ask | None:
+    ask = order(message.text) or snooze_order(message.text) or snooze_after_reason(message.text)
+    # A note may end in a question mark, as in "incident orders: refunds doubled?", but not ask something.
+    note = re.findall(r"[\w']+", with_reason(message.text)[1].casefold())
+    if ask is None or "?" not in message.tail or message.requests or (note and note[0] not in ASKING):
+        return ask
+    if set(message.tail) == {"?"} and _ENDS_IN_A_GLOB.fullmatch(message.text):
+        return snooze_order(message.text + message.tail)
+    # "Incident on orders?" asks whether there was one.
+    return None

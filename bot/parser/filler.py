@@ -49,8 +49,7 @@ def without_manners(typed: str) -> Message:
     while True:
         while end > start and text[end - 1] in _PUNCTUATION:
             end -= 1
-        closer = _CLOSER.search(text, max(start, end - _LONGEST_CLOSER), end)
-        if closer is None:
+        if not (closer := _CLOSER.search(text, max(start, end - _LONGEST_CLOSER), end)):
             break
         end = closer.start()
     requests = "request" in said or "pl" in text[end:].casefold()

@@ -69,7 +69,7 @@ def distinct(*spellings: str) -> tuple[str, ...]:
 
 
 def spellings(said: Sequence[Word], last: bool = False) -> tuple[str, ...]:
-    """`last` prefers the later of two names, as in "does churn use orders"."""
+    """Lists the ways to read the name. `last` prefers the later of two, as in "does churn use orders"."""
     said = _without_new_name(said)
     if column := _column_of_table(said):
         return column
@@ -88,7 +88,7 @@ def spellings(said: Sequence[Word], last: bool = False) -> tuple[str, ...]:
 
 
 def thing_named(phrase: str) -> tuple[str, ...]:
-    """For an order, which acts on the whole phrase or not at all: no single word of it is tried."""
+    """Lists the ways to read an order's name. It acts on the whole phrase, so no single word is tried."""
     said = words(phrase)
     core = [word for word in said if word.key not in (*_KINDS, "metric")]
     return distinct(bare(phrase), *(_column_of_table(said)[:1] or _joined(core)[:2]))
@@ -119,7 +119,7 @@ def _column_of_table(said: Sequence[Word]) -> tuple[str, ...]:
 
 
 def _without_new_name(said: Sequence[Word]) -> Sequence[Word]:
-    """In "rename email to contact in customers", nothing is called contact yet."""
+    """Drops a name that nothing has yet, as contact in "rename email to contact in customers"."""
     changes = named = False
     for at, word in enumerate(said):
         if named and word.key in ("to", "into", "as"):

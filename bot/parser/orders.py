@@ -53,7 +53,7 @@ def with_reason(text: str) -> tuple[str, str]:
 
 
 def asks(name: str) -> bool:
-    """What stands where the name should is the rest of a sentence, as in "recall what happened"."""
+    """Tells whether the rest of a sentence stands where the name should, as in "recall what happened"."""
     said = words(name)
     # With a capital it is part of a title, such as "Who Buys".
     asking = any(word.key in ASKING and word.text.islower() for word in said)

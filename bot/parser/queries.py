@@ -135,7 +135,7 @@ def _query(text: str) -> Ask:
 
 
 def _intent(cues: str, said: list[Word]) -> Intent:
-    """The most particular cue wins: "why no alert" is not about a cause, nor "risk if I drop" a ranking."""
+    """Picks the intent of the most particular cue: "why no alert" is not about a cause."""
     named = any(word.is_name for word in said)
     supposes = _SUPPOSING.search(cues) and not cues.startswith(("why", "when did", "did"))
     recorded = _RECORD.search(cues)
@@ -160,5 +160,5 @@ def _intent(cues: str, said: list[Word]) -> Intent:
 
 
 def _names_a_reach(cues: str) -> bool:
-    """A question such as "what needs approval" is about open cards, and "what does status affect" is not."""
+    """Tells a reach, as "what does status affect", from a question like "what needs approval"."""
     return any(not found[0].startswith(("need", "go")) for found in _REACH.finditer(cues))

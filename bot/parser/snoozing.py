@@ -1,4 +1,4 @@
-"""Reads an order to start or end a snooze. The times stay as typed, for `analysis.spans`."""
+"""Reads an order to start or end a snooze. The times stay as typed, for `findings.durations`."""
 
 import re
 from dataclasses import replace
@@ -74,7 +74,7 @@ def snooze_order(text: str) -> Ask | None:
 
 
 def snooze_after_reason(text: str) -> Ask | None:
-    """As in "we're migrating, so mute orders for 6h". Only an order with an end is sure enough."""
+    """Reads an order like "we're migrating, so mute orders for 6h". Only one with an end is sure enough."""
     reason, _, rest = text.partition(", ")
     ask = snooze_order(re.sub(r"^(?:so )?(?:please )?", "", rest))
     opening = [word.key for word in words(reason)[:1]]

@@ -11,6 +11,7 @@ from analysis.catalog import urns
 from analysis.catalog.assets import Asset, AssetType, Edge, Sql
 from analysis.catalog.packed import ColumnRow, PackedColumnEdges, PackedColumns
 from analysis.errors import HeadwaterError
+from analysis.surrogates import without_lone_surrogates
 
 Json = Mapping[str, Any]
 
@@ -97,7 +98,8 @@ def digest_of(entity: bytes) -> int:
 
 
 def to_assets(entities: Mapping[str, Mapping[str, Json]]) -> list[Asset]:
-    return [asset for urn, aspects in entities.items() if (asset := to_asset(urn, aspects))]
+    """Normalise the entities of metadata files, whose text is repaired as DataHub's replies are."""
+    return [asset for entity in entities.items() if (asset := to_asset(*without_lone_surrogates(entity)))]
 
 
 def _normalise(urn: str, aspects: Mapping[str, Json], main: str, digest: int) -> Asset:

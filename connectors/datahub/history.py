@@ -14,6 +14,7 @@ from analysis.changes import Change, Kind
 from analysis.graph import Graph, Link
 from analysis.graph.reach import ROUTES, Via
 from analysis.incidents.backlog import Backlog, OldChange, OldIncident
+from analysis.recall.periods import from_millis
 from analysis.wording import count, shortened
 from connectors.datahub.client import (
     DataHub,
@@ -23,7 +24,7 @@ from connectors.datahub.client import (
     UnavailableError,
 )
 from connectors.datahub.replay import replay
-from connectors.datahub.versions import RETAINED, read_versions, time_from_millis
+from connectors.datahub.versions import RETAINED, read_versions
 
 MOST_CHANGES = 5000
 MOST_INCIDENTS = 5000
@@ -104,7 +105,7 @@ def _read_incidents(datahub: DataHub, graph: Graph, now: datetime, remarks: list
         info = aspects.get("incidentInfo")
         if not info or urn.startswith(_HEADWATER_INCIDENT) or (aspects.get("status") or {}).get("removed"):
             continue
-        times = map(time_from_millis, (info.get("startedAt"), (info.get("created") or {}).get("time")))
+        times = map(from_millis, (info.get("startedAt"), (info.get("created") or {}).get("time")))
         at = next((time for time in times if time and time <= now), None)
         tables = ((urns.split_field(entity) or (entity,))[0] for entity in info.get("entities") or ())
         assets = tuple(dict.fromkeys(map(graph.catalog.node, tables)))

@@ -6,7 +6,7 @@ from typing import Any
 
 from analysis.catalog import urns
 from analysis.errors import HeadwaterError
-from analysis.metrics.series import Reading
+from analysis.metrics import Reading
 from connectors.datahub.client import DataHub
 
 Json = dict[str, Any]

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from analysis.catalog import urns
 from analysis.catalog.assets import Asset, AssetType
 from analysis.errors import HeadwaterError
+from analysis.recall.periods import from_millis
 from connectors.datahub.aspects import to_asset
 from connectors.datahub.client import DataHub, Stamped
 
@@ -67,19 +68,12 @@ def read_versions(datahub: DataHub, tables: Sequence[str]) -> list[list[Version]
     return [trail[::-1] for trail in trails.values() if len(trail) > 1]
 
 
-def time_from_millis(milliseconds: object) -> datetime | None:
-    """Convert epoch milliseconds to a time. None for anything else, and for the 0 that means unknown."""
-    if not isinstance(milliseconds, int | float) or not 0 < milliseconds < 1e14:
-        return None
-    return datetime.fromtimestamp(milliseconds / 1000, UTC)
-
-
 def _version(found: Stamped) -> Version | None:
     """Build a Version from a stored aspect, or return None if it is malformed or undated."""
     metadata = found.system_metadata
     caller = metadata.get("aspectModified") or {}
-    called_at = time_from_millis(caller.get("time"))
-    at = time_from_millis(found.audit_stamp.get("time")) or called_at
+    called_at = from_millis(caller.get("time"))
+    at = from_millis(found.audit_stamp.get("time")) or called_at
     try:
         content = to_asset(found.urn, {found.aspect: found.value})
     except HeadwaterError:
@@ -91,7 +85,7 @@ def _version(found: Stamped) -> Version | None:
     # The server's own writes leave the previous editor's stamp in place.
     stamp = caller if called_at and at - called_at <= _QUEUE_DELAY else found.audit_stamp
     # Each later run that finds the value unchanged puts its own id on it.
-    is_same_run = (time_from_millis(metadata.get("lastObserved")) or at) - at <= timedelta(minutes=1)
+    is_same_run = (from_millis(metadata.get("lastObserved")) or at) - at <= timedelta(minutes=1)
     # An ingestion is stamped with its token's owner, who need not have changed anything.
     return Version(
         found.urn, found.aspect, content, at, run if is_same_run else "", "" if run else _person(stamp)

@@ -10,6 +10,7 @@ from analysis.changes import Change, Kind
 from analysis.errors import HeadwaterError
 from analysis.gate.overlay import Edit
 from analysis.sql.results import UnreadableSqlError
+from analysis.surrogates import without_lone_surrogates
 from connectors.dbt.columns import ModelColumns, stars
 from connectors.dbt.manifest import DbtManifest, DbtNode
 from connectors.dbt.placement import place
@@ -150,15 +151,14 @@ class _ProjectComparison:
         }
         # As DataHub's dbt connector names them by default.
         tags = {
-            name.casefold(): tuple(sorted(f"urn:li:tag:dbt:{tag}" for tag in column.tags))
-            for name, column in node.columns.items()
+            name.casefold(): tuple(sorted(f"urn:li:tag:dbt:{tag}" for tag in named))
+            for name, named in without_lone_surrogates([(n, [*c.tags]) for n, c in node.columns.items()])
         }
+        names = without_lone_surrogates([*self._columns[side].of(urn)])
         return Asset(
             urn,
             node.title,
-            columns=tuple(
-                Column(name, name, tags=tags.get(name.casefold(), ())) for name in self._columns[side].of(urn)
-            ),
+            columns=tuple(Column(name, name, tags=tags.get(name.casefold(), ())) for name in names),
             edges=tuple(Edge(parent, urn) for parent in sorted(project.parents(urn))),
             sql=(Sql(text, text),) if text else (),
             properties=tuple(item for item in properties.items() if item[1]),

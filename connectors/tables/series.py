@@ -9,7 +9,7 @@ from datetime import datetime, time
 from pathlib import Path
 
 from analysis.errors import HeadwaterError
-from analysis.metrics.series import Reading, Series
+from analysis.metrics import Reading, Series
 from connectors.privacy import withholding_cells
 from connectors.tables.columns import (
     TableColumn,

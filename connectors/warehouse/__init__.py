@@ -5,7 +5,7 @@ import re
 from sqlalchemy import Engine
 
 from analysis.errors import HeadwaterError
-from analysis.metrics.series import Series
+from analysis.metrics import Series
 from connectors.privacy import withholding_cells
 from connectors.tables import SeriesLayout, TableColumn, series_from_columns
 from connectors.tables.columns import distinct_names

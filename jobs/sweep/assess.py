@@ -10,7 +10,7 @@ from operator import attrgetter
 from analysis.catalog.serving import deployments_of
 from analysis.changes import Change, Kind, untold
 from analysis.changes.assess import assess_changes, why_unposted
-from analysis.changes.clues import clue
+from analysis.changes.definition import clue
 from analysis.changes.diff import diff
 from analysis.changes.mass import as_last_seen, is_mass
 from analysis.changes.net import Earlier, net_change, row_of

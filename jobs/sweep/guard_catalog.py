@@ -101,8 +101,8 @@ class CatalogGuard:
         if believed.ends:
             catalog_outages.keep(connection, None)
             catalog_outages.forget_losses(connection)
-            for trouble in over:
-                outages.forget(connection, trouble)
+            for ended in over:
+                outages.forget(connection, ended)
             loss = believed.despite
             notice = catalog_notices.accepted(loss, believed.ends) if loss else catalog_notices.recovered()
             outbox.reply(connection, Reply(Address(self.channel), notice, lasting=True), now)
@@ -146,7 +146,7 @@ def _is_confirmed(
 
 
 def _needs_notice(outage: LossTracker | None, missing: Missing, stops_reports: bool) -> bool:
-    """A second notice follows only if the first has become untrue, or a click on it cannot be honoured."""
+    """Tells whether to post a notice: a second only if the first is untrue, or its click cannot count."""
     if outage is None or (stops_reports and not outage.stops_reports):
         return True
     return bool(outage.accepted_by) and outage.has_outgrown_notice(missing)

@@ -1,7 +1,7 @@
 """Keeps what a sweep finds deleted, and works out what has returned."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import Connection
@@ -10,8 +10,6 @@ from analysis.catalog.assets import Asset
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.losses import carries_data, find_losses
 from analysis.changes import mass
-from analysis.graph import Graph
-from analysis.graph.names import Names
 from blocks import catalog_notices
 from blocks.kit import Json
 from connectors.datahub.sweep import Differences
@@ -69,7 +67,7 @@ class Deletions:
         )
 
     def store(self, connection: Connection, now: datetime) -> None:
-        """In the transaction that advances the mirror."""
+        """Stores the deletions and returns, in the transaction that advances the mirror."""
         catalog_outages.expect_return(connection, self.mass_deletion_at)
         catalog_outages.reopen_findings(connection, self.returned, now)
         if self.definitions is not None:
@@ -87,5 +85,4 @@ def _with_definitions(
     }
     if all(asset == known.assets[urn] for urn, asset in filled.items()):
         return before
-    catalog = Catalog((known.assets | filled).values(), known.serving_rules, known.sql_readings)
-    return replace(before, names=Names(Graph(catalog)))
+    return before.with_assets(filled)

@@ -1,14 +1,10 @@
 """Finds damage to the stored mirror, repairs it, and says once what could not be seen."""
 
 import logging
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from analysis.catalog.catalog import Catalog
 from analysis.catalog.losses import carries_data
-from analysis.graph import Graph
-from analysis.graph.names import Names
 from blocks import catalog_notices
 from blocks.kit import Json
 from connectors.datahub.sweep import Differences
@@ -53,14 +49,10 @@ def refill(before: Snapshot, found: Differences) -> tuple[Snapshot, Differences,
 
     Returns the filled mirror, the differences that are left, and the notice to post.
     """
-    known = before.catalog
     reread = {urn: asset for urn, asset in found.changed.items() if bucket_of(urn) in before.damage.lost}
-    filled = Catalog([*known.assets.values(), *reread.values()], known.serving_rules, known.sql_readings)
+    filled = before.with_assets(reread)
     rest = {urn: asset for urn, asset in found.changed.items() if urn not in reread}
     log.warning("The stored mirror was damaged. Entities read again from DataHub: %d.", len(reread))
-    return replace(before, names=Names(Graph(filled))), replace(found, changed=rest), _notice(filled, reread)
-
-
-def _notice(catalog: Catalog, reread: Collection[str]) -> Json:
-    nodes = sorted({catalog.node(urn) for urn in reread}, key=lambda urn: (not carries_data(urn), urn))
-    return catalog_notices.rebuilt([catalog.name(urn) for urn in nodes[:_NAMED]], len(nodes))
+    nodes = sorted(set(map(filled.catalog.node, reread)), key=lambda urn: (not carries_data(urn), urn))
+    notice = catalog_notices.rebuilt([filled.catalog.name(urn) for urn in nodes[:_NAMED]], len(nodes))
+    return filled, replace(found, changed=rest), notice

@@ -139,8 +139,8 @@ class Sweep:
             has_failed_before = mirror.health(connection).error
             mirror.mark_incomplete(connection, str(error))
             if is_token or has_failed_before:
-                trouble = Outage(OutageKind.LOCKED_OUT if is_token else OutageKind.UNSWEPT, "DataHub")
-                tell_outages(connection, {trouble: str(error)}, self.channel, self.clock())
+                outage = Outage(OutageKind.LOCKED_OUT if is_token else OutageKind.UNSWEPT, "DataHub")
+                tell_outages(connection, {outage: str(error)}, self.channel, self.clock())
 
     def _record(
         self, before: Snapshot, believed: Believed, was: Scope, is_sweep: bool, now: datetime

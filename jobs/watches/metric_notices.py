@@ -1,4 +1,4 @@
-"""Gathers the troubles of one round of metrics into few notices, without waiting for a slow round to end."""
+"""Gathers the outages of one round of metrics into few notices, without waiting for a slow round to end."""
 
 import re
 import time
@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from analysis.metrics.series import Series
+from analysis.metrics import Series
 from analysis.wording import count
 from jobs.watch import Outages, StoreRows, Update
 from ledger import outages
@@ -51,7 +51,7 @@ class MetricNotices:
             if t.kind is OutageKind.NO_DATA and _silent(found[t]) > _silent(known[t])
         ]
         self._had_news = bool(worse) or any(bool(cause) != (t in known) for t, cause in found.items())
-        return [*(StoreRows(partial(outages.forget, trouble=trouble)) for trouble in worse), Outages(found)]
+        return [*(StoreRows(partial(outages.forget, outage=outage)) for outage in worse), Outages(found)]
 
 
 def missing_data(overdue: Sequence[Series], total: int) -> str:

@@ -12,13 +12,13 @@ from functools import cache
 from analysis.errors import HeadwaterError
 from analysis.findings.plans import fingerprint
 from analysis.findings.states import State
-from analysis.metrics import DetectorProgress, Feedback
+from analysis.metrics import DetectorProgress, Feedback, Reading, Series
 from analysis.metrics.assess import reassess_episode
 from analysis.metrics.buckets import compare, usual_step
-from analysis.metrics.detector import advance, is_usable
+from analysis.metrics.detector import advance
 from analysis.metrics.facts import EpisodeFacts, WatchedSeries
 from analysis.metrics.metric import Metric
-from analysis.metrics.series import Reading, Series
+from analysis.metrics.state import is_usable
 from connectors.datahub.client import DataHubError
 from jobs import deadlines
 from jobs.failures import trace
@@ -45,7 +45,7 @@ RETRY_SECONDS = 120.0
 @dataclass
 class _Batch:
     read: list[tuple[Metric, Series]] = field(default_factory=list)
-    troubles: dict[Outage, str] = field(default_factory=dict)
+    outages: dict[Outage, str] = field(default_factory=dict)
     began: float = field(default_factory=time.monotonic)
     unread: int = 0  # The metrics that come after it.
 
@@ -80,7 +80,7 @@ class MetricWatch(Watch):
             if batch.read:
                 latest = replace(current, snapshot=self.mirror.snapshot(), now=self.clock())
                 yield from self._score(latest, batch, known)
-            yield notices.add(batch.troubles, batch.unread)
+            yield notices.add(batch.outages, batch.unread)
         yield notices.flush()
 
     def review(self, current: Round) -> Batches:
@@ -90,8 +90,8 @@ class MetricWatch(Watch):
 
     def _batches(self, snapshot: Snapshot, known: Collection[Outage]) -> Iterator[_Batch]:
         batch, unplaced = _Batch(), cache(lambda asset: _why_unplaced(snapshot, asset))
-        failing = {trouble.name for trouble in known if trouble.kind is OutageKind.UNREADABLE}
-        is_datahub_told = any(trouble.kind in OF_THE_SWEEP for trouble in known)
+        failing = {outage.name for outage in known if outage.kind is OutageKind.UNREADABLE}
+        is_datahub_told = any(outage.kind in OF_THE_SWEEP for outage in known)
         # Those that failed go last, and take turns.
         queue = sorted(self.metrics, key=lambda m: (m.name in failing, self._failed_at.get(m.name, 0)))
         retried_for = 0.0
@@ -99,14 +99,14 @@ class MetricWatch(Watch):
             if retried_for > RETRY_SECONDS:
                 break
             began, unreadable = time.monotonic(), Outage(OutageKind.UNREADABLE, metric.name)
-            batch.troubles[Outage(OutageKind.UNPLACED, metric.name)] = unplaced(metric.asset)
+            batch.outages[Outage(OutageKind.UNPLACED, metric.name)] = unplaced(metric.asset)
             try:
                 batch.read += [(metric.local_to(series), series) for series in metric.read()]
-                batch.troubles[unreadable] = ""
+                batch.outages[unreadable] = ""
                 self._failed_at.pop(metric.name, None)
             except Exception as error:
                 if not (is_datahub_told and isinstance(error, DataHubError)):
-                    batch.troubles[unreadable] = _cause(metric, error, metric.name in failing)
+                    batch.outages[unreadable] = _cause(metric, error, metric.name in failing)
                 self._failed_at[metric.name] = time.monotonic()
                 retried_for += time.monotonic() - began if metric.name in failing else 0
             deadlines.renew()
@@ -147,10 +147,10 @@ class MetricWatch(Watch):
                     overdue[metric.name].append(series)
             except Exception as error:
                 unreadable = Outage(OutageKind.UNREADABLE, metric.name)
-                is_logged = unreadable in known or bool(batch.troubles[unreadable])
-                batch.troubles[unreadable] = _cause(metric, error, is_logged)
+                is_logged = unreadable in known or bool(batch.outages[unreadable])
+                batch.outages[unreadable] = _cause(metric, error, is_logged)
         for name, all_series in scored.items():
-            batch.troubles[Outage(OutageKind.NO_DATA, name)] = missing_data(overdue[name], len(all_series))
+            batch.outages[Outage(OutageKind.NO_DATA, name)] = missing_data(overdue[name], len(all_series))
         # A series with news is stored with its findings. If a person decides one meanwhile, it is read again.
         quiet = []
         for step in steps:

@@ -9,9 +9,8 @@ from datetime import datetime
 from sqlalchemy import Connection, Table, bindparam, delete, insert, select
 
 from analysis.findings.finding import Case, Decision, Finding
-from analysis.metrics import Feedback, Point, Verdict
+from analysis.metrics import Feedback, Point, Reading, Verdict
 from analysis.metrics.facts import EpisodeFacts
-from analysis.metrics.series import Reading
 from ledger import checkpoints, findings, outbox, tables
 from ledger.codec import storable
 from ledger.database import conflict_aware_insert

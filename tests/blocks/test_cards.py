@@ -170,7 +170,7 @@ def test_any_text_makes_a_valid_recall_or_leakage_card(name, other):
         assert '"mrkdwn"' not in json.dumps(card["blocks"]) and "<" not in card["text"]
 
 
-def test_a_command_in_the_cause_of_a_trouble_is_shown_as_code():
+def test_a_command_in_the_cause_of_an_outage_is_shown_as_code():
     notice = outages.notice([("unreadable", "Revenue", "Run `headwater migrate`.")], [])
     parts = notice["blocks"][0]["elements"][0]["elements"]
     assert [part["text"] for part in parts if part.get("style", {}).get("code")] == ["headwater migrate"]

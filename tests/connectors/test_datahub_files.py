@@ -7,6 +7,7 @@ import pytest
 
 from analysis.catalog.urns import dataset_urn, field_urn
 from connectors.datahub import files
+from connectors.datahub.aspects import to_assets
 from connectors.datahub.files import MetadataFileError, load_entities, read_proposals
 
 ORDERS = dataset_urn("snowflake", "shop.orders")
@@ -130,3 +131,12 @@ def test_proposals_load_without_importing_the_sdk(saved):
     )
     command = [sys.executable, "-c", code, saved([record("status", {})])]
     subprocess.run(command, check=True, cwd=Path(__file__).parents[2])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_half_a_surrogate_pair_spoils_one_character(saved, encoding):
+    schema = {"fields": [{"fieldPath": "cut\ud83d"}, {"fieldPath": "whole🙂"}]}
+    as_text = {**record("schemaMetadata"), "aspect": {"value": json.dumps(schema)}}
+    for proposal in (record("schemaMetadata", schema), as_text):
+        [asset] = to_assets(load_entities([saved(json.dumps([proposal]).encode(encoding))]))
+        assert [column.name for column in asset.columns] == ["cut\ufffd", "whole🙂"]

@@ -2,6 +2,7 @@
 
 from datetime import date, timedelta
 
+import msgspec
 import pytest
 from sqlalchemy import select
 
@@ -10,7 +11,7 @@ from headwater import wiring
 from headwater.doctor import sources
 from ledger import mirror, outbox, tables
 from ledger.mirror_parts import bucket_of
-from sandbox.story.records import model, table
+from sandbox.story.records import entity, model, table
 from tests.commands import headwater
 from tests.journeys.test_catalog_outage import cases, deleted, urns_in
 from tests.journeys.test_metric_episode import REVENUE
@@ -125,3 +126,22 @@ def test_rows_without_checksums_get_them_and_a_garbled_asset_is_put_right(world)
         assert not any(
             body.startswith("{") for body in connection.scalars(select(tables.sql_readings.c.body))
         )
+
+
+def test_half_a_surrogate_pair_in_the_last_releases_mirror_is_no_change(world):
+    urn = table("notes", "dbt")
+    view = {"materialized": False, "viewLanguage": "SQL", "viewLogic": "select 'cut \ud83d' as note"}
+    world.sweep(entity(urn, viewProperties=view))
+    before = cases(world)
+
+    def as_released(body):
+        text, *packed = msgspec.msgpack.decode(body)
+        rows = [row | {"digest": 1} for row in msgspec.json.decode(text)]
+        text = msgspec.json.encode(rows).replace("\ufffd".encode(), rb"\ud83d")
+        assert rb"\ud83d" in text
+        return msgspec.msgpack.encode([text, *packed])
+
+    damage_part(world.database, part_of(world, urn), as_released)
+    drop_checksums(world.database)
+    world.restart()
+    assert world.sweep() == [] and cases(world) == before

@@ -7,8 +7,8 @@ from datetime import timedelta
 import pytest
 
 from analysis.errors import HeadwaterError
+from analysis.metrics import Reading, Series
 from analysis.metrics.metric import Metric
-from analysis.metrics.series import Reading, Series
 from jobs.watches import metric_notices
 from jobs.watches import metrics as watch_metrics
 from ledger import outages

@@ -1,8 +1,10 @@
 """What one process stores is what every other loads, whole, on both engines."""
 
+import json
 from dataclasses import replace
 from functools import partial
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -84,7 +86,7 @@ def test_a_graph_stored_by_another_release_is_rebuilt_from_the_assets(database):
     assert held(replica(database).snapshot()) == held(writer.snapshot())
 
 
-texts = st.text(st.characters() | st.sampled_from('\0\ud800",[]'), max_size=4)
+texts = st.text(st.characters(codec="utf-8") | st.sampled_from('\0\\",[]'), max_size=4)
 
 
 def several(items):
@@ -177,3 +179,26 @@ def test_text_that_is_no_longer_utf8_is_damage_like_any_other(database):
         connection.exec_driver_sql("UPDATE sql_readings SET body = CAST(x'7bff' AS TEXT)")
     assert stored_damage(database) == "its list of parts and 1 parsed SQL text"
     assert held(replica(database).snapshot()) == held(writer.snapshot())
+
+
+def test_half_a_surrogate_pair_stored_by_the_last_release_is_repaired(database, monkeypatch):
+    def assets(cut):
+        edge = ColumnEdge(t("raw"), "id", t(f"cut{cut}"), f"c{cut}")
+        columns = (Column(f"c{cut}", f"c{cut}"),)
+        return [ASSETS[0], Asset(t(f"cut{cut}"), f"n{cut}", columns=columns, column_edges=(edge,))]
+
+    writer = replica(database)
+    with monkeypatch.context() as last_release:
+        last_release.setattr(msgspec.json, "encode", lambda v: json.dumps(v, separators=(",", ":")).encode())
+        stored = assets("\ud83d")
+        graph = Graph(Catalog([stored[0], replace(stored[1], column_edges=())]))
+        graph.catalog.assets[stored[1].urn] = stored[1]
+        manifest = writer.stage(writer.snapshot(), graph, [asset.urn for asset in stored])
+        commit(database, writer, 0, replace(manifest, graph_version=1), graph)
+    drop_checksums(database)
+
+    repaired, upgraded = {asset.urn: asset for asset in assets("\ufffd")}, replica(database)
+    before = upgraded.snapshot().whole()
+    assert before.catalog.assets == repaired and stored_damage(database) == ""
+    commit(database, upgraded, before.generation, upgraded.stage(before, before.graph, ()), before.graph)
+    assert replica(database).snapshot().whole().catalog.assets == repaired

@@ -7,8 +7,8 @@ import pytest
 from sqlalchemy import event, select, update
 
 from analysis.catalog.catalog import ServingRules
+from analysis.metrics import Reading, Series
 from analysis.metrics.metric import Metric
-from analysis.metrics.series import Reading, Series
 from jobs.prune import SPARED_READINGS, Prune
 from jobs.reconcile import Reconciler
 from jobs.watches.metrics import MetricWatch

@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from analysis.errors import HeadwaterError
-from analysis.metrics import DetectorOptions, DetectorProgress, Episode
+from analysis.metrics import DetectorOptions, DetectorProgress, Episode, Series
 from analysis.metrics.buckets import BucketTiming, usual_step
 from analysis.metrics.detector import advance
 from analysis.metrics.metric import Metric
-from analysis.metrics.series import Series
 from analysis.wording import amount, count, span
 from blocks.chart import Panel, chart_png
 from connectors.tables import SeriesLayout, read_series

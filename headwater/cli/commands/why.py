@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
 
-from analysis.changes.clues import clue
+from analysis.changes.definition import clue
 from analysis.changes.diff import diff
 from analysis.evidence.origins import Origin
 from analysis.evidence.precedent import PastChange, Precedent

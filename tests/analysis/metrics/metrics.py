@@ -3,9 +3,8 @@
 import random
 from datetime import UTC, datetime, timedelta
 
-from analysis.metrics import DetectorOptions
+from analysis.metrics import DetectorOptions, Reading
 from analysis.metrics.detector import advance
-from analysis.metrics.series import Reading
 
 MONDAY = datetime(2026, 1, 5, tzinfo=UTC)
 DAY, HOUR, FIVE_MINUTES = timedelta(days=1), timedelta(hours=1), timedelta(minutes=5)

@@ -3,8 +3,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from analysis.metrics import Reading
 from analysis.metrics.buckets import BucketTiming, compare, usual_step
-from analysis.metrics.series import Reading
 
 DAY, NEW_YORK = timedelta(days=1), ZoneInfo("America/New_York")
 MONDAY = datetime(2026, 3, 2, tzinfo=UTC)

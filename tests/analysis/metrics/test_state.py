@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from analysis.metrics import DetectorOptions, Feedback, Verdict
-from analysis.metrics.detector import advance, is_usable
-from analysis.metrics.series import Reading
+from analysis.metrics import DetectorOptions, Feedback, Reading, Verdict
+from analysis.metrics.detector import advance
+from analysis.metrics.state import is_usable
 from tests.analysis.metrics.metrics import DAY, FIVE_MINUTES, HOUR, MONDAY, alerts, noisy, timed
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -189,3 +189,10 @@ def test_a_new_column_made_from_a_prohibited_attribute_is_blocked(check, form, m
     result = check(f"prod_{form}", after, shop_assets(), Policy((Use(load_pack("ecoa", Path())),), declared))
     blocked = (GateVerdict.CLEAR, []) if marked_in == "nowhere" else (GateVerdict.BLOCKED, ["kind"])
     assert (result.verdict, [own.column for own in result.exposures]) == blocked
+
+
+def test_half_a_surrogate_pair_in_a_columns_name_or_tag_spoils_one_character(check):
+    after = document("prod_parsed")
+    after["nodes"]["seed.shop.countries"]["checksum"]["checksum"] = "0"
+    after["nodes"]["seed.shop.countries"]["columns"] = {"a\ud83d": {"name": "a\ud83d", "tags": ["b\ud83d"]}}
+    assert ("countries", "column_added", "a\ufffd") in found(check("prod_parsed", after))

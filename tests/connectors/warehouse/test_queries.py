@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import URL, create_engine, event
 
 from analysis.errors import HeadwaterError
-from analysis.metrics.series import Reading, Series
+from analysis.metrics import Reading, Series
 from connectors.tables import SeriesLayout
 from connectors.warehouse import query_series
 from tests.connectors.warehouse.databases import day, execute
