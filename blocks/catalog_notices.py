@@ -67,13 +67,8 @@ def accepted(shrinkage: Shrinkage, outage: LossTracker) -> Json:
     if outage.accepted_by:
         why = [kit.user(outage.accepted_by), " said that this was on purpose."]
     heading = "Headwater now takes DataHub’s catalog as it is"
-    line = kit.line(
-        kit.emoji("mag"),
-        kit.bold(f" {heading}"),
-        f": {shortfall(shrinkage)}. ",
-        *why,
-        " Whatever the loss breaks shares one card.",
-    )
+    opening = kit.emoji("mag"), kit.bold(f" {heading}"), f": {shortfall(shrinkage)}. "
+    line = kit.line(*opening, *why, " Whatever the loss breaks shares one card.")
     return kit.message(f"{heading}: {shortfall(shrinkage)}.", lambda _: [kit.rich(line)])
 
 

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from uuid import uuid4
 
@@ -25,6 +25,7 @@ RETRY_SECONDS = 60.0
 _BEAT_SECONDS = 0.5
 _RENEW_WITHIN = leases.TERM * 5 / 6
 _LOGGED_FOR_SECONDS = 3600
+_ANY_JOB = JobPurpose("One of Headwater’s jobs", "some of its work is not being done")
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,7 @@ class Job:
     after: str | None = None  # Its first run waits until that job's first has ended or taken too long.
     lease: str | None = None  # The name of a job whose lease it shares, so that both run on one worker.
     deadline_seconds: float = 300  # How long a run may go without progress. See jobs/deadlines.py.
-    duty: JobPurpose = field(
-        default=JobPurpose("One of Headwater’s jobs", "some of its work is not being done")
-    )
+    duty: JobPurpose = _ANY_JOB
 
 
 class Worker:

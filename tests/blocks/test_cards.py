@@ -34,6 +34,7 @@ from analysis.proxies.assess import assess_proxies
 from analysis.questions import Ask, Intent
 from analysis.recall import Holds, Period, RecallOptions, Window
 from analysis.recall.assess import assess_recall
+from analysis.surrogates import without_lone_surrogates
 from blocks import bundles, forms, outages, snoozes
 from blocks.answers import overview, policy, reach, recall_form
 from blocks.links import Links
@@ -59,7 +60,9 @@ hostile = st.builds(
 def test_any_text_makes_a_valid_card(name, column, state):
     models = [replace(model(f"m{n}", "a"), name=name) for n in range(25)]
     old = replace(table("a", "x"), name=name, owners=(f"urn:li:corpuser:{name}",))
-    new = replace(old, columns=tuple(Column(f"{column}{n}", f"{column}{n}") for n in range(25)))
+    new = replace(
+        old, columns=tuple(Column(*without_lone_surrogates([f"{column}{n}"] * 2)) for n in range(25))
+    )
     before, after = graph(old, *models), graph(new, *models)
     seen = [PastChange(0, "sweep", NOW, change) for change in diff(before.catalog, after.catalog)]
     finding = assess_changes(
@@ -115,7 +118,9 @@ def test_any_text_makes_a_valid_card(name, column, state):
 def test_any_text_makes_a_valid_policy_or_proxy_card(name, column, is_summary):
     law = Citation(name)
     rule = Restriction(name, Level.PROHIBITED, law, (Duty(name, law),) * 9, ("urn:li:tag:x",), name)
-    columns = tuple(Column(f"{column}{n}", f"{column}{n}", tags=("urn:li:tag:x",)) for n in range(25))
+    columns = tuple(
+        Column(*without_lone_surrogates([f"{column}{n}"] * 2), tags=("urn:li:tag:x",)) for n in range(25)
+    )
     found = graph(replace(table("a"), name=name, columns=columns), replace(model("m", "a"), name=name))
     surveyed = find_exposures(found, Policy((Use(Pack(name, name, (rule,))),)))
     facts = ExposureFacts(is_summary=is_summary)

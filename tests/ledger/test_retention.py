@@ -39,7 +39,7 @@ class Shop:
 
     def rows(self, *names):
         with self.database.read() as connection:
-            return [sorted(connection.execute(select(getattr(tables, name)))) for name in names]
+            return [sorted(connection.execute(select(tables.metadata.tables[name]))) for name in names]
 
     def restate(self, index, by):
         self.readings[index] = Reading(self.readings[index].at, self.readings[index].value + by)

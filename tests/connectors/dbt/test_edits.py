@@ -192,7 +192,8 @@ def test_a_new_column_made_from_a_prohibited_attribute_is_blocked(check, form, m
 
 
 def test_half_a_surrogate_pair_in_a_columns_name_or_tag_spoils_one_character(check):
-    after = document("prod_parsed")
-    after["nodes"]["seed.shop.countries"]["checksum"]["checksum"] = "0"
-    after["nodes"]["seed.shop.countries"]["columns"] = {"a\ud83d": {"name": "a\ud83d", "tags": ["b\ud83d"]}}
-    assert ("countries", "column_added", "a\ufffd") in found(check("prod_parsed", after))
+    after = edited("same_parsed", stg_customers=("last_name", 'last_name, 1 as "a\ud83d"'))
+    after["nodes"]["model.shop.stg_customers"]["columns"] = {
+        "a\ud83d": {"name": "a\ud83d", "tags": ["\ud83d"]}
+    }
+    assert ("customers", "column_added", "a\ufffd") in found(check("prod_parsed", after))
