@@ -11,7 +11,7 @@ from blocks.kit import Json, Part
 
 
 def shortfall(shrinkage: Shrinkage) -> str:
-    """Such as `610 of 612 assets are missing`. Groups inside one that is named are left out."""
+    """Words the loss, as `610 of 612 assets are missing`. Groups inside a named one are left out."""
     groups = [short.group for short in shrinkage.shortfalls]
     widest = [
         str(short)
@@ -67,13 +67,8 @@ def accepted(shrinkage: Shrinkage, outage: LossTracker) -> Json:
     if outage.accepted_by:
         why = [kit.user(outage.accepted_by), " said that this was on purpose."]
     heading = "Headwater now takes DataHub’s catalog as it is"
-    line = kit.line(
-        kit.emoji("mag"),
-        kit.bold(f" {heading}"),
-        f": {shortfall(shrinkage)}. ",
-        *why,
-        " Whatever the loss breaks shares one card.",
-    )
+    opening = kit.emoji("mag"), kit.bold(f" {heading}"), f": {shortfall(shrinkage)}. "
+    line = kit.line(*opening, *why, " Whatever the loss breaks shares one card.")
     return kit.message(f"{heading}: {shortfall(shrinkage)}.", lambda _: [kit.rich(line)])
 
 
@@ -95,7 +90,7 @@ def repaired() -> Json:
 
 
 def rebuilt(names: Sequence[str], total: int) -> Json:
-    """`names` are the first of the `total` entities that were read again with nothing to compare them to."""
+    """Says that `total` entities, the first with these `names`, were read again and not compared."""
     if total:
         entities = count(total, "asset")
         unseen = f"Changes since the last sweep could not be seen for {entities}: {listed(names, 5, total)}."

@@ -62,7 +62,7 @@ class OutageReports:
     ) -> None:
         """Drops the failures that an outage of DataHub causes, since the sweep tells of that itself."""
         health = mirror.health(connection)
-        is_told = any(trouble.kind in outages.OF_THE_SWEEP for trouble in outages.standing(connection))
+        is_told = any(outage.kind in outages.OF_THE_SWEEP for outage in outages.standing(connection))
         if SWEEP in seen and seen[SWEEP] is None and health.error:
             del seen[SWEEP]
         if is_told and not job_outages.is_announced(connection, SWEEP):

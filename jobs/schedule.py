@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from uuid import uuid4
 
@@ -25,6 +25,7 @@ RETRY_SECONDS = 60.0
 _BEAT_SECONDS = 0.5
 _RENEW_WITHIN = leases.TERM * 5 / 6
 _LOGGED_FOR_SECONDS = 3600
+_ANY_JOB = JobPurpose("One of Headwater’s jobs", "some of its work is not being done")
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,7 @@ class Job:
     after: str | None = None  # Its first run waits until that job's first has ended or taken too long.
     lease: str | None = None  # The name of a job whose lease it shares, so that both run on one worker.
     deadline_seconds: float = 300  # How long a run may go without progress. See jobs/deadlines.py.
-    duty: JobPurpose = field(
-        default=JobPurpose("One of Headwater’s jobs", "some of its work is not being done")
-    )
+    duty: JobPurpose = _ANY_JOB
 
 
 class Worker:
@@ -98,7 +97,7 @@ class Worker:
                 leases.release(connection, self._holder)
 
     def _loop(self, job: Job) -> None:
-        """A run that is late happens once. One that failed is tried again early, after ever longer pauses."""
+        """Runs a job at its interval. A late run happens once; a failed one is retried ever more slowly."""
         while job.after and not self._has_run[job.after].wait(0.1):
             if self._ending.is_set() or self._has_overrun(job.after):
                 break
@@ -154,7 +153,7 @@ class Worker:
         return gained
 
     def _run(self, job: Job) -> bool:
-        """False if it failed."""
+        """Runs the job if it is this worker's. False if it failed."""
         try:
             if not job.exclusive:
                 job.run()
@@ -174,7 +173,7 @@ class Worker:
         return True
 
     def _log_once(self, what: str, error: Exception) -> None:
-        """Once an hour for each distinct failure. An outage of the database is logged by its own watch."""
+        """Logs each distinct failure once an hour. An outage of the database is logged by its own watch."""
         key, now = f"{what} {signature(error)}", time.monotonic()
         if availability.outage_behind(error) or now < self._logged.get(key, now):
             return

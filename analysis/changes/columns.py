@@ -15,6 +15,7 @@ from analysis.graph.derived import selected_columns
 from analysis.wording import listed
 
 _Schema = dict[str, Column]
+_Sources = dict[str, set[str]]  # Each column's upstream columns.
 _ALIKE = 0.6
 _FAMILIES = (
     r"n?(var)?char|text|string",
@@ -25,17 +26,13 @@ _FAMILIES = (
 
 
 def schema_changes(pair: Pair, in_sql: Sequence[Change]) -> Iterator[Change]:
-    """Twins are ingested at different times, so only the first to show a change reports it."""
+    """Compares a table's schemas. Twins are ingested apart, so only the first to show a change reports it."""
     old, new = _schemas(pair.before, pair.earlier), _schemas(pair.after, pair.node)
     both = [twin for twin in new if twin in old]
     if not both:
         return
-    told = {
-        (name or "").casefold()
-        for c in in_sql
-        if c.kind.breaks or c.kind.adds
-        for name in (c.column, c.before)
-    }
+    reshaping = [change for change in in_sql if change.kind.breaks or change.kind.adds]
+    told = {(name or "").casefold() for change in reshaping for name in (change.column, change.before)}
     gone = {key: column for twin in both[::-1] for key, column in old[twin].items() if key not in new[twin]}
     come = {key: column for twin in both[::-1] for key, column in new[twin].items() if key not in old[twin]}
     removed = {k: column for k, column in gone.items() if k not in told and _is_news(pair, k, old, new)}
@@ -69,8 +66,14 @@ def retyped_on_return(removal: Change, addition: Change) -> Change | None:
 
 
 def _come_or_gone(pair: Pair, kind: Kind, verb: str, column: Column) -> Change:
-    change = pair.change(kind, f"column `{column.name}` was {verb}", column.name, affected=(column.name,))
+    change = _of_column(pair, kind, f"column `{column.name}` was {verb}", column)
     return replace(change, data_type=column.type)
+
+
+def _of_column(
+    pair: Pair, kind: Kind, words: str, column: Column, before: str | None = None, after: str | None = None
+) -> Change:
+    return pair.change(kind, words, column.name, before, after, (column.name,))
 
 
 def _schemas(catalog: Catalog, urn: str) -> dict[str, _Schema]:
@@ -89,10 +92,8 @@ def _is_news(pair: Pair, key: str, old: dict[str, _Schema], new: dict[str, _Sche
         return True
     # The SQL still selects it. Without dbt's catalog.json, a schema shrinks to what the YAML documents.
     still_held = any(key in schema for twin, schema in new.items() if twin not in on_dbt)
-    had, has = (
-        pair.before.property(pair.earlier, "catalog_type"),
-        pair.after.property(pair.node, "catalog_type"),
-    )
+    had = pair.before.property(pair.earlier, "catalog_type")
+    has = pair.after.property(pair.node, "catalog_type")
     return not (still_held or (had and not has))
 
 
@@ -101,14 +102,12 @@ def _alike(one: str, other: str) -> bool:
 
 
 def _family(native_type: str) -> str:
-    """Twins spell one type differently, as `varchar` and `TEXT`."""
-    return next(
-        (family for family in _FAMILIES if re.match(family, native_type, re.IGNORECASE)),
-        native_type.casefold(),
-    )
+    """Returns a type's family, since twins spell one type differently, as `varchar` and `TEXT`."""
+    matching = (family for family in _FAMILIES if re.match(family, native_type, re.IGNORECASE))
+    return next(matching, native_type.casefold())
 
 
-def _sources(catalog: Catalog, urn: str) -> dict[str, set[str]]:
+def _sources(catalog: Catalog, urn: str) -> _Sources:
     sources = defaultdict(set)
     for asset in catalog.members(urn):
         for edge in asset.column_edges:
@@ -120,10 +119,7 @@ def _sources(catalog: Catalog, urn: str) -> dict[str, set[str]]:
 
 
 def _is_renamed(
-    old: str,
-    new: str,
-    fed: tuple[dict[str, set[str]], dict[str, set[str]]],
-    twins: Sequence[tuple[_Schema, _Schema]],
+    old: str, new: str, fed: tuple[_Sources, _Sources], twins: Sequence[tuple[_Schema, _Schema]]
 ) -> bool:
     if old in fed[0] and new in fed[1]:
         return fed[0][old] == fed[1][new]
@@ -147,16 +143,12 @@ def _retyped(pair: Pair, old: Sequence[_Schema], new: Sequence[_Schema]) -> Iter
             if earlier and column.type and not follows_twin and key not in done:
                 done.add(key)
                 words = f"`{column.name}` changed type from `{earlier}` to `{column.type}`"
-                yield pair.change(
-                    Kind.COLUMN_RETYPED, words, column.name, earlier, column.type, (column.name,)
-                )
+                yield _of_column(pair, Kind.COLUMN_RETYPED, words, column, earlier, column.type)
 
 
-def _rewired(pair: Pair, old: dict[str, set[str]], new: dict[str, set[str]]) -> Iterator[Change]:
+def _rewired(pair: Pair, old: _Sources, new: _Sources) -> Iterator[Change]:
     for column in pair.after.columns(pair.node):
         was, now = (sorted(fed.get(column.name.casefold(), ())) for fed in (old, new))
         if was and now and was != now:
             words = f"`{column.name}` now comes from `{listed(now)}`, not `{listed(was)}`"
-            yield pair.change(
-                Kind.COLUMN_REWIRED, words, column.name, ", ".join(was), ", ".join(now), (column.name,)
-            )
+            yield _of_column(pair, Kind.COLUMN_REWIRED, words, column, ", ".join(was), ", ".join(now))

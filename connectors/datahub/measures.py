@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from analysis.catalog import urns
 from analysis.errors import HeadwaterError
-from analysis.metrics.series import Reading
+from analysis.metrics import Reading
 from connectors.datahub.client import DataHub
 from connectors.datahub.wire import Json
 

@@ -11,6 +11,7 @@ from analysis.changes import Change, Kind
 from analysis.errors import HeadwaterError
 from analysis.gate.overlay import Edit
 from analysis.sql.results import UnreadableSqlError
+from analysis.surrogates import without_lone_surrogates
 from connectors.dbt.columns import ModelColumns, stars
 from connectors.dbt.manifest import DbtManifest, DbtNode
 from connectors.dbt.placement import place
@@ -149,10 +150,10 @@ class _ProjectComparison:
         }
         # As DataHub's dbt connector names them by default.
         tags = {
-            name.casefold(): tuple(sorted(f"urn:li:tag:dbt:{tag}" for tag in column.tags))
-            for name, column in node.columns.items()
+            name.casefold(): tuple(sorted(f"urn:li:tag:dbt:{tag}" for tag in named))
+            for name, named in without_lone_surrogates([(n, [*c.tags]) for n, c in node.columns.items()])
         }
-        names = self._columns[side].of(urn)
+        names = without_lone_surrogates([*self._columns[side].of(urn)])
         return Asset(
             urn,
             node.title,

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from analysis.errors import HeadwaterError
 from analysis.frames import name_key
-from analysis.metrics.series import Reading, Series
+from analysis.metrics import Reading, Series
 from connectors.privacy import withholding_cells
 from connectors.tables.columns import (
     TableColumn,

@@ -5,7 +5,7 @@ import re
 from sqlalchemy import Engine
 
 from analysis.errors import HeadwaterError
-from analysis.metrics.series import Series
+from analysis.metrics import Series
 from connectors.privacy import withholding_cells
 from connectors.tables.columns import TableColumn, distinct_names
 from connectors.tables.series import DEFAULT_LAYOUT, SeriesLayout, series_from_columns

@@ -7,8 +7,8 @@ import pytest
 from sqlalchemy import event, select, update
 
 from analysis.catalog.catalog import ServingRules
+from analysis.metrics import Reading, Series
 from analysis.metrics.metric import Metric
-from analysis.metrics.series import Reading, Series
 from jobs.prune import SPARED_READINGS, Prune
 from jobs.reconcile import Reconciler
 from jobs.watches.metrics import MetricWatch
@@ -39,7 +39,7 @@ class Shop:
 
     def rows(self, *names):
         with self.database.read() as connection:
-            return [sorted(connection.execute(select(getattr(tables, name)))) for name in names]
+            return [sorted(connection.execute(select(tables.metadata.tables[name]))) for name in names]
 
     def restate(self, index, by):
         self.readings[index] = Reading(self.readings[index].at, self.readings[index].value + by)

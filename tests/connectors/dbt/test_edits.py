@@ -189,3 +189,11 @@ def test_a_new_column_made_from_a_prohibited_attribute_is_blocked(check, form, m
     result = check(f"prod_{form}", after, shop_assets(), Policy((Use(load_pack("ecoa", Path())),), declared))
     blocked = (GateVerdict.CLEAR, []) if marked_in == "nowhere" else (GateVerdict.BLOCKED, ["kind"])
     assert (result.verdict, [own.column for own in result.exposures]) == blocked
+
+
+def test_half_a_surrogate_pair_in_a_columns_name_or_tag_spoils_one_character(check):
+    after = edited("same_parsed", stg_customers=("last_name", 'last_name, 1 as "a\ud83d"'))
+    after["nodes"]["model.shop.stg_customers"]["columns"] = {
+        "a\ud83d": {"name": "a\ud83d", "tags": ["\ud83d"]}
+    }
+    assert ("customers", "column_added", "a\ufffd") in found(check("prod_parsed", after))
