@@ -105,11 +105,14 @@ def replay(
         next((baselines.get(step.baseline, ()) for step in steps if step.baseline), ()) for steps in deploys
     ]
     absorbed: list[Change] = []
+    reverted: list[Change] = []
     for number, steps in enumerate(deploys):
         following = next(filter(None, versions[number + 1 :]), ())
         net = net_change(Deploy(pair, steps, versions[number], following), changes, baselines)
-        changes = [*(c for c in changes if c not in (*net.replaced, *net.reverted)), *net.continued]
-        absorbed += [step for step in steps if step not in net.unrelated]
+        again = [step for step in net.unrelated if any(starts_alike(step, change) for change in reverted)]
+        changes = [*(c for c in changes if c not in (*net.replaced, *net.reverted)), *net.continued, *again]
+        absorbed += [step for step in steps if step in again or step not in net.unrelated]
+        reverted += net.reverted
     return list(changes), absorbed
 
 

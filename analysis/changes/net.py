@@ -64,7 +64,9 @@ def _rebase(
     net: Net, edits: Sequence[Change], earlier: Sequence[Change], was: Sequence[Change], now: Sequence[Change]
 ) -> None:
     """Restates the edits that touch an `earlier` change. `was` and `now` are both against its baseline."""
-    if not (touched := [change for change in earlier if not is_in(change, now)]):
+    is_unreadable = any(change.unreadable for change in now)  # That brings no lost column back.
+    touched = [c for c in earlier if not is_in(c, now) and not (is_unreadable and c.kind.breaks)]
+    if not touched:
         return
     # The baseline is also older than other changes, accepted or not. Edits to those are not this one's.
     others = [change for change in was if not is_in(change, [*now, *touched])]

@@ -2,9 +2,11 @@
 
 import json
 
+import pytest
+
 from analysis.evidence.risk_pattern import PREFIX
 from analysis.findings.plans import TAG
-from sandbox.slack import APPROVER
+from sandbox.slack import APPROVER, SECOND_APPROVER
 from sandbox.story.lending import Lending
 from sandbox.story.marts import Marts
 from sandbox.story.records import dbt_model, feature_model, table
@@ -210,3 +212,83 @@ def test_a_shared_card_shows_what_was_set_aside_and_approve_all_leaves_it_out(ma
     assert len(world.incidents) == 4 and TAG not in json.dumps(
         world.hub.aspect(table("region_001", "dbt"), "globalTags")
     )
+
+
+def test_a_change_that_is_decided_weeks_later_is_still_repaired_by_its_revert(world, card):
+    world.wait(days=15)
+    approve(world, card)
+    world.click(APPROVER, world.current(card), "Resolve")
+    assert set_to(world, smallest_payment=1) == []
+    assert len(set_to(world, smallest_payment=50)) == 1
+
+
+def test_a_form_whose_risk_pattern_has_changed_since_it_opened_records_nothing(world, card):
+    set_to(world, most_items=20)
+    first, second = report(world, "stg_payments: too few"), report(world, "stg_orders: too few")
+    world.click(SECOND_APPROVER, world.current(first), "Confirm")
+    [causes] = (b for b in world.slack.modal(SECOND_APPROVER)["blocks"] if b.get("block_id") == "cause")
+    confirm(world, second)
+    answer = world.slack.submit(SECOND_APPROVER, {"cause": causes["element"]["options"][0]["value"]})
+    world.deliver()
+    assert answer.body["view"]["title"]["text"] == "Not recorded" and pattern(world, PAYMENTS) == ()
+
+
+def test_a_later_decision_on_an_undone_incident_does_not_correct_patterns_again(world):
+    reports = []
+    for number, values in enumerate(({"smallest_payment": 50}, {"most_items": 20})):
+        approve(world, set_to(world, **values)[0])
+        confirm(world, reported := report(world, f"orders: incident {number}"))
+        reports.append(reported)
+        world.wait(days=40)
+    for reported in reports:
+        undo(world, reported)
+    corrected = pattern(world, STG_ORDERS)
+    confirm(world, reports[0], -1)
+    assert "risk pattern" not in undo(world, reports[0]) and pattern(world, STG_ORDERS) == corrected
+
+
+def test_an_undo_while_incidents_are_being_read_is_not_taken_for_a_resolution_in_datahub(world, card):
+    approve(world, card)
+    [watch] = (watch for watch in world.bot.reconciler.watches if watch.name == "incidents")
+    connect = watch.datahub
+
+    def undo_first():
+        watch.datahub = connect
+        undo(world, card)
+        return connect()
+
+    watch.datahub = undo_first
+    world.sweep()
+    approve(world, card)
+    assert "Resolved in DataHub" not in words(world.current(card)) and "Resolve" in buttons(
+        world.current(card)
+    )
+
+
+@pytest.mark.parametrize(
+    ("commands", "hours"),
+    [(["snooze region_001 tomorrow"], 20), (["snooze region_001 for 1h", "snooze region_001 for 3d"], 2)],
+)
+def test_a_snooze_shows_on_a_card_from_whenever_it_applies(make_world, commands, hours):
+    world = make_world(quiet={})
+    world.sweep((marts := Marts(3)).catalog())
+    [card] = deploy(world, marts, 3)
+    for command in commands:
+        world.command(command)
+    world.wait(hours=hours)
+    world.deliver()
+    assert "snoozed until" in words(world.current(card)) and "Approve all 2" in buttons(world.current(card))
+
+
+def test_approve_all_states_its_risk_patterns_and_its_rows_follow_datahub(make_world):
+    world = make_world(quiet={})
+    world.sweep(world.shop.catalog())
+    set_to(world, smallest_payment=50)
+    confirm(world, report(world, "stg_payments: too few"))
+    world.wait(hours=2)
+    [card] = set_to(world, most_items=20, order_total="sum(p.amount) / 100", smallest_payment=70)
+    assert "The risk patterns say: 1 of 1 similar changes led to an incident." in words(card)
+    together(world, card, "Approve all 3")
+    resolve_in_datahub(world)
+    world.sweep()
+    assert "became items <= 20 · resolved in DataHub" in words(world.current(card))
