@@ -62,8 +62,7 @@ class Relation:
     order: Clause | None = None  # An ORDER BY that matters only if something above relies on it.
 
     def __post_init__(self) -> None:
-        if len(self.fields) > MAX_COLUMNS:
-            raise UnreadableSqlError(f"selects more than {MAX_COLUMNS:,} columns")
+        check_width(len(self.fields))
 
     @cached_property
     def _by_name(self) -> dict[str, list[Value]]:
@@ -131,3 +130,8 @@ def unresolved(path: Sequence[str], tables: frozenset[str]) -> Value:
     value = computed(f"unresolved {'.'.join(path).lower()}")
     value.doubts = tables
     return value
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise UnreadableSqlError(f"selects more than {MAX_COLUMNS:,} columns")

@@ -20,6 +20,7 @@ from analysis.leakage.proof.terms import (
     rewriter,
     within,
 )
+from analysis.sql.relations import check_width
 
 STAR = "*"  # The columns of a table whose schema is unknown.
 SPARE = "?"  # The columns that a known schema may have missed.
@@ -99,6 +100,9 @@ class RowSet:
     decisions: frozenset[Term] = frozenset()  # The terms that were given a decision column's name.
     reads: tuple[Read, ...] = ()  # Of tables that may hold decisions, from left to right.
     anchors: frozenset[Anchor] = frozenset()
+
+    def __post_init__(self) -> None:
+        check_width(len(self.columns))
 
     @property
     def is_open(self) -> bool:

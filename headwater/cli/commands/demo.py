@@ -78,7 +78,7 @@ def _settings(story: Story) -> Settings:
         {
             "slack": {"channel": CHANNEL, "approvers": [APPROVER, SECOND_APPROVER]},
             # Chapters are played seconds apart, and are no one deploy. Nobody waits a day for a digest.
-            "quiet": {"group_minutes": 0.01, "digest_from": "never"},
+            "quiet": {"group_minutes": 0.01, "max_cards": 0, "digest_from": "never"},
             # Sweeps come sooner here than events would.
             "datahub": {"settle_seconds": 1, "events": False},
             "schedule": {"lineage_minutes": _EVERY_MINUTES, "metrics_minutes": _EVERY_MINUTES},

@@ -3,6 +3,8 @@ import logging
 
 import pytest
 
+from analysis.leakage import PostOutcome, ProofQuestion, SqlVerdict
+from analysis.leakage.proof import prove
 from analysis.sql import parsing
 from analysis.sql.compare import compare
 from analysis.sql.dialects import dialect_for
@@ -41,6 +43,12 @@ def test_unreadable_sql_is_refused_quietly_with_its_reason(reason, caplog):
     with pytest.raises(UnreadableSqlError) as second:
         compare("select a from t", UNREADABLE[reason], "duckdb", SCHEMAS, SCHEMAS)
     assert (str(first.value), str(second.value), caplog.records) == (reason, reason, [])
+
+
+@pytest.mark.parametrize("reason", [reason for reason in UNREADABLE if "query" not in reason])
+def test_the_leakage_proof_leaves_the_same_sql_unchecked(reason):
+    proof = prove(UNREADABLE[reason], "duckdb", ProofQuestion((PostOutcome("t"),)))
+    assert proof.verdict is SqlVerdict.UNCHECKED
 
 
 @pytest.mark.parametrize("wrap", ["select a from ({}) q", "select ({}) a", "select coalesce(({}), 0) a"])
