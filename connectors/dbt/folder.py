@@ -112,7 +112,7 @@ class ProjectFolder:
             text = read_sql(path)
         except UnreadableSqlError as error:
             if path not in package.models:
-                self.remarks.append(f"{path.name} {error}, so its macros are not known.")
+                self.doubts.append(f"{path} {error}, so its macros are not known and a leak could be missed.")
             return
         comments = [comment.span() for comment in _COMMENT.finditer(text)]
         for block in _BLOCK.finditer(text):

@@ -262,6 +262,14 @@ def test_unreadable_properties_are_no_all_clear(tmp_path, file, content, cause):
         assert scanned.code == 2 and f"{tmp_path / file} {cause}" in scanned.json["remarks"][0]
 
 
+def test_an_unreadable_macro_file_is_no_all_clear_as_it_may_override_ref(tmp_path):
+    project(tmp_path, {"macros/ref.sql": ""}, fine=guarded())
+    assert Scanned(tmp_path).code == 0
+    (tmp_path / "macros/ref.sql").write_bytes(b"\x00\x01\x02\xff" * 50)
+    scanned = Scanned(tmp_path)
+    assert scanned.code == 2 and "its macros are not known" in scanned.json["remarks"][0]
+
+
 def test_yaml_that_holds_no_properties_does_not_stop_an_all_clear(tmp_path):
     files = {"models/empty.yml": "# Later.", "models/bare.yml": "models:", "ci/broken.yml": "a: ["}
     assert Scanned(project(tmp_path, files, fine=guarded())).code == 0

@@ -154,7 +154,7 @@ def test_a_sweep_that_tells_of_its_own_failure_gets_no_second_notice(world):
 
     def prepare(bot):
         run = bot._run_heavy
-        bot._run_heavy = lambda *arguments: killed() or run(*arguments)
+        bot._run_heavy = lambda job, *arguments: (job == "lineage" and killed()) or run(job, *arguments)
 
     with running(world, prepare) as vitals:
         after_runs(vitals, "watch lineage")
