@@ -50,11 +50,11 @@ def message(cards: Cards, cases: Sequence[Case], links: Links) -> Json:
     return kit.message(summary.strip(), draw, 3)
 
 
-def joined(earlier: Sequence[Case], later: Sequence[Case]) -> Json | None:
-    """Tells a card's thread of new findings, if one is critical, the worst so far, or for someone new."""
+def joined(earlier: Sequence[Case], later: Sequence[Case], is_late: bool) -> Json | None:
+    """Tells a card's thread of new findings that are late, critical, the worst so far, or for someone new."""
     called = rows.called(earlier)
     worst = min(case.finding.severity.rank for case in earlier)
-    grave = [case for case in later if case.finding.severity.rank < max(worst, 1)]
+    grave = [case for case in later if is_late or case.finding.severity.rank < max(worst, 1)]
     mentions = [*rows.called(grave), *(member for member in rows.called(later) if member not in called)]
     if not (grave or mentions):
         return None
@@ -122,8 +122,8 @@ def _tally(severities: Iterable[Severity]) -> str:
 
 def _rest(lead: Case, rest: Sequence[Case], links: Links, max_items: int) -> list[Json]:
     """Lists the other findings. The worst of each other kind has a row, whose button opens its own card."""
-    live = (case for case in rest if case.state is not State.WITHDRAWN)
-    reached = (hit.asset for case in live for hit in case.facts.reached.hits(Audience.SERVING))
+    undecided = (case for case in rest if case.state is State.OPEN)  # Only theirs is kept up to date.
+    reached = (hit.asset for case in undecided for hit in case.facts.reached.hits(Audience.SERVING))
     heading: list[Part] = [kit.bold(f"The other {len(rest):,}" if len(rest) > 1 else "The other one")]
     if models := list(dict.fromkeys(reached)):
         names = impact.names([[links.to(model)] for model in models[:max_items]], len(models))

@@ -37,8 +37,10 @@ class CardGrouping:
             spare = self.max_cards - routing.cards_since(connection, channel, now - CAP_PERIOD)
         overflow: list[Routed] = []
         for (group, alone), members in cards.items():
-            bundle = None if alone else self._card_for(channel, group, members[0][0], now)
-            if self.max_cards and group and not bundle and (spare := spare - 1) < 0:
+            bundle = None if alone else self._open_bundle(channel, group, self.window, now)
+            if not (alone or bundle) and (cause := self._card_of_cause(channel, members, now)):
+                self._join(cause, group, members, now, is_late=True)
+            elif self.max_cards and group and not bundle and (spare := spare - 1) < 0:
                 overflow += members
             elif alone:
                 with self.database.write() as connection:
@@ -48,18 +50,21 @@ class CardGrouping:
         if overflow:
             self._join(self._open_bundle(channel, _OVERFLOW, CAP_PERIOD, now), _OVERFLOW, overflow, now)
 
-    def _card_for(self, channel: str, group: str, worst: Case, now: datetime) -> int | None:
-        """Finds the posted card that these findings join. A slow study can end long after its cause."""
-        if (bundle := self._open_bundle(channel, group, self.window, now)) or worst.facts.is_only_a_risk:
-            return bundle
+    def _card_of_cause(self, channel: str, members: Sequence[Routed], now: datetime) -> int | None:
+        """Finds the earlier card that these findings join, if all are slow studies of the model on it."""
+        worst = members[0][0].finding
+        if not all(case.facts.hints.is_slow and case.finding.subject == worst.subject for case, _ in members):
+            return None
         with self.database.read() as connection:
-            return routing.bundle_on_subject(connection, channel, worst.finding, now - _SLOWEST_STUDY)
+            return routing.bundle_on_subject(connection, channel, worst, now - _SLOWEST_STUDY)
 
     def _open_bundle(self, channel: str, group: str, window: timedelta, now: datetime) -> int | None:
         with self.database.read() as connection:
             return routing.open_bundle(connection, channel, group, window, now)
 
-    def _join(self, bundle: int | None, group: str, routed: Sequence[Routed], now: datetime) -> None:
+    def _join(
+        self, bundle: int | None, group: str, routed: Sequence[Routed], now: datetime, is_late: bool = False
+    ) -> None:
         """Puts the findings on that shared card, or on a new one, in short transactions."""
         with self.database.read() as connection:
             earlier, joined = routing.of_bundle(connection, bundle) if bundle else [], []
@@ -74,5 +79,5 @@ class CardGrouping:
                     outbox.redraw(connection, bundle, now if is_last else now + _PART_PAUSE)
                 # An edit notifies nobody, so the thread tells those for whom the card is now another matter.
                 posted = next((case for case in earlier if case.ts), None) if is_last else None
-                if posted and (note := bundles.joined(earlier, joined)):
+                if posted and (note := bundles.joined(earlier, joined, is_late)):
                     outbox.tell_thread(connection, posted, note, now)

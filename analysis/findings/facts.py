@@ -38,6 +38,7 @@ class RoutingHints:
     has_recovered: bool = False
     mentions_owners: bool = False  # Although it is no alarm.
     parent: int | None = None  # The finding in whose channel it belongs.
+    is_slow: bool = False  # It comes of a study, which can end long after its cause was posted.
 
 
 @dataclass(frozen=True, slots=True)

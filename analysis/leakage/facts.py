@@ -53,7 +53,7 @@ class LeakageFacts(Facts):
 
     @property
     def hints(self) -> RoutingHints:
-        return RoutingHints(DEPLOY)
+        return RoutingHints(DEPLOY, is_slow=True)
 
     def briefing(self, title: str) -> Iterator[str]:
         yield f"Target leakage: {title}"

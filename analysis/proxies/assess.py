@@ -43,10 +43,7 @@ def assess_proxies(
     """Makes a finding of a study. `earlier` gives the URN of each recorded version, by name."""
     catalog, first = inquiry.graph.catalog, study.proxies[0]
     compared = earlier.get(first.since or "")
-    tables, columns = training_tables(catalog, model), confirmed(study)
-    host = next(
-        (t for column in columns for t in tables if catalog.locate(t, column)), next(iter(tables), model)
-    )
+    host, columns = _host(catalog, model, study), confirmed(study)
     facts = ProxyFacts(
         model=catalog.ref(model),
         serving=serving(catalog, model).serving,
@@ -63,9 +60,20 @@ def assess_proxies(
         now,
         facts,
     )
-    lines = [in_full(proxy) for proxy in study.proxies[:MAX_LISTED]]
-    plan = plan_writes(catalog, finding, host, columns, "Proxy for a protected attribute", lines)
-    return replace(finding, plan=plan)
+    return planned(finding, catalog)
+
+
+def planned(finding: Finding[ProxyFacts], catalog: Catalog) -> Finding[ProxyFacts]:
+    study, kind = finding.facts.study, "Proxy for a protected attribute"
+    host, lines = _host(catalog, finding.subject, study), list(map(in_full, study.proxies[:MAX_LISTED]))
+    return replace(finding, plan=plan_writes(catalog, finding, host, confirmed(study), kind, lines))
+
+
+def _host(catalog: Catalog, model: str, study: Study) -> str:
+    """Returns the training table that holds a confirmed cause, or else the first, or else the model."""
+    tables = training_tables(catalog, model)
+    holding = (table for column in confirmed(study) for table in tables if catalog.locate(table, column))
+    return next(holding, next(iter(tables), model))
 
 
 def _quality(catalog: Catalog, earlier: str, model: str) -> tuple[tuple[str, float, float], ...]:

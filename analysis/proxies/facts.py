@@ -45,7 +45,7 @@ class ProxyFacts(Facts):
 
     @property
     def hints(self) -> RoutingHints:
-        return RoutingHints(DEPLOY)
+        return RoutingHints(DEPLOY, is_slow=True)
 
     def briefing(self, title: str) -> Iterator[str]:
         yield f"Proxy: {title}"

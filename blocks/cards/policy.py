@@ -79,17 +79,19 @@ class ClosingCard(Card[ClosingFacts]):
 
 
 def gone(case: Case) -> Json:
-    blocks = [kit.rich(_gone())]
+    """Names the finding, as its thread may be that of a card which shows another."""
+    blocks = [kit.rich(kit.line(*kit.worded(case.finding.title, bold=True))), kit.rich(_gone())]
     if State.RESOLVED in case.choices and case.open_incidents:
         blocks += [
             kit.rich(resolve_terms(case)),
             kit.buttons(kit.button("Resolve", Action.RESOLVE, actions.encode(case))),
         ]
-    return kit.message("This path is no longer there.", lambda _: blocks)
+    return kit.message(f"This path is no longer there: {case.finding.title}", lambda _: blocks)
 
 
-def back() -> Json:
-    return kit.notice(kit.emoji("warning"), " The path is back, so the incident still stands.")
+def back(case: Case) -> Json:
+    words = " The path is back, so the incident still stands: "
+    return kit.notice(kit.emoji("warning"), words, *kit.worded(case.finding.title))
 
 
 def particulars(exposure: Exposure, links: Links) -> list[Json]:
@@ -117,5 +119,5 @@ def _gone() -> Json:
     return kit.line(
         kit.emoji("large_green_circle"),
         kit.bold(" This path is no longer there"),
-        ": nothing that Headwater sees takes the attribute to a serving model.",
+        ": nothing that Headwater sees takes the attribute to a serving version of the model.",
     )

@@ -36,7 +36,15 @@ class PolicyWatch(Watch):
             paths = _Paths(current, find_exposures(current.snapshot.graph, self.policy))
             yield paths.forget_closed()
             yield from paths.news()
-            yield from paths.follow_up()
+            yield from paths.follow_up(current.cases(ExposureFacts, *State))
+
+    def review(self, current: Round) -> Batches:
+        """Brings each reopened card up to date, without waiting for the catalog to change."""
+        reopened = [case for case in current.cases(ExposureFacts, State.OPEN) if case.decisions]
+        if reopened and self.policy.uses:
+            yield from _Paths(current, find_exposures(current.snapshot.graph, self.policy)).follow_up(
+                reopened
+            )
 
 
 class _Paths:
@@ -91,21 +99,25 @@ class _Paths:
             origin = latest_origin(paths[0], self._current.context.precedent)
             yield [self._raised(table, ExposureFacts(origin=origin), paths)]
 
-    def follow_up(self) -> Batches:
+    def follow_up(self, cases: Sequence[Case[ExposureFacts]]) -> Batches:
         told = self._told()
         latest = {row.topic: row.finding_id for row in told}
-        for case in self._current.cases(ExposureFacts, State.OPEN, State.APPROVED):
+        for case in cases:
+            if case.state not in (State.OPEN, State.APPROVED) and not case.facts.gone:
+                continue
+            # Paths that were forgotten when they went are still known from the finding itself.
             rows = [row for row in told if row.finding_id == case.id]
+            rows = rows or exposures.rows_of(case.id, case.facts.exposures)
             incidents = [step for step in case.standing_steps if isinstance(step, RaiseIncident)]
             if case.state is State.OPEN:
                 yield self._of_open(case, rows, latest)
-            elif len(incidents) > 1:
+            elif case.state is State.APPROVED and len(incidents) > 1:
                 yield list(self._offer_each(case, incidents, rows))
             elif (gone := all(map(self._is_gone, rows))) != case.facts.gone:
                 # As a new version, so that an earlier offer's button stops working.
                 finding = replace(case.finding, facts=replace(case.facts, gone=gone))
-                note = notes.gone(replace(case, version=case.version + 1)) if gone else notes.back()
-                yield [Revise(case, finding, outdates=True), Note(case, note)]
+                note = notes.gone(replace(case, version=case.version + 1)) if gone else notes.back(case)
+                yield [Revise(case, finding, outdates=True), *([Note(case, note)] if case.is_ongoing else [])]
 
     def _raised(self, table: str, facts: ExposureFacts, paths: Sequence[Exposure]) -> Raise:
         now = self._current.now
@@ -120,11 +132,12 @@ class _Paths:
         self, case: Case[ExposureFacts], rows: Sequence[Told], latest: Mapping[str, int]
     ) -> list[Update]:
         if paths := [path for path in self._found.reaching if latest.get(topic_of(path)) == case.id]:
-            finding = assess_exposures(case.finding, paths, self._catalog)
+            live = replace(case.finding, facts=replace(case.facts, gone=False))
+            finding = assess_exposures(live, paths, self._catalog)
             return revised(case, finding, "what reaches the model has changed")
         if all(map(self._is_gone, rows)):
             return [Withdraw(case, "the path is no longer there")]
-        is_replaced = all(self._is_gone(row) or latest[row.topic] != case.id for row in rows)
+        is_replaced = all(self._is_gone(row) or latest.get(row.topic, case.id) != case.id for row in rows)
         return [Withdraw(case, "a later finding has replaced it")] if is_replaced else []
 
     def _offer_each(

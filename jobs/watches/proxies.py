@@ -10,7 +10,7 @@ from analysis.errors import HeadwaterError
 from analysis.findings.states import State
 from analysis.incidents.why import Inquiry
 from analysis.proxies import Recording, Study
-from analysis.proxies.assess import assess_proxies, unmeasured
+from analysis.proxies.assess import assess_proxies, planned, unmeasured
 from analysis.proxies.facts import ProxyFacts
 from connectors.authorship import Authorship
 from jobs.watch import Batches, Outages, Raise, Round, StoreRows, Update, Watch, revised
@@ -46,12 +46,17 @@ class ProxyWatch(Watch):
             yield [Outages({Outage(OutageKind.UNMEASURED, watched.name): cause})]
 
     def review(self, current: Round) -> Batches:
-        """Keeps each card's word on whether its model is serving true."""
+        """Keeps each card's word on serving true, and raises a resolved finding anew if its model serves."""
+        catalog = current.snapshot.catalog
         for case in current.cases(ProxyFacts, *State):
-            facts = replace(
-                case.facts, serving=serving(current.snapshot.catalog, case.finding.subject).serving
-            )
-            yield revised(case, replace(case.finding, facts=facts))
+            facts = replace(case.facts, serving=serving(catalog, case.finding.subject).serving)
+            finding = replace(case.finding, facts=facts)
+            updates = revised(case, finding)
+            is_resolved = case.state in (State.APPROVED, State.RESOLVED) and not case.is_ongoing
+            if is_resolved and facts.serving and case.facts.serving is False:
+                again = replace(finding, key=f"proxy:after:{case.id}", found_at=current.now)
+                updates.append(Raise(planned(again, catalog)))
+            yield updates
 
     def _catch_up(self, watched: WatchedModel, current: Round) -> Generator[list[Update], None, bool]:
         """Measures the versions that are not on record. Returns False if the bot began to stop first."""

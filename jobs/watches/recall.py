@@ -10,7 +10,7 @@ from analysis.findings.plans import SetStatus
 from analysis.findings.states import UNDECIDED, State
 from analysis.recall import Holds, RecallOptions, Recovery, signals
 from analysis.recall.assess import assess_recall
-from analysis.recall.facts import RecallFacts, ReleaseFacts, RewriteFacts
+from analysis.recall.facts import RecallFacts, ReleaseFacts, RewriteFacts, SequelFacts
 from analysis.recall.release import assess_release, assess_rewrite, expected_writes
 from connectors.datahub.client import DataHub
 from connectors.datahub.measures import assertion_runs
@@ -60,15 +60,16 @@ class RecallWatch(Watch):
                 facts.subject.urn, facts.window, facts.proposer, catalog, held, self.options, at
             )
             yield _updated(case, finding if finding.plan or finding.facts.wider_plan else None)
-        for release in current.cases(ReleaseFacts, *UNDECIDED):
+        releases, rewrites = current.cases(ReleaseFacts, *UNDECIDED), current.cases(RewriteFacts, *UNDECIDED)
+        for release in releases:
             asked, at = release.facts, release.finding.found_at
             recall = recalls[asked.recall_id]
-            yield _updated(
+            yield _replaced(release, releases) or _updated(
                 release, assess_release(recall, asked.health, asked.asked_by, catalog, held, self.options, at)
             )
-        for rewrite in current.cases(RewriteFacts, *UNDECIDED):
+        for rewrite in rewrites:
             was = rewrite.finding
-            yield _updated(
+            yield _replaced(rewrite, rewrites) or _updated(
                 rewrite, assess_rewrite(recalls[was.facts.recall_id], was.plan, held, was.found_at)
             )
 
@@ -88,9 +89,7 @@ class RecallWatch(Watch):
             (RewriteFacts, assess_rewrite(recall, lost, held, now)),
             (ReleaseFacts, release),
         ):
-            sequels: list[Case[RewriteFacts | ReleaseFacts]] = current.cases(
-                kind, *UNDECIDED, State.DISMISSED
-            )
+            sequels: list[Case[SequelFacts]] = current.cases(kind, *UNDECIDED, State.DISMISSED)
             if offer := _offer([case for case in sequels if case.facts.recall_id == recall.id], finding):
                 yield [is_settled, *offer]
 
@@ -115,6 +114,14 @@ def _offer(earlier: Sequence[Case], finding: Finding | None) -> list[Update]:
         was = waiting.finding
         return _updated(waiting, finding and replace(finding, key=was.key, found_at=was.found_at))
     return [Raise(finding)] if finding and not any(_covers(case.finding, finding) for case in earlier) else []
+
+
+def _replaced(case: Case[SequelFacts], undecided: Sequence[Case[SequelFacts]]) -> list[Update]:
+    """Withdraws a card that was reopened while a later one of its kind waits for the same recall."""
+    later = (other for other in undecided if other.id > case.id)
+    if case.decisions and any(other.facts.recall_id == case.facts.recall_id for other in later):
+        return [Withdraw(case, "a later finding has replaced it")]
+    return []
 
 
 def _updated(case: Case, finding: Finding | None) -> list[Update]:

@@ -32,7 +32,12 @@ def topic_of(exposure: Exposure) -> str:
 
 
 def remember(connection: Connection, finding_id: int, found: Sequence[Exposure]) -> None:
-    """Stores each topic of `found`, which is worst first, at its worst tier and its surest route."""
+    if rows := rows_of(finding_id, found):
+        connection.execute(insert(exposures), [row._asdict() for row in rows])
+
+
+def rows_of(finding_id: int, found: Sequence[Exposure]) -> list[Told]:
+    """Lists each topic of `found`, which is worst first, at its worst tier and its surest route."""
     rows: dict[str, Told] = {}
     for path in found:
         row = Told(
@@ -45,8 +50,7 @@ def remember(connection: Connection, finding_id: int, found: Sequence[Exposure])
         )
         first = rows.setdefault(row.topic, row)
         rows[row.topic] = first._replace(route=min(first.route, path.route, key=lambda route: route.rank))
-    if rows:
-        connection.execute(insert(exposures), [row._asdict() for row in rows.values()])
+    return list(rows.values())
 
 
 def forget(connection: Connection, row: Told) -> None:
