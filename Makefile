@@ -3,14 +3,21 @@ FULL_PYTHON := $(if $(findstring /,$(PYTHON)),$(abspath $(PYTHON)),$(PYTHON))
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint bench browser screenshots pins
+.PHONY: demo quick test lint bench browser screenshots pins
 
 demo: $(INSTALLED)
 	$(BIN)/headwater demo
 
 # The journeys start hundreds of processes, and without bytecode each would compile all that it imports.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+
+quick: $(INSTALLED)
+	$(PYTEST) tests/analysis tests/bot tests/released/test_opening.py \
+		tests/journeys/test_net_change.py tests/journeys/test_new_kind.py \
+		--ignore tests/analysis/proxies --ignore tests/analysis/leakage/test_differential.py
+
 test: $(INSTALLED) browser
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+	$(PYTEST)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
