@@ -107,6 +107,6 @@ class Watch(Protocol):
         return ()
 
 
-def revised(case: Case, finding: Finding, note: str = "") -> list[Update]:
+def revised(case: Case, finding: Finding, note: str = "", outdates: bool = False) -> list[Update]:
     """Returns the update that gives the case this finding, if it differs."""
-    return [] if finding == case.finding else [Revise(case, finding, note)]
+    return [] if finding == case.finding else [Revise(case, finding, note, outdates)]

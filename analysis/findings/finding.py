@@ -122,6 +122,11 @@ class Case(Generic[AnyFacts]):
         return is_upheld and (bool(self.open_incidents) or not self.closed_incidents)
 
     @property
+    def is_resolved(self) -> bool:
+        """Whether an approved finding has been resolved since, in Slack or in DataHub."""
+        return self.state in (State.APPROVED, State.RESOLVED) and not self.is_ongoing
+
+    @property
     def is_private(self) -> bool:
         return self.routing is not None and self.routing.is_private
 

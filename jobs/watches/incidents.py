@@ -12,7 +12,7 @@ from analysis.incidents.corrections import corrections, standing_patterns
 from analysis.incidents.facts import ReportFacts
 from connectors.datahub.client import DataHub
 from connectors.datahub.edits import is_resolved
-from jobs.watch import Batches, Revise, Round, StoreRows, Update, Watch
+from jobs.watch import Batches, Revise, Round, StoreRows, Update, Watch, revised
 from ledger import findings, history
 from ledger.features import incidents
 from ledger.job_outages import JobPurpose
@@ -27,7 +27,7 @@ def revised_candidate(case: Case[SomeCandidate], finding: Finding[SomeCandidate]
     both = (suspect.change_id for suspect in was.suspects if now.cause(suspect.change_id))
     outdates = any(was.writes_on_cause(cause, "") != now.writes_on_cause(cause, "") for cause in both)
     note = "what it reaches or would write has changed"
-    return [] if finding == case.finding else [Revise(case, finding, note, outdates)]
+    return revised(case, finding, note, outdates)
 
 
 @dataclass

@@ -66,11 +66,7 @@ class _Paths:
         closings, updates = self._closings(State.APPROVED), list[Update]()
         for row in self._told():
             case = cases[row.finding_id]
-            is_upheld = case.state in (State.APPROVED, State.RESOLVED)
-            is_closed = (is_upheld and not case.is_ongoing and case.facts.gone) or (
-                case.id,
-                row.host,
-            ) in closings
+            is_closed = (case.is_resolved and case.facts.gone) or (case.id, row.host) in closings
             # Between two versions none may serve, and that must not undo a dismissal.
             has_ended = not case.is_ongoing and row.family in self._serving and self._is_gone(row)
             if is_closed or has_ended or case.state is State.WITHDRAWN:

@@ -52,8 +52,7 @@ class ProxyWatch(Watch):
             facts = replace(case.facts, serving=serving(catalog, case.finding.subject).serving)
             finding = replace(case.finding, facts=facts)
             updates = revised(case, finding)
-            is_resolved = case.state in (State.APPROVED, State.RESOLVED) and not case.is_ongoing
-            if is_resolved and facts.serving and case.facts.serving is False:
+            if case.is_resolved and facts.serving and case.facts.serving is False:
                 again = replace(finding, key=f"proxy:after:{case.id}", found_at=current.now)
                 updates.append(Raise(planned(again, catalog)))
             yield updates

@@ -15,7 +15,7 @@ from analysis.recall.release import assess_release, assess_rewrite, expected_wri
 from connectors.datahub.client import DataHub
 from connectors.datahub.measures import assertion_runs
 from connectors.datahub.writer import erased
-from jobs.watch import Batches, Raise, Revise, Round, StoreRows, Update, Watch, Withdraw, revised
+from jobs.watch import Batches, Raise, Round, StoreRows, Update, Watch, Withdraw, revised
 from ledger import findings
 from ledger.features import recall as holds
 from ledger.job_outages import JobPurpose
@@ -131,7 +131,7 @@ def _updated(case: Case, finding: Finding | None) -> list[Update]:
         "the catalog or another recall has changed what it covers",
         _terms(finding) != _terms(case.finding),
     )
-    return [] if finding == case.finding else [Revise(case, finding, note, outdates)]
+    return revised(case, finding, note, outdates)
 
 
 def _terms(finding: Finding) -> object:
