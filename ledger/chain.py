@@ -15,6 +15,7 @@ from ledger.tables import chain_head, entries
 GENESIS = "0" * 64
 PAGE = 1000
 _FORMAT = "headwater-ledger-1"
+_to_json = json.JSONEncoder(separators=(",", ":"), default=repr, check_circular=False).encode
 # Building a statement takes longer than running it, and every other writer is waiting.
 _CLAIM = update(chain_head).values(seq=chain_head.c.seq + 1).returning(chain_head.c.seq, chain_head.c.hash)
 _ENTER, _MOVE_HEAD = insert(entries), update(chain_head)
@@ -63,7 +64,7 @@ class ChainVerdict:
 def entry_hash(seq: int, at: str, kind: str, finding_id: int | None, payload: str, previous: str) -> str:
     """Hashes an entry. A JSON array delimits the fields, so no text can move from one into the next."""
     fields = [_FORMAT, seq, at, kind, finding_id, payload, previous]
-    return hashlib.sha256(json.dumps(fields, separators=(",", ":"), default=repr).encode()).hexdigest()
+    return hashlib.sha256(_to_json(fields).encode()).hexdigest()
 
 
 def append(

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import ijson
+from msgspec.json import decode, encode
 
 from analysis.errors import HeadwaterError
 from analysis.surrogates import replace_lone_surrogates
@@ -73,13 +74,13 @@ class _Writes:
             yield f'{write[:-1]}, "decision": {decision or "null"}, "saw": {finding or "null"}}}'
 
     def state(self, writes: Iterable[object]) -> None:
-        self._scratch.executemany("INSERT INTO stated VALUES (NULL, ?)", ((json.dumps(w),) for w in writes))
+        self._scratch.executemany("INSERT INTO stated VALUES (NULL, ?)", zip(map(encode, writes)))
 
     def are_as_stated(self) -> bool:
         stated = (text for (text,) in self._scratch.execute("SELECT write FROM stated ORDER BY id"))
         derived = (replace_lone_surrogates(text.encode()) for text in self.derived())
         pairs = zip_longest(stated, derived)
-        return all(one and other and json.loads(one) == json.loads(other) for one, other in pairs)
+        return all(one and other and decode(one) == decode(other) for one, other in pairs)
 
 
 def write(chain: Iterable[Entry], out: TextIO) -> Summary:

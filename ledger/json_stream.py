@@ -34,7 +34,8 @@ class JsonStream:
 
     def _build(self, event: str, scalar: Any) -> Any:
         if event == "start_map":
-            return {key: self._build(*next(self._events)) for _, key in self._until("end_map")}
+            members = zip(self._until("end_map"), self._events, strict=False)
+            return {key: self._build(*first) if first[1] is None else first[1] for (_, key), first in members}
         if event == "start_array":
             return [self._build(*inner) for inner in self._until("end_array")]
         return scalar

@@ -11,12 +11,11 @@ from connectors.tables.numbers import CURRENCY, MEASURE, is_number
 
 _HEADER_WITHIN = 100
 _SAMPLE_ROWS = 400
-_TOTAL = re.compile(
-    r"(?:(?:grand|sub)[- ]?)?"
-    r"(?:totals?|totale|totaal|sum|summe|gesamt\w*|average|avg|mean|итого|合計|合计|합계)"
-    r"(?P<more>\b.+?)??:?",
-    re.IGNORECASE,
+_TOTAL_WORD = (
+    r"(?i:(?:grand|sub)[- ]?)?"
+    r"(?i:totals?|totale|totaal|sum|summe|gesamt\w*|average|avg|mean|итого|合計|合计|합계)"
 )
+_TOTAL = re.compile(rf"{_TOTAL_WORD}(?P<more>\b.+?)??:?")
 _DATE_PATTERN = r"(?i:[ymdhs]{2,4}(?:[-/.: ][ymdhs]{2,4})+)"
 _UNIT = re.compile(rf"{CURRENCY}|{MEASURE}|-|#|UTC|\(.*\)|\[.*\]|{_DATE_PATTERN}")
 _HEADER_WORD = re.compile(
@@ -25,6 +24,8 @@ _HEADER_WORD = re.compile(
     re.IGNORECASE,
 )
 _RULE = re.compile(r"[-=+:]{3,}")
+# How a cell of a comment, a rule or a total begins. One search spares most rows the closer look.
+_ASIDE_START = re.compile(rf"\n(?!\d)(?:# |{_RULE.pattern}|{_TOTAL_WORD})")
 
 
 class Record(NamedTuple):
@@ -74,7 +75,8 @@ def split_header(records: Sequence[Record]) -> HeaderAndRows:
         header, body = records[position], list(records[position + 1 :])
         if body and _is_units(body[0]):
             del body[0]
-    body = [row for row in body if not _is_aside(row, kinds) and not (header and row.cells == header.cells)]
+    names = header.cells if header else None
+    body = [row for row in body if row.cells != names and not _is_aside(row, kinds)]
     is_sure = header is None or _is_surely_header(header, kinds)
     return HeaderAndRows(header, _without_footer(body, kinds, width), is_sure)
 
@@ -130,7 +132,7 @@ def _is_total(record: Record, kinds: _Kinds) -> bool:
 
 def _is_aside(record: Record, kinds: _Kinds) -> bool:
     first = record.cells[0]
-    if first[:1].isdigit() and 0 in kinds:
+    if (first[:1].isdigit() and 0 in kinds) or not _ASIDE_START.search("\n" + "\n".join(record.cells)):
         return False
     if first.startswith("# ") and 0 in kinds:
         return True

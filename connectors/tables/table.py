@@ -61,7 +61,7 @@ class Table:
     footer: tuple[Record, ...]  # What stands below the last row and was taken for totals and notes.
 
     def columns(self) -> list[TableColumn]:
-        named = zip(self.header, zip(*self.rows, strict=True), strict=True)
+        named = ((name, [row[index] for row in self.rows]) for index, name in enumerate(self.header))
         return [
             TableColumn(
                 self.source,
@@ -98,7 +98,7 @@ def read_table(path: str | Path) -> Table:
             f"{source} has {len(body):,} rows in {width:,} columns, over the limit of {MAX_CELLS:,} cells. "
             f"{_TO_SHRINK}"
         )
-    rows = [_fitted(source, record, width, delimiter) for record in body]
+    rows = [row.cells if len(row.cells) == width else _fitted(source, row, width, delimiter) for row in body]
     names = header.cells if header else ("",) * width
     kept = [index for index, name in enumerate(names) if name or any(row[index] for row in rows)]
     if len(kept) < width:
@@ -150,19 +150,19 @@ def _records(source: str, text: str, delimiter: str) -> Iterator[Record]:
     line, after_blank = 1, False
     try:
         for row in reader:
-            if row == [_END]:
-                return
+            if row and row[-1].endswith(_END):
+                if row == [_END]:
+                    return
+                break
             if len(row) > MAX_COLUMNS and any(row[MAX_COLUMNS:]):
                 raise HeadwaterError(
                     f"{source}, line {line} has more than the limit of {MAX_COLUMNS:,} columns. "
                     "Export only the columns that are needed."
                 )
-            cells = tuple(map(str.strip, row[:MAX_COLUMNS]))
-            if row and row[-1].endswith(_END):
-                break
-            if any(cells):
+            cells = tuple(map(str.strip, row))[:MAX_COLUMNS]
+            if is_filled := any(cells):
                 yield Record(line, cells, after_blank)
-            line, after_blank = reader.line_num + 1, not any(cells)
+            line, after_blank = reader.line_num + 1, not is_filled
     except csv.Error:
         raise HeadwaterError(
             f"{source}, line {line}: a cell runs past {csv.field_size_limit():,} characters. "
@@ -172,8 +172,6 @@ def _records(source: str, text: str, delimiter: str) -> Iterator[Record]:
 
 
 def _fitted(source: str, record: Record, width: int, delimiter: str) -> tuple[str, ...]:
-    if len(record.cells) == width:
-        return record.cells
     if extra := [number for number, cell in enumerate(record.cells, 1) if cell and number > width]:
         raise HeadwaterError(
             f"{source}, line {record.line}: cell {extra[0]} lies beyond the table's {width} columns. "

@@ -43,13 +43,12 @@ def _plain_iso(column: TableColumn) -> Int64Array | None:
 
     if not isinstance(column.cells[0], str | date):
         return None
-    for zone in ("UTC", None):
-        try:
-            times = pyarrow.array(column.cells).cast(pyarrow.timestamp("us", zone))
-        except pyarrow.ArrowException:
-            continue
-        return None if times.null_count else np.asarray(times.cast(pyarrow.int64()))
-    return None
+    zone = "UTC" if _style(column.cells[0]) is TimeStyle.ZONED else None
+    try:
+        times = pyarrow.array(column.cells).cast(pyarrow.timestamp("us", zone))
+    except pyarrow.ArrowException:
+        return None
+    return None if times.null_count else np.asarray(times.cast(pyarrow.int64()))
 
 
 def _any_spelling(column: TableColumn, timezone: str, order: DateOrder | None) -> Int64Array:
