@@ -53,14 +53,8 @@ def assess_proxies(
         owners=catalog.owner_names(host, model),
     )
     title = f"{facts.model.name}: {headline(study)}"
-    finding = Finding(
-        f"proxy:{now.isoformat()}:{model}",
-        title,
-        Severity.HIGH if first.since else Severity.MEDIUM,
-        now,
-        facts,
-    )
-    return planned(finding, catalog)
+    severity = Severity.HIGH if first.since else Severity.MEDIUM
+    return planned(Finding(f"proxy:{now.isoformat()}:{model}", title, severity, now, facts), catalog)
 
 
 def planned(finding: Finding[ProxyFacts], catalog: Catalog) -> Finding[ProxyFacts]:

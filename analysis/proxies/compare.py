@@ -63,17 +63,6 @@ def risen(before: Measurement, since: str, now: Measurement, among: int) -> Prox
     return Proxy(now.group, now.auc, since, before.auc, change.low, change.high, paired=False)
 
 
-def compare(recording: Recording, earlier: Sequence[Recording]) -> tuple[Proxy, ...]:
-    """Find the groups that rose since `earlier` (oldest first), or were strong from the start."""
-    among = len(recording.measurements)
-    found: list[Proxy] = []
-    for now in recording.measurements:
-        rises = [risen(before, past.version, now, among) for past, before in baselines(now.group, earlier)]
-        if proxy := (next(filter(None, rises), None) if rises else strong(now, among)):
-            found.append(proxy)
-    return worst_first(found)
-
-
 def worst_first(proxies: Sequence[Proxy]) -> tuple[Proxy, ...]:
     """Sort the rises by size, followed by what was strong from the start."""
     return tuple(sorted(proxies, key=lambda p: (p.auc_before is None, (p.auc_before or 0) - p.auc)))

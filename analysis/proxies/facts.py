@@ -6,12 +6,7 @@ from typing import Literal, Self
 
 from analysis.catalog.assets import Ref
 from analysis.evidence import Tier
-from analysis.findings.facts import (
-    DEPLOY,
-    Facts,
-    RoutingHints,
-    Screen,
-)
+from analysis.findings.facts import DEPLOY, Facts, RoutingHints, Screen
 from analysis.findings.states import APPROVE_OR_DISMISS
 from analysis.incidents.suspects import Suspect
 from analysis.proxies import Study, words

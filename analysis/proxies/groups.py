@@ -1,7 +1,7 @@
-"""Splits a protected column into groups, each paired with the reference group."""
+"""Lists the groups to measure, each paired with its reference group, before anything is fitted."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,14 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.errors import HeadwaterError
-from analysis.frames import CategoricalColumn, Frame, NumericColumn, number_label
-from analysis.proxies import ProtectedGroup
-from analysis.wording import shortened
+from analysis.frames import CategoricalColumn, Frame, NumericColumn, name_key, number_label
+from analysis.proxies import ProtectedGroup, Recording
+from analysis.wording import listed, shortened
 
 LEAST_ROWS = 50
 LEAST_ROWS_TO_NAME = 5
 MOST_GROUPS = 60
 MOST_CODES = 20
+MOST_PAIRS = 100
 RARE = "rare values"
 
 _EDGE = re.compile(r"(?<=under )\S+$|^\S+(?= to under | and over$)")
@@ -35,6 +36,13 @@ class GroupSplit:
     pairs: tuple[GroupPair, ...]
     too_small: tuple[ProtectedGroup, ...]
     remarks: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Plan(GroupSplit):
+    """The groups of every protected column, and the features to tell them apart by."""
+
+    features: tuple[str, ...]  # Those that the data has, in its spelling.
 
 
 def split(
@@ -145,3 +153,54 @@ def _named(labels: Sequence[str], edges: Sequence[float], name: str) -> int | No
                 return int(np.searchsorted(edges, float(key), side="right"))
             key = number_label(float(key))
     return keys.index(key) if key in keys else None
+
+
+def plan(
+    frame: Frame,
+    protected: Sequence[str],
+    features: Sequence[str],
+    reference: Mapping[str, str],
+    earlier: Sequence[Recording] = (),
+) -> Plan:
+    """Check what was asked against the data, and list the groups to measure."""
+    if not protected or not features:
+        raise HeadwaterError("Name at least one protected column and one feature.")
+    attributes = {frame.require(name): name for name in protected}
+    references = {frame.require(name): value for name, value in reference.items()}
+    if stray := [name for name in references if name not in attributes]:
+        raise HeadwaterError(
+            f"{stray[0]!r} has a reference group but is not protected. Add it or drop the group."
+        )
+    found = tuple(dict.fromkeys(filter(None, map(frame.find, features))))
+    absent = [name for name in features if not frame.find(name)]
+    if not found:
+        raise HeadwaterError(f"The data has none of the features ({listed(absent)}). Check their names.")
+    remarks = [f"The data lacks {listed(absent, 10)}, so the AUCs may be too low."] if absent else []
+    for name in dict.fromkeys((*found, *attributes)):
+        if isinstance(column := frame.column(name), NumericColumn) and column.had_words:
+            remarks.append(f"{name} has some words among its numbers. They count as missing.")
+        if name in found and not isinstance(column, NumericColumn) and not column.labels:
+            remarks.append(f"{name} is empty, so the AUCs may be too low.")
+    pairs: list[GroupPair] = []
+    too_small: list[ProtectedGroup] = []
+    for column_name, name in attributes.items():
+        known = _last_groups(name, earlier)
+        groups = split(frame, known[0].attribute if known else name, references.get(column_name), known)
+        pairs += groups.pairs
+        too_small += groups.too_small
+        if column_name in found:
+            remarks.append(f"{name} is itself a feature. It is left out when {name} is measured.")
+        remarks += groups.remarks
+    if len(pairs) > MOST_PAIRS:
+        raise HeadwaterError(
+            f"{len(pairs)} groups are over the limit of {MOST_PAIRS}. Name fewer protected columns."
+        )
+    return Plan(tuple(pairs), tuple(too_small), tuple(remarks), found)
+
+
+def _last_groups(attribute: str, earlier: Sequence[Recording]) -> list[ProtectedGroup]:
+    for past in reversed(earlier):
+        groups = (*(each.group for each in past.measurements), *past.too_small)
+        if matching := [group for group in groups if name_key(group.attribute) == name_key(attribute)]:
+            return matching
+    return []

@@ -1,6 +1,7 @@
-"""Tells two sets of rows apart from any subset of the features, always on the same sample and folds."""
+"""Tells two sets of rows apart from any subset of the features, and finds the features that matter."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -9,19 +10,67 @@ from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import ThreadpoolController
 
+from analysis.errors import HeadwaterError
+from analysis.frames import CategoricalColumn, Frame, NumericColumn, name_key
+from analysis.proxies import Cause
 from analysis.proxies.auc import Floats, Placements, placements
-from analysis.proxies.inputs import EncodedFeatures
+from analysis.proxies.compare import LEAST_RISE, interval
 
+MOST_FEATURES = 500
 MOST_ROWS_A_SIDE = 30_000
+MOST_TRIED = 8
+LEAST_DROP = LEAST_RISE / 2
+
+_FEW_CATEGORIES = 32
+_FEW_WHOLE_NUMBERS = 100
 _MOST_IMBALANCE = 10
 _FOLDS = 3
 _INNER_FOLDS = 5
 _SMOOTHING_ROWS = 10
 
 _Mask = NDArray[np.bool_]
+_threads = cache(ThreadpoolController)
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedFeature:
+    codes: NDArray[np.int64]  # From 1, in the order of the values. 0 is missing.
+    ordered: bool
+    # It names many things, as a postcode does, so each value is also given as its share of the group.
+    many_valued: bool
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedFeatures:
+    columns: Mapping[str, EncodedFeature]
+    fingerprints: NDArray[np.uint64]  # One per row.
+
+
+def prepare(frame: Frame, names: Collection[str]) -> EncodedFeatures:
+    """Encode the features as ranks and codes, and fingerprint each row by its content alone."""
+    if len(names) > MOST_FEATURES:
+        raise HeadwaterError(f"{len(names):,} features are over the limit of {MOST_FEATURES}. Name fewer.")
+    columns = {name: _input(frame.column(name)) for name in sorted(sorted(names), key=name_key)}
+    fingerprints = np.zeros(len(next(iter(columns.values())).codes), dtype=np.uint64)
+    for column in columns.values():
+        fingerprints = (fingerprints + column.codes.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        fingerprints ^= fingerprints >> np.uint64(29)
+    return EncodedFeatures(columns, fingerprints)
+
+
+def _input(column: NumericColumn | CategoricalColumn) -> EncodedFeature:
+    if isinstance(column, CategoricalColumn):
+        return EncodedFeature(column.codes + 1, False, len(column.labels) > _FEW_CATEGORIES)
+    filled = ~np.isnan(column.values)
+    distinct = np.unique(column.values[filled])
+    codes = np.where(filled, np.searchsorted(distinct, column.values) + 1, 0)
+    may_be_codes = _FEW_WHOLE_NUMBERS < len(distinct) <= filled.sum() / 5 and (distinct % 1 == 0).all()
+    return EncodedFeature(codes, True, bool(may_be_codes))
 
 
 class GroupClassifier:
+    """Tells a group's rows from the others, always on the same sample and folds."""
+
     def __init__(
         self,
         inputs: EncodedFeatures,
@@ -138,6 +187,28 @@ def _one_thread() -> Any:
     return _threads().limit(limits=1, user_api="openmp")
 
 
-@cache
-def _threads() -> Any:
-    return ThreadpoolController()
+def find_causes(
+    learner: GroupClassifier, features: Collection[str], suspects: Sequence[str]
+) -> tuple[Cause, ...]:
+    """Leave out each suspect in turn, and return what that did, the largest drop first."""
+    everything = set(features)
+    tried = suspects if len(suspects) <= MOST_TRIED else learner.most_used(features, suspects)[:MOST_TRIED]
+
+    def matters(more: set[str], fewer: set[str]) -> bool:
+        drop = learner.measure(more) - learner.measure(fewer)
+        return interval(drop.auc, drop.spread, len(tried)).shows_rise(LEAST_DROP)
+
+    causes = {
+        name: Cause(name, learner.measure(everything - {name}).auc, matters(everything, everything - {name}))
+        for name in tried
+    }
+    # Two features that carry the same thing cover for each other. So the rest go together, and each is put
+    # back alone.
+    rest = [name for name in suspects if name not in causes or not causes[name].confirmed]
+    without = everything - set(rest)
+    if len(rest) > 1 and matters(everything, without):
+        for name in tried:
+            if name in rest and matters(without | {name}, without):
+                others = tuple(other for other in rest if other != name)
+                causes[name] = Cause(name, learner.measure(without).auc, True, others)
+    return tuple(sorted(causes.values(), key=lambda c: (not c.confirmed, c.auc_without, c.feature)))

@@ -6,10 +6,8 @@ from types import MappingProxyType
 
 from analysis.frames import Frame, UnusableColumn, name_key
 from analysis.proxies import Measurement, Proxy, Recording, Study, compare
-from analysis.proxies.causes import LEAST_DROP, MOST_TRIED, find_causes
-from analysis.proxies.inputs import prepare
-from analysis.proxies.learner import GroupClassifier
-from analysis.proxies.plan import plan
+from analysis.proxies.groups import plan
+from analysis.proxies.learner import LEAST_DROP, MOST_TRIED, GroupClassifier, find_causes, prepare
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,9 @@ from types import MappingProxyType
 from analysis.errors import HeadwaterError
 from analysis.frames import Frame
 from analysis.proxies import Cause, Measurement, ProtectedGroup
-from analysis.proxies.causes import find_causes
 from analysis.proxies.compare import Interval, beats_chance, interval, strong
-from analysis.proxies.groups import LEAST_ROWS, GroupPair, split
-from analysis.proxies.inputs import prepare
-from analysis.proxies.learner import GroupClassifier
-from analysis.proxies.plan import plan
+from analysis.proxies.groups import LEAST_ROWS, GroupPair, plan, split
+from analysis.proxies.learner import GroupClassifier, find_causes, prepare
 
 
 @dataclass(frozen=True, slots=True)

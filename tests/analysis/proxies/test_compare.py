@@ -9,20 +9,30 @@ from sklearn.metrics import roc_auc_score
 
 from analysis.proxies import Measurement, ProtectedGroup, Recording
 from analysis.proxies.auc import placements
-from analysis.proxies.compare import compare
+from analysis.proxies.compare import baselines, risen, strong, worst_first
 
 GROUP = ProtectedGroup("disability", "yes", "no")
 
 
-def history(*aucs, reported=(), spread=0.002):
+def history(*aucs, reported=()):
     return [
-        Recording(str(n), (), (Measurement(GROUP, 9000, auc, spread, n in reported),))
+        Recording(str(n), (), (Measurement(GROUP, 9000, auc, 0.002, n in reported),))
         for n, auc in enumerate(aucs, 1)
     ]
 
 
 def since(recordings):
-    return [proxy.since for proxy in compare(recordings[-1], recordings[:-1])]
+    *earlier, latest = recordings
+    found = (
+        risen(before, past.version, *latest.measurements, 1) for past, before in baselines(GROUP, earlier)
+    )
+    return [proxy.since for proxy in found if proxy]
+
+
+def rises(old, new):
+    among = len(new.measurements)
+    pairs = [(before, now) for now in new.measurements for _, before in baselines(now.group, [old])]
+    return worst_first([proxy for before, now in pairs if (proxy := risen(before, old.version, now, among))])
 
 
 def test_ariadnes_recordings_give_its_moves_and_no_others_and_nothing_in_reverse(shared):
@@ -38,11 +48,10 @@ def test_ariadnes_recordings_give_its_moves_and_no_others_and_nothing_in_reverse
     moves = {}
     for old, new in pairwise(json.loads((shared / "data/ariadne/exposure.json").read_text())["recordings"]):
         if old["model"] == new["model"]:
-            rises = [p for p in compare(recording(new), [recording(old)]) if p.since]
             moves[new["model"], new["version"]] = [
-                (p.group.name, round(p.auc - p.auc_before, 4)) for p in rises
+                (p.group.name, round(p.auc - p.auc_before, 4)) for p in rises(recording(old), recording(new))
             ]
-            assert not [p for p in compare(recording(old), [recording(new)]) if p.since]
+            assert not rises(recording(new), recording(old))
     assert moves == {
         ("income-classifier", "3"): [
             ("Black alone", 0.0888),
@@ -73,10 +82,10 @@ def test_a_rise_towards_chance_is_quiet():
     assert since(history(0.4, 0.5)) == []
 
 
-def test_strong_is_told_at_the_first_measurement_and_only_beyond_doubt():
-    assert since(history(0.9)) == [None]
-    assert since(history(0.9, 0.9, reported={1})) == []
-    assert since(history(0.75)) == since(history(0.85, spread=0.05)) == []
+def test_strong_is_told_only_beyond_doubt():
+    assert strong(Measurement(GROUP, 9000, 0.9, 0.002), 1).since is None
+    assert strong(Measurement(GROUP, 9000, 0.75, 0.002), 1) is None
+    assert strong(Measurement(GROUP, 9000, 0.85, 0.05), 1) is None
 
 
 def test_comparing_loads_no_heavy_library():

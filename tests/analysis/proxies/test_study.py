@@ -109,6 +109,7 @@ def test_a_proxy_that_is_strong_from_the_start_is_reported_but_the_attribute_its
     [proxy] = found.proxies
     assert (proxy.since, proxy.auc, confirmed(proxy)) == (None, 1, ["copy"])
     assert "itself a feature" in found.remarks[0]
+    assert run(frame(copy=MEMBER + 3), ["base", "copy"], found).proxies == ()
     assert run(frame(), ["group"]).recording.measurements[0].auc == 0.5
 
 
