@@ -27,6 +27,7 @@ from analysis.leakage.verdicts import Audit, CheckMethod, LeakageVerdict
 PREFIX = "urn:li:structuredProperty:headwater.leakage."
 TAG = ("urn:li:tag:headwater_leakage", "A person approved a finding that this can leak the target.")
 
+_KIND = "Target leakage"
 _PROPERTIES = {
     "verdict": ("string", "What the latest approved leakage audit found."),
     "model": ("string", "The URN of the model that was audited."),
@@ -54,9 +55,8 @@ def assess_audit(
     )
     is_live = audit.standing is LeakageVerdict.CONFIRMED and any(other.serving for other in audits)
     severity = Severity.CRITICAL if is_live else _SEVERITIES.get(audit.standing, Severity.LOW)
-    finding = Finding(
-        f"leakage:{now.isoformat()}:{audit.model.urn}", words.headline(audit), severity, now, facts
-    )
+    key = f"leakage:{now.isoformat()}:{audit.model.urn}"
+    finding = Finding(key, words.headline(audit), severity, now, facts)
     steps: list[Step] = []
     for host in hosts:
         checks = [c for c in audit.checks if c.table and c.table.urn == host and c.standing.is_suspect]
@@ -64,26 +64,19 @@ def assess_audit(
             line for check in checks[:MAX_LISTED] for line in (words.plain(check), *words.technical(check))
         ]
         columns = [name for check in checks for name in check.features]
-        steps += plan_writes(
-            catalog, replace(finding, key=finding.key + host), host, columns, "Target leakage", lines, TAG
-        )
+        steps += plan_writes(catalog, replace(finding, key=key + host), host, columns, _KIND, lines, TAG)
         steps += _verdict(catalog, host, checks[0].standing, audit)
     if audit.standing is LeakageVerdict.CLEAR_FOR_RELEASE:
         # A model that only leaves the column out has not repaired the table.
-        read = {
-            c.table.urn
-            for c in audit.checks
-            if c.table and not c.features and c.route is not CheckMethod.LINEAGE
-        }
+        of_whole_tables = (c for c in audit.checks if not c.features and c.route is not CheckMethod.LINEAGE)
+        read = {check.table.urn for check in of_whole_tables if check.table}
         for incident in filed:
             if (host := catalog.node(incident.asset.urn)) in read:
                 hosts.append(host)
-                steps += [
-                    ResolveIncident(incident.urn, incident.asset),
-                    *_verdict(catalog, host, audit.standing, audit),
-                ]
+                steps.append(ResolveIncident(incident.urn, incident.asset))
+                steps += _verdict(catalog, host, audit.standing, audit)
     if steps or audit.standing.is_suspect:
-        urn = f"urn:li:document:headwater-{fingerprint(finding.key)[:32]}"
+        urn = f"urn:li:document:headwater-{fingerprint(key)[:32]}"
         title = f"Leakage audit of {audit.model.name}"[:250]
         steps.append(
             PublishDocument(urn, title, words.document(audit), (audit.model.urn, *hosts), "an audit document")
@@ -102,10 +95,6 @@ def _verdict(catalog: Catalog, table: str, standing: LeakageVerdict, audit: Audi
     if not (members := catalog.members(table)):
         return []
     values = ((PREFIX + "verdict", standing.value), (PREFIX + "model", audit.model.urn))
-    return [
-        *(
-            DefineProperty(PREFIX + name, *about, (AssetType.DATASET.value,))
-            for name, about in _PROPERTIES.items()
-        ),
-        SetProperties(catalog.ref(members[0].urn), values, PREFIX + "approvedAt", "the verdict"),
-    ]
+    asset, asset_types = catalog.ref(members[0].urn), (AssetType.DATASET.value,)
+    defined = [DefineProperty(PREFIX + name, *about, asset_types) for name, about in _PROPERTIES.items()]
+    return [*defined, SetProperties(asset, values, PREFIX + "approvedAt", "the verdict")]

@@ -1,21 +1,19 @@
 """Audits a model for target leakage, from the checks on its tables and the rebuild of its features."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
 from analysis.catalog import urns
-from analysis.catalog.assets import AssetType
+from analysis.catalog.assets import AssetType, Ref
 from analysis.catalog.models import known_inputs, training_tables
 from analysis.catalog.serving import serving
 from analysis.findings.plans import fingerprint
 from analysis.gate.reasons import GateVerdict, Reason, Rule
 from analysis.graph import Graph
-from analysis.leakage import Rebuild
+from analysis.leakage import FeatureVerdict, Rebuild, Rebuilt
 from analysis.leakage.declared import Declared, LeakageOptions
-from analysis.leakage.measured import with_rebuild
-from analysis.leakage.trace import Render
-from analysis.leakage.training import ModelInputs, TrainingTable
+from analysis.leakage.training import ModelInputs, Render, TrainingTable
 from analysis.leakage.verdicts import Audit, CheckMethod, LeakageCheck, LeakageVerdict, missing, worst_first
 from analysis.leakage.words import fix, plain
 
@@ -87,7 +85,7 @@ class Auditor:
         measured = [each for each in rebuild.features if not is_complete or each.name.casefold() in read]
         names = [feature.name for feature in measured]
         hosts = {name: t.ref for name in names for t in tables if self._catalog.locate(t.ref.urn, name)}
-        return with_rebuild(checks, measured, hosts)
+        return _settled(checks, measured, hosts)
 
 
 def reasons(before: Auditor, after: Auditor, models: list[str], existing: set[str]) -> Iterator[Reason]:
@@ -106,3 +104,40 @@ def reasons(before: Auditor, after: Auditor, models: list[str], existing: set[st
                 rule = Rule.LEAKS if verdict is GateVerdict.BLOCKED else Rule.MAY_LEAK
                 summary = f"{audit.model.name}: {plain(check)} {fix(check)}".rstrip(". ")
                 yield Reason(verdict, rule, model, summary)
+
+
+def _settled(
+    checks: Sequence[LeakageCheck], measured: Sequence[Rebuilt], hosts: Mapping[str, Ref]
+) -> list[LeakageCheck]:
+    """Settle undecided checks with the rebuild's results, which never overrule an SQL proof."""
+    settled = list(checks)
+    for rebuilt in measured:
+        name, host = rebuilt.name.casefold(), hosts.get(rebuilt.name)
+        suspicions = [c for c in settled if c.standing.is_suspect and name in map(str.casefold, c.features)]
+        if proved := next((each for each in suspicions if each.standing is LeakageVerdict.CONFIRMED), None):
+            settled[settled.index(proved)] = replace(proved, rebuilt=(*proved.rebuilt, rebuilt))
+            continue
+        standing = LeakageVerdict(rebuilt.verdict)
+        if rebuilt.verdict is FeatureVerdict.INSUFFICIENT_METADATA:
+            continue
+        if not suspicions and (not standing.is_suspect or _is_proved_safe(checks, host)):
+            continue
+        if suspicions and standing is LeakageVerdict.NEEDS_REVIEW:
+            standing = LeakageVerdict.HIGH_CONFIDENCE  # Post-outcome rows reach it, and do change its values.
+        for check in suspicions:
+            settled.remove(check)
+            if rest := tuple(feature for feature in check.features if feature.casefold() != name):
+                settled.append(replace(check, features=rest))
+        source, path = (suspicions[0].source, suspicions[0].path) if suspicions else ("", ())
+        check = LeakageCheck(standing, CheckMethod.REBUILD, rebuilt.reason, host, (rebuilt.name,))
+        settled.append(replace(check, source=source, path=path, rebuilt=(rebuilt,)))
+    return settled
+
+
+def _is_proved_safe(checks: Sequence[LeakageCheck], table: Ref | None) -> bool:
+    """Tell whether the SQL proof clears every feature of the table that no check names."""
+    on_table = [check for check in checks if table and check.table == table]
+    return bool(on_table) and all(
+        check.route is CheckMethod.SQL_PROOF and (check.features or not check.standing.is_suspect)
+        for check in on_table
+    )

@@ -6,11 +6,7 @@ from typing import Literal
 
 from analysis.catalog.assets import Ref
 from analysis.evidence import Tier
-from analysis.findings.facts import (
-    DEPLOY,
-    Facts,
-    RoutingHints,
-)
+from analysis.findings.facts import DEPLOY, Facts, RoutingHints
 from analysis.findings.states import APPROVE_OR_DISMISS
 from analysis.leakage.verdicts import Audit, CheckMethod, LeakageVerdict
 from analysis.leakage.words import ROUTES
@@ -20,10 +16,8 @@ from analysis.summaries.briefing import LISTED, SERVING
 def tier_of(audit: Audit) -> str:
     if audit.route is CheckMethod.REBUILD:
         return Tier.MEASURED
-    if audit.route is CheckMethod.SQL_PROOF and audit.standing in (
-        LeakageVerdict.CONFIRMED,
-        LeakageVerdict.CLEAR_FOR_RELEASE,
-    ):
+    is_certain = audit.standing in (LeakageVerdict.CONFIRMED, LeakageVerdict.CLEAR_FOR_RELEASE)
+    if audit.route is CheckMethod.SQL_PROOF and is_certain:
         return Tier.PROVEN
     return "Possible" if audit.standing.is_suspect else "the catalog"
 

@@ -5,14 +5,13 @@ from dataclasses import replace
 
 from analysis.sql.algorithms import paired
 from analysis.sql.alignment import inputs_of, peeled
-from analysis.sql.edits import Search, SqlEdit
-from analysis.sql.flow import OutputFlow
-from analysis.sql.item_edits import compare_items, definition, described
+from analysis.sql.edits import Search, SqlEdit, became, code, listing
+from analysis.sql.expression_edits import compare_items, definition
+from analysis.sql.lineage import OutputFlow
 from analysis.sql.parsing import reading
 from analysis.sql.relations import STAR
 from analysis.sql.results import Difference, Role, Schemas
 from analysis.sql.row_edits import compare_rows
-from analysis.sql.snippets import became, code, listing
 from analysis.sql.statements import SqlModel, model_of
 from analysis.sql.values import GraphNode, Named, Value, named
 
@@ -102,14 +101,16 @@ class _Comparison:
     def _column_edits(self) -> Iterable[SqlEdit]:
         search = self.search
         for name, value in self.gone:
-            summary, keys = described(name, value, "removed", search), search.column_keys[name.lower()]
+            text, keys = definition(value, search) or None, search.column_keys[name.lower()]
             kind = "sql_changed" if name == STAR else "column_removed"
-            text = definition(value, search) or None
+            summary = f"{code(name)} was removed"
             yield SqlEdit(kind, text, None, summary, [self.old.outputs[name], *keys], (), name)
         for name, value in self.added:
-            summary, keys = described(name, value, "added", search), search.column_keys[name.lower()]
+            text, keys = definition(value, search) or None, search.column_keys[name.lower()]
             kind = "sql_changed" if name == STAR else "column_added"
-            text = definition(value, search) or None
+            summary = f"{code(name)} was added"
+            if text and text.rpartition(".")[2].lower() != name.lower():
+                summary += f", as {code(text)}"
             yield SqlEdit(kind, None, text, summary, (), [self.new.outputs[name], *keys], name)
         for was, now in self.after_name.items():
             if was.lower() != now.lower():

@@ -1,14 +1,19 @@
-"""The state of one comparison: the edits found so far, and the pairs still to look at."""
+"""The edits that one comparison has found, the pairs still to look at, and how an edit quotes its SQL."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from sqlglot import exp
+from sqlglot.errors import ErrorLevel
 
 from analysis.sql.rows import Rows
-from analysis.sql.snippets import text_of
 from analysis.sql.values import Clause, GraphNode, Named
+from analysis.wording import listed
+
+SNIPPET_LENGTH = 80
+_LEAD_IN = 30
+_LISTED = 3
 
 
 @dataclass(frozen=True)
@@ -48,11 +53,48 @@ class Search:
             self.items.append((old, new))
 
     def text(self, tree: exp.Expr | None) -> str:
-        if id(tree) not in self._texts:
-            self._texts[id(tree)] = text_of(tree, self.dialect)
-        return self._texts[id(tree)]
+        if tree is not None and id(tree) not in self._texts:
+            text = tree.sql(self.dialect, comments=False, unsupported_level=ErrorLevel.IGNORE)
+            self._texts[id(tree)] = text.strip()
+        return self._texts.get(id(tree), "")
 
     def _is_new(self, old: GraphNode, new: GraphNode) -> bool:
         known = (old, new) in self._queued
         self._queued.add((old, new))
         return not known
+
+
+def code(text: str, start: int = 0) -> str:
+    """Puts text between backticks, and drops BigQuery's, which would end them early."""
+    text = _flat(text)
+    text = "…" + text[start:] if start else text
+    return f"`{text if len(text) <= SNIPPET_LENGTH else text[: SNIPPET_LENGTH - 1].rstrip() + '…'}`"
+
+
+def became(before: str, after: str) -> str:
+    """Words a change of text. Long texts are clipped around the place where they first differ."""
+    old, new = _flat(before), _flat(after)
+    shorter = min(len(old), len(new))
+    same = next((i for i in range(shorter) if old[i] != new[i]), shorter)
+    start = 0
+    if max(len(old), len(new)) > SNIPPET_LENGTH and same > SNIPPET_LENGTH - _LEAD_IN:
+        start = old.find(" ", same - _LEAD_IN, same) + 1 or same - _LEAD_IN
+    return f"{code(old, start)} became {code(new, start)}"
+
+
+def listing(names: Iterable[str]) -> str:
+    shown = [code(name) for name in names]
+    if len(shown) > _LISTED:
+        shown = [*shown[: _LISTED - 1], f"{len(shown) - _LISTED + 1} more"]
+    return listed(shown, _LISTED) or "no column"
+
+
+def short_names(before: str, after: str) -> tuple[str, str]:
+    """Shortens two tables' names to the last parts that tell them apart."""
+    old, new = before.split("."), after.split(".")
+    length = next((n for n in range(1, len(old) + 1) if old[-n:] != new[-n:]), len(new))
+    return ".".join(old[-length:]), ".".join(new[-length:])
+
+
+def _flat(text: str) -> str:
+    return " ".join(text.replace("`", "").split())

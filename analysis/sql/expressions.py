@@ -7,10 +7,10 @@ from typing import Any
 from sqlglot import exp
 
 from analysis.sql.dialects import AliasPrecedence
+from analysis.sql.parsing import bare, local_nodes
 from analysis.sql.relations import Relation
 from analysis.sql.results import Role
 from analysis.sql.scopes import QueryScope
-from analysis.sql.trees import bare, local_nodes
 from analysis.sql.values import UNORDERED, Clause, Value, clause, computed, plainly
 
 _MIRRORED = {"gt": "lt", "gte": "lte"}

@@ -1,4 +1,4 @@
-"""Text to syntax trees: within limits, once per text, and failing in one way only."""
+"""Parses text once and within limits, and reads from its trees what needs no name to be resolved."""
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import lru_cache
 from itertools import pairwise
+from typing import Any
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, SqlglotError
@@ -42,6 +43,8 @@ def reading() -> Iterator[None]:
     except RecursionError:
         raise UnreadableSqlError("is nested too deeply to follow") from None
     except ParseError as error:
+        if "Maximum number of AST nodes" in str(error):
+            raise UnreadableSqlError("takes too long to parse") from error
         line = error.errors[0].get("line") if error.errors else None
         raise UnreadableSqlError("could not be parsed" + (f" (line {line})" if line else "")) from error
     except SqlglotError as error:
@@ -87,7 +90,8 @@ def _statements_or_reason(sql: str, dialect: str | None) -> tuple[exp.Expr, ...]
             tokens = grammar.tokenize(sql)
             _refuse_templates(tokens)
             _refuse_deep_nesting(tokens)
-            trees = _parse_within_budget(grammar, tokens, sql)
+            # The parser backtracks, and takes exponential time over `date(date(...))` or joins without ON.
+            trees = grammar.parser(max_nodes=4 * len(tokens) + MAX_SPARE_NODES).parse(tokens, sql)
             statements = tuple(tree for tree in trees if tree and not isinstance(tree, exp.Semicolon))
             if any(token.token_type is TokenType.WITH for token in tokens):
                 for statement in statements:
@@ -95,16 +99,6 @@ def _statements_or_reason(sql: str, dialect: str | None) -> tuple[exp.Expr, ...]
     except UnreadableSqlError as error:
         return str(error)
     return statements
-
-
-def _parse_within_budget(grammar: Dialect, tokens: list[Token], sql: str) -> Sequence[exp.Expr | None]:
-    # The parser backtracks, and takes exponential time over `date(date(...))` or joins without ON.
-    try:
-        return grammar.parser(max_nodes=4 * len(tokens) + MAX_SPARE_NODES).parse(tokens, sql)
-    except ParseError as error:
-        if "Maximum number of AST nodes" in str(error):
-            raise UnreadableSqlError("takes too long to parse") from error
-        raise
 
 
 def _refuse_templates(tokens: Sequence[Token]) -> None:
@@ -124,3 +118,28 @@ def _refuse_deep_nesting(tokens: Sequence[Token]) -> None:
                 raise UnreadableSqlError(f"is nested more than {MAX_NESTING} levels deep")
         elif token.token_type in _CLOSES:
             depth = max(depth - 1, 0)
+
+
+def given(node: exp.Expr, *keys: str) -> list[Any]:
+    """Returns those of the named arguments that a node has, such as its LIMIT and its OFFSET."""
+    return [argument for key in keys if (argument := node.args.get(key))]
+
+
+def bare(tree: exp.Expr) -> exp.Expr:
+    while isinstance(tree, exp.Paren):
+        tree = tree.this
+    return tree
+
+
+def local_nodes(tree: exp.Expr) -> Iterator[exp.Expr]:
+    """Yields an expression's nodes outside its subqueries."""
+    return tree.walk(prune=lambda node: isinstance(node, exp.Query))
+
+
+def column_names(*trees: exp.Expr) -> frozenset[str]:
+    """Returns the name of each column that the trees mention, in lower case."""
+    return frozenset(column.name.lower() for tree in trees for column in tree.find_all(exp.Column))
+
+
+def line_of(node: exp.Expr) -> int | None:
+    return min((each.meta["line"] for each in node.walk() if "line" in each.meta), default=None)

@@ -6,6 +6,7 @@ from functools import cache
 
 from sqlglot import exp
 
+from analysis.sql.parsing import given
 from analysis.sql.references import cte_number, recursive_parts
 from analysis.sql.relations import STAR, NamedValue, Relation, Rest
 from analysis.sql.results import Role, UnreadableSqlError
@@ -13,7 +14,6 @@ from analysis.sql.rows import RowStep, filtered, stacked, start
 from analysis.sql.scopes import FromItem, QueryScope, ResolutionContext
 from analysis.sql.selects import deduplicated, limited, ordered, selected
 from analysis.sql.sources import literal_rows, pivoted, scope_of
-from analysis.sql.trees import given
 from analysis.sql.values import Value, clause, computed, plainly
 
 _OUTERMOST = ("with_", "order", "limit", "offset")

@@ -1,4 +1,4 @@
-"""What happened to the rows of a query: its tables, filters, joins, groupings and limits."""
+"""What happened to the rows of a query: its tables, unions, filters, joins, groupings and limits."""
 
 from collections.abc import Iterable, Sequence
 
@@ -6,11 +6,9 @@ from sqlglot import exp
 
 from analysis.sql.algorithms import paired
 from analysis.sql.alignment import branch_pairs, mismatches
-from analysis.sql.edits import Search, SqlEdit
-from analysis.sql.filter_edits import clause_pairs, compare_filters, conjunction
+from analysis.sql.edits import Search, SqlEdit, became, code, short_names
+from analysis.sql.expression_edits import clause_pairs, compare_filters, conjunction
 from analysis.sql.rows import Rows, RowStep
-from analysis.sql.snippets import became, code
-from analysis.sql.start_edits import compare_starts, grown_into_union
 from analysis.sql.values import Clause, GraphNode
 
 _KINDS = {RowStep.JOIN: "join_changed", RowStep.GROUP: "grouping_changed", RowStep.LIMIT: "filter_changed"}
@@ -19,7 +17,7 @@ _KEYED_BY_LIST = ("DISTINCT", "UNION", "EXCEPT", "INTERSECT", "GROUP BY ALL", "P
 Pairs = list[tuple[Rows, Rows]]
 
 
-def compare_shapes(old: Rows, new: Rows, search: Search) -> None:
+def _compare_shapes(old: Rows, new: Rows, search: Search) -> None:
     """Notes swapped tables and changed joins first, since they explain differences in many columns."""
     pending, seen = [(old, new)], search.shaped
     while pending:
@@ -44,7 +42,7 @@ def compare_shapes(old: Rows, new: Rows, search: Search) -> None:
 
 
 def compare_rows(old: Rows, new: Rows, search: Search) -> None:
-    compare_shapes(old, new, search)
+    _compare_shapes(old, new, search)
     was, now = _steps(old), _steps(new)
     if _are_reordered(was, now):
         before, after = (", ".join(name.rpartition(".")[2] for name in _origins(each)) for each in (was, now))
@@ -52,14 +50,14 @@ def compare_rows(old: Rows, new: Rows, search: Search) -> None:
         search.edits.append(SqlEdit("join_changed", before, after, summary, [old], [new]))
         compare_filters(_filters(was), _filters(now), search)
         return
-    if grown := grown_into_union(was, now, search, is_added=True):
+    if grown := _grown_into_union(was, now, search, is_added=True):
         was, now = grown
-    elif shrunk := grown_into_union(now, was, search, is_added=False):
+    elif shrunk := _grown_into_union(now, was, search, is_added=False):
         now, was = shrunk
     elif was[0].step is now[0].step is RowStep.GENERATED and was[0].detail == now[0].detail:
         _compare_steps(was[0], now[0], search)
     else:
-        compare_starts(was[0], now[0], search)
+        _compare_starts(was[0], now[0], search)
     pairs, gone, added = _join_pairs(was, now, search)
     # A filter lifted out of a join's right side stays with that join if the other version cannot lift it.
     alone = [*gone, *added, *(join for pair in pairs if _lifts_once(*pair) for join in pair)]
@@ -202,3 +200,54 @@ def _note_move(
 
 def _above(condition: Clause, steps: list[Rows]) -> set[Rows]:
     return set(steps[next(i for i, rows in enumerate(steps) if condition in rows.clauses) :])
+
+
+def _compare_starts(old: Rows, new: Rows, search: Search) -> None:
+    if old.digest == new.digest:
+        return
+    if old.step is new.step is RowStep.UNION:
+        pairs, gone, added = branch_pairs(old, new)
+        for a, b in pairs:
+            search.compare_rows(old.others[a], new.others[b])
+        for position in gone:
+            _note_branch(old, old.others[position], search, is_added=False)
+        for position in added:
+            _note_branch(new, new.others[position], search, is_added=True)
+    else:
+        before, after = _start_name(old), _start_name(new)
+        if old.step is new.step:
+            before, after = short_names(old.detail, new.detail)
+        summary = f"it now reads {code(after)}, not {code(before)}"
+        search.edits.append(SqlEdit("sql_changed", before, after, summary, [old], [new]))
+
+
+def _grown_into_union(
+    plain: list[Rows], united: list[Rows], search: Search, *, is_added: bool
+) -> tuple[list[Rows], list[Rows]] | None:
+    """Returns the steps above one version's start, in both, if it is a branch of the other's union."""
+    union = united[0]
+    if union.step is not RowStep.UNION or plain[0].step is RowStep.UNION:
+        return None
+    digests = [branch.digest for branch in union.others]
+    height = max((i for i, rows in enumerate(plain) if rows.digest in digests), default=None)
+    if height is None:
+        return None
+    search.lone_branches[union] = kept = digests.index(plain[height].digest)
+    for position, branch in enumerate(union.others):
+        if position != kept:
+            _note_branch(union, branch, search, is_added=is_added)
+    is_distinct = any(rows.detail == "UNION" for rows in united[1:2])
+    return plain[height + 1 :], united[2 if is_distinct else 1 :]
+
+
+def _note_branch(union: Rows, branch: Rows, search: Search, *, is_added: bool) -> None:
+    name = branch.origin.rpartition(".")[2]
+    summary = f"a UNION branch that reads {code(name)} was {'added' if is_added else 'removed'}"
+    if is_added:
+        search.edits.append(SqlEdit("sql_changed", None, name, summary, new=[union]))
+    else:
+        search.edits.append(SqlEdit("sql_changed", name, None, summary, old=[union]))
+
+
+def _start_name(rows: Rows) -> str:
+    return " UNION ".join(each.origin.rpartition(".")[2] for each in rows.others or [rows])

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from analysis.sql.dialects import AliasPrecedence, DialectRules
+from analysis.sql.parsing import column_names
 from analysis.sql.relations import Relation, member, unresolved
 from analysis.sql.rows import Rows
 from analysis.sql.tables import Tables
-from analysis.sql.trees import column_names
 from analysis.sql.values import Named, Value, either, routed
 
 

@@ -9,12 +9,12 @@ from sqlglot import exp
 
 from analysis.sql.dialects import AliasPrecedence
 from analysis.sql.expressions import aggregates, conditions, path_of, value_of
+from analysis.sql.parsing import bare, column_names, given, local_nodes
 from analysis.sql.relations import STAR, NamedValue, Relation, Rest, any_of, member
 from analysis.sql.results import Role, UnreadableSqlError
 from analysis.sql.rows import Rows, RowStep, after, filtered
 from analysis.sql.scopes import QueryScope, ResolutionContext, mentions
 from analysis.sql.sources import modified, scope_of
-from analysis.sql.trees import bare, column_names, given, local_nodes
 from analysis.sql.values import Clause, Named, Value, beneath, clause, computed, named
 
 _FOLLOWED = frozenset(

@@ -6,12 +6,12 @@ from functools import cache
 from sqlglot import exp
 
 from analysis.sql.expressions import conditions, value_of
+from analysis.sql.parsing import column_names, given
 from analysis.sql.references import cte_number, table_name
 from analysis.sql.relations import NamedValue, Relation, Rest, any_of
 from analysis.sql.results import Role
 from analysis.sql.rows import RowStep, after, joined, route_for, start
 from analysis.sql.scopes import FromItem, QueryScope, ResolutionContext
-from analysis.sql.trees import column_names, given
 from analysis.sql.values import Clause, GraphNode, Value, clause, computed, routed
 
 _TABLE_MODIFIERS = ("sample", "version", "when", "system_time", "changes", "partition", "only", "pattern")

@@ -10,7 +10,7 @@ from analysis.leakage.proof.spans import number, span_of
 from analysis.leakage.proof.terms import TRUE, Op, Term, all_of, make
 from analysis.leakage.proof.times import Evaluate
 from analysis.sql.dialects import rules_of
-from analysis.sql.trees import line_of
+from analysis.sql.parsing import line_of
 from analysis.wording import shortened
 
 MAX_SNIPPET = 70

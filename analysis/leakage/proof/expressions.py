@@ -1,10 +1,12 @@
-"""From an expression's syntax to its term."""
+"""From an expression's syntax to its term, subqueries included."""
 
 from dataclasses import replace
 
 from sqlglot import exp
 
-from analysis.leakage.proof import calls, subqueries
+from analysis.leakage.proof import calls, rivals
+from analysis.leakage.proof.guards import LATE
+from analysis.leakage.proof.relations import RowSet, faults_in
 from analysis.leakage.proof.scopes import ProofScope
 from analysis.leakage.proof.spans import number, span_of
 from analysis.leakage.proof.terms import (
@@ -17,11 +19,13 @@ from analysis.leakage.proof.terms import (
     choice,
     coalesce,
     constant,
+    flag,
     make,
     opaque,
 )
 from analysis.leakage.proof.times import time_term
 from analysis.sql.dialects import AliasPrecedence
+from analysis.sql.parsing import line_of
 
 _STRICT = (exp.Mul, exp.Div, exp.IntDiv, exp.Mod, exp.Neg, exp.Abs, exp.Round, exp.Floor, exp.Ceil, exp.Ln)
 _STRICT_TOO = (exp.Sqrt, exp.Pow, exp.Exp, exp.Lower, exp.Upper, exp.Like, exp.ILike, exp.SafeDivide)
@@ -29,6 +33,7 @@ _NOW = (exp.CurrentTimestamp, exp.CurrentDate, exp.CurrentDatetime)
 _EVERYTHING = (exp.Star, exp.Columns, exp.PositionalColumn)
 _RANGES = ("tsrange", "tstzrange", "daterange")
 _COMPARISONS = {"eq": Op.EQ, "neq": Op.EQ, "lt": Op.LT, "gt": Op.LT, "lte": Op.LE, "gte": Op.LE}
+_MIXES = f"A subquery reads {LATE}"
 
 
 def evaluate(node: exp.Expr, scope: ProofScope) -> Term:
@@ -44,7 +49,7 @@ def evaluate(node: exp.Expr, scope: ProofScope) -> Term:
     if (known := _literal(node)) is not None:
         return known
     if isinstance(node, exp.Query | exp.Exists):
-        return subqueries.value_of(node, scope)
+        return _subquery(node, scope)
     if isinstance(node, exp.Window):
         return calls.window(node, scope.windows, of, scope.context.dialect)
     if calls.is_aggregate(node):
@@ -113,7 +118,7 @@ def _logic(node: exp.Expr, scope: ProofScope) -> Term | None:
         test = any_of([make(Op.IS_TRUE, make(Op.EQ, left, right)), both_null])
         return test if isinstance(node, exp.NullSafeEQ) else make(Op.NOT, test)
     if isinstance(node, exp.In) and node.args.get("query"):
-        return subqueries.membership(of("this"), node.args["query"], scope)
+        return _membership(of("this"), node.args["query"], scope)
     if isinstance(node, exp.In) and node.expressions:
         value = of("this")
         options = [evaluate(option, scope) for option in node.expressions]
@@ -179,7 +184,7 @@ def _function(node: exp.Expr, scope: ProofScope) -> Term:
             is_numeric = False
         return make(Op.STRICT, value, data="number" if is_numeric else node.to.sql())
     if isinstance(node, exp.Table):
-        return subqueries.value_of(exp.select("*").from_(node.copy()), scope)
+        return _subquery(exp.select("*").from_(node.copy()), scope)
     args = [evaluate(child, scope) for child in node.iter_expressions()]
     if isinstance(node, exp.Tuple):
         return make(Op.LIST, *args)
@@ -189,3 +194,48 @@ def _function(node: exp.Expr, scope: ProofScope) -> Term:
     shape = tuple(child.arg_key for child in node.iter_expressions())
     label = node.sql() if isinstance(node, exp.DataType) else node.key
     return make(Op.UNKNOWN, *args, data=(label, words, shape))
+
+
+def correlated(query: exp.Expr, scope: ProofScope) -> tuple[RowSet, list[Term]]:
+    """Returns a query's rows, and what it took from the scopes around it."""
+    start = len(scope.captured)
+    relation = scope.context.query(query, replace(scope.context, outer=scope))
+    scope.checker.decisions |= relation.decisions
+    outer = {*scope.rows.reads, *scope.checker.outer.reads}
+    scope.checker.used |= {anchor.time for anchor in relation.anchors if anchor.time.reads & outer}
+    return relation, scope.captured[start:]
+
+
+def _subquery(node: exp.Expr, scope: ProofScope) -> Term:
+    is_test = isinstance(node, exp.Exists)
+    found, terms = _subquery_row(node.this if is_test else node, scope)
+    if is_test:
+        return make(Op.IS_TRUE, found)
+    is_scalar = isinstance(node, exp.Subquery) and not isinstance(node.parent, exp.Any | exp.All | exp.Array)
+    if is_scalar and len(terms) == 1:
+        return choice(found, terms[0], NULL)
+    return opaque([found, *terms], op=Op.UNKNOWN)
+
+
+def _membership(value: Term, query: exp.Expr, scope: ProofScope) -> Term:
+    found, terms = _subquery_row(query, scope)
+    values = value.args if value.op is Op.LIST else (value,)
+    matched = flag([found, value, *terms])
+    pairs = zip(values, terms, strict=True) if len(values) == len(terms) else ()
+    equal = [make(Op.EQ, *pair) for pair in pairs]
+    return choice(matched, all_of([found, *equal]), choice(flag([matched]), NULL, FALSE))
+
+
+def _subquery_row(query: exp.Expr, scope: ProofScope) -> tuple[Term, list[Term]]:
+    """Returns the condition under which a subquery gives a row, and that row. No outer guard reaches it."""
+    relation, captured = correlated(query, scope)
+    table = query.find(exp.Table)
+    relation, faults = scope.checker.closed(relation, _MIXES, line_of(table or query))
+    faults |= rivals.lent(relation, scope)
+    terms = [each.term for each in relation.listed]
+    if relation.is_open:
+        terms = [opaque(terms, op=Op.UNKNOWN)] * 2
+    facts = [fact for fact in relation.facts if not fact.faults and not fact.unmixed]
+    # An aggregate of the outer select belongs to that select, which must still find it.
+    unmixed = [make(Op.UNKNOWN, term, data="outer") for term in captured if term.unmixed]
+    return all_of([flag(captured, faults | faults_in(captured)), *facts, *unmixed]), terms

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from analysis.leakage.proof import decisions
 from analysis.leakage.proof.guards import LATE, GuardChecker
 from analysis.leakage.proof.neutrality import alone, ignores_repeats, over_none
-from analysis.leakage.proof.relations import GuardSite, Pending, RowSet, faults_in, lost
+from analysis.leakage.proof.relations import GuardSite, Pending, RowSet, faults_in, goes_with, lost
 from analysis.leakage.proof.terms import (
     DECIDED,
     Faults,
@@ -179,7 +178,7 @@ def _bounded(call: Term, value: Term, rows: RowSet, by: Grouping, checker: Guard
     """Marks the latest of times that are all bounded as bounded, so that it can bound another read."""
     time = unpadded(call.args[1])
     if checker.is_decision(time):
-        if time in by.keys or decisions.goes_with(time, [*map(unpadded, by.keys)]):
+        if time in by.keys or goes_with(time, [*map(unpadded, by.keys)]):
             return make(Op.BELOW, time, value)
         return make(Op.EARLIEST, value) if call.data.name == "min" else value
     if not time.reads_late:

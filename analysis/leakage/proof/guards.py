@@ -161,10 +161,8 @@ class GuardChecker:
             reason = f"A row with a null `{site.available}` passes the guard, after a window gave it {LATE}"
             return self.doubt(pending, reason)
         if unsure or (excluded and not pending.broken):
-            reason = (
-                f"The condition on `{site.available}` takes a form that cannot be shown to exclude {LATE}"
-            )
-            return self.doubt(pending, reason, line)
+            what = f"The condition on `{site.available}` takes a form that cannot be shown to exclude {LATE}"
+            return self.doubt(pending, what, line)
         if excluded:
             what, line = VANISHES, None
         elif best_case.overshoot:

@@ -5,14 +5,15 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from analysis.leakage.proof import decisions, sites
+from analysis.leakage.proof import sites
 from analysis.leakage.proof.expressions import evaluate
 from analysis.leakage.proof.guards import LATE, pinned
-from analysis.leakage.proof.relations import Attribute, Pending, RowSet, beside, lost, only_where
+from analysis.leakage.proof.projections import note_decisions
+from analysis.leakage.proof.relations import Attribute, Pending, RowSet, beside, goes_with, lost, only_where
 from analysis.leakage.proof.scopes import ProofScope, ProofSource
 from analysis.leakage.proof.sources import reshaped, source_of
 from analysis.leakage.proof.terms import TRUE, Op, Term, all_of, choice, coalesce, column, flag, make
-from analysis.sql.trees import given
+from analysis.sql.parsing import given
 
 _PARTS = {"this", "on", "side", "kind", "using", "method", "hint", "match_condition", "global_", "directed"}
 _KINDS = ("", "INNER", "OUTER", "CROSS", "SEMI", "ANTI", "STRAIGHT_JOIN")
@@ -23,7 +24,7 @@ def read_from(first: exp.Expr, joins: list[exp.Join], scope: ProofScope, items: 
     scope.sources, scope.rows = _operand(first, scope, items)
     for join in joins:
         _join(join, scope, items)
-    decisions.name_in(items, scope)
+    note_decisions(items, scope)
     scope.rows = sites.placed(scope.rows, scope, None)
 
 
@@ -32,9 +33,7 @@ def _operand(
 ) -> tuple[list[ProofSource], RowSet]:
     nested = joins_on(node)
     if isinstance(node, exp.Subquery) and _is_bracketed(node):
-        inner = replace(scope, sources=[], rows=RowSet())
-        inner.sources, inner.rows = _operand(node.this, inner, items)
-        sources, rows = inner.sources, inner.rows
+        sources, rows = _operand(node.this, replace(scope, sources=[], rows=RowSet()), items)
         if node.alias:
             sources = [ProofSource(node.alias, rows, sources[0].line)]
         for clause in given(node, "pivots", "sample"):
@@ -65,7 +64,7 @@ def _join(join: exp.Join, scope: ProofScope, items: Sequence[exp.Expr]) -> None:
     left, old = scope.rows, scope.sources
     new, right = _operand(join.this, scope, items)
     scope.sources, scope.rows = old + new, beside(left, right)
-    decisions.name_in(items, scope)
+    note_decisions(items, scope)
     left, right = (sites.placed(each, scope, join if each is right else None) for each in (left, right))
     shared = _shared(join, left, right)
     pairs = [(scope.column_of(left, name), scope.column_of(right, name)) for name in shared]
@@ -223,6 +222,6 @@ def _is_lookup(relation: RowSet, condition: Term) -> bool:
         if not other.reads & reads_here
     }
     return any(
-        all(term in fixed or not term.reads or decisions.goes_with(term, fixed) for term in key)
+        all(term in fixed or not term.reads or goes_with(term, fixed) for term in key)
         for key in relation.keys
     )

@@ -1,4 +1,4 @@
-"""A select list: its stars, and the aliases that other clauses can use."""
+"""A select list: its stars, the aliases that other clauses can use, and the decision times that it names."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -6,11 +6,12 @@ from dataclasses import replace
 from sqlglot import exp
 
 from analysis.leakage.proof.expressions import evaluate
+from analysis.leakage.proof.guards import perhaps
 from analysis.leakage.proof.relations import STAR, Attribute
 from analysis.leakage.proof.scopes import ProofScope
-from analysis.leakage.proof.terms import Op, Term, make
+from analysis.leakage.proof.terms import NULL, Op, Term, make, unpadded
 from analysis.sql.dialects import AliasPrecedence
-from analysis.sql.trees import column_names
+from analysis.sql.parsing import column_names
 
 
 def declare_aliases(items: Sequence[exp.Expr], scope: ProofScope) -> None:
@@ -113,3 +114,37 @@ def _expanded(item: exp.Expr, scope: ProofScope) -> list[Attribute]:
     for each in star.args.get("rename") or ():
         swap(each.this, Attribute("\0" + each.alias, scope.column_of(relation, each.this.name.lower())))
     return [replace(each, name=each.name.removeprefix("\0")) for each in columns]
+
+
+def note_decisions(items: Sequence[exp.Expr], scope: ProofScope) -> None:
+    """Notes the decision times that a select list names, as in `applied_at AS prediction_time`."""
+    scope.checker.decisions |= scope.rows.decisions
+    present = {source.name.lower() for source in scope.sources} | {""}
+    for item in items:
+        if not isinstance(item, exp.Alias) or item.alias.lower() not in scope.context.decision_columns:
+            continue
+        is_plain = not item.find(exp.Query, exp.AggFunc, exp.Window)
+        if is_plain and all(each.table.lower() in present for each in item.find_all(exp.Column)):
+            note_decision(evaluate(item, scope), scope)
+
+
+def note_decision(term: Term, scope: ProofScope) -> None:
+    """Notes a term as a decision time, unless it comes from one or from a post-outcome table."""
+    checker, context = scope.checker, scope.context
+    if term is NULL or term.faults or checker.mentions_decision(term):
+        return
+    if term.reads_late and not context.source_decides:
+        return
+    spelled = [
+        scope.column_of(source.relation, each)
+        for source in scope.sources
+        for each in context.decision_columns
+        if (source.name.lower(), each) in scope.spelled
+    ]
+    deciding = context.deciding | {read.table for each in spelled if each.decides for read in each.reads}
+    if any(read.table in deciding for read in term.reads or scope.rows.reads if read.table):
+        return
+    # A constant may be replacing a decision column of a table whose schema is unknown.
+    is_doubtful = not term.reads and bool(scope.rows.reads) and scope.rows.is_open
+    if perhaps(term) not in checker.decisions:
+        checker.decisions.add(perhaps(term) if is_doubtful else unpadded(term))

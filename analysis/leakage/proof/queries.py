@@ -12,8 +12,8 @@ from analysis.leakage.proof.sources import doubt, reshaped, unknown
 from analysis.leakage.proof.stored import StoredRows
 from analysis.leakage.proof.terms import DECIDED, Op, all_of, flag, make, opaque, serials
 from analysis.leakage.proof.unions import paired, united
+from analysis.sql.parsing import line_of
 from analysis.sql.references import cte_number, recursive_parts
-from analysis.sql.trees import line_of
 
 _OUTERMOST = {"with_", "order", "limit", "offset"}
 _FOLLOWED = _OUTERMOST | {"this", "expression", "distinct", "by_name", "side", "kind"}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from analysis.leakage.proof.terms import (
@@ -199,3 +199,11 @@ def faults_in(terms: Iterable[Term]) -> Faults:
 def is_key(column: str) -> bool:
     """Says whether a column is named like the key of a decision, rather than of an entity."""
     return bool(_DECISION_KEY.fullmatch(column))
+
+
+def goes_with(key: Term, fixed: Collection[Term]) -> bool:
+    """Says whether a column is of a decision whose key is among the fixed terms."""
+    return any(
+        each.op is Op.COLUMN and each.reads == key.reads and not each.data[0].late and is_key(each.data[1])
+        for each in fixed
+    )

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from analysis.leakage.proof import decisions, rivals
+from analysis.leakage.proof import rivals
 from analysis.leakage.proof.calls import first_rows
 from analysis.leakage.proof.expressions import evaluate
 from analysis.leakage.proof.grouping import Grouping, grouped
 from analysis.leakage.proof.joins import joins_on, read_from
-from analysis.leakage.proof.projections import columns_of, declare_aliases
+from analysis.leakage.proof.projections import columns_of, declare_aliases, note_decision
 from analysis.leakage.proof.relations import SPARE, STAR, Attribute, RowSet
 from analysis.leakage.proof.scopes import ProofContext, ProofScope
 from analysis.leakage.proof.sources import reshaped
@@ -19,7 +19,7 @@ from analysis.leakage.proof.spans import number
 from analysis.leakage.proof.terms import TRUE, Op, Term, constant, flag, make, opaque, within
 from analysis.leakage.proof.windows import windowed
 from analysis.sql.dialects import AliasPrecedence
-from analysis.sql.trees import given, line_of, local_nodes
+from analysis.sql.parsing import given, line_of, local_nodes
 
 _FOLLOWED = re.compile(
     "with_|expressions|distinct|into|from_|laterals|joins|where|group|having|qualify|windows|order|limit|"
@@ -62,7 +62,7 @@ def select(node: exp.Select, context: ProofContext) -> RowSet:
     context.seen.by_entity |= any(each.apart and each.time in checker.pooled for each in rows.anchors)
     for each in rows.columns:
         if each.name.lower() in context.decision_columns:
-            decisions.name(each.term, scope)
+            note_decision(each.term, scope)
     return replace(rows, decisions=frozenset(checker.decisions))
 
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from analysis.leakage.proof.relations import Pending, RowSet
+from analysis.leakage.proof.relations import Attribute, Pending, RowSet
 from analysis.leakage.proof.scopes import ProofScope, ProofSource
 from analysis.leakage.proof.terms import Term, unpadded, within
-from analysis.sql.trees import given
+from analysis.sql.parsing import given
 
 _JOIN_FIRST = "in a join to the decisions, before the rows are combined"
 
@@ -27,8 +27,8 @@ def _placed(
     site = pending.site
     if pending.time is None or site.settled or not (found := _holder(pending.time, scope)):
         return pending
-    source, name = found
-    available = f"{source.name}.{name}" if source.name else name
+    source, column = found
+    available = f"{source.name}.{column.name}" if source.name else column.name
     moved = replace(site, within=scope.context.within, line=source.line, available=available)
     if moved == site and not join and site.meets_decision:
         return replace(pending, site=replace(site, decision=decision or site.decision, settled=settled))
@@ -47,14 +47,13 @@ def _clause(join: exp.Join | None, source: ProofSource) -> str:
     return "in the WHERE"
 
 
-def _holder(time: Term, scope: ProofScope) -> tuple[ProofSource, str] | None:
+def _holder(time: Term, scope: ProofScope) -> tuple[ProofSource, Attribute] | None:
     columns = [
         (source, each) for source in scope.sources for each in source.relation.columns if not each.is_open
     ]
     exact = (pair for pair in columns if unpadded(pair[1].term) is time)
     derived = (pair for pair in columns if time in within(pair[1].term))
-    source, found = next(exact, None) or next(derived, (None, None))
-    return (source, found.name) if source and found else None
+    return next(exact, None) or next(derived, None)
 
 
 def _decision(scope: ProofScope | None) -> tuple[str, bool]:

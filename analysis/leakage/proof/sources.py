@@ -7,14 +7,13 @@ from sqlglot import exp
 
 from analysis.leakage import Fault, SqlVerdict
 from analysis.leakage.proof.calls import snippet
-from analysis.leakage.proof.expressions import evaluate
+from analysis.leakage.proof.expressions import correlated, evaluate
 from analysis.leakage.proof.relations import STAR, Attribute, RowSet, beside, faults_in, only_where, renamed
 from analysis.leakage.proof.scopes import ProofContext, ProofScope, ProofSource
-from analysis.leakage.proof.subqueries import correlated
 from analysis.leakage.proof.terms import Faults, Op, Read, Term, choice, column, flag, make, opaque
 from analysis.sql.names import name_parts
+from analysis.sql.parsing import column_names, line_of
 from analysis.sql.references import cte_number, table_name
-from analysis.sql.trees import column_names, line_of
 
 _PLAIN = {"this", "alias", "db", "catalog", "joins", "laterals", "hints", "only", "when", "version"}
 _PLAIN |= {"system_time", "partition", "ordinality", "indexed", "with_", "view", "outer", "cross_apply"}

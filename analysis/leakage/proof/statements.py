@@ -13,8 +13,8 @@ from analysis.leakage.proof.stored import StoredRows
 from analysis.leakage.proof.terms import serials
 from analysis.leakage.proof.unions import united
 from analysis.sql.names import name_parts, same_table
+from analysis.sql.parsing import column_names, given
 from analysis.sql.references import table_name, written_columns, written_table
-from analysis.sql.trees import column_names, given
 
 _HARMLESS = (exp.Drop, exp.Use, exp.Comment, exp.Grant, exp.Transaction, exp.Commit, exp.Rollback)
 _HARMLESS_TOO = (exp.Pragma, exp.Analyze, exp.TruncateTable, exp.Describe)

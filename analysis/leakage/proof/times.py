@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from analysis.leakage.proof.spans import DAY, Span, counted, length, number, span_of, unit_of
 from analysis.leakage.proof.terms import Op, Term, make
-from analysis.sql.trees import given
+from analysis.sql.parsing import given
 
 Evaluate = Callable[[exp.Expr], Term]
 

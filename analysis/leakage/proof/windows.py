@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from analysis.leakage import Fault, SqlVerdict
-from analysis.leakage.proof import decisions
 from analysis.leakage.proof.guards import LATE, GuardChecker
 from analysis.leakage.proof.neutrality import alone, over_none
-from analysis.leakage.proof.relations import MAX_KEYS, Pending, RowSet
+from analysis.leakage.proof.relations import MAX_KEYS, Pending, RowSet, goes_with
 from analysis.leakage.proof.terms import (
     DECIDED,
     NULL,
@@ -50,7 +49,7 @@ def windowed(rows: RowSet, terms: Sequence[Term], checker: GuardChecker) -> tupl
 
 
 def _value(window: Term, rows: RowSet, checker: GuardChecker, added: list[Pending]) -> Term:
-    call = window.args[0]
+    call, order = window.args[0], _order(window)
     if following := _next_availability(window, rows, added):
         return following
     faults = window.faults | _next_decision(window, rows, checker)
@@ -62,7 +61,6 @@ def _value(window: Term, rows: RowSet, checker: GuardChecker, added: list[Pendin
         elif (key := _backward_key(window, pending, checker)) is not None:
             reads |= pending.marks
             added += _horizons(key, pending, rows)
-            order = _order(window)
             if order and key is order[0] and order[1] == order[2]:
                 added.append(replace(pending, undated=True))
         elif _ignores(window, pending, rows, checker):
@@ -75,9 +73,8 @@ def _value(window: Term, rows: RowSet, checker: GuardChecker, added: list[Pendin
     value = opaque([*map(column, reads), *decided], faults)
     if call.data.name != "rownumber":
         return value
-    order = _order(window)
-    rising = [order[0]] if order and not order[1] and rows.pending and not faults else []
-    return make(Op.ROW_NUMBER, value, *([window.args[1], *rising] if rising else []))
+    rising = [window.args[1], order[0]] if order and not order[1] and rows.pending and not faults else []
+    return make(Op.ROW_NUMBER, value, *rising)
 
 
 def _order(window: Term) -> tuple[Term, bool, bool] | None:
@@ -171,9 +168,8 @@ def _next_decision(window: Term, rows: RowSet, checker: GuardChecker) -> Faults:
     if order is None or unpadded(order[0]) not in times or not call.reads_late:
         return frozenset()
     partition = [*map(unpadded, window.args[1].args)]
-    if decisions.goes_with(unpadded(order[0]), partition):
-        return frozenset()
-    if not (window.data.before if order[1] else window.data.after):
+    sees_later = window.data.before if order[1] else window.data.after
+    if goes_with(unpadded(order[0]), partition) or not sees_later:
         return frozenset()
     table = min(read.table for read in call.reads if read.late)
     reason = f"`{call.data.snippet}` takes rows of `{table}` from a later decision than the row's own."
@@ -183,10 +179,8 @@ def _next_decision(window: Term, rows: RowSet, checker: GuardChecker) -> Faults:
 def _other_decisions(window: Term, rows: RowSet, checker: GuardChecker) -> Faults:
     """Faults a window that mixes bounded rows, unless within one decision or backwards in time."""
     call, order = window.args[0], _order(window)
-    times = {anchor.time for anchor in rows.anchors} | checker.used
-    times = {
-        time for time in times if time.op is not Op.EARLIEST and time.reads.isdisjoint(checker.outer.reads)
-    }
+    times, outer = {anchor.time for anchor in rows.anchors} | checker.used, checker.outer.reads
+    times = {time for time in times if time.op is not Op.EARLIEST and time.reads.isdisjoint(outer)}
     late = [read.table for read in window.reads if read.late]
     if not late and call.data.name == "count" and times & checker.used and not rows.keys:
         late = [read.table for fact in rows.facts for read in fact.reads if read.late]

@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 from analysis.errors import HeadwaterError
 from analysis.frames import name_key
 from analysis.leakage import FeatureVerdict, Rebuild, Rebuilt
-from analysis.leakage.rebuild.as_of import pick, recorded_later
 from analysis.leakage.rebuild.inputs import (
     CollapseThresholds,
     Decisions,
@@ -20,10 +19,11 @@ from analysis.leakage.rebuild.inputs import (
     comparable,
     differ,
     is_missing,
+    pick,
+    recorded_later,
     taken,
 )
 from analysis.leakage.rebuild.learner import LEAST_OF_EACH_OUTCOME, MOST_ROWS_A_SIDE, LogisticLearner
-from analysis.leakage.rebuild.verdicts import AS_GOOD_AS_THE_LABEL, judge, judge_control
 from analysis.proxies.auc import Floats
 from analysis.wording import count, listed
 
@@ -31,6 +31,11 @@ MOST_BASE_INPUTS = 500
 
 # A training set often holds the history's numbers in single precision.
 _ROUNDING = 1e-6
+
+# An AUC that an honest feature almost never reaches alone.
+AS_GOOD_AS_THE_LABEL = 0.99
+
+Judgement = tuple[FeatureVerdict, str]
 
 
 def retest(
@@ -86,7 +91,7 @@ class _Trial:
         )
         if history.trained_on:
             changed &= recorded_later(self._decisions, history, history.trained_on)
-        verdict, reason = judge(found, self._rule, from_the_future=int(changed.sum()))
+        verdict, reason = _judge(found, self._rule, from_the_future=int(changed.sum()))
         if unseen := int((picks.known < 0).sum()):
             reason += f" {count(unseen, 'decision')} had no record yet, which counts as a missing value."
         return replace(found, verdict=verdict, reason=reason)
@@ -98,7 +103,7 @@ class _Trial:
         alone = learner.measure([learner.encode(values)]).auc if learner.can_learn else None
         zeros, ones = (np.unique(comparable(values)[labels == label]) for label in (0, 1))
         is_the_label = len(zeros) == len(ones) == 1 and zeros[0] != ones[0]
-        verdict, reason = judge_control(alone, is_the_label)
+        verdict, reason = _judge_control(alone, is_the_label)
         return replace(self._measured(name, values, values), verdict=verdict, reason=reason)
 
     def remarks(self) -> Iterator[str]:
@@ -170,3 +175,45 @@ def _weak_controls(controls: Sequence[Rebuilt], rule: CollapseThresholds) -> Ite
                     f"The control {found.name} adds {advantage:.3f} to the AUC, under the "
                     f"{rule.least_control_advantage:g} expected of it. Check the label and the split."
                 )
+
+
+def _judge(found: Rebuilt, rule: CollapseThresholds, from_the_future: int) -> Judgement:
+    """Judge a rebuilt feature. `from_the_future` counts the changes that later records explain."""
+    if not found.changed_values:
+        if not found.excluded_records:
+            return FeatureVerdict.CLEAR_FOR_RELEASE, "It has no record from after a decision."
+        later = count(found.excluded_records, "record")
+        return FeatureVerdict.CLEAR_FOR_RELEASE, f"Leaving out {later} from after a decision changes nothing."
+    changes = f"Rebuilding changes {found.changed_values:,} of {count(found.decisions, 'value')}"
+    if 2 * from_the_future < found.changed_values:
+        return FeatureVerdict.NEEDS_REVIEW, (
+            f"{changes}, but later records account for only {from_the_future:,} of them. The history may be "
+            "overwritten in place, or the values trained on may be older, rounded or computed another way."
+        )
+    if found.lost is None or found.observed_auc is None or found.baseline_auc is None:
+        return FeatureVerdict.INSUFFICIENT_METADATA, f"{changes}, but there are too few decisions to retrain."
+    advantage, (lost, low, _) = round(found.observed_auc - found.baseline_auc, 6), found.lost
+    if advantage < rule.least_advantage or advantage <= 0:
+        why = f"its advantage of {advantage:.3f} is too small to show a collapse"
+        return FeatureVerdict.NEEDS_REVIEW, f"{changes}, but {why}."
+    retained = round(1 - lost / advantage, 6)
+    kept = f"{max(retained, 0):.1%} of its advantage remains"
+    if retained > rule.most_retained:
+        return FeatureVerdict.NEEDS_REVIEW, f"{changes}, but {kept}."
+    if low <= 0:
+        return FeatureVerdict.NEEDS_REVIEW, f"{changes} and {kept}, but that loss could be chance."
+    return FeatureVerdict.CONFIRMED, f"{changes}, and only {kept}."
+
+
+def _judge_control(auc_alone: float | None, is_the_label: bool) -> Judgement:
+    """Judge the control feature. It has no history to rebuild, so it is never a confirmed leak."""
+    if is_the_label:
+        return FeatureVerdict.NEEDS_REVIEW, "The control is the label, or a copy of it."
+    if auc_alone is not None and auc_alone >= AS_GOOD_AS_THE_LABEL:
+        return FeatureVerdict.NEEDS_REVIEW, (
+            f"The control alone has an AUC of {auc_alone:.3f}, as the label in disguise would, "
+            "and it has no history to show when it was known."
+        )
+    return FeatureVerdict.CLEAR_FOR_RELEASE, (
+        "The control: the scenario says that it is known at the decision, and it has no history to rebuild."
+    )

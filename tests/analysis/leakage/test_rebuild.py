@@ -6,13 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from analysis.frames import CategoricalColumn, NumericColumn
-from analysis.leakage.rebuild.as_of import pick, recorded_later
 from analysis.leakage.rebuild.inputs import (
     CollapseThresholds,
     Decisions,
     FeatureHistory,
     FeatureRecords,
     Unreadable,
+    pick,
+    recorded_later,
 )
 from analysis.leakage.rebuild.learner import split
 from analysis.leakage.rebuild.retest import retest

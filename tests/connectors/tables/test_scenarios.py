@@ -6,8 +6,7 @@ import pytest
 from pyarrow import parquet
 
 from analysis.errors import HeadwaterError
-from analysis.leakage.rebuild.as_of import pick
-from analysis.leakage.rebuild.inputs import differ, taken
+from analysis.leakage.rebuild.inputs import differ, pick, taken
 from connectors.tables.scenarios import read_scenario
 
 DECISIONS = "id,at,y\n7,2026-03-01T12:00Z,0\n8,2026-03-01T12:00Z,1\n"
