@@ -28,7 +28,7 @@ from analysis.sql.results import UnreadableSqlError
 from connectors.datahub import files
 from connectors.datahub.aspects import to_assets
 from connectors.dbt import manifest, packages
-from connectors.files import sql as sql_files
+from connectors.files.text import MAX_SQL_BYTES, read_sql
 from connectors.packs import document
 from connectors.tables import backlog, table
 from connectors.tables import parquet as parquet_files
@@ -174,8 +174,8 @@ LIMITS = {
         parquet_files.MAX_UNPACKED_BYTES // 8192, lambda n: parquet(n, 1, "x" * 8188), read_frame
     ),
     "Imported history, rows": Limit(backlog.MAX_ROWS, history, read_history),
-    "SQL file, bytes": Limit(sql_files.MAX_BYTES, select, sql_files.read_sql),
-    "dbt YAML, bytes": Limit(sql_files.MAX_BYTES, properties, packages.read_yaml),
+    "SQL file, bytes": Limit(MAX_SQL_BYTES, select, read_sql),
+    "dbt YAML, bytes": Limit(MAX_SQL_BYTES, properties, packages.read_yaml),
     "SQL select, characters": Limit(parsing.MAX_CHARACTERS, select, analyse_sql),
     "SQL union, characters": Limit(parsing.MAX_CHARACTERS, union, analyse_sql),
     "SQL subqueries, levels": Limit(

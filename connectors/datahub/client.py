@@ -11,20 +11,18 @@ from analysis.catalog import urns
 from analysis.wording import shortened
 from connectors.datahub import policy, wire
 from connectors.datahub.cooldown import Cooldowns
-from connectors.datahub.errors import (
-    DataHubError,
-    ForbiddenError,
-    UnauthorizedError,
-    UnavailableError,
-    UnreachableError,
-)
 from connectors.datahub.release import MINIMUM, Release, dotted
 from connectors.datahub.transport import (
     LONG_WAIT_SECONDS,
     SHORT_WAIT_SECONDS,
+    DataHubError,
     DataHubOptions,
+    ForbiddenError,
     HttpRequest,
     Transport,
+    UnauthorizedError,
+    UnavailableError,
+    UnreachableError,
 )
 from connectors.datahub.wire import Entity, Json
 
@@ -104,7 +102,7 @@ class DataHub:
         return Release()
 
     def is_empty(self) -> bool:
-        """Whether it lists no table, model or deployment, as one does that has lost its storage."""
+        """Tells whether it lists no table, model or deployment, as one does that has lost its storage."""
         return not any(
             self._page(_scroll_request(kind, [f"{kind}Key"], _BATCH)).entities
             for kind in ("dataset", "mlModel", "mlModelDeployment")
@@ -153,23 +151,18 @@ class DataHub:
         longest_wait: float = SHORT_WAIT_SECONDS,
     ) -> Iterator[Entity]:
         """Reads entities from the primary database, which has no index lag. Missing ones are left out."""
-        return map(wire.values_of, self._batch_get(entity_type, _asking_for(wanted, aspects), longest_wait))
+        items = [_asking_for(urn, dict.fromkeys(aspects, 0)) for urn in wanted]
+        return map(wire.values_of, self._batch_get(entity_type, items, longest_wait))
 
     def get(self, urn: str, *aspects: str) -> dict[str, Versioned]:
-        entities = self._batch_get(urns.entity_type(urn), _asking_for([urn], aspects), SHORT_WAIT_SECONDS)
+        item = _asking_for(urn, dict.fromkeys(aspects, 0))
+        entities = self._batch_get(urns.entity_type(urn), [item], SHORT_WAIT_SECONDS)
         found = next((entity for entity in entities if entity["urn"] == urn), {})
         return {name: _versioned(found[name]) if name in found else Versioned(None) for name in aspects}
 
     def get_versions(self, entity_type: str, wanted: Mapping[str, Mapping[str, int]]) -> Iterator[Stamped]:
         """Reads the retained versions among `wanted`, which maps URN to aspect to version; 0 is latest."""
-        items = [
-            {
-                "urn": urn,
-                **{name: {"headers": {"If-Version-Match": str(n)}} if n else {} for name, n in asked.items()},
-            }
-            for urn, asked in wanted.items()
-            if asked
-        ]
+        items = [_asking_for(urn, versions) for urn, versions in wanted.items() if versions]
         for entity in self._batch_get(entity_type, items, LONG_WAIT_SECONDS):
             for name in wanted.get(entity["urn"], ()):
                 if held := entity.get(name):
@@ -241,8 +234,10 @@ def _versioned(aspect: Json) -> Versioned:
     return Versioned(aspect["value"], (aspect.get("systemMetadata") or {}).get("version") or "1")
 
 
-def _asking_for(wanted: Sequence[str], aspects: Sequence[str]) -> list[Json]:
-    return [{"urn": urn, **{name: {} for name in aspects}} for urn in wanted]
+def _asking_for(urn: str, versions: Mapping[str, int]) -> Json:
+    """Builds an item of a batchGet, which names one version of each aspect; 0 is the latest."""
+    aspects = {name: {"headers": {"If-Version-Match": str(n)}} if n else {} for name, n in versions.items()}
+    return {"urn": urn, **aspects}
 
 
 def _scroll_request(entity_type: str, aspects: Sequence[str], count: int) -> HttpRequest:

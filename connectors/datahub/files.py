@@ -46,7 +46,6 @@ class ChangeProposal:
     """
 
     urn: str
-    entity_type: str
     aspect: str
     change_type: ChangeType
     value: Any
@@ -126,9 +125,7 @@ def _from_snapshot(wrapped: Any, system_metadata: dict[str, Any]) -> list[Change
         # An aspect newer than the SDK gets the name DataHub's convention gives it.
         short = record.rpartition(".")[2]
         name = schemas.aspect_of_record(record) or short[:1].lower() + short[1:]
-        proposals.append(
-            ChangeProposal(urn, urns.entity_type(urn), name, ChangeType.UPSERT, value, system_metadata)
-        )
+        proposals.append(ChangeProposal(urn, name, ChangeType.UPSERT, value, system_metadata))
     return proposals
 
 
@@ -146,7 +143,7 @@ def _from_proposal(record: dict[str, Any], system_metadata: dict[str, Any]) -> C
         value = _payload(record.get("aspect"), f"{name} of {urn}")
         if not isinstance(value, dict | list if change is ChangeType.PATCH else dict):
             raise RecordError(f"{name} of {urn} is not a JSON object")
-    return ChangeProposal(urn, urns.entity_type(urn), name, change, value, system_metadata)
+    return ChangeProposal(urn, name, change, value, system_metadata)
 
 
 def _payload(aspect: Any, what: str) -> Any:
@@ -195,7 +192,7 @@ def _apply(entities: dict[str, dict[str, Any]], proposal: ChangeProposal) -> Non
     held = entities.get(urn, {})
     match proposal.change_type:
         case ChangeType.DELETE:
-            if not name or name in schemas.aspect_names(proposal.entity_type)[:1]:
+            if not name or name in schemas.aspect_names(urns.entity_type(urn))[:1]:
                 entities.pop(urn, None)
             else:
                 held.pop(name, None)

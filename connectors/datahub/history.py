@@ -17,9 +17,8 @@ from analysis.incidents.backlog import Backlog, OldChange, OldIncident
 from analysis.recall.periods import from_millis
 from analysis.wording import count, shortened
 from connectors.datahub.client import DataHub
-from connectors.datahub.errors import DataHubError, NoSuchRouteError, UnauthorizedError, UnavailableError
-from connectors.datahub.replay import replay
-from connectors.datahub.versions import RETAINED, read_versions
+from connectors.datahub.replay import RETAINED, read_versions, replay
+from connectors.datahub.transport import DataHubError, NoSuchRouteError, UnauthorizedError, UnavailableError
 
 MOST_CHANGES = 5000
 MOST_INCIDENTS = 5000

@@ -57,7 +57,7 @@ def _signed_in(aspect: Aspect, step: AddTag) -> Json | None:
 
 
 def _is_still_ours(versions: Sequence[Json], step: AddTag, sent: Sequence[PastWrite]) -> bool:
-    """Whether the tag has stayed in place since our last write of it. `versions` are newest first."""
+    """Tells whether the tag has stayed in place since we last wrote it. `versions` are newest first."""
     groups = groupby(versions, lambda version: bool(associations(version, step)))
     stays = [list(group) for is_tagged, group in groups if is_tagged]
     latest, last_write = stays[0] if stays else [], sent[-1]

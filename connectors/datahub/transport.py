@@ -10,19 +10,11 @@ from typing import Any
 import requests
 from urllib3.exceptions import ReadTimeoutError
 
+from analysis.errors import HeadwaterError
 from analysis.wording import shortened
 from connectors.datahub import wire
 from connectors.datahub.cooldown import Cooldowns, retry_after
 from connectors.datahub.deadline import DeadlineAdapter
-from connectors.datahub.errors import (
-    ConflictError,
-    DataHubError,
-    ForbiddenError,
-    NoSuchRouteError,
-    UnauthorizedError,
-    UnavailableError,
-    UnreachableError,
-)
 from connectors.datahub.release import DOCUMENTS_SINCE, dotted
 
 _READ_ATTEMPTS = 3
@@ -31,6 +23,38 @@ _READ_ATTEMPTS = 3
 SHORT_WAIT_SECONDS, LONG_WAIT_SECONDS = 30.0, 120.0
 # With a 5xx, Retry-After is only a guess at when the server is back, often a proxy's fixed one.
 _LONGEST_OUTAGE_WAIT_SECONDS = 300.0
+
+
+class DataHubError(HeadwaterError):
+    """DataHub refused, and will again unless something is put right."""
+
+
+class UnauthorizedError(DataHubError):
+    """The token is missing, wrong or expired, so nothing else will work either."""
+
+
+class ForbiddenError(DataHubError):
+    """The token is valid, but lacks a privilege."""
+
+
+class NoSuchRouteError(DataHubError):
+    """What answered is not DataHub, or is one that lacks this part of the API."""
+
+
+class ConflictError(DataHubError):
+    """Someone else wrote the aspect first."""
+
+
+class UnavailableError(DataHubError):
+    """No usable answer. A write may have landed all the same."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class UnreachableError(UnavailableError):
+    """No connection, or no whole reply in time."""
 
 
 @dataclass(frozen=True)

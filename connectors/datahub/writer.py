@@ -26,9 +26,9 @@ from analysis.findings.undo import PastWrite, alike, is_alike, layers, target
 from connectors.datahub import tags
 from connectors.datahub.client import DataHub
 from connectors.datahub.edits import Approval, AspectEdit, edit_for, mark_for
-from connectors.datahub.errors import ConflictError, DataHubError, UnavailableError
 from connectors.datahub.schemas import validate_aspect
 from connectors.datahub.tags import Aspect
+from connectors.datahub.transport import ConflictError, DataHubError, UnavailableError
 from connectors.datahub.wire import Json
 
 _ATTEMPTS = 5

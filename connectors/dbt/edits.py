@@ -1,7 +1,6 @@
 """Turns two manifests into the assets that an edit touches, as they were and as they will be."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
@@ -10,12 +9,12 @@ from analysis.catalog.catalog import Catalog
 from analysis.changes import Change, Kind
 from analysis.errors import HeadwaterError
 from analysis.gate.overlay import Edit
+from analysis.sql.algorithms import reachable
 from analysis.sql.results import UnreadableSqlError
 from analysis.surrogates import without_lone_surrogates
-from connectors.dbt.columns import ModelColumns, stars
 from connectors.dbt.manifest import DbtManifest, DbtNode
 from connectors.dbt.placement import place
-from connectors.dbt.project import ProjectState
+from connectors.dbt.project import ModelColumns, ProjectState, stars
 from connectors.dbt.revisions import definition, is_revised, revision
 
 # Settings that change which rows a table holds while its SQL stays the same.
@@ -52,10 +51,11 @@ class _ProjectComparison:
         for urn, tables in parents.items():
             for table in tables:
                 children[table].add(urn)
-        below = _closure({*self._revised, *self._lone, *(change.urn for change in self._changes)}, children)
+        edited = {*self._revised, *self._lone, *(change.urn for change in self._changes)}
+        below = set(reachable(edited, lambda urn: children[urn]))
         # Above the edit, the catalog's schemas serve wherever it has them.
         unknown = {urn: tables for urn, tables in parents.items() if urn in below or not self._held(urn)}
-        for urn in self._in_order(_closure(below, unknown)):
+        for urn in self._in_order(set(reachable(below, lambda urn: unknown.get(urn, ())))):
             if urn in below or not self._held(urn):
                 self._describe(urn)
             else:
@@ -177,13 +177,3 @@ class _ProjectComparison:
     def _note(self, urn: str, what: str, unreadable: str = "") -> None:
         summary = f"{self._projects[1].nodes[urn].title}: {what}"
         self._changes.append(Change(urn, Kind.SQL_CHANGED, None, None, None, summary, unreadable=unreadable))
-
-
-def _closure(starts: Iterable[str], links: Mapping[str, set[str]]) -> set[str]:
-    seen = set(starts)
-    waiting = list(seen)
-    while waiting:
-        fresh = links.get(waiting.pop(), set()) - seen
-        seen |= fresh
-        waiting += fresh
-    return seen

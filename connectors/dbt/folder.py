@@ -13,7 +13,7 @@ from connectors.dbt.compiled import compiled_sql
 from connectors.dbt.manifest import DbtManifest, DbtNode, Macro, Metadata, read_manifest
 from connectors.dbt.packages import PROJECT_FILE, Package, mapping, read_yaml
 from connectors.dbt.templates import DbtRelation
-from connectors.files.sql import read_sql
+from connectors.files.text import read_sql
 
 _COMMENT = re.compile(r"\{#.*?(?:#\}|\Z)", re.DOTALL)
 _BLOCK = re.compile(r"\{%-?\s*(macro|test|materialization)\s+(\w+).*?(?:\{%-?\s*end\1\s*-?%\}|\Z)", re.DOTALL)

@@ -11,7 +11,7 @@ import yaml
 
 from analysis.errors import HeadwaterError
 from analysis.sql.results import UnreadableSqlError
-from connectors.files.sql import read_source_file
+from connectors.files.text import read_source_file
 
 PROJECT_FILE = "dbt_project.yml"
 

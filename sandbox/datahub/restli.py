@@ -119,6 +119,6 @@ def _writes(call: RouteRequest, record: Any) -> list[Write]:
         [proposal] = proposals
         if proposal.value is not None and "value" not in record["aspect"]:
             raise RequestError("aspect.value must hold JSON text; only files may use aspect.json")
-        if str(record.get("entityType")).lower() != proposal.entity_type.lower():
+        if str(record.get("entityType")).lower() != urns.entity_type(proposal.urn).lower():
             raise ValidationError(f"entityType does not match {proposal.urn}")
     return [Write.of(call.actor, proposal, headers_of(record)) for proposal in proposals]

@@ -23,15 +23,7 @@ class Write:
 
     @classmethod
     def of(cls, actor: str, proposal: ChangeProposal, headers: Mapping[str, str] | None = None) -> "Write":
-        return cls(
-            actor,
-            proposal.urn,
-            proposal.aspect,
-            proposal.change_type,
-            proposal.value,
-            proposal.system_metadata,
-            headers or {},
-        )
+        return cls(actor, **vars(proposal), headers=headers or {})
 
     def header(self, name: str) -> str | None:
         return next((text for key, text in self.headers.items() if key.lower() == name.lower()), None)
@@ -40,16 +32,25 @@ class Write:
 class RequestError(Exception):
     """A bad URN, argument or body."""
 
+    status = 400
+    heading = ""  # What OpenAPI calls a validator's refusal.
     write: Write | None = None  # The item at fault, where a validator refused one.
 
 
 class NotPermittedError(RequestError):
     """The token's policies do not allow it."""
 
+    status = 403
+
 
 class ValidationError(RequestError):
     """A value that the metadata model or a validator refuses."""
 
+    heading = "Validation Error"
+
 
 class PreconditionError(RequestError):
     """A conditional write whose condition does not hold."""
+
+    status = 412
+    heading = "Precondition Error"

@@ -8,7 +8,7 @@ import requests
 from starlette.responses import Response
 
 from connectors.datahub.client import DataHub, DataHubOptions
-from connectors.datahub.errors import ForbiddenError, NoSuchRouteError, UnavailableError
+from connectors.datahub.transport import ForbiddenError, NoSuchRouteError, UnavailableError
 from sandbox.datahub import LocalDataHub
 from sandbox.serving import serve
 

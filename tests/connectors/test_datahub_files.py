@@ -62,7 +62,7 @@ def test_a_snapshot_gives_one_proposal_for_each_aspect(saved):
         "MLModelSnapshot": {"urn": "urn:li:mlModel:(urn:li:dataPlatform:a,b,PROD)", "aspects": aspects}
     }
     known, newer = read_proposals(saved([{"proposedSnapshot": snapshot, "systemMetadata": {"runId": "r"}}]))
-    assert (known.entity_type, known.aspect) == ("mlModel", "mlModelTrainingData")
+    assert (known.urn, known.aspect) == (snapshot["MLModelSnapshot"]["urn"], "mlModelTrainingData")
     assert (newer.aspect, newer.value, newer.system_metadata) == ("newThing", {"size": 1}, {"runId": "r"})
 
 
