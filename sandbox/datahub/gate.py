@@ -23,41 +23,22 @@ _UNAUTHORIZED_PAGE = "<html><body><h2>HTTP ERROR 401 Unauthorized to perform thi
 class DataHubFault:
     path_contains: str
     status: int
-    times: int
-    skip: int
-    after_commit: bool
-    retry_after: float | str | None
-    method: str | None
+    times: int = 1
+    skip: int = 0  # How many matching requests pass first.
+    after_commit: bool = False
+    retry_after: float | str | None = None
+    method: str | None = None
 
 
 class Gate:
+    """Admits each request. Whoever reads or changes its grants, faults or writes holds `lock`."""
+
     def __init__(self, catalog: MetadataService) -> None:
         self._catalog = catalog
-        self._lock = threading.Lock()
-        self._grants: dict[str, Grant] = {}
-        self._faults: list[DataHubFault] = []
-        self._writes: list[Write] = []
-
-    def grant(self, token: str, grant: Grant) -> None:
-        with self._lock:
-            self._grants[token] = grant
-
-    def revoke(self, token: str) -> None:
-        with self._lock:
-            # The actor is kept, so that the record names whose expired token tried to write.
-            self._grants[token].valid = False
-
-    def plan(self, fault: DataHubFault) -> None:
-        with self._lock:
-            self._faults.append(fault)
-
-    def clear_faults(self) -> None:
-        with self._lock:
-            self._faults.clear()
-
-    def writes(self) -> list[Write]:
-        with self._lock:
-            return list(self._writes)
+        self.lock = threading.Lock()
+        self.grants: dict[str, Grant] = {}
+        self.faults: list[DataHubFault] = []
+        self.writes: list[Write] = []
 
     async def read(self, request: Request, route: Reader, *, public: bool = False) -> Response:
         grant = self._grant_of(request)
@@ -78,8 +59,8 @@ class Gate:
             submission = route(await self._call(request, grant))
         except RequestError as error:
             submission, response = None, _refusal(request, error)
-        with self._lock:
-            self._writes += submission.writes if submission else [Write(grant.actor, "", "")]
+        with self.lock:
+            self.writes += submission.writes if submission else [Write(grant.actor, "", "")]
         if not grant.valid:
             return _failure(request, 401)
         try:
@@ -98,20 +79,19 @@ class Gate:
 
     async def _call(self, request: Request, grant: Grant) -> RouteRequest:
         path = {name: unquote(text) for name, text in request.path_params.items()}
-        return RouteRequest(
-            self._catalog, grant, request.method, path, request.query_params, await request.body()
-        )
+        body = await request.body()
+        return RouteRequest(self._catalog, grant, request.method, path, request.query_params, body)
 
     def _grant_of(self, request: Request) -> Grant:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        with self._lock:
-            grant = self._grants.get(token) if scheme.lower() == "bearer" else None
+        with self.lock:
+            grant = self.grants.get(token) if scheme.lower() == "bearer" else None
         return grant or Grant("", valid=False)
 
     def _fault_for(self, request: Request) -> DataHubFault | None:
         target = unquote(f"{request.url.path}?{request.url.query}")
-        with self._lock:
-            for fault in self._faults:
+        with self.lock:
+            for fault in self.faults:
                 is_meant = fault.path_contains in target and fault.method in (None, request.method)
                 if fault.times <= 0 or not is_meant:
                     continue
@@ -140,29 +120,22 @@ def _failure(request: Request, status: int, retry_after: float | str | None = No
     phrase = HTTPStatus(status).phrase
     if status == 401:
         return HTMLResponse(_UNAUTHORIZED_PAGE, 401)
-    if request.url.path.endswith("/events/poll") and status in (403, 429, 503):
-        return (
-            Response(status_code=403) if status == 403 else answer({"errorMessage": phrase}, status, headers)
-        )
-    return answer(
-        {"status": status, "message": phrase} if _is_restli(request) else {"error": phrase}, status, headers
-    )
+    is_poll = request.url.path.endswith("/events/poll")
+    if is_poll and status == 403:
+        return Response(status_code=403)
+    if is_poll and status in (429, 503):
+        return answer({"errorMessage": phrase}, status, headers)
+    body = {"status": status, "message": phrase} if _is_restli(request) else {"error": phrase}
+    return answer(body, status, headers)
 
 
 def _refusal(request: Request, error: RequestError) -> Response:
-    if isinstance(error, NotPermittedError):
-        status, heading = 403, ""
-    elif isinstance(error, PreconditionError):
-        status, heading = 412, "Precondition Error"
-    elif isinstance(error, ValidationError):
-        status, heading = 422 if _is_restli(request) else 400, "Validation Error"
-    else:
-        status, heading = 400, ""
     if _is_restli(request):
+        status = 422 if isinstance(error, ValidationError) else error.status
         return answer({"status": status, "message": str(error)}, status)
-    return answer(
-        {"error": heading, "message": _as_java_prints(error)} if heading else {"error": str(error)}, status
-    )
+    if error.heading:
+        return answer({"error": error.heading, "message": _as_java_prints(error)}, error.status)
+    return answer({"error": str(error)}, error.status)
 
 
 def _as_java_prints(error: RequestError) -> str:

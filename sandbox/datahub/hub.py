@@ -35,7 +35,8 @@ class LocalDataHub:
     @property
     def writes(self) -> list[Write]:
         """List every write received over HTTP, accepted or not. An unreadable one has an empty URN."""
-        return self._gate.writes()
+        with self._gate.lock:
+            return list(self._gate.writes)
 
     @property
     def failed_in_queue(self) -> list[str]:
@@ -52,10 +53,13 @@ class LocalDataHub:
         """Accept a token. It gets the documented policy by default, or Admin for the root user."""
         if policies is None:
             policies = READER if read_only else ADMIN if actor_urn == _ADMIN else DOCUMENTED
-        self._gate.grant(token, Grant(actor_urn, policies))
+        with self._gate.lock:
+            self._gate.grants[token] = Grant(actor_urn, policies)
 
     def revoke_token(self, token: str) -> None:
-        self._gate.revoke(token)
+        with self._gate.lock:
+            # The actor is kept, so that the record names whose expired token tried to write.
+            self._gate.grants[token].valid = False
 
     def load(self, paths: Sequence[Path], *, actor: str = _ADMIN, restamp: bool = False) -> list[str]:
         """Ingest metadata files in order, and return one line for each record that was refused.
@@ -82,22 +86,14 @@ class LocalDataHub:
         """Apply queued writes, and bring the index, siblings and incident summaries up to date."""
         self._catalog.settle()
 
-    def fail(
-        self,
-        path_contains: str,
-        status: int,
-        *,
-        times: int = 1,
-        skip: int = 0,
-        after_commit: bool = False,
-        retry_after: float | str | None = None,
-        method: str | None = None,
-    ) -> None:
-        """Answer `status` to requests whose decoded path and query hold the text, once `skip` have passed."""
-        self._gate.plan(DataHubFault(path_contains, status, times, skip, after_commit, retry_after, method))
+    def fail(self, path_contains: str, status: int, **options: Any) -> None:
+        """Answer `status` to requests whose decoded path and query hold the text. See `DataHubFault`."""
+        with self._gate.lock:
+            self._gate.faults.append(DataHubFault(path_contains, status, **options))
 
     def clear_faults(self) -> None:
-        self._gate.clear_faults()
+        with self._gate.lock:
+            self._gate.faults.clear()
 
 
 def _restamped(write: Write) -> Write:

@@ -36,9 +36,8 @@ def write_aspect(call: RouteRequest) -> Submission:
         change = ChangeType.CREATE if call.flag("createIfNotExists", True) else ChangeType.UPSERT
     writes = [_write(call, urn, aspect_named(urn, call.path["aspect"]), change, envelope)]
     queued = call.flag("async")
-    return Submission(
-        writes, queued, lambda: answer(_written(call, writes, queued)[0], 202 if queued else 200)
-    )
+    status = 202 if queued else 200
+    return Submission(writes, queued, lambda: answer(_written(call, writes, queued)[0], status))
 
 
 def delete(call: RouteRequest) -> Submission:

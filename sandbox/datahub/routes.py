@@ -1,6 +1,7 @@
 """Which path leads to which route."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -21,16 +22,10 @@ _ENTITIES = "/openapi/v3/entity"
 
 def build_app(gate: Gate, switches: Switches) -> Starlette:
     def reads(method: str, path: str, route: Reader, *, public: bool = False) -> Route:
-        async def endpoint(request: Request) -> Response:
-            return await gate.read(request, route, public=public)
-
-        return Route(path, endpoint, methods=[method])
+        return Route(path, partial(gate.read, route=route, public=public), methods=[method])
 
     def writes(methods: str, path: str, route: Writer) -> Route:
-        async def endpoint(request: Request) -> Response:
-            return await gate.write(request, route)
-
-        return Route(path, endpoint, methods=methods.split())
+        return Route(path, partial(gate.write, route=route), methods=methods.split())
 
     async def config(request: Request) -> Response:
         return await gate.read(request, restli.config, public=switches.open_config)

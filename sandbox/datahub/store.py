@@ -101,12 +101,10 @@ class Transaction:
             versions = (*versions[:-1], replace(before, system_metadata=before.system_metadata | observed))
         else:
             stamp = {"time": now, "actor": committed_by}
-            after = AspectVersion(
-                value, {**given, **observed, **_next_version(before, write.actor, now)}, stamp
-            )
-            self._changes.append(
-                ChangeLogEntry(write.urn, write.aspect, ChangeType.UPSERT, before, after, stamp)
-            )
+            metadata = {**given, **observed, **_next_version(before, write.actor, now)}
+            after = AspectVersion(value, metadata, stamp)
+            entry = ChangeLogEntry(write.urn, write.aspect, ChangeType.UPSERT, before, after, stamp)
+            self._changes.append(entry)
             if schemas.is_timeseries(write.aspect):
                 return
             versions = (*versions, after)[-RETAINED_VERSIONS:]

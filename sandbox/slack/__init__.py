@@ -15,8 +15,8 @@ from sandbox.slack.directory import (
     OTHER_CHANNEL,
     SECOND_APPROVER,
 )
-from sandbox.slack.errors import NotPossible
 from sandbox.slack.local import LocalSlack
+from sandbox.slack.workspace import NotPossible
 
 __all__ = [
     "APPROVER",

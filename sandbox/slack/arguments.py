@@ -1,11 +1,22 @@
-"""The arguments of a Web API call, read alike from a form and from JSON."""
+"""The arguments of a Web API call, read alike from a form and from JSON, and its refusal."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from sandbox.slack.directory import Json
-from sandbox.slack.errors import Refusal
+
+
+@dataclass(eq=False)
+class Refusal(Exception):
+    """A Web API error under Slack's name for it."""
+
+    error: str
+    messages: Sequence[str] = ()
+    status: int = 200
+    retry_after: int | None = None
+    fields: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -43,6 +54,5 @@ class Arguments:
 
     def need_scope(self, scope: str) -> None:
         if scope not in self.scopes:
-            raise Refusal(
-                "missing_scope", fields={"needed": scope, "provided": ",".join(sorted(self.scopes))}
-            )
+            provided = ",".join(sorted(self.scopes))
+            raise Refusal("missing_scope", fields={"needed": scope, "provided": provided})

@@ -3,11 +3,10 @@
 import json
 import re
 
-from sandbox.slack.arguments import Arguments
+from sandbox.slack.arguments import Arguments, Refusal
 from sandbox.slack.blockkit import BLOCKS_TOO_LONG, check_blocks, check_view, with_ids
 from sandbox.slack.conversations import joined, known
 from sandbox.slack.directory import BOT_USER, PEOPLE, Json, dm
-from sandbox.slack.errors import Refusal
 from sandbox.slack.files import unusable_images
 from sandbox.slack.markup import link_names
 from sandbox.slack.shapes import units

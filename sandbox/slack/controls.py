@@ -7,8 +7,8 @@ from typing import Any
 from sandbox.slack.blockkit import controls_of
 from sandbox.slack.directory import Json
 from sandbox.slack.elements import DATE, options_of
-from sandbox.slack.errors import NotPossible
 from sandbox.slack.shapes import units
+from sandbox.slack.workspace import NotPossible
 
 TYPED_CHARACTERS = 3000
 

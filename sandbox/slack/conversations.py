@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-from sandbox.slack.arguments import Arguments
+from sandbox.slack.arguments import Arguments, Refusal
 from sandbox.slack.directory import (
     BOT,
     BOT_USER,
@@ -18,7 +18,6 @@ from sandbox.slack.directory import (
     User,
     dm,
 )
-from sandbox.slack.errors import Refusal
 from sandbox.slack.workspace import Workspace
 
 RESTRICTED_PAGE = 15
@@ -68,12 +67,10 @@ def _within(messages: list[Json], args: Arguments) -> list[Json]:
 
 def _messages(workspace: Workspace, messages: list[Json], args: Arguments) -> Json:
     if not args.flag("include_all_metadata"):
-        messages = [
-            item | {"metadata": {"event_type": item["metadata"]["event_type"]}}
-            if "metadata" in item
-            else item
-            for item in messages
-        ]
+        messages = [dict(message) for message in messages]
+        for message in messages:
+            if "metadata" in message:
+                message["metadata"] = {"event_type": message["metadata"]["event_type"]}
     return _page("messages", messages, "ts", args, RESTRICTED_PAGE if workspace.restricted_history else 999)
 
 

@@ -14,9 +14,9 @@ from http.client import HTTPConnection, HTTPException
 from urllib.parse import urlencode, urlsplit
 
 from sandbox.slack.directory import Json
-from sandbox.slack.errors import NotPossible
-from sandbox.slack.loopback import LOOPBACK_NAMES
+from sandbox.slack.guards import LOOPBACK_NAMES
 from sandbox.slack.sockets import Sockets
+from sandbox.slack.workspace import NotPossible
 
 ACK_SECONDS = 3.0
 RETRY_DELAYS = (0.0, 60.0, 300.0)

@@ -3,10 +3,9 @@
 import mimetypes
 from urllib.parse import quote
 
-from sandbox.slack.arguments import Arguments
+from sandbox.slack.arguments import Arguments, Refusal
 from sandbox.slack.conversations import joined
 from sandbox.slack.directory import BOT_USER, Json
-from sandbox.slack.errors import Refusal
 from sandbox.slack.shapes import complaint, objects
 from sandbox.slack.workspace import FROM_BOT, UploadedFile, Workspace, new_id
 

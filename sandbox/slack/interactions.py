@@ -7,13 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sandbox.slack import chat, controls
-from sandbox.slack.arguments import Arguments
+from sandbox.slack.arguments import Arguments, Refusal
 from sandbox.slack.delivery import Ack, Delivery, EnvelopeType
-from sandbox.slack.directory import APP, BOT_USER, PARTNER_TEAM, TEAM, TEAM_DOMAIN, Json, User, dm
-from sandbox.slack.errors import NotPossible, Refusal
-from sandbox.slack.markup import as_delivered, escape
+from sandbox.slack.directory import APP, BOT_USER, CHANNEL, PARTNER_TEAM, TEAM, TEAM_DOMAIN, Json, User, dm
+from sandbox.slack.markup import as_delivered
 from sandbox.slack.views import settle_submission
-from sandbox.slack.workspace import Workspace, is_reply, new_id
+from sandbox.slack.workspace import NotPossible, Workspace, is_reply, new_id
 
 
 def _interaction(kind: str, who: User) -> Json:
@@ -31,7 +30,7 @@ def _unusable(ack: Ack, refusal: Refusal) -> Ack:
     return Ack(False, ack.body, "; ".join([refusal.error, *refusal.messages]))
 
 
-@dataclass
+@dataclass(eq=False)
 class Interactions:
     """Sends people's actions to the app, never holding the lock that the app's API calls need."""
 
@@ -39,21 +38,22 @@ class Interactions:
     delivery: Delivery
     scopes: frozenset[str]
     command_name: str
-    should_escape: bool
 
     def click(
         self,
         user: str,
         surface: Json,
         label: str,
-        option: Any,
-        block_id: str | None,
-        entered: Mapping[str, Any],
+        *,
+        option: Any = None,
+        block_id: str | None = None,
+        entered: Mapping[str, Any] | None = None,
     ) -> Ack:
+        """Use the first control with this label or action id in a message or view, confirming if asked."""
         blocks = surface.get("blocks", [])
         block, control, offered = controls.find(blocks, label, block_id)
         action = controls.action(block, control, offered if option is None else option)
-        state = controls.state(blocks, entered)
+        state = controls.state(blocks, entered or {})
         if leaf := state["values"].get(block["block_id"], {}).get(control["action_id"]):
             leaf |= {key: action[key] for key in leaf}
         payload = _interaction("block_actions", self.workspace.person(user))
@@ -96,7 +96,9 @@ class Interactions:
             raise NotPossible(f"{name} has no modal open.")
         return deepcopy(self.workspace.modals[user][-1])
 
-    def submit(self, user: str, entered: Mapping[str, Any]) -> Ack:
+    def submit(self, user: str, entered: Mapping[str, Any] | None = None) -> Ack:
+        """Fill in the top modal by block id and submit it. With a required input empty, nothing is sent."""
+        entered = entered or {}
         with self.workspace.lock:
             view = self._top_modal(user)
             trigger_id = self.workspace.issue_trigger(user, is_from_modal=True)
@@ -118,7 +120,8 @@ class Interactions:
                 return _unusable(ack, refusal)
         return ack
 
-    def close(self, user: str, *, everything: bool) -> Ack:
+    def close(self, user: str, *, everything: bool = False) -> Ack:
+        """Press the top modal's close button, or close `everything` in its stack."""
         with self.workspace.lock:
             view = self._top_modal(user)
             cleared = everything or view.get("clear_on_close", False)
@@ -128,7 +131,8 @@ class Interactions:
         payload = _interaction("view_closed", self.workspace.person(user))
         return self.delivery.send(EnvelopeType.INTERACTION, payload | {"view": view, "is_cleared": cleared})
 
-    def command(self, user: str, text: str, channel: str, thread_ts: str | None) -> Ack:
+    def command(self, user: str, text: str, channel: str = CHANNEL, thread_ts: str | None = None) -> Ack:
+        """Run the slash command; `text` is what follows its name."""
         who, conversation = self.workspace.person(user), self.workspace.channel_of(user, channel)
         if thread_ts:
             return Ack(False, error="not_supported_in_threads")
@@ -137,7 +141,7 @@ class Interactions:
         with self.workspace.lock:
             payload = {
                 "command": self.command_name,
-                "text": as_delivered(text.strip()) if self.should_escape else escape(text.strip()),
+                "text": as_delivered(text.strip()),
                 "user_id": who.id,
                 "user_name": who.handle,
                 "team_id": TEAM,
@@ -162,8 +166,15 @@ class Interactions:
         return ack
 
     def say(
-        self, user: str, text: str, channel: str, thread_ts: str | None, deliveries: int
+        self, user: str, text: str, channel: str = CHANNEL, thread_ts: str | None = None, deliveries: int = 1
+    ) -> Json:
+        """Post typed text. The app hears of it, `deliveries` times, if it is a mention or a DM."""
+        return self.say_and_wait(user, text, channel, thread_ts, deliveries)[0]
+
+    def say_and_wait(
+        self, user: str, text: str, channel: str, thread_ts: str | None = None, deliveries: int = 1
     ) -> tuple[Json, Ack]:
+        """Post as `say` does, and also return the app's answer to the last delivery."""
         who, conversation = self.workspace.person(user), self.workspace.channel_of(user, channel)
         if not text.strip():
             raise NotPossible("A message needs some text.")

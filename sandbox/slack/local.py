@@ -1,36 +1,33 @@
 """`LocalSlack`: assembles the server, and lets a test or a demo act in it from any thread."""
 
 import secrets
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any
 
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.routing import WebSocketRoute
 from starlette.types import ASGIApp
 
-from sandbox.slack.delivery import ACK_SECONDS, RETRY_DELAYS, Ack, Delivery
+from sandbox.slack.arguments import Refusal
+from sandbox.slack.delivery import ACK_SECONDS, RETRY_DELAYS, Delivery
 from sandbox.slack.directory import BOT_USER, CHANNEL, CHANNELS, PARTNER_TEAM, SIBLING_TEAM, Json, User, dm
-from sandbox.slack.errors import NotPossible, Refusal
+from sandbox.slack.guards import LoginMiddleware, LoopbackOnly
 from sandbox.slack.interactions import Interactions
-from sandbox.slack.login import LoginMiddleware
-from sandbox.slack.loopback import LoopbackOnly
 from sandbox.slack.page import Page
 from sandbox.slack.sockets import Sockets
 from sandbox.slack.webapi import Call, SlackFault, WebApi
-from sandbox.slack.workspace import UploadedFile, Workspace
+from sandbox.slack.workspace import NotPossible, UploadedFile, Workspace
 
 
-class LocalSlack:
+class LocalSlack(Interactions):
     """One workspace with one app installed. Serve `app`; the SDK's `base_url` is its address plus `/api/`.
 
-    `should_escape` is the slash command's manifest setting. `restricted_history` applies the limits that
-    Slack sets for apps sold outside its Marketplace. An upload is refused in image blocks for
-    `file_processing_seconds`. With `login`, the page opens only at the address that `page_url` gives.
-    Messages and views are returned as copies, so they stay as they were when read.
+    `restricted_history` applies the limits that Slack sets for apps sold outside its Marketplace. An upload
+    is refused in image blocks for `file_processing_seconds`. With `login`, the page opens only at the address
+    that `page_url` gives. Messages and views are returned as copies, so they stay as they were when read.
     """
 
     bot_user_id = BOT_USER
@@ -42,25 +39,21 @@ class LocalSlack:
         scopes: Iterable[str] | None = None,
         command: str = "/headwater",
         *,
-        should_escape: bool = True,
         ack_seconds: float = ACK_SECONDS,
         retry_delays: Sequence[float] = RETRY_DELAYS,
         restricted_history: bool = False,
         file_processing_seconds: float = 0,
-        externally_shared: Iterable[str] = (),
         login: bool = False,
     ) -> None:
-        workspace = self._workspace = Workspace(
-            restricted_history, file_processing_seconds, externally_shared
-        )
+        workspace = Workspace(restricted_history, file_processing_seconds)
         self._sockets = Sockets()
-        self._delivery = Delivery(self._sockets, ack_seconds, retry_delays)
         self._api = WebApi(workspace, self._sockets, scopes, rate_limits)
-        self._people = Interactions(workspace, self._delivery, self._api.scopes, command, should_escape)
-        page = Page(workspace, self._people, panel, lambda: self.connected or bool(self.request_url))
+        delivery = Delivery(self._sockets, ack_seconds, retry_delays)
+        super().__init__(workspace, delivery, self._api.scopes, command)
+        page = Page(self, panel, lambda: self.connected or bool(self.request_url))
         self.bot_token = self._api.bot_token
         self.app_token = self._api.app_token
-        self.signing_secret = self._delivery.signing_secret
+        self.signing_secret = self.delivery.signing_secret
         self._page_token = secrets.token_urlsafe(24) if login else ""
         guards = [Middleware(LoginMiddleware, self._page_token)] if login else []
         self.app = Starlette(
@@ -71,9 +64,9 @@ class LocalSlack:
 
     @asynccontextmanager
     async def _lifespan(self, _app: Starlette) -> AsyncIterator[None]:
-        self._delivery.stopped.clear()
+        self.delivery.stopped.clear()
         yield
-        self._delivery.stopped.set()
+        self.delivery.stopped.set()
 
     def page_url(self, served_at: str) -> str:
         """Return the address for a person to open."""
@@ -82,11 +75,11 @@ class LocalSlack:
     @property
     def request_url(self) -> str | None:
         """Return where payloads are posted. While it is None they go by Socket Mode."""
-        return self._delivery.request_url
+        return self.delivery.request_url
 
     @request_url.setter
     def request_url(self, url: str | None) -> None:
-        self._delivery.aim(url)
+        self.delivery.aim(url)
 
     @property
     def connected(self) -> bool:
@@ -95,24 +88,22 @@ class LocalSlack:
     @property
     def pings(self) -> list[str]:
         """List whom the app has pinged: ids, "@here", "@channel", "@everyone". Edits add only new ones."""
-        with self._workspace.lock:
-            return list(self._workspace.pings)
+        with self.workspace.lock:
+            return list(self.workspace.pings)
 
     @property
     def calls(self) -> list[Call]:
         """Return every Web API call so far. A post to a response URL is listed as "response_url"."""
-        with self._workspace.lock:
+        with self.workspace.lock:
             return list(self._api.calls)
 
     @property
     def files(self) -> list[UploadedFile]:
-        with self._workspace.lock:
-            return [
-                deepcopy(file) for file in self._workspace.files.values() if file.completed_at is not None
-            ]
+        with self.workspace.lock:
+            return [deepcopy(file) for file in self.workspace.files.values() if file.completed_at is not None]
 
     def dm(self, user: str) -> str:
-        return dm(self._workspace.person(user).id)
+        return dm(self.workspace.person(user).id)
 
     def messages(self, channel: str = CHANNEL, thread_ts: str | None = None, since: str = "") -> list[Json]:
         """Return a conversation's top-level messages or a thread's replies, oldest first.
@@ -121,8 +112,8 @@ class LocalSlack:
         """
         if channel not in CHANNELS:
             raise NotPossible(f"There is no conversation {channel!r}. For a person's DM, pass dm(user).")
-        with self._workspace.lock:
-            space = self._workspace
+        with self.workspace.lock:
+            space = self.workspace
             found = space.replies(channel, thread_ts) if thread_ts else space.top_level(channel)
             return [
                 deepcopy(message) | {"channel": channel}
@@ -131,54 +122,23 @@ class LocalSlack:
             ]
 
     def ephemerals(self, user: str) -> list[Json]:
-        with self._workspace.lock:
+        with self.workspace.lock:
             found = [
                 deepcopy(message) | {"channel": channel}
-                for channel, timeline in self._workspace.timelines.items()
+                for channel, timeline in self.workspace.timelines.items()
                 for message in timeline
                 if message.get("visible_to") == user
             ]
         return sorted(found, key=lambda message: message["ts"])
 
     def modal(self, user: str) -> Json | None:
-        with self._workspace.lock:
-            stack = self._workspace.modals[user]
+        with self.workspace.lock:
+            stack = self.workspace.modals[user]
             return deepcopy(stack[-1]) if stack else None
 
     def home(self, user: str) -> Json | None:
-        with self._workspace.lock:
-            return deepcopy(self._workspace.homes.get(user))
-
-    def click(
-        self, user: str, message_or_view: Json, label: str, *, option: Any = None, block_id: str | None = None
-    ) -> Ack:
-        """Use the first control with this label or action id in the copy given, confirming if asked."""
-        return self._people.click(user, message_or_view, label, option, block_id, {})
-
-    def submit(self, user: str, values: Mapping[str, Any] | None = None) -> Ack:
-        """Fill in the top modal by block id and submit it. With a required input empty, nothing is sent."""
-        return self._people.submit(user, values or {})
-
-    def close(self, user: str) -> Ack:
-        """Press the top modal's close button."""
-        return self._people.close(user, everything=False)
-
-    def open_home(self, user: str) -> Ack:
-        return self._people.open_home(user)
-
-    def command(self, user: str, text: str, channel: str = CHANNEL, thread_ts: str | None = None) -> Ack:
-        """Run the slash command; `text` is what follows its name."""
-        return self._people.command(user, text, channel, thread_ts)
-
-    def say(
-        self, user: str, text: str, channel: str = CHANNEL, thread_ts: str | None = None, deliveries: int = 1
-    ) -> Json:
-        """Post typed text. The app hears of it, `deliveries` times, if it is a mention or a DM."""
-        return self._people.say(user, text, channel, thread_ts, deliveries)[0]
-
-    def say_and_wait(self, user: str, text: str, channel: str, deliveries: int = 1) -> tuple[Json, Ack]:
-        """Post as `say` does, and also return the app's answer to the last delivery."""
-        return self._people.say(user, text, channel, None, deliveries)
+        with self.workspace.lock:
+            return deepcopy(self.workspace.homes.get(user))
 
     def fail(
         self,
@@ -194,21 +154,21 @@ class LocalSlack:
         if status == 429 and retry_after is None:
             retry_after = 1
         fault = SlackFault(Refusal(error, status=status, retry_after=retry_after), after_commit)
-        with self._workspace.lock:
+        with self.workspace.lock:
             self._api.plan(method, fault, times)
 
     def deactivate(self, user: str) -> None:
         """Have the directory list the person as deleted from now on."""
-        with self._workspace.lock:
-            self._workspace.deactivated.add(self._workspace.person(user).id)
+        with self.workspace.lock:
+            self.workspace.deactivated.add(self.workspace.person(user).id)
 
     def set_group(self, group_id: str, members: Iterable[str]) -> None:
         """Replace the members of a user group."""
-        people = [self._workspace.person(user) for user in dict.fromkeys(members)]
+        people = [self.workspace.person(user) for user in dict.fromkeys(members)]
         if any(who.team == PARTNER_TEAM for who in people):
             raise NotPossible("An external person cannot be in a user group.")
-        with self._workspace.lock:
-            groups = self._workspace.groups
+        with self.workspace.lock:
+            groups = self.workspace.groups
             if group_id not in groups:
                 raise NotPossible(f"There is no user group {group_id!r}. Choose one of {', '.join(groups)}.")
             groups[group_id] = replace(groups[group_id], members=tuple(who.id for who in people))
@@ -217,36 +177,36 @@ class LocalSlack:
         """Start or stop sharing a channel with another organisation. Its members stay as they are."""
         if channel not in CHANNELS or CHANNELS[channel].is_im:
             raise NotPossible(f"There is no channel {channel!r}.")
-        with self._workspace.lock:
+        with self.workspace.lock:
             if shared:
-                self._workspace.externally_shared.add(channel)
+                self.workspace.externally_shared.add(channel)
             else:
-                self._workspace.externally_shared.discard(channel)
+                self.workspace.externally_shared.discard(channel)
 
     def make_private(self, channel: str, members: Iterable[str]) -> None:
         """Make a channel private, with just these members. The bot is one only if it is listed."""
-        with self._workspace.lock:
-            channels = self._workspace.channels
+        with self.workspace.lock:
+            channels = self.workspace.channels
             channels[channel] = replace(channels[channel], is_private=True, members=frozenset(members))
 
     def move_to_sibling_workspace(self, user: str) -> None:
         """Put the workspace in an Enterprise Grid organisation, and the person in another one of it."""
-        with self._workspace.lock:
-            self._workspace.is_in_grid = True
-            self._workspace.users[user] = replace(self._workspace.person(user), team=SIBLING_TEAM)
+        with self.workspace.lock:
+            self.workspace.is_in_grid = True
+            self.workspace.users[user] = replace(self.workspace.person(user), team=SIBLING_TEAM)
 
     def add_accounts(self, number: int) -> None:
         """Fill the directory with members who never act. They are listed before the others."""
         added = {f"U1{n:07d}": User(f"U1{n:07d}", f"member{n}", f"Member {n}") for n in range(number)}
-        with self._workspace.lock:
-            self._workspace.users = added | self._workspace.users
+        with self.workspace.lock:
+            self.workspace.users = added | self.workspace.users
 
     def delete(self, message: Json) -> None:
         """Remove a message, as an admin or a retention policy does. The app is not told."""
-        with self._workspace.lock:
-            if not (stored := self._workspace.find(message["channel"], message["ts"])):
+        with self.workspace.lock:
+            if not (stored := self.workspace.find(message["channel"], message["ts"])):
                 raise NotPossible("That message is gone already.")
-            self._workspace.remove(message["channel"], stored)
+            self.workspace.remove(message["channel"], stored)
 
     def disconnect(self, reason: str = "refresh_requested") -> None:
         """Tell every open socket to go. `connected` is false until the app opens another."""
@@ -254,5 +214,5 @@ class LocalSlack:
 
     def advance(self, seconds: float) -> None:
         """Age triggers, response URLs, uploads and rate limits without waiting."""
-        with self._workspace.lock:
-            self._workspace.clock_offset += seconds
+        with self.workspace.lock:
+            self.workspace.clock_offset += seconds

@@ -33,15 +33,11 @@ _TYPED = re.compile(
 _LIVE = re.compile(r"<(?:@([UW][A-Z0-9]+)|!subteam\^(S[A-Z0-9]+)|!(here|channel|everyone))(?:\|[^<>]*)?>")
 
 
-def escape(text: str) -> str:
-    return html.escape(text, quote=False)
-
-
 def as_delivered(typed: str) -> str:
     """Return typed text as an app receives it, with entities, mention tokens and links."""
 
     def rewrite(match: re.Match[str]) -> str:
-        word = escape(match[0])
+        word = html.escape(match[0], quote=False)
         match match.lastgroup:
             case "url":
                 return f"<{word}>"

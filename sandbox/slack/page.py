@@ -17,21 +17,18 @@ from starlette.types import ASGIApp
 from sandbox.slack.controls import holder
 from sandbox.slack.delivery import Ack
 from sandbox.slack.directory import APPROVER, BOT_USER, PEOPLE, TEAM_NAME, USERS, Json
-from sandbox.slack.errors import NotPossible
 from sandbox.slack.files import image_type
 from sandbox.slack.interactions import Interactions
 from sandbox.slack.webapi import json_response
-from sandbox.slack.workspace import Workspace
+from sandbox.slack.workspace import NotPossible
 
 STATIC = Path(__file__).with_name("static")
 _POLICY = "default-src 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 
 class Page:
-    def __init__(
-        self, workspace: Workspace, people: Interactions, panel: ASGIApp | None, reachable: Callable[[], bool]
-    ) -> None:
-        self._workspace = workspace
+    def __init__(self, people: Interactions, panel: ASGIApp | None, reachable: Callable[[], bool]) -> None:
+        self._workspace = people.workspace
         self._people = people
         self._has_panel = panel is not None
         self._reachable = reachable
@@ -122,7 +119,9 @@ class Page:
             }:
                 target = self._surface(user, surface)
                 block_id = holder(target.get("blocks", []), block_id, action_id, action.get("value"))
-                return self._people.click(user, target, action_id, action.get("option"), block_id, values)
+                return self._people.click(
+                    user, target, action_id, option=action.get("option"), block_id=block_id, entered=values
+                )
             case {"do": "submit", "user": str(user), "values": dict(values)}:
                 return self._people.submit(user, values)
             case {"do": "close", "user": str(user), "everything": bool(everything)}:
@@ -133,7 +132,7 @@ class Page:
 
     def _type(self, user: str, text: str, channel: str, thread_ts: str | None) -> Ack:
         if not text.startswith("/"):
-            return self._people.say(user, text, channel, thread_ts, 1)[1]
+            return self._people.say_and_wait(user, text, channel, thread_ts)[1]
         name, *rest = text.split(maxsplit=1)
         if name != self._people.command_name:
             return Ack(False, error="unknown_command")

@@ -44,30 +44,25 @@ def string(most: int | None = None, *, least: int = 1, pattern: str | None = Non
     return check
 
 
-def boolean(value: Any, at: str) -> Iterator[str]:
-    if not isinstance(value, bool):
-        yield complaint("must provide a boolean", at)
+def _satisfying(is_valid: Callable[[Any], bool], message: str) -> Shape:
+    def check(value: Any, at: str) -> Iterator[str]:
+        if not is_valid(value):
+            yield complaint(message, at)
+
+    return check
 
 
-def number(value: Any, at: str) -> Iterator[str]:
-    if type(value) not in (int, float):
-        yield complaint("must provide a number", at)
+boolean = _satisfying(lambda value: isinstance(value, bool), "must provide a boolean")
+number = _satisfying(lambda value: type(value) in (int, float), "must provide a number")
 
 
 def integer(least: int, most: int) -> Shape:
-    def check(value: Any, at: str) -> Iterator[str]:
-        if type(value) is not int or not least <= value <= most:
-            yield complaint(f"must provide an integer from {least} to {most}", at)
-
-    return check
+    message = f"must provide an integer from {least} to {most}"
+    return _satisfying(lambda value: type(value) is int and least <= value <= most, message)
 
 
 def one_of(*allowed: str) -> Shape:
-    def check(value: Any, at: str) -> Iterator[str]:
-        if value not in allowed:
-            yield complaint(f"must be one of {', '.join(allowed)}", at)
-
-    return check
+    return _satisfying(lambda value: value in allowed, f"must be one of {', '.join(allowed)}")
 
 
 def array(item: Shape, most: int | None = None, *, least: int = 1) -> Shape:

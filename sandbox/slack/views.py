@@ -3,10 +3,9 @@
 import secrets
 from typing import Any
 
-from sandbox.slack.arguments import Arguments
+from sandbox.slack.arguments import Arguments, Refusal
 from sandbox.slack.blockkit import VIEW_TOO_LARGE, check_view, with_ids
 from sandbox.slack.directory import APP, BOT, PEOPLE, TEAM, Json
-from sandbox.slack.errors import Refusal
 from sandbox.slack.files import unusable_images
 from sandbox.slack.workspace import Trigger, Workspace, new_id
 

@@ -14,11 +14,10 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from sandbox.slack import chat, conversations, files, views
-from sandbox.slack.arguments import Arguments
+from sandbox.slack.arguments import Arguments, Refusal
 from sandbox.slack.directory import Json
-from sandbox.slack.errors import NotPossible, Refusal
 from sandbox.slack.sockets import Sockets
-from sandbox.slack.workspace import Workspace
+from sandbox.slack.workspace import NotPossible, Workspace
 
 RESPONSE_URL = "response_url"
 CONNECTIONS_OPEN = "apps.connections.open"

@@ -4,9 +4,9 @@ import secrets
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from analysis.errors import HeadwaterError
 from sandbox.slack.directory import (
     APP,
     BOT,
@@ -20,10 +20,13 @@ from sandbox.slack.directory import (
     Json,
     User,
 )
-from sandbox.slack.errors import NotPossible
 from sandbox.slack.markup import pinged_by
 
 FROM_BOT = {"user": BOT_USER, "bot_id": BOT, "app_id": APP, "team": TEAM}
+
+
+class NotPossible(HeadwaterError):
+    """Something nobody could do in Slack, such as pressing a button that is not there."""
 
 
 def new_id(prefix: str) -> str:
@@ -60,15 +63,13 @@ class ResponseUrl:
 
 
 class Workspace:
-    def __init__(
-        self, restricted_history: bool, file_processing_seconds: float, shared: Iterable[str]
-    ) -> None:
+    def __init__(self, restricted_history: bool, file_processing_seconds: float) -> None:
         self.lock = threading.RLock()
         self.origin = ""
         self.clock_offset = 0.0
         self.file_processing_seconds = file_processing_seconds
         self.restricted_history = restricted_history
-        self.externally_shared = set(shared)
+        self.externally_shared: set[str] = set()
         self.deactivated: set[str] = set()
         self.is_in_grid = False
         self.users = dict(USERS)

@@ -29,21 +29,17 @@ class Lending:
         return {"models/stg_repayments.sql": _STG_REPAYMENTS, "models/credit_features.sql": self.features}
 
     def catalog(self) -> list[Record]:
-        repayments = ("loan_id", "days_late", "recorded_at")
+        repayments = dict.fromkeys(("loan_id", "days_late", "recorded_at"), "")
+        staged = {column: f"raw_repayments.{column}" for column in repayments}
+        post_outcome = {"tags": [{"tag": "urn:li:tag:post_outcome"}]}
         applications = dict.fromkeys(("id", "previous_loan_id", "income", "decided_at"), "")
         features = {"application_id": "raw_applications.id", "income": "raw_applications.income"}
         features |= {"worst_days_late": "stg_repayments.days_late"} if self.reads_repayments else {}
         records = [
             *dbt_model("raw_applications", applications, "", TEAM, {"decided_at": "prediction_time"}),
-            *dbt_model(
-                "raw_repayments", dict.fromkeys(repayments, ""), "", TEAM, {"recorded_at": "available_at"}
-            ),
-            *entity(
-                table("raw_repayments", "dbt"), globalTags={"tags": [{"tag": "urn:li:tag:post_outcome"}]}
-            ),
-            *dbt_model(
-                "stg_repayments", {c: f"raw_repayments.{c}" for c in repayments}, _STG_REPAYMENTS, TEAM
-            ),
+            *dbt_model("raw_repayments", repayments, "", TEAM, {"recorded_at": "available_at"}),
+            *entity(table("raw_repayments", "dbt"), globalTags=post_outcome),
+            *dbt_model("stg_repayments", staged, _STG_REPAYMENTS, TEAM),
             *dbt_model("credit_features", features, self.features, TEAM),
         ]
         for number in range(1, self.versions + 1):

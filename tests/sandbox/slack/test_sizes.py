@@ -1,11 +1,11 @@
 import requests
 
-from sandbox.slack import loopback
+from sandbox.slack import guards
 
 
 def test_every_route_refuses_an_oversized_body(start, monkeypatch):
-    monkeypatch.setattr(loopback, "MAX_UPLOAD_BYTES", 2 * loopback.MAX_BODY_BYTES)
-    url, large = start().url, b"x" * (loopback.MAX_BODY_BYTES + 1)
+    monkeypatch.setattr(guards, "MAX_UPLOAD_BYTES", 2 * guards.MAX_BODY_BYTES)
+    url, large = start().url, b"x" * (guards.MAX_BODY_BYTES + 1)
 
     def status(path, body):
         return requests.post(url + path, body, timeout=10).status_code

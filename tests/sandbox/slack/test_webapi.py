@@ -157,8 +157,8 @@ def test_an_upload_is_shared_in_a_thread_or_kept_for_an_image_block(start):
     assert rig.refusal(show, file=table)["error"] == "invalid_blocks"
 
 
-def test_people_and_channels_can_be_looked_up(start):
-    rig = start(externally_shared=[CHANNEL])
+def test_people_and_channels_can_be_looked_up(rig):
+    rig.slack.share(CHANNEL)
     assert rig.client.users_lookupByEmail(email="oncall@example.com")["user"]["id"] == APPROVER
     assert (
         rig.refusal(rig.client.users_lookupByEmail, email="partner@example.com")["error"] == "users_not_found"
