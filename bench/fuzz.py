@@ -73,7 +73,7 @@ def urn(data: bytes) -> None:
 
 
 def patch(data: bytes) -> None:
-    """Bytes choose among an aspect's own words, since random JSON seldom gets past the first check."""
+    """Applies a patch made of an aspect's words, since random JSON seldom gets past the first check."""
     choices = iter(data)
 
     def one_of(options: Sequence[Any]) -> Any:
@@ -123,7 +123,7 @@ def span(data: bytes) -> None:
 
 
 def cells(data: bytes) -> None:
-    """One column with no file around it, which is many times quicker."""
+    """Parses one column with no file around it, which is many times quicker."""
     lines = [line.strip() for line in data.decode(errors="replace").split("\n")]
     column = TableColumn("file", "name", lines, range(len(lines)))
     with suppress(HeadwaterError):

@@ -38,7 +38,7 @@ _DUCKDB_ONLY = ("ASOF ", "SEMI JOIN", "ANTI JOIN", "DISTINCT ON")
 
 
 def tables(random, customers):
-    """One decision for each customer, so that a payment is either in the future or not."""
+    """Draws rows, with one decision for each customer, so that a payment is either in the future or not."""
     rows = {name: [] for name in _COLUMNS}
     ids = iter(random.sample(range(1, 20 * customers), 12 * customers))
     for customer in range(customers):

@@ -22,7 +22,7 @@ def generate(seed, number):
 
 
 def _features(draft, depth):
-    """A select of `decision_id` and a number `f`."""
+    """Builds a select of `decision_id` and a number `f`."""
     if not depth or draft.chance(0.72):
         forms = (_aggregate, _aggregate, _aggregate, _latest, _conditional, _subquery, _subquery, _asof)
         return draft.pick(*forms, _early_aggregate, _two_reads)(draft)
@@ -154,7 +154,7 @@ def _asof(draft):
 
 
 def _early_aggregate(draft):
-    """Payments are grouped before they meet a decision."""
+    """Builds a feature whose payments are grouped before they meet a decision."""
     source, row = payments(draft).read(draft)
     time, keys = draft.choose(
         {"grouped by availability": ("{available}", "{customer}, {available}")},

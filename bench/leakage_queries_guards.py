@@ -90,7 +90,7 @@ class Draft:
         return self.random.choice(options)
 
     def choose(self, right, wrong=None):
-        """One of the named options, now and then a wrong one."""
+        """Picks one of the named options, now and then a wrong one."""
         options = wrong if wrong and self.chance(SLIP) else right
         shape = self.pick(*options)
         self.shapes.append(shape)
@@ -103,7 +103,7 @@ class Draft:
         return f"{stem}{self.names}"
 
     def table(self, select):
-        """As a CTE or as a subquery."""
+        """Makes a select readable as a table: a CTE or a subquery."""
         if self.chance(0.3):
             return f"({select})"
         name = self.name("step")
@@ -112,14 +112,14 @@ class Draft:
 
 
 def other(draft, row):
-    """A condition that says nothing about time."""
+    """Picks a condition that says nothing about time."""
     return draft.pick(
         "{status} = 'late'", "{status} IN ('late', 'failed')", "{id} % 2 = 0", "{id} % 3 > 0"
     ).format(**row)
 
 
 def guard(draft, row, depth=2):
-    """`row` maps each role, the decision time among them, to its column."""
+    """Builds a condition on time. `row` maps each role, the decision time among them, to its column."""
     if depth and draft.chance(0.25):
         logic = draft.choose(_LOGIC, _FALSE_LOGIC)
         parts = {key: guard(draft, row, depth - 1) for key in "gh" if f"{{{key}}}" in logic}

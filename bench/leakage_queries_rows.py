@@ -49,7 +49,7 @@ class Rows:
     columns: dict[str, str]  # By role.
 
     def read(self, draft):
-        """The text for a FROM clause, and the columns under its alias."""
+        """Returns the text for a FROM clause, and the columns under its alias."""
         alias = draft.name("t")
         return f"{self.table} AS {alias}", {role: f"{alias}.{name}" for role, name in self.columns.items()}
 
@@ -81,7 +81,7 @@ def payments(draft):
 
 
 def step(draft, rows, bounded=False):
-    """The same roles, one select further on. Once the rows are bounded, any window is harmless."""
+    """Puts the same roles through another select. Once the rows are bounded, any window is harmless."""
     source, row = rows.read(draft)
     kinds = ("star", "rename", "filter", "window", "qualify", "retime", "split", "lookup", "distinct")
     kind = draft.choose({kind: kind for kind in kinds})
@@ -112,7 +112,7 @@ def step(draft, rows, bounded=False):
 
 
 def sides(draft):
-    """Decisions and payments to be joined: both FROM texts, the joined row, and the key's condition."""
+    """Draws decisions and payments to join: both FROM texts, the joined row, and the key's condition."""
     (left, decision), (right, payment) = decisions(draft).read(draft), payments(draft).read(draft)
     return left, right, payment | decision, f"{payment['customer']} = {decision['customer']}"
 
@@ -146,7 +146,7 @@ _FALSE_JOINS = {
 
 
 def pairs(draft):
-    """Each decision with the payments that are meant to be known by then: a FROM text and its row."""
+    """Joins each decision to the payments meant to be known by then: a FROM text and its row."""
     left, right, row, key = sides(draft)
     if draft.chance(0.7):
         join = draft.choose(_JOINS, _FALSE_JOINS)

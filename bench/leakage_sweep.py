@@ -80,7 +80,7 @@ def generate(seed, reach):
 
 
 def check(sql, loans, payments):
-    """Is given the query and the tables, and nothing that says which case they are."""
+    """Runs each route on the query and the tables, with nothing that says which case they are."""
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     with duckdb.connect(config=offline) as database, TemporaryDirectory() as name:
         folder = Path(name)

@@ -122,7 +122,7 @@ def _assets(rng: Random, number: int, team: list[_Author]) -> list[_Asset]:
 
 
 def _skew(number: int) -> list[float]:
-    """A few assets and people see most of the changes."""
+    """Returns weights by which a few assets and people see most of the changes."""
     return [(place + 1) ** -0.8 for place in range(number)]
 
 

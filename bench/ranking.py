@@ -84,7 +84,7 @@ def report(size: int, runs: Sequence[Columns]) -> None:
 
 
 def _as_rates(runs: Sequence[Columns], method: str) -> list[float]:
-    """A level is no probability, so each is granted the rate that it had in the other organisations."""
+    """Gives each level, which is no probability, the rate that it had in the other organisations."""
     rates = []
     for run in runs:
         others = [other for other in runs if other is not run]

@@ -10,7 +10,7 @@ from tests.journeys.world import buttons, words
 
 
 def truncated_mirror(site: Installation) -> None:
-    """The working worker still has the row in memory, so nothing may be lost."""
+    """Truncates a row of the mirror. The working worker has it in memory, so nothing may be lost."""
     table = site.start()
     _truncate_row_of(site, site.unchanged[-1])
     site.hear("mirror of DataHub was damaged, and is repaired")
@@ -18,7 +18,7 @@ def truncated_mirror(site: Installation) -> None:
 
 
 def truncated_mirror_at_start(site: Installation) -> None:
-    """No process has the row, so the notice must name its table. A change to another is still reported."""
+    """Truncates a row that no process has. The notice must name its table, and other changes get cards."""
     table, lost = site.start(), site.unchanged[0]
     site.deployment.stop()
     _truncate_row_of(site, lost)
@@ -75,7 +75,7 @@ def tag_added_again(site: Installation) -> None:
 
 def _truncate_row_of(site: Installation, table: str) -> None:
     cut = "UPDATE mirror_parts SET body = substr(body, 1, length(body) / 2) WHERE position(:path IN body) > 0"
-    with site.database.connect() as connection:
+    with site.deployment.database.connect() as connection:
         rows = connection.execute(text(cut), {"path": f"models/{table}.sql".encode()}).rowcount
     site.require(rows, f"no row of the mirror holds {table}")
 

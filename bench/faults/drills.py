@@ -42,9 +42,10 @@ class Verdict:
 
 
 def run_drill(name: str, plan: Plan, folder: Path) -> Verdict:
-    """`folder` is made, and keeps each process's log."""
+    """Runs a drill on a new installation. `folder` is made, and keeps each process's log."""
     folder.mkdir()
-    with Installation(plan, folder, Random(f"{plan.seed} {name}")) as site:
+    site = Installation(plan, folder, Random(f"{plan.seed} {name}"))
+    with site.deployment:
         site.start_servers()
         try:
             DRILLS[name](site)

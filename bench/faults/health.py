@@ -21,7 +21,7 @@ class Symptoms:
 
 
 def hidden_symptoms(deployment: Deployment, symptoms: Symptoms) -> Iterator[str]:
-    """Where a replica does not show the outage."""
+    """Lists where a replica does not show the outage."""
     for replica in (*deployment.up("web"), *deployment.up("worker")):
         status, failed = _readiness(replica)
         # While it can record clicks, a process that takes them over HTTP must stay in its load balancer.
@@ -33,7 +33,7 @@ def hidden_symptoms(deployment: Deployment, symptoms: Symptoms) -> Iterator[str]
 
 
 def remaining_symptoms(deployment: Deployment) -> Iterator[str]:
-    """Where a replica does not look healthy."""
+    """Lists where a replica does not look healthy."""
     for replica in deployment.replicas:
         status, failed = _readiness(replica)
         if status != 200 or failed:
@@ -43,7 +43,7 @@ def remaining_symptoms(deployment: Deployment) -> Iterator[str]:
 
 
 def failed_by_doctor(deployment: Deployment) -> dict[str, str]:
-    """The detail of each check that failed, if the exit code says so too."""
+    """Returns the detail of each check that failed, if the exit code says so too."""
     result = deployment.run("doctor", "--json")
     checks = json.loads(result.stdout)["checks"] if result.exit_code else []
     return {check["name"]: check["detail"] for check in checks if check["status"] == "failed"}

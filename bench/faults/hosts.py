@@ -7,7 +7,7 @@ _DIGEST = "Daily digest"
 
 
 def oauth_variables(site: Installation) -> None:
-    """Slack's library takes these two as a wish for OAuth. Clicks must work by either transport."""
+    """Sets two variables that Slack's library takes as a wish for OAuth. Both transports must still work."""
     site.deployment.environment |= {"SLACK_CLIENT_ID": "1111.2222", "SLACK_CLIENT_SECRET": "made-up-secret"}
     site.start()
     for web in site.deployment.up("web"):
@@ -16,7 +16,7 @@ def oauth_variables(site: Installation) -> None:
 
 
 def no_database_url(site: Installation) -> None:
-    """Each role must refuse to start, since a SQLite file of its own would lose decisions."""
+    """Unsets DATABASE_URL. Each role must refuse to start, as a SQLite file would lose decisions."""
     site.start()
     for role in ("web", "worker"):
         result = site.deployment.run("run", "--role", role, without="DATABASE_URL", seconds=20)
@@ -26,7 +26,7 @@ def no_database_url(site: Installation) -> None:
 
 
 def clock_a_year_ahead(site: Installation) -> None:
-    """It is wrong until a digest and a card have been posted. Digests must go on once it is right again."""
+    """Keeps the clock ahead until a digest and a card are posted. Digests must go on once it is right."""
     table = site.start()
     site.deployment.seconds_ahead.value = _YEAR
     changed = site.change()
@@ -39,7 +39,7 @@ def clock_a_year_ahead(site: Installation) -> None:
 
 
 def clock_set_back(site: Installation) -> None:
-    """It has been an hour ahead. As it is put right, the working worker dies with leases from the future."""
+    """Puts right a clock that was an hour ahead, as the working worker dies with leases from the future."""
     site.deployment.seconds_ahead.value = _HOUR
     table = site.start()
     site.kill_working_worker()

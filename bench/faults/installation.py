@@ -2,26 +2,23 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from random import Random
 
-from sqlalchemy import create_engine
-
 from bench.faults import health
-from bench.faults.channel import Channel
 from bench.faults.people import Json, Warehouse
-from bench.faults.processes import Deployment, environment_for, prepare
+from bench.faults.processes import Deployment
 from bench.faults.trial import Plan, StuckError
 from headwater.cli.commands.init import SCOPES
 from sandbox.datahub import LocalDataHub
-from sandbox.serving import serve
 from sandbox.slack import APPROVER, CHANNEL, LocalSlack
 from tests.journeys.world import buttons, words
-from tests.postgres import temporary_server
 
+# Posted if Headwater's first reading of DataHub's history comes after the drill's first change.
+_HISTORY = re.compile(r"past changes? and \d+ incidents?, from DataHub")
 MARTS = [f"mart_{number:03}" for number in range(12)]
 _SETTINGS = """
 slack = {{ channel = "{channel}", approvers = ["{approver}"] }}
@@ -33,27 +30,45 @@ _SWEEP = "watch lineage"
 _SYMPTOM_SECONDS = 30  # An idle process tries its database every 15 seconds.
 
 
-class Installation(ExitStack):
+@dataclass
+class Channel:
+    """Reads Slack's main channel. What is expected must be said exactly that often, and nothing else."""
+
+    slack: LocalSlack
+    _expected: dict[str, int] = field(default_factory=dict)
+
+    def expect(self, pattern: str, times: int = 1) -> None:
+        self._expected[pattern] = times
+
+    def saying(self, pattern: str) -> list[Json]:
+        return [message for message in self.slack.messages() if re.search(pattern, words(message), re.S)]
+
+    def violations(self) -> Iterator[str]:
+        accounted_for = set()
+        for pattern, times in self._expected.items():
+            found = self.saying(pattern)
+            accounted_for |= {message["ts"] for message in found}
+            if len(found) != times:
+                yield f"“{pattern}” was said {len(found)} times, not {times}"
+        for message in self.slack.messages():
+            if message["ts"] not in accounted_for and not _HISTORY.search(message["text"]):
+                yield f"nothing called for “{message['text'][:200]}”"
+
+
+class Installation:
     """A drill notes what is wrong in `violations`, and ends with a StuckError if it cannot go on."""
 
     def __init__(self, plan: Plan, folder: Path, random: Random) -> None:
-        super().__init__()
         self.plan, self.folder, self.random = plan, folder, random
         self.hub, self.slack = LocalDataHub(), LocalSlack(rate_limits=False, scopes=SCOPES)
         self.channel, self.warehouse = Channel(self.slack), Warehouse(self.hub, folder)
+        self.deployment = Deployment(folder)
         self.unchanged = random.sample(MARTS, len(MARTS))
         self.violations: list[str] = []
         self.figures: dict[str, int] = {}
 
     def start_servers(self) -> None:
-        prepare()
-        self.postgres = self.enter_context(temporary_server())
-        self.database = create_engine(self.postgres.url, pool_pre_ping=True, isolation_level="AUTOCOMMIT")
-        self.callback(self.database.dispose)
-        slack_url, hub_url = (self.enter_context(serve(peer.app)) for peer in (self.slack, self.hub))
-        environment = environment_for(self.slack, slack_url, self.hub, hub_url, self.postgres)
-        self.deployment = Deployment(self.folder, environment)
-        self.callback(self.deployment.stop)
+        self.deployment.start_servers(self.slack, self.hub)
         self.warehouse.create(MARTS)
         self.warehouse.serve_models(MARTS)
 
@@ -78,7 +93,7 @@ class Installation(ExitStack):
         return table
 
     def card(self, table: str) -> Json:
-        """The table's card as it now is, once there is one."""
+        """Waits for the table's card, and returns it as it now is."""
         self.until(f"the card of {table}", lambda: self.channel.saying(self.card_pattern(table)))
         return self.channel.saying(self.card_pattern(table))[-1]
 
@@ -92,7 +107,7 @@ class Installation(ExitStack):
         self.slack.request_url = self.random.choice(self.deployment.up("web")).request_url
 
     def click(self, table: str, label: str) -> None:
-        """As a person does after an error, it clicks again for as long as the button is there."""
+        """Clicks a card's button, and after an error again, for as long as the button is there."""
         if label not in buttons(self.card(table)):
             raise StuckError(f"the card of {table} has no {label}")
 
@@ -129,8 +144,8 @@ class Installation(ExitStack):
 
     def kill_working_worker(self) -> None:
         """Kills the worker that sweeps. It stays dead until `revive`, so a standby must take over."""
-        self.until("a worker to hold the sweep", lambda: self.deployment.holder(self.database, _SWEEP))
-        if worker := self.deployment.holder(self.database, _SWEEP):
+        self.until("a worker to hold the sweep", lambda: self.deployment.holder(_SWEEP))
+        if worker := self.deployment.holder(_SWEEP):
             worker.kill()
 
     def revive(self) -> None:
@@ -157,7 +172,7 @@ class Installation(ExitStack):
             self.violations.append(violation)
 
     def logs(self) -> dict[str, list[str]]:
-        """The lines of every process so far, dead ones included."""
+        """Returns the lines of every process so far, dead ones included."""
         return {log.stem: log.read_text().splitlines() for log in sorted(self.folder.glob("*.log"))}
 
     def until(self, what: str, condition: Callable[[], object]) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from random import Random
 
-from sqlalchemy import Engine, text
+from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 
 from bench.faults.network import Call, Dice, Fault
@@ -24,10 +24,8 @@ _OVERLAP_SECONDS = 1
 
 
 class Mischief:
-    deployment: Deployment
-
-    def __init__(self, seed: int, quick: bool, database: Engine, team: Team, steward: Steward) -> None:
-        self._database, self._team, self._steward = database, team, steward
+    def __init__(self, seed: int, quick: bool, deployment: Deployment, team: Team, steward: Steward) -> None:
+        self.deployment, self._team, self._steward = deployment, team, steward
         self._random, self._edits = Random(f"{seed} kills"), Random(f"{seed} edits")
         brief = dict.fromkeys(_BRIEF, 1 if quick else 6)
         # The bot waits 15 s for Slack, which a quick run has no time for.
@@ -109,7 +107,7 @@ class Mischief:
         if (aim := self._aim) and now - aim[2] > _AIM_SECONDS * (5 if aim[1] else 1):
             self._strike(aim[0], "at any moment")
         if stalled := self._stalled:
-            if self._replaced_at is None and all(map(self._holder, (_POSTS, _WRITES))):
+            if self._replaced_at is None and all(map(self.deployment.holder, (_POSTS, _WRITES))):
                 self._replaced_at = now
             # It wakes while its successor is working through the same queue.
             if self._replaced_at and now - self._replaced_at > _OVERLAP_SECONDS:
@@ -118,7 +116,7 @@ class Mischief:
                 self.done["worker stalled past its lease"] += 1
 
     def _strike(self, job: str, moment: str = "between a commit and its answer") -> None:
-        if not ((aim := self._aim) and aim[0] == job and (victim := self._holder(job))):
+        if not ((aim := self._aim) and aim[0] == job and (victim := self.deployment.holder(job))):
             return
         with self._striking:
             if self._aim is not aim:
@@ -134,12 +132,9 @@ class Mischief:
         victim.kill()
         self.done.update(["kill -9", f"kill -9 {which}"])
 
-    def _holder(self, job: str) -> Replica | None:
-        return self.deployment.holder(self._database, job)
-
     def _require_decision(self, incident: str) -> None:
         query = text("SELECT count(*) FROM entries WHERE kind = 'decision' AND strpos(payload, :urn) > 0")
-        with suppress(DBAPIError), self._database.connect() as connection:
+        with suppress(DBAPIError), self.deployment.database.connect() as connection:
             if not connection.scalar(query, {"urn": incident}):
                 self.premature.append(f"{incident} arrived before any decision")
 

@@ -44,10 +44,10 @@ def cycling_cursor(site: Installation) -> None:
 
 
 def read_only_database(site: Installation) -> None:
-    """It lasts until every replica has had its turn to tell Slack. A click meanwhile must fail visibly."""
+    """Refuses writes until every replica has had its turn to tell Slack. A click must fail visibly."""
 
     def set_read_only(state: str) -> None:
-        with site.database.connect() as connection:
+        with site.deployment.database.connect() as connection:
             connection.execute(text(f"ALTER SYSTEM SET default_transaction_read_only = {state}"))
             connection.execute(text("SELECT pg_reload_conf()"))
 
@@ -81,15 +81,16 @@ def blocked_socket(site: Installation) -> None:
 def hung_metrics(site: Installation) -> None:
     """The metrics' table is locked, so each query hangs until its timeout. Each metric is told once."""
     days = "generate_series(current_date - 30, current_date - 1, '1 day')"
-    with site.database.connect() as connection:
+    database = site.deployment.database
+    with database.connect() as connection:
         connection.execute(text("CREATE SCHEMA shop"))
         connection.execute(text(f"CREATE TABLE shop.sales AS SELECT day, 100 AS total FROM {days} AS day"))
-    site.deployment.environment["WAREHOUSE_URL"] = site.postgres.url.render_as_string()
+    site.deployment.environment["WAREHOUSE_URL"] = site.deployment.postgres.url.render_as_string()
     source = 'url_env = "WAREHOUSE_URL"\nsql = "select day, total from shop.sales"\ntimeout_seconds = 3'
     table = site.start(
         "".join(f'[[metrics]]\nname = "{m}"\nasset = "raw_sales"\n{source}\n' for m in _METRICS)
     )
-    with site.database.connect().execution_options(isolation_level="READ COMMITTED") as connection:
+    with database.connect().execution_options(isolation_level="READ COMMITTED") as connection:
         connection.execute(text("LOCK TABLE shop.sales"))
         began = time.monotonic()
         site.until("a notice", lambda: site.channel.saying("cannot be read"))
@@ -115,12 +116,12 @@ def database_down(site: Installation) -> None:
     table = site.start()
     site.linger(5)
     before = site.logs()
-    site.postgres.crash()
+    site.deployment.postgres.crash()
     back_at = time.monotonic() + 15
     _require_click_to_fail(site, table)
     site.require_symptoms(Symptoms("database", "database_up", "Database"))
     time.sleep(max(back_at - time.monotonic(), 0))
-    site.postgres.start()
+    site.deployment.postgres.start()
     site.require_health()
     site.linger(10)
     logged = {name: lines[len(before[name]) :] for name, lines in site.logs().items()}

@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Mapping
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from ctypes import c_double
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
@@ -15,12 +15,14 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import NamedTuple
 
-from sqlalchemy import Engine, text
+from sqlalchemy import create_engine, text
 from sqlalchemy.exc import DBAPIError
+from starlette.types import ASGIApp
 
 from sandbox.datahub import LocalDataHub
+from sandbox.serving import serve
 from sandbox.slack import LocalSlack
-from tests.postgres import Server, free_port
+from tests.postgres import free_port, temporary_server
 
 _ROOT = Path(__file__).parents[2]
 # Nothing of the caller's own tokens, database or proxy reaches the bot.
@@ -66,11 +68,11 @@ class Replica:
 
     @property
     def request_url(self) -> str | None:
-        """Where Slack sends it clicks, or None for Socket Mode."""
+        """Returns where Slack sends it clicks, or None for Socket Mode."""
         return f"http://127.0.0.1:{self.port}/slack/events" if self.over_http else None
 
     def get(self, path: str) -> tuple[int, str]:
-        """The status and body of a health route. The status is 0 if it does not answer."""
+        """Returns the status and body of a health route. The status is 0 if it does not answer."""
         with suppress(OSError, HTTPException), closing(HTTPConnection("127.0.0.1", self.port, 10)) as web:
             web.request("GET", path)
             response = web.getresponse()
@@ -86,15 +88,38 @@ class Replica:
         self.process.kill()
 
 
-class Deployment:
-    def __init__(self, folder: Path, environment: dict[str, str]) -> None:
+class Deployment(ExitStack):
+    """Headwater's processes, and the PostgreSQL, Slack and DataHub that they run against."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         fixed = {"PYTHONPATH": str(_ROOT), "DATAHUB_TELEMETRY_ENABLED": "false", "NO_PROXY": "127.0.0.1"}
         self._folder, self._starts = folder, 0
-        self.environment = inherited | fixed | environment
+        self.environment = inherited | fixed
         self.seconds_ahead = multiprocessing.RawValue(c_double)  # The error of these processes' clock.
         self.replicas: list[Replica] = []
         self.crashes: list[str] = []
+
+    def start_servers(self, slack: LocalSlack, hub: LocalDataHub, *apps: ASGIApp) -> None:
+        """Starts all but Headwater itself. Two `apps`, if given, stand in front of Slack and DataHub."""
+        # The fork server imports the modules once, which is most of a start's cost.
+        multiprocessing.set_forkserver_preload([__name__, *_IMPORTED])
+        forkserver.ensure_running()
+        self.postgres = self.enter_context(temporary_server())
+        self.database = create_engine(self.postgres.url, pool_pre_ping=True, isolation_level="AUTOCOMMIT")
+        self.callback(self.database.dispose)
+        slack_url, hub_url = (self.enter_context(serve(app)) for app in apps or (slack.app, hub.app))
+        self.environment |= {
+            "SLACK_API_URL": f"{slack_url}/api/",
+            "SLACK_BOT_TOKEN": slack.bot_token,
+            "SLACK_APP_TOKEN": slack.app_token,
+            "SLACK_SIGNING_SECRET": slack.signing_secret,
+            "DATAHUB_GMS_URL": hub_url,
+            "DATAHUB_GMS_TOKEN": hub.token,
+            "DATABASE_URL": self.postgres.url.set(drivername="postgres").render_as_string(),
+        }
+        self.callback(self.stop)
 
     def run(self, *arguments: str, without: str = "", seconds: float = 600) -> Result:
         """Runs a command to its end, `without` one of the environment's variables."""
@@ -108,7 +133,7 @@ class Deployment:
         return Result(exit_code, stdout.read_text(), stderr.read_text())
 
     def command(self, *arguments: str) -> str:
-        """The output of a command that must not fail."""
+        """Returns the output of a command that must not fail."""
         result = self.run(*arguments)
         if result.exit_code not in (0, 3):
             raise RuntimeError(result.stdout + result.stderr)
@@ -133,9 +158,9 @@ class Deployment:
     def up(self, role: str) -> list[Replica]:
         return [replica for replica in self.replicas if replica.role == role and replica.is_up]
 
-    def holder(self, database: Engine, job: str) -> Replica | None:
-        """The worker that holds a job's lease."""
-        with suppress(DBAPIError), database.connect() as connection:
+    def holder(self, job: str) -> Replica | None:
+        """Finds the worker that holds a job's lease."""
+        with suppress(DBAPIError), self.database.connect() as connection:
             holder = connection.scalar(text("SELECT holder FROM leases WHERE name = :job"), {"job": job})
             return next((one for one in self.up("worker") if f" {one.process.pid} " in (holder or "")), None)
         return None
@@ -170,26 +195,6 @@ class Deployment:
         process = multiprocessing.get_context("forkserver").Process(target=_headwater, args=given)
         process.start()
         return process
-
-
-def environment_for(
-    slack: LocalSlack, slack_url: str, hub: LocalDataHub, hub_url: str, postgres: Server
-) -> dict[str, str]:
-    return {
-        "SLACK_API_URL": f"{slack_url}/api/",
-        "SLACK_BOT_TOKEN": slack.bot_token,
-        "SLACK_APP_TOKEN": slack.app_token,
-        "SLACK_SIGNING_SECRET": slack.signing_secret,
-        "DATAHUB_GMS_URL": hub_url,
-        "DATAHUB_GMS_TOKEN": hub.token,
-        "DATABASE_URL": postgres.url.set(drivername="postgres").render_as_string(),
-    }
-
-
-def prepare() -> None:
-    """Starts the fork server, which imports the modules once. That is most of a start's cost."""
-    multiprocessing.set_forkserver_preload([__name__, *_IMPORTED])
-    forkserver.ensure_running()
 
 
 def _headwater(

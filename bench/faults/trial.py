@@ -12,18 +12,16 @@ from functools import partial
 from pathlib import Path
 from random import Random
 
-from sqlalchemy import create_engine, text
+from sqlalchemy import text
 
 from bench.faults.checks import Outcome
 from bench.faults.mischief import Mischief
 from bench.faults.network import Unreliable
 from bench.faults.people import REFUSING, UNAPPROVED, Card, Steward, Team, Warehouse
-from bench.faults.processes import Deployment, environment_for, prepare
+from bench.faults.processes import Deployment
 from headwater.cli.commands.init import SCOPES
 from sandbox.datahub import LocalDataHub
-from sandbox.serving import serve
 from sandbox.slack import APPROVER, CHANNEL, MEMBER, SECOND_APPROVER, LocalSlack
-from tests.postgres import temporary_server
 
 _TABLES, _CLICKERS = 100, 4
 _SETTINGS = f"""
@@ -63,6 +61,10 @@ class Trial(ExitStack):
         self.slack = LocalSlack(rate_limits=False, scopes=SCOPES, retry_delays=(0, 2, 5))
         self.team, self.warehouse = Team(self.slack), Warehouse(self.hub, folder)
         self.steward = Steward(self.hub, folder)
+        self.deployment = Deployment(folder)
+        self.mischief = Mischief(plan.seed, plan.quick, self.deployment, self.team, self.steward)
+        self.to_slack = Unreliable(self.slack.app, self.mischief.before_slack, self.mischief.after_slack)
+        self.to_hub = Unreliable(self.hub.app, self.mischief.before_datahub, self.mischief.after_datahub)
         self.marts = [f"mart_{number:03}" for number in range(min(plan.approvals - 1, _TABLES))]
         self.waiting: list[Card] = []
         self.clicking: dict[int, Future[None]] = {}
@@ -99,24 +101,13 @@ class Trial(ExitStack):
         return Report(counts, dict(sorted(faults.items())), outcome.violations() | breakdowns)
 
     def _start(self) -> None:
-        prepare()
         # It would log each connection that is cut on purpose.
         server_log = logging.getLogger("uvicorn.error")
         self.callback(server_log.setLevel, server_log.level)
         server_log.setLevel(logging.CRITICAL)
-        self.postgres = self.enter_context(temporary_server())
-        self.database = create_engine(self.postgres.url, pool_pre_ping=True)
-        self.callback(self.database.dispose)
-        mischief = Mischief(self.plan.seed, self.plan.quick, self.database, self.team, self.steward)
-        self.mischief = mischief
-        self.to_slack = Unreliable(self.slack.app, mischief.before_slack, mischief.after_slack)
-        self.to_hub = Unreliable(self.hub.app, mischief.before_datahub, mischief.after_datahub)
-        slack_url, hub_url = (self.enter_context(serve(app)) for app in (self.to_slack, self.to_hub))
-        environment = environment_for(self.slack, slack_url, self.hub, hub_url, self.postgres)
+        self.enter_context(self.deployment).start_servers(self.slack, self.hub, self.to_slack, self.to_hub)
         schedule = f"schedule = {{ lineage_minutes = {0.02 if self.plan.quick else 0.1} }}"
         (self.folder / "headwater.toml").write_text(_SETTINGS + schedule)
-        self.deployment = mischief.deployment = Deployment(self.folder, environment)
-        self.callback(self.deployment.stop)
         self.pool = self.enter_context(ThreadPoolExecutor(_CLICKERS))
         self.warehouse.create([*self.marts, UNAPPROVED, REFUSING])
         self.deployment.command("migrate")
@@ -219,21 +210,20 @@ class Trial(ExitStack):
     def _restart_database(self) -> bool:
         """Crashes and restarts PostgreSQL, with clicks under way and more of them while it is down."""
         self._stir()
-        self.postgres.crash()
+        self.deployment.postgres.crash()
         for _ in range(1 if self.plan.quick else 6):
             time.sleep(0.5)
             self._collect()
             self._stir()
-        self.postgres.start()
+        self.deployment.postgres.start()
         self.mischief.done["database crash and restart"] += 1
         return True
 
     def _queued(self) -> int:
         pending = "(SELECT count(*) FROM {} WHERE state = 'pending')"
-        with self.database.connect() as connection:
-            return int(
-                connection.scalar(text(f"SELECT {pending.format('inbox')} + {pending.format('outbox')}"))
-            )
+        query = text(f"SELECT {pending.format('inbox')} + {pending.format('outbox')}")
+        with self.deployment.database.connect() as connection:
+            return int(connection.scalar(query))
 
     def _tick(self) -> None:
         time.sleep(0.05)

@@ -67,7 +67,7 @@ def download(url: str, decoder: str) -> Figures:
 
 
 def sweep(url: str, folder: str, *only: str) -> Figures:
-    """The whole job, from loading the mirror to the audits."""
+    """Times the whole job, from loading the mirror to the audits."""
     with bot(url, folder) as headwater:
         before, job = requests.get(f"{url}/requests", timeout=60).json(), headwater.lineage
         took, snapshot = seconds(lambda: job.run(only or None)), headwater.mirror.snapshot()
@@ -77,7 +77,7 @@ def sweep(url: str, folder: str, *only: str) -> Figures:
 
 
 def answers(url: str, folder: str, tables: str) -> Figures:
-    """From a restart to the first answer, and then the worst hub's column again and again."""
+    """Times a restart to the first answer, and then the worst hub's column again and again."""
     with bot(url, folder) as headwater:
         router = headwater.questions.router
 
