@@ -19,9 +19,8 @@ from headwater.outage_reports import post_directly
 from headwater.supervision import Supervisor
 from headwater.wiring import Headwater
 from ledger import availability, checkpoints, outbox
-from ledger.flapping import Announced
 from ledger.job_outages import JobPurpose
-from ledger.outbox import Address, Reply
+from ledger.outages import Announced
 
 log = logging.getLogger(__name__)
 
@@ -127,8 +126,8 @@ class DatabaseWatch:
         elif before.is_down and not after.is_down:
             with self._bot.database.write() as connection:
                 if checkpoints.compare_and_set(connection, _NOTICE_ID, stored_id, uuid4().hex):
-                    to, notice = Address(self._bot.settings.slack.channel), notices.outage([], [DUTY.name])
-                    outbox.reply(connection, Reply(to, notice, lasting=True), now)
+                    notice = notices.outage([], [DUTY.name])
+                    outbox.tell_channel(connection, self._bot.settings.slack.channel, notice, now)
                 stored_id = checkpoints.read(connection, _NOTICE_ID)
         if (after, stored_id) != (before, self._notice_id):
             self._announced, self._notice_id = after, stored_id

@@ -13,11 +13,9 @@ from blocks.kit import Json
 from connectors.slack.client import SlackError
 from headwater.supervision import Supervisor
 from headwater.wiring import Headwater
-from jobs.job_outages import OutageUpdate, reconcile
 from jobs.schedule import Job
 from ledger import job_outages, mirror, outages, outbox
-from ledger.job_outages import SWEEP, Failure
-from ledger.outbox import Address, Reply
+from ledger.job_outages import SWEEP, Failure, OutageUpdate
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +53,8 @@ class OutageReports:
         seen = self.supervisor.verdicts([job for job in jobs if self.runs_here(job)])
         self._leave_datahub_to_the_sweep(connection, seen, jobs)
         calm = timedelta(seconds=self.supervisor.patience.calm_seconds)
-        return reconcile(known, seen, jobs, calm, self.bot.clock())
+        is_exclusive = {job.name: job.exclusive for job in jobs}
+        return job_outages.reconcile(known, seen, is_exclusive, calm, self.bot.clock())
 
     def _leave_datahub_to_the_sweep(
         self, connection: Connection, seen: dict[str, Failure | None], jobs: Sequence[Job]
@@ -77,8 +76,7 @@ class OutageReports:
                     del seen[name]
 
     def _enqueue(self, connection: Connection, notice: Json) -> None:
-        reply = Reply(Address(self.bot.settings.slack.channel), notice, lasting=True)
-        outbox.reply(connection, reply, self.bot.clock())
+        outbox.tell_channel(connection, self.bot.settings.slack.channel, notice, self.bot.clock())
 
 
 def post_directly(bot: Headwater, notice: Json, marker: str) -> None:

@@ -14,7 +14,6 @@ from connectors.slack.channels import Channels
 from ledger import chain, checkpoints, mirror, outbox, routing
 from ledger.checkpoints import PeriodicTask
 from ledger.database import Database
-from ledger.outbox import Address, Reply
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,5 @@ class Digest:
         for channel in sorted(channels):
             here = ([c for c in cases if destinations[c.channel] == channel] for cases in (low, waiting))
             message = overview.digest(next(here), next(here), health, head, self.command)
-            outbox.reply(
-                connection, Reply(Address(channel), message, lasting=True, quotes_findings=True), now
-            )
+            outbox.tell_channel(connection, channel, message, now, quotes_findings=True)
         checkpoints.done(connection, PeriodicTask.DIGEST, now, head[0])

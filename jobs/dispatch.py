@@ -22,8 +22,7 @@ from connectors.slack.channels import Channels
 from connectors.slack.client import SHARED, RefusedError, SlackError
 from jobs.grouping import CardGrouping
 from jobs.notices import tell_of_held_cards
-from jobs.reminders import end_snoozes, remind
-from jobs.show_snoozes import notice_snoozes, show_snoozes
+from jobs.reminders import end_snoozes, notice_snoozes, remind, show_snoozes
 from ledger import directory, findings, routing, snoozes
 from ledger.database import Database
 from ledger.mirror import Mirror, Snapshot

@@ -10,7 +10,6 @@ from blocks import outages as notices
 from ledger import job_outages, outages, outbox, routing
 from ledger.database import Database
 from ledger.outages import OF_THE_SWEEP, Outage, OutageKind
-from ledger.outbox import Address, Reply
 
 _REASONS = (Unsent.CLOSED_CHANNEL, Unsent.SHARED_CHANNEL, Unsent.ROUTE_UNKNOWN)
 
@@ -27,7 +26,7 @@ def tell_outages(
     if begun or ended:
         is_flapping = any(outage in begun for outage in news.flapping)
         notice = notices.notice([(*outage, found[outage]) for outage in begun], ended, is_flapping)
-        outbox.reply(connection, Reply(Address(channel), notice, lasting=True), now)
+        outbox.tell_channel(connection, channel, notice, now)
     return news.begun
 
 

@@ -1,6 +1,7 @@
-"""Speaks up in a card's thread when a critical finding has no answer, or when its snooze runs out."""
+"""Keeps cards up with their snoozes, and reminds a thread when one runs out or a critical finding waits."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
@@ -9,12 +10,15 @@ from analysis.catalog.catalog import Catalog
 from analysis.findings.delivery import Snooze
 from analysis.findings.finding import Case
 from analysis.findings.severity import Severity
-from analysis.findings.states import State
+from analysis.findings.states import UNDECIDED, State
 from analysis.findings.traits import covering, traits_of
 from blocks import snoozes as notes
-from ledger import outbox, routing, snoozes
+from ledger import checkpoints, outbox, routing, snoozes
 from ledger.database import Database
 from ledger.mirror import Mirror
+from ledger.privacy import Privacy
+
+_RUNNING = "running snoozes"
 
 
 def end_snoozes(database: Database, mirror: Mirror, now: datetime) -> None:
@@ -28,6 +32,31 @@ def end_snoozes(database: Database, mirror: Mirror, now: datetime) -> None:
                 if is_due and not _snoozed_by(standing, case, catalog, now):
                     routing.mark_reminded(connection, [case.id])
                     outbox.tell_thread(connection, case, notes.ran_out(snooze, case), now)
+
+
+def notice_snoozes(database: Database, now: datetime) -> None:
+    """Makes every open card due to be looked at, when a snooze has begun or ended."""
+    with database.read() as connection:
+        running = " ".join(str(one.id) for one in snoozes.standing(connection) if one.starts_at <= now)
+        if running == checkpoints.read(connection, _RUNNING):
+            return
+    with database.write() as connection:
+        checkpoints.put(connection, _RUNNING, running)
+        routing.look_at_open_cards(connection, now)
+
+
+def show_snoozes(privacy: Privacy, cases: Sequence[Case], catalog: Catalog, now: datetime) -> None:
+    """Puts a copy of the covering snooze on each of these cards, as its channel may see it."""
+    with privacy.database.read() as connection:
+        standing = snoozes.standing(connection)
+    for case in cases if standing else ():
+        if case.snooze or case.state is not State.OPEN or not case.finding.is_alarm:
+            continue
+        if snooze := _snoozed_by(standing, case, catalog, now):
+            [shown] = privacy.for_channel(case.channel).snoozes([snooze])
+            with privacy.database.write() as connection:
+                if snooze in snoozes.standing(connection):
+                    snoozes.show_on(connection, case.id, replace(shown, is_copy=True), now)
 
 
 def remind(
@@ -51,8 +80,7 @@ def remind(
 
 
 def _is_urgent(case: Case) -> bool:
-    is_undecided = case.state in (State.OPEN, State.ENDORSED)
-    return bool(case.ts) and is_undecided and case.finding.severity is Severity.CRITICAL
+    return bool(case.ts) and case.state in UNDECIDED and case.finding.severity is Severity.CRITICAL
 
 
 def _snoozed_by(standing: Sequence[Snooze], case: Case, catalog: Catalog, now: datetime) -> Snooze | None:

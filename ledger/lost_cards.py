@@ -11,7 +11,6 @@ from analysis.findings.finding import Case
 from ledger import outbox
 from ledger.codec import encode
 from ledger.findings import cases_where
-from ledger.outbox import Address, Reply
 from ledger.tables import findings
 
 SAME_CHANNEL = "the channel of its first card"
@@ -61,9 +60,7 @@ def restore(connection: Connection, seen: Case, now: datetime) -> None:
 def follow_up(connection: Connection, case: Case, message: dict[str, Any], now: datetime) -> None:
     """Replies in the card's thread. A deleted card is brought back, and the reply goes in the channel."""
     if case.held is Unsent.CARD_DELETED:
-        outbox.reply(
-            connection, Reply(Address(case.channel), message, lasting=True, quotes_findings=True), now
-        )
+        outbox.tell_channel(connection, case.channel or "", message, now, quotes_findings=True)
         restore(connection, case, now)
     else:
         outbox.tell_thread(connection, case, message, now)

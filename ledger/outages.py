@@ -1,8 +1,8 @@
 """What is wrong with DataHub, a metric, a model or a channel, kept so that each outage is told once."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -10,10 +10,11 @@ from sqlalchemy import Connection, delete, insert, select
 
 from ledger import checkpoints, tables
 from ledger.codec import decode, encode, storable
-from ledger.flapping import Announced
 from ledger.tables import outages
 
 _ANNOUNCED = "announced: "
+_PROMPT_OUTAGES = 2
+_STEADY, _FORGOTTEN = timedelta(hours=1), timedelta(hours=6)
 
 
 class OutageKind(StrEnum):
@@ -34,6 +35,37 @@ OF_A_METRIC = (OutageKind.UNREADABLE, OutageKind.NO_DATA, OutageKind.UNPLACED)
 class Outage(NamedTuple):
     kind: OutageKind
     name: str  # The metric's, the model's or the channel's, or "DataHub".
+
+
+@dataclass(frozen=True, slots=True)
+class Announced:
+    """What the channel has been told of one subject, so that an outage that comes and goes makes no stream.
+
+    The first two outages are announced with their ends at once. From the third, the end is announced only
+    after an hour without a relapse, and until then nothing more is said. Six quiet hours wipe the count.
+    """
+
+    is_down: bool = False
+    outages: int = 0
+    well_since: datetime | None = None
+
+    @property
+    def is_flapping(self) -> bool:
+        return self.outages > _PROMPT_OUTAGES
+
+    def failed(self, now: datetime) -> "Announced":
+        if self.is_down:
+            return replace(self, well_since=None)
+        return Announced(True, 1 if self.is_forgotten(now) else self.outages + 1)
+
+    def worked(self, now: datetime) -> "Announced":
+        if not self.is_down:
+            return self
+        since = min(self.well_since or now, now)
+        return Announced(self.is_flapping and now - since < _STEADY, self.outages, since)
+
+    def is_forgotten(self, now: datetime) -> bool:
+        return not self.is_down and (self.well_since is None or abs(now - self.well_since) > _FORGOTTEN)
 
 
 class News(NamedTuple):
@@ -65,13 +97,13 @@ def announce(connection: Connection, found: Mapping[Outage, str], now: datetime)
     noted = select(tables.checkpoints).where(tables.checkpoints.c.name.startswith(_ANNOUNCED))
     history = {row.name: decode(Announced, row.value) for row in connection.execute(noted)}
     for outage, cause in found.items():
-        before = history.get(_mark(outage)) or Announced()
+        before = history.get(_checkpoint(outage)) or Announced()
         # The table has the last word, since a caller of `reconcile` gives notices of its own.
         is_end_owed = before.is_down and before.well_since is not None
         before = replace(before, is_down=outage in known or is_end_owed)
         after = before.failed(now) if cause else before.worked(now)
         if after != before:
-            checkpoints.put(connection, _mark(outage), encode(after))
+            checkpoints.put(connection, _checkpoint(outage), encode(after))
         if after.is_down != before.is_down:
             (news.begun if after.is_down else news.ended).append(outage)
             if after.is_down and after.is_flapping:
@@ -82,7 +114,7 @@ def announce(connection: Connection, found: Mapping[Outage, str], now: datetime)
 def forget(connection: Connection, outage: Outage) -> None:
     """Drops an outage without a word. If it is found again, it is told as new."""
     _delete(connection, outage)
-    checkpoints.forget(connection, _mark(outage))
+    checkpoints.forget(connection, _checkpoint(outage))
 
 
 def forget_unwatched(connection: Connection, metrics: Collection[str], models: Collection[str]) -> None:
@@ -97,5 +129,5 @@ def _delete(connection: Connection, outage: Outage) -> None:
     connection.execute(delete(outages).where(outages.c.kind == outage.kind, outages.c.name == outage.name))
 
 
-def _mark(outage: Outage) -> str:
+def _checkpoint(outage: Outage) -> str:
     return f"{_ANNOUNCED}{outage.kind} {outage.name}"

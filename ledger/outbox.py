@@ -77,6 +77,13 @@ def redraw(connection: Connection, finding_id: int, now: datetime) -> None:
             queues.enqueue(connection, outbox, None, None, now, lane=Lane.SLACK, finding_id=number)
 
 
+def tell_channel(
+    connection: Connection, channel: str, notice: dict[str, Any], now: datetime, quotes_findings: bool = False
+) -> None:
+    """Posts a notice in the channel, however late Slack takes it."""
+    reply(connection, Reply(Address(channel), notice, lasting=True, quotes_findings=quotes_findings), now)
+
+
 def tell_thread(connection: Connection, case: Case, message: dict[str, Any], now: datetime) -> None:
     """Replies in the thread of the finding's card, if it has one."""
     if ts := case.thread_ts or case.ts:

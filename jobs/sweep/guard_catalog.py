@@ -25,7 +25,6 @@ from ledger import catalog_outages, mirror, outages, outbox
 from ledger.database import Database
 from ledger.mirror import Snapshot
 from ledger.outages import Outage, OutageKind
-from ledger.outbox import Address, Reply
 
 log = logging.getLogger(__name__)
 
@@ -105,7 +104,7 @@ class CatalogGuard:
                 outages.forget(connection, ended)
             loss = believed.despite
             notice = catalog_notices.accepted(loss, believed.ends) if loss else catalog_notices.recovered()
-            outbox.reply(connection, Reply(Address(self.channel), notice, lasting=True), now)
+            outbox.tell_channel(connection, self.channel, notice, now)
         else:
             catalog_outages.add_losses(connection, believed.net_losses, now)
             if is_sweep:
@@ -124,8 +123,7 @@ class CatalogGuard:
             outage = replace(
                 LossTracker.begin(missing, stops_reports, now), added=outage.added if outage else ()
             )
-            notice = catalog_notices.shrunk(shrinkage, outage)
-            outbox.reply(connection, Reply(Address(self.channel), notice, lasting=True), now)
+            outbox.tell_channel(connection, self.channel, catalog_notices.shrunk(shrinkage, outage), now)
             log.warning("The mirror is kept, since in DataHub %s.", catalog_notices.shortfall(shrinkage))
         if outage:
             catalog_outages.keep(connection, outage.after(missing, shrinkage, now))

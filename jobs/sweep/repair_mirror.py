@@ -12,7 +12,6 @@ from ledger import mirror, outbox
 from ledger.database import Database
 from ledger.mirror import Mirror, Snapshot
 from ledger.mirror_parts import bucket_of
-from ledger.outbox import Address, Reply
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +35,7 @@ class MirrorRepair:
         manifest = self.mirror.stage(held, held.graph, ())
         with self.database.write() as connection:
             if is_stored := mirror.advance(connection, held.generation, manifest):
-                notice = catalog_notices.repaired()
-                outbox.reply(connection, Reply(Address(self.channel), notice, lasting=True), now)
+                outbox.tell_channel(connection, self.channel, catalog_notices.repaired(), now)
         if is_stored:
             log.warning("The stored mirror was damaged, and is repaired with nothing lost.")
             self.mirror.adopt(held.generation + 1, manifest, held.graph)

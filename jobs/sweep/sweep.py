@@ -30,7 +30,6 @@ from ledger.database import Database
 from ledger.features import changes
 from ledger.mirror import Mirror, Snapshot
 from ledger.outages import OF_THE_SWEEP, Outage, OutageKind
-from ledger.outbox import Address, Reply
 
 log = logging.getLogger(__name__)
 
@@ -177,7 +176,7 @@ class Sweep:
             self._guard.note_success(connection, believed, is_sweep, now)
             deletions.store(connection, now)
             for notice in (*notices, *deletions.notices):
-                outbox.reply(connection, Reply(Address(self.channel), notice, lasting=True), now)
+                outbox.tell_channel(connection, self.channel, notice, now)
             if is_first or joined:
                 findings.add(connection, assess_baseline(watched, is_first, now), State.NOTICE)
             changes.add_unfiled(connection, bodies)
