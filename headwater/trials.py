@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pydantic import SecretStr
-from sqlalchemy import delete, insert, inspect, select
+from sqlalchemy import inspect
 
 from analysis.errors import HeadwaterError
 from bot.approvers import MEMBERS
@@ -16,13 +16,11 @@ from headwater.cli.commands.init import SCOPES
 from headwater.configuration import Configuration
 from headwater.engines import open_database
 from headwater.settings import Settings
-from ledger import migrations, tables
-from ledger.database import Database
+from ledger import migrations, tables, transfer
 from sandbox.serving import HOST, serve
 from sandbox.slack import APPROVER, CHANNEL, MEMBER, SECOND_APPROVER, LocalSlack
 
 _USUAL_PORT = 8765
-_ROWS = 1000
 
 
 @contextmanager
@@ -65,7 +63,8 @@ def for_dry_run(real: Configuration) -> Iterator[Configuration]:
         if has_schema(real):
             with open_database(real) as source, open_database(apart, create=True) as target:
                 migrations.migrate(target)
-                _copy(source, target)
+                with source.read() as origin, target.write() as copy:
+                    transfer.copy_tables(origin, copy)
         yield apart
 
 
@@ -108,14 +107,3 @@ def _with_local_ids(real: Settings) -> Settings:
     return real.model_copy(
         update={"slack": real.slack.model_copy(update=slack), "routes": routes, "owners": owners}
     )
-
-
-def _copy(source: Database, target: Database) -> None:
-    """Copies every table but the leases, which a worker of the real bot may hold."""
-    with source.read() as reading, target.write() as writing:
-        for table in tables.metadata.sorted_tables:
-            if table is not tables.leases:
-                writing.execute(delete(table))  # A migration fills some with a first row.
-                rows = reading.execute(select(table).execution_options(yield_per=_ROWS))
-                for part in rows.mappings().partitions():
-                    writing.execute(insert(table), [dict(row) for row in part])

@@ -53,7 +53,6 @@ from jobs.prune import Prune
 from jobs.reconcile import Reconciler
 from jobs.sweep.follow_events import EventFollower
 from jobs.sweep.read_catalog import CatalogReader
-from jobs.sweep.repair_mirror import MirrorRepair
 from jobs.sweep.sweep import Sweep
 from jobs.watches.metrics import MetricWatch
 from jobs.watches.proxies import ProxyWatch, WatchedModel
@@ -244,7 +243,7 @@ class Headwater:
         if self.sweeps_in_subprocess and not 0 < len(self.mirror.snapshot().catalog.assets) < _SMALL_CATALOG:
             if job == "lineage" and arguments == (None,):
                 # Only this process has the copy in memory from which a damaged part can be written again.
-                MirrorRepair(self.database, self.mirror, self.settings.slack.channel).run(self.clock())
+                self.lineage.repair_mirror()
             run_in_subprocess(
                 partial(_run_job, self.configuration, job, *arguments), _LONGEST_MINUTES, self.stopping
             )

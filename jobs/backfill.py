@@ -24,9 +24,8 @@ class Backfill:
     @property
     def is_due(self) -> bool:
         with self.database.read() as connection:
-            return mirror.health(connection).coverage is not None and not checkpoints.last_done(
-                connection, PeriodicTask.BACKFILL
-            )
+            has_swept = mirror.health(connection).coverage is not None
+            return has_swept and not checkpoints.last_done(connection, PeriodicTask.BACKFILL)
 
     def run(self) -> None:
         # What happened after the last sweep is for the next one to report.

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
-from analysis.findings.states import State
+from analysis.findings.states import UNDECIDED, State
 from blocks import kit
 from connectors.slack.client import BusyError, RefusedError, Slack, SlackError
 from ledger import lost_cards, outbox, routing
@@ -16,15 +16,6 @@ from ledger.outbox import Address, Reply
 from ledger.routing import PostedCard
 
 _AT_ONCE = 10  # For each of two rounds. A minute's runs then use less than half of Slack's rate limit.
-_UNDECIDED = (State.OPEN, State.ENDORSED)
-_DECIDED = (
-    State.APPROVED,
-    State.CONFIRMED,
-    State.RESOLVED,
-    State.DISMISSED,
-    State.EXPECTED,
-    State.FALSE_ALARM,
-)
 
 
 def lose_card(connection: Connection, channel: str, ts: str, now: datetime, is_deleted: bool = True) -> None:
@@ -53,8 +44,8 @@ class CardCheck:
     clock: Callable[[], datetime]
     _rounds: Sequence[_Round] = field(
         default_factory=lambda: (
-            _Round(_UNDECIDED, timedelta(minutes=10)),
-            _Round(_DECIDED, timedelta(hours=6)),
+            _Round(UNDECIDED, timedelta(minutes=10)),
+            _Round((*routing.UPHELD, *routing.TURNED_DOWN), timedelta(hours=6)),
         )
     )
 

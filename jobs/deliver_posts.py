@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import chain
 from typing import TypeVar
 
@@ -122,11 +123,9 @@ class PostDelivery:
             method = f"redraw {first.id}"
             self._unless_paused(method, lambda: None)
             self._paused_until[method] = now + _BUSY_BUNDLE
-        ts, folded = (
-            first.thread_ts or first.ts,
-            [case for case in worst_first(sharing) if not case.thread_ts],
-        )
-        to, (lead, *rest) = Address(self._address(first).channel), worst_first(sharing)
+        lead, *rest = ranked = worst_first(sharing)
+        folded = [case for case in ranked if not case.thread_ts]
+        to, ts = Address(self._address(first).channel), first.thread_ts or first.ts
         lead = self.privacy.for_channel(to.channel).card(lead)
         drawn = (
             bundles.message(self.cards, [form, *rest], self.links) for form in _with_and_without_chart(lead)
@@ -231,12 +230,10 @@ class PostDelivery:
     def _post_once(self, item: OutboxItem, to: Address, message: Message) -> tuple[str, str]:
         """Posts a message. After an unknown outcome it searches first, as Slack has no idempotency key."""
         channel, marker = to.channel or "", f"headwater-{fingerprint([item.id, item.created_at])[:24]}"
-        if (tried_at := item.tried_at) and (
-            ts := self._unless_paused(
-                "find", lambda: self.slack.find(channel, marker, tried_at, to.thread_ts)
-            )
-        ):
-            return channel, ts
+        if item.tried_at:
+            search = partial(self.slack.find, channel, marker, item.tried_at, to.thread_ts)
+            if ts := self._unless_paused("find", search):
+                return channel, ts
         with self.database.write() as connection:
             now = self.clock()
             if leases.is_lost(connection) or not outbox.begin_post(connection, item, now, now + _HISTORY_LAG):
@@ -253,12 +250,9 @@ class PostDelivery:
     def _unless_paused(self, method: str, call: Callable[[], Result]) -> Result:
         """Makes the call, unless its method is waiting out a rate limit that another item met."""
         now = self.clock()
+        wait = (self._paused_until.get(method, now) - now).total_seconds()
         # A longer pause than Slack ever asks for was set by a clock that was ahead.
-        if (
-            0
-            < (wait := (self._paused_until.get(method, now) - now).total_seconds())
-            <= _LONGEST_PAUSE_SECONDS
-        ):
+        if 0 < wait <= _LONGEST_PAUSE_SECONDS:
             raise BusyError(wait)
         try:
             return call()

@@ -52,9 +52,7 @@ class WriteDelivery:
                     return
                 case = findings.by_id(connection, item.finding_id or 0)
                 owed = writes.pending(connection, item.decision_id or 0)
-            decision = (
-                next((made for made in case.decisions if made.id == item.decision_id), None) if case else None
-            )
+            decision = case and next((made for made in case.decisions if made.id == item.decision_id), None)
             if case and decision and not self._write_all(item, owed, case, decision):
                 continue
             with self.database.write() as connection:
@@ -155,14 +153,8 @@ class WriteDelivery:
                 raise OutcomeUnknownError("Slack has not confirmed the card’s address yet.")
             return case.url or self.slack.permalink(case.channel, case.ts)
 
-        return Approval(
-            self.actor,
-            decision.at,
-            "\n\n".join(lines),
-            card_url,
-            self._history,
-            decision.severity.rank if decision.severity else None,
-        )
+        rank = decision.severity.rank if decision.severity else None
+        return Approval(self.actor, decision.at, "\n\n".join(lines), card_url, self._history, rank)
 
 
 def _log_failure(item: OutboxItem, error: Exception, will_retry: bool) -> str:

@@ -45,9 +45,8 @@ class ChartDelivery:
                 with self.database.write() as connection:
                     if isinstance(error, BusyError | OutcomeUnknownError) and item.attempts < _MOST_ATTEMPTS:
                         asked = timedelta(seconds=getattr(error, "retry_after", 0))
-                        outbox.postpone(
-                            connection, item, cause(error), self.clock() + max(asked, backoff(item.attempts))
-                        )
+                        until = self.clock() + max(asked, backoff(item.attempts))
+                        outbox.postpone(connection, item, cause(error), until)
                     else:
                         outbox.finish(connection, item.id, cause(error))
 

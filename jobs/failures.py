@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 def cause(error: BaseException) -> str:
-    """Words that are safe in Slack. An unknown exception's own may quote a secret or a cell."""
+    """Words an error safely for Slack. An unknown exception's message may quote a secret or a cell."""
     if isinstance(error, HeadwaterError):
         return str(error)
     return (
@@ -24,7 +24,7 @@ def cause(error: BaseException) -> str:
 
 
 def signature(error: BaseException) -> str:
-    """Equal for two exceptions with one cause: the same type, raised at the same line."""
+    """Returns a key that two exceptions with one cause share: the same type, raised at the same line."""
     if outage := availability.outage_behind(error):
         return outage
     if isinstance(error, SlackError):

@@ -38,6 +38,12 @@ def keep(connection: Connection, outage: LossTracker | None) -> None:
     checkpoints.put(connection, _OUTAGE, encode(outage))
 
 
+def end(connection: Connection) -> None:
+    """Forgets the outage, and the losses that led up to it."""
+    keep(connection, None)
+    checkpoints.put(connection, _LOSSES, "")
+
+
 def accept(connection: Connection, outage_id: str, user_id: str) -> bool:
     """Has the next sweep take the catalog as it is. False if that outage is over."""
     outage = current(connection)
@@ -60,10 +66,6 @@ def add_losses(connection: Connection, net: Mapping[EntityGroup, int], now: date
     capped = ((group, max(number, -max(earlier[group], 0))) for group, number in net.items())
     if rows := tuple((group.type, group.platform, number) for group, number in capped if number):
         checkpoints.put(connection, _LOSSES, encode([*_recent(connection, now), _Loss(now, rows)]))
-
-
-def forget_losses(connection: Connection) -> None:
-    checkpoints.put(connection, _LOSSES, "")
 
 
 def expect_return(connection: Connection, deleted_at: datetime | None) -> None:

@@ -1,6 +1,6 @@
 """The one way in for a person's decision, and so for every incident, verdict and DataHub write."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from datetime import UTC
 
 from sqlalchemy import Connection, insert
@@ -13,19 +13,7 @@ from ledger.chain import Event
 from ledger.codec import encode, plain, storable
 from ledger.tables import decisions, writes
 
-_COLUMNS = (
-    "outcome",
-    "user_id",
-    "user_name",
-    "at",
-    "note",
-    "cause_id",
-    "severity",
-    "cost",
-    "currency",
-    "verdict",
-    "with_unknown",
-)
+_COLUMNS = [field.name for field in fields(Decision) if field.name not in ("id", "writes")]
 
 
 def decide(connection: Connection, case: Case, decision: Decision) -> bool:
@@ -35,9 +23,8 @@ def decide(connection: Connection, case: Case, decision: Decision) -> bool:
         return False
     decision, outcome = counted, counted.outcome
     reopened = {"state": State.OPEN, "closed_incidents": "", "route_at": decision.at}
-    if not findings.compare_and_set(
-        connection, case, note="", **(reopened if outcome is State.CORRECTED else {"state": outcome})
-    ):
+    values = reopened if outcome is State.CORRECTED else {"state": outcome}
+    if not findings.compare_and_set(connection, case, note="", **values):
         return False
     decision = replace(
         decision,
@@ -52,13 +39,8 @@ def decide(connection: Connection, case: Case, decision: Decision) -> bool:
     )
     decision = replace(decision, id=connection.execute(row.returning(decisions.c.id)).scalar_one())
     entry = {name: value for name, value in plain(decision).items() if name != "writes"}
-    chain.append(
-        connection,
-        Event.DECISION,
-        case.id,
-        {**seen, **entry, "plan": [plain(step) for step in plan]},
-        decision.at,
-    )
+    payload = {**seen, **entry, "plan": [plain(step) for step in plan]}
+    chain.append(connection, Event.DECISION, case.id, payload, decision.at)
     effects.record(connection, case, decision)
     if plan:
         pending = {"decision_id": decision.id, "state": WriteState.PENDING, "error": ""}

@@ -31,14 +31,8 @@ def add(
     """Stores a finding and returns its id, or None if its key is taken. One `asked` for is never muted."""
     is_shown, now = state not in (State.UNPOSTED, State.QUIET), finding.found_at
     held = (Unsent.ASKED_FOR if asked else Unsent.QUEUED).name if is_shown else None
-    row: dict[str, object] = {
-        "key": finding.key,
-        "kind": finding.facts.kind,
-        "state": state,
-        "version": 1,
-        "note": note,
-    }
-    row |= {"held": held, "route_at": now if is_shown else None, **_content(finding)}
+    row: dict[str, object] = {"key": finding.key, "kind": finding.facts.kind, "state": state, "version": 1}
+    row |= {"note": note, "held": held, "route_at": now if is_shown else None, **_content(finding)}
     statement = conflict_aware_insert(connection, findings).on_conflict_do_nothing().returning(findings.c.id)
     finding_id: int | None = connection.scalar(statement, row)
     if finding_id is not None:

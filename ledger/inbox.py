@@ -78,9 +78,8 @@ def next_due(connection: Connection, now: datetime) -> InboxItem | None:
 def claim(connection: Connection, item: InboxItem, now: datetime) -> bool:
     """Take the item from other replicas. If this process dies, it comes due again."""
     unclaimed = update(inbox).where(inbox.c.id == item.id, inbox.c.attempts == item.attempts)
-    return bool(
-        connection.execute(unclaimed.values(attempts=item.attempts + 1, due_at=now + _CLAIM)).rowcount
-    )
+    claimed = unclaimed.values(attempts=item.attempts + 1, due_at=now + _CLAIM)
+    return bool(connection.execute(claimed).rowcount)
 
 
 def finish(connection: Connection, item: InboxItem, error: str | None = None) -> bool:

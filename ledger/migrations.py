@@ -6,6 +6,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from sqlalchemy import Connection
 
 from analysis.errors import HeadwaterError
 from ledger.database import Database
@@ -34,11 +35,15 @@ def migrate(database: Database) -> bool:
     """Upgrades the schema, and returns whether there was anything to do."""
     if is_current(database):
         return False
-    config = configuration()
     with database.write() as connection:
-        config.attributes["connection"] = connection
-        command.upgrade(config, "head")
+        upgrade(connection)
     return True
+
+
+def upgrade(connection: Connection) -> None:
+    config = configuration()
+    config.attributes["connection"] = connection
+    command.upgrade(config, "head")
 
 
 def require_current(database: Database) -> None:

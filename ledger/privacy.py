@@ -174,7 +174,7 @@ class Viewer:
 
     @cached_property
     def _names(self) -> Names | None:
-        """None while the mirror is damaged, when no route can be told."""
+        """The names of the assets. None while the mirror is damaged, when no route can be told."""
         try:
             return self.privacy.names()
         except HeadwaterError:

@@ -51,6 +51,5 @@ def last_to_go(connection: Connection, name: str, cutoff: datetime, spared: int)
 def delete_readings(connection: Connection, name: str, until: datetime, most: int) -> int:
     named = readings.c.series == name
     oldest = select(readings.c.at).where(named, readings.c.at <= until).order_by(readings.c.at).limit(most)
-    return connection.execute(
-        delete(readings).where(named, readings.c.at.in_(oldest.correlate(None)))
-    ).rowcount
+    batch = delete(readings).where(named, readings.c.at.in_(oldest.correlate(None)))
+    return connection.execute(batch).rowcount

@@ -4,31 +4,21 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Select,
-    Update,
-    bindparam,
-    case,
-    func,
-    or_,
-    select,
-    true,
-    update,
-)
+from sqlalchemy import ColumnElement, Connection, Update, bindparam, case, func, or_, select, true, update
 
 from analysis.findings.bundles import Member
 from analysis.findings.delivery import Routing, Unsent
 from analysis.findings.finding import Case, Finding
 from analysis.findings.severity import Severity
-from analysis.findings.states import State
+from analysis.findings.states import UNDECIDED, State
 from ledger import chain, kinds, lost_cards, outbox
 from ledger.chain import Event
 from ledger.codec import encode, plain, storable
 from ledger.findings import cases_where, compare_and_set
 from ledger.tables import findings
 
+UPHELD = (State.APPROVED, State.CONFIRMED, State.RESOLVED)
+TURNED_DOWN = (State.DISMISSED, State.FALSE_ALARM, State.EXPECTED)
 _LONGEST_DEPLOY = 4  # Windows. Otherwise a busy catalog would feed one card for ever.
 
 
@@ -70,13 +60,8 @@ def send(
     """Gives the finding its channel. The caller has a shared card drawn, once that is whole."""
     if not look_again(connection, seen, None):
         return False
-    where = {
-        "routing": encode(routing),
-        "channel": routing.channel,
-        "card_group": storable(group),
-        "bundle": bundle,
-    }
-    connection.execute(_by_id(seen.id).values(held=None, shown_at=now, **where))
+    routed = _by_id(seen.id).values(routing=encode(routing), channel=routing.channel, held=None, shown_at=now)
+    connection.execute(routed.values(card_group=storable(group), bundle=bundle))
     chain.append(connection, Event.ROUTED, seen.id, {**plain(routing), "bundle": bundle}, now)
     if not bundle:
         outbox.redraw(connection, seen.id, now)
@@ -107,11 +92,7 @@ def open_bundle(
     connection: Connection, channel: str, group: str, window: timedelta, now: datetime
 ) -> int | None:
     """Returns the group's latest shared card, if findings are still arriving and one on it is still open."""
-    sharing = (
-        (findings.c.channel == channel)
-        & (findings.c.card_group == storable(group))
-        & findings.c.thread_ts.is_(None)
-    )
+    sharing = _in_group(channel, group) & findings.c.thread_ts.is_(None)
     if (bundle := connection.scalar(select(func.max(findings.c.bundle)).where(sharing))) is None:
         return None
     waiting = func.count(case((findings.c.state == State.OPEN, 1)))
@@ -125,9 +106,7 @@ def bundle_on_subject(connection: Connection, channel: str, finding: Finding, si
     """Returns a recent shared card with an open finding of another kind about the same asset."""
     row, facts = findings.c, finding.facts
     related = (row.asset == storable(finding.subject)) & (row.kind != facts.kind) & (row.state == State.OPEN)
-    recent = (
-        (row.channel == channel) & (row.card_group == storable(facts.hints.group)) & (row.shown_at > since)
-    )
+    recent = _in_group(channel, facts.hints.group) & (row.shown_at > since)
     return connection.scalar(select(func.max(row.bundle)).where(related, recent)) if finding.subject else None
 
 
@@ -140,40 +119,21 @@ def cards_since(connection: Connection, channel: str, since: datetime) -> int:
 
 def cards_after(connection: Connection, states: Sequence[State], after: int, most: int) -> list[PostedCard]:
     """Lists the posted cards of findings in these states, in the order of their first such finding."""
-    posted = findings.c.ts.is_not(None) & findings.c.state.in_(states)
-    first = func.min(findings.c.id)
-    return list(
-        map(
-            PostedCard._make,
-            connection.execute(_cards(posted).having(first > after).order_by(first).limit(most)),
-        )
-    )
+    return _cards(connection, findings.c.state.in_(states), func.min(findings.c.id), most, after)
 
 
 def latest_cards(connection: Connection, assets: Sequence[str], metric: str, most: int) -> list[PostedCard]:
-    query = _cards(findings.c.ts.is_not(None) & _about(assets, metric))
-    return list(
-        map(PostedCard._make, connection.execute(query.order_by(func.max(findings.c.id).desc()).limit(most)))
-    )
+    return _cards(connection, _about(assets, metric), func.max(findings.c.id).desc(), most)
 
 
 def members(connection: Connection, bundle: int) -> list[Member]:
     """Lists the findings on a shared card, worst first, without decoding them."""
-    query = select(*findings.c["id", "version", "state", "severity", "key", "kind", "snooze"])
-    found = (
-        Member(
-            number,
-            version,
-            State(state),
-            Severity(level),
-            key,
-            kinds.named(connection, kind).facts,
-            bool(snooze),
-        )
-        for number, version, state, level, key, kind, snooze in connection.execute(
-            query.where(findings.c.bundle == bundle)
-        )
-    )
+    columns = findings.c["id", "version", "state", "severity", "key", "kind", "snooze"]
+    query = select(*columns).where(findings.c.bundle == bundle)
+    found = []
+    for number, version, state, level, key, kind, snooze in connection.execute(query):
+        facts = kinds.named(connection, kind).facts
+        found.append(Member(number, version, State(state), Severity(level), key, facts, bool(snooze)))
     return sorted(found, key=lambda member: member.place)
 
 
@@ -212,8 +172,7 @@ def held_for(connection: Connection, why: Unsent) -> list[Case]:
 
 def waiting(connection: Connection) -> list[Case]:
     """Loads the findings with a card that nobody has decided."""
-    undecided = findings.c.state.in_((State.OPEN, State.ENDORSED))
-    return cases_where(connection, undecided & findings.c.held.is_(None))
+    return cases_where(connection, findings.c.state.in_(UNDECIDED) & findings.c.held.is_(None))
 
 
 def channels_held_for(connection: Connection, reasons: Iterable[Unsent]) -> set[str]:
@@ -224,10 +183,8 @@ def channels_held_for(connection: Connection, reasons: Iterable[Unsent]) -> set[
 
 def channels_in_use(connection: Connection) -> set[str]:
     """Returns the channels that an undecided finding was routed to."""
-    undecided = findings.c.state.in_((State.OPEN, State.ENDORSED))
-    return set(
-        connection.scalars(select(findings.c.channel).where(undecided, findings.c.channel != "").distinct())
-    )
+    used = select(findings.c.channel).where(findings.c.state.in_(UNDECIDED), findings.c.channel != "")
+    return set(connection.scalars(used.distinct()))
 
 
 def unposted(connection: Connection, assets: Sequence[str], metric: str, most: int) -> tuple[list[Case], int]:
@@ -240,13 +197,7 @@ def unposted(connection: Connection, assets: Sequence[str], metric: str, most: i
 
 def verdicts_by_rule(connection: Connection) -> dict[str, tuple[int, int]]:
     """Counts, for each rule, the findings that people upheld and those that they turned down."""
-    tallies = (
-        func.count(case((findings.c.state.in_(states), 1)))
-        for states in (
-            (State.APPROVED, State.CONFIRMED, State.RESOLVED),
-            (State.DISMISSED, State.FALSE_ALARM, State.EXPECTED),
-        )
-    )
+    tallies = (func.count(case((findings.c.state.in_(states), 1))) for states in (UPHELD, TURNED_DOWN))
     query = select(findings.c.rule, *tallies).where(findings.c.rule != "").group_by(findings.c.rule)
     return {rule: (yes, no) for rule, yes, no in connection.execute(query) if yes or no}
 
@@ -258,9 +209,18 @@ def _about(assets: Sequence[str], metric: str) -> ColumnElement[bool]:
     return findings.c.asset.in_(assets) if assets else true()
 
 
-def _cards(condition: ColumnElement[bool]) -> Select[Any, Any, Any]:
-    query = select(func.min(findings.c.id), findings.c.channel, findings.c.ts).where(condition)
-    return query.group_by(findings.c.channel, findings.c.ts)
+def _cards(
+    connection: Connection, where: ColumnElement[bool], order: ColumnElement[Any], most: int, after: int = 0
+) -> list[PostedCard]:
+    """Lists the posted cards of the findings that meet the condition, each under its first such finding."""
+    first, place = func.min(findings.c.id), findings.c["channel", "ts"]
+    cards = select(first, *place).where(findings.c.ts.is_not(None), where).group_by(*place)
+    rows = connection.execute(cards.having(first > after).order_by(order).limit(most))
+    return [PostedCard(*row) for row in rows]
+
+
+def _in_group(channel: str, group: str) -> ColumnElement[bool]:
+    return (findings.c.channel == channel) & (findings.c.card_group == storable(group))
 
 
 def _by_id(finding_id: int) -> Update:

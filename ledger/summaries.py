@@ -63,7 +63,7 @@ def end_round(connection: Connection, item: Unworded, gloss: str, evidence: str,
 
 
 def settle(connection: Connection, item: Unworded, shown: bool, now: datetime) -> None:
-    """Compare and set: the stored words, or none, go with this body if the open finding still has it."""
+    """Ties the stored words, or none, to this body, if the open finding still has it."""
     unmoved = update(findings).where(
         findings.c.id == item.id, findings.c.body == item.body, findings.c.state == State.OPEN
     )

@@ -32,9 +32,8 @@ def queues(connection: Connection) -> dict[str, Waiting]:
 def failed_charts(connection: Connection, latest: int) -> int:
     """How many of the latest charts were given up."""
     finished = select(outbox.c.state).where(outbox.c.lane == Lane.CHART, outbox.c.state != Progress.PENDING)
-    return list(connection.scalars(finished.order_by(outbox.c.id.desc()).limit(latest))).count(
-        Progress.ABANDONED
-    )
+    states = connection.scalars(finished.order_by(outbox.c.id.desc()).limit(latest)).all()
+    return states.count(Progress.ABANDONED)
 
 
 def known_past(connection: Connection) -> datetime | None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from alembic import command
 from sqlalchemy import Connection, Table, delete, func, insert, inspect, select
 
 from analysis.errors import HeadwaterError
@@ -11,8 +10,6 @@ from ledger import chain, migrations, tables, verification
 from ledger.database import Database
 
 _PAGE = 200  # Rows can be large.
-# The source's workers will never renew theirs here.
-_LEFT_BEHIND = (tables.leases,)
 
 Progress = Callable[[str, int, int], None]
 
@@ -31,12 +28,8 @@ def copy(source: Database, target: Database, progress: Progress) -> Copied:
         copy.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
         if inspect(copy).get_table_names():
             raise HeadwaterError("The target database is not empty. Create a new one, and do not migrate it.")
-        config = migrations.configuration()
-        config.attributes["connection"] = copy
-        command.upgrade(config, "head")
-        # Parents come first, so the foreign keys and the chain's guard stay on throughout.
-        wanted = [table for table in tables.metadata.sorted_tables if table not in _LEFT_BEHIND]
-        rows = {table.name: _copy_table(origin, copy, table, progress) for table in wanted}
+        migrations.upgrade(copy)
+        rows = copy_tables(origin, copy, progress)
         verdict = verification.verify(copy, None, lambda done, total: progress("the check", done, total))
         if verdict.problem:
             raise HeadwaterError(
@@ -47,6 +40,13 @@ def copy(source: Database, target: Database, progress: Progress) -> Copied:
             if chain.head(latest) != (verdict.entries, verdict.head):
                 raise HeadwaterError("The ledger grew meanwhile, so nothing was copied. Stop the bot first.")
     return Copied(rows, verdict.entries, verdict.head)
+
+
+def copy_tables(origin: Connection, copy: Connection, progress: Progress = lambda *_: None) -> dict[str, int]:
+    """Copies and counts the rows of every table but the leases, which no worker would renew in the copy."""
+    # Parents come first, so the foreign keys and the chain's guard stay on throughout.
+    wanted = [table for table in tables.metadata.sorted_tables if table is not tables.leases]
+    return {table.name: _copy_table(origin, copy, table, progress) for table in wanted}
 
 
 def _copy_table(origin: Connection, copy: Connection, table: Table, progress: Progress) -> int:
@@ -60,7 +60,7 @@ def _copy_table(origin: Connection, copy: Connection, table: Table, progress: Pr
             progress(table.name, done, total)
             copy.execute(insert(table), [dict(row) for row in page])
             done += len(page)
-    if (serial := table.autoincrement_column) is not None and done:
+    if copy.dialect.name == "postgresql" and done and (serial := table.autoincrement_column) is not None:
         sequence = func.pg_get_serial_sequence(table.name, serial.name)
         copy.execute(select(func.setval(sequence, func.max(serial))))
     return done

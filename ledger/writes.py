@@ -51,18 +51,15 @@ def history(connection: Connection, urn: str) -> list[PastWrite]:
     )
     taken_back = {decode(Step, step) for step in connection.scalars(planned)}
     past = []
-    for kind, entry in (
-        (kind, entry) for kind, entry in found if kind == Event.WRITE_VERIFIED or entry["sent"]
-    ):
+    for kind, entry in found:
+        is_verified = kind == Event.WRITE_VERIFIED
+        if not (is_verified or entry["sent"]):
+            continue
         number, step = entry["decision_id"], decode(Step, json.dumps(entry["step"]))
-        is_given_up = TakeBack(number, step) in taken_back or (
-            number in resolved and isinstance(step, AddTag)
-        )
+        is_resolved_tag = number in resolved and isinstance(step, AddTag)
+        stands = number in stand and not (is_resolved_tag or TakeBack(number, step) in taken_back)
         aspects = (entry["replaced"], entry["sent"], entry.get("read_back"))
-        stands = number in stand and not is_given_up
-        past.append(
-            PastWrite(number, step, kind == Event.WRITE_VERIFIED, stands, *aspects, entry.get("link", ""))
-        )
+        past.append(PastWrite(number, step, is_verified, stands, *aspects, entry.get("link", "")))
     return past
 
 
@@ -103,9 +100,8 @@ def retry(connection: Connection, finding_id: int, user_id: str, now: datetime) 
             update(findings).where(findings.c.id == finding_id).values(version=findings.c.version + 1)
         )
     for decision_id in retried:
-        chain.append(
-            connection, Event.WRITE_RETRIED, finding_id, {"decision_id": decision_id, "user_id": user_id}, now
-        )
+        payload = {"decision_id": decision_id, "user_id": user_id}
+        chain.append(connection, Event.WRITE_RETRIED, finding_id, payload, now)
         outbox.write_back(connection, finding_id, decision_id, now)
         outbox.redraw(connection, finding_id, now)
 

@@ -62,11 +62,8 @@ class SweepAssessment:
         # An import may be stale or partial, so only what a sweep saw says where a column stands.
         swept = (past.change for past in self._context.precedent.changes if past.deploy.startswith("sweep"))
         news = sorted(untold(changes, swept), key=attrgetter("urn"))
-        find_origin, deploy, assessed = (
-            self.authorship.finder(after, fetch=True),
-            f"sweep {self.before.generation + 1}",
-            [],
-        )
+        find_origin = self.authorship.finder(after, fetch=True)
+        deploy, assessed = f"sweep {self.before.generation + 1}", []
         restored = {urn for urn in touched if earlier.catalog.is_removed(urn) and not after.is_removed(urn)}
         last_seen = as_last_seen(earlier.catalog, restored) if restored else earlier.catalog
         for _, steps in groupby(news, key=attrgetter("urn")):
@@ -100,9 +97,8 @@ class SweepAssessment:
             before, [replace(row_of(c, seen), change=c) for c in shown], self._context, oldest
         )
         # What a column fed before an earlier deploy took it away is known only to that deploy's finding.
-        for case in (
-            case for change, case in earlier.unaccepted if change.kind.breaks and change in net.replaced
-        ):
+        lost = (case for change, case in earlier.unaccepted if change.kind.breaks and change in net.replaced)
+        for case in lost:
             carried = replace(finding, facts=replace(finding.facts, impact=case.facts.impact))
             if again := reassess_changes(carried, finding.facts.changes, seen, self._context):
                 finding = min(again, finding, key=lambda one: one.severity.rank)

@@ -98,8 +98,7 @@ class CatalogGuard:
             mirror.mark_swept(connection, now)
         over = {_UNSWEPT: "", _LOCKED_OUT: "", Outage(OutageKind.EMPTY_CATALOG, "DataHub"): ""}
         if believed.ends:
-            catalog_outages.keep(connection, None)
-            catalog_outages.forget_losses(connection)
+            catalog_outages.end(connection)
             for ended in over:
                 outages.forget(connection, ended)
             loss = believed.despite

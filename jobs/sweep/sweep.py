@@ -181,9 +181,5 @@ class Sweep:
                 findings.add(connection, assess_baseline(watched, is_first, now), State.NOTICE)
             changes.add_unfiled(connection, bodies)
         self.mirror.adopt(before.generation + 1, manifest, after)
-        log.info(
-            "Swept DataHub. Stored: %d, gone: %d, findings: %d.",
-            len(found.changed),
-            len(found.gone),
-            len(assessed),
-        )
+        counts = len(found.changed), len(found.gone), len(assessed)
+        log.info("Swept DataHub. Stored: %d, gone: %d, findings: %d.", *counts)

@@ -92,16 +92,13 @@ def ever_blamed(connection: Connection) -> list[Case[ChangeFacts]]:
 def _severity_steps(finding: Finding[ChangeFacts]) -> dict[Event, dict[str, object]]:
     facts, evidence = finding.facts, finding.facts.evidence
     counted = {"tier": evidence.tier, "harmful": evidence.harmful, "samples": evidence.samples}
-    resolved = resolve(facts.provisional, evidence)[0]
+    provisional = facts.provisional
+    resolved = resolve(provisional, evidence)[0]
     steps: dict[Event, dict[str, object]] = {
-        Event.SEVERITY_RESOLVED: {"provisional": facts.provisional, "severity": finding.severity, **counted}
+        Event.SEVERITY_RESOLVED: {"provisional": provisional, "severity": finding.severity, **counted}
     }
     if facts.lowered:
-        steps[Event.SEVERITY_DOWNGRADED] = {
-            "from": facts.provisional,
-            "to": resolved,
-            "reason": facts.lowered,
-        }
+        steps[Event.SEVERITY_DOWNGRADED] = {"from": provisional, "to": resolved, "reason": facts.lowered}
     if facts.raised:
         steps[Event.TAG_ADJUSTED] = {"from": resolved, "to": finding.severity, "reason": facts.raised}
     return steps

@@ -26,10 +26,8 @@ from ledger.tables import changes, decisions, incidents, writes
 class CandidateEffects(Effects[SomeCandidate]):
     def record(self, connection: Connection, case: Case[SomeCandidate], decision: Decision) -> None:
         if decision.outcome is State.CONFIRMED:
-            finding = case.finding
-            incident = Incident(
-                finding.subject, case.facts.started_at, finding.title, decision.cause_id, None
-            )
+            finding, started_at = case.finding, case.facts.started_at
+            incident = Incident(finding.subject, started_at, finding.title, decision.cause_id, None)
             _record_incident(connection, case, decision, incident)
             outbox.refresh(connection, decision.at)
 
@@ -41,9 +39,8 @@ class BacklogEffects(Effects[BacklogFacts]):
         ids = connection.scalars(stored).all()
         for old in case.facts.backlog.incidents if decision.outcome is State.APPROVED else ():
             cause_id = None if old.cause is None else ids[old.cause]
-            _record_incident(
-                connection, case, decision, Incident(old.asset, old.at, old.title, cause_id, None)
-            )
+            incident = Incident(old.asset, old.at, old.title, cause_id, None)
+            _record_incident(connection, case, decision, incident)
         outbox.refresh(connection, decision.at)
 
 
@@ -56,18 +53,11 @@ def propose_backlog(connection: Connection, backlog: Backlog, now: datetime) -> 
     finding_id = findings.add(connection, finding, State.OPEN) if finding else None
     if finding_id is None:
         return None
-    rows = (
-        PastChange(
-            *(0, f"import {finding_id}.{old.deploy}", old.at, old.change, None),
-            *(
-                old.author if urns.is_urn(old.author) else old.author.casefold(),
-                old.documented,
-                old.author_left,
-            ),
-            finding_id=finding_id,
-        )
-        for old in backlog.changes
-    )
+    rows = []
+    for old in backlog.changes:
+        author = old.author if urns.is_urn(old.author) else old.author.casefold()
+        past = PastChange(0, f"import {finding_id}.{old.deploy}", old.at, old.change, finding_id=finding_id)
+        rows.append(replace(past, author=author, documented=old.documented, author_left=old.author_left))
     history.add_changes(connection, rows)
     return finding
 
@@ -94,12 +84,10 @@ def observe(connection: Connection, finding_id: int, urn: str, is_closed: bool, 
     """Notes that someone else has resolved or reopened an incident, which changes what Resolve writes."""
     case = findings.by_id(connection, finding_id) if urn in filed(connection, urn) else None
     if case and (urn in case.closed_incidents) != is_closed:
-        findings.compare_and_set(
-            connection, case, closed_incidents=" ".join(sorted(case.closed_incidents ^ {urn}))
-        )
-        chain.append(
-            connection, Event.INCIDENT_OBSERVED, case.id, {"urn": urn, "is_resolved": is_closed}, now
-        )
+        closed = " ".join(sorted(case.closed_incidents ^ {urn}))
+        findings.compare_and_set(connection, case, closed_incidents=closed)
+        payload = {"urn": urn, "is_resolved": is_closed}
+        chain.append(connection, Event.INCIDENT_OBSERVED, case.id, payload, now)
         outbox.redraw(connection, case.id, now)
 
 

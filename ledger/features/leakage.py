@@ -44,10 +44,8 @@ def case_of(connection: Connection, finding_id: int) -> Case[LeakageFacts] | Non
 def known(connection: Connection, row: Audited | None) -> tuple[Rebuild | None, Audit | None]:
     """Returns the version's rebuild, and its first proof if that confirmed a leak nobody dismissed."""
     first = _proof(connection, row.first_finding_id) if row else None
-    return (
-        row.rebuild if row else None,
-        first if first and first.standing is LeakageVerdict.CONFIRMED else None,
-    )
+    leak = first if first and first.standing is LeakageVerdict.CONFIRMED else None
+    return row.rebuild if row else None, leak
 
 
 def record(
@@ -77,9 +75,6 @@ def _proof(connection: Connection, finding_id: int) -> Audit | None:
     """Returns the finding's audit, if that proved a leak or the lack of one and nobody dismissed it."""
     if not (case := case_of(connection, finding_id)) or case.state is State.DISMISSED:
         return None
-    facts = case.facts
-    is_cleared = (
-        facts.audit.standing is LeakageVerdict.CLEAR_FOR_RELEASE
-        and facts.audit.route is CheckMethod.SQL_PROOF
-    )
-    return facts.audit if is_cleared or facts.audit.standing is LeakageVerdict.CONFIRMED else None
+    audit = case.facts.audit
+    is_cleared = audit.standing is LeakageVerdict.CLEAR_FOR_RELEASE and audit.route is CheckMethod.SQL_PROOF
+    return audit if is_cleared or audit.standing is LeakageVerdict.CONFIRMED else None

@@ -40,14 +40,8 @@ def rows_of(finding_id: int, found: Sequence[Exposure]) -> list[Told]:
     """Lists each topic of `found`, which is worst first, at its worst tier and its surest route."""
     rows: dict[str, Told] = {}
     for path in found:
-        row = Told(
-            topic_of(path),
-            finding_id,
-            storable(path.family),
-            storable(path.table.urn),
-            path.level,
-            path.route,
-        )
+        family, host = storable(path.family), storable(path.table.urn)
+        row = Told(topic_of(path), finding_id, family, host, path.level, path.route)
         first = rows.setdefault(row.topic, row)
         rows[row.topic] = first._replace(route=min(first.route, path.route, key=lambda route: route.rank))
     return list(rows.values())

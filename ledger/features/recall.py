@@ -121,14 +121,8 @@ def load(connection: Connection) -> Holds:
                 statuses.pop(step.asset.urn, None)
             case RemoveTag() if row.state == WriteState.VERIFIED:
                 tagged.discard(step.asset.urn)
-    return Holds(
-        _mark(connection),
-        _count(connection, WriteState.VERIFIED),
-        dict(by_unit),
-        dict(by_model),
-        statuses,
-        frozenset(tagged),
-    )
+    written = _count(connection, WriteState.VERIFIED)
+    return Holds(_mark(connection), written, dict(by_unit), dict(by_model), statuses, frozenset(tagged))
 
 
 def touched_since(connection: Connection, since: datetime) -> set[str]:
