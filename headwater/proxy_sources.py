@@ -31,7 +31,6 @@ def measure(
 def _study(
     declared: ProxySettings, folder: Path, version: str, inputs: Sequence[str], earlier: Sequence[Recording]
 ) -> Study:
-
     require_audit()
     from analysis.proxies.study import study
     from connectors.tables.frames import query_frame, read_frame

@@ -168,14 +168,14 @@ class _LedgerCollector(Collector):
             writes = tallies.writes_by_state(connection)
             kinds = Counter(outage.kind for outage in outages.standing(connection))
         now, swept = self._headwater.clock(), health.swept_at.timestamp() if health.swept_at else 0
-        troubles = {kind.value: kinds[kind] for kind in OutageKind}
+        unwatched = {kind.value: kinds[kind] for kind in OutageKind}
         depths = {name: queue.items for name, queue in queues.items()}
         ages = {name: (now - (queue.oldest or now)).total_seconds() for name, queue in queues.items()}
         return [
             GaugeMetricFamily(
                 "headwater_last_sweep_timestamp_seconds", "The last complete sweep, or 0.", swept
             ),
-            _gauge("headwater_troubles", "What cannot be watched.", "kind", troubles),
+            _gauge("headwater_troubles", "What cannot be watched.", "kind", unwatched),
             _gauge("headwater_queue_depth", "Items that wait.", "queue", depths),
             _gauge("headwater_queue_oldest_seconds", "The age of the oldest item that waits.", "queue", ages),
             _gauge("headwater_findings", "Findings.", "state", findings),

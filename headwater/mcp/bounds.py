@@ -12,7 +12,7 @@ _IN_TIME_ORDER = ("events",)  # Every other list has what matters most at its st
 
 
 @dataclass(frozen=True)
-class _Room:
+class _Limits:
     records: int
     values: int = 50  # Of a plain list, such as a path or a table's columns.
     characters: int = 8000
@@ -20,9 +20,9 @@ class _Room:
 
 def bounded(answer: Mapping[str, object], limit: int) -> dict[str, object]:
     """Returns plain JSON values, with `left_out`: how many items or characters each place is missing."""
-    for room in _shrinking(_Room(limit)):
+    for limits in _shrinking(_Limits(limit)):
         left_out: Counter[str] = Counter()
-        kept = {key: _cut(value, key, room, left_out) for key, value in answer.items()}
+        kept = {key: _cut(value, key, limits, left_out) for key, value in answer.items()}
         kept["left_out"] = dict(left_out)
         if len(as_text(kept)) <= MOST_CHARACTERS:
             break
@@ -38,27 +38,27 @@ def sendable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _shrinking(room: _Room) -> Iterator[_Room]:
-    yield room
-    while room.records > 1:
-        yield (room := replace(room, records=room.records * 3 // 4))
-    while room.values > 1:
-        yield (room := replace(room, values=room.values // 2, characters=room.characters // 2))
+def _shrinking(limits: _Limits) -> Iterator[_Limits]:
+    yield limits
+    while limits.records > 1:
+        yield (limits := replace(limits, records=limits.records * 3 // 4))
+    while limits.values > 1:
+        yield (limits := replace(limits, values=limits.values // 2, characters=limits.characters // 2))
 
 
-def _cut(value: object, place: str, room: _Room, left_out: Counter[str]) -> object:
+def _cut(value: object, place: str, limits: _Limits, left_out: Counter[str]) -> object:
     match value:
         case dict():
-            return {key: _cut(inner, f"{place}.{key}", room, left_out) for key, inner in value.items()}
+            return {key: _cut(inner, f"{place}.{key}", limits, left_out) for key, inner in value.items()}
         case list() | tuple():
-            most = room.records if value and isinstance(value[0], dict) else room.values
+            most = limits.records if value and isinstance(value[0], dict) else limits.values
             if len(value) > most:
                 left_out[place] += len(value) - most
             items = value[-most:] if place in _IN_TIME_ORDER else value[:most]
-            return [_cut(item, f"{place}[]", room, left_out) for item in items]
-        case str() if len(value) > room.characters:
-            left_out[f"{place} (characters)"] += len(value) - room.characters
-            return sendable(value[: room.characters]) + "…"
+            return [_cut(item, f"{place}[]", limits, left_out) for item in items]
+        case str() if len(value) > limits.characters:
+            left_out[f"{place} (characters)"] += len(value) - limits.characters
+            return sendable(value[: limits.characters]) + "…"
         case str():
             return sendable(value)
         case datetime():

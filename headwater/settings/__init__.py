@@ -9,28 +9,8 @@ from pydantic import Field, ValidationError, model_validator
 
 from analysis.errors import HeadwaterError
 from connectors.files.bounded import read_bounded
+from headwater.settings import team, watching
 from headwater.settings.fields import Section, SlackId, Zone
-from headwater.settings.team import (
-    LanguageModelSettings,
-    QuietSettings,
-    RouteSettings,
-    ScopeSettings,
-    SlackSettings,
-)
-from headwater.settings.watching import (
-    DataHubSettings,
-    DbtSettings,
-    EvidenceSettings,
-    LeakageSettings,
-    MetricSettings,
-    MoneySettings,
-    PolicySettings,
-    ProxySettings,
-    RecallSettings,
-    RetentionSettings,
-    ScheduleSettings,
-    ServingSettings,
-)
 
 DEFAULT_FILE = Path("headwater.toml")
 MAX_BYTES = 5_000_000
@@ -41,25 +21,25 @@ _LONG_KEY = re.compile(rf"""^[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+') *\. *
 
 class Settings(Section):
     timezone: Zone = "UTC"
-    slack: SlackSettings = SlackSettings()
-    routes: tuple[RouteSettings, ...] = ()
+    slack: team.SlackSettings = team.SlackSettings()
+    routes: tuple[team.RouteSettings, ...] = ()
     owners: dict[str, SlackId] = Field(default_factory=dict)
-    scope: ScopeSettings = ScopeSettings()
-    quiet: QuietSettings = QuietSettings()
-    language_model: LanguageModelSettings = LanguageModelSettings()
-    datahub: DataHubSettings = DataHubSettings()
-    schedule: ScheduleSettings = ScheduleSettings()
-    retention: RetentionSettings = RetentionSettings()
-    serving: ServingSettings = ServingSettings()
-    evidence: EvidenceSettings = EvidenceSettings()
-    money: MoneySettings = MoneySettings()
-    dbt: DbtSettings = DbtSettings()
+    scope: team.ScopeSettings = team.ScopeSettings()
+    quiet: team.QuietSettings = team.QuietSettings()
+    language_model: team.LanguageModelSettings = team.LanguageModelSettings()
+    datahub: watching.DataHubSettings = watching.DataHubSettings()
+    schedule: watching.ScheduleSettings = watching.ScheduleSettings()
+    retention: watching.RetentionSettings = watching.RetentionSettings()
+    serving: watching.ServingSettings = watching.ServingSettings()
+    evidence: watching.EvidenceSettings = watching.EvidenceSettings()
+    money: watching.MoneySettings = watching.MoneySettings()
+    dbt: watching.DbtSettings = watching.DbtSettings()
     authors: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    metrics: tuple[MetricSettings, ...] = ()
-    policy: PolicySettings = PolicySettings()
-    proxies: tuple[ProxySettings, ...] = ()
-    leakage: LeakageSettings = LeakageSettings()
-    recall: RecallSettings = RecallSettings()
+    metrics: tuple[watching.MetricSettings, ...] = ()
+    policy: watching.PolicySettings = watching.PolicySettings()
+    proxies: tuple[watching.ProxySettings, ...] = ()
+    leakage: watching.LeakageSettings = watching.LeakageSettings()
+    recall: watching.RecallSettings = watching.RecallSettings()
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:

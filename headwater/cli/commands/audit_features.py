@@ -8,7 +8,7 @@ from pathlib import Path
 from analysis.leakage import FeatureVerdict, Rebuild, Rebuilt
 from analysis.leakage.verdicts import LeakageVerdict
 from analysis.wording import count
-from headwater.cli.commands.output import show, working
+from headwater.cli.commands.output import pick, show, working
 from headwater.extras import require_audit
 
 _WORDS = {
@@ -42,16 +42,9 @@ def rebuild_scenario(path: Path, progress: Callable[[int, int], None] = lambda d
 
 def _as_json(feature: Rebuilt) -> dict[str, object]:
     return {
-        "name": feature.name,
-        "baseline_auc": feature.baseline_auc,
-        "observed_auc": feature.observed_auc,
-        "rebuilt_auc": feature.rebuilt_auc,
+        **pick(feature, "name", "baseline_auc", "observed_auc", "rebuilt_auc"),
         "advantage_lost": feature.lost and dict(zip(("value", "low", "high"), feature.lost, strict=True)),
-        "excluded_records": feature.excluded_records,
-        "changed_values": feature.changed_values,
-        "decisions": feature.decisions,
-        "verdict": feature.verdict,
-        "reason": feature.reason,
+        **pick(feature, "excluded_records", "changed_values", "decisions", "verdict", "reason"),
     }
 
 

@@ -18,7 +18,7 @@ from connectors.dbt.variants import variants
 from headwater.cli.commands.catalogs import from_files
 from headwater.cli.commands.check_report import markdown
 from headwater.cli.commands.exposures import exposure_json
-from headwater.cli.commands.output import emit, say
+from headwater.cli.commands.output import pick, show
 from headwater.configuration import Configuration, load
 
 
@@ -52,10 +52,7 @@ def run(
         auditor=partial(Auditor, options=configuration.leakage, render=variants),
     )
     report = markdown(result, basis)
-    if as_json:
-        emit({**_as_json(result), "swept_at": swept_at, "markdown": report})
-    else:
-        say(report)
+    show(as_json, {**_as_json(result), "swept_at": swept_at, "markdown": report}, report)
     return result.verdict.value
 
 
@@ -96,7 +93,7 @@ def _as_json(result: Review) -> dict[str, object]:
 def _change(item: ReviewedChange) -> dict[str, object]:
     change, groups = item.change, item.impact.groups
     return {
-        **{key: getattr(change, key) for key in ("urn", "kind", "column", "before", "after", "summary")},
+        **pick(change, "urn", "kind", "column", "before", "after", "summary"),
         "name": item.asset.name,
         "file": item.file or None,
         "severity": item.severity,
@@ -104,13 +101,9 @@ def _change(item: ReviewedChange) -> dict[str, object]:
         "unreadable": change.unreadable or None,
         "reached": [
             {
-                "urn": hit.asset.urn,
-                "name": hit.asset.name,
+                **pick(hit.asset, "urn", "name"),
                 "audience": group.audience,
-                "via": hit.via,
-                "hops": hit.hops,
-                "columns": hit.columns,
-                "reads": hit.reads,
+                **pick(hit, "via", "hops", "columns", "reads"),
             }
             for group in groups
             for hit in group.hits

@@ -7,6 +7,7 @@ from analysis.policy import Exposure, ExposureRoute
 from analysis.policy.exposure import ExposureReport
 from analysis.policy.verdict import in_words, overall, verdict_on
 from analysis.wording import listed
+from headwater.cli.commands.output import pick
 
 
 def exposure_json(exposure: Exposure) -> dict[str, object]:
@@ -21,7 +22,7 @@ def exposure_json(exposure: Exposure) -> dict[str, object]:
         "route": exposure.route,
         "proven": exposure.route is ExposureRoute.READ,
         "verdict": verdict_on(exposure).name.lower(),
-        **{name: getattr(exposure, name) for name in ("marked", "marked_by", "path", "names", "summary")},
+        **pick(exposure, "marked", "marked_by", "path", "names", "summary"),
         "citation": asdict(rule.citation),
         "duties": [asdict(duty) for duty in rule.duties],
         "other_packs": dict(exposure.others),

@@ -62,6 +62,11 @@ def _console() -> "Console":
     return Console(stderr=True)
 
 
+def pick(value: object, *names: str) -> dict[str, object]:
+    """Returns these attributes of the value by name, for a JSON result."""
+    return {name: getattr(value, name) for name in names}
+
+
 def emit(result: Mapping[str, object]) -> None:
     print(json.dumps(result, indent=2, default=datetime.isoformat, allow_nan=False), flush=True)
 

@@ -14,7 +14,7 @@ from analysis.proxies.groups import LEAST_ROWS
 from analysis.wording import listed, shortened
 from connectors.privacy import withholding_cells
 from connectors.tables.frames import query_frame, read_frame
-from headwater.cli.commands.output import show, working
+from headwater.cli.commands.output import pick, show, working
 from headwater.extras import require_audit
 
 if TYPE_CHECKING:
@@ -109,12 +109,9 @@ def _as_json(result: "Result") -> dict[str, object]:
         "attribute": result.group.attribute,
         "group": result.group.name,
         "against": result.group.against,
-        "rows": result.rows,
-        "auc_before": result.auc_before,
-        "auc_after": result.auc_after,
+        **pick(result, "rows", "auc_before", "auc_after"),
         "change": result.change and asdict(result.change),
-        "moved": result.moved,
-        "strong": result.strong,
+        **pick(result, "moved", "strong"),
         "causes": [asdict(cause) for cause in result.causes],
     }
 
@@ -125,9 +122,8 @@ def _lines(tried: "Trial") -> Iterator[str]:
         line = f"{group.attribute} = {group.name} against {group.against}: "
         line += f"AUC {_step(result.auc_before, result.auc_after)}"
         if change:
-            line += (
-                f" ({change.value:+.3f}; {CONFIDENCE:.0%} interval {change.low:+.3f} to {change.high:+.3f})"
-            )
+            interval = f"{CONFIDENCE:.0%} interval {change.low:+.3f} to {change.high:+.3f}"
+            line += f" ({change.value:+.3f}; {interval})"
             line += ", easier to rebuild" if result.moved else ", no rise to report"
         yield line + (", a strong proxy" if result.strong else "")
         for cause in result.causes:

@@ -16,7 +16,7 @@ from analysis.policy.verdict import overall
 from analysis.wording import count
 from headwater.cli.commands.catalogs import CatalogSource, provenance
 from headwater.cli.commands.exposures import survey_json, survey_lines
-from headwater.cli.commands.output import emit, say
+from headwater.cli.commands.output import emit, pick, say
 from headwater.configuration import load
 from queries.query import QueryContext
 from queries.reach import PolicyQuery, ReachQuery
@@ -60,10 +60,11 @@ def run(
 
 def trace(view: QueryContext, asset: str, column: str | None, policy: Policy | None) -> Traced:
     target = view.names.one(asset, column)
+    reached = ReachQuery(target).answer(view)
     if policy is None:
-        return Traced(target, ReachQuery(target).answer(view))
+        return Traced(target, reached)
     judged = PolicyQuery(target, policy)
-    return Traced(target, ReachQuery(target).answer(view), judged.packs, judged.answer(view))
+    return Traced(target, reached, judged.packs, judged.answer(view))
 
 
 def to_json(view: QueryContext, traced: Traced) -> dict[str, object]:
@@ -82,10 +83,7 @@ def _as_json(catalog: Catalog, answer: Reach, column: str | None) -> dict[str, o
             {
                 **named(item.urn),
                 "type": urns.entity_type(item.urn),
-                "via": item.via,
-                "hops": item.hops,
-                "columns": item.columns,
-                "serving": item.serving,
+                **pick(item, "via", "hops", "columns", "serving"),
                 "serving_rule": item.serving_rule or None,
                 "how": item.how or None,
                 "reads": _reads(item),

@@ -9,7 +9,7 @@ from analysis.recall.kernel import find_recall_scope
 from analysis.recall.periods import describe, parse_period
 from analysis.wording import count
 from headwater.cli.commands.catalogs import CatalogSource, provenance
-from headwater.cli.commands.output import emit, say
+from headwater.cli.commands.output import emit, pick, say
 from headwater.configuration import load
 from queries.query import QueryContext
 
@@ -39,18 +39,16 @@ def preview(view: QueryContext, asset: str, period: Period, options: RecallOptio
 def to_json(view: QueryContext, found: RecallScope) -> dict[str, object]:
     def entry(unit: Unit) -> dict[str, object]:
         return {
-            "urn": unit.asset.urn,
-            "name": unit.asset.name,
+            **pick(unit.asset, "urn", "name"),
             "reason": unit.reason,
             "site": unit.site or None,
-            "models": unit.models,
-            "has_status": unit.has_status,
+            **pick(unit, "models", "has_status"),
         }
 
     running = {model for unit in found.units for model in unit.models}
     return {
-        "source": {"urn": found.source.urn, "name": found.source.name},
-        "window": {"start": found.period.start, "end": found.period.end},
+        "source": pick(found.source, "urn", "name"),
+        "window": pick(found.period, "start", "end"),
         "downstream": len(found.units),
         **{fate.value: [entry(unit) for unit in found.with_fate(fate)] for fate in _AS_COUNTED},
         "models": [

@@ -16,7 +16,7 @@ from analysis.findings.timeline import Moment
 from analysis.incidents.backlog import Backlog
 from connectors.tables.backlog import read_backlog
 from headwater.cli.commands.catalogs import CatalogSource
-from headwater.cli.commands.output import emit, say, show, working
+from headwater.cli.commands.output import emit, pick, say, show, working
 from headwater.configuration import Configuration, load
 from ledger.features import incidents
 from queries.query import QueryContext
@@ -55,10 +55,8 @@ def show_history(asset: str, config: Path | None, as_json: bool) -> None:
         view = source.mirrored()
         urn = view.names.one(asset).urn
         moments = HistoryQuery(urn).answer(view)
-    if as_json:
-        emit(history_json(urn, moments))
-    else:
-        say(*[f"{m.at:%Y-%m-%d %H:%M}  {m.kind:8}  {m.summary}" for m in moments] or ["Nothing on record."])
+    lines = [f"{m.at:%Y-%m-%d %H:%M}  {m.kind:8}  {m.summary}" for m in moments]
+    show(as_json, history_json(urn, moments), *lines or ["Nothing on record."])
 
 
 def unposted(name: str | None, config: Path | None, as_json: bool) -> None:
@@ -110,27 +108,19 @@ def import_file(
 def _as_json(item: Ranked) -> dict[str, object]:
     changes = [
         {
-            **{name: getattr(part.past.change, name) for name in ("urn", "kind", "summary")},
+            **pick(part.past.change, "urn", "kind", "summary"),
             "seen_at": part.past.seen_at,
             "chance": part.chance,
             "evidence": _evidence(part.evidence),
         }
         for part in item.behind
     ]
-    return {
-        "urn": item.model.urn,
-        "name": item.model.name,
-        "chance": item.chance,
-        "changes": changes,
-        "open_incidents": [case.finding.title for case in item.incidents],
-    }
+    titles = [case.finding.title for case in item.incidents]
+    model = pick(item.model, "urn", "name")
+    return {**model, "chance": item.chance, "changes": changes, "open_incidents": titles}
 
 
 def _evidence(evidence: Evidence) -> dict[str, object]:
     names = ("tier", "pattern", "harmful", "samples", "rate", "low", "high", "assumed_rate")
     lag = None if evidence.lag is None else evidence.lag / timedelta(days=1)
-    return {
-        **{name: getattr(evidence, name) for name in names},
-        "lag_days": lag,
-        "working": [asdict(c) for c in evidence.working],
-    }
+    return {**pick(evidence, *names), "lag_days": lag, "working": [asdict(c) for c in evidence.working]}

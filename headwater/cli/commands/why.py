@@ -15,7 +15,7 @@ from analysis.graph.names import Names
 from analysis.incidents.suspects import Suspect
 from analysis.incidents.why import Inquiry, Why, describe
 from headwater.cli.commands.catalogs import CatalogSource, from_files
-from headwater.cli.commands.output import emit, say, working
+from headwater.cli.commands.output import emit, pick, say, working
 from headwater.configuration import load
 from queries.query import QueryContext
 
@@ -44,7 +44,7 @@ def changes(before: Sequence[Path], after: Sequence[Path], config: Path | None, 
         found = diff(from_files(before, configuration), from_files([*before, *after], configuration))
     if as_json:
         shown = [field.name for field in fields(Change) if field.compare]
-        emit({"changes": [{name: getattr(change, name) for name in shown} for change in found]})
+        emit({"changes": [pick(change, *shown) for change in found]})
     else:
         say(*[change.summary for change in found] or ["No changes."])
 
@@ -85,8 +85,8 @@ def _from_files(source: CatalogSource, names: Names, subject: str, now: datetime
 def _as_json(suspect: Suspect) -> dict[str, object]:
     change, origin = suspect.change, suspect.origin
     return {
-        **{name: getattr(change, name) for name in ("urn", "kind", "column", "summary")},
-        **{name: getattr(suspect, name) for name in ("enters", "arrives", "hops", "via", "seen_at", "score")},
+        **pick(change, "urn", "kind", "column", "summary"),
+        **pick(suspect, "enters", "arrives", "hops", "via", "seen_at", "score"),
         "origin": origin and asdict(origin),
     }
 
