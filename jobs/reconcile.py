@@ -1,8 +1,8 @@
 """Runs the watches, and applies their updates in short transactions."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from uuid import uuid4
@@ -42,7 +42,9 @@ class Reconciler:
 
     def after_sweep(self, watches: Sequence[Watch]) -> None:
         """Has these watches observe, and then all review. One that fails does not keep the others from it."""
-        with self._gathering() as gathered, ExitStack() as steps:
+        gathered: list[int] = []
+        with ExitStack() as steps:
+            steps.callback(self._route_now, gathered)
             steps.callback(self.review)
             for watch in reversed(watches):
                 steps.callback(self._observe_noting_failure, watch, gathered)
@@ -118,15 +120,10 @@ class Reconciler:
                 noted = encode((rounds + 1 if failure else 0, failure))
                 checkpoints.put(connection, f"failed checks on {watch.name}", noted)
 
-    @contextmanager
-    def _gathering(self) -> Iterator[list[int]]:
-        gathered: list[int] = []
-        try:
-            yield gathered
-        finally:
-            if gathered:
-                with self.database.write() as connection:
-                    routing.route_at(connection, gathered, self.clock())
+    def _route_now(self, gathered: list[int]) -> None:
+        if gathered:
+            with self.database.write() as connection:
+                routing.route_at(connection, gathered, self.clock())
 
     def _apply(self, batches: Batches, gathered: list[int] | None = None) -> bool:
         """Returns whether every batch was applied. One that is out of date is left to a later round."""

@@ -1,16 +1,16 @@
 """Finds damage to the stored mirror, repairs it, and says once what could not be seen."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 
 from analysis.catalog.losses import carries_data
 from blocks import catalog_notices
 from blocks.kit import Json
 from connectors.datahub.sweep import Differences
-from ledger import mirror, outbox
+from ledger import outbox
 from ledger.database import Database
-from ledger.mirror import Mirror, Snapshot
+from ledger.mirror import Mirror, Snapshot, advance
 from ledger.mirror_parts import bucket_of
 
 log = logging.getLogger(__name__)
@@ -18,28 +18,22 @@ log = logging.getLogger(__name__)
 _NAMED = 5
 
 
-@dataclass(frozen=True)
-class MirrorRepair:
-    database: Database
-    mirror: Mirror
-    channel: str
+def repair(database: Database, mirror: Mirror, channel: str, now: datetime) -> Snapshot:
+    """Checks every stored row, and writes again what memory or the other rows still hold.
 
-    def run(self, now: datetime) -> Snapshot:
-        """Checks every stored row, and writes again what memory or the other rows still hold.
-
-        Assets that are lost need a sweep, and the snapshot that is returned says which buckets they were in.
-        """
-        held, bad_readings = self.mirror.as_stored(verify=True), self.mirror.mend_readings()
-        if held.damage.lost or not (held.damage or bad_readings):
-            return held
-        manifest = self.mirror.stage(held, held.graph, ())
-        with self.database.write() as connection:
-            if is_stored := mirror.advance(connection, held.generation, manifest):
-                outbox.tell_channel(connection, self.channel, catalog_notices.repaired(), now)
-        if is_stored:
-            log.warning("The stored mirror was damaged, and is repaired with nothing lost.")
-            self.mirror.adopt(held.generation + 1, manifest, held.graph)
-        return self.mirror.as_stored()
+    Assets that are lost need a sweep, and the snapshot that is returned says which buckets they were in.
+    """
+    held, bad_readings = mirror.as_stored(verify=True), mirror.mend_readings()
+    if held.damage.lost or not (held.damage or bad_readings):
+        return held
+    manifest = mirror.stage(held, held.graph, ())
+    with database.write() as connection:
+        if is_stored := advance(connection, held.generation, manifest):
+            outbox.tell_channel(connection, channel, catalog_notices.repaired(), now)
+    if is_stored:
+        log.warning("The stored mirror was damaged, and is repaired with nothing lost.")
+        mirror.adopt(held.generation + 1, manifest, held.graph)
+    return mirror.as_stored()
 
 
 def refill(before: Snapshot, found: Differences) -> tuple[Snapshot, Differences, Json]:

@@ -21,7 +21,7 @@ from jobs.sweep.assess import SweepAssessment
 from jobs.sweep.guard_catalog import Believed, CatalogGuard
 from jobs.sweep.read_catalog import CatalogReader, lineage_in
 from jobs.sweep.remember_deleted import Deletions
-from jobs.sweep.repair_mirror import MirrorRepair, refill
+from jobs.sweep.repair_mirror import refill, repair
 from jobs.watches.changes import ChangeWatch
 from ledger import catalog_outages, findings, mirror, outbox
 from ledger.codec import encode
@@ -62,7 +62,7 @@ class Sweep:
             self.reconciler.after_sweep(filing if believed.is_partial else watches)
 
     def repair_mirror(self) -> Snapshot:
-        return MirrorRepair(self.database, self.mirror, self.channel).run(self.clock())
+        return repair(self.database, self.mirror, self.channel, self.clock())
 
     @property
     def _guard(self) -> CatalogGuard:
