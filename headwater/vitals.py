@@ -13,6 +13,7 @@ from slack_bolt import App, BoltRequest, BoltResponse
 from sqlalchemy.exc import SQLAlchemyError
 
 from analysis.errors import HeadwaterError
+from analysis.findings.states import State, WriteState
 from connectors.slack.client import RefusedError, SlackError
 from headwater import problems
 from headwater.database_watch import DatabaseWatch
@@ -20,7 +21,7 @@ from headwater.problems import Problem
 from headwater.supervision import OutageThresholds, Supervisor
 from headwater.wiring import Headwater
 from jobs.schedule import Job
-from ledger import availability, migrations, mirror, outages, tallies
+from ledger import availability, migrations, mirror, outages, tables, tallies
 from ledger.job_outages import SWEEP
 from ledger.outages import OutageKind
 
@@ -163,9 +164,9 @@ class _LedgerCollector(Collector):
         """Return the gauges, and whether the latest sweep failed."""
         with self._headwater.database.read() as connection:
             health, queues = mirror.health(connection), tallies.queues(connection)
-            findings = tallies.findings_by_state(connection)
-            decisions = tallies.decisions_by_outcome(connection)
-            writes = tallies.writes_by_state(connection)
+            findings = tallies.count_by(connection, tables.findings.c.state, State)
+            decisions = tallies.count_by(connection, tables.decisions.c.outcome)
+            writes = tallies.count_by(connection, tables.writes.c.state, WriteState)
             kinds = Counter(outage.kind for outage in outages.standing(connection))
         now, swept = self._headwater.clock(), health.swept_at.timestamp() if health.swept_at else 0
         unwatched = {kind.value: kinds[kind] for kind in OutageKind}

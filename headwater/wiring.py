@@ -53,6 +53,7 @@ from jobs.prune import Prune
 from jobs.reconcile import Reconciler
 from jobs.sweep.follow_events import EventFollower
 from jobs.sweep.read_catalog import CatalogReader
+from jobs.sweep.repair_mirror import repair
 from jobs.sweep.sweep import Sweep
 from jobs.watches.metrics import MetricWatch
 from jobs.watches.proxies import ProxyWatch, WatchedModel
@@ -243,7 +244,7 @@ class Headwater:
         if self.sweeps_in_subprocess and not 0 < len(self.mirror.snapshot().catalog.assets) < _SMALL_CATALOG:
             if job == "lineage" and arguments == (None,):
                 # Only this process has the copy in memory from which a damaged part can be written again.
-                self.lineage.repair_mirror()
+                repair(self.database, self.mirror, self.settings.slack.channel, self.clock())
             run_in_subprocess(
                 partial(_run_job, self.configuration, job, *arguments), _LONGEST_MINUTES, self.stopping
             )

@@ -14,7 +14,7 @@ from jobs.failures import without_values
 from jobs.notices import tell_outages
 from jobs.watch import Batches, Note, Outages, Raise, Revise, Round, StoreRows, Update, Watch, Withdraw
 from ledger import checkpoints, findings, lost_cards, outbox, routing
-from ledger.codec import decode, encode
+from ledger.codec import encode
 from ledger.context import ContextLoader
 from ledger.database import Database
 from ledger.mirror import Mirror
@@ -170,6 +170,4 @@ def _advance(watch: Watch, seen: str, value: str) -> StoreRows:
 
 def _failures(connection: Connection, watch: Watch) -> tuple[int, str]:
     """Returns how many rounds in a row have failed, and why the last one did."""
-    noted = checkpoints.read(connection, f"failed checks on {watch.name}")
-    rounds, failure = decode(tuple[int, str], noted or '[0, ""]')
-    return rounds, failure
+    return checkpoints.decoded(connection, f"failed checks on {watch.name}", tuple[int, str], (0, ""))

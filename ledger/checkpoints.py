@@ -10,7 +10,7 @@ from sqlalchemy import Connection, delete, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from ledger.codec import decode
-from ledger.database import Database, conflict_aware_insert
+from ledger.database import Database, upsert
 from ledger.tables import checkpoints
 
 _Value = TypeVar("_Value")
@@ -38,17 +38,11 @@ def decoded(connection: Connection, name: str, kind: Any, default: _Value) -> _V
 
 def compare_and_set(connection: Connection, name: str, seen: str, value: str) -> bool:
     """Sets the checkpoint, unless another worker has moved it on from `seen`."""
-    statement = conflict_aware_insert(connection, checkpoints).values(name=name, value=value)
-    moved = statement.on_conflict_do_update(
-        index_elements=["name"], set_={"value": value}, where=checkpoints.c.value == seen
-    )
-    return connection.scalar(moved.returning(checkpoints.c.name)) is not None
+    return upsert(connection, checkpoints, {"name": name, "value": value}, checkpoints.c.value == seen)
 
 
 def put(connection: Connection, name: str, value: str) -> None:
-    statement = conflict_aware_insert(connection, checkpoints)
-    upsert = statement.on_conflict_do_update(index_elements=["name"], set_={"value": value})
-    connection.execute(upsert, {"name": name, "value": value})
+    upsert(connection, checkpoints, {"name": name, "value": value})
 
 
 def forget(connection: Connection, name: str) -> None:

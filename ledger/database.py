@@ -64,13 +64,27 @@ def conflict_aware_insert(connection: Connection, table: Table) -> postgresql.In
     return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
 
 
+def insert_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str, object]]) -> None:
+    """Inserts the rows, if there are any. SQLAlchemy would take an empty list for one row of defaults."""
+    if rows:
+        connection.execute(insert(table), rows)
+
+
+def upsert(
+    connection: Connection, table: Table, row: dict[str, object], where: ColumnElement[bool] | None = None
+) -> bool:
+    """Inserts the row, or overwrites the one with its key. Returns False if that one fails the condition."""
+    key, statement = list(table.primary_key), conflict_aware_insert(connection, table).values(row)
+    statement = statement.on_conflict_do_update(index_elements=key, set_=row, where=where)
+    return connection.scalar(statement.returning(*key)) is not None
+
+
 def replace_rows(
     connection: Connection, table: Table, rows: Sequence[Mapping[str, object]], *where: ColumnElement[bool]
 ) -> None:
     """Deletes the rows that meet the conditions, and inserts these in their place."""
     connection.execute(delete(table).where(*where))
-    if rows:
-        connection.execute(insert(table), rows)
+    insert_rows(connection, table, rows)
 
 
 def _prepare_sqlite(connection: Any, _record: Any) -> None:

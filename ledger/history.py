@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import date
 from typing import Any
 
-from sqlalchemy import Connection, Select, insert, select
+from sqlalchemy import Connection, Select, select
 
 from analysis.changes import Change
 from analysis.evidence.origins import Origin
@@ -13,7 +13,7 @@ from analysis.evidence.precedent import PastChange
 from analysis.findings.states import State
 from analysis.findings.timeline import Incident
 from ledger.codec import decode, encode, storable
-from ledger.database import replace_rows
+from ledger.database import insert_rows, replace_rows
 from ledger.tables import changes, deactivated, decisions, findings, incidents
 
 _COLUMNS = ("deploy", "seen_at", "documented", "author_left", "is_sample", "finding_id")
@@ -43,8 +43,7 @@ def add_changes(connection: Connection, seen: Iterable[PastChange]) -> None:
         }
         for past in seen
     ]
-    if rows:
-        connection.execute(insert(changes), rows)
+    insert_rows(connection, changes, rows)
 
 
 def confirmed(connection: Connection) -> list[Incident]:

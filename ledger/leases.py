@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection, delete, select, text, update
 from sqlalchemy.exc import SQLAlchemyError
 
-from ledger.database import Database, conflict_aware_insert
+from ledger.database import Database, upsert
 from ledger.tables import leases
 
 TERM = timedelta(seconds=30)
@@ -93,11 +93,8 @@ def any_held(connection: Connection, now: datetime) -> bool:
 
 def acquire(connection: Connection, name: str, holder: str, now: datetime) -> bool:
     """Take the lease if it is free, or renew it if it is ours."""
-    held = {"holder": holder, "until": now + TERM}
-    statement = conflict_aware_insert(connection, leases).values(name=name, **held)
     free = (leases.c.holder == holder) | (leases.c.until <= now) | (leases.c.until > now + _LONGEST)
-    taken = statement.on_conflict_do_update(index_elements=["name"], set_=held, where=free)
-    return connection.scalar(taken.returning(leases.c.name)) is not None
+    return upsert(connection, leases, {"name": name, "holder": holder, "until": now + TERM}, free)
 
 
 def give_notice(connection: Connection, holders: Collection[str], now: datetime) -> None:
@@ -123,8 +120,7 @@ def is_lost(connection: Connection) -> bool:
     """Tells whether this thread's lease, if any, is lost. In a write transaction that holds until commit."""
     if (tenure := _tenure.get()) is None:
         return False
-    holder: str | None = connection.scalar(select(leases.c.holder).where(leases.c.name == tenure.name))
-    return holder != tenure.holder
+    return connection.scalar(select(leases.c.holder).where(leases.c.name == tenure.name)) != tenure.holder
 
 
 def may_go_on(connection: Connection) -> bool:

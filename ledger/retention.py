@@ -44,8 +44,7 @@ def last_to_go(connection: Connection, name: str, cutoff: datetime, spared: int)
     if unspared is None:
         return None
     old = newest_first.where(readings.c.at <= unspared, readings.c.at < cutoff)
-    at: datetime | None = connection.scalar(old.limit(1))
-    return at
+    return connection.execute(old.limit(1)).scalar()
 
 
 def delete_readings(connection: Connection, name: str, until: datetime, most: int) -> int:

@@ -156,8 +156,7 @@ def ask_for_card(connection: Connection, seen: Case, now: datetime) -> None:
 
 def unreminded_since(connection: Connection, finding_id: int) -> datetime | None:
     query = select(findings.c.shown_at).where(findings.c.id == finding_id, ~findings.c.reminded)
-    since: datetime | None = connection.scalar(query)
-    return since
+    return connection.execute(query).scalar()
 
 
 def mark_reminded(connection: Connection, ids: Sequence[int]) -> None:

@@ -1,14 +1,14 @@
 """Counts of what the database holds, for monitoring. No key is a name from the catalog."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
-from analysis.findings.states import State, WriteState
 from ledger.outbox import Lane
 from ledger.queues import Progress
-from ledger.tables import decisions, findings, inbox, outbox, series, writes
+from ledger.tables import inbox, outbox, series
 
 
 @dataclass(frozen=True)
@@ -42,17 +42,9 @@ def known_past(connection: Connection) -> datetime | None:
     return newest or connection.scalar(select(func.min(outbox.c.created_at)))
 
 
-def findings_by_state(connection: Connection) -> dict[str, int]:
-    return {state.value: 0 for state in State} | _by(connection, findings.c.state)
-
-
-def decisions_by_outcome(connection: Connection) -> dict[str, int]:
-    return _by(connection, decisions.c.outcome)
-
-
-def writes_by_state(connection: Connection) -> dict[str, int]:
-    return {state.value: 0 for state in WriteState} | _by(connection, writes.c.state)
-
-
-def _by(connection: Connection, column: ColumnElement[str]) -> dict[str, int]:
-    return dict(connection.execute(select(column, func.count()).group_by(column)).all())
+def count_by(
+    connection: Connection, column: ColumnElement[str], expected: Iterable[str] = ()
+) -> dict[str, int]:
+    """Counts the rows with each value of the column. An expected value that no row has counts 0."""
+    counted = connection.execute(select(column, func.count()).group_by(column))
+    return dict.fromkeys(map(str, expected), 0) | dict(counted.all())

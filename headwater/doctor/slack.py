@@ -28,10 +28,10 @@ def examine(configuration: Configuration) -> Iterator[Check]:
     yield attempt("Slack delivery", app.delivery)
     if not settings.slack.channel:
         yield Check("Channel", Status.FAILED, "Set slack.channel to the id of the channel for cards.")
-    places = {route.channel: f"routes #{n}" for n, route in reversed(list(enumerate(settings.routes, 1)))}
-    places[settings.slack.channel] = "slack.channel"
-    channels = (settings.slack.channel, *(route.channel for route in settings.routes))
-    for channel in dict.fromkeys(filter(None, channels)):
+    places = {settings.slack.channel: "slack.channel"}
+    for number, route in enumerate(settings.routes, 1):
+        places.setdefault(route.channel, f"routes #{number}")
+    for channel in filter(None, places):
         yield after(token, f"Channel {channel}", partial(app.channel, channel, places[channel]))
     yield after(token, "Cards", app.cards)
     yield after(token, "Approvers", app.approvers)

@@ -17,6 +17,7 @@ from analysis.findings.agents import agent_id, in_words
 from analysis.findings.states import UNDECIDED
 from analysis.policy.scope import Policy
 from analysis.recall import Window
+from analysis.recall.kernel import find_recall_scope
 from analysis.recall.periods import parse_period
 from analysis.wording import listed, shortened, span
 from connectors.packs import shipped
@@ -118,7 +119,8 @@ class Tools:
         def question(view: QueryContext) -> dict[str, object]:
             options = self.source.configuration.recall
             period = parse_period(start, end, options.timezone)
-            return recall.to_json(view, recall.preview(view, asset, period, options))
+            found = find_recall_scope(view.catalog, view.names.one(asset).urn, period, options)
+            return recall.to_json(view, found)
 
         return self._answer(question, limit)
 

@@ -61,9 +61,6 @@ class Sweep:
         if believed := self._update(only):
             self.reconciler.after_sweep(filing if believed.is_partial else watches)
 
-    def repair_mirror(self) -> Snapshot:
-        return repair(self.database, self.mirror, self.channel, self.clock())
-
     @property
     def _guard(self) -> CatalogGuard:
         return CatalogGuard(self.database, self.channel)
@@ -71,7 +68,10 @@ class Sweep:
     def _update(self, only: Collection[str] | None) -> Believed | None:
         """Updates the mirror and returns what was stored, or None if the watches need not run."""
         is_sweep = only is None
-        before = self.repair_mirror() if is_sweep else self.mirror.as_stored()
+        if is_sweep:
+            before = repair(self.database, self.mirror, self.channel, self.clock())
+        else:
+            before = self.mirror.as_stored()
         with self.database.read() as connection:
             since, scope = mirror.settling_since(connection), mirror.swept_scope(connection)
             in_outage = catalog_outages.current(connection) is not None

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, select
 
 from analysis.catalog.assets import Sql
 from analysis.changes import Change
@@ -17,7 +17,7 @@ from analysis.findings.states import State
 from ledger import chain, findings, outbox, tables
 from ledger.chain import Event
 from ledger.codec import decode, encode
-from ledger.database import conflict_aware_insert
+from ledger.database import conflict_aware_insert, insert_rows
 from ledger.kinds import Effects
 from ledger.tables import sql_baselines, unfiled
 
@@ -55,8 +55,7 @@ class ChangeEffects(Effects[ChangeFacts]):
 
 
 def add_unfiled(connection: Connection, bodies: Iterable[str]) -> None:
-    if rows := [{"body": body} for body in bodies]:
-        connection.execute(insert(unfiled), rows)
+    insert_rows(connection, unfiled, [{"body": body} for body in bodies])
 
 
 def oldest_unfiled(connection: Connection, most: int) -> dict[int, Unfiled]:

@@ -67,8 +67,7 @@ def record(
 
 
 def _audited(row: Row[Any]) -> Audited:
-    rebuild = decode(Rebuild | None, row.rebuild)
-    return Audited(row.model, row.family, row.signature, row.finding_id, row.first_finding_id, rebuild)
+    return Audited(**row._asdict() | {"rebuild": decode(Rebuild | None, row.rebuild)})
 
 
 def _proof(connection: Connection, finding_id: int) -> Audit | None:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, select
 
 from analysis.policy import Exposure, ExposureRoute, Level
 from ledger.codec import storable
+from ledger.database import insert_rows
 from ledger.tables import exposures
 
 
@@ -32,8 +33,7 @@ def topic_of(exposure: Exposure) -> str:
 
 
 def remember(connection: Connection, finding_id: int, found: Sequence[Exposure]) -> None:
-    if rows := rows_of(finding_id, found):
-        connection.execute(insert(exposures), [row._asdict() for row in rows])
+    insert_rows(connection, exposures, [row._asdict() for row in rows_of(finding_id, found)])
 
 
 def rows_of(finding_id: int, found: Sequence[Exposure]) -> list[Told]:

@@ -12,13 +12,12 @@ from sqlalchemy import URL, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from analysis.errors import HeadwaterError
+from analysis.gate.reasons import GateVerdict
 from headwater.cli.commands.output import emit, say, show, working
 from headwater.configuration import load
 from headwater.engines import open_database
 from ledger import chain, export, migrations, transfer, verification
 from ledger.database import Database
-
-_BLOCKED = 3
 
 
 def migrate(config: Path | None, as_json: bool) -> None:
@@ -49,7 +48,7 @@ def verify(file: Path | None, head: str | None, config: Path | None, as_json: bo
         say(f"The ledger was altered{place}: {verdict.problem}.")
     else:
         say(f"The ledger verifies. Entries: {verdict.entries:,}. Head: {verdict.head}")
-    return _BLOCKED if verdict.problem else 0
+    return (GateVerdict.BLOCKED if verdict.problem else GateVerdict.CLEAR).value
 
 
 def export_ledger(file: Path | None, config: Path | None, as_json: bool) -> None:

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from analysis.recall import Period, RecallOptions, RecallScope, RecallStatus, Unit
+from analysis.recall import RecallScope, RecallStatus, Unit
 from analysis.recall.kernel import find_recall_scope
 from analysis.recall.periods import describe, parse_period
 from analysis.wording import count
 from headwater.cli.commands.catalogs import CatalogSource, provenance
-from headwater.cli.commands.output import emit, pick, say
+from headwater.cli.commands.output import pick, show
 from headwater.configuration import load
 from queries.query import QueryContext
 
@@ -24,16 +24,9 @@ def run(
     period = parse_period(start, end, options.timezone)
     with CatalogSource(configuration, files) as source:
         view = source.view()
-    found = preview(view, asset, period, options)
-    if as_json:
-        emit(to_json(view, found))
-    else:
-        heading = f"{found.source.name}, {describe(period, options.timezone)}: {found.counts}"
-        say(heading, *_lines(found), *provenance(view.swept_at))
-
-
-def preview(view: QueryContext, asset: str, period: Period, options: RecallOptions) -> RecallScope:
-    return find_recall_scope(view.catalog, view.names.one(asset).urn, period, options)
+    found = find_recall_scope(view.catalog, view.names.one(asset).urn, period, options)
+    heading = f"{found.source.name}, {describe(period, options.timezone)}: {found.counts}"
+    show(as_json, to_json(view, found), heading, *_lines(found), *provenance(view.swept_at))
 
 
 def to_json(view: QueryContext, found: RecallScope) -> dict[str, object]:

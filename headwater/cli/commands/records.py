@@ -96,13 +96,12 @@ def import_file(
 ) -> None:
     with working(f"Importing {path.name}"):
         finding, backlog = propose_file(load(config), path, date_order, datetime.now(UTC))
-    if as_json:
-        emit({"proposed": finding and finding.title, "remarks": backlog.remarks})
-    elif finding:
+    if finding:
         sequel = "The bot posts it as one card. It counts once that is approved."
-        say(f"Proposed {finding.title}.", *backlog.remarks, sequel)
+        lines = [f"Proposed {finding.title}.", *backlog.remarks, sequel]
     else:
-        say("All of it is on record already, or waiting for approval.")
+        lines = ["All of it is on record already, or waiting for approval."]
+    show(as_json, {"proposed": finding and finding.title, "remarks": backlog.remarks}, *lines)
 
 
 def _as_json(item: Ranked) -> dict[str, object]:
@@ -115,9 +114,12 @@ def _as_json(item: Ranked) -> dict[str, object]:
         }
         for part in item.behind
     ]
-    titles = [case.finding.title for case in item.incidents]
-    model = pick(item.model, "urn", "name")
-    return {**model, "chance": item.chance, "changes": changes, "open_incidents": titles}
+    return {
+        **pick(item.model, "urn", "name"),
+        "chance": item.chance,
+        "changes": changes,
+        "open_incidents": [case.finding.title for case in item.incidents],
+    }
 
 
 def _evidence(evidence: Evidence) -> dict[str, object]:

@@ -13,7 +13,7 @@ from analysis.leakage.scan import FileVerdict, Scan, scan
 from analysis.sql.dialects import MAIN_DIALECTS, dialect_for
 from analysis.wording import count, listed
 from connectors.dbt.models import read_projects
-from headwater.cli.commands.output import emit, say, working
+from headwater.cli.commands.output import show, working
 
 _WORDS = {verdict: verdict.replace("_", " ") for verdict in SqlVerdict}
 
@@ -39,14 +39,11 @@ def run(
     doubts = [*(doubt for project in projects for doubt in project.doubts), *_doubts(found, path)]
     remarks = [*(remark for project in projects for remark in project.remarks), *doubts]
     verdicts = Counter(file.verdict for file in found.files)
-    if as_json:
-        unmatched = [{"table": table, "suggestions": near} for table, near in found.unmatched.items()]
-        files = [_as_json(file, path) for file in found.files]
-        emit({"files": files, "unmatched": unmatched, "remarks": remarks})
-    else:
-        totals = ", ".join(f"{verdicts[kind]} {_WORDS[kind]}" for kind in SqlVerdict if verdicts[kind])
-        summary = [f"{count(len(found.files), 'file')}: {totals}."] if found.files else []
-        say(*_lines(found, path), *summary, *remarks)
+    unmatched = [{"table": table, "suggestions": near} for table, near in found.unmatched.items()]
+    result = {"files": [_as_json(file, path) for file in found.files], "unmatched": unmatched}
+    totals = ", ".join(f"{verdicts[kind]} {_WORDS[kind]}" for kind in SqlVerdict if verdicts[kind])
+    summary = [f"{count(len(found.files), 'file')}: {totals}."] if found.files else []
+    show(as_json, {**result, "remarks": remarks}, *_lines(found, path), *summary, *remarks)
     return 3 if verdicts[SqlVerdict.LEAK] else 2 if verdicts[SqlVerdict.UNCHECKED] or doubts else 0
 
 

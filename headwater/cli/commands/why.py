@@ -15,7 +15,7 @@ from analysis.graph.names import Names
 from analysis.incidents.suspects import Suspect
 from analysis.incidents.why import Inquiry, Why, describe
 from headwater.cli.commands.catalogs import CatalogSource, from_files
-from headwater.cli.commands.output import emit, pick, say, working
+from headwater.cli.commands.output import emit, pick, say, show, working
 from headwater.configuration import load
 from queries.query import QueryContext
 
@@ -42,11 +42,9 @@ def changes(before: Sequence[Path], after: Sequence[Path], config: Path | None, 
     configuration = load(config)
     with working("Comparing"):
         found = diff(from_files(before, configuration), from_files([*before, *after], configuration))
-    if as_json:
-        shown = [field.name for field in fields(Change) if field.compare]
-        emit({"changes": [pick(change, *shown) for change in found]})
-    else:
-        say(*[change.summary for change in found] or ["No changes."])
+    shown = [field.name for field in fields(Change) if field.compare]
+    lines = [change.summary for change in found] or ["No changes."]
+    show(as_json, {"changes": [pick(change, *shown) for change in found]}, *lines)
 
 
 def inquire(source: CatalogSource, view: QueryContext, subject: str) -> Why:
