@@ -120,10 +120,8 @@ def is_lost(connection: Connection) -> bool:
     """Tells whether this thread's lease, if any, is lost. In a write transaction that holds until commit."""
     if (tenure := _tenure.get()) is None:
         return False
-    return (
-        tenure.holder
-        not in connection.scalars(select(leases.c.holder).where(leases.c.name == tenure.name)).all()
-    )
+    holder: str | None = connection.scalar(select(leases.c.holder).where(leases.c.name == tenure.name))
+    return holder != tenure.holder
 
 
 def may_go_on(connection: Connection) -> bool:

@@ -181,5 +181,9 @@ class Sweep:
                 findings.add(connection, assess_baseline(watched, is_first, now), State.NOTICE)
             changes.add_unfiled(connection, bodies)
         self.mirror.adopt(before.generation + 1, manifest, after)
-        counts = len(found.changed), len(found.gone), len(assessed)
-        log.info("Swept DataHub. Stored: %d, gone: %d, findings: %d.", *counts)
+        log.info(
+            "Swept DataHub. Stored: %d, gone: %d, findings: %d.",
+            len(found.changed),
+            len(found.gone),
+            len(assessed),
+        )

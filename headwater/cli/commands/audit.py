@@ -53,8 +53,12 @@ def to_json(audit: Audit) -> dict[str, object]:
 
 def _as_json(check: LeakageCheck) -> dict[str, object]:
     fields = asdict(check)
-    verdict = fields.pop("standing")
-    return {"verdict": verdict, **fields, "plain": words.plain(check), "technical": words.technical(check)}
+    return {
+        "verdict": fields.pop("standing"),
+        **fields,
+        "plain": words.plain(check),
+        "technical": words.technical(check),
+    }
 
 
 def _audit(source: CatalogSource, name: str) -> Audit:
