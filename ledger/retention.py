@@ -44,13 +44,11 @@ def last_to_go(connection: Connection, name: str, cutoff: datetime, spared: int)
     if unspared is None:
         return None
     old = newest_first.where(readings.c.at <= unspared, readings.c.at < cutoff)
-    at: datetime | None = connection.scalar(old.limit(1))
-    return at
+    return connection.execute(old.limit(1)).scalar()
 
 
 def delete_readings(connection: Connection, name: str, until: datetime, most: int) -> int:
     named = readings.c.series == name
     oldest = select(readings.c.at).where(named, readings.c.at <= until).order_by(readings.c.at).limit(most)
-    return connection.execute(
-        delete(readings).where(named, readings.c.at.in_(oldest.correlate(None)))
-    ).rowcount
+    batch = delete(readings).where(named, readings.c.at.in_(oldest.correlate(None)))
+    return connection.execute(batch).rowcount

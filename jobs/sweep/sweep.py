@@ -21,7 +21,7 @@ from jobs.sweep.assess import SweepAssessment
 from jobs.sweep.guard_catalog import Believed, CatalogGuard
 from jobs.sweep.read_catalog import CatalogReader, lineage_in
 from jobs.sweep.remember_deleted import Deletions
-from jobs.sweep.repair_mirror import MirrorRepair, refill
+from jobs.sweep.repair_mirror import refill, repair
 from jobs.watches.changes import ChangeWatch
 from ledger import catalog_outages, findings, mirror, outbox
 from ledger.codec import encode
@@ -30,7 +30,6 @@ from ledger.database import Database
 from ledger.features import changes
 from ledger.mirror import Mirror, Snapshot
 from ledger.outages import OF_THE_SWEEP, Outage, OutageKind
-from ledger.outbox import Address, Reply
 
 log = logging.getLogger(__name__)
 
@@ -62,9 +61,6 @@ class Sweep:
         if believed := self._update(only):
             self.reconciler.after_sweep(filing if believed.is_partial else watches)
 
-    def repair_mirror(self) -> Snapshot:
-        return MirrorRepair(self.database, self.mirror, self.channel).run(self.clock())
-
     @property
     def _guard(self) -> CatalogGuard:
         return CatalogGuard(self.database, self.channel)
@@ -72,7 +68,10 @@ class Sweep:
     def _update(self, only: Collection[str] | None) -> Believed | None:
         """Updates the mirror and returns what was stored, or None if the watches need not run."""
         is_sweep = only is None
-        before = self.repair_mirror() if is_sweep else self.mirror.as_stored()
+        if is_sweep:
+            before = repair(self.database, self.mirror, self.channel, self.clock())
+        else:
+            before = self.mirror.as_stored()
         with self.database.read() as connection:
             since, scope = mirror.settling_since(connection), mirror.swept_scope(connection)
             in_outage = catalog_outages.current(connection) is not None
@@ -177,7 +176,7 @@ class Sweep:
             self._guard.note_success(connection, believed, is_sweep, now)
             deletions.store(connection, now)
             for notice in (*notices, *deletions.notices):
-                outbox.reply(connection, Reply(Address(self.channel), notice, lasting=True), now)
+                outbox.tell_channel(connection, self.channel, notice, now)
             if is_first or joined:
                 findings.add(connection, assess_baseline(watched, is_first, now), State.NOTICE)
             changes.add_unfiled(connection, bodies)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, select
 
 from analysis.catalog.assets import Sql
 from analysis.changes import Change
@@ -17,7 +17,7 @@ from analysis.findings.states import State
 from ledger import chain, findings, outbox, tables
 from ledger.chain import Event
 from ledger.codec import decode, encode
-from ledger.database import conflict_aware_insert
+from ledger.database import conflict_aware_insert, insert_rows
 from ledger.kinds import Effects
 from ledger.tables import sql_baselines, unfiled
 
@@ -55,8 +55,7 @@ class ChangeEffects(Effects[ChangeFacts]):
 
 
 def add_unfiled(connection: Connection, bodies: Iterable[str]) -> None:
-    if rows := [{"body": body} for body in bodies]:
-        connection.execute(insert(unfiled), rows)
+    insert_rows(connection, unfiled, [{"body": body} for body in bodies])
 
 
 def oldest_unfiled(connection: Connection, most: int) -> dict[int, Unfiled]:
@@ -92,16 +91,13 @@ def ever_blamed(connection: Connection) -> list[Case[ChangeFacts]]:
 def _severity_steps(finding: Finding[ChangeFacts]) -> dict[Event, dict[str, object]]:
     facts, evidence = finding.facts, finding.facts.evidence
     counted = {"tier": evidence.tier, "harmful": evidence.harmful, "samples": evidence.samples}
-    resolved = resolve(facts.provisional, evidence)[0]
+    provisional = facts.provisional
+    resolved = resolve(provisional, evidence)[0]
     steps: dict[Event, dict[str, object]] = {
-        Event.SEVERITY_RESOLVED: {"provisional": facts.provisional, "severity": finding.severity, **counted}
+        Event.SEVERITY_RESOLVED: {"provisional": provisional, "severity": finding.severity, **counted}
     }
     if facts.lowered:
-        steps[Event.SEVERITY_DOWNGRADED] = {
-            "from": facts.provisional,
-            "to": resolved,
-            "reason": facts.lowered,
-        }
+        steps[Event.SEVERITY_DOWNGRADED] = {"from": provisional, "to": resolved, "reason": facts.lowered}
     if facts.raised:
         steps[Event.TAG_ADJUSTED] = {"from": resolved, "to": finding.severity, "reason": facts.raised}
     return steps

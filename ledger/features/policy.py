@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, select
 
 from analysis.policy import Exposure, ExposureRoute, Level
 from ledger.codec import storable
+from ledger.database import insert_rows
 from ledger.tables import exposures
 
 
@@ -32,22 +33,15 @@ def topic_of(exposure: Exposure) -> str:
 
 
 def remember(connection: Connection, finding_id: int, found: Sequence[Exposure]) -> None:
-    if rows := rows_of(finding_id, found):
-        connection.execute(insert(exposures), [row._asdict() for row in rows])
+    insert_rows(connection, exposures, [row._asdict() for row in rows_of(finding_id, found)])
 
 
 def rows_of(finding_id: int, found: Sequence[Exposure]) -> list[Told]:
     """Lists each topic of `found`, which is worst first, at its worst tier and its surest route."""
     rows: dict[str, Told] = {}
     for path in found:
-        row = Told(
-            topic_of(path),
-            finding_id,
-            storable(path.family),
-            storable(path.table.urn),
-            path.level,
-            path.route,
-        )
+        family, host = storable(path.family), storable(path.table.urn)
+        row = Told(topic_of(path), finding_id, family, host, path.level, path.route)
         first = rows.setdefault(row.topic, row)
         rows[row.topic] = first._replace(route=min(first.route, path.route, key=lambda route: route.rank))
     return list(rows.values())

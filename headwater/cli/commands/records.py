@@ -16,7 +16,7 @@ from analysis.findings.timeline import Moment
 from analysis.incidents.backlog import Backlog
 from connectors.tables.backlog import read_backlog
 from headwater.cli.commands.catalogs import CatalogSource
-from headwater.cli.commands.output import emit, say, show, working
+from headwater.cli.commands.output import emit, pick, say, show, working
 from headwater.configuration import Configuration, load
 from ledger.features import incidents
 from queries.query import QueryContext
@@ -55,10 +55,8 @@ def show_history(asset: str, config: Path | None, as_json: bool) -> None:
         view = source.mirrored()
         urn = view.names.one(asset).urn
         moments = HistoryQuery(urn).answer(view)
-    if as_json:
-        emit(history_json(urn, moments))
-    else:
-        say(*[f"{m.at:%Y-%m-%d %H:%M}  {m.kind:8}  {m.summary}" for m in moments] or ["Nothing on record."])
+    lines = [f"{m.at:%Y-%m-%d %H:%M}  {m.kind:8}  {m.summary}" for m in moments]
+    show(as_json, history_json(urn, moments), *lines or ["Nothing on record."])
 
 
 def unposted(name: str | None, config: Path | None, as_json: bool) -> None:
@@ -98,19 +96,18 @@ def import_file(
 ) -> None:
     with working(f"Importing {path.name}"):
         finding, backlog = propose_file(load(config), path, date_order, datetime.now(UTC))
-    if as_json:
-        emit({"proposed": finding and finding.title, "remarks": backlog.remarks})
-    elif finding:
+    if finding:
         sequel = "The bot posts it as one card. It counts once that is approved."
-        say(f"Proposed {finding.title}.", *backlog.remarks, sequel)
+        lines = [f"Proposed {finding.title}.", *backlog.remarks, sequel]
     else:
-        say("All of it is on record already, or waiting for approval.")
+        lines = ["All of it is on record already, or waiting for approval."]
+    show(as_json, {"proposed": finding and finding.title, "remarks": backlog.remarks}, *lines)
 
 
 def _as_json(item: Ranked) -> dict[str, object]:
     changes = [
         {
-            **{name: getattr(part.past.change, name) for name in ("urn", "kind", "summary")},
+            **pick(part.past.change, "urn", "kind", "summary"),
             "seen_at": part.past.seen_at,
             "chance": part.chance,
             "evidence": _evidence(part.evidence),
@@ -118,8 +115,7 @@ def _as_json(item: Ranked) -> dict[str, object]:
         for part in item.behind
     ]
     return {
-        "urn": item.model.urn,
-        "name": item.model.name,
+        **pick(item.model, "urn", "name"),
         "chance": item.chance,
         "changes": changes,
         "open_incidents": [case.finding.title for case in item.incidents],
@@ -129,8 +125,4 @@ def _as_json(item: Ranked) -> dict[str, object]:
 def _evidence(evidence: Evidence) -> dict[str, object]:
     names = ("tier", "pattern", "harmful", "samples", "rate", "low", "high", "assumed_rate")
     lag = None if evidence.lag is None else evidence.lag / timedelta(days=1)
-    return {
-        **{name: getattr(evidence, name) for name in names},
-        "lag_days": lag,
-        "working": [asdict(c) for c in evidence.working],
-    }
+    return {**pick(evidence, *names), "lag_days": lag, "working": [asdict(c) for c in evidence.working]}
