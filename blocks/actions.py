@@ -4,7 +4,6 @@ import json
 from contextlib import suppress
 from dataclasses import asdict, replace
 from enum import StrEnum
-from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
@@ -74,28 +73,22 @@ UNKNOWN_CAUSE = "unknown"
 _LONGEST_NOTE = 400  # A button holds 2,000 characters.
 
 
-class Seen(NamedTuple):
-    """The finding, and the version of it that the person was looking at."""
-
-    finding_id: int
-    version: int
-    mark: str  # Of its key. A database that was restored from a backup gives out the same ids again.
-
-    def confirm(self, case: Case | None) -> Case | None:
-        """Returns the case, unless its id now belongs to another finding."""
-        return case if case and _mark(case.finding.key) == self.mark else None
-
-
 def encode(shown: Case | Member) -> str:
+    """Writes a button's value: the finding, and the version of it that the person is looking at."""
     key = shown.key if isinstance(shown, Member) else shown.finding.key
     return f"{shown.id}:{shown.version}:{_mark(key)}"
 
 
-def decode(value: str) -> Seen | None:
-    *numbers, mark = value.split(":")
-    if len(numbers) == 2 and all(part.isdecimal() and len(part) < 10 for part in numbers):
-        return Seen(int(numbers[0]), int(numbers[1]), mark)
-    return None
+def finding_id(value: str) -> int | None:
+    """Reads the finding's id from a value that `encode` wrote. Any other value has none."""
+    numbers = value.split(":")[:-1]
+    is_valid = len(numbers) == 2 and all(part.isdecimal() and len(part) < 10 for part in numbers)
+    return int(numbers[0]) if is_valid else None
+
+
+def is_about(value: str, case: Case) -> bool:
+    """Checks the finding's key too, since a database restored from a backup gives out the same ids again."""
+    return value.endswith(f":{_mark(case.finding.key)}")
 
 
 def encode_ask(ask: Ask) -> str:

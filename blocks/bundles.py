@@ -23,6 +23,7 @@ _EFFECTS = {
     Bulk.UNDO: "What they wrote to DataHub is taken back, and they are open again.",
     Bulk.REOPEN: "Their dismissals stop counting, and they are open again. Nothing is written to DataHub.",
 }
+_UNWRITTEN = {WriteState.PENDING: "with a write pending", WriteState.FAILED: "with a failed write, to retry"}
 
 
 def message(cards: Cards, cases: Sequence[Case], links: Links) -> Json:
@@ -39,7 +40,7 @@ def message(cards: Cards, cases: Sequence[Case], links: Links) -> Json:
 
     def draw(max_items: int) -> list[Json]:
         return [
-            kit.rich(kit.line(kit.emoji("package"), kit.bold(f" {heading}"), f": {tally}. The worst:")),
+            kit.paragraph(kit.emoji("package"), kit.bold(f" {heading}"), f": {tally}. The worst:"),
             *cards.blocks(lead, max_items),
             kit.divider(),
             *_rest(lead, rest, links, max_items),
@@ -86,7 +87,7 @@ def form(bulk: Bulk, value: str, members: Sequence[Member]) -> Json:
     verb, tally = bulk.name.capitalize(), _tally(member.severity for member in members)
     reason = kit.field(FormField.REASON, "Why?", kit.typed_text("It was planned…"))
     blocks = [
-        kit.rich(kit.line(kit.bold(f"{verb} {count(len(members), 'finding')}"), f": {tally}.")),
+        kit.paragraph(kit.bold(f"{verb} {count(len(members), 'finding')}"), f": {tally}."),
         *([] if bulk is Bulk.APPROVE else [reason]),
         kit.footnote(_EFFECTS[bulk]),
     ]
@@ -95,15 +96,15 @@ def form(bulk: Bulk, value: str, members: Sequence[Member]) -> Json:
 
 def recording(number: int) -> Json:
     words = f"Recording {count(number, 'decision')}. You can close this; the card will show them."
-    return kit.modal("Recording", lambda _: [kit.rich(kit.line(words))])
+    return kit.modal("Recording", lambda _: [kit.paragraph(words)])
 
 
-def recorded(outcome: State, done: int, refusal: Json | None, total: int) -> Json:
-    blocks = [kit.rich(kit.line(kit.bold(f"{decision.said(outcome)}: {done:,} of {total:,}.")))]
-    if refusal:
+def recorded(outcome: State, refusals: Sequence[Json], total: int) -> Json:
+    blocks = [kit.paragraph(kit.bold(f"{decision.said(outcome)}: {total - len(refusals):,} of {total:,}."))]
+    if refusals:
         blocks += [
             kit.footnote("The others were left as they are. For the first of them:"),
-            *refusal["blocks"],
+            *refusals[0]["blocks"],
         ]
     return kit.modal("Recorded", lambda _: blocks)
 
@@ -128,20 +129,20 @@ def _rest(lead: Case, rest: Sequence[Case], links: Links, max_items: int) -> lis
     if models := list(dict.fromkeys(reached)):
         names = impact.names([[links.to(model)] for model in models[:max_items]], len(models))
         heading += [f" reach{'es' * (len(rest) == 1)} serving ", *names]
-    first_of_kind: dict[str, int] = {}
+    kinds = {lead.facts.kind}
     leaders, aside, others = list[Case](), list[Case](), list[Case]()
-    for case in (lead, *rest):
-        is_first = first_of_kind.setdefault(case.facts.kind, case.id) == case.id
-        if case is not lead:
-            is_aside = _is_snoozed(case) or case.state is State.DISMISSED
-            (leaders if is_first and max_items else aside if is_aside else others).append(case)
+    for case in rest:
+        is_aside = _is_snoozed(case) or case.state is State.DISMISSED
+        is_first = case.facts.kind not in kinds
+        (leaders if is_first and max_items else aside if is_aside else others).append(case)
+        kinds.add(case.facts.kind)
     lines = [_listed(others, max_items)]
     lines += [kit.line(kit.bold("Set aside")), _listed(aside, max_items)] if aside else []
     if called := [member for member in rows.called(rest) if member not in rows.called([lead])]:
         lines.append(kit.line(kit.bold("Also for "), *rows.mentions(called)))
     listing = kit.rich(*lines)
     return [
-        kit.rich(kit.line(*heading)),
+        kit.paragraph(*heading),
         *(rows.with_button(case, "" if case.thread_ts else "Open") for case in leaders),
         *([listing] if listing["elements"] else []),
     ]
@@ -149,7 +150,7 @@ def _rest(lead: Case, rest: Sequence[Case], links: Links, max_items: int) -> lis
 
 def _listed(cases: Sequence[Case], max_items: int) -> Json:
     lines = [rows.line(c, after=(state := rows.standing(c)) and f" · {state}") for c in cases[:max_items]]
-    return kit.bullets(impact.with_rest(lines, len(cases)))
+    return kit.shortlist(lines, len(cases))
 
 
 def _in_bulk(cases: Sequence[Case]) -> list[Json]:
@@ -184,13 +185,8 @@ def _progress(cases: Sequence[Case]) -> str:
     )
     if set(states) <= {"open"} and not any(case.decisions for case in cases):
         return ""
-    writes = Counter(
-        state
-        for case in cases
-        if case.decisions
-        for state in {write.state for write in case.decisions[-1].writes}
-    )
+    latest = [case.decisions[-1] for case in cases if case.decisions]
+    writes = Counter(state for made in latest for state in {write.state for write in made.writes})
     said = [f"{number:,} {state}" for state, number in states.most_common()]
-    said += [f"{writes[WriteState.PENDING]:,} with a write pending"] * bool(writes[WriteState.PENDING])
-    said += [f"{writes[WriteState.FAILED]:,} with a failed write, to retry"] * bool(writes[WriteState.FAILED])
+    said += [f"{writes[state]:,} {words}" for state, words in _UNWRITTEN.items() if writes[state]]
     return f"So far: {listed(said, len(said))}."

@@ -1,30 +1,20 @@
 """The interface between one kind of finding and the frame in which every card is drawn."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, Self
+from typing import Generic
 
 from analysis.findings.finding import Case, Decision, SomeFacts
 from analysis.findings.plans import RaiseIncident
 from analysis.findings.states import State
-from analysis.wording import count, listed
-from blocks import kit, rows
+from analysis.wording import listed
+from blocks import impact, kit, rows
 from blocks.actions import Action
+from blocks.attachments import Attachment
 from blocks.kit import Json, Part
 from blocks.links import Links
 from blocks.plans import will_write
-
-
-class Attachment(NamedTuple):
-    name: str
-    title: str
-    content: bytes
-
-    @classmethod
-    def named(cls, stem: str, extension: str, title: str, content: bytes) -> Self:
-        return cls(f"{re.sub(r'[^A-Za-z0-9_.]+', '-', stem)[:86]}.{extension}", title[:200], content)
 
 
 @dataclass(frozen=True)
@@ -51,7 +41,7 @@ class Card(ABC, Generic[SomeFacts]):
         """Words the notification, before its state is added."""
         if not case.facts.tier:
             return f"{case.finding.title}."
-        reaches = listed([count(group.total, group.audience) for group in case.facts.reached.groups[:3]])
+        reaches = impact.totals(case.facts.reached.groups[:3])
         said = f"{case.severity.capitalize()}: {case.finding.title}. Evidence: {case.facts.tier}."
         return f"{said} Reaches {reaches}." if reaches else said
 
@@ -96,7 +86,7 @@ def with_icon(icon: str, title: str) -> Json:
 def owners_line(case: Case, owners: Sequence[str]) -> Json:
     called = rows.mentions(rows.called([case]))
     names = listed(owners) or "none recorded in DataHub"
-    return kit.rich(kit.line(kit.bold("Owner: "), names, " · " * any(called), *called))
+    return kit.paragraph(kit.bold("Owner: "), names, " · " * any(called), *called)
 
 
 def planned_incidents(case: Case) -> list[Json]:

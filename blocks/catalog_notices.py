@@ -36,8 +36,8 @@ def shrunk(shrinkage: Shrinkage, outage: LossTracker) -> Json:
             "If part of it returns, the rest is reported as deleted once it has stayed away for some hours."
         )
     blocks = [
-        kit.rich(kit.line(kit.emoji("warning"), kit.bold(f" {heading}"), f": {shortfall(shrinkage)}.")),
-        kit.rich(kit.line(kept)),
+        kit.paragraph(kit.emoji("warning"), kit.bold(f" {heading}"), f": {shortfall(shrinkage)}."),
+        kit.paragraph(kept),
         kit.footnote(otherwise),
         kit.buttons(kit.button("They were deleted on purpose", Action.ACCEPT_CATALOG, outage.id)),
     ]

@@ -27,18 +27,14 @@ def form(card: Card[Any], case: Case, outcome: State) -> Json:
     """Draws the form for one outcome, which is also its callback id."""
     note = kit.field(FormField.NOTE, "Note", kit.typed_text("What you found"), optional=True)
     if outcome is State.CONFIRMED:
-        title, submit, blocks = (
-            "Confirm incident",
-            "Confirm",
-            _confirmation(case, card.causes(case), note),
-        )
+        title, submit, blocks = "Confirm incident", "Confirm", _confirmation(case, card.causes(case), note)
     elif outcome is State.EXPECTED:
         options = [
             kit.option("Just this once", Verdict.ONCE, decision.EFFECTS[Verdict.ONCE]),
             kit.option("This is the new normal", Verdict.NEW_NORMAL, decision.EFFECTS[Verdict.NEW_NORMAL]),
         ]
         choice = kit.field(
-            FormField.VERDICT, "It was real, and expected", {"type": "radio_buttons", "options": options}
+            FormField.VERDICT, "It was real, and expected", kit.one_of("radio_buttons", options)
         )
         title, submit, blocks = "Expected", "Save", [choice, note, kit.footnote(_NO_WRITE)]
     elif outcome is State.CORRECTED:
@@ -60,7 +56,7 @@ def form(card: Card[Any], case: Case, outcome: State) -> Json:
         reason = kit.field(FormField.REASON, "Why dismiss it?", kit.typed_text("It was planned…"))
         effect = kit.footnote(f"The reason goes in Headwater’s ledger. {_NO_WRITE}")
         title, submit, blocks = "Dismiss finding", "Dismiss", [reason, effect]
-    heading = kit.rich(kit.line(*kit.worded(case.finding.title, bold=True)))
+    heading = kit.rich(kit.worded_line(case.finding.title, bold=True))
     return kit.form(title, submit, outcome, actions.encode(case), [heading, *blocks])
 
 
@@ -72,21 +68,14 @@ def refusal(notice: Json) -> Json:
 def _confirmation(case: Case, suspects: Sequence[tuple[Json, Json]], note: Json) -> list[Json]:
     causes = [option for option, _ in suspects]
     causes.append(kit.option("Unknown, or none of these" if causes else "Unknown", UNKNOWN_CAUSE))
-    cause: Json = {
-        "type": "radio_buttons" if len(causes) <= _RADIO_OPTIONS else "static_select",
-        "options": causes,
-    }
-    if not suspects:
-        cause["initial_option"] = causes[0]
+    kind = "radio_buttons" if len(causes) <= _RADIO_OPTIONS else "static_select"
     levels = [kit.option(level.capitalize(), level) for level in Severity]
-    severity = {"type": "static_select", "options": levels, "initial_option": levels[case.severity.rank]}
+    writes = will_write("Confirm", case.plan_for(State.CONFIRMED))
     return [
-        kit.field(FormField.CAUSE, "What caused it?", cause),
-        kit.field(FormField.SEVERITY, "Severity", severity),
+        kit.field(FormField.CAUSE, "What caused it?", kit.one_of(kind, causes, None if suspects else 0)),
+        kit.field(FormField.SEVERITY, "Severity", kit.one_of("static_select", levels, case.severity.rank)),
         kit.field(FormField.COST, "Cost", kit.typed_text("$12,500", multiline=False), optional=True),
         note,
-        kit.rich(
-            will_write("Confirm", case.plan_for(State.CONFIRMED)), kit.bullets(line for _, line in suspects)
-        ),
+        kit.rich(writes, kit.bullets(line for _, line in suspects)),
         kit.footnote("The incident has these answers and your name, for everyone who can read DataHub."),
     ]

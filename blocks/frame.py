@@ -29,16 +29,12 @@ class Cards:
         return kit.message(summary, lambda max_items: self.blocks(case, max_items), card.max_items)
 
     def details(self, case: Case) -> Json:
-        title, routing = kit.rich(kit.line(*kit.worded(case.finding.title, bold=True))), case.routing
-        rules = (
-            [kit.footnote(f"Channel chosen by {routing.rule}. Mentioned: {routing.mention_rule}.")]
-            if routing
-            else []
-        )
+        title, routing = kit.rich(kit.worded_line(case.finding.title, bold=True)), case.routing
+        rules = f"Channel chosen by {routing.rule}. Mentioned: {routing.mention_rule}." if routing else ""
 
         def draw(max_items: int) -> list[Json]:
             values = plans.property_values(case.plan_for(case.facts.outcomes[0]))[:max_items]
-            return [title, *self.of(case).details(case, max_items), *values, *rules]
+            return [title, *self.of(case).details(case, max_items), *values, *kit.footnotes(rules)]
 
         return kit.modal("Details", draw, MAX_LISTED)
 
@@ -53,5 +49,5 @@ class Cards:
             controls.append(
                 kit.buttons(kit.button(f"Review all {sharing:,}", Action.REVIEW, f"{case.bundle}:0"))
             )
-        summary = kit.rich(kit.line(kit.text(words, 2000))) if as_rich_text else kit.row(words, None, 2000)
+        summary = kit.paragraph(kit.text(words, 2000)) if as_rich_text else kit.row(words, None, 2000)
         return kit.message(words, lambda _: [summary, *controls])

@@ -8,14 +8,19 @@ from blocks import kit
 from blocks.kit import Json, Part
 from blocks.links import Links
 
-_MODELS = (Audience.SERVING, Audience.MAYBE_SERVING, Audience.REGISTERED)
+MODELS = (Audience.SERVING, Audience.MAYBE_SERVING, Audience.REGISTERED)
 _MINOR = (Audience.CHART, Audience.FEATURE, Audience.JOB)
 _LONGEST_PATH = 8
 
 
+def totals(groups: Sequence[ImpactGroup]) -> str:
+    """Counts the groups, as in "2 serving models and 5 tables"."""
+    return listed([count(group.total, group.audience) for group in groups], len(groups))
+
+
 def brief(impact: Impact, links: Links, max_items: int) -> Json:
     if not impact.groups:
-        return kit.rich(kit.line(kit.bold("Reaches"), " nothing further that the catalog records"))
+        return kit.paragraph(kit.bold("Reaches"), " nothing further that the catalog records")
     lines = []
     for group in impact.groups:
         if group.audience not in _MINOR:
@@ -25,8 +30,8 @@ def brief(impact: Impact, links: Links, max_items: int) -> Json:
             label = count(group.total, group.audience)
             heading = kit.bold(label) if group.audience is Audience.SERVING else label
             lines.append(kit.line(heading, *([": ", *names(shown, group.total)] if shown else [])))
-    if minor := [count(group.total, group.audience) for group in impact.groups if group.audience in _MINOR]:
-        lines.append(kit.line(listed(minor)))
+    if minor := totals([group for group in impact.groups if group.audience in _MINOR]):
+        lines.append(kit.line(minor))
     return kit.rich(kit.line(kit.bold("Reaches")), kit.bullets(lines))
 
 
@@ -38,19 +43,11 @@ def full(impact: Impact, links: Links, max_items: int) -> list[Json]:
 
 
 def blind(spots: Sequence[str], total: int, max_items: int) -> list[Json]:
-    if not total:
-        return []
-    lines = [kit.line(*kit.worded(spot)) for spot in spots[:max_items]]
-    return [kit.rich(kit.line(kit.bold(count(total, "blind spot"))), kit.bullets(with_rest(lines, total)))]
+    return kit.titled_list(count(total, "blind spot"), map(kit.worded_line, spots[:max_items]), total)
 
 
 def names(shown: Sequence[Sequence[Part]], total: int) -> list[Part]:
     return [*kit.joined(shown), f" and {total - len(shown):,} more" if total > len(shown) else ""]
-
-
-def with_rest(lines: list[Json], total: int) -> list[Json]:
-    left = total - len(lines)
-    return [*lines, kit.line(kit.text(f"{left:,} more not shown", italic=True))] if left else lines
 
 
 def abridged(path: Sequence[str]) -> Sequence[str]:
@@ -58,20 +55,18 @@ def abridged(path: Sequence[str]) -> Sequence[str]:
 
 
 def _group(group: ImpactGroup, links: Links, max_items: int) -> Json:
-    heading = count(group.total, group.audience) + (
-        ", not serving" if group.audience is Audience.REGISTERED else ""
-    )
+    heading = count(group.total, group.audience) + ", not serving" * (group.audience is Audience.REGISTERED)
     # Space goes to the serving models first.
     shown = group.hits[: max_items if group.audience is Audience.SERVING else (max_items + 1) // 2]
     if group.audience in _MINOR:
         linked = names([[links.to(hit.asset)] for hit in shown], group.total)
-        return kit.rich(kit.line(kit.bold(heading), *([": ", *linked] if shown else [])))
+        return kit.paragraph(kit.bold(heading), *([": ", *linked] if shown else []))
     lines = [_hit(hit, group.audience, links) for hit in shown]
-    return kit.rich(kit.line(kit.bold(heading)), kit.bullets(with_rest(lines, group.total)))
+    return kit.rich(kit.line(kit.bold(heading)), kit.shortlist(lines, group.total))
 
 
 def _hit(hit: Hit, audience: Audience, links: Links) -> Json:
-    where = hit.serving_rule if audience in _MODELS else hit.asset.platform
+    where = hit.serving_rule if audience in MODELS else hit.asset.platform
     facts = " · ".join(filter(None, [where, count(hit.hops, "hop"), hit.remark]))
     parts: list[Part] = [links.to(hit.asset), f" · {facts}"]
     if hit.columns:

@@ -78,9 +78,8 @@ def moment(at: datetime) -> Json:
 def worded(sentence: str, **style: bool) -> list[Part]:
     """Shows a summary from `analysis`, with what it puts between backticks as code."""
     pieces = clip(sentence, _SENTENCE).split("`", 12)
-    return [code(piece) if n % 2 else text(piece, **style) for n, piece in enumerate(pieces) if piece] or [
-        " "
-    ]
+    parts: list[Part] = [code(p) if n % 2 else text(p, **style) for n, p in enumerate(pieces) if p]
+    return parts or [" "]
 
 
 def joined(items: Iterable[Sequence[Part]], separator: str = ", ") -> list[Part]:
@@ -92,8 +91,23 @@ def line(*parts: Part) -> Json:
     return {"type": "rich_text_section", "elements": elements}
 
 
+def worded_line(sentence: str, **style: bool) -> Json:
+    return line(*worded(sentence, **style))
+
+
+def with_rest(lines: Iterable[Json], total: int) -> list[Json]:
+    """Follows the lines with a count of those, out of `total`, that were left out."""
+    shown = list(lines)
+    left = total - len(shown)
+    return [*shown, line(text(f"{left:,} more not shown", italic=True))] if left else shown
+
+
 def bullets(lines: Iterable[Json], style: str = "bullet") -> Json:
     return {"type": "rich_text_list", "style": style, "elements": list(lines)}
+
+
+def shortlist(lines: Iterable[Json], total: int) -> Json:
+    return bullets(with_rest(lines, total))
 
 
 def listing(value: str) -> Json:
@@ -102,6 +116,15 @@ def listing(value: str) -> Json:
 
 def rich(*elements: Json) -> Json:
     return {"type": "rich_text", "elements": [element for element in elements if element["elements"]]}
+
+
+def paragraph(*parts: Part) -> Json:
+    return rich(line(*parts))
+
+
+def titled_list(title: str, lines: Iterable[Json], total: int) -> list[Json]:
+    """Draws a shortlist under a bold title, or nothing if `total` is 0."""
+    return [rich(line(bold(title)), shortlist(lines, total))] if total else []
 
 
 def plain(value: str, most: int) -> Json:
@@ -118,6 +141,16 @@ def divider() -> Json:
 
 def footnote(value: str) -> Json:
     return {"type": "context", "elements": [plain(value, 1000)]}
+
+
+def footnotes(*values: str) -> list[Json]:
+    """Draws a footnote for each text that is not empty."""
+    return [footnote(value) for value in values if value]
+
+
+def left_out(number: int, words: str) -> str:
+    """Counts what a list leaves out, as in "3 more not shown". It is empty if nothing is left out."""
+    return f"{number:,} {words}" if number > 0 else ""
 
 
 def side_by_side(cells: Sequence[str]) -> Json:
@@ -138,16 +171,18 @@ def buttons(*elements: Json) -> Json:
 
 
 def row(label: str, accessory: Json | None, most: int = 2 * _SENTENCE) -> Json:
-    return {
-        "type": "section",
-        "text": plain(label, most),
-        **({"accessory": accessory} if accessory else {}),
-    }
+    return {"type": "section", "text": plain(label, most)} | ({"accessory": accessory} if accessory else {})
 
 
 def option(label: str, value: str, description: str = "") -> Json:
     described = {"description": plain(description, 75)} if description else {}
     return {"text": plain(label, 75), "value": value, **described}
+
+
+def one_of(kind: str, options: list[Json], initial: int | None = None) -> Json:
+    """Builds `radio_buttons` or a `static_select`, with the option at `initial` chosen already."""
+    element = {"type": kind, "options": options}
+    return element if initial is None else {**element, "initial_option": options[initial]}
 
 
 def field(name: str, label: str, element: Json, optional: bool = False) -> Json:
@@ -173,16 +208,14 @@ def message(summary: str, draw: Callable[[int], list[Json]], max_items: int = 1)
     """Builds a message. `draw(n)` lists up to n of anything, and n shrinks until the message fits."""
     # The summary is what a notification or a screen reader shows, and Slack reads it as markup.
     escaped = clip(summary, 700).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return {
-        "text": escaped,
-        "blocks": _fitted(draw, max_items, _MESSAGE_BLOCKS, _MESSAGE_SIZE - len(escaped)),
-    }
+    blocks = _fitted(draw, max_items, _MESSAGE_BLOCKS, _MESSAGE_SIZE - len(escaped))
+    return {"text": escaped, "blocks": blocks}
 
 
 def notice(*parts: Part) -> Json:
     """Builds a message of one line."""
     summary = "".join(part if isinstance(part, str) else part.get("text", "") for part in parts)
-    return message(summary, lambda _: [rich(line(*parts))])
+    return message(summary, lambda _: [paragraph(*parts)])
 
 
 def modal(title: str, draw: Callable[[int], list[Json]], max_items: int = 1) -> Json:

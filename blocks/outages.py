@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from analysis.wording import listed
-from blocks import impact, kit
+from blocks import kit
 from blocks.kit import Json
 
 _BEGUN = {
@@ -63,8 +63,6 @@ def _message(
     said = [f"{name} {state}" for name, state, *_ in (*begun, *ended)]
     return kit.message(
         f"{listed(said)}.",
-        lambda max_items: [
-            kit.rich(line) for line in (*impact.with_rest(lines[:max_items], len(lines)), *note)
-        ],
+        lambda max_items: [kit.rich(line) for line in (*kit.with_rest(lines[:max_items], len(lines)), *note)],
         10,
     )

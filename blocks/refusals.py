@@ -11,27 +11,17 @@ def not_an_approver(user_id: str, any_configured: bool) -> Json:
     cause = (
         "You are not an approver" if any_configured else "No approvers are configured, so nobody may decide"
     )
-    return kit.notice(
-        f"{cause}. Nothing was recorded. To allow you, add your member id ",
-        kit.code(user_id),
-        " to ",
-        kit.code("approvers"),
-        " under ",
-        kit.code("[slack]"),
-        " in headwater.toml and restart Headwater.",
-    )
+    remedy = f"add your member id `{user_id}` to `approvers` under `[slack]` in headwater.toml"
+    words = f"{cause}. Nothing was recorded. To allow you, {remedy} and restart Headwater."
+    return kit.notice(*kit.worded(words))
 
 
 def not_an_asker(user_id: str) -> Json:
-    return kit.notice(
-        "Headwater does not answer you here, and has recorded nothing. To allow you, its operator can add ",
-        kit.code(user_id),
-        " to ",
-        kit.code("askers"),
-        " under ",
-        kit.code("[slack]"),
-        " in headwater.toml. Guests are not allowed by default.",
+    words = (
+        "Headwater does not answer you here, and has recorded nothing. To allow you, its operator can add "
+        f"`{user_id}` to `askers` under `[slack]` in headwater.toml. Guests are not allowed by default."
     )
+    return kit.notice(*kit.worded(words))
 
 
 def not_recognised() -> Json:
@@ -52,9 +42,7 @@ def slack_is_silent() -> Json:
 def shared_channel() -> Json:
     return kit.notice(
         "This is shared with another organisation, so Headwater shows and records nothing here. ",
-        "Its operator can list the channel under ",
-        kit.code("slack.shared_channels"),
-        ".",
+        *kit.worded("Its operator can list the channel under `slack.shared_channels`."),
     )
 
 

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from analysis.findings.finding import Case
 from analysis.findings.severity import Severity
 from analysis.findings.states import State, WriteState
-from analysis.wording import count, listed
-from blocks import kit
+from blocks import impact, kit
 from blocks.actions import Action
 from blocks.kit import Json, Part
 
@@ -31,11 +30,10 @@ def line(case: Case, linked: bool = False, after: str = "") -> Json:
 
 def with_button(case: Case, label: str, remark: str = "") -> Json:
     """Draws a finding as a row, whose button asks for its own card."""
-    reaches = listed([count(group.total, group.audience) for group in case.facts.reached.groups[:2]])
+    reaches = impact.totals(case.facts.reached.groups[:2])
+    failed = "a write failed" * any(write.state is WriteState.FAILED for write in case.writes)
     about = [case.severity.capitalize(), case.facts.tier, reaches and f"reaches {reaches}"]
-    about.append(standing(case))
-    about.append("a write failed" * any(write.state is WriteState.FAILED for write in case.writes))
-    about.append("its card is in the thread" * bool(case.thread_ts))
+    about += [standing(case), failed, "its card is in the thread" * bool(case.thread_ts)]
     title = kit.clip(case.finding.title.replace("`", ""), 160)
     words = "\n".join(filter(None, [title, " · ".join(filter(None, about)), remark]))
     return kit.row(words, kit.button(label, Action.POST, str(case.id)) if label else None)

@@ -18,30 +18,19 @@ def form(case: Case, covers: Sequence[str]) -> Json:
     """Draws the snooze form, in which an option's value is its place in `covers`."""
     what = [kit.option(label[:1].upper() + label[1:], str(number)) for number, label in enumerate(covers)]
     lengths = [kit.option(span(timedelta(hours=hours)), str(hours)) for hours in HOURS]
+    note = kit.typed_text("A backfill is running…", multiline=False)
     blocks = [
-        kit.rich(kit.line(*kit.worded(case.finding.title, bold=True))),
-        kit.field(
-            FormField.COVERS, "Snooze", {"type": "radio_buttons", "options": what, "initial_option": what[0]}
-        ),
-        kit.field(
-            FormField.LENGTH,
-            "For",
-            {"type": "static_select", "options": lengths, "initial_option": lengths[2]},
-        ),
-        kit.field(
-            FormField.NOTE, "Why?", kit.typed_text("A backfill is running…", multiline=False), optional=True
-        ),
+        kit.rich(kit.worded_line(case.finding.title, bold=True)),
+        kit.field(FormField.COVERS, "Snooze", kit.one_of("radio_buttons", what, 0)),
+        kit.field(FormField.LENGTH, "For", kit.one_of("static_select", lengths, 2)),
+        kit.field(FormField.NOTE, "Why?", note, optional=True),
         kit.footnote("No reminders and no new cards until then. What is still open afterwards comes back."),
     ]
     return kit.form("Snooze", "Snooze", CALLBACK, actions.encode(case), blocks)
 
 
-def line(snooze: Snooze) -> Json:
-    return kit.line(*_words(snooze))
-
-
 def begun(snooze: Snooze, now: datetime) -> Json:
-    return kit.notice(*_words(snooze, now))
+    return kit.notice(*in_words(snooze, now))
 
 
 def ended(snooze: Snooze, user_id: str) -> Json:
@@ -56,12 +45,9 @@ def listing(snoozes: Sequence[Snooze], command: str, now: datetime) -> Json:
         blocks = []
         for snooze in snoozes[:max_items]:
             end = kit.button(f"End snooze {snooze.id}", Action.UNSNOOZE, str(snooze.id))
-            blocks += [kit.rich(kit.line(*_words(snooze, now))), kit.buttons(end)]
-        left = len(snoozes) - max_items
-        return [
-            *blocks,
-            *([kit.footnote(f"{left:,} more that end later are not shown.")] if left > 0 else []),
-        ]
+            blocks += [kit.paragraph(*in_words(snooze, now)), kit.buttons(end)]
+        rest = kit.left_out(len(snoozes) - max_items, "more that end later are not shown.")
+        return blocks + kit.footnotes(rest)
 
     return kit.message(f"Snoozes and silences: {len(snoozes):,}.", draw, 20)
 
@@ -79,7 +65,7 @@ def reminder(cases: Sequence[Case], waited: timedelta) -> Json:
     return kit.notice(kit.emoji("bell"), " ", *rows.mentions(rows.called(cases)), opening, *title, more)
 
 
-def _words(snooze: Snooze, now: datetime | None = None) -> list[Part]:
+def in_words(snooze: Snooze, now: datetime | None = None) -> list[Part]:
     planned: list[Part] = [" from ", kit.moment(snooze.starts_at)] if now and snooze.starts_at > now else []
     return [
         *(kit.emoji("zzz"), kit.bold(" Snoozed: "), snooze.label, *planned),

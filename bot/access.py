@@ -7,35 +7,46 @@ from datetime import datetime, timedelta
 
 from slack_bolt import BoltContext, BoltResponse
 
-from blocks import forms, kit, refusals
+from analysis.findings.bundles import Bulk
+from analysis.findings.states import State
+from blocks import forms, kit, refusals, snoozes
+from blocks.actions import OUTCOMES, Action
 from blocks.kit import Json
-from bot.approvers import GUESTS, MEMBERS, OWNERS, Rights
-from bot.origins import RequestOrigin, origin_of
+from bot.approvals import GUESTS, MEMBERS, OWNERS, Rights
 from connectors.slack.client import AccountType, Slack, SlackError
 from ledger import directory
 from ledger.database import Database
 
 _REMEMBERED = timedelta(minutes=1)
+_DECIDING_BUTTONS = {*OUTCOMES, *Bulk, Action.RETRY, Action.SNOOZE, Action.UNSNOOZE}
+_DECIDING_FORMS = {*State, *Bulk, snoozes.CALLBACK}
 
 
 @dataclass(frozen=True)
-class AccessRules:
-    askers: frozenset[str]
-    approvers: frozenset[str]
-    shared_channels: frozenset[str]
+class RequestOrigin:
+    """Who sent a request and from where, which each kind of Slack's payloads says in its own way."""
+
+    user: str
+    channel: str | None = None  # None on Home and in a modal.
+    is_from_other_team: bool = False  # On Enterprise Grid, a colleague may be.
+    is_in_shared_channel: bool = False  # Only an event says.
+    is_in_modal: bool = False
+    is_decision: bool = False
 
 
 @dataclass
 class Access:
     database: Database
     slack: Slack  # With a short timeout, since Slack is waiting for the acknowledgement.
-    rules: AccessRules
+    askers: frozenset[str]
+    approvers: frozenset[str]
+    shared_channels: frozenset[str]
     clock: Callable[[], datetime]
     _standings: dict[str, tuple[datetime, AccountType]] = field(default_factory=dict)
 
     def screen(self, body: Json, context: BoltContext, next_: Callable[[], None]) -> BoltResponse | None:
         """Bolt middleware. No listener sees a request that this has not let through."""
-        origin = origin_of(body, context.bot_user_id or "")
+        origin = _origin_of(body, context.bot_user_id or "")
         if origin is None:
             return BoltResponse(status=200, body="")
         if refusal := self._refusal(origin):
@@ -44,11 +55,10 @@ class Access:
         return None
 
     def _refusal(self, origin: RequestOrigin) -> Json | None:
-        rules = self.rules
-        is_opted_in = origin.channel in rules.shared_channels
+        is_opted_in = origin.channel in self.shared_channels
         if origin.is_in_shared_channel and not is_opted_in:
             return refusals.shared_channel()
-        is_named = origin.user in rules.askers or origin.user in rules.approvers
+        is_named = origin.user in self.askers or origin.user in self.approvers
         if is_named and not origin.is_from_other_team:
             return None  # So an approver's click waits for no call to Slack.
         match self._standing(origin.user):
@@ -56,19 +66,19 @@ class Access:
                 return refusals.not_recognised()
             case AccountType.OUTSIDER:
                 # A modal names no channel, but was opened by a click that was screened.
-                if not (is_opted_in or (origin.is_in_modal and rules.shared_channels)):
+                if not (is_opted_in or (origin.is_in_modal and self.shared_channels)):
                     return refusals.shared_channel()
-                may_ask = MEMBERS in rules.askers
+                may_ask = MEMBERS in self.askers
             case AccountType.GUEST:
-                may_ask = GUESTS in rules.askers
+                may_ask = GUESTS in self.askers
             case AccountType.MEMBER:
                 # Whether they own this finding's asset is checked with the decision.
-                may_own = origin.is_decision and OWNERS in rules.approvers
-                may_ask = MEMBERS in rules.askers or may_own or self._is_in_listed_group(origin.user)
+                may_own = origin.is_decision and OWNERS in self.approvers
+                may_ask = MEMBERS in self.askers or may_own or self._is_in_listed_group(origin.user)
         return None if may_ask or is_named else refusals.not_an_asker(origin.user)
 
     def _standing(self, user: str) -> AccountType | None:
-        """Slack's word or, while it gives none, that of the stored directory. None if neither can tell."""
+        """Looks up the account's type in Slack or, while that is silent, in the stored directory."""
         now, known = self.clock(), self._standings.get(user)
         if known and abs(now - known[0]) < _REMEMBERED:
             return known[1]
@@ -86,9 +96,7 @@ class Access:
 
     def _is_in_listed_group(self, user: str) -> bool:
         with self.database.read() as connection:
-            return Rights.of(
-                connection, user, self.rules.askers | self.rules.approvers, self.clock()
-            ).is_listed
+            return Rights.of(connection, user, self.askers | self.approvers, self.clock()).is_listed
 
     def _refuse(self, body: Json, origin: RequestOrigin, refusal: Json) -> BoltResponse:
         """Tells only that person, in the place where they acted."""
@@ -108,3 +116,40 @@ class Access:
             else:
                 self.slack.publish_home(origin.user, kit.home(lambda _: refusal["blocks"], 0))
         return BoltResponse(status=200, body="")
+
+
+def _origin_of(body: Json, bot_user: str) -> RequestOrigin | None:
+    """Reads a request's origin. None for what asks nothing of Headwater, such as talk in a group DM."""
+    if "command" in body:
+        return RequestOrigin(body["user_id"], body["channel_id"])
+    if event := body.get("event"):
+        return _of_event(body, event, bot_user)
+    if not (user := body.get("user")):
+        return None
+    view, home = body.get("view") or {}, (body.get("team") or {}).get("id")
+    clicked = [action.get("action_id") for action in body.get("actions") or ()]
+    is_decision = clicked[0] in _DECIDING_BUTTONS if clicked else view.get("callback_id") in _DECIDING_FORMS
+    return RequestOrigin(
+        user["id"],
+        (body.get("channel") or {}).get("id"),
+        is_from_other_team=user.get("team_id") not in (None, home),
+        is_in_modal=view.get("type") == "modal",
+        is_decision=is_decision,
+    )
+
+
+def _of_event(body: Json, event: Json, bot_user: str) -> RequestOrigin | None:
+    if event.get("bot_id") or not event.get("user"):
+        return None
+    if event["type"] == "app_home_opened":
+        return RequestOrigin(event["user"]) if event.get("tab") == "home" else None
+    if event["type"] == "message":
+        is_mention = event.get("channel_type") == "mpim" and f"<@{bot_user}" in event.get("text", "")
+        if event.get("subtype") or not (is_mention or event.get("channel_type") == "im"):
+            return None
+    return RequestOrigin(
+        event["user"],
+        event.get("channel"),
+        is_from_other_team=event.get("user_team") not in (None, body.get("team_id")),
+        is_in_shared_channel=bool(body.get("is_ext_shared_channel")),
+    )

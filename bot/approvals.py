@@ -1,8 +1,8 @@
-"""What becomes of a click on a card."""
+"""Who may decide, and what becomes of their click on a card."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
@@ -11,16 +11,39 @@ from analysis.findings.states import State
 from blocks import actions, refusals
 from blocks.actions import FormField
 from blocks.kit import Json
-from bot.approvers import Rights
 from bot.submissions import FieldError, filled_in
-from ledger import decisions, findings, outbox, writes
+from ledger import checkpoints, decisions, directory, findings, outbox, writes
+from ledger.checkpoints import PeriodicTask
 from ledger.database import Database
 
+OWNERS, MEMBERS, GUESTS = "owners", "members", "guests"
+# A copy of the groups that is older than this may still list someone who was removed.
+_TRUSTED = timedelta(hours=1)
 
-@dataclass(frozen=True, slots=True)
-class DecisionMaker:
-    id: str
-    name: str
+
+@dataclass(frozen=True)
+class Rights:
+    """What one person may decide, as a listed member, by a listed user group or, if so set, as an owner."""
+
+    ids: frozenset[str]  # Their own, and their groups'.
+    approvers: frozenset[str]
+
+    @classmethod
+    def of(cls, connection: Connection, user_id: str, approvers: frozenset[str], now: datetime) -> "Rights":
+        is_stale = checkpoints.is_due(connection, PeriodicTask.GROUPS, _TRUSTED, now)
+        return cls(
+            frozenset({user_id, *(() if is_stale else directory.groups_of(connection, user_id))}), approvers
+        )
+
+    @property
+    def is_listed(self) -> bool:
+        return not self.ids.isdisjoint(self.approvers)
+
+    def owns(self, case: Case) -> bool:
+        return case.routing is not None and not self.ids.isdisjoint(case.routing.owners)
+
+    def may_decide(self, case: Case) -> bool:
+        return self.is_listed or (OWNERS in self.approvers and self.owns(case))
 
 
 class RequestRefusedError(Exception):
@@ -31,7 +54,7 @@ class RequestRefusedError(Exception):
 
 @dataclass(frozen=True)
 class Approvals:
-    """`value` is always what a button or form carried; it is only used to look things up."""
+    """Checks and records decisions. `value` is what a button or form carried, and only looks things up."""
 
     database: Database
     approvers: frozenset[str]
@@ -49,6 +72,11 @@ class Approvals:
         if user_id not in self.approvers and not self.rights(user_id).may_decide(case):
             raise RequestRefusedError(refusals.not_an_approver(user_id, bool(self.approvers)))
 
+    def require_listed(self, user_id: str) -> None:
+        """Refuses all but a listed approver, for what is not about one finding and so has no owner."""
+        if not self.rights(user_id).is_listed:
+            raise RequestRefusedError(refusals.not_an_approver(user_id, bool(self.approvers)))
+
     def open_case(self, user_id: str, value: str, outcome: State) -> Case:
         """Returns the finding, if the person may decide it so and saw its current version."""
         case = self.look_up(value)
@@ -58,18 +86,6 @@ class Approvals:
                 outbox.redraw(connection, case.id, self.clock())
             raise RequestRefusedError(refusals.out_of_date(case, outcome))
         return case
-
-    def decide(
-        self,
-        person: DecisionMaker,
-        value: str,
-        outcome: State,
-        form: Json | None = None,
-        with_unknown: bool = False,
-    ) -> None:
-        self.record(
-            value, Decision(outcome, person.id, person.name, self.clock(), with_unknown=with_unknown), form
-        )
 
     def record(self, value: str, decision: Decision, form: Json | None = None) -> None:
         case = self.open_case(decision.user_id, value, decision.outcome)
@@ -88,16 +104,21 @@ class Approvals:
                     refusals.not_yet() if now.version == case.version else refusals.out_of_date(now)
                 )
 
-    def retry(self, person: DecisionMaker, value: str) -> None:
+    def retry(self, user_id: str, value: str) -> None:
         case = self.look_up(value)
-        self.require_approver(person.id, case)
+        self.require_approver(user_id, case)
         with self.database.write() as connection:
-            writes.retry(connection, case.id, person.id, self.clock())
+            writes.retry(connection, case.id, user_id, self.clock())
+
+
+def clicked_case(connection: Connection, value: str) -> Case | None:
+    """Returns the finding on whose card a button with this value stands."""
+    number = actions.finding_id(value)
+    case = findings.by_id(connection, number) if number else None
+    return case if case and actions.is_about(value, case) else None
 
 
 def _case(connection: Connection, value: str) -> Case:
-    seen = actions.decode(value)
-    case = seen.confirm(findings.by_id(connection, seen.finding_id)) if seen else None
-    if case is None:
+    if not (case := clicked_case(connection, value)):
         raise RequestRefusedError(refusals.out_of_date(None))
     return case

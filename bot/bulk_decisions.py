@@ -6,7 +6,7 @@ from analysis.findings.bundles import Bulk, Member, seal
 from analysis.findings.finding import Decision
 from blocks import bundles, refusals
 from blocks.kit import Json
-from bot.approvals import Approvals, DecisionMaker, RequestRefusedError
+from bot.approvals import Approvals, RequestRefusedError
 from ledger import findings, outbox, routing
 from ledger.database import Database
 from ledger.inbox import Batch
@@ -17,14 +17,14 @@ class BulkDecisions:
     database: Database
     approvals: Approvals
 
-    def shown(self, person: DecisionMaker, value: str, bulk: Bulk) -> list[Member]:
+    def shown(self, user_id: str, value: str, bulk: Bulk) -> list[Member]:
         """Returns the findings that the button covered, if unchanged and if the person may decide any."""
         number, _, sealed = value.partition(":")
-        bundle, rights = number_in(number), self.approvals.rights(person.id)
+        bundle, rights = number_in(number), self.approvals.rights(user_id)
         with self.database.read() as connection:
             members = list(filter(bulk.covers, routing.members(connection, bundle)))
             if not (rights.is_listed or any(map(rights.may_decide, routing.of_bundle(connection, bundle)))):
-                raise RequestRefusedError(refusals.not_an_approver(person.id, bool(rights.approvers)))
+                raise RequestRefusedError(refusals.not_an_approver(user_id, bool(rights.approvers)))
         if members and seal(members) == sealed:
             return members
         with self.database.write() as connection:
@@ -33,16 +33,15 @@ class BulkDecisions:
 
     def decide(self, user_id: str, batch: Batch) -> Json:
         """Records each decision. It is safe to repeat, since what was decided has a new version."""
-        done, refusal = 0, None
+        refused = []
         for value in batch.seen:
             try:
                 self.approvals.record(
                     value, Decision(batch.outcome, user_id, batch.user_name, batch.at, batch.note)
                 )
-                done += 1
             except RequestRefusedError as error:
-                refusal = refusal or error.notice
-        return bundles.recorded(batch.outcome, done, refusal, len(batch.seen))
+                refused.append(error.notice)
+        return bundles.recorded(batch.outcome, refused, len(batch.seen))
 
     def page(self, bundle: int, page: int, holding: int | None = None) -> Json:
         """Draws a page of the list, or the one that holds that finding."""

@@ -8,10 +8,12 @@ from datetime import datetime, timedelta
 from uuid import uuid4
 
 from slack_bolt import Ack
+from slack_sdk import WebClient
 
+from analysis.questions import Ask
 from blocks import forms, kit, refusals
 from blocks.kit import Json
-from bot.approvals import DecisionMaker, RequestRefusedError
+from bot.approvals import RequestRefusedError
 from bot.submissions import FieldError
 from connectors.slack.client import SlackError
 from ledger import inbox, outbox
@@ -23,6 +25,20 @@ log = logging.getLogger(__name__)
 
 # An answer that reached the modal before the acknowledgement would be overwritten by it.
 AFTER_ACK = timedelta(seconds=1)
+
+
+@dataclass(frozen=True)
+class Click:
+    action_id: str
+    value: str
+    user_id: str
+    body: Json
+    client: WebClient
+
+    def open(self, view: Json) -> Address:
+        """Opens a modal, which Slack allows for three seconds after the click."""
+        opened = self.client.views_open(trigger_id=self.body["trigger_id"], view=view)
+        return Address(view_id=opened["view"]["id"])
 
 
 @dataclass(frozen=True)
@@ -43,6 +59,11 @@ class Intake:
             # A modal says that it is waiting until it is told otherwise.
             elif asked == self.questions_a_minute + 1 or to.view_id:
                 outbox.reply(connection, self._too_many(question), now + delay)
+
+    def ask_by_click(self, click: Click, ask: Ask, to: Address | None = None) -> None:
+        """Queues what a button asks. Without `to`, the answer goes to the person, where they clicked."""
+        to = to or Address(response_url=click.body["response_url"])
+        self.ask(click.body["trigger_id"], Question("", to, click.user_id, ask=ask))
 
     def _too_many(self, question: Question) -> Reply:
         to = question.reply_to
@@ -66,13 +87,17 @@ class Intake:
         with self.database.write() as connection:
             outbox.reply(connection, reply, self.clock())
 
-    @contextmanager
-    def click(self, ack: Ack, body: Json) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            self.tell(body, notice_of(error))
-        ack()
+    def listener(self, handle: Callable[[Click], None]) -> Callable[..., None]:
+        """Makes a button's listener. It acknowledges last, after the person is told of any failure."""
+
+        def on_click(ack: Ack, body: Json, action: Json, client: WebClient) -> None:
+            try:
+                handle(Click(action["action_id"], action["value"], body["user"]["id"], body, client))
+            except Exception as error:
+                self.tell(body, notice_of(error))
+            ack()
+
+        return on_click
 
 
 @contextmanager
@@ -97,6 +122,5 @@ def notice_of(error: Exception) -> Json:
     return refusals.broken(reference)
 
 
-def person_in(body: Json) -> DecisionMaker:
-    user = body["user"]
-    return DecisionMaker(user["id"], user.get("username") or user.get("name") or user["id"])
+def name_of(user: Json) -> str:
+    return str(user.get("username") or user.get("name") or user["id"])

@@ -46,7 +46,7 @@ class Interpreter:
     _paused_until: float = field(default=float("-inf"), init=False)
 
     def rephrase(self, text: str) -> str | None:
-        """The command as a person would type it, or None."""
+        """Returns the command as a person would type it, or None."""
         if not 0 < len(text.strip()) <= _LONGEST_QUESTION or self.seconds() < self._paused_until:
             return None
         question = without_addresses(without_segments(text, self.segmented_metrics))

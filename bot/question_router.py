@@ -3,24 +3,27 @@
 from base64 import b64encode
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from analysis.errors import HeadwaterError
 from analysis.questions import Ask, Intent
 from blocks import actions, kit, refusals
-from blocks.answers import prompts
-from blocks.card import Attachment
+from blocks.answers import prompts, recall_form
+from blocks.attachments import Attachment
 from blocks.frame import Cards
 from blocks.kit import Json
 from blocks.links import Links
 from bot.approvals import RequestRefusedError
 from bot.bulk_decisions import BulkDecisions
+from bot.intake import notice_of
 from bot.interpreting import Interpreter
 from bot.parser import parse
 from bot.request import Handler, Request
 from connectors.slack.channels import Channels
 from connectors.slack.client import SHARED, SlackError
+from ledger import inbox, outbox
+from ledger.database import Database
 from ledger.inbox import Question
 from ledger.mirror import Mirror
 from ledger.outbox import Address, File, Reply
@@ -30,6 +33,7 @@ from queries.query import PrivateError, QueryContext, RecordAccess
 
 @dataclass(frozen=True)
 class QuestionRouter:
+    database: Database
     handlers: Mapping[Intent, Handler]
     mirror: Mirror
     channels: Channels
@@ -41,6 +45,24 @@ class QuestionRouter:
     links: Links
     command: str
     clock: Callable[[], datetime]
+
+    def answer_waiting(self) -> None:
+        """Works through the inbox: each question gets its replies, once."""
+        while True:
+            with self.database.read() as connection:
+                item = inbox.next_due(connection, self.clock())
+            if item is None:
+                return
+            with self.database.write() as connection:
+                if not inbox.claim(connection, item, self.clock()):
+                    continue
+            try:
+                replies = self.replies(item.question)
+            except Exception as error:
+                replies = [Reply(item.question.reply_to, notice_of(error))]
+            with self.database.write() as connection:
+                for reply in replies if inbox.finish(connection, item) else ():
+                    outbox.reply(connection, _fitting(reply), self.clock())
 
     def replies(self, question: Question) -> list[Reply]:
         to, export = question.reply_to, question.export
@@ -57,10 +79,8 @@ class QuestionRouter:
         answer = self._answer(self._request(question, parse(rephrased) if rephrased else ask, viewer))
         if not isinstance(answer, Attachment):
             return [Reply(to, prompts.read_by_model(rephrased, answer) if rephrased else answer)]
-        file, file_to = (
-            File(answer.name, answer.title, b64encode(answer.content).decode()),
-            export.to if export else to,
-        )
+        file = File(answer.name, answer.title, b64encode(answer.content).decode())
+        file_to = export.to if export else to
         return [Reply(file_to, file=file), *([Reply(to, prompts.sent_privately())] if file_to.user else [])]
 
     def _request(self, question: Question, ask: Ask, viewer: Viewer) -> Request:
@@ -75,7 +95,7 @@ class QuestionRouter:
         return Request(question, ask, records, load_context, self.links, self.command)
 
     def _answer(self, request: Request) -> Json | Attachment:
-        if request.question.export and actions.decode(request.question.text):
+        if request.question.export and actions.finding_id(request.question.text) is not None:
             # From what the card was drawn from, whatever has changed since.
             case = request.clicked(request.question.text)
             return (self.cards.of(case).download(case) if case else None) or refusals.out_of_date(None)
@@ -91,8 +111,18 @@ class QuestionRouter:
             return kit.notice(str(error))
 
     def _is_shared(self, channel: str) -> bool:
-        """Asks Slack, since a click does not say, and its message may be older than the sharing."""
+        """Asks Slack if a channel is shared: a click does not say, and its message may predate that."""
         self.channels.forget(channel)
         with suppress(SlackError):
             return self.channels.obstacle(channel) == SHARED
         return False
+
+
+def _fitting(reply: Reply) -> Reply:
+    """Wraps a message that is owed to an open modal or to Home, so that it shows inside that."""
+    to, message = reply.to, reply.message
+    if "type" in message or not (to.view_id or to.home):
+        return reply
+    return replace(
+        reply, message=kit.home(lambda _: message["blocks"], 0) if to.home else recall_form.outcome(message)
+    )

@@ -8,13 +8,12 @@ from analysis.catalog import urns
 from analysis.findings.finding import Case
 from analysis.graph.names import Lookup, Names, Target
 from analysis.questions import Ask
-from blocks import actions
 from blocks.answers import prompts
 from blocks.answers.prompts import MAX_CHOICES, Choice
-from blocks.card import Attachment
+from blocks.attachments import Attachment
 from blocks.kit import Json
 from blocks.links import Links
-from bot.approvals import RequestRefusedError
+from bot.approvals import RequestRefusedError, clicked_case
 from ledger import findings
 from ledger.inbox import Question
 from queries.query import QueryContext, RecordAccess
@@ -31,7 +30,7 @@ class Request:
 
     @cached_property
     def context(self) -> QueryContext:
-        """Raises if there is no mirror to answer from yet."""
+        """Loads the catalog to answer from, or raises a reply if there is no mirror yet."""
         context = self.load_context()
         if not context.catalog.assets:
             raise RequestRefusedError(prompts.no_mirror(context.sweep_error))
@@ -50,10 +49,8 @@ class Request:
             return findings.by_message(connection, to.channel or "", to.thread_ts or "")
 
     def clicked(self, value: str) -> Case | None:
-        """Returns the finding on whose card a button with this value stands."""
-        seen = actions.decode(value)
         with self.records.database.read() as connection:
-            return seen.confirm(findings.by_id(connection, seen.finding_id)) if seen else None
+            return clicked_case(connection, value)
 
     def target(self, example: str, nearby: str = "", also: Sequence[Choice] = ()) -> Target:
         """Returns the one asset that the question names, or raises a reply that asks which."""

@@ -11,7 +11,7 @@ from pydantic import SecretStr
 from sqlalchemy import delete, insert, inspect, select
 
 from analysis.errors import HeadwaterError
-from bot.approvers import MEMBERS
+from bot.approvals import MEMBERS
 from headwater.cli.commands.init import SCOPES
 from headwater.configuration import Configuration
 from headwater.engines import open_database

@@ -15,16 +15,13 @@ from sqlalchemy import event
 from analysis.errors import HeadwaterError
 from analysis.evidence.people import Person
 from blocks.links import Links
-from bot.access import Access, AccessRules
+from bot.access import Access
 from bot.approvals import Approvals
 from bot.bulk_decisions import BulkDecisions
-from bot.catalog_outage import CatalogOutage
 from bot.handlers.snoozing import Snoozing
 from bot.intake import Intake
 from bot.listeners import Listeners
-from bot.opening import Opener
 from bot.question_router import QuestionRouter
-from bot.questions import Questions
 from bot.triage import Triage
 from connectors.authorship import Authorship
 from connectors.datahub.client import DataHub
@@ -126,12 +123,10 @@ class Headwater:
         intake = Intake(self.database, self.clock, slack.questions_a_minute)
         hurried = build_web_client(self.configuration)
         hurried.timeout = _SCREENING_SECONDS
-        rules = AccessRules(*map(frozenset, (slack.askers, slack.approvers, slack.shared_channels)))
-        app.use(Access(self.database, Slack(hurried), rules, self.clock).screen)
-        opener = Opener(intake, self.privacy)
-        Listeners(intake, self.approvals, opener, self.cards, slack.command).register(app)
+        askers, approvers, shared = map(frozenset, (slack.askers, slack.approvers, slack.shared_channels))
+        app.use(Access(self.database, Slack(hurried), askers, approvers, shared, self.clock).screen)
+        Listeners(intake, self.approvals, self.privacy, self.cards, slack.command).register(app)
         Triage(intake, BulkDecisions(self.database, self.approvals), self.snoozing).register(app)
-        CatalogOutage(intake, self.approvals).register(app)
         return app
 
     @cached_property
@@ -140,8 +135,7 @@ class Headwater:
 
     @cached_property
     def snoozing(self) -> Snoozing:
-        slack, timezone = self.settings.slack, self.settings.timezone
-        return Snoozing(self.database, self.approvals, self.privacy, slack.channel, slack.command, timezone)
+        return Snoozing(self.database, self.approvals, self.privacy, self.settings.slack.channel)
 
     @cached_property
     def channels(self) -> Channels:
@@ -189,8 +183,9 @@ class Headwater:
             return directory.people(connection)
 
     @cached_property
-    def questions(self) -> Questions:
-        router = QuestionRouter(
+    def questions(self) -> QuestionRouter:
+        return QuestionRouter(
+            self.database,
             features.handlers(self),
             self.mirror,
             self.channels,
@@ -203,7 +198,6 @@ class Headwater:
             self.settings.slack.command,
             self.clock,
         )
-        return Questions(self.database, router, self.clock)
 
     @cached_property
     def reconciler(self) -> Reconciler:

@@ -67,10 +67,8 @@ class ProposeRecall(Query[Proposal]):
         if self.window.period.start > context.now:
             raise HeadwaterError("The first bad day is in the future.")
         with records.database.read() as connection:
-            held, cases = (
-                holds.load(connection),
-                findings.of_asset(connection, context.catalog.twins(self.source)),
-            )
+            held = holds.load(connection)
+            cases = findings.of_asset(connection, context.catalog.twins(self.source))
 
         def assess(window: Window) -> Finding[RecallFacts]:
             return assess_recall(
@@ -89,7 +87,7 @@ class ProposeRecall(Query[Proposal]):
             raise HeadwaterError(f"{finding.title}. It would stop nothing, so nothing was proposed.")
 
         def is_same(case: Case[RecallFacts]) -> bool:
-            """Only a person can raise again what has been dismissed or released."""
+            """Tells whether it is this recall. Only a person can repeat a dismissed or released one."""
             is_holding = bool(stopping) and stopping <= held.of_recall(case.id)
             stands = case.state in UNDECIDED or is_holding or (by_agent and bool(case.decisions))
             return stands and (case.finding.subject, case.facts.window.period) == (self.source, shown.period)
@@ -101,7 +99,7 @@ class ProposeRecall(Query[Proposal]):
 
 @dataclass(frozen=True)
 class ProposeRelease(Query[Proposal]):
-    """For a recall that was a mistake, or whose units the catalog cannot show to be clean."""
+    """Asks to release a recall that was a mistake, or whose units the catalog cannot show to be clean."""
 
     recall: Case[RecallFacts]
     proposer: str
@@ -109,10 +107,8 @@ class ProposeRelease(Query[Proposal]):
 
     def answer(self, context: QueryContext) -> Proposal:
         with context.records().database.write() as connection:
-            held, now = holds.load(connection), context.now
-            finding = assess_release(
-                self.recall, None, self.proposer, context.catalog, held, self.options, now
-            )
+            catalog, held, now = context.catalog, holds.load(connection), context.now
+            finding = assess_release(self.recall, None, self.proposer, catalog, held, self.options, now)
             if finding is None:
                 raise HeadwaterError("That recall holds no unit.")
             waiting = findings.of_kind(connection, ReleaseFacts, *UNDECIDED)
@@ -126,10 +122,9 @@ class ProposeRelease(Query[Proposal]):
 def _start_of(typed: str, context: QueryContext) -> datetime:
     zone = zone_named(context.records().timezone)
     today = context.now.astimezone(zone).date()
+    named = {"today": today, "yesterday": today - timedelta(days=1)}
     try:
-        day = {"today": today, "yesterday": today - timedelta(days=1)}.get(
-            typed.casefold()
-        ) or date.fromisoformat(typed)
+        day = named.get(typed.casefold()) or date.fromisoformat(typed)
     except ValueError:
         raise HeadwaterError(f"'{shortened(typed, 60)}' is no day. Write it as 2026-03-02.") from None
     if not _EARLIEST <= day <= today:

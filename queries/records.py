@@ -44,7 +44,7 @@ class Unposted:
 
 @dataclass(frozen=True)
 class UnpostedQuery(Query[Unposted]):
-    """Of an asset's twins or of a metric, or with neither of everything."""
+    """Lists the findings without a card: of an asset's twins, of a metric, or with neither of everything."""
 
     twins: Sequence[str]
     metric: str

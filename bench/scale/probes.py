@@ -79,7 +79,7 @@ def sweep(url: str, folder: str, *only: str) -> Figures:
 def answers(url: str, folder: str, tables: str) -> Figures:
     """From a restart to the first answer, and then the worst hub's column again and again."""
     with bot(url, folder) as headwater:
-        router = headwater.questions.router
+        router = headwater.questions
 
         def ask(name: str) -> object:
             [reply] = router.replies(Question(f"reach {name}", Address(), "U1"))

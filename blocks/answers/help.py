@@ -68,7 +68,7 @@ def help_text(command: str, topic: str = "") -> Json:
         for title, examples in EXAMPLES.items()
     ]
     here = "In a card’s thread, mention me and say “this”: “what does this reach?”, “snooze this for a day”."
-    return kit.message(opening, lambda _: [kit.rich(kit.line(opening)), *groups, kit.footnote(here)])
+    return kit.message(opening, lambda _: [kit.paragraph(opening), *groups, kit.footnote(here)])
 
 
 def missed(command: str, typed: str) -> Json:

@@ -8,7 +8,7 @@ from analysis.findings.finding import Case
 from analysis.findings.overview import Health, Home, why_unposted
 from analysis.findings.states import State
 from analysis.wording import count, listed
-from blocks import impact, kit, rows
+from blocks import kit, rows
 from blocks.actions import Action
 from blocks.answers import records
 from blocks.cards.changes import asset_counts, column_lineage
@@ -22,16 +22,16 @@ def digest(
     summary = f"Daily digest: {count(len(low), 'low finding')}, {len(open_cases):,} still open"
 
     def draw(max_items: int) -> list[Json]:
-        left = len(low) - max_items
+        rest = kit.left_out(len(low) - max_items, f"more: {command} unposted")
         check = kit.code(f"headwater ledger verify --head {head[1]}")
         entries = f"{head[0]:,} entries. To check later that none was changed: "
         return [
-            kit.rich(kit.line(kit.emoji("sunrise"), kit.bold(f" {summary}"))),
+            kit.paragraph(kit.emoji("sunrise"), kit.bold(f" {summary}")),
             *(rows.with_button(case, "Post its card") for case in low[:max_items]),
-            *([kit.footnote(f"{left:,} more: {command} unposted")] if left > 0 else []),
-            *([_listed("Still open", worst_first(open_cases), max_items // 2)] if open_cases else []),
+            *kit.footnotes(rest),
+            *_listed("Still open", worst_first(open_cases), max_items // 2),
             kit.rich(kit.line(kit.bold("Coverage")), kit.bullets(_health(health))),
-            kit.rich(kit.line(kit.bold("Ledger: "), entries, check)),
+            kit.paragraph(kit.bold("Ledger: "), entries, check),
         ]
 
     return kit.message(f"{summary}.", draw, 10)
@@ -39,10 +39,9 @@ def digest(
 
 def home(view: Home, links: Links, command: str) -> Json:
     def draw(max_items: int) -> list[Json]:
-        ongoing = [rows.line(case, True) for case in view.incidents[:max_items]]
-        for case, units in view.recalls[:max_items]:
-            ongoing.append(rows.line(case, True, f" · holds {count(units, 'unit')}"))
-        ongoing = impact.with_rest(ongoing, len(view.incidents) + len(view.recalls))
+        incidents = [rows.line(case, True) for case in view.incidents[:max_items]]
+        recalls = [rows.line(c, True, f" · holds {count(n, 'unit')}") for c, n in view.recalls[:max_items]]
+        ongoing = kit.with_rest(incidents + recalls, len(view.incidents) + len(view.recalls))
         flagged = f"{count(view.flagged, 'approved finding')} with an incident still open in DataHub"
         rules = [
             kit.line(kit.bold(rule.replace("_", " ")), f": {yes:,} confirmed to {no:,} dismissed")
@@ -74,24 +73,20 @@ def waiting(view: Home) -> Json:
 
 def unposted(cases: Sequence[Case], total: int, about: str, errors: dict[int, str]) -> Json:
     """Lists the findings without a card. `errors` has Slack's last word on those that it has not taken."""
-    summary = f"{count(total, 'finding')} {'about ' + about + ' ' if about else ''}had no card"
+    about = about and f" about {about}"
     if not total:
-        return kit.notice(
-            f"Every finding{' about ' + about if about else ''} so far, if there was one, has a card."
-        )
+        return kit.notice(f"Every finding{about} so far, if there was one, has a card.")
+    summary = f"{count(total, 'finding')}{about} had no card"
 
     def draw(max_items: int) -> list[Json]:
-        blocks = [kit.rich(kit.line(kit.bold(summary)))]
+        blocks = [kit.paragraph(kit.bold(summary))]
         for case in cases[:max_items]:
-            why = why_unposted(case)
-            remark = (
-                f"{case.finding.found_at:%Y-%m-%d} · {why.name.lower()}: {why}. {errors.get(case.id, '')}"
-            )
+            why, error = why_unposted(case), errors.get(case.id, "")
+            remark = f"{case.finding.found_at:%Y-%m-%d} · {why.name.lower()}: {why}. {error}"
             can_post = case.held and (case.state is State.OPEN or why is Unsent.CARD_DELETED)
             blocks.append(rows.with_button(case, "Post its card" if can_post else "", remark))
-        left = total - len(cases[:max_items])
-        rest = f"{left:,} earlier not shown. Name an asset, or list all with “headwater unposted”."
-        return [*blocks, *([kit.footnote(rest)] if left else [])]
+        rest = "earlier not shown. Name an asset, or list all with “headwater unposted”."
+        return blocks + kit.footnotes(kit.left_out(total - len(cases[:max_items]), rest))
 
     return kit.message(f"{summary}.", draw, 20)
 
@@ -103,13 +98,13 @@ def _or(lines: list[Json], otherwise: str) -> Json:
 def _waiting(view: Home, max_items: int) -> list[Json]:
     nothing = "Nothing." if view.may_decide else "Nothing. You are not a listed approver."
     heading = count(len(view.waiting), "finding")
-    blocks = [_listed(heading, view.waiting, max_items) if view.waiting else kit.rich(kit.line(nothing))]
+    blocks = _listed(heading, view.waiting, max_items) or [kit.paragraph(nothing)]
     snoozed = kit.footnote(f"Not counting what {count(view.snoozes, 'snooze')} may cover.")
     return [*blocks, snoozed] if view.snoozes else blocks
 
 
-def _listed(heading: str, cases: Sequence[Case], max_items: int) -> Json:
-    """One line for each card, in the order given. A shared card is named, as it is led, by its worst."""
+def _listed(heading: str, cases: Sequence[Case], max_items: int) -> list[Json]:
+    """Lists one line for each card, in the order given. A shared card is named by its worst finding."""
     sharing: dict[int, list[Case]] = {}
     for case in cases:
         sharing.setdefault(case.bundle or case.id, []).append(case)
@@ -117,7 +112,7 @@ def _listed(heading: str, cases: Sequence[Case], max_items: int) -> Json:
         rows.line(first, True, f" · one of {len(rest) + 1:,} on its card" * bool(rest))
         for first, *rest in map(worst_first, list(sharing.values())[:max_items])
     ]
-    return kit.rich(kit.line(kit.bold(heading)), kit.bullets(impact.with_rest(lines, len(sharing))))
+    return kit.titled_list(heading, lines, len(sharing))
 
 
 def _health(health: Health) -> list[Json]:

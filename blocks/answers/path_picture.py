@@ -9,6 +9,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from analysis.catalog import urns
@@ -43,11 +44,6 @@ class _Paint(NamedTuple):
     faint: str = _GREY
 
 
-class _Stroke(NamedTuple):
-    dashes: Any
-    legend: str
-
-
 class Row(NamedTuple):
     """One box. `parent` is the number of the row that feeds it."""
 
@@ -76,10 +72,12 @@ _PAINTS: dict[Audience | None, _Paint] = {
     Audience.DASHBOARD: _Paint("#dbeafe", "#3b76c9"),
     Audience.TABLE: _Paint("#eef1f5", "#a9b2c1"),
 }
-_STROKES = {
-    "column": _Stroke("solid", "data flows here"),
-    "table": _Stroke((0, (3.5, 2)), "possibly: a step has no column lineage"),
-    "indirect": _Stroke((0, (1, 1.6)), "through a join, filter or grouping"),
+# The line for each way in which data may flow, the strongest first.
+_DASHES: dict[str, Any] = {"column": "solid", "table": (0, (3.5, 2)), "indirect": (0, (1, 1.6))}
+_LEGENDS = {
+    "column": "data flows here",
+    "table": "possibly: a step has no column lineage",
+    "indirect": "through a join, filter or grouping",
 }
 _NOUNS: dict[str, str] = {
     AssetType.DATASET: "table",
@@ -95,7 +93,7 @@ def paths_png(catalog: Catalog, reach: Reach) -> bytes:
     from matplotlib.figure import Figure
 
     rows, notes = outline(catalog, reach)
-    legend = [stroke for via, stroke in _STROKES.items() if any(row.via == via for row in rows)]
+    legend = [via for via in _DASHES if any(row.via == via for row in rows)]
     foot = _MARGIN + len(rows) * _ROW + _LINE / 2
     height = foot + (len(notes) + len(legend)) * _LINE + _MARGIN / 2
     with _DRAWING:
@@ -106,17 +104,17 @@ def paths_png(catalog: Catalog, reach: Reach) -> bytes:
         _draw_rows(axes, rows)
         for number, note in enumerate(notes):
             _write(axes, _MARGIN, foot + number * _LINE, note, 10, _INK)
-        for number, stroke in enumerate(legend, len(notes)):
+        for number, via in enumerate(legend, len(notes)):
             y = foot + number * _LINE
-            axes.plot([_MARGIN, _MARGIN + 26], [y, y], color=_GREY, linewidth=1.4, linestyle=stroke.dashes)
-            _write(axes, _MARGIN + 34, y, stroke.legend, 9, _GREY)
+            axes.plot([_MARGIN, _MARGIN + 26], [y, y], color=_GREY, linewidth=1.4, linestyle=_DASHES[via])
+            _write(axes, _MARGIN + 34, y, _LEGENDS[via], 9, _GREY)
         png = io.BytesIO()
         canvas.print_png(png)  # type: ignore[no-untyped-call]
     return png.getvalue()
 
 
 def outline(catalog: Catalog, reach: Reach) -> tuple[list[Row], list[str]]:
-    """What the picture shows: its rows from the top, and the lines of text below them."""
+    """Lays out what the picture shows: its rows from the top, and the lines of text below them."""
     items = {item.urn: item for item in reach.reached}
     ends = _chosen(reach.reached)
     root = _Branch(PathStep(reach.source, ""), "")
@@ -146,17 +144,16 @@ def outline(catalog: Catalog, reach: Reach) -> tuple[list[Row], list[str]]:
 
 
 def _chosen(reached: Sequence[Reached]) -> list[Reached]:
-    """The ends whose paths fit, most important first."""
+    """Chooses the ends whose paths fit, most important first."""
     kinds: dict[Audience | None, list[Reached]] = {}
     for item in sorted(reached, key=lambda item: (_strength(item.via), item.hops, item.urn)):
         kinds.setdefault(audience(item), []).append(item)
-    ranked = [kinds.get(kind, []) for kind in Audience]
-    turns = [*(group[:MOST_OF_A_KIND] for group in ranked), *(group[MOST_OF_A_KIND:] for group in ranked)]
+    serving, *rest = (kinds.get(kind, []) for kind in Audience)
     # Serving models come before everything, however many there are.
-    turns.insert(1, turns.pop(len(ranked)))
+    turns = serving, *(items[:MOST_OF_A_KIND] for items in rest), *(items[MOST_OF_A_KIND:] for items in rest)
     chosen: list[Reached] = []
     boxes: set[tuple[str, ...]] = set()
-    for item in (item for turn in turns for item in turn):
+    for item in chain(*turns):
         stops = [stop.urn for stop, _ in _stops(item)]
         if len(stops) > LONGEST_PATH:
             continue
@@ -168,11 +165,11 @@ def _chosen(reached: Sequence[Reached]) -> list[Reached]:
 
 
 def _strength(via: str) -> int:
-    return list(_STROKES).index(via)
+    return list(_DASHES).index(via)
 
 
 def _stops(item: Reached) -> list[tuple[PathStep, int]]:
-    """The stops after the source, each with the number of steps left out just before it."""
+    """Lists the stops after the source, each with the number of steps left out just before it."""
     stops = [(stop, 0) for stop in item.path[1:]]
     if len(stops) <= LONGEST_PATH or urns.entity_type(item.urn) not in (AssetType.MODEL, AssetType.DASHBOARD):
         return stops
@@ -222,12 +219,12 @@ def _draw_rows(axes: "Axes", rows: Sequence[Row]) -> None:
         start = _MARGIN + (row.parent * _ROW + _BOX if elder is None else elder * _ROW + _BOX / 2)
         through = min((other.via for other in rows[number:] if other.parent == row.parent), key=_strength)
         for xs, ys, via in (([x, x], [start, y], through), ([x, left - 4], [y, y], row.via)):
-            axes.plot(xs, ys, color=_GREY, linewidth=1.4, linestyle=_STROKES[via].dashes, zorder=0)
+            axes.plot(xs, ys, color=_GREY, linewidth=1.4, linestyle=_DASHES[via], zorder=0)
         axes.fill([left - 5, left - 0.5, left - 5], [y - 2.8, y, y + 2.8], color=_GREY, linewidth=0)
 
 
 def _write(axes: "Axes", x: float, y: float, text: str, size: int, colour: str, bold: bool = False) -> None:
-    """One line of plain text, shortened in the middle to fit: names differ most often at their ends."""
+    """Writes a line of plain text, shortened in the middle to fit: names differ most often at their ends."""
     from matplotlib.font_manager import FontProperties, findfont, get_font
 
     font = FontProperties(family="DejaVu Sans", size=size, weight="bold" if bold else "normal")

@@ -66,8 +66,8 @@ def _options(opening: list[Part], choices: Sequence[Choice], total: int) -> Json
             kit.row(choice.label, kit.button("This one", Action.ASK, encode_ask(choice.ask)))
             for choice in choices[:max_items]
         ]
-        rest = f"{total - len(rows):,} more not shown. Narrow it down, as in snowflake:schema.table.column"
-        return [kit.rich(kit.line(*opening)), *rows, *([kit.footnote(rest)] if total > len(rows) else [])]
+        rest = "more not shown. Narrow it down, as in snowflake:schema.table.column"
+        return [kit.paragraph(*opening), *rows, *kit.footnotes(kit.left_out(total - len(rows), rest))]
 
     return {**kit.message("", draw, MAX_CHOICES), "text": kit.notice(*opening)["text"]}
 

@@ -24,13 +24,9 @@ class Draft:
 def drafted(source: str, window: Window | None, timezone: str, remark: str) -> Draft:
     ends = (window.period.start, window.period.end) if window else (None, None)
     first, last = (end.astimezone(ZoneInfo(timezone)).date().isoformat() if end else "" for end in ends)
-    return Draft(
-        source,
-        first,
-        last,
-        window,
-        remark or ("" if window else "No metric or assertion says when it was bad."),
-    )
+    if not (remark or window):
+        remark = "No metric or assertion says when it was bad."
+    return Draft(source, first, last, window, remark)
 
 
 def waiting() -> Json:
@@ -38,25 +34,19 @@ def waiting() -> Json:
 
 
 def form(draft: Draft) -> Json:
-    source = {
-        **kit.typed_text("A table’s name or URN", multiline=False),
-        **({"initial_value": kit.clip(draft.source, 1000)} if draft.source else {}),
-    }
-    blocks = [kit.rich(kit.line(draft.remark))] if draft.remark else []
+    source = kit.typed_text("A table’s name or URN", multiline=False)
+    if draft.source:
+        source["initial_value"] = kit.clip(draft.source, 1000)
+    blocks = [kit.paragraph(draft.remark)] if draft.remark else []
     blocks.append(kit.field(FormField.SOURCE, "The source that was bad", source))
-    evidence = (draft.window.start_evidence, draft.window.end_evidence) if draft.window else ("", "")
-    for name, label, day, why in zip(
-        (FormField.FIRST, FormField.LAST),
-        ("First bad day", "Last bad day, unless it still is"),
-        (draft.first, draft.last),
-        evidence,
-        strict=True,
+    start, end = (draft.window.start_evidence, draft.window.end_evidence) if draft.window else ("", "")
+    for name, label, day, why in (
+        (FormField.FIRST, "First bad day", draft.first, start),
+        (FormField.LAST, "Last bad day, unless it still is", draft.last, end),
     ):
         picker = {"type": "datepicker", **({"initial_date": day} if day else {})}
-        blocks += [
-            kit.field(name, label, picker, optional=name is FormField.LAST),
-            *([kit.footnote(f"Evidence: {why}.")] if why else []),
-        ]
+        blocks.append(kit.field(name, label, picker, optional=name is FormField.LAST))
+        blocks += kit.footnotes(why and f"Evidence: {why}.")
     blocks.append(kit.footnote("This posts a card with who is affected. Nothing stops until it is approved."))
     return kit.form(_TITLE, "Post the card", CALLBACK, "", blocks)
 

@@ -1,4 +1,4 @@
-"""Messages about the team's record: the ranking, an asset's history and a report of an incident."""
+"""Answers from the team's record: the ranking, the suspects, an asset's history and a new report."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,9 +7,10 @@ from analysis.catalog.assets import Ref
 from analysis.evidence.ranking import DAYS, Ranked
 from analysis.evidence.words import percent
 from analysis.findings.timeline import Happening, Moment
+from analysis.incidents.why import Why, describe
 from analysis.wording import count, listed
-from blocks import impact, kit
-from blocks.kit import Json
+from blocks import evidence, impact, kit
+from blocks.kit import Json, Part
 from blocks.links import Links
 
 _MOST_BEHIND = 3
@@ -24,25 +25,47 @@ def risk(ranked: Sequence[Ranked], links: Links, provenance: str, most: int = 10
     title = f"Chance of an incident in the next {DAYS} days"
     at_risk = [item for item in ranked if item.behind or item.incidents]
     rest = [item for item in ranked if not (item.behind or item.incidents)]
-    calm = {"No pending change reaches": [item for item in rest if item.chance == 0]}
-    calm["Unknown, with no table upstream:"] = [item for item in rest if item.chance is None]
+    calm = {
+        "No pending change reaches": [item for item in rest if item.chance == 0],
+        "Unknown, with no table upstream:": [item for item in rest if item.chance is None],
+    }
 
     def draw(max_items: int) -> list[Json]:
-        blocks = [
-            kit.rich(kit.line(kit.bold(title))),
-            *(_ranked(each, links) for each in at_risk[:max_items]),
-        ]
+        blocks = [kit.paragraph(kit.bold(title)), *(_ranked(each, links) for each in at_risk[:max_items])]
         for words, items in calm.items():
             if items:
                 linked = impact.names([[links.to(item.model)] for item in items[:max_items]], len(items))
-                blocks.append(kit.rich(kit.line(f"{words} ", *linked)))
-        left = len(at_risk) - max_items
-        note = f"{left:,} more at lower risk not shown. " if left > 0 else ""
+                blocks.append(kit.paragraph(f"{words} ", *linked))
+        note = kit.left_out(len(at_risk) - max_items, "more at lower risk not shown. ")
         note += f"Only from the changes seen; a Baseline rate is an assumption. {provenance}"
         return [*blocks, kit.footnote(note)]
 
     first = f" First: {at_risk[0].model.name}, {percent(at_risk[0].chance or 0)}." if at_risk else ""
     return kit.message(f"{title}.{first}", draw, most)
+
+
+def suspects(why: Why, links: Links, provenance: str) -> Json:
+    """Answers "why" with what moved, and the changes that may have caused it."""
+    verdict = count(len(why.suspects), "suspect") if why.suspects else "no suspect upstream"
+    caution = "Suspects are ranked by lineage, timing and precedent. None is proven. " if why.suspects else ""
+
+    def draw(max_items: int) -> list[Json]:
+        moved = kit.shortlist(map(kit.worded_line, why.moved[: max_items + 1]), len(why.moved))
+        blocks = [kit.rich(kit.line(links.to(why.subject), kit.bold(f": {verdict}")), moved)]
+        for number, suspect in enumerate(why.suspects[:max_items], 1):
+            seen: list[Part] = [", seen ", kit.moment(suspect.seen_at)] if suspect.seen_at else []
+            facts = [kit.line(*kit.worded(describe(suspect)), *seen)]
+            if origin := suspect.origin:
+                facts += [kit.line(kit.code(origin.file))] if origin.commit else []
+                facts.append(evidence.commit_line(origin))
+            heading = kit.line(kit.bold(f"Suspect {number}: "), *kit.worded(suspect.change.summary))
+            blocks.append(kit.rich(heading, kit.bullets(facts)))
+        blocks += impact.blind(why.unknowns, len(why.unknowns), max_items)
+        weaker = kit.left_out(len(why.suspects) - max_items, "weaker suspects not shown. ")
+        return [*blocks, kit.footnote(weaker + caution + provenance)]
+
+    first = f" First: {why.suspects[0].change.summary}." if why.suspects else ""
+    return kit.message(f"{why.subject.name}: {verdict}.{first}", draw, 5)
 
 
 def history(asset: Ref, moments: Sequence[Moment], links: Links, provenance: str) -> Json:
@@ -51,10 +74,8 @@ def history(asset: Ref, moments: Sequence[Moment], links: Links, provenance: str
 
     def draw(max_items: int) -> list[Json]:
         shown = moments[max(len(moments) - max_items, 0) :]
-        left = f"{len(moments) - len(shown):,} earlier not shown; “headwater history” lists all. " * (
-            len(shown) < len(moments)
-        )
-        heading = kit.rich(kit.line(links.to(asset), kit.bold(f": {summary}")))
+        left = kit.left_out(len(moments) - max_items, "earlier not shown; “headwater history” lists all. ")
+        heading = kit.paragraph(links.to(asset), kit.bold(f": {summary}"))
         return [heading, *(kit.rich(_moment(moment)) for moment in shown), kit.footnote(left + provenance)]
 
     return kit.message(f"{asset.name}: {summary}.", draw, 25)
@@ -84,11 +105,9 @@ def _ranked(item: Ranked, links: Links) -> Json:
         kit.line(kit.bold("Open incident: "), kit.link(case.finding.title, case.url))
         for case in item.incidents[:_MOST_BEHIND]
     ]
-    heading = kit.line(
-        "" if item.chance is None else kit.bold(f"{percent(item.chance)} "), links.to(item.model)
-    )
+    chance = "" if item.chance is None else kit.bold(f"{percent(item.chance)} ")
     total = len(item.incidents) + len(item.behind)
-    return kit.rich(heading, kit.bullets(impact.with_rest([*ongoing, *lines], total)))
+    return kit.rich(kit.line(chance, links.to(item.model)), kit.shortlist(ongoing + lines, total))
 
 
 def _moment(moment: Moment) -> Json:

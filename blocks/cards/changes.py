@@ -8,7 +8,7 @@ from analysis.evidence import Evidence, Tier
 from analysis.evidence.words import counts, percent, working
 from analysis.findings.finding import Case
 from analysis.wording import count, listed
-from blocks import evidence, impact, kit, origin
+from blocks import evidence, impact, kit
 from blocks.actions import Action
 from blocks.card import Card, owners_line, planned_incidents, with_icon, with_severity
 from blocks.kit import Json
@@ -23,26 +23,22 @@ class ChangeCard(Card[ChangeFacts]):
 
     def body(self, case: Case[ChangeFacts], max_items: int) -> list[Json]:
         facts, rest = case.facts, _summaries(case.facts)[1:]
-        others = impact.with_rest([kit.line(*kit.worded(summary)) for summary in rest[:max_items]], len(rest))
+        others = kit.shortlist(map(kit.worded_line, rest[:max_items]), len(rest))
         return [
-            *([kit.rich(kit.bullets(others))] if others else []),
+            *([kit.rich(others)] if rest else []),
             *_precedent(facts, max_items),
             impact.brief(facts.impact, self.links, max_items),
             owners_line(case, facts.owners),
-            *([kit.rich(origin.line(facts.origin))] if facts.origin and facts.origin.commit else []),
+            *([kit.rich(evidence.commit_line(facts.origin))] if facts.origin and facts.origin.commit else []),
         ]
 
     def details(self, case: Case[ChangeFacts], max_items: int) -> list[Json]:
         facts = case.facts
-        lines = [kit.line(*kit.worded(change.summary)) for change in facts.changes[:max_items]]
+        lines = [kit.worded_line(change.summary) for change in facts.changes[:max_items]]
         return [
-            *(
-                [kit.rich(kit.bullets(impact.with_rest(lines, len(facts.changes))))]
-                if facts.changes[1:]
-                else []
-            ),
+            *([kit.rich(kit.shortlist(lines, len(facts.changes)))] if facts.changes[1:] else []),
             *([kit.rich(kit.listing(facts.sql_diff))] if facts.sql_diff else []),
-            *([kit.rich(*origin.particulars(facts.origin))] if facts.origin else []),
+            *([kit.rich(*evidence.commit_details(facts.origin))] if facts.origin else []),
             *_precedent(facts, max_items),
             *_working(facts.evidence),
             *impact.full(facts.impact, self.links, max_items),

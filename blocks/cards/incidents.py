@@ -7,7 +7,6 @@ from collections.abc import Collection
 from analysis.catalog import urns
 from analysis.findings.finding import Case
 from analysis.findings.states import State
-from analysis.graph.impact import Audience
 from analysis.incidents.assess import SomeCandidate
 from analysis.incidents.facts import BacklogFacts, Candidate, ReportFacts
 from analysis.incidents.suspects import Suspect
@@ -15,10 +14,14 @@ from analysis.wording import count, listed, span
 from blocks import impact, kit
 from blocks.actions import Action
 from blocks.card import Card, owners_line, planned_incidents, with_icon, with_severity
+from blocks.impact import MODELS
 from blocks.kit import Json
 from blocks.plans import in_words
 
-_MODELS = (Audience.SERVING, Audience.MAYBE_SERVING, Audience.REGISTERED)
+_ON_A_CAUSE = (
+    "If you name a cause, its table also gets a link and a risk pattern: how often similar "
+    "changes led to an incident. The form shows the figures."
+)
 
 
 class CandidateCard(Card[SomeCandidate]):
@@ -45,16 +48,11 @@ class CandidateCard(Card[SomeCandidate]):
     def terms(self, case: Case[SomeCandidate]) -> list[Json]:
         facts, lines = case.facts, super().terms(case)
         if any(facts.writes_on_cause(suspect.change_id, "") for suspect in facts.suspects):
-            lines.append(
-                kit.line(
-                    "If you name a cause, its table also gets a link and a risk pattern: how often similar "
-                    "changes led to an incident. The form shows the figures."
-                )
-            )
+            lines.append(kit.line(_ON_A_CAUSE))
         return lines
 
     def buttons(self, case: Case[SomeCandidate]) -> Collection[Action]:
-        can_recall = case.state in (State.CONFIRMED, State.RESOLVED) and case.facts.impact.hits(*_MODELS)
+        can_recall = case.state in (State.CONFIRMED, State.RESOLVED) and case.facts.impact.hits(*MODELS)
         return [Action.RECALL, Action.DETAILS] if can_recall else [Action.DETAILS]
 
     def causes(self, case: Case[SomeCandidate]) -> list[tuple[Json, Json]]:
@@ -71,9 +69,7 @@ class ReportCard(CandidateCard[ReportFacts]):
     def symptom(self, case: Case[ReportFacts]) -> list[Json]:
         facts = case.facts
         asset, began = self.links.to_column(facts.asset, facts.column), kit.moment(facts.began)
-        return [
-            kit.rich(kit.line("Reported by ", kit.user(facts.reporter), ", on ", *asset, ", from ", began))
-        ]
+        return [kit.paragraph("Reported by ", kit.user(facts.reporter), ", on ", *asset, ", from ", began)]
 
 
 class BacklogCard(Card[BacklogFacts]):
@@ -88,28 +84,18 @@ class BacklogCard(Card[BacklogFacts]):
         times = [*(old.at for old in changes), *(old.at for old in incidents)]
         kinds = Counter(old.change.kind for old in changes)
         lines = [kit.line(f"From {min(times):%Y-%m-%d} to {max(times):%Y-%m-%d}")]
-        if kinds:
-            lines.append(
-                kit.line(listed([f"{n:,} {kind.replace('_', ' ')}" for kind, n in kinds.most_common()], 4))
-            )
+        if counted := [f"{n:,} {kind.replace('_', ' ')}" for kind, n in kinds.most_common()]:
+            lines.append(kit.line(listed(counted, 4)))
         lines += [kit.line(remark) for remark in facts.backlog.remarks[: max_items + 2]]
         listing = []
         for old in incidents[-max_items:] if max_items else ():
-            cause = (
-                "unknown"
-                if old.cause is None
-                else changes[old.cause].change.summary + " (a guess)" * old.cause_is_guess
-            )
+            cause = "unknown"
+            if old.cause is not None:
+                cause = changes[old.cause].change.summary + " (a guess)" * old.cause_is_guess
             name = urns.qualified_name(old.asset).rpartition(".")[2] if urns.is_urn(old.asset) else old.asset
-            listing.append(
-                kit.line(
-                    f"{old.at:%Y-%m-%d}, {name}: {kit.clip(old.title, 100)}. Cause: ", *kit.worded(cause)
-                )
-            )
-        past = kit.rich(
-            kit.line(kit.bold("Incidents")), kit.bullets(impact.with_rest(listing, len(incidents)))
-        )
-        return [kit.rich(kit.bullets(lines)), *([past] if incidents else [])]
+            opening = f"{old.at:%Y-%m-%d}, {name}: {kit.clip(old.title, 100)}. Cause: "
+            listing.append(kit.line(opening, *kit.worded(cause)))
+        return [kit.rich(kit.bullets(lines)), *kit.titled_list("Incidents", listing, len(incidents))]
 
     def details(self, case: Case[BacklogFacts], max_items: int) -> list[Json]:
         return self.body(case, 10 * max_items)
@@ -125,11 +111,8 @@ def _suspects(facts: Candidate, max_items: int) -> list[Json]:
         for suspect in facts.suspects[:max_items]
     ]
     none = "" if facts.suspects else ": unknown" if facts.unknown else ": no recent change upstream"
-    ranked = kit.bullets(impact.with_rest(lines, facts.suspects_total), "ordered")
-    return [
-        kit.rich(kit.line(kit.bold("Suspects"), none), ranked),
-        *([kit.footnote(facts.unknown)] if facts.unknown else []),
-    ]
+    ranked = kit.bullets(kit.with_rest(lines, facts.suspects_total), "ordered")
+    return [kit.rich(kit.line(kit.bold("Suspects"), none), ranked), *kit.footnotes(facts.unknown)]
 
 
 def _place(suspect: Suspect, facts: Candidate) -> str:

@@ -7,7 +7,7 @@ from analysis.findings.states import State
 from analysis.policy import Exposure, ExposureRoute
 from analysis.policy.facts import ClosingFacts, ExposureFacts, tier_of
 from analysis.wording import count
-from blocks import actions, impact, kit, origin
+from blocks import actions, evidence, impact, kit
 from blocks.actions import Action
 from blocks.card import Card, owners_line, planned_incidents, with_icon
 from blocks.decision import resolve_terms
@@ -26,22 +26,20 @@ class ExposureCard(Card[ExposureFacts]):
     def body(self, case: Case[ExposureFacts], max_items: int) -> list[Json]:
         facts = case.facts
         if facts.is_summary:
-            lines = [_in_brief(exposure) for exposure in facts.exposures[: 2 * max_items]]
-            checked = f"{count(facts.models_checked, 'serving model')} checked."
-            checked += " From now on, only new paths are posted."
+            lines = map(_in_brief, facts.exposures[: 2 * max_items])
+            checked = count(facts.models_checked, "serving model")
             blocks = [
-                *([kit.rich(kit.bullets(impact.with_rest(lines, facts.total)))] if facts.total else []),
+                *([kit.rich(kit.shortlist(lines, facts.total))] if facts.total else []),
                 *impact.blind(facts.blind_spots, facts.blind_total, max_items),
-                kit.footnote(f"{checked} {CAUTION}"),
+                kit.footnote(f"{checked} checked. From now on, only new paths are posted. {CAUTION}"),
             ]
         else:
             first, *rest = facts.exposures
-            others = impact.with_rest([_in_brief(exposure) for exposure in rest[:max_items]], facts.total - 1)
             blocks = [kit.rich(line) for line in particulars(first, self.links)]
-            blocks += [kit.rich(kit.line(kit.bold("Also")), kit.bullets(others))] if others else []
-        blocks += [kit.rich(_gone())] if facts.gone else []
+            blocks += kit.titled_list("Also", map(_in_brief, rest[:max_items]), facts.total - 1)
+        blocks += [_gone()] if facts.gone else []
         blocks += [] if facts.is_summary else [owners_line(case, facts.owners)]
-        return [*blocks, *([kit.rich(origin.line(facts.origin))] if facts.origin else [])]
+        return [*blocks, *([kit.rich(evidence.commit_line(facts.origin))] if facts.origin else [])]
 
     def details(self, case: Case[ExposureFacts], max_items: int) -> list[Json]:
         facts = case.facts
@@ -54,9 +52,9 @@ class ExposureCard(Card[ExposureFacts]):
                 for duty in rule.duties[:5]
             ]
             lines += [kit.line(rule.note)] if rule.note else []
-            blocks.append(kit.rich(kit.line(*kit.worded(exposure.summary, bold=True)), kit.bullets(lines)))
-        left = f"{facts.total - len(blocks):,} more not shown; reach with a policy lists a table’s. " * (
-            facts.total > len(blocks)
+            blocks.append(kit.rich(kit.worded_line(exposure.summary, bold=True), kit.bullets(lines)))
+        left = kit.left_out(
+            facts.total - len(blocks), "more not shown; reach with a policy lists a table’s. "
         )
         spots = impact.blind(facts.blind_spots, facts.blind_total, max_items)
         return [*blocks, *spots, kit.footnote(left + CAUTION), *planned_incidents(case)[:max_items]]
@@ -72,20 +70,18 @@ class ClosingCard(Card[ClosingFacts]):
         return with_icon("large_green_circle", case.finding.title)
 
     def body(self, case: Case[ClosingFacts], max_items: int) -> list[Json]:
-        return [kit.rich(kit.line(kit.bold("Incident: "), *kit.worded(case.facts.incident)))]
+        return [kit.paragraph(kit.bold("Incident: "), *kit.worded(case.facts.incident))]
 
     def details(self, case: Case[ClosingFacts], max_items: int) -> list[Json]:
         return self.body(case, max_items)
 
 
 def gone(case: Case) -> Json:
-    """Names the finding, as its thread may be that of a card which shows another."""
-    blocks = [kit.rich(kit.line(*kit.worded(case.finding.title, bold=True))), kit.rich(_gone())]
+    """Says that a path has gone. It names the finding, as the thread's card may show another."""
+    blocks = [kit.rich(kit.worded_line(case.finding.title, bold=True)), _gone()]
     if State.RESOLVED in case.choices and case.open_incidents:
-        blocks += [
-            kit.rich(resolve_terms(case)),
-            kit.buttons(kit.button("Resolve", Action.RESOLVE, actions.encode(case))),
-        ]
+        resolve = kit.button("Resolve", Action.RESOLVE, actions.encode(case))
+        blocks += [kit.rich(resolve_terms(case)), kit.buttons(resolve)]
     return kit.message(f"This path is no longer there: {case.finding.title}", lambda _: blocks)
 
 
@@ -116,7 +112,7 @@ def _in_brief(exposure: Exposure) -> Json:
 
 
 def _gone() -> Json:
-    return kit.line(
+    return kit.paragraph(
         kit.emoji("large_green_circle"),
         kit.bold(" This path is no longer there"),
         ": nothing that Headwater sees takes the attribute to a serving version of the model.",

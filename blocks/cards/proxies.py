@@ -7,7 +7,7 @@ from analysis.proxies import Proxy, words
 from analysis.proxies.facts import ProxyFacts
 from analysis.summaries.briefing import SERVING
 from analysis.wording import listed
-from blocks import impact, kit, origin
+from blocks import evidence, kit
 from blocks.card import Card, owners_line, planned_incidents, with_severity
 from blocks.kit import Json
 
@@ -23,29 +23,21 @@ class ProxyCard(Card[ProxyFacts]):
         first, *rest = facts.study.proxies
         halves = [f"{name.capitalize()}\n{_move(was, now)}" for name, was, now in facts.quality[:1]]
         halves.append(f"AUC for {words.group(first)}\n{_move(first.auc_before, first.auc)}")
-        others = [
-            kit.line(f"{words.group(proxy)}: {_move(proxy.auc_before, proxy.auc)}")
-            for proxy in rest[:max_items]
-        ]
+        others = (kit.line(f"{words.group(p)}: {_move(p.auc_before, p.auc)}") for p in rest[:max_items])
         return [
             kit.side_by_side(halves),
-            kit.rich(kit.line(kit.bold(f"Evidence: {Tier.MEASURED}"), " · ", words.measured(first))),
-            *(
-                [kit.rich(kit.line(kit.bold("Also")), kit.bullets(impact.with_rest(others, len(rest))))]
-                if rest
-                else []
-            ),
+            kit.paragraph(kit.bold(f"Evidence: {Tier.MEASURED}"), " · ", words.measured(first)),
+            *kit.titled_list("Also", others, len(rest)),
             *_cause(first, facts, min(max_items, 2)),
-            kit.rich(kit.line(self.links.to(facts.model), f" {SERVING[facts.serving]}.")),
+            kit.paragraph(self.links.to(facts.model), f" {SERVING[facts.serving]}."),
             *_too_small(facts, max_items),
             owners_line(case, facts.owners),
         ]
 
     def details(self, case: Case[ProxyFacts], max_items: int) -> list[Json]:
-        facts = case.facts
-        study = facts.study
+        facts, study = case.facts, case.facts.study
         sections = {
-            "Reported": [kit.line(*kit.worded(words.in_full(p))) for p in study.proxies],
+            "Reported": [kit.worded_line(words.in_full(p)) for p in study.proxies],
             "Training metrics": [kit.line(f"{name}: {_move(was, now)}") for name, was, now in facts.quality],
             "Every group": [
                 kit.line(
@@ -54,24 +46,15 @@ class ProxyCard(Card[ProxyFacts]):
                 )
                 for m in study.recording.measurements
             ],
-            "Suspects": [kit.line(*kit.worded(f"{s.change.summary}. {describe(s)}")) for s in facts.suspects],
-            "Limits": [kit.line(*kit.worded(remark)) for remark in study.remarks],
+            "Suspects": [kit.worded_line(f"{s.change.summary}. {describe(s)}") for s in facts.suspects],
+            "Limits": [kit.worded_line(remark) for remark in study.remarks],
         }
-        return [
-            *(
-                kit.rich(
-                    kit.line(kit.bold(title)), kit.bullets(impact.with_rest(lines[:max_items], len(lines)))
-                )
-                for title, lines in sections.items()
-                if lines
-            ),
-            *_too_small(facts, max_items),
-            kit.footnote(
-                f"Features: {listed(study.recording.features, 2 * max_items)}. "
-                "AUC: 0.5 is a guess, 1 is certain."
-            ),
-            *planned_incidents(case),
-        ]
+        blocks = []
+        for title, lines in sections.items():
+            blocks += kit.titled_list(title, lines[:max_items], len(lines))
+        features = listed(study.recording.features, 2 * max_items)
+        legend = kit.footnote(f"Features: {features}. AUC: 0.5 is a guess, 1 is certain.")
+        return [*blocks, *_too_small(facts, max_items), legend, *planned_incidents(case)]
 
 
 def _move(before: float | None, after: float) -> str:
@@ -84,10 +67,8 @@ def _cause(proxy: Proxy, facts: ProxyFacts, max_items: int) -> list[Json]:
     is_known = any(cause.confirmed for cause in proxy.causes)
     lines = []
     for suspect in facts.suspects[:max_items]:
-        lines.append(
-            kit.line(*kit.worded(describe(suspect) if is_known else f"Suspect: {suspect.change.summary}"))
-        )
-        lines += [origin.line(suspect.origin)] if suspect.origin and suspect.origin.commit else []
+        lines.append(kit.worded_line(describe(suspect) if is_known else f"Suspect: {suspect.change.summary}"))
+        lines += [evidence.commit_line(suspect.origin)] if suspect.origin and suspect.origin.commit else []
     return [kit.rich(kit.line(kit.bold("Cause: "), *kit.worded(said)), kit.bullets(lines))]
 
 

@@ -12,10 +12,10 @@ from analysis.recall.words import by_site
 from analysis.wording import count, listed
 from blocks import impact, kit
 from blocks.actions import Action
-from blocks.card import Attachment, Card, with_severity
+from blocks.attachments import Attachment, to_csv
+from blocks.card import Card, with_severity
 from blocks.kit import Json, Part
 from blocks.plans import in_words, will_write
-from blocks.spreadsheets import to_csv
 
 SomeHold = TypeVar("SomeHold", bound=HoldFacts)
 
@@ -58,79 +58,39 @@ class RecallCard(HoldCard[RecallFacts]):
         ]
         unknown = list(dict.fromkeys(unit.reason for unit in reckoning.with_fate(RecallStatus.UNKNOWN)))
         ends = [kit.line(f"First: {window.start_evidence}"), kit.line(f"Last: {window.end_evidence}")]
-        blocks = [
-            kit.rich(
-                kit.line(
-                    kit.bold("Evidence: Proven"),
-                    " · by lineage and dates, if ",
-                    self.links.to(reckoning.source),
-                    f" was bad {facts.dates}.",
-                ),
-                kit.bullets(ends),
-            )
-        ]
-        blocks += (
-            [
-                kit.rich(
-                    kit.line(kit.bold("By site")),
-                    kit.bullets(impact.with_rest(sites[: 2 * max_items], len(sites))),
-                )
-            ]
-            if sites
-            else []
-        )
+        source, when = self.links.to(reckoning.source), f" was bad {facts.dates}."
+        proof = kit.line(kit.bold("Evidence: Proven"), " · by lineage and dates, if ", source, when)
+        blocks = [kit.rich(proof, kit.bullets(ends))]
+        blocks += kit.titled_list("By site", sites[: 2 * max_items], len(sites))
         if affected:
-            blocks.append(
-                kit.rich(
-                    kit.line(
-                        kit.bold(f"{count(len(affected), 'affected model')}: "),
-                        *impact.names(affected[:max_items], len(affected)),
-                    )
-                )
-            )
-        if unknown:
-            lines = impact.with_rest(
-                [kit.line(*kit.worded(reason)) for reason in unknown[:max_items]], len(unknown)
-            )
-            blocks.append(
-                kit.rich(kit.line(kit.bold("Unknown, so the approver decides")), kit.bullets(lines))
-            )
+            heading = kit.bold(f"{count(len(affected), 'affected model')}: ")
+            blocks.append(kit.paragraph(heading, *impact.names(affected[:max_items], len(affected))))
+        reasons = map(kit.worded_line, unknown[:max_items])
+        blocks += kit.titled_list("Unknown, so the approver decides", reasons, len(unknown))
         blocks += impact.blind(reckoning.blind_spots, len(reckoning.blind_spots), min(max_items, 2))
-        return [*blocks, kit.rich(kit.line("Proposed by ", kit.user(facts.proposer)))]
+        return [*blocks, kit.paragraph("Proposed by ", kit.user(facts.proposer))]
 
     def details(self, case: Case[RecallFacts], max_items: int) -> list[Json]:
-        facts = case.facts
+        reckoning = case.facts.reckoning
         blocks = []
         for fate in RecallStatus:
             alike: dict[str, list[list[Part]]] = {}
-            for unit in facts.reckoning.with_fate(fate):
+            for unit in reckoning.with_fate(fate):
                 alike.setdefault(unit.reason, []).append([kit.text(unit.asset.name, 80)])
             lines = [
                 kit.line(*impact.names(units[:3], len(units)), ": ", *kit.worded(reason))
                 for reason, units in list(alike.items())[:max_items]
             ]
-            if alike:
-                blocks.append(
-                    kit.rich(
-                        kit.line(kit.bold(fate.capitalize())),
-                        kit.bullets(impact.with_rest(lines, len(alike))),
-                    )
-                )
-        spots = facts.reckoning.blind_spots
-        return [
-            *blocks,
-            *impact.blind(spots, len(spots), max_items),
-            kit.footnote("Download has every unit."),
-        ]
+            blocks += kit.titled_list(fate.capitalize(), lines, len(alike))
+        blocks += impact.blind(reckoning.blind_spots, len(reckoning.blind_spots), max_items)
+        return [*blocks, kit.footnote("Download has every unit.")]
 
     def approvals(self, case: Case[RecallFacts]) -> dict[Action, str]:
         """Offers the first approver two plans, if some units are unknown."""
         if case.endorsement or not case.facts.wider_plan:
             return super().approvals(case)
-        sure, unsure = (
-            len(case.facts.reckoning.with_fate(fate))
-            for fate in (RecallStatus.AFFECTED, RecallStatus.UNKNOWN)
-        )
+        sure = len(case.facts.reckoning.with_fate(RecallStatus.AFFECTED))
+        unsure = len(case.facts.reckoning.with_fate(RecallStatus.UNKNOWN))
         wider = {Action.APPROVE_WITH_UNKNOWN: f"Stop {sure + unsure:,}, with the unknown"}
         return {**wider, Action.APPROVE: f"Stop only the {sure:,} affected"} if sure else wider
 
@@ -155,7 +115,7 @@ class RecallCard(HoldCard[RecallFacts]):
 class RewriteCard(HoldCard[RewriteFacts]):
     def body(self, case: Case[RewriteFacts], max_items: int) -> list[Json]:
         erased = "An ingestion or a person has replaced them. The interlock still holds these units."
-        return [kit.rich(kit.line(f"{erased} Write them again?"))]
+        return [kit.paragraph(f"{erased} Write them again?")]
 
     def details(self, case: Case[RewriteFacts], max_items: int) -> list[Json]:
         plan = case.finding.plan
@@ -164,30 +124,27 @@ class RewriteCard(HoldCard[RewriteFacts]):
             for step in plan[: 5 * max_items]
             if isinstance(step, AddTag | SetBanner | SetStatus)
         ]
-        return [kit.rich(kit.bullets(impact.with_rest(lines, len(plan))))]
+        return [kit.rich(kit.shortlist(lines, len(plan)))]
 
 
 class ReleaseCard(HoldCard[ReleaseFacts]):
     def body(self, case: Case[ReleaseFacts], max_items: int) -> list[Json]:
         facts = case.facts
-        why: list[Part] = [
-            kit.bold("Asked for by "),
-            kit.user(facts.asked_by),
-            ". Nothing here says that these units are clean.",
-        ]
         if facts.health and not facts.asked_by:
-            why = [kit.bold("The source is healthy: "), f"{facts.health.evidence}."]
+            why = kit.line(kit.bold("The source is healthy: "), f"{facts.health.evidence}.")
+        else:
+            caution = ". Nothing here says that these units are clean."
+            why = kit.line(kit.bold("Asked for by "), kit.user(facts.asked_by), caution)
         units = [
             kit.line(kit.text(ref.name, 80), models and f" now runs {models}")
             for ref, models in facts.units[:max_items]
         ]
         rest = [f"{facts.still_held:,} more stay held until they run a clean model."] * bool(facts.still_held)
-        rest += [
-            f"{facts.held_elsewhere:,} of these stay out of service, since another recall holds them."
-        ] * bool(facts.held_elsewhere)
+        if elsewhere := facts.held_elsewhere:
+            rest.append(f"{elsewhere:,} of these stay out of service, since another recall holds them.")
         return [
-            kit.rich(kit.line(*why), kit.bullets(impact.with_rest(units, len(facts.units)))),
-            kit.rich(kit.line(" ".join([*rest, ""]), kit.link("The recall", facts.recall_url))),
+            kit.rich(why, kit.shortlist(units, len(facts.units))),
+            kit.paragraph(" ".join([*rest, ""]), kit.link("The recall", facts.recall_url)),
         ]
 
     def details(self, case: Case[ReleaseFacts], max_items: int) -> list[Json]:

@@ -7,11 +7,10 @@ from analysis.leakage.declared import LeakageOptions
 from analysis.metrics.facts import EpisodeFacts
 from analysis.questions import Ask, Intent
 from blocks.answers import help as examples
-from blocks.answers import leakage, prompts, records
-from blocks.answers import why as why_answers
+from blocks.answers import prompts, records
 from blocks.answers.prompts import Choice
-from blocks.card import Attachment
-from blocks.cards.leakage import document
+from blocks.attachments import Attachment
+from blocks.cards import leakage
 from blocks.kit import Json
 from bot.request import Request, look_up, urn_of
 from queries.leakage import AuditQuery
@@ -30,7 +29,7 @@ def why(request: Request) -> Json:
     metrics = (name for name in request.records.metrics if names and names[-1].casefold() in name.casefold())
     near = [Choice(f"{name}\nmetric", Ask(Intent.WHY, (name,))) for name in metrics]
     found = WhyQuery(subject or request.target("why churn", also=near)).answer(context)
-    return why_answers.answer(found, request.links, request.provenance)
+    return records.suspects(found, request.links, request.provenance)
 
 
 def risk(request: Request) -> Json:
@@ -46,7 +45,7 @@ def history(request: Request) -> Json:
 def audit(options: LeakageOptions, request: Request) -> Json | Attachment:
     found = AuditQuery(request.target("audit churn").urn, options, posts_card=True).answer(request.context)
     if request.question.export:
-        return document(found)
+        return leakage.document(found)
     return leakage.answer(found, bool(request.ask.note), request.provenance)
 
 

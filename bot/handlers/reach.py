@@ -10,10 +10,9 @@ from analysis.graph.names import Lookup, Target
 from analysis.policy import Pack
 from analysis.policy.scope import Policy
 from analysis.questions import Intent
-from blocks.answers import policy as policy_answers
 from blocks.answers import reach as answers
 from blocks.answers.path_picture import paths_png
-from blocks.card import Attachment
+from blocks.attachments import Attachment
 from blocks.kit import Json
 from bot.request import Request
 from connectors.packs import load_pack, shipped
@@ -39,10 +38,8 @@ def reach(configured: Policy, request: Request) -> Json | Attachment:
         name = ".".join([catalog.name(target.urn), *target.columns])
         content = (answers.reach_csv if export.format == "csv" else paths_png)(catalog, reached)
         return Attachment.named(f"reach-{name}", export.format, f"What {name[:150]} reaches", content)
-    impact, again = summarise(catalog, reached), request.about(target)
-    return answers.answer(
-        catalog.ref(target.urn), target.column, impact, request.links, request.provenance, again
-    )
+    asset, impact, again = catalog.ref(target.urn), summarise(catalog, reached), request.about(target)
+    return answers.answer(asset, target.column, impact, request.links, request.provenance, again)
 
 
 def _in_thread(request: Request, thread: Case) -> Target:
@@ -60,13 +57,10 @@ def _under_policy(request: Request, target: Target, name: str, configured: Polic
     in_use = {Path(use.pack.id).stem.casefold(): use.pack for use in configured.uses}
     pack = in_use.get(Path(name).stem.casefold()) or _shipped(name)
     if pack is None and (name or not in_use):
-        return policy_answers.which_pack(name, sorted({*in_use, *shipped()}))
-    query, asset = (
-        PolicyQuery(target, configured.only([pack] if pack else [])),
-        request.context.catalog.ref(target.urn),
-    )
-    found = query.answer(request.context)
-    return policy_answers.answer(asset, target.column, query.packs, found, request.links, request.provenance)
+        return answers.which_pack(name, sorted({*in_use, *shipped()}))
+    query = PolicyQuery(target, configured.only([pack] if pack else []))
+    asset, found = request.context.catalog.ref(target.urn), query.answer(request.context)
+    return answers.policy_answer(asset, target.column, query.packs, found, request.links, request.provenance)
 
 
 def _shipped(name: str) -> Pack | None:

@@ -32,10 +32,8 @@ class Recalls:
     def recall(self, request: Request) -> Json:
         """Posts the recall's card, or with no dates shows the form or a button for it."""
         ask, context, in_modal = request.ask, request.context, request.question.reply_to.view_id
-        show, typed = (
-            recall_form.form if in_modal else recall_form.invitation,
-            ask.names[0] if ask.names else "",
-        )
+        show = recall_form.form if in_modal else recall_form.invitation
+        typed, timezone = ask.names[0] if ask.names else "", self.options.timezone
         if not typed:
             return show(Draft("", ask.day, ask.last_day))
         try:
@@ -43,14 +41,9 @@ class Recalls:
             source = context.names.one(incident.finding.subject if incident else typed).urn
             proposed, remark = self._proposed(request, source, incident)
             if not ask.day:
-                return show(
-                    recall_form.drafted(
-                        context.names.spell(Target(source)), proposed, self.options.timezone, remark
-                    )
-                )
-            window = self._window(
-                parse_period(ask.day, ask.last_day or None, self.options.timezone), proposed, ask
-            )
+                name = context.names.spell(Target(source))
+                return show(recall_form.drafted(name, proposed, timezone, remark))
+            window = self._window(parse_period(ask.day, ask.last_day or None, timezone), proposed, ask)
             proposal = ProposeRecall(source, window, request.question.user, self.options).answer(context)
         except HeadwaterError as error:
             if not in_modal:

@@ -14,7 +14,7 @@ from blocks import snoozes as notes
 from blocks.actions import FormField
 from blocks.answers import prompts
 from blocks.kit import Json
-from bot.approvals import Approvals, DecisionMaker, RequestRefusedError
+from bot.approvals import Approvals, RequestRefusedError
 from bot.bulk_decisions import number_in
 from bot.request import Request
 from bot.submissions import entered
@@ -33,18 +33,16 @@ class Snoozing:
     approvals: Approvals
     privacy: Privacy
     channel: str
-    command: str
-    timezone: str
 
-    def form(self, person: DecisionMaker, value: str) -> Json:
-        case = self._open(person.id, self.approvals.look_up(value))
-        return notes.form(case, [other.label for other in _choices(case, person.id, self._now)])
+    def form(self, user_id: str, value: str) -> Json:
+        case = self._open(user_id, self.approvals.look_up(value))
+        return notes.form(case, [other.label for other in _choices(case, user_id, self._now)])
 
-    def submit(self, person: DecisionMaker, view: Json) -> None:
-        case = self._open(person.id, self.approvals.look_up(view["private_metadata"]))
+    def submit(self, user_id: str, view: Json) -> None:
+        case = self._open(user_id, self.approvals.look_up(view["private_metadata"]))
         if actions.encode(case) != view["private_metadata"]:
             raise RequestRefusedError(refusals.out_of_date(case))
-        chosen = _choices(case, person.id, self._now)[int(entered(view, FormField.COVERS))]
+        chosen = _choices(case, user_id, self._now)[int(entered(view, FormField.COVERS))]
         length = timedelta(hours=min(int(entered(view, FormField.LENGTH)), max(notes.HOURS)))
         snooze = replace(chosen, ends_at=chosen.starts_at + length, reason=entered(view, FormField.NOTE))
         with self.database.write() as connection:
@@ -53,26 +51,25 @@ class Snoozing:
     def snooze(self, request: Request) -> Json:
         """Sets a snooze. One that is not on a card is told in the main channel, as others will miss cards."""
         ask, user_id, thread, now = request.ask, request.question.user, request.thread, self._now
-        start, end = parse_span(ask.day, ask.last_day, now, self.timezone)
+        start, end = parse_span(ask.day, ask.last_day, now, request.records.timezone)
         snooze = Snooze(start, end, user_id, _EVERYTHING, ask.note)
         if not ask.names:
             if thread is None:
-                return prompts.which_one(self.command, "snooze orders for 2h")
+                return prompts.which_one(request.command, "snooze orders for 2h")
             label = _choices(self._open(user_id, thread), user_id, now)[0].label
             with self.database.write() as connection:
                 snooze = snoozes.add(
                     connection, replace(snooze, label=label, finding_id=thread.id), thread.id, now
                 )
             return notes.begun(snooze, now)
-        self._require_listed(user_id)
+        self.approvals.require_listed(user_id)
         context = request.load_context()
         glob = next((name[:_LONGEST_PATTERN] for name in ask.names if {*name} & {*"*?"}), None)
         if metric := request.records.metric_among(ask.names):
             snooze = replace(snooze, label=f"the metric {metric}", pattern=metric, kind="metric")
         elif glob and (glob == ask.names[0] or not context.names.find(ask.names[0]).matches):
-            snooze = (
-                snooze if glob == "*" else replace(snooze, label=f"everything named {glob}", pattern=glob)
-            )
+            if glob != "*":
+                snooze = replace(snooze, label=f"everything named {glob}", pattern=glob)
         else:
             urn = request.target("snooze orders for 2h").urn
             snooze = replace(snooze, label=f"everything on {context.catalog.name(urn)}", asset=urn)
@@ -80,15 +77,14 @@ class Snoozing:
         with self.database.write() as connection:
             snooze = snoozes.add(connection, snooze, None, now)
             if request.question.reply_to != Address(self.channel):
-                outbox.reply(
-                    connection, Reply(Address(self.channel), notes.begun(announced, now), lasting=True), now
-                )
+                notice = Reply(Address(self.channel), notes.begun(announced, now), lasting=True)
+                outbox.reply(connection, notice, now)
         return notes.begun(snooze, now)
 
     def listing(self, request: Request) -> Json:
         with self.database.read() as connection:
             running = [other for other in snoozes.standing(connection) if other.ends_at > self._now]
-        return notes.listing(request.records.viewer.snoozes(running), self.command, self._now)
+        return notes.listing(request.records.viewer.snoozes(running), request.command, self._now)
 
     def end(self, request: Request) -> Json:
         """Ends a snooze by its number, by a name in its label, or in the thread of the card that shows it."""
@@ -106,7 +102,7 @@ class Snoozing:
         if len(chosen) != 1:
             return self.listing(request)
         if chosen[0].user_id != user_id:
-            self._require_listed(user_id)
+            self.approvals.require_listed(user_id)
         [shown] = request.records.viewer.snoozes(chosen)
         with self.database.write() as connection:
             snoozes.end(connection, chosen[0], user_id, self._now)
@@ -121,10 +117,6 @@ class Snoozing:
         if case.state is not State.OPEN:
             raise RequestRefusedError(kit.notice("Only a finding that is still open can be snoozed."))
         return case
-
-    def _require_listed(self, user_id: str) -> None:
-        if not (rights := self.approvals.rights(user_id)).is_listed:
-            raise RequestRefusedError(refusals.not_an_approver(user_id, bool(rights.approvers)))
 
 
 def _choices(case: Case, user_id: str, now: datetime) -> list[Snooze]:

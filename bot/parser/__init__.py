@@ -4,9 +4,8 @@ import re
 
 from analysis.questions import Ask, Intent
 from bot.parser.filler import Message, without_manners
-from bot.parser.orders import order, with_reason
+from bot.parser.orders import card_order, snooze_after_reason, snooze_order, with_reason
 from bot.parser.queries import query
-from bot.parser.snoozing import snooze_after_reason, snooze_order
 from bot.parser.vocabulary import ASKING
 
 MAX_QUESTION_LENGTH = 2000
@@ -42,7 +41,7 @@ def parse(text: str) -> Ask:
 
 
 def _order(message: Message) -> Ask | None:
-    ask = order(message.text) or snooze_order(message.text) or snooze_after_reason(message.text)
+    ask = card_order(message.text) or snooze_order(message.text) or snooze_after_reason(message.text)
     # A note may end in a question mark, as in "incident orders: refunds doubled?", but not ask something.
     note = re.findall(r"[\w']+", with_reason(message.text)[1].casefold())
     if ask is None or "?" not in message.tail or message.requests or (note and note[0] not in ASKING):

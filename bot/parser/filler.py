@@ -47,8 +47,7 @@ def without_manners(typed: str) -> Message:
         said.add(opener.lastgroup)
     end = len(text)
     while True:
-        while end > start and text[end - 1] in _PUNCTUATION:
-            end -= 1
+        end = start + len(text[start:end].rstrip(_PUNCTUATION))
         if not (closer := _CLOSER.search(text, max(start, end - _LONGEST_CLOSER), end)):
             break
         end = closer.start()

@@ -8,7 +8,7 @@ def _words(text: str) -> frozenset[str]:
 
 
 def _verbs(text: str) -> frozenset[str]:
-    """Every regular form, and some that are no word and so do no harm."""
+    """Lists every regular form of the verbs, and some that are no word and so do no harm."""
     return frozenset(
         form
         for verb in text.split()
@@ -62,5 +62,5 @@ _CONTRACTION = re.compile(r"'(?:s|m|d|re|ve|ll)?$")
 
 
 def stem(word: str) -> str:
-    """Without the ending of "what's" or "orders'"."""
+    """Drops the ending of "what's" or "orders'"."""
     return _CONTRACTION.sub("", word)

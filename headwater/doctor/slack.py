@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from analysis.errors import HeadwaterError
 from analysis.wording import count
 from blocks.links import Links
-from bot.approvers import GUESTS, MEMBERS, OWNERS
+from bot.approvals import GUESTS, MEMBERS, OWNERS
 from connectors.slack.channels import Channels
 from connectors.slack.client import AccountType, BusyError, RefusedError, Slack, UserGroup
 from headwater.cli.commands.init import GROUP_DM_SCOPES, SCOPES

@@ -36,7 +36,7 @@ from analysis.recall import Holds, Period, RecallOptions, Window
 from analysis.recall.assess import assess_recall
 from analysis.surrogates import without_lone_surrogates
 from blocks import bundles, forms, outages, snoozes
-from blocks.answers import overview, policy, reach, recall_form
+from blocks.answers import overview, reach, recall_form
 from blocks.links import Links
 from headwater import features
 from sandbox.slack import check_blocks, check_view
@@ -132,7 +132,7 @@ def test_any_text_makes_a_valid_policy_or_proxy_card(name, column, is_summary):
     rebuilt = assess_proxies(m("m"), {}, Study(recording, (proxy,) * 99, (name,)), inquiry, NOW)
     assert (
         check_blocks(
-            policy.answer(found.catalog.ref(m("m")), column, [name], surveyed, LINKS, name)["blocks"]
+            reach.policy_answer(found.catalog.ref(m("m")), column, [name], surveyed, LINKS, name)["blocks"]
         )
         == []
     )
