@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import groupby
-from typing import Self
+from typing import NamedTuple, Self
 
 from analysis.catalog.assets import Sql
 from analysis.changes import Change
 from analysis.changes.assess import NO_LONGER_IN_CATALOG
 from analysis.changes.facts import ChangeFacts
-from analysis.changes.net import Deploy, Net, continues, is_in, net_change, row_of, starts_alike
+from analysis.changes.net import Deploy, Net, continues, ends_alike, is_in, net_change, row_of, starts_alike
 from analysis.changes.pair import Pair
 from analysis.evidence.precedent import PastChange
 from analysis.findings.finding import Case
@@ -80,17 +80,50 @@ class Earlier:
         return tuple(dict.fromkeys(repairs))
 
 
+class Remainder(NamedTuple):
+    """What later deploys have left of an undecided finding's changes."""
+
+    changes: list[Change]
+    is_replaced: bool  # It has lost one to another finding, rather than to a revert.
+
+    @classmethod
+    def of(cls, case: Case[ChangeFacts], cases: Sequence[Case[ChangeFacts]]) -> Self:
+        ends = {change: ended_by(case, change, cases) for change in case.facts.changes}
+        is_replaced = any(later and not _reverts(later.facts, change) for change, later in ends.items())
+        return cls([change for change, later in ends.items() if not later], is_replaced)
+
+    def without(self, told: Sequence[Change], counts_as_replaced: bool = True) -> "Remainder":
+        """Drops the changes that end as one of those that another finding has `told`."""
+        kept = [change for change in self.changes if not any(ends_alike(change, other) for other in told)]
+        return Remainder(kept, self.is_replaced or (counts_as_replaced and kept != self.changes))
+
+
+def merge_reopened(
+    remainders: Mapping[int, Remainder], reopened: int, replayed: list[Change], absorbed: Sequence[Change]
+) -> dict[int, Remainder]:
+    """Gives a reopened finding what `replay` found. Of two that then tell one change, the older keeps it."""
+    older = [change for number, left in remainders.items() if number < reopened for change in left.changes]
+    whole = remainders[reopened]._replace(changes=replayed).without(older)
+    newer = {n: left.without(absorbed, bool(whole.changes)) for n, left in remainders.items() if n > reopened}
+    return {**remainders, reopened: whole, **newer}
+
+
 def ended_by(
     case: Case[ChangeFacts], change: Change, cases: Iterable[Case[ChangeFacts]]
 ) -> Case[ChangeFacts] | None:
     """Returns the later finding, of those on the same asset, whose deploy replaced or reverted the change."""
-    later = [other for other in cases if other.id > max(case.id, case.facts.replayed_through)]
+    later = [other for other in cases if other.id > known_through(case)]
     recorded = next((c for c in later if change in (*c.facts.replaces, *c.facts.reverts)), None)
     # An undecided edit was compared with each later deploy. Any other is known only by what follows it.
     if recorded or (_is_undecided(case) and (change.baseline or case.decisions)):
         return recorded
     standing = (other for other in later if other.state is not State.WITHDRAWN)
     return next((c for c in standing if any(continues(step, change) for step in c.facts.changes)), None)
+
+
+def known_through(case: Case[ChangeFacts]) -> int:
+    """Returns the id of the last finding whose deploy this one's changes include."""
+    return max(case.id, case.facts.replayed_through)
 
 
 def replay(
@@ -114,6 +147,11 @@ def replay(
         absorbed += [step for step in steps if step in again or step not in net.unrelated]
         reverted += net.reverted
     return list(changes), absorbed
+
+
+def _reverts(later: ChangeFacts, change: Change) -> bool:
+    is_undone = change in later.reverts or any(step.undoes(change) for step in later.changes)
+    return is_undone and change not in later.replaces
 
 
 def _is_undecided(case: Case) -> bool:

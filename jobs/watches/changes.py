@@ -1,7 +1,7 @@
 """Files the findings of a sweep, and keeps each open one about what is still live and unaccepted."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -9,10 +9,9 @@ from functools import partial
 from sqlalchemy import Connection
 
 from analysis.changes import Change
-from analysis.changes.acceptance import UNACCEPTED, ended_by, replay
+from analysis.changes.acceptance import UNACCEPTED, Remainder, known_through, merge_reopened, replay
 from analysis.changes.assess import NO_LONGER_IN_CATALOG, reassess_changes, why_unposted, with_evidence_now
 from analysis.changes.facts import ChangeFacts
-from analysis.changes.net import ends_alike
 from analysis.changes.pair import Pair
 from analysis.evidence.precedent import PastChange
 from analysis.findings.bundles import must_share_card
@@ -48,8 +47,10 @@ class ChangeWatch(Watch):
             blamed = stored.ever_blamed(connection)
         if not (undecided or blamed):
             return
-        review = _Review(current)
-        for asset, cases in _by_asset(undecided).items():
+        review, by_asset = _Review(current), defaultdict(list)
+        for case in undecided:
+            by_asset[case.finding.subject].append(case)
+        for asset, cases in by_asset.items():
             yield review.of_asset(asset, cases)
         for case in (case for case in blamed if case.standing):
             yield revised(case, with_evidence_now(case.finding, review.rows(case), current.context.precedent))
@@ -75,19 +76,12 @@ def _filed(connection: Connection, item: Unfiled) -> Iterator[Update]:
             yield Note(case, undone(step))
 
 
-def _by_asset(cases: Iterable[Case[ChangeFacts]]) -> dict[str, list[Case[ChangeFacts]]]:
-    grouped = defaultdict(list)
-    for case in cases:
-        grouped[case.finding.subject].append(case)
-    return grouped
-
-
 class _Review:
     def __init__(self, current: Round) -> None:
-        self._current, self._context = current, current.context
+        self._current, self._context, self._catalog = current, current.context, current.snapshot.catalog
         self._history: dict[str, list[PastChange]] = defaultdict(list)
         for past in self._context.precedent.changes:
-            self._history[current.snapshot.catalog.node(past.change.urn)].append(past)
+            self._history[self._catalog.node(past.change.urn)].append(past)
 
     def rows(self, case: Case[ChangeFacts]) -> list[PastChange]:
         return [past for past in self._rows_on(case.finding.subject) if past.finding_id == case.id]
@@ -97,62 +91,43 @@ class _Review:
         cases, latest = undecided, max((past.finding_id or 0 for past in self._rows_on(urn)), default=0)
         if latest > undecided[0].id:
             with self._current.database.read() as connection:
-                cases = stored.on_asset(connection, [urn, *self._current.snapshot.catalog.twins(urn)])
-        left: dict[int, list[Change]] = {}
-        replaced: set[int] = set()
-        for case in undecided:
-            ends = {change: ended_by(case, change, cases) for change in case.facts.changes}
-            left[case.id] = [change for change, later in ends.items() if not later]
-            if any(later and not _reverts(later, change) for change, later in ends.items()):
-                replaced.add(case.id)
-        reopened = [c for c in undecided if c.decisions and latest > max(c.id, c.facts.replayed_through)]
+                cases = stored.on_asset(connection, [urn, *self._catalog.twins(urn)])
+        left = {case.id: Remainder.of(case, cases) for case in undecided}
+        reopened = [case for case in undecided if case.decisions and latest > known_through(case)]
         for case in reopened:
-            replaced |= self._replay(case, left)
+            left = merge_reopened(left, case.id, *self._replay(case, left[case.id].changes))
         updates = []
         for case in undecided:
             facts = replace(case.facts, replayed_through=latest) if case in reopened else case.facts
-            updates += self._updates(case, facts, left[case.id], case.id in replaced)
+            updates += self._updates(case, facts, left[case.id])
         return updates
 
-    def _replay(self, case: Case[ChangeFacts], left: dict[int, list[Change]]) -> set[int]:
-        """Brings a reopened finding's changes up to date. Returns the findings that lose one to another."""
-        catalog, since = self._current.snapshot.catalog, max(case.id, case.facts.replayed_through)
-        swept = (past for past in self._rows_on(case.finding.subject) if past.deploy.startswith("sweep"))
-        later, node = (
-            [past for past in swept if (past.finding_id or 0) > since],
-            catalog.node(case.finding.subject),
-        )
+    def _replay(self, case: Case[ChangeFacts], changes: list[Change]) -> tuple[list[Change], list[Change]]:
+        """Loads the deploys that a reopened finding has missed, and replays its changes through them."""
+        node = self._catalog.node(case.finding.subject)
+        swept = (past for past in self._rows_on(node) if past.deploy.startswith("sweep"))
+        later = [past for past in swept if (past.finding_id or 0) > known_through(case)]
         with self._current.database.read() as connection:
-            baselines = stored.baselines(connection, [*left[case.id], *(past.change for past in later)])
-        left[case.id], absorbed = replay(Pair(catalog, catalog, node, node), left[case.id], later, baselines)
-        # Of two open findings that now tell the same change, the older one has the whole of it.
-        losers = set()
-        for number in left:
-            older = [change for other, changes in left.items() if other < number for change in changes]
-            taken = absorbed if number > case.id else older if number == case.id else []
-            kept = [change for change in left[number] if not any(ends_alike(change, one) for one in taken)]
-            losers |= {number} if kept != left[number] and (left[case.id] or number == case.id) else set()
-            left[number] = kept
-        return losers
+            baselines = stored.baselines(connection, [*changes, *(past.change for past in later)])
+        return replay(Pair(self._catalog, self._catalog, node, node), changes, later, baselines)
 
     def _rows_on(self, urn: str) -> list[PastChange]:
-        return self._history[self._current.snapshot.catalog.node(urn)]
+        return self._history[self._catalog.node(urn)]
 
-    def _updates(
-        self, case: Case[ChangeFacts], facts: ChangeFacts, changes: Sequence[Change], is_replaced: bool
-    ) -> list[Update]:
+    def _updates(self, case: Case[ChangeFacts], facts: ChangeFacts, left: Remainder) -> list[Update]:
         if not (rows := self.rows(case)):
             return []  # It was filed after this round read the history.
-        if any(change.kind.moves_data for change in changes):
-            finding = reassess_changes(replace(case.finding, facts=facts), changes, rows, self._context)
+        if any(change.kind.moves_data for change in left.changes):
+            finding = reassess_changes(replace(case.finding, facts=facts), left.changes, rows, self._context)
             why = f"{facts.asset.name} {NO_LONGER_IN_CATALOG}"
         else:
-            finding, why = None, "a later change has replaced it" if is_replaced else "the change was undone"
+            finding = None
+            why = "a later change has replaced it" if left.is_replaced else "the change was undone"
         if case.state is State.QUIET:
             return self._of_quiet(case, finding)
-        return (
-            revised(case, finding, _why_revised(case.finding, finding)) if finding else [Withdraw(case, why)]
-        )
+        if finding is None:
+            return [Withdraw(case, why)]
+        return revised(case, finding, _why_revised(case.finding, finding))
 
     def _of_quiet(self, case: Case[ChangeFacts], finding: Finding[ChangeFacts] | None) -> list[Update]:
         """Posts one that precedent kept quiet, if its risk rises within its waiting period."""
@@ -164,13 +139,6 @@ class _Review:
         if unposted == Unsent.RATED_LOW and is_waiting:
             return []
         return [StoreRows(partial(findings.compare_and_set, case=case, state=State.UNPOSTED))]
-
-
-def _reverts(later: Case[ChangeFacts], change: Change) -> bool:
-    facts = later.facts
-    return change not in facts.replaces and (
-        change in facts.reverts or any(c.undoes(change) for c in facts.changes)
-    )
 
 
 def _why_revised(was: Finding[ChangeFacts], now: Finding[ChangeFacts]) -> str:
