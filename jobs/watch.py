@@ -9,7 +9,7 @@ from typing import Protocol
 
 from sqlalchemy import Connection
 
-from analysis.findings.context import AssessmentContext
+from analysis.findings.assessment import AssessmentContext
 from analysis.findings.finding import Case, Finding, SomeFacts
 from analysis.findings.states import State
 from blocks.kit import Json

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, select
 from analysis.evidence import EvidenceOptions, money
 from analysis.evidence.money import Baselines, MoneyBaseline
 from analysis.evidence.precedent import Precedent
-from analysis.findings.context import AssessmentContext
+from analysis.findings.assessment import AssessmentContext
 from analysis.graph.names import Names
 from analysis.metrics import Reading
 from analysis.metrics.buckets import usual_step

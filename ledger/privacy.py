@@ -15,8 +15,8 @@ from analysis.evidence.precedent import PastChange, Precedent
 from analysis.findings import redaction
 from analysis.findings.delivery import Snooze
 from analysis.findings.finding import Case, Finding
+from analysis.findings.overview import Incident
 from analysis.findings.router import Router
-from analysis.findings.timeline import Incident
 from analysis.findings.traits import traits_of, traits_of_metric
 from analysis.graph.names import Names
 from analysis.incidents.suspects import Suspect

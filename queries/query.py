@@ -11,7 +11,7 @@ from analysis.errors import HeadwaterError
 from analysis.graph.names import Names
 
 if TYPE_CHECKING:
-    from analysis.findings.context import AssessmentContext
+    from analysis.findings.assessment import AssessmentContext
     from connectors.authorship import Authorship
     from ledger.context import ContextLoader
     from ledger.database import Database

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from analysis.evidence.ranking import UNDISMISSED, Ranked, rank_models
+from analysis.evidence.risk import UNDISMISSED, Ranked, rank_models
 from analysis.findings.finding import Case
-from analysis.findings.timeline import Moment, timeline
+from analysis.findings.overview import Moment, timeline
 from ledger import findings, history, outbox, routing
 from queries.query import Query, QueryContext
 

@@ -1,4 +1,4 @@
-"""One finding for each changed asset: its severity from what it reaches, then precedent, then governance."""
+"""One finding for each changed asset: its severity from what it reaches, then precedent, then its labels."""
 
 from collections.abc import Sequence
 from dataclasses import astuple, replace
@@ -7,8 +7,8 @@ from analysis.catalog.assets import Sql
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import versions
 from analysis.catalog.serving import serving
-from analysis.changes import Change, Kind, governance
-from analysis.changes.consequence import Consequence, consequence, of_old_removal
+from analysis.changes import Change, Kind
+from analysis.changes.consequence import Consequence, consequence, of_old_removal, raise_for_labels
 from analysis.changes.definition import sql_diff
 from analysis.changes.facts import ChangeFacts
 from analysis.changes.net import row_of
@@ -17,10 +17,9 @@ from analysis.evidence.money import at_risk
 from analysis.evidence.precedent import PastChange, Precedent
 from analysis.evidence.risk_pattern import pattern_writes
 from analysis.evidence.tiers import resolve
-from analysis.findings.context import AssessmentContext
+from analysis.findings.assessment import AssessmentContext, plan_writes, reach_sentence
 from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Finding
-from analysis.findings.planning import plan_writes, reach_sentence
 from analysis.findings.plans import fingerprint
 from analysis.findings.severity import Severity
 from analysis.findings.traits import belonging
@@ -104,7 +103,7 @@ def _judged(
     weighed = precedent.weigh(next((past for past in seen if past.incident_at), lead))
     evidence = Evidence(Tier.PROVEN, rate=1, proof=found.proof) if found.proof else weighed
     resolved, lowered = resolve(found.severity, evidence)
-    severity, raised = governance.adjust(resolved, found.changes, found.impact, catalog)
+    severity, raised = raise_for_labels(resolved, found.changes, found.impact, catalog)
     reached = sorted(found.impact.hits(*Audience), key=lambda hit: hit.hops)
     baseline = context.baselines.find([urn, *(hit.asset.urn for hit in reached)], catalog)
     share = 1 if evidence.is_cause else evidence.rate

@@ -14,8 +14,8 @@ from analysis.findings.finding import Finding
 from analysis.findings.scope import Scope
 from analysis.findings.severity import Severity
 from analysis.graph import Graph
-from analysis.graph.blind_spots import BlindSpotReason, RawBlindSpot
 from analysis.graph.impact import MAX_LISTED
+from analysis.graph.reach import BlindSpotReason, RawBlindSpot
 
 _NOUNS = {
     AssetType.DATASET: "table",

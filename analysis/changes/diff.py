@@ -5,18 +5,22 @@ from collections.abc import Iterable, Iterator
 from analysis.catalog import urns
 from analysis.catalog.assets import DESCRIPTIVE, AssetType
 from analysis.catalog.catalog import Catalog
+from analysis.catalog.models import known_inputs, previous_version
 from analysis.catalog.serving import serving
 from analysis.catalog.twins import is_mlflow_input, same_table
 from analysis.changes import Change, Kind
 from analysis.changes.columns import schema_changes
 from analysis.changes.definition import sql_changes
-from analysis.changes.labels import label_changes
 from analysis.changes.mass import as_last_seen
-from analysis.changes.models import model_changes
 from analysis.changes.pair import Pair
+from analysis.findings.plans import TAG
+from analysis.wording import listed
 
 # Runs come and go with every execution. Groups and deployments show as a change to their model.
 _UNWATCHED = DESCRIPTIVE | {AssetType.RUN, AssetType.MODEL_GROUP, AssetType.DEPLOYMENT}
+
+_STATES = {True: "serving", False: "not serving", None: "unknown"}
+_BECOMES = {True: "is now serving", False: "is no longer serving", None: "may or may not be serving"}
 
 
 def diff(before: Catalog, after: Catalog, touched: Iterable[str] | None = None) -> list[Change]:
@@ -83,11 +87,11 @@ def _node_changes(before: Catalog, after: Catalog, node: str) -> Iterator[Change
         structural = [*in_sql, *schema_changes(pair, in_sql)]
         lost = {name.casefold() for change in structural if change.kind.breaks for name in change.affected}
         yield from structural
-        yield from (change for change in label_changes(pair) if (change.column or "").casefold() not in lost)
+        yield from (change for change in _label_changes(pair) if (change.column or "").casefold() not in lost)
         if urns.entity_type(node) != AssetType.MODEL:
             yield from _upstream_changes(pair)
     if urns.entity_type(node) == AssetType.MODEL:
-        yield from model_changes(pair)
+        yield from _model_changes(pair)
 
 
 def _upstream_changes(pair: Pair) -> Iterator[Change]:
@@ -96,3 +100,64 @@ def _upstream_changes(pair: Pair) -> Iterator[Change]:
         yield pair.change(Kind.UPSTREAM_REMOVED, f"no longer reads {pair.before.name(up)}", before=up)
     for up in gained:
         yield pair.change(Kind.UPSTREAM_ADDED, f"now reads {pair.after.name(up)}", after=up)
+
+
+def _label_changes(pair: Pair) -> Iterator[Change]:
+    """Compares who owns the asset, and its tags and terms."""
+    before, after = pair.before, pair.after
+    had, has = set(before.owners(pair.earlier)), set(after.owners(pair.node))
+    if had != has:
+        words = f"now owned by {_names(pair, has) or 'nobody'}, not {_names(pair, had) or 'nobody'}"
+        yield pair.change(Kind.OWNER_CHANGED, words, None, _joined(had), _joined(has))
+    # A model's stage is a tag, and its promotion is reported as that.
+    if serving(before, pair.earlier).serving != serving(after, pair.node).serving:
+        return
+    old, new = before.labels(pair.earlier), after.labels(pair.node)
+    names = {column.name.casefold(): column.name for column in after.columns(pair.node)}
+    for key in sorted(
+        {"", *(column.name.casefold() for column in before.columns(pair.earlier))} & {"", *names}
+    ):
+        had, has = (side.get(key, set()) - {TAG} for side in (old, new))
+        if had != has:
+            sides = {"gained": has - had, "lost": had - has}
+            moves = [f"{verb} {_names(pair, side)}" for verb, side in sides.items() if side]
+            words = f"{f'`{names[key]}` ' if key else ''}{' and '.join(moves)}"
+            yield pair.change(Kind.TAG_CHANGED, words, names.get(key), _joined(had), _joined(has))
+
+
+def _names(pair: Pair, labels: Iterable[str]) -> str:
+    return listed(sorted(map(pair.after.name, labels)))
+
+
+def _joined(labels: Iterable[str]) -> str | None:
+    return ", ".join(sorted(labels)) or None
+
+
+def _model_changes(pair: Pair) -> Iterator[Change]:
+    """Compares whether a model serves, and what it learns from."""
+    before, after, model = pair.before, pair.after, pair.node
+    existed = bool(before.members(model))
+    was = serving(before, model).serving if existed else False
+    now, rule = serving(after, model)
+    if was != now:
+        words = _BECOMES[now] + (f" ({rule})" if rule else "")
+        yield pair.change(Kind.SERVING_CHANGED, words, None, _STATES[was], _STATES[now])
+    earlier = model if existed else previous_version(after, model)
+    if earlier is None:
+        return
+    old, new = _input_names(before if existed else after, earlier), _input_names(after, model)
+    lost, gained = (sorted(old - new), sorted(new - old)) if old and new else ([], [])
+    if existed:
+        gone, come = pair.upstreams()
+        lost, gained = sorted({*lost, *map(before.name, gone)}), sorted({*gained, *map(after.name, come)})
+    if lost or gained:
+        sides = {"now reads": gained, "no longer reads": lost}
+        moves = [f"{verb} `{listed(names)}`" for verb, names in sides.items() if names]
+        words = " and ".join(moves) + ("" if existed else f", unlike {after.name(earlier)}")
+        yield pair.change(
+            Kind.INPUTS_CHANGED, words, None, ", ".join(lost) or None, ", ".join(gained) or None
+        )
+
+
+def _input_names(catalog: Catalog, model: str) -> set[str]:
+    return {stop.column for stop in known_inputs(catalog, model)}

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from analysis.changes import Kind
 from analysis.evidence import Count, Tier
-from analysis.evidence.deploys import DeploySet, union
-from analysis.evidence.patterns import Pattern
+from analysis.evidence.deploys import DeploySet, Pattern, union
 
 # The rate so far weighs as much as a record with this many incidents would: 12 deploys at 30%, 36 at 10%.
 PRIOR_INCIDENTS = 3.6

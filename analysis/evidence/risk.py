@@ -1,17 +1,31 @@
-"""The chance that the recent changes upstream of one model lead to an incident in the coming days."""
+"""Ranks the serving models by the chance that the recent changes upstream lead to an incident."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from math import prod
 from statistics import median
 
-from analysis.evidence import Evidence, EvidenceOptions, Observation
+from analysis.catalog.assets import Ref
+from analysis.catalog.serving import serving_models
+from analysis.changes.facts import ChangeFacts
+from analysis.changes.net import row_of
+from analysis.evidence import Evidence, EvidenceOptions, Observation, Tier
+from analysis.evidence.precedent import PastChange, Precedent
 from analysis.evidence.tiers import ChangeHistory
+from analysis.findings.finding import Case, of_kind
+from analysis.findings.states import State
+from analysis.graph import Graph
+from analysis.graph.impact import Audience
+from analysis.graph.reach import reach
 
 _DAY = timedelta(days=1)
 _WAITS_IN_HORIZON = 4
 _LEAST_LAGS = 5
+
+DAYS = 30
+UNDISMISSED = (State.OPEN, State.APPROVED, State.CONFIRMED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,3 +74,77 @@ def _half_life(history: ChangeHistory) -> float:
     if len(history.lags) < _LEAST_LAGS:
         return waiting / 2
     return min(max(round(median(lag / _DAY for lag in history.lags), 1), 1), waiting)
+
+
+@dataclass(frozen=True, slots=True)
+class Behind:
+    past: PastChange
+    evidence: Evidence
+    chance: float
+
+
+@dataclass(frozen=True, slots=True)
+class Ranked:
+    model: Ref
+    chance: float | None  # None where no lineage leads to the model, so that no change can be seen to.
+    behind: tuple[Behind, ...]
+    incidents: tuple[Case, ...] = ()  # Confirmed, not resolved, and on the model or upstream of it.
+
+
+def rank_models(graph: Graph, precedent: Precedent, undismissed: Sequence[Case]) -> list[Ranked]:
+    """Rank the serving models by risk. One that an `undismissed` finding proves broken is at 100%."""
+    proven, ongoing = _proven(undismissed, precedent), _ongoing(undismissed)
+    catalog, since = graph.catalog, precedent.now - horizon(precedent.options)
+    recent = [past for past in precedent.changes if past.seen_at >= since and past.change.kind.moves_data]
+    on_asset: dict[str, list[PastChange]] = defaultdict(list)
+    for past in recent:
+        on_asset[past.change.urn].append(past)
+    reaching: dict[str, list[PastChange]] = defaultdict(list)
+    for past in recent:
+        later = (other.change for other in on_asset[past.change.urn] if other.seen_at > past.seen_at)
+        if past.is_sample and not any(change.undoes(past.change) for change in later):
+            for node in _reached(graph, past):
+                reaching[node].append(past)
+    ranked = []
+    for model in serving_models(catalog):
+        by_id = {past.id: past for past in reaching[model]}
+        risk = chance(precedent.history, [precedent.observe(past) for past in by_id.values()], DAYS)
+        behind = tuple(Behind(by_id[part.change.id], part.evidence, part.chance) for part in risk.parts)
+        figure = None if model in graph.cut_off and not behind else risk.chance
+        if certain := proven[model]:
+            told = {part.past.id for part in certain}
+            figure, behind = 1, (*certain, *(part for part in behind if part.past.id not in told))
+        ranked.append(Ranked(catalog.ref(model), figure, behind, tuple(ongoing[model])))
+    return sorted(
+        ranked,
+        key=lambda item: (not item.incidents, item.chance is None, -(item.chance or 0), item.model.name),
+    )
+
+
+def _ongoing(cases: Sequence[Case]) -> dict[str, list[Case]]:
+    ongoing: dict[str, list[Case]] = defaultdict(list)
+    for case in cases:
+        if case.state is State.CONFIRMED and case.is_ongoing:
+            models = (hit.asset.urn for hit in case.facts.reached.hits(Audience.SERVING))
+            for urn in {case.finding.subject, *models}:
+                ongoing[urn].append(case)
+    return ongoing
+
+
+def _proven(cases: Sequence[Case], precedent: Precedent) -> dict[str, list[Behind]]:
+    proven: dict[str, list[Behind]] = defaultdict(list)
+    for case in (case for case in of_kind(cases, ChangeFacts) if case.facts.tier is Tier.PROVEN):
+        on_asset = [past for past in precedent.changes if past.change.urn == case.finding.subject]
+        lead = row_of(case.facts.changes[0], [past for past in on_asset if past.finding_id == case.id])
+        if not any(past.change.undoes(lead.change) for past in on_asset if past.seen_at > lead.seen_at):
+            for hit in case.facts.impact.hits(Audience.SERVING):
+                proven[hit.asset.urn] += [Behind(lead, case.facts.evidence, 1)] if hit.reads else []
+    return proven
+
+
+def _reached(graph: Graph, past: PastChange) -> set[str]:
+    change = past.change
+    starts = [change.urn] if change.urn in graph else graph.catalog.dangling.get(change.urn, [])
+    columns = change.affected if change.urn in graph else ()
+    models = (number for urn in starts for number in reach(graph, urn, columns).serving_models)
+    return {*starts, *(graph.nodes[number] for number in models)}

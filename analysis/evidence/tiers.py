@@ -9,8 +9,7 @@ from statistics import median
 
 from analysis.changes import Kind
 from analysis.evidence import Count, Evidence, EvidenceOptions, Observation, Tier
-from analysis.evidence.deploys import Deploys, DeploySet
-from analysis.evidence.patterns import Pattern
+from analysis.evidence.deploys import Deploys, DeploySet, Pattern
 from analysis.evidence.rates import SmoothingStep, interval, kind_factors, odds, smooth, tally
 from analysis.findings.severity import Severity
 

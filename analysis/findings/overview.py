@@ -1,13 +1,16 @@
-"""How things stand, for the digest and the Home tab."""
+"""How things stand, for the digest and the Home tab, and what has happened to one asset."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from analysis.catalog.catalog import Catalog
 from analysis.changes.facts import BaselineFacts
-from analysis.evidence.ranking import Ranked
+from analysis.evidence.precedent import PastChange
+from analysis.evidence.risk import Ranked
 from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Case
+from analysis.findings.severity import RankedEnum
 from analysis.findings.states import State
 
 
@@ -39,3 +42,52 @@ def why_unposted(case: Case) -> Unsent:
     if case.state is State.WITHDRAWN and case.held:
         return Unsent.WITHDRAWN
     return case.held or Unsent.UNDELIVERED
+
+
+class Happening(RankedEnum):
+    CHANGE = "change"
+    FINDING = "finding"
+    INCIDENT = "incident"
+
+
+@dataclass(frozen=True, slots=True)
+class Incident:
+    asset: str
+    started_at: datetime
+    title: str
+    cause_id: int | None
+    url: str | None
+    finding_id: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    at: datetime
+    kind: Happening
+    summary: str
+    url: str | None = None
+
+
+def timeline(
+    catalog: Catalog,
+    urn: str,
+    changes: Sequence[PastChange],
+    cases: Sequence[Case],
+    incidents: Sequence[Incident],
+) -> list[Moment]:
+    """Lists what happened to an asset, with the incidents that its changes caused elsewhere."""
+    twins, summaries = catalog.twins(urn), {past.id: past.change.summary for past in changes}
+    on_asset = {past.id: past for past in changes if past.change.urn in twins}
+    moments = [Moment(past.seen_at, Happening.CHANGE, past.change.summary) for past in on_asset.values()]
+    moments += [Moment(case.finding.found_at, Happening.FINDING, _finding(case), case.url) for case in cases]
+    for incident in incidents:
+        if incident.asset in twins or incident.cause_id in on_asset:
+            summary = f"{incident.title}. Cause: {summaries.get(incident.cause_id or 0, 'unknown')}"
+            moments.append(Moment(incident.started_at, Happening.INCIDENT, summary, incident.url))
+    return sorted(moments, key=lambda moment: (moment.at, moment.kind.rank))
+
+
+def _finding(case: Case) -> str:
+    unposted = case.held not in (None, Unsent.CARD_DELETED) or case.state in (State.UNPOSTED, State.QUIET)
+    fate = f"not posted, as {why_unposted(case)}" if unposted else case.state.replace("_", " ")
+    return f"{case.severity.capitalize()}, {fate}: {case.finding.title}"

@@ -11,8 +11,8 @@ from analysis.changes.consequence import consequence
 from analysis.changes.diff import diff
 from analysis.evidence import Tier
 from analysis.findings.severity import Severity
+from analysis.gate import GateVerdict, Reason, Rule
 from analysis.gate.overlay import Edit, overlay
-from analysis.gate.reasons import GateVerdict, Reason, Rule
 from analysis.graph import Graph
 from analysis.graph.impact import MAX_LISTED, Audience, Hit, Impact
 from analysis.leakage import audit as leakage

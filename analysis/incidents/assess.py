@@ -9,17 +9,15 @@ from analysis.catalog.assets import PathStep, Ref
 from analysis.errors import HeadwaterError
 from analysis.evidence.precedent import PastChange
 from analysis.findings import agents
-from analysis.findings.context import AssessmentContext
+from analysis.findings.assessment import AssessmentContext, plan_writes, reach_sentence
 from analysis.findings.finding import Finding
-from analysis.findings.planning import plan_writes, reach_sentence
+from analysis.findings.overview import Incident
 from analysis.findings.plans import fingerprint
 from analysis.findings.severity import Severity
-from analysis.findings.timeline import Incident
 from analysis.graph.impact import MAX_LISTED, Impact, summarise
 from analysis.graph.names import Target
 from analysis.graph.reach import reach
-from analysis.incidents.backlog import Backlog
-from analysis.incidents.facts import BacklogFacts, Candidate, ReportFacts
+from analysis.incidents.facts import Backlog, BacklogFacts, Candidate, ReportFacts
 from analysis.incidents.suspects import SuspectWindow, rank
 from analysis.wording import count, shortened
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal, Self
 
 from analysis.catalog.assets import Ref
+from analysis.changes import Change
 from analysis.evidence.risk_pattern import pattern_writes
 from analysis.findings.facts import (
     NO_ASSET,
@@ -18,7 +19,6 @@ from analysis.findings.facts import (
 from analysis.findings.plans import LinkCard, Step
 from analysis.findings.states import State
 from analysis.graph.impact import Impact
-from analysis.incidents.backlog import Backlog
 from analysis.incidents.suspects import Suspect, SuspectWindow
 
 
@@ -86,6 +86,35 @@ class ReportFacts(Candidate, Unalarming):
     @property
     def hints(self) -> RoutingHints:
         return RoutingHints(columns=(self.column,) if self.column else (), mentions_owners=True)
+
+
+@dataclass(frozen=True, slots=True)
+class OldChange:
+    at: datetime
+    change: Change
+    deploy: int  # Changes that went out together share it.
+    author: str = ""
+    documented: bool | None = None
+    author_left: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class OldIncident:
+    at: datetime
+    asset: str
+    title: str
+    cause: int | None = None  # An index into the backlog's changes.
+    cause_is_guess: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Backlog:
+    """A team's past, from a file or from DataHub. It counts as evidence once a person approves it."""
+
+    source: str
+    changes: tuple[OldChange, ...]
+    incidents: tuple[OldIncident, ...]
+    remarks: tuple[str, ...] = ()  # What the person who approves it should know.
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from datetime import datetime
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import family
+from analysis.findings.assessment import plan_writes
 from analysis.findings.finding import Case, Finding
-from analysis.findings.planning import plan_writes
 from analysis.findings.plans import (
     DefineProperty,
     PublishDocument,

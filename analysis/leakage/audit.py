@@ -9,7 +9,7 @@ from analysis.catalog.assets import AssetType
 from analysis.catalog.models import known_inputs, training_tables
 from analysis.catalog.serving import serving
 from analysis.findings.plans import fingerprint
-from analysis.gate.reasons import GateVerdict, Reason, Rule
+from analysis.gate import GateVerdict, Reason, Rule
 from analysis.graph import Graph
 from analysis.leakage import Rebuild
 from analysis.leakage.declared import Declared, LeakageOptions

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from analysis.catalog.assets import Ref
 from analysis.findings.plans import fingerprint
-from analysis.gate.reasons import GateVerdict
+from analysis.gate import GateVerdict
 from analysis.leakage import Rebuilt
 
 

@@ -1,7 +1,7 @@
 """An audit in plain words, in technical ones, and as a document."""
 
 from analysis import markdown
-from analysis.gate.reasons import GateVerdict
+from analysis.gate import GateVerdict
 from analysis.leakage import Rebuilt
 from analysis.leakage.verdicts import Audit, CheckMethod, LeakageCheck, LeakageVerdict, Place
 from analysis.wording import count, listed

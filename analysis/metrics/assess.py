@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from analysis.catalog.assets import Ref
 from analysis.evidence.money import at_risk, is_money
-from analysis.findings.context import AssessmentContext
+from analysis.findings.assessment import AssessmentContext
 from analysis.findings.finding import Finding
 from analysis.findings.severity import Severity
 from analysis.incidents.assess import place, suspect_window

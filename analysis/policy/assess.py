@@ -7,8 +7,8 @@ from datetime import datetime
 from analysis.catalog.catalog import Catalog
 from analysis.evidence.origins import Origin
 from analysis.evidence.precedent import Precedent
+from analysis.findings.assessment import plan_writes
 from analysis.findings.finding import Finding
-from analysis.findings.planning import plan_writes
 from analysis.findings.plans import RaiseIncident, ResolveIncident, Step
 from analysis.findings.severity import Severity
 from analysis.graph.impact import MAX_LISTED

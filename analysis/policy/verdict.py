@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from analysis.gate.reasons import GateVerdict, Reason, Rule
+from analysis.gate import GateVerdict, Reason, Rule
 from analysis.graph import Graph
 from analysis.policy import Exposure, ExposureRoute, Level
 from analysis.policy.exposure import ExposureReport, find_exposures

@@ -1,5 +1,6 @@
 """A recall: which deployments learned from a source while it was bad. `kernel` decides it."""
 
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -106,3 +107,17 @@ class RecallScope:
     def counts(self) -> str:
         each = (f"{len(self.with_fate(fate)):,} {fate}" for fate in COUNTING_ORDER)
         return f"{', '.join(each)}, of {len(self.units):,} downstream"
+
+    def by_site(self) -> list[tuple[str, str]]:
+        """Return each site with its counts, the worst hit first. Empty if no unit has a site."""
+        tallies: dict[str, Counter[RecallStatus]] = defaultdict(Counter)
+        for unit in self.units:
+            tallies[unit.site][unit.fate] += 1
+        ordered = sorted(
+            tallies.items(),
+            key=lambda item: (-item[1][RecallStatus.AFFECTED], -item[1][RecallStatus.UNKNOWN], item[0]),
+        )
+        return [
+            (site or "No site", ", ".join(f"{tally[f]:,} {f}" for f in COUNTING_ORDER if tally[f]))
+            for site, tally in (ordered if any(tallies) else ())
+        ]

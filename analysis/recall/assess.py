@@ -1,4 +1,4 @@
-"""A recall as a finding, with the plan that stops its units."""
+"""A recall as a finding, with the plan that stops its units and the document that records it."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -28,7 +28,6 @@ from analysis.recall import (
     RecallStatus,
     Unit,
     Window,
-    words,
 )
 from analysis.recall.facts import RecallFacts
 from analysis.recall.kernel import find_recall_scope
@@ -36,6 +35,7 @@ from analysis.recall.periods import describe
 from analysis.wording import count
 
 _MOST_RELATED = 100
+_MOST_LISTED = 500
 _SURE, _ALL = (RecallStatus.AFFECTED,), (RecallStatus.AFFECTED, RecallStatus.UNKNOWN)
 
 
@@ -79,7 +79,7 @@ def _plan(
     related = [asset.urn for asset in catalog.members(scope.source.urn)[:1]]
     related += [model.urn for model in models[:_MOST_RELATED]]
     urn, title = f"urn:li:document:headwater-{mark[:32]}", f"Recall of {scope.source.name}"
-    text = words.document(scope, window, dates, fates)
+    text = _document(scope, window, dates, fates)
     return (
         *(SetStatus(unit.asset, OUT_OF_SERVICE) for unit in scope.with_fate(*fates) if unit.has_status),
         *([DefineTag(RECALLED_TAG, "A person approved a recall of this model.")] if models else []),
@@ -110,3 +110,22 @@ def escalation(
             share = f"{stopped[site]:,} of {sizes[site]:,}"
             reasons.append(f"{share} at {site} would be down, over {options.max_site_share:.0%}")
     return tuple(reasons)
+
+
+def _document(scope: RecallScope, window: Window, dates: str, stopped: Sequence[RecallStatus]) -> str:
+    """Render the recall as a Markdown document."""
+    facts = [f"Window: {dates}", f"First: {window.start_evidence}", f"Last: {window.end_evidence}"]
+    facts.append(f"{scope.counts}.")
+    if scope.with_fate(RecallStatus.UNKNOWN):
+        choice = "stopped too" if RecallStatus.UNKNOWN in stopped else "left running"
+        facts.append(f"Those that are unknown were {choice}.")
+    summary = "\n".join(f"- {markdown.text(fact)}" for fact in (*facts, *scope.blind_spots[:20]))
+    parts = [f"# Recall of {markdown.text(scope.source.name)}", summary]
+    for fate in RecallStatus:
+        if units := scope.with_fate(fate):
+            shown = units[:_MOST_LISTED]
+            lines = [f"- {markdown.code(unit.asset.name)}: {markdown.text(unit.reason)}" for unit in shown]
+            if left_out := len(units) - len(lines):
+                lines.append(f"- {count(left_out, 'more unit')}, in the card’s download")
+            parts += [f"## {fate.capitalize()}", "\n".join(lines)]
+    return "\n\n".join(parts) + "\n"

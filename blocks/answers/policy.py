@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from analysis.catalog.assets import Ref
-from analysis.gate.reasons import GateVerdict
+from analysis.gate import GateVerdict
 from analysis.policy.exposure import ExposureReport
 from analysis.policy.verdict import in_words, overall
 from analysis.wording import listed

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from analysis.catalog.assets import Ref
-from analysis.evidence.ranking import DAYS, Ranked
+from analysis.evidence.risk import DAYS, Ranked
 from analysis.evidence.words import percent
-from analysis.findings.timeline import Happening, Moment
+from analysis.findings.overview import Happening, Moment
 from analysis.wording import count, listed
 from blocks import impact, kit
 from blocks.kit import Json

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from analysis.findings.finding import Case
-from analysis.gate.reasons import GateVerdict
+from analysis.gate import GateVerdict
 from analysis.leakage import words
 from analysis.leakage.facts import LeakageFacts, tier_of
 from analysis.leakage.verdicts import Audit

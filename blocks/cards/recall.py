@@ -8,7 +8,6 @@ from analysis.findings.plans import AddTag, SetBanner, SetStatus
 from analysis.findings.states import State
 from analysis.recall import RecallStatus
 from analysis.recall.facts import HoldFacts, RecallFacts, ReleaseFacts, RewriteFacts
-from analysis.recall.words import by_site
 from analysis.wording import count, listed
 from blocks import impact, kit
 from blocks.actions import Action
@@ -52,7 +51,7 @@ class RecallCard(HoldCard[RecallFacts]):
     def body(self, case: Case[RecallFacts], max_items: int) -> list[Json]:
         facts = case.facts
         reckoning, window = facts.reckoning, facts.window
-        sites = [kit.line(kit.bold(f"{kit.clip(site, 80)}: "), said) for site, said in by_site(reckoning)]
+        sites = [kit.line(kit.bold(f"{kit.clip(site, 80)}: "), said) for site, said in reckoning.by_site()]
         affected = [
             [self.links.to(model.asset)] for model in reckoning.models if model.fate is RecallStatus.AFFECTED
         ]

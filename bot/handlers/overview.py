@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from analysis.evidence.ranking import UNDISMISSED, rank_models
+from analysis.evidence.risk import UNDISMISSED, rank_models
 from analysis.findings.bundles import worst_first
 from analysis.findings.overview import Home
 from analysis.findings.states import State

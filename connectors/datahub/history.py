@@ -13,7 +13,7 @@ from analysis.catalog.twins import is_mlflow_input
 from analysis.changes import Change, Kind
 from analysis.graph import Graph, Link
 from analysis.graph.reach import ROUTES, Via
-from analysis.incidents.backlog import Backlog, OldChange, OldIncident
+from analysis.incidents.facts import Backlog, OldChange, OldIncident
 from analysis.recall.periods import from_millis
 from analysis.wording import count, shortened
 from connectors.datahub.client import DataHub

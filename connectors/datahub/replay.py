@@ -10,7 +10,7 @@ from analysis.catalog.assets import Asset
 from analysis.catalog.catalog import Catalog
 from analysis.changes import Change, untold
 from analysis.changes.diff import diff
-from analysis.incidents.backlog import OldChange
+from analysis.incidents.facts import OldChange
 from connectors.datahub.versions import Version
 
 _LONGEST_PAUSE = timedelta(minutes=10)

@@ -18,8 +18,8 @@ from analysis.changes.mass import as_last_seen, is_mass
 from analysis.changes.net import Deploy, net_change, row_of
 from analysis.changes.pair import Pair
 from analysis.evidence.precedent import PastChange, newly_seen
+from analysis.findings.assessment import AssessmentContext
 from analysis.findings.bundles import on_one_card
-from analysis.findings.context import AssessmentContext
 from analysis.findings.delivery import Unsent
 from analysis.findings.severity import Severity
 from analysis.graph import Graph

@@ -13,7 +13,7 @@ from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Case
 from analysis.findings.plans import fingerprint
 from analysis.findings.states import State
-from analysis.gate.reasons import GateVerdict
+from analysis.gate import GateVerdict
 from analysis.graph.names import Names
 from analysis.leakage import Rebuild
 from analysis.leakage.assess import assess_audit, open_incidents

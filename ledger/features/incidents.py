@@ -10,12 +10,11 @@ from analysis.catalog import urns
 from analysis.evidence.precedent import PastChange
 from analysis.evidence.risk_pattern import PREFIX
 from analysis.findings.finding import Case, Decision, Finding
+from analysis.findings.overview import Incident
 from analysis.findings.plans import RaiseIncident, Step
 from analysis.findings.states import State, WriteState
-from analysis.findings.timeline import Incident
 from analysis.incidents.assess import SomeCandidate, assess_backlog
-from analysis.incidents.backlog import Backlog
-from analysis.incidents.facts import BacklogFacts
+from analysis.incidents.facts import Backlog, BacklogFacts
 from ledger import chain, findings, history, outbox, tables
 from ledger.chain import Event
 from ledger.codec import decode, encode, storable

@@ -13,7 +13,7 @@ from analysis.changes.coverage import coverage
 from analysis.changes.diff import diff
 from analysis.evidence import EvidenceOptions
 from analysis.evidence.precedent import PastChange, Precedent
-from analysis.findings.context import AssessmentContext
+from analysis.findings.assessment import AssessmentContext
 from analysis.findings.delivery import Snooze, Unsent
 from analysis.findings.finding import Case, Decision, Finding, WriteProgress
 from analysis.findings.overview import Health, Home

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
+from analysis.findings.assessment import plan_writes
 from analysis.findings.finding import Finding
-from analysis.findings.planning import plan_writes
 from analysis.findings.severity import Severity
 from analysis.findings.states import State
 from jobs.watch import Batches, Raise, Round, Watch, Withdraw

@@ -10,7 +10,7 @@ from analysis.catalog import urns
 from analysis.changes import Change, Kind
 from analysis.errors import HeadwaterError
 from analysis.graph.names import Names, Target
-from analysis.incidents.backlog import Backlog, OldChange, OldIncident
+from analysis.incidents.facts import Backlog, OldChange, OldIncident
 from analysis.wording import count, listed, shortened
 from connectors.privacy import withholding_cells
 from connectors.tables.backlog.names import find_assets, find_users

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from analysis.gate.reasons import GateVerdict
+from analysis.gate import GateVerdict
 from analysis.gate.review import Review, ReviewedChange
 from analysis.graph.impact import Hit, ImpactGroup
 from analysis.markdown import LONGEST_NAME, code, text

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from analysis.gate.reasons import GateVerdict
+from analysis.gate import GateVerdict
 from headwater.cli.commands.output import show
 from headwater.clients import build_datahub
 from headwater.configuration import load

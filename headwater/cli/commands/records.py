@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Literal
 
 from analysis.evidence import Evidence
-from analysis.evidence.ranking import DAYS, Ranked
+from analysis.evidence.risk import DAYS, Ranked
 from analysis.evidence.words import counts, percent
 from analysis.findings.finding import Finding
-from analysis.findings.overview import why_unposted
-from analysis.findings.timeline import Moment
-from analysis.incidents.backlog import Backlog
+from analysis.findings.overview import Moment, why_unposted
+from analysis.incidents.facts import Backlog
 from connectors.tables.backlog import read_backlog
 from headwater.cli.commands.catalogs import CatalogSource
 from headwater.cli.commands.output import emit, say, show, working

@@ -4,8 +4,8 @@ import pytest
 
 from analysis.catalog.assets import Asset, Edge
 from analysis.catalog.catalog import Catalog
+from analysis.gate import GateVerdict, Rule
 from analysis.gate.overlay import Edit
-from analysis.gate.reasons import GateVerdict, Rule
 from analysis.gate.review import review
 from tests.catalogs import m, model, t, table
 

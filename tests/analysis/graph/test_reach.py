@@ -6,8 +6,7 @@ from analysis.catalog import urns
 from analysis.catalog.assets import Asset, Edge, Sql
 from analysis.catalog.catalog import Catalog, ServingRules
 from analysis.catalog.serving import serving
-from analysis.graph.blind_spots import BlindSpotReason
-from analysis.graph.reach import Via, reach
+from analysis.graph.reach import BlindSpotReason, Via, reach
 from tests.catalogs import graph, m, model, t, table
 
 DEPLOYMENT = "urn:li:mlModelDeployment:(urn:li:dataPlatform:sagemaker,live,PROD)"

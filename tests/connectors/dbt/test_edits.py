@@ -5,7 +5,7 @@ import pytest
 
 from analysis.catalog import urns
 from analysis.catalog.catalog import Catalog
-from analysis.gate.reasons import GateVerdict, Rule
+from analysis.gate import GateVerdict, Rule
 from analysis.gate.review import review
 from analysis.policy.scope import Policy, Use
 from connectors.dbt.edits import edit_between

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from analysis.catalog.catalog import Catalog
-from analysis.gate.reasons import Rule
+from analysis.gate import Rule
 from analysis.gate.review import review
 from analysis.leakage.audit import Auditor
 from analysis.leakage.declared import LeakageOptions

@@ -6,7 +6,7 @@ from analysis.catalog.assets import Asset
 from analysis.changes import Change, Kind
 from analysis.errors import HeadwaterError
 from analysis.graph.names import Names
-from analysis.incidents.backlog import OldChange, OldIncident
+from analysis.incidents.facts import OldChange, OldIncident
 from connectors.tables.backlog import read_backlog
 from tests.catalogs import graph, m, model, t, table
 

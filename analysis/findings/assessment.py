@@ -1,13 +1,18 @@
-"""Plans the usual writes for a finding: an incident, a tag and a link."""
+"""What every kind of finding is assessed against, and its usual writes: an incident, a tag and a link."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
+from analysis.evidence.money import Baselines
+from analysis.evidence.precedent import Precedent
 from analysis.findings.finding import Finding
 from analysis.findings.plans import TAG, AddTag, DefineTag, LinkCard, RaiseIncident, Step, fingerprint
+from analysis.graph import Graph
 from analysis.graph.impact import Impact
+from analysis.graph.names import Names
 from analysis.wording import count, listed, shortened
 
 MAX_TAGGED_COLUMNS = 20
@@ -15,6 +20,20 @@ MAX_TAGGED_COLUMNS = 20
 _INCIDENT_TYPES = ("FRESHNESS", "VOLUME", "FIELD", "SQL", "DATA_SCHEMA", "OPERATIONAL")
 # Older servers take incidents on nothing else, and one bad target fails the write.
 _TAKES_INCIDENTS = (AssetType.DATASET, AssetType.JOB, AssetType.CHART, AssetType.DASHBOARD)
+
+
+@dataclass(frozen=True)
+class AssessmentContext:
+    """What is known around a finding at one moment."""
+
+    names: Names
+    precedent: Precedent
+    baselines: Baselines = field(default_factory=lambda: Baselines({}, {}))
+    sweep_error: str | None = None
+
+    @property
+    def graph(self) -> Graph:
+        return self.names.graph
 
 
 def plan_writes(

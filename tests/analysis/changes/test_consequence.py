@@ -4,7 +4,7 @@ import pytest
 
 from analysis.catalog.assets import Asset, Column
 from analysis.changes import Change, Kind
-from analysis.changes.governance import adjust
+from analysis.changes.consequence import raise_for_labels
 from analysis.findings.severity import Severity
 from analysis.graph.impact import summarise
 from analysis.graph.reach import reach
@@ -28,5 +28,7 @@ def test_tags_and_terms_raise_by_one_level_and_a_guess_only_from_low(column, tag
     tagged = replace(table("a"), columns=(column,), tags=tuple(f"urn:li:tag:{tag}" for tag in tags))
     walked = graph(tagged, model("m", "a"), Asset(TERM, "PII"))
     change = Change(t("a"), Kind.COLUMN_RETYPED, column.name, "int", "text", "", (column.name,))
-    severity, why = adjust(given, [change], summarise(walked.catalog, reach(walked, t("a"))), walked.catalog)
+    severity, why = raise_for_labels(
+        given, [change], summarise(walked.catalog, reach(walked, t("a"))), walked.catalog
+    )
     assert severity is expected and why.endswith(reason) and bool(why) == bool(reason)
