@@ -134,9 +134,8 @@ class Catalog:
         return dict(labels)
 
     def property(self, urn: str, name: str) -> str:
-        return next(
-            (text for asset in self.members(urn) for key, text in asset.properties if key == name), ""
-        )
+        texts = (text for asset in self.members(urn) for key, text in asset.properties if key == name)
+        return next(texts, "")
 
     def sql(self, urn: str) -> tuple[Sql, ...]:
         """Return what defines the asset: its own SQL, or else the queries recorded as writing to it."""
@@ -247,9 +246,8 @@ class Catalog:
             for source, target in ((ends[a], ends[b]) for a, b in set(zip(sources, targets, strict=True))):
                 if not (source in self._removed or target in self._removed):
                     # A job carries out the column edges that it holds.
-                    pairs.update(
-                        pairwise((source, asset.urn, target) if kind == AssetType.JOB else (source, target))
-                    )
+                    stops = (source, asset.urn, target) if kind == AssetType.JOB else (source, target)
+                    pairs.update(pairwise(stops))
         live = [pair for pair in pairs if self._removed.isdisjoint(pair)] if self._removed else pairs
         merged = [(self.node(a), self.node(b)) for a, b in live] if self._twins else live
         flows = [pair for pair in merged if pair[0] != pair[1]]

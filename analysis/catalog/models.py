@@ -23,9 +23,8 @@ def known_inputs(catalog: Catalog, model: str) -> list[PathStep]:
             for logged in catalog.upstreams(node):
                 if catalog.schema_writers.get(logged) == node:
                     tables = catalog.upstreams(logged) or [logged]
-                    inputs += [
-                        PathStep(table, column.name) for table in tables for column in catalog.columns(logged)
-                    ]
+                    columns = catalog.columns(logged)
+                    inputs += [PathStep(table, column.name) for table in tables for column in columns]
     return inputs
 
 
@@ -57,7 +56,7 @@ def previous_version(catalog: Catalog, model: str) -> str | None:
 
 
 def serving_without_lineage(catalog: Catalog) -> list[str]:
-    """Serving models that no walk can reach, because nothing records which table they learned from."""
+    """Find the serving models that no walk reaches, as nothing records which table they learned from."""
     return [model for model in serving_models(catalog) if not has_lineage(catalog, model)]
 
 

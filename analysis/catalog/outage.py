@@ -116,9 +116,8 @@ def find_missing(
     )
     if counts_soft_deletions:
         counted |= deleted
-    replaced = total_in(
-        groups, count_additions(known, changed, losses) + Counter(dict(outage.added if outage else ()))
-    )
+    added = count_additions(known, changed, losses) + Counter(dict(outage.added if outage else ()))
+    replaced = total_in(groups, added)
     return Missing(groups, frozenset(counted), losses.unexplained | counted, counts_soft_deletions, replaced)
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from enum import StrEnum
+
+from analysis.findings.severity import RankedEnum
 
 
-class Kind(StrEnum):
+class Kind(RankedEnum):
     """In the order in which a card lists changes of equal severity."""
 
     ASSET_REMOVED = "asset_removed"
@@ -30,12 +31,12 @@ class Kind(StrEnum):
 
     @property
     def breaks(self) -> bool:
-        """It takes away something that a reader may name."""
+        """Whether it takes away something that a reader may name."""
         return self in (Kind.ASSET_REMOVED, Kind.COLUMN_REMOVED, Kind.COLUMN_RENAMED)
 
     @property
     def adds(self) -> bool:
-        """What was there before is as it was."""
+        """Whether it only adds, so that what was there before is as it was."""
         return self in (Kind.COLUMN_ADDED, Kind.UPSTREAM_ADDED, Kind.SERVING_CHANGED)
 
     @property

@@ -39,9 +39,8 @@ def assess_changes(
     asset = (after if after.catalog.members(urn) else before).catalog.ref(urn)
     diff = sql_diff(baseline or before.catalog.sql(urn), after.catalog.sql(urn))
     was = belonging(before.catalog, before.catalog.twins(urn), found.changes)
-    facts = ChangeFacts(
-        asset, found.changes, Evidence(Tier.BASELINE), found.impact, sql_diff=diff, before=was
-    )
+    unweighed = Evidence(Tier.BASELINE)
+    facts = ChangeFacts(asset, found.changes, unweighed, found.impact, sql_diff=diff, before=was)
     key = f"change:{fingerprint([now, [astuple(change) for change in found.changes]])}"
     return _judged(Finding(key, "", found.severity, now, facts), found, seen, context)
 
@@ -84,11 +83,8 @@ def why_unposted(finding: Finding[ChangeFacts], catalog: Catalog) -> str:
     if serving(catalog, urn).serving or facts.impact.hits(Audience.SERVING, Audience.MAYBE_SERVING):
         return ""
     if any(change.before == "serving" for change in facts.changes if change.kind is Kind.SERVING_CHANGED):
-        return (
-            Unsent.OTHER_VERSION_SERVES
-            if any(serving(catalog, v).serving for v in versions(catalog, urn))
-            else ""
-        )
+        other_serves = any(serving(catalog, version).serving for version in versions(catalog, urn))
+        return Unsent.OTHER_VERSION_SERVES if other_serves else ""
     if facts.lowered and finding.severity is Severity.LOW:
         return Unsent.RATED_LOW
     return "" if facts.impact.groups or finding.severity is not Severity.LOW else Unsent.REACHES_NOTHING
@@ -130,10 +126,8 @@ def _planned(finding: Finding[ChangeFacts], facts: ChangeFacts, catalog: Catalog
     titled = replace(finding, title=title, facts=facts)
     # A filter affects every column alike, so its tag belongs on the table.
     columns = [c.column for c in facts.changes if c.column and c.kind.moves_data and len(c.affected) == 1]
-    lines = [
-        "\n".join(f"- {change.summary}" for change in facts.changes[:MAX_LISTED]),
-        reach_sentence(facts.impact),
-    ]
+    bullets = "\n".join(f"- {change.summary}" for change in facts.changes[:MAX_LISTED])
+    lines = [bullets, reach_sentence(facts.impact)]
     if facts.origin and (commit := facts.origin.commit):
         lines.append(f"Commit {commit.sha[:12]} to {facts.origin.file}: {commit.subject}")
     in_schema = first.kind.startswith("column") and first.kind is not Kind.COLUMN_REWIRED

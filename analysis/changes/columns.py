@@ -36,9 +36,8 @@ def schema_changes(pair: Pair, in_sql: Sequence[Change]) -> Iterator[Change]:
     gone = {key: column for twin in both[::-1] for key, column in old[twin].items() if key not in new[twin]}
     come = {key: column for twin in both[::-1] for key, column in new[twin].items() if key not in old[twin]}
     removed = {k: column for k, column in gone.items() if k not in told and _is_news(pair, k, old, new)}
-    added = {
-        k: column for k, column in come.items() if k not in told and all(k not in s for s in old.values())
-    }
+    known = told.union(*old.values())
+    added = {key: column for key, column in come.items() if key not in known}
     fed = _sources(pair.before, pair.earlier), _sources(pair.after, pair.node)
     for key, column in removed.items():
         successors = [k for k in added if _is_renamed(key, k, fed, [(old[twin], new[twin]) for twin in both])]
@@ -112,9 +111,8 @@ def _sources(catalog: Catalog, urn: str) -> _Sources:
     for asset in catalog.members(urn):
         for edge in asset.column_edges:
             if catalog.node(edge.source) != catalog.node(urn):
-                sources[edge.target_column.casefold()].add(
-                    f"{catalog.name(edge.source)}.{edge.source_column}".casefold()
-                )
+                source = f"{catalog.name(edge.source)}.{edge.source_column}"
+                sources[edge.target_column.casefold()].add(source.casefold())
     return dict(sources)
 
 

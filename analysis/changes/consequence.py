@@ -34,11 +34,10 @@ class Consequence(NamedTuple):
 def consequence(before: Graph, after: Graph, changes: Sequence[Change]) -> Consequence:
     """Works out what the changes reach. Those that act alike are walked together; the worst group leads."""
     alike: dict[tuple[bool, bool, bool], list[Change]] = {}
-    for change in sorted(changes, key=lambda change: list(Kind).index(change.kind)):
+    for change in sorted(changes, key=lambda change: change.kind.rank):
         alike.setdefault((change.kind.breaks, change.kind.adds, change.kind.moves_data), []).append(change)
-    parts = sorted(
-        (_of_group(before, after, group) for group in alike.values()), key=lambda p: p[0].severity.rank
-    )
+    parts = [_of_group(before, after, group) for group in alike.values()]
+    parts.sort(key=lambda part: part[0].severity.rank)
     catalog = after.catalog if after.catalog.members(changes[0].urn) else before.catalog
     ordered = tuple(change for part, _ in parts for change in part.changes)
     reaches = [reached for _, reached in parts if reached]

@@ -36,9 +36,8 @@ def sql_key(statements: Sequence[Sql]) -> str:
 def _differences(pair: Pair, old: Sequence[Sql], new: Sequence[Sql]) -> Iterator[Change]:
     if not (old and new):
         return
-    edited = [_tokens(sql.written) for sql in old if sql.written] != [
-        _tokens(sql.written) for sql in new if sql.written
-    ]
+    was, now = ([_tokens(sql.written) for sql in side if sql.written] for side in (old, new))
+    edited = was != now
     if not edited and any(sql.text == sql.written for sql in (*old, *new)):
         return  # The text is the same, though one of the two ingestions may have lacked its compiled form.
     # If nobody edited it, the dates and ids in it are those of the run.
@@ -57,7 +56,7 @@ def _differences(pair: Pair, old: Sequence[Sql], new: Sequence[Sql]) -> Iterator
 
 
 def sql_diff(old: Sequence[Sql], new: Sequence[Sql]) -> str:
-    """The lines that differ, as their author wrote them if that is where the difference is."""
+    """Returns the lines that differ, as their author wrote them if that is where the difference is."""
     for texts in ((_written(old), _written(new)), (_joined(old), _joined(new))):
         before, after = (text.splitlines()[:_MOST_LINES] for text in texts)
         if before and after and (lines := list(unified_diff(before, after, n=2, lineterm=""))[3:]):
@@ -102,9 +101,8 @@ def _compared(pair: Pair, old: Sql, new: Sql) -> list[Change]:
         kind = Kind(found.kind)
         lost = (found.before if kind is Kind.COLUMN_RENAMED else found.column) or ""
         affected = (lost,) if kind.breaks or kind is Kind.COLUMN_ADDED else found.affected
-        before, after = (
-            (None, None) if kind in (Kind.COLUMN_ADDED, Kind.COLUMN_REMOVED) else (found.before, found.after)
-        )
+        comes_or_goes = kind in (Kind.COLUMN_ADDED, Kind.COLUMN_REMOVED)
+        before, after = (None, None) if comes_or_goes else (found.before, found.after)
         # A job has no columns of its own: they are those of the tables that it writes.
         columns = affected if entity_type(pair.node) == AssetType.DATASET else ()
         opens_with_column = (kind.breaks or kind.adds) and found.summary[0] == "`"

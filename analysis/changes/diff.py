@@ -36,18 +36,15 @@ def diff(before: Catalog, after: Catalog, touched: Iterable[str] | None = None) 
     removed = {before.node(urn) for urn in watched if _is_lost(before, after, urn)}
     changes = [_removal(before, node) for node in removed]
     # What comes back from a soft delete is compared with how it was last seen.
-    if restored := {
-        urn for urn in watched if before.is_removed(urn) and after.members(urn) and not after.is_removed(urn)
-    }:
+    were_removed = filter(before.is_removed, watched)
+    if restored := {urn for urn in were_removed if after.members(urn) and not after.is_removed(urn)}:
         for node in {after.node(urn) for urn in restored}:
-            changes.append(
-                Change(node, Kind.ASSET_ADDED, None, None, None, f"{after.name(node)}: back in the catalog")
-            )
+            changes.append(Pair(before, after, node, node).change(Kind.ASSET_ADDED, "back in the catalog"))
         before = as_last_seen(before, restored)
     for node in {after.node(urn) for urn in watched if before.node(urn) not in removed}:
         if after.members(node):
             changes += _node_changes(before, after, node)
-    return sorted(changes, key=lambda change: (change.urn, list(Kind).index(change.kind)))
+    return sorted(changes, key=lambda change: (change.urn, change.kind.rank))
 
 
 def _removal(before: Catalog, node: str) -> Change:
@@ -114,9 +111,8 @@ def _label_changes(pair: Pair) -> Iterator[Change]:
         return
     old, new = before.labels(pair.earlier), after.labels(pair.node)
     names = {column.name.casefold(): column.name for column in after.columns(pair.node)}
-    for key in sorted(
-        {"", *(column.name.casefold() for column in before.columns(pair.earlier))} & {"", *names}
-    ):
+    kept = names.keys() & {column.name.casefold() for column in before.columns(pair.earlier)}
+    for key in sorted({"", *kept}):
         had, has = (side.get(key, set()) - {TAG} for side in (old, new))
         if had != has:
             sides = {"gained": has - had, "lost": had - has}
@@ -154,9 +150,7 @@ def _model_changes(pair: Pair) -> Iterator[Change]:
         sides = {"now reads": gained, "no longer reads": lost}
         moves = [f"{verb} `{listed(names)}`" for verb, names in sides.items() if names]
         words = " and ".join(moves) + ("" if existed else f", unlike {after.name(earlier)}")
-        yield pair.change(
-            Kind.INPUTS_CHANGED, words, None, ", ".join(lost) or None, ", ".join(gained) or None
-        )
+        yield pair.change(Kind.INPUTS_CHANGED, words, None, _joined(lost), _joined(gained))
 
 
 def _input_names(catalog: Catalog, model: str) -> set[str]:

@@ -11,15 +11,7 @@ from analysis.evidence.money import AtRisk
 from analysis.evidence.origins import Origin
 from analysis.evidence.precedent import Cited
 from analysis.evidence.words import counts
-from analysis.findings.facts import (
-    DEPLOY,
-    NO_ASSET,
-    Belonging,
-    Facts,
-    RoutingHints,
-    Screen,
-    Unalarming,
-)
+from analysis.findings.facts import DEPLOY, NO_ASSET, Belonging, Facts, RoutingHints, Screen, Unalarming
 from analysis.findings.severity import Severity
 from analysis.findings.states import APPROVE_OR_DISMISS
 from analysis.graph.impact import Impact
@@ -45,9 +37,7 @@ class ChangeFacts(Facts):
     replaces: tuple[Change, ...] = ()  # Earlier findings' changes, which this deploy took further.
     reverts: tuple[Change, ...] = ()  # Those that it took back.
     replayed_through: int = 0  # If it was reopened, the last finding whose deploy its changes include.
-    counted: tuple[
-        int, ...
-    ] = ()  # The causes in the evidence that was decided on, if that has changed since.
+    counted: tuple[int, ...] = ()  # The causes in the evidence as decided on, if that has changed since.
     kind: Literal["change"] = "change"
 
     feature = "change"

@@ -46,14 +46,14 @@ def worth_remembering(known: Mapping[str, Asset], gone: Collection[str]) -> set[
 
 
 def forgettable(assets: Mapping[str, Asset], now: datetime) -> set[str]:
-    """The expired tombstones that no live asset names, so that nothing changes when they go."""
+    """Finds the expired tombstones that no live asset names, so that nothing changes when they go."""
     expired = {urn for urn, asset in assets.items() if is_expired(asset, now)}
     live = (asset for asset in assets.values() if not asset.removed)
     return expired and expired.difference(chain.from_iterable(map(linked_urns, live)))
 
 
 def returning(known: Mapping[str, Asset], changed: Mapping[str, Asset], after_loss: bool) -> set[str]:
-    """The assets that are back from a deletion. `after_loss` adds those whose schema or lineage is."""
+    """Finds the assets that are back from a deletion or, `after_loss`, whose schema or lineage is."""
     pairs = [(known[urn], now) for urn, now in changed.items() if urn in known and not now.removed]
     undeleted = {now.urn for was, now in pairs if was.removed}
     back = undeleted | {now.urn for was, now in pairs if after_loss and is_refilled(was, now)}
@@ -67,7 +67,7 @@ def is_mass_return(known: Mapping[str, Asset], returned: Collection[str], delete
 
 
 def before_refill(lost: Asset, was: Asset, now: Asset) -> Asset:
-    """What to compare `now` with: as it `was`, but with the `lost` schema or SQL where one is back."""
+    """Returns what to compare `now` with: as it `was`, with any `lost` schema or SQL that is back."""
     columns = was.columns or (lost.columns if now.columns else ())
     return replace(was, columns=columns, sql=was.sql or (lost.sql if now.sql else ()))
 
@@ -79,7 +79,7 @@ def lost_definitions(
     changed: Iterable[str],
     now: datetime,
 ) -> dict[str, Asset]:
-    """Tombstones with the last schema and SQL of the assets that are in the catalog without them.
+    """Makes tombstones with the last schema and SQL of the assets that are in the catalog without them.
 
     To lose either whole is no change, so a column dropped meanwhile shows only against these.
     """
@@ -95,6 +95,6 @@ def lost_definitions(
 
 
 def as_last_seen(catalog: Catalog, returned: Collection[str]) -> Catalog:
-    """The catalog as if these had never been deleted."""
+    """Returns the catalog as if these had never been deleted."""
     assets = (replace(a, removed=False) if a.urn in returned else a for a in catalog.assets.values())
     return catalog.with_assets(assets)

@@ -44,9 +44,8 @@ def net_change(deploy: Deploy, unaccepted: Sequence[Change], baselines: Mapping[
     """Combines a deploy with the earlier changes to its asset that nobody has accepted."""
     net, waiting, pair = Net(list(deploy.steps)), list(unaccepted), deploy.pair
     edits = [step for step in deploy.steps if step.baseline]
-    for key in dict.fromkeys(
-        change.baseline for change in unaccepted if edits and change.baseline in baselines
-    ):
+    keys = (change.baseline for change in unaccepted if edits and change.baseline in baselines)
+    for key in dict.fromkeys(keys):
         was = sql_changes(replace(pair, after=pair.before, node=pair.earlier), baselines[key], deploy.old_sql)
         # One that can no longer be found, as when the schemas have changed, is left to be joined end to end.
         if earlier := [change for change in waiting if change.baseline == key and is_in(change, was)]:
@@ -126,10 +125,8 @@ def _joined(earlier: Change, later: Change) -> Change | None:
         summary = head + later.after + tail
     else:
         summary = f"{earlier.summary}, and then {later.summary.partition(': ')[2]}"
-    both = (
-        tuple(dict.fromkeys(earlier.affected + later.affected)) if earlier.affected and later.affected else ()
-    )
-    affected = earlier.affected if later.kind.breaks else both
+    both = earlier.affected + later.affected if earlier.affected and later.affected else ()
+    affected = earlier.affected if later.kind.breaks else tuple(dict.fromkeys(both))
     return replace(
         later, before=earlier.before, summary=summary, affected=affected, baseline=earlier.baseline
     )

@@ -24,9 +24,8 @@ class Pair:
         after: str | None = None,
         affected: tuple[str, ...] = (),
     ) -> Change:
-        return Change(
-            self.node, kind, column, before, after, f"{self.after.name(self.node)}: {words}", affected
-        )
+        summary = f"{self.after.name(self.node)}: {words}"
+        return Change(self.node, kind, column, before, after, summary, affected)
 
     def upstreams(self) -> tuple[list[str], list[str]]:
         """Returns the upstreams lost and gained. One that was itself deleted or restored is left out."""

@@ -120,7 +120,6 @@ class Precedent:
                 above = catalog.backflows.reachable(catalog.numbers[node])
                 starts = catalog.backflows.starts
                 roots = [catalog.nodes[root] for root in above[starts[above] == starts[above + 1]].tolist()]
-            self._sources[node] = frozenset(
-                urn for urn in roots if urns.entity_type(urn) == AssetType.DATASET
-            )
+            tables = (urn for urn in roots if urns.entity_type(urn) == AssetType.DATASET)
+            self._sources[node] = frozenset(tables)
         return self._sources[node]

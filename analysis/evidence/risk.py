@@ -63,9 +63,8 @@ def chance(history: ChangeHistory, changes: Sequence[Observation], days: int = 3
     worst: dict[str, RiskContribution] = {}
     for part in sorted(parts, key=lambda part: (-part.chance, part.change.id)):
         worst.setdefault(part.change.deploy, part)
-    return Risk(
-        1 - prod((1 - part.chance for part in worst.values()), start=1.0), tuple(worst.values()), half_life
-    )
+    all_quiet = prod((1 - part.chance for part in worst.values()), start=1.0)
+    return Risk(1 - all_quiet, tuple(worst.values()), half_life)
 
 
 def _half_life(history: ChangeHistory) -> float:

@@ -39,9 +39,8 @@ class ChangeHistory:
     @cached_property
     def lags(self) -> list[timedelta]:
         """Return the time from each harmful deploy to its first incident."""
-        return [
-            min(map(_lag, causes)) for causes in self._deploys.causes(self._deploys.everything.all_harmful)
-        ]
+        harmful = self._deploys.everything.all_harmful
+        return [min(map(_lag, causes)) for causes in self._deploys.causes(harmful)]
 
     def weigh(self, change: Observation) -> Evidence:
         pattern = Pattern.of(change)
@@ -97,9 +96,8 @@ class ChangeHistory:
         worth = self._weights(pattern, similar, left_out)
         for tier, group in narrow.items():
             if tier is label is Tier.SAME_AUTHOR or borrows:
-                steps.append(
-                    SmoothingStep(tier, _SCOPES[tier], group, worth, self._skipped_deploys(tier, narrow))
-                )
+                skipped = self._skipped_deploys(tier, narrow)
+                steps.append(SmoothingStep(tier, _SCOPES[tier], group, worth, skipped))
             else:
                 steps.append(SmoothingStep(tier, f"similar {_SCOPES[tier]}", group.only(similar)))
         # A short record that gives the label goes last, or a long quiet one after it would drown it.
@@ -127,10 +125,9 @@ class ChangeHistory:
             "other kinds of change": [p for p in worth if p.kind is not pattern.kind],
             "other changes of this kind": [p for p in worth if p.kind is pattern.kind],
         }
+        everything, young = self._deploys.everything, self._deploys.young
         return [
-            SmoothingStep(
-                Tier.ORGANISATION, scope, self._deploys.everything.only(patterns), worth, self._deploys.young
-            )
+            SmoothingStep(Tier.ORGANISATION, scope, everything.only(patterns), worth, young)
             for scope, patterns in scopes.items()
         ]
 

@@ -44,16 +44,8 @@ class Member(NamedTuple):
 
     @classmethod
     def of(cls, case: Case) -> "Member":
-        finding = case.finding
-        return cls(
-            case.id,
-            case.version,
-            case.state,
-            finding.severity,
-            finding.key,
-            type(case.facts),
-            bool(case.snooze),
-        )
+        finding, kind, is_snoozed = case.finding, type(case.facts), bool(case.snooze)
+        return cls(case.id, case.version, case.state, finding.severity, finding.key, kind, is_snoozed)
 
     @property
     def place(self) -> tuple[bool, int, bool, int]:

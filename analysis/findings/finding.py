@@ -132,7 +132,7 @@ class Case(Generic[AnyFacts]):
 
     @property
     def needs_card(self) -> bool:
-        """Someone has yet to decide it, or to see one of its writes through."""
+        """Whether someone has yet to decide it, or to see one of its writes through."""
         latest = self.decisions[-1].writes if self.decisions else ()
         is_unwritten = any(write.state is not WriteState.VERIFIED for write in (*self.writes, *latest))
         return is_unwritten or self.state in UNDECIDED
@@ -158,12 +158,8 @@ class Case(Generic[AnyFacts]):
 
     def endorser_of(self, decision: Decision) -> Decision | None:
         earlier = [made for made in self.decisions if made.id < decision.id]
-        is_second = (
-            earlier
-            and earlier[-1].outcome is State.ENDORSED
-            and self.facts.needs_second_approver(decision.with_unknown)
-        )
-        return earlier[-1] if is_second else None
+        is_second = earlier and earlier[-1].outcome is State.ENDORSED
+        return earlier[-1] if is_second and self.facts.needs_second_approver(decision.with_unknown) else None
 
     @property
     def standing(self) -> tuple[Decision, ...]:

@@ -25,9 +25,8 @@ class Filter:
                 verdicts.append(fits(patterns, values) if values else None)
         if self.domains:
             is_known = any(twin in catalog.assets for twin in twins)
-            verdicts.append(
-                fits(self.domains, spellings(catalog, domains_of(catalog, twins)) if is_known else was_in)
-            )
+            domains = spellings(catalog, domains_of(catalog, twins)) if is_known else was_in
+            verdicts.append(fits(self.domains, domains))
         if self.names:
             names = (name for name in spellings(catalog, twins) if not urns.is_urn(name))
             verdicts.append(fits(self.names, names))

@@ -38,9 +38,8 @@ def traits_of(finding: Finding, catalog: Catalog) -> Traits:
     hints = finding.facts.hints
     plan = () if hints.changes else finding.plan
     hosts = [step.asset.urn for step in plan if isinstance(step, RaiseIncident)]
-    assets = tuple(
-        dict.fromkeys(twin for urn in (finding.subject, *hosts) if urn for twin in catalog.twins(urn))
-    )
+    twins = (twin for urn in (finding.subject, *hosts) if urn for twin in catalog.twins(urn))
+    assets = tuple(dict.fromkeys(twins))
     now = belonging(catalog, assets, hints.changes)
     was = hints.before or now
     return Traits(
@@ -66,13 +65,9 @@ def traits_of_metric(urn: str, catalog: Catalog) -> Traits:
 def belonging(catalog: Catalog, assets: Sequence[str], changes: Sequence[Change]) -> Belonging:
     """Returns the assets' domains and owners, and their labels with those of the changed columns."""
     held = [catalog.assets[urn] for urn in assets if urn in catalog.assets]
-    places = {
-        "",
-        *((name or "").casefold() for change in changes for name in (change.column, *change.affected)),
-    }
-    labels = {
-        label for urn in assets for at, held in catalog.labels(urn).items() if at in places for label in held
-    }
+    columns = {(name or "").casefold() for change in changes for name in (change.column, *change.affected)}
+    by_column = map(catalog.labels, assets)
+    labels = {label for found in by_column for column in ("", *columns) for label in found.get(column, ())}
     owners = dict.fromkeys(owner for asset in held for owner in asset.owners)
     return Belonging(tuple(sorted(domains_of(catalog, assets))), tuple(owners), tuple(sorted(labels)))
 

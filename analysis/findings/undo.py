@@ -40,10 +40,8 @@ class PastWrite:
 def undo_plan(written: Sequence[PastWrite]) -> tuple[Step, ...]:
     """Returns the steps that take these writes back. Definitions stay, since other assets may use them."""
     raised = {past.step.urn: past.step for past in written if isinstance(past.step, RaiseIncident)}
-    closed = {
-        past.step.urn for past in written if past.is_verified and isinstance(past.step, ResolveIncident)
-    }
-    taken_back = {past.step for past in written if past.is_verified}
+    verified = {past.step for past in written if past.is_verified}
+    closed = {step.urn for step in verified if isinstance(step, ResolveIncident)}
     return (
         *(ResolveIncident(urn, step.asset, NO_ACTION) for urn, step in raised.items() if urn not in closed),
         *(
@@ -51,7 +49,7 @@ def undo_plan(written: Sequence[PastWrite]) -> tuple[Step, ...]:
             for past in written
             if isinstance(step := past.step, Reversible)
             and not (isinstance(step, ResolveIncident) and step.urn in raised)
-            and TakeBack(past.decision_id, step) not in taken_back
+            and TakeBack(past.decision_id, step) not in verified
         ),
     )
 
@@ -80,7 +78,7 @@ def alike(history: Sequence[PastWrite], step: Reversible) -> list[PastWrite]:
 
 
 def layers(history: Sequence[PastWrite], step: SetProperties) -> list[PastWrite]:
-    """The writes of the same properties on the same asset whose effect may remain, oldest first.
+    """Lists the writes of the same properties on the same asset whose effect may remain, oldest first.
 
     One that was taken back while a later one covered it stays until that goes too.
     """

@@ -121,14 +121,10 @@ def _merged_columns(stored: Asset, ours: Asset, theirs: Asset) -> tuple[Column, 
     columns = []
     for key, edited in these.items():
         column, other = known.get(key, edited), those.get(key, edited)
-        columns.append(
-            replace(
-                column,
-                type=edited.type if edited.type != other.type else column.type,
-                tags=_patched(column.tags, edited.tags, other.tags),
-                terms=_patched(column.terms, edited.terms, other.terms),
-            )
-        )
+        data_type = edited.type if edited.type != other.type else column.type
+        tags = _patched(column.tags, edited.tags, other.tags)
+        terms = _patched(column.terms, edited.terms, other.terms)
+        columns.append(replace(column, type=data_type, tags=tags, terms=terms))
     return (*columns, *(column for key, column in known.items() if key not in these and key not in those))
 
 

@@ -135,9 +135,8 @@ class _Points:
 
     def _add_missing(self, nodes: IntArray, names: IntArray) -> None:
         keys = pair(nodes, self._fold[names])
-        missing = np.flatnonzero(
-            (names != 0) & (np.append(self._keys, -1)[np.searchsorted(self._keys, keys)] != keys)
-        )
+        is_new = np.append(self._keys, -1)[np.searchsorted(self._keys, keys)] != keys
+        missing = np.flatnonzero((names != 0) & is_new)
         if missing.size:
             fresh = missing[np.sort(np.unique(keys[missing], return_index=True)[1])]
             owner, name_of = np.append(self.owner, nodes[fresh]), np.append(self.name_of, names[fresh])
@@ -160,9 +159,7 @@ def build(catalog: Catalog) -> Index:
     sources, places = sources[chosen], places[chosen]
     kinds, inside = np.asarray(edges.kinds, dtype=np.uint8)[places], (source_nodes == target_nodes)[places]
     within = Adjacency.of(size, sources[inside], targets[inside], kinds[inside]) if inside.any() else None
-    hops = np.array(
-        list(_hops_without_columns(catalog, edges.recorded | derivation.complete)), dtype=np.int32
-    )
+    hops = np.array([*_hops_without_columns(catalog, edges.recorded | derivation.complete)], dtype=np.int32)
     hop_sources, hop_targets, hop_kinds = hops.reshape(-1, 3).T
     is_opaque = hop_kinds == Link.TABLE
     across = Adjacency.of(

@@ -112,9 +112,8 @@ def _add(
             if output in unplaced or table not in reading.complete:
                 partial.add(table)
             if output not in unplaced:
-                found.edges.append(
-                    DerivedEdge(job, ColumnEdge(context.tables[table], column, target, output), role)
-                )
+                edge = ColumnEdge(context.tables[table], column, target, output)
+                found.edges.append(DerivedEdge(job, edge, role))
     sources = {context.tables[table] for table in whole - partial}
     found.complete.update(Edge(source, node) for source in sources)
     if job and not partial:

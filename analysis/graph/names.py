@@ -101,9 +101,8 @@ class Names:
         return spellings
 
     def _called(self, name: str) -> list[str]:
-        return [
-            node for node in self._by_last_part.get(_last_part(name), ()) if name in self._spellings(node)
-        ]
+        candidates = self._by_last_part.get(_last_part(name), ())
+        return [node for node in candidates if name in self._spellings(node)]
 
     def _assets(self, name: str) -> list[str]:
         if urns.is_urn(name):

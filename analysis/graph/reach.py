@@ -105,9 +105,8 @@ class Reach:
     def __init__(self, graph: Graph, source: str, columns: Sequence[str]) -> None:
         self.graph, self.source, self.columns = graph, source, tuple(columns)
         # A column that nothing describes still reaches whatever reads the table blindly.
-        points = [point for column in columns for point in graph.points(source, column)] or [
-            graph.some(source)
-        ]
+        named = [point for column in columns for point in graph.points(source, column)]
+        points = named or [graph.some(source)]
         # A cycle back to the table must not turn a question about one column into one about all of them.
         starts, closed = (points, [graph.all(source)]) if columns else ([graph.all(source)], [])
         walked = cache(lambda links: graph.walk(starts, links, closed))

@@ -104,6 +104,5 @@ def assess_backlog(
     remarks = [f"On record already, and counted once: {repeats:,} of these."] if repeats else []
     sizes = f"{count(len(backlog.changes), 'past change')} and {count(len(backlog.incidents), 'incident')}"
     facts = BacklogFacts(replace(backlog, remarks=(*backlog.remarks, *remarks)))
-    return Finding(
-        f"backlog:{fingerprint([now, backlog])}", f"{sizes}, from {backlog.source}", Severity.LOW, now, facts
-    )
+    key = f"backlog:{fingerprint([now, backlog])}"
+    return Finding(key, f"{sizes}, from {backlog.source}", Severity.LOW, now, facts)

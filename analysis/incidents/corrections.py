@@ -1,14 +1,14 @@
 """Finds the risk patterns that have counted a confirmed incident, and plans how its undo corrects them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from analysis.changes.facts import ChangeFacts
 from analysis.changes.net import row_of
 from analysis.evidence.precedent import PastChange, Precedent
 from analysis.evidence.risk_pattern import pattern_counts, pattern_writes
-from analysis.findings.finding import Case, Decision, of_kind
+from analysis.findings.finding import Case, Decision
 from analysis.findings.plans import SetProperties, Step, TakeBack
 from analysis.findings.states import State, WriteState
 
@@ -37,10 +37,8 @@ def standing_patterns(cases: Sequence[Case], changes: Sequence[PastChange]) -> l
             elif isinstance(step, SetProperties) and pattern_counts(step):
                 if old := corrected.get(step.asset.urn):
                     standing[decision.id, step] = replace(old, decision_id=decision.id, step=step)
-                for change_id, causes in () if old else _weighed(case, decision, rows[case.id]):
-                    standing[decision.id, step] = WrittenPattern(
-                        decision.id, step, change_id, frozenset(causes)
-                    )
+                elif weighed := _weighed(case, decision, rows[case.id]):
+                    standing[decision.id, step] = WrittenPattern(decision.id, step, *weighed)
     return list(standing.values())
 
 
@@ -66,14 +64,11 @@ def corrections(
     return tuple(steps)
 
 
-def _weighed(
-    case: Case, decision: Decision, rows: Sequence[PastChange]
-) -> Iterator[tuple[int, Collection[int]]]:
-    """Yields the change whose evidence the decision wrote, with the causes in that evidence."""
-    cause = case.facts.cause(decision.cause_id)
+def _weighed(case: Case, decision: Decision, rows: Sequence[PastChange]) -> tuple[int, frozenset[int]] | None:
+    """Returns the change whose evidence the decision wrote, with the causes in that evidence."""
+    facts, cause = case.facts, case.facts.cause(decision.cause_id)
     if cause and cause.change_id and cause.evidence:
-        yield cause.change_id, {cause.change_id, *cause.evidence.precedents}
-    for facts in (
-        change.facts for change in of_kind([case], ChangeFacts) if rows and decision.outcome is State.APPROVED
-    ):
-        yield row_of(facts.changes[0], rows).id, facts.counted or facts.evidence.precedents
+        return cause.change_id, frozenset({cause.change_id, *cause.evidence.precedents})
+    if isinstance(facts, ChangeFacts) and rows and decision.outcome is State.APPROVED:
+        return row_of(facts.changes[0], rows).id, frozenset(facts.counted or facts.evidence.precedents)
+    return None

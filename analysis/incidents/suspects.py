@@ -57,7 +57,7 @@ class Upstream:
         self._walks = {via: graph.walk(starts, ROUTES[via], upstream=True) for via in Via}
 
     def trace(self, change: Change) -> tuple[Via, tuple[PathStep, ...]] | None:
-        """The strongest route from the change to what moved, if there is one."""
+        """Finds the strongest route from the change to what moved, if there is one."""
         graph, catalog = self._graph, self._graph.catalog
         if change.urn not in graph:
             for reader in catalog.dangling.get(change.urn, ()):
@@ -103,14 +103,13 @@ def rank(
             score = round(score * (_ONLY_ADDS if change.kind.adds else 1), 4)
             names = _names(graph, stops)
             asset = next((catalog.ref(held.urn) for held in catalog.members(change.urn)), None)
-            suspects.append(
-                Suspect(past.id, change, at, hops, via, *names, past.origin, score, asset, evidence)
-            )
+            suspect = Suspect(past.id, change, at, hops, via, *names, past.origin, score, asset, evidence)
+            suspects.append(suspect)
     return sorted(suspects, key=lambda suspect: -suspect.score)
 
 
 def headwaters(graph: Graph, end: PathStep) -> tuple[PathStep, ...]:
-    """The longest path of recorded or derived column edges that leads to the column."""
+    """Finds the longest path of recorded or derived column edges that leads to the column."""
     points = graph.points(*end)
     if not points:
         return (end,)

@@ -67,7 +67,7 @@ class Inquiry:
         return Why(catalog.ref(urn), (moved,), tuple(suspects))
 
     def of_proxies(self, model: str, earlier: str | None, causes: Sequence[str]) -> list[Suspect]:
-        """Where each confirmed cause comes from. With none, the changes that can have moved its features."""
+        """Traces each confirmed cause or, with none, ranks the changes that can have moved the features."""
         catalog = self.graph.catalog
         if not causes:
             return list(self._of_versions(earlier, model).suspects) if earlier else []
@@ -93,9 +93,8 @@ class Inquiry:
         heading += "" if moved else ", no recorded metric or input differs"
         ranked = {suspect.change_id for suspect in suspects}
         if since := [s for s in self._rank_for_model(model, self._recent()) if s.change_id not in ranked]:
-            moved.append(
-                f"{count(len(since), 'other recent change')} can reach it, first {since[0].change.summary}"
-            )
+            recent = count(len(since), "other recent change")
+            moved.append(f"{recent} can reach it, first {since[0].change.summary}")
         return Why(
             catalog.ref(model),
             (heading, *moved),
@@ -121,9 +120,7 @@ class Inquiry:
         inputs = known_inputs(self.graph.catalog, model)
         close = self._rank(inputs, window) if inputs else []
         seen = {suspect.change_id for suspect in close}
-        far = [
-            suspect for suspect in self._rank([PathStep(model, "")], window) if suspect.change_id not in seen
-        ]
+        far = [other for other in self._rank([PathStep(model, "")], window) if other.change_id not in seen]
         return sorted(close + far, key=lambda suspect: -suspect.score)
 
     def _rank(self, ends: Sequence[PathStep], window: SuspectWindow) -> list[Suspect]:
@@ -131,9 +128,8 @@ class Inquiry:
         return ranked if self.timed else [replace(suspect, seen_at=None) for suspect in ranked]
 
     def _recent(self) -> SuspectWindow:
-        return SuspectWindow(
-            self.precedent.now - timedelta(days=self.precedent.options.suspect_days), self.precedent.now
-        )
+        now = self.precedent.now
+        return SuspectWindow(now - timedelta(days=self.precedent.options.suspect_days), now)
 
 
 def with_proxies(why: Why, facts: ProxyFacts) -> Why:
@@ -145,7 +141,7 @@ def with_proxies(why: Why, facts: ProxyFacts) -> Why:
 
 
 def describe(suspect: Suspect) -> str:
-    """Where the suspect enters, what it is called on arrival, and how far that is."""
+    """Says where the suspect enters, what it is called on arrival, and how far that is."""
     if not suspect.hops:
         return f"In `{suspect.enters}` itself"
     arrival = f" and arrives as `{suspect.arrives}`" if suspect.arrives != suspect.enters else ""

@@ -97,9 +97,8 @@ class Exposure:
     def topic(self) -> str:
         """Return a key that stays the same across the model's versions and the column's renames."""
         urn, column = self.stops[0]
-        return "|".join(
-            (self.family, urn, column.casefold()) if self.is_generic else (self.family, self.attribute)
-        )
+        subject = f"{urn}|{column.casefold()}" if self.is_generic else self.attribute
+        return f"{self.family}|{subject}"
 
     @property
     def key(self) -> str:

@@ -59,13 +59,12 @@ def find_exposures(graph: Graph, policy: Policy, through: Target | None = None) 
     covered = [(use, [model for model in models if use.covers(catalog, model)]) for use in policy.uses]
     watched = sorted({model for _, in_scope in covered for model in in_scope})
     inlets = {model: _inlets(graph, model) for model in watched}
-    marker, found = Marker(graph, policy.declared), []
+    marker, found = Marker(graph, policy.declared), list[Exposure]()
     for use, in_scope in covered:
         for restriction, marks in marker.marks(use.pack).items() if in_scope else ():
             for flow in _flows(graph, marks, through):
-                found += [
-                    e for m in in_scope for e in _exposures(graph, flow, m, inlets[m], use.pack, restriction)
-                ]
+                for model in in_scope:
+                    found += _exposures(graph, flow, model, inlets[model], use.pack, restriction)
     spots = [f"{use.pack.name} applies to no serving model" for use, in_scope in covered if not in_scope]
     spots += [f"`{text}`, in the settings, is no column in the catalog" for text in marker.unmatched]
     spots += _blind_spots(graph, inlets)
@@ -173,18 +172,16 @@ def _distinct(found: Sequence[Exposure]) -> tuple[Exposure, ...]:
     kept: dict[tuple[str, str], Exposure] = {}
     covered: set[tuple[str, ...]] = set()
     for exposure in sorted(found, key=_worst_first):
-        place = (exposure.model.urn, exposure.table.urn)
-        if first := kept.get((exposure.model.urn, exposure.key)):
+        key, place = (exposure.model.urn, exposure.key), (exposure.model.urn, exposure.table.urn)
+        if first := kept.get(key):
             if exposure.pack != first.pack and exposure.pack not in dict(first.others):
-                kept[exposure.model.urn, exposure.key] = replace(
-                    first, others=(*first.others, (exposure.pack, exposure.level))
-                )
+                kept[key] = replace(first, others=(*first.others, (exposure.pack, exposure.level)))
             continue
         # A named attribute says more of a column than a generic label, and a column more than its table.
         says_less = (*place, exposure.column) if exposure.column else (*place, "", exposure.attribute)
         if (exposure.is_generic or not exposure.column) and says_less in covered:
             continue
-        kept[exposure.model.urn, exposure.key] = exposure
+        kept[key] = exposure
         if exposure.route is not ExposureRoute.UNREAD:
             covered.add((*place, exposure.column))
             covered.update([] if exposure.is_generic else [(*place, "", exposure.attribute)])

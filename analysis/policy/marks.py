@@ -79,9 +79,8 @@ class Marker:
         graph = self._graph
         for node in graph.nodes:
             kind = urns.entity_type(node)
-            for column, labels in (
-                graph.catalog.labels(node).items() if kind in (AssetType.DATASET, AssetType.FEATURE) else ()
-            ):
+            by_column = graph.catalog.labels(node) if kind in (AssetType.DATASET, AssetType.FEATURE) else {}
+            for column, labels in by_column.items():
                 if labels and column:
                     yield from ((point, labels) for point in graph.points(node, column))
                 elif labels and kind == AssetType.FEATURE:

@@ -4,12 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from analysis.catalog.assets import Ref
-from analysis.findings.facts import (
-    NO_ASSET,
-    PlanOptions,
-    Screen,
-    Unalarming,
-)
+from analysis.findings.facts import NO_ASSET, PlanOptions, Screen, Unalarming
 from analysis.findings.plans import Step
 from analysis.recall import RecallScope, Recovery, Window
 

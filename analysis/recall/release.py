@@ -16,7 +16,7 @@ from analysis.wording import count, listed
 
 
 def expected_writes(recall: Case, holds: Holds) -> list[SetStatus | AddTag | SetBanner]:
-    """The writes of a recall that should stand now."""
+    """Lists the writes of a recall that should stand now."""
     held = holds.of_recall(recall.id)
     steps = (step for step in recall.standing_steps if isinstance(step, SetStatus | AddTag | SetBanner))
     return [step for step in steps if held and (not isinstance(step, SetStatus) or step.asset.urn in held)]
@@ -29,9 +29,8 @@ def assess_rewrite(
         return None
     title = f"DataHub no longer shows {count(len(steps), 'write')} of this recall"
     facts = RewriteFacts(recall_id=recall.id, holds_mark=holds.sequel_mark)
-    return Finding(
-        f"rewrite:{now.isoformat()}:{recall.id}", title, Severity.HIGH, now, facts, steps, recall.id
-    )
+    key = f"rewrite:{now.isoformat()}:{recall.id}"
+    return Finding(key, title, Severity.HIGH, now, facts, steps, recall.id)
 
 
 def assess_release(

@@ -31,7 +31,7 @@ def of_cases(cases: Sequence[Case]) -> list[Window]:
 
 
 def of_assertions(failing: Sequence[Reading]) -> list[Window]:
-    """The latest run of failures. Each reading is the number of failing assertions after a test run."""
+    """Finds the latest run of failures. Each reading counts the failing assertions after a test run."""
     last = next((n for n in reversed(range(len(failing))) if failing[n].value), None)
     if last is None:
         return []

@@ -52,9 +52,8 @@ class RecallWalk:
             self._spread(flow.witness, flow)
         running = {model for models in deployments_of(catalog).values() for model in models}
         for node, flows in self.reached.items():
-            if urns.entity_type(node) == AssetType.MODEL and (
-                node in running or not catalog.is_removed(node)
-            ):
+            is_model = urns.entity_type(node) == AssetType.MODEL
+            if is_model and (node in running or not catalog.is_removed(node)):
                 self.models[node] = self._judged(node, list(flows.values()))
 
     def _spread(self, start: str, first: Taint) -> None:

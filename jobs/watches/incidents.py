@@ -19,15 +19,11 @@ from ledger.job_outages import JobPurpose
 
 
 def revised_candidate(case: Case[SomeCandidate], finding: Finding[SomeCandidate]) -> list[Update]:
-    """Revises a candidate incident.
-
-    A form that shows other figures for a cause's risk pattern is outdated.
-    """
+    """Revises a candidate incident, and outdates a form that shows other figures for a risk pattern."""
     was, now = case.facts, finding.facts
     both = (suspect.change_id for suspect in was.suspects if now.cause(suspect.change_id))
     outdates = any(was.writes_on_cause(cause, "") != now.writes_on_cause(cause, "") for cause in both)
-    note = "what it reaches or would write has changed"
-    return revised(case, finding, note, outdates)
+    return revised(case, finding, "what it reaches or would write has changed", outdates)
 
 
 @dataclass
@@ -47,17 +43,8 @@ class IncidentWatch(Watch):
             finding_id, was_closed = filed[urn]
             is_deleted = bool((aspects.get("status") or {}).get("removed"))
             if (info := aspects.get("incidentInfo")) and was_closed != (is_deleted or is_resolved(info)):
-                yield [
-                    StoreRows(
-                        partial(
-                            incidents.observe,
-                            finding_id=finding_id,
-                            urn=urn,
-                            is_closed=not was_closed,
-                            now=current.now,
-                        )
-                    )
-                ]
+                keep = partial(incidents.observe, finding_id=finding_id, urn=urn, now=current.now)
+                yield [StoreRows(partial(keep, is_closed=not was_closed))]
 
     def review(self, current: Round) -> Batches:
         for report in current.cases(ReportFacts, State.OPEN):
@@ -69,9 +56,11 @@ class IncidentWatch(Watch):
                     causes[incident.finding_id].add(incident.cause_id)
             confirmed = [case for number in causes if (case := findings.by_id(connection, number))]
             writers = incidents.with_risk_patterns(connection) if confirmed else []
-        patterns = standing_patterns(writers, current.context.precedent.changes) if writers else []
+        if not writers:
+            return
+        patterns = standing_patterns(writers, current.context.precedent.changes)
         times_named = Counter(cause for named in causes.values() for cause in named)
-        for case in confirmed if writers else ():
+        for case in confirmed:
             # A cause that another confirmation names too is still one after this is undone.
             only_here = [cause for cause in causes[case.id] if times_named[cause] == 1]
             steps = corrections(case, only_here, patterns, current.context.precedent)

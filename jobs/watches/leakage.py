@@ -35,7 +35,7 @@ class LeakageWatch(Watch):
     duty = JobPurpose("Watching for leakage", "new model versions are not being audited")
 
     def __init__(self, options: LeakageOptions, rebuild: Callable[[Names, str], Rebuild | None]) -> None:
-        """`rebuild` returns None for a model with no scenario."""
+        """Takes the settings, and a function that rebuilds a model, or gives None if it has no scenario."""
         self.options, self.rebuild, self.settings = options, rebuild, fingerprint(repr(options))
 
     def observe(self, current: Round) -> Batches:
@@ -83,12 +83,10 @@ class LeakageWatch(Watch):
 def _watched(catalog: Catalog, stored: Mapping[str, Audited]) -> list[str]:
     """Lists the models to audit, with the versions that came and were superseded between two sweeps."""
     models = serving_or_newest(catalog)
-    lines = (versions(catalog, name) for name in sorted({row.family for row in stored.values()}))
-    since = (
-        line[max((n + 1 for n, model in enumerate(line) if model in stored), default=len(line)) :]
-        for line in lines
-    )
-    return list(dict.fromkeys([*models, *(model for line in since for model in line)]))
+    for name in sorted({row.family for row in stored.values()}):
+        line = versions(catalog, name)
+        models += line[max((n + 1 for n, model in enumerate(line) if model in stored), default=len(line)) :]
+    return list(dict.fromkeys(models))
 
 
 def _raised(
@@ -108,9 +106,8 @@ def _raised(
             earlier = [(row, case) for row in kin if (case := audits.case_of(connection, row.finding_id))]
         reasons[audit.model.urn] = _why_unposted(audit, earlier, is_first)
     alike = sorted(alike, key=lambda audit: bool(reasons[audit.model.urn]))
-    finding = assess_audit(
-        alike, catalog, current.now, open_incidents(approved, set(families.values()), catalog)
-    )
+    incidents = open_incidents(approved, set(families.values()), catalog)
+    finding = assess_audit(alike, catalog, current.now, incidents)
     # A repair is worth telling wherever it closes an incident.
     unposted = "" if finding.plan and not finding.is_alarm else reasons[alike[0].model.urn]
 
@@ -118,12 +115,8 @@ def _raised(
         for audit in alike:
             audits.record(connection, audit, families[audit.model.urn], finding_id, rebuilds[audit.model.urn])
 
-    return Raise(
-        finding,
-        State.UNPOSTED if unposted else State.OPEN if finding.plan else State.NOTICE,
-        unposted,
-        remember,
-    )
+    state = State.UNPOSTED if unposted else State.OPEN if finding.plan else State.NOTICE
+    return Raise(finding, state, unposted, remember)
 
 
 def _why_unposted(audit: Audit, earlier: Sequence[tuple[Audited, Case[LeakageFacts]]], is_first: bool) -> str:

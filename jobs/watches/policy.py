@@ -13,7 +13,7 @@ from analysis.findings.states import State
 from analysis.graph.impact import MAX_LISTED
 from analysis.policy import Exposure, ExposureRoute
 from analysis.policy.assess import assess_closing, assess_exposures, latest_origin
-from analysis.policy.exposure import ExposureReport, find_exposures
+from analysis.policy.exposure import find_exposures
 from analysis.policy.facts import ClosingFacts, ExposureFacts
 from analysis.policy.scope import Policy
 from blocks.cards import policy as notes
@@ -33,7 +33,7 @@ class PolicyWatch(Watch):
 
     def observe(self, current: Round) -> Batches:
         if self.policy.uses:
-            paths = _Paths(current, find_exposures(current.snapshot.graph, self.policy))
+            paths = _Paths(current, self.policy)
             yield paths.forget_closed()
             yield from paths.news()
             yield from paths.follow_up(current.cases(ExposureFacts, *State))
@@ -42,16 +42,15 @@ class PolicyWatch(Watch):
         """Brings each reopened card up to date, without waiting for the catalog to change."""
         reopened = [case for case in current.cases(ExposureFacts, State.OPEN) if case.decisions]
         if reopened and self.policy.uses:
-            yield from _Paths(current, find_exposures(current.snapshot.graph, self.policy)).follow_up(
-                reopened
-            )
+            yield from _Paths(current, self.policy).follow_up(reopened)
 
 
 class _Paths:
     """Compares the paths that reach serving models now with those that cards have told of."""
 
-    def __init__(self, current: Round, found: ExposureReport) -> None:
+    def __init__(self, current: Round, policy: Policy) -> None:
         graph = current.snapshot.graph
+        found = find_exposures(graph, policy)
         self._current, self._found, self._catalog = current, found, graph.catalog
         self._topics = {topic_of(exposure) for exposure in found.reaching}
         serving = set(serving_models(graph.catalog))
@@ -120,9 +119,8 @@ class _Paths:
         about = fingerprint([self._current.snapshot.generation, table, *map(topic_of, paths)])
         key = f"policy:{now.isoformat()}:{about}"
         finding = assess_exposures(Finding(key, "", Severity.LOW, now, facts), paths, self._catalog)
-        return Raise(
-            finding, State.OPEN if paths else State.NOTICE, then=partial(exposures.remember, found=paths)
-        )
+        state = State.OPEN if paths else State.NOTICE
+        return Raise(finding, state, then=partial(exposures.remember, found=paths))
 
     def _of_open(
         self, case: Case[ExposureFacts], rows: Sequence[Told], latest: Mapping[str, int]
@@ -148,9 +146,8 @@ class _Paths:
                 if paths and not offer:
                     yield Raise(assess_closing(case.id, incident, host, self._current.now))
             elif offer and offer.state is State.OPEN:
-                yield Withdraw(
-                    offer, "the path is back" if is_open else "its incident was resolved in DataHub"
-                )
+                why = "the path is back" if is_open else "its incident was resolved in DataHub"
+                yield Withdraw(offer, why)
 
     def _is_gone(self, row: Told) -> bool:
         return row.topic not in self._topics and row.family not in self._unjudged

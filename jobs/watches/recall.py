@@ -45,9 +45,8 @@ class RecallWatch(Watch):
 
     def review(self, current: Round) -> Batches:
         """Draws each card from the present holds, until which a click on it is refused."""
-        if not (
-            recalls := {case.id: case for case in current.cases(RecallFacts, *UNDECIDED, State.APPROVED)}
-        ):
+        recalls = {case.id: case for case in current.cases(RecallFacts, *UNDECIDED, State.APPROVED)}
+        if not recalls:
             return
         catalog, held = current.snapshot.catalog, _holds(current)
         for case in recalls.values():
@@ -79,16 +78,13 @@ class RecallWatch(Watch):
             if holds.is_writing(connection) or not holds.is_holding(connection, recall.id, None):
                 return
         lost = erased(self.datahub(), expected_writes(recall, _holds(current)))
-        yield [
-            StoreRows(partial(holds.disown, units=[s.asset.urn for s in lost if isinstance(s, SetStatus)]))
-        ]
+        units = [step.asset.urn for step in lost if isinstance(step, SetStatus)]
+        yield [StoreRows(partial(holds.disown, units=units))]
         held, catalog, now = _holds(current), current.snapshot.catalog, current.now
         release = assess_release(recall, self._health(current, recall), "", catalog, held, self.options, now)
         is_settled = StoreRows(lambda connection: not holds.is_writing(connection))
-        for kind, finding in (
-            (RewriteFacts, assess_rewrite(recall, lost, held, now)),
-            (ReleaseFacts, release),
-        ):
+        rewrite = assess_rewrite(recall, lost, held, now)
+        for kind, finding in ((RewriteFacts, rewrite), (ReleaseFacts, release)):
             sequels: list[Case[SequelFacts]] = current.cases(kind, *UNDECIDED, State.DISMISSED)
             if offer := _offer([case for case in sequels if case.facts.recall_id == recall.id], finding):
                 yield [is_settled, *offer]
@@ -127,11 +123,8 @@ def _replaced(case: Case[SequelFacts], undecided: Sequence[Case[SequelFacts]]) -
 def _updated(case: Case, finding: Finding | None) -> list[Update]:
     if finding is None:
         return [Withdraw(case, "it no longer holds")]
-    note, outdates = (
-        "the catalog or another recall has changed what it covers",
-        _terms(finding) != _terms(case.finding),
-    )
-    return revised(case, finding, note, outdates)
+    outdates = _terms(finding) != _terms(case.finding)
+    return revised(case, finding, "the catalog or another recall has changed what it covers", outdates)
 
 
 def _terms(finding: Finding) -> object:
