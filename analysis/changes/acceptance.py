@@ -10,7 +10,7 @@ from analysis.catalog.assets import Sql
 from analysis.changes import Change
 from analysis.changes.assess import NO_LONGER_IN_CATALOG
 from analysis.changes.facts import ChangeFacts
-from analysis.changes.net import Deploy, Net, continues, ends_alike, is_in, net_change, row_of, starts_alike
+from analysis.changes.net import Net, continues, ends_alike, is_in, net_change, row_of, starts_alike
 from analysis.changes.pair import Pair
 from analysis.evidence.precedent import PastChange
 from analysis.findings.finding import Case
@@ -141,7 +141,7 @@ def replay(
     reverted: list[Change] = []
     for number, steps in enumerate(deploys):
         following = next(filter(None, versions[number + 1 :]), ())
-        net = net_change(Deploy(pair, steps, versions[number], following), changes, baselines)
+        net = net_change(pair, steps, changes, baselines, versions[number], following)
         again = [step for step in net.unrelated if any(starts_alike(step, change) for change in reverted)]
         changes = [*(c for c in changes if c not in (*net.replaced, *net.reverted)), *net.continued, *again]
         absorbed += [step for step in steps if step in again or step not in net.unrelated]

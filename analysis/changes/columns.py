@@ -15,6 +15,7 @@ from analysis.graph.derived import selected_columns
 from analysis.wording import listed
 
 _Schema = dict[str, Column]
+_Twins = Sequence[tuple[_Schema, _Schema]]  # Each twin's schema, before and after.
 _Sources = dict[str, set[str]]  # Each column's upstream columns.
 _ALIKE = 0.6
 _FAMILIES = (
@@ -28,19 +29,19 @@ _FAMILIES = (
 def schema_changes(pair: Pair, in_sql: Sequence[Change]) -> Iterator[Change]:
     """Compares a table's schemas. Twins are ingested apart, so only the first to show a change reports it."""
     old, new = _schemas(pair.before, pair.earlier), _schemas(pair.after, pair.node)
-    both = [twin for twin in new if twin in old]
+    both = [(old[twin], new[twin]) for twin in new if twin in old]
     if not both:
         return
     reshaping = [change for change in in_sql if change.kind.breaks or change.kind.adds]
     told = {(name or "").casefold() for change in reshaping for name in (change.column, change.before)}
-    gone = {key: column for twin in both[::-1] for key, column in old[twin].items() if key not in new[twin]}
-    come = {key: column for twin in both[::-1] for key, column in new[twin].items() if key not in old[twin]}
+    gone = {key: column for was, now in both[::-1] for key, column in was.items() if key not in now}
+    come = {key: column for was, now in both[::-1] for key, column in now.items() if key not in was}
     removed = {k: column for k, column in gone.items() if k not in told and _is_news(pair, k, old, new)}
     known = told.union(*old.values())
     added = {key: column for key, column in come.items() if key not in known}
     fed = _sources(pair.before, pair.earlier), _sources(pair.after, pair.node)
     for key, column in removed.items():
-        successors = [k for k in added if _is_renamed(key, k, fed, [(old[twin], new[twin]) for twin in both])]
+        successors = [k for k in added if _is_renamed(key, k, fed, both)]
         if len(successors) == 1:
             name = added.pop(successors[0]).name
             is_sure = key in fed[0] or _alike(key, successors[0])
@@ -49,7 +50,7 @@ def schema_changes(pair: Pair, in_sql: Sequence[Change]) -> Iterator[Change]:
         else:
             yield _come_or_gone(pair, Kind.COLUMN_REMOVED, "removed", column)
     yield from (_come_or_gone(pair, Kind.COLUMN_ADDED, "added", column) for column in added.values())
-    yield from _retyped(pair, [old[twin] for twin in both], [new[twin] for twin in both])
+    yield from _retyped(pair, both)
     # Where there is SQL it is the better witness: edges also move when a connector's parser is upgraded.
     if not pair.after.sql(pair.node):
         yield from _rewired(pair, *fed)
@@ -65,14 +66,8 @@ def retyped_on_return(removal: Change, addition: Change) -> Change | None:
 
 
 def _come_or_gone(pair: Pair, kind: Kind, verb: str, column: Column) -> Change:
-    change = _of_column(pair, kind, f"column `{column.name}` was {verb}", column)
+    change = pair.change(kind, f"column `{column.name}` was {verb}", column.name, affected=(column.name,))
     return replace(change, data_type=column.type)
-
-
-def _of_column(
-    pair: Pair, kind: Kind, words: str, column: Column, before: str | None = None, after: str | None = None
-) -> Change:
-    return pair.change(kind, words, column.name, before, after, (column.name,))
 
 
 def _schemas(catalog: Catalog, urn: str) -> dict[str, _Schema]:
@@ -116,9 +111,7 @@ def _sources(catalog: Catalog, urn: str) -> _Sources:
     return dict(sources)
 
 
-def _is_renamed(
-    old: str, new: str, fed: tuple[_Sources, _Sources], twins: Sequence[tuple[_Schema, _Schema]]
-) -> bool:
+def _is_renamed(old: str, new: str, fed: tuple[_Sources, _Sources], twins: _Twins) -> bool:
     if old in fed[0] and new in fed[1]:
         return fed[0][old] == fed[1][new]
     for was, now in twins:
@@ -130,23 +123,27 @@ def _is_renamed(
     return False
 
 
-def _retyped(pair: Pair, old: Sequence[_Schema], new: Sequence[_Schema]) -> Iterator[Change]:
-    seen = {(key, column.type.casefold()) for schema in old for key, column in schema.items()}
+def _retyped(pair: Pair, twins: _Twins) -> Iterator[Change]:
+    seen = {(key, column.type.casefold()) for was, _ in twins for key, column in was.items()}
     done: set[str] = set()
-    for was, now in zip(old, new, strict=True):
+    for was, now in twins:
         for key, column in now.items():
             earlier = was[key].type if key in was else ""
-            families = {_family(schema[key].type) for schema in old if key in schema} - {_family(earlier)}
+            families = {_family(schema[key].type) for schema, _ in twins if key in schema} - {
+                _family(earlier)
+            }
             follows_twin = (key, column.type.casefold()) in seen or _family(column.type) in families
             if earlier and column.type and not follows_twin and key not in done:
                 done.add(key)
                 words = f"`{column.name}` changed type from `{earlier}` to `{column.type}`"
-                yield _of_column(pair, Kind.COLUMN_RETYPED, words, column, earlier, column.type)
+                yield pair.change(
+                    Kind.COLUMN_RETYPED, words, column.name, earlier, column.type, (column.name,)
+                )
 
 
 def _rewired(pair: Pair, old: _Sources, new: _Sources) -> Iterator[Change]:
-    for column in pair.after.columns(pair.node):
-        was, now = (sorted(fed.get(column.name.casefold(), ())) for fed in (old, new))
+    for name in (column.name for column in pair.after.columns(pair.node)):
+        was, now = (sorted(fed.get(name.casefold(), ())) for fed in (old, new))
         if was and now and was != now:
-            words = f"`{column.name}` now comes from `{listed(now)}`, not `{listed(was)}`"
-            yield _of_column(pair, Kind.COLUMN_REWIRED, words, column, ", ".join(was), ", ".join(now))
+            words = f"`{name}` now comes from `{listed(now)}`, not `{listed(was)}`"
+            yield pair.change(Kind.COLUMN_REWIRED, words, name, ", ".join(was), ", ".join(now), (name,))

@@ -16,16 +16,6 @@ from analysis.changes.pair import Pair
 from analysis.evidence.precedent import PastChange
 
 
-@dataclass(frozen=True)
-class Deploy:
-    """One sweep's steps on one asset. Its SQL before and after is the pair's, unless that is given."""
-
-    pair: Pair
-    steps: Sequence[Change]
-    old_sql: Sequence[Sql] = ()
-    new_sql: Sequence[Sql] = ()
-
-
 @dataclass
 class Net:
     """What one deploy comes to, and what it did to the unaccepted changes before it."""
@@ -40,17 +30,24 @@ class Net:
         return [*self.unrelated, *self.continued]
 
 
-def net_change(deploy: Deploy, unaccepted: Sequence[Change], baselines: Mapping[str, Sequence[Sql]]) -> Net:
-    """Combines a deploy with the earlier changes to its asset that nobody has accepted."""
-    net, waiting, pair = Net(list(deploy.steps)), list(unaccepted), deploy.pair
-    edits = [step for step in deploy.steps if step.baseline]
+def net_change(
+    pair: Pair,
+    steps: Sequence[Change],
+    unaccepted: Sequence[Change],
+    baselines: Mapping[str, Sequence[Sql]],
+    old_sql: Sequence[Sql] = (),
+    new_sql: Sequence[Sql] = (),
+) -> Net:
+    """Combines a deploy's steps with the unaccepted changes. Its SQL is the pair's, unless that is given."""
+    net, waiting = Net(list(steps)), list(unaccepted)
+    edits = [step for step in steps if step.baseline]
     keys = (change.baseline for change in unaccepted if edits and change.baseline in baselines)
     for key in dict.fromkeys(keys):
-        was = sql_changes(replace(pair, after=pair.before, node=pair.earlier), baselines[key], deploy.old_sql)
+        was = sql_changes(replace(pair, after=pair.before, node=pair.earlier), baselines[key], old_sql)
         # One that can no longer be found, as when the schemas have changed, is left to be joined end to end.
         if earlier := [change for change in waiting if change.baseline == key and is_in(change, was)]:
             waiting = [change for change in waiting if change not in earlier]
-            _rebase(net, edits, earlier, was, sql_changes(pair, baselines[key], deploy.new_sql))
+            _rebase(net, edits, earlier, was, sql_changes(pair, baselines[key], new_sql))
     for change in waiting:
         if step := next((step for step in net.unrelated if continues(step, change)), None):
             net.unrelated.remove(step)

@@ -15,7 +15,7 @@ from analysis.changes.assess import assess_changes, reassess_changes, why_unpost
 from analysis.changes.definition import clue
 from analysis.changes.diff import diff
 from analysis.changes.mass import as_last_seen, is_mass
-from analysis.changes.net import Deploy, net_change, row_of
+from analysis.changes.net import net_change, row_of
 from analysis.changes.pair import Pair
 from analysis.evidence.precedent import PastChange, newly_seen
 from analysis.findings.assessment import AssessmentContext
@@ -88,7 +88,7 @@ class SweepAssessment:
         compared = earlier.compared_with(steps)
         with self.database.read() as connection:
             baselines = stored.baselines(connection, compared) if compared else {}
-        net = net_change(Deploy(pair, steps), compared, baselines)
+        net = net_change(pair, steps, compared, baselines)
         news = earlier.news(net, steps)
         # A revert can itself break a model, if that has come to read what was added.
         breaking = [past for past in seen if past.change.kind.breaks and past.change not in news]
