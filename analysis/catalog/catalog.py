@@ -73,8 +73,7 @@ class Catalog:
         return [asset for asset in found if asset and not asset.removed]
 
     def ref(self, urn: str) -> Ref:
-        platforms = [urns.platform(twin) for twin in self.twins(urn)]
-        return Ref(urn, self.name(urn), platforms[-1])
+        return Ref(urn, self.name(urn), urns.platform(self.twins(urn)[-1]))
 
     def name(self, urn: str) -> str:
         for twin in self.twins(urn):
@@ -98,9 +97,8 @@ class Catalog:
     def locate(self, urn: str, name: str) -> tuple[str, Column] | None:
         """Find the column and the twin whose schema holds it, which is where its tags belong."""
         candidates = [(asset.urn, column) for asset in self.members(urn) for column in asset.columns]
-        exact = [pair for pair in candidates if pair[1].name == name]
-        folded = [pair for pair in candidates if pair[1].name.casefold() == name.casefold()]
-        return next(iter(exact or folded), None)
+        alike = (pair for pair in candidates if pair[1].name.casefold() == name.casefold())
+        return max(alike, key=lambda pair: pair[1].name == name, default=None)  # The exact spelling wins.
 
     def owners(self, urn: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(owner for asset in self.members(urn) for owner in asset.owners))

@@ -42,15 +42,12 @@ class ChangeFacts(Facts):
 
     feature = "change"
     outcomes = APPROVE_OR_DISMISS
+    is_alarm = True
     is_only_a_risk = True
 
     @property
     def subject(self) -> Ref:
         return self.asset
-
-    @property
-    def is_alarm(self) -> bool:
-        return True
 
     @property
     def tier(self) -> str:
@@ -89,7 +86,4 @@ class BaselineFacts(Unalarming):
     kind: Literal["baseline"] = "baseline"
 
     feature = "baseline"
-
-    @property
-    def subject(self) -> Ref:
-        return NO_ASSET
+    subject = NO_ASSET

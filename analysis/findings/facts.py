@@ -120,10 +120,7 @@ class Unalarming(Facts):
     """A finding that only informs, or that a person asked for. No language model is told of it."""
 
     outcomes: ClassVar[tuple[State, ...]] = APPROVE_OR_DISMISS
-
-    @property
-    def is_alarm(self) -> bool:
-        return False
+    is_alarm = False
 
     def briefing(self, title: str) -> Iterable[str]:
         return ()

@@ -66,15 +66,12 @@ class ReportFacts(Candidate, Unalarming):
     kind: Literal["report"] = "report"
 
     feature = "incident"
+    tier = "a report"
     outcomes = (State.CONFIRMED, State.DISMISSED)
 
     @property
     def started_at(self) -> datetime:
         return self.began
-
-    @property
-    def tier(self) -> str:
-        return "a report"
 
     @property
     def hints(self) -> RoutingHints:
@@ -116,7 +113,4 @@ class BacklogFacts(Unalarming):
     kind: Literal["backlog"] = "backlog"
 
     feature = "backlog"
-
-    @property
-    def subject(self) -> Ref:
-        return NO_ASSET
+    subject = NO_ASSET

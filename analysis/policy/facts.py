@@ -67,10 +67,7 @@ class ClosingFacts(Unalarming):
     kind: Literal["closing"] = "closing"
 
     feature = "closing"
-
-    @property
-    def subject(self) -> Ref:
-        return NO_ASSET
+    subject = NO_ASSET
 
     @property
     def hints(self) -> RoutingHints:

@@ -54,9 +54,7 @@ class SequelFacts(HoldFacts):
 class RewriteFacts(SequelFacts):
     kind: Literal["rewrite"] = "rewrite"
 
-    @property
-    def subject(self) -> Ref:
-        return NO_ASSET
+    subject = NO_ASSET
 
 
 @dataclass(frozen=True, kw_only=True)
