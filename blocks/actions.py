@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
+from analysis.findings import State
 from analysis.findings.bundles import Member
 from analysis.findings.finding import Case
 from analysis.findings.plans import fingerprint
-from analysis.findings.states import State
 from analysis.questions import Ask
 
 

@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from analysis.findings import Severity, State, WriteState
 from analysis.findings.bundles import Bulk, Member, seal, worst_first
 from analysis.findings.finding import Case
-from analysis.findings.severity import Severity
-from analysis.findings.states import State, WriteState
 from analysis.graph.impact import Audience
 from analysis.wording import count, listed
 from blocks import decision, impact, kit, plans, rows

@@ -6,9 +6,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, Self
 
+from analysis.findings import State
 from analysis.findings.finding import Case, Decision, SomeFacts
 from analysis.findings.plans import RaiseIncident
-from analysis.findings.states import State
 from analysis.wording import count, listed
 from blocks import kit, rows
 from blocks.actions import Action

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from analysis.findings import UNDECIDED, State, WriteState
 from analysis.findings.finding import Case, Decision, WriteProgress
 from analysis.findings.plans import RemoveTag, TakeBack
-from analysis.findings.states import UNDECIDED, State, WriteState
 from analysis.metrics import Verdict
 from analysis.wording import amount
 from blocks import actions, kit, snoozes

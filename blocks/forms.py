@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from analysis.findings import Severity, State
 from analysis.findings.finding import Case
-from analysis.findings.severity import Severity
-from analysis.findings.states import State
 from analysis.metrics import Verdict
 from blocks import actions, decision, kit
 from blocks.actions import UNKNOWN_CAUSE, FormField

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
-from analysis.findings import agents
+from analysis.findings import agent_in_words
 
 Json = dict[str, Any]
 Part = str | Json
@@ -53,7 +53,7 @@ def emoji(name: str) -> Json:
 def user(user_id: str) -> Json:
     """Mentions a member. An agent is named in words, since Slack would refuse the mention."""
     if not re.fullmatch(r"[UW][A-Z0-9]+", user_id):
-        return text(agents.in_words(user_id), _NAME)
+        return text(agent_in_words(user_id), _NAME)
     return {"type": "user", "user_id": user_id}
 
 

@@ -1,8 +1,8 @@
 """Why a click was not accepted. Only the person who clicked sees these."""
 
+from analysis.findings import State
 from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Case
-from analysis.findings.states import State
 from blocks import decision, kit
 from blocks.kit import Json
 

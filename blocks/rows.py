@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from analysis.findings import Severity, State, WriteState
 from analysis.findings.finding import Case
-from analysis.findings.severity import Severity
-from analysis.findings.states import State, WriteState
 from analysis.wording import count, listed
 from blocks import kit
 from blocks.actions import Action

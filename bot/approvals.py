@@ -6,8 +6,8 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
+from analysis.findings import State
 from analysis.findings.finding import Case, Decision
-from analysis.findings.states import State
 from blocks import actions, refusals
 from blocks.actions import FormField
 from blocks.kit import Json

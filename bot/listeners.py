@@ -7,7 +7,7 @@ from slack_bolt import Ack, App
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
 
-from analysis.findings.states import State
+from analysis.findings import State
 from analysis.questions import Ask, Intent
 from blocks import forms
 from blocks.actions import OUTCOMES, Action, decode_ask

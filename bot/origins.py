@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from analysis.findings import State
 from analysis.findings.bundles import Bulk
-from analysis.findings.states import State
 from blocks import snoozes
 from blocks.actions import OUTCOMES, Action
 from blocks.kit import Json

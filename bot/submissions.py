@@ -4,9 +4,8 @@ import re
 from dataclasses import replace
 from functools import partial
 
+from analysis.findings import Severity, State
 from analysis.findings.finding import Decision
-from analysis.findings.severity import Severity
-from analysis.findings.states import State
 from analysis.metrics import Verdict
 from analysis.questions import Ask, Intent
 from blocks.actions import FormField

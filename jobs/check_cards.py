@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
-from analysis.findings.states import State
+from analysis.findings import State
 from blocks import kit
 from connectors.slack.client import BusyError, RefusedError, Slack, SlackError
 from ledger import lost_cards, outbox, routing

@@ -11,12 +11,12 @@ from typing import TypeVar
 
 from sqlalchemy import Connection
 
+from analysis.findings import WriteState
 from analysis.findings.bundles import worst_first
 from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Case
 from analysis.findings.plans import fingerprint
 from analysis.findings.router import DEFAULT_RULE
-from analysis.findings.states import WriteState
 from blocks import bundles
 from blocks.frame import Cards
 from blocks.links import Links

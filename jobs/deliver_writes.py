@@ -10,9 +10,9 @@ from sqlalchemy import Connection, exc
 
 from analysis.catalog.assets import Asset
 from analysis.errors import HeadwaterError
+from analysis.findings import State
 from analysis.findings.finding import Case, Decision
 from analysis.findings.plans import LinkCard, ResolveIncident, Step, TakeBack
-from analysis.findings.states import State
 from analysis.findings.undo import PastWrite
 from analysis.wording import amount
 from connectors.datahub.client import DataHub, UnavailableError

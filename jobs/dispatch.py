@@ -10,13 +10,12 @@ from functools import cache
 from sqlalchemy import Connection
 
 from analysis.catalog.catalog import Catalog
+from analysis.findings import Severity, State
 from analysis.findings.bundles import worst_first
 from analysis.findings.delivery import Routing, Snooze, Unsent
 from analysis.findings.finding import Case
 from analysis.findings.router import DEFAULT_RULE, Directory, Router
 from analysis.findings.scope import Scope
-from analysis.findings.severity import Severity
-from analysis.findings.states import State
 from analysis.findings.traits import Traits, covering, traits_of
 from connectors.slack.channels import Channels
 from connectors.slack.client import SHARED, RefusedError, SlackError

@@ -6,10 +6,9 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection
 
 from analysis.catalog.catalog import Catalog
+from analysis.findings import Severity, State
 from analysis.findings.delivery import Snooze
 from analysis.findings.finding import Case
-from analysis.findings.severity import Severity
-from analysis.findings.states import State
 from analysis.findings.traits import covering, traits_of
 from blocks import snoozes as notes
 from ledger import outbox, routing, snoozes

@@ -5,8 +5,8 @@ from dataclasses import replace
 from datetime import datetime
 
 from analysis.catalog.catalog import Catalog
+from analysis.findings import State
 from analysis.findings.finding import Case
-from analysis.findings.states import State
 from analysis.findings.traits import covering, traits_of
 from ledger import checkpoints, routing, snoozes
 from ledger.database import Database

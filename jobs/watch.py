@@ -9,9 +9,9 @@ from typing import Protocol
 
 from sqlalchemy import Connection
 
+from analysis.findings import State
 from analysis.findings.assessment import AssessmentContext
 from analysis.findings.finding import Case, Finding, SomeFacts
-from analysis.findings.states import State
 from blocks.kit import Json
 from ledger import findings
 from ledger.context import ContextLoader

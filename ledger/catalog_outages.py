@@ -13,7 +13,7 @@ from analysis.catalog.assets import Asset
 from analysis.catalog.losses import EntityGroup
 from analysis.catalog.outage import GRADUAL, LossTracker
 from analysis.changes.assess import NO_LONGER_IN_CATALOG
-from analysis.findings.states import State
+from analysis.findings import State
 from ledger import checkpoints, findings, tables
 from ledger.codec import encode
 from ledger.mirror_parts import pack_assets

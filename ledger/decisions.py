@@ -5,9 +5,9 @@ from datetime import UTC
 
 from sqlalchemy import Connection, insert
 
+from analysis.findings import State, WriteState
 from analysis.findings.finding import Case, Decision
 from analysis.findings.plans import plan_hash
-from analysis.findings.states import State, WriteState
 from ledger import chain, findings, kinds, outbox
 from ledger.chain import Event
 from ledger.codec import encode, plain, storable

@@ -7,12 +7,11 @@ from typing import Any, cast
 
 from sqlalchemy import ColumnElement, Connection, Row, select, update
 
+from analysis.findings import Severity, State, WriteState
 from analysis.findings.bundles import worst_first
 from analysis.findings.delivery import Routing, Snooze, Unsent
 from analysis.findings.finding import Case, Decision, Finding, SomeFacts, WriteProgress
 from analysis.findings.plans import Step, fingerprint, plan_hash
-from analysis.findings.severity import Severity
-from analysis.findings.states import State, WriteState
 from analysis.findings.traits import rule_of
 from analysis.metrics import Verdict
 from ledger import chain, kinds, outbox

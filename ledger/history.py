@@ -10,8 +10,8 @@ from sqlalchemy import Connection, Select, insert, select
 from analysis.changes import Change
 from analysis.evidence.origins import Origin
 from analysis.evidence.precedent import PastChange
+from analysis.findings import State
 from analysis.findings.overview import Incident
-from analysis.findings.states import State
 from ledger.codec import decode, encode, storable
 from ledger.database import replace_rows
 from ledger.tables import changes, deactivated, decisions, findings, incidents

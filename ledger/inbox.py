@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, select, update
 
-from analysis.findings.states import State
+from analysis.findings import State
 from analysis.questions import Ask
 from ledger import checkpoints, queues
 from ledger.codec import decode

@@ -18,11 +18,10 @@ from sqlalchemy import (
     update,
 )
 
+from analysis.findings import Severity, State
 from analysis.findings.bundles import Member
 from analysis.findings.delivery import Routing, Unsent
 from analysis.findings.finding import Case, Finding
-from analysis.findings.severity import Severity
-from analysis.findings.states import State
 from ledger import chain, kinds, lost_cards, outbox
 from ledger.chain import Event
 from ledger.codec import encode, plain, storable

@@ -6,10 +6,9 @@ from functools import cache
 
 from sqlalchemy import Connection, case, select, update
 
+from analysis.findings import Severity, State
 from analysis.findings.finding import Finding
 from analysis.findings.plans import fingerprint
-from analysis.findings.severity import Severity
-from analysis.findings.states import State
 from ledger import checkpoints, kinds, outbox, routing
 from ledger.codec import storable
 from ledger.tables import findings

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
-from analysis.findings.states import State, WriteState
+from analysis.findings import State, WriteState
 from ledger.outbox import Lane
 from ledger.queues import Progress
 from ledger.tables import decisions, findings, inbox, outbox, series, writes

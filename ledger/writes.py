@@ -6,8 +6,8 @@ from datetime import datetime
 
 from sqlalchemy import Connection, select, update
 
+from analysis.findings import State, WriteState
 from analysis.findings.plans import AddTag, Step, TakeBack
-from analysis.findings.states import State, WriteState
 from analysis.findings.undo import PastWrite
 from ledger import chain, outbox
 from ledger.chain import Event

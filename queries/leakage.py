@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from analysis.catalog.models import family, version_of
-from analysis.findings.states import State
+from analysis.findings import State
 from analysis.graph.names import Names
 from analysis.leakage import Rebuild
 from analysis.leakage.assess import assess_audit

@@ -7,9 +7,8 @@ from datetime import date, datetime, time, timedelta
 from sqlalchemy import Connection
 
 from analysis.errors import HeadwaterError
-from analysis.findings import agents, redaction
+from analysis.findings import UNDECIDED, State, is_agent, redaction
 from analysis.findings.finding import Case, Finding
-from analysis.findings.states import UNDECIDED, State
 from analysis.graph.names import Target
 from analysis.incidents.assess import assess_report
 from analysis.incidents.facts import ReportFacts
@@ -63,7 +62,7 @@ class ProposeRecall(Query[Proposal]):
     options: RecallOptions
 
     def answer(self, context: QueryContext) -> Proposal:
-        records, by_agent = context.records(), agents.is_agent(self.proposer)
+        records, by_agent = context.records(), is_agent(self.proposer)
         if self.window.period.start > context.now:
             raise HeadwaterError("The first bad day is in the future.")
         with records.database.read() as connection:
@@ -142,7 +141,7 @@ def _add(
 ) -> Proposal:
     if same:
         return Proposal(same[-1], is_new=False)
-    if agents.is_agent(proposer):
+    if is_agent(proposer):
         _require_room(connection, finding.found_at)
         # The bot's settings, not those of the agent's process, say how many approvers it needs.
         outbox.refresh(connection, finding.found_at)
@@ -153,8 +152,8 @@ def _add(
 
 def _require_room(connection: Connection, now: datetime) -> None:
     earlier: list[Case] = [
-        *(c for c in findings.of_kind(connection, ReportFacts, *State) if agents.is_agent(c.facts.reporter)),
-        *(c for c in findings.of_kind(connection, RecallFacts, *State) if agents.is_agent(c.facts.proposer)),
+        *(c for c in findings.of_kind(connection, ReportFacts, *State) if is_agent(c.facts.reporter)),
+        *(c for c in findings.of_kind(connection, RecallFacts, *State) if is_agent(c.facts.proposer)),
     ]
     if sum(case.state in UNDECIDED for case in earlier) >= MOST_WAITING:
         raise HeadwaterError(

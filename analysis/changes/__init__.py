@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from analysis.findings.severity import RankedEnum
+from analysis.findings import RankedEnum
 
 
 class Kind(RankedEnum):

@@ -13,8 +13,8 @@ from analysis.changes.facts import ChangeFacts
 from analysis.changes.net import Net, continues, ends_alike, is_in, net_change, row_of, starts_alike
 from analysis.changes.pair import Pair
 from analysis.evidence.precedent import PastChange
+from analysis.findings import State
 from analysis.findings.finding import Case
-from analysis.findings.states import State
 
 UNACCEPTED = (State.OPEN, State.QUIET)
 

@@ -17,11 +17,11 @@ from analysis.evidence.money import at_risk
 from analysis.evidence.precedent import PastChange, Precedent
 from analysis.evidence.risk_pattern import pattern_writes
 from analysis.evidence.tiers import resolve
+from analysis.findings import Severity
 from analysis.findings.assessment import AssessmentContext, plan_writes, reach_sentence
 from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Finding
 from analysis.findings.plans import fingerprint
-from analysis.findings.severity import Severity
 from analysis.findings.traits import belonging
 from analysis.graph import Graph
 from analysis.graph.impact import MAX_LISTED, Audience

@@ -10,7 +10,7 @@ from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import known_inputs
 from analysis.catalog.serving import serving
 from analysis.changes import Change, Kind
-from analysis.findings.severity import Severity
+from analysis.findings import Severity
 from analysis.graph import Graph
 from analysis.graph.impact import Audience, Impact, as_of, summarise
 from analysis.graph.reach import Reach, reach

@@ -10,9 +10,9 @@ from analysis.catalog.assets import AssetType
 from analysis.catalog.serving import serving_models
 from analysis.catalog.twins import is_mlflow_input
 from analysis.changes.facts import BaselineFacts
+from analysis.findings import Severity
 from analysis.findings.finding import Finding
 from analysis.findings.scope import Scope
-from analysis.findings.severity import Severity
 from analysis.graph import Graph
 from analysis.graph.impact import MAX_LISTED
 from analysis.graph.reach import BlindSpotReason, RawBlindSpot

@@ -11,9 +11,8 @@ from analysis.evidence.money import AtRisk
 from analysis.evidence.origins import Origin
 from analysis.evidence.precedent import Cited
 from analysis.evidence.words import counts
+from analysis.findings import APPROVE_OR_DISMISS, Severity
 from analysis.findings.facts import DEPLOY, NO_ASSET, Belonging, Facts, RoutingHints, Screen, Unalarming
-from analysis.findings.severity import Severity
-from analysis.findings.states import APPROVE_OR_DISMISS
 from analysis.graph.impact import Impact
 from analysis.summaries.briefing import LISTED, describe_change, impact_lines
 from analysis.wording import count

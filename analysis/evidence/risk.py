@@ -14,8 +14,8 @@ from analysis.changes.net import row_of
 from analysis.evidence import Evidence, EvidenceOptions, Observation, Tier
 from analysis.evidence.precedent import PastChange, Precedent
 from analysis.evidence.tiers import ChangeHistory
+from analysis.findings import State
 from analysis.findings.finding import Case, of_kind
-from analysis.findings.states import State
 from analysis.graph import Graph
 from analysis.graph.impact import Audience
 from analysis.graph.reach import reach

@@ -11,7 +11,7 @@ from analysis.changes import Kind
 from analysis.evidence import Count, Evidence, EvidenceOptions, Observation, Tier
 from analysis.evidence.deploys import Deploys, DeploySet, Pattern
 from analysis.evidence.rates import SmoothingStep, interval, kind_factors, odds, smooth, tally
-from analysis.findings.severity import Severity
+from analysis.findings import Severity
 
 KEEPS_FROM = 0.25
 LOW_UNDER = 0.15

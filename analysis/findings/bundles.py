@@ -5,11 +5,10 @@ from dataclasses import replace
 from enum import StrEnum
 from typing import NamedTuple
 
+from analysis.findings import Severity, State
 from analysis.findings.facts import Facts
 from analysis.findings.finding import Case, Finding, SomeFacts
 from analysis.findings.plans import fingerprint
-from analysis.findings.severity import Severity
-from analysis.findings.states import State
 
 _ON_ONE_CARD = ":together"
 

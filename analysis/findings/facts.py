@@ -7,8 +7,8 @@ from typing import ClassVar, Protocol, Self
 
 from analysis.catalog.assets import Ref
 from analysis.changes import Change
+from analysis.findings import APPROVE_OR_DISMISS, State
 from analysis.findings.plans import Step
-from analysis.findings.states import APPROVE_OR_DISMISS, State
 from analysis.graph.impact import Impact
 from analysis.incidents.suspects import Suspect
 

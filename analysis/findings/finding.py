@@ -7,11 +7,10 @@ from typing import Generic, cast
 
 from typing_extensions import TypeVar
 
+from analysis.findings import UNDECIDED, Severity, State, WriteState
 from analysis.findings.delivery import Routing, Snooze, Unsent
 from analysis.findings.facts import Facts, PlanOptions
 from analysis.findings.plans import AddTag, RaiseIncident, ResolveIncident, Step, TakeBack
-from analysis.findings.severity import Severity
-from analysis.findings.states import UNDECIDED, State, WriteState
 from analysis.findings.undo import PastWrite, anew, undo_plan
 from analysis.metrics import Verdict
 

@@ -8,10 +8,9 @@ from analysis.catalog.catalog import Catalog
 from analysis.changes.facts import BaselineFacts
 from analysis.evidence.precedent import PastChange
 from analysis.evidence.risk import Ranked
+from analysis.findings import RankedEnum, State
 from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Case
-from analysis.findings.severity import RankedEnum
-from analysis.findings.states import State
 
 
 @dataclass(frozen=True, slots=True)

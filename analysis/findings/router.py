@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
+from analysis.findings import Severity
 from analysis.findings.delivery import MentionRule, Routing
-from analysis.findings.severity import Severity
 from analysis.findings.traits import Traits, fits, spellings
 from analysis.wording import plain_words
 

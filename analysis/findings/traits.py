@@ -9,11 +9,11 @@ from fnmatch import fnmatchcase
 from analysis.catalog import urns
 from analysis.catalog.catalog import Catalog
 from analysis.changes import Change
+from analysis.findings import Severity
 from analysis.findings.delivery import Snooze
 from analysis.findings.facts import Belonging, RoutingHints
 from analysis.findings.finding import Finding
 from analysis.findings.plans import RaiseIncident
-from analysis.findings.severity import Severity
 
 
 @dataclass(frozen=True)

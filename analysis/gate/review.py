@@ -10,7 +10,7 @@ from analysis.changes import Change, Kind
 from analysis.changes.consequence import consequence
 from analysis.changes.diff import diff
 from analysis.evidence import Tier
-from analysis.findings.severity import Severity
+from analysis.findings import Severity
 from analysis.gate import GateVerdict, Reason, Rule
 from analysis.gate.overlay import Edit, overlay
 from analysis.graph import Graph

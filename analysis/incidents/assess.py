@@ -8,12 +8,11 @@ from typing import TypeVar
 from analysis.catalog.assets import PathStep, Ref
 from analysis.errors import HeadwaterError
 from analysis.evidence.precedent import PastChange
-from analysis.findings import agents
+from analysis.findings import Severity, agent_in_words, is_agent
 from analysis.findings.assessment import AssessmentContext, plan_writes, reach_sentence
 from analysis.findings.finding import Finding
 from analysis.findings.overview import Incident
 from analysis.findings.plans import fingerprint
-from analysis.findings.severity import Severity
 from analysis.graph.impact import MAX_LISTED, Impact, summarise
 from analysis.graph.names import Target
 from analysis.graph.reach import reach
@@ -39,8 +38,8 @@ def assess_report(
 
 def reassess_report(finding: Finding[ReportFacts], context: AssessmentContext) -> Finding[ReportFacts]:
     facts = finding.facts
-    by_agent = agents.is_agent(facts.reporter)
-    how = f"Proposed by {agents.in_words(facts.reporter)}" if by_agent else "Reported in Slack"
+    by_agent = is_agent(facts.reporter)
+    how = f"Proposed by {agent_in_words(facts.reporter)}" if by_agent else "Reported in Slack"
     description = f"{finding.title}. {how}, as of {facts.began:%Y-%m-%d}."
     return place(finding, facts.asset.urn or facts.asset.name, facts.column, description, context)
 

@@ -8,9 +8,9 @@ from analysis.changes.facts import ChangeFacts
 from analysis.changes.net import row_of
 from analysis.evidence.precedent import PastChange, Precedent
 from analysis.evidence.risk_pattern import pattern_counts, pattern_writes
+from analysis.findings import State, WriteState
 from analysis.findings.finding import Case, Decision
 from analysis.findings.plans import SetProperties, Step, TakeBack
-from analysis.findings.states import State, WriteState
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Literal, Self
 from analysis.catalog.assets import Ref
 from analysis.changes import Change
 from analysis.evidence.risk_pattern import pattern_writes
+from analysis.findings import State
 from analysis.findings.facts import NO_ASSET, Facts, PlanOptions, RoutingHints, Screen, Unalarming
 from analysis.findings.plans import LinkCard, Step
-from analysis.findings.states import State
 from analysis.graph.impact import Impact
 from analysis.incidents.suspects import Suspect, SuspectWindow
 

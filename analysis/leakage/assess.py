@@ -7,6 +7,7 @@ from datetime import datetime
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import family
+from analysis.findings import Severity
 from analysis.findings.assessment import plan_writes
 from analysis.findings.finding import Case, Finding
 from analysis.findings.plans import (
@@ -18,7 +19,6 @@ from analysis.findings.plans import (
     Step,
     fingerprint,
 )
-from analysis.findings.severity import Severity
 from analysis.graph.impact import MAX_LISTED
 from analysis.leakage import words
 from analysis.leakage.facts import LeakageFacts

@@ -6,12 +6,12 @@ from typing import Literal
 
 from analysis.catalog.assets import Ref
 from analysis.evidence import Tier
+from analysis.findings import APPROVE_OR_DISMISS
 from analysis.findings.facts import (
     DEPLOY,
     Facts,
     RoutingHints,
 )
-from analysis.findings.states import APPROVE_OR_DISMISS
 from analysis.leakage.verdicts import Audit, CheckMethod, LeakageVerdict
 from analysis.leakage.words import ROUTES
 from analysis.summaries.briefing import LISTED, SERVING

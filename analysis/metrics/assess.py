@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from analysis.catalog.assets import Ref
 from analysis.evidence.money import at_risk, is_money
+from analysis.findings import Severity
 from analysis.findings.assessment import AssessmentContext
 from analysis.findings.finding import Finding
-from analysis.findings.severity import Severity
 from analysis.incidents.assess import place, suspect_window
 from analysis.metrics import Episode
 from analysis.metrics.buckets import BucketTiming

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from analysis.catalog.assets import PathStep, Ref
-from analysis.findings.severity import RankedEnum, Severity
+from analysis.findings import RankedEnum, Severity
 
 
 class Level(RankedEnum):

@@ -7,10 +7,10 @@ from datetime import datetime
 from analysis.catalog.catalog import Catalog
 from analysis.evidence.origins import Origin
 from analysis.evidence.precedent import Precedent
+from analysis.findings import Severity
 from analysis.findings.assessment import plan_writes
 from analysis.findings.finding import Finding
 from analysis.findings.plans import RaiseIncident, ResolveIncident, Step
-from analysis.findings.severity import Severity
 from analysis.graph.impact import MAX_LISTED
 from analysis.policy import Exposure
 from analysis.policy.facts import ClosingFacts, ExposureFacts

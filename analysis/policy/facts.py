@@ -7,8 +7,8 @@ from typing import Literal
 from analysis.catalog.assets import Ref
 from analysis.evidence import Tier
 from analysis.evidence.origins import Origin
+from analysis.findings import APPROVE_OR_DISMISS
 from analysis.findings.facts import DEPLOY, NO_ASSET, Facts, RoutingHints, Unalarming
-from analysis.findings.states import APPROVE_OR_DISMISS
 from analysis.policy import Exposure, ExposureRoute
 from analysis.summaries.briefing import LISTED
 

@@ -12,9 +12,9 @@ from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import training_tables, versions
 from analysis.catalog.serving import serving
 from analysis.errors import HeadwaterError
+from analysis.findings import Severity
 from analysis.findings.assessment import plan_writes
 from analysis.findings.finding import Finding
-from analysis.findings.severity import Severity
 from analysis.graph.impact import MAX_LISTED
 from analysis.graph.names import Names
 from analysis.incidents.why import Inquiry

@@ -6,13 +6,13 @@ from typing import Literal, Self
 
 from analysis.catalog.assets import Ref
 from analysis.evidence import Tier
+from analysis.findings import APPROVE_OR_DISMISS
 from analysis.findings.facts import (
     DEPLOY,
     Facts,
     RoutingHints,
     Screen,
 )
-from analysis.findings.states import APPROVE_OR_DISMISS
 from analysis.incidents.suspects import Suspect
 from analysis.proxies import Study, words
 from analysis.summaries.briefing import LISTED, SERVING, suspect_lines

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from analysis.catalog.assets import Ref
-from analysis.findings.severity import RankedEnum
+from analysis.findings import RankedEnum
 
 OUT_OF_SERVICE = "OUT_OF_SERVICE"
 RECALLED_TAG = "urn:li:tag:recalled"

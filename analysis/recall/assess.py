@@ -8,6 +8,7 @@ from analysis import markdown
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
+from analysis.findings import Severity
 from analysis.findings.finding import Finding
 from analysis.findings.plans import (
     AddTag,
@@ -18,7 +19,6 @@ from analysis.findings.plans import (
     Step,
     fingerprint,
 )
-from analysis.findings.severity import Severity
 from analysis.recall import (
     OUT_OF_SERVICE,
     RECALLED_TAG,

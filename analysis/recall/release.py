@@ -6,9 +6,9 @@ from datetime import datetime
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import has_lineage
 from analysis.catalog.serving import deployments_of
+from analysis.findings import Severity
 from analysis.findings.finding import Case, Finding
 from analysis.findings.plans import AddTag, RemoveBanner, RemoveTag, RestoreStatus, SetBanner, SetStatus, Step
-from analysis.findings.severity import Severity
 from analysis.recall import Holds, RecallOptions, RecallScope, RecallStatus, Recovery, Unit
 from analysis.recall.facts import RecallFacts, ReleaseFacts, RewriteFacts
 from analysis.recall.kernel import find_recall_scope

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from analysis.findings import State
 from analysis.findings.finding import Case, of_kind
-from analysis.findings.states import State
 from analysis.incidents.facts import ReportFacts
 from analysis.metrics import Reading
 from analysis.metrics.facts import EpisodeFacts

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from analysis.findings import State
 from analysis.findings.bundles import worst_first
 from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Case
 from analysis.findings.overview import Health, Home, why_unposted
-from analysis.findings.states import State
 from analysis.wording import count, listed
 from blocks import impact, kit, rows
 from blocks.actions import Action

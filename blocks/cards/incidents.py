@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Collection
 
 from analysis.catalog import urns
+from analysis.findings import State
 from analysis.findings.finding import Case
-from analysis.findings.states import State
 from analysis.graph.impact import Audience
 from analysis.incidents.assess import SomeCandidate
 from analysis.incidents.facts import BacklogFacts, Candidate, ReportFacts

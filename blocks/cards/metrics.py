@@ -4,8 +4,8 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from analysis.evidence import Tier
+from analysis.findings import State
 from analysis.findings.finding import Case
-from analysis.findings.states import State
 from analysis.metrics.facts import EpisodeFacts
 from analysis.wording import amount, count
 from blocks import evidence, kit

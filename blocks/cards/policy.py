@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
+from analysis.findings import State
 from analysis.findings.finding import Case
-from analysis.findings.states import State
 from analysis.policy import Exposure, ExposureRoute
 from analysis.policy.facts import ClosingFacts, ExposureFacts, tier_of
 from analysis.wording import count

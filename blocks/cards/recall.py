@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from typing import TypeVar
 
+from analysis.findings import State
 from analysis.findings.finding import Case, Decision
 from analysis.findings.plans import AddTag, SetBanner, SetStatus
-from analysis.findings.states import State
 from analysis.recall import RecallStatus
 from analysis.recall.facts import HoldFacts, RecallFacts, ReleaseFacts, RewriteFacts
 from analysis.wording import count, listed

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from analysis.evidence.risk import UNDISMISSED, rank_models
+from analysis.findings import State
 from analysis.findings.bundles import worst_first
 from analysis.findings.overview import Home
-from analysis.findings.states import State
 from analysis.findings.traits import covering, traits_of
 from blocks.answers import overview
 from blocks.kit import Json

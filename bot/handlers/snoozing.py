@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 
+from analysis.findings import State
 from analysis.findings.delivery import Snooze
 from analysis.findings.durations import parse_span
 from analysis.findings.finding import Case
-from analysis.findings.states import State
 from analysis.findings.traits import rule_of
 from blocks import actions, kit, refusals
 from blocks import snoozes as notes

@@ -7,10 +7,9 @@ from analysis.catalog.assets import Ref
 from analysis.changes import Change, Kind
 from analysis.changes.facts import BaselineFacts, ChangeFacts
 from analysis.evidence import Evidence, Tier
+from analysis.findings import Severity, State
 from analysis.findings.finding import Case, Finding
 from analysis.findings.plans import RaiseIncident
-from analysis.findings.severity import Severity
-from analysis.findings.states import State
 from analysis.graph.impact import Impact
 from analysis.incidents.suspects import SuspectWindow
 from analysis.metrics import Episode

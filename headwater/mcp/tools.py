@@ -13,8 +13,7 @@ from pydantic import Field
 from sqlalchemy.exc import DBAPIError
 
 from analysis.errors import HeadwaterError
-from analysis.findings.agents import agent_id, in_words
-from analysis.findings.states import UNDECIDED
+from analysis.findings import UNDECIDED, agent_id, agent_in_words
 from analysis.policy.scope import Policy
 from analysis.recall import Window
 from analysis.recall.periods import parse_period
@@ -156,7 +155,7 @@ class Tools:
             if not start:
                 raise HeadwaterError("A recall needs `start`, the first bad day or time.")
             # The window's evidence is on the card and in the document that an approval publishes.
-            options, by = self.source.configuration.recall, f"set by {in_words(agent)}"
+            options, by = self.source.configuration.recall, f"set by {agent_in_words(agent)}"
             window = Window(
                 parse_period(start, end, options.timezone), f"{by}, which says: {said}" if said else by, by
             )

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
 from analysis.changes import Kind
-from analysis.findings.severity import Severity
+from analysis.findings import Severity
 from headwater.settings.fields import ChannelId, Command, NotNegative, Positive, Section, SlackId, matching
 
 Channel = Annotated[ChannelId, Field(min_length=1)]

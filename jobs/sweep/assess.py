@@ -18,10 +18,10 @@ from analysis.changes.mass import as_last_seen, is_mass
 from analysis.changes.net import net_change, row_of
 from analysis.changes.pair import Pair
 from analysis.evidence.precedent import PastChange, newly_seen
+from analysis.findings import Severity
 from analysis.findings.assessment import AssessmentContext
 from analysis.findings.bundles import on_one_card
 from analysis.findings.delivery import Unsent
-from analysis.findings.severity import Severity
 from analysis.graph import Graph
 from analysis.graph.names import Names
 from connectors.authorship import Authorship

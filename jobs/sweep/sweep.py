@@ -8,9 +8,9 @@ from datetime import datetime
 from analysis.catalog.losses import carries_data, find_losses
 from analysis.changes.coverage import assess_baseline, coverage
 from analysis.errors import HeadwaterError
+from analysis.findings import State
 from analysis.findings.delivery import Unsent
 from analysis.findings.scope import Scope
-from analysis.findings.states import State
 from analysis.graph import Graph
 from connectors.authorship import Authorship
 from connectors.datahub.client import ForbiddenError, UnauthorizedError

@@ -14,10 +14,10 @@ from analysis.changes.assess import NO_LONGER_IN_CATALOG, reassess_changes, why_
 from analysis.changes.facts import ChangeFacts
 from analysis.changes.pair import Pair
 from analysis.evidence.precedent import PastChange
+from analysis.findings import State
 from analysis.findings.bundles import must_share_card
 from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Case, Finding
-from analysis.findings.states import State
 from blocks.cards.changes import undone
 from jobs.watch import Batches, Note, Raise, Revise, Round, StoreRows, Update, Watch, Withdraw, revised
 from ledger import findings, history

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from analysis.findings import State
 from analysis.findings.finding import Case
-from analysis.findings.states import State
 from analysis.metrics import Episode
 from analysis.metrics.assess import assess_episode, overlap, reassess_episode
 from analysis.metrics.buckets import BucketTiming

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+from analysis.findings import State
 from analysis.findings.finding import Case, Finding
-from analysis.findings.states import State
 from analysis.incidents.assess import SomeCandidate, reassess_report
 from analysis.incidents.corrections import corrections, standing_patterns
 from analysis.incidents.facts import ReportFacts

@@ -9,10 +9,10 @@ from sqlalchemy import Connection
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import family, serving_or_newest, versions
 from analysis.catalog.serving import serving
+from analysis.findings import State
 from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Case
 from analysis.findings.plans import fingerprint
-from analysis.findings.states import State
 from analysis.gate import GateVerdict
 from analysis.graph.names import Names
 from analysis.leakage import Rebuild

@@ -10,8 +10,8 @@ from datetime import datetime
 from functools import cache
 
 from analysis.errors import HeadwaterError
+from analysis.findings import State
 from analysis.findings.plans import fingerprint
-from analysis.findings.states import State
 from analysis.metrics import DetectorProgress, Feedback, Reading, Series
 from analysis.metrics.assess import reassess_episode
 from analysis.metrics.buckets import compare, usual_step

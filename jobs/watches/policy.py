@@ -6,10 +6,9 @@ from functools import partial
 
 from analysis.catalog.models import family
 from analysis.catalog.serving import serving_models
+from analysis.findings import Severity, State
 from analysis.findings.finding import Case, Finding
 from analysis.findings.plans import RaiseIncident, fingerprint
-from analysis.findings.severity import Severity
-from analysis.findings.states import State
 from analysis.graph.impact import MAX_LISTED
 from analysis.policy import Exposure, ExposureRoute
 from analysis.policy.assess import assess_closing, assess_exposures, latest_origin

@@ -7,7 +7,7 @@ from functools import partial
 from analysis.catalog.models import known_inputs
 from analysis.catalog.serving import serving
 from analysis.errors import HeadwaterError
-from analysis.findings.states import State
+from analysis.findings import State
 from analysis.incidents.why import Inquiry
 from analysis.proxies import Recording, Study
 from analysis.proxies.assess import assess_proxies, planned, unmeasured

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from analysis.errors import HeadwaterError
+from analysis.findings import UNDECIDED, State
 from analysis.findings.finding import Case, Finding
 from analysis.findings.plans import SetStatus
-from analysis.findings.states import UNDECIDED, State
 from analysis.recall import Holds, RecallOptions, Recovery, signals
 from analysis.recall.assess import assess_recall
 from analysis.recall.facts import RecallFacts, ReleaseFacts, RewriteFacts, SequelFacts

@@ -12,8 +12,8 @@ from analysis.changes.definition import sql_key
 from analysis.changes.facts import ChangeFacts
 from analysis.evidence.precedent import PastChange
 from analysis.evidence.tiers import resolve
+from analysis.findings import State
 from analysis.findings.finding import Case, Decision, Finding
-from analysis.findings.states import State
 from ledger import chain, findings, outbox, tables
 from ledger.chain import Event
 from ledger.codec import decode, encode

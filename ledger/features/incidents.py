@@ -9,10 +9,10 @@ from sqlalchemy import Connection, insert, select
 from analysis.catalog import urns
 from analysis.evidence.precedent import PastChange
 from analysis.evidence.risk_pattern import PREFIX
+from analysis.findings import State, WriteState
 from analysis.findings.finding import Case, Decision, Finding
 from analysis.findings.overview import Incident
 from analysis.findings.plans import RaiseIncident, Step
-from analysis.findings.states import State, WriteState
 from analysis.incidents.assess import SomeCandidate, assess_backlog
 from analysis.incidents.facts import Backlog, BacklogFacts
 from ledger import chain, findings, history, outbox, tables

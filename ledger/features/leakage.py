@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
+from analysis.findings import State
 from analysis.findings.finding import Case
-from analysis.findings.states import State
 from analysis.leakage import Rebuild
 from analysis.leakage.facts import LeakageFacts
 from analysis.leakage.verdicts import Audit, CheckMethod, LeakageVerdict

@@ -9,9 +9,9 @@ from datetime import datetime
 from sqlalchemy import Connection, bindparam, func, insert, or_, select, update
 
 from analysis.errors import HeadwaterError
+from analysis.findings import State, WriteState
 from analysis.findings.finding import Case, Decision
 from analysis.findings.plans import AddTag, RemoveTag, RestoreStatus, SetBanner, SetStatus, Step
-from analysis.findings.states import State, WriteState
 from analysis.recall import Holds, RecallStatus
 from analysis.recall.facts import HoldFacts, RecallFacts, ReleaseFacts, SequelFacts
 from ledger import outbox

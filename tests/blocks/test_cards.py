@@ -13,13 +13,12 @@ from analysis.changes.coverage import coverage
 from analysis.changes.diff import diff
 from analysis.evidence import EvidenceOptions
 from analysis.evidence.precedent import PastChange, Precedent
+from analysis.findings import Severity, State, WriteState
 from analysis.findings.assessment import AssessmentContext
 from analysis.findings.delivery import Snooze, Unsent
 from analysis.findings.finding import Case, Decision, Finding, WriteProgress
 from analysis.findings.overview import Health, Home
 from analysis.findings.scope import Scope
-from analysis.findings.severity import Severity
-from analysis.findings.states import State, WriteState
 from analysis.graph.names import Names
 from analysis.incidents.why import Inquiry
 from analysis.leakage.assess import assess_audit

@@ -10,7 +10,7 @@ from analysis.catalog.catalog import Catalog, ServingRules
 from analysis.changes import Change, Kind
 from analysis.errors import HeadwaterError
 from analysis.evidence import Tier
-from analysis.findings.severity import Severity
+from analysis.findings import Severity
 from analysis.gate.review import Review, ReviewedChange
 from analysis.graph import Graph
 from analysis.graph.impact import Impact

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from analysis.changes.facts import ChangeFacts
+from analysis.findings import State
 from analysis.findings.plans import TAG, RaiseIncident
-from analysis.findings.states import State
 from ledger import findings, snoozes
 from sandbox.slack import APPROVER
 from sandbox.story.records import dbt_model, feature_model, table

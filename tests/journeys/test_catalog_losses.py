@@ -2,7 +2,7 @@
 
 import pytest
 
-from analysis.findings.states import State
+from analysis.findings import State
 from headwater import problems
 from headwater.doctor import datahub as doctor
 from ledger import catalog_outages

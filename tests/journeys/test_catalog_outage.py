@@ -4,7 +4,7 @@ import pytest
 
 from analysis.catalog import urns
 from analysis.changes.facts import ChangeFacts
-from analysis.findings.states import State
+from analysis.findings import State
 from jobs.watches.policy import PolicyWatch
 from ledger import findings
 from sandbox.slack import APPROVER, MEMBER

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 from sqlalchemy import select
 
-from analysis.findings.states import State
+from analysis.findings import State
 from headwater import wiring
 from headwater.doctor import sources
 from ledger import mirror, outbox, tables

@@ -10,7 +10,7 @@ import pytest
 import requests
 
 from analysis.errors import HeadwaterError
-from analysis.findings.states import State
+from analysis.findings import State
 from blocks import kit
 from headwater import problems, timetable
 from headwater.routes import build_routes

@@ -11,7 +11,7 @@ from sqlalchemy import update
 from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse
 
 from analysis.errors import HeadwaterError
-from analysis.findings.states import State
+from analysis.findings import State
 from analysis.summaries import briefing
 from headwater import language
 from headwater.configuration import Configuration, Environment

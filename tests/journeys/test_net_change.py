@@ -3,8 +3,8 @@
 import pytest
 
 from analysis.changes.facts import ChangeFacts
+from analysis.findings import State
 from analysis.findings.finding import Decision
-from analysis.findings.states import State
 from blocks import actions
 from bot.approvals import Approvals
 from ledger import findings

@@ -7,10 +7,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import Column, Integer, MetaData, Text, select, update
 
+from analysis.findings import Severity, State
 from analysis.findings.delivery import Routing, Snooze
 from analysis.findings.finding import Decision, Finding
-from analysis.findings.severity import Severity
-from analysis.findings.states import State
 from analysis.policy.facts import ClosingFacts
 from ledger import decisions, findings, routing, snoozes, summaries, tables, verification
 from ledger.chain import Event

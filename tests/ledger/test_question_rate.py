@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import select
 
-from analysis.findings.states import State
+from analysis.findings import State
 from bot.intake import Intake
 from ledger.codec import decode
 from ledger.inbox import Batch, Question

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from analysis.catalog.assets import Ref
+from analysis.findings import APPROVE_OR_DISMISS
 from analysis.findings.facts import Facts
-from analysis.findings.states import APPROVE_OR_DISMISS
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,8 @@
 from dataclasses import replace
 
+from analysis.findings import Severity, State
 from analysis.findings.assessment import plan_writes
 from analysis.findings.finding import Finding
-from analysis.findings.severity import Severity
-from analysis.findings.states import State
 from jobs.watch import Batches, Raise, Round, Watch, Withdraw
 from ledger.job_outages import JobPurpose
 from tests.toy.facts import OrphanFacts

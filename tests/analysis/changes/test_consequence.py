@@ -5,7 +5,7 @@ import pytest
 from analysis.catalog.assets import Asset, Column
 from analysis.changes import Change, Kind
 from analysis.changes.consequence import raise_for_labels
-from analysis.findings.severity import Severity
+from analysis.findings import Severity
 from analysis.graph.impact import summarise
 from analysis.graph.reach import reach
 from tests.catalogs import graph, model, t, table

@@ -2,7 +2,7 @@ import pytest
 
 from analysis.evidence import Evidence, Tier
 from analysis.evidence.tiers import resolve
-from analysis.findings.severity import Severity
+from analysis.findings import Severity
 
 LEARNED = [Tier.THIS_ASSET, Tier.SAME_AUTHOR, Tier.SHARED_SOURCE, Tier.ORGANISATION]
 

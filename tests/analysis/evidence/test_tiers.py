@@ -7,7 +7,7 @@ from pytest import approx
 from analysis.changes import Kind
 from analysis.evidence import EvidenceOptions, Tier
 from analysis.evidence.tiers import ChangeHistory, resolve
-from analysis.findings.severity import Severity
+from analysis.findings import Severity
 from tests.analysis.evidence.histories import DAY, NOW, change, harmless, weigh
 
 ORDERS = frozenset({"raw.orders"})

@@ -11,7 +11,7 @@ from pytest import approx
 from analysis.changes import Kind
 from analysis.evidence import Tier
 from analysis.evidence.tiers import resolve
-from analysis.findings.severity import Severity
+from analysis.findings import Severity
 from tests.analysis.evidence.histories import change, harmless, weigh
 
 THRESHOLD, STEP, FEATURE = Kind.THRESHOLD_CHANGED, Kind.SQL_CHANGED, Kind.EXPRESSION_CHANGED

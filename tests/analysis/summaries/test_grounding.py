@@ -10,8 +10,8 @@ from analysis.changes import Change, Kind
 from analysis.changes.facts import ChangeFacts
 from analysis.evidence import Evidence, Tier
 from analysis.evidence.origins import Commit, Origin
+from analysis.findings import Severity
 from analysis.findings.finding import Finding
-from analysis.findings.severity import Severity
 from analysis.graph.impact import Impact
 from analysis.policy.facts import ClosingFacts
 from analysis.summaries import briefing
