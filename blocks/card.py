@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Generic
 
+from analysis.findings import State
 from analysis.findings.finding import Case, Decision, SomeFacts
 from analysis.findings.plans import RaiseIncident
-from analysis.findings.states import State
 from analysis.wording import listed
 from blocks import impact, kit, rows
 from blocks.actions import Action

@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 
 from slack_bolt import BoltContext, BoltResponse
 
+from analysis.findings import State
 from analysis.findings.bundles import Bulk
-from analysis.findings.states import State
 from blocks import forms, kit, refusals, snoozes
 from blocks.actions import OUTCOMES, Action
 from blocks.kit import Json

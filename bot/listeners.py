@@ -10,9 +10,9 @@ from slack_bolt import Ack, App
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
 
+from analysis.findings import State
 from analysis.findings.finding import Case, Decision
 from analysis.findings.redaction import quotes_others
-from analysis.findings.states import State
 from analysis.questions import Ask, Intent
 from blocks import forms, kit
 from blocks.actions import OUTCOMES, Action, decode_ask

@@ -13,7 +13,7 @@ from slack_bolt import App, BoltRequest, BoltResponse
 from sqlalchemy.exc import SQLAlchemyError
 
 from analysis.errors import HeadwaterError
-from analysis.findings.states import State, WriteState
+from analysis.findings import State, WriteState
 from connectors.slack.client import RefusedError, SlackError
 from headwater import problems
 from headwater.database_watch import DatabaseWatch

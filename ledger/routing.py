@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Update, bindparam, case, func, or_, select, true, update
 
+from analysis.findings import UNDECIDED, Severity, State
 from analysis.findings.bundles import Member
 from analysis.findings.delivery import Routing, Unsent
 from analysis.findings.finding import Case, Finding
-from analysis.findings.severity import Severity
-from analysis.findings.states import UNDECIDED, State
 from ledger import chain, kinds, lost_cards, outbox
 from ledger.chain import Event
 from ledger.codec import encode, plain, storable

@@ -73,8 +73,7 @@ class Catalog:
         return [asset for asset in found if asset and not asset.removed]
 
     def ref(self, urn: str) -> Ref:
-        platforms = [urns.platform(twin) for twin in self.twins(urn)]
-        return Ref(urn, self.name(urn), platforms[-1])
+        return Ref(urn, self.name(urn), urns.platform(self.twins(urn)[-1]))
 
     def name(self, urn: str) -> str:
         for twin in self.twins(urn):
@@ -98,9 +97,8 @@ class Catalog:
     def locate(self, urn: str, name: str) -> tuple[str, Column] | None:
         """Find the column and the twin whose schema holds it, which is where its tags belong."""
         candidates = [(asset.urn, column) for asset in self.members(urn) for column in asset.columns]
-        exact = [pair for pair in candidates if pair[1].name == name]
-        folded = [pair for pair in candidates if pair[1].name.casefold() == name.casefold()]
-        return next(iter(exact or folded), None)
+        alike = (pair for pair in candidates if pair[1].name.casefold() == name.casefold())
+        return max(alike, key=lambda pair: pair[1].name == name, default=None)  # The exact spelling wins.
 
     def owners(self, urn: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(owner for asset in self.members(urn) for owner in asset.owners))
@@ -134,9 +132,8 @@ class Catalog:
         return dict(labels)
 
     def property(self, urn: str, name: str) -> str:
-        return next(
-            (text for asset in self.members(urn) for key, text in asset.properties if key == name), ""
-        )
+        texts = (text for asset in self.members(urn) for key, text in asset.properties if key == name)
+        return next(texts, "")
 
     def sql(self, urn: str) -> tuple[Sql, ...]:
         """Return what defines the asset: its own SQL, or else the queries recorded as writing to it."""
@@ -247,9 +244,8 @@ class Catalog:
             for source, target in ((ends[a], ends[b]) for a, b in set(zip(sources, targets, strict=True))):
                 if not (source in self._removed or target in self._removed):
                     # A job carries out the column edges that it holds.
-                    pairs.update(
-                        pairwise((source, asset.urn, target) if kind == AssetType.JOB else (source, target))
-                    )
+                    stops = (source, asset.urn, target) if kind == AssetType.JOB else (source, target)
+                    pairs.update(pairwise(stops))
         live = [pair for pair in pairs if self._removed.isdisjoint(pair)] if self._removed else pairs
         merged = [(self.node(a), self.node(b)) for a, b in live] if self._twins else live
         flows = [pair for pair in merged if pair[0] != pair[1]]

@@ -1,4 +1,4 @@
-"""One finding for each changed asset: its severity from what it reaches, then precedent, then governance."""
+"""One finding for each changed asset: its severity from what it reaches, then precedent, then its labels."""
 
 from collections.abc import Sequence
 from dataclasses import astuple, replace
@@ -7,8 +7,8 @@ from analysis.catalog.assets import Sql
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import versions
 from analysis.catalog.serving import serving
-from analysis.changes import Change, Kind, governance
-from analysis.changes.consequence import Consequence, consequence, of_old_removal
+from analysis.changes import Change, Kind
+from analysis.changes.consequence import Consequence, consequence, of_old_removal, raise_for_labels
 from analysis.changes.definition import sql_diff
 from analysis.changes.facts import ChangeFacts
 from analysis.changes.net import row_of
@@ -17,12 +17,11 @@ from analysis.evidence.money import at_risk
 from analysis.evidence.precedent import PastChange, Precedent
 from analysis.evidence.risk_pattern import pattern_writes
 from analysis.evidence.tiers import resolve
-from analysis.findings.context import AssessmentContext
+from analysis.findings import Severity
+from analysis.findings.assessment import AssessmentContext, plan_writes, reach_sentence
 from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Finding
-from analysis.findings.planning import plan_writes, reach_sentence
 from analysis.findings.plans import fingerprint
-from analysis.findings.severity import Severity
 from analysis.findings.traits import belonging
 from analysis.graph import Graph
 from analysis.graph.impact import MAX_LISTED, Audience
@@ -40,9 +39,8 @@ def assess_changes(
     asset = (after if after.catalog.members(urn) else before).catalog.ref(urn)
     diff = sql_diff(baseline or before.catalog.sql(urn), after.catalog.sql(urn))
     was = belonging(before.catalog, before.catalog.twins(urn), found.changes)
-    facts = ChangeFacts(
-        asset, found.changes, Evidence(Tier.BASELINE), found.impact, sql_diff=diff, before=was
-    )
+    unweighed = Evidence(Tier.BASELINE)
+    facts = ChangeFacts(asset, found.changes, unweighed, found.impact, sql_diff=diff, before=was)
     key = f"change:{fingerprint([now, [astuple(change) for change in found.changes]])}"
     return _judged(Finding(key, "", found.severity, now, facts), found, seen, context)
 
@@ -85,11 +83,8 @@ def why_unposted(finding: Finding[ChangeFacts], catalog: Catalog) -> str:
     if serving(catalog, urn).serving or facts.impact.hits(Audience.SERVING, Audience.MAYBE_SERVING):
         return ""
     if any(change.before == "serving" for change in facts.changes if change.kind is Kind.SERVING_CHANGED):
-        return (
-            Unsent.OTHER_VERSION_SERVES
-            if any(serving(catalog, v).serving for v in versions(catalog, urn))
-            else ""
-        )
+        other_serves = any(serving(catalog, version).serving for version in versions(catalog, urn))
+        return Unsent.OTHER_VERSION_SERVES if other_serves else ""
     if facts.lowered and finding.severity is Severity.LOW:
         return Unsent.RATED_LOW
     return "" if facts.impact.groups or finding.severity is not Severity.LOW else Unsent.REACHES_NOTHING
@@ -104,7 +99,7 @@ def _judged(
     weighed = precedent.weigh(next((past for past in seen if past.incident_at), lead))
     evidence = Evidence(Tier.PROVEN, rate=1, proof=found.proof) if found.proof else weighed
     resolved, lowered = resolve(found.severity, evidence)
-    severity, raised = governance.adjust(resolved, found.changes, found.impact, catalog)
+    severity, raised = raise_for_labels(resolved, found.changes, found.impact, catalog)
     reached = sorted(found.impact.hits(*Audience), key=lambda hit: hit.hops)
     baseline = context.baselines.find([urn, *(hit.asset.urn for hit in reached)], catalog)
     share = 1 if evidence.is_cause else evidence.rate
@@ -131,10 +126,8 @@ def _planned(finding: Finding[ChangeFacts], facts: ChangeFacts, catalog: Catalog
     titled = replace(finding, title=title, facts=facts)
     # A filter affects every column alike, so its tag belongs on the table.
     columns = [c.column for c in facts.changes if c.column and c.kind.moves_data and len(c.affected) == 1]
-    lines = [
-        "\n".join(f"- {change.summary}" for change in facts.changes[:MAX_LISTED]),
-        reach_sentence(facts.impact),
-    ]
+    bullets = "\n".join(f"- {change.summary}" for change in facts.changes[:MAX_LISTED])
+    lines = [bullets, reach_sentence(facts.impact)]
     if facts.origin and (commit := facts.origin.commit):
         lines.append(f"Commit {commit.sha[:12]} to {facts.origin.file}: {commit.subject}")
     in_schema = first.kind.startswith("column") and first.kind is not Kind.COLUMN_REWIRED

@@ -11,17 +11,8 @@ from analysis.evidence.money import AtRisk
 from analysis.evidence.origins import Origin
 from analysis.evidence.precedent import Cited
 from analysis.evidence.words import counts
-from analysis.findings.facts import (
-    DEPLOY,
-    NO_ASSET,
-    Belonging,
-    Facts,
-    RoutingHints,
-    Screen,
-    Unalarming,
-)
-from analysis.findings.severity import Severity
-from analysis.findings.states import APPROVE_OR_DISMISS
+from analysis.findings import APPROVE_OR_DISMISS, Severity
+from analysis.findings.facts import DEPLOY, NO_ASSET, Belonging, Facts, RoutingHints, Screen, Unalarming
 from analysis.graph.impact import Impact
 from analysis.summaries.briefing import LISTED, describe_change, impact_lines
 from analysis.wording import count
@@ -45,22 +36,17 @@ class ChangeFacts(Facts):
     replaces: tuple[Change, ...] = ()  # Earlier findings' changes, which this deploy took further.
     reverts: tuple[Change, ...] = ()  # Those that it took back.
     replayed_through: int = 0  # If it was reopened, the last finding whose deploy its changes include.
-    counted: tuple[
-        int, ...
-    ] = ()  # The causes in the evidence that was decided on, if that has changed since.
+    counted: tuple[int, ...] = ()  # The causes in the evidence as decided on, if that has changed since.
     kind: Literal["change"] = "change"
 
     feature = "change"
     outcomes = APPROVE_OR_DISMISS
+    is_alarm = True
     is_only_a_risk = True
 
     @property
     def subject(self) -> Ref:
         return self.asset
-
-    @property
-    def is_alarm(self) -> bool:
-        return True
 
     @property
     def tier(self) -> str:
@@ -99,7 +85,4 @@ class BaselineFacts(Unalarming):
     kind: Literal["baseline"] = "baseline"
 
     feature = "baseline"
-
-    @property
-    def subject(self) -> Ref:
-        return NO_ASSET
+    subject = NO_ASSET

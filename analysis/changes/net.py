@@ -16,16 +16,6 @@ from analysis.changes.pair import Pair
 from analysis.evidence.precedent import PastChange
 
 
-@dataclass(frozen=True)
-class Deploy:
-    """One sweep's steps on one asset. Its SQL before and after is the pair's, unless that is given."""
-
-    pair: Pair
-    steps: Sequence[Change]
-    old_sql: Sequence[Sql] = ()
-    new_sql: Sequence[Sql] = ()
-
-
 @dataclass
 class Net:
     """What one deploy comes to, and what it did to the unaccepted changes before it."""
@@ -40,18 +30,24 @@ class Net:
         return [*self.unrelated, *self.continued]
 
 
-def net_change(deploy: Deploy, unaccepted: Sequence[Change], baselines: Mapping[str, Sequence[Sql]]) -> Net:
-    """Combines a deploy with the earlier changes to its asset that nobody has accepted."""
-    net, waiting, pair = Net(list(deploy.steps)), list(unaccepted), deploy.pair
-    edits = [step for step in deploy.steps if step.baseline]
-    for key in dict.fromkeys(
-        change.baseline for change in unaccepted if edits and change.baseline in baselines
-    ):
-        was = sql_changes(replace(pair, after=pair.before, node=pair.earlier), baselines[key], deploy.old_sql)
+def net_change(
+    pair: Pair,
+    steps: Sequence[Change],
+    unaccepted: Sequence[Change],
+    baselines: Mapping[str, Sequence[Sql]],
+    old_sql: Sequence[Sql] = (),
+    new_sql: Sequence[Sql] = (),
+) -> Net:
+    """Combines a deploy's steps with the unaccepted changes. Its SQL is the pair's, unless that is given."""
+    net, waiting = Net(list(steps)), list(unaccepted)
+    edits = [step for step in steps if step.baseline]
+    keys = (change.baseline for change in unaccepted if edits and change.baseline in baselines)
+    for key in dict.fromkeys(keys):
+        was = sql_changes(replace(pair, after=pair.before, node=pair.earlier), baselines[key], old_sql)
         # One that can no longer be found, as when the schemas have changed, is left to be joined end to end.
         if earlier := [change for change in waiting if change.baseline == key and is_in(change, was)]:
             waiting = [change for change in waiting if change not in earlier]
-            _rebase(net, edits, earlier, was, sql_changes(pair, baselines[key], deploy.new_sql))
+            _rebase(net, edits, earlier, was, sql_changes(pair, baselines[key], new_sql))
     for change in waiting:
         if step := next((step for step in net.unrelated if continues(step, change)), None):
             net.unrelated.remove(step)
@@ -126,10 +122,8 @@ def _joined(earlier: Change, later: Change) -> Change | None:
         summary = head + later.after + tail
     else:
         summary = f"{earlier.summary}, and then {later.summary.partition(': ')[2]}"
-    both = (
-        tuple(dict.fromkeys(earlier.affected + later.affected)) if earlier.affected and later.affected else ()
-    )
-    affected = earlier.affected if later.kind.breaks else both
+    both = earlier.affected + later.affected if earlier.affected and later.affected else ()
+    affected = earlier.affected if later.kind.breaks else tuple(dict.fromkeys(both))
     return replace(
         later, before=earlier.before, summary=summary, affected=affected, baseline=earlier.baseline
     )

@@ -5,11 +5,10 @@ from dataclasses import replace
 from enum import StrEnum
 from typing import NamedTuple
 
+from analysis.findings import Severity, State
 from analysis.findings.facts import Facts
 from analysis.findings.finding import Case, Finding, SomeFacts
 from analysis.findings.plans import fingerprint
-from analysis.findings.severity import Severity
-from analysis.findings.states import State
 
 _ON_ONE_CARD = ":together"
 
@@ -44,16 +43,8 @@ class Member(NamedTuple):
 
     @classmethod
     def of(cls, case: Case) -> "Member":
-        finding = case.finding
-        return cls(
-            case.id,
-            case.version,
-            case.state,
-            finding.severity,
-            finding.key,
-            type(case.facts),
-            bool(case.snooze),
-        )
+        finding, kind, is_snoozed = case.finding, type(case.facts), bool(case.snooze)
+        return cls(case.id, case.version, case.state, finding.severity, finding.key, kind, is_snoozed)
 
     @property
     def place(self) -> tuple[bool, int, bool, int]:

@@ -7,8 +7,8 @@ from typing import ClassVar, Protocol, Self
 
 from analysis.catalog.assets import Ref
 from analysis.changes import Change
+from analysis.findings import APPROVE_OR_DISMISS, State
 from analysis.findings.plans import Step
-from analysis.findings.states import APPROVE_OR_DISMISS, State
 from analysis.graph.impact import Impact
 from analysis.incidents.suspects import Suspect
 
@@ -120,10 +120,7 @@ class Unalarming(Facts):
     """A finding that only informs, or that a person asked for. No language model is told of it."""
 
     outcomes: ClassVar[tuple[State, ...]] = APPROVE_OR_DISMISS
-
-    @property
-    def is_alarm(self) -> bool:
-        return False
+    is_alarm = False
 
     def briefing(self, title: str) -> Iterable[str]:
         return ()

@@ -8,18 +8,15 @@ from typing import TypeVar
 from analysis.catalog.assets import PathStep, Ref
 from analysis.errors import HeadwaterError
 from analysis.evidence.precedent import PastChange
-from analysis.findings import agents
-from analysis.findings.context import AssessmentContext
+from analysis.findings import Severity, agent_in_words, is_agent
+from analysis.findings.assessment import AssessmentContext, plan_writes, reach_sentence
 from analysis.findings.finding import Finding
-from analysis.findings.planning import plan_writes, reach_sentence
+from analysis.findings.overview import Incident
 from analysis.findings.plans import fingerprint
-from analysis.findings.severity import Severity
-from analysis.findings.timeline import Incident
 from analysis.graph.impact import MAX_LISTED, Impact, summarise
 from analysis.graph.names import Target
 from analysis.graph.reach import reach
-from analysis.incidents.backlog import Backlog
-from analysis.incidents.facts import BacklogFacts, Candidate, ReportFacts
+from analysis.incidents.facts import Backlog, BacklogFacts, Candidate, ReportFacts
 from analysis.incidents.suspects import SuspectWindow, rank
 from analysis.wording import count, shortened
 
@@ -41,8 +38,8 @@ def assess_report(
 
 def reassess_report(finding: Finding[ReportFacts], context: AssessmentContext) -> Finding[ReportFacts]:
     facts = finding.facts
-    by_agent = agents.is_agent(facts.reporter)
-    how = f"Proposed by {agents.in_words(facts.reporter)}" if by_agent else "Reported in Slack"
+    by_agent = is_agent(facts.reporter)
+    how = f"Proposed by {agent_in_words(facts.reporter)}" if by_agent else "Reported in Slack"
     description = f"{finding.title}. {how}, as of {facts.began:%Y-%m-%d}."
     return place(finding, facts.asset.urn or facts.asset.name, facts.column, description, context)
 
@@ -106,6 +103,5 @@ def assess_backlog(
     remarks = [f"On record already, and counted once: {repeats:,} of these."] if repeats else []
     sizes = f"{count(len(backlog.changes), 'past change')} and {count(len(backlog.incidents), 'incident')}"
     facts = BacklogFacts(replace(backlog, remarks=(*backlog.remarks, *remarks)))
-    return Finding(
-        f"backlog:{fingerprint([now, backlog])}", f"{sizes}, from {backlog.source}", Severity.LOW, now, facts
-    )
+    key = f"backlog:{fingerprint([now, backlog])}"
+    return Finding(key, f"{sizes}, from {backlog.source}", Severity.LOW, now, facts)

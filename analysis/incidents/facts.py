@@ -6,19 +6,12 @@ from datetime import datetime
 from typing import Literal, Self
 
 from analysis.catalog.assets import Ref
+from analysis.changes import Change
 from analysis.evidence.risk_pattern import pattern_writes
-from analysis.findings.facts import (
-    NO_ASSET,
-    Facts,
-    PlanOptions,
-    RoutingHints,
-    Screen,
-    Unalarming,
-)
+from analysis.findings import State
+from analysis.findings.facts import NO_ASSET, Facts, PlanOptions, RoutingHints, Screen, Unalarming
 from analysis.findings.plans import LinkCard, Step
-from analysis.findings.states import State
 from analysis.graph.impact import Impact
-from analysis.incidents.backlog import Backlog
 from analysis.incidents.suspects import Suspect, SuspectWindow
 
 
@@ -73,6 +66,7 @@ class ReportFacts(Candidate, Unalarming):
     kind: Literal["report"] = "report"
 
     feature = "incident"
+    tier = "a report"
     outcomes = (State.CONFIRMED, State.DISMISSED)
 
     @property
@@ -80,12 +74,37 @@ class ReportFacts(Candidate, Unalarming):
         return self.began
 
     @property
-    def tier(self) -> str:
-        return "a report"
-
-    @property
     def hints(self) -> RoutingHints:
         return RoutingHints(columns=(self.column,) if self.column else (), mentions_owners=True)
+
+
+@dataclass(frozen=True, slots=True)
+class OldChange:
+    at: datetime
+    change: Change
+    deploy: int  # Changes that went out together share it.
+    author: str = ""
+    documented: bool | None = None
+    author_left: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class OldIncident:
+    at: datetime
+    asset: str
+    title: str
+    cause: int | None = None  # An index into the backlog's changes.
+    cause_is_guess: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Backlog:
+    """A team's past, from a file or from DataHub. It counts as evidence once a person approves it."""
+
+    source: str
+    changes: tuple[OldChange, ...]
+    incidents: tuple[OldIncident, ...]
+    remarks: tuple[str, ...] = ()  # What the person who approves it should know.
 
 
 @dataclass(frozen=True)
@@ -94,7 +113,4 @@ class BacklogFacts(Unalarming):
     kind: Literal["backlog"] = "backlog"
 
     feature = "backlog"
-
-    @property
-    def subject(self) -> Ref:
-        return NO_ASSET
+    subject = NO_ASSET

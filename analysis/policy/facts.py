@@ -7,14 +7,8 @@ from typing import Literal
 from analysis.catalog.assets import Ref
 from analysis.evidence import Tier
 from analysis.evidence.origins import Origin
-from analysis.findings.facts import (
-    DEPLOY,
-    NO_ASSET,
-    Facts,
-    RoutingHints,
-    Unalarming,
-)
-from analysis.findings.states import APPROVE_OR_DISMISS
+from analysis.findings import APPROVE_OR_DISMISS
+from analysis.findings.facts import DEPLOY, NO_ASSET, Facts, RoutingHints, Unalarming
 from analysis.policy import Exposure, ExposureRoute
 from analysis.summaries.briefing import LISTED
 
@@ -73,10 +67,7 @@ class ClosingFacts(Unalarming):
     kind: Literal["closing"] = "closing"
 
     feature = "closing"
-
-    @property
-    def subject(self) -> Ref:
-        return NO_ASSET
+    subject = NO_ASSET
 
     @property
     def hints(self) -> RoutingHints:

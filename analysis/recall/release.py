@@ -6,9 +6,9 @@ from datetime import datetime
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import has_lineage
 from analysis.catalog.serving import deployments_of
+from analysis.findings import Severity
 from analysis.findings.finding import Case, Finding
 from analysis.findings.plans import AddTag, RemoveBanner, RemoveTag, RestoreStatus, SetBanner, SetStatus, Step
-from analysis.findings.severity import Severity
 from analysis.recall import Holds, RecallOptions, RecallScope, RecallStatus, Recovery, Unit
 from analysis.recall.facts import RecallFacts, ReleaseFacts, RewriteFacts
 from analysis.recall.kernel import find_recall_scope
@@ -16,7 +16,7 @@ from analysis.wording import count, listed
 
 
 def expected_writes(recall: Case, holds: Holds) -> list[SetStatus | AddTag | SetBanner]:
-    """The writes of a recall that should stand now."""
+    """Lists the writes of a recall that should stand now."""
     held = holds.of_recall(recall.id)
     steps = (step for step in recall.standing_steps if isinstance(step, SetStatus | AddTag | SetBanner))
     return [step for step in steps if held and (not isinstance(step, SetStatus) or step.asset.urn in held)]
@@ -29,9 +29,8 @@ def assess_rewrite(
         return None
     title = f"DataHub no longer shows {count(len(steps), 'write')} of this recall"
     facts = RewriteFacts(recall_id=recall.id, holds_mark=holds.sequel_mark)
-    return Finding(
-        f"rewrite:{now.isoformat()}:{recall.id}", title, Severity.HIGH, now, facts, steps, recall.id
-    )
+    key = f"rewrite:{now.isoformat()}:{recall.id}"
+    return Finding(key, title, Severity.HIGH, now, facts, steps, recall.id)
 
 
 def assess_release(

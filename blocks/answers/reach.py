@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from analysis.catalog import urns
 from analysis.catalog.assets import Ref
 from analysis.catalog.catalog import Catalog
-from analysis.gate.reasons import GateVerdict
+from analysis.gate import GateVerdict
 from analysis.graph.impact import MAX_LISTED, Audience, Impact, audience, to_hit
 from analysis.graph.reach import Reach
 from analysis.policy.exposure import ExposureReport

@@ -14,7 +14,7 @@ from analysis.catalog.catalog import Catalog
 from analysis.changes import Change, untold
 from analysis.changes.diff import diff
 from analysis.errors import HeadwaterError
-from analysis.incidents.backlog import OldChange
+from analysis.incidents.facts import OldChange
 from analysis.recall.periods import from_millis
 from connectors.datahub.aspects import to_asset
 from connectors.datahub.client import DataHub, Stamped

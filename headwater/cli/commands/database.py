@@ -12,7 +12,7 @@ from sqlalchemy import URL, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from analysis.errors import HeadwaterError
-from analysis.gate.reasons import GateVerdict
+from analysis.gate import GateVerdict
 from headwater.cli.commands.output import emit, say, show, working
 from headwater.configuration import load
 from headwater.engines import open_database
