@@ -61,12 +61,10 @@ class Approvals:
     clock: Callable[[], datetime]
 
     def look_up(self, value: str) -> Case:
-        with self.database.read() as connection:
-            return _case(connection, value)
+        return self.database.query(_case, value)
 
     def rights(self, user_id: str) -> Rights:
-        with self.database.read() as connection:
-            return Rights.of(connection, user_id, self.approvers, self.clock())
+        return self.database.query(Rights.of, user_id, self.approvers, self.clock())
 
     def require_approver(self, user_id: str, case: Case) -> None:
         if user_id not in self.approvers and not self.rights(user_id).may_decide(case):

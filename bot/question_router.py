@@ -48,11 +48,7 @@ class QuestionRouter:
 
     def answer_waiting(self) -> None:
         """Works through the inbox: each question gets its replies, once."""
-        while True:
-            with self.database.read() as connection:
-                item = inbox.next_due(connection, self.clock())
-            if item is None:
-                return
+        while item := self.database.query(inbox.next_due, self.clock()):
             with self.database.write() as connection:
                 if not inbox.claim(connection, item, self.clock()):
                     continue

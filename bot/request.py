@@ -45,12 +45,10 @@ class Request:
     def thread(self) -> Case | None:
         """The finding in whose thread it was asked."""
         to = self.question.reply_to
-        with self.records.database.read() as connection:
-            return findings.by_message(connection, to.channel or "", to.thread_ts or "")
+        return self.records.database.query(findings.by_message, to.channel or "", to.thread_ts or "")
 
     def clicked(self, value: str) -> Case | None:
-        with self.records.database.read() as connection:
-            return clicked_case(connection, value)
+        return self.records.database.query(clicked_case, value)
 
     def target(self, example: str, nearby: str = "", also: Sequence[Choice] = ()) -> Target:
         """Returns the one asset that the question names, or raises a reply that asks which."""

@@ -74,8 +74,7 @@ class Triage:
             click.open(view)
 
     def post_card(self, click: Click) -> None:
-        with self.intake.database.read() as connection:
-            case = findings.by_id(connection, number_in(click.value))
+        case = self.intake.database.query(findings.by_id, number_in(click.value))
         if case is None:
             raise RequestRefusedError(refusals.out_of_date(None))
         if case.held in (Unsent.SNOOZED, Unsent.OUT_OF_SCOPE, Unsent.ROUTE_UNKNOWN):

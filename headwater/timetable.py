@@ -212,8 +212,7 @@ def _no_worker(bot: Headwater) -> str:
 def _stuck_post(bot: Headwater) -> str:
     """Describes a post that has waited too long. After a long stop, all have and are about to go out."""
     stranded_posts.follow_settings(bot.database, bot.configuration.router, bot.clock())
-    with bot.database.read() as connection:
-        stuck = problems.stuck_post(connection, bot.clock())
+    stuck = bot.database.query(problems.stuck_post, bot.clock())
     return f"{stuck.summary} {stuck.detail}" if stuck else ""
 
 

@@ -179,8 +179,7 @@ class Headwater:
         return self.configuration.authorship(self._slack_members)
 
     def _slack_members(self) -> list[Person]:
-        with self.database.read() as connection:
-            return directory.people(connection)
+        return self.database.query(directory.people)
 
     @cached_property
     def questions(self) -> QuestionRouter:

@@ -58,16 +58,14 @@ class CardCheck:
 
     def check_now(self, assets: Sequence[str], metric: str) -> None:
         """Checks the latest cards of some assets or of a metric, for a person who has asked about them."""
-        with self.database.read() as connection:
-            cards = routing.latest_cards(connection, assets, metric, _AT_ONCE)
+        cards = self.database.query(routing.latest_cards, assets, metric, _AT_ONCE)
         with suppress(SlackError):
             for card in filter(self._is_deleted, cards):
                 with self.database.write() as connection:
                     lose_card(connection, card.channel, card.ts, self.clock())
 
     def _go_on(self, round_: _Round, now: datetime) -> None:
-        with self.database.read() as connection:
-            cards = routing.cards_after(connection, round_.states, round_.after, _AT_ONCE)
+        cards = self.database.query(routing.cards_after, round_.states, round_.after, _AT_ONCE)
         for card in cards:
             if self._is_deleted(card):
                 # The edit's refusal is what posts it again, so one wrong answer here cannot repeat a card.

@@ -195,8 +195,7 @@ class PostDelivery:
         if case.ts or case.thread_ts:
             return Address(case.channel, case.thread_ts)
         if case.finding.thread_of:
-            with self.database.read() as connection:
-                parent = findings.by_id(connection, case.finding.thread_of)
+            parent = self.database.query(findings.by_id, case.finding.thread_of)
             if parent and parent.ts:
                 return Address(parent.channel, parent.thread_ts or parent.ts)
         # The setting may have been corrected since the card was routed.

@@ -65,8 +65,7 @@ class WriteDelivery:
     ) -> bool:
         """Carries out a decision's writes, and returns False if some must wait for another attempt."""
         approval, sweep = self._approval(case, decision), self._last_sweep(decision)
-        with self.database.read() as connection:
-            effects = kinds.effects(connection, case.facts)
+        effects = self.database.query(kinds.effects, case.facts)
         one_by_one = effects.writes_are_independent
         try:
             require_targets(self.datahub, [] if one_by_one else [write.step for write in owed], sweep)
@@ -100,8 +99,7 @@ class WriteDelivery:
         return LastSweep(outage is not None, bool(swept_at and swept_at > decision.at), self._live_asset)
 
     def _live_asset(self, urn: str) -> Asset | None:
-        with self.database.read() as connection:
-            return mirror.live_asset(connection, urn)
+        return self.database.query(mirror.live_asset, urn)
 
     def _tell_filer(self, connection: Connection, case: Case, step: Step, read_back: Json) -> None:
         """Updates the finding that filed an incident, when another finding's write resolves or reopens it."""
@@ -111,8 +109,7 @@ class WriteDelivery:
                     incidents.observe(connection, filer, urn, is_resolved(read_back), self.clock())
 
     def _history(self, urn: str) -> list[PastWrite]:
-        with self.database.read() as connection:
-            return writes.history(connection, urn)
+        return self.database.query(writes.history, urn)
 
     def _remember(self, write: QueuedWrite, replaced: object, sent: object) -> None:
         with self.database.write() as connection:

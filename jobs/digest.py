@@ -32,8 +32,7 @@ class Digest:
         local = now.astimezone(ZoneInfo(self.timezone))
         today = datetime.combine(local.date(), self.at, local.tzinfo)
         latest = today if today <= local else today - timedelta(days=1)
-        with self.database.read() as connection:
-            last = checkpoints.last_done(connection, PeriodicTask.DIGEST)
+        last = self.database.query(checkpoints.last_done, PeriodicTask.DIGEST)
         if last is None or last < latest:
             destinations = self._destinations() if last else {}
             with self.database.write() as connection:

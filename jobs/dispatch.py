@@ -70,8 +70,7 @@ class Dispatch:
         now = self.clock()
         end_snoozes(self.database, self.mirror, now)
         notice_snoozes(self.database, now)
-        with self.database.read() as connection:
-            cases = routing.due(connection, now)
+        cases = self.database.query(routing.due, now)
         if not cases:
             return
         snapshot = self.mirror.snapshot()
@@ -210,8 +209,7 @@ class Dispatch:
     def _beside_parent(self, case: Case) -> Routing | None:
         if not (number := case.facts.hints.parent or case.finding.thread_of):
             return None
-        with self.database.read() as connection:
-            parent = findings.by_id(connection, number)
+        parent = self.database.query(findings.by_id, number)
         route = parent.routing if parent else None
         return route and Routing(route.channel, f"the channel of finding {number}", owners=route.owners)
 

@@ -29,11 +29,7 @@ class ChartDelivery:
     clock: Callable[[], datetime]
 
     def run(self) -> None:
-        while True:
-            with self.database.read() as connection:
-                item = outbox.next_due(connection, Lane.CHART, self.clock())
-            if item is None:
-                return
+        while item := self.database.query(outbox.next_due, Lane.CHART, self.clock()):
             try:
                 self._draw(item)
             except Exception as error:

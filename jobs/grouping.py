@@ -55,12 +55,10 @@ class CardGrouping:
         worst = members[0][0].finding
         if not all(case.facts.hints.is_slow and case.finding.subject == worst.subject for case, _ in members):
             return None
-        with self.database.read() as connection:
-            return routing.bundle_on_subject(connection, channel, worst, now - _SLOWEST_STUDY)
+        return self.database.query(routing.bundle_on_subject, channel, worst, now - _SLOWEST_STUDY)
 
     def _open_bundle(self, channel: str, group: str, window: timedelta, now: datetime) -> int | None:
-        with self.database.read() as connection:
-            return routing.open_bundle(connection, channel, group, window, now)
+        return self.database.query(routing.open_bundle, channel, group, window, now)
 
     def _join(
         self, bundle: int | None, group: str, routed: Sequence[Routed], now: datetime, is_late: bool = False

@@ -58,8 +58,7 @@ class Prune:
             yield from self._prune_queue(queue, now - timedelta(days=self.queue_days))
         # By whole days, so that a series is worked on once a day however often this runs.
         cutoff = (now - timedelta(days=self.readings_days)).replace(hour=0, minute=0, second=0, microsecond=0)
-        with self.database.read() as connection:
-            names = retention.series_before(connection, cutoff)
+        names = self.database.query(retention.series_before, cutoff)
         for name in names:
             until, deleted = self._move_start(name, cutoff), self.batch
             while until and deleted == self.batch:
@@ -70,8 +69,7 @@ class Prune:
     def _prune_queue(self, queue: Table, cutoff: datetime) -> Iterator[None]:
         after = 0
         while True:
-            with self.database.read() as connection:
-                ids = retention.finished_before(connection, queue, cutoff, after, self.batch)
+            ids = self.database.query(retention.finished_before, queue, cutoff, after, self.batch)
             if not ids:
                 return
             with self.database.write() as connection:

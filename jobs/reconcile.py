@@ -63,8 +63,7 @@ class Reconciler:
 
     def review_if_owed(self) -> None:
         """Reviews if a decision has asked for that, through the outbox."""
-        with self.database.read() as connection:
-            owed = outbox.waiting(connection, Lane.REFRESH, None)
+        owed = self.database.query(outbox.waiting, Lane.REFRESH, None)
         if owed and not self.mirror.snapshot().damage.lost:
             self.review()
             with self.database.write() as connection:
@@ -73,8 +72,7 @@ class Reconciler:
 
     def raise_if_failing(self, watch: Watch) -> None:
         """Passes a watch's failures on to the supervisor, since the sweep may have run in another process."""
-        with self.database.read() as connection:
-            rounds, failure = _failures(connection, watch)
+        rounds, failure = self.database.query(_failures, watch)
         if rounds >= _FAILED_ROUNDS:
             raise HeadwaterError(failure)
 
@@ -84,8 +82,7 @@ class Reconciler:
             self._apply(watch.observe(current), gathered)
             return
         finished = f"{watch.settings} {current.snapshot.generation}"
-        with self.database.read() as connection:
-            seen = checkpoints.read(connection, watch.name)
+        seen = self.database.query(checkpoints.read, watch.name)
         if seen == finished or not current.snapshot.generation:
             return
         # Each batch moves the checkpoint, so of two workers that observe at once only one gets anywhere.
@@ -113,8 +110,7 @@ class Reconciler:
         except HeadwaterError as error:
             log.warning("%s failed. %s", watch.duty.name, error)
             failure = str(error)
-        with self.database.read() as connection:
-            rounds, _ = _failures(connection, watch)
+        rounds, _ = self.database.query(_failures, watch)
         if failure or rounds:
             with self.database.write() as connection:
                 noted = encode((rounds + 1 if failure else 0, failure))

@@ -21,8 +21,7 @@ _RUNNING = "running snoozes"
 
 
 def end_snoozes(database: Database, mirror: Mirror, now: datetime) -> None:
-    with database.read() as connection:
-        standing = snoozes.standing(connection)
+    standing = database.query(snoozes.standing)
     for snooze in (snooze for snooze in standing if snooze.ends_at <= now):
         catalog = mirror.snapshot().catalog
         with database.write() as connection:
@@ -46,8 +45,7 @@ def notice_snoozes(database: Database, now: datetime) -> None:
 
 def show_snoozes(privacy: Privacy, cases: Sequence[Case], catalog: Catalog, now: datetime) -> None:
     """Puts a copy of the covering snooze on each of these cards, as its channel may see it."""
-    with privacy.database.read() as connection:
-        standing = snoozes.standing(connection)
+    standing = privacy.database.query(snoozes.standing)
     for case in cases if standing else ():
         if case.snooze or case.state is not State.OPEN or not case.finding.is_alarm:
             continue

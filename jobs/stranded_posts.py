@@ -32,15 +32,13 @@ def follow_settings(database: Database, router: Router, now: datetime) -> None:
     """
     routed = {route.channel for route in router.routes}
     movable = "" if router.channel in routed else router.channel
-    with database.read() as connection:
-        before = checkpoints.read(connection, _MAIN_CHANNEL)
+    before = database.query(checkpoints.read, _MAIN_CHANNEL)
     if before != movable:
         with database.write() as connection:
             if before and before not in routed:
                 stuck_posts.readdress(connection, before, router.channel, now)
             checkpoints.put(connection, _MAIN_CHANNEL, movable)
-    with database.read() as connection:
-        refused = stuck_posts.refused(connection)
+    refused = database.query(stuck_posts.refused)
     for item_id, channel, error in refused:
         if error in _CLOSED and channel not in {router.channel, *routed}:
             with database.write() as connection:

@@ -35,8 +35,7 @@ class CardSummaries:
 
         After a failed call every run raises, paused or not, until a call succeeds.
         """
-        with self.database.read() as connection:
-            waiting = summaries.unworded(connection)
+        waiting = self.database.query(summaries.unworded)
         owed = []
         for item in waiting:
             evidence = briefing.evidence(item.finding)
@@ -63,8 +62,7 @@ class CardSummaries:
         return self._paused_until is not None and now < self._paused_until <= now + _LONGEST_PAUSE
 
     def _failure(self) -> str:
-        with self.database.read() as connection:
-            return checkpoints.read(connection, _FAILURE)
+        return self.database.query(checkpoints.read, _FAILURE)
 
     def _ask(self, item: Unworded, evidence: str) -> None:
         with self.database.write() as connection:

@@ -86,8 +86,7 @@ class Round:
             return self.context_loader.load(connection, self.snapshot.names, self.now, self.snapshot.error)
 
     def cases(self, kind: type[SomeFacts], *states: State) -> list[Case[SomeFacts]]:
-        with self.database.read() as connection:
-            return findings.of_kind(connection, kind, *states)
+        return self.database.query(findings.of_kind, kind, *states)
 
 
 class Watch(Protocol):

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Engine, Table, delete, event, insert
 from sqlalchemy.dialects import postgresql, sqlite
@@ -18,6 +18,9 @@ _ONE_WRITER = (
     "SELECT set_config('idle_in_transaction_session_timeout', '60s', true), pg_advisory_xact_lock(7268)"
 )
 _LONGEST_REST_SECONDS = 0.2
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Database:
@@ -58,6 +61,11 @@ class Database:
             if self.engine.dialect.name == "postgresql":
                 connection.execution_options(isolation_level="REPEATABLE READ")
             yield connection
+
+    def query(self, load: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Calls one function that only reads, with a connection as its first argument."""
+        with self.read() as connection:
+            return load(connection, *args, **kwargs)
 
 
 def conflict_aware_insert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:

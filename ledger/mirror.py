@@ -153,8 +153,7 @@ class Mirror:
 
     def mend_readings(self) -> int:
         """Deletes the damaged SQL readings and says how many. The others get a checksum if they lack one."""
-        with self._database.read() as connection:
-            unverified = mirror_rows.unverified_readings(connection)
+        unverified = self._database.query(mirror_rows.unverified_readings)
         for keys in batches(sorted(unverified), _READINGS_AT_ONCE):
             intact = (key for key in keys if unverified[key] is not None)
             rows = [{"key": key, "body": with_checksum(unverified[key])} for key in intact]

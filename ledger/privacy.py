@@ -118,8 +118,7 @@ class Viewer:
 
     def snoozes(self, snoozes: Sequence[Snooze]) -> list[Snooze]:
         """Veils each snooze's label and reason, where they can quote what the reader may not see."""
-        with self.privacy.database.read() as connection:
-            showing = cases_where(connection, tables.findings.c.snooze.is_not(None))
+        showing = self.privacy.database.query(cases_where, tables.findings.c.snooze.is_not(None))
         cards = {case.snooze.id: case for case in showing if case.snooze and not case.snooze.is_copy}
         return [self._snooze(snooze, cards.get(snooze.id)) for snooze in snoozes]
 
@@ -139,8 +138,7 @@ class Viewer:
         return replace(case, finding=replace(case.finding, facts=facts), summary="")
 
     def sentence_about(self, urn: str, sentence: str) -> str:
-        with self.privacy.database.read() as connection:
-            cases = cases_where(connection, tables.findings.c.asset == urn)
+        cases = self.privacy.database.query(cases_where, tables.findings.c.asset == urn)
         return redaction.evidence(sentence, self.hidden(cases))
 
     def suspects(self, suspects: Sequence[Suspect]) -> tuple[Suspect, ...]:

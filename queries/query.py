@@ -57,8 +57,7 @@ class QueryContext:
 
     def assessment(self) -> "AssessmentContext":
         records = self.records()
-        with records.database.read() as connection:
-            return records.context_loader.load(connection, self.names, self.now, self.sweep_error)
+        return records.database.query(records.context_loader.load, self.names, self.now, self.sweep_error)
 
 
 class Query(ABC, Generic[Result]):

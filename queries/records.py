@@ -14,8 +14,7 @@ from queries.query import Query, QueryContext
 class RiskQuery(Query[list[Ranked]]):
     def answer(self, context: QueryContext) -> list[Ranked]:
         records = context.records()
-        with records.database.read() as connection:
-            cases = findings.in_state(connection, *UNDISMISSED)
+        cases = records.database.query(findings.in_state, *UNDISMISSED)
         precedent = records.viewer.precedent(context.assessment().precedent)
         return rank_models(context.names.graph, precedent, records.viewer.listed(cases))
 

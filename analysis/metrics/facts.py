@@ -9,11 +9,7 @@ from typing import Literal, Self
 from analysis.evidence import Tier
 from analysis.evidence.money import AtRisk
 from analysis.findings import State
-from analysis.findings.facts import (
-    PlanOptions,
-    RoutingHints,
-    Screen,
-)
+from analysis.findings.facts import PlanOptions, RoutingHints, Screen
 from analysis.findings.plans import LinkCard, RaiseIncident, Step
 from analysis.incidents.facts import Candidate
 from analysis.metrics import Episode

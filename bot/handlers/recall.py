@@ -68,8 +68,7 @@ class Recalls:
     def _proposed(self, request: Request, source: str, incident: Case | None) -> tuple[Window | None, str]:
         """Returns the window that the source's metrics and assertions suggest, and what could not be read."""
         catalog = request.context.catalog
-        with request.records.database.read() as connection:
-            cases = findings.of_asset(connection, catalog.twins(source))
+        cases = request.records.database.query(findings.of_asset, catalog.twins(source))
         windows, remark = signals.of_cases(cases), ""
         try:
             windows += signals.of_assertions(assertion_runs(self.datahub(), catalog.assertions(source)))

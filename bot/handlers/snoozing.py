@@ -20,7 +20,7 @@ from bot.request import Request
 from bot.submissions import entered
 from ledger import outbox, snoozes
 from ledger.database import Database
-from ledger.outbox import Address, Reply
+from ledger.outbox import Address
 from ledger.privacy import Privacy
 
 _LONGEST_PATTERN = 200
@@ -77,8 +77,7 @@ class Snoozing:
         with self.database.write() as connection:
             snooze = snoozes.add(connection, snooze, None, now)
             if request.question.reply_to != Address(self.channel):
-                notice = Reply(Address(self.channel), notes.begun(announced, now), lasting=True)
-                outbox.reply(connection, notice, now)
+                outbox.tell_channel(connection, self.channel, notes.begun(announced, now), now)
         return notes.begun(snooze, now)
 
     def listing(self, request: Request) -> Json:
@@ -89,8 +88,7 @@ class Snoozing:
     def end(self, request: Request) -> Json:
         """Ends a snooze by its number, by a name in its label, or in the thread of the card that shows it."""
         ask, user_id, thread = request.ask, request.question.user, request.thread
-        with self.database.read() as connection:
-            standing = snoozes.standing(connection)
+        standing = self.database.query(snoozes.standing)
         numbers = {number_in(name.lstrip("#")) for name in ask.names}
         numbers |= {thread.snooze.id} if thread and thread.snooze and not ask.names else set()
         endings = tuple(f" {name.casefold()}" for name in ask.names)

@@ -50,6 +50,12 @@ class DryRunSlack(Slack):
     def update(self, channel: str, ts: str, message: Message) -> None:
         self._show_call(f"update a card in {channel}", message)
 
+    def remove_blocks(self, channel: str, ts: str, text: str) -> None:
+        self._show_call(f"empty a card in {channel}", {})
+
+    def whisper(self, channel: str, user: str, message: Message) -> None:
+        self._show_call(f"answer {user} privately", message)
+
     def update_view(self, view_id: str, view: Message) -> None:
         self._show_call("update a form", view)
 

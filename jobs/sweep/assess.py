@@ -112,15 +112,13 @@ class SweepAssessment:
         )
 
     def _earlier(self, urn: str) -> Earlier:
-        with self.database.read() as connection:
-            cases = stored.on_asset(connection, [urn, *self.after.catalog.twins(urn)])
+        cases = self.database.query(stored.on_asset, [urn, *self.after.catalog.twins(urn)])
         since = self.now - timedelta(days=self.context_loader.evidence.waiting_days)
         return Earlier.among(cases, self._blamed, since)
 
     @cached_property
     def _context(self) -> AssessmentContext:
-        with self.database.read() as connection:
-            return self.context_loader.load(connection, Names(self.after), self.now)
+        return self.database.query(self.context_loader.load, Names(self.after), self.now)
 
     @cached_property
     def _blamed(self) -> set[int | None]:
@@ -128,7 +126,6 @@ class SweepAssessment:
 
     @cached_property
     def _stopped_by_recall(self) -> set[str]:
-        with self.database.read() as connection:
-            recalled = holds.touched_since(connection, self.before.swept_at or self.now)
+        recalled = self.database.query(holds.touched_since, self.before.swept_at or self.now)
         units = deployments_of(self.before.catalog).items() if recalled else ()
         return {model for unit, models in units if unit in recalled for model in models}

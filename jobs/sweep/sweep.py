@@ -53,8 +53,7 @@ class Sweep:
         """Sweeps, then runs the watches. With `only` it reads just those entities, which is no sweep."""
         watches = [watch for watch in self.reconciler.watches if watch.follows_sweep]
         filing = [watch for watch in watches if isinstance(watch, ChangeWatch)]
-        with self.database.read() as connection:
-            was_cut_short = changes.oldest_unfiled(connection, 1)
+        was_cut_short = self.database.query(changes.oldest_unfiled, 1)
         if was_cut_short:
             self.reconciler.after_sweep(filing)
         # Even with nothing new, waiting periods run out. Part of a catalog is nothing to audit.

@@ -43,8 +43,7 @@ class ChangeWatch(Watch):
 
     def review(self, current: Round) -> Batches:
         undecided = current.cases(ChangeFacts, *UNACCEPTED)
-        with current.database.read() as connection:
-            blamed = stored.ever_blamed(connection)
+        blamed = current.database.query(stored.ever_blamed)
         if not (undecided or blamed):
             return
         review, by_asset = _Review(current), defaultdict(list)
@@ -90,8 +89,7 @@ class _Review:
         """Takes from each finding what later deploys have replaced or reverted, and weighs the rest again."""
         cases, latest = undecided, max((past.finding_id or 0 for past in self._rows_on(urn)), default=0)
         if latest > undecided[0].id:
-            with self._current.database.read() as connection:
-                cases = stored.on_asset(connection, [urn, *self._catalog.twins(urn)])
+            cases = self._current.database.query(stored.on_asset, [urn, *self._catalog.twins(urn)])
         left = {case.id: Remainder.of(case, cases) for case in undecided}
         reopened = [case for case in undecided if case.decisions and latest > known_through(case)]
         for case in reopened:

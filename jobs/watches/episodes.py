@@ -29,18 +29,15 @@ class Scored:
 
 
 def episode_updates(current: Round, scored: Scored) -> Iterator[Update]:
-    with current.database.read() as connection:
-        cases = readings.episodes(connection, scored.metric.name)
+    cases = current.database.query(readings.episodes, scored.metric.name)
     unmatched = list(scored.episodes)
     # A segment may differ from another only in case.
     for case in (
         c for c in cases if c.state is not State.WITHDRAWN and c.facts.metric.name == scored.metric.name
     ):
         # An open card covers the readings that it has seen, not an episode that begins after them.
-        was, seen_until = (
-            case.facts.episode,
-            (scored.previous_at or scored.last_at) + timedelta(microseconds=1),
-        )
+        was = case.facts.episode
+        seen_until = (scored.previous_at or scored.last_at) + timedelta(microseconds=1)
         posted = replace(was, ended_at=was.ended_at or seen_until)
         if same := next((episode for episode in unmatched if overlap(episode, posted)), None):
             unmatched.remove(same)

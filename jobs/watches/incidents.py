@@ -36,8 +36,7 @@ class IncidentWatch(Watch):
     )
 
     def observe(self, current: Round) -> Batches:
-        with current.database.read() as connection:
-            filed = incidents.filed(connection)
+        filed = current.database.query(incidents.filed)
         # One that DataHub does not return may be lost in an outage, so it stays as it was.
         for urn, aspects in self.datahub().get_many("incident", list(filed), ["incidentInfo", "status"]):
             finding_id, was_closed = filed[urn]

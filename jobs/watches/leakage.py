@@ -40,14 +40,12 @@ class LeakageWatch(Watch):
 
     def observe(self, current: Round) -> Batches:
         snapshot, database = current.snapshot, current.database
-        with database.read() as connection:
-            stored = audits.latest(connection)
+        stored = database.query(audits.latest)
         auditor = Auditor(snapshot.graph, self.options, variants)
         alike: dict[str, list[Audit]] = {}
         rebuilds: dict[str, Rebuild | None] = {}
         for model in _watched(snapshot.catalog, stored):
-            with database.read() as connection:
-                rebuild, leaked = audits.known(connection, stored.get(model))
+            rebuild, leaked = database.query(audits.known, stored.get(model))
             rebuilds[model] = rebuild if rebuild and rebuild.features else self.rebuild(snapshot.names, model)
             if auditor.is_in_use or rebuilds[model]:
                 audit = auditor.audit(model, rebuilds[model], leaked)

@@ -37,8 +37,7 @@ class MetricNotices:
 
     def flush(self, unread: int = 0) -> list[Update]:
         found, self._found = self._found, {}
-        with self.database.read() as connection:
-            known = outages.standing(connection)
+        known = self.database.query(outages.standing)
         new = [
             t for t, cause in found.items() if cause and t.kind is OutageKind.UNREADABLE and t not in known
         ]

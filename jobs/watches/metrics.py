@@ -75,8 +75,7 @@ class MetricWatch(Watch):
 
     def observe(self, current: Round) -> Batches:
         notices = MetricNotices(current.database)
-        with current.database.read() as connection:
-            known = outages.standing(connection)
+        known = current.database.query(outages.standing)
         for batch in self._batches(current.snapshot, known):
             if batch.read:
                 latest = replace(current, snapshot=self.mirror.snapshot(), now=self.clock())
@@ -123,10 +122,8 @@ class MetricWatch(Watch):
         with current.database.read() as connection:
             positions = readings.positions(connection, list({metric.name for metric, _ in batch.read}))
             since = {series.name: series.readings[0].at for _, series in batch.read if series.readings}
-            stored, feedback = (
-                readings.load(connection, since),
-                readings.feedback_for(connection, list(since)),
-            )
+            stored = readings.load(connection, since)
+            feedback = readings.feedback_for(connection, list(since))
             pruned = readings.pruned_until(connection, since)
         for metric, series in (pair for pair in batch.read if pair[1].readings):
             name = series.name
@@ -214,8 +211,7 @@ class MetricWatch(Watch):
 
 
 def _past(database: Database, name: str) -> Past:
-    with database.read() as connection:
-        return readings.past(connection, name)
+    return database.query(readings.past, name)
 
 
 def _stored(steps: Sequence[_Advanced]) -> StoreRows:

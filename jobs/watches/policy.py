@@ -152,8 +152,7 @@ class _Paths:
         return row.topic not in self._topics and row.family not in self._unjudged
 
     def _told(self) -> list[Told]:
-        with self._current.database.read() as connection:
-            return exposures.told(connection)
+        return self._current.database.query(exposures.told)
 
     def _closings(self, *states: State) -> dict[tuple[int, str], Case]:
         return {(c.facts.of_finding, c.facts.host): c for c in self._current.cases(ClosingFacts, *states)}

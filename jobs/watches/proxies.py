@@ -60,8 +60,7 @@ class ProxyWatch(Watch):
     def _catch_up(self, watched: WatchedModel, current: Round) -> Generator[list[Update], None, bool]:
         """Measures the versions that are not on record. Returns False if the bot began to stop first."""
         snapshot, catalog = current.snapshot, current.snapshot.catalog
-        with current.database.read() as connection:
-            earlier = recordings.of_watch(connection, watched.name)
+        earlier = current.database.query(recordings.of_watch, watched.name)
         for model, later in unmeasured(snapshot.names, watched.name, earlier).items():
             inputs = list(dict.fromkeys(stop.column for stop in known_inputs(catalog, model)))
             compared = [recording for urn, recording in earlier.items() if urn not in later]

@@ -98,8 +98,7 @@ class RecallWatch(Watch):
 
 
 def _holds(current: Round) -> Holds:
-    with current.database.read() as connection:
-        return holds.load(connection)
+    return current.database.query(holds.load)
 
 
 def _offer(earlier: Sequence[Case], finding: Finding | None) -> list[Update]:

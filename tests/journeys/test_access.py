@@ -4,16 +4,7 @@ import json
 
 import pytest
 
-from sandbox.slack import (
-    APPROVER,
-    CHANNEL,
-    DATA_TEAM,
-    EXTERNAL,
-    GROUP_DM,
-    GUEST,
-    MEMBER,
-    SECOND_APPROVER,
-)
+from sandbox.slack import APPROVER, CHANNEL, DATA_TEAM, EXTERNAL, GROUP_DM, GUEST, MEMBER, SECOND_APPROVER
 from sandbox.story.marts import Marts
 from sandbox.story.records import dbt_model
 from tests.journeys.world import buttons, words

@@ -141,7 +141,9 @@ def test_a_dry_run_shows_the_next_card_and_leaves_it_to_the_real_run(world):
         bot.slack = DryRunSlack(bot.web_client, shown.append)
         for job in (bot.lineage, bot.dispatch, bot.posts):
             job.run()
-    [card] = shown
+        bot.slack.whisper("C0DATAALERTS", "U0SOMEONE", {"blocks": []})
+        bot.slack.remove_blocks("C0DATAALERTS", "1.000001", "A card")
+    card, _, _ = shown
     assert card.startswith("Would post in C0DATAALERTS") and "stg_payments" in card and "[Approve]" in card
     assert not any(call.method.startswith("chat.") for call in world.slack.calls[calls:])
     assert len(world.sweep()) == 1
