@@ -41,6 +41,8 @@ EFFECTS = {
     Verdict.ONCE: "It stays out of the baseline, and would alert again.",
     Verdict.NEW_NORMAL: "The baseline restarts at this level.",
     Verdict.FALSE_ALARM: "A move of this size will no longer alert.",
+    Verdict.EVERY_YEAR: "A move like it will not alert at this time of year.",
+    Verdict.EVERY_MONTH: "A move like it will not alert at this time of the month.",
 }
 
 

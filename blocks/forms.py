@@ -13,6 +13,12 @@ from blocks.kit import Json
 from blocks.plans import will_write
 
 _RADIO_OPTIONS = 10
+_EXPECTED = {
+    Verdict.ONCE: "Just this once",
+    Verdict.EVERY_MONTH: "Every month",
+    Verdict.EVERY_YEAR: "Every year",
+    Verdict.NEW_NORMAL: "This is the new normal",
+}
 _NO_WRITE = "Nothing is written to DataHub."
 _REOPENS = "The decision stops counting, and the finding can be decided again."
 _CORRECTS = "Risk patterns that other decisions wrote have counted this one, and are corrected too."
@@ -29,8 +35,7 @@ def form(card: Card[Any], case: Case, outcome: State) -> Json:
         title, submit, blocks = "Confirm incident", "Confirm", _confirmation(case, card.causes(case), note)
     elif outcome is State.EXPECTED:
         options = [
-            kit.option("Just this once", Verdict.ONCE, decision.EFFECTS[Verdict.ONCE]),
-            kit.option("This is the new normal", Verdict.NEW_NORMAL, decision.EFFECTS[Verdict.NEW_NORMAL]),
+            kit.option(label, verdict, decision.EFFECTS[verdict]) for verdict, label in _EXPECTED.items()
         ]
         choice = kit.field(
             FormField.VERDICT, "It was real, and expected", kit.one_of("radio_buttons", options)

@@ -27,8 +27,8 @@ from blocks.cards.recall import RecallCard, ReleaseCard, RewriteCard
 from blocks.frame import Cards
 from blocks.links import Links
 from ledger.features.changes import ChangeEffects
+from ledger.features.episodes import EpisodeEffects
 from ledger.features.incidents import BacklogEffects, CandidateEffects
-from ledger.features.metrics import EpisodeEffects
 from ledger.features.recall import HoldEffects
 from ledger.kinds import Effects, StoredKind
 

@@ -36,7 +36,8 @@ class Sources:
     _engines: dict[str, tuple[dict[str, Any], Engine]] = field(default_factory=dict, repr=False)
 
     def metric(self, declared: MetricSettings) -> Metric:
-        zone = declared.timezone or self.configuration.settings.timezone
+        settings = self.configuration.settings
+        zone = declared.timezone or settings.timezone
         delay = None if declared.delay_minutes is None else timedelta(minutes=declared.delay_minutes)
         if declared.datahub and delay is None:
             delay = _DATAHUB_DELAY
@@ -54,6 +55,8 @@ class Sources:
                 declared.min_effect_percent,
                 declared.sensitivity,
                 zone,
+                declared.holidays or settings.holidays,
+                settings.events_of(declared.name),
             ),
         )
 

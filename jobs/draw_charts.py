@@ -2,24 +2,23 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from analysis.errors import HeadwaterError
 from analysis.metrics.facts import EpisodeFacts
-from blocks.chart import Panel, chart_png
+from blocks.chart import chart_png
 from connectors.slack.client import BusyError, OutcomeUnknownError, Slack
 from jobs.failures import cause
+from jobs.watches.episodes import episode_panel
 from ledger import availability, findings, outbox, tables, tallies
 from ledger.database import Database
-from ledger.features import metrics as readings
 from ledger.outbox import Lane, OutboxItem
 from ledger.queues import backoff
 
 log = logging.getLogger(__name__)
 
 _MOST_ATTEMPTS, _IN_A_ROW = 5, 2
-_FEWEST_POINTS, _MOST_POINTS, _SHOWN = 42, 400, timedelta(days=3)
 
 
 @dataclass(frozen=True)
@@ -59,13 +58,10 @@ class ChartDelivery:
         with self.database.read() as connection:
             [case] = findings.where(connection, EpisodeFacts, tables.findings.c.id == item.finding_id)
             settled = outbox.waiting(connection, Lane.CHART, item.finding_id or 0)
-            facts, metric, episode = case.facts, case.facts.metric, case.facts.episode
-            wanted = max(_FEWEST_POINTS, 3 * episode.span, _SHOWN // metric.step if metric.step else 0)
-            until = (episode.ended_at or episode.alerted_at) + 5 * metric.step
-            points = readings.points(connection, metric.name, until, min(wanted, _MOST_POINTS))
-        markers = [(s.seen_at, str(n)) for n, s in enumerate(facts.suspects[:3], 1) if s.seen_at]
-        picture = chart_png([Panel(metric.name, metric.unit, metric.timezone, points, [episode], markers)])
-        file_id = self.slack.upload(None, "chart.png", metric.name, picture)
+            panel = episode_panel(connection, case.facts)
+        markers = [(s.seen_at, str(n)) for n, s in enumerate(case.facts.suspects[:3], 1) if s.seen_at]
+        picture = chart_png([replace(panel, markers=markers)])
+        file_id = self.slack.upload(None, "chart.png", panel.title, picture)
         with self.database.write() as connection:
             findings.attach_chart(connection, case.id, file_id, self.clock())
             for item_id in settled:

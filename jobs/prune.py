@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from zoneinfo import available_timezones
 
@@ -15,6 +15,7 @@ from analysis.metrics.state import is_usable
 from ledger import checkpoints, retention, tallies
 from ledger.checkpoints import PeriodicTask
 from ledger.database import Database
+from ledger.features import episodes
 from ledger.features import metrics as readings
 from ledger.features.metrics import Position
 
@@ -88,7 +89,7 @@ class Prune:
                 return None
             past = readings.past(connection, name, until)
             position = readings.position(connection, name)
-            feedback = readings.feedback_for(connection, [name])[name]
+            feedback = episodes.feedback_for(connection, [name])[name]
         if not past.readings:
             return until  # An earlier run was stopped while it deleted.
         state = b""
@@ -105,5 +106,5 @@ class Prune:
         if options is None or is_usable(position.state, options):
             return options
         # With no zone configured it follows the source's, which only the state tells.
-        local = (replace(options, timezone=zone) for zone in available_timezones())
+        local = map(options.in_zone, available_timezones())
         return next((zoned for zoned in local if is_usable(position.state, zoned)), None)

@@ -11,7 +11,7 @@ from analysis.incidents.why import Inquiry, Why, with_proxies
 from analysis.metrics.facts import EpisodeFacts
 from analysis.proxies.facts import ProxyFacts
 from ledger import findings
-from ledger.features import metrics
+from ledger.features.episodes import episodes
 from queries.query import PrivateError, Query, QueryContext
 
 
@@ -39,7 +39,7 @@ def latest_episode(context: QueryContext, spellings: Sequence[str]) -> Case[Epis
     """Returns the latest episode of the metric or segment that one of these names. None if they name none."""
     records = context.records()
     with records.database.read() as connection:
-        found = [case for name in spellings for case in metrics.episodes(connection, name, 1)]
+        found = [case for name in spellings for case in episodes(connection, name, 1)]
     if not found and (metric := records.metric_among(spellings)):
         raise HeadwaterError(
             f"{metric} has had no episode. Ask about its table to see the recent changes upstream."

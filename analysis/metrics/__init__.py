@@ -1,7 +1,7 @@
 """What the anomaly detector is told and what it answers. The detector itself is in `detector`."""
 
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
@@ -23,6 +23,16 @@ class Series:
 
 
 @dataclass(frozen=True)
+class Event:
+    """Days on which a team expects its metrics to move, both ends included."""
+
+    name: str
+    start: date
+    end: date
+    every: Literal["year", "month"] | None = None
+
+
+@dataclass(frozen=True)
 class DetectorOptions:
     season: Literal["auto", "none", "daily", "weekly"] = "auto"
     direction: Literal["both", "up", "down"] = "both"
@@ -30,6 +40,14 @@ class DetectorOptions:
     min_effect_percent: float = 0
     sensitivity: Literal["low", "normal", "high"] = "normal"
     timezone: str = "UTC"
+    holidays: str = (
+        "auto"  # A region such as US or ES-MD, "auto" for the time zone's, "" if unknown, or "none".
+    )
+    events: tuple[Event, ...] = ()
+
+    def in_zone(self, guessed: str) -> "DetectorOptions":
+        """Takes a time zone that only fits the readings' offsets, and so says nothing of the country."""
+        return replace(self, timezone=guessed, holidays="" if self.holidays == "auto" else self.holidays)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +56,10 @@ class Episode:
 
     `value` is the mean of the last `span` readings, and `history` counts the readings before the alert.
     `z` is (value − expected) / spread.
-    `superseded` is true when it ended without recovering, because the level it had moved to broke as well.
+    `superseded` is true when it ended without recovering, because the level it had moved to broke as well,
+    or lasted so long that the detector adopted it. In that last case `settled` is true too. If the level from
+    before it comes back later, the episode is given again as recovered, with that later end.
+    `calendar` names the occasion that shaped the expected value and the band, if one did.
     """
 
     alerted_at: datetime
@@ -53,6 +74,8 @@ class Episode:
     season: str = ""
     spread: float = 0.0
     superseded: bool = False
+    settled: bool = False
+    calendar: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +93,8 @@ class Verdict(StrEnum):
     ONCE = "expected_once"
     NEW_NORMAL = "new_normal"
     FALSE_ALARM = "false_alarm"
+    EVERY_YEAR = "every_year"
+    EVERY_MONTH = "every_month"
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,6 +21,4 @@ class Metric:
         if series.timezone is None or self.timing.timezone != "UTC":
             return self
         zone = series.timezone
-        return replace(
-            self, timing=replace(self.timing, timezone=zone), detector=replace(self.detector, timezone=zone)
-        )
+        return replace(self, timing=replace(self.timing, timezone=zone), detector=self.detector.in_zone(zone))

@@ -72,8 +72,8 @@ def restore(saved: bytes, options: DetectorOptions) -> State:
 @lru_cache(maxsize=256)
 def _header(options: DetectorOptions) -> bytes:
     # 5 and 5.0 are the same option.
-    chosen = [value if isinstance(value, str) else float(value) for value in vars(options).values()]
-    return json.dumps([_VERSION, sys.byteorder, *chosen], separators=(",", ":")).encode()
+    chosen = [float(value) if isinstance(value, int) else value for value in vars(options).values()]
+    return json.dumps([_VERSION, sys.byteorder, *chosen], separators=(",", ":"), default=repr).encode()
 
 
 def _checksum(body: bytes) -> bytes:

@@ -225,12 +225,17 @@ def anomalies(
     timezone: Annotated[
         str | None, Option(help="The zone of times that name none.", show_default="UTC")
     ] = None,
+    holidays: Annotated[
+        str | None,
+        Option(metavar="REGION", help="Such as US or ES-MD, or none.", show_default="the time zone's"),
+    ] = None,
     date_order: DateOrder = None,
     decimal: Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")] = None,
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
     """Replay a metric's past, to see how often it would have alerted."""
+    from analysis.metrics.regions import checked_flag
     from connectors.tables.series import SeriesLayout
     from headwater.cli.commands import anomalies
     from headwater.configuration import load
@@ -240,7 +245,8 @@ def anomalies(
     layout = SeriesLayout(time_column, tuple(value_column or ()), segment_column, zone, date_order, decimal)
     effects = {"min_effect": min_effect, "min_effect_percent": min_effect_percent}
     given = {"season": season, "direction": direction, "sensitivity": sensitivity, **effects}
-    tuning = {name: value for name, value in given.items() if value is not None}
+    region = None if holidays is None else checked_flag(holidays)
+    tuning = {name: value for name, value in {**given, "holidays": region}.items() if value is not None}
     anomalies.run(sources, configuration, layout, tuning, plot, as_json)
 
 

@@ -8,9 +8,10 @@ from typing import Self
 from pydantic import Field, ValidationError, model_validator
 
 from analysis.errors import HeadwaterError
+from analysis.metrics import Event
 from connectors.files.bounded import read_bounded
 from headwater.settings import team, watching
-from headwater.settings.fields import Section, SlackId, Zone
+from headwater.settings.fields import Region, Section, SlackId, Zone
 
 DEFAULT_FILE = Path("headwater.toml")
 MAX_BYTES = 5_000_000
@@ -21,6 +22,8 @@ _LONG_KEY = re.compile(rf"""^[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+') *\. *
 
 class Settings(Section):
     timezone: Zone = "UTC"
+    holidays: Region = "auto"
+    events: tuple[watching.EventSettings, ...] = ()
     slack: team.SlackSettings = team.SlackSettings()
     routes: tuple[team.RouteSettings, ...] = ()
     owners: dict[str, SlackId] = Field(default_factory=dict)
@@ -48,9 +51,16 @@ class Settings(Section):
             if metric.name in seen:
                 raise ValueError(f"has two metrics named '{metric.name}'; rename one")
             seen.add(metric.name)
+        for event in self.events:
+            if unknown := sorted(set(event.metrics) - seen):
+                raise ValueError(f"has no metric named '{unknown[0]}', which the event '{event.name}' lists")
         if len({watched.model.casefold() for watched in self.proxies}) < len(self.proxies):
             raise ValueError("names one model in two [[proxies]]; list its protected columns in one")
         return self
+
+    def events_of(self, metric: str) -> tuple[Event, ...]:
+        applying = (event for event in self.events if metric in (event.metrics or [metric]))
+        return tuple(Event(one.name, one.start, one.end or one.start, one.every) for one in applying)
 
 
 def read_settings(path: Path) -> Settings:

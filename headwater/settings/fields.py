@@ -7,6 +7,8 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from analysis.metrics import regions
+
 
 def matching(pattern: str, hint: str) -> AfterValidator:
     def check(value: str) -> str:
@@ -35,6 +37,7 @@ ChannelId = Annotated[
 Command = Annotated[str, matching(r"/[a-z0-9_-]{1,31}", "must be a slash and up to 31 lower-case letters")]
 WebUrl = Annotated[str, matching(r"https?://[^\s/]+\S*", "must start with http:// or https://")]
 Zone = Annotated[str, AfterValidator(_zone)]
+Region = Annotated[str, AfterValidator(regions.checked)]
 Positive = Annotated[float, Field(gt=0, le=100_000)]
 Rate = Annotated[float, Field(gt=0, lt=1)]
 NotNegative = Annotated[float, Field(ge=0, le=100_000)]

@@ -1,12 +1,13 @@
 """The sections on what is watched, and how."""
 
 import re
+from datetime import date
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from analysis.changes import Kind
-from headwater.settings.fields import NotNegative, Positive, Rate, Section, WebUrl, Zone, matching
+from headwater.settings.fields import NotNegative, Positive, Rate, Region, Section, WebUrl, Zone, matching
 
 _SECRET_ARGUMENT = re.compile(
     r"(pass(word|wd|phrase|code)|pwd|secret|token|(private|secret_access|api)_key|credentials_base64)$",
@@ -98,6 +99,7 @@ class MetricSettings(WarehouseSource):
     value_column: str | None = None
     segment_column: str | None = None
     timezone: Zone | None = None
+    holidays: Region | None = None
     date_order: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None
     buckets: bool = True
@@ -113,6 +115,23 @@ class MetricSettings(WarehouseSource):
         if sum(map(bool, (self.file, self.sql, self.datahub))) != 1:
             raise ValueError("needs just one of file, sql and datahub")
         self._require_url()
+        return self
+
+
+class EventSettings(Section):
+    name: str = Field(min_length=1, max_length=100)
+    start: date
+    end: date | None = None
+    every: Literal["year", "month"] | None = None
+    metrics: tuple[str, ...] = ()  # All of them, if it names none.
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        days = ((self.end or self.start) - self.start).days + 1
+        if days < 1:
+            raise ValueError("ends before it starts")
+        if days > {"month": 27, "year": 364}.get(self.every or "", days):
+            raise ValueError(f"is too long to come back every {self.every}")
         return self
 
 

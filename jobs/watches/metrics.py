@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache
+from itertools import groupby
 
 from analysis.errors import HeadwaterError
 from analysis.findings import State
@@ -28,6 +29,7 @@ from jobs.watches.incidents import revised_candidate
 from jobs.watches.metric_notices import MetricNotices, missing_data
 from ledger import availability, outages
 from ledger.database import Database
+from ledger.features import episodes
 from ledger.features import metrics as readings
 from ledger.features.metrics import Past, Position
 from ledger.job_outages import JobPurpose
@@ -123,7 +125,7 @@ class MetricWatch(Watch):
             positions = readings.positions(connection, list({metric.name for metric, _ in batch.read}))
             since = {series.name: series.readings[0].at for _, series in batch.read if series.readings}
             stored = readings.load(connection, since)
-            feedback = readings.feedback_for(connection, list(since))
+            feedback = episodes.feedback_for(connection, list(since))
             pruned = readings.pruned_until(connection, since)
         for metric, series in (pair for pair in batch.read if pair[1].readings):
             name = series.name
@@ -150,12 +152,12 @@ class MetricWatch(Watch):
             batch.outages[Outage(OutageKind.NO_DATA, name)] = missing_data(overdue[name], len(all_series))
         # A series with news is stored with its findings. If a person decides one meanwhile, it is read again.
         quiet = []
-        for step in steps:
-            is_eventful = step.scored.episodes or (step.scored.replayed and step.scored.previous_at)
-            if updates := list(episode_updates(current, step.scored)) if is_eventful else []:
-                yield [_stored([step]), *updates]
+        for name, grouped in groupby(steps, lambda step: step.position.metric):
+            together = list(grouped)
+            if updates := list(episode_updates(current, name, [step.scored for step in together])):
+                yield [_stored(together), *updates]
             else:
-                quiet.append(step)
+                quiet += together
         yield [_stored(quiet)] if quiet else []
 
     def _advance(
@@ -202,7 +204,8 @@ class MetricWatch(Watch):
                 watched,
                 metric.timing,
                 progress.episodes,
-                not goes_on,
+                progress.points,
+                None if goes_on else given[0].at,
                 position.last_at if position else None,
                 given[-1].at,
                 {reading.at for reading in update.fresh},

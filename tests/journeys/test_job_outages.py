@@ -20,7 +20,7 @@ from jobs.schedule import Job
 from jobs.watches import recall as watch_recalls
 from jobs.watches.recall import RecallWatch
 from ledger import checkpoints, findings, job_outages, outbox
-from ledger.features.metrics import episodes
+from ledger.features.episodes import episodes
 from ledger.job_outages import JobPurpose
 from ledger.outbox import Address, Reply
 from sandbox.serving import serve

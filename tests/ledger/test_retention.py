@@ -15,7 +15,7 @@ from jobs.watches.metrics import MetricWatch
 from ledger import inbox, outbox, tables
 from ledger.context import ContextLoader
 from ledger.features import metrics as readings
-from ledger.features.metrics import episodes
+from ledger.features.episodes import episodes
 from ledger.inbox import Question
 from ledger.mirror import Mirror
 from ledger.outbox import Address, Reply

@@ -82,7 +82,9 @@ def _replays(
         metric = Sources(configuration, partial(build_datahub, configuration), names).metric(declared)
     else:
         declared, zone, read = None, layout.timezone, partial(read_series, Path(name), layout)
-        metric = Metric(name, "", read, "", BucketTiming(timezone=zone), DetectorOptions(timezone=zone))
+        settings = configuration.settings
+        options = DetectorOptions(timezone=zone, holidays=settings.holidays, events=settings.events_of(name))
+        metric = Metric(name, "", read, "", BucketTiming(timezone=zone), options)
     now = datetime.now(UTC)
     found = metric.read()
     for done, series in enumerate(found):
@@ -123,9 +125,10 @@ def _line(episode: Episode, unit: str) -> str:
         amount(n, unit) for n in (episode.value, episode.expected, episode.low, episode.high)
     )
     mean = f" (mean of {episode.span})" if episode.span > 1 else ""
-    fate = "moved again" if episode.superseded else "recovered"
+    fate = "stayed, as of" if episode.settled else "moved again" if episode.superseded else "recovered"
     end = f"{fate} {episode.ended_at.isoformat()}" if episode.ended_at else "still open"
-    band = f"expected {expected} ({low} to {high}), z = {episode.z:.1f}"
+    occasion = f" for {episode.calendar}" if episode.calendar else ""
+    band = f"expected {expected}{occasion} ({low} to {high}), z = {episode.z:.1f}"
     return f"{episode.alerted_at.isoformat()}  {value}{mean}, {band}; {end}"
 
 
