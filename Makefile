@@ -26,6 +26,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 bench: $(INSTALLED)
+	$(BIN)/python -m bench.business
 	$(BIN)/python -m bench.detection
 	$(BIN)/python -m bench.ranking
 	$(BIN)/python -m bench.proxies ../shared/data/census/acs_public_coverage.csv.gz

@@ -30,6 +30,7 @@ class Event:
     start: date
     end: date
     every: Literal["year", "month"] | None = None
+    expect: Literal["higher", "lower", "zero"] | None = None
 
 
 @dataclass(frozen=True)

@@ -2,31 +2,51 @@
 
 from array import array
 from dataclasses import dataclass, field
-from statistics import median
 
 import numpy as np
 
 from analysis.metrics import robust
 from analysis.metrics.forecast import PERIODS, Model, hindcast
-from analysis.metrics.history import DAY, History, Sample
+from analysis.metrics.history import DAY, HOUR, History, Sample
 from analysis.metrics.noise import SPANS, Noise, measure
+from analysis.metrics.occasions import Habits, Ordinary
 
 _WARM_UP = 14
 _LONGEST_WARM_UP = 28
 _LONGEST_REFIT = 144
 _LONG_HISTORY = 3000
 _ENOUGH_TO_JUDGE = 5
+_STEADY = 0.005
 
 
 @dataclass(slots=True)
 class Fit:
-    """A fitted model and its noise. `level` is the median of the latest usual readings' `levels`."""
+    """A fitted model and its noise. `level` comes from the latest usual readings' `levels`."""
 
     model: Model
     noise: Noise
     step: float
     level: float
     levels: "array[float]"
+    missed: int = 0  # Readings since the last one that it learned from.
+
+    @property
+    def staleness(self) -> float:
+        """Return how much the spread has grown, for a series that starts each day from the day before."""
+        carry = self.model.carry
+        return min(sum(carry ** (2 * n) for n in range(min(self.missed, 4) + 1)), 4) ** 0.5 if carry else 1.0
+
+    @property
+    def habits(self) -> Habits:
+        # What hardly moves, such as a table's row count, or has no rhythm by the hour, is not people's doing.
+        is_whole_day, season = self.step >= DAY - HOUR, self.model.season
+        is_lively = self.noise.at(self.noise.typical) > _STEADY * abs(self.noise.typical)
+        return Habits(bool(season) or (is_whole_day and is_lively), season == "weekly", is_whole_day)
+
+    def ordinary(self, sample: Sample) -> Ordinary:
+        days = range(-3, 4) if self.model.season == "weekly" else [0]
+        week = [self.expect(sample._replace(time=sample.time + n * DAY))[0] for n in days]
+        return Ordinary(week[len(week) // 2], min(week), max(week))
 
     def expect(self, sample: Sample) -> tuple[float, float]:
         expected = self.model.expected(self.level, sample)
@@ -64,7 +84,13 @@ class Baseline:
             fit.levels.append(level)
             del fit.levels[: -fit.model.memory]
             if self.due % (1 + len(fit.levels) // 32) == 0:
-                fit.level = median(fit.levels)
+                fit.level, fit.missed = fit.model.level_from(fit.levels), 0
+
+    def skip(self) -> None:
+        """Pass over a reading that says nothing about ordinary days."""
+        self.clear_errors()
+        if self.fit:
+            self.fit.missed += 1
 
     def refit(self, season: str) -> None:
         previous, self.fit, self.due = self.fit, None, 0
@@ -87,8 +113,8 @@ class Baseline:
         noise = measure(np.array(history.values), expected, usual, step, model)
         if self.restarted is not None and (since := informative & (times >= self.restarted)).any():
             informative = since
-        levels = levels[informative][-model.memory :]
-        self.fit = Fit(model, noise, step, robust.median(levels), array("d", levels.tobytes()))
+        latest = array("d", levels[informative][-model.memory :].tobytes())
+        self.fit = Fit(model, noise, step, model.level_from(latest), latest)
 
     def moved_to(self, start: float, season: str) -> "Baseline":
         """Build a baseline at the level since `start`, with the earlier readings carried over to it."""
@@ -103,9 +129,10 @@ class Baseline:
     def _carried(self, start: float, samples: list[Sample], season: str) -> History:
         """Return the history before `start`, carried to the new level; empty if the pattern broke too."""
         earlier = self.history.without(start, np.inf)
-        if self.fit is None or earlier.unusual.count(0) < _WARM_UP:
-            return History()
         values = np.array([sample.value for sample in samples])
+        has_stopped = len(samples) >= _ENOUGH_TO_JUDGE and not values.any()
+        if self.fit is None or earlier.unusual.count(0) < _WARM_UP or has_stopped:
+            return History()
         expected, spreads = np.array([self.fit.expect(sample) for sample in samples]).T
         offset = robust.median(values - expected)
         ratio = (

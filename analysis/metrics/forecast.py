@@ -2,7 +2,9 @@
 
 import math
 from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +20,8 @@ _WORTHWHILE = 0.85
 # A reading in a slot that is nearly always empty says little about the level.
 _FAINT = 0.1
 _MOST_GROWTH = 20.0
+# The memories and carries that are tried on a daily series.
+_NIMBLE = ((7, 0.0), (7, 0.4), (7, 0.7), (7, 1.0))
 
 
 @dataclass(slots=True)
@@ -32,6 +36,11 @@ class Model:
     slope: float
     compounds: bool
     memory: int
+    carry: float = 0.0
+
+    def level_from(self, levels: Sequence[float]) -> float:
+        """Return the median of the latest levels, moved `carry` of the way to the last one."""
+        return (1 - self.carry) * median(levels) + self.carry * levels[-1]
 
     def expected(self, level: float, sample: Sample) -> float:
         drift = self.slope * (sample.time - self.origin)
@@ -145,12 +154,15 @@ def _with_trend(found: Hindcast, past: _Past, shape: Floats, step: float) -> Hin
     trend = min(trends, key=lambda rival: robust.spread(past.values - rival.expected))
     if _beats(trend, best, past.values):
         best = trend
-    if step >= DAY / 2:
-        # A balance or a row count starts each day from the day before, not from a level it returns to.
-        nimble = _project(replace(trend.model, memory=3), past, shape)
-        if robust.spread(past.values - nimble.expected) < 0.65 * robust.spread(past.values - best.expected):
-            best = nimble
-    return best
+    if step < DAY / 2:
+        return best
+
+    def missed_by(rival: Hindcast) -> float:
+        return robust.spread((past.values - rival.expected)[past.usual])
+
+    # Weather, a campaign or a balance carries over from one day to the next, and a level may never return.
+    rivals = (replace(best.model, memory=memory, carry=carry) for memory, carry in _NIMBLE)
+    return min([best, *(_project(rival, past, shape) for rival in rivals)], key=missed_by)
 
 
 def _slope(past: _Past, values: Floats, usable: Flags, compounds: bool) -> float:
@@ -175,7 +187,10 @@ def _project(model: Model, past: _Past, shape: Floats) -> Hindcast:
         informative = past.usual
     adjusted = past.values / np.maximum(shape, _FAINT) if model.multiplies else past.values - shape
     levels = _detrended(model, adjusted, past.ages)
-    trailing = _detrended(model, robust.trailing_medians(levels, informative, model.memory), -past.ages)
+    trailing = robust.trailing_medians(levels, informative, model.memory)
+    if model.carry:
+        trailing += model.carry * (robust.trailing_medians(levels, informative, 1) - trailing)
+    trailing = _detrended(model, trailing, -past.ages)
     return Hindcast(
         model, trailing * shape if model.multiplies else trailing + shape, levels, informative, past.usual
     )

@@ -3,6 +3,7 @@
 from array import array
 from bisect import bisect_left
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ WEEK = 7 * DAY
 _LONGEST = 12 * WEEK
 _FEWEST = 60
 _MOST = 6144
+_DAY_OF_1970, _FIRST_DAY, _LAST_DAY = (date(year, 1, 1).toordinal() for year in (1970, 5, 9998))
 
 
 class Sample(NamedTuple):
@@ -28,6 +30,11 @@ class Sample(NamedTuple):
     @property
     def wall(self) -> float:
         return self.time + 60 * self.offset
+
+    @property
+    def day(self) -> int:
+        """Its local date, as `date.toordinal` numbers it, with room to look some years back and ahead."""
+        return min(max(int(self.wall // DAY) + _DAY_OF_1970, _FIRST_DAY), _LAST_DAY)
 
 
 @dataclass(slots=True)
@@ -51,6 +58,13 @@ class History:
         self.offsets.append(sample.offset)
         self.values.append(sample.value)
         self.unusual.append(unusual)
+
+    def last_zeros(self) -> int:
+        """Count the zeros at its end."""
+        return next((count for count, value in enumerate(reversed(self.values)) if value), len(self))
+
+    def flag_last(self, count: int) -> None:
+        self.unusual[-count:] = array("b", [True] * min(count, len(self)))
 
     def value_at(self, time: float) -> float:
         return self.values[min(bisect_left(self.times, time), len(self) - 1)]

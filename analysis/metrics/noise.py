@@ -1,18 +1,24 @@
 """How far readings stray from what was expected, and how far they must stray to alert."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from analysis.metrics import robust
 from analysis.metrics.forecast import Model
-from analysis.metrics.history import DAY
+from analysis.metrics.history import DAY, WEEK
 from analysis.metrics.robust import Flags, Floats
 
 SPANS = (1, 4, 16, 64)
 
+STOP_Z = 3.3
+
 _LEAST_Z = 4.2
+_DAILY_DROP_Z = 4.0
+_DAILY_RISE_Z = 5.6
+_TAIL_RANK = 5
+_TAIL, _TAIL_FACTOR, _TAIL_CAP = 0.05, 2.0, 6.0
 _LEAST_SLOW_Z = 4.5
 _MARGIN = 1.05
 _PEAK_RANK = 6
@@ -21,6 +27,9 @@ _SMALLEST_SHARE = 0.05
 _STEP_SPREAD = 0.7
 _HANDFUL = 5
 _ENOUGH = 5
+_IDLE, _UNKNOWN_PEAK = 0.02, 0.2
+_ENOUGH_FOR_A_FLOOR = 21
+_SMALL_COUNT = 10
 
 
 @dataclass(slots=True)
@@ -35,6 +44,14 @@ class Noise:
     power: float
     least: float
     scales: list[list[float]]
+    lowest: float = 0.0  # The smallest usual reading, as a share of what was expected.
+    stop: list[float] = field(default_factory=list)  # How many zeros make a stop, and the mean and deviation.
+
+    def floor(self, expected: float) -> float:
+        """Return the value under which a series that never nears zero has collapsed, however noisy it is."""
+        is_far_from_zero = self.lowest > 0.3 or (self.lowest > 0 and self.at(expected) < 0.36 * expected)
+        is_busy = expected > max(self.typical / 10, 0)
+        return expected * min(0.1, self.lowest / 2) if is_far_from_zero and is_busy else -math.inf
 
     def at(self, expected: float) -> float:
         weight = max(expected / self.typical, _SMALLEST_SHARE) ** self.power if self.power else 1.0
@@ -49,6 +66,13 @@ def measure(values: Floats, expected: Floats, usual: Flags, step: float, model: 
         weights = np.maximum(expected / noise.typical, _SMALLEST_SHARE) ** noise.power
     _floor(noise, values, errors, usual, varies)
     spreads = np.maximum(noise.spread * weights, noise.least)
+
+    # Within a day, it takes some days to see how long the usual pauses are.
+    noise.stop = _stop(values, usual) if len(values) * step >= 2 * WEEK else []
+    busy = usual & (expected > max(noise.typical / 10, 0))
+    is_small_count = (values == np.rint(values)).all() and noise.typical < _SMALL_COUNT
+    if model.multiplies and busy.sum() >= _ENOUGH_FOR_A_FLOOR and not is_small_count:
+        noise.lowest = float((values[busy] / expected[busy]).min())
 
     if not spreads.all():
         noise.scales = [[1.0, _LEAST_Z, _LEAST_Z]]
@@ -71,8 +95,31 @@ def measure(values: Floats, expected: Floats, usual: Flags, step: float, model: 
         starts = starts[usual[starts] | (starts == 0)]
         least = (_LEAST_Z if span == 1 else _LEAST_SLOW_Z) * caution
         learned = [_learned_threshold(np.maximum.reduceat(side * scores, starts)) / scale for side in (-1, 1)]
-        noise.scales.append([scale, *(max(least, z) for z in learned)])
+        down, up = (max(least, z) for z in learned)
+        if step >= DAY / 2:
+            up = max(up, _DAILY_RISE_Z * caution)
+        if span == 1 and step >= DAY / 2:
+            # A few holidays or faults in twelve weeks must not widen the band for the next drop.
+            tail = -_TAIL_FACTOR * float(np.sort(scores)[max(int(_TAIL * len(scores)), _TAIL_RANK)])
+            down = max(_DAILY_DROP_Z * caution, min(tail, _TAIL_CAP))
+        noise.scales.append([scale, down, up])
     return noise
+
+
+def _stop(values: Floats, usual: Flags) -> list[float]:
+    """Work out how long a run of zeros must be to alert, where a single zero is nothing unusual.
+
+    Its mean must lie `STOP_Z` spreads under the series' own, and it must last over twice the longest before.
+    """
+    values = values[usual]
+    active = np.flatnonzero(values)
+    if len(active) < 2 * _ENOUGH or values.min() < 0:
+        return []
+    values = values[active[0] : active[-1] + 1]
+    mean, deviation = float(values.mean()), float(values.std())
+    longest = int(np.diff(active).max()) - 1
+    needed = max(math.floor((STOP_Z * deviation / mean) ** 2) + 1, 2 * longest + 1, 2)
+    return [needed, mean, deviation] if deviation else []
 
 
 def _threshold_factor(scores: Floats, slots: int) -> float:
@@ -102,11 +149,14 @@ def _spread(errors: Floats, expected: Floats, varies: bool) -> Noise:
         return proportional
     busy = shares > math.sqrt(least * most)
     low, high = shares[~busy], shares[busy]
+    quiet, loud = robust.spread(errors[~busy] / low), robust.spread(errors[busy] / high)
     if len(high) < min(3 * _ENOUGH, len(low) / 4):
-        return proportional
+        # Idle hours say nothing of how much a nightly batch varies, and its first few runs say little.
+        of_peaks = max(loud * (1 + 3 / len(high)), _UNKNOWN_PEAK * typical / len(high))
+        is_idle = robust.median(expected[~busy]) < _IDLE * robust.median(expected[busy])
+        return replace(proportional, spread=max(proportional.spread, of_peaks)) if is_idle else proportional
 
     # Noise is taken to be proportional unless the quiet readings stray clearly more than that allows.
-    quiet, loud = robust.spread(errors[~busy] / low), robust.spread(errors[busy] / high)
     if quiet <= loud * (1 + 1 / math.sqrt(min(len(low), len(high)))) and len(low) >= _ENOUGH:
         return replace(proportional, spread=max(proportional.spread, loud if 2 * quiet < loud else 0.0))
     excess = math.log(quiet * (1 + 3 / len(low)) / loud) if quiet and loud else math.inf

@@ -5,6 +5,8 @@ from datetime import date
 from functools import cache, lru_cache
 from importlib.resources import files
 
+from dateutil.easter import easter
+
 from analysis.errors import HeadwaterError
 
 # Zones that lie in one state, in countries where most holidays are the states' own.
@@ -92,4 +94,7 @@ def holidays_in(region: str, year: int) -> dict[date, str]:
     common = {
         day: name for days in regional for day, name in days.items() if 3 * states_keeping[day] >= len(states)
     }
-    return common | kept(state or None)
+    days = common | kept(state or None)
+    if date(year, 12, 25) in days:
+        days.setdefault(easter(year), "Easter")  # Many laws leave it out, as it is always a Sunday.
+    return days

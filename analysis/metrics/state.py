@@ -10,18 +10,20 @@ from functools import lru_cache
 from typing import Any, cast
 
 from analysis.metrics import DetectorOptions
+from analysis.metrics.alerts import Alert, OpenEpisode
 from analysis.metrics.baseline import Baseline, Fit
 from analysis.metrics.forecast import Model
 from analysis.metrics.history import History
 from analysis.metrics.noise import Noise
-from analysis.metrics.tracker import Alert, Tracker, Watch
+from analysis.metrics.occasions import Calendar, Mark
+from analysis.metrics.tracker import Tracker
 
 # Raise it whenever a stored field or the method changes, so that old states are replayed.
-_VERSION = 2
+_VERSION = 3
 
 
 @dataclass(slots=True)
-class State:
+class DetectorState:
     """The detector's memory. Values are tracked in multiples of `unit`, which is 0 until known."""
 
     tracker: Tracker = field(default_factory=Tracker)
@@ -29,9 +31,8 @@ class State:
     unit: float = 0.0
 
 
-_KINDS = {
-    kind.__name__: kind for kind in (State, Tracker, Alert, Watch, Baseline, Fit, Model, Noise, History)
-}
+_PARTS = (DetectorState, Tracker, Alert, OpenEpisode, Baseline, Fit, Model, Noise, History, Calendar, Mark)
+_KINDS = {kind.__name__: kind for kind in _PARTS}
 
 
 def is_usable(saved: bytes, options: DetectorOptions) -> bool:
@@ -41,7 +42,7 @@ def is_usable(saved: bytes, options: DetectorOptions) -> bool:
     return len(saved) > body and saved[:body] == header + _checksum(saved[body:])
 
 
-def save(state: State, options: DetectorOptions) -> bytes:
+def save(state: DetectorState, options: DetectorOptions) -> bytes:
     arrays: list[bytes] = []
 
     def encode(value: Any) -> dict[str, Any]:
@@ -55,7 +56,7 @@ def save(state: State, options: DetectorOptions) -> bytes:
     return _header(options) + _checksum(body) + body
 
 
-def restore(saved: bytes, options: DetectorOptions) -> State:
+def restore(saved: bytes, options: DetectorOptions) -> DetectorState:
     if not is_usable(saved, options):
         raise ValueError(
             "The detector's state is damaged or was saved under other options: replay from the start."
@@ -66,7 +67,7 @@ def restore(saved: bytes, options: DetectorOptions) -> State:
         [(kind, content)] = pairs
         return _KINDS[kind](*content) if kind in _KINDS else array(kind, body.read(content))
 
-    return cast(State, json.loads(body.readline(), object_pairs_hook=decode))
+    return cast(DetectorState, json.loads(body.readline(), object_pairs_hook=decode))
 
 
 @lru_cache(maxsize=256)

@@ -5,246 +5,248 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from analysis.metrics import DetectorOptions, Verdict
+from analysis.metrics.alerts import Alert, OpenEpisode
+from analysis.metrics.bands import Bands, Score
 from analysis.metrics.baseline import Baseline, Fit
 from analysis.metrics.history import DAY, HOUR, WEEK, Sample
-from analysis.metrics.noise import SPANS
+from analysis.metrics.occasions import NOTABLE_Z, Calendar, Mark, Occasion
+from analysis.metrics.warm_up import may_be_a_peak, may_be_a_weekend
 
-_SENSITIVITY = {"low": 1.4, "normal": 1.0, "high": 0.75}
 _REMEMBERED = 32
 _HOLD_READINGS = 48
 _HOLD_TIME = 12 * HOUR
 _MUCH_WORSE = 3
+_SETTLES_AFTER, _SETTLING_READINGS = 6 * WEEK, 5
+_FORMER_LASTS = 12 * WEEK
+_ORDINARY_Z = 2
+_PERIODS = {Verdict.EVERY_MONTH: "month", Verdict.EVERY_YEAR: "year"}
 
 
-class Score(NamedTuple):
-    """The mean of the last `span` readings against a band that reaches `below` and `above` the expected."""
+class _Reading(NamedTuple):
+    """A sample with all that it is scored under."""
 
-    span: int
-    value: float
-    expected: float
-    spread: float
-    below: float
-    above: float
-
-    @property
-    def error(self) -> float:
-        return self.value - self.expected
-
-
-@dataclass(slots=True)
-class Alert:
-    """An episode in the tracker's numbers. `worst` is its largest error, in spreads of a single reading."""
-
-    time: float
-    span: int
-    value: float
-    expected: float
-    spread: float
-    below: float
-    above: float
-    history: int
-    season: str
-    worst: float
-    unit: float
-    ended: float | None = None
-    superseded: bool = False
-    verdicts: list[str] = field(default_factory=list)
+    sample: Sample
+    occasion: Occasion | None
+    bands: Bands
 
     @property
-    def side(self) -> int:
-        return 1 if self.value > self.expected else -1
+    def season(self) -> str:
+        return self.bands.options.season
 
+    def against(self, fit: Fit) -> tuple[Score, Score]:
+        """Returns its score as on an ordinary day, and its score on this one."""
+        ordinary = self.bands.ordinary(fit, self.sample)
+        return ordinary, self.bands.on_occasion(fit, self.sample, ordinary, self.occasion)
 
-@dataclass(slots=True)
-class Watch:
-    """An open episode's progress. While it lasts the baseline stands still; `moved` follows the new level."""
-
-    distance: float
-    age: int = 1
-    evidence: float = 0.0
-    moved: Baseline | None = None
+    def is_ordinary(self, ordinary: Score) -> bool:
+        """Whether the baseline may learn from it. A day that the calendar explains teaches nothing."""
+        return self.occasion is None or abs(ordinary.z) <= _ORDINARY_Z
 
 
 @dataclass(slots=True)
 class Tracker:
-    """Scores a series. `tolerated` is the [error, expected] of a false alarm, for drops and rises."""
+    """Scores a series. `former` is the baseline from before `unrecovered`, an episode that was superseded."""
 
     baseline: Baseline = field(default_factory=Baseline)
+    calendar: Calendar = field(default_factory=Calendar)
     alerts: list[Alert] = field(default_factory=list)
-    watch: Watch | None = None
+    episode: OpenEpisode | None = None
+    former: Baseline | None = None
+    unrecovered: float | None = None
     seen: int = 0
     quiet_until: float | None = None
     held: bool = False
     tolerated: list[list[float]] = field(default_factory=lambda: [[0.0, 0.0], [0.0, 0.0]])
 
-    def observe(self, sample: Sample, options: DetectorOptions) -> Score | None:
+    def observe(self, sample: Sample, occasion: Occasion | None, options: DetectorOptions) -> Score | None:
         """Take the next reading, and return the band that it alone was held against."""
         self.seen += 1
-        fit = self.baseline.fit
+        fit, reading = self.baseline.fit, _Reading(sample, occasion, Bands(options, self.tolerated))
         if fit is None:
             self.baseline.learn(sample, options.season)
             return None
-        scores = self._score(self.baseline, fit, sample, options)
-        if self.watch:
-            return self._follow(self.watch, fit, sample, scores[0], options)
-        breach = _breach(scores, options)
-        if self._may_be_a_weekend(fit, sample, scores[0], options):
-            self.baseline.history.append(sample, unusual=True)
+        self.calendar.first_day = self.calendar.first_day or sample.day
+        ordinary, score = reading.against(fit)
+        if self.former and (returned := self._returns(self.former, reading, score)):
+            return returned
+        if self.episode:
+            return self._follow(self.episode, fit, reading, ordinary, score)
+        self._mark(fit, sample, ordinary)
+        is_ordinary = reading.is_ordinary(ordinary)
+        means = reading.bands.means(self.baseline, fit, ordinary) if is_ordinary else []
+        # On an occasion, a mean would count what the day's own band allows for. Zeros are another matter.
+        breach = reading.bands.breach([score, *(mean for mean in means if not (occasion and mean.value))])
+        is_warming_up, history = options.season == "auto", self.baseline.history
+        if is_warming_up and may_be_a_weekend(history, fit, sample, score):
+            history.append(sample, unusual=True)
             self.baseline.clear_errors()
             self.baseline.due -= 1
-        elif self._may_be_a_daily_peak(fit, sample, scores[0], options):
+        elif is_warming_up and may_be_a_peak(history, fit, sample, score):
             self.baseline.clear_errors()
             self.baseline.learn(sample, options.season)
-        elif breach and not self._holds_off(sample, breach):
-            self._open(fit, sample, breach, scores[0])
-        else:
+        elif breach and not self._holds_off(fit, sample, breach):
+            self._open(fit, reading, breach, score)
+        elif is_ordinary:
             if self.held and not breach:
                 self.quiet_until = sample.time + _hold(fit)
             self.held = breach is not None
             self.baseline.learn(sample, options.season)
-        return scores[0]
+        else:
+            self.baseline.skip()
+        return score
 
     def apply(self, alert: Alert, verdict: Verdict, time: float, options: DetectorOptions) -> None:
         alert.verdicts.append(verdict)
-        watch = self.watch if alert.ended is None else None
-        if verdict is Verdict.ONCE:
-            if alert.ended is not None:
+        episode = self.episode if alert.ended is None else None
+        if verdict is Verdict.ONCE or verdict in _PERIODS:
+            self._teach_calendar(alert)
+            if alert.ended is not None and not alert.superseded:
                 self.baseline.history = self.baseline.history.without(alert.time, alert.ended)
-                if not self.watch:
+                if not self.episode:
                     self.baseline.refit(options.season)
             return
         if verdict is Verdict.FALSE_ALARM:
             error = alert.unit * max(1.25 * alert.worst, alert.worst + 3 / math.sqrt(alert.span))
             self.tolerated[alert.side > 0] = max(self.tolerated[alert.side > 0], [error, alert.expected])
-        if watch:
-            if watch.moved or verdict is Verdict.NEW_NORMAL:
-                self.baseline = watch.moved or self.baseline.moved_to(alert.time, options.season)
+        if alert.time == self.unrecovered:
+            self.former = self.unrecovered = None
+        if episode:
+            if episode.moved or verdict is Verdict.NEW_NORMAL:
+                self.baseline = episode.moved or self.baseline.moved_to(alert.time, options.season)
             self.baseline.clear_errors()
-            alert.ended, self.watch = time, None
+            self._end(alert, time)
 
-    def _score(self, baseline: Baseline, fit: Fit, sample: Sample, options: DetectorOptions) -> list[Score]:
-        expected, single = fit.expect(sample)
-        value, error = sample.value, sample.value - expected
-        # A history of nothing but zeros has no spread, so whatever breaks it scores 100.
-        single = single or abs(error) / 100
-        baseline.note(error, single)
-        factor = _SENSITIVITY[options.sensitivity]
-        drop, rise = (
-            size and size * single / (fit.noise.at(then) or single or 1) for size, then in self.tolerated
-        )
-        scores: list[Score] = []
-        for span, (scale, down, up) in zip(SPANS, fit.noise.scales, strict=False):
-            spread = single
-            if span > 1:
-                # A mean says little against a level that rests on hardly more readings than it does.
-                if len(baseline.errors) < span or len(fit.levels) < span:
-                    break
-                value = (sum(baseline.history.values[1 - span :]) + sample.value) / span
-                expected = value - sum(baseline.errors[-span:]) / span
-                spread = scale * math.sqrt(sum(baseline.variances[-span:]) / span)
-            least = max(options.min_effect, abs(expected) * options.min_effect_percent / 100)
-            below, above = max(factor * down * spread, least, drop), max(factor * up * spread, least, rise)
-            scores.append(Score(span, value, expected, spread, below, above))
-        return scores
-
-    def _holds_off(self, sample: Sample, breach: Score) -> bool:
+    def _holds_off(self, fit: Fit, sample: Sample, breach: Score) -> bool:
         """Tell whether to stay quiet about a breach just after a recovery, unless it is much worse."""
         if self.quiet_until is None or sample.time > self.quiet_until:
             return False
-        return abs(breach.error) < _MUCH_WORSE * self.alerts[-1].worst * self.alerts[-1].unit
+        last = self.alerts[-1]
+        if sample.value < fit.noise.floor(breach.expected) < last.value:
+            return False
+        return abs(breach.error) < _MUCH_WORSE * last.worst * last.unit
 
-    def _open(self, fit: Fit, sample: Sample, breach: Score, single: Score) -> None:
-        unit = single.spread or breach.spread
+    def _open(self, fit: Fit, reading: _Reading, breach: Score, single: Score) -> None:
+        sample, unit = reading.sample, single.spread or breach.spread
         distance = abs(breach.error) / unit
-        alert = Alert(sample.time, *breach, self.seen - 1, fit.model.season, distance, unit)
-        self.alerts = [*self.alerts[1 - _REMEMBERED :], alert]
-        self.watch, self.held = Watch(distance), False
+        occasion = reading.occasion.name if reading.occasion and breach.span == 1 else ""
+        facts = (self.seen - 1, fit.model.season, occasion, distance, unit, [sample.day, sample.day])
+        self.alerts = [*self.alerts[1 - _REMEMBERED :], Alert(sample.time, *breach, *facts)]
+        self.episode, self.held = OpenEpisode(distance), False
+        self.episode.note_level(fit, single)
         self.baseline.history.append(sample, unusual=True)
+        if breach.value == 0 and breach.span > 1 and fit.noise.stop:
+            self.baseline.history.flag_last(breach.span)
+        fit.missed += 1
 
     def _follow(
-        self, watch: Watch, fit: Fit, sample: Sample, score: Score, options: DetectorOptions
+        self, episode: OpenEpisode, fit: Fit, reading: _Reading, ordinary: Score, score: Score
     ) -> Score:
-        alert = self.alerts[-1]
-        z = alert.side * score.error / (score.spread or alert.unit)
-        away = watch.distance
-        if fit.model.season and fit.model.multiplies and alert.expected > 0:
-            # Half of a quiet Sunday is hard to tell from all of it, so a Sunday proves little.
-            share = watch.distance * alert.unit / alert.expected
-            away = min(away, share * score.expected / (score.spread or alert.unit))
-        # The log-odds that the series is back rather than still away. The longer away, the more it takes.
-        watch.evidence = max(0.0, watch.evidence + away * (away / 2 - z))
-        inside = alert.side * score.error <= (score.above if alert.side > 0 else score.below)
-        overshot = not -score.below <= score.error <= score.above and inside
-        is_back = inside and watch.evidence > 1 + 2 * math.log(watch.age)
-        if is_back and not (overshot and _breach([score], options)):
-            self._recover(alert, fit, sample, options)
+        alert, sample = self.alerts[-1], reading.sample
+        is_ordinary, breach = reading.is_ordinary(ordinary), reading.bands.breach([score])
+        if (is_ordinary or alert.calendar) and episode.is_back(alert, fit, score) and not breach:
+            self._mark(fit, sample, ordinary)
+            self._recover(alert, fit, reading, is_ordinary)
             return score
-
-        watch.age += 1
-        watch.distance += (abs(z) - watch.distance) / min(watch.age + alert.span - 1, 16) if z > 0 else 0
-        if alert.span == 1:
-            alert.worst = max(alert.worst, z)
-        patience = min(max(round(3 * DAY / fit.step), 7), 864)
-        if watch.age <= 2 * patience:
-            self.baseline.history.append(sample, unusual=True)
-        if watch.moved is None:
-            if watch.age >= patience:
-                watch.moved = self.baseline.moved_to(alert.time, options.season)
-            return score
-        moved = watch.moved
-        scores = self._score(moved, moved.fit, sample, options) if moved.fit else []
-        # Only a sharp break counts as news here: the slower scales are still settling on the new level.
-        has_settled = watch.age > patience + min(patience, _HOLD_READINGS)
-        if moved.fit and has_settled and (breach := _breach(scores[:1], options)):
-            alert.ended, alert.superseded, self.baseline = sample.time, True, moved
-            self._open(moved.fit, sample, breach, breach)
-            return breach
-        moved.learn(sample, options.season)
+        moved, patience = episode.moved, min(max(round(3 * DAY / fit.step), 7), 864)
+        if breach and episode.breaks_again(alert, fit, score):
+            return self._supersede(
+                alert, moved or self.baseline.moved_to(alert.time, reading.season), fit, reading
+            )
+        alert.days[1] = sample.day
+        self._mark(fit, sample, ordinary, is_prolonged=sample.time - alert.time >= WEEK)
+        if moved and moved.fit:
+            on_new_level, single = reading.against(moved.fit)
+            # Only a sharp break counts as news here: the slower scales are still settling on the new level.
+            if episode.age >= patience + min(patience, _HOLD_READINGS) and reading.bands.breach([single]):
+                return self._supersede(alert, moved, fit, reading)
+            is_ordinary = reading.is_ordinary(on_new_level)
+        else:
+            is_ordinary = reading.occasion is None
+        fit.missed += 1
+        if is_ordinary:
+            episode.follow(alert, fit, ordinary)
+            if episode.age <= 2 * patience:
+                self.baseline.history.append(sample, unusual=True)
+            if moved:
+                moved.learn(sample, reading.season)
+        is_settled = sample.time - alert.time >= _SETTLES_AFTER and episode.age >= _SETTLING_READINGS
+        if moved is None and (episode.age >= patience or is_settled):
+            episode.moved = self.baseline.moved_to(alert.time, reading.season)
+        if episode.moved and is_settled:
+            alert.settled = True
+            self._adopt(alert, episode.moved, sample.time)
         return score
 
-    def _recover(self, alert: Alert, fit: Fit, sample: Sample, options: DetectorOptions) -> None:
-        alert.ended, self.watch = sample.time, None
-        if Verdict.ONCE in alert.verdicts:
+    def _supersede(self, alert: Alert, moved: Baseline, fit: Fit, reading: _Reading) -> Score:
+        """Opens a new episode against the level of the last one, or against the old one if that has none."""
+        if moved.fit and reading.bands.breach([reading.against(moved.fit)[1]]):
+            self._adopt(alert, moved, reading.sample.time)
+            fit = moved.fit
+        else:
+            alert.superseded = True
+            self._end(alert, reading.sample.time)
+        ordinary, score = reading.against(fit)
+        self._mark(fit, reading.sample, ordinary)
+        self._open(fit, reading, score, score)
+        return score
+
+    def _adopt(self, alert: Alert, moved: Baseline, time: float) -> None:
+        # To fall back from a level that has held for weeks is news, not a recovery.
+        if not (alert.settled and alert.side > 0):
+            self.former, self.unrecovered = self.baseline, alert.time
+        alert.superseded, self.baseline = True, moved
+        self._end(alert, time)
+
+    def _returns(self, former: Baseline, reading: _Reading, score: Score) -> Score | None:
+        """Ends a superseded episode as recovered if its old level is back, and returns the score on that."""
+        alert, time = (
+            next((one for one in self.alerts if one.time == self.unrecovered), None),
+            reading.sample.time,
+        )
+        if not (alert and former.fit) or time - (alert.ended or 0) > _FORMER_LASTS:
+            self.former = self.unrecovered = None
+            return None
+        old = reading.bands.ordinary(former.fit, reading.sample)
+        is_nearer = old.is_inside and abs(old.z) < max(_ORDINARY_Z, abs(score.z) / 2)
+        if reading.occasion or score.is_inside or not is_nearer or alert.value == old.value == 0:
+            return None
+        if self.episode:
+            self._end(self.alerts[-1], time)
+        self.baseline, self.former, self.unrecovered = former, None, None
+        alert.superseded = alert.settled = False
+        self._recover(alert, former.fit, reading, True)
+        return old
+
+    def _recover(self, alert: Alert, fit: Fit, reading: _Reading, is_ordinary: bool) -> None:
+        sample = reading.sample
+        self._end(alert, sample.time)
+        if {Verdict.ONCE, *_PERIODS} & set(alert.verdicts):
             self.baseline.history = self.baseline.history.without(alert.time, sample.time)
         self.quiet_until = sample.time + _hold(fit)
         self.baseline.clear_errors()
-        self.baseline.history.append(sample, unusual=False)
-        self.baseline.refit(options.season)
+        if is_ordinary:
+            self.baseline.history.append(sample, unusual=False)
+        self.baseline.refit(reading.season)
 
-    def _may_be_a_weekend(self, fit: Fit, sample: Sample, score: Score, options: DetectorOptions) -> bool:
-        """Tell whether a dip may be a weekend, in the two weeks before a weekly season can be found."""
-        history = self.baseline.history
-        if options.season != "auto" or fit.model.season == "weekly" or fit.step >= DAY / 2:
-            return False
-        if score.error >= -2 * score.spread or not DAY <= history.duration + fit.step < 2 * WEEK + DAY:
-            return False
-        # 1 January 1970 was a Thursday.
-        if (sample.wall // DAY + 3) % 7 < 5:
-            return False
-        if history.duration < WEEK:
-            return sample.value != 0
-        return _repeats(score, history.value_at(sample.time - WEEK))
+    def _end(self, alert: Alert, time: float) -> None:
+        alert.ended, self.episode = time, None
+        self._teach_calendar(alert)
 
-    def _may_be_a_daily_peak(self, fit: Fit, sample: Sample, score: Score, options: DetectorOptions) -> bool:
-        """Tell whether a reading repeats yesterday's, in the days before a daily season can be found."""
-        history = self.baseline.history
-        if options.season != "auto" or fit.model.season or not DAY <= history.duration + fit.step < 3 * DAY:
-            return False
-        return abs(score.error) > 3 * score.spread and _repeats(score, history.value_at(sample.time - DAY))
+    def _teach_calendar(self, alert: Alert) -> None:
+        for verdict in alert.verdicts:
+            if verdict == Verdict.ONCE:
+                self.calendar.forget(*alert.days)
+            elif verdict in _PERIODS:
+                self.calendar.promise(alert.days[0], alert.days[1], _PERIODS[Verdict(verdict)])
 
-
-def _repeats(score: Score, earlier: float) -> bool:
-    return abs(score.value - earlier) < abs(score.error) / 5
+    def _mark(self, fit: Fit, sample: Sample, ordinary: Score, is_prolonged: bool = False) -> None:
+        """Notes a day that stands out. Of many readings a day, some always stray a little."""
+        if not ordinary.is_inside or (fit.step >= DAY / 2 and abs(ordinary.z) >= NOTABLE_Z):
+            level = fit.ordinary(sample).level
+            self.calendar.note(
+                Mark(sample.day, ordinary.z, sample.value, ordinary.expected, level, is_prolonged)
+            )
 
 
 def _hold(fit: Fit) -> float:
     return min(_HOLD_READINGS * fit.step, _HOLD_TIME)
-
-
-def _breach(scores: list[Score], options: DetectorOptions) -> Score | None:
-    for score in scores:
-        if score.value < score.expected - score.below and options.direction != "up":
-            return score
-        if score.value > score.expected + score.above and options.direction != "down":
-            return score
-    return None

@@ -60,7 +60,7 @@ class Settings(Section):
 
     def events_of(self, metric: str) -> tuple[Event, ...]:
         applying = (event for event in self.events if metric in (event.metrics or [metric]))
-        return tuple(Event(one.name, one.start, one.end or one.start, one.every) for one in applying)
+        return tuple(Event(e.name, e.start, e.end or e.start, e.every, e.expect) for e in applying)
 
 
 def read_settings(path: Path) -> Settings:

@@ -123,6 +123,7 @@ class EventSettings(Section):
     start: date
     end: date | None = None
     every: Literal["year", "month"] | None = None
+    expect: Literal["higher", "lower", "zero"] | None = None
     metrics: tuple[str, ...] = ()  # All of them, if it names none.
 
     @model_validator(mode="after")

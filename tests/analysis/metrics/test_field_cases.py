@@ -125,7 +125,9 @@ def test_a_gap_is_never_a_zero_and_does_not_shift_the_season(step, seed):
 def test_a_level_that_moves_and_stays_is_one_open_episode(step, seed, factor, weekend):
     values, moved = weeks(90 if step == DAY else 42, step, weekend=weekend), (28 + seed) * DAY // step
     values[moved:] = [factor * value for value in values[moved:]]
-    assert spans(timed(noisy(values, seed), step)) == [(moved, None)]
+    readings = timed(noisy(values, seed), step)
+    assert spans(readings[: moved + 40 * DAY // step]) == [(moved, None)]
+    assert alerts(readings) == [moved]
 
 
 @all_steps

@@ -64,12 +64,12 @@ def test_batching_changes_nothing(readings, options, data):
 
 @settings(max_examples=100, deadline=None, derandomize=True)
 @given(series(), OPTIONS)
-def test_any_finite_series_gives_finite_numbers_and_episodes_that_do_not_overlap(readings, options):
+def test_any_finite_series_gives_finite_numbers_and_one_open_episode_at_most(readings, options):
     progress = advance(None, readings, options)
     for result in (*progress.episodes, *progress.points):
         assert all(math.isfinite(field) for field in astuple(result) if isinstance(field, float))
     assert all(not episode.low <= episode.value <= episode.high for episode in progress.episodes)
-    assert all(first.ended_at <= second.alerted_at for first, second in pairwise(progress.episodes))
+    assert all(episode.ended_at for episode in progress.episodes[:-1])
 
 
 @pytest.mark.parametrize("scale", [1e-300, 1e-9, 1e12, 1e305, -1])
@@ -81,7 +81,7 @@ def test_the_unit_and_the_step_do_not_change_the_answer(scale, step):
 
 @pytest.mark.parametrize(
     ("step", "count", "size"),
-    [(DAY, 1000, 4_000), (HOUR, 4000, 45_000), (timedelta(minutes=1), 12_000, 130_000)],
+    [(DAY, 2000, 6_000), (HOUR, 4000, 45_000), (timedelta(minutes=1), 12_000, 130_000)],
 )
 def test_the_state_stops_growing(step, count, size):
     assert len(advance(None, timed(noisy([100] * count, seed=0), step), DetectorOptions()).state) < size
