@@ -71,6 +71,7 @@ class Sources:
             zone,
             declared.date_order,
             declared.decimal,
+            declared.unit,
         )
         if declared.file:
             found = read_series(self.configuration.folder / declared.file, layout)

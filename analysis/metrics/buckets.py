@@ -23,6 +23,7 @@ class BucketTiming:
     buckets: bool = True  # A reading stamps the start of the period that it totals, not a moment.
     delay: timedelta | None = None  # For late rows. By default a quarter of a bucket, up to six hours.
     timezone: str = "UTC"
+    source_timezone: str | None = None  # The zone whose midnight cuts the buckets, if it is another.
 
     def end(self, at: datetime, step: timedelta) -> datetime:
         """Return when a bucket ends. A day ends at the same local time, even if the clocks change."""
@@ -32,7 +33,7 @@ class BucketTiming:
             return at + step
         days = round(step / _DAY)
         length = relativedelta(months=round(days / 30.44)) if days >= 28 else relativedelta(days=days)
-        return (at.astimezone(ZoneInfo(self.timezone)) + length).astimezone(UTC)
+        return (at.astimezone(ZoneInfo(self.source_timezone or self.timezone)) + length).astimezone(UTC)
 
     def closed(self, readings: Sequence[Reading], now: datetime, step: timedelta) -> Sequence[Reading]:
         """Return the readings whose bucket has ended and whose wait for late rows is over."""

@@ -17,8 +17,10 @@ class Metric:
     detector: DetectorOptions = field(default_factory=DetectorOptions)
 
     def local_to(self, series: Series) -> "Metric":
-        """Adopt the time zone that the series' timestamps imply, unless one is configured."""
-        if series.timezone is None or self.timing.timezone != "UTC":
+        """Adopt the zone that the series' times imply. If one is configured, only end its buckets by it."""
+        if series.timezone is None:
             return self
+        if self.timing.timezone != "UTC":
+            return replace(self, timing=replace(self.timing, source_timezone=series.timezone))
         zone = series.timezone
         return replace(self, timing=replace(self.timing, timezone=zone), detector=self.detector.in_zone(zone))

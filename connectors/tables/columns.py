@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from functools import cached_property
 from typing import Any, Literal
 
 from analysis.errors import HeadwaterError
@@ -31,6 +32,11 @@ class TableColumn:
     # Results worked out from the cells, since every other column of a wide table asks for them.
     cache: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
+    @cached_property
+    def types(self) -> set[type]:
+        """Returns the types of the cells, which tell whether the column can be converted as a whole."""
+        return set(map(type, self.cells))
+
     @property
     def label(self) -> str:
         """Names the column for a message: its name in quotes, or its number."""
@@ -49,6 +55,8 @@ class TableColumn:
         return f"{self.position_word} {self.positions[index]}"
 
     def take(self, indexes: Sequence[int]) -> "TableColumn":
+        if indexes == range(len(self.cells)):
+            return self
         cells = [self.cells[index] for index in indexes]
         return replace(self, cells=cells, positions=[self.positions[index] for index in indexes])
 
@@ -63,9 +71,17 @@ def is_gap(cell: object) -> bool:
 
 def mostly(cells: Sequence[object], holds: Callable[[object], bool]) -> bool:
     """Whether at least half of the filled cells pass, judged on a sample spread over the column."""
-    filled = [cell for cell in cells if not is_gap(cell)]
-    sample = filled[:: len(filled) // _SAMPLE_SIZE + 1]
-    return bool(sample) and 2 * sum(map(holds, sample)) >= len(sample)
+    filled = sample(cells)
+    return bool(filled) and 2 * sum(map(holds, filled)) >= len(filled)
+
+
+def sample(cells: Sequence[object]) -> list[object]:
+    """Returns some of the filled cells, spread over the column."""
+    spread = cells[:: len(cells) // _SAMPLE_SIZE + 1]
+    filled = [cell for cell in spread if not is_gap(cell)]
+    if 2 * len(filled) < len(spread):
+        filled = [cell for cell in cells if not is_gap(cell)]
+    return filled[:: len(filled) // (_SAMPLE_SIZE + 1) + 1]
 
 
 def setting(name: str) -> str:

@@ -1,7 +1,8 @@
-"""Parses one date and time in any common spelling. `times` decides what takes a whole column."""
+"""Parses one date, time or range in any common spelling. `times` decides what takes a whole column."""
 
 import re
 import unicodedata
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import lru_cache
 from typing import Literal
@@ -24,6 +25,23 @@ _MONTH_YEAR = re.compile(r"(\d\d?)[-/](\d{4})")
 _QUARTER = re.compile(r"(?:(\d{4})[- ]?)?Q([1-4])(?:[- ](\d{4}))?")
 _MONTH_NAME = re.compile(r"(?<![a-z])(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)", re.IGNORECASE)
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]* ", re.IGNORECASE)
+_WEEK_START = re.compile(
+    r"(?:w/?[cb]\b\.?|(?:week|wk) (?:of|commencing|beginning|starting)|from):? ", re.IGNORECASE
+)
+_WEEK_END = re.compile(r"(?:w/e|(?:week|wk) end(?:ing|ed)):? ", re.IGNORECASE)
+_WEEK_NUMBER = re.compile(
+    r"^(?:week|wk|[ck]?w) ?\d\d?(?:: | ?\((?=.*\)$))| \((?:week|wk|[ck]?w) ?\d\d?\)$", re.IGNORECASE
+)
+# A bare hyphen or slash separates two dates only where the dates themselves leave no doubt of it.
+_RANGES = (
+    re.compile(r"(.+?)(?: (?:-|to|through|thru|until|bis|au|al) | ?(?:[–—~〜→]|\.\.) ?)(.+)"),
+    re.compile(r"(\d{4}-\d\d-\d\d[^/,]*)[/,] ?(\d{4}-\d\d-\d\d.*)"),
+    re.compile(r"([^-:]+)-([^-:]+)"),
+)
+_EIGHT_DIGITS = re.compile(r"^((?:19|20)\d\d)(\d\d)(\d\d)$")
+_DAY_ALONE = re.compile(r"(\d\d?)(?:\.|st|nd|rd|th)?")
+_DAY_AND_YEAR = re.compile(rf"{_DAY_ALONE.pattern},? \d{{4}}")
+_WITHOUT_YEAR = re.compile(r"\d\d?([/.])\d\d?\.?")
 _LONGEST = 80
 
 
@@ -46,16 +64,75 @@ def is_time(cell: object) -> bool:
     return False
 
 
+def is_range(cell: object) -> bool:
+    """Whether the cell gives a period by its first and last date, under some field order."""
+    for order in ("dmy", "mdy") if isinstance(cell, str) else ():
+        with suppress(ValueError):
+            return bool(parse_range(str(cell), order, UTC))
+    return False
+
+
 def parse_moment(text: str, order: FieldOrder, local: tzinfo) -> datetime:
-    """Parses a date and time, which is naive if it names no zone. Raises ValueError."""
+    """Parses a time, or the start of a period, which is naive if it names no zone. Raises ValueError."""
     if _ISO.match(text):
-        try:
+        with suppress(ValueError):
             return datetime.fromisoformat(text)
-        except ValueError:
-            pass
+    text = _tidy(text)
+    if period := _find_range(text, order, local):
+        return period[0]
+    if ending := _WEEK_END.match(text):
+        return _parse_single(text[ending.end() :], order, local) - timedelta(days=6)
+    return _parse_single(text, order, local)
+
+
+def parse_range(text: str, order: FieldOrder, local: tzinfo) -> tuple[datetime, datetime]:
+    """Parses both ends of a range such as "Dec 30 - Jan 5, 2025". Raises ValueError."""
+    if period := _find_range(_tidy(text), order, local):
+        return period
+    raise ValueError(text)
+
+
+def _tidy(text: str) -> str:
+    """Evens out the spacing, and removes words such as "Week of" from around the dates."""
     if len(text) > _LONGEST:
         raise ValueError(text)
     text = " ".join(unicodedata.normalize("NFKC", text).split())
+    if (bare := _WEEK_NUMBER.sub("", text)) != text:
+        text = bare.removesuffix(")")
+    return text[start.end() :] if (start := _WEEK_START.match(text)) else text
+
+
+def _find_range(text: str, order: FieldOrder, local: tzinfo) -> tuple[datetime, datetime] | None:
+    match = next(filter(None, (pattern.fullmatch(text) for pattern in _RANGES)), None)
+    if not match:
+        return None
+    first, last = (_EIGHT_DIGITS.sub(r"\1-\2-\3", end.strip()) for end in match.groups())
+    if _DAY_AND_YEAR.fullmatch(last) and (month := _MONTH_NAME.search(first)):
+        last = f"{month[0]} {last}"
+    with suppress(ValueError, OverflowError):
+        end = _parse_single(last, order, local)
+        for spelling in _completions(first, end):
+            with suppress(ValueError):
+                start = _parse_single(spelling, order, local)
+                if start.replace(tzinfo=None) <= end.replace(tzinfo=None):
+                    return start, end
+    return None
+
+
+def _completions(first: str, end: datetime) -> list[str]:
+    """Spells out a range's start with the month or year that it leaves to the end, the likeliest first."""
+    if day := _DAY_ALONE.fullmatch(first):
+        return [f"{end:%Y-%m}-{day[1]}"]
+    years = (end.year, end.year - 1)
+    if numeric := _WITHOUT_YEAR.fullmatch(first):
+        return [f"{first.rstrip('.')}{numeric[1]}{year}" for year in years]
+    return [first] if re.search(r"\d{4}", first) else [first, *(f"{first} {year}" for year in years)]
+
+
+def _parse_single(text: str, order: FieldOrder, local: tzinfo) -> datetime:
+    if _ISO.match(text):
+        with suppress(ValueError):
+            return datetime.fromisoformat(text)
     clock = CLOCK.search(text)
     if not clock:
         return datetime.combine(_parse_date(text, order), time())
@@ -63,7 +140,7 @@ def parse_moment(text: str, order: FieldOrder, local: tzinfo) -> datetime:
     day = _parse_date(f"{before}{text[clock.end() :]}", order)
     moment = datetime.combine(day, time()) + _since_midnight(clock)
     if clock["offset"]:
-        return moment.replace(tzinfo=timezone(parse_offset(clock["offset"])))
+        return moment.replace(tzinfo=timezone(_parse_offset(clock["offset"])))
     return _in_named_zone(moment, clock["zone"], local) if clock["zone"] else moment
 
 
@@ -113,7 +190,7 @@ def _since_midnight(clock: re.Match[str]) -> timedelta:
     return timedelta(0, hour * 3600 + minute * 60 + second, microsecond)
 
 
-def parse_offset(text: str) -> timedelta:
+def _parse_offset(text: str) -> timedelta:
     """Parses an offset from UTC, such as +05:30, -0800 or +1."""
     digits = text[1:].replace(":", "")
     hours, minutes = (digits, "0") if len(digits) <= 2 else (digits[:-2], digits[-2:])

@@ -18,7 +18,7 @@ from analysis.frames import CategoricalColumn, Frame, NumericColumn, UnusableCol
 from connectors.privacy import withholding_cells
 from connectors.tables.columns import TableColumn, is_gap, mostly, select_names
 from connectors.tables.dates import is_time
-from connectors.tables.numbers import is_number, parse_numbers
+from connectors.tables.numbers import is_number, number_test, parse_numbers
 from connectors.tables.parquet import is_parquet, read_parquet
 from connectors.tables.table import read_table
 from connectors.tables.times import parse_times
@@ -87,9 +87,11 @@ def read_values(
     except TypeError:
         return UnusableColumn("holds lists or records. Give each of their values a column of its own.")
     filled = {cell: count for cell, count in counts.items() if not _is_missing(cell)}
-    numbers: list[object] = [cell for cell in filled if is_number(cell)]
+    # Among a few values 2.7K and 4K are labels, and among many 12B and 14K are ids.
+    is_amount = number_test(list(filled), math.inf) if len(filled) > _MAX_CODES else is_number
+    numbers: list[object] = [cell for cell in filled if is_amount(cell)]
     # "None" is a gap among numbers and dates, and an answer among words.
-    words = [cell for cell in filled if not is_number(cell) and not is_gap(cell)]
+    words = [cell for cell in filled if not is_amount(cell) and not is_gap(cell)]
     are_strays = len(numbers) > _MAX_CODES and 10 * sum(map(filled.__getitem__, words)) <= len(column.cells)
     if numbers and (not words or are_strays):
         try:

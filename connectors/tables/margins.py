@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from connectors.tables.columns import is_gap, mostly
 from connectors.tables.dates import is_time
-from connectors.tables.numbers import CURRENCY, MEASURE, is_number
+from connectors.tables.numbers import CURRENCY, MEASURE, could_be_number, is_number, number_test
 
 _HEADER_WITHIN = 100
 _SAMPLE_ROWS = 400
@@ -63,7 +63,7 @@ def split_header(records: Sequence[Record]) -> HeaderAndRows:
     kinds: _Kinds = {
         index: kind
         for index, cells in columns.items()
-        for kind in (is_number, is_time)
+        for kind in (number_test(cells), is_time)
         if mostly(cells, kind)
     }
     used = sum(any(record.cell(index) for record in sample or records) for index in range(width))
@@ -122,7 +122,7 @@ def _is_total(record: Record, kinds: _Kinds) -> bool:
     labels = [
         index for index, cell in enumerate(record.cells) if cell[:1].isalpha() and _TOTAL.fullmatch(cell)
     ]
-    if not labels or not any(map(is_number, record.cells)):
+    if not labels or not any(map(could_be_number, record.cells)):
         return False
     times = [index for index, kind in kinds.items() if kind is is_time]
     if times:
@@ -159,5 +159,5 @@ def _is_footer(record: Record, kinds: _Kinds, width: int, *, set_apart: bool) ->
     if 0 in fits or is_gap(first) or any(kinds[index] is is_time for index in fits):
         return False
     # Words stand where the table has dates or numbers. With values beside them, they may be a typo.
-    is_note = width > 1 and not any(map(is_number, filled))
+    is_note = width > 1 and not any(map(could_be_number, filled))
     return is_note or first.endswith(":") or (set_apart and not any(map(str.isdigit, first)))

@@ -3,11 +3,14 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from decimal import Decimal
-from typing import Literal, NamedTuple
+from types import NoneType
+from typing import Literal, NamedTuple, cast
 
-from connectors.tables.columns import TableColumn, is_gap, mostly, setting
+from connectors.tables.columns import TableColumn, is_gap, mostly, sample, setting
+from connectors.tables.scales import SCALE, SCALED_UNIT, conversion, scale_factor, unit_of_letter
 
 DecimalMark = Literal[".", ","]
 
@@ -22,12 +25,17 @@ _PLAIN = re.compile(r"[-+]?\d+(?:\.\d+)?")
 _SPELLED = re.compile(
     rf"(?P<lead>[-+(]?) ?(?P<prefix>{CURRENCY}|%)? ?(?P<inner>[-+(]?) ?"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<exponent>[eE][-+]?\d+)?"
-    rf" ?(?P<close>\)?) ?(?P<suffix>{CURRENCY}|{MEASURE})? ?(?P<tail>[-)]?)"
+    rf"(?:(?P<space> ?)(?P<scale>{SCALE})\.?(?![A-Za-z]))??"
+    rf" ?(?P<close>\)?) ?(?:(?P<suffix>{CURRENCY}|{MEASURE})|(?P<scaled_unit>{SCALED_UNIT}))?"
+    r" ?(?P<tail>[-)]?)"
 )
+_MONEY = re.compile(CURRENCY)
 _ACCOUNTING_ZERO = re.compile(rf"(?:{CURRENCY}) ?-|- ?(?:{CURRENCY})")
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 _LOOKALIKES = str.maketrans("−–’", "--'")
 _LONGEST = 400
+# With no more distinct values than this, cells such as 3M, 6M and 4K are taken for labels.
+_MAX_LABELS = 8
 
 
 def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -47,40 +55,87 @@ class _Spelling(NamedTuple):
     unit: str
     # The decimal marks under which the digits make sense: both for 1.234 and for 12.
     marks: tuple[DecimalMark, ...]
+    scale: str = ""
+    is_spaced: bool = False  # A space stands before the scale.
+    could_be_label: bool = False  # It has a scale or a unit that names things too, as in 4K and "7 days".
 
     def value(self, mark: DecimalMark) -> float:
         return float(self.sign + self.digits.translate(_TO_FLOAT[mark]) + self.exponent)
 
 
 def is_number(cell: object) -> bool:
+    """Whether the cell is a number whatever its column holds. 4K is not: see `number_test`."""
     if isinstance(cell, str):
-        return _spelling(cell) is not None
+        return (spelling := _spelling(cell)) is not None and not spelling.could_be_label
     return isinstance(cell, int | float | Decimal) and not isinstance(cell, bool)
 
 
-def possible_values(cell: object) -> list[float]:
-    """Returns each value that one cell could mean, without its column to decide."""
+def could_be_number(cell: object) -> bool:
+    """Whether the cell is a number, perhaps a scaled one such as 4K."""
+    return _spelling(cell) is not None if isinstance(cell, str) else is_number(cell)
+
+
+def number_test(cells: Sequence[object], max_labels: float = _MAX_LABELS) -> Callable[[object], bool]:
+    """Returns the test for a number in this column, which passes 4K only if the column holds amounts.
+
+    It does if a cell is unmistakable, as 1.2K and $3M are, or if it has over `max_labels` distinct values.
+    """
+    texts = {cell for cell in sample(cells) if isinstance(cell, str)}
+    spellings = [spelling for text in texts if (spelling := _spelling(text))]
+    scaled = [spelling for spelling in spellings if spelling.could_be_label]
+    units, scales = {each.unit for each in spellings}, {each.scale for each in scaled} - {""}
+    if not all(_meaning(each, units, scales, ".") for each in scaled) and 2 * len(scaled) > len(spellings):
+        return is_number
+    are_amounts = len(spellings) > max_labels or any(
+        not each.digits.isdigit() or (each.scale and (each.unit or each.is_spaced or len(each.scale) > 1))
+        for each in scaled
+    )
+    return could_be_number if are_amounts else is_number
+
+
+def holds_numbers(cells: Sequence[object]) -> bool:
+    return mostly(cells, is_number) or mostly(cells, number_test(cells))
+
+
+def is_total_of(cell: object, total: float) -> bool:
+    """Whether one cell, without its column to decide, could be this total as rounded for display."""
     spelling = _spelling(str(cell))
-    return [spelling.value(mark) for mark in spelling.marks] if spelling else []
+    if spelling is None:
+        return False
+    factor = scale_factor(spelling.scale, (), is_money=True, is_spaced=False) if spelling.scale else None
+    values = [spelling.value(mark) * (factor or 1) for mark in spelling.marks]
+    return any(math.isclose(value, total, rel_tol=0.02 if factor else 1e-4) for value in values)
 
 
 def parse_numbers(
-    column: TableColumn, decimal: DecimalMark | None = None, *, beside: Sequence[TableColumn] = ()
+    column: TableColumn,
+    decimal: DecimalMark | None = None,
+    *,
+    beside: Sequence[TableColumn] = (),
+    unit: str = "",
 ) -> list[float | None]:
-    """Returns one finite number per cell, or None for a gap. 12% is 12.
+    """Returns one finite number per cell, or None for a gap. 12% is 12, and 1.2K is 1,200.
 
-    The columns `beside` it settle the decimal mark when this column's own cells do not.
+    The columns `beside` it settle the decimal mark when this column's own cells do not. Durations and sizes
+    are converted to `unit` if it is one of theirs, or else to the column's commonest.
     """
+    numbers: list[float | None]
+    if column.types <= {int, float, Decimal, NoneType}:
+        numbers = [None if cell is None else float(cell) for cell in cast("list[float | None]", column.cells)]
+        if math.isfinite(sum(filter(None, numbers))):
+            return numbers
     spellings = _spellings(column)
-    _check_units(column, spellings)
     mark = decimal or _decide_mark(column, spellings, beside)
-    numbers: list[float | None] = []
+    factors = _factors(column, spellings, mark, unit)
+    numbers = []
     for index, cell in enumerate(column.cells):
         if spelling := spellings.get(index):
             if mark not in spelling.marks:
                 why = f"that {setting('decimal')} sets" if decimal else "that the rest of the column uses"
                 raise column.error(index, f"does not fit the decimal mark {mark!r} {why}. Make them agree.")
             number = spelling.value(mark)
+            if (factor := factors.get(index, 1)) != 1:
+                number = float(f"{number * factor:.15g}")  # 1.1 × 1000 is 1100.0000000000002.
         elif is_gap(cell):
             numbers.append(None)
             continue
@@ -106,6 +161,7 @@ def _spellings(column: TableColumn) -> dict[int, _Spelling]:
 def _spelling(text: str) -> _Spelling | None:
     if len(text) > _LONGEST:
         return None
+    scale, is_spaced, could_be_label = "", False, False
     if _PLAIN.fullmatch(text):
         sign, digits, exponent, unit = "-" if text[0] == "-" else "", text.lstrip("+-"), "", ""
     else:
@@ -116,25 +172,70 @@ def _spelling(text: str) -> _Spelling | None:
         if not match or (signs := "".join(match.group("lead", "inner", "close", "tail"))) not in _SIGNS:
             return None
         sign, digits, exponent = _SIGNS[signs], match["digits"], match["exponent"] or ""
-        unit = (match["prefix"] or "") + (match["suffix"] or "")
+        unit = (match["prefix"] or "") + (match["suffix"] or match["scaled_unit"] or "")
+        scale, is_spaced = match["scale"] or "", bool(match["space"])
+        could_be_label = bool(scale or match["scaled_unit"])
     marks = tuple(mark for mark, grammar in _GRAMMARS.items() if grammar.fullmatch(digits))
     if exponent and len(marks) == 2:
         # A mantissa has no thousands separator, so its mark is the decimal one.
         marks = tuple(mark for mark in marks if mark in digits) or marks
-    return _Spelling(sign, digits, exponent, unit, marks) if marks else None
+    return _Spelling(sign, digits, exponent, unit, marks, scale, is_spaced, could_be_label) if marks else None
 
 
-def _check_units(column: TableColumn, spellings: dict[int, _Spelling]) -> None:
-    first = next((index for index, spelling in spellings.items() if spelling.unit), None)
-    if first is None:
-        return
-    unit = spellings[first].unit
+def _meaning(
+    spelling: _Spelling, units: set[str], scales: set[str], mark: DecimalMark
+) -> tuple[float, str] | None:
+    """Returns a cell's factor and unit among its column's, or None if its scale could mean several things."""
+    scale, unit = spelling.scale, spelling.unit
+    if not scale:
+        return 1, unit
+    if not unit and (meant := unit_of_letter(scale, units)):
+        return 1, meant
+    if scales == {"B"} and spelling.is_spaced and not any(units) and spelling.digits.isdigit():
+        return 1, "B"
+    # Where the comma is the decimal mark, these are a thousand: "1,2 mil" and "980 T€".
+    if (scale in ("Mil", "mil", "T") and mark == ",") or (scale, unit) in (("T", "€"), ("T", "EUR")):
+        return None
+    is_money = scale != "mil" and any(map(_MONEY.fullmatch, units))
+    factor = scale_factor(scale, scales, is_money=is_money, is_spaced=spelling.is_spaced)
+    return (factor, unit) if factor else None
+
+
+def _factors(
+    column: TableColumn, spellings: dict[int, _Spelling], mark: DecimalMark, wanted: str
+) -> dict[int, float]:
+    """Returns what each cell is multiplied by, to undo its scale and bring the column to one unit."""
+    units, scales = (
+        {each.unit for each in spellings.values()},
+        {each.scale for each in spellings.values()} - {""},
+    )
+    if not scales and not any(units):
+        return {}
+    meanings: dict[int, tuple[float, str]] = {}
     for index, spelling in spellings.items():
-        # Sheets often mark only the first amount with its currency, but 0.5 among percentages may be 50%.
-        unmarked_is_fine = unit != "%" or not spelling.digits.strip("0.,")
-        if spelling.unit != unit and (spelling.unit or not unmarked_is_fine):
+        if not (meaning := _meaning(spelling, units, scales, mark)):
+            problem = (
+                "ends in a scale or unit that has several meanings, as m has: million, minutes or metres"
+            )
+            raise column.error(index, f"{problem}. Export the numbers unformatted.")
+        meanings[index] = meaning
+    counts = Counter(unit for _, unit in meanings.values() if unit)
+    usual = max(sorted(counts), key=counts.__getitem__, default="")
+    first = next((index for index, (_, unit) in meanings.items() if unit), 0)
+    reference, target = meanings[first][1] if counts else "", wanted if conversion(usual, wanted) else usual
+    # Sheets often mark only the first amount with its currency, but 0.5 among percentages may be 50%.
+    needs_unit = reference == "%" or any(conversion(unit, usual) for unit in counts if unit != usual)
+    for index, (_, unit) in meanings.items():
+        if unit:
+            fits = unit == reference or conversion(unit, reference) is not None
+        else:
+            fits = not needs_unit or not spellings[index].digits.strip("0.,")
+        if not fits:
             problem = f"is not in the unit of the cell on {column.place(first)}"
             raise column.error(index, f"{problem}. Use one unit throughout the column.")
+    return {
+        index: factor * (conversion(unit or usual, target) or 1) for index, (factor, unit) in meanings.items()
+    }
 
 
 def _decide_mark(
@@ -162,7 +263,7 @@ def _decide_mark(
 
 def _mark_of_neighbour(column: TableColumn) -> DecimalMark | None:
     if "mark" not in column.cache:
-        column.cache["mark"] = _shown_mark(_spellings(column)) if mostly(column.cells, is_number) else None
+        column.cache["mark"] = _shown_mark(_spellings(column)) if holds_numbers(column.cells) else None
     mark: DecimalMark | None = column.cache["mark"]
     return mark
 

@@ -1,17 +1,19 @@
 """Turns columns, from a file or a query, into metric series: which is the time, which are the values."""
 
-import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, time
+from itertools import compress, repeat
+from operator import eq, is_not
 from pathlib import Path
 
 from analysis.errors import HeadwaterError
 from analysis.frames import name_key
 from analysis.metrics import Reading, Series
 from connectors.privacy import withholding_cells
+from connectors.tables.analytics import OFFSET_NAME, merge_sections, report_sections
 from connectors.tables.columns import (
     TableColumn,
     find_column,
@@ -21,10 +23,19 @@ from connectors.tables.columns import (
     setting,
     with_header_confirmed,
 )
-from connectors.tables.dates import CLOCK, is_time
-from connectors.tables.numbers import DecimalMark, is_number, parse_numbers, possible_values
-from connectors.tables.table import read_table
-from connectors.tables.times import DateOrder, infer_zone, is_numeric_time, parse_times, runs_backwards
+from connectors.tables.dates import CLOCK, is_range, is_time
+from connectors.tables.numbers import (
+    DecimalMark,
+    could_be_number,
+    holds_numbers,
+    is_number,
+    is_total_of,
+    parse_numbers,
+)
+from connectors.tables.periods import partial_rows
+from connectors.tables.table import read_records, to_table
+from connectors.tables.times import DateOrder, is_numeric_time, parse_filled_times
+from connectors.tables.zones import find_zone, place_buckets, runs_backwards
 
 _TIME_NAME = re.compile(r"timestamp|time|date_?time|date|ds|dt|ts|day|datum|fecha")
 _TIME_WORD = re.compile(
@@ -44,14 +55,27 @@ class SeriesLayout:
     timezone: str = "UTC"
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
+    unit: str = ""  # For a column that mixes units, such as ms and s.
 
 
 DEFAULT_LAYOUT = SeriesLayout()
 
 
+@withholding_cells()
 def read_series(path: str | Path, layout: SeriesLayout = DEFAULT_LAYOUT) -> list[Series]:
     """Reads the series in a CSV or TSV file, as `series_from_columns` finds them."""
-    return series_from_columns(read_table(path).columns(), layout)
+    source, (records, delimiter) = str(path), read_records(path)
+    sections = report_sections(source, records)
+    if not sections:
+        return series_from_columns(to_table(source, records, delimiter).columns(), layout)
+    tables = [(section, to_table(source, section.records, delimiter)) for section in sections]
+    found = []
+    for name in layout.value_columns or (None,):
+        named = [each for each in tables if name and name_key(name) in map(name_key, each[1].header)]
+        narrowed = replace(layout, value_columns=(name,) if name else ())
+        for section, table in named or tables:
+            found += [(section, series) for series in series_from_columns(table.columns(), narrowed)]
+    return merge_sections(source, found)
 
 
 @withholding_cells()
@@ -68,35 +92,59 @@ def series_from_columns(columns: Sequence[TableColumn], layout: SeriesLayout) ->
     when = when or _find_time(others or columns)
     others = [column for column in others if column is not when]
     measures = _value_columns(columns, others, layout)
-    labels = [_label(cell) for cell in segment.cells] if segment else [""] * len(when.cells)
+    labels = [_label(cell) for cell in segment.cells] if segment else None
 
-    moments = parse_times(_with_clock(when, others), layout.timezone, layout.date_order, groups=labels)
-    timed = [index for index, moment in enumerate(moments) if moment]
+    zone = find_zone(layout.timezone)
+    timed, written, moments = parse_filled_times(_with_clock(when, others), zone, layout.date_order, labels)
     if not timed:
         raise when.error(0, f"is not a time. Name the column that holds them in {setting('time_column')}.")
-    values = [parse_numbers(column.take(timed), layout.decimal, beside=others) for column in measures]
-    _check_untimed(when, moments, measures, values)
+    moments, timezone = place_buckets(written, moments, zone)
+    values = [
+        parse_numbers(column.take(timed), layout.decimal, beside=others, unit=layout.unit)
+        for column in measures
+    ]
+    _check_untimed(when, timed, measures, values)
+    for row in partial_rows(when.take(timed).cells, written):
+        for numbers in values:
+            numbers[row] = None
 
-    groups: defaultdict[str, list[tuple[datetime, int]]] = defaultdict(list)
-    for row, moment in enumerate(filter(None, moments)):
-        groups[labels[timed[row]]].append((moment, row))
-    for rows in groups.values():
-        if runs_backwards([moment for moment, _ in rows]):
-            rows.reverse()
-    _check_repeats(when, others, [[(at, timed[row]) for at, row in rows] for rows in groups.values()], layout)
-    zone = infer_zone(when.cells, moments)
+    groups = _group([labels[index] for index in timed]) if labels else {"": range(len(timed))}
+    timelines = {label: _Timeline(rows, moments) for label, rows in sorted(groups.items())}
+    _check_repeats(when, others, list(timelines.values()), timed, layout)
     return [
-        Series(
-            f"{column.name} ({label})" if segment else column.name, _readings(groups[label], numbers), zone
-        )
+        Series(f"{column.name} ({label})" if segment else column.name, timeline.readings(numbers), timezone)
         for column, numbers in zip(measures, values, strict=True)
-        for label in sorted(groups)
+        for label, timeline in timelines.items()
     ]
 
 
-def _readings(rows: list[tuple[datetime, int]], numbers: list[float | None]) -> tuple[Reading, ...]:
-    latest = {moment: number for moment, row in rows if (number := numbers[row]) is not None}
-    return tuple(map(Reading._make, sorted(latest.items())))
+class _Timeline:
+    """One segment's rows in order of time. Of rows with the same time, the one written later comes last."""
+
+    def __init__(self, rows: Sequence[int], moments: list[datetime]) -> None:
+        self.rows = sorted(rows, key=moments.__getitem__)
+        self._moments = [moments[row] for row in self.rows]
+        # The places in `rows` that have the same time as the place before.
+        self.repeats = list(compress(range(1, len(rows)), map(eq, self._moments, self._moments[1:])))
+        if self.repeats and runs_backwards([moments[row] for row in rows]):
+            self.rows = sorted(rows[::-1], key=moments.__getitem__)
+
+    def readings(self, numbers: list[float | None]) -> tuple[Reading, ...]:
+        values = [numbers[row] for row in self.rows]
+        for place in self.repeats:
+            if values[place] is None:
+                values[place] = values[place - 1]
+            values[place - 1] = None
+        pairs = compress(zip(self._moments, values, strict=True), map(is_not, values, repeat(None)))
+        # This is `Reading._make` without a Python call for each row.
+        return tuple(map(tuple.__new__, repeat(Reading), pairs))
+
+
+def _group(labels: list[str]) -> Mapping[str, Sequence[int]]:
+    groups = defaultdict(list)
+    for row, label in enumerate(labels):
+        groups[label].append(row)
+    return groups
 
 
 def _label(cell: object) -> str:
@@ -112,8 +160,15 @@ def _find_time(columns: Sequence[TableColumn]) -> TableColumn:
         found = found or [column for column in numeric if column is columns[0] and _counts_time(column)]
     if len(found) > 1:
         found = [column for column in found if _TIME_NAME.fullmatch(name_key(column.name))] or found
+    if len(found) > 1:
+        found = [column for column in found if not mostly(column.cells, is_range)] or found
     if len(found) == 1:
         return found[0]
+    if not found and (offsets := [column for column in columns if OFFSET_NAME.fullmatch(column.name)]):
+        raise HeadwaterError(
+            f"{columns[0].source} counts from a start date in column {offsets[0].label}, but gives none. "
+            "Keep Google Analytics' comment above the header, such as `# Start date: 20250106`."
+        )
     problem = "several columns of times" if found else "no column of dates or times like 2024-01-31 14:30"
     raise HeadwaterError(
         f"{columns[0].source} has {problem}. "
@@ -148,7 +203,11 @@ def _value_columns(
     if layout.value_columns:
         named = {find_column(columns, name, "value_column").name for name in layout.value_columns}
         return [column for column in columns if column.name in named]
-    found = [column for column in others if mostly(column.cells, is_number) and not _is_row_index(column)]
+    found = [column for column in others if holds_numbers(column.cells) and not _is_row_index(column)]
+    # With nothing else to measure, 12K and 13K are no labels.
+    found = found or [
+        column for column in others if mostly(column.cells, could_be_number) and not _is_row_index(column)
+    ]
     if found:
         return found
     for column in others:
@@ -169,18 +228,18 @@ def _is_row_index(column: TableColumn) -> bool:
 
 def _check_untimed(
     when: TableColumn,
-    moments: list[datetime | None],
+    timed: Sequence[int],
     measures: list[TableColumn],
     values: list[list[float | None]],
 ) -> None:
     """Refuses a row that has numbers but no time, unless it is an unlabelled total at either end."""
-    for index, moment in enumerate(moments):
-        if moment or not any(is_number(column.cells[index]) for column in measures):
+    count = len(when.cells)
+    for index in sorted(set(range(count)).difference(timed)) if len(timed) < count else ():
+        if not any(could_be_number(column.cells[index]) for column in measures):
             continue
-        is_total = index in (0, len(moments) - 1) and any(
-            math.isclose(claimed, sum(filter(None, numbers)), rel_tol=1e-4)
+        is_total = index in (0, count - 1) and any(
+            is_total_of(column.cells[index], sum(filter(None, numbers)))
             for column, numbers in zip(measures, values, strict=True)
-            for claimed in possible_values(column.cells[index])
         )
         if not is_total:
             raise when.error(index, "leaves this row's values without a time. Fill it in or remove the row.")
@@ -189,19 +248,20 @@ def _check_untimed(
 def _check_repeats(
     when: TableColumn,
     others: Sequence[TableColumn],
-    groups: list[list[tuple[datetime, int]]],
+    timelines: list[_Timeline],
+    timed: Sequence[int],
     layout: SeriesLayout,
 ) -> None:
     """Refuses a table where most times repeat: it holds several series, which would overwrite each other."""
-    distinct = 0
+    distinct = sum(len(timeline.rows) - len(timeline.repeats) for timeline in timelines)
     clashes: dict[int, int] = {}
-    for rows in groups:
-        first_row: dict[datetime, int] = {}
-        for moment, index in rows:
-            first = first_row.setdefault(moment, index)
-            if first != index and any(column.cells[first] != column.cells[index] for column in others):
+    for timeline in timelines:
+        first_places: dict[int, int] = {}
+        for place in timeline.repeats:
+            first_places[place] = first_places.get(place - 1, place - 1)
+            first, index = timed[timeline.rows[first_places[place]]], timed[timeline.rows[place]]
+            if any(column.cells[first] != column.cells[index] for column in others):
                 clashes.setdefault(first, index)
-        distinct += len(first_row)
     if 2 * len(clashes) <= distinct:
         return
     first, index = next(iter(clashes.items()))

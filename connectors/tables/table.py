@@ -6,7 +6,7 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -18,7 +18,7 @@ from connectors.privacy import withholding_cells
 from connectors.tables.columns import TableColumn, distinct_names
 from connectors.tables.dates import is_time
 from connectors.tables.margins import Record, split_header
-from connectors.tables.numbers import is_number
+from connectors.tables.numbers import could_be_number
 
 MAX_BYTES = 64 * MIB
 MAX_COLUMNS = 2000
@@ -78,6 +78,11 @@ class Table:
 @withholding_cells()
 def read_table(path: str | Path) -> Table:
     """Reads the table in a CSV or TSV file, gzipped or not. Unnamed columns are "column 1" and so on."""
+    return to_table(str(path), *read_records(path))
+
+
+def read_records(path: str | Path) -> tuple[list[Record], str]:
+    """Returns a file's lines that are not blank, split into cells, and the delimiter that split them."""
     source = str(path)
     text = _read_text(Path(path))
     if max(text.count("\n"), text.count("\r")) > MAX_LINES:
@@ -89,6 +94,11 @@ def read_table(path: str | Path) -> Table:
     records = list(_records(source, text, delimiter))
     if not records:
         raise HeadwaterError(f"{source} is empty. Check the export that writes it.")
+    return records, delimiter
+
+
+def to_table(source: str, records: Sequence[Record], delimiter: str) -> Table:
+    """Finds the header and the rows among the records of one table."""
     header, body, is_sure = split_header(records)
     if not body:
         raise HeadwaterError(f"{source} has a header but no rows. Check the export that writes it.")
@@ -140,7 +150,7 @@ def _plausibility(sample: str, delimiter: str) -> float:
         return 0
     width, count = widths.most_common(1)[0]
     cells = [cell.strip() for row in rows if len(row) == width for cell in row[:20]]
-    typed = sum(is_number(cell) or is_time(cell) for cell in cells)
+    typed = sum(could_be_number(cell) or is_time(cell) for cell in cells)
     return count / len(rows) * (1 + typed / len(cells))
 
 

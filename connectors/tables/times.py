@@ -1,27 +1,31 @@
-"""Parses columns of times. Day order, epoch unit, time zone and the repeated hour are decided per column."""
+"""Parses columns of times. The day order and the epoch's unit are decided per column."""
 
 import re
-from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
-from functools import cache, partial
-from itertools import pairwise
-from typing import Literal
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+from functools import partial
+from itertools import compress
+from typing import Literal, NamedTuple, cast
 
-from analysis.errors import HeadwaterError
 from connectors.tables.columns import TableColumn, is_gap, mostly, setting
-from connectors.tables.dates import FieldOrder, UnknownZoneError, is_time, parse_moment, parse_offset
+from connectors.tables.dates import FieldOrder, UnknownZoneError, is_time, parse_moment
+from connectors.tables.zones import find_zone, to_utc
 
 DateOrder = Literal["dmy", "mdy"]
 
 _BARE_NUMBER = re.compile(r"\d{1,20}(?:[.,]\d+)?")
-_OFFSET = re.compile(r":\d\d(?:\.\d+)? ?(?:Z|([+-]\d\d:?(?:\d\d)?))$")
-_MAX_OFFSET_CHANGES = 100
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SPREADSHEET_EPOCH = datetime.combine(date(1899, 12, 30), time())
+
+
+class FilledTimes(NamedTuple):
+    """The times of a column, without its gaps."""
+
+    rows: Sequence[int]
+    written: list[datetime]  # With the offset that each states, if any.
+    moments: list[datetime]  # In UTC.
 
 
 def parse_times(
@@ -35,21 +39,28 @@ def parse_times(
 
     `groups` says which sequence each row belongs to, since each passes through a repeated hour on its own.
     """
-    zone = _zone(timezone)
-    if mostly(column.cells, lambda cell: _bare_number(cell) is not None):
-        written = _from_numbers(column)
+    rows, _, moments = parse_filled_times(column, find_zone(timezone), date_order, groups)
+    return list(map(dict(zip(rows, moments, strict=True)).get, range(len(column.cells))))
+
+
+def parse_filled_times(
+    column: TableColumn, zone: tzinfo, date_order: DateOrder | None, groups: Sequence[Hashable] | None
+) -> FilledTimes:
+    """Parses a column as `parse_times` does, and keeps each time as it was written too."""
+    if datetime not in column.types and mostly(column.cells, lambda cell: _bare_number(cell) is not None):
+        parsed = _from_numbers(column)
     else:
-        written = _from_dates(column, date_order, zone)
-    second_pass = _second_pass_rows(written, zone, groups) if timezone != "UTC" else set()
-    moments: list[datetime | None] = []
-    for index, moment in enumerate(written):
-        if moment and moment.tzinfo is None:
-            moment = moment.replace(tzinfo=zone, fold=int(index in second_pass))
-        try:
-            moments.append(moment.astimezone(UTC) if moment else None)
-        except OverflowError:
-            raise column.error(index, "is outside the calendar. Correct it or remove the row.") from None
-    return moments
+        parsed = _from_dates(column, date_order, zone)
+    written = list(filter(None, parsed))
+    rows: Sequence[int] = range(len(parsed))
+    if len(written) < len(parsed):
+        rows, groups = list(compress(rows, parsed)), groups and list(compress(groups, parsed))
+    try:
+        return FilledTimes(rows, written, to_utc(written, zone, groups))
+    except OverflowError:
+        days = [min(moment.toordinal(), date.max.toordinal() - moment.toordinal()) for moment in written]
+        row = rows[days.index(min(days))]
+        raise column.error(row, "is outside the calendar. Correct it or remove the row.") from None
 
 
 def is_numeric_time(cell: object) -> bool:
@@ -58,20 +69,12 @@ def is_numeric_time(cell: object) -> bool:
     return number is not None and any(low <= number < high for low, high, _ in _NUMERIC_FORMS)
 
 
-def runs_backwards(moments: Sequence[datetime]) -> bool:
-    return sum((later < earlier) - (later > earlier) for earlier, later in pairwise(moments)) > 0
-
-
-def _zone(name: str) -> tzinfo:
-    try:
-        return UTC if name.upper() == "UTC" else ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise HeadwaterError(
-            f"{name!r} is not a time zone. Set `timezone` to a name such as Europe/Berlin or UTC."
-        ) from None
-
-
 def _from_dates(column: TableColumn, date_order: DateOrder | None, zone: tzinfo) -> list[datetime | None]:
+    # Typed times and ISO 8601 leave no order to decide.
+    if column.types == {datetime}:
+        return list(cast("Sequence[datetime]", column.cells))
+    with suppress(TypeError, ValueError):
+        return list(map(datetime.fromisoformat, cast("Sequence[str]", column.cells)))
     orders: tuple[FieldOrder, ...] = (date_order,) if date_order else ("dmy", "mdy")
     attempts = {order: _read_until_failure(column, order, zone) for order in orders}
     best = max(attempts.values(), key=len)
@@ -184,68 +187,3 @@ def _from_numbers(column: TableColumn) -> list[datetime | None]:
         "is not a time, or not in the form of the rest of the column. "
         f"Correct it, or name another {setting('time_column')}.",
     )
-
-
-def _second_pass_rows(
-    written: list[datetime | None], zone: tzinfo, groups: Sequence[Hashable] | None
-) -> set[int]:
-    """Finds the rows that fall in the second pass through the hour that repeats when clocks go back."""
-    sequences: defaultdict[Hashable, list[tuple[int, datetime]]] = defaultdict(list)
-    for index, moment in enumerate(written):
-        if moment and moment.tzinfo is None:
-            sequences[groups[index] if groups else None].append((index, moment))
-    second_pass = set()
-    for rows in sequences.values():
-        if runs_backwards([moment for _, moment in rows]):
-            rows.reverse()
-        repeated = [(index, moment) for index, moment in rows if _happens_twice(moment, zone)]
-        counts = Counter(moment for _, moment in repeated)
-        seen: set[datetime] = set()
-        latest: dict[date, datetime] = {}
-        turned_back: set[date] = set()
-        for index, moment in repeated:
-            if moment < latest.get(moment.date(), moment):
-                turned_back.add(moment.date())
-            if moment in seen or (counts[moment] == 1 and moment.date() in turned_back):
-                second_pass.add(index)
-            seen.add(moment)
-            latest[moment.date()] = moment
-    return second_pass
-
-
-def _happens_twice(moment: datetime, zone: tzinfo) -> bool:
-    first, second = zone.utcoffset(moment), zone.utcoffset(moment.replace(fold=1))
-    return first is not None and second is not None and first > second
-
-
-def infer_zone(cells: Sequence[object], moments: Sequence[datetime | None]) -> str | None:
-    """Names the time zone of a column whose offsets change with the seasons, or returns None.
-
-    Any zone that fits will do, since they all put these readings at the same local times.
-    """
-    stated = sorted(
-        (at, offset)
-        for cell, at in zip(cells, moments, strict=True)
-        if at and (offset := _stated_offset(cell)) is not None
-    )
-    changes = [pair for pair in pairwise(stated) if pair[0][1] != pair[1][1]]
-    if not 0 < len(changes) <= _MAX_OFFSET_CHANGES:
-        return None
-    samples = [stated[0], *(sample for pair in changes for sample in pair), stated[-1]]
-    for name in _zone_names():
-        if all(at.astimezone(ZoneInfo(name)).utcoffset() == offset for at, offset in samples):
-            return name
-    return None
-
-
-@cache
-def _zone_names() -> list[str]:
-    return sorted(available_timezones())
-
-
-def _stated_offset(cell: object) -> timedelta | None:
-    if isinstance(cell, datetime):
-        return cell.utcoffset()
-    if not isinstance(cell, str) or not (found := _OFFSET.search(cell.strip()[-24:])):
-        return None
-    return parse_offset(found[1] or "+00")

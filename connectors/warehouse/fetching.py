@@ -19,9 +19,9 @@ from connectors.warehouse.sessions import Result, RunningQuery
 _LOCK_POLL_SECONDS = 0.1
 
 
-def fetch(engine: Engine, sql: str, timeout_seconds: float, most_rows: int) -> Result:
+def fetch(engine: Engine, sql: str, timeout_seconds: float, most_rows: int, timezone: str | None) -> Result:
     """Run the query for its column names and first rows. Any failure is a HeadwaterError."""
-    query = RunningQuery(sql, most_rows, time.monotonic() + timeout_seconds)
+    query = RunningQuery(sql, most_rows, time.monotonic() + timeout_seconds, timezone)
     attempt = _Attempt(engine, query)
     try:
         if engine.dialect.name == "sqlite" and isinstance(engine.pool, SingletonThreadPool | StaticPool):

@@ -1,10 +1,10 @@
-"""Has each kind of database itself stop a query at the deadline and, where it can, refuse writes."""
+"""Has each kind of database stop a query at the deadline and, where it can, refuse writes and use a zone."""
 
 import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
 
@@ -20,6 +20,7 @@ class RunningQuery:
     sql: str
     most_rows: int
     deadline: float  # On the monotonic clock.
+    timezone: str | None = None  # A name that the time zone database holds, and so safe in quotes.
 
     @property
     def is_overdue(self) -> bool:
@@ -55,12 +56,20 @@ def run(connection: Connection, query: RunningQuery) -> Result:
             connection.execution_options(isolation_level="READ COMMITTED")
             connection.exec_driver_sql("SET TRANSACTION READ ONLY")
             connection.exec_driver_sql(f"SET LOCAL statement_timeout = {query.milliseconds_left}")
+            if query.timezone:
+                connection.exec_driver_sql(f"SET LOCAL TIME ZONE '{query.timezone}'")
         case "duckdb":
             connection.exec_driver_sql(f"SET SESSION max_execution_time = {query.milliseconds_left}")
+            with _duckdb_zone(connection, query):
+                return _rows(connection, query)
         case "snowflake":
             connection.exec_driver_sql(
                 f"ALTER SESSION SET STATEMENT_TIMEOUT_IN_SECONDS = {query.seconds_left}"
             )
+            if query.timezone:
+                # No rollback undoes this, so the connection is closed after the query and not pooled.
+                connection.detach()
+                connection.exec_driver_sql(f"ALTER SESSION SET TIMEZONE = '{query.timezone}'")
     return _rows(connection, query)
 
 
@@ -86,6 +95,21 @@ def _sqlite_limits(connection: Connection, query: RunningQuery) -> Iterator[None
             driver.execute(f"PRAGMA {name} = {value}")
 
 
+@contextmanager
+def _duckdb_zone(connection: Connection, query: RunningQuery) -> Iterator[None]:
+    if not query.timezone:
+        yield
+        return
+    before = connection.exec_driver_sql("SELECT current_setting('TimeZone')").scalar_one()
+    connection.exec_driver_sql(f"SET SESSION TimeZone = '{query.timezone}'")
+    try:
+        yield
+    finally:
+        # A failed transaction refuses every statement, and its rollback keeps the setting.
+        connection.rollback()
+        connection.exec_driver_sql(f"SET SESSION TimeZone = '{before}'")
+
+
 def _on_mysql(connection: Connection, query: RunningQuery) -> Result:
     try:
         if getattr(connection.dialect, "is_mariadb", False):
@@ -94,6 +118,10 @@ def _on_mysql(connection: Connection, query: RunningQuery) -> Result:
             connection.exec_driver_sql(f"SET SESSION max_execution_time = {query.milliseconds_left}")
         # The driver cannot close a result without reading it to its end.
         connection.exec_driver_sql(f"SET SESSION sql_select_limit = {query.most_rows}")
+        if zone := query.timezone:
+            # A server whose time zone tables were never loaded knows no names, and keeps its own zone.
+            unknown = f"CONVERT_TZ(NOW(), '+00:00', '{zone}') IS NULL"
+            connection.exec_driver_sql(f"SET SESSION time_zone = IF({unknown}, @@time_zone, '{zone}')")
         connection.exec_driver_sql("START TRANSACTION READ ONLY")
         return _rows(connection, query)
     finally:
@@ -106,6 +134,8 @@ def _on_redshift(connection: Connection, query: RunningQuery) -> Result:
     if connection.dialect.driver.startswith("psycopg"):
         connection.execution_options(postgresql_readonly=True)
     connection.exec_driver_sql(f"SET statement_timeout TO {query.milliseconds_left}")
+    if query.timezone:
+        connection.exec_driver_sql(f"SET timezone TO '{query.timezone}'")
     declare = f"DECLARE headwater CURSOR FOR {query.sql}"
     connection.exec_driver_sql(declare, execution_options={"no_parameters": True})
     rows: list[Sequence[object]] = []
@@ -122,7 +152,7 @@ def _on_redshift(connection: Connection, query: RunningQuery) -> Result:
 def _on_bigquery(connection: Connection, query: RunningQuery) -> Result:
     """Run the query with a job timeout. The dialect then needs its parameter style, where % is %%."""
     job = import_module("google.cloud.bigquery").QueryJobConfig(job_timeout_ms=query.milliseconds_left)
-    escaped = RunningQuery(query.sql.replace("%", "%%"), query.most_rows, query.deadline)
+    escaped = replace(query, sql=query.sql.replace("%", "%%"))
     return _rows(connection, escaped, no_parameters=False, job_config=job)
 
 

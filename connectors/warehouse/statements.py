@@ -1,6 +1,7 @@
 """Tells a query that only reads from any other SQL, before a warehouse sees it."""
 
 import re
+from functools import lru_cache
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import SqlglotError
@@ -30,6 +31,7 @@ def require_one_query(sql: str, engine_dialect: str) -> None:
         )
 
 
+@lru_cache(maxsize=4096)  # A metric's SQL comes back each round.
 def _why_not_a_query(sql: str, dialect_name: str) -> str | None:
     if dialect_name == "mysql" and re.search(r"/\*M?!", sql):
         return "it has a /*! comment, which the server would run"

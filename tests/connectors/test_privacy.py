@@ -62,7 +62,7 @@ def test_the_proxies_command_lists_no_first_row_as_columns(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("read", "module", "step"), [(read_series, series, "infer_zone"), (read_frame, frames, "read_values")]
+    ("read", "module", "step"), [(read_series, series, "place_buckets"), (read_frame, frames, "read_values")]
 )
 def test_an_unexpected_error_keeps_its_type_and_frames_but_not_its_words(
     tmp_path, monkeypatch, read, module, step

@@ -32,7 +32,7 @@ def test_the_notice_names_each_cause_without_the_cell(make_world, caplog, monkey
         rows = "day,n\n2024-01-01,1\n2024-01-02,2\n2024-01-03,3"
         (world.folder / "ragged.csv").write_text(f"{rows},{CELL}")
         (world.folder / "sound.csv").write_text(rows)
-        monkeypatch.setattr(series, "infer_zone", lambda *_: float(CELL))
+        monkeypatch.setattr(series, "place_buckets", lambda *_: float(CELL))
         [notice] = world.read_metrics()
     assert "a value cannot be converted" in words(notice) and "line 4: cell 3" in words(notice)
     assert "ValueError" in caplog.text and "in series_from_columns" in caplog.text

@@ -1,8 +1,11 @@
 """`headwater anomalies`."""
 
+import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
+from difflib import get_close_matches
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -12,15 +15,17 @@ from analysis.metrics import DetectorOptions, DetectorProgress, Episode, Series
 from analysis.metrics.buckets import BucketTiming, usual_step
 from analysis.metrics.detector import advance
 from analysis.metrics.metric import Metric
-from analysis.wording import amount, count, span
+from analysis.wording import amount, count, listed, span
 from blocks.chart import Panel, chart_png
 from connectors.tables.series import SeriesLayout, read_series
+from connectors.tables.zones import find_zone
 from headwater.cli.commands.output import Activity, emit, say, working
 from headwater.configuration import Configuration
 
 _PICTURES = (".png", ".svg", ".pdf")
 _DEFAULT_PICTURE = Path("anomalies.png")
 _MOST_PANELS = 12
+_PATH = re.compile(r"^[.~]|\S[/\\]\S|^/|\.[A-Za-z]\w{1,6}$")
 _STATE_NOTES = {"no_data": "; no data for its latest period", "warming_up": "; still warming up"}
 
 
@@ -63,7 +68,8 @@ def run(
         emit({"series": [_as_json(replay) for replay in replays], "plot": picture and str(picture)})
         return
     for replay in replays:
-        say(_heading(replay), *(f"  {_line(episode, replay.unit)}" for episode in replay.progress.episodes))
+        zone = find_zone(replay.timezone)
+        say(_heading(replay), *(f"  {_line(each, replay.unit, zone)}" for each in replay.progress.episodes))
     if picture:
         say(f"Drew {f'the first {_MOST_PANELS} series in ' if len(replays) > _MOST_PANELS else ''}{picture}")
 
@@ -81,6 +87,7 @@ def _replays(
         names = cache(lambda: catalogs.mirrored_names(configuration))
         metric = Sources(configuration, partial(build_datahub, configuration), names).metric(declared)
     else:
+        _refuse_unknown_metric(name, [each.name for each in configuration.settings.metrics])
         declared, zone, read = None, layout.timezone, partial(read_series, Path(name), layout)
         settings = configuration.settings
         options = DetectorOptions(timezone=zone, holidays=settings.holidays, events=settings.events_of(name))
@@ -91,11 +98,30 @@ def _replays(
         status.count(f"{Path(name).name}: scoring series", done, len(found))
         readings, local = series.readings, metric.local_to(series)
         # A file that runs into the future is a simulation, and has no bucket that is still filling.
-        is_made_up = not declared and readings and readings[-1].at > now
+        # One row proves nothing: it may be a typo, or a day that has begun only in the zone that cut it.
+        is_made_up = not declared and len(readings) > 1 and readings[-2].at > now
         closed = readings if is_made_up else local.timing.closed(readings, now, usual_step(readings))
         progress = advance(None, closed, replace(local.detector, **tuning))
         overdue = bool(declared) and local.timing.is_overdue(readings, now)
         yield _Replay(name, series, metric.unit, local.timing.timezone, progress, overdue)
+
+
+def _refuse_unknown_metric(name: str, metrics: Sequence[str]) -> None:
+    """Raises unless `name` is a file or looks like a path, whose errors are the file reader's to give."""
+    by_key = {metric.casefold(): metric for metric in metrics}
+    typed = name.casefold()
+    # A metric's name can hold a slash or a dot too, so a near miss of such a name is no path.
+    alike = [key for key in by_key if _PATH.search(key)]
+    if os.path.lexists(name) or (_PATH.search(name) and not get_close_matches(typed, alike, cutoff=0.8)):
+        return
+    near = dict.fromkeys([*get_close_matches(typed, by_key), *(key for key in by_key if typed in key)])
+    if near:
+        advice = f"Did you mean {' or '.join(repr(by_key[key]) for key in list(near)[:3])}?"
+    elif metrics:
+        advice = f"The settings declare {listed([repr(metric) for metric in metrics], 10)}."
+    else:
+        advice = "The settings declare none: add one under [[metrics]], or name a CSV file."
+    raise HeadwaterError(f"No metric is named {name!r}, and no file is. {advice}")
 
 
 def _as_json(replay: _Replay) -> dict[str, object]:
@@ -120,16 +146,16 @@ def _heading(replay: _Replay) -> str:
     return f"{label}: {count(len(replay.progress.episodes), 'episode')}{period}{notes}"
 
 
-def _line(episode: Episode, unit: str) -> str:
+def _line(episode: Episode, unit: str, zone: tzinfo) -> str:
     value, expected, low, high = (
         amount(n, unit) for n in (episode.value, episode.expected, episode.low, episode.high)
     )
     mean = f" (mean of {episode.span})" if episode.span > 1 else ""
     fate = "stayed, as of" if episode.settled else "moved again" if episode.superseded else "recovered"
-    end = f"{fate} {episode.ended_at.isoformat()}" if episode.ended_at else "still open"
+    end = f"{fate} {episode.ended_at.astimezone(zone).isoformat()}" if episode.ended_at else "still open"
     occasion = f" for {episode.calendar}" if episode.calendar else ""
     band = f"expected {expected}{occasion} ({low} to {high}), z = {episode.z:.1f}"
-    return f"{episode.alerted_at.isoformat()}  {value}{mean}, {band}; {end}"
+    return f"{episode.alerted_at.astimezone(zone).isoformat()}  {value}{mean}, {band}; {end}"
 
 
 def _plot(replays: Sequence[_Replay], path: Path) -> Path:
