@@ -10,6 +10,7 @@ Nth day,Users
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 
@@ -27,8 +28,12 @@ OFFSET_NAME = re.compile(
 )
 
 _DATE = r"((?:19|20)\d\d-?\d\d-?\d\d)"
-_BOUND = re.compile(rf"#\D*[:\uff1a] ?{_DATE}")  # In any language: the start comes first, then the end.
-_PERIOD = re.compile(rf"# ?{_DATE} ?- ?{_DATE}")
+# The comments that give a report's first and last day. In other languages only their digits are known.
+_PERIODS = (
+    re.compile(rf"^# ?start date: ?{_DATE}$(?:\n# ?end date: ?{_DATE}$)?", re.IGNORECASE | re.MULTILINE),
+    re.compile(r"^# ?(20\d{6})-(20\d{6})$", re.MULTILINE),
+    re.compile(r"^#[^\d\n]+(20\d{6})\n#[^\d\n]+(20\d{6})$", re.MULTILINE),
+)
 _OFFSET = re.compile(r"\d{1,6}")
 _COHORT_AGE = re.compile(r"(?:Day|Week|Month) 0")
 _DAY = timedelta(days=1)
@@ -54,7 +59,7 @@ class Section:
 
 def report_sections(source: str, records: Sequence[Record]) -> list[Section]:
     """Returns a report's tables over time, with dates in place of offsets, or none for any other file."""
-    if not any(_dates_in(record) for record in records[:30]):
+    if not _described(records[:30]):
         return []
     sections = [section for section in _split(records) if len(section.records) > 1]
     timed = [dated for section in sections if (dated := _over_time(source, section))]
@@ -63,19 +68,20 @@ def report_sections(source: str, records: Sequence[Record]) -> list[Section]:
             f"{source} is a Google Analytics report of {len(sections)} tables, and none is by date. "
             "Export one with Date or Nth day as a dimension."
         )
+    if not sections:
+        raise HeadwaterError(f"{source} has a header but no rows. Check the export that writes it.")
     return timed
 
 
-def _dates_in(record: Record) -> tuple[datetime, ...]:
-    match = _BOUND.fullmatch(record.cells[0]) or _PERIOD.fullmatch(record.cells[0])
-    try:
-        return (
-            tuple(datetime.combine(date.fromisoformat(day), time()) for day in match.groups())
-            if match
-            else ()
-        )
-    except ValueError:
-        return ()
+def _described(comments: Sequence[Record]) -> Section | None:
+    """Starts a section from the comments above a table, if they give its dates."""
+    text = "\n".join(record.cells[0] for record in comments)
+    for match in filter(None, (pattern.search(text) for pattern in _PERIODS)):
+        with suppress(ValueError):
+            days = [date.fromisoformat(day) for day in match.groups() if day]
+            above = text[: match.start()].removesuffix("\n").rpartition("\n")[2]
+            return Section([], tuple(datetime.combine(day, time()) for day in days), above.strip("#- "))
+    return None
 
 
 def _split(records: Sequence[Record]) -> Iterator[Section]:
@@ -85,13 +91,13 @@ def _split(records: Sequence[Record]) -> Iterator[Section]:
         if record.cells[0].startswith("#") and record.cells[0][1:2] in ("", " ", "-"):
             comments.append(record)
             continue
-        is_apart = comments or record.after_blank or len(section.records) < 2
+        follows_title = len(section.records) == 1 and len(section.records[0].filled()) == 1
+        is_apart = comments or record.after_blank or follows_title
         if is_apart and not any(is_number(cell) or is_time(cell) for cell in record.cells):
             yield section
             section = Section([], section.dates, section.audience)
-        if not section.records and (dated := [each for each in comments if _dates_in(each)]):
-            above = [each.cells[0].strip("#- ") for each in comments if each.line == dated[0].line - 1]
-            section = Section([], tuple(day for each in dated for day in _dates_in(each)), "".join(above))
+        if not section.records:
+            section = _described(comments) or section
         section.records.append(record)
         comments = []
     yield section

@@ -1,6 +1,8 @@
 """A named column of cells, from a file or a query, that can say where each cell came from."""
 
-from collections.abc import Callable, Collection, Sequence
+import gc
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
@@ -59,6 +61,18 @@ class TableColumn:
             return self
         cells = [self.cells[index] for index in indexes]
         return replace(self, cells=cells, positions=[self.positions[index] for index in indexes])
+
+
+@contextmanager
+def garbage_collection_paused() -> Iterator[None]:
+    """Pauses the search for cycles. Rows hold none, and searching them takes longer than reading them."""
+    if was_enabled := gc.isenabled():
+        gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def is_gap(cell: object) -> bool:

@@ -1,11 +1,10 @@
 """Reads a file or a query as a frame of a learner's inputs. Each distinct cell is parsed once."""
 
-import gc
 import math
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -16,7 +15,7 @@ import numpy as np
 from analysis.errors import HeadwaterError
 from analysis.frames import CategoricalColumn, Frame, NumericColumn, UnusableColumn, number_label
 from connectors.privacy import withholding_cells
-from connectors.tables.columns import TableColumn, is_gap, mostly, select_names
+from connectors.tables.columns import TableColumn, garbage_collection_paused, is_gap, mostly, select_names
 from connectors.tables.dates import is_time
 from connectors.tables.numbers import is_number, number_test, parse_numbers
 from connectors.tables.parquet import is_parquet, read_parquet
@@ -56,22 +55,10 @@ def read_columns(
     """Reads a CSV or Parquet file. Returns every column's name, and the columns that `only` names, or all."""
     if is_parquet(path):
         return read_parquet(path, only)
-    with _garbage_collection_paused():
+    with garbage_collection_paused():
         table = read_table(path)
         wanted = select_names(table.header, only)
         return table.header, [column for column in table.columns() if column.name in wanted]
-
-
-@contextmanager
-def _garbage_collection_paused() -> Iterator[None]:
-    # Rows hold no cycles, and searching a million of them for some takes longer than reading them.
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def to_frame(columns: Sequence[TableColumn]) -> Frame:

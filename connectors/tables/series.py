@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, time
 from itertools import compress, repeat
-from operator import eq, is_not
+from operator import eq, is_not, lt
 from pathlib import Path
+from typing import TypeVar
 
 from analysis.errors import HeadwaterError
 from analysis.frames import name_key
@@ -17,6 +18,7 @@ from connectors.tables.analytics import OFFSET_NAME, merge_sections, report_sect
 from connectors.tables.columns import (
     TableColumn,
     find_column,
+    garbage_collection_paused,
     is_gap,
     list_names,
     mostly,
@@ -36,6 +38,8 @@ from connectors.tables.periods import partial_rows
 from connectors.tables.table import read_records, to_table
 from connectors.tables.times import DateOrder, is_numeric_time, parse_filled_times
 from connectors.tables.zones import find_zone, place_buckets, runs_backwards
+
+_Cell = TypeVar("_Cell")
 
 _TIME_NAME = re.compile(r"timestamp|time|date_?time|date|ds|dt|ts|day|datum|fecha")
 _TIME_WORD = re.compile(
@@ -122,22 +126,28 @@ class _Timeline:
     """One segment's rows in order of time. Of rows with the same time, the one written later comes last."""
 
     def __init__(self, rows: Sequence[int], moments: list[datetime]) -> None:
-        self.rows = sorted(rows, key=moments.__getitem__)
-        self._moments = [moments[row] for row in self.rows]
-        # The places in `rows` that have the same time as the place before.
+        self.rows, self._moments = rows, _pick(moments, rows)
+        self.repeats: list[int] = []  # The places in `rows` that have the same time as the place before.
+        if all(map(lt, self._moments, self._moments[1:])):
+            return
+        self.rows = sorted(rows[::-1] if runs_backwards(self._moments) else rows, key=moments.__getitem__)
+        self._moments = _pick(moments, self.rows)
         self.repeats = list(compress(range(1, len(rows)), map(eq, self._moments, self._moments[1:])))
-        if self.repeats and runs_backwards([moments[row] for row in rows]):
-            self.rows = sorted(rows[::-1], key=moments.__getitem__)
 
     def readings(self, numbers: list[float | None]) -> tuple[Reading, ...]:
-        values = [numbers[row] for row in self.rows]
+        values = _pick(numbers, self.rows)
         for place in self.repeats:
             if values[place] is None:
                 values[place] = values[place - 1]
             values[place - 1] = None
         pairs = compress(zip(self._moments, values, strict=True), map(is_not, values, repeat(None)))
-        # This is `Reading._make` without a Python call for each row.
-        return tuple(map(tuple.__new__, repeat(Reading), pairs))
+        with garbage_collection_paused():
+            # This is `Reading._make` without a Python call for each row.
+            return tuple(map(tuple.__new__, repeat(Reading), pairs))
+
+
+def _pick(cells: list[_Cell], rows: Sequence[int]) -> list[_Cell]:
+    return cells.copy() if rows == range(len(cells)) else [cells[row] for row in rows]
 
 
 def _group(labels: list[str]) -> Mapping[str, Sequence[int]]:

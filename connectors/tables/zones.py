@@ -129,16 +129,19 @@ def infer_zone(written: list[datetime], moments: list[datetime]) -> str | None:
 
     Any zone that fits will do, since they all put these readings at the same local times.
     """
-    offsets = list(map(datetime.utcoffset, written))
+    zones = {moment.tzinfo for moment in written}
+    if zones == {None}:
+        return None
+    offsets = [] if zones == {UTC} else list(map(datetime.utcoffset, written))
     distinct = set(offsets) - {None}
-    if distinct == {timedelta()}:
+    if distinct <= {timedelta()}:
         # Written in UTC, midnight elsewhere gives itself away only by moving with the seasons.
         if any(len(set(map(datetime.time, some))) > 2 for some in (moments[:100], moments)):
             return None
         offsets = list(map(_offset_of_midnight, moments))
         if len(set(offsets)) < 2:
             return None
-    elif len(distinct) < 2 and not (distinct and _start_days(written)):
+    elif len(distinct) < 2 and not _start_days(written):
         return None
     stated = sorted(pair for pair in zip(moments, offsets, strict=True) if pair[1] is not None)
     changes = [pair for pair in pairwise(stated) if pair[0][1] != pair[1][1]]

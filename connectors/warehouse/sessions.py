@@ -76,7 +76,8 @@ def run(connection: Connection, query: RunningQuery) -> Result:
 def _rows(connection: Connection, query: RunningQuery, **options: object) -> Result:
     options = {"no_parameters": True, "stream_results": True, **options}
     with connection.exec_driver_sql(query.sql, execution_options=options) as result:
-        return list(result.keys()), result.fetchmany(query.most_rows)
+        # The driver's own tuples: wrapping each in a `Row` takes longer than fetching it.
+        return list(result.keys()), result.cursor_strategy.fetchmany(result, result.cursor, query.most_rows)
 
 
 @contextmanager

@@ -207,6 +207,11 @@ def test_a_comparison_period_is_more_history_and_another_audience_is_another_ser
         read(*now, *table("Nth day,Users", 1, base=40))
 
 
+def test_a_report_may_be_in_another_language_or_have_a_row_of_units(read):
+    lines = ("# Startdatum: 20250106", "# Enddatum: 20250107", "Nth day,Users", ",(people)", "0001,5")
+    assert read(*lines) == {"Users": {"2025-01-07": 5}}
+
+
 def test_universal_analytics_and_explorations(read):
     days = [date(2025, 1, 12) + timedelta(days=n) for n in range(2)]
     expected, top = (
@@ -221,7 +226,11 @@ def test_universal_analytics_and_explorations(read):
 @pytest.mark.parametrize(
     ("lines", "message"),
     [
-        (("Nth day,Users", "0000,5", "0001,6"), "counts from a start date.*# Start date"),
+        (table("Nth day,Users", 0), "a header but no rows"),
+        (
+            ("# Exported: 20250301", "Nth day,Users", "0000,5", "0001,6"),
+            "counts from a start date.*# Start date",
+        ),
         (table("Nth day,Users", 3, end="20250107"), "line 7: the day lies after the end date"),
         ((*table("Nth day,Users", 3)[:-1], "000x,4", "0004,5"), "line 8.*not a date"),
     ],

@@ -11,6 +11,7 @@ import pytest
 from sqlalchemy import event
 
 from analysis.errors import HeadwaterError
+from connectors.tables.series import SeriesLayout
 from connectors.warehouse import query_columns, query_series
 from headwater.engines import warehouse_engine
 from tests.connectors.warehouse.databases import execute
@@ -83,6 +84,12 @@ def test_redshift_gets_a_time_limit_and_a_read_only_transaction(redshift):
     assert 0 < limit <= 60_010 and read_only
 
 
+def test_redshift_gets_the_metrics_zone_for_one_query(redshift):
+    sql = "SELECT current_date, extract(timezone_hour FROM now()) AS hours"
+    found = [query_series(redshift[0], sql, SeriesLayout(timezone=zone)) for zone in ("Asia/Tokyo", "UTC")]
+    assert [series.readings[0].value for [series] in found] == [9, 0]
+
+
 def posing_as(name, engine):
     """Has a SQLite engine pass for another. Returns the list of its statements, each with its options."""
     engine.dialect.name, statements = name, []
@@ -102,6 +109,15 @@ def test_snowflake_gets_a_statement_timeout_in_whole_seconds(sqlite):
     setting, _, seconds = first.partition(" = ")
     assert (setting, second) == ("ALTER SESSION SET STATEMENT_TIMEOUT_IN_SECONDS", SQL)
     assert 0 < int(seconds) <= 61
+
+
+def test_snowflake_gets_the_metrics_zone_on_a_connection_that_is_not_used_again(sqlite):
+    statements = posing_as("snowflake", sqlite)
+    query_series(sqlite, SQL, SeriesLayout(timezone="Asia/Tokyo"))
+    assert statements[1][0] == "ALTER SESSION SET TIMEZONE = 'Asia/Tokyo'"
+    event.listen(sqlite, "connect", lambda *_: statements.clear())
+    sqlite.connect().close()
+    assert not statements
 
 
 def test_bigquery_gets_a_job_timeout(sqlite, monkeypatch):
