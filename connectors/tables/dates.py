@@ -40,7 +40,7 @@ _RANGES = (
 )
 _EIGHT_DIGITS = re.compile(r"^((?:19|20)\d\d)(\d\d)(\d\d)$")
 _DAY_ALONE = re.compile(r"(\d\d?)(?:\.|st|nd|rd|th)?")
-_DAY_AND_YEAR = re.compile(rf"{_DAY_ALONE.pattern},? \d{{4}}")
+_DAY_AND_YEAR = re.compile(rf"{_DAY_ALONE.pattern}(?:,? \d{{4}}|(?:, '?| ')\d\d)")
 _WITHOUT_YEAR = re.compile(r"\d\d?([/.])\d\d?\.?")
 _LONGEST = 80
 
@@ -106,7 +106,7 @@ def _find_range(text: str, order: FieldOrder, local: tzinfo) -> tuple[datetime, 
     match = next(filter(None, (pattern.fullmatch(text) for pattern in _RANGES)), None)
     if not match:
         return None
-    first, last = (_EIGHT_DIGITS.sub(r"\1-\2-\3", end.strip()) for end in match.groups())
+    first, last = (_EIGHT_DIGITS.sub(r"\1-\2-\3", half.strip()) for half in match.groups())
     if _DAY_AND_YEAR.fullmatch(last) and (month := _MONTH_NAME.search(first)):
         last = f"{month[0]} {last}"
     with suppress(ValueError, OverflowError):
@@ -114,7 +114,9 @@ def _find_range(text: str, order: FieldOrder, local: tzinfo) -> tuple[datetime, 
         for spelling in _completions(first, end):
             with suppress(ValueError):
                 start = _parse_single(spelling, order, local)
-                if start.replace(tzinfo=None) <= end.replace(tzinfo=None):
+                # A year that the start does not give is the one before only across New Year.
+                is_likely = spelling == first or start.year == end.year or start.month > end.month
+                if is_likely and start.replace(tzinfo=None) <= end.replace(tzinfo=None):
                     return start, end
     return None
 
@@ -122,7 +124,7 @@ def _find_range(text: str, order: FieldOrder, local: tzinfo) -> tuple[datetime, 
 def _completions(first: str, end: datetime) -> list[str]:
     """Spells out a range's start with the month or year that it leaves to the end, the likeliest first."""
     if day := _DAY_ALONE.fullmatch(first):
-        return [f"{end:%Y-%m}-{day[1]}"]
+        return [f"{month:%Y-%m}-{day[1]}" for month in (end, end.replace(day=1) - timedelta(days=1))]
     years = (end.year, end.year - 1)
     if numeric := _WITHOUT_YEAR.fullmatch(first):
         return [f"{first.rstrip('.')}{numeric[1]}{year}" for year in years]
@@ -160,7 +162,8 @@ def _parse_date(text: str, order: FieldOrder) -> date:
         return date(int(match[2]), int(match[1]), 1)
     if (match := _QUARTER.fullmatch(text)) and (match[1] or match[3]):
         return date(int(match[1] or match[3]), 3 * int(match[2]) - 2, 1)
-    if _MONTH_NAME.search(text):
+    # dateutil would take a third number, as in a faulty range, for the year or the time.
+    if _MONTH_NAME.search(text) and len(re.findall(r"\d+", text)) <= 2:
         return _parse_worded_date(text, order)
     raise ValueError(text)
 

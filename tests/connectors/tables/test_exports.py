@@ -41,6 +41,7 @@ def amounts(read, *cells, **layout):
         "30 Dec – 5 Jan 2025|13–19 Jan 2025",
         "30th December to 5th January 2025|13th to 19th January 2025",
         "Mon, Dec 30 - Sun, Jan 5, 2025|Mon, Jan 13 - Sun, Jan 19, 2025",
+        "30 - 5 Jan 2025|Jan 13 - 19, 25",
         "30-Dec-24 - 05-Jan-25|13-Jan-25 - 19-Jan-25",
         "2024-12-30 to 2025-01-05|2025-01-13 to 2025-01-19",
         "From 2024-12-30 to 2025-01-05|From 2025-01-13 to 2025-01-19",
@@ -81,9 +82,10 @@ def test_a_period_that_the_filter_cut_short_is_left_out(read, periods, whole):
     assert found == [f"2025-{day}" for day in whole.split()]
 
 
-def test_a_range_that_runs_backwards_is_no_time(read):
+@pytest.mark.parametrize("week", ["Jan 26, 2025 - Jan 20, 2025", "Jan 26 - 20, 2025", "26 Jan - 20 Jan 2025"])
+def test_a_range_that_runs_backwards_is_no_time(read, week):
     with pytest.raises(HeadwaterError, match=r"line 4.*not a date"):
-        starts(read, "Jan 6 - 12, 2025", "Jan 13 - 19, 2025", "Jan 26, 2025 - Jan 20, 2025")
+        starts(read, "Jan 6 - 12, 2025", "Jan 13 - 19, 2025", week)
 
 
 def test_a_column_of_dates_wins_over_one_of_ranges(read):
