@@ -104,7 +104,9 @@ def _split(records: Sequence[Record]) -> Iterator[Section]:
 
 
 def _over_time(source: str, section: Section) -> Section | None:
-    header, *rows = section.records
+    # An exploration names its segments in a row above the header.
+    is_second = any(map(OFFSET_NAME.fullmatch, section.records[1].cells))
+    header, *rows = section.records[is_second:]
     if any(map(_COHORT_AGE.fullmatch, header.cells)):
         return None  # Its newest cohorts have not reached each age yet, which would look like a drop.
     rows = [row for row in rows if row.cells[0] or "Grand total" not in row.cells]

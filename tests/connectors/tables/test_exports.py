@@ -209,8 +209,15 @@ def test_a_comparison_period_is_more_history_and_another_audience_is_another_ser
         read(*now, *table("Nth day,Users", 1, base=40))
 
 
-def test_a_report_may_be_in_another_language_or_have_a_row_of_units(read):
-    lines = ("# Startdatum: 20250106", "# Enddatum: 20250107", "Nth day,Users", ",(people)", "0001,5")
+def test_a_report_may_be_in_another_language_or_have_rows_around_its_header(read):
+    lines = (
+        "# Startdatum: 20250106",
+        "# Enddatum: 20250107",
+        "Segment,All",
+        "Nth day,Users",
+        ",(people)",
+        "0001,5",
+    )
     assert read(*lines) == {"Users": {"2025-01-07": 5}}
 
 
