@@ -114,7 +114,7 @@ class Dispatch:
                 for case, held in unsent[start : start + _AT_ONCE]:
                     _settle(connection, case, held, now)
         for channel, found in routed.items():
-            self.grouping.send(channel, found, now)
+            self.grouping.send(channel, found, snapshot.catalog, now)
         causes = {fate.channel: fate.cause for fate in fates if isinstance(fate, _Held) and fate.cause}
         tell_of_held_cards(self.database, causes, self.router.channel, now)
 

@@ -167,6 +167,16 @@ series = Table(
     _required("feedback_seen", Text),
 )
 
+# The series that each metric's finding is about, so that it is found without decoding the others.
+episodes = Table(
+    "episodes",
+    metadata,
+    Column("finding_id", ForeignKey("findings.id"), primary_key=True),
+    Column("series", Text, primary_key=True, index=True),
+    _required("folded", Text, index=True),  # The series' name in lower case.
+    Column("ended_at", Instant),
+)
+
 outages = Table(
     "troubles",
     metadata,
@@ -265,11 +275,12 @@ feedback = Table(
     "feedback",
     metadata,
     _id(),
-    Column("decision_id", ForeignKey("decisions.id"), nullable=False, unique=True),
+    Column("decision_id", ForeignKey("decisions.id"), nullable=False),
     _required("series", Text, index=True),
     _required("alerted_at", Instant),
     _required("verdict", Text),
     _required("given_after", Instant),
+    UniqueConstraint("decision_id", "series"),
 )
 
 incidents = Table(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from analysis.errors import HeadwaterError
 from analysis.findings import redaction
-from analysis.findings.finding import Case, of_kind
+from analysis.findings.finding import Case, Finding, of_kind
 from analysis.graph.names import Target
 from analysis.incidents.why import Inquiry, Why, with_proxies
 from analysis.metrics.facts import EpisodeFacts
@@ -14,10 +14,13 @@ from ledger import findings
 from ledger.features.episodes import episodes
 from queries.query import PrivateError, Query, QueryContext
 
+_LARGEST = 5
+
 
 @dataclass(frozen=True)
 class WhyQuery(Query[Why]):
     subject: Target | Case[EpisodeFacts]
+    names_segments: bool = True  # Not for a language model, since their names are cells.
 
     def answer(self, context: QueryContext) -> Why:
         records = context.records()
@@ -26,7 +29,7 @@ class WhyQuery(Query[Why]):
         if isinstance(self.subject, Case):
             if not viewer.may_see(self.subject):
                 raise PrivateError
-            return inquiry.of_episode(self.subject.finding)
+            return self._of_episode(inquiry, self.subject.finding)
         why = inquiry.of_asset(self.subject)
         with records.database.read() as connection:
             studies = of_kind(findings.of_asset(connection, [why.subject.urn]), ProxyFacts)[-1:]
@@ -34,14 +37,34 @@ class WhyQuery(Query[Why]):
             return replace(why, unknowns=(*why.unknowns, f"{redaction.FINDING} may explain it"))
         return with_proxies(why, studies[0].facts.screened(viewer)) if studies else why
 
+    def _of_episode(self, inquiry: Inquiry, finding: Finding[EpisodeFacts]) -> Why:
+        facts = finding.facts
+        title = finding.title if self.names_segments else facts.movement_without_cells()
+        why = inquiry.of_episode(replace(finding, title=title))
+        if not facts.breakdown:
+            return why
+        largest = facts.breakdown.lines(_LARGEST) if self.names_segments else []
+        return replace(why, moved=(f"{title}, from {facts.started_at:%Y-%m-%d %H:%M} UTC", *largest))
+
 
 def latest_episode(context: QueryContext, spellings: Sequence[str]) -> Case[EpisodeFacts] | None:
     """Returns the latest episode of the metric or segment that one of these names. None if they name none."""
     records = context.records()
+    metric = records.metric_among(spellings)
     with records.database.read() as connection:
-        found = [case for name in spellings for case in episodes(connection, name, 1)]
-    if not found and (metric := records.metric_among(spellings)):
+        names = [metric if name.casefold() == metric.casefold() else name for name in spellings]
+        found = [_narrowed(case, name) for name in names for case in episodes(connection, name, 1)]
+    if metric and not found:
         raise HeadwaterError(
             f"{metric} has had no episode. Ask about its table to see the recent changes upstream."
         )
     return found[0] if found else None
+
+
+def _narrowed(case: Case[EpisodeFacts], name: str) -> Case[EpisodeFacts]:
+    """Leaves only the segment of that name, if the finding has it among others."""
+    move = next((move for move in case.facts.moves if move.metric.name.casefold() == name.casefold()), None)
+    if not (move and case.facts.breakdown):
+        return case
+    facts = replace(case.facts, metric=move.metric, episode=move.episode, breakdown=None)
+    return replace(case, finding=replace(case.finding, title=facts.movement(), facts=facts))

@@ -35,6 +35,7 @@ class RoutingHints:
     before: Belonging | None = None  # Whose the asset was, since one that is removed can no longer say.
     series: str = ""  # The metric or segment that it is about. No scope excludes a declared metric.
     is_segment: bool = False
+    segments: tuple[str, ...] = ()  # The series that moved, if it is about several.
     has_recovered: bool = False
     mentions_owners: bool = False  # Although it is no alarm.
     parent: int | None = None  # The finding in whose channel it belongs.

@@ -1,7 +1,7 @@
 """What routes, scope and snoozes can tell a finding by. Names are compared without regard to case."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from fnmatch import fnmatchcase
@@ -25,6 +25,7 @@ class Traits:
     tags: frozenset[str]
     kinds: frozenset[str]
     severity: Severity
+    segments: tuple[str, ...] = ()
 
 
 def rule_of(finding: Finding) -> str:
@@ -50,6 +51,7 @@ def traits_of(finding: Finding, catalog: Catalog) -> Traits:
         spellings(catalog, {*now.labels, *was.labels}),
         frozenset({finding.facts.feature, *(change.kind.value for change in hints.changes)}),
         finding.severity,
+        hints.segments,
     )
 
 
@@ -97,14 +99,23 @@ def fits(patterns: Iterable[str], names: Iterable[str]) -> bool:
 
 
 def covering(snoozes: Iterable[Snooze], finding_id: int, traits: Traits, now: datetime) -> Snooze | None:
-    """Returns the snooze that lasts longest, of those that cover the finding now."""
-    found = (
+    """Returns the snooze that lasts longest, of those that cover the finding now.
+
+    Snoozes of segments cover it until the first of them ends, if each segment that moved has one.
+    """
+    running = [
         snooze
-        for snooze in snoozes
+        for snooze in sorted(snoozes, key=lambda snooze: snooze.ends_at, reverse=True)
         if snooze.starts_at <= now < snooze.ends_at
         and snooze.finding_id in (None, finding_id)
         and (not snooze.asset or snooze.asset in traits.assets)
-        and (not snooze.pattern or fits([snooze.pattern], (n for n in traits.names if not urns.is_urn(n))))
         and (not snooze.kind or snooze.kind in traits.kinds)
-    )
-    return max(found, key=lambda snooze: snooze.ends_at, default=None)
+    ]
+
+    def longest(names: Collection[str]) -> Snooze | None:
+        return next((one for one in running if not one.pattern or fits([one.pattern], names)), None)
+
+    if whole := longest([name for name in traits.names if not urns.is_urn(name)]):
+        return whole
+    each = [longest(_metric_names(RoutingHints(series=name, is_segment=True))) for name in traits.segments]
+    return min(filter(None, each), key=lambda snooze: snooze.ends_at) if each and all(each) else None

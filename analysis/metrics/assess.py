@@ -10,31 +10,59 @@ from analysis.findings.finding import Finding
 from analysis.incidents.assess import place, suspect_window
 from analysis.metrics import Episode
 from analysis.metrics.buckets import BucketTiming
-from analysis.metrics.facts import EpisodeFacts, WatchedSeries
+from analysis.metrics.facts import Breakdown, EpisodeFacts, Move
+
+_DESCRIBED = 5
 
 
 def assess_episode(
-    metric: WatchedSeries, episode: Episode, timing: BucketTiming, context: AssessmentContext
+    first: Move, breakdown: Breakdown | None, timing: BucketTiming, context: AssessmentContext
 ) -> Finding[EpisodeFacts]:
-    now = context.precedent.now
-    window = suspect_window(episode.alerted_at, timing.end(episode.alerted_at, metric.step), context)
-    facts = EpisodeFacts(metric=metric, episode=episode, window=window, asset=Ref("", metric.asset))
-    key = f"episode:{episode.alerted_at.isoformat()}:{now.isoformat()}:{metric.name}"
+    """Makes a finding of the move that came first, and of those that came with it."""
+    now, began, lead = (
+        context.precedent.now,
+        first.episode.alerted_at,
+        breakdown.moves[0] if breakdown else first,
+    )
+    facts = EpisodeFacts(
+        metric=lead.metric,
+        episode=lead.episode,
+        breakdown=breakdown,
+        window=suspect_window(began, timing.end(began, first.metric.step), context),
+        asset=Ref("", lead.metric.asset),
+    )
+    key = f"episode:{began.isoformat()}:{now.isoformat()}:{first.metric.name}"
     return reassess_episode(Finding(key, "", Severity.HIGH, now, facts), context)
 
 
 def reassess_episode(finding: Finding[EpisodeFacts], context: AssessmentContext) -> Finding[EpisodeFacts]:
-    metric, episode = finding.facts.metric, finding.facts.episode
-    title = finding.facts.movement(metric.name)
-    description = f"{title}, at the reading of {episode.alerted_at.isoformat()} (z = {episode.z:.1f})."
-    finding = place(replace(finding, title=title), metric.asset, None, description, context)
-    is_takings = finding.subject and metric.is_whole and is_money(metric.unit)
-    if not (is_takings and (baseline := context.baselines.find([finding.subject], context.graph.catalog))):
+    facts, title = finding.facts, finding.facts.movement()
+    if facts.breakdown:
+        largest = "; ".join(facts.breakdown.lines(_DESCRIBED))
+        description = f"{title}, from the reading of {facts.started_at.isoformat()}. Largest: {largest}."
+    else:
+        description = (
+            f"{title}, at the reading of {facts.started_at.isoformat()} (z = {facts.episode.z:.1f})."
+        )
+    finding = place(replace(finding, title=title), facts.metric.asset, None, description, context)
+    share = _shortfall(facts) if finding.subject and is_money(facts.metric.unit) else 0
+    baseline = context.baselines.find([finding.subject], context.graph.catalog) if share else None
+    if share and not baseline:
         return finding
-    # Only a shortfall is money at risk, and only as the same share of the baseline.
-    share = 1 - episode.value / episode.expected if episode.expected > max(episode.value, 0) else 0
-    money = at_risk(share * baseline.amount, baseline) if share else None
+    money = at_risk(share * baseline.amount, baseline) if baseline else None
     return replace(finding, facts=replace(finding.facts, at_risk=money))
+
+
+def _shortfall(facts: EpisodeFacts) -> float:
+    """Returns the share of the whole metric that is missing. Only that is money at risk."""
+    total = facts.breakdown.total if facts.breakdown else None
+    if total and total.measure == facts.name and not total.left_out:
+        value, expected = total.value, total.expected
+    elif facts.metric.is_whole:
+        value, expected = facts.episode.value, facts.episode.expected
+    else:
+        return 0
+    return 1 - value / expected if expected > max(value, 0) else 0
 
 
 def overlap(one: Episode, other: Episode) -> bool:

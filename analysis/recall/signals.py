@@ -1,13 +1,13 @@
 """When a source was bad, by its metrics' episodes and its assertions, with the evidence for each end."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from analysis.findings import State
 from analysis.findings.finding import Case, of_kind
 from analysis.incidents.facts import ReportFacts
 from analysis.metrics import Reading
-from analysis.metrics.facts import EpisodeFacts
+from analysis.metrics.facts import Course, EpisodeFacts, Move
 from analysis.recall import Period, Recovery, Window
 from analysis.wording import amount, count
 
@@ -17,12 +17,23 @@ _INSTANT = timedelta(microseconds=1)
 
 
 def of_cases(cases: Sequence[Case]) -> list[Window]:
-    """Returns each metric's latest spell, and each report that is not resolved. `cases` are oldest first."""
+    """Returns each series' latest spell, and each report that is not resolved."""
     spells: dict[str, tuple[Window, bool]] = {}
-    for facts in (case.facts for case in of_kind(cases, EpisodeFacts) if case.state in _REAL):
-        window, (earlier, goes_on) = _of_episode(facts), spells.get(facts.metric.name, (None, False))
-        spell = _joined([earlier, window], window) if earlier and goes_on else window
-        spells[facts.metric.name] = spell, facts.episode.superseded
+    real = (case for case in of_kind(cases, EpisodeFacts) if case.state in _REAL)
+    moves = ((move, case) for case in real for move in case.facts.moves)
+    for move, case in sorted(moves, key=lambda pair: pair[0].episode.alerted_at):
+        window, (earlier, goes_on) = _of_episode(move, case), spells.get(move.metric.name, (None, False))
+        has_moved_again = move.course is Course.MOVED_AGAIN
+        if earlier and goes_on:
+            window = _joined([earlier, window], window)
+        elif earlier and earlier.period.end and window.period.start <= earlier.period.end:
+            # The earlier one recovered only after this one had begun.
+            is_within = (
+                move.episode.ended_at or datetime.max.replace(tzinfo=UTC)
+            ) <= earlier.period.end + _INSTANT
+            window = _joined([earlier, window], earlier if is_within else window)
+            has_moved_again &= not is_within
+        spells[move.metric.name] = window, has_moved_again
     return [window for window, _ in spells.values()] + [
         Window(Period(case.facts.began, None), f"reported: {case.finding.title}", _UNRESOLVED)
         for case in of_kind(cases, ReportFacts)
@@ -68,11 +79,19 @@ def health(period: Period, windows: Sequence[Window], now: datetime) -> Recovery
     return Recovery(Period(period.start, end), evidence) if end and end < now else None
 
 
-def _of_episode(facts: EpisodeFacts) -> Window:
-    episode, metric = facts.episode, facts.metric
+def _of_episode(move: Move, case: Case[EpisodeFacts]) -> Window:
+    episode, metric, start = move.episode, move.metric, move.onset
     value, expected = (amount(number, metric.unit) for number in (episode.value, episode.expected))
     began = f"{metric.name} read {value} at {_when(episode.alerted_at)}, expected {expected}"
-    start = episode.alerted_at - (episode.span - 1) * metric.step
+    if move.course is Course.SETTLED:
+        # That the detector has adopted a level does not make the data right. Only a person can say so.
+        stayed = f"{metric.name} has stayed at its new level"
+        if case.state is not State.RESOLVED:
+            return Window(Period(start, None), began, stayed)
+        resolved_at = case.decisions[-1].at
+        return Window(
+            Period(start, resolved_at), began, f"{stayed}, and was resolved at {_when(resolved_at)}"
+        )
     if episode.ended_at is None or episode.superseded:
         return Window(Period(start, None), began, f"{metric.name} is still outside its band")
     ended = f"{metric.name} was back in its band at {_when(episode.ended_at)}"

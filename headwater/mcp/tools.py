@@ -67,7 +67,9 @@ class Tools:
         limit: Limit = _LIMIT,
     ) -> CallToolResult:
         """Walk upstream from what moved, and rank the changes that may be the cause. None is proven."""
-        return self._answer(lambda view: why.to_json(why.inquire(self.source, view, subject)), limit)
+        return self._answer(
+            lambda view: why.to_json(why.inquire(self.source, view, subject, names_segments=False)), limit
+        )
 
     def risk(self, limit: Limit = _LIMIT) -> CallToolResult:
         """Rank the serving models by their chance of an incident in the next 30 days, with the evidence.

@@ -1,24 +1,30 @@
-"""Keeps a series' findings in step with its episodes: one card each, edited on recovery or restatement."""
+"""Keeps a metric's findings in step with its episodes: one card for each move, in however many segments."""
 
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
 from analysis.findings import State
 from analysis.findings.finding import Case
+from analysis.findings.traits import fits
 from analysis.metrics import Episode, Point
-from analysis.metrics.assess import assess_episode, overlap, reassess_episode
+from analysis.metrics.assess import assess_episode, reassess_episode
 from analysis.metrics.buckets import BucketTiming
-from analysis.metrics.facts import EpisodeFacts, WatchedSeries
-from blocks.cards.metrics import recovery
+from analysis.metrics.facts import Breakdown, Course, EpisodeFacts, Move, WatchedSeries
+from analysis.metrics.matching import Cohort, is_much_worse, match, size
+from analysis.metrics.segments import break_down, widest_moment
+from blocks.cards import metrics as notes
 from blocks.chart import Panel
 from jobs.watch import Note, Raise, Revise, Round, Update, Withdraw
 from ledger.features import episodes
 from ledger.features import metrics as readings
 
 _STILL_NEWS = timedelta(days=14)
+_FEWEST_SUMS = 7
 _FEWEST_POINTS, _MOST_POINTS, _SHOWN = 42, 400, timedelta(days=3)
 
 
@@ -35,42 +41,111 @@ class Scored:
     fresh: Collection[datetime]  # The readings that are new, late or restated.
 
 
+@dataclass
+class _Draft:
+    """What a finding is to hold after this round. A new one has no case."""
+
+    case: Case[EpisodeFacts] | None = None
+    cohort: Cohort = field(default_factory=Cohort)
+    retracted: set[str] = field(default_factory=set)
+
+
 def episode_updates(current: Round, metric: str, scored: Sequence[Scored]) -> Iterator[Update]:
     """Yields what follows for one metric's cards. `scored` has each of its series that was scored anew."""
-    for series in scored:
-        if series.episodes or (series.replayed_from and series.previous_at):
-            yield from _series_updates(current, series)
+    # A segment with no episode still counts towards a total.
+    if not any(s.episodes or (s.replayed_from and s.previous_at) or not s.metric.is_whole for s in scored):
+        return
+    cases = current.database.query(episodes.lasting_until, metric, min(map(_earliest, scored)))
+    drafts, unposted = _followed(cases, scored)
+    _place(unposted, drafts, metric)
+    timings = {series.metric.name: series.timing for series in scored}
+    for draft in drafts:
+        moves = list(draft.cohort.moves.values())
+        if draft.case is None:
+            breakdown = _breakdown(current, metric, moves, scored)
+            yield Raise(assess_episode(moves[0], breakdown, timings[moves[0].metric.name], current.context))
+        elif not moves:
+            yield Withdraw(draft.case, "after a restatement or a change of settings, it is inside the band")
+        elif draft.case.state is not State.OPEN:
+            yield from _update_decided(draft.case, moves, draft.retracted)
+        elif tuple(moves) != draft.case.facts.moves or _has_new_total(draft.case.facts, scored):
+            yield from _update_open(current, draft.case, moves, _breakdown(current, metric, moves, scored))
 
 
 def episode_panel(connection: Connection, facts: EpisodeFacts) -> Panel:
+    """Charts the sum of the segments that moved or, if they do not add up, the series that moved most."""
     metric, episode = facts.metric, facts.episode
-    wanted = max(_FEWEST_POINTS, 3 * episode.span, _SHOWN // metric.step if metric.step else 0)
+    wanted = min(
+        max(_FEWEST_POINTS, 3 * episode.span, _SHOWN // metric.step if metric.step else 0), _MOST_POINTS
+    )
     until = (episode.ended_at or episode.alerted_at) + 5 * metric.step
-    points = readings.points(connection, metric.name, until, min(wanted, _MOST_POINTS))
+    if total := facts.breakdown.total if facts.breakdown else None:
+        names = [move.metric.name for move in facts.moves]
+        end = (facts.ended_at or total.at) + 5 * metric.step
+        summed = episodes.summed_points(connection, names, total.at - wanted * metric.step, end)
+        alert = next((point for point in summed if point.at == total.at), None)
+        if alert and len(summed) >= _FEWEST_SUMS and len({move.fell for move in facts.moves}) == 1:
+            whole = replace(episode, alerted_at=alert.at, value=alert.value, ended_at=facts.ended_at)
+            title = f"{total.measure}: sum of the {len(names):,} segments that moved"
+            return Panel(title, metric.unit, metric.timezone, summed, [whole])
+    points = readings.points(connection, metric.name, until, wanted)
     return Panel(metric.name, metric.unit, metric.timezone, points, [episode])
 
 
-def _series_updates(current: Round, scored: Scored) -> Iterator[Update]:
-    cases = current.database.query(episodes.episodes, scored.metric.name)
-    unmatched = list(scored.episodes)
-    # A segment may differ from another only in case.
-    for case in (
-        c for c in cases if c.state is not State.WITHDRAWN and c.facts.metric.name == scored.metric.name
-    ):
-        # An open card covers the readings that it has seen, not an episode that begins after them.
-        was = case.facts.episode
-        seen_until = (scored.previous_at or scored.last_at) + timedelta(microseconds=1)
-        posted = replace(was, ended_at=was.ended_at or seen_until)
-        if same := next((episode for episode in unmatched if overlap(episode, posted)), None):
-            unmatched.remove(same)
-            yield from _follow(current, case, same)
-        elif scored.replayed_from and was.ended_at is None and case.state is State.OPEN:
-            yield Withdraw(case, "after a restatement or a change of settings, it is inside the band")
-        elif scored.replayed_from and was.ended_at is None:
-            yield from _follow(current, case, replace(was, ended_at=scored.last_at))
-    for episode in unmatched:
-        if _is_news(episode, scored):
-            yield Raise(assess_episode(scored.metric, episode, scored.timing, current.context))
+def _earliest(scored: Scored) -> datetime:
+    """Returns the earliest time about which this round may say something new."""
+    onsets = (Move(scored.metric, episode).onset for episode in scored.episodes)
+    return min(scored.replayed_from or scored.last_at, *onsets, *scored.fresh, scored.last_at)
+
+
+def _followed(
+    cases: Sequence[Case[EpisodeFacts]], scored: Sequence[Scored]
+) -> tuple[list[_Draft], list[tuple[Move, bool]]]:
+    """Brings each finding's episodes up to date.
+
+    Also returns the episodes that need a card, each with whether it supersedes another.
+    """
+    posted: dict[str, dict[int, Episode]] = defaultdict(dict)
+    for case in cases:
+        for move in case.facts.moves:
+            posted[move.metric.name][case.id] = move.episode
+    found: dict[str, tuple[Scored, dict[int, Episode]]] = {}
+    unposted = []
+    for series in scored:
+        name, seen = series.metric.name, series.previous_at or series.last_at
+        pairs, rest = match(posted[name], series.episodes, series.replayed_from, seen)
+        found[name] = series, pairs
+        breaks = {episode.ended_at for episode in series.episodes if episode.superseded}
+        unposted += [(Move(series.metric, e), e.alerted_at in breaks) for e in rest if _is_news(e, series)]
+    drafts = [_Draft(case, retracted=set(case.facts.retracted)) for case in cases]
+    for case, draft in zip(cases, drafts, strict=True):
+        for move in case.facts.moves:
+            name = move.metric.name
+            if name not in found:
+                draft.cohort.add(move)
+                continue
+            series, pairs = found[name]
+            episode = pairs.get(case.id, move.episode)
+            if case.id in pairs:
+                draft.retracted.discard(name)
+            elif _is_gone(episode, series):
+                if case.state is State.OPEN:
+                    continue
+                draft.retracted.add(name)
+                ended_at = episode.ended_at or series.last_at
+                episode = replace(episode, ended_at=ended_at, superseded=False, settled=False)
+            draft.cohort.add(replace(move, episode=episode))
+    return drafts, unposted
+
+
+def _is_gone(episode: Episode, scored: Scored) -> bool:
+    """Whether a replay that did not give this episode shows that there was none."""
+    if scored.replayed_from is None or episode.alerted_at < scored.replayed_from:
+        return False
+    point = _point_at(scored, episode.alerted_at)
+    if episode.ended_at is None or point is None:
+        return True
+    return point.low is not None and point.high is not None and point.low <= point.value <= point.high
 
 
 def _is_news(episode: Episode, scored: Scored) -> bool:
@@ -81,14 +156,93 @@ def _is_news(episode: Episode, scored: Scored) -> bool:
     return scored.previous_at is not None and episode.alerted_at in scored.fresh and is_recent
 
 
-def _follow(current: Round, case: Case[EpisodeFacts], episode: Episode) -> Iterator[Update]:
-    was, facts = case.facts.episode, replace(case.facts, episode=episode)
-    if case.state is State.OPEN and episode != was:
-        finding = reassess_episode(replace(case.finding, facts=facts), current.context)
-        yield Revise(case, finding, "its readings were scored anew")
-    elif episode.ended_at != was.ended_at:
-        # What a person decided on stays as they saw it.
-        ended = replace(was, ended_at=episode.ended_at, superseded=episode.superseded)
-        yield Revise(case, replace(case.finding, facts=replace(facts, episode=ended)))
-    if episode.ended_at and not (was.ended_at or episode.superseded or case.ended_by_verdict):
-        yield Note(case, recovery(facts, bool(case.open_incidents) and State.RESOLVED in case.choices))
+def _place(unposted: Sequence[tuple[Move, bool]], drafts: list[_Draft], metric: str) -> None:
+    """Adds each move to the latest undecided finding that it belongs with, or else to a new one."""
+    undecided = [draft for draft in drafts if draft.case and _takes_segments(draft.case, metric)]
+    for move, supersedes in sorted(unposted, key=lambda pair: (pair[0].episode.alerted_at, not pair[1])):
+        # A break from a level that was unusual already must notify, which an edit does not.
+        fitting = (
+            draft
+            for draft in reversed(undecided)
+            if draft.cohort.takes(move)
+            and not (supersedes and draft.case and draft.cohort.start != move.episode.alerted_at)
+        )
+        if (draft := next(fitting, None)) is None:
+            drafts.append(draft := _Draft())
+            undecided.append(draft)
+        draft.cohort.add(move)
+
+
+def _takes_segments(case: Case[EpisodeFacts], metric: str) -> bool:
+    """Whether more segments may join a finding. The snooze of one segment must not hide the others."""
+    pattern = case.snooze.pattern if case.snooze else ""
+    return case.state is State.OPEN and (not pattern or fits([pattern], [metric.casefold()]))
+
+
+def _has_new_total(facts: EpisodeFacts, scored: Sequence[Scored]) -> bool:
+    totals = facts.breakdown.totals if facts.breakdown else ()
+    return bool(totals) and any(totals[0].at in series.fresh for series in scored)
+
+
+def _breakdown(
+    current: Round, metric: str, moves: Sequence[Move], scored: Sequence[Scored]
+) -> Breakdown | None:
+    if len(moves) == 1:
+        return None
+    at = widest_moment(moves)
+    points = current.database.query(episodes.points_at, metric, at)
+    for series in scored:  # This round's readings are not stored yet.
+        is_replayed = series.replayed_from and series.replayed_from <= at
+        stored = None if is_replayed else points.get(series.metric.name)
+        points[series.metric.name] = _point_at(series, at) or stored
+    names = {*points, *(move.metric.name for move in moves)}
+    return break_down(metric, moves, names, at, {name: point for name, point in points.items() if point})
+
+
+def _point_at(scored: Scored, at: datetime) -> Point | None:
+    index = bisect_left(scored.points, at, key=lambda point: point.at)
+    return next((point for point in scored.points[index : index + 1] if point.at == at), None)
+
+
+def _update_open(
+    current: Round, case: Case[EpisodeFacts], moves: Sequence[Move], breakdown: Breakdown | None
+) -> Iterator[Update]:
+    was, lead = case.facts, breakdown.moves[0] if breakdown else moves[0]
+    facts = replace(was, metric=lead.metric, episode=lead.episode, breakdown=breakdown, retracted=())
+    if facts == was:
+        return
+    has_spread = bool({move.metric.name for move in moves} - {move.metric.name for move in was.moves})
+    told_size = was.told_size or size(was.moves)
+    is_reopened = has_spread and was.course is not Course.ONGOING and facts.course is Course.ONGOING
+    # Only the snooze of this finding alone leaves room for worse news.
+    is_snoozed = case.snooze is not None and case.snooze.finding_id is None
+    is_news = not is_snoozed and (is_reopened or is_much_worse(was.moves, moves, told_size))
+    facts = replace(facts, told_size=0 if is_news or told_size == size(facts.moves) else told_size)
+    finding = reassess_episode(replace(case.finding, facts=facts), current.context)
+    why = "the move has spread" if has_spread else "its readings were scored anew"
+    yield Revise(case, finding, why, outdates=has_spread)
+    if is_news:
+        yield Note(case, notes.worsening(case, finding.title))
+    yield from _ending(case, facts)
+
+
+def _update_decided(case: Case[EpisodeFacts], moves: Sequence[Move], retracted: set[str]) -> Iterator[Update]:
+    """Records how each episode has ended. The figures that a person decided on stay as they saw them."""
+    was, kept = case.facts, []
+    for seen, now in zip(was.moves, (move.episode for move in moves), strict=True):
+        ended = replace(seen.episode, ended_at=now.ended_at, superseded=now.superseded, settled=now.settled)
+        kept.append(replace(seen, episode=ended))
+    breakdown = replace(was.breakdown, moves=tuple(kept)) if was.breakdown else None
+    facts = replace(was, episode=kept[0].episode, breakdown=breakdown, retracted=tuple(sorted(retracted)))
+    if facts != was:
+        yield Revise(case, replace(case.finding, facts=facts))
+        yield from _ending(case, facts)
+
+
+def _ending(case: Case[EpisodeFacts], facts: EpisodeFacts) -> Iterator[Update]:
+    if facts.course is case.facts.course or case.ended_by_verdict:
+        return
+    if facts.course is Course.RECOVERED:
+        yield Note(case, notes.recovery(facts, bool(case.open_incidents) and State.RESOLVED in case.choices))
+    elif facts.course is Course.SETTLED:
+        yield Note(case, notes.settling(facts, case.state is State.OPEN))

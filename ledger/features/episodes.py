@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, Select, delete, func, insert, select
 
+from analysis.findings import State
 from analysis.findings.finding import Case, Decision, Finding
-from analysis.metrics import Feedback, Verdict
-from analysis.metrics.facts import EpisodeFacts
+from analysis.metrics import Feedback, Point, Verdict
+from analysis.metrics.facts import MOVED_TOGETHER, EpisodeFacts
 from ledger import findings, outbox, tables
 from ledger.codec import storable
 from ledger.features.incidents import CandidateEffects
 from ledger.history import standing
-from ledger.tables import decisions, feedback, series
+from ledger.tables import decisions, feedback, readings, series
 
 
 def feedback_for(connection: Connection, names: Sequence[str]) -> dict[str, list[Feedback]]:
@@ -24,26 +25,68 @@ def feedback_for(connection: Connection, names: Sequence[str]) -> dict[str, list
 
 
 def episodes(connection: Connection, name: str, most: int = 20) -> list[Case[EpisodeFacts]]:
-    """Loads the series' latest findings, oldest first."""
+    """Loads the latest findings of a series, or of all of a metric's series, oldest first."""
+    row, name = tables.episodes.c, storable(name)
+    about = (row.folded == name.casefold()) | row.series.in_(_series_of(name))
+    latest = select(row.finding_id).where(about).distinct().order_by(row.finding_id.desc()).limit(most)
+    return findings.where(connection, EpisodeFacts, tables.findings.c.id.in_(latest))
+
+
+def lasting_until(connection: Connection, metric: str, moment: datetime) -> list[Case[EpisodeFacts]]:
+    """Loads the metric's findings with an episode that had not ended before that moment, oldest first."""
+    row, finding = tables.episodes.c, tables.findings.c
+    lasts = row.ended_at.is_(None) | (row.ended_at >= moment)
+    ids = select(row.finding_id).where(row.series.in_(_series_of(metric)), lasts)
+    return findings.where(connection, EpisodeFacts, finding.id.in_(ids) & (finding.state != State.WITHDRAWN))
+
+
+def on_recent_cards(connection: Connection, channel: str, since: datetime) -> list[Case[EpisodeFacts]]:
+    """Loads the findings on the channel's shared cards that have taken a metric since then."""
     row = tables.findings.c
-    latest = select(row.id).where(row.metric == storable(name.casefold())).order_by(row.id.desc()).limit(most)
-    return findings.where(connection, EpisodeFacts, row.id.in_(latest)) if name else []
+    sharing = (row.channel == channel) & (row.card_group == MOVED_TOGETHER) & row.thread_ts.is_(None)
+    recent = select(row.bundle).where(sharing, row.shown_at > since)
+    return findings.where(connection, EpisodeFacts, row.bundle.in_(recent))
+
+
+def points_at(connection: Connection, metric: str, at: datetime) -> dict[str, Point | None]:
+    """Returns every series of the metric, each with its reading at that time if it has one."""
+    then = (readings.c.series == series.c.name) & (readings.c.at == at)
+    query = select(series.c.name, *readings.c["value", "expected", "low", "high"])
+    rows = connection.execute(query.outerjoin(readings, then).where(series.c.metric == metric))
+    return {name: None if value is None else Point(at, value, *band) for name, value, *band in rows}
+
+
+def summed_points(
+    connection: Connection, names: Sequence[str], since: datetime, until: datetime
+) -> list[Point]:
+    """Adds up these series and their bands, at the times when each of them has both."""
+    sums = map(func.sum, readings.c["value", "expected", "low", "high"])
+    query = select(readings.c.at, *sums).where(
+        readings.c.series.in_(names), readings.c.at.between(since, until)
+    )
+    query = query.group_by(readings.c.at).having(func.count(readings.c.expected) == len(names))
+    return [Point(*row) for row in connection.execute(query.order_by(readings.c.at))]
+
+
+def _series_of(metric: str) -> Select[str]:
+    return select(series.c.name).where(series.c.metric == metric)
 
 
 class EpisodeEffects(CandidateEffects[EpisodeFacts]):
     def record(self, connection: Connection, case: Case[EpisodeFacts], decision: Decision) -> None:
-        """Records a verdict. It counts from the next reading on, so a replay scores the others as before."""
+        """Gives each series the verdict, from its next reading on, so a replay scores the rest as before."""
         super().record(connection, case, decision)
         if decision.verdict:
-            name, alerted_at = case.facts.metric.name, case.facts.episode.alerted_at
-            latest = connection.scalar(select(series.c.last_at).where(series.c.name == name)) or alerted_at
-            row = {
-                "series": name,
-                "alerted_at": alerted_at,
-                "verdict": decision.verdict,
-                "given_after": latest,
-            }
-            connection.execute(insert(feedback).values(decision_id=decision.id, **row))
+            alerts = {move.metric.name: move.episode.alerted_at for move in case.facts.moves}
+            query = select(series.c.name, series.c.last_at).where(series.c.name.in_(alerts))
+            latest = dict(connection.execute(query).all())
+            rows = [
+                {"series": name, "alerted_at": at, "given_after": latest.get(name, at)}
+                for name, at in alerts.items()
+            ]
+            connection.execute(
+                insert(feedback).values(decision_id=decision.id, verdict=decision.verdict), rows
+            )
 
     def after_storing(
         self,
@@ -53,4 +96,8 @@ class EpisodeEffects(CandidateEffects[EpisodeFacts]):
         finding: Finding[EpisodeFacts],
         now: datetime,
     ) -> None:
+        ends = {storable(move.metric.name): move.episode.ended_at for move in finding.facts.moves}
+        rows = [{"series": name, "folded": name.casefold(), "ended_at": end} for name, end in ends.items()]
+        connection.execute(delete(tables.episodes).where(tables.episodes.c.finding_id == finding_id))
+        connection.execute(insert(tables.episodes).values(finding_id=finding_id), rows)
         outbox.chart(connection, finding_id, now)

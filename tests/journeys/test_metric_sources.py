@@ -185,7 +185,7 @@ def test_an_episode_that_is_over_when_its_readings_arrive_is_still_posted(make_w
     assert "Orders fell to 0" in words(card) and "Recovered" in words(card)
 
 
-def test_segments_that_differ_only_in_case_get_a_card_each_and_no_amount(make_world):
+def test_segments_that_differ_only_in_case_are_kept_apart_and_only_their_total_is_at_risk(make_world):
     metric = {"name": "Sales", "asset": "orders", "file": "m.csv", "segment_column": "place", "unit": "$"}
     world = make_world(metrics=[metric], money={"monthly": {"orders": 3_000_000}})
     world.sweep(world.shop.catalog())
@@ -196,6 +196,6 @@ def test_segments_that_differ_only_in_case_get_a_card_each_and_no_amount(make_wo
         for day, value in zip(days, [*CALM, 5], strict=True)
     ]
     (world.folder / "m.csv").write_text("\n".join(["day,place,sales", *rows]))
-    cards = [words(card) for card in world.read_metrics()]
-    assert [card.partition(" fell")[0] for card in cards] == [" High · Sales (US)", " High · Sales (us)"]
-    assert not any("At risk" in card for card in cards)
+    [card] = map(words, world.read_metrics())
+    assert "US fell to $5" in card and "us fell to $5" in card
+    assert "At risk: about $2,8" in card

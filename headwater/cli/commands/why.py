@@ -47,12 +47,12 @@ def changes(before: Sequence[Path], after: Sequence[Path], config: Path | None, 
     show(as_json, {"changes": [pick(change, *shown) for change in found]}, *lines)
 
 
-def inquire(source: CatalogSource, view: QueryContext, subject: str) -> Why:
+def inquire(source: CatalogSource, view: QueryContext, subject: str, names_segments: bool = True) -> Why:
     if source.files:
         return _from_files(source, view.names, subject, view.now)
     from queries.why import WhyQuery, latest_episode
 
-    return WhyQuery(latest_episode(view, [subject]) or view.names.one(subject)).answer(view)
+    return WhyQuery(latest_episode(view, [subject]) or view.names.one(subject), names_segments).answer(view)
 
 
 def to_json(why: Why) -> dict[str, object]:
