@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
-from analysis.metrics import Episode
+from analysis.metrics import Episode, Point
 from analysis.metrics.assess import overlap
 from analysis.metrics.facts import Move
 
 _HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
 _EARLIEST, _NEVER = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 _MUCH_WORSE = 2
+LONGEST_DRIFT = timedelta(days=10)
 
 
 def match(
@@ -54,8 +55,11 @@ class Cohort:
         self._end = max(self._end, move.episode.ended_at or _NEVER)
         self._directions.add(move.fell)
 
-    def takes(self, move: Move) -> bool:
-        """Whether it began at the same reading, or soon after, the same way, and before the others ended."""
+    def takes(self, move: Move, drifted_from: datetime | None = None) -> bool:
+        """Whether it began at the same reading, or soon after, the same way, and before the others ended.
+
+        A noisy segment can take days to leave its band. It then counts from when it began to drift.
+        """
         episode, step = move.episode, move.metric.step
         if move.metric.name in self.moves or not self.moves:
             return False
@@ -63,9 +67,23 @@ class Cohort:
             return True
         # With some slack, since days and months are not all of one length.
         soon = _DAY if step < _DAY - _HOUR else max(2 * _DAY + _HOUR, 1.15 * step)
-        is_near = move.onset - soon <= self.start <= episode.alerted_at + soon
+        is_near = (drifted_from or move.onset) - soon <= self.start <= episode.alerted_at + soon
         overlaps = move.onset < self._end and self.start < (episode.ended_at or _NEVER)
         return is_near and overlaps and move.fell in self._directions
+
+
+def drift_start(move: Move, points: Sequence[Point]) -> datetime:
+    """Returns the time since which every reading has been on the move's side of its expected value."""
+    start = move.onset
+    for point in (point for point in reversed(points) if move.onset - LONGEST_DRIFT <= point.at < move.onset):
+        if (
+            point.expected is None
+            or point.value == point.expected
+            or (point.value < point.expected) != move.fell
+        ):
+            break
+        start = point.at
+    return start
 
 
 def size(moves: Sequence[Move]) -> float:

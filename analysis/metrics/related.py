@@ -36,9 +36,14 @@ class RelatedMetrics:
         """Whether it belongs on this card. A series' next episode never does, since that must notify."""
         return (
             not self.tables.isdisjoint(tables)
+            and (facts.ended_at is not None or not self._is_over())
             and all(_coincide(_bucket(facts), bucket) for bucket in self._buckets)
             and self._series.isdisjoint(move.metric.name for move in facts.moves)
         )
+
+    def _is_over(self) -> bool:
+        """Whether it is posted and all on it has ended, so that nobody would look at it again."""
+        return bool(self.posted) and all(case.facts.ended_at for case in self.posted)
 
 
 def related_metrics(

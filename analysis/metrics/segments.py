@@ -2,10 +2,12 @@
 
 import math
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import accumulate
 
 from analysis.evidence.money import is_money
 from analysis.metrics import Point
@@ -58,17 +60,11 @@ def break_down(
     return Breakdown(metric, tuple(move for same in ranked for move in same), tuple(totals))
 
 
-def widest_moment(moves: Sequence[Move]) -> datetime:
-    """Returns the first reading at which the most series were outside their bands."""
-    steps = Counter(move.episode.alerted_at for move in moves)
-    starts = set(steps)
-    steps.subtract(move.episode.ended_at for move in moves if move.episode.ended_at)
-    outside, counts = 0, {}
-    for at in sorted(steps):
-        outside += steps[at]
-        if at in starts:
-            counts[at] = outside
-    return max(counts, key=counts.__getitem__)
+def main_moment(moves: Sequence[Move]) -> datetime:
+    """Returns the reading by which most of the move had begun."""
+    in_order = sorted(moves, key=lambda move: move.episode.alerted_at)
+    begun = list(accumulate(move.size for move in in_order))
+    return in_order[bisect_left(begun, begun[-1] / 2)].episode.alerted_at
 
 
 def measures(metric: str, names: Collection[str]) -> dict[str, str]:

@@ -15,8 +15,8 @@ from analysis.metrics import Episode, Point
 from analysis.metrics.assess import assess_episode, reassess_episode
 from analysis.metrics.buckets import BucketTiming
 from analysis.metrics.facts import Breakdown, Course, EpisodeFacts, Move, WatchedSeries
-from analysis.metrics.matching import Cohort, is_much_worse, match, size
-from analysis.metrics.segments import break_down, widest_moment
+from analysis.metrics.matching import LONGEST_DRIFT, Cohort, drift_start, is_much_worse, match, size
+from analysis.metrics.segments import break_down, main_moment
 from blocks.cards import metrics as notes
 from blocks.chart import Panel
 from jobs.watch import Note, Raise, Revise, Round, Update, Withdraw
@@ -41,6 +41,15 @@ class Scored:
     fresh: Collection[datetime]  # The readings that are new, late or restated.
 
 
+@dataclass(frozen=True)
+class _Unposted:
+    """An episode that needs a card."""
+
+    move: Move
+    series: Scored
+    supersedes: bool
+
+
 @dataclass
 class _Draft:
     """What a finding is to hold after this round. A new one has no case."""
@@ -57,7 +66,7 @@ def episode_updates(current: Round, metric: str, scored: Sequence[Scored]) -> It
         return
     cases = current.database.query(episodes.lasting_until, metric, min(map(_earliest, scored)))
     drafts, unposted = _followed(cases, scored)
-    _place(unposted, drafts, metric)
+    _place(current, metric, unposted, drafts)
     timings = {series.metric.name: series.timing for series in scored}
     for draft in drafts:
         moves = list(draft.cohort.moves.values())
@@ -82,8 +91,8 @@ def episode_panel(connection: Connection, facts: EpisodeFacts) -> Panel:
     if total := facts.breakdown.total if facts.breakdown else None:
         names = [move.metric.name for move in facts.moves]
         end = (facts.ended_at or total.at) + 5 * metric.step
-        summed = episodes.summed_points(connection, names, total.at - wanted * metric.step, end)
-        alert = next((point for point in summed if point.at == total.at), None)
+        summed = episodes.summed_points(connection, names, facts.started_at - wanted * metric.step, end)
+        alert = next((point for point in summed if point.at == facts.started_at), None)
         if alert and len(summed) >= _FEWEST_SUMS and len({move.fell for move in facts.moves}) == 1:
             whole = replace(episode, alerted_at=alert.at, value=alert.value, ended_at=facts.ended_at)
             title = f"{total.measure}: sum of the {len(names):,} segments that moved"
@@ -100,11 +109,8 @@ def _earliest(scored: Scored) -> datetime:
 
 def _followed(
     cases: Sequence[Case[EpisodeFacts]], scored: Sequence[Scored]
-) -> tuple[list[_Draft], list[tuple[Move, bool]]]:
-    """Brings each finding's episodes up to date.
-
-    Also returns the episodes that need a card, each with whether it supersedes another.
-    """
+) -> tuple[list[_Draft], list[_Unposted]]:
+    """Brings each finding's episodes up to date, and returns the new episodes beside them."""
     posted: dict[str, dict[int, Episode]] = defaultdict(dict)
     for case in cases:
         for move in case.facts.moves:
@@ -116,7 +122,8 @@ def _followed(
         pairs, rest = match(posted[name], series.episodes, series.replayed_from, seen)
         found[name] = series, pairs
         breaks = {episode.ended_at for episode in series.episodes if episode.superseded}
-        unposted += [(Move(series.metric, e), e.alerted_at in breaks) for e in rest if _is_news(e, series)]
+        news = (episode for episode in rest if _is_news(episode, series))
+        unposted += [_Unposted(Move(series.metric, e), series, e.alerted_at in breaks) for e in news]
     drafts = [_Draft(case, retracted=set(case.facts.retracted)) for case in cases]
     for case, draft in zip(cases, drafts, strict=True):
         for move in case.facts.moves:
@@ -156,21 +163,32 @@ def _is_news(episode: Episode, scored: Scored) -> bool:
     return scored.previous_at is not None and episode.alerted_at in scored.fresh and is_recent
 
 
-def _place(unposted: Sequence[tuple[Move, bool]], drafts: list[_Draft], metric: str) -> None:
+def _place(current: Round, metric: str, unposted: Sequence[_Unposted], drafts: list[_Draft]) -> None:
     """Adds each move to the latest undecided finding that it belongs with, or else to a new one."""
     undecided = [draft for draft in drafts if draft.case and _takes_segments(draft.case, metric)]
-    for move, supersedes in sorted(unposted, key=lambda pair: (pair[0].episode.alerted_at, not pair[1])):
-        # A break from a level that was unusual already must notify, which an edit does not.
-        fitting = (
-            draft
-            for draft in reversed(undecided)
-            if draft.cohort.takes(move)
-            and not (supersedes and draft.case and draft.cohort.start != move.episode.alerted_at)
-        )
-        if (draft := next(fitting, None)) is None:
+    for new in sorted(unposted, key=lambda new: (new.move.episode.alerted_at, not new.supersedes)):
+        draft = _fitting(undecided, new, None)
+        if draft is None and _fitting(undecided, new, new.move.onset - LONGEST_DRIFT):
+            draft = _fitting(undecided, new, drift_start(new.move, _points_until(current, new)))
+        if draft is None:
             drafts.append(draft := _Draft())
             undecided.append(draft)
-        draft.cohort.add(move)
+        draft.cohort.add(new.move)
+
+
+def _fitting(drafts: Sequence[_Draft], new: _Unposted, drifted_from: datetime | None) -> _Draft | None:
+    for draft in reversed(drafts):
+        # A break from a level that was unusual already must notify, which an edit does not.
+        must_notify = new.supersedes and draft.case and draft.cohort.start != new.move.episode.alerted_at
+        if not must_notify and draft.cohort.takes(new.move, drifted_from):
+            return draft
+    return None
+
+
+def _points_until(current: Round, new: _Unposted) -> list[Point]:
+    stored = current.database.query(readings.points, new.move.metric.name, new.move.onset, _MOST_POINTS)
+    merged = {point.at: point for point in (*stored, *new.series.points)}
+    return [merged[at] for at in sorted(merged)]
 
 
 def _takes_segments(case: Case[EpisodeFacts], metric: str) -> bool:
@@ -189,7 +207,7 @@ def _breakdown(
 ) -> Breakdown | None:
     if len(moves) == 1:
         return None
-    at = widest_moment(moves)
+    at = main_moment(moves)
     points = current.database.query(episodes.points_at, metric, at)
     for series in scored:  # This round's readings are not stored yet.
         is_replayed = series.replayed_from and series.replayed_from <= at

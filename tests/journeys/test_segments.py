@@ -6,8 +6,10 @@ import pytest
 
 from analysis.metrics import Verdict
 from analysis.recall import signals
+from headwater.cli.commands.catalogs import CatalogSource
+from headwater.cli.commands.why import inquire
 from ledger.features import episodes
-from sandbox.slack import APPROVER
+from sandbox.slack import APPROVER, FINANCE_CHANNEL, MEMBER
 from sandbox.story.records import dbt_model
 from tests.journeys.test_metric_sources import CALM, watching
 from tests.journeys.world import buttons, words
@@ -88,6 +90,31 @@ def test_a_dip_after_a_decision_or_a_week_later_is_news(make_world):
     [second] = sell(world, *days)
     [third] = sell(world, *days, {**days[-1], 4: 0.5})
     assert "Sales (place 3) fell" in words(second) and "Sales (place 4) fell" in words(third)
+
+
+def test_a_segment_that_drifted_from_the_start_joins_when_it_leaves_its_band(make_world):
+    world, days = watching(make_world, {**SALES, "min_effect_percent": 20}), [{1: 0.5, 2: 0.5, 3: 0.9}] * 5
+    [card] = sell(world, *days)
+    assert sell(world, *days, {1: 0.5, 2: 0.5, 3: 0.5}) == []
+    assert "Sales fell in 3 of 4 segments" in words(world.current(card))
+
+
+def test_a_private_metrics_segments_reach_neither_outsiders_nor_datahub_nor_an_agent(make_world):
+    routes = [{"channel": FINANCE_CHANNEL, "kinds": ["metric"]}]
+    world = make_world(metrics=[{**SALES, "asset": "orders"}], routes=routes)
+    world.slack.make_private(FINANCE_CHANNEL, (APPROVER, world.slack.bot_user_id))
+    world.sweep(world.shop.catalog())
+    assert sell(world, {1: 0.5, 2: 0.5}) == []
+    [card] = world.slack.messages(FINANCE_CHANNEL)
+    world.click(APPROVER, card, "Confirm")
+    world.submit(APPROVER, {"cause": "unknown"})
+    for question in ("why Sales", "why Sales (place 1)", "history orders"):
+        said = words(world.command(question, MEMBER))
+        assert "private channel" in said and "fell" not in said
+    assert len(world.incidents) == 1 and "place" not in str(world.incidents)
+    with CatalogSource(world.configuration, []) as source:
+        why = inquire(source, source.view(), "Sales", names_segments=False)
+    assert "Sales fell in 2 of 4 segments" in why.moved[0] and "place" not in str(why.moved)
 
 
 def test_a_verdict_reaches_every_segment_and_is_taken_back_from_each(make_world):

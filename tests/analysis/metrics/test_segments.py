@@ -8,7 +8,7 @@ import pytest
 from analysis.metrics import Episode, Point
 from analysis.metrics.facts import Move, WatchedSeries
 from analysis.metrics.matching import Cohort, match
-from analysis.metrics.segments import adds_up, break_down, measures, widest_moment
+from analysis.metrics.segments import adds_up, break_down, main_moment, measures
 
 START, DAY, HOUR = datetime(2026, 3, 2, tzinfo=UTC), timedelta(days=1), timedelta(hours=1)
 
@@ -100,9 +100,9 @@ def test_a_total_row_and_a_segment_with_no_band_stay_out_of_the_total():
     assert (total.value, total.expected, total.segments, total.left_out) == (3, 20, 2, 1)
 
 
-def test_the_total_is_taken_when_most_segments_were_out():
-    assert widest_moment([move("a", 0), move("b", 1), move("c", 1, 2), move("d", 2)]) == START + DAY
-    assert widest_moment([move("a", 0, 1), move("b", 0), move("c", 1)]) == START
+def test_the_total_is_taken_when_most_of_the_move_had_begun():
+    assert main_moment([move("a", 0), move("b", 1, value=0)]) == START + DAY
+    assert main_moment([move("a", 0), move("b", 0), move("c", 1)]) == START
 
 
 @pytest.mark.parametrize(
