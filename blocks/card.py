@@ -65,6 +65,10 @@ class Card(ABC, Generic[SomeFacts]):
         """Lists the causes that a confirmation may name: an option, and a line on what naming it writes."""
         return []
 
+    def effect(self, outcome: State) -> str:
+        """Says what Expected or False alarm does, if that is no verdict for the detector to learn from."""
+        return ""
+
     def remarks(self, case: Case[SomeFacts], decision: Decision) -> list[Json]:
         """Adds lines under a decision."""
         return []

@@ -1,4 +1,4 @@
-"""A metric against its band, with its alerts and the changes upstream, as a picture."""
+"""A metric against its band, with its alerts and the changes upstream, or before and after a restatement."""
 
 import io
 import threading
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from analysis.metrics import Episode, Point
+from analysis.restatements.facts import ChartPoint
 from analysis.wording import amount, shortened
 
 if TYPE_CHECKING:
@@ -31,13 +32,27 @@ class Panel:
     markers: Sequence[tuple[datetime, str]] = ()
 
 
-def chart_png(panels: Sequence[Panel], width: float = 6.4, file_format: str = "png") -> bytes:
+@dataclass(frozen=True)
+class BeforeAndAfter:
+    title: str
+    unit: str
+    timezone: str
+    points: Sequence[ChartPoint]
+
+
+def chart_png(
+    panels: Sequence[Panel | BeforeAndAfter], width: float = 6.4, file_format: str = "png"
+) -> bytes:
     """Draws the panels. The default width, in inches, keeps the text legible on a phone."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(width, 3.1 * len(panels)), dpi=140, layout="constrained")
     for axes, panel in zip(figure.subplots(len(panels), squeeze=False)[:, 0], panels, strict=True):
-        _draw(axes, panel)
+        if isinstance(panel, Panel):
+            _draw_band(axes, panel)
+        else:
+            _draw_histories(axes, panel)
+        _label(axes, panel)
     picture = io.BytesIO()
     with _DRAWING, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -45,13 +60,26 @@ def chart_png(panels: Sequence[Panel], width: float = 6.4, file_format: str = "p
     return picture.getvalue()
 
 
-def _draw(axes: "Axes", panel: Panel) -> None:
-    from matplotlib import dates
+def _day(at: datetime) -> float:
+    return at.timestamp() / 86400
 
-    def day(at: datetime) -> float:
-        return at.timestamp() / 86400
 
-    times = [day(point.at) for point in panel.points]
+def _draw_histories(axes: "Axes", panel: BeforeAndAfter) -> None:
+    times = [_day(point.at) for point in panel.points]
+    before = [nan if point.before is None else point.before for point in panel.points]
+    after = [nan if point.after is None else point.after for point in panel.points]
+    axes.plot(times, before, color=_BAND, linewidth=1.2, linestyle="--", label="before")
+    axes.plot(times, after, color=_LINE, linewidth=1.4, label="after")
+    axes.fill_between(times, before, after, color=_ALERT, alpha=0.12, linewidth=0, label="restated")
+    if gone := [(_day(point.at), point.before) for point in panel.points if point.after is None]:
+        axes.scatter(*zip(*gone, strict=True), color=_ALERT, marker="x", s=18, zorder=3, label="no row now")
+    # From zero, so that the gap is in proportion.
+    axes.update_datalim([(times[0], 0)])
+    axes.autoscale_view()
+
+
+def _draw_band(axes: "Axes", panel: Panel) -> None:
+    times = [_day(point.at) for point in panel.points]
     expected, low, high = (
         [nan if (value := getattr(point, name)) is None else value for point in panel.points]
         for name in ("expected", "low", "high")
@@ -60,14 +88,14 @@ def _draw(axes: "Axes", panel: Panel) -> None:
     axes.fill_between(times, low, high, color=_BAND, alpha=0.15, linewidth=0, label="normal band")
     axes.plot(times, expected, color=_BAND, linewidth=0.9, linestyle="--", label="expected")
     axes.plot(times, values, color=_LINE, linewidth=1.4 if len(times) < 500 else 0.6, label="actual")
-    if alerts := [episode for episode in panel.episodes if times and day(episode.alerted_at) >= times[0]]:
-        at = [day(episode.alerted_at) for episode in alerts]
+    if alerts := [episode for episode in panel.episodes if times and _day(episode.alerted_at) >= times[0]]:
+        at = [_day(episode.alerted_at) for episode in alerts]
         axes.scatter(at, [episode.value for episode in alerts], color=_ALERT, s=45, zorder=3, label="alert")
         for start, episode in zip(at, alerts, strict=True):
             axes.axvspan(
-                start, day(episode.ended_at) if episode.ended_at else times[-1], color=_ALERT, alpha=0.08
+                start, _day(episode.ended_at) if episode.ended_at else times[-1], color=_ALERT, alpha=0.08
             )
-    visible = [(day(seen), label) for seen, label in panel.markers if times and day(seen) >= times[0]]
+    visible = [(_day(seen), label) for seen, label in panel.markers if times and _day(seen) >= times[0]]
     for number, (when, label) in enumerate(visible):
         axes.axvline(when, color=_CHANGE, linewidth=1.2, linestyle=":", label=None if number else "suspect")
         badge = {"boxstyle": "circle", "color": _CHANGE, "pad": 0.2}
@@ -75,6 +103,11 @@ def _draw(axes: "Axes", panel: Panel) -> None:
         axes.text(
             when, 0.93 - 0.11 * number, label, transform=place, color="white", ha="center", size=9, bbox=badge
         )
+
+
+def _label(axes: "Axes", panel: Panel | BeforeAndAfter) -> None:
+    from matplotlib import dates
+
     zone = ZoneInfo(panel.timezone)
     locator = dates.AutoDateLocator(zone, minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)

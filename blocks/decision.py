@@ -136,8 +136,8 @@ def _decided(card: Card[Any], case: Case, decision: Decision) -> list[Json]:
         lines.append(kit.line(kit.bold("Reason: " if is_reason else "Note: "), decision.note))
     lines += card.remarks(case, decision)
     if not decision.writes and decision.outcome is not State.ENDORSED:
-        effect = f"{EFFECTS[decision.verdict]} " if decision.verdict else ""
-        lines.append(kit.line(effect, "Nothing was written to DataHub."))
+        effect = card.effect(decision.outcome) or (EFFECTS[decision.verdict] if decision.verdict else "")
+        lines.append(kit.line(effect and f"{effect} ", "Nothing was written to DataHub."))
     return [*lines, *_progress(decision)]
 
 

@@ -33,6 +33,9 @@ def form(card: Card[Any], case: Case, outcome: State) -> Json:
     note = kit.field(FormField.NOTE, "Note", kit.typed_text("What you found"), optional=True)
     if outcome is State.CONFIRMED:
         title, submit, blocks = "Confirm incident", "Confirm", _confirmation(case, card.causes(case), note)
+    elif outcome is State.EXPECTED and card.effect(outcome):
+        title, submit, blocks = "Expected", "Save", [kit.paragraph(card.effect(outcome)), note]
+        blocks.append(kit.footnote(_NO_WRITE))
     elif outcome is State.EXPECTED:
         options = [
             kit.option(label, verdict, decision.EFFECTS[verdict]) for verdict, label in _EXPECTED.items()
@@ -54,7 +57,7 @@ def form(card: Card[Any], case: Case, outcome: State) -> Json:
         reason = kit.field(
             FormField.REASON, "Why is it a false alarm?", kit.typed_text("It often moves this much…")
         )
-        effect = kit.footnote(f"{decision.EFFECTS[Verdict.FALSE_ALARM]} {_NO_WRITE}")
+        effect = kit.footnote(f"{card.effect(outcome) or decision.EFFECTS[Verdict.FALSE_ALARM]} {_NO_WRITE}")
         title, submit, blocks = "False alarm", "Save", [reason, effect]
     else:
         reason = kit.field(FormField.REASON, "Why dismiss it?", kit.typed_text("It was planned…"))

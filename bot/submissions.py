@@ -55,7 +55,8 @@ def filled_in(decision: Decision, view: Json) -> Decision:
             currency=currency,
         )
     if decision.outcome is State.EXPECTED:
-        return replace(decision, note=value_of(FormField.NOTE), verdict=Verdict(value_of(FormField.VERDICT)))
+        chosen = value_of(FormField.VERDICT)
+        return replace(decision, note=value_of(FormField.NOTE), verdict=Verdict(chosen) if chosen else None)
     verdict = Verdict.FALSE_ALARM if decision.outcome is State.FALSE_ALARM else None
     return replace(decision, note=reason_in(view), verdict=verdict)
 

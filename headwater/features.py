@@ -16,6 +16,7 @@ from analysis.policy.facts import ClosingFacts, ExposureFacts
 from analysis.proxies.facts import ProxyFacts
 from analysis.questions import Intent
 from analysis.recall.facts import RecallFacts, ReleaseFacts, RewriteFacts
+from analysis.restatements.facts import RestatementFacts
 from blocks.card import Card
 from blocks.cards.changes import BaselineCard, ChangeCard
 from blocks.cards.incidents import BacklogCard, ReportCard
@@ -24,12 +25,14 @@ from blocks.cards.metrics import EpisodeCard
 from blocks.cards.policy import ClosingCard, ExposureCard
 from blocks.cards.proxies import ProxyCard
 from blocks.cards.recall import RecallCard, ReleaseCard, RewriteCard
+from blocks.cards.restatements import RestatementCard
 from blocks.frame import Cards
 from blocks.links import Links
 from ledger.features.changes import ChangeEffects
 from ledger.features.episodes import EpisodeEffects
 from ledger.features.incidents import BacklogEffects, CandidateEffects
 from ledger.features.recall import HoldEffects
+from ledger.features.restatements import RestatementEffects
 from ledger.kinds import Effects, StoredKind
 
 if TYPE_CHECKING:
@@ -51,6 +54,7 @@ KINDS: list[FindingKind[Any]] = [
     FindingKind(ChangeFacts, ChangeCard, ChangeEffects()),
     FindingKind(BaselineFacts, BaselineCard),
     FindingKind(EpisodeFacts, EpisodeCard, EpisodeEffects()),
+    FindingKind(RestatementFacts, RestatementCard, RestatementEffects()),
     FindingKind(ReportFacts, ReportCard, CandidateEffects()),
     FindingKind(BacklogFacts, BacklogCard, BacklogEffects()),
     FindingKind(ExposureFacts, ExposureCard),

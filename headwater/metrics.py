@@ -1,5 +1,7 @@
 """Turns each declared metric into something that can be read and scored."""
 
+import os
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -9,6 +11,7 @@ from typing import Any
 from sqlalchemy import Engine
 
 from analysis.errors import HeadwaterError
+from analysis.findings.plans import fingerprint
 from analysis.graph.names import Names
 from analysis.metrics import DetectorOptions, Series
 from analysis.metrics.buckets import BucketTiming
@@ -24,6 +27,11 @@ from headwater.settings.watching import MetricSettings
 # The profiler and the tests write their results over some minutes.
 _DATAHUB_DELAY = timedelta(minutes=10)
 _UNITS = {"row_count": "rows", "null_rate": "%"}
+# The settings that decide what a metric's values are, besides its query, its warehouse and its time zone.
+_DEFINING = {
+    *("file", "url_env", "datahub", "buckets"),
+    *("time_column", "value_column", "segment_column", "date_order", "decimal"),
+}
 
 
 @dataclass
@@ -34,6 +42,7 @@ class Sources:
     datahub: Callable[[], DataHub]
     names: Callable[[], Names]
     _engines: dict[str, tuple[dict[str, Any], Engine]] = field(default_factory=dict, repr=False)
+    _building: threading.Lock = field(default_factory=threading.Lock, repr=False)
 
     def metric(self, declared: MetricSettings) -> Metric:
         settings = self.configuration.settings
@@ -42,6 +51,8 @@ class Sources:
         if declared.datahub and delay is None:
             delay = _DATAHUB_DELAY
         direction = declared.direction or ("up" if declared.datahub == "failing_assertions" else "both")
+        # Only a query costs enough to be put off until a period is due.
+        minutes = declared.interval_minutes or (None if declared.sql else settings.schedule.metrics_minutes)
         return Metric(
             name=declared.name,
             asset=declared.asset,
@@ -58,6 +69,10 @@ class Sources:
                 declared.holidays or settings.holidays,
                 settings.events_of(declared.name),
             ),
+            definition=_definition(declared, zone),
+            can_be_restated=not declared.datahub,
+            interval=timedelta(minutes=minutes) if minutes else None,
+            is_remote=_is_remote(declared),
         )
 
     def _read(self, declared: MetricSettings, zone: str) -> list[Series]:
@@ -90,12 +105,13 @@ class Sources:
         """Return an engine shared by metrics with the same sign-in, rebuilt when a secret changes."""
         folder, url = self.configuration.folder, warehouse_url(declared)
         key, arguments = f"{url} {declared.connect_args}", warehouse_arguments(declared, folder)
-        built_with, engine = self._engines.get(key, (None, None))
-        if engine is None or built_with != arguments:
-            if engine:
-                engine.dispose()
-            engine = warehouse_engine(url, folder, "Its URL", arguments)
-            self._engines[key] = arguments, engine
+        with self._building:
+            built_with, engine = self._engines.get(key, (None, None))
+            if engine is None or built_with != arguments:
+                if engine:
+                    engine.dispose()
+                engine = warehouse_engine(url, folder, "Its URL", arguments)
+                self._engines[key] = arguments, engine
         return engine
 
     def _from_datahub(self, declared: MetricSettings) -> Series:
@@ -111,3 +127,15 @@ class Sources:
         else:
             raise HeadwaterError("A null rate needs a column as its asset, as in orders.amount.")
         return Series(declared.name, tuple(readings))
+
+
+def _definition(declared: MetricSettings, zone: str) -> str:
+    """Fingerprints what a metric measures. A new password, or a query that is laid out anew, is no change."""
+    query, warehouse = (declared.sql or "").split(), (declared.url or "").rpartition("@")[2]
+    return fingerprint([query, warehouse, zone, declared.model_dump(include=_DEFINING)])
+
+
+def _is_remote(declared: MetricSettings) -> bool:
+    """Whether a server runs its query. Overlapping reads of a database file would keep its writer out."""
+    url = declared.url or os.environ.get(declared.url_env or "", "")
+    return bool(declared.sql) and not url.strip().startswith(("sqlite", "duckdb"))

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import partial
 
 from analysis.errors import HeadwaterError
@@ -13,6 +14,7 @@ from headwater.socket_mode import Connection
 from headwater.wiring import Headwater
 from jobs import deadlines, stranded_posts
 from jobs.schedule import Job
+from jobs.watches.metric_schedule import ReadSchedule
 from ledger import clock_changes, job_outages, leases
 from ledger.job_outages import SWEEP, JobPurpose
 
@@ -130,17 +132,21 @@ def _metric_jobs(bot: Headwater) -> list[Job]:
         source = (settings.url, settings.url_env, bool(settings.datahub))
         groups.setdefault(sources.setdefault(source, len(sources) % _MOST_METRIC_JOBS), []).append(metric)
     deadline = max((settings.timeout_seconds for settings in declared), default=0) + 5 * _MINUTE
+    usual = timedelta(minutes=bot.settings.schedule.metrics_minutes)
+    schedules = {number: ReadSchedule(metrics, usual) for number, metrics in groups.items()}
     return [
         Job(
             f"{_METRICS} {number + 1}" if number else _METRICS,
-            bot.settings.schedule.metrics_minutes * _MINUTE,
-            partial(bot.reconciler.observe, replace(bot.metrics, metrics=metrics)),
+            schedule.tick.total_seconds(),
+            partial(
+                bot.reconciler.observe, replace(bot.metrics, metrics=schedule.metrics, schedule=schedule)
+            ),
             after=SWEEP,
             lease=_METRICS,
             deadline_seconds=deadline,
             duty=bot.metrics.duty,
         )
-        for number, metrics in groups.items()
+        for number, schedule in schedules.items()
     ]
 
 

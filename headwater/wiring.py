@@ -253,7 +253,8 @@ class Headwater:
     @cached_property
     def metrics(self) -> MetricWatch:
         sources = Sources(self.configuration, lambda: self.datahub, lambda: self.mirror.snapshot().names)
-        return MetricWatch(list(map(sources.metric, self.settings.metrics)), self.mirror, self.clock)
+        metrics = list(map(sources.metric, self.settings.metrics))
+        return MetricWatch(metrics, self.mirror, self.clock, self.settings.schedule.metrics_at_once)
 
     @cached_property
     def charts(self) -> ChartDelivery:

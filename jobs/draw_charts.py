@@ -1,13 +1,17 @@
-"""Delivers the outbox's chart lane: draws an episode, uploads it, and has its card redrawn with it."""
+"""Delivers the outbox's chart lane: draws a metric, uploads it, and has its card redrawn with it."""
 
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from sqlalchemy import Connection
+
 from analysis.errors import HeadwaterError
+from analysis.findings.facts import Facts
 from analysis.metrics.facts import EpisodeFacts
-from blocks.chart import chart_png
+from analysis.restatements.facts import RestatementFacts
+from blocks.chart import BeforeAndAfter, Panel, chart_png
 from connectors.slack.client import BusyError, OutcomeUnknownError, Slack
 from jobs.failures import cause
 from jobs.watches.episodes import episode_panel
@@ -56,13 +60,22 @@ class ChartDelivery:
 
     def _draw(self, item: OutboxItem) -> None:
         with self.database.read() as connection:
-            [case] = findings.where(connection, EpisodeFacts, tables.findings.c.id == item.finding_id)
+            [case] = findings.cases_where(connection, tables.findings.c.id == item.finding_id)
             settled = outbox.waiting(connection, Lane.CHART, item.finding_id or 0)
-            panel = episode_panel(connection, case.facts)
-        markers = [(s.seen_at, str(n)) for n, s in enumerate(case.facts.suspects[:3], 1) if s.seen_at]
-        picture = chart_png([replace(panel, markers=markers)])
+            panel = _panel(connection, case.facts)
+        picture = chart_png([panel])
         file_id = self.slack.upload(None, "chart.png", panel.title, picture)
         with self.database.write() as connection:
             findings.attach_chart(connection, case.id, file_id, self.clock())
             for item_id in settled:
                 outbox.finish(connection, item_id)
+
+
+def _panel(connection: Connection, facts: Facts) -> Panel | BeforeAndAfter:
+    match facts:
+        case EpisodeFacts():
+            markers = [(s.seen_at, str(n)) for n, s in enumerate(facts.suspects[:3], 1) if s.seen_at]
+            return replace(episode_panel(connection, facts), markers=markers)
+        case RestatementFacts():
+            return BeforeAndAfter(facts.metric, facts.unit, facts.timezone, facts.restatement.chart)
+    raise HeadwaterError(f"A finding of the kind {facts.kind} has no chart.")

@@ -36,13 +36,19 @@ class BucketTiming:
 
     def closed(self, readings: Sequence[Reading], now: datetime, step: timedelta) -> Sequence[Reading]:
         """Return the readings whose bucket has ended and whose wait for late rows is over."""
-        begun = bisect_right(readings, now, key=lambda reading: reading.at)
-        while begun and self.end(readings[begun - 1].at, step) + self._wait(step) > now:
-            begun -= 1
-        return readings[:begun]
+        final = bisect_right(readings, now, key=lambda reading: reading.at)
+        while final and self.end(readings[final - 1].at, step) + self._wait(step) > now:
+            final -= 1
+        return readings[:final]
+
+    def next_due(self, last_closed: datetime, step: timedelta) -> datetime:
+        """Return when the reading after this one will be final."""
+        following = self.end(last_closed, step) if self.buckets else last_closed + step
+        return self.end(following, step) + self._wait(step)
 
     def is_overdue(self, readings: Sequence[Reading], now: datetime) -> bool:
         """Tell whether a reading is late by the series' usual gaps, such as skipped weekends."""
+        readings = begun(readings, now)
         gaps = _gaps(readings)
         if not gaps:
             return False
@@ -62,6 +68,11 @@ class BucketTiming:
 class ReadingChanges:
     fresh: list[Reading]  # New, late or restated, oldest first.
     gone: list[datetime]
+
+
+def begun(readings: Sequence[Reading], now: datetime) -> Sequence[Reading]:
+    """Return the readings without those dated in the future, which say nothing of how fresh a source is."""
+    return readings[: bisect_right(readings, now, key=lambda reading: reading.at)]
 
 
 def usual_step(readings: Sequence[Reading]) -> timedelta:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 
 from analysis.metrics import DetectorOptions, Series
 from analysis.metrics.buckets import BucketTiming
@@ -15,6 +16,10 @@ class Metric:
     unit: str = ""
     timing: BucketTiming = field(default_factory=BucketTiming)
     detector: DetectorOptions = field(default_factory=DetectorOptions)
+    definition: str = ""  # A fingerprint of the settings that decide what its values are.
+    can_be_restated: bool = True  # False for measurements, which are taken once and never computed anew.
+    interval: timedelta | None = None  # How often it is read. By default, when a period is due.
+    is_remote: bool = False  # A read mostly waits for a server, so several may run side by side.
 
     def local_to(self, series: Series) -> "Metric":
         """Adopt the time zone that the series' timestamps imply, unless one is configured."""

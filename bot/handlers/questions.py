@@ -1,11 +1,12 @@
 """Answers why, risk, history and audit, takes a report of an incident, and gives help."""
 
 from analysis.errors import HeadwaterError
-from analysis.findings.finding import Case, of_kind
+from analysis.findings.finding import of_kind
 from analysis.graph.names import Target
 from analysis.leakage.declared import LeakageOptions
 from analysis.metrics.facts import EpisodeFacts
 from analysis.questions import Ask, Intent
+from analysis.restatements.facts import RestatementFacts
 from blocks.answers import help as examples
 from blocks.answers import prompts, records
 from blocks.answers.prompts import Choice
@@ -16,19 +17,22 @@ from bot.request import Request, look_up, urn_of
 from queries.leakage import AuditQuery
 from queries.proposals import ReportIncident
 from queries.records import HistoryQuery, RiskQuery
-from queries.why import WhyQuery, latest_episode
+from queries.restatements import WhyRestatedQuery, why_of_metric
+from queries.why import WhyQuery
 
 
 def why(request: Request) -> Json:
     names, context, thread = request.ask.names, request.context, request.thread
-    subject: Target | Case[EpisodeFacts] | None = latest_episode(context, names)
+    query = why_of_metric(context, names)
     if not names and thread and (episodes := of_kind([thread], EpisodeFacts)):
-        subject = episodes[0]
+        query = WhyQuery(episodes[0])
+    elif not names and thread and (restated := of_kind([thread], RestatementFacts)):
+        query = WhyRestatedQuery(restated[0])
     elif not names and thread and thread.finding.subject in context.names.graph:
-        subject = Target(thread.finding.subject)
+        query = WhyQuery(Target(thread.finding.subject))
     metrics = (name for name in request.records.metrics if names and names[-1].casefold() in name.casefold())
     near = [Choice(f"{name}\nmetric", Ask(Intent.WHY, (name,))) for name in metrics]
-    found = WhyQuery(subject or request.target("why churn", also=near)).answer(context)
+    found = (query or WhyQuery(request.target("why churn", also=near))).answer(context)
     return records.suspects(found, request.links, request.provenance)
 
 

@@ -13,6 +13,7 @@ from analysis.catalog.catalog import Catalog
 from analysis.errors import HeadwaterError
 from analysis.graph import Graph
 from analysis.graph.names import Names
+from analysis.metrics.buckets import begun
 from analysis.metrics.metric import Metric
 from analysis.wording import count
 from connectors.datahub.aspects import ASPECTS, to_asset
@@ -94,7 +95,9 @@ class _Probes:
         if not found:
             raise Caveat("It has no readings. Check its query, its file, or that DataHub profiles its asset.")
         self.names().one(metric.asset)
-        last, now = max(series.readings[-1].at for series in found), datetime.now(UTC)
+        now = datetime.now(UTC)
+        past = (reading.at for series in found for reading in begun(series.readings, now)[-1:])
+        last = max(past, default=found[0].readings[0].at)
         readings = count(sum(len(series.readings) for series in found), "reading")
         summary = f"{readings} in {len(found):,} series, the last of {last:%Y-%m-%d %H:%M} UTC."
         if all(metric.local_to(series).timing.is_overdue(series.readings, now) for series in found):

@@ -30,6 +30,8 @@ class DataHubSettings(Section):
 class ScheduleSettings(Section):
     lineage_minutes: Positive = 10
     metrics_minutes: Positive = 15
+    # For each warehouse. SQLAlchemy's pool lends 15 connections, and a query that has timed out keeps one.
+    metrics_at_once: int = Field(default=4, ge=1, le=12)
 
 
 class RetentionSettings(Section):
@@ -104,6 +106,7 @@ class MetricSettings(WarehouseSource):
     decimal: Literal[".", ","] | None = None
     buckets: bool = True
     delay_minutes: NotNegative | None = None
+    interval_minutes: Positive | None = None
     season: Literal["auto", "none", "daily", "weekly"] = "auto"
     direction: Literal["both", "up", "down"] | None = None
     sensitivity: Literal["low", "normal", "high"] = "normal"

@@ -4,9 +4,9 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import partial
 
-from analysis.metrics import Series
 from analysis.wording import count
 from jobs.watch import Outages, StoreRows, Update
 from ledger import outages
@@ -53,11 +53,14 @@ class MetricNotices:
         return [*(StoreRows(partial(outages.forget, outage=outage)) for outage in worse), Outages(found)]
 
 
-def missing_data(overdue: Sequence[Series], total: int) -> str:
-    """Says why a metric lacks data, if it does. Segments are only counted, as their names are cells."""
+def missing_data(overdue: Sequence[datetime], total: int) -> str:
+    """Says why a metric lacks data, if it does. Segments are only counted, as their names are cells.
+
+    `overdue` has the time of the last reading of each series that is late.
+    """
     if not overdue:
         return ""
-    last = f"{max(series.readings[-1].at for series in overdue):%Y-%m-%d %H:%M} UTC"
+    last = f"{max(overdue):%Y-%m-%d %H:%M} UTC"
     if total == 1:
         return f"Its last reading is of {last}."
     return f"That holds for {len(overdue)} of its {total} segments, last heard from at {last}."

@@ -1,20 +1,25 @@
 """Each series' readings, which outlive the source's own window, and where its detector stands."""
 
+import zlib
 from base64 import b64decode, b64encode
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import Connection, Table, bindparam, delete, select
+from sqlalchemy import Connection, Table, bindparam, delete, func, select
 
 from analysis.metrics import Point, Reading
+from analysis.metrics.digests import Digests
+from analysis.metrics.replay import ReplayPoint
+from analysis.restatements import Extent
 from ledger import checkpoints
+from ledger.codec import encode
 from ledger.database import conflict_aware_insert
+from ledger.tables import changes, readings, series
 from ledger.tables import checkpoints as checkpoints_table
-from ledger.tables import readings, series
 
 _PRUNED, _LEARNT = "pruned until: ", "learnt before pruning: "
+_LAST_READ = "last read: "
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +40,64 @@ class Past:
     readings: list[Reading]
 
 
+@dataclass(frozen=True)
+class SeriesMemory:
+    """What is remembered of one series from one read to the next."""
+
+    digests: Digests | None = None
+    replay_points: tuple[ReplayPoint, ...] = ()  # Oldest first. Each has a saved state.
+    corrected_days: tuple[float, ...] = ()  # The size of its latest ordinary corrections, in days' worth.
+    # The spans in which an episode is the work of a restatement, and so gets no card of its own.
+    explained: tuple[tuple[datetime, datetime], ...] = ()
+    is_alerting: bool = False
+
+
+@dataclass(frozen=True)
+class LastRead:
+    """What a metric's source gave when it was last read, and under which definition."""
+
+    definition: str
+    extent: Extent | None = None
+    series: dict[str, SeriesMemory] = field(default_factory=dict)
+
+
+def last_read(connection: Connection, metric: str) -> LastRead | None:
+    return checkpoints.decoded(connection, _LAST_READ + metric, LastRead, None)
+
+
+def latest_change(connection: Connection) -> int:
+    """Returns the id of the newest change to the catalog, or 0."""
+    return connection.scalar(select(func.max(changes.c.id))) or 0
+
+
+def note_read(connection: Connection, metric: str, read: LastRead) -> None:
+    checkpoints.put(connection, _LAST_READ + metric, encode(read))
+
+
+def saved_state(connection: Connection, name: str, point: ReplayPoint) -> bytes:
+    """Loads the detector's state at a replay point. It is empty if none is kept."""
+    text = checkpoints.read(connection, _state_name(name, point))
+    return zlib.decompress(b64decode(text)) if text else b""
+
+
+def packed(state: bytes) -> str:
+    return b64encode(zlib.compress(state, 1)).decode()
+
+
+def save_states(
+    connection: Connection, name: str, dropped: Iterable[ReplayPoint], added: Mapping[ReplayPoint, str]
+) -> None:
+    """Replaces some of a series' saved states. The new ones are `packed` beforehand, as that takes time."""
+    for point in dropped:
+        checkpoints.forget(connection, _state_name(name, point))
+    for point, state in added.items():
+        checkpoints.put(connection, _state_name(name, point), state)
+
+
+def _state_name(name: str, point: ReplayPoint) -> str:
+    return f"state at {point.at.isoformat()}: {name}"
+
+
 def position(connection: Connection, name: str) -> Position:
     return Position(*connection.execute(select(series).where(series.c.name == name)).one())
 
@@ -46,18 +109,14 @@ def positions(connection: Connection, metrics: Sequence[str]) -> dict[str, Posit
     }
 
 
-def load(connection: Connection, since: Mapping[str, datetime | None]) -> dict[str, list[Reading]]:
-    """Loads each named series from its own time on, oldest first."""
-    groups: dict[datetime | None, list[str]] = defaultdict(list)
-    for name, start in since.items():
-        groups[start].append(name)
-    found: dict[str, list[Reading]] = {name: [] for name in since}
-    for start, names in groups.items():
-        query = select(readings.c.series, readings.c.at, readings.c.value).where(readings.c.series.in_(names))
-        query = query.where(readings.c.at >= start) if start else query
-        for name, at, value in connection.execute(query.order_by(readings.c.series, readings.c.at)):
-            found[name].append(Reading(at, value))
-    return found
+def load(
+    connection: Connection, name: str, start: datetime | None = None, end: datetime | None = None
+) -> list[Reading]:
+    """Loads a series' readings from `start` until just before `end`, oldest first."""
+    query = select(readings.c.at, readings.c.value).where(readings.c.series == name)
+    query = query.where(readings.c.at >= start) if start else query
+    query = query.where(readings.c.at < end) if end else query
+    return list(map(Reading._make, connection.execute(query.order_by(readings.c.at)).all()))
 
 
 def pruned_until(connection: Connection, names: Iterable[str]) -> dict[str, datetime]:
@@ -73,7 +132,16 @@ def past(connection: Connection, name: str, until: datetime | None = None) -> Pa
     query = query.where(readings.c.at > start) if start else query
     query = query.where(readings.c.at <= until) if until else query
     kept = [Reading(*row) for row in connection.execute(query.order_by(readings.c.at))]
-    return Past(start, b64decode(checkpoints.read(connection, _LEARNT + name)), kept)
+    return Past(start, learnt_state(connection, name), kept)
+
+
+def learnt_state(connection: Connection, name: str) -> bytes:
+    """Loads the detector's state after the pruned readings. It is empty if there is none."""
+    return b64decode(checkpoints.read(connection, _LEARNT + name))
+
+
+def forget_learnt(connection: Connection, name: str) -> None:
+    checkpoints.forget(connection, _LEARNT + name)
 
 
 def move_start(

@@ -108,7 +108,7 @@ def test_an_unexpected_error_is_logged_once_without_its_message(world, caplog, m
             read(world, metric)
         said = str(failure.value)
     else:
-        monkeypatch.setattr(watch_metrics, "advance", crash)
+        monkeypatch.setattr(watch_metrics, "score", crash)
         [said] = read(world, metric) + read(world, metric)
     assert caplog.text.count("ValueError at") == 1 and SECRET not in caplog.text + said
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from analysis.errors import HeadwaterError
 from analysis.metrics import DetectorOptions, DetectorProgress, Episode, Series
-from analysis.metrics.buckets import BucketTiming, usual_step
+from analysis.metrics.buckets import BucketTiming, begun, usual_step
 from analysis.metrics.detector import advance
 from analysis.metrics.metric import Metric
 from analysis.wording import amount, count, span
@@ -92,7 +92,8 @@ def _replays(
         readings, local = series.readings, metric.local_to(series)
         # A file that runs into the future is a simulation, and has no bucket that is still filling.
         is_made_up = not declared and readings and readings[-1].at > now
-        closed = readings if is_made_up else local.timing.closed(readings, now, usual_step(readings))
+        step = usual_step(begun(readings, now))
+        closed = readings if is_made_up else local.timing.closed(readings, now, step)
         progress = advance(None, closed, replace(local.detector, **tuning))
         overdue = bool(declared) and local.timing.is_overdue(readings, now)
         yield _Replay(name, series, metric.unit, local.timing.timezone, progress, overdue)

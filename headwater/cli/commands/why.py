@@ -50,9 +50,10 @@ def changes(before: Sequence[Path], after: Sequence[Path], config: Path | None, 
 def inquire(source: CatalogSource, view: QueryContext, subject: str) -> Why:
     if source.files:
         return _from_files(source, view.names, subject, view.now)
-    from queries.why import WhyQuery, latest_episode
+    from queries.restatements import why_of_metric
+    from queries.why import WhyQuery
 
-    return WhyQuery(latest_episode(view, [subject]) or view.names.one(subject)).answer(view)
+    return (why_of_metric(view, [subject]) or WhyQuery(view.names.one(subject))).answer(view)
 
 
 def to_json(why: Why) -> dict[str, object]:

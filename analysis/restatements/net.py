@@ -1,0 +1,176 @@
+"""Compares a metric with its last accepted history, so that a card tells the net change and sees a repair."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from analysis.metrics import DetectorOptions
+from analysis.restatements import AcceptedHistory, Comparison, Correction, Extent, judge
+from analysis.restatements.facts import Restatement
+
+# How long before a restatement a period may have been still filling, or still getting refunds.
+_FILLING, _REFUNDS = timedelta(days=14), timedelta(days=35)
+_REMAINDER_DAYS = 0.25
+
+
+class Level(NamedTuple):
+    """The range that a series' newest restated periods had, and the factor by which they moved."""
+
+    low: float
+    high: float
+    factor: float
+
+
+def begun(found: Sequence[judge.Move], read: Sequence[Comparison], previous: Extent) -> AcceptedHistory:
+    """Returns what a restatement has overwritten."""
+    history = extended(AcceptedHistory(previous), found, previous)
+    # A segment that arrives with a past, as a renamed one does, is part of it.
+    arrived = (series for series in read if len(series.added) == len(series.readings))
+    absent = {
+        series.name: dict.fromkeys(at for at in series.added if at <= previous.end) for series in arrived
+    }
+    return replace(history, values={name: held for name, held in absent.items() if held} | history.values)
+
+
+def extended(history: AcceptedHistory, found: Sequence[judge.Move], previous: Extent) -> AcceptedHistory:
+    """Adds what a read has overwritten, for the periods that have no accepted value yet."""
+    values, until, reaches_the_end = dict(history.values), history.trusted_until, False
+    for move in judge.principal(found):
+        name, last = move.series.name, move.moved[-1].at
+        earlier = {at: before for at, before, _ in move.series.corrections if at <= min(last, until or last)}
+        values[name] = earlier | values.get(name, {})
+        reaches_the_end |= last >= previous.end - 2 * move.series.step
+    return AcceptedHistory(history.extent, values, until or (previous.end if reaches_the_end else None))
+
+
+def with_drift(
+    earlier: AcceptedHistory | None, read: Sequence[Comparison], extent: Extent
+) -> AcceptedHistory:
+    """Adds a read's small corrections to those before it. A period's one large correction is accepted."""
+    values = {}
+    for series in read:
+        held = {at: before for at, before, _ in judge.drifting(series)}
+        held |= earlier.values.get(series.name, {}) if earlier else {}
+        large = {one.at for one in series.corrections if one.share > judge.DRIFT}
+        values[series.name] = {at: was for at, was in held.items() if at >= extent.start and at not in large}
+    return AcceptedHistory(extent, values, max((at for held in values.values() for at in held), default=None))
+
+
+def has_drifted(net: Sequence[Comparison], options: DetectorOptions) -> bool:
+    return any(
+        judge.size(move.moved) >= judge.DRIFT for move in judge.restated(judge.moves(net, options), net)
+    )
+
+
+def merged(histories: Sequence[AcceptedHistory]) -> AcceptedHistory:
+    """Joins histories, oldest first. The oldest value of each period is the accepted one."""
+    values: dict[str, dict[datetime, float | None]] = {}
+    for history in histories:
+        for name, held in history.values.items():
+            values[name] = held | values.get(name, {})
+    return replace(histories[0], values=values)
+
+
+def against(
+    history: AcceptedHistory, read: Sequence[Comparison], extent: Extent, *, as_last_read: bool = False
+) -> list[Comparison]:
+    """Compares each series with the accepted history, without what a rolling window has dropped since."""
+    net = []
+    for series in read:
+        is_cut = judge.has_lost_its_start(history.extent, extent, series.step)
+        start, differing = history.extent.start if is_cut else extent.start, []
+        held = sorted(item for item in history.values.get(series.name, {}).items() if item[0] >= start)
+        if held and not is_cut and held[0][0] == extent.start > history.extent.start:
+            del held[0]  # The window may cut through it.
+        if held:
+            values = (series.earlier if as_last_read else series.now)(held[0][0], held[-1][0])
+            differing = [Correction(at, was, values.get(at)) for at, was in held if was != values.get(at)]
+        net.append(replace(series, corrections=differing, added=frozenset(), usual_days=0))
+    return net
+
+
+def is_repaired(
+    history: AcceptedHistory,
+    told: Restatement,
+    read: Sequence[Comparison],
+    extent: Extent,
+    options: DetectorOptions,
+) -> bool:
+    """Whether this read has brought the accepted history back, apart from late corrections made meanwhile."""
+    net = against(history, read, extent)
+    was = judge.moves(against(history, read, extent, as_last_read=True), options)
+    left = judge.moves(net, options)
+    if not (was or left) and told.last <= extent.start:
+        # A rolling window has dropped every restated period, so only the later ones can show a repair.
+        return undoes(told, judge.restated(judge.moves(read, options), read))
+    if sum(move.gross for move in left) > sum(move.gross for move in was) / 2:
+        return False
+    if any(not judge.mends(move) and move.days > 3 for move in judge.restated(left, net)):
+        return False
+    remaining = [
+        replace(series, corrections=_unexplained(series, latest, told, history.extent.end))
+        for series, latest in zip(net, read, strict=True)
+    ]
+    return all(move.days < _REMAINDER_DAYS for move in judge.moves(remaining, options))
+
+
+def undoes(told: Restatement, found: Sequence[judge.Move]) -> bool:
+    """Whether these periods have moved by the inverse of the restatement's factor."""
+    before = sum(one.before or 0 for move in found for one in move.moved)
+    after = sum(one.after or 0 for move in found for one in move.moved)
+    if not after or told.factor is None:
+        return False
+    return abs(before / after - told.factor) < abs(1 - told.factor) / 4
+
+
+def gone_series(
+    history: AcceptedHistory, read: Sequence[Comparison], metric: str, step: timedelta
+) -> list[Comparison]:
+    """Lists the series of the accepted history that the source no longer gives."""
+    names = sorted(history.values.keys() - {series.name for series in read})
+    return [Comparison(name, judge.measure_of(name, metric), step, ()) for name in names]
+
+
+def dropped_since(history: AcceptedHistory, extent: Extent) -> dict[str, dict[datetime, float]]:
+    """Returns the accepted values of the periods that a rolling window has dropped or now cuts through."""
+    if extent.start <= history.extent.start:
+        return {}
+    return {
+        name: {at: value for at, value in held.items() if at <= extent.start and value is not None}
+        for name, held in history.values.items()
+    }
+
+
+def accepted_levels(history: AcceptedHistory, read: Sequence[Comparison]) -> dict[str, Level]:
+    """Returns each series' accepted level, if the restatement reached its newest periods."""
+    levels, until = {}, history.trusted_until
+    for series in read if until else ():
+        held = sorted((at, was) for at, was in history.values.get(series.name, {}).items() if was is not None)
+        recent = {at: was for at, was in held if at > held[-1][0] - max(_FILLING, 3 * series.step)}
+        if total := sum(recent.values()):
+            low, high, now = min(recent.values()), max(recent.values()), series.now(min(recent), max(recent))
+            factor = sum(now.get(at, 0) for at in recent) / total
+            levels[series.name] = Level(low - abs(low) / 10, high + abs(high) / 10, factor)
+    return levels
+
+
+def lacks_its_newest(history: AcceptedHistory, read: Sequence[Comparison]) -> bool:
+    """Whether the restatement took away a series' newest periods, and none has come since."""
+    newest = ((series, max(history.values.get(series.name, {}), default=None)) for series in read)
+    return any(at and series.readings and at > series.readings[-1].at for series, at in newest)
+
+
+def _unexplained(net: Comparison, read: Comparison, told: Restatement, end: datetime) -> list[Correction]:
+    """Leaves out the differences that recent periods would have come to have anyway."""
+    rewritten = {one.at for one in read.corrections if one.share > judge.TOLERANCE} | read.added
+
+    def is_late_correction(one: Correction) -> bool:
+        if net.readings and one.at == net.readings[0].at:
+            return True  # A rolling window may cut through it.
+        if one.at > end - _REFUNDS and one.share < min(judge.DRIFT, told.size / 2):
+            return True
+        has_grown = one.at > end - _FILLING and one.change > 0
+        return has_grown and (one.at in rewritten or told.after < told.before)
+
+    return [one for one in net.corrections if not is_late_correction(one)]
