@@ -38,7 +38,7 @@ class WhyRestatedQuery(Query[Why]):
 
 
 def why_of_metric(context: QueryContext, spellings: Sequence[str]) -> Query[Why] | None:
-    """Asks about the latest episode or restatement of what one of these names. None if they name no metric."""
+    """Asks about the latest episode or restatement of what one of these names. None if no metric."""
     records = context.records()
     if metric := records.metric_among(spellings):
         with records.database.read() as connection:

@@ -1,7 +1,10 @@
 """A metric's source and the watch over it, on a database, without Slack or DataHub."""
 
 import random
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from functools import cache
 
 from sqlalchemy import create_engine
 
@@ -15,7 +18,7 @@ from analysis.restatements.facts import RestatementFacts
 from headwater.features import stored_kinds
 from jobs.reconcile import Reconciler
 from jobs.watches.metrics import MetricWatch
-from ledger import decisions, findings, outages, tables
+from ledger import decisions, findings, migrations, outages
 from ledger.context import ContextLoader
 from ledger.database import Database
 from ledger.mirror import Mirror
@@ -23,12 +26,20 @@ from ledger.mirror import Mirror
 START, DAY, HOUR = datetime(2025, 1, 8, tzinfo=UTC), timedelta(days=1), timedelta(hours=1)
 
 
+@cache
+def empty_ledger():
+    connection = sqlite3.connect(":memory:")
+    migrations.migrate(Database(create_engine("sqlite://", creator=lambda: connection), stored_kinds))
+    return connection
+
+
 class Watched:
     """`values` has each segment's periods from START. `rule` is what the table's model makes of each."""
 
     def __init__(self, folder, periods=70, segments=("",), step=DAY, level=24_000, noise=0.02, **options):
+        with closing(sqlite3.connect(folder / "ledger.db")) as file:
+            empty_ledger().backup(file)
         self.database = Database(create_engine(f"sqlite:///{folder}/ledger.db"), stored_kinds)
-        tables.metadata.create_all(self.database.engine)
         self.step, self.level, self.noise, self.options = step, level, noise, options
         self.dice, self.values = random.Random(7), {segment: [] for segment in segments}
         self.rule, self.window = lambda n, value, segment: value, None

@@ -38,6 +38,7 @@ class Comparison:
     added: frozenset[datetime] = frozenset()  # The periods that had no row at the last read.
     usual_days: float = 0  # How many days' worth of corrections one read of it usually brings.
     vouched_until: datetime | None = None  # A person has said that the history up to here is right.
+    pruned_until: datetime | None = None  # Nothing up to here is kept or compared.
 
     def now(self, start: datetime, end: datetime) -> dict[datetime, float]:
         """Returns the present values in a span, both ends included."""

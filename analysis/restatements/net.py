@@ -80,6 +80,8 @@ def against(
     for series in read:
         is_cut = judge.has_lost_its_start(history.extent, extent, series.step)
         start, differing = history.extent.start if is_cut else extent.start, []
+        if series.pruned_until:
+            start = max(start, series.pruned_until + timedelta(microseconds=1))
         held = sorted(item for item in history.values.get(series.name, {}).items() if item[0] >= start)
         if held and not is_cut and held[0][0] == extent.start > history.extent.start:
             del held[0]  # The window may cut through it.
@@ -106,13 +108,15 @@ def is_repaired(
         return undoes(told, judge.restated(judge.moves(read, options), read))
     if sum(move.gross for move in left) > sum(move.gross for move in was) / 2:
         return False
-    if any(not judge.mends(move) and move.days > 3 for move in judge.restated(left, net)):
+    end = history.extent.end
+    net = [replace(series, corrections=_without_refunds(series, told, end)) for series in net]
+    if not all(map(judge.mends, judge.restated(judge.moves(net, options), net))):
         return False
-    remaining = [
-        replace(series, corrections=_unexplained(series, latest, told, history.extent.end))
-        for series, latest in zip(net, read, strict=True)
+    pairs = zip(net, read, strict=True)
+    net = [
+        replace(series, corrections=_never_put_back(series, latest, told, end)) for series, latest in pairs
     ]
-    return all(move.days < _REMAINDER_DAYS for move in judge.moves(remaining, options))
+    return all(move.days < _REMAINDER_DAYS for move in judge.moves(net, options))
 
 
 def undoes(told: Restatement, found: Sequence[judge.Move]) -> bool:
@@ -161,16 +165,21 @@ def lacks_its_newest(history: AcceptedHistory, read: Sequence[Comparison]) -> bo
     return any(at and series.readings and at > series.readings[-1].at for series, at in newest)
 
 
-def _unexplained(net: Comparison, read: Comparison, told: Restatement, end: datetime) -> list[Correction]:
-    """Leaves out the differences that recent periods would have come to have anyway."""
+def _without_refunds(net: Comparison, told: Restatement, end: datetime) -> list[Correction]:
+    """Leaves out the small differences that recent periods would have come to have anyway."""
+    small = min(judge.DRIFT, told.size / 2)
+    return [one for one in net.corrections if one.at <= end - _REFUNDS or one.share >= small]
+
+
+def _never_put_back(net: Comparison, read: Comparison, told: Restatement, end: datetime) -> list[Correction]:
+    """Selects what is left of the restatement, as against the growth of a period that was still filling."""
     rewritten = {one.at for one in read.corrections if one.share > judge.TOLERANCE} | read.added
+    oldest = net.readings[0].at if net.readings else None  # A rolling window may cut through it.
 
-    def is_late_correction(one: Correction) -> bool:
-        if net.readings and one.at == net.readings[0].at:
-            return True  # A rolling window may cut through it.
-        if one.at > end - _REFUNDS and one.share < min(judge.DRIFT, told.size / 2):
-            return True
-        has_grown = one.at > end - _FILLING and one.change > 0
-        return has_grown and (one.at in rewritten or told.after < told.before)
+    def is_explained(one: Correction) -> bool:
+        is_young = one.at > end - _FILLING
+        if one.at in rewritten and one.after:
+            return is_young or one.share < told.size / 2 or one.at == oldest
+        return is_young and one.change > 0 and told.after < told.before
 
-    return [one for one in net.corrections if not is_late_correction(one)]
+    return [one for one in net.corrections if not is_explained(one)]

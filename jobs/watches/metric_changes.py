@@ -56,6 +56,7 @@ class SeriesRead:
             frozenset(reading.at for reading in self.fresh) - corrected,
             median(usual) if len(usual) >= _FEWEST_CORRECTIONS else 0,
             max(vouched, default=None),
+            self.pruned_until,
         )
 
 
@@ -142,7 +143,8 @@ def _compared(connection: Connection, series: SeriesRead, read: MetricRead, exte
 def _cut_off(connection: Connection, series: SeriesRead, read: MetricRead, extent: Extent) -> list[Reading]:
     """Loads the readings that the source has lost at either end, other than by a rolling window."""
     closed, was = series.closed, read.last.extent
-    start: datetime | None = extent.start + timedelta(microseconds=1)
+    has_rolled = was is None or extent.start > was.start
+    start: datetime | None = extent.start + timedelta(microseconds=has_rolled)
     if read.is_redefined and closed and len(series.fresh) == len(closed) and series.gone:
         start = None  # Its periods are stamped otherwise now, as in another time zone.
     elif was and not read.is_redefined and judge.has_lost_its_start(was, extent, series.step):

@@ -13,6 +13,7 @@ from sandbox.story.lending import leakage
 from sandbox.story.marts import deploy
 from sandbox.story.shop import DAYS_TO_PASS, precedent
 from sandbox.story.stage import Story
+from sandbox.story.subscriptions import restatement
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,7 @@ def shop_story(hub: LocalDataHub, folder: Path, has_audit: bool) -> Story:
     story = Story(hub, folder, "Headwater's demo", intro, behind=timedelta(days=DAYS_TO_PASS))
     story.chapters = [
         precedent(story),
+        restatement(story),
         coverage(story, has_audit),
         leakage(story),
         recall(story),

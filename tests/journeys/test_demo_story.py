@@ -154,6 +154,20 @@ def test_the_story_goes_from_a_threshold_to_a_precedent(demo, tmp_path):
         keep(answer, question.split()[0])
 
 
+def test_a_view_restates_its_history_and_the_revert_closes_the_card(demo):
+    page, _ = demo
+    panel, cards = page.frame_locator("iframe[title=Story]"), page.locator("#messages .message")
+    expect(cards.first).to_contain_text("serving models")
+    panel.get_by_text("A view restates its history").click()
+    panel.get_by_role("button", name="Add the filter").click()
+    restated = cards.filter(has_text="Renewal fees: 70 closed days were restated: −40%")
+    expect(restated).to_contain_text(re.compile("Evidence: Measured.*Suspects.*renewals.*Subscriptions"))
+    expect(restated.get_by_role("img", name="A chart of the history before and after")).to_be_visible()
+    keep(restated, "restated")
+    panel.get_by_role("button", name="Revert the filter").click()
+    expect(restated).to_contain_text("Withdrawn: its history is back to what it was")
+
+
 def test_the_coverage_flag_goes_from_one_line_of_dbt_to_an_incident(demo):
     page, _ = demo
     panel, cards = page.frame_locator("iframe[title=Story]"), page.locator("#messages .message")
