@@ -24,13 +24,16 @@ from sqlalchemy import func, insert, literal, select
 
 from analysis.metrics import DetectorOptions, Reading
 from analysis.metrics.detector import advance
+from headwater.clients import build_datahub
 from headwater.configuration import Configuration, Environment
 from headwater.engines import open_database
+from headwater.metrics import Sources
 from headwater.settings import Settings
-from headwater.wiring import Headwater
 from jobs.reconcile import Reconciler
+from jobs.watches.metrics import MetricWatch
 from ledger import migrations, outages
 from ledger.database import Database
+from ledger.mirror import Mirror
 from ledger.tables import checkpoints, readings, series
 
 START = datetime(2025, 1, 6, tzinfo=UTC)
@@ -55,7 +58,11 @@ def copy_first_metric(database: Database, names: list[str]) -> None:
         for name in names[1:]:
             for table in (readings, series, checkpoints):
                 key = table.c[0]
-                named = [column for column in table.c if column is key or column.name == "metric"]
+                named = [
+                    column
+                    for column in table.c
+                    if column is key or column.name == "metric" or table is checkpoints
+                ]
                 values = [func.replace(c, first, literal(name)) if c in named else c for c in table.c]
                 rows = select(*values).where(key.endswith(first) if table is checkpoints else key == first)
                 connection.execute(insert(table).from_select(list(table.c), rows))
@@ -63,7 +70,7 @@ def copy_first_metric(database: Database, names: list[str]) -> None:
 
 def rounds(count: int, folder: Path) -> None:
     """Times one round for each kind of news. Every metric gets one row in each."""
-    names, path = [f"m{n:04}" for n in range(count)], folder / "warehouse.db"
+    names, path = [f"metric_{n:04}" for n in range(count)], folder / "warehouse.db"
     rows = [(f"{at:%Y-%m-%d %H:%M:%S}", value) for at, value in seasonal(1, HOURS + 1, HOUR)]
     news = {"one new row": rows.pop()}
     news |= {f"one row {late} late": rows[-hours] for late, hours in LATE_BY.items()}
@@ -87,14 +94,18 @@ def rounds(count: int, folder: Path) -> None:
     configuration = Configuration(settings, Environment.model_construct(), folder)
     with open_database(configuration, create=True) as database:
         migrations.migrate(database)
-        bot = Headwater(configuration, database, lambda: START + (HOURS + 1.3) * HOUR)
-        reconciler = Reconciler(database, bot.mirror, bot.context_loader, [], "C1", bot.clock)
-        first = seconds(lambda: reconciler.observe(replace(bot.metrics, metrics=bot.metrics.metrics[:1])))
+        mirror, now = Mirror(database, configuration.serving), START + (HOURS + 1.3) * HOUR
+        sources = Sources(
+            configuration, lambda: build_datahub(configuration), lambda: mirror.snapshot().names
+        )
+        watch = MetricWatch(list(map(sources.metric, settings.metrics)), mirror, lambda: now)
+        reconciler = Reconciler(database, mirror, configuration.context_loader, [], "C1", lambda: now)
+        first = seconds(lambda: reconciler.observe(replace(watch, metrics=watch.metrics[:1])))
         print(f"The first read of one metric, which scores all {HOURS:,} hours: {first:.2f} s")
         copy_first_metric(database, names)
         for number, (label, row) in enumerate(reversed(news.items()), 1):
             load([row])
-            job, fetch = seconds(lambda: reconciler.observe(bot.metrics)), seconds(bare_fetch)
+            job, fetch = seconds(lambda: reconciler.observe(watch)), seconds(bare_fetch)
             stored = database.query(lambda c: c.scalar(select(func.count()).select_from(readings)))
             if database.query(outages.standing) or stored != count * (HOURS + 1 - len(news) + number):
                 raise SystemExit("The round did not store one row for each metric.")

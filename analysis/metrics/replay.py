@@ -9,7 +9,8 @@ from analysis.metrics import DetectorOptions, DetectorProgress, Feedback, Readin
 from analysis.metrics.detector import advance
 
 # Late rows are mostly recent, so states are saved this many readings apart, and ever wider further back.
-SPACING, _GROWTH = 24, 4
+SPACING, _GROWTH = 12, 2
+_MOST_REPLAYED = 3  # Times a late row's age.
 _WORTH_KEEPING = 96  # Fewer readings than this are replayed as quickly as a state is loaded.
 
 
@@ -28,7 +29,7 @@ def replay_point(at: datetime, feedback: Sequence[Feedback]) -> ReplayPoint:
 def advance_and_save(
     state: bytes | None, readings: Sequence[Reading], options: DetectorOptions, feedback: Sequence[Feedback]
 ) -> tuple[DetectorProgress, dict[ReplayPoint, bytes]]:
-    """Gives the same progress as `advance`, and the states at 24, 96, 384… readings before the end."""
+    """Gives the same progress as `advance`, and the states at 12, 24, 48… readings before the end."""
     cuts, age = [len(readings)], SPACING
     while len(readings) - age >= (SPACING if state else _WORTH_KEEPING):
         cuts.insert(0, len(readings) - age)
@@ -53,6 +54,6 @@ def thinned(points: Sequence[ReplayPoint], last_at: datetime, step: timedelta) -
     kept = list(points)
     for index in range(len(kept) - 2, 0, -1):
         older, newer = kept[index - 1].at, kept[index + 1].at
-        if last_at - older <= _GROWTH * max(last_at - newer, SPACING * step / 2):
+        if last_at - older <= _MOST_REPLAYED * max(last_at - newer, SPACING * step / 2):
             del kept[index]
     return tuple(kept)

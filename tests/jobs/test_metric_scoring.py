@@ -57,9 +57,9 @@ def test_a_late_row_costs_a_few_times_its_age_and_few_states_are_kept(tmp_path, 
         scored.clear()
         shop.values[""][-age] += 100
         shop.read()
-        assert age <= sum(scored) <= max(50, 5 * age)
+        assert age <= sum(scored) <= max(30, 3 * age)
     states = select(func.count()).where(tables.checkpoints.c.name.startswith("state at"))
-    assert shop.database.query(lambda connection: connection.scalar(states)) <= 7
+    assert shop.database.query(lambda connection: connection.scalar(states)) <= 9
 
 
 def test_float_noise_is_not_scored_again(tmp_path, scored):
