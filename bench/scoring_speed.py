@@ -4,7 +4,7 @@
 
 Each metric is two years of hourly rows in a SQLite warehouse, declared as a user would. The bare fetch
 runs the same queries on the same file with the `sqlite3` driver alone: connect, execute, fetch all rows.
-The round is the whole job: those queries, reading the cells, comparing, scoring and storing.
+Its best of three counts. The round is the whole job: querying, reading cells, comparing, scoring and storing.
 """
 
 import gc
@@ -105,7 +105,8 @@ def rounds(count: int, folder: Path) -> None:
         copy_first_metric(database, names)
         for number, (label, row) in enumerate(reversed(news.items()), 1):
             load([row])
-            job, fetch = seconds(lambda: reconciler.observe(watch)), seconds(bare_fetch)
+            job = seconds(lambda: reconciler.observe(watch))
+            fetch = min(seconds(bare_fetch) for _ in range(3))
             stored = database.query(lambda c: c.scalar(select(func.count()).select_from(readings)))
             if database.query(outages.standing) or stored != count * (HOURS + 1 - len(news) + number):
                 raise SystemExit("The round did not store one row for each metric.")

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from headwater import timetable
-from sandbox.slack import APPROVER, BOT, FINANCE_CHANNEL, MEMBER
+from sandbox.slack import APPROVER, FINANCE_CHANNEL, MEMBER
 from tests.journeys.test_metric_episode import REVENUE, cause, next_day, trading
 from tests.journeys.world import buttons, words
 
@@ -81,7 +81,7 @@ def test_expected_asks_for_no_verdict_and_accepts_the_history_of_every_segment(m
 
 def test_a_private_cards_figures_stay_out_of_datahub(make_world):
     world = trading(make_world)
-    world.slack.make_private(FINANCE_CHANNEL, [APPROVER, BOT])
+    world.slack.make_private(FINANCE_CHANNEL, [APPROVER, world.slack.bot_user_id])
     world.restart(routes=[{"channel": FINANCE_CHANNEL, "kinds": ["metric"]}])
     rebuilt(world, 0.6)
     [card] = world.slack.messages(FINANCE_CHANNEL)
