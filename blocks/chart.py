@@ -71,8 +71,9 @@ def _draw_histories(axes: "Axes", panel: BeforeAndAfter) -> None:
     axes.plot(times, before, color=_BAND, linewidth=1.2, linestyle="--", label="before")
     axes.plot(times, after, color=_LINE, linewidth=1.4, label="after")
     axes.fill_between(times, before, after, color=_ALERT, alpha=0.12, linewidth=0, label="restated")
-    if gone := [(_day(point.at), point.before) for point in panel.points if point.after is None]:
-        axes.scatter(*zip(*gone, strict=True), color=_ALERT, marker="x", s=18, zorder=3, label="no row now")
+    if gone := [index for index, point in enumerate(panel.points) if point.after is None]:
+        at, lost = [times[index] for index in gone], [before[index] for index in gone]
+        axes.scatter(at, lost, color=_ALERT, marker="x", s=18, zorder=3, label="no row now")
     # From zero, so that the gap is in proportion.
     axes.update_datalim([(times[0], 0)])
     axes.autoscale_view()

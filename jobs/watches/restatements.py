@@ -111,6 +111,7 @@ class _Follower:
             if net.is_repaired(self._extended(one), told, self._read, self._extent, self._options):
                 return self._repair(tracked[index:], updates)
         undecided = [one for one in tracked if one.case.state is State.OPEN]
+        history: AcceptedHistory | None
         if undecided:
             news, history = self._follow(undecided)
         elif mended := next((one for one in tracked if self._comes_closer(one)), None):

@@ -89,11 +89,11 @@ def _replays(
     found = metric.read()
     for done, series in enumerate(found):
         status.count(f"{Path(name).name}: scoring series", done, len(found))
-        readings, local = series.readings, metric.local_to(series)
+        local = metric.local_to(series)
+        readings = begun(series.readings, now) if declared else series.readings
         # A file that runs into the future is a simulation, and has no bucket that is still filling.
         is_made_up = not declared and readings and readings[-1].at > now
-        step = usual_step(begun(readings, now))
-        closed = readings if is_made_up else local.timing.closed(readings, now, step)
+        closed = readings if is_made_up else local.timing.closed(readings, now, usual_step(readings))
         progress = advance(None, closed, replace(local.detector, **tuning))
         overdue = bool(declared) and local.timing.is_overdue(readings, now)
         yield _Replay(name, series, metric.unit, local.timing.timezone, progress, overdue)
