@@ -20,6 +20,7 @@ _LARGEST = 5
 @dataclass(frozen=True)
 class WhyRestatedQuery(Query[Why]):
     case: Case[RestatementFacts]
+    names_segments: bool = True  # Their names are cells, which no language model is told.
 
     def answer(self, context: QueryContext) -> Why:
         case, facts, graph = self.case, self.case.facts, context.names.graph
@@ -27,7 +28,8 @@ class WhyRestatedQuery(Query[Why]):
         if not viewer.may_see(case):
             raise PrivateError
         moved = [f"{case.finding.title}, for {facts.dates}, seen at {facts.seen_at:%Y-%m-%d %H:%M} UTC"]
-        moved += [f"{one.name}: {one.in_words}" for one in facts.restatement.segments[:_LARGEST]]
+        for segment in facts.restatement.segments[:_LARGEST]:
+            moved.append(f"{segment.name if self.names_segments else 'A segment'}: {segment.in_words}")
         if facts.repaired_at or case.state is State.WITHDRAWN:
             moved.append("Repaired since" if facts.repaired_at else f"Withdrawn since: {case.note}")
         if facts.asset.urn not in graph:
@@ -37,14 +39,16 @@ class WhyRestatedQuery(Query[Why]):
         return Why(facts.asset, tuple(moved), tuple(suspects))
 
 
-def why_of_metric(context: QueryContext, spellings: Sequence[str]) -> Query[Why] | None:
+def why_of_metric(
+    context: QueryContext, spellings: Sequence[str], names_segments: bool = True
+) -> Query[Why] | None:
     """Asks about the latest episode or restatement of what one of these names. None if no metric."""
     records = context.records()
     if metric := records.metric_among(spellings):
         with records.database.read() as connection:
             restated, moved = restatements.of_metric(connection, metric)[-1:], episodes(connection, metric, 1)
         if restated and all(_standing(case) < _standing(restated[0]) for case in moved):
-            return WhyRestatedQuery(restated[0])
+            return WhyRestatedQuery(restated[0], names_segments)
     episode = latest_episode(context, spellings)
     return WhyQuery(episode) if episode else None
 
