@@ -62,7 +62,10 @@ class Restatement:
     def change(self) -> str:
         """Words the change, as in "−40%"."""
         if self.before and abs(self.after - self.before) < self.size * abs(self.before) / 4:
-            return f"{self.size:.0%} on average, both up and down"
+            is_split = self.segments_restated > 1
+            return (
+                "up and down, with little change in total" if is_split else f"up and down by {self.size:.0%}"
+            )
         return percent_change(self.before, self.after)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from analysis.metrics import DetectorOptions
+from analysis.metrics import DetectorOptions, Episode
 from analysis.restatements import AcceptedHistory, Comparison, Correction, Extent, judge
 from analysis.restatements.facts import Restatement
 
@@ -20,6 +20,19 @@ class Level(NamedTuple):
     low: float
     high: float
     factor: float
+    is_step: bool  # Older periods were left as they were.
+
+    def has_returned(self, episode: Episode) -> bool:
+        """Whether an episode is only a new period that is right again, after a history that is not yet."""
+        return (
+            self.low <= episode.value <= self.high
+            and episode.low <= episode.value * self.factor <= episode.high
+        )
+
+    def is_continued(self, episode: Episode) -> bool:
+        """Whether an episode is only the restatement's step, which the detector has noticed late."""
+        value = episode.value / self.factor if self.is_step and self.factor else None
+        return value is not None and self.low <= value <= self.high and episode.low <= value <= episode.high
 
 
 def begun(found: Sequence[judge.Move], read: Sequence[Comparison], previous: Extent) -> AcceptedHistory:
@@ -155,7 +168,8 @@ def accepted_levels(history: AcceptedHistory, read: Sequence[Comparison]) -> dic
         if total := sum(recent.values()):
             low, high, now = min(recent.values()), max(recent.values()), series.now(min(recent), max(recent))
             factor = sum(now.get(at, 0) for at in recent) / total
-            levels[series.name] = Level(low - abs(low) / 10, high + abs(high) / 10, factor)
+            is_step = held[0][0] > history.extent.start + 2 * series.step
+            levels[series.name] = Level(low - abs(low) / 10, high + abs(high) / 10, factor, is_step)
     return levels
 
 

@@ -143,12 +143,13 @@ def _explained(
     earlier = advance(position.state, [], options).episodes if is_usable(position.state, options) else ()
     if not all(_is_within(episode, series.memory.explained) for episode in earlier):
         return tuple(spans)  # It was open before, and has a card.
+    level = news.accepted_levels.get(series.name)
     for episode in unexplained:
         at = episode.alerted_at
         if news.rewrite is Rewrite.RESTATED and at - (episode.span - 1) * step <= position.last_at:
             # A later replay may move its start a little.
             spans.append((at - 2 * step, max(at, min(at + 2 * step, position.last_at))))
-        elif news.is_at_accepted_level(series.name, episode):
+        elif level and (level.has_returned(episode) or (not spans and level.is_continued(episode))):
             spans.append((at, at))
     return tuple(spans[-_MOST_EXPLAINED:])
 

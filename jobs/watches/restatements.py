@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import Enum, auto
 from functools import partial
-from statistics import median_low
 
 from analysis.findings import State
 from analysis.findings.finding import Case
-from analysis.metrics import Episode
+from analysis.metrics import Reading
+from analysis.metrics.buckets import usual_step
 from analysis.restatements import AcceptedHistory, Comparison, Extent, judge, net
 from analysis.restatements.assess import assess_restatement, measure, reassess_restatement
 from analysis.restatements.facts import Restatement, RestatementFacts
@@ -50,13 +50,6 @@ class HistoryNews:
     # and the newest restated periods' accepted values.
     accepted_levels: Mapping[str, net.Level] = field(default_factory=dict)
     lacks_its_newest: bool = False  # A card tells of the missing periods already.
-
-    def is_at_accepted_level(self, name: str, episode: Episode) -> bool:
-        """Whether an episode is only a new period that is right again, after a history that is not yet."""
-        level = self.accepted_levels.get(name)
-        if level is None or not level.low <= episode.value <= level.high:
-            return False
-        return episode.low <= episode.value * level.factor <= episode.high
 
 
 @dataclass(frozen=True)
@@ -226,7 +219,9 @@ class _Follower:
         found = measure(self._net(history), self._metric)
         if found is None or self._was_a_false_alarm(found):
             return HistoryNews(rewrite=Rewrite.RESTATED), None
-        step = median_low(series.step for series in self._read if series.step)
+        # From the earlier history, since periods that have vanished lengthen the present step.
+        earlier = (series.earlier(*self._previous).items() for series in self._read)
+        step = min(filter(None, (usual_step(list(map(Reading._make, one))) for one in earlier)))
         finding = assess_restatement(self._metric, step, found, self._current.context, len(self._cases))
         old = (case for case in self._cases[:-_UNDOABLE] if not case.is_ongoing)
         forgotten = (_keep(case.finding.key, None) for case in old)

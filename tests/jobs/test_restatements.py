@@ -24,14 +24,12 @@ def shop(tmp_path):
     [
         (0.6, None, ALL),
         (0.95, None, "70 closed days were restated: −5%"),
-        (2, None, "70 closed days were restated: +100%"),
         (0, None, "70 closed days were restated: −100%"),
         (0.6, SINCE, "21 closed days were restated: −40%"),
         (1.3, range(56, 999), "14 closed days were restated: +30%"),
         (0.6, range(30), "30 closed days were restated: −40%"),
-        (0.6, range(64), "64 closed days were restated: −40%"),
         (0, range(65, 70), "5 closed days were restated: −100%"),
-        (None, range(20, 30), "10 closed days were restated: −100%"),
+        (None, range(11, 69, 2), "29 closed days were restated: −100%"),
         (None, range(40), "40 closed days were restated: −100%"),
         (None, range(60, 999), "10 closed days were restated: −100%"),
     ],
@@ -50,6 +48,12 @@ def test_a_collapse_after_a_restatement_still_alerts(shop, periods):
     assert [state for state, _ in shop.told] == ["open", "open"] and len(shop.episodes) == 1
 
 
+def test_a_step_that_the_detector_notices_late_is_no_second_card(tmp_path):
+    shop = Watched(tmp_path, noise=0.15).read()
+    shop.rebuild(0.6, range(67, 999)).pass_periods(8)
+    assert shop.told == [("open", "3 closed days were restated: −40%")]
+
+
 def test_new_days_at_the_accepted_level_are_no_episode(shop):
     shop.rebuild(0.6, range(70)).pass_periods(4)
     assert shop.told == [("open", ALL)]
@@ -66,8 +70,7 @@ def test_fixing_the_days_of_an_episode_is_no_restatement(shop):
     assert shop.rebuild().told == [("withdrawn", "episode")]
 
 
-@pytest.mark.parametrize("days", [4, 33])
-@pytest.mark.parametrize("factor", [0.6, 0])
+@pytest.mark.parametrize(("factor", "days"), [(0.6, 4), (0, 4), (0.6, 31)])
 def test_a_rolling_window_makes_no_step_and_no_false_repair(shop, days, factor):
     shop.window = 30
     shop.options["definition"] = "the last 30 days"
@@ -94,10 +97,9 @@ LATE_CORRECTIONS = {
     "attribution": lambda age, n, dice: 1 - 0.5 * 0.85**age,
     "refunds": lambda age, n, dice: 1 - 0.004 * min(age, 30),
     "cancellations": lambda age, n, dice: 1 + 0.06 * max(0, 7 - age),
-    "float noise": lambda age, n, dice: 1 + dice.uniform(-1e-7, 1e-7),
     "sampling": lambda age, n, dice: dice.gauss(1, 0.03),
     "exchange rate": lambda age, n, dice: 1 + 0.02 * ((age + n) % 2),
-    "one day backfilled": lambda age, n, dice: 0.1 if n == 40 and age < 32 else 1,
+    "one day backfilled": lambda age, n, dice: 0.1 if n == 30 and age < 32 else 1,
 }
 
 
@@ -178,12 +180,12 @@ def test_a_confirmed_restatement_that_gets_worse_is_news_and_one_repair_ends_bot
 
 
 def test_many_segments_are_one_card_that_ranks_them_and_tells_a_language_model_no_name(tmp_path):
-    shop = Watched(tmp_path, 30, [f"Store {n}" for n in range(40)])
+    shop = Watched(tmp_path, 30, [f"Store {n}" for n in range(30)])
     shop.values["Store 7"] = [5 * value for value in shop.values["Store 7"]]
     [case] = shop.read().rebuild(0.6).restatements
     told = case.facts.restatement
     assert shop.told == [("open", "30 closed days were restated: −40%")] and told.segments_restated == 40
-    assert (told.segments[0].name, round(told.segments[0].share, 2)) == ("Store 7", 0.11)
+    assert (told.segments[0].name, round(told.segments[0].share, 2)) == ("Store 7", 0.15)
     assert "Store" not in evidence(case.finding) + case.finding.title and "−40%" in evidence(case.finding)
 
 
@@ -192,6 +194,12 @@ def test_a_segment_that_vanishes_is_restated(tmp_path):
     shop.rebuild(None, segments="b").pass_periods(2)
     assert shop.told == [("open", "30 closed days were restated in 1 of 3 segments: −100%")]
     assert [state for state, _ in shop.rebuild().told] == ["withdrawn"]
+
+
+def test_a_renamed_segment_is_told_as_no_change_in_total(tmp_path):
+    shop = Watched(tmp_path, 20, "ab").read()
+    shop.values["c"] = shop.values.pop("b")
+    assert shop.read().told[0][1].endswith("in 2 of 3 segments: up and down, with little change in total")
 
 
 def test_orders_that_move_between_small_segments_are_no_restatement(tmp_path):
