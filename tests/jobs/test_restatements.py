@@ -184,7 +184,7 @@ def test_many_segments_are_one_card_that_ranks_them_and_tells_a_language_model_n
     shop.values["Store 7"] = [5 * value for value in shop.values["Store 7"]]
     [case] = shop.read().rebuild(0.6).restatements
     told = case.facts.restatement
-    assert shop.told == [("open", "30 closed days were restated: −40%")] and told.segments_restated == 40
+    assert shop.told == [("open", "30 closed days were restated: −40%")] and told.segments_restated == 30
     assert (told.segments[0].name, round(told.segments[0].share, 2)) == ("Store 7", 0.15)
     assert "Store" not in evidence(case.finding) + case.finding.title and "−40%" in evidence(case.finding)
 
