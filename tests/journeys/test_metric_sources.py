@@ -72,6 +72,14 @@ def test_no_data_is_told_once_and_is_never_a_zero(make_world):
     assert "Orders has data again" in words(back)
 
 
+def test_the_command_sees_missing_data_behind_a_row_dated_in_the_future(tmp_path):
+    rows = [f"2020-01-{day:02},{value}" for day, value in enumerate(CALM[:28], 1)]
+    (tmp_path / "m.csv").write_text("\n".join(["day,orders", *rows, "2099-01-01,100"]))
+    (tmp_path / "headwater.toml").write_text('[[metrics]]\nname = "Orders"\nasset = "orders"\nfile = "m.csv"')
+    [series] = json.loads(headwater("anomalies", "Orders", "--json", cwd=tmp_path).stdout)["series"]
+    assert (series["state"], series["scored"]) == ("no_data", 28)
+
+
 def test_a_failing_metric_is_told_once_and_stops_no_other(make_world):
     broken = {"name": "Broken", "url_env": "NOT_SET_ANYWHERE", "sql": "select 1"}
     world = watching(
@@ -199,11 +207,3 @@ def test_segments_that_differ_only_in_case_get_a_card_each_and_no_amount(make_wo
     cards = [words(card) for card in world.read_metrics()]
     assert [card.partition(" fell")[0] for card in cards] == [" High · Sales (US)", " High · Sales (us)"]
     assert not any("At risk" in card for card in cards)
-
-
-def test_the_command_sees_missing_data_behind_a_row_dated_in_the_future(tmp_path):
-    rows = [f"2020-01-{day:02},{value}" for day, value in enumerate(CALM[:28], 1)]
-    (tmp_path / "m.csv").write_text("\n".join(["day,orders", *rows, "2099-01-01,100"]))
-    (tmp_path / "headwater.toml").write_text('[[metrics]]\nname = "Orders"\nasset = "orders"\nfile = "m.csv"')
-    [series] = json.loads(headwater("anomalies", "Orders", "--json", cwd=tmp_path).stdout)["series"]
-    assert (series["state"], series["scored"]) == ("no_data", 28)
