@@ -20,7 +20,7 @@ _COURSES = {
     Course.MOVED_AGAIN: "moved again",
     Course.SETTLED: "stayed at the new level",
 }
-_ADOPTED = "The new level lasted about four weeks, so the band has followed it since "
+_ADOPTED = "The new level has lasted six weeks, so the band has followed it since "
 
 
 class EpisodeCard(CandidateCard[EpisodeFacts]):

@@ -62,7 +62,7 @@ def test_a_settled_level_is_no_recovery_until_the_old_one_comes_back(world, name
     settled = replace(first, ended_at=START + 28 * DAY, superseded=True, settled=True)
     assert score(world, 28, settled, names=names) == []
     for said in (words(world.current(card)), *notes(world, card)):
-        assert "lasted about four weeks, so the band has followed it since Mon 30 Mar" in said
+        assert "has lasted six weeks, so the band has followed it since Mon 30 Mar" in said
         assert "recovered" not in said.lower() and "card of its own" not in said
     assert buttons(world.current(card))[0] == "Confirm"
     confirm(world, card)

@@ -12,7 +12,7 @@ from typing import Any
 
 from analysis.errors import HeadwaterError
 from analysis.metrics import DetectorOptions, DetectorProgress, Episode, Series
-from analysis.metrics.buckets import BucketTiming, usual_step
+from analysis.metrics.buckets import BucketTiming, begun, usual_step
 from analysis.metrics.detector import advance
 from analysis.metrics.metric import Metric
 from analysis.wording import amount, count, listed, span
@@ -96,7 +96,8 @@ def _replays(
     found = metric.read()
     for done, series in enumerate(found):
         status.count(f"{Path(name).name}: scoring series", done, len(found))
-        readings, local = series.readings, metric.local_to(series)
+        local = metric.local_to(series)
+        readings = begun(series.readings, now) if declared else series.readings
         # A file that runs into the future is a simulation, and has no bucket that is still filling.
         # One row proves nothing: it may be a typo, or a day that has begun only in the zone that cut it.
         is_made_up = not declared and len(readings) > 1 and readings[-2].at > now

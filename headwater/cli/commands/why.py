@@ -50,9 +50,11 @@ def changes(before: Sequence[Path], after: Sequence[Path], config: Path | None, 
 def inquire(source: CatalogSource, view: QueryContext, subject: str, names_segments: bool = True) -> Why:
     if source.files:
         return _from_files(source, view.names, subject, view.now)
-    from queries.why import WhyQuery, latest_episode
+    from queries.restatements import why_of_metric
+    from queries.why import WhyQuery
 
-    return WhyQuery(latest_episode(view, [subject]) or view.names.one(subject), names_segments).answer(view)
+    query = why_of_metric(view, [subject], names_segments)
+    return (query or WhyQuery(view.names.one(subject), names_segments)).answer(view)
 
 
 def to_json(why: Why) -> dict[str, object]:
