@@ -41,14 +41,12 @@ class DetectorOptions:
     min_effect_percent: float = 0
     sensitivity: Literal["low", "normal", "high"] = "normal"
     timezone: str = "UTC"
-    holidays: str = (
-        "auto"  # A region such as US or ES-MD, "auto" for the time zone's, "" if unknown, or "none".
-    )
+    holidays: str = "auto"  # A region such as US or ES-MD, "auto" for the time zone's, or "none".
     events: tuple[Event, ...] = ()
 
     def in_zone(self, guessed: str) -> "DetectorOptions":
         """Takes a time zone that only fits the readings' offsets, and so says nothing of the country."""
-        return replace(self, timezone=guessed, holidays="" if self.holidays == "auto" else self.holidays)
+        return replace(self, timezone=guessed, holidays="none" if self.holidays == "auto" else self.holidays)
 
 
 @dataclass(frozen=True, slots=True)

@@ -167,7 +167,7 @@ def _days_left(day: date) -> int:
 
 
 def _named(day: date, region: str) -> str:
-    return "" if region == "none" else holidays_in(region, day.year).get(day, "")
+    return holidays_in(region, day.year).get(day, "")
 
 
 def _is_working(day: date, region: str) -> bool:

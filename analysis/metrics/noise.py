@@ -15,10 +15,10 @@ SPANS = (1, 4, 16, 64)
 STOP_Z = 3.3
 
 _LEAST_Z = 4.2
-_DAILY_DROP_Z = 4.0
+_DAILY_DROP_Z = 3.9
 _DAILY_RISE_Z = 5.6
-_TAIL_RANK = 5
-_TAIL, _TAIL_FACTOR, _TAIL_CAP = 0.05, 2.0, 6.0
+_TAIL_RANK = 4
+_TAIL_FACTOR, _TAIL_CAP = 2.0, 6.0
 _LEAST_SLOW_Z = 4.5
 _MARGIN = 1.05
 _PEAK_RANK = 6
@@ -99,8 +99,9 @@ def measure(values: Floats, expected: Floats, usual: Flags, step: float, model: 
         if step >= DAY / 2:
             up = max(up, _DAILY_RISE_Z * caution)
         if span == 1 and step >= DAY / 2:
-            # A few holidays or faults in twelve weeks must not widen the band for the next drop.
-            tail = -_TAIL_FACTOR * float(np.sort(scores)[max(int(_TAIL * len(scores)), _TAIL_RANK)])
+            # Dips that shade into the usual noise, as bad weather does, widen the band. Clear faults do not.
+            mild = np.sort(scores[scores > -_TAIL_CAP])
+            tail = -_TAIL_FACTOR * float(mild[min(_TAIL_RANK, len(mild) // 2)]) if len(mild) else 0
             down = max(_DAILY_DROP_Z * caution, min(tail, _TAIL_CAP))
         noise.scales.append([scale, down, up])
     return noise

@@ -29,12 +29,6 @@ _STATES = {
 }
 # Days that are no holidays in law, but on which most businesses close.
 _CATEGORIES = ("public", "government", "de_facto")
-_YEAR_END = {
-    (12, 24): "Christmas Eve",
-    (12, 25): "Christmas Day",
-    (12, 31): "New Year's Eve",
-    (1, 1): "New Year's Day",
-}
 
 
 def checked(region: str) -> str:
@@ -61,27 +55,26 @@ def checked_flag(region: str) -> str:
 
 @cache
 def region_of(zone: str) -> str:
-    """Returns the region that a time zone lies in, or "" for one such as UTC."""
+    """Returns the region that a time zone lies in, or "none" for one such as UTC."""
     tables = files("tzdata.zoneinfo")
     rows = (line.split("\t") for line in tables.joinpath("zone.tab").read_text("utf-8").splitlines())
     countries = {row[2]: row[0] for row in rows if not row[0].startswith("#")}
     if zone not in countries and "/" in zone:  # An old name, such as US/Eastern. CET has no one country.
         lines = tables.joinpath("tzdata.zi").read_text("utf-8").splitlines()
         zone = next((line.split()[1] for line in lines if line[:2] == "L " and line.split()[2] == zone), zone)
-    return _STATES.get(zone) or countries.get(zone, "")
+    return _STATES.get(zone) or countries.get(zone, "none")
 
 
 @lru_cache(maxsize=1024)
 def holidays_in(region: str, year: int) -> dict[date, str]:
-    """Names a year's holidays. A whole country also gets those that a third of its states keep.
-
-    Where the region is not known, only the turn of the year is assumed.
-    """
+    """Names a year's holidays. A whole country also gets those that a third of its states keep."""
+    if region == "none":
+        return {}
     from holidays import country_holidays, list_supported_countries
 
     country, _, state = region.partition("-")
     if (states := list_supported_countries().get(country)) is None:
-        return {date(year, *day): name for day, name in _YEAR_END.items()}
+        return {}
     known = country_holidays(country)
     categories = [name for name in _CATEGORIES if name in known.supported_categories]
     language = "en_US" if "en_US" in known.supported_languages else known.default_language

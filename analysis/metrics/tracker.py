@@ -192,7 +192,8 @@ class Tracker:
 
     def _adopt(self, alert: Alert, moved: Baseline, time: float) -> None:
         # To fall back from a level that has held for weeks is news, not a recovery.
-        if not (alert.settled and alert.side > 0):
+        is_news = alert.settled and alert.side > 0
+        if not is_news and (self.unrecovered is None or time - self.unrecovered > _SETTLES_AFTER):
             self.former, self.unrecovered = self.baseline, alert.time
         alert.superseded, self.baseline = True, moved
         self._end(alert, time)
@@ -207,8 +208,15 @@ class Tracker:
             self.former = self.unrecovered = None
             return None
         old = reading.bands.ordinary(former.fit, reading.sample)
-        is_nearer = old.is_inside and abs(old.z) < max(_ORDINARY_Z, abs(score.z) / 2)
-        if reading.occasion or score.is_inside or not is_nearer or alert.value == old.value == 0:
+        if score.is_inside:  # A daily level follows its readings, and may have come back by small steps.
+            is_back = (
+                former.fit.step >= DAY / 2
+                and abs(old.z) < _ORDINARY_Z / 2
+                and abs(old.error) < abs(score.error)
+            )
+        else:
+            is_back = old.is_inside and abs(old.z) < max(_ORDINARY_Z, abs(score.z) / 2)
+        if reading.occasion or not is_back or alert.value == old.value == 0:
             return None
         if self.episode:
             self._end(self.alerts[-1], time)

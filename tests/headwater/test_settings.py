@@ -7,6 +7,7 @@ from headwater.configuration import Configuration, Environment
 from headwater.settings import Settings, read_settings
 
 METRIC = '[[metrics]]\nname = "a"\nasset = "b"\n'
+EVENT = '[[events]]\nname = "Sale"\nstart = 2026-03-02\n'
 
 
 @pytest.mark.parametrize(
@@ -17,6 +18,10 @@ METRIC = '[[metrics]]\nname = "a"\nasset = "b"\n'
         ('[slack]\napprovers = "U123"', "slack.approvers must be a list"),
         ('[slack]\nchannel = "#alerts"', "slack.channel must be a channel id"),
         ("[schedule]\nlineage_minutes = 0", "lineage_minutes should be greater than 0"),
+        ('holidays = "Narnia"', "holidays must be auto, none, or a country's code"),
+        (EVENT + "end = 2026-03-01", "events #1 ends before it starts"),
+        (EVENT + 'end = 2026-04-20\nevery = "month"', "too long to come back every month"),
+        (EVENT + 'metrics = ["b"]', "no metric named 'b', which the event 'Sale' lists"),
         ('timezone = "Mars"', "must be a time zone"),
         (METRIC, "metrics #1 needs just one of file, sql and datahub"),
         (METRIC + 'sql = "select 1"', "needs either url"),

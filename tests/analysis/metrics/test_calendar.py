@@ -38,9 +38,9 @@ def alerts(readings, zone="UTC", feedback=(), **options):
         ("Asia/Calcutta", "IN"),
         ("Europe/Oslo", "NO"),
         ("Australia/Melbourne", "AU-VIC"),
-        ("UTC", ""),
-        ("CET", ""),
-        ("Etc/GMT+5", ""),
+        ("UTC", "none"),
+        ("CET", "none"),
+        ("Etc/GMT+5", "none"),
     ],
 )
 def test_the_region_follows_from_the_time_zone(zone, region):
@@ -79,7 +79,7 @@ def test_the_region_can_be_set_and_a_guessed_zone_implies_none():
     thanksgiving, zone = date(2025, 11, 27), "America/Chicago"
     readings = business(lambda day: 0.3 if day == thanksgiving else 1, date(2025, 9, 8), date(2025, 12, 1))
     assert (list(alerts(readings)), alerts(readings, holidays="US")) == ([thanksgiving], {})
-    assert DetectorOptions().in_zone(zone) == DetectorOptions(timezone=zone, holidays="")
+    assert DetectorOptions().in_zone(zone) == DetectorOptions(timezone=zone, holidays="none")
 
 
 def test_an_hourly_metric_keeps_holidays_too():
@@ -101,7 +101,7 @@ def test_a_row_count_gets_no_allowance_for_holidays():
     readings = business(lambda _: 1, date(2025, 11, 3), date(2025, 12, 25), week=FLAT)
     rows = [Reading(at, 1e6 + value) for at, value in readings]
     rows[-1] = rows[-1]._replace(value=6e5)
-    assert alerts(rows) == {date(2025, 12, 25): ""}
+    assert alerts(rows, holidays="US") == {date(2025, 12, 25): ""}
 
 
 @pytest.mark.parametrize("zone", ["UTC", "America/New_York"])
@@ -207,4 +207,4 @@ def test_a_weekly_metric_is_allowed_its_christmas_week():
     readings = business(
         lambda day: 0.6 if day == christmas else 1, date(2025, 1, 6), date(2026, 2, 1), step=7 * DAY
     )
-    assert (alerts(readings), list(alerts(readings, holidays="none"))) == ({}, [christmas])
+    assert (alerts(readings, holidays="US"), list(alerts(readings))) == ({}, [christmas])
