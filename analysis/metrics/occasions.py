@@ -238,7 +238,17 @@ class _Past:
         ]
         lowest = sorted(others, key=lambda mark: mark.value / mark.expected)[1:2]
         precedent = lowest if holiday.nearness is Nearness.ON else []
-        return Occasion(name, marks, holiday=holiday.nearness, event=event, precedent=precedent)
+        # The turn of the year is long, so it is allowed much only if the series may take holidays at all.
+        keeps_none = not others and (not habits.has_weekends or self._holidays_seen() >= 2)
+        nearness = (
+            Nearness.BESIDE if holiday.nearness is Nearness.BETWEEN and keeps_none else holiday.nearness
+        )
+        return Occasion(name, marks, holiday=nearness, event=event, precedent=precedent)
+
+    def _holidays_seen(self) -> int:
+        """Counts the holidays that fell on a weekday in the last half year."""
+        days = range(self._day - self._length, max(self._since, self._day - 183) - 1, -self._length)
+        return sum(self._nearness(day) is Nearness.ON and date.fromordinal(day).weekday() < 5 for day in days)
 
     def _fewest_misses(self, record: _Record, mark: Mark, today: frozenset[Recurrence]) -> float:
         """Counts the misses of the best rival rule that picks the mark's day, but not today."""

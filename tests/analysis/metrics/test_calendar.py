@@ -208,3 +208,13 @@ def test_a_weekly_metric_is_allowed_its_christmas_week():
         lambda day: 0.6 if day == christmas else 1, date(2025, 1, 6), date(2026, 2, 1), step=7 * DAY
     )
     assert (alerts(readings, holidays="US"), list(alerts(readings))) == ({}, [christmas])
+
+
+@pytest.mark.parametrize(("on_holidays", "is_caught"), [(1, True), (0.4, False)])
+def test_the_turn_of_the_year_excuses_a_halved_day_only_where_holidays_matter(on_holidays, is_caught):
+    off, halved = holidays.country_holidays("US"), date(2025, 12, 30)
+
+    def factor(day):
+        return 0.5 if day == halved else on_holidays if day in off else 1
+
+    assert (halved in alerts(business(factor, date(2025, 9, 8), halved), holidays="US")) is is_caught
