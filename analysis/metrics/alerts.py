@@ -58,7 +58,7 @@ class OpenEpisode:
     def is_back(self, alert: Alert, fit: Fit, score: Score) -> bool:
         """Weighs one more reading, and says whether the series is clearly nearer its old level again."""
         has_stopped = alert.value == 0 and bool(fit.noise.stop)
-        if has_stopped and score.value == 0:
+        if (has_stopped or alert.calendar) and alert.value == score.value == 0:
             return False
         spread, away = score.spread or alert.unit, self.distance
         if fit.model.season and fit.model.multiplies and alert.expected > 0:
@@ -94,7 +94,14 @@ class OpenEpisode:
         current = score.expected * level if multiplies else score.expected + level
         bands = _BREAK_BANDS * (max(level, 0.5) if multiplies else 1)
         has_taken_shape = self.age * fit.step >= DAY / 2
-        if score.error > 0:
+        has_vanished = score.value == 0 and (
+            min(self.levels) > 0 if multiplies else current < score.expected < 0
+        )
+        if has_vanished and has_taken_shape:
+            return True
+        # A spike that fades is no break. A fall from a steady level is, even one that stays above the old.
+        is_steady = len(self.levels) >= 2 and max(self.levels) - min(self.levels) < abs(level) / 4
+        if score.error > 0 and not (is_steady and score.value < current):
             reach = max(bands * score.above, _BREAK_RISE * abs(current))
             return has_taken_shape and self.age >= 3 and score.value > current + reach
         if multiplies and level > 2 * _COLLAPSE and score.value < _COLLAPSE * min(current, score.expected):

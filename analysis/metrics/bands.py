@@ -68,10 +68,11 @@ class Bands(NamedTuple):
         high = possible.high + ordinary.above * max(scale(possible.high), 1 if not occasion.is_due else 0)
         if possible.least > 0 and ordinary.expected > ordinary.below:
             low = max(low, min(possible.least / 2, ordinary.expected - ordinary.below))
+        if occasion.is_due and possible.least > 4 * abs(ordinary.expected):
+            low = max(low, possible.least / 2)  # What comes only on this day is no part of the noise.
         expected = possible.expected
-        score = Score(
-            1, sample.value, expected, ordinary.spread * scale(expected), expected - low, high - expected
-        )
+        spread = ordinary.spread * scale(expected) or abs(sample.value - expected) / 100
+        score = Score(1, sample.value, expected, spread, expected - low, high - expected)
         return self._widened(fit, score, score.spread)
 
     def means(self, baseline: Baseline, fit: Fit, single: Score) -> list[Score]:

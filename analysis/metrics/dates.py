@@ -23,7 +23,7 @@ _COMPARED = {"month": 12, "quarter": 6, "year": 3}
 
 
 class Recurrence(NamedTuple):
-    """A rule that picks one day of each period, in words. `phase` tells a quarter's three months apart."""
+    """A rule that picks one day of each period, in words. `phase` tells apart rules of one name."""
 
     period: Period
     name: str
@@ -74,6 +74,7 @@ def recurrences(day: date, region: str, length: int) -> frozenset[Recurrence]:
     monthly = list(_in_month(day, region))
     return frozenset(
         [
+            Recurrence("month", f"every other {day:%A}", day.toordinal() % 14),
             *(Recurrence("month", name) for name in monthly),
             *(Recurrence("quarter", f"{name}, once a quarter", day.month % 3) for name in monthly),
             *(Recurrence("year", name) for name in _in_year(day, region)),
@@ -126,7 +127,7 @@ def covers(event: Event, day: date) -> bool:
 def _in_month(day: date, region: str) -> Iterator[str]:
     """Yields the day's places in its month. What falls due on a day off moves to a working day beside it."""
     yield f"{_date_in_month(day)} of the month"
-    if (left := _days_left(day)) <= 3:
+    if (left := _days_left(day)) <= 6:
         yield _relative(-left, "the last day of the month")
     yield from (f"{name} of the month" for name in _weekday_in_month(day))
     for step, words in ((-_DAY, "the first working day from"), (_DAY, "the last working day up to")):

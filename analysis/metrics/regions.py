@@ -1,5 +1,6 @@
 """A region's public holidays, and the region that a time zone implies."""
 
+import warnings
 from collections import Counter
 from datetime import date
 from functools import cache, lru_cache
@@ -80,7 +81,10 @@ def holidays_in(region: str, year: int) -> dict[date, str]:
     language = "en_US" if "en_US" in known.supported_languages else known.default_language
 
     def kept(subdivision: str | None) -> dict[date, str]:
-        return dict(country_holidays(country, subdivision, year, language=language, categories=categories))
+        with warnings.catch_warnings(action="ignore"):  # Some calendars cover only some decades.
+            return dict(
+                country_holidays(country, subdivision, year, language=language, categories=categories)
+            )
 
     regional = [] if state else list(map(kept, states))
     states_keeping = Counter(day for days in regional for day in days)

@@ -12,10 +12,11 @@ from typing import Any, cast
 from analysis.metrics import DetectorOptions
 from analysis.metrics.alerts import Alert, OpenEpisode
 from analysis.metrics.baseline import Baseline, Fit
+from analysis.metrics.calendars import Calendar
 from analysis.metrics.forecast import Model
 from analysis.metrics.history import History
 from analysis.metrics.noise import Noise
-from analysis.metrics.occasions import Calendar, Mark
+from analysis.metrics.occasions import Mark
 from analysis.metrics.tracker import Tracker
 
 # Raise it whenever a stored field or the method changes, so that old states are replayed.

@@ -8,8 +8,9 @@ from analysis.metrics import DetectorOptions, Verdict
 from analysis.metrics.alerts import Alert, OpenEpisode
 from analysis.metrics.bands import Bands, Score
 from analysis.metrics.baseline import Baseline, Fit
+from analysis.metrics.calendars import NOTABLE_Z, Calendar
 from analysis.metrics.history import DAY, HOUR, WEEK, Sample
-from analysis.metrics.occasions import NOTABLE_Z, Calendar, Mark, Occasion
+from analysis.metrics.occasions import Mark, Occasion
 from analysis.metrics.warm_up import may_be_a_peak, may_be_a_weekend
 
 _REMEMBERED = 32
@@ -40,7 +41,7 @@ class _Reading(NamedTuple):
 
     def is_ordinary(self, ordinary: Score) -> bool:
         """Whether the baseline may learn from it. A day that the calendar explains teaches nothing."""
-        return self.occasion is None or abs(ordinary.z) <= _ORDINARY_Z
+        return self.occasion is None or (abs(ordinary.z) <= _ORDINARY_Z and not self.occasion.is_closure)
 
 
 @dataclass(slots=True)
@@ -157,7 +158,8 @@ class Tracker:
         if moved and moved.fit:
             on_new_level, single = reading.against(moved.fit)
             # Only a sharp break counts as news here: the slower scales are still settling on the new level.
-            if episode.age >= patience + min(patience, _HOLD_READINGS) and reading.bands.breach([single]):
+            is_news = reading.bands.breach([single]) and not sample.value == on_new_level.expected == 0
+            if episode.age >= patience + min(patience, _HOLD_READINGS) and is_news:
                 return self._supersede(alert, moved, fit, reading)
             is_ordinary = reading.is_ordinary(on_new_level)
         else:
@@ -249,7 +251,10 @@ class Tracker:
 
     def _mark(self, fit: Fit, sample: Sample, ordinary: Score, is_prolonged: bool = False) -> None:
         """Notes a day that stands out. Of many readings a day, some always stray a little."""
-        if not ordinary.is_inside or (fit.step >= DAY / 2 and abs(ordinary.z) >= NOTABLE_Z):
+        is_notable = abs(ordinary.z) >= NOTABLE_Z or (
+            ordinary.expected == 0 and not fit.noise.stop and sample.value
+        )
+        if not ordinary.is_inside or (fit.step >= DAY / 2 and is_notable):
             level = fit.ordinary(sample).level
             self.calendar.note(
                 Mark(sample.day, ordinary.z, sample.value, ordinary.expected, level, is_prolonged)

@@ -88,3 +88,9 @@ def test_an_hourly_metric_with_busy_days_and_quiet_weekends_does_not_alert_each_
     start = MONDAY + first_day * DAY
     values = weeks(30, HOUR, start, weekend=600) * (1.1 - np.cos(np.arange(30 * 24) / 24 * 2 * np.pi))
     assert alerts(timed(noisy(values, first_day, 0.04), HOUR, start)) == []
+
+
+@pytest.mark.parametrize(("sign", "level", "fault"), [(1, 0.15, 0), (-1, 1.4, 0), (1, 3, 0.5)])
+def test_a_second_break_shows_from_a_low_a_negative_or_a_high_level(sign, level, fault):
+    values = [100] * 60 + [100 * level] * 4 + [100 * level * fault]
+    assert alerts(timed(noisy([sign * value for value in values], seed=0))) == [60, 64]

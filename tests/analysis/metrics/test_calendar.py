@@ -218,3 +218,47 @@ def test_the_turn_of_the_year_excuses_a_halved_day_only_where_holidays_matter(on
         return 0.5 if day == halved else on_holidays if day in off else 1
 
     assert (halved in alerts(business(factor, date(2025, 9, 8), halved), holidays="US")) is is_caught
+
+
+@pytest.mark.parametrize(
+    "factor",
+    [lambda day: 1.8 if (day + 5 * DAY).day <= 5 else 1, lambda day: 2 if day.toordinal() % 14 == 5 else 1],
+    ids=["the last five days", "every other Friday"],
+)
+def test_longer_and_shorter_cycles_are_learned_too(factor):
+    found = alerts(business(factor, date(2024, 1, 8), date(2025, 3, 1), week=FLAT))
+    assert [day for day in found if day > date(2024, 8, 1)] == []
+
+
+def test_a_metric_that_is_zero_but_for_its_monthly_run_alerts_when_that_is_missed():
+    missed = date(2025, 10, 1)
+    readings = business(lambda day: day.day == 1 and day != missed, date(2025, 1, 6), missed, week=FLAT)
+    assert alerts(readings)[missed] == "the 1st of the month"
+
+
+def test_a_metric_with_a_monthly_run_that_stops_for_good_does_not_recover():
+    stop = date(2025, 8, 10)
+    readings = business(
+        lambda day: (3 if day.day == 1 else 1) * (day < stop), date(2025, 1, 6), stop + 70 * DAY
+    )
+    since = [
+        one for one in advance(None, readings, DetectorOptions()).episodes if one.alerted_at.date() >= stop
+    ]
+    assert since[0].alerted_at.date() == stop
+    assert all(one.ended_at is None or one.superseded for one in since)
+
+
+def test_one_outage_over_two_holidays_excuses_no_later_one():
+    down = {date(2025, 12, 25), date(2025, 12, 26), easter_monday := date(2026, 4, 6)}
+    readings = business(lambda day: day not in down, date(2025, 9, 8), easter_monday)
+    assert easter_monday in alerts(readings, holidays="DE")
+
+
+def test_a_declared_closure_is_no_stop_of_a_small_count():
+    first, counts = date(2025, 1, 6), np.random.default_rng(0).poisson(2, 130)
+    counts[100:114] = 0
+    readings = [
+        Reading(datetime.combine(first + n * DAY, time(), UTC), count) for n, count in enumerate(counts)
+    ]
+    closure = Event("the shutdown", first + 100 * DAY, first + 113 * DAY, expect="zero")
+    assert (len(alerts(readings)), alerts(readings, events=(closure,))) == (1, {})
