@@ -22,7 +22,6 @@ from analysis.metrics.regions import region_of
 NOTABLE_Z = 2.5
 
 _KEPT_DAYS, _KEPT_MARKS = 1130, 240
-_STRONG_Z = 4.0
 
 
 class _Record(NamedTuple):
@@ -50,7 +49,7 @@ class _Record(NamedTuple):
         # A moderate move is allowed for after one year. A fault is seldom repeated to the day.
         if period == "year" and (last := self.days[0] if self.days else None) and last.is_moderate:
             return True
-        strong = [mark for mark in self.days[:3] if mark and (period == "year" or abs(mark.z) >= _STRONG_Z)]
+        strong = [mark for mark in self.days[:3] if mark and (period == "year" or mark.is_strong)]
         return len(strong) >= 2 or sum(map(bool, self.days[:4])) >= 3
 
     @property

@@ -10,11 +10,12 @@ from analysis.metrics.dates import (
     Nearness,
 )
 
+_STRONG_Z, _STRONG = 4.0, 0.3
 _LAST_YEAR_Z, _MODERATE = 3.5, 0.35
 # An effect may be this much larger or smaller than it has been.
 _SLACK = 0.25
 # How low and how high a holiday that has no past may go, as shares of the quietest and the busiest weekday.
-_FIRST_TIME = {Nearness.ON: (0.15, 1.5), Nearness.BETWEEN: (0.4, 1.25), Nearness.BESIDE: (0.8, 1.1)}
+_FIRST_TIME = {Nearness.ON: (0.15, 1.5), Nearness.BETWEEN: (0.4, 1.25), Nearness.BESIDE: (0.9, 1.1)}
 _EVENT_SHARES = {None: (0.15, 10.0), "higher": (None, 10.0), "lower": (0.05, None), "zero": (0.0, None)}
 
 
@@ -49,6 +50,10 @@ class Mark:
     level: float
     is_prolonged: bool  # An episode had been open for a week.
     every: str = ""
+
+    @property
+    def is_strong(self) -> bool:
+        return abs(self.z) >= _STRONG_Z and abs(self.value - self.expected) >= _STRONG * abs(self.expected)
 
     @property
     def is_moderate(self) -> bool:

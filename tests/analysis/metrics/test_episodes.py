@@ -12,7 +12,7 @@ from tests.analysis.metrics.metrics import DAY, HOUR, alerts, episodes, noisy, s
 def test_the_manuals_example_gives_the_manuals_numbers():
     [episode] = episodes(timed([98, 102, 100] * 10 + [80]))
     assert (episode.expected, episode.z) == (100, pytest.approx(-20 / episode.spread))
-    assert (episode.spread, episode.low, episode.high) == pytest.approx((1.65, 93.18, 109.79), abs=0.005)
+    assert (episode.spread, episode.low, episode.high) == pytest.approx((1.65, 93.35, 109.79), abs=0.005)
 
 
 @pytest.mark.parametrize("seed", range(3))
