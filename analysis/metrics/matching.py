@@ -11,7 +11,13 @@ from analysis.metrics.facts import Move
 _HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
 _EARLIEST, _NEVER = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 _MUCH_WORSE = 2
+_STILL_NEWS = timedelta(days=14)
 LONGEST_DRIFT = timedelta(days=10)
+
+
+def is_recent(at: datetime, last_at: datetime, step: timedelta) -> bool:
+    """Whether a reading is so recent that an episode at it is worth a card, even one that is over."""
+    return last_at - at <= max(_STILL_NEWS, 3 * step)
 
 
 def match(

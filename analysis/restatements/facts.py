@@ -68,6 +68,19 @@ class Restatement:
             )
         return percent_change(self.before, self.after)
 
+    def is_no_worse_than(self, other: "Restatement") -> bool:
+        """Whether it is about as large at most, and wipes out no more periods.
+
+        A fall is measured against what is left, so that it is as large as the rise that undoes it.
+        """
+        is_wider = self.periods > 1.5 * other.periods
+        wipes_more = self.vanished + self.zeroed > 1.5 * (other.vanished + other.zeroed)
+        return not (is_wider or wipes_more) and self._reach <= 1.25 * other._reach
+
+    @property
+    def _reach(self) -> float:
+        return self.size / max(min(self.factor or 0, 1), 0.01)
+
 
 @dataclass(frozen=True, kw_only=True)
 class RestatementFacts(Candidate):

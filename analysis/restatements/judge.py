@@ -3,6 +3,7 @@
 A period has moved if it changed by over 3%. A series is restated if periods on three days or more have moved,
 and their changes add up to a whole day's value and stand out from its noise. So a 40% cut of three days
 counts, while a recent day that grows by half, scattered refunds and one backfilled day do not.
+Fewer days count if they were wiped out, unless an episode can tell of that.
 """
 
 import math
@@ -13,6 +14,7 @@ from datetime import datetime, timedelta
 from statistics import fmean, median
 
 from analysis.metrics import DetectorOptions
+from analysis.metrics.matching import LONGEST_DRIFT, is_recent
 from analysis.restatements import Comparison, Correction, Extent
 
 TOLERANCE = 0.03
@@ -22,6 +24,9 @@ _FEWEST_DAYS, _NOISE_FACTOR, _USUAL_FACTOR = 3, 1.5, 3
 _SCATTER = 0.1  # Changes that go both ways, as a sampled source's do, must be this large on average.
 _SMALL_SEGMENT = 0.25  # A segment is judged as if it were at least this share of the average one.
 _LONGEST_MENDED = timedelta(days=45)
+_COLLAPSE = 0.6  # A period has collapsed if at most this share of it is left.
+# A small or sparse count may lose a day's rows to ordinary corrections. Five days a week are dense.
+_WIPED_NOISE, _DENSE = 4, 2 / 3
 _EDGE = 7
 _LAGGING = timedelta(days=5)  # A source that has lost less from its end is behind, and lacks data.
 
@@ -78,15 +83,32 @@ def principal(found: Sequence[Move]) -> list[Move]:
     return [replace(move, moved=_without_stragglers(move)) for move in large or found]
 
 
-def mends(move: Move) -> bool:
+def collapses(found: Sequence[Move]) -> dict[str, set[datetime]]:
+    """Returns, by series, the periods that have fallen far more than the restatement accounts for."""
+    factors = {}
+    for move in principal(found):
+        ratios = [(after or 0) / before for _, before, after in move.moved if before]
+        factors[move.series.name] = min(median(ratios or [1]), 1)
+    return {
+        move.series.name: {at for at, before, after in move.moved if before and (after or 0) / before < limit}
+        for move in found
+        if (limit := _COLLAPSE * factors.get(move.series.name, 1)) > 0
+    }
+
+
+def mends(move: Move, alerts: Sequence[datetime] = ()) -> bool:
     """Whether recent periods that were off have come into line with the same weekdays before them.
 
     That is a load catching up, or the fix of a fault that the detector could see, and is no news.
+    The periods may be of any age if they begin with one of `alerts`, the times of faults that have a card.
     """
     series, moved = move.series, move.moved
     start = next((one.at for one in moved if one.share > DRIFT), moved[0].at)
     is_vouched = series.vouched_until is not None and start <= series.vouched_until
-    if is_vouched or not series.readings or series.readings[-1].at - start > _LONGEST_MENDED:
+    if is_vouched or not series.readings:
+        return False
+    has_card = any(abs(at - start) <= max(LONGEST_DRIFT, series.step) for at in alerts)
+    if series.readings[-1].at - start > _LONGEST_MENDED and not has_card:
         return False
     usual = defaultdict(list)
     for at, value in move.around.items():
@@ -166,11 +188,25 @@ def _is_large(move: Move) -> bool:
     days = len({one.at.date() for one in moved}) if moved[-1].at - moved[0].at >= 1.9 * _DAY else 1
     is_wide = len(moved) >= 2 if step >= _FEWEST_DAYS * _DAY else days >= _FEWEST_DAYS or is_nearly_all
     if not is_wide or move.days < max(_least(move), _USUAL_FACTOR * move.series.usual_days):
+        return _is_wiped(move)
         return False
     if abs(sum(one.change for one in moved)) < move.gross / 2 and size(moved) < _SCATTER:
         return False
     spanned = min((moved[-1].at - moved[0].at) / step + 1, 10 * len(moved))
     return move.gross >= _NOISE_FACTOR * _noise(list(move.around.values()), step) * math.sqrt(spanned)
+
+
+def _is_wiped(move: Move) -> bool:
+    """Whether periods have lost their rows, or read 0 and are too old to get an episode's card."""
+    readings, step, times = move.series.readings, move.series.step, list(move.around)
+    is_sparse = not times or sum(map(bool, move.around.values())) < _DENSE * (times[-1] - times[0]) / step
+    if is_sparse or not readings:
+        return False
+    first, last = readings[0].at, readings[-1].at
+    inner = (one for one in move.moved if first < one.at < last and not one.after)
+    wiped = [one for one in inner if one.after is None or not is_recent(one.at, last, step)]
+    lost, noise = replace(move, moved=wiped), _noise(list(move.around.values()), step)
+    return lost.days >= _least(move) / 2 and lost.gross >= _WIPED_NOISE * noise * math.sqrt(len(wiped)) > 0
 
 
 def _least(move: Move) -> float:

@@ -30,9 +30,14 @@ class Level(NamedTuple):
         )
 
     def is_continued(self, episode: Episode) -> bool:
-        """Whether an episode is only the restatement's step, which the detector has noticed late."""
-        value = episode.value / self.factor if self.is_step and self.factor else None
-        return value is not None and self.low <= value <= self.high and episode.low <= value <= episode.high
+        """Whether an episode is only the restatement's step, which the detector has noticed late.
+
+        A fall must also keep to the restated periods' range, so that no further fall passes for the step.
+        """
+        if not (self.is_step and self.factor):
+            return False
+        value, is_rise = episode.value / self.factor, self.factor > 1 and episode.value > episode.expected
+        return episode.low <= value <= episode.high and (is_rise or self.low <= value <= self.high)
 
 
 def begun(found: Sequence[judge.Move], read: Sequence[Comparison], previous: Extent) -> AcceptedHistory:

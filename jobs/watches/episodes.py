@@ -15,7 +15,15 @@ from analysis.metrics import Episode, Point
 from analysis.metrics.assess import assess_episode, reassess_episode
 from analysis.metrics.buckets import BucketTiming
 from analysis.metrics.facts import Breakdown, Course, EpisodeFacts, Move, WatchedSeries
-from analysis.metrics.matching import LONGEST_DRIFT, Cohort, drift_start, is_much_worse, match, size
+from analysis.metrics.matching import (
+    LONGEST_DRIFT,
+    Cohort,
+    drift_start,
+    is_much_worse,
+    is_recent,
+    match,
+    size,
+)
 from analysis.metrics.segments import break_down, main_moment
 from blocks.cards import metrics as notes
 from blocks.chart import Panel
@@ -23,7 +31,6 @@ from jobs.watch import Note, Raise, Revise, Round, Update, Withdraw
 from ledger.features import episodes
 from ledger.features import metrics as readings
 
-_STILL_NEWS = timedelta(days=14)
 _FEWEST_SUMS = 7
 _FEWEST_POINTS, _MOST_POINTS, _SHOWN = 42, 400, timedelta(days=3)
 
@@ -39,6 +46,7 @@ class Scored:
     previous_at: datetime | None  # The latest reading before this round; None at the first.
     last_at: datetime
     fresh: Collection[datetime]  # The readings that are new, late or restated.
+    is_in_doubt: bool  # A restatement awaits its repair, so the band may rest on a wrong history.
 
 
 @dataclass(frozen=True)
@@ -150,6 +158,8 @@ def _is_gone(episode: Episode, scored: Scored) -> bool:
     if scored.replayed_from is None or episode.alerted_at < scored.replayed_from:
         return False
     point = _point_at(scored, episode.alerted_at)
+    if point and scored.is_in_doubt and not episode.low <= point.value <= episode.high:
+        return False  # The fault has not gone, but has spread to the history that the band comes from.
     if episode.ended_at is None or point is None:
         return True
     return point.low is not None and point.high is not None and point.low <= point.value <= point.high
@@ -159,8 +169,8 @@ def _is_news(episode: Episode, scored: Scored) -> bool:
     """Whether an episode is worth a card. Of a past that is read at once, only what is still wrong is."""
     if episode.ended_at is None:
         return True
-    is_recent = scored.last_at - episode.alerted_at <= max(_STILL_NEWS, 3 * scored.metric.step)
-    return scored.previous_at is not None and episode.alerted_at in scored.fresh and is_recent
+    is_fresh = scored.previous_at is not None and episode.alerted_at in scored.fresh
+    return is_fresh and is_recent(episode.alerted_at, scored.last_at, scored.metric.step)
 
 
 def _place(current: Round, metric: str, unposted: Sequence[_Unposted], drafts: list[_Draft]) -> None:

@@ -61,7 +61,9 @@ def score(database: Database, series: SeriesRead, news: HistoryNews) -> SeriesUp
     changed = dict(series.rescaled) | news.restored.get(name, {}) | dict(series.fresh)
     corrected = (*series.memory.corrected_days, *filter(None, [news.corrected_days.get(name)]))
     memory = replace(series.memory, digests=series.digests, corrected_days=corrected[-_MOST_CORRECTIONS:])
-    start = _start(database, series, changed, gone) if series.begun else None
+    # Once a restatement is settled, a whole replay ends the cards that were kept for the doubt.
+    is_settled = memory.is_in_doubt and not news.is_unsettled
+    start = _start(database, series, changed, gone, is_settled) if series.begun else None
     if start is None or not start.given:
         is_intact = start is not None and not start.is_replay
         return SeriesUpdate(series, memory if is_intact else replace(memory, replay_points=()), gone)
@@ -74,11 +76,12 @@ def score(database: Database, series: SeriesRead, news: HistoryNews) -> SeriesUp
         replay_points=thinned([*start.kept, *saved], last_at, series.step),
         explained=_explained(series, progress.episodes, news),
         is_alerting=any(episode.ended_at is None for episode in progress.episodes),
+        is_in_doubt=news.is_unsettled,
     )
     fresh = {reading.at for reading in series.fresh}
     if news.rewrite and position:
         # What was rewritten with the whole history is no news of its own.
-        fresh = {at for at in fresh if at > position.last_at}
+        fresh = {at for at in fresh if at > position.last_at or at in news.collapses.get(name, ())}
     scored = Scored(
         WatchedSeries(
             name, metric.unit, metric.asset, metric.timing.timezone, series.step, name == metric.name
@@ -90,6 +93,7 @@ def score(database: Database, series: SeriesRead, news: HistoryNews) -> SeriesUp
         position.last_at if position else None,
         last_at,
         fresh,
+        news.is_unsettled,
     )
     # After a replay the band may have moved everywhere, but only its recent end is ever drawn.
     older = (point for point in progress.points[:-_CHARTED] if point.at in changed)
@@ -105,18 +109,21 @@ def score(database: Database, series: SeriesRead, news: HistoryNews) -> SeriesUp
 
 
 def _start(
-    database: Database, series: SeriesRead, changed: Mapping[datetime, float], gone: Collection[datetime]
+    database: Database,
+    series: SeriesRead,
+    changed: Mapping[datetime, float],
+    gone: Collection[datetime],
+    from_scratch: bool,
 ) -> _Start:
     """Goes on from the stored state or, if the past has changed, from the last one saved before that."""
     position, options, name = series.position, series.metric.detector, series.name
     if position is None:
         return _Start(None, series.fresh, (), True)
     first = min([*changed, *gone], default=None)
-    points = [
-        p for p in series.memory.replay_points if not series.pruned_until or p.at >= series.pruned_until
-    ]
+    saved = () if from_scratch else series.memory.replay_points
+    points = [p for p in saved if not series.pruned_until or p.at >= series.pruned_until]
     is_current = is_usable(position.state, options) and position.feedback_seen == fingerprint(series.feedback)
-    if is_current and (first is None or first > position.last_at):
+    if is_current and not from_scratch and (first is None or first > position.last_at):
         return _Start(position.state, series.fresh, points, False)
     # At least one reading is scored again, which gives the series its new last one.
     until = min(filter(None, [first, position.last_at, *(reading.at for reading in series.closed[-1:])]))
@@ -137,7 +144,9 @@ def _explained(
     """Returns the spans in which an episode is only the step that a restatement has made."""
     position, options, step = series.position, series.metric.detector, series.step
     spans = [] if news.rewrite is Rewrite.REPAIRED else list(series.memory.explained)
-    unexplained = [e for e in episodes if e.ended_at is None and not _is_within(e, spans)]
+    current = (e for e in episodes if e.ended_at is None or (position and e.alerted_at > position.last_at))
+    collapses = news.collapses.get(series.name, ())
+    unexplained = [e for e in current if not (_is_within(e, spans) or e.alerted_at in collapses)]
     if not (position and unexplained and (news.rewrite is Rewrite.RESTATED or news.accepted_levels)):
         return tuple(spans)
     earlier = advance(position.state, [], options).episodes if is_usable(position.state, options) else ()

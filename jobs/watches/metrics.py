@@ -128,14 +128,14 @@ class MetricWatch(Watch):
                     continue
                 news = history_news(current, read)
                 steps = [score(current.database, series, news) for series in read.series]
+                scored = [step.scored for step in steps if step.scored]
+                updates = [*news.updates, *(episode_updates(current, metric.name, scored) if scored else ())]
             except Exception as error:
                 unreadable = Outage(OutageKind.UNREADABLE, metric.name)
                 batch.outages[unreadable] = _cause(metric, error, unreadable in known)
                 continue
             if not news.lacks_its_newest:
                 batch.outages[Outage(OutageKind.NO_DATA, metric.name)] = _missing(read, current.now)
-            scored = [step.scored for step in steps if step.scored]
-            updates = [*news.updates, *(episode_updates(current, metric.name, scored) if scored else ())]
             # A metric is stored with its findings. If a person decides one meanwhile, it is read again.
             stored = StoreRows(partial(_store, read=read, steps=steps))
             planned = StoreRows(partial(self._plan_next_read, read=read, steps=steps, news=news))

@@ -17,7 +17,7 @@ from blocks.cards.restatements import changed_again, repaired
 from jobs.watch import Batches, Note, Raise, Revise, Round, StoreRows, Update, Withdraw
 from jobs.watches.incidents import revised_candidate
 from jobs.watches.metric_changes import MetricRead
-from ledger.features import restatements
+from ledger.features import episodes, restatements
 
 _RESTORED = "its history is back to what it was"
 _REDEFINED = "the metric’s settings have changed, so its history cannot be compared any more"
@@ -47,6 +47,8 @@ class HistoryNews:
     restored: Mapping[str, dict[datetime, float]] = field(default_factory=dict)
     # the size of this read's ordinary corrections,
     corrected_days: Mapping[str, float] = field(default_factory=dict)
+    # the periods that have fallen further than the restatement explains,
+    collapses: Mapping[str, set[datetime]] = field(default_factory=dict)
     # and the newest restated periods' accepted values.
     accepted_levels: Mapping[str, net.Level] = field(default_factory=dict)
     lacks_its_newest: bool = False  # A card tells of the missing periods already.
@@ -95,7 +97,8 @@ class _Follower:
         ]
         self._moves = judge.moves(self._read, self._options)
         self._large = judge.restated(self._moves, self._read)
-        self._sudden = [move for move in self._large if not judge.mends(move)]
+        alerts = current.database.query(episodes.fault_starts, read.metric.name) if self._large else {}
+        self._sudden = [one for one in self._large if not judge.mends(one, alerts.get(one.series.name, ()))]
 
     def news(self) -> HistoryNews:
         tracked, updates = self._tracked()
@@ -114,7 +117,8 @@ class _Follower:
         history = history or next((one.history for one in tracked if one.case.is_ongoing), None)
         if news.rewrite:
             updates.append(_keep(self._drift_key, None))
-        news = replace(news, updates=[*updates, *news.updates])
+        collapses = judge.collapses(self._moves) if news.rewrite else {}
+        news = replace(news, updates=[*updates, *news.updates], collapses=collapses)
         if history is None:
             return news
         return replace(
@@ -231,7 +235,7 @@ class _Follower:
 
     def _was_a_false_alarm(self, found: Restatement) -> bool:
         dismissed = (case.facts.restatement for case in self._cases if case.state is State.FALSE_ALARM)
-        return any(found.size <= 1.25 * one.size and found.periods <= 1.5 * one.periods for one in dismissed)
+        return any(found.is_no_worse_than(one) for one in dismissed)
 
     def _drift(self) -> AcceptedHistory | None:
         """Returns the history before its small corrections, if this read has added to them."""

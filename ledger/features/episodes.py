@@ -40,6 +40,15 @@ def lasting_until(connection: Connection, metric: str, moment: datetime) -> list
     return findings.where(connection, EpisodeFacts, finding.id.in_(ids) & (finding.state != State.WITHDRAWN))
 
 
+def fault_starts(connection: Connection, metric: str) -> dict[str, list[datetime]]:
+    """Returns, by series, when the metric's latest episodes began, unless they were found to be no fault."""
+    starts: dict[str, list[datetime]] = {}
+    for case in episodes(connection, metric):
+        for move in case.facts.moves if case.state in (State.OPEN, State.CONFIRMED, State.RESOLVED) else ():
+            starts.setdefault(move.metric.name, []).append(move.onset)
+    return starts
+
+
 def on_recent_cards(connection: Connection, channel: str, since: datetime) -> list[Case[EpisodeFacts]]:
     """Loads the findings on the channel's shared cards that have taken a metric since then."""
     row = tables.findings.c

@@ -50,6 +50,7 @@ class SeriesMemory:
     # The spans in which an episode is the work of a restatement, and so gets no card of its own.
     explained: tuple[tuple[datetime, datetime], ...] = ()
     is_alerting: bool = False
+    is_in_doubt: bool = False  # It was last scored while a restatement awaited its repair.
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from sqlalchemy import func, select
 from analysis.metrics import Reading, Series, replay
 from analysis.metrics.detector import advance
 from analysis.metrics.metric import Metric
+from jobs.watches.episodes import episode_updates
 from jobs.watches.metric_schedule import ReadSchedule
 from jobs.watches.metrics import MetricWatch
 from ledger import tables
@@ -128,3 +129,15 @@ def test_queries_run_side_by_side_within_the_bound_and_files_on_the_jobs_thread(
     shop.reconciler.observe(MetricWatch(metrics, shop.mirror, lambda: shop.now, at_once=3))
     assert (len(threads), len(set(threads)), local) == (30, 3, [threading.current_thread()])
     assert "unreadable" not in shop.outages
+
+
+def test_a_metric_whose_cards_fail_keeps_no_other_from_its_card(tmp_path, monkeypatch):
+    def updates(current, name, scored):
+        yield from episode_updates(current, name, scored) if name == "Revenue" else [1 / 0]
+
+    monkeypatch.setattr("jobs.watches.metrics.episode_updates", updates)
+    shop = Watched(tmp_path)
+    shop.grow(times=0.3)
+    broken = Metric("Broken", "orders", lambda: [replace(shop.series()[0], name="Broken")])
+    shop.reconciler.observe(MetricWatch([broken, shop.metric], shop.mirror, lambda: shop.now))
+    assert len(shop.episodes) == 1 and "unreadable" in shop.outages

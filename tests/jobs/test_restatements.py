@@ -244,3 +244,66 @@ def test_pruned_days_are_not_counted_and_leave_no_step(tmp_path):
     prune.run()
     assert shop.read().told == [("open", "100 closed days were restated: −40%")]
     assert [state for state, _ in shop.rebuild().told] == ["withdrawn"]
+
+
+@pytest.mark.parametrize("days", [1, 2, 3])
+@pytest.mark.parametrize("factor", [0, 0.5])
+def test_the_newest_days_cut_after_they_were_scored_are_one_card(shop, days, factor):
+    shop.rebuild(factor, range(70 - days, 999)).pass_periods(2)
+    assert [state for state, _ in shop.told] == ["open"]
+
+
+@pytest.mark.parametrize("later", [1.35, 1.5])
+def test_a_rise_that_the_detector_notices_late_is_no_second_card(tmp_path, later):
+    shop = Watched(tmp_path, noise=0.15)
+    shop.values[""][-3:] = [19_000] * 3
+    shop.read().rebuild(1.5, range(67, 999))
+    shop.values[""] += [24_000 * later, 16_000, 16_000]
+    assert shop.read().told == [("open", "3 closed days were restated: +50%")]
+
+
+@pytest.mark.parametrize(("segments", "restated"), [("a", "a"), ("ab", "b")])
+def test_a_collapse_that_comes_with_a_smaller_restatement_has_its_own_card(tmp_path, segments, restated):
+    shop = Watched(tmp_path, segments=segments).read()
+    shop.values["a"][-1] = 0
+    shop.rebuild(0.9, segments=restated)
+    assert len(shop.restatements) == 1 and [case.facts.episode.value for case in shop.episodes] == [0]
+
+
+@pytest.mark.parametrize("outcome", [State.OPEN, State.CONFIRMED])
+def test_a_fault_that_spreads_to_the_history_has_not_recovered_until_that_is_accepted(shop, outcome):
+    shop.rebuild(0.5, range(70, 999)).pass_periods(2)
+    if outcome is State.CONFIRMED:
+        shop.decide(shop.episodes[0], outcome)
+    shop.rebuild(0.5).pass_periods(1)
+    assert [(case.state, case.facts.ended_at) for case in shop.episodes] == [(outcome, None)]
+    shop.decide(shop.restatements[0], State.EXPECTED)
+    [case] = shop.read().episodes
+    assert case.state is State.WITHDRAWN if outcome is State.OPEN else case.facts.retracted
+
+
+def test_fixing_the_days_of_an_episode_that_has_settled_is_no_restatement(shop):
+    shop.rebuild(0.6, range(70, 999)).pass_periods(2)
+    shop.grow(55)
+    assert shop.read().episodes[0].facts.episode.settled
+    assert shop.rebuild().told == [("withdrawn", "episode")]
+
+
+@pytest.mark.parametrize(("factor", "days"), [(0, [30]), (0, [40, 41]), (None, [65, 66])])
+def test_days_that_are_wiped_out_and_get_no_episode_are_a_restatement(shop, factor, days):
+    [(state, summary)] = shop.rebuild(factor, days).told
+    assert state == "open" and summary.startswith(f"{len(days)} closed day")
+    assert shop.rebuild().told == [("withdrawn", summary)]
+
+
+@pytest.mark.parametrize("counts", [(0, 0, 1), (None, None, 1), (1, 1, 1, 2), (1, 2, 3, 4)])
+def test_a_small_count_may_lose_a_day(tmp_path, counts):
+    shop, dice = Watched(tmp_path), random.Random(1)
+    shop.values[""] = [2 if n == 30 else dice.choice(counts) for n in range(70)]
+    assert shop.read().rebuild(None, [30]).restatements == []
+
+
+@pytest.mark.parametrize(("dismissed", "then"), [(1.3, 0.65), (0.15, 0)])
+def test_a_false_alarm_quiets_no_deeper_fall(shop, dismissed, then):
+    shop.decide(shop.rebuild(dismissed).restatements[0], State.FALSE_ALARM)
+    assert [case.state for case in shop.rebuild(dismissed * then).restatements][1:] == [State.OPEN]
