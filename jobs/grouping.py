@@ -7,9 +7,10 @@ from datetime import datetime, timedelta
 from analysis.catalog.catalog import Catalog
 from analysis.findings.bundles import must_share_card
 from analysis.findings.delivery import Routing, Unsent
-from analysis.findings.finding import Case, of_kind
-from analysis.metrics.facts import MOVED_TOGETHER, EpisodeFacts
+from analysis.findings.finding import Case
+from analysis.metrics.facts import MOVED_TOGETHER
 from analysis.metrics.related import related_metrics
+from analysis.restatements.facts import RESTATED_TOGETHER
 from blocks import bundles
 from ledger import outbox, routing
 from ledger.database import Database
@@ -70,8 +71,8 @@ class CardGrouping:
         for (group, alone), members in cards.items():
             if alone:
                 yield _Placement(group, members, is_alone=True)
-            elif group == MOVED_TOGETHER:
-                yield from self._by_lineage(channel, members, catalog, now)
+            elif group in (MOVED_TOGETHER, RESTATED_TOGETHER):
+                yield from self._by_lineage(channel, group, members, catalog, now)
             elif bundle := self._open_bundle(channel, group, self.window, now):
                 yield _Placement(group, members, bundle)
             else:
@@ -79,17 +80,17 @@ class CardGrouping:
                 yield _Placement(group, members, cause, is_late=cause is not None)
 
     def _by_lineage(
-        self, channel: str, routed: Sequence[Routed], catalog: Catalog, now: datetime
+        self, channel: str, group: str, routed: Sequence[Routed], catalog: Catalog, now: datetime
     ) -> Iterator[_Placement]:
         """Places metrics with those that moved at the same time, downstream of the same table."""
         by_id = {case.id: (case, route) for case, route in routed}
         posted = self.database.query(
-            episodes.on_recent_cards, channel, now - max(self.window, _SLOWEST_METRIC)
+            episodes.on_recent_cards, channel, group, now - max(self.window, _SLOWEST_METRIC)
         )
-        for card in related_metrics(posted, of_kind((case for case, _ in routed), EpisodeFacts), catalog):
+        for card in related_metrics(posted, [case for case, _ in routed], catalog):
             members, last = [by_id[case.id] for case in card.new], card.posted[-1] if card.posted else None
             is_late = last is not None and now - last.finding.found_at > self.window
-            yield _Placement(MOVED_TOGETHER, members, last.bundle if last else None, is_late=is_late)
+            yield _Placement(group, members, last.bundle if last else None, is_late=is_late)
 
     def _card_of_cause(self, channel: str, members: Sequence[Routed], now: datetime) -> int | None:
         """Finds the earlier card that these findings join, if all are slow studies of the model on it."""

@@ -21,13 +21,18 @@ def is_recent(at: datetime, last_at: datetime, step: timedelta) -> bool:
 
 
 def match(
-    posted: Mapping[int, Episode], given: Sequence[Episode], replayed_from: datetime | None, seen: datetime
+    posted: Mapping[int, Episode],
+    given: Sequence[Episode],
+    replayed_from: datetime | None,
+    seen: datetime,
+    may_be_shifted: bool = False,
 ) -> tuple[dict[int, Episode], list[Episode]]:
     """Pairs one series' posted episodes, by finding, with those given now. Returns the pairs and the rest.
 
     Equal starts come first, since an episode that recovers late overlaps those that came in between.
-    `seen` is the latest reading that the findings have seen.
+    `seen` is the latest reading that the findings have seen. Readings are shifted by a change of time zone.
     """
+    shift = _DAY if may_be_shifted else timedelta()
     left = {episode.alerted_at: episode for episode in given}
     pairs = {key: left.pop(was.alerted_at) for key, was in posted.items() if was.alerted_at in left}
     for key, was in posted.items():
@@ -35,7 +40,8 @@ def match(
         if key in pairs or not (was.ended_at is None or was.superseded or is_replayed):
             continue
         # An open card covers the readings that it has seen, not an episode that begins after them.
-        covered = replace(was, ended_at=was.ended_at or seen + timedelta(microseconds=1))
+        end = was.ended_at or seen + timedelta(microseconds=1)
+        covered = replace(was, alerted_at=was.alerted_at - shift, ended_at=end + shift)
         near = [
             (abs(at - was.alerted_at), at)
             for at, episode in left.items()

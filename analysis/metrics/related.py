@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cache
+from typing import Any
 
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
@@ -11,10 +12,12 @@ from analysis.catalog.catalog import Catalog
 from analysis.findings import State
 from analysis.findings.finding import Case
 from analysis.metrics.facts import EpisodeFacts
+from analysis.restatements.facts import RestatementFacts
 
 _SLACK = timedelta(hours=1)
 
 Bucket = tuple[datetime, datetime]
+MetricFacts = EpisodeFacts | RestatementFacts
 
 
 @dataclass
@@ -22,32 +25,32 @@ class RelatedMetrics:
     """The findings of one card. All of them are downstream of each of `tables`."""
 
     tables: frozenset[str]
-    posted: list[Case[EpisodeFacts]] = field(default_factory=list)
-    new: list[Case[EpisodeFacts]] = field(default_factory=list)
+    posted: list[Case[Any]] = field(default_factory=list)
+    new: list[Case[Any]] = field(default_factory=list)
     _buckets: set[Bucket] = field(default_factory=set)
     _series: set[str] = field(default_factory=set)
 
-    def include(self, facts: EpisodeFacts, tables: frozenset[str]) -> None:
+    def include(self, facts: MetricFacts, tables: frozenset[str]) -> None:
         self.tables &= tables
         self._buckets.add(_bucket(facts))
-        self._series.update(move.metric.name for move in facts.moves)
+        self._series.update(_series(facts))
 
-    def takes(self, facts: EpisodeFacts, tables: frozenset[str]) -> bool:
+    def takes(self, facts: MetricFacts, tables: frozenset[str]) -> bool:
         """Whether it belongs on this card. A series' next episode never does, since that must notify."""
         return (
             not self.tables.isdisjoint(tables)
-            and (facts.ended_at is not None or not self._is_over())
+            and (_has_ended(facts) or not self._is_over())
             and all(_coincide(_bucket(facts), bucket) for bucket in self._buckets)
-            and self._series.isdisjoint(move.metric.name for move in facts.moves)
+            and self._series.isdisjoint(_series(facts))
         )
 
     def _is_over(self) -> bool:
         """Whether it is posted and all on it has ended, so that nobody would look at it again."""
-        return bool(self.posted) and all(case.facts.ended_at for case in self.posted)
+        return bool(self.posted) and all(_has_ended(case.facts) for case in self.posted)
 
 
 def related_metrics(
-    posted: Sequence[Case[EpisodeFacts]], new: Sequence[Case[EpisodeFacts]], catalog: Catalog
+    posted: Sequence[Case[Any]], new: Sequence[Case[Any]], catalog: Catalog
 ) -> list[RelatedMetrics]:
     """Puts each new finding on a posted card that still awaits an answer, or with other new ones."""
 
@@ -57,7 +60,7 @@ def related_metrics(
         above = catalog.ancestors(node, lambda _: True)
         return frozenset({node, *(other for other in above if urns.entity_type(other) == AssetType.DATASET)})
 
-    def tables(facts: EpisodeFacts) -> frozenset[str]:
+    def tables(facts: MetricFacts) -> frozenset[str]:
         return upstream(facts.asset.urn) if facts.asset.urn else frozenset({facts.asset.name})
 
     by_bundle: dict[int | None, RelatedMetrics] = {}
@@ -76,12 +79,22 @@ def related_metrics(
     return [card for card in cards if card.new]
 
 
-def _awaits_answer(case: Case[EpisodeFacts]) -> bool:
+def _awaits_answer(case: Case[Any]) -> bool:
     return case.state is State.OPEN and not case.snooze
 
 
-def _bucket(facts: EpisodeFacts) -> Bucket:
-    """Returns the period of the first reading that was unusual."""
+def _series(facts: MetricFacts) -> list[str]:
+    return [move.metric.name for move in facts.moves] if isinstance(facts, EpisodeFacts) else [facts.metric]
+
+
+def _has_ended(facts: MetricFacts) -> bool:
+    return bool(facts.ended_at if isinstance(facts, EpisodeFacts) else facts.repaired_at)
+
+
+def _bucket(facts: MetricFacts) -> Bucket:
+    """Returns the period of the first reading that was unusual, or the hours in which a restatement came."""
+    if isinstance(facts, RestatementFacts):
+        return facts.seen_at - 2 * _SLACK, facts.seen_at
     return facts.window.moved_at - facts.metric.step, facts.window.moved_at
 
 

@@ -14,6 +14,7 @@ from analysis.incidents.facts import Candidate
 from analysis.summaries.briefing import impact_lines, suspect_lines
 from analysis.wording import count
 
+RESTATED_TOGETHER = "metrics were restated together"
 _PERIODS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.4, "quarter": 91.3, "year": 365}  # In days.
 
 
@@ -112,10 +113,8 @@ class RestatementFacts(Candidate):
 
     @property
     def hints(self) -> RoutingHints:
-        """Restatements share a card if they have the same first suspect or, with none, the same asset."""
-        cause = self.suspects[0].change_id if self.suspects else self.asset.urn or self.asset.name
         return RoutingHints(
-            f"metrics restated by {cause}",
+            RESTATED_TOGETHER,
             columns=(self.column,) if self.column else (),
             series=self.metric,
             has_recovered=self.repaired_at is not None,

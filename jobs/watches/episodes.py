@@ -47,6 +47,7 @@ class Scored:
     last_at: datetime
     fresh: Collection[datetime]  # The readings that are new, late or restated.
     is_in_doubt: bool  # A restatement awaits its repair, so the band may rest on a wrong history.
+    is_redefined: bool  # Its settings have changed, and with them perhaps the times of its readings.
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,7 @@ def _followed(
     unposted = []
     for series in scored:
         name, seen = series.metric.name, series.previous_at or series.last_at
-        pairs, rest = match(posted[name], series.episodes, series.replayed_from, seen)
+        pairs, rest = match(posted[name], series.episodes, series.replayed_from, seen, series.is_redefined)
         found[name] = series, pairs
         breaks = {episode.ended_at for episode in series.episodes if episode.superseded}
         news = (episode for episode in rest if _is_news(episode, series))

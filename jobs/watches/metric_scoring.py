@@ -94,6 +94,7 @@ def score(database: Database, series: SeriesRead, news: HistoryNews) -> SeriesUp
         last_at,
         fresh,
         news.is_unsettled,
+        news.rewrite is Rewrite.REDEFINED,
     )
     # After a replay the band may have moved everywhere, but only its recent end is ever drawn.
     older = (point for point in progress.points[:-_CHARTED] if point.at in changed)

@@ -42,6 +42,7 @@ log = logging.getLogger(__name__)
 _BATCH_SERIES, _BATCH_READINGS, _BATCH_SECONDS = 200, 50_000, 2.0
 # What a round may spend on metrics that failed before, so that they do not hold up the next round.
 RETRY_SECONDS = 120.0
+_ALL_AHEAD = "All of its rows are dated in the future."
 
 
 @dataclass
@@ -125,6 +126,8 @@ class MetricWatch(Watch):
                 with current.database.read() as connection:
                     read = compare_with_stored(connection, metric, found, current.now)
                 if not read.series:
+                    if any(series.readings for series in found):
+                        batch.outages[Outage(OutageKind.NO_DATA, metric.name)] = _ALL_AHEAD
                     continue
                 news = history_news(current, read)
                 steps = [score(current.database, series, news) for series in read.series]

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Select, delete, func, insert, select
 from analysis.findings import State
 from analysis.findings.finding import Case, Decision, Finding
 from analysis.metrics import Feedback, Point, Verdict
-from analysis.metrics.facts import MOVED_TOGETHER, EpisodeFacts
+from analysis.metrics.facts import EpisodeFacts
 from ledger import findings, outbox, tables
 from ledger.codec import storable
 from ledger.features.incidents import CandidateEffects
@@ -49,12 +49,12 @@ def fault_starts(connection: Connection, metric: str) -> dict[str, list[datetime
     return starts
 
 
-def on_recent_cards(connection: Connection, channel: str, since: datetime) -> list[Case[EpisodeFacts]]:
-    """Loads the findings on the channel's shared cards that have taken a metric since then."""
+def on_recent_cards(connection: Connection, channel: str, group: str, since: datetime) -> list[Case]:
+    """Loads the findings on the channel's cards of one group that have taken a metric since then."""
     row = tables.findings.c
-    sharing = (row.channel == channel) & (row.card_group == MOVED_TOGETHER) & row.thread_ts.is_(None)
+    sharing = (row.channel == channel) & (row.card_group == group) & row.thread_ts.is_(None)
     recent = select(row.bundle).where(sharing, row.shown_at > since)
-    return findings.where(connection, EpisodeFacts, row.bundle.in_(recent))
+    return findings.cases_where(connection, row.bundle.in_(recent))
 
 
 def points_at(connection: Connection, metric: str, at: datetime) -> dict[str, Point | None]:

@@ -8,7 +8,8 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import func, select
 
-from analysis.metrics import Reading, Series, replay
+from analysis.findings import State
+from analysis.metrics import DetectorOptions, Reading, Series, replay
 from analysis.metrics.detector import advance
 from analysis.metrics.metric import Metric
 from jobs.watches.episodes import episode_updates
@@ -141,3 +142,27 @@ def test_a_metric_whose_cards_fail_keeps_no_other_from_its_card(tmp_path, monkey
     broken = Metric("Broken", "orders", lambda: [replace(shop.series()[0], name="Broken")])
     shop.reconciler.observe(MetricWatch([broken, shop.metric], shop.mirror, lambda: shop.now))
     assert len(shop.episodes) == 1 and "unreadable" in shop.outages
+
+
+def test_a_source_with_only_future_rows_lacks_data(tmp_path):
+    shop = Watched(tmp_path).read()
+    shop.series = lambda: [Series("Revenue", (Reading(START + 400 * DAY, 1),))]
+    assert "no_data" in shop.read().outages
+
+
+@pytest.mark.parametrize("step", [DAY, HOUR])
+@pytest.mark.parametrize("hours", [8, -9])
+def test_a_change_of_time_zone_neither_ends_an_episode_nor_posts_it_again(tmp_path, step, hours):
+    shop = Watched(tmp_path, step=step, detector=DetectorOptions("none")).read()
+    shop.pass_periods(times=0.3)
+    shop.decide(shop.episodes[0], State.CONFIRMED)
+    [series] = shop.series()
+    shifted = [Reading(at + hours * HOUR, value) for at, value in series.readings]
+    shop.series, shop.options["definition"] = lambda: [Series("Revenue", tuple(shifted))], "another zone"
+    shop.grow(9 * HOUR // step + 1)
+    for _ in range(2):
+        assert [(case.state, case.facts.ended_at) for case in shop.read().episodes] == [
+            (State.CONFIRMED, None)
+        ]
+        shifted.append(Reading(shifted[-1].at + step, shifted[-1].value))
+        shop.grow()

@@ -8,6 +8,7 @@ import pytest
 from headwater import timetable
 from sandbox.slack import APPROVER, FINANCE_CHANNEL, MEMBER
 from tests.journeys.test_metric_episode import REVENUE, cause, next_day, trading
+from tests.journeys.test_metric_sources import CALM, write
 from tests.journeys.world import buttons, words
 
 BY_KIND = "select order_date, 'kind ' || (customer_id % 7) kind, sum(amount) from orders group by 1, 2"
@@ -117,3 +118,16 @@ def test_the_job_waits_for_the_next_day_unless_something_changes_upstream(world)
     world.shop.smallest_payment = 50
     world.sweep(world.shop.catalog())
     assert len(cards()) == 1
+
+
+def test_metrics_of_related_tables_that_are_restated_together_share_a_card(make_world):
+    orders = {"name": "Orders", "file": "orders.csv", "asset": "orders"}
+    buyers = {"name": "Buyers", "file": "buyers.csv", "asset": "customers"}
+    world = make_world(metrics=[orders, buyers], quiet={"max_cards": 0})
+    world.sweep(world.shop.catalog())
+    write(world, CALM, "orders.csv")
+    write(world, CALM, "buyers.csv")
+    lower = [value * 0.6 for value in CALM]
+    [card] = write(world, lower, "orders.csv")
+    assert write(world, lower, "buyers.csv") == []
+    assert "2 metrics were restated together" in words(world.current(card))
