@@ -46,8 +46,8 @@ class Scored:
     previous_at: datetime | None  # The latest reading before this round; None at the first.
     last_at: datetime
     fresh: Collection[datetime]  # The readings that are new, late or restated.
-    is_in_doubt: bool  # A restatement awaits its repair, so the band may rest on a wrong history.
-    is_redefined: bool  # Its settings have changed, and with them perhaps the times of its readings.
+    is_in_doubt: bool = False  # A restatement awaits its repair, so the band may rest on a wrong history.
+    is_redefined: bool = False  # Its settings have changed, and perhaps the times of its readings with them.
 
 
 @dataclass(frozen=True)
