@@ -14,6 +14,7 @@ from analysis.incidents.facts import Candidate
 from analysis.summaries.briefing import impact_lines, suspect_lines
 from analysis.wording import count
 
+RESTATED_TOGETHER = "metrics were restated together"
 _PERIODS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.4, "quarter": 91.3, "year": 365}  # In days.
 
 
@@ -68,6 +69,19 @@ class Restatement:
             )
         return percent_change(self.before, self.after)
 
+    def is_no_worse_than(self, other: "Restatement") -> bool:
+        """Whether it is about as large at most, and wipes out no more periods.
+
+        A fall is measured against what is left, so that it is as large as the rise that undoes it.
+        """
+        is_wider = self.periods > 1.5 * other.periods
+        wipes_more = self.vanished + self.zeroed > 1.5 * (other.vanished + other.zeroed)
+        return not (is_wider or wipes_more) and self._reach <= 1.25 * other._reach
+
+    @property
+    def _reach(self) -> float:
+        return self.size / max(min(self.factor or 0, 1), 0.01)
+
 
 @dataclass(frozen=True, kw_only=True)
 class RestatementFacts(Candidate):
@@ -99,10 +113,8 @@ class RestatementFacts(Candidate):
 
     @property
     def hints(self) -> RoutingHints:
-        """Restatements share a card if they have the same first suspect or, with none, the same asset."""
-        cause = self.suspects[0].change_id if self.suspects else self.asset.urn or self.asset.name
         return RoutingHints(
-            f"metrics restated by {cause}",
+            RESTATED_TOGETHER,
             columns=(self.column,) if self.column else (),
             series=self.metric,
             has_recovered=self.repaired_at is not None,

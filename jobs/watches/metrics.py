@@ -42,6 +42,7 @@ log = logging.getLogger(__name__)
 _BATCH_SERIES, _BATCH_READINGS, _BATCH_SECONDS = 200, 50_000, 2.0
 # What a round may spend on metrics that failed before, so that they do not hold up the next round.
 RETRY_SECONDS = 120.0
+_ALL_AHEAD = "All of its rows are dated in the future."
 
 
 @dataclass
@@ -125,17 +126,19 @@ class MetricWatch(Watch):
                 with current.database.read() as connection:
                     read = compare_with_stored(connection, metric, found, current.now)
                 if not read.series:
+                    if any(series.readings for series in found):
+                        batch.outages[Outage(OutageKind.NO_DATA, metric.name)] = _ALL_AHEAD
                     continue
                 news = history_news(current, read)
                 steps = [score(current.database, series, news) for series in read.series]
+                scored = [step.scored for step in steps if step.scored]
+                updates = [*news.updates, *(episode_updates(current, metric.name, scored) if scored else ())]
             except Exception as error:
                 unreadable = Outage(OutageKind.UNREADABLE, metric.name)
                 batch.outages[unreadable] = _cause(metric, error, unreadable in known)
                 continue
             if not news.lacks_its_newest:
                 batch.outages[Outage(OutageKind.NO_DATA, metric.name)] = _missing(read, current.now)
-            scored = [step.scored for step in steps if step.scored]
-            updates = [*news.updates, *(episode_updates(current, metric.name, scored) if scored else ())]
             # A metric is stored with its findings. If a person decides one meanwhile, it is read again.
             stored = StoreRows(partial(_store, read=read, steps=steps))
             planned = StoreRows(partial(self._plan_next_read, read=read, steps=steps, news=news))
