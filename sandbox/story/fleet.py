@@ -94,7 +94,9 @@ def recall(story: Story) -> Chapter:
     def ask() -> None:
         steps[2].text = story.ask_interlock("robot-00") + " " + story.ask_interlock("robot-02")
 
-    fleet.write_readings(readings, bad_days=0)
+    # The checks have yet to arrive. If good ones were overwritten, the history would be restated instead.
+    first_day = fleet.today - timedelta(days=_DAYS_OF_READINGS)
+    readings.write_text(f"day,sharpness\n{first_day},90", encoding="utf-8")
     story.ingest(fleet.catalog())
     steps = [
         StoryStep(
