@@ -14,7 +14,8 @@ PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto --maxprocesses 4 --dist
 quick: $(INSTALLED)
 	$(PYTEST) tests/analysis tests/bot tests/released/test_opening.py \
 		tests/journeys/test_net_change.py tests/journeys/test_new_kind.py \
-		--ignore tests/analysis/proxies --ignore tests/analysis/leakage/test_differential.py
+		--ignore tests/analysis/proxies --ignore tests/analysis/leakage/test_differential.py \
+		--ignore tests/analysis/metrics/test_real_series.py
 
 test: $(INSTALLED) browser
 	$(PYTEST)

@@ -15,7 +15,7 @@ _LAST_YEAR_Z, _MODERATE = 3.5, 0.35
 # An effect may be this much larger or smaller than it has been.
 _SLACK = 0.25
 # How low and how high a holiday that has no past may go, as shares of the quietest and the busiest weekday.
-_FIRST_TIME = {Nearness.ON: (0.15, 1.5), Nearness.BETWEEN: (0.4, 1.25), Nearness.BESIDE: (0.9, 1.1)}
+_FIRST_TIME = {Nearness.ON: (0.15, 1.5), Nearness.BETWEEN: (0.4, 1.25), Nearness.BESIDE: (0.8, 1.1)}
 _EVENT_SHARES = {None: (0.15, 10.0), "higher": (None, 10.0), "lower": (0.05, None), "zero": (0.0, None)}
 
 

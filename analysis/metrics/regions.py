@@ -82,9 +82,10 @@ def holidays_in(region: str, year: int) -> dict[date, str]:
 
     def kept(subdivision: str | None) -> dict[date, str]:
         with warnings.catch_warnings(action="ignore"):  # Some calendars cover only some decades.
-            return dict(
-                country_holidays(country, subdivision, year, language=language, categories=categories)
-            )
+            found = country_holidays(country, subdivision, year, language=language, categories=categories)
+        return {
+            day: min(found.get_list(day), key=len) for day in list(found)
+        }  # A day may have several names.
 
     regional = [] if state else list(map(kept, states))
     states_keeping = Counter(day for days in regional for day in days)

@@ -53,6 +53,10 @@ def test_a_country_also_gets_the_holidays_that_many_of_its_states_keep():
     assert date(2026, 11, 30) in holidays_in("GB-SCT", 2026)
 
 
+def test_a_holiday_with_two_names_gets_the_shorter():
+    assert holidays_in("US", 2026)[date(2026, 1, 19)] == "Martin Luther King Jr. Day"
+
+
 def test_a_region_is_taken_in_any_case_and_an_unknown_one_is_refused():
     assert [checked(text) for text in ("es-md", "us_ny", "NONE")] == ["ES-MD", "US-NY", "none"]
     with pytest.raises(ValueError, match="country's code"):
