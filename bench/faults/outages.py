@@ -15,7 +15,7 @@ _UNSWEPT = Symptoms("jobs", "sweep_failing", "Jobs")
 _UNREADABLE = ("DataHub cannot be read", "DataHub is being read again")
 _SHRUNKEN = ("DataHub’s catalog (is empty|has shrunk)", "DataHub’s catalog is back")
 _ABOUT_LEASES = re.compile("Another worker has taken over|check the workers failed")
-_METRICS = [f"metric_{number}" for number in range(8)]
+_METRICS = [f"metric_{number}" for number in range(12)]  # Three turns, four side by side.
 
 
 def empty_catalog(site: Installation) -> None:
@@ -86,7 +86,8 @@ def hung_metrics(site: Installation) -> None:
         connection.execute(text("CREATE SCHEMA shop"))
         connection.execute(text(f"CREATE TABLE shop.sales AS SELECT day, 100 AS total FROM {days} AS day"))
     site.deployment.environment["WAREHOUSE_URL"] = site.deployment.postgres.url.render_as_string()
-    source = 'url_env = "WAREHOUSE_URL"\nsql = "select day, total from shop.sales"\ntimeout_seconds = 3'
+    source = 'url_env = "WAREHOUSE_URL"\nsql = "select day, total from shop.sales"\ntimeout_seconds = 6'
+    source += "\ninterval_minutes = 0.08"
     table = site.start(
         "".join(f'[[metrics]]\nname = "{m}"\nasset = "raw_sales"\n{source}\n' for m in _METRICS)
     )
