@@ -57,7 +57,8 @@ class Episode:
     `z` is (value − expected) / spread.
     `superseded` is true when it ended without recovering, because the level it had moved to broke as well,
     or lasted so long that the detector adopted it. In that last case `settled` is true too. If the level from
-    before it comes back later, the episode is given again as recovered, with that later end.
+    before it comes back within 60 days of its start, the episode is given again as recovered, with that later
+    end.
     `calendar` names the occasion that shaped the expected value and the band, if one did.
     """
 

@@ -18,7 +18,7 @@ _HOLD_READINGS = 48
 _HOLD_TIME = 12 * HOUR
 _MUCH_WORSE = 3
 _SETTLES_AFTER, _SETTLING_READINGS = 6 * WEEK, 5
-_FORMER_LASTS = 12 * WEEK
+_FORMER_LASTS, _LONGEST_EPISODE = 12 * WEEK, 60 * DAY
 _ORDINARY_Z = 2
 _PERIODS = {Verdict.EVERY_MONTH: "month", Verdict.EVERY_YEAR: "year"}
 
@@ -146,7 +146,8 @@ class Tracker:
         is_ordinary, breach = reading.is_ordinary(ordinary), reading.bands.breach([score])
         if (is_ordinary or alert.calendar) and episode.is_back(alert, fit, score) and not breach:
             self._mark(fit, sample, ordinary)
-            self._recover(alert, fit, reading, is_ordinary)
+            self._end(alert, sample.time)
+            self._resume(alert, fit, reading, is_ordinary)
             return score
         moved, patience = episode.moved, min(max(round(3 * DAY / fit.step), 7), 864)
         if breach and episode.breaks_again(alert, fit, score):
@@ -201,7 +202,7 @@ class Tracker:
         self._end(alert, time)
 
     def _returns(self, former: Baseline, reading: _Reading, score: Score) -> Score | None:
-        """Ends a superseded episode as recovered if its old level is back, and returns the score on that."""
+        """Goes back to the level from before a superseded episode if it has returned, and scores on that."""
         alert, time = (
             next((one for one in self.alerts if one.time == self.unrecovered), None),
             reading.sample.time,
@@ -223,13 +224,15 @@ class Tracker:
         if self.episode:
             self._end(self.alerts[-1], time)
         self.baseline, self.former, self.unrecovered = former, None, None
-        alert.superseded = alert.settled = False
-        self._recover(alert, former.fit, reading, True)
+        if time - alert.time <= _LONGEST_EPISODE:
+            alert.superseded = alert.settled = False
+            self._end(alert, time)
+        self._resume(alert, former.fit, reading, True)
         return old
 
-    def _recover(self, alert: Alert, fit: Fit, reading: _Reading, is_ordinary: bool) -> None:
+    def _resume(self, alert: Alert, fit: Fit, reading: _Reading, is_ordinary: bool) -> None:
+        """Takes up the baseline from before an episode again."""
         sample = reading.sample
-        self._end(alert, sample.time)
         if {Verdict.ONCE, *_PERIODS} & set(alert.verdicts):
             self.baseline.history = self.baseline.history.without(alert.time, sample.time)
         self.quiet_until = sample.time + _hold(fit)

@@ -94,3 +94,7 @@ def test_an_hourly_metric_with_busy_days_and_quiet_weekends_does_not_alert_each_
 def test_a_second_break_shows_from_a_low_a_negative_or_a_high_level(sign, level, fault):
     values = [100] * 60 + [100 * level] * 4 + [100 * level * fault]
     assert alerts(timed(noisy([sign * value for value in values], seed=0))) == [60, 64]
+
+
+def test_a_level_that_returns_after_months_neither_alerts_nor_stretches_its_episode():
+    assert spans(timed(noisy([100] * 40 + [60] * 95 + [100] * 10, seed=0))) == [(40, 82)]
