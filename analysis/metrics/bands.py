@@ -64,8 +64,10 @@ class Bands(NamedTuple):
         def scale(value: float) -> float:
             return fit.noise.at(value) / usual if usual else 1.0
 
-        low = possible.low - ordinary.below * min(scale(possible.low), 1 if not occasion.is_due else math.inf)
-        high = possible.high + ordinary.above * max(scale(possible.high), 1 if not occasion.is_due else 0)
+        below, above = scale(possible.low), scale(possible.high)
+        if not occasion.is_due:  # The band must still hold an ordinary day's.
+            below, above = min(below, 1), max(above, 1)
+        low, high = possible.low - ordinary.below * below, possible.high + ordinary.above * above
         if possible.least > 0 and ordinary.expected > ordinary.below:
             low = max(low, min(possible.least / 2, ordinary.expected - ordinary.below))
         if occasion.is_due and possible.least > 4 * abs(ordinary.expected):

@@ -141,10 +141,8 @@ class _Past:
         rises, drops = (self._record(holiday.recurrence, is_rise) for is_rise in (True, False))
         name, marks = event.name if event else holiday.recurrence.name, [*marks, *rises.hits, *drops.hits]
         # With a weekly season, a holiday that fell on a weekend has shown little.
-        earlier = earlier_days(holiday.recurrence, self._day, self._first_year, self._region, self._length)
-        telling = [
-            day for day in earlier if day >= self._since and not (habits.has_weekends and _is_weekend(day))
-        ]
+        earlier = self._earlier(holiday.recurrence)
+        telling = [day for day in earlier if not (habits.has_weekends and _is_weekend(day))]
         is_known = len(drops.hits) >= 2 or (len(telling) > habits.has_weekends and not marks)
         if is_known and holiday.nearness is Nearness.ON:
             return Occasion(name, marks, holiday=Nearness.BESIDE if marks else None, event=event)
@@ -189,10 +187,12 @@ class _Past:
                 if is_worth_a_look and (record := self._record(recurrence, is_rise)).is_pattern:
                     yield record
 
-    def _record(self, recurrence: Recurrence, is_rise: bool) -> _Record:
+    def _earlier(self, recurrence: Recurrence) -> list[int]:
         days = earlier_days(recurrence, self._day, self._first_year, self._region, self._length)
-        marks = self._by_side[is_rise]
-        days = [day for day in days if day >= self._since]
+        return [day for day in days if day >= self._since]
+
+    def _record(self, recurrence: Recurrence, is_rise: bool) -> _Record:
+        days, marks = self._earlier(recurrence), self._by_side[is_rise]
         if recurrence.period != "year":
             days = [day for day in days if self._counts_towards_a_cycle(day, marks.get(day))]
         return _Record(recurrence, list(map(marks.get, days)))

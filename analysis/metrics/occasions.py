@@ -6,9 +6,7 @@ from statistics import median
 from typing import NamedTuple
 
 from analysis.metrics import Event
-from analysis.metrics.dates import (
-    Nearness,
-)
+from analysis.metrics.dates import Nearness
 
 _STRONG_Z, _STRONG = 4.0, 0.3
 _LAST_YEAR_Z, _MODERATE = 3.5, 0.35

@@ -8,8 +8,6 @@ from importlib.resources import files
 
 from dateutil.easter import easter
 
-from analysis.errors import HeadwaterError
-
 # Zones that lie in one state, in countries where most holidays are the states' own.
 _STATES = {
     "Australia/Adelaide": "AU-SA",
@@ -47,13 +45,6 @@ def checked(region: str) -> str:
     return "-".join(filter(None, (country.upper(), state)))
 
 
-def checked_flag(region: str) -> str:
-    try:
-        return checked(region)
-    except ValueError as error:
-        raise HeadwaterError(f"--holidays {error}.") from None
-
-
 @cache
 def region_of(zone: str) -> str:
     """Returns the region that a time zone lies in, or "none" for one such as UTC."""
@@ -83,9 +74,8 @@ def holidays_in(region: str, year: int) -> dict[date, str]:
     def kept(subdivision: str | None) -> dict[date, str]:
         with warnings.catch_warnings(action="ignore"):  # Some calendars cover only some decades.
             found = country_holidays(country, subdivision, year, language=language, categories=categories)
-        return {
-            day: min(found.get_list(day), key=len) for day in list(found)
-        }  # A day may have several names.
+        # A day may have several names.
+        return {day: min(found.get_list(day), key=len) for day in list(found)}
 
     regional = [] if state else list(map(kept, states))
     states_keeping = Counter(day for days in regional for day in days)

@@ -235,7 +235,6 @@ def anomalies(
     as_json: AsJson = False,
 ) -> None:
     """Replay a metric's past, to see how often it would have alerted."""
-    from analysis.metrics.regions import checked_flag
     from connectors.tables.series import SeriesLayout
     from headwater.cli.commands import anomalies
     from headwater.configuration import load
@@ -245,7 +244,7 @@ def anomalies(
     layout = SeriesLayout(time_column, tuple(value_column or ()), segment_column, zone, date_order, decimal)
     effects = {"min_effect": min_effect, "min_effect_percent": min_effect_percent}
     given = {"season": season, "direction": direction, "sensitivity": sensitivity, **effects}
-    region = None if holidays is None else checked_flag(holidays)
+    region = None if holidays is None else anomalies.checked_region(holidays)
     tuning = {name: value for name, value in {**given, "holidays": region}.items() if value is not None}
     anomalies.run(sources, configuration, layout, tuning, plot, as_json)
 

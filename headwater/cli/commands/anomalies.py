@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from analysis.errors import HeadwaterError
-from analysis.metrics import DetectorOptions, DetectorProgress, Episode, Series
+from analysis.metrics import DetectorOptions, DetectorProgress, Episode, Series, regions
 from analysis.metrics.buckets import BucketTiming, begun, usual_step
 from analysis.metrics.detector import advance
 from analysis.metrics.metric import Metric
@@ -72,6 +72,13 @@ def run(
         say(_heading(replay), *(f"  {_line(each, replay.unit, zone)}" for each in replay.progress.episodes))
     if picture:
         say(f"Drew {f'the first {_MOST_PANELS} series in ' if len(replays) > _MOST_PANELS else ''}{picture}")
+
+
+def checked_region(flag: str) -> str:
+    try:
+        return regions.checked(flag)
+    except ValueError as error:
+        raise HeadwaterError(f"--holidays {error}.") from None
 
 
 def _replays(
