@@ -25,6 +25,7 @@ class Kind(RankedEnum):
     SERVING_CHANGED = "serving_changed"
     COLUMN_ADDED = "column_added"
     UPSTREAM_ADDED = "upstream_added"
+    LOGIC_MOVED = "logic_moved"  # Between models, with the same result.
     ASSET_ADDED = "asset_added"
     OWNER_CHANGED = "owner_changed"
     TAG_CHANGED = "tag_changed"
@@ -41,7 +42,7 @@ class Kind(RankedEnum):
 
     @property
     def moves_data(self) -> bool:
-        return self not in (Kind.ASSET_ADDED, Kind.OWNER_CHANGED, Kind.TAG_CHANGED)
+        return self not in (Kind.LOGIC_MOVED, Kind.ASSET_ADDED, Kind.OWNER_CHANGED, Kind.TAG_CHANGED)
 
 
 _OPPOSITES = (

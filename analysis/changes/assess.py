@@ -8,8 +8,8 @@ from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import versions
 from analysis.catalog.serving import serving
 from analysis.changes import Change, Kind
+from analysis.changes.clues import sql_diff
 from analysis.changes.consequence import Consequence, consequence, of_old_removal, raise_for_labels
-from analysis.changes.definition import sql_diff
 from analysis.changes.facts import ChangeFacts
 from analysis.changes.net import row_of
 from analysis.evidence import Evidence, Tier

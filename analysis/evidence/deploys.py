@@ -25,6 +25,7 @@ _NOUNS = {
     Kind.UPSTREAM_REMOVED: "upstream removal",
     Kind.COLUMN_ADDED: "column addition",
     Kind.UPSTREAM_ADDED: "upstream addition",
+    Kind.LOGIC_MOVED: "move of logic",
     Kind.ASSET_ADDED: "asset addition",
 }
 

@@ -1,11 +1,12 @@
 """What every kind of finding is assessed against, and its usual writes: an incident, a tag and a link."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
+from analysis.catalog.usage import Usage
 from analysis.evidence.money import Baselines
 from analysis.evidence.precedent import Precedent
 from analysis.findings.finding import Finding
@@ -30,6 +31,7 @@ class AssessmentContext:
     precedent: Precedent
     baselines: Baselines = field(default_factory=lambda: Baselines({}, {}))
     sweep_error: str | None = None
+    usage: Mapping[str, Usage] = field(default_factory=dict)  # By node.
 
     @property
     def graph(self) -> Graph:

@@ -12,7 +12,7 @@ from analysis.catalog.serving import deployments_of
 from analysis.changes import Change, Kind, untold
 from analysis.changes.acceptance import Earlier
 from analysis.changes.assess import assess_changes, reassess_changes, why_unposted
-from analysis.changes.definition import clue
+from analysis.changes.clues import clue
 from analysis.changes.diff import diff
 from analysis.changes.mass import as_last_seen, is_mass
 from analysis.changes.net import net_change, row_of

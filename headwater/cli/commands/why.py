@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from analysis.changes import Change
-from analysis.changes.definition import clue
+from analysis.changes.clues import clue
 from analysis.changes.diff import diff
 from analysis.evidence.origins import Origin
 from analysis.evidence.precedent import PastChange, Precedent
