@@ -28,6 +28,7 @@ from headwater.settings import DEFAULT_FILE, Settings, read_settings
 from queries.query import RecordAccess
 
 if TYPE_CHECKING:
+    from analysis.changes.severity import DeclaredMetric
     from analysis.leakage.declared import LeakageOptions
     from ledger.context import ContextLoader
     from ledger.privacy import Viewer
@@ -71,7 +72,15 @@ class Configuration:
 
         money = self.settings.money
         metrics = {m.name: (m.asset, m.unit) for m in self.settings.metrics if is_money(m.unit)}
-        return ContextLoader(self.evidence, metrics, money.monthly, money.currency)
+        return ContextLoader(self.evidence, metrics, money.monthly, money.currency, self.declared_metrics)
+
+    @property
+    def declared_metrics(self) -> "list[DeclaredMetric]":
+        """The business's metrics. DataHub's row counts and test results are not among them."""
+        from analysis.changes.severity import DeclaredMetric
+
+        declared = (metric for metric in self.settings.metrics if not metric.datahub)
+        return [DeclaredMetric.of_query(m.name, m.asset, m.sql or "") for m in declared]
 
     @property
     def leakage(self) -> "LeakageOptions":

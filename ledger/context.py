@@ -1,12 +1,13 @@
 """Loads what a finding is weighed against: the stored history, who has left, and the money baselines."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from statistics import median
 
 from sqlalchemy import Connection, select
 
+from analysis.changes.severity import DeclaredMetric
 from analysis.evidence import EvidenceOptions, money
 from analysis.evidence.money import Baselines, MoneyBaseline
 from analysis.evidence.precedent import Precedent
@@ -27,6 +28,7 @@ class ContextLoader:
     money_metrics: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # Name: its asset and unit.
     monthly: Mapping[str, float] = field(default_factory=dict)  # By asset name.
     currency: str = "$"
+    metrics: Sequence[DeclaredMetric] = ()
 
     def load(
         self, connection: Connection, names: Names, now: datetime, sweep_error: str | None = None
@@ -39,7 +41,7 @@ class ContextLoader:
         )
         medians = _by_node(names, self._medians(connection, now))
         baselines = Baselines(medians, _by_node(names, declared), self.currency)
-        return AssessmentContext(names, precedent, baselines, sweep_error)
+        return AssessmentContext(names, precedent, baselines, sweep_error, metrics=self.metrics)
 
     def _medians(self, connection: Connection, now: datetime) -> Iterator[tuple[str, MoneyBaseline]]:
         """Yields the asset and median of each money metric, except those that are split in segments."""

@@ -41,6 +41,11 @@ class Kind(RankedEnum):
         return self in (Kind.COLUMN_ADDED, Kind.UPSTREAM_ADDED, Kind.SERVING_CHANGED)
 
     @property
+    def alters_values(self) -> bool:
+        """Whether it is known to compute values or choose rows in another way, rather than that it might."""
+        return Kind.THRESHOLD_CHANGED.rank <= self.rank <= Kind.EXPRESSION_CHANGED.rank
+
+    @property
     def moves_data(self) -> bool:
         return self not in (Kind.LOGIC_MOVED, Kind.ASSET_ADDED, Kind.OWNER_CHANGED, Kind.TAG_CHANGED)
 

@@ -9,8 +9,9 @@ from analysis.catalog.models import versions
 from analysis.catalog.serving import serving
 from analysis.changes import Change, Kind
 from analysis.changes.clues import sql_diff
-from analysis.changes.consequence import Consequence, consequence, of_old_removal, raise_for_labels
+from analysis.changes.consequence import Consequence, consequence, of_old_removal
 from analysis.changes.facts import ChangeFacts
+from analysis.changes.labels import raise_for_labels
 from analysis.changes.net import row_of
 from analysis.evidence import Evidence, Tier
 from analysis.evidence.money import at_risk
@@ -35,7 +36,7 @@ def assess_changes(
 ) -> Finding[ChangeFacts]:
     """Makes a finding of one asset's changes. `baseline` is its last accepted SQL, if that is older."""
     after, urn, now = context.graph, seen[0].change.urn, seen[0].seen_at
-    found = consequence(before, after, [past.change for past in seen])
+    found = consequence(before, after, [past.change for past in seen], context.reliance)
     asset = (after if after.catalog.members(urn) else before).catalog.ref(urn)
     diff = sql_diff(baseline or before.catalog.sql(urn), after.catalog.sql(urn))
     was = belonging(before.catalog, before.catalog.twins(urn), found.changes)
@@ -54,9 +55,9 @@ def reassess_changes(
     """Weighs its remaining `changes` again, given its `rows` of history. None if its asset is gone."""
     graph = context.graph
     if any(change.kind.breaks for change in changes):
-        found = of_old_removal(changes, finding.facts.impact, graph)
+        found = of_old_removal(changes, finding.facts.impact, graph, context.reliance)
     elif graph.catalog.members(finding.subject):
-        found = consequence(graph, graph, changes)
+        found = consequence(graph, graph, changes, context.reliance)
     else:
         return None
     return _judged(finding, found, [replace(row_of(c, rows), change=c) for c in changes], context)
@@ -112,6 +113,10 @@ def _judged(
         origin=lead.origin,
         precedents=precedent.cite(evidence),
         provisional=found.severity,
+        readers=tuple(sorted(found.readers, key=lambda reader: not reader.is_certain)[:MAX_LISTED]),
+        readers_total=len(found.readers),
+        metrics=found.rating.metrics,
+        by_usage=found.rating.reason,
         counted=(),
         lowered=lowered if resolved is not found.severity else "",
         raised=raised,
@@ -127,7 +132,8 @@ def _planned(finding: Finding[ChangeFacts], facts: ChangeFacts, catalog: Catalog
     # A filter affects every column alike, so its tag belongs on the table.
     columns = [c.column for c in facts.changes if c.column and c.kind.moves_data and len(c.affected) == 1]
     bullets = "\n".join(f"- {change.summary}" for change in facts.changes[:MAX_LISTED])
-    lines = [bullets, reach_sentence(facts.impact)]
+    failing = "\n".join(f"{reader.summary}." for reader in facts.readers)
+    lines = [bullets, failing, reach_sentence(facts.impact)]
     if facts.origin and (commit := facts.origin.commit):
         lines.append(f"Commit {commit.sha[:12]} to {facts.origin.file}: {commit.subject}")
     in_schema = first.kind.startswith("column") and first.kind is not Kind.COLUMN_REWIRED

@@ -1,61 +1,76 @@
-"""What one asset's changes reach, and the severity that follows from that, from a proof and from labels."""
+"""What one asset's changes reach, and what they are proven to break."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from analysis.catalog import urns
-from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import known_inputs
-from analysis.catalog.serving import serving
-from analysis.changes import Change, Kind
+from analysis.changes import Change
+from analysis.changes.readers import Breakage, BrokenReader, breakage, really_gone
+from analysis.changes.severity import Rating, Reliance, rate, rate_removal
 from analysis.findings import Severity
 from analysis.graph import Graph
 from analysis.graph.impact import Audience, Impact, as_of, summarise
 from analysis.graph.reach import Reach, reach
-from analysis.wording import listed, plain_words
-
-_CRITICAL = re.compile(r"\b(critical|tier ?(1|one))\b")
-_PERSONAL = re.compile(r"\b(pii|sensitive|personal data)\b")
-_DENIED = re.compile(r"\b(no|non|not|free)\b")
-_PERSONAL_NAME = re.compile(
-    r"\b(e ?mail|phone|ssn|passport|iban|dob|birth ?date|date of birth|(first|last|full) ?name)\b"
-)
+from analysis.wording import listed
 
 
 class Consequence(NamedTuple):
-    severity: Severity
+    rating: Rating
     changes: tuple[Change, ...]  # Worst first.
     impact: Impact
-    proof: str
+    proof: str = ""  # Why something is certain to break.
+    breaks_model: bool = False  # That is a serving model.
+    readers: tuple[BrokenReader, ...] = ()
+
+    @property
+    def severity(self) -> Severity:
+        return self.rating.severity
 
 
-def consequence(before: Graph, after: Graph, changes: Sequence[Change]) -> Consequence:
-    """Works out what the changes reach. Those that act alike are walked together; the worst group leads."""
-    alike: dict[tuple[bool, bool, bool], list[Change]] = {}
+def consequence(
+    before: Graph, after: Graph, changes: Sequence[Change], reliance: Reliance, broken: Breakage | None = None
+) -> Consequence:
+    """Works out what the changes reach. Those that act alike are walked together; the worst group leads.
+
+    `broken` is what their removals break, if that is known already.
+    """
+    alike: dict[tuple[bool, ...], list[Change]] = {}
     for change in sorted(changes, key=lambda change: change.kind.rank):
-        alike.setdefault((change.kind.breaks, change.kind.adds, change.kind.moves_data), []).append(change)
-    parts = [_of_group(before, after, group) for group in alike.values()]
-    parts.sort(key=lambda part: part[0].severity.rank)
+        kind = change.kind
+        alike.setdefault((kind.breaks, kind.adds, kind.moves_data, kind.alters_values), []).append(change)
+    parts = [_of_group(before, after, group, reliance, broken) for group in alike.values()]
+    parts.sort(key=lambda part: (not part[0].proof, part[0].severity.rank))
     catalog = after.catalog if after.catalog.members(changes[0].urn) else before.catalog
     ordered = tuple(change for part, _ in parts for change in part.changes)
     reaches = [reached for _, reached in parts if reached]
     unread = [change.summary for change in ordered if change.unreadable]
     worst = parts[0][0]
-    impact = summarise(catalog, *reaches, unread=unread) if parts[1:] or unread else worst.impact
-    return Consequence(worst.severity, ordered, impact, worst.proof)
+    return worst._replace(
+        rating=worst.rating.joined(part.rating for part, _ in parts),
+        changes=ordered,
+        impact=summarise(catalog, *reaches, unread=unread) if parts[1:] or unread else worst.impact,
+        readers=tuple(reader for part, _ in parts for reader in part.readers),
+    )
 
 
-def of_old_removal(changes: Sequence[Change], reached: Impact, graph: Graph) -> Consequence:
-    """Reassesses a removal. It has no edges left, but the models it reached may start or stop serving."""
+def of_old_removal(
+    changes: Sequence[Change], reached: Impact, graph: Graph, reliance: Reliance
+) -> Consequence:
+    """Reassesses a removal. It has no edges left, but its readers and the models it reached may change."""
     impact = as_of(reached, graph.catalog)
-    proven = _proof([change for change in changes if change.kind.breaks], impact, graph)
-    severity = Severity.CRITICAL if proven else _severity(changes[0], impact, graph.catalog)
-    return Consequence(severity, tuple(changes), impact, proven)
+    removals = [change for change in changes if change.kind.breaks]
+    found = _of_removals(removals, impact, graph, reliance, breakage(graph.catalog, removals))
+    if others := [change for change in changes if not change.kind.breaks]:
+        rest = consequence(graph, graph, others, reliance) if graph.catalog.members(others[0].urn) else found
+        worst = min(found.rating, rest.rating, key=lambda rating: rating.severity.rank)
+        found = found._replace(rating=worst.joined([found.rating, rest.rating]))
+    return found._replace(changes=tuple(changes))
 
 
-def _of_group(before: Graph, after: Graph, group: Sequence[Change]) -> tuple[Consequence, Reach | None]:
+def _of_group(
+    before: Graph, after: Graph, group: Sequence[Change], reliance: Reliance, broken: Breakage | None
+) -> tuple[Consequence, Reach | None]:
     first = group[0]
     # What a removed column fed is recorded only in the catalog that still had it.
     graph = before if first.kind.breaks and first.urn in before else after
@@ -63,21 +78,28 @@ def _of_group(before: Graph, after: Graph, group: Sequence[Change]) -> tuple[Con
     quiet = not first.kind.moves_data or first.urn not in graph
     reached = None if quiet else reach(graph, first.urn, columns)
     impact = summarise(graph.catalog, reached) if reached else Impact()
-    proven = _proof(group, impact, after) if first.kind.breaks else ""
-    severity = Severity.CRITICAL if proven else _severity(first, impact, graph.catalog)
-    return Consequence(severity, tuple(group), impact, proven), reached
+    if first.kind.breaks:
+        broken = broken or breakage(after.catalog, group)
+        return _of_removals(group, impact, after, reliance, broken, graph.catalog), reached
+    return Consequence(rate(first, impact, graph.catalog, reliance, reached), tuple(group), impact), reached
 
 
-def _severity(change: Change, impact: Impact, catalog: Catalog) -> Severity:
-    if not change.kind.moves_data or urns.entity_type(change.urn) == AssetType.CHART:
-        return Severity.LOW
-    models = impact.hits(Audience.SERVING, Audience.MAYBE_SERVING)
-    serves = serving(catalog, change.urn).serving
-    if change.kind is Kind.SERVING_CHANGED or serves or models:
-        spared = not serves and all(hit.inputs_known and not hit.reads for hit in models)
-        return Severity.MEDIUM if change.kind.adds or spared else Severity.HIGH
-    seen_by_people = impact.hits(Audience.DASHBOARD, Audience.CHART)
-    return Severity.MEDIUM if seen_by_people and not change.kind.adds else Severity.LOW
+def _of_removals(
+    removals: Sequence[Change],
+    impact: Impact,
+    graph: Graph,
+    reliance: Reliance,
+    broken: Breakage,
+    last_seen: Catalog | None = None,
+) -> Consequence:
+    rating = rate_removal(removals[0], impact, last_seen or graph.catalog, reliance, broken)
+    if proof := _proof(removals, impact, graph):
+        rating = rating._replace(severity=Severity.CRITICAL, reason="")
+    failing = list(dict.fromkeys(reader.asset.name for reader in broken.failing))
+    by_reader = (
+        f"{listed(failing)} still {'read' if failing[1:] else 'reads'} what is gone." if failing else ""
+    )
+    return Consequence(rating, tuple(removals), impact, proof or by_reader, bool(proof), broken.readers)
 
 
 def _proof(removals: Sequence[Change], reached: Impact, graph: Graph) -> str:
@@ -91,8 +113,7 @@ def _proof(removals: Sequence[Change], reached: Impact, graph: Graph) -> str:
     if not all(change.affected for change in removals):
         still_read = urn in catalog.dangling or (urn not in catalog.assets and catalog.downstreams(urn))
         return _depends(readers[0].asset.name, readers[0].reads) if readers and still_read else ""
-    removed = (name for change in removals for name in change.affected)
-    gone = {name.casefold() for name in removed if not _survives(catalog, urn, name)}
+    gone = really_gone(catalog, urn, [name for change in removals for name in change.affected])
     for hit in readers:
         for table, column in known_inputs(catalog, hit.asset.urn):
             if catalog.node(table) == catalog.node(urn):
@@ -109,46 +130,6 @@ def _proof(removals: Sequence[Change], reached: Impact, graph: Graph) -> str:
     return _depends(still[0].asset.name, still[0].reads) if still and still[0].reads else ""
 
 
-def _survives(catalog: Catalog, urn: str, name: str) -> bool:
-    """Tells whether the warehouse still has a column that its dbt source has stopped listing."""
-    real = (asset for asset in catalog.members(urn) if urns.platform(asset.urn) != "dbt")
-    return not catalog.sql(urn) and any(c.name.casefold() == name.casefold() for a in real for c in a.columns)
-
-
 def _depends(model: str, columns: Sequence[str]) -> str:
     read = listed([f"`{column}`" for column in columns])
     return f"The serving model {model} reads {read}, which depends on what is gone."
-
-
-def raise_for_labels(
-    severity: Severity, changes: Sequence[Change], impact: Impact, catalog: Catalog
-) -> tuple[Severity, str]:
-    """Raises the severity by one level at most for tags and glossary terms, and returns the reason."""
-    if severity is Severity.CRITICAL or not impact.groups:
-        return severity, ""
-    urn, higher = changes[0].urn, list(Severity)[severity.rank - 1]
-    watched = (hit.asset.urn for hit in impact.hits(Audience.SERVING, Audience.DASHBOARD))
-    for asset in (urn, *watched):
-        if label := _matching(_CRITICAL, catalog.labels(asset).get("", ()), catalog):
-            return higher, f"{catalog.name(asset)} is marked {label}"
-    labels = catalog.labels(urn)
-    # A filter or a join moves rows, not personal data, so only a column that is itself changed counts.
-    columns = [change.column for change in changes if change.column and len(change.affected) == 1]
-    for column in columns:
-        if label := _matching(_PERSONAL, labels.get(column.casefold(), ()), catalog):
-            return higher, f"`{column}` is marked {label}"
-    if label := _matching(_PERSONAL, labels.get("", ()), catalog):
-        return higher, f"{catalog.name(urn)} is marked {label}"
-    guessed = [column for column in columns if _PERSONAL_NAME.search(plain_words(column))]
-    if guessed and severity is Severity.LOW:
-        return higher, f"`{guessed[0]}` may hold personal data (a guess from its name)"
-    return severity, ""
-
-
-def _matching(pattern: re.Pattern[str], labels: Iterable[str], catalog: Catalog) -> str:
-    for label in sorted(labels):
-        name = catalog.name(label)
-        spellings = [plain_words(name), plain_words(urns.qualified_name(label))]
-        if any(pattern.search(text) and not _DENIED.search(text) for text in spellings):
-            return name
-    return ""

@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 from analysis.catalog.assets import Ref
 from analysis.changes import Change
+from analysis.changes.readers import BrokenReader
 from analysis.evidence import Evidence
 from analysis.evidence.money import AtRisk
 from analysis.evidence.origins import Origin
@@ -37,6 +38,10 @@ class ChangeFacts(Facts):
     reverts: tuple[Change, ...] = ()  # Those that it took back.
     replayed_through: int = 0  # If it was reopened, the last finding whose deploy its changes include.
     counted: tuple[int, ...] = ()  # The causes in the evidence as decided on, if that has changed since.
+    readers: tuple[BrokenReader, ...] = ()  # The first of those that still read what it took away.
+    readers_total: int = 0
+    metrics: tuple[str, ...] = ()  # The declared metrics that it can move.
+    by_usage: str = ""  # How usage decided its severity, if it did.
     kind: Literal["change"] = "change"
 
     feature = "change"
@@ -70,7 +75,8 @@ class ChangeFacts(Facts):
 
     def screened(self, screen: Screen) -> Self:
         metric = self.at_risk.baseline.metric if self.at_risk else ""
-        return replace(self, at_risk=None) if metric and not screen.may_see_metric(metric) else self
+        at_risk = None if metric and not screen.may_see_metric(metric) else self.at_risk
+        return replace(self, at_risk=at_risk, metrics=tuple(filter(screen.may_see_metric, self.metrics)))
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.usage import Usage
+from analysis.changes.severity import DeclaredMetric, Reliance
 from analysis.evidence.money import Baselines
 from analysis.evidence.precedent import Precedent
 from analysis.findings.finding import Finding
@@ -32,10 +34,15 @@ class AssessmentContext:
     baselines: Baselines = field(default_factory=lambda: Baselines({}, {}))
     sweep_error: str | None = None
     usage: Mapping[str, Usage] = field(default_factory=dict)  # By node.
+    metrics: Sequence[DeclaredMetric] = ()
 
     @property
     def graph(self) -> Graph:
         return self.names.graph
+
+    @cached_property
+    def reliance(self) -> Reliance:
+        return Reliance.of(self.names, self.metrics, self.usage)
 
 
 def plan_writes(

@@ -19,6 +19,8 @@ class GateVerdict(IntEnum):
 class Rule(StrEnum):
     BREAKS_SERVING_MODEL = "breaks_serving_model"
     MAY_BREAK_SERVING_MODEL = "may_break_serving_model"
+    BREAKS_READER = "breaks_reader"
+    MAY_BREAK_READER = "may_break_reader"
     UNREADABLE_SQL = "unreadable_sql"
     NOT_IN_CATALOG = "not_in_catalog"
     NO_CATALOG = "no_catalog"

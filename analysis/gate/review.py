@@ -1,20 +1,25 @@
 """Whether an edit may be merged: what each of its changes reaches, and the verdict that follows."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from analysis.catalog.assets import Ref
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import known_inputs, serving_or_newest
+from analysis.catalog.usage import Usage
 from analysis.changes import Change, Kind
 from analysis.changes.consequence import consequence
 from analysis.changes.diff import diff
+from analysis.changes.labels import raise_for_labels
+from analysis.changes.readers import Breakage, BrokenReader, breakage
+from analysis.changes.severity import DeclaredMetric, Reliance
 from analysis.evidence import Tier
 from analysis.findings import Severity
 from analysis.gate import GateVerdict, Reason, Rule
 from analysis.gate.overlay import Edit, overlay
 from analysis.graph import Graph
 from analysis.graph.impact import MAX_LISTED, Audience, Hit, Impact
+from analysis.graph.names import Names
 from analysis.leakage import audit as leakage
 from analysis.leakage.audit import Auditor
 from analysis.policy import Exposure
@@ -31,6 +36,10 @@ class ReviewedChange:
     severity: Severity
     tier: Tier
     impact: Impact
+    breaks_model: bool = False
+    readers: tuple[BrokenReader, ...] = ()
+    metrics: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()  # Sentences on how usage or a label decided its severity.
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +60,8 @@ def review(
     sees_consumers: bool = True,
     policy: Policy | None = None,
     auditor: Callable[[Graph], Auditor] | None = None,
+    metrics: Sequence[DeclaredMetric] = (),
+    usage: Mapping[str, Usage] | None = None,
 ) -> Review:
     """Judge an edit. `sees_consumers` is false if no model or dashboard could be visible to it."""
     catalogs = overlay(catalog, edit)
@@ -60,9 +71,17 @@ def review(
     before, after = Graph(catalogs.before), Graph(catalogs.after)
     # A removal harms only those who still read what it takes away.
     unrepaired = Graph(catalogs.unrepaired) if any(change.kind.breaks for change in changes) else before
-    assessed = [_assessed(unrepaired if change.kind.breaks else before, after, change) for change in changes]
+    reliance, broken = (
+        Reliance.of(Names(unrepaired), metrics, usage or {}),
+        _breakages(changes, after.catalog),
+    )
+    assessed = [
+        _assessed(unrepaired if change.kind.breaks else before, after, change, reliance, broken.get(change))
+        for change in changes
+    ]
     assessed.sort(key=lambda item: (item.severity.rank, item.asset.name))
     reasons = [reason for item in assessed for reason in _reasons(item, catalogs.before)]
+    reasons += _reader_reasons(assessed, catalogs.after)
     if not sees_consumers:
         summary = "There is no catalog, so models and dashboards outside the dbt project could not be checked"
         reasons.append(Reason(GateVerdict.COULD_NOT_TELL, Rule.NO_CATALOG, None, summary))
@@ -103,19 +122,56 @@ def _with_renames_passed_on(changes: Sequence[Change], catalog: Catalog) -> list
     return [*(change for change in changes if change not in merged), *passed_on]
 
 
-def _assessed(before: Graph, after: Graph, change: Change) -> ReviewedChange:
+def _breakages(changes: Sequence[Change], catalog: Catalog) -> dict[Change, Breakage]:
+    """Find what each removal breaks, reading each table's readers once for all its removals."""
+    by_asset: dict[str, list[Change]] = {}
+    for change in (change for change in changes if change.kind.breaks):
+        by_asset.setdefault(change.urn, []).append(change)
+    found = {}
+    for removals in by_asset.values():
+        by_column = breakage(catalog, removals).by_column()
+        for change in removals:
+            parts = [by_column.get(name.casefold(), Breakage()) for name in change.affected or ("",)]
+            found[change] = Breakage.together(parts)
+    return found
+
+
+def _assessed(
+    before: Graph, after: Graph, change: Change, reliance: Reliance, broken: Breakage | None
+) -> ReviewedChange:
     """Assess one change alone, so that a harmless removal is not blamed for another's reach."""
-    found = consequence(before, after, [change])
-    asset = (after if after.catalog.members(change.urn) else before).catalog.ref(change.urn)
+    found = consequence(before, after, [change], reliance, broken)
+    catalog = (after if after.catalog.members(change.urn) else before).catalog
     paths = (graph.catalog.property(change.urn, "dbt_file_path") for graph in (after, before))
-    tier = Tier.PROVEN if found.proof else Tier.BASELINE
-    return ReviewedChange(change, asset, next(filter(None, paths), ""), found.severity, tier, found.impact)
+    severity, raised = raise_for_labels(found.severity, [change], found.impact, catalog)
+    return ReviewedChange(
+        *(change, catalog.ref(change.urn), next(filter(None, paths), ""), severity),
+        *(Tier.PROVEN if found.proof else Tier.BASELINE, found.impact, found.breaks_model, found.readers),
+        metrics=found.rating.metrics,
+        remarks=tuple(filter(None, [found.rating.reason, raised and f"Raised one level: {raised}."])),
+    )
+
+
+def _reader_reasons(assessed: Sequence[ReviewedChange], catalog: Catalog) -> Iterator[Reason]:
+    """Give one reason for each place that fails, which names the removal where the loss began."""
+    removals = [item for item in assessed if item.readers]
+    depths = {urn: len(list(catalog.ancestors(urn, bool))) for urn in {i.change.urn for i in removals}}
+    told = set()
+    for item in sorted(removals, key=lambda item: depths[item.change.urn]):
+        for reader in item.readers:
+            if (place := (reader.asset.urn, reader.line, reader.column)) not in told:
+                told.add(place)
+                summary = f"{item.change.summary}. {reader.summary}"
+                if reader.is_certain:
+                    yield Reason(GateVerdict.BLOCKED, Rule.BREAKS_READER, item.change.urn, summary)
+                else:
+                    yield Reason(GateVerdict.COULD_NOT_TELL, Rule.MAY_BREAK_READER, item.change.urn, summary)
 
 
 def _reasons(item: ReviewedChange, before: Catalog) -> Iterator[Reason]:
     change = item.change
     models = item.impact.hits(Audience.SERVING, Audience.MAYBE_SERVING)
-    if item.severity is Severity.CRITICAL and item.tier is Tier.PROVEN:
+    if item.breaks_model:
         readers = [hit for hit in models if hit.reads] or models
         summary = f"{change.summary}. That breaks {_named(readers)}"
         yield Reason(GateVerdict.BLOCKED, Rule.BREAKS_SERVING_MODEL, change.urn, summary)

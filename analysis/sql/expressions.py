@@ -84,6 +84,8 @@ def _connected(tree: exp.Expr, connector: type[exp.Expr]) -> Iterator[exp.Expr]:
 def _operand(tree: exp.Expr, scope: QueryScope) -> Value:
     if (path := path_of(tree)) and not tree.is_star:
         value = scope.column(path)
+        if observer := scope.context.observer:
+            observer.named(tree, value)
         return computed("(+)", [value], tree) if tree.args.get("join_mark") else value
     if isinstance(tree, exp.And | exp.Or):
         return computed(tree.key, [value_of(part, scope) for part in _connected(tree, type(tree))], tree)

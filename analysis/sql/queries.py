@@ -90,6 +90,8 @@ def _combined(query: exp.SetOperation, context: ResolutionContext) -> Relation:
     branches = [resolve(operations[0].this, context)]
     for operation, following in zip(operations, [*operations[1:], None], strict=True):
         branches.append(resolve(operation.expression, context))
+        if context.observer:
+            context.observer.combined(operation, *branches[-2:])
         if isinstance(operation, exp.Union) and following and _form(following) == _form(operation):
             continue
         if given(operation, *_UNFOLLOWED_MATCHING):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from sqlglot import exp
 
@@ -21,6 +21,12 @@ class FromItem(NamedTuple):
     relation: Relation
 
 
+class Observer(Protocol):
+    def named(self, tree: exp.Expr, value: Value) -> None: ...
+
+    def combined(self, operation: exp.SetOperation, left: Relation, right: Relation) -> None: ...
+
+
 @dataclass(frozen=True)
 class ResolutionContext:
     """What a query inherits from the statement around it."""
@@ -34,6 +40,8 @@ class ResolutionContext:
     ctes: Mapping[int, Relation] = field(default_factory=dict)  # By `cte_number`.
     outer: QueryScope | None = None
     place: str = ""
+    # Is told what each column's name means, and how wide each branch of a set operation is.
+    observer: Observer | None = None
 
 
 @dataclass(frozen=True)

@@ -121,6 +121,11 @@ def _star(item: exp.Expr, scope: QueryScope) -> Relation:
             struct = scope.column(path) if path else value_of(item.this, scope)
             table = Relation(source.rows, (), _members_of(struct))
         source = table
+    if observer := scope.context.observer:
+        replaced = [each.args["alias"] for each in star.args.get("replace") or ()]
+        renamed = [each.this for each in star.args.get("rename") or ()]
+        for name in (*(star.args.get("except_") or ()), *replaced, *renamed):
+            observer.named(name, source.get([name.name]))
     dropped = {column.name.lower() for column in star.args.get("except_") or ()}
     changes = {
         each.alias.lower(): NamedValue(each.alias, _item(each.alias, each.this, scope))

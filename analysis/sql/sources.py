@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import product
 
 from sqlglot import exp
 
@@ -167,6 +168,9 @@ def _join(left: QueryScope, item: exp.Expr, join: exp.Expr) -> QueryScope:
     shared = _shared_names(left.merged, right.merged, join)
     merged = _side_by_side(left.merged, right.merged, shared, kind)
     scope = QueryScope(left.context, merged, [*left.sources, *right.sources])
+    if observer := left.context.observer:
+        for name, side in product(join.args.get("using") or (), (left, right)):
+            observer.named(name, side.merged.get([name.name]))
     keys = [_equality(name, left.merged, right.merged) for name in shared]
     for condition in given(join, "on", "match_condition", "nearest"):
         keys += conditions(condition, scope, Role.JOIN)

@@ -12,7 +12,7 @@ from analysis.sql.references import table_name, written_columns, written_table
 from analysis.sql.relations import NamedValue, Relation
 from analysis.sql.results import Schemas, UnreadableSqlError
 from analysis.sql.rows import Rows
-from analysis.sql.scopes import ResolutionContext
+from analysis.sql.scopes import Observer, ResolutionContext
 from analysis.sql.tables import Tables
 from analysis.sql.values import Value, computed, either
 
@@ -30,7 +30,14 @@ class SqlModel:
     remainder: tuple[str, ...]  # What else the text says, which is compared but not followed.
 
 
-def model_of(sql: str, dialect: str | None, schemas: Schemas, *, link_ephemerals: bool = False) -> SqlModel:
+def model_of(
+    sql: str,
+    dialect: str | None,
+    schemas: Schemas | Tables,
+    *,
+    link_ephemerals: bool = False,
+    observer: Observer | None = None,
+) -> SqlModel:
     statements = parse(sql, dialect)
     statement = _defining(statements)
     spent = 0
@@ -41,7 +48,8 @@ def model_of(sql: str, dialect: str | None, schemas: Schemas, *, link_ephemerals
         if spent > MAX_CELLS:
             raise UnreadableSqlError(f"passes more than {MAX_CELLS:,} columns between its parts")
 
-    context = ResolutionContext(Tables(schemas), rules_of(dialect), resolve, spend, link_ephemerals)
+    tables = schemas if isinstance(schemas, Tables) else Tables(schemas)
+    context = ResolutionContext(tables, rules_of(dialect), resolve, spend, link_ephemerals, observer=observer)
     table = written_table(statement)
     target = table_name(table) if table else None
     remainder = [_plain(each, dialect) for each in statements if each is not statement]

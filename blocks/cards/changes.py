@@ -27,7 +27,13 @@ class ChangeCard(Card[ChangeFacts]):
         return [
             *([kit.rich(others)] if rest else []),
             *_precedent(facts, max_items),
-            impact.brief(facts.impact, self.links, max_items),
+            *self._readers(facts, max_items),
+            *_metrics(facts, max_items),
+            *(
+                [impact.brief(facts.impact, self.links, max_items)]
+                if facts.impact.groups or not facts.metrics
+                else []
+            ),
             owners_line(case, facts.owners),
             *([kit.rich(evidence.commit_line(facts.origin))] if facts.origin and facts.origin.commit else []),
         ]
@@ -41,9 +47,18 @@ class ChangeCard(Card[ChangeFacts]):
             *([kit.rich(*evidence.commit_details(facts.origin))] if facts.origin else []),
             *_precedent(facts, max_items),
             *_working(facts.evidence),
+            *self._readers(facts, max_items),
+            *_metrics(facts, max_items),
             *impact.full(facts.impact, self.links, max_items),
             *planned_incidents(case),
         ]
+
+    def _readers(self, facts: ChangeFacts, max_items: int) -> list[Json]:
+        lines = [
+            kit.line(self.links.to(reader.asset), *kit.worded(reader.summary.removeprefix(reader.asset.name)))
+            for reader in facts.readers[:max_items]
+        ]
+        return kit.titled_list("Still read by", lines, facts.readers_total)
 
 
 class BaselineCard(Card[BaselineFacts]):
@@ -94,6 +109,13 @@ def _summaries(facts: ChangeFacts) -> list[str]:
     return [change.summary.removeprefix(f"{facts.asset.name}: ") for change in facts.changes]
 
 
+def _metrics(facts: ChangeFacts, max_items: int) -> list[Json]:
+    if not facts.metrics:
+        return []
+    heading = f"Can move {count(len(facts.metrics), 'metric')}: "
+    return [kit.paragraph(kit.bold(heading), listed(facts.metrics, max(max_items, 1)))]
+
+
 def _precedent(facts: ChangeFacts, max_items: int) -> list[Json]:
     weighed = facts.evidence
     cited = [
@@ -105,6 +127,8 @@ def _precedent(facts: ChangeFacts, max_items: int) -> list[Json]:
     ]
     if facts.lowered:
         lines.append(kit.line(kit.bold(f"Lowered from {facts.provisional}: "), f"{facts.lowered}."))
+    if facts.by_usage:
+        lines.append(kit.line(kit.bold("Usage: "), facts.by_usage))
     if facts.raised:
         lines.append(kit.line(kit.bold("Raised one level: "), *kit.worded(f"{facts.raised}.")))
     return [*map(kit.rich, lines), *evidence.money(facts.at_risk)]

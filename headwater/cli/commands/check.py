@@ -50,6 +50,7 @@ def run(
         sees_consumers=bool(catalog.assets) or old is None,
         policy=policy,
         auditor=partial(Auditor, options=configuration.leakage, render=variants),
+        metrics=configuration.declared_metrics,
     )
     report = markdown(result, basis)
     show(as_json, {**_as_json(result), "swept_at": swept_at, "markdown": report}, report)
@@ -99,6 +100,17 @@ def _change(item: ReviewedChange) -> dict[str, object]:
         "severity": item.severity,
         "evidence": item.tier,
         "unreadable": change.unreadable or None,
+        "breaks": [
+            {
+                **pick(reader.asset, "urn", "name"),
+                "file": reader.file or None,
+                **pick(reader, "line", "summary"),
+                "certain": reader.is_certain,
+            }
+            for reader in item.readers
+        ],
+        "metrics": item.metrics,
+        "remarks": item.remarks,
         "reached": [
             {
                 **pick(hit.asset, "urn", "name"),

@@ -41,9 +41,13 @@ def _headline(review: Review) -> str:
 def _change(item: ReviewedChange) -> str:
     change, file = item.change, f" ({code(item.file)})" if item.file else ""
     reached = [f"  - {_group(group)}" for group in item.impact.groups]
-    if not reached and change.kind.moves_data:
+    if item.metrics:
+        names = listed([code(name) for name in item.metrics], _NAMES_SHOWN)
+        reached.insert(0, f"  - {count(len(item.metrics), 'metric')}: {names}")
+    if not reached and not item.readers and change.kind.moves_data:
         reached = ["  - Nothing recorded still reads it" if change.kind.breaks else "  - Reaches nothing"]
-    return "\n".join([f"- **{item.severity.capitalize()}** {text(change.summary)}{file}", *reached])
+    remarks = [f"  - {text(remark)}" for remark in item.remarks]
+    return "\n".join([f"- **{item.severity.capitalize()}** {text(change.summary)}{file}", *reached, *remarks])
 
 
 def _group(group: ImpactGroup) -> str:

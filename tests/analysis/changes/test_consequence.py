@@ -4,7 +4,7 @@ import pytest
 
 from analysis.catalog.assets import Asset, Column
 from analysis.changes import Change, Kind
-from analysis.changes.consequence import raise_for_labels
+from analysis.changes.labels import raise_for_labels
 from analysis.findings import Severity
 from analysis.graph.impact import summarise
 from analysis.graph.reach import reach
