@@ -15,6 +15,7 @@ _BEGUN = {
     "unplaced": "is not tied to one asset in DataHub, so its alerts will have no suspects",
     "unmeasured": "cannot be measured for proxies",
     "cards_held": "has cards that are held back, and shown nowhere else",
+    "clone_unread": "cannot be followed, so edits to Python models, seeds and macros may go unseen",
 }
 _ENDED = {
     "unswept": "is being read again, and what changed meanwhile is reported now",
@@ -25,6 +26,7 @@ _ENDED = {
     "unplaced": "is now tied to its asset",
     "unmeasured": "is being measured for proxies again",
     "cards_held": "has no cards held back any more",
+    "clone_unread": "is being followed again, and what was merged meanwhile is reported now",
 }
 _FLAPPING = "This keeps coming back, so its end will be told only after an hour without it."
 

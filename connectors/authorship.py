@@ -9,11 +9,14 @@ from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
 from analysis.errors import HeadwaterError
-from analysis.evidence.origins import Origin, SqlChange
+from analysis.evidence.origins import NoCommitReason, Origin, SqlChange
 from analysis.evidence.people import Person, match
+from connectors.clone.models import ModelHistory
 from connectors.git import GitOptions, Repository
 
 log = logging.getLogger(__name__)
+
+_NOT_IN_THE_SQL = (NoCommitReason.UNCHANGED, NoCommitReason.NO_SQL, NoCommitReason.ELSEWHERE)
 
 
 @dataclass(frozen=True)
@@ -24,18 +27,41 @@ class Authorship:
 
     def finder(self, catalog: Catalog, fetch: bool = False) -> Callable[[SqlChange], Origin]:
         """Return a function that finds a change's commit and author, reading each source at most once."""
-        repository, members = cache(lambda git: _opened(git, fetch)), cache(self.slack_members)
-        users = cache(lambda: datahub_users(catalog))
+        tracer, with_author = cache(lambda git: _tracer(_opened(git, fetch))), self.matcher(catalog)
+        return lambda clue: with_author(tracer(self.git)(clue)) if self.git else Origin(clue.file)
 
-        def find(clue: SqlChange) -> Origin:
-            origin = repository(self.git).origin(clue) if self.git else Origin(clue.file)
+    def matcher(self, catalog: Catalog) -> Callable[[Origin], Origin]:
+        """Return a function that finds a commit's author in DataHub and in Slack."""
+        users, members = cache(lambda: datahub_users(catalog)), cache(self.slack_members)
+
+        def with_author(origin: Origin) -> Origin:
             if origin.commit is None:
                 return origin
             author = (origin.commit.author, origin.commit.email)
             in_datahub, in_slack = (match(*author, people(), self.aliases) for people in (users, members))
             return replace(origin, datahub_user=in_datahub, slack_member=in_slack)
 
-        return find
+        return with_author
+
+
+def _tracer(repository: Repository) -> Callable[[SqlChange], Origin]:
+    """Return a function that looks in the asset's SQL file, and then in what else can have changed it."""
+    from connectors.clone.history import ProjectHistory
+    from connectors.clone.projects import ProjectReader
+
+    models, project = ModelHistory(repository), ProjectHistory(ProjectReader(repository))
+
+    def trace(clue: SqlChange) -> Origin:
+        origin = models.origin(clue)
+        if clue.node is None or origin.why not in _NOT_IN_THE_SQL:
+            return origin
+        try:
+            other = project.of_change(clue, clue.node)
+        except HeadwaterError:
+            return origin
+        return origin if other.why == NoCommitReason.ELSEWHERE and clue.after_sql else other
+
+    return trace
 
 
 def _opened(git: GitOptions, fetch: bool) -> Repository:

@@ -71,6 +71,7 @@ def watches(bot: "Headwater") -> list["Watch"]:
     """Lists the watches, in the order in which they run."""
     from headwater.scenarios import rebuild_in_subprocess
     from jobs.watches.changes import ChangeWatch
+    from jobs.watches.clone import CloneWatch
     from jobs.watches.incidents import IncidentWatch
     from jobs.watches.leakage import LeakageWatch
     from jobs.watches.policy import PolicyWatch
@@ -79,6 +80,7 @@ def watches(bot: "Headwater") -> list["Watch"]:
     configuration = bot.configuration
     return [
         ChangeWatch(),
+        CloneWatch(bot.authorship),
         IncidentWatch(lambda: bot.datahub),
         PolicyWatch(bot.policy),
         LeakageWatch(configuration.leakage, partial(rebuild_in_subprocess, configuration, bot.stopping)),

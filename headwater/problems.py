@@ -14,12 +14,13 @@ _UNREPORTED = timedelta(minutes=2)
 _OUTAGES = {
     OutageKind.UNREADABLE: ("metric", "cannot be read"),
     OutageKind.UNMEASURED: ("model", "cannot be measured for proxies"),
+    OutageKind.CLONE_UNREAD: ("clone", "cannot be followed"),
     OutageKind.CARDS_HELD: ("channel", "with cards held back"),
     OutageKind.EMPTY_CATALOG: ("catalog", "is empty"),
     OutageKind.NO_DATA: ("metric", "without data for the latest period"),
     OutageKind.UNPLACED: ("metric", "not tied to an asset"),
 }
-_STILL_WATCHED = (OutageKind.EMPTY_CATALOG, OutageKind.NO_DATA, OutageKind.UNPLACED)
+_STILL_WATCHED = (OutageKind.EMPTY_CATALOG, OutageKind.NO_DATA, OutageKind.UNPLACED, OutageKind.CLONE_UNREAD)
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ class OutageKind(StrEnum):
     UNPLACED = "unplaced"
     UNMEASURED = "unmeasured"
     CARDS_HELD = "cards_held"
+    CLONE_UNREAD = "clone_unread"
 
 
 OF_THE_SWEEP = (OutageKind.UNSWEPT, OutageKind.LOCKED_OUT)

@@ -12,7 +12,7 @@ from analysis.restatements.facts import RestatementFacts
 from ledger.features import restatements
 from ledger.features.episodes import episodes
 from queries.query import PrivateError, Query, QueryContext
-from queries.why import WhyQuery, latest_episode
+from queries.why import WhyQuery, latest_episode, with_blind_spots
 
 _LARGEST = 5
 
@@ -36,7 +36,7 @@ class WhyRestatedQuery(Query[Why]):
             return Why(facts.asset, tuple(moved), (), (f"{facts.asset.name} is not in the catalog",))
         precedent = viewer.precedent(context.assessment().precedent)
         suspects = rank(graph, [PathStep(facts.asset.urn, facts.column or "")], precedent, facts.window)
-        return Why(facts.asset, tuple(moved), tuple(suspects))
+        return with_blind_spots(Why(facts.asset, tuple(moved), tuple(suspects)), context)
 
 
 def why_of_metric(

@@ -7,10 +7,11 @@ from analysis.errors import HeadwaterError
 from analysis.findings import redaction
 from analysis.findings.finding import Case, Finding, of_kind
 from analysis.graph.names import Target
-from analysis.incidents.why import Inquiry, Why, with_proxies
+from analysis.incidents.why import Inquiry, Why, with_proxies, with_unseen_edits
 from analysis.metrics.facts import EpisodeFacts
 from analysis.proxies.facts import ProxyFacts
 from ledger import findings
+from ledger.features import clone
 from ledger.features.episodes import episodes
 from queries.query import PrivateError, Query, QueryContext
 
@@ -23,6 +24,9 @@ class WhyQuery(Query[Why]):
     names_segments: bool = True  # Not for a language model, since their names are cells.
 
     def answer(self, context: QueryContext) -> Why:
+        return with_blind_spots(self._suspects(context), context)
+
+    def _suspects(self, context: QueryContext) -> Why:
         records = context.records()
         viewer, find_origin = records.viewer, records.authorship.finder(context.catalog)
         inquiry = Inquiry(context.names.graph, viewer.precedent(context.assessment().precedent), find_origin)
@@ -45,6 +49,17 @@ class WhyQuery(Query[Why]):
             return why
         largest = facts.breakdown.lines(_LARGEST) if self.names_segments else []
         return replace(why, moved=(f"{title}, from {facts.started_at:%Y-%m-%d %H:%M} UTC", *largest))
+
+
+def with_blind_spots(why: Why, context: QueryContext) -> Why:
+    """Names the Python models, seeds and uncompiled models upstream whose edits no clone is showing."""
+    records = context.records()
+    if records.authorship.git is None:
+        return with_unseen_edits(why, context.catalog)
+    held = records.database.query(clone.followed_projects)
+    return with_unseen_edits(
+        why, context.catalog, held, "The clone (`dbt.repository`) is not being followed."
+    )
 
 
 def latest_episode(context: QueryContext, spellings: Sequence[str]) -> Case[EpisodeFacts] | None:

@@ -16,10 +16,13 @@ class Kind(RankedEnum):
     FILTER_CHANGED = "filter_changed"
     JOIN_CHANGED = "join_changed"
     GROUPING_CHANGED = "grouping_changed"
+    SEED_CHANGED = "seed_changed"
     COLUMN_REWIRED = "column_rewired"
     EXPRESSION_CHANGED = "expression_changed"
     COLUMN_RETYPED = "column_retyped"
     SQL_CHANGED = "sql_changed"
+    PYTHON_CHANGED = "python_changed"
+    MACRO_CHANGED = "macro_changed"  # Or a var or package, of a model whose compiled SQL is not known.
     INPUTS_CHANGED = "inputs_changed"
     UPSTREAM_REMOVED = "upstream_removed"
     SERVING_CHANGED = "serving_changed"
@@ -46,6 +49,10 @@ class Kind(RankedEnum):
         return Kind.THRESHOLD_CHANGED.rank <= self.rank <= Kind.EXPRESSION_CHANGED.rank
 
     @property
+    def is_only_in_git(self) -> bool:
+        return self in (Kind.SEED_CHANGED, Kind.PYTHON_CHANGED, Kind.MACRO_CHANGED)
+
+    @property
     def moves_data(self) -> bool:
         return self not in (Kind.LOGIC_MOVED, Kind.ASSET_ADDED, Kind.OWNER_CHANGED, Kind.TAG_CHANGED)
 
@@ -70,6 +77,7 @@ class Change:
     unreadable: str = ""  # Why its SQL could not be read.
     baseline: str = field(default="", compare=False)  # For an edit to SQL, the key of the SQL before it.
     data_type: str = field(default="", compare=False)  # Of a column that a schema has lost or gained.
+    since: str = field(default="", compare=False)  # For an edit read from git, the commit before it.
 
     def undoes(self, earlier: "Change") -> bool:
         """Whether it takes the earlier one back. Two edits that show no values cannot be told to."""

@@ -7,7 +7,8 @@ from difflib import unified_diff
 from analysis.catalog.assets import Sql
 from analysis.catalog.catalog import Catalog
 from analysis.changes import Change, Kind
-from analysis.evidence.origins import SqlChange
+from analysis.clone.nodes import catalog_node
+from analysis.evidence.origins import NodeClue, SqlChange
 
 _MOST_LINES, _MOST_SHOWN = 5000, 3000
 
@@ -41,7 +42,18 @@ def clue(before: Catalog, after: Catalog, change: Change, seen_at: datetime) -> 
         case _:
             lost, gained = change.before, change.after
     old, new = _written(before.sql(change.urn)), _written(after.sql(change.urn))
-    return SqlChange(file, old, new, (gained,) if gained else (), (lost,) if lost else (), seen_at)
+    fragments = (gained,) if gained else (), (lost,) if lost else ()
+    return SqlChange(file, old, new, *fragments, seen_at, _node_clue(before, after, change.urn))
+
+
+def _node_clue(before: Catalog, after: Catalog, urn: str) -> NodeClue | None:
+    node = catalog_node(after, urn) if before.members(urn) else None
+    if node is None:
+        return None
+    compiled = _compiled(before.sql(urn)), _compiled(after.sql(urn))
+    inputs = ((before.members(one), after.members(one)) for one in after.upstreams(urn))
+    has_changed_inputs = any([a.columns for a in was] != [a.columns for a in now] for was, now in inputs)
+    return NodeClue(node.package, node.name, node.adapter, compiled, has_changed_inputs)
 
 
 def _written(statements: Sequence[Sql]) -> str:

@@ -79,7 +79,9 @@ def breakage(catalog: Catalog, changes: Sequence[Change]) -> Breakage:
 
 def really_gone(catalog: Catalog, urn: str, names: Sequence[str]) -> set[str]:
     """Returns the names in lower case, without those that a dbt source has only stopped listing."""
-    real = (asset for asset in catalog.members(urn) if urns.platform(asset.urn) != "dbt")
+    # Git shows a seed's edit first, and until dbt's ingestion does, its readers' SQL is out of date too.
+    is_seed = catalog.property(urn, "node_type") == "seed"
+    real = (asset for asset in catalog.members(urn) if is_seed or urns.platform(asset.urn) != "dbt")
     kept = () if catalog.sql(urn) else (column.name for asset in real for column in asset.columns)
     return {name.casefold() for name in names} - {name.casefold() for name in kept}
 

@@ -21,6 +21,7 @@ _NOUNS = {
     Kind.COLUMN_REWIRED: "column source change",
     Kind.COLUMN_RETYPED: "column type change",
     Kind.SQL_CHANGED: "SQL change",
+    Kind.PYTHON_CHANGED: "Python model change",
     Kind.INPUTS_CHANGED: "model input change",
     Kind.UPSTREAM_REMOVED: "upstream removal",
     Kind.COLUMN_ADDED: "column addition",

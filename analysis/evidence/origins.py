@@ -51,6 +51,17 @@ class Origin:
 
 
 @dataclass(frozen=True, slots=True)
+class NodeClue:
+    """What helps to trace a change that a dbt node's SQL, as it was written, does not explain."""
+
+    package: str
+    name: str
+    adapter: str
+    compiled: tuple[str, str]  # Before and after.
+    has_changed_inputs: bool
+
+
+@dataclass(frozen=True, slots=True)
 class SqlChange:
     """What the catalog knows of one change. The SQL is dbt's raw text; either side may be empty."""
 
@@ -60,6 +71,7 @@ class SqlChange:
     gained: tuple[str, ...]
     lost: tuple[str, ...]
     seen_at: datetime
+    node: NodeClue | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +94,7 @@ class NoCommitReason(StrEnum):
     NO_FILE = "the clone has no such file"
     NOT_HELD = "the clone does not hold this change"
     CUT_OFF = "the clone's history is too shallow to show this change"
+    REWRITTEN = "the branch was rewritten, or the clone is too shallow"
     ELSEWHERE = "no edit to the file explains this change"
     SEVERAL = "several commits could have made this change"
 

@@ -1,6 +1,6 @@
 """Why a model, a metric or a table may have moved: what moved, and the suspects."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
@@ -10,6 +10,7 @@ from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import known_inputs, previous_version, training_tables, versions
 from analysis.catalog.serving import serving
 from analysis.changes import Change, Kind
+from analysis.clone.nodes import SET_CLONE, unseen_edits
 from analysis.evidence.origins import Origin, SqlChange
 from analysis.evidence.precedent import Precedent
 from analysis.findings.finding import Finding
@@ -35,6 +36,10 @@ class Why:
     moved: tuple[str, ...]
     suspects: tuple[Suspect, ...]
     unknowns: tuple[str, ...] = ()
+
+    @property
+    def no_suspect(self) -> str:
+        return "no suspect upstream" + (" that can be seen" if self.unknowns else "")
 
 
 @dataclass(frozen=True)
@@ -138,6 +143,12 @@ def with_proxies(why: Why, facts: ProxyFacts) -> Why:
     rest = (suspect for suspect in why.suspects if all(suspect.change != cause.change for cause in first))
     moved = (why.moved[0], *map(words.in_full, facts.study.proxies), *why.moved[1:])
     return replace(why, moved=moved, suspects=(*first, *rest))
+
+
+def with_unseen_edits(why: Why, catalog: Catalog, held: Collection[str] = (), remedy: str = SET_CLONE) -> Why:
+    """Names what is upstream and can have been edited unseen. The `held` dbt projects are read from git."""
+    upstream = (catalog.node(why.subject.urn), *catalog.ancestors(why.subject.urn, lambda _: True))
+    return replace(why, unknowns=(*why.unknowns, *unseen_edits(catalog, upstream, held, remedy)))
 
 
 def describe(suspect: Suspect) -> str:

@@ -46,7 +46,7 @@ def risk(ranked: Sequence[Ranked], links: Links, provenance: str, most: int = 10
 
 def suspects(why: Why, links: Links, provenance: str) -> Json:
     """Answers "why" with what moved, and the changes that may have caused it."""
-    verdict = count(len(why.suspects), "suspect") if why.suspects else "no suspect upstream"
+    verdict = count(len(why.suspects), "suspect") if why.suspects else why.no_suspect
     caution = "Suspects are ranked by lineage, timing and precedent. None is proven. " if why.suspects else ""
 
     def draw(max_items: int) -> list[Json]:

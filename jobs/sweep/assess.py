@@ -14,14 +14,17 @@ from analysis.changes.acceptance import Earlier
 from analysis.changes.assess import assess_changes, reassess_changes, why_unposted
 from analysis.changes.clues import clue
 from analysis.changes.diff import diff
+from analysis.changes.facts import ChangeFacts
 from analysis.changes.mass import as_last_seen, is_mass
 from analysis.changes.net import net_change, row_of
 from analysis.changes.pair import Pair
+from analysis.clone.edits import is_told_from_git
 from analysis.evidence.precedent import PastChange, newly_seen
 from analysis.findings import Severity
 from analysis.findings.assessment import AssessmentContext
 from analysis.findings.bundles import on_one_card
 from analysis.findings.delivery import Unsent
+from analysis.findings.finding import Case
 from analysis.graph import Graph
 from analysis.graph.names import Names
 from connectors.authorship import Authorship
@@ -56,9 +59,7 @@ class SweepAssessment:
         if not (changes or by_return):
             return []
         # Of the changes that only a return makes, those count that take back what the deletion raised.
-        changes += [
-            c for c in by_return if c.kind is Kind.ASSET_ADDED or self._earlier(c.urn).is_undone_by(c)
-        ]
+        changes += [c for c in by_return if c.kind is Kind.ASSET_ADDED or self.earlier(c.urn).is_undone_by(c)]
         # An import may be stale or partial, so only what a sweep saw says where a column stands.
         swept = (past.change for past in self._context.precedent.changes if past.deploy.startswith("sweep"))
         news = sorted(untold(changes, swept), key=attrgetter("urn"))
@@ -72,15 +73,15 @@ class SweepAssessment:
                 newly_seen(step, deploy, self.now, find_origin(hint) if hint else None)
                 for step, hint in clues.items()
             ]
-            assessed.append(self._assess(earlier, last_seen, seen))
+            assessed.append(self.assess(earlier, last_seen, seen))
         if is_mass_deletion or is_mass(returned):
             assessed = [replace(item, finding=on_one_card(item.finding)) for item in assessed]
         return sorted(assessed, key=lambda item: item.finding.severity.rank)
 
-    def _assess(self, before: Graph, last_seen: Catalog, seen: Sequence[PastChange]) -> Unfiled:
+    def assess(self, before: Graph, last_seen: Catalog, seen: Sequence[PastChange]) -> Unfiled:
         """Makes the finding of one asset's steps, with the net change from the last accepted state."""
         steps, after = [past.change for past in seen], self.after.catalog
-        urn, earlier = steps[0].urn, self._earlier(steps[0].urn)
+        urn, earlier = steps[0].urn, self.earlier(steps[0].urn)
         pair = Pair(last_seen, after, next(filter(last_seen.members, after.twins(urn)), urn), urn)
         compared = earlier.compared_with(steps)
         with self.database.read() as connection:
@@ -106,15 +107,19 @@ class SweepAssessment:
         unposted = why_unposted(finding, after) if news else Unsent.REPAIR
         if urn in self._stopped_by_recall and all(step.kind is Kind.SERVING_CHANGED for step in steps):
             unposted = Unsent.BY_RECALL
+        if not (unposted or net.replaced) and is_told_from_git(finding, self._cases(urn)):
+            unposted = Unsent.TOLD_FROM_GIT
         old_sql = tuple(last_seen.sql(pair.earlier)) if any(step.baseline for step in steps) else ()
         return Unfiled(
             replace(finding, facts=facts), tuple(seen), unposted, earlier.repairs(net, seen), old_sql
         )
 
-    def _earlier(self, urn: str) -> Earlier:
-        cases = self.database.query(stored.on_asset, [urn, *self.after.catalog.twins(urn)])
+    def earlier(self, urn: str) -> Earlier:
         since = self.now - timedelta(days=self.context_loader.evidence.waiting_days)
-        return Earlier.among(cases, self._blamed, since)
+        return Earlier.among(self._cases(urn), self._blamed, since)
+
+    def _cases(self, urn: str) -> list[Case[ChangeFacts]]:
+        return self.database.query(stored.on_asset, [urn, *self.after.catalog.twins(urn)])
 
     @cached_property
     def _context(self) -> AssessmentContext:

@@ -8,6 +8,7 @@ import pytest
 from analysis.errors import HeadwaterError
 from analysis.evidence.origins import Commit, NoCommitReason, Origin, SqlChange
 from connectors import git
+from connectors.clone.models import ModelHistory
 from connectors.git import GitOptions, Repository
 from tests.repositories import ADA, BEN, CLEO, Repo
 
@@ -33,7 +34,7 @@ def clue(before=OLD, after=NEW, gained=("500",), lost=("100",), file=FILE, seen_
 
 
 def origin(path, *texts, project_dir="", **more):
-    return Repository(GitOptions(path, project_dir=project_dir)).origin(clue(*texts, **more))
+    return ModelHistory(Repository(GitOptions(path, project_dir=project_dir))).origin(clue(*texts, **more))
 
 
 def test_the_commit_is_neither_a_reformat_nor_another_edit_nor_one_not_deployed(repo):
@@ -192,9 +193,9 @@ def test_a_fetch_brings_the_change_without_touching_the_working_tree(repo, tmp_p
     sha = repo.commit({FILE: NEW}, by=ADA)
     idle, fetching = Repository(GitOptions(clone)), Repository(GitOptions(clone, fetch=True))
     idle.refresh()
-    assert fetching.origin(clue()) == Origin(FILE, why=NoCommitReason.NOT_HELD)
+    assert ModelHistory(fetching).origin(clue()) == Origin(FILE, why=NoCommitReason.NOT_HELD)
     fetching.refresh()
-    assert fetching.origin(clue()).commit.sha == sha
+    assert ModelHistory(fetching).origin(clue()).commit.sha == sha
     assert (clone / FILE).read_text() == OLD
 
 
@@ -234,10 +235,10 @@ def test_check_names_what_is_wrong(repo, tmp_path, monkeypatch):
 
 def test_further_changes_to_a_file_cost_one_git_call_each(repo, monkeypatch):
     sha = repo.commit({FILE: widened(NEW), "models/schema.yml": "version: 2"})
-    repository, calls, popen = Repository(GitOptions(repo.path)), [], subprocess.Popen
-    repository.origin(clue(OLD, widened(NEW)))
+    history, calls, popen = ModelHistory(Repository(GitOptions(repo.path))), [], subprocess.Popen
+    history.origin(clue(OLD, widened(NEW)))
     monkeypatch.setattr(
         subprocess, "Popen", lambda command, **k: calls.append(command[3]) or popen(command, **k)
     )
-    assert repository.origin(clue(OLD, widened(NEW), ("paid_at",), ())).commit.sha == sha
+    assert history.origin(clue(OLD, widened(NEW), ("paid_at",), ())).commit.sha == sha
     assert calls == ["rev-parse"]

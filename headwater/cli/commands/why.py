@@ -9,11 +9,12 @@ from pathlib import Path
 from analysis.changes import Change
 from analysis.changes.clues import clue
 from analysis.changes.diff import diff
+from analysis.clone.nodes import ONLY_IN_THE_BOT, unseen_edits
 from analysis.evidence.origins import Origin
 from analysis.evidence.precedent import PastChange, Precedent
 from analysis.graph.names import Names
 from analysis.incidents.suspects import Suspect
-from analysis.incidents.why import Inquiry, Why, describe
+from analysis.incidents.why import Inquiry, Why, describe, with_unseen_edits
 from headwater.cli.commands.catalogs import CatalogSource, from_files
 from headwater.cli.commands.output import emit, pick, say, show, working
 from headwater.configuration import load
@@ -33,7 +34,10 @@ def run(subject: str, files: Sequence[Path], config: Path | None, as_json: bool)
         say(f"\nSuspect {number}: {suspect.change.summary}")
         say(f"  {describe(suspect)}", *_origin_lines(suspect.origin))
     more = f" --json lists all {len(why.suspects)}." if len(why.suspects) > _SHOWN else ""
-    say("", f"These are suspects; none is proven.{more}" if why.suspects else "No suspect upstream.")
+    say(
+        "",
+        f"These are suspects; none is proven.{more}" if why.suspects else f"{why.no_suspect.capitalize()}.",
+    )
     for unknown in why.unknowns:
         say(f"Blind spot: {unknown}")
 
@@ -41,10 +45,12 @@ def run(subject: str, files: Sequence[Path], config: Path | None, as_json: bool)
 def changes(before: Sequence[Path], after: Sequence[Path], config: Path | None, as_json: bool) -> None:
     configuration = load(config)
     with working("Comparing"):
-        found = diff(from_files(before, configuration), from_files([*before, *after], configuration))
+        old, new = from_files(before, configuration), from_files([*before, *after], configuration)
+        found, unseen = diff(old, new), unseen_edits(new, remedy=ONLY_IN_THE_BOT)
     shown = [field.name for field in fields(Change) if field.compare]
     lines = [change.summary for change in found] or ["No changes."]
-    show(as_json, {"changes": [pick(change, *shown) for change in found]}, *lines)
+    lines += [f"Blind spot: {sentence}" for sentence in unseen]
+    show(as_json, {"changes": [pick(change, *shown) for change in found], "blind_spots": unseen}, *lines)
 
 
 def inquire(source: CatalogSource, view: QueryContext, subject: str, names_segments: bool = True) -> Why:
@@ -79,7 +85,8 @@ def _from_files(source: CatalogSource, names: Names, subject: str, now: datetime
                 origin = find_origin(change_clue) if change_clue else None
                 history.append(PastChange(len(history) + 1, str(sweep), now, change, origin))
     precedent = Precedent(states[-1], history, now, configuration.evidence)
-    return Inquiry(names.graph, precedent, find_origin, timed=False).of_asset(names.one(subject))
+    why = Inquiry(names.graph, precedent, find_origin, timed=False).of_asset(names.one(subject))
+    return with_unseen_edits(why, states[-1], remedy=ONLY_IN_THE_BOT)
 
 
 def _as_json(suspect: Suspect) -> dict[str, object]:
