@@ -82,6 +82,7 @@ class BaselineFacts(Unalarming):
     with_column_lineage: int
     blind_spots: tuple[str, ...]
     blind_total: int
+    gaps: tuple[str, ...] = ()  # What the connectors leave out, and what mends it. Code is in backticks.
     kind: Literal["baseline"] = "baseline"
 
     feature = "baseline"

@@ -64,6 +64,7 @@ class BaselineCard(Card[BaselineFacts]):
         return [
             kit.rich(kit.bullets([kit.line(asset_counts(facts)), serving, *column_lineage(facts)])),
             *impact.blind(facts.blind_spots, facts.blind_total, max_items),
+            *kit.titled_list("To see more", map(kit.worded_line, facts.gaps[:max_items]), len(facts.gaps)),
             kit.footnote(f"This is the baseline: only what changes from now on is posted. {hint}"),
         ]
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from analysis.catalog.assets import DESCRIPTIVE
 from analysis.catalog.catalog import Catalog
+from analysis.changes.coverage import coverage
 from analysis.errors import HeadwaterError
 from analysis.graph import Graph
 from analysis.graph.names import Names
@@ -37,6 +38,7 @@ def examine(configuration: Configuration) -> Iterator[Check]:
     yield from datahub_checks.examine(configuration, lambda: probes.datahub)
     yield attempt("Database", probes.database)
     yield attempt("Mirror", probes.mirror)
+    yield attempt("Coverage", probes.coverage)
     sources = Sources(configuration, lambda: probes.datahub, probes.names)
     for declared in settings.metrics:
         yield attempt(f"Metric {declared.name}", partial(probes.metric, sources.metric(declared)))
@@ -75,6 +77,13 @@ class _Probes:
                     f"It is damaged: {damage}. The next sweep of `headwater run` repairs it."
                 )
         return "Its stored rows are intact."
+
+    def coverage(self) -> str:
+        if self._names is None:
+            raise CannotTell("Not checked: neither a mirror nor DataHub could be read.")
+        if gaps := coverage(self._names.graph, self.configuration.scope).gaps:
+            raise Caveat(" ".join(gaps))
+        return "No gap is known in what the connectors record."
 
     def _sqlite(self, file: Path) -> str:
         if not (os.access(file.parent, os.W_OK) and (not file.exists() or os.access(file, os.W_OK))):
