@@ -2,15 +2,18 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
+from analysis.clone.nodes import NOT_FOLLOWED, catalog_nodes, unseen_edits
 from analysis.errors import HeadwaterError
 from analysis.evidence.origins import NoCommitReason, Origin, SqlChange
 from analysis.evidence.people import Person, match
+from analysis.findings.scope import Scope
 from connectors.clone.models import ModelHistory
 from connectors.git import GitOptions, Repository
 
@@ -29,6 +32,21 @@ class Authorship:
         """Return a function that finds a change's commit and author, reading each source at most once."""
         tracer, with_author = cache(lambda git: _tracer(_opened(git, fetch))), self.matcher(catalog)
         return lambda clue: with_author(tracer(self.git)(clue)) if self.git else Origin(clue.file)
+
+    def unseen_edits(self, catalog: Catalog, scope: Scope) -> tuple[str, ...]:
+        """Say whose edits neither DataHub nor the clone shows, and what mends that."""
+        from connectors.clone.projects import ProjectReader
+
+        watched = [node.urn for node in catalog_nodes(catalog) if scope.holds(catalog, node.urn)]
+        if self.git is None:
+            return unseen_edits(catalog, watched)
+        held: list[str] = []
+        with suppress(HeadwaterError):
+            repository = Repository(self.git)
+            held = [
+                layout.name for layout in ProjectReader(repository).layouts(repository.tip()) if layout.name
+            ]
+        return unseen_edits(catalog, watched, held, NOT_FOLLOWED)
 
     def matcher(self, catalog: Catalog) -> Callable[[Origin], Origin]:
         """Return a function that finds a commit's author in DataHub and in Slack."""
@@ -59,7 +77,7 @@ def _tracer(repository: Repository) -> Callable[[SqlChange], Origin]:
             other = project.of_change(clue, clue.node)
         except HeadwaterError:
             return origin
-        return origin if other.why == NoCommitReason.ELSEWHERE and clue.after_sql else other
+        return origin if other.why == NoCommitReason.ELSEWHERE and clue.after_sql.strip() else other
 
     return trace
 

@@ -97,7 +97,7 @@ class Repository:
     def log(
         self, tip: str, known: Sequence[str], paths: Sequence[str], most: int
     ) -> list[tuple[FileEdit, list[tuple[str, str, str]]]]:
-        """Lists the commits to the paths along first parents, each with its old blobs, new blobs and paths."""
+        """Lists the paths' commits along first parents, with each file's old blob, new blob and path."""
         top = self._read("rev-parse", "--show-cdup").strip()
         command = ("-C", top, "-c", f"mailmap.blob={self.tip()}:.mailmap", "log", *_LOG)
         log = self._output(*command, f"--max-count={most}", tip, *(f"^{sha}" for sha in known), "--", *paths)

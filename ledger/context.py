@@ -1,7 +1,7 @@
 """Loads what a finding is weighed against: the stored history, who has left, and the money baselines."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from statistics import median
 
@@ -16,6 +16,7 @@ from analysis.graph.names import Names
 from analysis.metrics import Reading
 from analysis.metrics.buckets import usual_step
 from ledger import history
+from ledger.features import clone
 from ledger.features import metrics as readings
 from ledger.tables import series
 
@@ -41,7 +42,8 @@ class ContextLoader:
         )
         medians = _by_node(names, self._medians(connection, now))
         baselines = Baselines(medians, _by_node(names, declared), self.currency)
-        return AssessmentContext(names, precedent, baselines, sweep_error, metrics=self.metrics)
+        context = AssessmentContext(names, precedent, baselines, sweep_error, metrics=self.metrics)
+        return replace(context, in_clone=clone.followed_projects(connection))
 
     def _medians(self, connection: Connection, now: datetime) -> Iterator[tuple[str, MoneyBaseline]]:
         """Yields the asset and median of each money metric, except those that are split in segments."""

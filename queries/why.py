@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from analysis.clone.nodes import NOT_FOLLOWED
 from analysis.errors import HeadwaterError
 from analysis.findings import redaction
 from analysis.findings.finding import Case, Finding, of_kind
@@ -57,9 +58,7 @@ def with_blind_spots(why: Why, context: QueryContext) -> Why:
     if records.authorship.git is None:
         return with_unseen_edits(why, context.catalog)
     held = records.database.query(clone.followed_projects)
-    return with_unseen_edits(
-        why, context.catalog, held, "The clone (`dbt.repository`) is not being followed."
-    )
+    return with_unseen_edits(why, context.catalog, held, NOT_FOLLOWED)
 
 
 def latest_episode(context: QueryContext, spellings: Sequence[str]) -> Case[EpisodeFacts] | None:

@@ -44,6 +44,7 @@ class Source(NamedTuple):
     text: str | None = None  # As written. None if it cannot be read.
     code: str = ""  # Without comments and layout. Of a seed, only the header.
     logic: str = ""  # The part of `code` whose effect on compiled SQL cannot be read off it.
+    sql: str = ""  # The part that goes into compiled SQL as it is.
 
 
 class Dependency(NamedTuple):

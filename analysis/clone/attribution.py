@@ -8,15 +8,17 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
-from analysis.clone import Source
+from analysis.clone import Role, Source
 from analysis.evidence.origins import FileEdit, NoCommitReason, SqlChange
 
 # The longest that a commit is taken to need to reach the catalog: a nightly run, and a long weekend.
 DEPLOY_LAG = timedelta(days=4)
 
 _WORD = re.compile(r"\d{4}-\d\d-\d\d|\d+\.\d+|\w+|[<>!]=|<>|[-+*/%<>=]")
+_LITERAL = re.compile(r"'[^']*'|\b\d[\d.]*")
 _FILLER = frozenset({"as", "select", "from", "cast"})  # DataHub's formatter adds these, too.
 
 
@@ -33,10 +35,11 @@ class _Shift(NamedTuple):
     gained: set[str]
     lost: set[str]
 
-    @classmethod
-    def between(cls, before: str, after: str) -> "_Shift":
+    @staticmethod
+    @lru_cache(maxsize=1024)  # The many changes of one model share their texts.
+    def between(before: str, after: str) -> "_Shift":
         old, new = (Counter(_WORD.findall(text.casefold().replace("!=", "<>"))) for text in (before, after))
-        return cls(set(new - old) - _FILLER, set(old - new) - _FILLER)
+        return _Shift(set(new - old) - _FILLER, set(old - new) - _FILLER)
 
 
 def explaining_edit(
@@ -50,11 +53,15 @@ def explaining_edit(
     change = _change_shift(clue)
     shifts = [_Shift.between(*(s.code if s else "" for s in (one.before, one.after))) for one in edits]
     is_recent = [clue.seen_at - one.edit.landed_at <= DEPLOY_LAG for one in edits]
+    compiled = clue.node.compiled if clue.node else ("", "")
+    deploy = _Shift.between(*compiled)
     fitting = [n for n, shift in enumerate(shifts) if _fits(change, shift, shifts[n:])]
+    fitting = [n for n in fitting if _is_in_deploy(edits[n], deploy)]
     if recent := [n for n in fitting if is_recent[n]]:
         return _best([(edits[n], shifts[n]) for n in recent], change)
-    opaque = [one for n, one in enumerate(edits) if is_recent[n] and _is_opaque(one, change)]
-    if opaque and not is_volatile:
+    opaque = [one for n, one in enumerate(edits) if is_recent[n] and _is_opaque(one, shifts[n], compiled[1])]
+    # A change of nothing but values is what `--vars` makes, and an edit that made it would show them.
+    if opaque and not (is_volatile or _differ_only_in_values(*compiled)):
         is_single = len({one.edit.commit.sha for one in opaque}) == 1
         return opaque[0] if is_single else NoCommitReason.SEVERAL
     old = []
@@ -95,8 +102,20 @@ def _best(edits: Sequence[tuple[DefinitionEdit, _Shift]], change: _Shift) -> Def
     return first if all(is_repeat) else NoCommitReason.SEVERAL
 
 
-def _is_opaque(edit: DefinitionEdit, change: _Shift) -> bool:
-    """Whether it can make this change without showing its words, as a new version or a flag can."""
+@lru_cache(maxsize=16)
+def _differ_only_in_values(before: str, after: str) -> bool:
+    return _LITERAL.sub("", before) == _LITERAL.sub("", after) != ""
+
+
+def _is_in_deploy(edit: DefinitionEdit, deploy: _Shift) -> bool:
+    """Whether most of what the edit did to plain SQL shows in how the whole compiled SQL changed."""
+    shift = _Shift.between(*(source.sql if source else "" for source in (edit.before, edit.after)))
+    words, shown = (shift.gained, deploy.gained) if shift.gained else (shift.lost, deploy.lost)
+    return not words or 2 * len(words & shown) > len(words)
+
+
+def _is_opaque(edit: DefinitionEdit, shift: _Shift, compiled: str) -> bool:
+    """Whether it can change compiled SQL without its words showing there, as a new version or a flag can."""
     before, after = (source.logic if source else "" for source in (edit.before, edit.after))
-    # A change of nothing but values is what `--vars` makes, and an edit that made it would show them.
-    return before != after and not all(word[0].isdigit() for word in change.gained | change.lost)
+    is_var = bool(edit.after and edit.after.definition.role is Role.VAR)
+    return before != after and not (is_var and shift.gained & _Shift.between("", compiled).gained)

@@ -24,10 +24,10 @@ from analysis.wording import count, listed
 # A commit is all that is known: nothing says that dbt has run it.
 _MERGED = " (merged; may not have run yet)"
 _EFFECTS_OF_A_FILE = (Kind.COLUMN_ADDED, Kind.COLUMN_RETYPED, Kind.UPSTREAM_ADDED, Kind.UPSTREAM_REMOVED)
-_AFTER_SECRET_NAME = re.compile(
-    r"""((?:passw|pwd|secret|token|credential|authoriz|bearer|(?:api|access|private).?key)\w*["'\]]*\s*[=:, ]).+""",
-    re.IGNORECASE,
-)
+_PYTHON_MODEL = re.compile(r"^def model\(", re.MULTILINE)
+_SECRET_NAME = r"passw|pwd|secret|token|credential|authoriz|bearer|(?:api|access|private).?key"
+_AFTER_PYTHON_MODEL = re.compile(r"^def model\(", re.MULTILINE)
+_SECRET_NAME = re.compile(rf"""((?:{_SECRET_NAME})\w*["'\]]*\s*[=:, ]).+""", re.IGNORECASE)
 _SECRET_VALUE = re.compile(r"(?<=://)[^/\s@]+(?=@)|(?<![\w/])(?=[\w+-]*\d)(?=[\w+-]*[A-Z])[\w+-]{20,}")
 
 
@@ -48,9 +48,9 @@ class ProjectComparison:
         """Returns what has changed for the asset that the catalog cannot show, if anything has."""
         key = self.after.node_key(node.package, node.name)
         old, new = self.before.definitions.get(key), self.after.definitions.get(key)
-        if old and new and old.digest != new.digest:
+        if old and new and old.digest != new.digest and not self._holds_python(node):
             edit = self._of_file(node, self.source(old), self.source(new))._replace(keys=frozenset({key}))
-        elif node.template and self._has_shared_edits:
+        elif node.template and self._has_shared_edits and self._is_comparable(node.package):
             edit = self._of_dependencies(node, new)
         else:
             return None
@@ -65,6 +65,14 @@ class ProjectComparison:
             for project in (self.before, self.after)
         )
         return old != new
+
+    def _holds_python(self, node: CatalogNode) -> bool:
+        """dbt Cloud's connector records a Python model's code as if it were SQL, and so shows its edits."""
+        return any(_PYTHON_MODEL.search(sql.written) for sql in self.catalog.sql(node.urn))
+
+    def _is_comparable(self, package: str) -> bool:
+        """A project that has only just come into the clone, or left it, has had no macro edited by that."""
+        return not package or (package in self.before.names) == (package in self.after.names)
 
     def _pair(self, node: CatalogNode) -> Pair:
         return Pair(self.catalog, self.catalog, node.urn, node.urn)
@@ -98,12 +106,16 @@ class ProjectComparison:
             changes.append(change(_row_words(rows), rows.columns if is_narrow else ()))
         return AssetEdit(changes)
 
+    def _used(self, node: CatalogNode, new_template: str) -> list[tuple[Dependency, Dependency]]:
+        was = self.before.dependencies(node.template, node.package, node.adapter)
+        now = self.after.dependencies(new_template, node.package, node.adapter)
+        return [(was[use], now[use]) for use in sorted(was.keys() & now.keys())]
+
     def _of_dependencies(self, node: CatalogNode, file: Definition | None) -> AssetEdit:
         """Compares what the catalog's template uses, as far as the model's file in git still uses it."""
-        template = (file and self.source(file).text) or node.template
-        was = self.before.dependencies(node.template, node.package, node.adapter)
-        now = self.after.dependencies(template, node.package, node.adapter)
-        pairs = [(was[use], now[use]) for use in sorted(was.keys() & now.keys())]
+        pairs = self._used(node, node.template)
+        if file and not node.is_compiled and any(_digest(old) != _digest(new) for old, new in pairs):
+            pairs = self._used(node, self.source(file).text or node.template)
         edited = [(old, new) for old, new in pairs if _digest(old) != _digest(new)]
         if not edited:
             return AssetEdit([])
@@ -117,6 +129,31 @@ class ProjectComparison:
         )
         keys = frozenset(key for old, new in edited for key in (*old.keys, *new.keys))
         return AssetEdit([change], keys, _diff(old_sources, new_sources))
+
+
+def chained(
+    steps: list[Change], unaccepted: Sequence[Change], edit_since: Callable[[str], AssetEdit | None]
+) -> tuple[list[Change], AssetEdit | None]:
+    """Makes an edit go on from the unaccepted one before it, or undo it, by what git says of the two.
+
+    Digests alone cannot tell, since a seed's also moves with its columns, and a model's with its calls.
+    `edit_since` compares with an earlier commit, if it can. The second result is what the two edits come to.
+    """
+    step = next((step for step in steps if step.kind.is_only_in_git), None)
+    earlier = next((change for change in unaccepted if change.kind.is_only_in_git), None)
+    if step is None and earlier is None:
+        # A seed's column that comes back may hold other values than it left with.
+        undone = (one for one in unaccepted if one.kind.breaks and any(step.undoes(one) for step in steps))
+        net = next((edit_since(removal.since) for removal in undone), None)
+        return [*steps, *(c for c in (net.changes if net else ()) if c.kind.is_only_in_git)], None
+    if step is None or earlier is None or step.kind is not earlier.kind:
+        return steps, None
+    others, step = [other for other in steps if other is not step], replace(step, before=earlier.after)
+    if (net := edit_since(earlier.since)) is None:
+        return [*others, step], None
+    if not any(change.kind is step.kind for change in net.changes):
+        return [*others, replace(step, after=earlier.before)], None
+    return [*others, replace(step, after=net.changes[-1].after, since=earlier.since)], net
 
 
 def is_told_from_git(finding: Finding[ChangeFacts], earlier: Sequence[Case[ChangeFacts]]) -> bool:

@@ -6,12 +6,14 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from analysis.catalog import urns
+from analysis.catalog.assets import Sql
 from analysis.catalog.catalog import Catalog
 from analysis.clone import Role
 from analysis.clone.templates import read_template
 from analysis.wording import count, listed
 
 SET_CLONE = "Set `dbt.repository` to a clone of the dbt project."
+NOT_FOLLOWED = "No dbt project is being read from a clone (`dbt.repository`)."
 ONLY_IN_THE_BOT = "The bot reads them from git, if `dbt.repository` is set."
 
 _ON_DBT = "urn:li:dataset:(urn:li:dataPlatform:dbt,"
@@ -26,12 +28,15 @@ class CatalogNode(NamedTuple):
     package: str
     name: str  # That of its file, without the suffix.
     adapter: str
-    template: str  # Only if the catalog lacks the SQL that it compiles to.
+    template: str  # Empty unless it is SQL with Jinja in it.
+    is_compiled: bool  # The catalog also has the SQL that the template gives.
 
     @property
     def is_unseen(self) -> bool:
         """Whether an edit to its file, or to a macro or var that it uses, leaves the catalog as it was."""
-        return self.role is not Role.SQL or read_template(self.template).uses.has_macro_or_var
+        if self.role is not Role.SQL:
+            return True
+        return not self.is_compiled and read_template(self.template).uses.has_macro_or_var
 
 
 def catalog_node(catalog: Catalog, urn: str) -> CatalogNode | None:
@@ -44,9 +49,10 @@ def catalog_node(catalog: Catalog, urn: str) -> CatalogNode | None:
         return None
     package = catalog.property(urn, "dbt_package_name") or rest.partition(".")[0]
     adapter = catalog.property(urn, "manifest_adapter") or urns.platform(catalog.twins(urn)[-1])
-    uncompiled = (sql.written for sql in catalog.sql(urn) if sql.text == sql.written and "{" in sql.text)
     name = file.stem or rest.partition(".")[2].replace(".", "_")
-    return CatalogNode(urn, role, package, name, adapter, next(uncompiled, "") if role is Role.SQL else "")
+    templates = (sql for sql in catalog.sql(urn) if "{" in sql.written) if role is Role.SQL else iter(())
+    sql = next(templates, Sql(""))
+    return CatalogNode(urn, role, package, name, adapter, sql.written, sql.text != sql.written)
 
 
 def catalog_nodes(catalog: Catalog, among: Iterable[str] | None = None) -> Iterator[CatalogNode]:
@@ -73,5 +79,10 @@ def unseen_edits(
     what = ", or to ".join(filter(None, (files, macros)))
     if held:
         packages = listed(sorted({f"`{node.package}`" for node in unseen}))
-        remedy = f"The clone (`dbt.repository`) has no dbt project named {packages}."
+        remedy = f"No one dbt project in the clone is named {packages}; see `dbt.project_dir`."
     return (f"DataHub does not show edits to {what}: {names}. {remedy}",)
+
+
+def unseen_upstream(catalog: Catalog, urn: str, held: Collection[str], remedy: str) -> tuple[str, ...]:
+    """Says the same of one asset and all that is upstream of it."""
+    return unseen_edits(catalog, (catalog.node(urn), *catalog.ancestors(urn, lambda _: True)), held, remedy)

@@ -54,7 +54,7 @@ def read_seed(text: str | None) -> Seed | None:
 
 
 def compare_seeds(old: Seed, new: Seed) -> SeedDifference | None:
-    """Returns None if they share no column. One may then have lost its header, so that its names are cells."""
+    """Returns None if they share no column, since the first row of one may then be cells."""
     spelt = {name.casefold(): name for name in new.columns}
     kept = {name: spelt[name.casefold()] for name in old.columns if name.casefold() in spelt}
     if not any(name[:1].isalpha() or name.startswith("_") for name in kept):

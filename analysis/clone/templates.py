@@ -18,6 +18,7 @@ _BUILT_IN = frozenset(
     {"ref", "source", "config", "is_incremental", "env_var", "range", "return", "log", "print", "zip", "set"}
     | {"if", "elif", "else", "in", "and", "or", "not", "is", "do", "for", "dict", "namespace", "caller"}
 )
+_METHODS = tuple(f".{name}" for name in (*dir(str), *dir(list), *dir(dict)))
 _CONTEXT = frozenset({"adapter", "config", "this", "target", "modules", "exceptions", "loop", "api"})
 # With these, compiled SQL can change though no file has: they read the warehouse, the clock or the shell.
 _VOLATILE = re.compile(
@@ -37,7 +38,7 @@ class Uses:
     @property
     def has_macro_or_var(self) -> bool:
         """Whether it uses anything that the project, and not dbt itself, defines."""
-        calls = (call for call in self.calls if not call.startswith("dbt."))
+        calls = (call for call in self.calls if not (call.startswith("dbt.") or call.endswith(_METHODS)))
         return any(calls) or bool(self.dispatched or self.variables or self.has_computed_variable)
 
 

@@ -35,6 +35,7 @@ class AssessmentContext:
     sweep_error: str | None = None
     usage: Mapping[str, Usage] = field(default_factory=dict)  # By node.
     metrics: Sequence[DeclaredMetric] = ()
+    in_clone: Sequence[str] = ()  # The dbt projects whose edits are being read from git.
 
     @property
     def graph(self) -> Graph:

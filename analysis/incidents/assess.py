@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import TypeVar
 
 from analysis.catalog.assets import PathStep, Ref
+from analysis.clone.nodes import NOT_FOLLOWED, unseen_upstream
 from analysis.errors import HeadwaterError
 from analysis.evidence.precedent import PastChange
 from analysis.findings import Severity, agent_in_words, is_agent
@@ -64,6 +65,7 @@ def place(
         return replace(finding, facts=unplaced, plan=())
     suspects = rank(graph, [PathStep(target.urn, target.column or "")], context.precedent, facts.window)
     failed = f"The last sweep failed, so a change may be missing. {context.sweep_error}"
+    unseen = () if suspects else unseen_upstream(catalog, target.urn, context.in_clone, NOT_FOLLOWED)
     facts = replace(
         facts,
         asset=catalog.ref(target.urn),
@@ -72,7 +74,7 @@ def place(
         suspects_total=len(suspects),
         impact=summarise(catalog, reach(graph, target.urn, target.columns)),
         owners=tuple(catalog.name(owner) for owner in catalog.owners(target.urn)),
-        unknown=failed if context.sweep_error else "",
+        unknown=failed if context.sweep_error else "".join(unseen).replace("`", ""),
     )
     lines = [description, reach_sentence(facts.impact)]
     plan = plan_writes(catalog, finding, target.urn, target.columns, "OPERATIONAL", lines)

@@ -10,7 +10,7 @@ from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import known_inputs, previous_version, training_tables, versions
 from analysis.catalog.serving import serving
 from analysis.changes import Change, Kind
-from analysis.clone.nodes import SET_CLONE, unseen_edits
+from analysis.clone.nodes import SET_CLONE, unseen_upstream
 from analysis.evidence.origins import Origin, SqlChange
 from analysis.evidence.precedent import Precedent
 from analysis.findings.finding import Finding
@@ -147,8 +147,7 @@ def with_proxies(why: Why, facts: ProxyFacts) -> Why:
 
 def with_unseen_edits(why: Why, catalog: Catalog, held: Collection[str] = (), remedy: str = SET_CLONE) -> Why:
     """Names what is upstream and can have been edited unseen. The `held` dbt projects are read from git."""
-    upstream = (catalog.node(why.subject.urn), *catalog.ancestors(why.subject.urn, lambda _: True))
-    return replace(why, unknowns=(*why.unknowns, *unseen_edits(catalog, upstream, held, remedy)))
+    return replace(why, unknowns=(*why.unknowns, *unseen_upstream(catalog, why.subject.urn, held, remedy)))
 
 
 def describe(suspect: Suspect) -> str:

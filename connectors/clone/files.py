@@ -33,7 +33,7 @@ def parse(file: ProjectFile, text: str | None) -> dict[str, Source]:
         found = macros(text or "")
         return {key("macro", file.project, name): _template(file, name, body) for name, body in found}
     if file.role is Role.VAR:
-        return dict(_variables(file, mapping(read_settings(text).get("vars"))))
+        return dict(_variables(file, mapping(mapping(read_settings(text)).get("vars"))))
     if file.role is Role.PACKAGE:
         return dict(_packages(file, text))
     name = PurePosixPath(file.path).stem
@@ -49,13 +49,13 @@ def parse(file: ProjectFile, text: str | None) -> dict[str, Source]:
     return {key("node", file.project, name): source}
 
 
-def read_settings(text: str | None) -> dict[str, Any]:
-    """Returns the mapping in a YAML file, or nothing if it has none."""
+def read_settings(text: str | None) -> dict[str, Any] | None:
+    """Returns the mapping in a YAML file, or None if the file cannot be read."""
     try:
-        return mapping(yaml.safe_load(text or ""))
+        return None if text is None else mapping(yaml.safe_load(text))
     # PyYAML lets a value that does not fit its tag, such as `!!bool x`, fail as it may.
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError):
-        return {}
+        return None
 
 
 def mapping(value: object) -> dict[str, Any]:
@@ -63,7 +63,7 @@ def mapping(value: object) -> dict[str, Any]:
 
 
 def listed_packages(text: str | None) -> list[dict[str, Any]]:
-    entries = read_settings(text).get("packages")
+    entries = mapping(read_settings(text)).get("packages")
     return list(map(mapping, entries)) if isinstance(entries, list) else []
 
 
@@ -74,7 +74,7 @@ def _definition(file: ProjectFile, name: str, meaning: str, uses: Uses | None = 
 def _template(file: ProjectFile, name: str, text: str) -> Source:
     template = read_template(text)
     code = f"{template.sql}\n{template.jinja}"
-    return Source(_definition(file, name, code, template.uses), text, code, template.jinja)
+    return Source(_definition(file, name, code, template.uses), text, code, template.jinja, template.sql)
 
 
 def _python(text: str) -> str:
@@ -97,7 +97,7 @@ def _is_docstring(statement: ast.AST) -> bool:
 
 
 def _variables(file: ProjectFile, declared: dict[str, Any]) -> Iterator[tuple[str, Source]]:
-    """A mapping is either a var's value, or the vars of the package that it is named after. It yields both."""
+    """Yields each var. A mapping is taken both as one var, and as the vars of a package of its name."""
     scoped = (((scope, name), item) for scope in declared for name, item in mapping(declared[scope]).items())
     for path, value in (*(((name,), value) for name, value in declared.items()), *scoped):
         code = _as_json(value) or file.blob

@@ -1,9 +1,9 @@
 """Finds the commit that edited a Python model, a seed, a macro, a var, a package or an ephemeral model."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
 from analysis.clone import Project, Role, Source
 from analysis.clone.attribution import DefinitionEdit, explaining_edit
@@ -25,6 +25,7 @@ class ProjectHistory:
 
     def __init__(self, reader: ProjectReader) -> None:
         self._reader, self._repository = reader, reader.repository
+        self._tip = cache(self._repository.tip)
         self._project = lru_cache(maxsize=2)(partial(reader.read, roles=_SHARED))
         self._edits = lru_cache(maxsize=64)(self._read_edits)
 
@@ -32,12 +33,22 @@ class ProjectHistory:
         """Names the last commit between two versions that changed the meaning of one of the definitions."""
         found = [one for project in (after, before) for key in keys if (one := project.definitions.get(key))]
         edited = [one for one in found if found.count(one) == 1] or found
+        # The catalog may still hold a model or seed by the name that it had before a rename.
+        keys = {
+            *keys,
+            *(
+                f"{key.rpartition(' ')[0]} {one.name}"
+                for key in keys
+                if key.startswith("node ")
+                for one in found
+            ),
+        }
         paths = sorted({one.file for one in found})
         if self._repository.is_ancestor(before.commit, after.commit):
             return self._origin(edited[0].file, after.commit, (before.commit,), paths, keys, _latest)
 
         def spanning(edits: list[DefinitionEdit]) -> DefinitionEdit | NoCommitReason:
-            """In a history that was rewritten or is cut off, only a commit that made the whole edit will do."""
+            """In a history that is rewritten or cut off, only a commit that made the whole edit will do."""
             last = _latest(edits)
             if isinstance(last, DefinitionEdit):
                 known = (project.definitions.get(last.key) for project in (before, after))
@@ -49,9 +60,9 @@ class ProjectHistory:
 
     def of_change(self, clue: SqlChange, node: NodeClue) -> Origin:
         """Names the commit behind a change that the asset's SQL in the catalog does not explain."""
-        tip = self._repository.tip()
+        tip = self._tip()
         project, layouts = self._project(tip), self._reader.layouts(tip)
-        if not clue.after_sql:
+        if not clue.after_sql.strip():
             files = project_files(layouts, self._repository.blobs(tip).items())
             package, name = project.package(node.package), f"/{node.name}."
             paths = [file.path for file in files if file.project == package and name in f"/{file.path}"]
@@ -74,6 +85,8 @@ class ProjectHistory:
         paths = [*(path for one in layouts for path in one.shared_paths), *(p.file for p in parents.values())]
         is_edited = origins.normalised(clue.before_sql) != origins.normalised(clue.after_sql)
         is_volatile = is_edited or node.has_changed_inputs or any(one.is_volatile for one in uses)
+        # A var that the project does not declare can only come from `--vars`.
+        is_volatile |= any(found is None and sought[0].startswith("var ") for sought, found in used)
         choose = partial(explaining_edit, clue=clue, is_volatile=is_volatile)
         return self._origin(clue.file, tip, (), paths if keys else [], keys, choose)
 
@@ -119,21 +132,30 @@ class ProjectHistory:
         most = MAX_SEED_COMMITS if paths[0].endswith(".csv") else MAX_COMMITS
         layouts, commits = self._reader.layouts(tip), []
         for edit, changed in self._repository.log(start, known, paths, most):
+            was = [(path, blob) for blob, _, path in changed if blob.strip("0")]
+            now = [(path, blob) for _, blob, path in changed if blob.strip("0")]
             # A first commit adds every file, and so does the oldest of a shallow clone.
             if edit.parents:
-                sides = (
-                    [(path, blobs[n]) for *blobs, path in changed if blobs[n].strip("0")] for n in (0, 1)
-                )
-                commits.append((edit, [list(project_files(layouts, side)) for side in sides]))
+                commits.append((edit, [list(project_files(layouts, side)) for side in (was, now)]))
         files = dict.fromkeys(file for _, sides in commits for side in sides for file in side)
         parsed = dict(self._reader.parsed(list(files)))
-        edits = []
+        edits: list[DefinitionEdit] = []
         for edit, sides in commits:
             old, new = ({key: one for file in side for key, one in parsed[file].items()} for side in sides)
-            for key in sorted(old.keys() | new.keys()):
-                if _meaning(before := old.get(key)) != _meaning(after := new.get(key)):
-                    edits.append(DefinitionEdit(_file_edit(edit, before, after), key, before, after))
+            edits += _differences(edit, old, new)
         return edits
+
+
+def _differences(edit: FileEdit, old: dict[str, Source], new: dict[str, Source]) -> Iterator[DefinitionEdit]:
+    gone = {_meaning(old[key]) for key in old.keys() - new.keys()}
+    renamed = gone & {_meaning(new[key]) for key in new.keys() - old.keys()}
+    for key in sorted(old.keys() | new.keys()):
+        before, after = old.get(key), new.get(key)
+        is_renamed = (
+            key.startswith("node ") and not (before and after) and _meaning(before or after) in renamed
+        )
+        if _meaning(before) != _meaning(after) and not is_renamed:
+            yield DefinitionEdit(_file_edit(edit, before, after), key, before, after)
 
 
 def _file_edit(edit: FileEdit, before: Source | None, after: Source | None) -> FileEdit:

@@ -26,7 +26,7 @@ _FOLDERS = (
 class Layout(NamedTuple):
     """Where one dbt project keeps its files."""
 
-    name: str
+    name: str  # Empty if its settings cannot be read, or it is not the one project of its name.
     root: str  # Ready to put before a path.
     settings: Mapping[str, Any]
 
@@ -75,14 +75,20 @@ class ProjectReader:
         for file, sources in self.parsed(unread, with_sql=False):
             parsed[file[1:]] = {key: source.definition for key, source in sources.items()}
         definitions = {key: one for file in files for key, one in parsed[file[1:]].items()}
-        return Project(commit, tuple(layout.name for layout in layouts), definitions)
+        return Project(commit, tuple(layout.name for layout in layouts if layout.name), definitions)
 
     def follow(self, before: Project, commit: str, held: Iterable[str]) -> Project:
-        """Reads the commit, and keeps each `held` node that has lost its file, as the catalog may for a while.
+        """Reads a later commit, and keeps each node that has lost its file but is `held` by the catalog.
 
         One whose file was renamed follows it. One whose file is gone stays as it was, in case that returns.
         """
         after = self.read(commit, before)
+        unnamed = [layout.root for layout in self.layouts(commit) if not layout.name]
+        if unnamed and (missing := [name for name in before.names if name not in after.names]):
+            raise HeadwaterError(
+                f"The dbt project {missing[0]} cannot be read. Check that {unnamed[0]}{PROJECT_FILE} and its "
+                "list of packages are valid YAML, or set `dbt.project_dir` if two projects share a name."
+            )
         if not (lost := [key for key in held if key in before.definitions and key not in after.definitions]):
             return after
         by_file = {one.file: one for key, one in after.definitions.items() if key.startswith("node ")}
@@ -119,18 +125,14 @@ class ProjectReader:
         paths = [root + name for root in roots for name in (PROJECT_FILE, *_PACKAGE_FILES)]
         by_blob = self.repository.texts({tree[path] for path in paths if path in tree}, MAX_BYTES)
         texts = {path: by_blob.get(tree[path]) for path in paths if path in tree}
-        layouts: dict[str, Layout] = {}
+        layouts: list[Layout] = []
         waiting = [root for root in roots if root.startswith(top)]
         for root in waiting:
-            settings = read_settings(texts[root + PROJECT_FILE])
-            is_outermost = not any(root.startswith(other) for other in waiting if other != root)
-            if not isinstance(name := settings.get("name"), str) or not name.isidentifier():
-                if is_outermost:
-                    raise HeadwaterError(f"{root}{PROJECT_FILE} is not valid YAML with a `name`. Correct it.")
-                continue
-            if name in layouts and is_outermost:
-                raise HeadwaterError(f"Several dbt projects in it are named {name}. Set `dbt.project_dir`.")
-            layouts.setdefault(name, Layout(name, root, settings))
+            settings = read_settings(texts[root + PROJECT_FILE]) or {}
+            name = settings.get("name")
+            is_valid = all(read_settings(texts.get(root + file, "")) is not None for file in _PACKAGE_FILES)
+            is_valid = is_valid and isinstance(name, str) and name.isidentifier()
+            layouts.append(Layout(str(name) if is_valid else "", root, settings))
             entries = (entry for file in _PACKAGE_FILES for entry in listed_packages(texts.get(root + file)))
             local = (
                 _folder(root, entry["local"]) for entry in entries if isinstance(entry.get("local"), str)
@@ -138,7 +140,7 @@ class ProjectReader:
             waiting += [
                 folder for folder in dict.fromkeys(local) if folder in roots and folder not in waiting
             ]
-        return list(layouts.values())
+        return [_unless_shadowed(layout, layouts) for layout in layouts]
 
 
 def project_files(layouts: Sequence[Layout], blobs: Iterable[tuple[str, str]]) -> Iterator[ProjectFile]:
@@ -146,8 +148,16 @@ def project_files(layouts: Sequence[Layout], blobs: Iterable[tuple[str, str]]) -
     innermost_first = sorted(layouts, key=lambda layout: -len(layout.root))
     for path, blob in blobs:
         layout = next((layout for layout in innermost_first if path.startswith(layout.root)), None)
-        if layout and (role := layout.role(path)):
+        if layout and layout.name and (role := layout.role(path)):
             yield ProjectFile(role, layout.name, path, blob)
+
+
+def _unless_shadowed(layout: Layout, layouts: Sequence[Layout]) -> Layout:
+    """Takes away the name of a project that shares it, unless all its namesakes are inside it."""
+    namesakes = (other for other in layouts if other.name == layout.name)
+    return (
+        layout if all(other.root.startswith(layout.root) for other in namesakes) else layout._replace(name="")
+    )
 
 
 def _folder(root: str, name: str) -> str:

@@ -81,7 +81,9 @@ class _Probes:
     def coverage(self) -> str:
         if self._names is None:
             raise CannotTell("Not checked: neither a mirror nor DataHub could be read.")
-        if gaps := coverage(self._names.graph, self.configuration.scope).gaps:
+        graph, scope = self._names.graph, self.configuration.scope
+        unseen = self.configuration.authorship().unseen_edits(graph.catalog, scope)
+        if gaps := (*coverage(graph, scope).gaps, *unseen):
             raise Caveat(" ".join(gaps))
         return "No gap is known in what the connectors record."
 
@@ -141,7 +143,8 @@ class _Probes:
 
 def _clone(git: GitOptions) -> str:
     Repository(git).check()
-    return f"{git.path} has {git.ref}." + " Fetching was not tried." * git.fetch
+    unfetched = "Without `dbt.fetch`, an edit to a Python model or seed shows only once something pulls it."
+    return f"{git.path} has {git.ref}. {'Fetching was not tried.' if git.fetch else unfetched}"
 
 
 def _audit_extra() -> str:

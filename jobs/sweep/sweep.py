@@ -157,6 +157,10 @@ class Sweep:
             for node in (after.nodes if was != scope else ())
             if scope.holds(after.catalog, node) and not was.holds(after.catalog, node)
         }
+        if is_first or joined:
+            watched = replace(
+                watched, gaps=(*watched.gaps, *self.authorship.unseen_edits(after.catalog, scope))
+            )
         last_seen = deletions.last_seen
         assessment = SweepAssessment(
             self.database, self.authorship, self.context_loader, last_seen, after, now

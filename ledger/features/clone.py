@@ -1,6 +1,8 @@
 """The dbt projects of the clone as they were at the last look, in a checkpoint for each branch."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
 
 from sqlalchemy import Connection, delete
 
@@ -15,12 +17,22 @@ _SUMMARY = f"{_PREFIX}summary"
 
 
 @dataclass(frozen=True)
+class Awaited:
+    """An edit to a macro or var, which is expected to show in a model's compiled SQL."""
+
+    commit: str  # The one before it.
+    sql: str  # The key of the model's SQL when the edit was seen.
+    until: datetime
+
+
+@dataclass(frozen=True)
 class Look:
     """What was last looked at. It is stored apart from the definitions, which are many."""
 
     branch: str = ""
     commit: str = ""
     projects: tuple[str, ...] = ()
+    awaited: Mapping[str, Awaited] = field(default_factory=dict)  # By node.
 
 
 def last_look(connection: Connection) -> Look:
@@ -33,9 +45,10 @@ def last_project(connection: Connection, branch: str) -> Project | None:
 
 def advance(connection: Connection, seen: Look, look: Look, encoded_project: str) -> bool:
     """Stores a look, unless another worker has stored one since `seen`."""
-    if last_look(connection) != seen:
+    stored = checkpoints.read(connection, _SUMMARY)
+    is_as_seen = last_look(connection) == seen
+    if not (is_as_seen and checkpoints.compare_and_set(connection, _SUMMARY, stored, encode(look))):
         return False
-    checkpoints.put(connection, _SUMMARY, encode(look))
     checkpoints.put(connection, f"{_PREFIX}at {look.branch}", encoded_project)
     return True
 

@@ -1,9 +1,11 @@
 """Edits that only git shows: to a Python model, a seed, or a macro of a model that is not compiled."""
 
 import json
+from datetime import timedelta
 
 import pytest
 
+from headwater.doctor.sources import examine
 from sandbox.slack import APPROVER
 from sandbox.story.records import dbt_model, mlflow_model, save
 from tests.commands import headwater
@@ -115,7 +117,7 @@ def test_a_macro_of_uncompiled_models_is_one_card_and_a_failed_fetch_one_notice(
     repo.path.rename(tmp_path / "away")
     [notice] = world.sweep()
     assert "The dbt clone cannot be followed" in words(notice) and world.sweep() == []
-    assert "is not being followed" in words(world.command("why churn_1"))
+    assert "No dbt project is being read" in words(world.command("why churn_1"))
 
     (tmp_path / "away").rename(repo.path)
     over, card = map(words, world.sweep())
@@ -134,3 +136,47 @@ def test_with_no_clone_the_blind_spot_is_named(make_world, tmp_path):
     file = str(save(catalog(), tmp_path / "all.json"))
     found = json.loads(headwater("changes", "--before", file, "--after", file, "--json", cwd=tmp_path).stdout)
     assert found["changes"] == [] and unseen in found["blind_spots"][0]
+    doctor = {check.name: check for check in examine(world.configuration)}
+    assert unseen in doctor["Coverage"].detail
+
+
+def compiled(divisor):
+    records = node("models/fees.sql", {"id": "rates.id", "fee": "rates.rate"}, FEES)
+    view = next(record for record in records if record["aspectName"] == "viewProperties")
+    view["aspect"]["json"]["formattedViewLogic"] = f"SELECT id, rate / {divisor} AS fee FROM rates"
+    return records
+
+
+def test_a_compiled_model_shows_a_macro_itself_unless_it_is_next_ingested_uncompiled(make_world, repo):
+    world = make_world(dbt={"repository": "dbt"})
+    repo.now = world.now - timedelta(hours=1, minutes=-15)
+    uncompiled = [record for record in catalog() if "taxes" not in str(record)]
+    world.sweep([*uncompiled, *compiled(100)])
+    sha = repo.commit({"macros/cents.sql": CENTS.replace("100", "10")})
+    assert world.sweep() == []
+    [card] = world.sweep(compiled(10))
+    assert f"Commit: {sha[:7]}" in words(card) and "macros/cents.sql" in details(world, card)
+
+    world.wait(hours=1)
+    sha = repo.commit({"macros/cents.sql": CENTS.replace("100", "7")})
+    assert world.sweep() == []
+    [card] = world.sweep(uncompiled)
+    assert "the macro cents" in words(card) and sha[:7] in words(card)
+    assert world.sweep(compiled(7)) == []
+    repo.commit({"macros/cents.sql": CENTS.replace("100", "10")})
+    assert world.sweep() == [] and "the change was undone" in words(world.current(card))
+
+
+def test_a_clone_that_is_configured_anew_or_on_another_branch_starts_from_where_it_is(world, repo):
+    world.restart(dbt={})
+    world.sweep()
+    repo.commit({"models/scored.py": SCORED.replace("* 2", "* 3")})
+    world.restart(dbt={"repository": "dbt"})
+    assert world.sweep() == []
+    repo.switch("draft", new=True)
+    repo.commit({"models/scored.py": SCORED.replace("* 2", "* 4")})
+    assert world.sweep() == []
+    repo.switch("main")
+    sha = repo.commit({"models/scored.py": SCORED.replace("* 2", "* 5")})
+    [card] = world.sweep()
+    assert sha[:7] in words(card)
