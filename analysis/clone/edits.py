@@ -26,8 +26,7 @@ _MERGED = " (merged; may not have run yet)"
 _EFFECTS_OF_A_FILE = (Kind.COLUMN_ADDED, Kind.COLUMN_RETYPED, Kind.UPSTREAM_ADDED, Kind.UPSTREAM_REMOVED)
 _PYTHON_MODEL = re.compile(r"^def model\(", re.MULTILINE)
 _SECRET_NAME = r"passw|pwd|secret|token|credential|authoriz|bearer|(?:api|access|private).?key"
-_AFTER_PYTHON_MODEL = re.compile(r"^def model\(", re.MULTILINE)
-_SECRET_NAME = re.compile(rf"""((?:{_SECRET_NAME})\w*["'\]]*\s*[=:, ]).+""", re.IGNORECASE)
+_AFTER_SECRET_NAME = re.compile(rf"""((?:{_SECRET_NAME})\w*["'\]]*\s*[=:, ]).+""", re.IGNORECASE)
 _SECRET_VALUE = re.compile(r"(?<=://)[^/\s@]+(?=@)|(?<![\w/])(?=[\w+-]*\d)(?=[\w+-]*[A-Z])[\w+-]{20,}")
 
 
