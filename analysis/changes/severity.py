@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import msgspec
@@ -30,7 +30,7 @@ _ON_SCREEN = (AssetType.DASHBOARD, AssetType.CHART)
 @dataclass(frozen=True, slots=True)
 class DeclaredMetric:
     name: str
-    asset: str  # The table's name or URN.
+    asset: str  # The name or URN of a table, or of one of its columns.
     words: frozenset[str] = frozenset()  # In lower case. It reads the columns that are among them.
 
     @classmethod
@@ -56,7 +56,9 @@ class Reliance:
         by_node: dict[str, list[DeclaredMetric]] = {}
         for metric in metrics:
             if len(matches := names.find(metric.asset).matches) == 1:
-                by_node.setdefault(names.graph.catalog.node(matches[0].urn), []).append(metric)
+                words = metric.words.union(map(str.casefold, matches[0].columns))
+                node = names.graph.catalog.node(matches[0].urn)
+                by_node.setdefault(node, []).append(replace(metric, words=words))
         return cls(by_node, usage)
 
     def metrics_on(self, catalog: Catalog, table: str) -> list[DeclaredMetric]:

@@ -7,6 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from sandbox.datahub import LocalDataHub
+from sandbox.story.billing import broken_reader
 from sandbox.story.fleet import recall
 from sandbox.story.hiring import coverage
 from sandbox.story.lending import leakage
@@ -35,6 +36,7 @@ def shop_story(hub: LocalDataHub, folder: Path, has_audit: bool) -> Story:
     story = Story(hub, folder, "Headwater's demo", intro, behind=timedelta(days=DAYS_TO_PASS))
     story.chapters = [
         precedent(story),
+        broken_reader(story),
         restatement(story),
         coverage(story, has_audit),
         leakage(story),

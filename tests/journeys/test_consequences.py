@@ -41,12 +41,13 @@ def test_dropping_a_column_that_a_serving_model_reads_is_proven_and_critical(wor
     )
 
 
-def test_dropping_one_that_it_is_not_known_to_read_is_neither(world):
+def test_dropping_one_that_only_a_chart_shows_is_proven_but_not_critical(world):
     records = [
         r for r in without(world.shop.catalog(), "email") if r["entityUrn"] == table("customers", "dbt")
     ]
     [card] = world.sweep(records)
-    assert "Medium · customers: column email was removed" in words(card) and "Baseline" in words(card)
+    assert "High · customers: column email was removed" in words(card)
+    assert "Top customers will fail: it shows customers.email" in words(card)
 
 
 @pytest.mark.parametrize(("repaired", "heading"), [(False, "Critical"), (True, "High")])
@@ -91,11 +92,15 @@ def test_a_promotion_is_one_card_and_a_new_owner_is_none(world):
     }
 
 
-def test_an_open_card_follows_a_model_out_of_service(world, card):
+def test_an_open_card_follows_a_model_out_of_service(world):
+    # No dashboard shows the count of orders.
+    sql = world.shop.models["customers"].replace("count(o.order_id)", "count(distinct o.order_id)")
+    view = {"materialized": True, "viewLogic": sql, "viewLanguage": "SQL"}
+    [card] = world.sweep(entity(table("customers", "dbt"), viewProperties=view))
     world.sweep(mlflow_model("churn_3", "archived", "customers", ["order_count"]))
-    assert "Medium" in words(world.current(card)) and "serving model" not in words(world.current(card))
+    assert "Low" in words(world.current(card)) and "serving model" not in words(world.current(card))
     world.click(APPROVER, card, "Approve")
-    assert "its severity went from high to medium" in world.whispered(APPROVER)
+    assert "its severity went from high to low" in world.whispered(APPROVER)
     assert world.our_writes == []
 
 
@@ -146,9 +151,10 @@ def test_an_open_card_is_proven_once_the_model_that_reads_the_column_serves(worl
     world.sweep(stage("staging"))
     world.shop.has_lifetime_value = False
     [card] = world.sweep([*world.shop.catalog(), *stage("staging")])
-    assert "Proven" not in words(card)
+    assert "Critical" not in words(card)
     world.sweep(stage("production"))
-    assert "Critical" in words(world.current(card)) and "Proven" in words(world.current(card))
+    assert "Critical" in words(world.current(card))
+    assert "Proven · The serving model churn_3" in words(world.current(card))
     assert (
         "Suspect 1: customers: column lifetime_value was removed\nIn customers.lifetime_value itself"
         in words(world.command("why churn_3"))

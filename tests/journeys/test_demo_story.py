@@ -292,3 +292,15 @@ def test_a_deploy_is_one_card_and_home_shows_it(demo):
     dialog.get_by_role("button", name="Approve 12").click()
     expect(dialog).to_contain_text("Approved: 12 of 12")
     expect(card).to_contain_text("So far: 12 approved.")
+
+
+def test_a_rename_names_the_reader_that_will_fail_until_it_is_repaired(demo):
+    page, _ = demo
+    panel = page.frame_locator("iframe[title=Story]")
+    panel.get_by_text("A rename breaks a reader").click()
+    panel.get_by_role("button", name="Rename tax").click()
+    card = page.locator("#messages .message").filter(has_text="was renamed to sales_tax")
+    expect(card).to_contain_text(re.compile("Proven.*tax_due will fail: line 3", re.S))
+    keep(card, "broken-reader")
+    panel.get_by_role("button", name="Repair tax_due").click()
+    expect(card).not_to_contain_text("will fail")

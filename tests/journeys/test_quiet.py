@@ -95,7 +95,9 @@ def test_a_metric_that_recovers_within_its_silence_is_never_posted(make_world):
 
 
 def test_low_findings_wait_for_the_digest_with_open_items_coverage_and_the_head(make_world):
-    world, marts = make_world(quiet={"digest_from": "medium"}, timezone="Europe/Berlin"), Marts(3)
+    usually_harmless = {"rates": {"threshold_changed": 0.2}}
+    world = make_world(quiet={"digest_from": "medium"}, evidence=usually_harmless, timezone="Europe/Berlin")
+    marts = Marts(3)
     world.sweep(marts.catalog())
     assert passing(world, minutes=1) == []
     [card] = world.sweep(Marts(3, 3).catalog())
