@@ -13,6 +13,7 @@ from analysis.findings.assessment import AssessmentContext
 from analysis.findings.finding import Finding
 from analysis.incidents.assess import place, suspect_window
 from analysis.metrics.metric import Metric
+from analysis.metrics.segments import adds_up
 from analysis.restatements import Comparison, judge
 from analysis.restatements.facts import ChartPoint, RestatedSegment, Restatement, RestatementFacts
 from analysis.restatements.judge import Move
@@ -36,8 +37,11 @@ def measure(net: Sequence[Comparison], metric: Metric) -> Restatement | None:
     added = [move for move in found if move.series.measure == found[0].series.measure]
     times = sorted({one.at for move in added for one in move.moved})
     margin = max(_MARGIN_STEPS * found[0].series.step, (times[-1] - times[0]) / 4)
-    start, end, is_rate = times[0] - margin, times[-1] + margin, metric.unit == "%"
-    before = _total((move.series.earlier(start, end) for move in added), is_rate)
+    start, end = times[0] - margin, times[-1] + margin
+    earlier = [move.series.earlier(start, end) for move in added]
+    values = [value for series in earlier for value in series.values()]
+    is_rate = not adds_up(metric.name + found[0].series.measure, metric.unit, values)
+    before = _total(earlier, is_rate)
     after = _total((move.series.now(start, end) for move in added), is_rate)
     is_split = [series.name for series in net] != [metric.name]
     total_weight = sum(weights.values())
@@ -95,7 +99,7 @@ def _segment(move: Move, metric: str, share: float) -> RestatedSegment:
 
 
 def _total(series: Iterable[Mapping[datetime, float]], is_rate: bool) -> dict[datetime, float]:
-    """Adds the segments up, or averages them if they are rates."""
+    """Adds the segments up, or averages them if they are rates or averages."""
     sums: dict[datetime, float] = defaultdict(float)
     counts = Counter[datetime]()
     for values in series:

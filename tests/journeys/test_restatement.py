@@ -1,5 +1,6 @@
 """A rebuilt table lowers its past, and people answer the card."""
 
+import re
 import sqlite3
 from contextlib import closing
 
@@ -78,6 +79,13 @@ def test_expected_asks_for_no_verdict_and_accepts_the_history_of_every_segment(m
     assert "The new history is accepted" in words(world.current(card)) and world.our_writes == []
     [back] = rebuilt(world, 1 / 0.6)
     assert "restated: +67%" in words(back)
+
+
+def test_the_segments_of_an_average_are_not_added_up(make_world):
+    sql = BY_KIND.replace("sum(amount)", "avg(amount)")
+    world = trading(make_world, name="Average order", sql=sql, segment_column="kind")
+    [card] = rebuilt(world, 0.5)
+    assert re.search(r"averaged \$(39|40)", words(card))  # Payments lie evenly between $5 and $75.
 
 
 def test_a_private_cards_figures_stay_out_of_datahub(make_world):
