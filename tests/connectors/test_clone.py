@@ -243,6 +243,17 @@ def test_an_edit_that_shows_no_words_is_named_only_if_nothing_else_can_have_done
     assert origin(repo, template + "{{ var('net') }}", old, new) is None
 
 
+@pytest.mark.parametrize(
+    ("file", "old", "new"), [(SEED, "note", "zone"), (PYTHON, "limit(5)", 'add("zone")')]
+)
+def test_a_column_that_the_catalog_shows_first_has_the_commit_of_its_file(repo, file, old, new):
+    sha = commit(repo, file, old, new)
+    commit(repo, file, "0.5" if file == SEED else "session", "later")
+    before, after = (Catalog([node(file, columns=columns)]) for columns in ("id", "id zone"))
+    hint = clue(before, after, diff(before, after)[0], repo.now)
+    assert Authorship(GitOptions(repo.path), {}).finder(after)(hint).commit.sha == sha
+
+
 def look(path, before, asset):
     """Returns what has changed for the asset since `before`, and the origin of that."""
     reader, catalog = ProjectReader(Repository(GitOptions(path))), Catalog([asset])
