@@ -37,6 +37,9 @@ _HISTORY = JobPurpose(
     is_optional=True,
     reads_datahub=True,
 )
+_USAGE = JobPurpose(
+    "Reading DataHub’s usage statistics", "severity leaves out usage", is_optional=True, reads_datahub=True
+)
 _DISPATCH = JobPurpose("Routing new findings", "they get no card yet")
 _POSTING = JobPurpose("Posting to Slack", "some or all cards, notices and answers are held up", posts=True)
 _WRITING = JobPurpose("Writing to DataHub", "approved writes are held up")
@@ -85,6 +88,7 @@ def worker_jobs(bot: Headwater) -> list[Job]:
             duty=bot.proxies.duty,
         ),
         after_sweep("read DataHub's history", every_sweep, sweeps.read_history, duty=_HISTORY),
+        after_sweep("read usage", every_sweep, bot.usage.run, duty=_USAGE),
         *(
             after_sweep(
                 f"check on {watch.name}",

@@ -47,6 +47,7 @@ from jobs.dispatch import Dispatch, QuietOptions
 from jobs.draw_charts import ChartDelivery
 from jobs.grouping import CardGrouping
 from jobs.prune import Prune
+from jobs.read_usage import UsageReader
 from jobs.reconcile import Reconciler
 from jobs.sweep.follow_events import EventFollower
 from jobs.sweep.read_catalog import CatalogReader
@@ -218,6 +219,10 @@ class Headwater:
     def events(self) -> EventFollower:
         quiet = timedelta(seconds=max(self.settings.datahub.settle_seconds, 1))
         return EventFollower(self.datahub, self.sweep, quiet, self.clock)
+
+    @cached_property
+    def usage(self) -> UsageReader:
+        return UsageReader(self.database, self.mirror, self.datahub, self.clock, self.stopping.is_set)
 
     def sweep(self, only: Collection[str] | None = None) -> None:
         with self._sweeping.take():

@@ -25,6 +25,7 @@ class PeriodicTask(StrEnum):
     GROUPS = "task GROUPS"
     DIGEST = "task DIGEST"
     PRUNE = "task PRUNE"
+    USAGE = "task USAGE"
 
 
 def read(connection: Connection, name: str) -> str:

@@ -1,4 +1,4 @@
-"""Loads what a finding is weighed against: the stored history, who has left, and the money baselines."""
+"""Loads what a finding is weighed against: the stored history, who has left, money baselines and usage."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from analysis.findings.assessment import AssessmentContext
 from analysis.graph.names import Names
 from analysis.metrics import Reading
 from analysis.metrics.buckets import usual_step
-from ledger import history
+from ledger import history, usage
 from ledger.features import metrics as readings
 from ledger.tables import series
 
@@ -39,7 +39,7 @@ class ContextLoader:
         )
         medians = _by_node(names, self._medians(connection, now))
         baselines = Baselines(medians, _by_node(names, declared), self.currency)
-        return AssessmentContext(names, precedent, baselines, sweep_error)
+        return AssessmentContext(names, precedent, baselines, sweep_error, usage.load(connection, now))
 
     def _medians(self, connection: Connection, now: datetime) -> Iterator[tuple[str, MoneyBaseline]]:
         """Yields the asset and median of each money metric, except those that are split in segments."""

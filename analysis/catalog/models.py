@@ -3,7 +3,7 @@
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType, PathStep
 from analysis.catalog.catalog import Catalog
-from analysis.catalog.serving import serving, serving_models
+from analysis.catalog.serving import may_serve, models_that_may_serve, serving
 from analysis.catalog.twins import is_mlflow_input
 from analysis.errors import HeadwaterError
 
@@ -56,8 +56,26 @@ def previous_version(catalog: Catalog, model: str) -> str | None:
 
 
 def serving_without_lineage(catalog: Catalog) -> list[str]:
-    """Find the serving models that no walk reaches, as nothing records which table they learned from."""
-    return [model for model in serving_models(catalog) if not has_lineage(catalog, model)]
+    """Find the models that may be serving and that no walk reaches, as no table is recorded upstream."""
+    return [model for model in models_that_may_serve(catalog) if not has_lineage(catalog, model)]
+
+
+def without_signal(catalog: Catalog) -> list[str]:
+    """Find the models of which no version has a deployment, or a tag or alias that marks it as serving."""
+    models = all_models(catalog)
+    with_signal = {family(catalog, model) for model in models if serving(catalog, model).rule}
+    return [model for model in models if family(catalog, model) not in with_signal]
+
+
+def unplaced_models(catalog: Catalog) -> list[str]:
+    """Find the models of which the catalog says neither what they read nor whether they serve."""
+    return [model for model in without_signal(catalog) if not has_lineage(catalog, model)]
+
+
+def unlisted_features(catalog: Catalog) -> list[str]:
+    """Find the features that lead nowhere. No connector records which models read a feature."""
+    features = catalog.of_type(AssetType.FEATURE)
+    return [feature for feature in features if catalog.members(feature) and not catalog.downstreams(feature)]
 
 
 def has_lineage(catalog: Catalog, model: str) -> bool:
@@ -70,11 +88,11 @@ def all_models(catalog: Catalog) -> list[str]:
 
 
 def serving_or_newest(catalog: Catalog) -> list[str]:
-    """Return each serving version, and the newest of each model. Newest first."""
+    """Return each version that may be serving, and the newest of each model. Newest first."""
     models = all_models(catalog)
     families = {family(catalog, model) for model in models}
     newest = {(versions(catalog, urn) or [urn])[-1] for urn in families}
-    chosen = (model for model in models if model in newest or serving(catalog, model).serving)
+    chosen = (model for model in models if model in newest or may_serve(catalog, model))
     return sorted(chosen, key=lambda model: (-catalog.assets[model].created, model))
 
 

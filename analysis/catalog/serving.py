@@ -1,13 +1,22 @@
 """Whether a model is serving, and by which rule."""
 
+from collections import Counter
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from analysis.catalog import urns
 from analysis.catalog.assets import Asset, AssetType
 from analysis.catalog.catalog import Catalog
+from analysis.catalog.endpoints import alternatives
 
 # An endpoint goes on answering while it is updated or rolled back.
 _LIVE = frozenset({"IN_SERVICE", "UPDATING", "ROLLING_BACK", ""})
+_EXPOSURE_PREFIX = "urn:li:dashboard:(dbt,"
+
+# For each deployment, each model that it may run, with all of which that is one (oldest first).
+Candidates = dict[str, dict[str, tuple[str, ...]]]
+
+_CANDIDATES: WeakKeyDictionary[Catalog, Candidates] = WeakKeyDictionary()
 
 
 class Serving(NamedTuple):
@@ -21,11 +30,39 @@ def serving(catalog: Catalog, urn: str) -> Serving:
             return _model(catalog, urn)
         case AssetType.DEPLOYMENT:
             return _deployment(catalog, urn)
+        case AssetType.DASHBOARD if is_model(catalog, urn):
+            return _exposure(catalog, urn)
     return Serving(None)
 
 
+def is_model(catalog: Catalog, urn: str) -> bool:
+    """Tell whether it is a model: a registered one, or a dbt exposure of type `ml`."""
+    if urn.startswith(_EXPOSURE_PREFIX):
+        return catalog.property(urn, "exposure_type") == "ml"
+    return urns.entity_type(urn) == AssetType.MODEL
+
+
+def ml_exposures(catalog: Catalog) -> list[str]:
+    """Return the models that a dbt project declares, which DataHub holds as dashboards."""
+    return [urn for urn in catalog.nodes[catalog.starting(_EXPOSURE_PREFIX)] if is_model(catalog, urn)]
+
+
+def model_nodes(catalog: Catalog) -> list[str]:
+    return [*catalog.of_type(AssetType.MODEL), *ml_exposures(catalog)]
+
+
 def serving_models(catalog: Catalog) -> list[str]:
-    return [model for model in catalog.of_type(AssetType.MODEL) if serving(catalog, model).serving]
+    return [model for model in model_nodes(catalog) if serving(catalog, model).serving]
+
+
+def may_serve(catalog: Catalog, urn: str) -> bool:
+    """Tell whether it is a model in the catalog that is serving, or possibly serving."""
+    is_held = is_model(catalog, urn) and bool(catalog.members(urn))
+    return is_held and serving(catalog, urn).serving is not False
+
+
+def models_that_may_serve(catalog: Catalog) -> list[str]:
+    return [model for model in model_nodes(catalog) if may_serve(catalog, model)]
 
 
 def deployment_entity(catalog: Catalog, listed_urn: str) -> Asset | None:
@@ -41,7 +78,48 @@ def deployment_urn(catalog: Catalog, listed_urn: str) -> str:
 
 
 def deployments_of(catalog: Catalog) -> dict[str, list[str]]:
-    """Map each listed deployment, by `deployment_urn`, to all the models that list it."""
+    """Map each listed deployment, by `deployment_urn`, to all the models that it may run."""
+    return {deployment: sorted(models) for deployment, models in candidates(catalog).items()}
+
+
+def candidates(catalog: Catalog) -> Candidates:
+    """Work out, once for a catalog, which models each deployment runs or may run."""
+    if catalog not in _CANDIDATES:
+        _CANDIDATES[catalog] = _find_candidates(catalog)
+    return _CANDIDATES[catalog]
+
+
+def undecided(catalog: Catalog, model: str) -> dict[str, tuple[str, ...]]:
+    """Map each live deployment that may or may not run the model to all the models that it could be."""
+    listed = (deployment_urn(catalog, urn) for urn in catalog.downstreams(model, AssetType.DEPLOYMENT))
+    groups = ((urn, candidates(catalog)[urn].get(model, ())) for urn in listed)
+    return {urn: group for urn, group in groups if len(group) > 1 and _deployment(catalog, urn).serving}
+
+
+def _find_candidates(catalog: Catalog) -> Candidates:
+    groups = [
+        (deployment, tuple(model.urn for model in group))
+        for deployment, listing in _listings(catalog).items()
+        for group in alternatives(deployment_entity(catalog, deployment), listing)
+    ]
+    live = Counter(
+        model
+        for deployment, group in groups
+        if _deployment(catalog, deployment).serving is not False
+        for model in group
+    )
+    found: Candidates = {}
+    for deployment, group in groups:
+        marked = tuple(model for model in group if _mark(catalog, model))
+        # With more endpoints than marked models, one of them may run a model that has no mark.
+        if marked and len(marked) >= max(live[model] for model in group):
+            group = marked
+        found.setdefault(deployment, {}).update(dict.fromkeys(group, group))
+    return found
+
+
+def _listings(catalog: Catalog) -> dict[str, list[Asset]]:
+    """Map each deployment to the models that list it, oldest first."""
     models: dict[str, set[str]] = {}
     for source in catalog.of_type(AssetType.MODEL):
         for target in catalog.downstreams(source, AssetType.DEPLOYMENT):
@@ -54,25 +132,55 @@ def deployments_of(catalog: Catalog) -> dict[str, list[str]]:
             for target in listed:
                 if (entity := deployment_entity(catalog, target)) and entity.urn not in taken:
                     models.setdefault(entity.urn, set()).add(asset.urn)
-    return {deployment: sorted(listing) for deployment, listing in models.items()}
+    return {
+        deployment: sorted((catalog.assets.get(urn) or Asset(urn) for urn in listing), key=_age)
+        for deployment, listing in models.items()
+    }
+
+
+def _age(model: Asset) -> tuple[int, int, str]:
+    return model.created, len(model.urn), model.urn
 
 
 def _model(catalog: Catalog, urn: str) -> Serving:
-    model = catalog.assets.get(urn)
-    if model is None:
+    if urn not in catalog.assets:
         return Serving(None, "not in the catalog")
-    deployments = [_deployment(catalog, target) for target in catalog.downstreams(urn, AssetType.DEPLOYMENT)]
+    deployments = [_run_by(catalog, urn, target) for target in catalog.downstreams(urn, AssetType.DEPLOYMENT)]
     if live := [found for found in deployments if found.serving]:
         return live[0]
-    rules = catalog.serving_rules
-    tags = {name.casefold() for tag in model.tags for name in (urns.qualified_name(tag), catalog.name(tag))}
-    if tag := next((tag for tag in rules.tags if tag.casefold() in tags), None):
-        return Serving(True, f"tag {tag}")
-    aliases = {alias.casefold() for alias in model.aliases}
-    if alias := next((alias for alias in rules.aliases if alias.casefold() in aliases), None):
-        return Serving(True, f"alias {alias}")
+    if mark := _mark(catalog, urn):
+        return Serving(True, mark)
     unknown = [found for found in deployments if found.serving is None]
     return next(iter(unknown or deployments), Serving(False))
+
+
+def _run_by(catalog: Catalog, model: str, listed_urn: str) -> Serving:
+    """Tell whether a deployment that the model lists is serving that model."""
+    state = _deployment(catalog, listed_urn)
+    group = candidates(catalog)[deployment_urn(catalog, listed_urn)].get(model, ())
+    if state.serving is False or len(group) == 1:
+        return state
+    name = f"deployment {catalog.name(deployment_urn(catalog, listed_urn))}"
+    if not group:
+        return Serving(False, f"{name} runs another")
+    return Serving(None, f"one of {len(group):,} that {name} may run") if state.serving else state
+
+
+def _exposure(catalog: Catalog, urn: str) -> Serving:
+    """Take a declared model for a live one. In dbt's terms, one of low maturity is new or experimental."""
+    if catalog.property(urn, "maturity") == "low" and not _mark(catalog, urn):
+        return Serving(None, "dbt exposure of low maturity")
+    return Serving(True, "dbt exposure")
+
+
+def _mark(catalog: Catalog, urn: str) -> str:
+    """Name the tag or alias that marks the model as serving, if it has one."""
+    model, rules = catalog.assets.get(urn) or Asset(urn), catalog.serving_rules
+    tags = {name.casefold() for tag in model.tags for name in (urns.qualified_name(tag), catalog.name(tag))}
+    if tag := next((tag for tag in rules.tags if tag.casefold() in tags), None):
+        return f"tag {tag}"
+    aliases = {alias.casefold() for alias in model.aliases}
+    return next((f"alias {alias}" for alias in rules.aliases if alias.casefold() in aliases), "")
 
 
 def _deployment(catalog: Catalog, urn: str) -> Serving:

@@ -6,7 +6,7 @@ from dataclasses import astuple, replace
 from analysis.catalog.assets import Sql
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import versions
-from analysis.catalog.serving import serving
+from analysis.catalog.serving import may_serve, serving
 from analysis.changes import Change, Kind
 from analysis.changes.clues import sql_diff
 from analysis.changes.consequence import Consequence, consequence, of_old_removal, raise_for_labels
@@ -80,7 +80,7 @@ def why_unposted(finding: Finding[ChangeFacts], catalog: Catalog) -> str:
     facts, urn = finding.facts, finding.subject
     if not any(change.kind.moves_data for change in facts.changes):
         return Unsent.MOVES_NO_DATA
-    if serving(catalog, urn).serving or facts.impact.hits(Audience.SERVING, Audience.MAYBE_SERVING):
+    if may_serve(catalog, urn) or facts.impact.hits(Audience.SERVING, Audience.MAYBE_SERVING):
         return ""
     if any(change.before == "serving" for change in facts.changes if change.kind is Kind.SERVING_CHANGED):
         other_serves = any(serving(catalog, version).serving for version in versions(catalog, urn))

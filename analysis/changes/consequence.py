@@ -8,7 +8,7 @@ from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import known_inputs
-from analysis.catalog.serving import serving
+from analysis.catalog.serving import may_serve, serving
 from analysis.changes import Change, Kind
 from analysis.findings import Severity
 from analysis.graph import Graph
@@ -72,7 +72,8 @@ def _severity(change: Change, impact: Impact, catalog: Catalog) -> Severity:
     if not change.kind.moves_data or urns.entity_type(change.urn) == AssetType.CHART:
         return Severity.LOW
     models = impact.hits(Audience.SERVING, Audience.MAYBE_SERVING)
-    serves = serving(catalog, change.urn).serving
+    is_removal = change.kind is Kind.ASSET_REMOVED  # Old versions that possibly serve are cleared away.
+    serves = serving(catalog, change.urn).serving if is_removal else may_serve(catalog, change.urn)
     if change.kind is Kind.SERVING_CHANGED or serves or models:
         spared = not serves and all(hit.inputs_known and not hit.reads for hit in models)
         return Severity.MEDIUM if change.kind.adds or spared else Severity.HIGH

@@ -7,9 +7,12 @@ import numpy as np
 
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
-from analysis.catalog.serving import serving_models
+from analysis.catalog.catalog import Catalog
+from analysis.catalog.endpoints import is_evaluation
+from analysis.catalog.serving import is_model, models_that_may_serve, serving_models
 from analysis.catalog.twins import is_mlflow_input
 from analysis.changes.facts import BaselineFacts
+from analysis.changes.gaps import gaps
 from analysis.findings import Severity
 from analysis.findings.finding import Finding
 from analysis.findings.scope import Scope
@@ -32,7 +35,7 @@ def coverage(graph: Graph, scope: Scope) -> BaselineFacts:
     catalog = graph.catalog
     described = (node for node in catalog.nodes if catalog.members(node) and not is_mlflow_input(node))
     nodes = [node for node in described if scope.holds(catalog, node)]
-    counts = Counter(urns.entity_type(node) for node in nodes)
+    counts = Counter(_counted_as(catalog, node) for node in nodes)
     has_upstream = (np.diff(catalog.backflows.starts) > 0).tolist()
     numbers = (catalog.numbers[node] for node in nodes if urns.entity_type(node) == AssetType.DATASET)
     derived = {number for number in numbers if has_upstream[number]}
@@ -46,7 +49,14 @@ def coverage(graph: Graph, scope: Scope) -> BaselineFacts:
         with_column_lineage=len(derived.intersection(graph.index.recorded.tolist())),
         blind_spots=tuple(spot.worded(catalog).summary for spot in spots),
         blind_total=len(blind),
+        gaps=gaps(catalog, scope),
+        maybe_serving_total=len(models_that_may_serve(catalog)) - len(serving),
     )
+
+
+def _counted_as(catalog: Catalog, node: str) -> str:
+    kind = AssetType.MODEL if is_model(catalog, node) else urns.entity_type(node)
+    return "" if kind == AssetType.DEPLOYMENT and is_evaluation(catalog.members(node)[0]) else kind
 
 
 def assess_baseline(facts: BaselineFacts, is_first: bool, now: datetime) -> Finding:

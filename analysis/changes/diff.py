@@ -11,6 +11,7 @@ from analysis.catalog.twins import is_mlflow_input, same_table
 from analysis.changes import Change, Kind
 from analysis.changes.columns import schema_changes
 from analysis.changes.definition import sql_changes
+from analysis.changes.endpoints import is_serving_news
 from analysis.changes.mass import as_last_seen
 from analysis.changes.pair import Pair
 from analysis.findings.plans import TAG
@@ -135,7 +136,7 @@ def _model_changes(pair: Pair) -> Iterator[Change]:
     existed = bool(before.members(model))
     was = serving(before, model).serving if existed else False
     now, rule = serving(after, model)
-    if was != now:
+    if was != now and is_serving_news(before, after, model):
         words = _BECOMES[now] + (f" ({rule})" if rule else "")
         yield pair.change(Kind.SERVING_CHANGED, words, None, _STATES[was], _STATES[now])
     earlier = model if existed else previous_version(after, model)

@@ -83,6 +83,7 @@ class BaselineFacts(Unalarming):
     blind_spots: tuple[str, ...]
     blind_total: int
     gaps: tuple[str, ...] = ()  # What the connectors leave out, and what mends it. Code is in backticks.
+    maybe_serving_total: int = 0
     kind: Literal["baseline"] = "baseline"
 
     feature = "baseline"

@@ -36,6 +36,9 @@ class Pair:
             return set(map(self.after.node, live)) - {self.node}
 
         old, new = sources(self.before, self.earlier, self.after), sources(self.after, self.node, self.before)
+        # A mirror may be from before dashboards within dashboards were read, so the first ones are no news.
+        if not any(urns.entity_type(up) == AssetType.DASHBOARD for up in old):
+            new = {up for up in new if urns.entity_type(up) != AssetType.DASHBOARD}
         restored = {up for up in old if any(map(self.before.is_removed, self.after.twins(up)))}
         orphaned = {up for up in new if any(map(self.after.is_removed, self.before.twins(up)))}
         return sorted(old - new - restored), sorted(new - old - orphaned)

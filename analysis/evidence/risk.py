@@ -8,7 +8,7 @@ from math import prod
 from statistics import median
 
 from analysis.catalog.assets import Ref
-from analysis.catalog.serving import serving_models
+from analysis.catalog.serving import models_that_may_serve
 from analysis.changes.facts import ChangeFacts
 from analysis.changes.net import row_of
 from analysis.evidence import Evidence, EvidenceOptions, Observation, Tier
@@ -105,7 +105,7 @@ def rank_models(graph: Graph, precedent: Precedent, undismissed: Sequence[Case])
             for node in _reached(graph, past):
                 reaching[node].append(past)
     ranked = []
-    for model in serving_models(catalog):
+    for model in models_that_may_serve(catalog):
         by_id = {past.id: past for past in reaching[model]}
         risk = chance(precedent.history, [precedent.observe(past) for past in by_id.values()], DAYS)
         behind = tuple(Behind(by_id[part.change.id], part.evidence, part.chance) for part in risk.parts)

@@ -120,7 +120,9 @@ def _reasons(item: ReviewedChange, before: Catalog) -> Iterator[Reason]:
         summary = f"{change.summary}. That breaks {_named(readers)}"
         yield Reason(GateVerdict.BLOCKED, Rule.BREAKS_SERVING_MODEL, change.urn, summary)
     elif change.kind.breaks and (exposed := _possibly_broken(models, before)):
-        summary = f"{change.summary}. That may break {_named(exposed)}"
+        summary = (
+            f"{change.summary}. That may break {_named(exposed, item.impact.hits(Audience.MAYBE_SERVING))}"
+        )
         yield Reason(GateVerdict.COULD_NOT_TELL, Rule.MAY_BREAK_SERVING_MODEL, change.urn, summary)
     if change.unreadable:
         summary = f"{item.asset.name}: its SQL {change.unreadable}"
@@ -150,6 +152,7 @@ def _missing_table_reasons(assessed: Sequence[ReviewedChange], missing: frozense
             yield Reason(GateVerdict.COULD_NOT_TELL, Rule.NOT_IN_CATALOG, urn, summary)
 
 
-def _named(models: Sequence[Hit]) -> str:
+def _named(models: Sequence[Hit], unsure: Sequence[Hit] = ()) -> str:
+    possibly = "possibly " * any(hit in unsure for hit in models)
     names = listed([hit.asset.name for hit in models])
-    return f"the serving model{'s' if len(models) > 1 else ''} {names}"
+    return f"the {possibly}serving model{'s' if len(models) > 1 else ''} {names}"

@@ -9,8 +9,8 @@ from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.links import IntArray
-from analysis.catalog.models import known_inputs, serving_without_lineage
-from analysis.catalog.serving import serving
+from analysis.catalog.models import known_inputs, serving_without_lineage, unlisted_features, unplaced_models
+from analysis.catalog.serving import model_nodes, serving
 from analysis.graph.building import build
 from analysis.graph.index import INDIRECT, VALUE, Index, Link
 from analysis.graph.walks import DirectedLinks, Walk, walk
@@ -108,9 +108,17 @@ class Graph:
         return serving_without_lineage(self.catalog)
 
     @cached_property
+    def unplaced_models(self) -> list[str]:
+        return unplaced_models(self.catalog)
+
+    @cached_property
+    def unlisted_features(self) -> IntArray:
+        return np.array([self.number(urn) for urn in unlisted_features(self.catalog)], dtype=np.intp)
+
+    @cached_property
     def serving(self) -> dict[int, bool | None]:
         """Map each model's number to whether it is serving."""
-        models = self.catalog.of_type(AssetType.MODEL)
+        models = model_nodes(self.catalog)
         return {self.number(model): serving(self.catalog, model).serving for model in models}
 
     @cached_property

@@ -178,13 +178,13 @@ def build(catalog: Catalog) -> Index:
 
 
 def _hops_without_columns(catalog: Catalog, covered: set[Edge]) -> Iterable[tuple[int, int, int]]:
-    """Yield the edges without column lineage. Only one from a chart to its dashboard is certain."""
+    """Yield the edges without column lineage. Only one into the dashboard that holds it is certain."""
     computed = {catalog.node(asset.urn) for asset in catalog.live() if asset.has_computed_fields}
     for edge in catalog.edges():
         if edge in covered and edge.target not in computed:
             continue
         types = urns.entity_type(edge.source), urns.entity_type(edge.target)
-        if types == (AssetType.CHART, AssetType.DASHBOARD):
+        if types in ((AssetType.CHART, AssetType.DASHBOARD), (AssetType.DASHBOARD, AssetType.DASHBOARD)):
             yield catalog.numbers[edge.source], catalog.numbers[edge.target], Link.COLUMN
         elif edge in covered or not _has_parallel_column_lineage(catalog, edge, covered):
             yield catalog.numbers[edge.source], catalog.numbers[edge.target], Link.TABLE

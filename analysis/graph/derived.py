@@ -114,6 +114,8 @@ def _add(
             if output not in unplaced:
                 edge = ColumnEdge(context.tables[table], column, target, output)
                 found.edges.append(DerivedEdge(job, edge, role))
+    if job and not targets.issuperset(catalog.downstreams(job, AssetType.DATASET)):
+        partial.update(context.tables)  # The job also writes a table of which its SQL says nothing.
     sources = {context.tables[table] for table in whole - partial}
     found.complete.update(Edge(source, node) for source in sources)
     if job and not partial:

@@ -90,7 +90,7 @@ class Impact:
 def audience(item: Reached) -> Audience | None:
     """Return the asset's group on a card. Runs, MLflow inputs, model groups and deployments have none."""
     kind = urns.entity_type(item.urn)
-    if kind == AssetType.MODEL:
+    if kind == AssetType.MODEL or (kind == AssetType.DASHBOARD and item.serving_rule):  # An ML exposure.
         return _BY_SERVING[item.serving]
     return None if is_mlflow_input(item.urn) else _BY_TYPE.get(kind)
 

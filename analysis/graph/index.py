@@ -12,7 +12,7 @@ import numpy as np
 from analysis.catalog.links import Adjacency, IntArray
 
 # Raise it when a catalog would give another index than before, as when the SQL analysis answers differently.
-INDEX_VERSION = 2
+INDEX_VERSION = 3
 
 
 class Link(IntFlag):

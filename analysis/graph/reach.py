@@ -64,6 +64,8 @@ class BlindSpotReason(StrEnum):
     NOT_IN_CATALOG = "not_in_catalog"
     DELETED = "deleted"
     NO_UPSTREAM = "no_upstream"
+    NO_MODEL = "no_model"
+    NO_LINEAGE_OR_SIGNAL = "no_lineage_or_signal"
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,9 +81,11 @@ class RawBlindSpot(NamedTuple):
     urn: str
     reason: BlindSpotReason
     other: str = ""  # The table that it reads or its reader, or why its SQL is unreadable.
+    more: int = 0  # How many other assets it stands for.
 
     def worded(self, catalog: Catalog) -> BlindSpot:
         urn, name = self.urn, catalog.name(self.urn)
+        names = f"{name} and {self.more:,} more" if self.more else name
         match self.reason:
             case BlindSpotReason.NO_COLUMN_LINEAGE if is_mlflow_input(urn):
                 summary = f"MLflow does not record which columns of {catalog.name(self.other)} each run reads"
@@ -95,7 +99,12 @@ class RawBlindSpot(NamedTuple):
             case BlindSpotReason.DELETED:
                 summary = f"{name} was deleted, though {catalog.name(self.other)} still reads it"
             case BlindSpotReason.NO_UPSTREAM:
-                summary = f"{name} is serving, but no table is recorded upstream"
+                state = "is" if serving(catalog, urn).serving else "may be"
+                summary = f"{name} {state} serving, but no table is recorded upstream"
+            case BlindSpotReason.NO_MODEL:
+                summary = f"No model lists the feature {names}, so which models are affected is not known"
+            case BlindSpotReason.NO_LINEAGE_OR_SIGNAL:
+                summary = f"Nothing records what the model {names} learned from, or which version is serving"
         return BlindSpot(urn, self.reason, summary)
 
 
@@ -145,11 +154,13 @@ class Reach:
     def unseen(self) -> list[RawBlindSpot]:
         unreached = (model for model in self.graph.cut_off if not self._has(model))
         cut_off = (RawBlindSpot(model, BlindSpotReason.NO_UPSTREAM) for model in unreached)
-        return [*self._blind_hops(), *self._unknown_assets(), *cut_off]
+        return [*self._blind_hops(), *self._unknown_assets(), *self._unlinked(), *cut_off]
 
     @property
     def serving_models(self) -> list[int]:
-        return [number for number, serves in self.graph.serving.items() if serves and self._hops[number]]
+        """Return the numbers of the reached models that are serving, or possibly serving."""
+        states = self.graph.serving.items()
+        return [number for number, serves in states if serves is not False and self._hops[number]]
 
     def item(self, number: int) -> Reached:
         graph, node, end = self.graph, self.graph.nodes[number], 2 * number
@@ -196,6 +207,14 @@ class Reach:
             trail = self._walks[self._via[model]].trail(2 * model)
             on_paths[bool(self.inputs_known[model])].update(self.graph.owner[trail].tolist())
         return on_paths[True] - on_paths[False]
+
+    def _unlinked(self) -> Iterator[RawBlindSpot]:
+        """Yield one spot for the reached features that no model lists, and one for models out of sight."""
+        graph, features = self.graph, self.graph.unlisted_features
+        if len(ends := features[(self._hops[features] > 0) | (features == graph.number(self.source))]):
+            yield RawBlindSpot(graph.nodes[ends[0]], BlindSpotReason.NO_MODEL, more=len(ends) - 1)
+        if models := [model for model in graph.unplaced_models if not self._touches(model)]:
+            yield RawBlindSpot(models[0], BlindSpotReason.NO_LINEAGE_OR_SIGNAL, more=len(models) - 1)
 
     def _unknown_assets(self) -> Iterator[RawBlindSpot]:
         graph, catalog = self.graph, self.graph.catalog

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType, PathStep
-from analysis.catalog.models import all_models, family, known_inputs, training_tables
-from analysis.catalog.serving import serving
+from analysis.catalog.models import family, known_inputs, training_tables
+from analysis.catalog.serving import is_model, models_that_may_serve, serving
 from analysis.graph import VALUE, Graph, Link, Walk
 from analysis.graph.names import Target
-from analysis.graph.reach import how, path
+from analysis.graph.reach import BlindSpotReason, RawBlindSpot, how, path
 from analysis.incidents.suspects import spelled
 from analysis.policy import Exposure, ExposureRoute, Level, Pack, Restriction
 from analysis.policy.marks import Marker
@@ -52,8 +52,8 @@ class _Inlet:
 def find_exposures(graph: Graph, policy: Policy, through: Target | None = None) -> ExposureReport:
     """Find restricted attributes in serving models, or only those that flow via `through`."""
     catalog = graph.catalog
-    models = [model for model in all_models(catalog) if serving(catalog, model).serving is not False]
-    if through and urns.entity_type(through.urn) in (AssetType.MODEL, AssetType.MODEL_GROUP):
+    models = models_that_may_serve(catalog)
+    if through and (is_model(catalog, through.urn) or urns.entity_type(through.urn) == AssetType.MODEL_GROUP):
         models = [model for model in models if through.urn in (model, family(catalog, model))]
         through = None
     covered = [(use, [model for model in models if use.covers(catalog, model)]) for use in policy.uses]
@@ -196,7 +196,7 @@ def _worst_first(exposure: Exposure) -> tuple[bool, int, int, bool, str, str]:
 def _blind_spots(graph: Graph, inlets: dict[str, list[_Inlet]]) -> Iterator[str]:
     catalog = graph.catalog
     for model in (model for model in graph.cut_off if model in inlets):
-        yield f"{catalog.name(model)} is serving, but no table is recorded upstream"
+        yield RawBlindSpot(model, BlindSpotReason.NO_UPSTREAM).worded(catalog).summary
     every = (inlet for places in inlets.values() for inlet in places)
     starts = sorted({inlet.point for inlet in every if inlet.route is not ExposureRoute.UNREAD})
     walk = graph.walk(starts, _WALKS[ExposureRoute.BLIND], upstream=True)

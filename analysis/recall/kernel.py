@@ -1,12 +1,20 @@
 """Decides, from dates alone, which deployments learned from a source while it was bad."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
-from analysis.catalog.models import serving_without_lineage, versions
-from analysis.catalog.serving import deployment_entity, deployment_urn, deployments_of, serving
+from analysis.catalog.endpoints import is_evaluation
+from analysis.catalog.models import (
+    has_lineage,
+    serving_without_lineage,
+    unlisted_features,
+    unplaced_models,
+    versions,
+)
+from analysis.catalog.serving import candidates, deployment_entity, deployment_urn, ml_exposures, serving
 from analysis.catalog.twins import is_mlflow_input
 from analysis.recall import ModelVerdict, Period, RecallOptions, RecallScope, RecallStatus, Unit
 from analysis.recall.walk import RecallWalk
@@ -15,14 +23,19 @@ from analysis.wording import listed
 
 def find_recall_scope(catalog: Catalog, source: str, period: Period, options: RecallOptions) -> RecallScope:
     walk = RecallWalk(catalog, source, period, options)
-    listings = deployments_of(catalog)
+    listings = candidates(catalog)
     live = (node for node in walk.reached if not catalog.is_removed(node))
     groups = [node for node in live if urns.entity_type(node) == AssetType.MODEL_GROUP]
     verdicts = {
-        deployment: [walk.models[model] for model in models if model in walk.models]
+        deployment: [
+            _of_candidates(catalog, group, walk.models)
+            for group in {group[0]: group for group in models.values()}.values()
+            if not walk.models.keys().isdisjoint(group)
+        ]
         for deployment, models in listings.items()
     }
-    running = {deployment: [each.asset.urn for each in found] for deployment, found in verdicts.items()}
+    running = {unit: [model for model in models if model in walk.models] for unit, models in listings.items()}
+    deployed = {model for models in listings.values() for model in models}
     for group in groups:
         # Where a version lists the deployment too, that is the version which runs.
         if unversioned := sorted(_deployed(catalog, group) - listings.keys()):
@@ -39,7 +52,7 @@ def find_recall_scope(catalog: Catalog, source: str, period: Period, options: Re
     units += [
         Unit(judged.asset, judged.fate, judged.reason, (model,), has_status=False)
         for model, judged in walk.models.items()
-        if catalog.members(model) and not _deployed(catalog, model) and serving(catalog, model).serving
+        if catalog.members(model) and model not in deployed and serving(catalog, model).serving
     ]
     return RecallScope(
         catalog.ref(source),
@@ -76,6 +89,27 @@ def _unit(
     )
 
 
+def _of_candidates(
+    catalog: Catalog, group: Sequence[str], models: Mapping[str, ModelVerdict]
+) -> ModelVerdict:
+    """Judge a deployment that runs one of these models, by what holds whichever of them it is."""
+    reached = [models[model] for model in group if model in models]
+    worst = min(reached, key=_order)
+    if len(group) == 1:
+        return worst
+    opening = f"The catalog does not say which of {len(group):,} models it runs"
+    affected = sum(each.fate is RecallStatus.AFFECTED for each in reached)
+    if affected == len(group):
+        return replace(worst, reason=f"{opening}, but all are affected: {worst.reason}")
+    if worst.fate is not RecallStatus.SPARED:
+        share = f", and {affected:,} {'is' if affected == 1 else 'are'} affected" if affected else ""
+        return ModelVerdict(worst.asset, RecallStatus.UNKNOWN, f"{opening}{share}: {worst.reason}")
+    if unseen := [catalog.name(m) for m in group if m not in models and not has_lineage(catalog, m)]:
+        reason = f"{opening}, and nothing records what {listed(unseen)} learned from."
+        return ModelVerdict(worst.asset, RecallStatus.UNKNOWN, reason)
+    return replace(worst, reason=f"{opening}, but none is affected: {worst.reason}")
+
+
 def _of_group(
     catalog: Catalog, group: str, members: list[str], models: Mapping[str, ModelVerdict]
 ) -> ModelVerdict:
@@ -98,9 +132,22 @@ def _blind_spots(catalog: Catalog, walk: RecallWalk, groups: list[str], units: l
     on_the_way = (node for node in walk.reached if urns.entity_type(node) != AssetType.DEPLOYMENT)
     deployments = catalog.of_type(AssetType.DEPLOYMENT)
     listed_anywhere = {deployment_urn(catalog, unit) for unit in deployments if catalog.upstreams(unit)}
+    listed_anywhere |= {urn for urn in deployments if any(map(is_evaluation, catalog.members(urn)))}
+    cut_off = [model for model in serving_without_lineage(catalog) if model not in walk.models]
+    unseen = "no lineage to a table, so the source may have fed them unseen"
     spots = {
-        "Serving, with no lineage to a table, so the source may have fed them unseen": [
-            model for model in serving_without_lineage(catalog) if model not in walk.models
+        f"Serving, with {unseen}": [model for model in cut_off if serving(catalog, model).serving],
+        f"Possibly serving, with {unseen}": [
+            model for model in cut_off if not serving(catalog, model).serving
+        ],
+        "Models that read the source but are only dbt exposures, so this recall cannot stop them": [
+            model for model in ml_exposures(catalog) if model in walk.reached
+        ],
+        "Features that no model lists, so which models learned from them is not known": [
+            feature for feature in unlisted_features(catalog) if feature in walk.reached
+        ],
+        f"Models with no serving signal and {unseen}": [
+            model for model in unplaced_models(catalog) if model not in walk.models
         ],
         "Named in lineage but never ingested, so their dates and links are missing": [
             node

@@ -11,7 +11,7 @@ from analysis.wording import count, listed
 from blocks import kit, rows
 from blocks.actions import Action
 from blocks.answers import records
-from blocks.cards.changes import asset_counts, column_lineage
+from blocks.cards.changes import asset_counts, column_lineage, possibly_serving
 from blocks.kit import Json
 from blocks.links import Links
 
@@ -118,12 +118,12 @@ def _listed(heading: str, cases: Sequence[Case], max_items: int) -> list[Json]:
 def _health(health: Health) -> list[Json]:
     lines = []
     if facts := health.coverage:
-        lines.append(kit.line(f"{asset_counts(facts)}; {count(facts.serving_total, 'serving model')}"))
+        serving = count(facts.serving_total, "serving model") + possibly_serving(facts)
+        lines.append(kit.line(f"{asset_counts(facts)}; {serving}"))
         lines += column_lineage(facts)
         if facts.blind_total:
-            lines.append(
-                kit.line(f"{count(facts.blind_total, 'serving model')} with no table recorded upstream")
-            )
+            noun = "serving or possibly serving model" if facts.maybe_serving_total else "serving model"
+            lines.append(kit.line(f"{count(facts.blind_total, noun)} with no table recorded upstream"))
     if health.unwatched:
         lines.append(kit.line(kit.emoji("warning"), f" Not fully watched: {listed(health.unwatched)}"))
     lines.append(

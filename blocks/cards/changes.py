@@ -59,7 +59,7 @@ class BaselineCard(Card[BaselineFacts]):
         facts = case.facts
         models = [[self.links.to(model)] for model in facts.serving[:max_items]]
         names = [": ", *impact.names(models, facts.serving_total)] if models else []
-        serving = kit.line(count(facts.serving_total, "serving model"), *names)
+        serving = kit.line(count(facts.serving_total, "serving model"), *names, possibly_serving(facts))
         hint = f"Try {self.command} reach table.column"
         return [
             kit.rich(kit.bullets([kit.line(asset_counts(facts)), serving, *column_lineage(facts)])),
@@ -83,6 +83,10 @@ def asset_counts(facts: BaselineFacts) -> str:
     return (
         listed([count(number, noun) for noun, number in facts.counts], len(facts.counts)) or "no assets yet"
     )
+
+
+def possibly_serving(facts: BaselineFacts) -> str:
+    return f"; {facts.maybe_serving_total:,} possibly serving" if facts.maybe_serving_total else ""
 
 
 def column_lineage(facts: BaselineFacts) -> list[Json]:

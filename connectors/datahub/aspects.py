@@ -12,11 +12,12 @@ from analysis.catalog.assets import Asset, AssetType, Edge, Sql
 from analysis.catalog.packed import ColumnRow, PackedColumnEdges, PackedColumns
 from analysis.errors import HeadwaterError
 from analysis.surrogates import without_lone_surrogates
+from connectors.datahub.airflow import task_sql
 
 Json = Mapping[str, Any]
 
 # Raise it when the same aspects would give another Asset, so that the next sweep makes each anew.
-_VERSION = b"1"
+_VERSION = b"2"
 _STAMP = re.compile(rb'Stamp": ?\{[^{}]*\}')
 _GOVERNED = ("status", "ownership", "globalTags", "glossaryTerms", "structuredProperties", "domains")
 _HEADWATER_PROPERTIES = "urn:li:structuredProperty:headwater."
@@ -66,7 +67,8 @@ _LINKS: Mapping[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "dataProcessInstanceInput": (("inputs", "inputEdges"), ()),
     "dataProcessInstanceOutput": ((), ("outputs", "outputEdges")),
     "chartInfo": (("inputs", "inputEdges"), ()),
-    "dashboardInfo": (("charts", "chartEdges", "datasets", "datasetEdges"), ()),
+    # A Sigma workbook lists its pages, a Power BI app its reports, and a QuickSight dashboard its analysis.
+    "dashboardInfo": (("charts", "chartEdges", "datasets", "datasetEdges", "dashboards"), ()),
     "mlFeatureProperties": (("sources",), ()),
     "mlPrimaryKeyProperties": (("sources",), ()),
     "mlModelTrainingData": (("trainingData",), ()),
@@ -117,6 +119,7 @@ def _normalise(urn: str, kind: str, aspects: Mapping[str, Json], digest: int) ->
     name = info.get("displayName") or info.get("name") or info.get("fullName") or info.get("title")
     properties = dict(_structured(value("structuredProperties", "properties")))
     properties |= info.get("customProperties") or {}
+    task = str(properties.pop("sql", "")) if kind == AssetType.JOB else ""
     return Asset(
         urn=intern(urn),
         name=urns.decoded(urns.key_parts(urn)[-1]) if is_feature else str(name or ""),
@@ -129,7 +132,7 @@ def _normalise(urn: str, kind: str, aspects: Mapping[str, Json], digest: int) ->
             _ordered([*_column_edges(lineages), *((a, urns.column_name(c), urn, "") for a, c in read)])
         ),
         has_computed_fields=kind == AssetType.CHART and len(read) < len(inputs),
-        sql=tuple(_sql(aspects)),
+        sql=tuple(_sql(aspects)) or tuple(task_sql(task)),
         queries=_ordered(
             link["query"] for link in (*value("upstreamLineage", "upstreams"), *lineages) if link.get("query")
         ),

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 import requests
@@ -169,10 +170,12 @@ class DataHub:
                     parts = (held.get(part) or {} for part in ("value", "systemMetadata", "auditStamp"))
                     yield Stamped(entity["urn"], name, *parts)
 
-    def timeseries(self, urn: str, aspect: str) -> list[Json]:
+    def timeseries(self, urn: str, aspect: str, since: datetime | None = None) -> list[Json]:
         """Reads the latest values of a time-series aspect, by the Rest.li action that the SDK uses."""
         kind = urns.entity_type(urn)
         body = {"urn": urn, "entity": kind, "aspect": aspect, "limit": self.MOST_VALUES}
+        if since:
+            body["startTimeMillis"] = int(since.timestamp() * 1000)
         needs = f"{policy.TIMESERIES} on the type {kind}"
         request = HttpRequest("/aspects", {"action": "getTimeseriesAspectValues"}, body, needs)
         found = self._transport.read(request, LONG_WAIT_SECONDS)

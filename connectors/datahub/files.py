@@ -2,7 +2,7 @@
 
 import json
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -70,6 +70,22 @@ def load_entities(paths: Sequence[Path], progress: Progress = lambda *_: None) -
     return entities
 
 
+def timeseries_in(paths: Sequence[Path], aspects: Collection[str]) -> dict[tuple[str, str], list[Any]]:
+    """Returns every value of these time-series aspects, by URN and aspect, as DataHub would hold them."""
+    series: dict[tuple[str, str], dict[str, Any]] = {}
+    for path in (path for path in paths if _mentions(path, aspects)):
+        for proposal in _proposals(path, lambda *_: None):
+            if proposal.aspect in aspects and isinstance(value := proposal.value, dict):
+                series.setdefault((proposal.urn, proposal.aspect), {})[timeseries_key(value)] = value
+    return {name: list(values.values()) for name, values in series.items()}
+
+
+def timeseries_key(value: Mapping[str, Any]) -> str:
+    """Returns what identifies a value in its time series. A later one with the same key replaces it."""
+    fields = ("timestampMillis", "eventGranularity", "messageId", "partitionSpec")
+    return json.dumps([value.get(name) for name in fields], sort_keys=True)
+
+
 def parse_record(record: Any) -> list[ChangeProposal]:
     """Returns the writes in one proposal or snapshot, spelt as in a file or as on the wire."""
     if not isinstance(record, dict):
@@ -96,9 +112,20 @@ def _proposals(path: Path, progress: Progress) -> Iterator[ChangeProposal]:
             raise HeadwaterError(f"{path}, record {number}: {error}. {_FIX}") from None
 
 
+def _mentions(path: Path, names: Collection[str]) -> bool:
+    """Tells whether the file holds any of the names, which is far quicker than parsing it."""
+    data = _contents(path)
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    return any(name in text for name in names)
+
+
+def _contents(path: Path) -> bytes:
+    return read_bounded(path, MAX_FILE_BYTES, to_shrink="Split it into several files.")
+
+
 def _records(path: Path) -> deque[Any]:
     try:
-        document = json.loads(read_bounded(path, MAX_FILE_BYTES, to_shrink="Split it into several files."))
+        document = json.loads(_contents(path))
     except json.JSONDecodeError as error:
         raise HeadwaterError(f"{json_problem(path, error)}. {_FIX}") from None
     except UnicodeDecodeError as error:

@@ -145,6 +145,8 @@ class _ProjectComparison:
             "manifest_adapter": project.adapter,
             "materialization": "ephemeral" if node.is_ephemeral else "",
             "node_type": node.resource_type,
+            "exposure_type": node.exposure_type,
+            "maturity": node.maturity,
             # `text` is one of its two branches.
             "incremental_template": node.raw_code if "is_incremental" in node.raw_code else "",
         }

@@ -65,6 +65,8 @@ class DbtNode(_Record):
     alias: str = ""
     identifier: str = ""
     source_name: str = ""
+    exposure_type: str = Field(default="", alias="type")
+    maturity: str = ""
     relation_name: str = ""
     defer_relation: dict[str, Any] = {}
     version: str = ""

@@ -8,9 +8,10 @@ from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
 
-from analysis.catalog.assets import DESCRIPTIVE
+from analysis.catalog.assets import DESCRIPTIVE, Asset, AssetType
 from analysis.catalog.catalog import Catalog
-from analysis.changes.coverage import coverage
+from analysis.catalog.twins import is_mlflow_input
+from analysis.changes.gaps import gaps
 from analysis.errors import HeadwaterError
 from analysis.graph import Graph
 from analysis.graph.names import Names
@@ -23,22 +24,23 @@ from connectors.git import GitOptions, Repository
 from headwater.clients import build_datahub
 from headwater.configuration import Configuration
 from headwater.doctor import datahub as datahub_checks
-from headwater.doctor.checks import CannotTell, Caveat, Check, attempt
+from headwater.doctor.checks import CannotTell, Caveat, Check, after, attempt
 from headwater.engines import open_database
 from headwater.extras import require_audit
 from headwater.language import build_model
 from headwater.metrics import Sources
 from headwater.trials import has_schema
 from ledger import migrations
-from ledger.mirror import Mirror, stored_damage
+from ledger.mirror import Mirror, Snapshot, stored_damage
 
 
 def examine(configuration: Configuration) -> Iterator[Check]:
     settings, probes = configuration.settings, _Probes(configuration)
-    yield from datahub_checks.examine(configuration, lambda: probes.datahub)
+    access, *others = datahub_checks.examine(configuration, lambda: probes.datahub)
+    yield from (access, *others)
     yield attempt("Database", probes.database)
     yield attempt("Mirror", probes.mirror)
-    yield attempt("Coverage", probes.coverage)
+    yield after(access, "Coverage", probes.coverage)
     sources = Sources(configuration, lambda: probes.datahub, probes.names)
     for declared in settings.metrics:
         yield attempt(f"Metric {declared.name}", partial(probes.metric, sources.metric(declared)))
@@ -79,11 +81,28 @@ class _Probes:
         return "Its stored rows are intact."
 
     def coverage(self) -> str:
-        if self._names is None:
-            raise CannotTell("Not checked: neither a mirror nor DataHub could be read.")
-        if gaps := coverage(self._names.graph, self.configuration.scope).gaps:
-            raise Caveat(" ".join(gaps))
-        return "No gap is known in what the connectors record."
+        catalog = self._mirrored.catalog if self._mirrored else self._models_in_datahub()
+        if found := gaps(catalog, self.configuration.scope):
+            raise Caveat(" ".join(found))
+        return "No model lacks lineage or a serving signal, and no feature lacks a model."
+
+    def _models_in_datahub(self) -> Catalog:
+        """Reads the ML entities and what leads to them. Tables are left out, as there may be very many."""
+        assets = self._scroll(AssetType.MODEL, AssetType.FEATURE)
+        if assets:
+            assets += self._scroll(AssetType.MODEL_GROUP, AssetType.DEPLOYMENT, AssetType.RUN, AssetType.JOB)
+            assets += self._scroll(AssetType.TAG, AssetType.DOMAIN)
+            sources = {source for asset in assets for source, _ in asset.edges}
+            logged = sorted(filter(is_mlflow_input, sources))
+            entities = self.datahub.get_many(AssetType.DATASET, logged, ASPECTS[AssetType.DATASET])
+            assets += [asset for entity in entities if (asset := to_asset(*entity))]
+        return Catalog(assets, self.configuration.serving)
+
+    def _scroll(self, *kinds: str) -> list[Asset]:
+        may_read = partial(datahub_checks.may_read, self.datahub)
+        allowed = [kind for kind in kinds if kind not in DESCRIPTIVE or may_read(kind)]
+        entities = (entity for kind in allowed for entity in self.datahub.scroll(kind, ASPECTS[kind]))
+        return [asset for entity in entities if (asset := to_asset(*entity))]
 
     def _sqlite(self, file: Path) -> str:
         if not (os.access(file.parent, os.W_OK) and (not file.exists() or os.access(file, os.W_OK))):
@@ -121,17 +140,19 @@ class _Probes:
     @cached_property
     def _names(self) -> Names | None:
         """The names of the assets: the mirror's or, before the first sweep, DataHub's."""
+        if self._mirrored:
+            return self._mirrored.names
+        with suppress(HeadwaterError):
+            return Names(Graph(Catalog(self._scroll(*ASPECTS), self.configuration.serving)))
+        return None
+
+    @cached_property
+    def _mirrored(self) -> Snapshot | None:
         with suppress(HeadwaterError):
             if has_schema(self.configuration):
                 with open_database(self.configuration) as database:
                     if (snapshot := Mirror(database, self.configuration.serving).snapshot()).generation:
-                        return snapshot.names
-        with suppress(HeadwaterError):
-            may_read = partial(datahub_checks.may_read, self.datahub)
-            kinds = [kind for kind in ASPECTS if kind not in DESCRIPTIVE or may_read(kind)]
-            entities = (entity for kind in kinds for entity in self.datahub.scroll(kind, ASPECTS[kind]))
-            assets = [asset for entity in entities if (asset := to_asset(*entity))]
-            return Names(Graph(Catalog(assets, self.configuration.serving)))
+                        return snapshot
         return None
 
     def language(self) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from analysis.catalog.models import family
-from analysis.catalog.serving import serving_models
+from analysis.catalog.serving import models_that_may_serve
 from analysis.findings import Severity, State
 from analysis.findings.finding import Case, Finding
 from analysis.findings.plans import RaiseIncident, fingerprint
@@ -52,7 +52,7 @@ class _Paths:
         found = find_exposures(graph, policy)
         self._current, self._found, self._catalog = current, found, graph.catalog
         self._topics = {topic_of(exposure) for exposure in found.reaching}
-        serving = set(serving_models(graph.catalog))
+        serving = set(models_that_may_serve(graph.catalog))
         self._serving = {family(graph.catalog, model) for model in serving}
         # A model that has lost its lineage, or left a pack's scope, has not lost the attribute.
         unjudged = {*graph.cut_off, *serving.difference(found.models)}

@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from analysis.catalog import urns
 from connectors.datahub import schemas
-from connectors.datahub.files import ChangeType, RecordError, parse_record
+from connectors.datahub.files import ChangeType, RecordError, parse_record, timeseries_key
 from sandbox.datahub.access import READ_TIMESERIES
 from sandbox.datahub.calls import RouteRequest, Submission, answer, as_list, as_object, headers_of
 from sandbox.datahub.openapi_reads import checked_urn, readable_urn, row_at
@@ -64,7 +64,7 @@ def change_entity(call: RouteRequest) -> Submission:
 
 
 def timeseries_values(call: RouteRequest) -> Response:
-    """List a time series, newest first. A rewrite of one time and partition replaces the earlier."""
+    """List a time series, newest first. Both ends of the time range are included."""
     body = as_object(call.json(), "The body")
     urn, aspect = checked_urn(body.get("urn")), str(body.get("aspect"))
     if body.get("entity") != urns.entity_type(urn) or not schemas.is_timeseries(aspect):
@@ -73,8 +73,12 @@ def timeseries_values(call: RouteRequest) -> Response:
         raise NotPermittedError(f"User is unauthorized to get timeseries aspect for {urn}")
     changes = (change for change in call.catalog.changes() if (change.urn, change.aspect) == (urn, aspect))
     values = (change.after.value for change in changes if change.after)
-    distinct = {(value["timestampMillis"], str(value.get("partitionSpec"))): value for value in values}
-    latest = [distinct[key] for key in sorted(distinct, reverse=True)][: body.get("limit", 10_000)]
+    first, last = body.get("startTimeMillis", -(2**63)), body.get("endTimeMillis", 2**63)
+    if type(first) is not int or type(last) is not int:
+        raise RequestError("startTimeMillis and endTimeMillis must be of type long")
+    distinct = {timeseries_key(value): value for value in values if first <= value["timestampMillis"] <= last}
+    ordered = sorted(distinct.values(), key=lambda value: value["timestampMillis"], reverse=True)
+    latest = ordered[: body.get("limit", 10_000)]
     wrapped = [{"aspect": {"value": _as_bytes(value), "contentType": "application/json"}} for value in latest]
     return answer({"value": {"values": wrapped}})
 

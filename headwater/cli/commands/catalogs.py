@@ -10,6 +10,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING
 
 from analysis.catalog.catalog import Catalog
+from analysis.catalog.usage import Usage, usage_by_node
 from analysis.errors import HeadwaterError
 from analysis.graph import Graph
 from analysis.graph.names import Names
@@ -110,6 +111,22 @@ def from_files(paths: Sequence[Path], configuration: Configuration) -> Catalog:
         entities = load_entities(paths, progress)
         status.text, status.share = f"Indexing {len(entities):,} entities", None
         return Catalog(to_assets(entities), configuration.serving)
+
+
+def usage_in(paths: Sequence[Path], catalog: Catalog) -> dict[str, Usage]:
+    """Returns the recent use of each node, from the usage statistics in metadata files."""
+    from connectors.datahub.usage import usage_in_files
+
+    # A pipe was used up when the catalog was read from it.
+    files = [path for path in paths if path.is_file()]
+    return usage_by_node(catalog, usage_in_files(files, datetime.now(UTC)))
+
+
+def stored_usage(database: "Database") -> dict[str, Usage]:
+    """Returns the recent use of each node, as the bot last read it."""
+    from ledger import usage
+
+    return database.query(usage.load, datetime.now(UTC))
 
 
 def provenance(swept_at: datetime | None) -> list[str]:

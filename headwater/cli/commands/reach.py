@@ -5,9 +5,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from analysis.catalog import urns
-from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
-from analysis.graph.impact import Impact, summarise
+from analysis.graph.impact import Audience, Impact, audience, summarise
 from analysis.graph.names import Target
 from analysis.graph.reach import Reach, Reached
 from analysis.policy.exposure import ExposureReport
@@ -83,6 +82,7 @@ def _as_json(catalog: Catalog, answer: Reach, column: str | None) -> dict[str, o
             {
                 **named(item.urn),
                 "type": urns.entity_type(item.urn),
+                "audience": audience(item),
                 **pick(item, "via", "hops", "columns", "serving"),
                 "serving_rule": item.serving_rule or None,
                 "how": item.how or None,
@@ -98,11 +98,11 @@ def _as_json(catalog: Catalog, answer: Reach, column: str | None) -> dict[str, o
 
 
 def _serving_models_first(item: Reached) -> tuple[bool, bool]:
-    return not item.serving, bool(item.serving) and urns.entity_type(item.urn) != AssetType.MODEL
+    return not item.serving, bool(item.serving) and audience(item) is not Audience.SERVING
 
 
 def _reads(item: Reached) -> str | None:
-    if urns.entity_type(item.urn) != AssetType.MODEL:
+    if audience(item) not in (Audience.SERVING, Audience.MAYBE_SERVING, Audience.REGISTERED):
         return None
     return "column" if item.reads else "table"
 
