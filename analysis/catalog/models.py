@@ -68,8 +68,17 @@ def without_signal(catalog: Catalog) -> list[str]:
 
 
 def unplaced_models(catalog: Catalog) -> list[str]:
-    """Find the models of which the catalog says neither what they read nor whether they serve."""
-    return [model for model in without_signal(catalog) if not has_lineage(catalog, model)]
+    """Find the models of which the catalog says neither what they read nor whether they serve.
+
+    Where other models of its platform have a serving signal, one without is taken to be idle.
+    """
+    silent = without_signal(catalog)
+    signalling = set(map(urns.platform, set(all_models(catalog)).difference(silent)))
+    return [
+        model
+        for model in silent
+        if urns.platform(model) not in signalling and not has_lineage(catalog, model)
+    ]
 
 
 def unlisted_features(catalog: Catalog) -> list[str]:
