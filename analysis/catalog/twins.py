@@ -6,7 +6,7 @@ from analysis.catalog import urns
 from analysis.catalog.assets import Asset, AssetType
 
 MLFLOW_INPUT_PREFIX = "urn:li:dataset:(urn:li:dataPlatform:mlflow,"
-_ON_DBT = "urn:li:dataset:(urn:li:dataPlatform:dbt,"
+ON_DBT = "urn:li:dataset:(urn:li:dataPlatform:dbt,"
 
 
 def find_twins(assets: Mapping[str, Asset]) -> dict[str, tuple[str, ...]]:
@@ -17,7 +17,7 @@ def find_twins(assets: Mapping[str, Asset]) -> dict[str, tuple[str, ...]]:
             merged = frozenset(pair).union(*(tables.get(urn, ()) for urn in pair))
             tables.update(dict.fromkeys(merged, merged))
     return {
-        urn: tuple(sorted(table, key=lambda twin: (not twin.startswith(_ON_DBT), twin)))
+        urn: tuple(sorted(table, key=lambda twin: (not twin.startswith(ON_DBT), twin)))
         for urn, table in tables.items()
     }
 
@@ -36,7 +36,7 @@ def _pairs(assets: Mapping[str, Asset]) -> Iterator[tuple[str, str]]:
 
 
 def same_table(one: str, other: str) -> bool:
-    if one.startswith(_ON_DBT) == other.startswith(_ON_DBT) or is_mlflow_input(one) or is_mlflow_input(other):
+    if one.startswith(ON_DBT) == other.startswith(ON_DBT) or is_mlflow_input(one) or is_mlflow_input(other):
         return False
     # Each side may put its own platform instance in front of database.schema.table.
     names = [urns.qualified_name(urn).casefold().split(".")[-3:] for urn in (one, other)]

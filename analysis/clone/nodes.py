@@ -8,6 +8,7 @@ from typing import NamedTuple
 from analysis.catalog import urns
 from analysis.catalog.assets import Sql
 from analysis.catalog.catalog import Catalog
+from analysis.catalog.twins import ON_DBT
 from analysis.clone import Role
 from analysis.clone.templates import read_template
 from analysis.wording import count, listed
@@ -16,7 +17,6 @@ SET_CLONE = "Set `dbt.repository` to a clone of the dbt project."
 NOT_FOLLOWED = "No dbt project is being read from a clone (`dbt.repository`)."
 ONLY_IN_THE_BOT = "The bot reads them from git, if `dbt.repository` is set."
 
-_ON_DBT = "urn:li:dataset:(urn:li:dataPlatform:dbt,"
 _BY_SUFFIX = {".py": Role.PYTHON, ".csv": Role.SEED, ".sql": Role.SQL}
 _BY_TYPE = {"seed": Role.SEED, "model": Role.SQL, "snapshot": Role.SQL}
 _NOUNS = {Role.PYTHON: "Python model", Role.SEED: "seed", Role.SQL: "uncompiled model"}
@@ -56,7 +56,7 @@ def catalog_node(catalog: Catalog, urn: str) -> CatalogNode | None:
 
 
 def catalog_nodes(catalog: Catalog, among: Iterable[str] | None = None) -> Iterator[CatalogNode]:
-    on_dbt = catalog.nodes[catalog.starting(_ON_DBT)] if among is None else among
+    on_dbt = catalog.nodes[catalog.starting(ON_DBT)] if among is None else among
     return filter(None, (catalog_node(catalog, urn) for urn in on_dbt))
 
 
@@ -66,7 +66,7 @@ def unseen_edits(
     held: Collection[str] = (),
     remedy: str = SET_CLONE,
 ) -> tuple[str, ...]:
-    """Says, in one sentence and its remedy, whose edits cannot be seen. A clone holds the `held` projects."""
+    """Says, with a remedy, whose edits cannot be seen. A clone holds the `held` projects."""
     nodes = (node for node in catalog_nodes(catalog, among) if not (held and node.package in ("", *held)))
     unseen = sorted((node for node in nodes if node.is_unseen), key=lambda node: list(Role).index(node.role))
     if not unseen:
@@ -80,7 +80,7 @@ def unseen_edits(
     if held:
         packages = listed(sorted({f"`{node.package}`" for node in unseen}))
         remedy = f"No one dbt project in the clone is named {packages}; see `dbt.project_dir`."
-    return (f"DataHub does not show edits to {what}: {names}. {remedy}",)
+    return (f"DataHub does not show edits to {what}. That is {names}. {remedy}",)
 
 
 def unseen_upstream(catalog: Catalog, urn: str, held: Collection[str], remedy: str) -> tuple[str, ...]:

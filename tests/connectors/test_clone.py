@@ -171,7 +171,7 @@ def test_only_what_can_be_edited_unseen_is_a_blind_spot():
     catalog = Catalog([plain, node(MODEL, "{{ inner(1) }}", "select 1"), node(SEED, package="other")])
     assert unseen_edits(catalog, held=["shop", "other"]) == ()
     [sentence] = unseen_edits(catalog, held=["shop"])
-    assert "edits to 1 seed: `rates`." in sentence and "named `other`" in sentence
+    assert "edits to 1 seed. That is `rates`." in sentence and "named `other`" in sentence
 
 
 @pytest.fixture

@@ -128,16 +128,17 @@ def test_a_macro_of_uncompiled_models_is_one_card_and_a_failed_fetch_one_notice(
 
 def test_with_no_clone_the_blind_spot_is_named(make_world, tmp_path):
     world = make_world()
-    [baseline] = world.sweep(catalog())
+    world.load(catalog())
     unseen = "edits to 1 Python model and 1 seed, or to the macros and vars of 2 uncompiled models"
+    doctor = {check.name: check for check in examine(world.configuration)}
+    assert unseen in doctor["Coverage"].detail
+    [baseline] = world.sweep()
     assert unseen in words(baseline) and "dbt.repository" in words(baseline)
     answer = words(world.command("why fraud_1"))
-    assert "no suspect upstream that can be seen" in answer and "1 seed: scored and rates" in answer
+    assert "no suspect upstream that can be seen" in answer and "1 seed. That is scored and rates" in answer
     file = str(save(catalog(), tmp_path / "all.json"))
     found = json.loads(headwater("changes", "--before", file, "--after", file, "--json", cwd=tmp_path).stdout)
     assert found["changes"] == [] and unseen in found["blind_spots"][0]
-    doctor = {check.name: check for check in examine(world.configuration)}
-    assert unseen in doctor["Coverage"].detail
 
 
 def compiled(divisor):
