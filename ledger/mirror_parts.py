@@ -5,7 +5,7 @@ edges. The graph is a JSON head followed by little-endian arrays. It is a cache,
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import astuple, fields
+from dataclasses import fields
 from operator import attrgetter
 from sys import intern
 from typing import Any
@@ -18,6 +18,7 @@ from analysis.catalog.assets import Asset, Edge, Sql
 from analysis.catalog.catalog import NodeLayout
 from analysis.catalog.links import Adjacency
 from analysis.catalog.packed import PackedColumnEdges, PackedColumns, loads
+from analysis.catalog.run_history import Loader, RunHistory
 from analysis.graph import Graph
 from analysis.graph.index import Index
 
@@ -25,6 +26,7 @@ PART_BYTES = 4_000_000
 BUCKETS = 1024
 _FIELDS = [field.name for field in fields(Asset) if field.name not in ("columns", "column_edges")]
 _VALUES = attrgetter(*_FIELDS)
+_SQL_VALUES = attrgetter(*(field.name for field in fields(Sql)))
 
 
 def _texts(texts: list[str]) -> tuple[str, ...]:
@@ -35,10 +37,15 @@ def _pairs(pairs: list[list[str]]) -> tuple[tuple[str, ...], ...]:
     return tuple([(intern(key), value) for key, value in pairs])
 
 
+def _sql(text: str, written: str = "", language: str = "sql", ran_at: int = 0, history: Any = None) -> Sql:
+    return Sql(text, written, language, ran_at, history and msgspec.convert(history, RunHistory))
+
+
 _READERS: dict[str, Callable[[Any], object]] = {
     "urn": intern,
     "edges": lambda edges: tuple([Edge(intern(source), intern(target)) for source, target in edges]),
-    "sql": lambda statements: tuple(Sql(*parts) for parts in statements),
+    "sql": lambda statements: tuple(_sql(*parts) for parts in statements),
+    "loaders": lambda loaders: msgspec.convert(loaders, tuple[Loader, ...]),
     **dict.fromkeys(("metrics", "properties"), _pairs),
     **dict.fromkeys(("queries", "owners", "tags", "terms", "siblings", "aliases", "domains"), _texts),
 }
@@ -52,7 +59,7 @@ def pack_assets(assets: Sequence[Asset]) -> bytes:
     rows = []
     for asset in assets:
         row = {name: value for name, value in zip(_FIELDS, _VALUES(asset), strict=True) if value}
-        rows.append(row | {"sql": list(map(astuple, asset.sql))} if asset.sql else row)
+        rows.append(row | {"sql": list(map(_SQL_VALUES, asset.sql))} if asset.sql else row)
     columns = [PackedColumns.of(asset.columns).data for asset in assets]
     edges = [PackedColumnEdges.of(asset.column_edges).data for asset in assets]
     return msgspec.msgpack.encode([msgspec.json.encode(rows), columns, edges])

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from analysis.catalog.run_history import Loader, RunHistory
+
 
 class AssetType(StrEnum):
     """DataHub's entity types that the mirror holds."""
@@ -82,6 +84,8 @@ class Sql:
     text: str  # Compiled, where the catalog has that form.
     written: str = ""  # What a person typed; empty for SQL that was recorded from a run.
     language: str = "sql"
+    ran_at: int = field(default=0, compare=False)  # Epoch milliseconds of its last known run; 0 if unknown.
+    history: RunHistory | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +99,7 @@ class Asset:
     has_computed_fields: bool = False  # A chart field that names no dataset could read any column.
     sql: tuple[Sql, ...] = ()
     queries: tuple[str, ...] = ()
+    loaders: tuple[Loader, ...] = field(default=(), compare=False)  # Its queries, and some earlier ones.
     owners: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     terms: tuple[str, ...] = ()

@@ -40,12 +40,15 @@ def awaiting_queries(known: Catalog, changed: Mapping[str, Asset]) -> set[str]:
 
 
 def with_edges_of(was: Asset, now: Asset) -> Asset:
-    return replace(now, edges=was.edges, column_edges=was.column_edges, queries=was.queries, digest=0)
+    kept = replace(now, edges=was.edges, column_edges=was.column_edges, digest=0)
+    return replace(kept, queries=was.queries, loaders=was.loaders)
 
 
 def _has_lost(was: Asset | None, now: Asset) -> bool:
     if was is None or urns.entity_type(now.urn) not in _HOLD_LINEAGE:
         return False
+    if now.loaders and set(was.queries) - set(now.queries):
+        return False  # The query that read it has been edited, or has stopped.
     return not (set(was.edges) <= set(now.edges) and set(was.column_edges) <= set(now.column_edges))
 
 

@@ -41,6 +41,11 @@ class Kind(RankedEnum):
         return self in (Kind.COLUMN_ADDED, Kind.UPSTREAM_ADDED, Kind.SERVING_CHANGED)
 
     @property
+    def opposite(self) -> "Kind":
+        """The kind of change that takes one of this kind back."""
+        return _INVERSE.get(self, self)
+
+    @property
     def moves_data(self) -> bool:
         return self not in (Kind.LOGIC_MOVED, Kind.ASSET_ADDED, Kind.OWNER_CHANGED, Kind.TAG_CHANGED)
 
@@ -70,7 +75,7 @@ class Change:
         """Whether it takes the earlier one back. Two edits that show no values cannot be told to."""
         return (
             (self.kind is not earlier.kind or self.before != self.after)
-            and self.kind is _INVERSE.get(earlier.kind, earlier.kind)
+            and self.kind is earlier.kind.opposite
             and self.is_at_place_of(earlier)
             and (self.before, self.after) == (earlier.after, earlier.before)
         )

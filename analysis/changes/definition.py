@@ -7,7 +7,7 @@ from analysis.catalog.assets import AssetType, Sql
 from analysis.catalog.urns import entity_type
 from analysis.changes import Change, Kind
 from analysis.changes.pair import Pair
-from analysis.changes.runs import differing_statements, differs_by_run, is_edited
+from analysis.changes.runs import differing_statements, differs_by_run, is_edited, paired
 from analysis.findings.plans import fingerprint
 from analysis.graph.derived import sql_context
 from analysis.sql.results import UnreadableSqlError
@@ -27,12 +27,18 @@ def _differences(pair: Pair, old: Sequence[Sql], new: Sequence[Sql]) -> Iterator
     if not (old and new):
         return
     gone, come = differing_statements(old, new)
-    if len(gone) == len(come) == 1 and come[0].language == "sql":
-        changes = _compared(pair, gone[0], come[0])
-        yield from (c for c in changes if is_edited(old, new) or not differs_by_run(c, come[0]))
-    elif gone or come:
+    for was, now in paired(gone, come):
+        if now.language == "sql":
+            changes = _compared(pair, was, now)
+            yield from (c for c in changes if is_edited(old, new) or not differs_by_run(c, now))
+            gone.remove(was)
+            come.remove(now)
+    if gone and come:
         words = "SQL changed" if new[0].language == "sql" else "its definition changed"
-        yield pair.change(Kind.SQL_CHANGED, words, before=_joined(old), after=_joined(new))
+        yield pair.change(Kind.SQL_CHANGED, words, before=_joined(gone), after=_joined(come))
+    elif gone or come:
+        words = "another query now runs for it" if come else "one of its queries no longer runs"
+        yield pair.change(Kind.SQL_CHANGED, words, before=_joined(gone) or None, after=_joined(come) or None)
 
 
 def _compared(pair: Pair, old: Sql, new: Sql) -> list[Change]:

@@ -13,6 +13,7 @@ from analysis.changes.columns import schema_changes
 from analysis.changes.definition import sql_changes
 from analysis.changes.mass import as_last_seen
 from analysis.changes.pair import Pair
+from analysis.changes.turns import without_turns
 from analysis.findings.plans import TAG
 from analysis.wording import listed
 
@@ -28,9 +29,11 @@ def diff(before: Catalog, after: Catalog, touched: Iterable[str] | None = None) 
     if touched is None:
         every = before.assets.keys() | after.assets.keys()
         touched = (urn for urn in every if before.assets.get(urn) != after.assets.get(urn))
+    touched = set(touched)
+    before, after = without_turns(before, after, touched)
     watched = [
         urn
-        for urn in _with_dependants(before, after, set(touched))
+        for urn in _with_dependants(before, after, touched)
         if urns.entity_type(urn) not in _UNWATCHED and not is_mlflow_input(urn)
     ]
     removed = {before.node(urn) for urn in watched if _is_lost(before, after, urn)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Literal, Self
 
 from analysis.catalog.assets import Ref
@@ -19,6 +20,15 @@ from analysis.wording import count
 
 
 @dataclass(frozen=True)
+class Flapping:
+    """A finding's changes keep going back and forth, or did."""
+
+    since: datetime
+    flips: int  # When it was raised, or in all once it has ended.
+    ended_at: datetime | None = None  # The time of the last flip.
+
+
+@dataclass(frozen=True)
 class ChangeFacts(Facts):
     asset: Ref
     changes: tuple[Change, ...]  # Worst first, each against the last state that was accepted.
@@ -26,6 +36,7 @@ class ChangeFacts(Facts):
     impact: Impact
     owners: tuple[str, ...] = ()
     sql_diff: str = ""
+    flapping: Flapping | None = None
     origin: Origin | None = None
     precedents: tuple[Cited, ...] = ()
     provisional: Severity = Severity.LOW  # From what it reaches alone.

@@ -29,6 +29,7 @@ class Unsent(StrEnum):
     REACHES_NOTHING = "it reaches nothing"
     RATED_LOW = "precedent rates it low, and it reaches no serving model"
     REPAIR = "it undoes a flagged change"
+    FLAPPING = "it keeps changing back and forth, which an earlier card has said"
     BY_RECALL = "a recall or its release did it"
     OTHER_VERSION_SERVES = "another version serves"
     DISMISSED_BEFORE = "the same verdict was dismissed for another version"

@@ -11,6 +11,7 @@ from analysis.wording import count, listed
 from blocks import evidence, impact, kit
 from blocks.actions import Action
 from blocks.card import Card, owners_line, planned_incidents, with_icon, with_severity
+from blocks.cards import flapping
 from blocks.kit import Json
 
 
@@ -26,6 +27,7 @@ class ChangeCard(Card[ChangeFacts]):
         others = kit.shortlist(map(kit.worded_line, rest[:max_items]), len(rest))
         return [
             *([kit.rich(others)] if rest else []),
+            *flapping.lines(case),
             *_precedent(facts, max_items),
             impact.brief(facts.impact, self.links, max_items),
             owners_line(case, facts.owners),

@@ -16,7 +16,7 @@ from analysis.surrogates import without_lone_surrogates
 Json = Mapping[str, Any]
 
 # Raise it when the same aspects would give another Asset, so that the next sweep makes each anew.
-_VERSION = b"1"
+_VERSION = b"2"
 _STAMP = re.compile(rb'Stamp": ?\{[^{}]*\}')
 _GOVERNED = ("status", "ownership", "globalTags", "glossaryTerms", "structuredProperties", "domains")
 _HEADWATER_PROPERTIES = "urn:li:structuredProperty:headwater."
@@ -248,6 +248,8 @@ def _sql(aspects: Mapping[str, Json]) -> Iterator[Sql]:
         yield Sql(view.get("formattedViewLogic") or written, written, language)
     transforms = aspects.get("dataTransformLogic", {}).get("transforms") or ()
     statements = [aspects.get("queryProperties", {}).get("statement")]
+    # The connectors that read a query log put the time of the query's last run here.
+    ran_at = int((aspects.get("queryProperties", {}).get("lastModified") or {}).get("time") or 0)
     for statement in statements + [transform.get("queryStatement") for transform in transforms]:
         if statement and statement.get("value"):
-            yield Sql(statement["value"], language=(statement.get("language") or "sql").lower())
+            yield Sql(statement["value"], "", (statement.get("language") or "sql").lower(), ran_at)

@@ -57,11 +57,18 @@ def read_proposals(path: Path) -> list[ChangeProposal]:
     return list(_proposals(path, lambda *_: None))
 
 
-def load_entities(paths: Sequence[Path], progress: Progress = lambda *_: None) -> dict[str, dict[str, Any]]:
-    """Returns URN to aspect name to value, as DataHub would hold them after ingesting the files in order."""
+def load_entities(
+    paths: Sequence[Path], progress: Progress = lambda *_: None, observed: dict[str, int] | None = None
+) -> dict[str, dict[str, Any]]:
+    """Returns URN to aspect name to value, as DataHub would hold them after ingesting the files in order.
+
+    `observed` is filled with the time of each entity's last ingestion, in epoch milliseconds.
+    """
     entities: dict[str, dict[str, Any]] = {}
     for path in paths:
         for proposal in _proposals(path, progress):
+            if observed is not None and isinstance(at := proposal.system_metadata.get("lastObserved"), int):
+                observed[proposal.urn] = at
             try:
                 _apply(entities, proposal)
             except PatchError as error:

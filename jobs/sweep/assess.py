@@ -1,7 +1,8 @@
 """Turns the differences between the mirror and a sweep into findings, one for each changed asset."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import groupby
@@ -14,14 +15,17 @@ from analysis.changes.acceptance import Earlier
 from analysis.changes.assess import assess_changes, reassess_changes, why_unposted
 from analysis.changes.clues import clue
 from analysis.changes.diff import diff
+from analysis.changes.facts import ChangeFacts
+from analysis.changes.flaps import KEY_PREFIX, Flips, is_flapping, tells_of_break
 from analysis.changes.mass import as_last_seen, is_mass
-from analysis.changes.net import net_change, row_of
+from analysis.changes.net import continues, net_change, row_of
 from analysis.changes.pair import Pair
 from analysis.evidence.precedent import PastChange, newly_seen
 from analysis.findings import Severity
 from analysis.findings.assessment import AssessmentContext
 from analysis.findings.bundles import on_one_card
 from analysis.findings.delivery import Unsent
+from analysis.findings.finding import Case
 from analysis.graph import Graph
 from analysis.graph.names import Names
 from connectors.authorship import Authorship
@@ -41,6 +45,7 @@ class SweepAssessment:
     before: Snapshot
     after: Graph
     now: datetime
+    _loaded: dict[str, list[Case[ChangeFacts]]] = field(default_factory=dict, init=False)
 
     def findings(
         self, touched: Sequence[str], returned: Collection[str], is_mass_deletion: bool
@@ -72,10 +77,37 @@ class SweepAssessment:
                 newly_seen(step, deploy, self.now, find_origin(hint) if hint else None)
                 for step, hint in clues.items()
             ]
-            assessed.append(self._assess(earlier, last_seen, seen))
+            assessed += self._assess_apart_from_flips(earlier, last_seen, seen)
         if is_mass_deletion or is_mass(returned):
             assessed = [replace(item, finding=on_one_card(item.finding)) for item in assessed]
         return sorted(assessed, key=lambda item: item.finding.severity.rank)
+
+    def _assess_apart_from_flips(
+        self, before: Graph, last_seen: Catalog, seen: Sequence[PastChange]
+    ) -> Iterator[Unfiled]:
+        """Only records the steps that a card has said to flap, and makes a finding of the asset's others."""
+        urn = seen[0].change.urn
+        flips = Flips(self._swept.get(self.after.catalog.node(urn), ()), self.now)
+        cases, earlier = self._cases(urn), self._earlier(urn)
+        told = []
+        for past in seen if any(map(is_flapping, cases)) else ():
+            step, card = past.change, flips.card_for(past.change, cases)
+            if not card or any(continues(step, change) for change, _ in earlier.unaccepted):
+                continue
+            is_new_break = step.kind.breaks and not tells_of_break(card, step)
+            if not (is_new_break and assess_changes(before, [past], self._context).facts.evidence.proof):
+                told.append(past)
+        if told:
+            yield Unfiled(assess_changes(before, told, self._context), _no_samples(told), Unsent.FLAPPING, ())
+        if others := [past for past in seen if past not in told]:
+            item = self._assess(before, last_seen, others)
+            if flapping := flips.flapping([past.change for past in others]):
+                item = replace(item, seen=_no_samples(others))
+                if not item.unposted and flips.flapping(item.finding.facts.changes):
+                    facts = replace(item.finding.facts, flapping=flapping)
+                    finding = replace(item.finding, key=KEY_PREFIX + item.finding.key, facts=facts)
+                    item = replace(item, finding=finding)
+            yield item
 
     def _assess(self, before: Graph, last_seen: Catalog, seen: Sequence[PastChange]) -> Unfiled:
         """Makes the finding of one asset's steps, with the net change from the last accepted state."""
@@ -112,9 +144,22 @@ class SweepAssessment:
         )
 
     def _earlier(self, urn: str) -> Earlier:
-        cases = self.database.query(stored.on_asset, [urn, *self.after.catalog.twins(urn)])
+        cases = [case for case in self._cases(urn) if not is_flapping(case)]
         since = self.now - timedelta(days=self.context_loader.evidence.waiting_days)
         return Earlier.among(cases, self._blamed, since)
+
+    def _cases(self, urn: str) -> list[Case[ChangeFacts]]:
+        if urn not in self._loaded:
+            self._loaded[urn] = self.database.query(stored.on_asset, [urn, *self.after.catalog.twins(urn)])
+        return self._loaded[urn]
+
+    @cached_property
+    def _swept(self) -> dict[str, list[PastChange]]:
+        by_node = defaultdict(list)
+        for past in self._context.precedent.changes:
+            if past.deploy.startswith("sweep"):
+                by_node[self.after.catalog.node(past.change.urn)].append(past)
+        return by_node
 
     @cached_property
     def _context(self) -> AssessmentContext:
@@ -129,3 +174,8 @@ class SweepAssessment:
         recalled = self.database.query(holds.touched_since, self.before.swept_at or self.now)
         units = deployments_of(self.before.catalog).items() if recalled else ()
         return {model for unit, models in units if unit in recalled for model in models}
+
+
+def _no_samples(seen: Sequence[PastChange]) -> tuple[PastChange, ...]:
+    """Keeps flips out of the precedent, in which a harmless one twice a day would outweigh all else."""
+    return tuple(replace(past, is_sample=False) for past in seen)

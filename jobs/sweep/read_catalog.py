@@ -10,6 +10,7 @@ from analysis.catalog.assets import DESCRIPTIVE, Asset, AssetType
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.losses import find_losses, needs_second_look
 from analysis.catalog.settling import awaiting_queries, only_lost_edges, with_edges_of
+from analysis.changes.memory import remember_runs
 from connectors.datahub.client import DataHub
 from connectors.datahub.sweep import Differences, sweep
 
@@ -26,6 +27,7 @@ class CatalogReader:
     settling: timedelta  # How long an edge must stay away to count as gone.
     clock: Callable[[], datetime]
     pause: Callable[[], object] | None = None  # Waits out an ingestion; true if the bot is stopping instead.
+    harmed: frozenset[str] = frozenset()  # The assets on which a change was approved as an incident.
 
     def read(
         self,
@@ -55,6 +57,10 @@ class CatalogReader:
         self, known: Catalog, since: Mapping[str, datetime], only: Collection[str] | None, recheck: bool
     ) -> Differences:
         found, now = sweep(self.datahub, known.assets, only, _log_progress, recheck), self.clock()
+        for urn, asset in remember_runs(known, found.respelt | found.changed, now, self.harmed).items():
+            is_same = asset == known.assets.get(urn)
+            (found.changed if is_same else found.respelt).pop(urn, None)
+            (found.respelt if is_same else found.changed)[urn] = asset
         for urn in only_lost_edges(known, found.changed) | awaiting_queries(known, found.changed):
             if now - since.get(urn, now) < self.settling:
                 found.settling[urn] = since.get(urn, now)

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from analysis.catalog.losses import carries_data, find_losses
 from analysis.changes.coverage import assess_baseline, coverage
+from analysis.changes.memory import has_new_runs
 from analysis.errors import HeadwaterError
 from analysis.findings import State
 from analysis.findings.delivery import Unsent
@@ -90,6 +91,7 @@ class Sweep:
             return None
         has_news = bool(believed.found.changed or believed.found.gone or scope != self.scope)
         has_news |= is_sweep and bool(before.damage or before.manifest.is_outdated)
+        has_news |= has_new_runs(before.catalog, believed.found.respelt.values())
         if has_news:
             self._record(before, believed, scope, is_sweep, now)
         else:
@@ -101,8 +103,9 @@ class Sweep:
         self, before: Snapshot, since: Mapping[str, datetime], only: Collection[str] | None
     ) -> Differences | None:
         """Reads how DataHub differs from the mirror. Returns None if that failed, or the bot is stopping."""
+        reader = replace(self.reader, harmed=self.database.query(changes.harmed_assets))
         try:
-            found = self.reader.read(before.catalog, since, only, bool(before.manifest.without_checksum))
+            found = reader.read(before.catalog, since, only, bool(before.manifest.without_checksum))
         except HeadwaterError as error:
             if only is None:
                 self.note_failure(error)

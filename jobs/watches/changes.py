@@ -12,7 +12,9 @@ from analysis.changes import Change
 from analysis.changes.acceptance import UNACCEPTED, Remainder, known_through, merge_reopened, replay
 from analysis.changes.assess import NO_LONGER_IN_CATALOG, reassess_changes, why_unposted, with_evidence_now
 from analysis.changes.facts import ChangeFacts
+from analysis.changes.flaps import is_flapping
 from analysis.changes.pair import Pair
+from analysis.changes.parameters import proved_parameters
 from analysis.evidence.precedent import PastChange
 from analysis.findings import State
 from analysis.findings.bundles import must_share_card
@@ -20,6 +22,7 @@ from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Case, Finding
 from blocks.cards.changes import undone
 from jobs.watch import Batches, Note, Raise, Revise, Round, StoreRows, Update, Watch, Withdraw, revised
+from jobs.watches.flapping import review_flapping
 from ledger import findings, history
 from ledger.features import changes as stored
 from ledger.features.changes import Unfiled
@@ -42,15 +45,18 @@ class ChangeWatch(Watch):
             yield [StoreRows(partial(stored.take_unfiled, ids=waiting.keys())), *updates]
 
     def review(self, current: Round) -> Batches:
-        undecided = current.cases(ChangeFacts, *UNACCEPTED)
+        undecided = [case for case in current.cases(ChangeFacts, *UNACCEPTED) if not is_flapping(case)]
+        flapping = list(filter(is_flapping, current.database.query(stored.ever_flapping)))
         blamed = current.database.query(stored.ever_blamed)
-        if not (undecided or blamed):
+        if not (undecided or blamed or flapping):
             return
         review, by_asset = _Review(current), defaultdict(list)
         for case in undecided:
             by_asset[case.finding.subject].append(case)
         for asset, cases in by_asset.items():
             yield review.of_asset(asset, cases)
+        for case in flapping:
+            yield review_flapping(case, flapping, review.rows_on(case.finding.subject), current.context)
         for case in (case for case in blamed if case.standing):
             yield revised(case, with_evidence_now(case.finding, review.rows(case), current.context.precedent))
 
@@ -60,8 +66,9 @@ def _filed(connection: Connection, item: Unfiled) -> Iterator[Update]:
 
     def remember(connection: Connection, finding_id: int) -> None:
         could_harm, repairs = state is not State.UNPOSTED, dict(item.repairs)
+        samples = {past.change for past in item.seen if past.is_sample} - repairs.keys()
         rows = (
-            replace(past, finding_id=finding_id, is_sample=could_harm and past.change not in repairs)
+            replace(past, finding_id=finding_id, is_sample=could_harm and past.change in samples)
             for past in item.seen
         )
         history.add_changes(connection, rows)
@@ -83,11 +90,11 @@ class _Review:
             self._history[self._catalog.node(past.change.urn)].append(past)
 
     def rows(self, case: Case[ChangeFacts]) -> list[PastChange]:
-        return [past for past in self._rows_on(case.finding.subject) if past.finding_id == case.id]
+        return [past for past in self.rows_on(case.finding.subject) if past.finding_id == case.id]
 
     def of_asset(self, urn: str, undecided: Sequence[Case[ChangeFacts]]) -> list[Update]:
         """Takes from each finding what later deploys have replaced or reverted, and weighs the rest again."""
-        cases, latest = undecided, max((past.finding_id or 0 for past in self._rows_on(urn)), default=0)
+        cases, latest = undecided, max((past.finding_id or 0 for past in self.rows_on(urn)), default=0)
         if latest > undecided[0].id:
             cases = self._current.database.query(stored.on_asset, [urn, *self._catalog.twins(urn)])
         left = {case.id: Remainder.of(case, cases) for case in undecided}
@@ -103,21 +110,25 @@ class _Review:
     def _replay(self, case: Case[ChangeFacts], changes: list[Change]) -> tuple[list[Change], list[Change]]:
         """Loads the deploys that a reopened finding has missed, and replays its changes through them."""
         node = self._catalog.node(case.finding.subject)
-        swept = (past for past in self._rows_on(node) if past.deploy.startswith("sweep"))
+        swept = (past for past in self.rows_on(node) if past.deploy.startswith("sweep"))
         later = [past for past in swept if (past.finding_id or 0) > known_through(case)]
         with self._current.database.read() as connection:
             baselines = stored.baselines(connection, [*changes, *(past.change for past in later)])
         return replay(Pair(self._catalog, self._catalog, node, node), changes, later, baselines)
 
-    def _rows_on(self, urn: str) -> list[PastChange]:
+    def rows_on(self, urn: str) -> list[PastChange]:
         return self._history[self._catalog.node(urn)]
 
     def _updates(self, case: Case[ChangeFacts], facts: ChangeFacts, left: Remainder) -> list[Update]:
         if not (rows := self.rows(case)):
             return []  # It was filed after this round read the history.
-        if any(change.kind.moves_data for change in left.changes):
-            finding = reassess_changes(replace(case.finding, facts=facts), left.changes, rows, self._context)
+        by_run = list(proved_parameters(left.changes, self._catalog.sql(case.finding.subject)))
+        changes = [change for change in left.changes if change not in by_run]
+        if any(change.kind.moves_data for change in changes):
+            finding = reassess_changes(replace(case.finding, facts=facts), changes, rows, self._context)
             why = f"{facts.asset.name} {NO_LONGER_IN_CATALOG}"
+        elif by_run:
+            finding, why = None, "that value changes with every run, so it was no edit"
         else:
             finding = None
             why = "a later change has replaced it" if left.is_replaced else "the change was undone"

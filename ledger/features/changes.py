@@ -10,6 +10,7 @@ from analysis.catalog.assets import Sql
 from analysis.changes import Change
 from analysis.changes.definition import sql_key
 from analysis.changes.facts import ChangeFacts
+from analysis.changes.flaps import KEY_PREFIX
 from analysis.evidence.precedent import PastChange
 from analysis.evidence.tiers import resolve
 from analysis.findings import State
@@ -80,6 +81,17 @@ def baselines(connection: Connection, changes: Iterable[Change]) -> dict[str, tu
 
 def on_asset(connection: Connection, twins: Sequence[str]) -> list[Case[ChangeFacts]]:
     return findings.where(connection, ChangeFacts, tables.findings.c.asset.in_(twins))
+
+
+def ever_flapping(connection: Connection) -> list[Case[ChangeFacts]]:
+    return findings.where(connection, ChangeFacts, tables.findings.c.key.startswith(KEY_PREFIX))
+
+
+def harmed_assets(connection: Connection) -> frozenset[str]:
+    """Lists the assets on which a change was approved as an incident."""
+    row = tables.findings.c
+    upheld = (row.kind == ChangeFacts.kind) & row.state.in_((State.APPROVED, State.RESOLVED))
+    return frozenset(connection.scalars(select(row.asset).where(upheld)))
 
 
 def ever_blamed(connection: Connection) -> list[Case[ChangeFacts]]:

@@ -10,6 +10,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING
 
 from analysis.catalog.catalog import Catalog
+from analysis.changes.memory import dated
 from analysis.errors import HeadwaterError
 from analysis.graph import Graph
 from analysis.graph.names import Names
@@ -107,9 +108,11 @@ def from_files(paths: Sequence[Path], configuration: Configuration) -> Catalog:
         def progress(path: Path, share: float) -> None:
             status.text, status.share = f"Reading {path.name}", share
 
-        entities = load_entities(paths, progress)
+        observed: dict[str, int] = {}
+        entities = load_entities(paths, progress, observed)
         status.text, status.share = f"Indexing {len(entities):,} entities", None
-        return Catalog(to_assets(entities), configuration.serving)
+        assets = (dated(asset, observed.get(asset.urn, 0)) for asset in to_assets(entities))
+        return Catalog(assets, configuration.serving)
 
 
 def provenance(swept_at: datetime | None) -> list[str]:

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from analysis.catalog.catalog import Catalog
+from analysis.changes.turns import ignored, ignored_sentence
 from analysis.errors import HeadwaterError
 from analysis.gate.overlay import Edit
 from analysis.gate.review import Review, ReviewedChange, review
@@ -41,9 +42,10 @@ def run(
         )
     catalog, swept_at, basis = _catalog(catalogs, configuration, now)
     if old and new:
-        edit = edit_between(old, new, catalog)
+        edit, parameters = edit_between(old, new, catalog), []
     else:
-        edit = Edit(from_files([before], configuration).assets, from_files([after], configuration).assets)
+        earlier, later = from_files([before], configuration), from_files([after], configuration)
+        edit, parameters = Edit(earlier.assets, later.assets), ignored(earlier, later)
     result = review(
         edit,
         catalog,
@@ -51,8 +53,9 @@ def run(
         policy=policy,
         auditor=partial(Auditor, options=configuration.leakage, render=variants),
     )
-    report = markdown(result, basis)
-    show(as_json, {**_as_json(result), "swept_at": swept_at, "markdown": report}, report)
+    report = markdown(result, f"{basis} {ignored_sentence(parameters)}".strip())
+    extras = {"parameters": list(map(asdict, parameters)), "swept_at": swept_at, "markdown": report}
+    show(as_json, {**_as_json(result), **extras}, report)
     return result.verdict.value
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from analysis.changes import Change
 from analysis.changes.clues import clue
 from analysis.changes.diff import diff
+from analysis.changes.turns import ignored, ignored_sentence
 from analysis.evidence.origins import Origin
 from analysis.evidence.precedent import PastChange, Precedent
 from analysis.graph.names import Names
@@ -41,10 +42,15 @@ def run(subject: str, files: Sequence[Path], config: Path | None, as_json: bool)
 def changes(before: Sequence[Path], after: Sequence[Path], config: Path | None, as_json: bool) -> None:
     configuration = load(config)
     with working("Comparing"):
-        found = diff(from_files(before, configuration), from_files([*before, *after], configuration))
+        old, new = from_files(before, configuration), from_files([*before, *after], configuration)
+        found, parameters = diff(old, new), ignored(old, new)
     shown = [field.name for field in fields(Change) if field.compare]
     lines = [change.summary for change in found] or ["No changes."]
-    show(as_json, {"changes": [pick(change, *shown) for change in found]}, *lines)
+    result = {
+        "changes": [pick(change, *shown) for change in found],
+        "parameters": list(map(asdict, parameters)),
+    }
+    show(as_json, result, *lines, *filter(None, [ignored_sentence(parameters)]))
 
 
 def inquire(source: CatalogSource, view: QueryContext, subject: str, names_segments: bool = True) -> Why:
