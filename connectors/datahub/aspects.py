@@ -251,6 +251,8 @@ def _sql(aspects: Mapping[str, Json]) -> Iterator[Sql]:
         yield Sql(view.get("formattedViewLogic") or written, written, language)
     transforms = aspects.get("dataTransformLogic", {}).get("transforms") or ()
     statements = [aspects.get("queryProperties", {}).get("statement")]
+    # The connectors that read a query log put the time of the query's last run here.
+    ran_at = int((aspects.get("queryProperties", {}).get("lastModified") or {}).get("time") or 0)
     for statement in statements + [transform.get("queryStatement") for transform in transforms]:
         if statement and statement.get("value"):
-            yield Sql(statement["value"], language=(statement.get("language") or "sql").lower())
+            yield Sql(statement["value"], "", (statement.get("language") or "sql").lower(), ran_at)

@@ -1,9 +1,8 @@
 """Makes findings of what differs between two commits of a dbt project, as a sweep does for two catalogs."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 
 from analysis.changes import Kind, untold
 from analysis.changes.assess import reassess_changes
@@ -13,7 +12,7 @@ from analysis.clone.attribution import DEPLOY_LAG
 from analysis.clone.edits import AssetEdit, ProjectComparison, chained
 from analysis.clone.nodes import CatalogNode
 from analysis.evidence.origins import Origin
-from analysis.evidence.precedent import PastChange, newly_seen
+from analysis.evidence.precedent import newly_seen
 from connectors.authorship import Authorship
 from connectors.clone.history import ProjectHistory
 from connectors.clone.projects import ProjectReader
@@ -57,7 +56,9 @@ class CloneAssessment:
             if node.is_compiled and edit.changes[0].kind is Kind.MACRO_CHANGED:
                 sql = sql_key(self._catalog.sql(node.urn))
                 left.setdefault(node.urn, Awaited(self._latest.before.commit, sql, now + DEPLOY_LAG))
-                if any(past.change.kind is Kind.MACRO_CHANGED for past in self._swept[node.urn]):
+                if any(
+                    past.change.kind is Kind.MACRO_CHANGED for past in self._sweep.swept.get(node.urn, ())
+                ):
                     found += self._findings(node, edit, only_revert=True)
             else:
                 found += self._findings(node, edit)
@@ -70,12 +71,14 @@ class CloneAssessment:
             return None
         commit = self._origin(awaited.commit, edit.keys).commit
         since = commit.at if commit else awaited.until - DEPLOY_LAG
-        is_told = any(past.change.baseline and past.seen_at >= since for past in self._swept[node.urn])
+        is_told = any(
+            past.change.baseline and past.seen_at >= since for past in self._sweep.swept.get(node.urn, ())
+        )
         return None if is_told else edit
 
     def _findings(self, node: CatalogNode, edit: AssetEdit, only_revert: bool = False) -> Iterator[Unfiled]:
         unaccepted = [change for change, _ in self._sweep.earlier(node.urn).unaccepted if change.since]
-        steps = untold(edit.changes, (past.change for past in self._swept[node.urn]))
+        steps = untold(edit.changes, (past.change for past in self._sweep.swept.get(node.urn, ())))
         steps, net = chained(steps, unaccepted, lambda commit: self._edit_since(commit, node))
         if not steps or (only_revert and not any(map(steps[0].undoes, unaccepted))):
             return
@@ -112,12 +115,3 @@ class CloneAssessment:
     def _find_origin(self, since: str, keys: frozenset[str]) -> Origin:
         comparison = self._comparison(since) or self._latest
         return self._with_author(self._history.of_edit(comparison.before, comparison.after, keys))
-
-    @cached_property
-    def _swept(self) -> dict[str, list[PastChange]]:
-        """Maps each node to the changes to it that a sweep or the clone has shown, oldest first."""
-        by_node = defaultdict(list)
-        for past in self._current.context.precedent.changes:
-            if past.deploy.startswith("sweep"):
-                by_node[self._catalog.node(past.change.urn)].append(past)
-        return by_node

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.usage import Usage, usage_by_node
+from analysis.changes.memory import dated
 from analysis.errors import HeadwaterError
 from analysis.graph import Graph
 from analysis.graph.names import Names
@@ -108,9 +109,11 @@ def from_files(paths: Sequence[Path], configuration: Configuration) -> Catalog:
         def progress(path: Path, share: float) -> None:
             status.text, status.share = f"Reading {path.name}", share
 
-        entities = load_entities(paths, progress)
+        observed: dict[str, int] = {}
+        entities = load_entities(paths, progress, observed)
         status.text, status.share = f"Indexing {len(entities):,} entities", None
-        return Catalog(to_assets(entities), configuration.serving)
+        assets = (dated(asset, observed.get(asset.urn, 0)) for asset in to_assets(entities))
+        return Catalog(assets, configuration.serving)
 
 
 def usage_in(paths: Sequence[Path], catalog: Catalog) -> dict[str, Usage]:

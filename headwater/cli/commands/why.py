@@ -9,6 +9,7 @@ from pathlib import Path
 from analysis.changes import Change
 from analysis.changes.clues import clue
 from analysis.changes.diff import diff
+from analysis.changes.turns import ignored, ignored_sentence
 from analysis.clone.nodes import ONLY_IN_THE_BOT, unseen_edits
 from analysis.evidence.origins import Origin
 from analysis.evidence.precedent import PastChange, Precedent
@@ -46,11 +47,17 @@ def changes(before: Sequence[Path], after: Sequence[Path], config: Path | None, 
     configuration = load(config)
     with working("Comparing"):
         old, new = from_files(before, configuration), from_files([*before, *after], configuration)
-        found, unseen = diff(old, new), unseen_edits(new, remedy=ONLY_IN_THE_BOT)
+        found, parameters = diff(old, new), ignored(old, new)
     shown = [field.name for field in fields(Change) if field.compare]
     lines = [change.summary for change in found] or ["No changes."]
+    unseen = unseen_edits(new, remedy=ONLY_IN_THE_BOT)
     lines += [f"Blind spot: {sentence}" for sentence in unseen]
-    show(as_json, {"changes": [pick(change, *shown) for change in found], "blind_spots": unseen}, *lines)
+    result = {
+        "changes": [pick(change, *shown) for change in found],
+        "parameters": list(map(asdict, parameters)),
+        "blind_spots": unseen,
+    }
+    show(as_json, result, *lines, *filter(None, [ignored_sentence(parameters)]))
 
 
 def inquire(source: CatalogSource, view: QueryContext, subject: str, names_segments: bool = True) -> Why:
