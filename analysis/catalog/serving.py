@@ -16,15 +16,25 @@ _EXPOSURE_PREFIX = "urn:li:dashboard:(dbt,"
 # For each deployment, each model that it may run, with all of which that is one (oldest first).
 Candidates = dict[str, dict[str, tuple[str, ...]]]
 
-_CANDIDATES: WeakKeyDictionary[Catalog, Candidates] = WeakKeyDictionary()
-
 
 class Serving(NamedTuple):
     serving: bool | None  # None: not a model or deployment, or the catalog cannot tell.
     rule: str = ""
 
 
+# Worked out once for each catalog, since hundreds of versions can each list dozens of endpoints.
+_CANDIDATES: WeakKeyDictionary[Catalog, Candidates] = WeakKeyDictionary()
+_STATES: WeakKeyDictionary[Catalog, dict[str, Serving]] = WeakKeyDictionary()
+
+
 def serving(catalog: Catalog, urn: str) -> Serving:
+    known = _STATES.setdefault(catalog, {})
+    if urn not in known:
+        known[urn] = _state(catalog, urn)
+    return known[urn]
+
+
+def _state(catalog: Catalog, urn: str) -> Serving:
     match urns.entity_type(urn):
         case AssetType.MODEL:
             return _model(catalog, urn)
@@ -83,7 +93,7 @@ def deployments_of(catalog: Catalog) -> dict[str, list[str]]:
 
 
 def candidates(catalog: Catalog) -> Candidates:
-    """Work out, once for a catalog, which models each deployment runs or may run."""
+    """Work out which models each deployment runs or may run."""
     if catalog not in _CANDIDATES:
         _CANDIDATES[catalog] = _find_candidates(catalog)
     return _CANDIDATES[catalog]
@@ -93,7 +103,7 @@ def undecided(catalog: Catalog, model: str) -> dict[str, tuple[str, ...]]:
     """Map each live deployment that may or may not run the model to all the models that it could be."""
     listed = (deployment_urn(catalog, urn) for urn in catalog.downstreams(model, AssetType.DEPLOYMENT))
     groups = ((urn, candidates(catalog)[urn].get(model, ())) for urn in listed)
-    return {urn: group for urn, group in groups if len(group) > 1 and _deployment(catalog, urn).serving}
+    return {urn: group for urn, group in groups if len(group) > 1 and serving(catalog, urn).serving}
 
 
 def _find_candidates(catalog: Catalog) -> Candidates:
@@ -156,11 +166,11 @@ def _model(catalog: Catalog, urn: str) -> Serving:
 
 def _run_by(catalog: Catalog, model: str, listed_urn: str) -> Serving:
     """Tell whether a deployment that the model lists is serving that model."""
-    state = _deployment(catalog, listed_urn)
-    group = candidates(catalog)[deployment_urn(catalog, listed_urn)].get(model, ())
+    state, deployment = serving(catalog, listed_urn), deployment_urn(catalog, listed_urn)
+    group = candidates(catalog)[deployment].get(model, ())
     if state.serving is False or len(group) == 1:
         return state
-    name = f"deployment {catalog.name(deployment_urn(catalog, listed_urn))}"
+    name = f"deployment {catalog.name(deployment)}"
     if not group:
         return Serving(False, f"{name} runs another")
     return Serving(None, f"one of {len(group):,} that {name} may run") if state.serving else state

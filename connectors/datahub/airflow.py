@@ -79,7 +79,8 @@ def _statements(text: str) -> Iterator[str]:
 
 def _joined(statements: list[str]) -> str:
     # A statement may end in a comment, which would swallow a semicolon on its line.
-    return "\n;\n".join(statements)
+    ended = (text + ("\n;" if "--" in text.rpartition("\n")[2] else ";") for text in statements[:-1])
+    return "\n".join((*ended, statements[-1]))
 
 
 def _without_secrets(text: str) -> str:

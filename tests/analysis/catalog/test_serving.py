@@ -9,8 +9,10 @@ from analysis.catalog.assets import Asset, Edge
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.serving import serving
 from analysis.changes import Kind
+from analysis.changes.consequence import consequence
 from analysis.changes.coverage import coverage
 from analysis.changes.diff import diff
+from analysis.findings import Severity
 from analysis.findings.plans import SetStatus
 from analysis.findings.scope import Scope
 from analysis.gate import GateVerdict, Rule
@@ -193,3 +195,15 @@ def test_the_gaps_count_what_each_connector_leaves_out_and_name_its_setting():
 
 def test_old_versions_of_a_model_that_is_known_to_serve_are_no_gap():
     assert coverage(graph(endpoint(), version(1, reads=()), version(2, **MARKED)), Scope()).gaps == ()
+
+
+def test_a_change_to_what_a_possibly_serving_model_reads_is_high_and_its_deletion_is_not():
+    def rated(*now):
+        before, after = (
+            graph(table("a"), table("b"), endpoint(), version(2), *one) for one in ([first], now)
+        )
+        return consequence(before, after, diff(before.catalog, after.catalog)[:1]).rating.severity
+
+    first = version(1)
+    assert rated(version(1, reads=("b",))) is Severity.HIGH
+    assert rated(replace(first, removed=True)) is Severity.LOW
