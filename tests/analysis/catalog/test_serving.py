@@ -12,6 +12,7 @@ from analysis.changes import Kind
 from analysis.changes.consequence import consequence
 from analysis.changes.coverage import coverage
 from analysis.changes.diff import diff
+from analysis.changes.severity import Reliance
 from analysis.findings import Severity
 from analysis.findings.plans import SetStatus
 from analysis.findings.scope import Scope
@@ -202,7 +203,7 @@ def test_a_change_to_what_a_possibly_serving_model_reads_is_high_and_its_deletio
         before, after = (
             graph(table("a"), table("b"), endpoint(), version(2), *one) for one in ([first], now)
         )
-        return consequence(before, after, diff(before.catalog, after.catalog)[:1]).rating.severity
+        return consequence(before, after, diff(before.catalog, after.catalog)[:1], Reliance()).rating.severity
 
     first = version(1)
     assert rated(version(1, reads=("b",))) is Severity.HIGH
