@@ -26,7 +26,7 @@ from ledger.mirror import Mirror
 log = logging.getLogger(__name__)
 
 # The most assets of each type that are asked about. The use of the others is unknown.
-MOST_READ = {AssetType.DASHBOARD: 2000, AssetType.DATASET: 4000, AssetType.CHART: 1000}
+MOST_READ: dict[str, int] = {AssetType.DASHBOARD: 2000, AssetType.DATASET: 4000, AssetType.CHART: 1000}
 _EVERY = timedelta(days=1)
 _FAILURES_IN_A_ROW, _SAMPLE = 3, 200
 _WITHOUT_USAGE = ("dbt", "mlflow")
