@@ -1,12 +1,14 @@
 """`headwater check`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from analysis.catalog.catalog import Catalog
+from analysis.catalog.usage import Usage
 from analysis.errors import HeadwaterError
 from analysis.gate.overlay import Edit
 from analysis.gate.review import Review, ReviewedChange, review
@@ -15,7 +17,7 @@ from analysis.wording import listed, span
 from connectors.dbt.edits import edit_between
 from connectors.dbt.manifest import read_manifest
 from connectors.dbt.variants import variants
-from headwater.cli.commands.catalogs import from_files
+from headwater.cli.commands.catalogs import from_files, stored_usage, usage_in
 from headwater.cli.commands.check_report import markdown
 from headwater.cli.commands.exposures import exposure_json
 from headwater.cli.commands.output import pick, show
@@ -39,11 +41,12 @@ def run(
             f"{manifest} is a dbt manifest and {other} is not. "
             "Give two manifests, or two DataHub metadata files."
         )
-    catalog, swept_at, basis = _catalog(catalogs, configuration, now)
+    catalog, usage, swept_at, basis = _basis(catalogs, configuration, now)
     if old and new:
         edit = edit_between(old, new, catalog)
     else:
         edit = Edit(from_files([before], configuration).assets, from_files([after], configuration).assets)
+        usage = {**usage, **usage_in([before, after], Catalog(edit.after.values()))}
     result = review(
         edit,
         catalog,
@@ -51,18 +54,26 @@ def run(
         policy=policy,
         auditor=partial(Auditor, options=configuration.leakage, render=variants),
         metrics=configuration.declared_metrics,
+        usage=usage,
     )
     report = markdown(result, basis)
     show(as_json, {**_as_json(result), "swept_at": swept_at, "markdown": report}, report)
     return result.verdict.value
 
 
-def _catalog(
-    paths: Sequence[Path], configuration: Configuration, now: datetime
-) -> tuple[Catalog, datetime | None, str]:
-    """Returns the catalog to check against, when it was swept, and a sentence on where it came from."""
+class _Basis(NamedTuple):
+    """The catalog that an edit is checked against."""
+
+    catalog: Catalog
+    usage: Mapping[str, Usage]
+    swept_at: datetime | None
+    words: str  # A sentence on where it came from.
+
+
+def _basis(paths: Sequence[Path], configuration: Configuration, now: datetime) -> _Basis:
     if paths:
-        return from_files(paths, configuration), None, f"Checked against {listed([p.name for p in paths])}."
+        catalog, names = from_files(paths, configuration), listed([path.name for path in paths])
+        return _Basis(catalog, usage_in(paths, catalog), None, f"Checked against {names}.")
     # A database that was named and cannot be read is an error, never a quiet check against nothing.
     if configuration.has_database:
         from headwater.engines import open_database
@@ -72,12 +83,15 @@ def _catalog(
             snapshot = Mirror(database, configuration.serving).snapshot().whole()
             with database.read() as connection:
                 snapshot.catalog.sql_readings.update(stored_readings(connection))
+            usage = stored_usage(database)
         if snapshot.generation:
             age = f", swept {span(now - snapshot.swept_at)} ago" if snapshot.swept_at else ""
             failed = " A later sweep was incomplete." if snapshot.error else ""
-            return snapshot.catalog, snapshot.swept_at, f"Checked against the mirror{age}.{failed}"
+            return _Basis(
+                snapshot.catalog, usage, snapshot.swept_at, f"Checked against the mirror{age}.{failed}"
+            )
     basis = "Checked against the two files alone. To see what else reads them, set DATABASE_URL or --catalog."
-    return Catalog((), configuration.serving), None, basis
+    return _Basis(Catalog((), configuration.serving), {}, None, basis)
 
 
 def _as_json(result: Review) -> dict[str, object]:
