@@ -86,7 +86,8 @@ class TableLoaders:
                 self._replace(old, new)
         for query in (query for query in newcomers if query not in self.active):
             is_expected = may_have_more or query in self.loaders or self._ran_before(query)
-            self.loaders[query] = Loader(query, self._now(query).ran_at, True, is_expected, is_newcomer=True)
+            stint = self.loaders[query].stint if query in self.loaders else -1
+            self.loaders[query] = Loader(query, self._now(query).ran_at, True, is_expected, True, stint)
             self.active.add(query)
 
     def _has_run_since_it_left(self, listed: set[str]) -> Callable[[str], bool]:
@@ -103,7 +104,7 @@ class TableLoaders:
         was, now = self._now(old), self._now(new)
         if not is_absent:
             # Both ran in this window. An old version is still named for what the new one no longer reads.
-            is_older = was.ran_at < now.ran_at and new not in self.loaders
+            is_older = was.ran_at <= now.ran_at and new not in self.loaders
             return is_older and _tables(now) <= _tables(was) and similarity(was, now) >= _ALIKE
         if are_separate(was, now):
             return False
@@ -163,7 +164,7 @@ def similarity(one: Sql, other: Sql) -> float:
 def are_separate(one: Sql, other: Sql) -> bool:
     """Whether two queries are plainly not versions of each other. Two that each refill the table may be."""
     verbs = {_verb(one), _verb(other)}
-    if verbs <= {"create", ""}:
+    if verbs == {"create"} or "" in verbs:
         return False
     alike, shares_a_source = similarity(one, other), bool(_tables(one) & _tables(other))
     if len(verbs) > 1 and verbs & {"update", "delete"}:

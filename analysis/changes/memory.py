@@ -25,8 +25,8 @@ def remember_runs(
     found = {urn: _with_history(known.assets.get(urn), one, at) for urn, one in read.items() if one.sql}
     for urn in runs.keys() & known.assets.keys():
         was = known.assets[urn]
-        if was.sql and read.get(urn, was).sql == was.sql:
-            found[urn] = replace(read.get(urn, was), sql=tuple(_counted(sql) for sql in was.sql))
+        if (job := found.get(urn) or read.get(urn, was)).sql:
+            found[urn] = replace(job, sql=tuple(_counted(sql) if sql in was.sql else sql for sql in job.sql))
     queries = found.keys() & known.assets.keys()
     ran = (was for was in known.assets.values() if not queries.isdisjoint(was.queries)) if queries else ()
     tables = {was.urn for was in ran} | {urn for urn, asset in read.items() if asset.queries}

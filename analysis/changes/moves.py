@@ -24,11 +24,11 @@ _RUN_NAME = re.compile(
 )
 _COUNTER = re.compile(
     r"\b(id|pk|key|seq|sequence|serial|offset|lsn|scn|xmin|rowid|rowversion|version|cursor|watermark|no|nr)$"
-    r"|\b(seq|sequence|row|order|event|invoice|block|transaction) (num|number)$"
+    r"|seq$|\b(seq|sequence|row|record|order|event|invoice|block|transaction|customer|user) ?(id|num|number)$"
 )
 _CATEGORY = re.compile(r"\b(status|state|type|kind|category|class|tier|level|plan|reason|role|stage)\b")
 _FIXED_BOUND = re.compile(r"\b(start|begin|first|min|since|from|launch|cut ?off)\b")
-_DIGITS = re.compile(r"\d")
+_SERIAL = re.compile(r"^'?\d+'?$|\d\D*\d\D*\d")  # A number, or a string with more digits than a version has.
 _BOUNDS = ("<", "<=", ">", ">=")
 
 DAY = timedelta(days=1)
@@ -126,7 +126,7 @@ class Move:
         if not _COUNTER.search(name) or _CATEGORY.search(name):
             return False
         if self.new.operator == IN:
-            are_ids = all(_DIGITS.search(item) for item in (*were, *are))
+            are_ids = all(_SERIAL.search(item) for item in (*were, *are))
             return are_ids and "not" not in self.new.context[-2:] and _are_mostly_new(were, are)
         was, now = (_integer(literal.text) for literal in (self.old, self.new))
         return self.new.operator in _BOUNDS and was is not None and now is not None and now > was
@@ -141,8 +141,8 @@ class Move:
         was, now = (_integer(literal.text) for literal in (self.old, self.new))
         goes_back = was is not None and now is not None and now < was
         names_run = operator in (ALIAS, IN, "=", *_BOUNDS) and _RUN_NAME.search(plain_words(self.new.subject))
-        has_digits = all(_DIGITS.search(literal.text) for literal in (self.old, self.new))
-        return bool(names_run) and has_digits and not goes_back
+        are_generated = all(_SERIAL.search(item) for item in (*self.old.items, *self.new.items))
+        return bool(names_run) and are_generated and not goes_back
 
 
 def moves(old: Sql, new: Sql, since: dict[str, int] | None = None) -> Iterator[Move]:
@@ -165,7 +165,9 @@ def without_dates(text: str) -> str:
 
 def _time_in(text: str) -> datetime | None:
     if epoch := _EPOCH.fullmatch(text):
-        return _from_epoch(int(epoch[1]))
+        seconds = int(epoch[1])
+        is_round_amount = seconds % 100_000 == 0 and seconds % 3600 != 0
+        return None if is_round_amount else _from_epoch(seconds)
     if date := _DATE.search(UUID.sub("", text)):
         year, month, day, hour, minute, second = (int(part or 0) for part in date.groups())
         with suppress(ValueError):

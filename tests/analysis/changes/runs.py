@@ -24,7 +24,7 @@ def millis(days):
 
 
 def logged(*texts, at=0, unlisted=()):
-    """What an ingestion of the query log holds: one query for each fingerprint, and the lineage of `orders`."""
+    """An ingestion of the query log: one query for each fingerprint, and the lineage of `orders`."""
     queries = [
         Asset(
             f"urn:li:query:{crc32(re.sub(_LITERALS, '?', text).encode())}",
