@@ -1,14 +1,14 @@
 """Lays an edit over a catalog, so that the catalog before and after differs by that edit alone."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from analysis.catalog import urns
 from analysis.catalog.assets import Asset, AssetType, Column
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.twins import is_mlflow_input
-from analysis.changes import Change
+from analysis.changes import Change, Kind
 
 _Item = TypeVar("_Item")
 _LISTS = ("queries", "owners", "tags", "terms", "siblings", "aliases", "metrics", "domains")
@@ -23,6 +23,24 @@ class Edit:
     after: Mapping[str, Asset]
     changes: tuple[Change, ...] = ()  # Those that comparing the assets cannot find.
     blind_spots: tuple[str, ...] = ()
+    # By asset, what was edited outside its own file, as in "the edited var `start`".
+    causes: Mapping[str, str] = field(default_factory=dict)
+    renames: tuple[Change, ...] = ()  # Comparing the assets would take each for a removal and an addition.
+
+    def explained(self, found: Iterable[Change]) -> list[Change]:
+        """Adds what only the edit knows to the changes that comparing its assets found."""
+        halves = {
+            (rename.urn, Kind.COLUMN_REMOVED, (rename.before or "").casefold()) for rename in self.renames
+        }
+        halves |= {
+            (rename.urn, Kind.COLUMN_ADDED, (rename.after or "").casefold()) for rename in self.renames
+        }
+        halves |= {(rename.urn, rename.kind, (rename.after or "").casefold()) for rename in self.renames}
+        kept = (c for c in found if (c.urn, c.kind, (c.column or "").casefold()) not in halves)
+        return [
+            replace(c, summary=f"{c.summary} (it uses {self.causes[c.urn]})") if c.urn in self.causes else c
+            for c in (*kept, *self.renames)
+        ]
 
 
 @dataclass(frozen=True)

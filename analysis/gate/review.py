@@ -65,7 +65,8 @@ def review(
 ) -> Review:
     """Judge an edit. `sees_consumers` is false if no model or dashboard could be visible to it."""
     catalogs = overlay(catalog, edit)
-    changes = [*_with_renames_passed_on(diff(catalogs.before, catalogs.after), catalogs.after), *edit.changes]
+    differences = edit.explained(diff(catalogs.before, catalogs.after))
+    changes = [*_with_renames_passed_on(differences, catalogs.after), *edit.changes]
     if not changes:
         return Review((), (), edit.blind_spots)
     before, after = Graph(catalogs.before), Graph(catalogs.after)
@@ -179,7 +180,8 @@ def _reasons(item: ReviewedChange, before: Catalog) -> Iterator[Reason]:
         summary = f"{change.summary}. That may break {_named(exposed)}"
         yield Reason(GateVerdict.COULD_NOT_TELL, Rule.MAY_BREAK_SERVING_MODEL, change.urn, summary)
     if change.unreadable:
-        summary = f"{item.asset.name}: its SQL {change.unreadable}"
+        code = "Python code" if before.property(change.urn, "language") == "python" else "SQL"
+        summary = f"{item.asset.name}: its {code} {change.unreadable}"
         yield Reason(GateVerdict.COULD_NOT_TELL, Rule.UNREADABLE_SQL, change.urn, summary)
 
 

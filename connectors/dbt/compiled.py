@@ -30,7 +30,7 @@ def hole_values(rendered: Rendered, sql: str, tables: Iterable[str]) -> Mapping[
     # Tables are gaps too, since dbt spells them in full.
     names = "|".join([rf"{REF}\.\w+", *map(re.escape, tables)])
     gaps = re.compile(rf"{HOLE.pattern}|\b(?:{names})\b", re.IGNORECASE)
-    return next(filter(None, (_fitted(gaps.split(text), sql) for text in texts)), {})
+    return next(filter(None, (fitted(gaps.split(text), sql) for text in texts)), {})
 
 
 def lines_in(template: str, sql: str) -> tuple[int, ...]:
@@ -73,10 +73,11 @@ def _without_injected_ctes(node: DbtNode) -> str:
     return text
 
 
-def _fitted(pieces: list[str], sql: str) -> dict[int, str]:
+def fitted(pieces: list[str], sql: str) -> dict[int, str] | None:
+    """Lays text and the numbers of its holes, in turns, over SQL. Returns what fills each, if it fits."""
     values: dict[int, str] = {}
     if not all(piece.strip() for piece in pieces[2:-1:2]):
-        return {}  # Nothing tells where one gap ends and the next starts.
+        return None  # Nothing tells where one gap ends and the next starts.
     at = 0
     for index in range(0, len(pieces), 2):
         words = r"\s*".join(map(re.escape, pieces[index].split()))
@@ -87,11 +88,11 @@ def _fitted(pieces: list[str], sql: str) -> dict[int, str]:
         while found and not _balanced(sql[at : found.start()]) and found.start() < len(sql):
             found = pattern.search(sql, found.start() + 1)
         if not found:
-            return {}
+            return None
         if index and pieces[index - 1]:
             value = sql[at : found.start()].strip(" ")
             if values.setdefault(int(pieces[index - 1]), value).split() != value.split():
-                return {}
+                return None
         at = found.end()
     return values
 

@@ -1,48 +1,55 @@
 """Turns two manifests into the assets that an edit touches, as they were and as they will be."""
 
+import json
 from collections import defaultdict
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
 from analysis.catalog.assets import Asset, Column, Edge, Sql
 from analysis.catalog.catalog import Catalog
-from analysis.changes import Change, Kind
 from analysis.errors import HeadwaterError
 from analysis.gate.overlay import Edit
 from analysis.sql.algorithms import reachable
 from analysis.sql.results import UnreadableSqlError
 from analysis.surrogates import without_lone_surrogates
+from connectors.dbt.checkouts import Checkouts
+from connectors.dbt.consumers import exposure_asset, metrics_by_model
+from connectors.dbt.layout import tokens
 from connectors.dbt.manifest import DbtManifest, DbtNode
+from connectors.dbt.notes import EditNotes
 from connectors.dbt.placement import place
-from connectors.dbt.project import ModelColumns, ProjectState, stars
-from connectors.dbt.revisions import definition, is_revised, revision
-
-# Settings that change which rows a table holds while its SQL stays the same.
-_SETTINGS = (
-    *("materialized", "unique_key", "incremental_strategy", "incremental_predicates", "merge_update_columns"),
-    *("merge_exclude_columns", "strategy", "check_cols", "updated_at", "hard_deletes", "column_types"),
-    *("pre_hook", "post_hook", "sql_header", "event_time", "lookback"),
-)
+from connectors.dbt.project import ProjectState, stars
+from connectors.dbt.revisions import Revision, definition, run_of
+from connectors.dbt.seeds import SeedFile
 
 
-def edit_between(before: DbtManifest, after: DbtManifest, catalog: Catalog) -> Edit:
-    old, new = place(before, after, catalog)
-    return _ProjectComparison(ProjectState(before, old), ProjectState(after, new), catalog).edit()
+def edit_between(
+    before: DbtManifest, after: DbtManifest, catalog: Catalog, checkouts: Checkouts = (None, None)
+) -> Edit:
+    old, new = (
+        ProjectState(manifest, placed, catalog, checkout)
+        for manifest, placed, checkout in zip(
+            (before, after), place(before, after, catalog), checkouts, strict=True
+        )
+    )
+    return _ProjectComparison(old, new, catalog).edit()
 
 
 class _ProjectComparison:
     def __init__(self, before: ProjectState, after: ProjectState, catalog: Catalog) -> None:
         self._projects = before, after
         self._catalog = catalog
-        self._columns = ModelColumns(before), ModelColumns(after)
+        self._columns = before.columns, after.columns
+        self._metrics = metrics_by_model(before.manifest), metrics_by_model(after.manifest)
         self._assets: tuple[dict[str, Asset], dict[str, Asset]] = {}, {}
-        self._changes: list[Change] = []
-        self._blind_spots: list[str] = []
-        both = before.nodes.keys() & after.nodes.keys()
-        self._revised = {urn for urn in both if is_revised(before, after, urn)}
+        self._causes: dict[str, str] = {}
+        self._notes = EditNotes(before, after)
         self._lone = before.nodes.keys() ^ after.nodes.keys()
-        for urn in sorted(both):
-            self._note_settings(urn, before.nodes[urn], after.nodes[urn])
+        self._revisions: dict[str, Revision] = {}
+        for urn in sorted(before.nodes.keys() & after.nodes.keys()):
+            if before.nodes[urn].is_sql and after.nodes[urn].is_sql:
+                self._revisions[urn] = Revision(before, after, urn)
+            self._notes.compare(urn)
 
     def edit(self) -> Edit:
         before, after = self._projects
@@ -51,16 +58,20 @@ class _ProjectComparison:
         for urn, tables in parents.items():
             for table in tables:
                 children[table].add(urn)
-        edited = {*self._revised, *self._lone, *(change.urn for change in self._changes)}
-        below = set(reachable(edited, lambda urn: children[urn]))
+        edited = {urn for urn, revision in self._revisions.items() if revision.is_edited}
+        edited |= {urn for urn in parents if before.parents(urn) != after.parents(urn)}
+        below = set(reachable(edited | self._lone | self._notes.edited, lambda urn: children[urn]))
         # Above the edit, the catalog's schemas serve wherever it has them.
         unknown = {urn: tables for urn, tables in parents.items() if urn in below or not self._held(urn)}
         for urn in self._in_order(set(reachable(below, lambda urn: unknown.get(urn, ())))):
             if urn in below or not self._held(urn):
                 self._describe(urn)
-            else:
-                self._assume(urn)
-        return Edit(*self._assets, tuple(self._changes), tuple(self._blind_spots))
+        self._notes.add_unseen_variables(
+            {urn: each.unseen_variables for urn, each in self._revisions.items()}
+        )
+        self._notes.add_unseen_macros()
+        notes = self._notes
+        return Edit(*self._assets, (*notes.changes,), (*notes.blind_spots,), self._causes, (*notes.renames,))
 
     def _in_order(self, wanted: set[str]) -> list[str]:
         """Sorts tables after their inputs: in both projects if one order suits both, or else in the new."""
@@ -87,35 +98,68 @@ class _ProjectComparison:
     def _describe(self, urn: str) -> None:
         sides = [side for side, project in enumerate(self._projects) if urn in project.nodes]
         nodes = [self._projects[side].nodes[urn] for side in sides]
+        if nodes[-1].resource_type == "exposure":
+            self._describe_exposure(urn, nodes[-1])
+            return
         texts = ("", "")
-        self._assume(urn)
-        if all(node.is_built_by_sql for node in nodes):
-            try:
-                texts = self._texts(urn, sides[-1])
-                for side in sides:
-                    self._columns[side].derive(urn, texts[side])
-            except UnreadableSqlError as error:
-                self._assume(urn)
-                texts = ("", "")
-                if urn in self._revised or sides == [1]:
-                    self._note(urn, f"its SQL {error}", unreadable=str(error))
-                    # In place of the catalog's SQL, which no longer says what the model reads.
-                    texts = (nodes[-1].raw_code, nodes[-1].raw_code)
-            else:
-                self._settle_stars(urn, texts, nodes[-1])
+        if all(node.is_sql for node in nodes):
+            texts = self._read_sql(urn, sides, nodes[-1])
+        elif any(node.resource_type == "seed" for node in nodes):
+            self._read_seeds(urn, sides)
+        old, new = ({name.casefold() for name in columns.of(urn)} for columns in self._columns)
+        self._columns[1].lost[urn] = old - new
         for side, node in zip(sides, nodes, strict=True):
             self._assets[side][urn] = self._asset(urn, side, node, texts[side])
 
-    def _texts(self, urn: str, side: int) -> tuple[str, str]:
-        if urn in self._revised:
-            return revision(*self._projects, urn)
-        text = definition(self._projects[side], self._projects[1 - side], urn)
-        return text, text
+    def _describe_exposure(self, urn: str, node: DbtNode) -> None:
+        """Puts an exposure on both sides unless it was deleted, since to declare a reader changes nothing."""
+        before, after = self._projects
+        self._assets[0][urn] = exposure_asset(urn, node, before.parents(urn) | after.parents(urn))
+        if urn in after.nodes:
+            self._assets[1][urn] = exposure_asset(urn, node, after.parents(urn))
 
-    def _settle_stars(self, urn: str, texts: tuple[str, str], node: DbtNode) -> None:
+    def _read_seeds(self, urn: str, sides: list[int]) -> None:
+        files = {side: SeedFile(self._projects[side], urn) for side in sides}
+        headers = {side: list(file.columns) for side, file in files.items() if file.columns}
+        # Without the old file, the catalog has the old columns.
+        if headers and (sides[-1] in headers or not self._held(urn)):
+            for side in sides:
+                self._columns[side].assume(
+                    urn, headers.get(side) or self._held(urn) or [*headers.values()][0]
+                )
+
+    def _read_sql(self, urn: str, sides: list[int], node: DbtNode) -> tuple[str, str]:
+        """Returns a model's SQL on each side, and works out its columns."""
+        revision = self._revisions.get(urn)
+        try:
+            if revision:
+                texts, elsewhere = revision.sql()
+            else:
+                project, other = self._projects[sides[0]], self._projects[1 - sides[0]]
+                run = run_of(project, project.variables(urn) or {})
+                texts, elsewhere = (definition(project, urn, project.compiled(urn, other), run),) * 2, []
+            for side in sides:
+                self._columns[side].derive(urn, texts[side])
+        except UnreadableSqlError as error:
+            self._assume(urn)
+            if sides == [1] or (revision and revision.is_edited):
+                self._notes.add_unreadable(urn, str(error), revision.cause if revision else "")
+                # In place of the catalog's SQL, which no longer says what the model reads.
+                return node.raw_code, node.raw_code
+            if revision:
+                self._notes.add_unread_reader(urn, str(error))
+            return "", ""
+        is_revised = tokens(texts[0]) != tokens(texts[1])
+        if revision and revision.cause:
+            self._causes |= {urn: revision.cause} if is_revised else {}
+        self._notes.add_branch_edits(urn, texts, elsewhere, revision.cause if revision else "")
+        self._settle_stars(urn, texts, node, is_revised)
+        return texts
+
+    def _settle_stars(self, urn: str, texts: tuple[str, str], node: DbtNode, is_revised: bool) -> None:
         """Takes a star over a table of unknown columns for the rest of what the catalog lists."""
         (before, after), (old, new), held = self._projects, self._columns, self._held(urn)
-        if urn in self._revised:
+        if is_revised:
             same_stars = stars(texts[0]) == stars(texts[1]) and before.parents(urn) <= after.parents(urn)
             if new.is_partial(urn):
                 comparable = old.is_partial(urn) and same_stars
@@ -123,7 +167,7 @@ class _ProjectComparison:
                 comparable = bool(held) or not old.is_partial(urn)
             if not comparable:
                 reason = "selects * from a table whose columns are not known"
-                self._note(urn, f"its SQL {reason}, so a column may be gone", unreadable=reason)
+                self._notes.add(urn, f"its SQL {reason}, so a column may be gone", unreadable=reason)
                 self._assume(urn)
                 return
         if not held or urn in self._lone:
@@ -139,12 +183,15 @@ class _ProjectComparison:
                 columns.complete(urn, rest)
 
     def _asset(self, urn: str, side: int, node: DbtNode, text: str) -> Asset:
-        project = self._projects[side]
+        project, metrics = self._projects[side], self._metrics[side].get(node.unique_id)
         properties = {
             "dbt_file_path": node.original_file_path,
             "manifest_adapter": project.adapter,
             "materialization": "ephemeral" if node.is_ephemeral else "",
             "node_type": node.resource_type,
+            "language": node.language if node.raw_code else "",
+            "template": node.raw_code,
+            "dbt_metrics": json.dumps(metrics) if metrics else "",
             # `text` is one of its two branches.
             "incremental_template": node.raw_code if "is_incremental" in node.raw_code else "",
         }
@@ -162,18 +209,3 @@ class _ProjectComparison:
             sql=(Sql(text, text),) if text else (),
             properties=tuple(item for item in properties.items() if item[1]),
         )
-
-    def _note_settings(self, urn: str, old: DbtNode, new: DbtNode) -> None:
-        if "seed" in (old.resource_type, new.resource_type) and old.checksum != new.checksum:
-            self._note(urn, "the seed file changed")
-            self._blind_spots.append(f"A manifest does not say which columns the seed {new.title} has")
-        stated = [{k.replace("-", "_"): v for k, v in node.unrendered_config.items()} for node in (old, new)]
-        for name in _SETTINGS:
-            was, now = (str(settings.get(name) or "") for settings in stated)
-            if was != now:
-                words = [f"`{value}`" if value else "unset" for value in (was, now)]
-                self._note(urn, f"the setting `{name}` went from {words[0]} to {words[1]}")
-
-    def _note(self, urn: str, what: str, unreadable: str = "") -> None:
-        summary = f"{self._projects[1].nodes[urn].title}: {what}"
-        self._changes.append(Change(urn, Kind.SQL_CHANGED, None, None, None, summary, unreadable=unreadable))

@@ -64,12 +64,8 @@ class ProjectFolder:
         """Returns the `vars` that a model sees, or None in a plain folder, where they are not known."""
         if not self._project.name:
             return None
-        variables: dict[str, Any] = {}
         home = next(package for package in self._packages if package.name == node.package_name)
-        for package in (home, self._project):
-            declared = mapping(package.settings.get("vars"))
-            variables |= declared | mapping(declared.get(node.package_name))
-        return variables
+        return self._project.variables_for(home)
 
     def built_alias(self, node: DbtNode) -> str:
         """Returns the name that dbt last gave a model's table, which a macro may have chosen."""

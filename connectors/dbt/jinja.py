@@ -15,6 +15,7 @@ from analysis.wording import shortened
 
 MAX_TEMPLATE = 500_000  # Characters.
 MAX_WORK = 20_000_000  # Characters handled in one rendering.
+EXTENSIONS = ("jinja2.ext.do", "jinja2.ext.loopcontrols")
 
 _STEP = 100  # What a call, a turn of a loop or an item of a list counts for.
 _PADDING = frozenset({"center", "ljust", "rjust", "zfill", "expandtabs", "indent", "batch", "slice"})
@@ -33,7 +34,7 @@ class Sandbox(SandboxedEnvironment):
         # The optimiser would run filters while compiling, outside the budget.
         super().__init__(
             undefined=StrictUndefined,
-            extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"],
+            extensions=EXTENSIONS,
             optimized=False,
         )
         self._left = MAX_WORK
@@ -91,6 +92,12 @@ class Sandbox(SandboxedEnvironment):
         elif operator == "%":
             self._foresee("format", left, [])
         return self._weighed(super().call_binop(context, operator, left, right))
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        return _or_empty(obj, super().getattr(obj, attribute))
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        return _or_empty(obj, super().getitem(obj, argument))
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
         return attr not in _UNSAFE_METHODS and super().is_safe_attribute(obj, attr, value)
@@ -150,6 +157,11 @@ class Sandbox(SandboxedEnvironment):
         self._left -= work
         if self._left < 0:
             raise UnreadableSqlError("could not be rendered (it takes more work than the limit allows)")
+
+
+def _or_empty(holder: Any, value: Any) -> Any:
+    """Makes a key that a dict lacks false and empty, as dbt does. Any other missing name is an error."""
+    return Undefined() if isinstance(holder, dict) and isinstance(value, StrictUndefined) else value
 
 
 def _length(value: Any) -> int:

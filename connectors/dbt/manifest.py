@@ -3,13 +3,16 @@
 import json
 import re
 from collections import defaultdict
-from functools import cached_property
+from collections.abc import Iterable
+from datetime import datetime
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from analysis.errors import HeadwaterError
+from analysis.sql.algorithms import reachable
 from connectors.files.bounded import MIB, json_problem, read_bounded
 
 MAX_BYTES = 512 * MIB
@@ -40,6 +43,7 @@ class Macro(_Record):
     name: str
     package_name: str
     macro_sql: str
+    original_file_path: str = ""
     depends_on: Dependencies = Dependencies()
 
 
@@ -80,6 +84,12 @@ class DbtNode(_Record):
     unrendered_database: str = ""
     unrendered_schema: str = ""
     depends_on: Dependencies = Dependencies()
+    # Of an exposure.
+    type: str = ""
+    maturity: str = ""
+    owner: dict[str, Any] = {}
+    meta: dict[str, Any] = {}
+    tags: tuple[str, ...] = ()
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -96,13 +106,47 @@ class DbtNode(_Record):
         return self.resource_type in ("model", "snapshot")
 
     @property
+    def is_sql(self) -> bool:
+        return self.is_built_by_sql and self.language == "sql"
+
+    @property
     def is_ephemeral(self) -> bool:
         return self.config.get("materialized") == "ephemeral"
+
+
+class SemanticField(_Record):
+    """A semantic model's measure, dimension or entity."""
+
+    name: str
+    expr: str = ""
+    agg_time_dimension: str = ""
+
+
+class SemanticModel(_Record):
+    name: str
+    measures: tuple[SemanticField, ...] = ()
+    dimensions: tuple[SemanticField, ...] = ()
+    entities: tuple[SemanticField, ...] = ()
+    defaults: dict[str, Any] = {}
+    depends_on: Dependencies = Dependencies()
+
+
+class DbtMetric(_Record):
+    name: str
+    type_params: dict[str, Any] = {}
+    filter: Any = None
+    depends_on: Dependencies = Dependencies()
+    # Before dbt 1.6, a metric stood on a model and named its columns.
+    expression: str = ""
+    timestamp: str = ""
+    filters: tuple[dict[str, Any], ...] = ()
 
 
 class Metadata(_Record):
     adapter_type: str = ""
     project_name: str = ""
+    dbt_version: str = ""
+    generated_at: datetime | None = None
 
 
 class DbtManifest(_Record):
@@ -111,6 +155,8 @@ class DbtManifest(_Record):
     metadata: Metadata
     nodes: dict[str, DbtNode]  # Only the enabled ones, with sources and exposures, and without tests.
     macros: dict[str, Macro] = {}
+    metrics: dict[str, DbtMetric] = {}
+    semantic_models: dict[str, SemanticModel] = {}
 
     def find_ref(self, package: str, name: str, version: str) -> list[DbtNode]:
         """Returns the nodes that a call of `ref` can mean. With no version, it means the latest."""
@@ -129,24 +175,42 @@ class DbtManifest(_Record):
     def inputs(self, node: DbtNode) -> list[DbtNode]:
         return [self.nodes[key] for key in node.depends_on.nodes if key in self.nodes]
 
+    def tables_behind(self, keys: Iterable[str]) -> set[str]:
+        """Returns the ids of the nodes among these, and of those on which the metrics among them stand."""
+
+        def inputs(key: str) -> tuple[str, ...]:
+            declared = self.metrics.get(key) or self.semantic_models.get(key)
+            return declared.depends_on.nodes if declared else ()
+
+        return {key for key in reachable(keys, inputs) if key in self.nodes}
+
     def macros_used(self, node: DbtNode) -> set[str]:
         """Returns the ids of the macros that a node calls, at any depth.
 
         Names in the text count too, since `dbt parse` skips what is under `if execute`.
         """
+        return self.macros_called(node.raw_code, node.depends_on.macros)
+
+    def macros_called(self, template: str, declared: tuple[str, ...] = ()) -> set[str]:
+        """Returns the ids of the macros that a template calls or is declared to call, at any depth."""
         used: set[str] = set()
-        waiting = [(node.raw_code, node.depends_on)]
+        waiting = [(template, declared)]
         while waiting:
             text, declared = waiting.pop()
-            names = {name for tag in _TAG.findall(text) for name in _CALL.findall(tag)}
-            if not declared.macros:  # Only dbt records which adapter's version a dispatch chose.
-                names |= {f"__{name}" for name in _DISPATCH.findall(text)}
-            called = {*declared.macros, *(key for name in names for key in self._macro_ids.get(name, ()))}
+            names, dispatched = _names_called(text)
+            if not declared:  # Only dbt records which adapter's version a dispatch chose.
+                names |= dispatched
+            called = {*declared, *(key for name in names for key in self._macro_ids.get(name, ()))}
             for key in called - used:
                 if macro := self.macros.get(key):
                     used.add(key)
-                    waiting.append((macro.macro_sql, macro.depends_on))
+                    waiting.append((macro.macro_sql, macro.depends_on.macros))
         return used
+
+    def is_built_in(self, macro: Macro) -> bool:
+        """Says whether a macro comes with dbt or its adapter, and so with no edit to the project."""
+        adapters = (self.metadata.adapter_type, "postgres", "spark")
+        return macro.package_name in ("dbt", *(f"dbt_{adapter}" for adapter in adapters))
 
     @cached_property
     def _nodes_by_name(self) -> dict[str, list[DbtNode]]:
@@ -164,6 +228,13 @@ class DbtManifest(_Record):
             if "__" in macro.name:
                 ids[f"__{macro.name.partition('__')[2]}"].append(key)
         return ids
+
+
+@lru_cache(maxsize=4096)
+def _names_called(template: str) -> tuple[frozenset[str], frozenset[str]]:
+    """Returns the names that a template calls, and those that it dispatches, as `__name`."""
+    called = frozenset(name for tag in _TAG.findall(template) for name in _CALL.findall(tag))
+    return called, frozenset(f"__{name}" for name in _DISPATCH.findall(template))
 
 
 def read_manifest(path: Path) -> DbtManifest | None:

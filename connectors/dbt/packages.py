@@ -14,6 +14,8 @@ from analysis.sql.results import UnreadableSqlError
 from connectors.files.text import read_source_file
 
 PROJECT_FILE = "dbt_project.yml"
+VARS_FILE = "vars.yml"
+MAX_VALUES = 1_000_000
 
 
 @dataclass
@@ -33,8 +35,21 @@ class Package:
         return self._folders("target-path", "target")[0]
 
     def installed(self) -> list["Package"]:
-        found = self._install_folder.glob(f"*/{PROJECT_FILE}") if self.name else ()
-        return [read_package(path.parent) for path in sorted(found)]
+        return [read_package(file.parent) for file in self.installed_project_files()]
+
+    def installed_project_files(self) -> list[Path]:
+        return sorted(self._install_folder.glob(f"*/{PROJECT_FILE}")) if self.name else []
+
+    def variables_for(self, home: "Package") -> dict[str, Any]:
+        """Returns the vars that the models of `home` see in this project.
+
+        The project's go before the package's, and in each, those under the package's name go first.
+        """
+        variables: dict[str, Any] = {}
+        for package in (home, self):
+            declared = mapping(package.settings.get("vars"))
+            variables |= declared | mapping(declared.get(home.name))
+        return variables
 
     def adapter(self) -> str:
         """Reads the adapter from the project's profiles.yml, never the home folder's with its secrets."""
@@ -61,12 +76,32 @@ class Package:
         return [Path(os.path.normpath(self.root / (default if "{{" in name else name))) for name in names]
 
 
-def read_package(root: Path) -> Package:
+def read_settings(project_file: Path) -> Package:
+    """Reads a project's settings and vars, without listing its files."""
+    root, settings = project_file.parent, _required_yaml(project_file)
+    # Since dbt 1.12, the vars can have a file of their own.
+    if not settings.get("vars") and (root / VARS_FILE).is_file():
+        settings["vars"] = _required_yaml(root / VARS_FILE).get("vars")
+    # YAML's aliases let a small file hold a huge value, or an endless one.
+    values = [settings.get("vars")]
+    for value in values:
+        values += (
+            value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+        )
+        if len(values) > MAX_VALUES:
+            raise HeadwaterError(f"The vars of {project_file} hold more than {MAX_VALUES:,} values.")
+    return Package(root, str(settings.get("name") or root.name), settings)
+
+
+def _required_yaml(path: Path) -> dict[str, Any]:
     try:
-        settings = read_yaml(root / PROJECT_FILE)
+        return read_yaml(path)
     except UnreadableSqlError as error:
-        raise HeadwaterError(f"{root / PROJECT_FILE} {error}. Correct it, as dbt needs it too.") from None
-    package = Package(root, str(settings.get("name") or root.name), settings)
+        raise HeadwaterError(f"{path} {error}. Correct it, as dbt needs it too.") from None
+
+
+def read_package(root: Path) -> Package:
+    package = read_settings(root / PROJECT_FILE)
     files = package.files("model-paths", "models") + package.files("snapshot-paths", "snapshots")
     package.models = with_suffix(files, ".sql", ".py")
     macros, seeds = package.files("macro-paths", "macros"), package.files("seed-paths", "seeds")

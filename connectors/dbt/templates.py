@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
@@ -13,9 +13,12 @@ from analysis.sql.results import UnreadableSqlError
 from connectors.dbt.jinja import Sandbox
 from connectors.dbt.manifest import Macro
 
-TARGET_NAME = "prod"
-
 _PARENT_ADAPTERS = {"redshift": "postgres", "databricks": "spark"}
+_TYPE_LABELS = {
+    "bigquery": {"TEXT": "STRING", "FLOAT": "FLOAT64", "INTEGER": "INT64"},
+    "databricks": {},
+    "spark": {},
+}
 _REQUIRED: Any = object()
 
 
@@ -26,6 +29,7 @@ class DbtRelation:
     parts: tuple[str, ...]
     dialect: str | None = None
     quoted: bool | None = True  # None quotes only the names that need it.
+    is_cte: bool = field(default=False, compare=False)
 
     def __str__(self) -> str:
         return ".".join(exp.to_identifier(part, quoted=self.quoted).sql(self.dialect) for part in self.parts)
@@ -47,6 +51,8 @@ class DbtRelation:
     def include(self, **_parts: bool) -> "DbtRelation":
         return self
 
+    quote = incorporate = include
+
     def render(self) -> str:
         return str(self)
 
@@ -63,14 +69,23 @@ class TemplateScope:
     incremental: bool = False
     names: Mapping[str, Any] = field(default_factory=dict)  # These go before dbt's own, and before macros.
     missing: Callable[[str], Any] | None = None  # What a name that nothing defines stands for.
+    adapter: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # Its further methods.
+    # What runs in place of a macro of that name, in any package. It is given the macro, then the arguments.
+    replaced: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
 
 
 class Renderer:
     """Renders the models of one project, with its macros."""
 
     def __init__(
-        self, macros: Iterable[Macro], project: str, adapter: str, sandbox: Sandbox | None = None
+        self,
+        macros: Iterable[Macro],
+        project: str,
+        adapter: str,
+        sandbox: Sandbox | None = None,
+        search_orders: Mapping[str, list[str]] | None = None,
     ) -> None:
+        self.search_orders = search_orders or {}
         self.sandbox = sandbox or Sandbox()
         self.project = project
         self.adapter = adapter
@@ -81,6 +96,10 @@ class Renderer:
     def render(self, template: str, scope: TemplateScope) -> str:
         """Renders a template to SQL. Raises UnreadableSqlError."""
         return self.sandbox.render(template, _Names(self, scope, scope.package))
+
+    def translate_type(self, name: str) -> str:
+        """Spells a type as the adapter's `Column.translate_type` does."""
+        return _TYPE_LABELS.get(self.adapter, {"STRING": "TEXT"}).get(name.upper(), name)
 
     def inner(self, template: str, scope: TemplateScope) -> str:
         """Renders a variable whose value is itself a template."""
@@ -95,6 +114,7 @@ class _Config:
     def __init__(self, values: Mapping[str, Any]) -> None:
         self.get = lambda name, default=None: default if values.get(name) is None else values[name]
         self.require = lambda name: values[name]
+        self.meta_get = lambda name, default=None: (values.get("meta") or {}).get(name, default)
 
     def __call__(self, *_values: Any, **_named: Any) -> str:
         return ""
@@ -147,21 +167,13 @@ class _Names(Mapping[str, Any]):
             "this": this,
             "config": _Config(scope.config),
             "execute": True,
-            # Fixed, so that two renderings differ only where their templates do.
-            "run_started_at": datetime(2000, 1, 1, tzinfo=UTC),
             "invocation_id": "00000000-0000-0000-0000-000000000000",
-            "api": {"Column": {"translate_type": lambda name: {"string": "TEXT"}.get(name, name)}},
+            "api": SimpleNamespace(Column=SimpleNamespace(translate_type=self._renderer.translate_type)),
             "is_incremental": lambda: scope.incremental,
             "var": _variable,
             "env_var": _variable,
             "return": _return,
-            "target": {
-                "name": TARGET_NAME,
-                "type": self._renderer.adapter,
-                "database": this.database,
-                "schema": this.schema,
-            },
-            "adapter": _DbtAdapter(self._dispatch, this.dialect),
+            "adapter": _DbtAdapter({**scope.adapter, "dispatch": self._dispatch}, this.dialect),
         }
 
     def _ref(self, first: str, second: str = "", v: object = None, version: object = None) -> DbtRelation:
@@ -171,7 +183,10 @@ class _Names(Mapping[str, Any]):
         )
 
     def _dispatch(self, macro_name: str, macro_namespace: str = "") -> Callable[..., Any]:
-        packages = self._search if macro_namespace in ("", "dbt") else [macro_namespace]
+        packages = self._search
+        if macro_namespace not in ("", "dbt", None):
+            usual = [self._renderer.project, macro_namespace]
+            packages = self._renderer.search_orders.get(macro_namespace, usual)
         if macro := self._find([f"{prefix}__{macro_name}" for prefix in self._prefixes], packages):
             return macro
         raise UnreadableSqlError(f"calls the macro {macro_name}, which has no version for this warehouse")
@@ -192,13 +207,13 @@ class _Names(Mapping[str, Any]):
             except _Returned as returned:
                 return returned.args[0]
 
-        return call
+        return partial(self._scope.replaced[name], call) if name in self._scope.replaced else call
 
 
 class _DbtAdapter:
-    def __init__(self, dispatch: Callable[..., Any], dialect: str | None) -> None:
-        self.dispatch = dispatch
-        self.quote = lambda name: str(DbtRelation((name,), dialect))
+    def __init__(self, methods: Mapping[str, Callable[..., Any]], dialect: str | None) -> None:
+        self.__dict__.update(methods)
+        self.quote = lambda name: str(DbtRelation((str(name),), dialect))
 
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_"):

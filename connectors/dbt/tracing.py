@@ -20,8 +20,9 @@ _MARK = re.compile("\0(\\d+)\0")
 class TracingSandbox(Sandbox):
     intercepted_binops = Sandbox.intercepted_binops | {"-", "/", "//"}
 
-    def __init__(self) -> None:
+    def __init__(self, marks_lines: bool = True) -> None:
         super().__init__()
+        self._marks_lines = marks_lines
         self.branches = Branches()
         self._model = ""
         self.filters = {name: self._carrying(name, function) for name, function in self.filters.items()}
@@ -30,7 +31,7 @@ class TracingSandbox(Sandbox):
 
     def render(self, source: str, names: Mapping[str, Any]) -> str:
         """Renders a template with marks of its lines in the text, which `unmarked` takes out."""
-        self._model = source
+        self._model = source if self._marks_lines else ""
         return super().render(source, names)
 
     def getattr(self, obj: Any, attribute: str) -> Any:

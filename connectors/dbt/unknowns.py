@@ -32,6 +32,11 @@ class Branches:
                 return
         raise UnreadableSqlError(f"can be rendered in more than {MAX_RENDERINGS} ways")
 
+    @property
+    def answers(self) -> dict[tuple[str, str | None], bool]:
+        """Returns this path's answers so far, by what was tested and what it was compared with."""
+        return dict(self._answers)
+
     def holds(self, subject: str, equals: str | None = None) -> bool:
         question = (subject, equals)
         if question not in self._answers:

@@ -188,6 +188,10 @@ def check(
     ] = None,
     before: Annotated[Path | None, Option(help="In place of the first argument.")] = None,
     after: Annotated[Path | None, Option(help="In place of the second argument.")] = None,
+    before_project: Annotated[
+        Path | None, Option(help="BEFORE's dbt project, if the manifest is not in its target folder.")
+    ] = None,
+    after_project: Annotated[Path | None, Option(help="The same for AFTER.")] = None,
     policy: Policies = None,
     catalog: Catalogs = None,
     config: Config = None,
@@ -199,7 +203,8 @@ def check(
         raise HeadwaterError("Give two files: the one from before the change, and the one from after it.")
     from headwater.cli.commands import check
 
-    raise typer.Exit(check.run(named[0], named[1], policy or [], catalog or [], config, as_json))
+    projects = before_project, after_project
+    raise typer.Exit(check.run(named[0], named[1], policy or [], catalog or [], config, as_json, projects))
 
 
 @app.command()

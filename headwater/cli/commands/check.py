@@ -12,6 +12,7 @@ from analysis.gate.overlay import Edit
 from analysis.gate.review import Review, ReviewedChange, review
 from analysis.leakage.audit import Auditor
 from analysis.wording import listed, span
+from connectors.dbt.checkouts import find_checkouts
 from connectors.dbt.edits import edit_between
 from connectors.dbt.manifest import read_manifest
 from connectors.dbt.variants import variants
@@ -29,6 +30,7 @@ def run(
     catalogs: Sequence[Path],
     config: Path | None,
     as_json: bool,
+    projects: tuple[Path | None, Path | None] = (None, None),
 ) -> int:
     configuration, now = load(config), datetime.now(UTC)
     policy = configuration.policy(packs)
@@ -39,9 +41,11 @@ def run(
             f"{manifest} is a dbt manifest and {other} is not. "
             "Give two manifests, or two DataHub metadata files."
         )
+    if old is None and any(projects):
+        raise HeadwaterError("--before-project and --after-project go with dbt manifests. Leave them out.")
     catalog, swept_at, basis = _catalog(catalogs, configuration, now)
     if old and new:
-        edit = edit_between(old, new, catalog)
+        edit = edit_between(old, new, catalog, find_checkouts((before, after), (old, new), projects))
     else:
         edit = Edit(from_files([before], configuration).assets, from_files([after], configuration).assets)
     result = review(

@@ -34,6 +34,8 @@ def markdown(review: Review, basis: str) -> str:
 def _headline(review: Review) -> str:
     if review.verdict is GateVerdict.CLEAR:
         changes = review.changes
+        if review.blind_spots and not changes:
+            return f"clear as far as it can see, with {count(len(review.blind_spots), 'blind spot')}"
         return f"clear, with {count(len(changes), 'warning')}" if changes else "clear, no changes"
     return review.verdict.words
 

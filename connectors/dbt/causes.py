@@ -1,0 +1,108 @@
+"""Edits outside a model's query that change what it builds: to macros, vars, settings and hooks."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from analysis.wording import listed, shortened
+from connectors.dbt.layout import same_template
+from connectors.dbt.manifest import DbtManifest, DbtNode, Macro
+from connectors.dbt.model_code import ModelCode, edited_variables
+from connectors.dbt.project import ProjectState
+
+# Settings that change which rows a table holds while its SQL stays the same.
+_SETTINGS = (
+    *("materialized", "unique_key", "incremental_strategy", "incremental_predicates", "merge_update_columns"),
+    *("merge_exclude_columns", "strategy", "check_cols", "updated_at", "hard_deletes", "column_types"),
+    *("pre_hook", "post_hook", "sql_header", "event_time", "lookback", "delimiter"),
+)
+_LONGEST_VALUE = 200
+
+
+def edited_macros(before: DbtManifest, after: DbtManifest, codes: Sequence[ModelCode]) -> list[Macro]:
+    """Returns the macros of either side's code that were edited, added or deleted."""
+    # Compiling finds macros that parsing does not, so a longer list on one side is no edit.
+    used = {key: macro for code in codes for key, macro in code.macros.items()}
+    return [macro for key, macro in used.items() if _is_edited(before, after, key)]
+
+
+def edited_settings(old: DbtNode, new: DbtNode, codes: Sequence[ModelCode]) -> list[str]:
+    """Returns the settings that the code reads with `config.get`, and that have another value."""
+    was, now = ({**(node.config.get("meta") or {}), **node.config} for node in (old, new))
+    names = {name for code in codes for name in code.settings} - {"schema", "database"}
+    return sorted(name for name in names if was.get(name) != now.get(name))
+
+
+def cause(macros: Sequence[Macro], variables: Sequence[str], are_candidates: bool = False) -> str:
+    """Names what was edited, as in "the edited var `start`". Of candidates, it is not known which was."""
+    names = listed([f"`{name}`" for name in variables])
+    files = listed(
+        [f"`{m.name}`" + (f" in `{m.original_file_path}`" * bool(m.original_file_path)) for m in macros], 2
+    )
+    parts = (("var", variables, names), ("macro", macros, files))
+    edited = "" if are_candidates else "edited "
+    return " and ".join(f"the {edited}{noun}{'s' * (len(of) > 1)} {text}" for noun, of, text in parts if of)
+
+
+def setting_changes(before: ProjectState, after: ProjectState, urn: str) -> Iterator[str]:
+    """Describes each setting of a model that was edited, or that uses an edited macro or var."""
+    old, new = (_by_name(project.nodes[urn].unrendered_config) for project in (before, after))
+    for name in filter(lambda name: old.get(name) or new.get(name), _SETTINGS):
+        was, now = _text(old.get(name)), _text(new.get(name))
+        if not same_template(was, now):
+            words = [
+                f"`{shortened(' '.join(v.split()), _LONGEST_VALUE)}`" if v else "unset" for v in (was, now)
+            ]
+            yield f"the setting `{name}` went from {words[0]} to {words[1]}"
+        elif "{" in now:
+            values = before.variables(urn), after.variables(urn)
+            codes = [ModelCode(p.manifest, now, (), v) for p, v in zip((before, after), values, strict=True)]
+            variables = (
+                []
+                if values[0] is None or values[1] is None
+                else edited_variables(codes, values[0], values[1])
+            )
+            if edited := cause(edited_macros(before.manifest, after.manifest, codes), variables):
+                yield f"the setting `{name}` uses {edited}"
+
+
+def edited_overrides(before: DbtManifest, after: DbtManifest) -> list[Macro]:
+    """Returns the edited macros that no model names, because dbt itself calls them to build tables."""
+    macros = before.macros | after.macros
+    built_in = {macro.name.rpartition("__")[2] for macro in macros.values() if after.is_built_in(macro)}
+    project = after.metadata.project_name
+    return [
+        macro
+        for key, macro in macros.items()
+        if not after.is_built_in(macro)
+        and (
+            macro.name.startswith(("materialization_", "get_incremental_"))
+            or (
+                macro.package_name == project
+                and macro.name.rpartition("__")[2] in {*built_in, "ref", "source"}
+            )
+        )
+        and not macro.name.startswith("test_")
+        and _is_edited(before, after, key)
+    ]
+
+
+def _is_edited(before: DbtManifest, after: DbtManifest, key: str) -> bool:
+    old, new = before.macros.get(key), after.macros.get(key)
+    return not (
+        old and new and (old.macro_sql == new.macro_sql or same_template(old.macro_sql, new.macro_sql))
+    )
+
+
+def _by_name(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name.replace("-", "_"): value for name, value in settings.items()}
+
+
+def _text(value: Any) -> str:
+    """Writes a setting so that one value reads like a list of that one."""
+    if isinstance(value, list):
+        return ", ".join(map(_text, value))
+    if isinstance(value, dict):
+        return (
+            _text(value["sql"]) if "sql" in value else _text([f"{k}: {v}" for k, v in sorted(value.items())])
+        )
+    return str(value or "")

@@ -1,0 +1,81 @@
+"""What a model's template and its macros can depend on, as far as their text shows."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+from connectors.dbt.manifest import DbtManifest, Macro
+
+_COMMENT_OR_TAG = re.compile(r"\{#.*?(?:#\}|\Z)|(\{[{%].*?(?:[%}]\}|\Z))", re.DOTALL)
+_VARIABLE = re.compile(r"""(?<![\w.])var(?:\.has_var)?\s*\(\s*(?:['"]([^'"]+)['"]\s*[,)])?""")
+_SETTING = re.compile(r"""\bconfig\.(?:get|require|meta_get)\s*\(\s*['"]([^'"]+)""")
+_CLOCK = re.compile(r"\b(?:run_started_at|invocation_id|modules\.datetime)\b")
+_RUN = re.compile(
+    r"\btarget\s*(?:\[|\.(?!type\b))|\bthis\.(?:schema|database)|\bflags\.FULL_REFRESH"
+    r"|\b(?:is_incremental|should_full_refresh|env_var|get_relation|load_relation)\s*\("
+)
+_BRANCH = re.compile(r"\b(?:if|for)\b")
+
+
+class ModelCode:
+    """A template with the macros that it calls and the vars that it reads, each at any depth."""
+
+    def __init__(
+        self,
+        manifest: DbtManifest,
+        template: str,
+        declared_macros: tuple[str, ...] = (),
+        values: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.macros: dict[str, Macro] = {}  # The project's and its packages', by id.
+        self.sources: list[str] = []
+        self.variables: set[str] = set()
+        self.computes_variable_names = False
+        self.uses_built_in_macros = False
+        waiting = [(template, declared_macros)]
+        while waiting:
+            source, declared = waiting.pop()
+            called = {key: manifest.macros[key] for key in sorted(manifest.macros_called(source, declared))}
+            found = {key: macro for key, macro in called.items() if not manifest.is_built_in(macro)}
+            texts = [source, *(macro.macro_sql for key, macro in found.items() if key not in self.macros)]
+            names = {name for text in texts for name in _VARIABLE.findall(_tags(text))}
+            self.uses_built_in_macros |= len(found) < len(called)
+            self.computes_variable_names |= "" in names
+            # A var's value can itself be a template.
+            unread = ((values or {}).get(name) for name in sorted(names - self.variables))
+            waiting += [(value, ()) for value in unread if isinstance(value, str) and "{" in value]
+            self.macros |= found
+            self.sources += texts
+            self.variables |= names - {""}
+        tags = "\n".join(map(_tags, self.sources))
+        self.reads_clock = bool(_CLOCK.search(tags))
+        self.reads_run = bool(_RUN.search(tags))  # Its target, its environment or whether it is the first.
+        self.lists_columns = "get_columns_in_relation" in tags
+        self.has_branches = bool(_BRANCH.search(tags))
+        self.settings = set(_SETTING.findall(tags + template))
+
+    @property
+    def varies_by_run(self) -> bool:
+        """Whether dbt can compile it differently although nobody edited it or its vars."""
+        return self.reads_clock or self.reads_run or self.lists_columns
+
+
+def edited_variables(codes: Iterable[ModelCode], old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    """Returns the vars that have another value, and that the code reads or, by a computed name, may read."""
+
+    def differing(names: Iterable[str]) -> Iterator[str]:
+        return (
+            name for name in names if (name in old, repr(old.get(name))) != (name in new, repr(new.get(name)))
+        )
+
+    edited: set[str] = set()
+    for code in codes:
+        named = set(differing(code.variables))
+        edited |= named or set(differing({*old, *new} if code.computes_variable_names else ()))
+    return sorted(map(str, edited))
+
+
+@lru_cache(maxsize=4096)
+def _tags(template: str) -> str:
+    return "\n".join(_COMMENT_OR_TAG.findall(template))
