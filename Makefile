@@ -2,8 +2,9 @@ PYTHON ?= python3
 FULL_PYTHON := $(if $(findstring /,$(PYTHON)),$(abspath $(PYTHON)),$(PYTHON))
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+DBT := .venv-dbt
 
-.PHONY: demo quick test lint bench browser screenshots pins
+.PHONY: demo quick test lint bench browser dbt screenshots pins
 
 demo: $(INSTALLED)
 	$(BIN)/headwater demo
@@ -17,7 +18,7 @@ quick: $(INSTALLED)
 		--ignore tests/analysis/proxies --ignore tests/analysis/leakage/test_differential.py \
 		--ignore tests/analysis/metrics/test_real_series.py
 
-test: $(INSTALLED) browser
+test: $(INSTALLED) browser dbt
 	$(PYTEST)
 
 lint: $(INSTALLED)
@@ -43,6 +44,14 @@ browser: $(INSTALLED)
 	@test -n "$$CHROMIUM" || command -v chromium || command -v chromium-browser || command -v google-chrome \
 		|| $(BIN)/playwright install chromium || true
 
+# The test of the CI recipe runs dbt, whose pins conflict with ours, and builds the wheel with hatchling.
+dbt: $(DBT)/.installed
+
+$(DBT)/.installed: requirements-dbt.txt
+	test -x $(DBT)/bin/pip || (cd / && $(FULL_PYTHON) -m venv "$(CURDIR)/$(DBT)")
+	$(DBT)/bin/pip install -q --disable-pip-version-check --no-compile -r requirements-dbt.txt
+	touch $@
+
 screenshots: $(INSTALLED) browser
 	SCREENSHOTS=docs/images $(BIN)/pytest tests/journeys/test_demo_story.py
 	for image in docs/images/*; do grep -qr --include="*.md" "images/$${image##*/}" README.md docs || rm "$$image"; done
@@ -56,6 +65,8 @@ pins: $(INSTALLED)
 	$(BIN)/uv pip compile -q pyproject.toml --extra audit --universal --python-version 3.11 \
 		--no-header --no-annotate --constraint requirements-dev.txt -o requirements.txt
 	echo '.[audit]' >> requirements.txt
+	printf '%s\n' 'dbt-core==1.10.*' 'dbt-duckdb==1.10.*' hatchling | $(BIN)/uv pip compile -q - --python-version 3.11 \
+		--no-header --no-annotate -o requirements-dbt.txt
 
 # Python is started outside the checkout, where pyenv would insist on the buildpack's .python-version.
 $(INSTALLED): pyproject.toml requirements-dev.txt

@@ -16,6 +16,14 @@ _VALUES = ("name", "has_computed_fields", "template", "status", "email", "create
 
 
 @dataclass(frozen=True)
+class Cause:
+    """What was edited outside a model's own file."""
+
+    words: str  # As in "the edited var `start`".
+    is_alone: bool  # Whether nothing else can have added or removed its columns.
+
+
+@dataclass(frozen=True)
 class Edit:
     """Some assets, by URN, as they were and as they will be. One that is on one side only comes or goes."""
 
@@ -23,24 +31,25 @@ class Edit:
     after: Mapping[str, Asset]
     changes: tuple[Change, ...] = ()  # Those that comparing the assets cannot find.
     blind_spots: tuple[str, ...] = ()
-    # By asset, what was edited outside its own file, as in "the edited var `start`".
-    causes: Mapping[str, str] = field(default_factory=dict)
+    causes: Mapping[str, Cause] = field(default_factory=dict)  # By asset.
     renames: tuple[Change, ...] = ()  # Comparing the assets would take each for a removal and an addition.
 
     def explained(self, found: Iterable[Change]) -> list[Change]:
         """Adds what only the edit knows to the changes that comparing its assets found."""
-        halves = {
-            (rename.urn, Kind.COLUMN_REMOVED, (rename.before or "").casefold()) for rename in self.renames
+        told = {
+            (rename.urn, kind, (name or "").casefold())
+            for rename in self.renames
+            for kind in (Kind.COLUMN_REMOVED, Kind.COLUMN_ADDED, Kind.COLUMN_RENAMED)
+            for name in (rename.before, rename.after)
         }
-        halves |= {
-            (rename.urn, Kind.COLUMN_ADDED, (rename.after or "").casefold()) for rename in self.renames
-        }
-        halves |= {(rename.urn, rename.kind, (rename.after or "").casefold()) for rename in self.renames}
-        kept = (c for c in found if (c.urn, c.kind, (c.column or "").casefold()) not in halves)
-        return [
-            replace(c, summary=f"{c.summary} (it uses {self.causes[c.urn]})") if c.urn in self.causes else c
-            for c in (*kept, *self.renames)
-        ]
+        kept = (c for c in found if (c.urn, c.kind, (c.column or "").casefold()) not in told)
+        return [self._with_cause(change) for change in (*kept, *self.renames)]
+
+    def _with_cause(self, change: Change) -> Change:
+        cause = self.causes.get(change.urn)
+        if not cause or (not cause.is_alone and (change.kind.breaks or change.kind.adds)):
+            return change
+        return replace(change, summary=f"{change.summary}; it uses {cause.words}")
 
 
 @dataclass(frozen=True)

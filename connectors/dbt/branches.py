@@ -60,18 +60,13 @@ def other_branches(
             break
         fixed |= paths.differing
     shown = _difference(*usual)
-    found: dict[frozenset[tuple[str, int]], BranchEdit] = {}
+    found: dict[frozenset[object], BranchEdit] = {}
     for old, new, answers in pairs:
         difference = _difference(old, new)
         if difference is not None and not (shown is not None and difference <= shown):
-            edit = found.setdefault(difference, BranchEdit(old, new, answers))
+            edit = found.setdefault(frozenset(difference.items()), BranchEdit(old, new, answers))
             edit.answers = dict(item for item in edit.answers.items() if item in answers.items())
-    edits, told = [], set(shown or ())
-    for difference in sorted(found, key=len):
-        if not (difference and difference <= told):
-            edits.append(found[difference])
-            told |= difference
-    return OtherBranches(edits, problem)
+    return OtherBranches([found[difference] for difference in sorted(found, key=len)], problem)
 
 
 def _rendered(
@@ -94,11 +89,12 @@ def _rendered(
     return pairs, problem
 
 
-def _difference(old: str, new: str) -> frozenset[tuple[str, int]] | None:
-    """Returns the words that were taken out and put in, or None if the texts say the same."""
+def _difference(old: str, new: str) -> Counter[str] | None:
+    """Counts the words that were taken out and put in. None means that the texts say the same."""
     was, now = tokens(old), tokens(new)
     gone, come = Counter(was) - Counter(now), Counter(now) - Counter(was)
-    return None if was == now else frozenset([*((w, -1) for w in gone), *((w, 1) for w in come)])
+    signed = (sign + word for sign, words in (("-", gone), ("+", come)) for word in words.elements())
+    return None if was == now else Counter(signed)
 
 
 class _Paths(Branches):

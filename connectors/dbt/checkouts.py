@@ -27,7 +27,7 @@ class Checkout:
 
     @property
     def search_orders(self) -> dict[str, list[str]]:
-        """Returns the packages in which `adapter.dispatch` looks, for each namespace that the project sets."""
+        """Returns the packages in which `adapter.dispatch` looks, by namespace, where the project says."""
         entries = self.project.settings.get("dispatch")
         return {
             str(entry.get("macro_namespace")): [str(package) for package in entry["search_order"]]

@@ -27,30 +27,42 @@ class CompiledRun(NamedTuple):
 
 class Aligned(NamedTuple):
     old: str  # The new SQL, with only those of the old one's differences that no run explains.
+    new: str
     is_sure: bool  # Whether an edit to any var would show.
 
 
 def aligned(old: CompiledRun, new: CompiledRun, is_code_edited: bool) -> Aligned:
     """Makes the old SQL agree with the new wherever the clock, the target or a run's branch differs."""
     was, now = token_spans(old.sql), token_spans(new.sql)
-    words = [[token[0] for token in side] for side in (was, now)]
     # Where the runs took other branches, an edit shows only if it puts one value in place of another.
     by_branch = not is_code_edited and _blocks_shown(new.code, old.sql) != _blocks_shown(new.code, new.sql)
     is_sure = all(shows_every_block(run.code, run.sql) for run in (old, new))
     pieces, at = [], 0
-    matcher = SequenceMatcher(None, *words, autojunk=len(now) > _EXACT_UP_TO)
-    for kind, start, end, first, last in matcher.get_opcodes():
-        gone, come = words[0][start:end], words[1][first:last]
-        if kind == "equal" or (by_branch and not (len(gone) == len(come) == 1)):
+    for start, end, first, last in _differences([t[0] for t in was], [t[0] for t in now]):
+        gone, come = [token[0] for token in was[start:end]], [token[0] for token in now[first:last]]
+        if by_branch and not len(gone) == len(come) == 1:
             continue
         by_run = _is_by_run(" ".join(gone), " ".join(come), old, new)
         is_sure &= by_run is not None
         if by_run is False:
             begins = now[first].start() if first < len(now) else len(new.sql)
             pieces += [new.sql[at:begins], "\n" * (first == len(now))]
-            pieces.append(f" {old.sql[was[start].start() : was[end - 1].end()]} " if gone else " ")
+            put_back = old.sql[was[start].start() : was[end - 1].end()] if gone else ""
+            pieces.append(put_back if len(gone) == len(come) == 1 else f" {put_back} ")
             at = now[last - 1].end() if come else begins
-    return Aligned("".join([*pieces, new.sql[at:]]), is_sure)
+    return Aligned("".join([*pieces, new.sql[at:]]), new.sql, is_sure)
+
+
+def _differences(old: list[str], new: list[str]) -> Iterator[tuple[int, int, int, int]]:
+    """Yields the ranges of tokens that differ. A date or a run's id is a range of its own."""
+    shapes = ([_DATE.sub("0", _RUN_ID.sub("0", word)) for word in side] for side in (old, new))
+    matcher = SequenceMatcher(None, next(shapes), next(shapes), autojunk=len(new) > _EXACT_UP_TO)
+    for kind, start, end, first, last in matcher.get_opcodes():
+        if kind != "equal":
+            yield start, end, first, last
+        else:
+            pairs = zip(range(start, end), range(first, last), strict=True)
+            yield from ((a, a + 1, b, b + 1) for a, b in pairs if old[a] != new[b])
 
 
 def shows_every_block(code: ModelCode, sql: str) -> bool:
@@ -67,17 +79,20 @@ def _run_blocks(template: str) -> Iterator[str]:
     """Yields the longest text of each branch that depends on the run."""
     tree = template_tree(template)
     for branch in tree.find_all(nodes.If) if tree else ():
-        named = {
-            name.name
-            for name in (branch.test, *branch.test.find_all(nodes.Name))
-            if isinstance(name, nodes.Name)
-        }
-        for body in (branch.body, branch.else_) if named & _RUN_NAMES else ():
+        for body in (branch.body, branch.else_) if _tests_run(branch.test) else ():
             texts = (text.data for node in body for text in node.find_all(nodes.TemplateData))
             # Without a first or last quote, which a tag's value may share.
             blocks = (" ".join(tokens(part)) for text in texts for part in text.split("'"))
             if block := max(blocks, key=len, default=""):
                 yield block
+
+
+def _tests_run(test: nodes.Node) -> bool:
+    if isinstance(test, nodes.Getattr) and test.attr in ("type", "WHICH"):
+        return False  # The warehouse and the command are the same on both sides.
+    if isinstance(test, nodes.Name):
+        return test.name in _RUN_NAMES
+    return any(map(_tests_run, test.iter_child_nodes()))
 
 
 def _is_by_run(gone: str, come: str, old: CompiledRun, new: CompiledRun) -> bool | None:

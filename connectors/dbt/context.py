@@ -37,6 +37,7 @@ class RunInputs:
 
     variables: Mapping[str, Any] = field(default_factory=dict)
     incremental: bool = True  # A later run of an incremental model, not its first.
+    writes_stars: bool = False  # For `dbt_utils.star`, even where the columns are known.
     now: clock.datetime = clock.datetime(2000, 1, 2, 3, 4, 5, tzinfo=clock.UTC)
     # Is asked about each value that a run can change, with its name in a template, and may give another.
     vary: Callable[[str, Any], Any] = lambda _name, value: value
@@ -120,7 +121,6 @@ class RunContext:
         replaced: dict[str, Callable[..., Any]] = {
             "star": self._star,
             "slugify": _slugify,
-            "_is_relation": lambda *_values, **_named: "",
             # It only sizes a date spine, whose bounds are in the SQL as well.
             "get_intervals_between": lambda *_values, **_named: 2,
         }
@@ -213,7 +213,8 @@ class RunContext:
             return other
         table = given.get("from")
         renames = any(given.get(name) for name in ("prefix", "suffix", "rename"))
-        if renames or not isinstance(table, DbtRelation) or self._tables.columns(table) is not None:
+        is_listed = self._tables.columns(table) is not None and not self._run.writes_stars
+        if renames or is_listed or not isinstance(table, DbtRelation):
             return macro(*values, **named)
         alias = f"{given['relation_alias']}." if given.get("relation_alias") else ""
         left_out = [
@@ -236,7 +237,8 @@ class _Unset(StrictUndefined):
 
 
 def _needs(function: str, name: str) -> str:
-    return f"needs the {'variable' if function == 'var' else 'environment variable'} {name}, which has no value here"
+    noun = "variable" if function == "var" else "environment variable"
+    return f"needs the {noun} {name}, which has no value here"
 
 
 def _modules(now: clock.datetime) -> SimpleNamespace:

@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from analysis.catalog.assets import Asset, Column, Edge, Sql
 from analysis.catalog.catalog import Catalog
 from analysis.errors import HeadwaterError
-from analysis.gate.overlay import Edit
+from analysis.gate.overlay import Cause, Edit
 from analysis.sql.algorithms import reachable
 from analysis.sql.results import UnreadableSqlError
 from analysis.surrogates import without_lone_surrogates
@@ -42,7 +42,7 @@ class _ProjectComparison:
         self._columns = before.columns, after.columns
         self._metrics = metrics_by_model(before.manifest), metrics_by_model(after.manifest)
         self._assets: tuple[dict[str, Asset], dict[str, Asset]] = {}, {}
-        self._causes: dict[str, str] = {}
+        self._causes: dict[str, Cause] = {}
         self._notes = EditNotes(before, after)
         self._lone = before.nodes.keys() ^ after.nodes.keys()
         self._revisions: dict[str, Revision] = {}
@@ -58,7 +58,9 @@ class _ProjectComparison:
         for urn, tables in parents.items():
             for table in tables:
                 children[table].add(urn)
-        edited = {urn for urn, revision in self._revisions.items() if revision.is_edited}
+        edited = {
+            urn for urn, each in self._revisions.items() if each.is_edited or each.possibly_edited_variables
+        }
         edited |= {urn for urn in parents if before.parents(urn) != after.parents(urn)}
         below = set(reachable(edited | self._lone | self._notes.edited, lambda urn: children[urn]))
         # Above the edit, the catalog's schemas serve wherever it has them.
@@ -70,6 +72,7 @@ class _ProjectComparison:
             {urn: each.unseen_variables for urn, each in self._revisions.items()}
         )
         self._notes.add_unseen_macros()
+        self._notes.add_possible_readers()
         notes = self._notes
         return Edit(*self._assets, (*notes.changes,), (*notes.blind_spots,), self._causes, (*notes.renames,))
 
@@ -124,9 +127,7 @@ class _ProjectComparison:
         # Without the old file, the catalog has the old columns.
         if headers and (sides[-1] in headers or not self._held(urn)):
             for side in sides:
-                self._columns[side].assume(
-                    urn, headers.get(side) or self._held(urn) or [*headers.values()][0]
-                )
+                self._columns[side].assume(urn, headers.get(side) or self._held(urn) or headers[min(headers)])
 
     def _read_sql(self, urn: str, sides: list[int], node: DbtNode) -> tuple[str, str]:
         """Returns a model's SQL on each side, and works out its columns."""
@@ -147,11 +148,11 @@ class _ProjectComparison:
                 # In place of the catalog's SQL, which no longer says what the model reads.
                 return node.raw_code, node.raw_code
             if revision:
-                self._notes.add_unread_reader(urn, str(error))
+                self._notes.add_unread(urn, str(error), revision.possibly_edited_variables)
             return "", ""
         is_revised = tokens(texts[0]) != tokens(texts[1])
-        if revision and revision.cause:
-            self._causes |= {urn: revision.cause} if is_revised else {}
+        if revision and revision.cause and is_revised:
+            self._causes[urn] = Cause(revision.cause, revision.has_same_template_and_inputs)
         self._notes.add_branch_edits(urn, texts, elsewhere, revision.cause if revision else "")
         self._settle_stars(urn, texts, node, is_revised)
         return texts

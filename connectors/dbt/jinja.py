@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from functools import wraps
+from types import SimpleNamespace
 from typing import Any, cast
 
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError, Undefined, nodes, pass_context
@@ -23,6 +24,10 @@ _MULTIPLYING = frozenset({"replace", "join", "indent"})
 _NOT_FOR_SQL = ("wordwrap", "urlize", "pprint", "random", "tojson", "round")
 _UNSAFE_METHODS = frozenset({"to_bytes", "translate", "format_map"})
 _WIDE_FIELD = re.compile(r"%[^a-zA-Z%]{0,20}(?:\d{5}|\*)|\{[^{}:]*:[^{}]{0,20}(?:\d{5}|\{)")
+
+
+class PackageMacros(SimpleNamespace):
+    """A package's macros by name. Unlike other attributes, these may begin with an underscore."""
 
 
 class Sandbox(SandboxedEnvironment):
@@ -100,6 +105,8 @@ class Sandbox(SandboxedEnvironment):
         return _or_empty(obj, super().getitem(obj, argument))
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        if isinstance(obj, PackageMacros) and not attr.startswith("__"):
+            return True
         return attr not in _UNSAFE_METHODS and super().is_safe_attribute(obj, attr, value)
 
     def _tree(self, source: str) -> nodes.Template:

@@ -100,7 +100,7 @@ def _outline(tree: nodes.Template) -> tuple[list[str], list[str]]:
             statements.append(name)
             yield f" end_{name} "
 
-    return tokens("".join(pieces(tree))), statements
+    return tokens("".join(piece for node in tree.body for piece in pieces(node))), statements
 
 
 def _canonical(value: object) -> str:
@@ -109,7 +109,8 @@ def _canonical(value: object) -> str:
         return f"[{' '.join(sorted(parts) if value and isinstance(value[0], nodes.Keyword) else parts)}]"
     if isinstance(value, nodes.Node):
         return f"{type(value).__name__}({' '.join(_canonical(field) for _, field in value.iter_fields())})"
-    return repr(value)
+    # A string of several lines holds SQL for a macro, and is indented with the rest.
+    return repr(tokens(value) if isinstance(value, str) and "\n" in value.strip() else value)
 
 
 def _word(text: str) -> str:

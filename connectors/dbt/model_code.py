@@ -1,7 +1,7 @@
 """What a model's template and its macros can depend on, as far as their text shows."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -9,6 +9,7 @@ from connectors.dbt.manifest import DbtManifest, Macro
 
 _COMMENT_OR_TAG = re.compile(r"\{#.*?(?:#\}|\Z)|(\{[{%].*?(?:[%}]\}|\Z))", re.DOTALL)
 _VARIABLE = re.compile(r"""(?<![\w.])var(?:\.has_var)?\s*\(\s*(?:['"]([^'"]+)['"]\s*[,)])?""")
+_QUOTED = re.compile(r"""['"](\w+)['"]""")
 _SETTING = re.compile(r"""\bconfig\.(?:get|require|meta_get)\s*\(\s*['"]([^'"]+)""")
 _CLOCK = re.compile(r"\b(?:run_started_at|invocation_id|modules\.datetime)\b")
 _RUN = re.compile(
@@ -32,7 +33,7 @@ class ModelCode:
         self.sources: list[str] = []
         self.variables: set[str] = set()
         self.computes_variable_names = False
-        self.uses_built_in_macros = False
+        spells_types = False
         waiting = [(template, declared_macros)]
         while waiting:
             source, declared = waiting.pop()
@@ -40,7 +41,7 @@ class ModelCode:
             found = {key: macro for key, macro in called.items() if not manifest.is_built_in(macro)}
             texts = [source, *(macro.macro_sql for key, macro in found.items() if key not in self.macros)]
             names = {name for text in texts for name in _VARIABLE.findall(_tags(text))}
-            self.uses_built_in_macros |= len(found) < len(called)
+            spells_types |= any("api.Column" in macro.macro_sql for macro in called.values())
             self.computes_variable_names |= "" in names
             # A var's value can itself be a template.
             unread = ((values or {}).get(name) for name in sorted(names - self.variables))
@@ -49,9 +50,16 @@ class ModelCode:
             self.sources += texts
             self.variables |= names - {""}
         tags = "\n".join(map(_tags, self.sources))
+        if self.computes_variable_names:
+            # Such a name is often an argument of the macro that reads it.
+            self.variables |= set(_QUOTED.findall(tags)).intersection(values or ())
         self.reads_clock = bool(_CLOCK.search(tags))
         self.reads_run = bool(_RUN.search(tags))  # Its target, its environment or whether it is the first.
         self.lists_columns = "get_columns_in_relation" in tags
+        # Whether a rendering here is sure to give what dbt would, for the same vars and time.
+        self.is_reproducible = not (
+            spells_types or self.lists_columns or _RUN.search(tags.replace("is_incremental", ""))
+        )
         self.has_branches = bool(_BRANCH.search(tags))
         self.settings = set(_SETTING.findall(tags + template))
 
@@ -62,18 +70,22 @@ class ModelCode:
 
 
 def edited_variables(codes: Iterable[ModelCode], old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    """Returns the vars that have another value, and that the code reads or, by a computed name, may read."""
+    """Returns the vars that the code names, and that have another value."""
+    return _differing({name for code in codes for name in code.variables}, old, new)
 
-    def differing(names: Iterable[str]) -> Iterator[str]:
-        return (
-            name for name in names if (name in old, repr(old.get(name))) != (name in new, repr(new.get(name)))
-        )
 
-    edited: set[str] = set()
-    for code in codes:
-        named = set(differing(code.variables))
-        edited |= named or set(differing({*old, *new} if code.computes_variable_names else ()))
-    return sorted(map(str, edited))
+def possibly_edited_variables(
+    codes: Iterable[ModelCode], old: Mapping[str, Any], new: Mapping[str, Any]
+) -> list[str]:
+    """Returns every var that has another value, if the code computes the name of any."""
+    return _differing({*old, *new}, old, new) if any(code.computes_variable_names for code in codes) else []
+
+
+def _differing(names: set[str], old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    def value(name: str, values: Mapping[str, Any]) -> str | None:
+        return repr(values[name]) if name in values else None
+
+    return sorted(str(name) for name in names if value(name, old) != value(name, new))
 
 
 @lru_cache(maxsize=4096)

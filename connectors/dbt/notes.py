@@ -24,6 +24,7 @@ class EditNotes:
         self.renames: list[Change] = []
         self.blind_spots: list[str] = []
         self.edited: set[str] = set()
+        self._possible_readers: dict[str, Sequence[str]] = {}
 
     def compare(self, urn: str) -> None:
         """Compares all but the SQL of a node that both sides have."""
@@ -49,8 +50,10 @@ class EditNotes:
     def add_unreadable(self, urn: str, reason: str, edited: str) -> None:
         self.add(urn, f"it uses {edited}, and its SQL {reason}" if edited else f"its SQL {reason}", reason)
 
-    def add_unread_reader(self, urn: str, reason: str) -> None:
-        """Notes an unedited model that cannot be read, if one of its tables loses a column."""
+    def add_unread(self, urn: str, reason: str, variables: Sequence[str]) -> None:
+        """Notes an unedited model that cannot be read, if it may use these vars or a column that is lost."""
+        if variables:
+            self._possible_readers[self._title(urn)] = variables
         if any(self._after.columns.lost.get(table) for table in self._after.parents(urn)):
             self.blind_spots.append(f"What {self._title(urn)} reads is not certain, as its SQL {reason}")
 
@@ -61,7 +64,7 @@ class EditNotes:
         told = {found.summary for found in self._differences(urn, *usual)} if edits else set()
         for edit in edits:
             when = (f", when {edit.condition}" if edit.condition else "") + (
-                f" (it uses {edited})" * bool(edited)
+                f"; it uses {edited}" * bool(edited)
             )
             is_unused = edit.needs_other_variables and self._after.variables(urn) is not None
             for found in self._differences(urn, edit.old, edit.new):
@@ -90,6 +93,13 @@ class EditNotes:
             f"An edit to the var{'s' * (len(names) > 1)} {listed(names, 5)}, read by {listed(models)}, "
             f"would not show, as {PROJECT_FILE} was not found. {fix}"
         )
+
+    def add_possible_readers(self) -> None:
+        if models := self._possible_readers:
+            edited = cause([], sorted({name for names in models.values() for name in names}))
+            self.blind_spots.append(
+                f"Only `dbt compile` shows any effect of {edited} on {listed(sorted(models))}"
+            )
 
     def add_unseen_macros(self) -> None:
         """Notes the edited macros that dbt calls by itself, such as `generate_schema_name`."""

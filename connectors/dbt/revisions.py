@@ -6,11 +6,12 @@ from dataclasses import replace
 from datetime import UTC
 from functools import cached_property
 
+from analysis.sql.lineage import lineage
 from analysis.sql.results import UnreadableSqlError
 from analysis.sql.unresolved import unresolved_names
 from connectors.dbt.branches import BranchEdit, other_branches
 from connectors.dbt.causes import cause, edited_macros, edited_settings
-from connectors.dbt.compiled_runs import Aligned, CompiledRun, aligned, shows_every_block
+from connectors.dbt.compiled_runs import Aligned, CompiledRun, aligned
 from connectors.dbt.context import RunInputs
 from connectors.dbt.layout import same_template, tokens
 from connectors.dbt.project import ProjectState, stars
@@ -46,23 +47,35 @@ class Revision:
         return self._is_code_edited or bool(self._variables.edited) or self._unexplained is not None
 
     @property
+    def possibly_edited_variables(self) -> list[str]:
+        """Returns the edited vars that it may read by a computed name, which only a rendering can tell."""
+        return self._variables.possibly_edited
+
+    @property
     def unseen_variables(self) -> list[str]:
         """Returns the vars whose edits would go unseen."""
-        if self._variables.unseen and all(self._compiled):
-            return [] if self._aligned.is_sure else self._variables.unseen
-        return [] if self._unexplained else self._variables.unseen
+        unseen = self._variables.unseen
+        if not unseen or (all(self._compiled) and not self._varies):
+            return []
+        return [] if self._evidence and self._evidence.is_sure else unseen
 
     @property
     def cause(self) -> str:
         """Names the vars and macros that were edited, if any."""
-        variables = self._variables.edited
+        variables = self._variables.edited or ([] if self._is_code_edited else self.possibly_edited_variables)
         if self._unexplained and not variables:
             return cause([], self._variables.unseen, are_candidates=True)
         return cause(self._macros, variables)
 
+    @property
+    def has_same_template_and_inputs(self) -> bool:
+        before, after = self._sides
+        inputs = before.columns.schemas(self._urn), after.columns.schemas(self._urn)
+        return inputs[0] == inputs[1] and same_template(self._codes[0].sources[0], self._codes[1].sources[0])
+
     def sql(self) -> tuple[tuple[str, str], list[BranchEdit]]:
         """Returns the old and new SQL, and the edits in other branches. Raises UnreadableSqlError."""
-        if not self.is_edited and not self._codes[1].lists_columns:
+        if not (self.is_edited or self.possibly_edited_variables or self._codes[1].lists_columns):
             return (self._unedited(),) * 2, []
         old, new = self._usual()
         may_branch = any(code.has_branches and (code.variables or code.reads_run) for code in self._codes)
@@ -92,14 +105,27 @@ class Revision:
         is_listed = all(self._compiled) and not any(map(stars, self._compiled))
         if is_listed and stars(old) != stars(new) and not self._lost_columns():
             return self._as_compiled()
-        return old, self._unrepaired(new)
+        if self._codes[1].lists_columns and self._lost_columns():
+            return self._with_stars(old, new) or (old, self._unrepaired(new))
+        return old, new
 
-    def _rendered(self) -> tuple[str, str]:
+    def _with_stars(self, old: str, new: str) -> tuple[str, str] | None:
+        """Writes `*` for `dbt_utils.star` where that reads the same, so that a loss is traced to its start."""
+        with suppress(UnreadableSqlError):
+            starred = self._rendered(writes_stars=True)
+            if starred != (old, new) and all(
+                len({lineage(sql, side.dialect, side.columns.schemas(self._urn)) for sql in forms}) == 1
+                for side, *forms in zip(self._sides, (old, new), starred, strict=True)
+            ):
+                return starred
+        return None
+
+    def _rendered(self, writes_stars: bool = False) -> tuple[str, str]:
         """Renders an incremental model's later run, or its first if only that differs."""
         pairs = []
         for incremental in (True, False):
             old, new = (
-                project.rendered(self._urn, replace(run, incremental=incremental))
+                project.rendered(self._urn, replace(run, incremental=incremental, writes_stars=writes_stars))
                 for project, run in zip(self._sides, self._runs, strict=True)
             )
             pairs.append((old, new))
@@ -113,12 +139,11 @@ class Revision:
         The query then fails, and this way it does so on the table that lost the column.
         """
         before, after = self._sides
-        if self._codes[1].lists_columns and self._lost_columns():
-            with suppress(UnreadableSqlError):
-                whole = after.rendered(self._urn, self._runs[1], columns=before.columns)
-                then = unresolved_names(whole, after.dialect, before.columns.schemas(self._urn))
-                if unresolved_names(sql, after.dialect, after.columns.schemas(self._urn)) - then:
-                    return whole
+        with suppress(UnreadableSqlError):
+            whole = after.rendered(self._urn, self._runs[1], columns=before.columns)
+            then = unresolved_names(whole, after.dialect, before.columns.schemas(self._urn))
+            if unresolved_names(sql, after.dialect, after.columns.schemas(self._urn)) - then:
+                return whole
         return sql
 
     def _as_compiled(self) -> tuple[str, str]:
@@ -131,9 +156,9 @@ class Revision:
                 raise UnreadableSqlError(
                     "was compiled from the columns that the warehouse had before the edit"
                 )
-        if not self.is_edited:
+        if not (self.is_edited or (self.possibly_edited_variables and all(self._compiled))):
             return new, new
-        old = self._aligned.old
+        old = self._aligned(self._compiled).old
         if tokens(old) == tokens(new) and (self._codes[1].lists_columns or self._variables.edited):
             raise UnreadableSqlError("was edited in a way that its compiled form may not show")
         return old, new
@@ -146,8 +171,7 @@ class Revision:
     def _variables(self) -> Variables:
         before, after = self._sides
         old, new = self._compiled
-        is_same = bool(old) and tokens(old) == tokens(new) and shows_every_block(self._codes[1], new)
-        if is_same and not self._is_code_edited and not self._codes[1].varies_by_run:
+        if old and old == new and not self._is_code_edited and not self._codes[1].varies_by_run:
             values = after.variables(self._urn) or {}
             return Variables((values, values), [], [])
         return variables_of(before, after, self._urn, self._compiled)
@@ -157,39 +181,40 @@ class Revision:
         old, new = (run_of(self._sides[1], values) for values in self._variables.values)
         return old, new
 
-    @cached_property
-    def _aligned(self) -> Aligned:
+    def _aligned(self, texts: tuple[str, str]) -> Aligned:
         old, new = (
-            CompiledRun(
-                sql, code, project.nodes[self._urn].parts[:-1], project.manifest.metadata.generated_at
-            )
-            for project, sql, code in zip(self._sides, self._compiled, self._codes, strict=True)
+            CompiledRun(sql, code, side.nodes[self._urn].parts[:-1], side.manifest.metadata.generated_at)
+            for side, sql, code in zip(self._sides, texts, self._codes, strict=True)
         )
         return aligned(old, new, self._is_code_edited)
 
     @cached_property
-    def _unexplained(self) -> tuple[str, str] | None:
-        """Returns the SQL of unedited code if it differs, through a var that could not be read or otherwise."""
-        code, unseen = self._codes[1], self._variables.unseen
-        if self._is_code_edited:
-            return None
-        old, new = self._compiled
-        if old and new and self._varies:
-            # What a macro lists depends on the tables that the run found.
-            if not unseen or (code.lists_columns and not self._differs_in_values_only()):
-                return None
-            old = self._aligned.old
-        elif unseen and (old or new) and not self._varies and not code.uses_built_in_macros:
-            with suppress(UnreadableSqlError):
-                old, new = (
-                    sql or ("" if project.variables(self._urn) is None else project.rendered(self._urn, run))
-                    for project, sql, run in zip(self._sides, self._compiled, self._runs, strict=True)
-                )
-        return (old, new) if old and new and tokens(old) != tokens(new) else None
+    def _evidence(self) -> Aligned | None:
+        """Compares the SQL of unedited code, for what it shows of the vars that could not be read.
 
-    def _differs_in_values_only(self) -> bool:
-        old, new = ({word for word in tokens(sql) if not re.match(r"['\d,]", word)} for sql in self._compiled)
-        return old == new
+        A side that was only parsed is rendered, if its own vars are known.
+        """
+        code, texts = self._codes[1], list(self._compiled)
+        if self._is_code_edited or not (self._variables.unseen and any(texts)):
+            return None
+        if not all(texts):
+            project = self._sides[side := texts.index("")]
+            if code.is_reproducible and project.variables(self._urn) is not None:
+                with suppress(UnreadableSqlError):
+                    texts[side] = project.rendered(self._urn, run_of(project, self._variables.values[side]))
+        # What a macro lists depends on the tables that each run found.
+        was, now = ({word for word in tokens(sql) if not re.match(r"['\d,]", word)} for sql in texts)
+        if not all(texts) or (code.lists_columns and was != now):
+            return None
+        return self._aligned((texts[0], texts[1]))
+
+    @cached_property
+    def _unexplained(self) -> tuple[str, str] | None:
+        """Returns the SQL of unedited code if it differs in a way that no run explains."""
+        old, new = self._compiled
+        if self._is_code_edited or self._varies or not (old and new):
+            old, new = (self._evidence.old, self._evidence.new) if self._evidence else ("", "")
+        return (old, new) if old != new and tokens(old) != tokens(new) else None
 
 
 def run_of(project: ProjectState, variables: dict[str, object]) -> RunInputs:

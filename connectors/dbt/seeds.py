@@ -55,7 +55,7 @@ class SeedEdit:
 
 
 def is_seed_edited(old: SeedFile, new: SeedFile) -> bool | None:
-    """Says whether the file differs by more than its line ends and the order of its rows, if that is known."""
+    """Says whether the file differs by more than line ends and the order of rows, if that is known."""
     if old.checksum == new.checksum and not new.is_large:
         return False
     if old.lines is None or new.lines is None:

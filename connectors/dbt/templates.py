@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from sqlglot import exp
 
 from analysis.sql.results import UnreadableSqlError
-from connectors.dbt.jinja import Sandbox
+from connectors.dbt.jinja import PackageMacros, Sandbox
 from connectors.dbt.manifest import Macro
 
 _PARENT_ADAPTERS = {"redshift": "postgres", "databricks": "spark"}
@@ -145,7 +145,7 @@ class _Names(Mapping[str, Any]):
         if name in self._renderer.packages:
             packages = self._internal if name == "dbt" else [name]
             members = {member for package in packages for member in self._renderer.packages.get(package, ())}
-            return SimpleNamespace(**{member: self._find([member], packages) for member in members})
+            return PackageMacros(**{member: self._find([member], packages) for member in members})
         if self._scope.missing:
             return self._scope.missing(name)
         raise KeyError(name)
@@ -200,6 +200,8 @@ class _Names(Mapping[str, Any]):
 
     def _callable(self, package: str, name: str) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
+            if name == "_is_relation":  # It asks for dbt's own class.
+                return ""
             source = self._renderer.packages[package][name]
             names = _Names(self._renderer, self._scope, package)
             try:

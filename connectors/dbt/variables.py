@@ -10,9 +10,11 @@ from analysis.sql.results import UnreadableSqlError
 from connectors.dbt.compiled import fitted
 from connectors.dbt.compiled_runs import shows_every_block
 from connectors.dbt.context import RunInputs
-from connectors.dbt.model_code import edited_variables
+from connectors.dbt.model_code import edited_variables, possibly_edited_variables
 from connectors.dbt.project import ProjectState
 from connectors.dbt.unknowns import HOLE, NO_DEFAULT, Branches
+
+COMPUTED = "var(…)"  # Stands for those whose names a template computes.
 
 _VARIABLE = re.compile(r"(?<!\w)var\('([^']+)'\)")
 
@@ -22,6 +24,7 @@ class Variables:
     values: tuple[dict[str, Any], dict[str, Any]]  # Before and after.
     edited: list[str]
     unseen: list[str]  # Those whose value on some side is only assumed.
+    possibly_edited: list[str] = field(default_factory=list)  # Edited, and perhaps read by a computed name.
 
 
 @dataclass
@@ -39,7 +42,8 @@ def variables_of(before: ProjectState, after: ProjectState, urn: str, compiled: 
     codes = [project.code(urn) for project in sides]
     stated = [project.variables(urn) for project in sides]
     if stated[0] is not None and stated[1] is not None:
-        return Variables((stated[0], stated[1]), edited_variables(codes, stated[0], stated[1]), [])
+        both = stated[0], stated[1]
+        return Variables(both, edited_variables(codes, *both), [], possibly_edited_variables(codes, *both))
     assumed = stated[0] or stated[1] or {}
     old, new = shown = [
         _evidence(project, urn, sql, assumed) if sql and values is None and code.variables else _Evidence()
@@ -48,7 +52,9 @@ def variables_of(before: ProjectState, after: ProjectState, urn: str, compiled: 
     unseen: set[str] = set()
     for evidence, other, values, code in zip(shown, (new, old), stated, codes, strict=True):
         if values is None:
-            unseen |= code.variables - evidence.seen
+            unseen |= (code.variables - evidence.seen) | (
+                {COMPUTED} if code.computes_variable_names else set()
+            )
         else:
             # A var with neither a value nor a default comes from `--vars`, on both sides.
             evidence.seen = other.seen - other.required

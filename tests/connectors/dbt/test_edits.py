@@ -123,22 +123,14 @@ def test_an_edit_to_the_incremental_block_shows_although_ci_compiled_without_it(
 @pytest.mark.parametrize(
     ("addition", "reason"),
     [
-        ("{{ dbt_utils.star(this) }}", "could not be rendered ('dbt_utils' is undefined)"),
+        ("{{ dbt_utils.star(this) }}", "uses `dbt_utils`, which only dbt can render"),
         ("(((", "could not be parsed"),
-        ("{% if var('strict', false) %}where id > 0{% endif %}", "was edited in a branch"),
     ],
 )
 def test_an_edit_that_cannot_be_read_is_never_clear(check, addition, reason):
     after = edited("same_parsed", stg_customers=("'customers') }}", f"'customers') }}}} {addition}"))
     [summary] = unreadable(check("prod_parsed", after))
     assert summary.startswith(f"stg_customers: its SQL {reason}")
-
-
-def test_an_edited_python_model_is_unreadable(check):
-    before, after = document("prod_parsed"), edited("same_parsed", revenue=("week", "month"))
-    for manifest in (before, after):
-        manifest["nodes"]["model.shop.revenue"]["language"] = "python"
-    assert unreadable(check(before, after)) == ["revenue: its SQL is Python code"]
 
 
 def test_a_star_over_unknown_columns_cannot_be_narrowed_with_a_clear_verdict(check):

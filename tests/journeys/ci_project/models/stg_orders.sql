@@ -1,0 +1,2 @@
+select id, {{ kit.euros('cents') }} as amount, tax, status, day
+from {{ ref('raw_orders') }}
