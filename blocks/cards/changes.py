@@ -74,11 +74,12 @@ class BaselineCard(Card[BaselineFacts]):
         facts = case.facts
         models = [[self.links.to(model)] for model in facts.serving[:max_items]]
         names = [": ", *impact.names(models, facts.serving_total)] if models else []
-        serving = kit.line(count(facts.serving_total, "serving model"), *names)
+        serving = kit.line(count(facts.serving_total, "serving model"), *names, possibly_serving(facts))
         hint = f"Try {self.command} reach table.column"
         return [
             kit.rich(kit.bullets([kit.line(asset_counts(facts)), serving, *column_lineage(facts)])),
             *impact.blind(facts.blind_spots, facts.blind_total, max_items),
+            *kit.titled_list("Not fully watched", map(_gap, facts.gaps[:max_items]), len(facts.gaps)),
             kit.footnote(f"This is the baseline: only what changes from now on is posted. {hint}"),
         ]
 
@@ -99,10 +100,20 @@ def asset_counts(facts: BaselineFacts) -> str:
     )
 
 
+def possibly_serving(facts: BaselineFacts) -> str:
+    return f"; {facts.maybe_serving_total:,} possibly serving" if facts.maybe_serving_total else ""
+
+
 def column_lineage(facts: BaselineFacts) -> list[Json]:
     derived = count(facts.derived_tables, "derived table")
     words = f"Column lineage is recorded for {facts.with_column_lineage:,} of {derived}"
     return [kit.line(words)] if facts.derived_tables else []
+
+
+def _gap(sentences: str) -> Json:
+    """Sets the first sentence, which says what is missing, in bold before its remedy."""
+    lack, stop, remedy = sentences.partition(". ")
+    return kit.line(*kit.worded(lack + stop, bold=True), *kit.worded(remedy))
 
 
 def _summaries(facts: ChangeFacts) -> list[str]:

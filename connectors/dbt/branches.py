@@ -77,7 +77,7 @@ def _rendered(
         for _ in paths:
             try:
                 old, new = (
-                    project.rendered(urn, replace(run, vary=paths.vary), paths)
+                    project.rendered(urn, replace(run, vary=paths.vary, makes_up_tables=True), paths)
                     for project, run in zip(sides, runs, strict=True)
                 )
                 pairs.append((old, new, paths.answers))

@@ -20,7 +20,7 @@ def exposure_asset(urn: str, node: DbtNode, tables: Iterable[str]) -> Asset:
     """Returns the dashboard that DataHub's dbt connector makes of an exposure, with its default settings."""
     properties = {
         "dbt_unique_id": node.unique_id,
-        "exposure_type": node.type,
+        "exposure_type": node.exposure_type,
         "maturity": node.maturity,
         "dbt_package_name": node.package_name,
         "dbt_file_path": node.original_file_path,

@@ -6,12 +6,13 @@ With it the project's own copies of `dbt_utils.star`, `union_relations` and thei
 import datetime as clock
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
 from hashlib import md5
 from types import SimpleNamespace
-from typing import Any, NoReturn, Protocol
+from typing import Any, NoReturn
 from zoneinfo import ZoneInfo
 
 import yaml
@@ -23,12 +24,20 @@ from connectors.dbt.manifest import DbtManifest, DbtNode
 from connectors.dbt.templates import DbtRelation, Renderer, TemplateScope
 from connectors.dbt.unknowns import NO_DEFAULT
 from connectors.dbt.variants import JINJA
+from connectors.dbt.warehouse import DbtColumn, KnownTables
 
 TARGET_NAME = "prod"
 REFUSED = "is refused by its own template"
 
 _UNSET = re.compile(r"<((?:env_)?var) ([^<>\n]+)>")
 _STRING_OR_COMMENT = re.compile(r"'[^']*'|--[^\n]*|/\*.*?\*/", re.DOTALL)
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "fromjson": lambda text: json.loads(text),
+    "tojson": lambda value, sort_keys=False: json.dumps(value, sort_keys=sort_keys, default=str),
+    "local_md5": lambda text: md5(str(text).encode(), usedforsecurity=False).hexdigest(),
+    "zip": lambda *lists: list(zip(*lists, strict=False)),
+    "set": lambda items: list(dict.fromkeys(items)),
+}
 
 
 @dataclass(frozen=True)
@@ -37,64 +46,11 @@ class RunInputs:
 
     variables: Mapping[str, Any] = field(default_factory=dict)
     incremental: bool = True  # A later run of an incremental model, not its first.
+    makes_up_tables: bool = False  # For those not known. That serves only to compare two renderings.
     writes_stars: bool = False  # For `dbt_utils.star`, even where the columns are known.
     now: clock.datetime = clock.datetime(2000, 1, 2, 3, 4, 5, tzinfo=clock.UTC)
     # Is asked about each value that a run can change, with its name in a template, and may give another.
     vary: Callable[[str, Any], Any] = lambda _name, value: value
-
-
-@dataclass(frozen=True)
-class DbtColumn:
-    """A column as `adapter.get_columns_in_relation` gives it."""
-
-    column: str
-    dtype: str = "text"
-    dialect: str | None = None
-    char_size = numeric_precision = numeric_scale = None
-
-    @property
-    def name(self) -> str:
-        return self.column
-
-    @property
-    def data_type(self) -> str:
-        return self.dtype
-
-    @property
-    def quoted(self) -> str:
-        return str(DbtRelation((self.column,), self.dialect))
-
-    def is_string(self) -> bool:
-        return self._is("n?(var)?char|text|string")
-
-    def is_integer(self) -> bool:
-        return self._is(r"(u?(big|small|tiny|huge))?int(eger|\d+)?\b")
-
-    def is_float(self) -> bool:
-        return self._is("float|double|real")
-
-    def is_numeric(self) -> bool:
-        return self._is("numeric|decimal|number")
-
-    def is_number(self) -> bool:
-        return self.is_integer() or self.is_float() or self.is_numeric()
-
-    def string_size(self) -> int:
-        return 256
-
-    def _is(self, family: str) -> bool:
-        return bool(re.match(family, self.dtype, re.IGNORECASE))
-
-
-class KnownTables(Protocol):
-    """Answers in place of the warehouse."""
-
-    def named(self, parts: Sequence[str]) -> DbtRelation | None: ...
-
-    def columns(self, relation: object) -> list[DbtColumn] | None:
-        """Returns a table's columns, or None unless all of them are known."""
-
-    def may_have(self, relation: object, column: str) -> bool: ...
 
 
 class RunContext:
@@ -120,7 +76,7 @@ class RunContext:
         }
         replaced: dict[str, Callable[..., Any]] = {
             "star": self._star,
-            "slugify": _slugify,
+            "slugify": self._renderer.sandbox.charged(_slugify),
             # It only sizes a date spine, whose bounds are in the SQL as well.
             "get_intervals_between": lambda *_values, **_named: 2,
         }
@@ -143,7 +99,14 @@ class RunContext:
         variable.__dict__["has_var"] = run.variables.__contains__
         is_incremental = node.config.get("materialized") == "incremental"
         column = partial(DbtColumn, dialect=this.dialect)
-        column.__dict__.update(create=column, translate_type=self._renderer.translate_type)
+        column.__dict__.update(
+            create=column,
+            translate_type=self._renderer.translate_type,
+            numeric_type=lambda dtype, precision, scale: (
+                f"{dtype}({precision},{scale})" if precision else dtype
+            ),
+            string_type=lambda size: f"character varying({size})",
+        )
         return {
             "var": variable,
             "env_var": lambda name, default=NO_DEFAULT: self._setting("env_var", name, default),
@@ -175,12 +138,8 @@ class RunContext:
                 ),
             ),
             "exceptions": SimpleNamespace(raise_compiler_error=_refuse, warn=lambda _message: ""),
-            "fromjson": json.loads,
-            "tojson": lambda value, sort_keys=False: json.dumps(value, sort_keys=sort_keys, default=str),
-            "fromyaml": yaml.safe_load,
-            "local_md5": lambda text: md5(str(text).encode(), usedforsecurity=False).hexdigest(),
-            "zip": lambda *lists: list(zip(*lists, strict=False)),
-            "set": lambda items: list(dict.fromkeys(items)),
+            **{name: self._renderer.sandbox.charged(function) for name, function in _FUNCTIONS.items()},
+            "fromyaml": self._renderer.sandbox.charged(yaml.safe_load, cost=20),
             **dict.fromkeys(("run_query", "statement", "load_result"), _query),
         }
 
@@ -188,7 +147,11 @@ class RunContext:
         value = self._run.variables.get(name, default)
         if name in self._run.variables and isinstance(value, str) and JINJA.search(value):
             return self._renderer.inner(value, self._scope)
-        return self._setting("var", name, value)
+        # A template can alter a list, which the next rendering must not see.
+        is_shared = name in self._run.variables
+        return self._setting(
+            "var", name, self._renderer.sandbox.charged(deepcopy)(value) if is_shared else value
+        )
 
     def _setting(self, function: str, name: str, value: Any) -> Any:
         value = self._run.vary(f"{function}({name!r})", value)
@@ -196,13 +159,18 @@ class RunContext:
 
     def _columns(self, relation: object) -> list[DbtColumn]:
         if (columns := self._tables.columns(relation)) is None:
+            if self._run.makes_up_tables:
+                return [DbtColumn("any_column")]
             name = getattr(relation, "identifier", relation)
             raise UnreadableSqlError(f"needs the warehouse to list the columns of {name}")
         return columns
 
     def _relation(self, database: str, schema: str, identifier: str) -> DbtRelation | None:
-        if not (found := self._tables.named([str(part) for part in (database, schema, identifier) if part])):
+        parts = tuple(str(part) for part in (database, schema, identifier) if part)
+        found = self._tables.named(parts)
+        if not (found or self._run.makes_up_tables):
             raise UnreadableSqlError(f"needs the warehouse to tell whether {identifier} exists")
+        found = found or DbtRelation(parts, self._scope.this.dialect)
         return found if self._run.vary(f"adapter.get_relation({found.identifier!r})", True) else None
 
     def _star(self, macro: Callable[..., Any], *values: Any, **named: Any) -> Any:

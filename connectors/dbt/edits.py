@@ -12,6 +12,7 @@ from analysis.gate.overlay import Cause, Edit
 from analysis.sql.algorithms import reachable
 from analysis.sql.results import UnreadableSqlError
 from analysis.surrogates import without_lone_surrogates
+from connectors.dbt.branches import OtherBranches
 from connectors.dbt.checkouts import Checkouts
 from connectors.dbt.consumers import exposure_asset, metrics_by_model
 from connectors.dbt.layout import tokens
@@ -138,7 +139,10 @@ class _ProjectComparison:
             else:
                 project, other = self._projects[sides[0]], self._projects[1 - sides[0]]
                 run = run_of(project, project.variables(urn) or {})
-                texts, elsewhere = (definition(project, urn, project.compiled(urn, other), run),) * 2, []
+                texts, elsewhere = (
+                    (definition(project, urn, project.compiled(urn, other), run),) * 2,
+                    OtherBranches(),
+                )
             for side in sides:
                 self._columns[side].derive(urn, texts[side])
         except UnreadableSqlError as error:

@@ -29,6 +29,14 @@ _WIDE_FIELD = re.compile(r"%[^a-zA-Z%]{0,20}(?:\d{5}|\*)|\{[^{}:]*:[^{}]{0,20}(?
 class PackageMacros(SimpleNamespace):
     """A package's macros by name. Unlike other attributes, these may begin with an underscore."""
 
+    def __init__(self, find: Callable[[str], Any]) -> None:
+        self.__find__ = find
+
+    def __getattr__(self, name: str) -> Any:
+        if (macro := self.__find__(name)) is None:
+            raise AttributeError(name)
+        return macro
+
 
 class Sandbox(SandboxedEnvironment):
     """Renders templates within a budget, one at a time, and keeps what it has compiled."""
@@ -76,6 +84,17 @@ class Sandbox(SandboxedEnvironment):
     def macro(self, source: str, name: str, names: Mapping[str, Any]) -> Any:
         """Returns the macro that `source` defines, to be called during a rendering."""
         return self._run(source, names)[1].vars[name]
+
+    def charged(self, function: Callable[..., Any], cost: int = 1) -> Callable[..., Any]:
+        """Returns the function, made to pay `cost` times for what it is given."""
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            left = self._left
+            self._weighed([args, kwargs])
+            self._spend((left - self._left) * (cost - 1))
+            return function(*args, **kwargs)
+
+        return call
 
     def call(__self, __context: Context, __obj: Any, *args: Any, **kwargs: Any) -> Any:
         owner = getattr(getattr(__obj, "__wrapped__", __obj), "__self__", None)

@@ -85,7 +85,7 @@ class DbtNode(_Record):
     unrendered_schema: str = ""
     depends_on: Dependencies = Dependencies()
     # Of an exposure.
-    type: str = ""
+    exposure_type: str = Field(default="", alias="type")
     maturity: str = ""
     owner: dict[str, Any] = {}
     meta: dict[str, Any] = {}

@@ -6,9 +6,9 @@ from analysis.changes import Change, Kind
 from analysis.sql.compare import compare
 from analysis.sql.results import Difference, UnreadableSqlError
 from analysis.wording import listed
-from connectors.dbt.branches import BranchEdit
+from connectors.dbt.branches import OtherBranches
 from connectors.dbt.causes import cause, edited_overrides, edited_settings, setting_changes
-from connectors.dbt.layout import same_python
+from connectors.dbt.layout import same_python, tokens
 from connectors.dbt.packages import PROJECT_FILE
 from connectors.dbt.project import ProjectState
 from connectors.dbt.python_models import doubtful_columns
@@ -57,10 +57,12 @@ class EditNotes:
         if any(self._after.columns.lost.get(table) for table in self._after.parents(urn)):
             self.blind_spots.append(f"What {self._title(urn)} reads is not certain, as its SQL {reason}")
 
-    def add_branch_edits(
-        self, urn: str, usual: tuple[str, str], edits: Sequence[BranchEdit], edited: str
-    ) -> None:
+    def add_branch_edits(self, urn: str, usual: tuple[str, str], others: OtherBranches, edited: str) -> None:
         """Notes each edit in a branch that the usual run does not take. A column lost there is a doubt."""
+        edits = others.edits
+        if others.problem and not edits and tokens(usual[0]) == tokens(usual[1]):
+            reason = "may be edited in a branch that only some targets or variables take"
+            self.add_unreadable(urn, f"{reason}, and that {others.problem}", edited)
         told = {found.summary for found in self._differences(urn, *usual)} if edits else set()
         for edit in edits:
             when = (f", when {edit.condition}" if edit.condition else "") + (

@@ -12,13 +12,14 @@ from analysis.sql.lineage import lineage
 from analysis.sql.results import Schemas, UnreadableSqlError
 from connectors.dbt.checkouts import Checkout
 from connectors.dbt.compiled import compiled_sql
-from connectors.dbt.context import DbtColumn, RunContext, RunInputs
+from connectors.dbt.context import RunContext, RunInputs
 from connectors.dbt.jinja import Sandbox
 from connectors.dbt.manifest import DbtManifest, DbtNode
 from connectors.dbt.model_code import ModelCode
 from connectors.dbt.templates import DbtRelation, Renderer
 from connectors.dbt.tracing import TracingSandbox
 from connectors.dbt.unknowns import Branches
+from connectors.dbt.warehouse import DbtColumn
 
 # Stands in a schema for the columns that nothing names, so that a star carries the doubt downstream.
 _UNKNOWN = "headwater_unknown_columns"

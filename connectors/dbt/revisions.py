@@ -9,7 +9,7 @@ from functools import cached_property
 from analysis.sql.lineage import lineage
 from analysis.sql.results import UnreadableSqlError
 from analysis.sql.unresolved import unresolved_names
-from connectors.dbt.branches import BranchEdit, other_branches
+from connectors.dbt.branches import OtherBranches, other_branches
 from connectors.dbt.causes import cause, edited_macros, edited_settings
 from connectors.dbt.compiled_runs import Aligned, CompiledRun, aligned
 from connectors.dbt.context import RunInputs
@@ -73,19 +73,17 @@ class Revision:
         inputs = before.columns.schemas(self._urn), after.columns.schemas(self._urn)
         return inputs[0] == inputs[1] and same_template(self._codes[0].sources[0], self._codes[1].sources[0])
 
-    def sql(self) -> tuple[tuple[str, str], list[BranchEdit]]:
+    def sql(self) -> tuple[tuple[str, str], OtherBranches]:
         """Returns the old and new SQL, and the edits in other branches. Raises UnreadableSqlError."""
         if not (self.is_edited or self.possibly_edited_variables or self._codes[1].lists_columns):
-            return (self._unedited(),) * 2, []
+            return (self._unedited(),) * 2, OtherBranches()
         old, new = self._usual()
         may_branch = any(code.has_branches and (code.variables or code.reads_run) for code in self._codes)
-        if not (may_branch and (self._is_code_edited or self._variables.edited)):
-            return (old, new), []
-        others = other_branches(self._sides, self._urn, self._runs, (old, new))
-        if others.problem and not others.edits and tokens(old) == tokens(new):
-            reason = "may be edited in a branch that only some targets or variables take"
-            raise UnreadableSqlError(f"{reason}, and that {others.problem}")
-        return (old, new), others.edits
+        if not (
+            may_branch and (self._is_code_edited or (self._variables.edited and tokens(old) == tokens(new)))
+        ):
+            return (old, new), OtherBranches()
+        return (old, new), other_branches(self._sides, self._urn, self._runs, (old, new))
 
     def _unedited(self) -> str:
         return definition(self._sides[1], self._urn, self._compiled[1] or self._compiled[0], self._runs[1])
@@ -110,7 +108,7 @@ class Revision:
         return old, new
 
     def _with_stars(self, old: str, new: str) -> tuple[str, str] | None:
-        """Writes `*` for `dbt_utils.star` where that reads the same, so that a loss is traced to its start."""
+        """Writes `*` for `dbt_utils.star` where that reads the same, to trace a loss to its start."""
         with suppress(UnreadableSqlError):
             starred = self._rendered(writes_stars=True)
             if starred != (old, new) and all(
@@ -129,7 +127,9 @@ class Revision:
                 for project, run in zip(self._sides, self._runs, strict=True)
             )
             pairs.append((old, new))
-            if tokens(old) != tokens(new) or not self._codes[1].reads_run:
+            if tokens(old) != tokens(new) or not any(
+                _is_incremental(side, self._urn) for side in self._sides
+            ):
                 return old, new
         return pairs[0]
 
@@ -226,8 +226,7 @@ def run_of(project: ProjectState, variables: dict[str, object]) -> RunInputs:
 def definition(project: ProjectState, urn: str, compiled: str, run: RunInputs) -> str:
     """Returns the SQL of a model that has one state only. Raises UnreadableSqlError."""
     # Compiled against an empty CI schema, it lacks the block that production runs, or a macro's columns.
-    is_incremental = project.nodes[urn].config.get("materialized") == "incremental"
-    if compiled and not (is_incremental or project.code(urn).lists_columns):
+    if compiled and not (_is_incremental(project, urn) or project.code(urn).lists_columns):
         return compiled
     try:
         return project.rendered(urn, run)
@@ -235,6 +234,10 @@ def definition(project: ProjectState, urn: str, compiled: str, run: RunInputs) -
         if compiled:
             return compiled
         raise _with_advice(error) from None
+
+
+def _is_incremental(project: ProjectState, urn: str) -> bool:
+    return project.nodes[urn].config.get("materialized") == "incremental"
 
 
 def _with_advice(error: UnreadableSqlError) -> UnreadableSqlError:

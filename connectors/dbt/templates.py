@@ -123,7 +123,10 @@ class _Config:
 class _Names(Mapping[str, Any]):
     """What the templates of one package can name. A macro is compiled when it is first called."""
 
-    def __init__(self, renderer: Renderer, scope: TemplateScope, package: str) -> None:
+    def __init__(
+        self, renderer: Renderer, scope: TemplateScope, package: str, macros: dict[str, Any] | None = None
+    ) -> None:
+        self._macros = {} if macros is None else macros  # Those that this rendering has called.
         self._renderer = renderer
         self._scope = scope
         adapters = filter(None, (renderer.adapter, _PARENT_ADAPTERS.get(renderer.adapter)))
@@ -144,8 +147,7 @@ class _Names(Mapping[str, Any]):
             return self._builtins[name]
         if name in self._renderer.packages:
             packages = self._internal if name == "dbt" else [name]
-            members = {member for package in packages for member in self._renderer.packages.get(package, ())}
-            return PackageMacros(**{member: self._find([member], packages) for member in members})
+            return PackageMacros(lambda member: self._find([member], packages))
         if self._scope.missing:
             return self._scope.missing(name)
         raise KeyError(name)
@@ -202,10 +204,12 @@ class _Names(Mapping[str, Any]):
         def call(*args: Any, **kwargs: Any) -> Any:
             if name == "_is_relation":  # It asks for dbt's own class.
                 return ""
-            source = self._renderer.packages[package][name]
-            names = _Names(self._renderer, self._scope, package)
+            if (key := f"{package}.{name}") not in self._macros:
+                source = self._renderer.packages[package][name]
+                names = _Names(self._renderer, self._scope, package, self._macros)
+                self._macros[key] = self._renderer.sandbox.macro(source, name, names)
             try:
-                return self._renderer.sandbox.macro(source, name, names)(*args, **kwargs)
+                return self._macros[key](*args, **kwargs)
             except _Returned as returned:
                 return returned.args[0]
 

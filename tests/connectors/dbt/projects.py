@@ -18,7 +18,7 @@ RAW = "id amount tax status day"
 _REF = re.compile(r"""ref\(\s*['"](\w+)""")
 # Written for these tests. They ask of dbt what dbt_utils's macros of these names do.
 UTILS = {
-    "_is_relation": "(obj) %}{% if obj is not mapping %}{{ exceptions.raise_compiler_error('no') }}{% endif %}",
+    "_is_relation": "(obj) %}{% if obj is not mapping %}{{ exceptions.raise_compiler_error() }}{% endif %}",
     "star": "(from, relation_alias=false, except=[], prefix='') %}"
     "{{ return(adapter.dispatch('star', 'dbt_utils')(from, relation_alias, except, prefix)) }}",
     "default__star": "(from, relation_alias, except, prefix) %}{% do dbt_utils._is_relation(from) %}"
@@ -30,7 +30,8 @@ UTILS = {
     "union_relations": "(relations) %}{% set all = {} %}"
     "{% for r in relations %}{% for c in adapter.get_columns_in_relation(r) %}"
     "{% do all.update({c.name: c}) %}{% endfor %}{% endfor %}"
-    "{% for r in relations %}{% set has = adapter.get_columns_in_relation(r) | map(attribute='name') | list %}"
+    "{% for r in relations %}"
+    "{% set has = adapter.get_columns_in_relation(r) | map(attribute='name') | list %}"
     "select {% for name, c in all.items() %}cast({{ name if name in has else 'null' }} as {{ c.data_type }})"
     " as {{ c.quoted }}{{ ', ' if not loop.last }}{% endfor %} from {{ r }}"
     "{{ ' union all ' if not loop.last }}{% endfor %}",
@@ -51,7 +52,7 @@ def catalog_of(**tables):
 def project(settings=None, macros=None, sections=None, at="2025-03-10T08:00:00Z", **models):
     """Each keyword is a model: its template, or that and its compiled SQL. A name may end in `_py` or `_csv`.
 
-    `settings` is dbt_project.yml without its name; with None there is no such file. All read the source `raw`.
+    `settings` is dbt_project.yml without its name; with None there is no such file. All can read `raw`.
     """
     return {
         "settings": settings,

@@ -78,6 +78,13 @@ def test_what_only_dbt_can_render_says_to_compile(tmp_path, addition, reason):
     assert reasons(result) == f"a: its SQL {reason}. Run `dbt compile` on both sides"
 
 
+@pytest.mark.parametrize("function", ["fromyaml", "local_md5", "set"])
+def test_dbts_functions_count_against_the_limit(tmp_path, function):
+    work = "{% set text = '#' * 2000000 %}"
+    work += f"{{% for _ in range(9999) %}}{{% do {function}(text) %}}{{% endfor %}}"
+    assert "limit" in reasons(checked(tmp_path, project({}, a=STAGED), project({}, a=STAGED + work)))
+
+
 def test_a_reader_that_cannot_be_rendered_is_still_a_reader(tmp_path):
     result = dropping_tax(tmp_path, a=QUERIED)
     assert result.verdict is GateVerdict.COULD_NOT_TELL and "a may fail" in reasons(result)
@@ -177,7 +184,8 @@ def test_an_edit_in_an_untaken_branch_is_read_there(tmp_path, branch, condition)
 
 
 def test_edits_in_both_branches_are_each_told_once(tmp_path):
-    model = "select id, amount * %d as amount from {{ ref('raw') }} {%% if var('a', false) %%} where id > %d {%% endif %%}"
+    model = "select id, amount * %d as amount from {{ ref('raw') }} "
+    model += "{%% if var('a', false) %%} where id > %d {%% endif %%}"
     before = project({}, a=model % (1, 1))
     assert len(checked(tmp_path, before, project({}, a=model % (2, 1))).changes) == 1
     assert kinds(checked(tmp_path, before, project({}, a=model % (2, 2)))) == [

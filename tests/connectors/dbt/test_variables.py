@@ -157,7 +157,8 @@ def test_a_window_back_from_today_is_measured_against_the_time_of_each_run(tmp_p
 def test_a_var_in_a_block_that_neither_run_compiled_is_a_blind_spot(tmp_path):
     template = (
         INCREMENTAL
-        + "select id from {{ ref('raw') }} {% if is_incremental() %} where day > now() - {{ var('back', 3) }} {% endif %}"
+        + "select id from {{ ref('raw') }} "
+        + "{% if is_incremental() %} where day > now() - {{ var('back', 3) }} {% endif %}"
     )
     side = project(a=(template, "select id from @raw"))
     [spot] = checked(tmp_path, side, side).blind_spots
@@ -179,7 +180,8 @@ def test_a_hook_that_uses_an_edited_var_or_macro_is_a_change(tmp_path):
     before = project({"vars": {"keep": 30}}, {"purge": "(n) %}delete from t where age > {{ n }}"}, a=model)
     after = project({"vars": {"keep": 3}}, {"purge": "(n) %}delete from t where age >= {{ n }}"}, a=model)
     assert summaries(checked(tmp_path, before, after)) == [
-        "a: the setting `post_hook` uses the edited var `keep` and the edited macro `purge` in `macros/purge.sql`"
+        "a: the setting `post_hook` uses the edited var `keep` "
+        "and the edited macro `purge` in `macros/purge.sql`"
     ]
 
 
@@ -187,3 +189,10 @@ def test_an_unreadable_model_that_computes_a_vars_name_is_a_blind_spot_and_no_ch
     model = "{% do run_query(var('a' ~ 'b', '')) %}select id from {{ ref('raw') }}"
     result = checked(tmp_path, with_start("2024", a=model), with_start("2020", a=model))
     assert (result.changes, len(result.blind_spots)) == ((), 1)
+
+
+def test_a_template_that_alters_a_var_does_not_alter_it_for_others(tmp_path):
+    model = "{% set all = var('more') %}{% do all.append('day') %}"
+    model += "select {{ all | join(', ') }} from {{ ref('raw') }}"
+    before = project({"vars": {"more": ["id"]}}, a=model)
+    assert kinds(checked(tmp_path, before, project(a=model + " where id > 0"))) == [("a", "filter_changed")]
