@@ -14,6 +14,8 @@ from connectors.dbt.unknowns import NO_DEFAULT, Branches, Unknown
 
 _AS_USUAL = ("run_started_at", "invocation_id", "modules", "star(")
 
+_IS_NONE, _AS_WRITTEN = re.compile(r"\Anone\((.*)\)\Z"), r"\1 is none"
+
 _Answers = dict[tuple[str, str | None], bool]
 
 
@@ -28,7 +30,7 @@ class BranchEdit:
         """Returns when the branch is taken, as in "`target.name == 'dev'` and not `is_incremental()`"."""
         named = {subject for (subject, equals), holds in self.answers.items() if equals and holds}
         return " and ".join(
-            f"{'' if holds else 'not '}`{subject}{f' == {equals}' if equals else ''}`"
+            f"{'' if holds else 'not '}`{_IS_NONE.sub(_AS_WRITTEN, subject)}{f' == {equals}' if equals else ''}`"
             for (subject, equals), holds in self.answers.items()
             if holds or subject not in named
         )
@@ -90,10 +92,12 @@ def _rendered(
 
 
 def _difference(old: str, new: str) -> Counter[str] | None:
-    """Counts the words that were taken out and put in. None means that the texts say the same."""
-    was, now = tokens(old), tokens(new)
-    gone, come = Counter(was) - Counter(now), Counter(now) - Counter(was)
-    signed = (sign + word for sign, words in (("-", gone), ("+", come)) for word in words.elements())
+    """Counts the runs of three words that were taken out and put in. None means that none differs."""
+    was, now = (["", "", *tokens(sql)] for sql in (old, new))
+    then, later = (Counter(map(" ".join, zip(w, w[1:], w[2:], strict=False))) for w in (was, now))
+    signed = (
+        sign + run for sign, runs in (("-", then - later), ("+", later - then)) for run in runs.elements()
+    )
     return None if was == now else Counter(signed)
 
 
@@ -109,7 +113,7 @@ class _Paths(Branches):
     def vary(self, name: str, value: Any) -> Any:
         if name in self._fixed or name.startswith(_AS_USUAL) or (isinstance(value, dict) and value):
             return value
-        if self._usual.setdefault(name, value) != value:
+        if value is not NO_DEFAULT and self._usual.setdefault(name, value) != value:
             self.differing.add(name)
         return self.unknown(name, value)
 

@@ -95,6 +95,7 @@ class RunContext:
         place = {"database": this.database, "schema": this.schema}
         aliases = {"project": this.database, "catalog": this.database, "dataset": this.schema}
         target = {key: vary(f"target.{key}", value) for key, value in (place | aliases).items()}
+        target |= {"name": vary("target.name", TARGET_NAME), "type": adapter}
         variable = partial(self._variable)
         variable.__dict__["has_var"] = run.variables.__contains__
         is_incremental = node.config.get("materialized") == "incremental"
@@ -110,7 +111,7 @@ class RunContext:
         return {
             "var": variable,
             "env_var": lambda name, default=NO_DEFAULT: self._setting("env_var", name, default),
-            "target": SimpleNamespace(**target, name=vary("target.name", TARGET_NAME), type=adapter),
+            "target": SimpleNamespace(**target, get=target.get),
             "is_incremental": lambda: is_incremental and vary("is_incremental()", run.incremental),
             "should_full_refresh": lambda: vary("should_full_refresh()", False),
             "flags": SimpleNamespace(

@@ -114,6 +114,7 @@ class _Config:
     def __init__(self, values: Mapping[str, Any]) -> None:
         self.get = lambda name, default=None: default if values.get(name) is None else values[name]
         self.require = lambda name: values[name]
+        self.set = self  # As `set_sql_header` calls it.
         self.meta_get = lambda name, default=None: (values.get("meta") or {}).get(name, default)
 
     def __call__(self, *_values: Any, **_named: Any) -> str:

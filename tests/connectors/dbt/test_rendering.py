@@ -173,6 +173,7 @@ def test_what_only_looks_like_layout_is_an_edit(old, new):
             "{% if var('a', 0) %}{% if not var('b', 1) %}HERE{% endif %}{% endif %}",
             "`var('a')` and not `var('b')`",
         ),
+        ("{% if var('c', none) is not none %}HERE limit {{ var('c') }}{% endif %}", "not `var('c') is none`"),
         ("{% for c in var('more', []) %}HERE{% endfor %}", ""),
     ],
 )
@@ -191,6 +192,15 @@ def test_edits_in_both_branches_are_each_told_once(tmp_path):
     assert kinds(checked(tmp_path, before, project({}, a=model % (2, 2)))) == [
         ("a", "expression_changed"),
         ("a", "threshold_changed"),
+    ]
+
+
+def test_the_same_edit_to_a_first_and_a_later_run_is_told_for_each(tmp_path):
+    model = '{{ config(materialized="incremental") }}' + STAGED
+    model += " {% if is_incremental() %} where id > 5 {% else %} where amount > 5 {% endif %}"
+    assert summaries(checked(tmp_path, project({}, a=model), project({}, a=model.replace("5", "6")))) == [
+        "a: the filter `amount > 5` became `amount > 6`, when not `is_incremental()`",
+        "a: the filter `id > 5` became `id > 6`",
     ]
 
 
