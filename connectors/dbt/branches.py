@@ -14,7 +14,6 @@ from connectors.dbt.unknowns import NO_DEFAULT, Branches, Unknown
 
 _AS_USUAL = ("run_started_at", "invocation_id", "modules", "star(")
 
-_IS_NONE, _AS_WRITTEN = re.compile(r"\Anone\((.*)\)\Z"), r"\1 is none"
 
 _Answers = dict[tuple[str, str | None], bool]
 
@@ -29,11 +28,14 @@ class BranchEdit:
     def condition(self) -> str:
         """Returns when the branch is taken, as in "`target.name == 'dev'` and not `is_incremental()`"."""
         named = {subject for (subject, equals), holds in self.answers.items() if equals and holds}
-        return " and ".join(
-            f"{'' if holds else 'not '}`{_IS_NONE.sub(_AS_WRITTEN, subject)}{f' == {equals}' if equals else ''}`"
-            for (subject, equals), holds in self.answers.items()
-            if holds or subject not in named
-        )
+        tests = []
+        for (subject, equals), holds in self.answers.items():
+            if holds or subject not in named:
+                test = re.sub(r"\Anone\((.*)\)\Z", r"\1 is none", subject) + (
+                    f" == {equals}" if equals else ""
+                )
+                tests.append(f"`{test}`" if holds else f"not `{test}`")
+        return " and ".join(tests)
 
     @property
     def needs_other_variables(self) -> bool:
