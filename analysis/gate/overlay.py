@@ -1,18 +1,26 @@
 """Lays an edit over a catalog, so that the catalog before and after differs by that edit alone."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from analysis.catalog import urns
 from analysis.catalog.assets import Asset, AssetType, Column
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.twins import is_mlflow_input
-from analysis.changes import Change
+from analysis.changes import Change, Kind
 
 _Item = TypeVar("_Item")
 _LISTS = ("queries", "owners", "tags", "terms", "siblings", "aliases", "metrics", "domains")
 _VALUES = ("name", "has_computed_fields", "template", "status", "email", "created")
+
+
+@dataclass(frozen=True)
+class Cause:
+    """What was edited outside a model's own file."""
+
+    words: str  # As in "the edited var `start`".
+    is_alone: bool  # Whether nothing else can have added or removed its columns.
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,25 @@ class Edit:
     after: Mapping[str, Asset]
     changes: tuple[Change, ...] = ()  # Those that comparing the assets cannot find.
     blind_spots: tuple[str, ...] = ()
+    causes: Mapping[str, Cause] = field(default_factory=dict)  # By asset.
+    renames: tuple[Change, ...] = ()  # Comparing the assets would take each for a removal and an addition.
+
+    def explained(self, found: Iterable[Change]) -> list[Change]:
+        """Adds what only the edit knows to the changes that comparing its assets found."""
+        told = {
+            (rename.urn, kind, (name or "").casefold())
+            for rename in self.renames
+            for kind in (Kind.COLUMN_REMOVED, Kind.COLUMN_ADDED, Kind.COLUMN_RENAMED)
+            for name in (rename.before, rename.after)
+        }
+        kept = (c for c in found if (c.urn, c.kind, (c.column or "").casefold()) not in told)
+        return [self._with_cause(change) for change in (*kept, *self.renames)]
+
+    def _with_cause(self, change: Change) -> Change:
+        cause = self.causes.get(change.urn)
+        if not cause or (not cause.is_alone and (change.kind.breaks or change.kind.adds)):
+            return change
+        return replace(change, summary=f"{change.summary}; it uses {cause.words}")
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Reads dbt projects.
 
 A project is a `DbtManifest`, whether it comes from manifest.json (`manifest`) or from its files (`folder`).
-`edits` compares two of them for `check`, and `models` renders every variant of each model for `scan-sql`.
+`edits` compares two of them for `check`, model by model (`revisions`), with the files of each (`checkouts`).
+`models` renders every variant of each model for `scan-sql`.
 """

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from functools import wraps
+from types import SimpleNamespace
 from typing import Any, cast
 
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError, Undefined, nodes, pass_context
@@ -15,6 +16,7 @@ from analysis.wording import shortened
 
 MAX_TEMPLATE = 500_000  # Characters.
 MAX_WORK = 20_000_000  # Characters handled in one rendering.
+EXTENSIONS = ("jinja2.ext.do", "jinja2.ext.loopcontrols")
 
 _STEP = 100  # What a call, a turn of a loop or an item of a list counts for.
 _PADDING = frozenset({"center", "ljust", "rjust", "zfill", "expandtabs", "indent", "batch", "slice"})
@@ -22,6 +24,18 @@ _MULTIPLYING = frozenset({"replace", "join", "indent"})
 _NOT_FOR_SQL = ("wordwrap", "urlize", "pprint", "random", "tojson", "round")
 _UNSAFE_METHODS = frozenset({"to_bytes", "translate", "format_map"})
 _WIDE_FIELD = re.compile(r"%[^a-zA-Z%]{0,20}(?:\d{5}|\*)|\{[^{}:]*:[^{}]{0,20}(?:\d{5}|\{)")
+
+
+class PackageMacros(SimpleNamespace):
+    """A package's macros by name. Unlike other attributes, these may begin with an underscore."""
+
+    def __init__(self, find: Callable[[str], Any]) -> None:
+        self.__find__ = find
+
+    def __getattr__(self, name: str) -> Any:
+        if (macro := self.__find__(name)) is None:
+            raise AttributeError(name)
+        return macro
 
 
 class Sandbox(SandboxedEnvironment):
@@ -33,7 +47,7 @@ class Sandbox(SandboxedEnvironment):
         # The optimiser would run filters while compiling, outside the budget.
         super().__init__(
             undefined=StrictUndefined,
-            extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"],
+            extensions=EXTENSIONS,
             optimized=False,
         )
         self._left = MAX_WORK
@@ -71,6 +85,17 @@ class Sandbox(SandboxedEnvironment):
         """Returns the macro that `source` defines, to be called during a rendering."""
         return self._run(source, names)[1].vars[name]
 
+    def charged(self, function: Callable[..., Any], cost: int = 1) -> Callable[..., Any]:
+        """Returns the function, made to pay `cost` times for what it is given."""
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            left = self._left
+            self._weighed([args, kwargs])
+            self._spend((left - self._left) * (cost - 1))
+            return function(*args, **kwargs)
+
+        return call
+
     def call(__self, __context: Context, __obj: Any, *args: Any, **kwargs: Any) -> Any:
         owner = getattr(getattr(__obj, "__wrapped__", __obj), "__self__", None)
         if isinstance(owner, str | bytes):
@@ -92,7 +117,15 @@ class Sandbox(SandboxedEnvironment):
             self._foresee("format", left, [])
         return self._weighed(super().call_binop(context, operator, left, right))
 
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        return _or_empty(obj, super().getattr(obj, attribute))
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        return _or_empty(obj, super().getitem(obj, argument))
+
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        if isinstance(obj, PackageMacros) and not attr.startswith("__"):
+            return True
         return attr not in _UNSAFE_METHODS and super().is_safe_attribute(obj, attr, value)
 
     def _tree(self, source: str) -> nodes.Template:
@@ -150,6 +183,11 @@ class Sandbox(SandboxedEnvironment):
         self._left -= work
         if self._left < 0:
             raise UnreadableSqlError("could not be rendered (it takes more work than the limit allows)")
+
+
+def _or_empty(holder: Any, value: Any) -> Any:
+    """Makes a key that a dict lacks false and empty, as dbt does. Any other missing name is an error."""
+    return Undefined() if isinstance(holder, dict) and isinstance(value, StrictUndefined) else value
 
 
 def _length(value: Any) -> int:

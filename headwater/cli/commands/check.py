@@ -15,6 +15,7 @@ from analysis.gate.overlay import Edit
 from analysis.gate.review import Review, ReviewedChange, review
 from analysis.leakage.audit import Auditor
 from analysis.wording import listed, span
+from connectors.dbt.checkouts import find_checkouts
 from connectors.dbt.edits import edit_between
 from connectors.dbt.manifest import read_manifest
 from connectors.dbt.variants import variants
@@ -32,6 +33,7 @@ def run(
     catalogs: Sequence[Path],
     config: Path | None,
     as_json: bool,
+    projects: tuple[Path | None, Path | None] = (None, None),
 ) -> int:
     configuration, now = load(config), datetime.now(UTC)
     policy = configuration.policy(packs)
@@ -42,9 +44,12 @@ def run(
             f"{manifest} is a dbt manifest and {other} is not. "
             "Give two manifests, or two DataHub metadata files."
         )
+    if old is None and any(projects):
+        raise HeadwaterError("--before-project and --after-project go with dbt manifests. Leave them out.")
     catalog, usage, swept_at, basis = _basis(catalogs, configuration, now)
     if old and new:
-        edit, parameters = edit_between(old, new, catalog), []
+        checkouts = find_checkouts((before, after), (old, new), projects)
+        edit, parameters = edit_between(old, new, catalog, checkouts), []
     else:
         earlier, later = from_files([before], configuration), from_files([after], configuration)
         edit, parameters = Edit(earlier.assets, later.assets), ignored(earlier, later)
