@@ -69,7 +69,7 @@ def unpack_assets(part: bytes) -> Iterator[Asset]:
 def pack_graph(graph: Graph) -> Iterator[bytes]:
     index = graph.index
     links = (graph.catalog.flows, index.across, index.within)
-    arrays = [index.name_of, index.first_column, index.opaque, index.recorded]
+    arrays = [index.name_of, index.first_column, index.opaque, index.commented_out, index.recorded]
     arrays += [array for rows in links if rows for array in (rows.starts, rows.targets, rows.kinds)]
     arrays = [array.astype(array.dtype.newbyteorder("<"), copy=False) for array in arrays]
     shapes = [(array.dtype.str, len(array)) for array in arrays]
@@ -87,9 +87,10 @@ def unpack_graph(parts: Iterable[bytes]) -> tuple[NodeLayout, Index]:
         whole = array.view(np.uint8)
         for start in range(0, len(whole), PART_BYTES):
             whole[start : start + PART_BYTES] = np.frombuffer(next(parts), dtype=np.uint8)
-    name_of, first_column, opaque, recorded = arrays[:4]
-    flows, across, *within = (Adjacency(*arrays[start : start + 3]) for start in range(4, len(arrays), 3))
+    name_of, first_column, opaque, commented_out, recorded = arrays[:5]
+    flows, across, *within = (Adjacency(*arrays[start : start + 3]) for start in range(5, len(arrays), 3))
     index = Index(
-        names, name_of, first_column, across, next(iter(within), None), opaque, recorded, unreadable, readings
+        *(names, name_of, first_column, across, next(iter(within), None)),
+        *(opaque, commented_out, recorded, unreadable, readings),
     )
     return NodeLayout(list(map(intern, nodes)), flows), index

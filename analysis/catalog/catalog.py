@@ -19,7 +19,7 @@ from analysis.catalog.assets import DESCRIPTIVE, Asset, AssetType, Column, Edge,
 from analysis.catalog.links import Adjacency
 from analysis.catalog.packed import PackedColumnEdges, PackedColumns
 from analysis.catalog.twins import MLFLOW_INPUT_PREFIX, find_twins, same_table
-from analysis.sql.results import Lineage
+from analysis.sql.results import Lineage, UniqueKeys
 from analysis.wording import plain_words
 
 # What each SQL text was found to mean, or why it could not be read. Handed on, so that each is parsed once.
@@ -51,6 +51,7 @@ class Catalog:
         if layout:
             self._layout = layout
         self.sql_readings = {} if sql_readings is None else sql_readings
+        self.unique_keys: dict[str, UniqueKeys] = {}  # What each table's SQL proves, once it has been read.
         self.assets = {asset.urn: asset for asset in assets}
         self.serving_rules = serving or ServingRules()
         self._twins = find_twins(self.assets)

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 IntArray = NDArray[Any]
 
+_KIND_BITS = 12
+
 
 @dataclass(frozen=True)
 class Adjacency:
@@ -19,16 +21,16 @@ class Adjacency:
     def of(
         cls, size: int, sources: IntArray, targets: IntArray, kinds: IntArray | None = None
     ) -> "Adjacency":
-        """Build the rows from pairs. Duplicates keep their lowest kind, which must be under 256."""
+        """Build the rows from pairs. Duplicates keep their lowest kind, which must be under 4,096."""
         keys = sources.astype(np.int64)
         keys *= size
         keys += targets
-        keys <<= 8
+        keys <<= _KIND_BITS
         if kinds is not None:
             keys |= kinds
         keys.sort()
-        lowest = (keys & 255).astype(np.uint8)
-        keys >>= 8
+        lowest = (keys & (1 << _KIND_BITS) - 1).astype(np.uint8 if kinds is None else kinds.dtype)
+        keys >>= _KIND_BITS
         first = np.ones(len(keys), dtype=bool)
         np.not_equal(keys[1:], keys[:-1], out=first[1:])
         rows, columns = np.divmod(keys[first], max(size, 1))

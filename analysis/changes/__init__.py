@@ -70,6 +70,10 @@ class Change:
     unreadable: str = ""  # Why its SQL could not be read.
     baseline: str = field(default="", compare=False)  # For an edit to SQL, the key of the SQL before it.
     data_type: str = field(default="", compare=False)  # Of a column that a schema has lost or gained.
+    moves_rows: bool = field(default=False, compare=False)  # Which rows there are, or how many, can differ.
+    gains_key: bool = field(
+        default=False, compare=False
+    )  # The table is now unique where it was not known to be.
 
     def undoes(self, earlier: "Change") -> bool:
         """Whether it takes the earlier one back. Two edits that show no values cannot be told to."""

@@ -11,7 +11,7 @@ from analysis.changes.severity import Rating, Reliance, rate, rate_removal
 from analysis.findings import Severity
 from analysis.graph import Graph
 from analysis.graph.impact import Audience, Impact, as_of, summarise
-from analysis.graph.reach import Reach, reach
+from analysis.graph.reach import Reach, reach, reach_of
 from analysis.wording import listed
 
 
@@ -74,9 +74,8 @@ def _of_group(
     first = group[0]
     # What a removed column fed is recorded only in the catalog that still had it.
     graph = before if first.kind.breaks and first.urn in before else after
-    columns = [name for change in group for name in change.affected] if all(c.affected for c in group) else []
     quiet = not first.kind.moves_data or first.urn not in graph
-    reached = None if quiet else reach(graph, first.urn, columns)
+    reached = None if quiet else reach_of(graph, first.urn, group)
     impact = summarise(graph.catalog, reached) if reached else Impact()
     if first.kind.breaks:
         broken = broken or breakage(after.catalog, group)

@@ -18,7 +18,7 @@ from analysis.findings import State
 from analysis.findings.finding import Case, of_kind
 from analysis.graph import Graph
 from analysis.graph.impact import Audience
-from analysis.graph.reach import reach
+from analysis.graph.reach import reach, reach_of
 
 _DAY = timedelta(days=1)
 _WAITS_IN_HORIZON = 4
@@ -144,6 +144,6 @@ def _proven(cases: Sequence[Case], precedent: Precedent) -> dict[str, list[Behin
 def _reached(graph: Graph, past: PastChange) -> set[str]:
     change = past.change
     starts = [change.urn] if change.urn in graph else graph.catalog.dangling.get(change.urn, [])
-    columns = change.affected if change.urn in graph else ()
-    models = (number for urn in starts for number in reach(graph, urn, columns).serving_models)
+    walks = (reach_of(graph, urn, [change]) if urn == change.urn else reach(graph, urn) for urn in starts)
+    models = (number for walk in walks for number in walk.serving_models)
     return {*starts, *(graph.nodes[number] for number in models)}

@@ -1,18 +1,19 @@
 """The lineage graph over columns and assets. `index` describes its points, and `walks` goes through them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
-from analysis.catalog.links import IntArray
+from analysis.catalog.links import Adjacency, IntArray, spans
 from analysis.catalog.models import known_inputs, serving_without_lineage
 from analysis.catalog.serving import serving
 from analysis.graph.building import build
-from analysis.graph.index import INDIRECT, VALUE, Index, Link
+from analysis.graph.index import INDIRECT, VALUE, Index, Link, pair
 from analysis.graph.walks import DirectedLinks, Walk, walk
 
 __all__ = ["INDIRECT", "VALUE", "Graph", "Link", "Walk"]
@@ -66,7 +67,7 @@ class Graph:
         """Return the points of other assets that lead straight to it."""
         back = self._upwards.across
         row = back.row(point)
-        return [int(source) for source in back.targets[row][back.kinds[row] & (int(links) & 255) > 0]]
+        return [int(source) for source in back.targets[row][back.kinds[row] & int(links) > 0]]
 
     def describe(self, point: int) -> tuple[str, str]:
         """Return the point's node, and its column if it is one of a dataset."""
@@ -86,11 +87,23 @@ class Graph:
     def reached_columns(self, walked: Walk) -> IntArray:
         return np.sort(walked.points[walked.points >= self._first])
 
-    def named_points(self, walked: Walk) -> IntArray:
+    def named_points(self, walked: Walk, links: Link) -> IntArray:
         """Mark the points that an edge from another asset names, rather than a table-level hop covers."""
         named, across = np.zeros(len(self.owner), dtype=bool), self.index.across
-        named[across.targets.take(across.leaving(walked.points)[0])] = True
+        chosen = across.leaving(walked.points)[0]
+        chosen = chosen[across.kinds[chosen] & int(links & ~Link.UNKNOWN_ROWS) > 0]
+        named[across.targets[chosen]] = True
+        of_rows = across.targets[chosen[across.kinds[chosen] >= Link.ROWS]]
+        tables = np.unique(self.owner[of_rows[of_rows < self._first]])
+        named[self._first + spans(self.index.first_column, tables)[0]] = True
         return named
+
+    def related_points(self, urn: str, name: str) -> list[int]:
+        """Return the points of a struct's fields, and of the structs around a field."""
+        path = f"{name.casefold()}."
+        paths = (f"{each.casefold()}." for each in self.column_names(urn))
+        related = (each != path and (each.startswith(path) or path.startswith(each)) for each in paths)
+        return list(compress(self.column_points(urn), related))
 
     def walk(
         self, starts: Sequence[int], links: Link, closed: Iterable[int] = (), upstream: bool = False
@@ -116,12 +129,21 @@ class Graph:
     @cached_property
     def inputs(self) -> tuple[IntArray, IntArray]:
         """Return the reader's number and the point of each column that a model or feature reads."""
+        return self._inputs(self.points)
+
+    @cached_property
+    def nested_inputs(self) -> tuple[IntArray, IntArray]:
+        """Return likewise the fields of each struct that is read, and the structs around each field."""
+        has_structs = any("." in name for name in self.index.names)
+        return self._inputs(self.related_points) if has_structs else (np.zeros(0, np.intp),) * 2
+
+    def _inputs(self, points_of: Callable[[str, str], list[int]]) -> tuple[IntArray, IntArray]:
         pairs = [
             (self.number(reader), point)
             for kind in (AssetType.MODEL, AssetType.FEATURE)
             for reader in self.catalog.of_type(kind)
             for stop in known_inputs(self.catalog, reader)
-            for point in self.points(*stop)
+            for point in points_of(*stop)
         ]
         readers, points = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
         return readers, points
@@ -133,14 +155,23 @@ class Graph:
 
     @cached_property
     def _downwards(self) -> DirectedLinks:
-        index, flows = self.index, self.catalog.flows
+        index, flows = self.index, self._read_flows
         return DirectedLinks(index.across, index.within, flows, self.owner, index.first_column, 1)
 
     @cached_property
     def _upwards(self) -> DirectedLinks:
         index = self.index
         across, within = index.across.reversed(), index.within and index.within.reversed()
-        return DirectedLinks(across, within, self.catalog.backflows, self.owner, index.first_column, 0)
+        flows = self._read_flows.reversed() if index.commented_out.size else self.catalog.backflows
+        return DirectedLinks(across, within, flows, self.owner, index.first_column, 0)
+
+    @cached_property
+    def _read_flows(self) -> Adjacency:
+        flows = self.catalog.flows
+        if not self.index.commented_out.size:
+            return flows
+        kept = ~np.isin(pair(flows.sources, flows.targets), self.index.commented_out)
+        return Adjacency.of(len(self.nodes), flows.sources[kept], flows.targets[kept])
 
     def _nodes_of(self, points: IntArray) -> list[str]:
         return [self.nodes[number] for number in np.unique(self.owner[points]).tolist()]

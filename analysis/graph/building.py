@@ -3,7 +3,8 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import count, pairwise
+from functools import cache
+from itertools import accumulate, count, pairwise
 
 import numpy as np
 
@@ -13,19 +14,18 @@ from analysis.catalog.catalog import Catalog
 from analysis.catalog.links import Adjacency, IntArray, spans
 from analysis.catalog.packed import PackedColumnEdges, PackedColumns
 from analysis.graph.derived import Derivation, derive
-from analysis.graph.index import Index, Link, pair
-from analysis.sql.results import Role
+from analysis.graph.index import ALL_COLUMNS, Index, Link, pair
 
 
 class _Edges:
-    """Column edges by the numbers of their nodes and names. The name 0 is the empty one."""
+    """Column edges by the numbers of their nodes and names. The names 0 and 1 mean *some* and *all*."""
 
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self.names: dict[str, int] = defaultdict(count().__next__)
-        self.names[""]
+        self.names[""], self.names[ALL_COLUMNS]
         self.sources, self.targets, self.read, self.made = (array("i") for _ in range(4))
-        self.kinds = array("B")
+        self.kinds = array("H")
         self.recorded: set[Edge] = set()
         self.fed: set[str] = set()
 
@@ -50,16 +50,17 @@ class _Edges:
             self.targets.extend(map(number, targets))
             self.read.extend(map(name, read))
             self.made.extend(map(name, made))
-            self.kinds.frombytes(bytes([Link.COLUMN]) * len(sources))
+            self.kinds.extend(array("H", [Link.COLUMN]) * len(sources))
             self.recorded.update(Edge(nodes[a], nodes[b]) for a, b in set(zip(sources, targets, strict=True)))
             self.fed.update(nodes[at] for at in set(targets))
 
     def add_derived(self, derivation: Derivation) -> None:
-        for job, edge, role in derivation.edges:
-            direct = edge.source in self.catalog.upstreams(job or edge.target)
-            fills_gap = direct and Edge(edge.source, job or edge.target) not in self.recorded
-            value = Link.COLUMN if fills_gap else Link.UNRECORDED
-            self._connect(job, edge, value if role is Role.VALUE else Link[role.name])
+        upstreams = cache(self.catalog.upstreams)
+        for job, edge, link in derivation.edges:
+            hop = Edge(edge.source, job or edge.target)
+            if link is Link.COLUMN and (hop in self.recorded or hop.source not in upstreams(hop.target)):
+                link = Link.UNRECORDED
+            self._connect(job, edge, link)
 
     def _add_each(self, job: str, edges: Iterable[ColumnEdge]) -> None:
         node = self.catalog.node
@@ -81,7 +82,7 @@ class _Edges:
             self.read.append(self.names[read])
             self.made.append(self.names[made])
             self.kinds.append(link)
-            link = Link.COLUMN
+            link = Link.ROWS if edge.target_column == ALL_COLUMNS else Link.COLUMN
         return [Edge(source, target) for (source, _), (target, _) in pairwise(stops)]
 
 
@@ -113,9 +114,9 @@ class _Points:
     def find(self, nodes: IntArray, names: IntArray) -> tuple[IntArray, IntArray]:
         """Resolve (node, name) pairs to points, each with the index of the pair that named it.
 
-        A name finds its exact column, or else all that differ only in case. An empty name finds *some*.
+        A name finds its exact column, or else all that differ only in case.
         """
-        unnamed, named = np.flatnonzero(names == 0), np.flatnonzero(names)
+        unnamed, named = np.flatnonzero(names < 2), np.flatnonzero(names >= 2)
         groups = np.searchsorted(self._keys, pair(nodes[named], self._fold[names[named]]))
         alike, places = spans(self._groups, groups)
         columns, places = self._order[alike], named[places]
@@ -123,8 +124,27 @@ class _Points:
             is_exact = self.name_of[columns] == names[places]
             kept = is_exact | ~np.isin(places, places[is_exact])
             columns, places = columns[kept], places[kept]
-        points = np.concatenate([columns + 2 * self._size, 2 * nodes[unnamed]]).astype(np.int32)
+        points = np.concatenate([columns + 2 * self._size, 2 * nodes[unnamed] + names[unnamed]]).astype(
+            np.int32
+        )
         return points, np.concatenate([places, unnamed]).astype(np.int32)
+
+    def nesting(self, names: list[str]) -> tuple[IntArray, IntArray]:
+        """Pair the point of each field with that of each struct around it, as `a.b.c` with `a.b` and `a`."""
+        numbers = {name.casefold(): number for number, name in enumerate(names) if number >= 2}
+        around = [
+            (number, numbers[outer])
+            for number, name in enumerate(names)
+            if "." in name
+            for outer in accumulate(name.casefold().split(".")[:-1], "{}.{}".format)
+            if outer in numbers
+        ]
+        outers = Adjacency.of(len(names), *np.array(around, dtype=np.int32).reshape(-1, 2).T)
+        chosen, fields = outers.leaving(self.name_of[: len(self.name_of) if around else 0])
+        nodes, outer_names = self.owner[fields], outers.targets[chosen]
+        exists = np.isin(pair(nodes, self._fold[outer_names]), self._keys)
+        structs, places = self.find(nodes[exists], outer_names[exists])
+        return fields[exists][places] + 2 * self._size, structs
 
     def _sort(self) -> None:
         keys = pair(self.owner, self._fold[self.name_of])
@@ -136,7 +156,7 @@ class _Points:
     def _add_missing(self, nodes: IntArray, names: IntArray) -> None:
         keys = pair(nodes, self._fold[names])
         is_new = np.append(self._keys, -1)[np.searchsorted(self._keys, keys)] != keys
-        missing = np.flatnonzero((names != 0) & is_new)
+        missing = np.flatnonzero((names >= 2) & is_new)
         if missing.size:
             fresh = missing[np.sort(np.unique(keys[missing], return_index=True)[1])]
             owner, name_of = np.append(self.owner, nodes[fresh]), np.append(self.name_of, names[fresh])
@@ -148,6 +168,7 @@ class _Points:
 def build(catalog: Catalog) -> Index:
     derivation, edges = derive(catalog), _Edges(catalog)
     edges.add_recorded()
+    recorded_count = len(edges.kinds)
     edges.add_derived(derivation)
     points, numbers = _Points(edges), catalog.numbers
     size = 2 * len(catalog.nodes) + len(points.owner)
@@ -157,24 +178,52 @@ def build(catalog: Catalog) -> Index:
     sources, places = points.find(source_nodes, read)
     targets, chosen = points.find(target_nodes[places], made[places])
     sources, places = sources[chosen], places[chosen]
-    kinds, inside = np.asarray(edges.kinds, dtype=np.uint8)[places], (source_nodes == target_nodes)[places]
+    kinds, inside = np.asarray(edges.kinds, dtype=np.uint16)[places], (source_nodes == target_nodes)[places]
     within = Adjacency.of(size, sources[inside], targets[inside], kinds[inside]) if inside.any() else None
-    hops = np.array([*_hops_without_columns(catalog, edges.recorded | derivation.complete)], dtype=np.int32)
+    commented_out = derivation.commented_out - edges.recorded
+    covered = edges.recorded | derivation.complete | commented_out
+    hops = np.array([*_hops_without_columns(catalog, covered)], dtype=np.int32)
     hop_sources, hop_targets, hop_kinds = hops.reshape(-1, 3).T
     is_opaque = hop_kinds == Link.TABLE
-    across = Adjacency.of(
-        size,
-        np.append(sources[~inside], 2 * hop_sources),
-        np.append(targets[~inside], 2 * hop_targets + is_opaque),
-        np.append(kinds[~inside], hop_kinds.astype(np.uint8)),
-    )
+    # Where only recorded lineage tells of a hop, nothing says which fields or rows the reader depends on.
+    unexplained = _numbered(catalog, edges.recorded - derivation.complete)
+    links = [
+        (sources[~inside], targets[~inside], kinds[~inside]),
+        (2 * hop_sources, 2 * hop_targets + is_opaque, hop_kinds.astype(np.uint16)),
+        (2 * unexplained[0] + 1, 2 * unexplained[1] + 1, _kinds(unexplained[0], Link.UNKNOWN_ROWS)),
+    ]
+    if (nesting := points.nesting(list(edges.names)))[0].size:
+        is_vague = np.isin(pair(source_nodes, target_nodes)[places], pair(*unexplained))
+        is_vague &= places < recorded_count
+        links += _through_structs(size, *nesting, sources[is_vague], targets[is_vague])
+    across = Adjacency.of(size, *map(np.concatenate, zip(*links, strict=True)))
     return Index(
         *(list(edges.names), points.name_of, points.first_column, across, within),
+        commented_out=np.sort(pair(*_numbered(catalog, commented_out))),
         opaque=np.sort(pair(hop_sources[is_opaque], hop_targets[is_opaque])),
         recorded=np.array(sorted(numbers[node] for node in edges.fed), dtype=np.int32),
         unreadable=derivation.unreadable,
         readings=sorted(derivation.keys),
     )
+
+
+def _numbered(catalog: Catalog, hops: Iterable[Edge]) -> tuple[IntArray, IntArray]:
+    ends = np.fromiter((catalog.numbers[node] for hop in hops if hop[0] != hop[1] for node in hop), np.int32)
+    return ends[::2], ends[1::2]
+
+
+def _kinds(sources: IntArray, link: Link) -> IntArray:
+    return np.full(len(sources), link, dtype=np.uint16)
+
+
+def _through_structs(
+    size: int, fields: IntArray, structs: IntArray, sources: IntArray, targets: IntArray
+) -> Iterable[tuple[IntArray, IntArray, IntArray]]:
+    """Yield links from a struct to what its fields feed, and possible ones from a field to what it feeds."""
+    for named, implied, link in ((fields, structs, Link.COLUMN), (structs, fields, Link.TABLE)):
+        related = Adjacency.of(size, named, implied)
+        chosen, places = related.leaving(sources)
+        yield related.targets[chosen], targets[places], _kinds(chosen, link)
 
 
 def _hops_without_columns(catalog: Catalog, covered: set[Edge]) -> Iterable[tuple[int, int, int]]:

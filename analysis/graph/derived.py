@@ -1,6 +1,7 @@
 """Column lineage worked out from the catalog's SQL: joins, filters, grouping, and what is not recorded."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
@@ -9,12 +10,18 @@ from analysis.catalog import urns
 from analysis.catalog.assets import AssetType, ColumnEdge, Edge
 from analysis.catalog.catalog import Catalog
 from analysis.findings.plans import fingerprint
+from analysis.graph.comments import only_in_comments
+from analysis.graph.index import ALL_COLUMNS, Link
 from analysis.sql.dialects import dialect_for
 from analysis.sql.names import same_table
-from analysis.sql.results import Lineage, Role, Schemas, UnreadableSqlError
+from analysis.sql.results import KeyedColumns, Lineage, Role, RowRole, Schemas, UniqueKeys, UnreadableSqlError
 
 # Part of the key of each stored reading. Raise it, and INDEX_VERSION, when SQL would read differently.
-_ANALYSIS_VERSION = 3
+_ANALYSIS_VERSION = 4
+
+# Any other materialization keeps rows of earlier runs, so one run's SQL proves nothing of the whole table.
+_REBUILT_WHOLE = ("", "table", "view", "ephemeral", "materialized_view", "dynamic_table")
+_ROW_LINKS = {RowRole.CHOOSES: Link.ROWS, RowRole.REPEATS: Link.FAN_OUT, RowRole.UNIQUE: Link.UNIQUE_JOIN}
 
 
 class SqlContext(NamedTuple):
@@ -26,13 +33,14 @@ class SqlContext(NamedTuple):
 class DerivedEdge(NamedTuple):
     job: str  # Empty where the SQL is the table's own.
     edge: ColumnEdge
-    role: Role
+    link: Link  # COLUMN for a value, whether or not it is recorded.
 
 
 @dataclass
 class Derivation:
     edges: list[DerivedEdge] = field(default_factory=list)
     complete: set[Edge] = field(default_factory=set)  # Hops of which the SQL tells everything.
+    commented_out: set[Edge] = field(default_factory=set)
     unreadable: dict[str, str] = field(default_factory=dict)
     keys: set[str] = field(default_factory=set)  # The readings that it stands on.
 
@@ -41,18 +49,95 @@ def derive(catalog: Catalog) -> Derivation:
     """Works out the column edges of every asset that has SQL, parsing only texts that are new."""
     found = Derivation()
     for node in sorted({catalog.node(asset.urn) for asset in catalog.live() if asset.sql or asset.queries}):
-        statements = [sql.text for sql in catalog.sql(node) if sql.language == "sql"]
-        if statements and (context := sql_context(catalog, node)).tables:
-            keys = [_read(catalog, text, context) for text in statements]
+        if statements := [sql.text for sql in catalog.sql(node) if sql.language == "sql"]:
+            context = keyed_context(catalog, node)
+            keys = [_read(catalog, text, context) for text in statements if context.tables]
+            readings = [catalog.sql_readings[key] for key in keys]
+            catalog.unique_keys.setdefault(node, _proven_keys(catalog, node, readings))
             found.keys.update(keys)
-            _add(found, catalog, node, context, [catalog.sql_readings[key] for key in keys])
+            _add(found, catalog, node, context, readings)
+            found.commented_out.update(Edge(up, node) for up in _commented(catalog, node, context, readings))
     return found
+
+
+def commented_out(catalog: Catalog, urn: str) -> set[str]:
+    """Returns the upstreams that a dbt model names only in a comment."""
+    texts = [sql.text for sql in catalog.sql(urn) if sql.language == "sql"]
+    if not any(mark in sql.written for sql in catalog.sql(urn) for mark in ("--", "/*", "//", "# ")):
+        return set()
+    context = keyed_context(catalog, urn)
+    return _commented(
+        catalog, urn, context, [catalog.sql_readings[_read(catalog, t, context)] for t in texts]
+    )
+
+
+def unique_keys(catalog: Catalog, urn: str) -> UniqueKeys:
+    """Returns the sets of columns on which the SQL of a table, and of those above it, proves it unique."""
+    known, wanted = catalog.unique_keys, catalog.node(urn)
+    # Upstream first, in a loop to spare the stack. A table that a cycle leads back to has no keys there.
+    path, contexts = [wanted], dict[str, SqlContext]()
+    while wanted not in known:
+        node = path[-1]
+        statements = catalog.sql(node)
+        if len(statements) != 1 or statements[0].language != "sql":
+            known[path.pop()] = ()
+            continue
+        context = contexts[node] = contexts.get(node) or sql_context(catalog, node)
+        if above := next(
+            (up for up in context.tables.values() if up not in known and up not in contexts), ""
+        ):
+            path.append(above)
+            continue
+        keys = [_read(catalog, statements[0].text, _with_keys(catalog, context))] if context.tables else []
+        known[path.pop()] = _proven_keys(catalog, node, [catalog.sql_readings[key] for key in keys])
+    return known[wanted]
+
+
+def keyed_context(catalog: Catalog, urn: str) -> SqlContext:
+    """Returns an asset's `sql_context`, in which each table's columns also say what it is unique on."""
+    context = sql_context(catalog, urn)
+    for table in context.tables.values():
+        unique_keys(catalog, table)
+    return _with_keys(catalog, context)
+
+
+def _with_keys(catalog: Catalog, context: SqlContext) -> SqlContext:
+    schemas = dict(context.schemas)
+    for name, table in context.tables.items():
+        if keys := catalog.unique_keys.get(table):
+            schemas[name] = columns = KeyedColumns(schemas[name])
+            columns.unique = keys
+    return context._replace(schemas=schemas)
+
+
+def _proven_keys(catalog: Catalog, node: str, readings: list[Lineage | str]) -> UniqueKeys:
+    statements = catalog.sql(node)
+    if len(statements) != 1 or not readings or isinstance(readings[0], str) or not readings[0].unique:
+        return ()
+    accumulates = (
+        catalog.property(node, "materialization") not in _REBUILT_WHOLE
+        or catalog.property(node, "node_type") == "snapshot"
+        or catalog.property(node, "incremental_template")
+        or "incremental" in statements[0].written
+    )
+    return () if accumulates else readings[0].unique
+
+
+def _commented(catalog: Catalog, node: str, context: SqlContext, readings: list[Lineage | str]) -> set[str]:
+    if len(readings) != 1 or isinstance(reading := readings[0], str) or len(catalog.sql(node)) != 1:
+        return set()
+    # A name that resolves to no upstream may be another name for any of them. A model may read itself.
+    names = [urns.qualified_name(twin) for twin in catalog.twins(node)]
+    if not all(any(same_table(unknown, name) for name in names) for unknown in reading.unknown_tables):
+        return set()
+    unread = {table for name, table in context.tables.items() if name not in reading.read}
+    return only_in_comments(catalog, node, unread.intersection(catalog.upstreams(node))) if unread else set()
 
 
 def selected_columns(catalog: Catalog, urn: str) -> set[str]:
     """Returns the columns that a table's SQL selects, in lower case, as far as it can be read."""
     texts = [sql.text for sql in catalog.sql(urn) if sql.written and sql.language == "sql"]
-    readings = [catalog.sql_readings[_read(catalog, text, sql_context(catalog, urn))] for text in texts]
+    readings = [catalog.sql_readings[_read(catalog, text, keyed_context(catalog, urn))] for text in texts]
     return {name.casefold() for found in readings if isinstance(found, Lineage) for name in found.outputs}
 
 
@@ -76,7 +161,8 @@ def sql_context(catalog: Catalog, urn: str) -> SqlContext:
 
 def _read(catalog: Catalog, text: str, context: SqlContext) -> str:
     """Returns the key under which the catalog now holds this text's lineage, or why it has none."""
-    key = fingerprint([_ANALYSIS_VERSION, text, context.dialect, context.schemas])
+    unique = {name: each.unique for name, each in context.schemas.items() if isinstance(each, KeyedColumns)}
+    key = fingerprint([_ANALYSIS_VERSION, text, context.dialect, context.schemas, unique])
     if key not in catalog.sql_readings:
         from analysis.sql.lineage import lineage
 
@@ -103,21 +189,41 @@ def _add(
             continue
         targets.add(target)
         # An INSERT may fill columns by position, and then the SQL's names for them mean nothing.
-        held = {column.name.casefold().partition(".")[0] for column in catalog.columns(target)}
+        paths = {column.name.casefold() for column in catalog.columns(target)}
+        held = {path.partition(".")[0] for path in paths}
         unplaced = {name for name in reading.outputs if name == "*" or (held and name.casefold() not in held)}
         whole.update(reading.complete)
-        # A bare count(*) names no column, yet whatever changes the table's rows changes it.
-        partial.update(set(reading.complete) - {influence.table for influence in reading.influences})
-        for table, column, output, role in reading.influences:
+        for table, column, output, link in _links(reading, paths):
             if output in unplaced or table not in reading.complete:
                 partial.add(table)
             if output not in unplaced:
                 edge = ColumnEdge(context.tables[table], column, target, output)
-                found.edges.append(DerivedEdge(job, edge, role))
+                found.edges.append(DerivedEdge(job, edge, link))
     sources = {context.tables[table] for table in whole - partial}
     found.complete.update(Edge(source, node) for source in sources)
     if job and not partial:
         found.complete.update(Edge(job, target) for target in targets)
+
+
+def _links(reading: Lineage, target_columns: set[str]) -> Iterator[tuple[str, str, str, Link]]:
+    """Yields each table, its column, the output that this can change, and how."""
+    copies = {(table, output): f"{struct}.".lower() for table, struct, output in reading.struct_copies}
+    for table, column, output, role in reading.influences:
+        # A struct that is handed on whole keeps each field apart, if the target lists the fields.
+        if (
+            (struct := copies.get((table, output)))
+            and role is Role.VALUE
+            and column.lower().startswith(struct)
+        ):
+            nested = f"{output}.{column[len(struct) :]}"
+            output = nested if nested.casefold() in target_columns else output
+        yield table, column, output, Link.COLUMN if role is Role.VALUE else Link[role.name]
+    yield from ((table, ALL_COLUMNS, output, Link.ROWS) for table, output in reading.row_counts)
+    feeding = {(table, column) for table, column, _, _ in reading.influences}
+    for table, column, effect in reading.row_influences:
+        yield table, column or ALL_COLUMNS, ALL_COLUMNS, _ROW_LINKS[effect]
+        if column and (table, column) not in feeding:
+            yield table, column, "", Link.JOIN  # The key of a join from which nothing is selected.
 
 
 def _written_table(catalog: Catalog, job: str, reading: Lineage) -> str | None:

@@ -2,6 +2,7 @@
 
 Node n has the points 2n, *some* (at least one column is affected), and 2n + 1, *all* (any column may be).
 The columns' points follow, node by node. A hop with no column lineage leads from *some* to the next *all*.
+A change to a table's rows changes every column, so *all* stands for its rows too, and leads to what counts them.
 """
 
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import numpy as np
 from analysis.catalog.links import Adjacency, IntArray
 
 # Raise it when a catalog would give another index than before, as when the SQL analysis answers differently.
-INDEX_VERSION = 2
+INDEX_VERSION = 3
 
 
 class Link(IntFlag):
@@ -26,11 +27,19 @@ class Link(IntFlag):
     FILTER = auto()
     GROUP = auto()
     ORDER = auto()
+    ROWS = auto()  # It decides which rows a table has, or is computed from another table's rows.
+    FAN_OUT = auto()  # It decides how often an outer join repeats a table's rows.
+    UNKNOWN_ROWS = auto()  # From one table's rows to another's, where no SQL says how they are related.
+    UNIQUE_JOIN = auto()  # It would fan out, but the joined side is provably unique on the key.
     WHOLE = auto()  # Any edge between assets, for a question that names no column. The catalog holds these.
 
 
 VALUE = Link.COLUMN | Link.UNRECORDED | Link.PARTITION  # As DataHub's own parser would record them.
-INDIRECT = Link.JOIN | Link.FILTER | Link.GROUP | Link.ORDER | Link.UNRECORDED | Link.PARTITION
+INDIRECT = Link.JOIN | Link.FILTER | Link.GROUP | Link.ORDER | Link.UNRECORDED | Link.PARTITION | Link.ROWS
+# Followed from a change only. Most joins are on a key that nothing proves, and a question would reach it all.
+FROM_CHANGE = Link.FAN_OUT | Link.UNKNOWN_ROWS
+
+ALL_COLUMNS = "*"  # In an edge, a node's *all*, as the empty name is its *some*.
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,7 @@ class Index:
     across: Adjacency  # From one node's points to another's.
     within: Adjacency | None  # From one column of a node to another, if any does.
     opaque: IntArray  # The hops with no column lineage, as `pair` numbers them, in order.
+    commented_out: IntArray  # The hops that only a comment makes, numbered likewise.
     recorded: IntArray  # The nodes into which a column edge is recorded.
     unreadable: dict[str, str]  # The nodes whose SQL could not be read, and why.
     readings: list[str]  # The keys of the SQL readings that it stands on.

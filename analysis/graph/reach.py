@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cache, cached_property
-from itertools import groupby
+from functools import cache, cached_property, reduce
+from itertools import groupby, pairwise
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,9 @@ from analysis.catalog.links import IntArray
 from analysis.catalog.models import known_inputs
 from analysis.catalog.serving import serving
 from analysis.catalog.twins import is_mlflow_input
+from analysis.changes import Change
 from analysis.graph import INDIRECT, Graph, Link, Walk
-from analysis.graph.index import pair
+from analysis.graph.index import FROM_CHANGE, pair
 
 
 class Via(StrEnum):
@@ -33,6 +35,7 @@ ROUTES = {
     Via.TABLE: Link.COLUMN | Link.TABLE,
     Via.INDIRECT: Link.COLUMN | Link.TABLE | INDIRECT,
 }
+_NO_LINK = Link(0)
 _HOW = {
     Link.JOIN: "a join key in {}",
     Link.FILTER: "a filter in {}",
@@ -40,6 +43,10 @@ _HOW = {
     Link.PARTITION: "a window's key in {}",
     Link.ORDER: "a sort key in {}",
     Link.UNRECORDED: "the SQL of {}",
+    Link.ROWS: "the rows that {} reads",
+    Link.FAN_OUT: "a join that can repeat rows in {}",
+    Link.UNKNOWN_ROWS: "the rows that {} reads",
+    Link.UNIQUE_JOIN: "a join that could repeat rows in {}",
 }
 
 
@@ -102,18 +109,24 @@ class RawBlindSpot(NamedTuple):
 class Reach:
     """Everything downstream of a source, held as arrays because a hub reaches too many to list."""
 
-    def __init__(self, graph: Graph, source: str, columns: Sequence[str]) -> None:
+    def __init__(
+        self, graph: Graph, source: str, columns: Sequence[str], rows: bool = False, more: Link = _NO_LINK
+    ) -> None:
+        """Walk from the columns, and with `rows` from the table's rows. `more` are links to follow besides."""
         self.graph, self.source, self.columns = graph, source, tuple(columns)
         # A column that nothing describes still reaches whatever reads the table blindly.
         named = [point for column in columns for point in graph.points(source, column)]
-        points = named or [graph.some(source)]
+        points = (named or [graph.some(source)]) + [graph.all(source)] * rows
         # A cycle back to the table must not turn a question about one column into one about all of them.
         starts, closed = (points, [graph.all(source)]) if columns else ([graph.all(source)], [])
         walked = cache(lambda links: graph.walk(starts, links, closed))
-        routes = ROUTES if columns else {Via.COLUMN: ROUTES[Via.TABLE] | Link.WHOLE}
+        self._links = ROUTES[Via.INDIRECT] | more
+        by_table = {Via.COLUMN: ROUTES[Via.TABLE] | Link.WHOLE}
+        routes = ROUTES | {Via.INDIRECT: self._links} if columns else by_table
         self._walks = [walked(links & graph.link_kinds) for links in routes.values()]
         self._sure, self._widest = (
-            walked(links & graph.link_kinds) for links in (Link.COLUMN | INDIRECT, ROUTES[Via.INDIRECT])
+            walked(links & graph.link_kinds)
+            for links in (self._links & ~(Link.TABLE | Link.UNKNOWN_ROWS), self._links)
         )
         size = len(graph.nodes)
         self._via, self._hops = np.zeros(size, dtype=np.int8), np.zeros(size, dtype=np.int32)
@@ -127,7 +140,8 @@ class Reach:
         readers, inputs = graph.inputs
         self.reads, self.inputs_known = np.zeros(size, dtype=bool), np.zeros(size, dtype=bool)
         self.inputs_known[readers] = True
-        self.inputs_known[readers[self._widest.hops[inputs] >= 0]] = False
+        for reading, read in (graph.inputs, graph.nested_inputs):
+            self.inputs_known[reading[self._widest.hops[read] >= 0]] = False
         self.reads[readers[self._sure.hops[inputs] >= 0]] = True
         self.inputs_known |= self.reads
         self.certain = self.reads | (not columns)
@@ -167,7 +181,7 @@ class Reach:
 
     @cached_property
     def _named(self) -> IntArray:
-        return self.graph.named_points(self._widest)
+        return self.graph.named_points(self._widest, self._links)
 
     def _has(self, urn: str) -> bool:
         return urn in self.graph and bool(self._hops[self.graph.number(urn)])
@@ -215,6 +229,22 @@ def reach(graph: Graph, urn: str, columns: Sequence[str] = ()) -> Reach:
     return Reach(graph, urn, columns)
 
 
+def reach_of(graph: Graph, urn: str, changes: Sequence[Change]) -> Reach:
+    """Walk down from what the changes to `urn` affect: its columns, its rows, and the joins that can fan out."""
+    is_narrow = all(change.affected for change in changes)
+    columns = [name for change in changes for name in change.affected] if is_narrow else []
+    more = reduce(or_, map(links_from, changes))
+    return Reach(graph, urn, columns, any(change.moves_rows for change in changes), more)
+
+
+def links_from(change: Change) -> Link:
+    """Return the links by which a change spreads, beyond those of any question about its columns."""
+    if change.kind.breaks:
+        return _NO_LINK  # What reads a column that is gone fails, and repeats nothing.
+    # A join to a table that has just become unique cannot fan out now, but may have done so before.
+    return FROM_CHANGE | Link.UNIQUE_JOIN if change.gains_key else FROM_CHANGE
+
+
 def path(graph: Graph, walk: Walk, end: int) -> tuple[PathStep, ...]:
     """Return the steps of the walk to a point, each asset by the column at which it was entered."""
     steps = (PathStep(*graph.describe(point)) for point in walk.trail(end))
@@ -223,10 +253,20 @@ def path(graph: Graph, walk: Walk, end: int) -> tuple[PathStep, ...]:
 
 def how(graph: Graph, walk: Walk, end: int) -> str:
     """Describe the first step on the path that is no recorded column edge, such as a join key."""
-    for point in walk.trail(end):
-        if (link := walk.link_into(point)) in _HOW:
+    for source, point in pairwise(walk.trail(end)):
+        if (link := walk.link_into(point)) is Link.ROWS:
+            link = _clause_behind(graph, source, point)
+        if link in _HOW:
             return _HOW[link].format(graph.catalog.name(graph.describe(point)[0]))
     return ""
+
+
+def _clause_behind(graph: Graph, source: int, rows: int) -> Link:
+    """Return the kind of clause by which a point decides a table's rows, as its links to the columns show."""
+    across = graph.index.across
+    row = across.row(source)
+    kinds = across.kinds[row][graph.owner[across.targets[row]] == graph.owner[rows]]
+    return Link(int(kinds[kinds >= Link.JOIN].min(initial=Link.ROWS)))
 
 
 def _nodes_before(graph: Graph, walk: Walk, nodes: IntArray) -> IntArray:

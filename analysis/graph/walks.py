@@ -65,7 +65,7 @@ class _Walker:
         self.size = _FIRST
         nothing = np.zeros(_FIRST, dtype=np.intp)
         self.batches: list[tuple[IntArray, IntArray, IntArray]] = [
-            (nothing, nothing, nothing.astype(np.uint8))
+            (nothing, nothing, nothing.astype(np.uint16))
         ]
 
     def enter(self, points: IntArray, parents: IntArray, links: IntArray | None = None) -> IntArray:
@@ -79,7 +79,7 @@ class _Walker:
         if len(kept) < len(new):
             new, fresh = new.take(kept), fresh.take(kept)
             place[new] = numbers[: len(kept)]
-        entered_by = np.ones(len(new), dtype=np.uint8) if links is None else links.take(fresh)
+        entered_by = np.ones(len(new), dtype=np.uint16) if links is None else links.take(fresh)
         self.batches.append((new, parents.take(fresh), entered_by))
         self.size += len(new)
         return new
@@ -88,7 +88,7 @@ class _Walker:
         """Follow the allowed links from the points, which lie in the walk from index `start` on."""
         chosen, parents = links.leaving(points)
         kinds = links.kinds.take(chosen)
-        if not (usable := kinds & (self.allowed & 255)).all():
+        if not (usable := kinds & self.allowed).all():
             kept = usable.nonzero()[0]
             chosen, parents, kinds = chosen.take(kept), parents.take(kept), kinds.take(kept)
         return self.enter(links.targets.take(chosen), parents + start, kinds)

@@ -11,6 +11,7 @@ from analysis.sql.parsing import bare, local_nodes
 from analysis.sql.relations import Relation
 from analysis.sql.results import Role
 from analysis.sql.scopes import QueryScope
+from analysis.sql.structs import member
 from analysis.sql.values import UNORDERED, Clause, Value, clause, computed, plainly
 
 _MIRRORED = {"gt": "lt", "gte": "lte"}
@@ -87,6 +88,8 @@ def _operand(tree: exp.Expr, scope: QueryScope) -> Value:
         if observer := scope.context.observer:
             observer.named(tree, value)
         return computed("(+)", [value], tree) if tree.args.get("join_mark") else value
+    if isinstance(tree, exp.Dot) and isinstance(tree.expression, exp.Identifier):
+        return member(value_of(tree.this, scope), [tree.name])
     if isinstance(tree, exp.And | exp.Or):
         return computed(tree.key, [value_of(part, scope) for part in _connected(tree, type(tree))], tree)
     if isinstance(tree, exp.Exists) and isinstance(tree.this, exp.Query):

@@ -1,23 +1,28 @@
-"""Every input column that can change each output column of a query, and how."""
+"""Every input column that can change each output column of a query, or its rows, and how."""
 
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from heapq import heappop, heappush
 
+from sqlglot import exp
+
+from analysis.sql.algorithms import reachable
 from analysis.sql.parsing import reading
 from analysis.sql.relations import STAR
-from analysis.sql.results import Influence, Lineage, Role, Schemas
+from analysis.sql.results import Influence, Lineage, Role, RowInfluence, RowRole, Schemas, UniqueKeys
+from analysis.sql.rows import Rows, RowStep
 from analysis.sql.statements import SqlModel, model_of
-from analysis.sql.values import GraphNode, InputColumn, Value
+from analysis.sql.values import GraphNode, InputColumn, Named, Routed, UniqueMatch, Value
 
 
 def lineage(sql: str, dialect: str | None, schemas: Schemas) -> Lineage:
     """Traces each output column of a text to its inputs. Raises UnreadableSqlError, and nothing else."""
     with reading():
         model = model_of(sql, dialect, schemas, link_ephemerals=True)
-        flow = OutputFlow(model)
-    values = [node for node in flow.reached if isinstance(node, Value)]
+        flow = OutputFlow(model, trusts_keys=True)
+    values = [node for node in (*flow.reached, *flow.row_roles) if isinstance(node, Value)]
     doubts = model.tables.ambiguous.union(*(value.doubts for value in values))
-    columns = (value for value in values if isinstance(value, InputColumn))
-    inputs = [each for each in columns if each.table in model.tables.read and each.column != STAR]
+    inputs = [node for node in flow.reached if _is_input(node, model) and isinstance(node, InputColumn)]
     strongest: dict[tuple[str, str, str], Influence] = {}
     for role in Role:
         for each in inputs:
@@ -26,21 +31,73 @@ def lineage(sql: str, dialect: str | None, schemas: Schemas) -> Lineage:
                 strongest.setdefault(key, Influence(each.table, each.column, output, role))
     doubts |= {table for table, _, output in strongest if output == STAR}
     positions = {name: position for position, name in enumerate(model.outputs)}
+    of_rows = () if isinstance(model.statement, exp.Update) else _row_influences(model, flow)
+    choosing = {each.table for each in of_rows if not each.column and each.role is RowRole.CHOOSES}
+    counts = {
+        (table, output)
+        for node in flow.reached
+        for table in _scanned(node) - choosing
+        for output in flow.outputs(node)
+    }
     return Lineage(
         outputs=tuple(model.outputs),
         influences=tuple(sorted(strongest.values(), key=lambda each: (positions[each.output], each))),
         complete=tuple(table for table in model.tables.read if table not in doubts),
         target=model.target,
+        row_influences=of_rows,
+        row_counts=tuple(sorted(counts - {(table, output) for table, _, output in strongest})),
+        unique=_unique(model),
+        struct_copies=tuple(_struct_copies(model)),
+        read=tuple(model.tables.read),
+        unknown_tables=tuple(sorted(model.tables.unknown)),
     )
+
+
+def _is_input(node: GraphNode, model: SqlModel) -> bool:
+    return isinstance(node, InputColumn) and node.table in model.tables.read and node.column != STAR
+
+
+def _scanned(node: GraphNode) -> frozenset[str]:
+    return node.tables if isinstance(node, Rows) and node.step is RowStep.TABLE else frozenset()
+
+
+def _row_influences(model: SqlModel, flow: "OutputFlow") -> tuple[RowInfluence, ...]:
+    found: dict[tuple[str, str], RowRole] = {}
+    for node, role in flow.row_roles.items():
+        for table in _scanned(node):
+            found.setdefault((table, ""), role)
+        if _is_input(node, model) and isinstance(node, InputColumn):
+            found.setdefault((node.table, node.column), role)
+    return tuple(sorted(RowInfluence(*place, role) for place, role in found.items()))
+
+
+def _unique(model: SqlModel) -> UniqueKeys:
+    """Returns the keys of the outputs. What only adds to a table, or edits it, proves none."""
+    if not isinstance(model.statement, exp.Query | exp.Create):
+        return ()
+    names = {value.digest: name.lower() for name, value in reversed(model.outputs.items()) if name != STAR}
+    return tuple(
+        sorted(tuple(sorted(map(names.__getitem__, k))) for k in model.rows.keys if k <= names.keys())
+    )
+
+
+def _struct_copies(model: SqlModel) -> Iterator[tuple[str, str, str]]:
+    for name, value in model.outputs.items():
+        while isinstance(value, Named | Routed):
+            value = value.operands[0]
+        if isinstance(value, InputColumn) and value.struct:
+            yield value.table, value.column, name
 
 
 class OutputFlow:
     """Finds the outputs that each node can change. Its role is the nearest clause's, or VALUE with none."""
 
-    def __init__(self, model: SqlModel) -> None:
-        self._names = list(model.outputs)
+    def __init__(self, model: SqlModel, trusts_keys: bool = False) -> None:
+        """With `trusts_keys`, a sum does not depend on a LEFT JOIN whose right side is unique on its key."""
+        self._names, self._rows = list(model.outputs), model.rows
         # Sets of outputs are bit masks.
         self.reached: dict[GraphNode, dict[Role, int]] = {}
+        self._parts: dict[GraphNode, list[GraphNode]] = {}  # Of each struct, those that are reached.
         self._pending: list[int] = []
         self._waiting: dict[int, GraphNode] = {}
         for position, value in enumerate(model.outputs.values()):
@@ -50,9 +107,39 @@ class OutputFlow:
         while self._pending:
             node = self._waiting.pop(-heappop(self._pending))
             masks = list(self.reached[node].items())
-            for used, role in node.uses:
+            for used, role in () if trusts_keys and isinstance(node, UniqueMatch) else node.uses:
                 for inherited, mask in masks:
                     self._add(used, inherited if role is Role.VALUE else role, mask)
+        for node in self.reached:
+            for whole in _wholes(node):
+                self._parts.setdefault(whole, []).append(node)
+
+    @cached_property
+    def row_roles(self) -> dict[GraphNode, RowRole]:
+        """Maps each node that can change the rows to how it does, strongest first."""
+        roles: dict[GraphNode, RowRole] = {}
+
+        def mark(starts: Iterable[GraphNode], role: RowRole) -> None:
+            def uses(node: GraphNode) -> list[GraphNode]:
+                stops = isinstance(node, UniqueMatch) and role is not RowRole.UNIQUE
+                return [] if stops else [used for used, _ in node.uses if used not in roles]
+
+            for node in reachable(starts, uses):
+                roles.setdefault(node, role)
+
+        mark([self._rows], RowRole.CHOOSES)
+        mark([self._rows.repeats], RowRole.REPEATS)
+        mark([node for node in (*roles, *self.reached) if isinstance(node, UniqueMatch)], RowRole.UNIQUE)
+        return roles
+
+    def moves_rows(self, nodes: Iterable[GraphNode]) -> bool:
+        """Says whether any of the nodes can change which rows there are, or how often one is repeated."""
+        return not self._moving_rows.isdisjoint(nodes)
+
+    @cached_property
+    def _moving_rows(self) -> set[GraphNode]:
+        moving = [node for node, role in self.row_roles.items() if role is not RowRole.UNIQUE]
+        return {*moving, *(whole for node in moving for whole in _wholes(node))}
 
     def _add(self, node: GraphNode, role: Role, mask: int) -> None:
         masks = self.reached.setdefault(node, {})
@@ -64,12 +151,19 @@ class OutputFlow:
 
     def outputs(self, node: GraphNode, role: Role | None = None) -> list[str]:
         mask = 0
-        for each, bits in self.reached.get(node, {}).items():
-            if role in (None, each):
-                mask |= bits
+        for part in (node, *self._parts.get(node, ())):
+            for each, bits in self.reached.get(part, {}).items():
+                if role in (None, each):
+                    mask |= bits
         names = []
         while mask:
             lowest = mask & -mask
             names.append(self._names[lowest.bit_length() - 1])
             mask ^= lowest
         return names
+
+
+def _wholes(node: GraphNode) -> Iterator[Value]:
+    """Yields the structs of which a node is one field."""
+    while isinstance(node, Value) and node.part_of:
+        yield (node := node.part_of)

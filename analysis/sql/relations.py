@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from analysis.sql.results import UnreadableSqlError
 from analysis.sql.rows import Rows
+from analysis.sql.structs import member, with_fields
 from analysis.sql.values import Clause, Value, computed, either
 
 MAX_COLUMNS = 20_000  # Of one relation. A star over a self-join doubles them with every CTE.
@@ -85,7 +86,9 @@ class Relation:
 
     def whole_row(self) -> Value:
         fields = self.everything()
-        return computed(f"row {[field.name.lower() for field in fields]}", [field.value for field in fields])
+        row = computed(f"row {[field.name.lower() for field in fields]}", [field.value for field in fields])
+        names = () if self.is_open else [field.name for field in fields]
+        return with_fields(row, names, lambda name: None if name == STAR else self.get([name]))
 
     def find(self, path: Sequence[str]) -> Value | None:
         """Returns a listed column, or a member of one."""
@@ -118,12 +121,6 @@ class Relation:
         fields = [NamedValue(name, field.value) for name, field in zip(names, listed, strict=False)]
         fields += [NamedValue(name, unresolved([name], self.rows.tables)) for name in names[len(listed) :]]
         return replace(self, fields=[*fields, *listed[len(names) :]])
-
-
-def member(value: Value, path: Sequence[str]) -> Value:
-    for name in path:
-        value = computed(f"member {name.lower()}", [value])
-    return value
 
 
 def unresolved(path: Sequence[str], tables: frozenset[str]) -> Value:

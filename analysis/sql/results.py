@@ -8,6 +8,14 @@ from typing import NamedTuple
 # The tables that the SQL may read, by qualified name, with their columns. No columns means not known.
 Schemas = Mapping[str, Sequence[str]]
 
+UniqueKeys = tuple[tuple[str, ...], ...]  # Sets of columns, in lower case, in which no two rows are alike.
+
+
+class KeyedColumns(tuple[str, ...]):
+    """A table's columns in the schemas, where its SQL also proves it unique on some of them."""
+
+    unique: UniqueKeys = ()
+
 
 class UnreadableSqlError(Exception):
     """SQL cannot be analysed. The message completes "its SQL ...", as in "could not be parsed (line 3)"."""
@@ -31,12 +39,33 @@ class Influence(NamedTuple):
     role: Role
 
 
+class RowRole(StrEnum):
+    """What an input is to the rows of a query, strongest first."""
+
+    CHOOSES = "chooses"  # It decides which rows there are.
+    REPEATS = "repeats"  # It decides how often an outer join repeats them.
+    UNIQUE = "unique"  # It would repeat them, but the joined side is unique on the key.
+
+
+class RowInfluence(NamedTuple):
+    table: str
+    column: str  # Empty for the table's rows.
+    role: RowRole
+
+
 @dataclass(frozen=True, slots=True)
 class Lineage:
     outputs: tuple[str, ...] = ()  # Holds "*" where a star could not be expanded.
     influences: tuple[Influence, ...] = ()
     complete: tuple[str, ...] = ()  # The tables read for which `influences` is the whole truth.
     target: str | None = None  # The table that an INSERT, MERGE or CREATE writes, as the SQL names it.
+    row_influences: tuple[RowInfluence, ...] = ()
+    # Each table and output where the one's rows can change the other though none of its columns can.
+    row_counts: tuple[tuple[str, str], ...] = ()
+    unique: UniqueKeys = ()  # Of the outputs.
+    struct_copies: tuple[tuple[str, str, str], ...] = ()  # Table, struct, and the output that hands it on.
+    read: tuple[str, ...] = ()  # The tables of the schemas that it names.
+    unknown_tables: tuple[str, ...] = ()  # Those that it names and the schemas lack.
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,3 +76,4 @@ class Difference:
     after: str | None
     summary: str  # Without the table's name, and with code between backticks.
     affected: tuple[str, ...] = ()  # The output columns whose values can change; empty means any.
+    moves_rows: bool = False  # It can change which rows there are, or how often one is repeated.

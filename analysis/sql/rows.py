@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import count
 
-from analysis.sql.values import Clause, GraphNode, digest_of, plainly
+from analysis.sql.keys import Keys, after_filter, after_grouping, smallest, through_route
+from analysis.sql.values import Clause, GraphNode, UniqueMatch, digest_of, plainly
 
 
 class RowStep(StrEnum):
@@ -40,10 +41,11 @@ class Rows(GraphNode):
     written: Rows | None = None  # For a join: the right side with its filters, if they were lifted out.
     title: str = ""  # For a join: the right side, as the author calls it.
     route: str = ""  # For a join: the name of its right side, where values need one.
+    keys: Keys = ()  # What the rows are provably unique on.
 
 
 def start(step: RowStep, detail: str, clauses: Sequence[Clause] = (), tables: Sequence[str] = ()) -> Rows:
-    return Rows(
+    rows = Rows(
         step=step,
         detail=detail,
         digest=digest_of(step, detail, *_digests(clauses)),
@@ -53,6 +55,9 @@ def start(step: RowStep, detail: str, clauses: Sequence[Clause] = (), tables: Se
         clauses=tuple(clauses),
         uses=plainly(*clauses),
     )
+    if step is RowStep.TABLE:
+        rows.repeats.uses = plainly(rows)
+    return rows
 
 
 def after(source: Rows, step: RowStep, detail: str, clauses: Sequence[Clause]) -> Rows:
@@ -72,14 +77,20 @@ def after(source: Rows, step: RowStep, detail: str, clauses: Sequence[Clause]) -
         rows.repeats = source.repeats
     if step in (RowStep.LIMIT, RowStep.OTHER):
         rows.uses += plainly(source.repeats)
+    if step is RowStep.GROUP:
+        rows.keys = after_grouping(source.keys, clauses)
+    elif step is RowStep.LIMIT:
+        rows.keys = source.keys
     return rows
 
 
 def filtered(source: Rows, conditions: Sequence[Clause]) -> Rows:
     if not conditions:
         return source
-    source, earlier = _unfiltered(source)
-    return after(source, RowStep.FILTER, "", [*earlier, *conditions])
+    unfiltered, earlier = _unfiltered(source)
+    rows = after(unfiltered, RowStep.FILTER, "", [*earlier, *conditions])
+    rows.keys = after_filter(source.keys, conditions)
+    return rows
 
 
 def route_for(left: Rows, right: Rows, kind: str) -> str:
@@ -89,9 +100,17 @@ def route_for(left: Rows, right: Rows, kind: str) -> str:
     return next(name for n in count() if (name := f"{right.origin}#{n}") not in left.routes)
 
 
-def joined(left: Rows, right: Rows, kind: str, keys: Sequence[Clause], match: GraphNode, title: str) -> Rows:
-    """Joins two sets of rows. Filters that may follow the join do, so it is no matter which CTE has them."""
+def joined(
+    left: Rows, right: Rows, kind: str, keys: Sequence[Clause], match: GraphNode, title: str, fixed: set[str]
+) -> Rows:
+    """Joins two sets of rows. Filters that may follow the join do, so it is no matter which CTE has them.
+
+    `fixed` holds the digests of the values that the join's condition settles for each row on the left.
+    """
     route = route_for(left, right, kind)
+    free = [key - fixed for key in through_route(right.keys, route)]
+    unique = smallest(a | b for a in left.keys for b in free) if kind in ("inner", "left") else ()
+    fans_out = UniqueMatch if kind == "left" and not all(free) else GraphNode
     left, from_left = _unfiltered(left) if kind in ("inner", "left") else (left, ())
     written = right
     right, from_right = (right, ()) if route else _unfiltered(right)
@@ -109,14 +128,16 @@ def joined(left: Rows, right: Rows, kind: str, keys: Sequence[Clause], match: Gr
         source=left,
         others=(right,),
         clauses=tuple(keys),
-        repeats=GraphNode(uses=plainly(left.repeats, right.repeats, match)),
+        repeats=GraphNode(uses=plainly(left.repeats, fans_out(uses=plainly(right.repeats, match)))),
         match=match,
         written=written if from_right else None,
         title=title,
         route=route,
         uses=plainly(*kept),
     )
-    return filtered(rows, [*from_left, *from_right])
+    rows = filtered(rows, [*from_left, *from_right])
+    rows.keys = unique
+    return rows
 
 
 def stacked(branches: Sequence[Rows]) -> Rows:

@@ -10,8 +10,9 @@ from sqlglot import exp
 
 from analysis.sql.dialects import AliasPrecedence, DialectRules
 from analysis.sql.parsing import column_names
-from analysis.sql.relations import Relation, member, unresolved
+from analysis.sql.relations import Relation, unresolved
 from analysis.sql.rows import Rows
+from analysis.sql.structs import member
 from analysis.sql.tables import Tables
 from analysis.sql.values import Named, Value, either, routed
 

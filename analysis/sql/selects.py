@@ -9,19 +9,22 @@ from sqlglot import exp
 
 from analysis.sql.dialects import AliasPrecedence
 from analysis.sql.expressions import aggregates, conditions, path_of, value_of
+from analysis.sql.keys import numbered, smallest
 from analysis.sql.parsing import bare, column_names, given, local_nodes
-from analysis.sql.relations import STAR, NamedValue, Relation, Rest, any_of, member
+from analysis.sql.relations import STAR, NamedValue, Relation, Rest, any_of
 from analysis.sql.results import Role, UnreadableSqlError
 from analysis.sql.rows import Rows, RowStep, after, filtered
 from analysis.sql.scopes import QueryScope, ResolutionContext, mentions
 from analysis.sql.sources import modified, scope_of
+from analysis.sql.structs import member, struct_of
 from analysis.sql.values import Clause, Named, Value, beneath, clause, computed, named
 
 _FOLLOWED = frozenset(
     {"with_", "expressions", "from_", "joins", "laterals", "where", "prewhere", "group", "having", "windows"}
-    | {"qualify", "distinct", "order", "limit", "offset", "exclude"}
+    | {"qualify", "distinct", "order", "limit", "offset", "exclude", "kind"}
 )
 _NO_EFFECT = frozenset({"hint", "into", "locks", "distribute", "sort", "cluster", "format", "options"})
+_TABLE_HOLDERS = (exp.From, exp.Join, exp.CTE, exp.Create, exp.Insert, exp.Merge, type(None))
 _SET_RETURNING = (exp.Explode, exp.Unnest, exp.Inline, exp.ExplodingGenerateSeries)
 
 
@@ -46,9 +49,26 @@ def selected(select: exp.Select, context: ResolutionContext) -> Relation:
         if any(isinstance(node, exp.Window) for item in select.expressions for node in local_nodes(item)):
             scope = replace(scope, aliases={})
             result = _with_windows(result, _select_list(select, scope))
-    rows = filtered(rows, _late_filter(select, "qualify", scope))
-    result = replace(result, rows=_multiplied(rows, result))
-    return limited(select, _distinct(select, ordered(select, result, scope), scope), scope)
+    qualify = _late_filter(select, "qualify", scope)
+    values = [field.value for field in result.fields] + [v for each in qualify for v in each.value.operands]
+    rows.keys = smallest([*rows.keys, *numbered(values, rows)])
+    result = replace(result, rows=_multiplied(filtered(rows, qualify), result))
+    return _reshaped(select, limited(select, _distinct(select, ordered(select, result, scope), scope), scope))
+
+
+def _reshaped(select: exp.Select, result: Relation) -> Relation:
+    """Applies BigQuery's AS STRUCT, which packs a subquery's row, or AS VALUE, which unpacks a table's."""
+    if not (kind := select.text("kind").upper()):
+        return result
+    outermost: exp.Expr = select
+    while isinstance(outermost.parent, exp.Subquery | exp.SetOperation):
+        outermost = outermost.parent
+    if not isinstance(outermost.parent, _TABLE_HOLDERS):
+        packed = [NamedValue("_struct", result.whole_row())]
+        return replace(result, fields=packed, rest=None) if kind == "STRUCT" else result
+    if kind == "VALUE" and len(result.fields) == 1 and struct_of(result.fields[0].value):
+        return replace(_unpacked(result.fields[0].value, result.rows), order=result.order)
+    return result
 
 
 def _with_windows(first: Relation, second: Relation) -> Relation:
@@ -112,14 +132,21 @@ def _members_of(value: Value, tables: frozenset[str] = frozenset()) -> Rest:
     return Rest(cache(lambda name: member(value, [name])), tables, likely=True, open=True)
 
 
+def _unpacked(value: Value, rows: Rows) -> Relation:
+    """Returns a struct's fields as columns."""
+    names = struct.names if (struct := struct_of(value)) else ()
+    fields = [NamedValue(name, member(value, [name])) for name in names]
+    return Relation(rows, fields, replace(_members_of(value), likely=not names, open=not names))
+
+
 def _star(item: exp.Expr, scope: QueryScope) -> Relation:
     star, source = item, scope.merged
     if not isinstance(item, exp.Star):
         star = item.this if isinstance(item, exp.Column) else item.expression
         path = (path_of(item) or [])[:-1]
         if not path or not (table := scope.source(path)):
-            struct = scope.column(path) if path else value_of(item.this, scope)
-            table = Relation(source.rows, (), _members_of(struct))
+            struct = scope.column(path) if path else _item(STAR, item.this, scope)
+            table = _unpacked(struct, source.rows)
         source = table
     if observer := scope.context.observer:
         replaced = [each.args["alias"] for each in star.args.get("replace") or ()]

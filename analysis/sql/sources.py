@@ -7,13 +7,15 @@ from itertools import product
 from sqlglot import exp
 
 from analysis.sql.expressions import conditions, value_of
+from analysis.sql.keys import fixed_by
 from analysis.sql.parsing import column_names, given
 from analysis.sql.references import cte_number, table_name
 from analysis.sql.relations import NamedValue, Relation, Rest, any_of
 from analysis.sql.results import Role
 from analysis.sql.rows import RowStep, after, joined, route_for, start
 from analysis.sql.scopes import FromItem, QueryScope, ResolutionContext
-from analysis.sql.values import Clause, GraphNode, Value, clause, computed, routed
+from analysis.sql.structs import NO_FIELD, member, struct_of
+from analysis.sql.values import Clause, GraphNode, InputColumn, Value, clause, computed, routed
 
 _TABLE_MODIFIERS = ("sample", "version", "when", "system_time", "changes", "partition", "only", "pattern")
 _FLATTEN_COLUMNS = ("seq", "key", "path", "index", "value", "this")
@@ -78,7 +80,9 @@ def _relation(tree: exp.Expr, left: QueryScope) -> Relation:
             return context.ctes[number].renamed(names)
         if "." in name and not context.tables.keys_for(name) and left.source(name.split(".")[:1]):
             # Redshift and BigQuery unnest an array that is named where a table belongs.
-            return _generated(tree, left.column(name.split(".")))
+            array = left.column(name.split("."))
+            expands = context.rules.unnest_expands_structs and struct_of(array)
+            return _unnested_structs(tree, array) if expands else _generated(tree, array)
         return context.tables.scan(name).renamed(names)
     if isinstance(tree, exp.Lateral) and isinstance(tree.this, exp.Query):
         return left.subquery(tree.this).renamed(names or tree.this.alias_column_names)
@@ -90,7 +94,10 @@ def _relation(tree: exp.Expr, left: QueryScope) -> Relation:
     calls = tree.expressions if isinstance(tree, exp.Unnest) else tree.args.get("rows_from") or [tree.this]
     if isinstance(tree, exp.Lateral) and isinstance(tree.this, exp.Unnest):
         calls, tree = tree.this.expressions, tree if tree.args.get("alias") else tree.this
-    return _generated(tree, computed("arguments", [value_of(call, left) for call in calls]))
+    arguments = computed("arguments", [value_of(call, left) for call in calls])
+    if context.rules.unnest_expands_structs and isinstance(tree, exp.Unnest) and struct_of(arguments):
+        return _unnested_structs(tree, arguments)
+    return _generated(tree, arguments)
 
 
 def literal_rows(tree: exp.Values, scope: QueryScope) -> Relation:
@@ -118,6 +125,20 @@ def _generated(tree: exp.Expr, arguments: Value) -> Relation:
     pick = cache(lambda name: computed(f"element {name.lower()}", [arguments]))
     rows = start(RowStep.GENERATED, "function", [clause(arguments, tree, Role.JOIN)])
     return Relation(rows, fields, Rest(pick, frozenset(), likely=True, open=is_open))
+
+
+def _unnested_structs(tree: exp.Expr, array: Value) -> Relation:
+    """Resolves BigQuery's UNNEST of an array of structs, whose fields become columns."""
+    struct, plain = struct_of(array), _generated(tree, array)
+    assert struct
+    plain.rows.clauses[0].uses = [(struct.part(NO_FIELD), Role.JOIN)]
+    element = computed("unnested", [array])
+    fields = [NamedValue(name, member(element, [name])) for name in struct.names]
+    for name, value, _ in plain.fields:
+        value.uses = [(struct.part(NO_FIELD), Role.VALUE)]
+        fields.append(NamedValue(name, value) if value.op == "offset" else NamedValue(name, element, True))
+    pick = cache(lambda name: member(element, [name]))
+    return Relation(plain.rows, fields, Rest(pick, frozenset(), likely=True, open=not struct.names))
 
 
 def pivoted(scope: QueryScope, pivot: exp.Pivot) -> QueryScope:
@@ -178,11 +199,20 @@ def _join(left: QueryScope, item: exp.Expr, join: exp.Expr) -> QueryScope:
         anything = computed("natural", [left.merged.whole_row(), right.merged.whole_row()])
         keys.append(clause(anything, exp.var("NATURAL"), Role.JOIN))
     title = item.name if isinstance(item, exp.Table) and item.name else item.alias or right_rows.origin
-    rows = joined(left_rows, right_rows, kind, keys, match, title)
+    fixed = _fixed(keys, left.merged) if right_rows.keys else set()
+    rows = joined(left_rows, right_rows, kind, keys, match, title, fixed)
     if "semi" in kind or "anti" in kind:
         scope = right if "right" in kind else unpadded
     left.context.spend(len(scope.merged.fields))
     return scope.with_rows(rows)
+
+
+def _fixed(keys: Sequence[Clause], left: Relation) -> set[str]:
+    """Returns the digests of the values that a join's condition equates to those of its left side."""
+    listed, tables = {field.value.digest for field in left.fields}, left.rows.tables
+    return fixed_by(
+        keys, lambda each: each.digest in listed or (isinstance(each, InputColumn) and each.table in tables)
+    )
 
 
 def _through(scope: QueryScope, route: str, match: GraphNode) -> QueryScope:

@@ -28,6 +28,7 @@ class SqlModel:
     tables: Tables
     target: str | None
     remainder: tuple[str, ...]  # What else the text says, which is compared but not followed.
+    statement: exp.Expr | None = None
 
 
 def model_of(
@@ -65,7 +66,8 @@ def model_of(
             relation = relation.renamed(names)
     else:
         relation = resolve(statement, context)
-    return SqlModel(_outputs(relation.everything()), relation.rows, context.tables, target, tuple(remainder))
+    outputs = _outputs(relation.everything())
+    return SqlModel(outputs, relation.rows, context.tables, target, tuple(remainder), statement)
 
 
 def _defining(statements: Sequence[exp.Expr]) -> exp.Expr:

@@ -6,9 +6,10 @@ from functools import cache
 
 from analysis.sql.names import EPHEMERAL_PREFIX, NameIndex, name_parts
 from analysis.sql.relations import STAR, NamedValue, Relation, Rest
-from analysis.sql.results import Schemas
-from analysis.sql.rows import RowStep, start
-from analysis.sql.values import InputColumn, Value, digest_of, either, plainly
+from analysis.sql.results import KeyedColumns, Schemas
+from analysis.sql.rows import Rows, RowStep, start
+from analysis.sql.structs import NO_FIELD
+from analysis.sql.values import GraphNode, InputColumn, Struct, Value, computed, digest_of, either, plainly
 
 
 class Tables:
@@ -16,6 +17,7 @@ class Tables:
         self.schemas = schemas
         self.read: dict[str, None] = {}
         self.ambiguous: set[str] = set()
+        self.unknown: set[str] = set()  # The names read that the schemas lack.
         self.keys_for = NameIndex(schemas).closest
 
     def columns_of(self, name: str) -> list[str]:
@@ -26,6 +28,8 @@ class Tables:
     def scan(self, name: str) -> Relation:
         keys = self.keys_for(name)
         self._note(keys)
+        if not keys:
+            self.unknown.add(name)
         return self._relation(name, keys)
 
     def with_ephemeral(self, cte: str, inlined: Relation) -> Relation:
@@ -36,9 +40,8 @@ class Tables:
             return inlined
         self._note(keys)
         model = self._relation(name, keys)
-        fields = [
-            NamedValue(f.name, either([f.value, model.get([f.name])]), f.nested) for f in inlined.fields
-        ]
+        fields = [NamedValue(f.name, _linked(f.value, model.get([f.name])), f.nested) for f in inlined.fields]
+        inlined = replace(inlined, rows=_linked_rows(inlined.rows, model.rows))
         if not inlined.is_open:
             return replace(inlined, fields=fields)
         more = [field.name for field in model.listed() if not inlined.find([field.name])]
@@ -72,21 +75,38 @@ class Tables:
             for column in dict.fromkeys(self.schemas[key]):
                 columns.setdefault(column.lower(), []).append(column_of(key, column))
         rest = Rest(unlisted, frozenset(keys), likely=not known, open=not known)
-        return Relation(start(RowStep.TABLE, identity, tables=keys), _fields(columns), rest)
+        rows = start(RowStep.TABLE, identity, tables=keys)
+        if len(keys) == 1 and isinstance(schema := self.schemas[keys[0]], KeyedColumns):
+            rows.keys = tuple(frozenset(column_of(keys[0], n).digest for n in key) for key in schema.unique)
+        return Relation(rows, _fields(columns), rest)
+
+
+def _linked(inlined: Value, recorded: Value) -> Value:
+    value = either([inlined, recorded])
+    value.digest = inlined.digest  # By which the keys of the inlined rows know it.
+    return value
+
+
+def _linked_rows(inlined: Rows, recorded: Rows) -> Rows:
+    repeats = GraphNode(uses=plainly(inlined.repeats, recorded.repeats))
+    both = GraphNode(uses=plainly(inlined, recorded))
+    return replace(inlined, step=RowStep.OTHER, uses=both.uses, repeats=repeats, serial=both.serial)
 
 
 def _fields(columns: dict[str, list[InputColumn]]) -> list[NamedValue]:
     """Builds a table's fields. Where a schema lists a struct and its members, reading one reads the other."""
     kin: dict[str, list[InputColumn]] = {path: list(inputs) for path, inputs in columns.items()}
     nested = set()
+    children: dict[str, list[str]] = {}
     for path, inputs in columns.items():
+        children.setdefault(path.rpartition(".")[0], []).append(path)
         parent = path
         while parent := parent.rpartition(".")[0]:
             if parent in columns:
                 nested.add(path)
                 kin[parent] += inputs
                 kin[path] += columns[parent]
-    fields = []
+    fields: dict[str, NamedValue] = {}
     for path, inputs in columns.items():
         value = either(inputs)
         if len(kin[path]) > len(inputs):
@@ -94,5 +114,16 @@ def _fields(columns: dict[str, list[InputColumn]]) -> list[NamedValue]:
             first = inputs[0]
             value = InputColumn(op=first.op, digest=first.digest, table=first.table, column=first.column)
             value.uses = plainly(*kin[path])
-        fields.append(NamedValue(inputs[0].column, value, path in nested))
-    return fields
+        fields[path] = NamedValue(inputs[0].column, value, path in nested)
+    for path in children.keys() & columns.keys():
+        above = [each for each in kin[path] if not each.column.lower().startswith(f"{path}.")]
+        fields[path].value.struct = _struct(fields[path].value, above, [fields[c] for c in children[path]])
+    return list(fields.values())
+
+
+def _struct(whole: Value, above: Sequence[InputColumn], members: Sequence[NamedValue]) -> Struct:
+    """Describes a struct column. `above` holds the column itself and the structs around it."""
+    names = tuple(each.name.rpartition(".")[2] for each in members)
+    parts = {name.lower(): each.value for name, each in zip(names, members, strict=True)}
+    parts[NO_FIELD] = computed("no field", above)
+    return Struct(names, lambda name: parts.get(name) or computed("any field", [whole]))

@@ -5,11 +5,11 @@ Two values with one digest are computed alike. `uses` says what can change a nod
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from itertools import count
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from sqlglot import exp
 
@@ -36,6 +36,16 @@ class GraphNode:
     serial: int = field(default_factory=_serials.__next__)
 
 
+@dataclass(eq=False, repr=False, slots=True, kw_only=True)
+class UniqueMatch(GraphNode):
+    """What would make a join repeat rows, were its right side not unique on the join's key."""
+
+
+class Struct(NamedTuple):
+    names: tuple[str, ...]  # Empty unless all its fields are known.
+    part: Callable[[str], Value]  # What a field depends on, by its name in lower case.
+
+
 def plainly(*nodes: GraphNode) -> Uses:
     """Returns uses that pass on whatever role their user has."""
     return [(node, Role.VALUE) for node in nodes]
@@ -49,6 +59,8 @@ class Value(GraphNode):
     tree: exp.Expr | None = None
     rows: Rows | None = None  # What an aggregate, a window, a subquery or a union ranges over.
     doubts: frozenset[str] = frozenset()  # The tables about which this value is a guess.
+    struct: Struct | Literal[False] | None = None  # None until `struct_of` has looked.
+    part_of: Value | None = None  # The struct, if this is what one of its fields depends on.
 
 
 @dataclass(eq=False, repr=False, slots=True, kw_only=True)
