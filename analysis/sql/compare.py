@@ -4,37 +4,65 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from analysis.sql.algorithms import paired
-from analysis.sql.alignment import inputs_of, peeled
+from analysis.sql.alignment import branch_contents, inputs_of, peeled
 from analysis.sql.edits import Search, SqlEdit, became, code, listing
 from analysis.sql.expression_edits import compare_items, definition
+from analysis.sql.folding import as_one_addition, folded, with_effects
 from analysis.sql.lineage import OutputFlow
+from analysis.sql.names import is_unnamed
 from analysis.sql.parsing import reading
 from analysis.sql.relations import STAR
 from analysis.sql.results import Difference, Role, Schemas
 from analysis.sql.row_edits import compare_rows
-from analysis.sql.statements import SqlModel, model_of
+from analysis.sql.statements import Definition, SqlModel, model_of
 from analysis.sql.values import GraphNode, Named, Value, named
 
 Output = tuple[str, Value]
+_MANY = 3  # From so many on, the columns that follow a change of tables are told with it.
 
 
 def compare(
     before: str, after: str, dialect: str | None, schemas_before: Schemas, schemas_after: Schemas
 ) -> tuple[Difference, ...]:
     """Lists how two texts differ, which is empty only if they compute the same. Raises UnreadableSqlError."""
+    return compare_definitions(Definition(before, schemas_before), Definition(after, schemas_after), dialect)
+
+
+def compare_definitions(before: Definition, after: Definition, dialect: str | None) -> tuple[Difference, ...]:
+    """Lists how two definitions differ, with the tables that each inlines. Raises UnreadableSqlError."""
     with reading():
-        then, now = _filled(schemas_before, schemas_after), _filled(schemas_after, schemas_before)
-        old, new = model_of(before, dialect, then), model_of(after, dialect, now)
-        if before == after or _same(old, new):
+        before, after = _completed(before, after), _completed(after, before)
+        old, new = _model(before, dialect), _model(after, dialect)
+        if _same(old, new):
             return ()
         # What differs only because a table upstream does is that table's change, not this one's.
-        if (
-            then != now
-            and _same(old, model_of(after, dialect, then))
-            and _same(model_of(before, dialect, now), new)
+        if not (before.inlined or after.inlined) and (
+            before.sql == after.sql
+            or (
+                before.schemas != after.schemas
+                and _same(old, _model(replace(before, sql=after.sql), dialect))
+                and _same(_model(replace(after, sql=before.sql), dialect), new)
+            )
         ):
             return ()
         return _Comparison(old, new, dialect).differences()
+
+
+def regrouped_by_star(sql: str, dialect: str | None, before: Schemas, after: Schemas) -> list[Difference]:
+    """Lists what new or lost columns upstream do to the grain of a text such as `select distinct *`."""
+    with reading():
+        old, new = (model_of(sql, dialect, _filled(*sides)) for sides in ((before, after), (after, before)))
+        found = () if _same(old, new) else _Comparison(old, new, dialect).differences()
+    return [each for each in found if each.kind == "grouping_changed"]
+
+
+def _model(text: Definition, dialect: str | None) -> SqlModel:
+    return model_of(text.sql, dialect, text.schemas, targets=text.targets, inlined=text.inlined)
+
+
+def _completed(text: Definition, other: Definition) -> Definition:
+    schemas, targets = _filled(text.schemas, other.schemas), _filled(text.targets, other.targets)
+    return replace(text, schemas=schemas, targets=targets)
 
 
 def _filled(schemas: Schemas, other: Schemas) -> Schemas:
@@ -44,8 +72,16 @@ def _filled(schemas: Schemas, other: Schemas) -> Schemas:
     return missing | {key: columns or other.get(key, ()) for key, columns in schemas.items()}
 
 
+def _outputs(old: SqlModel, new: SqlModel) -> tuple[dict[str, Value], dict[str, Value]]:
+    """Returns both versions' outputs. An INSERT whose columns are not known has them only by position."""
+    if old.by_position or new.by_position:
+        was, now = ({f"_col_{i}": value for i, value in enumerate(m.values)} for m in (old, new))
+        return was, now
+    return old.outputs, new.outputs
+
+
 def _same(old: SqlModel, new: SqlModel) -> bool:
-    was, now = ({name.lower(): value.digest for name, value in model.outputs.items()} for model in (old, new))
+    was, now = ({name.lower(): value.digest for name, value in side.items()} for side in _outputs(old, new))
     return was == now and old.rows.digest == new.rows.digest and not _outside_query(old, new)
 
 
@@ -64,18 +100,20 @@ def _outside_query(old: SqlModel, new: SqlModel) -> list[Difference]:
 
 class _Comparison:
     def __init__(self, old: SqlModel, new: SqlModel, dialect: str | None) -> None:
-        self.search = Search(dialect)
+        self.search = Search(dialect, branch_contents(old, new))
+        was, now = _outputs(old, new)
+        by_name = (lambda output: output[0].lower(),)
+        if not (old.by_position or new.by_position):
+            by_name = (lambda output: output if is_unnamed(output[0]) else output[0].lower(),)
+        # The columns of a table that is filled stay, so one that takes another's value is not renamed.
+        by_value = () if new.held else (lambda output: output[1].digest, self._definition)
         self.kept, self.gone, self.added = paired(
-            old.outputs.items(),
-            new.outputs.items(),
-            lambda output: output[0].lower(),
-            lambda output: output[1].digest,
-            self._definition,
+            was.items(), now.items(), *by_name, *by_value, lambda output: output[0].lower()
         )
         self.after_name = {was[0]: now[0] for was, now in self.kept}
-        # An item that only a star hands on gets a select item of its own, to which an edit can be tied.
-        self.old, self.new = (replace(model, outputs=_as_items(model)) for model in (old, new))
+        self.old, self.new = replace(old, outputs=_as_items(was)), replace(new, outputs=_as_items(now))
         self.old_flow, self.new_flow = OutputFlow(self.old), OutputFlow(self.new)
+        self.positions = {name: i for i, name in enumerate(dict.fromkeys([*now, *was]))}
 
     def _definition(self, output: Output) -> object:
         text = definition(output[1], self.search)
@@ -83,7 +121,6 @@ class _Comparison:
 
     def differences(self) -> tuple[Difference, ...]:
         search = self.search
-        search.column_keys = {name.lower(): [] for name, _ in (*self.gone, *self.added)}
         search.compare_rows(self.old.rows, self.new.rows)
         for (was, _), (now, _) in self.kept:
             old, new = self.old.outputs[was], self.new.outputs[now]
@@ -94,47 +131,76 @@ class _Comparison:
                 compare_rows(*search.rows.popleft(), search)
             else:
                 compare_items(*search.items.popleft(), search)
-        edits = [*self._column_edits(), *search.edits]
-        found = self._merged(self._difference(edit) for edit in edits)
-        return (*found, *self._unexplained(edits, found), *_outside_query(self.old, self.new))
+        reaches = [(edit, self._reach(edit)) for edit in search.edits]
+        found = [*self._column_differences(), *self._with_effects_folded(reaches)]
+        is_bounded = all(self._affected(names) for _, names in reaches)
+        unexplained = self._unexplained(set().union(*(names for _, names in reaches))) if is_bounded else []
+        return (*folded(found), *unexplained, *_outside_query(self.old, self.new))
 
-    def _column_edits(self) -> Iterable[SqlEdit]:
-        search = self.search
+    def _column_differences(self) -> Iterable[Difference]:
         for name, value in self.gone:
-            text, keys = definition(value, search) or None, search.column_keys[name.lower()]
-            kind = "sql_changed" if name == STAR else "column_removed"
-            summary = f"{code(name)} was removed"
-            yield SqlEdit(kind, text, None, summary, [self.old.outputs[name], *keys], (), name)
+            yield self._come_or_gone(name, value, is_added=False)
+        # The columns that a star brings from a table that is new to the query come of one edit.
+        new_tables = self.new.rows.tables - self.old.rows.tables
+        brought = []
         for name, value in self.added:
-            text, keys = definition(value, search) or None, search.column_keys[name.lower()]
-            kind = "sql_changed" if name == STAR else "column_added"
-            summary = f"{code(name)} was added"
-            if text and text.rpartition(".")[2].lower() != name.lower():
-                summary += f", as {code(text)}"
-            yield SqlEdit(kind, None, text, summary, (), [self.new.outputs[name], *keys], name)
+            found = self._come_or_gone(name, value, is_added=True)
+            tables = {table for table, _ in inputs_of([value])} if new_tables else set()
+            if found.kind == "column_added" and tables and tables <= new_tables:
+                brought.append(found)
+            else:
+                yield found
+        yield from [as_one_addition(brought)] if len(brought) >= _MANY else brought
         for was, now in self.after_name.items():
-            if was.lower() != now.lower():
+            if was.lower() != now.lower() and not is_unnamed(now) and not is_unnamed(was):
                 summary = f"{code(was)} was renamed to {code(now)}"
-                yield SqlEdit("column_renamed", was, now, summary, (), [self.new.outputs[now]], now)
+                yield Difference("column_renamed", now, was, now, summary, (now,))
+            elif is_unnamed(was) != is_unnamed(now):
+                text = definition(self.new.outputs[now], self.search)
+                if is_unnamed(was):
+                    yield Difference("column_added", now, None, text, f"{code(now)} names {code(text)}", (now,))
+                else:
+                    yield Difference("column_removed", was, text, None, f"{code(was)} lost its name", (was,))
+
+    def _come_or_gone(self, name: str, value: Value, *, is_added: bool) -> Difference:
+        text = definition(value, self.search)
+        before, after = (None, text or None) if is_added else (text or None, None)
+        verb = "added" if is_added else "removed"
+        if name == STAR or is_unnamed(name):
+            what = code(name) if name == STAR else f"the value {code(text)}"
+            return Difference("sql_changed", None, before, after, f"{what} was {verb}")
+        kind, summary = f"column_{verb}", f"{code(name)} was {verb}"
+        if name.lower() in self.old.held and name.lower() in self.new.held:
+            kind, summary = "expression_changed", f"{code(name)} is {'now' if is_added else 'no longer'} written"
+        if after and after.rpartition(".")[2].lower() != name.lower():
+            summary += f", as {code(after)}"
+        return Difference(kind, name, before, after, summary, (name,))
+
+    def _with_effects_folded(self, reaches: Sequence[tuple[SqlEdit, set[str]]]) -> list[Difference]:
+        """Words the edits. The columns that take their values from other tables go with the change of those."""
+        causes = self._merged(each for each in reaches if each[0].changes_tables)
+        effects = self._merged(each for each in reaches if each[0].follows_tables)
+        others = self._merged(e for e in reaches if not (e[0].changes_tables or e[0].follows_tables))
+        if causes and len(effects) >= (_MANY if causes[0].kind == "join_changed" else 2):
+            return [with_effects(causes[0], effects), *causes[1:], *others]
+        return [*causes, *effects, *others]
 
     def _reach(self, edit: SqlEdit, role: Role | None = None) -> set[str]:
         def names(flow: OutputFlow, nodes: Sequence[GraphNode]) -> set[str]:
             return {name for node in nodes for name in flow.outputs(node, role)}
 
-        was = {self.after_name.get(name, name) for name in names(self.old_flow, edit.old)}
-        now = names(self.new_flow, edit.new)
-        if edit.of_item:
-            return was & now or now
         # A column that is gone is affected by its removal only.
-        return now | {name for name in was if name in self.new.outputs or name == edit.column}
+        was = {self.after_name[name] for name in names(self.old_flow, edit.old) if name in self.after_name}
+        now = names(self.new_flow, edit.new)
+        return (was & now or now) if edit.of_item else was | now
 
     def _difference(self, edit: SqlEdit) -> Difference:
         column, summary = edit.column, edit.summary
         if edit.of_item:
             column = self._output_for(edit)
-            summary = code(column) + summary
-        column = None if column == STAR else column
-        return Difference(edit.kind, column, edit.before, edit.after, summary, tuple(self._reach(edit)))
+            summary = ("a value without a name" if is_unnamed(column) else code(column)) + summary
+        column = None if column == STAR or is_unnamed(column or "") else column
+        return Difference(edit.kind, column, edit.before, edit.after, summary)
 
     def _output_for(self, edit: SqlEdit) -> str:
         """Returns the name under which an edited item leaves the model, where it has just one."""
@@ -144,31 +210,30 @@ class _Comparison:
         namesakes = [name for name in fed if name.lower() == edited.lower()]
         return next((names[0] for names in (namesakes, carriers, list(fed)) if len(names) == 1), edited)
 
-    def _merged(self, differences: Iterable[Difference]) -> list[Difference]:
+    def _merged(self, reaches: Iterable[tuple[SqlEdit, set[str]]]) -> list[Difference]:
         """Merges the differences that are one edit, found by several routes."""
         reach: dict[Difference, set[str]] = {}
-        for each in differences:
-            reach.setdefault(replace(each, affected=()), set()).update(each.affected)
-        order = list(dict.fromkeys([*self.new.outputs, *self.old.outputs]))
-        return [
-            replace(each, affected=() if STAR in names else tuple(name for name in order if name in names))
-            for each, names in reach.items()
-        ]
+        for edit, names in reaches:
+            reach.setdefault(self._difference(edit), set()).update(names)
+        return [replace(each, affected=self._affected(names)) for each, names in reach.items()]
 
-    def _unexplained(self, edits: Sequence[SqlEdit], found: Sequence[Difference]) -> list[Difference]:
+    def _affected(self, names: Iterable[str]) -> tuple[str, ...]:
+        """Puts outputs in order. If one has no name that the table knows, any column may be affected."""
+        ordered = tuple(sorted(names, key=self.positions.__getitem__))
+        return () if STAR in ordered or any(map(is_unnamed, ordered)) else ordered
+
+    def _unexplained(self, told: set[str]) -> list[Difference]:
         """Reports whatever the digests show to differ and no edit accounts for."""
-        keyed = any(self.search.column_keys.values())
-        if self.old.rows.digest != self.new.rows.digest and not (self.search.edits or keyed):
+        if self.old.rows.digest != self.new.rows.digest and not self.search.edits:
             return [Difference("sql_changed", None, None, None, "its rows are chosen in another way")]
-        if any(not each.affected for each in found):
-            return []
-        told = {name for edit in edits if edit.kind != "column_renamed" for name in self._reach(edit)}
         names = [now[0] for was, now in self.kept if was[1].digest != now[1].digest and now[0] not in told]
         if not names:
             return []
-        summary = f"the SQL behind {listing(names)} changed"
-        return [Difference("sql_changed", None, None, None, summary, () if STAR in names else tuple(names))]
+        shown = [name for name in names if not is_unnamed(name)]
+        summary = f"the SQL behind {listing(shown) if shown else 'a value without a name'} changed"
+        return [Difference("sql_changed", None, None, None, summary, self._affected(names))]
 
 
-def _as_items(model: SqlModel) -> dict[str, Value]:
-    return {name: named(name, value, None, STAR) for name, value in model.outputs.items()}
+def _as_items(outputs: dict[str, Value]) -> dict[str, Value]:
+    """Gives each output a select item of its own, so that an edit can be tied to one that a star hands on."""
+    return {name: named(name, value, None, STAR) for name, value in outputs.items()}

@@ -1,19 +1,23 @@
 """The edits that one comparison has found, the pairs still to look at, and how an edit quotes its SQL."""
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel
 
 from analysis.sql.rows import Rows
-from analysis.sql.values import Clause, GraphNode, Named
+from analysis.sql.values import GraphNode, Named
 from analysis.wording import listed
 
 SNIPPET_LENGTH = 80
 _LEAD_IN = 30
 _LISTED = 3
+_HOLDS_ROWS = (exp.Query, exp.From, exp.Join, exp.Lateral, exp.CTE, exp.Create, exp.Insert, exp.Pivot)
+
+# The positions of the branches that two unions share, of those that are gone, and of those that are new.
+BranchPairs = tuple[list[tuple[int, int]], list[int], list[int]]
 
 
 @dataclass(frozen=True)
@@ -26,11 +30,16 @@ class SqlEdit:
     new: Sequence[GraphNode] = ()
     column: str | None = None
     of_item: bool = False  # It changes an item of a select list, whose name goes before the summary.
+    changes_tables: bool = False  # It replaces, adds or removes a table that is read.
+    follows_tables: bool = False  # It gives an item its values from other tables.
 
 
 @dataclass
 class Search:
     dialect: str | None
+    # For each union, the digests of the values that each of its branches selects.
+    branch_contents: Mapping[Rows, Sequence[frozenset[str]]]
+    branch_pairs: dict[tuple[Rows, Rows], BranchPairs] = field(default_factory=dict)
     edits: list[SqlEdit] = field(default_factory=list)
     rows: deque[tuple[Rows, Rows]] = field(default_factory=deque)
     items: deque[tuple[Named, Named]] = field(default_factory=deque)
@@ -39,10 +48,9 @@ class Search:
     # Unions that only one version has, with the position of the branch that is the whole of the other.
     lone_branches: dict[Rows, int] = field(default_factory=dict)
     rejoined: bool = False  # Whether joins differ, which explains why a value takes another route.
-    # The keys of a DISTINCT follow the list: a column that comes or goes is one edit, not two.
-    column_keys: dict[str, list[Clause]] = field(default_factory=dict)
     _queued: set[tuple[GraphNode, GraphNode]] = field(default_factory=set)
     _texts: dict[int, str] = field(default_factory=dict)
+    _in_subquery: dict[int, bool] = field(default_factory=dict)
 
     def compare_rows(self, old: Rows | None, new: Rows | None) -> None:
         if old and new and old.digest != new.digest and self._is_new(old, new):
@@ -57,6 +65,20 @@ class Search:
             text = tree.sql(self.dialect, comments=False, unsupported_level=ErrorLevel.IGNORE)
             self._texts[id(tree)] = text.strip()
         return self._texts.get(id(tree), "")
+
+    def is_in_subquery(self, item: Named) -> bool:
+        """Says whether an item belongs to a subquery that stands for a value, and so is no column."""
+        climbed, node = [], item.tree
+        while node is not None and id(node) not in self._in_subquery:
+            climbed.append(node)
+            holds_rows = isinstance(node.parent, _HOLDS_ROWS) and node.arg_key not in ("expressions", "on")
+            if isinstance(node, exp.Query) and node.parent and not holds_rows:
+                self._in_subquery[id(node)] = True
+            else:
+                node = node.parent
+        found = node is not None and self._in_subquery[id(node)]
+        self._in_subquery.update(dict.fromkeys(map(id, climbed), found))
+        return found
 
     def _is_new(self, old: GraphNode, new: GraphNode) -> bool:
         known = (old, new) in self._queued
@@ -85,7 +107,7 @@ def became(before: str, after: str) -> str:
 def listing(names: Iterable[str]) -> str:
     shown = [code(name) for name in names]
     if len(shown) > _LISTED:
-        shown = [*shown[: _LISTED - 1], f"{len(shown) - _LISTED + 1} more"]
+        shown = [*shown[: _LISTED - 1], f"{len(shown) - _LISTED + 1:,} more"]
     return listed(shown, _LISTED) or "no column"
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -9,6 +10,7 @@ from sqlglot import exp
 from analysis.sql.algorithms import paired
 from analysis.sql.alignment import Mismatch, follow_reads, inputs_of, mismatches, peeled
 from analysis.sql.edits import Search, SqlEdit, became, code, listing
+from analysis.sql.names import is_unnamed
 from analysis.sql.parsing import bare, column_names
 from analysis.sql.values import Clause, InputColumn, Named, Value
 
@@ -23,16 +25,19 @@ def compare_items(old: Named, new: Named, search: Search) -> None:
     if not found:
         return
 
-    def note(kind: str, before: str, after: str, summary: str) -> None:
-        search.edits.append(SqlEdit(kind, before, after, summary, [old], [new], new.name, of_item=True))
+    def note(kind: str, before: str, after: str, summary: str, follows_tables: bool = False) -> None:
+        edit = SqlEdit(kind, before, after, summary, [old], [new], new.name, of_item=True)
+        search.edits.append(replace(edit, follows_tables=follows_tables))
 
     if moved := _thresholds(found):
         for each in moved:
             before, after = each.texts(search)
             note("threshold_changed", before, after, f": {became(*map(search.text, each.comparisons))}")
-    elif _reads_other_columns(old, new, found):
-        was, now = _labels(inputs_of([old]), inputs_of([new]))
-        note("column_rewired", ", ".join(was), ", ".join(now), _rewiring(was, now))
+    elif _reads_other_columns(old, new, found, search):
+        inputs = inputs_of([old]), inputs_of([new])
+        was, now = _labels(*inputs)
+        old_tables, new_tables = ({table for table, _ in side} for side in inputs)
+        note("column_rewired", ", ".join(was), ", ".join(now), _rewiring(was, now), old_tables != new_tables)
     else:
         before, after = _texts(old, new, found[0], search)
         summary = f": {became(before, after)}" if before != after else " is computed in another way"
@@ -42,16 +47,20 @@ def compare_items(old: Named, new: Named, search: Search) -> None:
 def definition(value: Value, search: Search) -> str:
     """Returns the SQL that computes a value, or the column that it hands on."""
     core, items, _ = peeled(value)
-    if isinstance(core, InputColumn):
+    if isinstance(core, InputColumn) and not is_unnamed(core.column):
         return f"{core.table.rpartition('.')[2]}.{core.column}"
     return search.text((items[-1].tree if items else None) or core.tree)
 
 
-def _reads_other_columns(old: Value, new: Value, found: Iterable[Mismatch]) -> bool:
-    def read(value: Value) -> set[tuple[str, str]]:
-        return {(table.lower(), name.lower()) for table, name in inputs_of([value])}
+def _reads_other_columns(old: Value, new: Value, found: Iterable[Mismatch], search: Search) -> bool:
+    """Says whether two values read other columns, apart from the namesakes in a table that was swapped."""
 
-    return read(old) != read(new) and any(read(each.old) != read(each.new) for each in found)
+    def differ(one: Value, other: Value) -> bool:
+        was, now = ({(table.lower(), name.lower()) for table, name in inputs_of([v])} for v in (one, other))
+        return was != now and {(successors.get(table, table), name) for table, name in was} != now
+
+    successors = {was.lower(): now.lower() for was, now in sorted(search.swapped_tables)}
+    return differ(old, new) and any(differ(each.old, each.new) for each in found)
 
 
 def _labels(old: frozenset[tuple[str, str]], new: frozenset[tuple[str, str]]) -> tuple[list[str], list[str]]:
@@ -73,7 +82,12 @@ def _rewiring(was: list[str], now: list[str]) -> str:
 
 
 def _texts(old: Named, new: Named, first: Mismatch, search: Search) -> tuple[str, str]:
-    before, after = (search.text(item.tree) or definition(item, search) for item in (old, new))
+    def written(item: Named) -> str:
+        core, items, _ = peeled(item)
+        tree = item.tree or (items[-1].tree if isinstance(core, InputColumn) else None)
+        return search.text(tree) or definition(item, search)
+
+    before, after = written(old), written(new)
     if before == after:
         # The edit is in something that the item only names, such as a window or a renamed column.
         inner = definition(first.old, search), definition(first.new, search)

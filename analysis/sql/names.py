@@ -1,5 +1,6 @@
 """When two spellings of a name mean one table. Case and quoting are ignored, as catalogs do not keep them."""
 
+import re
 from collections.abc import Iterable
 
 EPHEMERAL_PREFIX = "__dbt__cte__"  # dbt pastes an ephemeral model into its readers as a CTE of this name.
@@ -13,6 +14,11 @@ def name_parts(name: str) -> tuple[str, ...]:
 def bare_name(name: str) -> str:
     """Returns a name without its qualifiers or quotes, in lower case."""
     return name_parts(name)[-1]
+
+
+def is_unnamed(column: str) -> bool:
+    """Says whether a name only stands in, by its position, for a select item that has none."""
+    return column[:1] == "_" and bool(re.fullmatch(r"_col_\d+", column, re.IGNORECASE))
 
 
 def same_table(one: str, other: str) -> bool:

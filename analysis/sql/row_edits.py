@@ -7,7 +7,10 @@ from sqlglot import exp
 from analysis.sql.algorithms import paired
 from analysis.sql.alignment import branch_pairs, mismatches
 from analysis.sql.edits import Search, SqlEdit, became, code, short_names
-from analysis.sql.expression_edits import clause_pairs, compare_filters, conjunction
+from analysis.sql.expression_edits import clause_pairs, compare_filters, conjunction, definition
+from analysis.sql.grain import deciding_keys
+from analysis.sql.names import is_unnamed
+from analysis.sql.parsing import column_names
 from analysis.sql.rows import Rows, RowStep
 from analysis.sql.values import Clause, GraphNode
 
@@ -35,7 +38,7 @@ def _compare_shapes(old: Rows, new: Rows, search: Search) -> None:
         pending += [(a.others[0], b.others[0]) for a, b in pairs]
         first, second = was[0], now[0]
         if first.step is second.step is RowStep.UNION:
-            pending += [(first.others[a], second.others[b]) for a, b in branch_pairs(first, second)[0]]
+            pending += [(first.others[a], second.others[b]) for a, b in branch_pairs(first, second, search)[0]]
         elif first.step is second.step is RowStep.TABLE and first.detail != second.detail:
             keys = [rows.tables or {rows.detail} for rows in (first, second)]
             search.swapped_tables |= {(a, b) for a in keys[0] for b in keys[1]}
@@ -120,6 +123,7 @@ def _join_pairs(
         lambda join: join.others[0].digest,
         lambda join: join.others[0].origin,
         lambda join: tuple(search.text(each.tree) for each in join.clauses) or join,
+        lambda join: column_names(*(each.tree for each in join.clauses)) or join,
     )
 
 
@@ -144,15 +148,26 @@ def _compare_steps(old: Rows, new: Rows, search: Search) -> None:
         if mismatches(a.value, b.value, search) and not (follow_list and _key_name(a) == _key_name(b)):
             gone.append(a)
             added.append(b)
-    if follow_list and all(_key_name(each) in search.column_keys for each in (*gone, *added)):
-        for each in (*gone, *added):
-            search.column_keys[_key_name(each)].append(each)
-    elif gone or added or (old.detail != new.detail and old.step is not RowStep.GROUP):
+    if old.step is RowStep.GROUP:
+        is_changed = _splits_groups(old, gone) or _splits_groups(new, added)
+    else:
+        is_changed = bool(gone or added) or old.detail != new.detail
+    if is_changed:
         _note_step(old, new, search)
 
 
+def _splits_groups(grouping: Rows, keys: Sequence[Clause]) -> bool:
+    if not (keys and grouping.source):
+        return False
+    deciding = {each.value.digest for each in deciding_keys(grouping.source, grouping.clauses)}
+    return any(each.value.digest in deciding for each in keys)
+
+
 def _wording(rows: Rows, search: Search) -> str:
-    parts = [search.text(each.tree) for each in rows.clauses]
+    parts = [
+        definition(each.value, search) if is_unnamed(each.tree.name) else search.text(each.tree)
+        for each in rows.clauses
+    ]
     if rows.step is RowStep.JOIN:
         kind = "" if rows.detail == "inner" else f"{rows.detail.upper()} "
         head = f"{kind if kind or parts else 'CROSS '}JOIN {rows.title.rpartition('.')[2]}"
@@ -176,7 +191,9 @@ def _note_step(old: Rows | None, new: Rows | None, search: Search) -> None:
     else:
         summary = became(before, after)
     kind = _KINDS.get(next(rows.step for rows in (old, new) if rows), "sql_changed")
-    search.edits.append(SqlEdit(kind, before, after, summary, _seat(old), _seat(new)))
+    joins_other = kind == "join_changed" and not (old and new)
+    edit = SqlEdit(kind, before, after, summary, _seat(old), _seat(new), changes_tables=joins_other)
+    search.edits.append(edit)
 
 
 def _seat(rows: Rows | None) -> list[GraphNode]:
@@ -206,7 +223,7 @@ def _compare_starts(old: Rows, new: Rows, search: Search) -> None:
     if old.digest == new.digest:
         return
     if old.step is new.step is RowStep.UNION:
-        pairs, gone, added = branch_pairs(old, new)
+        pairs, gone, added = branch_pairs(old, new, search)
         for a, b in pairs:
             search.compare_rows(old.others[a], new.others[b])
         for position in gone:
@@ -218,7 +235,7 @@ def _compare_starts(old: Rows, new: Rows, search: Search) -> None:
         if old.step is new.step:
             before, after = short_names(old.detail, new.detail)
         summary = f"it now reads {code(after)}, not {code(before)}"
-        search.edits.append(SqlEdit("sql_changed", before, after, summary, [old], [new]))
+        search.edits.append(SqlEdit("sql_changed", before, after, summary, [old], [new], changes_tables=True))
 
 
 def _grown_into_union(
@@ -228,25 +245,33 @@ def _grown_into_union(
     union = united[0]
     if union.step is not RowStep.UNION or plain[0].step is RowStep.UNION:
         return None
-    digests = [branch.digest for branch in union.others]
-    height = max((i for i, rows in enumerate(plain) if rows.digest in digests), default=None)
-    if height is None:
+    is_distinct = any(rows.detail == "UNION" for rows in united[1:2])
+    above = united[2 if is_distinct else 1 :]
+    digests, origins = zip(*((branch.digest, branch.origin) for branch in union.others), strict=True)
+    heights = [i for i, rows in enumerate(plain) if rows.digest in digests]
+    if heights:
+        height = heights[-1]
+        kept = digests.index(plain[height].digest)
+    elif plain[0].origin in origins:  # The branch was edited too.
+        height, kept = max(len(plain) - len(above) - 1, 0), origins.index(plain[0].origin)
+        versions = plain[height], union.others[kept]
+        search.compare_rows(*(versions if is_added else versions[::-1]))
+    else:
         return None
-    search.lone_branches[union] = kept = digests.index(plain[height].digest)
+    search.lone_branches[union] = kept
     for position, branch in enumerate(union.others):
         if position != kept:
             _note_branch(union, branch, search, is_added=is_added)
-    is_distinct = any(rows.detail == "UNION" for rows in united[1:2])
-    return plain[height + 1 :], united[2 if is_distinct else 1 :]
+    return plain[height + 1 :], above
 
 
 def _note_branch(union: Rows, branch: Rows, search: Search, *, is_added: bool) -> None:
     name = branch.origin.rpartition(".")[2]
     summary = f"a UNION branch that reads {code(name)} was {'added' if is_added else 'removed'}"
     if is_added:
-        search.edits.append(SqlEdit("sql_changed", None, name, summary, new=[union]))
+        search.edits.append(SqlEdit("sql_changed", None, name, summary, new=[union], changes_tables=True))
     else:
-        search.edits.append(SqlEdit("sql_changed", name, None, summary, old=[union]))
+        search.edits.append(SqlEdit("sql_changed", name, None, summary, old=[union], changes_tables=True))
 
 
 def _start_name(rows: Rows) -> str:

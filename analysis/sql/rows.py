@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import count
 
+from analysis.sql.grain import deciding_keys
 from analysis.sql.values import Clause, GraphNode, digest_of, plainly
 
 
@@ -56,10 +57,11 @@ def start(step: RowStep, detail: str, clauses: Sequence[Clause] = (), tables: Se
 
 
 def after(source: Rows, step: RowStep, detail: str, clauses: Sequence[Clause]) -> Rows:
+    deciding = deciding_keys(source, clauses) if step is RowStep.GROUP else clauses
     rows = Rows(
         step=step,
         detail=detail,
-        digest=digest_of(step, "" if step is RowStep.GROUP else detail, source.digest, *_digests(clauses)),
+        digest=digest_of(step, "" if step is RowStep.GROUP else detail, source.digest, *_digests(deciding)),
         origin=source.origin,
         origins=source.origins,
         tables=source.tables,

@@ -1,11 +1,13 @@
 """A text as the one table that it defines or writes: SELECT, CREATE, INSERT, MERGE or UPDATE."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
 
 from sqlglot import exp
 
 from analysis.sql.dialects import rules_of
+from analysis.sql.names import is_unnamed
 from analysis.sql.parsing import given, parse
 from analysis.sql.queries import resolve, with_ctes
 from analysis.sql.references import table_name, written_columns, written_table
@@ -14,11 +16,22 @@ from analysis.sql.results import Schemas, UnreadableSqlError
 from analysis.sql.rows import Rows
 from analysis.sql.scopes import ResolutionContext
 from analysis.sql.tables import Tables
-from analysis.sql.values import Value, computed, either
+from analysis.sql.values import Value, either
 
 MAX_CELLS = 2_000_000  # Columns, summed over every select and join.
 
 _INSERT_OPTIONS = ("overwrite", "alternative", "ignore", "conflict", "where", "partition")
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    """The SQL of a table, with what is needed to read it."""
+
+    sql: str
+    schemas: Schemas
+    targets: Schemas = field(default_factory=dict)  # The tables that it may write.
+    # The tables that are read as their own SQL, by their keys in `schemas`.
+    inlined: Mapping[str, "Definition"] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -28,11 +41,32 @@ class SqlModel:
     tables: Tables
     target: str | None
     remainder: tuple[str, ...]  # What else the text says, which is compared but not followed.
+    values: tuple[Value, ...] = ()  # The outputs in order, with each of those that share a name.
+    held: frozenset[str] = frozenset()  # The columns of a table that it fills, in lower case.
+    by_position: bool = False  # It fills a table by position, and which column gets what is not known.
 
 
-def model_of(sql: str, dialect: str | None, schemas: Schemas, *, link_ephemerals: bool = False) -> SqlModel:
-    statements = parse(sql, dialect)
-    statement = _defining(statements)
+class _InliningTables(Tables):
+    """Tables of which some are read as the queries that define them."""
+
+    def __init__(self, schemas: Schemas, inline: Callable[[str], Relation | None]) -> None:
+        super().__init__(schemas)
+        self._inline = inline
+
+    def scan(self, name: str) -> Relation:
+        keys = self.keys_for(name)
+        return (self._inline(keys[0]) if len(keys) == 1 else None) or super().scan(name)
+
+
+def model_of(
+    sql: str,
+    dialect: str | None,
+    schemas: Schemas,
+    *,
+    link_ephemerals: bool = False,
+    targets: Schemas | None = None,
+    inlined: Mapping[str, Definition] | None = None,
+) -> SqlModel:
     spent = 0
 
     def spend(cells: int) -> None:
@@ -41,23 +75,70 @@ def model_of(sql: str, dialect: str | None, schemas: Schemas, *, link_ephemerals
         if spent > MAX_CELLS:
             raise UnreadableSqlError(f"passes more than {MAX_CELLS:,} columns between its parts")
 
-    context = ResolutionContext(Tables(schemas), rules_of(dialect), resolve, spend, link_ephemerals)
+    def context_for(text: Definition) -> ResolutionContext:
+        def inline(key: str) -> Relation | None:
+            return table_of(text.inlined[key]) if key in text.inlined else None
+
+        tables = _InliningTables(text.schemas, inline) if text.inlined else Tables(text.schemas)
+        return ResolutionContext(tables, rules_of(dialect), resolve, spend, link_ephemerals)
+
+    @cache
+    def table_of(text: Definition) -> Relation:
+        # A table keeps no order.
+        return replace(_created(_defining(parse(text.sql, dialect)), context_for(text)), order=None)
+
+    statements = parse(sql, dialect)
+    statement = _defining(statements)
+    context = context_for(Definition(sql, schemas, inlined=inlined or {}))
     table = written_table(statement)
     target = table_name(table) if table else None
     remainder = [_plain(each, dialect) for each in statements if each is not statement]
+    held: Sequence[str] = ()
+    by_position = False
+    if isinstance(statement, exp.Merge | exp.Update | exp.Insert):
+        held = Tables(targets or {}).columns_of(target or "") or context.tables.columns_of(target or "")
     if isinstance(statement, exp.Merge | exp.Update):
-        relation = resolve(_as_select(statement, context.tables.columns_of(target or "")), context)
-    elif isinstance(statement, exp.Create | exp.Insert):
+        relation = resolve(_as_select(statement, held), context)
+    elif isinstance(statement, exp.Insert):
         relation = resolve(statement.expression, with_ctes(statement, context))
-        names = written_columns(statement)
-        if isinstance(statement, exp.Insert):
-            relation = _inserted(statement, relation, names or context.tables.columns_of(target or ""))
-            remainder += [_plain(each, dialect) for each in given(statement, *_INSERT_OPTIONS)]
-        else:
-            relation = relation.renamed(names)
+        if not statement.args.get("by_name"):
+            names = written_columns(statement) or _filled_columns(statement, relation, held, dialect)
+            relation, by_position = _inserted(relation, names), not names
+        options = [*given(statement, *_INSERT_OPTIONS), *(given(table, "partition") if table else ())]
+        remainder += [_plain(each, dialect) for each in options]
     else:
-        relation = resolve(statement, context)
-    return SqlModel(_outputs(relation.everything()), relation.rows, context.tables, target, tuple(remainder))
+        relation = _created(statement, context)
+        if not table and len(targets or ()) == 1:
+            relation = _with_stored_names(relation, Tables(targets or {}).columns_of(*targets or ()))
+    fields = relation.everything()
+    return SqlModel(
+        *(_outputs(fields), relation.rows, context.tables, target, tuple(remainder)),
+        values=tuple(each.value for each in fields),
+        held=frozenset(name.lower() for name in held),
+        by_position=by_position,
+    )
+
+
+def is_one_query(sql: str, dialect: str | None) -> bool:
+    """Says whether a text is a single query that gives all of a table's rows. Raises UnreadableSqlError."""
+    statements = parse(sql, dialect)
+    return len(statements) == 1 and isinstance(_defining(statements), exp.Query | exp.Values | exp.Create)
+
+
+def _created(statement: exp.Expr, context: ResolutionContext) -> Relation:
+    if not isinstance(statement, exp.Create):
+        return resolve(statement, context)
+    return resolve(statement.expression, with_ctes(statement, context)).renamed(written_columns(statement))
+
+
+def _with_stored_names(relation: Relation, stored: Sequence[str]) -> Relation:
+    """Gives an item such as a bare `count(*)` the name that the warehouse made up for it."""
+    listed = relation.listed()
+    pairs = list(zip(listed, stored, strict=False))
+    agree = all(is_unnamed(each.name) or each.name.lower() == name.lower() for each, name in pairs)
+    if relation.is_open or len(listed) != len(stored) or not agree:
+        return relation
+    return relation.renamed([name if is_unnamed(each.name) else each.name for each, name in pairs])
 
 
 def _defining(statements: Sequence[exp.Expr]) -> exp.Expr:
@@ -72,24 +153,31 @@ def _defining(statements: Sequence[exp.Expr]) -> exp.Expr:
     return found[0]
 
 
-def _inserted(insert: exp.Insert, relation: Relation, names: Sequence[str]) -> Relation:
+def _filled_columns(
+    insert: exp.Insert, relation: Relation, held: Sequence[str], dialect: str | None
+) -> Sequence[str]:
+    """Returns the columns that an INSERT without a list fills, in order, or none if that is not known."""
+    parts = [part for holder in (insert, insert.this) for part in given(holder, "partition")]
+    assigned = (each for part in parts if isinstance(part, exp.Expr) for each in part.find_all(exp.EQ))
+    fixed = {each.this.name.lower() for each in assigned}
+    names = [name for name in held if name.lower() not in fixed]
+    # Elsewhere a short list means a generated column somewhere, or a schema that is out of date.
+    fills_first_columns = dialect in ("postgres", "redshift")
+    return names if relation.is_open or len(relation.listed()) >= len(names) or fills_first_columns else ()
+
+
+def _inserted(relation: Relation, names: Sequence[str]) -> Relation:
     """Renames a query's columns to those that an INSERT fills, by position."""
-    if insert.args.get("by_name"):
-        return relation
-    if not names:
-        listed = relation.listed()
-        fields = [NamedValue(f.name, computed(f"column {i}", [f.value])) for i, f in enumerate(listed)]
-        return replace(relation, fields=fields)
     if relation.is_open:
-        return replace(relation.renamed(names), rest=None)
+        return replace(relation.renamed(names), rest=None) if names else relation
     return relation.renamed(names[: len(relation.listed())])
 
 
 def _outputs(fields: Sequence[NamedValue]) -> dict[str, Value]:
     namesakes: dict[str, list[NamedValue]] = {}
-    for field in fields:
-        namesakes.setdefault(field.name.lower(), []).append(field)
-    return {same[0].name: either([field.value for field in same]) for same in namesakes.values()}
+    for each in fields:
+        namesakes.setdefault(each.name.lower(), []).append(each)
+    return {same[0].name: either([each.value for each in same]) for same in namesakes.values()}
 
 
 def _plain(part: object, dialect: str | None) -> str:

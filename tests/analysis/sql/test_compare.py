@@ -43,7 +43,7 @@ SAME = [
 # A query with {} where it is edited, the two fillings, and the one difference that results.
 EDITS = [
     ("select a{} from t", "", ", b + 1 x", "column_added", "x", "`x` was added, as `b + 1`", "x"),
-    ("select distinct a{} from t", "", ", b", "column_added", "b", "`b` was added", "a b"),
+    ("select distinct a{} from t", "", ", a + 1 b", "column_added", "b", None, "b"),
     ("select a, b + 1 {} from t", "x", "y", "column_renamed", "y", "`x` was renamed to `y`", "y"),
     (
         "with p as (select {} k, c from t) select k + 1 x, k + 2 y, c from p",

@@ -1,0 +1,90 @@
+"""Folds the differences that one edit makes in many places into one."""
+
+import re
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+
+from analysis.sql.edits import listing
+from analysis.sql.results import Difference
+from analysis.wording import count
+
+_ALIKE_COLUMNS = 3  # From so many on, columns that are rewritten in one way are one edit.
+_ALIKE_PLACES = 10  # From so many on, so are the edits of one kind to one column.
+_OF_VALUES = ("expression_changed", "column_rewired")
+
+
+def with_effects(cause: Difference, effects: Sequence[Difference]) -> Difference:
+    """Restates a change to the tables that are read so that it covers the columns that follow it."""
+    names = listing(dict.fromkeys(each.column for each in effects if each.column))
+    summary = f"{cause.summary}, which changes the source of {names}"
+    return replace(cause, summary=summary, affected=_affected([cause, *effects]))
+
+
+def as_one_addition(additions: Sequence[Difference]) -> Difference:
+    names = _affected(additions)
+    return Difference("column_added", None, None, None, f"the columns {listing(names)} were added", names)
+
+
+def folded(differences: Sequence[Difference]) -> list[Difference]:
+    """Folds one rewrite of many columns, and many edits to one column, as in each branch of a long union."""
+    by_column = _folded_by(differences, _place, _ALIKE_PLACES, _in_many_places)
+    return _folded_by(by_column, _rewrite, _ALIKE_COLUMNS, _in_many_columns)
+
+
+def _folded_by(
+    differences: Sequence[Difference],
+    key: Callable[[Difference], Hashable],
+    least: int,
+    fold: Callable[[Sequence[Difference]], Difference],
+) -> list[Difference]:
+    groups: dict[Hashable, list[Difference]] = {}
+    for position, each in enumerate(differences):
+        groups.setdefault(key(each) or position, []).append(each)
+    return [each for group in groups.values() for each in ([fold(group)] if len(group) >= least else group)]
+
+
+def _place(each: Difference) -> Hashable:
+    if each.kind in ("column_added", "column_removed", "column_renamed"):
+        return None
+    return each.kind, each.column, each.before is None, each.after is None
+
+
+def _rewrite(each: Difference) -> Hashable:
+    """Returns an edit with its column left out, so that `a` to `max(a)` is like `b` to `max(b)`."""
+    if each.kind not in _OF_VALUES or not (each.column and each.before and each.after):
+        return None
+    if each.before in each.after or each.after in each.before:
+        inner = min(each.before, each.after, key=len)
+        if re.search("[a-zA-Z]", inner):
+            return each.kind, *(_without(text, inner) for text in (each.before, each.after))
+    return each.kind, *(_without(text, each.column) for text in (each.before, each.after))
+
+
+def _without(text: str, part: str) -> str:
+    """Blanks a part of a text wherever it is not just a piece of a longer word."""
+    first, *rest = text.lower().split(part.lower())
+    for piece in rest:
+        is_whole = not re.search(r"\w", first[-1:] + piece[:1])
+        first += ("?" if is_whole else part.lower()) + piece
+    return first
+
+
+def _in_many_places(group: Sequence[Difference]) -> Difference:
+    summary = f"{group[0].summary}, with {count(len(group) - 1, 'similar edit')}"
+    return replace(_joined(group), summary=summary)
+
+
+def _in_many_columns(group: Sequence[Difference]) -> Difference:
+    others = listing(dict.fromkeys(each.column or "" for each in group[1:]))
+    return replace(_joined(group), column=None, summary=f"{group[0].summary}, and likewise {others}")
+
+
+def _joined(group: Sequence[Difference]) -> Difference:
+    before = "; ".join(each.before for each in group if each.before) or None
+    after = "; ".join(each.after for each in group if each.after) or None
+    return replace(group[0], before=before, after=after, affected=_affected(group))
+
+
+def _affected(group: Sequence[Difference]) -> tuple[str, ...]:
+    names = dict.fromkeys(name for each in group for name in each.affected)
+    return tuple(names) if all(each.affected for each in group) else ()

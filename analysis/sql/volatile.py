@@ -1,0 +1,45 @@
+"""Finds what gives another answer each time that it runs: random numbers, the clock, the session."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from sqlglot import exp
+
+# By sqlglot's key for the function, or by its name without underscores where sqlglot does not know it.
+_PER_ROW = frozenset(
+    {"rand", "randn", "random", "randstr", "randomblob", "randombytes", "genrandombytes", "uniform", "normal"}
+    | {"zipf", "uuid", "uuidv4", "uuidv7", "uuidstring", "genrandomuuid", "generateuuid", "generateuuidv4"}
+    | {"uuidgeneratev1", "uuidgeneratev4", "newid", "sysguid", "nextval", "nextvaluefor", "shuffle"}
+    | {"seq1", "seq2", "seq4", "seq8", "monotonicallyincreasingid", "clocktimestamp", "tablesample"}
+)
+_PER_QUERY = frozenset(
+    {"currentdate", "currenttime", "currenttimestamp", "currenttimestampltz", "currentdatetime", "localtime"}
+    | {"localtimestamp", "utcdate", "utctime", "utctimestamp", "systimestamp", "now", "now64", "today"}
+    | {"yesterday", "sysdate", "getdate", "getutcdate", "sysdatetime", "sysutcdatetime", "curdate", "curtime"}
+    | {"getcurrenttimestamp", "getcurrenttime", "transactiontimestamp", "statementtimestamp", "timeofday"}
+    | {"currentuser", "sessionuser", "currentrole", "currentsession", "currentschema", "currentdatabase"}
+)
+
+
+def differs_by_row(node: exp.Expr) -> bool:
+    """Says whether a node can give two rows different values for the same arguments."""
+    return _name(node) in _PER_ROW
+
+
+def volatile_calls(statements: Iterable[exp.Expr]) -> Counter[str]:
+    """Counts the volatile calls in some statements, by their SQL."""
+    nodes = (node for statement in statements for node in statement.walk())
+    return Counter(node.sql().strip() for node in nodes if differs_by_row(node) or _reads_clock(node))
+
+
+def _reads_clock(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Literal):
+        return node.name.lower() in ("now", "today") and isinstance(node.parent, exp.Func)
+    if _name(node) in ("age", "unixtimestamp"):  # The clock stands in for a last argument that is left out.
+        return len(list(node.iter_expressions())) == (_name(node) == "age")
+    return _name(node) in _PER_QUERY
+
+
+def _name(node: exp.Expr) -> str:
+    is_keyword = isinstance(node, exp.Column) and node.name.lower() in ("sysdate", "nextval")
+    return node.name.lower().replace("_", "") if is_keyword or isinstance(node, exp.Anonymous) else node.key
