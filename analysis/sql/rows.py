@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import count
 
+from analysis.sql.grain import deciding_keys
 from analysis.sql.keys import Keys, after_filter, after_grouping, smallest, through_route
 from analysis.sql.values import Clause, GraphNode, UniqueMatch, digest_of, plainly
 
@@ -61,10 +62,11 @@ def start(step: RowStep, detail: str, clauses: Sequence[Clause] = (), tables: Se
 
 
 def after(source: Rows, step: RowStep, detail: str, clauses: Sequence[Clause]) -> Rows:
+    deciding = deciding_keys(source, clauses) if step is RowStep.GROUP else clauses
     rows = Rows(
         step=step,
         detail=detail,
-        digest=digest_of(step, "" if step is RowStep.GROUP else detail, source.digest, *_digests(clauses)),
+        digest=digest_of(step, "" if step is RowStep.GROUP else detail, source.digest, *_digests(deciding)),
         origin=source.origin,
         origins=source.origins,
         tables=source.tables,
