@@ -9,7 +9,7 @@ from analysis.changes import Change, Kind
 from analysis.changes.pair import Pair
 from analysis.changes.runs import differing_statements, differs_by_run, is_edited
 from analysis.findings.plans import fingerprint
-from analysis.graph.derived import sql_context
+from analysis.graph.derived import gains_key, keyed_context
 from analysis.sql.results import UnreadableSqlError
 
 
@@ -38,13 +38,14 @@ def _differences(pair: Pair, old: Sequence[Sql], new: Sequence[Sql]) -> Iterator
 def _compared(pair: Pair, old: Sql, new: Sql) -> list[Change]:
     from analysis.sql.compare import compare
 
-    was, now = sql_context(pair.before, pair.earlier), sql_context(pair.after, pair.node)
+    was, now = keyed_context(pair.before, pair.earlier), keyed_context(pair.after, pair.node)
     try:
         differences = compare(old.text, new.text, now.dialect, was.schemas, now.schemas)
     except UnreadableSqlError as error:
         vague = pair.change(Kind.SQL_CHANGED, f"SQL changed, and {error}", before=old.text, after=new.text)
         return [replace(vague, unreadable=str(error))]
     changes = []
+    is_newly_unique = bool(differences) and gains_key(pair.before, pair.after, pair.earlier, pair.node)
     for found in differences:
         kind = Kind(found.kind)
         lost = (found.before if kind is Kind.COLUMN_RENAMED else found.column) or ""
@@ -55,7 +56,8 @@ def _compared(pair: Pair, old: Sql, new: Sql) -> list[Change]:
         columns = affected if entity_type(pair.node) == AssetType.DATASET else ()
         opens_with_column = (kind.breaks or kind.adds) and found.summary[0] == "`"
         words = f"column {found.summary}" if opens_with_column else found.summary
-        changes.append(pair.change(kind, words, found.column, before, after, columns))
+        change = pair.change(kind, words, found.column, before, after, columns)
+        changes.append(replace(change, moves_rows=found.moves_rows, gains_key=is_newly_unique))
     return changes
 
 

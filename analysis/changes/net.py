@@ -124,6 +124,8 @@ def _joined(earlier: Change, later: Change) -> Change | None:
         summary = f"{earlier.summary}, and then {later.summary.partition(': ')[2]}"
     both = earlier.affected + later.affected if earlier.affected and later.affected else ()
     affected = earlier.affected if later.kind.breaks else tuple(dict.fromkeys(both))
+    later = replace(later, moves_rows=earlier.moves_rows or later.moves_rows)
+    later = replace(later, gains_key=earlier.gains_key or later.gains_key)
     return replace(
         later, before=earlier.before, summary=summary, affected=affected, baseline=earlier.baseline
     )

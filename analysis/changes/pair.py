@@ -6,6 +6,7 @@ from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
 from analysis.changes import Change, Kind
+from analysis.graph.derived import commented_out
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,9 @@ class Pair:
             return set(map(self.after.node, live)) - {self.node}
 
         old, new = sources(self.before, self.earlier, self.after), sources(self.after, self.node, self.before)
+        if old != new:  # A `ref` in a comment is no upstream, whether it comes or goes.
+            old -= set(map(self.after.node, commented_out(self.before, self.earlier))) - new
+            new -= commented_out(self.after, self.node) - old
         restored = {up for up in old if any(map(self.before.is_removed, self.after.twins(up)))}
         orphaned = {up for up in new if any(map(self.after.is_removed, self.before.twins(up)))}
         return sorted(old - new - restored), sorted(new - old - orphaned)

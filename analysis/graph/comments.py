@@ -1,7 +1,7 @@
 """Edges that dbt records for a `ref()` in a SQL comment, though the model never reads that table.
 
-dbt renders Jinja before anything looks at the SQL, so `-- left join {{ ref('orders') }}` makes an edge. People
-also write such a comment on purpose, for a table that only a macro or another branch reads. That edge stays.
+dbt renders Jinja before anything looks at the SQL, so `-- left join {{ ref('orders') }}` makes an edge.
+People also write one on purpose, for a table that only a macro or another branch reads. That edge stays.
 """
 
 import re

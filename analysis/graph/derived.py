@@ -93,6 +93,12 @@ def unique_keys(catalog: Catalog, urn: str) -> UniqueKeys:
     return known[wanted]
 
 
+def gains_key(before: Catalog, after: Catalog, earlier: str, urn: str) -> bool:
+    """Says whether a table is provably unique on columns on which it was not known to be as `earlier`."""
+    was = unique_keys(before, earlier)
+    return not all(any({*old} <= {*new} for old in was) for new in unique_keys(after, urn))
+
+
 def keyed_context(catalog: Catalog, urn: str) -> SqlContext:
     """Returns an asset's `sql_context`, in which each table's columns also say what it is unique on."""
     context = sql_context(catalog, urn)

@@ -2,7 +2,7 @@
 
 Node n has the points 2n, *some* (at least one column is affected), and 2n + 1, *all* (any column may be).
 The columns' points follow, node by node. A hop with no column lineage leads from *some* to the next *all*.
-A change to a table's rows changes every column, so *all* stands for its rows too, and leads to what counts them.
+A change to a table's rows changes every column, so *all* also stands for its rows, and leads to their counts.
 """
 
 from dataclasses import dataclass

@@ -112,7 +112,7 @@ class Reach:
     def __init__(
         self, graph: Graph, source: str, columns: Sequence[str], rows: bool = False, more: Link = _NO_LINK
     ) -> None:
-        """Walk from the columns, and with `rows` from the table's rows. `more` are links to follow besides."""
+        """Walk from the columns, and with `rows` from the table's rows. `more` are further links to follow."""
         self.graph, self.source, self.columns = graph, source, tuple(columns)
         # A column that nothing describes still reaches whatever reads the table blindly.
         named = [point for column in columns for point in graph.points(source, column)]
@@ -230,7 +230,7 @@ def reach(graph: Graph, urn: str, columns: Sequence[str] = ()) -> Reach:
 
 
 def reach_of(graph: Graph, urn: str, changes: Sequence[Change]) -> Reach:
-    """Walk down from what the changes to `urn` affect: its columns, its rows, and the joins that can fan out."""
+    """Walk down from the columns and rows that the changes affect, also through joins that can fan out."""
     is_narrow = all(change.affected for change in changes)
     columns = [name for change in changes for name in change.affected] if is_narrow else []
     more = reduce(or_, map(links_from, changes))

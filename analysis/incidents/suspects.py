@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cache
 
 from analysis.catalog.assets import PathStep, Ref
 from analysis.changes import Change
@@ -10,7 +11,7 @@ from analysis.evidence import Evidence
 from analysis.evidence.origins import Origin
 from analysis.evidence.precedent import Precedent
 from analysis.graph import Graph, Link, Walk
-from analysis.graph.reach import ROUTES, Via, path
+from analysis.graph.reach import ROUTES, Via, links_from, path
 
 # The catalog learns of a change at its next ingestion, which is often nightly.
 CATALOG_LAG = timedelta(days=1)
@@ -54,29 +55,30 @@ class Upstream:
             for urn, column in ends
             for point in (graph.points(urn, column) or [graph.all(urn)] if column else [graph.some(urn)])
         ]
-        self._walks = {via: graph.walk(starts, ROUTES[via], upstream=True) for via in Via}
+        self._walk = cache(lambda links: graph.walk(starts, links, upstream=True))
 
     def trace(self, change: Change) -> tuple[Via, tuple[PathStep, ...]] | None:
         """Finds the strongest route from the change to what moved, if there is one."""
-        graph, catalog = self._graph, self._graph.catalog
+        graph, catalog, more = self._graph, self._graph.catalog, links_from(change)
         if change.urn not in graph:
             for reader in catalog.dangling.get(change.urn, ()):
-                if found := self._from([graph.all(reader)]):
+                if found := self._from([graph.all(reader)], more):
                     return found[0], (PathStep(change.urn, ""), *found[1])
             return None
         if not change.affected:
-            return self._from([graph.all(change.urn)])
+            return self._from([graph.all(change.urn)], more)
         if points := [point for column in change.affected for point in graph.points(change.urn, column)]:
-            return self._from(points)
+            return self._from([*points, *[graph.all(change.urn)] * change.moves_rows], more)
         # The column is gone, and so are its edges.
         for column in change.affected:
             if PathStep(catalog.node(change.urn), column.casefold()) in self._ends:
                 return Via.COLUMN, (PathStep(change.urn, column),)
-        found = None if catalog.node(change.urn) in self._nodes else self._from([graph.all(change.urn)])
+        found = None if catalog.node(change.urn) in self._nodes else self._from([graph.all(change.urn)], more)
         return found and (Via.TABLE, (PathStep(change.urn, change.affected[0]), *found[1][1:]))
 
-    def _from(self, points: Sequence[int]) -> tuple[Via, tuple[PathStep, ...]] | None:
-        for via, walk in self._walks.items():
+    def _from(self, points: Sequence[int], more: Link) -> tuple[Via, tuple[PathStep, ...]] | None:
+        for via, links in ROUTES.items():
+            walk = self._walk(links | more if via is Via.INDIRECT else links)
             if reached := [point for point in points if walk.hops[point] >= 0]:
                 return via, _downstream_path(self._graph, walk, min(reached, key=walk.hops.__getitem__))
         return None

@@ -158,7 +158,9 @@ class _Comparison:
             elif is_unnamed(was) != is_unnamed(now):
                 text = definition(self.new.outputs[now], self.search)
                 if is_unnamed(was):
-                    yield Difference("column_added", now, None, text, f"{code(now)} names {code(text)}", (now,))
+                    yield Difference(
+                        "column_added", now, None, text, f"{code(now)} names {code(text)}", (now,)
+                    )
                 else:
                     yield Difference("column_removed", was, text, None, f"{code(was)} lost its name", (was,))
 
@@ -171,7 +173,10 @@ class _Comparison:
             return Difference("sql_changed", None, before, after, f"{what} was {verb}")
         kind, summary = f"column_{verb}", f"{code(name)} was {verb}"
         if name.lower() in self.old.held and name.lower() in self.new.held:
-            kind, summary = "expression_changed", f"{code(name)} is {'now' if is_added else 'no longer'} written"
+            kind, summary = (
+                "expression_changed",
+                f"{code(name)} is {'now' if is_added else 'no longer'} written",
+            )
         if after and after.rpartition(".")[2].lower() != name.lower():
             summary += f", as {code(after)}"
         return Difference(kind, name, before, after, summary, (name,))
@@ -213,9 +218,14 @@ class _Comparison:
     def _merged(self, reaches: Iterable[tuple[SqlEdit, set[str]]]) -> list[Difference]:
         """Merges the differences that are one edit, found by several routes."""
         reach: dict[Difference, set[str]] = {}
+        of_rows = set()
         for edit, names in reaches:
-            reach.setdefault(self._difference(edit), set()).update(names)
-        return [replace(each, affected=self._affected(names)) for each, names in reach.items()]
+            reach.setdefault(found := self._difference(edit), set()).update(names)
+            if self.old_flow.moves_rows(edit.old) or self.new_flow.moves_rows(edit.new):
+                of_rows.add(found)
+        return [
+            replace(d, affected=self._affected(names), moves_rows=d in of_rows) for d, names in reach.items()
+        ]
 
     def _affected(self, names: Iterable[str]) -> tuple[str, ...]:
         """Puts outputs in order. If one has no name that the table knows, any column may be affected."""

@@ -17,7 +17,8 @@ def with_effects(cause: Difference, effects: Sequence[Difference]) -> Difference
     """Restates a change to the tables that are read so that it covers the columns that follow it."""
     names = listing(dict.fromkeys(each.column for each in effects if each.column))
     summary = f"{cause.summary}, which changes the source of {names}"
-    return replace(cause, summary=summary, affected=_affected([cause, *effects]))
+    group = [cause, *effects]
+    return replace(cause, summary=summary, affected=_affected(group), moves_rows=_moves_rows(group))
 
 
 def as_one_addition(additions: Sequence[Difference]) -> Difference:
@@ -82,7 +83,13 @@ def _in_many_columns(group: Sequence[Difference]) -> Difference:
 def _joined(group: Sequence[Difference]) -> Difference:
     before = "; ".join(each.before for each in group if each.before) or None
     after = "; ".join(each.after for each in group if each.after) or None
-    return replace(group[0], before=before, after=after, affected=_affected(group))
+    return replace(
+        group[0], before=before, after=after, affected=_affected(group), moves_rows=_moves_rows(group)
+    )
+
+
+def _moves_rows(group: Sequence[Difference]) -> bool:
+    return any(each.moves_rows for each in group)
 
 
 def _affected(group: Sequence[Difference]) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""The sets of values on which a query's rows are provably unique, and the joins that therefore cannot fan out.
+"""The sets of values on which a query's rows are provably unique, so that a join to them cannot fan out.
 
 A key is a set of digests. The empty key says that there is one row at most.
 """

@@ -85,7 +85,9 @@ def model_of(
         return context_of(tables)
 
     def context_of(tables: Tables) -> ResolutionContext:
-        return ResolutionContext(tables, rules_of(dialect), resolve, spend, link_ephemerals, observer=observer)
+        return ResolutionContext(
+            tables, rules_of(dialect), resolve, spend, link_ephemerals, observer=observer
+        )
 
     @cache
     def table_of(text: Definition) -> Relation:

@@ -12,6 +12,7 @@ from analysis.catalog.assets import AssetType
 from analysis.catalog.twins import is_mlflow_input
 from analysis.changes import Change, Kind
 from analysis.graph import Graph, Link
+from analysis.graph.index import FROM_CHANGE
 from analysis.graph.reach import ROUTES, Via
 from analysis.incidents.facts import Backlog, OldChange, OldIncident
 from analysis.recall.periods import from_millis
@@ -137,12 +138,13 @@ def _reaching(graph: Graph, asset: str) -> Callable[[Change], bool]:
     """Return a test for whether a change reaches the asset, from one walk upstream."""
     by_column, by_table = (
         graph.walk([graph.some(asset)], links, upstream=True).hops
-        for links in (ROUTES[Via.INDIRECT], ROUTES[Via.TABLE] | Link.WHOLE)
+        for links in (ROUTES[Via.INDIRECT] | FROM_CHANGE, ROUTES[Via.TABLE] | Link.WHOLE)
     )
 
     def reaches(change: Change) -> bool:
         columns = [graph.points(change.urn, column) for column in change.affected]
         if columns and all(columns):
+            columns += [[graph.all(change.urn)]] * change.moves_rows
             return any(by_column[point] >= 0 for points in columns for point in points)
         # Today's lineage cannot say who read a column that is gone.
         return bool(by_table[graph.all(change.urn)] >= 0)

@@ -126,6 +126,11 @@ def test_a_deleted_table_that_is_still_read_is_a_blind_spot():
     ]
 
 
-def test_a_bare_row_count_is_not_taken_for_unaffected():
-    walked = graph(table("a", "x"), table("b", "n", ["a"], sql="select count(*) as n from db.main.a"))
-    assert reached(walked, "a", "x") == {"b": (Via.TABLE, 1, ())}
+def test_a_bare_row_count_is_reached_by_what_chooses_the_rows_and_by_no_value():
+    walked = graph(
+        table("raw", "x y"),
+        table("a", "x", ["raw"], sql="select x from db.main.raw where y > 0"),
+        table("b", "n", ["a"], sql="select count(*) as n from db.main.a"),
+    )
+    assert reached(walked, "raw", "y")["b"] == (Via.INDIRECT, 2, ("n",))
+    assert "b" not in reached(walked, "raw", "x")
