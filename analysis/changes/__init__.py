@@ -70,6 +70,10 @@ class Change:
     unreadable: str = ""  # Why its SQL could not be read.
     baseline: str = field(default="", compare=False)  # For an edit to SQL, the key of the SQL before it.
     data_type: str = field(default="", compare=False)  # Of a column that a schema has lost or gained.
+    through: tuple[str, ...] = field(
+        default=(), compare=False
+    )  # The models that its SQL was compared through.
+    spared: tuple[str, ...] = field(default=(), compare=False)  # The readers that were compared through it.
 
     def undoes(self, earlier: "Change") -> bool:
         """Whether it takes the earlier one back. Two edits that show no values cannot be told to."""
@@ -97,8 +101,8 @@ def untold(changes: Iterable[Change], history: Iterable[Change]) -> list[Change]
 
 
 def _presence(change: Change) -> dict[tuple[str, str], bool]:
-    names = {
-        Kind.COLUMN_ADDED: {change.column: True},
+    names: dict[str | None, bool] = {
+        Kind.COLUMN_ADDED: dict.fromkeys([change.column] if change.column else change.affected, True),
         Kind.COLUMN_REMOVED: {change.column: False},
         Kind.COLUMN_RENAMED: {change.before: False, change.after: True},
     }.get(change.kind, {})

@@ -12,6 +12,7 @@ from analysis.catalog.catalog import Catalog
 from analysis.changes import Change, Kind
 from analysis.changes.pair import Pair
 from analysis.graph.derived import selected_columns
+from analysis.sql.names import is_unnamed
 from analysis.wording import listed
 
 _Schema = dict[str, Column]
@@ -33,7 +34,7 @@ def schema_changes(pair: Pair, in_sql: Sequence[Change]) -> Iterator[Change]:
     if not both:
         return
     reshaping = [change for change in in_sql if change.kind.breaks or change.kind.adds]
-    told = {(name or "").casefold() for change in reshaping for name in (change.column, change.before)}
+    told = {(name or "").casefold() for change in reshaping for name in (change.column, *change.affected)}
     gone = {key: column for was, now in both[::-1] for key, column in was.items() if key not in now}
     come = {key: column for was, now in both[::-1] for key, column in now.items() if key not in was}
     removed = {k: column for k, column in gone.items() if k not in told and _is_news(pair, k, old, new)}
@@ -72,7 +73,10 @@ def _come_or_gone(pair: Pair, kind: Kind, verb: str, column: Column) -> Change:
 
 def _schemas(catalog: Catalog, urn: str) -> dict[str, _Schema]:
     with_columns = (asset for asset in catalog.members(urn) if asset.columns)
-    return {asset.urn: {column.name.casefold(): column for column in asset.columns} for asset in with_columns}
+    return {
+        asset.urn: {column.name.casefold(): column for column in asset.columns if not is_unnamed(column.name)}
+        for asset in with_columns
+    }
 
 
 def _is_news(pair: Pair, key: str, old: dict[str, _Schema], new: dict[str, _Schema]) -> bool:

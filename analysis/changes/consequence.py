@@ -76,7 +76,8 @@ def _of_group(
     graph = before if first.kind.breaks and first.urn in before else after
     columns = [name for change in group for name in change.affected] if all(c.affected for c in group) else []
     quiet = not first.kind.moves_data or first.urn not in graph
-    reached = None if quiet else reach(graph, first.urn, columns)
+    spared = set(first.spared).intersection(*(change.spared for change in group))
+    reached = None if quiet else reach(graph, first.urn, columns, spared)
     impact = summarise(graph.catalog, reached) if reached else Impact()
     if first.kind.breaks:
         broken = broken or breakage(after.catalog, group)

@@ -1,6 +1,6 @@
 """What differs between two catalogs, once for each table however many twins it has."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from analysis.catalog import urns
 from analysis.catalog.assets import DESCRIPTIVE, AssetType
@@ -11,8 +11,11 @@ from analysis.catalog.twins import is_mlflow_input, same_table
 from analysis.changes import Change, Kind
 from analysis.changes.columns import schema_changes
 from analysis.changes.definition import sql_changes
+from analysis.changes.inherited import regrouped, without_inherited
 from analysis.changes.mass import as_last_seen
+from analysis.changes.moves import with_moves_told_once
 from analysis.changes.pair import Pair
+from analysis.changes.upstreams import with_upstream_changes
 from analysis.findings.plans import TAG
 from analysis.wording import listed
 
@@ -23,8 +26,16 @@ _STATES = {True: "serving", False: "not serving", None: "unknown"}
 _BECOMES = {True: "is now serving", False: "is no longer serving", None: "may or may not be serving"}
 
 
-def diff(before: Catalog, after: Catalog, touched: Iterable[str] | None = None) -> list[Change]:
-    """Lists the changes between two catalogs. `touched` names the assets that differ, if that is known."""
+def diff(
+    before: Catalog,
+    after: Catalog,
+    touched: Iterable[str] | None = None,
+    is_relied_on: Callable[[str], bool] = lambda table: False,
+) -> list[Change]:
+    """Lists the changes between two catalogs. `touched` names the assets that differ, if that is known.
+
+    `is_relied_on` says whether a table may have a reader that lineage does not show, such as a metric.
+    """
     if touched is None:
         every = before.assets.keys() | after.assets.keys()
         touched = (urn for urn in every if before.assets.get(urn) != after.assets.get(urn))
@@ -44,6 +55,8 @@ def diff(before: Catalog, after: Catalog, touched: Iterable[str] | None = None) 
     for node in {after.node(urn) for urn in watched if before.node(urn) not in removed}:
         if after.members(node):
             changes += _node_changes(before, after, node)
+    changes = without_inherited([*changes, *regrouped(changes, before, after)], before, after)
+    changes = with_moves_told_once(changes, before, after, is_relied_on)
     return sorted(changes, key=lambda change: (change.urn, change.kind.rank))
 
 
@@ -78,25 +91,16 @@ def _node_changes(before: Catalog, after: Catalog, node: str) -> Iterator[Change
     earlier = next((twin for twin in after.twins(node) if before.members(twin)), None)
     pair = Pair(before, after, earlier or node, node)
     if earlier is None:
-        yield pair.change(Kind.ASSET_ADDED, "added to the catalog")
+        yield pair.change(Kind.ASSET_ADDED, "new in the catalog")
     else:
         in_sql = sql_changes(pair)
         structural = [*in_sql, *schema_changes(pair, in_sql)]
         lost = {name.casefold() for change in structural if change.kind.breaks for name in change.affected}
-        yield from structural
+        is_model = urns.entity_type(node) == AssetType.MODEL
+        yield from structural if is_model else with_upstream_changes(pair, structural, in_sql)
         yield from (change for change in _label_changes(pair) if (change.column or "").casefold() not in lost)
-        if urns.entity_type(node) != AssetType.MODEL:
-            yield from _upstream_changes(pair)
     if urns.entity_type(node) == AssetType.MODEL:
         yield from _model_changes(pair)
-
-
-def _upstream_changes(pair: Pair) -> Iterator[Change]:
-    lost, gained = pair.upstreams()
-    for up in lost:
-        yield pair.change(Kind.UPSTREAM_REMOVED, f"no longer reads {pair.before.name(up)}", before=up)
-    for up in gained:
-        yield pair.change(Kind.UPSTREAM_ADDED, f"now reads {pair.after.name(up)}", after=up)
 
 
 def _label_changes(pair: Pair) -> Iterator[Change]:

@@ -73,7 +73,9 @@ def _rebase(
             return is_in(change, net.unrelated) and any(_same_column(change, other) for other in touched)
         return not any(starts_alike(change, other) and ends_alike(change, e) for e, other in apart.items())
 
-    restated = [change for change in now if not is_in(change, was) and goes_on(change)]
+    restated = [
+        change for change in now if change.kind.moves_data and not is_in(change, was) and goes_on(change)
+    ]
     absorbed = [edit for edit in edits if not is_in(edit, [*now, *apart])]
     net.unrelated = [step for step in net.unrelated if not is_in(step, [*absorbed, *restated])]
     net.continued += [change for change in restated if not is_in(change, net.continued)]

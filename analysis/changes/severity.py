@@ -59,6 +59,11 @@ class Reliance:
                 by_node.setdefault(names.graph.catalog.node(matches[0].urn), []).append(metric)
         return cls(by_node, usage)
 
+    def __contains__(self, table: str) -> bool:
+        """Says whether a metric is declared on the table, or many people query it."""
+        usage = self.usage.get(table)
+        return table in self.metrics or bool(usage and (usage.users or 0) >= WIDELY_USED_FROM)
+
     def metrics_on(self, catalog: Catalog, table: str) -> list[DeclaredMetric]:
         declared: dict[str, list[str]] = {}
         with suppress(msgspec.DecodeError):  # A team's own property may have that name.

@@ -37,6 +37,13 @@ class Overlay:
 def overlay(catalog: Catalog, edit: Edit) -> Overlay:
     unreadable = {change.urn for change in edit.changes if change.unreadable}
     before = _with_side(catalog, edit.before, edit.after, unreadable)
+    # A table that the edit brings never existed before it, unless it is known to have been deleted.
+    new = (urn for urn in edit.after.keys() - edit.before.keys() if not catalog.is_removed(urn))
+    absent = {
+        twin for urn in new for twin in catalog.twins(urn) if before.is_removed(twin)
+    } - edit.before.keys()
+    if absent:
+        before = catalog.with_assets(asset for urn, asset in before.assets.items() if urn not in absent)
     after = _with_side(catalog, edit.after, edit.before, unreadable)
     restored = [_restored(before.assets.get(urn), asset) for urn, asset in after.assets.items()]
     stored = set(catalog.nodes)

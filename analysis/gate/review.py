@@ -1,13 +1,14 @@
 """Whether an edit may be merged: what each of its changes reaches, and the verdict that follows."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache
 
 from analysis.catalog.assets import Ref
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import known_inputs, serving_or_newest
 from analysis.catalog.usage import Usage
-from analysis.changes import Change, Kind
+from analysis.changes import Change
 from analysis.changes.consequence import consequence
 from analysis.changes.diff import diff
 from analysis.changes.labels import raise_for_labels
@@ -65,7 +66,11 @@ def review(
 ) -> Review:
     """Judge an edit. `sees_consumers` is false if no model or dashboard could be visible to it."""
     catalogs = overlay(catalog, edit)
-    changes = [*_with_renames_passed_on(diff(catalogs.before, catalogs.after), catalogs.after), *edit.changes]
+
+    relying = cache(lambda: Reliance.of(Names(Graph(catalogs.after)), metrics, usage or {}))
+    unknown = catalogs.missing if catalog.assets else ()
+    changes = diff(catalogs.before, catalogs.after, None, lambda urn: urn in unknown or urn in relying())
+    changes += edit.changes
     if not changes:
         return Review((), (), edit.blind_spots)
     before, after = Graph(catalogs.before), Graph(catalogs.after)
@@ -101,25 +106,6 @@ def review(
         reasons += leakage.reasons(auditor(before), auditor(after), models, set(catalogs.before.nodes))
     reasons.sort(key=lambda reason: -reason.verdict)
     return Review(tuple(reasons), tuple(assessed), tuple(dict.fromkeys(spots)), exposures)
-
-
-def _with_renames_passed_on(changes: Sequence[Change], catalog: Catalog) -> list[Change]:
-    """Merge a removal and an addition into a rename, where a `select *` inherits an upstream one."""
-    found = {(c.urn, c.kind, (c.column or "").casefold()): c for c in changes}
-    renames = [change for change in changes if change.kind is Kind.COLUMN_RENAMED]
-    merged: set[Change] = set()
-    passed_on = []
-    while renames:
-        rename = renames.pop()
-        for urn in catalog.downstreams(rename.urn):
-            lost = found.get((urn, Kind.COLUMN_REMOVED, (rename.before or "").casefold()))
-            gained = found.get((urn, Kind.COLUMN_ADDED, (rename.after or "").casefold()))
-            if lost and gained and merged.isdisjoint((lost, gained)):
-                merged |= {lost, gained}
-                summary = f"{catalog.name(urn)}: column `{lost.column}` was renamed to `{gained.column}`"
-                passed_on.append(replace(rename, urn=urn, summary=summary, affected=lost.affected))
-                renames.append(passed_on[-1])
-    return [*(change for change in changes if change not in merged), *passed_on]
 
 
 def _breakages(changes: Sequence[Change], catalog: Catalog) -> dict[Change, Breakage]:

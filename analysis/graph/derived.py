@@ -1,5 +1,6 @@
 """Column lineage worked out from the catalog's SQL: joins, filters, grouping, and what is not recorded."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import chain
@@ -15,6 +16,7 @@ from analysis.sql.results import Lineage, Role, Schemas, UnreadableSqlError
 
 # Part of the key of each stored reading. Raise it, and INDEX_VERSION, when SQL would read differently.
 _ANALYSIS_VERSION = 3
+_FILLS_A_TABLE = re.compile(r"\b(?:insert|merge)\b", re.IGNORECASE)
 
 
 class SqlContext(NamedTuple):
@@ -43,7 +45,7 @@ def derive(catalog: Catalog) -> Derivation:
     for node in sorted({catalog.node(asset.urn) for asset in catalog.live() if asset.sql or asset.queries}):
         statements = [sql.text for sql in catalog.sql(node) if sql.language == "sql"]
         if statements and (context := sql_context(catalog, node)).tables:
-            keys = [_read(catalog, text, context) for text in statements]
+            keys = [_read(catalog, node, text, context) for text in statements]
             found.keys.update(keys)
             _add(found, catalog, node, context, [catalog.sql_readings[key] for key in keys])
     return found
@@ -52,7 +54,7 @@ def derive(catalog: Catalog) -> Derivation:
 def selected_columns(catalog: Catalog, urn: str) -> set[str]:
     """Returns the columns that a table's SQL selects, in lower case, as far as it can be read."""
     texts = [sql.text for sql in catalog.sql(urn) if sql.written and sql.language == "sql"]
-    readings = [catalog.sql_readings[_read(catalog, text, sql_context(catalog, urn))] for text in texts]
+    readings = [catalog.sql_readings[_read(catalog, urn, text, sql_context(catalog, urn))] for text in texts]
     return {name.casefold() for found in readings if isinstance(found, Lineage) for name in found.outputs}
 
 
@@ -74,14 +76,27 @@ def sql_context(catalog: Catalog, urn: str) -> SqlContext:
     return SqlContext(next(filter(None, dialects), None), schemas, tables)
 
 
-def _read(catalog: Catalog, text: str, context: SqlContext) -> str:
+def written_tables(catalog: Catalog, urn: str) -> Schemas:
+    """Returns the tables that an asset's SQL may write, with their columns in the warehouse's order."""
+    is_job = urns.entity_type(urn) == AssetType.JOB
+    found = {}
+    for table in catalog.downstreams(urn, AssetType.DATASET) if is_job else [urn]:
+        # A dbt source lists the columns that somebody documented, in any order.
+        stored = (a for a in catalog.members(table) if a.columns and (a.sql or urns.platform(a.urn) != "dbt"))
+        for asset in stored:
+            found[urns.qualified_name(catalog.twins(table)[-1])] = tuple(c.name for c in asset.columns)
+    return found
+
+
+def _read(catalog: Catalog, urn: str, text: str, context: SqlContext) -> str:
     """Returns the key under which the catalog now holds this text's lineage, or why it has none."""
-    key = fingerprint([_ANALYSIS_VERSION, text, context.dialect, context.schemas])
+    targets = written_tables(catalog, urn) if _FILLS_A_TABLE.search(text) else {}
+    key = fingerprint([_ANALYSIS_VERSION, text, context.dialect, context.schemas, *targets.items()])
     if key not in catalog.sql_readings:
         from analysis.sql.lineage import lineage
 
         try:
-            catalog.sql_readings[key] = lineage(text, context.dialect, context.schemas)
+            catalog.sql_readings[key] = lineage(text, context.dialect, context.schemas, targets)
         except UnreadableSqlError as error:
             catalog.sql_readings[key] = str(error)
     return key

@@ -1,6 +1,6 @@
 """What a table or a column reaches, by which route, and where the catalog cannot tell."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache, cached_property
@@ -102,13 +102,15 @@ class RawBlindSpot(NamedTuple):
 class Reach:
     """Everything downstream of a source, held as arrays because a hub reaches too many to list."""
 
-    def __init__(self, graph: Graph, source: str, columns: Sequence[str]) -> None:
+    def __init__(self, graph: Graph, source: str, columns: Sequence[str], spared: Iterable[str] = ()) -> None:
         self.graph, self.source, self.columns = graph, source, tuple(columns)
         # A column that nothing describes still reaches whatever reads the table blindly.
         named = [point for column in columns for point in graph.points(source, column)]
         points = named or [graph.some(source)]
         # A cycle back to the table must not turn a question about one column into one about all of them.
         starts, closed = (points, [graph.all(source)]) if columns else ([graph.all(source)], [])
+        for urn in filter(graph.__contains__, spared):
+            closed += [graph.some(urn), graph.all(urn), *graph.column_points(urn)]
         walked = cache(lambda links: graph.walk(starts, links, closed))
         routes = ROUTES if columns else {Via.COLUMN: ROUTES[Via.TABLE] | Link.WHOLE}
         self._walks = [walked(links & graph.link_kinds) for links in routes.values()]
@@ -210,9 +212,9 @@ class Reach:
                 yield RawBlindSpot(urn, BlindSpotReason.DELETED, readers[0])
 
 
-def reach(graph: Graph, urn: str, columns: Sequence[str] = ()) -> Reach:
-    """Walk down from the given columns of `urn`, or from all of it."""
-    return Reach(graph, urn, columns)
+def reach(graph: Graph, urn: str, columns: Sequence[str] = (), spared: Iterable[str] = ()) -> Reach:
+    """Walk down from the given columns of `urn`, or from all of it, but not into the `spared` assets."""
+    return Reach(graph, urn, columns, spared)
 
 
 def path(graph: Graph, walk: Walk, end: int) -> tuple[PathStep, ...]:

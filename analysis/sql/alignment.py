@@ -77,7 +77,9 @@ def mismatches(old: Value, new: Value, search: Search) -> list[Mismatch]:
 def _note_swap(old: Rows, new: Rows, search: Search) -> None:
     """Notes that a subquery reads another table, before its columns are compared."""
     if old.origin != new.origin and len(old.origins) == len(new.origins) == 1:
-        search.swapped_tables |= {(a, b) for a in old.tables or old.origins for b in new.tables or new.origins}
+        search.swapped_tables |= {
+            (a, b) for a in old.tables or old.origins for b in new.tables or new.origins
+        }
 
 
 def same_item(old: Sequence[Named], new: Sequence[Named], search: Search) -> tuple[Named, Named] | None:

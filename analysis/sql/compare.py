@@ -158,7 +158,9 @@ class _Comparison:
             elif is_unnamed(was) != is_unnamed(now):
                 text = definition(self.new.outputs[now], self.search)
                 if is_unnamed(was):
-                    yield Difference("column_added", now, None, text, f"{code(now)} names {code(text)}", (now,))
+                    yield Difference(
+                        "column_added", now, None, text, f"{code(now)} names {code(text)}", (now,)
+                    )
                 else:
                     yield Difference("column_removed", was, text, None, f"{code(was)} lost its name", (was,))
 
@@ -171,13 +173,16 @@ class _Comparison:
             return Difference("sql_changed", None, before, after, f"{what} was {verb}")
         kind, summary = f"column_{verb}", f"{code(name)} was {verb}"
         if name.lower() in self.old.held and name.lower() in self.new.held:
-            kind, summary = "expression_changed", f"{code(name)} is {'now' if is_added else 'no longer'} written"
+            kind, summary = (
+                "expression_changed",
+                f"{code(name)} is {'now' if is_added else 'no longer'} written",
+            )
         if after and after.rpartition(".")[2].lower() != name.lower():
             summary += f", as {code(after)}"
         return Difference(kind, name, before, after, summary, (name,))
 
     def _with_effects_folded(self, reaches: Sequence[tuple[SqlEdit, set[str]]]) -> list[Difference]:
-        """Words the edits. The columns that take their values from other tables go with the change of those."""
+        """Words the edits. A change of tables takes in the columns that get other sources by it."""
         causes = self._merged(each for each in reaches if each[0].changes_tables)
         effects = self._merged(each for each in reaches if each[0].follows_tables)
         others = self._merged(e for e in reaches if not (e[0].changes_tables or e[0].follows_tables))

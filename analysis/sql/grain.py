@@ -39,7 +39,7 @@ def deciding_keys(source: Rows, keys: Sequence[Clause]) -> Sequence[Clause]:
 
 
 def _formulas(values: Iterable[Value], keys: Mapping[str, str]) -> dict[str, str]:
-    """Maps the digest of each value that the keys determine to a formula, in which keys go by their labels."""
+    """Maps the digest of each value that the keys determine to a formula in the keys' labels."""
     formulas: dict[str, str] = {}
     for value in sorted(beneath(values), key=attrgetter("serial")):
         if (arguments := _arguments(value)) is not None:

@@ -9,10 +9,10 @@ from analysis.sql.statements import SqlModel, model_of
 from analysis.sql.values import GraphNode, InputColumn, Value
 
 
-def lineage(sql: str, dialect: str | None, schemas: Schemas) -> Lineage:
+def lineage(sql: str, dialect: str | None, schemas: Schemas, targets: Schemas | None = None) -> Lineage:
     """Traces each output column of a text to its inputs. Raises UnreadableSqlError, and nothing else."""
     with reading():
-        model = model_of(sql, dialect, schemas, link_ephemerals=True)
+        model = model_of(sql, dialect, schemas, link_ephemerals=True, targets=targets)
         flow = OutputFlow(model)
     values = [node for node in flow.reached if isinstance(node, Value)]
     doubts = model.tables.ambiguous.union(*(value.doubts for value in values))

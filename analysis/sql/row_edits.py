@@ -38,7 +38,9 @@ def _compare_shapes(old: Rows, new: Rows, search: Search) -> None:
         pending += [(a.others[0], b.others[0]) for a, b in pairs]
         first, second = was[0], now[0]
         if first.step is second.step is RowStep.UNION:
-            pending += [(first.others[a], second.others[b]) for a, b in branch_pairs(first, second, search)[0]]
+            pending += [
+                (first.others[a], second.others[b]) for a, b in branch_pairs(first, second, search)[0]
+            ]
         elif first.step is second.step is RowStep.TABLE and first.detail != second.detail:
             keys = [rows.tables or {rows.detail} for rows in (first, second)]
             search.swapped_tables |= {(a, b) for a in keys[0] for b in keys[1]}

@@ -81,7 +81,9 @@ def model_of(
             return table_of(definitions[key]) if key in definitions else None
 
         tables = known if isinstance(known, Tables) else _InliningTables(known, inline)
-        return ResolutionContext(tables, rules_of(dialect), resolve, spend, link_ephemerals, observer=observer)
+        return ResolutionContext(
+            tables, rules_of(dialect), resolve, spend, link_ephemerals, observer=observer
+        )
 
     @cache
     def table_of(text: Definition) -> Relation:

@@ -1,6 +1,5 @@
 """Finds what gives another answer each time that it runs: random numbers, the clock, the session."""
 
-from collections import Counter
 from collections.abc import Iterable
 
 from sqlglot import exp
@@ -26,13 +25,16 @@ def differs_by_row(node: exp.Expr) -> bool:
     return _name(node) in _PER_ROW
 
 
-def volatile_calls(statements: Iterable[exp.Expr]) -> Counter[str]:
-    """Counts the volatile calls in some statements, by their SQL."""
-    nodes = (node for statement in statements for node in statement.walk())
-    return Counter(node.sql().strip() for node in nodes if differs_by_row(node) or _reads_clock(node))
+def volatile_calls(statements: Iterable[exp.Expr]) -> tuple[list[str], list[str]]:
+    """Returns the SQL of the calls that differ from row to row, and of those that differ from run to run."""
+    nodes = [node for statement in statements for node in statement.walk()]
+    per_row, per_query = (
+        [n.sql().strip() for n in nodes if test(n)] for test in (differs_by_row, _differs_by_run)
+    )
+    return per_row, per_query
 
 
-def _reads_clock(node: exp.Expr) -> bool:
+def _differs_by_run(node: exp.Expr) -> bool:
     if isinstance(node, exp.Literal):
         return node.name.lower() in ("now", "today") and isinstance(node.parent, exp.Func)
     if _name(node) in ("age", "unixtimestamp"):  # The clock stands in for a last argument that is left out.

@@ -143,7 +143,8 @@ class _ProjectComparison:
         properties = {
             "dbt_file_path": node.original_file_path,
             "manifest_adapter": project.adapter,
-            "materialization": "ephemeral" if node.is_ephemeral else "",
+            "materialization": str(node.config.get("materialized") or ""),
+            "post_hook": str(node.config.get("post-hook") or ""),
             "node_type": node.resource_type,
             # `text` is one of its two branches.
             "incremental_template": node.raw_code if "is_incremental" in node.raw_code else "",

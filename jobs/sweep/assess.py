@@ -47,10 +47,10 @@ class SweepAssessment:
     ) -> list[Unfiled]:
         """Lists them worst first. What `returned` from a mass deletion is compared with how it was."""
         earlier, after = self.before.graph, self.after.catalog
-        changes, by_return = diff(earlier.catalog, after, touched), list[Change]()
+        changes, by_return = diff(earlier.catalog, after, touched, self._is_relied_on), list[Change]()
         if returned:
             earlier = Graph(as_last_seen(earlier.catalog, returned))
-            real = diff(earlier.catalog, after, touched)
+            real = diff(earlier.catalog, after, touched, self._is_relied_on)
             by_return = sorted(set(changes) - set(real), key=lambda change: change.summary)
             changes = real
         if not (changes or by_return):
@@ -110,6 +110,9 @@ class SweepAssessment:
         return Unfiled(
             replace(finding, facts=facts), tuple(seen), unposted, earlier.repairs(net, seen), old_sql
         )
+
+    def _is_relied_on(self, table: str) -> bool:
+        return table in self._context.reliance
 
     def _earlier(self, urn: str) -> Earlier:
         cases = self.database.query(stored.on_asset, [urn, *self.after.catalog.twins(urn)])

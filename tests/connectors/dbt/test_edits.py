@@ -144,7 +144,7 @@ def test_an_edited_python_model_is_unreadable(check):
 def test_a_star_over_unknown_columns_cannot_be_narrowed_with_a_clear_verdict(check):
     after = edited("same_parsed", stg_orders=("*", "id, customer_id, ordered_on"))
     assert "columns are not known" in unreadable(check("prod_parsed", after, assets=[]))[0]
-    assert ("orders", "column_removed", "status") in found(check("prod_parsed", after))
+    assert ("stg_orders", "column_removed", "status") in found(check("prod_parsed", after))
 
 
 def test_a_new_alias_drops_the_table_that_the_model_reads(check):
