@@ -1,6 +1,6 @@
 """A change to one asset, in words. `analysis.changes.diff` finds them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from analysis.findings import RankedEnum
@@ -101,9 +101,10 @@ def untold(changes: Iterable[Change], history: Iterable[Change]) -> list[Change]
 
 
 def _presence(change: Change) -> dict[tuple[str, str], bool]:
-    names: dict[str | None, bool] = {
-        Kind.COLUMN_ADDED: dict.fromkeys([change.column] if change.column else change.affected, True),
-        Kind.COLUMN_REMOVED: {change.column: False},
+    columns: Sequence[str | None] = [change.column] if change.column else change.affected
+    names = {
+        Kind.COLUMN_ADDED: dict.fromkeys(columns, True),
+        Kind.COLUMN_REMOVED: dict.fromkeys(columns, False),
         Kind.COLUMN_RENAMED: {change.before: False, change.after: True},
     }.get(change.kind, {})
     return {(change.urn, (name or "").casefold()): present for name, present in names.items()}

@@ -53,7 +53,7 @@ def _compared(pair: Pair, old: Sql, new: Sql) -> list[Change]:
     for found in comparison.differences:
         kind = Kind(found.kind)
         affected = (found.before or "",) if kind is Kind.COLUMN_RENAMED else found.affected
-        comes_or_goes = kind in (Kind.COLUMN_ADDED, Kind.COLUMN_REMOVED)
+        comes_or_goes = found.column and kind in (Kind.COLUMN_ADDED, Kind.COLUMN_REMOVED)
         before, after = (None, None) if comes_or_goes else (found.before, found.after)
         # A job has no columns of its own: they are those of the tables that it writes.
         columns = affected if entity_type(pair.node) == AssetType.DATASET else ()

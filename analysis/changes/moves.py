@@ -8,6 +8,7 @@ from dataclasses import replace
 from analysis.catalog.catalog import Catalog
 from analysis.changes import Change, Kind
 from analysis.sql.algorithms import reachable
+from analysis.sql.results import MANY_COLUMNS
 from analysis.wording import listed
 
 SAME_RESULT = "and the result is the same"
@@ -22,11 +23,12 @@ def move_words(before: Catalog, after: Catalog, reader: str, through: Collection
     if named == new:
         return f"logic moved to the new model{'s' if new[1:] else ''} {names}"
     was, now = (set(side.ancestors(reader, lambda node: node in through)) for side in (before, after))
-    if was.isdisjoint(named):
-        return f"logic moved to {names}"
-    return (
-        f"logic moved here from {names}" if now.isdisjoint(named) else f"logic moved between it and {names}"
-    )
+    left, entered = ([model for model in named if model not in side] for side in (now, was))
+    if len(left) + len(entered) < len(named):
+        return f"logic moved between it and {names}"
+    if not entered:
+        return f"logic moved here from {names}"
+    return f"logic moved{f' from {_names(after, left)}' if left else ''} to {_names(after, entered)}"
 
 
 def with_moves_told_once(
@@ -64,10 +66,11 @@ def with_moves_told_once(
             continue
         if not (readers and change.kind.moves_data) or change.unreadable:
             kept.append(change)
-        elif change.urn in unread and feeds_them and not is_loss and change.urn not in through:
+        elif change.urn in unread and feeds_them and not is_loss:
             hidden.update([change.urn] if is_table else [])
         else:
             kept.append(replace(change, spared=tuple(sorted(proved if change.kind.breaks else readers))))
+    kept = _with_removals_joined(kept, unread, after)
     moving = [change for change in kept if change.kind.moves_data and not change.kind.adds]
     for group in _connected(moves, through):
         reader, models = group[0], set().union(*(through[reader] for reader in group))
@@ -78,6 +81,21 @@ def with_moves_told_once(
         if changed := sorted(hidden & models):
             told += f". Nothing else is known to read {_names(after, changed)}"
         kept.append(replace(moves[reader], summary=told, through=tuple(sorted(models))))
+    return kept
+
+
+def _with_removals_joined(changes: Sequence[Change], unread: set[str], catalog: Catalog) -> list[Change]:
+    """Tells together the many columns that a table has lost to a move, where nothing else reads it."""
+    moved_out: dict[str, list[Change]] = defaultdict(list)
+    kept = []
+    for change in changes:
+        is_moved = change.kind is Kind.COLUMN_REMOVED and change.spared and change.urn in unread
+        (moved_out[change.urn] if is_moved else kept).append(change)
+    for table, removals in moved_out.items():
+        names = tuple(name for removal in removals for name in removal.affected)
+        summary = f"{catalog.name(table)}: the columns {listed([f'`{name}`' for name in names])} were removed"
+        joined = replace(removals[0], column=None, before=", ".join(names), summary=summary, affected=names)
+        kept += [joined] if len(removals) >= MANY_COLUMNS else removals
     return kept
 
 

@@ -18,7 +18,6 @@ from analysis.changes.versions import ModelSql, ProjectVersion
 from analysis.graph.derived import sql_context
 from analysis.sql.compare import compare_definitions
 from analysis.sql.edits import code
-from analysis.sql.parsing import parse
 from analysis.sql.results import Difference, UnreadableSqlError
 from analysis.sql.rewrites import differ_only_in_tables, pasted_models
 from analysis.sql.volatile import volatile_calls
@@ -88,7 +87,7 @@ class _Search:
             if not any(self._unshared(whole)):
                 yield whole, ends_nearer
                 changed = whole
-        edited = self._edited_with(changed)
+        edited = self._edited_with(changed) if self._is_changed(self.node) else {}
         if not edited:
             return
 
@@ -137,7 +136,7 @@ class _Search:
         for side, root, nodes in sides:
             calls.append(Counter())
             for node, model in ((self.node, root), *((node, side.model(node)) for node in nodes)):
-                per_row, per_query = volatile_calls(parse(model.text, self.dialect) if model else ())
+                per_row, per_query = volatile_calls(model.text, self.dialect) if model else ([], [])
                 if per_row and node != self.node:
                     return f"{code(self.name(node))} uses {code(per_row[0])}"
                 calls[-1].update((node, call) for call in (*per_row, *(() if is_one_query else per_query)))

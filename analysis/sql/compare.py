@@ -7,7 +7,7 @@ from analysis.sql.algorithms import paired
 from analysis.sql.alignment import branch_contents, inputs_of, peeled
 from analysis.sql.edits import Search, SqlEdit, became, code, listing
 from analysis.sql.expression_edits import compare_items, definition
-from analysis.sql.folding import as_one_addition, folded, with_effects
+from analysis.sql.folding import as_one, folded, with_effects
 from analysis.sql.lineage import OutputFlow
 from analysis.sql.names import is_unnamed
 from analysis.sql.parsing import reading
@@ -138,19 +138,19 @@ class _Comparison:
         return (*folded(found), *unexplained, *_outside_query(self.old, self.new))
 
     def _column_differences(self) -> Iterable[Difference]:
-        for name, value in self.gone:
-            yield self._come_or_gone(name, value, is_added=False)
-        # The columns that a star brings from a table that is new to the query come of one edit.
-        new_tables = self.new.rows.tables - self.old.rows.tables
-        brought = []
-        for name, value in self.added:
-            found = self._come_or_gone(name, value, is_added=True)
-            tables = {table for table, _ in inputs_of([value])} if new_tables else set()
-            if found.kind == "column_added" and tables and tables <= new_tables:
-                brought.append(found)
-            else:
-                yield found
-        yield from [as_one_addition(brought)] if len(brought) >= _MANY else brought
+        old_tables, new_tables = self.old.rows.tables, self.new.rows.tables
+        for is_added, outputs in ((False, self.gone), (True, self.added)):
+            # The columns of a table that comes or goes are one edit.
+            lone_tables = new_tables - old_tables if is_added else old_tables - new_tables
+            with_their_table = []
+            for name, value in outputs:
+                found = self._come_or_gone(name, value, is_added=is_added)
+                tables = {table for table, _ in inputs_of([value])} if lone_tables else set()
+                if found.kind.startswith("column_") and tables and tables <= lone_tables:
+                    with_their_table.append(found)
+                else:
+                    yield found
+            yield from as_one(with_their_table)
         for was, now in self.after_name.items():
             if was.lower() != now.lower() and not is_unnamed(now) and not is_unnamed(was):
                 summary = f"{code(was)} was renamed to {code(now)}"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
 from analysis.sql.edits import listing
-from analysis.sql.results import Difference
+from analysis.sql.results import MANY_COLUMNS, Difference
 from analysis.wording import count
 
 _ALIKE_COLUMNS = 3  # From so many on, columns that are rewritten in one way are one edit.
@@ -20,9 +20,14 @@ def with_effects(cause: Difference, effects: Sequence[Difference]) -> Difference
     return replace(cause, summary=summary, affected=_affected([cause, *effects]))
 
 
-def as_one_addition(additions: Sequence[Difference]) -> Difference:
-    names = _affected(additions)
-    return Difference("column_added", None, None, None, f"the columns {listing(names)} were added", names)
+def as_one(columns: Sequence[Difference]) -> list[Difference]:
+    """Folds the columns that one edit adds, or those that it removes, if they are many."""
+    if len(columns) < MANY_COLUMNS:
+        return list(columns)
+    kind, names = columns[0].kind, _affected(columns)
+    before, after = (None, ", ".join(names)) if kind == "column_added" else (", ".join(names), None)
+    summary = f"the columns {listing(names)} were {kind.removeprefix('column_')}"
+    return [Difference(kind, None, before, after, summary, names)]
 
 
 def folded(differences: Sequence[Difference]) -> list[Difference]:
@@ -57,7 +62,11 @@ def _rewrite(each: Difference) -> Hashable:
         inner = min(each.before, each.after, key=len)
         if re.search("[a-zA-Z]", inner):
             return each.kind, *(_without(text, inner) for text in (each.before, each.after))
-    return each.kind, *(_without(text, each.column) for text in (each.before, each.after))
+    before, after = (_without(text, each.column) for text in (each.before, each.after))
+    # A version that does not name the column computes what the other one wraps.
+    if (before == each.before.lower()) != (after == each.after.lower()):
+        return (each.kind, "?", after) if before == each.before.lower() else (each.kind, before, "?")
+    return each.kind, before, after
 
 
 def _without(text: str, part: str) -> str:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 # The tables that the SQL may read, by qualified name, with their columns. No columns means not known.
 Schemas = Mapping[str, Sequence[str]]
 
+MANY_COLUMNS = 4  # From so many on, the columns that one edit adds or removes are told together.
+
 
 class UnreadableSqlError(Exception):
     """SQL cannot be analysed. The message completes "its SQL ...", as in "could not be parsed (line 3)"."""

@@ -138,10 +138,14 @@ def _key_name(key: Clause) -> str:
 
 
 def _compare_steps(old: Rows, new: Rows, search: Search) -> None:
-    if old.step is RowStep.JOIN and _lifts_once(old, new):
-        search.compare_rows(old.written or old.others[0], new.written or new.others[0])
-    elif old.step is RowStep.JOIN:
-        search.compare_rows(old.others[0], new.others[0])
+    if old.step is RowStep.JOIN:
+        sides = [(_lifts_once(old, new) and join.written) or join.others[0] for join in (old, new)]
+        # A union that only one side has explains why the keys differ, so it cannot wait for its turn.
+        is_union = {_steps(side)[0].step is RowStep.UNION for side in sides}
+        if len(is_union) == 2:
+            compare_rows(sides[0], sides[1], search)
+        else:
+            search.compare_rows(*sides)
     follow_list = old.detail in _KEYED_BY_LIST and new.detail in _KEYED_BY_LIST
     pairs, gone, added = paired(old.clauses, new.clauses, *([_key_name] if follow_list else []))
     more, gone, added = clause_pairs(gone, added, search)
@@ -269,7 +273,8 @@ def _grown_into_union(
 
 def _note_branch(union: Rows, branch: Rows, search: Search, *, is_added: bool) -> None:
     name = branch.origin.rpartition(".")[2]
-    summary = f"a UNION branch that reads {code(name)} was {'added' if is_added else 'removed'}"
+    source = "of constants" if branch.origins <= {"one row", "values"} else f"that reads {code(name)}"
+    summary = f"a UNION branch {source} was {'added' if is_added else 'removed'}"
     if is_added:
         search.edits.append(SqlEdit("sql_changed", None, name, summary, new=[union], changes_tables=True))
     else:

@@ -1,8 +1,8 @@
 """Finds what gives another answer each time that it runs: random numbers, the clock, the session."""
 
-from collections.abc import Iterable
-
 from sqlglot import exp
+
+from analysis.sql.parsing import parse, reading
 
 # By sqlglot's key for the function, or by its name without underscores where sqlglot does not know it.
 _PER_ROW = frozenset(
@@ -25,13 +25,12 @@ def differs_by_row(node: exp.Expr) -> bool:
     return _name(node) in _PER_ROW
 
 
-def volatile_calls(statements: Iterable[exp.Expr]) -> tuple[list[str], list[str]]:
+def volatile_calls(sql: str, dialect: str | None) -> tuple[list[str], list[str]]:
     """Returns the SQL of the calls that differ from row to row, and of those that differ from run to run."""
-    nodes = [node for statement in statements for node in statement.walk()]
-    per_row, per_query = (
-        [n.sql().strip() for n in nodes if test(n)] for test in (differs_by_row, _differs_by_run)
-    )
-    return per_row, per_query
+    nodes = [node for statement in parse(sql, dialect) for node in statement.walk()]
+    with reading():
+        per_row = [node.sql(dialect).strip() for node in nodes if differs_by_row(node)]
+        return per_row, [node.sql(dialect) for node in nodes if _differs_by_run(node)]
 
 
 def _differs_by_run(node: exp.Expr) -> bool:
