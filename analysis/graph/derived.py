@@ -1,5 +1,6 @@
 """Column lineage worked out from the catalog's SQL: joins, filters, grouping, and what is not recorded."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from analysis.sql.results import KeyedColumns, Lineage, Role, RowRole, Schemas, 
 
 # Part of the key of each stored reading. Raise it, and INDEX_VERSION, when SQL would read differently.
 _ANALYSIS_VERSION = 4
+_FILLS_A_TABLE = re.compile(r"\b(?:insert|merge)\b", re.IGNORECASE)
 
 # Any other materialization keeps rows of earlier runs, so one run's SQL proves nothing of the whole table.
 _REBUILT_WHOLE = ("", "table", "view", "ephemeral", "materialized_view", "dynamic_table")
@@ -51,7 +53,7 @@ def derive(catalog: Catalog) -> Derivation:
     for node in sorted({catalog.node(asset.urn) for asset in catalog.live() if asset.sql or asset.queries}):
         if statements := [sql.text for sql in catalog.sql(node) if sql.language == "sql"]:
             context = keyed_context(catalog, node)
-            keys = [_read(catalog, text, context) for text in statements if context.tables]
+            keys = [_read(catalog, node, text, context) for text in statements if context.tables]
             readings = [catalog.sql_readings[key] for key in keys]
             catalog.unique_keys.setdefault(node, _proven_keys(catalog, node, readings))
             found.keys.update(keys)
@@ -67,7 +69,7 @@ def commented_out(catalog: Catalog, urn: str) -> set[str]:
         return set()
     context = keyed_context(catalog, urn)
     return _commented(
-        catalog, urn, context, [catalog.sql_readings[_read(catalog, t, context)] for t in texts]
+        catalog, urn, context, [catalog.sql_readings[_read(catalog, urn, t, context)] for t in texts]
     )
 
 
@@ -88,15 +90,17 @@ def unique_keys(catalog: Catalog, urn: str) -> UniqueKeys:
         ):
             path.append(above)
             continue
-        keys = [_read(catalog, statements[0].text, _with_keys(catalog, context))] if context.tables else []
+        keys = (
+            [_read(catalog, node, statements[0].text, _with_keys(catalog, context))] if context.tables else []
+        )
         known[path.pop()] = _proven_keys(catalog, node, [catalog.sql_readings[key] for key in keys])
     return known[wanted]
 
 
-def gains_key(before: Catalog, after: Catalog, earlier: str, urn: str) -> bool:
-    """Says whether a table is provably unique on columns on which it was not known to be as `earlier`."""
-    was = unique_keys(before, earlier)
-    return not all(any({*old} <= {*new} for old in was) for new in unique_keys(after, urn))
+def keys_given(catalog: Catalog, urn: str, text: str) -> UniqueKeys:
+    """Returns the sets of columns on which a version of an asset's SQL proves its result unique."""
+    reading = catalog.sql_readings[_read(catalog, urn, text, keyed_context(catalog, urn))]
+    return () if isinstance(reading, str) else reading.unique
 
 
 def keyed_context(catalog: Catalog, urn: str) -> SqlContext:
@@ -143,7 +147,9 @@ def _commented(catalog: Catalog, node: str, context: SqlContext, readings: list[
 def selected_columns(catalog: Catalog, urn: str) -> set[str]:
     """Returns the columns that a table's SQL selects, in lower case, as far as it can be read."""
     texts = [sql.text for sql in catalog.sql(urn) if sql.written and sql.language == "sql"]
-    readings = [catalog.sql_readings[_read(catalog, text, keyed_context(catalog, urn))] for text in texts]
+    readings = [
+        catalog.sql_readings[_read(catalog, urn, text, keyed_context(catalog, urn))] for text in texts
+    ]
     return {name.casefold() for found in readings if isinstance(found, Lineage) for name in found.outputs}
 
 
@@ -165,15 +171,28 @@ def sql_context(catalog: Catalog, urn: str) -> SqlContext:
     return SqlContext(next(filter(None, dialects), None), schemas, tables)
 
 
-def _read(catalog: Catalog, text: str, context: SqlContext) -> str:
+def written_tables(catalog: Catalog, urn: str) -> Schemas:
+    """Returns the tables that an asset's SQL may write, with their columns in the warehouse's order."""
+    is_job = urns.entity_type(urn) == AssetType.JOB
+    found = {}
+    for table in catalog.downstreams(urn, AssetType.DATASET) if is_job else [urn]:
+        # A dbt source lists the columns that somebody documented, in any order.
+        stored = (a for a in catalog.members(table) if a.columns and (a.sql or urns.platform(a.urn) != "dbt"))
+        for asset in stored:
+            found[urns.qualified_name(catalog.twins(table)[-1])] = tuple(c.name for c in asset.columns)
+    return found
+
+
+def _read(catalog: Catalog, urn: str, text: str, context: SqlContext) -> str:
     """Returns the key under which the catalog now holds this text's lineage, or why it has none."""
+    targets = written_tables(catalog, urn) if _FILLS_A_TABLE.search(text) else {}
     unique = {name: each.unique for name, each in context.schemas.items() if isinstance(each, KeyedColumns)}
-    key = fingerprint([_ANALYSIS_VERSION, text, context.dialect, context.schemas, unique])
+    key = fingerprint([_ANALYSIS_VERSION, text, context.dialect, context.schemas, unique, *targets.items()])
     if key not in catalog.sql_readings:
         from analysis.sql.lineage import lineage
 
         try:
-            catalog.sql_readings[key] = lineage(text, context.dialect, context.schemas)
+            catalog.sql_readings[key] = lineage(text, context.dialect, context.schemas, targets)
         except UnreadableSqlError as error:
             catalog.sql_readings[key] = str(error)
     return key

@@ -106,21 +106,31 @@ class RawBlindSpot(NamedTuple):
         return BlindSpot(urn, self.reason, summary)
 
 
+class Spread(NamedTuple):
+    """How a change spreads, beyond what a question about its columns reaches."""
+
+    from_rows: bool = False
+    links: Link = _NO_LINK
+    spared: frozenset[str] = frozenset()  # The assets that it is proved not to enter.
+
+
+_PLAIN = Spread()
+
+
 class Reach:
     """Everything downstream of a source, held as arrays because a hub reaches too many to list."""
 
-    def __init__(
-        self, graph: Graph, source: str, columns: Sequence[str], rows: bool = False, more: Link = _NO_LINK
-    ) -> None:
-        """Walk from the columns, and with `rows` from the table's rows. `more` are further links to follow."""
+    def __init__(self, graph: Graph, source: str, columns: Sequence[str], spread: Spread = _PLAIN) -> None:
         self.graph, self.source, self.columns = graph, source, tuple(columns)
         # A column that nothing describes still reaches whatever reads the table blindly.
         named = [point for column in columns for point in graph.points(source, column)]
-        points = (named or [graph.some(source)]) + [graph.all(source)] * rows
+        points = (named or [graph.some(source)]) + [graph.all(source)] * spread.from_rows
         # A cycle back to the table must not turn a question about one column into one about all of them.
         starts, closed = (points, [graph.all(source)]) if columns else ([graph.all(source)], [])
+        for urn in filter(graph.__contains__, spread.spared):
+            closed += [graph.some(urn), graph.all(urn), *graph.column_points(urn)]
         walked = cache(lambda links: graph.walk(starts, links, closed))
-        self._links = ROUTES[Via.INDIRECT] | more
+        self._links = ROUTES[Via.INDIRECT] | spread.links
         by_table = {Via.COLUMN: ROUTES[Via.TABLE] | Link.WHOLE}
         routes = ROUTES | {Via.INDIRECT: self._links} if columns else by_table
         self._walks = [walked(links & graph.link_kinds) for links in routes.values()]
@@ -233,8 +243,9 @@ def reach_of(graph: Graph, urn: str, changes: Sequence[Change]) -> Reach:
     """Walk down from the columns and rows that the changes affect, also through joins that can fan out."""
     is_narrow = all(change.affected for change in changes)
     columns = [name for change in changes for name in change.affected] if is_narrow else []
-    more = reduce(or_, map(links_from, changes))
-    return Reach(graph, urn, columns, any(change.moves_rows for change in changes), more)
+    spared = frozenset(changes[0].spared).intersection(*(change.spared for change in changes))
+    links = reduce(or_, map(links_from, changes))
+    return Reach(graph, urn, columns, Spread(any(change.moves_rows for change in changes), links, spared))
 
 
 def links_from(change: Change) -> Link:

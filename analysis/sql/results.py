@@ -8,6 +8,8 @@ from typing import NamedTuple
 # The tables that the SQL may read, by qualified name, with their columns. No columns means not known.
 Schemas = Mapping[str, Sequence[str]]
 
+MANY_COLUMNS = 4  # From so many on, the columns that one edit adds or removes are told together.
+
 UniqueKeys = tuple[tuple[str, ...], ...]  # Sets of columns, in lower case, in which no two rows are alike.
 
 

@@ -77,29 +77,23 @@ def model_of(
         if spent > MAX_CELLS:
             raise UnreadableSqlError(f"passes more than {MAX_CELLS:,} columns between its parts")
 
-    def context_for(text: Definition) -> ResolutionContext:
+    def context_for(known: Schemas | Tables, definitions: Mapping[str, Definition]) -> ResolutionContext:
         def inline(key: str) -> Relation | None:
-            return table_of(text.inlined[key]) if key in text.inlined else None
+            return table_of(definitions[key]) if key in definitions else None
 
-        tables = _InliningTables(text.schemas, inline) if text.inlined else Tables(text.schemas)
-        return context_of(tables)
-
-    def context_of(tables: Tables) -> ResolutionContext:
+        tables = known if isinstance(known, Tables) else _InliningTables(known, inline)
         return ResolutionContext(
             tables, rules_of(dialect), resolve, spend, link_ephemerals, observer=observer
         )
 
     @cache
     def table_of(text: Definition) -> Relation:
-        # A table keeps no order.
-        return replace(_created(_defining(parse(text.sql, dialect)), context_for(text)), order=None)
+        created = _created(_defining(parse(text.sql, dialect)), context_for(text.schemas, text.inlined))
+        return replace(created, order=None)  # A table keeps no order.
 
     statements = parse(sql, dialect)
     statement = _defining(statements)
-    if isinstance(schemas, Tables):
-        context = context_of(schemas)
-    else:
-        context = context_for(Definition(sql, schemas, inlined=inlined or {}))
+    context = context_for(schemas, inlined or {})
     table = written_table(statement)
     target = table_name(table) if table else None
     remainder = [_plain(each, dialect) for each in statements if each is not statement]

@@ -1,9 +1,8 @@
 """Finds what gives another answer each time that it runs: random numbers, the clock, the session."""
 
-from collections import Counter
-from collections.abc import Iterable
-
 from sqlglot import exp
+
+from analysis.sql.parsing import parse, reading
 
 # By sqlglot's key for the function, or by its name without underscores where sqlglot does not know it.
 _PER_ROW = frozenset(
@@ -26,13 +25,15 @@ def differs_by_row(node: exp.Expr) -> bool:
     return _name(node) in _PER_ROW
 
 
-def volatile_calls(statements: Iterable[exp.Expr]) -> Counter[str]:
-    """Counts the volatile calls in some statements, by their SQL."""
-    nodes = (node for statement in statements for node in statement.walk())
-    return Counter(node.sql().strip() for node in nodes if differs_by_row(node) or _reads_clock(node))
+def volatile_calls(sql: str, dialect: str | None) -> tuple[list[str], list[str]]:
+    """Returns the SQL of the calls that differ from row to row, and of those that differ from run to run."""
+    nodes = [node for statement in parse(sql, dialect) for node in statement.walk()]
+    with reading():
+        per_row = [node.sql(dialect).strip() for node in nodes if differs_by_row(node)]
+        return per_row, [node.sql(dialect) for node in nodes if _differs_by_run(node)]
 
 
-def _reads_clock(node: exp.Expr) -> bool:
+def _differs_by_run(node: exp.Expr) -> bool:
     if isinstance(node, exp.Literal):
         return node.name.lower() in ("now", "today") and isinstance(node.parent, exp.Func)
     if _name(node) in ("age", "unixtimestamp"):  # The clock stands in for a last argument that is left out.
