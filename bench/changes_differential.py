@@ -30,7 +30,8 @@ EDITS_PER_PROJECT = 20
 SHUFFLES = 4
 
 _SETTINGS = {"threads": 1, "autoinstall_known_extensions": False, "enable_external_access": False}
-_HARMLESS = (Kind.LOGIC_MOVED, Kind.ASSET_ADDED, Kind.COLUMN_ADDED, Kind.UPSTREAM_ADDED)
+# A model is removed here only when its readers take in its logic.
+_HARMLESS = (Kind.LOGIC_MOVED, Kind.ASSET_ADDED, Kind.COLUMN_ADDED, Kind.UPSTREAM_ADDED, Kind.ASSET_REMOVED)
 _KEYS = ("order_id", "payment_id", "customer_id", "segment")
 
 
@@ -105,14 +106,12 @@ def assets(project, built):
 
 
 def reached_columns(reviewed, built):
-    """Returns the columns that the changes say they affect or reach."""
+    """Returns the columns that the changes affect or reach, leaving out the changes that claim no harm."""
     found = set()
-    for item in reviewed:
-        change = item.change
-        if change.kind.moves_data:
-            is_whole = change.moves_rows or not change.affected
-            names = built.get(item.asset.name, ()) if is_whole else change.affected
-            found.update((item.asset.name, name) for name in names)
+    for item in (item for item in reviewed if item.change.kind not in _HARMLESS):
+        is_whole = item.change.moves_rows or not item.change.affected
+        names = built.get(item.asset.name, ()) if is_whole else item.change.affected
+        found.update((item.asset.name, name) for name in names)
         for hit in item.impact.hits(Audience.TABLE):
             is_blind = hit.via is Via.TABLE and not hit.columns
             found.update(

@@ -107,32 +107,45 @@ class Project:
         return kind, Project(self.seed, changed)
 
     def _compiled(self, name):
+        ctes, sql, parents = self._rendered(name)
+        return Model(_with({**self._pasted(parents), **ctes}, sql), parents, self._place(name) == "ephemeral")
+
+    def _pasted(self, parents):
+        """Returns the ephemeral models among the parents and above them, as the CTEs that dbt puts first."""
+        pasted = {}
+        for parent in (name for name in parents if self._place(name) == "ephemeral"):
+            ctes, sql, above = self._rendered(parent)
+            pasted |= {**self._pasted(above), f"__dbt__cte__{parent}": _with(ctes, sql)}
+        return pasted
+
+    def _rendered(self, name):
+        """Returns a model's CTEs, its last query and its parents."""
         ctes, parents = {}, {}
-        style = self.pick("renamed", f"{name} style", "{}", "{}_base", None)
+        style = self.pick("renamed", f"{name} style", "{}_in", "{}_base", None)
 
-        def reference(step, is_direct):
-            place = self.steps[step][1] if step in self.steps else "table"
-            if is_direct and place != "cte":
-                parents[step] = None
-            if place == "ephemeral":
-                cte, body = f"__dbt__cte__{step}", expanded(step, False)
-            elif place == "cte":
-                cte, body = f"{step}_step" if is_direct else f"{step}_inner", expanded(step, is_direct)
-            elif style and is_direct:
-                cte, body = style.format(f"{step}_in"), f"select * from shop.main.{step}"
-            else:
-                return f"shop.main.{step}"
-            ctes.setdefault(cte, body)
-            return cte
+        def reference(found):
+            step = found[1]
+            if self._place(step) == "cte":
+                ctes.setdefault(f"{step}_step", _REFERENCE.sub(reference, self.steps[step][0]))
+                return f"{step}_step"
+            parents[step] = None
+            table = f"__dbt__cte__{step}" if self._place(step) == "ephemeral" else f"shop.main.{step}"
+            if style:
+                ctes[style.format(step)] = f"select * from {table}"
+            return style.format(step) if style else table
 
-        def expanded(step, is_direct):
-            return _REFERENCE.sub(lambda found: reference(found[1], is_direct), self.steps[step][0])
-
-        sql = expanded(name, True)
+        sql = _REFERENCE.sub(reference, self.steps[name][0])
         if style:
             ctes["final"], sql = sql, "select * from final"
-        head = "with " + ",\n".join(f"{cte} as (\n  {body}\n)" for cte, body in ctes.items()) + "\n"
-        return Model(head * bool(ctes) + sql, tuple(parents), self.steps[name][1] == "ephemeral")
+        return ctes, sql, tuple(parents)
+
+    def _place(self, step):
+        return self.steps[step][1] if step in self.steps else "table"
+
+
+def _with(ctes, sql):
+    head = ",\n".join(f"{name} as (\n{body}\n)" for name, body in ctes.items())
+    return f"with {head}\n{sql}" if ctes else sql
 
 
 _ANYWHERE = ("table", "cte", "ephemeral")

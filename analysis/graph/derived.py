@@ -11,7 +11,7 @@ from analysis.catalog import urns
 from analysis.catalog.assets import AssetType, ColumnEdge, Edge
 from analysis.catalog.catalog import Catalog
 from analysis.findings.plans import fingerprint
-from analysis.graph.comments import only_in_comments
+from analysis.graph.comments import may_comment_out, only_in_comments
 from analysis.graph.index import ALL_COLUMNS, Link
 from analysis.sql.dialects import dialect_for
 from analysis.sql.names import same_table
@@ -23,6 +23,7 @@ _FILLS_A_TABLE = re.compile(r"\b(?:insert|merge)\b", re.IGNORECASE)
 
 # Any other materialization keeps rows of earlier runs, so one run's SQL proves nothing of the whole table.
 _REBUILT_WHOLE = ("", "table", "view", "ephemeral", "materialized_view", "dynamic_table")
+_ADDS_ROWS = re.compile(r"incremental|\b(?:insert|merge)\s+into\b", re.IGNORECASE)
 _ROW_LINKS = {RowRole.CHOOSES: Link.ROWS, RowRole.REPEATS: Link.FAN_OUT, RowRole.UNIQUE: Link.UNIQUE_JOIN}
 
 
@@ -51,50 +52,29 @@ def derive(catalog: Catalog) -> Derivation:
     """Works out the column edges of every asset that has SQL, parsing only texts that are new."""
     found = Derivation()
     for node in sorted({catalog.node(asset.urn) for asset in catalog.live() if asset.sql or asset.queries}):
-        if statements := [sql.text for sql in catalog.sql(node) if sql.language == "sql"]:
-            context = keyed_context(catalog, node)
-            keys = [_read(catalog, node, text, context) for text in statements if context.tables]
+        statements = [sql.text for sql in catalog.sql(node) if sql.language == "sql"]
+        if statements and (context := keyed_context(catalog, node)).tables:
+            keys = [_read(catalog, node, text, context) for text in statements]
             readings = [catalog.sql_readings[key] for key in keys]
-            catalog.unique_keys.setdefault(node, _proven_keys(catalog, node, readings))
+            catalog.unique_keys.setdefault(node, _lasting_keys(catalog, node, readings[0]))
             found.keys.update(keys)
             _add(found, catalog, node, context, readings)
-            found.commented_out.update(Edge(up, node) for up in _commented(catalog, node, context, readings))
+            if not isinstance(readings[0], str) and {*context.tables} - {*readings[0].read}:
+                found.commented_out.update(Edge(table, node) for table in commented_out(catalog, node))
     return found
 
 
 def commented_out(catalog: Catalog, urn: str) -> set[str]:
     """Returns the upstreams that a dbt model names only in a comment."""
-    texts = [sql.text for sql in catalog.sql(urn) if sql.language == "sql"]
-    if not any(mark in sql.written for sql in catalog.sql(urn) for mark in ("--", "/*", "//", "# ")):
+    if not may_comment_out(catalog, urn):
         return set()
     context = keyed_context(catalog, urn)
-    return _commented(
-        catalog, urn, context, [catalog.sql_readings[_read(catalog, urn, t, context)] for t in texts]
+    found = catalog.sql_readings[_read(catalog, urn, catalog.sql(urn)[0].text, context)]
+    return (
+        set()
+        if isinstance(found, str)
+        else only_in_comments(catalog, urn, context.dialect, context.tables, found)
     )
-
-
-def unique_keys(catalog: Catalog, urn: str) -> UniqueKeys:
-    """Returns the sets of columns on which the SQL of a table, and of those above it, proves it unique."""
-    known, wanted = catalog.unique_keys, catalog.node(urn)
-    # Upstream first, in a loop to spare the stack. A table that a cycle leads back to has no keys there.
-    path, contexts = [wanted], dict[str, SqlContext]()
-    while wanted not in known:
-        node = path[-1]
-        statements = catalog.sql(node)
-        if len(statements) != 1 or statements[0].language != "sql":
-            known[path.pop()] = ()
-            continue
-        context = contexts[node] = contexts.get(node) or sql_context(catalog, node)
-        if above := next(
-            (up for up in context.tables.values() if up not in known and up not in contexts), ""
-        ):
-            path.append(above)
-            continue
-        keys = (
-            [_read(catalog, node, statements[0].text, _with_keys(catalog, context))] if context.tables else []
-        )
-        known[path.pop()] = _proven_keys(catalog, node, [catalog.sql_readings[key] for key in keys])
-    return known[wanted]
 
 
 def keys_given(catalog: Catalog, urn: str, text: str) -> UniqueKeys:
@@ -105,10 +85,27 @@ def keys_given(catalog: Catalog, urn: str, text: str) -> UniqueKeys:
 
 def keyed_context(catalog: Catalog, urn: str) -> SqlContext:
     """Returns an asset's `sql_context`, in which each table's columns also say what it is unique on."""
-    context = sql_context(catalog, urn)
-    for table in context.tables.values():
-        unique_keys(catalog, table)
+    known, context = catalog.unique_keys, sql_context(catalog, urn)
+    # Upstream first, in a loop to spare the stack. A table that a cycle leads back to has no keys there.
+    path, entered = [(urn, context, iter(context.tables.values()))], {catalog.node(urn)}
+    while path:
+        node, reads, above = path[-1]
+        if table := next((each for each in above if each not in known and each not in entered), ""):
+            entered.add(table)
+            if _is_one_statement(catalog, table) and (inner := sql_context(catalog, table)).tables:
+                path.append((table, inner, iter(inner.tables.values())))
+            else:
+                known[table] = ()
+            continue
+        path.pop()
+        if path:
+            key = _read(catalog, node, catalog.sql(node)[0].text, _with_keys(catalog, reads))
+            known[node] = _lasting_keys(catalog, node, catalog.sql_readings[key])
     return _with_keys(catalog, context)
+
+
+def _is_one_statement(catalog: Catalog, node: str) -> bool:
+    return [sql.language for sql in catalog.sql(node)] == ["sql"]
 
 
 def _with_keys(catalog: Catalog, context: SqlContext) -> SqlContext:
@@ -120,28 +117,17 @@ def _with_keys(catalog: Catalog, context: SqlContext) -> SqlContext:
     return context._replace(schemas=schemas)
 
 
-def _proven_keys(catalog: Catalog, node: str, readings: list[Lineage | str]) -> UniqueKeys:
-    statements = catalog.sql(node)
-    if len(statements) != 1 or not readings or isinstance(readings[0], str) or not readings[0].unique:
+def _lasting_keys(catalog: Catalog, node: str, reading: Lineage | str) -> UniqueKeys:
+    """Returns the keys of a reading if the table holds nothing but that one run's rows."""
+    if isinstance(reading, str) or not reading.unique or not _is_one_statement(catalog, node):
         return ()
-    accumulates = (
+    templates = (catalog.property(node, name) for name in ("template", "incremental_template", "post_hook"))
+    holds_more = (
         catalog.property(node, "materialization") not in _REBUILT_WHOLE
         or catalog.property(node, "node_type") == "snapshot"
-        or catalog.property(node, "incremental_template")
-        or "incremental" in statements[0].written
+        or _ADDS_ROWS.search(" ".join([*templates, catalog.sql(node)[0].written]))
     )
-    return () if accumulates else readings[0].unique
-
-
-def _commented(catalog: Catalog, node: str, context: SqlContext, readings: list[Lineage | str]) -> set[str]:
-    if len(readings) != 1 or isinstance(reading := readings[0], str) or len(catalog.sql(node)) != 1:
-        return set()
-    # A name that resolves to no upstream may be another name for any of them. A model may read itself.
-    names = [urns.qualified_name(twin) for twin in catalog.twins(node)]
-    if not all(any(same_table(unknown, name) for name in names) for unknown in reading.unknown_tables):
-        return set()
-    unread = {table for name, table in context.tables.items() if name not in reading.read}
-    return only_in_comments(catalog, node, unread.intersection(catalog.upstreams(node))) if unread else set()
+    return () if holds_more else reading.unique
 
 
 def selected_columns(catalog: Catalog, urn: str) -> set[str]:
@@ -235,11 +221,8 @@ def _links(reading: Lineage, target_columns: set[str]) -> Iterator[tuple[str, st
     copies = {(table, output): f"{struct}.".lower() for table, struct, output in reading.struct_copies}
     for table, column, output, role in reading.influences:
         # A struct that is handed on whole keeps each field apart, if the target lists the fields.
-        if (
-            (struct := copies.get((table, output)))
-            and role is Role.VALUE
-            and column.lower().startswith(struct)
-        ):
+        struct = copies.get((table, output)) if role is Role.VALUE else None
+        if struct and column.lower().startswith(struct):
             nested = f"{output}.{column[len(struct) :]}"
             output = nested if nested.casefold() in target_columns else output
         yield table, column, output, Link.COLUMN if role is Role.VALUE else Link[role.name]
