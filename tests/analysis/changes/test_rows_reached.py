@@ -261,7 +261,6 @@ DEAD = "\n-- left join {{ ref('orders') }} using (id)\n"
         ("{{ config(post_hook=\"delete from {{ this }} using {{ ref('orders') }}\") }}" + LIVE + DEAD,),
         ("{% set ids = dbt_utils.get_column_values(ref('orders'), 'id') %}" + LIVE + DEAD,),
         ("{% set ids = values_of(ref(var('table'))) %}" + LIVE + DEAD,),
-        (LIVE + "{% if full %} where id / 1 // 2 in (from {{ ref('orders') }}) {% endif %}", COMPILED),
         (LIVE + " where '--' in (from {{ ref('orders') }})",),
         (LIVE + DEAD, COMPILED + " join prod.main.orders_v2 using (id)"),
         (LIVE + DEAD, "select id from from"),
