@@ -30,7 +30,9 @@ Work = Callable[[], object]
 
 def _selected(items: dict[str, str], sources: list[str], keyword: str = "select") -> Version:
     listed = ",\n".join(f"{value} as {name}" for name, value in items.items())
-    return Version(f"{keyword} id,\n{listed}\nfrom shop.main.raw", {"id": "id", **dict(zip(items, sources, strict=True))})
+    return Version(
+        f"{keyword} id,\n{listed}\nfrom shop.main.raw", {"id": "id", **dict(zip(items, sources, strict=True))}
+    )
 
 
 def replaced(size: int, version: int, keyword: str = "select") -> Version:
@@ -87,7 +89,13 @@ def _manifest(sql: str, path: Path) -> Path:
     def node(name: str, code: str, *reads: str) -> Record:
         place = {"database": "shop", "schema": "main", "name": name, "unique_id": f"model.shop.{name}"}
         depends_on = {"nodes": [f"model.shop.{table}" for table in reads]}
-        return {**place, "resource_type": "model", "raw_code": code, "compiled_code": code, "depends_on": depends_on}
+        return {
+            **place,
+            "resource_type": "model",
+            "raw_code": code,
+            "compiled_code": code,
+            "depends_on": depends_on,
+        }
 
     nodes = [node("raw", ""), node("wide", sql, "raw"), node("below", "select * from shop.main.wide", "wide")]
     schema = "https://schemas.getdbt.com/dbt/manifest/v12.json"

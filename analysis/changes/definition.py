@@ -6,7 +6,7 @@ from dataclasses import replace
 from analysis.catalog.assets import AssetType, Sql
 from analysis.catalog.urns import entity_type
 from analysis.changes import Change, Kind
-from analysis.changes.moves import SAME_RESULT, move_words
+from analysis.changes.moved_logic import SAME_RESULT, move_words
 from analysis.changes.pair import Pair
 from analysis.changes.runs import differing_statements, differs_by_run, is_edited
 from analysis.findings.plans import fingerprint

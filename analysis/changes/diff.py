@@ -13,7 +13,7 @@ from analysis.changes.columns import schema_changes
 from analysis.changes.definition import sql_changes
 from analysis.changes.inherited import regrouped, without_inherited
 from analysis.changes.mass import as_last_seen
-from analysis.changes.moves import with_moves_told_once
+from analysis.changes.moved_logic import with_moves_told_once
 from analysis.changes.pair import Pair
 from analysis.changes.upstreams import with_upstream_changes
 from analysis.findings.plans import TAG
