@@ -70,6 +70,10 @@ class Change:
     unreadable: str = ""  # Why its SQL could not be read.
     baseline: str = field(default="", compare=False)  # For an edit to SQL, the key of the SQL before it.
     data_type: str = field(default="", compare=False)  # Of a column that a schema has lost or gained.
+    moves_rows: bool = field(default=False, compare=False)  # Which rows there are, or how many, can differ.
+    gains_key: bool = field(
+        default=False, compare=False
+    )  # The table is provably unique on other columns now.
     through: tuple[str, ...] = field(
         default=(), compare=False
     )  # The models that its SQL was compared through.

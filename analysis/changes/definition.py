@@ -10,6 +10,7 @@ from analysis.changes.moved_logic import SAME_RESULT, move_words
 from analysis.changes.pair import Pair
 from analysis.changes.runs import differing_statements, differs_by_run, is_edited
 from analysis.findings.plans import fingerprint
+from analysis.graph.derived import keys_given
 from analysis.sql.results import UnreadableSqlError
 
 
@@ -47,7 +48,8 @@ def _compared(pair: Pair, old: Sql, new: Sql) -> list[Change]:
     except UnreadableSqlError as error:
         vague = pair.change(Kind.SQL_CHANGED, f"SQL changed, and {error}", before=old.text, after=new.text)
         return [replace(vague, unreadable=str(error))]
-    changes = []
+    changes: list[Change] = []
+    gains_key = bool(comparison.differences) and _gains_key(pair, old, new)
     through = tuple(sorted(comparison.through))
     moved = move_words(pair.before, pair.after, pair.node, through) if through else ""
     for found in comparison.differences:
@@ -61,7 +63,8 @@ def _compared(pair: Pair, old: Sql, new: Sql) -> list[Change]:
         words = f"column {found.summary}" if opens_with_column else found.summary
         if moved and not (changes or comparison.doubt):
             words += f", as {moved}"
-        changes.append(pair.change(kind, words, found.column, before, after, columns))
+        change = pair.change(kind, words, found.column, before, after, columns)
+        changes.append(replace(change, moves_rows=found.moves_rows, gains_key=gains_key))
     if comparison.doubt:
         changes.append(
             pair.change(Kind.SQL_CHANGED, f"{moved}, and the result may differ: {comparison.doubt}")
@@ -69,6 +72,11 @@ def _compared(pair: Pair, old: Sql, new: Sql) -> list[Change]:
     elif moved and not changes:
         changes.append(pair.change(Kind.LOGIC_MOVED, f"{moved}, {SAME_RESULT}"))
     return [replace(change, through=through) for change in changes] if through else changes
+
+
+def _gains_key(pair: Pair, old: Sql, new: Sql) -> bool:
+    was, now = keys_given(pair.before, pair.earlier, old.text), keys_given(pair.after, pair.node, new.text)
+    return not all(any({*earlier} <= {*key} for earlier in was) for key in now)
 
 
 def _joined(statements: Sequence[Sql]) -> str:

@@ -67,9 +67,10 @@ def regrouped(changes: Sequence[Change], before: Catalog, after: Catalog) -> Ite
                     after.sql(reader)[0].text, now.dialect, was.schemas, now.schemas
                 ):
                     words = f"its `*` brings other columns, so {found.summary}"
-                    yield Pair(before, after, reader, reader).change(
+                    change = Pair(before, after, reader, reader).change(
                         Kind.GROUPING_CHANGED, words, None, found.before, found.after, found.affected
                     )
+                    yield replace(change, moves_rows=found.moves_rows)
 
 
 def _with_renames_passed_on(changes: Sequence[Change], catalog: Catalog) -> list[Change]:

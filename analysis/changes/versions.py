@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType, Sql
 from analysis.catalog.catalog import Catalog
-from analysis.graph.derived import sql_context, written_tables
+from analysis.graph.derived import keyed_context, sql_context, written_tables
 from analysis.sql.lineage import lineage
 from analysis.sql.names import NameIndex, bare_name, same_table
 from analysis.sql.parsing import reading, tables_read
@@ -99,7 +99,7 @@ class ProjectVersion:
     def read(self, node: str, text: str, ephemerals: Mapping[str, str]) -> ModelSql:
         """Reads a text of the model, with these ephemeral models as tables. Raises UnreadableSqlError."""
         urn = self.urn(node)
-        _, schemas, tables = sql_context(self.catalog, urn)
+        _, schemas, tables = keyed_context(self.catalog, urn)
         schemas, text = dict(schemas), unpasted(text, self._dialect, ephemerals)
         schemas |= {name: self._selected(tables[name]) for name in ephemerals.values() if name in tables}
         keys_for, reads = NameIndex(schemas).closest, {}

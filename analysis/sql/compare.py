@@ -218,9 +218,14 @@ class _Comparison:
     def _merged(self, reaches: Iterable[tuple[SqlEdit, set[str]]]) -> list[Difference]:
         """Merges the differences that are one edit, found by several routes."""
         reach: dict[Difference, set[str]] = {}
+        of_rows = set()
         for edit, names in reaches:
-            reach.setdefault(self._difference(edit), set()).update(names)
-        return [replace(each, affected=self._affected(names)) for each, names in reach.items()]
+            reach.setdefault(found := self._difference(edit), set()).update(names)
+            if self.old_flow.moves_rows(edit.old) or self.new_flow.moves_rows(edit.new):
+                of_rows.add(found)
+        return [
+            replace(d, affected=self._affected(names), moves_rows=d in of_rows) for d, names in reach.items()
+        ]
 
     def _affected(self, names: Iterable[str]) -> tuple[str, ...]:
         """Puts outputs in order. If one has no name that the table knows, any column may be affected."""

@@ -44,6 +44,7 @@ class SqlModel:
     values: tuple[Value, ...] = ()  # The outputs in order, with each of those that share a name.
     held: frozenset[str] = frozenset()  # The columns of a table that it fills, in lower case.
     by_position: bool = False  # It fills a table by position, and which column gets what is not known.
+    statement: exp.Expr | None = None
 
 
 class _InliningTables(Tables):
@@ -119,6 +120,7 @@ def model_of(
         values=tuple(each.value for each in fields),
         held=frozenset(name.lower() for name in held),
         by_position=by_position,
+        statement=statement,
     )
 
 
