@@ -15,6 +15,7 @@ from analysis.changes.inherited import regrouped, without_inherited
 from analysis.changes.mass import as_last_seen
 from analysis.changes.moved_logic import with_moves_told_once
 from analysis.changes.pair import Pair
+from analysis.changes.turns import without_turns
 from analysis.changes.upstreams import with_upstream_changes
 from analysis.findings.plans import TAG
 from analysis.wording import listed
@@ -39,9 +40,11 @@ def diff(
     if touched is None:
         every = before.assets.keys() | after.assets.keys()
         touched = (urn for urn in every if before.assets.get(urn) != after.assets.get(urn))
+    touched = set(touched)
+    before, after = without_turns(before, after, touched)
     watched = [
         urn
-        for urn in _with_dependants(before, after, set(touched))
+        for urn in _with_dependants(before, after, touched)
         if urns.entity_type(urn) not in _UNWATCHED and not is_mlflow_input(urn)
     ]
     removed = {before.node(urn) for urn in watched if _is_lost(before, after, urn)}
