@@ -1,154 +1,190 @@
-"""Tells a move of logic once, for all the models that it touched."""
+"""Judges from two versions of a statement alone whether a literal moved by itself."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
 
-from analysis.catalog.catalog import Catalog
-from analysis.changes import Change, Kind
-from analysis.sql.algorithms import reachable
-from analysis.sql.results import MANY_COLUMNS
-from analysis.wording import listed
+from analysis.catalog.assets import Sql
+from analysis.changes.jinja_sources import JinjaSource, jinja_sources
+from analysis.changes.literals import ALIAS, IN, TABLE, UUID, VALUES, Literal, counterparts, tokens
+from analysis.wording import plain_words
 
-SAME_RESULT = "and the result is the same"
+_DATE = re.compile(
+    r"(?<![\d.])((?:19|20)\d\d)[-/_]?([01]\d)(?:[-/_]?([0-3]\d)"
+    r"(?:[T _]?([0-2]\d)(?::?([0-5]\d)(?::?([0-5]\d)(?:\.\d+)?)?)?)?)?(?!\d)"
+)
+_EPOCH = re.compile(r"'?(1[5-9]\d{8}|2[01]\d{8})(?:\.\d+|\d{3}|\d{6}|\d{9})?'?")
+_RUN_NAME = re.compile(
+    r"\b(batch|run|load|job|etl|execution|invocation|sync|ingest(ion)?|logical|process(ing)?|dag ?run)"
+    r"( (id|no|nr|num|number|key|seq|uuid|date|day|dt|ts|time|timestamp|at))?$"
+    r"|\b(ds|ds nodash|ts|today|yesterday|data interval \w+|(high )?water ?mark|last \w*id|(run|batch)id)$"
+)
+_COUNTER = re.compile(
+    r"\b(id|pk|key|seq|sequence|serial|offset|lsn|scn|xmin|rowid|rowversion|version|cursor|watermark|no|nr)$"
+    r"|\b(seq|sequence|row|order|event|invoice|block|transaction) (num|number)$"
+)
+_CATEGORY = re.compile(r"\b(status|state|type|kind|category|class|tier|level|plan|reason|role|stage)\b")
+_FIXED_BOUND = re.compile(r"\b(start|begin|first|min|since|from|launch|cut ?off)\b")
+_DIGITS = re.compile(r"\d")
+_BOUNDS = ("<", "<=", ">", ">=")
 
-
-def move_words(before: Catalog, after: Catalog, reader: str, through: Collection[str]) -> str:
-    """Says where a model's logic went, given the models that it was compared through."""
-    models = sorted(through)
-    new = [model for model in models if not any(map(before.members, after.twins(model)))]
-    named = [model for model in models if before.sql(model) != after.sql(model)] or models
-    names = _names(after, named)
-    if named == new:
-        return f"logic moved to the new model{'s' if new[1:] else ''} {names}"
-    was, now = (set(side.ancestors(reader, lambda node: node in through)) for side in (before, after))
-    left, entered = ([model for model in named if model not in side] for side in (now, was))
-    if len(left) + len(entered) < len(named):
-        return f"logic moved between it and {names}"
-    if not entered:
-        return f"logic moved here from {names}"
-    return f"logic moved{f' from {_names(after, left)}' if left else ''} to {_names(after, entered)}"
-
-
-def with_moves_told_once(
-    changes: Sequence[Change], before: Catalog, after: Catalog, is_relied_on: Callable[[str], bool]
-) -> list[Change]:
-    """Keeps a model's changes from reaching the readers that were compared through it, and tell their own.
-
-    What is then left to reach nobody is part of the move, unless the table `is_relied_on` in another way.
-    """
-    through = {change.urn: set(change.through) for change in changes if change.through}
-    if not through:
-        return list(changes)
-    moves = {change.urn: change for change in changes if change.kind is Kind.LOGIC_MOVED}
-    # What lies above the tables at which a comparison ended was not part of it.
-    beyond = {reader: _beyond(before, after, reader, models) for reader, models in through.items()}
-    readers_of: dict[str, list[str]] = defaultdict(list)
-    for reader, models in through.items():
-        for model in models - beyond[reader]:
-            readers_of[model].append(reader)
-    words = {reader: _words(before, reader) | _words(after, reader) for reader in through}
-    unread = {
-        model
-        for model, readers in readers_of.items()
-        if not _has_other_readers(after, model, readers, through, is_relied_on)
-    }
-    kept, hidden = [], set()
-    for change in (change for change in changes if change.kind is not Kind.LOGIC_MOVED):
-        readers = readers_of.get(change.urn, [])
-        proved = [reader for reader in readers if reader in moves]
-        names = {name.casefold() for name in change.affected}
-        feeds_them = not names or any(not names.isdisjoint(words[reader]) for reader in readers)
-        is_table = before.property(change.urn, "materialization") != "ephemeral"
-        is_loss = change.kind.breaks and (is_table or proved != readers)
-        if change.kind is Kind.ASSET_ADDED and proved and not before.is_removed(change.urn):
-            continue
-        if not (readers and change.kind.moves_data) or change.unreadable:
-            kept.append(change)
-        elif change.urn in unread and feeds_them and not is_loss:
-            hidden.update([change.urn] if is_table else [])
-        else:
-            kept.append(replace(change, spared=tuple(sorted(proved if change.kind.breaks else readers))))
-    kept = _with_removals_joined(kept, unread, after)
-    moving = [change for change in kept if change.kind.moves_data and not change.kind.adds]
-    for group in _connected(moves, through):
-        reader, models = group[0], set().union(*(through[reader] for reader in group))
-        told = f"{after.name(reader)}: {move_words(before, after, reader, models - set(group) or models)}"
-        told += f", {SAME_RESULT}" + (f" here and in {_names(after, group[1:])}" if group[1:] else "")
-        if any(c.urn in beyond[each] and not _is_cut_off(c, each, after) for c in moving for each in group):
-            told += ", apart from what changed upstream"
-        if changed := sorted(hidden & models):
-            told += f". Nothing else is known to read {_names(after, changed)}"
-        kept.append(replace(moves[reader], summary=told, through=tuple(sorted(models))))
-    return kept
+DAY = timedelta(days=1)
+_MONTH, _SEASON = 31 * DAY, 100 * DAY
 
 
-def _with_removals_joined(changes: Sequence[Change], unread: set[str], catalog: Catalog) -> list[Change]:
-    """Tells together the many columns that a table has lost to a move, where nothing else reads it."""
-    moved_out: dict[str, list[Change]] = defaultdict(list)
-    kept = []
-    for change in changes:
-        is_moved = change.kind is Kind.COLUMN_REMOVED and change.spared and change.urn in unread
-        (moved_out[change.urn] if is_moved else kept).append(change)
-    for table, removals in moved_out.items():
-        names = tuple(name for removal in removals for name in removal.affected)
-        summary = f"{catalog.name(table)}: the columns {listed([f'`{name}`' for name in names])} were removed"
-        joined = replace(removals[0], column=None, before=", ".join(names), summary=summary, affected=names)
-        kept += [joined] if len(removals) >= MANY_COLUMNS else removals
-    return kept
+@dataclass(frozen=True)
+class Move:
+    """A literal that has another value in a later version of its statement."""
+
+    old: Literal
+    new: Literal
+    source: JinjaSource | None  # None for SQL that was recorded from a run.
+    is_edited: bool  # The template has something else in that place.
+    stood: timedelta | None  # How long the old value is known to have stood.
+    at: datetime | None  # When the new one ran.
+
+    @property
+    def is_clock(self) -> bool:
+        """Whether the template takes it from the time or the id of the run, and from no variable."""
+        is_run_value = bool(self._dates or UUID.search(self.new.text) or len(self._expressions) == 1)
+        return bool(self.source and self.source.reads_clock and not self.source.variables and is_run_value)
+
+    @property
+    def is_passed_by_run(self) -> bool:
+        """Whether it comes from variables named as an orchestrator's are, such as `run_date`."""
+        names = self.source.variables if self.source else []
+        return bool(names) and all(_RUN_NAME.search(plain_words(name)) for name in names)
+
+    @property
+    def is_setting(self) -> bool:
+        """Whether it comes from a variable that a person is likely to set."""
+        return bool(self.source and self.source.variables) and not self.is_passed_by_run
+
+    @property
+    def looks_automatic(self) -> bool:
+        """Whether it moved as a clock, a watermark or the number of a batch does."""
+        if self.is_edited:
+            return False
+        if self.is_clock:
+            return True
+        if self.is_setting and not (self.source and self.source.reads_clock):
+            return self.keeps_pace or self._is_daily_setting()
+        if self._dates:
+            return self._is_plausible_step() or self._is_counter()
+        return not self.is_setting and (self.is_passed_by_run or self._is_counter() or self._is_run_value())
+
+    @property
+    def keeps_pace(self) -> bool:
+        """Whether it is a date that went on by about the time for which it had stood."""
+        if not (self._dates and self.stood is not None and self.at):
+            return False
+        was, now = self._dates
+        step, is_recent = now - was, abs(self.at - now) <= _SEASON
+        if is_recent and was.day == now.day == 1 and timedelta() < step <= _MONTH:
+            return True  # The start of the month, which may have stood since before it was watched.
+        is_in_step = max(self.stood / 2 - DAY, timedelta()) < step <= self.stood * 1.1 + DAY
+        return is_in_step and (is_recent or step <= min(7 * DAY, 2 * self.stood))
+
+    @property
+    def _expressions(self) -> frozenset[str]:
+        return self.source.expressions if self.source else frozenset()
+
+    @cached_property
+    def _dates(self) -> tuple[datetime, datetime] | None:
+        """The two values as times, if they differ in nothing else. For lists, the latest of each."""
+        sides = [literal.items or [literal.text] for literal in (self.old, self.new)]
+        if len({UUID.sub("", _DATE.sub("", _EPOCH.sub("", item))) for side in sides for item in side}) > 1:
+            return None
+        were, are = ([time for item in side if (time := _time_in(item))] for side in sides)
+        if self.new.operator == IN and were and are and len(are) > len(were) and set(were) < set(are):
+            return None  # A list that only grows, such as one of holidays, is kept by hand.
+        return (max(were), max(are)) if len(were) == len(sides[0]) and len(are) == len(sides[1]) else None
+
+    def _is_plausible_step(self) -> bool:
+        """Whether a date went forward by no more than a run can account for."""
+        assert self._dates
+        step = self._dates[1] - self._dates[0]
+        most = self.stood * 1.1 + 3 * DAY if self.stood else _MONTH
+        return self.keeps_pace or timedelta() <= step <= most
+
+    def _is_daily_setting(self) -> bool:
+        """Whether a variable's date looks passed anew, where the time between the runs does not say."""
+        if not (self._dates and self.source):
+            return False
+        was, now = self._dates
+        if was.second and now.second and now.second != was.second:
+            return now > was
+        is_bound = any(_FIXED_BOUND.search(plain_words(name)) for name in self.source.variables)
+        return self.stood is None and not is_bound and timedelta() < now - was <= DAY
+
+    def _is_counter(self) -> bool:
+        """Whether a bound on an id has risen, or a list of ids has been replaced by others."""
+        name, were, are = plain_words(self.new.subject), self.old.items, self.new.items
+        if not _COUNTER.search(name) or _CATEGORY.search(name):
+            return False
+        if self.new.operator == IN:
+            are_ids = all(_DIGITS.search(item) for item in (*were, *are))
+            return are_ids and "not" not in self.new.context[-2:] and _are_mostly_new(were, are)
+        was, now = (_integer(literal.text) for literal in (self.old, self.new))
+        return self.new.operator in _BOUNDS and was is not None and now is not None and now > was
+
+    def _is_run_value(self) -> bool:
+        """Whether it names the run or its temporary table, or is the rows that the run inserts."""
+        operator = self.new.operator
+        if operator == TABLE or (self.new.subject, operator) == ("insert", VALUES):
+            return True
+        if operator == ALIAS and UUID.sub("", self.old.text) == UUID.sub("", self.new.text):
+            return True
+        was, now = (_integer(literal.text) for literal in (self.old, self.new))
+        goes_back = was is not None and now is not None and now < was
+        names_run = operator in (ALIAS, IN, "=", *_BOUNDS) and _RUN_NAME.search(plain_words(self.new.subject))
+        has_digits = all(_DIGITS.search(literal.text) for literal in (self.old, self.new))
+        return bool(names_run) and has_digits and not goes_back
 
 
-def _names(catalog: Catalog, models: Sequence[str]) -> str:
-    return listed([f"`{catalog.name(model)}`" for model in models])
+def moves(old: Sql, new: Sql, since: dict[str, int] | None = None) -> Iterator[Move]:
+    """Lists the literals that differ. `since` has, by place, when an old value is known to have come."""
+    pairs = counterparts(old.text, new.text)
+    for was, now in (pair for pair in pairs if tokens(pair[0].text) != tokens(pair[1].text)):
+        source, is_edited = None, False
+        if old.written and new.written:
+            earlier = jinja_sources(old.written, old.text)[was]
+            source = jinja_sources(new.written, new.text)[now]
+            is_edited = earlier.is_typed or source.is_typed or not earlier.expressions <= source.expressions
+        began = (since or {}).get(was.place, old.ran_at)
+        stood = timedelta(milliseconds=new.ran_at - began) if 0 < began < new.ran_at else None
+        yield Move(was, now, source, is_edited, stood, _from_epoch(new.ran_at / 1000) if stood else None)
 
 
-def _words(catalog: Catalog, model: str) -> set[str]:
-    """Returns the words in a model's SQL and the names of its columns, in lower case."""
-    words = {word for sql in catalog.sql(model) for word in re.findall(r"\w+", sql.text.casefold())}
-    return words | {column.name.casefold() for column in catalog.columns(model)}
+def without_dates(text: str) -> str:
+    return UUID.sub("", _DATE.sub("", text))
 
 
-def _beyond(before: Catalog, after: Catalog, reader: str, through: set[str]) -> set[str]:
-    ends = {
-        node for side in (before, after) for node in side.ancestors(reader, through.__contains__)
-    } - through
-    return set(reachable(ends, lambda node: (*before.upstreams(node), *after.upstreams(node))))
+def _time_in(text: str) -> datetime | None:
+    if epoch := _EPOCH.fullmatch(text):
+        return _from_epoch(int(epoch[1]))
+    if date := _DATE.search(UUID.sub("", text)):
+        year, month, day, hour, minute, second = (int(part or 0) for part in date.groups())
+        with suppress(ValueError):
+            return datetime(year, month, day or 1, hour, minute, second, tzinfo=UTC)
+    return None
 
 
-def _is_cut_off(change: Change, reader: str, catalog: Catalog) -> bool:
-    """Says whether every way from a change to the reader leads through a model that it spares."""
-    above = catalog.ancestors(reader, lambda node: node not in change.spared)
-    return bool(change.spared) and change.urn not in above
+def _from_epoch(seconds: float) -> datetime | None:
+    with suppress(ValueError, OverflowError, OSError):
+        return datetime.fromtimestamp(seconds, UTC)
+    return None
 
 
-def _has_other_readers(
-    catalog: Catalog,
-    model: str,
-    readers: Collection[str],
-    through: dict[str, set[str]],
-    is_relied_on: Callable[[str], bool],
-) -> bool:
-    between = set().union(*(through[reader] for reader in readers))
-
-    def passes_on(node: str) -> list[str]:
-        return [each for each in catalog.downstreams(node) if each not in readers] if node in between else []
-
-    reached = list(reachable([model], passes_on))
-    return not between.issuperset(reached) or any(
-        catalog.property(node, "dbt_metrics") or is_relied_on(node) for node in reached
+def _integer(text: str) -> int | None:
+    digits = text.strip("'")
+    return (
+        int(digits, 16 if "x" in digits else 10) if re.fullmatch(r"\d{1,40}|0x[\da-fA-F]+", digits) else None
     )
 
 
-def _connected(readers: Collection[str], through: dict[str, set[str]]) -> list[list[str]]:
-    """Groups the readers whose moves have a model in common."""
-    links: dict[str, set[str]] = defaultdict(set)
-    for reader in readers:
-        for model in through[reader]:
-            links[reader].add(model)
-            links[model].add(reader)
-    groups, waiting = [], set(readers)
-    while waiting:
-        groups.append(sorted(waiting.intersection(reachable([min(waiting)], links.__getitem__))))
-        waiting -= set(groups[-1])
-    return groups
+def _are_mostly_new(were: list[str], are: list[str]) -> bool:
+    return 2 * len(set(were) & set(are)) < min(len(were), len(are))
