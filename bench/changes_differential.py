@@ -26,7 +26,7 @@ from analysis.graph.impact import Audience
 from analysis.graph.reach import Via
 from bench.changes_projects import REFACTORS, SOURCES, Project, source_rows
 
-EDITS_PER_PROJECT = 20
+EDITS_PER_PROJECT = 10
 SHUFFLES = 4
 
 _SETTINGS = {"threads": 1, "autoinstall_known_extensions": False, "enable_external_access": False}
@@ -152,10 +152,12 @@ def _settled(before, after, rows, suspects):
     return suspects
 
 
-def trials(seed, edits):
-    for number in range(edits):
-        if number % EDITS_PER_PROJECT == 0:
-            before = Project(f"{seed} {number}")
+def trials(seed, numbers):
+    before = None
+    for number in numbers:
+        project_seed = f"{seed} {number // EDITS_PER_PROJECT}"
+        if not before or before.seed != project_seed:
+            before = Project(project_seed)
             warehouse = Warehouse(rows := source_rows(Random(before.seed)))
             old = warehouse.build(before)
             catalog = Catalog(assets(before, old).values())
@@ -197,7 +199,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--show", action="store_true", help="print the edits that were judged wrongly")
     options, started = parser.parse_args(), time.monotonic()
-    ran = list(trials(options.seed, options.edits))
+    ran = list(trials(options.seed, range(options.edits)))
     harmful, missed = [t for t in ran if t.differing], [t for t in ran if t.missed]
     harmless = [t for t in ran if t.called_harmless]
     passed = [t for t in harmless if t.differing]

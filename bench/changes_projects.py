@@ -1,7 +1,7 @@
 """Generates dbt-shaped projects and their edits, for `bench.changes_differential`.
 
-A project is a series of named choices, such as how a dimension is de-duplicated or where a step lives. An edit
-makes one or two of them differently. Whether that is harmful is left to the database to show.
+A project is a series of named choices, such as how a dimension is de-duplicated or where a step lives. An
+edit makes one or two of them differently. Whether that is harmful is left to the database to show.
 """
 
 import re

@@ -30,10 +30,15 @@ def may_comment_out(catalog: Catalog, model: str) -> bool:
     return is_dbt and any(mark in _template(catalog, model) for mark in ("--", "/*", "//", "#"))
 
 
+def may_branch(catalog: Catalog, model: str) -> bool:
+    """Says whether another run may compile a model's template to other SQL."""
+    return catalog.property(model, "materialization") == "incremental" or "{%" in _template(catalog, model)
+
+
 def only_in_comments(
     catalog: Catalog, model: str, dialect: str | None, tables: dict[str, str], reading: Lineage
 ) -> set[str]:
-    """Returns the upstreams that a model has commented out. `tables` has the node of each that it may read."""
+    """Returns the upstreams that a model has commented out. `tables` maps its inputs to their nodes."""
     unread = {table for name, table in tables.items() if name not in reading.read}
     # What the warehouse saw being read, as by a hook, is read.
     warehouse = (asset for asset in catalog.members(model) if urns.platform(asset.urn) != "dbt")
@@ -71,7 +76,7 @@ class _Template:
             return False
         if as_table(self._branches) or re.search(rf"\.\W?{name}", self._branches, re.IGNORECASE):
             return False
-        # Where a macro or a branch could hide a read, a comment that is no dead SQL may be there to declare it.
+        # Where a macro or a branch could hide a read, any comment but dead SQL may be there to declare it.
         return bool(comments) if self._is_plain else any(map(as_table, comments))
 
 

@@ -11,7 +11,7 @@ from analysis.catalog import urns
 from analysis.catalog.assets import AssetType, ColumnEdge, Edge
 from analysis.catalog.catalog import Catalog
 from analysis.findings.plans import fingerprint
-from analysis.graph.comments import may_comment_out, only_in_comments
+from analysis.graph.comments import may_branch, may_comment_out, only_in_comments
 from analysis.graph.index import ALL_COLUMNS, Link
 from analysis.sql.dialects import dialect_for
 from analysis.sql.names import same_table
@@ -204,7 +204,11 @@ def _add(
         held = {path.partition(".")[0] for path in paths}
         unplaced = {name for name in reading.outputs if name == "*" or (held and name.casefold() not in held)}
         whole.update(reading.complete)
-        for table, column, output, link in _links(reading, paths):
+        links = list(_links(reading, paths))
+        # A table in an unused CTE may be used by a branch that this compilation left out.
+        if (unused := {*reading.complete} - {table for table, *_ in links}) and may_branch(catalog, node):
+            partial |= unused
+        for table, column, output, link in links:
             if output in unplaced or table not in reading.complete:
                 partial.add(table)
             if output not in unplaced:

@@ -1,6 +1,7 @@
 """The sets of values on which a query's rows are provably unique, so that a join to them cannot fan out.
 
-A key is a set of digests. The empty key says that there is one row at most.
+A key is a set of digests. The empty key says that there is one row at most. Rows with a null in their key
+may repeat, as no `=` matches them.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from sqlglot import exp
 
 from analysis.sql.results import Role
+from analysis.sql.structs import picked_fields
 from analysis.sql.values import Clause, Named, Routed, Value, digest_of
 
 Keys = tuple[frozenset[str], ...]
@@ -48,6 +50,12 @@ def numbered(values: Iterable[Value], rows: object) -> Iterator[frozenset[str]]:
             yield frozenset(each.digest for each in (value, *partition))
 
 
+def as_picked(keys: Keys, values: Iterable[Value]) -> Iterator[frozenset[str]]:
+    """Yields a grouping's keys as the fields of a row that is picked from each group, as by ARRAY_AGG."""
+    if fields := picked_fields(values):
+        yield from (frozenset(fields.get(digest, digest) for digest in key) for key in keys)
+
+
 def through_route(keys: Keys, route: str) -> Keys:
     """Returns the keys of a join's right side as they are known after the join."""
     return tuple(frozenset(digest_of(route, each) for each in key) for key in keys) if route else keys
@@ -57,7 +65,7 @@ def fixed_by(conditions: Sequence[Clause], is_given: Callable[[Value], bool]) ->
     """Returns the digests of what the conditions equate to literals and to values that are given."""
     fixed = set()
     for test in (each.value for each in conditions):
-        if test.op in ("eq", "nullsafeeq"):
+        if test.op == "eq":
             pairs = (test.operands, test.operands[::-1])
             fixed |= {one.digest for one, other in pairs if _follows_from(other, is_given)}
         elif test.op.startswith(("lt(", "lte(")) and _is_row_number(_unnamed(test.operands[0])):

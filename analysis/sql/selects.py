@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from analysis.sql.dialects import AliasPrecedence
 from analysis.sql.expressions import aggregates, conditions, path_of, value_of
-from analysis.sql.keys import numbered, smallest
+from analysis.sql.keys import as_picked, numbered, smallest
 from analysis.sql.parsing import bare, column_names, given, local_nodes
 from analysis.sql.relations import STAR, NamedValue, Relation, Rest, any_of
 from analysis.sql.results import Role, UnreadableSqlError
@@ -43,6 +43,8 @@ def selected(select: exp.Select, context: ResolutionContext) -> Relation:
     # the later rows has to wait for the keys, which may name items of the list.
     result = _select_list(select, scope)
     rows = _grouped(select, scope, result)
+    if scope.grouped:
+        rows.keys = smallest([*rows.keys, *as_picked(rows.keys, (field.value for field in result.fields))])
     rows = filtered(rows, _late_filter(select, "having", scope))
     if rows is not scope.merged.rows:
         scope = replace(scope, window_rows=rows)

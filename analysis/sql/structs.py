@@ -4,7 +4,7 @@ In `array_agg(o order by ts limit 1)[offset(0)].amt`, each call only picks among
 field depends on `o.amt` and on how the calls pick, and on no other column of `o`.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -44,6 +44,28 @@ def member(value: Value, path: Sequence[str]) -> Value:
     return value
 
 
+def picked_fields(values: Iterable[Value]) -> dict[str, str]:
+    """Maps the digest of each value that is picked from its group inside a struct to that of the field."""
+    found = {}
+    for value in values:
+        names = struct.names if (struct := struct_of(value)) else ()
+        for field in (value, *(member(value, [name]) for name in names)):
+            source = field
+            while isinstance(source, Named) or source.op.startswith("member ") or _picks_in_group(source):
+                if not isinstance(inner := source.uses[0][0], Value):
+                    break
+                if source.op.startswith("member ") and inner is source.operands[0]:
+                    break  # The struct's fields are not known.
+                source = inner
+            if source.digest != field.digest and not source.part_of:
+                found[source.digest] = field.digest
+    return found
+
+
+def _picks_in_group(part: Value) -> bool:
+    return bool(part.part_of) and isinstance(part.tree, _PICK_FROM_FIRST) and part.tree.key != "window"
+
+
 def struct_of(value: Value) -> Struct | None:
     """Returns the fields of a value that is known to be a struct, or an array of structs."""
     # Items may hand a value on through hundreds of CTEs, which are taken in a loop to spare the stack.
@@ -66,7 +88,7 @@ def _written(value: Value) -> Struct | None:
     """Reads the fields of `struct(a, b + 1 as c)`, and of Spark's `struct(*)`."""
     assert value.tree
     fields: dict[str, Value] = {}
-    names = []
+    names: list[str] = []
     for item, operand in zip(value.tree.expressions, value.operands, strict=True):
         if isinstance(item, exp.PropertyEQ):
             found: Mapping[str, Value] = {item.name: operand.operands[1]}

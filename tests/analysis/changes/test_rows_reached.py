@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from analysis.catalog.assets import PathStep, Sql
+from analysis.catalog.assets import Asset, Edge, PathStep, Sql
 from analysis.catalog.catalog import Catalog
 from analysis.changes.consequence import consequence
 from analysis.changes.diff import diff
@@ -269,3 +269,25 @@ DEAD = "\n-- left join {{ ref('orders') }} using (id)\n"
 )
 def test_a_table_that_may_be_read_out_of_sight_stays_a_possible_reader(arguments):
     assert [item.via for item in reach(with_comment(*arguments), t("orders"), ["amt"]).reached] == [Via.TABLE]
+
+
+@pytest.mark.parametrize("branch", ["", "{% if is_incremental() %} where id in (from late) {% endif %}"])
+def test_an_unused_cte_is_a_possible_reader_only_if_a_branch_may_use_it(branch):
+    written = "with late as (select * from {{ ref('orders') }}) " + LIVE + branch
+    walked = with_comment(written, f"with late as (select * from db.main.orders) {COMPILED}")
+    assert [item.via for item in reach(walked, t("orders"), ["id"]).reached] == [Via.TABLE] * bool(branch)
+
+
+def test_a_fan_out_passes_through_a_job():
+    job = "urn:li:dataJob:(urn:li:dataFlow:(airflow,f,prod),load)"
+    sql = "insert into joined (id, amt) select o.id, o.amt from orders o left join custs c using (cust)"
+    edges = (Edge(t("orders"), job), Edge(t("custs"), job), Edge(job, t("joined")))
+    below = (
+        Asset(job, edges=edges, sql=(Sql(sql),)),
+        table("joined", "id amt"),
+        table("revenue", "n", ["joined"], sql="select count(*) as n from joined"),
+    )
+    before, after = (
+        project({"custs": sql}, *below) for sql in (SHOP["custs"], "select cust, tier from history")
+    )
+    assert [hit.columns for hit in impact(before, after).hits(Audience.TABLE)] == [("amt", "id"), ("n",)]

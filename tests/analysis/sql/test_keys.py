@@ -21,7 +21,12 @@ KEYS = {
     "select a, s from (select a, b, sum(c) s from t group by a, b) g where b = 'x'": "a",
     "select g.a, h.n from (select distinct a from t) g left join (select a, count(*) n from u group by a) h"
     " using (a)": "a",
+    "select x.* from (select arg_max(t, c) x from t group by a)": "a",
+    "select (array_agg({'k': a, 'v': b} order by c)[1]).* from t group by a": "k",
     "select max(a) m from t": "",
+    "select x.* from (select arg_max(t, c) x from t group by a % 2)": None,
+    "select x.* from (select lag(any_value(t)) over () x from t group by a)": None,
+    "select x.k from (select any_value(a) x from t group by a)": None,
     "select a, b from t": None,
     "select a from t group by a, b": None,
     "select a from t group by rollup (a)": None,
@@ -41,7 +46,7 @@ GROUPED = "(select a, d, max(e) e from u group by a, d) g"
 JOINS = {
     f"{GROUPED} on g.a = t.a and g.d = t.b": False,
     f"{GROUPED} on t.a + 1 = g.a and g.d = 'x'": False,
-    f"{GROUPED} on g.a is not distinct from t.a and g.d = t.b and g.e > t.c": False,
+    f"{GROUPED} on g.a = t.a and g.d = t.b and g.e > t.c": False,
     "(select count(*) e from u) g on true": False,
     f"{GROUPED} using (a)": True,
     f"{GROUPED} on g.a = t.a and g.d > t.b": True,

@@ -72,7 +72,8 @@ def test_what_picks_the_row_changes_every_field():
     [
         f"select array_agg(distinct o)[offset(0)].amt {FROM}",
         f"select my_function(any_value(o)).amt {FROM}",
-        "select x.amt from (select struct(amt, tax) x from orders union all select struct(tax, amt) from orders)",
+        "select x.amt from (select struct(amt, tax) x from orders"
+        " union all select struct(tax, amt) from orders)",
         "select cast(struct(tax, amt) as struct<amt int64, tax int64>).amt from orders",
     ],
 )
