@@ -18,6 +18,7 @@ from analysis.catalog import urns
 from analysis.catalog.assets import DESCRIPTIVE, Asset, AssetType, Column, Edge, Ref, Sql
 from analysis.catalog.links import Adjacency
 from analysis.catalog.packed import PackedColumnEdges, PackedColumns
+from analysis.catalog.recent import Recent
 from analysis.catalog.twins import MLFLOW_INPUT_PREFIX, find_twins, same_table
 from analysis.sql.results import Lineage, UniqueKeys
 from analysis.wording import plain_words
@@ -56,6 +57,9 @@ class Catalog:
         self.serving_rules = serving or ServingRules()
         self._twins = find_twins(self.assets)
         self._removed = frozenset(asset.urn for asset in self.assets.values() if asset.removed)
+        # Each of a wide table's changes asks about the same few tables.
+        self._columns_by_name = Recent[dict[str, list[tuple[str, Column]]]]()
+        self._labels = Recent[dict[str, set[str]]]()
 
     def with_assets(self, assets: Iterable[Asset]) -> "Catalog":
         """Build a catalog of other assets that shares this one's SQL readings, so none is parsed twice."""
@@ -97,8 +101,7 @@ class Catalog:
 
     def locate(self, urn: str, name: str) -> tuple[str, Column] | None:
         """Find the column and the twin whose schema holds it, which is where its tags belong."""
-        candidates = [(asset.urn, column) for asset in self.members(urn) for column in asset.columns]
-        alike = (pair for pair in candidates if pair[1].name.casefold() == name.casefold())
+        alike = self._columns_by_name.get(urn, self._index_columns).get(name.casefold(), ())
         return max(alike, key=lambda pair: pair[1].name == name, default=None)  # The exact spelling wins.
 
     def owners(self, urn: str) -> tuple[str, ...]:
@@ -123,6 +126,16 @@ class Catalog:
 
     def labels(self, urn: str) -> dict[str, set[str]]:
         """Return both twins' tags and terms by lower-case column name, and the table's under ""."""
+        return self._labels.get(urn, self._read_labels)
+
+    def _index_columns(self, urn: str) -> dict[str, list[tuple[str, Column]]]:
+        found = defaultdict(list)
+        for asset in self.members(urn):
+            for column in asset.columns:
+                found[column.name.casefold()].append((asset.urn, column))
+        return found
+
+    def _read_labels(self, urn: str) -> dict[str, set[str]]:
         labels: dict[str, set[str]] = defaultdict(set)
         for asset in self.members(urn):
             labels[""].update(asset.tags, asset.terms)

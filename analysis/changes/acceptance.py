@@ -10,7 +10,8 @@ from analysis.catalog.assets import Sql
 from analysis.changes import Change
 from analysis.changes.assess import NO_LONGER_IN_CATALOG
 from analysis.changes.facts import ChangeFacts
-from analysis.changes.net import Net, continues, ends_alike, is_in, net_change, row_of, starts_alike
+from analysis.changes.index import ChangeIndex
+from analysis.changes.net import Net, continues, ends_alike, net_change, rows_of, starts_alike
 from analysis.changes.pair import Pair
 from analysis.evidence.precedent import PastChange
 from analysis.findings import State
@@ -40,10 +41,12 @@ class Earlier:
             settled_at = max([case.finding.found_at, *(made.at for made in case.decisions)])
             is_blamed = case.id in blamed and case.state is not State.WITHDRAWN
             is_harmful = is_blamed or case.state in (State.APPROVED, State.RESOLVED)
+            ended = ended_by(case, cases) if _is_undecided(case) or case.is_ongoing else None
+            ended_for_good = ended_by(case, decided) if is_harmful else {}
             for change in (change for change in case.facts.changes if change.kind.moves_data):
-                if (_is_undecided(case) or case.is_ongoing) and not ended_by(case, change, cases):
+                if ended is not None and change not in ended:
                     earlier.unaccepted.append((change, case))
-                if is_harmful and not ended_by(case, change, decided):
+                if is_harmful and change not in ended_for_good:
                     if case.state is State.APPROVED or settled_at > since:
                         earlier.harmful.append((change, case))
                     else:
@@ -54,7 +57,8 @@ class Earlier:
 
     def compared_with(self, steps: Sequence[Change]) -> list[Change]:
         """Lists what the steps are netted against. A harmful change is among it if one seems to undo it."""
-        undone = (change for change, _ in self.harmful if any(step.undoes(change) for step in steps))
+        near = ChangeIndex(steps).near
+        undone = (change for change, _ in self.harmful if any(step.undoes(change) for step in near(change)))
         return list(dict.fromkeys([*(change for change, _ in self.unaccepted), *undone]))
 
     def is_undone_by(self, step: Change) -> bool:
@@ -62,21 +66,26 @@ class Earlier:
 
     def news(self, net: Net, steps: Sequence[Change]) -> list[Change]:
         """Returns the changes that deserve a card: all but repairs, and any harmful one that has returned."""
-        returned = (step for step in steps if is_in(step, self.once_harmful) and step not in net.changes)
-        return [*(c for c in net.changes if not any(c.undoes(harm) for harm, _ in self.harmful)), *returned]
+        once_harmful, harms = ChangeIndex(self.once_harmful), ChangeIndex(harm for harm, _ in self.harmful)
+        changes = set(net.changes)
+        returned = (step for step in steps if step in once_harmful and step not in changes)
+        return [*(c for c in net.changes if not any(map(c.undoes, harms.near(c)))), *returned]
 
     def repairs(self, net: Net, seen: Sequence[PastChange]) -> tuple[tuple[Change, int | None], ...]:
         """Pairs each step that takes something back with the decided finding to tell of it, if any."""
+        flagged = [*self.ongoing, *self.harmful]
+        harms, index = (ChangeIndex(change for change, _ in each) for each in (self.harmful, flagged))
         repairs: list[tuple[Change, int | None]] = [
-            (row_of(change, seen).change, case.id)
-            for change in net.changes
-            for harm, case in self.harmful
+            (row.change, case.id)
+            for change, row in zip(net.changes, rows_of(net.changes, seen), strict=True)
+            for harm, case in map(self.harmful.__getitem__, harms.positions_near(change))
             if change.undoes(harm)
         ]
-        for reverted in net.reverted:
-            step = row_of(replace(reverted, after=reverted.before), seen).change
-            told = (case.id for c, case in (*self.ongoing, *self.harmful) if starts_alike(c, reverted))
-            repairs += [(step, number) for number in told] or [(step, None)]
+        steps = rows_of((replace(reverted, after=reverted.before) for reverted in net.reverted), seen)
+        for reverted, row in zip(net.reverted, steps, strict=True):
+            near = map(flagged.__getitem__, index.positions_near(reverted))
+            told = (case.id for change, case in near if starts_alike(change, reverted))
+            repairs += [(row.change, number) for number in told] or [(row.change, None)]
         return tuple(dict.fromkeys(repairs))
 
 
@@ -88,13 +97,16 @@ class Remainder(NamedTuple):
 
     @classmethod
     def of(cls, case: Case[ChangeFacts], cases: Sequence[Case[ChangeFacts]]) -> Self:
-        ends = {change: ended_by(case, change, cases) for change in case.facts.changes}
-        is_replaced = any(later and not _reverts(later.facts, change) for change, later in ends.items())
-        return cls([change for change, later in ends.items() if not later], is_replaced)
+        ends = ended_by(case, cases)
+        return cls(
+            [change for change in dict.fromkeys(case.facts.changes) if change not in ends],
+            not all(ends.values()),
+        )
 
     def without(self, told: Sequence[Change], counts_as_replaced: bool = True) -> "Remainder":
         """Drops the changes that end as one of those that another finding has `told`."""
-        kept = [change for change in self.changes if not any(ends_alike(change, other) for other in told)]
+        near = ChangeIndex(told).near
+        kept = [change for change in self.changes if not any(ends_alike(change, c) for c in near(change))]
         return Remainder(kept, self.is_replaced or (counts_as_replaced and kept != self.changes))
 
 
@@ -108,17 +120,33 @@ def merge_reopened(
     return {**remainders, reopened: whole, **newer}
 
 
-def ended_by(
-    case: Case[ChangeFacts], change: Change, cases: Iterable[Case[ChangeFacts]]
-) -> Case[ChangeFacts] | None:
-    """Returns the later finding, of those on the same asset, whose deploy replaced or reverted the change."""
-    later = [other for other in cases if other.id > known_through(case)]
-    recorded = next((c for c in later if change in (*c.facts.replaces, *c.facts.reverts)), None)
-    # An undecided edit was compared with each later deploy. Any other is known only by what follows it.
-    if recorded or (_is_undecided(case) and (change.baseline or case.decisions)):
-        return recorded
-    standing = (other for other in later if other.state is not State.WITHDRAWN)
-    return next((c for c in standing if any(continues(step, change) for step in c.facts.changes)), None)
+class _Deploy(NamedTuple):
+    state: State
+    replaces: set[Change]
+    reverts: set[Change]
+    steps: ChangeIndex
+
+
+def ended_by(case: Case[ChangeFacts], cases: Iterable[Case[ChangeFacts]]) -> dict[Change, bool]:
+    """Maps each change that a later finding's deploy has ended to whether that was a revert."""
+    later = [
+        _Deploy(
+            other.state, set(other.facts.replaces), set(other.facts.reverts), ChangeIndex(other.facts.changes)
+        )
+        for other in cases
+        if other.id > known_through(case)
+    ]
+    ends = {}
+    for change in case.facts.changes if later else ():
+        found = [each for each in later if change in each.replaces or change in each.reverts]
+        # An undecided edit was compared with each later deploy. Any other is known only by what follows it.
+        if not (found or (_is_undecided(case) and (change.baseline or case.decisions))):
+            standing = (each for each in later if each.state is not State.WITHDRAWN)
+            found = [each for each in standing if any(continues(s, change) for s in each.steps.near(change))]
+        for _, replaces, reverts, steps in found[:1]:
+            is_undone = change in reverts or any(step.undoes(change) for step in steps.near(change))
+            ends[change] = is_undone and change not in replaces
+    return ends
 
 
 def known_through(case: Case[ChangeFacts]) -> int:
@@ -142,16 +170,13 @@ def replay(
     for number, steps in enumerate(deploys):
         following = next(filter(None, versions[number + 1 :]), ())
         net = net_change(pair, steps, changes, baselines, versions[number], following)
-        again = [step for step in net.unrelated if any(starts_alike(step, change) for change in reverted)]
-        changes = [*(c for c in changes if c not in (*net.replaced, *net.reverted)), *net.continued, *again]
-        absorbed += [step for step in steps if step in again or step not in net.unrelated]
+        near, ended = ChangeIndex(reverted).near, {*net.replaced, *net.reverted}
+        again = [step for step in net.unrelated if any(starts_alike(step, change) for change in near(step))]
+        changes = [*(change for change in changes if change not in ended), *net.continued, *again]
+        apart = set(net.unrelated).difference(again)
+        absorbed += [step for step in steps if step not in apart]
         reverted += net.reverted
     return list(changes), absorbed
-
-
-def _reverts(later: ChangeFacts, change: Change) -> bool:
-    is_undone = change in later.reverts or any(step.undoes(change) for step in later.changes)
-    return is_undone and change not in later.replaces
 
 
 def _is_undecided(case: Case) -> bool:

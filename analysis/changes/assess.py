@@ -12,7 +12,7 @@ from analysis.changes.clues import sql_diff
 from analysis.changes.consequence import Consequence, consequence, of_old_removal
 from analysis.changes.facts import ChangeFacts
 from analysis.changes.labels import raise_for_labels
-from analysis.changes.net import row_of
+from analysis.changes.net import restated_rows, row_of
 from analysis.evidence import Evidence, Tier
 from analysis.evidence.money import at_risk
 from analysis.evidence.precedent import PastChange, Precedent
@@ -60,7 +60,7 @@ def reassess_changes(
         found = consequence(graph, graph, changes, context.reliance)
     else:
         return None
-    return _judged(finding, found, [replace(row_of(c, rows), change=c) for c in changes], context)
+    return _judged(finding, found, restated_rows(changes, rows), context)
 
 
 def with_evidence_now(

@@ -2,9 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
+from functools import cache
+from itertools import islice
 
 from analysis.catalog import urns
 from analysis.catalog.assets import Column
@@ -37,12 +39,14 @@ def schema_changes(pair: Pair, in_sql: Sequence[Change]) -> Iterator[Change]:
     told = {(name or "").casefold() for change in reshaping for name in (change.column, *change.affected)}
     gone = {key: column for was, now in both[::-1] for key, column in was.items() if key not in now}
     come = {key: column for was, now in both[::-1] for key, column in now.items() if key not in was}
-    removed = {k: column for k, column in gone.items() if k not in told and _is_news(pair, k, old, new)}
+    selected = cache(lambda: selected_columns(pair.after, pair.node))
+    removed = {k: c for k, c in gone.items() if k not in told and _is_news(pair, k, old, new, selected)}
     known = told.union(*old.values())
     added = {key: column for key, column in come.items() if key not in known}
     fed = _sources(pair.before, pair.earlier), _sources(pair.after, pair.node)
+    successors_of = _Successors(added, fed, both)
     for key, column in removed.items():
-        successors = [k for k in added if _is_renamed(key, k, fed, both)]
+        successors = successors_of(key)
         if len(successors) == 1:
             name = added.pop(successors[0]).name
             is_sure = key in fed[0] or _alike(key, successors[0])
@@ -79,14 +83,16 @@ def _schemas(catalog: Catalog, urn: str) -> dict[str, _Schema]:
     }
 
 
-def _is_news(pair: Pair, key: str, old: dict[str, _Schema], new: dict[str, _Schema]) -> bool:
+def _is_news(
+    pair: Pair, key: str, old: dict[str, _Schema], new: dict[str, _Schema], selected: Callable[[], set[str]]
+) -> bool:
     """Whether a twin's loss of this column is the first sign that the table has lost it."""
     on_dbt = {twin for twin in old if urns.platform(twin) == "dbt"}
     lacked = {twin for twin in old if key not in old[twin]}
     # A dbt source may list only some columns, but a model's schema is whole, as is the warehouse's.
     if lacked - on_dbt or (lacked and pair.before.sql(pair.earlier)):
         return False
-    if key not in selected_columns(pair.after, pair.node):
+    if key not in selected():
         return True
     # The SQL still selects it. Without dbt's catalog.json, a schema shrinks to what the YAML documents.
     still_held = any(key in schema for twin, schema in new.items() if twin not in on_dbt)
@@ -115,16 +121,28 @@ def _sources(catalog: Catalog, urn: str) -> _Sources:
     return dict(sources)
 
 
-def _is_renamed(old: str, new: str, fed: tuple[_Sources, _Sources], twins: _Twins) -> bool:
-    if old in fed[0] and new in fed[1]:
-        return fed[0][old] == fed[1][new]
-    for was, now in twins:
-        if old in was and new in now and was[old].type == now[new].type:
-            place = list(was).index(old)
-            # A new column goes at the end, so there the same place proves nothing without a like name.
-            telling = place < len(was) - 1 or _alike(old, new)
-            return telling and place == list(now).index(new) and was[old].type != ""
-    return False
+class _Successors:
+    """Finds the new columns that a lost one may have become, by their sources or else by their place."""
+
+    def __init__(self, added: _Schema, fed: tuple[_Sources, _Sources], twins: _Twins) -> None:
+        self._added, self._fed = added, fed
+        self._twins = [(was, now, {key: i for i, key in enumerate(was)}, list(now)) for was, now in twins]
+        self._by_sources: dict[frozenset[str], list[str]] = defaultdict(list)
+        for key in added.keys() & fed[1].keys():
+            self._by_sources[frozenset(fed[1][key])].append(key)
+
+    def __call__(self, old: str) -> list[str]:
+        """Returns all of them, or two if there are more."""
+        alike = self._by_sources.get(frozenset(self._fed[0].get(old, ())), ())
+        found = list(islice((key for key in alike if key in self._added), 2))
+        for was, now, places, keys in self._twins:
+            if old in was and (place := places[old]) < len(keys) and (new := keys[place]) in self._added:
+                has_sources = old in self._fed[0] and new in self._fed[1]
+                # A new column goes at the end, so there the same place proves nothing without a like name.
+                telling = place < len(was) - 1 or _alike(old, new)
+                if telling and not has_sources and was[old].type == now[new].type != "":
+                    found.append(new)
+        return list(dict.fromkeys(found))
 
 
 def _retyped(pair: Pair, twins: _Twins) -> Iterator[Change]:

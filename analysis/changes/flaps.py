@@ -6,11 +6,13 @@ The third flip gets a card that says so. Later ones are only recorded, until the
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 from analysis.changes import Change, Kind
 from analysis.changes.facts import ChangeFacts, Flapping
+from analysis.changes.index import ChangeIndex
 from analysis.changes.literals import split
 from analysis.changes.moves import without_dates
 from analysis.evidence import Tier
@@ -75,8 +77,13 @@ class Flips:
         flapping = replace(case.facts.flapping, flips=len(times), ended_at=times[-1])
         return Settled(flapping, standing, max(row.finding_id or 0 for row in flips))
 
+    @cached_property
+    def _index(self) -> ChangeIndex:
+        return ChangeIndex(row.change for row in self.rows)
+
     def _flips_before(self, step: Change) -> list[PastChange]:
-        recent = (row for row in self.rows if self.now - row.seen_at <= _REMEMBERED)
+        near = map(self.rows.__getitem__, self._index.positions_near(step))
+        recent = (row for row in near if self.now - row.seen_at <= _REMEMBERED)
         related = [row for row in recent if _is_related(row.change, step)]
         same = [row for row in related if _identity(row.change) == _identity(step)]
         # Two edits that show no values look alike, but only what has been taken back can flip.

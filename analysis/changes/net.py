@@ -12,6 +12,7 @@ from analysis.catalog.assets import Sql
 from analysis.changes import Change, Kind
 from analysis.changes.columns import retyped_on_return
 from analysis.changes.definition import sql_changes
+from analysis.changes.index import ChangeIndex
 from analysis.changes.pair import Pair
 from analysis.evidence.precedent import PastChange
 
@@ -45,14 +46,19 @@ def net_change(
     for key in dict.fromkeys(keys):
         was = sql_changes(replace(pair, after=pair.before, node=pair.earlier), baselines[key], old_sql)
         # One that can no longer be found, as when the schemas have changed, is left to be joined end to end.
-        if earlier := [change for change in waiting if change.baseline == key and is_in(change, was)]:
+        found = ChangeIndex(was)
+        if earlier := dict.fromkeys(
+            change for change in waiting if change.baseline == key and change in found
+        ):
             waiting = [change for change in waiting if change not in earlier]
-            _rebase(net, edits, earlier, was, sql_changes(pair, baselines[key], new_sql))
+            _rebase(net, edits, list(earlier), was, sql_changes(pair, baselines[key], new_sql))
+    unrelated, taken = ChangeIndex(net.unrelated), set[Change]()
     for change in waiting:
-        if step := next((step for step in net.unrelated if continues(step, change)), None):
-            net.unrelated.remove(step)
+        if step := next((s for s in unrelated.near(change) if s not in taken and continues(s, change)), None):
+            taken.add(step)
             net.continued += [whole] if (whole := _joined(change, step)) else []
             (net.replaced if whole else net.reverted).append(change)
+    net.unrelated = [step for step in net.unrelated if step not in taken]
     return net
 
 
@@ -61,27 +67,35 @@ def _rebase(
 ) -> None:
     """Restates the edits that touch an `earlier` change. `was` and `now` are both against its baseline."""
     is_unreadable = any(change.unreadable for change in now)  # That brings no lost column back.
-    touched = [c for c in earlier if not is_in(c, now) and not (is_unreadable and c.kind.breaks)]
+    in_edits, in_was, in_now, unrelated, continued = map(
+        ChangeIndex, (edits, was, now, net.unrelated, net.continued)
+    )
+    touched = [c for c in earlier if c not in in_now and not (is_unreadable and c.kind.breaks)]
     if not touched:
         return
     # The baseline is also older than other changes, accepted or not. Edits to those are not this one's.
-    others = [change for change in was if not is_in(change, [*now, *touched])]
-    apart = {edit: other for edit in edits for other in others if continues(edit, other)}
+    in_touched = ChangeIndex(touched)
+    others = ChangeIndex(change for change in was if change not in in_now and change not in in_touched)
+    apart = {edit: other for edit in edits for other in others.near(edit) if continues(edit, other)}
+    in_apart = ChangeIndex(apart)
 
     def goes_on(change: Change) -> bool:
-        if is_in(change, edits):  # It reads the same from the baseline, as when a column is rewritten twice.
-            return is_in(change, net.unrelated) and any(_same_column(change, other) for other in touched)
-        return not any(starts_alike(change, other) and ends_alike(change, e) for e, other in apart.items())
+        if change in in_edits:  # It reads the same from the baseline, as when a column is rewritten twice.
+            return change in unrelated and any(_same_column(change, c) for c in in_touched.near(change))
+        return not any(
+            starts_alike(change, apart[e]) and ends_alike(change, e) for e in in_apart.near(change)
+        )
 
     restated = [
-        change for change in now if change.kind.moves_data and not is_in(change, was) and goes_on(change)
+        change for change in now if change.kind.moves_data and change not in in_was and goes_on(change)
     ]
-    absorbed = [edit for edit in edits if not is_in(edit, [*now, *apart])]
-    net.unrelated = [step for step in net.unrelated if not is_in(step, [*absorbed, *restated])]
-    net.continued += [change for change in restated if not is_in(change, net.continued)]
+    in_restated = ChangeIndex(restated)
+    absorbed = ChangeIndex(edit for edit in edits if edit not in in_now and edit not in in_apart)
+    net.unrelated = [step for step in net.unrelated if step not in absorbed and step not in in_restated]
+    net.continued += [change for change in restated if change not in continued]
     for change in touched:
-        is_undone = not restated or any(edit.undoes(change) for edit in edits)
-        is_reverted = is_undone and not any(_same_column(later, change) for later in restated)
+        is_undone = not restated or any(edit.undoes(change) for edit in in_edits.near(change))
+        is_reverted = is_undone and not any(_same_column(later, change) for later in in_restated.near(change))
         (net.reverted if is_reverted else net.replaced).append(change)
 
 
@@ -100,13 +114,21 @@ def ends_alike(one: Change, other: Change) -> bool:
 
 def row_of(change: Change, rows: Sequence[PastChange]) -> PastChange:
     """Finds the step, among a deploy's rows in the history, that left a net change as it is."""
-    alike = [row for row in rows if ends_alike(row.change, change)]
-    return next((row for row in alike if row.change == change), (alike or rows)[0])
+    return rows_of([change], rows)[0]
 
 
-def is_in(change: Change, changes: Iterable[Change]) -> bool:
-    """Whether it is among them, apart from the columns that it affects, which grow as others are added."""
-    return any(replace(other, affected=change.affected) == change for other in changes)
+def rows_of(changes: Iterable[Change], rows: Sequence[PastChange]) -> list[PastChange]:
+    """Finds that step for each of many net changes."""
+    index, found = ChangeIndex(row.change for row in rows), []
+    for change in changes:
+        alike = [rows[at] for at in index.positions_near(change) if ends_alike(rows[at].change, change)]
+        found.append(next((row for row in alike if row.change == change), (alike or rows)[0]))
+    return found
+
+
+def restated_rows(changes: Sequence[Change], rows: Sequence[PastChange]) -> list[PastChange]:
+    """Returns each net change in the row of the step that left it as it is."""
+    return [replace(row, change=change) for row, change in zip(rows_of(changes, rows), changes, strict=True)]
 
 
 def _same_column(one: Change, other: Change) -> bool:

@@ -11,6 +11,7 @@ from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.links import Adjacency, IntArray, spans
 from analysis.catalog.models import known_inputs, serving_without_lineage
+from analysis.catalog.recent import Recent
 from analysis.catalog.serving import serving
 from analysis.graph.building import build
 from analysis.graph.index import INDIRECT, VALUE, Index, Link, pair
@@ -26,6 +27,7 @@ class Graph:
         self.nodes = catalog.nodes
         self.index = index or build(catalog)
         self._first = 2 * len(self.nodes)
+        self._points_by_name = Recent[dict[str, dict[str, int]]]()
         numbers = np.arange(len(self.nodes), dtype=np.int32)
         self.owner = np.concatenate([numbers.repeat(2), numbers.repeat(np.diff(self.index.first_column))])
 
@@ -43,10 +45,14 @@ class Graph:
 
     def points(self, urn: str, name: str) -> list[int]:
         """Return the point of the exact column name, or else of those that differ only in case."""
-        points, names, folded = self.column_points(urn), self.column_names(urn), name.casefold()
-        if name in names:
-            return [points[names.index(name)]]
-        return [point for point, spelling in zip(points, names, strict=True) if spelling.casefold() == folded]
+        alike = self._points_by_name.get(urn, self._index_points).get(name.casefold(), {})
+        return [alike[name]] if name in alike else list(alike.values())
+
+    def _index_points(self, urn: str) -> dict[str, dict[str, int]]:
+        found: dict[str, dict[str, int]] = {}
+        for point, spelling in zip(self.column_points(urn), self.column_names(urn), strict=True):
+            found.setdefault(spelling.casefold(), {}).setdefault(spelling, point)
+        return found
 
     def column_names(self, urn: str) -> list[str]:
         """Return the columns that a schema or an edge names."""

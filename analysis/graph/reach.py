@@ -178,7 +178,9 @@ class Reach:
     def item(self, number: int) -> Reached:
         graph, node, end = self.graph, self.graph.nodes[number], 2 * number
         via, walk = list(Via)[self._via[number]], self._walks[self._via[number]]
-        named = (graph.describe(point)[1] for point in graph.column_points(node) if self._named[point])
+        points = graph.column_points(node)
+        marked = np.flatnonzero(self._named[points.start : points.stop]) + points.start
+        named = (graph.describe(point)[1] for point in marked.tolist())
         inputs = dict.fromkeys(known_inputs(graph.catalog, node)) if self.reads[number] else ()
         return Reached(
             *(node, via, int(self._hops[number]), tuple(sorted(filter(None, named))), path(graph, walk, end)),

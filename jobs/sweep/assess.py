@@ -18,7 +18,7 @@ from analysis.changes.diff import diff
 from analysis.changes.facts import ChangeFacts
 from analysis.changes.flaps import KEY_PREFIX, Flips, is_flapping, tells_of_break
 from analysis.changes.mass import as_last_seen, is_mass
-from analysis.changes.net import continues, net_change, row_of
+from analysis.changes.net import continues, net_change, restated_rows
 from analysis.changes.pair import Pair
 from analysis.evidence.precedent import PastChange, newly_seen
 from analysis.findings import Severity
@@ -120,17 +120,16 @@ class SweepAssessment:
         net = net_change(pair, steps, compared, baselines)
         news = earlier.news(net, steps)
         # A revert can itself break a model, if that has come to read what was added.
-        breaking = [past for past in seen if past.change.kind.breaks and past.change not in news]
+        told, replaced = set(news), set(net.replaced)
+        breaking = [past for past in seen if past.change.kind.breaks and past.change not in told]
         if breaking and assess_changes(before, breaking, self._context).severity is Severity.CRITICAL:
             news += [past.change for past in breaking]
         shown = news or net.changes or steps
         oldest = next((sql for change in shown if (sql := baselines.get(change.baseline))), ())
-        finding = assess_changes(
-            before, [replace(row_of(c, seen), change=c) for c in shown], self._context, oldest
-        )
+        finding = assess_changes(before, restated_rows(shown, seen), self._context, oldest)
         # What a column fed before an earlier deploy took it away is known only to that deploy's finding.
-        lost = (case for change, case in earlier.unaccepted if change.kind.breaks and change in net.replaced)
-        for case in lost:
+        lost = {case.id: case for c, case in earlier.unaccepted if c.kind.breaks and c in replaced}
+        for case in lost.values():
             carried = replace(finding, facts=replace(finding.facts, impact=case.facts.impact))
             if again := reassess_changes(carried, finding.facts.changes, seen, self._context):
                 finding = min(again, finding, key=lambda one: one.severity.rank)

@@ -151,7 +151,8 @@ class _Review:
 
 
 def _why_revised(was: Finding[ChangeFacts], now: Finding[ChangeFacts]) -> str:
-    if gone := [change for change in was.facts.changes if change not in now.facts.changes]:
+    kept = set(now.facts.changes)
+    if gone := [change for change in was.facts.changes if change not in kept]:
         return f"this no longer holds: {gone[0].summary}"
     if now.severity is not was.severity:
         return f"its severity went from {was.severity} to {now.severity}"
