@@ -19,6 +19,7 @@ from analysis.sql.results import UnreadableSqlError
 _OF_SCHEMA = (Kind.COLUMN_ADDED, Kind.COLUMN_REMOVED, Kind.COLUMN_RENAMED)
 _OF_A_MODEL = (AssetType.MODEL, AssetType.FEATURE, AssetType.PRIMARY_KEY, AssetType.RUN)
 _STAR = re.compile(r"(?:select|distinct|,|\.)\s*\*", re.IGNORECASE)
+_STAR_MACRO = re.compile(r"\b(?:star|union_relations)\s*\(")
 _GROUPS_BY_LIST = re.compile(r"\bdistinct\b|\bgroup\s+by\s+all\b|\bunion\b(?!\s+all\b)", re.IGNORECASE)
 _COMMENT = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 
@@ -58,19 +59,25 @@ def regrouped(changes: Sequence[Change], before: Catalog, after: Catalog) -> Ite
     reshaped = {c.urn for c in changes if c.kind in (Kind.COLUMN_ADDED, Kind.COLUMN_REMOVED)}
     for reader in sorted({reader for table in reshaped for reader in after.downstreams(table)} - told):
         text = _text(after, reader)
-        if len(after.sql(reader)) == 1 and _STAR.search(text) and _GROUPS_BY_LIST.search(text):
-            from analysis.sql.compare import regrouped_by_star
+        if _STAR.search(text) and _GROUPS_BY_LIST.search(text):
+            yield from _regrouping(Pair(before, after, reader, reader))
 
-            was, now = sql_context(before, reader), sql_context(after, reader)
-            with suppress(UnreadableSqlError):
-                for found in regrouped_by_star(
-                    after.sql(reader)[0].text, now.dialect, was.schemas, now.schemas
-                ):
-                    words = f"its `*` brings other columns, so {found.summary}"
-                    change = Pair(before, after, reader, reader).change(
-                        Kind.GROUPING_CHANGED, words, None, found.before, found.after, found.affected
-                    )
-                    yield replace(change, moves_rows=found.moves_rows)
+
+def _regrouping(pair: Pair) -> Iterator[Change]:
+    from analysis.changes.versions import ProjectVersion
+    from analysis.sql.compare import regrouped_by_star
+
+    dialect = sql_context(pair.after, pair.node).dialect
+    was, now = (
+        ProjectVersion(side, pair.after, dialect).model(pair.node) for side in (pair.before, pair.after)
+    )
+    with suppress(UnreadableSqlError):
+        for found in regrouped_by_star(now.text, dialect, was.schemas, now.schemas) if was and now else ():
+            words = f"its `*` brings other columns, so {found.summary}"
+            change = pair.change(
+                Kind.GROUPING_CHANGED, words, None, found.before, found.after, found.affected
+            )
+            yield replace(change, moves_rows=found.moves_rows)
 
 
 def _with_renames_passed_on(changes: Sequence[Change], catalog: Catalog) -> list[Change]:
@@ -104,13 +111,28 @@ def _text(catalog: Catalog, table: str) -> str:
 def _not_written(before: Catalog, after: Catalog, table: str, changes: Sequence[Change]) -> set[Change]:
     """Picks the changes to columns that nobody added to the table's SQL, or took out of it."""
     texts = _text(before, table), _text(after, table)
-    if not all(map(_STAR.search, texts)):
-        return set()
-    was, now = ([sql.written or sql.text for sql in catalog.sql(table)] for catalog in (before, after))
+    was, now = (
+        catalog.property(table, "template")
+        or "\n".join(sql.written or sql.text for sql in catalog.sql(table))
+        for catalog in (before, after)
+    )
+    if not (all(map(_STAR.search, texts)) and _is_readable(after, table)):
+        # A macro spells a star out, and the search for what a loss breaks cannot follow that.
+        is_macro = was == now and _STAR_MACRO.search(now)
+        return {change for change in changes if is_macro and change.kind is Kind.COLUMN_ADDED}
     if was == now:
-        return set(changes)
+        return {change for change in changes if not (change.baseline and change.kind.breaks)}
     words = set(re.findall(r"\w+", " ".join(texts).casefold()))
     return {change for change in changes if words.isdisjoint(name for _, name in _moves(change))}
+
+
+def _is_readable(catalog: Catalog, table: str) -> bool:
+    from analysis.sql.parsing import parse
+
+    dialect = sql_context(catalog, table).dialect
+    with suppress(UnreadableSqlError):
+        return all(parse(sql.text, dialect) for sql in catalog.sql(table))
+    return False
 
 
 def _sources(catalog: Catalog, table: str) -> Iterator[str]:

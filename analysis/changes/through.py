@@ -34,6 +34,10 @@ class Comparison:
     through: frozenset[str] = frozenset()  # The models that were read as their SQL.
     doubt: str = ""  # Why the same SQL, spread over those, may not give the same result.
 
+    @property
+    def lines(self) -> int:
+        return len(self.differences) + bool(self.doubt)
+
 
 def compared(pair: Pair, old: str, new: str) -> Comparison:
     """Compares two texts of the pair's SQL in the way that says most. Raises UnreadableSqlError."""
@@ -65,27 +69,27 @@ class _Search:
                 tried.add(inlined)
                 with suppress(UnreadableSqlError):
                     found = self._compared(inlined)
-                    if not (found.differences or found.doubt):
+                    if not found.lines:
                         return found
-                    if len(found.differences) < len(best.differences) or is_better(found, best):
+                    if is_better(found, best):
                         best = found
         return best
 
     def _attempts(self) -> Iterator[tuple[frozenset[str], Callable[[Comparison, Comparison], bool]]]:
         """Yields sets of models to read through, each with a test of whether that tells the edit better."""
 
-        def ends_nearer(found: Comparison, best: Comparison) -> bool:
-            """Whether fewer tables are swapped for others, which hides what became of their logic."""
+        def says_more(found: Comparison, best: Comparison) -> bool:
+            """Whether it is shorter, or shows what is in a model that has come or gone in another's place."""
             before, after = (min(map(len, self._unshared(each.through))) for each in (best, found))
-            return after < before
+            return found.lines < best.lines or (after < before and any(map(self._is_lone, found.through)))
 
         changed = self._aligned(frozenset(), self._is_changed)
-        yield changed, ends_nearer
+        yield changed, says_more
         # A ref that is only pointed at another table is that edit, whatever the other table holds.
         if changed or not differ_only_in_tables(self.old.text, self.new.text, self.dialect):
             whole = self._aligned(changed, bool)
             if not any(self._unshared(whole)):
-                yield whole, ends_nearer
+                yield whole, says_more
                 changed = whole
         edited = self._edited_with(changed) if self._is_changed(self.node) else {}
         if not edited:
@@ -93,9 +97,9 @@ class _Search:
 
         def absorbs_an_edit(found: Comparison, best: Comparison) -> bool:
             """Whether an edit here and one upstream have become a single one."""
-            apart = len(best.differences) + sum(map(len, edited.values()))
+            apart = best.lines + sum(map(len, edited.values()))
             is_absorbed = not _gists(best.differences) <= _gists(found.differences)
-            return is_absorbed and len(found.differences) < apart
+            return is_absorbed and found.lines < apart
 
         # One model alone may have taken the logic, while the others have edits of their own.
         for models in (*([model] for model in islice(edited, 3)), list(edited)):

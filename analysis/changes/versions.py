@@ -79,7 +79,8 @@ class ProjectVersion:
             if len(statements) == 1 and statements[0].language == "sql":
                 with suppress(UnreadableSqlError), reading():
                     text = statements[0].text
-                    if is_one_query(text, self._dialect):
+                    is_same_engine = sql_context(self.catalog, self.urn(node)).dialect == self._dialect
+                    if is_same_engine and is_one_query(text, self._dialect):
                         self._models[node] = self.read(node, text, self.pasted_in(node, text))
         return self._models[node]
 

@@ -1,6 +1,6 @@
 """What an edit to a query means, as differences in words."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from analysis.sql.algorithms import paired
@@ -102,13 +102,22 @@ class _Comparison:
     def __init__(self, old: SqlModel, new: SqlModel, dialect: str | None) -> None:
         self.search = Search(dialect, branch_contents(old, new))
         was, now = _outputs(old, new)
-        by_name = (lambda output: output[0].lower(),)
-        if not (old.by_position or new.by_position):
-            by_name = (lambda output: output if is_unnamed(output[0]) else output[0].lower(),)
-        # The columns of a table that is filled stay, so one that takes another's value is not renamed.
-        by_value = () if new.held else (lambda output: output[1].digest, self._definition)
+        is_positional, held = old.by_position or new.by_position, old.held & new.held
+
+        def name_of(output: Output) -> object:
+            return output if is_unnamed(output[0]) and not is_positional else output[0].lower()
+
+        def if_renamable(key: Callable[[Output], object]) -> Callable[[Output], object]:
+            # The columns of a table that is filled stay, so one that takes another's value is not renamed.
+            return lambda output: output if output[0].lower() in held else key(output)
+
         self.kept, self.gone, self.added = paired(
-            was.items(), now.items(), *by_name, *by_value, lambda output: output[0].lower()
+            was.items(),
+            now.items(),
+            name_of,
+            if_renamable(lambda output: output[1].digest),
+            if_renamable(self._definition),
+            lambda output: output[0].lower(),
         )
         self.after_name = {was[0]: now[0] for was, now in self.kept}
         self.old, self.new = replace(old, outputs=_as_items(was)), replace(new, outputs=_as_items(now))

@@ -68,7 +68,10 @@ def _labels(old: frozenset[tuple[str, str]], new: frozenset[tuple[str, str]]) ->
     tables = {table for table, _ in old | new}
     short = {table: table.rpartition(".")[2] for table in tables}
     names = short if len(set(short.values())) == len(tables) else {table: table for table in tables}
-    was, now = (sorted(f"{names[table]}.{column}" for table, column in side) for side in (old, new))
+    was, now = (
+        sorted(f"{names[table]}.{'?' if is_unnamed(column) else column}" for table, column in side)
+        for side in (old, new)
+    )
     return was, now
 
 

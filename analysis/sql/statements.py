@@ -127,7 +127,12 @@ def model_of(
 def is_one_query(sql: str, dialect: str | None) -> bool:
     """Says whether a text is a single query that gives all of a table's rows. Raises UnreadableSqlError."""
     statements = parse(sql, dialect)
-    return len(statements) == 1 and isinstance(_defining(statements), exp.Query | exp.Values | exp.Create)
+    statement = _defining(statements)
+    if isinstance(statement, exp.Create):
+        # A table that exists is left as it is, and a declared type converts what the query gives.
+        is_typed = any(each.args.get("kind") for each in statement.this.find_all(exp.ColumnDef))
+        return len(statements) == 1 and not (statement.args.get("exists") or is_typed)
+    return len(statements) == 1 and isinstance(statement, exp.Query | exp.Values)
 
 
 def _created(statement: exp.Expr, context: ResolutionContext) -> Relation:

@@ -35,7 +35,7 @@ def test_a_rewrite_of_a_query_that_refills_the_table_is_an_edit():
     rewritten = (
         "create or replace table orders as select r.id, sum(r.rest) as amount from refunds r group by 1"
     )
-    assert "now reads refunds" in between(
+    assert "it now reads `refunds`, not `web_orders`" in between(
         logged(WEB.replace("insert into orders", "create table orders as")), logged(rewritten)
     )
 
