@@ -94,7 +94,11 @@ def _with_renames_passed_on(changes: Sequence[Change], catalog: Catalog) -> list
             if lost and gained and merged.isdisjoint((lost, gained)):
                 merged |= {lost, gained}
                 summary = f"{catalog.name(urn)}: column `{lost.column}` was renamed to `{gained.column}`"
-                passed_on.append(replace(rename, urn=urn, summary=summary, affected=lost.affected))
+                passed_on.append(
+                    Change(
+                        urn, rename.kind, rename.column, rename.before, rename.after, summary, lost.affected
+                    )
+                )
                 renames.append(passed_on[-1])
     return [*(change for change in changes if change not in merged), *passed_on]
 

@@ -86,7 +86,7 @@ class _Search:
         changed = self._aligned(frozenset(), self._is_changed)
         yield changed, says_more
         # A ref that is only pointed at another table is that edit, whatever the other table holds.
-        if changed or not differ_only_in_tables(self.old.text, self.new.text, self.dialect):
+        if any(self._unshared(changed)) and (changed or not self._is_repointed()):
             whole = self._aligned(changed, bool)
             if not any(self._unshared(whole)):
                 yield whole, says_more
@@ -105,6 +105,9 @@ class _Search:
         for models in (*([model] for model in islice(edited, 3)), list(edited)):
             between = {node for node in self._upstream() if not self._ancestors(node).isdisjoint(models)}
             yield self._aligned(changed.union(models, between), self._is_changed), absorbs_an_edit
+
+    def _is_repointed(self) -> bool:
+        return differ_only_in_tables(self.old.text, self.new.text, self.dialect)
 
     def _compared(self, inlined: frozenset[str]) -> Comparison:
         was, now = self.was.opened(self.old, inlined)[0], self.now.opened(self.new, inlined)[0]

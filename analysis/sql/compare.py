@@ -148,18 +148,19 @@ class _Comparison:
 
     def _column_differences(self) -> Iterable[Difference]:
         old_tables, new_tables = self.old.rows.tables, self.new.rows.tables
+        is_regrouped = any(edit.kind == "grouping_changed" for edit in self.search.edits)
         for is_added, outputs in ((False, self.gone), (True, self.added)):
-            # The columns of a table that comes or goes are one edit.
+            # The columns of a table that comes or goes are one edit, as are those of a new grain.
             lone_tables = new_tables - old_tables if is_added else old_tables - new_tables
-            with_their_table = []
+            together = []
             for name, value in outputs:
                 found = self._come_or_gone(name, value, is_added=is_added)
                 tables = {table for table, _ in inputs_of([value])} if lone_tables else set()
-                if found.kind.startswith("column_") and tables and tables <= lone_tables:
-                    with_their_table.append(found)
+                if found.kind.startswith("column_") and (is_regrouped or (tables and tables <= lone_tables)):
+                    together.append(found)
                 else:
                     yield found
-            yield from as_one(with_their_table)
+            yield from as_one(together)
         for was, now in self.after_name.items():
             if was.lower() != now.lower() and not is_unnamed(now) and not is_unnamed(was):
                 summary = f"{code(was)} was renamed to {code(now)}"

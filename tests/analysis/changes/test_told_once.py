@@ -172,7 +172,10 @@ def test_a_repointed_ref_is_one_change_that_reaches_every_reader(sql, other):
             f"with w as ({LOGIC}) select id, max(a) a, max(b) b, max(day) as day from w group by id",
             "grouping_changed expression_changed",
         ),
-        (f"select w.*, name, city, zip, dim.id i from ({LOGIC}) w, dim", "join_changed column_added"),
+        (
+            f"select w.*, name, city, zip, dim.id i from ({LOGIC}) w cross join dim",
+            "join_changed column_added",
+        ),
     ],
 )
 def test_what_one_edit_does_to_many_columns_is_one_line(after, kinds):
