@@ -1,4 +1,4 @@
-"""CPU time of an edit ten times the size, as a ratio to the small one: `python -m bench.changes_cost`."""
+"""CPU time of an edit, as a ratio to one a tenth its size: python -m bench.changes_cost [EDIT...]"""
 
 import contextlib
 import gc
@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from analysis.sql.parsing import _statements_or_reason
 from headwater.cli.commands import check, why
 from sandbox.story.records import Record, dashboard, dbt_model, feature_model, save
 from tests.journeys.world import World
@@ -120,8 +121,6 @@ def workloads(edit: Edit, size: int, folder: Path) -> Iterator[tuple[str, Work |
 
 
 def cpu_seconds(edit: Edit, size: int) -> dict[str, float]:
-    from analysis.sql.parsing import _statements_or_reason
-
     seconds = {}
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         for name, work in workloads(edit, size, Path(folder)):
@@ -138,7 +137,8 @@ def main() -> int:
     names = list(cpu_seconds(replaced, 2))  # Which also loads every library.
     print(f"| Edit | Sizes | {' | '.join(names)} |\n|{'---|' * (len(names) + 2)}")
     worst = 0.0
-    for title, (edit, size) in EDITS.items():
+    for title in sys.argv[1:] or EDITS:
+        edit, size = EDITS[title]
         small, large = cpu_seconds(edit, size), cpu_seconds(edit, size * 10)
         ratios = {name: large[name] / small[name] for name in names if small[name]}
         cells = (f"{ratios[name]:.1f}× ({large[name]:.1f} s)" if name in ratios else "" for name in names)

@@ -28,7 +28,10 @@ def move_words(before: Catalog, after: Catalog, reader: str, through: Collection
         return f"logic moved between it and {names}"
     if not entered:
         return f"logic moved here from {names}"
-    return f"logic moved{f' from {_names(after, left)}' if left else ''} to {_names(after, entered)}"
+    source, target = _names(after, left), _names(after, entered)
+    if source == target:
+        return f"logic moved to a new {target}"
+    return f"logic moved from {source} to {target}" if left else f"logic moved to {target}"
 
 
 def with_moves_told_once(
@@ -87,7 +90,7 @@ def with_moves_told_once(
 def _with_removals_joined(changes: Sequence[Change], unread: set[str], catalog: Catalog) -> list[Change]:
     """Tells together the many columns that a table has lost to a move, where nothing else reads it."""
     moved_out: dict[str, list[Change]] = defaultdict(list)
-    kept = []
+    kept: list[Change] = []
     for change in changes:
         is_moved = change.kind is Kind.COLUMN_REMOVED and change.spared and change.urn in unread
         (moved_out[change.urn] if is_moved else kept).append(change)
@@ -130,6 +133,8 @@ def _has_other_readers(
     is_relied_on: Callable[[str], bool],
 ) -> bool:
     between = set().union(*(through[reader] for reader in readers))
+    if catalog.members(model) and not catalog.downstreams(model):
+        return True  # Its readers have left it, so its edit is no part of what they now do.
 
     def passes_on(node: str) -> list[str]:
         return [each for each in catalog.downstreams(node) if each not in readers] if node in between else []

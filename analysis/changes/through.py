@@ -9,13 +9,15 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.changes.pair import Pair
-from analysis.changes.versions import ModelSql, ProjectVersion
+from analysis.changes.versions import ProjectVersion
 from analysis.graph.derived import sql_context
+from analysis.sql.algorithms import reachable
 from analysis.sql.compare import compare_definitions
 from analysis.sql.edits import code
 from analysis.sql.results import Difference, UnreadableSqlError
@@ -23,6 +25,7 @@ from analysis.sql.rewrites import differ_only_in_tables, pasted_models
 from analysis.sql.volatile import volatile_calls
 
 _MOST_INLINED = 40
+_MOST_EDITED = 8  # Of the models upstream that were there before, and may share logic with it.
 _MOST_SEARCHED = 300  # Of the nearest tables upstream, for those that were edited too.
 _WORD = re.compile(r"\w+")
 _INCREMENTAL_BLOCK = re.compile(r"\{%[^%]*\bis_incremental\b.*?(?:\{%[-+]?\s*endif|\Z)", re.DOTALL)
@@ -103,8 +106,8 @@ class _Search:
 
         # One model alone may have taken the logic, while the others have edits of their own.
         for models in (*([model] for model in islice(edited, 3)), list(edited)):
-            between = {node for node in self._upstream() if not self._ancestors(node).isdisjoint(models)}
-            yield self._aligned(changed.union(models, between), self._is_changed), absorbs_an_edit
+            between = reachable(models, self._readers.__getitem__)
+            yield self._aligned(changed.union(between), self._is_changed), absorbs_an_edit
 
     def _is_repointed(self) -> bool:
         return differ_only_in_tables(self.old.text, self.new.text, self.dialect)
@@ -138,7 +141,7 @@ class _Search:
         if built[0] != built[1]:
             return "what it does on an incremental run has changed too"
         # A model's query is run once for all its readers, and at another time than theirs.
-        is_one_query = all(side.is_ephemeral(node) for side, _, nodes in sides for node in nodes)
+        runs_as_one = all(side.is_ephemeral(node) for side, _, nodes in sides for node in nodes)
         calls: list[Counter[tuple[str, str]]] = []
         for side, root, nodes in sides:
             calls.append(Counter())
@@ -146,7 +149,7 @@ class _Search:
                 per_row, per_query = volatile_calls(model.text, self.dialect) if model else ([], [])
                 if per_row and node != self.node:
                     return f"{code(self.name(node))} uses {code(per_row[0])}"
-                calls[-1].update((node, call) for call in (*per_row, *(() if is_one_query else per_query)))
+                calls[-1].update((node, call) for call in (*per_row, *(() if runs_as_one else per_query)))
         moved = (calls[0] - calls[1]) + (calls[1] - calls[0])
         return f"{code(min(moved)[1])} is no longer evaluated where it was" if moved else ""
 
@@ -176,48 +179,48 @@ class _Search:
         was, now = ([sql.written or sql.text for sql in side.sql(node)] for side in (self.was, self.now))
         return was != now
 
-    def _ancestors(self, node: str) -> set[str]:
-        return self.was.ancestors(node) | self.now.ancestors(node)
-
-    def _upstream(self) -> list[str]:
-        """Lists the nearest tables upstream in either version, nearest first."""
-        found = {self.node: None}
+    @cached_property
+    def _readers(self) -> dict[str, list[str]]:
+        """Maps the nearest tables upstream in either version, nearest first, to their readers among them."""
+        readers: dict[str, list[str]] = {}
         waiting = [self.node]
         for node in islice(waiting, _MOST_SEARCHED):
-            fresh = [up for side in (self.was, self.now) for up in side.upstreams(node) if up not in found]
-            found |= dict.fromkeys(fresh)
-            waiting += dict.fromkeys(fresh)
-        return waiting[1:_MOST_SEARCHED]
+            for up in dict.fromkeys([*self.was.upstreams(node), *self.now.upstreams(node)]):
+                if up != self.node:
+                    waiting += [] if up in readers else [up]
+                    readers.setdefault(up, []).extend([] if node == self.node else [node])
+        return readers
 
     def _edited_with(self, inlined: frozenset[str]) -> dict[str, tuple[Difference, ...]]:
         """Finds the edits of the models upstream that gained words which this one lost, or the reverse."""
-        lost, gained = _words_moved(self.old, self.new)
+        lost, gained = _words_moved(self.old.text, self.new.text)
         found: dict[str, tuple[Difference, ...]] = {}
-        for node in filter(self._is_changed, self._upstream()):
-            old, new = self.was.model(node), self.now.model(node)
-            gone, come = _words_moved(old, new)
+        for node in islice(filter(self._is_changed, self._readers), _MOST_INLINED):
+            texts = ["\n".join(sql.text for sql in side.sql(node)) for side in (self.was, self.now)]
+            gone, come = _words_moved(*texts)
             # A column that is renamed there is named anew here.
-            is_followed = bool(old and new and come & gained & _new_names(old, new))
-            if node not in inlined and not (gone & gained or come & lost or is_followed):
+            if not (node in inlined or gone & gained or come & lost or gained & _new_names(*texts)):
                 continue
             lost, gained = lost | gone, gained | come
-            if old and new and node not in inlined and len(found) < _MOST_INLINED:
+            if node not in inlined and (old := self.was.model(node)) and (new := self.now.model(node)):
                 with suppress(UnreadableSqlError):
                     versions = self.was.definition(node, old), self.now.definition(node, new)
                     if differences := compare_definitions(*versions, self.dialect):
                         found[node] = differences
+            if len(found) == _MOST_EDITED:
+                break
         return found
 
 
-def _words_moved(old: ModelSql | None, new: ModelSql | None) -> tuple[set[str], set[str]]:
+def _words_moved(old: str, new: str) -> tuple[set[str], set[str]]:
     """Returns the words that a text has fewer of, and those that it has more of."""
-    was, now = (Counter(_WORD.findall(model.text.lower() if model else "")) for model in (old, new))
+    was, now = (Counter(_WORD.findall(text.lower())) for text in (old, new))
     return set(was - now), set(now - was)
 
 
-def _new_names(old: ModelSql, new: ModelSql) -> set[str]:
-    was, now = (set(re.findall(r"\bas\W+([a-z_]\w*)", model.text.lower())) for model in (old, new))
-    return now - was
+def _new_names(old: str, new: str) -> set[str]:
+    was, now = (set(re.findall(r"\bas\W+([a-z_]\w*)", text.lower())) for text in (old, new))
+    return now - was if old else set()
 
 
 def _gists(differences: tuple[Difference, ...]) -> set[tuple[object, ...]]:

@@ -103,7 +103,7 @@ class ProjectVersion:
         _, schemas, tables = keyed_context(self.catalog, urn)
         schemas, text = dict(schemas), unpasted(text, self._dialect, ephemerals)
         schemas |= {name: self._selected(tables[name]) for name in ephemerals.values() if name in tables}
-        keys_for, reads = NameIndex(schemas).closest, {}
+        keys_for, reads = NameIndex(schemas).closest, dict[str, str]()
         for name in tables_read(text, self._dialect):
             if keys := keys_for(name):
                 reads |= {key: self._later.node(tables[key]) for key in keys}

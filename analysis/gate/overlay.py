@@ -85,6 +85,8 @@ def _merged(stored: Asset, ours: Asset, theirs: Asset) -> Asset:
     }
     fields |= {name: getattr(ours, name) for name in _VALUES if getattr(ours, name) != getattr(theirs, name)}
     properties = dict(ours.properties) | dict(_patched(stored.properties, ours.properties, theirs.properties))
+    # How a model is built is part of its definition, of which the catalog may have an older one.
+    properties |= {key: value for key, value in ours.properties if key == "materialization"}
     return replace(
         stored,
         removed=False,

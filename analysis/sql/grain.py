@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from analysis.sql.algorithms import reachable
 from analysis.sql.results import Role
-from analysis.sql.values import Clause, Named, Routed, Value, beneath, digest_of
+from analysis.sql.values import Clause, GraphNode, Named, Routed, Value, beneath, digest_of
 from analysis.sql.volatile import differs_by_row
 
 if TYPE_CHECKING:
@@ -59,7 +59,8 @@ def _arguments(value: Value) -> Sequence[Value] | None:
         partition = [used for used, role in value.uses if role is Role.PARTITION and isinstance(used, Value)]
         return partition if is_total else None
     if value.op == "subquery":
-        read = reachable([value], lambda node: (used for used, _ in node.uses))
+        starts: list[GraphNode] = [value]
+        read = reachable(starts, lambda node: (used for used, _ in node.uses))
         is_correlated = any(isinstance(node, Routed) and node.op.startswith("outer") for node in read)
         return None if is_correlated else ()
     if tree is None:

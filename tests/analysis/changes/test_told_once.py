@@ -257,3 +257,9 @@ def test_a_model_is_back_only_if_it_was_there(was_deleted, words):
     deleted = [replace(after.assets[t("n")], removed=True)] * was_deleted
     result = review(Edit(before.assets, after.assets), project({}, *deleted))
     assert [item.change.summary for item in result.changes] == [f"n: {words}"]
+
+
+def test_an_edit_to_a_model_that_its_reader_has_left_is_no_part_of_the_move():
+    before = {"m": LOGIC, "r": "select sum(a) s from m"}
+    after = {"m": f"{LOGIC} and id > 1", "n": LOGIC, "r": "select sum(a) s from n"}
+    assert [kind for kind, _ in told(before, after)] == ["filter_changed", "logic_moved"]
