@@ -79,7 +79,8 @@ class ProjectVersion:
             if len(statements) == 1 and statements[0].language == "sql":
                 with suppress(UnreadableSqlError), reading():
                     text = statements[0].text
-                    if is_one_query(text, self._dialect):
+                    is_same_engine = sql_context(self.catalog, self.urn(node)).dialect == self._dialect
+                    if is_same_engine and is_one_query(text, self._dialect):
                         self._models[node] = self.read(node, text, self.pasted_in(node, text))
         return self._models[node]
 
@@ -102,7 +103,7 @@ class ProjectVersion:
         _, schemas, tables = keyed_context(self.catalog, urn)
         schemas, text = dict(schemas), unpasted(text, self._dialect, ephemerals)
         schemas |= {name: self._selected(tables[name]) for name in ephemerals.values() if name in tables}
-        keys_for, reads = NameIndex(schemas).closest, {}
+        keys_for, reads = NameIndex(schemas).closest, dict[str, str]()
         for name in tables_read(text, self._dialect):
             if keys := keys_for(name):
                 reads |= {key: self._later.node(tables[key]) for key in keys}
