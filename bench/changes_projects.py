@@ -286,7 +286,7 @@ def _marts(project):
 
     window = pick("expression", "ranked window", "partition by store", "partition by day", "")
     sql = (
-        f"select order_id, count(*) over () as peers, row_number() over ({window} order by order_id) as place,"
+        f"select order_id, count(*) over () as peers, row_number() over ({window} order by order_id) as nth,"
         " sum(amount) over (partition by customer_id) as lifetime from <paid_orders>"
     )
     project.add("ranked", sql)

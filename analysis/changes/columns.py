@@ -21,6 +21,7 @@ _Schema = dict[str, Column]
 _Twins = Sequence[tuple[_Schema, _Schema]]  # Each twin's schema, before and after.
 _Sources = dict[str, set[str]]  # Each column's upstream columns.
 _ALIKE = 0.6
+_FIELD_LIST = re.compile(r"(?:struct|row|record|object|tuple)\s*[<(]")
 _FAMILIES = (
     r"n?(var)?char|text|string",
     r"(big|small|tiny)?int(eger|\d+)?\b|number|numeric|decimal|float|double|real",
@@ -155,12 +156,22 @@ def _retyped(pair: Pair, twins: _Twins) -> Iterator[Change]:
                 _family(earlier)
             }
             follows_twin = (key, column.type.casefold()) in seen or _family(column.type) in families
-            if earlier and column.type and not follows_twin and key not in done:
+            is_news = earlier and column.type and not follows_twin and key not in done
+            if is_news and not _follows_its_fields(key, was, now):
                 done.add(key)
                 words = f"`{column.name}` changed type from `{earlier}` to `{column.type}`"
                 yield pair.change(
                     Kind.COLUMN_RETYPED, words, column.name, earlier, column.type, (column.name,)
                 )
+
+
+def _follows_its_fields(key: str, was: _Schema, now: _Schema) -> bool:
+    """Whether a type such as `struct<a:int>` only spells out a change that the struct's fields show."""
+    outer = [_FIELD_LIST.split(schema[key].type.casefold())[:-1][:1] for schema in (was, now)]
+    if not outer[0] or outer[0] != outer[1]:
+        return False
+    old, new = ({k: c.type for k, c in schema.items() if k.startswith(f"{key}.")} for schema in (was, now))
+    return bool(old and new) and old != new
 
 
 def _rewired(pair: Pair, old: _Sources, new: _Sources) -> Iterator[Change]:

@@ -291,3 +291,12 @@ def test_a_fan_out_passes_through_a_job():
         project({"custs": sql}, *below) for sql in (SHOP["custs"], "select cust, tier from history")
     )
     assert [hit.columns for hit in impact(before, after).hits(Audience.TABLE)] == [("amt", "id"), ("n",)]
+
+
+@pytest.mark.parametrize(
+    ("later", "told"), [("struct<a>", ["device.b"]), ("array<struct<a>>", ["device.b", "device"])]
+)
+def test_a_struct_whose_type_lists_its_fields_is_not_retyped_by_losing_one(later, told):
+    before = graph(table("events", "device:struct<a,b> device.a:int device.b:int"))
+    after = graph(table("events", f"device:{later} device.a:int"))
+    assert [change.column for change in diff(before.catalog, after.catalog)] == told
