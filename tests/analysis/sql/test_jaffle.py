@@ -64,14 +64,14 @@ def test_a_new_column_is_the_only_difference(shared):
 def test_a_new_filter_affects_every_column(shared):
     summary = "the filter `amount >= 100` was added"
     assert changes(shared, 3, 4) == [
-        Difference("filter_changed", None, None, "amount >= 100", summary, PAYMENT)
+        Difference("filter_changed", None, None, "amount >= 100", summary, PAYMENT, moves_rows=True)
     ]
 
 
 @pytest.mark.parametrize(("first", "second", "before", "after"), [(4, 5, "100", "500"), (5, 4, "500", "100")])
 def test_a_moved_threshold_names_both_numbers(shared, first, second, before, after):
     summary = f"the filter `amount >= {before}` became `amount >= {after}`"
-    expected = Difference("threshold_changed", "amount", before, after, summary, PAYMENT)
+    expected = Difference("threshold_changed", "amount", before, after, summary, PAYMENT, moves_rows=True)
     assert changes(shared, first, second) == [expected]
 
 
