@@ -1,6 +1,6 @@
 """A change to one asset, in words. `analysis.changes.diff` finds them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from analysis.findings import RankedEnum
@@ -83,6 +83,10 @@ class Change:
     baseline: str = field(default="", compare=False)  # For an edit to SQL, the key of the SQL before it.
     data_type: str = field(default="", compare=False)  # Of a column that a schema has lost or gained.
     since: str = field(default="", compare=False)  # For an edit read from git, the commit before it.
+    moves_rows: bool = field(default=False, compare=False)  # Which rows there are, or how many, can differ.
+    gains_key: bool = field(default=False, compare=False)  # It is provably unique on other columns now.
+    through: tuple[str, ...] = field(default=(), compare=False)  # The models it was compared through.
+    spared: tuple[str, ...] = field(default=(), compare=False)  # The readers that were compared through it.
 
     def undoes(self, earlier: "Change") -> bool:
         """Whether it takes the earlier one back. Two edits that show no values cannot be told to."""
@@ -110,9 +114,10 @@ def untold(changes: Iterable[Change], history: Iterable[Change]) -> list[Change]
 
 
 def _presence(change: Change) -> dict[tuple[str, str], bool]:
+    columns: Sequence[str | None] = [change.column] if change.column else change.affected
     names = {
-        Kind.COLUMN_ADDED: {change.column: True},
-        Kind.COLUMN_REMOVED: {change.column: False},
+        Kind.COLUMN_ADDED: dict.fromkeys(columns, True),
+        Kind.COLUMN_REMOVED: dict.fromkeys(columns, False),
         Kind.COLUMN_RENAMED: {change.before: False, change.after: True},
     }.get(change.kind, {})
     return {(change.urn, (name or "").casefold()): present for name, present in names.items()}

@@ -18,7 +18,7 @@ from analysis.changes.diff import diff
 from analysis.changes.facts import ChangeFacts
 from analysis.changes.flaps import KEY_PREFIX, Flips, is_flapping, tells_of_break
 from analysis.changes.mass import as_last_seen, is_mass
-from analysis.changes.net import continues, net_change, row_of
+from analysis.changes.net import continues, net_change, restated_rows
 from analysis.changes.pair import Pair
 from analysis.clone.edits import is_told_from_git
 from analysis.evidence.precedent import PastChange, newly_seen
@@ -53,10 +53,10 @@ class SweepAssessment:
     ) -> list[Unfiled]:
         """Lists them worst first. What `returned` from a mass deletion is compared with how it was."""
         earlier, after = self.before.graph, self.after.catalog
-        changes, by_return = diff(earlier.catalog, after, touched), list[Change]()
+        changes, by_return = diff(earlier.catalog, after, touched, self._is_relied_on), list[Change]()
         if returned:
             earlier = Graph(as_last_seen(earlier.catalog, returned))
-            real = diff(earlier.catalog, after, touched)
+            real = diff(earlier.catalog, after, touched, self._is_relied_on)
             by_return = sorted(set(changes) - set(real), key=lambda change: change.summary)
             changes = real
         if not (changes or by_return):
@@ -119,17 +119,16 @@ class SweepAssessment:
         net = net_change(pair, steps, compared, baselines)
         news = earlier.news(net, steps)
         # A revert can itself break a model, if that has come to read what was added.
-        breaking = [past for past in seen if past.change.kind.breaks and past.change not in news]
+        told, replaced = set(news), set(net.replaced)
+        breaking = [past for past in seen if past.change.kind.breaks and past.change not in told]
         if breaking and assess_changes(before, breaking, self._context).severity is Severity.CRITICAL:
             news += [past.change for past in breaking]
         shown = news or net.changes or steps
         oldest = next((sql for change in shown if (sql := baselines.get(change.baseline))), ())
-        finding = assess_changes(
-            before, [replace(row_of(c, seen), change=c) for c in shown], self._context, oldest
-        )
+        finding = assess_changes(before, restated_rows(shown, seen), self._context, oldest)
         # What a column fed before an earlier deploy took it away is known only to that deploy's finding.
-        lost = (case for change, case in earlier.unaccepted if change.kind.breaks and change in net.replaced)
-        for case in lost:
+        lost = {case.id: case for c, case in earlier.unaccepted if c.kind.breaks and c in replaced}
+        for case in lost.values():
             carried = replace(finding, facts=replace(finding.facts, impact=case.facts.impact))
             if again := reassess_changes(carried, finding.facts.changes, seen, self._context):
                 finding = min(again, finding, key=lambda one: one.severity.rank)
@@ -143,6 +142,9 @@ class SweepAssessment:
         return Unfiled(
             replace(finding, facts=facts), tuple(seen), unposted, earlier.repairs(net, seen), old_sql
         )
+
+    def _is_relied_on(self, table: str) -> bool:
+        return table in self._context.reliance
 
     def earlier(self, urn: str) -> Earlier:
         cases = [case for case in self._cases(urn) if not is_flapping(case)]
