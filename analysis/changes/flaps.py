@@ -106,7 +106,7 @@ def tells_of_break(case: Case[ChangeFacts], step: Change) -> bool:
 
 
 def _identity(change: Change) -> tuple[object, ...]:
-    return change.kind, (change.column or "").casefold(), _values(change)
+    return change.kind, (change.column or "").casefold(), change.data_type.casefold(), _values(change)
 
 
 def _values(change: Change) -> tuple[str | None, ...]:

@@ -7,7 +7,8 @@ from functools import lru_cache
 from analysis.changes.literals import Literal, by_role, split
 
 _JINJA = re.compile(r"\{#.*?(?:#\}|\Z)|\{\{(.*?)(?:\}\}|\Z)|\{%(.*?)(?:%\}|\Z)", re.DOTALL)
-_SET = re.compile(r"\{%[-+]?\s*set\s+(\w+)\s*(?:=([^{]*?)-?%\}|-?%\}(.{0,5000}?)\{%-?\s*endset)", re.DOTALL)
+_ASSIGNMENT = re.compile(r"[-+\s]*(?:set\s([\w.,\s]+)=|for\s([\w,\s]+?)\sin\s|do\s+(\w+)\.)(.*)", re.DOTALL)
+_SET_BLOCK = re.compile(r"\{%[-+\s]*set\s+(\w+)[-\s]*%\}(.{0,5000}?)\{%[-+\s]*endset", re.DOTALL)
 _RELATION = re.compile(r"[-\s]*(ref|source|this|config)\b")
 _VARIABLE = re.compile(r"(?<![\w.])(?:env_)?var\(([\w.]+)")
 _CLOCK = re.compile(r"run_started_at|invocation_id|thread_id|modules\.datetime.*\.(now|utcnow|today)\(")
@@ -70,7 +71,13 @@ def _marked(template: str) -> tuple[str, dict[str, set[str]]]:
         used = (assigned.get(name, ()) for name in re.findall(r"\w+", expression))
         return {re.sub(r"""[\s'"]""", "", expression).strip("-")}.union(*used)
 
+    def assign(names: str, expression: str) -> None:
+        for name in re.findall(r"\w+", names):
+            assigned[name] = assigned.get(name, set()) | expanded(expression)
+
     def mark(match: re.Match[str]) -> str:
+        if statement := _ASSIGNMENT.match(match[2] or ""):
+            assign(statement[1] or statement[2] or statement[3], statement[4])
         if match[1] is None:
             return " "
         if _RELATION.match(match[1]):
@@ -78,6 +85,6 @@ def _marked(template: str) -> tuple[str, dict[str, set[str]]]:
         expressions[number := f"{len(expressions):06}"] = expanded(match[1])
         return f"2099{number}"
 
-    for name, value, block in _SET.findall(template):
-        assigned[name] = assigned.get(name, set()) | expanded(value or block)
+    for name, block in _SET_BLOCK.findall(template):
+        assign(name, block)
     return _JINJA.sub(mark, template), expressions

@@ -29,6 +29,7 @@ _WRAPPER = re.compile(
     r"\(|-|n|(try_|safe_)?cast|(try_)?to_\w+|parse_\w+|from_\w+|date|datetime2?|timestamp\w*|time|with|zone"
 )
 _TYPE = re.compile(r"date|datetime2?|timestamp\w*|(big|small)?int(eger|\d+)?|varchar|string|text|number|uuid")
+_LONGEST = 1_000_000  # In longer SQL no literal is looked for, so any difference is a change.
 _LOOK = 12  # How many tokens around a literal may say what it is for.
 
 ALIAS, TABLE, IN, VALUES = "as", "table", "in", "values"
@@ -67,6 +68,8 @@ def tokens(text: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=64)
 def split(text: str) -> Split:
+    if len(text) > _LONGEST:
+        return Split((text,), ())
     found = list(_with_whole_lists(_words(text)))
     words = [word for _, _, word in found]
     tables = _generated_tables(words)

@@ -169,7 +169,8 @@ def are_separate(one: Sql, other: Sql) -> bool:
     alike, shares_a_source = similarity(one, other), bool(_tables(one) & _tables(other))
     if len(verbs) > 1 and verbs & {"update", "delete"}:
         return True
-    return alike < (_UNLIKE if shares_a_source else _ALIKE)
+    # An INSERT that was rewritten as a MERGE has little left of its text.
+    return (len(verbs) == 1 and alike < _UNLIKE) if shares_a_source else alike < _ALIKE
 
 
 def with_edges_read_by(table: Asset, holder: Asset, statements: Iterable[Sql]) -> Asset:

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
 
-from analysis.catalog.assets import Asset, Sql
+from analysis.catalog import urns
+from analysis.catalog.assets import Asset, AssetType, Sql
 from analysis.catalog.catalog import Catalog
 from analysis.changes.loaders import TableLoaders
 from analysis.changes.parameters import after_run, history_of
@@ -22,14 +23,22 @@ def remember_runs(
     at = int(now.timestamp() * 1000)
     # The SQL of a job or a dbt model has no time of its own, but each run of one is an entity.
     runs = Counter(asset.template for urn, asset in read.items() if urn not in known.assets)
-    found = {urn: _with_history(known.assets.get(urn), one, at) for urn, one in read.items() if one.sql}
+    defined = [asset for asset in read.values() if asset.sql]
+    loaded = [asset for asset in known.assets.values() if asset.queries] if defined else []
+    # Most logged queries only read, and need no history.
+    writing = {q for was in loaded for q in (*was.queries, *(loader.query for loader in was.loaders))}
+    writing.update(query for asset in read.values() for query in asset.queries)
+    found = {
+        asset.urn: _with_history(known.assets.get(asset.urn), asset, at)
+        for asset in defined
+        if asset.urn in writing or urns.entity_type(asset.urn) != AssetType.QUERY
+    }
     for urn in runs.keys() & known.assets.keys():
         was = known.assets[urn]
         if (job := found.get(urn) or read.get(urn, was)).sql:
             found[urn] = replace(job, sql=tuple(_counted(sql) if sql in was.sql else sql for sql in job.sql))
-    queries = found.keys() & known.assets.keys()
-    ran = (was for was in known.assets.values() if not queries.isdisjoint(was.queries)) if queries else ()
-    tables = {was.urn for was in ran} | {urn for urn, asset in read.items() if asset.queries}
+    tables = {was.urn for was in loaded if not found.keys().isdisjoint(was.queries)}
+    tables.update(urn for urn, asset in read.items() if asset.queries)
     assets = {**read, **found}
     for urn in sorted(filter(lambda urn: is_loaded_by_queries(known, urn), tables)):
         table = table_loaders(known, assets, urn, known.node(urn) in harmed)
@@ -46,7 +55,7 @@ def has_new_runs(known: Catalog, assets: Iterable[Asset]) -> bool:
     """Whether any has more history than the mirror holds, though it is otherwise the same."""
 
     def memory(asset: Asset) -> object:
-        return asset.loaders, [(sql.ran_at, sql.history) for sql in asset.sql]
+        return asset.loaders, [sql.history for sql in asset.sql]
 
     return any((was := known.assets.get(now.urn)) and memory(was) != memory(now) for now in assets)
 

@@ -17,13 +17,17 @@ _DATE = re.compile(
     r"(?:[T _]?([0-2]\d)(?::?([0-5]\d)(?::?([0-5]\d)(?:\.\d+)?)?)?)?)?(?!\d)"
 )
 _EPOCH = re.compile(r"'?(1[5-9]\d{8}|2[01]\d{8})(?:\.\d+|\d{3}|\d{6}|\d{9})?'?")
-_RUN_NAME = re.compile(
-    r"\b(batch|run|load|job|etl|execution|invocation|sync|ingest(ion)?|logical|process(ing)?|dag ?run)"
-    r"( (id|no|nr|num|number|key|seq|uuid|date|day|dt|ts|time|timestamp|at))?$"
-    r"|\b(ds|ds nodash|ts|today|yesterday|data interval \w+|(high )?water ?mark|last \w*id|(run|batch)id)$"
+_RUN = (
+    r"batch|run|load|job|etl|execution|invocation|sync|ingest(ion)?|logical|process(ing)?|partition|dag ?run"
+)
+_RUN_ID = re.compile(
+    rf"\b(({_RUN}) ?(id|no|nr|num|number|key|seq|uuid)|water ?mark|last \w*id)$|^(batch|run)$"
+)
+_RUN_DATE = re.compile(
+    rf"\b({_RUN}) (date|day|dt|ts|time|timestamp|at)$|^(ds|ts|today|yesterday|data interval)( \w+)?$"
 )
 _COUNTER = re.compile(
-    r"\b(id|pk|key|seq|sequence|serial|offset|lsn|scn|xmin|rowid|rowversion|version|cursor|watermark|no|nr)$"
+    r"\b(id|pk|key|sequence|serial|offset|lsn|scn|xmin|cursor|watermark|no|nr|(row|change|commit) ?version)$"
     r"|seq$|\b(seq|sequence|row|record|order|event|invoice|block|transaction|customer|user) ?(id|num|number)$"
 )
 _CATEGORY = re.compile(r"\b(status|state|type|kind|category|class|tier|level|plan|reason|role|stage)\b")
@@ -55,8 +59,12 @@ class Move:
     @property
     def is_passed_by_run(self) -> bool:
         """Whether it comes from variables named as an orchestrator's are, such as `run_date`."""
-        names = self.source.variables if self.source else []
-        return bool(names) and all(_RUN_NAME.search(plain_words(name)) for name in names)
+        names = list(map(plain_words, self.source.variables if self.source else ()))
+        return bool(names) and all(_RUN_ID.search(n) or (self.is_date and _RUN_DATE.search(n)) for n in names)
+
+    @property
+    def is_date(self) -> bool:
+        return self._dates is not None
 
     @property
     def is_setting(self) -> bool:
@@ -108,6 +116,9 @@ class Move:
         assert self._dates
         step = self._dates[1] - self._dates[0]
         most = self.stood * 1.1 + 3 * DAY if self.stood else _MONTH
+        is_recent = self.at and abs(self.at - self._dates[1]) <= _SEASON
+        if self.source and not (is_recent or self.is_passed_by_run or self.source.reads_clock):
+            most = DAY  # An old date that a macro gives is more likely written there than worked out.
         return self.keeps_pace or timedelta() <= step <= most
 
     def _is_daily_setting(self) -> bool:
@@ -140,14 +151,14 @@ class Move:
             return True
         was, now = (_integer(literal.text) for literal in (self.old, self.new))
         goes_back = was is not None and now is not None and now < was
-        names_run = operator in (ALIAS, IN, "=", *_BOUNDS) and _RUN_NAME.search(plain_words(self.new.subject))
+        names_run = operator in (ALIAS, IN, "=", *_BOUNDS) and _RUN_ID.search(plain_words(self.new.subject))
         are_generated = all(_SERIAL.search(item) for item in (*self.old.items, *self.new.items))
         return bool(names_run) and are_generated and not goes_back
 
 
 def moves(old: Sql, new: Sql, since: dict[str, int] | None = None) -> Iterator[Move]:
     """Lists the literals that differ. `since` has, by place, when an old value is known to have come."""
-    pairs = counterparts(old.text, new.text)
+    pairs = (pair for pair in counterparts(old.text, new.text) if pair[0].text != pair[1].text)
     for was, now in (pair for pair in pairs if tokens(pair[0].text) != tokens(pair[1].text)):
         source, is_edited = None, False
         if old.written and new.written:

@@ -78,16 +78,13 @@ def proved_parameters(changes: Iterable[Change], statements: Iterable[Sql]) -> I
 def _moved(move: Move, earlier: Motion, runs: int) -> Motion:
     """Judges a move by the earlier ones of its literal, and adds it to them."""
     held_runs, held_time = runs - earlier.run, (move.stood or timedelta()) // _MILLISECOND
-    is_automatic, is_established = move.looks_automatic, earlier.is_parameter and earlier.moves > 1
-    many_runs = max(_HELD_RUNS_OF_PARAMETER if is_established else _HELD_RUNS, _SLACK * earlier.longest_runs)
-    long_time = max(_HELD_TIME // _MILLISECOND, _SLACK * earlier.longest_time)
-    has_held = (
-        held_runs >= many_runs or (held_time > long_time and not is_automatic)
-    ) and not move.keeps_pace
-    goes_back = earlier.moves > 0 and earlier.previous == _checksum(move.new.text)
+    is_automatic, is_established = move.looks_automatic, _is_established(earlier)
+    has_held = _has_held(move, earlier, held_runs, held_time)
+    # A watermark that has always gone on in step has been reset, or its look-back has been edited.
     breaks_step = is_established and earlier.is_regular and not (is_automatic or move.is_passed_by_run)
     was_steady = earlier.was_steady or has_held or breaks_step
-    streak = 1 if has_held or (goes_back and not is_established) else earlier.moves + 1
+    flips = not is_established and earlier.moves > 0 and earlier.previous == _checksum(move.new.text)
+    streak = 1 if has_held or flips else earlier.moves + 1
     if move.is_edited:
         # A job may make a view anew each day, with the date written out.
         streak = streak if _is_typed(move) and move.keeps_pace else 0
@@ -100,20 +97,34 @@ def _moved(move: Move, earlier: Motion, runs: int) -> Motion:
         needed = _SURE_AFTER if was_steady else 3 if move.is_setting else 2
         is_parameter = is_automatic or is_established or streak >= needed
     is_usual_hold = earlier.moves > 0 and (is_automatic or is_parameter)
+    reported = earlier.reported if is_parameter else (*earlier.reported, _checksum(move.new.text))
     return replace(
         earlier,
         is_parameter=is_parameter,
         moves=streak,
         run=runs,
         previous=_checksum(move.old.text),
-        longest_runs=max(earlier.longest_runs, held_runs * is_usual_hold),
-        longest_time=max(earlier.longest_time, held_time * is_usual_hold),
+        longest_runs=max(earlier.longest_runs, held_runs if is_usual_hold else 0),
+        longest_time=max(earlier.longest_time, held_time if is_usual_hold else 0),
         is_regular=earlier.is_regular and is_automatic,
         was_steady=was_steady,
-        reported=earlier.reported
-        if is_parameter
-        else (*earlier.reported, _checksum(move.new.text))[-_SURE_AFTER:],
+        reported=reported[-_SURE_AFTER:],
     )
+
+
+def _has_held(move: Move, earlier: Motion, runs: int, time: int) -> bool:
+    """Whether the old value stood for much longer than this literal's values do."""
+    if move.keeps_pace:
+        return False
+    least_runs = _HELD_RUNS_OF_PARAMETER if _is_established(earlier) else _HELD_RUNS
+    # Time alone does not tell a watermark that held from one whose query did not run.
+    counts_time = not move.looks_automatic or (move.is_date and move.source and not move.is_passed_by_run)
+    is_long = time > max(_HELD_TIME // _MILLISECOND, _SLACK * earlier.longest_time)
+    return runs >= max(least_runs, _SLACK * earlier.longest_runs) or bool(counts_time and is_long)
+
+
+def _is_established(motion: Motion) -> bool:
+    return motion.is_parameter and motion.moves > 1
 
 
 def _is_typed(move: Move) -> bool:

@@ -31,7 +31,9 @@ class Parameter:
     def words(self) -> str:
         if self.subject is None:
             return f"which of its queries loaded {self.name}"
-        values = " to ".join(shortened(" ".join(str(side).split()), 40) for side in (self.before, self.after))
+        sides = [" ".join(str(side).split()) for side in (self.before, self.after)]
+        # A list may hold the rows of a table, which do not belong in a pull request's comment.
+        values = "a list" if sides[0].startswith("(") else " to ".join(shortened(side, 40) for side in sides)
         return f"`{self.subject or 'a value'}` in {self.name} ({values})"
 
 

@@ -13,7 +13,7 @@ def lines(case: Case[ChangeFacts]) -> list[Json]:
     if flapping.ended_at:
         return [kit.paragraph(kit.bold("Stopped flapping: "), *_history(flapping), ".")]
     quiet = " Further flips are not posted. If it settles like this, you will be told."
-    words = ["it keeps changing back and forth, since ", kit.moment(flapping.since), "."]
+    words: list[Part] = ["it keeps changing back and forth, since ", kit.moment(flapping.since), "."]
     return [kit.paragraph(kit.bold("Flapping: "), *words, *([quiet] if is_flapping(case) else []))]
 
 

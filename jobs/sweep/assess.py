@@ -68,7 +68,7 @@ class SweepAssessment:
         swept = (past.change for past in self._context.precedent.changes if past.deploy.startswith("sweep"))
         news = sorted(untold(changes, swept), key=attrgetter("urn"))
         find_origin = self.authorship.finder(after, fetch=True)
-        deploy, assessed = f"sweep {self.before.generation + 1}", []
+        deploy, assessed = f"sweep {self.before.generation + 1}", list[Unfiled]()
         restored = {urn for urn in touched if earlier.catalog.is_removed(urn) and not after.is_removed(urn)}
         last_seen = as_last_seen(earlier.catalog, restored) if restored else earlier.catalog
         for _, steps in groupby(news, key=attrgetter("urn")):

@@ -40,6 +40,10 @@ def test_a_rewrite_of_a_query_that_refills_the_table_is_an_edit():
     )
 
 
+def test_an_insert_that_became_a_merge_of_the_same_source_is_an_edit():
+    assert between(logged(WEB), logged(REFUNDS.replace("refunds", "web_orders")))
+
+
 def test_similar_loaders_go_quiet_once_each_has_returned():
     assert list(daily([WEB, STORE] * 10)) == [1, 2]
     third = WEB.replace("web", "phone")

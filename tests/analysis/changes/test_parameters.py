@@ -78,6 +78,8 @@ def test_what_a_run_fills_in_is_no_change_and_is_named(frame, piece, old, new):
         (WHERE, "day >= current_date - {}", 7, 30),
         (WHERE, "id % {} = 0", 10, 100),
         (WHERE, "revenue > {}", 1500000000, 1501000000),
+        (WHERE, "processing_time > {}", 300, 600),
+        (WHERE, "app_version >= {}", 3, 4),
         (ITEM, "amount / {} as amount", 1, 100),
         (ITEM, "case when amount > 5 then {} else 0 end as batch_id", 1, 2),
         (ITEM, "{} as priority", 1, 2),
@@ -117,6 +119,8 @@ BOTH_SQL = "SELECT id FROM raw WHERE day <= '{}' AND day >= '{}'"
         ("'{{ invocation_id }}'", ONE, OTHER, 0, False),
         ("'{{ var('tenant') }}'", ONE, OTHER, 0, True),
         ("{{ last_loaded() }}", day(0), day(1), 0, False),
+        ("{{ start_of_history() }}", "2024-01-01", "2024-01-15", 30, True),
+        ("'{{ var('cutoff_ts') }}'", "2024-01-01", "2024-01-03", 0, True),
         ("{{ start_of_history() }}", "2022-01-01", "2024-01-01", 1, True),
         ("'{{ run_started_at - timedelta(var('days')) }}'", day(-7), day(-6), 1, False),
         ("'{{ run_started_at - timedelta(var('days')) }}'", day(-7), day(-29), 1, True),
@@ -154,6 +158,28 @@ def test_an_edit_to_a_clocks_offset_is_told():
         for days in (7, 6)
     )
     assert len(between(before, after)) == 1
+
+
+@pytest.mark.parametrize(
+    "setting",
+    ["{% set cfg = {'since': 'X'} %}", "{%- set cfg -%} X {%- endset %}", "{% for cfg in ['X'] %}"],
+)
+def test_a_date_that_was_edited_in_the_templates_jinja_is_told(setting):
+    before, after = (
+        compiled(
+            setting.replace("X", date) + "select id from raw where day >= '{{ cfg.since }}'",
+            f"select id from raw where day >= '{date}'",
+        )
+        for date in (day(0), day(1))
+    )
+    assert len(between(before, after)) == 1
+
+
+def test_a_macros_date_that_held_for_weeks_is_told_when_it_moves_by_a_day():
+    sweeps, text = Sweeps(), "select id from raw where day >= {}"
+    for date, told in ((day(0), 0), (day(1), 1)):
+        assets = compiled(text.format("{{ cutoff() }}"), text.format(repr(date)))
+        assert len(sweeps.see(assets, after_days=20)) == told
 
 
 def dbt_runs(name, values, every=1):
