@@ -29,7 +29,13 @@ class ChangeCard(Card[ChangeFacts]):
             *([kit.rich(others)] if rest else []),
             *flapping.lines(case),
             *_precedent(facts, max_items),
-            impact.brief(facts.impact, self.links, max_items),
+            *self._readers(facts, max_items),
+            *_metrics(facts, max_items),
+            *(
+                [impact.brief(facts.impact, self.links, max_items)]
+                if facts.impact.groups or not facts.metrics
+                else []
+            ),
             owners_line(case, facts.owners),
             *([kit.rich(evidence.commit_line(facts.origin))] if facts.origin and facts.origin.commit else []),
         ]
@@ -43,9 +49,18 @@ class ChangeCard(Card[ChangeFacts]):
             *([kit.rich(*evidence.commit_details(facts.origin))] if facts.origin else []),
             *_precedent(facts, max_items),
             *_working(facts.evidence),
+            *self._readers(facts, max_items),
+            *_metrics(facts, max_items),
             *impact.full(facts.impact, self.links, max_items),
             *planned_incidents(case),
         ]
+
+    def _readers(self, facts: ChangeFacts, max_items: int) -> list[Json]:
+        lines = [
+            kit.line(self.links.to(reader.asset), *kit.worded(reader.summary.removeprefix(reader.asset.name)))
+            for reader in facts.readers[:max_items]
+        ]
+        return kit.titled_list("Still read by", lines, facts.readers_total)
 
 
 class BaselineCard(Card[BaselineFacts]):
@@ -61,11 +76,12 @@ class BaselineCard(Card[BaselineFacts]):
         facts = case.facts
         models = [[self.links.to(model)] for model in facts.serving[:max_items]]
         names = [": ", *impact.names(models, facts.serving_total)] if models else []
-        serving = kit.line(count(facts.serving_total, "serving model"), *names)
+        serving = kit.line(count(facts.serving_total, "serving model"), *names, possibly_serving(facts))
         hint = f"Try {self.command} reach table.column"
         return [
             kit.rich(kit.bullets([kit.line(asset_counts(facts)), serving, *column_lineage(facts)])),
             *impact.blind(facts.blind_spots, facts.blind_total, max_items),
+            *kit.titled_list("Not fully watched", map(_gap, facts.gaps[:max_items]), len(facts.gaps)),
             kit.footnote(f"This is the baseline: only what changes from now on is posted. {hint}"),
         ]
 
@@ -86,14 +102,31 @@ def asset_counts(facts: BaselineFacts) -> str:
     )
 
 
+def possibly_serving(facts: BaselineFacts) -> str:
+    return f"; {facts.maybe_serving_total:,} possibly serving" if facts.maybe_serving_total else ""
+
+
 def column_lineage(facts: BaselineFacts) -> list[Json]:
     derived = count(facts.derived_tables, "derived table")
     words = f"Column lineage is recorded for {facts.with_column_lineage:,} of {derived}"
     return [kit.line(words)] if facts.derived_tables else []
 
 
+def _gap(sentences: str) -> Json:
+    """Sets the first sentence, which says what is missing, in bold before its remedy."""
+    lack, stop, remedy = sentences.partition(". ")
+    return kit.line(*kit.worded(lack + stop, bold=True), *kit.worded(remedy))
+
+
 def _summaries(facts: ChangeFacts) -> list[str]:
     return [change.summary.removeprefix(f"{facts.asset.name}: ") for change in facts.changes]
+
+
+def _metrics(facts: ChangeFacts, max_items: int) -> list[Json]:
+    if not facts.metrics:
+        return []
+    heading = f"Can move {count(len(facts.metrics), 'metric')}: "
+    return [kit.paragraph(kit.bold(heading), listed(facts.metrics, max(max_items, 1)))]
 
 
 def _precedent(facts: ChangeFacts, max_items: int) -> list[Json]:
@@ -107,6 +140,8 @@ def _precedent(facts: ChangeFacts, max_items: int) -> list[Json]:
     ]
     if facts.lowered:
         lines.append(kit.line(kit.bold(f"Lowered from {facts.provisional}: "), f"{facts.lowered}."))
+    if facts.by_usage:
+        lines.append(kit.line(kit.bold("Usage: "), facts.by_usage))
     if facts.raised:
         lines.append(kit.line(kit.bold("Raised one level: "), *kit.worded(f"{facts.raised}.")))
     return [*map(kit.rich, lines), *evidence.money(facts.at_risk)]
