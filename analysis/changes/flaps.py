@@ -13,7 +13,6 @@ from analysis.changes import Change, Kind
 from analysis.changes.facts import ChangeFacts, Flapping
 from analysis.changes.literals import split
 from analysis.changes.moves import without_dates
-from analysis.evidence import Tier
 from analysis.evidence.precedent import PastChange
 from analysis.findings import State
 from analysis.findings.finding import Case
@@ -100,9 +99,9 @@ def is_flapping(case: Case[ChangeFacts]) -> bool:
     return bool(flapping and not flapping.ended_at and is_standing)
 
 
-def tells_of_break(case: Case[ChangeFacts], step: Change) -> bool:
-    is_told = any(_identity(change) == _identity(step) for change in case.facts.changes)
-    return is_told and case.facts.evidence.tier is Tier.PROVEN
+def is_new_break(proof: str, cases: Iterable[Case[ChangeFacts]]) -> bool:
+    """Whether a flip is proven to break something that no card of the flapping has named."""
+    return bool(proof) and not any(is_flapping(case) and case.facts.evidence.proof == proof for case in cases)
 
 
 def _identity(change: Change) -> tuple[object, ...]:

@@ -7,6 +7,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 _TOKEN = re.compile(
@@ -29,6 +30,8 @@ _WRAPPER = re.compile(
     r"\(|-|n|(try_|safe_)?cast|(try_)?to_\w+|parse_\w+|from_\w+|date|datetime2?|timestamp\w*|time|with|zone"
 )
 _TYPE = re.compile(r"date|datetime2?|timestamp\w*|(big|small)?int(eger|\d+)?|varchar|string|text|number|uuid")
+_CALCULATION = frozenset(("+", "*", "/", "%", "count", "sum", "avg", "len", "length", "mod", "if", "iff"))
+_OPENS_CONDITION = frozenset(("where", "and", "or", "on", "having", "select", "from"))
 _LONGEST = 1_000_000  # In longer SQL no literal is looked for, so any difference is a change.
 _LOOK = 12  # How many tokens around a literal may say what it is for.
 
@@ -45,6 +48,7 @@ class Literal(NamedTuple):
     operator: str  # A comparison, ALIAS, TABLE, IN, VALUES, or else the token before it.
     number: int  # Among the literals with the same subject and operator.
     context: tuple[str, ...]  # The shape just before it.
+    is_computed: bool  # It is in a CASE, or is compared with a calculation and not with a column.
 
     @property
     def place(self) -> str:
@@ -75,11 +79,14 @@ def split(text: str) -> Split:
     tables = _generated_tables(words)
     shape = ["?" if _is_value(word) or word[0] == "(" != word else tables.get(word, word) for word in words]
     filled, numbers, literals = _inserted_columns(shape), Counter[tuple[str, str]](), []
+    cases = 0
     for index, (start, end, word) in enumerate(found):
+        cases = max(cases + (word == "case") - (word == "end"), 0)
         if shape[index] != word:
             role = (shape[index], TABLE) if word in tables else _role(shape, index, filled.get(index, ""))
             context = tuple(shape[max(index - _LOOK // 2, 0) : index])
-            literals.append(Literal(start, end, text[start:end], *role, numbers[role], context))
+            is_computed = cases > 0 or not _CALCULATION.isdisjoint(_since_keyword(context))
+            literals.append(Literal(start, end, text[start:end], *role, numbers[role], context, is_computed))
             numbers[role] += 1
     return Split(tuple(shape), tuple(literals))
 
@@ -205,9 +212,15 @@ def _role(shape: Sequence[str], index: int, inserted: str) -> tuple[str, str]:
     if operator in (",", "select", "distinct"):
         if following == ALIAS and after[1:] and shape[index - 1 : index + 2 : 2] != [",", ")"]:
             return _unquoted(after[1]), ALIAS
+        if following.isidentifier() and following != "from" and after[1:2] in ([","], ["from"]):
+            return following, ALIAS
         if inserted and following in (",", "from", ""):
             return inserted, ALIAS
     return _subject(before), f"after {operator}"
+
+
+def _since_keyword(words: Sequence[str]) -> Iterator[str]:
+    return takewhile(lambda word: word not in _OPENS_CONDITION, reversed(words))
 
 
 def _last(words: Sequence[str], word: str) -> int:

@@ -33,6 +33,8 @@ _COUNTER = re.compile(
 _CATEGORY = re.compile(r"\b(status|state|type|kind|category|class|tier|level|plan|reason|role|stage)\b")
 _FIXED_BOUND = re.compile(r"\b(start|begin|first|min|since|from|launch|cut ?off)\b")
 _SERIAL = re.compile(r"^'?\d+'?$|\d\D*\d\D*\d")  # A number, or a string with more digits than a version has.
+_SMALLEST_BATCH = 100
+_MONTH_NAME = re.compile(r"month|period|ym|date|dt|partition")
 _BOUNDS = ("<", "<=", ">", ">=")
 
 DAY = timedelta(days=1)
@@ -106,6 +108,8 @@ class Move:
         sides = [literal.items or [literal.text] for literal in (self.old, self.new)]
         if len({UUID.sub("", _DATE.sub("", _EPOCH.sub("", item))) for side in sides for item in side}) > 1:
             return None
+        if re.fullmatch(r"'?\d{6}'?", sides[1][0]) and not _MONTH_NAME.search(self.new.subject):
+            return None
         were, are = ([time for item in side if (time := _time_in(item))] for side in sides)
         if self.new.operator == IN and were and are and len(are) > len(were) and set(were) < set(are):
             return None  # A list that only grows, such as one of holidays, is kept by hand.
@@ -134,13 +138,16 @@ class Move:
     def _is_counter(self) -> bool:
         """Whether a bound on an id has risen, or a list of ids has been replaced by others."""
         name, were, are = plain_words(self.new.subject), self.old.items, self.new.items
-        if not _COUNTER.search(name) or _CATEGORY.search(name):
+        if not _COUNTER.search(name) or _CATEGORY.search(name) or self.new.is_computed:
             return False
         if self.new.operator == IN:
             are_ids = all(_SERIAL.search(item) for item in (*were, *are))
             return are_ids and "not" not in self.new.context[-2:] and _are_mostly_new(were, are)
         was, now = (_integer(literal.text) for literal in (self.old, self.new))
-        return self.new.operator in _BOUNDS and was is not None and now is not None and now > was
+        if was is None or now is None or now <= was:
+            return False
+        # A low upper bound is more often a sample than the end of a batch.
+        return self.new.operator in (">", ">=") or (self.new.operator in _BOUNDS and now >= _SMALLEST_BATCH)
 
     def _is_run_value(self) -> bool:
         """Whether it names the run or its temporary table, or is the rows that the run inserts."""
@@ -150,10 +157,12 @@ class Move:
         if operator == ALIAS and UUID.sub("", self.old.text) == UUID.sub("", self.new.text):
             return True
         was, now = (_integer(literal.text) for literal in (self.old, self.new))
+        if operator == "=" and self.new.subject in ("year", "month", "day", "hour") and was is not None:
+            return now == was + 1 or (now in (0, 1) and was >= 12)  # The next partition.
         goes_back = was is not None and now is not None and now < was
         names_run = operator in (ALIAS, IN, "=", *_BOUNDS) and _RUN_ID.search(plain_words(self.new.subject))
         are_generated = all(_SERIAL.search(item) for item in (*self.old.items, *self.new.items))
-        return bool(names_run) and are_generated and not goes_back
+        return bool(names_run or operator == "after offset") and are_generated and not goes_back
 
 
 def moves(old: Sql, new: Sql, since: dict[str, int] | None = None) -> Iterator[Move]:

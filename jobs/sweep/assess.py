@@ -16,7 +16,7 @@ from analysis.changes.assess import assess_changes, reassess_changes, why_unpost
 from analysis.changes.clues import clue
 from analysis.changes.diff import diff
 from analysis.changes.facts import ChangeFacts
-from analysis.changes.flaps import KEY_PREFIX, Flips, is_flapping, tells_of_break
+from analysis.changes.flaps import KEY_PREFIX, Flips, is_flapping, is_new_break
 from analysis.changes.mass import as_last_seen, is_mass
 from analysis.changes.net import continues, net_change, row_of
 from analysis.changes.pair import Pair
@@ -89,16 +89,17 @@ class SweepAssessment:
         urn = seen[0].change.urn
         flips = Flips(self._swept.get(self.after.catalog.node(urn), ()), self.now)
         cases, earlier = self._cases(urn), self._earlier(urn)
-        told = []
-        for past in seen if any(map(is_flapping, cases)) else ():
-            step, card = past.change, flips.card_for(past.change, cases)
-            if not card or any(continues(step, change) for change, _ in earlier.unaccepted):
-                continue
-            is_new_break = step.kind.breaks and not tells_of_break(card, step)
-            if not (is_new_break and assess_changes(before, [past], self._context).facts.evidence.proof):
-                told.append(past)
-        if told:
-            yield Unfiled(assess_changes(before, told, self._context), _no_samples(told), Unsent.FLAPPING, ())
+        told = [
+            past
+            for past in seen
+            if flips.card_for(past.change, cases)
+            and not any(continues(past.change, change) for change, _ in earlier.unaccepted)
+        ]
+        finding = assess_changes(before, told, self._context) if told else None
+        if finding and is_new_break(finding.facts.evidence.proof, cases):
+            told = []
+        elif finding:
+            yield Unfiled(finding, _no_samples(told), Unsent.FLAPPING, ())
         if others := [past for past in seen if past not in told]:
             item = self._assess(before, last_seen, others)
             if flapping := flips.flapping([past.change for past in others]):

@@ -58,7 +58,7 @@ class CatalogReader:
     ) -> Differences:
         found, now = sweep(self.datahub, known.assets, only, _log_progress, recheck), self.clock()
         for urn, asset in remember_runs(known, found.respelt | found.changed, now, self.harmed).items():
-            is_same = asset == known.assets.get(urn)
+            is_same = asset in (known.assets.get(urn), found.respelt.get(urn))
             (found.changed if is_same else found.respelt).pop(urn, None)
             (found.respelt if is_same else found.changed)[urn] = asset
         for urn in only_lost_edges(known, found.changed) | awaiting_queries(known, found.changed):

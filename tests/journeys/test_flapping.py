@@ -121,3 +121,12 @@ def test_the_card_of_a_value_that_proves_to_move_with_every_run_is_withdrawn(wor
     text = "insert into orders select id, amount * {} as amount from web"
     [card] = [c for rate in (3, 8, 5, 9, 4) for c in world.sweep(logged(world, "load", text.format(rate)))]
     assert "changes with every run" in words(world.current(card))
+
+
+def test_an_approved_flap_is_told_how_it_ends_and_a_later_break_is_news(world):
+    card = twice_a_day(world, DROPPED, WHOLE, DROPPED)[-1]
+    world.click(APPROVER, card, "Approve")
+    assert twice_a_day(world, WHOLE, DROPPED, WHOLE) == days_later(world) == []
+    [ending] = [note for note in thread(world, card) if "flapping" in note or "Undone" in note]
+    assert "is as it was before" in ending
+    assert len(world.sweep(DROPPED)) == 1
