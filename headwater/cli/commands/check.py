@@ -53,7 +53,7 @@ def run(
     else:
         earlier, later = from_files([before], configuration), from_files([after], configuration)
         edit, parameters = Edit(earlier.assets, later.assets), ignored(earlier, later)
-        usage = {**usage, **usage_in([before, after], Catalog(edit.after.values()))}
+        usage = {**usage, **usage_in([before, after], later)}
     result = review(
         edit,
         catalog,
