@@ -68,8 +68,8 @@ def review(
     catalogs = overlay(catalog, edit)
     relying = cache(lambda: Reliance.of(Names(Graph(catalogs.after)), metrics, usage or {}))
     unknown = catalogs.missing if catalog.assets else ()
-    found = diff(catalogs.before, catalogs.after, None, lambda urn: urn in unknown or urn in relying())
-    changes = [*edit.explained(found), *edit.changes]
+    differences = diff(catalogs.before, catalogs.after, None, lambda urn: urn in unknown or urn in relying())
+    changes = [*edit.explained(differences), *edit.changes]
     if not changes:
         return Review((), (), edit.blind_spots)
     before, after = Graph(catalogs.before), Graph(catalogs.after)
