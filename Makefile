@@ -33,6 +33,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m bench.ranking
 	$(BIN)/python -m bench.proxies ../shared/data/census/acs_public_coverage.csv.gz
 	$(BIN)/python -m bench.changes_differential
+	$(BIN)/python -m bench.changes_cost
 	$(BIN)/python -m bench.leakage_differential
 	$(BIN)/python -m bench.leakage_sweep
 	$(BIN)/python -m bench.scoring_speed
