@@ -152,14 +152,12 @@ class Mirror:
                     connection.execute(delete(key.table).where(key.in_(batch)))
 
     def mend_readings(self) -> int:
-        """Deletes the damaged SQL readings and says how many. The others get a checksum if they lack one."""
+        """Deletes the SQL readings that no checksum vouches for, and says how many of them were damaged."""
         unverified = self._database.query(mirror_rows.unverified_readings)
         for keys in batches(sorted(unverified), _READINGS_AT_ONCE):
-            intact = (key for key in keys if unverified[key] is not None)
-            rows = [{"key": key, "body": with_checksum(unverified[key])} for key in intact]
             with self._database.write() as connection:
-                replace_rows(connection, sql_readings, rows, sql_readings.c.key.in_(keys))
-        return sum(reading is None for reading in unverified.values())
+                connection.execute(delete(sql_readings).where(sql_readings.c.key.in_(keys)))
+        return sum(unverified.values())
 
     def _verified(self, held: Snapshot) -> Snapshot:
         """Checks the stored rows, outside the lock, since questions can be answered from memory meanwhile."""
@@ -221,7 +219,7 @@ def stored_damage(connection: Connection) -> str:
     """Which of the mirror's rows are damaged, in words. Empty if none is. It only reads."""
     manifest, is_intact = _current_manifest(connection)
     buckets, graph = mirror_rows.damaged_parts(connection, manifest)
-    readings = sum(reading is None for reading in mirror_rows.unverified_readings(connection).values())
+    readings = sum(mirror_rows.unverified_readings(connection).values())
     found = {
         "its list of parts": not is_intact,
         f"{count(len(buckets), 'part')} of its catalog": buckets,

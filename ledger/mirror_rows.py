@@ -15,7 +15,7 @@ from sqlalchemy import Column, ColumnElement, Connection, LargeBinary, cast, fun
 
 from analysis.catalog.assets import Asset
 from analysis.catalog.catalog import Catalog, ServingRules, SqlReadings
-from analysis.catalog.packed import PackedColumnEdges
+from analysis.catalog.packed import PackedColumnEdges, loads
 from analysis.graph import Graph
 from analysis.graph.index import INDEX_VERSION
 from analysis.sql.results import Lineage
@@ -121,7 +121,7 @@ def damaged_parts(connection: Connection, manifest: MirrorManifest) -> tuple[set
     """The buckets whose part is damaged, and whether the graph is. Decodes only what has no checksum."""
     if manifest.without_checksum:
         buckets = {bucket for bucket, assets in read_assets(connection, manifest.assets) if assets is None}
-        return buckets, bool(manifest.graph) and not read_graph(connection, manifest, (), ServingRules())
+        return buckets, False  # Its graph is in an earlier format, and is built anew without being read.
     bodies = read_parts(connection, [*manifest.assets.values()], _BUCKETS_AT_ONCE)
     buckets = {bucket for bucket, body in zip(manifest.assets, bodies, strict=True) if body is None}
     return buckets, not all(read_parts(connection, manifest.graph))
@@ -133,9 +133,9 @@ def stored_readings(connection: Connection) -> SqlReadings:
     return {key: reading for key, reading in readings if reading is not None}
 
 
-def unverified_readings(connection: Connection) -> dict[str, Lineage | str | None]:
-    """The rows that no checksum vouches for: each with its reading, or with None if it is damaged."""
-    return {key: _reading(body) for key, body in _reading_rows(connection) if not _is_verified(body)}
+def unverified_readings(connection: Connection) -> dict[str, bool]:
+    """The rows that no checksum vouches for, and whether each is damaged or only older than checksums."""
+    return {key: not _is_json(body) for key, body in _reading_rows(connection) if not _is_verified(body)}
 
 
 def batches(keys: Sequence[str], size: int) -> Iterator[Sequence[str]]:
@@ -152,6 +152,14 @@ def _reading(body: bytes) -> Lineage | str | None:
     except _UNDECODABLE:
         return None
     return reading
+
+
+def _is_json(body: bytes) -> bool:
+    try:
+        loads(body)
+    except _UNDECODABLE:
+        return False
+    return True
 
 
 def _bytes(connection: Connection, column: Column[str]) -> ColumnElement[bytes]:

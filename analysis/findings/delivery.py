@@ -29,6 +29,7 @@ class Unsent(StrEnum):
     REACHES_NOTHING = "it reaches nothing"
     RATED_LOW = "precedent rates it low, and it reaches no serving model"
     REPAIR = "it undoes a flagged change"
+    FOLLOWS_RENAME = "it only takes up the new name of a column that was renamed upstream"
     TOLD_FROM_GIT = "the commit that did it has a card"
     FLAPPING = "it keeps changing back and forth, which an earlier card has said"
     BY_RECALL = "a recall or its release did it"

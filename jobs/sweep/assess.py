@@ -20,6 +20,7 @@ from analysis.changes.flaps import KEY_PREFIX, Flips, is_flapping, is_new_break
 from analysis.changes.mass import as_last_seen, is_mass
 from analysis.changes.net import continues, net_change, restated_rows
 from analysis.changes.pair import Pair
+from analysis.changes.repairs import follows_renames
 from analysis.clone.edits import is_told_from_git
 from analysis.evidence.precedent import PastChange, newly_seen
 from analysis.findings import Severity
@@ -137,12 +138,17 @@ class SweepAssessment:
         unposted = why_unposted(finding, after) if news else Unsent.REPAIR
         if urn in self._stopped_by_recall and all(step.kind is Kind.SERVING_CHANGED for step in steps):
             unposted = Unsent.BY_RECALL
+        if not (unposted or net.replaced) and follows_renames(pair, steps, self._swept_changes):
+            unposted = Unsent.FOLLOWS_RENAME
         if not (unposted or net.replaced) and is_told_from_git(finding, self._cases(urn)):
             unposted = Unsent.TOLD_FROM_GIT
         old_sql = tuple(last_seen.sql(pair.earlier)) if any(step.baseline for step in steps) else ()
         return Unfiled(
             replace(finding, facts=facts), tuple(seen), unposted, earlier.repairs(net, seen), old_sql
         )
+
+    def _swept_changes(self, node: str) -> list[Change]:
+        return [past.change for past in self.swept.get(node, ())]
 
     def _is_relied_on(self, table: str) -> bool:
         return table in self._context.reliance

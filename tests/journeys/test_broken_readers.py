@@ -1,5 +1,7 @@
 """Cards for a team that has dashboards and metrics, and no ML model."""
 
+import pytest
+
 from sandbox.slack import APPROVER
 from sandbox.story.billing import Billing
 from sandbox.story.records import entity, table
@@ -38,3 +40,13 @@ def test_a_card_names_the_metric_that_an_edit_can_move(make_world):
     view = {"materialized": True, "viewLogic": sql, "viewLanguage": "SQL"}
     [card] = world.sweep(entity(table("stg_invoices", "dbt"), viewProperties=view))
     assert "High · stg_invoices" in words(card) and "Can move 1 metric: Tax owed" in words(card)
+
+
+@pytest.mark.parametrize("repair", ["sales_tax / 100", "id"])
+def test_a_repair_that_also_changes_the_values_is_news(world, repair):
+    world.sweep(Billing().catalog())
+    world.sweep(Billing("sales_tax").catalog())
+    sql = f"select month, sum({repair}) as due from invoices group by month"
+    view = {"materialized": True, "viewLogic": sql, "viewLanguage": "SQL"}
+    [card] = world.sweep(entity(table("tax_due", "dbt"), viewProperties=view))
+    assert "High · tax_due" in words(card)

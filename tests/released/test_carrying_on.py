@@ -56,8 +56,9 @@ def test_waiting_work_is_finished_and_then_the_same_catalog_and_metrics_are_no_n
     posted = world.new_messages()
     assert len(posted) == 2 and all(message["thread_ts"] != message["ts"] for message in posted)
     assert "Revenue overview" in words(posted[0]) and "Operations" in words(posted[1])
-    world.sweep()  # It first files what the last one left.
-    assert "carts: column total was removed" in words(world.command("unposted"))
+    # The first sweep files what the last one left, and rates what is undecided by today's rules.
+    [risen] = world.sweep()
+    assert "2 high" in words(risen) and "carts: column total was removed" in words(risen)
     for queue in ("inbox", "outbox"):
         assert rows(world, f"select * from {queue} where state <> 'done'") == []
 
@@ -69,7 +70,7 @@ def test_waiting_work_is_finished_and_then_the_same_catalog_and_metrics_are_no_n
         world.read_metrics()
         world.bot.reconciler.review()
         world.deliver()
-    assert [message["text"] for message in world.new_messages()[2:]] == []
+    assert [message["text"] for message in world.new_messages()[3:]] == []
     assert rows(world, "select id, state, version from findings order by id") == versions
     assert world.our_writes == written
 
@@ -99,7 +100,7 @@ def test_every_card_is_drawn_again_with_its_buttons_and_opens_its_details(world,
 
 
 def test_an_open_finding_is_revised_and_its_old_button_is_then_refused(world):
-    world.deliver()
+    world.sweep()
     old, version = world.old_card("undone change"), world.finding("undone change").version
     world.sweep(dashboard("Logistics of returns", {"Returned parcels": ("returns", ["total"])}))
     assert "Logistics of returns" in words(world.card("undone change"))
@@ -217,6 +218,7 @@ def test_a_first_approval_from_before_the_upgrade_counts(world):
 def test_old_snoozes_still_cover_and_can_be_ended(world):
     listing = world.command("snoozes", MEMBER)
     assert buttons(listing) == ["End snooze 3", "End snooze 4"]
+    world.sweep()
     assert world.sweep(dbt_model("vouchers", {"code": "raw_sales.id"})) == []
     assert world.finding("held by a snooze").ts is None
 
@@ -243,4 +245,6 @@ def test_the_database_is_copied_to_postgresql_and_goes_on_there(
     world.click(APPROVER, world.old_card("resolved change"), "Undo")
     world.submit(APPROVER, {"reason": "A mistake"})
     assert incidents_on(world, "stg_orders") == incidents_on(world, "payouts") == ["ACTIVE"]
-    assert marks_on(world, "refunds") == ([], 0) and world.sweep() == []
+    assert marks_on(world, "refunds") == ([], 0)
+    [risen] = world.sweep()
+    assert "High · carts" in words(risen) and world.sweep() == []
