@@ -12,6 +12,7 @@ class Kind(RankedEnum):
     ASSET_REMOVED = "asset_removed"
     COLUMN_REMOVED = "column_removed"
     COLUMN_RENAMED = "column_renamed"
+    QUERY_BROKEN = "query_broken"  # It no longer fits its tables, and cannot run.
     THRESHOLD_CHANGED = "threshold_changed"
     FILTER_CHANGED = "filter_changed"
     JOIN_CHANGED = "join_changed"
@@ -23,6 +24,7 @@ class Kind(RankedEnum):
     SQL_CHANGED = "sql_changed"
     PYTHON_CHANGED = "python_changed"
     MACRO_CHANGED = "macro_changed"  # Or a var or package, of a model whose compiled SQL is not known.
+    METRIC_CHANGED = "metric_changed"  # How dbt computes a metric from this table.
     INPUTS_CHANGED = "inputs_changed"
     UPSTREAM_REMOVED = "upstream_removed"
     SERVING_CHANGED = "serving_changed"

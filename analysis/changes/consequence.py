@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import known_inputs
-from analysis.changes import Change
+from analysis.changes import Change, Kind
 from analysis.changes.readers import Breakage, BrokenReader, breakage, really_gone
 from analysis.changes.severity import Rating, Reliance, rate, rate_removal
 from analysis.findings import Severity
@@ -35,10 +35,12 @@ def consequence(
 
     `broken` is what their removals break, if that is known already.
     """
-    alike: dict[tuple[bool, ...], list[Change]] = {}
+    alike: dict[object, list[Change]] = {}
     for change in sorted(changes, key=lambda change: change.kind.rank):
         kind = change.kind
-        alike.setdefault((kind.breaks, kind.adds, kind.moves_data, kind.alters_values), []).append(change)
+        apart = kind if kind in (Kind.QUERY_BROKEN, Kind.METRIC_CHANGED) else None
+        acts = kind.breaks, kind.adds, kind.moves_data, kind.alters_values, apart
+        alike.setdefault(acts, []).append(change)
     parts = [_of_group(before, after, group, reliance, broken) for group in alike.values()]
     parts.sort(key=lambda part: (not part[0].proof, part[0].severity.rank))
     catalog = after.catalog if after.catalog.members(changes[0].urn) else before.catalog
@@ -72,6 +74,9 @@ def _of_group(
     before: Graph, after: Graph, group: Sequence[Change], reliance: Reliance, broken: Breakage | None
 ) -> tuple[Consequence, Reach | None]:
     first = group[0]
+    if first.kind is Kind.METRIC_CHANGED:  # The table itself is as it was.
+        rating = Rating(Severity.HIGH, metrics=tuple(name for change in group for name in change.affected))
+        return Consequence(rating, tuple(group), Impact()), None
     # What a removed column fed is recorded only in the catalog that still had it.
     graph = before if first.kind.breaks and first.urn in before else after
     quiet = not first.kind.moves_data or first.urn not in graph
@@ -80,7 +85,11 @@ def _of_group(
     if first.kind.breaks:
         broken = broken or breakage(after.catalog, group)
         return _of_removals(group, impact, after, reliance, broken, graph.catalog), reached
-    return Consequence(rate(first, impact, graph.catalog, reliance, reached), tuple(group), impact), reached
+    rating, proof = rate(first, impact, graph.catalog, reliance, reached), ""
+    if first.kind is Kind.QUERY_BROKEN:
+        rating = rating._replace(severity=Severity.HIGH, reason="")
+        proof = f"The SQL of {graph.catalog.name(first.urn)} does not fit the tables that it reads."
+    return Consequence(rating, tuple(group), impact, proof), reached
 
 
 def _of_removals(

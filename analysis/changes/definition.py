@@ -11,7 +11,10 @@ from analysis.changes.pair import Pair
 from analysis.changes.runs import differing_statements, differs_by_run, is_edited, paired
 from analysis.findings.plans import fingerprint
 from analysis.graph.derived import keys_given
-from analysis.sql.results import UnreadableSqlError
+from analysis.sql.results import Difference, UnreadableSqlError
+from analysis.wording import listed
+
+_OF_VALUES = (Kind.EXPRESSION_CHANGED, Kind.COLUMN_REWIRED)
 
 
 def sql_changes(pair: Pair, old: Sequence[Sql] = (), new: Sequence[Sql] = ()) -> list[Change]:
@@ -58,7 +61,13 @@ def _compared(pair: Pair, old: Sql, new: Sql) -> list[Change]:
     gains_key = bool(comparison.differences) and _gains_key(pair, old, new)
     through = tuple(sorted(comparison.through))
     moved = move_words(pair.before, pair.after, pair.node, through) if through else ""
-    for found in comparison.differences:
+    differences, doubt = comparison.differences, comparison.doubt
+    if moved and (unmatched := _unmatched_columns(differences)):
+        differences = tuple(
+            found for found in differences if found.column not in unmatched or found.kind not in _OF_VALUES
+        )
+        doubt = doubt or f"the SQL behind {listed([f'`{name}`' for name in unmatched])} has another form"
+    for found in differences:
         kind = Kind(found.kind)
         affected = (found.before or "",) if kind is Kind.COLUMN_RENAMED else found.affected
         comes_or_goes = found.column and kind in (Kind.COLUMN_ADDED, Kind.COLUMN_REMOVED)
@@ -67,17 +76,23 @@ def _compared(pair: Pair, old: Sql, new: Sql) -> list[Change]:
         columns = affected if entity_type(pair.node) == AssetType.DATASET else ()
         opens_with_column = (kind.breaks or kind.adds) and found.summary[0] == "`"
         words = f"column {found.summary}" if opens_with_column else found.summary
-        if moved and not (changes or comparison.doubt):
+        if moved and not (changes or doubt):
             words += f", as {moved}"
         change = pair.change(kind, words, found.column, before, after, columns)
         changes.append(replace(change, moves_rows=found.moves_rows, gains_key=gains_key))
-    if comparison.doubt:
-        changes.append(
-            pair.change(Kind.SQL_CHANGED, f"{moved}, and the result may differ: {comparison.doubt}")
-        )
+    if doubt:
+        changes.append(pair.change(Kind.SQL_CHANGED, f"{moved}, and the result may differ: {doubt}"))
     elif moved and not changes:
         changes.append(pair.change(Kind.LOGIC_MOVED, f"{moved}, {SAME_RESULT}"))
     return [replace(change, through=through) for change in changes] if through else changes
+
+
+def _unmatched_columns(differences: Sequence[Difference]) -> list[str]:
+    """Lists the columns whose two versions cannot be set side by side, as when a formula leaves a union."""
+    edits = (found for found in differences if found.kind == Kind.EXPRESSION_CHANGED)
+    return list(
+        dict.fromkeys(each.column for each in edits if each.column and not (each.before and each.after))
+    )
 
 
 def _gains_key(pair: Pair, old: Sql, new: Sql) -> bool:

@@ -12,6 +12,7 @@ from analysis.changes import Change, Kind
 from analysis.changes.columns import schema_changes
 from analysis.changes.definition import sql_changes
 from analysis.changes.endpoints import is_serving_news
+from analysis.changes.fit import misfits
 from analysis.changes.inherited import regrouped, without_inherited
 from analysis.changes.mass import as_last_seen
 from analysis.changes.moved_logic import with_moves_told_once
@@ -56,9 +57,11 @@ def diff(
         for node in {after.node(urn) for urn in restored}:
             changes.append(Pair(before, after, node, node).change(Kind.ASSET_ADDED, "back in the catalog"))
         before = as_last_seen(before, restored)
-    for node in {after.node(urn) for urn in watched if before.node(urn) not in removed}:
+    nodes = {after.node(urn) for urn in watched if before.node(urn) not in removed}
+    for node in nodes:
         if after.members(node):
             changes += _node_changes(before, after, node)
+    changes += misfits(changes, nodes, before, after)
     changes = without_inherited([*changes, *regrouped(changes, before, after)], before, after)
     changes = with_moves_told_once(changes, before, after, is_relied_on)
     return sorted(changes, key=lambda change: (change.urn, change.kind.rank))

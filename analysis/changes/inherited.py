@@ -65,14 +65,15 @@ def regrouped(changes: Sequence[Change], before: Catalog, after: Catalog) -> Ite
 
 def _regrouping(pair: Pair) -> Iterator[Change]:
     from analysis.changes.versions import ProjectVersion
-    from analysis.sql.compare import regrouped_by_star
+    from analysis.sql.compare import changed_by_schemas
 
     dialect = sql_context(pair.after, pair.node).dialect
     was, now = (
         ProjectVersion(side, pair.after, dialect).model(pair.node) for side in (pair.before, pair.after)
     )
     with suppress(UnreadableSqlError):
-        for found in regrouped_by_star(now.text, dialect, was.schemas, now.schemas) if was and now else ():
+        differences = changed_by_schemas(now.text, dialect, was.schemas, now.schemas) if was and now else ()
+        for found in (each for each in differences if each.kind == Kind.GROUPING_CHANGED):
             words = f"its `*` brings other columns, so {found.summary}"
             change = pair.change(
                 Kind.GROUPING_CHANGED, words, None, found.before, found.after, found.affected

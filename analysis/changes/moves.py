@@ -34,6 +34,7 @@ _CATEGORY = re.compile(r"\b(status|state|type|kind|category|class|tier|level|pla
 _FIXED_BOUND = re.compile(r"\b(start|begin|first|min|since|from|launch|cut ?off)\b")
 _SERIAL = re.compile(r"^'?\d+'?$|\d\D*\d\D*\d")  # A number, or a string with more digits than a version has.
 _SMALLEST_BATCH = 100
+_LEAP = 50  # Times.
 _MONTH_NAME = re.compile(r"month|period|ym|date|dt|partition")
 _BOUNDS = ("<", "<=", ">", ">=")
 
@@ -85,6 +86,16 @@ class Move:
         if self._dates:
             return self._is_plausible_step() or self._is_counter()
         return not self.is_setting and (self.is_passed_by_run or self._is_counter() or self._is_run_value())
+
+    @property
+    def is_leap(self) -> bool:
+        """Whether a factor or a bound has gone to another order of size, as a rate of 1.05 does to 108."""
+        if self._dates or not (self.new.is_computed or self.new.operator in _BOUNDS):
+            return False
+        with suppress(ValueError):
+            low, high = sorted(abs(float(literal.text.strip("'"))) for literal in (self.old, self.new))
+            return high >= _LEAP * low > 0
+        return False
 
     @property
     def keeps_pace(self) -> bool:

@@ -82,6 +82,7 @@ def _moved(move: Move, earlier: Motion, runs: int) -> Motion:
     has_held = _has_held(move, earlier, held_runs, held_time)
     # A watermark that has always gone on in step has been reset, or its look-back has been edited.
     breaks_step = is_established and earlier.is_regular and not (is_automatic or move.is_passed_by_run)
+    breaks_step |= is_established and move.is_leap
     was_steady = earlier.was_steady or has_held or breaks_step
     flips = not is_established and earlier.moves > 0 and earlier.previous == _checksum(move.new.text)
     streak = 1 if has_held or flips else earlier.moves + 1

@@ -103,7 +103,7 @@ def _readers_of_table(catalog: Catalog, urn: str) -> Iterator[BrokenReader]:
     for reader in dict.fromkeys([*readers, *catalog.downstreams(urn)]):
         for sql in catalog.sql(reader) if catalog.members(reader) else ():
             if line := _line_naming_table(catalog, reader, sql, twins[-1]):
-                yield _located(catalog, reader, sql, line, "", name, f"reads `{name}`")
+                yield located(catalog, reader, sql, line, "", name, f"reads `{name}`")
 
 
 def _line_naming_table(catalog: Catalog, reader: str, sql: Sql, table: str) -> int | None:
@@ -158,7 +158,7 @@ class _ReaderSearch:
                 does += f" from {self._catalog.name(source)}"
             word = "" if in_set_operation else column.rpartition(".")[2]
             origin, is_certain = lost[table][column], source not in self._guessed
-            yield _located(self._catalog, reader, sql, line, origin, word, does, is_certain)
+            yield located(self._catalog, reader, sql, line, origin, word, does, is_certain)
         for output, (table, column) in effect.lost_outputs.items():
             for target in _tables_of(self._catalog, reader):
                 self._lose(target, {output: lost[table][column]}, context.tables[table] in self._guessed)
@@ -173,9 +173,13 @@ class _ReaderSearch:
                 yield BrokenReader(
                     self._catalog.ref(reader), origin, how, False, _file(self._catalog, reader)
                 )
-        if _ANY_COLUMN.search(bare):
-            for target in _tables_of(self._catalog, reader):
-                self._lose(target, lost, is_guess=True)
+        for target in _tables_of(self._catalog, reader):
+            # A macro may list the columns, so one that the table has and its text lacks may be handed on too.
+            held = {
+                name: lost[name] for name in lost if name not in words and self._catalog.locate(target, name)
+            }
+            if passed_on := lost if _ANY_COLUMN.search(bare) else held:
+                self._lose(target, passed_on, is_guess=True)
 
     def _without_sql(self, reader: str) -> Iterator[BrokenReader]:
         """Goes by recorded column lineage. A chart's names its fields, but a table's may stem from a star."""
@@ -203,7 +207,7 @@ class _ReaderSearch:
             self._waiting += (urn for urn in self._catalog.downstreams(table) if urn not in self._waiting)
 
 
-def _located(
+def located(
     catalog: Catalog,
     reader: str,
     sql: Sql,

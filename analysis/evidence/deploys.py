@@ -20,6 +20,8 @@ _NOUNS = {
     Kind.COLUMN_RENAMED: "column rename",
     Kind.COLUMN_REWIRED: "column source change",
     Kind.COLUMN_RETYPED: "column type change",
+    Kind.QUERY_BROKEN: "broken query",
+    Kind.METRIC_CHANGED: "change to a metric",
     Kind.SQL_CHANGED: "SQL change",
     Kind.PYTHON_CHANGED: "Python model change",
     Kind.INPUTS_CHANGED: "model input change",

@@ -8,7 +8,7 @@ from analysis.catalog.assets import Ref
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import known_inputs, serving_or_newest
 from analysis.catalog.usage import Usage
-from analysis.changes import Change
+from analysis.changes import Change, Kind
 from analysis.changes.consequence import consequence
 from analysis.changes.diff import diff
 from analysis.changes.labels import raise_for_labels
@@ -165,6 +165,8 @@ def _reasons(item: ReviewedChange, before: Catalog) -> Iterator[Reason]:
             f"{change.summary}. That may break {_named(exposed, item.impact.hits(Audience.MAYBE_SERVING))}"
         )
         yield Reason(GateVerdict.COULD_NOT_TELL, Rule.MAY_BREAK_SERVING_MODEL, change.urn, summary)
+    if change.kind is Kind.QUERY_BROKEN:
+        yield Reason(GateVerdict.BLOCKED, Rule.BREAKS_READER, change.urn, change.summary)
     if change.unreadable:
         code = "Python code" if before.property(change.urn, "language") == "python" else "SQL"
         summary = f"{item.asset.name}: its {code} {change.unreadable}"

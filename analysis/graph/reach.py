@@ -263,7 +263,12 @@ def reach(graph: Graph, urn: str, columns: Sequence[str] = ()) -> Reach:
 def reach_of(graph: Graph, urn: str, changes: Sequence[Change]) -> Reach:
     """Walk down from the columns and rows that the changes affect, also through joins that can fan out."""
     is_narrow = all(change.affected for change in changes)
-    columns = [name for change in changes for name in change.affected] if is_narrow else []
+    names = (name for change in changes for name in change.affected) if is_narrow else ()
+    # A field that only the SQL names is in the graph as its struct.
+    columns = [
+        name if graph.points(urn, name) or not graph.points(urn, struct := name.partition(".")[0]) else struct
+        for name in names
+    ]
     spared = frozenset(changes[0].spared).intersection(*(change.spared for change in changes))
     links = reduce(or_, map(links_from, changes))
     return Reach(graph, urn, columns, Spread(any(change.moves_rows for change in changes), links, spared))

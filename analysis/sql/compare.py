@@ -15,6 +15,7 @@ from analysis.sql.relations import STAR
 from analysis.sql.results import Difference, Role, Schemas
 from analysis.sql.row_edits import compare_rows
 from analysis.sql.statements import Definition, SqlModel, model_of
+from analysis.sql.structs import keeps_fields, lost_fields
 from analysis.sql.values import GraphNode, Named, Value, named
 
 Output = tuple[str, Value]
@@ -48,12 +49,14 @@ def compare_definitions(before: Definition, after: Definition, dialect: str | No
         return _Comparison(old, new, dialect).differences()
 
 
-def regrouped_by_star(sql: str, dialect: str | None, before: Schemas, after: Schemas) -> list[Difference]:
-    """Lists what new or lost columns upstream do to the grain of a text such as `select distinct *`."""
+def changed_by_schemas(
+    sql: str, dialect: str | None, before: Schemas, after: Schemas, targets: Schemas | None = None
+) -> tuple[Difference, ...]:
+    """Lists what other columns upstream, or another order of them, do to a text that selects `*`."""
     with reading():
-        old, new = (model_of(sql, dialect, _filled(*sides)) for sides in ((before, after), (after, before)))
-        found = () if _same(old, new) else _Comparison(old, new, dialect).differences()
-    return [each for each in found if each.kind == "grouping_changed"]
+        sides = (before, after), (after, before)
+        old, new = (model_of(sql, dialect, _filled(*side), targets=targets) for side in sides)
+        return () if _same(old, new) else _Comparison(old, new, dialect).differences()
 
 
 def _model(text: Definition, dialect: str | None) -> SqlModel:
@@ -119,6 +122,7 @@ class _Comparison:
             if_renamable(self._definition),
             lambda output: output[0].lower(),
         )
+        self.lost_fields = {now[0]: lost for was, now in self.kept if (lost := lost_fields(was[1], now[1]))}
         self.after_name = {was[0]: now[0] for was, now in self.kept}
         self.old, self.new = replace(old, outputs=_as_items(was)), replace(new, outputs=_as_items(now))
         self.old_flow, self.new_flow = OutputFlow(self.old), OutputFlow(self.new)
@@ -134,7 +138,8 @@ class _Comparison:
         for (was, _), (now, _) in self.kept:
             old, new = self.old.outputs[was], self.new.outputs[now]
             assert isinstance(old, Named) and isinstance(new, Named)
-            search.compare_items(old, new)
+            if not self._only_loses_fields(was, now):
+                search.compare_items(old, new)
         while search.rows or search.items:
             if search.rows:
                 compare_rows(*search.rows.popleft(), search)
@@ -143,10 +148,19 @@ class _Comparison:
         reaches = [(edit, self._reach(edit)) for edit in search.edits]
         found = [*self._column_differences(), *self._with_effects_folded(reaches)]
         is_bounded = all(self._affected(names) for _, names in reaches)
-        unexplained = self._unexplained(set().union(*(names for _, names in reaches))) if is_bounded else []
+        unexplained = (
+            self._unexplained(set(self.lost_fields).union(*(names for _, names in reaches)))
+            if is_bounded
+            else []
+        )
         return (*folded(found), *unexplained, *_outside_query(self.old, self.new))
 
+    def _only_loses_fields(self, was: str, now: str) -> bool:
+        return now in self.lost_fields and keeps_fields(self.old.outputs[was], self.new.outputs[now])
+
     def _column_differences(self) -> Iterable[Difference]:
+        for path in (f"{name}.{field}" for name, fields in self.lost_fields.items() for field in fields):
+            yield Difference("column_removed", path, None, None, f"{code(path)} was removed", (path,))
         old_tables, new_tables = self.old.rows.tables, self.new.rows.tables
         is_regrouped = any(edit.kind == "grouping_changed" for edit in self.search.edits)
         for is_added, outputs in ((False, self.gone), (True, self.added)):

@@ -40,7 +40,11 @@ def compare_items(old: Named, new: Named, search: Search) -> None:
         note("column_rewired", ", ".join(was), ", ".join(now), _rewiring(was, now), old_tables != new_tables)
     else:
         before, after = _texts(old, new, found[0], search)
-        summary = f": {became(before, after)}" if before != after else " is computed in another way"
+        summary = (
+            f": {became(before, after)}"
+            if before and after and before != after
+            else " is computed in another way"
+        )
         note("expression_changed", before, after, summary)
 
 

@@ -89,7 +89,10 @@ def _operand(tree: exp.Expr, scope: QueryScope) -> Value:
             observer.named(tree, value)
         return computed("(+)", [value], tree) if tree.args.get("join_mark") else value
     if isinstance(tree, exp.Dot) and isinstance(tree.expression, exp.Identifier):
-        return member(value_of(tree.this, scope), [tree.name])
+        value = member(value_of(tree.this, scope), [tree.name])
+        if observer := scope.context.observer:
+            observer.named(tree.expression, value)
+        return value
     if isinstance(tree, exp.And | exp.Or):
         return computed(tree.key, [value_of(part, scope) for part in _connected(tree, type(tree))], tree)
     if isinstance(tree, exp.Exists) and isinstance(tree.this, exp.Query):

@@ -33,6 +33,8 @@ def as_one(columns: Sequence[Difference]) -> list[Difference]:
 
 def folded(differences: Sequence[Difference]) -> list[Difference]:
     """Folds one rewrite of many columns, and many edits to one column, as in each branch of a long union."""
+    # The two ends of a BETWEEN are two differences in the same words.
+    differences = _folded_by(differences, lambda each: (each.kind, each.column, each.summary), 2, _joined)
     by_column = _folded_by(differences, _place, _ALIKE_PLACES, _in_many_places)
     return _folded_by(by_column, _rewrite, _ALIKE_COLUMNS, _in_many_columns)
 

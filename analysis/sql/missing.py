@@ -17,6 +17,7 @@ from analysis.sql.references import cte_number, table_name
 from analysis.sql.relations import Relation
 from analysis.sql.results import Schemas
 from analysis.sql.statements import SqlModel, model_of
+from analysis.sql.structs import field_sources
 from analysis.sql.tables import Tables
 from analysis.sql.values import InputColumn, Named, Routed, Value
 
@@ -49,8 +50,12 @@ def effect_of_loss(sql: str, dialect: str | None, schemas: Schemas, lost: LostCo
     }
     restored = {table: _restored(names, lost.get(table, ())) for table, names in schemas.items()}
     with reading():
-        then, now = _Reading(sql, dialect, restored), _Reading(sql, dialect, without)
-        failures = [*_failing_names(then, now, lost), *_uneven_branches(then, now, lost)]
+        then, now = Resolution(sql, dialect, restored), Resolution(sql, dialect, without)
+        failures = [
+            *_failing_names(then, now, lost),
+            *_named_in_strings(then, lost),
+            *_uneven_branches(then, now, lost),
+        ]
         return LossEffect(tuple(dict.fromkeys(failures)), dict(_lost_outputs(then.model, now.model, lost)))
 
 
@@ -77,19 +82,22 @@ class _EphemeralsAsTables(Tables):
 
 
 @dataclass
-class _Reading:
+class Resolution:
     """One resolution of a query, with what each name in it meant."""
 
     sql: str
     dialect: str | None
     schemas: Schemas
+    targets: Schemas | None = None
     # By place in the text. A name is resolved more than once in some clauses, and for each side in USING.
     names: dict[int, list[tuple[exp.Expr, Value]]] = field(default_factory=dict)
     operations: list[tuple[exp.SetOperation, Relation, Relation]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         tables = _EphemeralsAsTables(self.schemas)
-        self.model = model_of(self.sql, self.dialect, tables, link_ephemerals=True, observer=self)
+        self.model = model_of(
+            self.sql, self.dialect, tables, link_ephemerals=True, observer=self, targets=self.targets
+        )
 
     def named(self, tree: exp.Expr, value: Value) -> None:
         place = min((each.meta["start"] for each in tree.walk() if "start" in each.meta), default=-1)
@@ -120,13 +128,15 @@ def _lost_part(name: str, lost: Collection[str]) -> str:
     return name
 
 
-def _meanings(value: Value, of_whole_value: bool = False) -> list[Value]:
+def meanings(value: Value, of_whole_value: bool = False) -> list[Value]:
     """Returns what a name stands for, looking through stars, joins, unions and access to a struct's field.
 
     With `of_whole_value` it looks through aliases in place of that access.
     """
 
     def inside(each: Value) -> Sequence[Value]:
+        if not of_whole_value and (parts := field_sources(each)):
+            return parts
         passes = isinstance(each, Named) if of_whole_value else each.op.startswith("member ")
         return each.operands if passes or isinstance(each, Routed) or each.op in ("either", "union") else ()
 
@@ -134,14 +144,14 @@ def _meanings(value: Value, of_whole_value: bool = False) -> list[Value]:
 
 
 def _lost_inputs(value: Value, lost: LostColumns) -> list[tuple[str, str]]:
-    inputs = (each for each in _meanings(value) if isinstance(each, InputColumn))
+    inputs = (each for each in meanings(value) if isinstance(each, InputColumn))
     parts = ((each.table, _lost_part(each.column, lost.get(each.table, ()))) for each in inputs)
     return [(table, column) for table, column in parts if column]
 
 
 def _exists(value: Value, was: tuple[str, str], schemas: Schemas) -> bool:
     """Says whether a name that meant a lost column still means something."""
-    for meaning in _meanings(value):
+    for meaning in meanings(value):
         if isinstance(meaning, InputColumn):
             name = meaning.column.lower()
             is_parent = meaning.table == was[0] and was[1].startswith(f"{name}.")
@@ -152,7 +162,7 @@ def _exists(value: Value, was: tuple[str, str], schemas: Schemas) -> bool:
     return False
 
 
-def _failing_names(then: _Reading, now: _Reading, lost: LostColumns) -> Iterator[Failure]:
+def _failing_names(then: Resolution, now: Resolution, lost: LostColumns) -> Iterator[Failure]:
     for place, uses in then.names.items():
         later = now.names.get(place, ())
         for number, (tree, value) in enumerate(uses if later else ()):
@@ -162,7 +172,20 @@ def _failing_names(then: _Reading, now: _Reading, lost: LostColumns) -> Iterator
                     yield Failure(*was, line_of(tree))
 
 
-def _uneven_branches(then: _Reading, now: _Reading, lost: LostColumns) -> Iterator[Failure]:
+def _named_in_strings(then: Resolution, lost: LostColumns) -> Iterator[Failure]:
+    """Finds `identifier('tax')` and `columns('tax')`, where no other column has that word in its name."""
+    for literal in then.model.statement.find_all(exp.Literal) if then.model.statement else ():
+        call, word = literal.parent, literal.name.lower()
+        is_lookup = isinstance(call, exp.Columns | exp.DynamicIdentifier)
+        if literal.is_string and is_lookup and not then.is_pasted_in(literal):
+            holders = [
+                (t, c.lower()) for t in then.model.tables.read for c in then.schemas[t] if word in c.lower()
+            ]
+            if holders and all(column in lost.get(table, ()) for table, column in holders):
+                yield Failure(*holders[0], line_of(literal))
+
+
+def _uneven_branches(then: Resolution, now: Resolution, lost: LostColumns) -> Iterator[Failure]:
     for (operation, *were), (_, *are) in zip(then.operations, now.operations, strict=True):
         is_counted = not any(side.is_open for side in (*were, *are)) and not operation.args.get("by_name")
         old, new = ([len(side.listed()) for side in sides] for sides in (were, are))
@@ -182,7 +205,7 @@ def _lost_outputs(then: SqlModel, now: SqlModel, lost: LostColumns) -> Iterator[
             yield from ((name.lower(), was) for was in _lost_inputs(value, lost))
             continue
         # A struct that is handed on whole has lost the same fields.
-        for source in _meanings(value, of_whole_value=True):
+        for source in meanings(value, of_whole_value=True):
             if isinstance(source, InputColumn) and source.table in with_lost_fields:
                 prefix = f"{source.column.lower()}."
                 for column in (each for each in lost.get(source.table, ()) if each.startswith(prefix)):

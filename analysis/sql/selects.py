@@ -1,5 +1,6 @@
 """One SELECT as a relation: its list, then its clauses in the order in which they take effect."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -12,7 +13,7 @@ from analysis.sql.expressions import aggregates, conditions, path_of, value_of
 from analysis.sql.keys import as_picked, numbered, smallest
 from analysis.sql.parsing import bare, column_names, given, local_nodes
 from analysis.sql.relations import STAR, NamedValue, Relation, Rest, any_of
-from analysis.sql.results import Role, UnreadableSqlError
+from analysis.sql.results import Role
 from analysis.sql.rows import Rows, RowStep, after, filtered
 from analysis.sql.scopes import QueryScope, ResolutionContext, mentions
 from analysis.sql.sources import modified, scope_of
@@ -25,12 +26,15 @@ _FOLLOWED = frozenset(
 )
 _NO_EFFECT = frozenset({"hint", "into", "locks", "distribute", "sort", "cluster", "format", "options"})
 _TABLE_HOLDERS = (exp.From, exp.Join, exp.CTE, exp.Create, exp.Insert, exp.Merge, type(None))
-_SET_RETURNING = (exp.Explode, exp.Unnest, exp.Inline, exp.ExplodingGenerateSeries)
+_SET_RETURNING = (exp.Explode, exp.Unnest, exp.Inline, exp.Stack, exp.ExplodingGenerateSeries)
+_SET_RETURNING_NAME = re.compile(
+    r"\w+_(elements|each)(_text)?|\w+_(to_table|recordset)|jsonb?_(object_keys|path_query)|regexp_matches"
+    r"|generate_subscripts|inline_outer|skeys|svals|each|arrayjoin|unlist",
+    re.IGNORECASE,
+)
 
 
 def selected(select: exp.Select, context: ResolutionContext) -> Relation:
-    if select.args.get("match"):
-        raise UnreadableSqlError("uses MATCH_RECOGNIZE, which cannot be followed")
     windows = {window.name.lower(): window for window in select.args.get("windows") or ()}
     scope = replace(scope_of(select, context), windows=windows, grouped=bool(select.args.get("group")))
     if context.rules.lateral_aliases is AliasPrecedence.EITHER:
@@ -240,7 +244,7 @@ def _multiplied(rows: Rows, result: Relation) -> Rows:
 
 def _returns_set(node: exp.Expr) -> bool:
     if isinstance(node, exp.Anonymous):
-        return node.name.lower().endswith(("_elements", "_elements_text", "_each", "_each_text", "_to_table"))
+        return bool(_SET_RETURNING_NAME.fullmatch(node.name))
     return isinstance(node, _SET_RETURNING) and not isinstance(node.parent, exp.In)
 
 

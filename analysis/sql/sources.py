@@ -11,7 +11,7 @@ from analysis.sql.keys import fixed_by
 from analysis.sql.parsing import column_names, given
 from analysis.sql.references import cte_number, table_name
 from analysis.sql.relations import NamedValue, Relation, Rest, any_of
-from analysis.sql.results import Role
+from analysis.sql.results import Role, UnreadableSqlError
 from analysis.sql.rows import RowStep, after, joined, route_for, start
 from analysis.sql.scopes import FromItem, QueryScope, ResolutionContext
 from analysis.sql.structs import NO_FIELD, member, struct_of
@@ -40,6 +40,8 @@ def _with_joins(scope: QueryScope, holder: exp.Expr) -> QueryScope:
 def _item(tree: exp.Expr, left: QueryScope) -> QueryScope:
     """Resolves one item of a FROM. `left` is what stands before it, which a lateral item may read."""
     context = left.context
+    if isinstance(tree, exp.MatchRecognize):
+        raise UnreadableSqlError("uses MATCH_RECOGNIZE, which cannot be followed")
     if isinstance(tree, exp.Subquery) and _is_bracketed_join(tree):
         scope = _item(tree.this, left)
         if tree.alias:

@@ -44,6 +44,36 @@ def member(value: Value, path: Sequence[str]) -> Value:
     return value
 
 
+def field_sources(value: Value) -> list[Value]:
+    """Returns what a field of a known struct is taken from, one step back. Empty for any other value."""
+    if value.part_of:
+        found = [value.uses[place][0] for place in _picked_from(value.part_of)]
+    else:
+        is_opened = value.op.startswith("member ") and value.uses[0][0] is not value.operands[0]
+        found = [value.uses[0][0]] if is_opened else []
+    return [each for each in found if isinstance(each, Value)]
+
+
+def lost_fields(old: Value, new: Value) -> list[str]:
+    """Lists the fields that a struct no longer has, if the query writes both versions of it out."""
+    was, now = _written_out(old), _written_out(new)
+    kept = {name.lower() for name in now.names} if now else set()
+    return [name for name in was.names if name.lower() not in kept] if was and now else []
+
+
+def keeps_fields(old: Value, new: Value) -> bool:
+    """Says whether each field of the new struct is computed as it was in the old one."""
+    was, now = _written_out(old), _written_out(new)
+    names = [name.lower() for name in now.names] if now else []
+    return bool(was and now and all(was.part(name).digest == now.part(name).digest for name in names))
+
+
+def _written_out(value: Value) -> Struct | None:
+    while isinstance(value, Named):
+        value = value.operands[0]
+    return struct_of(value) if _is_literal(value) else None
+
+
 def picked_fields(values: Iterable[Value]) -> dict[str, str]:
     """Maps the digest of each value that is picked from its group inside a struct to that of the field."""
     found = {}

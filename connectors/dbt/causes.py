@@ -7,14 +7,16 @@ from analysis.wording import listed, shortened
 from connectors.dbt.layout import same_template
 from connectors.dbt.manifest import DbtManifest, DbtNode, Macro
 from connectors.dbt.model_code import ModelCode, edited_variables
+from connectors.dbt.packages import mapping
 from connectors.dbt.project import ProjectState
 
 # Settings that change which rows a table holds while its SQL stays the same.
 _SETTINGS = (
     *("materialized", "unique_key", "incremental_strategy", "incremental_predicates", "merge_update_columns"),
     *("merge_exclude_columns", "strategy", "check_cols", "updated_at", "hard_deletes", "column_types"),
-    *("pre_hook", "post_hook", "sql_header", "event_time", "lookback", "delimiter"),
+    *("pre_hook", "post_hook", "sql_header", "event_time", "lookback", "begin", "batch_size", "delimiter"),
 )
+_NAMES_COLUMNS = ("unique_key", "check_cols", "updated_at", "merge_update_columns")
 _LONGEST_VALUE = 200
 
 
@@ -63,6 +65,18 @@ def setting_changes(before: ProjectState, after: ProjectState, urn: str) -> Iter
             )
             if edited := cause(edited_macros(before.manifest, after.manifest, codes), variables):
                 yield f"the setting `{name}` uses {edited}"
+
+
+def required_columns(node: DbtNode) -> dict[str, str]:
+    """Maps each column without which dbt cannot build a model, in lower case, to what names it."""
+    required = {}
+    if mapping(node.config.get("contract")).get("enforced"):
+        required = {name.casefold(): "its contract" for name in node.columns}
+    for setting in _NAMES_COLUMNS if node.config.get("materialized") in ("incremental", "snapshot") else ():
+        value = node.config.get(setting)
+        for name in value if isinstance(value, list) else [value] * isinstance(value, str):
+            required[str(name).strip('"` ').casefold()] = f"its `{setting}`"
+    return required
 
 
 def edited_overrides(before: DbtManifest, after: DbtManifest) -> list[Macro]:

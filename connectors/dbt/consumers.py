@@ -10,6 +10,7 @@ from analysis.sql.algorithms import reachable
 from analysis.sql.dialects import dialect_for
 from analysis.sql.parsing import column_names, parse
 from analysis.sql.results import UnreadableSqlError
+from analysis.wording import listed
 from connectors.dbt.manifest import DbtManifest, DbtMetric, DbtNode, SemanticModel
 from connectors.dbt.packages import mapping
 
@@ -60,6 +61,42 @@ def metrics_by_model(manifest: DbtManifest) -> dict[str, dict[str, list[str]]]:
     }
 
 
+def edited_metrics(before: DbtManifest, after: DbtManifest, model: str) -> Iterator[tuple[str, str]]:
+    """Yields each metric on the model that both sides have and define differently, with the edit in words."""
+    for key in sorted(before.metrics.keys() & after.metrics.keys()):
+        was, now = (_definition(manifest, key, model) for manifest in (before, after))
+        if now and was != now:
+            gone, come = (
+                [part for part in one if part not in other] for one, other in ((was, now), (now, was))
+            )
+            words = [
+                f"{verb} {listed(parts)}"
+                for verb, parts in (("now has", come), ("no longer has", gone))
+                if parts
+            ]
+            yield after.metrics[key].name, " and ".join(words)
+
+
+def _definition(manifest: DbtManifest, key: str, model: str) -> list[str]:
+    """Lists what decides a metric's values: its measures on the model, its formula and its filters."""
+    metric = manifest.metrics[key]
+    if all(source != model for source, _ in _expressions(manifest, key, {})):
+        return []
+    wanted = {mapping(each).get("name") for each in _inputs(metric)}
+    semantics = (manifest.semantic_models.get(source) for source in metric.depends_on.nodes)
+    measures = (measure for each in semantics if each for measure in each.measures if measure.name in wanted)
+    parts = [f"{measure.agg}({measure.expr or measure.name})" for measure in measures]
+    parts += [metric.expression, str(metric.type_params.get("expr") or "")]
+    filters = (metric.filter, *(mapping(each).get("filter") for each in _inputs(metric)))
+    clauses = (clause for each in filters for clause in mapping(each).get("where_filters") or ())
+    parts += [str(mapping(clause).get("where_sql_template") or "") for clause in clauses]
+    return sorted({f"`{' '.join(part.split())}`" for part in parts if part})
+
+
+def _inputs(metric: DbtMetric) -> list[Any]:
+    return [metric.type_params.get("measure"), *(metric.type_params.get("input_measures") or ())]
+
+
 def _expressions(
     manifest: DbtManifest, key: str, unused: dict[str, SemanticModel]
 ) -> Iterator[tuple[str, str]]:
@@ -86,8 +123,7 @@ def _expressions(
 
 def _measured(metric: DbtMetric, semantic: SemanticModel) -> Iterator[tuple[str, str]]:
     parameters = metric.type_params
-    inputs: list[Any] = [parameters.get("measure"), *(parameters.get("input_measures") or ())]
-    wanted = {mapping(each).get("name") for each in inputs}
+    wanted = {mapping(each).get("name") for each in _inputs(metric)}
     measures = [measure for measure in semantic.measures if measure.name in wanted]
     expressions = [measure.expr or measure.name for measure in measures]
     times = [measure.agg_time_dimension for measure in measures]

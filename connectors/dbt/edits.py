@@ -51,6 +51,8 @@ class _ProjectComparison:
             if before.nodes[urn].is_sql and after.nodes[urn].is_sql:
                 self._revisions[urn] = Revision(before, after, urn)
             self._notes.compare(urn)
+            if after.nodes[urn].unique_id in self._metrics[1]:
+                self._notes.compare_metrics(urn)
 
     def edit(self) -> Edit:
         before, after = self._projects
@@ -64,6 +66,9 @@ class _ProjectComparison:
         }
         edited |= {urn for urn in parents if before.parents(urn) != after.parents(urn)}
         below = set(reachable(edited | self._lone | self._notes.edited, lambda urn: children[urn]))
+        # Only a model's SQL shows that the catalog lists all its columns, and so what its readers can name.
+        read = {table for urn in below for table in parents.get(urn, ()) if table in self._revisions}
+        below |= {table for table in read if not self._catalog.sql(table)}
         # Above the edit, the catalog's schemas serve wherever it has them.
         unknown = {urn: tables for urn, tables in parents.items() if urn in below or not self._held(urn)}
         for urn in self._in_order(set(reachable(below, lambda urn: unknown.get(urn, ())))):
@@ -112,6 +117,8 @@ class _ProjectComparison:
             self._read_seeds(urn, sides)
         old, new = ({name.casefold() for name in columns.of(urn)} for columns in self._columns)
         self._columns[1].lost[urn] = old - new
+        if len(sides) == 2:
+            self._notes.add_required(urn, old - new)
         for side, node in zip(sides, nodes, strict=True):
             self._assets[side][urn] = self._asset(urn, side, node, texts[side])
 

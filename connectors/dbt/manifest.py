@@ -119,6 +119,7 @@ class SemanticField(_Record):
 
     name: str
     expr: str = ""
+    agg: str = ""
     agg_time_dimension: str = ""
 
 

@@ -1,13 +1,14 @@
 """What comparing two projects' SQL cannot find: edited settings, seeds and Python, and the blind spots."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from analysis.changes import Change, Kind
 from analysis.sql.compare import compare
 from analysis.sql.results import Difference, UnreadableSqlError
 from analysis.wording import listed
 from connectors.dbt.branches import OtherBranches
-from connectors.dbt.causes import cause, edited_overrides, edited_settings, setting_changes
+from connectors.dbt.causes import cause, edited_overrides, edited_settings, required_columns, setting_changes
+from connectors.dbt.consumers import edited_metrics
 from connectors.dbt.layout import same_python, tokens
 from connectors.dbt.packages import PROJECT_FILE
 from connectors.dbt.project import ProjectState
@@ -41,6 +42,21 @@ class EditNotes:
             self.add(urn, f"it is now a {now}, not a {was}", "cannot be compared with what built it before")
         for words in setting_changes(self._before, self._after, urn):
             self.add(urn, words)
+
+    def compare_metrics(self, urn: str) -> None:
+        for name, words in edited_metrics(
+            self._before.manifest, self._after.manifest, self._after.nodes[urn].unique_id
+        ):
+            summary = f"{self._title(urn)}: its metric `{name}` {words}"
+            self.changes.append(Change(urn, Kind.METRIC_CHANGED, None, None, None, summary, (name,)))
+            self.edited.add(urn)
+
+    def add_required(self, urn: str, lost: Collection[str]) -> None:
+        """Notes each lost column that the model's own settings still name."""
+        for name, requirer in required_columns(self._after.nodes[urn]).items():
+            if name in lost:
+                summary = f"{self._title(urn)}: it will fail, since {requirer} names the lost `{name}`"
+                self.changes.append(Change(urn, Kind.QUERY_BROKEN, None, None, name, summary))
 
     def add(self, urn: str, words: str, unreadable: str = "", affected: tuple[str, ...] = ()) -> None:
         summary = f"{self._title(urn)}: {words}"

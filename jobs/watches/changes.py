@@ -12,6 +12,7 @@ from analysis.changes import Change
 from analysis.changes.acceptance import UNACCEPTED, Remainder, known_through, merge_reopened, replay
 from analysis.changes.assess import NO_LONGER_IN_CATALOG, reassess_changes, why_unposted, with_evidence_now
 from analysis.changes.facts import ChangeFacts
+from analysis.changes.fit import is_mended
 from analysis.changes.flaps import is_flapping
 from analysis.changes.pair import Pair
 from analysis.changes.parameters import proved_parameters
@@ -123,7 +124,9 @@ class _Review:
         if not (rows := self.rows(case)):
             return []  # It was filed after this round read the history.
         by_run = list(proved_parameters(left.changes, self._catalog.sql(case.finding.subject)))
-        changes = [change for change in left.changes if change not in by_run]
+        changes = [
+            change for change in left.changes if change not in by_run and not is_mended(change, self._catalog)
+        ]
         if any(change.kind.moves_data for change in changes):
             finding = reassess_changes(replace(case.finding, facts=facts), changes, rows, self._context)
             why = f"{facts.asset.name} {NO_LONGER_IN_CATALOG}"

@@ -50,3 +50,12 @@ def test_a_repair_that_also_changes_the_values_is_news(world, repair):
     view = {"materialized": True, "viewLogic": sql, "viewLanguage": "SQL"}
     [card] = world.sweep(entity(table("tax_due", "dbt"), viewProperties=view))
     assert "High · tax_due" in words(card)
+
+
+def test_a_query_that_is_edited_to_name_no_column_is_proven_until_it_is_put_right(world):
+    world.sweep(Billing().catalog())
+    [card] = world.sweep(Billing("tax", "vat").catalog())
+    assert "High · tax_due: it will fail, since line 3 of models/tax_due.sql reads vat" in words(card)
+    assert "Evidence: Proven" in words(card)
+    assert world.sweep(Billing().catalog()) == []
+    assert "Withdrawn" in words(world.current(card))

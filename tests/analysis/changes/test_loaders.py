@@ -82,7 +82,7 @@ def test_a_monthly_loader_is_learnt():
 def test_an_edit_within_one_window_is_told_once():
     joined = WEB.replace(" where", " join fx on fx.id = web_orders.id where")
     told = daily([joined] * 4 + [(joined, WEB)] + [WEB] * 12)
-    assert list(told) == [4] and "no longer reads fx" in told[4]
+    assert list(told) == [4] and "`JOIN fx ON fx.id = web_orders.id` was removed" in told[4]
 
 
 def test_shards_and_their_edges_follow_the_date_while_loaders_take_turns():

@@ -281,3 +281,15 @@ def test_a_jobs_runs_count_though_its_sql_has_no_time():
 def test_broken_sql_is_a_change_and_no_crash(text):
     assert between(logged(WHERE.format("id > 1")), logged(text + " 5"))
     assert between(compiled(BOTH, BOTH_SQL), compiled(text + " {{ x }}", text + " 5"))
+
+
+@pytest.mark.parametrize(
+    ("frame", "values"),
+    [
+        (ITEM.format("amount * {} as amount"), (1.08, 1.07, 1.09, 1.1, 1.06, 108, 108)),
+        (WHERE.format("id > {}"), (1000, 2000, 3000, 4000, 5000, 99999999999, 99999999999)),
+    ],
+)
+def test_a_parameter_that_leaps_to_another_order_of_size_is_news(frame, values):
+    told = daily([frame.format(value) for value in values])
+    assert [run for run in told if run > 2] == [5]

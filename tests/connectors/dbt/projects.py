@@ -108,7 +108,7 @@ def _seed(folder, name, text):
 
 def _model(name, code):
     template, compiled = (code, "") if isinstance(code, str) else code
-    stated = dict(re.findall(r'(materialized|post_hook)="(.*?)"', template))
+    stated = dict(re.findall(r'(materialized|post_hook|unique_key)="(.*?)"', template))
     return _node(
         name.removesuffix("_py"),
         "model",

@@ -4,6 +4,7 @@ import pytest
 
 from analysis.catalog.assets import Asset, Edge
 from analysis.catalog.catalog import Catalog
+from analysis.gate import GateVerdict
 from tests.connectors.dbt.projects import checked, edit_of, kinds, project, urn, written
 
 REVENUE = "select day, status, amount, tax from {{ ref('raw') }}"
@@ -95,3 +96,28 @@ def test_a_model_lists_its_metrics_with_the_columns_that_each_reads(tmp_path, se
     edit = edit_of(tuple(map(written, (tmp_path / "a", tmp_path / "b"), sides)), Catalog([]))
     listed = json.loads(dict(edit.after[urn("revenue")].properties)["dbt_metrics"])
     assert {name: " ".join(columns) for name, columns in listed.items()} == expected
+
+
+def test_an_edited_measure_is_high_and_names_its_metric(tmp_path):
+    measures = [{"name": "net", "expr": "(amount - tax) / 100"}, SALES["measures"][1]]
+    edited = METRICS | {"semantic_models": {"semantic_model.shop.sales": SALES | {"measures": measures}}}
+    [item] = checked(
+        tmp_path, *(project({}, None, side, revenue=REVENUE) for side in (METRICS, edited))
+    ).changes
+    assert (item.change.kind, item.severity, item.metrics) == ("metric_changed", "high", ("net",))
+    assert "(amount - tax) / 100" in item.change.summary
+
+
+def test_a_reader_that_is_repointed_to_a_model_without_its_column_is_blocked(tmp_path):
+    models = {"wide": REVENUE, "narrow": "select day from {{ ref('raw') }}"}
+    sides = (
+        project({}, **models, total=f"select sum(tax) as t from {{{{ ref('{name}') }}}}") for name in models
+    )
+    assert checked(tmp_path, *sides).verdict is GateVerdict.BLOCKED
+
+
+@pytest.mark.parametrize(("key", "verdict"), [("tax", GateVerdict.BLOCKED), ("day", GateVerdict.CLEAR)])
+def test_an_incremental_model_needs_its_unique_key(tmp_path, key, verdict):
+    config = f'{{{{ config(materialized="incremental", unique_key="{key}") }}}}'
+    sides = (project({}, revenue=config + sql) for sql in (REVENUE, REVENUE.replace(", tax", "")))
+    assert checked(tmp_path, *sides).verdict is verdict

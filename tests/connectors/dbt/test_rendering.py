@@ -23,8 +23,8 @@ def reasons(result):
 @pytest.mark.parametrize(
     ("reader", "passed_on"),
     [
-        (STAR, [("tax", "column_removed")]),
-        ((STAR, 'select "id", "amount", "tax" from @stg'), [("tax", "column_removed")]),
+        (STAR, []),  # It is told where it began.
+        ((STAR, 'select "id", "amount", "tax" from @stg'), []),
         (
             "select {{ dbt_utils.star(ref('stg'), 's', prefix='o_') }}" + FROM + " s",
             [("o_tax", "column_removed")],
@@ -39,6 +39,10 @@ def test_a_dropped_column_passes_through_a_macro_that_lists_columns(tmp_path, re
         (item.change.column, item.change.kind.value) for item in result.changes if item.asset.name == "a"
     ]
     assert (found, result.verdict) == (passed_on, GateVerdict.CLEAR)
+    if reader == STAR:
+        assert [(hit.asset.name, hit.columns) for hit in result.changes[0].impact.groups[0].hits] == [
+            ("a", ("tax",))
+        ]
 
 
 @pytest.mark.parametrize(

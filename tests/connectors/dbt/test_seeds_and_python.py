@@ -40,13 +40,13 @@ def test_a_seeds_dropped_column_blocks_its_reader(tmp_path, settings):
         project({}, codes_csv="code\nDE\nFR", **READERS),
     )
     result = checked(tmp_path, before, after, codes="code country")
-    assert {("codes", "column_removed"), ("copied", "column_removed")} <= set(kinds(result))
+    assert ("codes", "column_removed") in kinds(result)
     assert result.verdict is GateVerdict.BLOCKED
 
 
-def test_a_seeds_rename_stays_one_below_a_star(tmp_path):
+def test_a_seeds_rename_is_not_told_again_below_a_star(tmp_path):
     sides = (project({}, codes_csv=text, **READERS) for text in (CODES, CODES.replace("country", "nation")))
-    assert kinds(checked(tmp_path, *sides)) == [("codes", "column_renamed"), ("copied", "column_renamed")]
+    assert kinds(checked(tmp_path, *sides)) == [("codes", "column_renamed")]
 
 
 def python_edit(tmp_path, code):
