@@ -6,11 +6,13 @@ from itertools import dropwhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from analysis.changes.facts import ChangeFacts
+from analysis.changes.flaps import Flips
 from analysis.findings import State
 from analysis.findings.plans import TAG, RaiseIncident
 from ledger import findings, snoozes
@@ -209,6 +211,12 @@ class Deploys(RuleBasedStateMachine):
             for name in ("globalTags", "editableSchemaMetadata")
         ]
         assert (TAG in json.dumps(tags)) == bool(self.cases(State.APPROVED))
+
+
+@pytest.fixture(autouse=True)
+def nothing_flaps(monkeypatch):
+    """A card about flapping stands for every later flip, which test_flapping.py follows."""
+    monkeypatch.setattr(Flips, "flapping", lambda flips, steps: None)
 
 
 TestDeploys = Deploys.TestCase

@@ -50,8 +50,8 @@ def test_dropping_one_that_only_a_chart_shows_is_proven_but_not_critical(world):
     assert "Top customers will fail: it shows customers.email" in words(card)
 
 
-@pytest.mark.parametrize(("repaired", "heading"), [(False, "Critical"), (True, "High")])
-def test_a_rename_is_critical_only_while_a_reader_still_uses_the_old_name(world, repaired, heading):
+@pytest.mark.parametrize("repaired", [False, True])
+def test_a_rename_is_critical_only_while_a_reader_still_uses_the_old_name(world, repaired):
     columns = {"paid" if name == "amount" else name: source for name, source in PAYMENTS.items()}
     records = dbt_model(
         "stg_payments", columns, world.shop.stg_payments.replace("amount\n", "amount as paid\n")
@@ -60,8 +60,8 @@ def test_a_rename_is_critical_only_while_a_reader_still_uses_the_old_name(world,
         orders = {name: f"stg_orders.{name}" for name in ("order_id", "customer_id", "order_date")}
         sql = world.shop.files()["models/orders.sql"].replace("p.amount", "p.paid")
         records += dbt_model("orders", {**orders, "amount": "stg_payments.paid"}, sql)
-    card = next(card for card in world.sweep(records) if "renamed" in words(card))
-    assert f"{heading} · stg_payments: column amount was renamed to paid" in words(card)
+    headings = [words(card).split("\n")[0].strip() for card in world.sweep(records)]
+    assert headings == ([] if repaired else ["Critical · stg_payments: column amount was renamed to paid"])
 
 
 def test_an_added_column_does_not_hide_a_worse_change(world):

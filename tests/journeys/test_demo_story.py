@@ -129,10 +129,10 @@ def test_the_story_goes_from_a_threshold_to_a_precedent(demo, tmp_path):
 
     panel.get_by_role("button", name="Edit orders and import").click()
     edit, backlog = cards.filter(has_text="Round totals"), cards.filter(has_text="28 past changes")
-    expect(edit).to_contain_text("Medium")
+    expect(edit).to_contain_text("High")
     keep(backlog, "import")
     backlog.get_by_role("button", name="Approve").click()
-    expect(edit).to_contain_text(re.compile("Low.*0 of 28 similar changes.*Lowered from medium"))
+    expect(edit).to_contain_text(re.compile("Low.*0 of 28 similar changes.*Lowered from high"))
     keep(edit, "lowered")
 
     panel.get_by_role("button", name="Edit parcels").click()

@@ -22,7 +22,7 @@ FIRST = table("region_001", "dbt")
 
 
 def deployed(make_world, extra=(), **settings):
-    """region_001 is medium, in finance and the data team's. region_002 is critical, and the lead's."""
+    """region_001 is high, in finance and the data team's. region_002 is critical, and the lead's."""
     world = make_world(**settings)
     world.sweep([*Marts(2).catalog(), *extra])
     world.sweep([*Marts(2, 2).catalog(), *extra])
@@ -72,7 +72,7 @@ def test_an_individual_is_mentioned_before_a_group_and_a_group_before_the_fallba
 
 
 def test_the_settings_can_name_an_owner_and_keep_lesser_cards_silent(make_world):
-    world = deployed(make_world, owners={"Data lead": ML_TEAM}, slack={"mention_from": "high"})
+    world = deployed(make_world, owners={"Data lead": ML_TEAM}, slack={"mention_from": "critical"})
     assert world.slack.pings == [ML_TEAM]
 
 
@@ -180,7 +180,7 @@ def test_a_channel_that_slack_will_not_describe_holds_up_only_its_own_cards(make
 
 
 def test_the_digest_of_a_channel_that_has_become_shared_goes_to_the_main_one(make_world):
-    world = deployed(make_world, routes=[{"channel": FINANCE_CHANNEL}], quiet={"digest_from": "medium"})
+    world = deployed(make_world, routes=[{"channel": FINANCE_CHANNEL}], quiet={"digest_from": "high"})
     world.bot.digest.run()
     world.slack.share(FINANCE_CHANNEL)
     world.wait(days=1)
