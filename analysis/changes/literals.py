@@ -67,7 +67,7 @@ class Split(NamedTuple):
 
 def tokens(text: str) -> tuple[str, ...]:
     """Splits SQL without comments, layout or case."""
-    return tuple(word for _, _, word in _words(text))
+    return tuple(word for _, _, word in _words(text)) if len(text) <= _LONGEST else (text,)
 
 
 @lru_cache(maxsize=64)
