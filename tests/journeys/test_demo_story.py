@@ -4,10 +4,13 @@ import json
 import os
 import re
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
+from sqlalchemy import make_url
 
 from sandbox.slack import APPROVER, MEMBER, SECOND_APPROVER
 from tests.browser import chromium
@@ -155,7 +158,10 @@ def test_the_story_goes_from_a_threshold_to_a_precedent(demo, tmp_path):
 
 
 def test_a_view_restates_its_history_and_the_revert_closes_the_card(demo):
-    page, _ = demo
+    page, database = demo
+    # Only a history that has been read can be restated, and a test clicks sooner than a person.
+    with closing(sqlite3.connect(make_url(database["DATABASE_URL"]).database)) as stored:
+        until(lambda: stored.execute("select 1 from series where metric = 'Renewal fees'").fetchall())
     panel, cards = page.frame_locator("iframe[title=Story]"), page.locator("#messages .message")
     expect(cards.first).to_contain_text("serving models")
     panel.get_by_text("A view restates its history").click()
