@@ -14,9 +14,10 @@ from analysis.sql.parsing import reading
 from analysis.sql.relations import STAR
 from analysis.sql.results import Difference, Role, Schemas
 from analysis.sql.row_edits import compare_rows
+from analysis.sql.stars import lost_to_star, star_of
 from analysis.sql.statements import Definition, SqlModel, model_of
 from analysis.sql.structs import keeps_fields, lost_fields
-from analysis.sql.values import GraphNode, Named, Value, named
+from analysis.sql.values import GraphNode, Named, Value, computed, named
 
 Output = tuple[str, Value]
 _MANY = 3  # From so many on, the columns that follow a change of tables are told with it.
@@ -83,6 +84,19 @@ def _outputs(old: SqlModel, new: SqlModel) -> tuple[dict[str, Value], dict[str, 
     return old.outputs, new.outputs
 
 
+def _with_exceptions_named(old: SqlModel, new: SqlModel) -> tuple[dict[str, Value], dict[str, Value]]:
+    """Returns both versions' outputs, with each column that only the other's star leaves out."""
+    was, now = dict(old.outputs), dict(new.outputs)
+    gone, come = lost_to_star(old, new) or [], lost_to_star(new, old) or []
+    was |= {name: computed(f"starred {name}", [was[STAR]]) for name in gone}
+    now |= {name: computed(f"starred {name}", [now[STAR]]) for name in come}
+    if (gone or come) and (before := star_of(old)) and (after := star_of(new)):
+        is_explained = before.left_out ^ after.left_out == {*gone, *come}
+        if is_explained and before.source == after.source and old.rows.digest == new.rows.digest:
+            was[STAR] = now[STAR]
+    return was, now
+
+
 def _same(old: SqlModel, new: SqlModel) -> bool:
     was, now = ({name.lower(): value.digest for name, value in side.items()} for side in _outputs(old, new))
     return was == now and old.rows.digest == new.rows.digest and not _outside_query(old, new)
@@ -106,6 +120,8 @@ class _Comparison:
         self.search = Search(dialect, branch_contents(old, new))
         was, now = _outputs(old, new)
         is_positional, held = old.by_position or new.by_position, old.held & new.held
+        if not (is_positional or held):
+            was, now = _with_exceptions_named(old, new)
 
         def name_of(output: Output) -> object:
             return output if is_unnamed(output[0]) and not is_positional else output[0].lower()

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from analysis.sql.edits import listing
 from analysis.sql.results import MANY_COLUMNS, Difference
-from analysis.wording import count
+from analysis.wording import count, listed
 
 _ALIKE_COLUMNS = 3  # From so many on, columns that are rewritten in one way are one edit.
 _ALIKE_PLACES = 10  # From so many on, so are the edits of one kind to one column.
 _OF_VALUES = ("expression_changed", "column_rewired")
+_AGGREGATE = re.compile(r"(MAX|MIN|SUM|AVG|ANY_VALUE)\((.*)\)")
 
 
 def with_effects(cause: Difference, effects: Sequence[Difference]) -> Difference:
@@ -35,8 +36,31 @@ def folded(differences: Sequence[Difference]) -> list[Difference]:
     """Folds one rewrite of many columns, and many edits to one column, as in each branch of a long union."""
     # The two ends of a BETWEEN are two differences in the same words.
     differences = _folded_by(differences, lambda each: (each.kind, each.column, each.summary), 2, _joined)
-    by_column = _folded_by(differences, _place, _ALIKE_PLACES, _in_many_places)
+    by_column = _folded_by(_with_aggregates(differences), _place, _ALIKE_PLACES, _in_many_places)
     return _folded_by(by_column, _rewrite, _ALIKE_COLUMNS, _in_many_columns)
+
+
+def _with_aggregates(differences: Sequence[Difference]) -> Sequence[Difference]:
+    """Folds into a new GROUP BY the columns that it forces into an aggregate, as `day` into `max(day)`."""
+    groupings = [each for each in differences if each.kind == "grouping_changed"]
+    wrapped = {
+        each: found[1]
+        for each in differences
+        if each.kind == "expression_changed"
+        and each.column
+        and (found := _AGGREGATE.fullmatch(each.after or ""))
+        and found[2] in (each.before, each.column)
+    }
+    if len(groupings) != 1 or not wrapped or not (groupings[0].after or "").startswith("GROUP BY"):
+        return differences
+    by_function: dict[str, list[str]] = {}
+    for each, function in wrapped.items():
+        by_function.setdefault(function, []).append(each.column or "")
+    taken = listed([f"the `{function}` of {listing(names)}" for function, names in by_function.items()])
+    group = [*groupings, *wrapped]
+    summary = f"{groupings[0].summary}, and it now takes {taken}"
+    whole = replace(groupings[0], summary=summary, affected=_affected(group), moves_rows=_moves_rows(group))
+    return [whole if each is groupings[0] else each for each in differences if each not in wrapped]
 
 
 def _folded_by(

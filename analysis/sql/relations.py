@@ -14,6 +14,8 @@ from analysis.sql.values import Clause, Value, computed, either
 
 MAX_COLUMNS = 20_000  # Of one relation. A star over a self-join doubles them with every CTE.
 STAR = "*"
+EXCEPT = "except "  # Opens the operation of a star that leaves columns out. A list of their names follows.
+ROW = "row "  # Opens that of a whole row, in the same way.
 
 
 class NamedValue(NamedTuple):
@@ -35,7 +37,7 @@ class Rest:
         return replace(self, pick=cache(lambda name: change(self.pick(name))))
 
     def without(self, names: Iterable[str]) -> Rest:
-        op = f"except {sorted(names)}"
+        op = f"{EXCEPT}{sorted(names)}"
         return replace(
             self, pick=lambda name: computed(op, [self.pick(name)]) if name == STAR else self.pick(name)
         )
@@ -86,7 +88,7 @@ class Relation:
 
     def whole_row(self) -> Value:
         fields = self.everything()
-        row = computed(f"row {[field.name.lower() for field in fields]}", [field.value for field in fields])
+        row = computed(f"{ROW}{[field.name.lower() for field in fields]}", [field.value for field in fields])
         names = () if self.is_open else [field.name for field in fields]
         return with_fields(row, names, lambda name: None if name == STAR else self.get([name]))
 

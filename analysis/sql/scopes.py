@@ -80,7 +80,8 @@ class QueryScope:
             if found := scope._qualified(path):
                 return _from_depth(found, depth)
         for depth, scope in enumerate(scopes):
-            found, certain = scope._unqualified(path)
+            # In `where day > (select max(day) from earlier)`, an item named `day` outside is not meant.
+            found, certain = (replace(scope, aliases={}) if candidates else scope)._unqualified(path)
             if found:
                 candidates.append(_from_depth(found, depth))
             if certain:

@@ -170,7 +170,7 @@ def test_a_repointed_ref_is_one_change_that_reaches_every_reader(sql, other):
         (f"{LOGIC} and id > 1 union all {LOGIC.replace('raw', 'old')}", "filter_changed sql_changed"),
         (
             f"with w as ({LOGIC}) select id, max(a) a, max(b) b, max(day) as day from w group by id",
-            "grouping_changed expression_changed",
+            "grouping_changed",
         ),
         (
             f"select w.*, name, city, zip, dim.id i from ({LOGIC}) w cross join dim",

@@ -67,3 +67,10 @@ def test_a_key_in_a_cte_changes_the_columns_made_from_it():
     sql = "with p as (select a{}, sum(c) s from t group by all) select max(s) top from p"
     assert found(sql, "b") == {"grouping_changed": ("top",)}
     assert found(sql, "a + 1 x") == {}
+
+
+def test_a_column_that_leaves_the_keys_for_an_aggregate_is_one_edit():
+    before, after = "select a, b from t group by a, b", "select a, max(b) as b from t group by a"
+    [found] = compare(before, after, "duckdb", SCHEMAS, SCHEMAS)
+    assert found.summary == "`GROUP BY a, b` became `GROUP BY a`, and it now takes the `MAX` of `b`"
+    assert (found.affected, found.moves_rows) == (("a", "b"), True)
