@@ -6,6 +6,7 @@ from dataclasses import replace
 from analysis.catalog.assets import AssetType, Sql
 from analysis.catalog.urns import entity_type
 from analysis.changes import Change, Kind
+from analysis.changes.merge_keys import with_rekeying
 from analysis.changes.moved_logic import SAME_RESULT, move_words
 from analysis.changes.pair import Pair
 from analysis.changes.runs import differing_statements, differs_by_run, is_edited, paired
@@ -20,7 +21,7 @@ _OF_VALUES = (Kind.EXPRESSION_CHANGED, Kind.COLUMN_REWIRED)
 def sql_changes(pair: Pair, old: Sequence[Sql] = (), new: Sequence[Sql] = ()) -> list[Change]:
     """Compares the asset's SQL in the two catalogs, or other versions of it that are given."""
     old, new = old or pair.before.sql(pair.earlier), new or pair.after.sql(pair.node)
-    found = list(_differences(pair, old, new))
+    found = with_rekeying(pair, list(_differences(pair, old, new)))
     key = sql_key(old) if found else ""
     # A move leaves the result as it was, so it continues no earlier edit.
     return [replace(change, baseline=key) if change.kind.moves_data else change for change in found]

@@ -94,7 +94,11 @@ class _Search:
             if not any(self._unshared(whole)):
                 yield whole, says_more
                 changed = whole
-        edited = self._edited_with(changed) if self._is_changed(self.node) else {}
+        # SQL that a macro writes anew from an upstream's columns has neither taken logic nor given any.
+        is_edited = self.was.template(self.node) != self.now.template(self.node)
+        if not self.now.template(self.node).strip():
+            is_edited = self._is_changed(self.node)
+        edited = self._edited_with(changed) if is_edited else {}
         if not edited:
             return
 
