@@ -9,6 +9,7 @@ from analysis.catalog.assets import Asset, AssetType, Column
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.twins import is_mlflow_input
 from analysis.changes import Change, Kind
+from analysis.gate.told_once import with_relistings_joined
 
 _Item = TypeVar("_Item")
 _LISTS = ("queries", "owners", "tags", "terms", "siblings", "aliases", "metrics", "domains")
@@ -32,18 +33,21 @@ class Edit:
     changes: tuple[Change, ...] = ()  # Those that comparing the assets cannot find.
     blind_spots: tuple[str, ...] = ()
     causes: Mapping[str, Cause] = field(default_factory=dict)  # By asset.
-    renames: tuple[Change, ...] = ()  # Comparing the assets would take each for a removal and an addition.
+    # Columns that are renamed or removed. Comparing the assets may miss one, or misread a rename.
+    losses: tuple[Change, ...] = ()
+    relisted: frozenset[str] = frozenset()  # Unedited models whose macro lists other columns than it did.
 
     def explained(self, found: Iterable[Change]) -> list[Change]:
         """Adds what only the edit knows to the changes that comparing its assets found."""
         told = {
-            (rename.urn, kind, (name or "").casefold())
-            for rename in self.renames
+            (loss.urn, kind, (name or "").casefold())
+            for loss in self.losses
             for kind in (Kind.COLUMN_REMOVED, Kind.COLUMN_ADDED, Kind.COLUMN_RENAMED)
-            for name in (rename.before, rename.after)
+            for name in (loss.column, *loss.affected)
         }
         kept = (c for c in found if (c.urn, c.kind, (c.column or "").casefold()) not in told)
-        return [self._with_cause(change) for change in (*kept, *self.renames)]
+        joined = with_relistings_joined([*kept, *self.losses], self.relisted)
+        return [self._with_cause(change) for change in joined]
 
     def _with_cause(self, change: Change) -> Change:
         cause = self.causes.get(change.urn)
@@ -113,7 +117,7 @@ def _merged(stored: Asset, ours: Asset, theirs: Asset) -> Asset:
     fields |= {name: getattr(ours, name) for name in _VALUES if getattr(ours, name) != getattr(theirs, name)}
     properties = dict(ours.properties) | dict(_patched(stored.properties, ours.properties, theirs.properties))
     # How a model is built is part of its definition, of which the catalog may have an older one.
-    properties |= {key: value for key, value in ours.properties if key == "materialization"}
+    properties |= {key: value for key, value in ours.properties if key in ("materialization", "unique_key")}
     return replace(
         stored,
         removed=False,

@@ -18,6 +18,7 @@ from analysis.evidence import Tier
 from analysis.findings import Severity
 from analysis.gate import GateVerdict, Reason, Rule
 from analysis.gate.overlay import Edit, overlay
+from analysis.gate.told_once import with_unreadable_joined
 from analysis.graph import Graph
 from analysis.graph.impact import MAX_LISTED, Audience, Hit, Impact
 from analysis.graph.names import Names
@@ -69,7 +70,7 @@ def review(
     relying = cache(lambda: Reliance.of(Names(Graph(catalogs.after)), metrics, usage or {}))
     unknown = catalogs.missing if catalog.assets else ()
     differences = diff(catalogs.before, catalogs.after, None, lambda urn: urn in unknown or urn in relying())
-    changes = [*edit.explained(differences), *edit.changes]
+    changes = with_unreadable_joined([*edit.explained(differences), *edit.changes])
     if not changes:
         return Review((), (), edit.blind_spots)
     before, after = Graph(catalogs.before), Graph(catalogs.after)
@@ -91,7 +92,8 @@ def review(
         reasons.append(Reason(GateVerdict.COULD_NOT_TELL, Rule.NO_CATALOG, None, summary))
     elif catalog.assets:
         reasons += _missing_table_reasons(assessed, catalogs.missing)
-    spots = [*edit.blind_spots, *(spot for item in assessed for spot in item.impact.blind_spots)]
+    told = {change.summary for change in changes}  # Unreadable SQL is a reason and a change already.
+    spots = [*edit.blind_spots, *(s for item in assessed for s in item.impact.blind_spots if s not in told)]
     if any(item.impact.blind_total > len(item.impact.blind_spots) for item in assessed):
         spots.append(f"Only the first {MAX_LISTED} of a change are listed; `headwater reach` lists them all")
     exposures: tuple[Exposure, ...] = ()

@@ -17,6 +17,7 @@ _SETTINGS = (
     *("pre_hook", "post_hook", "sql_header", "event_time", "lookback", "begin", "batch_size", "delimiter"),
 )
 _NAMES_COLUMNS = ("unique_key", "check_cols", "updated_at", "merge_update_columns")
+_OF_MATERIALIZATION = ("unique_key", "incremental_strategy")
 _LONGEST_VALUE = 200
 
 
@@ -48,13 +49,20 @@ def cause(macros: Sequence[Macro], variables: Sequence[str], are_candidates: boo
 def setting_changes(before: ProjectState, after: ProjectState, urn: str) -> Iterator[str]:
     """Describes each setting of a model that was edited, or that uses an edited macro or var."""
     old, new = (_by_name(project.nodes[urn].unrendered_config) for project in (before, after))
-    for name in filter(lambda name: old.get(name) or new.get(name), _SETTINGS):
+    names = [name for name in _SETTINGS if old.get(name) or new.get(name)]
+    # The settings that come or go with a materialization are part of that one edit.
+    is_rebuilt = not same_template(_text(old.get("materialized")), _text(new.get("materialized")))
+    along = [
+        name
+        for name in names
+        if is_rebuilt and name in _OF_MATERIALIZATION and not (old.get(name) and new.get(name))
+    ]
+    gained = listed([f"`{name}` {_shown(_text(new[name]))}" for name in along if new.get(name)])
+    for name in (name for name in names if name not in along):
         was, now = _text(old.get(name)), _text(new.get(name))
         if not same_template(was, now):
-            words = [
-                f"`{shortened(' '.join(v.split()), _LONGEST_VALUE)}`" if v else "unset" for v in (was, now)
-            ]
-            yield f"the setting `{name}` went from {words[0]} to {words[1]}"
+            rest = f", with {gained}" if gained and name == "materialized" else ""
+            yield f"the setting `{name}` went from {_shown(was)} to {_shown(now)}{rest}"
         elif "{" in now:
             values = before.variables(urn), after.variables(urn)
             codes = [ModelCode(p.manifest, now, (), v) for p, v in zip((before, after), values, strict=True)]
@@ -105,6 +113,10 @@ def _is_edited(before: DbtManifest, after: DbtManifest, key: str) -> bool:
     return not (
         old and new and (old.macro_sql == new.macro_sql or same_template(old.macro_sql, new.macro_sql))
     )
+
+
+def _shown(value: str) -> str:
+    return f"`{shortened(' '.join(value.split()), _LONGEST_VALUE)}`" if value else "unset"
 
 
 def _by_name(settings: dict[str, Any]) -> dict[str, Any]:

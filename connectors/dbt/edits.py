@@ -11,6 +11,7 @@ from analysis.errors import HeadwaterError
 from analysis.gate.overlay import Cause, Edit
 from analysis.sql.algorithms import reachable
 from analysis.sql.results import UnreadableSqlError
+from analysis.sql.stars import lost_between
 from analysis.surrogates import without_lone_surrogates
 from connectors.dbt.branches import OtherBranches
 from connectors.dbt.checkouts import Checkouts
@@ -44,6 +45,7 @@ class _ProjectComparison:
         self._metrics = metrics_by_model(before.manifest), metrics_by_model(after.manifest)
         self._assets: tuple[dict[str, Asset], dict[str, Asset]] = {}, {}
         self._causes: dict[str, Cause] = {}
+        self._relisted: set[str] = set()
         self._notes = EditNotes(before, after)
         self._lone = before.nodes.keys() ^ after.nodes.keys()
         self._revisions: dict[str, Revision] = {}
@@ -80,7 +82,14 @@ class _ProjectComparison:
         self._notes.add_unseen_macros()
         self._notes.add_possible_readers()
         notes = self._notes
-        return Edit(*self._assets, (*notes.changes,), (*notes.blind_spots,), self._causes, (*notes.renames,))
+        return Edit(
+            *self._assets,
+            (*notes.changes,),
+            (*notes.blind_spots,),
+            self._causes,
+            (*notes.losses,),
+            frozenset(self._relisted),
+        )
 
     def _in_order(self, wanted: set[str]) -> list[str]:
         """Sorts tables after their inputs: in both projects if one order suits both, or else in the new."""
@@ -164,6 +173,8 @@ class _ProjectComparison:
         is_revised = tokens(texts[0]) != tokens(texts[1])
         if revision and revision.cause and is_revised:
             self._causes[urn] = Cause(revision.cause, revision.has_same_template_and_inputs)
+        elif revision and is_revised and not revision.is_edited:
+            self._relisted.add(urn)
         self._notes.add_branch_edits(urn, texts, elsewhere, revision.cause if revision else "")
         self._settle_stars(urn, texts, node, is_revised)
         return texts
@@ -172,9 +183,9 @@ class _ProjectComparison:
         """Takes a star over a table of unknown columns for the rest of what the catalog lists."""
         (before, after), (old, new), held = self._projects, self._columns, self._held(urn)
         if is_revised:
-            same_stars = stars(texts[0]) == stars(texts[1]) and before.parents(urn) <= after.parents(urn)
             if new.is_partial(urn):
-                comparable = old.is_partial(urn) and same_stars
+                same_tables = old.is_partial(urn) and before.parents(urn) <= after.parents(urn)
+                comparable = same_tables and self._follow_exceptions(urn, texts)
             else:
                 comparable = bool(held) or not old.is_partial(urn)
             if not comparable:
@@ -194,6 +205,22 @@ class _ProjectComparison:
             if columns.is_partial(urn) or node.resource_type == "snapshot":
                 columns.complete(urn, rest)
 
+    def _follow_exceptions(self, urn: str, texts: tuple[str, str]) -> bool:
+        """Says whether the stars differ at most in the columns that they leave out, and notes those lost."""
+        was, now = map(stars, texts)
+        if was == now:
+            return True
+        if any("rename" in star for star in was ^ now) or _starred(was) != _starred(now):
+            return False
+        try:
+            lost = lost_between(*texts, self._projects[1].dialect)
+        except UnreadableSqlError:
+            return False
+        self._columns[0].include(urn, lost or ())
+        for name in lost or ():
+            self._notes.add_left_out(urn, name)
+        return lost is not None
+
     def _asset(self, urn: str, side: int, node: DbtNode, text: str) -> Asset:
         project, metrics = self._projects[side], self._metrics[side].get(node.unique_id)
         properties = {
@@ -201,6 +228,7 @@ class _ProjectComparison:
             "manifest_adapter": project.adapter,
             "materialization": str(node.config.get("materialized") or ""),
             "post_hook": str(node.config.get("post-hook") or ""),
+            "unique_key": str(node.config.get("unique_key") or ""),
             "node_type": node.resource_type,
             "language": node.language if node.raw_code else "",
             "template": node.raw_code,
@@ -222,3 +250,8 @@ class _ProjectComparison:
             sql=(Sql(text, text),) if text else (),
             properties=tuple(item for item in properties.items() if item[1]),
         )
+
+
+def _starred(found: set[str]) -> set[str]:
+    """Returns the qualifiers of the stars, such as `o.`."""
+    return {star.partition("*")[0] for star in found}

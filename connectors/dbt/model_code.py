@@ -16,6 +16,9 @@ _RUN = re.compile(
     r"\btarget\s*(?:\[|\.(?!type\b))|\bthis\.(?:schema|database)|\bflags\.FULL_REFRESH"
     r"|\b(?:is_incremental|should_full_refresh|env_var|get_relation|load_relation)\s*\("
 )
+_QUERY = re.compile(r"\b(?:run_query|load_result)\s*\(")
+_CAPTURE = re.compile(r"\{%[-+\s]*(?:call\b|set\s+\w+[-\s]*%\})")
+_PRINTED_REF = re.compile(r"\{\{[-\s]*ref\s*\([^()]*\)[-\s]*\}\}")
 _BRANCH = re.compile(r"\b(?:if|for)\b")
 
 
@@ -62,6 +65,14 @@ class ModelCode:
         )
         self.has_branches = bool(_BRANCH.search(tags))
         self.settings = set(_SETTING.findall(tags + template))
+
+    def may_query(self, name: str) -> bool:
+        """Says whether the rows of that model or seed may decide what SQL the template writes."""
+        if not any(_QUERY.search(_tags(source)) for source in self.sources):
+            return False
+        # A ref that is only printed is read by the model's SQL, unless a block captures it for a query.
+        texts = (text if _CAPTURE.search(text) else _PRINTED_REF.sub("", text) for text in self.sources)
+        return any(name in _QUOTED.findall(_tags(text)) for text in texts)
 
     @property
     def varies_by_run(self) -> bool:

@@ -13,7 +13,7 @@ from connectors.dbt.layout import same_python, tokens
 from connectors.dbt.packages import PROJECT_FILE
 from connectors.dbt.project import ProjectState
 from connectors.dbt.python_models import doubtful_columns
-from connectors.dbt.seeds import SeedFile, is_seed_edited, seed_edit
+from connectors.dbt.seeds import SeedFile, is_seed_edited, may_lose_values, seed_edit
 
 
 class EditNotes:
@@ -22,7 +22,7 @@ class EditNotes:
     def __init__(self, before: ProjectState, after: ProjectState) -> None:
         self._before, self._after = before, after
         self.changes: list[Change] = []
-        self.renames: list[Change] = []
+        self.losses: list[Change] = []
         self.blind_spots: list[str] = []
         self.edited: set[str] = set()
         self._possible_readers: dict[str, Sequence[str]] = {}
@@ -62,6 +62,11 @@ class EditNotes:
         summary = f"{self._title(urn)}: {words}"
         self.changes.append(Change(urn, Kind.SQL_CHANGED, None, None, None, summary, affected, unreadable))
         self.edited.add(urn)
+
+    def add_left_out(self, urn: str, name: str) -> None:
+        """Notes a column that a star over unknown columns now leaves out."""
+        summary = f"{self._title(urn)}: column `{name}` was removed"
+        self.losses.append(Change(urn, Kind.COLUMN_REMOVED, name, None, None, summary, (name,)))
 
     def add_unreadable(self, urn: str, reason: str, edited: str) -> None:
         self.add(urn, f"it uses {edited}, and its SQL {reason}" if edited else f"its SQL {reason}", reason)
@@ -149,12 +154,31 @@ class EditNotes:
         edit = seed_edit(old, new)
         for was, now in edit.renamed.items():
             summary = f"{title}: column `{was}` was renamed to `{now}`"
-            self.renames.append(Change(urn, Kind.COLUMN_RENAMED, now, was, now, summary, (was,)))
+            self.losses.append(Change(urn, Kind.COLUMN_RENAMED, now, was, now, summary, (was,)))
         if edit.has_other_rows:
             columns = f", in {listed([f'`{name}`' for name in edit.affected])}" if edit.affected else ""
             self.add(urn, f"the seed file changed{columns}", affected=edit.affected)
+            self._add_querying_readers(urn, may_lose_values(old, new))
         if not (new.columns and (old.columns or self._before.columns.of(urn))):
             self.blind_spots.append(f"A manifest does not say which columns the seed {title} has")
+
+    def _add_querying_readers(self, seed: str, loses_values: bool) -> None:
+        """Notes the models whose SQL is written from a seed's rows, as a pivot's columns are.
+
+        Even `dbt compile` does not show the edit there, until the seed has been loaded.
+        """
+        after, title = self._after, self._title(seed)
+        for urn in sorted(self._before.nodes.keys() & after.nodes.keys()):
+            node = after.nodes[urn]
+            if (
+                node.is_sql
+                and seed in after.parents(urn)
+                and after.code(urn).may_query(after.nodes[seed].name)
+            ):
+                words = f"is written from the rows of the edited seed {title}"
+                if loses_values:
+                    words += ", so a column that is named after a lost value may be gone"
+                self.add(urn, f"its SQL {words}", words if loses_values else "")
 
     def _compare_python(self, urn: str) -> None:
         old, new = self._before.nodes[urn], self._after.nodes[urn]

@@ -159,6 +159,11 @@ class ModelColumns:
         named = {name.casefold() for name in self.of(urn)}
         self._tables[urn] = [*self.of(urn), *(name for name in names if name.casefold() not in named)]
 
+    def include(self, urn: str, names: Sequence[str]) -> None:
+        """Takes `names` for some of what the SQL leaves unnamed."""
+        named = {name.casefold() for name in self.of(urn)}
+        self._tables[urn] = [*self._listed(urn), *(name for name in names if name.casefold() not in named)]
+
     def schemas(self, urn: str) -> Schemas:
         """Returns the tables that a model reads, with their columns."""
         tables = self._project.parents(urn)

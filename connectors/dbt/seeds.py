@@ -82,3 +82,12 @@ def seed_edit(old: SeedFile, new: SeedFile) -> SeedEdit:
         return SeedEdit(renamed)
     # The reader trims cells, so with the same header and the same cells, their spaces were edited.
     return SeedEdit(renamed, bool(differing) or list(was) == list(now), differing)
+
+
+def may_lose_values(old: SeedFile, new: SeedFile) -> bool:
+    """Says whether a column that stays may have lost every cell with some value."""
+    if old.columns is None or new.columns is None:
+        return True
+    now = {name.casefold(): set(cells) for name, cells in new.columns.items()}
+    kept = ((cells, now.get(name.casefold())) for name, cells in old.columns.items())
+    return any(later is not None and not later.issuperset(cells) for cells, later in kept)
