@@ -1,5 +1,6 @@
 """What happened to the rows of a query: its tables, unions, filters, joins, groupings and limits."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from sqlglot import exp
@@ -16,6 +17,7 @@ from analysis.sql.values import Clause, GraphNode
 
 _KINDS = {RowStep.JOIN: "join_changed", RowStep.GROUP: "grouping_changed", RowStep.LIMIT: "filter_changed"}
 _KEYED_BY_LIST = ("DISTINCT", "UNION", "EXCEPT", "INTERSECT", "GROUP BY ALL", "PIVOT")
+_FILE = re.compile(r"/|\.(?:csv|parquet)\Z")
 
 Pairs = list[tuple[Rows, Rows]]
 
@@ -52,6 +54,9 @@ def compare_rows(old: Rows, new: Rows, search: Search) -> None:
     if _are_reordered(was, now):
         before, after = (", ".join(name.rpartition(".")[2] for name in _origins(each)) for each in (was, now))
         summary = f"the order of its joins {became(before, after)}"
+        kinds = [", ".join(sorted(j.detail.upper() for j in _only(s, RowStep.JOIN))) for s in (was, now)]
+        if kinds[0] != kinds[1]:
+            summary += f", and {became(*kinds)}"
         search.edits.append(SqlEdit("join_changed", before, after, summary, [old], [new]))
         compare_filters(_filters(was), _filters(now), search)
         return
@@ -237,8 +242,8 @@ def _compare_starts(old: Rows, new: Rows, search: Search) -> None:
         for position in added:
             _note_branch(new, new.others[position], search, is_added=True)
     else:
-        before, after = _start_name(old), _start_name(new)
-        if old.step is new.step:
+        before, after = _start_name(old, search), _start_name(new, search)
+        if old.step is new.step and not any(_FILE.search(rows.detail) for rows in (old, new)):
             before, after = short_names(old.detail, new.detail)
         summary = f"it now reads {code(after)}, not {code(before)}"
         search.edits.append(SqlEdit("sql_changed", before, after, summary, [old], [new], changes_tables=True))
@@ -281,5 +286,9 @@ def _note_branch(union: Rows, branch: Rows, search: Search, *, is_added: bool) -
         search.edits.append(SqlEdit("sql_changed", name, None, summary, old=[union], changes_tables=True))
 
 
-def _start_name(rows: Rows) -> str:
+def _start_name(rows: Rows, search: Search) -> str:
+    if rows.step is RowStep.GENERATED and rows.detail == "function":
+        return search.text(rows.clauses[0].tree).partition("(")[0] + "(…)"
+    if _FILE.search(rows.detail):
+        return "/".join(rows.detail.partition("?")[0].split("/")[-2:])
     return " UNION ".join(each.origin.rpartition(".")[2] for each in rows.others or [rows])

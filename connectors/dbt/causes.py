@@ -87,6 +87,18 @@ def required_columns(node: DbtNode) -> dict[str, str]:
     return required
 
 
+def is_relocated(old: DbtNode, new: DbtNode) -> bool:
+    """Says whether a source that stands for files names other ones, or reads them in another way."""
+
+    def location(source: DbtNode) -> str:
+        # The first is as it was written, so that it does not differ by target.
+        stated = (source.unrendered_config.get("meta"), source.meta, source.source_meta)
+        named = (each.get("external_location") for each in stated if isinstance(each, dict))
+        return " ".join(_text(next(filter(None, named), source.external.get("location"))).split())
+
+    return location(old) != location(new)
+
+
 def edited_overrides(before: DbtManifest, after: DbtManifest) -> list[Macro]:
     """Returns the edited macros that no model names, because dbt itself calls them to build tables."""
     macros = before.macros | after.macros

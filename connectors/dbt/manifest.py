@@ -69,6 +69,8 @@ class DbtNode(_Record):
     alias: str = ""
     identifier: str = ""
     source_name: str = ""
+    source_meta: dict[str, Any] = {}
+    external: dict[str, Any] = {}
     relation_name: str = ""
     defer_relation: dict[str, Any] = {}
     version: str = ""

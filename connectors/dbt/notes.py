@@ -7,7 +7,14 @@ from analysis.sql.compare import compare
 from analysis.sql.results import Difference, UnreadableSqlError
 from analysis.wording import listed
 from connectors.dbt.branches import OtherBranches
-from connectors.dbt.causes import cause, edited_overrides, edited_settings, required_columns, setting_changes
+from connectors.dbt.causes import (
+    cause,
+    edited_overrides,
+    edited_settings,
+    is_relocated,
+    required_columns,
+    setting_changes,
+)
 from connectors.dbt.consumers import edited_metrics
 from connectors.dbt.layout import same_python, tokens
 from connectors.dbt.packages import PROJECT_FILE
@@ -37,6 +44,8 @@ class EditNotes:
             self._compare_seeds(urn)
         elif kinds == ["Python", "Python"]:
             self._compare_python(urn)
+        elif kinds == ["source", "source"] and is_relocated(old, new):
+            self.add(urn, "its external location changed")  # It is not shown, as it can hold a secret.
         elif kinds[0] != kinds[1]:
             was, now = (f"{kind} model" if kind[0].isupper() else kind for kind in kinds)
             self.add(urn, f"it is now a {now}, not a {was}", "cannot be compared with what built it before")

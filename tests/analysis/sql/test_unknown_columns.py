@@ -34,3 +34,13 @@ def test_it_does_not_hide_what_else_happens_to_the_rows(after):
 def test_a_subquery_does_not_read_an_item_of_the_select_around_it():
     sql = "select {} as day from t where ts > (select max(day) from earlier)"
     assert told(sql.format("ts"), sql.format("ts + 1")) == ["`day`: `ts` became `ts + 1`"]
+
+
+def test_a_file_and_a_table_function_go_by_their_names():
+    found = told("select id from '../data/games/scores.csv'", "select id from read_parquet('scores')")
+    assert found[0].startswith("it now reads `READ_PARQUET(…)`, not `games/scores.csv`")
+
+
+def test_a_join_that_turns_round_and_becomes_outer_says_both():
+    found = told("select t.a from t join u on t.id = u.id", "select t.a from u left join t on t.id = u.id")
+    assert found == ["the order of its joins `t, u` became `u, t`, and `INNER` became `LEFT`"]

@@ -106,3 +106,21 @@ def test_no_logic_moves_into_a_model_whose_macro_lists_other_columns(tmp_path):
     assert summaries(result)[2:] == [
         "both: its macro now finds other columns upstream, which changes `x` and `y`"
     ]
+
+
+@pytest.mark.parametrize(
+    ("section", "key"),
+    [("meta", "external_location"), ("source_meta", "external_location"), ("external", "location")],
+)
+def test_a_source_that_names_other_files_is_a_warning(tmp_path, section, key):
+    def reading(path):
+        source = {"unique_id": "source.shop.lake.files", "resource_type": "source", "name": "files"}
+        source |= {"database": "shop", "schema": "main", section: {key: path}}
+        return project({}, sections={"sources": {source["unique_id"]: source}})
+
+    assert summaries(checked(tmp_path, reading("old.csv"), reading("old.csv"), files="id")) == []
+    result = checked(tmp_path, reading("old.csv"), reading("new.csv"), files="id")
+    assert (result.verdict, summaries(result)) == (
+        GateVerdict.CLEAR,
+        ["files: its external location changed"],
+    )
