@@ -68,7 +68,9 @@ def _is_nothing(meaning: Value, schemas: Schemas) -> bool:
 
 
 def _may_be_no_column(tree: exp.Column) -> bool:
-    """Says whether the name may be a keyword, a lambda's parameter or a sequence."""
+    """Says whether it may be a keyword, a lambda's parameter, a sequence or a table function's option."""
+    if not tree.table and isinstance(tree.find_ancestor(exp.Table, exp.Join, exp.Query), exp.Table):
+        return True  # As `header` in `read_csv('a.csv', header = true)`.
     is_argument = isinstance(tree.parent, exp.Func) and not isinstance(tree.parent, exp.AggFunc)
     is_word = _BUILT_IN.fullmatch(tree.name) and (is_argument or len(tree.name) > 2 or not tree.table)
     return bool(is_word or tree.db or tree.find_ancestor(exp.Lambda, exp.Comprehension, exp.Connect))

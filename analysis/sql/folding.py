@@ -34,8 +34,7 @@ def as_one(columns: Sequence[Difference]) -> list[Difference]:
 
 def folded(differences: Sequence[Difference]) -> list[Difference]:
     """Folds one rewrite of many columns, and many edits to one column, as in each branch of a long union."""
-    # The two ends of a BETWEEN are two differences in the same words.
-    differences = _folded_by(differences, lambda each: (each.kind, each.column, each.summary), 2, _joined)
+    differences = _folded_by(differences, _comparison, 2, _joined)
     by_column = _folded_by(_with_aggregates(differences), _place, _ALIKE_PLACES, _in_many_places)
     return _folded_by(by_column, _rewrite, _ALIKE_COLUMNS, _in_many_columns)
 
@@ -73,6 +72,11 @@ def _folded_by(
     for position, each in enumerate(differences):
         groups.setdefault(key(each) or position, []).append(each)
     return [each for group in groups.values() for each in ([fold(group)] if len(group) >= least else group)]
+
+
+def _comparison(each: Difference) -> Hashable:
+    """Returns what the two ends of a BETWEEN share. Other edits can read alike only for being clipped."""
+    return (each.column, each.summary) if each.kind == "threshold_changed" else None
 
 
 def _place(each: Difference) -> Hashable:

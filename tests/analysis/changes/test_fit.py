@@ -41,6 +41,7 @@ EDITS = [
     reads("select amount as t from narrow order by t"),
     reads("select s.amount as t, s.amount from s join narrow using (id) order by amount"),
     reads("select rowid as t from narrow"),
+    reads("select amount as t from narrow, repeat_row(1, num_rows = 2)"),
     reads("select [x + 1 for x in [amount]] as t from narrow"),
     reads("select id as t from narrow union all by name select * from s"),
     (UNION, {"s": STAGED.replace("day", "day, 1 as k")}),

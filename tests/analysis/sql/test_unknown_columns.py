@@ -44,3 +44,8 @@ def test_a_file_and_a_table_function_go_by_their_names():
 def test_a_join_that_turns_round_and_becomes_outer_says_both():
     found = told("select t.a from t join u on t.id = u.id", "select t.a from u left join t on t.id = u.id")
     assert found == ["the order of its joins `t, u` became `u, t`, and `INNER` became `LEFT`"]
+
+
+def test_two_edits_that_read_alike_when_clipped_stay_two():
+    join = " left join u as {0} on t.a_column_with_a_long_name = t.another_column_with_a_long_name + {0}.id"
+    assert len(told("select t.a from t", "select t.a from t" + join.format("x") + join.format("y"))) == 2
