@@ -31,7 +31,8 @@ def raise_for_labels(
     for asset in () if only_adds else (urn, *watched, *tables):
         if label := _top_tier(catalog, asset):
             return higher, f"{catalog.name(asset)} is marked {label}"
-    if not impact.groups:
+    # Personal data makes a change worth a look. It does not make one that is high a proven outage.
+    if not impact.groups or severity is Severity.HIGH:
         return severity, ""
     labels = catalog.labels(urn)
     # A filter or a join moves rows, not personal data, so only a column that is itself changed counts.

@@ -1,16 +1,18 @@
 """A review as Markdown for a pull request. Text from a catalog or from SQL stays text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from analysis.gate import GateVerdict
 from analysis.gate.review import Review, ReviewedChange
-from analysis.graph.impact import Hit, ImpactGroup
+from analysis.graph.impact import Audience, Hit, ImpactGroup
 from analysis.markdown import LONGEST_NAME, code, text
 from analysis.wording import count, listed, shortened
 
 MAX_BYTES = 60_000  # A GitHub comment holds 65,536 characters.
 
 _NAMES_SHOWN = 5
+_ALIKE_SHOWN = 20
 _BYTES_FOR_A_LIST = 8_000
 
 
@@ -27,7 +29,7 @@ def markdown(review: Review, basis: str) -> str:
     body = []
     if review.changes:
         max_bytes = MAX_BYTES - _size("\n\n".join([*head, "### Changes", "", *foot]))
-        body = ["### Changes", _fitted([_change(item) for item in review.changes], max_bytes, "more change")]
+        body = ["### Changes", _fitted(list(map(_changes, _alike(review.changes))), max_bytes, "more change")]
     return "\n\n".join([*head, *body, *foot])
 
 
@@ -40,16 +42,40 @@ def _headline(review: Review) -> str:
     return review.verdict.words
 
 
-def _change(item: ReviewedChange) -> str:
+def _alike(changes: Sequence[ReviewedChange]) -> list[list[ReviewedChange]]:
+    """Groups the changes that are one edit in several models, such as that of a macro. The worst leads."""
+    groups: dict[tuple[str, str], list[ReviewedChange]] = {}
+    for item in changes:
+        words = item.change.summary.removeprefix(f"{item.asset.name}: ")
+        groups.setdefault((item.change.kind, words), []).append(item)
+    return list(groups.values())
+
+
+def _changes(group: Sequence[ReviewedChange]) -> str:
+    item, *others = group
     change, file = item.change, f" ({code(item.file)})" if item.file else ""
-    reached = [f"  - {_group(group)}" for group in item.impact.groups]
-    if item.metrics:
-        names = listed([code(name) for name in item.metrics], _NAMES_SHOWN)
-        reached.insert(0, f"  - {count(len(item.metrics), 'metric')}: {names}")
-    if not reached and not item.readers and change.kind.moves_data:
+    lines = [f"- **{item.severity.capitalize()}** {text(change.summary)}{file}"]
+    if others:
+        lines.append(f"  - The same in {listed([code(other.asset.name) for other in others], _ALIKE_SHOWN)}")
+    if metrics := list(dict.fromkeys(name for each in group for name in each.metrics)):
+        lines.append(f"  - {count(len(metrics), 'metric')}: {listed(list(map(code, metrics)), _NAMES_SHOWN)}")
+    reached = [f"  - {_group(each)}" for each in _reached(group)]
+    if not (reached or metrics or any(each.readers for each in group)) and change.kind.moves_data:
         reached = ["  - Nothing recorded still reads it" if change.kind.breaks else "  - Reaches nothing"]
-    remarks = [f"  - {text(remark)}" for remark in item.remarks]
-    return "\n".join([f"- **{item.severity.capitalize()}** {text(change.summary)}{file}", *reached, *remarks])
+    return "\n".join([*lines, *reached, *(f"  - {text(remark)}" for remark in item.remarks)])
+
+
+def _reached(group: Sequence[ReviewedChange]) -> Iterator[ImpactGroup]:
+    """Joins what the changes reach. Where a list was cut short, the total is the least that there can be."""
+    for audience in Audience:
+        parts = [part for item in group for part in item.impact.groups if part.audience is audience]
+        hits: dict[str, Hit] = {}
+        for hit in (hit for part in parts for hit in part.hits):
+            hits.setdefault(hit.asset.urn, hit)
+        if parts:
+            yield replace(
+                parts[0], hits=tuple(hits.values()), total=max(len(hits), *(part.total for part in parts))
+            )
 
 
 def _group(group: ImpactGroup) -> str:
