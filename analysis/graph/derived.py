@@ -18,7 +18,7 @@ from analysis.sql.names import same_table
 from analysis.sql.results import KeyedColumns, Lineage, Role, RowRole, Schemas, UniqueKeys, UnreadableSqlError
 
 # Part of the key of each stored reading. Raise it, and INDEX_VERSION, when SQL would read differently.
-_ANALYSIS_VERSION = 4
+_ANALYSIS_VERSION = 5
 _FILLS_A_TABLE = re.compile(r"\b(?:insert|merge)\b", re.IGNORECASE)
 
 # Any other materialization keeps rows of earlier runs, so one run's SQL proves nothing of the whole table.

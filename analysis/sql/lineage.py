@@ -14,6 +14,8 @@ from analysis.sql.rows import Rows, RowStep
 from analysis.sql.statements import SqlModel, model_of
 from analysis.sql.values import GraphNode, InputColumn, Named, Routed, UniqueMatch, Value
 
+_MOST_KEYS_LINKED = 100
+
 
 def lineage(sql: str, dialect: str | None, schemas: Schemas, targets: Schemas | None = None) -> Lineage:
     """Traces each output column of a text to its inputs. Raises UnreadableSqlError, and nothing else."""
@@ -24,8 +26,13 @@ def lineage(sql: str, dialect: str | None, schemas: Schemas, targets: Schemas | 
     doubts = model.tables.ambiguous.union(*(value.doubts for value in values))
     inputs = [node for node in flow.reached if _is_input(node, model) and isinstance(node, InputColumn)]
     strongest: dict[tuple[str, str, str], Influence] = {}
+    # Linking so many keys to every output would take their square. That they decide the rows says as much.
+    grain = {each for each in inputs if flow.groups_all_rows(each)}
+    implied = (
+        grain if len(grain) > _MOST_KEYS_LINKED and not isinstance(model.statement, exp.Update) else set()
+    )
     for role in Role:
-        for each in inputs:
+        for each in (each for each in inputs if role is not Role.GROUP or each not in implied):
             for output in flow.outputs(each, role):
                 key = (each.table, each.column.lower(), output)
                 strongest.setdefault(key, Influence(each.table, each.column, output, role))
@@ -131,6 +138,11 @@ class OutputFlow:
         mark([self._rows.repeats], RowRole.REPEATS)
         mark([node for node in (*roles, *self.reached) if isinstance(node, UniqueMatch)], RowRole.UNIQUE)
         return roles
+
+    def groups_all_rows(self, node: GraphNode) -> bool:
+        """Says whether it is a grouping key that decides the rows, and so every output."""
+        is_key = self.reached[node].get(Role.GROUP) == (1 << len(self._names)) - 1
+        return is_key and self.row_roles.get(node) is RowRole.CHOOSES
 
     def moves_rows(self, nodes: Iterable[GraphNode]) -> bool:
         """Says whether any of the nodes can change which rows there are, or how often one is repeated."""

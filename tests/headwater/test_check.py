@@ -136,3 +136,17 @@ def test_a_long_report_fits_a_comment_and_says_what_it_left_out():
     assert len(report.encode()) < 65_536
     assert f"Left out for length: {301 - report.count('- **')} more changes" in report
     assert "**High** the worst" in report and "more blind spots" in report and report.endswith("From a file.")
+
+
+def test_one_edit_in_several_models_is_one_line():
+    def item(name, words):
+        change = Change(name, Kind.FILTER_CHANGED, None, None, None, f"{name}: {words}")
+        return ReviewedChange(change, Ref(name, name), "", Severity.LOW, Tier.BASELINE, Impact())
+
+    items = (
+        item("a", "a filter was added"),
+        item("b", "a filter was removed"),
+        item("c", "a filter was added"),
+    )
+    report = markdown(Review((), items, ()), "")
+    assert report.count("a filter was") == 2 and "The same in `c`" in report

@@ -263,3 +263,14 @@ def test_an_edit_to_a_model_that_its_reader_has_left_is_no_part_of_the_move():
     before = {"m": LOGIC, "r": "select sum(a) s from m"}
     after = {"m": f"{LOGIC} and id > 1", "n": LOGIC, "r": "select sum(a) s from n"}
     assert [kind for kind, _ in told(before, after)] == ["filter_changed", "logic_moved"]
+
+
+def test_a_key_of_a_very_wide_distinct_still_reaches_the_sums_of_the_other_columns():
+    def models(first):
+        items = ", ".join([f"{first} as c0", *(f"amount + {n} as c{n}" for n in range(1, 120))])
+        wide = {"s": f"select {items} from raw", "d": "select distinct * from s"}
+        return project(wide | {"total": "select sum(c7) as x from d"})
+
+    before, after = models("tax"), models("round(tax)")
+    [change] = diff(before, after)
+    assert "total" in reached(before, after, change)
