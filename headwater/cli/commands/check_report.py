@@ -46,7 +46,8 @@ def _alike(changes: Sequence[ReviewedChange]) -> list[list[ReviewedChange]]:
     """Groups the changes that are one edit in several models, such as that of a macro. The worst leads."""
     groups: dict[tuple[str, str], list[ReviewedChange]] = {}
     for item in changes:
-        words = item.change.summary.removeprefix(f"{item.asset.name}: ")
+        # What each removal breaks has to be mended on its own.
+        words = item.change.summary.removeprefix("" if item.change.kind.breaks else f"{item.asset.name}: ")
         groups.setdefault((item.change.kind, words), []).append(item)
     return list(groups.values())
 
