@@ -17,7 +17,8 @@ from headwater.cli.commands import check, why
 from sandbox.story.records import Record, dashboard, dbt_model, feature_model, save
 from tests.journeys.world import World
 
-MAX_RATIO = 15  # Linear growth gives 10 at most, and quadratic growth up to 100.
+# Linear growth gives 10, Python's garbage collector adds up to half of that, and quadratic growth gives 100.
+MAX_RATIO = 20
 
 
 class Version(NamedTuple):

@@ -15,7 +15,7 @@ from analysis.metrics.facts import EpisodeFacts
 from analysis.policy.facts import ClosingFacts, ExposureFacts
 from analysis.proxies.facts import ProxyFacts
 from analysis.questions import Intent
-from analysis.recall.facts import RecallFacts, ReleaseFacts, RewriteFacts
+from analysis.recall.facts import RecallFacts, RedeploymentFacts, ReleaseFacts, RewriteFacts
 from analysis.restatements.facts import RestatementFacts
 from blocks.card import Card
 from blocks.cards.changes import BaselineCard, ChangeCard
@@ -24,7 +24,7 @@ from blocks.cards.leakage import LeakageCard
 from blocks.cards.metrics import EpisodeCard
 from blocks.cards.policy import ClosingCard, ExposureCard
 from blocks.cards.proxies import ProxyCard
-from blocks.cards.recall import RecallCard, ReleaseCard, RewriteCard
+from blocks.cards.recall import RecallCard, RedeploymentCard, ReleaseCard, RewriteCard
 from blocks.cards.restatements import RestatementCard
 from blocks.frame import Cards
 from blocks.links import Links
@@ -63,6 +63,7 @@ KINDS: list[FindingKind[Any]] = [
     FindingKind(LeakageFacts, LeakageCard),
     FindingKind(RecallFacts, RecallCard, HoldEffects()),
     FindingKind(RewriteFacts, RewriteCard, HoldEffects()),
+    FindingKind(RedeploymentFacts, RedeploymentCard, HoldEffects()),
     FindingKind(ReleaseFacts, ReleaseCard, HoldEffects()),
 ]
 

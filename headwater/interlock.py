@@ -2,13 +2,17 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
 
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
+from analysis.catalog.endpoints import lists_too_many
 from analysis.catalog.serving import deployment_urn
 from analysis.errors import HeadwaterError
 from analysis.recall import OUT_OF_SERVICE
+from analysis.recall.redeployment import Running, running
 from connectors.datahub.client import DataHub
 from ledger.database import Database
 from ledger.features import recall as holds
@@ -17,7 +21,7 @@ from ledger.mirror import Mirror
 log = logging.getLogger(__name__)
 
 _UNITS = (AssetType.DEPLOYMENT, AssetType.MODEL)
-_PROPERTIES = "mlModelDeploymentProperties"
+_PROPERTIES, _MODEL_PROPERTIES = "mlModelDeploymentProperties", "mlModelProperties"
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +41,8 @@ class Interlock:
     database: Database
     mirror: Mirror
     datahub: Callable[[], DataHub]
+    # By the number of decisions, since each unit of a fleet asks again and again.
+    _latest: dict[int, holds.Recalled] = field(default_factory=dict, init=False)
 
     def ask(self, name: str) -> Answer:
         try:
@@ -47,20 +53,55 @@ class Interlock:
     def _answer(self, urn: str) -> Answer:
         kind = urns.entity_type(urn)
         with self.database.read() as connection:
-            is_marked = kind == AssetType.MODEL and holds.load(connection).by_model.get(urn)
-            if is_marked or holds.is_holding(connection, None, urn):
+            recalled = self._recalled(connection)
+            if urn in recalled.models or holds.is_holding(connection, None, urn):
                 return Answer(False, "recalled", "An approved recall holds it.", urn)
         found = self.datahub().get(
             urn, f"{kind}Key", "status", *([_PROPERTIES] if kind == AssetType.DEPLOYMENT else [])
         )
         if found[f"{kind}Key"].value is None or (found["status"].value or {}).get("removed"):
             raise HeadwaterError("DataHub does not hold it.")
+        if recalled.models and kind == AssetType.DEPLOYMENT and (refusal := self._by_model(urn, recalled)):
+            return refusal
         status = (found[_PROPERTIES].value or {}).get("status") if _PROPERTIES in found else None
         if status == OUT_OF_SERVICE:
             return Answer(False, "out_of_service", "DataHub marks it out of service.", urn)
         if status == "UNKNOWN":
             raise HeadwaterError("DataHub gives its status as UNKNOWN.")
         return Answer(True, "clear", "No recall holds it, and DataHub does not mark it out of service.", urn)
+
+    def _recalled(self, connection: Connection) -> holds.Recalled:
+        decided = holds.decision_count(connection)
+        if (recalled := self._latest.get(decided)) is None:
+            recalled = holds.recalled(connection)
+            self._latest.clear()
+            self._latest[decided] = recalled
+        return recalled
+
+    def _by_model(self, unit: str, recalled: holds.Recalled) -> Answer | None:
+        """Refuses a unit that runs a recalled model. DataHub is asked, since the mirror may lag."""
+        catalog = self.mirror.snapshot().catalog
+        known = {each.model: each for each in running(catalog, recalled.models.keys()) if each.unit == unit}
+        found = self.datahub().get_many(
+            AssetType.MODEL, sorted(recalled.models), [_MODEL_PROPERTIES, "status"]
+        )
+        for model, aspects in found:
+            if not (aspects.get("status") or {}).get("removed"):
+                listed = (aspects.get(_MODEL_PROPERTIES) or {}).get("deployments") or ()
+                was, now = (
+                    unit in {deployment_urn(catalog, each) for each in side}
+                    for side in (catalog.downstreams(model, AssetType.DEPLOYMENT), listed)
+                )
+                if now and not was:
+                    known[model] = Running(unit, model, not lists_too_many(model))
+                elif was and not now:
+                    known.pop(model, None)
+        worst = min(known.values(), key=lambda each: (not each.is_certain, each.model), default=None)
+        if worst and worst.is_certain:
+            return Answer(False, "recalled", f"It runs the recalled model {catalog.name(worst.model)}.", unit)
+        if worst and unit not in recalled.left_running:
+            raise HeadwaterError(f"It may run the recalled model {catalog.name(worst.model)}.")
+        return None
 
     def _unit(self, name: str) -> str:
         """Resolve a name to one deployment's URN or, if no deployment has that name, to a model's."""

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from analysis.errors import HeadwaterError
 from analysis.findings import UNDECIDED, State, is_agent, redaction
 from analysis.findings.finding import Case, Finding
+from analysis.findings.plans import AddTag
 from analysis.graph.names import Target
 from analysis.incidents.assess import assess_report
 from analysis.incidents.facts import ReportFacts
@@ -82,18 +83,26 @@ class ProposeRecall(Query[Proposal]):
             unit.asset.urn
             for unit in finding.facts.reckoning.with_fate(RecallStatus.AFFECTED, RecallStatus.UNKNOWN)
         }
-        if by_agent and not stopping:
+        marking = {step.asset.urn for step in finding.plan if isinstance(step, AddTag)}
+        if by_agent and not (stopping or marking):
             raise HeadwaterError(f"{finding.title}. It would stop nothing, so nothing was proposed.")
 
         def is_same(case: Case[RecallFacts]) -> bool:
             """Tells whether it is this recall. Only a person can repeat a dismissed or released one."""
-            is_holding = bool(stopping) and stopping <= held.of_recall(case.id)
+            is_holding = stopping <= held.of_recall(case.id) and marking <= held.models_of(case.id)
+            is_holding &= bool(stopping or marking)
             stands = case.state in UNDECIDED or is_holding or (by_agent and bool(case.decisions))
             return stands and (case.finding.subject, case.facts.window.period) == (self.source, shown.period)
 
         with records.database.write() as connection:
             earlier = list(filter(is_same, findings.of_kind(connection, RecallFacts, *State)))
-            return _add(connection, finding, State.OPEN if stopping else State.NOTICE, earlier, self.proposer)
+            return _add(
+                connection,
+                finding,
+                State.OPEN if stopping or marking else State.NOTICE,
+                earlier,
+                self.proposer,
+            )
 
 
 @dataclass(frozen=True)
@@ -109,7 +118,7 @@ class ProposeRelease(Query[Proposal]):
             catalog, held, now = context.catalog, holds.load(connection), context.now
             finding = assess_release(self.recall, None, self.proposer, catalog, held, self.options, now)
             if finding is None:
-                raise HeadwaterError("That recall holds no unit.")
+                raise HeadwaterError("That recall holds no unit and no model.")
             waiting = findings.of_kind(connection, ReleaseFacts, *UNDECIDED)
             waiting = [case for case in waiting if case.facts.recall_id == self.recall.id]
             for case in (case for case in waiting if not case.facts.asked_by):

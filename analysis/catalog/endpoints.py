@@ -35,6 +35,11 @@ def alternatives(endpoint: Asset | None, listing: Sequence[Asset]) -> list[list[
     return [*groups.values(), *(_on_sagemaker(endpoint, on_sagemaker) if on_sagemaker else ())]
 
 
+def lists_too_many(model: str) -> bool:
+    """Tell whether its connector may list an endpoint on it that runs another model."""
+    return urns.platform(model) in ("sagemaker", "vertexai")
+
+
 def is_evaluation(deployment: Asset) -> bool:
     """Tell whether this is a model's evaluation, which Vertex AI's connector stores as a deployment."""
     return urns.platform(deployment.urn) == "vertexai" and "evaluationId" in dict(deployment.properties)

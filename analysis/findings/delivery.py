@@ -33,6 +33,7 @@ class Unsent(StrEnum):
     TOLD_FROM_GIT = "the commit that did it has a card"
     FLAPPING = "it keeps changing back and forth, which an earlier card has said"
     BY_RECALL = "a recall or its release did it"
+    RECALLED_MODEL = "the model is recalled, and the card that says so tells of this"
     OTHER_VERSION_SERVES = "another version serves"
     DISMISSED_BEFORE = "the same verdict was dismissed for another version"
     FIRST_AUDIT = "it stood so when leakage was first checked"

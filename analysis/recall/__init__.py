@@ -2,11 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from analysis.catalog.assets import Ref
 from analysis.findings import RankedEnum
+from analysis.findings.plans import SetStatus
 
 OUT_OF_SERVICE = "OUT_OF_SERVICE"
 RECALLED_TAG = "urn:li:tag:recalled"
@@ -61,9 +62,11 @@ class Holds:
     mark: int  # Rises whenever a hold is placed or lifted.
     written: int  # Rises whenever a write lands.
     by_unit: Mapping[str, set[int]]
-    by_model: Mapping[str, set[int]]
+    by_model: Mapping[str, set[int]]  # The recalled models. A release of their units leaves them so.
     statuses: Mapping[str, str]  # Each deployment's status before; empty if it had none.
     tagged: frozenset[str]
+    stops: Mapping[str, SetStatus] = field(default_factory=dict)  # The write that marked each unit.
+    left_running: frozenset[str] = frozenset()  # The unknown units that an approver chose not to stop.
 
     @property
     def sequel_mark(self) -> int:
@@ -71,6 +74,9 @@ class Holds:
 
     def of_recall(self, finding_id: int) -> set[str]:
         return {urn for urn, recalls in self.by_unit.items() if finding_id in recalls}
+
+    def models_of(self, finding_id: int) -> set[str]:
+        return {urn for urn, recalls in self.by_model.items() if finding_id in recalls}
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +108,9 @@ class RecallScope:
 
     def with_fate(self, *fates: RecallStatus) -> list[Unit]:
         return [unit for unit in self.units if unit.fate in fates]
+
+    def models_with_fate(self, *fates: RecallStatus) -> list[Ref]:
+        return [model.asset for model in self.models if model.fate in fates]
 
     @property
     def counts(self) -> str:

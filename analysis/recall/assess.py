@@ -52,6 +52,8 @@ def assess_recall(
     dates = describe(window.period, options.timezone)
     key = f"recall:{now.isoformat()}:{source}:{dates}"
     affected, is_unsure = scope.with_fate(*_SURE), scope.with_fate(RecallStatus.UNKNOWN)
+    # A model that nothing runs yet is recalled too, so that nothing comes to run it.
+    tainted = [model for model in scope.models_with_fate(*_SURE) if catalog.members(model.urn)]
     facts = RecallFacts(
         reckoning=scope,
         window=window,
@@ -63,8 +65,11 @@ def assess_recall(
         holds_mark=holds.mark,
     )
     title = f"Recall of {scope.source.name}: {scope.counts}"
-    severity = Severity.CRITICAL if affected else Severity.HIGH if is_unsure else Severity.LOW
-    plan = _plan(key, scope, window, dates, _SURE, catalog) if affected else ()
+    if tainted and not affected:
+        title += f"; {count(len(tainted), 'affected model')} that nothing runs yet"
+    least = Severity.MEDIUM if tainted else Severity.LOW
+    severity = Severity.CRITICAL if affected else Severity.HIGH if is_unsure else least
+    plan = _plan(key, scope, window, dates, _SURE, catalog) if affected or tainted else ()
     return Finding(key, title, severity, now, facts, plan)
 
 

@@ -11,9 +11,6 @@ from analysis.recall import Period, RecallOptions, RecallStatus
 from analysis.recall.periods import Span, calendar_span, describe, from_millis, moment, read_span, zone_named
 from analysis.wording import shortened
 
-# A run records its start only. Where nothing bounds its end, it is taken to read data for this long.
-LONGEST_RUN = timedelta(days=7)
-
 _RUN_ENDS = ("end_time", "endTime", "finished_at")
 _PARTITION_PROPERTIES = ("partition", "partition_id", "partition_spec", "partition_date", "dt", "ds")
 # The date in such a name is one end of the data, or the day of a copy.
@@ -28,10 +25,11 @@ class DataDates(NamedTuple):
     fate: RecallStatus
     words: str  # Such as "2026-03-02 to 2026-03-04".
     gap: timedelta = timedelta()  # How far outside the window it lies.
+    is_inside: bool = False  # All of it lies in the window.
 
 
 class TrainingTime(NamedTuple):
-    latest: datetime  # It read nothing after this.
+    latest: datetime | None  # It read nothing after this. None if a run may have gone on for any time.
     words: str  # Such as "was trained by 2026-03-02".
 
 
@@ -55,10 +53,13 @@ def dated(catalog: Catalog, urn: str, period: Period, options: RecallOptions) ->
     )
     if start:
         found = _against(start, period, f"from {moment(start[0], options.timezone)}, {faults}")
-        return found._replace(fate=RecallStatus.UNKNOWN) if start[1] < period.start else found
+        return DataDates(
+            RecallStatus.UNKNOWN if start[1] < period.start else found.fate, found.words, found.gap
+        )
     if end:
         found = _against(end, period, f"until {moment(end[1], options.timezone, closing=True)}, {faults}")
-        return found._replace(fate=RecallStatus.UNKNOWN) if period.end and end[0] > period.end else found
+        is_later = period.end and end[0] > period.end
+        return DataDates(RecallStatus.UNKNOWN if is_later else found.fate, found.words, found.gap)
     return DataDates(RecallStatus.UNKNOWN, faults)
 
 
@@ -69,13 +70,13 @@ def trained(catalog: Catalog, model: str, timezone: str) -> TrainingTime | None:
     starts = [_created(catalog, run) for run in runs]
     ends = [_finished(catalog, run, zone) for run in runs]
     created = None if runs and all(ends) else _created(catalog, model)
-    known = [when for when in (*starts, *ends, created) if when]
+    # A run that began after the model was made is training it again, so the model's creation does not end it.
+    unended = [start for start, end in zip(starts, ends, strict=True) if start and not end]
+    if unended and not (created and max(unended) <= created):
+        return TrainingTime(None, f"began training {moment(max(unended), timezone)} (no end is recorded)")
     if created or (runs and all(ends)):
-        return TrainingTime(max(known), f"was trained by {moment(max(known), timezone)}")
-    if runs and all(start or end for start, end in zip(starts, ends, strict=True)):
-        began = max(start for start, end in zip(starts, ends, strict=True) if start and not end)
-        words = f"began training {moment(began, timezone)} (no end is recorded)"
-        return TrainingTime(max(*known, began + LONGEST_RUN), words)
+        latest = max(when for when in (*starts, *ends, created) if when)
+        return TrainingTime(latest, f"was trained by {moment(latest, timezone)}")
     return None
 
 
@@ -84,7 +85,8 @@ def _against(span: Span, period: Period, words: str) -> DataDates:
         return DataDates(RecallStatus.SPARED, words, period.start - span[1])
     if period.end and span[0] > period.end:
         return DataDates(RecallStatus.SPARED, words, span[0] - period.end)
-    return DataDates(RecallStatus.AFFECTED, words)
+    is_inside = period.start <= span[0] and (period.end is None or span[1] <= period.end)
+    return DataDates(RecallStatus.AFFECTED, words, is_inside=is_inside)
 
 
 def _properties(catalog: Catalog, urn: str) -> dict[str, str]:

@@ -1,12 +1,12 @@
-"""What is known of a recall, and of what follows one: writing again what was erased, and a release."""
+"""What is known of a recall, and of what follows one: an erased write, a redeployment and a release."""
 
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from analysis.catalog.assets import Ref
-from analysis.findings.facts import NO_ASSET, PlanOptions, Screen, Unalarming
+from analysis.findings.facts import NO_ASSET, PlanOptions, RoutingHints, Screen, Unalarming
 from analysis.findings.plans import Step
-from analysis.recall import RecallScope, Recovery, Window
+from analysis.recall import RecallScope, Recovery, Unit, Window
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +32,7 @@ class RecallFacts(HoldFacts):
     wider_plan: tuple[Step, ...] = ()  # With the unknown units, if there are any.
     wider_escalation: tuple[str, ...] = ()
     is_released: bool = False  # It was approved, and holds no unit any more.
+    still_recalled: tuple[Ref, ...] = ()  # The models that may still not be deployed.
     kind: Literal["recall"] = "recall"
 
     @property
@@ -58,6 +59,26 @@ class RewriteFacts(SequelFacts):
 
 
 @dataclass(frozen=True, kw_only=True)
+class RedeploymentFacts(SequelFacts):
+    """Units that were spared, released or new, and have come to run a recalled model."""
+
+    source: Ref
+    dates: str
+    models: tuple[Ref, ...]
+    units: tuple[Unit, ...]
+    recall_url: str | None
+    kind: Literal["redeployment"] = "redeployment"
+
+    @property
+    def subject(self) -> Ref:
+        return self.models[0]
+
+    @property
+    def hints(self) -> RoutingHints:
+        return RoutingHints(mentions_owners=True, parent=self.recall_id)
+
+
+@dataclass(frozen=True, kw_only=True)
 class ReleaseFacts(SequelFacts):
     source: Ref
     units: tuple[tuple[Ref, str], ...]  # Each with the clean models that it runs, if it does.
@@ -66,7 +87,14 @@ class ReleaseFacts(SequelFacts):
     health: Recovery | None
     asked_by: str
     recall_url: str | None
+    cleared: tuple[Ref, ...] = ()  # The recalled models that the catalog now shows to be clean.
+    kept: tuple[Ref, ...] = ()  # Those that stay recalled.
     kind: Literal["release"] = "release"
+
+    @property
+    def takes_back(self) -> bool:
+        """Whether it says that the recall was a mistake, so that its models may be deployed again."""
+        return bool(self.asked_by and not self.kept)
 
     @property
     def subject(self) -> Ref:

@@ -1,25 +1,29 @@
 """What follows an approved recall: writing again what was erased, and releasing its units."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType, Ref
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import has_lineage
 from analysis.catalog.serving import deployments_of
 from analysis.findings import Severity
 from analysis.findings.finding import Case, Finding
 from analysis.findings.plans import AddTag, RemoveBanner, RemoveTag, RestoreStatus, SetBanner, SetStatus, Step
-from analysis.recall import Holds, RecallOptions, RecallScope, RecallStatus, Recovery, Unit
+from analysis.recall import Holds, RecallOptions, RecallScope, RecallStatus, Recovery
 from analysis.recall.facts import RecallFacts, ReleaseFacts, RewriteFacts
 from analysis.recall.kernel import find_recall_scope
+from analysis.recall.redeployment import running
 from analysis.wording import count, listed
 
 
 def expected_writes(recall: Case, holds: Holds) -> list[SetStatus | AddTag | SetBanner]:
     """Lists the writes of a recall that should stand now."""
-    held = holds.of_recall(recall.id)
-    steps = (step for step in recall.standing_steps if isinstance(step, SetStatus | AddTag | SetBanner))
-    return [step for step in steps if held and (not isinstance(step, SetStatus) or step.asset.urn in held)]
+    stops = (holds.stops[unit] for unit in sorted(holds.of_recall(recall.id)) if unit in holds.stops)
+    marks = (step for step in recall.standing_steps if isinstance(step, AddTag | SetBanner))
+    models = holds.models_of(recall.id)
+    return [*stops, *(step for step in marks if step.asset.urn in models)]
 
 
 def assess_rewrite(
@@ -42,19 +46,27 @@ def assess_release(
     options: RecallOptions,
     now: datetime,
 ) -> Finding[ReleaseFacts] | None:
-    """Proposes to release the units that run a clean model or, if a person asked, all that are held."""
-    facts, held = recall.finding.facts, holds.of_recall(recall.id)
-    units = [unit for unit in facts.reckoning.units if unit.asset.urn in held]
-    clean = _clean(units, facts.reckoning, health, catalog, options) if health else {}
-    if not (lifted := [unit for unit in units if asked_by or unit.asset.urn in clean]):
+    """Proposes to release the units that run a clean model or, if a person asked, all that are held.
+
+    The models stay recalled, unless the person asks while a held unit still runs one, or none is held.
+    """
+    facts, held, models = recall.finding.facts, holds.of_recall(recall.id), holds.models_of(recall.id)
+    known = {unit.asset.urn: unit.asset for unit in facts.reckoning.units}
+    units = [
+        known.get(urn) or catalog.ref(urn) for urn in (*known, *sorted(held - known.keys())) if urn in held
+    ]
+    clean, spared = _clean(units, facts.reckoning, health, catalog, options) if health else ({}, set())
+    lifted = [unit for unit in units if asked_by or unit.urn in clean]
+    if not (lifted or (asked_by and models)):
         return None
-    free = [unit.asset for unit in lifted if holds.by_unit[unit.asset.urn] == {recall.id}]
+    still_run = {each.unit for each in running(catalog, models)} | models
+    unmarked = models if asked_by and (not held or held & still_run) else models & spared
+    free = [unit for unit in lifted if holds.by_unit[unit.urn] == {recall.id}]
     steps: list[Step] = [
         RestoreStatus(ref, holds.statuses[ref.urn]) for ref in free if ref.urn in holds.statuses
     ]
-    if len(lifted) == len(units):
-        steps += _unmarking(recall, holds)
-    unclean = len(lifted) - len(clean)
+    steps += _unmarking(recall, unmarked, holds)
+    unclean = len(lifted) > len(clean) or not lifted
     release = ReleaseFacts(
         recall_id=recall.id,
         holds_mark=holds.sequel_mark,
@@ -62,22 +74,28 @@ def assess_release(
         if unclean and len(recall.decisions) > 1
         else (),
         source=facts.reckoning.source,
-        units=tuple((unit.asset, clean.get(unit.asset.urn, "")) for unit in lifted),
+        units=tuple((unit, clean.get(unit.urn, "")) for unit in lifted),
         still_held=len(units) - len(lifted),
         held_elsewhere=len(lifted) - len(free),
         health=health,
         asked_by=asked_by,
         recall_url=recall.url,
+        cleared=tuple(map(catalog.ref, sorted(unmarked))),
+        kept=tuple(map(catalog.ref, sorted(models - unmarked))),
     )
     title = f"Release {count(len(lifted), 'unit')} from the recall of {release.source.name}"
+    title = title if lifted else f"Take back the recall of {release.source.name}"
     key = f"release:{now.isoformat()}:{recall.id}:{asked_by}"
     return Finding(key, title, Severity.HIGH if unclean else Severity.MEDIUM, now, release, tuple(steps))
 
 
 def _clean(
-    units: Sequence[Unit], recalled: RecallScope, health: Recovery, catalog: Catalog, options: RecallOptions
-) -> dict[str, str]:
-    """Maps each clean unit to the models it runs. A stand-in runs itself, so a rollback to it is refused."""
+    units: Sequence[Ref], recalled: RecallScope, health: Recovery, catalog: Catalog, options: RecallOptions
+) -> tuple[dict[str, str], set[str]]:
+    """Maps each clean unit to the models that it runs, and returns the models that are now spared as well.
+
+    A stand-in runs itself, so a rollback to it is refused.
+    """
 
     def fates_below(source: str) -> dict[str, RecallStatus]:
         scope = find_recall_scope(catalog, source, health.period, options)
@@ -88,20 +106,20 @@ def _clean(
     unspared = {verdict.asset.urn for verdict in recalled.models if verdict.fate is not RecallStatus.SPARED}
     doubtful = {model for lost in unspared - fates.keys() for model in fates_below(lost)}
     doubtful |= {model for model, fate in fates.items() if fate is not RecallStatus.SPARED}
-    running, clean = deployments_of(catalog), {}
+    deployed, clean = deployments_of(catalog), {}
     for unit in units:
-        models = running.get(unit.asset.urn) or [model for model in unit.models if model == unit.asset.urn]
+        models = deployed.get(unit.urn) or [unit.urn] * (urns.entity_type(unit.urn) == AssetType.MODEL)
         if models and all(model not in doubtful and has_lineage(catalog, model) for model in models):
-            clean[unit.asset.urn] = listed(list(map(catalog.name, models)))
-    return clean
+            clean[unit.urn] = listed(list(map(catalog.name, models)))
+    return clean, fates.keys() - doubtful
 
 
-def _unmarking(recall: Case, holds: Holds) -> list[Step]:
+def _unmarking(recall: Case, models: Collection[str], holds: Holds) -> list[Step]:
     """Plans to remove the models' banners and tags. A tag stays if it was there before, or is shared."""
     steps: list[Step] = []
-    ours_alone = {urn for urn in holds.tagged if holds.by_model.get(urn) == {recall.id}}
+    ours_alone = {urn for urn in models if urn in holds.tagged and holds.by_model[urn] == {recall.id}}
     for step in recall.standing_steps:
-        if isinstance(step, SetBanner):
+        if isinstance(step, SetBanner) and step.asset.urn in models:
             steps.append(RemoveBanner(step.asset, step.text))
         elif isinstance(step, AddTag) and step.asset.urn in ours_alone:
             steps.append(RemoveTag(step.asset, step.tag))

@@ -37,6 +37,9 @@ class RecallWalk:
         self._deleted_links = _deleted_links(catalog)
         self._dated = partial(dated, catalog, period=period, options=options)
         self._trained = cache(lambda model: trained(catalog, model, options.timezone))
+        own = self._dated(self._source)
+        # A source's own dates may be those of its latest load, so they can condemn but never spare.
+        self._overlap = own if own and own.fate is RecallStatus.AFFECTED else None
         self._clean: list[tuple[timedelta, Taint]] = []
         self.reached: dict[str, dict[tuple[TaintKind, RecallStatus], Taint]] = defaultdict(dict)
         self.models: dict[str, ModelVerdict] = {}
@@ -45,6 +48,10 @@ class RecallWalk:
             reason = f"{catalog.name(source)} is itself the source."
             self.models[source] = ModelVerdict(catalog.ref(source), RecallStatus.AFFECTED, reason)
             self._spread(source, Taint(TaintKind.PARENT, RecallStatus.AFFECTED, source))
+        elif self._overlap and self._overlap.is_inside:
+            self._spread(
+                self._source, Taint(TaintKind.BATCH, self._overlap.fate, self._source, self._overlap.words)
+            )
         else:
             self._spread(self._source, Taint(TaintKind.UNDATED, RecallStatus.UNKNOWN, self._source))
         # Nearest the window first, so that a reason cites the batch most worth checking.
@@ -102,7 +109,7 @@ class RecallWalk:
         if flow.kind == TaintKind.PARENT:
             return flow.fate, f"was built from {name}, {state}"
         time = self._trained(model)
-        early = time.words if time and time.latest < self._period.start else ""
+        early = time.words if time and time.latest and time.latest < self._period.start else ""
         despite = f", although the catalog says it {early}" if early else ""
         dates = self._dated(model) if flow.kind == TaintKind.UNDATED else None
         if flow.kind == TaintKind.BATCH and flow.fate == RecallStatus.AFFECTED:
@@ -122,6 +129,11 @@ class RecallWalk:
         if flow.kind == TaintKind.BATCH:
             return flow.fate, f"{when} and learned from {name}, which may overlap the window ({flow.dates})"
         through = "" if flow.witness == self._source else f" through {name}"
+        if self._overlap:
+            return (
+                RecallStatus.AFFECTED,
+                f"learned from {source} ({self._overlap.words}){through}, which overlaps the window",
+            )
         clause = f"{when} and learned from {source}{through}, with no usable dates for that data"
         return RecallStatus.UNKNOWN, clause
 

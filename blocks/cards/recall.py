@@ -1,13 +1,14 @@
-"""A recall's cards: the recall itself, the question after an erasure, and a release."""
+"""A recall's cards: the recall itself, the question after an erasure, a redeployment and a release."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import TypeVar
 
-from analysis.findings import State
+from analysis.catalog.assets import Ref
+from analysis.findings import UNDECIDED, State
 from analysis.findings.finding import Case, Decision
 from analysis.findings.plans import AddTag, SetBanner, SetStatus
 from analysis.recall import RecallStatus
-from analysis.recall.facts import HoldFacts, RecallFacts, ReleaseFacts, RewriteFacts
+from analysis.recall.facts import HoldFacts, RecallFacts, RedeploymentFacts, ReleaseFacts, RewriteFacts
 from analysis.wording import count, listed
 from blocks import impact, kit
 from blocks.actions import Action
@@ -20,6 +21,8 @@ SomeHold = TypeVar("SomeHold", bound=HoldFacts)
 
 
 class HoldCard(Card[SomeHold]):
+    without_writes = "lifts this recall’s hold"  # What an approval with nothing to write does.
+
     def headline(self, case: Case[SomeHold]) -> Json:
         return with_severity(case, kit.bold(case.finding.title))
 
@@ -30,12 +33,18 @@ class HoldCard(Card[SomeHold]):
             if plan := case.plan_for(State.APPROVED, None, with_unknown):
                 lines.append(will_write(label if label == "Approve" else f"“{label}”", plan))
             else:
-                lines.append(kit.line(kit.bold("Approve lifts this recall’s hold"), ", and writes nothing."))
+                lines.append(kit.line(kit.bold(f"Approve {self.without_writes}"), ", and writes nothing."))
             if reasons := case.facts.needs_second_approver(with_unknown):
                 lines.append(
                     kit.line(kit.bold("It needs a second, different approver: "), f"{listed(reasons, 2)}.")
                 )
         return lines
+
+    def _still_recalled(self, models: Sequence[Ref], max_items: int) -> Json:
+        names = impact.names([[self.links.to(model)] for model in models[:max_items]], len(models))
+        return kit.line(
+            kit.bold("Still recalled: "), *names, ". The interlock refuses any unit that runs one."
+        )
 
 
 class RecallCard(HoldCard[RecallFacts]):
@@ -60,6 +69,8 @@ class RecallCard(HoldCard[RecallFacts]):
         source, when = self.links.to(reckoning.source), f" was bad {facts.dates}."
         proof = kit.line(kit.bold("Evidence: Proven"), " · by lineage and dates, if ", source, when)
         blocks = [kit.rich(proof, kit.bullets(ends))]
+        if facts.is_released and facts.still_recalled:
+            blocks.insert(0, kit.rich(self._still_recalled(facts.still_recalled, max_items)))
         blocks += kit.titled_list("By site", sites[: 2 * max_items], len(sites))
         if affected:
             heading = kit.bold(f"{count(len(affected), 'affected model')}: ")
@@ -91,10 +102,13 @@ class RecallCard(HoldCard[RecallFacts]):
         sure = len(case.facts.reckoning.with_fate(RecallStatus.AFFECTED))
         unsure = len(case.facts.reckoning.with_fate(RecallStatus.UNKNOWN))
         wider = {Action.APPROVE_WITH_UNKNOWN: f"Stop {sure + unsure:,}, with the unknown"}
-        return {**wider, Action.APPROVE: f"Stop only the {sure:,} affected"} if sure else wider
+        narrower = f"Stop only the {sure:,} affected" if sure else "Recall only the affected models"
+        return {**wider, Action.APPROVE: narrower} if case.finding.plan else wider
 
     def buttons(self, case: Case[RecallFacts]) -> Collection[Action]:
-        is_holding = case.state is State.APPROVED and not case.facts.is_released
+        is_holding = case.state is State.APPROVED and (
+            case.facts.still_recalled or not case.facts.is_released
+        )
         return [*([Action.RELEASE] if is_holding else []), Action.DETAILS, Action.DOWNLOAD]
 
     def remarks(self, case: Case[RecallFacts], decision: Decision) -> list[Json]:
@@ -113,7 +127,7 @@ class RecallCard(HoldCard[RecallFacts]):
 
 class RewriteCard(HoldCard[RewriteFacts]):
     def body(self, case: Case[RewriteFacts], max_items: int) -> list[Json]:
-        erased = "An ingestion or a person has replaced them. The interlock still holds these units."
+        erased = "They have been removed or replaced since. The interlock still obeys the recall."
         return [kit.paragraph(f"{erased} Write them again?")]
 
     def details(self, case: Case[RewriteFacts], max_items: int) -> list[Json]:
@@ -126,13 +140,37 @@ class RewriteCard(HoldCard[RewriteFacts]):
         return [kit.rich(kit.shortlist(lines, len(plan)))]
 
 
+class RedeploymentCard(HoldCard[RedeploymentFacts]):
+    without_writes = "adds them to the recall"
+
+    def body(self, case: Case[RedeploymentFacts], max_items: int) -> list[Json]:
+        facts = case.facts
+        tier = "Proven" if facts.units[0].fate is RecallStatus.AFFECTED else "Possible"
+        recall, source = kit.link("recalled", facts.recall_url), self.links.to(facts.source)
+        why: list[Part] = [" · It was ", recall, " because ", source, f" was bad {facts.dates}."]
+        units = [
+            kit.line(
+                self.links.to(unit.asset), f" {unit.reason}", unit.site and f" ({kit.clip(unit.site, 80)})"
+            )
+            for unit in facts.units[:max_items]
+        ]
+        refusal = "The interlock refuses them already. One that does not ask it goes on running."
+        return [
+            kit.rich(kit.line(kit.bold(f"Evidence: {tier}"), *why), kit.shortlist(units, len(facts.units))),
+            *([kit.paragraph(refusal)] if case.state in UNDECIDED else []),
+        ]
+
+    def details(self, case: Case[RedeploymentFacts], max_items: int) -> list[Json]:
+        return self.body(case, 5 * max_items)
+
+
 class ReleaseCard(HoldCard[ReleaseFacts]):
     def body(self, case: Case[ReleaseFacts], max_items: int) -> list[Json]:
         facts = case.facts
         if facts.health and not facts.asked_by:
             why = kit.line(kit.bold("The source is healthy: "), f"{facts.health.evidence}.")
         else:
-            caution = ". Nothing here says that these units are clean."
+            caution = f". Nothing here says that {'these units' if facts.units else 'its models'} are clean."
             why = kit.line(kit.bold("Asked for by "), kit.user(facts.asked_by), caution)
         units = [
             kit.line(kit.text(ref.name, 80), models and f" now runs {models}")
@@ -141,8 +179,17 @@ class ReleaseCard(HoldCard[ReleaseFacts]):
         rest = [f"{facts.still_held:,} more stay held until they run a clean model."] * bool(facts.still_held)
         if elsewhere := facts.held_elsewhere:
             rest.append(f"{elsewhere:,} of these stay out of service, since another recall holds them.")
+        models = [self._still_recalled(facts.kept, max_items)] if facts.kept else []
+        if facts.cleared:
+            names = impact.names(
+                [[self.links.to(ref)] for ref in facts.cleared[:max_items]], len(facts.cleared)
+            )
+            heading = (
+                "This takes the recall back as a mistake. " if facts.takes_back else "Now shown to be clean. "
+            )
+            models.append(kit.line(kit.bold(heading), *names, " may be deployed again."))
         return [
-            kit.rich(why, kit.shortlist(units, len(facts.units))),
+            kit.rich(why, *([kit.shortlist(units, len(facts.units))] if units else []), *models),
             kit.paragraph(" ".join([*rest, ""]), kit.link("The recall", facts.recall_url)),
         ]
 

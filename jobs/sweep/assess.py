@@ -8,8 +8,9 @@ from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
 
+from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
-from analysis.catalog.serving import deployments_of
+from analysis.catalog.serving import deployment_urn, serving
 from analysis.changes import Change, Kind, untold
 from analysis.changes.acceptance import Earlier
 from analysis.changes.assess import assess_changes, reassess_changes, why_unposted
@@ -30,6 +31,7 @@ from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Case
 from analysis.graph import Graph
 from analysis.graph.names import Names
+from analysis.recall.redeployment import unheld
 from connectors.authorship import Authorship
 from ledger.context import ContextLoader
 from ledger.database import Database
@@ -136,8 +138,8 @@ class SweepAssessment:
                 finding = min(again, finding, key=lambda one: one.severity.rank)
         facts = replace(finding.facts, replaces=tuple(net.replaced), reverts=tuple(net.reverted))
         unposted = why_unposted(finding, after) if news else Unsent.REPAIR
-        if urn in self._stopped_by_recall and all(step.kind is Kind.SERVING_CHANGED for step in steps):
-            unposted = Unsent.BY_RECALL
+        if all(step.kind is Kind.SERVING_CHANGED for step in steps):
+            unposted = self._told_by_recall(urn) or unposted
         if not (unposted or net.replaced) and follows_renames(pair, steps, self._swept_changes):
             unposted = Unsent.FOLLOWS_RENAME
         if not (unposted or net.replaced) and is_told_from_git(finding, self._cases(urn)):
@@ -180,11 +182,27 @@ class SweepAssessment:
     def _blamed(self) -> set[int | None]:
         return {past.finding_id for past in self._context.precedent.changes if past.incident_at}
 
+    def _told_by_recall(self, model: str) -> str:
+        """Says how a recall accounts for a model that starts or stops serving, if one does."""
+        if model in self._redeployed:
+            return Unsent.RECALLED_MODEL
+        was, now = (
+            {
+                deployment_urn(side, unit)
+                for unit in side.downstreams(model, AssetType.DEPLOYMENT)
+                if serving(side, unit).serving
+            }
+            for side in (self.before.catalog, self.after.catalog)
+        )
+        return Unsent.BY_RECALL if was != now and was ^ now <= self._touched_by_recall else ""
+
     @cached_property
-    def _stopped_by_recall(self) -> set[str]:
-        recalled = self.database.query(holds.touched_since, self.before.swept_at or self.now)
-        units = deployments_of(self.before.catalog).items() if recalled else ()
-        return {model for unit, models in units if unit in recalled for model in models}
+    def _redeployed(self) -> set[str]:
+        return {each.model for each in unheld(self.after.catalog, self.database.query(holds.load))}
+
+    @cached_property
+    def _touched_by_recall(self) -> set[str]:
+        return self.database.query(holds.touched_since, self.before.swept_at or self.now)
 
 
 def _no_samples(seen: Sequence[PastChange]) -> tuple[PastChange, ...]:

@@ -1,4 +1,4 @@
-"""Follows each recall: keeps its cards true, notices erased writes, and proposes releases."""
+"""Follows each recall: keeps its cards true, notices erasures and redeployments, and proposes releases."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,9 +8,10 @@ from analysis.errors import HeadwaterError
 from analysis.findings import UNDECIDED, State
 from analysis.findings.finding import Case, Finding
 from analysis.findings.plans import SetStatus
-from analysis.recall import Holds, RecallOptions, Recovery, signals
+from analysis.recall import Holds, RecallOptions, RecallStatus, Recovery, signals
 from analysis.recall.assess import assess_recall
-from analysis.recall.facts import RecallFacts, ReleaseFacts, RewriteFacts, SequelFacts
+from analysis.recall.facts import RecallFacts, RedeploymentFacts, ReleaseFacts, RewriteFacts, SequelFacts
+from analysis.recall.redeployment import assess_redeployment, unheld
 from analysis.recall.release import assess_release, assess_rewrite, expected_writes
 from connectors.datahub.client import DataHub
 from connectors.datahub.measures import assertion_runs
@@ -49,11 +50,16 @@ class RecallWatch(Watch):
         if not recalls:
             return
         catalog, held = current.snapshot.catalog, _holds(current)
+        found, redeployments = (
+            unheld(catalog, held),
+            current.cases(RedeploymentFacts, *UNDECIDED, State.DISMISSED),
+        )
         for case in recalls.values():
             facts, at = case.facts, case.finding.found_at
             if case.state is State.APPROVED:
-                released = replace(facts, is_released=not held.of_recall(case.id))
-                yield revised(case, replace(case.finding, facts=released))
+                yield revised(case, replace(case.finding, facts=_as_it_stands(case, held)))
+                again = assess_redeployment(case, found, catalog, held, self.options, current.now)
+                yield _offer([each for each in redeployments if each.facts.recall_id == case.id], again)
                 continue
             finding = assess_recall(
                 facts.subject.urn, facts.window, facts.proposer, catalog, held, self.options, at
@@ -74,14 +80,17 @@ class RecallWatch(Watch):
 
     def _follow(self, current: Round, recall: Case[RecallFacts]) -> Batches:
         """Reads DataHub, unless a recall's writes are on their way, so that it is not yet as it will be."""
-        with current.database.read() as connection:
-            if holds.is_writing(connection) or not holds.is_holding(connection, recall.id, None):
-                return
-        lost = erased(self.datahub(), expected_writes(recall, _holds(current)))
+        if current.database.query(holds.is_writing):
+            return
+        held = _holds(current)
+        if not (held.of_recall(recall.id) or held.models_of(recall.id)):
+            return
+        lost = erased(self.datahub(), expected_writes(recall, held))
         units = [step.asset.urn for step in lost if isinstance(step, SetStatus)]
         yield [StoreRows(partial(holds.disown, units=units))]
         held, catalog, now = _holds(current), current.snapshot.catalog, current.now
-        release = assess_release(recall, self._health(current, recall), "", catalog, held, self.options, now)
+        health = self._health(current, recall) if held.of_recall(recall.id) else None
+        release = assess_release(recall, health, "", catalog, held, self.options, now)
         is_settled = StoreRows(lambda connection: not holds.is_writing(connection))
         rewrite = assess_rewrite(recall, lost, held, now)
         for kind, finding in ((RewriteFacts, rewrite), (ReleaseFacts, release)):
@@ -95,6 +104,17 @@ class RecallWatch(Watch):
             windows = signals.of_cases(findings.of_asset(connection, catalog.twins(source)))
         windows += signals.of_assertions(assertion_runs(self.datahub(), catalog.assertions(source)))
         return signals.health(recall.facts.window.period, windows, current.now)
+
+
+def _as_it_stands(recall: Case[RecallFacts], held: Holds) -> RecallFacts:
+    facts, models = recall.facts, held.models_of(recall.id)
+    still_recalled = tuple(each.asset for each in facts.reckoning.models if each.asset.urn in models)
+    stopped_some = (
+        any(unit.fate is RecallStatus.AFFECTED for unit in facts.reckoning.units)
+        or recall.decisions[-1].with_unknown
+    )
+    is_released = not held.of_recall(recall.id) and (stopped_some or not models)
+    return replace(facts, is_released=is_released, still_recalled=still_recalled)
 
 
 def _holds(current: Round) -> Holds:
@@ -131,10 +151,14 @@ def _terms(finding: Finding) -> object:
     facts = finding.facts
     if isinstance(facts, RecallFacts):
         return facts.wider_plan, bool(facts.escalation), bool(facts.wider_escalation)
-    return (facts.units, facts.escalation) if isinstance(facts, ReleaseFacts) else ()
+    if isinstance(facts, ReleaseFacts):
+        return facts.units, facts.escalation, facts.takes_back
+    return (facts.units, bool(facts.escalation)) if isinstance(facts, RedeploymentFacts) else ()
 
 
 def _covers(dismissed: Finding, fresh: Finding) -> bool:
     if isinstance(was := dismissed.facts, ReleaseFacts) and isinstance(now := fresh.facts, ReleaseFacts):
         return set(now.units) <= set(was.units)
+    if isinstance(was, RedeploymentFacts) and isinstance(fresh.facts, RedeploymentFacts):
+        return set(fresh.facts.units) <= set(was.units)
     return set(fresh.plan) <= set(dismissed.plan)

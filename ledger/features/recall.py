@@ -2,9 +2,10 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, func, insert, or_, select, update
 
@@ -12,14 +13,15 @@ from analysis.errors import HeadwaterError
 from analysis.findings import State, WriteState
 from analysis.findings.finding import Case, Decision
 from analysis.findings.plans import AddTag, RemoveTag, RestoreStatus, SetBanner, SetStatus, Step
-from analysis.recall import Holds, RecallStatus
-from analysis.recall.facts import HoldFacts, RecallFacts, ReleaseFacts, SequelFacts
+from analysis.recall import Holds, RecallStatus, Unit
+from analysis.recall.facts import HoldFacts, RecallFacts, RedeploymentFacts, ReleaseFacts, SequelFacts
 from ledger import outbox
 from ledger.codec import decode, storable
+from ledger.findings import of_kind
 from ledger.kinds import Effects
 from ledger.tables import decisions, findings, holds, writes
 
-_KINDS = ("recall", "rewrite", "release")
+_KINDS = ("recall", "rewrite", "redeployment", "release")
 _ACTIVE = holds.c.lifted_by.is_(None)
 
 
@@ -45,12 +47,10 @@ class HoldEffects(Effects[HoldFacts]):
         """Holds or releases the units, so that the interlock answers for the approval at once."""
         facts, is_approved = case.facts, decision.outcome is State.APPROVED
         if is_approved and isinstance(facts, RecallFacts):
-            units = facts.reckoning.with_fate(
-                RecallStatus.AFFECTED, *[RecallStatus.UNKNOWN] * decision.with_unknown
-            )
-            made = {"decision_id": decision.id, "finding_id": case.id}
-            connection.execute(insert(holds), [{**made, "urn": storable(unit.asset.urn)} for unit in units])
-        elif is_approved and isinstance(facts, ReleaseFacts):
+            _hold(connection, facts.reckoning.with_fate(*_stopped(decision)), case.id, decision)
+        elif is_approved and isinstance(facts, RedeploymentFacts):
+            _hold(connection, facts.units, facts.recall_id, decision)
+        elif is_approved and isinstance(facts, ReleaseFacts) and facts.units:
             held = update(holds).where(
                 _ACTIVE, holds.c.finding_id == facts.recall_id, holds.c.urn == bindparam("unit")
             )
@@ -61,12 +61,55 @@ class HoldEffects(Effects[HoldFacts]):
     def check_write(self, connection: Connection, case: Case[HoldFacts], step: Step) -> None:
         """Refuses a write that was held up or is retried, if it would undo a release."""
         recall = case.facts.recall_id if isinstance(case.facts, SequelFacts) else case.id
-        unit = step.asset.urn if isinstance(step, SetStatus) else None
-        if isinstance(step, SetStatus | SetBanner | AddTag) and not is_holding(connection, recall, unit):
+        if isinstance(step, SetStatus) and not is_holding(connection, recall, step.asset.urn):
             raise HeadwaterError("It has been released since.")
+        if isinstance(step, SetBanner | AddTag) and recall not in recalled(connection).models.get(
+            step.asset.urn, ()
+        ):
+            raise HeadwaterError("Its recall has been taken back since.")
 
     def after_writes(self, connection: Connection, now: datetime) -> None:
         outbox.refresh(connection, now)
+
+
+def _stopped(decision: Decision) -> list[RecallStatus]:
+    return [RecallStatus.AFFECTED, *[RecallStatus.UNKNOWN] * decision.with_unknown]
+
+
+def _hold(connection: Connection, units: Sequence[Unit], recall: int, decision: Decision) -> None:
+    made = {"decision_id": decision.id, "finding_id": recall}
+    if units:
+        connection.execute(insert(holds), [{**made, "urn": storable(unit.asset.urn)} for unit in units])
+
+
+class Recalled(NamedTuple):
+    models: dict[str, set[int]]  # Each with its recalls.
+    left_running: frozenset[str]  # The unknown units that an approver chose not to stop.
+
+
+def recalled(connection: Connection) -> Recalled:
+    """Works out from the approvals which models are recalled. Only a release that names one ends that."""
+    by_recall: dict[int, set[str]] = {}
+    left: dict[int, list[Unit]] = {}
+    for case in of_kind(connection, RecallFacts, State.APPROVED):
+        scope, approval = case.facts.reckoning, case.decisions[-1]
+        by_recall[case.id] = {model.urn for model in scope.models_with_fate(*_stopped(approval))}
+        left[case.id] = [] if approval.with_unknown else scope.with_fate(RecallStatus.UNKNOWN)
+    for release in (case.facts for case in of_kind(connection, ReleaseFacts, State.APPROVED)):
+        models = by_recall[release.recall_id]
+        models -= set(models) if release.takes_back else {model.urn for model in release.cleared}
+    by_model: dict[str, set[int]] = {}
+    for recall, models in by_recall.items():
+        for model in models:
+            by_model.setdefault(model, set()).add(recall)
+    standing = (unit for recall, units in left.items() if by_recall[recall] for unit in units)
+    return Recalled(by_model, frozenset(unit.asset.urn for unit in standing))
+
+
+def decision_count(connection: Connection) -> int:
+    """Counts the decisions about recalls. What `recalled` returns holds until this rises."""
+    query = select(func.count()).select_from(decisions.join(findings)).where(findings.c.kind.in_(_KINDS))
+    return int(connection.scalar(query) or 0)
 
 
 def _mark(connection: Connection) -> int:
@@ -101,28 +144,31 @@ def load(connection: Connection) -> Holds:
     by_unit: dict[str, set[int]] = defaultdict(set)
     for urn, recall in connection.execute(select(holds.c.urn, holds.c.finding_id).where(_ACTIVE)):
         by_unit[urn].add(recall)
-    active = set[int]().union(*by_unit.values())
     latest = select(holds.c.urn, func.max(holds.c.disowned_up_to)).group_by(holds.c.urn)
     disowned = {urn: number or 0 for urn, number in connection.execute(latest)}
     statuses: dict[str, str] = {}
     tagged: set[str] = set()
-    by_model: dict[str, set[int]] = defaultdict(set)
-    query = select(writes, decisions.c.finding_id).select_from(writes.join(decisions).join(findings))
+    stops: dict[str, SetStatus] = {}
+    query = select(writes).select_from(writes.join(decisions).join(findings))
     query = query.where(findings.c.kind.in_(_KINDS))
     for row in connection.execute(query.order_by(writes.c.id)):
         # A write that found its value in place was never sent, and changed nothing.
         match step := decode(Step, row.step):
-            case SetStatus() if row.sent and row.id > disowned.get(step.asset.urn, 0):
-                statuses[step.asset.urn] = (json.loads(row.replaced) or {}).get("status", "")
+            case SetStatus():
+                stops[step.asset.urn] = step
+                if row.sent and row.id > disowned.get(step.asset.urn, 0):
+                    statuses[step.asset.urn] = (json.loads(row.replaced) or {}).get("status", "")
             case AddTag():
                 tagged.update([step.asset.urn] if row.sent else [])
-                by_model[step.asset.urn].update({row.finding_id} & active)
             case RestoreStatus() if row.state == WriteState.VERIFIED:
                 statuses.pop(step.asset.urn, None)
             case RemoveTag() if row.state == WriteState.VERIFIED:
                 tagged.discard(step.asset.urn)
     written = _count(connection, WriteState.VERIFIED)
-    return Holds(_mark(connection), written, dict(by_unit), dict(by_model), statuses, frozenset(tagged))
+    models, left_running = recalled(connection)
+    return Holds(
+        _mark(connection), written, dict(by_unit), models, statuses, frozenset(tagged), stops, left_running
+    )
 
 
 def touched_since(connection: Connection, since: datetime) -> set[str]:

@@ -119,6 +119,12 @@ def recall(story: Story) -> Chapter:
             "Repair and redeploy",
             recover,
         ),
+        StoryStep(
+            "A rollback",
+            "The old model stays recalled. A robot that goes back to it is refused, and gets a card.",
+            "Roll robot-00 back",
+            lambda: story.ingest(fleet.retrained(fleet.on_bad_model()[1:])),
+        ),
     ]
     metric = {"name": "Camera sharpness", "asset": "dock_camera", "file": str(readings), "delay_minutes": 0}
     return Chapter("A camera goes out of focus", steps, {"metrics": [metric]})

@@ -273,6 +273,8 @@ def test_a_recall_goes_from_bad_readings_through_two_approvals_to_recovery(demo)
     page.set_viewport_size({"width": 390, "height": 1400})
     keep(recall, "recall-phone")
     keep(release, "release")
+    panel.get_by_role("button", name="Roll robot-00 back").click()
+    expect(cards.filter(has_text="robot-00 runs the recalled model picker_2")).to_contain_text("Critical")
 
 
 def test_a_deploy_is_one_card_and_home_shows_it(demo):

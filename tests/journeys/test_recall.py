@@ -43,6 +43,12 @@ def approve(world, card, user=APPROVER, label="Approve"):
     return words(world.current(card))
 
 
+def take_back(world, recall):
+    world.wait(seconds=1)
+    world.click(MEMBER, world.current(recall), "Propose a release")
+    assert "takes the recall back as a mistake" in approve(world, world.slack.messages()[-1])
+
+
 def down(world):
     statuses = (world.hub.aspect(robot(n), "mlModelDeploymentProperties").get("status") for n in range(12))
     return [n for n, status in enumerate(statuses) if status == "OUT_OF_SERVICE"]
@@ -201,7 +207,7 @@ def test_a_release_waits_for_a_healthy_source_and_restores_just_what_was_changed
         *entity(robot(1), mlModelDeploymentProperties={"status": "UPDATING"}),
     ]
     world.sweep([*theirs, *odd, *failing_runs(world, *["FAILURE"] * 21)])
-    approve(world, propose(world, "from 2026-02-09"))
+    approve(world, card := propose(world, "from 2026-02-09"))
     assert releases(world.sweep(world.fleet.retrained([0, 1]))) == []
     world.wait(days=2)
     [release] = releases(world.sweep(failing_runs(world, "SUCCESS")))
@@ -218,22 +224,28 @@ def test_a_release_waits_for_a_healthy_source_and_restores_just_what_was_changed
     ]
     [rest] = releases(world.sweep(world.fleet.retrained([0, 1, 3, 6, 9])))
     approve(world, rest)
-    assert down(world) == [0] and marks(world) == (["urn:li:tag:vision"], "Picks boxes.")
+    assert down(world) == [0] and "Still recalled: picker_2" in words(rest)
+    assert RECALLED_TAG in marks(world)[0] and "Recalled" in marks(world)[1]
+    take_back(world, card)
+    assert marks(world) == (["urn:li:tag:vision"], "Picks boxes.")
 
 
 def test_a_unit_that_two_recalls_hold_comes_back_with_the_second_release(make_fleet):
     world = make_fleet(recall=LENIENT)
+    recalls = []
     for dates in ("from 2026-02-09 to 2026-02-15", "from 2026-02-12 to 2026-02-22"):
-        approve(world, propose(world, dates))
+        recalls.append(propose(world, dates))
+        approve(world, recalls[-1])
     first, second = releases(world.sweep(world.fleet.retrained(world.fleet.on_bad_model())))
     assert "another recall holds them" in approve(world, first)
-    assert (
-        len(down(world)) == 5 and marks(world)[0] == [RECALLED_TAG] and marks(world)[1].count("Recalled") == 1
-    )
+    assert len(down(world)) == 5
     world.click(APPROVER, second, "Approve")
     assert "has changed" in world.whispered(APPROVER) and len(down(world)) == 5
     approve(world, second)
-    assert down(world) == [] and marks(world) == ([], None)
+    take_back(world, recalls[0])
+    assert down(world) == [] and marks(world)[0] == [RECALLED_TAG] and marks(world)[1].count("Recalled") == 1
+    take_back(world, recalls[1])
+    assert marks(world) == ([], None)
 
 
 def test_a_mistaken_recall_is_released_by_as_many_approvers_as_it_needed(make_fleet):

@@ -63,6 +63,8 @@ def test_waiting_work_is_finished_and_then_the_same_catalog_and_metrics_are_no_n
         assert rows(world, f"select * from {queue} where state <> 'done'") == []
 
     versions, written = rows(world, "select id, state, version from findings order by id"), world.our_writes
+    # That release took the marks off a model that is still recalled.
+    assert "no longer shows 2 writes" in words(world.new_messages()[2]) and len(world.new_messages()) == 4
     # A change that is no news, so that policy and leakage are checked afresh.
     for records in (None, entity("urn:li:tag:unused", tagProperties={"name": "unused"})):
         world.sweep(records)
@@ -70,7 +72,7 @@ def test_waiting_work_is_finished_and_then_the_same_catalog_and_metrics_are_no_n
         world.read_metrics()
         world.bot.reconciler.review()
         world.deliver()
-    assert [message["text"] for message in world.new_messages()[3:]] == []
+    assert [message["text"] for message in world.new_messages()[4:]] == []
     assert rows(world, "select id, state, version from findings order by id") == versions
     assert world.our_writes == written
 

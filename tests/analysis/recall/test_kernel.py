@@ -84,9 +84,21 @@ def test_partitions(name, words):
     assert (found and found.words) == words
 
 
-def test_the_sources_own_dates_decide_nothing():
+def test_the_sources_own_dates_spare_nothing():
     camera = batch("camera", "2025-01-01", "2025-02-01", reads=())
     assert fates(camera, BAD, model("a", "bad"), model("b", "camera")) == {"a": "affected", "b": "unknown"}
+
+
+def test_a_batch_that_is_recalled_for_its_own_dates_affects_all_that_learned_from_it():
+    camera = batch("camera", "2026-03-02", "2026-03-22", reads=())
+    copy = batch("copy", "2026-04-01", "2026-04-01")
+    assert fates(camera, copy, model("a", "camera"), model("b", "copy")) == {"a": "affected", "b": "affected"}
+
+
+def test_a_source_that_also_holds_other_days_is_decided_by_what_lies_below_it():
+    camera = batch("camera", "2025-01-01", "2026-06-30", reads=())
+    models = model("a", "camera"), model("b", "good"), model("c", "camera", created=at("01-05"))
+    assert fates(camera, GOOD, *models) == {"a": "affected", "b": "spared", "c": "spared"}
 
 
 def test_deleting_a_bad_batch_clears_nothing():
@@ -107,7 +119,8 @@ def test_a_bad_batch_wins_over_a_contradictory_time():
     [
         ("02-01", "", "03-05", "unknown"),
         ("02-01", "2026-02-02", "03-05", "spared"),
-        ("02-01", "", "", "spared"),
+        ("02-01", "", "", "unknown"),
+        ("01-05", "", "01-04", "unknown"),
         ("03-01", "", "", "unknown"),
         ("03-01", "", "03-01", "spared"),
         ("03-05", "", "02-01", "unknown"),

@@ -84,8 +84,15 @@ def brute_force(ends, dates, reads, times, units):
     def fate(path):
         spoken = dated(path)
         data = batch_fate(spoken[0][0][1], spoken[0][1][1], bad) if spoken else UNKNOWN
+        texts = dates["source"] or (("", None), ("", None))
+        start, end = texts[0][1], texts[1][1]
+        overlaps = batch_fate(start, end, bad) == AFFECTED
+        if overlaps and start and end and set(range(start[0], end[-1] + 1)) <= bad:
+            return AFFECTED
         time = times[next(name for name in path if name in times)]
-        return SPARED if data == UNKNOWN and time and max(time) < min(bad) else data
+        if data == UNKNOWN and time and time[0] <= time[1] < min(bad):
+            return SPARED
+        return AFFECTED if overlaps and not spoken else data
 
     every = list(paths(["source"], set()))
     found = {unit: [fate(p) for p in every if p[-1] in runs] for unit, runs in units.items()}
