@@ -1,8 +1,9 @@
 """Whether a unit may arm. It refuses unless the ledger and DataHub have both answered, and both agree."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from sqlalchemy import Connection
 
@@ -41,7 +42,7 @@ class Interlock:
     database: Database
     mirror: Mirror
     datahub: Callable[[], DataHub]
-    # By the number of decisions, since each unit of a fleet asks again and again.
+    # By the approvals' mark, since each unit of a fleet asks again and again.
     _latest: dict[int, holds.Recalled] = field(default_factory=dict, init=False)
 
     def ask(self, name: str) -> Answer:
@@ -61,9 +62,11 @@ class Interlock:
         )
         if found[f"{kind}Key"].value is None or (found["status"].value or {}).get("removed"):
             raise HeadwaterError("DataHub does not hold it.")
-        if recalled.models and kind == AssetType.DEPLOYMENT and (refusal := self._by_model(urn, recalled)):
+        properties = (found[_PROPERTIES].value or {}) if _PROPERTIES in found else {}
+        has_models = bool(recalled.models) and kind == AssetType.DEPLOYMENT
+        if has_models and (refusal := self._by_model(urn, properties, recalled)):
             return refusal
-        status = (found[_PROPERTIES].value or {}).get("status") if _PROPERTIES in found else None
+        status = properties.get("status")
         if status == OUT_OF_SERVICE:
             return Answer(False, "out_of_service", "DataHub marks it out of service.", urn)
         if status == "UNKNOWN":
@@ -71,36 +74,41 @@ class Interlock:
         return Answer(True, "clear", "No recall holds it, and DataHub does not mark it out of service.", urn)
 
     def _recalled(self, connection: Connection) -> holds.Recalled:
-        decided = holds.decision_count(connection)
-        if (recalled := self._latest.get(decided)) is None:
+        mark = holds.approvals_mark(connection)
+        if (recalled := self._latest.get(mark)) is None:
             recalled = holds.recalled(connection)
             self._latest.clear()
-            self._latest[decided] = recalled
+            self._latest[mark] = recalled
         return recalled
 
-    def _by_model(self, unit: str, recalled: holds.Recalled) -> Answer | None:
+    def _by_model(self, unit: str, properties: Mapping[str, Any], recalled: holds.Recalled) -> Answer | None:
         """Refuses a unit that runs a recalled model. DataHub is asked, since the mirror may lag."""
-        catalog = self.mirror.snapshot().catalog
+        catalog, custom = self.mirror.snapshot().catalog, properties.get("customProperties") or {}
         known = {each.model: each for each in running(catalog, recalled.models.keys()) if each.unit == unit}
+        # SageMaker's models list an endpoint by its ARN, and only its variants say which of them it runs.
+        arn = custom.get("EndpointArn")
+        is_updated = custom.get("ProductionVariants", "") != catalog.property(unit, "ProductionVariants")
+
+        def is_among(listed: Iterable[str]) -> bool:
+            return any(
+                deployment_urn(catalog, each) == unit or urns.qualified_name(each) == arn for each in listed
+            )
+
         found = self.datahub().get_many(
             AssetType.MODEL, sorted(recalled.models), [_MODEL_PROPERTIES, "status"]
         )
         for model, aspects in found:
             if not (aspects.get("status") or {}).get("removed"):
-                listed = (aspects.get(_MODEL_PROPERTIES) or {}).get("deployments") or ()
-                was, now = (
-                    unit in {deployment_urn(catalog, each) for each in side}
-                    for side in (catalog.downstreams(model, AssetType.DEPLOYMENT), listed)
-                )
-                if now and not was:
+                was = is_among(catalog.downstreams(model, AssetType.DEPLOYMENT))
+                now = is_among((aspects.get(_MODEL_PROPERTIES) or {}).get("deployments") or ())
+                if now and (is_updated or not was):
                     known[model] = Running(unit, model, not lists_too_many(model))
                 elif was and not now:
                     known.pop(model, None)
-        worst = min(known.values(), key=lambda each: (not each.is_certain, each.model), default=None)
-        if worst and worst.is_certain:
-            return Answer(False, "recalled", f"It runs the recalled model {catalog.name(worst.model)}.", unit)
-        if worst and unit not in recalled.left_running:
-            raise HeadwaterError(f"It may run the recalled model {catalog.name(worst.model)}.")
+        if certain := sorted(model for model, each in known.items() if each.is_certain):
+            return Answer(False, "recalled", f"It runs the recalled model {catalog.name(certain[0])}.", unit)
+        if doubtful := sorted(model for model in known if (unit, model) not in recalled.left_running):
+            raise HeadwaterError(f"It may run the recalled model {catalog.name(doubtful[0])}.")
         return None
 
     def _unit(self, name: str) -> str:

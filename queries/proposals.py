@@ -83,7 +83,9 @@ class ProposeRecall(Query[Proposal]):
             unit.asset.urn
             for unit in finding.facts.reckoning.with_fate(RecallStatus.AFFECTED, RecallStatus.UNKNOWN)
         }
-        marking = {step.asset.urn for step in finding.plan if isinstance(step, AddTag)}
+        marking = {
+            step.asset.urn for step in finding.facts.wider_plan or finding.plan if isinstance(step, AddTag)
+        }
         if by_agent and not (stopping or marking):
             raise HeadwaterError(f"{finding.title}. It would stop nothing, so nothing was proposed.")
 

@@ -1,6 +1,8 @@
 """Whether a model is serving, and by which rule."""
 
+import re
 from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -11,6 +13,7 @@ from analysis.catalog.endpoints import alternatives
 
 # An endpoint goes on answering while it is updated or rolled back.
 _LIVE = frozenset({"IN_SERVICE", "UPDATING", "ROLLING_BACK", ""})
+_VERSION = re.compile(r"[-_./]v?\d[\d._-]*$")
 _EXPOSURE_PREFIX = "urn:li:dashboard:(dbt,"
 
 # For each deployment, each model that it may run, with all of which that is one (oldest first).
@@ -97,6 +100,26 @@ def candidates(catalog: Catalog) -> Candidates:
     if catalog not in _CANDIDATES:
         _CANDIDATES[catalog] = _find_candidates(catalog)
     return _CANDIDATES[catalog]
+
+
+def left_behind(catalog: Catalog) -> Iterator[tuple[str, str]]:
+    """Pair each deleted model with the deployments that may still run it, beside models of other names."""
+    for asset in catalog.assets.values():
+        if asset.removed and urns.entity_type(asset.urn) == AssetType.MODEL:
+            listed = (target for _, target in asset.edges if urns.entity_type(target) == AssetType.DEPLOYMENT)
+            for unit in (deployment_urn(catalog, target) for target in listed):
+                others = candidates(catalog).get(unit, {})
+                if others and all(
+                    _families(catalog, asset.urn).isdisjoint(_families(catalog, m)) for m in others
+                ):
+                    yield unit, asset.urn
+
+
+def _families(catalog: Catalog, model: str) -> set[str]:
+    """Return a model's groups, and its name without the version."""
+    edges = catalog.assets[model].edges if model in catalog.assets else ()
+    groups = {target for _, target in edges if urns.entity_type(target) == AssetType.MODEL_GROUP}
+    return groups | {_VERSION.sub("", urns.qualified_name(model))}
 
 
 def undecided(catalog: Catalog, model: str) -> dict[str, tuple[str, ...]]:

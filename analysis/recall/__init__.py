@@ -66,7 +66,9 @@ class Holds:
     statuses: Mapping[str, str]  # Each deployment's status before; empty if it had none.
     tagged: frozenset[str]
     stops: Mapping[str, SetStatus] = field(default_factory=dict)  # The write that marked each unit.
-    left_running: frozenset[str] = frozenset()  # The unknown units that an approver chose not to stop.
+    # Each unit that an approver let run, with a recalled model that it only may run.
+    left_running: frozenset[tuple[str, str]] = frozenset()
+    retired: frozenset[str] = frozenset()  # The held stand-ins that have been seen not to serve.
 
     @property
     def sequel_mark(self) -> int:

@@ -52,6 +52,7 @@ def assess_recall(
     dates = describe(window.period, options.timezone)
     key = f"recall:{now.isoformat()}:{source}:{dates}"
     affected, is_unsure = scope.with_fate(*_SURE), scope.with_fate(RecallStatus.UNKNOWN)
+    doubtful = [model for model in scope.models_with_fate(RecallStatus.UNKNOWN) if catalog.members(model.urn)]
     # A model that nothing runs yet is recalled too, so that nothing comes to run it.
     tainted = [model for model in scope.models_with_fate(*_SURE) if catalog.members(model.urn)]
     facts = RecallFacts(
@@ -59,7 +60,7 @@ def assess_recall(
         window=window,
         dates=dates,
         proposer=user_id,
-        wider_plan=_plan(key, scope, window, dates, _ALL, catalog) if is_unsure else (),
+        wider_plan=_plan(key, scope, window, dates, _ALL, catalog) if is_unsure or doubtful else (),
         escalation=escalation(affected, catalog, holds.by_unit, options),
         wider_escalation=escalation(scope.with_fate(*_ALL), catalog, holds.by_unit, options),
         holds_mark=holds.mark,
@@ -67,7 +68,7 @@ def assess_recall(
     title = f"Recall of {scope.source.name}: {scope.counts}"
     if tainted and not affected:
         title += f"; {count(len(tainted), 'affected model')} that nothing runs yet"
-    least = Severity.MEDIUM if tainted else Severity.LOW
+    least = Severity.MEDIUM if tainted or doubtful else Severity.LOW
     severity = Severity.CRITICAL if affected else Severity.HIGH if is_unsure else least
     plan = _plan(key, scope, window, dates, _SURE, catalog) if affected or tainted else ()
     return Finding(key, title, severity, now, facts, plan)

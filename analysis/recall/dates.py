@@ -1,7 +1,7 @@
 """What the catalog says of when a dataset's data was captured, and of when a model was trained."""
 
 import re
-from datetime import datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
 from analysis.catalog import urns
@@ -11,6 +11,7 @@ from analysis.recall import Period, RecallOptions, RecallStatus
 from analysis.recall.periods import Span, calendar_span, describe, from_millis, moment, read_span, zone_named
 from analysis.wording import shortened
 
+_KEEP_VERSIONS = ("mlflow", "sagemaker", "vertexai", "databricks")
 _RUN_ENDS = ("end_time", "endTime", "finished_at")
 _PARTITION_PROPERTIES = ("partition", "partition_id", "partition_spec", "partition_date", "dt", "ds")
 # The date in such a name is one end of the data, or the day of a copy.
@@ -40,7 +41,12 @@ def dated(catalog: Catalog, urn: str, period: Period, options: RecallOptions) ->
     texts = [properties.get(name, "").strip() for name in names]
     if not any(texts):
         span = _partition(catalog, urn, zone) if urns.entity_type(urn) == AssetType.DATASET else None
-        return span and _against(span, period, describe(Period(*span), options.timezone))
+        found = span and _against(span, period, describe(Period(*span), options.timezone))
+        if found and span and period.end and span[0] > period.end and _may_be_a_copy(catalog, urn):
+            return DataDates(
+                RecallStatus.UNKNOWN, f"its name has {found.words}, which may be the day of a copy"
+            )
+        return found
     start, end = (read_span(text, zone) for text in texts)
     if start and end:
         if end[1] < start[0]:
@@ -74,6 +80,10 @@ def trained(catalog: Catalog, model: str, timezone: str) -> TrainingTime | None:
     unended = [start for start, end in zip(starts, ends, strict=True) if start and not end]
     if unended and not (created and max(unended) <= created):
         return TrainingTime(None, f"began training {moment(max(unended), timezone)} (no end is recorded)")
+    # Outside a registry of versions, a job or a run with no times may have trained it again in place.
+    untimed = catalog.upstreams(model, AssetType.JOB) or not all(map(any, zip(starts, ends, strict=True)))
+    if untimed and urns.platform(model) not in _KEEP_VERSIONS:
+        return None
     if created or (runs and all(ends)):
         latest = max(when for when in (*starts, *ends, created) if when)
         return TrainingTime(latest, f"was trained by {moment(latest, timezone)}")
@@ -112,6 +122,17 @@ def _partition(catalog: Catalog, urn: str, zone: tzinfo) -> Span | None:
     texts += [] if any(_CUMULATIVE.search(name.casefold()) for name in names) else names
     spans = (_keyed(text, zone) or _suffixed(text, zone) for text in map(str.casefold, texts))
     return next(filter(None, spans), None)
+
+
+def _may_be_a_copy(catalog: Catalog, urn: str) -> bool:
+    """Tell whether only one plain date in its name dates it. A key, a `$` or a range marks a partition."""
+    if not _properties(catalog, urn).keys().isdisjoint(_PARTITION_PROPERTIES):
+        return False
+    names = [name.casefold() for name in (*map(urns.qualified_name, catalog.twins(urn)), catalog.name(urn))]
+    suffixes = filter(None, map(_SUFFIX.search, names))
+    return not any(_keyed(name, UTC) for name in names) and not any(
+        each[2] or each[0][0] == "$" for each in suffixes
+    )
 
 
 def _keyed(text: str, zone: tzinfo) -> Span | None:

@@ -33,6 +33,8 @@ class RecallFacts(HoldFacts):
     wider_escalation: tuple[str, ...] = ()
     is_released: bool = False  # It was approved, and holds no unit any more.
     still_recalled: tuple[Ref, ...] = ()  # The models that may still not be deployed.
+    affected_since: tuple[Ref, ...] = ()  # Those of them that were found only after the approval.
+    retired: tuple[str, ...] = ()  # Its stand-ins that have been seen not to serve.
     kind: Literal["recall"] = "recall"
 
     @property
@@ -67,6 +69,7 @@ class RedeploymentFacts(SequelFacts):
     models: tuple[Ref, ...]
     units: tuple[Unit, ...]
     recall_url: str | None
+    moved_on: tuple[str, ...] = ()  # The units that have left those models since it was decided.
     kind: Literal["redeployment"] = "redeployment"
 
     @property
@@ -89,6 +92,8 @@ class ReleaseFacts(SequelFacts):
     recall_url: str | None
     cleared: tuple[Ref, ...] = ()  # The recalled models that the catalog now shows to be clean.
     kept: tuple[Ref, ...] = ()  # Those that stay recalled.
+    recalled_elsewhere: tuple[Ref, ...] = ()  # Those of the cleared that another recall holds too.
+    in_doubt: tuple[tuple[str, str], ...] = ()  # Each released unit that may run a kept model, with that.
     kind: Literal["release"] = "release"
 
     @property

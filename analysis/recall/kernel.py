@@ -14,7 +14,14 @@ from analysis.catalog.models import (
     unplaced_models,
     versions,
 )
-from analysis.catalog.serving import candidates, deployment_entity, deployment_urn, ml_exposures, serving
+from analysis.catalog.serving import (
+    candidates,
+    deployment_entity,
+    deployment_urn,
+    left_behind,
+    ml_exposures,
+    serving,
+)
 from analysis.catalog.twins import is_mlflow_input
 from analysis.recall import ModelVerdict, Period, RecallOptions, RecallScope, RecallStatus, Unit
 from analysis.recall.walk import RecallWalk
@@ -36,6 +43,13 @@ def find_recall_scope(catalog: Catalog, source: str, period: Period, options: Re
     }
     running = {unit: [model for model in models if model in walk.models] for unit, models in listings.items()}
     deployed = {model for models in listings.values() for model in models}
+    for unit, model in left_behind(catalog):
+        if (judged := walk.models.get(model)) and judged.fate is not RecallStatus.SPARED:
+            reason = (
+                f"It may still run {judged.asset.name}, which was deleted from the catalog: {judged.reason}"
+            )
+            verdicts[unit].append(ModelVerdict(judged.asset, RecallStatus.UNKNOWN, reason))
+            running[unit].append(model)
     for group in groups:
         # Where a version lists the deployment too, that is the version which runs.
         if unversioned := sorted(_deployed(catalog, group) - listings.keys()):

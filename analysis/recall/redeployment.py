@@ -7,7 +7,7 @@ from typing import NamedTuple
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import versions
-from analysis.catalog.serving import candidates, deployment_entity, deployment_urn, serving
+from analysis.catalog.serving import candidates, deployment_entity, deployment_urn, left_behind, serving
 from analysis.findings import Severity
 from analysis.findings.finding import Case, Finding
 from analysis.findings.plans import SetStatus
@@ -29,6 +29,7 @@ def running(catalog: Catalog, recalled: Collection[str]) -> Iterator[Running]:
     for unit, models in listings.items():
         for model in models.keys() & recalled:
             yield Running(unit, model, all(each in recalled for each in models[model]))
+    yield from (Running(unit, model, False) for unit, model in left_behind(catalog) if model in recalled)
     deployed = {model for models in listings.values() for model in models}
     for model in recalled:
         if catalog.members(model) and model not in deployed and serving(catalog, model).serving:
@@ -42,12 +43,18 @@ def running(catalog: Catalog, recalled: Collection[str]) -> Iterator[Running]:
 
 
 def unheld(catalog: Catalog, holds: Holds) -> list[Running]:
-    """Lists those that no recall of their model holds, but no doubtful one that was left running."""
+    """Lists those that no recall of their model holds, but no doubtful one that was left running.
+
+    A held stand-in that serves again, after it had stopped, is among them.
+    """
     return [
         each
         for each in sorted(running(catalog, holds.by_model.keys()))
-        if holds.by_model[each.model].isdisjoint(holds.by_unit.get(each.unit, ()))
-        and (each.is_certain or each.unit not in holds.left_running)
+        if (
+            each.unit in holds.retired
+            or holds.by_model[each.model].isdisjoint(holds.by_unit.get(each.unit, ()))
+        )
+        and (each.is_certain or (each.unit, each.model) not in holds.left_running)
         and not catalog.is_removed(each.unit)
     ]
 

@@ -3,15 +3,15 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from analysis.catalog import urns
-from analysis.catalog.assets import AssetType, Ref
+from analysis.catalog.assets import Ref
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import has_lineage
 from analysis.catalog.serving import deployments_of
 from analysis.findings import Severity
 from analysis.findings.finding import Case, Finding
 from analysis.findings.plans import AddTag, RemoveBanner, RemoveTag, RestoreStatus, SetBanner, SetStatus, Step
-from analysis.recall import Holds, RecallOptions, RecallScope, RecallStatus, Recovery
+from analysis.recall import Holds, RecallOptions, RecallStatus, Recovery
+from analysis.recall.dates import trained
 from analysis.recall.facts import RecallFacts, ReleaseFacts, RewriteFacts
 from analysis.recall.kernel import find_recall_scope
 from analysis.recall.redeployment import running
@@ -55,18 +55,19 @@ def assess_release(
     units = [
         known.get(urn) or catalog.ref(urn) for urn in (*known, *sorted(held - known.keys())) if urn in held
     ]
-    clean, spared = _clean(units, facts.reckoning, health, catalog, options) if health else ({}, set())
+    clean, retrained = _clean(units, recall, models, health, catalog, options) if health else ({}, set())
     lifted = [unit for unit in units if asked_by or unit.urn in clean]
-    if not (lifted or (asked_by and models)):
+    runs = [each for each in running(catalog, models) if each.unit in held]
+    is_mistake = asked_by and (not held or any(each.is_certain for each in runs))
+    unmarked = models if is_mistake else retrained
+    if not (lifted or unmarked):
         return None
-    still_run = {each.unit for each in running(catalog, models)} | models
-    unmarked = models if asked_by and (not held or held & still_run) else models & spared
     free = [unit for unit in lifted if holds.by_unit[unit.urn] == {recall.id}]
     steps: list[Step] = [
         RestoreStatus(ref, holds.statuses[ref.urn]) for ref in free if ref.urn in holds.statuses
     ]
     steps += _unmarking(recall, unmarked, holds)
-    unclean = len(lifted) > len(clean) or not lifted
+    unclean = len(lifted) > len(clean) or is_mistake
     release = ReleaseFacts(
         recall_id=recall.id,
         holds_mark=holds.sequel_mark,
@@ -82,20 +83,38 @@ def assess_release(
         recall_url=recall.url,
         cleared=tuple(map(catalog.ref, sorted(unmarked))),
         kept=tuple(map(catalog.ref, sorted(models - unmarked))),
+        recalled_elsewhere=tuple(
+            catalog.ref(urn) for urn in sorted(unmarked) if len(holds.by_model[urn]) > 1
+        ),
+        in_doubt=tuple((each.unit, each.model) for each in runs if asked_by and not is_mistake),
     )
-    title = f"Release {count(len(lifted), 'unit')} from the recall of {release.source.name}"
-    title = title if lifted else f"Take back the recall of {release.source.name}"
+    action = (
+        f"Release {count(len(lifted), 'unit')} from"
+        if lifted
+        else f"Clear {count(len(unmarked), 'model')} from"
+    )
+    title = f"{'Take back' if is_mistake and not lifted else action} the recall of {release.source.name}"
     key = f"release:{now.isoformat()}:{recall.id}:{asked_by}"
     return Finding(key, title, Severity.HIGH if unclean else Severity.MEDIUM, now, release, tuple(steps))
 
 
 def _clean(
-    units: Sequence[Ref], recalled: RecallScope, health: Recovery, catalog: Catalog, options: RecallOptions
+    units: Sequence[Ref],
+    recall: Case[RecallFacts],
+    models: Collection[str],
+    health: Recovery,
+    catalog: Catalog,
+    options: RecallOptions,
 ) -> tuple[dict[str, str], set[str]]:
-    """Maps each clean unit to the models that it runs, and returns the models that are now spared as well.
+    """Maps each clean unit to the models that it runs, and picks the recalled models that are clean now.
 
-    A stand-in runs itself, so a rollback to it is refused.
+    Those have been trained again since the recall. A table's dates or lineage can move with no such thing.
     """
+    recalled = recall.facts.reckoning
+
+    def is_retrained(model: str) -> bool:
+        time = trained(catalog, model, options.timezone)
+        return bool(time and time.latest and time.latest > recall.finding.found_at)
 
     def fates_below(source: str) -> dict[str, RecallStatus]:
         scope = find_recall_scope(catalog, source, health.period, options)
@@ -106,12 +125,14 @@ def _clean(
     unspared = {verdict.asset.urn for verdict in recalled.models if verdict.fate is not RecallStatus.SPARED}
     doubtful = {model for lost in unspared - fates.keys() for model in fates_below(lost)}
     doubtful |= {model for model, fate in fates.items() if fate is not RecallStatus.SPARED}
+    retrained = {m for m in models if m not in doubtful and has_lineage(catalog, m) and is_retrained(m)}
+    still_run = {each.unit for each in running(catalog, {*models} - retrained)}
     deployed, clean = deployments_of(catalog), {}
-    for unit in units:
-        models = deployed.get(unit.urn) or [unit.urn] * (urns.entity_type(unit.urn) == AssetType.MODEL)
-        if models and all(model not in doubtful and has_lineage(catalog, model) for model in models):
-            clean[unit.urn] = listed(list(map(catalog.name, models)))
-    return clean, fates.keys() - doubtful
+    for unit in (unit for unit in units if unit.urn not in still_run):
+        runs = deployed.get(unit.urn) or [unit.urn] * (unit.urn in retrained)
+        if runs and all(model not in doubtful and has_lineage(catalog, model) for model in runs):
+            clean[unit.urn] = listed(list(map(catalog.name, runs)))
+    return clean, retrained
 
 
 def _unmarking(recall: Case, models: Collection[str], holds: Holds) -> list[Step]:

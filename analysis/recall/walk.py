@@ -9,7 +9,7 @@ from typing import NamedTuple
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
-from analysis.catalog.serving import deployments_of
+from analysis.catalog.serving import deployments_of, left_behind
 from analysis.recall import ModelVerdict, Period, RecallOptions, RecallStatus
 from analysis.recall.dates import dated, trained
 
@@ -58,6 +58,7 @@ class RecallWalk:
         for _, flow in sorted(self._clean, key=lambda pair: (pair[0], pair[1].witness)):
             self._spread(flow.witness, flow)
         running = {model for models in deployments_of(catalog).values() for model in models}
+        running.update(model for _, model in left_behind(catalog))
         for node, flows in self.reached.items():
             is_model = urns.entity_type(node) == AssetType.MODEL
             if is_model and (node in running or not catalog.is_removed(node)):

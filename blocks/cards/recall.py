@@ -64,7 +64,12 @@ class RecallCard(HoldCard[RecallFacts]):
         affected = [
             [self.links.to(model.asset)] for model in reckoning.models if model.fate is RecallStatus.AFFECTED
         ]
-        unknown = list(dict.fromkeys(unit.reason for unit in reckoning.with_fate(RecallStatus.UNKNOWN)))
+        doubtful = reckoning.with_fate(RecallStatus.UNKNOWN)
+        run = {model for unit in doubtful for model in unit.models}
+        unrun = (m for m in reckoning.models if m.fate is RecallStatus.UNKNOWN and m.asset.urn not in run)
+        unknown = list(
+            dict.fromkeys([*(unit.reason for unit in doubtful), *(model.reason for model in unrun)])
+        )
         ends = [kit.line(f"First: {window.start_evidence}"), kit.line(f"Last: {window.end_evidence}")]
         source, when = self.links.to(reckoning.source), f" was bad {facts.dates}."
         proof = kit.line(kit.bold("Evidence: Proven"), " · by lineage and dates, if ", source, when)
@@ -75,6 +80,10 @@ class RecallCard(HoldCard[RecallFacts]):
         if affected:
             heading = kit.bold(f"{count(len(affected), 'affected model')}: ")
             blocks.append(kit.paragraph(heading, *impact.names(affected[:max_items], len(affected))))
+        if since := [[self.links.to(model)] for model in facts.affected_since]:
+            blocks.append(
+                kit.paragraph(kit.bold("Affected since: "), *impact.names(since[:max_items], len(since)))
+            )
         reasons = map(kit.worded_line, unknown[:max_items])
         blocks += kit.titled_list("Unknown, so the approver decides", reasons, len(unknown))
         blocks += impact.blind(reckoning.blind_spots, len(reckoning.blind_spots), min(max_items, 2))
@@ -103,6 +112,9 @@ class RecallCard(HoldCard[RecallFacts]):
         unsure = len(case.facts.reckoning.with_fate(RecallStatus.UNKNOWN))
         wider = {Action.APPROVE_WITH_UNKNOWN: f"Stop {sure + unsure:,}, with the unknown"}
         narrower = f"Stop only the {sure:,} affected" if sure else "Recall only the affected models"
+        if not unsure:
+            wider = {Action.APPROVE_WITH_UNKNOWN: "Recall the unknown models too"}
+            return {**super().approvals(case), **wider} if case.finding.plan else wider
         return {**wider, Action.APPROVE: narrower} if case.finding.plan else wider
 
     def buttons(self, case: Case[RecallFacts]) -> Collection[Action]:
@@ -114,6 +126,12 @@ class RecallCard(HoldCard[RecallFacts]):
     def remarks(self, case: Case[RecallFacts], decision: Decision) -> list[Json]:
         if not case.facts.wider_plan or decision.outcome not in (State.APPROVED, State.ENDORSED):
             return []
+        if not case.facts.reckoning.with_fate(RecallStatus.UNKNOWN):
+            return [
+                kit.line(
+                    f"The unknown models are {'recalled too' if decision.with_unknown else 'not recalled'}."
+                )
+            ]
         return [
             kit.line(f"The unknown units are {'stopped too' if decision.with_unknown else 'left running'}.")
         ]
@@ -180,14 +198,17 @@ class ReleaseCard(HoldCard[ReleaseFacts]):
         if elsewhere := facts.held_elsewhere:
             rest.append(f"{elsewhere:,} of these stay out of service, since another recall holds them.")
         models = [self._still_recalled(facts.kept, max_items)] if facts.kept else []
-        if facts.cleared:
-            names = impact.names(
-                [[self.links.to(ref)] for ref in facts.cleared[:max_items]], len(facts.cleared)
-            )
-            heading = (
-                "This takes the recall back as a mistake. " if facts.takes_back else "Now shown to be clean. "
-            )
-            models.append(kit.line(kit.bold(heading), *names, " may be deployed again."))
+        heading = (
+            "This takes the recall back as a mistake." if facts.takes_back else "Trained again, and clean."
+        )
+        freed = [ref for ref in facts.cleared if ref not in facts.recalled_elsewhere]
+        fates = (
+            (freed, " may be deployed again."),
+            (facts.recalled_elsewhere, " stays under another recall."),
+        )
+        for refs, fate in ((refs, fate) for refs, fate in fates if refs):
+            names = impact.names([[self.links.to(ref)] for ref in refs[:max_items]], len(refs))
+            models.append(kit.line(kit.bold(f"{heading} "), *names, fate))
         return [
             kit.rich(why, *([kit.shortlist(units, len(facts.units))] if units else []), *models),
             kit.paragraph(" ".join([*rest, ""]), kit.link("The recall", facts.recall_url)),

@@ -8,11 +8,12 @@ from analysis.errors import HeadwaterError
 from analysis.findings import UNDECIDED, State
 from analysis.findings.finding import Case, Finding
 from analysis.findings.plans import SetStatus
-from analysis.recall import Holds, RecallOptions, RecallStatus, Recovery, signals
+from analysis.recall import Holds, RecallOptions, Recovery, signals
 from analysis.recall.assess import assess_recall
 from analysis.recall.facts import RecallFacts, RedeploymentFacts, ReleaseFacts, RewriteFacts, SequelFacts
-from analysis.recall.redeployment import assess_redeployment, unheld
+from analysis.recall.redeployment import assess_redeployment, running, unheld
 from analysis.recall.release import assess_release, assess_rewrite, expected_writes
+from analysis.recall.standing import as_it_stands
 from connectors.datahub.client import DataHub
 from connectors.datahub.measures import assertion_runs
 from connectors.datahub.writer import erased
@@ -50,17 +51,16 @@ class RecallWatch(Watch):
         if not recalls:
             return
         catalog, held = current.snapshot.catalog, _holds(current)
-        found, redeployments = (
-            unheld(catalog, held),
-            current.cases(RedeploymentFacts, *UNDECIDED, State.DISMISSED),
-        )
-        for case in recalls.values():
+        approved = [case for case in recalls.values() if case.state is State.APPROVED]
+        released = [case.facts for case in current.cases(ReleaseFacts, State.APPROVED)]
+        for case in approved:
+            its_releases = [release for release in released if release.recall_id == case.id]
+            facts = as_it_stands(case, its_releases, catalog, held, self.options)
+            yield revised(case, replace(case.finding, facts=facts))
+        held = _holds(current)
+        yield from self._redeployments(current, approved, held)
+        for case in (case for case in recalls.values() if case.state in UNDECIDED):
             facts, at = case.facts, case.finding.found_at
-            if case.state is State.APPROVED:
-                yield revised(case, replace(case.finding, facts=_as_it_stands(case, held)))
-                again = assess_redeployment(case, found, catalog, held, self.options, current.now)
-                yield _offer([each for each in redeployments if each.facts.recall_id == case.id], again)
-                continue
             finding = assess_recall(
                 facts.subject.urn, facts.window, facts.proposer, catalog, held, self.options, at
             )
@@ -78,6 +78,24 @@ class RecallWatch(Watch):
                 rewrite, assess_rewrite(recalls[was.facts.recall_id], was.plan, held, was.found_at)
             )
 
+    def _redeployments(self, current: Round, recalls: Sequence[Case[RecallFacts]], held: Holds) -> Batches:
+        """Keeps a card for the units that have come to run a recalled model, until one is decided."""
+        catalog = current.snapshot.catalog
+        found, still_run = (
+            unheld(catalog, held),
+            {each.unit for each in running(catalog, held.by_model.keys())},
+        )
+        for case in current.cases(RedeploymentFacts, State.DISMISSED, State.APPROVED):
+            gone = {unit.asset.urn for unit in case.facts.units} - still_run
+            facts = replace(case.facts, moved_on=tuple(sorted(gone.union(case.facts.moved_on))))
+            yield revised(case, replace(case.finding, facts=facts))
+        waiting = current.cases(RedeploymentFacts, *UNDECIDED)
+        yield [update for case in waiting for update in _replaced(case, waiting)]
+        told = current.cases(RedeploymentFacts, *UNDECIDED, State.DISMISSED, State.APPROVED)
+        for recall in recalls:
+            finding = assess_redeployment(recall, found, catalog, held, self.options, current.now)
+            yield _offer([case for case in told if case.facts.recall_id == recall.id], finding)
+
     def _follow(self, current: Round, recall: Case[RecallFacts]) -> Batches:
         """Reads DataHub, unless a recall's writes are on their way, so that it is not yet as it will be."""
         if current.database.query(holds.is_writing):
@@ -89,7 +107,7 @@ class RecallWatch(Watch):
         units = [step.asset.urn for step in lost if isinstance(step, SetStatus)]
         yield [StoreRows(partial(holds.disown, units=units))]
         held, catalog, now = _holds(current), current.snapshot.catalog, current.now
-        health = self._health(current, recall) if held.of_recall(recall.id) else None
+        health = self._health(current, recall)
         release = assess_release(recall, health, "", catalog, held, self.options, now)
         is_settled = StoreRows(lambda connection: not holds.is_writing(connection))
         rewrite = assess_rewrite(recall, lost, held, now)
@@ -104,17 +122,6 @@ class RecallWatch(Watch):
             windows = signals.of_cases(findings.of_asset(connection, catalog.twins(source)))
         windows += signals.of_assertions(assertion_runs(self.datahub(), catalog.assertions(source)))
         return signals.health(recall.facts.window.period, windows, current.now)
-
-
-def _as_it_stands(recall: Case[RecallFacts], held: Holds) -> RecallFacts:
-    facts, models = recall.facts, held.models_of(recall.id)
-    still_recalled = tuple(each.asset for each in facts.reckoning.models if each.asset.urn in models)
-    stopped_some = (
-        any(unit.fate is RecallStatus.AFFECTED for unit in facts.reckoning.units)
-        or recall.decisions[-1].with_unknown
-    )
-    is_released = not held.of_recall(recall.id) and (stopped_some or not models)
-    return replace(facts, is_released=is_released, still_recalled=still_recalled)
 
 
 def _holds(current: Round) -> Holds:
@@ -158,7 +165,7 @@ def _terms(finding: Finding) -> object:
 
 def _covers(dismissed: Finding, fresh: Finding) -> bool:
     if isinstance(was := dismissed.facts, ReleaseFacts) and isinstance(now := fresh.facts, ReleaseFacts):
-        return set(now.units) <= set(was.units)
+        return set(now.units) <= set(was.units) and set(now.cleared) <= set(was.cleared)
     if isinstance(was, RedeploymentFacts) and isinstance(fresh.facts, RedeploymentFacts):
-        return set(fresh.facts.units) <= set(was.units)
+        return set(fresh.facts.units) <= {unit for unit in was.units if unit.asset.urn not in was.moved_on}
     return set(fresh.plan) <= set(dismissed.plan)

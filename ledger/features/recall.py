@@ -84,32 +84,36 @@ def _hold(connection: Connection, units: Sequence[Unit], recall: int, decision: 
 
 class Recalled(NamedTuple):
     models: dict[str, set[int]]  # Each with its recalls.
-    left_running: frozenset[str]  # The unknown units that an approver chose not to stop.
+    left_running: frozenset[tuple[str, str]]  # Each unit that an approver let run, with a model it may run.
+    retired: frozenset[str]
 
 
 def recalled(connection: Connection) -> Recalled:
     """Works out from the approvals which models are recalled. Only a release that names one ends that."""
-    by_recall: dict[int, set[str]] = {}
-    left: dict[int, list[Unit]] = {}
-    for case in of_kind(connection, RecallFacts, State.APPROVED):
-        scope, approval = case.facts.reckoning, case.decisions[-1]
-        by_recall[case.id] = {model.urn for model in scope.models_with_fate(*_stopped(approval))}
-        left[case.id] = [] if approval.with_unknown else scope.with_fate(RecallStatus.UNKNOWN)
-    for release in (case.facts for case in of_kind(connection, ReleaseFacts, State.APPROVED)):
-        models = by_recall[release.recall_id]
-        models -= set(models) if release.takes_back else {model.urn for model in release.cleared}
+    recalls = of_kind(connection, RecallFacts, State.APPROVED)
+    releases = [case.facts for case in of_kind(connection, ReleaseFacts, State.APPROVED)]
+    taken_back = {release.recall_id for release in releases if release.takes_back}
     by_model: dict[str, set[int]] = {}
-    for recall, models in by_recall.items():
-        for model in models:
-            by_model.setdefault(model, set()).add(recall)
-    standing = (unit for recall, units in left.items() if by_recall[recall] for unit in units)
-    return Recalled(by_model, frozenset(unit.asset.urn for unit in standing))
+    left = {pair for release in releases for pair in release.in_doubt}
+    for case in (case for case in recalls if case.id not in taken_back):
+        scope, approval = case.facts.reckoning, case.decisions[-1]
+        cleared = {
+            model.urn for release in releases if release.recall_id == case.id for model in release.cleared
+        }
+        models = (*scope.models_with_fate(*_stopped(approval)), *case.facts.affected_since)
+        for model in (model for model in models if model.urn not in cleared):
+            by_model.setdefault(model.urn, set()).add(case.id)
+        if not approval.with_unknown:
+            left |= {
+                (unit.asset.urn, m) for unit in scope.with_fate(RecallStatus.UNKNOWN) for m in unit.models
+            }
+    return Recalled(by_model, frozenset(left), frozenset(m for case in recalls for m in case.facts.retired))
 
 
-def decision_count(connection: Connection) -> int:
-    """Counts the decisions about recalls. What `recalled` returns holds until this rises."""
-    query = select(func.count()).select_from(decisions.join(findings)).where(findings.c.kind.in_(_KINDS))
-    return int(connection.scalar(query) or 0)
+def approvals_mark(connection: Connection) -> int:
+    """Returns a number that changes whenever what `recalled` returns may have, without decoding anything."""
+    approved = findings.c.kind.in_(("recall", "release")) & (findings.c.state == State.APPROVED)
+    return hash(tuple(connection.scalars(select(findings.c.body).where(approved).order_by(findings.c.id))))
 
 
 def _mark(connection: Connection) -> int:
@@ -165,9 +169,17 @@ def load(connection: Connection) -> Holds:
             case RemoveTag() if row.state == WriteState.VERIFIED:
                 tagged.discard(step.asset.urn)
     written = _count(connection, WriteState.VERIFIED)
-    models, left_running = recalled(connection)
+    models, left_running, retired = recalled(connection)
     return Holds(
-        _mark(connection), written, dict(by_unit), models, statuses, frozenset(tagged), stops, left_running
+        _mark(connection),
+        written,
+        dict(by_unit),
+        models,
+        statuses,
+        frozenset(tagged),
+        stops,
+        left_running,
+        retired,
     )
 
 

@@ -270,11 +270,11 @@ def test_a_recall_goes_from_bad_readings_through_two_approvals_to_recovery(demo)
     release = cards.filter(has_text="Release 5 units")
     release.get_by_role("button", name="Approve").click()
     expect(release).to_contain_text("read back: the earlier status on 5 deployments")
+    panel.get_by_role("button", name="Roll robot-00 back").click()
+    expect(cards.filter(has_text="robot-00 runs the recalled model picker_2")).to_contain_text("Critical")
     page.set_viewport_size({"width": 390, "height": 1400})
     keep(recall, "recall-phone")
     keep(release, "release")
-    panel.get_by_role("button", name="Roll robot-00 back").click()
-    expect(cards.filter(has_text="robot-00 runs the recalled model picker_2")).to_contain_text("Critical")
 
 
 def test_a_deploy_is_one_card_and_home_shows_it(demo):

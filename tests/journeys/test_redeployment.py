@@ -57,6 +57,9 @@ def test_the_card_goes_when_the_model_does_and_a_dismissal_lets_nothing_arm(worl
     world.click(APPROVER, card, "Dismiss")
     world.submit(APPROVER, {"reason": "A test bench"})
     assert world.sweep() == [] and rules(world, 2) == ["recalled"]
+    world.sweep(world.fleet.version(2, HELD))
+    world.wait(days=31)
+    assert any("runs the recalled model" in words(c) for c in world.sweep(world.fleet.version(2, [*HELD, 2])))
 
 
 def test_a_released_unit_that_is_rolled_back_is_refused_until_the_recall_is_taken_back(world):
@@ -84,12 +87,70 @@ def test_a_release_that_is_asked_for_keeps_the_marks_if_no_unit_runs_the_model_a
     assert down(world) == [] and marks(world)[0] == [RECALLED_TAG]
 
 
-def test_a_version_that_is_trained_again_on_clean_data_loses_its_marks(world):
+def test_a_version_loses_its_marks_only_once_it_is_trained_again_on_clean_data(world):
     recalled(world)
     clean = [record | {"entityUrn": BAD} for record in world.fleet.version(3, HELD)]
-    [release] = releases(world.sweep(clean))
-    assert "Now shown to be clean. picker_2" in approve(world, release)
+    assert releases(world.sweep(clean)) == []
+    world.wait(days=1)
+    run, ended = "urn:li:dataProcessInstance:again", {"end_time": world.now.isoformat()}
+    stamp = {"time": 0, "actor": "urn:li:corpuser:ml"}
+    properties = {"name": "again", "created": stamp, "customProperties": ended}
+    again = entity(run, dataProcessInstanceProperties=properties)
+    again += entity(BAD, mlModelProperties={"deployments": list(map(robot, HELD)), "trainingJobs": [run]})
+    [release] = releases(world.sweep(again))
+    assert "Trained again, and clean. picker_2" in approve(world, release)
     assert marks(world) == ([], None) and rules(world, 0) == ["clear"] and world.sweep() == []
+
+
+def test_a_model_that_is_built_on_the_recalled_one_afterwards_is_refused_too(world):
+    recall, run = recalled(world), "urn:li:dataProcessInstance:tune"
+    tuned = entity(run, dataProcessInstanceInput={"inputs": [BAD]})
+    tuned += entity(model("tuned_1"), mlModelProperties={"deployments": [robot(2)], "trainingJobs": [run]})
+    assert any("Critical · robot-02 runs the recalled model tuned_1" in words(c) for c in world.sweep(tuned))
+    assert rules(world, 2, 4) == ["recalled", "clear"] and "Affected since: tuned_1" in words(
+        world.current(recall)
+    )
+
+
+def test_deleting_a_recalled_model_frees_no_unit_unless_another_version_has_replaced_it(world):
+    recalled(world)
+    world.sweep(world.fleet.version(2, [*HELD, 2]) + world.fleet.version(1, [4, 5]))
+    navigator = entity(model("nav_1"), mlModelProperties={"deployments": [robot(2)]})
+    world.sweep(navigator + entity(BAD, status={"removed": True}))
+    assert rules(world, 2) == ["cannot_tell"]
+    world.sweep(world.fleet.version(3, [2]))
+    assert rules(world, 2) == ["clear"]
+
+
+def vertex(world, number, learned_from, endpoint):
+    urn = f"urn:li:mlModel:(urn:li:dataPlatform:vertexai,grip_{number},PROD)"
+    group = "urn:li:mlModelGroup:(urn:li:dataPlatform:vertexai,grip,PROD)"
+    [_, data] = world.fleet.version(learned_from, [])
+    return [
+        *entity(urn, mlModelProperties={"deployments": [endpoint], "groups": [group]}),
+        data | {"entityUrn": urn},
+    ]
+
+
+def test_an_endpoint_that_every_version_lists_is_released_without_taking_the_recall_back(world):
+    world.sweep(world.fleet.version(2, []) + world.fleet.version(1, []) + vertex(world, 2, 2, robot(0)))
+    recall = recalled(world)
+    assert releases(world.sweep(vertex(world, 3, 3, robot(0)))) == []
+    world.click(MEMBER, world.current(recall), "Propose a release")
+    assert "Still recalled" in approve(world, world.slack.messages()[-1])
+    assert rules(world, 0) == ["clear"] and RECALLED_TAG in marks(world)[0]
+    world.sweep(vertex(world, 2, 2, robot(5)) + vertex(world, 3, 3, robot(5)))
+    assert rules(world, 5) == ["cannot_tell"]
+
+
+def test_an_unknown_model_that_nothing_runs_is_put_to_the_approver(world):
+    undated = entity(model("undated_1"), mlModelTrainingData={"trainingData": [{"dataset": CAMERA}]})
+    world.sweep(undated)
+    card = propose(world)
+    assert "undated_1 has no training time" in words(card)
+    approve(world, card, label="Recall the unknown models too")
+    world.load(entity(model("undated_1"), mlModelProperties={"deployments": [robot(2)]}))
+    assert rules(world, 2) == ["recalled"]
 
 
 def test_a_model_that_nothing_runs_yet_can_be_recalled_before_it_is_promoted(make_world):
@@ -104,3 +165,8 @@ def test_a_model_that_nothing_runs_yet_can_be_recalled_before_it_is_promoted(mak
         "Critical · The recalled model picker_2 is serving"
     ]
     assert world.bot.interlock.ask("picker_2").rule == "recalled"
+    approve(world, cards[0])
+    world.sweep(mlflow_model("picker_2", "archived", "batch", ["x"]))
+    world.wait(days=31)
+    cards = world.sweep(mlflow_model("picker_2", "production", "batch", ["x"]))
+    assert ["The recalled model picker_2 is serving" in words(card) for card in cards] == [True]

@@ -175,3 +175,24 @@ def test_a_run_that_reads_a_group_with_an_affected_version_is_unknown():
 )
 def test_the_date_of_a_snapshot_spares_nothing(name):
     assert fates(table(name, reads=["camera"]), model("m", name)) == {"m": "unknown"}
+
+
+@pytest.mark.parametrize(
+    ("name", "fate"),
+    [
+        ("e_20260401", "unknown"),
+        ("e_20260201", "spared"),
+        ("e/dt=2026-04-01", "spared"),
+        ("e$20260401", "spared"),
+    ],
+)
+def test_a_later_date_in_a_plain_name_may_be_the_day_of_a_copy(name, fate):
+    assert fates(table(name, reads=("camera",)), model("a", name)) == {"a": fate}
+
+
+@pytest.mark.parametrize(("platform", "fate"), [("mlflow", "spared"), ("custom", "unknown")])
+def test_only_a_registrys_version_is_dated_by_its_creation_when_its_run_has_no_times(platform, fate):
+    urn = m("a").replace("mlflow", platform)
+    run = Asset(RUN, edges=(Edge(t("camera"), RUN), Edge(RUN, urn)))
+    [judged] = reckoned(run, Asset(urn, created=at("01-05"))).models
+    assert judged.fate == fate
