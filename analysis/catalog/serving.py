@@ -103,16 +103,23 @@ def candidates(catalog: Catalog) -> Candidates:
 
 
 def left_behind(catalog: Catalog) -> Iterator[tuple[str, str]]:
-    """Pair each deleted model with the deployments that may still run it, beside models of other names."""
+    """Pair each deleted model with the deployments that may still run it, as no later version lists them."""
     for asset in catalog.assets.values():
         if asset.removed and urns.entity_type(asset.urn) == AssetType.MODEL:
             listed = (target for _, target in asset.edges if urns.entity_type(target) == AssetType.DEPLOYMENT)
             for unit in (deployment_urn(catalog, target) for target in listed):
                 others = candidates(catalog).get(unit, {})
-                if others and all(
-                    _families(catalog, asset.urn).isdisjoint(_families(catalog, m)) for m in others
+                if (
+                    others
+                    and asset.urn not in others
+                    and not any(_replaces(catalog, m, asset) for m in others)
                 ):
                     yield unit, asset.urn
+
+
+def _replaces(catalog: Catalog, model: str, deleted: Asset) -> bool:
+    is_later = _age(catalog.assets.get(model) or Asset(model)) > _age(deleted)
+    return is_later and not _families(catalog, model).isdisjoint(_families(catalog, deleted.urn))
 
 
 def _families(catalog: Catalog, model: str) -> set[str]:

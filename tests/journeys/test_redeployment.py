@@ -112,9 +112,9 @@ def test_a_model_that_is_built_on_the_recalled_one_afterwards_is_refused_too(wor
     )
 
 
-def test_deleting_a_recalled_model_frees_no_unit_unless_another_version_has_replaced_it(world):
+def test_deleting_a_recalled_model_frees_no_unit_unless_a_later_version_has_replaced_it(world):
     recalled(world)
-    world.sweep(world.fleet.version(2, [*HELD, 2]) + world.fleet.version(1, [4, 5]))
+    world.sweep(world.fleet.version(2, [*HELD, 2]))
     navigator = entity(model("nav_1"), mlModelProperties={"deployments": [robot(2)]})
     world.sweep(navigator + entity(BAD, status={"removed": True}))
     assert rules(world, 2) == ["cannot_tell"]
