@@ -20,7 +20,7 @@ from analysis.catalog.links import Adjacency
 from analysis.catalog.packed import PackedColumnEdges, PackedColumns, loads
 from analysis.catalog.run_history import Loader, RunHistory
 from analysis.graph import Graph
-from analysis.graph.index import Index
+from analysis.graph.index import DecidingLinks, Index
 
 PART_BYTES = 4_000_000
 BUCKETS = 1024
@@ -77,10 +77,12 @@ def pack_graph(graph: Graph) -> Iterator[bytes]:
     index = graph.index
     links = (graph.catalog.flows, index.across, index.within)
     arrays = [index.name_of, index.first_column, index.opaque, index.commented_out, index.recorded]
+    arrays += [index.deciding.links, index.deciding.owners, index.deciding.replaced, index.deciding.implied]
     arrays += [array for rows in links if rows for array in (rows.starts, rows.targets, rows.kinds)]
     arrays = [array.astype(array.dtype.newbyteorder("<"), copy=False) for array in arrays]
     shapes = [(array.dtype.str, len(array)) for array in arrays]
-    yield msgspec.json.encode([graph.nodes, index.names, index.unreadable, index.readings, shapes])
+    paths = index.deciding.paths
+    yield msgspec.json.encode([graph.nodes, index.names, index.unreadable, index.readings, paths, shapes])
     for array in arrays:
         whole = array.view(np.uint8)
         yield from (whole[start : start + PART_BYTES].tobytes() for start in range(0, len(whole), PART_BYTES))
@@ -88,16 +90,23 @@ def pack_graph(graph: Graph) -> Iterator[bytes]:
 
 def unpack_graph(parts: Iterable[bytes]) -> tuple[NodeLayout, Index]:
     parts = iter(parts)
-    nodes, names, unreadable, readings, shapes = loads(next(parts))
+    nodes, names, unreadable, readings, paths, shapes = loads(next(parts))
     arrays = [np.empty(length, dtype=kind) for kind, length in shapes]
     for array in arrays:
         whole = array.view(np.uint8)
         for start in range(0, len(whole), PART_BYTES):
             whole[start : start + PART_BYTES] = np.frombuffer(next(parts), dtype=np.uint8)
-    name_of, first_column, opaque, commented_out, recorded = arrays[:5]
-    flows, across, *within = (Adjacency(*arrays[start : start + 3]) for start in range(5, len(arrays), 3))
+    name_of, first_column, opaque, commented_out, recorded, links, owners, replaced, implied = arrays[:9]
+    flows, across, *within = (Adjacency(*arrays[start : start + 3]) for start in range(9, len(arrays), 3))
     index = Index(
         *(names, name_of, first_column, across, next(iter(within), None)),
-        *(opaque, commented_out, recorded, unreadable, readings),
+        *(
+            opaque,
+            commented_out,
+            recorded,
+            unreadable,
+            readings,
+            DecidingLinks(links, owners, paths, replaced, implied),
+        ),
     )
     return NodeLayout(list(map(intern, nodes)), flows), index

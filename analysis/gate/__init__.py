@@ -26,6 +26,7 @@ class Rule(StrEnum):
     NO_CATALOG = "no_catalog"
     PROHIBITED_ATTRIBUTE = "prohibited_attribute"
     RESTRICTED_ATTRIBUTE = "restricted_attribute"
+    ATTRIBUTE_SELECTS_ROWS = "attribute_selects_rows"
     LEAKS = "target_leakage"
     MAY_LEAK = "possible_target_leakage"
 

@@ -13,6 +13,7 @@ from analysis.catalog.assets import AssetType, ColumnEdge, Edge
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.links import Adjacency, IntArray, spans
 from analysis.catalog.packed import PackedColumnEdges, PackedColumns
+from analysis.graph.deciding import deciding_links
 from analysis.graph.derived import Derivation, derive
 from analysis.graph.index import ALL_COLUMNS, Index, Link, pair
 
@@ -192,18 +193,28 @@ def build(catalog: Catalog) -> Index:
         (2 * hop_sources, 2 * hop_targets + is_opaque, hop_kinds.astype(np.uint16)),
         (2 * unexplained[0] + 1, 2 * unexplained[1] + 1, _kinds(unexplained[0], Link.UNKNOWN_ROWS)),
     ]
+    implied = np.zeros(0, dtype=np.int64)
     if (nesting := points.nesting(list(edges.names)))[0].size:
         is_vague = np.isin(pair(source_nodes, target_nodes)[places], pair(*unexplained))
         is_vague &= places < recorded_count
         links += _through_structs(size, *nesting, sources[is_vague], targets[is_vague])
+        implied = np.setdiff1d(pair(*links[-2][:2]), pair(sources, targets))
     across = Adjacency.of(size, *map(np.concatenate, zip(*links, strict=True)))
+    names, first = list(edges.names), points.first_column
+
+    def columns_of(node: str) -> Iterable[tuple[str, int]]:
+        start, stop = first[numbers[node] : numbers[node] + 2].tolist()
+        spellings = map(names.__getitem__, points.name_of[start:stop].tolist())
+        return zip(spellings, count(2 * len(catalog.nodes) + start))
+
     return Index(
-        *(list(edges.names), points.name_of, points.first_column, across, within),
+        *(names, points.name_of, first, across, within),
         commented_out=np.sort(pair(*_numbered(catalog, commented_out))),
         opaque=np.sort(pair(hop_sources[is_opaque], hop_targets[is_opaque])),
         recorded=np.array(sorted(numbers[node] for node in edges.fed), dtype=np.int32),
         unreadable=derivation.unreadable,
         readings=sorted(derivation.keys),
+        deciding=deciding_links(catalog, derivation, size, columns_of, implied),
     )
 
 

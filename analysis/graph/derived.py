@@ -18,7 +18,7 @@ from analysis.sql.names import same_table
 from analysis.sql.results import KeyedColumns, Lineage, Role, RowRole, Schemas, UniqueKeys, UnreadableSqlError
 
 # Part of the key of each stored reading. Raise it, and INDEX_VERSION, when SQL would read differently.
-_ANALYSIS_VERSION = 5
+_ANALYSIS_VERSION = 6
 _FILLS_A_TABLE = re.compile(r"\b(?:insert|merge)\b", re.IGNORECASE)
 
 # Any other materialization keeps rows of earlier runs, so one run's SQL proves nothing of the whole table.
@@ -39,8 +39,16 @@ class DerivedEdge(NamedTuple):
     link: Link  # COLUMN for a value, whether or not it is recorded.
 
 
+class Statement(NamedTuple):
+    target: str
+    tables: dict[str, str]  # The node behind each table's name in the reading.
+    reading: Lineage
+
+
 @dataclass
 class Derivation:
+    statements: list[Statement] = field(default_factory=list)
+    unread: set[str] = field(default_factory=set)  # The nodes with SQL that is not understood in full.
     edges: list[DerivedEdge] = field(default_factory=list)
     complete: set[Edge] = field(default_factory=set)  # Hops of which the SQL tells everything.
     commented_out: set[Edge] = field(default_factory=set)
@@ -199,6 +207,7 @@ def _add(
             partial.update(context.tables)
             continue
         targets.add(target)
+        found.statements.append(Statement(target, context.tables, reading))
         # An INSERT may fill columns by position, and then the SQL's names for them mean nothing.
         paths = {column.name.casefold() for column in catalog.columns(target)}
         held = {path.partition(".")[0] for path in paths}
@@ -216,6 +225,7 @@ def _add(
                 found.edges.append(DerivedEdge(job, edge, link))
     if job and not targets.issuperset(catalog.downstreams(job, AssetType.DATASET)):
         partial.update(context.tables)  # The job also writes a table of which its SQL says nothing.
+    found.unread.update([node] if partial else [])
     sources = {context.tables[table] for table in whole - partial}
     found.complete.update(Edge(source, node) for source in sources)
     if job and not partial:

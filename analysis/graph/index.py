@@ -13,7 +13,7 @@ import numpy as np
 from analysis.catalog.links import Adjacency, IntArray
 
 # Raise it when a catalog would give another index than before, as when the SQL analysis answers differently.
-INDEX_VERSION = 3
+INDEX_VERSION = 4
 
 
 class Link(IntFlag):
@@ -42,6 +42,36 @@ FROM_CHANGE = Link.FAN_OUT | Link.UNKNOWN_ROWS
 ALL_COLUMNS = "*"  # In an edge, a node's *all*, as the empty name is its *some*.
 
 
+class Cause(IntFlag):
+    """Why one point decides another's values or rows, surest first. The first two equal those of `Link`."""
+
+    VALUE = auto()
+    TABLE = auto()
+    POPULATION = auto()  # Each row of the one table needs a row of the other.
+    ROWS = auto()  # It decides in any other way which rows a table has.
+    JOIN = auto()
+    SUBQUERY = auto()
+    UNION = auto()
+    FILTER = auto()
+    GROUP_OR_ORDER = auto()
+    AGGREGATE = auto()  # From here on, it only may decide.
+    MATCH = auto()
+    UNREAD_SQL = auto()
+
+
+@dataclass(frozen=True)
+class DecidingLinks:
+    """What `deciding` adds to the graph in order to follow an attribute."""
+
+    links: IntArray  # Each link's source, target and `Cause`, in turn.
+    owners: IntArray  # The node of each extra point.
+    paths: list[str]  # What each extra point is: ROWS, REPEATS or the path of a field.
+    replaced: IntArray  # The columns into which these links replace the graph's, which merge struct fields.
+    implied: (
+        IntArray  # The graph's links from such a struct that only a link from one field implies, as pairs.
+    )
+
+
 @dataclass(frozen=True)
 class Index:
     names: list[str]  # Each spelling of a column, once.
@@ -54,6 +84,7 @@ class Index:
     recorded: IntArray  # The nodes into which a column edge is recorded.
     unreadable: dict[str, str]  # The nodes whose SQL could not be read, and why.
     readings: list[str]  # The keys of the SQL readings that it stands on.
+    deciding: DecidingLinks
 
 
 def pair(sources: IntArray, targets: IntArray) -> IntArray:

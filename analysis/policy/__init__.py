@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from analysis.catalog.assets import PathStep, Ref
 from analysis.findings import RankedEnum, Severity
 
+_ROWS_DUTY = "Record why these rows are chosen, and check that the model is not used on the people left out."
+
 
 class Level(RankedEnum):
     """A pack's tiers, worst first."""
@@ -60,10 +62,21 @@ class ExposureRoute(RankedEnum):
     """How an attribute gets to a model, surest first."""
 
     READ = "read"  # Column edges all the way to a known input.
-    IN_TABLE = "in_table"  # The same to the model's table, of which it may read any column.
+    DECIDES = "decides"  # It decides the value of a known input, through a filter, a join or a grouping.
+    IN_TABLE = "in_table"  # Either of those to the model's table, of which it may read any column.
     BLIND = "blind"  # A hop has no column lineage.
-    JOINED = "joined"  # Only as a join key.
+    JOINED = "joined"  # It decides which rows are matched, and so perhaps an input's value.
+    MAY_DECIDE = "may_decide"  # It decides which rows are aggregated, or SQL on the way could not be read.
+    SELECTS_ROWS = "selects_rows"  # It decides which rows the model's table has.
     UNREAD = "unread"  # It is in the model's table, and not among its known inputs.
+
+    @property
+    def is_proven(self) -> bool:
+        return self in (ExposureRoute.READ, ExposureRoute.DECIDES)
+
+    @property
+    def is_doubt(self) -> bool:
+        return self in (ExposureRoute.JOINED, ExposureRoute.MAY_DECIDE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +95,7 @@ class Exposure:
     marked_by: str
     stops: tuple[PathStep, ...]
     path: tuple[str, ...]
-    how: str = ""
+    how: str = ""  # Where it stops being handed on as a value, as in "a join in features".
     others: tuple[tuple[str, Level], ...] = ()  # What other packs make of it.
 
     @property
@@ -91,20 +104,25 @@ class Exposure:
 
     @property
     def level(self) -> Level:
-        return self.restriction.level
+        """Return the pack's tier, which is about deciding on the attribute. Picking rows by it is examined."""
+        return Level.EXAMINE if self.selects_rows else self.restriction.level
+
+    @property
+    def selects_rows(self) -> bool:
+        return self.route is ExposureRoute.SELECTS_ROWS
 
     @property
     def topic(self) -> str:
         """Return a key that stays the same across the model's versions and the column's renames."""
         urn, column = self.stops[0]
         subject = f"{urn}|{column.casefold()}" if self.is_generic else self.attribute
-        return f"{self.family}|{subject}"
+        return f"{self.family}|{subject}" + "|rows" * self.selects_rows
 
     @property
     def key(self) -> str:
         subject = "" if self.is_generic else self.attribute
         column = self.column.casefold() or ("via " + self.marked.casefold()) * self.is_generic
-        return "|".join((self.family, subject, self.table.urn, column))
+        return "|".join((self.family, subject, self.table.urn, column)) + "|rows" * self.selects_rows
 
     @property
     def names(self) -> list[str]:
@@ -117,6 +135,12 @@ class Exposure:
         match self.route:
             case ExposureRoute.READ:
                 return f"{what} reaches {model} as `{self.column}`"
+            case ExposureRoute.DECIDES:
+                return f"{what} reaches {model}: it decides `{self.column}`"
+            case ExposureRoute.JOINED | ExposureRoute.MAY_DECIDE if self.column:
+                return f"{what} possibly reaches {model}: it may decide `{self.column}`"
+            case ExposureRoute.SELECTS_ROWS:
+                return f"{what} picks the rows that {model} learns from"
             case ExposureRoute.IN_TABLE:
                 return f"{what} possibly reaches {model}, as `{self.column}`"
             case ExposureRoute.UNREAD:
@@ -125,16 +149,28 @@ class Exposure:
 
     @property
     def standing(self) -> str:
-        return f"{self.level} under {self.pack}, {self.restriction.citation}"
+        standing = f"{self.restriction.level} under {self.pack}, {self.restriction.citation}"
+        return f"{self.level}. As an input it would be {standing}" if self.selects_rows else standing
+
+    @property
+    def duty(self) -> str:
+        return _ROWS_DUTY if self.selects_rows else self.restriction.duties[0].text
 
     @property
     def evidence(self) -> str:
         table, model = self.table.name, self.model.name
+        target = f"`{self.column}`" if self.column else f"a column of {table}"
+        decided = f"it decides {target} through {self.how}" if self.how else ""
         way = {
             ExposureRoute.READ: f"{model} is known to read `{self.column}`",
-            ExposureRoute.IN_TABLE: f"{model} learns from {table}, but may not read every column",
+            ExposureRoute.DECIDES: f"{decided}. {model} is known to read that column",
+            ExposureRoute.IN_TABLE: f"{decided}. " * bool(decided)
+            + f"{model} learns from {table}, but may not read every column",
             ExposureRoute.BLIND: f"a hop on the way to {table} has no column lineage",
-            ExposureRoute.JOINED: f"it gets to {table} only as {self.how}",
+            ExposureRoute.JOINED: f"it may decide {target} through {self.how}",
+            ExposureRoute.MAY_DECIDE: f"it may decide {target} through {self.how}",
+            ExposureRoute.SELECTS_ROWS: f"it picks the rows of {table} through {self.how}. "
+            f"That is no proof that {model} uses it",
             ExposureRoute.UNREAD: f"it is not among the known inputs of {model}",
         }[self.route]
         return f"`{self.marked}` is marked by {self.marked_by}, and {way}"

@@ -73,10 +73,10 @@ def _plan(finding: Finding, exposures: Sequence[Exposure], catalog: Catalog) -> 
 
 
 def _told(exposure: Exposure) -> str:
-    rule = exposure.restriction
+    standing = exposure.standing
     return (
         f"{exposure.summary}: {exposure.evidence}. Path: {' → '.join(exposure.path)}. "
-        f"{exposure.level.capitalize()} under {exposure.pack}, {rule.citation}. Duty: {rule.duties[0].text}"
+        f"{standing[0].upper()}{standing[1:]}. Duty: {exposure.duty}"
     )
 
 

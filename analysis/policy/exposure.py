@@ -4,23 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from analysis.catalog import urns
-from analysis.catalog.assets import AssetType, PathStep
+from analysis.catalog.assets import AssetType
 from analysis.catalog.models import family, known_inputs, training_tables
 from analysis.catalog.serving import is_model, models_that_may_serve, serving
-from analysis.graph import VALUE, Graph, Link, Walk
+from analysis.catalog.twins import is_mlflow_input
+from analysis.graph import VALUE, Graph, Link
+from analysis.graph.causes import CauseGraph
 from analysis.graph.names import Target
-from analysis.graph.reach import BlindSpotReason, RawBlindSpot, how, path
+from analysis.graph.reach import BlindSpotReason, RawBlindSpot
 from analysis.incidents.suspects import spelled
 from analysis.policy import Exposure, ExposureRoute, Level, Pack, Restriction
+from analysis.policy.flows import Flow, Way, flows
 from analysis.policy.marks import Marker
 from analysis.policy.scope import Policy
-
-# A filter, a sort or a grouping picks rows, and does not put the attribute into their values.
-_WALKS = {
-    ExposureRoute.READ: VALUE,
-    ExposureRoute.BLIND: VALUE | Link.TABLE,
-    ExposureRoute.JOINED: VALUE | Link.TABLE | Link.JOIN,
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,24 +54,29 @@ def find_exposures(graph: Graph, policy: Policy, through: Target | None = None) 
         through = None
     covered = [(use, [model for model in models if use.covers(catalog, model)]) for use in policy.uses]
     watched = sorted({model for _, in_scope in covered for model in in_scope})
-    inlets = {model: _inlets(graph, model) for model in watched}
+    causes, holding = CauseGraph(graph), set[int]()
+    inlets = {model: _inlets(causes, model) for model in watched}
     marker, found = Marker(graph, policy.declared), list[Exposure]()
     for use, in_scope in covered:
         for restriction, marks in marker.marks(use.pack).items() if in_scope else ():
-            for flow in _flows(graph, marks, through):
+            for flow in flows(causes, marks, through):
+                holding.update(graph.reached_nodes(flow.walks[0]).tolist() if 0 in flow.walks else ())
                 for model in in_scope:
-                    found += _exposures(graph, flow, model, inlets[model], use.pack, restriction)
+                    found += _exposures(causes, flow, model, inlets[model], use.pack, restriction)
     spots = [f"{use.pack.name} applies to no serving model" for use, in_scope in covered if not in_scope]
     spots += [f"`{text}`, in the settings, is no column in the catalog" for text in marker.unmatched]
-    spots += _blind_spots(graph, inlets)
+    spots += _blind_spots(graph, inlets, holding)
     return ExposureReport(_distinct(found), tuple(inlets), tuple(spots))
 
 
-def _inlets(graph: Graph, model: str) -> list[_Inlet]:
-    catalog = graph.catalog
+def _inlets(causes: CauseGraph, model: str) -> list[_Inlet]:
+    graph, catalog = causes.graph, causes.graph.catalog
     read = ExposureRoute.READ if serving(catalog, model).serving else ExposureRoute.IN_TABLE
     inputs = {stop: graph.points(*stop) for stop in known_inputs(catalog, model)}
     inlets = {p: _Inlet(p, *graph.describe(p), read) for points in inputs.values() for p in points}
+    for struct in list(inlets.values()):
+        # To read a struct is to read its fields.
+        inlets |= {p: replace(struct, point=p) for p in causes.fields(struct.point) if p not in inlets}
     for feature in catalog.upstreams(model, AssetType.FEATURE):
         table = next(iter(catalog.upstreams(feature)), feature)
         inlets[graph.some(feature)] = _Inlet(graph.some(feature), table, catalog.name(feature), read)
@@ -86,75 +87,53 @@ def _inlets(graph: Graph, model: str) -> list[_Inlet]:
         rest = ExposureRoute.UNREAD if inputs_known else ExposureRoute.IN_TABLE
         for point in (graph.all(table), *graph.column_points(table)):
             inlets.setdefault(point, _Inlet(point, *graph.describe(point), rest))
+        inlets |= {
+            point: _Inlet(point, table, "", ExposureRoute.SELECTS_ROWS) for point in causes.rows(table)
+        }
     return list(inlets.values())
 
 
-@dataclass(frozen=True)
-class _Flow:
-    """Walks from some starts, with the way from a marked column to each start."""
-
-    walks: dict[ExposureRoute, Walk]
-    leads: dict[int, tuple[list[int], str]]  # The points from the mark to the start, and what marks it.
-
-
-def _flows(graph: Graph, marks: dict[int, str], through: Target | None) -> Iterator[_Flow]:
-    def flow(leads: dict[int, tuple[list[int], str]], least: ExposureRoute = ExposureRoute.READ) -> _Flow:
-        routes = [route for route in _WALKS if route.rank >= least.rank]
-        return _Flow({route: graph.walk(list(leads), _WALKS[route]) for route in routes}, leads)
-
-    whole = flow({point: ([point], by) for point, by in marks.items()})
-    if through is None:
-        yield whole
-        return
-    asked = _points(graph, through)
-    below = graph.walk(asked, VALUE)
-    yield flow({point: ([point], by) for point, by in marks.items() if below.hops[point] >= 0})
-    for route, walk in whole.walks.items():
-        trails = (walk.trail(point) for point in asked if walk.hops[point] >= 0)
-        yield flow({trail[-1]: (trail, marks[trail[0]]) for trail in trails}, route)
-        asked = [point for point in asked if walk.hops[point] < 0]
-
-
-def _points(graph: Graph, target: Target) -> list[int]:
-    if urns.entity_type(target.urn) == AssetType.FEATURE:
-        stops = known_inputs(graph.catalog, target.urn)
-        return [graph.some(target.urn), *(point for stop in stops for point in graph.points(*stop))]
-    named = graph.points(target.urn, target.column) if target.column else []
-    return named or [graph.all(target.urn), *graph.column_points(target.urn)]
-
-
 def _exposures(
-    graph: Graph, flow: _Flow, model: str, inlets: Sequence[_Inlet], pack: Pack, restriction: Restriction
+    causes: CauseGraph, flow: Flow, model: str, inlets: Sequence[_Inlet], pack: Pack, restriction: Restriction
 ) -> Iterator[Exposure]:
-    catalog, seen = graph.catalog, set()
+    graph, catalog, seen = causes.graph, causes.graph.catalog, set()
     for inlet in inlets:
-        route = next((route for route, walk in flow.walks.items() if walk.hops[inlet.point] >= 0), None)
-        if route is None:
+        way = flow.way_to(inlet.point, inlet.table)
+        if way is None or (route := _route(causes, way, inlet)) is None:
             continue
-        walk = flow.walks[route]
-        trail = walk.trail(inlet.point)
-        is_feature = urns.entity_type(graph.describe(inlet.point)[0]) == AssetType.FEATURE
-        lead, by = flow.leads[trail[0]]
-        if route is not ExposureRoute.READ:
+        mark = way.trail[0]
+        is_vague = way.is_blind or any(point == graph.all(inlet.table) for point in way.trail)
+        if is_vague:
             # It then reaches every column of the table alike.
-            if is_feature or inlet.route is ExposureRoute.UNREAD or (inlet.table, route, lead[0]) in seen:
+            if (inlet.table, route, mark) in seen:
                 continue
-            seen.add((inlet.table, route, lead[0]))
-        stops = [PathStep(*graph.describe(point)) for point in (*_single_source_chain(graph, lead[0]), *lead)]
-        way = list(dict.fromkeys([*stops, *path(graph, walk, inlet.point)]))
-        way = [stop for n, stop in enumerate(way) if not n or stop.urn != way[n - 1].urn]
+            seen.add((inlet.table, route, mark))
+        above = _single_source_chain(graph, mark) if mark < len(graph.owner) else []
+        stops = list(dict.fromkeys(map(causes.describe, (*above, *way.trail))))
+        stops = [stop for n, stop in enumerate(stops) if not n or stop.urn != stops[n - 1].urn]
         yield Exposure(
             *(catalog.ref(model), family(catalog, model), pack.name, restriction),
             is_generic=restriction in pack.watched,
-            route=inlet.route if route is ExposureRoute.READ else route,
+            route=route,
             table=catalog.ref(inlet.table),
-            column=inlet.column if route is ExposureRoute.READ else "",
-            marked=spelled(graph, PathStep(*graph.describe(lead[0]))),
-            marked_by=by,
-            stops=tuple(way),
-            path=(*(spelled(graph, stop) for stop in way), catalog.name(model)),
-            how=how(graph, walk, inlet.point) if route is ExposureRoute.JOINED else "",
+            column="" if is_vague else inlet.column,
+            marked=spelled(graph, causes.describe(mark)),
+            marked_by=way.marked_by,
+            stops=tuple(stops),
+            path=(*(spelled(graph, stop) for stop in stops), catalog.name(model)),
+            how="" if way.route in (ExposureRoute.READ, ExposureRoute.BLIND) else causes.how(way.trail),
         )
+
+
+def _route(causes: CauseGraph, way: Way, inlet: _Inlet) -> ExposureRoute | None:
+    """Combines how an attribute gets to an inlet with how the inlet gets to the model."""
+    if inlet.route is ExposureRoute.SELECTS_ROWS:
+        return None if way.is_blind else inlet.route
+    if way.route.is_proven:
+        return way.route if inlet.route is ExposureRoute.READ else inlet.route
+    # Any column of its table leads to a feature by a blind hop. The columns that it reads are inlets too.
+    is_feature = urns.entity_type(causes.describe(inlet.point).urn) == AssetType.FEATURE
+    return None if (is_feature and way.is_blind) or inlet.route is ExposureRoute.UNREAD else way.route
 
 
 def _single_source_chain(graph: Graph, point: int) -> list[int]:
@@ -171,15 +150,21 @@ def _distinct(found: Sequence[Exposure]) -> tuple[Exposure, ...]:
     """Keep one exposure for each model, attribute and column, under its strictest pack."""
     kept: dict[tuple[str, str], Exposure] = {}
     covered: set[tuple[str, ...]] = set()
+    # That an attribute picks the rows is worth telling only if it is not known to be in their values too.
+    in_values = {(e.model.urn, e.attribute) for e in found if e.route.rank <= ExposureRoute.BLIND.rank}
+    found = [e for e in found if not (e.selects_rows and (e.model.urn, e.attribute) in in_values)]
     for exposure in sorted(found, key=_worst_first):
         key, place = (exposure.model.urn, exposure.key), (exposure.model.urn, exposure.table.urn)
         if first := kept.get(key):
             if exposure.pack != first.pack and exposure.pack not in dict(first.others):
-                kept[key] = replace(first, others=(*first.others, (exposure.pack, exposure.level)))
+                kept[key] = replace(
+                    first, others=(*first.others, (exposure.pack, exposure.restriction.level))
+                )
             continue
         # A named attribute says more of a column than a generic label, and a column more than its table.
         says_less = (*place, exposure.column) if exposure.column else (*place, "", exposure.attribute)
-        if (exposure.is_generic or not exposure.column) and says_less in covered:
+        is_covered = (exposure.is_generic or not exposure.column) and says_less in covered
+        if is_covered and (exposure.is_generic or not exposure.selects_rows):
             continue
         kept[key] = exposure
         if exposure.route is not ExposureRoute.UNREAD:
@@ -188,18 +173,34 @@ def _distinct(found: Sequence[Exposure]) -> tuple[Exposure, ...]:
     return tuple(kept.values())
 
 
-def _worst_first(exposure: Exposure) -> tuple[bool, int, int, bool, str, str]:
+def _worst_first(exposure: Exposure) -> tuple[bool, int, int, int, bool, str, str]:
     is_unread, route = exposure.route is ExposureRoute.UNREAD, exposure.route.rank
-    return is_unread, exposure.level.rank, route, exposure.is_generic, exposure.model.name, exposure.key
+    levels = exposure.level.rank, route, exposure.restriction.level.rank
+    return is_unread, *levels, exposure.is_generic, exposure.model.name, exposure.key
 
 
-def _blind_spots(graph: Graph, inlets: dict[str, list[_Inlet]]) -> Iterator[str]:
+def _blind_spots(graph: Graph, inlets: dict[str, list[_Inlet]], holding: set[int]) -> Iterator[str]:
+    """`holding` has the numbers of the tables that hold a restricted attribute."""
     catalog = graph.catalog
     for model in (model for model in graph.cut_off if model in inlets):
         yield RawBlindSpot(model, BlindSpotReason.NO_UPSTREAM).worded(catalog).summary
-    every = (inlet for places in inlets.values() for inlet in places)
+    every = (inlet for places in inlets.values() for inlet in places if inlet.point < len(graph.owner))
     starts = sorted({inlet.point for inlet in every if inlet.route is not ExposureRoute.UNREAD})
-    walk = graph.walk(starts, _WALKS[ExposureRoute.BLIND], upstream=True)
+    walk = graph.walk(starts, VALUE | Link.TABLE, upstream=True)
+    recorded = set(graph.index.recorded.tolist())
     for node in graph.nodes_touched(walk):
-        if urns.entity_type(node) == AssetType.DATASET and not catalog.members(node):
-            yield f"{catalog.name(node)} is named in lineage but was never ingested, so its tags are unknown"
+        if urns.entity_type(node) != AssetType.DATASET:
+            continue
+        name = catalog.name(node)
+        if not catalog.members(node):
+            yield f"{name} is named in lineage but was never ingested, so its tags are unknown"
+        elif graph.number(node) in recorded and not (catalog.sql(node) or is_mlflow_input(node)):
+            jobs = (job for job in catalog.upstreams(node, AssetType.JOB) if not catalog.sql(job))
+            above = (
+                each for reader in (node, *jobs) for each in catalog.upstreams(reader, AssetType.DATASET)
+            )
+            if source := next((each for each in above if graph.number(each) in holding), None):
+                yield (
+                    f"The catalog has no SQL for {name}, so whether it filters or joins on a restricted "
+                    f"attribute of {catalog.name(source)} is unknown"
+                )

@@ -9,12 +9,14 @@ from analysis.evidence import Tier
 from analysis.evidence.origins import Origin
 from analysis.findings import APPROVE_OR_DISMISS
 from analysis.findings.facts import DEPLOY, NO_ASSET, Facts, RoutingHints, Unalarming
-from analysis.policy import Exposure, ExposureRoute
+from analysis.policy import Exposure
 from analysis.summaries.briefing import LISTED
 
 
 def tier_of(exposure: Exposure) -> str:
-    return Tier.PROVEN if exposure.route is ExposureRoute.READ else "Possible"
+    if exposure.selects_rows:
+        return "Training rows"
+    return Tier.PROVEN if exposure.route.is_proven else "Possible"
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from analysis.policy.scope import Policy
 def verdict_on(exposure: Exposure) -> GateVerdict:
     if exposure.level is not Level.PROHIBITED or exposure.route is ExposureRoute.UNREAD:
         return GateVerdict.CLEAR
-    return GateVerdict.COULD_NOT_TELL if exposure.route is ExposureRoute.JOINED else GateVerdict.BLOCKED
+    return GateVerdict.COULD_NOT_TELL if exposure.route.is_doubt else GateVerdict.BLOCKED
 
 
 def overall(exposures: Sequence[Exposure]) -> GateVerdict:
@@ -51,4 +51,5 @@ def reasons(fresh: Sequence[Exposure]) -> Iterator[Reason]:
             # No model can be known to read a column before it exists.
             verdict, summary = GateVerdict.COULD_NOT_TELL, f"{summary}. Its next version may read it"
         rule = Rule.PROHIBITED_ATTRIBUTE if exposure.level is Level.PROHIBITED else Rule.RESTRICTED_ATTRIBUTE
+        rule = Rule.ATTRIBUTE_SELECTS_ROWS if exposure.selects_rows else rule
         yield Reason(verdict, rule, exposure.model.urn, summary)

@@ -113,6 +113,8 @@ def _operand(tree: exp.Expr, scope: QueryScope) -> Value:
     if scope.grouped and isinstance(tree, exp.Anonymous):
         # It may be an aggregate that sqlglot does not know.
         value.uses += plainly(scope.merged.rows.repeats)
+        if scope.context.marks_passages:
+            value.uses += plainly(scope.merged.rows)
     return value
 
 

@@ -7,6 +7,7 @@ from heapq import heappop, heappush
 from sqlglot import exp
 
 from analysis.sql.algorithms import reachable
+from analysis.sql.dependence import dependences
 from analysis.sql.parsing import reading
 from analysis.sql.relations import STAR
 from analysis.sql.results import Influence, Lineage, Role, RowInfluence, RowRole, Schemas, UniqueKeys
@@ -22,6 +23,8 @@ def lineage(sql: str, dialect: str | None, schemas: Schemas, targets: Schemas | 
     with reading():
         model = model_of(sql, dialect, schemas, link_ephemerals=True, targets=targets)
         flow = OutputFlow(model, trusts_keys=True)
+        marked = model_of(sql, dialect, schemas, link_ephemerals=True, marks_passages=True, targets=targets)
+        deciding = dependences(marked)
     values = [node for node in (*flow.reached, *flow.row_roles) if isinstance(node, Value)]
     doubts = model.tables.ambiguous.union(*(value.doubts for value in values))
     inputs = [node for node in flow.reached if _is_input(node, model) and isinstance(node, InputColumn)]
@@ -57,6 +60,7 @@ def lineage(sql: str, dialect: str | None, schemas: Schemas, targets: Schemas | 
         struct_copies=tuple(_struct_copies(model)),
         read=tuple(model.tables.read),
         unknown_tables=tuple(sorted(model.tables.unknown)),
+        dependences=deciding,
     )
 
 

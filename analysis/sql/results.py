@@ -55,6 +55,52 @@ class RowInfluence(NamedTuple):
     role: RowRole
 
 
+class Effect(StrEnum):
+    """How an input bears on the value that a row has, or on whether the row is there."""
+
+    COPY = "copy"  # It is handed on as it is, so the fields of a struct stay apart.
+    VALUE = "value"
+    PARTITION = "partition"
+    # These decide the value without being part of it.
+    JOIN = "join"
+    SUBQUERY = "subquery"
+    UNION = "union"
+    FILTER = "filter"
+    GROUP = "group"
+    ORDER = "order"
+    # These may decide it, which depends on the data.
+    AGGREGATE = "aggregate"  # It decides which rows are pooled, but may be the same for all of an entity's.
+    MATCH = "match"  # It decides which rows are paired, but perhaps only whether there is a pair.
+    # These may decide it only if the input's own table turns out so.
+    IF_RANKED = "if_ranked"  # The column is filtered on, which picks among rows if a window made it.
+    IF_PAIRED = "if_paired"  # It is compared with another, which picks among rows if a join made the table.
+
+
+# In place of a column's name: which rows a table has, and how often it has each.
+ROWS, REPEATS = "#rows", "#repeats"
+
+
+class Dependence(NamedTuple):
+    output: str  # In lower case. It may be the path of a struct's field, ROWS or REPEATS, as may `column`.
+    table: str
+    column: str
+    effect: Effect
+    # The columns between which a union chooses. It decides nothing if they are all copies of one.
+    choices: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Dependences:
+    """What decides each value of a row, told apart from what only decides that the row is there."""
+
+    found: tuple[Dependence, ...] = ()
+    formulas: tuple[tuple[str, str], ...] = ()  # Each output and field, with a digest of how it is computed.
+    opened: tuple[str, ...] = ()  # The outputs that are computed from single fields of a struct.
+    ranked: tuple[str, ...] = ()  # Those that are computed by a window.
+    population: tuple[str, ...] = ()  # The tables that each row of the result needs a row of.
+    pairs_rows: bool = False  # A join or a union may give one entity several rows.
+
+
 @dataclass(frozen=True, slots=True)
 class Lineage:
     outputs: tuple[str, ...] = ()  # Holds "*" where a star could not be expanded.
@@ -68,6 +114,7 @@ class Lineage:
     struct_copies: tuple[tuple[str, str, str], ...] = ()  # Table, struct, and the output that hands it on.
     read: tuple[str, ...] = ()  # The tables of the schemas that it names.
     unknown_tables: tuple[str, ...] = ()  # Those that it names and the schemas lack.
+    dependences: Dependences = Dependences()
 
 
 @dataclass(frozen=True, slots=True)

@@ -38,6 +38,7 @@ class ResolutionContext:
     resolve: Callable[[exp.Expr, ResolutionContext], Relation]
     spend: Callable[[int], None]
     link_ephemerals: bool = False
+    marks_passages: bool = False  # Each value then tells which SELECTs and sides of joins it came through.
     ctes: Mapping[int, Relation] = field(default_factory=dict)  # By `cte_number`.
     outer: QueryScope | None = None
     place: str = ""

@@ -18,7 +18,18 @@ from analysis.sql.rows import Rows, RowStep, after, filtered
 from analysis.sql.scopes import QueryScope, ResolutionContext, mentions
 from analysis.sql.sources import modified, scope_of
 from analysis.sql.structs import member, struct_of
-from analysis.sql.values import Clause, Named, Value, beneath, clause, computed, named
+from analysis.sql.values import (
+    Clause,
+    Named,
+    Passage,
+    Value,
+    beneath,
+    clause,
+    computed,
+    named,
+    passed,
+    plainly,
+)
 
 _FOLLOWED = frozenset(
     {"with_", "expressions", "from_", "joins", "laterals", "where", "prewhere", "group", "having", "windows"}
@@ -42,7 +53,11 @@ def selected(select: exp.Select, context: ResolutionContext) -> Relation:
     for key in sorted(select.args.keys() - _FOLLOWED - _NO_EFFECT):
         if select.args[key]:
             scope = modified(scope, key, select.args[key])
-    scope = scope.with_rows(filtered(scope.merged.rows, _where(select, scope)))
+    where = _where(select, scope)
+    scope = scope.with_rows(filtered(scope.merged.rows, where))
+    if context.marks_passages:
+        # Its aggregates are known by their rows, which another SELECT may group by other keys.
+        scope = scope.with_rows(replace(scope.merged.rows))
     # An aggregate ranges over the rows before grouping and a window over those after it. Giving a window
     # the later rows has to wait for the keys, which may name items of the list.
     result = _select_list(select, scope)
@@ -59,7 +74,12 @@ def selected(select: exp.Select, context: ResolutionContext) -> Relation:
     values = [field.value for field in result.fields] + [v for each in qualify for v in each.value.operands]
     rows.keys = smallest([*rows.keys, *numbered(values, rows)])
     result = replace(result, rows=_multiplied(filtered(rows, qualify), result))
-    return _reshaped(select, limited(select, _distinct(select, ordered(select, result, scope), scope), scope))
+    result = _distinct(select, ordered(select, result, scope), scope)
+    picks = result.rows.clauses if select.args.get("distinct") and result.rows.detail == "DISTINCT ON" else ()
+    if context.marks_passages and (where or qualify or picks):
+        passage = Passage(clauses=[*where, *qualify], uses=plainly(result.rows, *picks) if picks else [])
+        result = result.mapped(lambda value: passed(value, passage))
+    return _reshaped(select, limited(select, result, scope))
 
 
 def _reshaped(select: exp.Select, result: Relation) -> Relation:

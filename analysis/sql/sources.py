@@ -1,13 +1,13 @@
 """A FROM clause as a scope: tables, subqueries, table functions, pivots, and the joins between them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import product
 
 from sqlglot import exp
 
 from analysis.sql.expressions import conditions, value_of
-from analysis.sql.keys import fixed_by
+from analysis.sql.keys import fixed_by, through_route
 from analysis.sql.parsing import column_names, given
 from analysis.sql.references import cte_number, table_name
 from analysis.sql.relations import NamedValue, Relation, Rest, any_of
@@ -15,7 +15,17 @@ from analysis.sql.results import Role, UnreadableSqlError
 from analysis.sql.rows import RowStep, after, joined, route_for, start
 from analysis.sql.scopes import FromItem, QueryScope, ResolutionContext
 from analysis.sql.structs import NO_FIELD, member, struct_of
-from analysis.sql.values import Clause, GraphNode, InputColumn, Value, clause, computed, routed
+from analysis.sql.values import (
+    Clause,
+    GraphNode,
+    InputColumn,
+    Passage,
+    Value,
+    clause,
+    computed,
+    passed,
+    routed,
+)
 
 _TABLE_MODIFIERS = ("sample", "version", "when", "system_time", "changes", "partition", "only", "pattern")
 _FLATTEN_COLUMNS = ("seq", "key", "path", "index", "value", "this")
@@ -183,8 +193,13 @@ def _kind(join: exp.Expr, item: exp.Expr) -> str:
 def _join(left: QueryScope, item: exp.Expr, join: exp.Expr) -> QueryScope:
     right, kind, match = _item(item, left), _kind(join, item), GraphNode()
     left_rows, right_rows = left.merged.rows, right.merged.rows
+    marks = left.context.marks_passages
     if route := route_for(left_rows, right_rows, kind):
-        right = _through(right, route, GraphNode() if kind == "right" else match)
+        is_padded = kind != "right" and not (marks and kind == "inner")
+        right = _through(right, route, match if is_padded else GraphNode())
+    side = Passage(left=Passage(), keeps_left=kind == "left")
+    if marks and side.left:
+        left, right = _passing(left, side.left), _passing(right, side)
     unpadded = left
     if "right" in kind or "full" in kind:
         left = _through(left, f"beside {route}", match)
@@ -192,8 +207,8 @@ def _join(left: QueryScope, item: exp.Expr, join: exp.Expr) -> QueryScope:
     merged = _side_by_side(left.merged, right.merged, shared, kind)
     scope = QueryScope(left.context, merged, [*left.sources, *right.sources])
     if observer := left.context.observer:
-        for name, side in product(join.args.get("using") or (), (left, right)):
-            observer.named(name, side.merged.get([name.name]))
+        for name, each in product(join.args.get("using") or (), (left, right)):
+            observer.named(name, each.merged.get([name.name]))
     keys = [_equality(name, left.merged, right.merged) for name in shared]
     for condition in given(join, "on", "match_condition", "nearest"):
         keys += conditions(condition, scope, Role.JOIN)
@@ -202,6 +217,8 @@ def _join(left: QueryScope, item: exp.Expr, join: exp.Expr) -> QueryScope:
         keys.append(clause(anything, exp.var("NATURAL"), Role.JOIN))
     title = item.name if isinstance(item, exp.Table) and item.name else item.alias or right_rows.origin
     fixed = _fixed(keys, left.merged) if right_rows.keys else set()
+    side.clauses = keys
+    side.is_unique = marks and any(key <= fixed for key in through_route(right_rows.keys, route))
     rows = joined(left_rows, right_rows, kind, keys, match, title, fixed)
     if "semi" in kind or "anti" in kind:
         scope = right if "right" in kind else unpadded
@@ -218,7 +235,14 @@ def _fixed(keys: Sequence[Clause], left: Relation) -> set[str]:
 
 
 def _through(scope: QueryScope, route: str, match: GraphNode) -> QueryScope:
-    change = cache(lambda value: routed(route, value, match))
+    return _mapped(scope, cache(lambda value: routed(route, value, match)))
+
+
+def _passing(scope: QueryScope, side: Passage) -> QueryScope:
+    return _mapped(scope, cache(lambda value: passed(value, side)))
+
+
+def _mapped(scope: QueryScope, change: Callable[[Value], Value]) -> QueryScope:
     sources = [FromItem(name, relation.mapped(change)) for name, relation in scope.sources]
     return QueryScope(scope.context, scope.merged.mapped(change), sources)
 

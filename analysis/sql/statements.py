@@ -65,6 +65,7 @@ def model_of(
     schemas: Schemas | Tables,
     *,
     link_ephemerals: bool = False,
+    marks_passages: bool = False,
     observer: Observer | None = None,
     targets: Schemas | None = None,
     inlined: Mapping[str, Definition] | None = None,
@@ -83,7 +84,7 @@ def model_of(
 
         tables = known if isinstance(known, Tables) else _InliningTables(known, inline)
         return ResolutionContext(
-            tables, rules_of(dialect), resolve, spend, link_ephemerals, observer=observer
+            tables, rules_of(dialect), resolve, spend, link_ephemerals, marks_passages, observer=observer
         )
 
     @cache

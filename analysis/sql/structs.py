@@ -44,10 +44,26 @@ def member(value: Value, path: Sequence[str]) -> Value:
     return value
 
 
+def field_read(value: Value) -> Value | None:
+    """Returns the field that `s['a']`, `struct_extract(s, 'a')` or Snowflake's `s:a` reads."""
+    tree, path = value.tree, list[str]()
+    if isinstance(value, Named) or not value.operands:
+        return None
+    if isinstance(tree, exp.Bracket) and len(tree.expressions) == 1 and tree.expressions[0].is_string:
+        path = [tree.expressions[0].name]
+    elif isinstance(tree, exp.StructExtract) and tree.expression.is_string:
+        path = [tree.expression.name]
+    elif isinstance(tree, exp.JSONExtract | exp.JSONExtractScalar) and not tree.expressions:
+        parts = tree.expression.expressions[1:] if isinstance(tree.expression, exp.JSONPath) else []
+        if all(isinstance(each, exp.JSONPathKey) and isinstance(each.this, str) for each in parts):
+            path = [each.this for each in parts]
+    return member(value.operands[0], path) if path else None
+
+
 def field_sources(value: Value) -> list[Value]:
     """Returns what a field of a known struct is taken from, one step back. Empty for any other value."""
     if value.part_of:
-        found = [value.uses[place][0] for place in _picked_from(value.part_of)]
+        found = [value.uses[place][0] for place in picked_from(value.part_of)]
     else:
         is_opened = value.op.startswith("member ") and value.uses[0][0] is not value.operands[0]
         found = [value.uses[0][0]] if is_opened else []
@@ -136,7 +152,7 @@ def _written(value: Value) -> Struct | None:
 
 
 def _handed_on(value: Value) -> Struct | None:
-    sources = {place: value.uses[place][0] for place in _picked_from(value)}
+    sources = {place: value.uses[place][0] for place in picked_from(value)}
     inner = {place: each for place, node in sources.items() if (each := _struct_of_node(node))}
     shapes = {tuple(map(str.lower, each.names)) for each in inner.values()}
     # The branches of a union match their fields by position.
@@ -162,7 +178,7 @@ def _whole(node: GraphNode, is_picked_from: bool) -> GraphNode:
     return GraphNode(uses=plainly(node)) if is_picked_from else node
 
 
-def _picked_from(value: Value) -> Sequence[int]:
+def picked_from(value: Value) -> Sequence[int]:
     """Returns the places, among a value's uses, of those whose values it only hands on."""
     tree = value.tree
     if isinstance(value, Named | Routed) or value.op.startswith(("member ", "unnested", "subquery")):

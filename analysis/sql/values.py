@@ -90,6 +90,16 @@ class Clause(GraphNode):
     tree: exp.Expr
 
 
+@dataclass(eq=False, repr=False, slots=True, kw_only=True)
+class Passage(GraphNode):
+    """A SELECT or one side of a join, with the conditions that its rows pass. Only `dependence` asks for it."""
+
+    clauses: Sequence[Clause] = ()
+    left: Passage | None = None  # On the right side of a join, the other side.
+    is_unique: bool = False  # The join finds at most one row of this side for each of the other.
+    keeps_left: bool = False  # The join keeps every row of the other side.
+
+
 def computed(
     op: str,
     operands: Sequence[Value] = (),
@@ -130,6 +140,10 @@ def named(name: str, value: Value, tree: exp.Expr | None, place: str) -> Named:
 def routed(route: str, value: Value, *through: GraphNode) -> Routed:
     digest = digest_of(route, value.digest)
     return Routed(op=route, digest=digest, operands=(value,), uses=plainly(value, *through))
+
+
+def passed(value: Value, passage: Passage) -> Routed:
+    return Routed(op="passed", digest=value.digest, operands=(value,), uses=plainly(value, passage))
 
 
 def clause(value: Value, tree: exp.Expr, role: Role) -> Clause:

@@ -46,10 +46,11 @@ class ExposureCard(Card[ExposureFacts]):
         blocks = []
         for exposure in facts.exposures[:max_items]:
             rule = exposure.restriction
-            lines = particulars(exposure, self.links)[:-1]
+            lines = particulars(exposure, self.links)
+            lines = lines if exposure.selects_rows else lines[:-1]
             lines += [
                 kit.line(kit.bold("Duty: "), f"{duty.text} ", kit.text(str(duty.citation), italic=True))
-                for duty in rule.duties[:5]
+                for duty in (() if exposure.selects_rows else rule.duties[:5])
             ]
             lines += [kit.line(rule.note)] if rule.note else []
             blocks.append(kit.rich(kit.worded_line(exposure.summary, bold=True), kit.bullets(lines)))
@@ -96,14 +97,19 @@ def particulars(exposure: Exposure, links: Links) -> list[Json]:
     way: list[Part] = [" → ".join(impact.abridged(exposure.path[:-1])), " → ", links.to(exposure.model)]
     renames = [kit.line(kit.bold("Renamed: "), *kit.joined([[kit.code(name)] for name in names[:6]], " → "))]
     heading = "Evidence" if exposure.route is ExposureRoute.UNREAD else f"Evidence: {tier_of(exposure)}"
+    level, as_input = f"{exposure.level.capitalize()} ", ""
+    if exposure.selects_rows:
+        level, as_input, others = (
+            f"{exposure.level.capitalize()}. ",
+            f"As an input it would be {rule.level} ",
+            "",
+        )
     return [
         kit.line(kit.bold(heading), " · ", *kit.worded(f"{exposure.evidence}.")),
-        kit.line(
-            kit.bold(f"{exposure.level.capitalize()} "), f"under {exposure.pack}: {rule.citation}.", others
-        ),
+        kit.line(kit.bold(level), f"{as_input}under {exposure.pack}: {rule.citation}.", others),
         kit.line(kit.bold("Path: "), *way),
-        *(renames if len(names) > 1 else []),
-        kit.line(kit.bold("Duty: "), rule.duties[0].text),
+        *(renames if len(names) > 1 and not exposure.how else []),
+        kit.line(kit.bold("Duty: "), exposure.duty),
     ]
 
 

@@ -161,4 +161,6 @@ class _Paths:
 def _is_news(exposure: Exposure, told: Told | None) -> bool:
     if told is None or exposure.level.rank < told.level.rank:
         return True
-    return exposure.route is ExposureRoute.READ and told.route is not ExposureRoute.READ
+    # A card that told of a join key has told of the join that is now known to decide a value.
+    is_same_join = (told.route, exposure.route) == (ExposureRoute.JOINED, ExposureRoute.DECIDES)
+    return exposure.route.is_proven and not (told.route.is_proven or is_same_join)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from analysis.policy import Exposure, ExposureRoute
+from analysis.policy import Exposure
 from analysis.policy.exposure import ExposureReport
 from analysis.policy.verdict import in_words, overall, verdict_on
 from analysis.wording import listed
@@ -20,11 +20,13 @@ def exposure_json(exposure: Exposure) -> dict[str, object]:
         "tier": exposure.level,
         "pack": exposure.pack,
         "route": exposure.route,
-        "proven": exposure.route is ExposureRoute.READ,
+        "proven": exposure.route.is_proven,
+        "how": exposure.how or None,
+        "tier_as_input": rule.level,
         "verdict": verdict_on(exposure).name.lower(),
         **pick(exposure, "marked", "marked_by", "path", "names", "summary"),
         "citation": asdict(rule.citation),
-        "duties": [asdict(duty) for duty in rule.duties],
+        "duties": [asdict(duty) for duty in (() if exposure.selects_rows else rule.duties)],
         "other_packs": dict(exposure.others),
     }
 
@@ -46,7 +48,7 @@ def survey_lines(packs: Sequence[str], found: ExposureReport) -> list[str]:
             f"  {exposure.summary}: {exposure.standing}",
             f"    {exposure.evidence}",
             f"    {' -> '.join(exposure.path)}",
-            f"    Duty: {exposure.restriction.duties[0].text}",
+            f"    Duty: {exposure.duty}",
         ]
     if not found.exposures:
         lines.append("  It takes no restricted attribute to a serving model.")

@@ -105,14 +105,14 @@ def test_it_is_proven_only_where_the_model_is_known_to_read_the_column(rest, rou
 @pytest.mark.parametrize(
     ("sql", "routes"),
     [
-        ("select id as x from people where race_code = 1", []),
+        ("select id as x from people where race_code = 1", [ExposureRoute.SELECTS_ROWS]),
         ("select id as x from people group by id, race_code", []),
         ("select case when race_code = 1 then id end as x from people", [ExposureRoute.READ]),
         ("select avg(id) over (partition by race_code) as x from people", [ExposureRoute.READ]),
-        ("select r.pay as x from people p join rates r on r.grp = p.race_code", [ExposureRoute.JOINED]),
+        ("select r.pay as x from people p join rates r on r.grp = p.race_code", [ExposureRoute.DECIDES]),
     ],
 )
-def test_sql_that_only_picks_rows_by_the_attribute_is_quiet(sql, routes):
+def test_the_route_says_what_the_sql_does_with_the_attribute(sql, routes):
     features = table("features", "x", ["people", "rates"][: 1 + ("rates" in sql)], sql=sql)
     assert [
         own.route

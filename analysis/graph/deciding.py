@@ -1,0 +1,259 @@
+"""Links from what decides a value to the value, kept apart from links to what only picks a table's rows.
+
+They need points that the lineage graph lacks: each table's rows, how often it repeats them, and the fields of
+structs that no schema lists. Those extra points are numbered after the graph's own.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+
+import numpy as np
+
+from analysis.catalog.assets import AssetType, Edge
+from analysis.catalog.catalog import Catalog
+from analysis.catalog.links import IntArray
+from analysis.graph.derived import Derivation, Statement
+from analysis.graph.index import Cause, DecidingLinks
+from analysis.sql.results import REPEATS, ROWS, Dependence, Effect
+
+Place = tuple[str, str]  # A node, and the path of a column in lower case.
+ListColumns = Callable[[str], Iterable[tuple[str, int]]]  # Lists a node's columns, with their points.
+
+_AS_VALUES = (Effect.COPY, Effect.VALUE)
+_CAUSES = {
+    **dict.fromkeys((*_AS_VALUES, Effect.PARTITION), Cause.VALUE),
+    **{Effect.JOIN: Cause.JOIN, Effect.SUBQUERY: Cause.SUBQUERY, Effect.UNION: Cause.UNION},
+    **{Effect.FILTER: Cause.FILTER, Effect.GROUP: Cause.GROUP_OR_ORDER, Effect.ORDER: Cause.GROUP_OR_ORDER},
+    **dict.fromkeys((Effect.AGGREGATE, Effect.IF_RANKED), Cause.AGGREGATE),
+    **dict.fromkeys((Effect.MATCH, Effect.IF_PAIRED), Cause.MATCH),
+}
+_LONGEST_PATH = 12  # A table that wraps its own struct would otherwise have fields without end.
+
+
+class _Writer:
+    """One statement, with its dependences by output."""
+
+    def __init__(self, statement: Statement) -> None:
+        self.tables, self.reading = statement.tables, statement.reading.dependences
+        self.names_target = bool(statement.reading.target)
+        self.formulas, self.opened = dict(self.reading.formulas), set(self.reading.opened)
+        self.ranked = set(self.reading.ranked)
+        self.found: dict[str, list[Dependence]] = defaultdict(list)
+        for each in self.reading.found:
+            self.found[each.output].append(each)
+
+    def output_for(self, path: str) -> str | None:
+        """Returns the output or field that is the path, or else the nearest around it."""
+        return next((each for each in (path, *_around(path)) if each in self.formulas), None)
+
+    def copied(self, output: str) -> Place | None:
+        values = [each for each in self.found.get(output, ()) if each.effect in _AS_VALUES]
+        is_copy = len(values) == 1 and values[0].effect is Effect.COPY
+        return (self.tables[values[0].table], values[0].column) if is_copy else None
+
+
+class _Builder:
+    def __init__(self, catalog: Catalog, derivation: Derivation, size: int, columns: ListColumns) -> None:
+        self._catalog, self._complete, self._size, self._listed = catalog, derivation.complete, size, columns
+        self.writers: dict[str, list[_Writer]] = defaultdict(list)
+        for statement in derivation.statements:
+            self.writers[statement.target].append(_Writer(statement))
+        self.extra: dict[Place, int] = {}
+        self.links: list[tuple[int, int, int]] = []
+        self.replaced: list[int] = []
+        self._pending: list[tuple[Place, int]] = []
+        self._roots: dict[Place, Place] = {}
+        self._columns, self._fields = cache(self._columns_of), cache(self._fields_of)
+        self.is_explained = cache(self._is_explained)
+        self._paired = self._paired_tables()
+
+    def build(self) -> None:
+        for node, writers in list(self.writers.items()):
+            for path, points in self._columns(node).items():
+                opens = "." in path or any(path in writer.opened for writer in writers)
+                is_made = any(writer.output_for(path) for writer in writers)
+                is_replaced = opens and is_made and self.is_explained(node)
+                self.replaced += points if is_replaced else []
+                for point in points:
+                    self._link_column((node, path), point, with_values=is_replaced)
+            for writer in writers:
+                self._link_rows(node, writer)
+        while self._pending:
+            self._link_column(*self._pending.pop(), with_values=True)
+
+    def _columns_of(self, node: str) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for name, point in self._listed(node):
+            found[name.lower()].append(point)
+        return dict(found)
+
+    def _fields_of(self, node: str) -> dict[str, list[int]]:
+        """Maps each struct of a table to the points of its listed fields."""
+        found = defaultdict(list)
+        for path, points in self._columns(node).items():
+            for struct in _around(path):
+                found[struct] += points
+        return dict(found)
+
+    def _is_explained(self, node: str) -> bool:
+        """Says whether SQL that was read accounts for everything that enters the table."""
+        upstreams = self._catalog.upstreams
+        hops = [Edge(each, node) for each in upstreams(node)]
+        jobs = upstreams(node, AssetType.JOB)
+        hops += [Edge(table, job) for job in jobs for table in upstreams(job, AssetType.DATASET)]
+        return node in self.writers and self._complete.issuperset(hops)
+
+    def _paired_tables(self) -> set[str]:
+        """Returns the tables in which a join or a union, there or upstream, may repeat an entity."""
+        readers, found = defaultdict(set), set()
+        for node, writers in self.writers.items():
+            for writer in writers:
+                found.update([node] if writer.reading.pairs_rows else [])
+                for table in writer.tables.values():
+                    readers[table].add(node)
+        pending = list(found)
+        while pending:
+            fresh = readers[pending.pop()] - found
+            found |= fresh
+            pending += fresh
+        return found
+
+    def _point(self, place: Place) -> int:
+        if place not in self.extra:
+            self.extra[place] = self._size + len(self.extra)
+            self._pending += [] if place[1] in (ROWS, REPEATS) else [(place, self.extra[place])]
+        return self.extra[place]
+
+    def _points(self, node: str, path: str) -> list[int]:
+        """Returns the points that are read by reading a column or a field."""
+        if path in (ROWS, REPEATS):
+            return [self._point((node, path))]
+        columns = self._columns(node)
+        found = [*columns.get(path, ()), *self._fields(node).get(path, ())]
+        if "." not in path:
+            return found
+        is_made = self.is_explained(node) and any(each.output_for(path) for each in self.writers[node])
+        if not is_made or path.count(".") > _LONGEST_PATH:
+            return [*found, *(point for struct in _around(path) for point in columns.get(struct, ()))]
+        return found if path in columns else [*found, self._point((node, path))]
+
+    def _link(self, sources: Iterable[int], target: int, cause: Cause | None) -> None:
+        self.links += [(source, target, cause) for source in sources if source != target] if cause else []
+
+    def _link_column(self, place: Place, point: int, with_values: bool) -> None:
+        """Links a column to what decides it. The lineage graph has the links from its values, unless told."""
+        node, path = place
+        outputs = [(writer, output) for writer in self.writers[node] if (output := writer.output_for(path))]
+        for writer, output in outputs:
+            for each in writer.found.get(output, ()):
+                if with_values or each.effect not in _AS_VALUES:
+                    column = each.column + (path[len(output) :] if each.effect is Effect.COPY else "")
+                    self._link(
+                        self._points(writer.tables[each.table], column), point, self._cause(writer, each)
+                    )
+        # Statements that each fill part of a table are the branches of a union.
+        loads = [(writer, output) for writer, output in outputs if writer.names_target]
+        if len(loads) > 1 and (cause := self._choosing([self._made(*load) for load in loads])):
+            for writer, _ in loads:
+                for each in writer.found.get(ROWS, ()):
+                    sources = self._points(writer.tables[each.table], each.column)
+                    self._link(sources, point, (own := self._cause(writer, each)) and max(own, cause))
+
+    def _link_rows(self, node: str, writer: _Writer) -> None:
+        for output in (ROWS, REPEATS):
+            for each in writer.found.get(output, ()):
+                cause = self._cause(writer, each)
+                if cause and cause < Cause.AGGREGATE:
+                    is_needed = output == each.column == ROWS and each.table in writer.reading.population
+                    cause = Cause.POPULATION if is_needed else Cause.ROWS
+                sources = self._points(writer.tables[each.table], each.column)
+                self._link(sources, self._point((node, output)), cause)
+
+    def link_unexplained(self, hops: Iterable[Edge], unread: set[str]) -> None:
+        """Hands rows on where no SQL says otherwise. SQL that was not understood may filter on any column."""
+        numbers = self._catalog.numbers
+        for source, target in hops:
+            self._link([self._point((source, ROWS))], self._point((target, ROWS)), Cause.POPULATION)
+            if target in unread:
+                sources = [2 * numbers[source], self._point((source, ROWS))]
+                self._link(sources, 2 * numbers[target] + 1, Cause.UNREAD_SQL)
+
+    def _cause(self, writer: _Writer, each: Dependence) -> Cause | None:
+        node = writer.tables[each.table]
+        if each.effect is Effect.IF_RANKED and not self._is_ranked((node, each.column)):
+            return None
+        if each.effect is Effect.IF_PAIRED and node not in self._paired:
+            return None
+        if each.choices and all(table in writer.tables for table, _ in each.choices):
+            return self._choosing([self._root((writer.tables[table], name)) for table, name in each.choices])
+        return _CAUSES[each.effect]
+
+    def _choosing(self, choices: Sequence[Place]) -> Cause | None:
+        """Says what a choice between values decides. Columns of separate raw tables may be of other people."""
+        roots = {self._identity(each) for each in choices}
+        if len(roots) == 1:
+            return None
+        tables = {node for node, _ in roots}
+        return Cause.MATCH if "" not in tables and len(tables) == len(roots) else Cause.UNION
+
+    def _made(self, writer: _Writer, output: str) -> Place:
+        return self._root(source) if (source := writer.copied(output)) else ("", writer.formulas[output])
+
+    def _identity(self, root: Place) -> Place:
+        """Returns a raw column as it is, and a computed one as its formula."""
+        writers = self.writers.get(root[0], ())
+        formulas = sorted({each.formulas[root[1]] for each in writers if root[1] in each.formulas})
+        return ("", " ".join(formulas)) if formulas else root
+
+    def _root(self, place: Place) -> Place:
+        """Follows a column upstream for as long as it is a plain copy."""
+        chain = {}
+        while place not in self._roots and place not in chain:
+            chain[place] = True
+            sources = {writer.copied(place[1]) for writer in self.writers.get(place[0], ())}
+            if len(sources) != 1 or not (source := sources.pop()):
+                break
+            if any(place[1] in writer.ranked for writer in self.writers[place[0]]):
+                break
+            place = source
+        root = self._roots.get(place, place)
+        self._roots.update(dict.fromkeys(chain, root))
+        return root
+
+    def _is_ranked(self, place: Place) -> bool:
+        node, column = self._root(place)
+        return any(column in writer.ranked for writer in self.writers.get(node, ()))
+
+
+def _around(path: str) -> Iterator[str]:
+    """Yields the structs around a field, nearest first."""
+    while path := path.rpartition(".")[0]:
+        yield path
+
+
+def deciding_links(
+    catalog: Catalog, derivation: Derivation, size: int, columns: ListColumns, implied: IntArray
+) -> DecidingLinks:
+    """`size` is the number of the graph's own points. `implied` pairs structs with what their fields feed."""
+    builder = _Builder(catalog, derivation, size, columns)
+    builder.build()
+    # Only rows that some SQL picks can be handed on, which spares a catalog without SQL any work.
+    below = {node for node, path in builder.extra if path == ROWS} | derivation.unread
+    pending, hops = sorted(below), list[Edge]()
+    while pending:
+        node = pending.pop()
+        hops += [Edge(each, node) for each in catalog.upstreams(node)] if node in derivation.unread else []
+        readers = catalog.downstreams(node)
+        hops += [Edge(node, each) for each in readers]
+        pending += [each for each in readers if each not in below]
+        below.update(readers)
+    known = derivation.complete | derivation.commented_out
+    builder.link_unexplained((hop for hop in dict.fromkeys(hops) if hop not in known), derivation.unread)
+    return DecidingLinks(
+        links=np.array(builder.links, dtype=np.int32).reshape(-1),
+        owners=np.array([catalog.numbers[node] for node, _ in builder.extra], dtype=np.int32),
+        paths=[path for _, path in builder.extra],
+        replaced=np.array(sorted(builder.replaced), dtype=np.int32),
+        implied=implied[np.isin(implied >> 32, builder.replaced)],
+    )
