@@ -98,15 +98,10 @@ def unpack_graph(parts: Iterable[bytes]) -> tuple[NodeLayout, Index]:
             whole[start : start + PART_BYTES] = np.frombuffer(next(parts), dtype=np.uint8)
     name_of, first_column, opaque, commented_out, recorded, links, owners, replaced, implied = arrays[:9]
     flows, across, *within = (Adjacency(*arrays[start : start + 3]) for start in range(9, len(arrays), 3))
+    deciding = DecidingLinks(links, owners, paths, replaced, implied)
     index = Index(
         *(names, name_of, first_column, across, next(iter(within), None)),
-        *(
-            opaque,
-            commented_out,
-            recorded,
-            unreadable,
-            readings,
-            DecidingLinks(links, owners, paths, replaced, implied),
-        ),
+        *(opaque, commented_out, recorded, unreadable, readings),
+        deciding=deciding,
     )
     return NodeLayout(list(map(intern, nodes)), flows), index

@@ -1,4 +1,4 @@
-"""The graph as an attribute travels through it: into values, into what decides them, and into tables' rows."""
+"""The graph as an attribute travels through it: into values, what decides them, and tables' rows."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence

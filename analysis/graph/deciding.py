@@ -62,6 +62,7 @@ class _Builder:
         self.extra: dict[Place, int] = {}
         self.links: list[tuple[int, int, int]] = []
         self.replaced: list[int] = []
+        self.structs: list[int] = []  # Those whose listed fields are linked one by one.
         self._pending: list[tuple[Place, int]] = []
         self._roots: dict[Place, Place] = {}
         self._columns, self._fields = cache(self._columns_of), cache(self._fields_of)
@@ -75,6 +76,7 @@ class _Builder:
                 is_made = any(writer.output_for(path) for writer in writers)
                 is_replaced = opens and is_made and self.is_explained(node)
                 self.replaced += points if is_replaced else []
+                self.structs += points if path in self._fields(node) and self.is_explained(node) else []
                 for point in points:
                     self._link_column((node, path), point, with_values=is_replaced)
             for writer in writers:
@@ -90,7 +92,7 @@ class _Builder:
 
     def _fields_of(self, node: str) -> dict[str, list[int]]:
         """Maps each struct of a table to the points of its listed fields."""
-        found = defaultdict(list)
+        found: dict[str, list[int]] = defaultdict(list)
         for path, points in self._columns(node).items():
             for struct in _around(path):
                 found[struct] += points
@@ -190,7 +192,7 @@ class _Builder:
         return _CAUSES[each.effect]
 
     def _choosing(self, choices: Sequence[Place]) -> Cause | None:
-        """Says what a choice between values decides. Columns of separate raw tables may be of other people."""
+        """Says what a choice between values decides. Separate raw tables may hold other people."""
         roots = {self._identity(each) for each in choices}
         if len(roots) == 1:
             return None
@@ -255,5 +257,5 @@ def deciding_links(
         owners=np.array([catalog.numbers[node] for node, _ in builder.extra], dtype=np.int32),
         paths=[path for _, path in builder.extra],
         replaced=np.array(sorted(builder.replaced), dtype=np.int32),
-        implied=implied[np.isin(implied >> 32, builder.replaced)],
+        implied=implied[np.isin(implied >> 32, builder.structs)],
     )

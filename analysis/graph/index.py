@@ -67,9 +67,7 @@ class DecidingLinks:
     owners: IntArray  # The node of each extra point.
     paths: list[str]  # What each extra point is: ROWS, REPEATS or the path of a field.
     replaced: IntArray  # The columns into which these links replace the graph's, which merge struct fields.
-    implied: (
-        IntArray  # The graph's links from such a struct that only a link from one field implies, as pairs.
-    )
+    implied: IntArray  # The graph's links from a struct that only a link from one field implies, as pairs.
 
 
 @dataclass(frozen=True)

@@ -104,7 +104,7 @@ class Exposure:
 
     @property
     def level(self) -> Level:
-        """Return the pack's tier, which is about deciding on the attribute. Picking rows by it is examined."""
+        """Return the pack's tier for deciding on the attribute. Picking rows by it is only examined."""
         return Level.EXAMINE if self.selects_rows else self.restriction.level
 
     @property

@@ -194,8 +194,8 @@ def _blind_spots(graph: Graph, inlets: dict[str, list[_Inlet]], holding: set[int
         name = catalog.name(node)
         if not catalog.members(node):
             yield f"{name} is named in lineage but was never ingested, so its tags are unknown"
-        elif graph.number(node) in recorded and not (catalog.sql(node) or is_mlflow_input(node)):
-            jobs = (job for job in catalog.upstreams(node, AssetType.JOB) if not catalog.sql(job))
+        elif graph.number(node) in recorded and not (_has_sql(graph, node) or is_mlflow_input(node)):
+            jobs = (job for job in catalog.upstreams(node, AssetType.JOB) if not _has_sql(graph, job))
             above = (
                 each for reader in (node, *jobs) for each in catalog.upstreams(reader, AssetType.DATASET)
             )
@@ -204,3 +204,7 @@ def _blind_spots(graph: Graph, inlets: dict[str, list[_Inlet]], holding: set[int
                     f"The catalog has no SQL for {name}, so whether it filters or joins on a restricted "
                     f"attribute of {catalog.name(source)} is unknown"
                 )
+
+
+def _has_sql(graph: Graph, node: str) -> bool:
+    return any(sql.language == "sql" for sql in graph.catalog.sql(node))

@@ -50,7 +50,7 @@ class Flow:
         trail = self.walks[at].trail(point)
         trail = [*self._leads[trail[0]], *trail[1:]]
         if route is ExposureRoute.DECIDES and table and self._beside_population(table).hops[point] < 0:
-            # Every row of the table has passed that filter, so joining the filtered rows back may flag nothing.
+            # Every row of the table has passed that filter, so joining its rows back may flag nothing.
             route = ExposureRoute.MAY_DECIDE
         elif route is ExposureRoute.MAY_DECIDE:
             doubts = {cause for cause, _ in self._causes.steps(trail) if cause in MAY_DECIDE}

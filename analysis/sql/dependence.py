@@ -157,10 +157,8 @@ class _Flow:
         elif isinstance(node, Passage):
             yield from ((used, need.through(effect)) for used, effect in self._pairings.uses.get(node, ()))
         elif isinstance(node, Rows) and node.step is RowStep.GROUP and node.source:
-            yield (
-                node.source,
-                need,
-            )  # Its keys decide how many rows an entity has, and not whether it has any.
+            # Keys decide how many rows an entity has, and not whether it has any. Without keys there is one.
+            yield from [(node.source, need)] if node.clauses else []
         else:
             behind = [*(used for used, _ in node.uses), *self._repeating.get(node, ())]
             yield from ((used, need.through(Effect.VALUE)) for used in behind)
@@ -238,6 +236,8 @@ def _population(rows: Rows) -> set[GraphNode | str]:
     """Returns the filters that every row has passed, and the tables of which every row needs a row."""
 
     def below(step: Rows) -> list[Rows]:
+        if step.step is RowStep.GROUP and not step.clauses:
+            return []
         is_inner = step.step is RowStep.JOIN and step.detail in ("inner", "semi")
         if step.step is RowStep.JOIN and not (is_inner or step.detail in ("left", "anti")):
             return []

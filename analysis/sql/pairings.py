@@ -30,7 +30,9 @@ class Pairings:
         """`nodes` are all those that a query's outputs and rows depend on."""
         passages = [node for node in nodes if isinstance(node, Passage)]
         self._joins = [each for each in passages if each.left]
-        self._bits = {side: 1 << n for n, join in enumerate(self._joins) for side in (join, join.left)}
+        self._bits: dict[GraphNode | None, int] = {
+            side: 1 << n for n, join in enumerate(self._joins) for side in (join, join.left)
+        }
         self._makeups: dict[Value, _Makeup] = {}
         self.uses: dict[GraphNode, list[tuple[GraphNode, Effect]]] = defaultdict(list)
         self.pairs_rows = any(not join.is_unique for join in self._joins)
@@ -69,7 +71,7 @@ class Pairings:
         makeup = self._makeups[condition.value]
         spanned = makeup.lefts & makeup.rights
         if makeup.is_correlated:
-            self.uses[passage].append((condition, Effect.SUBQUERY))
+            self.uses[passage].append((condition.value, Effect.SUBQUERY))
         elif len(makeup.columns) > 1 and not spanned:
             effect = Effect.MATCH if makeup.has_branch_label else Effect.IF_PAIRED
             self.uses[passage].append((condition, effect))
@@ -84,8 +86,8 @@ class Pairings:
         if join.is_unique and passage is not join:
             return  # The partner is settled already, so a later condition can only drop the pair.
         is_lookup = passage is join or not join.clauses or isinstance(unwrapped(condition.value).tree, exp.EQ)
-        for operand in self._one_sided(condition.value, bit):
-            if self._makeups[operand].lefts & bit:
+        for operand, side in self._compared(condition.value, bit):
+            if side is not join:
                 self.uses[join].append((operand, Effect.JOIN if is_lookup else Effect.MATCH))
             elif not join.is_unique:
                 self.uses[join].append((operand, Effect.MATCH))
@@ -93,12 +95,15 @@ class Pairings:
                 if join.left and not join.keeps_left:
                     self.uses[join.left].append((operand, Effect.MATCH))
 
-    def _one_sided(self, condition: Value, bit: int) -> Iterator[Value]:
-        def sides(value: Value) -> int:
-            return bool(self._makeups[value].lefts & bit) + bool(self._makeups[value].rights & bit)
+    def _compared(self, condition: Value, bit: int) -> Iterator[tuple[Value, GraphNode]]:
+        """Yields the values that a condition takes from a join, as they enter it, each with its side."""
 
-        parts = reachable([condition], lambda value: value.operands if sides(value) == 2 else ())
-        return (part for part in parts if sides(part) == 1)
+        def is_behind_join(value: Value) -> bool:
+            return bool((self._makeups[value].lefts | self._makeups[value].rights) & bit)
+
+        for part in reachable([condition], lambda value: filter(is_behind_join, value.operands)):
+            if part.op == "passed" and self._bits.get(side := part.uses[1][0]) == bit:
+                yield part.operands[0], side
 
 
 def unwrapped(value: Value) -> Value:

@@ -92,7 +92,7 @@ class Clause(GraphNode):
 
 @dataclass(eq=False, repr=False, slots=True, kw_only=True)
 class Passage(GraphNode):
-    """A SELECT or one side of a join, with the conditions that its rows pass. Only `dependence` asks for it."""
+    """A SELECT or one side of a join, with the conditions that its rows pass. See `pairings`."""
 
     clauses: Sequence[Clause] = ()
     left: Passage | None = None  # On the right side of a join, the other side.

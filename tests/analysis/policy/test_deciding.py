@@ -60,7 +60,8 @@ def flag(source):
         "select id, (select pay from rates where grp = p.sex) x from people p",
         "select id, r.pay x from people p, lateral (select pay from rates where grp = p.sex) r",
         f"select id, flag x from ({WOMEN} union all {MEN})",
-        "select id, income * 2 x from people where sex = 'F' union select id, income from people where sex = 'M'",
+        "select id, income * 2 x from people where sex = 'F'"
+        " union select id, income from people where sex = 'M'",
         f"select id, max(flag) x from ({WOMEN} union all select id, income, 0 from people) group by id",
         f"select id, a x from people p join ({BY_SEX}) s on s.g = p.sex",
         f"select id, a x from people p left join ({BY_SEX}) s on s.g = p.sex",
@@ -115,7 +116,7 @@ def test_an_attribute_that_only_picks_rows_is_told_and_fails_no_gate(sql):
         "select id, income x from people order by sex",
         "with p as (select * from people), a as (select sex, count(*) n from p group by 1),"
         " b as (select region, avg(income) x from p group by 1)"
-        " select id, x, n from p left join b using (region) left join a using (sex)",
+        " select id, x from p left join b using (region) left join a using (sex)",
     ],
 )
 def test_an_attribute_that_decides_neither_is_not_told(sql):
@@ -129,9 +130,10 @@ def test_an_attribute_that_decides_neither_is_not_told(sql):
         "select region id, avg(income) x from people group by region, sex",
         "select id, rank() over (order by income) x from people where sex = 'F'",
         "select id, pay x from rates join people on grp = sex",
-        "select id, pay x from people, rates qualify row_number() over (partition by id order by grp = sex) = 1",
-        "select id, x from (select id, sex, 'F' k, 1 x from people union all select id, sex, 'M', 0 from people)"
-        " where k = sex",
+        "select id, income x from people qualify row_number() over (partition by id order by sex) = 1",
+        "select distinct on (id) id, income x from people order by id, sex",
+        "select id, x from (select id, sex, 'F' k, 1 x from people"
+        " union all select id, sex, 'M', 0 from people) where k = sex",
         f"with w as ({WOMEN}) select a.id, b.income x from w a left join w b on b.id = a.id",
         "select id, income x from people where sex = 'F' union all select id, income from abroad",
     ],
