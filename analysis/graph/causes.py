@@ -10,9 +10,10 @@ import numpy as np
 from analysis.catalog.assets import PathStep
 from analysis.catalog.links import Adjacency, IntArray
 from analysis.graph import Graph, Link, Walk
+from analysis.graph.deciding import is_of_rows
 from analysis.graph.index import Cause, pair
 from analysis.graph.walks import DirectedLinks, walk
-from analysis.sql.results import REPEATS, ROWS
+from analysis.sql.results import ROWS
 
 _PICKS_ROWS = Cause.POPULATION | Cause.ROWS
 DECIDES = Cause(Cause.AGGREGATE - 1) & ~Cause.TABLE
@@ -47,7 +48,13 @@ class CauseGraph:
         if point < self._size:
             return PathStep(*self.graph.describe(point))
         node, path = self._deciding.owners[point - self._size], self._deciding.paths[point - self._size]
-        return PathStep(self.graph.nodes[node], "" if path in (ROWS, REPEATS) else path)
+        return PathStep(self.graph.nodes[node], "" if is_of_rows(path) else path)
+
+    def nodes_reached(self, walked: Walk) -> list[int]:
+        """Returns the numbers of the nodes whose columns or rows a walk reached."""
+        extra = walked.points[walked.points >= self._size] - self._size
+        owners = self._deciding.owners[extra[extra < len(self._deciding.paths)]]
+        return [*self.graph.reached_nodes(walked).tolist(), *owners.tolist()]
 
     def rows(self, urn: str) -> list[int]:
         """Returns the point that stands for which rows a table has, if any SQL bears on that."""

@@ -15,7 +15,7 @@ from analysis.catalog.catalog import Catalog
 from analysis.catalog.links import IntArray
 from analysis.graph.derived import Derivation, Statement
 from analysis.graph.index import Cause, DecidingLinks
-from analysis.sql.results import REPEATS, ROWS, Dependence, Effect
+from analysis.sql.results import KEYS, REPEATS, ROWS, Dependence, Effect
 
 Place = tuple[str, str]  # A node, and the path of a column in lower case.
 ListColumns = Callable[[str], Iterable[tuple[str, int]]]  # Lists a node's columns, with their points.
@@ -35,7 +35,8 @@ class _Writer:
     """One statement, with its dependences by output."""
 
     def __init__(self, statement: Statement) -> None:
-        self.tables, self.reading = statement.tables, statement.reading.dependences
+        self.tables = {**statement.tables, "": statement.target}
+        self.reading = statement.reading.dependences
         self.names_target = bool(statement.reading.target)
         self.formulas, self.opened = dict(self.reading.formulas), set(self.reading.opened)
         self.ranked = set(self.reading.ranked)
@@ -124,12 +125,12 @@ class _Builder:
     def _point(self, place: Place) -> int:
         if place not in self.extra:
             self.extra[place] = self._size + len(self.extra)
-            self._pending += [] if place[1] in (ROWS, REPEATS) else [(place, self.extra[place])]
+            self._pending += [] if is_of_rows(place[1]) else [(place, self.extra[place])]
         return self.extra[place]
 
     def _points(self, node: str, path: str) -> list[int]:
         """Returns the points that are read by reading a column or a field."""
-        if path in (ROWS, REPEATS):
+        if is_of_rows(path):
             return [self._point((node, path))]
         columns = self._columns(node)
         found = [*columns.get(path, ()), *self._fields(node).get(path, ())]
@@ -163,7 +164,7 @@ class _Builder:
                     self._link(sources, point, (own := self._cause(writer, each)) and max(own, cause))
 
     def _link_rows(self, node: str, writer: _Writer) -> None:
-        for output in (ROWS, REPEATS):
+        for output in filter(is_of_rows, list(writer.found)):
             for each in writer.found.get(output, ()):
                 cause = self._cause(writer, each)
                 if cause and cause < Cause.AGGREGATE:
@@ -188,7 +189,10 @@ class _Builder:
         if each.effect is Effect.IF_PAIRED and node not in self._paired:
             return None
         if each.choices and all(table in writer.tables for table, _ in each.choices):
-            return self._choosing([self._root((writer.tables[table], name)) for table, name in each.choices])
+            choices = [(writer.tables[table], name) for table, name in each.choices]
+            # Copies of one column may still come from different rows of a table that was joined in.
+            is_joined = any(table in self._paired for table, _ in choices)
+            return self._choosing(list(map(self._root, choices))) or (Cause.MATCH if is_joined else None)
         return _CAUSES[each.effect]
 
     def _choosing(self, choices: Sequence[Place]) -> Cause | None:
@@ -226,6 +230,11 @@ class _Builder:
     def _is_ranked(self, place: Place) -> bool:
         node, column = self._root(place)
         return any(column in writer.ranked for writer in self.writers.get(node, ()))
+
+
+def is_of_rows(path: str) -> bool:
+    """Says whether an extra point stands for something about a table's rows, and not for a field."""
+    return path in (ROWS, REPEATS) or path.startswith(KEYS)
 
 
 def _around(path: str) -> Iterator[str]:

@@ -65,7 +65,7 @@ class DecidingLinks:
 
     links: IntArray  # Each link's source, target and `Cause`, in turn.
     owners: IntArray  # The node of each extra point.
-    paths: list[str]  # What each extra point is: ROWS, REPEATS or the path of a field.
+    paths: list[str]  # What each extra point is: ROWS, REPEATS, KEYS or the path of a field.
     replaced: IntArray  # The columns into which these links replace the graph's, which merge struct fields.
     implied: IntArray  # The graph's links from a struct that only a link from one field implies, as pairs.
 

@@ -60,7 +60,7 @@ def find_exposures(graph: Graph, policy: Policy, through: Target | None = None) 
     for use, in_scope in covered:
         for restriction, marks in marker.marks(use.pack).items() if in_scope else ():
             for flow in flows(causes, marks, through):
-                holding.update(graph.reached_nodes(flow.walks[0]).tolist() if 0 in flow.walks else ())
+                holding.update(flow.nodes_decided())
                 for model in in_scope:
                     found += _exposures(causes, flow, model, inlets[model], use.pack, restriction)
     spots = [f"{use.pack.name} applies to no serving model" for use, in_scope in covered if not in_scope]
@@ -180,7 +180,7 @@ def _worst_first(exposure: Exposure) -> tuple[bool, int, int, int, bool, str, st
 
 
 def _blind_spots(graph: Graph, inlets: dict[str, list[_Inlet]], holding: set[int]) -> Iterator[str]:
-    """`holding` has the numbers of the tables that hold a restricted attribute."""
+    """`holding` has the numbers of the tables whose values or rows a restricted attribute decides."""
     catalog = graph.catalog
     for model in (model for model in graph.cut_off if model in inlets):
         yield RawBlindSpot(model, BlindSpotReason.NO_UPSTREAM).worded(catalog).summary
@@ -201,8 +201,8 @@ def _blind_spots(graph: Graph, inlets: dict[str, list[_Inlet]], holding: set[int
             )
             if source := next((each for each in above if graph.number(each) in holding), None):
                 yield (
-                    f"The catalog has no SQL for {name}, so whether it filters or joins on a restricted "
-                    f"attribute of {catalog.name(source)} is unknown"
+                    f"The catalog has no SQL for {name}, so whether a restricted attribute decides "
+                    f"its values through a filter or a join on {catalog.name(source)} is unknown"
                 )
 
 

@@ -57,6 +57,11 @@ class Flow:
             route = ExposureRoute.JOINED if doubts == {Cause.MATCH} else route
         return Way(route, trail, self._marks[trail[0]], Cause.TABLE in allowed)
 
+    def nodes_decided(self) -> list[int]:
+        """Returns the numbers of the nodes whose values or rows the attribute is known to decide."""
+        walks = (walk for at, walk in self.walks.items() if _WALKS[at][0] is ExposureRoute.DECIDES)
+        return [node for walk in walks for node in self._causes.nodes_reached(walk)]
+
     def _walk_beside_population(self, table: str) -> Walk:
         return self._causes.walk(list(self._marks), DECIDES, self._causes.population(table))
 

@@ -15,13 +15,14 @@ from analysis.sql.algorithms import reachable
 from analysis.sql.grain import deciding_keys
 from analysis.sql.pairings import Pairings, unwrapped
 from analysis.sql.relations import STAR
-from analysis.sql.results import REPEATS, ROWS, Dependence, Dependences, Effect, Role
+from analysis.sql.results import KEYS, REPEATS, ROWS, Dependence, Dependences, Effect, Role
 from analysis.sql.rows import Rows, RowStep
 from analysis.sql.statements import SqlModel
 from analysis.sql.structs import field_read, member, picked_from, struct_of
 from analysis.sql.values import Clause, GraphNode, InputColumn, Passage, Routed, UniqueMatch, Value
 
 _DEEPEST_FIELD = 6  # A field below this depth depends on all that the struct around it does.
+_MOST_KEYS_LINKED = 8  # To link more keys to each aggregate would take their square.
 _PLAIN = (Effect.COPY, Effect.VALUE, Effect.PARTITION)
 _POSSIBLE = (Effect.AGGREGATE, Effect.MATCH)
 _CONDITIONAL = (Effect.IF_RANKED, Effect.IF_PAIRED)
@@ -78,12 +79,12 @@ class _Flow:
         self._pairings = Pairings(nodes)
         self.pairs_rows = self._pairings.pairs_rows or any(each.step is RowStep.UNION for each in steps)
         self._scans = {each.repeats: each for each in steps if each.step is RowStep.TABLE}
-        self._keys: dict[GraphNode, list[Clause]] = defaultdict(list)  # By the rows that they group.
+        self._keys: dict[GraphNode, list[GraphNode]] = defaultdict(list)  # By the rows that they group.
         self._repeating: dict[GraphNode, Sequence[Clause]] = {}
         for each in steps:
             if each.step is RowStep.GROUP and each.source:
-                self._repeating[each.repeats] = keys = deciding_keys(each.source, each.clauses)
-                self._keys[each.source] += [] if each.detail.startswith(("DISTINCT", "UNION")) else keys
+                self._repeating[each.repeats] = deciding = deciding_keys(each.source, each.clauses)
+                self._keys[each.source] += [] if each.detail.startswith(("DISTINCT", "UNION")) else deciding
         self.population = _population(model.rows)
         self.opened = self.ranked = 0
         self._of_values = (1 << len(outputs)) - 1
@@ -93,6 +94,14 @@ class _Flow:
         self._fields: dict[Value, Value | None] = {}
         for position, node in enumerate(starts):
             self._add(node, _Need(Effect.COPY if isinstance(node, Value) else Effect.FILTER), 1 << position)
+        self._key_sets: dict[GraphNode, str] = {}
+        for rows, keys in self._keys.items():
+            if len(keys) > _MOST_KEYS_LINKED:
+                for key in keys:
+                    self._add(key, _Need(Effect.AGGREGATE), 1 << len(self._names))
+                self._names.append(f"{KEYS}{len(self._key_sets)}")
+                self._keys[rows] = [GraphNode()]
+                self._key_sets[self._keys[rows][0]] = self._names[-1]
         if isinstance(model.statement, exp.Update | exp.Merge):
             # The rows that it leaves alone keep other values.
             self.population = set()
@@ -106,11 +115,12 @@ class _Flow:
 
     def found(self) -> Iterator[Dependence]:
         keeps_rows = isinstance(self._model.statement, exp.Update)
+        of_rows = 0b11 << self._names.index(ROWS)
         for node, needs in self._reached.items():
             for table, column in self._inputs(node):
-                for need, mask in needs.items() if table in self._model.tables.read else ():
+                for need, mask in needs.items() if not table or table in self._model.tables.read else ():
                     path = ".".join((column, *need.path))
-                    for name in self.names_in(mask & self._of_values if keeps_rows else mask):
+                    for name in self.names_in(mask & ~of_rows if keeps_rows else mask):
                         yield Dependence(name, table, path, need.effect, need.choices)
 
     def names_in(self, mask: int) -> Iterator[str]:
@@ -120,6 +130,8 @@ class _Flow:
             mask ^= lowest
 
     def _inputs(self, node: GraphNode) -> list[tuple[str, str]]:
+        if node in self._key_sets:
+            return [("", self._key_sets[node])]
         if isinstance(node, InputColumn):
             return [(node.table, node.column.lower())]
         if isinstance(node, Rows) and node.step is RowStep.TABLE:
@@ -192,14 +204,16 @@ class _Flow:
             else:
                 yield used, need.through(self._effect_of_rows(value))
                 keys = self._keys.get(used, ()) if _is_aggregate(value) else ()
-                effect = Effect.GROUP if len(keys) == 1 else Effect.AGGREGATE
+                effect = (
+                    Effect.GROUP if len(keys) == 1 and keys[0] not in self._key_sets else Effect.AGGREGATE
+                )
                 yield from ((key, need.through(effect)) for key in keys)
         if value.op == "union" and value.rows:
             if is_mixed:
                 chosen = need.through(Effect.UNION)
                 is_first = need.effect in _PLAIN
                 yield value.rows, chosen._replace(choices=_choices(value)) if is_first else chosen
-            elif self._pairings.is_looked_up(value):
+            elif self._pairings.is_joined(value):
                 yield value.rows, need.through(Effect.MATCH)
 
     def _effect_of_rows(self, value: Value) -> Effect:

@@ -46,9 +46,10 @@ class Pairings:
             for condition in passage.clauses:
                 self._add(passage, condition)
 
-    def is_looked_up(self, value: Value) -> bool:
-        """Says whether part of a union's column comes from the right side of a join."""
-        return bool(self._makeups.get(value, _Makeup()).rights)
+    def is_joined(self, value: Value) -> bool:
+        """Says whether a union's column came through a join, which each branch may narrow differently."""
+        makeup = self._makeups.get(value, _Makeup())
+        return bool(makeup.lefts | makeup.rights)
 
     def _makeup(self, value: Value) -> _Makeup:
         lefts, rights, columns = 0, 0, set[str]()

@@ -78,6 +78,8 @@ class Effect(StrEnum):
 
 # In place of a column's name: which rows a table has, and how often it has each.
 ROWS, REPEATS = "#rows", "#repeats"
+# Opens the name under which a query keeps the many keys of one grouping. Its table's name is then empty.
+KEYS = "#keys"
 
 
 class Dependence(NamedTuple):

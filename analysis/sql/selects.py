@@ -77,7 +77,11 @@ def selected(select: exp.Select, context: ResolutionContext) -> Relation:
     result = _distinct(select, ordered(select, result, scope), scope)
     picks = result.rows.clauses if select.args.get("distinct") and result.rows.detail == "DISTINCT ON" else ()
     if context.marks_passages and (where or qualify or picks):
-        passage = Passage(clauses=[*where, *qualify], uses=plainly(result.rows, *picks) if picks else [])
+        # DISTINCT ON picks one of an entity's rows, and Oracle's `(+)` pads those that find no partner.
+        pads = any(node.args.get("join_mark") for each in where for node in local_nodes(each.tree))
+        passage = Passage(
+            clauses=[*where, *qualify], uses=plainly(result.rows, *picks) if picks or pads else []
+        )
         result = result.mapped(lambda value: passed(value, passage))
     return _reshaped(select, limited(select, result, scope))
 

@@ -237,3 +237,79 @@ def test_check_lets_a_rename_pass_and_refuses_a_mistyped_attribute(tmp_path):
     assert json.loads(headwater(*arguments, cwd=tmp_path).stdout)["exposures"] == []
     (tmp_path / "headwater.toml").write_text('[policy.attributes]\ndisability = ["x"]\nrase = ["people.id"]')
     assert "'rase'" in only_error(headwater(*arguments, cwd=tmp_path))
+
+
+PICKED = "select id, 0 as flag from people where rac1p = 1"
+FLAGGED = (
+    "with picked as (select id, 1 as one from people where rac1p = 1)"
+    " select p.id, coalesce(k.one, 0) as flag from people p left join picked k on k.id = p.id"
+)
+POOLED = "select id, count(*) as flag from people where rac1p = 1 group by id"
+
+
+def features_by(sql):
+    return dbt_model("features", {"id": "people.id", "flag": ""}, sql)
+
+
+@pytest.fixture
+def flagging(make_world):
+    world = make_world(policy={"packs": ["ecoa"]})
+    world.sweep([*PEOPLE, *features_by("select id, 0 as flag from people"), *version(1, "flag")])
+    return world
+
+
+def test_picking_the_training_rows_is_a_low_card_of_its_own(flagging):
+    [card] = policy_cards(flagging.sweep(features_by(PICKED)))
+    for said in ("Low", "Race picks the rows that loans_1 learns from", "no proof", "would be prohibited"):
+        assert said in words(card)
+    flagging.click(MEMBER, card, "Details")
+    assert "Record why" in words(flagging.slack.modal(MEMBER))
+    flagging.restart()
+    assert policy_cards(flagging.sweep(entity("urn:li:tag:other", tagProperties={"name": "other"}))) == []
+
+
+def test_a_filter_that_may_decide_an_aggregate_is_possible(flagging):
+    [card] = policy_cards(flagging.sweep(features_by(POOLED)))
+    assert "it may decide flag" in words(card) and "Evidence: Possible" in words(card)
+
+
+def test_a_filter_that_becomes_a_flag_is_news_and_proven(flagging):
+    [picked] = policy_cards(flagging.sweep(features_by(PICKED)))
+    [card] = policy_cards(flagging.sweep(features_by(FLAGGED)))
+    for said in (
+        "Critical",
+        "Race reaches loans_1: it decides flag",
+        "Evidence: Proven",
+        "a join in features",
+    ):
+        assert said in words(card)
+    assert "Renamed" not in words(card) and "Withdrawn" in words(flagging.current(picked))
+
+
+def test_a_join_that_was_told_as_possible_is_not_posted_again_as_proven(flagging):
+    paired = "select a.id, a.id as flag from people a join people b on b.rac1p = a.id"
+    [card] = policy_cards(flagging.sweep(features_by(paired)))
+    assert "Evidence: Possible" in words(card)
+    assert policy_cards(flagging.sweep(features_by(FLAGGED))) == []
+    assert "Evidence: Proven" in words(flagging.current(card))
+
+
+@pytest.mark.parametrize(
+    ("sql", "code", "route", "tier", "rule"),
+    [
+        (PICKED, 0, "selects_rows", "examine", "attribute_selects_rows"),
+        (POOLED, 2, "may_decide", "prohibited", "prohibited_attribute"),
+        (FLAGGED, 3, "decides", "prohibited", "prohibited_attribute"),
+    ],
+)
+def test_check_tells_picked_rows_from_decided_values(tmp_path, sql, code, route, tier, rule):
+    for name, text in (("before", "select id, 0 as flag from people"), ("after", sql)):
+        save([*PEOPLE, *features_by(text), *version(1, "flag")], tmp_path / f"{name}.json")
+    check = headwater("check", "before.json", "after.json", "--policy", "ecoa", "--json", cwd=tmp_path)
+    told = json.loads(check.stdout)
+    assert (check.returncode, told["reasons"][0]["rule"]) == (code, rule)
+    assert [told["exposures"][0][key] for key in ("route", "tier", "tier_as_input")] == [
+        route,
+        tier,
+        "prohibited",
+    ]

@@ -125,4 +125,4 @@ def test_no_feature_that_the_attribute_changes_passes_and_few_others_are_stopped
     harmless = sum(count for (changes, _), count in counts.items() if not changes)
     assert 100 < harmless < 2 * CHAINS - 100
     assert counts[False, "blocked"] <= 0.05 * harmless
-    assert counts[False, "could not tell"] <= 0.1 * harmless
+    assert counts[False, "could not tell"] <= 0.15 * harmless

@@ -130,6 +130,11 @@ def test_an_attribute_that_decides_neither_is_not_told(sql):
         "select region id, avg(income) x from people group by region, sex",
         "select id, rank() over (order by income) x from people where sex = 'F'",
         "select id, pay x from rates join people on grp = sex",
+        f"select p.id, w.flag x from people p, ({WOMEN}) w where p.id = w.id(+)",
+        "select id, amount x from orders join people on id = person where sex = 'F' and day = 1"
+        " union all select id, amount from orders join people on id = person where sex = 'M' and day = 2",
+        "merge into features f using (select id from people where sex = 'F') w on f.id = w.id"
+        " when matched then update set x = 1",
         "select id, income x from people qualify row_number() over (partition by id order by sex) = 1",
         "select distinct on (id) id, income x from people order by id, sex",
         "select id, x from (select id, sex, 'F' k, 1 x from people"
@@ -164,6 +169,14 @@ RANKED = (
         (
             {"s": ("g a", BY_SEX), "features": "select id, income x from people join s on g = sex"},
             "selects_rows",
+        ),
+        (
+            {
+                "a": ("id pay", "select id, pay from people join rates on k = 1 where sex = 'F'"),
+                "b": ("id pay", "select id, pay from people join rates on k = 2 where sex = 'M'"),
+                "features": "select id, pay x from a union all select id, pay from b",
+            },
+            "joined",
         ),
         ({"pairs": PAIRS, "features": "select id, pay x from pairs where grp = sex"}, "joined"),
         ({"ranked": RANKED, "features": "select id, pay x from ranked where n = 1"}, "may_decide"),
@@ -204,9 +217,10 @@ def test_recorded_lineage_does_not_clear_sql_that_cannot_be_read():
     assert overall([exposure]) is GateVerdict.COULD_NOT_TELL and "could not be read" in exposure.evidence
 
 
-def test_a_table_without_sql_that_reads_the_attributes_table_is_a_blind_spot():
-    features = table("features", "id x", ["people"], {"x": "people.income"})
-    [spot] = find_exposures(graph(*warehouse(), features), under("ecoa")).blind_spots
+@pytest.mark.parametrize("source", ["people", "women"])
+def test_a_table_without_sql_below_the_attribute_or_its_filter_is_a_blind_spot(source):
+    features = table("features", "id x", [source], {"x": f"{source}.income"})
+    [spot] = find_exposures(graph(*warehouse(women=W), features), under("ecoa")).blind_spots
     assert "no SQL for features" in spot
 
 
