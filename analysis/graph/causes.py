@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from analysis.catalog.assets import PathStep
 from analysis.catalog.links import Adjacency, IntArray
 from analysis.graph import Graph, Link, Walk
-from analysis.graph.deciding import is_of_rows
+from analysis.graph.deciding import is_of_rows, structs_around
 from analysis.graph.index import Cause, pair
 from analysis.graph.walks import DirectedLinks, walk
 from analysis.sql.results import ROWS
@@ -37,6 +37,7 @@ class CauseGraph:
     def __init__(self, graph: Graph) -> None:
         self.graph, self._deciding, self._size = graph, graph.index.deciding, len(graph.owner)
         self._extra: dict[int, dict[str, int]] = defaultdict(dict)
+        self._fields = cache(self._fields_of)
         owners = self._deciding.owners.tolist()
         for point, (number, path) in enumerate(zip(owners, self._deciding.paths, strict=True), self._size):
             self._extra[number][path] = point
@@ -69,9 +70,15 @@ class CauseGraph:
         node, column = self.graph.describe(point)
         if not column or not self._has_fields:
             return []
+        return self._fields(node).get(column.lower(), [])
+
+    def _fields_of(self, node: str) -> dict[str, list[int]]:
         listed = zip(self.graph.column_names(node), self.graph.column_points(node), strict=True)
-        every = (*listed, *self._extra.get(self.graph.number(node), {}).items())
-        return [field for name, field in every if name.lower().startswith(f"{column.lower()}.")]
+        found = defaultdict(list)
+        for name, point in (*listed, *self._extra.get(self.graph.number(node), {}).items()):
+            for struct in structs_around(name.lower()):
+                found[struct].append(point)
+        return dict(found)
 
     def population(self, urn: str) -> list[int]:
         """Returns the rows of each table upstream that every row of this one needs a row of."""

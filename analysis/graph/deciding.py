@@ -46,7 +46,7 @@ class _Writer:
 
     def output_for(self, path: str) -> str | None:
         """Returns the output or field that is the path, or else the nearest around it."""
-        return next((each for each in (path, *_around(path)) if each in self.formulas), None)
+        return next((each for each in (path, *structs_around(path)) if each in self.formulas), None)
 
     def copied(self, output: str) -> Place | None:
         values = [each for each in self.found.get(output, ()) if each.effect in _AS_VALUES]
@@ -95,7 +95,7 @@ class _Builder:
         """Maps each struct of a table to the points of its listed fields."""
         found: dict[str, list[int]] = defaultdict(list)
         for path, points in self._columns(node).items():
-            for struct in _around(path):
+            for struct in structs_around(path):
                 found[struct] += points
         return dict(found)
 
@@ -138,7 +138,7 @@ class _Builder:
             return found
         is_made = self.is_explained(node) and any(each.output_for(path) for each in self.writers[node])
         if not is_made or path.count(".") > _LONGEST_PATH:
-            return [*found, *(point for struct in _around(path) for point in columns.get(struct, ()))]
+            return [*found, *(point for struct in structs_around(path) for point in columns.get(struct, ()))]
         return found if path in columns else [*found, self._point((node, path))]
 
     def _link(self, sources: Iterable[int], target: int, cause: Cause | None) -> None:
@@ -237,7 +237,7 @@ def is_of_rows(path: str) -> bool:
     return path in (ROWS, REPEATS) or path.startswith(KEYS)
 
 
-def _around(path: str) -> Iterator[str]:
+def structs_around(path: str) -> Iterator[str]:
     """Yields the structs around a field, nearest first."""
     while path := path.rpartition(".")[0]:
         yield path

@@ -136,9 +136,9 @@ class Exposure:
             case ExposureRoute.READ:
                 return f"{what} reaches {model} as `{self.column}`"
             case ExposureRoute.DECIDES:
-                return f"{what} reaches {model}: it decides `{self.column}`"
+                return f"{what} reaches {model} by deciding `{self.column}`"
             case ExposureRoute.JOINED | ExposureRoute.MAY_DECIDE if self.column:
-                return f"{what} possibly reaches {model}: it may decide `{self.column}`"
+                return f"{what} possibly reaches {model} by deciding `{self.column}`"
             case ExposureRoute.SELECTS_ROWS:
                 return f"{what} picks the rows that {model} learns from"
             case ExposureRoute.IN_TABLE:
@@ -169,7 +169,7 @@ class Exposure:
             ExposureRoute.BLIND: f"a hop on the way to {table} has no column lineage",
             ExposureRoute.JOINED: f"it may decide {target} through {self.how}",
             ExposureRoute.MAY_DECIDE: f"it may decide {target} through {self.how}",
-            ExposureRoute.SELECTS_ROWS: f"it picks the rows of {table} through {self.how}. "
+            ExposureRoute.SELECTS_ROWS: f"it picks the training rows through {self.how}. "
             f"That is no proof that {model} uses it",
             ExposureRoute.UNREAD: f"it is not among the known inputs of {model}",
         }[self.route]

@@ -19,7 +19,7 @@ from analysis.sql.results import KEYS, REPEATS, ROWS, Dependence, Dependences, E
 from analysis.sql.rows import Rows, RowStep
 from analysis.sql.statements import SqlModel
 from analysis.sql.structs import field_read, member, picked_from, struct_of
-from analysis.sql.values import Clause, GraphNode, InputColumn, Passage, Routed, UniqueMatch, Value
+from analysis.sql.values import Clause, GraphNode, InputColumn, Passage, Routed, UniqueMatch, Value, beneath
 
 _DEEPEST_FIELD = 6  # A field below this depth depends on all that the struct around it does.
 _MOST_KEYS_LINKED = 8  # To link more keys to each aggregate would take their square.
@@ -46,6 +46,9 @@ class _Need(NamedTuple):
 
 def dependences(model: SqlModel) -> Dependences:
     """Works out the dependences of a model that was resolved with `marks_passages`."""
+    # Oldest first, so that no value has to look far back to learn whether it is a struct.
+    for value in sorted(beneath(model.outputs.values()), key=lambda value: value.serial):
+        struct_of(value)
     outputs = dict(
         each for name, value in model.outputs.items() for each in _with_fields(name.lower(), value)
     )

@@ -278,7 +278,7 @@ def test_a_filter_that_becomes_a_flag_is_news_and_proven(flagging):
     [card] = policy_cards(flagging.sweep(features_by(FLAGGED)))
     for said in (
         "Critical",
-        "Race reaches loans_1: it decides flag",
+        "Race reaches loans_1 by deciding flag",
         "Evidence: Proven",
         "a join in features",
     ):

@@ -191,7 +191,7 @@ def test_it_is_followed_across_models_from_wherever_it_is_asked(models, route):
 
 def test_the_finding_names_the_filter_and_the_join():
     [exposure] = found(warehouse(women=W, features=flag("women")), under("ecoa"))
-    assert exposure.summary == "Sex reaches credit: it decides `x`"
+    assert exposure.summary == "Sex reaches credit by deciding `x`"
     assert exposure.how == "a filter in women, then a join in features"
     assert exposure.path == ("people.sex", "women", "features.x", "credit")
 
@@ -321,3 +321,9 @@ def test_recorded_lineage_from_one_field_does_not_take_the_others():
 def test_a_model_with_unknown_inputs_may_read_a_decided_column():
     assets = [*warehouse(women=W, features=flag("women"))[:-2], model("credit", "features")]
     assert routes(assets) == [ExposureRoute.IN_TABLE]
+
+
+def test_a_flag_is_followed_through_hundreds_of_ctes():
+    ctes = [f"c{n} as (select id, coalesce(x, 0) x from c{n - 1} where id > {n})" for n in range(1, 400)]
+    sql = f"with c0 as ({flag(f'({WOMEN})')}), {', '.join(ctes)} select id, x from c399"
+    assert routes(warehouse(features=sql)) == [ExposureRoute.DECIDES]
