@@ -108,6 +108,12 @@ class Exposure:
         return Level.EXAMINE if self.selects_rows else self.restriction.level
 
     @property
+    def severity(self) -> Severity:
+        """Return the tier's severity, but at most medium for `may_decide`, which harmless SQL often has."""
+        is_lowered = self.route is ExposureRoute.MAY_DECIDE and self.level is not Level.EXAMINE
+        return Severity.MEDIUM if is_lowered else self.level.severity
+
+    @property
     def selects_rows(self) -> bool:
         return self.route is ExposureRoute.SELECTS_ROWS
 

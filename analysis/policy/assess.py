@@ -39,7 +39,7 @@ def assess_exposures(
     if facts.is_summary:
         models = count(len({exposure.model.urn for exposure in exposures}), "serving model")
         title = f"Already there: {count(len(exposures), 'path')} from restricted attributes to {models}"
-    finding = replace(finding, title=title, severity=first.level.severity, facts=facts)
+    finding = replace(finding, title=title, severity=first.severity, facts=facts)
     return replace(finding, plan=_plan(finding, exposures, catalog))
 
 
@@ -65,7 +65,7 @@ def _plan(finding: Finding, exposures: Sequence[Exposure], catalog: Catalog) -> 
         by_table.setdefault(exposure.table.urn, []).append(exposure)
     steps: list[Step] = []
     for table, here in list(by_table.items())[:MAX_LISTED]:
-        part = replace(finding, key=finding.key + table, title=_title(here), severity=here[0].level.severity)
+        part = replace(finding, key=finding.key + table, title=_title(here), severity=here[0].severity)
         columns = [exposure.column for exposure in here if exposure.column]
         lines = [_told(exposure) for exposure in here[:MAX_LISTED]]
         steps += plan_writes(catalog, part, table, columns, _INCIDENT_TYPE, lines)

@@ -32,7 +32,7 @@ class ExposureReport:
     @property
     def tier(self) -> Level | None:
         """Return the worst level of any attribute that reaches a model."""
-        return next((exposure.level for exposure in self.reaching), None)
+        return min((exposure.level for exposure in self.reaching), key=lambda level: level.rank, default=None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -175,7 +175,7 @@ def _distinct(found: Sequence[Exposure]) -> tuple[Exposure, ...]:
 
 def _worst_first(exposure: Exposure) -> tuple[bool, int, int, int, bool, str, str]:
     is_unread, route = exposure.route is ExposureRoute.UNREAD, exposure.route.rank
-    levels = exposure.level.rank, route, exposure.restriction.level.rank
+    levels = exposure.severity.rank, route, exposure.restriction.level.rank  # The strictest pack comes first.
     return is_unread, *levels, exposure.is_generic, exposure.model.name, exposure.key
 
 

@@ -161,6 +161,8 @@ class _Paths:
 def _is_news(exposure: Exposure, told: Told | None) -> bool:
     if told is None or exposure.level.rank < told.level.rank:
         return True
+    if told.route is ExposureRoute.MAY_DECIDE and exposure.route.rank < told.route.rank:
+        return True
     # A card that told of a join key has told of the join that is now known to decide a value.
     is_same_join = (told.route, exposure.route) == (ExposureRoute.JOINED, ExposureRoute.DECIDES)
     return exposure.route.is_proven and not (told.route.is_proven or is_same_join)

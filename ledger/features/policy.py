@@ -43,7 +43,9 @@ def rows_of(finding_id: int, found: Sequence[Exposure]) -> list[Told]:
         family, host = storable(path.family), storable(path.table.urn)
         row = Told(topic_of(path), finding_id, family, host, path.level, path.route)
         first = rows.setdefault(row.topic, row)
-        rows[row.topic] = first._replace(route=min(first.route, path.route, key=lambda route: route.rank))
+        level = min(first.level, path.level, key=lambda level: level.rank)
+        route = min(first.route, path.route, key=lambda route: route.rank)
+        rows[row.topic] = first._replace(level=level, route=route)
     return list(rows.values())
 
 

@@ -271,6 +271,9 @@ def test_picking_the_training_rows_is_a_low_card_of_its_own(flagging):
 def test_a_filter_that_may_decide_an_aggregate_is_possible(flagging):
     [card] = policy_cards(flagging.sweep(features_by(POOLED)))
     assert "it may decide flag" in words(card) and "Evidence: Possible" in words(card)
+    assert "Medium · Race possibly reaches" in words(card)
+    [proven] = policy_cards(flagging.sweep(features_by(FLAGGED)))
+    assert "Critical" in words(proven)
 
 
 def test_a_filter_that_becomes_a_flag_is_news_and_proven(flagging):
