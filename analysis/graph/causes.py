@@ -62,12 +62,17 @@ class CauseGraph:
         point = self._extra.get(self.graph.number(urn), {}).get(ROWS)
         return [] if point is None else [point]
 
+    def points(self, urn: str, column: str) -> list[int]:
+        """Returns the points of a column, or of a field that only the SQL shows."""
+        field = self._extra.get(self.graph.number(urn), {}).get(column.lower())
+        return self.graph.points(urn, column) or ([] if field is None else [field])
+
     def extra_points(self, urn: str) -> list[int]:
         return list(self._extra.get(self.graph.number(urn), {}).values())
 
     def fields(self, point: int) -> list[int]:
         """Returns the points of a struct's fields, whether or not a schema lists them."""
-        node, column = self.graph.describe(point)
+        node, column = self.describe(point)
         if not column or not self._has_fields:
             return []
         return self._fields(node).get(column.lower(), [])

@@ -10,11 +10,14 @@ from functools import cache
 
 import numpy as np
 
+from analysis.catalog import urns
 from analysis.catalog.assets import AssetType, Edge
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.links import IntArray
-from analysis.graph.derived import Derivation, Statement
+from analysis.catalog.models import known_inputs
+from analysis.graph.derived import Derivation, Statement, is_rebuilt_whole
 from analysis.graph.index import Cause, DecidingLinks
+from analysis.graph.stated_keys import holds_stated_key
 from analysis.sql.results import KEYS, REPEATS, ROWS, Dependence, Effect
 
 Place = tuple[str, str]  # A node, and the path of a column in lower case.
@@ -25,7 +28,7 @@ _CAUSES = {
     **dict.fromkeys((*_AS_VALUES, Effect.PARTITION), Cause.VALUE),
     **{Effect.JOIN: Cause.JOIN, Effect.SUBQUERY: Cause.SUBQUERY, Effect.UNION: Cause.UNION},
     **{Effect.FILTER: Cause.FILTER, Effect.GROUP: Cause.GROUP_OR_ORDER, Effect.ORDER: Cause.GROUP_OR_ORDER},
-    **dict.fromkeys((Effect.AGGREGATE, Effect.IF_RANKED), Cause.AGGREGATE),
+    **dict.fromkeys((Effect.AGGREGATE, Effect.IF_RANKED, Effect.IF_SPLIT), Cause.AGGREGATE),
     **dict.fromkeys((Effect.MATCH, Effect.IF_PAIRED), Cause.MATCH),
 }
 _LONGEST_PATH = 12  # A table that wraps its own struct would otherwise have fields without end.
@@ -39,7 +42,7 @@ class _Writer:
         self.reading = statement.reading.dependences
         self.names_target = bool(statement.reading.target)
         self.formulas, self.opened = dict(self.reading.formulas), set(self.reading.opened)
-        self.ranked = set(self.reading.ranked)
+        self.ranked, self.altered = set(self.reading.ranked), set(self.reading.altered)
         self.found: dict[str, list[Dependence]] = defaultdict(list)
         for each in self.reading.found:
             self.found[each.output].append(each)
@@ -48,7 +51,10 @@ class _Writer:
         """Returns the output or field that is the path, or else the nearest around it."""
         return next((each for each in (path, *structs_around(path)) if each in self.formulas), None)
 
-    def copied(self, output: str) -> Place | None:
+    def copied(self, output: str, exactly: bool = True) -> Place | None:
+        """Returns the column that an output copies. Unless `exactly`, it may pass a call such as COALESCE."""
+        if exactly and output in self.altered:
+            return None
         values = [each for each in self.found.get(output, ()) if each.effect in _AS_VALUES]
         is_copy = len(values) == 1 and values[0].effect is Effect.COPY
         return (self.tables[values[0].table], values[0].column) if is_copy else None
@@ -65,7 +71,7 @@ class _Builder:
         self.replaced: list[int] = []
         self.structs: list[int] = []  # Those whose listed fields are linked one by one.
         self._pending: list[tuple[Place, int]] = []
-        self._roots: dict[Place, Place] = {}
+        self._roots: dict[bool, dict[Place, Place]] = {True: {}, False: {}}
         self._columns, self._fields = cache(self._columns_of), cache(self._fields_of)
         self.is_explained = cache(self._is_explained)
         self._paired = self._paired_tables()
@@ -82,8 +88,19 @@ class _Builder:
                     self._link_column((node, path), point, with_values=is_replaced)
             for writer in writers:
                 self._link_rows(node, writer)
+        for node, path in _dotted_inputs(self._catalog) if self.writers else ():
+            if any(self._has_field(node, struct, path) for struct in structs_around(path)):
+                self._points(node, path)
         while self._pending:
             self._link_column(*self._pending.pop(), with_values=True)
+
+    def _has_field(self, node: str, struct: str, path: str) -> bool:
+        """Says whether the SQL or the schema that a struct comes from has a field."""
+        source, column = self._root((node, struct), exactly=False)
+        field = column + path[len(struct) :]
+        return field in self._columns(source) or any(
+            field in each.formulas for each in self.writers.get(source, ())
+        )
 
     def _columns_of(self, node: str) -> dict[str, list[int]]:
         found = defaultdict(list)
@@ -150,15 +167,15 @@ class _Builder:
         outputs = [(writer, output) for writer in self.writers[node] if (output := writer.output_for(path))]
         for writer, output in outputs:
             for each in writer.found.get(output, ()):
-                if with_values or each.effect not in _AS_VALUES:
+                if with_values or not each.table or each.effect not in _AS_VALUES:
                     column = each.column + (path[len(output) :] if each.effect is Effect.COPY else "")
                     self._link(
                         self._points(writer.tables[each.table], column), point, self._cause(writer, each)
                     )
         # Statements that each fill part of a table are the branches of a union.
-        loads = [(writer, output) for writer, output in outputs if writer.names_target]
-        if len(loads) > 1 and (cause := self._choosing([self._made(*load) for load in loads])):
-            for writer, _ in loads:
+        loads = [each for each in self.writers[node] if each.names_target and each.reading.adds_rows]
+        if len(loads) > 1 and (cause := self._choosing([self._made(each, path) for each in loads])):
+            for writer in loads:
                 for each in writer.found.get(ROWS, ()):
                     sources = self._points(writer.tables[each.table], each.column)
                     self._link(sources, point, (own := self._cause(writer, each)) and max(own, cause))
@@ -188,12 +205,34 @@ class _Builder:
             return None
         if each.effect is Effect.IF_PAIRED and node not in self._paired:
             return None
+        if each.effect is Effect.IF_SPLIT:
+            pooled = writer.tables.get(each.choices[0][0], "")
+            return None if self._holds_key(pooled, {name for _, name in each.choices}) else Cause.AGGREGATE
         if each.choices and all(table in writer.tables for table, _ in each.choices):
             choices = [(writer.tables[table], name) for table, name in each.choices]
             # Copies of one column may still come from different rows of a table that was joined in.
             is_joined = any(table in self._paired for table, _ in choices)
             return self._choosing(list(map(self._root, choices))) or (Cause.MATCH if is_joined else None)
         return _CAUSES[each.effect]
+
+    def _holds_key(self, node: str, columns: set[str]) -> bool:
+        """Says whether a table is unique on the columns, by its SQL or by its source's names."""
+        seen = set()
+        while node and node not in seen:
+            seen.add(node)
+            if any(columns.issuperset(key) for key in self._catalog.unique_keys.get(node, ())):
+                return True
+            if not self._catalog.sql(node) and node not in self.writers:
+                return holds_stated_key(self._catalog, node, columns)
+            writers = self.writers.get(node, ())
+            if len(writers) != 1 or not self.is_explained(node) or not is_rebuilt_whole(self._catalog, node):
+                break
+            [writer] = writers
+            if writer.reading.pairs_rows or len(writer.reading.population) != 1:
+                break
+            node = writer.tables[writer.reading.population[0]]
+            columns = {copy[1] for copy in map(writer.copied, columns) if copy and copy[0] == node}
+        return False
 
     def _choosing(self, choices: Sequence[Place]) -> Cause | None:
         """Says what a choice between values decides. Separate raw tables may hold other people."""
@@ -203,7 +242,9 @@ class _Builder:
         tables = {node for node, _ in roots}
         return Cause.MATCH if "" not in tables and len(tables) == len(roots) else Cause.UNION
 
-    def _made(self, writer: _Writer, output: str) -> Place:
+    def _made(self, writer: _Writer, path: str) -> Place:
+        if not (output := writer.output_for(path)):
+            return ("", "")  # A column that an INSERT leaves out gets its default.
         return self._root(source) if (source := writer.copied(output)) else ("", writer.formulas[output])
 
     def _identity(self, root: Place) -> Place:
@@ -212,24 +253,31 @@ class _Builder:
         formulas = sorted({each.formulas[root[1]] for each in writers if root[1] in each.formulas})
         return ("", " ".join(formulas)) if formulas else root
 
-    def _root(self, place: Place) -> Place:
+    def _root(self, place: Place, exactly: bool = True) -> Place:
         """Follows a column upstream for as long as it is a plain copy."""
-        chain = {}
-        while place not in self._roots and place not in chain:
+        chain, roots = {}, self._roots[exactly]
+        while place not in roots and place not in chain:
             chain[place] = True
-            sources = {writer.copied(place[1]) for writer in self.writers.get(place[0], ())}
+            sources = {writer.copied(place[1], exactly) for writer in self.writers.get(place[0], ())}
             if len(sources) != 1 or not (source := sources.pop()):
                 break
             if any(place[1] in writer.ranked for writer in self.writers[place[0]]):
                 break
             place = source
-        root = self._roots.get(place, place)
-        self._roots.update(dict.fromkeys(chain, root))
+        root = roots.get(place, place)
+        roots.update(dict.fromkeys(chain, root))
         return root
 
     def _is_ranked(self, place: Place) -> bool:
-        node, column = self._root(place)
+        node, column = self._root(place, exactly=False)
         return any(column in writer.ranked for writer in self.writers.get(node, ()))
+
+
+def _dotted_inputs(catalog: Catalog) -> list[Place]:
+    """Returns the inputs of models whose names may be those of fields."""
+    models = (node for node in catalog.nodes if urns.entity_type(node) == AssetType.MODEL)
+    inputs = (stop for model in models for stop in known_inputs(catalog, model))
+    return sorted({(node, column.lower()) for node, column in inputs if "." in column})
 
 
 def is_of_rows(path: str) -> bool:

@@ -18,8 +18,8 @@ from analysis.sql.names import same_table
 from analysis.sql.results import KeyedColumns, Lineage, Role, RowRole, Schemas, UniqueKeys, UnreadableSqlError
 
 # Part of the key of each stored reading. Raise it, and INDEX_VERSION, when SQL would read differently.
-_ANALYSIS_VERSION = 6
-_FILLS_A_TABLE = re.compile(r"\b(?:insert|merge)\b", re.IGNORECASE)
+_ANALYSIS_VERSION = 7
+_FILLS_A_TABLE = re.compile(r"\b(?:insert|merge|update)\b", re.IGNORECASE)
 
 # Any other materialization keeps rows of earlier runs, so one run's SQL proves nothing of the whole table.
 _REBUILT_WHOLE = ("", "table", "view", "ephemeral", "materialized_view", "dynamic_table")
@@ -129,13 +129,17 @@ def _lasting_keys(catalog: Catalog, node: str, reading: Lineage | str) -> Unique
     """Returns the keys of a reading if the table holds nothing but that one run's rows."""
     if isinstance(reading, str) or not reading.unique or not _is_one_statement(catalog, node):
         return ()
+    return reading.unique if is_rebuilt_whole(catalog, node) else ()
+
+
+def is_rebuilt_whole(catalog: Catalog, node: str) -> bool:
+    """Says whether a table keeps no rows of earlier runs."""
     templates = (catalog.property(node, name) for name in ("template", "incremental_template", "post_hook"))
-    holds_more = (
+    return not (
         catalog.property(node, "materialization") not in _REBUILT_WHOLE
         or catalog.property(node, "node_type") == "snapshot"
-        or _ADDS_ROWS.search(" ".join([*templates, catalog.sql(node)[0].written]))
+        or _ADDS_ROWS.search(" ".join([*templates, *(each.written for each in catalog.sql(node))]))
     )
-    return () if holds_more else reading.unique
 
 
 def selected_columns(catalog: Catalog, urn: str) -> set[str]:

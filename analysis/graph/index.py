@@ -13,7 +13,7 @@ import numpy as np
 from analysis.catalog.links import Adjacency, IntArray
 
 # Raise it when a catalog would give another index than before, as when the SQL analysis answers differently.
-INDEX_VERSION = 4
+INDEX_VERSION = 5
 
 
 class Link(IntFlag):

@@ -72,8 +72,8 @@ def find_exposures(graph: Graph, policy: Policy, through: Target | None = None) 
 def _inlets(causes: CauseGraph, model: str) -> list[_Inlet]:
     graph, catalog = causes.graph, causes.graph.catalog
     read = ExposureRoute.READ if serving(catalog, model).serving else ExposureRoute.IN_TABLE
-    inputs = {stop: graph.points(*stop) for stop in known_inputs(catalog, model)}
-    inlets = {p: _Inlet(p, *graph.describe(p), read) for points in inputs.values() for p in points}
+    inputs = {stop: causes.points(*stop) for stop in known_inputs(catalog, model)}
+    inlets = {p: _Inlet(p, *causes.describe(p), read) for points in inputs.values() for p in points}
     for struct in list(inlets.values()):
         # To read a struct is to read its fields.
         inlets |= {p: replace(struct, point=p) for p in causes.fields(struct.point) if p not in inlets}

@@ -86,7 +86,7 @@ def _points(causes: CauseGraph, target: Target) -> list[int]:
     graph = causes.graph
     if urns.entity_type(target.urn) == AssetType.FEATURE:
         stops = known_inputs(graph.catalog, target.urn)
-        return [graph.some(target.urn), *(point for stop in stops for point in graph.points(*stop))]
+        return [graph.some(target.urn), *(point for stop in stops for point in causes.points(*stop))]
     if named := graph.points(target.urn, target.column) if target.column else []:
         return [*named, *(field for point in named for field in causes.fields(point))]
     return [graph.all(target.urn), *graph.column_points(target.urn), *causes.extra_points(target.urn)]

@@ -17,14 +17,15 @@ from analysis.sql.pairings import Pairings, unwrapped
 from analysis.sql.relations import STAR
 from analysis.sql.results import KEYS, REPEATS, ROWS, Dependence, Dependences, Effect, Role
 from analysis.sql.rows import Rows, RowStep
-from analysis.sql.statements import SqlModel
+from analysis.sql.statements import SqlModel, picks_rows
 from analysis.sql.structs import field_read, member, picked_from, struct_of
 from analysis.sql.values import Clause, GraphNode, InputColumn, Passage, Routed, UniqueMatch, Value, beneath
+from analysis.sql.whole_groups import Proviso, whole_parts
 
 _DEEPEST_FIELD = 6  # A field below this depth depends on all that the struct around it does.
 _MOST_KEYS_LINKED = 8  # To link more keys to each aggregate would take their square.
 _PLAIN = (Effect.COPY, Effect.VALUE, Effect.PARTITION)
-_POSSIBLE = (Effect.AGGREGATE, Effect.MATCH)
+_POSSIBLE = (Effect.AGGREGATE, Effect.MATCH, Effect.IF_SPLIT)
 _CONDITIONAL = (Effect.IF_RANKED, Effect.IF_PAIRED)
 _BY_ROLE = {Role.PARTITION: Effect.PARTITION, Role.ORDER: Effect.ORDER, Role.FILTER: Effect.SUBQUERY}
 
@@ -35,6 +36,7 @@ class _Need(NamedTuple):
     effect: Effect
     path: tuple[str, ...] = ()  # The field of the node that it needs, if not all.
     choices: tuple[tuple[str, str], ...] = ()
+    pool: GraphNode | None = None  # The grouping or window whose rows the node is part of.
 
     def through(self, effect: Effect) -> "_Need":
         """Adds a step. The weakest step says how sure the way is, and of equals the first names it."""
@@ -44,8 +46,11 @@ class _Need(NamedTuple):
         return _Need(self.effect, (), self.choices) if keeps else _Need(effect)
 
 
-def dependences(model: SqlModel) -> Dependences:
-    """Works out the dependences of a model that was resolved with `marks_passages`."""
+def dependences(model: SqlModel, written: str | None = None) -> Dependences:
+    """Works out the dependences of a model that was resolved with `marks_passages`.
+
+    `written` is the key in its schemas of the table that it writes, if it also reads that table.
+    """
     # Oldest first, so that no value has to look far back to learn whether it is a struct.
     for value in sorted(beneath(model.outputs.values()), key=lambda value: value.serial):
         struct_of(value)
@@ -55,12 +60,22 @@ def dependences(model: SqlModel) -> Dependences:
     outputs.pop(STAR, None)
     flow = _Flow(model, outputs)
     return Dependences(
-        found=tuple(sorted(set(flow.found()))),
+        found=tuple(sorted(set(flow.found(written)))),
         formulas=tuple((name, value.digest[:12]) for name, value in outputs.items()),
         opened=tuple(flow.names_in(flow.opened)),
         ranked=tuple(flow.names_in(flow.ranked)),
+        altered=tuple(name for name, value in outputs.items() if unwrapped(value).tree),
         population=tuple(sorted({each for each in flow.population if isinstance(each, str)})),
         pairs_rows=flow.pairs_rows,
+        adds_rows=_adds_rows(model.statement),
+    )
+
+
+def _adds_rows(statement: exp.Expr | None) -> bool:
+    return (
+        bool(statement.find(exp.Insert))
+        if isinstance(statement, exp.Merge)
+        else not isinstance(statement, exp.Update)
     )
 
 
@@ -80,7 +95,7 @@ class _Flow:
         nodes = list(reachable(starts, _everything_behind))
         steps = [node for node in nodes if isinstance(node, Rows)]
         self._pairings = Pairings(nodes)
-        self.pairs_rows = self._pairings.pairs_rows or any(each.step is RowStep.UNION for each in steps)
+        self.pairs_rows = self._pairings.pairs_rows or any(map(_multiplies, steps))
         self._scans = {each.repeats: each for each in steps if each.step is RowStep.TABLE}
         self._keys: dict[GraphNode, list[GraphNode]] = defaultdict(list)  # By the rows that they group.
         self._repeating: dict[GraphNode, Sequence[Clause]] = {}
@@ -88,6 +103,14 @@ class _Flow:
             if each.step is RowStep.GROUP and each.source:
                 self._repeating[each.repeats] = deciding = deciding_keys(each.source, each.clauses)
                 self._keys[each.source] += [] if each.detail.startswith(("DISTINCT", "UNION")) else deciding
+        self._groupings = {
+            each.source: each
+            for each in steps
+            if each.step is RowStep.GROUP
+            and self._keys.get(each.source or each)
+            and not each.detail.startswith(("DISTINCT", "UNION"))
+        }
+        self._wholes: dict[GraphNode, dict[GraphNode, Proviso]] = {}  # By grouping or window.
         self.population = _population(model.rows)
         self.opened = self.ranked = 0
         self._of_values = (1 << len(outputs)) - 1
@@ -108,6 +131,10 @@ class _Flow:
         if isinstance(model.statement, exp.Update | exp.Merge):
             # The rows that it leaves alone keep other values.
             self.population = set()
+            if isinstance(model.statement, exp.Merge) and any(
+                map(picks_rows, model.statement.args["whens"].expressions)
+            ):
+                self.opened = self._of_values
             is_update = isinstance(model.statement, exp.Update)
             self._add(model.rows, _Need(Effect.FILTER if is_update else Effect.MATCH), self._of_values)
         # Newest first, so that a node is met once, after all its users.
@@ -116,15 +143,20 @@ class _Flow:
             for need, mask in self._waiting.pop(node).items():
                 self._visit(node, need, mask)
 
-    def found(self) -> Iterator[Dependence]:
+    def found(self, written: str | None) -> Iterator[Dependence]:
         keeps_rows = isinstance(self._model.statement, exp.Update)
+        edits = isinstance(self._model.statement, exp.Update | exp.Merge)
         of_rows = 0b11 << self._names.index(ROWS)
         for node, needs in self._reached.items():
             for table, column in self._inputs(node):
                 for need, mask in needs.items() if not table or table in self._model.tables.read else ():
+                    is_own = table == written
+                    if is_own and edits and column == ROWS and need.effect in (Effect.FILTER, Effect.MATCH):
+                        continue  # A row has to be there to be edited, which says nothing of its value.
+                    choices = tuple(("" if each == written else each, name) for each, name in need.choices)
                     path = ".".join((column, *need.path))
                     for name in self.names_in(mask & ~of_rows if keeps_rows else mask):
-                        yield Dependence(name, table, path, need.effect, need.choices)
+                        yield Dependence(name, "" if is_own else table, path, need.effect, choices)
 
     def names_in(self, mask: int) -> Iterator[str]:
         while mask:
@@ -142,6 +174,12 @@ class _Flow:
         return [(table, REPEATS) for table in self._scans[node].tables] if node in self._scans else []
 
     def _add(self, node: GraphNode, need: _Need, mask: int) -> None:
+        if need.pool and (proviso := self._wholes[need.pool].get(node)) is not None:
+            if not proviso:
+                return
+            need = _Need(Effect.IF_SPLIT, choices=proviso)
+        elif need.pool and not _is_joining(node):
+            need = need._replace(pool=None)
         if node in self.population and need.effect not in (*_POSSIBLE, *_CONDITIONAL):
             # Every row of the result has passed this filter, so the entity's own row is not kept out by it.
             self._note(node, _Need(Effect.AGGREGATE), mask & self._of_values)
@@ -176,7 +214,8 @@ class _Flow:
             yield from [(node.source, need)] if node.clauses else []
         else:
             behind = [*(used for used, _ in node.uses), *self._repeating.get(node, ())]
-            yield from ((used, need.through(Effect.VALUE)) for used in behind)
+            further = need.through(Effect.VALUE)._replace(pool=need.pool)
+            yield from ((used, further) for used in behind)
 
     def _uses_of_value(self, value: Value, need: _Need) -> Iterator[tuple[GraphNode, _Need]]:
         if value not in self._fields:
@@ -205,12 +244,13 @@ class _Flow:
             elif isinstance(used, Passage):
                 yield used, need._replace(path=())
             else:
-                yield used, need.through(self._effect_of_rows(value))
+                pool = self._pool(value)
+                yield used, need.through(self._effect_of_rows(value))._replace(pool=pool)
                 keys = self._keys.get(used, ()) if _is_aggregate(value) else ()
                 effect = (
                     Effect.GROUP if len(keys) == 1 and keys[0] not in self._key_sets else Effect.AGGREGATE
                 )
-                yield from ((key, need.through(effect)) for key in keys)
+                yield from ((key, need.through(effect)._replace(pool=pool)) for key in keys)
         if value.op == "union" and value.rows:
             if is_mixed:
                 chosen = need.through(Effect.UNION)
@@ -218,6 +258,26 @@ class _Flow:
                 yield value.rows, chosen._replace(choices=_choices(value)) if is_first else chosen
             elif self._pairings.is_joined(value):
                 yield value.rows, need.through(Effect.MATCH)
+
+    def _pool(self, value: Value) -> GraphNode | None:
+        """Returns the grouping or the window that a value is computed over, if it has keys."""
+        if not value.rows or isinstance(value, Routed) or value.op == "union":
+            return None
+        if isinstance(value.tree, exp.Window):
+            if value not in self._wholes:
+                sets = (
+                    used for used, role in value.uses if role is Role.PARTITION and isinstance(used, Value)
+                )
+                keys = [key for each in sets for key in each.operands]
+                self._wholes[value] = whole_parts(value.rows, keys, ()) if keys else {}
+            return value if self._wholes[value] else None
+        grouping = self._groupings.get(value.rows) if _is_aggregate(value) else None
+        if grouping and grouping not in self._wholes:
+            splitting = grouping.clauses if len(grouping.clauses) <= _MOST_KEYS_LINKED else ()
+            self._wholes[grouping] = whole_parts(
+                value.rows, [each.value for each in grouping.clauses], splitting
+            )
+        return grouping if grouping and self._wholes[grouping] else None
 
     def _effect_of_rows(self, value: Value) -> Effect:
         if isinstance(value, Routed):
@@ -227,6 +287,17 @@ class _Flow:
         if not _is_aggregate(value) or not value.rows or self._keys.get(value.rows):
             return Effect.AGGREGATE
         return Effect.FILTER  # It pools all the rows, whichever entity they belong to.
+
+
+def _is_joining(node: GraphNode) -> bool:
+    """Says whether a node is a filter or a join, or tells which rows of one match or repeat."""
+    if isinstance(node, Rows):
+        return node.step in (RowStep.FILTER, RowStep.JOIN)
+    return not isinstance(node, Value | Clause | Passage)
+
+
+def _multiplies(step: Rows) -> bool:
+    return step.step is RowStep.UNION or (step.step is RowStep.OTHER and step.detail in ("unnest", "unpivot"))
 
 
 def _is_aggregate(value: Value) -> bool:
@@ -255,8 +326,8 @@ def _population(rows: Rows) -> set[GraphNode | str]:
     def below(step: Rows) -> list[Rows]:
         if step.step is RowStep.GROUP and not step.clauses:
             return []
-        is_inner = step.step is RowStep.JOIN and step.detail in ("inner", "semi")
-        if step.step is RowStep.JOIN and not (is_inner or step.detail in ("left", "anti")):
+        is_inner = step.step is RowStep.JOIN and step.detail in ("inner", "semi", "left semi")
+        if step.step is RowStep.JOIN and not (is_inner or step.detail in ("left", "anti", "left anti")):
             return []
         return [*([step.source] if step.source else []), *(step.others if is_inner else ())]
 

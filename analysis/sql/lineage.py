@@ -1,6 +1,7 @@
 """Every input column that can change each output column of a query, or its rows, and how."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from heapq import heappop, heappush
 
@@ -8,11 +9,24 @@ from sqlglot import exp
 
 from analysis.sql.algorithms import reachable
 from analysis.sql.dependence import dependences
-from analysis.sql.parsing import reading
+from analysis.sql.parsing import parse, reading
 from analysis.sql.relations import STAR
-from analysis.sql.results import Influence, Lineage, Role, RowInfluence, RowRole, Schemas, UniqueKeys
+from analysis.sql.results import (
+    KEYS,
+    ROWS,
+    Dependences,
+    Influence,
+    Lineage,
+    Role,
+    RowInfluence,
+    RowRole,
+    Schemas,
+    UniqueKeys,
+)
 from analysis.sql.rows import Rows, RowStep
+from analysis.sql.side_writes import side_writes
 from analysis.sql.statements import SqlModel, model_of
+from analysis.sql.tables import Tables
 from analysis.sql.values import GraphNode, InputColumn, Named, Routed, UniqueMatch, Value
 
 _MOST_KEYS_LINKED = 100
@@ -23,8 +37,7 @@ def lineage(sql: str, dialect: str | None, schemas: Schemas, targets: Schemas | 
     with reading():
         model = model_of(sql, dialect, schemas, link_ephemerals=True, targets=targets)
         flow = OutputFlow(model, trusts_keys=True)
-        marked = model_of(sql, dialect, schemas, link_ephemerals=True, marks_passages=True, targets=targets)
-        deciding = dependences(marked)
+        deciding = _deciding(sql, dialect, schemas, targets or {}, model.target)
     values = [node for node in (*flow.reached, *flow.row_roles) if isinstance(node, Value)]
     doubts = model.tables.ambiguous.union(*(value.doubts for value in values))
     inputs = [node for node in flow.reached if _is_input(node, model) and isinstance(node, InputColumn)]
@@ -62,6 +75,32 @@ def lineage(sql: str, dialect: str | None, schemas: Schemas, targets: Schemas | 
         unknown_tables=tuple(sorted(model.tables.unknown)),
         dependences=deciding,
     )
+
+
+def _deciding(
+    sql: str, dialect: str | None, schemas: Schemas, targets: Schemas, target: str | None
+) -> Dependences:
+    """Works out a text's dependences, with those on the table that it writes, which the schemas lack."""
+    written = None
+    if target and not Tables(schemas).keys_for(target):
+        keys = Tables(targets).keys_for(target)
+        written = keys[0] if len(keys) == 1 else target
+        schemas = {**schemas, written: targets.get(written, ())}
+
+    def of(text: str) -> Dependences:
+        marked = model_of(text, dialect, schemas, link_ephemerals=True, marks_passages=True, targets=targets)
+        return dependences(marked, written)
+
+    whole = of(sql)
+    for statement in side_writes(parse(sql, dialect), target) if target else ():
+        side = of(statement.sql(dialect))
+        is_update = isinstance(statement, exp.Update)
+        found = (
+            each for each in side.found if is_update or each.output == ROWS or each.output.startswith(KEYS)
+        )
+        formulas = dict(side.formulas if is_update else ()) | dict(whole.formulas)
+        whole = replace(whole, found=tuple(sorted({*whole.found, *found})), formulas=tuple(formulas.items()))
+    return whole
 
 
 def _is_input(node: GraphNode, model: SqlModel) -> bool:

@@ -12,7 +12,9 @@ from sqlglot import exp
 
 from analysis.sql.algorithms import reachable
 from analysis.sql.results import Effect
-from analysis.sql.values import Clause, GraphNode, InputColumn, Named, Passage, Routed, Value
+from analysis.sql.rows import Rows, RowStep
+from analysis.sql.set_returning import returns_set
+from analysis.sql.values import Clause, GraphNode, InputColumn, Named, Passage, Routed, Value, beneath
 
 
 class _Makeup(NamedTuple):
@@ -21,7 +23,7 @@ class _Makeup(NamedTuple):
     lefts: int = 0  # The joins through whose left side some part of it came.
     rights: int = 0
     columns: frozenset[str] = frozenset()  # The digests of up to two of them.
-    has_branch_label: bool = False  # Part of it is a constant that tells the branches of a union apart.
+    has_branch_label: bool = False  # Part of it tells apart the rows that a union or an UNNEST makes of one.
     is_correlated: bool = False
 
 
@@ -66,6 +68,10 @@ class Pairings:
         if isinstance(value, InputColumn) or value.op == "union":
             columns = {value.digest}
             has_label |= any(not part.columns for part in parts)
+        elif value.op.startswith("pivot ") or (
+            value.tree and not isinstance(value, Named) and returns_set(value.tree)
+        ):
+            columns, has_label = {value.digest}, True
         return _Makeup(lefts, rights, frozenset(sorted(columns)[:2]), has_label, is_correlated)
 
     def _add(self, passage: Passage, condition: Clause) -> None:
@@ -77,10 +83,25 @@ class Pairings:
             effect = Effect.MATCH if makeup.has_branch_label else Effect.IF_PAIRED
             self.uses[passage].append((condition, effect))
         self.uses[passage].append((condition, Effect.IF_RANKED))
+        self.uses[passage] += [(each, Effect.MATCH) for each in self._correlations(condition)]
         while spanned:
             bit = spanned & -spanned
             spanned ^= bit
             self._pair(self._joins[bit.bit_length() - 1], bit, condition, passage)
+
+    def _correlations(self, condition: Clause) -> Iterator[Value]:
+        """Yields the conditions by which an EXISTS may pick among an entity's rows. One key alone cannot."""
+        tests = reachable(
+            [condition.value], lambda value: () if isinstance(value, Routed) else value.operands
+        )
+        for rows in (each.rows for each in tests if each.rows and each.op in ("exists", "subquery")):
+            steps: Iterator[Rows] = reachable([rows], lambda step: filter(None, [step.source, *step.others]))
+            clauses = (
+                each.value for step in steps if step.step is not RowStep.GROUP for each in step.clauses
+            )
+            found = [each for each in clauses if self._makeups.get(each, _Makeup()).is_correlated]
+            if len(found) > 1 or any(not _equates_columns(each) for each in found):
+                yield from (each for each in found if len(self._makeups[each].columns) > 1)
 
     def _pair(self, join: Passage, bit: int, condition: Clause, passage: Passage) -> None:
         """Makes the values of each side of a join depend on what a condition compares them with."""
@@ -105,6 +126,23 @@ class Pairings:
         for part in reachable([condition], lambda value: filter(is_behind_join, value.operands)):
             if part.op == "passed" and self._bits.get(side := part.uses[1][0]) == bit:
                 yield part.operands[0], side
+
+
+def _equates_columns(condition: Value) -> bool:
+    return condition.op == "eq" and all(
+        len({each.digest for each in beneath([side]) if isinstance(each, InputColumn)}) < 2
+        for side in condition.operands
+    )
+
+
+def outer_values(node: GraphNode) -> list[Routed]:
+    """Returns what a subquery, or a part of one, reads from the queries around it."""
+
+    def is_outer(each: GraphNode) -> bool:
+        return isinstance(each, Routed) and each.op.startswith("outer ")
+
+    behind = reachable([node], lambda each: () if is_outer(each) else (used for used, _ in each.uses))
+    return [each for each in behind if isinstance(each, Routed) and is_outer(each)]
 
 
 def unwrapped(value: Value) -> Value:

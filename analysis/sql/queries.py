@@ -14,7 +14,7 @@ from analysis.sql.rows import RowStep, filtered, stacked, start
 from analysis.sql.scopes import FromItem, QueryScope, ResolutionContext
 from analysis.sql.selects import deduplicated, limited, ordered, selected
 from analysis.sql.sources import literal_rows, pivoted, scope_of
-from analysis.sql.values import Value, clause, computed, plainly
+from analysis.sql.values import Passage, Value, clause, computed, passed, plainly
 
 _OUTERMOST = ("with_", "order", "limit", "offset")
 _UNFOLLOWED_MATCHING = ("side", "kind", "on")
@@ -101,7 +101,7 @@ def _combined(query: exp.SetOperation, context: ResolutionContext) -> Relation:
         if isinstance(operation, exp.Union):
             result = _union(branches, bool(operation.args.get("by_name")))
         else:
-            result = _sifted(operation, *branches)
+            result = _sifted(operation, branches[0], branches[1], context)
         branches = [deduplicated(result, operation.key.upper()) if operation.args.get("distinct") else result]
     return branches[0]
 
@@ -111,13 +111,17 @@ def _form(operation: exp.SetOperation) -> tuple[object, ...]:
     return operation.key, *(operation.args.get(key) or None for key in options)
 
 
-def _sifted(operation: exp.SetOperation, left: Relation, right: Relation) -> Relation:
+def _sifted(
+    operation: exp.SetOperation, left: Relation, right: Relation, context: ResolutionContext
+) -> Relation:
     """Resolves EXCEPT or INTERSECT, which filter the left side by every column of both."""
     sides = [computed("side", [f.value for f in side.everything()], rows=side.rows) for side in (left, right)]
     keyword = operation.key.upper() + ("" if operation.args.get("distinct") else " ALL")
     tree = exp.Anonymous(this=keyword, expressions=[operation.expression.copy()])
     test = computed(f"{keyword} {bool(operation.args.get('by_name'))}", sides, tree)
-    return Relation(filtered(left.rows, [clause(test, tree, Role.FILTER)]), left.listed(), left.rest)
+    passage = Passage(clauses=[clause(test, tree, Role.FILTER)])
+    result = Relation(filtered(left.rows, passage.clauses), left.listed(), left.rest)
+    return result.mapped(lambda value: passed(value, passage)) if context.marks_passages else result
 
 
 def _union(branches: Sequence[Relation], by_name: bool) -> Relation:

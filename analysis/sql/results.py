@@ -74,6 +74,7 @@ class Effect(StrEnum):
     # These may decide it only if the input's own table turns out so.
     IF_RANKED = "if_ranked"  # The column is filtered on, which picks among rows if a window made it.
     IF_PAIRED = "if_paired"  # It is compared with another, which picks among rows if a join made the table.
+    IF_SPLIT = "if_split"  # It decides which rows are pooled, unless the pool is by a key of its table.
 
 
 # In place of a column's name: which rows a table has, and how often it has each.
@@ -84,10 +85,11 @@ KEYS = "#keys"
 
 class Dependence(NamedTuple):
     output: str  # In lower case. It may be the path of a struct's field, ROWS or REPEATS, as may `column`.
-    table: str
+    table: str  # Empty for the table that the statement writes.
     column: str
     effect: Effect
     # The columns between which a union chooses. It decides nothing if they are all copies of one.
+    # With IF_SPLIT, they are the columns by which the rows are pooled.
     choices: tuple[tuple[str, str], ...] = ()
 
 
@@ -97,10 +99,12 @@ class Dependences:
 
     found: tuple[Dependence, ...] = ()
     formulas: tuple[tuple[str, str], ...] = ()  # Each output and field, with a digest of how it is computed.
-    opened: tuple[str, ...] = ()  # The outputs that are computed from single fields of a struct.
+    opened: tuple[str, ...] = ()  # The outputs that lineage tells too coarsely, such as a struct's field.
     ranked: tuple[str, ...] = ()  # Those that are computed by a window.
+    altered: tuple[str, ...] = ()  # Those that some call makes, even one that only picks among values.
     population: tuple[str, ...] = ()  # The tables that each row of the result needs a row of.
     pairs_rows: bool = False  # A join or a union may give one entity several rows.
+    adds_rows: bool = True  # False for a statement that only edits the rows that are there.
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,5 @@
 """One SELECT as a relation: its list, then its clauses in the order in which they take effect."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -11,11 +10,13 @@ from sqlglot import exp
 from analysis.sql.dialects import AliasPrecedence
 from analysis.sql.expressions import aggregates, conditions, path_of, value_of
 from analysis.sql.keys import as_picked, numbered, smallest
+from analysis.sql.pairings import outer_values
 from analysis.sql.parsing import bare, column_names, given, local_nodes
 from analysis.sql.relations import STAR, NamedValue, Relation, Rest, any_of
 from analysis.sql.results import Role
 from analysis.sql.rows import Rows, RowStep, after, filtered
 from analysis.sql.scopes import QueryScope, ResolutionContext, mentions
+from analysis.sql.set_returning import returns_set
 from analysis.sql.sources import modified, scope_of
 from analysis.sql.structs import member, struct_of
 from analysis.sql.values import (
@@ -37,12 +38,6 @@ _FOLLOWED = frozenset(
 )
 _NO_EFFECT = frozenset({"hint", "into", "locks", "distribute", "sort", "cluster", "format", "options"})
 _TABLE_HOLDERS = (exp.From, exp.Join, exp.CTE, exp.Create, exp.Insert, exp.Merge, type(None))
-_SET_RETURNING = (exp.Explode, exp.Unnest, exp.Inline, exp.Stack, exp.ExplodingGenerateSeries)
-_SET_RETURNING_NAME = re.compile(
-    r"\w+_(elements|each)(_text)?|\w+_(to_table|recordset)|jsonb?_(object_keys|path_query)|regexp_matches"
-    r"|generate_subscripts|inline_outer|skeys|svals|each|arrayjoin|unlist",
-    re.IGNORECASE,
-)
 
 
 def selected(select: exp.Select, context: ResolutionContext) -> Relation:
@@ -261,15 +256,9 @@ def _multiplied(rows: Rows, result: Relation) -> Rows:
     clauses = [
         clause(item, item.tree, Role.JOIN)
         for item in items
-        if isinstance(item, Named) and item.tree and any(map(_returns_set, local_nodes(item.tree)))
+        if isinstance(item, Named) and item.tree and any(map(returns_set, local_nodes(item.tree)))
     ]
     return after(rows, RowStep.OTHER, "unnest", clauses) if clauses else rows
-
-
-def _returns_set(node: exp.Expr) -> bool:
-    if isinstance(node, exp.Anonymous):
-        return bool(_SET_RETURNING_NAME.fullmatch(node.name))
-    return isinstance(node, _SET_RETURNING) and not isinstance(node.parent, exp.In)
 
 
 def ordered(query: exp.Expr, result: Relation, scope: QueryScope) -> Relation:
@@ -309,4 +298,15 @@ def limited(query: exp.Expr, result: Relation, scope: QueryScope) -> Relation:
         return result
     clauses = [result.order] if result.order else []
     clauses += [clause(value_of(tree, scope), tree, Role.ORDER) for tree in trees]
-    return replace(result, rows=after(result.rows, RowStep.LIMIT, "LIMIT", clauses))
+    result = replace(result, rows=after(result.rows, RowStep.LIMIT, "LIMIT", clauses))
+    if scope.context.marks_passages and _picks_for_each(trees, result.rows):
+        passage = Passage(uses=plainly(result.rows))
+        result = result.mapped(lambda value: passed(value, passage))
+    return result
+
+
+def _picks_for_each(limits: Sequence[exp.Expr], rows: Rows) -> bool:
+    """Says whether a limit picks a row for each entity: one for all, some by a key, or some in a lateral."""
+    counts = (each.args.get("expression") or each.args.get("count") for each in limits)
+    is_single = any(count and count.name == "1" for count in counts)
+    return is_single or any(each.expressions for each in limits) or bool(outer_values(rows))

@@ -1,6 +1,7 @@
 """A FROM clause as a scope: tables, subqueries, table functions, pivots, and the joins between them."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import product
 
@@ -19,11 +20,13 @@ from analysis.sql.values import (
     Clause,
     GraphNode,
     InputColumn,
+    Named,
     Passage,
     Value,
     clause,
     computed,
     passed,
+    plainly,
     routed,
 )
 
@@ -109,7 +112,27 @@ def _relation(tree: exp.Expr, left: QueryScope) -> Relation:
     arguments = computed("arguments", [value_of(call, left) for call in calls])
     if context.rules.unnest_expands_structs and isinstance(tree, exp.Unnest) and struct_of(arguments):
         return _unnested_structs(tree, arguments)
-    return _generated(tree, arguments)
+    relation = _generated(tree, arguments)
+    is_plain = (
+        isinstance(tree, exp.Unnest) or isinstance(tree.this, exp.Unnest) or type(tree.this) is exp.Explode
+    )
+    if context.marks_passages and is_plain and len(calls) == len(relation.fields) == 1:
+        array = arguments.operands[0]
+        return _elements(
+            relation,
+            array.operands[0]
+            if isinstance(array.tree, exp.Explode) and not isinstance(array, Named)
+            else array,
+        )
+    return relation
+
+
+def _elements(unnested: Relation, array: Value) -> Relation:
+    """Makes the one column of an UNNEST hand on the array's elements, whose fields then stay apart."""
+    element = computed("unnested", [array])
+    if struct := struct_of(array):
+        unnested.rows.clauses[0].uses = [(struct.part(NO_FIELD), Role.JOIN)]
+    return replace(unnested, fields=[NamedValue(unnested.fields[0].name, element)])
 
 
 def literal_rows(tree: exp.Values, scope: QueryScope) -> Relation:
@@ -195,10 +218,15 @@ def _join(left: QueryScope, item: exp.Expr, join: exp.Expr) -> QueryScope:
     left_rows, right_rows = left.merged.rows, right.merged.rows
     marks = left.context.marks_passages
     if route := route_for(left_rows, right_rows, kind):
-        is_padded = kind != "right" and not (marks and kind == "inner")
+        is_padded = kind != "right" and not (
+            marks and kind.removeprefix("left ") in ("inner", "semi", "anti")
+        )
         right = _through(right, route, match if is_padded else GraphNode())
     side = Passage(left=Passage(), keeps_left=kind == "left")
     if marks and side.left:
+        if kind == "positional":
+            orders = filter(None, [left.merged.order, right.merged.order])
+            side.uses = side.left.uses = plainly(left_rows, right_rows, *orders)
         left, right = _passing(left, side.left), _passing(right, side)
     unpadded = left
     if "right" in kind or "full" in kind:

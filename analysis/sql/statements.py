@@ -103,7 +103,7 @@ def model_of(
     if isinstance(statement, exp.Merge | exp.Update | exp.Insert):
         held = Tables(targets or {}).columns_of(target or "") or context.tables.columns_of(target or "")
     if isinstance(statement, exp.Merge | exp.Update):
-        relation = resolve(_as_select(statement, held), context)
+        relation = resolve(_as_select(statement, held, marks_passages), context)
     elif isinstance(statement, exp.Insert):
         relation = resolve(statement.expression, with_ctes(statement, context))
         if not statement.args.get("by_name"):
@@ -195,10 +195,16 @@ def _plain(part: object, dialect: str | None) -> str:
     return part.sql(dialect, comments=False, normalize=True) if isinstance(part, exp.Expr) else str(part)
 
 
-def _as_select(statement: exp.Merge | exp.Update, target_columns: Sequence[str]) -> exp.Select:
+def _as_select(
+    statement: exp.Merge | exp.Update, target_columns: Sequence[str], rows_apart: bool
+) -> exp.Select:
     """Restates a MERGE or an UPDATE as a SELECT of the columns that it sets."""
     statement = statement.copy()
-    select = _merge(statement, target_columns) if isinstance(statement, exp.Merge) else _update(statement)
+    select = (
+        _merge(statement, target_columns, rows_apart)
+        if isinstance(statement, exp.Merge)
+        else _update(statement)
+    )
     select.set("with_", statement.args.get("with_"))
     return select
 
@@ -236,7 +242,18 @@ def _written(action: exp.Expr, target_columns: Sequence[str]) -> list[tuple[str,
     return [(name, exp.var("DELETED")) for name in target_columns or ["*"]] if deletes else []
 
 
-def _merge(merge: exp.Merge, target_columns: Sequence[str]) -> exp.Select:
+def picks_rows(when: exp.Expr) -> bool:
+    """Says whether a MERGE's clause has a condition that only decides if a row is deleted or inserted."""
+    action = when.args["then"]
+    is_only_insert = (
+        isinstance(action, exp.Insert) and len([*(when.parent or when).find_all(exp.Insert)]) == 1
+    )
+    return bool(when.args.get("condition")) and (is_only_insert or action.name.upper() == "DELETE")
+
+
+def _merge(merge: exp.Merge, target_columns: Sequence[str], rows_apart: bool) -> exp.Select:
+    """With `rows_apart`, the conditions that only pick rows go in a WHERE, and not in each value."""
+    filters: list[exp.Expr] = []
     tests: list[exp.Expr] = []
     writes: list[dict[str, exp.Expr]] = []
     names: dict[str, str] = {}
@@ -245,6 +262,8 @@ def _merge(merge: exp.Merge, target_columns: Sequence[str]) -> exp.Select:
         state = "MATCHED" if when.args.get("matched") else "NOT MATCHED"
         test: exp.Expr = exp.var(state + (" BY SOURCE" if when.args.get("source") else ""))
         where = action.args.get("where")
+        if rows_apart and picks_rows(when):
+            filters.append(when.args["condition"].pop())
         for condition in filter(None, [when.args.get("condition"), where and where.this]):
             test = exp.And(this=test, expression=exp.Paren(this=condition))
         written = _written(action, target_columns)
@@ -261,4 +280,5 @@ def _merge(merge: exp.Merge, target_columns: Sequence[str]) -> exp.Select:
         items.append(exp.Alias(this=exp.Case(ifs=cases), alias=exp.to_identifier(name)))
     shared = merge.args.get("using_cond") or None
     join = exp.Join(this=merge.args["using"], on=merge.args.get("on"), using=shared)
-    return exp.Select(expressions=items, from_=exp.From(this=merge.this), joins=[join])
+    picked = exp.Where(this=exp.or_(*filters)) if filters else None
+    return exp.Select(expressions=items, from_=exp.From(this=merge.this), joins=[join], where=picked)

@@ -185,6 +185,10 @@ def picked_from(value: Value) -> Sequence[int]:
         return range(min(len(value.operands), 1))
     if value.op in _PICK_FROM_ANY or isinstance(tree, exp.Coalesce | exp.Array):
         return range(len(value.operands))
+    if isinstance(tree, exp.If | exp.Case):
+        return range(bool(tree.this), len(value.operands))  # What is tested comes first.
+    if type(tree) is exp.Explode:
+        return range(1)
     if isinstance(tree, exp.Bracket) and any(index.is_string for index in tree.expressions):
         return ()  # It names a field.
     if isinstance(tree, exp.Star):

@@ -126,7 +126,7 @@ def test_an_attribute_that_decides_neither_is_not_told(sql):
 @pytest.mark.parametrize(
     "sql",
     [
-        "select id, sum(amount) x from people join orders on id = person where sex = 'F' group by id",
+        "select region id, sum(amount) x from people join orders on id = person where sex = 'F' group by 1",
         "select region id, avg(income) x from people group by region, sex",
         "select id, rank() over (order by income) x from people where sex = 'F'",
         "select id, pay x from rates join people on grp = sex",

@@ -1,0 +1,36 @@
+"""What a loader does to its table beside its main statement: a DELETE, or an update on conflict."""
+
+from collections.abc import Iterator, Sequence
+
+from sqlglot import exp
+
+from analysis.sql.names import same_table
+from analysis.sql.references import table_name, written_table
+
+
+def side_writes(statements: Sequence[exp.Expr], target: str) -> Iterator[exp.Update | exp.Select]:
+    """Restates an update on conflict as an UPDATE, and a DELETE as a SELECT of the rows that it takes."""
+    for statement in statements:
+        table = written_table(statement)
+        if not table or not (same_table(table_name(table), target) or same_table(target, table_name(table))):
+            continue
+        conflict = statement.args.get("conflict")
+        if isinstance(statement, exp.Delete) and statement.args.get("where"):
+            copy = statement.copy()
+            yield exp.Select(
+                expressions=[exp.Literal.number(1)],
+                from_=exp.From(this=copy.this),
+                joins=[exp.Join(this=each) for each in copy.args.get("using") or ()],
+                where=copy.args["where"],
+                with_=copy.args.get("with_"),
+            )
+        elif conflict and conflict.expressions:
+            conflict = conflict.copy()
+            # The row that was turned away holds what the INSERT puts in the table's own columns.
+            for column in conflict.find_all(exp.Column):
+                column.set("table", None)
+            yield exp.Update(
+                this=exp.to_table(table_name(table), quoted=True),
+                expressions=conflict.expressions,
+                where=conflict.args.get("where"),
+            )
