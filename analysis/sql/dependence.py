@@ -14,6 +14,7 @@ from sqlglot import exp
 from analysis.sql.algorithms import reachable
 from analysis.sql.grain import deciding_keys
 from analysis.sql.pairings import Pairings, unwrapped
+from analysis.sql.population import population_of
 from analysis.sql.relations import STAR
 from analysis.sql.results import KEYS, REPEATS, ROWS, Dependence, Dependences, Effect, Role
 from analysis.sql.rows import Rows, RowStep
@@ -111,7 +112,7 @@ class _Flow:
             and not each.detail.startswith(("DISTINCT", "UNION"))
         }
         self._wholes: dict[GraphNode, dict[GraphNode, Proviso]] = {}  # By grouping or window.
-        self.population = _population(model.rows)
+        self.population = population_of(model.rows)
         self.opened = self.ranked = 0
         self._of_values = (1 << len(outputs)) - 1
         self._reached: dict[GraphNode, dict[_Need, int]] = {}
@@ -318,28 +319,3 @@ def _everything_behind(node: GraphNode) -> list[GraphNode]:
     if isinstance(node, Passage):
         behind += node.clauses
     return [*behind, node.repeats] if isinstance(node, Rows) else behind
-
-
-def _population(rows: Rows) -> set[GraphNode | str]:
-    """Returns the filters that every row has passed, and the tables of which every row needs a row."""
-
-    def below(step: Rows) -> list[Rows]:
-        if step.step is RowStep.GROUP and not step.clauses:
-            return []
-        is_inner = step.step is RowStep.JOIN and step.detail in ("inner", "semi", "left semi")
-        if step.step is RowStep.JOIN and not (is_inner or step.detail in ("left", "anti", "left anti")):
-            return []
-        return [*([step.source] if step.source else []), *(step.others if is_inner else ())]
-
-    def of(top: Rows, depth: int) -> set[GraphNode | str]:
-        found: set[GraphNode | str] = set()
-        for step in reachable([top], below):
-            if step.step is RowStep.TABLE:
-                found.update(step.tables)
-            elif step.step is RowStep.FILTER:
-                found.update(step.clauses)
-            elif step.step is RowStep.UNION and not depth:
-                found.update(set.intersection(*(of(branch, depth + 1) for branch in step.others)))
-        return found
-
-    return of(rows, 0)

@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from analysis.sql.names import same_table
 from analysis.sql.references import table_name, written_table
+from analysis.sql.results import UnreadableSqlError
 
 
 def side_writes(statements: Sequence[exp.Expr], target: str) -> Iterator[exp.Update | exp.Select]:
@@ -26,6 +27,12 @@ def side_writes(statements: Sequence[exp.Expr], target: str) -> Iterator[exp.Upd
             )
         elif conflict and conflict.expressions:
             conflict = conflict.copy()
+            others = {each.table.lower() for each in conflict.find_all(exp.Column)} - {"", table.name.lower()}
+            if others and conflict.args.get("duplicate"):
+                raise UnreadableSqlError("updates a duplicate from the tables that it selects from")
+            for call in conflict.find_all(exp.Anonymous):
+                if call.name.upper() == "VALUES" and len(call.expressions) == 1:
+                    call.replace(exp.column(call.expressions[0].name))
             # The row that was turned away holds what the INSERT puts in the table's own columns.
             for column in conflict.find_all(exp.Column):
                 column.set("table", None)

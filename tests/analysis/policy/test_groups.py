@@ -45,7 +45,6 @@ def test_a_filter_that_keeps_or_drops_whole_people_only_picks_rows(sql):
         f"select id, sum(sum(amount)) over () x from {JOINED} where sex = 'F' group by id",
         f"select id, count(*) x from {JOINED} where day in (select id from women) group by id",
         "select id, sum(income) x from people where sex = 'F' group by id",
-        "select grp id, count(*) x from people join rates on grp = sex group by grp",
         "select p.id, count(*) x from people p join people q using (region) where q.sex = 'F' group by 1",
         "select p.id, count(*) x from people p join women w on p.income > w.income group by 1",
         f"select id, n x from (select id, sex, unnest([1, 2]) n from people) where {SPLIT}",

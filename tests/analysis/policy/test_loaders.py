@@ -39,3 +39,12 @@ def test_a_loader_is_followed_through_the_table_that_it_writes(texts, route):
     features = table("features", "id sex x", [t("people", "postgres")], platform="postgres")
     features = replace(features, sql=tuple(Sql(text, text) for text in texts))
     assert next(iter(routes([*warehouse("postgres"), features])), None) == route
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"), [("values(x)", []), ("values(sex)", ["read"]), ("people.sex", ["blind"])]
+)
+def test_an_update_of_a_duplicate_key_is_followed(value, expected):
+    sql = f"{FILL} on duplicate key update x = {value}"
+    features = table("features", "id sex x", [t("people", "mysql")], platform="mysql", sql=sql)
+    assert routes([*warehouse("mysql"), features]) == expected
