@@ -85,9 +85,12 @@ class Configuration:
     @property
     def leakage(self) -> "LeakageOptions":
         from analysis.leakage.declared import LeakageOptions
+        from analysis.leakage.table_facts import declared_facts
 
         leakage = self.settings.leakage
-        return LeakageOptions(leakage.post_outcome, leakage.decision_columns, leakage.labels)
+        keys = ((table, key) for table, keys in leakage.keys.items() for key in keys)
+        facts = tuple(declared_facts(keys, leakage.not_null.items(), leakage.append_only))
+        return LeakageOptions(leakage.post_outcome, leakage.decision_columns, leakage.labels, facts)
 
     @property
     def recall(self) -> RecallOptions:

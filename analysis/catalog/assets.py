@@ -113,6 +113,9 @@ class Asset:
     metrics: tuple[tuple[str, str], ...] = ()
     properties: tuple[tuple[str, str], ...] = ()
     domains: tuple[str, ...] = ()  # For a domain, its parent.
+    # What a table's schema, or an assertion on a table, guarantees. Columns are in lower case.
+    keys: tuple[tuple[str, ...], ...] = ()
+    not_null: tuple[str, ...] = ()
     digest: int = field(default=0, compare=False)  # Of the aspects that a sweep made it from.
 
 

@@ -32,6 +32,30 @@ class Definition:
     dialect: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """The columns in which a dbt snapshot says when each version of a row held."""
+
+    valid_from: str = "dbt_valid_from"
+    valid_to: str = "dbt_valid_to"
+    updated_at: str = ""  # The column that `valid_from` copies. Without one, it is the time of the run.
+    has_end_of_time: bool = False  # A current row ends on a far date, and not on null.
+
+
+@dataclass(frozen=True, slots=True)
+class TableFacts:
+    """What a test, a constraint, a materialisation or a user says of one table. Names are in lower case."""
+
+    table: str
+    keys: tuple[tuple[str, ...], ...] = ()  # No two rows agree on all the columns of any of these.
+    not_null: tuple[str, ...] = ()
+    # A new row replaces those that agree with it on these columns. It is empty if they are not known.
+    replaced_by: tuple[str, ...] | None = None
+    append_only: bool = False  # No row ever replaces another, whatever the materialisation allows.
+    snapshot: Snapshot | None = None
+    columns: tuple[str, ...] = ()  # In the order in which an INSERT fills them.
+
+
 @dataclass(frozen=True)
 class ProofQuestion:
     post_outcome: tuple[PostOutcome, ...]
@@ -39,6 +63,7 @@ class ProofQuestion:
     definitions: Mapping[str, Definition] = field(default_factory=dict)  # By table name.
     schemas: Mapping[str, Sequence[str]] = field(default_factory=dict)  # The columns, where they are known.
     labels: tuple[str, ...] = ()  # Outputs that are meant to hold the outcome.
+    facts: tuple[TableFacts, ...] = ()  # Several may be about one table.
 
 
 @dataclass(frozen=True, slots=True)

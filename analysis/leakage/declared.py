@@ -10,6 +10,8 @@ from analysis.catalog.catalog import spellings
 from analysis.catalog.twins import is_mlflow_input
 from analysis.graph import Graph
 from analysis.graph.names import Names
+from analysis.leakage import TableFacts
+from analysis.leakage.catalog_facts import CatalogFacts
 from analysis.sql.algorithms import reachable
 
 _POST_OUTCOME = {"post outcome", "post outcome table"}
@@ -23,12 +25,14 @@ class LeakageOptions:
     post_outcome: Mapping[str, str] = field(default_factory=dict)  # Each table's availability column.
     decision_columns: tuple[str, ...] = ("prediction_time",)
     labels: tuple[str, ...] = ()
+    facts: tuple[TableFacts, ...] = ()  # The keys and the like that the settings declare.
 
 
 class Declared:
     def __init__(self, graph: Graph, options: LeakageOptions) -> None:
         self._catalog, self._options = graph.catalog, options
         self.sources: dict[str, str] = {}  # The availability column is empty where none is known.
+        self.facts = CatalogFacts(graph.catalog, options.facts)
         self.unmatched: list[str] = []
         self.is_in_settings = bool(options.post_outcome)
         for node in graph.nodes:

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from analysis.leakage import Definition, PostOutcome, ProofQuestion
+from analysis.leakage import Definition, PostOutcome, ProofQuestion, TableFacts
+from analysis.leakage.proof.writes import written_facts
 from analysis.sql.dialects import MAIN_DIALECTS
-from analysis.sql.names import bare_name
+from analysis.sql.names import bare_name, same_table
 from analysis.sql.parsing import tables_in, tables_read
 from analysis.sql.results import UnreadableSqlError
 
@@ -29,6 +30,7 @@ class ProjectModel:
     problem: str = ""  # Why some variant is missing. It completes "its SQL ...".
     dialect: str | None = None
     shown: bool = True
+    facts: tuple[TableFacts, ...] = ()  # What its tests and its materialisation say.
 
     @property
     def table(self) -> str:
@@ -47,6 +49,7 @@ class ScannedProject:
     sources: Mapping[str, str] = field(default_factory=dict)  # Each one's name in the warehouse.
     remarks: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()  # Why a scan that finds no leak is no all-clear.
+    facts: tuple[TableFacts, ...] = ()  # What tests say of its sources and seeds.
 
 
 class ModelGraph:
@@ -64,8 +67,10 @@ class ModelGraph:
             model: {table: self._models[table] for table in tables if table in self._models}
             for model, tables in self._tables.items()
         }
+        self._writes = {m: tuple(written_facts(m.variants, self.dialects[m][0])) for m in project.models}
+        facts = tuple(dict.fromkeys(self._facts(question.facts)))
         declared = (each for wanted in question.post_outcome for each in self._spellings(wanted))
-        self._question = replace(question, post_outcome=tuple(dict.fromkeys(declared)))
+        self._question = replace(question, post_outcome=tuple(dict.fromkeys(declared)), facts=facts)
         self._declared = {wanted.table for wanted in self._question.post_outcome}
         self._link_named_tables()
         self._definitions = {table: self._definition(built) for table, built in self._models.items()}
@@ -101,6 +106,21 @@ class ModelGraph:
         built = {m for inputs in self._inputs.values() for ms in inputs.values() for m in ms}
         return set(map(bare_name, self._read | sources)).union(*(model.names for model in built))
 
+    def _facts(self, declared: Sequence[TableFacts]) -> Iterator[TableFacts]:
+        """Yields what is known of each table, under every name by which SQL can read it."""
+        yield from (*declared, *self._project.facts)
+        for model in self._project.models:
+            yield from (*self._writes[model], *model.facts)
+            names = model.names
+            named = (table for table in self._read if model.facts and bare_name(table) in names)
+            for table in sorted(set(named) - {*map(str.lower, self._project.sources), *self._models}):
+                yield from (replace(each, table=table) for each in model.facts)
+        for source, name in self._project.sources.items():
+            alike = (
+                each for each in declared if bare_name(each.table) == bare_name(name) != bare_name(source)
+            )
+            yield from (replace(each, table=source) for each in alike)
+
     def _spellings(self, wanted: PostOutcome) -> Iterator[PostOutcome]:
         name = bare_name(wanted.table)
         groups = [set(map(bare_name, source)) for source in self._project.sources.items()]
@@ -127,13 +147,18 @@ class ModelGraph:
         """Links a table that is named outright to the models of its name, but for those built from it."""
         by_name = defaultdict(list)
         for model in self._project.models:
-            for name in model.names:
+            for name in model.names | {bare_name(each.table) for each in self._writes[model]}:
                 by_name[name].append(model)
         settled = {*map(str.lower, self._project.sources), *self._models, *self._declared}
         for model, tables in self._tables.items():
             for table in (table for table in tables if table not in settled):
-                if built := [m for m in by_name[bare_name(table)] if model not in self.upstream(m)]:
+                if built := [m for m in by_name[bare_name(table)] if self._feeds(m, table, model)]:
                     self._inputs[model][table] = built
+
+    def _feeds(self, writer: ProjectModel, table: str, reader: ProjectModel) -> bool:
+        """Says whether a reader gets a table from a file. One that names it as a target always fills it."""
+        is_target = any(same_table(each.table, table) for each in self._writes[writer])
+        return writer is not reader and (is_target or reader not in self.upstream(writer))
 
     def _definition(self, built: list[ProjectModel]) -> Definition:
         variants = () if any(m.problem for m in built) else tuple(sql for m in built for sql in m.variants)

@@ -131,6 +131,7 @@ class TrainingTable:
             self.definitions,
             {name: columns for name, columns in schemas.items() if columns},
             declared.labels(self.ref.urn),
+            declared.facts.of(self._named),
         )
 
     @cached_property

@@ -13,11 +13,12 @@ from analysis.catalog.packed import ColumnRow, PackedColumnEdges, PackedColumns
 from analysis.errors import HeadwaterError
 from analysis.surrogates import without_lone_surrogates
 from connectors.datahub.airflow import task_sql
+from connectors.datahub.constraints import constraints
 
 Json = Mapping[str, Any]
 
 # Raise it when the same aspects would give another Asset, so that the next sweep makes each anew.
-_VERSION = b"2"
+_VERSION = b"3"
 _STAMP = re.compile(rb'Stamp": ?\{[^{}]*\}')
 _GOVERNED = ("status", "ownership", "globalTags", "glossaryTerms", "structuredProperties", "domains")
 _HEADWATER_PROPERTIES = "urn:li:structuredProperty:headwater."
@@ -120,6 +121,7 @@ def _normalise(urn: str, kind: str, aspects: Mapping[str, Json], digest: int) ->
     properties = dict(_structured(value("structuredProperties", "properties")))
     properties |= info.get("customProperties") or {}
     task = str(properties.pop("sql", "")) if kind == AssetType.JOB else ""
+    keys, not_null = constraints(aspects)
     return Asset(
         urn=intern(urn),
         name=urns.decoded(urns.key_parts(urn)[-1]) if is_feature else str(name or ""),
@@ -153,6 +155,8 @@ def _normalise(urn: str, kind: str, aspects: Mapping[str, Json], digest: int) ->
         ),
         properties=_ordered((key, str(text)) for key, text in properties.items()),
         domains=_ordered(filter(None, (*value("domains", "domains"), info.get("parentDomain")))),
+        keys=keys,
+        not_null=not_null,
         digest=digest,
     )
 

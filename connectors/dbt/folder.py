@@ -10,6 +10,7 @@ from typing import Any
 from analysis.errors import HeadwaterError
 from analysis.sql.results import UnreadableSqlError
 from connectors.dbt.compiled import compiled_sql
+from connectors.dbt.guarantees import inherited_config
 from connectors.dbt.manifest import DbtManifest, DbtNode, Macro, Metadata, read_manifest
 from connectors.dbt.packages import PROJECT_FILE, Package, mapping, read_yaml
 from connectors.dbt.templates import DbtRelation
@@ -38,6 +39,9 @@ class ProjectFolder:
         # A source's name in the warehouse is in the built manifest even if its package is not installed.
         self._nodes = {key: node for key, node in self._built.nodes.items() if node.source_name}
         self._described: dict[str, dict[str, str]] = defaultdict(dict)  # A node's fields, by its file's stem.
+        self._entries: dict[str, list[dict[str, Any]]] = defaultdict(
+            list
+        )  # In YAML, by stem or source.table.
         installed = {package.name for package in self._packages}
         self._macros = {k: m for k, m in self._built.macros.items() if m.package_name not in installed}
         for package in self._packages:
@@ -66,6 +70,24 @@ class ProjectFolder:
             return None
         home = next(package for package in self._packages if package.name == node.package_name)
         return self._project.variables_for(home)
+
+    def config(self, node: DbtNode) -> dict[str, Any]:
+        """Returns a node's settings, but for those that its own file gives."""
+        home = next(package for package in self._packages if package.name == node.package_name)
+        config = inherited_config(
+            self._project, home, Path(node.original_file_path), f"{node.resource_type}s"
+        )
+        for entry in self.entries(node):
+            config |= mapping(entry.get("config"))
+        return config
+
+    def entries(self, node: DbtNode) -> list[dict[str, Any]]:
+        """Returns what the YAML files say of a node."""
+        if node.source_name:
+            return self._entries[f"{node.source_name}.{node.name}"]
+        return self._entries[
+            Path(node.original_file_path).stem if node.resource_type == "model" else node.name
+        ]
 
     def built_alias(self, node: DbtNode) -> str:
         """Returns the name that dbt last gave a model's table, which a macro may have chosen."""
@@ -122,17 +144,26 @@ class ProjectFolder:
             for table, name in _entries(source, "tables"):
                 identifier = str(table.get("identifier") or name)
                 self._add(package, path, "source", name=name, source_name=source_name, identifier=identifier)
+                self._entries[f"{source_name}.{name}"].append(table)
+        for seed in document["seeds"] if isinstance(document.get("seeds"), list) else ():
+            self._entries[str(mapping(seed).get("name"))].append(mapping(seed))
         for snapshot, name in _entries(document, "snapshots"):
+            self._entries[name].append(snapshot)
             if relation := snapshot.get("relation"):
                 template = f"select * from {{{{ {relation} }}}}"
                 self._add(package, path, "snapshot", name=name, raw_code=template)
         for model, name in _entries(document, "models"):
             self._described[name] |= _alias(model)
+            self._entries[name].append(model)
             versions = {number: entry for entry, number in _entries(model, "versions", "v")}
             latest = str(model.get("latest_version") or max(versions, key=lambda v: (len(v), v), default=""))
             for number, entry in versions.items():
                 fields = {"name": name, "version": number, "latest_version": latest}
-                self._described[str(entry.get("defined_in") or f"{name}_v{number}")] |= fields | _alias(entry)
+                stem = str(entry.get("defined_in") or f"{name}_v{number}")
+                self._described[stem] |= fields | _alias(entry)
+                # A version that lists its own columns or tests may have dropped the model's.
+                is_own = any(key in entry for key in ("columns", "tests", "data_tests", "constraints"))
+                self._entries[stem] += [{"config": model.get("config")} if is_own else model, entry]
 
     def _read_model(self, package: Package, path: Path) -> None:
         fields = {"name": path.stem, **self._described[path.stem]}

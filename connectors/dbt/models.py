@@ -6,11 +6,14 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from analysis.errors import HeadwaterError
+from analysis.leakage import TableFacts
 from analysis.leakage.projects import REF, ProjectModel, ScannedProject
+from analysis.leakage.table_facts import materialisation_facts
 from analysis.sql.dialects import dialect_for
 from analysis.wording import listed
 from connectors.dbt.compiled import hole_values, lines_in
 from connectors.dbt.folder import ProjectFolder
+from connectors.dbt.guarantees import tested_facts
 from connectors.dbt.manifest import DbtNode
 from connectors.dbt.packages import PROJECT_FILE, Package, read_package, walk, with_suffix
 from connectors.dbt.stand_ins import stand_ins
@@ -80,7 +83,13 @@ class _ModelRenderer:
         if self._absent:
             remarks.append(f"Not followed further, as no SQL is at hand: {listed(sorted(self._absent), 5)}.")
         doubts = tuple(self._folder.doubts) if shown else ()
-        return ScannedProject(models, self._sources, tuple(remarks), doubts)
+        others = (node for node in self._manifest.nodes.values() if not node.is_built_by_sql)
+        facts = tuple(each for node in others for each in self._tested(node))
+        return ScannedProject(models, self._sources, tuple(remarks), doubts, facts)
+
+    def _tested(self, node: DbtNode) -> list[TableFacts]:
+        table = f"{node.source_name or REF}.{_table_name(node)}".lower()
+        return [tested_facts(table, entry) for entry in self._folder.entries(node)]
 
     def _model(self, node: DbtNode) -> ProjectModel:
         template = node.raw_code
@@ -88,10 +97,12 @@ class _ModelRenderer:
         aliases = [node.name, node.alias, self._folder.built_alias(node), *created]
         variants: dict[str, tuple[int, ...]] = {}
         problem = self._folder.unreadable.get(node.unique_id, "")
+        config = self._folder.config(node)
         if JINJA.search(template):
             scope = TemplateScope(self._relation(node), self._ref, self._source, node.package_name)
             rendered = self._templates.render(template, scope, self._folder.variables(node))
             aliases.append(rendered.alias)
+            config |= rendered.config
             variants, problem = rendered.finished()
             if compiled := self._folder.compiled(node, self._relation):
                 if problem:
@@ -101,7 +112,12 @@ class _ModelRenderer:
         elif not problem:
             variants = {template: ()}
         name, names = _table_name(node), tuple(filter(None, aliases))
-        return ProjectModel(name, node.original_file_path, names, variants, problem, self._dialect)
+        config |= {"materialized": "snapshot"} if node.resource_type == "snapshot" else {}
+        stored = materialisation_facts(f"{REF}.{name}".lower(), config)
+        facts = tuple(each for each in (stored, *self._tested(node)) if each != TableFacts(each.table))
+        return ProjectModel(
+            name, node.original_file_path, names, variants, problem, self._dialect, facts=facts
+        )
 
     def _other_branches(
         self, node: DbtNode, compiled: str, scope: TemplateScope, problem: str

@@ -65,6 +65,12 @@ class Package:
         built = (self.target, self._install_folder)
         return [file for folder in self._folders(key, default) for file in walk(folder, built)]
 
+    def place_of(self, file: Path) -> tuple[str, ...]:
+        """Returns the folders and the name under which dbt_project.yml configures a model or a snapshot."""
+        folders = self._folders("model-paths", "models") + self._folders("snapshot-paths", "snapshots")
+        inside = (file.relative_to(folder) for folder in folders if file.is_relative_to(folder))
+        return (*next(inside, Path()).parent.parts, file.stem)
+
     @property
     def _install_folder(self) -> Path:
         return self._folders("packages-install-path", "dbt_packages")[0]

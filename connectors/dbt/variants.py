@@ -40,6 +40,7 @@ class Rendered:
     holes: list[Unknown] = field(default_factory=list)
     problem: str = ""  # Why some path through the template gave no text.
     alias: str = ""
+    config: dict[str, Any] = field(default_factory=dict)  # What its calls of `config` set.
 
     def finished(self, known: Mapping[int, str] | None = None) -> tuple[dict[str, tuple[int, ...]], str]:
         """Returns each whole SQL text with its lines in the template, and why any other is missing."""
@@ -98,7 +99,12 @@ class Templates:
         def environment(name: str, default: Any = NO_DEFAULT) -> Unknown:
             return branches.unknown(f"env_var({name!r})", default)
 
-        def configure(*_values: Any, alias: object = "", **_named: Any) -> str:
+        def configure(*values: Any, alias: object = "", **named: Any) -> str:
+            for given in (*(each for each in values if isinstance(each, dict)), named):
+                for key, value in given.items():
+                    # A setting that differs between branches, or that only a run can tell, is not known.
+                    plain = _plain(value)
+                    rendered.config[key] = plain if rendered.config.get(key, plain) == plain else "?"
             rendered.alias = alias if alias and isinstance(alias, str) else rendered.alias
             return ""
 
@@ -163,3 +169,11 @@ def _with_bare_names(sql: str, dialect: str | None) -> str:
 
 def _refuse(*_details: Any) -> NoReturn:
     raise UnreadableSqlError(_REFUSED)
+
+
+def _plain(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return [_plain(each) for each in value]
+    if type(value) is dict:
+        return {key: _plain(each) for key, each in value.items()}
+    return value if value is None or type(value) in (str, bool, int) else "?"

@@ -47,6 +47,15 @@ def scan_sql(
     label_column: Annotated[
         list[str] | None, Option(help="An output that is meant to hold the outcome. Repeatable.")
     ] = None,
+    key: Annotated[
+        list[str] | None, Option(help="TABLE:COLUMN[,COLUMN]: no two rows agree on these. Repeatable.")
+    ] = None,
+    not_null: Annotated[
+        list[str] | None, Option(help="TABLE:COLUMN[,COLUMN]: these are never null. Repeatable.")
+    ] = None,
+    append_only: Annotated[
+        list[str] | None, Option(help="A merged table in which no row is ever replaced. Repeatable.")
+    ] = None,
     dialect: Annotated[str | None, Option(help="Such as duckdb, postgres, snowflake or bigquery.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -54,8 +63,11 @@ def scan_sql(
     from headwater.cli.commands import scan_sql
 
     decisions, labels = prediction_column or ["prediction_time"], label_column or []
+    declared = (key or [], not_null or [], append_only or [])
     raise typer.Exit(
-        scan_sql.run(path, post_outcome_table, available_column, decisions, labels, dialect, as_json)
+        scan_sql.run(
+            path, post_outcome_table, available_column, decisions, labels, dialect, as_json, *declared
+        )
     )
 
 

@@ -13,6 +13,7 @@ _SECRET_ARGUMENT = re.compile(
     r"(pass(word|wd|phrase|code)|pwd|secret|token|(private|secret_access|api)_key|credentials_base64)$",
     re.IGNORECASE,
 )
+Columns = Annotated[tuple[str, ...], Field(min_length=1)]
 
 
 class DataHubSettings(Section):
@@ -180,8 +181,24 @@ class LeakageSettings(Section):
     post_outcome: dict[str, str] = Field(default_factory=dict)
     decision_columns: tuple[str, ...] = Field(default=("prediction_time",), min_length=1)
     labels: tuple[str, ...] = ()
+    keys: dict[str, tuple[Columns, ...]] = Field(default_factory=dict)
+    not_null: dict[str, Columns] = Field(default_factory=dict)
+    append_only: tuple[str, ...] = ()
     scenarios: dict[str, str] = Field(default_factory=dict)
     timeout_minutes: Positive = 10
+
+    @field_validator("keys", mode="before")
+    @classmethod
+    def _one_key_or_several(cls, given: Any) -> Any:
+        """Takes a plain list of columns as one key."""
+        if not isinstance(given, dict):
+            return given
+        flat = (
+            table
+            for table, keys in given.items()
+            if isinstance(keys, list) and all(isinstance(k, str) for k in keys)
+        )
+        return given | {table: [given[table]] for table in flat}
 
 
 class RecallSettings(Section):

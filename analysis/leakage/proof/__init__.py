@@ -7,6 +7,7 @@ from threading import Lock
 from sqlglot import exp
 
 from analysis.leakage import Fault, Proof, ProofQuestion, SqlVerdict
+from analysis.leakage.proof.anchors import key_advice
 from analysis.leakage.proof.catalog import TableResolver
 from analysis.leakage.proof.relations import Pending, RowSet, faults_in
 from analysis.leakage.proof.scopes import ProofContext
@@ -68,8 +69,6 @@ def _verdict(
         return Proof(SqlVerdict.NOT_APPLICABLE, "It reads no post-outcome table.")
     if not faults:
         reason = f"No row of {listed} that is later than the decision can move a feature."
-        if context.seen.by_entity:
-            reason += " Rows are matched by entity alone, so this assumes one decision for each entity."
         return Proof(SqlVerdict.SAFE, reason, (), reads)
     if passes_on and names.isdisjoint(context.decision_columns) and not context.seen.decisions:
         reason = f"It hands on rows of {listed} with their availability, for whatever reads it to bound."
@@ -85,6 +84,16 @@ def _faults(rows: RowSet, context: ProofContext, labels: set[str]) -> Iterator[F
             columns = None if each.is_open else (each.name,)
             yield from (replace(fault, columns=columns) for fault in _in_order(each.term.faults))
     yield from _in_order(of_rows)
+    # Whatever joins such groups to the decisions, in SQL or not, gives an early one a later one's rows.
+    for anchor in sorted(rows.anchors, key=lambda each: each.time.age):
+        if anchor.pooled and anchor.grain:
+            table = min(context.seen.late, default="")
+            reason = (
+                f"Rows of `{table}` are bounded for each decision and then grouped across decisions, so that "
+                f"a group can hold rows from after its first. Group by the decision time too"
+                f"{key_advice(anchor.time, anchor.grain)}."
+            )
+            yield Fault(SqlVerdict.UNCHECKED, reason, table)
 
 
 def _in_order(faults: frozenset[Fault]) -> list[Fault]:
@@ -104,8 +113,11 @@ def _merged(faults: Sequence[Fault]) -> tuple[Fault, ...]:
 
 
 def _passes_on(rows: RowSet, labels: Sequence[str]) -> bool:
+    rows = rows.with_values(lambda term: term.args[0] if term.op is Op.PACKED else term)
     features = (each.term for each in rows.columns if each.name.lower() not in map(str.lower, labels))
-    return not faults_in(features) and all(_can_be_bounded(each, rows) for each in rows.pending)
+    if faults_in(features) or any(anchor.pooled for anchor in rows.anchors):
+        return False
+    return all(_can_be_bounded(each, rows) for each in rows.pending)
 
 
 def _can_be_bounded(pending: Pending, rows: RowSet) -> bool:

@@ -39,6 +39,7 @@ class AggregateCall:
     skipping: tuple[int, ...] = ()  # A row counts for nothing if any of these operands is null.
     empty: bool = False  # Over no rows it gives an empty list or string, as in Snowflake, and not null.
     is_ordered: bool = False  # It has an ORDER BY of its own.
+    is_limited: bool = False  # It has a LIMIT of its own.
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +89,8 @@ def aggregate(node: exp.Expr, evaluate: Evaluate, dialect: str | None, op: Op = 
     if name in ("argmax", "argmin") and not ignoring:
         skipping += (1,)
     empty = name in rules.empty_for_no_rows
-    call = AggregateCall(name, snippet(node, dialect), line_of(node), distinct, skipping, empty, is_ordered)
+    options = (distinct, skipping, empty, is_ordered, bool(node.find(exp.Limit)))
+    call = AggregateCall(name, snippet(node, dialect), line_of(node), *options)
     return make(op, all_of(filters), *map(evaluate, operands + ordering), data=call)
 
 

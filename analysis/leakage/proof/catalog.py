@@ -1,11 +1,13 @@
 """From a table's name to its rows: a post-outcome source, a definition to follow, or a plain table."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import cached_property, partial
 
 from analysis.leakage import Fault, PostOutcome, ProofQuestion, SqlVerdict
+from analysis.leakage.proof.histories import overwritten, snapshotted, versioned, with_facts
 from analysis.leakage.proof.queries import query
 from analysis.leakage.proof.relations import SPARE, STAR, Attribute, GuardSite, Pending, RowSet, faults_in
 from analysis.leakage.proof.scopes import ProofContext, TablesSeen
@@ -13,10 +15,14 @@ from analysis.leakage.proof.statements import Output, outputs_of
 from analysis.leakage.proof.stored import StoredRows, common
 from analysis.leakage.proof.terms import Read, column, serials
 from analysis.leakage.proof.unions import united
+from analysis.leakage.proof.writes import written_facts
+from analysis.leakage.table_facts import FactIndex
 from analysis.sql.algorithms import reachable
 from analysis.sql.names import NameIndex, bare_name, same_table
 from analysis.sql.parsing import parse, reading, tables_in, tables_read
 from analysis.sql.results import UnreadableSqlError
+
+_WORD = re.compile(r"\w+")
 
 
 class TableResolver:
@@ -29,6 +35,7 @@ class TableResolver:
         self._late = {each.table: each for each in question.post_outcome}
         self._late_names = NameIndex(self._late)
         self._defined, self._described = NameIndex(question.definitions), NameIndex(question.schemas)
+        self._facts = FactIndex(question.facts)
         self._done: dict[str, tuple[StoredRows, TablesSeen]] = {}
         self._owners: dict[str, list[str]] = {}
         for name, definition in question.definitions.items():
@@ -45,10 +52,11 @@ class TableResolver:
         if not within:
             self._prepare([key for name in names for key in self._definitions(name) if key not in defining])
         context = ProofContext(
-            table=partial(self._table, defining=defining, within=within),
+            table=partial(self._table, defining=defining, within=within, sql=sql),
             query=query,
             is_source=lambda name: bool(self._late_names.closest(name)),
             is_suspect=self._is_suspect,
+            facts=self._facts.of,
             decision_columns=self.decision_columns,
             dialect=dialect,
             within=within,
@@ -94,17 +102,28 @@ class TableResolver:
             seen.add(context.seen)
             final = [each for each in outputs if each.target and same_table(each.target, key)]
             final = final or [each for each in outputs if not each.is_read]
-            variants += [each.rows for each in final] or [self._plain(key)]
+            variants += [each.stored(context) for each in final] or [self._plain(key)]
         if not variants:
             reason = f"`{key}` may hold post-outcome rows, and no SQL says how it is built."
             variants.append(self._doubtful(key, reason, key))
         rows = (len(variants) > 1 and common(variants)) or united(variants, by_name=True)
-        return StoredRows(rows, first), seen
+        facts = self._facts.of(key)
+        if facts.snapshot:
+            rows = snapshotted(rows, facts.snapshot)
+        elif facts.replaced_by is not None and not self._writes_itself(key):
+            rows = overwritten(rows, key, facts.replaced_by, key)
+        return StoredRows(with_facts(rows, facts), first), seen
 
-    def _table(self, name: str, seen: TablesSeen, defining: list[str], within: str) -> RowSet:
+    def _writes_itself(self, key: str) -> bool:
+        """Says whether a definition's own statements replace rows, which following them has judged."""
+        definition = self.question.definitions[key]
+        written = written_facts(definition.variants, definition.dialect)
+        return any(each.replaced_by is not None and same_table(each.table, key) for each in written)
+
+    def _table(self, name: str, seen: TablesSeen, defining: list[str], within: str, sql: str) -> RowSet:
         if late := self._late_names.closest(name):
             seen.late.update(late)
-            return united([self._source(self._late[key], name, within) for key in late], by_name=True)
+            return united([self._source(self._late[key], name, within, sql) for key in late], by_name=True)
         keys = self._definitions(name)
         if any(key in defining for key in keys):
             return self._plain(name, itself=True)
@@ -113,7 +132,6 @@ class TableResolver:
             if key in self._done:
                 found.append(self._done[key][0].use())
                 seen.late |= self._done[key][1].late
-                seen.by_entity |= self._done[key][1].by_entity
             elif self._reaches_source(key):
                 found.append(self._doubtful(key, f"`{key}` is defined in terms of itself.", within))
         rows = united(found, by_name=True) if found else self._plain(name)
@@ -154,16 +172,39 @@ class TableResolver:
         return (*listed, rest) if schema else (rest, *listed)
 
     def _plain(self, name: str, itself: bool = False) -> RowSet:
-        read = Read(bare_name(name), itself=itself, decision_columns=self.decision_columns)
+        facts = self._facts.of(name)
+        read = Read(
+            bare_name(name),
+            itself=itself,
+            decision_columns=self.decision_columns,
+            keys=facts.keys,
+            not_null=facts.not_null,
+        )
         return RowSet(self._columns(name, read), reads=() if itself else (read,))
 
-    def _source(self, late: PostOutcome, name: str, within: str) -> RowSet:
+    def _source(self, late: PostOutcome, name: str, within: str, sql: str) -> RowSet:
+        facts = self._facts.of(name)
         available = bare_name(late.available_column)
         read = Read(late.table, late=True, decision_columns=self.decision_columns, available=available)
+        read = replace(read, keys=facts.keys, not_null=facts.not_null)
         decision = next(iter(self.decision_columns), "")
         site = GuardSite(late.table, within, None, late.available_column, decision)
         pending = Pending(site, column(read, available), frozenset([read]))
-        return RowSet(self._columns(name, read, (available,)), (pending,))
+        rows = RowSet(self._columns(name, read, (available,)), (pending,))
+        if facts.replaced_by is not None and not facts.snapshot:
+            rows = overwritten(rows, name, facts.replaced_by, within, is_source=True)
+        return versioned(rows, available, facts.snapshot, partial(self._may_have, name, sql))
+
+    def _may_have(self, table: str, sql: str, name: str) -> bool:
+        """Says whether a table's schema lists a column or, without a schema, whether any SQL names it."""
+        if schema := self._schema(table):
+            return name in schema
+        return name in self._words or (name in sql.lower() and name in _WORD.findall(sql.lower()))
+
+    @cached_property
+    def _words(self) -> set[str]:
+        texts = (sql for each in self.question.definitions.values() for sql in each.variants)
+        return {word for sql in texts for word in _WORD.findall(sql.lower())}
 
     def _doubtful(self, name: str, reason: str, within: str) -> RowSet:
         return self._plain(name).tainted(frozenset([Fault(SqlVerdict.UNCHECKED, reason, within=within)]))
@@ -172,7 +213,7 @@ class TableResolver:
 def _fed_back(rows: RowSet, within: str) -> RowSet:
     """Marks as unchecked a model that hands on its earlier rows, as that mixes rows of every age."""
     tables = {read.table for term in rows.terms for read in term.reads if read.itself}
-    if not tables or not (rows.pending or faults_in(rows.terms)):
+    if not tables or not (rows.pending or rows.anchors or faults_in(rows.terms)):
         return rows
     reason = f"`{min(tables)}` takes values from its own earlier rows, which are not followed."
     return rows.tainted(frozenset([Fault(SqlVerdict.UNCHECKED, reason, within=within)]))

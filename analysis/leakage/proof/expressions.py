@@ -1,10 +1,12 @@
 """From an expression's syntax to its term, subqueries included."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from sqlglot import exp
 
 from analysis.leakage.proof import calls, rivals
+from analysis.leakage.proof.anchors import feature_mark
 from analysis.leakage.proof.guards import LATE
 from analysis.leakage.proof.relations import RowSet, faults_in
 from analysis.leakage.proof.scopes import ProofScope
@@ -21,6 +23,7 @@ from analysis.leakage.proof.terms import (
     constant,
     flag,
     make,
+    member,
     opaque,
 )
 from analysis.leakage.proof.times import time_term
@@ -185,6 +188,10 @@ def _function(node: exp.Expr, scope: ProofScope) -> Term:
         return make(Op.STRICT, value, data="number" if is_numeric else node.to.sql())
     if isinstance(node, exp.Table):
         return _subquery(exp.select("*").from_(node.copy()), scope)
+    if fields := _fields(node):
+        return make(Op.STRUCT, *(evaluate(each, scope) for each in fields.values()), data=tuple(fields))
+    if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
+        return member(evaluate(node.this, scope), (node.name.lower(),))
     args = [evaluate(child, scope) for child in node.iter_expressions()]
     if isinstance(node, exp.Tuple):
         return make(Op.LIST, *args)
@@ -194,6 +201,17 @@ def _function(node: exp.Expr, scope: ProofScope) -> Term:
     shape = tuple(child.arg_key for child in node.iter_expressions())
     label = node.sql() if isinstance(node, exp.DataType) else node.key
     return make(Op.UNKNOWN, *args, data=(label, words, shape))
+
+
+def _fields(node: exp.Expr) -> dict[str, exp.Expr]:
+    """Returns the values of a struct by name, if it is one and each has a name of its own."""
+    fields = {}
+    for each in node.expressions if isinstance(node, exp.Struct) else ():
+        if isinstance(each, exp.PropertyEQ):
+            fields[each.name.lower()] = each.expression
+        elif isinstance(each, exp.Alias | exp.Column) and not each.is_star:
+            fields[each.alias_or_name.lower()] = each
+    return fields if len(fields) == len(node.expressions) else {}
 
 
 def correlated(query: exp.Expr, scope: ProofScope) -> tuple[RowSet, list[Term]]:
@@ -218,21 +236,25 @@ def _subquery(node: exp.Expr, scope: ProofScope) -> Term:
 
 
 def _membership(value: Term, query: exp.Expr, scope: ProofScope) -> Term:
-    found, terms = _subquery_row(query, scope)
     values = value.args if value.op is Op.LIST else (value,)
+    found, terms = _subquery_row(query, scope, values)
     matched = flag([found, value, *terms])
     pairs = zip(values, terms, strict=True) if len(values) == len(terms) else ()
     equal = [make(Op.EQ, *pair) for pair in pairs]
     return choice(matched, all_of([found, *equal]), choice(flag([matched]), NULL, FALSE))
 
 
-def _subquery_row(query: exp.Expr, scope: ProofScope) -> tuple[Term, list[Term]]:
+def _subquery_row(query: exp.Expr, scope: ProofScope, sought: Sequence[Term] = ()) -> tuple[Term, list[Term]]:
     """Returns the condition under which a subquery gives a row, and that row. No outer guard reaches it."""
     relation, captured = correlated(query, scope)
     table = query.find(exp.Table)
     relation, faults = scope.checker.closed(relation, _MIXES, line_of(table or query))
-    faults |= rivals.lent(relation, scope)
     terms = [each.term for each in relation.listed]
+    tests = [make(Op.EQ, *pair) for pair in zip(sought, terms, strict=False)]
+    anchors, mixed = rivals.borrowed(relation, scope.rows, tests, scope)
+    scope.checker.used |= {anchor.time for anchor in anchors}
+    faults |= mixed
+    captured = [*captured, feature_mark(scope.checker)] if relation.anchors else captured
     if relation.is_open:
         terms = [opaque(terms, op=Op.UNKNOWN)] * 2
     facts = [fact for fact in relation.facts if not fact.faults and not fact.unmixed]

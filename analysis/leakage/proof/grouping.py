@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from analysis.leakage.proof.anchors import anchors_in, feature_mark
+from analysis.leakage.proof.arrays import is_packing, packed
 from analysis.leakage.proof.guards import LATE, GuardChecker
-from analysis.leakage.proof.neutrality import alone, ignores_repeats, over_none
-from analysis.leakage.proof.relations import GuardSite, Pending, RowSet, faults_in, goes_with, lost
+from analysis.leakage.proof.keys import fixes
+from analysis.leakage.proof.neutrality import alone, ignores_repeats, null_doubt, over_none
+from analysis.leakage.proof.relations import GuardSite, Pending, RowSet, faults_in, lost
 from analysis.leakage.proof.terms import (
     DECIDED,
     Faults,
@@ -30,6 +33,7 @@ class Grouping:
     keys: Sequence[Term]
     line: int | None
     partial: bool = False  # Some groups leave keys out, as with ROLLUP, or the keys are not certain.
+    common: Sequence[Term] = ()  # The keys that no group then leaves out.
 
 
 @dataclass
@@ -40,6 +44,7 @@ class _Outcome:
     faults: dict[Term, Faults] = field(default_factory=dict)  # By aggregate.
     exact: dict[Term, Term] = field(default_factory=dict)  # Aggregates that stand for an availability.
     cases: dict[Term, tuple[Term, Term]] = field(default_factory=dict)  # A flag, and the value if it holds.
+    nulls: dict[Term, tuple[Term, Term]] = field(default_factory=dict)  # The same, where known rows are null.
 
 
 def grouped(
@@ -111,11 +116,21 @@ def _outcome(
             outcome.faults[call] = _mixing(call, pending, rows, checker, is_padding=value is not None)
         elif value is not empty or not (keeps_groups or is_total):
             outcome.cases[call] = (only_future, choice(real, value, empty))
+        if value is not None and (what := null_doubt(call, value, pending, rows)):
+            # A group whose known values are all null is null without such a row. COALESCE can hide that.
+            all_null, arrived = flag(), flag()
+            outcome.nulls[call] = (all_null, choice(arrived, value))
+            marks, given = all_null.identity | arrived.identity, ((all_null, True), (arrived, True))
+            causes = checker.doubt(replace(pending, causes=frozenset()), what, call.data.line)
+            outcome.pending.append(Pending(pending.site, None, marks, causes, given, arrived, single=True))
     checker.used |= future.used
     if by.keys and not by.partial and not pending.pad and (earliest := _earliest(pending, rows, calls)):
         time = opaque()
-        outcome.exact = dict.fromkeys(earliest, time)
         site = replace(pending.site, meets_decision=False, settled=False)
+        outcome.exact = {
+            call: packed(call, time, rows, checker) if is_packing(call, pending) else time
+            for call in earliest
+        }
         outcome.pending.append(Pending(site, time, time.reads))
         outcome.faults |= {call: _mixing(call, pending, rows, checker) for call in outcome.cases}
         return replace(outcome, cases={})
@@ -135,11 +150,12 @@ def _outcome(
 
 
 def _earliest(pending: Pending, rows: RowSet, calls: Sequence[Term]) -> list[Term]:
-    """Finds the calls of MIN over availability, which later rows cannot change for a group."""
+    """Finds the calls that date a group by its first row: MIN of availability, and arrays that hold it."""
     if len(rows.pending) > 1 or pending.given:
         return []
     minima = (call for call in calls if call.data.name == "min")
-    return [call for call in minima if call.args[0].op is Op.CONSTANT and call.args[1:] == (pending.time,)]
+    found = [call for call in minima if call.args[0].op is Op.CONSTANT and call.args[1:] == (pending.time,)]
+    return found + [call for call in calls if is_packing(call, pending)]
 
 
 def _mixing(
@@ -165,12 +181,16 @@ def _aggregated(
     faults = call.faults.union(*(outcome.faults.get(call, frozenset()) for outcome in outcomes))
     marks = frozenset().union(*(each.marks for outcome in outcomes for each in outcome.pending if each.time))
     sources = [column(read) for read in call.reads | marks if read in marks or read.table]
+    anchors = anchors_in(rows, checker)
+    # A count names no column, and yet says how many post-outcome rows there are.
+    if not ignores_repeats(call) and not call.reads_late and any(a.selects or a.repeats for a in anchors):
+        sources.append(feature_mark(checker))
     value = opaque([*sources, *([DECIDED] if checker.mentions_decision(call) else [])], faults)
     if not faults and call.data.name in ("min", "max", "anyvalue") and len(call.args) > 1:
         value = _bounded(call, value, rows, by, checker)
-    for outcome in outcomes:
-        if call in outcome.cases:
-            value = choice(*outcome.cases[call], value)
+    for cases in (*(each.nulls for each in outcomes), *(each.cases for each in outcomes)):
+        if call in cases:
+            value = choice(*cases[call], value)
     return value
 
 
@@ -178,7 +198,7 @@ def _bounded(call: Term, value: Term, rows: RowSet, by: Grouping, checker: Guard
     """Marks the latest of times that are all bounded as bounded, so that it can bound another read."""
     time = unpadded(call.args[1])
     if checker.is_decision(time):
-        if time in by.keys or goes_with(time, [*map(unpadded, by.keys)]):
+        if time in by.keys or (time.reads and fixes(by.keys, time, rows.dependencies)):
             return make(Op.BELOW, time, value)
         return make(Op.EARLIEST, value) if call.data.name == "min" else value
     if not time.reads_late:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from analysis.leakage import Fault, SqlVerdict
-from analysis.leakage.proof.relations import MAX_FACTS, MAX_PENDING, Pending, RowSet, is_key, lost
+from analysis.leakage.proof.relations import MAX_FACTS, MAX_PENDING, Pending, RowSet, lost
 from analysis.leakage.proof.spans import in_words
 from analysis.leakage.proof.terms import Faults, Op, Term, constant, make, unpadded, within
 from analysis.leakage.proof.worlds import World
@@ -15,6 +15,10 @@ from analysis.leakage.proof.worlds import World
 LATE = "rows of `{table}` that became available after the decision"
 REACHES = (
     "Rows of `{table}` that became available after the decision reach the output, as no guard excludes them"
+)
+FILLED_LATER = (
+    "`{end}` is filled in when the next version of a row of `{table}` arrives, "
+    "which may be after the decision"
 )
 VANISHES = (
     "A decision whose only rows of `{table}` are later ones is dropped, while one with no rows is kept, "
@@ -31,17 +35,8 @@ class GuardChecker:
     outer: RowSet = field(default_factory=RowSet)  # The row for which a subquery is run.
     decisions: set[Term] = field(default_factory=set)
     used: set[Term] = field(default_factory=set)  # The decision times on which its conclusions rest.
-    shows_decision: bool = False  # The select gives a decision's key or time.
-    pooled: set[Term] = field(default_factory=set)  # The decision times across which a window has looked.
-
-    def tells_apart(self, term: Term) -> bool:
-        """Says whether a term is a decision's time or key, or a hash of columns that include the time."""
-        term = unpadded(term)
-        if self.is_time(term):
-            return True
-        if term.op is Op.UNKNOWN and _is_hash(term):
-            return any(map(self.is_time, within(term)))
-        return term.op is Op.COLUMN and not term.data[0].late and is_key(term.data[1])
+    repeats: bool = False  # A join has given each decision as many rows as it has post-outcome ones.
+    late: set[str] = field(default_factory=set)  # The post-outcome tables that have been read.
 
     def is_time(self, term: Term) -> bool:
         """Says whether a term is the time of the row's own decision."""
@@ -156,6 +151,8 @@ class GuardChecker:
         if pending.causes:
             return pending.causes
         site, best_case = pending.site, self.future(pending, rows, optimistic=True)
+        if site.ends_version and not unsure:
+            return self._fault(SqlVerdict.LEAK, pending, FILLED_LATER.replace("{end}", site.available), None)
         excluded = best_case.is_impossible()
         if excluded and not pending.broken and self.undated(pending, rows):
             reason = f"A row with a null `{site.available}` passes the guard, after a window gave it {LATE}"
@@ -178,6 +175,9 @@ class GuardChecker:
         is_mixing = line and not (site.meets_decision and site.within == self.within)
         within, line = (self.within, line) if is_mixing else (site.within, site.line)
         guard = f"`{site.available} <= {site.decision}` {site.place}"
+        if site.ends_version:
+            end = site.available
+            guard = f"`{end} is null or {end} > {site.decision}` {site.place}, as the only use of `{end}`"
         reason = what.replace("{table}", site.table) + "."
         return frozenset([Fault(verdict, reason, site.table, within, line, guard)])
 
@@ -192,11 +192,6 @@ class GuardChecker:
             return make(Op.VALUE, term, data=moved) if moved else term
 
         return replace(rows.with_values(judged), pending=()), faults
-
-
-def _is_hash(term: Term) -> bool:
-    label = term.data[0] if isinstance(term.data, tuple) else ""
-    return label in ("md5", "md5digest", "sha", "sha2", "farmfingerprint")
 
 
 def perhaps(time: Term) -> Term:

@@ -5,11 +5,13 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from analysis.leakage.proof import sites
+from analysis.leakage.proof import rivals, sites
+from analysis.leakage.proof.anchors import feature_mark
 from analysis.leakage.proof.expressions import evaluate
 from analysis.leakage.proof.guards import LATE, pinned
+from analysis.leakage.proof.keys import fixes
 from analysis.leakage.proof.projections import note_decisions
-from analysis.leakage.proof.relations import Attribute, Pending, RowSet, beside, goes_with, lost, only_where
+from analysis.leakage.proof.relations import Attribute, Pending, RowSet, beside, lost, only_where
 from analysis.leakage.proof.scopes import ProofScope, ProofSource
 from analysis.leakage.proof.sources import reshaped, source_of
 from analysis.leakage.proof.terms import TRUE, Op, Term, all_of, choice, coalesce, column, flag, make
@@ -87,6 +89,10 @@ def _join(join: exp.Join, scope: ProofScope, items: Sequence[exp.Expr]) -> None:
         scope.sources = new if side == "RIGHT" else old
         scope.rows = tested_by(kept, tested, condition, join.kind == "SEMI", scope, new[0].line)
         return
+    scope.checker.repeats |= any(
+        (each.anchors or any(term.reads_late for term in each.terms)) and not _is_lookup(each, condition)
+        for each in ([right] if left.reads else [left, right])
+    )
     flags: tuple[Term | None, Term | None]
     if side in ("LEFT", "RIGHT"):
         kept, optional = (left, right) if side == "LEFT" else (right, left)
@@ -155,7 +161,12 @@ def _matching(kept: RowSet, optional: RowSet, condition: Term, scope: ProofScope
 def _outer(kept: RowSet, optional: RowSet, condition: Term, scope: ProofScope) -> tuple[RowSet, Term]:
     is_lookup = _is_lookup(optional, condition)
     matching = _matching(kept, optional, condition, scope)
-    matched = flag(map(column, kept.marks & all_of([condition, *optional.facts]).reads))
+    sources = [*map(column, kept.marks & all_of([condition, *optional.facts]).reads)]
+    # Whether such a row is found is itself a feature, and no longer decides which rows there are.
+    sources += [feature_mark(scope.checker)] if any(each.selects for each in optional.anchors) else []
+    matched = flag(sources)
+    optional = replace(optional, anchors=frozenset(replace(each, selects=False) for each in optional.anchors))
+    condition = _untied(condition, optional) if kept.anchors else condition
     pending = tuple(_padded(each, matched, is_lookup, matching, scope) for each in matching.pending)
     optional = replace(optional, pending=pending, facts=(*optional.facts, condition))
     if not is_lookup:
@@ -165,6 +176,14 @@ def _outer(kept: RowSet, optional: RowSet, condition: Term, scope: ProofScope) -
         kept = replace(kept, pending=pending)
     rows = beside(kept, only_where(optional, matched))
     return replace(rows, keys=kept.keys if is_lookup else ()), matched
+
+
+def _untied(condition: Term, optional: RowSet) -> Term:
+    """Hides from `links` the tests on an outer join's kept side alone, as its rows stay where they fail."""
+    reads = frozenset().union(*(term.reads for term in optional.terms))
+    return all_of(
+        each if each.reads & reads else make(Op.NOT, make(Op.NOT, each)) for each in condition.conjuncts
+    )
 
 
 def _padded(pending: Pending, matched: Term, is_lookup: bool, rows: RowSet, scope: ProofScope) -> Pending:
@@ -202,11 +221,21 @@ def _nearest(left: RowSet, right: RowSet, condition: Term, scope: ProofScope, li
 
 
 def tested_by(
-    kept: RowSet, tested: RowSet, condition: Term, wanted: bool, scope: ProofScope, line: int | None
+    kept: RowSet,
+    tested: RowSet,
+    condition: Term,
+    wanted: bool,
+    scope: ProofScope,
+    line: int | None,
+    ties: Sequence[Term] = (),
 ) -> RowSet:
-    """Returns the rows for which the other side has a match, or has none."""
+    """Returns the rows for which the other side has a match, or has none. `ties` also hold in a match."""
     matching = _matching(kept, tested, condition, scope)
     _, faults = scope.checker.closed(matching, f"Whether a row is kept depends on {LATE}", line)
+    anchors, mixed = rivals.borrowed(tested, kept, [condition, *ties], scope)
+    if tested.anchors:
+        own = (replace(each, selects=True) for each in (*kept.anchors, *anchors))
+        kept, faults = replace(kept, anchors=frozenset(own)), faults | mixed
     found = make(Op.IS_TRUE, all_of([flag([condition, *tested.facts], faults), *tested.facts, condition]))
     return scope.checker.filter(kept, found if wanted else make(Op.NOT, found))
 
@@ -222,6 +251,6 @@ def _is_lookup(relation: RowSet, condition: Term) -> bool:
         if not other.reads & reads_here
     }
     return any(
-        all(term in fixed or not term.reads or goes_with(term, fixed) for term in key)
+        all(term in fixed or not term.reads or (term.op is Op.COLUMN and fixes(fixed, term)) for term in key)
         for key in relation.keys
     )

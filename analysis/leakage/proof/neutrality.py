@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from analysis.leakage.proof.nulls import advice, null_source, shown_filled
+from analysis.leakage.proof.relations import Pending, RowSet
 from analysis.leakage.proof.terms import FALSE, NULL, TRUE, Op, Term, constant, unpadded
 from analysis.leakage.proof.worlds import World
 
@@ -44,6 +46,20 @@ def alone(call: Term, world: World, optimistic: bool = False) -> Term | None:
         # Zero is the least of amounts only if none is negative.
         return value if optimistic and name == "max" and value.data <= 0 else None
     return None
+
+
+def null_doubt(call: Term, value: Term, pending: Pending, rows: RowSet) -> str:
+    """Words how a later row that adds only `value` can turn a null result into that, if it can."""
+    if value is NULL or value is over_none(call) or len(call.args) < 2:
+        return ""
+    flags = {flag for flag, holds in pending.given if holds}
+    source = null_source(call.args[1], shown_filled([*rows.facts, call.args[0]], rows.filled | flags))
+    if source is None:
+        return ""
+    return (
+        f"`{call.data.snippet}` is null if the known values all are, and stops being null once a later "
+        f"row of `{{table}}` exists. {advice(source)}"
+    )
 
 
 def _outcomes(term: Term) -> Iterator[Term]:

@@ -11,7 +11,7 @@ from analysis.leakage.proof.selects import distinct, limited, select
 from analysis.leakage.proof.sources import doubt, reshaped, unknown
 from analysis.leakage.proof.stored import StoredRows
 from analysis.leakage.proof.terms import DECIDED, Op, all_of, flag, make, opaque, serials
-from analysis.leakage.proof.unions import paired, united
+from analysis.leakage.proof.unions import paired, stars_line_up, united
 from analysis.sql.parsing import line_of
 from analysis.sql.references import cte_number, recursive_parts
 
@@ -66,6 +66,12 @@ def _set_operation(node: exp.SetOperation, context: ProofContext) -> RowSet:
     if isinstance(node, exp.Union):
         branches = [query(each, context) for each in _branches(node)]
         rows = scope.checker.settle(united(branches, by_name))
+        if not by_name and rows.pending and not stars_line_up(branches):
+            what = (
+                "lines up the stars of different tables by position, so a guard may test another column. "
+                "List the columns"
+            )
+            rows = rows.tainted(doubt(node, what, context))
     else:
         left, right = query(node.this, context), query(node.expression, context)
         pairs = [(each.term, other) for each, other in paired(left, right, by_name)]
@@ -74,7 +80,8 @@ def _set_operation(node: exp.SetOperation, context: ProofContext) -> RowSet:
         equal = [make(Op.EQ, *pair) for pair in pairs if pair[0] in times]
         condition = all_of([flag(term for pair in pairs for term in pair), *equal])
         wants_match = isinstance(node, exp.Intersect)
-        rows = tested_by(left, right, condition, wants_match, scope, line_of(node.expression))
+        ties = [make(Op.EQ, *pair) for pair in pairs]
+        rows = tested_by(left, right, condition, wants_match, scope, line_of(node.expression), ties)
         if not node.args.get("distinct"):
             return replace(rows, pending=distinct(rows, scope, line_of(node)).pending)
     return distinct(rows, scope, line_of(node)) if node.args.get("distinct") else rows
@@ -109,7 +116,11 @@ def _recursive(cte: exp.CTE, anchor: exp.Expr, steps: list[exp.Expr], context: P
             if each.term in start.decisions and not after.decides:
                 decisions.add(term)
         columns.append(Attribute(each.name, term, each.hidden))
-    rows = RowSet(tuple(columns), decisions=frozenset(decisions))
+    made = sorted({read for time in decisions for read in time.reads}, key=lambda read: read.serial)
+    rows = RowSet(tuple(columns), decisions=frozenset(decisions), reads=tuple(made))
+    if start.anchors or step.anchors:
+        what = "is recursive, and may mix the rows of several decisions"
+        return rows.tainted(doubt(cte.args["alias"].this, what, context))
     if start.pending or step.pending or faults_in(start.terms + step.terms):
         what = "is recursive, and is not followed over rows that are not yet bounded"
         return rows.tainted(doubt(cte.args["alias"].this, what, context))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from analysis.leakage.proof.terms import (
@@ -63,6 +63,7 @@ class GuardSite:
     place: str = ""
     meets_decision: bool = False
     settled: bool = False  # The decision time is certainly in reach there.
+    ends_version: bool = False  # The time is the end of a version, which is filled in when the next arrives.
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,9 +87,19 @@ class Anchor:
     """A decision time by which rows were bounded."""
 
     time: Term
-    grain: frozenset[str] | None = None  # The decision's columns by which they were then grouped.
-    apart: bool = False  # The rows have been grouped by a decision's key or time, or have carried one.
-    pooled: bool = False  # The values of several decisions have since been mixed.
+    pooled: bool = False  # The rows of decisions at several times have since been grouped together.
+    grain: tuple[str, ...] = ()  # The columns by which they were, for the advice.
+    selects: bool = False  # Post-outcome rows decide whether a decision has a row here.
+    repeats: bool = False  # They decide how many it has.
+
+
+@dataclass(frozen=True, slots=True)
+class Dependency:
+    """Says that in one CTE or model, rows that agree on a key agree on a time."""
+
+    origin: int  # Tells that CTE or model from any other, as two of them may keep different rows.
+    key: frozenset[Term]
+    time: Term
 
 
 @dataclass(frozen=True)
@@ -100,6 +111,8 @@ class RowSet:
     decisions: frozenset[Term] = frozenset()  # The terms that were given a decision column's name.
     reads: tuple[Read, ...] = ()  # Of tables that may hold decisions, from left to right.
     anchors: frozenset[Anchor] = frozenset()
+    dependencies: frozenset[Dependency] = frozenset()
+    filled: frozenset[Term] = frozenset()  # Terms that a test or a filter shows are never null.
 
     def __post_init__(self) -> None:
         check_width(len(self.columns))
@@ -160,6 +173,8 @@ def beside(left: RowSet, right: RowSet) -> RowSet:
         left.decisions | right.decisions,
         left.reads + right.reads,
         left.anchors | right.anchors,
+        left.dependencies | right.dependencies,
+        left.filled | right.filled,
     )
 
 
@@ -197,13 +212,5 @@ def faults_in(terms: Iterable[Term]) -> Faults:
 
 
 def is_key(column: str) -> bool:
-    """Says whether a column is named like the key of a decision, rather than of an entity."""
+    """Says whether a column is named like the key of a decision. That only helps to find its table."""
     return bool(_DECISION_KEY.fullmatch(column))
-
-
-def goes_with(key: Term, fixed: Collection[Term]) -> bool:
-    """Says whether a column is of a decision whose key is among the fixed terms."""
-    return any(
-        each.op is Op.COLUMN and each.reads == key.reads and not each.data[0].late and is_key(each.data[1])
-        for each in fixed
-    )

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
+from analysis.leakage import TableFacts
 from analysis.leakage.proof.guards import GuardChecker
 from analysis.leakage.proof.relations import SPARE, STAR, RowSet, is_key, one_of
 from analysis.leakage.proof.stored import StoredRows
-from analysis.leakage.proof.terms import Op, Term, make, unpadded, within
+from analysis.leakage.proof.terms import Op, Term, make, member, unpadded, within
 from analysis.sql.dialects import AliasPrecedence, DialectRules, rules_of
 
 
@@ -21,11 +22,9 @@ class TablesSeen:
     late: set[str] = field(default_factory=set)  # The post-outcome tables.
     decisions: bool = False  # Whether a table that it names may hold a decision column.
     shadows: bool = False  # Whether it reads a CTE that has a post-outcome table's name.
-    by_entity: bool = False  # Whether rows reach the decisions by entity alone.
 
     def add(self, other: TablesSeen) -> None:
         self.shadows |= other.shadows
-        self.by_entity |= other.by_entity
         self.late |= other.late
         self.decisions |= other.decisions
 
@@ -38,6 +37,7 @@ class ProofContext:
     query: Callable[[exp.Expr, ProofContext], RowSet]
     is_source: Callable[[str], bool]  # Whether a table is post-outcome.
     is_suspect: Callable[[str], bool]  # Whether free text names a table that may hold future rows.
+    facts: Callable[[str], TableFacts]
     decision_columns: tuple[str, ...]
     dialect: str | None
     within: str
@@ -54,14 +54,16 @@ class ProofContext:
 
     def checker(self) -> GuardChecker:
         if self.outer is None:
-            return GuardChecker(self.within, self.source_decides)
+            return GuardChecker(self.within, self.source_decides, late=self.seen.late)
         above, rows = self.outer.checker, self.outer.rows
         outer = RowSet(
             pending=above.outer.pending + rows.pending,
             facts=above.outer.facts + rows.facts,
             reads=above.outer.reads + rows.reads,
+            dependencies=above.outer.dependencies | rows.dependencies,
         )
-        return GuardChecker(self.within, self.source_decides, outer, above.decisions | rows.decisions)
+        decisions = above.decisions | rows.decisions
+        return GuardChecker(self.within, self.source_decides, outer, decisions, late=self.seen.late)
 
 
 @dataclass(frozen=True)
@@ -97,13 +99,12 @@ class ProofScope:
         if (plain := unpadded(found)).op is Op.COLUMN and plain.decides:
             self.context.deciding.add(plain.data[0].table)
         is_member = len(path) > 1 and self._qualified(path) is None
-        return make(Op.STRICT, found, data=tuple(path[1:])) if is_member else found
+        return member(found, tuple(path[1:])) if is_member else found
 
     def _qualified(self, path: Sequence[str]) -> Term | None:
         for split in range(len(path) - 1, 0, -1):
             if (relation := self.source(path[:split])) is not None:
-                found = self.column_of(relation, path[split])
-                return make(Op.STRICT, found, data=tuple(path[split + 1 :])) if path[split + 1 :] else found
+                return member(self.column_of(relation, path[split]), tuple(path[split + 1 :]))
         outer = self.context.outer
         return outer._lent(outer._qualified(path)) if outer else None
 
@@ -141,7 +142,9 @@ class ProofScope:
         return one_of(possible) if possible else None
 
     def _likely(self, name: str, candidates: list[Term]) -> list[Term]:
-        """Narrows a decision's time or key to the candidates that are not from a post-outcome table."""
+        """Narrows the candidates to a table that is declared to have the column, or one that may decide."""
+        if len(declared := [term for term in candidates if _is_declared(unpadded(term))]) == 1:
+            return declared
         if name not in self.context.decision_columns and not (is_key(name) and "_" in name):
             return candidates
         deciding = [term for term in candidates if not _is_late(term)]
@@ -155,3 +158,10 @@ class ProofScope:
 
 def _is_late(term: Term) -> bool:
     return any(each.op is Op.COLUMN and each.data[1] and each.data[0].late for each in within(term))
+
+
+def _is_declared(term: Term) -> bool:
+    if term.op is not Op.COLUMN:
+        return False
+    read, name = term.data
+    return name in read.not_null or any(name in key for key in read.keys)

@@ -7,10 +7,13 @@ from dataclasses import replace
 from sqlglot import exp
 
 from analysis.leakage.proof import rivals
+from analysis.leakage.proof.anchors import anchors_in, column_names, regrouped
 from analysis.leakage.proof.calls import first_rows
 from analysis.leakage.proof.expressions import evaluate
 from analysis.leakage.proof.grouping import Grouping, grouped
 from analysis.leakage.proof.joins import joins_on, read_from
+from analysis.leakage.proof.keys import with_dependencies
+from analysis.leakage.proof.nulls import shown_filled
 from analysis.leakage.proof.projections import columns_of, declare_aliases, note_decision
 from analysis.leakage.proof.relations import SPARE, STAR, Attribute, RowSet
 from analysis.leakage.proof.scopes import ProofContext, ProofScope
@@ -38,12 +41,11 @@ def select(node: exp.Select, context: ProofContext) -> RowSet:
     late_filters = map(node.args.get, ("having", "qualify"))
     having, qualify = (evaluate(each, scope) if each else TRUE for each in late_filters)
     picks = _picks(node, columns, scope)
-    checker.shows_decision = rivals.shows_decision([each.term for each in columns], rows, checker)
     terms = [having, qualify, *picks, *(each.term for each in columns)]
     if by is None and any(each.op is Op.AGGREGATE for each in within(*(t for t in terms if t.unmixed))):
         by = Grouping([], line_of(node))
     if by is not None:
-        rows, terms = grouped(rows, by, terms, checker)
+        rows, terms = _grouped_by_decision(replace(rows, columns=tuple(columns)), by, terms, scope)
     if terms[0] is not TRUE:
         rows, (having,) = windowed(rows, terms[:1], checker)
         rows = checker.filter(rows, having)
@@ -52,18 +54,47 @@ def select(node: exp.Select, context: ProofContext) -> RowSet:
     picks, terms = terms[: len(picks)], terms[len(picks) :]
     rows = replace(rows, columns=tuple(replace(each, term=t) for each, t in zip(columns, terms, strict=True)))
     rows = _multiplied(rows, node, scope)
-    rows = rivals.checked(rows, terms, scope)
-    rows = rivals.regrained(rows, by.keys, checker) if by else rows
+    rows = rivals.checked(rows, scope) if by is None or checker.used else _with_anchors(rows, scope)
     if (distinct_ := node.args.get("distinct")) and not distinct_.args.get("on"):
         rows = distinct(rows, scope, line_of(node))
     for pick in picks:
         rows = _picked(rows, pick, node, scope)
-    rows = rivals.marked(rows, checker)
-    context.seen.by_entity |= any(each.apart and each.time in checker.pooled for each in rows.anchors)
     for each in rows.columns:
         if each.name.lower() in context.decision_columns:
             note_decision(each.term, scope)
-    return replace(rows, decisions=frozenset(checker.decisions))
+    return _summed_up(replace(rows, decisions=frozenset(checker.decisions)))
+
+
+def _grouped_by_decision(
+    rows: RowSet, by: Grouping, terms: list[Term], scope: ProofScope
+) -> tuple[RowSet, list[Term]]:
+    """Groups the rows, and settles whose decision each group is about before any window sees it."""
+    checker = scope.checker
+    groups, values = grouped(rows, by, terms, checker)
+    judged = rivals.checked(replace(rows, pending=groups.pending), scope, by.keys)
+    groups = replace(groups, pending=judged.pending, anchors=judged.anchors, reads=judged.reads)
+    groups = regrouped(rows, groups, by.common if by.partial else by.keys, terms, checker)
+    if by.partial:
+        names = column_names(by.keys)
+        groups = replace(groups, anchors=frozenset(replace(each, grain=names) for each in groups.anchors))
+    # The conditions of the joins have had their say, and a filter on the groups is still to come.
+    checker.used, checker.repeats = set(), False
+    return groups, values
+
+
+def _with_anchors(rows: RowSet, scope: ProofScope) -> RowSet:
+    return replace(rows, anchors=frozenset(anchors_in(rows, scope.checker)))
+
+
+def _summed_up(rows: RowSet) -> RowSet:
+    """Keeps what a reader needs to know of the columns, and forgets the ends of versions that none shows."""
+    reads = frozenset().union(*(term.reads for term in rows.terms))
+    pending = (
+        each for each in rows.pending if not (each.site.ends_version and each.single) or each.marks & reads
+    )
+    filled = shown_filled(rows.facts, rows.filled).intersection(within(*rows.terms))
+    rows = replace(rows, pending=tuple(pending), filled=frozenset(filled))
+    return with_dependencies(rows, () if rows.pending or rows.anchors else rows.keys)
 
 
 def _sourced(node: exp.Select, context: ProofContext) -> ProofScope:
@@ -78,7 +109,8 @@ def _sourced(node: exp.Select, context: ProofContext) -> ProofScope:
         read_from(from_.this, joins_on(node), scope, node.expressions)
     for key, clause in node.args.items():
         if clause and not _FOLLOWED.fullmatch(key):
-            scope.rows = replace(scope.rows, pending=reshaped(scope.rows, clause, context).pending, keys=())
+            rows = reshaped(_with_anchors(scope.rows, scope), clause, context)
+            scope.rows = replace(scope.rows, pending=rows.pending, keys=())
     scope.precedence = context.rules.lateral_aliases
     if where := node.args.get("where"):
         condition = evaluate(where, scope)
@@ -111,7 +143,10 @@ def _grouping(node: exp.Select, columns: Sequence[Attribute], scope: ProofScope)
             stack += each.iter_expressions()
         else:
             keys.append(_by_position(each, columns) or evaluate(each, scope))
-    return Grouping(keys, line_of(group), partial)
+    plain = [each for each in group.expressions if not each.find(*_SETS, exp.Tuple)] if partial else []
+    is_suffixed = any(not each.expressions for each in group.find_all(*_SETS)) or group.args.get("totals")
+    common = [] if is_suffixed else [_by_position(each, columns) or evaluate(each, scope) for each in plain]
+    return Grouping(keys, line_of(group), partial, common)
 
 
 def _by_position(node: exp.Expr, columns: Sequence[Attribute]) -> Term | None:

@@ -6,8 +6,10 @@ from dataclasses import replace
 from sqlglot import exp
 
 from analysis.leakage import Fault, SqlVerdict
+from analysis.leakage.proof.arrays import unpacked
 from analysis.leakage.proof.calls import snippet
 from analysis.leakage.proof.expressions import correlated, evaluate
+from analysis.leakage.proof.keys import fixed_in
 from analysis.leakage.proof.relations import STAR, Attribute, RowSet, beside, faults_in, only_where, renamed
 from analysis.leakage.proof.scopes import ProofContext, ProofScope, ProofSource
 from analysis.leakage.proof.terms import Faults, Op, Read, Term, choice, column, flag, make, opaque
@@ -89,6 +91,8 @@ def _derived(query: exp.Expr, scope: ProofScope, is_lateral: bool) -> RowSet:
 
 def _function(node: exp.Expr, function: exp.Expr, scope: ProofScope) -> RowSet:
     context = scope.context
+    if (elements := _elements(node, function, scope)) is not None:
+        return elements
     if isinstance(function, exp.Values | exp.Unnest):
         return _generated(node, [evaluate(each, scope) for each in function.expressions], context)
     if not isinstance(function, exp.Func):
@@ -103,6 +107,23 @@ def _function(node: exp.Expr, function: exp.Expr, scope: ProofScope) -> RowSet:
         generators = (exp.Explode, exp.GenerateSeries, exp.GenerateDateArray, exp.Generator, exp.Inline)
         is_safe = isinstance(function, generators) or bool(_GENERATES.fullmatch(name))
     return relation if is_safe else relation.tainted(doubt(function, "may read any table", context))
+
+
+def _elements(node: exp.Expr, function: exp.Expr, scope: ProofScope) -> RowSet | None:
+    """Returns the rows that an UNNEST takes out of an array of post-outcome rows, if that is what it does."""
+    arrays = list(function.iter_expressions()) if isinstance(function, exp.Unnest | exp.Explode) else []
+    arrays = [each for each in arrays if not isinstance(each, exp.TableAlias)]
+    if len(arrays) != 1 or not isinstance(arrays[0], exp.Column):
+        return None
+    captured, above = [], scope.context.outer
+    while above:
+        captured.append((above.captured, len(above.captured)))
+        above = above.context.outer
+    rows = unpacked(evaluate(arrays[0], scope), node, scope.context.rules.unnest_expands_structs)
+    # The subquery depends on the elements that it keeps, and not on the whole array.
+    for terms, length in captured:
+        del terms[length:]
+    return rows
 
 
 def _generated(node: exp.Expr, inputs: list[Term], context: ProofContext) -> RowSet:
@@ -121,7 +142,9 @@ def _generated(node: exp.Expr, inputs: list[Term], context: ProofContext) -> Row
     columns = [Attribute(name, value(name.lower())) for name in names]
     if not names or (context.rules.unnest_expands_structs and node.find(exp.Struct)):
         columns.append(Attribute(STAR, value(STAR)))
-    return RowSet(tuple(columns), facts=(present,)).tainted(present.faults)
+    return RowSet(tuple(columns), facts=(present,), reads=() if is_derived else (read,)).tainted(
+        present.faults
+    )
 
 
 def reshaped(relation: RowSet, clause: exp.Expr | list[exp.Expr], context: ProofContext) -> RowSet:
@@ -131,6 +154,11 @@ def reshaped(relation: RowSet, clause: exp.Expr | list[exp.Expr], context: Proof
     what = f"`{text}` is applied to rows of `{{table}}` that are not yet bounded, and is not followed"
     faults = frozenset().union(*(checker.doubt(each, what, line_of(clause)) for each in relation.pending))
     inner = unknown(clause, context)
+    if relation.anchors and not _keeps_decisions_apart(relation, clause):
+        mixes = (
+            "is not followed, and may mix the rows of several decisions. Partition it by the decision time"
+        )
+        faults |= doubt(clause, mixes, context)
     if isinstance(clause, exp.TableSample):
         return replace(relation, pending=inner.pending).tainted(faults)
     if isinstance(clause, exp.Pivot):
@@ -138,7 +166,21 @@ def reshaped(relation: RowSet, clause: exp.Expr | list[exp.Expr], context: Proof
         kept = tuple(each for each in relation.columns if not each.is_open and each.name.lower() not in used)
         rest = [each for each in relation.columns if each.is_open]
         inner = replace(inner, columns=kept + tuple(rest or inner.columns), decisions=relation.decisions)
+        inner = replace(inner, anchors=relation.anchors, reads=relation.reads)
     return inner.tainted(faults | _doubted(faults_in(relation.terms)))
+
+
+def _keeps_decisions_apart(relation: RowSet, clause: exp.Expr) -> bool:
+    """Says whether a clause that is not followed works within each decision's own rows."""
+    if isinstance(clause, exp.TableSample) or clause.args.get("unpivot"):
+        return True
+    if not isinstance(clause, exp.Pivot):
+        return False
+    group = clause.args.get("group")
+    names = {each.name.lower() for each in relation.listed} - column_names(clause)
+    names = column_names(group) if group else names
+    keys = [each.term for each in relation.listed if each.name.lower() in names]
+    return all(fixed_in(relation, keys, anchor.time) for anchor in relation.anchors)
 
 
 def unknown(node: exp.Expr, context: ProofContext) -> RowSet:
@@ -158,6 +200,8 @@ def unknown(node: exp.Expr, context: ProofContext) -> RowSet:
     what = f"`{snippet(node, context.dialect)}` reads `{{table}}` in a way that is not followed"
     checker = context.checker()
     faults = faults_in(rows.terms).union(*(checker.doubt(each, what, line_of(node)) for each in rows.pending))
+    if rows.anchors:
+        faults |= doubt(node, "is not followed, and may mix the rows of several decisions", context)
     anything = make(Op.UNKNOWN, column(Read(decision_columns=context.decision_columns), STAR), opaque())
     return RowSet((Attribute(STAR, anything),)).tainted(_doubted(faults))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
+from analysis.leakage.proof.histories import overwritten
 from analysis.leakage.proof.queries import query, with_ctes
 from analysis.leakage.proof.relations import RowSet, faults_in, renamed
 from analysis.leakage.proof.scopes import ProofContext, TablesSeen
@@ -12,6 +13,7 @@ from analysis.leakage.proof.sources import doubt, reshaped, unknown
 from analysis.leakage.proof.stored import StoredRows
 from analysis.leakage.proof.terms import serials
 from analysis.leakage.proof.unions import united
+from analysis.leakage.proof.writes import is_temporary, replaced_by
 from analysis.sql.names import name_parts, same_table
 from analysis.sql.parsing import column_names, given
 from analysis.sql.references import table_name, written_columns, written_table
@@ -26,6 +28,13 @@ class Output:
     target: str = ""
     temporary: bool = False
     is_read: bool = False  # A later statement reads it.
+    replaced_by: tuple[str, ...] | None = None  # The columns by which its rows replace the target's.
+
+    def stored(self, context: ProofContext) -> RowSet:
+        """Returns its rows as a reader of the target finds them."""
+        if self.replaced_by is None or context.facts(self.target).append_only:
+            return self.rows
+        return overwritten(self.rows, self.target, self.replaced_by, context.within)
 
 
 def outputs_of(statements: Sequence[exp.Expr], context: ProofContext) -> list[Output]:
@@ -54,16 +63,18 @@ def outputs_of(statements: Sequence[exp.Expr], context: ProofContext) -> list[Ou
         first, node = next(serials), written_table(statement)
         target = table_name(node) if node else ""
         key = name_parts(target)
-        rows = _rows(statement, context, created.get(key, []))
+        rows = _rows(statement, context, created.get(key) or list(context.facts(target).columns))
         if isinstance(statement, exp.Create) or statement.args.get("into"):
             selected = [each.name for each in rows.listed] if rows else []
             created[key] = written_columns(statement) or selected
-            temporary |= {key} if _is_temporary(statement) else set()
+            temporary |= {key} if is_temporary(statement) else set()
             written.pop(key, None)
         if rows is not None:
-            outputs.append(Output(rows, target, key in temporary))
+            outputs.append(Output(rows, target, key in temporary, replaced_by=replaced_by(statement)))
             if target:
-                written.setdefault(key, []).append((outputs[-1], StoredRows(rows, first)))
+                written.setdefault(key, []).append(
+                    (outputs[-1], StoredRows(outputs[-1].stored(context), first))
+                )
     return outputs
 
 
@@ -75,8 +86,9 @@ def _rows(statement: exp.Expr, context: ProofContext, columns: list[str]) -> Row
     context = with_ctes(statement, context)
     body = statement.this if isinstance(statement, exp.Copy) else statement.args.get("expression")
     if isinstance(statement, exp.Create | exp.Insert | exp.Copy) and isinstance(body, exp.Query | exp.Values):
+        rows = query(body, context)
         names = written_columns(statement) or (columns if isinstance(statement, exp.Insert) else [])
-        rows = renamed(query(body, context), [] if statement.args.get("by_name") else names)
+        rows = renamed(rows, [] if statement.args.get("by_name") else names)
         return _with(rows, given(statement, "conflict", "where"), context)
     if isinstance(statement, exp.Merge):
         return _merged(statement, context)
@@ -128,9 +140,3 @@ def _update_as_select(update: exp.Update) -> exp.Select:
     joins = [exp.Join(this=each.this) for each in given(update, "from_")]
     source = exp.From(this=update.this)
     return exp.Select(expressions=items, from_=source, joins=joins, where=update.args.get("where"))
-
-
-def _is_temporary(statement: exp.Expr) -> bool:
-    into, properties = statement.args.get("into"), statement.args.get("properties")
-    has_property = properties and properties.find(exp.TemporaryProperty)
-    return bool(has_property or (into and into.args.get("temporary")))

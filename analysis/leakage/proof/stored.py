@@ -40,7 +40,7 @@ class StoredRows:
         def copy(read: Read) -> Read:
             return replace(read, serial=next(serials)) if read.serial >= self._first else read
 
-        return _with_reads(self._relation, copy)
+        return with_reads(self._relation, copy)
 
 
 def common(variants: list[RowSet]) -> RowSet | None:
@@ -54,16 +54,24 @@ def common(variants: list[RowSet]) -> RowSet | None:
             return seen.setdefault(read, numbered.setdefault((len(seen), read.table), read))
 
         # Columns come first, since their order is the only one that two variants are sure to share.
-        _with_reads(RowSet(relation.columns), number)
+        with_reads(RowSet(relation.columns), number)
         pending = tuple(replace(each, site=GuardSite(each.site.table)) for each in relation.pending)
-        return _with_reads(replace(relation, pending=pending, facts=(), keys=(), anchors=frozenset()), number)
+        bare = RowSet(relation.columns, pending, decisions=relation.decisions, reads=relation.reads)
+        return with_reads(bare, number)
 
     if any(outline(each) != outline(variants[0]) for each in variants[1:]):
         return None
-    return replace(variants[0], facts=(), keys=())
+    selects = any(anchor.selects for each in variants for anchor in each.anchors)
+    if len({tuple(sorted(anchor.pooled for anchor in each.anchors)) for each in variants}) > 1:
+        return None
+    anchors = frozenset(replace(anchor, selects=selects) for anchor in variants[0].anchors)
+    # What one run shows of its own rows does not hold of the rows of all runs.
+    return replace(
+        variants[0], facts=(), keys=(), anchors=anchors, dependencies=frozenset(), filled=frozenset()
+    )
 
 
-def _with_reads(relation: RowSet, other: Callable[[Read], Read]) -> RowSet:
+def with_reads(relation: RowSet, other: Callable[[Read], Read]) -> RowSet:
     def leaf(term: Term) -> Term | None:
         if term.op is Op.COLUMN:
             return column(other(term.data[0]), term.data[1])
@@ -90,6 +98,11 @@ def _with_reads(relation: RowSet, other: Callable[[Read], Read]) -> RowSet:
         frozenset(map(again, relation.decisions)),
         reads,
         frozenset(replace(anchor, time=again(anchor.time)) for anchor in relation.anchors),
+        frozenset(
+            replace(each, key=frozenset(map(again, each.key)), time=again(each.time))
+            for each in relation.dependencies
+        ),
+        frozenset(map(again, relation.filled)),
     )
 
 

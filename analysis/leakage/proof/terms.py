@@ -27,6 +27,14 @@ class Read:
     decision_columns: tuple[str, ...] = ()
     available: str = ""  # The availability column of a post-outcome table.
     serial: int = field(default_factory=serials.__next__)
+    keys: tuple[tuple[str, ...], ...] = ()  # The table's declared keys.
+    not_null: tuple[str, ...] = ()
+    origin: int = field(default_factory=serials.__next__)  # Each use of a CTE copies it unchanged.
+
+    @property
+    def kind(self) -> str | int:
+        """Returns what two reads of the same rows have in common."""
+        return self.table or self.origin
 
 
 class Op(IntEnum):
@@ -55,6 +63,8 @@ class Op(IntEnum):
     EARLIEST = auto()  # The earliest of several decision times.
     ROW_NUMBER = auto()  # Its arguments are a value and, if it ascends, its partition and first key.
     LIST = auto()
+    STRUCT = auto()  # Its data names its arguments.
+    PACKED = auto()  # An array of rows that are not yet bounded. See `arrays`.
     CALL = auto()
     AGGREGATE = auto()  # This and WINDOW last only until their select has mixed its rows.
     WINDOW = auto()
@@ -207,3 +217,26 @@ def links(facts: Iterable[Term]) -> Iterator[Term]:
             stack += fact.args[1:]
         else:
             yield fact
+
+
+def branches(term: Term) -> Iterator[Term]:
+    """Yields the values that a column takes in each branch of a union, or on each side of a full join."""
+    if term.op is Op.IF:
+        test, then, otherwise = term.args
+        if test.op is Op.FLAG or test is make(Op.IS_NULL, otherwise):
+            yield from branches(then)
+            yield from branches(otherwise)
+            return
+    if term is not NULL:
+        yield term
+
+
+def member(term: Term, path: tuple[str, ...]) -> Term:
+    """Returns a field of a value, exactly if the value is known to be a struct."""
+    if not path:
+        return term
+    if term.op is Op.STRUCT and path[0] in term.data:
+        return member(term.args[term.data.index(path[0])], path[1:])
+    if unpadded(term) is not term and unpadded(term).op is Op.STRUCT:
+        return choice(term.args[0], member(term.args[1], path))
+    return make(Op.STRICT, term, data=path)

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from analysis.leakage.proof.relations import STAR, Attribute, RowSet, beside, one_of, only_where
-from analysis.leakage.proof.terms import NULL, Op, Term, choice, flag, make
+from analysis.leakage.proof.stored import with_reads
+from analysis.leakage.proof.terms import NULL, Op, Term, choice, flag, make, opaque
+from analysis.sql.names import bare_name
 
 
 def united(branches: Sequence[RowSet], by_name: bool = False) -> RowSet:
@@ -12,12 +14,49 @@ def united(branches: Sequence[RowSet], by_name: bool = False) -> RowSet:
         return branches[0]
     half = (len(branches) + 1) // 2
     left, right = united(branches[:half], by_name), united(branches[half:], by_name)
-    first = flag()
+    right, first = _with_same_decisions(left, right), flag()
     pairs = paired(left, right, by_name)
-    columns = tuple(replace(each, term=choice(first, each.term, other)) for each, other in pairs)
+    reads = tuple(dict.fromkeys(left.reads + right.reads))
     rows = beside(only_where(left, first), only_where(right, first, holds=False))
-    # Each branch has decisions of its own, so that neither is the other's rival.
-    return replace(rows, columns=columns, keys=(), reads=(), anchors=frozenset())
+    columns = []
+    for each, other in pairs:
+        term = each.term if each.term is other and other.reads else choice(first, each.term, other)
+        if _is_calendar(each, other, rows):
+            term = opaque()
+            rows, reads = replace(rows, decisions=rows.decisions | {term}), (*reads, *term.identity)
+        columns.append(replace(each, term=term))
+    filled = {term for term in rows.filled if term.reads_late} | (left.filled & right.filled)
+    shared = left.dependencies & right.dependencies
+    return replace(
+        rows, columns=tuple(columns), keys=(), reads=reads, dependencies=shared, filled=frozenset(filled)
+    )
+
+
+def _with_same_decisions(left: RowSet, right: RowSet) -> RowSet:
+    """Gives both branches one read of each table of decisions, since a row comes from only one branch."""
+    ours = {read.kind: read for read in left.reads}
+    same = {read: ours[read.kind] for read in right.reads if read.kind in ours}
+    is_clear = len(set(same.values())) == len(same)
+    return with_reads(right, lambda read: same.get(read, read)) if same and is_clear else right
+
+
+def _is_calendar(ours: Attribute, theirs: Term, rows: RowSet) -> bool:
+    """Says whether a union lists decision times as constants, which then need a read to tell them apart."""
+    is_listed = all(not any(read.table for read in term.reads) for term in (ours.term, theirs))
+    is_time = (
+        ours.term in rows.decisions and ours.term is not theirs and not (ours.term.faults or theirs.faults)
+    )
+    return is_listed and is_time and not (rows.pending or rows.anchors or theirs.decides or ours.term.decides)
+
+
+def stars_line_up(branches: Sequence[RowSet]) -> bool:
+    """Says whether the unknown columns of every branch are those of the same tables, in the same order."""
+
+    def tables(rows: RowSet) -> tuple[frozenset[str], ...]:
+        stars = (each.term for each in rows.columns if each.name == STAR)
+        return tuple(frozenset(bare_name(read.table) for read in star.reads if read.table) for star in stars)
+
+    return len({tables(each) for each in branches if each.is_open}) <= 1
 
 
 def paired(left: RowSet, right: RowSet, by_name: bool) -> list[tuple[Attribute, Term]]:

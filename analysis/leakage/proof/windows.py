@@ -4,15 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from analysis.leakage import Fault, SqlVerdict
+from analysis.leakage.proof.anchors import anchors_in, column_names, key_advice
 from analysis.leakage.proof.guards import LATE, GuardChecker
-from analysis.leakage.proof.neutrality import alone, over_none
-from analysis.leakage.proof.relations import MAX_KEYS, Pending, RowSet, goes_with
+from analysis.leakage.proof.keys import NUMBERS_DECISIONS, fixed_in
+from analysis.leakage.proof.neutrality import alone, ignores_repeats, null_doubt, over_none
+from analysis.leakage.proof.relations import MAX_KEYS, Pending, RowSet
 from analysis.leakage.proof.terms import (
     DECIDED,
     NULL,
     Faults,
     Op,
     Term,
+    branches,
     choice,
     column,
     flag,
@@ -66,6 +69,8 @@ def _value(window: Term, rows: RowSet, checker: GuardChecker, added: list[Pendin
         elif _ignores(window, pending, rows, checker):
             keys = make(Op.LIST, *window.args[1:])
             reads |= keys.reads if pending.pad else pending.marks
+            if what := null_doubt(call, alone(call, checker.future(pending, rows)) or NULL, pending, rows):
+                faults |= checker.doubt(pending, what, call.data.line)
         else:
             faults |= _mixing(window, pending, rows, checker)
     faults = faults or _other_decisions(window, rows, checker)
@@ -74,7 +79,10 @@ def _value(window: Term, rows: RowSet, checker: GuardChecker, added: list[Pendin
     if call.data.name != "rownumber":
         return value
     rising = [window.args[1], order[0]] if order and not order[1] and rows.pending and not faults else []
-    return make(Op.ROW_NUMBER, value, *rising)
+    is_whole = (
+        not window.args[1].args and not window.reads_late and any(map(checker.is_time, window.args[2].args))
+    )
+    return make(Op.ROW_NUMBER, value, *rising, data=NUMBERS_DECISIONS if is_whole else None)
 
 
 def _order(window: Term) -> tuple[Term, bool, bool] | None:
@@ -167,9 +175,8 @@ def _next_decision(window: Term, rows: RowSet, checker: GuardChecker) -> Faults:
     times = {anchor.time for anchor in rows.anchors} | checker.used
     if order is None or unpadded(order[0]) not in times or not call.reads_late:
         return frozenset()
-    partition = [*map(unpadded, window.args[1].args)]
     sees_later = window.data.before if order[1] else window.data.after
-    if goes_with(unpadded(order[0]), partition) or not sees_later:
+    if not sees_later or fixed_in(rows, window.args[1].args, unpadded(order[0])):
         return frozenset()
     table = min(read.table for read in call.reads if read.late)
     reason = f"`{call.data.snippet}` takes rows of `{table}` from a later decision than the row's own."
@@ -179,44 +186,39 @@ def _next_decision(window: Term, rows: RowSet, checker: GuardChecker) -> Faults:
 def _other_decisions(window: Term, rows: RowSet, checker: GuardChecker) -> Faults:
     """Faults a window that mixes bounded rows, unless within one decision or backwards in time."""
     call, order = window.args[0], _order(window)
-    times, outer = {anchor.time for anchor in rows.anchors} | checker.used, checker.outer.reads
-    times = {time for time in times if time.op is not Op.EARLIEST and time.reads.isdisjoint(outer)}
-    late = [read.table for read in window.reads if read.late]
-    if not late and call.data.name == "count" and times & checker.used and not rows.keys:
-        late = [read.table for fact in rows.facts for read in fact.reads if read.late]
-    if not times or not late or any(map(checker.tells_apart, window.args[1].args)):
-        return frozenset()
-    if order and window.data.is_known and not (window.data.before if order[1] else window.data.after):
-        key = unpadded(order[0])
-        while _keeps_order(key):
-            key = unpadded(key.args[0])
-        if checker.is_time(key) or _follows_availability(window, order, rows):
-            return frozenset()
-    # To number an entity's own rows moves no value between its decisions until they are joined back.
-    is_numbering = call.data.name == "rownumber" and bool(window.args[1].args) and _is_raw(window)
-    if is_numbering or not (checker.shows_decision or any(anchor.apart for anchor in rows.anchors)):
-        checker.pooled |= times
-        return frozenset()
-    reason = (
-        f"`{call.data.snippet}` mixes rows of `{min(late)}` that are bounded for different decisions, "
-        "so that a later decision may move an earlier one."
-    )
-    return frozenset([Fault(SqlVerdict.UNCHECKED, reason, min(late), checker.within, call.data.line)])
+    is_feature = window.reads_late
+    for anchor in anchors_in(rows, checker):
+        # Which rows a window counts or steps over is a feature too, where post-outcome rows decide that.
+        counts_rows = bool(window.args[2].args) or call.data.snippet != "LIMIT"
+        is_moved = is_feature or (
+            counts_rows and (anchor.selects or (anchor.repeats and not ignores_repeats(call)))
+        )
+        if not is_moved or anchor.pooled or not anchor.time.reads.isdisjoint(checker.outer.reads):
+            continue
+        partition = window.args[1].args
+        if fixed_in(rows, partition, anchor.time) or (order and _looks_back(window, order, anchor.time)):
+            continue
+        table = min((read.table for read in window.reads if read.late), default=min(checker.late, default=""))
+        reason = (
+            f"`{call.data.snippet}` mixes rows of `{table}` that are bounded for different decisions, "
+            "so that a later decision may move an earlier one. Partition by the decision time too"
+            f"{key_advice(anchor.time, column_names(partition))}."
+        )
+        return frozenset([Fault(SqlVerdict.UNCHECKED, reason, table, checker.within, call.data.line)])
+    return frozenset()
 
 
-def _is_raw(window: Term) -> bool:
-    """Says whether a window takes the columns of post-outcome rows as they are, with no aggregate."""
-    return all(each.data[1] for each in within(window) if each.op is Op.COLUMN and each.data[0].late)
-
-
-def _follows_availability(window: Term, order: tuple[Term, bool, bool], rows: RowSet) -> bool:
-    """Says whether a window only sees what was available before a bounded row, and so is bounded."""
+def _looks_back(window: Term, order: tuple[Term, bool, bool], time: Term) -> bool:
+    """Says whether a window sees only the rows of decisions that are no later than the row's own."""
     key, descending, nulls_first = order
-    late = [read for read in window.reads if read.late]
-    if len(late) != 1 or not _is_raw(window) or unpadded(key) is not column(late[0], late[0].available):
+    if not window.data.is_known or (window.data.before if descending else window.data.after):
         return False
-    undated = World({unpadded(key): None}, None, rows.facts, lambda _: False)
-    return nulls_first != descending or (unpadded(key) is key and undated.is_impossible())
+    while _keeps_order(key):
+        key = key.args[0]
+    # A time that an outer join left null sorts last, and then sees every decision.
+    is_padded = unpadded(key) is not key and key.args[0].reads_late and nulls_first == descending
+    times = {each.args[0] if each.op is Op.BELOW and not each.reads_late else each for each in branches(key)}
+    return time in times and not is_padded
 
 
 def _mixing(window: Term, pending: Pending, rows: RowSet, checker: GuardChecker) -> Faults:

@@ -12,7 +12,7 @@ Goal = tuple[Term, bool | None]  # A condition, and what it must come to. None i
 MAX_STEPS = 20_000
 MAX_SPLITS = 4
 MAX_LIFTED = 600  # Nodes. Moving a CASE out of a comparison copies the other side.
-_SEALED = (Op.CONSTANT, Op.COLUMN, Op.FLAG, Op.VALUE, Op.BELOW, Op.EARLIEST, Op.ROW_NUMBER)
+_SEALED = (Op.CONSTANT, Op.COLUMN, Op.FLAG, Op.VALUE, Op.BELOW, Op.EARLIEST, Op.ROW_NUMBER, Op.PACKED)
 _LIFTED = (*NULL_IF_ANY_IS, Op.IS_NULL, Op.LEAST, Op.GREATEST)
 _END_OF_TIME = re.compile(r"infinity|(2[1-9]|[3-9]\d)\d\d-\d\d-\d\d.*|2099-.*")
 

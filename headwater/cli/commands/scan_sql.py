@@ -10,6 +10,7 @@ from sqlglot import Dialects
 from analysis.errors import HeadwaterError
 from analysis.leakage import Fault, PostOutcome, ProofQuestion, SqlVerdict
 from analysis.leakage.scan import FileVerdict, Scan, scan
+from analysis.leakage.table_facts import column_list, declared_facts
 from analysis.sql.dialects import MAIN_DIALECTS, dialect_for
 from analysis.wording import count, listed
 from connectors.dbt.models import read_projects
@@ -26,7 +27,11 @@ def run(
     labels: Sequence[str],
     dialect: str | None,
     as_json: bool,
+    keys: Sequence[str] = (),
+    not_null: Sequence[str] = (),
+    append_only: Sequence[str] = (),
 ) -> int:
+    facts = declared_facts(_columns(keys, "--key"), _columns(not_null, "--not-null"), _split(append_only))
     declared = tuple(_post_outcome(text, available_column) for text in _split(tables))
     decisions = tuple(_split(decision_columns))
     if not declared or not decisions:
@@ -35,7 +40,9 @@ def run(
         projects = read_projects(path, _dialect(dialect) if dialect else None)
         shown = sum(model.shown for project in projects for model in project.models)
         status.text = f"Checking {count(shown, 'model')}"
-        found = scan(projects, ProofQuestion(declared, decisions, labels=tuple(_split(labels))))
+        found = scan(
+            projects, ProofQuestion(declared, decisions, labels=tuple(_split(labels)), facts=tuple(facts))
+        )
     doubts = [*(doubt for project in projects for doubt in project.doubts), *_doubts(found, path)]
     remarks = [*(remark for project in projects for remark in project.remarks), *doubts]
     verdicts = Counter(file.verdict for file in found.files)
@@ -49,6 +56,18 @@ def run(
 
 def _split(texts: Sequence[str]) -> list[str]:
     return [name.strip() for text in texts for name in text.split(",") if name.strip()]
+
+
+def _columns(texts: Sequence[str], flag: str) -> list[tuple[str, Sequence[str]]]:
+    found: list[tuple[str, Sequence[str]]] = []
+    for text in texts:
+        table, _, columns = text.rpartition(":")
+        if not table.strip() or not column_list(columns):
+            raise HeadwaterError(
+                f"{flag} {text!r} needs a table and its columns, as in loans:customer_id,day."
+            )
+        found.append((table.strip().replace(":", "."), column_list(columns)))
+    return found
 
 
 def _post_outcome(text: str, available_column: str) -> PostOutcome:

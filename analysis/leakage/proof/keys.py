@@ -1,0 +1,127 @@
+"""Whether some columns fix a decision's time, so that rows which agree on them are of one moment."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+from analysis.leakage.proof.relations import MAX_FACTS, Dependency, RowSet
+from analysis.leakage.proof.terms import Op, Read, Term, branches, column, links, rewriter, serials, unpadded
+
+# A column of one of these names is declared to identify a decision, as `prediction_time` is to date it.
+DECISION_KEYS = ("decision_id", "prediction_id")
+NUMBERS_DECISIONS = "numbers decisions"  # Marks a row number over all rows, ordered by their decision times.
+_KEEPS_ARGUMENTS = re.compile(
+    "concat|concatws|dpipe|md5|md5digest|sha|sha2|sha1digest|sha2digest|farmfingerprint|hex|lowerhex|hash"
+)
+_WHOLE_TEXT = re.compile(r"lower|upper|(TEXT|N?VARCHAR)(\((MAX|[3-9]\d|\d{3,})\))?")
+
+Classes = dict[Term, set[Term]]  # For each term, all that are equal to it.
+
+
+def conditions_of(facts: Iterable[Term]) -> list[Term]:
+    """Returns the conditions by which rows were joined, as they stand where the outer joins matched."""
+    return [*map(matched, links(facts))]
+
+
+def matched(term: Term) -> Term:
+    return rewriter(lambda each: None if unpadded(each) is each else matched(unpadded(each)))(term)
+
+
+def equal_terms(conditions: Iterable[Term]) -> Classes:
+    equal: Classes = {}
+    for condition in conditions:
+        if pair := _equated(condition):
+            sides = (term for side in pair for term in branches(side) if term.reads)
+            merged = set().union(*(equal.get(term, {term}) for term in sides))
+            equal.update(dict.fromkeys(merged, merged))
+    return equal
+
+
+def _equated(condition: Term) -> tuple[Term, ...]:
+    """Returns the sides of `=`, or of `IS NOT DISTINCT FROM`."""
+    if condition.op is Op.OR and len(condition.args) == 2 and condition.args[0].op is Op.IS_TRUE:
+        test, both_null = condition.args[0].args[0], condition.args[1].conjuncts
+        nulls = {each.args[0] if each.op is Op.IS_NULL else each for each in both_null}
+        return test.args if test.op is Op.EQ and nulls == set(test.args) else ()
+    return condition.args if condition.op is Op.EQ else ()
+
+
+def recoverable(terms: Iterable[Term]) -> set[Term]:
+    """Returns the terms and the parts that they keep whole, as `md5(id || time)` keeps `id` and `time`."""
+    found, stack = set(), list(terms)
+    while stack:
+        term = stack.pop()
+        if term in found:
+            continue
+        found.add(term)
+        if term.op is Op.IF and term.args[0].op is Op.IS_NULL and term.args[0].args[0] is term.args[2]:
+            stack.append(term.args[2])
+        elif unpadded(term) is not term or _keeps_arguments(term):
+            stack += term.args
+    return found
+
+
+def _keeps_arguments(term: Term) -> bool:
+    if term.op is Op.UNKNOWN and isinstance(term.data, tuple) and len(term.data) == 3:
+        label, words, _ = term.data
+        name = dict(words).get("this", "") if label == "anonymous" else label
+        return bool(_KEEPS_ARGUMENTS.fullmatch(str(name).lower()))
+    if term.op is Op.STRICT:
+        return isinstance(term.data, str) and bool(_WHOLE_TEXT.fullmatch(term.data))
+    return term.op in (Op.EPOCH, Op.LIST, Op.STRUCT) or (term.op is Op.SHIFT and not term.data.months)
+
+
+def is_decision_key(term: Term) -> bool:
+    """Says whether a column has a decision key's name, unless its table's key shows it to be a part only."""
+    if term.op is not Op.COLUMN or term.data[0].late or term.data[1] not in DECISION_KEYS:
+        return False
+    read, name = term.data
+    return (name,) in read.keys or not any(name in key for key in read.keys)
+
+
+def is_keyed(read: Read, known: Collection[Term]) -> bool:
+    """Says whether terms include a declared key of a table."""
+    return any(all(column(read, name) in known for name in key) for key in read.keys)
+
+
+def fixes(terms: Iterable[Term], time: Term, dependencies: Collection[Dependency] = ()) -> bool:
+    """Says whether rows that agree on the terms agree on the time."""
+    known = recoverable(
+        each.args[0] if each.op is Op.BELOW and not each.reads_late else each for each in terms
+    )
+    # A key of each branch of a union is no key of the whole, but a time or a decision's key still is one.
+    somewhere = recoverable(branch for term in known for branch in branches(term))
+    if time in somewhere or any(each.time is time and each.key <= known for each in dependencies):
+        return True
+    if any(each.data == NUMBERS_DECISIONS and time.reads <= each.reads for each in known if time.reads):
+        return True
+    named = {term.data[0] for term in somewhere if is_decision_key(term)}
+    return all(read in named or is_keyed(read, known) for read in time.reads)
+
+
+def fixed_in(rows: RowSet, terms: Sequence[Term], time: Term) -> bool:
+    """As `fixes`, with the help of the equalities that hold in every one of some rows."""
+    if fixes(terms, time, rows.dependencies):
+        return True
+    equal = equal_terms(each for each in map(matched, rows.facts) if each.op is Op.EQ)
+    # A column from the optional side of an outer join is null for many decisions, and so fixes nothing.
+    wider = {other for term in terms if unpadded(term) is term for other in equal.get(term, ())}
+    if fixes([*terms, *wider], time, rows.dependencies):
+        return True
+    twins = equal_terms(conditions_of(rows.facts)).get(time, set()) - {time}
+    return any(fixes([*terms, *wider], twin, rows.dependencies) for twin in twins if twin.decides)
+
+
+def with_dependencies(rows: RowSet, keys: Iterable[frozenset[Term]]) -> RowSet:
+    """Notes that these keys of a CTE or a model fix its columns, any of which may become a decision time."""
+    found = {
+        Dependency(origin, frozenset(map(unpadded, key)), time)
+        for key, origin in zip(keys, serials, strict=False)
+        for term in rows.terms
+        for time in branches(term)
+        if time.decides or time in rows.decisions or (time.reads and not time.reads_late and not rows.anchors)
+    }
+    # Only what the columns can still show is worth keeping.
+    shown = recoverable(rows.terms)
+    kept = (each for each in rows.dependencies | found if each.key <= shown and each.time.size < MAX_FACTS)
+    return replace(rows, dependencies=frozenset(kept))
