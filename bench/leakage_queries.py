@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from random import Random
 
+from bench.leakage_queries_decisions import across_decisions, from_array, from_stored, joined_back, with_nulls
 from bench.leakage_queries_guards import Draft, guard
 from bench.leakage_queries_rows import decisions, pairs, payments, select, sides
 
@@ -12,20 +13,28 @@ class Query:
     sql: str  # DuckDB's dialect.
     shapes: tuple[str, ...]
     slips: tuple[str, ...]  # What was made wrong on purpose. Another part of the query can undo it.
+    is_single: bool  # It is meant for databases in which each customer has one decision.
+    files: tuple  # The name, the SQL and the facts of each stored table that it reads.
+    run: str  # The query over what those tables hold.
 
 
 def generate(seed, number):
-    draft = Draft(Random(f"{seed}/{number}"))
+    draft = Draft(Random(f"{seed}/{number}"), is_single=number % 5 == 0)
     body = _features(draft, depth=2)
-    sql = "WITH " + ",\n".join(draft.ctes) + "\n" + body if draft.ctes else body
-    return Query(sql, tuple(draft.shapes), tuple(draft.slips))
+    sql, run = (
+        "WITH " + ",\n".join(ctes) + "\n" + body if ctes else body
+        for ctes in (draft.ctes, draft.stored + draft.ctes)
+    )
+    return Query(sql, tuple(draft.shapes), tuple(draft.slips), draft.is_single, tuple(draft.files), run)
 
 
 def _features(draft, depth):
     """Builds a select of `decision_id` and a number `f`."""
     if not depth or draft.chance(0.72):
         forms = (_aggregate, _aggregate, _aggregate, _latest, _conditional, _subquery, _subquery, _asof)
-        return draft.pick(*forms, _early_aggregate, _two_reads)(draft)
+        between = (joined_back, joined_back, joined_back, across_decisions, across_decisions)
+        others = (from_stored, from_stored, with_nulls, from_array)
+        return draft.pick(*forms, _early_aggregate, _two_reads, *between, *others)(draft)
     first = draft.table(_features(draft, depth - 1))
     form = draft.choose(
         {

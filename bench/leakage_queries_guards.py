@@ -82,6 +82,9 @@ class Draft:
     shapes: list[str] = field(default_factory=list)
     slips: list[str] = field(default_factory=list)  # The shapes that are meant to leak.
     names: int = 0
+    is_single: bool = False  # Each customer has one decision, and that is declared.
+    files: list[tuple] = field(default_factory=list)  # Each stored table's name, SQL and facts.
+    stored: list[str] = field(default_factory=list)  # CTEs that hold what those tables would.
 
     def chance(self, share):
         return self.random.random() < share

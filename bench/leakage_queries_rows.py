@@ -83,6 +83,7 @@ def payments(draft):
 def step(draft, rows, bounded=False):
     """Puts the same roles through another select. Once the rows are bounded, any window is harmless."""
     source, row = rows.read(draft)
+    own = row | {"customer": row.get("decision", row["customer"])}  # A window keeps to one decision.
     kinds = ("star", "rename", "filter", "window", "qualify", "retime", "split", "lookup", "distinct")
     kind = draft.choose({kind: kind for kind in kinds})
     if kind == "star":
@@ -94,10 +95,10 @@ def step(draft, rows, bounded=False):
         source += f" WHERE coalesce({row['amount']}, 0) % 7 <> 3"
     elif kind == "window":
         window = draft.choose(_BACKWARD | _FORWARD) if bounded else draft.choose(_BACKWARD, _FORWARD)
-        row["amount"] = window.format(**row)
+        row["amount"] = window.format(**own)
     elif kind == "qualify":
         kept = draft.choose(_EARLIEST | _LATEST) if bounded else draft.choose(_EARLIEST, _LATEST)
-        source += f" QUALIFY {kept.format(**row)}"
+        source += f" QUALIFY {kept.format(**own)}"
     elif kind == "retime" and not bounded:
         time = draft.choose(
             {"availability cast": "CAST({available} AS TIMESTAMP)", "later": "{available} + INTERVAL 1 HOUR"},
@@ -111,8 +112,10 @@ def step(draft, rows, bounded=False):
     return select(draft, row, source, kind == "rename", "DISTINCT " if kind == "distinct" else "")
 
 
-def sides(draft):
+def sides(draft, with_decisions=True):
     """Draws decisions and payments to join: both FROM texts, the joined row, and the key's condition."""
+    if not with_decisions:
+        return "", *payments(draft).read(draft), ""
     (left, decision), (right, payment) = decisions(draft).read(draft), payments(draft).read(draft)
     return left, right, payment | decision, f"{payment['customer']} = {decision['customer']}"
 

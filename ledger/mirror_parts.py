@@ -46,6 +46,8 @@ _READERS: dict[str, Callable[[Any], object]] = {
     "edges": lambda edges: tuple([Edge(intern(source), intern(target)) for source, target in edges]),
     "sql": lambda statements: tuple(_sql(*parts) for parts in statements),
     "loaders": lambda loaders: msgspec.convert(loaders, tuple[Loader, ...]),
+    "keys": lambda keys: tuple(map(_texts, keys)),
+    "not_null": _texts,
     **dict.fromkeys(("metrics", "properties"), _pairs),
     **dict.fromkeys(("queries", "owners", "tags", "terms", "siblings", "aliases", "domains"), _texts),
 }

@@ -13,7 +13,7 @@ from analysis.gate.told_once import with_relistings_joined
 
 _Item = TypeVar("_Item")
 _LISTS = ("queries", "owners", "tags", "terms", "siblings", "aliases", "metrics", "domains")
-_VALUES = ("name", "has_computed_fields", "template", "status", "email", "created")
+_VALUES = ("name", "has_computed_fields", "template", "status", "email", "created", "keys", "not_null")
 
 
 @dataclass(frozen=True)

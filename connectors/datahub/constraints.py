@@ -18,7 +18,7 @@ def constraints(aspects: Mapping[str, Any]) -> tuple[Keys, tuple[str, ...]]:
     fields = schema.get("fields") or ()
     paths = schema.get("primaryKeys") or [field["fieldPath"] for field in fields if field.get("isPartOfKey")]
     key = tuple(sorted(map(_name, paths)))
-    # `nullable` is false by default, and sources such as dbt never set it. One true value shows that it is set.
+    # `nullable` defaults to false, and sources such as dbt never set it. One true value shows it is set.
     is_reported = any(field.get("nullable") for field in fields)
     required = (field["fieldPath"] for field in fields if is_reported and field.get("nullable") is False)
     return (key,) if key else (), tuple(sorted(map(_name, required)))

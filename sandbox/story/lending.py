@@ -2,7 +2,17 @@
 
 from dataclasses import dataclass
 
-from sandbox.story.records import TEAM, TRAINED_AT, Record, dbt_model, entity, feature_model, table
+from sandbox.story.records import (
+    TEAM,
+    TRAINED_AT,
+    WAREHOUSE,
+    Record,
+    dbt_model,
+    entity,
+    feature_model,
+    schema,
+    table,
+)
 from sandbox.story.stage import Chapter, Story, StoryStep
 
 _STG_REPAYMENTS = "select loan_id, days_late, recorded_at\nfrom raw_repayments"
@@ -33,10 +43,12 @@ class Lending:
         staged = {column: f"raw_repayments.{column}" for column in repayments}
         post_outcome = {"tags": [{"tag": "urn:li:tag:post_outcome"}]}
         applications = dict.fromkeys(("id", "previous_loan_id", "income", "decided_at"), "")
+        keyed = schema(WAREHOUSE, applications) | {"primaryKeys": ["id"]}
         features = {"application_id": "raw_applications.id", "income": "raw_applications.income"}
         features |= {"worst_days_late": "stg_repayments.days_late"} if self.reads_repayments else {}
         records = [
             *dbt_model("raw_applications", applications, "", TEAM, {"decided_at": "prediction_time"}),
+            *entity(table("raw_applications"), schemaMetadata=keyed),
             *dbt_model("raw_repayments", repayments, "", TEAM, {"recorded_at": "available_at"}),
             *entity(table("raw_repayments", "dbt"), globalTags=post_outcome),
             *dbt_model("stg_repayments", staged, _STG_REPAYMENTS, TEAM),

@@ -3,13 +3,15 @@ from dataclasses import replace
 import pytest
 
 from analysis.catalog.assets import Asset, Edge, Sql
-from analysis.leakage import FeatureVerdict, Rebuild, Rebuilt
+from analysis.leakage import FeatureVerdict, Rebuild, Rebuilt, TableFacts
 from analysis.leakage.audit import Auditor
 from analysis.leakage.declared import LeakageOptions
 from connectors.dbt.variants import variants
 from tests.catalogs import graph, m, model, reading, t, table
 
-OPTIONS = LeakageOptions({"payments": "available_at"}, labels=("defaulted",))
+OPTIONS = LeakageOptions(
+    {"payments": "available_at"}, labels=("defaulted",), facts=(TableFacts("decisions", keys=(("id",),)),)
+)
 SOURCES = [table("decisions", "id prediction_time income"), table("payments", "id amount available_at")]
 JOIN = """select d.id, d.income, sum(p.amount) as paid
 from decisions d left join payments p on p.id = d.id {} group by 1, 2"""

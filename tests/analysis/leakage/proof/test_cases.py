@@ -1,10 +1,11 @@
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from analysis.leakage import PostOutcome, ProofQuestion
+from analysis.leakage import PostOutcome, ProofQuestion, TableFacts
 from analysis.leakage.proof import prove
 
 HERE = Path(__file__).parent
@@ -67,10 +68,22 @@ def test_every_reference_case_is_right(shared, with_schemas):
     }
 
 
-@pytest.mark.parametrize(("key", "assumes"), [("customer_id", True), ("decision_id", False)])
-def test_a_join_back_by_entity_states_its_assumption(key, assumes):
-    features = f"select d.{key}, sum(p.amount) s from INNERJOIN and GUARD group by 1"
-    joined = f"select d.decision_id, f.s from decisions d left join f using ({key})"
-    proof = prove(expanded(f"with f as ({features}), g as ({joined}) select * from g"), "duckdb", QUESTION)
-    assert proof.verdict == "safe"
-    assert ("assumes one decision for each entity" in proof.reason) == assumes
+@pytest.mark.parametrize(
+    ("column", "key", "verdict"),
+    [
+        ("customer_id", (), "unchecked"),
+        ("customer_id", ("customer_id",), "safe"),
+        ("customer_id", ("customer_id", "day"), "unchecked"),
+        ("application_id", (), "unchecked"),
+        ("region", ("customer_id",), "unchecked"),
+        ("decision_id", (), "safe"),
+        ("decision_id", ("decision_id", "prediction_time"), "unchecked"),
+    ],
+)
+def test_a_join_back_needs_the_decisions_key_and_says_which(column, key, verdict):
+    features = f"select d.{column}, sum(p.amount) s from INNERJOIN and GUARD group by 1"
+    sql = f"with f as ({features}) select d.*, f.s from decisions d left join f using ({column})"
+    question = replace(QUESTION, facts=(TableFacts("decisions", keys=(key,)),))
+    proof = prove(expanded(sql), "duckdb", question)
+    assert proof.verdict == verdict
+    assert (f"declare the key `decisions:{column}`" in proof.reason) == (verdict == "unchecked")

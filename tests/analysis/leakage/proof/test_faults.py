@@ -21,7 +21,7 @@ from decisions d left join outcome o using (decision_id)
 
 def test_a_fault_names_the_join_the_guard_and_the_columns():
     sql = """with pay as (select customer_id, amount, available_at as seen from raw.PAYMENTS)
-        select d.id, max(d.score) as score, sum(x.amount) as total,
+        select d.decision_id, max(d.score) as score, sum(x.amount) as total,
             count(*) filter (where x.seen <= d.prediction_time) as known,
             avg(x.amount) as mean
         from decisions d

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from analysis.leakage import PostOutcome, ProofQuestion
+from analysis.leakage import PostOutcome, ProofQuestion, TableFacts
 from analysis.leakage.proof import prove
 
 MODELS = {path.stem: path.read_text() for path in sorted(Path(__file__).with_name("models").glob("*.sql"))}
-QUESTION = ProofQuestion((PostOutcome("payments"), PostOutcome("refunds", "seen_at")))
+FACTS = (TableFacts("stg_applications", keys=(("application_id",),)),)
+QUESTION = ProofQuestion((PostOutcome("payments"), PostOutcome("refunds", "seen_at")), facts=FACTS)
 
 
 def slips():

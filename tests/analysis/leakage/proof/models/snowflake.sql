@@ -36,7 +36,7 @@ joined AS (
 aggregated AS (
     SELECT
         decision_id,
-        SUM(IFF(is_recent, amount, 0)) AS spent_30d,
+        SUM(IFF(is_recent, COALESCE(amount, 0), 0)) AS spent_30d,
         COUNT_IF(is_recent AND is_late = 1) AS late_30d,
         COUNT(DISTINCT CASE WHEN is_recent THEN category END) AS categories, -- or: COUNT(DISTINCT category) AS categories,
         DIV0(late_30d, spent_30d) AS late_rate
