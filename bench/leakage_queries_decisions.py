@@ -73,8 +73,9 @@ def joined_back(draft):
             "joined back": "sum(a.f) AS f FROM decisions AS d LEFT JOIN {a} AS a ON {on} GROUP BY 1",
             "rows joined back": "a.f FROM {a} AS a JOIN decisions AS d ON {on}",
             "looked up": "(SELECT sum(a.f) FROM {a} AS a WHERE {on}) AS f FROM decisions AS d",
-            ("tested": "1 AS f FROM decisions AS d WHERE EXISTS (SELECT 1 FROM {a} AS a "
-"WHERE {on} AND a.f % 2 = 1)"),
+            "tested": (
+                "1 AS f FROM decisions AS d WHERE EXISTS (SELECT 1 FROM {a} AS a WHERE {on} AND a.f % 2 = 1)"
+            ),
             "semi joined back": "1 AS f FROM decisions AS d SEMI JOIN {a} AS a ON {on} AND a.f % 2 = 1",
         }
     )
@@ -91,8 +92,9 @@ def across_decisions(draft):
             "previous decision": f"lag(f) OVER ({own} {order})",
             "segment so far": f"sum(f) OVER (PARTITION BY region {order})",
             "peers at the time": "sum(f) OVER (PARTITION BY region, prediction_time)",
-            ("earlier decisions": "(SELECT sum(e.f) FROM {a} AS e "
-"WHERE e.prediction_time <= a.prediction_time)"),
+            "earlier decisions": (
+                "(SELECT sum(e.f) FROM {a} AS e WHERE e.prediction_time <= a.prediction_time)"
+            ),
         },
         {"next decision": f"lead(f) OVER ({own} {order})", "all of an entity": f"sum(f) OVER ({own})"},
         {
@@ -113,8 +115,10 @@ def with_nulls(draft):
         },
         {"else zero, nullable": "sum(CASE WHEN {g} THEN p.amount ELSE 0 END)"},
     ).format(g="p.available_at <= d.prediction_time")
-    return (f"SELECT d.decision_id, {total} AS f FROM decisions AS d LEFT "
-f"JOIN payments AS p USING (customer_id) GROUP BY 1")
+    return (
+        f"SELECT d.decision_id, {total} AS f FROM decisions AS d LEFT "
+        f"JOIN payments AS p USING (customer_id) GROUP BY 1"
+    )
 
 
 def _stored(draft):
@@ -181,10 +185,14 @@ def from_array(draft):
     table = draft.table(f"SELECT customer_id, array_agg({fields}) AS events FROM payments GROUP BY 1")
     time = draft.choose({"elements guarded": "e.seen"}, {"elements by event time": "e.paid"})
     rest = draft.pick(
-        ("(SELECT sum(e.amount) FROM unnest(h.events) AS u(e) WHERE {g}) AS f "
-"FROM decisions AS d LEFT JOIN {h}"),
-        ("sum(e.amount) AS f FROM decisions AS d JOIN {h} CROSS "
-"JOIN unnest(h.events) AS u(e) WHERE {g} GROUP BY 1"),
+        (
+            "(SELECT sum(e.amount) FROM unnest(h.events) AS u(e) WHERE {g}) AS f "
+            "FROM decisions AS d LEFT JOIN {h}"
+        ),
+        (
+            "sum(e.amount) AS f FROM decisions AS d JOIN {h} CROSS "
+            "JOIN unnest(h.events) AS u(e) WHERE {g} GROUP BY 1"
+        ),
     )
     joined = f"{table} AS h ON h.customer_id = d.customer_id"
     return "SELECT d.decision_id, " + rest.format(g=f"{time} <= d.prediction_time", h=joined)

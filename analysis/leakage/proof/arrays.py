@@ -7,7 +7,7 @@ from sqlglot import exp
 from analysis.leakage.proof.guards import GuardChecker
 from analysis.leakage.proof.relations import Attribute, Pending, RowSet
 from analysis.leakage.proof.stored import StoredRows
-from analysis.leakage.proof.terms import Op, Term, choice, make, opaque, unpadded
+from analysis.leakage.proof.terms import Op, Term, WholeRow, choice, make, opaque, unpadded
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +19,14 @@ def is_packing(call: Term, pending: Pending) -> bool:
     """Says whether an aggregate keeps every row whole, with its availability as a field."""
     if call.data.name not in ("arrayagg", "list") or call.data.is_limited or len(call.args) < 2:
         return False
-    return call.args[1].op is Op.STRUCT and pending.time in call.args[1].args and not call.faults
+    element = _as_struct(call.args[1])
+    return element.op is Op.STRUCT and pending.time in element.args and not call.faults
+
+
+def _as_struct(term: Term) -> Term:
+    if isinstance(term.data, WholeRow):
+        return make(Op.STRUCT, *term.args[: len(term.data.names)], data=term.data.names)
+    return term
 
 
 def packed(call: Term, first: Term, rows: RowSet, checker: GuardChecker) -> Term:
@@ -27,10 +34,12 @@ def packed(call: Term, first: Term, rows: RowSet, checker: GuardChecker) -> Term
     pending = rows.pending[0]
     what = (
         f"`{call.data.snippet}` holds later rows of `{{table}}`, and is used in a way that is not followed. "
-        "Unnest it in a FROM, and guard the elements"
+        "Unnest it, and guard the elements"
     )
     site = replace(pending.site, meets_decision=False, settled=False)
-    elements = RowSet((Attribute("", call.args[1]),), (replace(pending, site=site),), filled=rows.filled)
+    elements = RowSet(
+        (Attribute("", _as_struct(call.args[1])),), (replace(pending, site=site),), filled=rows.filled
+    )
     doubted = opaque([call.args[1]], checker.doubt(pending, what, call.data.line))
     return make(Op.PACKED, first, doubted, data=_Elements(StoredRows(elements, first_serial=0)))
 
@@ -45,8 +54,8 @@ def unpacked(array: Term, node: exp.Expr, expands_structs: bool) -> RowSet | Non
     columns = [Attribute(name, struct) for name in names or ["unnest"]]
     if expands_structs:
         columns += map(Attribute, struct.data, struct.args)
-    join = node.parent
-    if not isinstance(join, exp.Join) or join.side:
+    holder = node.parent
+    if isinstance(holder, exp.From) or (isinstance(holder, exp.Join) and holder.side):
         return replace(rows, columns=tuple(columns))
     # No element is earlier than its group, so a guard on the elements bounds the group too.
     return replace(rows, columns=tuple(columns), facts=(make(Op.LE, _first(array), time),))

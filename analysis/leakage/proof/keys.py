@@ -1,15 +1,16 @@
 """Whether some columns fix a decision's time, so that rows which agree on them are of one moment."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from analysis.leakage.proof.relations import MAX_FACTS, Dependency, RowSet
+from analysis.leakage.proof.relations import MAX_FACTS, STAR, Dependency, RowSet
 from analysis.leakage.proof.terms import Op, Read, Term, branches, column, links, rewriter, serials, unpadded
 
 # A column of one of these names is declared to identify a decision, as `prediction_time` is to date it.
 DECISION_KEYS = ("decision_id", "prediction_id")
 NUMBERS_DECISIONS = "numbers decisions"  # Marks a row number over all rows, ordered by their decision times.
+_BY_NAME = -1  # The origin of what such a name declares, which holds wherever it is given.
 _KEEPS_ARGUMENTS = re.compile(
     "concat|concatws|dpipe|md5|md5digest|sha|sha2|sha1digest|sha2digest|farmfingerprint|hex|lowerhex|hash"
 )
@@ -114,14 +115,46 @@ def fixed_in(rows: RowSet, terms: Sequence[Term], time: Term) -> bool:
 
 def with_dependencies(rows: RowSet, keys: Iterable[frozenset[Term]]) -> RowSet:
     """Notes that these keys of a CTE or a model fix its columns, any of which may become a decision time."""
+    shown = recoverable(rows.terms)
+    stars = {term.data[0] for term in shown if term.op is Op.COLUMN and term.data[1] == STAR}
     found = {
         Dependency(origin, frozenset(map(unpadded, key)), time)
         for key, origin in zip(keys, serials, strict=False)
-        for term in rows.terms
-        for time in branches(term)
-        if time.decides or time in rows.decisions or (time.reads and not time.reads_late and not rows.anchors)
+        for time in _possible_times(rows)
     }
-    # Only what the columns can still show is worth keeping.
-    shown = recoverable(rows.terms)
-    kept = (each for each in rows.dependencies | found if each.key <= shown and each.time.size < MAX_FACTS)
-    return replace(rows, dependencies=frozenset(kept))
+
+    def is_shown(term: Term) -> bool:
+        return term in shown or (term.op is Op.COLUMN and term.data[0] in stars)
+
+    kept = (each for each in rows.dependencies | found if all(map(is_shown, each.key)))
+    return replace(rows, dependencies=frozenset(each for each in kept if each.time.size < MAX_FACTS))
+
+
+def with_named_keys(rows: RowSet, times: Iterable[Term] = ()) -> RowSet:
+    """Notes the columns that are given a decision key's name, as in `id AS decision_id`."""
+    named = (unpadded(each.term) for each in rows.columns if each.name.lower() in DECISION_KEYS)
+    keys = [
+        key
+        for key in named
+        if not key.reads_late and not (key.op is Op.COLUMN and key.data[1] in DECISION_KEYS)
+    ]
+    times = {*times, *_possible_times(rows)} if keys else ()
+    found = (
+        Dependency(_BY_NAME, frozenset([key]), time)
+        for key in keys
+        for time in times
+        if time.reads <= key.reads
+    )
+    return replace(rows, dependencies=rows.dependencies.union(found)) if keys else rows
+
+
+def _possible_times(rows: RowSet) -> Iterator[Term]:
+    for time in (branch for term in rows.terms for branch in branches(term)):
+        if time.op is Op.COLUMN and time.data[1] == STAR:
+            yield from (column(time.data[0], name) for name in time.data[0].decision_columns)
+        elif (
+            time.decides
+            or time in rows.decisions
+            or (time.reads and not time.reads_late and not rows.anchors)
+        ):
+            yield time

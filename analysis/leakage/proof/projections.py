@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from analysis.leakage.proof.arrays import unpacked
 from analysis.leakage.proof.expressions import evaluate
 from analysis.leakage.proof.guards import perhaps
-from analysis.leakage.proof.relations import STAR, Attribute
+from analysis.leakage.proof.relations import STAR, Attribute, beside
 from analysis.leakage.proof.scopes import ProofScope
-from analysis.leakage.proof.terms import NULL, Op, Term, make, unpadded
+from analysis.leakage.proof.terms import NULL, Op, Term, all_of, make, unpadded
 from analysis.sql.dialects import AliasPrecedence
 from analysis.sql.parsing import column_names
 
@@ -51,7 +52,7 @@ def columns_of(items: Sequence[exp.Expr], scope: ProofScope) -> list[Attribute]:
         if isinstance(item, exp.Star) or (isinstance(item, exp.Column) and isinstance(item.this, exp.Star)):
             columns += _expanded(item, scope)
             continue
-        term = _item(item, scope)
+        term = _unnested(item, items, scope) or _item(item, scope)
         if _is_many(item):
             columns.append(Attribute(STAR, make(Op.UNKNOWN, term, data="columns")))
             continue
@@ -61,6 +62,25 @@ def columns_of(items: Sequence[exp.Expr], scope: ProofScope) -> list[Attribute]:
             scope.aliases[name.lower()] = _fixed(term)
     scope.aliases = every_alias | scope.aliases
     return columns
+
+
+def _unnested(item: exp.Expr, items: Sequence[exp.Expr], scope: ProofScope) -> Term | None:
+    """Returns the element that a select list's one UNNEST takes from a packed array, and adds its rows."""
+    call = item.unalias()
+    if (
+        type(call) is not exp.Explode
+        or len([*call.iter_expressions()]) != 1
+        or not isinstance(call.this, exp.Column)
+    ):
+        return None
+    if sum(bool(each.find(exp.Explode)) for each in items) > 1:
+        return None
+    elements = unpacked(evaluate(call.this, scope), call, expands_structs=False)
+    if elements is None:
+        return None
+    joined = beside(scope.rows, replace(elements, columns=(), facts=()))
+    scope.rows = scope.checker.filter(joined, all_of(elements.facts))
+    return elements.terms[0]
 
 
 def _shadows(item: exp.Alias) -> bool:

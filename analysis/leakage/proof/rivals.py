@@ -30,6 +30,17 @@ def checked(rows: RowSet, scope: ProofScope, grouped_by: Sequence[Term] = ()) ->
     named = [
         term for each in rows.columns for term in branches(each.term) if _is_shown_time(term, each, scope)
     ]
+    if anchors and not named and not any(map(is_decision_key, map(unpadded, rows.terms))):
+        # A table whose columns are not known may bring a decision time of its own.
+        stars = (term for name in scope.context.decision_columns[:1] for term in rows.perhaps(name))
+        times = [
+            term
+            for star in stars
+            for term in branches(star)
+            if term.op is Op.COLUMN and checker.is_time(term)
+        ]
+        own = {kind for anchor in anchors for kind in _kinds(anchor.time)}
+        named = times if all(own.isdisjoint(_kinds(term)) for term in times) else []
     conditions = conditions_of((*checker.outer.facts, *scope.rows.facts)) if anchors else []
     known = rows.dependencies | checker.outer.dependencies
     faults: Faults = frozenset()
@@ -139,6 +150,8 @@ def _compare(
     is_entity = all(any(other.reads_late for other in equal[term]) for term in pairs)
     if is_fresh and is_entity and _is_alike(time, theirs):
         return _LATER
+    if not _is_alike(time, theirs) and is_fresh and _kinds(time) == _kinds(theirs):
+        return _LATER
     if not pairs:
         return _UNLINKED
     names = sorted({each.data[1] for each in within(*pairs) if each.op is Op.COLUMN and each.data[1]})
@@ -160,6 +173,10 @@ def _shared(time: Term, theirs: Term, equal: Classes) -> list[Term]:
         and bool(other.reads & theirs.reads) == bool(term.reads & time.reads)
         and _is_alike(term, other)
     ]
+
+
+def _kinds(term: Term) -> set[str | int]:
+    return {read.kind for read in term.reads}
 
 
 def _is_alike(one: Term, other: Term) -> bool:

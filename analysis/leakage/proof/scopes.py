@@ -11,7 +11,7 @@ from analysis.leakage import TableFacts
 from analysis.leakage.proof.guards import GuardChecker
 from analysis.leakage.proof.relations import SPARE, STAR, RowSet, is_key, one_of
 from analysis.leakage.proof.stored import StoredRows
-from analysis.leakage.proof.terms import Op, Term, make, member, unpadded, within
+from analysis.leakage.proof.terms import Op, Term, WholeRow, make, member, unpadded, within
 from analysis.sql.dialects import AliasPrecedence, DialectRules, rules_of
 
 
@@ -127,7 +127,12 @@ class ProofScope:
             return one_of(certain)
         possible = self._likely(name, self.rows.perhaps(name, STAR))
         if (row := self.source([name])) is not None:
-            return make(Op.UNKNOWN, *row.terms, *possible, data="row")
+            return make(
+                Op.UNKNOWN,
+                *row.terms,
+                *possible,
+                data=WholeRow(tuple(each.name.lower() for each in row.columns)),
+            )
         outer = self.context.outer
         above = outer._lent(outer._unqualified(name)) if outer else None
         if name in self.context.decision_columns and (above or possible):

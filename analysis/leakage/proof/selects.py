@@ -12,7 +12,7 @@ from analysis.leakage.proof.calls import first_rows
 from analysis.leakage.proof.expressions import evaluate
 from analysis.leakage.proof.grouping import Grouping, grouped
 from analysis.leakage.proof.joins import joins_on, read_from
-from analysis.leakage.proof.keys import with_dependencies
+from analysis.leakage.proof.keys import with_dependencies, with_named_keys
 from analysis.leakage.proof.nulls import shown_filled
 from analysis.leakage.proof.projections import columns_of, declare_aliases, note_decision
 from analysis.leakage.proof.relations import SPARE, STAR, Attribute, RowSet
@@ -33,8 +33,9 @@ _SETS = (exp.Rollup, exp.Cube, exp.GroupingSets)
 
 def select(node: exp.Select, context: ProofContext) -> RowSet:
     scope = _sourced(node, context)
-    checker, rows = scope.checker, scope.rows
-    columns = columns_of(node.expressions, scope)
+    checker, columns = scope.checker, columns_of(node.expressions, scope)
+    named = with_named_keys(replace(scope.rows, columns=tuple(columns)), checker.used)
+    rows = replace(scope.rows, dependencies=named.dependencies)
     by = _grouping(node, columns, scope)
     alias_first = context.rules.groups_by_alias_first
     scope.precedence = AliasPrecedence.FIRST if alias_first else AliasPrecedence.EITHER

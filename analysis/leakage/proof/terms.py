@@ -37,6 +37,13 @@ class Read:
         return self.table or self.origin
 
 
+@dataclass(frozen=True, slots=True)
+class WholeRow:
+    """Marks a table's name that is used as a value, and names the first arguments of its term."""
+
+    names: tuple[str, ...]
+
+
 class Op(IntEnum):
     CONSTANT = auto()
     COLUMN = auto()
@@ -237,6 +244,12 @@ def member(term: Term, path: tuple[str, ...]) -> Term:
         return term
     if term.op is Op.STRUCT and path[0] in term.data:
         return member(term.args[term.data.index(path[0])], path[1:])
+    if (
+        term.op is Op.STRUCT
+        and term.data.count("*") == 1
+        and (star := term.args[term.data.index("*")]).op is Op.COLUMN
+    ):
+        return member(column(star.data[0], path[0]), path[1:])
     if unpadded(term) is not term and unpadded(term).op is Op.STRUCT:
         return choice(term.args[0], member(term.args[1], path))
     return make(Op.STRICT, term, data=path)

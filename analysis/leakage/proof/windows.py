@@ -173,10 +173,10 @@ def _next_decision(window: Term, rows: RowSet, checker: GuardChecker) -> Faults:
     """Faults a window that takes features from a later decision, the future of an earlier one."""
     call, order = window.args[0], _order(window)
     times = {anchor.time for anchor in rows.anchors} | checker.used
-    if order is None or unpadded(order[0]) not in times or not call.reads_late:
+    if order is None or not call.reads_late or not (times := times.intersection(branches(order[0]))):
         return frozenset()
     sees_later = window.data.before if order[1] else window.data.after
-    if not sees_later or fixed_in(rows, window.args[1].args, unpadded(order[0])):
+    if not sees_later or all(fixed_in(rows, window.args[1].args, time) for time in times):
         return frozenset()
     table = min(read.table for read in call.reads if read.late)
     reason = f"`{call.data.snippet}` takes rows of `{table}` from a later decision than the row's own."

@@ -6,7 +6,9 @@ from analysis.catalog.assets import Asset, Edge, Sql
 from analysis.leakage import FeatureVerdict, Rebuild, Rebuilt, TableFacts
 from analysis.leakage.audit import Auditor
 from analysis.leakage.declared import LeakageOptions
+from connectors.datahub.constraints import constraints
 from connectors.dbt.variants import variants
+from ledger.mirror_parts import pack_assets, unpack_assets
 from tests.catalogs import graph, m, model, reading, t, table
 
 OPTIONS = LeakageOptions(
@@ -118,3 +120,60 @@ def test_a_label_among_the_listed_features_is_not_clear():
         verdict(features(JOIN.format("")), options=replace(OPTIONS, labels=("paid",)))
         == "needs_review by lineage"
     )
+
+
+def described(asset, **aspects):
+    """Gives an asset the constraints that DataHub's aspects state."""
+    keys, not_null = constraints(aspects)
+    return replace(asset, keys=keys, not_null=not_null)
+
+
+def with_sources(sources, *assets):
+    catalog = graph(*sources, *assets, *reading("m", "features", "paid"))
+    return Auditor(catalog, replace(OPTIONS, facts=()), variants).audit(m("m")).standing
+
+
+def test_a_key_in_the_schema_or_a_dbt_test_shows_that_a_group_is_one_decision():
+    built = features(JOIN.format(GUARD))
+    keyed = described(SOURCES[0], schemaMetadata={"primaryKeys": ["ID"], "fields": []})
+    unique = {
+        "fields": [f"urn:li:schemaField:({t('decisions')},id)"],
+        "aggregation": "UNIQUE_PROPOTION",
+        "operator": "EQUAL_TO",
+        "parameters": {"value": {"value": "1.0"}},
+    }
+    test = Asset("urn:li:assertion:a", subject=t("decisions"))
+    test = described(test, assertionInfo={"customAssertion": unique})
+    assert with_sources(SOURCES, built) == "needs_review"
+    assert with_sources([keyed, SOURCES[1]], built) == "clear_for_release"
+    assert with_sources(SOURCES, built, test) == "clear_for_release"
+    assert [*unpack_assets(pack_assets([keyed, test]))] == [keyed, test]
+
+
+@pytest.mark.parametrize(("is_reported", "expected"), [(True, "clear_for_release"), (False, "needs_review")])
+def test_nullability_counts_only_where_the_source_reports_it(is_reported, expected):
+    sql = """select d.id, d.prediction_time, sum(if(p.available_at <= d.prediction_time, p.amount, 0)) as paid
+        from decisions d left join payments p on p.id = d.id group by 1, 2"""
+    fields = [{"fieldPath": "amount", "nullable": False}, {"fieldPath": "id", "nullable": is_reported}]
+    payments = described(SOURCES[1], schemaMetadata={"fields": fields})
+    assert with_sources([SOURCES[0], payments], features(sql)) == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "config", "condition", "expected"),
+    [
+        ("incremental", "materialized='incremental'", "", "clear_for_release"),
+        ("incremental", "materialized='incremental', unique_key='id'", "", "needs_review"),
+        ("incremental", "", "", "needs_review"),
+        ("snapshot", "unique_key='id'", "", "clear_for_release"),
+        ("snapshot", "unique_key='id'", "and p.dbt_valid_to is null", "confirmed"),
+    ],
+)
+def test_the_materialisation_says_whether_stored_rows_change(kind, config, condition, expected):
+    sql = "select id, amount, available_at from payments"
+    kept = table("kept", "id amount available_at", ["payments"])
+    written = Sql(sql, f"{{{{ config({config}) }}}} {sql}")
+    kept = replace(kept, sql=(written,), properties=(("materialization", kind),))
+    reader = JOIN.format(f"{GUARD} {condition}").replace("payments", "kept")
+    built = table("features", "id income paid", ["decisions", "kept"], sql=reader)
+    assert verdict(kept, built).startswith(expected)

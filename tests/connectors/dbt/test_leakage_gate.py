@@ -7,6 +7,7 @@ import pytest
 from analysis.catalog.catalog import Catalog
 from analysis.gate import Rule
 from analysis.gate.review import review
+from analysis.leakage import TableFacts
 from analysis.leakage.audit import Auditor
 from analysis.leakage.declared import LeakageOptions
 from connectors.dbt.edits import edit_between
@@ -40,6 +41,9 @@ def manifest(folder, name, guard):
 def test_an_edit_that_loses_the_guard_in_either_branch_is_blocked(tmp_path, guard, leaks):
     catalog = Catalog(shop_assets("number_of_orders"))
     edit = edit_between(manifest(tmp_path, "a", GUARD), manifest(tmp_path, "b", guard), catalog)
-    auditor = partial(Auditor, options=LeakageOptions({"main.orders": "ordered_on"}), render=variants)
+    key = TableFacts("stg_customers", keys=(("customer_id",),))
+    auditor = partial(
+        Auditor, options=LeakageOptions({"main.orders": "ordered_on"}, facts=(key,)), render=variants
+    )
     rules = [reason.rule for reason in review(edit, catalog, auditor=auditor).reasons]
     assert rules == [Rule.LEAKS] * leaks
