@@ -13,7 +13,7 @@ from analysis.gate.told_once import with_relistings_joined
 
 _Item = TypeVar("_Item")
 _LISTS = ("queries", "owners", "tags", "terms", "siblings", "aliases", "metrics", "domains")
-_VALUES = ("name", "has_computed_fields", "template", "status", "email", "created", "keys", "not_null")
+_VALUES = ("name", "has_computed_fields", "template", "status", "email", "created")
 
 
 @dataclass(frozen=True)
@@ -123,6 +123,8 @@ def _merged(stored: Asset, ours: Asset, theirs: Asset) -> Asset:
         removed=False,
         columns=_merged_columns(stored, ours, theirs),
         edges=_patched((*stored.edges, *ours.edges), ours.edges, theirs.edges),
+        keys=_patched((*stored.keys, *ours.keys), ours.keys, theirs.keys),
+        not_null=_patched((*stored.not_null, *ours.not_null), ours.not_null, theirs.not_null),
         # Recorded column edges belong to the SQL that they were recorded from.
         column_edges=ours.column_edges
         if ours.sql

@@ -16,6 +16,7 @@ from analysis.surrogates import without_lone_surrogates
 from connectors.dbt.branches import OtherBranches
 from connectors.dbt.checkouts import Checkouts
 from connectors.dbt.consumers import exposure_asset, metrics_by_model
+from connectors.dbt.guarantees import tested_facts
 from connectors.dbt.layout import tokens
 from connectors.dbt.manifest import DbtManifest, DbtNode
 from connectors.dbt.notes import EditNotes
@@ -242,9 +243,12 @@ class _ProjectComparison:
             for name, named in without_lone_surrogates([(n, [*c.tags]) for n, c in node.columns.items()])
         }
         names = without_lone_surrogates([*self._columns[side].of(urn)])
+        tested = tested_facts(urn, {"tests": project.manifest.tests.get(node.unique_id)})
         return Asset(
             urn,
             node.title,
+            keys=tuple(sorted(tested.keys)),
+            not_null=tuple(sorted(tested.not_null)),
             columns=tuple(Column(name, name, tags=tags.get(name.casefold(), ())) for name in names),
             edges=tuple(Edge(parent, urn) for parent in sorted(project.parents(urn))),
             sql=(Sql(text, text),) if text else (),

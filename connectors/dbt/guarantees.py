@@ -18,7 +18,8 @@ _WEAKENING = ("where", "row_condition", "error_if", "ignore_row_if")
 
 def tested_facts(table: str, entry: Mapping[str, Any]) -> TableFacts:
     """Reads the keys and the non-null columns from a table's entry in a YAML file."""
-    keys, not_null = [], []
+    keys: list[tuple[str, ...]] = []
+    not_null: list[str] = []
     holders = [(entry, ""), *((mapping(each), mapping(each).get("name")) for each in _list(entry, "columns"))]
     for holder, column in holders:
         for kind, options in _checks(holder):

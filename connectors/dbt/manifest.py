@@ -160,6 +160,7 @@ class DbtManifest(_Record):
     macros: dict[str, Macro] = {}
     metrics: dict[str, DbtMetric] = {}
     semantic_models: dict[str, SemanticModel] = {}
+    tests: dict[str, list[dict[str, Any]]] = {}  # The generic tests on each node, as a YAML file gives them.
 
     def find_ref(self, package: str, name: str, version: str) -> list[DbtNode]:
         """Returns the nodes that a call of `ref` can mean. With no version, it means the latest."""
@@ -257,13 +258,24 @@ def read_manifest(path: Path) -> DbtManifest | None:
             if (section != "nodes" or node["resource_type"] in _TABLES)
             and (node.get("config") or {}).get("enabled") is not False
         }
-        return DbtManifest.model_validate({**document, "nodes": nodes})
+        return DbtManifest.model_validate({**document, "nodes": nodes, "tests": _tests(document["nodes"])})
     except ValidationError as error:
         first = error.errors()[0]
         fault = f"{' > '.join(map(str, first['loc']))}: {first['msg']}"
     except (AttributeError, KeyError, TypeError):
         fault = "its nodes are not dbt's"
     raise HeadwaterError(f"{path} does not have a manifest's shape ({fault}). {_FIX}")
+
+
+def _tests(nodes: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
+    tests = defaultdict(list)
+    for node in nodes.values():
+        test, tested = node.get("test_metadata"), (node.get("depends_on") or {}).get("nodes") or []
+        if test and len(tested) == 1:
+            # dbt fills in the threshold at which a single row fails a test.
+            config = {k: v for k, v in (node.get("config") or {}).items() if (k, v) != ("error_if", "!= 0")}
+            tests[tested[0]].append({test.get("name"): {**(test.get("kwargs") or {}), "config": config}})
+    return tests
 
 
 def _require_manifest(path: Path, document: dict[str, Any]) -> None:

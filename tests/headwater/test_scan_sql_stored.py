@@ -7,11 +7,13 @@ from headwater.cli.audits import audits
 from tests.scans import STAGING, Scanned, feature, guarded, project, write
 
 MERGE = "merge into balance b using payments p on b.{0} = p.{0} {1} when not matched then insert values (1)"
+UNIQUE = "columns: [{name: customer_id, tests: [unique]}]"
 UPDATE = "when matched then update set amount = p.amount"
 BY_CUSTOMER = """with f as (select d.customer_id, sum(p.amount) s from {0} d
 join payments p on p.customer_id = d.customer_id and p.available_at <= d.prediction_time group by 1)
 select d.prediction_time, f.s from {0} d left join f using (customer_id)"""
-ELSE_ZERO = """select d.decision_id, sum(case when p.available_at <= d.prediction_time then p.amount else 0 end)
+ELSE_ZERO = """select d.decision_id,
+sum(case when p.available_at <= d.prediction_time then p.amount else 0 end)
 from decisions d left join {} p using (customer_id) group by 1"""
 VERSION = """select d.decision_id, {} from decisions d left join {{{{ ref('history') }}}} s
 on s.customer_id = d.customer_id and s.dbt_valid_from <= d.prediction_time {}"""
@@ -28,7 +30,7 @@ select * from {{{{ source('raw', 'payments') }}}}{{% endsnapshot %}}"""
         (MERGE.format("customer_id", UPDATE), "unchecked"),
         ("insert into balance select * from payments on conflict (id) do nothing", "safe"),
         ("insert into balance select * from payments on conflict (id) do update set amount = 1", "unchecked"),
-        ("update balance set amount = p.amount from payments p where p.id = balance.id", "unchecked"),
+        ("update balance set amount = p.amount from payments p where p.id = balance.id", "leak"),
         ("insert into a select * from payments; insert into balance select * from a", "safe"),
         ("insert into balance select * from payments where id not in (select id from balance)", "safe"),
     ],
@@ -76,9 +78,7 @@ def test_a_create_table_gives_keys_and_the_order_of_columns(tmp_path):
         ),
         (
             "materialized='incremental', unique_key='customer_id'",
-            {
-                "models/a.yml": "models: [{name: stg_payments, columns: [{name: customer_id, tests: [unique]}]}]"
-            },
+            {"models/a.yml": f"models: [{{name: stg_payments, {UNIQUE}}}]"},
             "unchecked",
         ),
         (

@@ -49,7 +49,7 @@ def unpacked(array: Term, node: exp.Expr, expands_structs: bool) -> RowSet | Non
     plain, names = unpadded(array), node.alias_column_names
     if plain.op is not Op.PACKED or len(names) > 1 or any(each.args.get("offset") for each in node.walk()):
         return None
-    rows = plain.data.rows.use()
+    rows: RowSet = plain.data.rows.use()
     struct, time = rows.terms[0], rows.pending[0].time
     columns = [Attribute(name, struct) for name in names or ["unnest"]]
     if expands_structs:

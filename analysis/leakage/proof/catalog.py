@@ -12,7 +12,7 @@ from analysis.leakage.proof.queries import query
 from analysis.leakage.proof.relations import SPARE, STAR, Attribute, GuardSite, Pending, RowSet, faults_in
 from analysis.leakage.proof.scopes import ProofContext, TablesSeen
 from analysis.leakage.proof.statements import Output, outputs_of
-from analysis.leakage.proof.stored import StoredRows, common
+from analysis.leakage.proof.stored import StoredRows, common, with_reads
 from analysis.leakage.proof.terms import Read, column, serials
 from analysis.leakage.proof.unions import united
 from analysis.leakage.proof.writes import written_facts
@@ -107,7 +107,7 @@ class TableResolver:
             reason = f"`{key}` may hold post-outcome rows, and no SQL says how it is built."
             variants.append(self._doubtful(key, reason, key))
         rows = (len(variants) > 1 and common(variants)) or united(variants, by_name=True)
-        facts = self._facts.of(key)
+        rows, facts = _as_input(rows), self._facts.of(key)
         if facts.snapshot:
             rows = snapshotted(rows, facts.snapshot)
         elif facts.replaced_by is not None and not self._writes_itself(key):
@@ -208,6 +208,19 @@ class TableResolver:
 
     def _doubtful(self, name: str, reason: str, within: str) -> RowSet:
         return self._plain(name).tainted(frozenset([Fault(SqlVerdict.UNCHECKED, reason, within=within)]))
+
+
+def _as_input(rows: RowSet) -> RowSet:
+    """Makes a model's reads of its own table plain ones, which is all that they are to its readers."""
+    own = sorted(
+        {read for term in rows.terms for read in term.reads if read.itself}, key=lambda read: read.serial
+    )
+    plain = {read: replace(read, itself=False) for read in own}
+    return (
+        with_reads(replace(rows, reads=(*rows.reads, *own)), lambda read: plain.get(read, read))
+        if own
+        else rows
+    )
 
 
 def _fed_back(rows: RowSet, within: str) -> RowSet:

@@ -178,7 +178,7 @@ def _keeps_decisions_apart(relation: RowSet, clause: exp.Expr) -> bool:
         return False
     group = clause.args.get("group")
     names = {each.name.lower() for each in relation.listed} - column_names(clause)
-    names = column_names(group) if group else names
+    names = set(column_names(group)) if group else names
     keys = [each.term for each in relation.listed if each.name.lower() in names]
     return all(fixed_in(relation, keys, anchor.time) for anchor in relation.anchors)
 

@@ -23,7 +23,8 @@ def written_facts(texts: Iterable[str], dialect: str | None) -> Iterator[TableFa
 def _facts(table: str, statement: exp.Expr) -> TableFacts:
     if not isinstance(statement, exp.Create) or not isinstance(statement.this, exp.Schema):
         return TableFacts(table, replaced_by=replaced_by(statement))
-    keys, not_null = [], []
+    keys: list[tuple[str, ...]] = []
+    not_null: list[str] = []
     for part in statement.this.expressions:
         own = (part.name.lower(),) if isinstance(part, exp.ColumnDef) else ()
         for found in part.find_all(

@@ -10,6 +10,7 @@ from analysis.gate.review import review
 from analysis.leakage import TableFacts
 from analysis.leakage.audit import Auditor
 from analysis.leakage.declared import LeakageOptions
+from connectors.dbt import guarantees
 from connectors.dbt.edits import edit_between
 from connectors.dbt.manifest import read_manifest
 from connectors.dbt.variants import variants
@@ -45,5 +46,18 @@ def test_an_edit_that_loses_the_guard_in_either_branch_is_blocked(tmp_path, guar
     auditor = partial(
         Auditor, options=LeakageOptions({"main.orders": "ordered_on"}, facts=(key,)), render=variants
     )
-    rules = [reason.rule for reason in review(edit, catalog, auditor=auditor).reasons]
-    assert rules == [Rule.LEAKS] * leaks
+    reasons = review(edit, catalog, auditor=auditor).reasons
+    assert [reason.rule for reason in reasons] == [Rule.LEAKS] * leaks, reasons[-1].summary
+
+
+def test_a_manifests_tests_give_its_models_their_keys(tmp_path):
+    written = document("prod_parsed")
+    test = {"name": "unique", "kwargs": {"column_name": "Number_Of_Orders"}}
+    written["nodes"]["test.shop.added"] = {
+        "resource_type": "test",
+        "test_metadata": test,
+        "depends_on": {"nodes": ["model.shop.customers"]},
+        "config": {"severity": "ERROR", "error_if": "!= 0", "where": None, "enabled": True},
+    }
+    tests = read_manifest(saved(tmp_path, "a", written)).tests["model.shop.customers"]
+    assert ("number_of_orders",) in guarantees.tested_facts("customers", {"tests": tests}).keys
