@@ -18,6 +18,10 @@ _UNLINKED = (
     SqlVerdict.UNCHECKED,
     "by a second read of the decisions, which no key ties to the first. Match the two on the decision time",
 )
+_ADRIFT = (
+    SqlVerdict.UNCHECKED,
+    "for each decision and joined to another table without it. Keep the decision time, and join on it too",
+)
 
 
 def checked(rows: RowSet, scope: ProofScope, grouped_by: Sequence[Term] = ()) -> RowSet:
@@ -60,6 +64,8 @@ def checked(rows: RowSet, scope: ProofScope, grouped_by: Sequence[Term] = ()) ->
             found := _compare(anchor.time, theirs, conditions, known, is_fresh)
         ):
             faults |= _faults(found, anchor, scope)
+        elif theirs is anchor.time and not is_fresh and _is_adrift(anchor, rows, anchored, scope):
+            faults |= _faults(_ADRIFT, anchor, scope)
         other = kept.get(theirs, anchor)
         selects, repeats = anchor.selects or other.selects, anchor.repeats or other.repeats
         kept[theirs] = Anchor(theirs, selects=selects, repeats=repeats)
@@ -90,6 +96,23 @@ def borrowed(
         faults |= _faults(found, anchor, scope) if found else frozenset()
         anchors |= set() if found else {Anchor(theirs)}
     return frozenset(anchors), faults
+
+
+def _is_adrift(anchor: Anchor, rows: RowSet, anchored: set[Read], scope: ProofScope) -> bool:
+    """Says whether rows that no longer show their decision are put beside the columns of another table."""
+    holders = [
+        each.relation for each in scope.sources if any(a.time is anchor.time for a in each.relation.anchors)
+    ]
+    if len(scope.sources) < 2 or not holders or not anchor.time.reads.isdisjoint(scope.checker.outer.reads):
+        return False
+    for holder in holders:
+        starred = (term for name in scope.context.decision_columns for term in holder.perhaps(name))
+        if fixes([*holder.terms, *starred], anchor.time, holder.dependencies):
+            return False
+    others = {read for read in scope.rows.reads if read.table} - anchored.union(
+        *(each.reads for each in holders)
+    )
+    return any(term.reads & others for term in rows.terms)
 
 
 def _is_shown_time(term: Term, shown: Attribute, scope: ProofScope) -> bool:

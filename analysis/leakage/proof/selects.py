@@ -133,7 +133,9 @@ def _grouping(node: exp.Select, columns: Sequence[Attribute], scope: ProofScope)
         unknown = [each for each in node.expressions if each.find(exp.Anonymous)]
         unsure = {evaluate(each, scope) for each in unknown} if scope.rows.pending else set()
         keys = [each.term for each in columns if not each.term.unmixed and each.term not in unsure]
-        return Grouping(keys, line_of(node))
+        stars = RowSet(tuple(columns))
+        times = (term for name in scope.context.decision_columns for term in stars.perhaps(name))
+        return Grouping([*keys, *(term for term in times if not term.reads_late)], line_of(node))
     alias_first = scope.context.rules.groups_by_alias_first
     scope.precedence = AliasPrecedence.FIRST if alias_first else AliasPrecedence.LAST
     keys, stack = [], list(group.iter_expressions())

@@ -42,9 +42,9 @@ def manifest(folder, name, guard):
 def test_an_edit_that_loses_the_guard_in_either_branch_is_blocked(tmp_path, guard, leaks):
     catalog = Catalog(shop_assets("number_of_orders"))
     edit = edit_between(manifest(tmp_path, "a", GUARD), manifest(tmp_path, "b", guard), catalog)
-    key = TableFacts("stg_customers", keys=(("customer_id",),))
+    facts = (TableFacts("stg_customers", keys=(("customer_id",),)), TableFacts("orders", append_only=True))
     auditor = partial(
-        Auditor, options=LeakageOptions({"main.orders": "ordered_on"}, facts=(key,)), render=variants
+        Auditor, options=LeakageOptions({"main.orders": "ordered_on"}, facts=facts), render=variants
     )
     reasons = review(edit, catalog, auditor=auditor).reasons
     assert [reason.rule for reason in reasons] == [Rule.LEAKS] * leaks, reasons[-1].summary
