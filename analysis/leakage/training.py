@@ -11,7 +11,7 @@ from analysis.catalog.catalog import Catalog
 from analysis.catalog.twins import is_mlflow_input
 from analysis.graph import VALUE, Graph
 from analysis.graph.derived import sql_context
-from analysis.leakage import Definition, Fault, PostOutcome, Proof, ProofQuestion, SqlVerdict
+from analysis.leakage import Definition, Fault, PostOutcome, Proof, ProofQuestion, SqlVerdict, TableFacts
 from analysis.leakage.declared import Declared
 from analysis.leakage.verdicts import CheckMethod, LeakageCheck, LeakageVerdict, Place, missing
 from analysis.sql.algorithms import reachable
@@ -131,8 +131,18 @@ class TrainingTable:
             self.definitions,
             {name: columns for name, columns in schemas.items() if columns},
             declared.labels(self.ref.urn),
-            declared.facts.of(self._named),
+            (*declared.facts.of(self._named), *self._merged_sources()),
         )
+
+    def _merged_sources(self) -> Iterator[TableFacts]:
+        """Say which post-outcome tables are themselves loaded by a statement that replaces rows."""
+        from analysis.leakage.proof.writes import written_facts
+
+        for urn in self._traced.paths:
+            name, sql = sql_name(self._catalog, urn), definition(self._catalog, urn, self._render)
+            for each in written_facts(sql.variants, sql.dialect):
+                if each.replaced_by is not None and same_table(each.table, name):
+                    yield TableFacts(name, replaced_by=each.replaced_by)
 
     @cached_property
     def _proofs(self) -> dict[str, Proof]:

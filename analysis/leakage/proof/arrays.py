@@ -7,7 +7,7 @@ from sqlglot import exp
 from analysis.leakage.proof.guards import GuardChecker
 from analysis.leakage.proof.relations import Attribute, Pending, RowSet
 from analysis.leakage.proof.stored import StoredRows
-from analysis.leakage.proof.terms import Op, Term, WholeRow, choice, make, opaque, unpadded
+from analysis.leakage.proof.terms import NULL, Op, Term, WholeRow, choice, make, opaque, unpadded
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ def unpacked(array: Term, node: exp.Expr, expands_structs: bool) -> RowSet | Non
     if plain.op is not Op.PACKED or len(names) > 1 or any(each.args.get("offset") for each in node.walk()):
         return None
     rows: RowSet = plain.data.rows.use()
-    struct, time = rows.terms[0], rows.pending[0].time
+    struct, time = rows.terms[0], rows.pending[0].time or NULL
     columns = [Attribute(name, struct) for name in names or ["unnest"]]
     if expands_structs:
         columns += map(Attribute, struct.data, struct.args)

@@ -8,6 +8,7 @@ from analysis.leakage.audit import Auditor
 from analysis.leakage.declared import LeakageOptions
 from connectors.datahub.constraints import constraints
 from connectors.dbt.variants import variants
+from headwater.settings.watching import LeakageSettings
 from ledger.mirror_parts import pack_assets, unpack_assets
 from tests.catalogs import graph, m, model, reading, t, table
 
@@ -177,3 +178,15 @@ def test_the_materialisation_says_whether_stored_rows_change(kind, config, condi
     reader = JOIN.format(f"{GUARD} {condition}").replace("payments", "kept")
     built = table("features", "id income paid", ["decisions", "kept"], sql=reader)
     assert verdict(kept, built).startswith(expected)
+
+
+def test_a_post_outcome_table_that_a_merge_overwrites_needs_review():
+    merge = "merge into payments p using feed f on p.id = f.id when matched then update set amount = f.amount"
+    sql = JOIN.format(GUARD).replace("d.income", "d.prediction_time")
+    assert with_sources(SOURCES, features(sql)) == "clear_for_release"
+    assert with_sources([SOURCES[0], replace(SOURCES[1], sql=(Sql(merge),))], features(sql)) == "needs_review"
+
+
+def test_the_settings_take_one_key_or_several():
+    keys = LeakageSettings.model_validate({"keys": {"a": ["id", "day"], "b": [["id"], ["code"]]}}).keys
+    assert keys == {"a": (("id", "day"),), "b": (("id",), ("code",))}
