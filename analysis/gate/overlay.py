@@ -123,6 +123,8 @@ def _merged(stored: Asset, ours: Asset, theirs: Asset) -> Asset:
         removed=False,
         columns=_merged_columns(stored, ours, theirs),
         edges=_patched((*stored.edges, *ours.edges), ours.edges, theirs.edges),
+        keys=_patched((*stored.keys, *ours.keys), ours.keys, theirs.keys),
+        not_null=_patched((*stored.not_null, *ours.not_null), ours.not_null, theirs.not_null),
         # Recorded column edges belong to the SQL that they were recorded from.
         column_edges=ours.column_edges
         if ours.sql
