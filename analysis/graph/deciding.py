@@ -6,7 +6,7 @@ structs that no schema lists. Those extra points are numbered after the graph's 
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from analysis.catalog.links import IntArray
 from analysis.catalog.models import known_inputs
 from analysis.graph.derived import Derivation, Statement, is_rebuilt_whole
 from analysis.graph.index import Cause, DecidingLinks
-from analysis.graph.stated_keys import holds_stated_key
 from analysis.sql.results import KEYS, REPEATS, ROWS, Dependence, Effect
 
 Place = tuple[str, str]  # A node, and the path of a column in lower case.
@@ -215,15 +214,22 @@ class _Builder:
             return self._choosing(list(map(self._root, choices))) or (Cause.MATCH if is_joined else None)
         return _CAUSES[each.effect]
 
+    @cached_property
+    def _recorded_keys(self) -> dict[str, list[tuple[str, ...]]]:
+        """Maps each table to its schema's primary key, and the keys that assertions on it test."""
+        keys: dict[str, list[tuple[str, ...]]] = {}
+        for asset in (asset for asset in self._catalog.live() if asset.keys):
+            keys.setdefault(self._catalog.node(asset.subject or asset.urn), []).extend(asset.keys)
+        return keys
+
     def _holds_key(self, node: str, columns: set[str]) -> bool:
-        """Says whether a table is unique on the columns, by its SQL or by its source's names."""
+        """Says whether a table is unique on the columns, by its SQL or by a key that DataHub records."""
         seen = set()
         while node and node not in seen:
             seen.add(node)
-            if any(columns.issuperset(key) for key in self._catalog.unique_keys.get(node, ())):
+            keys = (*self._catalog.unique_keys.get(node, ()), *self._recorded_keys.get(node, ()))
+            if any(map(columns.issuperset, keys)):
                 return True
-            if not self._catalog.sql(node) and node not in self.writers:
-                return holds_stated_key(self._catalog, node, columns)
             writers = self.writers.get(node, ())
             if len(writers) != 1 or not self.is_explained(node) or not is_rebuilt_whole(self._catalog, node):
                 break

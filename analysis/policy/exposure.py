@@ -1,6 +1,6 @@
 """Follows each restricted attribute to the serving models, by one walk from all the columns that hold it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from analysis.catalog import urns
@@ -24,6 +24,7 @@ class ExposureReport:
     exposures: tuple[Exposure, ...]  # Worst first, with those that the model is known not to read.
     models: tuple[str, ...]  # The serving models that some pack applies to.
     blind_spots: tuple[str, ...]
+    is_in_doubt: bool = False  # One of them may hide a prohibited attribute.
 
     @property
     def reaching(self) -> list[Exposure]:
@@ -54,19 +55,29 @@ def find_exposures(graph: Graph, policy: Policy, through: Target | None = None) 
         through = None
     covered = [(use, [model for model in models if use.covers(catalog, model)]) for use in policy.uses]
     watched = sorted({model for _, in_scope in covered for model in in_scope})
-    causes, holding = CauseGraph(graph), set[int]()
+    causes, holding, prohibited = CauseGraph(graph), set[int](), set[int]()
     inlets = {model: _inlets(causes, model) for model in watched}
     marker, found = Marker(graph, policy.declared), list[Exposure]()
     for use, in_scope in covered:
         for restriction, marks in marker.marks(use.pack).items() if in_scope else ():
             for flow in flows(causes, marks, through):
-                holding.update(flow.nodes_decided())
+                holding.update(decided := flow.nodes_decided())
+                prohibited.update(decided if restriction.level is Level.PROHIBITED else ())
                 for model in in_scope:
                     found += _exposures(causes, flow, model, inlets[model], use.pack, restriction)
     spots = [f"{use.pack.name} applies to no serving model" for use, in_scope in covered if not in_scope]
     spots += [f"`{text}`, in the settings, is no column in the catalog" for text in marker.unmatched]
-    spots += _blind_spots(graph, inlets, holding)
-    return ExposureReport(_distinct(found), tuple(inlets), tuple(spots))
+    tables = _tables_above(graph, inlets)
+    unseen = list(_unseen_inputs(graph, inlets, tables))
+    spots += [*unseen, *_without_sql(graph, tables, holding)]
+    prohibits = any(
+        each.level is Level.PROHIBITED
+        for use, in_scope in covered
+        if in_scope
+        for each in use.pack.restrictions
+    )
+    is_in_doubt = any(_without_sql(graph, tables, prohibited)) or bool(prohibits and unseen and not through)
+    return ExposureReport(_distinct(found), tuple(inlets), tuple(spots), is_in_doubt)
 
 
 def _inlets(causes: CauseGraph, model: str) -> list[_Inlet]:
@@ -179,30 +190,34 @@ def _worst_first(exposure: Exposure) -> tuple[bool, int, int, int, bool, str, st
     return is_unread, *levels, exposure.is_generic, exposure.model.name, exposure.key
 
 
-def _blind_spots(graph: Graph, inlets: dict[str, list[_Inlet]], holding: set[int]) -> Iterator[str]:
-    """`holding` has the numbers of the tables whose values or rows a restricted attribute decides."""
-    catalog = graph.catalog
-    for model in (model for model in graph.cut_off if model in inlets):
-        yield RawBlindSpot(model, BlindSpotReason.NO_UPSTREAM).worded(catalog).summary
+def _tables_above(graph: Graph, inlets: dict[str, list[_Inlet]]) -> list[str]:
     every = (inlet for places in inlets.values() for inlet in places if inlet.point < len(graph.owner))
     starts = sorted({inlet.point for inlet in every if inlet.route is not ExposureRoute.UNREAD})
     walk = graph.walk(starts, VALUE | Link.TABLE, upstream=True)
-    recorded = set(graph.index.recorded.tolist())
-    for node in graph.nodes_touched(walk):
-        if urns.entity_type(node) != AssetType.DATASET:
-            continue
-        name = catalog.name(node)
-        if not catalog.members(node):
-            yield f"{name} is named in lineage but was never ingested, so its tags are unknown"
-        elif graph.number(node) in recorded and not (_has_sql(graph, node) or is_mlflow_input(node)):
+    return [node for node in graph.nodes_touched(walk) if urns.entity_type(node) == AssetType.DATASET]
+
+
+def _unseen_inputs(graph: Graph, models: Container[str], tables: Sequence[str]) -> Iterator[str]:
+    catalog = graph.catalog
+    for model in (model for model in graph.cut_off if model in models):
+        yield RawBlindSpot(model, BlindSpotReason.NO_UPSTREAM).worded(catalog).summary
+    for table in (table for table in tables if not catalog.members(table)):
+        yield f"{catalog.name(table)} is named in lineage but was never ingested, so its tags are unknown"
+
+
+def _without_sql(graph: Graph, tables: Sequence[str], holding: set[int]) -> Iterator[str]:
+    """`holding` has the numbers of the tables whose values or rows a restricted attribute decides."""
+    catalog, recorded = graph.catalog, set(graph.index.recorded.tolist())
+    for node in filter(catalog.members, tables):
+        if graph.number(node) in recorded and not (_has_sql(graph, node) or is_mlflow_input(node)):
             jobs = (job for job in catalog.upstreams(node, AssetType.JOB) if not _has_sql(graph, job))
             above = (
                 each for reader in (node, *jobs) for each in catalog.upstreams(reader, AssetType.DATASET)
             )
             if source := next((each for each in above if graph.number(each) in holding), None):
                 yield (
-                    f"The catalog has no SQL for {name}, so whether a restricted attribute decides "
-                    f"its values through a filter or a join on {catalog.name(source)} is unknown"
+                    f"The catalog has no SQL for {catalog.name(node)}, so whether a restricted attribute "
+                    f"decides its values through a filter or a join on {catalog.name(source)} is unknown"
                 )
 
 

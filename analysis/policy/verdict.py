@@ -19,10 +19,19 @@ def overall(exposures: Sequence[Exposure]) -> GateVerdict:
     return max(map(verdict_on, exposures), default=GateVerdict.CLEAR)
 
 
+def on_report(found: ExposureReport) -> GateVerdict:
+    """Judges all that reaches the models. It is a doubt if a blind spot may hide what is prohibited."""
+    return max(
+        overall(found.exposures), GateVerdict.COULD_NOT_TELL if found.is_in_doubt else GateVerdict.CLEAR
+    )
+
+
 def in_words(found: ExposureReport) -> str:
     """Return the worst tier that reaches a model, as in "examine" or "prohibited (blocked)"."""
-    verdict, tier = overall(found.exposures), found.tier or "clear"
-    return tier if verdict is GateVerdict.CLEAR else f"{tier} ({verdict.words})"
+    verdict = on_report(found)
+    if found.tier is None or verdict is GateVerdict.CLEAR:
+        return found.tier or verdict.words
+    return f"{found.tier} ({verdict.words})"
 
 
 def new_exposures(before: Graph, after: Graph, policy: Policy) -> ExposureReport:

@@ -61,9 +61,16 @@ def policy_answer(
 ) -> Json:
     """Draws the restricted attributes that the asset takes to serving models."""
     is_blocked = overall(found.exposures) is GateVerdict.BLOCKED
-    dot = "red_circle" if is_blocked else "warning" if found.reaching else "large_green_circle"
+    dot = (
+        "red_circle"
+        if is_blocked
+        else "warning"
+        if found.reaching or found.is_in_doubt
+        else "large_green_circle"
+    )
     said = f": {in_words(found)} under {listed(packs)}"
-    quiet = [] if found.exposures else [kit.paragraph("It takes no restricted attribute to a serving model.")]
+    takes = "is not known to take a" if found.is_in_doubt else "takes no"
+    quiet = [] if found.exposures else [kit.paragraph(f"It {takes} restricted attribute to a serving model.")]
 
     def draw(max_items: int) -> list[Json]:
         told = [

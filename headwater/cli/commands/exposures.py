@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from analysis.policy import Exposure
 from analysis.policy.exposure import ExposureReport
-from analysis.policy.verdict import in_words, overall, verdict_on
+from analysis.policy.verdict import in_words, on_report, verdict_on
 from analysis.wording import listed
 from headwater.cli.commands.output import pick
 
@@ -34,7 +34,7 @@ def exposure_json(exposure: Exposure) -> dict[str, object]:
 def survey_json(packs: Sequence[str], found: ExposureReport) -> dict[str, object]:
     return {
         "packs": packs,
-        "verdict": overall(found.exposures).name.lower(),
+        "verdict": on_report(found).name.lower(),
         "tier": found.tier,
         "exposures": [exposure_json(exposure) for exposure in found.exposures],
         "blind_spots": found.blind_spots,
@@ -51,5 +51,6 @@ def survey_lines(packs: Sequence[str], found: ExposureReport) -> list[str]:
             f"    Duty: {exposure.duty}",
         ]
     if not found.exposures:
-        lines.append("  It takes no restricted attribute to a serving model.")
+        takes = "is not known to take a" if found.is_in_doubt else "takes no"
+        lines.append(f"  It {takes} restricted attribute to a serving model.")
     return [*lines, *(f"  Blind spot: {spot}" for spot in found.blind_spots)]

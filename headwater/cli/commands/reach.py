@@ -11,7 +11,7 @@ from analysis.graph.names import Target
 from analysis.graph.reach import Reach, Reached
 from analysis.policy.exposure import ExposureReport
 from analysis.policy.scope import Policy
-from analysis.policy.verdict import overall
+from analysis.policy.verdict import on_report
 from analysis.wording import count
 from headwater.cli.commands.catalogs import CatalogSource, provenance
 from headwater.cli.commands.exposures import survey_json, survey_lines
@@ -54,7 +54,7 @@ def run(
             *(survey_lines(traced.packs, found) if found else []),
             *provenance(view.swept_at),
         )
-    return overall(found.exposures).value if found else 0
+    return on_report(found).value if found else 0
 
 
 def trace(view: QueryContext, asset: str, column: str | None, policy: Policy | None) -> Traced:

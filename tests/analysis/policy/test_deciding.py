@@ -9,7 +9,7 @@ from analysis.gate import GateVerdict, Rule
 from analysis.graph.names import Target
 from analysis.policy import ExposureRoute, Level
 from analysis.policy.exposure import find_exposures
-from analysis.policy.verdict import new_exposures, overall, reasons
+from analysis.policy.verdict import new_exposures, on_report, overall, reasons
 from analysis.sql.parsing import tables_read
 from tests.analysis.policy.test_policy import found, tagged, under
 from tests.catalogs import graph, model, reading, t, table
@@ -25,10 +25,11 @@ MEN = "select id, income, 0 as flag from people where sex <> 'F'"
 BY_SEX = "select sex as g, avg(income) as a from people group by sex"
 
 
-def warehouse(platform="snowflake", raw=RAW, marks=None, **models):
+def warehouse(platform="snowflake", raw=RAW, marks=None, keys=(("id",),), **models):
     """Each model is its SQL, or its columns and its SQL. The model `credit` reads `features.x`."""
     tags = marks or {"sex": "sex"}
     assets = [tagged(table(name, columns, platform=platform), **tags) for name, columns in raw.items()]
+    assets[0] = replace(assets[0], keys=keys)
     for name, text in models.items():
         columns, sql = text if isinstance(text, tuple) else ("id x" if name == "features" else "", text)
         reads = [t(each, platform) for each in tables_read(sql, platform) if each in raw or each in models]
@@ -220,8 +221,14 @@ def test_recorded_lineage_does_not_clear_sql_that_cannot_be_read():
 @pytest.mark.parametrize("source", ["people", "women"])
 def test_a_table_without_sql_below_the_attribute_or_its_filter_is_a_blind_spot(source):
     features = table("features", "id x", [source], {"x": f"{source}.income"})
-    [spot] = find_exposures(graph(*warehouse(women=W), features), under("ecoa")).blind_spots
-    assert "no SQL for features" in spot
+    report = find_exposures(graph(*warehouse(women=W), features), under("ecoa"))
+    [spot] = report.blind_spots
+    assert "no SQL for features" in spot and on_report(report) is GateVerdict.COULD_NOT_TELL
+
+
+def test_a_table_without_sql_that_reads_no_such_table_is_clear():
+    features = table("features", "id x", ["abroad"], {"x": "abroad.income"})
+    assert on_report(find_exposures(graph(*warehouse(), features), under("ecoa"))) is GateVerdict.CLEAR
 
 
 def test_check_tells_a_new_filter_and_blocks_once_it_becomes_a_flag():

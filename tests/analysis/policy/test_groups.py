@@ -4,7 +4,7 @@ import pytest
 
 from analysis.gate import GateVerdict
 from analysis.policy.verdict import overall
-from tests.analysis.policy.test_deciding import RAW, WOMEN, W, routes, warehouse
+from tests.analysis.policy.test_deciding import WOMEN, W, routes, warehouse
 from tests.analysis.policy.test_policy import found, under
 
 JOINED = "people join orders on id = person"
@@ -89,10 +89,8 @@ def test_a_key_is_proved_by_sql_or_copied_from_the_source(staged, expected):
     assert verdict(staged=("c sex", staged), features=sql) is expected
 
 
-@pytest.mark.parametrize("column", ["valid_from", "month", "snapshot_date"])
-def test_id_is_no_key_of_a_source_that_keeps_history(column):
-    raw = RAW | {"people": f"id sex {column}"}
-    assert verdict(raw=raw, features=TOTAL) is GateVerdict.COULD_NOT_TELL
+def test_a_column_is_no_key_for_being_called_id():
+    assert verdict(keys=(), features=TOTAL) is GateVerdict.COULD_NOT_TELL
 
 
 def test_a_default_for_one_sex_alone_is_no_plain_copy():
