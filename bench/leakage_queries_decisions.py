@@ -129,7 +129,7 @@ def _stored(draft):
     open_ended = "(s.dbt_valid_to IS NULL OR s.dbt_valid_to > d.prediction_time)"
     holds, sql, facts, condition = draft.choose(
         {
-            "inserted": ("every_payment", f"INSERT INTO {name} {_COPY}", None, "TRUE"),
+            "inserted": ("every_payment", f"INSERT INTO {name} ({_COLUMNS}) {_COPY}", None, "TRUE"),
             "merged, adding": (
                 "every_payment",
                 _MERGE.format(t=name, key="payment_id", matched=""),
@@ -162,7 +162,7 @@ def _stored(draft):
     for _ in range(draft.pick(0, 0, 1, 2)):
         name, copied = draft.name("stored"), f"SELECT * FROM {name}"
         draft.files.append(
-            (name, draft.pick(f"INSERT INTO {name} ", f"CREATE TABLE {name} AS ") + copied, None)
+            (name, draft.pick(f"INSERT INTO {name} BY NAME ", f"CREATE TABLE {name} AS ") + copied, None)
         )
         draft.stored.append(f"{name} AS ({copied})")
     return name, condition

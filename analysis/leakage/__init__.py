@@ -54,6 +54,7 @@ class TableFacts:
     append_only: bool = False  # No row ever replaces another, whatever the materialisation allows.
     snapshot: Snapshot | None = None
     columns: tuple[str, ...] = ()  # In the order in which an INSERT fills them.
+    may_have_key: bool = False  # It is an incremental model whose `unique_key` may be set out of sight.
 
 
 @dataclass(frozen=True)

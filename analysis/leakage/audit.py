@@ -102,10 +102,7 @@ def reasons(before: Auditor, after: Auditor, models: list[str], existing: set[st
             is_doubted_anew = is_edited and check.standing is LeakageVerdict.NEEDS_REVIEW
             if verdict is not GateVerdict.CLEAR and (check.identity not in known or is_doubted_anew):
                 rule = Rule.LEAKS if verdict is GateVerdict.BLOCKED else Rule.MAY_LEAK
-                # The proof's reason for a doubt holds the edit or the declaration that would settle it.
-                is_doubt = rule is Rule.MAY_LEAK and check.route is CheckMethod.SQL_PROOF
-                why = f"{check.reason} " if is_doubt else ""
-                summary = f"{audit.model.name}: {plain(check)} {why}{fix(check)}".rstrip(". ")
+                summary = f"{audit.model.name}: {plain(check)} {fix(check)}".rstrip(". ")
                 yield Reason(verdict, rule, model, summary)
 
 

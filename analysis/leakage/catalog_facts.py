@@ -39,14 +39,13 @@ class CatalogFacts:
                 yield TableFacts(name, asset.keys, asset.not_null)
         config = self._config(urn)
         # dbt_project.yml can give a key that DataHub never sees. Only a manifest shows that there is none.
-        is_seen = (
-            "unique_key" in config
-            or "materialized" in self._in_file(urn)
-            or catalog.property(urn, "template")
-        )
-        if config.get("materialized") == "incremental" and not is_seen:
-            config["unique_key"] = "?"
-        if (stored := materialisation_facts(name, config)) != TableFacts(name):
+        is_seen = "unique_key" in config or catalog.property(urn, "template")
+        stored = materialisation_facts(name, config)
+        only_adds = config.get("incremental_strategy") == "append"
+        is_open = config.get("materialized") == "incremental" and not (is_seen or only_adds)
+        if is_open and stored.replaced_by is None:
+            stored = TableFacts(name, replaced_by=(), may_have_key=True)
+        if stored != TableFacts(name):
             yield stored
 
     def _config(self, urn: str) -> dict[str, Any]:

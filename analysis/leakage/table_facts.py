@@ -35,6 +35,7 @@ class FactIndex:
             append_only,
             next((each.snapshot for each in found if each.snapshot), None),
             next((each.columns for each in sure if each.columns), ()),
+            any(each.may_have_key for each in found),
         )
 
 
@@ -63,7 +64,7 @@ def materialisation_facts(table: str, config: Mapping[str, Any]) -> TableFacts:
     strategy, key = str(config.get("incremental_strategy") or "").lower(), config.get("unique_key")
     if kind in ("table", "view", "ephemeral", "materialized_view", "dynamic_table") or strategy == "append":
         return facts
-    if strategy == "insert_overwrite":
+    if strategy in ("insert_overwrite", "microbatch", "replace_where"):
         return replace(facts, replaced_by=())
     return replace(facts, replaced_by=column_list(key)) if key else facts
 

@@ -63,9 +63,16 @@ def technical(check: LeakageCheck) -> list[str]:
 
 
 def fix(check: LeakageCheck) -> str:
+    """Words what would mend a leak or settle a doubt, and where."""
     if check.place is None:
         return ""
-    return (f"Add {check.place.guard}. " if check.place.guard else "") + f"See {_where(check.place)}."
+    guard = f"Add {check.place.guard}. " if check.place.guard else ""
+    return f"{check.reason} " * is_doubt(check) + f"{guard}See {_where(check.place)}."
+
+
+def is_doubt(check: LeakageCheck) -> bool:
+    """Says whether the proof could not decide. Its reason then holds what would settle that."""
+    return check.route is CheckMethod.SQL_PROOF and check.standing is LeakageVerdict.NEEDS_REVIEW
 
 
 def _where(place: Place) -> str:

@@ -91,9 +91,11 @@ def _in_plain_words(audit: Audit, max_items: int) -> list[Json]:
         *(kit.worded_line(f"{words.figures(rebuilt)}.") for rebuilt in first.rebuilt[:max_items]),
     ]
     if first.place:
-        lines.append(kit.line(kit.bold("Fix: "), *kit.worded(words.fix(first))))
+        label = "To settle it: " if words.is_doubt(first) else "Fix: "
+        lines.append(kit.line(kit.bold(label), *kit.worded(words.fix(first))))
     unclear = (check for check in rest if check.standing.gate is not GateVerdict.CLEAR)
-    more = list(dict.fromkeys(map(words.plain, unclear)))
+    worded = (words.plain(check) + f" {check.reason}" * words.is_doubt(check) for check in unclear)
+    more = list(dict.fromkeys(worded))
     notes = list(audit.remarks[:max_items])
     if audit.standing.gate is GateVerdict.BLOCKED and first.features:
         notes.append("If that column is the model’s label, tag it label in DataHub.")

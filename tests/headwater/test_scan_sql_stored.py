@@ -6,7 +6,10 @@ from typer.testing import CliRunner
 from headwater.cli.audits import audits
 from tests.scans import STAGING, Scanned, feature, guarded, project, write
 
-MERGE = "merge into balance b using payments p on b.{0} = p.{0} {1} when not matched then insert values (1)"
+MERGE = "merge into balance b using payments p on b.{0} = p.{0} {1} when not matched then insert *"
+COLUMNS = "id, customer_id, amount, available_at"
+INSERT = f"insert into balance ({COLUMNS}) select {COLUMNS} from payments"
+ADD = "merge into balance b using payments p on b.id = p.id when not matched then insert "
 UNIQUE = "columns: [{name: customer_id, tests: [unique]}]"
 UPDATE = "when matched then update set amount = p.amount"
 BY_CUSTOMER = """with f as (select d.customer_id, sum(p.amount) s from {0} d
@@ -24,15 +27,19 @@ select * from {{{{ source('raw', 'payments') }}}}{{% endsnapshot %}}"""
 @pytest.mark.parametrize(
     ("load", "when_guarded"),
     [
-        ("insert into dw.balance select * from payments", "safe"),
+        (INSERT.replace("balance", "dw.balance"), "safe"),
+        ("insert into balance select * from payments", "unchecked"),
+        (f"insert into balance select {COLUMNS} from payments", "unchecked"),
+        (ADD + "values (p.id, p.customer_id, p.amount, p.paid_at)", "unchecked"),
+        (ADD + "(customer_id, amount) values (p.customer_id, p.amount)", "leak"),
         ("select * into balance from payments", "safe"),
         (MERGE.format("payment_id", ""), "safe"),
         (MERGE.format("customer_id", UPDATE), "unchecked"),
-        ("insert into balance select * from payments on conflict (id) do nothing", "safe"),
-        ("insert into balance select * from payments on conflict (id) do update set amount = 1", "unchecked"),
+        (f"{INSERT} on conflict (id) do nothing", "safe"),
+        (f"{INSERT} on conflict (id) do update set amount = 1", "unchecked"),
         ("update balance set amount = p.amount from payments p where p.id = balance.id", "leak"),
-        ("insert into a select * from payments; insert into balance select * from a", "safe"),
-        ("insert into balance select * from payments where id not in (select id from balance)", "safe"),
+        (INSERT.replace("balance", "a") + ";" + INSERT.replace("payments", "a"), "safe"),
+        (f"{INSERT} where id not in (select id from balance)", "safe"),
     ],
 )
 def test_a_table_that_another_file_fills_is_followed(tmp_path, load, when_guarded):

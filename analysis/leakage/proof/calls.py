@@ -88,10 +88,14 @@ def aggregate(node: exp.Expr, evaluate: Evaluate, dialect: str | None, op: Op = 
     skipping: tuple[int, ...] = (0,) if skips_values and operands else ()
     if name in ("argmax", "argmin") and not ignoring:
         skipping += (1,)
+    values = [*map(evaluate, operands + ordering)]
+    if name == "countif" and dialect == "duckdb" and values:
+        # DuckDB sums the condition, so that it gives null for no rows and zero for a row that fails.
+        name, values[0] = "sum", make(Op.STRICT, values[0], data="number")
     empty = name in rules.empty_for_no_rows
     options = (distinct, skipping, empty, is_ordered, bool(node.find(exp.Limit)))
     call = AggregateCall(name, snippet(node, dialect), line_of(node), *options)
-    return make(op, all_of(filters), *map(evaluate, operands + ordering), data=call)
+    return make(op, all_of(filters), *values, data=call)
 
 
 def window(node: exp.Window, named: Mapping[str, exp.Expr], evaluate: Evaluate, dialect: str | None) -> Term:

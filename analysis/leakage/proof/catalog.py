@@ -6,7 +6,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property, partial
 
-from analysis.leakage import Fault, PostOutcome, ProofQuestion, SqlVerdict
+from analysis.leakage import Fault, PostOutcome, ProofQuestion, SqlVerdict, TableFacts
 from analysis.leakage.proof.histories import overwritten, snapshotted, versioned, with_facts
 from analysis.leakage.proof.queries import query
 from analysis.leakage.proof.relations import SPARE, STAR, Attribute, GuardSite, Pending, RowSet, faults_in
@@ -56,7 +56,7 @@ class TableResolver:
             query=query,
             is_source=lambda name: bool(self._late_names.closest(name)),
             is_suspect=self._is_suspect,
-            facts=self._facts.of,
+            facts=self._facts_with_columns,
             decision_columns=self.decision_columns,
             dialect=dialect,
             within=within,
@@ -66,7 +66,12 @@ class TableResolver:
         )
         with reading():
             outputs = outputs_of(parse(sql, dialect), context)
-        return [replace(each, rows=_fed_back(each.rows, within)) for each in outputs], context
+        return [replace(each, rows=_fed_back(each.rows, context)) for each in outputs], context
+
+    def _facts_with_columns(self, name: str) -> TableFacts:
+        """Returns a table's facts. Its schema gives the order of its columns if no `CREATE TABLE` does."""
+        facts = self._facts.of(name)
+        return replace(facts, columns=facts.columns or tuple(c for c in self._schema(name) if "." not in c))
 
     def _definitions(self, name: str) -> list[str]:
         return [] if self._late_names.closest(name) else self._defined.closest(name)
@@ -111,7 +116,7 @@ class TableResolver:
         if facts.snapshot:
             rows = snapshotted(rows, facts.snapshot)
         elif facts.replaced_by is not None and not self._writes_itself(key):
-            rows = overwritten(rows, key, facts.replaced_by, key)
+            rows = overwritten(rows, facts, key)
         return StoredRows(with_facts(rows, facts), first), seen
 
     def _writes_itself(self, key: str) -> bool:
@@ -192,7 +197,7 @@ class TableResolver:
         pending = Pending(site, column(read, available), frozenset([read]))
         rows = RowSet(self._columns(name, read, (available,)), (pending,))
         if facts.replaced_by is not None and not facts.snapshot:
-            rows = overwritten(rows, name, facts.replaced_by, within, is_source=True)
+            rows = overwritten(rows, facts, within, is_source=True)
         return versioned(rows, available, facts.snapshot, partial(self._may_have, name, sql))
 
     def _may_have(self, table: str, sql: str, name: str) -> bool:
@@ -223,8 +228,16 @@ def _as_input(rows: RowSet) -> RowSet:
     )
 
 
-def _fed_back(rows: RowSet, within: str) -> RowSet:
-    """Marks as unchecked a model that hands on its earlier rows, as that mixes rows of every age."""
+def _fed_back(rows: RowSet, context: ProofContext) -> RowSet:
+    """Marks as unchecked a model that hands on its earlier rows or tests their features, which mixes ages."""
+    within = context.within
+    for name in sorted(context.own_columns.difference(context.decision_columns)) if rows.anchors else ():
+        if (terms := rows.exactly(name) or rows.perhaps(name)) and all(term.reads_late for term in terms):
+            reason = (
+                f"It reads `{name}` from its own stored rows, which may be those of later decisions. "
+                "Skip stored rows by the decision's time or key alone."
+            )
+            rows = rows.tainted(frozenset([Fault(SqlVerdict.UNCHECKED, reason, within=within)]))
     tables = {read.table for term in rows.terms for read in term.reads if read.itself}
     if not tables or not (rows.pending or rows.anchors or faults_in(rows.terms)):
         return rows

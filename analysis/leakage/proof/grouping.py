@@ -120,7 +120,8 @@ def _outcome(
             # A group whose known values are all null is null without such a row. COALESCE can hide that.
             all_null, arrived = flag(), flag()
             outcome.nulls[call] = (all_null, choice(arrived, value))
-            marks, given = all_null.identity | arrived.identity, ((all_null, True), (arrived, True))
+            marks = all_null.identity | arrived.identity
+            given = ((all_null, True), (arrived, True), (only_future, False))
             causes = checker.doubt(replace(pending, causes=frozenset()), what, call.data.line)
             outcome.pending.append(Pending(pending.site, None, marks, causes, given, arrived, single=True))
     checker.used |= future.used

@@ -71,10 +71,9 @@ def _closed(
     return replace(rows, pending=(*rows.pending, pending))
 
 
-def overwritten(
-    rows: RowSet, table: str, key: tuple[str, ...], within: str, is_source: bool = False
-) -> RowSet:
+def overwritten(rows: RowSet, facts: TableFacts, within: str, is_source: bool = False) -> RowSet:
     """Returns what a table holds once each new row has replaced those with the same key."""
+    key = facts.replaced_by or ()
     terms = [term for name in key if (term := _term(rows, name))]
     known = recoverable(terms)
     anchors = (
@@ -90,11 +89,17 @@ def overwritten(
         # A key of the merged table itself says nothing, since the merge is what keeps it unique.
         if not is_source and all(is_keyed(read, known) for read in pending.time.reads):
             continue
-        name, source = bare_name(table), pending.site.table
+        name, source = bare_name(facts.table), pending.site.table
         fix = f"Declare `{name}` append-only if no row is ever replaced"
         if key and not is_source:
             fix = "Add the availability to its key" + key_advice(pending.time, column_names(terms))
         reason = f"`{name}` is changed in place, so a later row of `{source}` may replace a known one. {fix}."
+        if facts.may_have_key:
+            reason = (
+                f"`{name}` is incremental, and DataHub does not show a `unique_key` that is set in YAML, "
+                f"so a later row of `{source}` may replace a known one. If none does, put "
+                "`incremental_strategy='append'` in its file, or list it in the `append_only` setting."
+            )
         rows = rows.tainted(frozenset([Fault(SqlVerdict.UNCHECKED, reason, source, within)]))
     return rows
 

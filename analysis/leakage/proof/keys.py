@@ -1,18 +1,33 @@
 """Whether some columns fix a decision's time, so that rows which agree on them are of one moment."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 
+from analysis.leakage.proof.nulls import shown_filled
 from analysis.leakage.proof.relations import MAX_FACTS, STAR, Dependency, RowSet
-from analysis.leakage.proof.terms import Op, Read, Term, branches, column, links, rewriter, serials, unpadded
+from analysis.leakage.proof.terms import (
+    NULL,
+    Op,
+    Read,
+    Term,
+    branches,
+    column,
+    links,
+    rewriter,
+    serials,
+    unpadded,
+    within,
+)
 
 # A column of one of these names is declared to identify a decision, as `prediction_time` is to date it.
 DECISION_KEYS = ("decision_id", "prediction_id")
 NUMBERS_DECISIONS = "numbers decisions"  # Marks a row number over all rows, ordered by their decision times.
 _BY_NAME = -1  # The origin of what such a name declares, which holds wherever it is given.
 _KEEPS_ARGUMENTS = re.compile(
-    "concat|concatws|dpipe|md5|md5digest|sha|sha2|sha1digest|sha2digest|farmfingerprint|hex|lowerhex|hash"
+    "concat|concatws|dpipe|md5|md5digest|sha|sha2|sha1digest|sha2digest|farmfingerprint|hex|lowerhex|hash|"
+    "xxhash64|md5_number|md5numberlower64|cityhash64|fnv_hash|encode|jsonformat|to_json|tobase64|"
+    "epoch_us|epoch_ns|unixmicros"
 )
 _WHOLE_TEXT = re.compile(r"lower|upper|(TEXT|N?VARCHAR)(\((MAX|[3-9]\d|\d{3,})\))?")
 
@@ -24,18 +39,77 @@ def conditions_of(facts: Iterable[Term]) -> list[Term]:
     return [*map(matched, links(facts))]
 
 
+def conditions_between(facts: Sequence[Term], present: Set[Term]) -> list[Term]:
+    """As `conditions_of`, but an outer join counts only if its flag is `present`, or follows from those.
+
+    In `d JOIN f ON ... LEFT JOIN c ON c.t = d.t AND c.t = f.t`, the rows stay where `d.t` and `f.t` differ.
+    """
+    while True:
+        found = [*links(facts, present)]
+        implied = {term for term in shown_filled(found) if term.op is Op.FLAG}
+        if implied <= present:
+            return [*map(matched, found)]
+        present = implied.union(present)
+
+
+def join_flags(terms: Iterable[Term], matters: Callable[[Term], bool]) -> set[Term]:
+    """Returns the flags of the outer joins that give any column that matters, and those of unions."""
+    found = set()
+    for term in terms:
+        is_wanted = matters(unpadded(term))
+        for each in within(term) if is_wanted else [unpadded(term)]:
+            found |= {each.args[0]} if each.op is Op.IF and each.args[0].op is Op.FLAG else set()
+    return found
+
+
 def matched(term: Term) -> Term:
     return rewriter(lambda each: None if unpadded(each) is each else matched(unpadded(each)))(term)
 
 
 def equal_terms(conditions: Iterable[Term]) -> Classes:
     equal: Classes = {}
+
+    def merge(terms: Iterable[Term]) -> None:
+        merged = set().union(*(equal.get(term, {term}) for term in terms if term.reads))
+        equal.update(dict.fromkeys(merged, merged))
+
     for condition in conditions:
-        if pair := _equated(condition):
-            sides = (term for side in pair for term in branches(side) if term.reads)
-            merged = set().union(*(equal.get(term, {term}) for term in sides))
-            equal.update(dict.fromkeys(merged, merged))
+        merge(term for side in _equated(condition) for term in alternatives(side))
+    # A COALESCE of equal terms, as after a full join on them, is equal to each.
+    for term in sorted(filter(_is_coalesce, equal), key=lambda each: each.size):
+        parts = [each for each in branches(term) if each.reads]
+        if parts and equal.get(parts[0], {parts[0]}).issuperset(parts) and len(parts) > 1:
+            merge([term, *parts])
     return equal
+
+
+def alternatives(term: Term) -> Iterator[Term]:
+    """As `branches`, but leaves whole a COALESCE of unlike values, such as `coalesce(parent_id, id)`."""
+    if (term.op is Op.IF and term.args[0].op is Op.FLAG) or (
+        _is_coalesce(term) and _merges_like_values(term)
+    ):
+        yield from (each for branch in term.args[1:] for each in alternatives(branch))
+    elif term is not NULL:
+        yield term
+
+
+def _is_coalesce(term: Term) -> bool:
+    return term.op is Op.IF and term.args[0].op is Op.IS_NULL and term.args[0].args[0] is term.args[2]
+
+
+def _merges_like_values(term: Term) -> bool:
+    """Says whether a COALESCE fills one column with a constant, or merges a full join's sides."""
+    _, fallback, first = term.args
+    if not fallback.reads:
+        return len(_names(unpadded(first))) <= 1 or first.op is Op.IF
+    is_joined = all(any(each.op is Op.FLAG for each in within(side)) for side in (first, fallback))
+    return is_joined and len({_names(each) for each in branches(term) if each.reads}) == 1
+
+
+def _names(term: Term) -> frozenset[str]:
+    """Names the columns of a term. All decision times go by one name."""
+    columns = (each for each in within(term) if each.op is Op.COLUMN and each.data[1])
+    return frozenset("" if each.decides else each.data[1] for each in columns)
 
 
 def _equated(condition: Term) -> tuple[Term, ...]:
@@ -55,8 +129,9 @@ def recoverable(terms: Iterable[Term]) -> set[Term]:
         if term in found:
             continue
         found.add(term)
-        if term.op is Op.IF and term.args[0].op is Op.IS_NULL and term.args[0].args[0] is term.args[2]:
-            stack.append(term.args[2])
+        if _is_coalesce(term):
+            # One null part makes a whole concatenation null, and the fallback then keeps none of the others.
+            stack += term.args[2:] if len(_names(unpadded(term.args[2]))) <= 1 else ()
         elif unpadded(term) is not term or _keeps_arguments(term):
             stack += term.args
     return found
@@ -64,7 +139,9 @@ def recoverable(terms: Iterable[Term]) -> set[Term]:
 
 def _keeps_arguments(term: Term) -> bool:
     if term.op is Op.UNKNOWN and isinstance(term.data, tuple) and len(term.data) == 3:
-        label, words, _ = term.data
+        label, words, shape = term.data
+        if label == "tochar":
+            return bool(shape == ("this",))
         name = dict(words).get("this", "") if label == "anonymous" else label
         return bool(_KEEPS_ARGUMENTS.fullmatch(str(name).lower()))
     if term.op is Op.STRICT:
@@ -91,13 +168,21 @@ def fixes(terms: Iterable[Term], time: Term, dependencies: Collection[Dependency
         each.args[0] if each.op is Op.BELOW and not each.reads_late else each for each in terms
     )
     # A key of each branch of a union is no key of the whole, but a time or a decision's key still is one.
-    somewhere = recoverable(branch for term in known for branch in branches(term))
+    somewhere = recoverable(branch for term in known for branch in _telling_branches(term, time))
     if time in somewhere or any(each.time is time and each.key <= known for each in dependencies):
         return True
     if any(each.data == NUMBERS_DECISIONS and time.reads <= each.reads for each in known if time.reads):
         return True
     named = {term.data[0] for term in somewhere if is_decision_key(term)}
     return all(read in named or is_keyed(read, known) for read in time.reads)
+
+
+def _telling_branches(term: Term, time: Term) -> list[Term]:
+    """Returns a column's branches, unless one takes from the decisions something other than a time or key."""
+    found = [*alternatives(term)]
+    own = (recoverable([each]) for each in found if each.reads & time.reads and not each.reads_late)
+    tells = (any(part is time or part.decides or is_decision_key(part) for part in parts) for parts in own)
+    return found if len(found) == 1 or all(tells) else []
 
 
 def fixed_in(rows: RowSet, terms: Sequence[Term], time: Term) -> bool:

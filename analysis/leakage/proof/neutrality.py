@@ -66,7 +66,10 @@ def _outcomes(term: Term) -> Iterator[Term]:
     stack = [term]
     while stack:
         each = unpadded(stack.pop())
-        if each.op is Op.IF:
+        if each.op is Op.IF and each.args[0].op is Op.IS_NULL and each.args[0].args[0] is each.args[2]:
+            stack.append(each.args[1])
+            yield from (outcome for outcome in _outcomes(each.args[2]) if outcome is not NULL)
+        elif each.op is Op.IF:
             stack += each.args[1:]
         elif each.op is Op.STRICT and each.data == "number" and each.args[0].op in (Op.AND, Op.LE, Op.LT):
             yield from (constant(0), constant(1))

@@ -7,10 +7,30 @@ from analysis.leakage import Fault, SqlVerdict
 from analysis.leakage.proof.anchors import anchors_in, key_advice
 from analysis.leakage.proof.bounds import Bounds, edges_of
 from analysis.leakage.proof.folding import COMPARISONS
-from analysis.leakage.proof.keys import Classes, conditions_of, equal_terms, fixes, is_decision_key, matched
+from analysis.leakage.proof.keys import (
+    Classes,
+    conditions_between,
+    conditions_of,
+    equal_terms,
+    fixes,
+    is_decision_key,
+    join_flags,
+    matched,
+)
 from analysis.leakage.proof.relations import STAR, Anchor, Attribute, Dependency, RowSet, is_key
 from analysis.leakage.proof.scopes import ProofScope
-from analysis.leakage.proof.terms import Faults, Op, Read, Term, branches, column, rewriter, unpadded, within
+from analysis.leakage.proof.terms import (
+    Faults,
+    Op,
+    Read,
+    Term,
+    branches,
+    column,
+    make,
+    rewriter,
+    unpadded,
+    within,
+)
 
 _Problem = tuple[SqlVerdict, str]  # The text completes "Rows of the table are bounded ...".
 _LATER = (SqlVerdict.LEAK, "by another decision's time, which may be later than this one's")
@@ -45,7 +65,6 @@ def checked(rows: RowSet, scope: ProofScope, grouped_by: Sequence[Term] = ()) ->
         ]
         own = {kind for anchor in anchors for kind in _kinds(anchor.time)}
         named = times if all(own.isdisjoint(_kinds(term)) for term in times) else []
-    conditions = conditions_of((*checker.outer.facts, *scope.rows.facts)) if anchors else []
     known = rows.dependencies | checker.outer.dependencies
     faults: Faults = frozenset()
     kept: dict[Term, Anchor] = {}
@@ -61,7 +80,7 @@ def checked(rows: RowSet, scope: ProofScope, grouped_by: Sequence[Term] = ()) ->
             theirs = anchor.time if anchor.time in named else named[0]
         is_fresh = all(each.time is not anchor.time for each in rows.anchors)
         if theirs is not anchor.time and (
-            found := _compare(anchor.time, theirs, conditions, known, is_fresh)
+            found := _compare(anchor.time, theirs, _ties(anchor, theirs, is_fresh, scope), known, is_fresh)
         ):
             faults |= _faults(found, anchor, scope)
         elif theirs is anchor.time and not is_fresh and _is_adrift(anchor, rows, anchored, scope):
@@ -96,6 +115,25 @@ def borrowed(
         faults |= _faults(found, anchor, scope) if found else frozenset()
         anchors |= set() if found else {Anchor(theirs)}
     return frozenset(anchors), faults
+
+
+def _ties(anchor: Anchor, theirs: Term, is_fresh: bool, scope: ProofScope) -> list[Term]:
+    """Returns the conditions that hold wherever a row has both the bounded rows and the other decision."""
+    reads = anchor.time.reads | theirs.reads
+    present: set[Term] = set()
+    for source in scope.sources:
+        if any(each.time is anchor.time for each in source.relation.anchors):
+            present |= join_flags(source.relation.terms, lambda _: True)
+        present |= join_flags(
+            source.relation.terms, lambda term: bool(term.reads & reads) or (is_fresh and term.reads_late)
+        )
+    # The others tie nothing, but a mention of both times in one of them still shows a mistake.
+    mentions = (make(Op.LIST, each) for each in conditions_of(scope.rows.facts))
+    return [
+        *conditions_of(scope.checker.outer.facts),
+        *conditions_between(scope.rows.facts, present),
+        *mentions,
+    ]
 
 
 def _is_adrift(anchor: Anchor, rows: RowSet, anchored: set[Read], scope: ProofScope) -> bool:

@@ -45,6 +45,7 @@ class ProofContext:
     seen: TablesSeen
     deciding: set[str]  # The tables that are known to have a decision column.
     ctes: Mapping[int, tuple[StoredRows, TablesSeen]] = field(default_factory=dict)  # By `cte_number`.
+    own_columns: set[str] = field(default_factory=set)  # Those that a model reads from its own table.
     outer: ProofScope | None = None
     beside: tuple[Term, ...] = ()  # What a name that no source has may mean: a column to the left.
 
@@ -98,6 +99,7 @@ class ProofScope:
             return make(Op.UNKNOWN, *self.rows.terms, *self.context.beside, data=tuple(path))
         if (plain := unpadded(found)).op is Op.COLUMN and plain.decides:
             self.context.deciding.add(plain.data[0].table)
+        self._note_own([found])
         is_member = len(path) > 1 and self._qualified(path) is None
         return member(found, tuple(path[1:])) if is_member else found
 
@@ -111,6 +113,7 @@ class ProofScope:
     def column_of(self, relation: RowSet, name: str) -> Term:
         found = relation.exactly(name) or self._likely(name, relation.perhaps(name))
         found = found or relation.perhaps(name, SPARE)
+        self._note_own(found)
         return one_of(found) if found else make(Op.UNKNOWN, *relation.terms, data=name)
 
     def _unqualified(self, name: str) -> Term | None:
@@ -126,6 +129,7 @@ class ProofScope:
         if certain:
             return one_of(certain)
         possible = self._likely(name, self.rows.perhaps(name, STAR))
+        self._note_own(possible)
         if (row := self.source([name])) is not None:
             return make(
                 Op.UNKNOWN,
@@ -155,6 +159,11 @@ class ProofScope:
         deciding = [term for term in candidates if not _is_late(term)]
         known = [term for term in deciding if any(read.table in self.context.deciding for read in term.reads)]
         return (known or deciding)[:1] or candidates
+
+    def _note_own(self, terms: Sequence[Term]) -> None:
+        own = (term for term in terms if any(read.itself for read in term.reads))
+        columns = (each.data for each in within(*own) if each.op is Op.COLUMN)
+        self.context.own_columns.update(name for read, name in columns if read.itself)
 
     def _lent(self, term: Term | None) -> Term | None:
         self.captured += [term] if term else []

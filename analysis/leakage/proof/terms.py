@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from itertools import count
@@ -213,15 +213,19 @@ def rewriter(replacement: Callable[[Term], Term | None]) -> Callable[[Term], Ter
     return rewrite
 
 
-def links(facts: Iterable[Term]) -> Iterator[Term]:
-    """Returns the conditions by which rows were joined and filtered, whether or not an outer join matched."""
+def links(facts: Iterable[Term], present: Container[Term] | None = None) -> Iterator[Term]:
+    """Returns the conditions by which rows were joined and filtered.
+
+    Those of an outer join count if its flag is among the `present` ones, or if none are given.
+    """
     stack = list(facts)
     while stack:
         fact = stack.pop()
         if fact.op in (Op.AND, Op.IS_TRUE):
             stack += fact.args
         elif fact.op is Op.IF and fact.args[0].op is Op.FLAG:
-            stack += fact.args[1:]
+            is_skipped = present is not None and fact.args[2] is TRUE and fact.args[0] not in present
+            stack += () if is_skipped else fact.args[1:]
         else:
             yield fact
 

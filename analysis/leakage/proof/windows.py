@@ -6,7 +6,7 @@ from dataclasses import replace
 from analysis.leakage import Fault, SqlVerdict
 from analysis.leakage.proof.anchors import anchors_in, column_names, key_advice
 from analysis.leakage.proof.guards import LATE, GuardChecker
-from analysis.leakage.proof.keys import NUMBERS_DECISIONS, fixed_in
+from analysis.leakage.proof.keys import NUMBERS_DECISIONS, alternatives, fixed_in
 from analysis.leakage.proof.neutrality import alone, ignores_repeats, null_doubt, over_none
 from analysis.leakage.proof.relations import MAX_KEYS, Pending, RowSet
 from analysis.leakage.proof.terms import (
@@ -217,7 +217,9 @@ def _looks_back(window: Term, order: tuple[Term, bool, bool], time: Term) -> boo
         key = key.args[0]
     # A time that an outer join left null sorts last, and then sees every decision.
     is_padded = unpadded(key) is not key and key.args[0].reads_late and nulls_first == descending
-    times = {each.args[0] if each.op is Op.BELOW and not each.reads_late else each for each in branches(key)}
+    times = {
+        each.args[0] if each.op is Op.BELOW and not each.reads_late else each for each in alternatives(key)
+    }
     return time in times and not is_padded
 
 

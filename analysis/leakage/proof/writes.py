@@ -21,6 +21,12 @@ def written_facts(texts: Iterable[str], dialect: str | None) -> Iterator[TableFa
 
 
 def _facts(table: str, statement: exp.Expr) -> TableFacts:
+    if isinstance(statement, exp.Create) and not isinstance(statement.this, exp.Schema):
+        body = statement.expression
+        is_listed = isinstance(body, exp.Query) and all(
+            each.output_name not in ("", "*") for each in body.selects
+        )
+        return TableFacts(table, columns=tuple(map(str.lower, body.named_selects)) if is_listed else ())
     if not isinstance(statement, exp.Create) or not isinstance(statement.this, exp.Schema):
         return TableFacts(table, replaced_by=replaced_by(statement))
     keys: list[tuple[str, ...]] = []

@@ -6,6 +6,7 @@ from analysis.catalog.assets import Asset, Edge, Sql
 from analysis.leakage import FeatureVerdict, Rebuild, Rebuilt, TableFacts
 from analysis.leakage.audit import Auditor
 from analysis.leakage.declared import LeakageOptions
+from blocks.cards.leakage import answer
 from connectors.datahub.constraints import constraints
 from connectors.dbt.variants import variants
 from headwater.settings.watching import LeakageSettings
@@ -163,7 +164,9 @@ def test_nullability_counts_only_where_the_source_reports_it(is_reported, expect
 @pytest.mark.parametrize(
     ("kind", "config", "condition", "expected"),
     [
-        ("incremental", "materialized='incremental'", "", "clear_for_release"),
+        ("incremental", "materialized='incremental'", "", "needs_review"),
+        ("incremental", "materialized='incremental', incremental_strategy='append'", "", "clear_for_release"),
+        ("incremental", "incremental_strategy='microbatch', unique_key=none", "", "needs_review"),
         ("incremental", "materialized='incremental', unique_key='id'", "", "needs_review"),
         ("incremental", "", "", "needs_review"),
         ("snapshot", "unique_key='id'", "", "clear_for_release"),
@@ -178,6 +181,24 @@ def test_the_materialisation_says_whether_stored_rows_change(kind, config, condi
     reader = JOIN.format(f"{GUARD} {condition}").replace("payments", "kept")
     built = table("features", "id income paid", ["decisions", "kept"], sql=reader)
     assert verdict(kept, built).startswith(expected)
+
+
+def test_a_key_that_only_yaml_may_set_is_a_doubt_whose_card_says_what_settles_it():
+    written = Sql("select 1", "{{ config(materialized='incremental') }} select 1")
+    payments = replace(SOURCES[1], sql=(written,), properties=(("materialization", "incremental"),))
+    catalog = graph(SOURCES[0], payments, features(JOIN.format(GUARD)), *reading("m", "features", "paid"))
+    card = str(answer(Auditor(catalog, OPTIONS, variants).audit(m("m")), False, "From DataHub."))
+    assert all(said in card for said in ("needs_review", "incremental_strategy=", "append_only"))
+    declared = replace(OPTIONS, facts=(*OPTIONS.facts, TableFacts("payments", append_only=True)))
+    assert Auditor(catalog, declared, variants).audit(m("m")).standing == "clear_for_release"
+
+
+def test_the_schema_says_which_columns_an_insert_fills():
+    load = Sql("insert into kept select id, amount, available_at from payments")
+    reader = JOIN.format(GUARD).replace("payments", "kept")
+    built = table("features", "id income paid", ["decisions", "kept"], sql=reader)
+    for columns, expected in (("id amount available_at", "clear"), ("id available_at amount", "confirmed")):
+        assert verdict(replace(table("kept", columns, ["payments"]), sql=(load,)), built).startswith(expected)
 
 
 def test_a_post_outcome_table_that_a_merge_overwrites_needs_review():

@@ -80,6 +80,24 @@ def test_a_model_that_hands_on_its_own_rows_is_unchecked():
 
 
 @pytest.mark.parametrize(
+    ("condition", "verdict"),
+    [
+        ("p.amount > (select avg(paid) from scored)", "unchecked"),
+        ("d.customer_id not in (select customer_id from scored where paid > 100)", "unchecked"),
+        ("exists (select 1 from scored s where s.customer_id = d.customer_id and s.paid > 3)", "unchecked"),
+        ("d.prediction_time > (select max(prediction_time) from scored)", "safe"),
+        ("d.decision_id not in (select decision_id from scored)", "safe"),
+    ],
+)
+def test_a_model_may_skip_its_stored_rows_but_not_test_their_features(condition, verdict):
+    sql = f"""select d.decision_id, d.customer_id, d.prediction_time, sum(p.amount) as paid
+        from decisions d join payments p on p.available_at <= d.prediction_time
+        where {condition} group by 1, 2, 3"""
+    assert prove(sql, "duckdb", question(scored=sql)).verdict == verdict
+    assert prove(f"insert into scored {sql}", "duckdb", question()).verdict == verdict
+
+
+@pytest.mark.parametrize(
     ("models", "verdict"),
     [
         ({"a": ()}, "unchecked"),
