@@ -99,12 +99,12 @@ def test_an_unsigned_tag_goes_each_time_that_we_added_it(world, place):
 
 
 @pytest.mark.parametrize("is_added_again", [False, True])
-def test_a_release_spares_a_tag_that_a_person_added_again(make_world, is_added_again):
+def test_taking_a_recall_back_spares_a_tag_that_a_person_added_again(make_world, is_added_again):
     world = make_world(recall=recall.LENIENT)
     world.fleet = Fleet(world.now.date())
     world.sweep(world.fleet.catalog())
     world.sweep(recall.failing_runs(world, "FAILURE"))
-    approve(world, recall.propose(world, "from 2026-02-09"))
+    approve(world, card := recall.propose(world, "from 2026-02-09"))
     tagged = Tagged(world, recall.BAD)
     if is_added_again:
         tagged.remove(RECALLED_TAG)
@@ -114,4 +114,5 @@ def test_a_release_spares_a_tag_that_a_person_added_again(make_world, is_added_a
     healed = [*recall.failing_runs(world, "SUCCESS"), *world.fleet.retrained([0, 1, 3, 6, 9])]
     [release] = recall.releases(world.sweep(healed))
     approve(world, release)
+    recall.take_back(world, card)
     assert recall.down(world) == [] and (RECALLED_TAG in tagged) == is_added_again
