@@ -25,6 +25,7 @@ from analysis.leakage.proof.terms import (
     make,
     member,
     opaque,
+    unpadded,
 )
 from analysis.leakage.proof.times import time_term
 from analysis.sql.dialects import AliasPrecedence
@@ -185,6 +186,8 @@ def _function(node: exp.Expr, scope: ProofScope) -> Term:
             return value
         if is_numeric and value.op is Op.CONSTANT and value.data not in (0, 1):
             is_numeric = False
+        if node.to.is_type(*exp.DataType.TEXT_TYPES):
+            value = _as_text(value, scope)
         return make(Op.STRICT, value, data="number" if is_numeric else node.to.sql())
     if isinstance(node, exp.Table):
         return _subquery(exp.select("*").from_(node.copy()), scope)
@@ -193,6 +196,8 @@ def _function(node: exp.Expr, scope: ProofScope) -> Term:
     if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
         return member(evaluate(node.this, scope), (node.name.lower(),))
     args = [evaluate(child, scope) for child in node.iter_expressions()]
+    if isinstance(node, exp.Concat | exp.ConcatWs):
+        args = [_as_text(each, scope) for each in args]
     if isinstance(node, exp.Tuple):
         return make(Op.LIST, *args)
     if isinstance(node, _STRICT + _STRICT_TOO) and not node.args.get("negate"):
@@ -201,6 +206,12 @@ def _function(node: exp.Expr, scope: ProofScope) -> Term:
     shape = tuple(child.arg_key for child in node.iter_expressions())
     label = node.sql() if isinstance(node, exp.DataType) else node.key
     return make(Op.UNKNOWN, *args, data=(label, words, shape))
+
+
+def _as_text(value: Term, scope: ProofScope) -> Term:
+    """SQL Server writes a DATETIME without its seconds, unless CONVERT is given a style."""
+    loses_seconds = scope.context.dialect in ("tsql", "fabric") and unpadded(value).decides
+    return make(Op.STRICT, value, data="to the minute") if loses_seconds else value
 
 
 def _fields(node: exp.Expr) -> dict[str, exp.Expr]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 
-from analysis.leakage.proof.nulls import shown_filled
+from analysis.leakage.proof.nulls import null_source, shown_filled
 from analysis.leakage.proof.relations import MAX_FACTS, STAR, Dependency, RowSet
 from analysis.leakage.proof.terms import (
     NULL,
@@ -147,6 +147,27 @@ def _keeps_arguments(term: Term) -> bool:
     if term.op is Op.STRICT:
         return isinstance(term.data, str) and bool(_WHOLE_TEXT.fullmatch(term.data))
     return term.op in (Op.EPOCH, Op.LIST, Op.STRUCT) or (term.op is Op.SHIFT and not term.data.months)
+
+
+def never_null_keys(rows: RowSet, terms: Iterable[Term]) -> list[Term]:
+    """Leaves out each row key that one null part makes null, since a window pools all such rows."""
+    filled = shown_filled([*rows.facts, *conditions_of(rows.facts)])
+
+    def may_be_null(term: Term) -> bool:
+        term = unpadded(term)
+        if term in filled or not _keeps_arguments(term):
+            return null_source(term, filled) is not None
+        return not _skips_nulls(term) and any(map(may_be_null, term.args))
+
+    return [term for term in terms if not (_keeps_arguments(unpadded(term)) and may_be_null(term))]
+
+
+def _skips_nulls(term: Term) -> bool:
+    if term.op is not Op.UNKNOWN:
+        return term.op in (Op.LIST, Op.STRUCT)
+    label, words, _ = term.data
+    name = str(dict(words).get("this", "") if label == "anonymous" else label).lower()
+    return dict(words).get("coalesce") == "True" or name in ("hash", "xxhash64")
 
 
 def is_decision_key(term: Term) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from analysis.leakage import Fault, SqlVerdict
 from analysis.leakage.proof.anchors import anchors_in, column_names, key_advice
 from analysis.leakage.proof.guards import LATE, GuardChecker
-from analysis.leakage.proof.keys import NUMBERS_DECISIONS, alternatives, fixed_in
+from analysis.leakage.proof.keys import NUMBERS_DECISIONS, alternatives, fixed_in, never_null_keys
 from analysis.leakage.proof.neutrality import alone, ignores_repeats, null_doubt, over_none
 from analysis.leakage.proof.relations import MAX_KEYS, Pending, RowSet
 from analysis.leakage.proof.terms import (
@@ -196,7 +196,9 @@ def _other_decisions(window: Term, rows: RowSet, checker: GuardChecker) -> Fault
         if not is_moved or anchor.pooled or not anchor.time.reads.isdisjoint(checker.outer.reads):
             continue
         partition = window.args[1].args
-        if fixed_in(rows, partition, anchor.time) or (order and _looks_back(window, order, anchor.time)):
+        if fixed_in(rows, never_null_keys(rows, partition), anchor.time) or (
+            order and _looks_back(window, order, anchor.time)
+        ):
             continue
         table = min((read.table for read in window.reads if read.late), default=min(checker.late, default=""))
         reason = (
