@@ -110,3 +110,13 @@ def recorded_later(decisions: Decisions, history: FeatureHistory, values: Values
     last = np.full(len(pairs), np.iinfo(np.int64).min)
     np.maximum.at(last, pairs[:size], history.records.times)
     return last[pairs[size:]] > decisions.times
+
+
+def changes_later(decisions: Decisions, history: FeatureHistory, picks: AsOfRecords) -> Mask:
+    """Mark the decisions after which their entity ever had another value, even if that was changed back."""
+    rows = np.arange(len(history.records.times))
+    steps = np.cumsum(differ(history.values, taken(history.values, rows - 1)))
+    filled = history.records.entities[~is_missing(history.values)]
+    return np.where(
+        picks.known < 0, np.isin(decisions.entities, filled), steps[picks.latest] > steps[picks.known]
+    )

@@ -16,6 +16,7 @@ from analysis.leakage.rebuild.inputs import (
     FeatureHistory,
     Unreadable,
     Values,
+    changes_later,
     comparable,
     differ,
     is_missing,
@@ -92,6 +93,13 @@ class _Trial:
         if history.trained_on:
             changed &= recorded_later(self._decisions, history, history.trained_on)
         verdict, reason = _judge(found, self._rule, from_the_future=int(changed.sum()))
+        is_assumed = verdict is FeatureVerdict.CLEAR_FOR_RELEASE and not history.trained_on
+        if is_assumed and (moved := int(changes_later(self._decisions, history, picks).sum())):
+            verdict = FeatureVerdict.NEEDS_REVIEW
+            reason = (
+                f"After {count(moved, 'decision')} its value changed and then changed back. "
+                "To show which was trained on, name that column in `trained_on`."
+            )
         if unseen := int((picks.known < 0).sum()):
             reason += f" {count(unseen, 'decision')} had no record yet, which counts as a missing value."
         return replace(found, verdict=verdict, reason=reason)

@@ -172,3 +172,15 @@ def test_an_empty_feature_is_not_cleared():
 def test_huge_numbers_do_not_overflow():
     huge = history({5: NOISE * 1e300, 11: TELLING * 1e300}, trained_on=TELLING * 1e300)
     assert rebuilt(huge).verdict == "confirmed"
+
+
+@pytest.mark.parametrize(("between", "verdict"), [(0, "clear_for_release"), (1, "needs_review")])
+def test_a_value_that_changes_after_the_decision_and_back_is_not_cleared_unseen(between, verdict):
+    decisions = Decisions(np.array([0, 1]), np.array([10, 10]), np.array([0, 1]))
+    records = FeatureRecords(np.array([0, 0, 0, 1]), np.array([5, 15, 25, 5]))
+    feature = FeatureHistory("f", records, NumericColumn(np.array([0.0, between, 0.0, 7.0]), False))
+    assert rebuilt(feature, decisions).verdict == verdict
+    assert (
+        rebuilt(replace(feature, trained_on=NumericColumn(np.array([0.0, 7.0]), False)), decisions).verdict
+        == "clear_for_release"
+    )
