@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from analysis.catalog.assets import AssetType, Sql
+from analysis.catalog.catalog import Catalog
 from analysis.catalog.urns import entity_type
 from analysis.changes import Change, Kind
 from analysis.changes.merge_keys import with_rekeying
@@ -11,7 +12,7 @@ from analysis.changes.moved_logic import SAME_RESULT, move_words
 from analysis.changes.pair import Pair
 from analysis.changes.runs import differing_statements, differs_by_run, is_edited, paired
 from analysis.findings.plans import fingerprint
-from analysis.graph.derived import keys_given
+from analysis.graph.derived import keys_given, sql_context
 from analysis.sql.results import Difference, UnreadableSqlError
 from analysis.wording import listed
 
@@ -52,9 +53,11 @@ def _differences(pair: Pair, old: Sequence[Sql], new: Sequence[Sql]) -> Iterator
 
 def _compared(pair: Pair, old: Sql, new: Sql) -> list[Change]:
     from analysis.changes.through import compared
+    from analysis.sql.quoting import recased
 
     try:
         comparison = compared(pair, old.text, new.text)
+        respelt = recased(old.text, new.text, sql_context(pair.after, pair.node).dialect)
     except UnreadableSqlError as error:
         vague = pair.change(Kind.SQL_CHANGED, f"SQL changed, and {error}", before=old.text, after=new.text)
         return [replace(vague, unreadable=str(error))]
@@ -85,7 +88,17 @@ def _compared(pair: Pair, old: Sql, new: Sql) -> list[Change]:
         changes.append(pair.change(Kind.SQL_CHANGED, f"{moved}, and the result may differ: {doubt}"))
     elif moved and not changes:
         changes.append(pair.change(Kind.LOGIC_MOVED, f"{moved}, {SAME_RESULT}"))
+    # A macro such as `star` quotes names as the catalog spells them, which need not be as they are stored.
+    typed = _as_written(pair.before, pair.earlier, old) + _as_written(pair.after, pair.node, new)
+    for was, now in (names for names in respelt if any(f'"{name}"' in typed for name in names)):
+        doubt = f"now stores `{was}` as `{now}`, which a reader that names it as before will not find"
+        change = pair.change(Kind.SQL_CHANGED, f"its SQL {doubt}", now, was, now, (now,))
+        changes.append(replace(change, unreadable=doubt))
     return [replace(change, through=through) for change in changes] if through else changes
+
+
+def _as_written(catalog: Catalog, urn: str, sql: Sql) -> str:
+    return catalog.property(urn, "template") or sql.written or sql.text
 
 
 def _unmatched_columns(differences: Sequence[Difference]) -> list[str]:

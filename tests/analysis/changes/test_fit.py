@@ -184,3 +184,17 @@ def test_a_function_that_returns_a_set_is_no_harmless_column(call):
     assert {kind for kind, _ in told(before, {"s": f"select amount, {call} as u from raw"})} > {
         "column_added"
     }
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ('select id, tax as "tax" from raw', GateVerdict.COULD_NOT_TELL),
+        ('with final as (select id, tax as "tax" from raw) select * from final', GateVerdict.COULD_NOT_TELL),
+        ('select ID, tax as "TAX" from raw', GateVerdict.CLEAR),
+        ('with a as (select id, tax as "tax" from raw) select id, "tax" as tax from a', GateVerdict.CLEAR),
+    ],
+)
+def test_quotes_that_change_the_case_of_a_column_on_snowflake_are_a_doubt(sql, expected):
+    before = {"s": "select id, tax from raw", "m": "select sum(tax) as t from s"}
+    assert verdict(project(before), project(before | {"s": sql})) is expected
