@@ -10,6 +10,7 @@ from analysis.catalog import urns
 from analysis.catalog.assets import AssetType, Sql
 from analysis.catalog.catalog import Catalog
 from analysis.changes import Change, Kind
+from analysis.changes.inherited import SELECTS_STAR
 from analysis.changes.pair import Pair
 from analysis.changes.readers import breakage, located
 from analysis.changes.whole_schemas import WholeSchemas
@@ -19,7 +20,6 @@ from analysis.sql.results import UnreadableSqlError
 if TYPE_CHECKING:
     from analysis.sql.faults import Fault
 
-_STAR = re.compile(r"(?:select|distinct|,|\.)\s*\*", re.IGNORECASE)
 _BY_POSITION = re.compile(r"\b(?:union|intersect|except|minus|insert)\b", re.IGNORECASE)
 _JOIN = re.compile(r"\bjoin\b", re.IGNORECASE)
 _RESHAPING = (Kind.COLUMN_ADDED, Kind.COLUMN_REMOVED, Kind.COLUMN_RENAMED)
@@ -44,7 +44,7 @@ def misfits(
         if not (sql := _statement(after, reader)):
             continue
         pair = Pair(before, after, next(filter(before.members, after.twins(reader)), reader), reader)
-        is_positional = bool(_STAR.search(sql.text) and _BY_POSITION.search(sql.text))
+        is_positional = bool(SELECTS_STAR.search(sql.text) and _BY_POSITION.search(sql.text))
         may_clash = not reshaped.isdisjoint(after.upstreams(reader)) and _JOIN.search(sql.text)
         if reader in edited or is_positional or (may_clash and new_names & _words(sql)):
             with suppress(UnreadableSqlError):

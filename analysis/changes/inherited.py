@@ -18,7 +18,7 @@ from analysis.sql.results import UnreadableSqlError
 
 _OF_SCHEMA = (Kind.COLUMN_ADDED, Kind.COLUMN_REMOVED, Kind.COLUMN_RENAMED)
 _OF_A_MODEL = (AssetType.MODEL, AssetType.FEATURE, AssetType.PRIMARY_KEY, AssetType.RUN)
-_STAR = re.compile(r"(?:select|distinct|,|\.)\s*\*", re.IGNORECASE)
+SELECTS_STAR = re.compile(r"(?:select|distinct|,|\.)\s*\*", re.IGNORECASE)
 _STAR_MACRO = re.compile(r"\b(?:star|union_relations)\s*\(")
 _GROUPS_BY_LIST = re.compile(r"\bdistinct\b|\bgroup\s+by\s+all\b|\bunion\b(?!\s+all\b)", re.IGNORECASE)
 _COMMENT = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
@@ -59,7 +59,7 @@ def regrouped(changes: Sequence[Change], before: Catalog, after: Catalog) -> Ite
     reshaped = {c.urn for c in changes if c.kind in (Kind.COLUMN_ADDED, Kind.COLUMN_REMOVED)}
     for reader in sorted({reader for table in reshaped for reader in after.downstreams(table)} - told):
         text = _text(after, reader)
-        if _STAR.search(text) and _GROUPS_BY_LIST.search(text):
+        if SELECTS_STAR.search(text) and _GROUPS_BY_LIST.search(text):
             yield from _regrouping(Pair(before, after, reader, reader))
 
 
@@ -121,7 +121,7 @@ def _not_written(before: Catalog, after: Catalog, table: str, changes: Sequence[
         or "\n".join(sql.written or sql.text for sql in catalog.sql(table))
         for catalog in (before, after)
     )
-    if not (all(map(_STAR.search, texts)) and _is_readable(after, table)):
+    if not (all(map(SELECTS_STAR.search, texts)) and _is_readable(after, table)):
         # A macro spells a star out, and the search for what a loss breaks cannot follow that.
         is_macro = was == now and _STAR_MACRO.search(now)
         return {change for change in changes if is_macro and change.kind is Kind.COLUMN_ADDED}

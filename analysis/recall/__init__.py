@@ -24,6 +24,11 @@ class RecallStatus(RankedEnum):
 COUNTING_ORDER = (RecallStatus.AFFECTED, RecallStatus.SPARED, RecallStatus.UNKNOWN)
 
 
+def stopped_fates(with_unknown: bool) -> list[RecallStatus]:
+    """Lists the fates of what an approval stops."""
+    return [RecallStatus.AFFECTED, *[RecallStatus.UNKNOWN] * with_unknown]
+
+
 @dataclass(frozen=True)
 class RecallOptions:
     start_property: str = "data_start"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.serving import serving
 from analysis.findings.finding import Case
-from analysis.recall import Holds, Period, RecallOptions, RecallStatus
+from analysis.recall import Holds, Period, RecallOptions, RecallStatus, stopped_fates
 from analysis.recall.facts import RecallFacts, ReleaseFacts
 from analysis.recall.kernel import find_recall_scope
 
@@ -20,8 +20,7 @@ def as_it_stands(
 ) -> RecallFacts:
     """Brings an approved recall's facts up to date, given its approved releases."""
     facts, held, models = recall.facts, holds.of_recall(recall.id), holds.models_of(recall.id)
-    with_unknown = recall.decisions[-1].with_unknown
-    fates = [RecallStatus.AFFECTED, *[RecallStatus.UNKNOWN] * with_unknown]
+    fates = stopped_fates(recall.decisions[-1].with_unknown)
     approved = facts.reckoning.models_with_fate(*fates)
     since = {}
     if held or models:

@@ -13,7 +13,7 @@ from analysis.errors import HeadwaterError
 from analysis.findings import State, WriteState
 from analysis.findings.finding import Case, Decision
 from analysis.findings.plans import AddTag, RemoveTag, RestoreStatus, SetBanner, SetStatus, Step
-from analysis.recall import Holds, RecallStatus, Unit
+from analysis.recall import Holds, RecallStatus, Unit, stopped_fates
 from analysis.recall.facts import HoldFacts, RecallFacts, RedeploymentFacts, ReleaseFacts, SequelFacts
 from ledger import outbox
 from ledger.codec import decode, storable
@@ -47,7 +47,12 @@ class HoldEffects(Effects[HoldFacts]):
         """Holds or releases the units, so that the interlock answers for the approval at once."""
         facts, is_approved = case.facts, decision.outcome is State.APPROVED
         if is_approved and isinstance(facts, RecallFacts):
-            _hold(connection, facts.reckoning.with_fate(*_stopped(decision)), case.id, decision)
+            _hold(
+                connection,
+                facts.reckoning.with_fate(*stopped_fates(decision.with_unknown)),
+                case.id,
+                decision,
+            )
         elif is_approved and isinstance(facts, RedeploymentFacts):
             _hold(connection, facts.units, facts.recall_id, decision)
         elif is_approved and isinstance(facts, ReleaseFacts) and facts.units:
@@ -70,10 +75,6 @@ class HoldEffects(Effects[HoldFacts]):
 
     def after_writes(self, connection: Connection, now: datetime) -> None:
         outbox.refresh(connection, now)
-
-
-def _stopped(decision: Decision) -> list[RecallStatus]:
-    return [RecallStatus.AFFECTED, *[RecallStatus.UNKNOWN] * decision.with_unknown]
 
 
 def _hold(connection: Connection, units: Sequence[Unit], recall: int, decision: Decision) -> None:
@@ -100,7 +101,7 @@ def recalled(connection: Connection) -> Recalled:
         cleared = {
             model.urn for release in releases if release.recall_id == case.id for model in release.cleared
         }
-        models = (*scope.models_with_fate(*_stopped(approval)), *case.facts.affected_since)
+        models = (*scope.models_with_fate(*stopped_fates(approval.with_unknown)), *case.facts.affected_since)
         for model in (model for model in models if model.urn not in cleared):
             by_model.setdefault(model.urn, set()).add(case.id)
         if not approval.with_unknown:
