@@ -1,7 +1,8 @@
 """Builds database engines: Headwater's own, and the warehouses that metrics read."""
 
 import os
-from collections.abc import Iterator, Mapping
+import threading
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -14,7 +15,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError
 from analysis.errors import HeadwaterError
 from connectors.files.bounded import MIB, FileError, read_bounded
 from headwater.configuration import Configuration
-from headwater.settings.watching import WarehouseSource, is_reference
+from headwater.settings.watching import WarehouseLogin, is_reference
 from ledger import migrations
 from ledger.database import Database
 
@@ -28,7 +29,7 @@ def warehouse_engine(
     """Build an engine for reading. A file is open only during a query, so writers are not locked out."""
     from connectors.warehouse.files import is_in_memory
 
-    url = _url(text, folder, setting)
+    url = parse_url(text, folder, setting)
     arguments = dict(connect_args or {})
     options: dict[str, Any] = {"connect_args": arguments}
     if url.drivername == "postgresql+psycopg":
@@ -51,13 +52,36 @@ def warehouse_engine(
         ) from None
 
 
-def warehouse_url(declared: WarehouseSource) -> str:
+class SharedEngines:
+    """Keeps one engine for each sign-in, and builds it again when one of its secrets changes."""
+
+    def __init__(self, build: Callable[[str, dict[str, Any]], Engine], folder: Path) -> None:
+        self._build, self._folder = build, folder
+        self._engines: dict[str, tuple[dict[str, Any], Engine]] = {}
+        self._building = threading.Lock()
+
+    def get(self, login: WarehouseLogin) -> Engine:
+        url = warehouse_url(login)
+        key, arguments = f"{url} {login.connect_args}", warehouse_arguments(login, self._folder)
+        with self._building:
+            built_with, engine = self._engines.get(key, (None, None))
+            if engine is None or built_with != arguments:
+                if engine:
+                    engine.dispose()
+                engine = self._build(url, arguments)
+                self._engines[key] = arguments, engine
+        return engine
+
+
+def warehouse_url(declared: WarehouseLogin) -> str:
     if url := declared.url or os.environ.get(declared.url_env or ""):
         return url
+    if not declared.url_env:
+        raise HeadwaterError("It has no warehouse. Set url or url_env, for it or under [warehouse].")
     raise HeadwaterError("The variable that its url_env names is not set.")
 
 
-def warehouse_arguments(declared: WarehouseSource, folder: Path) -> dict[str, Any]:
+def warehouse_arguments(declared: WarehouseLogin, folder: Path) -> dict[str, Any]:
     """Return the source's `connect_args`, with their secrets read from the environment or files."""
     return {
         name: _resolved(value, f"connect_args.{name}", folder)
@@ -100,7 +124,7 @@ def _create(url: URL, setting: str, **options: Any) -> Engine:
 def open_database(configuration: Configuration, create: bool = False) -> Iterator[Database]:
     """Open Headwater's database, which must exist and be current unless `create` is set."""
     text = configuration.environment.database_url.get_secret_value() or "sqlite:///headwater.db"
-    url = _url(text, configuration.folder, "DATABASE_URL")
+    url = parse_url(text, configuration.folder, "DATABASE_URL")
     engine = _create(url, "DATABASE_URL")
     if url.get_backend_name() not in ("sqlite", "postgresql") or url.database in (None, "", ":memory:"):
         raise HeadwaterError("DATABASE_URL must name a SQLite file or a PostgreSQL database.")
@@ -136,7 +160,7 @@ def _create_private(file: Path) -> None:
         file.touch(0o600, exist_ok=False)
 
 
-def _url(text: str, folder: Path, setting: str) -> URL:
+def parse_url(text: str, folder: Path, setting: str) -> URL:
     """Parse a database URL. Errors name `setting`, since they must not show the URL."""
     try:
         url = make_url(text)

@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -35,11 +35,11 @@ _SHAPES = (
 
 
 class Redactor:
-    """Knows the environment's secrets by value, and others by their shape."""
+    """Knows the secrets of the environment and the command line by value, and others by their shape."""
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self, environment: Mapping[str, str], arguments: Sequence[str] = ()) -> None:
         found = {value.strip() for name, value in environment.items() if _SECRET_NAME.search(name.upper())}
-        for value in environment.values():
+        for value in (*environment.values(), *arguments):
             if url := _URL_PASSWORD.search(value):
                 found |= {url[2], unquote(url[2])}
         self._values = sorted((v for v in found if len(v) >= _SHORTEST_SECRET), key=len, reverse=True)
@@ -122,7 +122,7 @@ def current() -> LogOptions:
 
 def start(options: LogOptions) -> None:
     handler = _Handler()
-    handler.setFormatter(Formatter(options.as_json, Redactor(os.environ)))
+    handler.setFormatter(Formatter(options.as_json, Redactor(os.environ, sys.argv)))
     handler.addFilter(Repeats())
     logging.basicConfig(level=options.level, handlers=[handler])
     job.set(options.job)

@@ -1,14 +1,10 @@
 """Turns each declared metric into something that can be read and scored."""
 
 import os
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import partial
-from typing import Any
-
-from sqlalchemy import Engine
 
 from analysis.errors import HeadwaterError
 from analysis.findings.plans import fingerprint
@@ -21,7 +17,7 @@ from connectors.datahub.client import DataHub
 from connectors.tables.series import SeriesLayout, read_series
 from connectors.warehouse import query_series
 from headwater.configuration import Configuration
-from headwater.engines import warehouse_arguments, warehouse_engine, warehouse_url
+from headwater.engines import SharedEngines, warehouse_engine
 from headwater.settings.watching import MetricSettings
 
 # The profiler and the tests write their results over some minutes.
@@ -41,15 +37,17 @@ class Sources:
     configuration: Configuration
     datahub: Callable[[], DataHub]
     names: Callable[[], Names]
-    _engines: dict[str, tuple[dict[str, Any], Engine]] = field(default_factory=dict, repr=False)
-    _building: threading.Lock = field(default_factory=threading.Lock, repr=False)
+    _engines: SharedEngines = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        folder = self.configuration.folder
+        self._engines = SharedEngines(
+            lambda url, args: warehouse_engine(url, folder, "Its URL", args), folder
+        )
 
     def metric(self, declared: MetricSettings) -> Metric:
-        settings = self.configuration.settings
+        settings, declared = self.configuration.settings, self._with_login(declared)
         zone = declared.timezone or settings.timezone
-        delay = None if declared.delay_minutes is None else timedelta(minutes=declared.delay_minutes)
-        if declared.datahub and delay is None:
-            delay = _DATAHUB_DELAY
         direction = declared.direction or ("up" if declared.datahub == "failing_assertions" else "both")
         # Only a query costs enough to be put off until a period is due.
         minutes = declared.interval_minutes or (None if declared.sql else settings.schedule.metrics_minutes)
@@ -58,7 +56,7 @@ class Sources:
             asset=declared.asset,
             read=partial(self._read, declared, zone),
             unit=declared.unit or _UNITS.get(declared.datahub or "", ""),
-            timing=BucketTiming(declared.buckets and not declared.datahub, delay, zone),
+            timing=bucket_timing(declared, zone),
             detector=DetectorOptions(
                 declared.season,
                 direction,
@@ -78,42 +76,23 @@ class Sources:
     def _read(self, declared: MetricSettings, zone: str) -> list[Series]:
         if declared.datahub:
             return [self._from_datahub(declared)]
-        columns = (declared.value_column,) if declared.value_column else ()
-        layout = SeriesLayout(
-            declared.time_column,
-            columns,
-            declared.segment_column,
-            zone,
-            declared.date_order,
-            declared.decimal,
-            declared.unit,
-        )
+        layout = series_layout(declared, zone)
         if declared.file:
             found = read_series(self.configuration.folder / declared.file, layout)
         else:
-            timeout, rows = declared.timeout_seconds, declared.max_rows
-            found = query_series(
-                self._engine(declared), declared.sql or "", layout, timeout_seconds=timeout, max_rows=rows
-            )
-        if len(found) == 1 and not declared.segment_column:
-            return [replace(found[0], name=declared.name)]
-        measured = list({series.name.partition(" (")[0] for series in found})
-        if declared.segment_column and len(measured) == 1:
-            return [replace(s, name=declared.name + s.name.removeprefix(measured[0])) for s in found]
-        return [replace(series, name=f"{declared.name}: {series.name}") for series in found]
+            engine, timeout, rows = self._engines.get(declared), declared.timeout_seconds, declared.max_rows
+            found = query_series(engine, declared.sql or "", layout, timeout_seconds=timeout, max_rows=rows)
+        return named_series(declared, found)
 
-    def _engine(self, declared: MetricSettings) -> Engine:
-        """Return an engine shared by metrics with the same sign-in, rebuilt when a secret changes."""
-        folder, url = self.configuration.folder, warehouse_url(declared)
-        key, arguments = f"{url} {declared.connect_args}", warehouse_arguments(declared, folder)
-        with self._building:
-            built_with, engine = self._engines.get(key, (None, None))
-            if engine is None or built_with != arguments:
-                if engine:
-                    engine.dispose()
-                engine = warehouse_engine(url, folder, "Its URL", arguments)
-                self._engines[key] = arguments, engine
-        return engine
+    def _with_login(self, declared: MetricSettings) -> MetricSettings:
+        """Gives a query that names no warehouse the sign-in of [warehouse]."""
+        shared = self.configuration.settings.warehouse
+        if not declared.sql or declared.has_url or shared is None:
+            return declared
+        arguments = shared.connect_args | declared.connect_args
+        return declared.model_copy(
+            update={"url": shared.url, "url_env": shared.url_env, "connect_args": arguments}
+        )
 
     def _from_datahub(self, declared: MetricSettings) -> Series:
         names = self.names()
@@ -128,6 +107,35 @@ class Sources:
         else:
             raise HeadwaterError("A null rate needs a column as its asset, as in orders.amount.")
         return Series(declared.name, tuple(readings))
+
+
+def bucket_timing(declared: MetricSettings, zone: str) -> BucketTiming:
+    delay = None if declared.delay_minutes is None else timedelta(minutes=declared.delay_minutes)
+    if declared.datahub and delay is None:
+        delay = _DATAHUB_DELAY
+    return BucketTiming(declared.buckets and not declared.datahub, delay, zone)
+
+
+def series_layout(declared: MetricSettings, zone: str) -> SeriesLayout:
+    return SeriesLayout(
+        declared.time_column,
+        (declared.value_column,) if declared.value_column else (),
+        declared.segment_column,
+        zone,
+        declared.date_order,
+        declared.decimal,
+        declared.unit,
+    )
+
+
+def named_series(declared: MetricSettings, found: list[Series]) -> list[Series]:
+    """Names a metric's series after it: "Revenue", "Revenue (EU)" or "Revenue: net"."""
+    if len(found) == 1 and not declared.segment_column:
+        return [replace(found[0], name=declared.name)]
+    measured = list({series.name.partition(" (")[0] for series in found})
+    if declared.segment_column and len(measured) == 1:
+        return [replace(s, name=declared.name + s.name.removeprefix(measured[0])) for s in found]
+    return [replace(series, name=f"{declared.name}: {series.name}") for series in found]
 
 
 def _definition(declared: MetricSettings, zone: str) -> str:

@@ -1,6 +1,7 @@
 """Runs one read-only query, bounded in time and rows, and returns its result as columns or metric series."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC
 from operator import itemgetter
 
@@ -29,12 +30,17 @@ def query_series(
 
     The query runs in the layout's time zone. UTC, being the default, leaves the server's own in force.
     """
-    timezone = None if find_zone(layout.timezone) is UTC else layout.timezone
+    timezone = session_zone(layout.timezone)
     advice = "Group by time or select a shorter period."
     columns = query_columns(
         engine, sql, timeout_seconds=timeout_seconds, max_rows=max_rows, to_shrink=advice, timezone=timezone
     )
     return series_from_columns(columns, layout)
+
+
+def session_zone(timezone: str) -> str | None:
+    """Return the zone to set for a query, once it is known to be one. None keeps the server's own."""
+    return None if find_zone(timezone) is UTC else timezone
 
 
 @withholding_cells()
@@ -50,11 +56,16 @@ def query_columns(
     """Run the query. The timeout covers connecting and fetching, and no error quotes a cell."""
     require_one_query(sql, engine.dialect.name)
     require_file(engine.url)
-    names, rows = fetch(engine, sql, timeout_seconds, max_rows + 1, timezone)
+    names, rows, _ = fetch(engine, sql, timeout_seconds, max_rows + 1, timezone)
     if len(rows) > max_rows:
         raise HeadwaterError(f"The query returns more than {max_rows:,} rows. {to_shrink}")
     if not rows:
         raise HeadwaterError("The query returns no rows. Check its filters and that the table is loaded.")
+    return result_columns(sql, names, rows)
+
+
+def result_columns(sql: str, names: list[str], rows: Sequence[Sequence[object]]) -> list[TableColumn]:
+    """Turn a query's rows into columns, under names that an error may quote."""
     # A pivot names its columns after cells.
     pivots = re.search(r"\bpivot", sql, re.IGNORECASE) is not None
     return [

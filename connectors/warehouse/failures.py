@@ -7,6 +7,17 @@ the causes below, and points to a name that the user's own SQL holds.
 import re
 from dataclasses import dataclass
 
+from analysis.errors import HeadwaterError
+
+
+class QueryFailedError(HeadwaterError):
+    """Its message is in whole sentences, and its `clause` gives the cause alone."""
+
+    def __init__(self, message: str, clause: str = "", is_lasting: bool = False) -> None:
+        super().__init__(message)
+        self.clause = clause
+        self.is_lasting = is_lasting  # The SQL is at fault, so that another try would fail alike.
+
 
 @dataclass(frozen=True)
 class _Cause:
@@ -14,6 +25,7 @@ class _Cause:
     codes: str  # SQLSTATEs, or their classes of two characters.
     pattern: str  # Tells it from the message, where no SQLSTATE does.
     has_name: bool = False  # The message names a column, table or function.
+    may_pass: bool = False  # A later try of the same query may succeed.
 
 
 _CONNECTING = (
@@ -43,6 +55,13 @@ _CONNECTING = (
 )
 _QUERYING = (
     _Cause(
+        "it would scan more bytes than are allowed",
+        "",
+        r"limit for bytes billed|bytesBilledLimitExceeded|exceeded.scan.limit",
+    ),
+    _Cause("it reads a file, and access to files is off", "", r"operations are disabled by configuration"),
+    _Cause("the role may not set the query's limits", "", r"cannot set system session prop", may_pass=True),
+    _Cause(
         "a value cannot be converted to the type that the query asks for",
         "22P02 22007 22008 22018",
         r"conversion error|not convert|cannot parse|is not recognized|\bbad \w+ value|could not cast",
@@ -51,7 +70,7 @@ _QUERYING = (
         "a column does not exist",
         "42703 42S22",
         r"(no such|unknown|referenced) column|have a column|invalid identifier|unrecognized name"
-        r"|unknown.(expression.)?identifier",
+        r"|unknown.(expression.)?identifier|unresolved.column|column.not.found",
         has_name=True,
     ),
     _Cause(
@@ -63,8 +82,10 @@ _QUERYING = (
     _Cause(
         "a table does not exist, or may not be read",
         "42P01 42S02 3F000",
-        r"(no such|unknown).table|table with name|not found: (table|dataset)|does(n't| not) exist",
+        r"(no such|unknown).table|table with name|not found: (table|dataset)|does(n't| not) exist"
+        r"|table.or.view.not.found",
         has_name=True,
+        may_pass=True,
     ),
     _Cause("the SQL has a syntax error", "42601", r"syntax.error|parser error|SQL syntax", has_name=True),
     _Cause("a name is ambiguous", "42702", r"ambiguous", has_name=True),
@@ -72,8 +93,10 @@ _QUERYING = (
     _Cause(
         "permission is denied",
         "42501",
-        r"(permission|access|command).denied|(insufficient|not enough) privileges",
+        r"(permission|access|command).denied|(insufficient|not enough) privileges"
+        r"|insufficient.permissions",
         has_name=True,
+        may_pass=True,
     ),
     _Cause("it tries to write in a read-only transaction", "25006", r"read.?only"),
     _Cause("it divides by zero", "22012", r"division by zero"),
@@ -82,19 +105,28 @@ _QUERYING = (
     _Cause("a value is not valid JSON, or not a JSON path", "22032", r"\bJSON\b"),
     _Cause("a text is not in the database's encoding", "22021 22P05", r"could not decode|invalid byte"),
     _Cause("a subquery returns more than one row", "21", r"more than (one|1) row"),
-    _Cause("the server stopped it", "57014 70100", r"timeout|timed out|interrupt|cancel"),
+    _Cause("the server stopped it", "57014 70100", r"timeout|timed out|interrupt|cancel", may_pass=True),
     _Cause(
-        "the server is short of memory, disk or quota", "53 54", r"out of memory|memory.limit|quota|exceeded"
+        "the server is short of memory, disk or quota",
+        "53 54",
+        r"out of memory|memory.limit|quota|exceeded",
+        may_pass=True,
     ),
-    _Cause("the session has no running Snowflake warehouse", "", r"no active warehouse"),
-    _Cause("another session holds a lock", "40 55P03", r"is locked|deadlock|lock wait"),
-    _Cause("the connection was lost", "08 57", r"lost connection|gone away|connection.* (closed|lost|reset)"),
-    _Cause("the file is damaged, or not a database", "", r"not a database|disk image|corrupt"),
+    _Cause("the session has no running Snowflake warehouse", "", r"no active warehouse", may_pass=True),
+    _Cause("another session holds a lock", "40 55P03", r"is locked|deadlock|lock wait", may_pass=True),
+    _Cause(
+        "the connection was lost",
+        "08 57",
+        r"lost connection|gone away|connection.* (closed|lost|reset)",
+        may_pass=True,
+    ),
+    _Cause("the file is damaged, or not a database", "", r"not a database|disk image|corrupt", may_pass=True),
     _Cause("it needs a DuckDB extension that is not installed", "", r"extension"),
-    _Cause("a file that it reads is missing", "", r"no files found"),
+    _Cause("a file that it reads is missing", "", r"no files found", may_pass=True),
     _Cause("a function raised an error", "P0 45", r"user-defined function"),
     _Cause("types do not match", "42804 42846", r"type.mismatch|illegal.type|cannot (compare|mix)"),
     _Cause("a value does not suit what the query does with it", "22", r"invalid input"),
+    _Cause("the SQL does not fit the tables that it reads", "", r"binder error|compilation error"),
 )
 # The ways in which servers mark a name. The name itself follows, perhaps after its schema or alias.
 _NAMED = re.compile(
@@ -105,7 +137,7 @@ _NAMED = re.compile(
 _LONGEST_MESSAGE = 1000
 
 
-def explain(error: Exception, sql: str, has_connected: bool) -> str:
+def explain(error: Exception, sql: str, has_connected: bool) -> QueryFailedError:
     """Word a driver's error for the user. `has_connected` says whether a connection had opened."""
     original = getattr(error, "orig", None) or error
     message = _message(original)
@@ -120,8 +152,15 @@ def explain(error: Exception, sql: str, has_connected: bool) -> str:
     else:
         words = cause.words
     if has_connected:
-        return f"The warehouse query failed: {words} ({label}). A SQL client shows the whole message."
-    return f"The connection to the warehouse failed: {words} ({label}). Check the URL and connect_args."
+        return QueryFailedError(
+            f"The warehouse query failed: {words} ({label}). A SQL client shows the whole message.",
+            words if cause else f"the query failed ({label})",
+            is_lasting=cause is not None and not cause.may_pass,
+        )
+    return QueryFailedError(
+        f"The connection to the warehouse failed: {words} ({label}). Check the URL and connect_args.",
+        "the connection to the warehouse failed" + (f", as {words}" if cause else f" ({label})"),
+    )
 
 
 def _message(error: BaseException) -> str:

@@ -10,18 +10,25 @@ from functools import partial
 from sqlalchemy import Connection, Engine, event
 from sqlalchemy.pool import SingletonThreadPool, StaticPool
 
-from analysis.errors import HeadwaterError
 from connectors.privacy import withholding_cells
 from connectors.warehouse import failures, sessions
+from connectors.warehouse.failures import QueryFailedError
 from connectors.warehouse.files import is_locked
 from connectors.warehouse.sessions import Result, RunningQuery
 
 _LOCK_POLL_SECONDS = 0.1
 
 
-def fetch(engine: Engine, sql: str, timeout_seconds: float, most_rows: int, timezone: str | None) -> Result:
-    """Run the query for its column names and first rows. Any failure is a HeadwaterError."""
-    query = RunningQuery(sql, most_rows, time.monotonic() + timeout_seconds, timezone)
+def fetch(
+    engine: Engine,
+    sql: str,
+    timeout_seconds: float,
+    most_rows: int,
+    timezone: str | None,
+    max_bytes: int | None = None,
+) -> Result:
+    """Run the query for its column names and first rows. Any failure is a QueryFailedError."""
+    query = RunningQuery(sql, most_rows, time.monotonic() + timeout_seconds, timezone, max_bytes)
     attempt = _Attempt(engine, query)
     try:
         if engine.dialect.name == "sqlite" and isinstance(engine.pool, SingletonThreadPool | StaticPool):
@@ -33,16 +40,18 @@ def fetch(engine: Engine, sql: str, timeout_seconds: float, most_rows: int, time
         if not query.is_overdue:
             problem = failures.explain(error, sql, attempt.has_connected)
         elif attempt.waits_for_lock:
-            problem = (
+            problem = QueryFailedError(
                 f"Another process, such as `dbt run`, kept the DuckDB file locked for {timeout_seconds:g} "
-                "seconds. Let it finish, or allow more time."
+                "seconds. Let it finish, or allow more time.",
+                f"a writer kept the DuckDB file locked for {timeout_seconds:g} seconds",
             )
         else:
-            problem = (
+            problem = QueryFailedError(
                 f"The warehouse did not answer within {timeout_seconds:g} seconds. "
-                "Check that it can be reached, narrow the query, or allow more time."
+                "Check that it can be reached, narrow the query, or allow more time.",
+                f"the warehouse did not answer within {timeout_seconds:g} seconds",
             )
-    raise HeadwaterError(problem)
+    raise problem
 
 
 class _Attempt:

@@ -11,7 +11,9 @@ from analysis.errors import HeadwaterError
 _ENGINES = {"sqlite": "SQLite", "duckdb": "DuckDB"}
 # DuckDB also opens md:name and s3://bucket/key. One letter before the colon is a Windows drive.
 _SCHEME = re.compile(r"\w{2,}:")
-_LOCKED = re.compile(r"Could not set lock on file|File is already open in|used by another process")
+_LOCKED = re.compile(
+    r"Could not set lock on file|File is already open in|used by another process|Unique file handle conflict"
+)
 
 
 def is_in_memory(url: URL) -> bool:
@@ -35,5 +37,5 @@ def require_file(url: URL) -> None:
 
 
 def is_locked(url: URL, error: Exception) -> bool:
-    """Tell whether DuckDB refused its file because another process writes to it. SQLite waits by itself."""
+    """Tell whether DuckDB refused its file because something else writes to it. SQLite waits by itself."""
     return url.get_backend_name() == "duckdb" and _LOCKED.search(str(error)) is not None

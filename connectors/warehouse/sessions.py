@@ -6,13 +6,23 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
-
-Result = tuple[list[str], Sequence[Sequence[object]]]
+from sqlalchemy.exc import DBAPIError
 
 _MOST_FETCHED_FROM_REDSHIFT = 1000  # A cluster of one node refuses more at a time.
+# Literals are read as they were checked. The plan suits a result that is fetched whole, and is not
+# compiled, which takes seconds for a few hundred aggregates.
+_POSTGRES_REPLAY = (
+    "SET LOCAL standard_conforming_strings = on; SET LOCAL cursor_tuple_fraction = 1; SET LOCAL jit = off"
+)
+
+
+class Result(NamedTuple):
+    names: list[str]
+    rows: Sequence[Sequence[object]]
+    description: Sequence[Sequence[Any]]  # The driver's own, of each column.
 
 
 @dataclass(frozen=True)
@@ -21,6 +31,11 @@ class RunningQuery:
     most_rows: int
     deadline: float  # On the monotonic clock.
     timezone: str | None = None  # A name that the time zone database holds, and so safe in quotes.
+    max_bytes: int | None = None  # What it may scan. Only SQL from the catalog has such a cap.
+
+    @property
+    def is_replay(self) -> bool:
+        return self.max_bytes is not None
 
     @property
     def is_overdue(self) -> bool:
@@ -58,6 +73,14 @@ def run(connection: Connection, query: RunningQuery) -> Result:
             connection.exec_driver_sql(f"SET LOCAL statement_timeout = {query.milliseconds_left}")
             if query.timezone:
                 connection.exec_driver_sql(f"SET LOCAL TIME ZONE '{query.timezone}'")
+            if query.is_replay:
+                connection.exec_driver_sql(_POSTGRES_REPLAY)
+        case "trino":
+            _set_limit(connection, query, f"SET SESSION query_max_run_time = '{query.seconds_left}s'")
+            if cap := query.max_bytes:
+                _set_limit(connection, query, f"SET SESSION query_max_scan_physical_bytes = '{cap}B'")
+        case "databricks":
+            _set_limit(connection, query, f"SET STATEMENT_TIMEOUT = {query.seconds_left}")
         case "duckdb":
             connection.exec_driver_sql(f"SET SESSION max_execution_time = {query.milliseconds_left}")
             with _duckdb_zone(connection, query):
@@ -76,8 +99,19 @@ def run(connection: Connection, query: RunningQuery) -> Result:
 def _rows(connection: Connection, query: RunningQuery, **options: object) -> Result:
     options = {"no_parameters": True, "stream_results": True, **options}
     with connection.exec_driver_sql(query.sql, execution_options=options) as result:
+        description = list(result.cursor.description)
         # The driver's own tuples: wrapping each in a `Row` takes longer than fetching it.
-        return list(result.keys()), result.cursor_strategy.fetchmany(result, result.cursor, query.most_rows)
+        rows = result.cursor_strategy.fetchmany(result, result.cursor, query.most_rows)
+        return Result(list(result.keys()), rows, description)
+
+
+def _set_limit(connection: Connection, query: RunningQuery, statement: str) -> None:
+    """Sets a limit that the server may not let this user set. Only the user's own SQL runs without it."""
+    try:
+        connection.exec_driver_sql(statement)
+    except DBAPIError:
+        if query.is_replay:
+            raise
 
 
 @contextmanager
@@ -143,16 +177,18 @@ def _on_redshift(connection: Connection, query: RunningQuery) -> Result:
     while not query.is_overdue:
         wanted = min(_MOST_FETCHED_FROM_REDSHIFT, query.most_rows - len(rows))
         result = connection.exec_driver_sql(f"FETCH FORWARD {wanted} FROM headwater")
-        names, batch = list(result.keys()), result.all()
+        names, description = list(result.keys()), list(result.cursor.description)
+        batch = result.all()
         rows += batch
         if len(batch) < wanted or len(rows) == query.most_rows:
-            return names, rows
+            return Result(names, rows, description)
     raise TimeoutError
 
 
 def _on_bigquery(connection: Connection, query: RunningQuery) -> Result:
     """Run the query with a job timeout. The dialect then needs its parameter style, where % is %%."""
-    job = import_module("google.cloud.bigquery").QueryJobConfig(job_timeout_ms=query.milliseconds_left)
+    cap = {"maximum_bytes_billed": query.max_bytes} if query.max_bytes else {}
+    job = import_module("google.cloud.bigquery").QueryJobConfig(job_timeout_ms=query.milliseconds_left, **cap)
     escaped = replace(query, sql=query.sql.replace("%", "%%"))
     return _rows(connection, escaped, no_parameters=False, job_config=job)
 

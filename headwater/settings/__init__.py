@@ -12,6 +12,7 @@ from analysis.metrics import Event
 from connectors.files.bounded import read_bounded
 from headwater.settings import team, watching
 from headwater.settings.fields import Region, Section, SlackId, Zone
+from headwater.settings.warehouse import WarehouseSettings
 
 DEFAULT_FILE = Path("headwater.toml")
 MAX_BYTES = 5_000_000
@@ -38,6 +39,7 @@ class Settings(Section):
     money: watching.MoneySettings = watching.MoneySettings()
     dbt: watching.DbtSettings = watching.DbtSettings()
     authors: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    warehouse: WarehouseSettings | None = None
     metrics: tuple[watching.MetricSettings, ...] = ()
     policy: watching.PolicySettings = watching.PolicySettings()
     proxies: tuple[watching.ProxySettings, ...] = ()

@@ -69,10 +69,9 @@ class DbtSettings(Section):
     fetch: bool = False
 
 
-class WarehouseSource(Section):
-    """A query, and how to reach the warehouse that it runs on."""
+class WarehouseLogin(Section):
+    """How to reach a warehouse."""
 
-    sql: str | None = None
     url: str | None = Field(default=None, repr=False)
     url_env: str | None = None
     connect_args: dict[str, Any] = Field(default_factory=dict, repr=False)
@@ -83,9 +82,23 @@ class WarehouseSource(Section):
         _refuse_secrets(given)
         return given
 
-    def _require_url(self) -> None:
-        if self.sql and bool(self.url) == bool(self.url_env):
+    @property
+    def has_url(self) -> bool:
+        return bool(self.url or self.url_env)
+
+    def _check_url(self, is_required: bool) -> None:
+        if (self.url and self.url_env) or (is_required and not self.has_url):
             raise ValueError("needs either url, or url_env to name the variable that holds it")
+
+
+class WarehouseSource(WarehouseLogin):
+    """A query, and how to reach the warehouse that it runs on."""
+
+    sql: str | None = None
+
+    def _check_login(self, needs_url: bool) -> None:
+        if self.sql:
+            self._check_url(needs_url)
         if self.connect_args and not self.sql:
             raise ValueError("has connect_args, which only go with sql")
 
@@ -101,6 +114,7 @@ class MetricSettings(WarehouseSource):
     time_column: str | None = None
     value_column: str | None = None
     segment_column: str | None = None
+    dimensions: tuple[str, ...] = ()
     timezone: Zone | None = None
     holidays: Region | None = None
     date_order: Literal["dmy", "mdy"] | None = None
@@ -118,7 +132,7 @@ class MetricSettings(WarehouseSource):
     def _one_source(self) -> Self:
         if sum(map(bool, (self.file, self.sql, self.datahub))) != 1:
             raise ValueError("needs just one of file, sql and datahub")
-        self._require_url()
+        self._check_login(needs_url=False)
         return self
 
 
@@ -173,7 +187,7 @@ class ProxySettings(WarehouseSource):
     def _one_source(self) -> Self:
         if bool(self.file) == bool(self.sql):
             raise ValueError("needs just one of file and sql")
-        self._require_url()
+        self._check_login(needs_url=True)
         return self
 
 

@@ -24,7 +24,7 @@ EVENT = '[[events]]\nname = "Sale"\nstart = 2026-03-02\n'
         (EVENT + 'metrics = ["b"]', "no metric named 'b', which the event 'Sale' lists"),
         ('timezone = "Mars"', "must be a time zone"),
         (METRIC, "metrics #1 needs just one of file, sql and datahub"),
-        (METRIC + 'sql = "select 1"', "needs either url"),
+        (METRIC + 'sql = "select 1"\nurl = "sqlite://"\nurl_env = "URL"', "needs either url"),
         ((METRIC + 'file = "a.csv"\n') * 2, "two metrics named 'a'"),
         ('[[metrics]]\nname = "a"', "metrics #1.asset is missing"),
         ('[slack]\ntoken = "xoxb-hunter2"', "has no setting 'token'"),
