@@ -111,14 +111,16 @@ _BY_DIALECT = {
     "bigquery": """
         div ieee_divide is_{inf,nan} safe_{add,divide,multiply,negate,subtract} range_bucket error typeof
         approx_{quantiles,top_count,top_sum} array_concat_agg countif logical_{and,or} array_{first,last}
-        hll_count.{extract,init,merge,merge_partial} generate_{,date_,timestamp_}array {,safe_}{offset,ordinal}
+        hll_count.{extract,init,merge,merge_partial} generate_{,date_,timestamp_}array
+        {,safe_}{offset,ordinal}
         byte_length code_points_to_{bytes,string} to_code_points collate contains_substr edit_distance
         {from,to}_base32 normalize_and_casefold regexp_contains safe_convert_bytes_to_string farm_fingerprint
         datetime current_datetime {datetime,time,timestamp}_{add,diff,sub,trunc} date_from_unix_date
         {date,datetime,timestamp}_bucket {format,parse}_{date,datetime,time,timestamp} make_interval
         justify_{days,hours,interval} timestamp_{micros,millis,seconds} unix_{date,micros,millis,seconds}
         parse_{bignumeric,json,numeric} to_json_string {,lax_}{bool,float64,int64,string}
-        json_{extract_array,extract_scalar,extract_string_array,query_array,remove,set,strip_nulls,value_array}
+        json_{extract_array,extract_scalar,extract_string_array,query_array,remove,set,strip_nulls}
+        json_value_array
         net.{host,public_suffix,reg_domain,ip_from_string,safe_ip_from_string,ip_to_string,ip_trunc}
         net.{ip_net_mask,ipv4_from_int64,ipv4_to_int64} {cosine,euclidean}_distance
     """,
@@ -164,7 +166,7 @@ _TABLE_FUNCTIONS = {
     "snowflake": "flatten generator {,strtok_}split_to_table",
     "bigquery": "unnest",
     "databricks": "{explode,inline,posexplode,variant_explode}{,_outer} json_tuple range stack",
-    "trino": "unnest sequence",
+    "trino": "unnest",
 }
 # By their keys in sqlglot: operators and syntax that it treats as functions, and its own names for others.
 _PARSED = """

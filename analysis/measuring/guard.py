@@ -14,14 +14,20 @@ from sqlglot import Dialect, exp
 
 from analysis.measuring import NotMeasuredError
 from analysis.measuring.syntax import require_allowed_syntax
-from analysis.measuring.verbatim import CHANGED, means_the_same, parse_verbatim, written
+from analysis.measuring.verbatim import (
+    CHANGED,
+    means_the_same,
+    parse_verbatim,
+    with_json_arrows_bracketed,
+    written,
+)
 from analysis.measuring.warehouse import Permissions
 from analysis.sql.parsing import CACHED_TEXTS, parse, reading
 from analysis.sql.references import written_columns
 from analysis.sql.results import UnreadableSqlError
 
 _SYSTEM_DATABASE = re.compile(r"snowflake|system|temp|sys|jmx|sys:internal")
-_SYSTEM_SCHEMA = re.compile(r"information_schema|pg_.*|region-.*|system|temp|sys|(global_temp|session)")
+_SYSTEM_SCHEMA = re.compile(r"information_schema|pg_.*|region-.*|system|temp|sys|global_temp")
 # DuckDB's and Redshift's own views answer under the names of ordinary schemas too.
 _SYSTEM_TABLE = re.compile(
     r"information_schema\..*|__\w+__|pragma_database_list|sqlite_(temp_)?(master|schema)"
@@ -69,7 +75,9 @@ def _query_or_reason(sql: str, dialect: str, functions: frozenset[str]) -> exp.Q
     try:
         with _refusing_unreadable():
             _require_plain_characters(sql, dialect)
-            meant = _only_query(parse(sql, dialect))  # It has the limits on size, and finds templates.
+            _only_query(parse(sql, dialect))  # It has the limits on size, and finds templates.
+            sql = with_json_arrows_bracketed(sql) if dialect == "duckdb" and "->" in sql else sql
+            meant = _only_query(parse(sql, dialect))
             given = _only_query(parse_verbatim(sql, dialect))
             require_allowed_syntax(given, dialect, functions)
             # The tree that is kept is read from the text that will run, and gives that text again.

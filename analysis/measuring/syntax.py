@@ -16,7 +16,8 @@ _SYNTAX_WORDS = """
     offset fetch distinct window windowspec withingroup filter ignorenulls respectnulls havingmax pivot
     pivotalias unpivotcolumns connect prior cluster distribute sort matchrecognize matchrecognizemeasure
     alias aliases column pseudocolumn positionalcolumn identifier star dot var tuple paren bracket slice kwarg
-    lambda propertyeq columndef variadic literal null boolean rawstring bytestring hexstring bitstring national
+    lambda comprehension propertyeq columndef variadic
+    literal null boolean rawstring bytestring hexstring bitstring national
     datatype datatypeparam interval intervalspan attimezone fromtimezone add sub mul div intdiv mod neg pos
     dpipe not eq neq gt gte lt lte nullsafeeq nullsafeneq is in between like ilike similarto glob escape all
     any overlaps adjacent distance bitwiseand bitwiseor bitwisexor bitwisenot bitwiseleftshift
@@ -32,7 +33,6 @@ _REFUSALS = (
     ((exp.Hint, exp.WithTableHint, exp.IndexTableHint), "has a hint for the optimizer"),
     ((exp.Version, exp.HistoricalData, exp.Changes), "reads a table as it was at another time"),
     ((exp.Operator,), "names an operator with OPERATOR()"),
-    ((exp.DynamicIdentifier,), "computes a name with IDENTIFIER()"),
     ((exp.PivotAny,), "pivots on values that it does not list"),
     ((exp.ObjectIdentifier, exp.PseudoType), "casts to a type that looks up the system's catalog"),
 )
@@ -80,8 +80,8 @@ def _refusal(node: exp.Expr) -> str:
 def _check_call(call: exp.Func, dialect: str, added: frozenset[str]) -> None:
     is_anonymous = isinstance(call, exp.Anonymous)
     name = (call.name if is_anonymous else call.sql_name()).lower()
-    if isinstance(call, exp.DynamicIdentifier):
-        raise NotMeasuredError(_refusal(call))
+    if isinstance(call, exp.DynamicIdentifier) or name == "identifier":
+        raise NotMeasuredError("computes a name with IDENTIFIER()")
     if differs_by_row(call) and not _only_numbers_rows(call, name):
         raise NotMeasuredError(f"calls `{name}()`, so each run gives other rows")
     if name == "generator" and any(given.name.lower() != "rowcount" for given in call.expressions):
@@ -105,7 +105,9 @@ def _check_call(call: exp.Func, dialect: str, added: frozenset[str]) -> None:
     if isinstance(call.this, exp.Identifier) and is_anonymous and dialect in ("postgres", "snowflake"):
         # In quotes and in another case, it is some other function.
         is_listed &= call.name == (name.upper() if dialect == "snowflake" else name)
-    _require_listed(full_name, is_listed or listed_as in added, added)
+    _require_listed(
+        name if is_method else full_name, is_listed or full_name in added or listed_as in added, added
+    )
 
 
 def _require_listed(name: str, is_listed: bool, added: frozenset[str]) -> None:
@@ -152,7 +154,7 @@ def _check_spelling(node: exp.Expr) -> None:
 
 def _check_source(source: exp.Expr, dialect: str) -> None:
     read = source.this.expression if isinstance(source.this, exp.Dot) else source.this
-    if isinstance(read, exp.Func | exp.Subquery | exp.Values | exp.DynamicIdentifier):
+    if isinstance(read, exp.Func | exp.Subquery | exp.Values):
         return
     if not (isinstance(source, exp.Table) and isinstance(source.this, exp.Identifier)):
         raise NotMeasuredError("reads from something that is not a table's name, such as a stage or a file")

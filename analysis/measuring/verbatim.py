@@ -5,6 +5,7 @@ back as `extract`, which has another type. Here a call stays an `Anonymous` node
 that it was written with. Only aggregates, window functions and calls with a syntax of their own get a class.
 """
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -38,6 +39,13 @@ _RESPELT = (
     *(exp.WithinGroup, exp.PercentileCont, exp.PercentileDisc, exp.Mode, exp.Extract),
 )
 _WITHOUT_MEANING = frozenset({"hint", "variant_extract", "requires_json"})
+# What an argument is where it is left out, by the keys of its node and itself.
+_IMPLIED = {
+    ("trim", "position"): "BOTH",
+    ("join", "on"): exp.true(),
+    ("groupconcat", "separator"): exp.Literal.string(","),
+}
+_TAKES_LAMBDA = re.compile(r"((list|array)_)?(transform|apply|filter|reduce)|columns", re.IGNORECASE)
 _DISGUISE = "\0"  # It goes before such a name while the parser runs. No SQL that is let through holds it.
 
 
@@ -57,10 +65,33 @@ def parse_verbatim(sql: str, dialect: str) -> list[exp.Expr]:
     return statements
 
 
+def with_json_arrows_bracketed(sql: str) -> str:
+    """Turns DuckDB's `coalesce(j -> 'a', k)` into `coalesce((j -> 'a'), k)`, or it would become a lambda."""
+    tokens = Dialect.get_or_raise("duckdb").tokenize(sql)
+    calls: list[str] = []
+    pieces, done = [], 0
+    for earlier, before, name, arrow, key in zip(*(tokens[skip:] for skip in range(5)), strict=False):
+        if before.token_type is TokenType.L_PAREN:
+            calls.append(earlier.text)
+        elif before.token_type is TokenType.R_PAREN and calls:
+            calls.pop()
+        starts_argument = before.token_type in (TokenType.L_PAREN, TokenType.COMMA, TokenType.DISTINCT)
+        is_path = arrow.token_type is TokenType.ARROW and key.token_type in (
+            TokenType.STRING,
+            TokenType.NUMBER,
+        )
+        if starts_argument and is_path and calls and not _TAKES_LAMBDA.fullmatch(calls[-1]):
+            pieces += [sql[done : name.start], "(", sql[name.start : key.end + 1], ")"]
+            done = key.end + 1
+    return "".join(pieces) + sql[done:]
+
+
 def written(tree: exp.Expr, dialect: str) -> str:
     """Returns a tree's SQL, without comments. Raises NotMeasuredError if some of it would be lost."""
     try:
-        return tree.sql(dialect, comments=False, unsupported_level=ErrorLevel.IMMEDIATE)
+        return tree.sql(
+            dialect, comments=False, normalize_functions=False, unsupported_level=ErrorLevel.IMMEDIATE
+        )
     except UnsupportedError:
         raise NotMeasuredError(CHANGED) from None
 
@@ -84,9 +115,12 @@ def _outline(tree: exp.Expr, dialect: str) -> object:
         return tree.sql(dialect, comments=False)
     if isinstance(tree, exp.Not) and isinstance(tree.this, exp.In) and (rows := tree.this.args.get("query")):
         return _outline(tree.this.this.neq(exp.All(this=rows.unnest().copy())), dialect)
+    if isinstance(tree, exp.Fetch) and tree.sql().endswith("ROWS ONLY") and "PERCENT" not in tree.sql():
+        return _outline(exp.Limit(expression=(tree.args.get("count") or exp.convert(1)).copy()), dialect)
     parts = {}
     for key in tree.args.keys() - _WITHOUT_MEANING:
-        given = tree.args[key]
+        if (given := tree.args[key]) == _IMPLIED.get((tree.key, key)):
+            continue
         values = (value for value in (given if isinstance(given, list) else [given]) if value)
         parts[key] = [_outline(v, dialect) if isinstance(v, exp.Expr) else str(v).lower() for v in values]
     return tree.key, {key: parts[key] for key in sorted(parts) if parts[key]}

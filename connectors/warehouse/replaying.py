@@ -69,7 +69,7 @@ class ReplayWarehouse:
         if self._url_dialect != "postgres":
             return self._url_dialect
         # Only the server can tell whether a postgresql:// URL leads to Redshift.
-        [[version]] = self.rows("SELECT version()", 1)
+        [[version]] = self.rows("SELECT pg_catalog.version()", 1)
         return "redshift" if "Redshift" in str(version) else "postgres"
 
     @cached_property

@@ -26,6 +26,7 @@ from connectors.git import GitOptions, Repository
 from headwater.clients import build_datahub
 from headwater.configuration import Configuration
 from headwater.doctor import datahub as datahub_checks
+from headwater.doctor import warehouse as warehouse_checks
 from headwater.doctor.checks import CannotTell, Caveat, Check, after, attempt
 from headwater.engines import open_database
 from headwater.extras import require_audit
@@ -46,6 +47,8 @@ def examine(configuration: Configuration) -> Iterator[Check]:
     sources = Sources(configuration, lambda: probes.datahub, probes.names)
     for declared in settings.metrics:
         yield attempt(f"Metric {declared.name}", partial(probes.metric, sources.metric(declared)))
+    if settings.warehouse:
+        yield from warehouse_checks.examine(configuration, lambda: probes.known_names)
     if git := configuration.authorship().git:
         yield attempt("dbt clone", partial(_clone, git))
     if settings.policy.packs:
@@ -145,12 +148,12 @@ class _Probes:
         return summary
 
     def names(self) -> Names:
-        if self._names is None:
+        if self.known_names is None:
             raise CannotTell("Its asset was not looked up: neither a mirror nor DataHub could be read.")
-        return self._names
+        return self.known_names
 
     @cached_property
-    def _names(self) -> Names | None:
+    def known_names(self) -> Names | None:
         """The names of the assets: the mirror's or, before the first sweep, DataHub's."""
         if self._mirrored:
             return self._mirrored.names

@@ -35,6 +35,11 @@ def test_a_secret_is_taken_out_of_the_message_and_the_traceback(text, as_json):
     assert "hunter2" not in line and line.count("[redacted]") == 2 and "ValueError" in line
 
 
+def test_a_password_in_a_url_on_the_command_line_is_known_by_its_value():
+    redact = logs.Redactor({}, ["check", "--warehouse=postgresql://me:p%40ss-hunter2@db/x"])
+    assert redact("wrong password p@ss-hunter2") == "wrong password [redacted]"
+
+
 def test_a_child_that_crashes_logs_as_its_parent_does(monkeypatch, capfd):
     monkeypatch.setenv("DATAHUB_GMS_TOKEN", "plain-hunter2")
     monkeypatch.setattr(logs, "current", lambda: logs.LogOptions(logging.INFO, True, "watch lineage"))
