@@ -11,9 +11,9 @@ from analysis.graph.impact import Audience, Impact
 from analysis.wording import plain_words
 
 _CRITICAL = re.compile(r"\b(critical|tier ?(0|1|one))\b")
-_PERSONAL = re.compile(r"\b(pii|sensitive|personal data)\b")
+PERSONAL = re.compile(r"\b(pii|sensitive|personal data)\b")
 _DENIED = re.compile(r"\b(no|non|not|free)\b")
-_PERSONAL_NAME = re.compile(
+PERSONAL_NAME = re.compile(
     r"\b(e ?mail|phone|ssn|passport|iban|dob|birth ?date|date of birth|(first|last|full) ?name)\b"
 )
 
@@ -38,11 +38,11 @@ def raise_for_labels(
     # A filter or a join moves rows, not personal data, so only a column that is itself changed counts.
     columns = [change.column for change in changes if change.column and len(change.affected) == 1]
     for column in columns:
-        if label := _matching(_PERSONAL, labels.get(column.casefold(), ()), catalog):
+        if label := matching_label(PERSONAL, labels.get(column.casefold(), ()), catalog):
             return higher, f"`{column}` is marked {label}"
-    if label := _matching(_PERSONAL, labels.get("", ()), catalog):
+    if label := matching_label(PERSONAL, labels.get("", ()), catalog):
         return higher, f"{catalog.name(urn)} is marked {label}"
-    guessed = [column for column in columns if _PERSONAL_NAME.search(plain_words(column))]
+    guessed = [column for column in columns if PERSONAL_NAME.search(plain_words(column))]
     if guessed and severity is Severity.LOW:
         return higher, f"`{guessed[0]}` may hold personal data (a guess from its name)"
     return severity, ""
@@ -54,10 +54,11 @@ def _top_tier(catalog: Catalog, urn: str) -> str:
     stated = tier if "tier" in tier.casefold() else f"tier {tier}"
     if tier and _CRITICAL.search(plain_words(stated)) and not _DENIED.search(plain_words(stated)):
         return stated
-    return _matching(_CRITICAL, catalog.labels(urn).get("", ()), catalog)
+    return matching_label(_CRITICAL, catalog.labels(urn).get("", ()), catalog)
 
 
-def _matching(pattern: re.Pattern[str], labels: Iterable[str], catalog: Catalog) -> str:
+def matching_label(pattern: re.Pattern[str], labels: Iterable[str], catalog: Catalog) -> str:
+    """Returns the name of a tag or term that the pattern finds, unless it denies it, as `non_pii` does."""
     for label in sorted(labels):
         name = catalog.name(label)
         spellings = [plain_words(name), plain_words(urns.qualified_name(label))]
