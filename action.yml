@@ -16,6 +16,8 @@ inputs:
     description: The bot's database, to check against its mirror of the catalog. Read access is enough.
   catalog:
     description: DataHub metadata files to check against instead, one on each line.
+  warehouse-url:
+    description: A read-only warehouse, in which the old and the new SQL are run and compared.
   config:
     description: A headwater.toml.
   policy:
@@ -63,6 +65,7 @@ runs:
         INPUT_AFTER_PROJECT: ${{ inputs.after-project }}
         INPUT_DATABASE_URL: ${{ inputs.database-url }}
         INPUT_CATALOG: ${{ inputs.catalog }}
+        INPUT_WAREHOUSE_URL: ${{ inputs.warehouse-url }}
         INPUT_CONFIG: ${{ inputs.config }}
         INPUT_POLICY: ${{ inputs.policy }}
         INPUT_FAIL_ON_COULD_NOT_TELL: ${{ inputs.fail-on-could-not-tell }}

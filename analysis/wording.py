@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 CURRENCY_SIGNS = ("$", "€", "£", "¥", "₹")
+_PERIODS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.4, "quarter": 91.3, "year": 365}  # In days.
 
 
 def count(number: int, noun: str) -> str:
@@ -17,6 +18,11 @@ def listed(names: Sequence[str], most: int = 3, total: int | None = None) -> str
     if left := (len(names) if total is None else total) - len(shown):
         shown.append(f"{left:,} more")
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def sentence(clause: str) -> str:
+    """Begin a clause with a capital, and leave the rest as it is."""
+    return clause[:1].upper() + clause[1:]
 
 
 def shortened(text: str, most: int) -> str:
@@ -44,3 +50,18 @@ def amount(value: float, unit: str = "") -> str:
     if unit in CURRENCY_SIGNS:
         return f"{sign}{unit}{digits}"
     return f"{sign}{digits}{unit if unit in ('', '%') else ' ' + unit}"
+
+
+def percent_change(before: float, after: float) -> str:
+    if not before:
+        return "up from 0" if after > 0 else "down from 0"
+    share = abs((after - before) / before)
+    # Only what has gone altogether reads as 100% less.
+    digits = 1 if share < 0.01 or 0.995 <= share < 1 else 0
+    return f"{'−' if after < before else '+'}{share:,.{digits}%}"
+
+
+def period_name(step: timedelta) -> str:
+    """Name what one reading covers, such as "day"."""
+    days = step / timedelta(days=1)
+    return next((name for name, length in _PERIODS.items() if abs(days / length - 1) < 0.1), "period")

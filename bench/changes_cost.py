@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from analysis.sql.parsing import _statements_or_reason
-from headwater.cli.commands import check, why
+from headwater.cli.commands import changes, check
 from sandbox.story.records import Record, dashboard, dbt_model, feature_model, save
 from tests.journeys.world import World
 
@@ -109,7 +109,7 @@ def _manifest(sql: str, path: Path) -> Path:
 def workloads(edit: Edit, size: int, folder: Path) -> Iterator[tuple[str, Work | None]]:
     """Yields each way of judging the edit, ready to be timed."""
     old, new = (save(_records(edit, size, version), folder / f"{version}.json") for version in (0, 1))
-    yield "`changes`", partial(why.changes, [old], [new], None, True)
+    yield "`changes`", partial(changes.run, [old], [new], None, None, True)
     yield "`check`", partial(check.run, old, new, [], [old], None, True)
     before, after = (_manifest(edit(size, version).sql, folder / f"m{version}.json") for version in (0, 1))
     has_sql = bool(edit(1, 0).sql)

@@ -32,6 +32,7 @@ class Action(StrEnum):
     REFRESH = "refresh"
     DETAILS = "details"
     RETRY = "retry"
+    MEASURE = "measure"
     ASK = "ask"
     CSV = "csv"
     PICTURE = "png"

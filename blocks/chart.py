@@ -10,7 +10,7 @@ from math import nan
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
-from analysis.metrics import Episode, Point
+from analysis.metrics import Episode, Point, Reading
 from analysis.restatements.facts import ChartPoint
 from analysis.wording import amount, shortened
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _LINE, _BAND, _ALERT, _CHANGE = "#1d1c1d", "#1264a3", "#d1242f", "#8250df"
+_REVERTED = "#1a7f37"
 # Warning filters belong to the whole process.
 _DRAWING = threading.Lock()
 
@@ -30,6 +31,7 @@ class Panel:
     points: Sequence[Point]
     episodes: Sequence[Episode]
     markers: Sequence[tuple[datetime, str]] = ()
+    reverted: Sequence[Reading] = ()  # The metric as it would be without its cause.
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class BeforeAndAfter:
     unit: str
     timezone: str
     points: Sequence[ChartPoint]
+    reverted: Sequence[Reading] = ()
 
 
 def chart_png(
@@ -52,6 +55,7 @@ def chart_png(
             _draw_band(axes, panel)
         else:
             _draw_histories(axes, panel)
+        _draw_reverted(axes, panel)
         _label(axes, panel)
     picture = io.BytesIO()
     with _DRAWING, warnings.catch_warnings():
@@ -106,6 +110,28 @@ def _draw_band(axes: "Axes", panel: Panel) -> None:
         )
 
 
+def _draw_reverted(axes: "Axes", panel: Panel | BeforeAndAfter) -> None:
+    line = [reading for reading in panel.reverted if panel.points and reading.at <= panel.points[-1].at]
+    if not line:
+        return
+    marks = list(range(len(line))) if len(line) < 10 else []
+    if isinstance(panel, Panel):  # It branches off from the last reading that was as expected.
+        start = [Reading(point.at, point.value) for point in panel.points if point.at < line[0].at][-1:]
+        line, marks = [*start, *line], [mark + len(start) for mark in marks]
+    times, values = [_day(reading.at) for reading in line], [reading.value for reading in line]
+    axes.plot(
+        times,
+        values,
+        color=_REVERTED,
+        linewidth=1.8,
+        marker="o",
+        markersize=5,
+        markevery=marks,
+        label="reverted",
+        zorder=4,
+    )
+
+
 def _label(axes: "Axes", panel: Panel | BeforeAndAfter) -> None:
     from matplotlib import dates
 
@@ -116,7 +142,14 @@ def _label(axes: "Axes", panel: Panel | BeforeAndAfter) -> None:
     axes.yaxis.set_major_formatter(lambda value, _: amount(value, panel.unit).replace("$", r"\$"))
     axes.set_title(shortened(panel.title, 90), loc="left", size=12, weight="bold", parse_math=False)
     axes.legend(
-        loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=5, frameon=False, fontsize=9, columnspacing=1.2
+        loc="upper center",
+        bbox_to_anchor=(0.5, -0.1),
+        ncols=6,
+        frameon=False,
+        fontsize=9,
+        columnspacing=0.9,
+        handlelength=1.4,
+        handletextpad=0.5,
     )
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", alpha=0.25)

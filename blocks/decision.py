@@ -15,6 +15,7 @@ from blocks.plans import in_words, is_overwritten, will_write
 
 _FURTHER = (
     Action.RETRY,
+    Action.MEASURE,
     Action.RECALL,
     Action.RELEASE,
     Action.SNOOZE,

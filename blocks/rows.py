@@ -18,20 +18,21 @@ _MOST_MENTIONS = 10
 
 
 def line(case: Case, linked: bool = False, after: str = "") -> Json:
-    title = case.finding.title
+    title, figures = case.finding.title, case.facts.figures.replace("`", "")
     words = (
         [kit.link(title.replace("`", ""), case.url)]
         if linked and case.url
         else kit.worded(kit.clip(title, 160))
     )
-    return kit.line(kit.emoji(DOTS[case.severity]), " ", *words, after)
+    return kit.line(kit.emoji(DOTS[case.severity]), " ", *words, figures and f" ({figures})", after)
 
 
 def with_button(case: Case, label: str, remark: str = "") -> Json:
     """Draws a finding as a row, whose button asks for its own card."""
     reaches = impact.totals(case.facts.reached.groups[:2])
     failed = "a write failed" * any(write.state is WriteState.FAILED for write in case.writes)
-    about = [case.severity.capitalize(), case.facts.tier, reaches and f"reaches {reaches}"]
+    about = [case.severity.capitalize(), case.facts.tier, case.facts.figures.replace("`", "")]
+    about.append(reaches and f"reaches {reaches}")
     about += [standing(case), failed, "its card is in the thread" * bool(case.thread_ts)]
     title = kit.clip(case.finding.title.replace("`", ""), 160)
     words = "\n".join(filter(None, [title, " · ".join(filter(None, about)), remark]))

@@ -6,15 +6,17 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
-from analysis.findings import State
+from analysis.findings import UNDECIDED, State
 from analysis.findings.finding import Case, Decision
-from blocks import actions, refusals
+from blocks import actions, kit, refusals
 from blocks.actions import FormField
 from blocks.kit import Json
 from bot.submissions import FieldError, filled_in
 from ledger import checkpoints, decisions, directory, findings, outbox, writes
 from ledger.checkpoints import PeriodicTask
 from ledger.database import Database
+from ledger.features import measuring
+from ledger.outbox import Address, Reply
 
 OWNERS, MEMBERS, GUESTS = "owners", "members", "guests"
 # A copy of the groups that is older than this may still list someone who was removed.
@@ -107,6 +109,17 @@ class Approvals:
         self.require_approver(user_id, case)
         with self.database.write() as connection:
             writes.retry(connection, case.id, user_id, self.clock())
+
+    def ask_to_measure(self, user_id: str, value: str, reply_to: Address) -> None:
+        """Has a finding measured whatever the budget. That costs money, and so needs an approver."""
+        case = self.look_up(value)
+        self.require_approver(user_id, case)
+        if case.state not in UNDECIDED:
+            raise RequestRefusedError(refusals.out_of_date(case))
+        with self.database.write() as connection:
+            measuring.ask(connection, case.id, user_id, self.clock())
+            notice = kit.notice("I am measuring it. The card will show the result.")
+            outbox.reply(connection, Reply(reply_to, notice), self.clock())
 
 
 def clicked_case(connection: Connection, value: str) -> Case | None:

@@ -45,6 +45,7 @@ class Listeners:
         buttons = {
             Action.DETAILS: self.open_details,
             Action.RETRY: self.retry,
+            Action.MEASURE: self.measure,
             Action.ASK: self.choice,
             Action.RECALL: self.start_recall,
             Action.RELEASE: self.propose_release,
@@ -71,6 +72,11 @@ class Listeners:
 
     def retry(self, click: Click) -> None:
         self.approvals.retry(click.user_id, click.value)
+
+    def measure(self, click: Click) -> None:
+        self.approvals.ask_to_measure(
+            click.user_id, click.value, Address(response_url=click.body["response_url"])
+        )
 
     def open_form(self, click: Click) -> None:
         outcome = OUTCOMES[Action(click.action_id)]

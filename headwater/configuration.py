@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,6 +25,7 @@ from connectors.datahub.login import DataHubLogin, find_login
 from connectors.git import GitOptions
 from connectors.packs import load_pack, shipped
 from headwater.settings import DEFAULT_FILE, Settings, read_settings
+from headwater.settings.warehouse import WarehouseSettings
 from queries.query import RecordAccess
 
 if TYPE_CHECKING:
@@ -110,6 +111,18 @@ class Configuration:
     @property
     def has_database(self) -> bool:
         return bool(self.environment.database_url) or (self.folder / "headwater.db").exists()
+
+    def with_warehouse(self, url: str | None) -> "Configuration":
+        """Takes the URL of `--warehouse`, if one is given, in place of the settings'."""
+        if not url:
+            return self
+        from headwater.engines import parse_url
+
+        absolute = parse_url(url, Path.cwd(), "--warehouse").render_as_string(hide_password=False)
+        declared = (self.settings.warehouse or WarehouseSettings()).model_copy(
+            update={"url": absolute, "url_env": None}
+        )
+        return replace(self, settings=self.settings.model_copy(update={"warehouse": declared}))
 
     def policy(self, packs: Sequence[str] = ()) -> Policy:
         """Loads the policy. `packs`, if any, apply to every model in place of the configured ones."""

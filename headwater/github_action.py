@@ -42,6 +42,7 @@ def _check(inputs: Mapping[str, str], environment: Mapping[str, str]) -> tuple[s
     options = [
         f"--{flag}={line.strip()}" for flag in flags for line in inputs[flag].splitlines() if line.strip()
     ]
+    options += [f"--warehouse={url}"] if (url := inputs["warehouse-url"]) else []
     passed_on = {name: value for name, value in environment.items() if not name.startswith("INPUT_")}
     if inputs["database-url"]:
         passed_on["DATABASE_URL"] = inputs["database-url"]

@@ -1,6 +1,7 @@
 """Opens the warehouse that changes are measured in, and describes the declared metrics for measuring."""
 
 import os
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,12 @@ from typing import Any
 from sqlalchemy import Engine
 
 from analysis.errors import HeadwaterError
+from analysis.graph import Graph
+from analysis.measuring.sensitive import Sensitive
 from analysis.measuring.warehouse import MetricQuery
 from analysis.metrics import Series
+from analysis.policy.scope import Use
+from connectors.packs import load_pack, shipped
 from connectors.warehouse.replaying import ReplayWarehouse, dialect_of
 from connectors.warehouse.sandboxing import sandboxed
 from headwater.configuration import Configuration
@@ -47,6 +52,13 @@ def metric_queries(configuration: Configuration, warehouse: ReplayWarehouse) -> 
     settings = configuration.settings
     declared = (metric for metric in settings.metrics if not metric.datahub)
     return [_metric_query(metric, metric.timezone or settings.timezone, warehouse) for metric in declared]
+
+
+def sensitive_columns(configuration: Configuration, graph: Graph) -> Sensitive:
+    """Counts what any shipped pack restricts too, whether or not a model is held to that pack."""
+    policy = configuration.policy()
+    uses = (*policy.uses, *(Use(load_pack(name, configuration.folder)) for name in shipped()))
+    return Sensitive(graph, replace(policy, uses=uses))
 
 
 def _metric_query(declared: MetricSettings, zone: str, warehouse: ReplayWarehouse) -> MetricQuery:

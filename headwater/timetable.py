@@ -24,7 +24,7 @@ _WORKER_CHECK = "check the workers"
 _POLL_SECONDS, _CHECK_SECONDS = 0.3, 5.0
 _MINUTE = 60.0
 SWEEP_SECONDS, FIRST_SWEEP_SECONDS, _SECONDS_AN_ASSET = 10 * _MINUTE, 60 * _MINUTE, 0.02
-_MOST_METRIC_JOBS = 16
+_MOST_METRIC_JOBS, _MOST_QUERIES = 16, 60
 _METRICS, _QUEUE = "watch metrics", "check the Slack queue"
 
 _ANSWERING = JobPurpose("Answering questions", "questions go unanswered")
@@ -101,6 +101,7 @@ def worker_jobs(bot: Headwater) -> list[Job]:
             if watch.follows_sweep
         ),
         *queue_jobs(bot),
+        *measuring_jobs(bot),
         Job(_QUEUE, _CHECK_SECONDS, _SecondLook(bot, _QUEUE, _stuck_post).check, duty=_POSTING),
         Job("copy the directory", 60, bot.directory.run, deadline_seconds=1800, duty=_DIRECTORY),
         Job("check the cards", 60, bot.card_check.run, duty=_CARDS),
@@ -126,6 +127,15 @@ def queue_jobs(bot: Headwater) -> list[Job]:
         Job("draw charts", _POLL_SECONDS, partial(_draw_charts, bot), duty=_CHARTS),
         patient_job("refresh findings", _POLL_SECONDS, bot.reconciler.review_if_owed, duty=_REFRESH),
     ]
+
+
+def measuring_jobs(bot: Headwater) -> list[Job]:
+    """Makes the job that measures, if a warehouse is declared. Its deadline is for one finding's queries."""
+    if not (bot.measuring and bot.settings.warehouse):
+        return []
+    seconds = 5 * _MINUTE + _MOST_QUERIES * bot.settings.warehouse.timeout_seconds
+    observe = partial(bot.reconciler.observe, bot.measuring)
+    return [Job("measure", _POLL_SECONDS, observe, deadline_seconds=seconds, duty=bot.measuring.duty)]
 
 
 def _metric_jobs(bot: Headwater) -> list[Job]:

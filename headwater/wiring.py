@@ -33,6 +33,7 @@ from headwater.configuration import Configuration
 from headwater.engines import open_database
 from headwater.interlock import Interlock
 from headwater.language import interpreter
+from headwater.measuring import metric_queries, open_warehouse, sensitive_columns
 from headwater.metrics import Sources
 from headwater.proxy_sources import measure
 from headwater.subprocesses import ProcessFailedError, run_in_subprocess, tune_for_large_catalogs
@@ -53,6 +54,7 @@ from jobs.sweep.follow_events import EventFollower
 from jobs.sweep.read_catalog import CatalogReader
 from jobs.sweep.repair_mirror import repair
 from jobs.sweep.sweep import Sweep
+from jobs.watches.measuring import MeasuringWatch
 from jobs.watches.metrics import MetricWatch
 from jobs.watches.proxies import ProxyWatch, WatchedModel
 from ledger import directory
@@ -202,7 +204,10 @@ class Headwater:
     @cached_property
     def reconciler(self) -> Reconciler:
         watches, channel = features.watches(self), self.settings.slack.channel
-        return Reconciler(self.database, self.mirror, self.context_loader, watches, channel, self.clock)
+        head_start = timedelta(seconds=self.settings.warehouse.wait_seconds if self.settings.warehouse else 0)
+        return Reconciler(
+            self.database, self.mirror, self.context_loader, watches, channel, self.clock, head_start
+        )
 
     @cached_property
     def lineage(self) -> Sweep:
@@ -260,6 +265,16 @@ class Headwater:
         sources = Sources(self.configuration, lambda: self.datahub, lambda: self.mirror.snapshot().names)
         metrics = list(map(sources.metric, self.settings.metrics))
         return MetricWatch(metrics, self.mirror, self.clock, self.settings.schedule.metrics_at_once)
+
+    @cached_property
+    def measuring(self) -> MeasuringWatch | None:
+        configuration, declared = self.configuration, self.settings.warehouse
+        if not (declared and (warehouse := open_warehouse(configuration))):
+            return None
+        metrics = {metric.name: metric for metric in metric_queries(configuration, warehouse)}
+        limits = (declared.daily_seconds, declared.max_suspects)
+        sensitive = partial(sensitive_columns, configuration)
+        return MeasuringWatch(warehouse, metrics, sensitive, *limits, self.mirror, self.clock)
 
     @cached_property
     def charts(self) -> ChartDelivery:

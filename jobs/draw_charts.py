@@ -9,6 +9,8 @@ from sqlalchemy import Connection
 
 from analysis.errors import HeadwaterError
 from analysis.findings.facts import Facts
+from analysis.incidents.facts import Candidate
+from analysis.metrics import Reading
 from analysis.metrics.facts import EpisodeFacts
 from analysis.restatements.facts import RestatementFacts
 from blocks.chart import BeforeAndAfter, Panel, chart_png
@@ -75,7 +77,13 @@ def _panel(connection: Connection, facts: Facts) -> Panel | BeforeAndAfter:
     match facts:
         case EpisodeFacts():
             markers = [(s.seen_at, str(n)) for n, s in enumerate(facts.suspects[:3], 1) if s.seen_at]
-            return replace(episode_panel(connection, facts), markers=markers)
+            return replace(episode_panel(connection, facts), markers=markers, reverted=_reverted(facts))
         case RestatementFacts():
-            return BeforeAndAfter(facts.metric, facts.unit, facts.timezone, facts.restatement.chart)
+            return BeforeAndAfter(
+                facts.metric, facts.unit, facts.timezone, facts.restatement.chart, _reverted(facts)
+            )
     raise HeadwaterError(f"A finding of the kind {facts.kind} has no chart.")
+
+
+def _reverted(facts: Candidate) -> tuple[Reading, ...]:
+    return facts.proof.line if facts.proof else ()

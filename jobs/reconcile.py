@@ -39,6 +39,7 @@ class Reconciler:
     watches: Sequence[Watch]
     channel: str
     clock: Callable[[], datetime]
+    head_start: timedelta = timedelta()  # For measuring, so that an edit that moves no row calls on nobody.
 
     def after_sweep(self, watches: Sequence[Watch]) -> None:
         """Has these watches observe, and then all review. One that fails does not keep the others from it."""
@@ -119,7 +120,7 @@ class Reconciler:
     def _route_now(self, gathered: list[int]) -> None:
         if gathered:
             with self.database.write() as connection:
-                routing.route_at(connection, gathered, self.clock())
+                routing.route_at(connection, gathered, self.clock() + self.head_start)
 
     def _apply(self, batches: Batches, gathered: list[int] | None = None) -> bool:
         """Returns whether every batch was applied. One that is out of date is left to a later round."""
@@ -146,7 +147,13 @@ class Reconciler:
                     gathered.append(finding_id)
             case Revise():
                 return findings.revise(
-                    connection, update.case, update.finding, update.note, now, update.outdates
+                    connection,
+                    update.case,
+                    update.finding,
+                    update.note,
+                    now,
+                    update.outdates,
+                    update.stays_quiet,
                 )
             case Withdraw():
                 return findings.withdraw(connection, update.case, update.note, now)

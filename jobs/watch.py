@@ -35,6 +35,7 @@ class Revise:
     finding: Finding
     note: str = ""  # Why, if that changes what a click would write.
     outdates: bool = False  # Its buttons stop working, even if its plan is the same.
+    stays_quiet: bool = False  # Otherwise a finding that precedent kept quiet is posted.
 
 
 @dataclass(frozen=True)

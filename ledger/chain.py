@@ -30,6 +30,7 @@ class Event(StrEnum):
     SEVERITY_RESOLVED = "severity_resolved"
     SEVERITY_DOWNGRADED = "severity_downgraded"
     TAG_ADJUSTED = "severity_tag_adjusted"
+    MEASUREMENT_ASKED = "measurement_asked"
     ROUTED = "routed"
     HELD = "held_back"
     SNOOZED = "snoozed"

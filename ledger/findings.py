@@ -42,14 +42,20 @@ def add(
 
 
 def revise(
-    connection: Connection, case: Case, finding: Finding, note: str, now: datetime, outdates: bool = False
+    connection: Connection,
+    case: Case,
+    finding: Finding,
+    note: str,
+    now: datetime,
+    outdates: bool = False,
+    stays_quiet: bool = False,
 ) -> bool:
     """Replaces the case's finding, unless that has changed since it was read.
 
     A new plan is a new version, so the earlier card's buttons stop working. Other facts leave them good,
-    unless `outdates` is set. One that was kept quiet is posted.
+    unless `outdates` is set. One that was kept quiet is posted, unless `stays_quiet` is.
     """
-    is_quiet = case.state is State.QUIET
+    is_quiet = case.state is State.QUIET and not stays_quiet
     replanned = outdates or is_quiet or finding.plan != case.finding.plan
     version, note = (case.version + 1, storable(note)) if replanned else (case.version, case.note)
     unmoved = (findings.c.id == case.id) & (findings.c.version == case.version)
@@ -57,7 +63,7 @@ def revise(
     if stored is None or not encodes(stored, case.finding):
         return False
     values: dict[str, object] = {"version": version, "note": note, **_content(finding)}
-    if case.held is not Unsent.QUEUED:
+    if is_quiet or (case.held is not Unsent.QUEUED and case.state is not State.QUIET):
         values["route_at"] = now  # Its new severity may be due a card or a reminder.
     if is_quiet:
         values |= {"state": State.OPEN, "held": Unsent.QUEUED.name}

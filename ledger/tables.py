@@ -225,6 +225,17 @@ sql_baselines = Table(
     "sql_baselines", metadata, Column("key", Text, primary_key=True), _required("body", Text)
 )
 
+# The tables whose SQL each sweep found edited, whether that was a change or not, with the key of the old SQL.
+sql_edits = Table(
+    "sql_edits",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("deploy", Text, nullable=False, index=True),
+    _required("urn", Text),
+    _required("baseline", Text),
+    _required("partners", Text),
+)
+
 deactivated = Table("deactivated", metadata, Column("member", Text, primary_key=True))
 
 # Slack's members by e-mail address, its user groups by handle, and each group's members.

@@ -7,7 +7,7 @@ from analysis.catalog.assets import PathStep
 from analysis.findings import State
 from analysis.findings.finding import Case
 from analysis.incidents.suspects import rank
-from analysis.incidents.why import Why
+from analysis.incidents.why import Why, with_proof
 from analysis.restatements.facts import RestatementFacts
 from ledger.features import restatements
 from ledger.features.episodes import episodes
@@ -36,7 +36,8 @@ class WhyRestatedQuery(Query[Why]):
             return Why(facts.asset, tuple(moved), (), (f"{facts.asset.name} is not in the catalog",))
         precedent = viewer.precedent(context.assessment().precedent)
         suspects = rank(graph, [PathStep(facts.asset.urn, facts.column or "")], precedent, facts.window)
-        return with_blind_spots(Why(facts.asset, tuple(moved), tuple(suspects)), context)
+        why = Why(facts.asset, tuple(moved), tuple(suspects), move=facts.move)
+        return with_blind_spots(with_proof(why, facts.proof), context)
 
 
 def why_of_metric(

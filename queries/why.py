@@ -81,4 +81,5 @@ def _narrowed(case: Case[EpisodeFacts], name: str) -> Case[EpisodeFacts]:
     if not (move and case.facts.breakdown):
         return case
     facts = replace(case.facts, metric=move.metric, episode=move.episode, breakdown=None)
+    facts = replace(facts, proof=None)  # It is of all the segments together.
     return replace(case, finding=replace(case.finding, title=facts.movement(), facts=facts))

@@ -26,6 +26,9 @@ from analysis.findings.plans import fingerprint
 from analysis.findings.traits import belonging
 from analysis.graph import Graph
 from analysis.graph.impact import MAX_LISTED, Audience
+from analysis.measuring import Measurement
+from analysis.measuring.rating import is_complete, measured_money, measured_severity
+from analysis.measuring.words import opening
 from analysis.wording import count
 
 NO_LONGER_IN_CATALOG = "is no longer in the catalog"
@@ -99,14 +102,20 @@ def _judged(
     lead = next(past for past in seen if past.change == found.changes[0])
     weighed = precedent.weigh(next((past for past in seen if past.incident_at), lead))
     evidence = Evidence(Tier.PROVEN, rate=1, proof=found.proof) if found.proof else weighed
-    resolved, lowered = resolve(found.severity, evidence)
+    fingerprinted = replace(facts, changes=found.changes).fingerprint
+    measured = facts.measured if facts.measured and facts.measured.subject == fingerprinted else None
+    resolved, lowered = _resolved(found, evidence, measured)
     severity, raised = raise_for_labels(resolved, found.changes, found.impact, catalog)
+    if measured and measured.is_harmless and resolved is Severity.LOW:
+        severity, raised = resolved, ""
     reached = sorted(found.impact.hits(*Audience), key=lambda hit: hit.hops)
     baseline = context.baselines.find([urn, *(hit.asset.urn for hit in reached)], catalog)
     share = 1 if evidence.is_cause else evidence.rate
+    assumed = at_risk(share * baseline.amount, baseline) if baseline else None
     facts = replace(
         facts,
         changes=found.changes,
+        measured=measured,
         evidence=evidence,
         impact=found.impact,
         owners=tuple(map(catalog.name, catalog.owners(urn))) if catalog.members(urn) else facts.owners,
@@ -120,9 +129,18 @@ def _judged(
         counted=(),
         lowered=lowered if resolved is not found.severity else "",
         raised=raised,
-        at_risk=at_risk(share * baseline.amount, baseline) if baseline else None,
+        at_risk=(measured_money(measured) or (None if is_complete(measured) else assumed))
+        if measured
+        else assumed,
     )
     return _planned(replace(finding, severity=severity), facts, catalog)
+
+
+def _resolved(found: Consequence, evidence: Evidence, measured: Measurement | None) -> tuple[Severity, str]:
+    """Returns the severity, and the reason if precedent lowered it, which it never does to a measured one."""
+    if measured and measured.table and not found.proof:
+        return measured_severity(found.severity, measured, found.changes, found.impact), ""
+    return resolve(found.severity, evidence)
 
 
 def _planned(finding: Finding[ChangeFacts], facts: ChangeFacts, catalog: Catalog) -> Finding[ChangeFacts]:
@@ -133,7 +151,9 @@ def _planned(finding: Finding[ChangeFacts], facts: ChangeFacts, catalog: Catalog
     columns = [c.column for c in facts.changes if c.column and c.kind.moves_data and len(c.affected) == 1]
     bullets = "\n".join(f"- {change.summary}" for change in facts.changes[:MAX_LISTED])
     failing = "\n".join(f"{reader.summary}." for reader in facts.readers)
-    lines = [bullets, failing, reach_sentence(facts.impact)]
+    # A metric's figures stay on the card, since its alerts may be private.
+    figures = f"Measured: {opening(facts.measured)}" if facts.measured and facts.measured.table else ""
+    lines = [bullets, failing, figures, reach_sentence(facts.impact)]
     if facts.origin and (commit := facts.origin.commit):
         lines.append(f"Commit {commit.sha[:12]} to {facts.origin.file}: {commit.subject}")
     in_schema = first.kind.startswith("column") and first.kind is not Kind.COLUMN_REWIRED

@@ -8,14 +8,17 @@ from typing import Literal, Self
 from analysis.catalog.assets import Ref
 from analysis.changes import Change
 from analysis.changes.readers import BrokenReader
-from analysis.evidence import Evidence
+from analysis.evidence import Evidence, Tier
 from analysis.evidence.money import AtRisk
 from analysis.evidence.origins import Origin
 from analysis.evidence.precedent import Cited
 from analysis.evidence.words import counts
 from analysis.findings import APPROVE_OR_DISMISS, Severity
 from analysis.findings.facts import DEPLOY, NO_ASSET, Belonging, Facts, RoutingHints, Screen, Unalarming
+from analysis.findings.plans import fingerprint
 from analysis.graph.impact import Impact
+from analysis.measuring import Measurement
+from analysis.measuring.words import in_brief
 from analysis.summaries.briefing import LISTED, describe_change, impact_lines
 from analysis.wording import count
 
@@ -53,6 +56,7 @@ class ChangeFacts(Facts):
     readers_total: int = 0
     metrics: tuple[str, ...] = ()  # The declared metrics that it can move.
     by_usage: str = ""  # How usage decided its severity, if it did.
+    measured: Measurement | None = None
     kind: Literal["change"] = "change"
 
     feature = "change"
@@ -66,7 +70,22 @@ class ChangeFacts(Facts):
 
     @property
     def tier(self) -> str:
-        return self.evidence.tier
+        return Tier.MEASURED if self.is_measured else self.evidence.tier
+
+    @property
+    def figures(self) -> str:
+        return in_brief(replace(self.measured, metrics=())) if self.measured else ""
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether a measurement is its evidence. A proof that something breaks goes before one."""
+        return bool(self.measured and self.measured.table) and not self.evidence.proof
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(
+            sorted((change.kind, change.summary, change.after or "") for change in self.changes)
+        )
 
     @property
     def reached(self) -> Impact:
@@ -81,13 +100,18 @@ class ChangeFacts(Facts):
         yield from (f"Change: {describe_change(change)}" for change in self.changes[:LISTED])
         if (rest := len(self.changes) - LISTED) > 0:
             yield f"Also: {count(rest, 'more change')}"
-        yield f"Evidence: {self.evidence.tier}. {counts(self.evidence)}"
+        said = in_brief(self.measured) if self.measured and self.is_measured else counts(self.evidence)
+        yield f"Evidence: {self.tier}. {said}"
         yield from impact_lines(self.impact, self.at_risk)
 
     def screened(self, screen: Screen) -> Self:
         metric = self.at_risk.baseline.metric if self.at_risk else ""
         at_risk = None if metric and not screen.may_see_metric(metric) else self.at_risk
-        return replace(self, at_risk=at_risk, metrics=tuple(filter(screen.may_see_metric, self.metrics)))
+        metrics, measured = tuple(filter(screen.may_see_metric, self.metrics)), self.measured
+        if measured:
+            shown = (effect for effect in measured.metrics if screen.may_see_metric(effect.metric))
+            measured = replace(measured, metrics=tuple(shown))
+        return replace(self, at_risk=at_risk, metrics=metrics, measured=measured)
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,13 @@ from datetime import timedelta
 from itertools import product
 
 from analysis.catalog.catalog import Catalog
-from analysis.wording import CURRENCY_SIGNS
+from analysis.wording import CURRENCY_SIGNS, period_name
 
 PROPERTIES = ("monthly_financial_volume", "monthly_arr", "monthly_arr_usd", "revenue_scope")
 _CODES = frozenset(
     {"USD", "EUR", "GBP", "JPY", "INR", "CAD", "AUD", "CHF", "SEK", "NOK", "DKK", "PLN", "BRL", "CNY"}
 )
-_MEDIAN_OF = "the median of "
-_PERIODS = {"an hour": 1 / 24, "a day": 1, "a week": 7, "a month": 30}
+_MEDIAN_OF, MEASURED_ON = "the median of ", "measured on "
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +26,8 @@ class MoneyBaseline:
     @property
     def metric(self) -> str | None:
         """Return the name of the metric that it comes from, if it comes from one."""
-        return self.source.removeprefix(_MEDIAN_OF) if self.source.startswith(_MEDIAN_OF) else None
+        prefix = next(filter(self.source.startswith, (_MEDIAN_OF, MEASURED_ON)), None)
+        return prefix and self.source.removeprefix(prefix)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,9 +70,11 @@ def is_money(unit: str) -> bool:
 
 
 def of_metric(name: str, unit: str, median: float, step: timedelta) -> MoneyBaseline:
-    days = step / timedelta(days=1)
-    period = next((words for words, length in _PERIODS.items() if abs(days / length - 1) < 0.1), "a reading")
-    return MoneyBaseline(_rounded(median), unit, period, _MEDIAN_OF + name)
+    return MoneyBaseline(_rounded(median), unit, period_words(step), _MEDIAN_OF + name)
+
+
+def period_words(step: timedelta) -> str:
+    return {"hour": "an hour", "period": "a reading"}.get(name := period_name(step), f"a {name}")
 
 
 def at_risk(amount: float, baseline: MoneyBaseline) -> AtRisk:

@@ -93,6 +93,11 @@ class Facts(Protocol):
         return ""
 
     @property
+    def figures(self) -> str:
+        """A few words on what was measured, which any reader of its title may see, for a line in a list."""
+        return ""
+
+    @property
     def reached(self) -> Impact:
         return Impact()
 

@@ -29,6 +29,8 @@ class Rule(StrEnum):
     ATTRIBUTE_SELECTS_ROWS = "attribute_selects_rows"
     LEAKS = "target_leakage"
     MAY_LEAK = "possible_target_leakage"
+    METRIC_MOVES = "metric_moves"
+    METRIC_NOT_MEASURED = "metric_not_measured"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """Whether an edit may be merged: what each of its changes reaches, and the verdict that follows."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 from analysis.catalog.assets import Ref
@@ -17,13 +17,14 @@ from analysis.changes.severity import DeclaredMetric, Reliance
 from analysis.evidence import Tier
 from analysis.findings import Severity
 from analysis.gate import GateVerdict, Reason, Rule
-from analysis.gate.overlay import Edit, overlay
+from analysis.gate.overlay import Edit, Overlay, overlay
 from analysis.gate.told_once import with_unreadable_joined
 from analysis.graph import Graph
 from analysis.graph.impact import MAX_LISTED, Audience, Hit, Impact
 from analysis.graph.names import Names
 from analysis.leakage import audit as leakage
 from analysis.leakage.audit import Auditor
+from analysis.measuring import Measurement
 from analysis.policy import Exposure
 from analysis.policy import verdict as policy_verdict
 from analysis.policy.scope import Policy
@@ -42,6 +43,7 @@ class ReviewedChange:
     readers: tuple[BrokenReader, ...] = ()
     metrics: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()  # Sentences on how usage or a label decided its severity.
+    measured: Measurement | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +52,7 @@ class Review:
     changes: tuple[ReviewedChange, ...]
     blind_spots: tuple[str, ...]
     exposures: tuple[Exposure, ...] = ()  # Those that the edit brings in.
+    catalogs: Overlay | None = field(default=None, compare=False)  # None if nothing has changed.
 
     @property
     def verdict(self) -> GateVerdict:
@@ -106,7 +109,7 @@ def review(
         models = serving_or_newest(catalogs.after)
         reasons += leakage.reasons(auditor(before), auditor(after), models, set(catalogs.before.nodes))
     reasons.sort(key=lambda reason: -reason.verdict)
-    return Review(tuple(reasons), tuple(assessed), tuple(dict.fromkeys(spots)), exposures)
+    return Review(tuple(reasons), tuple(assessed), tuple(dict.fromkeys(spots)), exposures, catalogs)
 
 
 def _breakages(changes: Sequence[Change], catalog: Catalog) -> dict[Change, Breakage]:

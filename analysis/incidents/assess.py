@@ -19,6 +19,7 @@ from analysis.graph.names import Target
 from analysis.graph.reach import reach
 from analysis.incidents.facts import Backlog, BacklogFacts, Candidate, ReportFacts
 from analysis.incidents.suspects import SuspectWindow, rank
+from analysis.measuring.verdicts import with_reverts
 from analysis.wording import count, shortened
 
 SomeCandidate = TypeVar("SomeCandidate", bound=Candidate)
@@ -64,13 +65,15 @@ def place(
         unplaced = replace(facts, asset=Ref("", facts.asset.name), impact=Impact(), unknown=unknown)
         return replace(finding, facts=unplaced, plan=())
     suspects = rank(graph, [PathStep(target.urn, target.column or "")], context.precedent, facts.window)
+    proof = facts.proof if facts.proof and facts.proof.subject == facts.fingerprint else None
     failed = f"The last sweep failed, so a change may be missing. {context.sweep_error}"
     unseen = () if suspects else unseen_upstream(catalog, target.urn, context.in_clone, NOT_FOLLOWED)
     facts = replace(
         facts,
         asset=catalog.ref(target.urn),
         column=target.column,
-        suspects=tuple(suspects[:MAX_LISTED]),
+        suspects=tuple(with_reverts(suspects, proof)[:MAX_LISTED]),
+        proof=proof,
         suspects_total=len(suspects),
         impact=summarise(catalog, reach(graph, target.urn, target.columns)),
         owners=tuple(catalog.name(owner) for owner in catalog.owners(target.urn)),

@@ -13,6 +13,7 @@ from analysis.findings.facts import NO_ASSET, Facts, PlanOptions, RoutingHints, 
 from analysis.findings.plans import LinkCard, Step
 from analysis.graph.impact import Impact
 from analysis.incidents.suspects import Suspect, SuspectWindow
+from analysis.measuring import Proof
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,10 +28,21 @@ class Candidate(Facts):
     impact: Impact = field(default_factory=Impact)
     owners: tuple[str, ...] = ()
     unknown: str = ""  # Why the suspects may be incomplete.
+    proof: Proof | None = None
 
     @property
     @abstractmethod
     def started_at(self) -> datetime: ...
+
+    @property
+    def fingerprint(self) -> str:
+        """Tells one state of a metric's move from another, of which a proof says nothing."""
+        return ""
+
+    @property
+    def move(self) -> str:
+        """What the metric did, such as "drop"."""
+        return "move"
 
     @property
     def subject(self) -> Ref:

@@ -12,6 +12,7 @@ from analysis.evidence.origins import Origin
 from analysis.evidence.precedent import Precedent
 from analysis.graph import Graph, Link, Walk
 from analysis.graph.reach import ROUTES, Via, links_from, path
+from analysis.measuring import Revert
 
 # The catalog learns of a change at its next ingestion, which is often nightly.
 CATALOG_LAG = timedelta(days=1)
@@ -41,6 +42,7 @@ class Suspect:
     score: float = 0
     asset: Ref | None = None  # None if it is no longer in the catalog.
     evidence: Evidence | None = None
+    revert: Revert | None = None  # What the metric does without it, once that has been tried.
 
 
 class Upstream:

@@ -18,6 +18,8 @@ from analysis.graph import Graph
 from analysis.graph.names import Target
 from analysis.graph.reach import Via
 from analysis.incidents.suspects import Suspect, SuspectWindow, headwaters, rank, spelled
+from analysis.measuring import Proof
+from analysis.measuring.verdicts import conclusion, with_reverts
 from analysis.metrics.facts import EpisodeFacts
 from analysis.proxies import words
 from analysis.proxies.facts import ProxyFacts
@@ -36,6 +38,12 @@ class Why:
     moved: tuple[str, ...]
     suspects: tuple[Suspect, ...]
     unknowns: tuple[str, ...] = ()
+    proof: Proof | None = None
+    move: str = "move"  # What a metric did, such as "drop".
+
+    @property
+    def conclusion(self) -> str:
+        return conclusion(self.suspects, self.proof, self.move)
 
     @property
     def no_suspect(self) -> str:
@@ -55,7 +63,7 @@ class Inquiry:
         if facts.asset.urn not in self.graph:
             return Why(facts.asset, moved, (), (f"{facts.asset.name} is not in the catalog",))
         suspects = self._rank([PathStep(facts.asset.urn, facts.column or "")], facts.window)
-        return Why(facts.asset, moved, tuple(suspects))
+        return with_proof(Why(facts.asset, moved, tuple(suspects), move=facts.move), facts.proof)
 
     def of_asset(self, target: Target) -> Why:
         catalog, urn = self.graph.catalog, target.urn
@@ -135,6 +143,23 @@ class Inquiry:
     def _recent(self) -> SuspectWindow:
         now = self.precedent.now
         return SuspectWindow(now - timedelta(days=self.precedent.options.suspect_days), now)
+
+
+def with_proof(why: Why, proof: Proof | None) -> Why:
+    """Adds what the warehouse showed, and ranks the suspects by it."""
+    unknowns = (f"Not measured: {proof.reason}",) if proof and proof.reason else ()
+    suspects = tuple(with_reverts(why.suspects, proof))
+    return replace(why, suspects=suspects, proof=proof, unknowns=(*why.unknowns, *unknowns))
+
+
+def without_slice_values(why: Why) -> Why:
+    """Keeps each slice's columns and share. Its values are cells, which no language model is told."""
+    if not (why.proof and (slicing := why.proof.slicing)):
+        return why
+    veiled = (
+        replace(each, where=tuple((name, "(withheld)") for name, _ in each.where)) for each in slicing.slices
+    )
+    return replace(why, proof=replace(why.proof, slicing=replace(slicing, slices=tuple(veiled))))
 
 
 def with_proxies(why: Why, facts: ProxyFacts) -> Why:

@@ -5,14 +5,18 @@ looks for where a move lies. All three ask a `Warehouse`, and only with SQL that
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Self
 
 from analysis.errors import HeadwaterError
 from analysis.findings import RankedEnum
+from analysis.graph.impact import Audience, Impact
 from analysis.metrics import Reading
 
 TOLERANCE = 1e-9  # Floats that are added in another order differ by less than this share.
+FEWEST_VALUES = 3  # A sum of fewer gives a cell away.
 
 
 class NotMeasuredError(HeadwaterError):
@@ -28,12 +32,27 @@ def is_close(one: float, other: float, scale: float = 0) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
+class Readers:
+    """What lineage says that an edit can reach."""
+
+    metrics: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()  # Those that may be serving, by URN.
+
+    @classmethod
+    def of(cls, metrics: Iterable[str], *impacts: Impact) -> Self:
+        hits = (hit for impact in impacts for hit in impact.hits(Audience.SERVING, Audience.MAYBE_SERVING))
+        return cls(tuple(dict.fromkeys(metrics)), tuple(dict.fromkeys(hit.asset.urn for hit in hits)))
+
+
+@dataclass(frozen=True, slots=True)
 class ColumnEffect:
     name: str
     nulls_before: int
     nulls_after: int
     differs: bool  # Its values, taken as a whole and in any order, are not the same.
-    sums: tuple[float, float] | None = None  # Before and after. None unless it holds numbers that may be told.
+    sums: tuple[float, float] | None = (
+        None  # Before and after. None unless it holds numbers that may be told.
+    )
     sum_moved: bool = False
 
 
@@ -167,7 +186,8 @@ class Proof:
     slicing: Slicing | None = None
     reason: str = ""  # Why nothing was measured, if nothing was.
     can_retry: bool = False
-    subject: str = ""  # A fingerprint of the move and the suspects that it is about.
+    subject: str = ""  # A fingerprint of the move that it is about.
+    suspects: int = 0  # How many there were.
 
 
 @dataclass(frozen=True, slots=True)

@@ -56,7 +56,9 @@ class Tables:
             # DataHub puts Snowflake's upper-case names in lower case, and a manifest is rendered with those.
             if _PLAIN.fullmatch(part.name):
                 part.set("quoted", False)
-        require_allowed_schema(table.catalog or defaults.database, table.db, self._warehouse.permissions)
+        require_allowed_schema(
+            table.catalog or defaults.database, table.db, self._warehouse.permissions, table.name
+        )
 
     def is_here(self, node: str) -> bool:
         """Says whether a table can be on this warehouse, as far as the catalog tells."""
@@ -90,5 +92,11 @@ class _Index:
 
 def _family(dialect: str | None) -> str | None:
     """Names one dialect for the engines that share their tables or their driver."""
-    shared = {"redshift": "postgres", "spark": "databricks", "hive": "trino", "presto": "trino", "athena": "trino"}
+    shared = {
+        "redshift": "postgres",
+        "spark": "databricks",
+        "hive": "trino",
+        "presto": "trino",
+        "athena": "trino",
+    }
     return shared.get(dialect or "", dialect)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import Enum, auto
@@ -12,7 +12,7 @@ from analysis.evidence import Tier
 from analysis.evidence.money import AtRisk
 from analysis.findings import State
 from analysis.findings.facts import PlanOptions, RoutingHints, Screen
-from analysis.findings.plans import LinkCard, RaiseIncident, Step
+from analysis.findings.plans import LinkCard, RaiseIncident, Step, fingerprint
 from analysis.incidents.facts import Candidate
 from analysis.metrics import Episode
 from analysis.summaries.briefing import impact_lines, suspect_lines
@@ -90,6 +90,11 @@ class Move:
         mean = f" on average over {episode.span} readings" if episode.span > 1 else ""
         value, expected = amount(episode.value, unit), amount(episode.expected, unit)
         return f"{name} {'fell' if self.fell else 'rose'} to {value}{mean}, expected {expected}"
+
+
+def move_name(moves: Iterable[Move]) -> str:
+    falls = {move.fell for move in moves}
+    return "drop" if falls == {True} else "rise" if falls == {False} else "move"
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,6 +184,16 @@ class EpisodeFacts(Candidate):
     @property
     def moves(self) -> tuple[Move, ...]:
         return self.breakdown.moves if self.breakdown else (Move(self.metric, self.episode),)
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(
+            [(move.metric.name, move.episode.alerted_at, move.episode.value) for move in self.moves]
+        )
+
+    @property
+    def move(self) -> str:
+        return move_name(self.moves)
 
     @property
     def courses(self) -> Counter[Course]:

@@ -9,13 +9,12 @@ from zoneinfo import ZoneInfo
 from analysis.evidence import Tier
 from analysis.findings import State
 from analysis.findings.facts import PlanOptions, RoutingHints
-from analysis.findings.plans import LinkCard, RaiseIncident, Step
+from analysis.findings.plans import LinkCard, RaiseIncident, Step, fingerprint
 from analysis.incidents.facts import Candidate
 from analysis.summaries.briefing import impact_lines, suspect_lines
-from analysis.wording import count
+from analysis.wording import count, percent_change, period_name
 
 RESTATED_TOGETHER = "metrics were restated together"
-_PERIODS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.4, "quarter": 91.3, "year": 365}  # In days.
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,10 +120,18 @@ class RestatementFacts(Candidate):
         )
 
     @property
+    def fingerprint(self) -> str:
+        told = self.restatement
+        return fingerprint([told.first, told.last, told.periods, told.after])
+
+    @property
+    def move(self) -> str:
+        return "restatement"
+
+    @property
     def period(self) -> str:
         """What one reading covers, such as "day"."""
-        days = self.step / timedelta(days=1)
-        return next((name for name, length in _PERIODS.items() if abs(days / length - 1) < 0.1), "period")
+        return period_name(self.step)
 
     @property
     def summary(self) -> str:
@@ -155,15 +162,6 @@ class RestatementFacts(Candidate):
     def final_plan(self, plan: tuple[Step, ...], title: str, options: PlanOptions) -> tuple[Step, ...]:
         plan = super().final_plan(plan, title, options)
         return tuple(map(_without_figures, plan)) if options.is_private else plan
-
-
-def percent_change(before: float, after: float) -> str:
-    if not before:
-        return "up from 0" if after > 0 else "down from 0"
-    share = abs((after - before) / before)
-    # Only what has gone altogether reads as 100% less.
-    digits = 1 if share < 0.01 or 0.995 <= share < 1 else 0
-    return f"{'−' if after < before else '+'}{share:,.{digits}%}"
 
 
 def _without_figures(step: Step) -> Step:

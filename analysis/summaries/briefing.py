@@ -11,6 +11,7 @@ from analysis.evidence.money import AtRisk
 from analysis.findings.finding import Finding
 from analysis.graph.impact import Impact
 from analysis.incidents.suspects import Suspect
+from analysis.measuring import Standing
 from analysis.wording import amount, count, listed, shortened
 
 MOST_CHARACTERS = 2000
@@ -54,7 +55,11 @@ def describe_change(change: Change) -> str:
 
 
 def suspect_lines(suspects: Sequence[Suspect]) -> Iterator[str]:
-    return (f"Suspected cause: {describe_change(suspect.change)}" for suspect in suspects[:LISTED])
+    for suspect in suspects[:LISTED]:
+        standing = suspect.revert.standing if suspect.revert else Standing.UNKNOWN
+        if standing not in (Standing.RULED_OUT, Standing.SLIGHT):
+            label = "Cause, shown by reverting it" if standing is Standing.CAUSE else "Suspected cause"
+            yield f"{label}: {describe_change(suspect.change)}"
 
 
 def impact_lines(impact: Impact, at_risk: AtRisk | None) -> Iterator[str]:

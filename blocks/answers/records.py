@@ -8,8 +8,9 @@ from analysis.evidence.risk import DAYS, Ranked
 from analysis.evidence.words import percent
 from analysis.findings.overview import Happening, Moment
 from analysis.incidents.why import Why, describe
-from analysis.wording import count, listed
-from blocks import evidence, impact, kit
+from analysis.measuring.words import revert_words
+from analysis.wording import count, listed, sentence
+from blocks import evidence, impact, kit, measured
 from blocks.kit import Json, Part
 from blocks.links import Links
 
@@ -47,14 +48,21 @@ def risk(ranked: Sequence[Ranked], links: Links, provenance: str, most: int = 10
 def suspects(why: Why, links: Links, provenance: str) -> Json:
     """Answers "why" with what moved, and the changes that may have caused it."""
     verdict = count(len(why.suspects), "suspect") if why.suspects else why.no_suspect
+    is_tried = any(each.revert and each.revert.restores is not None for each in why.suspects)
     caution = "Suspects are ranked by lineage, timing and precedent. None is proven. " if why.suspects else ""
+    caution = "Suspects are ranked by what reverting each in the warehouse does. " if is_tried else caution
 
     def draw(max_items: int) -> list[Json]:
         moved = kit.shortlist(map(kit.worded_line, why.moved[: max_items + 1]), len(why.moved))
         blocks = [kit.rich(kit.line(links.to(why.subject), kit.bold(f": {verdict}")), moved)]
+        blocks += (
+            measured.proof(why.proof, why.suspects, why.move) if why.proof and not why.proof.reason else []
+        )
         for number, suspect in enumerate(why.suspects[:max_items], 1):
             seen: list[Part] = [", seen ", kit.moment(suspect.seen_at)] if suspect.seen_at else []
             facts = [kit.line(*kit.worded(describe(suspect)), *seen)]
+            if suspect.revert:
+                facts.insert(0, kit.worded_line(sentence(revert_words(suspect.revert, why.move))))
             if origin := suspect.origin:
                 facts += [kit.line(kit.code(origin.file))] if origin.commit else []
                 facts.append(evidence.commit_line(origin))

@@ -6,17 +6,28 @@ from analysis.changes import Change
 from analysis.changes.facts import BaselineFacts, ChangeFacts
 from analysis.evidence import Evidence, Tier
 from analysis.evidence.words import counts, percent, working
+from analysis.findings import UNDECIDED
 from analysis.findings.finding import Case
+from analysis.measuring.words import in_brief
 from analysis.wording import count, listed
-from blocks import evidence, impact, kit
+from blocks import evidence, impact, kit, measured
 from blocks.actions import Action
 from blocks.card import Card, owners_line, planned_incidents, with_icon, with_severity
 from blocks.cards import flapping
-from blocks.kit import Json
+from blocks.kit import Json, Part
 
 
 class ChangeCard(Card[ChangeFacts]):
     plural = "assets changed together"
+
+    def summary(self, case: Case[ChangeFacts]) -> str:
+        figures = in_brief(case.facts.measured) if case.facts.measured else ""
+        said, tier = super().summary(case), f"Evidence: {case.facts.tier}"
+        return said.replace(f"{tier}.", f"{tier}: {figures.replace('`', '')}.", 1) if figures else said
+
+    def buttons(self, case: Case[ChangeFacts]) -> Collection[Action]:
+        can_retry = case.facts.measured and case.facts.measured.can_retry and case.state in UNDECIDED
+        return [Action.MEASURE, Action.DETAILS] if can_retry else [Action.DETAILS]
 
     def headline(self, case: Case[ChangeFacts]) -> Json:
         first = kit.worded(_summaries(case.facts)[0], bold=True)
@@ -28,7 +39,7 @@ class ChangeCard(Card[ChangeFacts]):
         return [
             *([kit.rich(others)] if rest else []),
             *flapping.lines(case),
-            *_precedent(facts, max_items),
+            *_evidence(facts, max_items),
             *self._readers(facts, max_items),
             *_metrics(facts, max_items),
             *(
@@ -47,8 +58,9 @@ class ChangeCard(Card[ChangeFacts]):
             *([kit.rich(kit.shortlist(lines, len(facts.changes)))] if facts.changes[1:] else []),
             *([kit.rich(kit.listing(facts.sql_diff))] if facts.sql_diff else []),
             *([kit.rich(*evidence.commit_details(facts.origin))] if facts.origin else []),
-            *_precedent(facts, max_items),
-            *_working(facts.evidence),
+            *_evidence(facts, max_items),
+            *measured.working(facts.measured, max_items),
+            *([] if facts.is_measured else _working(facts.evidence)),
             *self._readers(facts, max_items),
             *_metrics(facts, max_items),
             *impact.full(facts.impact, self.links, max_items),
@@ -123,28 +135,32 @@ def _summaries(facts: ChangeFacts) -> list[str]:
 
 
 def _metrics(facts: ChangeFacts, max_items: int) -> list[Json]:
-    if not facts.metrics:
+    if not facts.metrics or facts.is_measured:
         return []
     heading = f"Can move {count(len(facts.metrics), 'metric')}: "
     return [kit.paragraph(kit.bold(heading), listed(facts.metrics, max(max_items, 1)))]
 
 
-def _precedent(facts: ChangeFacts, max_items: int) -> list[Json]:
-    weighed = facts.evidence
-    cited = [
-        [kit.link(f"{c.summary.partition(':')[0]}, {c.at.day} {c.at:%b}", c.url)]
-        for c in facts.precedents[:max_items]
-    ]
-    lines = [
-        evidence.label(weighed.tier, counts(weighed), *([" See ", *kit.joined(cited), "."] if cited else []))
-    ]
+def _evidence(facts: ChangeFacts, max_items: int) -> list[Json]:
+    figures = measured.figures(facts.measured, max_items, facts.is_measured)
+    lines = [] if facts.is_measured else [_precedent(facts, max_items)]
     if facts.lowered:
         lines.append(kit.line(kit.bold(f"Lowered from {facts.provisional}: "), f"{facts.lowered}."))
     if facts.by_usage:
         lines.append(kit.line(kit.bold("Usage: "), facts.by_usage))
     if facts.raised:
         lines.append(kit.line(kit.bold("Raised one level: "), *kit.worded(f"{facts.raised}.")))
-    return [*map(kit.rich, lines), *evidence.money(facts.at_risk)]
+    others = list(map(kit.rich, lines))
+    return [*(figures + others if facts.is_measured else others + figures), *evidence.money(facts.at_risk)]
+
+
+def _precedent(facts: ChangeFacts, max_items: int) -> Json:
+    cited = [
+        [kit.link(f"{c.summary.partition(':')[0]}, {c.at.day} {c.at:%b}", c.url)]
+        for c in facts.precedents[:max_items]
+    ]
+    see: list[Part] = [" See ", *kit.joined(cited), "."] if cited else []
+    return evidence.label(facts.evidence.tier, counts(facts.evidence), *see)
 
 
 def _working(weighed: Evidence) -> list[Json]:

@@ -10,8 +10,11 @@ from analysis.findings.finding import Case
 from analysis.incidents.assess import SomeCandidate
 from analysis.incidents.facts import BacklogFacts, Candidate, ReportFacts
 from analysis.incidents.suspects import Suspect
+from analysis.measuring import Standing
+from analysis.measuring.verdicts import conclusion
+from analysis.measuring.words import revert_words
 from analysis.wording import count, listed, span
-from blocks import impact, kit
+from blocks import impact, kit, measured
 from blocks.actions import Action
 from blocks.card import Card, owners_line, planned_incidents, with_icon, with_severity
 from blocks.impact import MODELS
@@ -28,6 +31,11 @@ class CandidateCard(Card[SomeCandidate]):
     @abstractmethod
     def symptom(self, case: Case[SomeCandidate]) -> list[Json]:
         """Draws what was seen, which comes before the suspects."""
+
+    def summary(self, case: Case[SomeCandidate]) -> str:
+        facts = case.facts
+        proved = conclusion(facts.suspects, facts.proof, facts.move).replace("`", "")
+        return f"{super().summary(case)} {proved}".strip()
 
     def headline(self, case: Case[SomeCandidate]) -> Json:
         return with_severity(case, kit.bold(case.finding.title))
@@ -53,14 +61,15 @@ class CandidateCard(Card[SomeCandidate]):
 
     def buttons(self, case: Case[SomeCandidate]) -> Collection[Action]:
         can_recall = case.state in (State.CONFIRMED, State.RESOLVED) and case.facts.impact.hits(*MODELS)
-        return [Action.RECALL, Action.DETAILS] if can_recall else [Action.DETAILS]
+        can_retry = case.state is State.OPEN and case.facts.proof and case.facts.proof.can_retry
+        return [*[Action.RECALL] * bool(can_recall), *[Action.MEASURE] * bool(can_retry), Action.DETAILS]
 
     def causes(self, case: Case[SomeCandidate]) -> list[tuple[Json, Json]]:
         causes = []
         for number, suspect in enumerate(case.facts.suspects, 1):
             label = f"{number}. {suspect.change.summary.replace('`', '')}"
             writes = in_words(case.facts.writes_on_cause(suspect.change_id, case.finding.title))
-            option = kit.option(label, str(suspect.change_id), _place(suspect, case.facts))
+            option = kit.option(label, str(suspect.change_id), _remark(suspect, case.facts))
             causes.append((option, kit.line(f"Cause {number} adds {writes or 'nothing'}.")))
         return causes
 
@@ -107,12 +116,21 @@ class BacklogCard(Card[BacklogFacts]):
 def _suspects(facts: Candidate, max_items: int) -> list[Json]:
     """Lists the suspects, numbered as the chart marks them."""
     lines = [
-        kit.line(*kit.worded(suspect.change.summary), kit.text(f" ({_place(suspect, facts)})", italic=True))
+        kit.line(*kit.worded(suspect.change.summary), kit.text(f" ({_remark(suspect, facts)})", italic=True))
         for suspect in facts.suspects[:max_items]
     ]
     none = "" if facts.suspects else ": unknown" if facts.unknown else ": no recent change upstream"
     ranked = kit.bullets(kit.with_rest(lines, facts.suspects_total), "ordered")
-    return [kit.rich(kit.line(kit.bold("Suspects"), none), ranked), *kit.footnotes(facts.unknown)]
+    proof = measured.proof(facts.proof, facts.suspects, facts.move)
+    return [*proof, kit.rich(kit.line(kit.bold("Suspects"), none), ranked), *kit.footnotes(facts.unknown)]
+
+
+def _remark(suspect: Suspect, facts: Candidate) -> str:
+    """Says what reverting it showed, or else where and when it was."""
+    if not (revert := suspect.revert):
+        return _place(suspect, facts)
+    said = revert_words(revert, facts.move).replace("`", "")
+    return f"{_place(suspect, facts)}; {said}" if revert.standing is Standing.UNKNOWN else said
 
 
 def _place(suspect: Suspect, facts: Candidate) -> str:

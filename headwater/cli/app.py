@@ -10,7 +10,7 @@ from typer import Argument, Option
 from analysis.errors import HeadwaterError
 from headwater.cli.audits import audits
 from headwater.cli.database import storage
-from headwater.cli.flags import AsJson, Catalogs, Config, DateOrder, Policies
+from headwater.cli.flags import AsJson, Catalogs, Config, DateOrder, Policies, Warehouse
 from headwater.signals import stoppable
 
 app = typer.Typer(
@@ -159,26 +159,28 @@ def reach(
 def changes(
     before: Annotated[list[Path], Option(help="A metadata file. Repeatable.")],
     after: Annotated[list[Path], Option(help="A metadata file to load on top. Repeatable.")],
+    warehouse: Warehouse = None,
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
     """Say what differs between two states of a catalog."""
-    from headwater.cli.commands import why
+    from headwater.cli.commands import changes
 
-    why.changes(before, after, config, as_json)
+    changes.run(before, after, warehouse, config, as_json)
 
 
 @app.command()
 def why(
     subject: Annotated[str, Argument(help="A model, a metric's name, or a table or column.")],
     catalog: Catalogs = None,
+    warehouse: Warehouse = None,
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
     """Walk upstream from what moved, and rank the suspects."""
     from headwater.cli.commands import why
 
-    why.run(subject, catalog or [], config, as_json)
+    why.run(subject, catalog or [], warehouse, config, as_json)
 
 
 @app.command()
@@ -194,6 +196,7 @@ def check(
     after_project: Annotated[Path | None, Option(help="The same for AFTER.")] = None,
     policy: Policies = None,
     catalog: Catalogs = None,
+    warehouse: Warehouse = None,
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
@@ -204,7 +207,9 @@ def check(
     from headwater.cli.commands import check
 
     projects = before_project, after_project
-    raise typer.Exit(check.run(named[0], named[1], policy or [], catalog or [], config, as_json, projects))
+    raise typer.Exit(
+        check.run(named[0], named[1], policy or [], catalog or [], config, as_json, projects, warehouse)
+    )
 
 
 @app.command()

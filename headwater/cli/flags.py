@@ -16,3 +16,7 @@ Catalogs = Annotated[
     list[Path] | None,
     Option("--catalog", help="A DataHub metadata file to use. Repeat it to load several in order."),
 ]
+Warehouse = Annotated[
+    str | None,
+    Option("--warehouse", metavar="URL", help="A warehouse in which to run the old and the new SQL."),
+]

@@ -66,7 +66,11 @@ class Tools:
         subject: Annotated[Name, Field(description="A model, a metric's name, or a table or column.")],
         limit: Limit = _LIMIT,
     ) -> CallToolResult:
-        """Walk upstream from what moved, and rank the changes that may be the cause. None is proven."""
+        """Walk upstream from what moved, and rank the changes that may be the cause.
+
+        A suspect is proved or ruled out only where its `standing` says so, after a revert in the warehouse.
+        `restores` is the share of the metric's move that the revert takes back.
+        """
         return self._answer(
             lambda view: why.to_json(why.inquire(self.source, view, subject, names_segments=False)), limit
         )

@@ -31,6 +31,7 @@ from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Case
 from analysis.graph import Graph
 from analysis.graph.names import Names
+from analysis.measuring.edits import SqlEdit, sql_edits
 from analysis.recall.redeployment import unheld
 from connectors.authorship import Authorship
 from ledger.context import ContextLoader
@@ -50,6 +51,15 @@ class SweepAssessment:
     after: Graph
     now: datetime
     _loaded: dict[str, list[Case[ChangeFacts]]] = field(default_factory=dict, init=False)
+    _changes: list[Change] = field(default_factory=list, init=False)
+
+    @property
+    def deploy(self) -> str:
+        return f"sweep {self.before.generation + 1}"
+
+    def edits(self, touched: Sequence[str]) -> list[SqlEdit]:
+        """Lists the edits to SQL behind the `findings`, and those that gave none."""
+        return sql_edits(self.before.catalog, self.after.catalog, self._changes, self.deploy, touched)
 
     def findings(
         self, touched: Sequence[str], returned: Collection[str], is_mass_deletion: bool
@@ -62,6 +72,7 @@ class SweepAssessment:
             real = diff(earlier.catalog, after, touched, self._is_relied_on)
             by_return = sorted(set(changes) - set(real), key=lambda change: change.summary)
             changes = real
+        self._changes.extend(changes)
         if not (changes or by_return):
             return []
         # Of the changes that only a return makes, those count that take back what the deletion raised.
@@ -70,13 +81,13 @@ class SweepAssessment:
         swept = (past.change for past in self._context.precedent.changes if past.deploy.startswith("sweep"))
         news = sorted(untold(changes, swept), key=attrgetter("urn"))
         find_origin = self.authorship.finder(after, fetch=True)
-        deploy, assessed = f"sweep {self.before.generation + 1}", list[Unfiled]()
+        assessed: list[Unfiled] = []
         restored = {urn for urn in touched if earlier.catalog.is_removed(urn) and not after.is_removed(urn)}
         last_seen = as_last_seen(earlier.catalog, restored) if restored else earlier.catalog
         for _, steps in groupby(news, key=attrgetter("urn")):
             clues = {step: clue(earlier.catalog, after, step, self.now) for step in steps}
             seen = [
-                newly_seen(step, deploy, self.now, find_origin(hint) if hint else None)
+                newly_seen(step, self.deploy, self.now, find_origin(hint) if hint else None)
                 for step, hint in clues.items()
             ]
             assessed += self._assess_apart_from_flips(earlier, last_seen, seen)

@@ -28,7 +28,7 @@ from ledger import catalog_outages, findings, mirror, outbox
 from ledger.codec import encode
 from ledger.context import ContextLoader
 from ledger.database import Database
-from ledger.features import changes
+from ledger.features import changes, measuring
 from ledger.mirror import Mirror, Snapshot
 from ledger.outages import OF_THE_SWEEP, Outage, OutageKind
 
@@ -170,6 +170,7 @@ class Sweep:
         )
         touched = [*found.changed, *found.gone]
         assessed = [] if is_first else assessment.findings(touched, deletions.returned, deletions.is_mass)
+        edits = [] if is_first else assessment.edits(touched)
         bodies = [
             encode(replace(item, unposted=Unsent.NEW_BASELINE) if item.finding.subject in joined else item)
             for item in assessed
@@ -186,6 +187,7 @@ class Sweep:
             if is_first or joined:
                 findings.add(connection, assess_baseline(watched, is_first, now), State.NOTICE)
             changes.add_unfiled(connection, bodies)
+            measuring.add_edits(connection, edits)
         self.mirror.adopt(before.generation + 1, manifest, after)
         log.info(
             "Swept DataHub. Stored: %d, gone: %d, findings: %d.",

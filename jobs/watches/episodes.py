@@ -110,6 +110,12 @@ def episode_panel(connection: Connection, facts: EpisodeFacts) -> Panel:
     return Panel(metric.name, metric.unit, metric.timezone, points, [episode])
 
 
+def charted_series(connection: Connection, facts: EpisodeFacts) -> list[str]:
+    """Names the series that the finding's chart adds up."""
+    is_one = episode_panel(connection, facts).title == facts.metric.name
+    return [facts.metric.name] if is_one else [move.metric.name for move in facts.moves]
+
+
 def _earliest(scored: Scored) -> datetime:
     """Returns the earliest time about which this round may say something new."""
     onsets = (Move(scored.metric, episode).onset for episode in scored.episodes)

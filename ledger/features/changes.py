@@ -13,7 +13,7 @@ from analysis.changes.facts import ChangeFacts
 from analysis.changes.flaps import KEY_PREFIX
 from analysis.evidence.precedent import PastChange
 from analysis.evidence.tiers import resolve
-from analysis.findings import State
+from analysis.findings import Severity, State
 from analysis.findings.finding import Case, Decision, Finding
 from ledger import chain, findings, outbox, tables
 from ledger.chain import Event
@@ -102,9 +102,11 @@ def ever_blamed(connection: Connection) -> list[Case[ChangeFacts]]:
 
 def _severity_steps(finding: Finding[ChangeFacts]) -> dict[Event, dict[str, object]]:
     facts, evidence = finding.facts, finding.facts.evidence
-    counted = {"tier": evidence.tier, "harmful": evidence.harmful, "samples": evidence.samples}
+    counted = {"tier": facts.tier, "harmful": evidence.harmful, "samples": evidence.samples}
     provisional = facts.provisional
     resolved = resolve(provisional, evidence)[0]
+    if facts.is_measured:
+        resolved = list(Severity)[finding.severity.rank + bool(facts.raised)]
     steps: dict[Event, dict[str, object]] = {
         Event.SEVERITY_RESOLVED: {"provisional": provisional, "severity": finding.severity, **counted}
     }

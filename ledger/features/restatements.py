@@ -50,5 +50,6 @@ class RestatementEffects(CandidateEffects[RestatementFacts]):
         finding: Finding[RestatementFacts],
         now: datetime,
     ) -> None:
-        if earlier is None or earlier.facts.restatement != finding.facts.restatement:
+        was, facts = earlier.facts if earlier else None, finding.facts
+        if was is None or (was.restatement, was.proof) != (facts.restatement, facts.proof):
             outbox.chart(connection, finding_id, now)

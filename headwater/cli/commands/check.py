@@ -11,6 +11,7 @@ from analysis.catalog.catalog import Catalog
 from analysis.catalog.usage import Usage
 from analysis.changes.turns import ignored, ignored_sentence
 from analysis.errors import HeadwaterError
+from analysis.gate.measured import with_measurements
 from analysis.gate.overlay import Edit
 from analysis.gate.review import Review, ReviewedChange, review
 from analysis.leakage.audit import Auditor
@@ -19,6 +20,7 @@ from connectors.dbt.checkouts import find_checkouts
 from connectors.dbt.edits import edit_between
 from connectors.dbt.manifest import read_manifest
 from connectors.dbt.variants import variants
+from headwater.cli.commands import measured
 from headwater.cli.commands.catalogs import from_files, stored_usage, usage_in
 from headwater.cli.commands.check_report import markdown
 from headwater.cli.commands.exposures import exposure_json
@@ -34,9 +36,10 @@ def run(
     config: Path | None,
     as_json: bool,
     projects: tuple[Path | None, Path | None] = (None, None),
+    warehouse: str | None = None,
 ) -> int:
     configuration, now = load(config), datetime.now(UTC)
-    policy = configuration.policy(packs)
+    policy, is_measured = configuration.policy(packs), measured.is_wanted(configuration, warehouse)
     old, new = read_manifest(before), read_manifest(after)
     if (old is None) != (new is None):
         manifest, other = (before, after) if old else (after, before)
@@ -63,6 +66,10 @@ def run(
         metrics=configuration.declared_metrics,
         usage=usage,
     )
+    if is_measured and (states := result.catalogs):
+        measure = partial(measured.measure, configuration, warehouse, states.before, states.after)
+        declared = configuration.settings.warehouse
+        result = with_measurements(result, measure, declared.block_above_percent if declared else None)
     report = markdown(result, f"{basis} {ignored_sentence(parameters)}".strip())
     extras = {"parameters": list(map(asdict, parameters)), "swept_at": swept_at, "markdown": report}
     show(as_json, {**_as_json(result), **extras}, report)
@@ -133,6 +140,7 @@ def _change(item: ReviewedChange) -> dict[str, object]:
         ],
         "metrics": item.metrics,
         "remarks": item.remarks,
+        "measured": measured.as_json(item.measured),
         "reached": [
             {
                 **pick(hit.asset, "urn", "name"),

@@ -7,6 +7,7 @@ from analysis.gate import GateVerdict
 from analysis.gate.review import Review, ReviewedChange
 from analysis.graph.impact import Audience, Hit, ImpactGroup
 from analysis.markdown import LONGEST_NAME, code, text
+from analysis.measuring import Measurement, words
 from analysis.wording import count, listed, shortened
 
 MAX_BYTES = 60_000  # A GitHub comment holds 65,536 characters.
@@ -22,6 +23,11 @@ def markdown(review: Review, basis: str) -> str:
     if review.reasons:
         reasons = [f"- {text(reason.summary)}." for reason in review.reasons]
         head.append(_fitted(reasons, _BYTES_FOR_A_LIST, "more reason"))
+    if measured := {item.change.urn: item for item in review.changes if item.measured}:
+        head += [
+            "### Measured",
+            _fitted(list(map(_measured, measured.values())), 2 * _BYTES_FOR_A_LIST, "more model"),
+        ]
     foot = [text(basis)]
     if review.blind_spots:
         spots = [f"- {text(spot)}" for spot in review.blind_spots]
@@ -42,13 +48,19 @@ def _headline(review: Review) -> str:
     return review.verdict.words
 
 
+def _measured(item: ReviewedChange) -> str:
+    found = item.measured or Measurement()
+    lines = (f"  - {text(line)}" for line in words.all_lines(found))
+    return "\n".join([f"- {code(item.asset.name)}: {text(words.opening(found))}", *lines])
+
+
 def _alike(changes: Sequence[ReviewedChange]) -> list[list[ReviewedChange]]:
     """Groups the changes that are one edit in several models, such as that of a macro. The worst leads."""
     groups: dict[tuple[str, str], list[ReviewedChange]] = {}
     for item in changes:
         # What each removal breaks has to be mended on its own.
-        words = item.change.summary.removeprefix("" if item.change.kind.breaks else f"{item.asset.name}: ")
-        groups.setdefault((item.change.kind, words), []).append(item)
+        said = item.change.summary.removeprefix("" if item.change.kind.breaks else f"{item.asset.name}: ")
+        groups.setdefault((item.change.kind, said), []).append(item)
     return list(groups.values())
 
 
@@ -100,5 +112,5 @@ def _fitted(items: Sequence[str], max_bytes: int, noun: str) -> str:
     return "\n".join(items)
 
 
-def _size(words: str) -> int:
-    return len(words.encode(errors="backslashreplace"))
+def _size(markdown_text: str) -> int:
+    return len(markdown_text.encode(errors="backslashreplace"))

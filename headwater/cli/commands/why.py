@@ -1,107 +1,95 @@
-"""`headwater why` and `changes`."""
+"""`headwater why`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, fields
-from datetime import datetime
-from itertools import pairwise
+from dataclasses import asdict
 from pathlib import Path
 
-from analysis.changes import Change
-from analysis.changes.clues import clue
-from analysis.changes.diff import diff
-from analysis.changes.turns import ignored, ignored_sentence
-from analysis.clone.nodes import ONLY_IN_THE_BOT, unseen_edits
+from analysis.errors import HeadwaterError
 from analysis.evidence.origins import Origin
-from analysis.evidence.precedent import PastChange, Precedent
-from analysis.graph.names import Names
 from analysis.incidents.suspects import Suspect
-from analysis.incidents.why import Inquiry, Why, describe, with_unseen_edits
-from headwater.cli.commands.catalogs import CatalogSource, from_files
-from headwater.cli.commands.output import emit, pick, say, show, working
+from analysis.incidents.why import Why, describe, without_slice_values
+from analysis.measuring import Standing
+from analysis.measuring.words import revert_words, slice_lines
+from analysis.wording import sentence
+from headwater.cli.commands import why_from_files
+from headwater.cli.commands.catalogs import CatalogSource
+from headwater.cli.commands.output import emit, pick, say
 from headwater.configuration import load
 from queries.query import QueryContext
 
 _SHOWN = 10
 
 
-def run(subject: str, files: Sequence[Path], config: Path | None, as_json: bool) -> None:
+def run(
+    subject: str, files: Sequence[Path], warehouse: str | None, config: Path | None, as_json: bool
+) -> None:
+    if warehouse and not files:
+        raise HeadwaterError(
+            "--warehouse goes with --catalog. Otherwise the answer has what the bot measured."
+        )
     with CatalogSource(load(config), files) as source:
-        why = inquire(source, source.view(), subject)
+        why = inquire(source, source.view(), subject, warehouse=warehouse)
     if as_json:
         emit(to_json(why))
         return
     say(why.subject.name, *(f"  {text}" for text in why.moved))
     for number, suspect in enumerate(why.suspects[:_SHOWN], 1):
         say(f"\nSuspect {number}: {suspect.change.summary}")
-        say(f"  {describe(suspect)}", *_origin_lines(suspect.origin))
+        tried = [f"  {sentence(revert_words(suspect.revert, why.move))}"] if suspect.revert else []
+        say(*tried, f"  {describe(suspect)}", *_origin_lines(suspect.origin))
     more = f" --json lists all {len(why.suspects)}." if len(why.suspects) > _SHOWN else ""
-    say(
-        "",
-        f"These are suspects; none is proven.{more}" if why.suspects else f"{why.no_suspect.capitalize()}.",
-    )
+    verdict = why.conclusion or "These are suspects; none is proven."
+    say("", f"{verdict}{more}" if why.suspects else f"{why.no_suspect.capitalize()}.")
+    if why.proof and why.proof.slicing:
+        say(*slice_lines(why.proof.slicing, why.move))
     for unknown in why.unknowns:
         say(f"Blind spot: {unknown}")
 
 
-def changes(before: Sequence[Path], after: Sequence[Path], config: Path | None, as_json: bool) -> None:
-    configuration = load(config)
-    with working("Comparing"):
-        old, new = from_files(before, configuration), from_files([*before, *after], configuration)
-        found, parameters = diff(old, new), ignored(old, new)
-    shown = [field.name for field in fields(Change) if field.compare]
-    lines = [change.summary for change in found] or ["No changes."]
-    unseen = unseen_edits(new, remedy=ONLY_IN_THE_BOT)
-    lines += [f"Blind spot: {sentence}" for sentence in unseen]
-    result = {
-        "changes": [pick(change, *shown) for change in found],
-        "parameters": list(map(asdict, parameters)),
-        "blind_spots": unseen,
-    }
-    show(as_json, result, *lines, *filter(None, [ignored_sentence(parameters)]))
-
-
-def inquire(source: CatalogSource, view: QueryContext, subject: str, names_segments: bool = True) -> Why:
+def inquire(
+    source: CatalogSource,
+    view: QueryContext,
+    subject: str,
+    names_segments: bool = True,
+    warehouse: str | None = None,
+) -> Why:
     if source.files:
-        return _from_files(source, view.names, subject, view.now)
-    from queries.restatements import why_of_metric
-    from queries.why import WhyQuery
+        why = why_from_files.inquire(source, view.names, subject, view.now, warehouse, names_segments)
+    else:
+        from queries.restatements import why_of_metric
+        from queries.why import WhyQuery
 
-    query = why_of_metric(view, [subject], names_segments)
-    return (query or WhyQuery(view.names.one(subject), names_segments)).answer(view)
+        query = why_of_metric(view, [subject], names_segments)
+        why = (query or WhyQuery(view.names.one(subject), names_segments)).answer(view)
+    return why if names_segments else without_slice_values(why)
 
 
 def to_json(why: Why) -> dict[str, object]:
+    slicing = why.proof.slicing if why.proof else None
     return {
         "subject": asdict(why.subject),
         "moved": why.moved,
         "suspects": [_as_json(suspect) for suspect in why.suspects],
+        "conclusion": why.conclusion or None,
+        "restores_jointly": why.proof.jointly if why.proof else None,
+        "slices": [{"where": dict(each.where), "share": each.share} for each in slicing.slices]
+        if slicing
+        else [],
+        "slicing": ". ".join(slice_lines(slicing, why.move)) if slicing else None,
         "blind_spots": why.unknowns,
     }
 
 
-def _from_files(source: CatalogSource, names: Names, subject: str, now: datetime) -> Why:
-    """Answers from metadata files, taking each one's difference from those before it for a sweep."""
-    configuration, states = source.configuration, source.states
-    find_origin = configuration.authorship().finder(states[-1])
-    history: list[PastChange] = []
-    for sweep, (before, after) in enumerate(pairwise(states)):
-        for change in diff(before, after):
-            # The file that first brings an asset is its baseline.
-            if before.members(change.urn):
-                change_clue = clue(before, after, change, now)
-                origin = find_origin(change_clue) if change_clue else None
-                history.append(PastChange(len(history) + 1, str(sweep), now, change, origin))
-    precedent = Precedent(states[-1], history, now, configuration.evidence)
-    why = Inquiry(names.graph, precedent, find_origin, timed=False).of_asset(names.one(subject))
-    return with_unseen_edits(why, states[-1], remedy=ONLY_IN_THE_BOT)
-
-
 def _as_json(suspect: Suspect) -> dict[str, object]:
-    change, origin = suspect.change, suspect.origin
+    change, origin, revert = suspect.change, suspect.origin, suspect.revert
     return {
         **pick(change, "urn", "kind", "column", "summary"),
         **pick(suspect, "enters", "arrives", "hops", "via", "seen_at", "score"),
         "origin": origin and asdict(origin),
+        "restores": revert and revert.restores,
+        "standing": revert.standing if revert else Standing.UNKNOWN,
+        "reason": (revert and revert.reason) or None,
+        "together": revert.together if revert else (),
     }
 
 

@@ -1,0 +1,218 @@
+"""Measures what a deploy does to an edited model, to the metrics below it, and to serving models' inputs.
+
+The old side has every model of the deploy as it was, so that the figures are those of a real rebuild, and a
+column that is renamed in two models still binds.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property, partial
+from typing import TypeVar
+
+from analysis.catalog.assets import Sql
+from analysis.catalog.catalog import Catalog
+from analysis.catalog.models import known_inputs, training_tables
+from analysis.measuring import (
+    InputEffect,
+    Measurement,
+    MetricEffect,
+    NotMeasuredError,
+    Readers,
+    TableEffect,
+    WarehouseError,
+)
+from analysis.measuring.comparison import Comparison
+from analysis.measuring.edits import SqlEdit
+from analysis.measuring.metric_effects import metric_effects
+from analysis.measuring.project import Project
+from analysis.measuring.replay import TODAY, ProjectState
+from analysis.measuring.runs import Runs, agree
+from analysis.measuring.sensitive import Sensitive
+from analysis.measuring.warehouse import MetricQuery, Warehouse
+
+MAX_METRICS, MAX_INPUT_TABLES = 10, 5
+_LONGEST_SQL = 12_000
+_NO_ROUTE = "emptying {} does not move it, so its route is unproven"
+
+_Result = TypeVar("_Result")
+Earlier = Mapping[str, tuple[Sql, ...]]  # By node. A model that is new has no SQL here.
+
+
+class DeployEffects:
+    """Measures the models of one deploy. What they have in common, such as a metric, is computed once."""
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        warehouse: Warehouse,
+        edits: Sequence[SqlEdit],
+        metrics: Sequence[MetricQuery],
+        sensitive: Sensitive,
+        now: datetime,
+    ) -> None:
+        self._catalog, self._metrics = catalog, metrics
+        self._warehouse, self._sensitive, self._now = warehouse, sensitive, now
+        self._earlier = {self._catalog.node(edit.urn): edit.before for edit in edits}
+        self._runs = Runs(Project(catalog, warehouse, edits))
+
+    def measure(self, urn: str, readers: Readers, before: tuple[Sql, ...] = ()) -> Measurement:
+        """Measures one model. `before` is its last accepted SQL, if that is older than the deploy."""
+        node = self._catalog.node(urn)
+        if self._unreachable:
+            return Measurement(reason=self._unreachable, can_retry=True)
+        try:
+            return self._measured(node, readers, before or self._earlier.get(node, ()))
+        except NotMeasuredError as error:
+            return Measurement(reason=str(error), can_retry=isinstance(error, WarehouseError))
+
+    @cached_property
+    def _unreachable(self) -> str:
+        """Says why the warehouse cannot be reached, so that a deploy waits for it only once."""
+        try:
+            _ = self._warehouse.defaults
+        except NotMeasuredError as error:
+            return str(error)
+        return ""
+
+    def _measured(self, node: str, readers: Readers, before: tuple[Sql, ...]) -> Measurement:
+        project, name = self._runs.project, self._catalog.name(node)
+        project.model(node)
+        if not before:
+            raise NotMeasuredError(f"the SQL that {name} had before is not known")
+        deploy = {other: sql for other, sql in self._earlier.items() if self._can_run(other, sql)}
+        deploy[node] = before
+        upstream = {other: deploy[other] for other in project.ancestors([node]) & deploy.keys()}
+        alone = {node: before}
+        table, sql, together = _first(partial(self._compared, node, ()), upstream, alone)
+        found = Measurement(table, together=self._others(together, node), sql=sql[:_LONGEST_SQL])
+        if table.keeps_values and not (table.added or table.is_reordered):
+            return found
+        # One that only adds columns must not be shown with the harm that others do, if it can run apart.
+        choices = (upstream, deploy) if table.keeps_values else (deploy, alone)
+        failures: list[NotMeasuredError] = []
+        metrics = tuple(self._metric_effects(node, readers.metrics, choices, failures))
+        inputs = tuple(self._input_effects(node, readers.models, choices, failures))
+        can_retry = any(isinstance(error, WarehouseError) for error in failures)
+        return replace(found, metrics=metrics, inputs=inputs, can_retry=can_retry)
+
+    def _can_run(self, node: str, before: tuple[Sql, ...]) -> bool:
+        """Says whether another model of the deploy can be replayed. If not, both sides read it as stored."""
+        project = self._runs.project
+        try:
+            return bool(project.model(node) and project.model(node, before)) and not project.history_kept(
+                node
+            )
+        except WarehouseError:
+            raise
+        except NotMeasuredError:
+            return False
+
+    def _others(self, edited: Collection[str], node: str) -> tuple[str, ...]:
+        return tuple(
+            sorted(self._catalog.name(each) for each in edited if each != node and self._earlier[each])
+        )
+
+    def _compared(
+        self, node: str, only: Collection[str], earlier: Earlier
+    ) -> tuple[TableEffect, str, set[str]]:
+        """Returns the effect on a table, the SQL that found it, and the edited models that it comes of."""
+        runs, replay = self._runs, self._runs.replay(earlier)
+        old, new = replay.table(node, ProjectState(earlier)), replay.table(node, TODAY)
+        if kept := replay.incremental(new):
+            raise NotMeasuredError(
+                f"{kept[0]} is incremental, so its table is not what one run of its SQL gives"
+            )
+        columns = runs.columns(replay, old), runs.columns(replay, new)
+        left_out = runs.order_dependent(replay, old) | runs.order_dependent(replay, new)
+        comparison = Comparison(*columns, self._warehouse.dialect, only, left_out)
+        statement = replay.statement(comparison.query(old.query, new.query))
+        effect = comparison.effect(runs.row(statement), partial(self._sensitive.holds, node))
+        sql = statement.sql(self._warehouse.dialect, comments=False, pretty=True)
+        return effect, sql, earlier.keys() & (old.models | new.models)
+
+    def _metric_effects(
+        self,
+        node: str,
+        expected: Collection[str],
+        choices: Sequence[Earlier],
+        failures: list[NotMeasuredError],
+    ) -> Iterator[MetricEffect]:
+        below = [
+            metric for metric in self._metrics if metric.name in expected or self._is_below(metric, node)
+        ]
+        below.sort(key=lambda metric: metric.name not in expected)
+        for metric in below[:MAX_METRICS]:
+            try:
+                yield from _first(partial(self._on_metric, node, metric, metric.name in expected), *choices)
+            except NotMeasuredError as error:
+                failures.append(error)
+                yield MetricEffect(metric.name, str(error))
+        for metric in below[MAX_METRICS:]:
+            yield MetricEffect(metric.name, f"only the first {MAX_METRICS} metrics are measured")
+        declared = {metric.name for metric in self._metrics}
+        yield from (
+            MetricEffect(name, "it has no query in the settings") for name in expected if name not in declared
+        )
+
+    def _is_below(self, metric: MetricQuery, node: str) -> bool:
+        project = self._runs.project
+        return node in project.ancestors(project.named_in(metric.sql))
+
+    def _on_metric(
+        self, node: str, metric: MetricQuery, is_expected: bool, earlier: Earlier
+    ) -> list[MetricEffect]:
+        runs, replay = self._runs, self._runs.replay(earlier)
+        replayed = runs.replayed(metric, replay, TODAY)
+        old, new = (runs.metric(metric, replay, state) for state in (ProjectState(earlier), TODAY))
+        effects = metric_effects(metric, runs.stored(metric), old, new, self._now)
+        if not any(effect.size for effect in effects):
+            emptied = runs.metric(metric, replay, ProjectState(emptied=[node]))
+            if all(agree(new, emptied, period) for period in {*new, *emptied}):
+                if is_expected:
+                    raise NotMeasuredError(_NO_ROUTE.format(self._catalog.name(node)))
+                return []  # Lineage and the data agree that it does not read this model.
+        incremental = next(iter(replay.incremental(replayed)), "")
+        together = self._others(earlier.keys() & replayed.models, node)
+        return [replace(effect, incremental=incremental, together=together) for effect in effects]
+
+    def _input_effects(
+        self, node: str, models: Collection[str], choices: Sequence[Earlier], failures: list[NotMeasuredError]
+    ) -> Iterator[InputEffect]:
+        catalog, readers = self._catalog, defaultdict[tuple[str, frozenset[str]], list[str]](list)
+        for model in models:
+            inputs = known_inputs(catalog, model)
+            tables = {catalog.node(stop.urn) for stop in inputs} | set(training_tables(catalog, model))
+            below = [table for table in sorted(tables) if node in self._runs.project.ancestors([table])]
+            if not below:
+                yield InputEffect("", (catalog.name(model),), reason="the table that it reads is not known")
+            for table in below:
+                columns = {stop.column for stop in inputs if catalog.node(stop.urn) == table}
+                # An input that is no column was computed, from any of them.
+                is_known = all(catalog.locate(table, column) for column in columns)
+                readers[table, frozenset(map(str.casefold, columns if is_known else ()))].append(
+                    catalog.name(model)
+                )
+        for number, ((table, only), names) in enumerate(readers.items()):
+            found = InputEffect(catalog.name(table), tuple(names))
+            try:
+                if number >= MAX_INPUT_TABLES:
+                    raise NotMeasuredError(f"only the first {MAX_INPUT_TABLES} tables are measured")
+                yield replace(found, effect=_first(partial(self._compared, table, only), *choices)[0])
+            except NotMeasuredError as error:
+                failures.append(error)
+                yield replace(found, reason=str(error))
+
+
+def _first(attempt: Callable[[Earlier], _Result], preferred: Earlier, other: Earlier) -> _Result:
+    """Takes the preferred edits back for the old side or, if their SQL does not allow that, the others."""
+    try:
+        return attempt(preferred)
+    except NotMeasuredError as error:
+        if isinstance(error, WarehouseError) or other == preferred:
+            raise
+        try:
+            return attempt(other)
+        except NotMeasuredError:
+            raise error from None
