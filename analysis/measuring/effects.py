@@ -55,7 +55,7 @@ class DeployEffects:
         self._catalog, self._metrics = catalog, metrics
         self._warehouse, self._sensitive, self._now = warehouse, sensitive, now
         self._earlier = {self._catalog.node(edit.urn): edit.before for edit in edits}
-        self._runs = Runs(Project(catalog, warehouse, edits))
+        self._edits = edits
 
     def measure(self, urn: str, readers: Readers, before: tuple[Sql, ...] = ()) -> Measurement:
         """Measures one model. `before` is its last accepted SQL, if that is older than the deploy."""
@@ -66,6 +66,10 @@ class DeployEffects:
             return self._measured(node, readers, before or self._earlier.get(node, ()))
         except NotMeasuredError as error:
             return Measurement(reason=str(error), can_retry=isinstance(error, WarehouseError))
+
+    @cached_property
+    def _runs(self) -> Runs:
+        return Runs(Project(self._catalog, self._warehouse, self._edits))
 
     @cached_property
     def _unreachable(self) -> str:

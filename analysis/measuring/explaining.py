@@ -46,6 +46,10 @@ class Explainer:
         """Returns the proof, and the metric as it is with the cause reverted."""
         if not self.metric.sql:
             return Proof(reason="the metric is not defined by SQL"), {}
+        try:
+            _ = self.warehouse.defaults
+        except NotMeasuredError as error:  # Otherwise each suspect would wait for it in turn.
+            return Proof(reason=str(error), can_retry=True), {}
         edits, unknown = self._sorted_out
         others = [
             self.catalog.name(suspect.change.urn) for suspect in self.suspects if suspect.change_id in unknown
