@@ -16,7 +16,7 @@ _NAME_WIDTH = 24
 
 def figures(measured: Measurement | None, max_items: int, is_labelled: bool) -> list[Json]:
     """Draws a change's figures, under the evidence label or, if another has that, under a plain one."""
-    if measured is None:
+    if measured is None or not (measured.table or measured.reason):
         return []
     opening = words.opening(measured)
     if measured.table is None:

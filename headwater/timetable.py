@@ -24,7 +24,7 @@ _WORKER_CHECK = "check the workers"
 _POLL_SECONDS, _CHECK_SECONDS = 0.3, 5.0
 _MINUTE = 60.0
 SWEEP_SECONDS, FIRST_SWEEP_SECONDS, _SECONDS_AN_ASSET = 10 * _MINUTE, 60 * _MINUTE, 0.02
-_MOST_METRIC_JOBS, _MOST_QUERIES = 16, 60
+_MOST_METRIC_JOBS = 16
 _METRICS, _QUEUE = "watch metrics", "check the Slack queue"
 
 _ANSWERING = JobPurpose("Answering questions", "questions go unanswered")
@@ -131,9 +131,9 @@ def queue_jobs(bot: Headwater) -> list[Job]:
 
 def measuring_jobs(bot: Headwater) -> list[Job]:
     """Makes the job that measures, if a warehouse is declared. Its deadline is for one finding's queries."""
-    if not (bot.measuring and bot.settings.warehouse):
+    if not bot.measuring:
         return []
-    seconds = 5 * _MINUTE + _MOST_QUERIES * bot.settings.warehouse.timeout_seconds
+    seconds = 5 * _MINUTE + bot.measuring.longest_seconds
     observe = partial(bot.reconciler.observe, bot.measuring)
     return [Job("measure", _POLL_SECONDS, observe, deadline_seconds=seconds, duty=bot.measuring.duty)]
 

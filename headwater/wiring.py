@@ -262,6 +262,11 @@ class Headwater:
 
     @cached_property
     def metrics(self) -> MetricWatch:
+        for metric in self.settings.metrics:
+            if metric.sql and not (metric.has_url or self.settings.warehouse):
+                raise HeadwaterError(
+                    f"The metric {metric.name} needs either url or url_env, or else [warehouse]."
+                )
         sources = Sources(self.configuration, lambda: self.datahub, lambda: self.mirror.snapshot().names)
         metrics = list(map(sources.metric, self.settings.metrics))
         return MetricWatch(metrics, self.mirror, self.clock, self.settings.schedule.metrics_at_once)
@@ -272,7 +277,7 @@ class Headwater:
         if not (declared and (warehouse := open_warehouse(configuration))):
             return None
         metrics = {metric.name: metric for metric in metric_queries(configuration, warehouse)}
-        limits = (declared.daily_seconds, declared.max_suspects)
+        limits = (declared.daily_seconds, declared.timeout_seconds, declared.max_suspects)
         sensitive = partial(sensitive_columns, configuration)
         return MeasuringWatch(warehouse, metrics, sensitive, *limits, self.mirror, self.clock)
 

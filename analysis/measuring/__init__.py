@@ -17,6 +17,7 @@ from analysis.metrics import Reading
 
 TOLERANCE = 1e-9  # Floats that are added in another order differ by less than this share.
 FEWEST_VALUES = 3  # A sum of fewer gives a cell away.
+OVER_BUDGET = "the budget for the warehouse is used up"
 
 
 class NotMeasuredError(HeadwaterError):
@@ -120,7 +121,7 @@ class Measurement:
     """What one model's edit does to today's data."""
 
     table: TableEffect | None = None  # None if it was not measured.
-    reason: str = ""
+    reason: str = ""  # Why not. Empty for a table on another warehouse.
     can_retry: bool = False  # The budget or the warehouse stood in the way of some or all of it.
     metrics: tuple[MetricEffect, ...] = ()
     inputs: tuple[InputEffect, ...] = ()

@@ -25,9 +25,8 @@ def is_edit(changes: Sequence[Change]) -> bool:
 
 
 def is_complete(measured: Measurement) -> bool:
-    return not any(
-        [measured.reason, *(m.reason for m in measured.metrics), *(i.reason for i in measured.inputs)]
-    )
+    reasons = [*(effect.reason for effect in measured.metrics), *(each.reason for each in measured.inputs)]
+    return measured.table is not None and not any(reasons)
 
 
 def measured_severity(

@@ -1,5 +1,6 @@
 """The warehouse as measuring sees it: it runs SQL that the guard has passed, under limits."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -8,7 +9,7 @@ from functools import cached_property
 from sqlalchemy import URL, Engine
 
 from analysis.errors import HeadwaterError
-from analysis.measuring import NotMeasuredError, WarehouseError
+from analysis.measuring import OVER_BUDGET, NotMeasuredError, WarehouseError
 from analysis.measuring.warehouse import Defaults, Permissions, ResultColumn
 from analysis.metrics import Series
 from connectors.privacy import withholding_cells
@@ -63,6 +64,7 @@ class ReplayWarehouse:
         self._counting = threading.Lock()
         self.permissions = permissions
         self.seconds_spent = 0.0  # On all queries so far, also those that failed.
+        self.stops_at = math.inf  # Once it has spent this many, no further query starts.
 
     @cached_property
     def dialect(self) -> str:
@@ -102,6 +104,8 @@ class ReplayWarehouse:
 
     @withholding_cells()
     def _run(self, sql: str, most: int, timezone: str = "UTC") -> Result:
+        if self.seconds_spent >= self.stops_at:
+            raise WarehouseError(OVER_BUDGET)
         engine, zone, start = self._engine(), session_zone(timezone), time.monotonic()
         try:
             result = fetch(engine, sql, self._timeout_seconds, most + 1, zone, self._max_bytes)

@@ -7,16 +7,19 @@ from datetime import datetime
 from functools import partial
 from typing import Protocol
 
+from sqlalchemy import Connection
+
 from analysis.changes.assess import reassess_changes
 from analysis.changes.facts import ChangeFacts
 from analysis.changes.flaps import is_flapping
 from analysis.findings import UNDECIDED, State
 from analysis.findings.finding import Case, of_kind
 from analysis.graph import Graph
-from analysis.measuring import Measurement, Proof, Readers
+from analysis.measuring import OVER_BUDGET, Measurement, NotMeasuredError, Proof, Readers, WarehouseError
 from analysis.measuring.effects import DeployEffects
 from analysis.measuring.rating import is_edit
 from analysis.measuring.sensitive import Sensitive
+from analysis.measuring.tables import Tables
 from analysis.measuring.warehouse import MetricQuery, Warehouse
 from analysis.metrics.facts import EpisodeFacts
 from analysis.restatements.facts import RestatementFacts
@@ -32,13 +35,14 @@ from ledger.mirror import Mirror
 
 log = logging.getLogger(__name__)
 
-OVER_BUDGET = "today’s budget for the warehouse is used up"
 _FAILED = "it broke off, and Headwater’s log has the cause"
+_TIMEOUTS_A_CLICK = 20
 _KINDS = (ChangeFacts.kind, EpisodeFacts.kind, RestatementFacts.kind)
 
 
 class MeteredWarehouse(Warehouse, Protocol):
     seconds_spent: float
+    stops_at: float
 
 
 @dataclass
@@ -47,6 +51,7 @@ class MeasuringWatch(Watch):
     metrics: Mapping[str, MetricQuery]
     sensitive: Callable[[Graph], Sensitive]
     daily_seconds: float
+    timeout_seconds: float
     max_suspects: int
     mirror: Mirror  # A round can outlast sweeps, so each finding takes the catalog as it then is.
     clock: Callable[[], datetime]
@@ -57,6 +62,11 @@ class MeasuringWatch(Watch):
     duty = JobPurpose("Measuring in the warehouse", "cards keep their assumed evidence", is_optional=True)
     follows_sweep = False
     reads_cells = True
+
+    @property
+    def longest_seconds(self) -> float:
+        """How long one finding's queries can take."""
+        return max(self.daily_seconds, _TIMEOUTS_A_CLICK * self.timeout_seconds) + 2 * self.timeout_seconds
 
     def observe(self, current: Round) -> Batches:
         if current.snapshot.damage.lost:
@@ -72,12 +82,14 @@ class MeasuringWatch(Watch):
         current, began = self._now(earlier), self.warehouse.seconds_spent
         with current.database.read() as connection:
             case = findings.by_id(connection, finding_id)
-            is_spent = measuring.seconds_spent(connection, current.now) >= self.daily_seconds
-            refusal = OVER_BUDGET if is_spent and not measuring.is_asked(connection, finding_id) else ""
+            allowed = self._allowance(connection, finding_id, current.now)
         if case is None or case.state not in (*UNDECIDED, State.QUIET):
             return
+        self.warehouse.stops_at = began + allowed
         try:
-            result = _refused(case, refusal) if refusal else self._result(current, case)
+            result = self._result(current, case)
+        except NotMeasuredError as error:
+            result = _refused(case, str(error))
         except Exception as error:
             if availability.outage_behind(error):
                 raise
@@ -91,11 +103,23 @@ class MeasuringWatch(Watch):
             *_revision(self._now(current), case, result),
         ]
 
+    def _allowance(self, connection: Connection, finding_id: int, now: datetime) -> float:
+        """Returns how long a finding's queries may take. One that begins within the budget may run over."""
+        if measuring.is_asked(connection, finding_id):
+            return _TIMEOUTS_A_CLICK * self.timeout_seconds
+        left = self.daily_seconds - measuring.seconds_spent(connection, now)
+        return left + self.timeout_seconds if left > 0 else 0
+
     def _now(self, earlier: Round) -> Round:
         return replace(earlier, snapshot=self.mirror.snapshot(), now=self.clock())
 
     def _result(self, current: Round, case: Case) -> Measurement | Proof:
-        if changed := of_kind([case], ChangeFacts):
+        changed, catalog = of_kind([case], ChangeFacts), current.snapshot.catalog
+        if not Tables(catalog, self.warehouse).is_here(case.finding.subject):
+            return Measurement() if changed else Proof()  # Its card says nothing of measuring.
+        if self.warehouse.seconds_spent >= self.warehouse.stops_at:
+            raise WarehouseError(OVER_BUDGET)
+        if changed:
             return self._of_change(current, changed[0])
         sensitive = self.sensitive(current.snapshot.graph)
         return Proving(current, self.warehouse, self.metrics, sensitive, self.max_suspects).prove(

@@ -137,7 +137,7 @@ def test_past_the_budget_only_an_approver_can_have_it_measured_and_the_next_day_
     measure(world)
     assert "Evidence: Measured" in words(world.current(first))
     card = world.current(card)
-    assert "Evidence: Baseline" in words(card) and "Not measured: today’s budget" in words(card)
+    assert "Evidence: Baseline" in words(card) and "Not measured: the budget" in words(card)
     world.click(MEMBER, card, "Measure")
     measure(world)
     assert world.current(card) == card and world.entries("measurement_asked") == []
@@ -246,3 +246,23 @@ def test_a_cause_that_is_ingested_after_the_alert_is_proved_then(open_shop):
     world.sweep(shop.catalog())
     measure(world)
     assert "Reverting the filter in stg_payments restores" in words(world.current(card))
+
+
+def test_a_card_about_another_warehouse_says_nothing_of_measuring(make_world, tmp_path):
+    world = make_world(warehouse={"url": BuiltShop(tmp_path).url, "wait_seconds": 0})
+    world.sweep(world.shop.catalog())
+    world.shop.smallest_payment = 50
+    [card] = world.sweep(world.shop.catalog())
+    measure(world)
+    assert words(world.current(card)) == words(card)
+    assert world.bot.measuring.warehouse.seconds_spent == 0
+
+
+def test_a_measurement_that_runs_far_past_the_budget_is_stopped(open_shop, monkeypatch):
+    world, shop = open_shop({"daily_seconds": 0.001})
+    monkeypatch.setattr(world.bot.measuring, "timeout_seconds", 0.001)
+    [card] = filtered(world, shop)
+    measure(world)
+    assert "Not measured: the budget" in words(world.current(card)) and "Measure" in buttons(
+        world.current(card)
+    )
