@@ -123,12 +123,13 @@ def _draw_reverted(axes: "Axes", panel: Panel | BeforeAndAfter) -> None:
         times,
         values,
         color=_REVERTED,
-        linewidth=1.8,
+        linewidth=3,
+        alpha=0.6,
         marker="o",
         markersize=5,
         markevery=marks,
         label="reverted",
-        zorder=4,
+        zorder=1.9,
     )
 
 

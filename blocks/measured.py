@@ -18,6 +18,8 @@ def figures(measured: Measurement | None, max_items: int, is_labelled: bool) -> 
     """Draws a change's figures, under the evidence label or, if another has that, under a plain one."""
     if measured is None or not (measured.table or measured.reason):
         return []
+    if measured.table and not (is_labelled or measured.table.rows_differing):
+        return []  # Beside a proof that something breaks, "no row differs" would read as an all-clear.
     opening = words.opening(measured)
     if measured.table is None:
         return [

@@ -74,7 +74,7 @@ class ChangeFacts(Facts):
 
     @property
     def figures(self) -> str:
-        return in_brief(replace(self.measured, metrics=())) if self.measured else ""
+        return in_brief(replace(self.measured, metrics=())) if self.measured and self.is_measured else ""
 
     @property
     def is_measured(self) -> bool:

@@ -21,7 +21,7 @@ class ChangeCard(Card[ChangeFacts]):
     plural = "assets changed together"
 
     def summary(self, case: Case[ChangeFacts]) -> str:
-        figures = in_brief(case.facts.measured) if case.facts.measured else ""
+        figures = in_brief(case.facts.measured) if case.facts.measured and case.facts.is_measured else ""
         said, tier = super().summary(case), f"Evidence: {case.facts.tier}"
         return said.replace(f"{tier}.", f"{tier}: {figures.replace('`', '')}.", 1) if figures else said
 

@@ -41,9 +41,12 @@ class CandidateCard(Card[SomeCandidate]):
         return with_severity(case, kit.bold(case.finding.title))
 
     def body(self, case: Case[SomeCandidate], max_items: int) -> list[Json]:
-        facts = case.facts
+        facts, seen = case.facts, self.symptom(case)
+        chart = next((place for place, block in enumerate(seen) if block["type"] == "image"), len(seen))
         return [
-            *self.symptom(case),
+            *seen[:chart],
+            *_proof(facts),
+            *seen[chart:],
             *_suspects(facts, max_items),
             *([impact.brief(facts.impact, self.links, max_items)] if facts.asset.urn else []),
             owners_line(case, facts.owners),
@@ -51,7 +54,7 @@ class CandidateCard(Card[SomeCandidate]):
 
     def details(self, case: Case[SomeCandidate], max_items: int) -> list[Json]:
         reached = impact.full(case.facts.impact, self.links, max_items)
-        return [*_suspects(case.facts, max_items), *reached, *planned_incidents(case)]
+        return [*_proof(case.facts), *_suspects(case.facts, max_items), *reached, *planned_incidents(case)]
 
     def terms(self, case: Case[SomeCandidate]) -> list[Json]:
         facts, lines = case.facts, super().terms(case)
@@ -113,6 +116,10 @@ class BacklogCard(Card[BacklogFacts]):
         return [kit.line(kit.bold("Approve counts these as precedent"), ". Nothing is written to DataHub.")]
 
 
+def _proof(facts: Candidate) -> list[Json]:
+    return measured.proof(facts.proof, facts.suspects, facts.move)
+
+
 def _suspects(facts: Candidate, max_items: int) -> list[Json]:
     """Lists the suspects, numbered as the chart marks them."""
     lines = [
@@ -121,8 +128,7 @@ def _suspects(facts: Candidate, max_items: int) -> list[Json]:
     ]
     none = "" if facts.suspects else ": unknown" if facts.unknown else ": no recent change upstream"
     ranked = kit.bullets(kit.with_rest(lines, facts.suspects_total), "ordered")
-    proof = measured.proof(facts.proof, facts.suspects, facts.move)
-    return [*proof, kit.rich(kit.line(kit.bold("Suspects"), none), ranked), *kit.footnotes(facts.unknown)]
+    return [kit.rich(kit.line(kit.bold("Suspects"), none), ranked), *kit.footnotes(facts.unknown)]
 
 
 def _remark(suspect: Suspect, facts: Candidate) -> str:

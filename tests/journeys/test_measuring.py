@@ -116,7 +116,11 @@ def test_a_dropped_column_stays_critical_though_no_row_differs(open_shop):
     [card] = world.sweep(shop.catalog())
     measure(world)
     shown = words(world.current(card))
-    assert "Critical" in shown and "Evidence: Proven" in shown and "Dropped: spent" in shown
+    assert (
+        "Critical" in shown
+        and "Evidence: Proven" in shown
+        and "o row differs" not in json.dumps(world.current(card))
+    )
 
 
 def test_precedent_does_not_lower_a_measured_harm(open_shop):
