@@ -38,9 +38,9 @@ def raise_for_labels(
     # A filter or a join moves rows, not personal data, so only a column that is itself changed counts.
     columns = [change.column for change in changes if change.column and len(change.affected) == 1]
     for column in columns:
-        if label := matching_label(PERSONAL, labels.get(column.casefold(), ()), catalog):
+        if label := _matching(PERSONAL, labels.get(column.casefold(), ()), catalog):
             return higher, f"`{column}` is marked {label}"
-    if label := matching_label(PERSONAL, labels.get("", ()), catalog):
+    if label := _matching(PERSONAL, labels.get("", ()), catalog):
         return higher, f"{catalog.name(urn)} is marked {label}"
     guessed = [column for column in columns if PERSONAL_NAME.search(plain_words(column))]
     if guessed and severity is Severity.LOW:
@@ -54,11 +54,10 @@ def _top_tier(catalog: Catalog, urn: str) -> str:
     stated = tier if "tier" in tier.casefold() else f"tier {tier}"
     if tier and _CRITICAL.search(plain_words(stated)) and not _DENIED.search(plain_words(stated)):
         return stated
-    return matching_label(_CRITICAL, catalog.labels(urn).get("", ()), catalog)
+    return _matching(_CRITICAL, catalog.labels(urn).get("", ()), catalog)
 
 
-def matching_label(pattern: re.Pattern[str], labels: Iterable[str], catalog: Catalog) -> str:
-    """Returns the name of a tag or term that the pattern finds, unless it denies it, as `non_pii` does."""
+def _matching(pattern: re.Pattern[str], labels: Iterable[str], catalog: Catalog) -> str:
     for label in sorted(labels):
         name = catalog.name(label)
         spellings = [plain_words(name), plain_words(urns.qualified_name(label))]

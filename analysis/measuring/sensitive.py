@@ -6,7 +6,8 @@ from functools import cached_property
 
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
-from analysis.changes.labels import PERSONAL, PERSONAL_NAME, matching_label
+from analysis.catalog.catalog import spellings
+from analysis.changes.labels import PERSONAL, PERSONAL_NAME
 from analysis.graph import Graph, Link
 from analysis.graph.names import Names
 from analysis.policy.scope import Policy
@@ -17,10 +18,18 @@ _SECRET = re.compile(r"\b(confidential|restricted|secret)\b")
 _ATTRIBUTES = (
     r"gender|sex|race|ethnic\w*|religio\w+|sexual\w*|disabilit\w+|pregnan\w+|marital|nationality|citizenship"
 )
-_LABEL = rf"{PERSONAL.pattern}|{_SECRET.pattern}|\b(personal\w*|protected|phi|pci|gdpr|hipaa|{_ATTRIBUTES})\b"
+_LABEL = "|".join(
+    [
+        PERSONAL.pattern,
+        _SECRET.pattern,
+        rf"\b(personal|personally|protected|phi|pci|gdpr|hipaa|{_ATTRIBUTES})\b",
+    ]
+)
+# Only the word next to a denial is denied: "PII, do not share" still marks its column.
+_DENIED = re.compile(r"\b(no|non|not) \w+|\w+ (free|false|no|none)$")
 _NAME = re.compile(
-    rf"{PERSONAL_NAME.pattern}|^age( group| band| range)?$|\b({_ATTRIBUTES}|surname|birthday|birth year|salary"
-    r"|address|street|ip|password|diagnosis|social security|(tax|national) id|card number"
+    rf"{PERSONAL_NAME.pattern}|^age( group| band| range)?$|\b({_ATTRIBUTES}|surname|birthday|birth year"
+    r"|salary|address|street|ip|password|diagnosis|social security|(tax|national) id|card number"
     r"|(user|customer|employee|patient|contact|given|family) ?name)\b"
 )
 
@@ -45,7 +54,7 @@ class Sensitive:
         return {name.casefold() for name in names if self.holds(node, name)}
 
     def holds(self, node: str, column: str) -> bool:
-        """Says whether a column, or one that its value comes from, is sensitive. It need not be catalogued."""
+        """Says whether a column, or one that its value comes from, is sensitive. It may be unlisted."""
         place = self._catalog.node(node), column.casefold()
         if place not in self._answers:
             self._answers[place] = any(self._is_marked(*each) for each in reachable([place], self._sources))
@@ -82,16 +91,16 @@ class Sensitive:
         if node not in self._whole_tables:
             labels = dict(self._catalog.labels(node))
             of_table = labels.pop("", set())
-            self._whole_tables[node] = bool(matching_label(_SECRET, of_table, self._catalog)) or (
+            self._whole_tables[node] = any(self._says(_SECRET, label) for label in of_table) or (
                 self._marks(of_table) and not any(map(self._marks, labels.values()))
             )
         return self._whole_tables[node]
 
     def _marks(self, labels: Iterable[str]) -> bool:
-        return any(
-            label in self._restricted or matching_label(self._label_words, [label], self._catalog)
-            for label in labels
-        )
+        return any(label in self._restricted or self._says(self._label_words, label) for label in labels)
+
+    def _says(self, pattern: re.Pattern[str], label: str) -> bool:
+        return any(pattern.search(_DENIED.sub("", words)) for words in spellings(self._catalog, label))
 
     @cached_property
     def _restricted(self) -> set[str]:

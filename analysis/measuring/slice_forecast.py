@@ -97,12 +97,12 @@ class Forecast:
 
 
 def _likes(at: datetime, past: Sequence[datetime], zone: ZoneInfo) -> list[datetime]:
-    """Returns the latest periods at this time of the week, or else of the day, or else the latest of all."""
+    """Returns the last periods at this time of the week, or else of the day. Any week is like any other."""
     local = at.astimezone(zone)
     if len(past) > 1 and past[0] - past[1] < timedelta(days=6):
         # Periods that are cut in another zone than the metric's shift by an hour when the clocks change.
         daily = [each for each in past if each.astimezone(zone).time() == local.time()]
         daily = daily if len(daily) >= FORECASTS else [each for each in past if each.time() == at.time()]
         weekly = [each for each in daily if round((at - each) / timedelta(days=1)) % 7 == 0]
-        past = next((likes for likes in (weekly, daily) if len(likes) >= FEWEST_FORECASTS), past)
+        past = weekly if len(weekly) >= FEWEST_FORECASTS else daily
     return list(past[: FORECASTS + 2])

@@ -125,15 +125,16 @@ class SliceQueries:
     def groups(
         self, dimensions: Sequence[Dimension], weights: Sequence[Weights], without: Sequence[Where]
     ) -> list[Group]:
-        """Totals the whole and each slice of up to three columns, less the rows of the slices in `without`."""
+        """Totals the whole and each slice of up to three columns, less the rows of those in `without`."""
         names = [f"d{n}" for n in range(len(dimensions))]
         sets = [each for size in range(3) for each in combinations(names, size)]
         sets += combinations(names[:_DIMENSIONS_IN_TRIPLES], 3)
         weighted = [f"{_weighted(each)} AS w{n}" for n, each in enumerate(weights)]
         conditions = (" AND ".join(f"d{n} = {_literal(value)}" for n, value in where) for where in without)
         kept = " AND ".join(f"NOT ({condition})" for condition in conditions) or "TRUE"
+        sums = ", ".join(f"SUM(w{n})" for n in range(len(weights)))
         query = f"""
-            SELECT {", ".join(names)}, SUM(hw_count) AS hw_size, {", ".join(f"SUM(w{n})" for n in range(len(weights)))}
+            SELECT {", ".join(names)}, SUM(hw_count) AS hw_size, {sums}
             FROM (SELECT {", ".join([*names, *weighted])}, hw_count FROM leaves WHERE {kept}) AS hw_weighted
             GROUP BY GROUPING SETS ({", ".join(f"({', '.join(each)})" for each in sets)})
             HAVING SUM(hw_count) >= {FEWEST_ROWS} ORDER BY hw_size DESC LIMIT {_MOST_GROUPS}

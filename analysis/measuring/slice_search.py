@@ -15,13 +15,14 @@ from numpy.typing import NDArray
 from analysis.measuring import NotMeasuredError
 
 MOST_SLICES = 3
+_MOST_TURNS = 4  # Each is one query.
 _FALSE_ALARMS = 0.003  # The chance that noise alone gives a slice, for each number of columns.
-_LEAST_SHARE, _LEAST_TOTAL_SHARE, _MOST_TOTAL_SHARE = 0.1, 0.5, 1.75
+_LEAST_SHARE, _LEAST_TOTAL_SHARE, _MOST_TOTAL_SHARE = 0.1, 1 / 3, 1.75
 _UNEVEN = 0.15  # The share of a move that must lie out of proportion for it to be called uneven.
 _COLUMN_COST, _COLUMN_DISCOUNT = 4, 0.95  # What a further column must add to the score.
 _DRIFTS = np.geomspace(0.01, 1, 41)
 _THIN = "there are too few rows, or the slices vary too much, to tell where the move lies"
-_SCATTERED = "the move is uneven, but no three slices that are large enough to name hold most of it"
+_SCATTERED = "the move is uneven, but no three slices that are large enough to name account for it"
 
 Where = tuple[tuple[int, str], ...]  # The number of each dimension, with its value.
 Floats = NDArray[np.float64]
@@ -53,14 +54,16 @@ def search(fetch: Callable[[Sequence[Where]], Sequence[Group]], thinning: float)
         raise NotMeasuredError(_THIN)
     first = scan = _Scan(groups, thinning)
     move, rest, found = first.whole.move, first.whole, list[Group]()
-    while best := scan.best(move):
-        found.append(best)
+    for turn in range(1, _MOST_TURNS + 1):
+        if not (best := scan.best(move)):
+            break
+        # Where two causes overlap, the rows in both may be found first. They go to the wider slice.
+        within = [each for each in found if set(best.where) < set(each.where)]
+        if len(found) - len(within) == MOST_SLICES:
+            break
         rest = _without(scan.whole, [best])
-        if (
-            len(found) == MOST_SLICES
-            or rest.rows < 1
-            or len(groups := fetch([each.where for each in found])) < 2
-        ):
+        found = [*(each for each in found if each not in within), _combined(best, within, 1)]
+        if turn == _MOST_TURNS or len(groups := fetch([each.where for each in found])) < 2:
             break
         scan = _Scan(groups, 1, first.noise)
     named = [group for group in found if _stands_out(group, rest, move)]
@@ -208,7 +211,8 @@ class _Scan:
         )
         sampled = _sampling(noise, size, rows) * np.maximum(1 - np.abs(share), 0.1)
         drifting = 2 * (size * (1 - share)) ** 2
-        large = np.argsort(-np.where(self._sizes[known] == 1, size, size * 1e-3))[:12]
+        # A segment of the metric has its own expected value, so its forecasts agree and tell nothing.
+        large = np.lexsort((-size, self._sizes[known], spread < self._floor))[:12]
         for drift in _DRIFTS:
             if np.minimum(spread / (sampled + drift**2 * drifting + self._floor), 4)[large].mean() <= 1:
                 break
@@ -219,12 +223,14 @@ def _sampling(noise: _Noise, size: Floats, rows: Floats) -> Floats:
     return np.maximum(noise.per_amount * size, noise.per_row * size**2 / np.maximum(rows, 1))
 
 
+def _combined(group: Group, others: Sequence[Group], sign: int) -> Group:
+    figures = np.array([[each.rows, each.actual, *each.forecasts] for each in (group, *others)])
+    rows, actual, *forecasts = (figures[0] + sign * figures[1:].sum(axis=0)).tolist()
+    return Group(group.where, rows, actual, tuple(forecasts))
+
+
 def _without(whole: Group, parts: Sequence[Group]) -> Group:
-    rows, actual, *forecasts = (
-        np.array([whole.rows, whole.actual, *whole.forecasts])
-        - np.sum([[part.rows, part.actual, *part.forecasts] for part in parts], axis=0)
-    ).tolist()
-    return Group((), rows, actual, tuple(forecasts))
+    return _combined(whole, parts, -1)
 
 
 def _depth(group: Group, move: float) -> float:

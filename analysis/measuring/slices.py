@@ -21,8 +21,8 @@ _CONTROL_TOLERANCE = 0.05  # Of the move. It leaves room for rounding and for a 
 _HISTORY_TOLERANCE = 0.25
 _KINDS = (ValueKind.TEXT, ValueKind.BOOLEAN, ValueKind.EXACT)
 _NO_DIMENSION = re.compile(
-    r"^dbt |\b(id|ids|key|sk|uuid|guid|hash|token|at|date|time|timestamp|ts|dt|day|weekday|dow|hour|week|month"
-    r"|quarter|year|comments?|notes?|description|message|text|body)$"
+    r"^dbt |\b(id|ids|key|sk|uuid|guid|hash|token|at|date|time|timestamp|ts|dt|day|weekday|dow|hour|week"
+    r"|month|quarter|year|comments?|notes?|description|message|text|body|user|customer|owner|author|by)$"
 )
 _MEASURE = re.compile(
     r"\b(amount|total|sum|count|num|number|n|qty|quantity|price|cost|revenue|value|cents|tax|fee|discount|items"
@@ -60,7 +60,8 @@ def _slice(
         raise NotMeasuredError("its query no longer gives the series that moved")
     position = periods.positions[move.cells[0].series]
     cells = sorted((c for c in move.cells if periods.positions[c.series] == position), key=lambda c: c.at)
-    cells, began = cells[:_MOST_CELLS], {cell.series: cell.at for cell in reversed(cells[:_MOST_CELLS])}
+    cells = cells[:_MOST_CELLS]
+    began = {cell.series: cell.at for cell in reversed(cells)}
     timing = metric.timing
     forecast = Forecast(cells, periods.numbers, began, timing.source_timezone or timing.timezone)
     if not forecast.periods:
@@ -68,16 +69,16 @@ def _slice(
     queries = SliceQueries(warehouse, sql, periods, position, forecast.periods, timing.timezone)
 
     dimensions = _dimensions(sql, queries, sensitive, metric.dimensions)
-    if not dimensions:
-        raise NotMeasuredError(
-            "none of its `dimensions` is a column that varies and may be shown"
-            if metric.dimensions
-            else "its tables have no column with a few values that may be shown"
-        )
     if len(began) > 1 and (segment := periods.keys.get("hw_segment")):
         name = metric.segment_column or ""
         if not any(sensitive.holds(*origin) for origin in sql.origins(name)):
             dimensions = [Dimension(name, segment, ValueKind.TEXT), *dimensions[: _MOST_DIMENSIONS - 1]]
+    if not dimensions:
+        raise NotMeasuredError(
+            "none of its `dimensions` is a column that varies and may be shown"
+            if metric.dimensions
+            else "its query offers no column with a few values that may be shown"
+        )
     totals = queries.totals(dimensions)
     _control(cells, [cell for cell in move.earlier if cell.series in began], periods.numbers, totals)
     weights, thinning = forecast.weights(totals, queries.is_ratio)
@@ -96,7 +97,10 @@ def _dimensions(
         matches = (_named(name.casefold(), offered) for name in dict.fromkeys(declared))
         wanted = [each for each in matches if each and each.kind is not ValueKind.OTHER]
     else:
-        wanted = [each for each in offered if _may_be_dimension(each, queries.measured)]
+        # A table that the query reads twice offers each column once.
+        firsts = {each.origins: each for each in reversed(offered)}
+        fit = (each for each in offered if _may_be_dimension(each, queries.measured))
+        wanted = [each for each in fit if firsts[each.origins] is each]
         wanted.sort(key=lambda each: _KINDS.index(each.kind))
     allowed = [each for each in wanted if not any(sensitive.holds(*origin) for origin in each.origins)]
     allowed = allowed[:_MOST_CANDIDATES]
