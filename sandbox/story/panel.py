@@ -26,10 +26,9 @@ def build_panel(story: Story) -> Starlette:
 
     def playable() -> list[StoryStep]:
         latest = max([story.started_at, *(step.played_at or 0 for step in story.steps)])
-        waiting = (
-            [step for step in chapter.steps if step.act and not step.done] for chapter in story.chapters
-        )
-        return [steps[0] for steps in waiting if steps] if time.monotonic() - latest >= _SWEEP_SECONDS else []
+        if time.monotonic() - latest < _SWEEP_SECONDS:
+            return []
+        return [step for chapter in story.chapters if (step := chapter.next_step)]
 
     def state(_: Request) -> Response:
         ready, now, numbers = playable(), holdings(hub), count()

@@ -12,9 +12,12 @@ from sandbox.story.fleet import recall
 from sandbox.story.hiring import coverage
 from sandbox.story.lending import leakage
 from sandbox.story.marts import deploy
-from sandbox.story.shop import DAYS_TO_PASS, precedent
-from sandbox.story.stage import Story
+from sandbox.story.precedent import precedent
+from sandbox.story.revenue import measuring
+from sandbox.story.stage import DAYS_TO_PASS, Story
 from sandbox.story.subscriptions import restatement
+from sandbox.story.trading import TradingShop
+from sandbox.story.warehouse import DemoWarehouse
 
 log = logging.getLogger(__name__)
 
@@ -32,12 +35,18 @@ def user_catalog_story(hub: LocalDataHub, hub_url: str, folder: Path, files: Seq
 
 
 def shop_story(hub: LocalDataHub, folder: Path, has_audit: bool) -> Story:
-    intro = "A made-up company with dbt, models in production and dashboards. The bot is the real one."
+    intro = (
+        "A made-up company with dbt, DuckDB, models in production and dashboards. The bot is the real one."
+    )
     story = Story(hub, folder, "Headwater's demo", intro, behind=timedelta(days=DAYS_TO_PASS))
+    warehouse = DemoWarehouse(folder)
+    shop = TradingShop(story, warehouse)
+    first = measuring(story, shop)
     story.chapters = [
-        precedent(story),
+        first,
+        precedent(story, shop, first),
         broken_reader(story),
-        restatement(story),
+        restatement(story, warehouse),
         coverage(story, has_audit),
         leakage(story),
         recall(story),

@@ -72,14 +72,22 @@ def dbt_model(
     sql: str = "",
     owner: str = "",
     tags: Mapping[str, str] | None = None,
+    *,
+    platform: str = WAREHOUSE,
+    materialization: str = "",
 ) -> list[Record]:
     """Build a dbt node and its warehouse twin. Each column lists `table.column` sources, spaced."""
-    node, twin = table(name, "dbt"), table(name)
+    node, twin = table(name, "dbt"), table(name, platform)
     sources = {column: [source.split(".") for source in text.split()] for column, text in columns.items()}
-    fed_by = {column: [urns.field_urn(table(t), c) for t, c in pairs] for column, pairs in sources.items()}
-    upstreams = sorted({table(t) for pairs in sources.values() for t, _ in pairs})
+    fed_by = {
+        column: [urns.field_urn(table(t, platform), c) for t, c in pairs] for column, pairs in sources.items()
+    }
+    upstreams = sorted({table(t, platform) for pairs in sources.values() for t, _ in pairs})
+    properties = {"dbt_file_path": f"models/{name}.sql"}
+    if materialization:
+        properties["materialization"] = materialization
     aspects: Record = {
-        "datasetProperties": {"name": name, "customProperties": {"dbt_file_path": f"models/{name}.sql"}},
+        "datasetProperties": {"name": name, "customProperties": properties},
         "schemaMetadata": schema("dbt", columns),
         "upstreamLineage": lineage(node, upstreams, "TRANSFORMED", fed_by),
         "ownership": {"owners": [{"owner": owner, "type": "TECHNICAL_OWNER"}] if owner else []},
@@ -94,11 +102,18 @@ def dbt_model(
 
 
 def mlflow_model(
-    name: str, stage: str, trained_on: str, inputs: Sequence[str], created: int = 0, accuracy: float = 0.9
+    name: str,
+    stage: str,
+    trained_on: str,
+    inputs: Sequence[str],
+    created: int = 0,
+    accuracy: float = 0.9,
+    *,
+    platform: str = WAREHOUSE,
 ) -> list[Record]:
     """Build a model version, such as churn_3, and its run. Runs on one table share logged inputs."""
     run, stand_in = f"urn:li:dataProcessInstance:train-{name}", table(trained_on, "mlflow")
-    copied = lineage(stand_in, [table(trained_on)], "COPY", {})
+    copied = lineage(stand_in, [table(trained_on, platform)], "COPY", {})
     return [
         *entity(stand_in, schemaMetadata=schema("mlflow", inputs), upstreamLineage=copied),
         *entity(
@@ -135,14 +150,16 @@ def _version(name: str, stage: str, created: int, accuracy: float, **links: list
     ]
 
 
-def dashboard(title: str, charts: Mapping[str, tuple[str, Sequence[str]]]) -> list[Record]:
+def dashboard(
+    title: str, charts: Mapping[str, tuple[str, Sequence[str]]], *, platform: str = WAREHOUSE
+) -> list[Record]:
     """Build a dashboard. `charts` maps each chart's title to the table and columns that it shows."""
     ids = {name: f"urn:li:chart:(looker,{name.lower().replace(' ', '_')})" for name in charts}
     info = {"description": "", "lastModified": _CHANGED}
     urn = f"urn:li:dashboard:(looker,{title.lower().replace(' ', '_')})"
     records = entity(urn, dashboardInfo={**info, "title": title, "charts": list(ids.values())})
     for name, (source, columns) in charts.items():
-        fields = [{"schemaFieldUrn": urns.field_urn(table(source), column)} for column in columns]
-        chart = {**info, "title": name, "inputs": [{"string": table(source)}]}
+        fields = [{"schemaFieldUrn": urns.field_urn(table(source, platform), column)} for column in columns]
+        chart = {**info, "title": name, "inputs": [{"string": table(source, platform)}]}
         records += entity(ids[name], chartInfo=chart, inputFields={"fields": fields})
     return records

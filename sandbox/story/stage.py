@@ -13,6 +13,7 @@ from typing import Any
 from sandbox.datahub import LocalDataHub
 from sandbox.story.records import Record, save, table
 
+DAYS_TO_PASS = 3  # The story's clock starts this far behind.
 # The local Slack has members with these addresses.
 ANALYST = {"NAME": "Analyst", "EMAIL": "analyst@example.com"}
 DATA_LEAD = {"NAME": "Data lead", "EMAIL": "datalead@example.com"}
@@ -36,11 +37,19 @@ class StoryStep:
 
 @dataclass
 class Chapter:
-    """A series of steps that are played in order. Chapters themselves are played in any order."""
+    """A series of steps that are played in order. It can begin at any time, unless it follows another."""
 
     title: str
     steps: list[StoryStep]
     settings: dict[str, Any] = field(default_factory=dict)  # The sections of headwater.toml that it needs.
+    follows: "Chapter | None" = None
+
+    @property
+    def next_step(self) -> StoryStep | None:
+        """Return the step whose button is to be pressed next, if there is one."""
+        if self.follows and self.follows.next_step:
+            return None
+        return next((step for step in self.steps if step.act and not step.done), None)
 
 
 @dataclass

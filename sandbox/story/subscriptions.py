@@ -1,13 +1,12 @@
 """The chapter in which a new filter in a view lowers every past day of a metric at once."""
 
 import random
-import sqlite3
-from contextlib import closing
 from datetime import timedelta
 
-from sandbox.story.records import TEAM, dashboard, dbt_model
-from sandbox.story.shop import DAYS_TO_PASS
-from sandbox.story.stage import Chapter, Story, StoryStep
+from sandbox.story.models import DbtModel, copied, project_records
+from sandbox.story.records import dashboard
+from sandbox.story.stage import DAYS_TO_PASS, Chapter, Story, StoryStep
+from sandbox.story.warehouse import PLATFORM, DemoWarehouse
 
 _HISTORY_DAYS = 70
 _RENEWALS = "select renewed_on, plan, fee\nfrom raw_renewals\nwhere {}"
@@ -16,35 +15,30 @@ _FEES = {"monthly": 14_400, "annual": 9_600}
 _COLUMNS = ("renewed_on", "plan", "fee")
 
 
-def restatement(story: Story) -> Chapter:
-    path, today, dice = story.folder / "billing.db", story.clock().date(), random.Random(1)
+def restatement(story: Story, warehouse: DemoWarehouse) -> Chapter:
+    today, dice = story.clock().date(), random.Random(1)
     days = [today + timedelta(days=n) for n in range(-_HISTORY_DAYS, DAYS_TO_PASS + 1)]
-    rows = [
-        (day.isoformat(), plan, round(fee * dice.uniform(0.96, 1.04), 2))
+    rows = ", ".join(
+        f"(date '{day}', '{plan}', {fee * dice.uniform(0.96, 1.04):.2f})"
         for day in days
         for plan, fee in _FEES.items()
-    ]
-    with closing(sqlite3.connect(path)) as warehouse, warehouse:
-        warehouse.execute("create table raw_renewals (renewed_on, plan, fee)")
-        warehouse.executemany("insert into raw_renewals values (?, ?, ?)", rows)
+    )
 
-    def deploy(condition: str, message: str) -> None:
+    def deploy(condition: str, message: str, *loads: str) -> None:
         sql = _RENEWALS.format(condition)
+        models = {"renewals": DbtModel(sql, copied("raw_renewals", *_COLUMNS), "view")}
         story.commit({"models/renewals.sql": sql}, message)
         story.ingest(
-            dbt_model("raw_renewals", dict.fromkeys(_COLUMNS, ""), owner=TEAM)
-            + dbt_model("renewals", {name: f"raw_renewals.{name}" for name in _COLUMNS}, sql, TEAM)
-            + dashboard("Subscriptions", {"Renewal fees": ("renewals", ("renewed_on", "fee"))})
-        )
-        with closing(sqlite3.connect(path)) as warehouse:
-            warehouse.executescript(
-                f"begin; drop view if exists renewals; create view renewals as {sql}; commit"
+            project_records({"raw_renewals": _COLUMNS}, models, PLATFORM)
+            + dashboard(
+                "Subscriptions", {"Renewal fees": ("renewals", ("renewed_on", "fee"))}, platform=PLATFORM
             )
+        )
+        warehouse.build(models, loads)
 
-    deploy(_PAID, "Add renewals")
+    deploy(_PAID, "Add renewals", f"create table raw_renewals ({', '.join(_COLUMNS)}) as values {rows}")
     metric = {
         **{"name": "Renewal fees", "asset": "renewals.fee", "unit": "$", "delay_minutes": 0},
-        "url": f"sqlite:///{path}",
         "sql": "select renewed_on, sum(fee) from renewals group by renewed_on",
     }
     steps = [
