@@ -5,6 +5,7 @@ rows on one side is what differs. Sums, null counts and hash sums come from the 
 """
 
 import math
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
@@ -24,11 +25,12 @@ _HASHES = {
     "redshift": "FNV_HASH({}) % 1000000007",
     "trino": "FROM_BIG_ENDIAN_64(XXHASH64(TO_UTF8(CAST({} AS VARCHAR)))) % 1000000007",
 }
-_NESTED_AS_TEXT = {
-    "bigquery": "TO_JSON_STRING(x)",
-    "redshift": "JSON_SERIALIZE(x)",
-    "snowflake": "TO_JSON(CAST(x AS VARIANT))",
-    "trino": "JSON_FORMAT(CAST(x AS JSON))",
+# What a cast to text fails on, by dialect, with a pattern for the driver's name of the type.
+_AS_TEXT = {
+    "bigquery": ((".", "TO_JSON_STRING(x)"),),
+    "redshift": (("^type 4000$", "JSON_SERIALIZE(x)"),),
+    "snowflake": ((".", "TO_JSON(CAST(x AS VARIANT))"),),
+    "trino": (("^(array|map|row|json)", "JSON_FORMAT(CAST(x AS JSON))"), ("^varbinary", "TO_HEX(x)")),
 }
 # Rounds to a relative precision. Its steps fall on no decimal number, as those of `round(x, 2)` would.
 _ROUNDED = f"SIGN({{0}}) * ROUND(LN(1 + ABS({{0}})) * {round(1 / TOLERANCE)}) + 0"
@@ -152,12 +154,21 @@ class Comparison:
         value = exp.column(column.name, quoted=True)
         if pair.is_number:
             return exp.cast(value, "double") if pair.is_float else value
-        if column.kind is ValueKind.OTHER and (as_text := _NESTED_AS_TEXT.get(self._dialect)):
-            call = parse_one(as_text, self._dialect)
+        is_alike = pair.old.type == pair.new.type and column.kind is not ValueKind.OTHER
+        return value if is_alike else as_text(column, self._dialect)
+
+
+def as_text(column: ResultColumn, dialect: str) -> exp.Expr:
+    """Returns a column of any type as text."""
+    value = exp.column(column.name, quoted=True)
+    if column.kind is ValueKind.BOOLEAN:  # Redshift has no such cast.
+        return exp.case().when(value, "'true'").when(exp.not_(value), "'false'")
+    for pattern, template in _AS_TEXT.get(dialect, ()) if column.kind is ValueKind.OTHER else ():
+        if re.search(pattern, column.type, re.IGNORECASE):
+            call = parse_one(template, dialect)
             next(call.find_all(exp.Column)).replace(value)
             return call
-        is_alike = pair.old.type == pair.new.type and column.kind is not ValueKind.OTHER
-        return value if is_alike else exp.cast(value, "text")
+    return exp.cast(value, "text")
 
 
 def _tidied(total: float) -> float:

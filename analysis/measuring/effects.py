@@ -25,8 +25,8 @@ from analysis.measuring import (
 )
 from analysis.measuring.comparison import Comparison
 from analysis.measuring.edits import SqlEdit
-from analysis.measuring.metric_effects import metric_effects
-from analysis.measuring.project import Project
+from analysis.measuring.metric_effects import metric_effects, within_reach
+from analysis.measuring.project import INCREMENTAL, Project
 from analysis.measuring.replay import TODAY, ProjectState
 from analysis.measuring.runs import Runs, agree
 from analysis.measuring.sensitive import Sensitive
@@ -105,13 +105,13 @@ class DeployEffects:
         """Says whether another model of the deploy can be replayed. If not, both sides read it as stored."""
         project = self._runs.project
         try:
-            return bool(project.model(node) and project.model(node, before)) and not project.history_kept(
-                node
-            )
+            project.model(node)
+            project.model(node, before)
         except WarehouseError:
             raise
         except NotMeasuredError:
             return False
+        return project.history_kept(node) in ("", INCREMENTAL)
 
     def _others(self, edited: Collection[str], node: str) -> tuple[str, ...]:
         return tuple(
@@ -129,7 +129,7 @@ class DeployEffects:
                 f"{kept[0]} is incremental, so its table is not what one run of its SQL gives"
             )
         columns = runs.columns(replay, old), runs.columns(replay, new)
-        left_out = runs.order_dependent(replay, old) | runs.order_dependent(replay, new)
+        left_out = runs.order_dependent(replay, old, only) | runs.order_dependent(replay, new, only)
         comparison = Comparison(*columns, self._warehouse.dialect, only, left_out)
         statement = replay.statement(comparison.query(old.query, new.query))
         effect = comparison.effect(runs.row(statement), partial(self._sensitive.holds, node))
@@ -170,14 +170,17 @@ class DeployEffects:
         runs, replay = self._runs, self._runs.replay(earlier)
         replayed = runs.replayed(metric, replay, TODAY)
         old, new = (runs.metric(metric, replay, state) for state in (ProjectState(earlier), TODAY))
-        effects = metric_effects(metric, runs.stored(metric), old, new, self._now)
+        incremental, stored = next(iter(replay.incremental(replayed)), ""), runs.stored(metric)
+        reached = within_reach(stored, old, new) if incremental else stored
+        effects = metric_effects(metric, reached, old, new, self._now)
+        if len(reached) < len(stored):
+            effects = [replace(effect, is_recent=True) for effect in effects]
         if not any(effect.size for effect in effects):
             emptied = runs.metric(metric, replay, ProjectState(emptied=[node]))
             if all(agree(new, emptied, period) for period in {*new, *emptied}):
                 if is_expected:
                     raise NotMeasuredError(_NO_ROUTE.format(self._catalog.name(node)))
                 return []  # Lineage and the data agree that it does not read this model.
-        incremental = next(iter(replay.incremental(replayed)), "")
         together = self._others(earlier.keys() & replayed.models, node)
         return [replace(effect, incremental=incremental, together=together) for effect in effects]
 

@@ -31,6 +31,12 @@ def closed_periods(
     return sorted((period for period in periods if period[1] in closed), key=lambda p: p[::-1]), step
 
 
+def within_reach(stored: Values, *replays: Values) -> Values:
+    """Leaves out the periods before any that a replay gives, as for a model that loads only the last days."""
+    start = min((at for values in replays for _, at in values), default=None)
+    return {period: value for period, value in stored.items() if start is None or period[1] >= start}
+
+
 def metric_effects(
     metric: MetricQuery, stored: Values, old: Values, new: Values, now: datetime
 ) -> list[MetricEffect]:

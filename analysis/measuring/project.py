@@ -15,6 +15,7 @@ from analysis.measuring.edits import SqlEdit
 from analysis.measuring.guard import checked_query, runnable
 from analysis.measuring.tables import Tables
 from analysis.measuring.warehouse import Warehouse
+from analysis.measuring.watermarks import take_watermarks
 from analysis.sql.algorithms import reachable
 from analysis.sql.names import EPHEMERAL_PREFIX, bare_name
 from analysis.sql.parsing import parse
@@ -33,6 +34,7 @@ class Model:
     name: str
     tree: exp.Query
     reads: frozenset[str]
+    watermarks: tuple[str, ...] = ()  # The conditions on its own table, which the tree is without.
 
 
 @contextmanager
@@ -90,7 +92,10 @@ class Project:
                     raise NotMeasuredError("is not defined by one query" if statements else "has no SQL")
                 found = self._read(name, statements[0].text, self._inputs(node))
                 if node in found.reads:
-                    raise NotMeasuredError("is incremental, and reads itself")
+                    found = self._refreshed(node, found)
+            # No replay shows what the runs of the past have loaded, so such an edit would seem to do nothing.
+            if earlier and found.watermarks and found.watermarks != self.model(node).watermarks:
+                raise NotMeasuredError(f"{name} is incremental, and the edit changes which rows a run loads")
             self._models[node, statements] = found
         return self._models[node, statements]
 
@@ -134,9 +139,14 @@ class Project:
         for table in stored_tables(tree):
             table.meta[NODE] = self.tables.resolve(table, upstreams)
         self._unpaste(tree, upstreams)
-        return Model(
-            name, tree, frozenset(filter(None, (t.meta.get(NODE) for t in tree.find_all(exp.Table))))
-        )
+        return Model(name, tree, _nodes_in(tree))
+
+    def _refreshed(self, node: str, model: Model) -> Model:
+        """Returns the full refresh of a model that reads itself, if it only does so to skip old rows."""
+        watermarks = take_watermarks(model.tree, lambda table: table.meta.get(NODE) == node)
+        if self.history_kept(node) != INCREMENTAL or node in (reads := _nodes_in(model.tree)):
+            raise NotMeasuredError("is incremental, and reads itself")
+        return Model(model.name, model.tree, reads, watermarks)
 
     def _unpaste(self, tree: exp.Query, upstreams: Collection[str]) -> None:
         """Reads each ephemeral model that dbt pasted in as a table, so that its own edits are its own."""
@@ -165,6 +175,10 @@ class Project:
         if not own.ctes:
             own.set("with_", None)
         return bool(own == cte.this)
+
+
+def _nodes_in(tree: exp.Query) -> frozenset[str]:
+    return frozenset(filter(None, (table.meta.get(NODE) for table in tree.find_all(exp.Table))))
 
 
 def _is_table(node: str) -> bool:

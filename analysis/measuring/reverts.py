@@ -74,6 +74,10 @@ class Prover:
                 reverts[edit] = self._rated(found, trial)
             else:
                 reverts[edit] = self._unmoved(found, edit, trials, joint, failure)
+        if joint and not any((each.restores or 0) >= _EXPLAINS_ALL for each in reverts.values()):
+            for edit, trial in trials.items():
+                if reverts[edit].standing is Standing.SLIGHT and self._is_masked(joint, edit, trial):
+                    reverts[edit] = replace(reverts[edit], standing=Standing.JOINT)
         causes = [edit for edit in trials if reverts[edit].standing is Standing.CAUSE]
         best = min(causes, key=lambda edit: abs(1 - (reverts[edit].restores or 0)), default=None)
         shown = trials[best] if best else joint if (jointly or 0) >= _SLIGHT else None
@@ -190,8 +194,9 @@ class Prover:
             ):
                 reason = f"emptying {name} does not move the metric, so the route from it is unproven"
                 return Revert(Standing.UNKNOWN, reason=reason)
-            if not is_entangled and joint and self._matters_in(joint, edit, trial):
-                return replace(found, standing=Standing.JOINT)
+            if not is_entangled and joint and (moved := self._moved_in(joint, edit, trial)):
+                is_slight = moved < _SLIGHT * fsum(map(abs, self._gaps.values()))
+                return replace(found, standing=Standing.SLIGHT if is_slight else Standing.JOINT)
         except NotMeasuredError as error:
             return Revert(Standing.UNKNOWN, reason=self._reason(error))
         if is_entangled:
@@ -200,11 +205,25 @@ class Prover:
             return replace(found, reason=f"it moves nothing alone, but {failure}")
         return replace(found, standing=Standing.RULED_OUT)
 
-    def _matters_in(self, joint: _Trial, edit: SqlEdit, trial: _Trial) -> bool:
-        """Says whether the metric tells this edit's model apart, with every other suspect reverted."""
+    def _moved_in(self, joint: _Trial, edit: SqlEdit, trial: _Trial) -> float:
+        """Adds up what this edit's model moves the metric by, with every other suspect reverted."""
         rest = self._undoing.except_for(joint.undone, trial.undone, edit)
-        states = (rest, self._undoing.runnable(rest | trial.undone))
-        return any(self._differ(self._computed(joint.undone, state), joint.reverted) for state in states)
+        runs = (self._computed(joint.undone, s) for s in (rest, self._undoing.runnable(rest | trial.undone)))
+        steps = (_Trial(joint.reverted, values, joint.today, joint.undone) for values in runs)
+        return max(
+            fsum(abs(_step(step, p)) for p in self._actual if not agree(step.reverted, step.kept, p))
+            for step in steps
+        )
+
+    def _is_masked(self, joint: _Trial, edit: SqlEdit, trial: _Trial) -> bool:
+        """Says whether an edit that restores little alone restores much once the others are reverted."""
+        try:
+            rest = self._computed(joint.undone, self._undoing.except_for(joint.undone, trial.undone, edit))
+        except NotMeasuredError as error:
+            self._can_retry |= isinstance(error, WarehouseError)
+            return False
+        added = (self._share(joint) or 0) - (self._share(replace(joint, reverted=rest)) or 0)
+        return added >= 2 * _SLIGHT
 
     def _reason(self, error: NotMeasuredError) -> str:
         self._can_retry |= isinstance(error, WarehouseError)

@@ -21,6 +21,7 @@ class Runs:
         self.project = project
         self._columns, self._rows = cache(project.warehouse.columns), cache(project.warehouse.rows)
         self._replays: dict[frozenset[str], Replay] = {}
+        self._dependent: dict[tuple[exp.Query, frozenset[str]], set[str]] = {}
         self._values: dict[tuple[str, str], Values] = {}
 
     def replay(self, edited: Collection[str]) -> Replay:
@@ -28,15 +29,24 @@ class Runs:
 
     def columns(self, replay: Replay, replayed: Replayed) -> list[ResultColumn]:
         """Binds a query without running it."""
-        unread = exp.select("*").from_(replayed.query.subquery("unread")).limit(0)
-        return self._columns(self.project.text(replay.statement(unread)))
+        return self.described(replay.statement(replayed.query))
+
+    def described(self, statement: exp.Query) -> list[ResultColumn]:
+        query = statement.copy()
+        clause = query.args.pop("with_", None)
+        unread = exp.select("*").from_(query.subquery("unread", copy=False), copy=False).limit(0, copy=False)
+        unread.set("with_", clause)
+        return self._columns(self.project.text(unread))
 
     def row(self, statement: exp.Query) -> Sequence[object]:
         return self._rows(self.project.text(statement), 1)[0]
 
-    def order_dependent(self, replay: Replay, replayed: Replayed) -> set[str]:
+    def order_dependent(self, replay: Replay, replayed: Replayed, only: Collection[str] = ()) -> set[str]:
         statement = replay.statement(replayed.query)
-        return order_dependent_columns(self.project, statement, lambda check: int(str(self.row(check)[0])))
+        if (key := (statement, frozenset(only))) not in self._dependent:
+            dialect = self.project.warehouse.dialect
+            self._dependent[key] = order_dependent_columns(statement, dialect, self, only)
+        return self._dependent[key]
 
     def stored(self, metric: MetricQuery) -> Values:
         """Reads a metric from the tables as they are."""

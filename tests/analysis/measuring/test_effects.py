@@ -119,7 +119,8 @@ def test_a_cte_named_after_its_table_and_a_fully_qualified_column_are_followed(s
         (">= 100", ">= 100 and order_id in (select * from read_csv('planted.csv'))", "read_csv"),
         (">= 100", ">= 100 and method::int > 0", "converted"),
         (">= 100", ">= 100 limit 50", "order in which tied rows"),
-        (">= 100", ">= 100 qualify row_number() over (partition by method) = 1", "order in which tied rows"),
+        (">= 100", ">= 100 qualify row_number() over (partition by method) * 100 < cents", "tied rows"),
+        (">= 100", ">= 100 qualify lag(cents) over (order by method) < 900", "tied rows"),
     ],
 )
 def test_what_cannot_be_measured_says_why_and_gives_no_figure(shop, capsys, old, new, reason):
@@ -148,6 +149,42 @@ def test_a_column_is_left_out_only_if_tied_rows_decide_it(shop, capsys, window, 
     shop.edit("stg_payments", ">= 100", ">= 200")
     found = shop.measured(capsys)["stg_payments"]
     assert (found["left_out"], found["rows_differing"]) == (left_out, 0)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "{} qualify row_number() over (partition by id order by day) = 1",
+        "select distinct on (order_id) * from ({}) order by order_id, day",
+        "with numbered as (select *, row_number() over (partition by order_id) as n from ({}))"
+        " select order_id, day, platform, status, customer_id, country from numbered where n = 1",
+    ],
+)
+def test_keeping_one_of_tied_rows_leaves_out_only_the_columns_in_which_they_differ(shop, capsys, sql):
+    shop.run("insert into raw_orders select * replace (null as platform) from raw_orders where id < 40")
+    shop.edit("orders", "o.platform,", "min(o.platform) as platform,")
+    shop.edit("orders", "4, 5", "4")
+    shop.models["stg_orders"] = sql.format(shop.models["stg_orders"])
+    shop.build()
+    shop.ingest()
+    before = totals(shop)[2]
+    shop.edit("stg_orders", "<raw_orders>", "<raw_orders> where country <> 'US'")
+    found = shop.measured(capsys)["stg_orders"]
+    shop.build()
+    [(kept,)], [metric] = shop.run("select count(*) from stg_orders"), found["metrics"]
+    assert (found["left_out"], found["rows_after"]) == (["platform"], kept)
+    assert (metric["before"], metric["after"]) == approx((before, totals(shop)[2]))
+    shop.edit("stg_orders", "'US'", "'FR'")
+    by_platform = {**REVENUE, "sql": REVENUE["sql"].replace("group by", "where platform = 'ios' group by")}
+    assert "tied rows" in shop.measured(capsys, metric=by_platform)["stg_orders"]["metrics"][0]["reason"]
+
+
+def test_a_column_that_tied_rows_decide_does_not_hide_behind_its_number(shop, capsys):
+    second = "case when row_number() over (partition by method) = 2 then cents end as place"
+    shop.models["places"] = f"select method, {second} from <raw_payments> where true"
+    shop.ingest()
+    shop.edit("places", "true", "cents > 0")
+    assert shop.measured(capsys)["places"]["left_out"] == ["place"]
 
 
 def test_taking_one_of_several_equal_rows_is_exact(shop, capsys):
@@ -190,6 +227,43 @@ def test_an_incremental_model_is_not_measured_itself_but_a_metric_is_through_it(
     assert "orders is incremental" in found["inputs"][0]["reason"]
     shop.edit("orders", "'paid'", "'void'")
     assert "orders is incremental" in shop.measured(capsys)["orders"]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("start", "condition", "periods"),
+    [
+        ("", "day > (select max(day) from shop.main.orders)", DAYS),
+        ("", "not exists (select 1 from shop.main.orders as t where t.order_id = o.order_id)", DAYS),
+        ("with seen as (select max(day) as day from shop.main.orders)", "day > (select day from seen)", DAYS),
+        ("", "day >= '2026-02-25'", 5),
+    ],
+)
+def test_a_metric_is_measured_through_the_sql_of_an_incremental_models_later_runs(
+    shop, capsys, start, condition, periods
+):
+    shop.properties["orders"] = INCREMENTAL
+    shop.hidden["orders"] = f"{start} {shop.compiled('orders')}".replace("'paid'", f"'paid' and {condition}")
+    shop.ingest()
+    shop.edit("stg_payments", "cents / 100", "cents / 200")
+    [metric] = shop.measured(capsys)["stg_payments"]["metrics"]
+    assert (metric["periods"], metric["size"]) == (periods, approx(0.5))
+
+
+def test_an_incremental_model_that_takes_values_from_its_own_rows_is_not_replayed(shop, capsys):
+    shop.properties["orders"] = INCREMENTAL
+    shop.hidden["orders"] = f"{shop.compiled('orders')} union all select * from shop.main.orders where false"
+    shop.ingest()
+    shop.edit("stg_payments", "cents / 100", "cents / 200")
+    assert "reads itself" in shop.measured(capsys)["stg_payments"]["metrics"][0]["reason"]
+
+
+def test_a_rename_that_reaches_an_incremental_model_is_measured_on_the_metric(shop, capsys):
+    shop.properties["orders"] = INCREMENTAL
+    shop.ingest()
+    shop.edit("stg_payments", "cents / 100 as amount", "cents / 200 as gross")
+    shop.edit("orders", "p.amount", "p.gross")
+    [metric] = shop.measured(capsys)["stg_payments"]["metrics"]
+    assert (metric["size"], metric["together"]) == (approx(0.5), ["orders"])
 
 
 def test_a_period_that_the_table_has_not_caught_up_with_is_left_out(shop, capsys):

@@ -72,6 +72,49 @@ def test_the_shares_of_overlapping_edits_are_not_added(shop, capsys):
     assert answer["restores_jointly"] == approx(1, abs=0.1)
 
 
+def test_an_edit_that_another_all_but_hides_is_not_called_slight(shop, capsys):
+    shop.ingest()
+    shop.edit("stg_orders", "<raw_orders>", "<raw_orders> where country <> 'US'")
+    shop.edit("orders", "where", "where country <> 'US' and o.order_id % 99 > 0 and")
+    shop.edit("stg_payments", ">= 100", ">= 1200")
+    shop.build(SINCE)
+    answer = shop.why(capsys)
+    assert standings(answer) == {"stg_orders": "joint", "orders": "joint", "stg_payments": "slight"}
+    assert 0 < answer["orders"]["restores"] < 0.1
+
+
+def test_a_small_edit_that_the_culprit_hides_is_slight_and_not_ruled_out(shop, capsys):
+    shop.ingest()
+    shop.edit("stg_payments", ">= 100", ">= 5000")
+    shop.edit("orders", "where", "where p.amount > 8 and")
+    shop.build(SINCE)
+    assert standings(shop.why(capsys)) == {"stg_payments": "cause", "orders": "slight"}
+
+
+def with_watermark(shop, condition="day > (select max(day) from shop.main.orders)"):
+    shop.hidden["orders"] = shop.compiled("orders").replace(" group by", f" and {condition} group by")
+
+
+def test_a_cause_is_proved_through_an_incremental_model_that_skips_the_rows_it_has(shop, capsys):
+    with_watermark(shop)
+    shop.ingest()
+    shop.edit("stg_payments", ">= 100", ">= 5000")
+    shop.edit("orders", "= 'paid'", "<> 'void'")
+    with_watermark(shop)
+    shop.build(SINCE)
+    assert standings(shop.why(capsys)) == {"stg_payments": "cause", "orders": "ruled_out"}
+
+
+def test_an_edit_to_the_rows_that_a_run_loads_is_never_ruled_out(shop, capsys):
+    with_watermark(shop)
+    shop.ingest()
+    shop.run(f"delete from raw_orders where day >= '{SINCE}' and country = 'US'")
+    shop.build(SINCE)
+    with_watermark(shop, "day > (select max(day) - 3 from shop.main.orders)")
+    suspect = shop.why(capsys)["orders"]
+    assert suspect["standing"] == "unknown" and "which rows a run loads" in suspect["reason"]
+
+
 @pytest.mark.parametrize("sql", ["", "select order_id, day, 1 as amount from shop.main.stg_orders"])
 def test_a_broken_chain_rules_nothing_out(shop, capsys, sql):
     shop.hidden["orders"] = sql
