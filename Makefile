@@ -27,13 +27,15 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(INSTALLED)
+bench: $(INSTALLED) dbt
 	$(BIN)/python -m bench.business
 	$(BIN)/python -m bench.detection
 	$(BIN)/python -m bench.ranking
 	$(BIN)/python -m bench.proxies ../shared/data/census/acs_public_coverage.csv.gz
 	$(BIN)/python -m bench.changes_differential
 	$(BIN)/python -m bench.changes_cost
+	$(BIN)/python -m bench.measuring
+	$(BIN)/python -m bench.slices
 	$(BIN)/python -m bench.leakage_differential
 	$(BIN)/python -m bench.leakage_sweep
 	$(BIN)/python -m bench.scoring_speed
@@ -67,8 +69,8 @@ pins: $(INSTALLED)
 	$(BIN)/uv pip compile -q pyproject.toml --extra audit --universal --python-version 3.11 \
 		--no-header --no-annotate --constraint requirements-dev.txt -o requirements.txt
 	echo '.[audit]' >> requirements.txt
-	printf '%s\n' 'dbt-core==1.10.*' 'dbt-duckdb==1.10.*' hatchling | $(BIN)/uv pip compile -q - --python-version 3.11 \
-		--no-header --no-annotate -o requirements-dbt.txt
+	printf '%s\n' 'dbt-core==1.10.*' 'dbt-duckdb==1.10.*' 'dbt-postgres==1.10.*' hatchling \
+		| $(BIN)/uv pip compile -q - --python-version 3.11 --no-header --no-annotate -o requirements-dbt.txt
 
 # Python is started outside the checkout, where pyenv would insist on the buildpack's .python-version.
 $(INSTALLED): pyproject.toml requirements-dev.txt
