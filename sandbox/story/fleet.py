@@ -7,7 +7,7 @@ from pathlib import Path
 
 from analysis.catalog import urns
 from sandbox.story.records import Record, entity, lineage, model
-from sandbox.story.stage import Chapter, Story, StoryStep
+from sandbox.story.stage import DAYS_TO_PASS, Chapter, Story, StoryStep
 
 CAMERA = urns.dataset_urn("s3", "robots/dock_camera")
 _SITES = ("Leeds", "Lyon", "Porto")
@@ -25,6 +25,7 @@ def robot(number: int) -> str:
 class Fleet:
     today: date
     size: int = 12
+    days_ahead: int = 3  # Readings go on past today, so that some remain when the clock moves.
 
     @property
     def bad_from(self) -> date:
@@ -67,9 +68,9 @@ class Fleet:
         return self.version(2, left) + self.version(3, robots)
 
     def write_readings(self, path: Path, bad_days: int) -> Path:
-        """Write the readings, up to a few days ahead so that some remain when the demo's clock moves."""
+        """Write the readings, of which this many are bad."""
         dice, rows = random.Random(3), ["day,sharpness"]
-        for day in (self.today + timedelta(days=n) for n in range(-_DAYS_OF_READINGS, 4)):
+        for day in (self.today + timedelta(days=n) for n in range(-_DAYS_OF_READINGS, self.days_ahead + 1)):
             is_bad = 0 <= (day - self.bad_from).days < bad_days
             rows.append(f"{day},{dice.gauss(62 if is_bad else 90, 1):.1f}")
         draft = path.with_suffix(".new")
@@ -81,7 +82,8 @@ class Fleet:
 
 
 def recall(story: Story) -> Chapter:
-    fleet, readings = Fleet(story.clock().date()), story.folder / "sharpness.csv"
+    fleet = Fleet(story.clock().date(), days_ahead=DAYS_TO_PASS + 1)
+    readings = story.folder / "sharpness.csv"
 
     def recover() -> None:
         fleet.write_readings(readings, bad_days=16)

@@ -2,9 +2,10 @@
 
 from datetime import timedelta
 
-from sandbox.story.stage import DATA_LEAD, Chapter, Story, StoryStep
+from sandbox.story.stage import DATA_LEAD, DAYS_TO_PASS, Chapter, Story, StoryStep
 from sandbox.story.trading import TradingShop
 
+_LAST_DAY = DAYS_TO_PASS - 1  # It has ended once the clock has caught up.
 _METRICS = (
     {
         **{"name": "Daily revenue", "asset": "orders.amount", "unit": "$", "delay_minutes": 0},
@@ -27,12 +28,12 @@ def measuring(story: Story, shop: TradingShop) -> Chapter:
         shop.deploy("Leave out test orders", DATA_LEAD)
 
     def pass_days() -> None:
-        shop.trade(1)
-        story.behind -= timedelta(days=2)
+        shop.trade(1, _LAST_DAY - 1)
+        story.behind = timedelta(days=1)
 
     def break_app() -> None:
-        shop.trade(2, lost="country = 'DE' and platform = 'ios'")
-        story.behind -= timedelta(days=1)
+        shop.trade(_LAST_DAY, _LAST_DAY, lost="country = 'DE' and platform = 'ios'")
+        story.behind = timedelta()
 
     steps = [
         StoryStep(
@@ -57,7 +58,7 @@ def measuring(story: Story, shop: TradingShop) -> Chapter:
             "Revenue drops",
             "Both edits are suspects. Revenue is computed again without each, "
             "which proves one and rules out the other.",
-            "Let two days pass",
+            "Let a few days pass",
             pass_days,
         ),
         StoryStep(

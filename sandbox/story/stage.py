@@ -13,7 +13,7 @@ from typing import Any
 from sandbox.datahub import LocalDataHub
 from sandbox.story.records import Record, save, table
 
-DAYS_TO_PASS = 3  # The story's clock starts this far behind.
+DAYS_TO_PASS = 6  # The story's clock starts this far behind.
 # The local Slack has members with these addresses.
 ANALYST = {"NAME": "Analyst", "EMAIL": "analyst@example.com"}
 DATA_LEAD = {"NAME": "Data lead", "EMAIL": "datalead@example.com"}

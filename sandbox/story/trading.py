@@ -76,9 +76,9 @@ class TradingShop:
         self.warehouse.build(self.project.definitions())
         self._publish(message, author)
 
-    def trade(self, day: int, lost: str = "false") -> None:
-        """Take a day's orders, except those that meet the condition `lost`, and build the models."""
-        self.warehouse.build(self.project.definitions(), [_orders(self._opened, day, day, lost)])
+    def trade(self, first: int, last: int, lost: str = "false") -> None:
+        """Take these days' orders, except those that meet the condition `lost`, and build the models."""
+        self.warehouse.build(self.project.definitions(), [_orders(self._opened, first, last, lost)])
 
     def _publish(self, message: str, author: Mapping[str, str]) -> None:
         self._story.commit(self.project.files(), message, author)
@@ -100,5 +100,5 @@ def _orders(opened: date, first: int, last: int, lost: str) -> str:
         )
         where not ({lost});
         insert into raw_payments
-        select id, id, 10 + hash(id || ' total') % 9000 / 100
+        select id, id, 10 + hash(id || ' price') % 9000 / 100
         from raw_orders where order_date >= date '{opened}' + {first}"""

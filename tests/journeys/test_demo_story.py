@@ -8,27 +8,21 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-import duckdb
 import pytest
 from playwright.sync_api import expect
 from sqlalchemy import make_url
 
-from sandbox.slack import APPROVER, MEMBER, SECOND_APPROVER
+from sandbox.slack import APPROVER, SECOND_APPROVER
 from tests.browser import chromium
 from tests.commands import BIN, headwater, started
-from tests.journeys.pictures import keep, keep_side_by_side, narrow_picture
+from tests.journeys import demo_shop
+from tests.journeys.demo_shop import ask
+from tests.journeys.pictures import has_green, keep, keep_side_by_side
 from tests.journeys.world import until
 
 expect.set_options(timeout=30_000)
 # The environment in which `.ci/release` has installed the wheel, without the audit extra.
 RELEASED = Path(os.environ["RELEASE"], "bin") if "RELEASE" in os.environ else BIN
-
-
-def in_warehouse(database, sql):
-    """The first row of a query on the demo's DuckDB file, which lies beside its database."""
-    path = Path(make_url(database["DATABASE_URL"]).database).with_name("shop.duckdb")
-    with duckdb.connect(path, read_only=True, config={"autoinstall_known_extensions": False}) as warehouse:
-        return warehouse.execute(sql).fetchone()
 
 
 def opened(page, title, shown):
@@ -62,16 +56,12 @@ def demo(request, tmp_path):
         database = {"DATABASE_URL": running["database_url"]}
         page = browser.new_page(viewport={"width": 1280, "height": 1100}, timezone_id="UTC")
         page.goto(f"{running['slack_url']}/?user={APPROVER}")
+        # A step that is played before the baseline has been taken would become a part of it.
+        expect(page.locator("#messages .message").first).to_contain_text("serving models")
         yield page, database
         verified = headwater("ledger", "verify", cwd=tmp_path, env=database)
         assert verified.returncode == 0, verified.stderr
     assert (process.returncode, process.stderr.read()) == (0, "")
-
-
-def ask(page, question):
-    page.get_by_label("Message #data-alerts").fill(f"/headwater {question}")
-    page.keyboard.press("Enter")
-    return page.locator(".ephemeral").last
 
 
 @pytest.mark.parametrize("demo", [RELEASED], indirect=True, ids=["release"])
@@ -79,151 +69,15 @@ def test_the_story_goes_from_a_measured_edit_and_a_proved_cause_to_a_precedent(d
     page, database = demo
     panel, cards = page.frame_locator("iframe[title=Story]"), page.locator("#messages .message")
     expect(cards.first).to_contain_text(re.compile("serving models: .*churn_3"))
-    panel.get_by_text("The shop learns from its incidents").click()
     expect(panel.get_by_role("button", name="Change the filter")).to_be_enabled()
-    expect(panel.get_by_role("button", name="Edit baskets")).to_be_disabled()
+    expect(panel.get_by_role("button", name="Edit baskets", include_hidden=True)).to_be_disabled()
 
-    measured = measure_an_edit(page, panel, cards, database)
-    proved = prove_a_cause(page, panel, cards, database)
+    measured = demo_shop.measure_an_edit(page, panel, cards, database)
+    proved = demo_shop.prove_a_cause(page, panel, cards, database)
     keep_side_by_side(page, [measured, proved], "measured")
-    ask_about_the_drop(page)
-    find_a_slice(page, panel, cards, database)
-    learn_from_precedent(page, panel, cards, database, tmp_path)
-
-
-def measure_an_edit(page, panel, cards, database):
-    panel.get_by_role("button", name="Change the filter").click()
-    change = cards.filter(has_text="Ignore small payments").first
-    expect(change).to_contain_text(
-        re.compile("amount >= 1 became amount >= 50.*Evidence: Measured.*churn_3.*Ignore small payments")
-    )
-    before, after, lost = in_warehouse(
-        database,
-        """select count(*), count(s.amount), 1 - sum(s.amount) / sum(r.amount)
-        from raw_payments as r left join stg_payments as s using (order_id)""",
-    )
-    expect(change).to_contain_text(
-        f"Drops {1 - after / before:.0%} of rows ({before - after:,} of {before:,})"
-    )
-    expect(change).to_contain_text(re.compile(f"Daily revenue −{lost:.0%}.*churn_3 reads.*lifetime_value"))
-    expect(change).not_to_contain_text(re.compile("not measured", re.I))
-    keep(change, "card")
-    picture = narrow_picture(page, "Ignore small payments")
-    change.get_by_role("button", name="Details").click()
-    expect(page.get_by_role("dialog")).to_contain_text(f"{before:,} rows before, {after:,} after")
-    keep(page.get_by_role("dialog"), "details")
-    page.keyboard.press("Escape")
-
-    page.get_by_label("You are:").select_option(MEMBER)
-    change.get_by_role("button", name="Approve").click()
-    expect(page.locator(".ephemeral")).to_contain_text("You are not an approver")
-    expect(panel.locator("#writes")).to_have_text("Writes received from Headwater: 0")
-    page.get_by_label("You are:").select_option(APPROVER)
-    change.get_by_role("button", name="Approve").click()
-    expect(change).to_contain_text(re.compile("read back: an incident.*a link to this card"))
-    expect(panel.locator("#added")).to_contain_text("Incident: stg_payments")
-
-    panel.get_by_role("button", name="Change another filter").click()
-    harmless = cards.filter(has_text="Leave out test orders")
-    expect(harmless).to_contain_text(re.compile("Low.*No row differs in today’s data"))
-    keep(harmless, "harmless")
-    return picture
-
-
-def prove_a_cause(page, panel, cards, database):
-    panel.get_by_role("button", name="Let two days pass").click()
-    candidate = cards.filter(has_text="Daily revenue fell").first
-    expect(candidate).to_contain_text(re.compile(r"Suspects.*stg_payments.*stg_orders.*\(ruled out"))
-    built, unfiltered = in_warehouse(
-        database,
-        """select sum(o.amount), sum(p.amount) from raw_orders as r
-        join raw_payments as p on p.order_id = r.id left join orders as o using (order_id)
-        where r.order_date = (select max(order_date) from orders)""",
-    )
-    expected, restores = re.search(
-        rf"fell to \${built:,.0f}, expected \$([\d,]+).*Reverting the filter in stg_payments restores (\d+)%",
-        candidate.inner_text(),
-        re.S,
-    ).groups()
-    drop = int(expected.replace(",", "")) - built
-    assert int(restores) == pytest.approx(float(100 * (unfiltered - built) / drop), abs=0.6)
-    expect(candidate.get_by_role("img", name="A chart against the normal band")).to_be_visible()
-    keep(candidate, "candidate")
-    picture = narrow_picture(page, "Daily revenue fell")
-    candidate.get_by_role("button", name="Confirm").click()
-    page.get_by_role("dialog").get_by_label(re.compile("stg_payments")).check()
-    keep(page.get_by_role("dialog"), "confirm")
-    page.get_by_role("dialog").get_by_role("button", name="Confirm").click()
-    expect(candidate).to_contain_text(re.compile("Cause: stg_payments.*read back: an incident.*a link"))
-    expect(panel.locator("#added")).to_contain_text("headwater_flagged on shop.main.orders.amount")
-    return picture
-
-
-def ask_about_the_drop(page):
-    answer = ask(page, "reach stg_payments.amount")
-    expect(answer).to_contain_text(re.compile("1 serving model.*churn_3.*registered.*Revenue overview", re.S))
-    keep(answer, "reach")
-
-    answer.get_by_role("button", name="Picture of the paths").click()
-    expect(page.locator(".ephemeral").last).to_contain_text("direct messages")
-
-    ask(page, "why Daily revenue")
-    expect(answer).to_contain_text(re.compile("Suspect 1: stg_payments.*models/stg_payments.sql"))
-    keep(answer, "why")
-
-
-def find_a_slice(page, panel, cards, database):
-    panel.get_by_role("button", name="Break an app").click()
-    drop = cards.filter(has_text="Orders placed fell").first
-    expect(drop).to_contain_text(
-        re.compile(r"No suspect explains the drop.*country = DE and platform = ios: \d+% of the drop")
-    )
-    [placed] = in_warehouse(
-        database, "select count(*) from raw_orders group by order_date order by order_date desc"
-    )
-    expect(drop).to_contain_text(f"fell to {placed},")
-    keep(drop, "slice")
-    keep(page, "demo")
-
-
-def learn_from_precedent(page, panel, cards, database, tmp_path):
-    panel.get_by_role("button", name="Edit baskets").click()
-    baskets = cards.filter(has_text="Leave out bulk orders")
-    expect(baskets).to_contain_text(
-        re.compile("Evidence: Organisation · 1 of 1 similar change.*Not measured: baskets is incremental")
-    )
-    keep(baskets, "precedent")
-
-    panel.get_by_role("button", name="Drop a column").click()
-    dropped = cards.filter(has_text="Tidy up customers")
-    expect(dropped).to_contain_text(re.compile("Critical.*Proven.*churn_3 reads lifetime_value"))
-    keep(dropped, "proven")
-
-    panel.get_by_role("button", name="Edit orders and import").click()
-    edit, backlog = cards.filter(has_text="Round totals"), cards.filter(has_text="28 past changes")
-    expect(edit).to_contain_text("High")
-    keep(backlog, "import")
-    backlog.get_by_role("button", name="Approve").click()
-    expect(edit).to_contain_text(re.compile("Low.*0 of 28 similar changes.*Lowered from high"))
-    keep(edit, "lowered")
-
-    panel.get_by_role("button", name="Edit parcels").click()
-    until(lambda: "not posted" in headwater("history", "parcels", cwd=tmp_path, env=database).stdout)
-    parcels = cards.filter(has_text="Heavier items")
-    expect(parcels).to_have_count(0)
-    ask(page, "incident orders")
-    cards.filter(has_text="Reported by").get_by_role("button", name="Confirm").click()
-    page.get_by_role("dialog").get_by_label(re.compile("ROUND")).check()
-    page.get_by_role("dialog").get_by_role("button", name="Confirm").click()
-    expect(parcels).to_contain_text(re.compile("Evidence: Same author.*shipping_1.*kept quiet"))
-    keep(cards.filter(has_text="Reported by"), "report")
-
-    page.set_viewport_size({"width": 390, "height": 1400})
-    keep(parcels, "surfaced")
-    for question, expected in (("risk", "next 30 days.*churn_3"), ("history orders", "Incident.*Cause")):
-        answer = ask(page, question)
-        expect(answer).to_contain_text(re.compile(expected))
-        keep(answer, question.split()[0])
+    demo_shop.ask_about_the_drop(page)
+    demo_shop.find_a_slice(page, panel, cards, database)
+    demo_shop.learn_from_precedent(page, panel, cards, database, tmp_path)
 
 
 def test_a_view_restates_its_history_and_the_revert_closes_the_card(demo):
@@ -232,13 +86,12 @@ def test_a_view_restates_its_history_and_the_revert_closes_the_card(demo):
     with closing(sqlite3.connect(make_url(database["DATABASE_URL"]).database)) as stored:
         until(lambda: stored.execute("select 1 from series where metric = 'Renewal fees'").fetchall())
     panel, cards = page.frame_locator("iframe[title=Story]"), page.locator("#messages .message")
-    expect(cards.first).to_contain_text("serving models")
     panel.get_by_text("A view restates its history").click()
     panel.get_by_role("button", name="Add the filter").click()
     restated = cards.filter(has_text="Renewal fees: 70 closed days were restated: −40%")
     expect(restated).to_contain_text(re.compile("Evidence: Measured.*Suspects.*renewals.*Subscriptions"))
     expect(restated).to_contain_text("Reverting the filter in renewals restores 100% of the restatement")
-    expect(restated.get_by_role("img", name="A chart of the history before and after")).to_be_visible()
+    until(lambda: has_green(restated.get_by_role("img", name="A chart of the history before and after")))
     keep(restated, "restated")
     panel.get_by_role("button", name="Revert the filter").click()
     expect(restated).to_contain_text("Withdrawn: its history is back to what it was")
