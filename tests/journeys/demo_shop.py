@@ -68,7 +68,7 @@ def measure_an_edit(page, panel, cards, database):
 
 def prove_a_cause(page, panel, cards, database):
     panel.get_by_role("button", name="Let a few days pass").click()
-    candidate = cards.filter(has_text="Daily revenue fell").first
+    candidate = cards.filter(has_text="Daily revenue fell")
     expect(candidate).to_contain_text(re.compile(r"Suspects.*stg_payments.*stg_orders.*\(ruled out"))
     first, built, unfiltered = in_warehouse(
         database,
@@ -113,7 +113,7 @@ def ask_about_the_drop(page):
 
 def find_a_slice(page, panel, cards, database):
     panel.get_by_role("button", name="Break an app").click()
-    drop = cards.filter(has_text="Orders placed fell").first
+    drop = cards.filter(has_text="Orders placed fell")
     expect(drop).to_contain_text(
         re.compile(r"No suspect explains the drop.*country = DE and platform = ios: \d+% of the drop")
     )

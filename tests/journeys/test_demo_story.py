@@ -67,7 +67,9 @@ def demo(request, tmp_path):
 @pytest.mark.parametrize("demo", [RELEASED], indirect=True, ids=["release"])
 def test_the_story_goes_from_a_measured_edit_and_a_proved_cause_to_a_precedent(demo, tmp_path):
     page, database = demo
-    panel, cards = page.frame_locator("iframe[title=Story]"), page.locator("#messages .message")
+    panel = page.frame_locator("iframe[title=Story]")
+    # Days pass in this story, so a digest may come at any moment and repeat the titles of open cards.
+    cards = page.locator("#messages .message").filter(has_not_text="Daily digest")
     expect(cards.first).to_contain_text(re.compile("serving models: .*churn_3"))
     expect(panel.get_by_role("button", name="Change the filter")).to_be_enabled()
     expect(panel.get_by_role("button", name="Edit baskets", include_hidden=True)).to_be_disabled()
