@@ -13,6 +13,7 @@ from typing import Any, cast
 from sqlglot import exp, parse_one
 
 from analysis.measuring import FEWEST_VALUES, TOLERANCE, ColumnEffect, TableEffect, is_close
+from analysis.measuring.verbatim import parse_verbatim
 from analysis.measuring.warehouse import ResultColumn, ValueKind
 
 _NUMBERS = (ValueKind.EXACT, ValueKind.FLOAT)
@@ -28,7 +29,7 @@ _HASHES = {
 # What a cast to text fails on, by dialect, with a pattern for the driver's name of the type.
 _AS_TEXT = {
     "bigquery": ((".", "TO_JSON_STRING(x)"),),
-    "redshift": (("^type 4000$", "JSON_SERIALIZE(x)"),),
+    "redshift": (("^type 4000$", "JSON_SERIALIZE(x)"), ("^type 6551$", "TO_HEX(x)")),  # SUPER and VARBYTE.
     "snowflake": ((".", "TO_JSON(CAST(x AS VARIANT))"),),
     "trino": (("^(array|map|row|json)", "JSON_FORMAT(CAST(x AS JSON))"), ("^varbinary", "TO_HEX(x)")),
 }
@@ -165,7 +166,7 @@ def as_text(column: ResultColumn, dialect: str) -> exp.Expr:
         return exp.case().when(value, "'true'").when(exp.not_(value), "'false'")
     for pattern, template in _AS_TEXT.get(dialect, ()) if column.kind is ValueKind.OTHER else ():
         if re.search(pattern, column.type, re.IGNORECASE):
-            call = parse_one(template, dialect)
+            [call] = parse_verbatim(template, dialect)
             next(call.find_all(exp.Column)).replace(value)
             return call
     return exp.cast(value, "text")
