@@ -22,6 +22,8 @@ from analysis.measuring.warehouse import MetricQuery
 from analysis.wording import listed
 
 _OVERSHOOTS, _SLIGHT = 1.5, 0.1
+# The control may miss by this share of a period's move, as it does where a table rounds what is inserted.
+_NEAR_ENOUGH = 0.01
 _EXPLAINS_ALL = 0.8  # Then nothing is left for a suspect that could not be reverted to share with another.
 
 
@@ -127,7 +129,12 @@ class Prover:
         return 2 * len(matching) >= len(self._gaps) and 2 * gaps[0] >= gaps[1]
 
     def _matching(self, values: Values) -> list[Period]:
-        return [period for period in self._actual if agree(values, self._actual, period)]
+        return [
+            period
+            for period, actual in self._actual.items()
+            if agree(values, self._actual, period)
+            or abs(values.get(period, 0) - actual) <= _NEAR_ENOUGH * abs(self._gaps[period])
+        ]
 
     def _differ(self, one: Values, other: Values) -> bool:
         return not all(agree(one, other, period) for period in self._actual)

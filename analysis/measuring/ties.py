@@ -53,10 +53,11 @@ def order_dependent_columns(
         differing = _differing(place, ctes, dialect, probe)
         if differing is not None and not any(differing.values()):
             continue
-        if outputs is None and differing and place.only_swaps:
+        if differing and place.only_swaps:
             own = {name: differs for name, differs in differing.items() if not _is_added(name, VALUE)}
-            if sum(own.values()) == sum(differing.values()):
-                outputs = reached(number, own)
+            swapped = reached(number, own) if sum(own.values()) == sum(differing.values()) else None
+            if outputs is None or (swapped is not None and swapped < outputs):
+                outputs = swapped
         if outputs is None:
             raise NotMeasuredError(_ROWS)
         found |= outputs

@@ -62,16 +62,12 @@ class Undoing:
         return undone
 
     def all_of(self, edits: Iterable[SqlEdit]) -> Edits:
-        """Returns what is undone with those of the edits that can be."""
-        undone: set[SqlEdit] = set()
-        for edit in edits:
-            try:
-                undone |= self.runnable(self._closed([edit]))
-            except WarehouseError:
-                raise
-            except NotMeasuredError:
-                continue
-        return self.runnable(frozenset(undone))
+        """Returns what is undone with all the edits. Raises NotMeasuredError if one of them cannot be.
+
+        The others alone are not the earlier SQL, and would seem to explain all of what they differ by.
+        """
+        undone = (self.runnable(self._closed([edit])) for edit in edits)
+        return self.runnable(frozenset[SqlEdit]().union(*undone))
 
     def except_for(self, joint: Edits, own: Edits, edit: SqlEdit) -> Edits:
         """Takes an edit's model out of the joint revert, with what cannot stay reverted without it."""

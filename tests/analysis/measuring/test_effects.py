@@ -179,6 +179,22 @@ def test_keeping_one_of_tied_rows_leaves_out_only_the_columns_in_which_they_diff
     assert "tied rows" in shop.measured(capsys, metric=by_platform)["stg_orders"]["metrics"][0]["reason"]
 
 
+def test_ties_on_the_optional_side_of_a_join_leave_a_metric_that_does_not_read_them_exact(shop, capsys):
+    shop.models = {
+        "homes": """with ranked as (select *, row_number() over (partition by customer_id) as n
+            from <raw_orders> where id >= 0)
+            select customer_id as id, country as home from ranked where n = 1""",
+        **shop.models,
+    }
+    shop.edit("orders", "where", "left join <homes> as h on h.id = o.customer_id where")
+    shop.build()
+    shop.ingest()
+    shop.edit("homes", ">= 0", ">= 9")
+    shop.edit("stg_payments", "cents / 100", "cents / 200")
+    [metric] = shop.measured(capsys)["stg_payments"]["metrics"]
+    assert (metric["size"], metric["together"]) == (approx(0.5), ["homes"])
+
+
 def test_a_column_that_tied_rows_decide_does_not_hide_behind_its_number(shop, capsys):
     second = "case when row_number() over (partition by method) = 2 then cents end as place"
     shop.models["places"] = f"select method, {second} from <raw_payments> where true"

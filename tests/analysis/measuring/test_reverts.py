@@ -91,6 +91,24 @@ def test_a_small_edit_that_the_culprit_hides_is_slight_and_not_ruled_out(shop, c
     assert standings(shop.why(capsys)) == {"stg_payments": "cause", "orders": "slight"}
 
 
+@pytest.mark.parametrize(("stored", "standing"), [("round(amount, 1)", "cause"), ("amount * 0.9", "unknown")])
+def test_the_control_allows_for_a_table_that_rounds_and_for_no_more(shop, capsys, stored, standing):
+    shop.ingest()
+    shop.edit("stg_payments", ">= 100", ">= 5000")
+    shop.build(SINCE)
+    shop.run(f"update orders set amount = {stored} where day >= '{SINCE}'")
+    assert shop.why(capsys)["stg_payments"]["standing"] == standing
+
+
+def test_a_restated_history_is_not_put_down_to_the_only_suspect_that_can_be_reverted(shop, capsys):
+    shop.ingest()
+    shop.edit("stg_payments", ">= 100", ">= 5000 and random() < 2")
+    shop.edit("stg_orders", "<raw_orders>", "<raw_orders> where id % 97 > 0")
+    shop.build()
+    answer = shop.why(capsys)
+    assert answer["stg_orders"]["standing"] != "cause" and "earlier SQL" not in answer["moved"][0]
+
+
 def with_watermark(shop, condition="day > (select max(day) from shop.main.orders)"):
     shop.hidden["orders"] = shop.compiled("orders").replace(" group by", f" and {condition} group by")
 
