@@ -59,10 +59,10 @@ class Case:
 
 
 class Scratch:
-    """Tries edits as views in a DuckDB of its own, to draw only those that run, and to learn their size."""
+    """Tries edits in a DuckDB of its own, to draw only those that run, and to learn their size."""
 
     def __init__(self, seed):
-        self._connection = duckdb.connect(config=OFFLINE)
+        self._connection = duckdb.connect(config=OFFLINE | {"threads": 1})
         self._connection.execute("attach ':memory:' as shop; use shop")
         for place in ("raw", "live"):
             self._connection.execute(f"create schema {place}")
@@ -71,10 +71,13 @@ class Scratch:
 
     def metric(self, shop, name="Revenue"):
         """Returns each day's value, or nothing if the shop's SQL does not run."""
+        if shop is None:
+            return {}
+        steps = ", ".join(f"{shop.prefix}{model} as ({shop.sql(model)})" for model in shop.places)
         try:
-            for model in shop.places if shop else ():
-                self._connection.execute(f"create or replace view {shop.prefix}{model} as {shop.sql(model)}")
-            return truth.series(self._connection, shop.metric(name)) if shop else {}
+            return truth.series(
+                self._connection, f"with {steps.replace('shop.main.', '')} {shop.metric(name)}"
+            )
         except duckdb.BinderException:
             return {}
 
@@ -139,7 +142,7 @@ def incident(seed, number, scratch, dialect):
             return case
 
 
-def run_cases(cases, database, seed, said=lambda step: None):
+def run_cases(cases, database, seed):
     """Builds every shop before and after, and keeps in each case the truth and Headwater's answers."""
     folder, deploys = database.folder, [case for case in cases if not case.culprits]
     for place in ("raw", "live"):
@@ -155,7 +158,6 @@ def run_cases(cases, database, seed, said=lambda step: None):
     _keep_snapshots(database, old, deploys, "before")
     project.write(case.after for case in cases)
     parsed = project.run("parse")
-    said("built as they were")
     for case in cases:
         shop = case.before
         _catalog(case, shop, *earlier[shop.prefix], database, 0)
@@ -168,14 +170,11 @@ def run_cases(cases, database, seed, said=lambda step: None):
         ]
         catalogs = [folder / f"{shop.prefix}0.json"]
         case.answers["check"] = answer(check, *manifests, (), catalogs, stem.with_suffix(".toml"), True)
-    said("checked")
     database.deliver("live")
     new = project.run("build")
     later = _described(database, new, [case.after for case in cases])
-    said("built as they are")
     for case in cases:
         _ask(case, earlier[case.before.prefix], later[case.before.prefix], database)
-    said("asked")
     if stale := [f"{case.after.prefix}fct_orders+" for case in deploys if case.after.increment]:
         project.run("build", "--full-refresh", "--select", *stale)
     _keep_snapshots(database, new, deploys, "after")

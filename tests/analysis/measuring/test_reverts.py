@@ -101,8 +101,11 @@ def test_the_control_allows_for_a_table_that_rounds_and_for_no_more(shop, capsys
 
 
 def test_a_restated_history_is_not_put_down_to_the_only_suspect_that_can_be_reverted(shop, capsys):
+    shop.models = {"loaded": "select * from <raw_payments> where cents > 0", **shop.models}
+    shop.edit("stg_payments", "<raw_payments>", "<loaded>")
+    shop.hidden["stg_payments"] = ""
     shop.ingest()
-    shop.edit("stg_payments", ">= 100", ">= 5000 and random() < 2")
+    shop.edit("loaded", "> 0", "> 5000")
     shop.edit("stg_orders", "<raw_orders>", "<raw_orders> where id % 97 > 0")
     shop.build()
     answer = shop.why(capsys)
