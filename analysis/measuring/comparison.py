@@ -12,7 +12,7 @@ from typing import Any, cast
 
 from sqlglot import exp, parse_one
 
-from analysis.measuring import FEWEST_VALUES, TOLERANCE, ColumnEffect, TableEffect, is_close
+from analysis.measuring import FEWEST_VALUES, TOLERANCE, ColumnEffect, NotMeasuredError, TableEffect, is_close
 from analysis.measuring.verbatim import parse_verbatim
 from analysis.measuring.warehouse import ResultColumn, ValueKind
 
@@ -64,6 +64,8 @@ class Comparison:
         only: Collection[str] = (),
         left_out: Collection[str] = (),
     ) -> None:
+        if any(len({column.name.casefold() for column in side}) < len(side) for side in (old, new)):
+            raise NotMeasuredError("two of its columns have the same name, or differ only in case")
         self._dialect, self._left_out = dialect, left_out
         self._old, self._new = (
             {c.name.casefold(): c for c in side if not only or c.name.casefold() in only}
@@ -106,6 +108,7 @@ class Comparison:
         columns = []
         for pair in self._pairs:
             nulls_before, nulls_after, differs = (round(next(totals)) for _ in range(3))
+            differs = differs or nulls_before != nulls_after  # Most engines hash NULL to NULL.
             sums, has_moved = None, False
             if pair.is_number:
                 was, now, scale = (next(totals) for _ in range(3))

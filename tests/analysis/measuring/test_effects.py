@@ -3,6 +3,9 @@
 import pytest
 from pytest import approx
 
+from analysis.measuring import NotMeasuredError
+from analysis.measuring.comparison import Comparison
+from analysis.measuring.warehouse import ResultColumn, ValueKind
 from tests.warehouses import DAYS, REVENUE
 
 EPHEMERAL, INCREMENTAL = {"materialization": "ephemeral"}, {"materialization": "incremental"}
@@ -327,3 +330,16 @@ def test_nested_values_odd_floats_and_changed_types_are_compared(shop, capsys):
     shop.edit("stg_payments", "select order_id,", "select order_id::varchar as order_id,")
     found = shop.measured(capsys)["stg_payments"]
     assert (found["rows_differing"], found["retyped"]) == (0, ["order_id"])
+
+
+def test_columns_that_differ_only_in_case_are_not_taken_for_one():
+    columns = [ResultColumn(name, "text", ValueKind.TEXT) for name in ("code", "Code")]
+    with pytest.raises(NotMeasuredError, match="differ only in case"):
+        Comparison(columns, columns, "postgres")
+
+
+def test_a_column_differs_if_it_only_gains_nulls():
+    columns = [ResultColumn("code", "text", ValueKind.TEXT)]
+    rows, nulls, hashes = (5, 7, 0, 2), (0, 2), (None,)
+    [column] = Comparison(columns, columns, "postgres").effect((*rows, *nulls, *hashes), bool).columns
+    assert column.differs
