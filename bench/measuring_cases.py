@@ -17,7 +17,7 @@ from bench.measuring_builds import (
     settings_file,
 )
 from bench.measuring_edits import EDITS, PAIRS, Edit
-from bench.measuring_projects import INCREMENTS, Shop, generated_shop, source_tables
+from bench.measuring_projects import INCREMENTS, METRICS, Shop, generated_shop, source_tables
 from headwater.cli.commands import changes, check, why
 
 ORDERS, SUSPECTS = 14_000, 5
@@ -51,6 +51,7 @@ class Case:
     culprits: frozenset = frozenset()  # Models.
     without_sql: str = ""  # A model whose SQL the catalog lacks.
     snapshots: list = field(default_factory=list)  # Before and after.
+    stored: dict = field(default_factory=dict)  # Each metric after the deploy, before any full refresh.
     answers: dict = field(default_factory=dict)  # By command.
 
     @property
@@ -189,6 +190,8 @@ def _ask(case, earlier, later, database):
     files = [folder / f"{shop.prefix}0.json", _catalog(case, shop, *later, database, 2)]
     settings = folder / f"{shop.prefix}.toml"
     if not case.culprits:
+        with database.connected() as connection:
+            case.stored = {name: truth.series(connection, shop.metric(name)) for name in METRICS}
         case.answers["changes"] = answer(changes, files[:1], files[1:], None, settings, True)
         return
     # Some of the edits come a deploy earlier, unless dbt pastes them into models that come later.

@@ -35,13 +35,14 @@ def score_deploys(cases, command, scratch):
     score = Measured()
     for case in cases:
         found = measurements(case, command)
+        stored = case.stored if command == "changes" else case.snapshots[0].metrics
         for model in sorted(case.models | {name for name, each in found.items() if each}):
             is_counted = model in case.models and case.before.places[model] != "incremental"
             measured = found.get(model) or {"reason": "no change is reported in it"}
             score.edits += is_counted
             score.with_figures += is_counted and not measured["reason"]
             if not measured["reason"]:
-                _score_measurement(score, case, model, measured, scratch)
+                _score_measurement(score, case, model, measured, stored, scratch)
             elif is_counted:
                 score.refuse("table", measured["reason"])
         told = [each for each in found.values() if each]
@@ -51,7 +52,7 @@ def score_deploys(cases, command, scratch):
     return score
 
 
-def _score_measurement(score, case, model, found, scratch):
+def _score_measurement(score, case, model, found, stored, scratch):
     (old, new), where = case.snapshots, case.before.prefix + model
     score.add("table", where, truth.table_errors(found, old.tables[model], new.tables[model]))
     for metric in found["metrics"]:
@@ -60,11 +61,12 @@ def _score_measurement(score, case, model, found, scratch):
             continue
         named = {model, *(name.removeprefix(case.before.prefix) for name in metric["together"])}
         window = LATE_DAYS if case.before.increment == "window" else None
+        held = stored[metric["name"]]
         sides = _sides(case, named, metric["name"], scratch)
         score.add(
             "metric",
             where,
-            min((list(truth.metric_errors(metric, *each, window)) for each in sides), key=len),
+            min((list(truth.metric_errors(metric, *each, held, window)) for each in sides), key=len),
         )
     for inputs in found["inputs"]:
         if inputs["reason"]:

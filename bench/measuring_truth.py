@@ -74,9 +74,17 @@ def inputs_differ(old, new):
     return _rows(old.tables["features"], INPUTS) != _rows(new.tables["features"], INPUTS)
 
 
-def metric_errors(found, old, new, window):
-    """The figures must be those of all days, of the latest 28, or of the days that each run loads."""
-    days = sorted({*old, *new})[-found["periods"] if found["periods"] in (_RECENT, window) else 0 :]
+def metric_errors(found, old, new, stored, window):
+    """The figures must be those of all days, of the latest 28, or of the days that each run loads.
+
+    A day that an incremental run has left half old and half new may be left out.
+    """
+    days = sorted({*old, *new})
+    if found["periods"] < len(days):
+        days = [
+            d for d in days if any(_close([stored.get(d, 0)], [side.get(d, 0)]) for side in (old, new))
+        ] or days
+    days = days[-found["periods"] if found["periods"] in (_RECENT, window) else 0 :]
     was, now = ({day: side[day] for day in days if day in side} for side in (old, new))
     is_mean = found["name"].startswith("Average")
     means = [fsum(side.values()) / max(len(side if is_mean else days), 1) for side in (was, now)]
