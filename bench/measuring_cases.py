@@ -52,6 +52,7 @@ class Case:
     without_sql: str = ""  # A model whose SQL the catalog lacks.
     snapshots: list = field(default_factory=list)  # Before and after.
     stored: dict = field(default_factory=dict)  # Each metric after the deploy, before any full refresh.
+    apart: dict = field(default_factory=dict)  # By command: the edited marts, over stored inputs.
     answers: dict = field(default_factory=dict)  # By command.
 
     @property
@@ -170,6 +171,7 @@ def run_cases(cases, database, seed):
             for n, each in enumerate((old, parsed))
         ]
         catalogs = [folder / f"{shop.prefix}0.json"]
+        _run_apart(case, "check", database)
         case.answers["check"] = answer(check, *manifests, (), catalogs, stem.with_suffix(".toml"), True)
     database.deliver("live")
     new = project.run("build")
@@ -192,6 +194,7 @@ def _ask(case, earlier, later, database):
     if not case.culprits:
         with database.connected() as connection:
             case.stored = {name: truth.series(connection, shop.metric(name)) for name in METRICS}
+        _run_apart(case, "changes", database)
         case.answers["changes"] = answer(changes, files[:1], files[1:], None, settings, True)
         return
     # Some of the edits come a deploy earlier, unless dbt pastes them into models that come later.
@@ -205,6 +208,13 @@ def _ask(case, earlier, later, database):
     case.answers["why"] = answer(why, "Revenue", files, None, settings, True)
     unmeasured = settings_file(folder / f"{shop.prefix}plain.toml", shop, database.url, has_warehouse=False)
     case.answers["rule of thumb"] = answer(why, "Revenue", files, None, unmeasured, True)
+
+
+def _run_apart(case, command, database):
+    """An edit below an incremental model is measured over the stored table, without the edits above that."""
+    models = case.models & {"daily", "features"} if case.before.increment else ()
+    with database.connected() as connection:
+        case.apart[command] = truth.run_apart(connection, case.before, case.after, models)
 
 
 def _catalog(case, shop, compiled, columns, database, number):

@@ -35,14 +35,13 @@ def score_deploys(cases, command, scratch):
     score = Measured()
     for case in cases:
         found = measurements(case, command)
-        stored = case.stored if command == "changes" else case.snapshots[0].metrics
         for model in sorted(case.models | {name for name, each in found.items() if each}):
             is_counted = model in case.models and case.before.places[model] != "incremental"
             measured = found.get(model) or {"reason": "no change is reported in it"}
             score.edits += is_counted
             score.with_figures += is_counted and not measured["reason"]
             if not measured["reason"]:
-                _score_measurement(score, case, model, measured, stored, scratch)
+                _score_measurement(score, case, model, measured, command, scratch)
             elif is_counted:
                 score.refuse("table", measured["reason"])
         told = [each for each in found.values() if each]
@@ -52,8 +51,11 @@ def score_deploys(cases, command, scratch):
     return score
 
 
-def _score_measurement(score, case, model, found, stored, scratch):
-    (old, new), where = case.snapshots, case.before.prefix + model
+def _score_measurement(score, case, model, found, command, scratch):
+    stored = case.stored if command == "changes" else case.snapshots[0].metrics
+    is_apart = model in case.apart[command][0].tables and not found["together"]
+    tables = case.apart[command] if is_apart else case.snapshots
+    (old, new), where = tables, case.before.prefix + model
     score.add("table", where, truth.table_errors(found, old.tables[model], new.tables[model]))
     for metric in found["metrics"]:
         if metric["reason"]:

@@ -28,10 +28,20 @@ def snapshot(connection, shop, compiled, models):
     """Reads these models as dbt built them. An ephemeral one is the result of its compiled SQL."""
     relations, tables = _relations(shop, compiled), {}
     for name in {*models, "features"}:
-        result = connection.execute(f"select * from {relations[name]}")
-        names, rows = [each[0] for each in result.description], result.fetchall()
-        tables[name] = {column: [row[n] for row in rows] for n, column in enumerate(names)}
+        tables[name] = _table(connection, f"select * from {relations[name]}")
     return Snapshot(tables, {name: series(connection, shop.metric(name)) for name in METRICS})
+
+
+def run_apart(connection, before, after, models):
+    """Runs these models' old and new SQL over the tables as they are stored."""
+
+    def result(shop, model):
+        sql = shop.sql(model)
+        for name in (name for name in shop.parents(model) if shop.places[name] == "ephemeral"):
+            sql = sql.replace(f"shop.main.{shop.prefix}{name}", f"({after.sql(name)})")
+        return _table(connection, sql)
+
+    return [Snapshot({model: result(shop, model) for model in models}, {}) for shop in (before, after)]
 
 
 def series(connection, sql):
@@ -102,6 +112,12 @@ def _relations(shop, compiled):
         for name, place in shop.places.items()
     }
     return {name: f"{shop.schema}.{name}" for name in SOURCES} | models
+
+
+def _table(connection, sql):
+    result = connection.execute(sql)
+    names, rows = [each[0] for each in result.description], result.fetchall()
+    return {column: [row[n] for row in rows] for n, column in enumerate(names)}
 
 
 def _rows(table, columns):
