@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from analysis.evidence import Tier
 from analysis.incidents.suspects import Suspect
-from analysis.measuring import ColumnEffect, Measurement, Proof, TableEffect, words
+from analysis.measuring import ColumnEffect, Measurement, Proof, Standing, TableEffect, words
 from analysis.measuring.verdicts import conclusion
-from analysis.wording import amount
+from analysis.wording import amount, count
 from blocks import evidence, kit
 from blocks.kit import Json
 
@@ -50,7 +50,7 @@ def working(measured: Measurement | None, max_items: int) -> list[Json]:
         ),
         *(kit.rich(kit.listing(part)) for part in parts),
         *kit.footnotes(kit.left_out(len(table.columns) - len(shown), "more columns not shown")),
-        kit.paragraph(kit.bold("The SQL that was run")),
+        *([kit.paragraph(kit.bold("The SQL that was run"))] if measured.sql else []),
         *(kit.rich(kit.listing(text)) for text in texts),
     ]
 
@@ -64,6 +64,8 @@ def proof(found: Proof | None, suspects: Sequence[Suspect], move: str) -> list[J
     blocks = []
     if said := conclusion(suspects, found, move):
         blocks.append(kit.paragraph(kit.bold("Recomputed: "), *kit.worded(said)))
+    if found.periods and any(revert.standing is Standing.RULED_OUT for _, revert in found.reverts):
+        blocks.append(kit.footnote(f"Checked on {count(found.periods, 'reading')} of the {move}."))
     if slicing := found.slicing:
         lines = words.slice_lines(slicing, move)
         if slicing.slices:
@@ -79,7 +81,7 @@ def _column(table: TableEffect, column: ColumnEffect) -> str:
     if not column.differs:
         return "same"
     parts = []
-    if column.sums and column.sum_moved and words.may_show_sums(table):
+    if column.sums and words.shows_sum(table, column):
         parts.append(f"sum {' → '.join(map(amount, column.sums))}")
     if column.nulls_before or column.nulls_after:
         parts.append(f"null {' → '.join(map(words.share, words.null_rates(table, column)))}")

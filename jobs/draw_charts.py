@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from analysis.errors import HeadwaterError
 from analysis.findings.facts import Facts
 from analysis.incidents.facts import Candidate
+from analysis.measuring import Standing
 from analysis.metrics import Reading
 from analysis.metrics.facts import EpisodeFacts
 from analysis.restatements.facts import RestatementFacts
@@ -76,7 +77,10 @@ class ChartDelivery:
 def _panel(connection: Connection, facts: Facts) -> Panel | BeforeAndAfter:
     match facts:
         case EpisodeFacts():
-            markers = [(s.seen_at, str(n)) for n, s in enumerate(facts.suspects[:3], 1) if s.seen_at]
+            standing = [
+                s for s in facts.suspects[:3] if not (s.revert and s.revert.standing is Standing.RULED_OUT)
+            ]
+            markers = [(s.seen_at, str(n)) for n, s in enumerate(standing, 1) if s.seen_at]
             return replace(episode_panel(connection, facts), markers=markers, reverted=_reverted(facts))
         case RestatementFacts():
             return BeforeAndAfter(

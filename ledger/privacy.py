@@ -86,7 +86,7 @@ class Viewer:
 
     def may_see_unrouted(self, finding: Finding) -> bool:
         """Whether the reader may see a finding that has no channel, judged by where routes would send it."""
-        if self._reads_every_route:
+        if self.reads_every_route:
             return True
         if not (names := self._names):
             return False
@@ -125,7 +125,7 @@ class Viewer:
     def _snooze(self, snooze: Snooze, card: Case | None) -> Snooze:
         if (card and not self.may_see(card)) or (snooze.finding_id and snooze.finding_id in self._hidden_ids):
             return replace(snooze, label=redaction.FINDING.lower(), reason="")
-        is_open = card or snooze.finding_id or self._reads_every_route
+        is_open = card or snooze.finding_id or self.reads_every_route
         if is_open or (snooze.kind == "metric" and self.may_see_metric(snooze.pattern)):
             return snooze
         return replace(snooze, reason="")
@@ -154,7 +154,7 @@ class Viewer:
         )
 
     def may_see_metric(self, name: str) -> bool:
-        if self._reads_every_route:
+        if self.reads_every_route:
             return True
         names, asset = self._names, self.privacy.metric_assets.get(name, "")
         if names is None:
@@ -166,7 +166,7 @@ class Viewer:
         return self.may_read(self.privacy.router.channel_for(traits, names.graph.catalog))
 
     @cached_property
-    def _reads_every_route(self) -> bool:
+    def reads_every_route(self) -> bool:
         router = self.privacy.router
         return all(map(self.may_read, {router.channel, *(route.channel for route in router.routes)}))
 
@@ -182,7 +182,7 @@ class Viewer:
     def _hidden_ids(self) -> set[int]:
         findings = tables.findings
         is_routed = func.coalesce(findings.c.channel, "") != ""
-        unrouted = false() if self._reads_every_route else ~is_routed
+        unrouted = false() if self.reads_every_route else ~is_routed
         with self.privacy.database.read() as connection:
             routed = connection.execute(select(findings.c.id, findings.c.channel).where(is_routed)).all()
             others = cases_where(connection, unrouted)

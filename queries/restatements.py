@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from analysis.catalog.assets import PathStep
 from analysis.findings import State
 from analysis.findings.finding import Case
 from analysis.incidents.suspects import rank
@@ -35,7 +34,7 @@ class WhyRestatedQuery(Query[Why]):
         if facts.asset.urn not in graph:
             return Why(facts.asset, tuple(moved), (), (f"{facts.asset.name} is not in the catalog",))
         precedent = viewer.precedent(context.assessment().precedent)
-        suspects = rank(graph, [PathStep(facts.asset.urn, facts.column or "")], precedent, facts.window)
+        suspects = rank(graph, [end for end in facts.ends if end.urn in graph], precedent, facts.window)
         why = Why(facts.asset, tuple(moved), tuple(suspects), move=facts.move)
         return with_blind_spots(with_proof(why, facts.proof), context)
 

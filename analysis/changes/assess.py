@@ -152,7 +152,7 @@ def _planned(finding: Finding[ChangeFacts], facts: ChangeFacts, catalog: Catalog
     bullets = "\n".join(f"- {change.summary}" for change in facts.changes[:MAX_LISTED])
     failing = "\n".join(f"{reader.summary}." for reader in facts.readers)
     # A metric's figures stay on the card, since its alerts may be private.
-    figures = f"Measured: {opening(facts.measured)}" if facts.measured and facts.measured.table else ""
+    figures = f"Measured: {opening(facts.measured)}" if facts.measured and facts.is_measured else ""
     lines = [bullets, failing, figures, reach_sentence(facts.impact)]
     if facts.origin and (commit := facts.origin.commit):
         lines.append(f"Commit {commit.sha[:12]} to {facts.origin.file}: {commit.subject}")

@@ -18,6 +18,7 @@ from analysis.findings.facts import DEPLOY, NO_ASSET, Belonging, Facts, RoutingH
 from analysis.findings.plans import fingerprint
 from analysis.graph.impact import Impact
 from analysis.measuring import Measurement
+from analysis.measuring.screening import screened
 from analysis.measuring.words import in_brief
 from analysis.summaries.briefing import LISTED, describe_change, impact_lines
 from analysis.wording import count
@@ -108,9 +109,7 @@ class ChangeFacts(Facts):
         metric = self.at_risk.baseline.metric if self.at_risk else ""
         at_risk = None if metric and not screen.may_see_metric(metric) else self.at_risk
         metrics, measured = tuple(filter(screen.may_see_metric, self.metrics)), self.measured
-        if measured:
-            shown = (effect for effect in measured.metrics if screen.may_see_metric(effect.metric))
-            measured = replace(measured, metrics=tuple(shown))
+        measured = measured and screened(measured, screen.may_see_metric, screen.reads_every_route)
         return replace(self, at_risk=at_risk, metrics=metrics, measured=measured)
 
 

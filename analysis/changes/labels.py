@@ -12,7 +12,7 @@ from analysis.wording import plain_words
 
 _CRITICAL = re.compile(r"\b(critical|tier ?(0|1|one))\b")
 PERSONAL = re.compile(r"\b(pii|sensitive|personal data)\b")
-_DENIED = re.compile(r"\b(no|non|not|free)\b")
+_DENIED = re.compile(r"\b(no|non|not) (business |mission )?\w+|\w+ (free|false|no|none)$")
 PERSONAL_NAME = re.compile(
     r"\b(e ?mail|phone|ssn|passport|iban|dob|birth ?date|date of birth|(first|last|full) ?name)\b"
 )
@@ -48,11 +48,16 @@ def raise_for_labels(
     return severity, ""
 
 
+def undenied(label: str) -> str:
+    """Drops the word that a label denies, as in "non pii". "PII, do not share" still marks its column."""
+    return _DENIED.sub("", label)
+
+
 def _top_tier(catalog: Catalog, urn: str) -> str:
     """Returns the tag, term or `tier` property that puts the asset in the top tier, if one does."""
     tier = catalog.property(urn, "tier") or catalog.property(urn, "Tier")
     stated = tier if "tier" in tier.casefold() else f"tier {tier}"
-    if tier and _CRITICAL.search(plain_words(stated)) and not _DENIED.search(plain_words(stated)):
+    if tier and _CRITICAL.search(undenied(plain_words(stated))):
         return stated
     return _matching(_CRITICAL, catalog.labels(urn).get("", ()), catalog)
 
@@ -61,6 +66,6 @@ def _matching(pattern: re.Pattern[str], labels: Iterable[str], catalog: Catalog)
     for label in sorted(labels):
         name = catalog.name(label)
         spellings = [plain_words(name), plain_words(urns.qualified_name(label))]
-        if any(pattern.search(text) and not _DENIED.search(text) for text in spellings):
+        if any(pattern.search(undenied(text)) for text in spellings):
             return name
     return ""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from analysis.catalog import urns
-from analysis.catalog.assets import AssetType
+from analysis.catalog.assets import AssetType, PathStep
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.serving import may_serve, serving
 from analysis.catalog.usage import USAGE_DAYS, Usage
@@ -32,10 +32,24 @@ class DeclaredMetric:
     name: str
     asset: str  # The name or URN of a table, or of one of its columns.
     words: frozenset[str] = frozenset()  # In lower case. It reads the columns that are among them.
+    tables: tuple[str, ...] = ()  # What its query names after FROM or JOIN.
 
     @classmethod
     def of_query(cls, name: str, asset: str, sql: str) -> "DeclaredMetric":
-        return cls(name, asset, frozenset(re.findall(r"\w+", sql.casefold())))
+        tables = re.findall(r"\b(?:from|join)\s+([\w.$-]+)", re.sub(r'["`]', "", sql), re.IGNORECASE)
+        return cls(name, asset, frozenset(re.findall(r"\w+", sql.casefold())), tuple(dict.fromkeys(tables)))
+
+    def inputs(self, names: Names, asset: str) -> tuple[PathStep, ...]:
+        """Lists the columns that its query may read, in its own table and in those that it joins."""
+        found = (names.find(table).matches for table in self.tables)
+        joined = (each[0].urn for each in found if len(each) == 1 and not each[0].column)
+        catalog = names.graph.catalog
+        return tuple(
+            PathStep(table, column.name)
+            for table in dict.fromkeys(map(catalog.node, (asset, *joined)))
+            for column in catalog.columns(table)
+            if column.name.casefold() in self.words
+        )
 
     def reads(self, columns: Iterable[str], catalog: Catalog, table: str) -> bool:
         """Says whether it may read one of the columns, as it does if none of its columns is known."""

@@ -14,7 +14,7 @@ from analysis.changes.net import row_of
 from analysis.evidence import Evidence, EvidenceOptions, Observation, Tier
 from analysis.evidence.precedent import PastChange, Precedent
 from analysis.evidence.tiers import ChangeHistory
-from analysis.findings import State
+from analysis.findings import Severity, State
 from analysis.findings.finding import Case, of_kind
 from analysis.graph import Graph
 from analysis.graph.impact import Audience
@@ -99,7 +99,8 @@ def rank_models(graph: Graph, precedent: Precedent, undismissed: Sequence[Case])
     for past in recent:
         on_asset[past.change.urn].append(past)
     reaching: dict[str, list[PastChange]] = defaultdict(list)
-    for past in recent:
+    cleared = {case.id for case in of_kind(undismissed, ChangeFacts) if _moves_no_row(case)}
+    for past in (past for past in recent if past.finding_id not in cleared):
         later = (other.change for other in on_asset[past.change.urn] if other.seen_at > past.seen_at)
         if past.is_sample and not any(change.undoes(past.change) for change in later):
             for node in _reached(graph, past):
@@ -118,6 +119,11 @@ def rank_models(graph: Graph, precedent: Precedent, undismissed: Sequence[Case])
         ranked,
         key=lambda item: (not item.incidents, item.chance is None, -(item.chance or 0), item.model.name),
     )
+
+
+def _moves_no_row(case: Case[ChangeFacts]) -> bool:
+    measured = case.facts.measured
+    return measured is not None and measured.is_harmless and case.finding.severity is Severity.LOW
 
 
 def _ongoing(cases: Sequence[Case]) -> dict[str, list[Case]]:

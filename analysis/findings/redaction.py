@@ -20,7 +20,8 @@ _EVIDENCE = "set by a finding that went to a private channel"
 def change(hidden: Change) -> Change:
     """Veils a change, but for its asset's name, which the catalog tells anyone."""
     name, colon, _ = hidden.summary.partition(": ")
-    return replace(hidden, summary=f"{name + colon if colon else ''}a change that went to a private channel")
+    summary = f"{name + colon if colon else ''}a change that went to a private channel"
+    return replace(hidden, summary=summary, baseline="")
 
 
 def past_change(hidden: PastChange) -> PastChange:
@@ -50,6 +51,8 @@ def window(shown: Window, hidden: Sequence[Case]) -> Window:
 
 
 class _HidesAll:
+    reads_every_route = False
+
     def suspects(self, suspects: Sequence[Suspect]) -> tuple[Suspect, ...]:
         return ()
 

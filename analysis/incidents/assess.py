@@ -5,7 +5,8 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import TypeVar
 
-from analysis.catalog.assets import PathStep, Ref
+from analysis.catalog.assets import Ref
+from analysis.changes.severity import DeclaredMetric
 from analysis.clone.nodes import NOT_FOLLOWED, unseen_upstream
 from analysis.errors import HeadwaterError
 from analysis.evidence.precedent import PastChange
@@ -64,14 +65,15 @@ def place(
         unknown = shortened(" ".join(str(error).split()), 300)
         unplaced = replace(facts, asset=Ref("", facts.asset.name), impact=Impact(), unknown=unknown)
         return replace(finding, facts=unplaced, plan=())
-    suspects = rank(graph, [PathStep(target.urn, target.column or "")], context.precedent, facts.window)
+    metric = metric_of(facts.hints.series, context.metrics)
+    inputs = metric.inputs(context.names, target.urn) if metric else ()
+    facts = replace(facts, asset=catalog.ref(target.urn), column=target.column, inputs=inputs)
+    suspects = rank(graph, facts.ends, context.precedent, facts.window)
     proof = facts.proof if facts.proof and facts.proof.subject == facts.fingerprint else None
     failed = f"The last sweep failed, so a change may be missing. {context.sweep_error}"
     unseen = () if suspects else unseen_upstream(catalog, target.urn, context.in_clone, NOT_FOLLOWED)
     facts = replace(
         facts,
-        asset=catalog.ref(target.urn),
-        column=target.column,
         suspects=tuple(with_reverts(suspects, proof)[:MAX_LISTED]),
         proof=proof,
         suspects_total=len(suspects),
@@ -82,6 +84,12 @@ def place(
     lines = [description, reach_sentence(facts.impact)]
     plan = plan_writes(catalog, finding, target.urn, target.columns, "OPERATIONAL", lines)
     return replace(finding, facts=facts, plan=plan)
+
+
+def metric_of(series: str, metrics: Sequence[DeclaredMetric]) -> DeclaredMetric | None:
+    """Finds the metric that a series belongs to, such as "Sales" for "Sales: net (EU)"."""
+    found = (m for m in metrics if series == m.name or series.startswith((f"{m.name} (", f"{m.name}: ")))
+    return max(found, key=lambda metric: len(metric.name), default=None)
 
 
 def suspect_window(began: datetime, moved_at: datetime, context: AssessmentContext) -> SuspectWindow:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal, Self
 
-from analysis.catalog.assets import Ref
+from analysis.catalog.assets import PathStep, Ref
 from analysis.changes import Change
 from analysis.evidence.risk_pattern import pattern_writes
 from analysis.findings import State
@@ -29,6 +29,12 @@ class Candidate(Facts):
     owners: tuple[str, ...] = ()
     unknown: str = ""  # Why the suspects may be incomplete.
     proof: Proof | None = None
+    inputs: tuple[PathStep, ...] = ()  # The columns that a metric's query reads, such as its time.
+
+    @property
+    def ends(self) -> list[PathStep]:
+        """Where a suspect has to arrive."""
+        return [PathStep(self.asset.urn, self.column or ""), *self.inputs]
 
     @property
     @abstractmethod

@@ -62,10 +62,11 @@ class Inquiry:
         moved = (f"{finding.title} (z = {episode.z:.1f}), at {episode.alerted_at:%Y-%m-%d %H:%M} UTC",)
         if facts.asset.urn not in self.graph:
             return Why(facts.asset, moved, (), (f"{facts.asset.name} is not in the catalog",))
-        suspects = self._rank([PathStep(facts.asset.urn, facts.column or "")], facts.window)
+        suspects = self._rank([end for end in facts.ends if end.urn in self.graph], facts.window)
         return with_proof(Why(facts.asset, moved, tuple(suspects), move=facts.move), facts.proof)
 
-    def of_asset(self, target: Target) -> Why:
+    def of_asset(self, target: Target, inputs: Sequence[PathStep] = ()) -> Why:
+        """`inputs` are the further columns that a metric on the asset reads."""
         catalog, urn = self.graph.catalog, target.urn
         if urns.entity_type(urn) == AssetType.MODEL_GROUP and (line := versions(catalog, urn)):
             urn = next((model for model in reversed(line) if serving(catalog, model).serving), line[-1])
@@ -76,7 +77,7 @@ class Inquiry:
         moved += f" in the last {days}" if self.timed else ""
         if urns.entity_type(urn) == AssetType.MODEL:
             return Why(catalog.ref(urn), (moved,), tuple(self._rank_for_model(urn, self._recent())))
-        suspects = self._rank([PathStep(urn, target.column or "")], self._recent())
+        suspects = self._rank([PathStep(urn, target.column or ""), *inputs], self._recent())
         return Why(catalog.ref(urn), (moved,), tuple(suspects))
 
     def of_proxies(self, model: str, earlier: str | None, causes: Sequence[str]) -> list[Suspect]:

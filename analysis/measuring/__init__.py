@@ -114,6 +114,7 @@ class InputEffect:
     models: tuple[str, ...]
     effect: TableEffect | None = None
     reason: str = ""  # Why it was not measured, if it was not.
+    is_whole: bool = False  # Which columns they read is not known, so all were compared.
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,12 +128,14 @@ class Measurement:
     inputs: tuple[InputEffect, ...] = ()
     together: tuple[str, ...] = ()  # The models upstream, of the same deploy, whose edits are part of it.
     sql: str = ""  # The comparison that was run.
+    is_inherited: bool = False  # Its own edit moves no row. What differs is the doing of those upstream.
     subject: str = ""  # A fingerprint of the changes that it is about.
+    last_edit: int = 0  # The id of the latest edit to any SQL when it was taken.
 
     @property
     def is_harmless(self) -> bool:
-        """Whether no row differs, and all that lies downstream is known to be as it was."""
-        return (
+        """Whether its edit moves no row, and all that lies downstream is known to be as it was."""
+        return self.is_inherited or (
             self.table is not None
             and self.table.keeps_values
             and not any(metric.reason or metric.size for metric in self.metrics)
@@ -145,7 +148,7 @@ class Standing(RankedEnum):
 
     CAUSE = "cause"  # It takes back at least half of the move, and not much more than all of it.
     PART = "part"  # It takes back less, or overshoots.
-    JOINT = "joint"  # It moves nothing alone, but does once the other suspects are reverted.
+    JOINT = "joint"  # It restores little or nothing alone, but more once the others are reverted.
     UNKNOWN = "unknown"
     SLIGHT = "slight"  # It moves the metric, by under a tenth of the move or in the wrong direction.
     RULED_OUT = "ruled_out"
@@ -189,6 +192,8 @@ class Proof:
     can_retry: bool = False
     subject: str = ""  # A fingerprint of the move that it is about.
     suspects: int = 0  # How many there were.
+    periods: int = 0  # How many of the move's it covers.
+    again_at: datetime | None = None  # When an episode that goes on is to be proved again.
 
 
 @dataclass(frozen=True, slots=True)
@@ -208,5 +213,5 @@ class MetricMove:
     """What is to be explained."""
 
     cells: tuple[Cell, ...]
-    # The same series' periods from before it began, as stored, where each is what was expected.
-    earlier: tuple[Cell, ...] = ()
+    earlier: tuple[Cell, ...] = ()  # The same series' periods from before it began, oldest first.
+    is_exact: bool = False  # What was expected is an earlier history, and no forecast.

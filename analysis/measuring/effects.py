@@ -37,7 +37,7 @@ _LONGEST_SQL = 12_000
 _NO_ROUTE = "emptying {} does not move it, so its route is unproven"
 
 _Result = TypeVar("_Result")
-Earlier = Mapping[str, tuple[Sql, ...]]  # By node. A model that is new has no SQL here.
+Earlier = Mapping[str, tuple[Sql, ...]]  # By node. One with no SQL here has today's on both sides.
 
 
 class DeployEffects:
@@ -91,8 +91,12 @@ class DeployEffects:
         alone = {node: before}
         table, sql, together = _first(partial(self._compared, node, ()), upstream, alone)
         found = Measurement(table, together=self._others(together, node), sql=sql[:_LONGEST_SQL])
-        if table.keeps_values and not (table.added or table.is_reordered):
+        if not (table.rows_before or table.rows_after):  # As while its source is being loaded anew.
+            raise WarehouseError(f"{name} has no rows just now, with either SQL")
+        if _is_unchanged(table):
             return found
+        if found.together and table.rows_differing and self._is_harmless_alone(node, upstream):
+            return replace(found, is_inherited=True)
         # One that only adds columns must not be shown with the harm that others do, if it can run apart.
         choices = (upstream, deploy) if table.keeps_values else (deploy, alone)
         failures: list[NotMeasuredError] = []
@@ -100,6 +104,16 @@ class DeployEffects:
         inputs = tuple(self._input_effects(node, readers.models, choices, failures))
         can_retry = any(isinstance(error, WarehouseError) for error in failures)
         return replace(found, metrics=metrics, inputs=inputs, can_retry=can_retry)
+
+    def _is_harmless_alone(self, node: str, upstream: Earlier) -> bool:
+        """Says whether a model's old and new SQL give the same rows from the deploy's new inputs."""
+        try:
+            table = self._compared(node, (), dict.fromkeys(upstream, ()) | {node: upstream[node]})[0]
+        except WarehouseError:
+            raise
+        except NotMeasuredError:
+            return False
+        return _is_unchanged(table) and table.rows_after > 0
 
     def _can_run(self, node: str, before: tuple[Sql, ...]) -> bool:
         """Says whether another model of the deploy can be replayed. If not, both sides read it as stored."""
@@ -202,7 +216,7 @@ class DeployEffects:
                     catalog.name(model)
                 )
         for number, ((table, only), names) in enumerate(readers.items()):
-            found = InputEffect(catalog.name(table), tuple(names))
+            found = InputEffect(catalog.name(table), tuple(names), is_whole=not only)
             try:
                 if number >= MAX_INPUT_TABLES:
                     raise NotMeasuredError(f"only the first {MAX_INPUT_TABLES} tables are measured")
@@ -210,6 +224,10 @@ class DeployEffects:
             except NotMeasuredError as error:
                 failures.append(error)
                 yield replace(found, reason=str(error))
+
+
+def _is_unchanged(table: TableEffect) -> bool:
+    return table.keeps_values and not (table.added or table.is_reordered)
 
 
 def _first(attempt: Callable[[Earlier], _Result], preferred: Earlier, other: Earlier) -> _Result:

@@ -18,9 +18,10 @@ from analysis.measuring import (
     WarehouseError,
 )
 from analysis.measuring.edits import SqlEdit
-from analysis.measuring.metric_effects import closed_periods
+from analysis.measuring.metric_effects import closed_periods, within_reach
 from analysis.measuring.project import Project
 from analysis.measuring.rating import is_in_sql
+from analysis.measuring.replay import TODAY
 from analysis.measuring.reverts import Prover
 from analysis.measuring.runs import Runs, Values, agree
 from analysis.measuring.sensitive import Sensitive
@@ -76,6 +77,9 @@ class Explainer:
         undoing = Undoing(self._runs, self.metric, self.history)
         undone, stored = undoing.all_of(self._distinct), self._runs.stored(self.metric)
         earlier = self._runs.metric(self.metric, undoing.replay(undone), undoing.state(undone))
+        replay = undoing.replay(undone)
+        if replay.incremental(self._runs.replayed(self.metric, replay, TODAY)):
+            stored = within_reach(stored, earlier)
         closed, _ = closed_periods(self.metric, [stored, earlier], now)
         if moved := [period for period in closed if not agree(stored, earlier, period)]:
             return MetricMove(tuple(Cell(*p, stored.get(p, 0), earlier.get(p, 0)) for p in moved))

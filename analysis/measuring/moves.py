@@ -25,7 +25,7 @@ def of_episodes(moves: Sequence[Move], points: Mapping[str, Sequence[Point]]) ->
     for move in moves:
         name, episode = move.metric.name, move.episode
         before = [point for point in points[name] if point.at < move.onset][-EARLIER_PERIODS:]
-        earlier += [Cell(name, point.at, point.value, point.value) for point in before]
+        earlier += [Cell(name, p.at, p.value, p.value if p.expected is None else p.expected) for p in before]
         during = [
             p
             for p in points[name]
@@ -48,7 +48,7 @@ def of_restatement(history: AcceptedHistory, readings: Mapping[str, Sequence[Rea
         before = [reading for reading in readings[name] if moved and reading.at < moved[0].at]
         earlier += [Cell(name, at, value, value) for at, value in before[-EARLIER_PERIODS:]]
         cells += moved
-    return MetricMove(tuple(cells), tuple(earlier))
+    return MetricMove(tuple(cells), tuple(earlier), is_exact=True)
 
 
 def episode_line(values: Values, series: Collection[str]) -> tuple[Reading, ...]:

@@ -40,7 +40,8 @@ def measured_severity(
     if max(sizes, default=0) >= MATERIAL:
         return min(provisional, Severity.HIGH, key=lambda severity: severity.rank)
     breaks = any(c.kind.breaks or c.kind is Kind.QUERY_BROKEN or not is_in_sql(c) for c in changes)
-    if breaks or not is_complete(measured) or measured.table.left_out or measured.table.retyped:
+    is_unsure = not is_complete(measured) or measured.table.left_out or measured.table.retyped
+    if breaks or (is_unsure and not measured.is_inherited):
         return provisional
     if measured.is_harmless:
         return Severity.LOW

@@ -7,7 +7,7 @@ from functools import cached_property
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import spellings
-from analysis.changes.labels import PERSONAL, PERSONAL_NAME
+from analysis.changes.labels import PERSONAL, PERSONAL_NAME, undenied
 from analysis.graph import Graph, Link
 from analysis.graph.names import Names
 from analysis.policy.scope import Policy
@@ -25,8 +25,6 @@ _LABEL = "|".join(
         rf"\b(personal|personally|protected|phi|pci|gdpr|hipaa|{_ATTRIBUTES})\b",
     ]
 )
-# Only the word next to a denial is denied: "PII, do not share" still marks its column.
-_DENIED = re.compile(r"\b(no|non|not) \w+|\w+ (free|false|no|none)$")
 _NAME = re.compile(
     rf"{PERSONAL_NAME.pattern}|^age( group| band| range)?$|\b({_ATTRIBUTES}|surname|birthday|birth year"
     r"|salary|address|street|ip|password|diagnosis|social security|(tax|national) id|card number"
@@ -100,7 +98,7 @@ class Sensitive:
         return any(label in self._restricted or self._says(self._label_words, label) for label in labels)
 
     def _says(self, pattern: re.Pattern[str], label: str) -> bool:
-        return any(pattern.search(_DENIED.sub("", words)) for words in spellings(self._catalog, label))
+        return any(pattern.search(undenied(words)) for words in spellings(self._catalog, label))
 
     @cached_property
     def _restricted(self) -> set[str]:

@@ -170,9 +170,8 @@ class _Scan:
                 usual = max(min(_depth(outside, move), _depth(others, move)), 0)
                 stays = _depth(others, move) - usual < (_depth(moved, move) - usual) / 4
                 if stays and abs(others.expected) > abs(parent.expected) / 10:
-                    excess, _, variance = self._contrast(
-                        *np.array([[moved.actual], [moved.expected], [moved.rows]]), parent
-                    )
+                    actual, expected, rows = np.array([[moved.actual], [moved.expected], [moved.rows]])
+                    excess, _, variance = self._contrast(actual, expected, rows, parent)
                     if (score := float(excess[0] ** 2 / variance[0])) > best_score:
                         best, best_score = max(large[:count], key=lambda child: child.move / move), score
         return best

@@ -37,7 +37,7 @@ def conclusion(suspects: Sequence[Suspect], proof: Proof | None, move: str) -> s
     if proof.jointly and abs(1 - proof.jointly) < abs(1 - alone) - 0.1:
         sentences.append(f"Reverting the suspects together {restoring(proof.jointly, move)}.")
     if not sentences and all(each.revert and each.revert.standing is Standing.RULED_OUT for each in suspects):
-        return f"No suspect explains the {move}: reverting each moves nothing."
+        return f"No suspect explains the {move}."
     return " ".join(sentences)
 
 

@@ -35,7 +35,9 @@ class Defaults(NamedTuple):
 class Permissions:
     """What the settings let catalog SQL use."""
 
-    schemas: tuple[str, ...] = ()  # `schema` or `database.schema`, with * and ?. Empty is all but the system's.
+    schemas: tuple[
+        str, ...
+    ] = ()  # `schema` or `database.schema`, with * and ?. Empty is all but the system's.
     functions: frozenset[str] = frozenset()  # In lower case, besides the dialect's allow-list.
 
 

@@ -58,21 +58,22 @@ def rows_words(table: TableEffect) -> str:
 def _unchanged_rows(table: TableEffect) -> str:
     if any(column.sum_moved for column in table.columns):
         return "moves values by less than rows can be told apart"
-    if not table.rows_before:
-        return f"{NO_ROW_DIFFERS}, in which it has no rows"
-    where = ", in the columns compared" if table.dropped or table.left_out else ""
+    if table.dropped:
+        gone = listed([f"`{name}`" for name in table.dropped])
+        return f"drops {gone}, and no row differs in its other columns"
+    where = ", in the columns compared" if table.left_out else ""
     return f"{NO_ROW_DIFFERS} ({count(table.rows_before, 'row')}){where}"
 
 
-def may_show_sums(table: TableEffect) -> bool:
-    """Says whether the difference of two sums would be more than a cell or two."""
-    return not 0 < table.rows_differing < FEWEST_VALUES
+def shows_sum(table: TableEffect, column: ColumnEffect) -> bool:
+    """Says whether a sum has moved, is not that of a key, and differs by more than a cell or two."""
+    is_telling = 0 < table.rows_differing < FEWEST_VALUES
+    return bool(column.sums) and column.sum_moved and not (is_telling or _KEY.search(column.name))
 
 
 def column_lines(table: TableEffect) -> Iterator[str]:
     """Yields the sums and null rates that moved, largest first, and then the columns that came or went."""
-    summed = (c for c in table.columns if c.sums and c.sum_moved and not _KEY.search(c.name))
-    for column in sorted(summed, key=_sum_size, reverse=True) if may_show_sums(table) else ():
+    for column in sorted((c for c in table.columns if shows_sum(table, c)), key=_sum_size, reverse=True):
         before, after = column.sums or (0, 0)
         yield f"sum of `{column.name}` {percent_change(before, after)} ({amount(before)} → {amount(after)})"
     for column in table.columns:
@@ -80,7 +81,7 @@ def column_lines(table: TableEffect) -> Iterator[str]:
         if column.nulls_before != column.nulls_after and share(was) != share(now) and table.rows_after:
             yield f"`{column.name}` is null in {share(now)} of rows, from {share(was)}"
     for names, words in (
-        (table.dropped, "dropped"),
+        (table.dropped if table.rows_differing else (), "dropped"),
         (table.added, "added"),
         (table.retyped, "another type"),
         (table.left_out, "not compared, since the order of tied rows decides them"),
@@ -114,16 +115,22 @@ def metric_words(effect: MetricEffect) -> str:
     said = f"{metric_change(effect)}: {before} → {after} on average, over {extent}"
     said += f", with the edit to {listed(effect.together)}" if effect.together else ""
     if effect.incremental:
-        return f"{said}. {effect.incremental} is incremental, so past {period}s keep their values"
-    return f"{said}. The rebuild restates its history"
+        return f"{said} (past {period}s stay, as {effect.incremental} is incremental)"
+    return f"{said} (the rebuild restates its history)"
 
 
 def input_words(found: InputEffect) -> str:
     readers = f"What {listed(found.models)} {'read' if found.models[1:] else 'reads'}"
     readers += f" from {found.table}" if found.table else ""
+    readers = f"{found.table}, which feeds {listed(found.models)}" if found.is_whole else readers
     if found.effect is None:
         return f"{readers}: not measured, as {found.reason}"
-    return f"{readers}: {'; '.join([rows_words(found.effect), *list(column_lines(found.effect))[:2]])}"
+    parts = [rows_words(found.effect), *list(column_lines(found.effect))[:1]]
+    return f"{readers}: {'; '.join(map(_without_counts, parts))}"
+
+
+def _without_counts(said: str) -> str:
+    return re.sub(r" \([^`]*\)(, in .*)?$", "", said)
 
 
 def opening(measured: Measurement) -> str:
@@ -131,6 +138,9 @@ def opening(measured: Measurement) -> str:
     if measured.table is None:
         return f"Not measured: {measured.reason}."
     said = rows_words(measured.table)
+    if measured.is_inherited:
+        others = listed(measured.together)
+        return f"By this edit, {NO_ROW_DIFFERS}. The table changes through the edit to {others}."
     together = f", with the edit to {listed(measured.together)} upstream" if measured.together else ""
     return f"{sentence(said)}{together}."
 
@@ -139,8 +149,11 @@ def in_brief(measured: Measurement) -> str:
     """Sums a measurement up for a notification, as in "drops 12% of rows; Daily revenue −37%"."""
     if measured.table is None:
         return ""
+    if measured.is_inherited:
+        return f"by this edit, {NO_ROW_DIFFERS}"
+    rows = _without_counts(rows_words(measured.table)) + " with edits upstream" * bool(measured.together)
     moved = [metric_change(effect) for effect in by_size(measured)[:2] if effect.size]
-    return "; ".join([rows_words(measured.table).partition(" (")[0], *moved])
+    return "; ".join([rows, *moved])
 
 
 def by_size(measured: Measurement) -> list[MetricEffect]:
@@ -150,7 +163,11 @@ def by_size(measured: Measurement) -> list[MetricEffect]:
 
 def all_lines(measured: Measurement, most_columns: int = 5) -> list[str]:
     """Lists what follows a measurement's first sentence."""
-    columns = list(column_lines(measured.table))[:most_columns] if measured.table else []
+    columns = (
+        list(column_lines(measured.table))[:most_columns]
+        if measured.table and not measured.is_inherited
+        else []
+    )
     lines = [*map(metric_words, by_size(measured)), *map(input_words, measured.inputs)]
     return [*lines, *map(sentence, columns)]
 
@@ -168,28 +185,28 @@ def restoring(restores: float, move: str, is_in_band: bool | None = None) -> str
     band = {True: ", back inside the band", False: ", still outside the band", None: ""}[is_in_band]
     if restores < 0:
         return f"makes the {move} {share(-restores)} larger"
-    return (
-        f"restores {restores:,.0%} of the {move}{band}"
-        if restores >= 0.005
-        else f"restores under 1% of the {move}"
+    # A little more than all of it is only the forecast's error.
+    part = (
+        "all" if restores > 1.005 and is_in_band else "under 1%" if restores < 0.005 else f"{restores:,.0%}"
     )
+    return f"restores {part} of the {move}{band}"
 
 
 def revert_words(revert: Revert, move: str) -> str:
     """Says what reverting a suspect showed. `move` is what the metric did, such as "drop"."""
     if revert.standing is Standing.RULED_OUT:
-        return "ruled out: reverting it moves nothing, alone or with the others"
+        return "ruled out: reverting it moves nothing"
     if revert.standing is Standing.JOINT:
-        return "not ruled out: it moves nothing alone, but does once the others are reverted"
+        return "not ruled out: it restores little or nothing alone, but more once the others are reverted"
     if revert.standing is Standing.UNKNOWN or revert.restores is None:
         return f"{'not measured' if revert.restores is None else 'not ruled out'}: {revert.reason}"
     together = f" with {listed(revert.together)}" if revert.together else ""
-    return f"reverting it{together} {restoring(revert.restores, move)}"
+    return f"reverting it{together} {restoring(revert.restores, move, revert.is_in_band).partition(', ')[0]}"
 
 
 def slice_lines(slicing: Slicing, move: str) -> list[str]:
     if slicing.reason:
-        return [f"No slice was looked for: {slicing.reason}"]
+        return [f"No slice is named: {slicing.reason}"]
     if not slicing.slices:
         return [f"The {move} is spread evenly over {listed([f'`{name}`' for name in slicing.dimensions], 6)}"]
     return [

@@ -13,9 +13,11 @@ from sqlalchemy.exc import DBAPIError
 
 _MOST_FETCHED_FROM_REDSHIFT = 1000  # A cluster of one node refuses more at a time.
 # Literals are read as they were checked. The plan suits a result that is fetched whole, and is not
-# compiled, which takes seconds for a few hundred aggregates.
+# compiled, which takes seconds for a few hundred aggregates. An inlined model has no statistics, so the
+# planner takes its rows for a handful, and a nested loop over them runs for minutes.
 _POSTGRES_REPLAY = (
-    "SET LOCAL standard_conforming_strings = on; SET LOCAL cursor_tuple_fraction = 1; SET LOCAL jit = off"
+    "SET LOCAL standard_conforming_strings = on; SET LOCAL cursor_tuple_fraction = 1; SET LOCAL jit = off;"
+    "SET LOCAL enable_nestloop = off"
 )
 
 

@@ -9,14 +9,13 @@ from typing import Protocol
 
 from sqlalchemy import Connection
 
-from analysis.changes.assess import reassess_changes
 from analysis.changes.facts import ChangeFacts
 from analysis.changes.flaps import is_flapping
 from analysis.findings import UNDECIDED, State
 from analysis.findings.finding import Case, of_kind
 from analysis.graph import Graph
-from analysis.measuring import OVER_BUDGET, Measurement, NotMeasuredError, Proof, Readers, WarehouseError
-from analysis.measuring.effects import DeployEffects
+from analysis.incidents.facts import Candidate
+from analysis.measuring import OVER_BUDGET, Measurement, NotMeasuredError, Proof, WarehouseError
 from analysis.measuring.rating import is_edit
 from analysis.measuring.sensitive import Sensitive
 from analysis.measuring.tables import Tables
@@ -25,10 +24,10 @@ from analysis.metrics.facts import EpisodeFacts
 from analysis.restatements.facts import RestatementFacts
 from jobs import deadlines
 from jobs.failures import trace
-from jobs.watch import Batches, Revise, Round, StoreRows, Update, Watch
+from jobs.watch import Batches, Round, StoreRows, Update, Watch
+from jobs.watches.measuring_changes import ChangeMeasuring, outdated, with_measurement
 from jobs.watches.proving import MetricCase, Proving, with_proof
 from ledger import availability, findings
-from ledger.features import changes as stored
 from ledger.features import measuring
 from ledger.job_outages import JobPurpose
 from ledger.mirror import Mirror
@@ -56,7 +55,9 @@ class MeasuringWatch(Watch):
     mirror: Mirror  # A round can outlast sweeps, so each finding takes the catalog as it then is.
     clock: Callable[[], datetime]
     _entry: int = field(default=0, init=False)  # The chain has been looked through up to here.
-    _deploy: tuple[object, DeployEffects] | None = field(default=None, init=False)
+    _edit: int = field(default=0, init=False)  # And the edits to SQL up to here.
+    _again: dict[int, datetime] = field(default_factory=dict, init=False)  # When each proof is next due.
+    _changes: ChangeMeasuring | None = field(default=None, init=False)
 
     name = "measuring"
     duty = JobPurpose("Measuring in the warehouse", "cards keep their assumed evidence", is_optional=True)
@@ -71,18 +72,37 @@ class MeasuringWatch(Watch):
     def observe(self, current: Round) -> Batches:
         if current.snapshot.damage.lost:
             return
-        cases, latest = current.database.query(measuring.touched_after, self._entry, _KINDS)
-        for case in sorted(cases, key=lambda each: (each.finding.severity.rank, each.id)):
-            if _is_unmeasured(case) or current.database.query(measuring.is_asked, case.id):
-                yield from self._measure(current, case.id)
-                deadlines.renew()
-        self._entry, self._deploy = latest, None
+        database = current.database
+        cases, entry = database.query(measuring.touched_after, self._entry, _KINDS)
+        due = {
+            case.id: case
+            for case in cases
+            if _is_unmeasured(case) or database.query(measuring.is_asked, case.id)
+        }
+        for case in cases:
+            if isinstance(case.facts, Candidate) and case.facts.proof and case.facts.proof.again_at:
+                self._again[case.id] = case.facts.proof.again_at
+        if (edit := database.query(measuring.last_edit)) != self._edit:
+            due |= {case.id: case for case in outdated(current)}
+        in_order = [
+            case.id for case in sorted(due.values(), key=lambda each: (each.finding.severity.rank, each.id))
+        ]
+        for finding_id in dict.fromkeys(
+            [*in_order, *(n for n, at in self._again.items() if at <= current.now)]
+        ):
+            self._again.pop(finding_id, None)
+            yield from self._measure(current, finding_id)
+            deadlines.renew()
+        self._entry, self._edit, self._changes = entry, edit, None
 
     def _measure(self, earlier: Round, finding_id: int) -> Iterator[list[Update]]:
         current, began = self._now(earlier), self.warehouse.seconds_spent
         with current.database.read() as connection:
             case = findings.by_id(connection, finding_id)
-            allowed = self._allowance(connection, finding_id, current.now)
+            allowed, last_edit = (
+                self._allowance(connection, finding_id, current.now),
+                measuring.last_edit(connection),
+            )
         if case is None or case.state not in (*UNDECIDED, State.QUIET):
             return
         self.warehouse.stops_at = began + allowed
@@ -96,6 +116,7 @@ class MeasuringWatch(Watch):
             # One model's odd SQL must not stop the others, nor be paid for again at each round.
             log.error("Measuring finding %d failed. %s", case.id, trace(error))
             result = _refused(case, _FAILED)
+        result = replace(result, last_edit=last_edit) if isinstance(result, Measurement) else result
         seconds = self.warehouse.seconds_spent - began
         yield [StoreRows(partial(measuring.spend, seconds=seconds, now=current.now))] if seconds else []
         yield [
@@ -120,31 +141,14 @@ class MeasuringWatch(Watch):
         if self.warehouse.seconds_spent >= self.warehouse.stops_at:
             raise WarehouseError(OVER_BUDGET)
         if changed:
-            return self._of_change(current, changed[0])
+            self._changes = self._changes or ChangeMeasuring(
+                self.warehouse, list(self.metrics.values()), self.sensitive
+            )
+            return self._changes.measure(current, changed[0])
         sensitive = self.sensitive(current.snapshot.graph)
         return Proving(current, self.warehouse, self.metrics, sensitive, self.max_suspects).prove(
             _of_metric(case)
         )
-
-    def _of_change(self, current: Round, case: Case[ChangeFacts]) -> Measurement:
-        facts, graph = case.facts, current.snapshot.graph
-        rows = [past for past in current.context.precedent.changes if past.finding_id == case.id]
-        deploys = {past.deploy for past in rows}
-        with current.database.read() as connection:
-            since = measuring.edits_since(connection, deploys)
-            baselines = stored.baselines(connection, facts.changes)
-        node = graph.catalog.node(case.finding.subject)
-        if any(edit.deploy not in deploys and graph.catalog.node(edit.urn) == node for edit in since):
-            return Measurement(reason=f"{facts.asset.name} has been edited again since")
-        edits = [edit for edit in since if edit.deploy in deploys]
-        own = next((edit.before for edit in edits if graph.catalog.node(edit.urn) == node), ())
-        # A change that goes on from an unaccepted one is told against the SQL from before that.
-        accepted = next((sql for sql in baselines.values() if own and sql != own), own)
-        key = current.snapshot.generation, deploys
-        if self._deploy is None or self._deploy[0] != key:
-            parts = (edits, list(self.metrics.values()), self.sensitive(graph), current.now)
-            self._deploy = key, DeployEffects(graph.catalog, self.warehouse, *parts)
-        return self._deploy[1].measure(node, Readers.of(facts.metrics, facts.impact), accepted)
 
 
 def _is_unmeasured(case: Case) -> bool:
@@ -173,9 +177,4 @@ def _revision(current: Round, seen: Case, result: Measurement | Proof) -> list[U
         return []
     if isinstance(result, Proof):
         return with_proof(current, _of_metric(seen), _of_metric(case), result)
-    [was], [now] = of_kind([seen], ChangeFacts), of_kind([case], ChangeFacts)
-    facts = replace(now.facts, measured=replace(result, subject=was.facts.fingerprint))
-    rows = [past for past in current.context.precedent.changes if past.finding_id == case.id]
-    finding = reassess_changes(replace(now.finding, facts=facts), facts.changes, rows, current.context)
-    note = "it was measured in the warehouse"
-    return [Revise(case, finding, note, stays_quiet=result.table is None)] if finding else []
+    return with_measurement(current, of_kind([seen], ChangeFacts)[0], of_kind([case], ChangeFacts)[0], result)

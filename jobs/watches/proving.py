@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from analysis.catalog.assets import PathStep
 from analysis.findings.finding import Case, of_kind
 from analysis.incidents.suspects import rank
-from analysis.measuring import MetricMove, Proof, moves
+from analysis.measuring import MetricMove, Proof, Standing, moves
 from analysis.measuring.explaining import Explainer
 from analysis.measuring.sensitive import Sensitive
 from analysis.measuring.verdicts import is_explained
@@ -40,7 +39,7 @@ class Proving:
         move = self._move(case)
         if not move.cells:
             return Proof(reason="the readings of its move are no longer stored")
-        suspects = rank(graph, [PathStep(facts.asset.urn, facts.column or "")], precedent, facts.window)
+        suspects = rank(graph, [end for end in facts.ends if end.urn in graph], precedent, facts.window)
         numbers = {suspect.change_id for suspect in suspects}
         deploys = {past.id: past.deploy for past in precedent.changes if past.id in numbers}
         history = self.current.database.query(measuring.edits_since, set(deploys.values()))
@@ -48,9 +47,13 @@ class Proving:
         proof, values = Explainer(graph.catalog, self.warehouse, *about).explain(move)
         if isinstance(facts, RestatementFacts):
             return replace(proof, line=moves.restated_line(values, facts))
-        return replace(
-            proof, line=moves.episode_line(values, self.current.database.query(charted_series, facts))
-        )
+        periods = len({cell.at for cell in move.cells})
+        is_open = not is_explained(proof) or any(r.standing is Standing.RULED_OUT for _, r in proof.reverts)
+        goes_on = is_open and facts.ended_at is None and periods < moves.MOST_PERIODS
+        line = moves.episode_line(values, self.current.database.query(charted_series, facts))
+        # What holds of its first day need not hold of its third, so it is tried whenever it has doubled.
+        again_at = self.current.now + periods * facts.metric.step if goes_on else None
+        return replace(proof, line=line, periods=periods, again_at=again_at)
 
     def _metric_name(self, facts: EpisodeFacts | RestatementFacts) -> str:
         if isinstance(facts, RestatementFacts):
@@ -77,8 +80,9 @@ def with_proof(current: Round, seen: MetricCase, case: MetricCase, proof: Proof)
     """Revises a finding with the proof of the move that was `seen`."""
     earlier = case.facts.proof
     # A repair is a new suspect, after which the move can no longer be reproduced. What was proved stands.
-    if earlier and is_explained(earlier) and not is_explained(proof):
-        proof = earlier
+    is_same_move = earlier and earlier.subject == seen.facts.fingerprint and not earlier.reason
+    if earlier and is_same_move and (proof.reason or (is_explained(earlier) and not _is_tried(proof))):
+        proof = replace(earlier, again_at=None, can_retry=proof.can_retry)
     proof = replace(proof, subject=seen.facts.fingerprint, suspects=seen.facts.suspects_total)
     updates: list[Update] = []
     for episode in of_kind([case], EpisodeFacts):
@@ -88,3 +92,7 @@ def with_proof(current: Round, seen: MetricCase, case: MetricCase, proof: Proof)
         restatement = replace(restated.finding, facts=replace(restated.facts, proof=proof))
         updates += revised_candidate(restated, reassess_restatement(restatement, current.context))
     return updates
+
+
+def _is_tried(proof: Proof) -> bool:
+    return any(revert.restores for _, revert in proof.reverts)

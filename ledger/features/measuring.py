@@ -41,6 +41,14 @@ def edits_since(connection: Connection, deploys: Collection[str]) -> list[SqlEdi
     ]
 
 
+def last_edit(connection: Connection) -> int:
+    return connection.scalar(select(func.max(sql_edits.c.id))) or 0
+
+
+def edited_after(connection: Connection, edit: int) -> set[str]:
+    return set(connection.scalars(select(sql_edits.c.urn).where(sql_edits.c.id > edit)))
+
+
 def seconds_spent(connection: Connection, now: datetime) -> float:
     """Returns how long the warehouse has worked for measurements today, by UTC."""
     today = now.astimezone(UTC).date()

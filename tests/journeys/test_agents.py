@@ -122,7 +122,7 @@ def test_questions_answer_as_the_commands_do_and_leave_no_trace(agent, shared_wo
     before, start = entered(shared_world), str(shared_world.fleet.bad_from)
     for tool, arguments, command in (
         ("reach", {"asset": "orders.amount"}, lambda: reach.run("orders.amount", None, [], [], None, True)),
-        ("why", {"subject": "orders"}, lambda: why.run("orders", [], None, True)),
+        ("why", {"subject": "orders"}, lambda: why.run("orders", [], None, None, True)),
         ("risk", {}, lambda: records.risk(None, True)),
         ("history", {"asset": "stg_payments"}, lambda: records.show_history("stg_payments", None, True)),
         ("audit", {"model": "churn_3"}, lambda: audit.run("churn_3", [], False, None, True)),

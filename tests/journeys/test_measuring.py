@@ -40,22 +40,23 @@ def filtered(world, shop, least=3000):
 
 
 def another_day(world, shop, only="true"):
-    """Adds 2 March, like the Monday before it, and builds only that day of `orders`."""
-    monday = "day = '2026-02-23'"
+    """Adds today, like the same day a week before, and builds only that day of `orders`."""
+    today = world.now.date()
+    like = f"day = date '{today}' - 7"
     shop.run(
         f"""insert into raw_payments select id + 1e6, order_id + 1e6, cents, method from raw_payments
-        where order_id in (select id from raw_orders where {monday});
+        where order_id in (select id from raw_orders where {like});
         insert into raw_orders select * replace (id + 1e6 as id, day + 7 as day) from raw_orders
-        where {monday} and {only}"""
+        where {like} and {only}"""
     )
-    shop.build(since="2026-03-02")
+    shop.build(since=today)
     world.wait(days=1)
     return world.read_metrics()
 
 
 def details(world, card):
-    world.click(APPROVER, world.current(card), "Details")
-    return words(world.slack.modal(APPROVER))
+    world.click(MEMBER, world.current(card), "Details")
+    return words(world.slack.modal(MEMBER))
 
 
 def test_the_card_is_posted_first_and_then_shows_what_a_rebuild_does(open_shop):
@@ -94,6 +95,7 @@ def test_an_edit_that_moves_no_row_goes_to_the_digest_if_it_is_measured_in_time(
     world.bot.digest.run()
     [digest] = measure(world)
     assert "no row differs in today’s data" in words(digest)
+    assert "No pending change reaches churn_3" in words(world.command("risk"))
 
 
 def test_a_card_does_not_wait_for_a_slow_measurement_and_is_lowered_when_it_lands(open_shop):
@@ -194,7 +196,9 @@ def test_a_public_card_gives_no_figure_of_a_private_metric(open_shop):
     [card] = filtered(world, shop)
     measure(world)
     assert "Evidence: Measured" in words(world.current(card))
-    assert "Daily revenue" not in json.dumps(world.current(card))
+    assert not re.search(
+        r"Daily revenue|[Ss]um of|sum \d", json.dumps(world.current(card)) + details(world, card)
+    )
 
 
 def test_an_episodes_cause_is_proved_drawn_and_offered_first_and_why_agrees(open_shop):
@@ -207,7 +211,7 @@ def test_an_episodes_cause_is_proved_drawn_and_offered_first_and_why_agrees(open
     measure(world)
     card = world.current(card)
     [said] = re.findall(
-        r"Reverting the filter in stg_payments restores (?:9\d|10\d)% of the drop", words(card)
+        r"Reverting the filter in stg_payments restores (?:9\d%|100%|all) of the drop", words(card)
     )
     assert "Suspects\nstg_payments" in words(card) and "(ruled out" in words(card)
     assert chart not in card["blocks"] and said in words(world.command("why Daily revenue"))
@@ -270,3 +274,116 @@ def test_a_measurement_that_runs_far_past_the_budget_is_stopped(open_shop, monke
     assert "Not measured: the budget" in words(world.current(card)) and "Measure" in buttons(
         world.current(card)
     )
+
+
+def test_edits_that_were_accepted_in_between_are_not_measured_as_part_of_a_card(open_shop):
+    world, shop = open_shop()
+    filtered(world, shop, 200)
+    shop.edit("stg_payments", "cents / 100", "cents / 50")
+    [doubled] = world.sweep(shop.catalog())
+    world.click(APPROVER, doubled, "Dismiss")
+    world.submit(APPROVER, {"reason": "Intended"})
+    shop.build()
+    shop.edit("stg_payments", "cents / 50", "cents / 100")
+    shop.edit("stg_payments", ">= 200", ">= 300")
+    [card] = world.sweep(shop.catalog())
+    measure(world)
+    assert "High" in words(world.current(card)) and "have come between these" in words(world.current(card))
+
+
+def test_an_edit_that_another_masked_is_measured_again_once_that_is_reverted(open_shop):
+    world, shop = open_shop()
+    shop.edit("stg_orders", "<raw_orders>", "<raw_orders> where country <> 'FR'")
+    world.sweep(shop.catalog())
+    shop.build()
+    shop.edit("orders", "where", "where country <> 'FR' and")
+    [card] = world.sweep(shop.catalog())
+    measure(world)
+    assert "Low" in words(world.current(card))
+    shop.edit("stg_orders", " where country <> 'FR'", "")
+    shop.build()
+    world.sweep(shop.catalog())
+    measure(world)
+    assert "High" in words(world.current(card)) and "Daily revenue −2" in words(world.current(card))
+
+
+def test_a_harmless_edit_below_a_harmful_one_does_not_take_its_figures(open_shop):
+    world, shop = open_shop()
+    shop.edit("orders", "= 'paid'", "<> 'void'")
+    cards = filtered(world, shop)
+    measure(world)
+    harmless, harmful = sorted(
+        (words(world.current(card)) for card in cards), key=lambda said: "cents" in said
+    )
+    assert "High" in harmful and "Daily revenue −" in harmful
+    assert (
+        "Low" in harmless and "By this edit, no row differs" in harmless and "Daily revenue" not in harmless
+    )
+
+
+def test_an_empty_source_is_no_all_clear(open_shop):
+    world, shop = open_shop()
+    shop.run("delete from raw_payments")
+    [card] = filtered(world, shop)
+    measure(world)
+    assert "High" in words(world.current(card)) and "Measure" in buttons(world.current(card))
+
+
+def test_an_edit_to_a_column_that_the_metric_only_groups_by_is_a_suspect_and_is_proved(open_shop):
+    world, shop = open_shop()
+    shop.edit("orders", "o.day,", "date_trunc('week', o.day)::date as day,")
+    world.sweep(shop.catalog())
+    shop.build()
+    world.wait(hours=1)
+    cards = world.read_metrics()
+    measure(world)
+    assert any("Reverting day in orders restores 100%" in words(world.current(card)) for card in cards)
+
+
+def test_a_suspect_that_was_ruled_out_on_the_first_day_is_tried_again_as_the_episode_goes_on(open_shop):
+    world, shop = open_shop(orders="incremental")
+    shop.edit("stg_orders", "<raw_orders>", "<raw_orders> where day < '2026-03-03' or platform = 'ios'")
+    world.sweep(shop.catalog())
+    [card] = another_day(world, shop, only="country <> 'US'")
+    measure(world)
+    assert "(ruled out" in words(world.current(card)) and "Checked on 1 reading" in words(world.current(card))
+    another_day(world, shop)
+    measure(world)
+    assert "ruled out" not in words(world.current(card)) and "restores" in words(world.current(card))
+
+
+def test_a_restatement_that_was_accepted_does_not_explain_the_next(open_shop):
+    world, shop = open_shop()
+    filtered(world, shop)
+    shop.build()
+    world.wait(hours=1)
+    world.click(APPROVER, *world.read_metrics(), "Expected")
+    world.submit(APPROVER, {})
+    shop.run("delete from raw_orders where country = 'FR' and platform = 'ios'")
+    shop.build()
+    world.wait(hours=1)
+    [card] = world.read_metrics()
+    measure(world)
+    assert "restores" not in words(world.current(card)) and "earlier values" in words(world.current(card))
+
+
+def test_a_drop_that_became_the_new_normal_does_not_explain_the_next(open_shop):
+    world, shop = open_shop(orders="incremental")
+    filtered(world, shop)
+    [first] = another_day(world, shop)
+    world.click(APPROVER, first, "Expected")
+    world.submit(APPROVER, {"verdict": "new_normal"})
+    assert [another_day(world, shop) for _ in range(5)] == [[]] * 5
+    [card] = another_day(world, shop, only="country <> 'FR'")
+    measure(world)
+    assert "Reverting the filter" not in words(world.current(card))
+
+
+def test_a_culprit_that_was_repaired_before_anyone_measured_is_still_proved(open_shop):
+    world, shop = open_shop(orders="incremental")
+    filtered(world, shop, 5000)
+    [card] = another_day(world, shop)
+    shop.edit("stg_payments", ">= 5000", ">= 100")
+    world.sweep(shop.catalog())
+    measure(world)
+    assert "Reverting the filter in stg_payments restores" in words(world.current(card))

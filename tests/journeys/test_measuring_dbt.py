@@ -60,8 +60,6 @@ def test_postgres_gives_a_reader_what_dbt_builds_or_says_what_stood_in_its_way(t
             alter default privileges grant usage on schemas to reader;
             alter default privileges grant select on tables to reader"""
         )
-        # The planner expects 0.5% of rows to pass `row_number() = 1`, and its nested loops then take minutes.
-        database.run("alter database shop set enable_nestloop = off")
         database.url = server.set(username="reader", database="shop").render_as_string()
         shop = assert_true_to_dbt(database)
         settings_file(tmp_path / "headwater.toml", shop, "duckdb:///unused.duckdb", timeout_seconds=2)

@@ -130,8 +130,11 @@ def test_a_day_that_is_still_filling_is_not_scored(make_world):
 
 
 def test_a_change_that_cannot_reach_the_metric_is_no_suspect(make_world):
-    world = trading(make_world, asset="stg_orders")
-    assert "Suspects: no recent change upstream" in words(drop(world))
+    world = trading(make_world)
+    world.shop.has_lifetime_value = False
+    world.sweep(world.shop.catalog())
+    world.shop.smallest_payment = 50  # It is built, and never ingested.
+    assert "Suspects: no recent change upstream" in words(next_day(world)[0])
 
 
 def test_a_metric_whose_asset_is_unknown_says_so_at_once_and_still_alerts(make_world):

@@ -69,7 +69,7 @@ def to_json(why: Why) -> dict[str, object]:
     return {
         "subject": asdict(why.subject),
         "moved": why.moved,
-        "suspects": [_as_json(suspect) for suspect in why.suspects],
+        "suspects": [_as_json(suspect, why.proof.reason if why.proof else "") for suspect in why.suspects],
         "conclusion": why.conclusion or None,
         "restores_jointly": why.proof.jointly if why.proof else None,
         "slices": [{"where": dict(each.where), "share": each.share} for each in slicing.slices]
@@ -80,7 +80,7 @@ def to_json(why: Why) -> dict[str, object]:
     }
 
 
-def _as_json(suspect: Suspect) -> dict[str, object]:
+def _as_json(suspect: Suspect, unmeasured: str) -> dict[str, object]:
     change, origin, revert = suspect.change, suspect.origin, suspect.revert
     return {
         **pick(change, "urn", "kind", "column", "summary"),
@@ -88,7 +88,7 @@ def _as_json(suspect: Suspect) -> dict[str, object]:
         "origin": origin and asdict(origin),
         "restores": revert and revert.restores,
         "standing": revert.standing if revert else Standing.UNKNOWN,
-        "reason": (revert and revert.reason) or None,
+        "reason": (revert.reason if revert else unmeasured) or None,
         "together": revert.together if revert else (),
     }
 

@@ -1,7 +1,7 @@
 """Answers `why` from metadata files, taking each one's difference from those before it for a sweep."""
 
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 from itertools import pairwise
 from math import fsum
@@ -10,11 +10,14 @@ from analysis.catalog.catalog import Catalog
 from analysis.changes.clues import clue
 from analysis.changes.diff import diff
 from analysis.clone.nodes import ONLY_IN_THE_BOT
+from analysis.errors import HeadwaterError
 from analysis.evidence.precedent import PastChange, Precedent
 from analysis.graph.names import Names
+from analysis.incidents.assess import metric_of
 from analysis.incidents.why import FindOrigin, Inquiry, Why, with_proof, with_unseen_edits
 from analysis.measuring import MetricMove, NotMeasuredError, Proof
 from analysis.measuring.edits import SqlEdit, sql_edits
+from analysis.measuring.verdicts import is_explained
 from analysis.metrics import Point
 from analysis.metrics.facts import Move, WatchedSeries, move_name
 from analysis.metrics.metric import Metric
@@ -39,7 +42,6 @@ class _Latest:
 
     moves: list[Move]
     points: dict[str, tuple[Point, ...]]
-    is_recent: bool
 
 
 def inquire(
@@ -53,7 +55,13 @@ def inquire(
         (m for m in configuration.settings.metrics if m.name.casefold() == subject.casefold()), None
     )
     target = names.one(declared.asset if declared else subject)
-    why = Inquiry(names.graph, precedent, find_origin, timed=False).of_asset(target)
+    if url and not declared:
+        raise HeadwaterError(
+            "--warehouse proves what moved a metric, and the settings declare none of that name."
+        )
+    metric = metric_of(declared.name, configuration.declared_metrics) if declared else None
+    inputs = metric.inputs(names, target.urn) if metric else ()
+    why = Inquiry(names.graph, precedent, find_origin, timed=False).of_asset(target, inputs)
     if declared:
         with working(f"Computing {declared.name}"):
             why = _of_metric(
@@ -94,7 +102,7 @@ def _of_metric(
     settings = configuration.settings
     sources = Sources(configuration, partial(build_datahub, configuration), lambda: names)
     metric = sources.metric(next(each for each in settings.metrics if each.name == name))
-    latest = _latest(metric, now, timedelta(days=settings.evidence.suspect_days))
+    latest = _latest(metric, now)
     why = replace(why, moved=_in_words(latest.moves, name, names_segments), move=move_name(latest.moves))
     warehouse = open_warehouse(configuration)
     queries = (each for each in metric_queries(configuration, warehouse) if each.sql) if warehouse else ()
@@ -107,24 +115,26 @@ def _of_metric(
     )
     about = (query, why.suspects, deploys, history.edits, settings.warehouse.max_suspects)
     explainer = Explainer(names.graph.catalog, warehouse, sensitive, *about)
-    found = Proof()
-    if not latest.is_recent:
-        try:
-            restated = explainer.restated(now)
-        except NotMeasuredError as error:
-            found = Proof(reason=str(error))
-        else:
-            found = explainer.explain(restated, looks_for_slices=False)[0]
-            if found.jointly or any(revert.restores for _, revert in found.reverts):
-                return with_proof(
-                    replace(why, moved=(_restated_words(name, restated),), move="difference"), found
-                )
-    if latest.moves:
-        found = explainer.explain(moves.of_episodes(latest.moves, latest.points))[0]
-    return with_proof(why, found)
+    episode = moves.of_episodes(latest.moves, latest.points)
+    found = explainer.explain(episode)[0] if latest.moves else None
+    if found and is_explained(found):
+        return with_proof(why, found)
+    try:
+        restated = explainer.restated(now)
+    except NotMeasuredError as error:
+        return with_proof(why, found or Proof(reason=str(error)))
+    of_past = explainer.explain(restated, looks_for_slices=False)[0]
+    if not (of_past.jointly or any(revert.restores for _, revert in of_past.reverts)):
+        return with_proof(why, found or of_past)
+    difference = _restated_words(name, restated)
+    # Only an episode that goes on, or that is larger, comes before what the edits did to the past.
+    gaps = [fsum(abs(cell.expected - cell.actual) for cell in move.cells) for move in (episode, restated)]
+    if found and (latest.moves[0].episode.ended_at is None or gaps[0] > gaps[1]):
+        return with_proof(replace(why, moved=(*why.moved, f"Apart from that, {difference}")), found)
+    return with_proof(replace(why, moved=(difference,), move="difference"), of_past)
 
 
-def _latest(metric: Metric, now: datetime, recently: timedelta) -> _Latest:
+def _latest(metric: Metric, now: datetime) -> _Latest:
     from analysis.metrics.assess import overlap
     from analysis.metrics.buckets import usual_step
     from analysis.metrics.detector import advance
@@ -137,13 +147,10 @@ def _latest(metric: Metric, now: datetime, recently: timedelta) -> _Latest:
         found += [Move(watched, episode) for episode in scored.episodes[-1:]]
         points[series.name] = scored.points
     if not found:
-        return _Latest([], points, False)
+        return _Latest([], points)
     last = max(found, key=lambda move: (move.episode.ended_at or now, move.size))
     together = sorted((move for move in found if overlap(move.episode, last.episode)), key=lambda m: -m.size)
-    ended_at = last.episode.ended_at
-    return _Latest(
-        together, points, ended_at is None or points[last.metric.name][-1].at - ended_at <= recently
-    )
+    return _Latest(together, points)
 
 
 def _in_words(moves: list[Move], metric: str, names_segments: bool) -> tuple[str, ...]:

@@ -19,6 +19,7 @@ TERM = "urn:li:glossaryTerm:1598cf93"
         (Column("x", "x", terms=(TERM,)), (), Severity.MEDIUM, Severity.HIGH, "`x` is marked PII"),
         (Column("x", "x", terms=(TERM,)), ("tier_1",), Severity.LOW, Severity.MEDIUM, "a is marked tier_1"),
         (Column("x", "x"), ("non-critical", "tier_10", "no_pii"), Severity.LOW, Severity.LOW, ""),
+        (Column("x", "x"), ("PII_do_not_share",), Severity.MEDIUM, Severity.HIGH, "PII_do_not_share"),
         (Column("custEmail", "custEmail"), (), Severity.LOW, Severity.MEDIUM, "(a guess from its name)"),
         (Column("email", "email"), (), Severity.MEDIUM, Severity.MEDIUM, ""),
         (Column("x", "x"), ("critical",), Severity.CRITICAL, Severity.CRITICAL, ""),

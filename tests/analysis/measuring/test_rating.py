@@ -61,7 +61,7 @@ def test_money_is_at_risk_only_if_a_total_moves():
         (TableEffect(1000, 1, 999, 0), "drops over 99% of rows (999 of 1,000)"),
         (TableEffect(1000, 3000, 10, 2010), "adds 200% more rows (2,000 to 1,000), and changes 10 more"),
         (TableEffect(0, 5, 0, 5), "adds 5 rows"),
-        (TableEffect(0, 0, 0, 0), "no row differs in today’s data, in which it has no rows"),
+        (TableEffect(9, 9, 0, 0, dropped=("id",)), "drops `id`, and no row differs in its other columns"),
     ],
 )
 def test_a_share_is_never_rounded_to_none_or_all(table, said):

@@ -243,3 +243,12 @@ def test_without_a_warehouse_the_metric_is_read_and_nothing_is_proved(shop, caps
     assert "Daily revenue fell to" in said and "none is proven" in said
     why.run("daily revenue", shop.files, shop.url, settings, False)
     assert "Reverting the filter in stg_payments restores" in capsys.readouterr().out
+
+
+def test_a_blip_that_is_over_does_not_hide_a_rebuilt_history(shop, capsys):
+    shop.ingest()
+    shop.edit("stg_payments", "cents / 100", "cents / 200")
+    shop.run("delete from raw_orders where day = '2026-02-24' and country = 'US'")
+    shop.build()
+    answer = shop.why(capsys)
+    assert answer["moved"][0].endswith("−50%") and answer["stg_payments"]["standing"] == "cause"
