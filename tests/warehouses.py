@@ -48,6 +48,7 @@ class BuiltShop:
     properties: dict = field(default_factory=dict)  # By model, as DataHub's dbt connector gives them.
     hidden: dict = field(default_factory=dict)  # The SQL that the catalog has for a model, if not its own.
     tags: dict = field(default_factory=dict)  # By column.
+    unexplained: dict = field(default_factory=dict)  # The columns of views that have neither SQL nor lineage.
     files: list = field(default_factory=list)
 
     def __post_init__(self):
@@ -123,6 +124,8 @@ class BuiltShop:
             records += entity(node, **aspects)
             if not self.is_ephemeral(name):
                 records += entity(twin, upstreamLineage=lineage(twin, [node], "COPY", {}))
+        for name, listed in self.unexplained.items():
+            records += entity(table(name, "duckdb"), schemaMetadata=schema("duckdb", listed))
         readers = [
             *mlflow_model("churn_3", "production", "customers", ("order_count", "spent")),
             *dashboard("Customer health", {"Top customers": ("customers", ("spent",))}),
@@ -135,6 +138,8 @@ class BuiltShop:
         """Builds the project without rows, apart from the warehouse, for the columns of each table."""
         with closing(duckdb.connect(config=_OFFLINE)) as scratch:
             scratch.execute("attach ':memory:' as shop; use shop")
+            for name, listed in self.unexplained.items():
+                scratch.execute(f"create table {name} ({', '.join(f'{column} int' for column in listed)})")
             for name in (*SOURCES, *self.models):
                 scratch.execute(
                     f"create table {name} as from ({SOURCES.get(name) or self.compiled(name)}) limit 0"

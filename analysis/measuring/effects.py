@@ -11,6 +11,8 @@ from datetime import datetime
 from functools import cached_property, partial
 from typing import TypeVar
 
+from sqlglot import exp
+
 from analysis.catalog.assets import Sql
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import known_inputs, training_tables
@@ -31,6 +33,7 @@ from analysis.measuring.replay import TODAY, ProjectState
 from analysis.measuring.runs import Runs, agree
 from analysis.measuring.sensitive import Sensitive
 from analysis.measuring.warehouse import MetricQuery, Warehouse
+from analysis.sql.parsing import column_names
 
 MAX_METRICS, MAX_INPUT_TABLES = 10, 5
 _LONGEST_SQL = 12_000
@@ -65,7 +68,14 @@ class DeployEffects:
         try:
             return self._measured(node, readers, before or self._earlier.get(node, ()))
         except NotMeasuredError as error:
-            return Measurement(reason=str(error), can_retry=isinstance(error, WarehouseError))
+            below = [
+                MetricEffect(metric.name, str(error))
+                for metric in self._metrics
+                if self._is_below(metric, node)
+            ]
+            return Measurement(
+                None, str(error), isinstance(error, WarehouseError), tuple(below[:MAX_METRICS])
+            )
 
     @cached_property
     def _runs(self) -> Runs:
@@ -83,19 +93,22 @@ class DeployEffects:
     def _measured(self, node: str, readers: Readers, before: tuple[Sql, ...]) -> Measurement:
         project, name = self._runs.project, self._catalog.name(node)
         project.model(node)
-        if not before:
-            raise NotMeasuredError(f"the SQL that {name} had before is not known")
         deploy = {other: sql for other, sql in self._earlier.items() if self._can_run(other, sql)}
         deploy[node] = before
         upstream = {other: deploy[other] for other in project.ancestors([node]) & deploy.keys()}
-        alone = {node: before}
+        if not any(upstream.values()):
+            raise NotMeasuredError(f"the SQL that {name} had before is not known")
+        if any(project.model(node, sql).tree.find(exp.Collate) for sql in (before, ())):
+            raise NotMeasuredError(f"{name} sets a collation, under which different texts compare as equal")
+        # A model that nobody edited can change too, as when its `*` meets columns in another order.
+        alone = {node: before} if before else upstream
         table, sql, together = _first(partial(self._compared, node, ()), upstream, alone)
         found = Measurement(table, together=self._others(together, node), sql=sql[:_LONGEST_SQL])
         if not (table.rows_before or table.rows_after):  # As while its source is being loaded anew.
             raise WarehouseError(f"{name} has no rows just now, with either SQL")
         if _is_unchanged(table):
             return found
-        if found.together and table.rows_differing and self._is_harmless_alone(node, upstream):
+        if before and found.together and table.rows_differing and self._is_harmless_alone(node, upstream):
             return replace(found, is_inherited=True)
         # One that only adds columns must not be shown with the harm that others do, if it can run apart.
         choices = (upstream, deploy) if table.keeps_values else (deploy, alone)
@@ -106,9 +119,15 @@ class DeployEffects:
         return replace(found, metrics=metrics, inputs=inputs, can_retry=can_retry)
 
     def _is_harmless_alone(self, node: str, upstream: Earlier) -> bool:
-        """Says whether a model's old and new SQL give the same rows from the deploy's new inputs."""
+        """Says whether a model's old and new SQL give the same rows from the deploy's new inputs.
+
+        A model that logic moved to or from is part of the same edit, and may have no finding of its own.
+        """
+        moved = (edit.partners for edit in self._edits if self._catalog.node(edit.urn) == node)
+        own = {node}.union(*moved)
+        earlier = {other: sql if other in own else () for other, sql in upstream.items()}
         try:
-            table = self._compared(node, (), dict.fromkeys(upstream, ()) | {node: upstream[node]})[0]
+            table = self._compared(node, (), earlier)[0]
         except WarehouseError:
             raise
         except NotMeasuredError:
@@ -146,9 +165,19 @@ class DeployEffects:
         left_out = runs.order_dependent(replay, old, only) | runs.order_dependent(replay, new, only)
         comparison = Comparison(*columns, self._warehouse.dialect, only, left_out)
         statement = replay.statement(comparison.query(old.query, new.query))
-        effect = comparison.effect(runs.row(statement), partial(self._sensitive.holds, node))
+        effect = comparison.effect(runs.row(statement), partial(self._is_sensitive, node, earlier))
         sql = statement.sql(self._warehouse.dialect, comments=False, pretty=True)
         return effect, sql, earlier.keys() & (old.models | new.models)
+
+    def _is_sensitive(self, node: str, earlier: Earlier, column: str) -> bool:
+        """Lineage is today's, so a sensitive input that an edit stops reading counts for every column."""
+        project = self._runs.project
+        for edited, sql in earlier.items():
+            old, new = project.model(edited, sql), project.model(edited)
+            gone = column_names(old.tree) - column_names(new.tree)
+            if any(self._sensitive.holds(table, name) for table in old.reads for name in gone):
+                return True
+        return self._sensitive.holds(node, column)
 
     def _metric_effects(
         self,
@@ -176,6 +205,10 @@ class DeployEffects:
 
     def _is_below(self, metric: MetricQuery, node: str) -> bool:
         project = self._runs.project
+        try:
+            project.require_known_inputs(metric.sql)
+        except NotMeasuredError:
+            return True
         return node in project.ancestors(project.named_in(metric.sql))
 
     def _on_metric(
@@ -183,6 +216,7 @@ class DeployEffects:
     ) -> list[MetricEffect]:
         runs, replay = self._runs, self._runs.replay(earlier)
         replayed = runs.replayed(metric, replay, TODAY)
+        runs.project.require_known_inputs(metric.sql)
         old, new = (runs.metric(metric, replay, state) for state in (ProjectState(earlier), TODAY))
         incremental, stored = next(iter(replay.incremental(replayed)), ""), runs.stored(metric)
         reached = within_reach(stored, old, new) if incremental else stored

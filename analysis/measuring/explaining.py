@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property
 
 from analysis.catalog.catalog import Catalog
+from analysis.changes import Kind
 from analysis.incidents.suspects import Suspect
 from analysis.measuring import (
     Cell,
@@ -100,7 +101,13 @@ class Explainer:
         edits, unknown, models = {}, {}, set[str]()
         for suspect in self.suspects:
             number, node = suspect.change_id or 0, self.catalog.node(suspect.change.urn)
-            edit = by_place.get((node, self.deploys.get(number, ""))) if is_in_sql(suspect.change) else None
+            deploy = self.deploys.get(number, "")
+            edit = by_place.get((node, deploy)) if is_in_sql(suspect.change) else None
+            if edit is None and suspect.change.kind is Kind.COLUMN_REWIRED:  # As by a reorder under its `*`.
+                above = [
+                    by_place[up, deploy] for up in self.catalog.upstreams(node) if (up, deploy) in by_place
+                ]
+                edit = above[0] if len(above) == 1 else None
             if edit is None:
                 reason = "its earlier SQL was not kept" if suspect.change.baseline else "it is no edit to SQL"
                 unknown[number] = Revert(Standing.UNKNOWN, reason=reason)

@@ -17,6 +17,7 @@ from analysis.restatements.judge import measure_of
 
 RECENT_PERIODS = 28
 _DILUTED = 1.5  # The latest periods are told apart if they move this many times as much as all.
+_NEAR_ENOUGH = 0.01  # A few late rows may make the control miss by this share of a period's change.
 NOT_REPRODUCED = "the catalog’s SQL does not give the values that the warehouse holds"
 
 
@@ -47,16 +48,23 @@ def metric_effects(
     closed, step = closed_periods(metric, (stored, old, new), now)
     if not closed:
         raise NotMeasuredError("it has no closed period")
-    failed = {p for p in closed if not (agree(stored, old, p) or agree(stored, new, p))}
-    moved = {period for period in closed if not agree(old, new, period)}
-    # A period that neither SQL gives is one that the table has not caught up with, if such are few.
-    if 2 * len(failed) > len(closed) or (moved and moved <= failed):
+    changes = {p: abs(new.get(p, 0) - old.get(p, 0)) for p in closed if not agree(old, new, p)}
+
+    def passes(period: Period) -> bool:
+        error = min(abs(stored.get(period, 0) - values.get(period, 0)) for values in (old, new))
+        is_exact = agree(stored, old, period) or agree(stored, new, period)
+        return is_exact or error <= _NEAR_ENOUGH * changes.get(period, 0)
+
+    # A period that neither SQL gives is one that the table has not caught up with. Such periods are left
+    # out if they are few, and hold no more of the change than others do.
+    late = {at for name, at in closed if not passes((name, at))}
+    share_of_periods = sum(at in late for _, at in closed) / len(closed)
+    left_out = fsum(change for (_, at), change in changes.items() if at in late)
+    if share_of_periods > 0.5 or left_out > min(2 * share_of_periods + 0.05, 0.6) * fsum(changes.values()):
         raise NotMeasuredError(NOT_REPRODUCED)
-    by_measure, late = defaultdict(list), {at for _, at in failed}
+    by_measure = defaultdict(list)
     for period in (period for period in closed if period[1] not in late):
         by_measure[measure_of(period[0], metric.name)].append(period)
-    if not by_measure or (moved and all(at in late for _, at in moved)):
-        raise NotMeasuredError(NOT_REPRODUCED)
     return [
         replace(_whole_or_recent(metric, measure, periods, old, new), step=step)
         for measure, periods in by_measure.items()

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 from sqlglot import exp
 
@@ -107,6 +108,23 @@ class Project:
     def ancestors(self, nodes: Collection[str]) -> set[str]:
         """Returns these tables and all that they come from, by lineage or by their SQL."""
         return set(reachable(nodes, self.parents))
+
+    def require_known_inputs(self, sql: str) -> None:
+        """Refuses a query over a model or view that has neither SQL nor lineage, and so may read anything."""
+        for node in sorted(self.ancestors(self.named_in(sql))):
+            kind = self.catalog.property(node, "node_type")
+            if kind in ("source", "seed") or self.sql(node) or self.parents(node) or not _is_table(node):
+                continue
+            parts = urns.qualified_name(self.catalog.twins(node)[-1]).casefold().split(".")
+            schemas = parts[-2:-1] or self.warehouse.defaults.schemas
+            if kind == "model" or any(
+                f"{schema.casefold()}.{parts[-1]}" in self._views for schema in schemas
+            ):
+                raise NotMeasuredError(f"the catalog does not say what {self.catalog.name(node)} reads")
+
+    @cached_property
+    def _views(self) -> set[str]:
+        return self.warehouse.views()
 
     def parents(self, node: str) -> set[str]:
         if node not in self._parents:

@@ -20,8 +20,11 @@ def is_in_sql(change: Change) -> bool:
 
 
 def is_edit(changes: Sequence[Change]) -> bool:
-    """Says whether a model's code was edited, so that it is measured or says why not."""
-    return any(c.baseline or c.kind.is_only_in_git or c.kind is Kind.SQL_CHANGED for c in changes)
+    """Says whether a model's code or values have changed, so that it is measured or says why not."""
+    return any(
+        c.baseline or c.kind.is_only_in_git or c.kind.alters_values or c.kind is Kind.SQL_CHANGED
+        for c in changes
+    )
 
 
 def is_complete(measured: Measurement) -> bool:

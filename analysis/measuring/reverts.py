@@ -115,7 +115,9 @@ class Prover:
     def _rated(self, found: Revert, trial: Trial, is_credible: bool) -> Revert:
         """Decides about an edit whose revert moves the metric."""
         if found.restores is None:
-            return replace(found, reason="it moves the metric, and the other edits cancel that out")
+            return replace(
+                found, reason="it would move the metric, so it is not built yet or others cancel it out"
+            )
         if found.restores >= _SLIGHT and not (is_credible or self._shares.is_faithful(trial)):
             return replace(found, reason="reverting it moves the metric, but not back to its earlier values")
         is_in_band = self._shares.is_in_band(trial)
@@ -138,6 +140,7 @@ class Prover:
         same_model = (other for each, other in trials.items() if undoing.node(each) == undoing.node(edit))
         is_entangled = any(self._shares.distance(other.reverted, other.control) for other in same_model)
         try:
+            self._runs.project.require_known_inputs(self._metric.sql)
             emptied = ProjectState(emptied=[undoing.node(edit)])
             if not self._shares.distance(
                 self._runs.metric(self._metric, undoing.replay(trial.undone), emptied), trial.control

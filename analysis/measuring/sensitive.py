@@ -8,6 +8,7 @@ from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import spellings
 from analysis.changes.labels import PERSONAL, PERSONAL_NAME, undenied
+from analysis.changes.severity import DeclaredMetric
 from analysis.graph import Graph, Link
 from analysis.graph.names import Names
 from analysis.policy.scope import Policy
@@ -71,9 +72,22 @@ class Sensitive:
         )
         found = [(table, name.casefold()) for table, name in map(graph.describe, inputs) if name]
         yield from found
+        if not self._catalog.upstreams(node):
+            yield from self._named_in_sql(node)
         for table in () if found else self._catalog.upstreams(node):
             if graph.points(table, column) or not graph.column_points(table):
                 yield table, column
+
+    def _named_in_sql(self, node: str) -> Iterator[_Place]:
+        """Yields every column that a model without lineage may read, going by the words of its SQL."""
+        for sql in self._catalog.sql(node):
+            for stop in DeclaredMetric.of_query("", "", sql.text).inputs(self._names, node):
+                if stop.urn != node:
+                    yield stop.urn, stop.column.casefold()
+
+    @cached_property
+    def _names(self) -> Names:
+        return Names(self._graph)
 
     def _is_marked(self, node: str, column: str) -> bool:
         parts, labels = column.split("."), self._catalog.labels(node)
@@ -118,8 +132,7 @@ class Sensitive:
         texts = [text for texts in self._policy.declared.values() for text in texts if not _is_label(text)]
         if not texts:
             return set()
-        names = Names(self._graph)
-        targets = (target for text in texts for target in names.find(text).matches)
+        targets = (target for text in texts for target in self._names.find(text).matches)
         return {(self._catalog.node(each.urn), each.column.casefold()) for each in targets if each.column}
 
 

@@ -83,6 +83,8 @@ def _slice(
     _control(cells, [cell for cell in move.earlier if cell.series in began], periods.numbers, totals)
     weights, thinning = forecast.weights(totals, queries.is_ratio)
     found = search(partial(queries.groups, dimensions, weights), thinning)
+    if queries.is_ratio and not found:  # Rows that leave one slice raise the weight of all the others alike.
+        raise NotMeasuredError("no slice stands out, and an average can also move by its mix of rows")
     names = tuple(dimension.name for dimension in dimensions)
     slices = (Slice(tuple((names[n], shown(value)) for n, value in where), share) for where, share in found)
     return Slicing(tuple(slices), names)

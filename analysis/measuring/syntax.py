@@ -202,12 +202,19 @@ def _attribute_calls(node: exp.Expr) -> Iterator[str]:
     if is_call or isinstance(node, exp.Unnest):
         function = node.this.name if is_call and not isinstance(node.this, exp.Unnest) else "unnest"
         alias = (node.alias or function).lower()
-        columns = {name.lower() for name in node.alias_column_names} or {alias}
+        named = node.args.get("alias")
+        listed = [c.this if isinstance(c, exp.ColumnDef) else c for c in (named.columns if named else ())]
+        columns = set(map(_folded, listed)) or {_folded(named.this) if named and named.this else alias}
         if isinstance(counter := node.args.get("offset"), exp.Identifier):
-            columns.add(counter.name.lower())
+            columns.add(_folded(counter))
         for column in (node.parent_select or node.root()).find_all(exp.Column):
-            if column.table.lower() == alias and not column.is_star and column.name.lower() not in columns:
+            if column.table.lower() == alias and not column.is_star and _folded(column.this) not in columns:
                 yield column.name.lower()
+
+
+def _folded(name: exp.Expr) -> str:
+    """Returns a name as PostgreSQL reads it, so that "F" in quotes is not the column f."""
+    return name.name if name.args.get("quoted") else name.name.lower()
 
 
 def _ends_in_call(dot: exp.Dot) -> bool:

@@ -47,8 +47,10 @@ class Tables:
         Raises NotMeasuredError if that schema may not be read.
         """
         dialect, defaults = self._warehouse.dialect, self._warehouse.defaults
+        catalogued = urns.qualified_name(self._catalog.twins(node)[-1]).split(".")[-2:-1]
+        if table.db and not catalogued and table.db.casefold() not in map(str.casefold, defaults.schemas):
+            raise NotMeasuredError(f"reads `{table.db}.{table.name}`, which is not in the catalog")
         if not table.db:
-            catalogued = urns.qualified_name(self._catalog.twins(node)[-1]).split(".")[-2:-1]
             schema = next(iter(catalogued or defaults.schemas), "")
             spelt = next((name for name in defaults.schemas if name.casefold() == schema.casefold()), schema)
             table.set("db", exp.to_identifier(spelt, quoted=not _PLAIN.fullmatch(spelt)))

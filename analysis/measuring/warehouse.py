@@ -57,6 +57,9 @@ class Warehouse(Protocol):
     def columns(self, sql: str) -> list[ResultColumn]:
         """Binds a query that ends in LIMIT 0, and so reads nothing, for the columns of its result."""
 
+    def views(self) -> set[str]:
+        """Lists its views as `schema.name` in lower case, if the engine can tell that cheaply."""
+
     def rows(self, sql: str, most: int, timezone: str = "UTC") -> Sequence[Sequence[object]]:
         """Runs a query of aggregates. More than `most` rows are an error."""
 

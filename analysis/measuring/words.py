@@ -163,11 +163,9 @@ def by_size(measured: Measurement) -> list[MetricEffect]:
 
 def all_lines(measured: Measurement, most_columns: int = 5) -> list[str]:
     """Lists what follows a measurement's first sentence."""
-    columns = (
-        list(column_lines(measured.table))[:most_columns]
-        if measured.table and not measured.is_inherited
-        else []
-    )
+    if measured.table is None:
+        return []
+    columns = [] if measured.is_inherited else list(column_lines(measured.table))[:most_columns]
     lines = [*map(metric_words, by_size(measured)), *map(input_words, measured.inputs)]
     return [*lines, *map(sentence, columns)]
 

@@ -32,6 +32,10 @@ _SEARCH_PATHS = {
     "databricks": "SELECT current_catalog(), current_schema()",
     "trino": "SELECT current_catalog, current_schema",
 }
+_VIEWS = {
+    "duckdb": "SELECT schema_name, view_name FROM duckdb_views() WHERE NOT internal",
+    "postgres": "SELECT schemaname, viewname FROM pg_catalog.pg_views",
+}
 _TEXT_TYPES = "SELECT oid FROM pg_catalog.pg_type WHERE typcategory IN ('E', 'S')"  # Enums, and like citext.
 
 
@@ -88,6 +92,10 @@ class ReplayWarehouse:
         if self.dialect == "postgres" and any(column[1] not in types for column in description):
             types = {int(str(oid)): f"text {oid}" for [oid] in self.rows(_TEXT_TYPES, _MOST_NAMES)} | types
         return [result_column(column, self.dialect, types) for column in description]
+
+    def views(self) -> set[str]:
+        found = self.rows(_VIEWS[self.dialect], _MOST_NAMES) if self.dialect in _VIEWS else ()
+        return {f"{schema}.{name}".casefold() for schema, name in found}
 
     def rows(self, sql: str, most: int, timezone: str = "UTC") -> Sequence[Sequence[object]]:
         """Runs a query. As for a metric, UTC leaves the server's own time zone in force."""

@@ -1,7 +1,7 @@
 """Measures each new change, and proves what moved each metric, within the day's budget."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
@@ -72,37 +72,32 @@ class MeasuringWatch(Watch):
     def observe(self, current: Round) -> Batches:
         if current.snapshot.damage.lost:
             return
-        database = current.database
-        cases, entry = database.query(measuring.touched_after, self._entry, _KINDS)
-        due = {
-            case.id: case
-            for case in cases
-            if _is_unmeasured(case) or database.query(measuring.is_asked, case.id)
-        }
-        for case in cases:
-            if isinstance(case.facts, Candidate) and case.facts.proof and case.facts.proof.again_at:
-                self._again[case.id] = case.facts.proof.again_at
-        if (edit := database.query(measuring.last_edit)) != self._edit:
-            due |= {case.id: case for case in outdated(current)}
-        in_order = [
-            case.id for case in sorted(due.values(), key=lambda each: (each.finding.severity.rank, each.id))
-        ]
-        for finding_id in dict.fromkeys(
-            [*in_order, *(n for n, at in self._again.items() if at <= current.now)]
-        ):
+        touched, entry = current.database.query(measuring.touched_after, self._entry, _KINDS)
+        edit = current.database.query(measuring.last_edit)
+        for finding_id in self._due(current, touched, has_new_edits=edit != self._edit):
             self._again.pop(finding_id, None)
             yield from self._measure(current, finding_id)
             deadlines.renew()
         self._entry, self._edit, self._changes = entry, edit, None
 
+    def _due(self, current: Round, touched: Sequence[Case], has_new_edits: bool) -> list[int]:
+        """Lists the findings to measure, worst first, and then the episodes to prove again."""
+        cases: list[Case] = list(outdated(current)) if has_new_edits else []
+        for case in touched:
+            if _is_unmeasured(case) or current.database.query(measuring.is_asked, case.id):
+                cases.append(case)
+            elif isinstance(case.facts, Candidate) and case.facts.proof and case.facts.proof.again_at:
+                self._again[case.id] = case.facts.proof.again_at
+        cases.sort(key=lambda case: (case.finding.severity.rank, case.id))
+        again = (number for number, at in self._again.items() if at <= current.now)
+        return list(dict.fromkeys([*(case.id for case in cases), *again]))
+
     def _measure(self, earlier: Round, finding_id: int) -> Iterator[list[Update]]:
         current, began = self._now(earlier), self.warehouse.seconds_spent
         with current.database.read() as connection:
             case = findings.by_id(connection, finding_id)
-            allowed, last_edit = (
-                self._allowance(connection, finding_id, current.now),
-                measuring.last_edit(connection),
-            )
+            allowed = self._allowance(connection, finding_id, current.now)
+            last_edit = measuring.last_edit(connection)
         if case is None or case.state not in (*UNDECIDED, State.QUIET):
             return
         self.warehouse.stops_at = began + allowed

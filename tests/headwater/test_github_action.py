@@ -6,6 +6,7 @@ from connectors.github import PullRequestComments
 from headwater.github_action import main
 from tests.connectors.dbt.manifests import path
 from tests.github import BOT, action, github, step_environment
+from tests.warehouses import BuiltShop
 
 MARKER = "<!-- headwater:check -->"
 
@@ -63,3 +64,12 @@ def test_an_error_replaces_the_last_verdict_and_fails(server, step, capsys):
     [comment] = server.comments
     assert "the check did not run" in comment["body"] and "clear" not in comment["body"]
     assert "absent.json does not exist" in capsys.readouterr().out
+
+
+def test_a_warehouse_adds_its_figures_to_the_comment(server, step, tmp_path):
+    shop = BuiltShop(tmp_path)
+    shop.ingest()
+    shop.edit("stg_payments", ">= 100", ">= 3000")
+    shop.ingest()
+    code, _, _ = step(before=str(shop.files[0]), after=str(shop.files[1]), warehouse_url=shop.url)
+    assert code == 0 and "`stg_payments`: Drops 36% of rows" in server.comments[0]["body"]

@@ -52,6 +52,9 @@ class Recorder:
     permissions = Permissions()
     defaults = Defaults("shop", ("main",))
 
+    def views(self):
+        return set()
+
     def columns(self, sql):
         self.asked.append(("bind", sql))
         types = dict(zip(COLUMNS, TYPES[self.dialect], strict=True))

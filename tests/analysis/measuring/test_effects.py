@@ -343,3 +343,72 @@ def test_a_column_differs_if_it_only_gains_nulls():
     rows, nulls, hashes = (5, 7, 0, 2), (0, 2), (None,)
     [column] = Comparison(columns, columns, "postgres").effect((*rows, *nulls, *hashes), bool).columns
     assert column.differs
+
+
+def test_late_rows_in_the_periods_that_an_edit_empties_do_not_hide_it(shop, capsys):
+    shop.ingest()
+    shop.run("update stg_payments set amount = amount + 1 where order_id < 10")
+    shop.edit("stg_orders", "<raw_orders>", "<raw_orders> where day < '2026-02-20' and id <> 69")
+    [metric] = shop.measured(capsys)["stg_orders"]["metrics"]
+    assert metric["size"] == approx(10 / 28, rel=0.05)
+
+
+def test_periods_that_fail_the_control_and_hold_the_change_leave_a_metric_unmeasured(shop, capsys):
+    shop.ingest()
+    shop.run("update stg_payments set amount = amount * 2 where order_id % 70 < 3")
+    shop.edit("stg_orders", "<raw_orders>", "<raw_orders> where day < '2026-02-27' and id % 997 <> 69")
+    assert shop.measured(capsys)["stg_orders"]["metrics"][0]["reason"]
+
+
+def test_a_view_with_neither_sql_nor_lineage_may_be_a_second_route(shop, capsys):
+    shop.run("create view hidden as select order_id, amount from stg_payments")
+    shop.edit("orders", "sum(p.amount)", "sum(h.amount)")
+    shop.edit("orders", "where", "join hidden as h on h.order_id = o.order_id where")
+    shop.unexplained["hidden"] = ("order_id", "amount")
+    shop.ingest()
+    shop.edit("stg_payments", "cents / 100", "cents / 50")
+    [metric] = shop.measured(capsys)["stg_payments"]["metrics"]
+    assert metric["reason"] == "the catalog does not say what hidden reads"
+
+
+def test_a_reorder_under_a_star_is_measured_in_the_reader_that_it_rewires(shop, capsys):
+    shop.models = {
+        "one": "select id, cents as gross, 1 as fee from <raw_payments> where id % 2 = 0",
+        "two": "select id, cents as gross, 1 as fee from <raw_payments> where id % 2 = 1",
+        "both_halves": "select * from <one> union all select * from <two>",
+        **shop.models,
+    }
+    shop.build()
+    shop.ingest()
+    shop.edit("two", "cents as gross, 1 as fee", "1 as fee, cents as gross")
+    found = shop.measured(capsys)["both_halves"]
+    assert (found["rows_differing"], found["together"]) == (14_000, ["two"])
+
+
+def test_dropping_a_collation_is_not_taken_for_no_difference(shop, capsys):
+    shop.edit("stg_orders", "status from", "upper(status) collate nocase as status from")
+    shop.ingest()
+    shop.edit("stg_orders", " collate nocase", "")
+    found = shop.measured(capsys)["stg_orders"]
+    assert "collation" in found["reason"] and found["metrics"][0]["reason"]
+
+
+def test_the_old_sum_of_a_personal_column_is_not_given_under_another_name(shop, capsys):
+    shop.tags["cents"] = "pii"
+    shop.edit("stg_payments", " where cents >= 100", "")
+    shop.ingest()
+    shop.edit("stg_payments", "cents / 100", "id / 100")
+    assert "amount" not in shop.measured(capsys)["stg_payments"]["sums"]
+
+
+def test_a_filter_that_moves_upstream_and_narrows_is_not_excused_by_its_other_half(shop, capsys):
+    shop.ingest()
+    before = totals(shop)[2]
+    shop.edit("orders", "where o.status = 'paid'", "")
+    shop.edit("stg_orders", "<raw_orders>", "<raw_orders> where status = 'paid' and country = 'US'")
+    found = shop.measured(capsys)
+    shop.build()
+    assert list(found) == ["orders"]  # The move is told once, so no other finding has the harm.
+    assert [metric["size"] for metric in found["orders"]["metrics"]] == [
+        approx(1 - totals(shop)[2] / before, abs=1e-3)
+    ]

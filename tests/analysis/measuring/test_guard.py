@@ -80,6 +80,7 @@ def test_what_no_dialect_may_run(dialect, sql, reason):
         ("postgres", "select (t.a).pg_read_file.length from t", "`pg_read_file`"),
         ("postgres", "select f.pg_read_file from unnest(array['hunter2']) as f", "`pg_read_file`"),
         ("postgres", "select f.pg_read_file from unnest(array['hunter2']) as f (a)", "`pg_read_file`"),
+        ("postgres", 'select f.pg_read_file from unnest(t.a) as f ("PG_READ_FILE")', "`pg_read_file`"),
         ("postgres", "select unnest.pg_read_file from unnest(array['hunter2'])", "`pg_read_file`"),
         ("postgres", "select f.pg_read_file from t, lateral unnest(t.a) as f", "`pg_read_file`"),
         ("postgres", "select (select g.pg_sleep) from generate_series(1, 2) as g", "`pg_sleep`"),
