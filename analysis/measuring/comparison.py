@@ -52,6 +52,12 @@ class _Pair:
     def is_float(self) -> bool:
         return self.is_number and ValueKind.FLOAT in (self.old.kind, self.new.kind)
 
+    @property
+    def scales(self) -> set[int]:
+        """The digits after the point, of those of the two that are decimals."""
+        found = (re.search(r"\(\d+, *(\d+)\)$", column.type) for column in (self.old, self.new))
+        return {int(each[1]) for each in found if each}
+
 
 class Comparison:
     """`only` narrows it to some columns, and `left_out` are not compared. Both are in lower case."""
@@ -156,8 +162,12 @@ class Comparison:
     def _comparable(self, pair: _Pair, column: ResultColumn) -> exp.Expr:
         """Returns the column in a type that can be grouped, and that the other version's has too."""
         value = exp.column(column.name, quoted=True)
+        if pair.is_float:
+            return exp.cast(value, "double")
         if pair.is_number:
-            return exp.cast(value, "double") if pair.is_float else value
+            # Where decimals end at 38 digits, a union of two wide ones rounds to the coarser.
+            is_rounded = len(pair.scales) > 1 and self._dialect != "postgres"
+            return exp.cast(value, f"decimal(38, {max(pair.scales)})") if is_rounded else value
         is_alike = pair.old.type == pair.new.type and column.kind is not ValueKind.OTHER
         return value if is_alike else as_text(column, self._dialect)
 

@@ -412,3 +412,15 @@ def test_a_filter_that_moves_upstream_and_narrows_is_not_excused_by_its_other_ha
     assert [metric["size"] for metric in found["orders"]["metrics"]] == [
         approx(1 - totals(shop)[2] / before, abs=1e-3)
     ]
+
+
+def test_digits_that_a_wide_decimal_gains_are_not_rounded_away(shop, capsys):
+    shop.edit("stg_payments", "cents / 100", "cast(cents / 1000 as decimal(38, 2))")
+    shop.build()
+    shop.ingest()
+    shop.edit("stg_payments", "38, 2", "38, 3")
+    found = shop.measured(capsys)["stg_payments"]
+    shop.build()
+    [(finer, total)] = shop.run("select countif(amount <> round(amount, 2)), sum(amount) from stg_payments")
+    assert finer and found["rows_differing"] >= finer
+    assert found["sums"]["amount"][1] == approx(float(total), rel=1e-9)
