@@ -34,7 +34,7 @@ class WhyRestatedQuery(Query[Why]):
         if facts.asset.urn not in graph:
             return Why(facts.asset, tuple(moved), (), (f"{facts.asset.name} is not in the catalog",))
         precedent = viewer.precedent(context.assessment().precedent)
-        suspects = rank(graph, [end for end in facts.ends if end.urn in graph], precedent, facts.window)
+        suspects = rank(graph, facts.ends(graph), precedent, facts.window)
         why = Why(facts.asset, tuple(moved), tuple(suspects), move=facts.move)
         return with_blind_spots(with_proof(why, facts.proof), context)
 

@@ -14,7 +14,7 @@ from analysis.changes.facts import ChangeFacts
 from analysis.changes.labels import raise_for_labels
 from analysis.changes.net import restated_rows, row_of
 from analysis.evidence import Evidence, Tier
-from analysis.evidence.money import at_risk
+from analysis.evidence.money import AtRisk, at_risk
 from analysis.evidence.precedent import PastChange, Precedent
 from analysis.evidence.risk_pattern import pattern_writes
 from analysis.evidence.tiers import resolve
@@ -129,11 +129,16 @@ def _judged(
         counted=(),
         lowered=lowered if resolved is not found.severity else "",
         raised=raised,
-        at_risk=(measured_money(measured) or (None if is_complete(measured) else assumed))
-        if measured
-        else assumed,
+        at_risk=_money(measured, assumed),
     )
     return _planned(replace(finding, severity=severity), facts, catalog)
+
+
+def _money(measured: Measurement | None, assumed: AtRisk | None) -> AtRisk | None:
+    """Prefers the measured amount. The assumed one stands while some of what it reaches is unmeasured."""
+    if measured is None:
+        return assumed
+    return measured_money(measured) or (None if is_complete(measured) else assumed)
 
 
 def _resolved(found: Consequence, evidence: Evidence, measured: Measurement | None) -> tuple[Severity, str]:

@@ -68,7 +68,7 @@ def place(
     metric = metric_of(facts.hints.series, context.metrics)
     inputs = metric.inputs(context.names, target.urn) if metric else ()
     facts = replace(facts, asset=catalog.ref(target.urn), column=target.column, inputs=inputs)
-    suspects = rank(graph, facts.ends, context.precedent, facts.window)
+    suspects = rank(graph, facts.ends(graph), context.precedent, facts.window)
     proof = facts.proof if facts.proof and facts.proof.subject == facts.fingerprint else None
     failed = f"The last sweep failed, so a change may be missing. {context.sweep_error}"
     unseen = () if suspects else unseen_upstream(catalog, target.urn, context.in_clone, NOT_FOLLOWED)

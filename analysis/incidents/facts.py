@@ -11,6 +11,7 @@ from analysis.evidence.risk_pattern import pattern_writes
 from analysis.findings import State
 from analysis.findings.facts import NO_ASSET, Facts, PlanOptions, RoutingHints, Screen, Unalarming
 from analysis.findings.plans import LinkCard, Step
+from analysis.graph import Graph
 from analysis.graph.impact import Impact
 from analysis.incidents.suspects import Suspect, SuspectWindow
 from analysis.measuring import Proof
@@ -31,10 +32,10 @@ class Candidate(Facts):
     proof: Proof | None = None
     inputs: tuple[PathStep, ...] = ()  # The columns that a metric's query reads, such as its time.
 
-    @property
-    def ends(self) -> list[PathStep]:
-        """Where a suspect has to arrive."""
-        return [PathStep(self.asset.urn, self.column or ""), *self.inputs]
+    def ends(self, graph: Graph) -> list[PathStep]:
+        """Lists where a suspect has to arrive, as far as the catalog still has those places."""
+        ends = (PathStep(self.asset.urn, self.column or ""), *self.inputs)
+        return [end for end in ends if end.urn in graph]
 
     @property
     @abstractmethod

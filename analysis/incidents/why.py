@@ -62,7 +62,7 @@ class Inquiry:
         moved = (f"{finding.title} (z = {episode.z:.1f}), at {episode.alerted_at:%Y-%m-%d %H:%M} UTC",)
         if facts.asset.urn not in self.graph:
             return Why(facts.asset, moved, (), (f"{facts.asset.name} is not in the catalog",))
-        suspects = self._rank([end for end in facts.ends if end.urn in self.graph], facts.window)
+        suspects = self._rank(facts.ends(self.graph), facts.window)
         return with_proof(Why(facts.asset, moved, tuple(suspects), move=facts.move), facts.proof)
 
     def of_asset(self, target: Target, inputs: Sequence[PathStep] = ()) -> Why:

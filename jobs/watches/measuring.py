@@ -11,7 +11,6 @@ from sqlalchemy import Connection
 
 from analysis.changes.facts import ChangeFacts
 from analysis.changes.flaps import is_flapping
-from analysis.findings import UNDECIDED, State
 from analysis.findings.finding import Case, of_kind
 from analysis.graph import Graph
 from analysis.incidents.facts import Candidate
@@ -98,7 +97,7 @@ class MeasuringWatch(Watch):
             case = findings.by_id(connection, finding_id)
             allowed = self._allowance(connection, finding_id, current.now)
             last_edit = measuring.last_edit(connection)
-        if case is None or case.state not in (*UNDECIDED, State.QUIET):
+        if case is None or case.state not in measuring.MEASURABLE:
             return
         self.warehouse.stops_at = began + allowed
         try:
@@ -168,7 +167,7 @@ def _refused(case: Case, reason: str) -> Measurement | Proof:
 def _revision(current: Round, seen: Case, result: Measurement | Proof) -> list[Update]:
     """Puts the result on the finding as it is by now, if nobody has decided it meanwhile."""
     case = current.database.query(findings.by_id, seen.id)
-    if case is None or case.state not in (*UNDECIDED, State.QUIET):
+    if case is None or case.state not in measuring.MEASURABLE:
         return []
     if isinstance(result, Proof):
         return with_proof(current, _of_metric(seen), _of_metric(case), result)

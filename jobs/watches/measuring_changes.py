@@ -38,10 +38,8 @@ class ChangeMeasuring:
             past.deploy for past in current.context.precedent.changes if past.finding_id == case.id
         )
         with current.database.read() as connection:
-            since, baselines = (
-                measuring.edits_since(connection, deploys),
-                stored.baselines(connection, facts.changes),
-            )
+            since = measuring.edits_since(connection, deploys)
+            baselines = stored.baselines(connection, facts.changes)
         node = catalog.node(case.finding.subject)
         edited_again = {catalog.node(edit.urn) for edit in since if edit.deploy not in deploys}
         if node in edited_again:
@@ -64,10 +62,8 @@ def outdated(current: Round) -> Iterator[Case[ChangeFacts]]:
     """Yields the recent findings whose figures a later edit may have changed, as by taking a filter away."""
     catalog, options = current.snapshot.catalog, current.context_loader.evidence
     for case in current.cases(ChangeFacts, *UNDECIDED):
-        measured, is_recent = (
-            case.facts.measured,
-            current.now - case.finding.found_at <= timedelta(days=options.suspect_days),
-        )
+        measured = case.facts.measured
+        is_recent = current.now - case.finding.found_at <= timedelta(days=options.suspect_days)
         if measured and measured.table and is_recent:
             edited = set(
                 map(catalog.node, current.database.query(measuring.edited_after, measured.last_edit))

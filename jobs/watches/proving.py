@@ -39,7 +39,7 @@ class Proving:
         move = self._move(case)
         if not move.cells:
             return Proof(reason="the readings of its move are no longer stored")
-        suspects = rank(graph, [end for end in facts.ends if end.urn in graph], precedent, facts.window)
+        suspects = rank(graph, facts.ends(graph), precedent, facts.window)
         numbers = {suspect.change_id for suspect in suspects}
         deploys = {past.id: past.deploy for past in precedent.changes if past.id in numbers}
         history = self.current.database.query(measuring.edits_since, set(deploys.values()))

@@ -17,6 +17,7 @@ from ledger.database import insert_rows
 from ledger.features.changes import keep_baseline
 from ledger.tables import sql_baselines, sql_edits
 
+MEASURABLE = (*UNDECIDED, State.QUIET)  # The states in which a finding can still take a measurement.
 _SPENT, _ASKED = "warehouse seconds", "asked to measure "
 
 
@@ -83,5 +84,5 @@ def touched_after(connection: Connection, entry: int, kinds: Collection[str]) ->
     if latest == entry:
         return [], latest
     is_touched = row.id.in_(select(entries.finding_id).where(entries.seq > entry))
-    is_waiting = row.kind.in_(kinds) & row.state.in_((*UNDECIDED, State.QUIET))
+    is_waiting = row.kind.in_(kinds) & row.state.in_(MEASURABLE)
     return findings.cases_where(connection, is_waiting & is_touched), latest

@@ -13,6 +13,7 @@ from analysis.leakage.proof.terms import (
     Term,
     branches,
     column,
+    is_coalesce,
     links,
     rewriter,
     serials,
@@ -76,7 +77,7 @@ def equal_terms(conditions: Iterable[Term]) -> Classes:
     for condition in conditions:
         merge(term for side in _equated(condition) for term in alternatives(side))
     # A COALESCE of equal terms, as after a full join on them, is equal to each.
-    for term in sorted(filter(_is_coalesce, equal), key=lambda each: each.size):
+    for term in sorted(filter(is_coalesce, equal), key=lambda each: each.size):
         parts = [each for each in branches(term) if each.reads]
         if parts and equal.get(parts[0], {parts[0]}).issuperset(parts) and len(parts) > 1:
             merge([term, *parts])
@@ -85,16 +86,10 @@ def equal_terms(conditions: Iterable[Term]) -> Classes:
 
 def alternatives(term: Term) -> Iterator[Term]:
     """As `branches`, but leaves whole a COALESCE of unlike values, such as `coalesce(parent_id, id)`."""
-    if (term.op is Op.IF and term.args[0].op is Op.FLAG) or (
-        _is_coalesce(term) and _merges_like_values(term)
-    ):
+    if (term.op is Op.IF and term.args[0].op is Op.FLAG) or (is_coalesce(term) and _merges_like_values(term)):
         yield from (each for branch in term.args[1:] for each in alternatives(branch))
     elif term is not NULL:
         yield term
-
-
-def _is_coalesce(term: Term) -> bool:
-    return term.op is Op.IF and term.args[0].op is Op.IS_NULL and term.args[0].args[0] is term.args[2]
 
 
 def _merges_like_values(term: Term) -> bool:
@@ -129,7 +124,7 @@ def recoverable(terms: Iterable[Term]) -> set[Term]:
         if term in found:
             continue
         found.add(term)
-        if _is_coalesce(term):
+        if is_coalesce(term):
             # One null part makes a whole concatenation null, and the fallback then keeps none of the others.
             stack += term.args[2:] if len(_names(unpadded(term.args[2]))) <= 1 else ()
         elif unpadded(term) is not term or _keeps_arguments(term):

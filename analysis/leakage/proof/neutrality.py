@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from analysis.leakage.proof.nulls import advice, null_source, shown_filled
 from analysis.leakage.proof.relations import Pending, RowSet
-from analysis.leakage.proof.terms import FALSE, NULL, TRUE, Op, Term, constant, unpadded
+from analysis.leakage.proof.terms import FALSE, NULL, TRUE, Op, Term, constant, is_coalesce, unpadded
 from analysis.leakage.proof.worlds import World
 
 _COUNTS = ("count", "countif", "count_star", "approxdistinct")
@@ -66,7 +66,7 @@ def _outcomes(term: Term) -> Iterator[Term]:
     stack = [term]
     while stack:
         each = unpadded(stack.pop())
-        if each.op is Op.IF and each.args[0].op is Op.IS_NULL and each.args[0].args[0] is each.args[2]:
+        if is_coalesce(each):
             stack.append(each.args[1])
             yield from (outcome for outcome in _outcomes(each.args[2]) if outcome is not NULL)
         elif each.op is Op.IF:

@@ -187,6 +187,10 @@ def coalesce(first: Term, *others: Term) -> Term:
     return choice(make(Op.IS_NULL, first), coalesce(*others), first) if others else first
 
 
+def is_coalesce(term: Term) -> bool:
+    return term.op is Op.IF and term.args[0].op is Op.IS_NULL and term.args[0].args[0] is term.args[2]
+
+
 def unpadded(term: Term) -> Term:
     """Returns the value that a column has where its outer joins matched."""
     while term.op is Op.IF and term.args[0].op is Op.FLAG and term.args[2] is NULL:
