@@ -12,6 +12,7 @@ from analysis.metrics import Event
 from connectors.files.bounded import read_bounded
 from headwater.settings import team, watching
 from headwater.settings.fields import Region, Section, SlackId, Zone
+from headwater.settings.health import HealthSettings
 from headwater.settings.warehouse import WarehouseSettings
 
 DEFAULT_FILE = Path("headwater.toml")
@@ -41,6 +42,7 @@ class Settings(Section):
     authors: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     warehouse: WarehouseSettings | None = None
     metrics: tuple[watching.MetricSettings, ...] = ()
+    health: HealthSettings = HealthSettings()
     policy: watching.PolicySettings = watching.PolicySettings()
     proxies: tuple[watching.ProxySettings, ...] = ()
     leakage: watching.LeakageSettings = watching.LeakageSettings()
