@@ -128,8 +128,7 @@ def _decided(card: Card[Any], case: Case, decision: Decision) -> list[Json]:
     who, when = kit.user(decision.user_id), kit.moment(decision.at)
     lines = [kit.line(kit.emoji(icon), kit.bold(f" {verb}"), " by ", who, ", ", when)]
     if decision.outcome is State.CONFIRMED:
-        cause = case.facts.cause(decision.cause_id)
-        lines.append(kit.line(kit.bold("Cause: "), *kit.worded(cause.change.summary if cause else "unknown")))
+        lines.append(kit.line(kit.bold("Cause: "), *kit.worded(case.cause_named_in(decision))))
     if decision.cost is not None:
         lines.append(kit.line(kit.bold("Cost: "), amount(decision.cost, decision.currency)))
     if decision.note:

@@ -97,6 +97,8 @@ class Approvals:
             raise FieldError(
                 FormField.CAUSE, "This change is no longer a suspect. Choose another, or Unknown."
             )
+        if decision.cause_fault and not case.facts.faulty_table(decision.cause_fault):
+            raise FieldError(FormField.CAUSE, "This table is no longer a suspect. Choose another, or Unknown.")
         with self.database.write() as connection:
             if not decisions.decide(connection, case, decision):
                 now = _case(connection, value)

@@ -8,7 +8,7 @@ from analysis.findings import Severity, State
 from analysis.findings.finding import Decision
 from analysis.metrics import Verdict
 from analysis.questions import Ask, Intent
-from blocks.actions import FormField
+from blocks.actions import UNKNOWN_CAUSE, FormField
 from blocks.kit import Json
 
 _COST = re.compile(
@@ -50,6 +50,7 @@ def filled_in(decision: Decision, view: Json) -> Decision:
             decision,
             note=value_of(FormField.NOTE),
             cause_id=int(cause) if cause.isdecimal() else None,
+            cause_fault="" if cause.isdecimal() or cause == UNKNOWN_CAUSE else cause,
             severity=Severity(value_of(FormField.SEVERITY)),
             cost=cost,
             currency=currency,

@@ -137,8 +137,7 @@ class WriteDelivery:
         if first := case.endorser_of(decision):
             lines.append(f"First approved by {first.user_name} ({first.user_id}).")
         if decision.outcome is State.CONFIRMED:
-            cause = case.facts.cause(decision.cause_id)
-            lines.append(f"Cause: {cause.change.summary if cause else 'unknown'}.")
+            lines.append(f"Cause: {case.cause_named_in(decision)}.")
         if decision.cost is not None:
             lines.append(f"Cost: {amount(decision.cost, decision.currency)}.")
         if decision.note:

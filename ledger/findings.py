@@ -199,6 +199,7 @@ def _decision(connection: Connection, row: Row[Any]) -> Decision:
         verdict=row.verdict and Verdict(row.verdict),
         id=row.id,
         with_unknown=row.with_unknown,
+        cause_fault=row.cause_fault,
         writes=tuple(
             WriteProgress(decode(Step, step), WriteState(state), error, bool(sent))
             for step, state, error, sent in done

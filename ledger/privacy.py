@@ -12,13 +12,15 @@ from sqlalchemy import false, func, select
 
 from analysis.errors import HeadwaterError
 from analysis.evidence.precedent import PastChange, Precedent
-from analysis.findings import redaction
+from analysis.findings import Severity, redaction
 from analysis.findings.delivery import Snooze
 from analysis.findings.finding import Case, Finding
 from analysis.findings.overview import Incident
 from analysis.findings.router import Router
 from analysis.findings.traits import traits_of, traits_of_metric
 from analysis.graph.names import Names
+from analysis.health.assess import finding_key
+from analysis.health.suspects import FaultSuspect
 from analysis.incidents.suspects import Suspect
 from ledger import tables
 from ledger.database import Database
@@ -152,6 +154,26 @@ class Viewer:
         return tuple(
             redaction.suspect(one) if finding_of.get(one.change_id) in hidden else one for one in suspects
         )
+
+    def faults(self, faults: Sequence[FaultSuspect]) -> tuple[FaultSuspect, ...]:
+        """Veils each fault whose card is out of the reader's sight, or would be if it had one."""
+        if not faults:
+            return ()
+        keys = [finding_key(fault.key) for fault in faults]
+        cases = self.privacy.database.query(cases_where, tables.findings.c.key.in_(keys))
+        seen = {case.finding.key: self.may_see(case) for case in cases}
+        return tuple(
+            fault if (seen[key] if key in seen else self._may_see_table(fault)) else redaction.fault(fault)
+            for key, fault in zip(keys, faults, strict=True)
+        )
+
+    def _may_see_table(self, fault: FaultSuspect) -> bool:
+        if self.reads_every_route or self._names is None:
+            return self.reads_every_route
+        catalog = self._names.graph.catalog
+        traits = replace(traits_of_metric(fault.asset.urn, catalog), kinds=frozenset({fault.kind}))
+        ratings = (replace(traits, severity=severity) for severity in Severity)
+        return all(self.may_read(self.privacy.router.channel_for(rated, catalog)) for rated in ratings)
 
     def may_see_metric(self, name: str) -> bool:
         if self.reads_every_route:

@@ -259,6 +259,23 @@ snoozes = Table(
     _required("is_over", Boolean, index=True),
 )
 
+table_health = Table(
+    "table_health",
+    metadata,
+    Column("urn", Text, primary_key=True),
+    _required("outlook", LargeBinary),
+    _required("history", LargeBinary),
+)
+
+table_faults = Table(
+    "table_faults",
+    metadata,
+    Column("key", Text, primary_key=True),
+    _required("urn", Text, index=True),
+    Column("ended_at", Instant, index=True),
+    _required("body", Text),
+)
+
 # Records: each needs a decision.
 
 decisions = Table(
@@ -279,6 +296,7 @@ decisions = Table(
     _required("currency", Text),
     Column("verdict", Text),
     _required("with_unknown", Boolean, server_default=false()),
+    _required("cause_fault", Text, server_default=""),
     UniqueConstraint("finding_id", "version"),
 )
 

@@ -16,6 +16,7 @@ from analysis.findings.plans import TAG, AddTag, DefineTag, LinkCard, RaiseIncid
 from analysis.graph import Graph
 from analysis.graph.impact import Impact
 from analysis.graph.names import Names
+from analysis.health.suspects import KnownFault
 from analysis.wording import count, listed, shortened
 
 MAX_TAGGED_COLUMNS = 20
@@ -36,6 +37,7 @@ class AssessmentContext:
     usage: Mapping[str, Usage] = field(default_factory=dict)  # By node.
     metrics: Sequence[DeclaredMetric] = ()
     in_clone: Sequence[str] = ()  # The dbt projects whose edits are being read from git.
+    faults: Sequence[KnownFault] = ()  # The tables' recent ones.
 
     @property
     def graph(self) -> Graph:

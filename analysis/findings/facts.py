@@ -10,6 +10,7 @@ from analysis.changes import Change
 from analysis.findings import APPROVE_OR_DISMISS, State
 from analysis.findings.plans import Step
 from analysis.graph.impact import Impact
+from analysis.health.suspects import FaultSuspect
 from analysis.incidents.suspects import Suspect
 
 NO_ASSET = Ref("", "")
@@ -55,6 +56,8 @@ class Screen(Protocol):
     """Hides what came from findings and metrics that a reader may not see."""
 
     def suspects(self, suspects: Sequence[Suspect]) -> tuple[Suspect, ...]: ...
+
+    def faults(self, faults: Sequence[FaultSuspect]) -> tuple[FaultSuspect, ...]: ...
 
     @property
     def reads_every_route(self) -> bool: ...
@@ -110,6 +113,10 @@ class Facts(Protocol):
 
     def cause(self, change_id: int | None) -> Suspect | None:
         """Returns the suspect with that id, if a confirmation may name it as the cause."""
+        return None
+
+    def faulty_table(self, key: str) -> FaultSuspect | None:
+        """Returns the table's fault with that key, if a confirmation may name it as the cause."""
         return None
 
     def final_plan(self, plan: tuple[Step, ...], title: str, options: PlanOptions) -> tuple[Step, ...]:

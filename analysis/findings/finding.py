@@ -63,6 +63,7 @@ class Decision:
     id: int = 0
     writes: tuple[WriteProgress, ...] = ()
     with_unknown: bool = False  # A recall's unknown units are stopped too.
+    cause_fault: str = ""  # The key of a table's fault, if that was named as the cause and no change was.
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,6 +150,10 @@ class Case(Generic[AnyFacts]):
         undos = sum(made.outcome is State.CORRECTED for made in self.decisions)
         options = PlanOptions(cause_id, with_unknown, self.is_private)
         return self.facts.final_plan(anew(self.finding.plan, undos), self.finding.title, options)
+
+    def cause_named_in(self, decision: Decision) -> str:
+        change, fault = self.facts.cause(decision.cause_id), self.facts.faulty_table(decision.cause_fault)
+        return change.change.summary if change else fault.summary if fault else "unknown"
 
     @property
     def endorsement(self) -> Decision | None:

@@ -10,6 +10,7 @@ from analysis.changes import Change
 from analysis.evidence.precedent import PastChange
 from analysis.findings.facts import Facts
 from analysis.findings.finding import Case
+from analysis.health.suspects import FaultSuspect
 from analysis.incidents.suspects import Suspect
 from analysis.recall import Window
 
@@ -30,6 +31,10 @@ def past_change(hidden: PastChange) -> PastChange:
 
 def suspect(hidden: Suspect) -> Suspect:
     return replace(hidden, change=change(hidden.change), origin=None)
+
+
+def fault(hidden: FaultSuspect) -> FaultSuspect:
+    return replace(hidden, summary=f"{hidden.asset.name}: a fault that went to a private channel")
 
 
 def case(hidden: Case) -> Case:
@@ -54,6 +59,9 @@ class _HidesAll:
     reads_every_route = False
 
     def suspects(self, suspects: Sequence[Suspect]) -> tuple[Suspect, ...]:
+        return ()
+
+    def faults(self, faults: Sequence[FaultSuspect]) -> tuple[FaultSuspect, ...]:
         return ()
 
     def may_see_metric(self, name: str) -> bool:

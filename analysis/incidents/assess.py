@@ -18,6 +18,7 @@ from analysis.findings.plans import fingerprint
 from analysis.graph.impact import MAX_LISTED, Impact, summarise
 from analysis.graph.names import Target
 from analysis.graph.reach import reach
+from analysis.health.suspects import upstream_faults
 from analysis.incidents.facts import Backlog, BacklogFacts, Candidate, ReportFacts
 from analysis.incidents.suspects import SuspectWindow, rank
 from analysis.measuring.verdicts import with_reverts
@@ -69,6 +70,7 @@ def place(
     inputs = metric.inputs(context.names, target.urn) if metric else ()
     facts = replace(facts, asset=catalog.ref(target.urn), column=target.column, inputs=inputs)
     suspects = rank(graph, facts.ends(graph), context.precedent, facts.window)
+    faults = context.faults if facts.has_table_suspects else ()
     proof = facts.proof if facts.proof and facts.proof.subject == facts.fingerprint else None
     failed = f"The last sweep failed, so a change may be missing. {context.sweep_error}"
     unseen = () if suspects else unseen_upstream(catalog, target.urn, context.in_clone, NOT_FOLLOWED)
@@ -77,12 +79,13 @@ def place(
         suspects=tuple(with_reverts(suspects, proof)[:MAX_LISTED]),
         proof=proof,
         suspects_total=len(suspects),
+        faults=upstream_faults(graph, facts.ends(graph), faults, facts.started_at, facts.window.moved_at),
         impact=summarise(catalog, reach(graph, target.urn, target.columns)),
         owners=tuple(catalog.name(owner) for owner in catalog.owners(target.urn)),
         unknown=failed if context.sweep_error else "".join(unseen).replace("`", ""),
     )
     lines = [description, reach_sentence(facts.impact)]
-    plan = plan_writes(catalog, finding, target.urn, target.columns, "OPERATIONAL", lines)
+    plan = plan_writes(catalog, finding, target.urn, target.columns, facts.incident_type, lines)
     return replace(finding, facts=facts, plan=plan)
 
 

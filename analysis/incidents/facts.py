@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from analysis.catalog.assets import PathStep, Ref
 from analysis.changes import Change
@@ -13,6 +13,7 @@ from analysis.findings.facts import NO_ASSET, Facts, PlanOptions, RoutingHints, 
 from analysis.findings.plans import LinkCard, Step
 from analysis.graph import Graph
 from analysis.graph.impact import Impact
+from analysis.health.suspects import FaultSuspect
 from analysis.incidents.suspects import Suspect, SuspectWindow
 from analysis.measuring import Proof
 
@@ -31,6 +32,10 @@ class Candidate(Facts):
     unknown: str = ""  # Why the suspects may be incomplete.
     proof: Proof | None = None
     inputs: tuple[PathStep, ...] = ()  # The columns that a metric's query reads, such as its time.
+    faults: tuple[FaultSuspect, ...] = ()  # Late loads, short loads and failing tests upstream.
+
+    incident_type: ClassVar[str] = "OPERATIONAL"  # As DataHub files it.
+    has_table_suspects: ClassVar[bool] = True
 
     def ends(self, graph: Graph) -> list[PathStep]:
         """Lists where a suspect has to arrive, as far as the catalog still has those places."""
@@ -62,6 +67,9 @@ class Candidate(Facts):
     def cause(self, change_id: int | None) -> Suspect | None:
         return next((one for one in self.suspects if change_id and one.change_id == change_id), None)
 
+    def faulty_table(self, key: str) -> FaultSuspect | None:
+        return next((one for one in self.faults if one.key == key), None)
+
     def final_plan(self, plan: tuple[Step, ...], title: str, options: PlanOptions) -> tuple[Step, ...]:
         return *plan, *self.writes_on_cause(options.cause_id, title)
 
@@ -75,7 +83,9 @@ class Candidate(Facts):
         return (*steps, link) if steps and cause.asset.urn != self.asset.urn else steps
 
     def screened(self, screen: Screen) -> Self:
-        return replace(self, suspects=screen.suspects(self.suspects)) if self.suspects else self
+        if not (self.suspects or self.faults):
+            return self
+        return replace(self, suspects=screen.suspects(self.suspects), faults=screen.faults(self.faults))
 
 
 @dataclass(frozen=True, kw_only=True)

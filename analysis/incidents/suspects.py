@@ -78,6 +78,14 @@ class Upstream:
         found = None if catalog.node(change.urn) in self._nodes else self._from([graph.all(change.urn)], more)
         return found and (Via.TABLE, (PathStep(change.urn, change.affected[0]), *found[1][1:]))
 
+    def hops_from(self, table: str) -> int | None:
+        """Counts the tables between the rows of this one and what moved. None if they do not reach it."""
+        if table in self._nodes:
+            return 0
+        graph = self._graph
+        found = self._from([graph.all(table), *graph.column_points(table)], Link(0))
+        return len({stop.urn for stop in found[1]}) - 1 if found else None
+
     def _from(self, points: Sequence[int], more: Link) -> tuple[Via, tuple[PathStep, ...]] | None:
         for via, links in ROUTES.items():
             walk = self._walk(links | more if via is Via.INDIRECT else links)

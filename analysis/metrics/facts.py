@@ -253,6 +253,7 @@ class EpisodeFacts(Candidate):
         yield f"Measured on: {self.asset.name}"
         if self.course is not Course.ONGOING:
             yield _SINCE[self.course]
+        yield from (f"Suspected cause: {fault.summary}" for fault in self.faults)
         yield from suspect_lines(self.suspects)
         yield from impact_lines(self.impact, self.at_risk)
 

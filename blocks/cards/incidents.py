@@ -68,7 +68,10 @@ class CandidateCard(Card[SomeCandidate]):
         return [*[Action.RECALL] * bool(can_recall), *[Action.MEASURE] * bool(can_retry), Action.DETAILS]
 
     def causes(self, case: Case[SomeCandidate]) -> list[tuple[Json, Json]]:
-        causes = []
+        causes = [
+            (kit.option(fault.summary, fault.key, fault.place), kit.line(f"“{fault.summary}” adds nothing."))
+            for fault in case.facts.faults
+        ]
         for number, suspect in enumerate(case.facts.suspects, 1):
             label = f"{number}. {suspect.change.summary.replace('`', '')}"
             writes = in_words(case.facts.writes_on_cause(suspect.change_id, case.finding.title))
@@ -126,9 +129,11 @@ def _suspects(facts: Candidate, max_items: int) -> list[Json]:
         kit.line(*kit.worded(suspect.change.summary), kit.text(f" ({_remark(suspect, facts)})", italic=True))
         for suspect in facts.suspects[:max_items]
     ]
-    none = "" if facts.suspects else ": unknown" if facts.unknown else ": no recent change upstream"
+    faults = [kit.line(one.summary, kit.text(f" ({one.place})", italic=True)) for one in facts.faults]
+    none = "" if facts.suspects or faults else ": unknown" if facts.unknown else ": no recent change upstream"
     ranked = kit.bullets(kit.with_rest(lines, facts.suspects_total), "ordered")
-    return [kit.rich(kit.line(kit.bold("Suspects"), none), ranked), *kit.footnotes(facts.unknown)]
+    tables = kit.shortlist(faults[: max(max_items, 1)], len(faults))
+    return [kit.rich(kit.line(kit.bold("Suspects"), none), tables, ranked), *kit.footnotes(facts.unknown)]
 
 
 def _remark(suspect: Suspect, facts: Candidate) -> str:

@@ -18,7 +18,7 @@ from connectors.datahub.constraints import constraints
 Json = Mapping[str, Any]
 
 # Raise it when the same aspects would give another Asset, so that the next sweep makes each anew.
-_VERSION = b"3"
+_VERSION = b"4"
 _STAMP = re.compile(rb'Stamp": ?\{[^{}]*\}')
 _GOVERNED = ("status", "ownership", "globalTags", "glossaryTerms", "structuredProperties", "domains")
 _HEADWATER_PROPERTIES = "urn:li:structuredProperty:headwater."
@@ -118,6 +118,7 @@ def _normalise(urn: str, kind: str, aspects: Mapping[str, Json], digest: int) ->
     has_left = info.get("active") is False or value("corpUserStatus", "status") == "SUSPENDED"
     is_trained = kind in (AssetType.MODEL, AssetType.RUN)
     name = info.get("displayName") or info.get("name") or info.get("fullName") or info.get("title")
+    name = name or _test_name(aspects.get("assertionInfo", {}))
     properties = dict(_structured(value("structuredProperties", "properties")))
     properties |= info.get("customProperties") or {}
     task = str(properties.pop("sql", "")) if kind == AssetType.JOB else ""
@@ -180,6 +181,17 @@ def _asserted_table(info: Json) -> str:
     records = (record for name, record in info.items() if name.endswith("Assertion"))
     tables = (record.get("entity") or record.get("dataset") for record in records)
     return str(next(filter(None, tables), ""))
+
+
+def _test_name(info: Json) -> str:
+    """Return what a person calls an assertion: dbt's name for the test, or else its description or its type."""
+    properties = info.get("customProperties") or {}
+    if properties.get("dbt_freshness_test"):
+        return "source freshness"
+    if len(parts := str(properties.get("dbt_unique_id") or "").split(".")) > 2:
+        return parts[2]
+    types = (record.get("nativeType") for name, record in info.items() if name.endswith("Assertion"))
+    return str(info.get("description") or next(filter(None, types), ""))[:200]
 
 
 def _tags(holder: Json) -> list[str]:

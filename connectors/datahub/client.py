@@ -185,6 +185,10 @@ class DataHub:
         except (KeyError, TypeError, AttributeError, ValueError):
             raise self._transport.not_datahub() from None
 
+    def read(self, request: HttpRequest) -> Any:
+        """Sends a request for a page of a long read, which sits out a rate limit."""
+        return self._transport.read(request, LONG_WAIT_SECONDS)
+
     def poll_events(self, offset: str | None, wait_seconds: int) -> tuple[str, list[tuple[str, str]]]:
         """Returns the next offset, and the URN and aspect of each change since `offset`, or from now on."""
         query = {**_EVENTS, "offsetId": offset, "pollTimeoutSeconds": wait_seconds}

@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from connectors.datahub import schemas
-from connectors.datahub.files import ChangeType
+from connectors.datahub.files import ChangeType, timeseries_key
 from sandbox.datahub import hooks, validators
-from sandbox.datahub.store import ChangeLogEntry, Entity, Transaction
+from sandbox.datahub.store import AspectVersion, ChangeLogEntry, Entity, Transaction
 from sandbox.datahub.switches import Switches
 from sandbox.datahub.writes import SYSTEM_ACTOR, RequestError, Write
 
@@ -28,6 +28,7 @@ class MetadataService:
         # URN to whether it is soft-deleted.
         self._index: dict[str, bool] = {}
         self._log: list[ChangeLogEntry] = []
+        self._timeseries: dict[str, dict[tuple[str, str], AspectVersion]] = {}  # By aspect, URN and key.
         self._failed: list[str] = []
 
     def submit(self, writes: Sequence[Write], *, queued: bool) -> None:
@@ -77,6 +78,13 @@ class MetadataService:
         with self._up_to_date():
             return self._log[start:]
 
+    def timeseries(self, aspect: str, first: int, last: int) -> list[tuple[str, AspectVersion]]:
+        """List the indexed values of every entity between two times, both included, newest first."""
+        with self._up_to_date():
+            rows = self._timeseries.get(aspect, {}).items()
+            found = [(urn, row) for (urn, _), row in rows if first <= row.value["timestampMillis"] <= last]
+        return sorted(found, key=lambda each: -each[1].value["timestampMillis"])
+
     def failed_in_queue(self) -> list[str]:
         with self._up_to_date():
             return list(self._failed)
@@ -124,6 +132,9 @@ class MetadataService:
                 self._index.setdefault(change.urn, False)
             else:
                 self._index.pop(change.urn, None)
+        elif change.after and schemas.is_timeseries(change.aspect):
+            key = change.urn, timeseries_key(change.after.value)
+            self._timeseries.setdefault(change.aspect, {})[key] = change.after
         elif change.aspect == "status" and change.urn in self._index:
             self._index[change.urn] = bool(change.after and change.after.value.get("removed"))
 

@@ -11,7 +11,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from sandbox.datahub import events, graphql, openapi_reads, openapi_writes, pages, restli
+from sandbox.datahub import events, graphql, openapi_reads, openapi_writes, pages, restli, timeseries
 from sandbox.datahub.calls import Reader, Writer, answer
 from sandbox.datahub.gate import Gate
 from sandbox.datahub.switches import Switches
@@ -50,6 +50,7 @@ def build_app(gate: Gate, switches: Switches) -> Starlette:
         writes("POST", "/entities", restli.change_entity),
         reads("GET", "/aspects/{urn}", restli.get_aspect),
         reads("GET", "/entitiesV2/{urn}", restli.get_entity),
+        reads("GET", "/openapi/v2/timeseries/{type}/{aspect}", timeseries.scroll),
         reads("GET", "/openapi/v1/events/poll", events.poll),
         reads("GET", "/openapi/v1/registry/models/entity/specifications", restli.entity_specifications),
         reads("POST", "/api/graphql", graphql.resolve),

@@ -1,0 +1,70 @@
+"""Works out which fault follows from which, so that one cause makes one card."""
+
+from collections.abc import Callable, Sequence
+
+from analysis.health import CheckKind, Fault
+
+Below = Callable[[str], frozenset[str]]  # A table, and all that are downstream of it.
+
+
+def first_causes(
+    faults: Sequence[Fault], below: Below, is_freshness_test: Callable[[str], bool], now: int
+) -> dict[str, Fault]:
+    """Maps the key of each fault that follows from another to the first fault in its chain."""
+    keyed = {fault.key: fault for fault in faults}
+    unexplained: dict[str, dict[str, Fault]] = {}
+    for key, fault in keyed.items():
+        unexplained.setdefault(fault.urn, {})[key] = fault
+    direct: dict[str, str] = {}
+
+    def first(key: str) -> str:
+        while key in direct:
+            key = direct[key]
+        return key
+
+    # The earliest goes first, so it claims what several could explain, and a cycle ends at it.
+    for cause_key, cause in sorted(keyed.items(), key=lambda item: _place(item[1])):
+        for table in unexplained.keys() & below(cause.urn) if cause.is_news else ():
+            for key, fault in list(unexplained[table].items()):
+                if key != first(cause_key) and _explains(cause, fault, is_freshness_test, now):
+                    direct[key] = cause_key
+                    del unexplained[table][key]
+            if not unexplained[table]:
+                del unexplained[table]
+    return {key: keyed[first(key)] for key in direct}
+
+
+def _place(fault: Fault) -> tuple[int, bool, str]:
+    return fault.began, fault.kind is CheckKind.TESTS, fault.urn
+
+
+def _explains(cause: Fault, fault: Fault, is_freshness_test: Callable[[str], bool], now: int) -> bool:
+    if not _can_follow(cause, fault, is_freshness_test):
+        return False
+    if cause.kind is CheckKind.FRESHNESS:
+        margin = (cause.deadline - cause.began) // 2
+        earliest, latest = cause.began - margin, cause.began + margin
+    else:
+        # It went wrong at some time between two looks at it.
+        earliest, latest = cause.last_good + 1, cause.began
+    if fault.kind is not CheckKind.FRESHNESS:
+        latest += max(cause.step, fault.step)  # It can take some bad loads for a count or a test to show it.
+    # A table that has been well since the cause began does not depend on it in that way.
+    if earliest > fault.began or fault.last_good > latest:
+        return False
+    if cause.ended is None:
+        return True
+    has_outlasted = (fault.ended or now) > cause.ended + fault.patience
+    return cause.ended > fault.last_good and not has_outlasted
+
+
+def _can_follow(cause: Fault, fault: Fault, is_freshness_test: Callable[[str], bool]) -> bool:
+    is_same_table = cause.urn == fault.urn
+    if fault.kind is CheckKind.TESTS:
+        if all(map(is_freshness_test, fault.tests)):
+            return cause.kind is CheckKind.FRESHNESS or (not is_same_table and cause.kind is CheckKind.TESTS)
+        return cause.kind is CheckKind.VOLUME or (not is_same_table and cause.kind is CheckKind.TESTS)
+    if fault.kind is CheckKind.VOLUME:
+        return cause.kind is CheckKind.FRESHNESS or (not is_same_table and cause.kind is CheckKind.VOLUME)
+    # A build skips the models below a test that fails.
+    return not is_same_table and cause.kind is not CheckKind.VOLUME

@@ -1,0 +1,103 @@
+"""What is known of a table that is late, had a load of the wrong size, or has tests that started to fail."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import ClassVar, Literal, Self
+
+from analysis.catalog.assets import Ref
+from analysis.evidence import Tier
+from analysis.findings import State
+from analysis.findings.facts import RoutingHints, Screen
+from analysis.health import Fault, moment, words
+from analysis.incidents.facts import Candidate
+from analysis.summaries.briefing import impact_lines, suspect_lines
+
+GROUP = "table health"
+
+
+@dataclass(frozen=True, slots=True)
+class Follower:
+    """A table that has a fault because of another's."""
+
+    table: Ref
+    said: str  # Such as "late" or "55% short".
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """What people made of the table's earlier findings of this kind."""
+
+    confirmed: int = 0
+    dismissed: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class HealthFacts(Candidate):
+    fault: Fault
+    tests: tuple[str, ...] = ()  # Their names.
+    followers: tuple[Follower, ...] = ()
+    followers_total: int = 0
+    metrics: tuple[str, ...] = ()  # Those that it reaches.
+    record: Record = Record()
+    is_feed_quiet: bool = False  # Nothing else has come from its feed since the load was due.
+
+    outcomes: ClassVar[tuple[State, ...]] = (State.CONFIRMED, State.EXPECTED, State.FALSE_ALARM)
+    has_table_suspects = False
+
+    @property
+    def started_at(self) -> datetime:
+        return moment(self.fault.began)
+
+    @property
+    def is_alarm(self) -> bool:
+        return True
+
+    @property
+    def tier(self) -> str:
+        return Tier.MEASURED
+
+    @property
+    def hints(self) -> RoutingHints:
+        return RoutingHints(GROUP, has_recovered=self.fault.ended is not None)
+
+    def briefing(self, title: str) -> Iterator[str]:
+        yield f"Table: {title}"
+        if self.fault.rows:
+            yield f"Rows: {words.figures(self.fault.rows)}"
+        if self.followers_total:
+            yield f"Tables that are affected because of it: {self.followers_total}"
+        if self.fault.ended:
+            yield "It has recovered since."
+        yield from suspect_lines(self.suspects)
+        yield from impact_lines(self.impact, None)
+
+    def screened(self, screen: Screen) -> Self:
+        return replace(super().screened(screen), metrics=tuple(filter(screen.may_see_metric, self.metrics)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class FreshnessFacts(HealthFacts):
+    kind: Literal["freshness"] = "freshness"
+
+    feature = "freshness"
+    incident_type = "FRESHNESS"
+
+
+@dataclass(frozen=True, kw_only=True)
+class VolumeFacts(HealthFacts):
+    kind: Literal["volume"] = "volume"
+
+    feature = "volume"
+    incident_type = "VOLUME"
+
+
+@dataclass(frozen=True, kw_only=True)
+class TestsFacts(HealthFacts):
+    kind: Literal["tests"] = "tests"
+
+    feature = "tests"
+    incident_type = "FIELD"
+
+
+FACTS: dict[str, type[HealthFacts]] = {facts.kind: facts for facts in (FreshnessFacts, VolumeFacts, TestsFacts)}

@@ -1,0 +1,96 @@
+"""Tells a feed that has stopped from tables that are late."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from msgspec import Struct, field
+
+from analysis.health import DAY, HOUR, MINUTE, WEEK, Feed, Observed
+from analysis.health.freshness import Expected
+
+# This many tables with no late table above them do not all miss a load by chance.
+FEWEST_UNHEARD = 3
+# If this many are still missing once the feed is back, it has lost what happened meanwhile.
+_FEWEST_LOST = 10
+_CATCHING_UP = HOUR
+_RESOLUTION, _KEPT = 5 * MINUTE, 5 * WEEK
+
+Gap = tuple[int, int]
+
+
+class FeedHistory(Struct):
+    """When a feed reported on any table, whether or not that one is watched."""
+
+    feed: Feed
+    reports: list[int] = field(default_factory=list)
+    lost: list[Gap] = field(default_factory=list)  # The outages whose loads it never told of.
+
+    def hear(self, times: Iterable[int]) -> None:
+        for at in sorted(set(times)):
+            place = bisect_left(self.reports, at)
+            if place == len(self.reports) > 1 and at - self.reports[-2] < _RESOLUTION:
+                self.reports[-1] = at
+            elif place == len(self.reports) or self.reports[place] - at >= _RESOLUTION:
+                self.reports.insert(place, at)
+        del self.reports[: min(bisect_left(self.reports, self.heard - _KEPT), max(len(self.reports) - 9, 0))]
+
+    @property
+    def heard(self) -> int:
+        return self.reports[-1] if self.reports else 0
+
+    def has_lapsed(self, now: int) -> bool:
+        """Whether it has been silent for far longer than it is used to be, whatever the tables do."""
+        if now - self.heard <= DAY or len(self.reports) < 4 or self.heard - self.reports[0] < WEEK + DAY:
+            return False
+        gaps = sorted(later - earlier for earlier, later in pairwise(self.reports))
+        return now - self.heard > 2 * gaps[-2] + HOUR
+
+
+def hear(feeds: dict[Feed, FeedHistory], observed: Iterable[Observed]) -> None:
+    reports: dict[Feed, set[int]] = defaultdict(set)
+    for _, one in observed:
+        reports[one.feed].add(one.reported)
+    for feed, times in reports.items():
+        feeds.setdefault(feed, FeedHistory(feed)).hear(times)
+
+
+@dataclass(frozen=True, slots=True)
+class Silence:
+    since: int
+    until: int | None = None  # None while it lasts.
+
+    def hides(self, expected: Expected, now: int) -> bool:
+        """Whether the load may have happened unreported, and no later one is overdue yet."""
+        if expected.is_confirmed or expected.late_from < self.since:
+            return False
+        if self.until is None:
+            return True
+        resumed = self.until + expected.due.longest + expected.late_from - expected.due.at
+        return expected.due.at < self.until and now < resumed
+
+
+def silences(
+    feeds: Mapping[Feed, FeedHistory], missing: Sequence[Expected], now: int
+) -> dict[Feed, list[Silence]]:
+    """Finds each feed's outages. `missing` has the loads that are past due with no other to explain them."""
+    found: dict[Feed, list[Silence]] = defaultdict(list)
+    unheard: dict[tuple[Feed, int], list[Expected]] = defaultdict(list)
+    for expected in missing:
+        if (history := feeds.get(expected.feed)) and not expected.is_confirmed:
+            unheard[expected.feed, bisect_right(history.reports, expected.due.at)].append(expected)
+    for (feed, place), loads in unheard.items():
+        history = feeds[feed]
+        since, until = history.reports[max(place - 1, 0)], next(iter(history.reports[place : place + 1]), None)
+        overdue = sum(load.late_from < (until or now) for load in loads)
+        if not place or len(loads) < FEWEST_UNHEARD or not overdue:
+            continue
+        if until is None or now < until + _CATCHING_UP:
+            found[feed].append(Silence(since, until))
+        elif len(loads) >= _FEWEST_LOST and (since, until) not in history.lost:
+            history.lost = [*history.lost[-9:], (since, until)]
+    for feed, history in feeds.items():
+        found[feed] += [Silence(*gap) for gap in history.lost]
+    return found
